@@ -1,0 +1,35 @@
+/* Settings by name. A name is the command line's long option with underscores. */
+#ifndef LOCKSTEP_SETTINGS_H
+#define LOCKSTEP_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lockstep/report.h"
+#include "lockstep/status.h"
+
+typedef struct ls_settings ls_settings;
+
+/* Returns NULL when out of memory. Functions that take settings copy what they need, and read
+ * NULL as "all defaults". */
+LS_API ls_settings *ls_settings_create(void);
+LS_API void ls_settings_destroy(ls_settings *settings);
+
+/* The first unknown name or bad value is kept, and reported by whichever call takes the settings.
+ * ls_settings_set takes any setting as the command line spells it: "256,128", "0.1", "true". */
+LS_API void ls_settings_set(ls_settings *settings, const char *name, const char *text);
+LS_API void ls_settings_set_int(ls_settings *settings, const char *name, int64_t value);
+LS_API void ls_settings_set_float(ls_settings *settings, const char *name, double value);
+LS_API void ls_settings_set_flag(ls_settings *settings, const char *name, bool value);
+
+/* Reports the first mistake now. */
+LS_API ls_status ls_settings_check(const ls_settings *settings, ls_error *err);
+
+/* Lists every setting, with its `name`, `group`, `value` (a placeholder, absent for a flag),
+ * `default` (if fixed), `help` and the `commands` that read it. */
+LS_API ls_status ls_settings_describe(ls_report **out, ls_error *err);
+
+/* The candidate that `name` is most likely a misspelling of, or NULL. */
+LS_API const char *ls_nearest_name(const char *name, const char *const *candidates, size_t count);
+
+#endif

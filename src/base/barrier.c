@@ -1,0 +1,52 @@
+#include "base/barrier.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { SPINS = 50, YIELDS = 2000 };
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+void ls_signal_raise(ls_signal *signal)
+{
+    atomic_fetch_add(&signal->count, 1);
+    if (atomic_load(&signal->sleepers) > 0)
+        (void)syscall(SYS_futex, &signal->count, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+void ls_signal_wait(ls_signal *signal, unsigned seen)
+{
+    for (unsigned tries = 0; atomic_load(&signal->count) == seen; tries++) {
+        if (tries < SPINS) {
+            relax();
+        } else if (tries < SPINS + YIELDS) {
+            (void)sched_yield();
+        } else {
+            atomic_fetch_add(&signal->sleepers, 1);
+            (void)syscall(SYS_futex, &signal->count, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+            atomic_fetch_sub(&signal->sleepers, 1);
+        }
+    }
+}
+
+void ls_barrier_wait(ls_barrier *barrier, size_t parties)
+{
+    if (parties == 1) return;
+    const unsigned seen = atomic_load(&barrier->opened.count);
+    if (atomic_fetch_add(&barrier->arrived, 1) + 1 < parties) {
+        ls_signal_wait(&barrier->opened, seen);
+        return;
+    }
+    atomic_store_explicit(&barrier->arrived, 0, memory_order_relaxed);
+    ls_signal_raise(&barrier->opened);
+}

@@ -1,0 +1,71 @@
+#include "base/dictionary.h"
+
+#include <stdlib.h>
+
+#include "base/checksum.h"
+
+typedef struct ls_dictionary_slot {
+    uint32_t hash;
+    int32_t number_plus_one; /* 0 marks a free slot */
+} slot;
+
+/* The slot that holds `text`, or the free one where it belongs. */
+static slot *probe(const ls_dictionary *dictionary, ls_text text, uint32_t hash)
+{
+    for (size_t at = hash;; at++) {
+        slot *candidate = &dictionary->slots[at & (dictionary->slot_count - 1)];
+        if (candidate->number_plus_one == 0) return candidate;
+        if (candidate->hash != hash) continue;
+        const ls_text held = ls_dictionary_at(dictionary, (size_t)candidate->number_plus_one - 1);
+        if (held.length == text.length && memcmp(held.bytes, text.bytes, text.length) == 0)
+            return candidate;
+    }
+}
+
+static bool grow(ls_dictionary *dictionary)
+{
+    const size_t count = dictionary->slot_count ? dictionary->slot_count * 2 : 16;
+    slot *slots = count <= UINT32_MAX ? calloc(count, sizeof *slots) : NULL;
+    if (!slots) return false;
+    for (size_t i = 0; i < dictionary->slot_count; i++) {
+        const slot moved = dictionary->slots[i];
+        if (moved.number_plus_one == 0) continue;
+        size_t at = moved.hash & (count - 1);
+        while (slots[at].number_plus_one != 0)
+            at = (at + 1) & (count - 1);
+        slots[at] = moved;
+    }
+    free(dictionary->slots);
+    dictionary->slots = slots;
+    dictionary->slot_count = count;
+    return true;
+}
+
+int32_t ls_dictionary_find(const ls_dictionary *dictionary, ls_text text)
+{
+    if (dictionary->slot_count == 0) return -1;
+    return probe(dictionary, text, (uint32_t)ls_hash(text))->number_plus_one - 1;
+}
+
+int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
+{
+    const size_t size = ls_dictionary_size(dictionary);
+    if (2 * size >= dictionary->slot_count && !grow(dictionary)) return -1;
+    const uint32_t hash = (uint32_t)ls_hash(text);
+    slot *found = probe(dictionary, text, hash);
+    if (found->number_plus_one == 0) {
+        const ls_text copy = {ls_arena_text(&dictionary->bytes, text.bytes, text.length),
+                              text.length};
+        if (!copy.bytes || !ls_buffer_append(&dictionary->entries, &copy, sizeof copy)) return -1;
+        *found = (slot){hash, (int32_t)size + 1};
+    }
+    return found->number_plus_one - 1;
+}
+
+void ls_dictionary_release(ls_dictionary *dictionary)
+{
+    ls_arena_release(&dictionary->bytes);
+    ls_buffer_release(&dictionary->entries);
+    free(dictionary->slots);
+    *dictionary = (ls_dictionary){0};
+}

@@ -1,0 +1,38 @@
+/* Numbers distinct strings in order of first appearance. */
+#ifndef LS_BASE_DICTIONARY_H
+#define LS_BASE_DICTIONARY_H
+
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/text.h"
+
+/* Starts as {0}. Readers may share one that nobody adds to. */
+typedef struct ls_dictionary {
+    ls_arena bytes;
+    ls_buffer entries; /* of ls_text */
+    struct ls_dictionary_slot *slots;
+    size_t slot_count;
+} ls_dictionary;
+
+/* The string's number, or -1 if it is absent. */
+int32_t ls_dictionary_find(const ls_dictionary *dictionary, ls_text text);
+
+/* The string's number, new or old, or -1 when out of memory. */
+int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text);
+
+static inline size_t ls_dictionary_size(const ls_dictionary *dictionary)
+{
+    return dictionary->entries.size / sizeof(ls_text);
+}
+
+/* The bytes are terminated, and live as long as the dictionary. */
+static inline ls_text ls_dictionary_at(const ls_dictionary *dictionary, size_t number)
+{
+    return ((const ls_text *)dictionary->entries.data)[number];
+}
+
+void ls_dictionary_release(ls_dictionary *dictionary);
+
+#endif

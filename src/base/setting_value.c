@@ -1,0 +1,131 @@
+#include "base/setting_value.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/settings.h"
+#include "base/text.h"
+
+enum { MOST_CHOICES = 16 };
+
+static json_t *parse_item(ls_setting_type type, ls_text text)
+{
+    double number = 0;
+    const bool numeric = ls_parse_number(ls_text_trim(text), &number) && isfinite(number);
+    const bool whole = numeric && number == floor(number) && fabs(number) < 0x1p62;
+    if ((type == LS_SETTING_INTEGER || type == LS_SETTING_INTEGER_LIST) && whole)
+        return json_integer((json_int_t)number);
+    if (type == LS_SETTING_REAL && numeric) return json_real(number);
+    if (type == LS_SETTING_FLAG && ls_text_is_word(text, "true")) return json_true();
+    if (type == LS_SETTING_FLAG && ls_text_is_word(text, "false")) return json_false();
+    return json_stringn_nocheck(text.bytes, text.length);
+}
+
+static json_t *parse_list(ls_setting_type type, const char *text)
+{
+    json_t *list = json_array();
+    for (const char *at = text; list && *at;) {
+        const size_t length = strcspn(at, ",");
+        list = ls_json_push(list, parse_item(type, ls_text_trim((ls_text){at, length})));
+        at += length + (at[length] == ',');
+    }
+    return list;
+}
+
+ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t **out, ls_error *err)
+{
+    *out = NULL;
+    const size_t length = strlen(text);
+    if (setting->type != LS_SETTING_PATH && ls_utf8_valid_length(text, length) < length)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "%s: '%s' is not UTF-8",
+                       ls_option_for(setting->name).text, text);
+    if (setting->type == LS_SETTING_JSON) {
+        json_error_t mistake;
+        *out = json_loads(text, JSON_REJECT_DUPLICATES, &mistake);
+        if (*out) return LS_OK;
+        return ls_fail(err, LS_INVALID_ARGUMENT, "%s is not JSON: line %d, column %d: %s",
+                       ls_option_for(setting->name).text, mistake.line, mistake.column,
+                       mistake.text);
+    }
+    const bool list =
+        setting->type == LS_SETTING_INTEGER_LIST || setting->type == LS_SETTING_TEXT_LIST;
+    *out = list ? parse_list(setting->type, text) : parse_item(setting->type, ls_text_of(text));
+    return *out ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status refuse(const ls_setting *setting, const json_t *value, const char *wanted,
+                        ls_error *err)
+{
+    char given[80];
+    if (json_is_string(value))
+        (void)snprintf(given, sizeof given, "'%.60s'", json_string_value(value));
+    else if (json_is_real(value))
+        ls_format_number(json_real_value(value), given);
+    else
+        (void)ls_report_json(ls_report_view(value), given, sizeof given);
+    return ls_fail(err, LS_INVALID_ARGUMENT, "%s takes %s, not %s",
+                   ls_option_for(setting->name).text, wanted, given);
+}
+
+static ls_status check_number(const ls_setting *setting, const json_t *value, ls_error *err)
+{
+    const bool whole = setting->type != LS_SETTING_REAL;
+    const double number = json_number_value(value);
+    const bool above = setting->below_most ? number >= setting->most : number > setting->most;
+    if ((whole ? json_is_integer(value) : json_is_number(value)) && number >= setting->least &&
+        !above)
+        return LS_OK;
+    char least[LS_NUMBER_TEXT_SIZE], most[LS_NUMBER_TEXT_SIZE], wanted[128];
+    ls_format_number(setting->least, least);
+    ls_format_number(setting->most, most);
+    (void)snprintf(wanted, sizeof wanted, "a %snumber from %s to %s%s", whole ? "whole " : "",
+                   least, setting->below_most ? "below " : "", most);
+    return refuse(setting, value, wanted, err);
+}
+
+static ls_status check_choice(const ls_setting *setting, const json_t *value, ls_error *err)
+{
+    char words[256];
+    const char *choices[MOST_CHOICES];
+    size_t count = 0;
+    (void)snprintf(words, sizeof words, "%s", setting->value);
+    const char *given = json_is_string(value) ? json_string_value(value) : "";
+    for (char *rest = words; rest && count < MOST_CHOICES;) {
+        choices[count] = strsep(&rest, "|");
+        if (strcmp(choices[count++], given) == 0) return LS_OK;
+    }
+    const ls_status status = refuse(setting, value, setting->value, err);
+    const char *nearest = ls_nearest_name(given, choices, count);
+    if (nearest) ls_error_append(err, "; did you mean '%s'?", nearest);
+    return status;
+}
+
+static ls_status check_text(const ls_setting *setting, const json_t *value, ls_error *err)
+{
+    if (json_string_length(value) > 0) return LS_OK;
+    return refuse(setting, value, setting->type == LS_SETTING_PATH ? "a path" : "a name", err);
+}
+
+ls_status ls_setting_check(const ls_setting *setting, const json_t *value, ls_error *err)
+{
+    switch (setting->type) {
+    case LS_SETTING_FLAG:
+        return json_is_boolean(value) ? LS_OK : refuse(setting, value, "true or false", err);
+    case LS_SETTING_INTEGER:
+    case LS_SETTING_REAL: return check_number(setting, value, err);
+    case LS_SETTING_TEXT:
+    case LS_SETTING_PATH: return check_text(setting, value, err);
+    case LS_SETTING_CHOICE: return check_choice(setting, value, err);
+    case LS_SETTING_INTEGER_LIST:
+    case LS_SETTING_TEXT_LIST:
+    case LS_SETTING_JSON: break;
+    }
+    if (!json_is_array(value)) return refuse(setting, value, "a list", err);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const json_t *item = json_array_get(value, i);
+        if (setting->type == LS_SETTING_INTEGER_LIST) LS_TRY(check_number(setting, item, err));
+        if (setting->type == LS_SETTING_TEXT_LIST) LS_TRY(check_text(setting, item, err));
+    }
+    return LS_OK;
+}

@@ -1,0 +1,15 @@
+/* Parses and checks the value of one setting. */
+#ifndef LS_BASE_SETTING_VALUE_H
+#define LS_BASE_SETTING_VALUE_H
+
+#include "base/json.h"
+#include "base/settings_table.h"
+
+/* From the command line's spelling. Text that does not parse stays text, for the check to refuse.
+ */
+ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t **out,
+                           ls_error *err);
+
+ls_status ls_setting_check(const ls_setting *setting, const json_t *value, ls_error *err);
+
+#endif

@@ -1,0 +1,230 @@
+#include "base/settings.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/float_mode.h"
+#include "base/setting_value.h"
+#include "base/text.h"
+
+struct ls_settings {
+    json_t *given, *defaults, *compat_defaults;
+    ls_error mistake; /* the first one */
+};
+
+ls_option_name ls_option_for(const char *name)
+{
+    ls_option_name option;
+    (void)snprintf(option.text, sizeof option.text, "--%s", name);
+    for (char *at = option.text; (at = strchr(at, '_'));)
+        *at = '-';
+    return option;
+}
+
+static const ls_setting *find(const char *name)
+{
+    for (size_t i = 0; i < ls_settings_count; i++)
+        if (strcmp(ls_settings_table[i].name, name) == 0) return &ls_settings_table[i];
+    return NULL;
+}
+
+/* Parsing a number rounds, so it too must ignore the caller's mode. */
+static ls_status parse(const ls_setting *setting, const char *text, json_t **out, ls_error *err)
+{
+    const ls_float_mode callers = ls_float_mode_enter();
+    const ls_status status = ls_setting_parse(setting, text, out, err);
+    ls_float_mode_leave(&callers);
+    return status;
+}
+
+static bool add_default(json_t *defaults, const ls_setting *setting, const char *text)
+{
+    json_t *value = NULL;
+    return !text || (parse(setting, text, &value, NULL) == LS_OK &&
+                     json_object_set_new(defaults, setting->name, value) == 0);
+}
+
+ls_settings *ls_settings_create(void)
+{
+    ls_settings *settings = calloc(1, sizeof *settings);
+    if (!settings) return NULL;
+    settings->given = json_object();
+    settings->defaults = json_object();
+    settings->compat_defaults = json_object();
+    bool whole = settings->given != NULL;
+    for (size_t i = 0; whole && i < ls_settings_count; i++) {
+        const ls_setting *setting = &ls_settings_table[i];
+        whole = add_default(settings->defaults, setting, setting->fallback) &&
+                add_default(settings->compat_defaults, setting, setting->compat);
+    }
+    if (whole) return settings;
+    ls_settings_destroy(settings);
+    return NULL;
+}
+
+void ls_settings_destroy(ls_settings *settings)
+{
+    if (!settings) return;
+    json_decref(settings->given);
+    json_decref(settings->defaults);
+    json_decref(settings->compat_defaults);
+    free(settings);
+}
+
+/* The setting to change, or NULL once there is a mistake to report. */
+static const ls_setting *begin_change(ls_settings *settings, const char *name)
+{
+    if (!settings || settings->mistake.status != LS_OK) return NULL;
+    const ls_setting *setting = name ? find(name) : NULL;
+    if (setting) return setting;
+    ls_error_set(&settings->mistake, LS_INVALID_ARGUMENT, "unknown setting '%s'", name ? name : "");
+    const char **names = calloc(ls_settings_count, sizeof *names);
+    for (size_t i = 0; names && i < ls_settings_count; i++)
+        names[i] = ls_settings_table[i].name;
+    const char *nearest = ls_nearest_name(name, names, ls_settings_count);
+    if (nearest) ls_error_append(&settings->mistake, "; did you mean '%s'?", nearest);
+    free((void *)names);
+    return NULL;
+}
+
+/* Takes `value` over. */
+static void store(ls_settings *settings, const ls_setting *setting, json_t *value)
+{
+    if (!setting || (value && ls_setting_check(setting, value, &settings->mistake) != LS_OK)) {
+        json_decref(value);
+        return;
+    }
+    if (setting->type == LS_SETTING_REAL && json_is_integer(value)) {
+        /* One spelling for each value, so that equal settings compare equal. */
+        const double number = json_number_value(value);
+        json_decref(value);
+        value = json_real(number);
+    }
+    if (json_object_set_new(settings->given, setting->name, value) != 0)
+        (void)ls_fail_memory(&settings->mistake);
+}
+
+void ls_settings_set(ls_settings *settings, const char *name, const char *text)
+{
+    const ls_setting *setting = begin_change(settings, name);
+    json_t *value = NULL;
+    if (setting && parse(setting, text ? text : "", &value, &settings->mistake) == LS_OK)
+        store(settings, setting, value);
+}
+
+void ls_settings_set_int(ls_settings *settings, const char *name, int64_t value)
+{
+    store(settings, begin_change(settings, name), json_integer(value));
+}
+
+void ls_settings_set_float(ls_settings *settings, const char *name, double value)
+{
+    store(settings, begin_change(settings, name), ls_json_number(value));
+}
+
+void ls_settings_set_flag(ls_settings *settings, const char *name, bool value)
+{
+    store(settings, begin_change(settings, name), json_boolean(value));
+}
+
+void ls_settings_set_json(ls_settings *settings, const char *name, json_t *value)
+{
+    const ls_setting *setting = begin_change(settings, name);
+    if (value)
+        store(settings, setting, json_incref(value));
+    else if (setting)
+        (void)json_object_del(settings->given, name);
+}
+
+ls_status ls_settings_check(const ls_settings *settings, ls_error *err)
+{
+    if (!settings || settings->mistake.status == LS_OK) return LS_OK;
+    if (err) *err = settings->mistake;
+    return settings->mistake.status;
+}
+
+ls_status ls_settings_copy(const ls_settings *settings, ls_settings **out, ls_error *err)
+{
+    *out = NULL;
+    LS_TRY(ls_settings_check(settings, err));
+    ls_settings *copy = ls_settings_create();
+    if (!copy || (settings && json_object_update(copy->given, settings->given) != 0)) {
+        ls_settings_destroy(copy);
+        return ls_fail_memory(err);
+    }
+    *out = copy;
+    return LS_OK;
+}
+
+bool ls_settings_given(const ls_settings *settings, const char *name)
+{
+    assert(find(name));
+    return json_object_get(settings->given, name) != NULL;
+}
+
+json_t *ls_settings_value(const ls_settings *settings, const char *name)
+{
+    assert(find(name));
+    json_t *value = json_object_get(settings->given, name);
+    if (!value && json_object_get(settings->given, "compat"))
+        value = json_object_get(settings->compat_defaults, name);
+    return value ? value : json_object_get(settings->defaults, name);
+}
+
+int64_t ls_settings_int(const ls_settings *settings, const char *name)
+{
+    return json_integer_value(ls_settings_value(settings, name));
+}
+
+double ls_settings_float(const ls_settings *settings, const char *name)
+{
+    return json_number_value(ls_settings_value(settings, name));
+}
+
+bool ls_settings_flag(const ls_settings *settings, const char *name)
+{
+    const json_t *value = ls_settings_value(settings, name);
+    return json_is_true(value);
+}
+
+const char *ls_settings_text(const ls_settings *settings, const char *name)
+{
+    return json_string_value(ls_settings_value(settings, name));
+}
+
+bool ls_settings_is(const ls_settings *settings, const char *name, const char *choice)
+{
+    const char *value = ls_settings_text(settings, name);
+    return value && strcmp(value, choice) == 0;
+}
+
+bool ls_settings_lists(const ls_settings *settings, const char *name, const char *item)
+{
+    const json_t *list = ls_settings_value(settings, name);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (strcmp(json_string_value(json_array_get(list, i)), item) == 0) return true;
+    return false;
+}
+
+static json_t *describe(const ls_setting *setting)
+{
+    json_t *commands = json_array();
+    for (const char *at = setting->commands; *at; at += *at == ' ') {
+        const size_t length = strcspn(at, " ");
+        commands = ls_json_push(commands, json_stringn(at, length));
+        at += length;
+    }
+    return json_pack("{ss ss ss* ss* ss so}", "name", setting->name, "group", setting->group,
+                     "value", setting->value, "default", setting->fallback, "help", setting->help,
+                     "commands", commands);
+}
+
+ls_status ls_settings_describe(ls_report **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    json_t *list = json_array();
+    for (size_t i = 0; i < ls_settings_count; i++)
+        list = ls_json_push(list, describe(&ls_settings_table[i]));
+    return ls_report_give(list, out, err);
+}

@@ -1,0 +1,35 @@
+/* Reading settings. A value is what the caller gave, else the table's default. The values form a
+ * JSON object, which is how a checkpoint stores them. */
+#ifndef LS_BASE_SETTINGS_H
+#define LS_BASE_SETTINGS_H
+
+#include "base/json.h"
+#include "base/settings_table.h"
+#include "lockstep/settings.h"
+
+/* Checks `settings` and copies them. NULL gives the defaults. */
+ls_status ls_settings_copy(const ls_settings *settings, ls_settings **out, ls_error *err);
+
+bool ls_settings_given(const ls_settings *settings, const char *name);
+
+/* Borrowed; NULL if the setting was not given and has no default. */
+json_t *ls_settings_value(const ls_settings *settings, const char *name);
+
+/* These give 0, false or NULL in that case. */
+int64_t ls_settings_int(const ls_settings *settings, const char *name);
+double ls_settings_float(const ls_settings *settings, const char *name);
+bool ls_settings_flag(const ls_settings *settings, const char *name);
+const char *ls_settings_text(const ls_settings *settings, const char *name);
+bool ls_settings_is(const ls_settings *settings, const char *name, const char *choice);
+bool ls_settings_lists(const ls_settings *settings, const char *name, const char *item);
+
+/* Sets a value that is already JSON, checking it like any other. NULL unsets it. */
+void ls_settings_set_json(ls_settings *settings, const char *name, json_t *value);
+
+/* "--hidden-units" for "hidden_units", as messages spell it. */
+typedef struct ls_option_name {
+    char text[48];
+} ls_option_name;
+ls_option_name ls_option_for(const char *name);
+
+#endif

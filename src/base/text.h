@@ -1,0 +1,46 @@
+/* Text and numbers in text, whatever the program's locale. */
+#ifndef LS_BASE_TEXT_H
+#define LS_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "lockstep/status.h"
+
+/* Borrowed bytes, not terminated. */
+typedef struct ls_text {
+    const char *bytes;
+    size_t length;
+} ls_text;
+
+static inline ls_text ls_text_of(const char *string)
+{
+    return (ls_text){string, strlen(string)};
+}
+
+/* The arguments of "%.*s" that quote a cell in a message, cut short if it is long. */
+#define LS_QUOTED(text) (int)((text).length < 60 ? (text).length : 60), (text).bytes
+
+/* Without leading and trailing spaces and tabs. */
+ls_text ls_text_trim(ls_text text);
+
+/* Compares with a lower-case ASCII word, ignoring case. */
+bool ls_text_is_word(ls_text text, const char *word);
+
+/* The length of the longest prefix that is valid UTF-8. */
+size_t ls_utf8_valid_length(const char *bytes, size_t length);
+
+/* Reads a whole decimal number, correctly rounded; overflow gives an infinity. Hexadecimal and
+ * words such as "nan" are not numbers. */
+bool ls_parse_number(ls_text text, double *out);
+
+enum { LS_NUMBER_TEXT_SIZE = 32 };
+
+/* Writes the shortest text that reads back as `value`, and whole numbers in full. */
+void ls_format_number(double value, char text[LS_NUMBER_TEXT_SIZE]);
+
+/* Ends the message with the nearest candidate to `name` or, if none is near, the first few. */
+void ls_error_suggest(ls_error *err, const char *name, const char *const *candidates, size_t count);
+
+#endif
