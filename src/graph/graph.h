@@ -1,0 +1,186 @@
+/* A tensor graph: what to compute, with no arithmetic and no say in where it runs.
+ *
+ * Every tensor is a matrix. Its rows are either those of the batch or a fixed count. In one step,
+ * every read of a variable sees its value from before the step. */
+#ifndef LS_GRAPH_GRAPH_H
+#define LS_GRAPH_GRAPH_H
+
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+#define LS_BATCH SIZE_MAX
+
+typedef enum ls_op {
+    /* Sources. */
+    LS_OP_INPUT,        /* numbers from feed `index` */
+    LS_OP_IDS,          /* ids from feed `index`; a negative one is absent */
+    LS_OP_VARIABLE,     /* `variable` */
+    LS_OP_CONSTANT,     /* `value` */
+    LS_OP_ROW_COUNT,    /* the rows in this batch */
+    LS_OP_AVERAGE_RATE, /* the weight of this step in a moving average, at least `value` */
+
+    /* Element-wise. An operand with one row or one column is repeated to fit. */
+    LS_OP_BROADCAST,
+    LS_OP_NEGATE,
+    LS_OP_SQRT,
+    LS_OP_EXP,
+    LS_OP_LOG,
+    LS_OP_RELU,
+    LS_OP_GELU,
+    LS_OP_TANH,
+    LS_OP_SIGMOID,
+    LS_OP_ADD,
+    LS_OP_SUBTRACT,
+    LS_OP_MULTIPLY,
+    LS_OP_DIVIDE,
+    LS_OP_SIGMOID_LOSS, /* logits, labels */
+    LS_OP_RELU_GRAD,    /* gradient, result */
+    LS_OP_GELU_GRAD,    /* gradient, argument */
+    LS_OP_TANH_GRAD,    /* gradient, result */
+    LS_OP_SIGMOID_GRAD, /* gradient, result */
+
+    /* Row by row. */
+    LS_OP_MATMUL,      /* x W */
+    LS_OP_MATMUL_BACK, /* x Wᵀ */
+    LS_OP_CONCAT,
+    LS_OP_SLICE,     /* from column `index` */
+    LS_OP_DROPOUT,   /* at rate `value`, with the mask of stream `index` */
+    LS_OP_LOOKUP,    /* table, ids: the sum of the rows named */
+    LS_OP_LIST_SIZE, /* ids: how many are present, but at least 1 */
+    LS_OP_INDICATOR, /* ids: how often each occurs */
+    LS_OP_SOFTMAX,
+    LS_OP_SOFTMAX_LOSS, /* logits, class ids */
+    LS_OP_SUM_COLUMNS,
+
+    /* Sums over rows, all by the grain tree. */
+    LS_OP_SUM_ROWS,
+    LS_OP_OUTER_SUM,   /* xᵀ y */
+    LS_OP_SCATTER_SUM, /* pairs of ids and gradients: the gradient of a table */
+
+    /* Writes to `variable`. */
+    LS_OP_ASSIGN, /* value */
+    LS_OP_APPLY   /* gradient, by `optimizer` */
+} ls_op;
+
+typedef struct ls_tensor {
+    struct ls_graph *graph;
+    size_t number; /* its place in the graph; operands come earlier */
+    ls_op op;
+    size_t rows, columns;
+    struct ls_tensor *const *operands;
+    size_t operand_count;
+    size_t index;
+    float value;
+    struct ls_variable *variable;
+    const struct ls_optimizer *optimizer;
+} ls_tensor;
+
+typedef enum ls_distribution {
+    LS_FILLED,          /* every value is `scale` */
+    LS_UNIFORM,         /* within ±scale */
+    LS_TRUNCATED_NORMAL /* deviation `scale`, drawn again beyond twice that */
+} ls_distribution;
+
+typedef struct ls_initializer {
+    ls_distribution distribution;
+    float scale;
+} ls_initializer;
+
+typedef enum ls_variable_kind {
+    LS_MATRIX,
+    LS_VECTOR,    /* one row, stored with rank 1 */
+    LS_STATISTIC, /* a vector that is assigned, not trained */
+    LS_TABLE      /* read only by lookups, and updated row by row */
+} ls_variable_kind;
+
+enum { LS_MOST_PARTS = 4 };
+#define LS_AVERAGE_PART "average"
+
+/* Part 0 of a variable is its value. An optimizer adds its state and the moving average. */
+typedef struct ls_part {
+    const char *name; /* the name of the stored tensor */
+    float initial;    /* of optimizer state */
+} ls_part;
+
+typedef struct ls_variable {
+    const char *name;
+    ls_variable_kind kind;
+    size_t rows, columns;
+    ls_initializer initializer;
+    ls_part parts[LS_MOST_PARTS];
+    size_t part_count;
+    size_t serving_part; /* the one that predictions use: the average, or else 0 */
+    ls_tensor *tensor, *writer;
+} ls_variable;
+
+typedef struct ls_graph {
+    ls_arena arena;
+    ls_buffer tensors, variables; /* of pointers */
+    size_t feed_count, dropout_count;
+    const struct ls_scope *scope;
+    ls_error mistake;
+} ls_graph;
+
+/* The first mistake is kept. After it, every call that builds returns NULL and accepts NULL, so a
+ * model needs one check, at its end. */
+ls_graph *ls_graph_create(void);
+void ls_graph_destroy(ls_graph *graph);
+ls_status ls_graph_check(const ls_graph *graph, ls_error *err);
+
+/* Scopes nest, and prefix the names of variables: "dnn/logits/kernel". */
+void ls_graph_enter(ls_graph *graph, const char *format, ...) LS_PRINTF(2, 3);
+void ls_graph_leave(ls_graph *graph);
+
+/* A variable's initial values follow from its name and the seed, not from what was built before. */
+ls_tensor *ls_graph_variable(ls_graph *graph, const char *name, ls_variable_kind kind, size_t rows,
+                             size_t columns, ls_initializer initializer);
+
+/* For the builders of ops: keeps a mistake, and adds a tensor without checking shapes. */
+ls_tensor *ls_graph_refuse(ls_graph *graph, const char *format, ...) LS_PRINTF(2, 3);
+ls_tensor *ls_graph_add_tensor(ls_graph *graph, ls_tensor tensor);
+
+static inline size_t ls_graph_size(const ls_graph *graph)
+{
+    return graph->tensors.size / sizeof(ls_tensor *);
+}
+
+static inline ls_tensor *ls_graph_tensor(const ls_graph *graph, size_t number)
+{
+    return ((ls_tensor **)graph->tensors.data)[number];
+}
+
+static inline size_t ls_graph_variable_count(const ls_graph *graph)
+{
+    return graph->variables.size / sizeof(ls_variable *);
+}
+
+static inline ls_variable *ls_graph_variable_at(const ls_graph *graph, size_t index)
+{
+    return ((ls_variable **)graph->variables.data)[index];
+}
+
+static inline bool ls_op_is_elementwise(ls_op op)
+{
+    return op >= LS_OP_BROADCAST && op <= LS_OP_SIGMOID_GRAD;
+}
+
+static inline bool ls_op_writes(ls_op op)
+{
+    return op == LS_OP_ASSIGN || op == LS_OP_APPLY;
+}
+
+static inline bool ls_is_table(const ls_tensor *tensor)
+{
+    return tensor->op == LS_OP_VARIABLE && tensor->variable->kind == LS_TABLE;
+}
+
+/* False for ids, tables, their gradients and writes, which only their own ops can take. */
+static inline bool ls_holds_numbers(const ls_tensor *tensor)
+{
+    return tensor->op != LS_OP_IDS && tensor->op != LS_OP_SCATTER_SUM && !ls_is_table(tensor) &&
+           !ls_op_writes(tensor->op);
+}
+
+#endif
