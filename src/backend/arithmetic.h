@@ -1,0 +1,63 @@
+/* The constants and per-step numbers that fix every result, shared by all back ends.
+ * docs/reproducibility.md states the rules that they belong to. */
+#ifndef LS_BACKEND_ARITHMETIC_H
+#define LS_BACKEND_ARITHMETIC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/random.h"
+#include "graph/optimizer.h"
+
+enum {
+    LS_VIRTUAL_LANES = 16, /* of a sum across a row */
+    LS_TREE_LEVELS = 32    /* enough for any count of grains */
+};
+
+/* The rows in a grain, for a full batch or a fixed tensor of this many rows. */
+size_t ls_grain_rows(size_t rows);
+
+/* A moving average's rate at `step`, counted from 0. It starts at 1, so the initial value counts
+ * for nothing, and falls so that the average spans about the last tenth of the steps. */
+float ls_average_rate(uint64_t step, float least);
+
+/* An optimizer state smaller than this becomes +0. It would otherwise decay into the denormals,
+ * which are slow, and which CPUs flush by different rules. */
+#define LS_SMALLEST_STATE 0x1p-100F
+
+/* One step of an optimizer. */
+typedef struct ls_update {
+    ls_rule rule;
+    float rate;             /* with Adam's bias correction */
+    float shrink;           /* -learning rate × weight decay */
+    float keep[2], take[2]; /* for each state: its decay, and one minus that */
+    float epsilon, average_rate;
+} ls_update;
+
+ls_update ls_update_at(const ls_optimizer *optimizer, uint64_t step);
+
+/* Whether table rows outside the batch get an update, with a gradient of +0. */
+bool ls_updates_every_row(const ls_optimizer *optimizer);
+
+/* A value is kept when its 16-bit draw is at least `threshold`. One call of the generator gives
+ * eight draws, for columns 16 apart, so that vector lanes fill a span of 128 columns together. */
+enum { LS_DROPOUT_SPAN = 8 * LS_VIRTUAL_LANES };
+
+typedef struct ls_dropout {
+    ls_random_key key;
+    uint64_t step;
+    uint32_t threshold;
+    float scale;
+} ls_dropout;
+
+ls_dropout ls_dropout_at(const ls_tensor *dropout, uint64_t seed, uint64_t step);
+
+static inline __attribute__((always_inline)) ls_random_words
+ls_dropout_words(const ls_dropout *dropout, uint32_t row, uint32_t span, uint32_t lane)
+{
+    return ls_random_at(dropout->key, (ls_random_words){{span * LS_VIRTUAL_LANES + lane, row,
+                                                         (uint32_t)dropout->step,
+                                                         (uint32_t)(dropout->step >> 32)}});
+}
+
+#endif

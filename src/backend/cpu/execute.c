@@ -1,0 +1,177 @@
+/* Runs a group's instructions on one tile: finds the operands and calls the kernels. */
+#include "backend/cpu/gather.h"
+#include "backend/cpu/table_update.h"
+
+/* A value that other threads computed, or a variable. */
+static ls_view whole(const ls_task *task, const ls_tensor *tensor)
+{
+    const ls_place *place = &task->plan->places[tensor->number];
+    if (!place->local) return place->view;
+    return (ls_view){task->workspace->locals + place->offset, place->view.stride};
+}
+
+/* The task's part of a tensor. A single row or column is the same for every tile. */
+static ls_view tile(const ls_task *task, const ls_tensor *tensor)
+{
+    if (task->plan->places[tensor->number].local) return whole(task, tensor);
+    return ls_view_from(whole(task, tensor), tensor->rows == 1 ? 0 : task->rows.first,
+                        tensor->columns == 1 ? 0 : task->columns.first);
+}
+
+static ls_block block(const ls_task *task, const ls_tensor *tensor)
+{
+    const size_t columns = tensor->rows == LS_BATCH ? tensor->columns : task->columns.count;
+    return (ls_block){tile(task, tensor), task->rows.count, columns};
+}
+
+static ls_operand stretched(const ls_task *task, const ls_tensor *tensor)
+{
+    return (ls_operand){tile(task, tensor), tensor->rows == 1, tensor->columns == 1};
+}
+
+static ls_grains grains_of(const ls_task *task, const ls_tensor *tensor)
+{
+    if (tensor->rows != LS_BATCH) return (ls_grains){tensor->rows, ls_grain_rows(tensor->rows)};
+    return (ls_grains){task->batch->row_count, ls_grain_rows(task->plan->program.batch_size)};
+}
+
+static ls_dropout dropout_of(const ls_task *task, const ls_tensor *tensor)
+{
+    return ls_dropout_at(tensor, task->plan->program.seed, task->batch->step);
+}
+
+static void multiply(const ls_task *task, const ls_instruction *instruction)
+{
+    const ls_tensor *product = instruction->tensor;
+    ls_matmul job = {.out = block(task, instruction->result),
+                     .x = tile(task, product->operands[0]),
+                     .weights = whole(task, product->operands[1]),
+                     .depth = product->operands[0]->columns,
+                     .transposed = product->op == LS_OP_MATMUL_BACK,
+                     .scratch = task->workspace->transposed,
+                     .relu = instruction->relu,
+                     .gate_scale = 1};
+    if (instruction->bias) job.bias = whole(task, instruction->bias);
+    if (instruction->gate) job.gate = tile(task, instruction->gate);
+    if (instruction->gate_dropout)
+        job.gate_scale = dropout_of(task, instruction->gate_dropout).scale;
+    task->plan->kernels->matmul(&job);
+}
+
+static void concatenate(const ls_task *task, const ls_tensor *tensor, ls_view out)
+{
+    size_t column = 0;
+    for (size_t i = 0; i < tensor->operand_count; i++) {
+        const ls_tensor *part = tensor->operands[i];
+        if (ls_is_gathered(part))
+            ls_gather(task, part, out, column);
+        else
+            task->plan->kernels->copy((ls_block){out, task->rows.count, part->columns}, column,
+                                      tile(task, part), 0);
+        column += part->columns;
+    }
+}
+
+static void write_variable(const ls_task *task, const ls_tensor *write)
+{
+    const ls_kernels *kernels = task->plan->kernels;
+    const ls_stored *stored = task->plan->places[write->variable->tensor->number].stored;
+    const ls_block source = block(task, write->operands[0]);
+    ls_view parts[LS_MOST_PARTS] = {{0}};
+    for (size_t part = 0; part < stored->variable->part_count; part++)
+        parts[part] =
+            ls_view_from(ls_stored_view(stored, part), task->rows.first, task->columns.first);
+
+    if (write->op == LS_OP_ASSIGN) {
+        kernels->copy((ls_block){parts[0], source.rows, source.columns}, 0, source.view, 0);
+        return;
+    }
+    const ls_update update = ls_update_at(write->optimizer, task->batch->step);
+    kernels->update(&update, source, parts);
+    const size_t average = stored->variable->serving_part;
+    if (average)
+        kernels->average(update.average_rate,
+                         (ls_block){parts[average], source.rows, source.columns}, parts[0]);
+}
+
+static void write_output(const ls_task *task, const ls_instruction *instruction)
+{
+    const ls_block from = block(task, instruction->reads[0]);
+    float *to = task->batch->outputs[instruction->output] +
+                task->rows.first * instruction->columns + task->columns.first;
+    ls_view_read(from.view, from.rows, from.columns, to, instruction->columns);
+}
+
+static void compute_source(const ls_task *task, const ls_tensor *tensor, ls_view out)
+{
+    if (tensor->op == LS_OP_INPUT)
+        ls_gather(task, tensor, out, 0);
+    else if (tensor->op == LS_OP_ROW_COUNT)
+        *out.data = (float)task->batch->row_count;
+    else if (tensor->op == LS_OP_AVERAGE_RATE)
+        *out.data = ls_average_rate(task->batch->step, tensor->value);
+    else
+        *out.data = tensor->value;
+}
+
+static void compute(const ls_task *task, const ls_instruction *instruction)
+{
+    const ls_kernels *kernels = task->plan->kernels;
+    const ls_tensor *tensor = instruction->tensor;
+    const ls_block out = block(task, instruction->result);
+    if (tensor->operand_count == 0) {
+        compute_source(task, tensor, out.view);
+        return;
+    }
+    const ls_tensor *a = tensor->operands[0], *b = tensor->operands[tensor->operand_count - 1];
+    switch (tensor->op) {
+    case LS_OP_MATMUL:
+    case LS_OP_MATMUL_BACK: multiply(task, instruction); break;
+    case LS_OP_CONCAT: concatenate(task, tensor, out.view); break;
+    case LS_OP_SLICE: kernels->copy(out, 0, tile(task, a), tensor->index); break;
+    case LS_OP_DROPOUT: {
+        const ls_dropout dropout = dropout_of(task, tensor);
+        kernels->dropout(out, tile(task, a), &dropout, task->rows.first);
+        break;
+    }
+    case LS_OP_LOOKUP:
+    case LS_OP_LIST_SIZE:
+    case LS_OP_INDICATOR:
+        if (ls_is_gathered(tensor))
+            ls_gather(task, tensor, out.view, 0);
+        else
+            ls_reduce_lists(task, tensor, out.view);
+        break;
+    case LS_OP_SOFTMAX: kernels->softmax(out, tile(task, a)); break;
+    case LS_OP_SOFTMAX_LOSS:
+        kernels->softmax_loss(out.view, block(task, a), ls_feed_rows(task, b));
+        break;
+    case LS_OP_SUM_COLUMNS:
+        kernels->sum_columns(out.view, (ls_block){tile(task, a), out.rows, a->columns});
+        break;
+    case LS_OP_SUM_ROWS:
+        kernels->sum_rows(out, ls_view_from(whole(task, a), 0, task->columns.first),
+                          grains_of(task, a));
+        break;
+    case LS_OP_OUTER_SUM:
+        kernels->outer_sum(out, ls_view_from(whole(task, a), 0, task->rows.first),
+                           ls_view_from(whole(task, b), 0, task->columns.first),
+                           grains_of(task, a));
+        break;
+    default: kernels->elementwise(tensor->op, out, stretched(task, a), stretched(task, b)); break;
+    }
+}
+
+void ls_group_run(const ls_group *group, const ls_task *task)
+{
+    for (const ls_instruction *each = group->first; each; each = each->next) {
+        if (each->result)
+            compute(task, each);
+        else if (!each->tensor)
+            write_output(task, each);
+        else if (ls_updates_table(each))
+            ls_table_update(task, each->tensor);
+        else
+            write_variable(task, each->tensor);
+    }
+}

@@ -1,0 +1,13 @@
+/* Chooses the kernels for this CPU. */
+#ifndef LS_BACKEND_CPU_ISA_H
+#define LS_BACKEND_CPU_ISA_H
+
+#include "backend/cpu/kernels/kernels.h"
+
+/* Those that LOCKSTEP_ISA names, or else the fastest. */
+ls_status ls_kernels_choose(const ls_kernels **out, ls_error *err);
+
+/* The ones this CPU can run, fastest first; NULL after the last. */
+const ls_kernels *ls_kernels_usable(size_t index);
+
+#endif

@@ -1,0 +1,84 @@
+/* The kernels. Each is written once over base/simd.h and compiled for every instruction set. Vector
+ * lanes only ever hold independent outputs, so all of them give the same bits. */
+#ifndef LS_BACKEND_CPU_KERNELS_KERNELS_H
+#define LS_BACKEND_CPU_KERNELS_KERNELS_H
+
+#include "backend/arithmetic.h"
+#include "backend/panels.h"
+
+/* The part of a matrix that one call writes. */
+typedef struct ls_block {
+    ls_view view;
+    size_t rows, columns;
+} ls_block;
+
+/* out = x W, or x Wᵀ, and then whichever of the remaining fields are set, in their order. */
+typedef struct ls_matmul {
+    ls_block out;
+    ls_view x, weights;
+    size_t depth;
+    bool transposed;
+    float *scratch; /* LS_MATMUL_SCRATCH floats */
+    ls_view bias;
+    bool relu;
+    ls_view gate; /* gives value × gate_scale where the gate is positive, and +0 elsewhere */
+    float gate_scale;
+} ls_matmul;
+
+enum { LS_WIDEST_TILE = 64, LS_DEPTH_BLOCK = 256 };
+enum { LS_MATMUL_SCRATCH = LS_WIDEST_TILE * (LS_DEPTH_BLOCK + LS_PANEL) };
+
+/* The rows that a sum runs over. */
+typedef struct ls_grains {
+    size_t rows, grain_rows;
+} ls_grains;
+
+/* An operand of an element-wise op, which may repeat one row or one column. */
+typedef struct ls_operand {
+    ls_view view;
+    bool one_row, one_column;
+} ls_operand;
+
+/* One term of a table row's gradient. The terms of an id form a chain, in the order of their rows.
+ */
+typedef struct ls_term {
+    const float *values; /* in the first panel */
+    uint32_t grain;
+    int32_t next; /* -1 ends the chain */
+} ls_term;
+
+/* Every kernel, as X(result, name, parameters). */
+#define LS_KERNELS(X)                                                                              \
+    X(void, matmul, (const ls_matmul *job))                                                        \
+    /* out = xᵀ y */                                                                             \
+    X(void, outer_sum, (ls_block out, ls_view x, ls_view y, ls_grains grains))                     \
+    X(void, sum_rows, (ls_block out, ls_view x, ls_grains grains))                                 \
+    /* Row i of out sums the chain from terms[firsts[i]], whose panels lie `stride` apart. */      \
+    X(void, sum_terms, (ls_block out, const ls_term *terms, const int32_t *firsts, size_t stride)) \
+    X(void, elementwise, (ls_op op, ls_block out, ls_operand a, ls_operand b))                     \
+    X(void, dropout, (ls_block out, ls_view x, const ls_dropout *dropout, size_t first_row))       \
+    X(void, softmax, (ls_block out, ls_view x))                                                    \
+    /* These two write one column of `out`. Each row's class is the first id at its pointer. */    \
+    X(void, sum_columns, (ls_view out, ls_block x))                                                \
+    X(void, softmax_loss, (ls_view out, ls_block x, const void *const *classes))                   \
+    /* `parts` are the weights, then the rule's state. */                                          \
+    X(void, update, (const ls_update *update, ls_block gradient, const ls_view *parts))            \
+    X(void, average, (float rate, ls_block average, ls_view weights))                              \
+    /* These four move out.columns values of each row, starting at `column` of the panels. */      \
+    X(void, gather, (ls_block out, size_t column, const void *const *rows))                        \
+    X(void, gather_bytes, (ls_block out, size_t column, const void *const *rows, float scale))     \
+    X(void, copy, (ls_block out, size_t column, ls_view from, size_t from_column))                 \
+    X(void, scatter, (ls_block from, float *const *rows))                                          \
+    /* Does nothing but multiply and add, and returns how many operations that was. */             \
+    X(double, burn, (size_t rounds, float *sink))
+
+#define LS_KERNEL_FIELD(result, name, parameters) result(*name) parameters; // NOLINT
+
+typedef struct ls_kernels {
+    const char *isa;
+    LS_KERNELS(LS_KERNEL_FIELD)
+} ls_kernels;
+
+extern const ls_kernels ls_kernels_scalar, ls_kernels_avx2, ls_kernels_avx512, ls_kernels_neon;
+
+#endif

@@ -1,0 +1,106 @@
+/* What the kernels' source files share: their names, the register tile and the grain tree. */
+#ifndef LS_BACKEND_CPU_KERNELS_TILE_H
+#define LS_BACKEND_CPU_KERNELS_TILE_H
+
+#include "backend/cpu/kernels/kernels.h"
+#include "base/simd.h"
+
+/* LS_FOR_ISA(ls_matmul) is ls_matmul_avx2 where the build defines LS_ISA as avx2. */
+#define LS_JOIN_NAME(name, isa) name##_##isa
+#define LS_EXPAND_NAME(name, isa) LS_JOIN_NAME(name, isa)
+#define LS_FOR_ISA(name) LS_EXPAND_NAME(name, LS_ISA)
+
+#define LS_KERNEL_PROTOTYPE(result, name, parameters) result LS_FOR_ISA(ls_##name) parameters;
+LS_KERNELS(LS_KERNEL_PROTOTYPE)
+
+#define LS_UNROLL _Pragma("GCC unroll 32")
+
+/* A tile of sums fills three quarters of the vector registers: 24 of 32, or 12 of AVX2's 16. */
+#if LS_LANES == 8 || LS_LANES == 1
+#define LS_TILE_VECTORS 2
+#else
+#define LS_TILE_VECTORS 4
+#endif
+
+enum {
+    LS_TILE_ROWS = 6,
+    LS_TILE_COLUMNS = LS_TILE_VECTORS * LS_LANES,
+    LS_TILE_SIZE = LS_TILE_ROWS * LS_TILE_VECTORS,
+    LS_PANEL_VECTORS = LS_PANEL / LS_LANES
+};
+
+/* From a tile's first column to its vector `v`. */
+LS_INLINE size_t ls_vector_offset(size_t v, size_t stride)
+{
+    return v / LS_PANEL_VECTORS * stride + v % LS_PANEL_VECTORS * LS_LANES;
+}
+
+/* How many vectors cover what is left of a row, up to a tile's width. */
+LS_INLINE size_t ls_tile_vectors(size_t columns_left)
+{
+    return ls_min(LS_TILE_VECTORS, ls_ceil_div(columns_left, LS_LANES));
+}
+
+/* These call tile(..., rows, vectors) with constants, so that its sums stay in registers. */
+#define LS_WITH_VECTORS(vectors, tile, ...)             \
+    do {                                                \
+        if ((vectors) == LS_TILE_VECTORS)               \
+            tile(__VA_ARGS__, LS_TILE_VECTORS);         \
+        else if ((vectors) == 1)                        \
+            tile(__VA_ARGS__, 1);                       \
+        else if (LS_TILE_VECTORS > 2 && (vectors) == 2) \
+            tile(__VA_ARGS__, 2);                       \
+        else if (LS_TILE_VECTORS > 2)                   \
+            tile(__VA_ARGS__, LS_TILE_VECTORS - 1);     \
+    } while (0)
+
+#define LS_WITH_SHAPE(rows, vectors, tile, ...)                                \
+    switch (rows) {                                                            \
+    case 1: LS_WITH_VECTORS(vectors, tile, __VA_ARGS__, 1); break;             \
+    case 2: LS_WITH_VECTORS(vectors, tile, __VA_ARGS__, 2); break;             \
+    case 3: LS_WITH_VECTORS(vectors, tile, __VA_ARGS__, 3); break;             \
+    case 4: LS_WITH_VECTORS(vectors, tile, __VA_ARGS__, 4); break;             \
+    case 5: LS_WITH_VECTORS(vectors, tile, __VA_ARGS__, 5); break;             \
+    default: LS_WITH_VECTORS(vectors, tile, __VA_ARGS__, LS_TILE_ROWS); break; \
+    }
+
+/* The rows of the next tile. The last two tiles share theirs, as a thin tile waits on latency. */
+LS_INLINE size_t ls_tile_rows(size_t rows_left)
+{
+    if (rows_left <= LS_TILE_ROWS) return rows_left;
+    return ls_min(LS_TILE_ROWS, (rows_left + 1) / 2);
+}
+
+/* sums[i][v] += a[i] × b[v], where a[i] is one float and b one row of a tile. */
+LS_INLINE void ls_tile_step(ls_vf *sums, const float *const *a, size_t a_offset, const float *b,
+                            size_t b_stride, size_t rows, size_t vectors)
+{
+    ls_vf loaded[LS_TILE_VECTORS];
+    LS_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        loaded[v] = ls_vf_load(b + ls_vector_offset(v, b_stride));
+    LS_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        const ls_vf factor = ls_vf_splat(a[i][a_offset]);
+        LS_UNROLL
+        for (size_t v = 0; v < vectors; v++)
+            sums[i * vectors + v] = ls_vf_fma(factor, loaded[v], sums[i * vectors + v]);
+    }
+}
+
+LS_INLINE void ls_tile_clear(ls_vf *sums, size_t count)
+{
+    LS_UNROLL
+    for (size_t i = 0; i < count; i++)
+        sums[i] = ls_vf_splat(0);
+}
+
+LS_INLINE void ls_tile_store(float *to, size_t stride, const ls_vf *sums, size_t rows,
+                             size_t vectors)
+{
+    LS_UNROLL
+    for (size_t i = 0; i < rows * vectors; i++)
+        ls_vf_store(to + i / vectors * LS_PANEL + ls_vector_offset(i % vectors, stride), sums[i]);
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* The inside of a plan, and the passes that make it.
+ *
+ * Fusing turns tensors into instructions. Scheduling puts instructions into groups, and groups into
+ * phases, with a barrier after each phase. A group is cut into tiles: one thread runs all of the
+ * group's instructions on one tile, so what they pass to each other stays in its cache. Tiles never
+ * split a sum, so who runs which changes no bit. */
+#ifndef LS_BACKEND_CPU_PLANNER_H
+#define LS_BACKEND_CPU_PLANNER_H
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "backend/cpu/plan.h"
+
+typedef struct ls_instruction {
+    const ls_tensor *tensor; /* the op to run; NULL to copy `reads[0]` to an output */
+    const ls_tensor *result; /* the last of the ops fused here; NULL for writes and outputs */
+    const ls_tensor **reads; /* values and variables, but not feeds */
+    size_t read_count;
+    size_t rows, columns;
+    size_t output;
+
+    /* The epilogue of a matrix product. */
+    const ls_tensor *bias, *gate, *gate_dropout;
+    bool relu;
+
+    bool uniform; /* one number that every thread works out for itself */
+    size_t phase;
+    struct ls_group *group;
+    struct ls_instruction *next; /* in the group */
+} ls_instruction;
+
+typedef struct ls_group {
+    ls_instruction *first, *last;
+    size_t phase;
+    size_t rows, columns; /* a group over the batch's rows has no columns of its own */
+    size_t tile_rows;     /* at most */
+} ls_group;
+
+typedef struct ls_tile {
+    const ls_group *group;
+    ls_range rows, columns;
+    double cost;
+} ls_tile;
+
+typedef struct ls_phase {
+    ls_tile *tiles;
+    size_t *starts; /* thread t begins with tiles starts[t] to starts[t + 1] */
+} ls_phase;
+
+/* Where a tensor's values are. */
+typedef struct ls_place {
+    ls_instruction *producer;
+    const ls_stored *stored; /* of a variable */
+    size_t part;
+    bool local; /* one tile of it, at `offset` in each thread's scratch */
+    size_t offset;
+    ls_view view; /* only the stride, if local */
+} ls_place;
+
+/* What one thread owns. */
+typedef struct ls_workspace {
+    /* Tiles taken from this thread's share, by it or by idle threads. Phases use the two in turn,
+     * so that one can be reset while the other counts. */
+    alignas(LS_CACHE_LINE) atomic_size_t taken[2];
+    alignas(LS_CACHE_LINE) float *locals;
+    float *transposed;
+    const void **row_pointers;
+    struct ls_table_scratch *table;
+} ls_workspace;
+
+struct ls_plan {
+    ls_program program;
+    const ls_kernels *kernels;
+    ls_pool *pool;
+    ls_instruction *instructions;
+    size_t instruction_count;
+    ls_place *places; /* by tensor */
+    ls_group *groups, uniform;
+    size_t group_count;
+    ls_phase *phases;
+    size_t phase_count;
+    ls_workspace *workspaces;
+    const float *zeros; /* the row of an absent id */
+    ls_arena arena;
+};
+
+/* A tile of a fixed tensor; 48 rows are whole register tiles and whole panels of xᵀ. */
+enum { LS_FIXED_TILE_ROWS = 48, LS_FIXED_TILE_COLUMNS = LS_WIDEST_TILE };
+
+/* The passes, in order. They leave a failure to allocate in the plan's arena. */
+void ls_plan_fuse(ls_plan *plan);
+void ls_plan_schedule(ls_plan *plan);
+void ls_plan_cut_tiles(ls_plan *plan);
+void ls_plan_lay_out(ls_plan *plan);
+
+/* Whether a concat reads this operand straight from its feed or table. */
+static inline bool ls_is_gathered(const ls_tensor *tensor)
+{
+    return tensor->op == LS_OP_INPUT ||
+           (tensor->op == LS_OP_LOOKUP && tensor->operands[1]->columns == 1);
+}
+
+static inline bool ls_updates_table(const ls_instruction *instruction)
+{
+    return instruction->tensor && instruction->tensor->op == LS_OP_APPLY &&
+           instruction->tensor->variable->kind == LS_TABLE;
+}
+
+/* One thread at work on one tile. */
+typedef struct ls_task {
+    const ls_plan *plan;
+    const ls_batch *batch;
+    ls_workspace *workspace;
+    ls_range rows, columns;
+} ls_task;
+
+void ls_group_run(const ls_group *group, const ls_task *task);
+
+#endif

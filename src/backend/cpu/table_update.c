@@ -1,0 +1,194 @@
+#include "backend/cpu/table_update.h"
+
+/* Table rows are gathered into panels this many at a time, for the dense optimizer kernel. */
+enum { CHUNK_ROWS = 32 };
+
+typedef struct ls_table_scratch {
+    ls_term *terms;
+    int32_t *slots;                /* a hash table of places in `ids`; -1 is free */
+    int32_t *ids, *firsts, *lasts; /* the distinct ids, and the ends of their chains */
+    ls_view gradient, parts[LS_MOST_PARTS];
+    size_t distinct;
+    unsigned slot_bits;
+} scratch;
+
+static size_t term_count(const ls_tensor *scatter, size_t rows)
+{
+    size_t per_row = 0;
+    for (size_t pair = 0; pair < scatter->operand_count; pair += 2)
+        per_row += scatter->operands[pair]->columns;
+    return per_row * rows;
+}
+
+/* At most a quarter full, so that probes seldom collide. */
+static unsigned slot_bits_for(size_t terms, size_t table_rows)
+{
+    return ls_ceil_log2(ls_min(terms, table_rows)) + 2;
+}
+
+static ls_view chunk_view(ls_arena *arena, size_t columns)
+{
+    const size_t stride = ls_panel_stride(CHUNK_ROWS);
+    return (ls_view){LS_NEW(arena, float, ls_panel_count(columns) * stride), stride};
+}
+
+scratch *ls_table_scratch_create(ls_plan *plan)
+{
+    size_t terms = 0, columns = 0;
+    for (size_t i = 0; i < plan->instruction_count; i++) {
+        if (!ls_updates_table(&plan->instructions[i])) continue;
+        const ls_tensor *scatter = plan->instructions[i].tensor->operands[0];
+        terms = ls_max(terms, term_count(scatter, plan->program.most_rows));
+        columns = ls_max(columns, scatter->columns);
+    }
+    if (terms == 0) return NULL;
+    if (terms > INT32_MAX / 8) terms = SIZE_MAX / 8; /* chains are 32-bit: fail to allocate */
+    ls_arena *arena = &plan->arena;
+    scratch *room = ls_arena_alloc(arena, 1, ls_round_up(sizeof *room, LS_CACHE_LINE));
+    if (!room) return NULL;
+    room->terms = LS_NEW(arena, ls_term, terms);
+    room->slots = LS_NEW(arena, int32_t, (size_t)1 << slot_bits_for(terms, terms));
+    room->ids = LS_NEW(arena, int32_t, terms);
+    room->firsts = LS_NEW(arena, int32_t, terms);
+    room->lasts = LS_NEW(arena, int32_t, terms);
+    room->gradient = chunk_view(arena, columns);
+    for (size_t part = 0; part < LS_MOST_PARTS; part++)
+        room->parts[part] = chunk_view(arena, columns);
+    return room;
+}
+
+/* The slot that holds `id`, or the free one where it belongs. */
+static inline int32_t *slot_for(const scratch *room, int32_t id)
+{
+    const uint32_t golden_ratio = 0x9e3779b9, mask = (1U << room->slot_bits) - 1;
+    uint32_t at = (uint32_t)id * golden_ratio >> (32 - room->slot_bits);
+    while (room->slots[at] >= 0 && room->ids[room->slots[at]] != id)
+        at = (at + 1) & mask;
+    return &room->slots[at];
+}
+
+static inline void add_term(scratch *room, int32_t id, int32_t term)
+{
+    int32_t *slot = slot_for(room, id);
+    if (*slot < 0) {
+        *slot = (int32_t)room->distinct++;
+        room->ids[*slot] = id;
+        room->firsts[*slot] = term;
+    } else {
+        room->terms[room->lasts[*slot]].next = term;
+    }
+    room->lasts[*slot] = term;
+}
+
+/* Chains the terms of each id in the order of their rows. */
+static void chain_terms(const ls_task *task, const ls_tensor *scatter, scratch *room)
+{
+    const ls_batch *batch = task->batch;
+    const ls_range own = task->rows;
+    const unsigned grain_bits = ls_ceil_log2(ls_grain_rows(task->plan->program.batch_size));
+    room->distinct = 0;
+    room->slot_bits = slot_bits_for(term_count(scatter, batch->row_count), own.count);
+    memset(room->slots, -1, sizeof(int32_t) << room->slot_bits);
+
+    int32_t count = 0;
+    for (size_t row = 0; row < batch->row_count; row++) {
+        for (size_t pair = 0; pair < scatter->operand_count; pair += 2) {
+            const ls_tensor *lists = scatter->operands[pair];
+            const int32_t *ids = ls_batch_row(batch, lists, row);
+            const ls_view gradient = task->plan->places[scatter->operands[pair + 1]->number].view;
+            for (size_t i = 0; i < lists->columns; i++) {
+                if ((size_t)ids[i] - own.first >= own.count) continue;
+                room->terms[count] =
+                    (ls_term){ls_view_at(gradient, row, 0), (uint32_t)(row >> grain_bits), -1};
+                add_term(room, ids[i], count++);
+            }
+        }
+    }
+}
+
+typedef struct chunk {
+    const ls_kernels *kernels;
+    const ls_stored *table;
+    const scratch *room;
+    const int32_t *ids;
+    size_t count;
+} chunk;
+
+static ls_block block_of(const chunk *rows, ls_view view)
+{
+    return (ls_block){view, rows->count, rows->table->variable->columns};
+}
+
+static void load_part(const chunk *rows, size_t part)
+{
+    const void *from[CHUNK_ROWS];
+    for (size_t i = 0; i < rows->count; i++)
+        from[i] = ls_stored_row(rows->table, part, (size_t)rows->ids[i]);
+    rows->kernels->gather(block_of(rows, rows->room->parts[part]), 0, from);
+}
+
+static void store_part(const chunk *rows, size_t part)
+{
+    float *to[CHUNK_ROWS];
+    for (size_t i = 0; i < rows->count; i++)
+        to[i] = ls_stored_row(rows->table, part, (size_t)rows->ids[i]);
+    rows->kernels->scatter(block_of(rows, rows->room->parts[part]), to);
+}
+
+static void update_chunk(const ls_task *task, const chunk *rows, const ls_update *update,
+                         const int32_t *firsts)
+{
+    const size_t parts = 1 + ls_rule_state_count(update->rule);
+    /* The rows arrive while their gradients are summed. */
+    const size_t bytes = parts * rows->table->variable->columns * sizeof(float);
+    for (size_t i = 0; i < rows->count; i++)
+        for (size_t at = 0; at < bytes; at += LS_CACHE_LINE)
+            __builtin_prefetch((char *)ls_stored_row(rows->table, 0, (size_t)rows->ids[i]) + at, 1);
+
+    const ls_block gradient = block_of(rows, rows->room->gradient);
+    rows->kernels->sum_terms(gradient, rows->room->terms, firsts,
+                             ls_panel_stride(task->plan->program.most_rows));
+    for (size_t part = 0; part < parts; part++)
+        load_part(rows, part);
+    rows->kernels->update(update, gradient, rows->room->parts);
+    for (size_t part = 0; part < parts; part++)
+        store_part(rows, part);
+}
+
+static void average_chunk(const chunk *rows, float rate)
+{
+    const size_t average = rows->table->variable->serving_part;
+    load_part(rows, 0);
+    load_part(rows, average);
+    rows->kernels->average(rate, block_of(rows, rows->room->parts[average]), rows->room->parts[0]);
+    store_part(rows, average);
+}
+
+void ls_table_update(const ls_task *task, const ls_tensor *apply)
+{
+    scratch *room = task->workspace->table;
+    const ls_update update = ls_update_at(apply->optimizer, task->batch->step);
+    const bool every_row = ls_updates_every_row(apply->optimizer);
+    chunk rows = {task->plan->kernels, task->plan->places[apply->variable->tensor->number].stored,
+                  room, NULL, 0};
+    const bool averaged = rows.table->variable->serving_part != 0;
+    chain_terms(task, apply->operands[0], room);
+
+    for (size_t done = 0; !every_row && done < room->distinct; done += CHUNK_ROWS) {
+        rows.ids = room->ids + done;
+        rows.count = ls_min(CHUNK_ROWS, room->distinct - done);
+        update_chunk(task, &rows, &update, room->firsts + done);
+    }
+    for (size_t done = 0; (every_row || averaged) && done < task->rows.count; done += CHUNK_ROWS) {
+        int32_t ids[CHUNK_ROWS], firsts[CHUNK_ROWS];
+        rows.ids = ids;
+        rows.count = ls_min(CHUNK_ROWS, task->rows.count - done);
+        for (size_t i = 0; i < rows.count; i++) {
+            ids[i] = (int32_t)(task->rows.first + done + i);
+            const int32_t place = every_row ? *slot_for(room, ids[i]) : -1;
+            firsts[i] = place < 0 ? -1 : room->firsts[place];
+        }
+        if (every_row) update_chunk(task, &rows, &update, firsts);
+        if (averaged) average_chunk(&rows, update.average_rate);
+    }
+}

@@ -1,0 +1,13 @@
+/* Updates the rows of a table that a batch used: each distinct id once, by its summed gradient. */
+#ifndef LS_BACKEND_CPU_TABLE_UPDATE_H
+#define LS_BACKEND_CPU_TABLE_UPDATE_H
+
+#include "backend/cpu/planner.h"
+
+/* Room for one thread to update any of the plan's tables, from the plan's arena. */
+struct ls_table_scratch *ls_table_scratch_create(ls_plan *plan);
+
+/* For the ids among the task's rows. */
+void ls_table_update(const ls_task *task, const ls_tensor *apply);
+
+#endif

@@ -1,0 +1,44 @@
+/* What a back end is asked to run, and the batches that it runs on. */
+#ifndef LS_BACKEND_PROGRAM_H
+#define LS_BACKEND_PROGRAM_H
+
+#include <stdint.h>
+
+#include "backend/weights.h"
+#include "graph/graph.h"
+
+/* A step computes the outputs and performs every write in the graph. All is borrowed. */
+typedef struct ls_program {
+    const ls_graph *graph;
+    ls_tensor *const *outputs;
+    size_t output_count;
+    ls_weights *weights; /* matched to the graph's variables by name */
+    bool serving;        /* read each variable's moving average, where it has one */
+    size_t batch_size;   /* fixes the grain */
+    size_t most_rows;    /* that any batch will have */
+    uint64_t seed;
+} ls_program;
+
+/* Stored rows for one input of the graph: int32 ids, floats, or bytes to multiply by `byte_scale`.
+ */
+typedef struct ls_feed {
+    const void *data;
+    size_t stride;    /* bytes from one row to the next */
+    float byte_scale; /* 0 unless the values are bytes */
+} ls_feed;
+
+typedef struct ls_batch {
+    const ls_feed *feeds;
+    const uint32_t *rows;  /* which stored rows make up the batch, in order */
+    size_t row_count;      /* at least 1 */
+    uint64_t step;         /* steps taken before this one */
+    float *const *outputs; /* where each output goes, row-major */
+} ls_batch;
+
+static inline const void *ls_batch_row(const ls_batch *batch, const ls_tensor *input, size_t row)
+{
+    const ls_feed *feed = &batch->feeds[input->index];
+    return (const char *)feed->data + batch->rows[row] * feed->stride;
+}
+
+#endif

@@ -1,0 +1,285 @@
+#include "backend/reference/reference.h"
+
+#include "backend/arithmetic.h"
+#include "backend/reference/formulas.h"
+#include "base/functions.h"
+
+typedef struct run {
+    const ls_program *program;
+    const ls_batch *batch;
+    float **values; /* by tensor */
+    ls_arena arena;
+} run;
+
+/* One value of one tensor, being computed. */
+typedef struct cell {
+    const run *run;
+    const ls_tensor *tensor;
+    size_t row, column;
+} cell;
+
+static size_t rows_of(const run *step, const ls_tensor *tensor)
+{
+    return tensor->rows == LS_BATCH ? step->batch->row_count : tensor->rows;
+}
+
+/* A value of operand `which`, repeated where it has one row or column. */
+static float operand(const cell *at, size_t which, size_t row, size_t column)
+{
+    const ls_tensor *tensor = at->tensor->operands[which];
+    return at->run->values[tensor->number][(tensor->rows == 1 ? 0 : row) * tensor->columns +
+                                           (tensor->columns == 1 ? 0 : column)];
+}
+
+static const int32_t *ids_of(const cell *at, size_t which, size_t row)
+{
+    return ls_batch_row(at->run->batch, at->tensor->operands[which], row);
+}
+
+/* A sum that may have had no terms, which is not the same as a zero. */
+typedef struct partial {
+    float sum;
+    bool any;
+} partial;
+
+static void add_row(const cell *at, size_t row, partial *grain)
+{
+    const ls_tensor *tensor = at->tensor;
+    if (tensor->op == LS_OP_SUM_ROWS) {
+        *grain = (partial){grain->sum + operand(at, 0, row, at->column), true};
+    } else if (tensor->op == LS_OP_OUTER_SUM) {
+        const float x = operand(at, 0, row, at->row), y = operand(at, 1, row, at->column);
+        *grain = (partial){fmaf(x, y, grain->sum), true};
+    } else {
+        for (size_t pair = 0; pair < tensor->operand_count; pair += 2)
+            for (size_t i = 0; i < tensor->operands[pair]->columns; i++)
+                if ((size_t)ids_of(at, pair, row)[i] == at->row)
+                    *grain = (partial){grain->sum + operand(at, pair + 1, row, at->column), true};
+    }
+}
+
+/* The sum over an aligned block of rows, whose size is a grain times a power of two. */
+// NOLINTNEXTLINE(misc-no-recursion): the tree is clearest as it is defined
+static partial sum_block(const cell *at, ls_range block, size_t grain_rows)
+{
+    const size_t rows = rows_of(at->run, at->tensor->operands[0]);
+    partial left = {0, false};
+    if (block.first >= rows) return left;
+    if (block.count == grain_rows) {
+        for (size_t row = block.first; row < ls_min(rows, block.first + block.count); row++)
+            add_row(at, row, &left);
+        return left;
+    }
+    const size_t half = block.count / 2;
+    left = sum_block(at, (ls_range){block.first, half}, grain_rows);
+    const partial right = sum_block(at, (ls_range){block.first + half, half}, grain_rows);
+    if (left.any && right.any) return (partial){left.sum + right.sum, true};
+    return left.any ? left : right;
+}
+
+static partial sum_over_rows(const cell *at)
+{
+    const size_t declared = at->tensor->operands[0]->rows;
+    const size_t rows = declared == LS_BATCH ? at->run->program->batch_size : declared;
+    return sum_block(at, (ls_range){0, (size_t)1 << ls_ceil_log2(rows)}, ls_grain_rows(rows));
+}
+
+static float row_maximum(const cell *at)
+{
+    float maximum = operand(at, 0, at->row, 0);
+    for (size_t column = 1; column < at->tensor->operands[0]->columns; column++)
+        if (operand(at, 0, at->row, column) > maximum) maximum = operand(at, 0, at->row, column);
+    return maximum;
+}
+
+/* Of the values or, given their maximum, of e^(value - maximum). */
+static float sum_across(const cell *at, const float *maximum)
+{
+    float lanes[LS_VIRTUAL_LANES] = {0};
+    for (size_t column = 0; column < at->tensor->operands[0]->columns; column++) {
+        const float value = operand(at, 0, at->row, column);
+        lanes[column % LS_VIRTUAL_LANES] += maximum ? ls_exp(value - *maximum) : value;
+    }
+    for (size_t half = LS_VIRTUAL_LANES / 2; half > 0; half /= 2)
+        for (size_t lane = 0; lane < half; lane++)
+            lanes[lane] += lanes[lane + half];
+    return lanes[0];
+}
+
+static float softmax(const cell *at)
+{
+    const float maximum = row_maximum(at), sum = sum_across(at, &maximum);
+    if (at->tensor->op == LS_OP_SOFTMAX)
+        return ls_exp(operand(at, 0, at->row, at->column) - maximum) / sum;
+    const size_t truth = (size_t)ids_of(at, 1, at->row)[0];
+    if (truth >= at->tensor->operands[0]->columns) return NAN;
+    return ls_log(sum) + (maximum - operand(at, 0, at->row, truth));
+}
+
+static float product(const cell *at)
+{
+    const bool back = at->tensor->op == LS_OP_MATMUL_BACK;
+    float sum = 0;
+    for (size_t k = 0; k < at->tensor->operands[0]->columns; k++)
+        sum = fmaf(operand(at, 0, at->row, k),
+                   back ? operand(at, 1, at->column, k) : operand(at, 1, k, at->column), sum);
+    return sum;
+}
+
+static float concatenated(const cell *at)
+{
+    size_t which = 0, column = at->column;
+    while (column >= at->tensor->operands[which]->columns)
+        column -= at->tensor->operands[which++]->columns;
+    return operand(at, which, at->row, column);
+}
+
+static float dropped(const cell *at)
+{
+    const ls_dropout dropout =
+        ls_dropout_at(at->tensor, at->run->program->seed, at->run->batch->step);
+    const ls_random_words words =
+        ls_dropout_words(&dropout, (uint32_t)at->row, (uint32_t)(at->column / LS_DROPOUT_SPAN),
+                         at->column % LS_VIRTUAL_LANES);
+    const size_t draw = at->column % LS_DROPOUT_SPAN / LS_VIRTUAL_LANES;
+    const bool kept = (words.v[draw / 2] >> draw % 2 * 16 & 0xffffU) >= dropout.threshold;
+    return kept ? operand(at, 0, at->row, at->column) * dropout.scale : 0;
+}
+
+static float looked_up(const cell *at)
+{
+    partial sum = {0, false};
+    for (size_t i = 0; i < at->tensor->operands[1]->columns; i++) {
+        const size_t id = (size_t)ids_of(at, 1, at->row)[i];
+        if (id >= at->tensor->operands[0]->rows) continue;
+        const float value = operand(at, 0, id, at->column);
+        sum = (partial){sum.any ? sum.sum + value : value, true};
+    }
+    return sum.sum;
+}
+
+static float counted(const cell *at)
+{
+    const bool all = at->tensor->op == LS_OP_LIST_SIZE;
+    size_t count = 0;
+    for (size_t i = 0; i < at->tensor->operands[0]->columns; i++) {
+        const int32_t id = ids_of(at, 0, at->row)[i];
+        count += all ? id >= 0 : (size_t)id == at->column;
+    }
+    return (float)ls_max(count, all);
+}
+
+static float fed(const cell *at)
+{
+    const void *row = ls_batch_row(at->run->batch, at->tensor, at->row);
+    const float scale = at->run->batch->feeds[at->tensor->index].byte_scale;
+    return scale != 0 ? (float)((const uint8_t *)row)[at->column] * scale
+                      : ((const float *)row)[at->column];
+}
+
+static float compute(const cell *at)
+{
+    const ls_tensor *tensor = at->tensor;
+    if (ls_op_is_elementwise(tensor->op))
+        return ls_reference_elementwise(
+            tensor->op, operand(at, 0, at->row, at->column),
+            operand(at, tensor->operand_count - 1, at->row, at->column));
+    switch (tensor->op) {
+    case LS_OP_INPUT: return fed(at);
+    case LS_OP_CONSTANT: return tensor->value;
+    case LS_OP_ROW_COUNT: return (float)at->run->batch->row_count;
+    case LS_OP_AVERAGE_RATE: return ls_average_rate(at->run->batch->step, tensor->value);
+    case LS_OP_MATMUL:
+    case LS_OP_MATMUL_BACK: return product(at);
+    case LS_OP_CONCAT: return concatenated(at);
+    case LS_OP_SLICE: return operand(at, 0, at->row, tensor->index + at->column);
+    case LS_OP_DROPOUT: return dropped(at);
+    case LS_OP_LOOKUP: return looked_up(at);
+    case LS_OP_LIST_SIZE:
+    case LS_OP_INDICATOR: return counted(at);
+    case LS_OP_SOFTMAX:
+    case LS_OP_SOFTMAX_LOSS: return softmax(at);
+    case LS_OP_SUM_COLUMNS: return sum_across(at, NULL);
+    case LS_OP_SUM_ROWS:
+    case LS_OP_OUTER_SUM:
+    case LS_OP_SCATTER_SUM: return sum_over_rows(at).sum;
+    default: return 0; /* ids and writes have no values */
+    }
+}
+
+static ls_status evaluate(run *step, const ls_tensor *tensor, ls_error *err)
+{
+    const size_t rows = rows_of(step, tensor);
+    float *values = LS_NEW(&step->arena, float, rows * tensor->columns);
+    if (!values) return ls_fail_memory(err);
+    step->values[tensor->number] = values;
+    if (tensor->op == LS_OP_VARIABLE) {
+        const ls_stored *stored = NULL;
+        LS_TRY(ls_weights_match(step->program->weights, tensor->variable, &stored, err));
+        const size_t part = step->program->serving ? stored->variable->serving_part : 0;
+        ls_stored_read(stored, part, (ls_range){0, rows}, values);
+        return LS_OK;
+    }
+    for (size_t row = 0; row < rows; row++)
+        for (size_t column = 0; column < tensor->columns; column++)
+            *values++ = compute(&(cell){step, tensor, row, column});
+    return LS_OK;
+}
+
+static void apply_to_cell(const cell *at, const ls_stored *stored)
+{
+    const ls_tensor *write = at->tensor, *gradient = write->operands[0];
+    const ls_update update = ls_update_at(write->optimizer, at->run->batch->step);
+    const size_t average = stored->variable->serving_part;
+    float parts[LS_MOST_PARTS] = {0};
+    for (size_t part = 0; part < stored->variable->part_count; part++)
+        parts[part] = *ls_stored_at(stored, part, at->row, at->column);
+
+    if (gradient->op != LS_OP_SCATTER_SUM || ls_updates_every_row(write->optimizer) ||
+        sum_over_rows(&(cell){at->run, gradient, at->row, at->column}).any)
+        ls_reference_update(&update, operand(at, 0, at->row, at->column), parts);
+    if (average)
+        parts[average] = fmaf(update.average_rate, parts[0] - parts[average], parts[average]);
+
+    for (size_t part = 0; part < stored->variable->part_count; part++)
+        *ls_stored_at(stored, part, at->row, at->column) = parts[part];
+}
+
+static void perform(const run *step, const ls_tensor *write)
+{
+    const ls_stored *stored = ls_weights_find(step->program->weights, write->variable->name);
+    if (write->op == LS_OP_ASSIGN) {
+        ls_stored_write(stored, 0, (ls_range){0, write->rows},
+                        step->values[write->operands[0]->number]);
+        return;
+    }
+    for (size_t row = 0; row < write->rows; row++)
+        for (size_t column = 0; column < write->columns; column++)
+            apply_to_cell(&(cell){step, write, row, column}, stored);
+}
+
+static ls_status run_step(run *step, ls_error *err)
+{
+    const ls_graph *graph = step->program->graph;
+    step->values = LS_NEW(&step->arena, float *, ls_graph_size(graph));
+    if (!step->values) return ls_fail_memory(err);
+    for (size_t n = 0; n < ls_graph_size(graph); n++)
+        LS_TRY(evaluate(step, ls_graph_tensor(graph, n), err));
+    for (size_t n = 0; n < ls_graph_size(graph); n++)
+        if (ls_op_writes(ls_graph_tensor(graph, n)->op)) perform(step, ls_graph_tensor(graph, n));
+    for (size_t i = 0; i < step->program->output_count; i++) {
+        const ls_tensor *output = step->program->outputs[i];
+        memcpy(step->batch->outputs[i], step->values[output->number],
+               rows_of(step, output) * output->columns * sizeof(float));
+    }
+    return LS_OK;
+}
+
+ls_status ls_reference_run(const ls_program *program, const ls_batch *batch, ls_error *err)
+{
+    LS_TRY(ls_graph_check(program->graph, err));
+    run step = {.program = program, .batch = batch};
+    const ls_status status = run_step(&step, err);
+    ls_arena_release(&step.arena);
+    return status;
+}

@@ -1,0 +1,165 @@
+#include "backend/weights.h"
+
+#include <stdlib.h>
+#include <sys/sysinfo.h>
+
+#include "base/checksum.h"
+#include "base/random.h"
+
+static size_t float_count(const ls_variable *variable)
+{
+    const size_t part = variable->kind == LS_TABLE
+                            ? variable->rows * variable->columns
+                            : ls_panel_count(variable->columns) * ls_panel_stride(variable->rows);
+    return part * variable->part_count;
+}
+
+/* The kernel grants memory that it lacks, and kills the process that then touches it. */
+static ls_status check_fit(const ls_graph *graph, ls_error *err)
+{
+    struct sysinfo machine;
+    if (sysinfo(&machine) != 0) return LS_OK;
+    const double gibibyte = 1 << 30;
+    const double present = (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
+    double needed = 0;
+    for (size_t i = 0; i < ls_graph_variable_count(graph); i++)
+        needed += (double)float_count(ls_graph_variable_at(graph, i)) * sizeof(float);
+    if (needed <= present) return LS_OK;
+    return ls_fail(err, LS_OUT_OF_MEMORY,
+                   "the weights and their optimizer state need %.1f GiB, and this machine has "
+                   "%.1f GiB; use smaller layers or tables",
+                   needed / gibibyte, present / gibibyte);
+}
+
+static ls_status allocate(ls_weights *weights, const ls_graph *graph, ls_error *err)
+{
+    weights->count = ls_graph_variable_count(graph);
+    weights->variables = LS_NEW(&weights->arena, ls_stored, weights->count);
+    for (size_t i = 0; weights->variables && i < weights->count; i++) {
+        const ls_variable *variable = ls_graph_variable_at(graph, i);
+        weights->variables[i] =
+            (ls_stored){variable, LS_NEW(&weights->arena, float, float_count(variable))};
+        if (ls_dictionary_add(&weights->names, ls_text_of(variable->name)) < 0)
+            return ls_fail_memory(err);
+    }
+    return ls_arena_check(&weights->arena, err);
+}
+
+ls_status ls_weights_create(const ls_graph *graph, ls_weights **out, ls_error *err)
+{
+    *out = NULL;
+    LS_TRY(ls_graph_check(graph, err));
+    LS_TRY(check_fit(graph, err));
+    ls_weights *weights = calloc(1, sizeof *weights);
+    if (!weights) return ls_fail_memory(err);
+    const ls_status status = allocate(weights, graph, err);
+    if (status == LS_OK)
+        *out = weights;
+    else
+        ls_weights_destroy(weights);
+    return status;
+}
+
+void ls_weights_destroy(ls_weights *weights)
+{
+    if (!weights) return;
+    ls_dictionary_release(&weights->names);
+    ls_arena_release(&weights->arena);
+    free(weights);
+}
+
+float *ls_stored_at(const ls_stored *stored, size_t part, size_t row, size_t column)
+{
+    return stored->variable->kind == LS_TABLE
+               ? ls_stored_row(stored, part, row) + column
+               : ls_view_at(ls_stored_view(stored, part), row, column);
+}
+
+typedef struct initialization {
+    const ls_stored *stored;
+    ls_random_key key;
+} initialization;
+
+static float initial_value(const initialization *job, size_t element)
+{
+    const ls_initializer initializer = job->stored->variable->initializer;
+    switch (initializer.distribution) {
+    case LS_UNIFORM: return initializer.scale * ls_random_uniform(job->key, element);
+    case LS_TRUNCATED_NORMAL: return initializer.scale * ls_random_normal(job->key, element, 2);
+    case LS_FILLED: break;
+    }
+    return initializer.scale;
+}
+
+static void initialize_rows(void *context, ls_range rows)
+{
+    const initialization *job = context;
+    const ls_variable *variable = job->stored->variable;
+    for (size_t row = rows.first; row < rows.first + rows.count; row++) {
+        for (size_t column = 0; column < variable->columns; column++) {
+            const float value = initial_value(job, row * variable->columns + column);
+            for (size_t part = 0; part < variable->part_count; part++) {
+                const bool is_state = part != 0 && part != variable->serving_part;
+                *ls_stored_at(job->stored, part, row, column) =
+                    is_state ? variable->parts[part].initial : value;
+            }
+        }
+    }
+}
+
+void ls_weights_initialize(ls_weights *weights, uint64_t seed, ls_pool *pool)
+{
+    for (size_t i = 0; i < weights->count; i++) {
+        const ls_stored *stored = &weights->variables[i];
+        const uint32_t stream = (uint32_t)ls_hash(ls_text_of(stored->variable->name));
+        initialization job = {stored, ls_random_key_for(seed, LS_FOR_INITIAL_VALUES, stream)};
+        ls_pool_share(pool, stored->variable->rows, initialize_rows, &job);
+    }
+}
+
+const ls_stored *ls_weights_find(const ls_weights *weights, const char *name)
+{
+    const int32_t index = ls_dictionary_find(&weights->names, ls_text_of(name));
+    return index < 0 ? NULL : &weights->variables[index];
+}
+
+ls_status ls_weights_match(const ls_weights *weights, const ls_variable *variable,
+                           const ls_stored **out, ls_error *err)
+{
+    *out = ls_weights_find(weights, variable->name);
+    if (!*out) return ls_fail(err, LS_NOT_FOUND, "there is no variable '%s'", variable->name);
+    const ls_variable *held = (*out)->variable;
+    if (held->kind == variable->kind && held->rows == variable->rows &&
+        held->columns == variable->columns)
+        return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "variable '%s' is [%zu, %zu] in one graph, and [%zu, %zu] or of another kind in "
+                   "the next",
+                   variable->name, held->rows, held->columns, variable->rows, variable->columns);
+}
+
+void ls_stored_read(const ls_stored *stored, size_t part, ls_range rows, float *values)
+{
+    const size_t columns = stored->variable->columns;
+    if (stored->variable->kind != LS_TABLE) {
+        const ls_view from = ls_view_from(ls_stored_view(stored, part), rows.first, 0);
+        ls_view_read(from, rows.count, columns, values, columns);
+        return;
+    }
+    for (size_t i = 0; i < rows.count; i++)
+        memcpy(values + i * columns, ls_stored_row(stored, part, rows.first + i),
+               columns * sizeof(float));
+}
+
+void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values)
+{
+    const size_t columns = stored->variable->columns;
+    if (stored->variable->kind != LS_TABLE) {
+        const ls_view to = ls_view_from(ls_stored_view(stored, part), rows.first, 0);
+        ls_view_write(to, rows.count, columns, values);
+        return;
+    }
+    for (size_t i = 0; i < rows.count; i++)
+        memcpy(ls_stored_row(stored, part, rows.first + i), values + i * columns,
+               columns * sizeof(float));
+}

@@ -1,0 +1,56 @@
+/* The memory of a graph's variables, with their optimizer state. A matrix lies in panels. A table
+ * lies row by row, each row followed by its state, so that an update misses the cache once. */
+#ifndef LS_BACKEND_WEIGHTS_H
+#define LS_BACKEND_WEIGHTS_H
+
+#include "backend/panels.h"
+#include "base/dictionary.h"
+#include "base/pool.h"
+#include "graph/graph.h"
+
+typedef struct ls_stored {
+    const ls_variable *variable;
+    float *data;
+} ls_stored;
+
+typedef struct ls_weights {
+    ls_stored *variables; /* in the graph's order */
+    size_t count;
+    ls_dictionary names;
+    ls_arena arena;
+} ls_weights;
+
+/* All zero. The graph must outlive the weights. */
+ls_status ls_weights_create(const ls_graph *graph, ls_weights **out, ls_error *err);
+void ls_weights_destroy(ls_weights *weights);
+
+/* Gives every part its initial value. */
+void ls_weights_initialize(ls_weights *weights, uint64_t seed, ls_pool *pool);
+
+/* NULL if there is no such variable. */
+const ls_stored *ls_weights_find(const ls_weights *weights, const char *name);
+
+/* The memory of another graph's variable, which must have the same name, kind and shape. */
+ls_status ls_weights_match(const ls_weights *weights, const ls_variable *variable,
+                           const ls_stored **out, ls_error *err);
+
+/* Copy rows of one part to and from row-major values. */
+void ls_stored_read(const ls_stored *stored, size_t part, ls_range rows, float *values);
+void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values);
+
+/* Where one value is. */
+float *ls_stored_at(const ls_stored *stored, size_t part, size_t row, size_t column);
+
+static inline ls_view ls_stored_view(const ls_stored *matrix, size_t part)
+{
+    const size_t stride = ls_panel_stride(matrix->variable->rows);
+    return (ls_view){matrix->data + part * ls_panel_count(matrix->variable->columns) * stride,
+                     stride};
+}
+
+static inline float *ls_stored_row(const ls_stored *table, size_t part, size_t row)
+{
+    return table->data + (row * table->variable->part_count + part) * table->variable->columns;
+}
+
+#endif
