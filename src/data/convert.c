@@ -1,0 +1,142 @@
+#include "data/convert.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+static bool is_missing_category(const ls_table *table, ls_text text)
+{
+    if (text.length == 0) return true;
+    return table->missing && strlen(table->missing) == text.length &&
+           memcmp(table->missing, text.bytes, text.length) == 0;
+}
+
+static bool is_one_of(ls_text text, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ls_text_is_word(text, words[i])) return true;
+    return false;
+}
+
+bool ls_cell_number(const ls_table *table, ls_text text, double *out)
+{
+    /* Only among numbers: as a category, NA is Namibia. */
+    static const char *const missing[] = {"?", "na", "n/a", "#n/a", "nan", "null", "none"};
+    static const char *const infinite[] = {"inf", "+inf", "-inf", "infinity", "-infinity"};
+    text = ls_text_trim(text);
+    *out = (double)NAN;
+    if (is_missing_category(table, text) || ls_parse_number(text, out)) return true;
+    if (!is_one_of(text, infinite, LS_COUNT(infinite)))
+        return is_one_of(text, missing, LS_COUNT(missing));
+    *out = (double)INFINITY;
+    return true;
+}
+
+ls_status ls_refuse_text(const ls_table *table, const ls_column *column, size_t cell, ls_text text,
+                         ls_error *err)
+{
+    return ls_fail_cell(table, column, cell, err,
+                        "'%.*s' is not a number; correct it, or train with --missing if it marks "
+                        "a missing value, or with --categorical if the column holds categories",
+                        LS_QUOTED(text));
+}
+
+/* An empty column of the same name and size, which `*slot` then owns. */
+static ls_status derive(ls_table *table, const ls_column *column, ls_cell_type type,
+                        ls_column **slot, ls_error *err)
+{
+    const size_t size = table->rows * column->width * (type == LS_CELL_WORD ? 4 : 8);
+    ls_column *derived = LS_NEW(&table->arena, ls_column, 1);
+    if (!derived) return ls_fail_memory(err);
+    *derived = (ls_column){column->name, type, column->width};
+    if (!ls_buffer_reserve(&derived->cells, size)) return ls_fail_memory(err);
+    derived->cells.size = size;
+    *slot = derived;
+    return LS_OK;
+}
+
+static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
+{
+    typedef struct parsed {
+        double value;
+        bool valid;
+    } parsed;
+    const size_t word_count = ls_dictionary_size(&column->words);
+    parsed *words = calloc(word_count + 1, sizeof *words);
+    if (!words) return ls_fail_memory(err);
+    words[0] = (parsed){(double)NAN, true};
+    for (size_t i = 0; i < word_count; i++)
+        words[i + 1].valid =
+            ls_cell_number(table, ls_dictionary_at(&column->words, i), &words[i + 1].value);
+
+    ls_status status = derive(table, column, LS_CELL_DOUBLE, &column->numbers, err);
+    for (size_t cell = 0; status == LS_OK && cell < table->rows * column->width; cell++) {
+        const int32_t word = ls_word_at(column, cell);
+        ((double *)column->numbers->cells.data)[cell] = words[word + 1].value;
+        if (!words[word + 1].valid)
+            status = ls_refuse_text(table, column, cell,
+                                    ls_dictionary_at(&column->words, (size_t)word), err);
+    }
+    free(words);
+    return status;
+}
+
+ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
+{
+    if (column->type == LS_CELL_WORD && !column->numbers) LS_TRY(parse_words(table, column, err));
+    *out = column->type == LS_CELL_WORD ? column->numbers : column;
+    if (column->type == LS_CELL_BYTE) return LS_OK;
+    for (size_t cell = 0; cell < table->rows * column->width; cell++)
+        if (fabs(ls_number_at(*out, cell)) > (double)FLT_MAX)
+            return ls_fail_cell(table, column, cell, err,
+                                "the number is infinite or beyond 3.4e38; correct it, or leave the "
+                                "cell empty to mark it missing");
+    return LS_OK;
+}
+
+static bool add_category(const ls_table *table, ls_column *categories, ls_text text, int32_t *word)
+{
+    text = ls_text_trim(text);
+    const bool missing = is_missing_category(table, text);
+    *word = missing ? -1 : ls_dictionary_add(&categories->words, text);
+    return missing || *word >= 0;
+}
+
+static bool clean_words(const ls_table *table, const ls_column *column)
+{
+    const size_t word_count = ls_dictionary_size(&column->words);
+    int32_t *cleaned = calloc(word_count + 1, sizeof *cleaned);
+    bool whole = cleaned != NULL;
+    for (size_t i = 0; whole && i < word_count; i++)
+        whole = add_category(table, column->categories, ls_dictionary_at(&column->words, i),
+                             &cleaned[i]);
+    int32_t *cells = column->categories->cells.data;
+    for (size_t cell = 0; whole && cell < table->rows * column->width; cell++)
+        cells[cell] = ls_word_at(column, cell) < 0 ? -1 : cleaned[ls_word_at(column, cell)];
+    free(cleaned);
+    return whole;
+}
+
+static bool spell_numbers(const ls_table *table, const ls_column *column)
+{
+    int32_t *cells = column->categories->cells.data;
+    for (size_t cell = 0; cell < table->rows * column->width; cell++) {
+        char text[LS_NUMBER_TEXT_SIZE] = "";
+        if (!isnan(ls_number_at(column, cell))) ls_format_number(ls_number_at(column, cell), text);
+        if (!add_category(table, column->categories, ls_text_of(text), &cells[cell])) return false;
+    }
+    return true;
+}
+
+ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
+{
+    if (!column->categories) {
+        LS_TRY(derive(table, column, LS_CELL_WORD, &column->categories, err));
+        if (!(column->type == LS_CELL_WORD ? clean_words : spell_numbers)(table, column))
+            return ls_fail_memory(err);
+    }
+    *out = column->categories;
+    return LS_OK;
+}

@@ -1,0 +1,187 @@
+#include "data/data.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "data/paths.h"
+
+struct ls_data {
+    ls_buffer paths, label_paths; /* of strings in the arena of `memory` */
+    ls_table memory;
+    ls_error mistake;
+};
+
+ls_data *ls_data_create(void)
+{
+    return calloc(1, sizeof(ls_data));
+}
+
+void ls_data_destroy(ls_data *data)
+{
+    if (!data) return;
+    ls_buffer_release(&data->paths);
+    ls_buffer_release(&data->label_paths);
+    ls_table_release(&data->memory);
+    free(data);
+}
+
+ls_status ls_data_check(const ls_data *data, ls_error *err)
+{
+    if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "the data is NULL");
+    if (data->mistake.status != LS_OK) {
+        if (err) *err = data->mistake;
+        return data->mistake.status;
+    }
+    if ((data->paths.size > 0) != (ls_table_column_count(&data->memory) > 0)) return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT, "data needs either files or columns, and not both");
+}
+
+static bool may_add(ls_data *data, const char *name)
+{
+    if (!data || data->mistake.status != LS_OK) return false;
+    if (name && *name) return true;
+    ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "a file or a column has an empty name");
+    return false;
+}
+
+void ls_data_add_files(ls_data *data, const char *path)
+{
+    if (may_add(data, path))
+        (void)ls_expand_path(path, &data->memory.arena, &data->paths, &data->mistake);
+}
+
+void ls_data_add_labels(ls_data *data, const char *path)
+{
+    if (may_add(data, path))
+        (void)ls_expand_path(path, &data->memory.arena, &data->label_paths, &data->mistake);
+}
+
+static bool is_utf8(const char *text)
+{
+    return ls_utf8_valid_length(text, strlen(text)) == strlen(text);
+}
+
+static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type, const void *values,
+                             size_t rows, size_t width)
+{
+    if (!may_add(data, name)) return NULL;
+    ls_table *table = &data->memory;
+    const char *problem = NULL;
+    if (!is_utf8(name)) problem = "has a name that is not UTF-8";
+    if (ls_table_find(table, name)) problem = "is added twice";
+    if (ls_table_column_count(table) > 0 && rows != table->rows)
+        problem = "has another count of rows than those before it";
+    if (!values || rows == 0 || width == 0) problem = "has no values";
+    if (rows > LS_MOST_ROWS || width > 1 << 24) problem = "is too large";
+    if (problem) {
+        ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "column '%s' %s", name, problem);
+        return NULL;
+    }
+    table->rows = rows;
+    ls_column *column = ls_table_add_column(table, ls_text_of(name), type, width);
+    if (column &&
+        ls_buffer_reserve(&column->cells, rows * width * (type == LS_CELL_DOUBLE ? 8 : 4)))
+        return column;
+    (void)ls_fail_memory(&data->mistake);
+    return NULL;
+}
+
+void ls_data_add_floats(ls_data *data, const char *name, const float *values, size_t rows,
+                        size_t width)
+{
+    ls_column *column = add_column(data, name, LS_CELL_FLOAT, values, rows, width);
+    if (column) (void)ls_buffer_append(&column->cells, values, rows * width * sizeof *values);
+}
+
+void ls_data_add_doubles(ls_data *data, const char *name, const double *values, size_t rows,
+                         size_t width)
+{
+    ls_column *column = add_column(data, name, LS_CELL_DOUBLE, values, rows, width);
+    if (column) (void)ls_buffer_append(&column->cells, values, rows * width * sizeof *values);
+}
+
+void ls_data_add_text(ls_data *data, const char *name, const char *const *values, size_t rows,
+                      size_t width)
+{
+    ls_column *column = add_column(data, name, LS_CELL_WORD, values, rows, width);
+    for (size_t cell = 0; column && cell < rows * width && data->mistake.status == LS_OK; cell++) {
+        const char *text = values[cell] ? values[cell] : "";
+        const int32_t word = ls_dictionary_add(&column->words, ls_text_of(text));
+        (void)ls_buffer_append(&column->cells, &word, sizeof word);
+        if (word < 0) (void)ls_fail_memory(&data->mistake);
+        if (!is_utf8(text))
+            ls_cell_error(&data->memory, column, cell, &data->mistake, "the text is not UTF-8");
+    }
+}
+
+static ls_status borrow_columns(const ls_table *owner, ls_table *table, ls_error *err)
+{
+    table->rows = owner->rows;
+    for (size_t i = 0; i < ls_table_column_count(owner); i++) {
+        const ls_column *original = ls_table_column_at(owner, i);
+        ls_column *column =
+            ls_table_add_column(table, ls_text_of(original->name), original->type, original->width);
+        if (!column) return ls_fail_memory(err);
+        *column = *original;
+        column->borrowed = true;
+    }
+    return LS_OK;
+}
+
+/* Formats that people try, by their first bytes. */
+static ls_status refuse_foreign(const ls_stream *stream, ls_error *err)
+{
+    static const char *const formats[][2] = {
+        {"\xff\xfe", "UTF-16 text"},       {"\xfe\xff", "UTF-16 text"},
+        {"PAR1\x15", "Parquet"},           {"PK\x03\x04", "a zip archive or a spreadsheet"},
+        {"\x28\xb5\x2f\xfd", "zstd data"}, {"\x93NUMPY", "a NumPy array"}};
+    for (size_t i = 0; i < LS_COUNT(formats); i++)
+        if (ls_stream_starts_with(stream, formats[i][0], strlen(formats[i][0])))
+            return ls_fail(err, LS_BAD_DATA, "%s is %s; save it as CSV in UTF-8, plain or gzipped",
+                           stream->name, formats[i][1]);
+    return LS_OK;
+}
+
+static ls_status read_stream(ls_stream *stream, const char *labels, ls_text_filter filter,
+                             ls_table *table, ls_error *err)
+{
+    const bool idx = ls_is_idx(stream);
+    if (ls_table_column_count(table) > 0 && idx != table->from_idx)
+        return ls_fail(err, LS_BAD_DATA, "%s and %s are in different formats", ls_table_name(table),
+                       stream->name);
+    if (idx && !labels) labels = ls_sibling_labels(stream->name, &table->arena);
+    LS_TRY(ls_arena_check(&table->arena, err));
+    if (idx) return ls_read_idx(stream, labels, table, err);
+    if (labels)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "%s is not IDX, so it takes no file of labels; name its label column with "
+                       "--label",
+                       stream->name);
+    LS_TRY(refuse_foreign(stream, err));
+    return ls_read_csv(stream, filter, table, err);
+}
+
+ls_status ls_data_load(const ls_data *data, const char *missing, ls_text_filter filter,
+                       ls_table *table, ls_error *err)
+{
+    *table = (ls_table){.missing = missing};
+    LS_TRY(ls_data_check(data, err));
+    const char *const *paths = data->paths.data, *const *labels = data->label_paths.data;
+    const size_t count = data->paths.size / sizeof *paths;
+    if (labels && data->label_paths.size != data->paths.size)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "%zu files of labels were given for %zu data files",
+                       data->label_paths.size / sizeof *labels, count);
+    if (count == 0) return borrow_columns(&data->memory, table, err);
+
+    for (size_t i = 0; i < count; i++) {
+        ls_stream stream;
+        ls_status status = ls_stream_open(&stream, paths[i], err);
+        if (status == LS_OK)
+            status = read_stream(&stream, labels ? labels[i] : NULL, filter, table, err);
+        ls_stream_close(&stream);
+        if (status != LS_OK) return status;
+    }
+    if (table->rows > 0) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s has a header but no rows", ls_table_name(table));
+}

@@ -1,0 +1,12 @@
+#ifndef LS_DATA_DATA_H
+#define LS_DATA_DATA_H
+
+#include "data/readers.h"
+#include "lockstep/data.h"
+
+/* Reads the data into a table of at least one row, which borrows from it and from `missing`. The
+ * caller releases the table, after a failure too. */
+ls_status ls_data_load(const ls_data *data, const char *missing, ls_text_filter filter,
+                       ls_table *table, ls_error *err);
+
+#endif

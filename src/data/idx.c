@@ -1,0 +1,144 @@
+/* IDX, the format of MNIST: two zero bytes, a type, a rank, the sizes, and then the values, all
+ * big-endian. The first size counts the rows. */
+#include <assert.h>
+
+#include "base/numbers.h"
+#include "data/readers.h"
+
+enum { UNSIGNED_BYTE = 8, SIGNED_BYTE = 9, SHORT = 11, INTEGER = 12, FLOAT = 13, DOUBLE = 14 };
+enum { WIDEST_ROW = 1 << 24 };
+
+typedef struct header {
+    int type;
+    size_t rows, width;
+} header;
+
+/* 0 for an unknown type. */
+static size_t value_size(int type)
+{
+    static const size_t sizes[] = {[UNSIGNED_BYTE] = 1, [SIGNED_BYTE] = 1, [SHORT] = 2,
+                                   [INTEGER] = 4,       [FLOAT] = 4,       [DOUBLE] = 8};
+    return type >= 0 && type <= DOUBLE ? sizes[type] : 0;
+}
+
+bool ls_is_idx(const ls_stream *stream)
+{
+    return stream->available >= 4 && ls_stream_starts_with(stream, "\0\0", 2) &&
+           value_size(stream->next[2]) > 0 && stream->next[3] != 0;
+}
+
+static uint64_t big_endian(const char *bytes, size_t size)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | (uint8_t)bytes[i];
+    return value;
+}
+
+static double decode(int type, const char *bytes)
+{
+    const uint64_t bits = big_endian(bytes, value_size(type));
+    const uint32_t low = (uint32_t)bits;
+    float single = 0;
+    double value = 0;
+    switch (type) {
+    case SIGNED_BYTE: return (int8_t)low;
+    case SHORT: return (int16_t)low;
+    case INTEGER: return (int32_t)low;
+    case FLOAT: memcpy(&single, &low, sizeof single); return (double)single;
+    default: memcpy(&value, &bits, sizeof value); return value;
+    }
+}
+
+static ls_status read_header(ls_stream *stream, header *out, ls_error *err)
+{
+    if (!ls_is_idx(stream)) return ls_fail(err, LS_BAD_DATA, "%s is not an IDX file", stream->name);
+    const size_t size = 4 + 4 * (size_t)(uint8_t)stream->next[3];
+    LS_TRY(ls_stream_fill(stream, size, err));
+    if (stream->available < size)
+        return ls_fail(err, LS_BAD_DATA, "%s: the IDX header is cut short", stream->name);
+    *out = (header){stream->next[2], big_endian(stream->next + 4, 4), 1};
+    for (size_t at = 8; at < size && out->width <= WIDEST_ROW; at += 4)
+        out->width *= big_endian(stream->next + at, 4);
+    if (out->width == 0 || out->width > WIDEST_ROW)
+        return ls_fail(err, LS_BAD_DATA, "%s: an IDX row must have 1 to %d values", stream->name,
+                       WIDEST_ROW);
+    ls_stream_consume(stream, size);
+    return LS_OK;
+}
+
+static bool add_values(ls_column *column, int type, const char *bytes, size_t count)
+{
+    if (type == UNSIGNED_BYTE) return ls_buffer_append(&column->cells, bytes, count);
+    for (size_t i = 0; i < count; i++) {
+        const double value = decode(type, bytes + i * value_size(type));
+        if (!ls_buffer_append(&column->cells, &value, sizeof value)) return false;
+    }
+    return true;
+}
+
+/* Memory grows with the bytes that arrive, not with what the header claims. */
+static ls_status read_values(ls_stream *stream, header shape, ls_column *column, ls_error *err)
+{
+    const size_t size = value_size(shape.type), total = shape.rows * shape.width;
+    assert(size > 0);
+    for (size_t done = 0; done < total;) {
+        LS_TRY(ls_stream_fill(stream, size, err));
+        const size_t count = ls_min(stream->available / size, total - done);
+        if (count == 0)
+            return ls_fail(err, LS_BAD_DATA, "%s ends in row %zu of the %zu that its header gives",
+                           stream->name, done / shape.width + 1, shape.rows);
+        if (!add_values(column, shape.type, stream->next, count)) return ls_fail_memory(err);
+        ls_stream_consume(stream, count * size);
+        done += count;
+    }
+    LS_TRY(ls_stream_fill(stream, 1, err));
+    if (stream->available == 0) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s goes on after the %zu rows that its header gives",
+                   stream->name, shape.rows);
+}
+
+static ls_status read_column(ls_stream *stream, const char *name, ls_table *table, header *shape,
+                             ls_error *err)
+{
+    LS_TRY(read_header(stream, shape, err));
+    if (shape->rows > LS_MOST_ROWS - table->rows)
+        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", stream->name, LS_MOST_ROWS);
+    const ls_cell_type type = shape->type == UNSIGNED_BYTE ? LS_CELL_BYTE : LS_CELL_DOUBLE;
+    ls_column *column = ls_table_find(table, name);
+    if (!column) column = ls_table_add_column(table, ls_text_of(name), type, shape->width);
+    if (!column) return ls_fail_memory(err);
+    if (column->type != type || column->width != shape->width)
+        return ls_fail(err, LS_BAD_DATA, "%s has rows of another size or type than %s",
+                       stream->name, ls_table_name(table));
+    return read_values(stream, *shape, column, err);
+}
+
+static ls_status read_labels(const char *path, const ls_stream *arrays, size_t rows,
+                             ls_table *table, ls_error *err)
+{
+    ls_stream stream;
+    header shape = {0};
+    ls_status status = ls_stream_open(&stream, path, err);
+    if (status == LS_OK) status = read_column(&stream, "label", table, &shape, err);
+    if (status == LS_OK && (shape.rows != rows || shape.width != 1))
+        status = ls_fail(err, LS_BAD_DATA,
+                         "%s has %zu rows of %zu values, but %s needs %zu labels of one value",
+                         path, shape.rows, shape.width, arrays->name, rows);
+    ls_stream_close(&stream);
+    return status;
+}
+
+ls_status ls_read_idx(ls_stream *stream, const char *labels, ls_table *table, ls_error *err)
+{
+    if (table->from_idx && (labels != NULL) != (ls_table_find(table, "label") != NULL))
+        return ls_fail(err, LS_BAD_DATA, "only one of %s and %s has labels", ls_table_name(table),
+                       stream->name);
+    if (!ls_table_set_origin(table, stream->name, 0)) return ls_fail_memory(err);
+    header shape = {0};
+    LS_TRY(read_column(stream, "input", table, &shape, err));
+    if (labels) LS_TRY(read_labels(labels, stream, shape.rows, table, err));
+    table->rows += shape.rows;
+    table->from_idx = true;
+    return LS_OK;
+}

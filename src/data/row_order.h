@@ -1,0 +1,32 @@
+/* Which rows each step takes: a function of the seed, the step, the row count and the batch size.
+ */
+#ifndef LS_DATA_ROW_ORDER_H
+#define LS_DATA_ROW_ORDER_H
+
+#include "base/numbers.h"
+#include "data/table.h"
+
+typedef struct ls_row_order {
+    ls_rows rows;
+    size_t batch_size;
+    uint64_t seed;
+    bool shuffled;
+} ls_row_order;
+
+/* An epoch ends with a short batch, if the rows do not divide evenly. */
+static inline size_t ls_epoch_steps(const ls_row_order *order)
+{
+    return ls_ceil_div(order->rows.count, order->batch_size);
+}
+
+/* How many rows the steps before this one took. */
+uint64_t ls_rows_before(const ls_row_order *order, uint64_t step);
+
+/* Writes the step's rows, and returns their count. */
+size_t ls_rows_of_step(const ls_row_order *order, uint64_t step, uint32_t *rows);
+
+/* Divides 0..count-1 at random, and lists each part in rising order in `list`: first the rows to
+ * train on, then the `held_out` others. */
+void ls_split_rows(size_t count, size_t held_out, uint64_t seed, uint32_t *list);
+
+#endif

@@ -1,0 +1,188 @@
+#include "data/schema.h"
+
+#include <stdlib.h>
+
+#include "base/float_mode.h"
+#include "base/numbers.h"
+#include "data/convert.h"
+#include "data/features.h"
+
+/* A column with more distinct numbers than this, in nine cells of ten, is numbers with a mistake in
+ * them. Reading it as categories would quietly give a poor model. */
+enum { MANY_NUMBERS = 20 };
+
+static bool keeps_text(const void *context, const char *column)
+{
+    const ls_settings *settings = context;
+    const json_t *explicit_columns = ls_settings_value(settings, "dnn_columns");
+    if (ls_settings_lists(settings, "categorical", column) ||
+        ls_settings_lists(settings, "ignore", column))
+        return true;
+    return explicit_columns && !ls_settings_is(settings, "label", column) &&
+           !ls_columns_read_number(explicit_columns, column);
+}
+
+static ls_status guess_kind(const ls_table *table, const ls_column *column, ls_kind *kind,
+                            ls_error *err)
+{
+    enum { MISSING, NUMBER, TEXT };
+    *kind = LS_NUMERIC;
+    if (column->type != LS_CELL_WORD) return LS_OK;
+    const size_t word_count = ls_dictionary_size(&column->words);
+    uint8_t *meanings = calloc(word_count + 1, 1);
+    if (!meanings) return ls_fail_memory(err);
+    size_t words[3] = {0}, cells[3] = {0};
+    for (size_t i = 0; i < word_count; i++) {
+        double value = 0;
+        const bool number = ls_cell_number(table, ls_dictionary_at(&column->words, i), &value);
+        meanings[i] = (uint8_t)(!number ? TEXT : isnan(value) ? MISSING : NUMBER);
+        words[meanings[i]]++;
+    }
+    for (size_t cell = 0; cell < table->rows * column->width; cell++)
+        cells[meanings[ls_word_at(column, cell)]]++;
+    free(meanings);
+    const bool nearly_numeric = words[NUMBER] > MANY_NUMBERS && cells[NUMBER] >= 9 * cells[TEXT];
+    if (cells[TEXT] > 0 && !nearly_numeric) *kind = LS_CATEGORICAL;
+    return LS_OK;
+}
+
+static const char *reason_to_ignore(const ls_settings *settings, const ls_field *field,
+                                    const ls_column *column)
+{
+    const json_t *explicit_columns = ls_settings_value(settings, "dnn_columns");
+    if (field->is_label || field->is_weight) return NULL;
+    if (ls_settings_lists(settings, "ignore", column->name)) return "--ignore names it";
+    if (explicit_columns)
+        return ls_columns_use(explicit_columns, column->name) ? NULL : "no feature column uses it";
+    return column->unnamed ? "it has no name" : NULL;
+}
+
+static ls_status choose_kind(const ls_table *table, const ls_settings *settings, ls_field *field,
+                             const ls_column *column, ls_error *err)
+{
+    field->reason = reason_to_ignore(settings, field, column);
+    if (field->reason)
+        field->kind = LS_IGNORED;
+    else if (field->is_weight || ls_settings_lists(settings, "numeric", column->name) ||
+             (field->is_label && ls_settings_is(settings, "task", "regression")))
+        field->kind = LS_NUMERIC;
+    else if (keeps_text(settings, column->name))
+        field->kind = LS_CATEGORICAL;
+    else
+        return guess_kind(table, column, &field->kind, err);
+    return LS_OK;
+}
+
+static ls_status read_field(ls_table *table, ls_field *field, ls_column *column, ls_error *err)
+{
+    if (field->kind == LS_IGNORED) return LS_OK;
+    LS_TRY((field->kind == LS_NUMERIC ? ls_as_numbers : ls_as_categories)(table, column,
+                                                                          &field->values, err));
+    const size_t cells = table->rows * column->width;
+    for (size_t cell = 0; field->values->type != LS_CELL_BYTE && cell < cells; cell++)
+        field->missing += field->kind == LS_NUMERIC ? isnan(ls_number_at(field->values, cell)) != 0
+                                                    : ls_word_at(field->values, cell) < 0;
+    return LS_OK;
+}
+
+/* Every column that a setting names must exist, and get one role. */
+static ls_status check_names(const ls_table *table, const ls_settings *settings, ls_error *err)
+{
+    static const char *const clashes[][2] = {{"label", "ignore"},        {"weight", "ignore"},
+                                             {"weight", "label"},        {"weight", "categorical"},
+                                             {"numeric", "categorical"}, {"categorical", "ignore"},
+                                             {"ignore", "numeric"}};
+    for (size_t i = 0; i < LS_COUNT(clashes); i++) {
+        const json_t *value = ls_settings_value(settings, clashes[i][0]);
+        const ls_option_name option = ls_option_for(clashes[i][0]);
+        for (size_t n = 0; n < (json_is_string(value) ? 1 : json_array_size(value)); n++) {
+            const char *name =
+                json_string_value(json_is_string(value) ? value : json_array_get(value, n));
+            ls_column *column = NULL;
+            LS_TRY(ls_table_require(table, name, option.text, LS_INVALID_ARGUMENT, &column, err));
+            if (ls_settings_is(settings, clashes[i][1], name) ||
+                ls_settings_lists(settings, clashes[i][1], name))
+                return ls_fail(err, LS_INVALID_ARGUMENT, "column '%s' is given to both %s and --%s",
+                               name, option.text, clashes[i][1]);
+        }
+    }
+    return LS_OK;
+}
+
+ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_schema *schema,
+                          ls_error *err)
+{
+    *schema = (ls_schema){0};
+    ls_table *table = &schema->table;
+    LS_TRY(ls_data_load(data, ls_settings_text(settings, "missing"),
+                        (ls_text_filter){keeps_text, settings}, table, err));
+    LS_TRY(check_names(table, settings, err));
+    schema->count = ls_table_column_count(table);
+    schema->fields = LS_NEW(&table->arena, ls_field, schema->count);
+    if (!schema->fields) return ls_fail_memory(err);
+
+    const char *label = ls_settings_text(settings, "label");
+    if (!label) label = table->from_idx ? "label" : "";
+    for (size_t i = 0; i < schema->count; i++) {
+        ls_column *column = ls_table_column_at(table, i);
+        ls_field *field = &schema->fields[i];
+        *field = (ls_field){.name = column->name,
+                            .is_label = strcmp(column->name, label) == 0,
+                            .is_weight = ls_settings_is(settings, "weight", column->name)};
+        if (field->is_label) schema->label = field;
+        if (field->is_weight) schema->weight = field;
+        LS_TRY(choose_kind(table, settings, field, column, err));
+        LS_TRY(read_field(table, field, column, err));
+    }
+    return LS_OK;
+}
+
+void ls_schema_release(ls_schema *schema)
+{
+    ls_table_release(&schema->table);
+    *schema = (ls_schema){0};
+}
+
+static json_t *describe_field(const ls_field *field)
+{
+    static const char *const kinds[] = {"numeric", "categorical", "ignored"};
+    json_t *entry = json_pack("{ss ss sI ss* ss*}", "name", field->name, "type", kinds[field->kind],
+                              "missing", (json_int_t)field->missing, "role",
+                              field->is_label    ? "label"
+                              : field->is_weight ? "weight"
+                                                 : NULL,
+                              "reason", field->reason);
+    const ls_column *values = field->values;
+    if (values && values->width > 1)
+        entry = ls_json_put(entry, "width", ls_json_count(values->width));
+    if (values && field->kind == LS_CATEGORICAL)
+        entry = ls_json_put(entry, "distinct", ls_json_count(ls_dictionary_size(&values->words)));
+    return entry;
+}
+
+json_t *ls_schema_describe(const ls_schema *schema)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < schema->count; i++)
+        list = ls_json_push(list, describe_field(&schema->fields[i]));
+    return list;
+}
+
+ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_report **out,
+                          ls_error *err)
+{
+    if (out) *out = NULL;
+    const ls_float_mode callers = ls_float_mode_enter();
+    ls_settings *own = NULL;
+    ls_schema schema = {0};
+    ls_status status = ls_settings_copy(settings, &own, err);
+    if (status == LS_OK) status = ls_schema_infer(data, own, &schema, err);
+    if (status == LS_OK)
+        status = ls_report_give(json_pack("{sI so}", "rows", (json_int_t)schema.table.rows,
+                                          "columns", ls_schema_describe(&schema)),
+                                out, err);
+    ls_schema_release(&schema);
+    ls_settings_destroy(own);
+    ls_float_mode_leave(&callers);
+    return status;
+}

@@ -1,0 +1,34 @@
+/* Decides from all its rows what each column of a table is. */
+#ifndef LS_DATA_SCHEMA_H
+#define LS_DATA_SCHEMA_H
+
+#include "base/settings.h"
+#include "data/data.h"
+
+typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_IGNORED } ls_kind;
+
+typedef struct ls_field {
+    const char *name;
+    ls_kind kind;
+    const ls_column *values; /* as numbers or as categories; NULL if ignored */
+    const char *reason;      /* why it is ignored */
+    size_t missing;
+    bool is_label, is_weight;
+} ls_field;
+
+typedef struct ls_schema {
+    ls_table table;
+    ls_field *fields; /* one for each column */
+    size_t count;
+    const ls_field *label, *weight; /* or NULL */
+} ls_schema;
+
+/* Reads the data, obeying the settings of the group "data". Release it after a failure too. */
+ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_schema *schema,
+                          ls_error *err);
+void ls_schema_release(ls_schema *schema);
+
+/* A list with each column's `name`, `type`, `missing` and more. NULL when out of memory. */
+json_t *ls_schema_describe(const ls_schema *schema);
+
+#endif

@@ -1,0 +1,99 @@
+/* Rows in memory, as typed columns, each row knowing where it came from. */
+#ifndef LS_DATA_TABLE_H
+#define LS_DATA_TABLE_H
+
+#include <stdint.h>
+
+#include "base/dictionary.h"
+
+typedef enum ls_cell_type {
+    LS_CELL_BYTE,
+    LS_CELL_FLOAT,  /* NaN is missing */
+    LS_CELL_DOUBLE, /* NaN is missing */
+    LS_CELL_WORD    /* the int32 number of one of `words`; -1 is missing */
+} ls_cell_type;
+
+typedef struct ls_column {
+    const char *name;
+    ls_cell_type type;
+    size_t width; /* cells in a row */
+    ls_buffer cells;
+    ls_dictionary words;
+    bool unnamed;  /* its header was blank */
+    bool borrowed; /* another table owns the cells and words */
+
+    /* Made on demand by data/convert.h, and owned. */
+    struct ls_column *numbers, *categories;
+} ls_column;
+
+/* Starts as {0}. */
+typedef struct ls_table {
+    size_t rows;
+    ls_dictionary names;
+    ls_buffer columns;   /* of pointers, in the order of `names` */
+    ls_buffer origins;   /* a run of rows from one place each */
+    const char *missing; /* the user's own spelling of a missing value, or NULL */
+    bool from_idx;
+    ls_arena arena;
+} ls_table;
+
+enum { LS_MOST_ROWS = INT32_MAX, LS_MOST_COLUMNS = 1 << 20 };
+
+void ls_table_release(ls_table *table);
+
+/* Adds an empty column, whose name must be new. NULL when out of memory. */
+ls_column *ls_table_add_column(ls_table *table, ls_text name, ls_cell_type type, size_t width);
+
+static inline size_t ls_table_column_count(const ls_table *table)
+{
+    return table->columns.size / sizeof(ls_column *);
+}
+
+static inline ls_column *ls_table_column_at(const ls_table *table, size_t index)
+{
+    return ((ls_column **)table->columns.data)[index];
+}
+
+/* NULL if there is none. */
+ls_column *ls_table_find(const ls_table *table, const char *name);
+
+/* Fails with `status` and the nearest name if there is none. `role` says who asked for it. */
+ls_status ls_table_require(const ls_table *table, const char *name, const char *role,
+                           ls_status status, ls_column **out, ls_error *err);
+
+/* Says that the next row is at `line` of `file`, and so on for those after it. A file without
+ * lines gives 0. The name is borrowed. */
+bool ls_table_set_origin(ls_table *table, const char *file, size_t line);
+
+/* The first file, or "the data". */
+const char *ls_table_name(const ls_table *table);
+
+/* Fails with LS_BAD_DATA: "FILE, line N, column 'NAME': " and the rest. */
+void ls_cell_error(const ls_table *table, const ls_column *column, size_t cell, ls_error *err,
+                   const char *format, ...) LS_PRINTF(5, 6);
+#define ls_fail_cell(...) (ls_cell_error(__VA_ARGS__), LS_BAD_DATA)
+
+static inline double ls_number_at(const ls_column *column, size_t cell)
+{
+    if (column->type == LS_CELL_BYTE) return ((const uint8_t *)column->cells.data)[cell];
+    if (column->type == LS_CELL_FLOAT) return (double)((const float *)column->cells.data)[cell];
+    return ((const double *)column->cells.data)[cell];
+}
+
+static inline int32_t ls_word_at(const ls_column *column, size_t cell)
+{
+    return ((const int32_t *)column->cells.data)[cell];
+}
+
+/* Some of a table's rows, in order. */
+typedef struct ls_rows {
+    const uint32_t *list; /* NULL for the first `count` */
+    size_t count;
+} ls_rows;
+
+static inline size_t ls_rows_at(ls_rows rows, size_t index)
+{
+    return rows.list ? rows.list[index] : index;
+}
+
+#endif

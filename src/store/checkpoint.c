@@ -1,0 +1,155 @@
+#include "store/checkpoint.h"
+
+#include <stdlib.h>
+
+/* Tensors pass through memory of this many floats, so a save never doubles a large table. */
+enum { CHUNK = 1 << 16 };
+
+json_t *ls_variable_shape(const ls_variable *variable)
+{
+    if (variable->kind == LS_VECTOR || variable->kind == LS_STATISTIC)
+        return json_pack("[I]", (json_int_t)variable->columns);
+    return json_pack("[II]", (json_int_t)variable->rows, (json_int_t)variable->columns);
+}
+
+typedef struct chunk {
+    const ls_stored *stored;
+    size_t part;
+    ls_range rows;
+    float *values;
+    size_t count;
+} chunk;
+
+typedef ls_status chunk_visitor(void *context, const chunk *piece, ls_error *err);
+
+static ls_status visit_chunks(const ls_stored *stored, size_t part, chunk_visitor *visit,
+                              void *context, ls_error *err)
+{
+    const ls_variable *variable = stored->variable;
+    const size_t rows = ls_min(ls_ceil_div(CHUNK, variable->columns), variable->rows);
+    float *values = malloc(rows * variable->columns * sizeof *values);
+    ls_status status = values ? LS_OK : ls_fail_memory(err);
+    for (size_t first = 0; status == LS_OK && first < variable->rows; first += rows) {
+        const size_t count = ls_min(rows, variable->rows - first);
+        status =
+            visit(context,
+                  &(chunk){stored, part, {first, count}, values, count * variable->columns}, err);
+    }
+    free(values);
+    return status;
+}
+
+static ls_status write_chunk(void *writer, const chunk *piece, ls_error *err)
+{
+    ls_stored_read(piece->stored, piece->part, piece->rows, piece->values);
+    for (size_t i = 0; i < piece->count; i++)
+        if (!isfinite(piece->values[i]))
+            return ls_fail(err, LS_DIVERGED, "'%s' is no longer finite",
+                           piece->stored->variable->parts[piece->part].name);
+    return ls_tensor_writer_add(writer, piece->values, piece->count, err);
+}
+
+static ls_status write_file(ls_tensor_writer *writer, const char *path, const json_t *description,
+                            const ls_weights *weights, ls_error *err)
+{
+    for (size_t i = 0; i < weights->count; i++) {
+        const ls_variable *variable = weights->variables[i].variable;
+        for (size_t part = 0; part < variable->part_count; part++)
+            LS_TRY(ls_tensor_writer_declare(writer, variable->parts[part].name,
+                                            ls_variable_shape(variable),
+                                            variable->rows * variable->columns, err));
+    }
+    LS_TRY(ls_tensor_writer_begin(writer, path, description, err));
+    for (size_t i = 0; i < weights->count; i++)
+        for (size_t part = 0; part < weights->variables[i].variable->part_count; part++)
+            LS_TRY(visit_chunks(&weights->variables[i], part, write_chunk, writer, err));
+    return ls_tensor_writer_commit(writer, err);
+}
+
+ls_status ls_checkpoint_write(const char *path, const json_t *description,
+                              const ls_weights *weights, ls_error *err)
+{
+    ls_tensor_writer writer = {0};
+    const ls_status status = write_file(&writer, path, description, weights, err);
+    ls_tensor_writer_release(&writer);
+    return status;
+}
+
+static ls_status find(const ls_tensor_file *file, const char *name, const ls_variable *variable,
+                      uint64_t *offset, ls_error *err)
+{
+    json_t *shape = ls_variable_shape(variable);
+    const ls_status status =
+        shape && name ? ls_tensor_file_find(file, name, shape, offset, err) : ls_fail_memory(err);
+    json_decref(shape);
+    return status;
+}
+
+ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph, ls_error *err)
+{
+    for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
+        const ls_variable *variable = ls_graph_variable_at(graph, i);
+        uint64_t offset = 0;
+        LS_TRY(find(file, variable->name, variable, &offset, err));
+    }
+    return LS_OK;
+}
+
+typedef struct source {
+    const ls_tensor_file *file;
+    uint64_t offset;
+} source;
+
+static ls_status read_chunk(void *context, const chunk *piece, ls_error *err)
+{
+    source *from = context;
+    const size_t size = piece->count * sizeof(float);
+    LS_TRY(ls_file_read_at(from->file->descriptor, from->file->path, from->offset, piece->values,
+                           size, err));
+    from->offset += size;
+    ls_stored_write(piece->stored, piece->part, piece->rows, piece->values);
+    return LS_OK;
+}
+
+ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_weights *weights,
+                                ls_error *err)
+{
+    for (const ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
+         stored++) {
+        for (size_t part = 0; part < stored->variable->part_count; part++) {
+            const char *name = stored->variable->parts[part].name;
+            if (serving) {
+                const char *average = ls_arena_format(&weights->arena, "%s/" LS_AVERAGE_PART, name);
+                if (!average || json_object_get(file->header, average)) name = average;
+            }
+            source from = {file, 0};
+            LS_TRY(find(file, name, stored->variable, &from.offset, err));
+            LS_TRY(visit_chunks(stored, part, read_chunk, &from, err));
+        }
+    }
+    return LS_OK;
+}
+
+static ls_status hash_chunk(void *checksum, const chunk *piece, ls_error *err)
+{
+    (void)err;
+    ls_stored_read(piece->stored, piece->part, piece->rows, piece->values);
+    ls_checksum_add(checksum, piece->values, piece->count * sizeof(float));
+    return LS_OK;
+}
+
+ls_status ls_weights_digest(const ls_weights *weights, ls_digest *out, ls_error *err)
+{
+    ls_checksum checksum;
+    ls_checksum_start(&checksum);
+    for (size_t i = 0; i < weights->count; i++) {
+        const ls_variable *variable = weights->variables[i].variable;
+        const uint64_t shape[] = {variable->rows, variable->columns};
+        ls_checksum_add(&checksum, variable->name, strlen(variable->name) + 1);
+        ls_checksum_add(&checksum, shape, sizeof shape);
+        LS_TRY(visit_chunks(&weights->variables[i], variable->serving_part, hash_chunk, &checksum,
+                            err));
+    }
+    *out = ls_checksum_finish(&checksum);
+    return LS_OK;
+}

@@ -1,0 +1,27 @@
+/* Weights as whole, row-major tensors under stable names, whatever their layout in memory. */
+#ifndef LS_STORE_CHECKPOINT_H
+#define LS_STORE_CHECKPOINT_H
+
+#include "backend/weights.h"
+#include "store/safetensors.h"
+
+/* Writes every part of every variable, atomically. Values that are not finite give LS_DIVERGED and
+ * no file. */
+ls_status ls_checkpoint_write(const char *path, const json_t *description,
+                              const ls_weights *weights, ls_error *err);
+
+/* Checks that the file has the graph's variables, so that nothing is allocated on its word alone.
+ */
+ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph, ls_error *err);
+
+/* Reads every part or, for `serving`, only the one that predictions use, as the value. */
+ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_weights *weights,
+                                ls_error *err);
+
+/* A hash of the names, shapes and bytes of the weights that predictions use. */
+ls_status ls_weights_digest(const ls_weights *weights, ls_digest *out, ls_error *err);
+
+/* The stored shape, as a list. */
+json_t *ls_variable_shape(const ls_variable *variable);
+
+#endif

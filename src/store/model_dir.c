@@ -1,0 +1,222 @@
+#include "store/model_dir.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+#define PREFIX "checkpoint-"
+#define NAME_FORMAT PREFIX "%09" PRIu64 ".safetensors"
+
+ls_path ls_checkpoint_path(const char *directory, uint64_t step)
+{
+    ls_path path;
+    const size_t length = strlen(directory);
+    const char *slash = length > 0 && directory[length - 1] == '/' ? "" : "/";
+    (void)snprintf(path.text, sizeof path.text, "%s%s" NAME_FORMAT, directory, slash, step);
+    return path;
+}
+
+/* Only names that we would have written, so that nothing of the user's is ever removed. */
+static bool parse_name(const char *name, const char *suffix, uint64_t *step)
+{
+    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0) return false;
+    char expected[80];
+    *step = strtoull(name + strlen(PREFIX), NULL, 10);
+    (void)snprintf(expected, sizeof expected, NAME_FORMAT "%s", *step, suffix);
+    return strcmp(name, expected) == 0;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    const uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left < right) - (left > right);
+}
+
+static size_t count_of(const ls_buffer *steps)
+{
+    return steps->size / sizeof(uint64_t);
+}
+
+static uint64_t step_at(const ls_buffer *steps, size_t index)
+{
+    return ((const uint64_t *)steps->data)[index];
+}
+
+static ls_status list(const char *directory, const char *suffix, ls_buffer *steps, ls_error *err)
+{
+    DIR *listing = opendir(directory);
+    if (!listing) return ls_system_error(err, "read", directory);
+    bool whole = true;
+    uint64_t step = 0;
+    for (const struct dirent *entry = NULL; whole && (entry = readdir(listing));)
+        if (parse_name(entry->d_name, suffix, &step))
+            whole = ls_buffer_append(steps, &step, sizeof step);
+    (void)closedir(listing);
+    if (steps->size > 0) qsort(steps->data, count_of(steps), sizeof step, newest_first);
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+ls_status ls_list_checkpoints(const char *directory, ls_buffer *steps, ls_error *err)
+{
+    return list(directory, "", steps, err);
+}
+
+static ls_path with_suffix(ls_path path, const char *suffix)
+{
+    const size_t length = strlen(path.text);
+    (void)snprintf(path.text + length, sizeof path.text - length, "%s", suffix);
+    return path;
+}
+
+ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *err)
+{
+    LS_TRY(ls_make_directories(directory, err));
+    /* Better now than at the first save, after the work is done. */
+    if (access(directory, W_OK) != 0) return ls_system_error(err, "write to", directory);
+    *descriptor = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*descriptor < 0) return ls_system_error(err, "open", directory);
+    /* Some network file systems have no locks, which is no reason to refuse them. */
+    if (flock(*descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return ls_fail(err, LS_CONFLICT,
+                       "another run is training in %s; wait for it, or use another --model-dir",
+                       directory);
+    ls_buffer drafts = {0};
+    const ls_status status = list(directory, LS_DRAFT_SUFFIX, &drafts, err);
+    for (size_t i = 0; i < count_of(&drafts); i++)
+        (void)unlink(
+            with_suffix(ls_checkpoint_path(directory, step_at(&drafts, i)), LS_DRAFT_SUFFIX).text);
+    ls_buffer_release(&drafts);
+    return status;
+}
+
+static ls_status set_aside(const ls_path *path, ls_warner *warn, void *context, ls_error *err)
+{
+    const ls_path aside = with_suffix(*path, ".damaged");
+    if (rename(path->text, aside.text) != 0) return ls_system_error(err, "rename", path->text);
+    ls_error warning;
+    ls_error_set(&warning, LS_DAMAGED,
+                 "%s is damaged, or has lost its best weights; it is now %s, and training resumes "
+                 "from an earlier checkpoint",
+                 path->text, strrchr(aside.text, '/') + 1);
+    warn(context, warning.message);
+    return LS_OK;
+}
+
+static uint64_t pointer_of(const ls_tensor_file *file, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(file->description, key));
+}
+
+/* A run cannot end as it would have without its best weights, so their loss spoils the checkpoint.
+ */
+static ls_status open_with_best(const char *directory, uint64_t step, ls_tensor_file **out,
+                                ls_error *err)
+{
+    LS_TRY(ls_tensor_file_open(ls_checkpoint_path(directory, step).text, true, out, err));
+    const uint64_t best_step = pointer_of(*out, "best_step");
+    if (best_step == 0 || best_step == step) return LS_OK;
+    ls_tensor_file *best = NULL;
+    const ls_status status =
+        ls_tensor_file_open(ls_checkpoint_path(directory, best_step).text, true, &best, err);
+    ls_tensor_file_close(best);
+    if (status == LS_OK) return LS_OK;
+    ls_tensor_file_close(*out);
+    *out = NULL;
+    return status == LS_NOT_FOUND ? LS_DAMAGED : status;
+}
+
+ls_status ls_model_dir_resume(const char *directory, ls_warner *warn, void *context,
+                              ls_tensor_file **out, ls_error *err)
+{
+    *out = NULL;
+    ls_buffer steps = {0};
+    ls_status status = ls_list_checkpoints(directory, &steps, err);
+    size_t tried = 0;
+    while ((status == LS_OK || status == LS_DAMAGED) && !*out && tried < count_of(&steps))
+        status = open_with_best(directory, step_at(&steps, tried++), out, err);
+    if (status == LS_DAMAGED) {
+        if (err) err->status = status;
+        ls_error_append(err,
+                        "; no checkpoint there is whole, so restore one or use a new --model-dir");
+    }
+    for (size_t i = 0; status == LS_OK && i + 1 < tried; i++) {
+        const ls_path path = ls_checkpoint_path(directory, step_at(&steps, i));
+        status = set_aside(&path, warn, context, err);
+    }
+    ls_buffer_release(&steps);
+    return status;
+}
+
+static ls_status prune(const char *directory, const ls_buffer *steps, size_t keep,
+                       ls_buffer *pinned, ls_error *err)
+{
+    for (size_t i = 0; i < keep && keep < count_of(steps); i++) {
+        ls_tensor_file *file = NULL;
+        /* When in doubt about what is needed, remove nothing. */
+        if (ls_tensor_file_open(ls_checkpoint_path(directory, step_at(steps, i)).text, false, &file,
+                                NULL) != LS_OK)
+            return LS_OK;
+        const uint64_t pointers[] = {pointer_of(file, "best_step"), pointer_of(file, "model_step")};
+        ls_tensor_file_close(file);
+        if (!ls_buffer_append(pinned, pointers, sizeof pointers)) return ls_fail_memory(err);
+    }
+    for (size_t i = keep; i < count_of(steps); i++) {
+        bool needed = false;
+        for (size_t j = 0; j < count_of(pinned); j++)
+            needed |= step_at(pinned, j) == step_at(steps, i) && step_at(steps, i) > 0;
+        const ls_path path = ls_checkpoint_path(directory, step_at(steps, i));
+        if (!needed && unlink(path.text) != 0 && errno != ENOENT)
+            return ls_system_error(err, "remove", path.text);
+    }
+    return LS_OK;
+}
+
+ls_status ls_model_dir_prune(const char *directory, size_t keep, ls_error *err)
+{
+    ls_buffer steps = {0}, pinned = {0};
+    ls_status status = ls_list_checkpoints(directory, &steps, err);
+    if (status == LS_OK) status = prune(directory, &steps, keep, &pinned, err);
+    ls_buffer_release(&steps);
+    ls_buffer_release(&pinned);
+    return status;
+}
+
+static ls_status open_served(const char *directory, ls_tensor_file **out, ls_error *err)
+{
+    ls_buffer steps = {0};
+    ls_status status = ls_list_checkpoints(directory, &steps, err);
+    const bool any = count_of(&steps) > 0;
+    const uint64_t newest = any ? step_at(&steps, 0) : 0;
+    ls_buffer_release(&steps);
+    if (status != LS_OK) return status;
+    if (!any)
+        return ls_fail(err, LS_NOT_FOUND, "%s has no checkpoint; train a model there first",
+                       directory);
+    status = ls_tensor_file_open(ls_checkpoint_path(directory, newest).text, true, out, err);
+    const uint64_t served = status == LS_OK ? pointer_of(*out, "model_step") : newest;
+    if (served != newest) {
+        ls_tensor_file_close(*out);
+        status = ls_tensor_file_open(ls_checkpoint_path(directory, served).text, true, out, err);
+    }
+    if (status == LS_DAMAGED)
+        ls_error_append(err, "; name another checkpoint, or run train again to resume from one");
+    return status;
+}
+
+ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *err)
+{
+    *out = NULL;
+    if (!ls_is_directory(path)) return ls_tensor_file_open(path, true, out, err);
+    /* A run that is still training may remove a checkpoint between our listing and opening it. */
+    ls_status status = LS_NOT_FOUND;
+    for (int attempt = 0; attempt < 20 && status == LS_NOT_FOUND; attempt++)
+        status = open_served(path, out, err);
+    return status;
+}

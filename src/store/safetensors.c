@@ -1,0 +1,240 @@
+#include "store/safetensors.h"
+
+#include <assert.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+/* The header starts with these bytes and the checksum's digits, so a reader can verify a file
+ * before it parses anything. The checksum covers the header's length, and all after the digits. */
+static const char opening[] = "{\"__metadata__\":{\"lockstep_checksum\":\"";
+
+enum {
+    LENGTH_SIZE = 8,
+    DIGITS_AT = LENGTH_SIZE + sizeof opening - 1,
+    COVERED_FROM = DIGITS_AT + LS_CHECKSUM_DIGITS,
+    LONGEST_HEADER = 100000000, /* the format's own limit */
+    CHUNK = 1 << 18
+};
+
+ls_status ls_tensor_writer_declare(ls_tensor_writer *writer, const char *name, json_t *shape,
+                                   size_t count, ls_error *err)
+{
+    const uint64_t start = writer->declared;
+    writer->declared += count * sizeof(float);
+    writer->tensors =
+        ls_json_put(writer->tensors ? writer->tensors : json_object(), name,
+                    json_pack("{ss so s[II]}", "dtype", "F32", "shape", shape, "data_offsets",
+                              (json_int_t)start, (json_int_t)writer->declared));
+    return writer->tensors ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status append(ls_tensor_writer *writer, const void *bytes, size_t size, ls_error *err)
+{
+    LS_TRY(ls_draft_write_at(writer->draft, writer->offset, bytes, size, err));
+    writer->offset += size;
+    ls_checksum_add(&writer->checksum, bytes, size);
+    return LS_OK;
+}
+
+static char *header_text(json_t *tensors, const json_t *description)
+{
+    char version[16], blank[LS_CHECKSUM_DIGITS + 1] = "";
+    (void)snprintf(version, sizeof version, "%d", LS_FORMAT_VERSION);
+    memset(blank, '0', LS_CHECKSUM_DIGITS);
+    char *described = json_dumps(description, JSON_COMPACT);
+    json_t *header = json_pack("{s{ss ss ss}}", "__metadata__", "lockstep_checksum", blank,
+                               "lockstep_format", version, "lockstep", described);
+    char *text = json_object_update(header, tensors) == 0 ? json_dumps(header, JSON_COMPACT) : NULL;
+    json_decref(header);
+    free(described);
+    return text;
+}
+
+static ls_status write_header(ls_tensor_writer *writer, const char *text, ls_error *err)
+{
+    const size_t length = strlen(text), skipped = COVERED_FROM - LENGTH_SIZE;
+    const uint64_t padded = ls_round_up(length, 8);
+    assert(strncmp(text, opening, sizeof opening - 1) == 0);
+    if (padded > LONGEST_HEADER)
+        return ls_fail(err, LS_UNSUPPORTED,
+                       "the vocabularies need more than the 100 MB that a checkpoint's header "
+                       "holds; leave out the largest with --ignore");
+    ls_checksum_start(&writer->checksum);
+    LS_TRY(append(writer, &padded, LENGTH_SIZE, err));
+    LS_TRY(ls_draft_write_at(writer->draft, LENGTH_SIZE, text, skipped, err));
+    writer->offset = COVERED_FROM;
+    LS_TRY(append(writer, text + skipped, length - skipped, err));
+    return append(writer, "       ", padded - length, err);
+}
+
+ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, const char *path,
+                                 const json_t *description, ls_error *err)
+{
+    LS_TRY(ls_draft_create(path, &writer->draft, err));
+    char *text = header_text(writer->tensors, description);
+    const ls_status status = text ? write_header(writer, text, err) : ls_fail_memory(err);
+    free(text);
+    return status;
+}
+
+ls_status ls_tensor_writer_add(ls_tensor_writer *writer, const float *values, size_t count,
+                               ls_error *err)
+{
+    return append(writer, values, count * sizeof *values, err);
+}
+
+ls_status ls_tensor_writer_commit(ls_tensor_writer *writer, ls_error *err)
+{
+    const ls_digest digest = ls_checksum_finish(&writer->checksum);
+    LS_TRY(ls_draft_write_at(writer->draft, DIGITS_AT, digest.hex, LS_CHECKSUM_DIGITS, err));
+    return ls_draft_commit(writer->draft, err);
+}
+
+void ls_tensor_writer_release(ls_tensor_writer *writer)
+{
+    json_decref(writer->tensors);
+    ls_draft_destroy(writer->draft);
+}
+
+static ls_status damaged(const ls_tensor_file *file, const char *how, ls_error *err)
+{
+    return ls_fail(err, LS_DAMAGED, "%s is damaged: %s", file->path, how);
+}
+
+static ls_status verify_checksum(const ls_tensor_file *file, const char *start, ls_error *err)
+{
+    char *chunk = malloc(CHUNK);
+    ls_status status = chunk ? LS_OK : ls_fail_memory(err);
+    ls_checksum checksum;
+    ls_checksum_start(&checksum);
+    ls_checksum_add(&checksum, start, LENGTH_SIZE);
+    for (uint64_t at = COVERED_FROM; status == LS_OK && at < file->size; at += CHUNK) {
+        const size_t size = ls_min(CHUNK, file->size - at);
+        status = ls_file_read_at(file->descriptor, file->path, at, chunk, size, err);
+        if (status == LS_OK) ls_checksum_add(&checksum, chunk, size);
+    }
+    free(chunk);
+    if (status != LS_OK ||
+        memcmp(ls_checksum_finish(&checksum).hex, start + DIGITS_AT, LS_CHECKSUM_DIGITS) == 0)
+        return status;
+    return damaged(file, "its checksum does not match, so it was cut short or altered", err);
+}
+
+/* Jansson calls a failed allocation a syntax error at times, and a caller must not set a sound file
+ * aside as damaged. Text that passed the checksum is known to parse. */
+static ls_status parse(const ls_tensor_file *file, const char *text, size_t length, json_t **out,
+                       ls_error *err)
+{
+    json_error_t mistake;
+    *out = text ? json_loadb(text, length, 0, &mistake) : NULL;
+    if (json_is_object(*out)) return LS_OK;
+    return ls_fail(err, LS_UNSUPPORTED, "cannot read the header of %s: %s", file->path,
+                   text && !*out ? mistake.text : "it is not one that lockstep wrote");
+}
+
+static ls_status read_header(ls_tensor_file *file, size_t length, ls_error *err)
+{
+    char *text = malloc(length + 1);
+    if (!text) return ls_fail_memory(err);
+    ls_status status =
+        ls_file_read_at(file->descriptor, file->path, LENGTH_SIZE, text, length, err);
+    if (status == LS_OK) status = parse(file, text, length, &file->header, err);
+    free(text);
+    if (status != LS_OK) return status;
+
+    const json_t *metadata = json_object_get(file->header, "__metadata__");
+    const char *version = ls_json_text(metadata, "lockstep_format");
+    if (!version || strtol(version, NULL, 10) != LS_FORMAT_VERSION)
+        return ls_fail(
+            err, LS_UNSUPPORTED,
+            "%s has format %.20s, and this release reads format %d; use a newer lockstep",
+            file->path, version ? version : "unknown", LS_FORMAT_VERSION);
+    const json_t *described = json_object_get(metadata, "lockstep");
+    return parse(file, json_string_value(described), json_string_length(described),
+                 &file->description, err);
+}
+
+static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
+{
+    struct stat facts;
+    file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file->descriptor < 0 || fstat(file->descriptor, &facts) != 0)
+        return ls_system_error(err, "read", file->path);
+    file->size = (uint64_t)facts.st_size;
+    char start[COVERED_FROM] = "";
+    if (file->size >= sizeof start)
+        LS_TRY(ls_file_read_at(file->descriptor, file->path, 0, start, sizeof start, err));
+    if (memcmp(start + LENGTH_SIZE, opening, sizeof opening - 1) != 0)
+        return ls_fail(err, LS_DAMAGED, "%s is damaged, or is not a lockstep checkpoint",
+                       file->path);
+
+    uint64_t length = 0;
+    memcpy(&length, start, sizeof length);
+    if (length > LONGEST_HEADER || length > file->size - LENGTH_SIZE)
+        return damaged(file, "it ends inside its header", err);
+    file->data_start = LENGTH_SIZE + length;
+    if (verify) LS_TRY(verify_checksum(file, start, err));
+    return read_header(file, length, err);
+}
+
+ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **out, ls_error *err)
+{
+    *out = NULL;
+    ls_tensor_file *file = calloc(1, sizeof *file);
+    if (!file) return ls_fail_memory(err);
+    *file = (ls_tensor_file){.path = strdup(path), .descriptor = -1};
+    const ls_status status = file->path ? read_file(file, verify, err) : ls_fail_memory(err);
+    if (status == LS_OK)
+        *out = file;
+    else
+        ls_tensor_file_close(file);
+    return status;
+}
+
+void ls_tensor_file_close(ls_tensor_file *file)
+{
+    if (!file) return;
+    if (file->descriptor >= 0) (void)close(file->descriptor);
+    json_decref(file->header);
+    json_decref(file->description);
+    free(file->path);
+    free(file);
+}
+
+ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, const json_t *shape,
+                              uint64_t *offset, ls_error *err)
+{
+    const json_t *entry = json_object_get(file->header, name);
+    const json_t *offsets = json_object_get(entry, "data_offsets");
+    const uint64_t start = (uint64_t)json_integer_value(json_array_get(offsets, 0));
+    const uint64_t end = (uint64_t)json_integer_value(json_array_get(offsets, 1));
+    uint64_t size = sizeof(float);
+    for (size_t i = 0; i < json_array_size(shape); i++)
+        size *= (uint64_t)json_integer_value(json_array_get(shape, i));
+    *offset = file->data_start + start;
+    if (ls_json_text_is(entry, "dtype", "F32") &&
+        json_equal(json_object_get(entry, "shape"), shape) && start <= end && end - start == size &&
+        end <= file->size - file->data_start)
+        return LS_OK;
+    return ls_fail(err, LS_DAMAGED, "%s is damaged: tensor '%s' is absent or has the wrong size",
+                   file->path, name);
+}
+
+bool ls_is_tensor_file(const char *path)
+{
+    /* Reading a pipe would take its first bytes from whoever reads it next. */
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return false;
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return false;
+    char start[sizeof opening - 1];
+    const ls_status status =
+        ls_file_read_at(descriptor, path, LENGTH_SIZE, start, sizeof start, NULL);
+    (void)close(descriptor);
+    return status == LS_OK && memcmp(start, opening, sizeof start) == 0;
+}

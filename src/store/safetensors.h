@@ -1,0 +1,48 @@
+/* Safetensors files of float32 tensors, with our description and a checksum in their metadata.
+ * docs/checkpoints.md gives the format. */
+#ifndef LS_STORE_SAFETENSORS_H
+#define LS_STORE_SAFETENSORS_H
+
+#include "base/checksum.h"
+#include "base/file.h"
+#include "base/json.h"
+
+enum { LS_FORMAT_VERSION = 1 };
+
+/* The values follow in the order in which the tensors were declared. Starts as {0}. */
+typedef struct ls_tensor_writer {
+    ls_checksum checksum;
+    json_t *tensors;
+    uint64_t declared, offset;
+    ls_draft *draft;
+} ls_tensor_writer;
+
+/* `shape` is taken over. */
+ls_status ls_tensor_writer_declare(ls_tensor_writer *writer, const char *name, json_t *shape,
+                                   size_t count, ls_error *err);
+ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, const char *path,
+                                 const json_t *description, ls_error *err);
+ls_status ls_tensor_writer_add(ls_tensor_writer *writer, const float *values, size_t count,
+                               ls_error *err);
+ls_status ls_tensor_writer_commit(ls_tensor_writer *writer, ls_error *err);
+void ls_tensor_writer_release(ls_tensor_writer *writer);
+
+typedef struct ls_tensor_file {
+    char *path;
+    int descriptor;
+    uint64_t data_start, size;
+    json_t *header, *description;
+} ls_tensor_file;
+
+/* Unless `verify` is false, this reads the whole file against its checksum. */
+ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **out, ls_error *err);
+void ls_tensor_file_close(ls_tensor_file *file);
+
+/* Where a tensor's values start in the file. It must exist, with exactly this shape. */
+ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, const json_t *shape,
+                              uint64_t *offset, ls_error *err);
+
+/* Whether the file starts as ours do. */
+bool ls_is_tensor_file(const char *path);
+
+#endif
