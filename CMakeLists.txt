@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.22)
+project(lockstep VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Trains neural models with the same bits on any number of cores")
+
+option(LOCKSTEP_BUILD_TESTS "Build the tests" OFF)
+option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
+option(LOCKSTEP_EMULATE_AVX512 "Run the AVX-512 kernels through SIMDe, for tests" OFF)
+set(LOCKSTEP_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# Assertions guard our own invariants outside the hot loops, so a release keeps them.
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes
+  -Wmissing-prototypes -Wcast-qual -Wdouble-promotion -Wformat=2 -Wundef -Wvla -Wwrite-strings
+  -Wno-missing-field-initializers $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror>)
+if(LOCKSTEP_SANITIZE)
+  add_compile_options(-g1 -fsanitize=${LOCKSTEP_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${LOCKSTEP_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(packages REQUIRED IMPORTED_TARGET jansson libisal libxxhash)
+find_path(RANDOM123_INCLUDE_DIR Random123/threefry.h REQUIRED)
+
+# What the library's own sources, and the tests of its inside, are compiled with.
+add_library(lockstep_internal INTERFACE)
+target_include_directories(lockstep_internal INTERFACE include src)
+target_include_directories(lockstep_internal SYSTEM INTERFACE ${RANDOM123_INCLUDE_DIR})
+target_compile_definitions(lockstep_internal
+  INTERFACE _GNU_SOURCE LS_VERSION_STRING="${PROJECT_VERSION}")
+# The same bits need every operation rounded as it is written, whatever CFLAGS say.
+target_compile_options(lockstep_internal
+  INTERFACE -fno-fast-math -ffp-contract=off -fno-math-errno)
+target_link_libraries(lockstep_internal INTERFACE PkgConfig::packages Threads::Threads m)
+
+include(cmake/Kernels.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/backend/cpu/*.c)
+add_library(lockstep_objects OBJECT ${sources})
+target_link_libraries(lockstep_objects PRIVATE lockstep_internal)
+
+add_library(lockstep_shared SHARED $<TARGET_OBJECTS:lockstep_objects> ${kernel_objects})
+add_library(lockstep_static STATIC $<TARGET_OBJECTS:lockstep_objects> ${kernel_objects})
+set_target_properties(lockstep_shared PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+foreach(library lockstep_shared lockstep_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME lockstep)
+  target_include_directories(${library} PUBLIC include)
+  target_link_libraries(${library} PRIVATE PkgConfig::packages Threads::Threads m)
+endforeach()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(lockstep ${cli_sources})
+target_compile_definitions(lockstep PRIVATE _GNU_SOURCE)
+target_link_libraries(lockstep PRIVATE lockstep_static)
+
+add_executable(train_and_predict examples/train_and_predict.c)
+target_link_libraries(train_and_predict PRIVATE lockstep_shared)
+
+if(LOCKSTEP_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

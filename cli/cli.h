@@ -1,0 +1,72 @@
+/* The lockstep command. It uses the library's public headers and nothing else of it. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include <lockstep/lockstep.h>
+#include <stdio.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+enum { EXIT_USAGE = 2, EXIT_SIGNALLED = 128 };
+
+/* Borrowed from argv. */
+typedef struct word_list {
+    const char **words;
+    size_t count;
+} word_list;
+
+/* The options that belong to the command and not to the library. */
+typedef enum own_option {
+    OPTION_LABELS,
+    OPTION_EVAL,
+    OPTION_EVAL_LABELS,
+    OPTION_VALIDATION,
+    OPTION_VALIDATION_LABELS,
+    OPTION_OUTPUT,
+    OPTION_LOGITS,
+    OPTION_RAW,
+    OPTION_JSON,
+    OPTION_QUIET,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OWN_OPTION_COUNT
+} own_option;
+
+typedef struct arguments {
+    ls_settings *settings;
+    word_list operands;
+    word_list own[OWN_OPTION_COUNT]; /* each value given; a flag's is its name */
+    const char *model_dir;
+} arguments;
+
+static inline bool has(const arguments *args, own_option option)
+{
+    return args->own[option].count > 0;
+}
+
+typedef struct command {
+    const char *name, *usage, *summary;
+    size_t least_operands, most_operands;
+    ls_status (*run)(const arguments *args, ls_error *err);
+} command;
+
+ls_status run_train(const arguments *args, ls_error *err);
+ls_status run_evaluate(const arguments *args, ls_error *err);
+ls_status run_predict(const arguments *args, ls_error *err);
+ls_status run_inspect(const arguments *args, ls_error *err);
+ls_status run_bench(const arguments *args, ls_error *err);
+
+/* The signal that asked training to stop, or 0. */
+int stop_signal(void);
+
+ls_status fail(ls_error *err, ls_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Checks that the files exist. The caller destroys the data, after a failure too. */
+ls_status open_data(word_list paths, word_list labels, ls_data **out, ls_error *err);
+
+/* Loads the model that the first operand names, and the data that the others do. */
+ls_status open_model_and_data(const arguments *args, ls_model **model, ls_data **data,
+                              ls_error *err);
+
+#endif

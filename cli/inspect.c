@@ -1,0 +1,69 @@
+#include "print.h"
+
+static void print_feature(const ls_report *column)
+{
+    const ls_report *inner = ls_report_get(column, "of"), *source = inner ? inner : column;
+    (void)fputs("  ", stdout);
+    print_text(stdout, ls_report_text(source, "key"), 24);
+    (void)printf(" %s", ls_report_text(source, "type"));
+    const size_t words = ls_report_count(ls_report_get(source, "vocabulary"));
+    if (words > 0) (void)printf(" of %s", grouped((double)words).text);
+    if (ls_report_get(source, "mean"))
+        (void)printf(", mean %s", rounded(ls_report_number(source, "mean")).text);
+    if (ls_report_get(source, "deviation"))
+        (void)printf(", divided by %s", rounded(ls_report_number(source, "deviation")).text);
+    if (inner) (void)printf(", %s", ls_report_text(column, "type"));
+    if (ls_report_get(column, "dimension"))
+        (void)printf(" of width %.0f", ls_report_number(column, "dimension"));
+    (void)puts("");
+}
+
+static void print_model(const ls_report *report)
+{
+    (void)fputs("Task: ", stdout);
+    print_head(stdout, ls_report_get(report, "head"));
+    (void)printf("\nStep: %s\nWeights digest: %s\nColumns:\n",
+                 grouped(ls_report_number(report, "step")).text,
+                 ls_report_text(report, "weights_digest"));
+    const ls_report *columns = ls_report_get(report, "columns");
+    for (size_t i = 0; i < ls_report_count(columns); i++)
+        print_feature(ls_report_at(columns, i));
+    (void)puts("Variables:");
+    const ls_report *variables = ls_report_get(report, "variables");
+    for (size_t i = 0; i < ls_report_count(variables); i++) {
+        char shape[48];
+        (void)ls_report_json(ls_report_get(ls_report_at(variables, i), "shape"), shape,
+                             sizeof shape);
+        (void)printf("  %-14s ", shape);
+        print_text(stdout, ls_report_text(ls_report_at(variables, i), "name"), 0);
+        (void)puts("");
+    }
+}
+
+static void print_data(const ls_report *report)
+{
+    const ls_report *columns = ls_report_get(report, "columns");
+    (void)printf("Rows: %s\nColumns:\n", grouped(ls_report_number(report, "rows")).text);
+    print_columns(stdout, columns, ls_report_count(columns));
+}
+
+ls_status run_inspect(const arguments *args, ls_error *err)
+{
+    const bool of_model = args->operands.count == 1 && ls_is_model(args->operands.words[0]);
+    ls_model *model = NULL;
+    ls_data *data = NULL;
+    ls_report *report = NULL;
+    ls_status status = of_model ? ls_model_load(args->operands.words[0], NULL, &model, err)
+                                : open_data(args->operands, args->own[OPTION_LABELS], &data, err);
+    if (status == LS_OK)
+        status = of_model ? ls_model_inspect(model, &report, err)
+                          : ls_data_inspect(data, args->settings, &report, err);
+    if (status == LS_OK && has(args, OPTION_JSON))
+        status = print_json(report, NULL, NULL, err);
+    else if (status == LS_OK)
+        (of_model ? print_model : print_data)(report);
+    ls_report_destroy(report);
+    ls_data_destroy(data);
+    ls_model_destroy(model);
+    return status;
+}

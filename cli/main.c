@@ -1,0 +1,101 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "options.h"
+#include "print.h"
+
+static const command commands[] = {
+    {"train", "DATA... --label COLUMN --model-dir DIR [--eval DATA]... [options]",
+     "Trains a model, or resumes the run in DIR.", 1, SIZE_MAX, run_train},
+    {"evaluate", "MODEL DATA... [options]", "Measures a model on labelled rows.", 2, SIZE_MAX,
+     run_evaluate},
+    {"predict", "MODEL DATA... [--output FILE] [options]", "Writes a CSV row for each row of data.",
+     2, SIZE_MAX, run_predict},
+    {"inspect", "MODEL|DATA... [options]", "Describes a model, or how data would be read.", 1,
+     SIZE_MAX, run_inspect},
+    {"bench", "census|fashion|clicks|wide [options]",
+     "Times training against the cores' peak speed.", 1, 1, run_bench}};
+
+ls_status fail(ls_error *err, ls_status status, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(err->message, sizeof err->message, format, values);
+    va_end(values);
+    return err->status = status;
+}
+
+static void print_help(FILE *to)
+{
+    (void)fprintf(to, "usage: lockstep COMMAND [arguments]\n\n");
+    for (size_t i = 0; i < COUNT(commands); i++)
+        (void)fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    (void)fprintf(to, "\nDATA is a CSV or IDX file, a directory, a quoted glob, or - for standard "
+                      "input.\nMODEL is a model directory or one checkpoint.\n"
+                      "'lockstep COMMAND --help' lists a command's options.\n");
+}
+
+static ls_status print_version(void)
+{
+    (void)printf("lockstep %s\n", ls_version());
+    return LS_OK;
+}
+
+static ls_status run(const command *chosen, const arguments *args, ls_error *err)
+{
+    if (has(args, OPTION_HELP)) return print_command_help(chosen, err);
+    if (has(args, OPTION_VERSION)) return print_version();
+    const size_t count = args->operands.count;
+    if (count < chosen->least_operands || count > chosen->most_operands)
+        return fail(err, LS_INVALID_ARGUMENT, "too %s arguments; usage: lockstep %s %s",
+                    count < chosen->least_operands ? "few" : "many", chosen->name, chosen->usage);
+    return chosen->run(args, err);
+}
+
+static ls_status dispatch(const char *name, word_list rest, ls_error *err)
+{
+    const char *names[COUNT(commands)];
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        names[i] = commands[i].name;
+        if (strcmp(name, names[i]) != 0) continue;
+        arguments args;
+        ls_status status = parse_arguments(&commands[i], rest, &args, err);
+        if (status == LS_OK) status = run(&commands[i], &args, err);
+        release_arguments(&args);
+        return status;
+    }
+    if (strcmp(name, "--version") == 0) return print_version();
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_help(stdout);
+        return LS_OK;
+    }
+    const char *nearest = ls_nearest_name(name, names, COUNT(names));
+    if (nearest)
+        return fail(err, LS_INVALID_ARGUMENT, "unknown command '%s'; did you mean '%s'?", name,
+                    nearest);
+    return fail(err, LS_INVALID_ARGUMENT, "unknown command '%s'; see 'lockstep --help'", name);
+}
+
+int main(int argc, const char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    /* A file size limit is then an error to report, like a full disk. */
+    (void)signal(SIGXFSZ, SIG_IGN); // NOLINT(performance-no-int-to-ptr)
+    ls_error err = {0};
+    ls_status status = dispatch(argv[1], (word_list){argv + 2, (size_t)argc - 2}, &err);
+    if (status == LS_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = fail(&err, LS_IO_ERROR, "cannot write standard output: %s", strerror(errno));
+    if (status == LS_OK) return EXIT_SUCCESS;
+
+    (void)fputs("lockstep: ", stderr);
+    print_text(stderr, err.message, 0);
+    (void)fputs("\n", stderr);
+    if (status == LS_INTERRUPTED) return EXIT_SIGNALLED + stop_signal();
+    return status == LS_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}

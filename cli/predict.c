@@ -1,0 +1,80 @@
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "csv.h"
+
+static ls_status refuse_overwrite(const arguments *args, const char *path, ls_error *err)
+{
+    struct stat output, input;
+    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode)) return LS_OK;
+    for (size_t i = 0; i < args->operands.count; i++)
+        if (stat(args->operands.words[i], &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return fail(err, LS_INVALID_ARGUMENT, "--output %s would overwrite an input", path);
+    return LS_OK;
+}
+
+/* A file is written beside its target and renamed, so a failure leaves the old one. A device or a
+ * pipe is written directly. */
+static ls_status write_file(const char *path, const ls_predictions *predictions, csv_style style,
+                            size_t *guarded, ls_error *err)
+{
+    struct stat old;
+    const bool exists = stat(path, &old) == 0, direct = exists && !S_ISREG(old.st_mode);
+    char resolved[PATH_MAX], draft[PATH_MAX + 32];
+    const char *target = exists && realpath(path, resolved) ? resolved : path;
+    (void)snprintf(draft, sizeof draft, "%s.%ld.partial", target, (long)getpid());
+    FILE *file = direct ? fopen(path, "w") : fopen(draft, "wx");
+    if (!file) return fail(err, LS_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
+    if (exists && !direct) (void)fchmod(fileno(file), old.st_mode & 0777);
+
+    *guarded = write_predictions(file, predictions, style);
+    bool written = fflush(file) == 0 && !ferror(file) && (direct || fsync(fileno(file)) == 0);
+    written = fclose(file) == 0 && written;
+    if (written && (direct || rename(draft, target) == 0)) return LS_OK;
+    const int cause = errno;
+    if (!direct) (void)unlink(draft);
+    return fail(err, LS_IO_ERROR, "cannot write %s: %s", path, strerror(cause));
+}
+
+static ls_status write_result(const arguments *args, const char *path,
+                              const ls_predictions *predictions, ls_error *err)
+{
+    const csv_style style = {has(args, OPTION_LOGITS), has(args, OPTION_RAW)};
+    size_t guarded = 0;
+    if (!path) guarded = write_predictions(stdout, predictions, style);
+    if (path && write_file(path, predictions, style, &guarded, err) != LS_OK) return err->status;
+    if (guarded > 0)
+        (void)fprintf(
+            stderr,
+            "lockstep: note: an apostrophe now starts %zu cell%s that a spreadsheet would "
+            "run as a formula; --raw turns this off\n",
+            guarded, guarded == 1 ? "" : "s");
+    if (has(args, OPTION_JSON))
+        (void)printf("{\"examples\": %zu}\n", ls_predictions_rows(predictions));
+    return LS_OK;
+}
+
+ls_status run_predict(const arguments *args, ls_error *err)
+{
+    const word_list outputs = args->own[OPTION_OUTPUT];
+    const char *path = outputs.count > 0 ? outputs.words[outputs.count - 1] : NULL;
+    if (path && strcmp(path, "-") == 0) path = NULL;
+    if (!path && has(args, OPTION_JSON))
+        return fail(err, LS_INVALID_ARGUMENT, "predictions are CSV, so --json needs --output FILE");
+    ls_model *model = NULL;
+    ls_data *data = NULL;
+    ls_predictions *predictions = NULL;
+    ls_status status = path ? refuse_overwrite(args, path, err) : LS_OK;
+    if (status == LS_OK) status = open_model_and_data(args, &model, &data, err);
+    if (status == LS_OK) status = ls_model_predict(model, data, &predictions, err);
+    if (status == LS_OK) status = write_result(args, path, predictions, err);
+    ls_predictions_destroy(predictions);
+    ls_data_destroy(data);
+    ls_model_destroy(model);
+    return status;
+}

@@ -1,0 +1,143 @@
+#include "print.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int character_count(const char *text)
+{
+    int count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+void print_text(FILE *to, const char *text, int width)
+{
+    if (!text) text = "";
+    for (const char *at = text; *at; at++)
+        (void)fputc((unsigned char)*at < ' ' || *at == 0x7f ? ' ' : *at, to);
+    if (width > character_count(text)) (void)fprintf(to, "%*s", width - character_count(text), "");
+}
+
+number_text grouped(double count)
+{
+    char digits[24];
+    const int length = snprintf(digits, sizeof digits, "%.0f", count);
+    number_text number = {""};
+    for (int i = 0, at = 0; digits[i]; i++) {
+        if (i > 0 && (length - i) % 3 == 0) number.text[at++] = ',';
+        number.text[at++] = digits[i];
+    }
+    return number;
+}
+
+number_text rounded(double value)
+{
+    const double size = value < 0 ? -value : value;
+    number_text number = {"undefined"};
+    if (size < 10 && (size >= 0.01 || size == 0))
+        (void)snprintf(number.text, sizeof number.text, "%.4f", value);
+    else if (size >= 1e4 && size < 1e7)
+        (void)snprintf(number.text, sizeof number.text, "%.0f", value);
+    else if (!isnan(value))
+        (void)snprintf(number.text, sizeof number.text, "%.5g", value);
+    return number;
+}
+
+static char *json_of(const ls_report *report)
+{
+    const size_t size = ls_report_json(report, NULL, 0) + 1;
+    char *text = size > 1 ? malloc(size) : NULL;
+    if (text && ls_report_json(report, text, size) > 0) return text;
+    free(text);
+    return NULL;
+}
+
+ls_status print_json(const ls_report *report, const char *key, const ls_report *nested,
+                     ls_error *err)
+{
+    char *outer = json_of(report), *inner = nested ? json_of(nested) : NULL;
+    const bool whole = outer && (inner || !nested);
+    if (whole && inner)
+        (void)printf("%.*s, \"%s\": %s}\n", (int)strlen(outer) - 1, outer, key, inner);
+    else if (whole)
+        (void)printf("%s\n", outer);
+    free(outer);
+    free(inner);
+    return whole ? LS_OK : fail(err, LS_OUT_OF_MEMORY, "out of memory");
+}
+
+void print_metrics(FILE *to, const ls_report *metrics)
+{
+    for (size_t i = 0; i < ls_report_count(metrics); i++) {
+        const char *key = ls_report_key_at(metrics, i);
+        const double value = ls_report_number(metrics, key);
+        if (strcmp(key, "weighted") == 0)
+            (void)fprintf(to, "  %-22s%s\n", key,
+                          value != 0 ? "yes" : "no: the data has no weights");
+        else
+            (void)fprintf(to, "  %-22s%s\n", key,
+                          (strcmp(key, "examples") == 0 ? grouped : rounded)(value).text);
+    }
+}
+
+void print_main_metrics(FILE *to, const ls_report *metrics)
+{
+    static const char *const keys[] = {"loss", "accuracy", "auc", "rmse"};
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (ls_report_get(metrics, keys[i]))
+            (void)fprintf(to, "%s%s %s", i > 0 ? ", " : "", keys[i],
+                          rounded(ls_report_number(metrics, keys[i])).text);
+}
+
+static void print_column(FILE *to, const ls_report *column, int name_width)
+{
+    static const char *const counts[][2] = {
+        {"distinct", "distinct"}, {"width", "values a row"}, {"missing", "missing"}};
+    (void)fputs("  ", to);
+    print_text(to, ls_report_text(column, "name"), name_width);
+    (void)fprintf(to, "  %s", ls_report_text(column, "type"));
+    for (size_t i = 0; i < COUNT(counts); i++) {
+        const double count = ls_report_number(column, counts[i][0]);
+        if (count > 0) (void)fprintf(to, ", %s %s", grouped(count).text, counts[i][1]);
+    }
+    if (ls_report_text(column, "role"))
+        (void)fprintf(to, " (the %s)", ls_report_text(column, "role"));
+    if (ls_report_text(column, "reason"))
+        (void)fprintf(to, ": %s", ls_report_text(column, "reason"));
+    (void)fputs("\n", to);
+}
+
+void print_columns(FILE *to, const ls_report *columns, size_t most)
+{
+    const size_t count = ls_report_count(columns);
+    int width = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int length = character_count(ls_report_text(ls_report_at(columns, i), "name"));
+        if (length > width && length <= 40) width = length;
+    }
+    size_t hidden = 0;
+    for (size_t i = 0; i < count; i++) {
+        const ls_report *column = ls_report_at(columns, i);
+        if (i < most || ls_report_get(column, "reason") || ls_report_get(column, "role"))
+            print_column(to, column, width);
+        else
+            hidden++;
+    }
+    if (hidden > 0) (void)fprintf(to, "  and %zu more; 'lockstep inspect' lists them\n", hidden);
+}
+
+void print_head(FILE *to, const ls_report *head)
+{
+    const ls_report *classes = ls_report_get(head, "classes");
+    const size_t count = ls_report_count(classes);
+    (void)fprintf(to, "%s on '", ls_report_text(head, "task"));
+    print_text(to, ls_report_text(head, "label"), 0);
+    (void)fputs("'", to);
+    if (count > 2) (void)fprintf(to, ", with %zu classes", count);
+    if (count != 2) return;
+    (void)fputs(", with '", to);
+    print_text(to, ls_report_text(ls_report_at(classes, 1), NULL), 0);
+    (void)fputs("' positive", to);
+}

@@ -1,0 +1,36 @@
+/* Reports, as people and programs read them. */
+#ifndef CLI_PRINT_H
+#define CLI_PRINT_H
+
+#include "cli.h"
+
+/* Users' text, with spaces for control characters, padded to `width` characters. */
+void print_text(FILE *to, const char *text, int width);
+
+typedef struct number_text {
+    char text[40];
+} number_text;
+
+/* 1,234,567 */
+number_text grouped(double count);
+
+/* Four or five figures, or "undefined". */
+number_text rounded(double value);
+
+/* Prints the object. If `nested` is not NULL, it becomes one more member, under `key`. */
+ls_status print_json(const ls_report *report, const char *key, const ls_report *nested,
+                     ls_error *err);
+
+/* A line for each metric. */
+void print_metrics(FILE *to, const ls_report *metrics);
+
+/* The few that matter most, within a line. */
+void print_main_metrics(FILE *to, const ls_report *metrics);
+
+/* A line for each column of data, up to `most`. */
+void print_columns(FILE *to, const ls_report *columns, size_t most);
+
+/* One line: the task, the label and the classes. */
+void print_head(FILE *to, const ls_report *head);
+
+#endif

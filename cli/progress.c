@@ -1,0 +1,131 @@
+#include "progress.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "print.h"
+
+static const double seconds_between_bars = 0.1, seconds_between_lines = 10;
+
+static double now(void)
+{
+    struct timespec time;
+    (void)clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+progress progress_start(bool quiet)
+{
+    const char *kind = getenv("TERM");
+    return (progress){.quiet = quiet,
+                      .terminal = isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0)};
+}
+
+void progress_clear(progress *shown)
+{
+    if (shown->bar_shown) (void)fputs("\r\033[K", stderr);
+    shown->bar_shown = false;
+}
+
+static void show_start(progress *shown, const ls_report *event)
+{
+    enum { MOST_COLUMNS = 30 };
+    shown->last_step = ls_report_number(event, "last_step");
+    shown->first_step = ls_report_number(event, "step");
+    shown->started_at = shown->shown_at = now();
+    if (ls_report_get(event, "columns")) {
+        (void)fputs("Columns (change with --categorical, --numeric or --ignore):\n", stderr);
+        print_columns(stderr, ls_report_get(event, "columns"), MOST_COLUMNS);
+    }
+    const ls_report *head = ls_report_get(event, "head");
+    (void)fputs("Task: ", stderr);
+    print_head(stderr, head);
+    (void)fprintf(stderr, " (change with --task%s)\n",
+                  strcmp(ls_report_text(head, "task"), "binary") == 0 ? " or --positive-class"
+                                                                      : "");
+
+    const double threads = ls_report_number(event, "threads");
+    (void)fprintf(stderr, "Training %s weights on %s rows",
+                  grouped(ls_report_number(event, "parameters")).text,
+                  grouped(ls_report_number(event, "rows")).text);
+    if (ls_report_number(event, "validation_rows") > 0)
+        (void)fprintf(stderr, ", validating on %s",
+                      grouped(ls_report_number(event, "validation_rows")).text);
+    (void)fprintf(stderr, ", with %.0f thread%s (%s)\n", threads, threads == 1 ? "" : "s",
+                  ls_report_text(event, "isa"));
+    if (shown->first_step > 0)
+        (void)fprintf(stderr, "Resuming from step %s\n", grouped(shown->first_step).text);
+}
+
+/* With no set length, the bar shows the epoch. */
+static void draw_bar(const progress *shown, const ls_report *event, const char *figures)
+{
+    enum { BAR_WIDTH = 20 };
+    const double step = ls_report_number(event, "step"), epoch = ls_report_number(event, "epoch");
+    const bool bounded = !isnan(shown->last_step);
+    const double share = bounded ? step / shown->last_step : epoch - (double)(long long)epoch;
+    char bar[BAR_WIDTH + 1] = "", left[40] = "", line[256];
+    for (int i = 0; i < BAR_WIDTH; i++)
+        bar[i] = i < share * BAR_WIDTH ? '#' : '.';
+    if (bounded)
+        (void)snprintf(left, sizeof left, ", %.0f s left",
+                       (now() - shown->started_at) * (shown->last_step - step) /
+                           (step - shown->first_step));
+    (void)snprintf(line, sizeof line, "[%s] %s%s", bar, figures, left);
+    struct winsize window = {0};
+    const bool sized = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1;
+    (void)fprintf(stderr, "\r%.*s\033[K", sized ? window.ws_col - 1 : 79, line);
+}
+
+static bool is_due(progress *shown)
+{
+    if (now() - shown->shown_at < (shown->terminal ? seconds_between_bars : seconds_between_lines))
+        return false;
+    shown->shown_at = now();
+    return true;
+}
+
+static void show_progress(progress *shown, const ls_report *event)
+{
+    if (!is_due(shown)) return;
+    char figures[160];
+    (void)snprintf(figures, sizeof figures, "epoch %.1f, loss %s, %s rows/s",
+                   ls_report_number(event, "epoch"), rounded(ls_report_number(event, "loss")).text,
+                   grouped(ls_report_number(event, "examples_per_second")).text);
+    shown->bar_shown = shown->terminal;
+    if (shown->terminal)
+        draw_bar(shown, event, figures);
+    else
+        (void)fprintf(stderr, "step %s: %s\n", grouped(ls_report_number(event, "step")).text,
+                      figures);
+}
+
+/* A small table passes many epochs a second, so later ones are shown only now and then. */
+static void show_validation(progress *shown, const ls_report *event)
+{
+    enum { ALWAYS_SHOWN = 30 };
+    const double epoch = ls_report_number(event, "epoch");
+    if (epoch > ALWAYS_SHOWN && !is_due(shown)) return;
+    progress_clear(shown);
+    (void)fprintf(stderr, "epoch %g: validation ", epoch);
+    print_main_metrics(stderr, ls_report_get(event, "metrics"));
+    (void)fputs(ls_report_number(event, "best") != 0 ? " (best)\n" : "\n", stderr);
+}
+
+void progress_show(void *context, const ls_report *event)
+{
+    progress *shown = context;
+    const char *kind = ls_report_text(event, "event");
+    if (strcmp(kind, "warning") == 0) {
+        progress_clear(shown);
+        (void)fprintf(stderr, "lockstep: warning: %s\n", ls_report_text(event, "message"));
+    }
+    if (shown->quiet) return;
+    if (strcmp(kind, "start") == 0) show_start(shown, event);
+    if (strcmp(kind, "progress") == 0) show_progress(shown, event);
+    if (strcmp(kind, "validation") == 0) show_validation(shown, event);
+}

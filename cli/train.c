@@ -1,0 +1,130 @@
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "print.h"
+#include "progress.h"
+
+static _Atomic(ls_estimator *) training;
+static volatile sig_atomic_t stopped_by;
+
+int stop_signal(void)
+{
+    return stopped_by;
+}
+
+static void on_signal(int number)
+{
+    if (number == SIGUSR1) {
+        ls_estimator_request_save(atomic_load(&training));
+        return;
+    }
+    stopped_by = number;
+    ls_estimator_request_stop(atomic_load(&training));
+}
+
+static void handle(int number, void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    (void)sigemptyset(&action.sa_mask);
+    (void)sigaction(number, &action, NULL);
+}
+
+/* Until the steps start and once they end there is nothing to save, so a signal to stop keeps its
+ * usual effect, even while a read of standard input is blocked. */
+static void catch_stop_signals(bool caught)
+{
+    static const int numbers[] = {SIGINT, SIGTERM};
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        handle(numbers[i], caught ? on_signal : SIG_DFL); // NOLINT(performance-no-int-to-ptr)
+}
+
+static void on_event(void *context, const ls_report *event)
+{
+    if (strcmp(ls_report_text(event, "event"), "start") == 0) catch_stop_signals(true);
+    progress_show(context, event);
+}
+
+static ls_status train(const arguments *args, ls_estimator *estimator, const ls_data *data,
+                       const ls_data *validation, ls_report **report, ls_error *err)
+{
+    progress shown = progress_start(has(args, OPTION_QUIET));
+    ls_estimator_listen(estimator, on_event, &shown);
+    atomic_store(&training, estimator);
+    handle(SIGUSR1, on_signal);
+    /* Losing the reader of our progress is no reason to lose the run. */
+    handle(SIGPIPE, SIG_IGN); // NOLINT(performance-no-int-to-ptr)
+    const ls_status status = ls_estimator_train(estimator, data, validation, report, err);
+    catch_stop_signals(false);
+    atomic_store(&training, NULL);
+    progress_clear(&shown);
+    return status;
+}
+
+static ls_status evaluate(const arguments *args, const ls_data *data, ls_report **metrics,
+                          ls_error *err)
+{
+    ls_model *model = NULL;
+    ls_error cause;
+    ls_status status = ls_model_load(args->model_dir, args->settings, &model, &cause);
+    if (status == LS_OK) status = ls_model_evaluate(model, data, metrics, &cause);
+    ls_model_destroy(model);
+    if (status == LS_OK) return LS_OK;
+    return fail(err, status, "the model is saved in %s, but --eval failed: %s", args->model_dir,
+                cause.message);
+}
+
+static void print_summary(const arguments *args, const ls_report *report, const ls_report *metrics)
+{
+    const double speed = ls_report_number(report, "examples_per_second");
+    (void)printf("%s after %s steps (%.4g epochs)", speed > 0 ? "Finished" : "Already finished",
+                 grouped(ls_report_number(report, "step")).text,
+                 ls_report_number(report, "epochs"));
+    if (speed > 0) (void)printf(", at %s rows/s", grouped(speed).text);
+    if (ls_report_get(report, "validation")) {
+        (void)printf("\nKept step %s: validation ",
+                     grouped(ls_report_number(report, "model_step")).text);
+        print_main_metrics(stdout, ls_report_get(report, "validation"));
+    }
+    (void)fputs("\nModel: ", stdout);
+    print_text(stdout, args->model_dir, 0);
+    (void)printf("\nWeights digest: %s\n", ls_report_text(report, "weights_digest"));
+    if (!metrics) return;
+    (void)puts("On the --eval data:");
+    print_metrics(stdout, metrics);
+}
+
+/* Leaves `*out` NULL if the option was not given. */
+static ls_status open_optional(const arguments *args, own_option paths, own_option labels,
+                               ls_data **out, ls_error *err)
+{
+    if (has(args, paths)) return open_data(args->own[paths], args->own[labels], out, err);
+    if (!has(args, labels)) return LS_OK;
+    const char *name = paths == OPTION_EVAL ? "--eval" : "--validation";
+    return fail(err, LS_INVALID_ARGUMENT, "%s-labels needs %s DATA", name, name);
+}
+
+ls_status run_train(const arguments *args, ls_error *err)
+{
+    ls_estimator *estimator = NULL;
+    ls_data *data = NULL, *validation = NULL, *eval = NULL;
+    ls_report *report = NULL, *metrics = NULL;
+    ls_status status = ls_estimator_create(args->settings, &estimator, err);
+    if (status == LS_OK) status = open_data(args->operands, args->own[OPTION_LABELS], &data, err);
+    if (status == LS_OK)
+        status = open_optional(args, OPTION_VALIDATION, OPTION_VALIDATION_LABELS, &validation, err);
+    if (status == LS_OK) status = open_optional(args, OPTION_EVAL, OPTION_EVAL_LABELS, &eval, err);
+    if (status == LS_OK) status = train(args, estimator, data, validation, &report, err);
+    if (status == LS_OK && eval) status = evaluate(args, eval, &metrics, err);
+    if (status == LS_OK && has(args, OPTION_JSON))
+        status = print_json(report, "eval", metrics, err);
+    else if (status == LS_OK)
+        print_summary(args, report, metrics);
+    ls_report_destroy(metrics);
+    ls_report_destroy(report);
+    ls_data_destroy(eval);
+    ls_data_destroy(validation);
+    ls_data_destroy(data);
+    ls_estimator_destroy(estimator);
+    return status;
+}

@@ -1,0 +1,28 @@
+# Compiles the kernels once for each instruction set of the target, into the list `kernel_objects`.
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/backend/cpu/kernels/*.c)
+set(kernel_objects "")
+
+function(add_kernels isa)
+  string(TOUPPER ${isa} upper)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
+  target_link_libraries(kernels_${isa} PRIVATE lockstep_internal)
+  target_compile_definitions(kernels_${isa}
+    PRIVATE LS_ISA=${isa} LS_ISA_NAME="${isa}" LS_SIMD_${upper})
+  # Unoptimised, the tiles unroll into frames too large for a thread's stack.
+  target_compile_options(kernels_${isa} PRIVATE -O2 -ftree-vectorize ${ARGN})
+  set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:kernels_${isa}> PARENT_SCOPE)
+endfunction()
+
+add_kernels(scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(avx2 -mavx2 -mfma)
+  if(LOCKSTEP_EMULATE_AVX512)
+    target_compile_definitions(lockstep_internal INTERFACE LS_SIMD_EMULATED)
+    add_kernels(avx512 -mavx2 -mfma -Wno-psabi)
+  else()
+    add_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
+  endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_kernels(neon)
+endif()

@@ -1,0 +1,34 @@
+/* A trained model. It never changes once loaded, so threads may share it. */
+#ifndef LOCKSTEP_MODEL_H
+#define LOCKSTEP_MODEL_H
+
+#include "lockstep/data.h"
+#include "lockstep/predictions.h"
+#include "lockstep/report.h"
+#include "lockstep/settings.h"
+
+typedef struct ls_model ls_model;
+
+/* `path` is one checkpoint, or a model directory: then its best checkpoint if training validated,
+ * else its latest. Of the settings, only `threads` and `keep` matter. */
+LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
+                               ls_error *err);
+LS_API void ls_model_destroy(ls_model *model);
+
+/* Whether `path` looks like a model rather than data. It may still be damaged. */
+LS_API bool ls_is_model(const char *path);
+
+/* Both find the data's columns by name, and ignore others. Only evaluating needs the label. */
+LS_API ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
+                                   ls_error *err);
+LS_API ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
+                                  ls_error *err);
+
+/* Reports the `step`, `weights_digest`, `head`, `columns`, `variables` and `settings`. */
+LS_API ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err);
+
+/* Copies a variable, row-major, as predictions use it. `count` must be its size. */
+LS_API ls_status ls_model_read_variable(const ls_model *model, const char *name, float *values,
+                                        size_t count, ls_error *err);
+
+#endif

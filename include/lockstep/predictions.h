@@ -1,0 +1,36 @@
+/* A model's answer for each row, in the data's order. It does not depend on the model staying. */
+#ifndef LOCKSTEP_PREDICTIONS_H
+#define LOCKSTEP_PREDICTIONS_H
+
+#include <stddef.h>
+
+#include "lockstep/status.h"
+
+typedef struct ls_predictions ls_predictions;
+
+LS_API void ls_predictions_destroy(ls_predictions *predictions);
+LS_API size_t ls_predictions_rows(const ls_predictions *predictions);
+
+/* All pointers are borrowed. An index out of range gives NULL. */
+
+/* A regression has no classes. Of two, the second is the positive one. */
+LS_API size_t ls_predictions_class_count(const ls_predictions *predictions);
+LS_API const char *ls_predictions_class_name(const ls_predictions *predictions, size_t index);
+
+/* The name of the row's most likely class. */
+LS_API const char *ls_predictions_class(const ls_predictions *predictions, size_t row);
+
+/* The row's probability for each class or, for a regression, its one predicted value. */
+LS_API const float *ls_predictions_values(const ls_predictions *predictions, size_t row);
+
+/* The last layer's outputs: one for each of three or more classes, and otherwise one. */
+LS_API size_t ls_predictions_logit_count(const ls_predictions *predictions);
+LS_API const float *ls_predictions_logits(const ls_predictions *predictions, size_t row);
+
+/* The columns that the `keep` setting named, as the data spelled them. */
+LS_API size_t ls_predictions_kept_count(const ls_predictions *predictions);
+LS_API const char *ls_predictions_kept_name(const ls_predictions *predictions, size_t column);
+LS_API const char *ls_predictions_kept(const ls_predictions *predictions, size_t row,
+                                       size_t column);
+
+#endif

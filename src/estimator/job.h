@@ -1,0 +1,26 @@
+/* A job: the user's settings, with every default that depends on the others filled in. */
+#ifndef LS_ESTIMATOR_JOB_H
+#define LS_ESTIMATOR_JOB_H
+
+#include "base/settings.h"
+#include "graph/optimizer.h"
+
+/* Checks how the settings fit together, which needs neither data nor a model directory. */
+ls_status ls_job_check(const ls_settings *given, ls_error *err);
+
+/* `stored` is the description of the checkpoint being resumed, or NULL. A setting that shapes the
+ * weights must then agree with it; one that neither run gave keeps its stored value, so that a
+ * release may change its defaults. The caller destroys the job, after a failure too. */
+ls_status ls_job_resolve(const ls_settings *given, bool has_validation_data, const json_t *stored,
+                         ls_settings **job, ls_error *err);
+
+/* For a checkpoint's description: the job's values, and the names of those that the user gave. */
+json_t *ls_job_values(const ls_settings *job);
+json_t *ls_job_given_names(const ls_settings *given);
+
+/* Gives `job` the stored settings that shape the weights. */
+ls_status ls_job_adopt(ls_settings *job, const json_t *stored, ls_error *err);
+
+ls_optimizer ls_job_optimizer(const ls_settings *job);
+
+#endif

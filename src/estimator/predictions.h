@@ -1,0 +1,10 @@
+#ifndef LS_ESTIMATOR_PREDICTIONS_H
+#define LS_ESTIMATOR_PREDICTIONS_H
+
+#include "estimator/score.h"
+#include "lockstep/predictions.h"
+
+/* Scores every row of the table. */
+ls_status ls_predict(ls_scorer scorer, ls_table *table, ls_predictions **out, ls_error *err);
+
+#endif

@@ -1,0 +1,36 @@
+/* How far a run has come, and what validation has shown. With the weights, it is all that resuming
+ * needs: the position in the data follows from the step. */
+#ifndef LS_ESTIMATOR_PROGRESS_H
+#define LS_ESTIMATOR_PROGRESS_H
+
+#include "base/json.h"
+
+/* Starts as {0}. No validation happens at step 0, so that step stands for "none yet". */
+typedef struct ls_progress {
+    uint64_t step;
+    double first_loss; /* of the first batch whose loss was above 0 */
+
+    uint64_t best_step; /* the end of the epoch with the least validation loss */
+    double best_loss;
+    uint64_t gain_step; /* the last one whose loss fell by enough to count as progress */
+    double gain_loss, first_validation_loss;
+
+    uint64_t model_step;        /* the checkpoint to predict with; 0 for the latest */
+    json_t *best_model, *model; /* the `weights_digest` and `validation` metrics of those two */
+} ls_progress;
+
+ls_status ls_progress_parse(const json_t *description, ls_progress *progress, ls_error *err);
+void ls_progress_release(ls_progress *progress);
+
+/* Adds the progress to a checkpoint's description, in the manner of ls_json_put. */
+json_t *ls_progress_describe(const ls_progress *progress, json_t *description);
+
+/* Moves on by one step. False if its loss shows that training has diverged. */
+bool ls_progress_step(ls_progress *progress, float loss);
+
+/* Records the validation loss now. It is true if these are the best weights so far: `model` then
+ * becomes theirs. Only the end of an epoch counts towards early stopping, so that a run that ended
+ * elsewhere and was extended equals one long run. */
+bool ls_progress_validate(ls_progress *progress, double loss, bool ends_epoch, json_t *model);
+
+#endif

@@ -1,0 +1,24 @@
+/* All that defines a model but its weights. */
+#ifndef LS_ESTIMATOR_SPEC_H
+#define LS_ESTIMATOR_SPEC_H
+
+#include "data/features.h"
+#include "estimator/head.h"
+
+/* Starts as {0}. Release it after a failure too. */
+typedef struct ls_spec {
+    ls_settings *settings; /* owned */
+    ls_features features;
+    ls_head head;
+} ls_spec;
+
+/* Both fill the features and the head of a spec that has its settings: from the training rows, or
+ * from a checkpoint's description. */
+ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err);
+ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
+void ls_spec_release(ls_spec *spec);
+
+/* Reads the data as this model needs it, keeping the text of the columns that `keep` lists. */
+ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_table *table, ls_error *err);
+
+#endif

@@ -1,0 +1,22 @@
+/* A training run from start or resume to its end: stretches of steps, with validation, checkpoints
+ * and events between them. */
+#ifndef LS_ESTIMATOR_TRAIN_H
+#define LS_ESTIMATOR_TRAIN_H
+
+#include <stdatomic.h>
+
+#include "base/settings.h"
+#include "lockstep/estimator.h"
+
+struct ls_estimator {
+    ls_settings *settings;
+    ls_listener *listener;
+    void *listener_context;
+    atomic_bool save_requested, stop_requested;
+};
+
+/* Gives the report of ls_estimator_train. */
+ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
+                   json_t **out, ls_error *err);
+
+#endif
