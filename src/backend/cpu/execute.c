@@ -55,6 +55,8 @@ static void multiply(const ls_task *task, const ls_instruction *instruction)
     if (instruction->gate) job.gate = tile(task, instruction->gate);
     if (instruction->gate_dropout)
         job.gate_scale = dropout_of(task, instruction->gate_dropout).scale;
+    if (instruction->next_product)
+        job.next_weights = whole(task, instruction->next_product->operands[1]);
     task->plan->kernels->matmul(&job);
 }
 
@@ -72,23 +74,40 @@ static void concatenate(const ls_task *task, const ls_tensor *tensor, ls_view ou
     }
 }
 
-static void write_variable(const ls_task *task, const ls_tensor *write)
+/* Fills in the task's tile of each part of the variable that `write` writes, and returns it. */
+static const ls_variable *parts_of(const ls_task *task, const ls_tensor *write, ls_view *parts)
 {
-    const ls_kernels *kernels = task->plan->kernels;
     const ls_stored *stored = task->plan->places[write->variable->tensor->number].stored;
-    const ls_block source = block(task, write->operands[0]);
-    ls_view parts[LS_MOST_PARTS] = {{0}};
     for (size_t part = 0; part < stored->variable->part_count; part++)
         parts[part] =
             ls_view_from(ls_stored_view(stored, part), task->rows.first, task->columns.first);
+    return stored->variable;
+}
 
+static void sum_outer_products(const ls_task *task, const ls_instruction *instruction, ls_block out)
+{
+    const ls_tensor *x = instruction->tensor->operands[0], *y = instruction->tensor->operands[1];
+    const ls_tensor *last = instruction->group->last->tensor;
+    ls_view parts[LS_MOST_PARTS];
+    const size_t count =
+        last && ls_op_writes(last->op) ? parts_of(task, last, parts)->part_count : 0;
+    task->plan->kernels->outer_sum(out, ls_view_from(whole(task, x), 0, task->rows.first),
+                                   ls_view_from(whole(task, y), 0, task->columns.first),
+                                   grains_of(task, x), (ls_upcoming){parts, count});
+}
+
+static void write_variable(const ls_task *task, const ls_tensor *write)
+{
+    const ls_kernels *kernels = task->plan->kernels;
+    const ls_block source = block(task, write->operands[0]);
+    ls_view parts[LS_MOST_PARTS] = {{0}};
+    const size_t average = parts_of(task, write, parts)->serving_part;
     if (write->op == LS_OP_ASSIGN) {
         kernels->copy((ls_block){parts[0], source.rows, source.columns}, 0, source.view, 0);
         return;
     }
     const ls_update update = ls_update_at(write->optimizer, task->batch->step);
     kernels->update(&update, source, parts);
-    const size_t average = stored->variable->serving_part;
     if (average)
         kernels->average(update.average_rate,
                          (ls_block){parts[average], source.rows, source.columns}, parts[0]);
@@ -153,11 +172,7 @@ static void compute(const ls_task *task, const ls_instruction *instruction)
         kernels->sum_rows(out, ls_view_from(whole(task, a), 0, task->columns.first),
                           grains_of(task, a));
         break;
-    case LS_OP_OUTER_SUM:
-        kernels->outer_sum(out, ls_view_from(whole(task, a), 0, task->rows.first),
-                           ls_view_from(whole(task, b), 0, task->columns.first),
-                           grains_of(task, a));
-        break;
+    case LS_OP_OUTER_SUM: sum_outer_products(task, instruction, out); break;
     default: kernels->elementwise(tensor->op, out, stretched(task, a), stretched(task, b)); break;
     }
 }

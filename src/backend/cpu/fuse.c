@@ -115,6 +115,17 @@ static bool is_uniform(const ls_plan *plan, const ls_instruction *instruction)
     return true;
 }
 
+static void link_products(const ls_plan *plan)
+{
+    const ls_tensor *next = NULL;
+    for (size_t i = plan->instruction_count; i-- > 0;) {
+        ls_instruction *instruction = &plan->instructions[i];
+        if (!instruction->tensor || instruction->tensor->op != LS_OP_MATMUL) continue;
+        instruction->next_product = next;
+        next = instruction->tensor;
+    }
+}
+
 void ls_plan_fuse(ls_plan *plan)
 {
     const ls_graph *graph = plan->program.graph;
@@ -138,6 +149,7 @@ void ls_plan_fuse(ls_plan *plan)
 
     plan->instructions = first;
     plan->instruction_count = (size_t)(list + room - first);
+    link_products(plan);
     for (ls_instruction *instruction = first; instruction < list + room; instruction++) {
         instruction->uniform = is_uniform(plan, instruction);
         if (instruction->result) plan->places[instruction->result->number].producer = instruction;

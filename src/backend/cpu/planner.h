@@ -23,6 +23,7 @@ typedef struct ls_instruction {
     /* The epilogue of a matrix product. */
     const ls_tensor *bias, *gate, *gate_dropout;
     bool relu;
+    const ls_tensor *next_product; /* the forward one after it, whose weights it fetches early */
 
     bool uniform; /* one number that every thread works out for itself */
     size_t phase;

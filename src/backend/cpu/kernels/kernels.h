@@ -23,10 +23,17 @@ typedef struct ls_matmul {
     bool relu;
     ls_view gate; /* gives value × gate_scale where the gate is positive, and +0 elsewhere */
     float gate_scale;
+    ls_view next_weights; /* of the product that will follow, to fetch early; or none */
 } ls_matmul;
 
 enum { LS_WIDEST_TILE = 64, LS_DEPTH_BLOCK = 256 };
 enum { LS_MATMUL_SCRATCH = LS_WIDEST_TILE * (LS_DEPTH_BLOCK + LS_PANEL) };
+
+/* Views, like the block being computed, that the next kernel will write. */
+typedef struct ls_upcoming {
+    const ls_view *views;
+    size_t count;
+} ls_upcoming;
 
 /* The rows that a sum runs over. */
 typedef struct ls_grains {
@@ -51,7 +58,8 @@ typedef struct ls_term {
 #define LS_KERNELS(X)                                                                              \
     X(void, matmul, (const ls_matmul *job))                                                        \
     /* out = xᵀ y */                                                                             \
-    X(void, outer_sum, (ls_block out, ls_view x, ls_view y, ls_grains grains))                     \
+    X(void, outer_sum,                                                                             \
+      (ls_block out, ls_view x, ls_view y, ls_grains grains, ls_upcoming upcoming))                \
     X(void, sum_rows, (ls_block out, ls_view x, ls_grains grains))                                 \
     /* Row i of out sums the chain from terms[firsts[i]], whose panels lie `stride` apart. */      \
     X(void, sum_terms, (ls_block out, const ls_term *terms, const int32_t *firsts, size_t stride)) \

@@ -3,12 +3,20 @@
 #include "backend/cpu/kernels/tile.h"
 #include "base/functions.h"
 
+/* The next block of weights, which another core has often just written. Each of a block's first 16
+ * tiles fetches a sixteenth of it: a few lines for every panel of its own depth. */
+typedef struct lookahead {
+    uintptr_t start;
+    size_t along_depth, along_strip; /* bytes to the next 16 of each */
+} lookahead;
+
 /* One strip of columns, over one block of the depth. */
 typedef struct pass {
     const ls_matmul *job;
     size_t column;
     ls_range depth;
     ls_view weights; /* the block's first row in the strip */
+    lookahead next;
 } pass;
 
 LS_INLINE void finish(const pass *block, size_t row, ls_vf *sums, size_t rows, size_t vectors)
@@ -36,7 +44,8 @@ LS_INLINE void finish(const pass *block, size_t row, ls_vf *sums, size_t rows, s
     }
 }
 
-LS_INLINE void multiply_tile(const pass *block, size_t row, size_t rows, size_t vectors)
+LS_INLINE void multiply_tile(const pass *block, size_t row, size_t index, size_t rows,
+                             size_t vectors)
 {
     const ls_matmul *job = block->job;
     float *out = ls_view_at(job->out.view, row, block->column);
@@ -48,8 +57,11 @@ LS_INLINE void multiply_tile(const pass *block, size_t row, size_t rows, size_t 
         for (size_t i = 0; i < rows * vectors; i++)
             sums[i] = ls_vf_load(out + i / vectors * LS_PANEL +
                                  ls_vector_offset(i % vectors, out_stride));
+    } else {
+        ls_tile_claim(out, out_stride, rows, vectors);
     }
 
+    uintptr_t ahead = block->next.start + index % LS_PANEL * sizeof(float[LS_PANEL]);
     const float *x = ls_view_at(job->x, row, block->depth.first), *weights = block->weights.data;
     const size_t x_stride = job->x.stride, weights_stride = block->weights.stride;
     for (size_t left = block->depth.count; left > 0; x += x_stride) {
@@ -57,6 +69,10 @@ LS_INLINE void multiply_tile(const pass *block, size_t row, size_t rows, size_t 
         LS_UNROLL
         for (size_t i = 0; i < rows; i++)
             x_rows[i] = x + i * LS_PANEL;
+        LS_UNROLL
+        for (size_t v = 0; v < LS_TILE_VECTORS; v += LS_PANEL_VECTORS)
+            ls_fetch_ahead(ahead + v / LS_PANEL_VECTORS * block->next.along_strip);
+        ahead += block->next.along_depth;
         const size_t steps = ls_min(left, LS_PANEL);
         for (size_t k = 0; k < steps; k++, weights += LS_PANEL)
             ls_tile_step(sums, x_rows, k, weights, weights_stride, rows, vectors);
@@ -72,9 +88,9 @@ static void multiply_block(const pass *block)
 {
     const ls_block *out = &block->job->out;
     const size_t vectors = ls_tile_vectors(out->columns - block->column);
-    for (size_t row = 0, rows = 0; row < out->rows; row += rows) {
+    for (size_t row = 0, rows = 0, index = 0; row < out->rows; row += rows, index++) {
         rows = ls_tile_rows(out->rows - row);
-        LS_WITH_SHAPE(rows, vectors, multiply_tile, block, row)
+        LS_WITH_SHAPE(rows, vectors, multiply_tile, block, row, index)
     }
 }
 
@@ -138,6 +154,24 @@ static ls_view transpose_block(const pass *block)
     return turned;
 }
 
+static lookahead look_at(ls_view weights, bool transposed, size_t k, size_t column)
+{
+    const size_t square = sizeof(float[LS_PANEL][LS_PANEL]), panel = weights.stride * sizeof(float);
+    if (transposed) return (lookahead){(uintptr_t)ls_view_at(weights, column, k), panel, square};
+    return (lookahead){(uintptr_t)ls_view_at(weights, k, column), square, panel};
+}
+
+static lookahead block_after(const pass *block)
+{
+    const ls_matmul *job = block->job;
+    const size_t k = block->depth.first + block->depth.count,
+                 column = block->column + LS_TILE_COLUMNS;
+    if (k < job->depth) return look_at(job->weights, job->transposed, k, block->column);
+    if (column < job->out.columns) return look_at(job->weights, job->transposed, 0, column);
+    if (job->next_weights.data) return look_at(job->next_weights, false, 0, 0);
+    return (lookahead){(uintptr_t)block->weights.data, 0, 0};
+}
+
 void LS_FOR_ISA(ls_matmul)(const ls_matmul *job)
 {
     const size_t blocks = ls_ceil_div(job->depth, LS_DEPTH_BLOCK);
@@ -148,6 +182,7 @@ void LS_FOR_ISA(ls_matmul)(const ls_matmul *job)
             block.weights = job->transposed ? transpose_block(&block)
                                             : (ls_view){ls_view_at(job->weights, k, column),
                                                         job->weights.stride};
+            block.next = block_after(&block);
             multiply_block(&block);
         }
     }

@@ -95,6 +95,23 @@ LS_INLINE void ls_tile_clear(ls_vf *sums, size_t count)
         sums[i] = ls_vf_splat(0);
 }
 
+/* Asks for a tile's cache lines, to write them. Taking a line from a core that has read it costs as
+ * much as a miss, and far more between chiplets. */
+LS_INLINE void ls_tile_claim(const float *tile, size_t stride, size_t rows, size_t vectors)
+{
+    for (size_t v = 0; v < vectors; v += LS_PANEL_VECTORS) {
+        LS_UNROLL
+        for (size_t i = 0; i < rows; i++)
+            __builtin_prefetch(tile + i * LS_PANEL + ls_vector_offset(v, stride), 1);
+    }
+}
+
+/* For prefetching, which may run past the end of an array where a pointer may not. */
+LS_INLINE void ls_fetch_ahead(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
 LS_INLINE void ls_tile_store(float *to, size_t stride, const ls_vf *sums, size_t rows,
                              size_t vectors)
 {

@@ -28,6 +28,7 @@ LS_INLINE void join_grain(ls_vf *stack, ls_vf *sums, size_t count, size_t grain,
 typedef struct outer_product {
     ls_view out, x, y;
     ls_grains grains;
+    ls_upcoming upcoming;
 } outer_product;
 
 LS_INLINE void outer_tile(const outer_product *job, size_t row, size_t column, ls_vf *stack,
@@ -41,12 +42,20 @@ LS_INLINE void outer_tile(const outer_product *job, size_t row, size_t column, l
     const size_t y_stride = job->y.stride;
     const size_t end = job->grains.rows * LS_PANEL, grain_size = job->grains.grain_rows * LS_PANEL;
 
+    /* Other cores wrote most of x. The panel after the one in use is the next to be needed. */
+    const uintptr_t ahead = (uintptr_t)x[rows - 1] + job->x.stride * sizeof(float);
+
     ls_vf sums[LS_TILE_SIZE];
     size_t at = 0, grain = 0;
     do {
         ls_tile_clear(sums, rows * vectors);
+        if (grain < job->upcoming.count) {
+            const ls_view next = job->upcoming.views[grain];
+            ls_tile_claim(ls_view_at(next, row, column), next.stride, rows, vectors);
+        }
         const size_t grain_end = ls_min(at + grain_size, end);
         do {
+            ls_fetch_ahead(ahead + at * sizeof(float));
             ls_tile_step(sums, x, at, y + at, y_stride, rows, vectors);
             at += LS_PANEL;
         } while (at < grain_end);
@@ -55,9 +64,10 @@ LS_INLINE void outer_tile(const outer_product *job, size_t row, size_t column, l
     ls_tile_store(ls_view_at(job->out, row, column), job->out.stride, sums, rows, vectors);
 }
 
-void LS_FOR_ISA(ls_outer_sum)(ls_block out, ls_view x, ls_view y, ls_grains grains)
+void LS_FOR_ISA(ls_outer_sum)(ls_block out, ls_view x, ls_view y, ls_grains grains,
+                              ls_upcoming upcoming)
 {
-    const outer_product job = {out.view, x, y, grains};
+    const outer_product job = {out.view, x, y, grains, upcoming};
     ls_vf stack[LS_TREE_LEVELS * LS_TILE_SIZE];
     for (size_t column = 0; column < out.columns; column += LS_TILE_COLUMNS) {
         const size_t vectors = ls_tile_vectors(out.columns - column);
