@@ -1,0 +1,47 @@
+# Every */test_*.c is a cmocka program, and every cli/test_*.py runs the command as a user would.
+# A test that cannot run here prints its reason and exits with 77. Those labelled "threaded" also
+# run under TSan.
+
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c ../src/backend/reference/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+target_link_libraries(test_support PUBLIC lockstep_internal lockstep_static PkgConfig::cmocka)
+
+set(threaded base/pool backend/same_bits estimator/threads cli/same_bits cli/signals)
+
+function(register name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  if(name IN_LIST threaded)
+    set_tests_properties(${name} PROPERTIES LABELS threaded)
+  endif()
+endfunction()
+
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
+foreach(source ${programs})
+  string(REGEX REPLACE "(.*)/test_(.*)[.]c" "\\1/\\2" name ${source})
+  string(REPLACE "/" "_" program test_${name})
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE test_support)
+  register(${name} ${program})
+endforeach()
+
+# This one counts and fails the library's calls to the system.
+foreach(call malloc calloc realloc posix_memalign mmap pwrite fsync rename)
+  if(TARGET test_estimator_faults)
+    target_link_options(test_estimator_faults PRIVATE -Wl,--wrap=${call})
+  endif()
+endforeach()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  find_program(PYTHON python3 REQUIRED)
+  file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+  foreach(script ${scripts})
+    string(REGEX REPLACE ".*/test_(.*)[.]py" "cli/\\1" name ${script})
+    register(${name} ${CMAKE_COMMAND} -E env LOCKSTEP_BUILD=${PROJECT_BINARY_DIR}
+      LOCKSTEP_SANITIZE=${LOCKSTEP_SANITIZE} ${PYTHON} -B ${script})
+  endforeach()
+endif()
