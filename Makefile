@@ -1,0 +1,32 @@
+# Shortcuts for scripts/. Everything that they write goes under BUILD.
+BUILD ?= build
+export BUILD
+
+.PHONY: all test test-full demo bench format lint clean
+.NOTPARALLEL:
+
+all:
+	@scripts/build.sh
+
+test:
+	@scripts/test.sh
+
+test-full:
+	@scripts/stages.sh scripts/test.sh scripts/sanitize.sh scripts/emulate.sh
+
+demo:
+	@scripts/demo.sh
+
+# For example: make bench ARGS='--workloads census --peers jax'
+bench: all
+	@scripts/packages.sh bench
+	@python3 bench/compare.py --lockstep "$(BUILD)/lockstep" $(ARGS)
+
+format:
+	@scripts/format.sh
+
+lint:
+	@scripts/lint.sh
+
+clean:
+	rm -rf -- "$(BUILD)"

@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# usage: packages.sh GROUP...
+# Installs the Debian packages of these groups that are missing. Every list of packages is here.
+source "$(dirname "$0")/common.sh"
+
+build="build-essential cmake ninja-build pkg-config"
+libraries="libjansson-dev libisal-dev libxxhash-dev librandom123-dev"
+declare -A groups=(
+    [build]="$build $libraries"
+    [demo]="$build $libraries dataset-fashion-mnist"
+    [test]="$build $libraries dataset-fashion-mnist libcmocka-dev python3"
+    [bench]="python3 util-linux"
+    [format]="clang-format python3-venv"
+    [lint]="clang-format clang-tidy shellcheck python3-venv"
+    [emulate]="libsimde-dev qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
+    # Never installed: sysroot.sh unpacks the arm64 builds of these.
+    [sysroot]="$libraries libcmocka-dev libjansson4 libisal2 libxxhash0 libcmocka0"
+)
+
+list_only=false
+if [[ ${1:-} == --list ]]; then
+    list_only=true
+    shift
+fi
+(($#)) || die "name one or more of: ${!groups[*]}"
+names=""
+for group; do
+    names+=" ${groups[$group]:?is not a group of packages}"
+done
+mapfile -t wanted < <(xargs -n 1 <<<"$names" | sort -u)
+
+if $list_only; then
+    printf '%s\n' "${wanted[@]}"
+    exit
+fi
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    echo "This system has no apt. Going on, assuming its equivalents of: ${wanted[*]}"
+    exit
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+    state=$(dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null || true)
+    grep -qx installed <<<"$state" || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+echo "Installing missing packages: ${missing[*]}"
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo "${as_root[@]}")
+fi
+# One unreachable source fails the update, though the packages may well come from another.
+"${as_root[@]}" apt-get update -qq || echo "apt-get update failed; trying to install anyway" >&2
+"${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing[@]}"
