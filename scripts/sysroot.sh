@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# usage: sysroot.sh DIR
+# Unpacks the arm64 builds of our libraries into DIR. It keeps apt's state to itself, so it needs
+# no root and adds no architecture to the machine.
+source "$(dirname "$0")/common.sh"
+
+sysroot=$(realpath -m "${1:?name a directory}")
+wanted=$(scripts/packages.sh --list sysroot)
+[[ $(cat "$sysroot/packages.txt" 2>/dev/null) != "$wanted" ]] || exit 0
+mapfile -t packages <<<"$wanted"
+
+echo "Unpacking arm64 packages into $sysroot: ${packages[*]}"
+state=$(mktemp -d)
+trap 'rm -rf "$state"' EXIT
+mkdir -p "$state/lists/partial" "$state/cache/archives/partial" "$sysroot"
+touch "$state/status"
+chmod a+rx "$state" # for the user that apt fetches the lists as
+apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Acquire::Languages=none
+    -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state/cache")
+
+cd "$state"
+"${apt[@]}" update || echo "apt-get update failed; trying to download anyway" >&2
+"${apt[@]}" download "${packages[@]}"
+for archive in *.deb; do
+    dpkg-deb --extract "$archive" "$sysroot"
+done
+echo "$wanted" >"$sysroot/packages.txt"
