@@ -1,0 +1,295 @@
+"""Steady-state training speed of another framework on a workload of `lockstep bench`.
+
+Prints examples per second last. Inputs are already numeric and in memory, so parsing is free for
+every peer. Never slow a peer down; speed one up if you see how.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+BATCHES = 32
+
+
+@dataclass(frozen=True)
+class Workload:
+    numbers: int
+    tables: list[int]
+    width: int
+    hidden: list[int]
+    outputs: int
+    batch: int
+    optimizer: str
+
+    @property
+    def rows(self) -> int:
+        return self.batch * BATCHES
+
+    @property
+    def layers(self) -> list[tuple[int, int]]:
+        inputs = self.numbers + self.width * len(self.tables)
+        return list(pairwise([inputs, *self.hidden, self.outputs]))
+
+    @property
+    def flops_per_example(self) -> int:
+        weights = [inputs * outputs for inputs, outputs in self.layers]
+        # Without tables, nothing needs the gradient of the first layer's input.
+        return 6 * sum(weights) - (0 if self.tables else 2 * weights[0])
+
+
+WORKLOADS = {
+    "census": Workload(6, [9, 16, 7, 15, 6, 5, 2, 42], 8, [256, 128, 64], 1, 256, "adam"),
+    "fashion": Workload(784, [], 0, [512, 256], 10, 256, "adam"),
+    "clicks": Workload(13, [100_000] * 26, 16, [256, 128], 1, 1024, "adagrad"),
+    "wide": Workload(1024, [], 0, [1024, 1024, 1024], 10, 1024, "adam"),
+}
+
+
+class Data:
+    """Normal numbers, and ids drawn from a Zipf law and scattered over each table."""
+
+    def __init__(self, work: Workload) -> None:
+        self.rng = np.random.default_rng(0)
+        self.x = self.rng.standard_normal((work.rows, work.numbers), dtype=np.float32)
+        self.ids = np.zeros((work.rows, len(work.tables)), np.int64)
+        for i, size in enumerate(work.tables):
+            self.ids[:, i] = (self.rng.zipf(1.1, work.rows) * 2654435761 % (1 << 31)) % size
+        self.y = self.rng.integers(0, max(work.outputs, 2), work.rows)
+        # For the peers that are faster with all the tables stacked into one.
+        self.stacked_ids = self.ids + (np.cumsum([0, *work.tables[:-1]]) if work.tables else 0)
+
+
+def best_rate(run_pass: Callable[[], None], rows: int, seconds: float) -> float:
+    """The best of repeated passes: the peer gets the benefit of a noisy machine."""
+    run_pass()
+    run_pass()
+    best, end = 0.0, time.perf_counter() + seconds
+    while best == 0 or time.perf_counter() < end:
+        start = time.perf_counter()
+        run_pass()
+        best = max(best, rows / (time.perf_counter() - start))
+    return best
+
+
+def run_torch(peer: str, work: Workload, data: Data, seconds: float) -> float:
+    import torch
+    from torch import nn
+
+    layers = []
+    for inputs, outputs in work.layers:
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+    net = nn.Sequential(*layers[:-1])
+    sparse = work.optimizer == "adagrad"
+    table: Any = nn.Embedding(sum(work.tables), work.width, sparse=sparse) if work.tables else None
+    if sparse:
+        optimizers = [
+            torch.optim.Adagrad(net.parameters(), fused=True),
+            torch.optim.Adagrad(table.parameters()),
+        ]
+    else:
+        parameters = [*net.parameters(), *(table.parameters() if table else [])]
+        optimizers = [torch.optim.Adam(parameters, fused=True)]
+    x, ids, y = torch.tensor(data.x), torch.tensor(data.stacked_ids), torch.tensor(data.y)
+    batch, binary, bf16 = work.batch, work.outputs == 1, peer == "torch-bf16"
+
+    def eager_loss(h: Any, label: Any) -> Any:
+        with torch.autocast("cpu", enabled=bf16):
+            out = net(h).float()
+        if binary:
+            return nn.functional.binary_cross_entropy_with_logits(out[:, 0], label.float())
+        return nn.functional.cross_entropy(out, label)
+
+    loss_of = torch.compile(eager_loss) if peer == "torch-compile" else eager_loss
+
+    def run_pass() -> None:
+        for i in range(0, work.rows, batch):
+            h = x[i : i + batch]
+            if table:
+                h = torch.cat([h, table(ids[i : i + batch]).flatten(1)], 1)
+            loss_of(h, y[i : i + batch]).backward()
+            for optimizer in optimizers:
+                optimizer.step()
+                optimizer.zero_grad()
+
+    return best_rate(run_pass, work.rows, seconds)
+
+
+def jax_step(work: Workload, optimizer: Any) -> Callable[[Any, Any], tuple[Any, None]]:
+    """One step, in the form that jax.lax.scan takes."""
+    import jax
+    import jax.numpy as jnp
+    import optax
+
+    def loss_of(net: Any, looked_up: Any, h: Any, label: Any) -> Any:
+        if work.tables:
+            h = jnp.concatenate([h, looked_up.reshape(work.batch, -1)], 1)
+        for w, b in net[:-1]:
+            h = jax.nn.relu(h @ w + b)
+        out = h @ net[-1][0] + net[-1][1]
+        if work.outputs == 1:
+            return optax.sigmoid_binary_cross_entropy(out[:, 0], label).mean()
+        return optax.softmax_cross_entropy_with_integer_labels(out, label).mean()
+
+    def step(state: Any, batch: Any) -> tuple[Any, None]:
+        net, table, squares, slots = state
+        h, ids, label = batch
+        if work.optimizer == "adagrad":  # touch only the rows looked up
+            grads, row_grads = jax.grad(loss_of, (0, 1))(net, table[ids], h, label)
+            squares = squares.at[ids].add(row_grads**2)
+            table = table.at[ids].add(-0.01 * row_grads * jax.lax.rsqrt(squares[ids]))
+            updates, slots = optimizer.update(grads, slots)
+            return (optax.apply_updates(net, updates), table, squares, slots), None
+        grads = jax.grad(lambda p: loss_of(p[0], p[1][ids], h, label))((net, table))
+        updates, slots = optimizer.update(grads, slots)
+        return (*optax.apply_updates((net, table), updates), squares, slots), None
+
+    return step
+
+
+def run_jax(_peer: str, work: Workload, data: Data, seconds: float) -> float:
+    import jax
+    import jax.numpy as jnp
+    import optax
+
+    def normal(*shape: int) -> Any:
+        return data.rng.standard_normal(shape, dtype=np.float32)
+
+    net = [(jnp.array(normal(a, b) / a**0.5), jnp.zeros(b)) for a, b in work.layers]
+    table = jnp.array(normal(max(sum(work.tables), 1), max(work.width, 1)) * 0.1)
+    sparse = work.optimizer == "adagrad"
+    optimizer = optax.adagrad(0.01) if sparse else optax.adam(1e-3)
+    state = (net, table, jnp.full_like(table, 0.1), optimizer.init(net if sparse else (net, table)))
+
+    columns = data.x, data.stacked_ids.astype(np.int32), data.y.astype(np.int32)
+    stacked = [jnp.array(a).reshape(BATCHES, work.batch, *a.shape[1:]) for a in columns]
+    batches = [[a[i] for a in stacked] for i in range(BATCHES)]
+    step = jax_step(work, optimizer)
+    scan = jax.jit(lambda s, d: jax.lax.scan(step, s, d)[0], donate_argnums=0)
+    single = jax.jit(lambda s, d: step(s, d)[0], donate_argnums=0)
+
+    def scanned() -> None:
+        nonlocal state
+        state = jax.block_until_ready(scan(state, stacked))
+
+    def stepped() -> None:
+        nonlocal state
+        for batch in batches:
+            state = single(state, batch)
+        jax.block_until_ready(state)
+
+    # Which of the two is faster depends on the workload.
+    return max(best_rate(run_pass, work.rows, seconds) for run_pass in (scanned, stepped))
+
+
+def tensorflow_batches(work: Workload, data: Data) -> Any:
+    import tensorflow as tf
+
+    features = {"x": data.x, **{f"c{i}": data.ids[:, i] for i in range(len(work.tables))}}
+    rows = tf.data.Dataset.from_tensor_slices((features, data.y))
+    return rows.batch(work.batch).cache().repeat().prefetch(4)
+
+
+def run_estimator(_peer: str, work: Workload, data: Data, seconds: float) -> float:
+    import tensorflow as tf
+
+    stamps: list[float] = []
+
+    class Clock(tf.estimator.SessionRunHook):  # type: ignore[misc]
+        def after_run(self, context: Any, _values: Any) -> None:
+            stamps.append(time.perf_counter())
+            if len(stamps) > 3 * BATCHES and stamps[-1] - stamps[0] > seconds:
+                context.request_stop()
+
+    fc = tf.feature_column
+    columns = [fc.numeric_column("x", (work.numbers,))]
+    for i, size in enumerate(work.tables):
+        ids = fc.categorical_column_with_identity(f"c{i}", size)
+        columns.append(fc.embedding_column(ids, work.width))
+    classes, optimizer = max(work.outputs, 2), work.optimizer.title()
+    with tempfile.TemporaryDirectory() as folder:
+        estimator = tf.estimator.DNNClassifier(
+            work.hidden, columns, folder, n_classes=classes, optimizer=optimizer
+        )
+        estimator.train(lambda: tensorflow_batches(work, data), [Clock()])
+    return max(work.rows / (b - a) for a, b in zip(stamps, stamps[BATCHES:], strict=False))
+
+
+def keras_model(work: Workload) -> Any:
+    import tensorflow as tf
+
+    k = tf.keras
+    inputs = {"x": k.Input(work.numbers)}
+    parts = [inputs["x"]]
+    for i, size in enumerate(work.tables):
+        inputs[f"c{i}"] = k.Input((), dtype="int64")
+        parts.append(k.layers.Embedding(size, work.width)(inputs[f"c{i}"]))
+    h = k.layers.concatenate(parts) if work.tables else parts[0]
+    for units in work.hidden:
+        h = k.layers.Dense(units, "relu")(h)
+    model = k.Model(inputs, k.layers.Dense(work.outputs)(h))
+    binary = work.outputs == 1
+    loss = k.losses.BinaryCrossentropy if binary else k.losses.SparseCategoricalCrossentropy
+    optimizer = getattr(k.optimizers.legacy, work.optimizer.title())()
+    model.compile(optimizer, loss(from_logits=True), steps_per_execution=BATCHES)
+    return model
+
+
+def run_keras(peer: str, work: Workload, data: Data, seconds: float) -> float:
+    import tensorflow as tf
+
+    if peer == "keras-mirrored":
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        tf.config.set_logical_device_configuration(
+            cpu, [tf.config.LogicalDeviceConfiguration()] * 2
+        )
+        strategy = tf.distribute.MirroredStrategy(["/cpu:0", "/cpu:1"])
+    else:
+        strategy = tf.distribute.get_strategy()
+    with strategy.scope():
+        model = keras_model(work)
+    stamps: list[float] = []
+
+    class Clock(tf.keras.callbacks.Callback):  # type: ignore[misc]
+        def on_train_batch_end(self, *_: Any) -> None:
+            stamps.append(time.perf_counter())
+            model.stop_training = len(stamps) > 2 and stamps[-1] - stamps[0] > seconds
+
+    batches = tensorflow_batches(work, data)
+    model.fit(batches, steps_per_epoch=BATCHES * 10_000, verbose=0, callbacks=[Clock()])
+    return max(work.rows / (b - a) for a, b in pairwise(stamps))
+
+
+PEERS = {
+    "estimator": run_estimator,
+    "keras": run_keras,
+    "keras-mirrored": run_keras,
+    "torch": run_torch,
+    "torch-compile": run_torch,
+    "torch-bf16": run_torch,
+    "jax": run_jax,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("seconds", type=float, nargs="?", default=4)
+    args = parser.parse_args()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    work = WORKLOADS[args.workload]
+    rate = PEERS[args.peer](args.peer, work, Data(work), args.seconds)
+    print(f"{args.peer} {args.workload}: {rate * work.flops_per_example / 1e9:.0f} GFLOP/s")
+    print(f"{rate:.0f}")
+
+
+if __name__ == "__main__":
+    main()
