@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "base/arena.h"
 #include "base/json.h"
 #include "base/numbers.h"
 #include "lockstep/lockstep.h"

@@ -1,0 +1,130 @@
+/* Random models give the reference's bytes, on every instruction set and any count of threads. */
+#include "support/random_model.h"
+
+enum { MODELS = 120, STEPS = 3 };
+
+typedef struct trial {
+    rig rig;
+    ls_tensor *outputs[RANDOM_MODEL_OUTPUTS];
+    size_t batch_size;
+    ls_batch batches[STEPS];
+} trial;
+
+typedef struct result {
+    ls_weights *weights;
+    float *outputs[STEPS][RANDOM_MODEL_OUTPUTS];
+} result;
+
+static size_t output_size(const trial *test, size_t index)
+{
+    const ls_tensor *output = test->outputs[index];
+    return (output->rows == LS_BATCH ? test->rig.rows : output->rows) * output->columns;
+}
+
+static void prepare(trial *test, uint64_t seed)
+{
+    static const size_t sizes[] = {1, 2, 5, 8, 13, 24, 37, 64, 100, 131, 300, 700};
+    const size_t rows = sizes[seed % LS_COUNT(sizes)];
+    test->rig = rig_create(seed, rows);
+    build_random_model(&test->rig, test->outputs);
+    /* Now and then the batch size is larger than the data. */
+    test->batch_size = seed % 5 == 0 ? 3 * rows : rows;
+    for (size_t step = 0; step < STEPS; step++) {
+        uint32_t *order = scratch_memory(rows, sizeof *order);
+        for (size_t i = 0; i < rows; i++)
+            order[i] = (uint32_t)roll(&test->rig.dice, rows);
+        const size_t count = step == 1 ? 1 + roll(&test->rig.dice, rows) : rows;
+        test->batches[step] = (ls_batch){test->rig.feeds, order, count, step, NULL};
+    }
+}
+
+/* NULL kernels mean the reference. */
+static void run(trial *test, const ls_kernels *kernels, size_t threads, result *out)
+{
+    out->weights = rig_weights(&test->rig);
+    const ls_program program = {test->rig.graph,
+                                test->outputs,
+                                RANDOM_MODEL_OUTPUTS,
+                                out->weights,
+                                .batch_size = test->batch_size,
+                                .most_rows = test->rig.rows,
+                                .seed = 7};
+    for (size_t step = 0; step < STEPS; step++) {
+        for (size_t i = 0; i < RANDOM_MODEL_OUTPUTS; i++)
+            out->outputs[step][i] = scratch_memory(output_size(test, i), sizeof(float));
+        test->batches[step].outputs = out->outputs[step];
+        if (!kernels) OK(ls_reference_run(&program, &test->batches[step], &err));
+    }
+    if (!kernels) return;
+    ls_pool *pool = NULL;
+    ls_plan *plan = NULL;
+    OK(ls_pool_create(threads, &pool, &err));
+    OK(ls_plan_create(&program, kernels, pool, &plan, &err));
+    ls_plan_run(plan, test->batches, 1);
+    ls_plan_run(plan, test->batches + 1, STEPS - 1);
+    ls_plan_destroy(plan);
+    ls_pool_destroy(pool);
+}
+
+static bool same_floats(const void *a, const void *b, size_t count)
+{
+    return memcmp(a, b, count * sizeof(float)) == 0;
+}
+
+/* What differs first, or NULL. */
+static const char *difference(const trial *test, const result *a, const result *b)
+{
+    for (size_t step = 0; step < STEPS; step++)
+        for (size_t i = 0; i < RANDOM_MODEL_OUTPUTS; i++)
+            if (!same_floats(a->outputs[step][i], b->outputs[step][i], output_size(test, i)))
+                return "an output";
+    for (size_t i = 0; i < a->weights->count; i++) {
+        const ls_variable *variable = a->weights->variables[i].variable;
+        for (size_t part = 0; part < variable->part_count; part++)
+            if (!same_floats(read_part(&a->weights->variables[i], part),
+                             read_part(&b->weights->variables[i], part),
+                             variable->rows * variable->columns))
+                return variable->parts[part].name;
+    }
+    return NULL;
+}
+
+TEST(random_models_match_the_reference)
+{
+    static const size_t thread_counts[] = {1, 2, 3, 7};
+    for (uint64_t seed = 0; seed < MODELS; seed++) {
+        trial test;
+        result wanted, got;
+        prepare(&test, seed);
+        run(&test, NULL, 0, &wanted);
+        REQUIRE(isfinite(wanted.outputs[STEPS - 1][0][0]));
+        for (size_t isa = 0; ls_kernels_usable(isa); isa++) {
+            const size_t threads = thread_counts[(seed / 12 + isa) % LS_COUNT(thread_counts)];
+            run(&test, ls_kernels_usable(isa), threads, &got);
+            const char *differs = difference(&test, &wanted, &got);
+            if (differs)
+                FAIL("model %d on %s with %zu threads: %s differs", (int)seed,
+                     ls_kernels_usable(isa)->isa, threads, differs);
+            ls_weights_destroy(got.weights);
+        }
+        ls_weights_destroy(wanted.weights);
+        ls_graph_destroy(test.rig.graph);
+        (void)remove_scratch(NULL);
+    }
+}
+
+TEST(the_comparison_sees_another_grain_size)
+{
+    trial test;
+    result fine, coarse;
+    prepare(&test, 8);
+    run(&test, NULL, 0, &fine);
+    test.batch_size *= 2;
+    run(&test, NULL, 0, &coarse);
+    assert_non_null(difference(&test, &fine, &coarse));
+    ls_weights_destroy(fine.weights);
+    ls_weights_destroy(coarse.weights);
+    ls_graph_destroy(test.rig.graph);
+}
+
+RUN_TESTS(CASE(random_models_match_the_reference), CASE(the_comparison_sees_another_grain_size))

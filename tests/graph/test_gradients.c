@@ -1,0 +1,172 @@
+/* Every op's gradient against central differences, on the reference back end. */
+#include "graph/gradients.h"
+#include "support/rig.h"
+
+enum { ROWS = 5, WIDTH = 19 };
+
+/* Rows whose every value is a variable. */
+static ls_tensor *free_rows(rig *on, size_t columns)
+{
+    int32_t *ids = scratch_memory(ROWS, sizeof *ids);
+    for (int32_t row = 0; row < ROWS; row++)
+        ids[row] = row;
+    ls_tensor *table = rig_variable(on, LS_TABLE, ROWS, columns);
+    return ls_graph_lookup(on->graph, table, rig_given_ids(on, 1, ids));
+}
+
+static ls_tensor *shifted(rig *on, ls_tensor *x)
+{
+    return ls_graph_add(on->graph, x, ls_graph_constant(on->graph, 2));
+}
+
+/* Summed here in double, so that the terms which did not move cancel exactly. */
+static double loss_of(const rig *on, ls_tensor *terms, ls_weights *weights)
+{
+    const size_t count = (terms->rows == LS_BATCH ? ROWS : terms->rows) * terms->columns;
+    float *values = scratch_memory(count, sizeof *values);
+    rig_step(on, (ls_program){NULL, &terms, 1, weights}, NULL, 0, &values);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += (double)values[i];
+    return sum;
+}
+
+static void check_variable(const rig *on, ls_tensor *terms, ls_tensor *gradient,
+                           ls_weights *weights, const ls_stored *stored)
+{
+    const float step = 0x1p-8F;
+    const size_t columns = stored->variable->columns, count = stored->variable->rows * columns;
+    float *derived = scratch_memory(count, sizeof *derived), largest = 0;
+    rig_step(on, (ls_program){NULL, &gradient, 1, weights}, NULL, 0, &derived);
+    for (size_t i = 0; i < count; i++) {
+        float *value = ls_stored_at(stored, 0, i / columns, i % columns);
+        const float centre = *value;
+        if (fabsf(centre) < 2 * step) continue; /* astride ReLU's corner */
+        *value = centre + step;
+        const double above = loss_of(on, terms, weights);
+        *value = centre - step;
+        const double below = loss_of(on, terms, weights);
+        *value = centre;
+        CLOSE(derived[i], (above - below) / (double)(2 * step), 1e-3);
+        largest = fmaxf(largest, fabsf(derived[i]));
+    }
+    /* Otherwise the tolerance would let any gradient pass. */
+    assert_true(largest > 0.02F);
+}
+
+static bool checked[LS_OP_APPLY + 1];
+
+/* Checks Σ y × noise, so that each output counts differently, and destroys the graph. */
+static void check(rig *on, ls_tensor *y)
+{
+    ls_graph *graph = on->graph;
+    OK(ls_graph_check(graph, &err));
+    ls_tensor *noise = y->rows == LS_BATCH ? rig_bytes(on, y->columns)
+                                           : ls_graph_sum_rows(graph, rig_bytes(on, y->columns));
+    ls_tensor *terms = ls_graph_multiply(graph, y, noise);
+    ls_tensor *loss = ls_graph_sum_rows(graph, ls_graph_sum_columns(graph, terms));
+    ls_tensor **gradients = ls_graph_gradients(graph, loss);
+    OK(ls_graph_check(graph, &err));
+    ls_weights *weights = rig_weights(on);
+    for (size_t i = 0; i < weights->count; i++) {
+        const bool trained = weights->variables[i].variable->kind != LS_STATISTIC;
+        REQUIRE((gradients[i] != NULL) == trained);
+        if (trained) check_variable(on, terms, gradients[i], weights, &weights->variables[i]);
+    }
+    for (size_t n = 0; n < ls_graph_size(graph); n++)
+        checked[ls_graph_tensor(graph, n)->op] = true;
+    ls_weights_destroy(weights);
+    ls_graph_destroy(graph);
+    *on = rig_create(on->dice.seed + 1, ROWS);
+}
+
+TEST(functions)
+{
+    rig on = rig_create(100, ROWS);
+    for (ls_op op = LS_OP_NEGATE; op < LS_OP_ADD; op++) {
+        ls_tensor *x = free_rows(&on, WIDTH);
+        if (op == LS_OP_SQRT || op == LS_OP_LOG) x = shifted(&on, x);
+        check(&on, ls_graph_unary(on.graph, op, x));
+    }
+    ls_graph_destroy(on.graph);
+}
+
+static ls_tensor *operand_of_shape(rig *on, size_t shape)
+{
+    const size_t columns = shape % 2 ? 1 : WIDTH;
+    return shape < 2 ? free_rows(on, columns) : rig_variable(on, LS_VECTOR, 1, columns);
+}
+
+TEST(arithmetic_with_every_broadcast)
+{
+    rig on = rig_create(200, ROWS);
+    for (ls_op op = LS_OP_ADD; op <= LS_OP_SIGMOID_LOSS; op++) {
+        for (size_t shapes = 0; shapes < 16; shapes++) {
+            ls_tensor *a = operand_of_shape(&on, shapes / 4),
+                      *b = operand_of_shape(&on, shapes % 4);
+            if (op == LS_OP_DIVIDE || op == LS_OP_MULTIPLY) b = shifted(&on, b);
+            ls_tensor *y = ls_graph_binary(on.graph, op, shifted(&on, a), b);
+            check(&on, ls_graph_broadcast(on.graph, y, LS_BATCH, WIDTH));
+        }
+    }
+    ls_graph_destroy(on.graph);
+}
+
+TEST(layers)
+{
+    rig on = rig_create(300, ROWS);
+    check(&on, ls_graph_dense(on.graph, free_rows(&on, 7), WIDTH));
+    check(&on, ls_graph_dropout(on.graph, free_rows(&on, WIDTH), 0.4F));
+    ls_tensor *x = free_rows(&on, 3);
+    check(&on, ls_graph_batch_norm(on.graph, x, ls_graph_average_rate(on.graph, 0)));
+    for (ls_combiner combiner = LS_COMBINE_SUM; combiner <= LS_COMBINE_SQRTN; combiner++)
+        check(&on, ls_graph_embedding(on.graph, rig_ids(&on, 4, 6, false), 6, WIDTH, combiner));
+    ls_graph_destroy(on.graph);
+}
+
+TEST(joining_cutting_and_summing)
+{
+    rig on = rig_create(400, ROWS);
+    ls_tensor *parts[4] = {free_rows(&on, 3)};
+    parts[1] = rig_input(&on, 2);
+    parts[2] = free_rows(&on, WIDTH);
+    parts[3] = parts[0];
+    check(&on, ls_graph_concat(on.graph, parts, 4));
+    for (size_t first = 0; first <= 14; first += 7)
+        check(&on, ls_graph_slice(on.graph, free_rows(&on, WIDTH), first, 5));
+    check(&on, ls_graph_sum_columns(on.graph, free_rows(&on, WIDTH)));
+    check(&on, ls_graph_sum_rows(on.graph, free_rows(&on, WIDTH)));
+    check(&on, ls_graph_sum_rows(on.graph, rig_variable(&on, LS_MATRIX, 11, 3)));
+    check(&on, ls_graph_sum_columns(on.graph, rig_variable(&on, LS_MATRIX, 3, WIDTH)));
+    ls_graph_destroy(on.graph);
+}
+
+TEST(softmax_and_its_loss)
+{
+    rig on = rig_create(500, ROWS);
+    check(&on, ls_graph_softmax(on.graph, free_rows(&on, WIDTH)));
+    ls_tensor *logits = free_rows(&on, WIDTH);
+    check(&on, ls_graph_softmax_loss(on.graph, logits, rig_ids(&on, 1, WIDTH, true)));
+    ls_graph_destroy(on.graph);
+}
+
+TEST(a_table_that_is_looked_up_twice)
+{
+    rig on = rig_create(600, ROWS);
+    ls_tensor *table = rig_variable(&on, LS_TABLE, 4, 3);
+    ls_tensor *first = ls_graph_lookup(on.graph, table, rig_ids(&on, 2, 4, false));
+    ls_tensor *second = ls_graph_lookup(on.graph, table, rig_ids(&on, 1, 4, true));
+    check(&on, ls_graph_multiply(on.graph, first, second));
+    ls_graph_destroy(on.graph);
+}
+
+/* A new op fails this until it has a check above. */
+TEST(no_op_was_left_out)
+{
+    for (ls_op op = LS_OP_INPUT; op < LS_OP_APPLY; op++)
+        if (!checked[op]) FAIL("op %d is in no checked graph", (int)op);
+}
+
+RUN_TESTS(CASE(functions), CASE(arithmetic_with_every_broadcast), CASE(layers),
+          CASE(joining_cutting_and_summing), CASE(softmax_and_its_loss),
+          CASE(a_table_that_is_looked_up_twice), CASE(no_op_was_left_out))

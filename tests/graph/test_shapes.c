@@ -1,0 +1,81 @@
+#include "graph/gradients.h"
+#include "support/rig.h"
+
+/* The graph has kept this mistake. It is then replaced by an empty one. */
+static void expect_mistake(rig *on, const ls_tensor *result, const char *text)
+{
+    assert_null(result);
+    REFUSED(ls_graph_check(on->graph, &err), LS_INVALID_ARGUMENT, text);
+    ls_graph_destroy(on->graph);
+    *on = rig_create(0, 1);
+}
+
+TEST(shapes_that_do_not_fit_are_named)
+{
+    rig on = rig_create(0, 1);
+    expect_mistake(&on, ls_graph_add(on.graph, rig_input(&on, 3), rig_input(&on, 4)),
+                   "shapes [batch, 3] and [batch, 4] do not fit");
+    expect_mistake(&on,
+                   ls_graph_add(on.graph, rig_input(&on, 3), rig_variable(&on, LS_MATRIX, 2, 3)),
+                   "[batch, 3] and [2, 3]");
+    expect_mistake(&on,
+                   ls_graph_matmul(on.graph, rig_input(&on, 3), rig_variable(&on, LS_MATRIX, 4, 2)),
+                   "matmul: shapes [batch, 3] and [4, 2]");
+    expect_mistake(&on, ls_graph_slice(on.graph, rig_input(&on, 3), 2, 2),
+                   "lie outside [batch, 3]");
+    expect_mistake(&on, ls_graph_slice(on.graph, rig_input(&on, 3), 1, 0), "needs 1 to");
+    expect_mistake(&on, ls_graph_broadcast(on.graph, rig_input(&on, 3), LS_BATCH, 6),
+                   "broadcast: shapes");
+    expect_mistake(&on,
+                   ls_graph_softmax_loss(on.graph, rig_input(&on, 3), rig_ids(&on, 2, 3, true)),
+                   "softmax loss: shapes");
+    ls_graph_destroy(on.graph);
+}
+
+TEST(operands_of_the_wrong_kind_are_named)
+{
+    rig on = rig_create(0, 1), other = rig_create(0, 1);
+    expect_mistake(&on, ls_graph_unary(on.graph, LS_OP_RELU, rig_ids(&on, 1, 2, true)), "not ids");
+    expect_mistake(&on, ls_graph_sum_rows(on.graph, rig_variable(&on, LS_TABLE, 2, 2)),
+                   "or a table");
+    expect_mistake(
+        &on,
+        ls_graph_lookup(on.graph, rig_variable(&on, LS_MATRIX, 2, 2), rig_ids(&on, 1, 2, true)),
+        "must be a table");
+    expect_mistake(&on, ls_graph_softmax(on.graph, rig_input(&other, 2)), "another graph");
+    expect_mistake(&on, ls_graph_softmax(on.graph, NULL), "NULL");
+    expect_mistake(&on, ls_graph_dropout(on.graph, rig_input(&on, 2), 1), "the rate must be");
+    expect_mistake(&on, ls_graph_concat(on.graph, NULL, 0), "nothing to join");
+    ls_graph_destroy(on.graph);
+    ls_graph_destroy(other.graph);
+}
+
+TEST(variables_have_one_name_and_one_writer)
+{
+    rig on = rig_create(0, 1);
+    ls_graph_enter(on.graph, "outer");
+    ls_graph_enter(on.graph, "inner_%d", 1);
+    ls_tensor *x = ls_graph_dense(on.graph, rig_input(&on, 2), 2);
+    assert_string_equal(ls_graph_variable_at(on.graph, 0)->name, "outer/inner_1/kernel");
+    expect_mistake(&on, ls_graph_dense(on.graph, x, 2),
+                   "in outer/inner_1/: two variables are named 'kernel'");
+
+    ls_tensor *variable = rig_variable(&on, LS_STATISTIC, 1, 1);
+    assert_non_null(ls_graph_assign(on.graph, variable, ls_graph_constant(on.graph, 1)));
+    expect_mistake(&on, ls_graph_assign(on.graph, variable, ls_graph_constant(on.graph, 2)),
+                   "written twice");
+    ls_graph_destroy(on.graph);
+}
+
+TEST(the_first_mistake_is_the_one_reported)
+{
+    rig on = rig_create(0, 1);
+    ls_tensor *x = rig_input(&on, 3);
+    assert_null(ls_graph_gradients(on.graph, x));
+    x = ls_graph_dense(on.graph, ls_graph_slice(on.graph, x, 9, 1), 4);
+    expect_mistake(&on, ls_graph_batch_norm(on.graph, x, NULL), "the loss must be a single number");
+    ls_graph_destroy(on.graph);
+}
+
+RUN_TESTS(CASE(shapes_that_do_not_fit_are_named), CASE(operands_of_the_wrong_kind_are_named),
+          CASE(variables_have_one_name_and_one_writer), CASE(the_first_mistake_is_the_one_reported))

@@ -1,0 +1,133 @@
+#include "support/random_model.h"
+
+#include "graph/optimizer.h"
+
+/* Around the edges of vectors, panels, register tiles and, rarely, depth blocks. */
+static size_t any_width(rig *on)
+{
+    static const size_t widths[] = {1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 33, 47, 49, 64, 65, 70};
+    if (roll(&on->dice, 16) == 0) return 129 + roll(&on->dice, 160);
+    return widths[roll(&on->dice, LS_COUNT(widths))];
+}
+
+static ls_tensor *any_source(rig *on, ls_tensor **shared_table)
+{
+    ls_graph *graph = on->graph;
+    const size_t kind = roll(&on->dice, 6), width = any_width(on);
+    const size_t size = 1 + roll(&on->dice, 90),
+                 length = 1 + roll(&on->dice, 2) * roll(&on->dice, 4);
+    switch (kind) {
+    case 0: return rig_input(on, width);
+    case 1: return rig_bytes(on, width);
+    case 2: return ls_graph_indicator(graph, rig_ids(on, length, width, false), width);
+    case 3:
+        if (!*shared_table) *shared_table = rig_variable(on, LS_TABLE, size, width);
+        return ls_graph_lookup(graph, *shared_table,
+                               rig_ids(on, length, (*shared_table)->rows, false));
+    default: {
+        ls_tensor *ids = rig_ids(on, length, size, false);
+        return ls_graph_embedding(graph, ids, size, width, (ls_combiner)roll(&on->dice, 3));
+    }
+    }
+}
+
+static ls_tensor *positive(ls_graph *graph, ls_tensor *x)
+{
+    ls_tensor *square = ls_graph_multiply(graph, x, x);
+    return ls_graph_add(graph, square, ls_graph_constant(graph, 0.5F));
+}
+
+static ls_tensor *any_extra(rig *on, ls_tensor *x)
+{
+    ls_graph *graph = on->graph;
+    switch (roll(&on->dice, 12)) {
+    case 0: return ls_graph_batch_norm(graph, x, ls_graph_average_rate(graph, 0.01F));
+    case 1: return ls_graph_softmax(graph, x);
+    case 2: return ls_graph_add(graph, x, ls_graph_dense(graph, x, x->columns));
+    case 3: return ls_graph_divide(graph, x, positive(graph, ls_graph_sum_columns(graph, x)));
+    case 4: return ls_graph_multiply(graph, x, rig_variable(on, LS_VECTOR, 1, 1));
+    case 5: return ls_graph_unary(graph, LS_OP_LOG, positive(graph, x));
+    case 6: return ls_graph_unary(graph, LS_OP_EXP, ls_graph_unary(graph, LS_OP_TANH, x));
+    case 7: {
+        const size_t first = roll(&on->dice, x->columns);
+        ls_tensor *parts[] = {
+            ls_graph_slice(graph, x, first, 1 + roll(&on->dice, x->columns - first)), x};
+        return ls_graph_concat(graph, parts, 2);
+    }
+    default: return x;
+    }
+}
+
+static ls_tensor *any_layer(rig *on, ls_tensor *x)
+{
+    static const ls_op activations[] = {LS_OP_RELU, LS_OP_RELU, LS_OP_RELU,
+                                        LS_OP_GELU, LS_OP_TANH, LS_OP_SIGMOID};
+    x = ls_graph_dense(on->graph, x, any_width(on));
+    x = ls_graph_unary(on->graph, activations[roll(&on->dice, LS_COUNT(activations))], x);
+    if (roll(&on->dice, 2)) x = ls_graph_dropout(on->graph, x, 0.3F);
+    REQUIRE(x);
+    ls_graph_enter(on->graph, "extra");
+    x = any_extra(on, x);
+    ls_graph_leave(on->graph);
+    return x;
+}
+
+static ls_tensor *any_loss(rig *on, ls_tensor *logits)
+{
+    ls_graph *graph = on->graph;
+    ls_tensor *losses = NULL;
+    if (roll(&on->dice, 2)) {
+        losses = ls_graph_softmax_loss(graph, logits, rig_ids(on, 1, logits->columns, true));
+    } else {
+        ls_tensor *labels = rig_bytes(on, logits->columns);
+        losses =
+            ls_graph_sum_columns(graph, ls_graph_binary(graph, LS_OP_SIGMOID_LOSS, logits, labels));
+    }
+    ls_tensor *loss =
+        ls_graph_batch_mean(graph, ls_graph_multiply(graph, losses, rig_bytes(on, 1)));
+
+    /* A penalty reads a variable in the phase that overwrites it. */
+    ls_tensor *penalised =
+        ls_graph_variable_at(graph, roll(&on->dice, ls_graph_variable_count(graph)))->tensor;
+    if (ls_is_table(penalised)) return loss;
+    ls_tensor *sum = ls_graph_sum_rows(
+        graph, ls_graph_sum_columns(graph, ls_graph_multiply(graph, penalised, penalised)));
+    return ls_graph_add(graph, loss,
+                        ls_graph_multiply(graph, sum, ls_graph_constant(graph, 0.01F)));
+}
+
+void build_random_model(rig *on, ls_tensor *outputs[RANDOM_MODEL_OUTPUTS])
+{
+    ls_graph *graph = on->graph;
+    ls_tensor *sources[4], *shared_table = NULL;
+    const size_t source_count = 1 + roll(&on->dice, LS_COUNT(sources));
+    for (size_t i = 0; i < source_count; i++) {
+        ls_graph_enter(graph, "source%zu", i);
+        sources[i] = any_source(on, &shared_table);
+        ls_graph_leave(graph);
+    }
+    ls_tensor *x = ls_graph_concat(graph, sources, source_count);
+    for (size_t layer = roll(&on->dice, 4); layer > 0; layer--) {
+        ls_graph_enter(graph, "layer%zu", layer);
+        x = any_layer(on, x);
+        ls_graph_leave(graph);
+    }
+    outputs[1] = ls_graph_dense(graph, x, any_width(on));
+    REQUIRE(outputs[1]);
+    outputs[0] = any_loss(on, outputs[1]);
+    outputs[2] = ls_graph_sum_rows(graph, x);
+
+    const size_t choices = roll(&on->dice, 32);
+    const ls_optimizer optimizer = {.rule = (ls_rule)(choices % 4),
+                                    .learning_rate = 0.01,
+                                    .weight_decay = choices & 4 ? 0.1 : 0,
+                                    .momentum = 0.9,
+                                    .beta_1 = 0.9,
+                                    .beta_2 = 0.99,
+                                    .epsilon = 1e-7,
+                                    .initial_accumulator = 0.1,
+                                    .every_row = choices & 8,
+                                    .averages = choices & 16};
+    ls_graph_minimize(graph, &optimizer, outputs[0]);
+    OK(ls_graph_check(graph, &err));
+}
