@@ -28,10 +28,14 @@ def main(build: Path, jobs: int) -> int:
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     failures = 0
+    shown: set[str] = set()  # a header's findings come again with each file that includes it
     with ThreadPoolExecutor(jobs) as pool:
         for result in pool.map(check, sorted(commands)):
             if result.returncode != 0:
-                print(result.stdout or result.stderr, end="", flush=True)
+                output = result.stdout or result.stderr
+                if output not in shown:
+                    print(output, end="", flush=True)
+                shown.add(output)
                 failures += 1
     print(f"clang-tidy: findings in {failures} of {len(commands)} files")
     return 1 if failures else 0
