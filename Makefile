@@ -29,4 +29,5 @@ lint:
 	@scripts/lint.sh
 
 clean:
+	@test ! -e "$(BUILD)/CMakeLists.txt" || { echo "BUILD is a source directory" >&2; exit 1; }
 	rm -rf -- "$(BUILD)"
