@@ -14,7 +14,7 @@ def main(results: str) -> int:
         # ctest also files a test whose program is missing under "skipped".
         elif skip is not None and skip.get("message", "").startswith("SKIP_"):
             lines = case.findtext("system-out", "").strip().splitlines() or ["no reason given"]
-            reasons = [line for line in lines if "skip" in line.lower()] or lines[-1:]
+            reasons = [line for line in lines if line.lower().startswith("skip")] or lines[-1:]
             print(f"Skipped {case.get('name')}:", *reasons, sep="\n    ")
             skipped += 1
         else:
