@@ -11,6 +11,9 @@
 /* "cannot ACTION PATH: reason", from errno. Never LS_OK. */
 ls_status ls_system_error(ls_error *err, const char *action, const char *path);
 
+/* Refuses an address such as gs://bucket/name, which the system would take for a local path. */
+ls_status ls_require_local(const char *path, ls_error *err);
+
 bool ls_is_directory(const char *path);
 
 /* Makes the directory and any missing parents. */

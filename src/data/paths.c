@@ -48,15 +48,11 @@ static int compare_paths(const void *a, const void *b)
 ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls_error *err)
 {
     const size_t before = paths->size;
+    LS_TRY(ls_require_local(path, err));
     if (ls_is_directory(path)) {
         LS_TRY(add_directory(path, arena, paths, err));
     } else if (strcmp(path, "-") == 0 || access(path, R_OK) == 0) {
         return add_path(paths, ls_arena_format(arena, "%s", path), err);
-    } else if (strstr(path, "://")) {
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "cannot read %s: lockstep reads local files; download it, or mount the "
-                       "bucket (with gcsfuse or mount-s3) and give the path",
-                       path);
     } else if (errno == ENOENT && strpbrk(path, "*?[")) {
         LS_TRY(add_matches(path, arena, paths, err));
     } else {

@@ -77,6 +77,7 @@ static ls_path with_suffix(ls_path path, const char *suffix)
 
 ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *err)
 {
+    LS_TRY(ls_require_local(directory, err));
     LS_TRY(ls_make_directories(directory, err));
     /* Better now than at the first save, after the work is done. */
     if (access(directory, W_OK) != 0) return ls_system_error(err, "write to", directory);
@@ -213,6 +214,7 @@ static ls_status open_served(const char *directory, ls_tensor_file **out, ls_err
 ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *err)
 {
     *out = NULL;
+    LS_TRY(ls_require_local(path, err));
     if (!ls_is_directory(path)) return ls_tensor_file_open(path, true, out, err);
     /* A run that is still training may remove a checkpoint between our listing and opening it. */
     ls_status status = LS_NOT_FOUND;
