@@ -41,7 +41,7 @@ static void check_variable(const rig *on, ls_tensor *terms, ls_tensor *gradient,
     for (size_t i = 0; i < count; i++) {
         float *value = ls_stored_at(stored, 0, i / columns, i % columns);
         const float centre = *value;
-        if (fabsf(centre) < 2 * step) continue; /* astride ReLU's corner */
+        if (terms->operands[0]->op == LS_OP_RELU && fabsf(centre) < step) continue; /* its corner */
         *value = centre + step;
         const double above = loss_of(on, terms, weights);
         *value = centre - step;
