@@ -7,8 +7,8 @@ ls_permutation ls_permutation_draw(ls_random_key key, uint64_t draw, uint64_t si
     /* Narrower halves mix too slowly to shuffle a handful of rows evenly. */
     const unsigned bits = ls_ceil_log2(ls_max(size, 64));
     ls_permutation permutation = {.size = size, .low_bits = bits / 2, .high_bits = bits - bits / 2};
-    for (size_t round = 0; round < LS_PERMUTATION_ROUNDS; round++)
-        permutation.round_keys[round] = ls_random(key, round, draw).v[0];
+    for (size_t i = 0; i < LS_PERMUTATION_ROUNDS; i++)
+        permutation.round_keys[i] = ls_random(key, i, draw).v[0];
     return permutation;
 }
 

@@ -10,6 +10,7 @@
 #define LS_EXPAND_NAME(name, isa) LS_JOIN_NAME(name, isa)
 #define LS_FOR_ISA(name) LS_EXPAND_NAME(name, LS_ISA)
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): they are a type and a parameter list
 #define LS_KERNEL_PROTOTYPE(result, name, parameters) result LS_FOR_ISA(ls_##name) parameters;
 LS_KERNELS(LS_KERNEL_PROTOTYPE)
 
