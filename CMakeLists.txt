@@ -4,6 +4,7 @@ project(lockstep VERSION 0.1.0 LANGUAGES C
 
 option(LOCKSTEP_BUILD_TESTS "Build the tests" OFF)
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
+option(LOCKSTEP_HWLOC "Read the topology with hwloc, if it is installed" ON)
 option(LOCKSTEP_EMULATE_AVX512 "Run the AVX-512 kernels through SIMDe, for tests" OFF)
 set(LOCKSTEP_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -30,6 +31,9 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(packages REQUIRED IMPORTED_TARGET jansson libisal libxxhash)
 find_path(RANDOM123_INCLUDE_DIR Random123/threefry.h REQUIRED)
+if(LOCKSTEP_HWLOC)
+  pkg_check_modules(hwloc IMPORTED_TARGET hwloc>=2.5)
+endif()
 
 # What the library's own sources, and the tests of its inside, are compiled with.
 add_library(lockstep_internal INTERFACE)
@@ -57,6 +61,13 @@ foreach(library lockstep_shared lockstep_static)
   target_include_directories(${library} PUBLIC include)
   target_link_libraries(${library} PRIVATE PkgConfig::packages Threads::Threads m)
 endforeach()
+
+if(TARGET PkgConfig::hwloc)
+  set_source_files_properties(src/cluster/topology.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_HWLOC)
+  foreach(library lockstep_objects lockstep_shared lockstep_static)
+    target_link_libraries(${library} PRIVATE PkgConfig::hwloc)
+  endforeach()
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lockstep ${cli_sources})

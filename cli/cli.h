@@ -55,6 +55,7 @@ ls_status run_evaluate(const arguments *args, ls_error *err);
 ls_status run_predict(const arguments *args, ls_error *err);
 ls_status run_inspect(const arguments *args, ls_error *err);
 ls_status run_bench(const arguments *args, ls_error *err);
+ls_status run_devices(const arguments *args, ls_error *err);
 
 /* The signal that asked training to stop, or 0. */
 int stop_signal(void);

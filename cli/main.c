@@ -17,7 +17,8 @@ static const command commands[] = {
     {"inspect", "MODEL|DATA... [options]", "Describes a model, or how data would be read.", 1,
      SIZE_MAX, run_inspect},
     {"bench", "census|fashion|clicks|wide [options]",
-     "Times training against the cores' peak speed.", 1, 1, run_bench}};
+     "Times training against the cores' peak speed.", 1, 1, run_bench},
+    {"devices", "[options]", "Lists the devices and the machine's topology.", 0, 0, run_devices}};
 
 ls_status fail(ls_error *err, ls_status status, const char *format, ...)
 {

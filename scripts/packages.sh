@@ -5,10 +5,11 @@ source "$(dirname "$0")/common.sh"
 
 build="build-essential cmake ninja-build pkg-config"
 libraries="libjansson-dev libisal-dev libxxhash-dev librandom123-dev"
+optional="libhwloc-dev" # the cross build goes without, which keeps that case compiling
 declare -A groups=(
-    [build]="$build $libraries"
-    [demo]="$build $libraries dataset-fashion-mnist"
-    [test]="$build $libraries dataset-fashion-mnist libcmocka-dev python3"
+    [build]="$build $libraries $optional"
+    [demo]="$build $libraries $optional dataset-fashion-mnist"
+    [test]="$build $libraries $optional dataset-fashion-mnist libcmocka-dev python3"
     [bench]="python3 util-linux"
     [format]="clang-format python3-venv"
     [lint]="clang-format clang-tidy shellcheck python3-venv"

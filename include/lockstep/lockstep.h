@@ -4,6 +4,7 @@
 
 #include "lockstep/bench.h"
 #include "lockstep/data.h"
+#include "lockstep/devices.h"
 #include "lockstep/estimator.h"
 #include "lockstep/model.h"
 #include "lockstep/predictions.h"
