@@ -69,6 +69,11 @@ if(TARGET PkgConfig::hwloc)
   endforeach()
 endif()
 
+# It links neither form of the library, so that its user can choose.
+file(GLOB testing_sources CONFIGURE_DEPENDS testing/*.c)
+add_library(lockstep_testing STATIC ${testing_sources})
+target_include_directories(lockstep_testing PUBLIC include)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lockstep ${cli_sources})
 target_compile_definitions(lockstep PRIVATE _GNU_SOURCE)
@@ -76,6 +81,10 @@ target_link_libraries(lockstep PRIVATE lockstep_static)
 
 add_executable(train_and_predict examples/train_and_predict.c)
 target_link_libraries(train_and_predict PRIVATE lockstep_shared)
+
+include(GNUInstallDirs)
+install(TARGETS lockstep lockstep_shared lockstep_static lockstep_testing)
+install(DIRECTORY include/lockstep TYPE INCLUDE)
 
 if(LOCKSTEP_BUILD_TESTS)
   enable_testing()

@@ -4,4 +4,4 @@ source "$(dirname "$0")/common.sh"
 
 scripts/packages.sh build
 configure "$BUILD"
-compile "$BUILD" --target lockstep lockstep_shared train_and_predict
+compile "$BUILD" --target lockstep lockstep_shared lockstep_testing train_and_predict

@@ -8,7 +8,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c ../src/backend/reference
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")
-target_link_libraries(test_support PUBLIC lockstep_internal lockstep_static PkgConfig::cmocka)
+target_link_libraries(test_support
+  PUBLIC lockstep_internal lockstep_testing lockstep_static PkgConfig::cmocka)
 
 set(threaded base/pool backend/same_bits estimator/threads cli/same_bits cli/signals)
 

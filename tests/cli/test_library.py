@@ -14,6 +14,13 @@ PRINTS_OR_EXITS = (
 )
 # Their last bits differ between C libraries and CPUs.
 INEXACT = r"_?_?(exp|exp2|exp10|expm1|log|log2|log10|log1p|pow|tanh|erfc?|sin|cos)[fl]?(_finite)?"
+TESTING_HEADER = ROOT / "include/lockstep/testing.h"  # of a library of its own
+TESTING_LIBRARY = BUILD / "liblockstep_testing.a"
+
+
+def declared_in(headers):
+    text = "".join(header.read_text() for header in headers)
+    return set(re.findall(r"^LS_API\b[^;(]*?(\w+)\(", text, re.MULTILINE))
 
 
 class Library(Case):
@@ -22,13 +29,33 @@ class Library(Case):
         return {line.split()[-1].split("@")[0] for line in listing.splitlines()}
 
     def test_exports_are_the_public_functions(self):
-        text = "".join(header.read_text() for header in HEADERS)
-        declared = set(re.findall(r"^LS_API\b[^;(]*?(\w+)\(", text, re.MULTILINE))
+        declared = declared_in(set(HEADERS) - {TESTING_HEADER})
         self.assertIn("ls_version", declared)
         exported = self.symbols("--defined-only")
         if SANITIZE:
             exported = {name for name in exported if not name.startswith("_")}
         self.assertEqual(exported, declared)
+
+    def test_the_testing_library_uses_only_the_public_api(self):
+        def names(which):
+            listing = self.lockstep("-gj", which, [TESTING_LIBRARY], program=["nm"]).stdout
+            return set(listing.split())
+
+        defined = names("--defined-only")
+        imported = names("--undefined-only") - defined
+        self.assertLessEqual(declared_in([TESTING_HEADER]), defined)
+        ours = {name for name in imported if name.startswith(("ls_", "json_"))}
+        self.assertLessEqual(ours, self.symbols("--defined-only"))
+        self.assertEqual([name for name in imported if re.fullmatch(PRINTS_OR_EXITS, name)], [])
+
+    def test_install(self):
+        # Naming the component keeps the manifest of a real install from being replaced.
+        install = ["--install", BUILD, "--component", "Unspecified"]
+        self.lockstep(install, program=["cmake"], env={"DESTDIR": str(self.dir)})
+        self.lockstep("--version", program=list(self.dir.rglob("bin/lockstep")))
+        installed = {path.name for path in self.dir.rglob("*")}
+        libraries = {"liblockstep.so", "liblockstep.a", TESTING_LIBRARY.name}
+        self.assertLessEqual(libraries | {header.name for header in HEADERS}, installed)
 
     # A sanitizer adds imports of its own.
     if not SANITIZE:

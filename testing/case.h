@@ -1,0 +1,15 @@
+#ifndef LS_TESTING_CASE_H
+#define LS_TESTING_CASE_H
+
+#include "cases.h"
+
+struct ls_test_case {
+    const char *name;
+    const ls_test_entry *entry;
+    ls_test_needs needs;
+    ls_error misuse; /* a fault in the test itself, which no expected failure excuses */
+    bool skipped;
+    char why_skipped[sizeof((ls_error){0}.message)];
+};
+
+#endif
