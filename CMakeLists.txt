@@ -4,6 +4,7 @@ project(lockstep VERSION 0.1.0 LANGUAGES C
 
 option(LOCKSTEP_BUILD_TESTS "Build the tests" OFF)
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
+option(LOCKSTEP_HWLOC "Read the topology with hwloc, if it is installed" ON)
 option(LOCKSTEP_EMULATE_AVX512 "Run the AVX-512 kernels through SIMDe, for tests" OFF)
 set(LOCKSTEP_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -30,6 +31,9 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(packages REQUIRED IMPORTED_TARGET jansson libisal libxxhash)
 find_path(RANDOM123_INCLUDE_DIR Random123/threefry.h REQUIRED)
+if(LOCKSTEP_HWLOC)
+  pkg_check_modules(hwloc IMPORTED_TARGET hwloc>=2.5)
+endif()
 
 # What the library's own sources, and the tests of its inside, are compiled with.
 add_library(lockstep_internal INTERFACE)
@@ -58,6 +62,18 @@ foreach(library lockstep_shared lockstep_static)
   target_link_libraries(${library} PRIVATE PkgConfig::packages Threads::Threads m)
 endforeach()
 
+if(TARGET PkgConfig::hwloc)
+  set_source_files_properties(src/cluster/topology.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_HWLOC)
+  foreach(library lockstep_objects lockstep_shared lockstep_static)
+    target_link_libraries(${library} PRIVATE PkgConfig::hwloc)
+  endforeach()
+endif()
+
+# It links neither form of the library, so that its user can choose.
+file(GLOB testing_sources CONFIGURE_DEPENDS testing/*.c)
+add_library(lockstep_testing STATIC ${testing_sources})
+target_include_directories(lockstep_testing PUBLIC include)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lockstep ${cli_sources})
 target_compile_definitions(lockstep PRIVATE _GNU_SOURCE)
@@ -65,6 +81,10 @@ target_link_libraries(lockstep PRIVATE lockstep_static)
 
 add_executable(train_and_predict examples/train_and_predict.c)
 target_link_libraries(train_and_predict PRIVATE lockstep_shared)
+
+include(GNUInstallDirs)
+install(TARGETS lockstep lockstep_shared lockstep_static lockstep_testing)
+install(DIRECTORY include/lockstep TYPE INCLUDE)
 
 if(LOCKSTEP_BUILD_TESTS)
   enable_testing()
