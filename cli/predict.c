@@ -1,4 +1,7 @@
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,15 +10,35 @@
 
 #include "csv.h"
 
-static ls_status refuse_overwrite(const arguments *args, const char *path, ls_error *err)
+static bool names_file(int directory, const char *name, const struct stat *file)
 {
-    struct stat output, input;
+    struct stat facts;
+    return fstatat(directory, name, &facts, 0) == 0 && facts.st_dev == file->st_dev &&
+           facts.st_ino == file->st_ino;
+}
+
+/* Any checkpoint of a directory counts, as resuming may need those that predicting does not. */
+static bool is_part_of_model(const char *model, const struct stat *file)
+{
+    DIR *listing = opendir(model);
+    if (!listing) return names_file(AT_FDCWD, model, file);
+    bool found = false;
+    for (const struct dirent *entry = NULL; !found && (entry = readdir(listing));)
+        found = fnmatch("checkpoint-*.safetensors", entry->d_name, 0) == 0 &&
+                names_file(dirfd(listing), entry->d_name, file);
+    (void)closedir(listing);
+    return found;
+}
+
+static ls_status refuse_overwrite(const char *path, const char *model, const ls_data *data,
+                                  ls_error *err)
+{
+    struct stat output;
     if (stat(path, &output) != 0 || !S_ISREG(output.st_mode)) return LS_OK;
-    for (size_t i = 0; i < args->operands.count; i++)
-        if (stat(args->operands.words[i], &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return fail(err, LS_INVALID_ARGUMENT, "--output %s would overwrite an input", path);
-    return LS_OK;
+    const bool input = ls_data_reads_file(data, path);
+    if (!input && !is_part_of_model(model, &output)) return LS_OK;
+    return fail(err, LS_INVALID_ARGUMENT, "--output %s would overwrite %s; write somewhere else",
+                path, input ? "an input" : "a checkpoint of the model");
 }
 
 /* A file is written beside its target and renamed, so a failure leaves the old one. A device or a
@@ -69,8 +92,9 @@ ls_status run_predict(const arguments *args, ls_error *err)
     ls_model *model = NULL;
     ls_data *data = NULL;
     ls_predictions *predictions = NULL;
-    ls_status status = path ? refuse_overwrite(args, path, err) : LS_OK;
-    if (status == LS_OK) status = open_model_and_data(args, &model, &data, err);
+    ls_status status = open_model_and_data(args, &model, &data, err);
+    if (status == LS_OK && path)
+        status = refuse_overwrite(path, args->operands.words[0], data, err);
     if (status == LS_OK) status = ls_model_predict(model, data, &predictions, err);
     if (status == LS_OK) status = write_result(args, path, predictions, err);
     ls_predictions_destroy(predictions);

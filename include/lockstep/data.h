@@ -2,6 +2,7 @@
 #ifndef LOCKSTEP_DATA_H
 #define LOCKSTEP_DATA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,6 +23,9 @@ LS_API void ls_data_add_files(ls_data *data, const char *path);
 
 /* Gives the next IDX file its labels, as the column "label". */
 LS_API void ls_data_add_labels(ls_data *data, const char *path);
+
+/* Whether the data comes from this file, under any name or as standard input. */
+LS_API bool ls_data_reads_file(const ls_data *data, const char *path);
 
 /* Each adds a column of `rows` × `width` row-major values. NaN, NULL and "" are missing. A width
  * above 1 makes an array of numbers, or a list of categories. */

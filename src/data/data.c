@@ -185,3 +185,9 @@ ls_status ls_data_load(const ls_data *data, const char *missing, ls_text_filter 
     if (table->rows > 0) return LS_OK;
     return ls_fail(err, LS_BAD_DATA, "%s has a header but no rows", ls_table_name(table));
 }
+
+bool ls_data_reads_file(const ls_data *data, const char *path)
+{
+    return data && path &&
+           (ls_paths_reach(&data->paths, path) || ls_paths_reach(&data->label_paths, path));
+}

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -77,4 +78,26 @@ const char *ls_sibling_labels(const char *path, ls_arena *arena)
         if (sibling && access(sibling, F_OK) == 0) return sibling;
     }
     return NULL;
+}
+
+static bool names_file(const char *path, const struct stat *file)
+{
+    struct stat facts;
+    return path &&
+           (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &facts) : stat(path, &facts)) == 0 &&
+           facts.st_dev == file->st_dev && facts.st_ino == file->st_ino;
+}
+
+bool ls_paths_reach(const ls_buffer *paths, const char *file)
+{
+    struct stat facts;
+    if (stat(file, &facts) != 0) return false;
+    const char *const *list = paths->data;
+    ls_arena arena = {0};
+    bool found = false;
+    for (size_t i = 0; !found && i < paths->size / sizeof *list; i++)
+        found =
+            names_file(list[i], &facts) || names_file(ls_sibling_labels(list[i], &arena), &facts);
+    ls_arena_release(&arena);
+    return found;
 }

@@ -11,4 +11,7 @@ ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls
 /* The labels that go with an IDX file by MNIST's way of naming, or NULL if there are none. */
 const char *ls_sibling_labels(const char *path, ls_arena *arena);
 
+/* Whether `file` is one of `paths`, or the labels that go with one, under any name. */
+bool ls_paths_reach(const ls_buffer *paths, const char *file);
+
 #endif

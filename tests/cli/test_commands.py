@@ -348,6 +348,11 @@ class Data(WithRows):
         self.assertEqual(self.report("evaluate named images --labels labels")["accuracy"], 1)
         self.assertEqual([int(row["prediction"]) for row in self.predict("named images")], labels)
         self.refused("train images --model-dir m", job, code=2, says=["--labels"])
+        for data, output in (
+            ("images --labels labels", "labels"),
+            ("a-images-idx3-ubyte.gz", "a-labels-idx1-ubyte.gz"),
+        ):
+            self.refused("predict named", data, "--output", output, code=2, says=["an input"])
         self.refused("evaluate named images --labels short", code=1, says=["199", "200"])
 
     def test_validation_data_holds_no_row_out(self):

@@ -3,7 +3,7 @@
 import gzip
 import math
 
-from harness import HEADER, Case, main, make_rows
+from harness import HEADER, LOCKSTEP, Case, main, make_rows
 
 JOB = "--label y --hidden-units 8 --steps 5"
 TRAIN = f"train --model-dir model {JOB}"
@@ -181,6 +181,26 @@ class Errors(Case):
         bad = self.with_cell(99, "x1", "inf")
         self.refused("predict model --output rows.csv", bad, code=1, says=["line 99"])
         self.assertEqual((self.dir / "rows.csv").read_bytes(), before)
+
+    def test_predict_overwrites_no_input(self):
+        self.train("model", "rows.csv --checkpoint-steps 2", JOB)
+        self.write("parts/a.csv", make_rows(5))
+        (self.dir / "link.csv").symlink_to("parts/a.csv")
+        before = self.files("parts"), self.files("model")
+        for data in ("parts", "parts/*.csv", "link.csv"):
+            for output in ("parts/a.csv", "link.csv"):
+                self.refused("predict model", data, "--output", output, code=2, says=["an input"])
+        redirected = ("sh", "-c", 'exec "$0" "$@" < parts/a.csv', *LOCKSTEP)
+        self.refused(
+            "predict model - --output parts/a.csv", program=redirected, code=2, says=["an input"]
+        )
+        for name in before[1]:
+            for model in ("model", f"model/{name}"):
+                command = f"predict {model} rows.csv --output model/{name}"
+                self.refused(command, code=2, says=["a checkpoint"])
+        self.assertEqual((self.files("parts"), self.files("model")), before)
+        for _ in range(2):
+            self.lockstep("predict model parts --output model/scores.csv")
 
 
 if __name__ == "__main__":
