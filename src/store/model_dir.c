@@ -103,8 +103,7 @@ static ls_status set_aside(const ls_path *path, ls_warner *warn, void *context, 
     if (rename(path->text, aside.text) != 0) return ls_system_error(err, "rename", path->text);
     ls_error warning;
     ls_error_set(&warning, LS_DAMAGED,
-                 "%s is damaged, or has lost its best weights; it is now %s, and training resumes "
-                 "from an earlier checkpoint",
+                 "%s is damaged; it is now %s, and training resumes from an earlier checkpoint",
                  path->text, strrchr(aside.text, '/') + 1);
     warn(context, warning.message);
     return LS_OK;
@@ -115,43 +114,71 @@ static uint64_t pointer_of(const ls_tensor_file *file, const char *key)
     return (uint64_t)json_integer_value(json_object_get(file->description, key));
 }
 
-/* A run cannot end as it would have without its best weights, so their loss spoils the checkpoint.
- */
-static ls_status open_with_best(const char *directory, uint64_t step, ls_tensor_file **out,
-                                ls_error *err)
+/* Leaves the progress as it is before the first validation, so that the next one is the best. Even
+ * a run that was out of patience then goes on. See estimator/progress.c. */
+static ls_status forget_best(ls_tensor_file *file, uint64_t step, ls_error *err)
 {
-    LS_TRY(ls_tensor_file_open(ls_checkpoint_path(directory, step).text, true, out, err));
-    const uint64_t best_step = pointer_of(*out, "best_step");
+    json_t *description = file->description, *progress = json_object_get(description, "progress");
+    bool whole = json_object_set_new(description, "best_step", json_integer(0)) == 0;
+    if (pointer_of(file, "model_step") != step) {
+        whole &= json_object_set_new(description, "model_step", ls_json_count(step)) == 0;
+        (void)json_object_del(progress, "model");
+    }
+    (void)json_object_del(progress, "best_model");
+    if (progress)
+        whole &= json_object_update_new(progress, json_pack("{sf si sf}", "best_loss", 0.0,
+                                                            "gain_step", 0, "gain_loss", 0.0)) == 0;
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+/* A `model_step` is either the checkpoint's own step or its `best_step`, so one check covers both.
+ */
+static ls_status check_best(const char *directory, uint64_t step, ls_tensor_file *file,
+                            ls_warner *warn, void *context, ls_error *err)
+{
+    const uint64_t best_step = pointer_of(file, "best_step");
     if (best_step == 0 || best_step == step) return LS_OK;
+    const ls_path path = ls_checkpoint_path(directory, best_step);
     ls_tensor_file *best = NULL;
-    const ls_status status =
-        ls_tensor_file_open(ls_checkpoint_path(directory, best_step).text, true, &best, err);
+    const ls_status status = ls_tensor_file_open(path.text, true, &best, err);
     ls_tensor_file_close(best);
-    if (status == LS_OK) return LS_OK;
-    ls_tensor_file_close(*out);
-    *out = NULL;
-    return status == LS_NOT_FOUND ? LS_DAMAGED : status;
+    if (status != LS_NOT_FOUND && status != LS_DAMAGED) return status;
+    LS_TRY(forget_best(file, step, err));
+    ls_error warning;
+    ls_error_set(
+        &warning, status,
+        "%s is %s, so the best weights so far are gone; training resumes from step %" PRIu64
+        " and picks a new best from any steps that remain",
+        path.text, status == LS_DAMAGED ? "damaged" : "missing", step);
+    warn(context, warning.message);
+    return LS_OK;
 }
 
 ls_status ls_model_dir_resume(const char *directory, ls_warner *warn, void *context,
                               ls_tensor_file **out, ls_error *err)
 {
     *out = NULL;
+    ls_tensor_file *file = NULL;
     ls_buffer steps = {0};
     ls_status status = ls_list_checkpoints(directory, &steps, err);
     size_t tried = 0;
-    while ((status == LS_OK || status == LS_DAMAGED) && !*out && tried < count_of(&steps))
-        status = open_with_best(directory, step_at(&steps, tried++), out, err);
-    if (status == LS_DAMAGED) {
-        if (err) err->status = status;
+    while ((status == LS_OK || status == LS_DAMAGED) && !file && tried < count_of(&steps))
+        status = ls_tensor_file_open(ls_checkpoint_path(directory, step_at(&steps, tried++)).text,
+                                     true, &file, err);
+    if (status == LS_DAMAGED)
         ls_error_append(err,
                         "; no checkpoint there is whole, so restore one or use a new --model-dir");
-    }
     for (size_t i = 0; status == LS_OK && i + 1 < tried; i++) {
         const ls_path path = ls_checkpoint_path(directory, step_at(&steps, i));
         status = set_aside(&path, warn, context, err);
     }
+    if (status == LS_OK && file)
+        status = check_best(directory, step_at(&steps, tried - 1), file, warn, context, err);
     ls_buffer_release(&steps);
+    if (status == LS_OK)
+        *out = file;
+    else
+        ls_tensor_file_close(file);
     return status;
 }
 
@@ -189,25 +216,35 @@ ls_status ls_model_dir_prune(const char *directory, size_t keep, ls_error *err)
     return status;
 }
 
-static ls_status open_served(const char *directory, ls_tensor_file **out, ls_error *err)
+static ls_status find_newest(const char *directory, uint64_t *step, ls_error *err)
 {
     ls_buffer steps = {0};
-    ls_status status = ls_list_checkpoints(directory, &steps, err);
+    const ls_status status = ls_list_checkpoints(directory, &steps, err);
     const bool any = count_of(&steps) > 0;
-    const uint64_t newest = any ? step_at(&steps, 0) : 0;
+    if (any) *step = step_at(&steps, 0);
     ls_buffer_release(&steps);
-    if (status != LS_OK) return status;
-    if (!any)
-        return ls_fail(err, LS_NOT_FOUND, "%s has no checkpoint; train a model there first",
-                       directory);
-    status = ls_tensor_file_open(ls_checkpoint_path(directory, newest).text, true, out, err);
-    const uint64_t served = status == LS_OK ? pointer_of(*out, "model_step") : newest;
-    if (served != newest) {
-        ls_tensor_file_close(*out);
-        status = ls_tensor_file_open(ls_checkpoint_path(directory, served).text, true, out, err);
-    }
+    if (status != LS_OK || any) return status;
+    return ls_fail(err, LS_NOT_FOUND, "%s has no checkpoint; train a model there first", directory);
+}
+
+static ls_status open_served(const char *directory, uint64_t newest, ls_tensor_file **out,
+                             ls_error *err)
+{
+    const ls_path latest = ls_checkpoint_path(directory, newest);
+    ls_status status = ls_tensor_file_open(latest.text, true, out, err);
     if (status == LS_DAMAGED)
         ls_error_append(err, "; name another checkpoint, or run train again to resume from one");
+    if (status != LS_OK || pointer_of(*out, "model_step") == newest) return status;
+
+    const ls_path best = ls_checkpoint_path(directory, pointer_of(*out, "model_step"));
+    ls_tensor_file_close(*out);
+    status = ls_tensor_file_open(best.text, true, out, err);
+    if (status == LS_NOT_FOUND) ls_error_set(err, status, "%s is missing", best.text);
+    if (status == LS_NOT_FOUND || status == LS_DAMAGED)
+        ls_error_append(err,
+                        "; it held the best weights, so restore it, name %s to use the latest "
+                        "ones, or train for more steps to pick a new best",
+                        latest.text);
     return status;
 }
 
@@ -218,7 +255,10 @@ ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *e
     if (!ls_is_directory(path)) return ls_tensor_file_open(path, true, out, err);
     /* A run that is still training may remove a checkpoint between our listing and opening it. */
     ls_status status = LS_NOT_FOUND;
-    for (int attempt = 0; attempt < 20 && status == LS_NOT_FOUND; attempt++)
-        status = open_served(path, out, err);
+    for (int attempt = 0; attempt < 20 && status == LS_NOT_FOUND; attempt++) {
+        uint64_t newest = 0;
+        status = find_newest(path, &newest, err);
+        if (status == LS_OK) status = open_served(path, newest, out, err);
+    }
     return status;
 }

@@ -23,7 +23,9 @@ ls_status ls_list_checkpoints(const char *directory, ls_buffer *steps, ls_error 
 ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *err);
 
 /* Opens the newest checkpoint that is whole, or gives NULL in an empty directory. Damaged ones that
- * are newer get another name, and a call to `warn`. If none is whole, all are left as they are. */
+ * are newer get another name, and a call to `warn`. If none is whole, all are left as they are.
+ * If its best checkpoint is missing or damaged, `warn` hears of it, and the description that comes
+ * back says that there is no best yet. */
 typedef void ls_warner(void *context, const char *message);
 ls_status ls_model_dir_resume(const char *directory, ls_warner *warn, void *context,
                               ls_tensor_file **out, ls_error *err);

@@ -157,6 +157,34 @@ class Resume(Case):
         self.assertLess(served["loss"], self.report("evaluate", last, "held.csv")["loss"])
         self.assertEqual(self.report("inspect model")["weights_digest"], report["weights_digest"])
 
+    def test_lost_best_checkpoint(self):
+        job = f"{OVERFITS} --validation 0.25 --patience 4 --keep-checkpoints 1"
+        for model, lose in (("missing", os.unlink), ("damaged", cut_short)):
+            with self.subTest(best=model):
+                first = self.train(model, job)
+                best, last = (f"{model}/{checkpoint_name(step)}" for step in self.steps(model))
+                lose(self.dir / best)
+                for command in ("evaluate", "predict"):
+                    says = [f"{best} is {model}", "best weights", f"name {last}"]
+                    self.refused(command, model, "noisy.csv", code=1, says=says)
+
+                # With no steps left there is nothing to pick from, and nothing changes.
+                before = self.files(model)
+                report = self.train(model, job, "--steps", first["step"])
+                latest = self.report("inspect", last)
+                self.assertEqual(report["weights_digest"], latest["weights_digest"])
+                self.assertEqual(self.files(model), before)
+
+                log = self.lockstep("train --model-dir", model, job).stderr
+                self.assertIn(f"warning: {best} is {model}, so the best weights", log)
+                self.assertIn(f"Resuming from step {first['step']}", log)
+                self.assertEqual(log.count("warning"), 1)
+                self.assert_no_stray_files(model)
+                report, served = self.train(model, job), self.report("inspect", model)
+                self.assertGreater(report["model_step"], first["step"])
+                self.assertEqual(served["weights_digest"], report["weights_digest"])
+        self.assert_same_checkpoint("missing", "damaged")
+
     def test_divergence_keeps_the_last_finite_checkpoint(self):
         for name in ("sgd", "adamw"):
             with self.subTest(optimizer=name):

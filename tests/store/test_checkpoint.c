@@ -98,7 +98,7 @@ TEST(weights_that_are_not_finite_leave_no_file)
 
 static void count_warning(void *count, const char *message)
 {
-    assert_non_null(strstr(message, ".damaged"));
+    assert_non_null(strstr(message, "000000005.safetensors is damaged"));
     ++*(int *)count;
 }
 
@@ -119,13 +119,15 @@ TEST(a_directory_keeps_what_its_checkpoints_point_to)
         assert_int_equal(exists(directory, step), step != 1 && step != 3);
     assert_int_equal(access(foreign, F_OK), 0);
 
-    /* Step 6 is whole, but useless without its best weights. */
+    /* Step 6 is whole, though its best weights are not. */
     REQUIRE(truncate(ls_checkpoint_path(directory, 5).text, 100) == 0);
     ls_tensor_file *file = NULL;
     REFUSED(ls_open_model_file(directory, &file, &err), LS_DAMAGED, "000000005");
     OK(ls_model_dir_resume(directory, count_warning, &warnings, &file, &err));
-    assert_string_equal(file->path, ls_checkpoint_path(directory, 4).text);
-    assert_int_equal(warnings, 2);
+    assert_string_equal(file->path, ls_checkpoint_path(directory, 6).text);
+    assert_int_equal(warnings, 1);
+    assert_true(ls_report_number(ls_report_view(file->description), "best_step") == 0);
+    assert_true(ls_report_number(ls_report_view(file->description), "model_step") == 6);
     ls_tensor_file_close(file);
     REQUIRE(close(lock) == 0 && close(second) == 0);
     ls_weights_destroy(weights);
