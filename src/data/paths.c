@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/dictionary.h"
 #include "base/file.h"
 
 static ls_status add_path(ls_buffer *paths, const char *path, ls_error *err)
@@ -14,30 +15,84 @@ static ls_status add_path(ls_buffer *paths, const char *path, ls_error *err)
     return path && ls_buffer_append(paths, &path, sizeof path) ? LS_OK : ls_fail_memory(err);
 }
 
-/* Hidden files, and markers such as _SUCCESS, are not data. */
-static ls_status add_directory(const char *path, ls_arena *arena, ls_buffer *paths, ls_error *err)
+/* The search of one DATA argument. */
+typedef struct walk {
+    ls_arena *arena;
+    ls_buffer *files;
+    ls_buffer directories;    /* of strings, in the order in which they were met */
+    ls_dictionary identities; /* of those same directories */
+} walk;
+
+/* Hidden files, markers such as _SUCCESS and directories such as _temporary are not data. */
+static bool is_hidden(const char *name)
+{
+    return name[0] == '.' || name[0] == '_';
+}
+
+/* A NULL path is one that ran out of memory. */
+static ls_status visit(walk *search, const char *path, ls_error *err)
+{
+    struct stat facts;
+    if (!path || stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))
+        return add_path(search->files, path, err);
+    const uint64_t identity[] = {facts.st_dev, facts.st_ino};
+    const int32_t index =
+        ls_dictionary_add(&search->identities, (ls_text){(const char *)identity, sizeof identity});
+    if (index < 0) return ls_fail_memory(err);
+    if ((size_t)index >= search->directories.size / sizeof path)
+        return add_path(&search->directories, path, err);
+    return ls_fail(err, LS_BAD_DATA,
+                   "%s and %s are the same directory, so its rows would be read again; remove the "
+                   "link, or name the files with a glob",
+                   ((const char **)search->directories.data)[index], path);
+}
+
+static ls_status visit_entries(walk *search, const char *path, ls_error *err)
 {
     DIR *directory = opendir(path);
     if (!directory) return ls_system_error(err, "read", path);
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
     ls_status status = LS_OK;
-    for (const struct dirent *entry = NULL; status == LS_OK && (entry = readdir(directory));) {
-        if (entry->d_name[0] == '.' || entry->d_name[0] == '_') continue;
-        const char *file = ls_arena_format(arena, "%s/%s", path, entry->d_name);
-        if (!file || !ls_is_directory(file)) status = add_path(paths, file, err);
-    }
+    for (const struct dirent *entry = NULL; status == LS_OK && (entry = readdir(directory));)
+        if (!is_hidden(entry->d_name))
+            status = visit(
+                search, ls_arena_format(search->arena, "%s%s%s", path, slash, entry->d_name), err);
     (void)closedir(directory);
     return status;
 }
 
-static ls_status add_matches(const char *pattern, ls_arena *arena, ls_buffer *paths, ls_error *err)
+static const char *last_name(const char *path)
+{
+    const char *name = path;
+    for (const char *at = path; *at; at++)
+        if (at[0] == '/' && at[1] != '/' && at[1] != '\0') name = at + 1;
+    return name;
+}
+
+static ls_status visit_matches(walk *search, const char *pattern, ls_error *err)
 {
     glob_t matches = {0};
     ls_status status =
         glob(pattern, GLOB_NOSORT, NULL, &matches) == GLOB_NOSPACE ? ls_fail_memory(err) : LS_OK;
-    for (size_t i = 0; status == LS_OK && i < matches.gl_pathc; i++)
-        if (!ls_is_directory(matches.gl_pathv[i]))
-            status = add_path(paths, ls_arena_format(arena, "%s", matches.gl_pathv[i]), err);
+    for (size_t i = 0; status == LS_OK && i < matches.gl_pathc; i++) {
+        const char *path = matches.gl_pathv[i];
+        if (!is_hidden(last_name(path)) || !ls_is_directory(path))
+            status = visit(search, ls_arena_format(search->arena, "%s", path), err);
+    }
     globfree(&matches);
+    return status;
+}
+
+static ls_status add_tree(const char *path, bool is_pattern, ls_arena *arena, ls_buffer *paths,
+                          ls_error *err)
+{
+    walk search = {arena, paths};
+    ls_status status = is_pattern ? visit_matches(&search, path, err)
+                                  : visit(&search, ls_arena_format(arena, "%s", path), err);
+    for (size_t i = 0; status == LS_OK && i < search.directories.size / sizeof path; i++)
+        status = visit_entries(&search, ((const char **)search.directories.data)[i], err);
+    ls_buffer_release(&search.directories);
+    ls_dictionary_release(&search.identities);
     return status;
 }
 
@@ -51,11 +106,11 @@ ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls
     const size_t before = paths->size;
     LS_TRY(ls_require_local(path, err));
     if (ls_is_directory(path)) {
-        LS_TRY(add_directory(path, arena, paths, err));
+        LS_TRY(add_tree(path, false, arena, paths, err));
     } else if (strcmp(path, "-") == 0 || access(path, R_OK) == 0) {
         return add_path(paths, ls_arena_format(arena, "%s", path), err);
     } else if (errno == ENOENT && strpbrk(path, "*?[")) {
-        LS_TRY(add_matches(path, arena, paths, err));
+        LS_TRY(add_tree(path, true, arena, paths, err));
     } else {
         return ls_system_error(err, "read", path);
     }

@@ -4,8 +4,8 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
-/* Adds to `paths` the files that a DATA argument names, in bytewise order, as strings in `arena`.
- */
+/* Adds to `paths` the files that a DATA argument names, at any depth and in bytewise order, as
+ * strings in `arena`. */
 ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls_error *err);
 
 /* The labels that go with an IDX file by MNIST's way of naming, or NULL if there are none. */

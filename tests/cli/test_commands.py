@@ -328,6 +328,28 @@ class Data(WithRows):
                 self.assert_same_checkpoint(f"m{number}", "plain")
                 self.assertEqual(self.lockstep("predict plain", data, stdin=stdin).stdout, expected)
 
+    def test_subdirectories(self):
+        rows = make_rows(300)
+        (self.dir / "table/day=1/hour=0").mkdir(parents=True)
+        for name, part in (
+            ("z.csv", rows[250:]),
+            ("day=2/a.csv", rows[150:250]),
+            ("day=1/hour=0/b.csv", rows[:100]),
+            ("day=10/a.csv", rows[100:150]),
+            ("_temporary/a.csv", rows),
+            ("day=2/.old/a.csv", rows),
+        ):
+            self.write(f"table/{name}", part)
+        self.train("model", "rows.csv", TINY)
+        expected = self.predict("model rows.csv")
+        for data in ("table", "table/", "table/*", "table/*/ table/z.csv"):
+            self.assertEqual(self.predict("model", data), expected, data)
+        link = self.dir / "table/day=2/link"
+        for target in ("..", "../day=1"):
+            link.symlink_to(target)
+            self.refused("inspect table", code=1, says=["table/day=2/link", "same directory"])
+            link.unlink()
+
     def test_idx(self):
         draw = random.Random(4)
         labels = [draw.randrange(3) for _ in range(200)]
