@@ -57,6 +57,32 @@ static ls_status derive(ls_table *table, const ls_column *column, ls_cell_type t
     return LS_OK;
 }
 
+/* The number that --missing gives, as the column would hold it, or else NaN, which equals none. */
+static double missing_number(const ls_table *table, const ls_column *column)
+{
+    double value = 0;
+    if (!table->missing || !ls_parse_number(ls_text_trim(ls_text_of(table->missing)), &value))
+        return (double)NAN;
+    return column->type == LS_CELL_FLOAT ? (double)(float)value : value;
+}
+
+/* The cells may be another table's, so those that --missing marks are blanked in a copy. */
+static ls_status blank_missing(ls_table *table, ls_column *column, ls_error *err)
+{
+    const double missing = missing_number(table, column);
+    const size_t cells = table->rows * column->width;
+    bool any = false;
+    for (size_t cell = 0; !isnan(missing) && !any && cell < cells; cell++)
+        any = ls_number_at(column, cell) == missing;
+    if (!any) return LS_OK;
+    LS_TRY(derive(table, column, LS_CELL_DOUBLE, &column->numbers, err));
+    for (size_t cell = 0; cell < cells; cell++) {
+        const double value = ls_number_at(column, cell);
+        ((double *)column->numbers->cells.data)[cell] = value == missing ? (double)NAN : value;
+    }
+    return LS_OK;
+}
+
 static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
 {
     typedef struct parsed {
@@ -67,9 +93,12 @@ static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
     parsed *words = calloc(word_count + 1, sizeof *words);
     if (!words) return ls_fail_memory(err);
     words[0] = (parsed){(double)NAN, true};
-    for (size_t i = 0; i < word_count; i++)
-        words[i + 1].valid =
-            ls_cell_number(table, ls_dictionary_at(&column->words, i), &words[i + 1].value);
+    const double missing = missing_number(table, column);
+    for (size_t i = 0; i < word_count; i++) {
+        parsed *word = &words[i + 1];
+        word->valid = ls_cell_number(table, ls_dictionary_at(&column->words, i), &word->value);
+        if (word->value == missing) word->value = (double)NAN;
+    }
 
     ls_status status = derive(table, column, LS_CELL_DOUBLE, &column->numbers, err);
     for (size_t cell = 0; status == LS_OK && cell < table->rows * column->width; cell++) {
@@ -85,8 +114,9 @@ static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
 
 ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
 {
-    if (column->type == LS_CELL_WORD && !column->numbers) LS_TRY(parse_words(table, column, err));
-    *out = column->type == LS_CELL_WORD ? column->numbers : column;
+    if (!column->numbers)
+        LS_TRY((column->type == LS_CELL_WORD ? parse_words : blank_missing)(table, column, err));
+    *out = column->numbers ? column->numbers : column;
     if (column->type == LS_CELL_BYTE) return LS_OK;
     for (size_t cell = 0; cell < table->rows * column->width; cell++)
         if (fabs(ls_number_at(*out, cell)) > (double)FLT_MAX)
@@ -122,9 +152,11 @@ static bool clean_words(const ls_table *table, const ls_column *column)
 static bool spell_numbers(const ls_table *table, const ls_column *column)
 {
     int32_t *cells = column->categories->cells.data;
+    const double missing = missing_number(table, column);
     for (size_t cell = 0; cell < table->rows * column->width; cell++) {
+        const double value = ls_number_at(column, cell);
         char text[LS_NUMBER_TEXT_SIZE] = "";
-        if (!isnan(ls_number_at(column, cell))) ls_format_number(ls_number_at(column, cell), text);
+        if (!isnan(value) && value != missing) ls_format_number(value, text);
         if (!add_category(table, column->categories, ls_text_of(text), &cells[cell])) return false;
     }
     return true;

@@ -12,7 +12,8 @@ bool ls_cell_number(const ls_table *table, ls_text text, double *out);
 ls_status ls_refuse_text(const ls_table *table, const ls_column *column, size_t cell, ls_text text,
                          ls_error *err);
 
-/* The column as numbers that fit a float. The table owns the result. */
+/* The column as numbers that fit a float, with NaN for those that equal the table's `missing`. The
+ * table owns the result. */
 ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **out, ls_error *err);
 
 /* The column as words without surrounding spaces, a blank being missing. */

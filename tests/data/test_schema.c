@@ -1,0 +1,54 @@
+#include <stdio.h>
+
+#include "data/schema.h"
+#include "support/testing.h"
+
+static ls_data *data;
+static ls_settings *settings;
+static ls_schema schema;
+
+/* Takes both over, and keeps them for as long as the schema borrows from them. */
+static ls_status infer(ls_data *rows, ls_settings *given)
+{
+    ls_schema_release(&schema);
+    ls_settings_destroy(settings);
+    ls_data_destroy(data);
+    data = rows;
+    settings = given ? given : ls_settings_create();
+    return ls_schema_infer(data, settings, &schema, &err);
+}
+
+static ls_data *file_at(const char *path)
+{
+    ls_data *rows = ls_data_create();
+    ls_data_add_files(rows, path);
+    return rows;
+}
+
+static ls_data *csv(const char *text)
+{
+    return file_at(scratch_text("in.csv", text));
+}
+
+TEST(a_missing_number_is_matched_by_value)
+{
+    OK(infer(csv("x,c\n-999,-999\n-999.0,-999.0\n-9.99e2,a\n1,a\n"), SETTINGS("missing=-999")));
+    assert_int_equal(schema.fields[0].missing, 3);
+    assert_int_equal(schema.fields[1].missing, 1);
+
+    ls_data *rows = ls_data_create();
+    ls_data_add_floats(rows, "float", (float[]){1, -99.9F}, 2, 1);
+    ls_data_add_doubles(rows, "double", (double[]){1, -99.9}, 2, 1);
+    ls_data_add_doubles(rows, "code", (double[]){1, -99.9}, 2, 1);
+    OK(infer(rows, SETTINGS("missing=-99.90", "categorical=code")));
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(schema.fields[i].missing, 1);
+    assert_true(ls_number_at(ls_table_find(&schema.table, "double"), 1) == -99.9);
+
+    OK(infer(file_at(scratch_file("idx", "\0\0\x08\1\0\0\0\2\7\xff", 10)),
+             SETTINGS("missing=255")));
+    assert_int_equal(schema.fields[0].missing, 1);
+    assert_true(ls_number_at(schema.fields[0].values, 0) == 7);
+}
+
+RUN_TESTS(CASE(a_missing_number_is_matched_by_value))
