@@ -34,13 +34,57 @@ bool ls_cell_number(const ls_table *table, ls_text text, double *out)
     return true;
 }
 
-ls_status ls_refuse_text(const ls_table *table, const ls_column *column, size_t cell, ls_text text,
-                         ls_error *err)
+static ls_status refuse_text(const ls_table *table, const ls_column *column, size_t cell,
+                             ls_text text, ls_error *err)
 {
     return ls_fail_cell(table, column, cell, err,
                         "'%.*s' is not a number; correct it, or train with --missing if it marks "
                         "a missing value, or with --categorical if the column holds categories",
                         LS_QUOTED(text));
+}
+
+/* Both fill `cells`, which has room, and give false if they cannot finish. */
+static bool text_to_numbers(const ls_table *table, const ls_column *column, ls_buffer *cells)
+{
+    const char *at = column->cells.data;
+    for (size_t row = 0; row < table->rows; row++) {
+        const ls_text text = ls_text_of(at);
+        double value = 0;
+        if (!ls_cell_number(table, text, &value)) return false;
+        (void)ls_buffer_append(cells, &value, sizeof value);
+        at += text.length + 1;
+    }
+    return true;
+}
+
+static bool text_to_words(const ls_table *table, ls_column *column, ls_buffer *cells)
+{
+    const char *at = column->cells.data;
+    cells->size = 0;
+    for (size_t row = 0; row < table->rows; row++) {
+        const ls_text text = ls_text_of(at);
+        const int32_t word = ls_dictionary_add(&column->words, text);
+        if (word < 0) return false;
+        (void)ls_buffer_append(cells, &word, sizeof word);
+        at += text.length + 1;
+    }
+    return true;
+}
+
+ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *err)
+{
+    if (column->type != LS_CELL_TEXT) return LS_OK;
+    ls_buffer cells = {0};
+    if (!ls_buffer_reserve(&cells, table->rows * sizeof(double))) return ls_fail_memory(err);
+    const bool numbers = text_to_numbers(table, column, &cells);
+    if (!numbers && !text_to_words(table, column, &cells)) {
+        ls_buffer_release(&cells);
+        return ls_fail_memory(err);
+    }
+    ls_buffer_release(&column->cells);
+    column->cells = cells;
+    column->type = numbers ? LS_CELL_DOUBLE : LS_CELL_WORD;
+    return LS_OK;
 }
 
 /* An empty column of the same name and size, which `*slot` then owns. */
@@ -105,8 +149,8 @@ static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
         const int32_t word = ls_word_at(column, cell);
         ((double *)column->numbers->cells.data)[cell] = words[word + 1].value;
         if (!words[word + 1].valid)
-            status = ls_refuse_text(table, column, cell,
-                                    ls_dictionary_at(&column->words, (size_t)word), err);
+            status = refuse_text(table, column, cell,
+                                 ls_dictionary_at(&column->words, (size_t)word), err);
     }
     free(words);
     return status;
@@ -114,6 +158,7 @@ static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
 
 ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
 {
+    LS_TRY(ls_settle_column(table, column, err));
     if (!column->numbers)
         LS_TRY((column->type == LS_CELL_WORD ? parse_words : blank_missing)(table, column, err));
     *out = column->numbers ? column->numbers : column;
@@ -164,6 +209,7 @@ static bool spell_numbers(const ls_table *table, const ls_column *column)
 
 ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
 {
+    LS_TRY(ls_settle_column(table, column, err));
     if (!column->categories) {
         LS_TRY(derive(table, column, LS_CELL_WORD, &column->categories, err));
         if (!(column->type == LS_CELL_WORD ? clean_words : spell_numbers)(table, column))

@@ -8,9 +8,9 @@
 /* Reads a number, with NaN for the spellings of missing and an infinity for "inf". */
 bool ls_cell_number(const ls_table *table, ls_text text, double *out);
 
-/* The error for text in a column that has to be numbers. */
-ls_status ls_refuse_text(const ls_table *table, const ls_column *column, size_t cell, ls_text text,
-                         ls_error *err);
+/* Turns a column of LS_CELL_TEXT into doubles if every cell allows it, and otherwise into words.
+ * The two calls below do this themselves. */
+ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *err);
 
 /* The column as numbers that fit a float, with NaN for those that equal the table's `missing`. The
  * table owns the result. */

@@ -1,5 +1,6 @@
 /* Reads a CSV file with a header in one pass. Cells are kept as numbered words, which loses
- * nothing, until a column has shown so many distinct numbers that it can only be numeric. */
+ * nothing. A column that starts with very many distinct numbers is kept as plain text instead,
+ * which spares it a huge dictionary and still lets a later word make it categorical. */
 #include <stdio.h>
 
 #include "data/convert.h"
@@ -92,43 +93,49 @@ static ls_status read_header(reader *in, ls_error *err)
     return LS_OK;
 }
 
-static ls_status store_as_numbers(const reader *in, ls_column *column, ls_error *err)
+static bool add_text(ls_buffer *cells, ls_text text)
+{
+    return ls_buffer_append(cells, text.bytes, text.length) && ls_buffer_append(cells, "", 1);
+}
+
+static ls_status store_as_text(const reader *in, ls_column *column, ls_error *err)
 {
     if (in->filter.keeps_text(in->filter.context, column->name)) return LS_OK;
-    double values[NUMERIC_FROM_WORDS];
+    double value = 0;
     for (size_t i = 0; i < NUMERIC_FROM_WORDS; i++)
-        if (!ls_cell_number(in->table, ls_dictionary_at(&column->words, i), &values[i]))
-            return LS_OK;
-    ls_buffer numbers = {0};
-    const size_t cells = column->cells.size / sizeof(int32_t);
-    if (!ls_buffer_reserve(&numbers, cells * sizeof(double))) return ls_fail_memory(err);
-    for (size_t cell = 0; cell < cells; cell++)
-        (void)ls_buffer_append(&numbers, &values[ls_word_at(column, cell)], sizeof(double));
+        if (!ls_cell_number(in->table, ls_dictionary_at(&column->words, i), &value)) return LS_OK;
+    ls_buffer text = {0};
+    bool whole = true;
+    for (size_t cell = 0; whole && cell < column->cells.size / sizeof(int32_t); cell++)
+        whole = add_text(&text, ls_dictionary_at(&column->words, (size_t)ls_word_at(column, cell)));
     ls_buffer_release(&column->cells);
     ls_dictionary_release(&column->words);
-    column->cells = numbers;
-    column->type = LS_CELL_DOUBLE;
-    return LS_OK;
+    column->cells = text;
+    column->type = LS_CELL_TEXT;
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status check_text(const ls_table *table, const ls_column *column, ls_text text,
+                            ls_error *err)
+{
+    if (is_text(text)) return LS_OK;
+    return ls_fail_cell(table, column, table->rows, err,
+                        "'%.*s' is not UTF-8 text; save the file as UTF-8", LS_QUOTED(text));
 }
 
 static ls_status add_cell(const reader *in, ls_column *column, ls_text text, ls_error *err)
 {
-    const ls_table *table = in->table;
-    if (column->type == LS_CELL_DOUBLE) {
-        double value = 0;
-        if (!ls_cell_number(table, text, &value))
-            return ls_refuse_text(table, column, table->rows, text, err);
-        return ls_buffer_append(&column->cells, &value, sizeof value) ? LS_OK : ls_fail_memory(err);
+    if (column->type == LS_CELL_TEXT) {
+        LS_TRY(check_text(in->table, column, text, err));
+        return add_text(&column->cells, text) ? LS_OK : ls_fail_memory(err);
     }
     const size_t known = ls_dictionary_size(&column->words);
     const int32_t word = ls_dictionary_add(&column->words, text);
     if (word < 0 || !ls_buffer_append(&column->cells, &word, sizeof word))
         return ls_fail_memory(err);
     if ((size_t)word < known) return LS_OK;
-    if (!is_text(text))
-        return ls_fail_cell(table, column, table->rows, err,
-                            "'%.*s' is not UTF-8 text; save the file as UTF-8", LS_QUOTED(text));
-    return known + 1 == NUMERIC_FROM_WORDS ? store_as_numbers(in, column, err) : LS_OK;
+    LS_TRY(check_text(in->table, column, text, err));
+    return known + 1 == NUMERIC_FROM_WORDS ? store_as_text(in, column, err) : LS_OK;
 }
 
 static ls_status add_row(const reader *in, ls_error *err)

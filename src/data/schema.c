@@ -22,11 +22,11 @@ static bool keeps_text(const void *context, const char *column)
            !ls_columns_read_number(explicit_columns, column);
 }
 
-static ls_status guess_kind(const ls_table *table, const ls_column *column, ls_kind *kind,
-                            ls_error *err)
+static ls_status guess_kind(const ls_table *table, ls_column *column, ls_kind *kind, ls_error *err)
 {
     enum { MISSING, NUMBER, TEXT };
     *kind = LS_NUMERIC;
+    LS_TRY(ls_settle_column(table, column, err));
     if (column->type != LS_CELL_WORD) return LS_OK;
     const size_t word_count = ls_dictionary_size(&column->words);
     uint8_t *meanings = calloc(word_count + 1, 1);
@@ -58,7 +58,7 @@ static const char *reason_to_ignore(const ls_settings *settings, const ls_field 
 }
 
 static ls_status choose_kind(const ls_table *table, const ls_settings *settings, ls_field *field,
-                             const ls_column *column, ls_error *err)
+                             ls_column *column, ls_error *err)
 {
     field->reason = reason_to_ignore(settings, field, column);
     if (field->reason)

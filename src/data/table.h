@@ -10,7 +10,8 @@ typedef enum ls_cell_type {
     LS_CELL_BYTE,
     LS_CELL_FLOAT,  /* NaN is missing */
     LS_CELL_DOUBLE, /* NaN is missing */
-    LS_CELL_WORD    /* the int32 number of one of `words`; -1 is missing */
+    LS_CELL_WORD,   /* the int32 number of one of `words`; -1 is missing */
+    LS_CELL_TEXT    /* terminated strings, end to end, until ls_settle_column reads them */
 } ls_cell_type;
 
 typedef struct ls_column {

@@ -121,13 +121,16 @@ static const char *many_numbers(const char *last_row)
 TEST(many_distinct_numbers_are_stored_as_numbers_unless_their_text_matters)
 {
     OK(load(many_numbers(""), NULL));
-    const ls_column *x = ls_table_column_at(&table, 0);
-    assert_int_equal(x->type, LS_CELL_DOUBLE);
+    const ls_column *x = NULL;
+    OK(ls_as_numbers(&table, ls_table_column_at(&table, 0), &x, &err));
+    assert_int_equal(ls_table_column_at(&table, 0)->type, LS_CELL_DOUBLE);
     assert_true(isnan(ls_number_at(x, 0)));
     for (size_t row = 1; row < table.rows; row++)
         assert_true(ls_number_at(x, row) == (double)row - 0.5);
     assert_string_equal(cell(8, 1), "00007");
-    REFUSED(load(many_numbers("oops,oops\n"), NULL), LS_BAD_DATA,
+    REFUSED(load(many_numbers("caf\xe9,1\n"), NULL), LS_BAD_DATA, "line 5003, column 'x'");
+    OK(load(many_numbers("oops,oops\n"), NULL));
+    REFUSED(ls_as_numbers(&table, ls_table_column_at(&table, 0), &x, &err), LS_BAD_DATA,
             "line 5003, column 'x': 'oops' is not a number");
 }
 

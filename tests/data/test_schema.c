@@ -51,4 +51,34 @@ TEST(a_missing_number_is_matched_by_value)
     assert_true(ls_number_at(schema.fields[0].values, 0) == 7);
 }
 
-RUN_TESTS(CASE(a_missing_number_is_matched_by_value))
+/* 5,000 distinct numbers with leading zeros, and some words before or after them. */
+static ls_data *codes(int words, bool words_first)
+{
+    const char *path = scratch_path("codes.csv");
+    FILE *file = fopen(path, "wb");
+    REQUIRE(file);
+    (void)fputs("code\n", file);
+    for (int i = 0; i < 5000 + words; i++) {
+        const int place = words_first ? (i + 5000) % (5000 + words) : i;
+        (void)fprintf(file, "%s%05d\n", place < 5000 ? "" : "C", place);
+    }
+    REQUIRE(fclose(file) == 0);
+    return file_at(path);
+}
+
+TEST(a_type_does_not_depend_on_row_order)
+{
+    for (int first = 0; first < 2; first++) {
+        OK(infer(codes(1000, first), NULL));
+        assert_int_equal(schema.fields[0].kind, LS_CATEGORICAL);
+        const ls_column *values = schema.fields[0].values;
+        assert_int_equal(ls_dictionary_size(&values->words), 6000);
+        assert_int_equal(ls_word_at(values, first ? 5500 : 4500),
+                         ls_dictionary_find(&values->words, ls_text_of("04500")));
+        REFUSED(infer(codes(10, first), NULL), LS_BAD_DATA, "'C05000' is not a number");
+    }
+    OK(infer(codes(0, false), SETTINGS("missing=4500")));
+    assert_int_equal(schema.fields[0].missing, 1);
+}
+
+RUN_TESTS(CASE(a_missing_number_is_matched_by_value), CASE(a_type_does_not_depend_on_row_order))
