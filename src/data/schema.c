@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "data/convert.h"
 #include "data/features.h"
+#include "data/formatted.h"
 
 /* A column with more distinct numbers than this, in nine cells of ten, is numbers with a mistake in
  * them. Reading it as categories would quietly give a poor model. */
@@ -22,27 +23,51 @@ static bool keeps_text(const void *context, const char *column)
            !ls_columns_read_number(explicit_columns, column);
 }
 
-static ls_status guess_kind(const ls_table *table, ls_column *column, ls_kind *kind, ls_error *err)
+typedef enum meaning { MISSING, NUMBER, FORMATTED, TEXT, MEANING_COUNT } meaning;
+
+static meaning meaning_of(const ls_table *table, ls_text text)
 {
-    enum { MISSING, NUMBER, TEXT };
-    *kind = LS_NUMERIC;
+    double value = 0;
+    if (ls_cell_number(table, text, &value)) return isnan(value) ? MISSING : NUMBER;
+    return ls_looks_like_number(text) ? FORMATTED : TEXT;
+}
+
+static ls_status refuse_formatted(const ls_table *table, const ls_field *field,
+                                  const ls_column *column, size_t cell, ls_error *err)
+{
+    const ls_text text = ls_dictionary_at(&column->words, (size_t)ls_word_at(column, cell));
+    ls_cell_error(table, column, cell, err,
+                  "'%.*s' is a formatted number; write the column's numbers plainly, like -1200.5, "
+                  "or name it in --categorical to read it as categories",
+                  LS_QUOTED(text));
+    if (!field->is_label) ls_error_append(err, ", or in --ignore to leave it out");
+    return LS_BAD_DATA;
+}
+
+static ls_status guess_kind(const ls_table *table, ls_field *field, ls_column *column,
+                            ls_error *err)
+{
+    field->kind = LS_NUMERIC;
     LS_TRY(ls_settle_column(table, column, err));
     if (column->type != LS_CELL_WORD) return LS_OK;
     const size_t word_count = ls_dictionary_size(&column->words);
     uint8_t *meanings = calloc(word_count + 1, 1);
     if (!meanings) return ls_fail_memory(err);
-    size_t words[3] = {0}, cells[3] = {0};
+    size_t words[MEANING_COUNT] = {0}, cells[MEANING_COUNT] = {0}, first_formatted = 0;
     for (size_t i = 0; i < word_count; i++) {
-        double value = 0;
-        const bool number = ls_cell_number(table, ls_dictionary_at(&column->words, i), &value);
-        meanings[i] = (uint8_t)(!number ? TEXT : isnan(value) ? MISSING : NUMBER);
+        meanings[i] = (uint8_t)meaning_of(table, ls_dictionary_at(&column->words, i));
         words[meanings[i]]++;
     }
-    for (size_t cell = 0; cell < table->rows * column->width; cell++)
+    for (size_t cell = 0; cell < table->rows * column->width; cell++) {
+        if (cells[FORMATTED] == 0) first_formatted = cell;
         cells[meanings[ls_word_at(column, cell)]]++;
+    }
     free(meanings);
-    const bool nearly_numeric = words[NUMBER] > MANY_NUMBERS && cells[NUMBER] >= 9 * cells[TEXT];
-    if (cells[TEXT] > 0 && !nearly_numeric) *kind = LS_CATEGORICAL;
+    const bool few_words = cells[NUMBER] + cells[FORMATTED] >= 9 * cells[TEXT];
+    if (cells[FORMATTED] > (few_words ? 0 : cells[TEXT]))
+        return refuse_formatted(table, field, column, first_formatted, err);
+    if (cells[TEXT] > 0 && !(few_words && words[NUMBER] > MANY_NUMBERS))
+        field->kind = LS_CATEGORICAL;
     return LS_OK;
 }
 
@@ -64,12 +89,14 @@ static ls_status choose_kind(const ls_table *table, const ls_settings *settings,
     if (field->reason)
         field->kind = LS_IGNORED;
     else if (field->is_weight || ls_settings_lists(settings, "numeric", column->name) ||
+             (!field->is_label &&
+              ls_columns_read_number(ls_settings_value(settings, "dnn_columns"), column->name)) ||
              (field->is_label && ls_settings_is(settings, "task", "regression")))
         field->kind = LS_NUMERIC;
     else if (keeps_text(settings, column->name))
         field->kind = LS_CATEGORICAL;
     else
-        return guess_kind(table, column, &field->kind, err);
+        return guess_kind(table, field, column, err);
     return LS_OK;
 }
 

@@ -81,4 +81,34 @@ TEST(a_type_does_not_depend_on_row_order)
     assert_int_equal(schema.fields[0].missing, 1);
 }
 
-RUN_TESTS(CASE(a_missing_number_is_matched_by_value), CASE(a_type_does_not_depend_on_row_order))
+static ls_data *with_cell(const char *cell)
+{
+    char text[200];
+    (void)snprintf(text, sizeof text, "x,y\n7,0\n\"%s\",1\n\"%s\",0\n", cell, cell);
+    return csv(text);
+}
+
+TEST(formatted_numbers_are_refused)
+{
+    static const char *const numbers[] = {
+        "$1,200.50",          "12%",        "1,234",   "\u22123.5", "(45)", "-$.5",      "1,5",
+        "1.234.567,8 \u20ac", "1\u00a0234", "1'234.5", "12,34,567", "45-",  "\u22121e-3"};
+    static const char *const others[] = {"1.2.3",          "01.02.2024",  "2024-01-02", "10-20",
+                                         "1,2,3",          "12:30",       "$",          "-",
+                                         "(555) 123-4567", "192.168.1.1", "A1",         "5th"};
+    for (size_t i = 0; i < LS_COUNT(numbers); i++) {
+        REFUSED(infer(with_cell(numbers[i]), NULL), LS_BAD_DATA, "in.csv, line 3, column 'x'");
+        assert_true(strstr(err.message, "--categorical") && strstr(err.message, "--ignore"));
+    }
+    for (size_t i = 0; i < LS_COUNT(others); i++)
+        OK(infer(with_cell(others[i]), NULL));
+    OK(infer(with_cell("12%"), SETTINGS("categorical=x")));
+    OK(infer(with_cell("12%"), SETTINGS("ignore=x")));
+    OK(infer(csv("x\nlow\nhigh\n5%\n"), NULL));
+    REFUSED(infer(csv("x\nfree\n$1\n$2\n"), SETTINGS("label=x")), LS_BAD_DATA,
+            "'$1' is a formatted");
+    assert_null(strstr(err.message, "--ignore"));
+}
+
+RUN_TESTS(CASE(a_missing_number_is_matched_by_value), CASE(a_type_does_not_depend_on_row_order),
+          CASE(formatted_numbers_are_refused))
