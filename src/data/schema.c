@@ -7,6 +7,7 @@
 #include "data/convert.h"
 #include "data/features.h"
 #include "data/formatted.h"
+#include "data/header.h"
 
 /* A column with more distinct numbers than this, in nine cells of ten, is numbers with a mistake in
  * them. Reading it as categories would quietly give a poor model. */
@@ -143,6 +144,7 @@ ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_s
     ls_table *table = &schema->table;
     LS_TRY(ls_data_load(data, ls_settings_text(settings, "missing"),
                         (ls_text_filter){keeps_text, settings}, table, err));
+    LS_TRY(ls_check_header(table, err));
     LS_TRY(check_names(table, settings, err));
     schema->count = ls_table_column_count(table);
     schema->fields = LS_NEW(&table->arena, ls_field, schema->count);

@@ -110,5 +110,31 @@ TEST(formatted_numbers_are_refused)
     assert_null(strstr(err.message, "--ignore"));
 }
 
+TEST(a_first_line_of_data_is_refused)
+{
+    static const char *const headless[] = {
+        "5.1,3.5,setosa\n4.9,3.0,setosa\n6.2,2.9,virginica\n",
+        "1,2,3\n4,5,6\n",
+        "0.0,1.0\n0.5,2.0\n",
+        "0,ann\n1,bob\n2,cy\n",
+        "ann,1984\nbob,1990\ncy,2001\n",
+        "?,,7\n1,2,3\n",
+        "p1, red, yes\np2, red, no\np3, red, yes\np4, blue, no\n",
+        "red,yes\nred,no\nblue,yes\n"};
+    static const char *const headed[] = {"0,1,2,label\n0,1,2,0\n3,4,5,1\n",
+                                         "0,1,2,label\n0,1,2,cat\n3,4,5,dog\n",
+                                         ",0,1,2\n0,0.5,1,2\n1,3,4,5\n",
+                                         "country,2019,2020\nPeru,1,2500\nChad,3,4\n",
+                                         "country,2019\nPeru,1\nChad,3\n",
+                                         "sample,10,20,30\na,1,2,3\nb,4,5,6\n",
+                                         "0.5,17,kind\n1,2,a\n3,4,a\n5,6,b\n7,8,b\n",
+                                         "name,city\nname,Rome\nann,Oslo\n"};
+    for (size_t i = 0; i < LS_COUNT(headless); i++)
+        REFUSED(infer(csv(headless[i]), SETTINGS("label=y")), LS_BAD_DATA,
+                "in.csv: the first line looks like a row of data");
+    for (size_t i = 0; i < LS_COUNT(headed); i++)
+        OK(infer(csv(headed[i]), NULL));
+}
+
 RUN_TESTS(CASE(a_missing_number_is_matched_by_value), CASE(a_type_does_not_depend_on_row_order),
-          CASE(formatted_numbers_are_refused))
+          CASE(formatted_numbers_are_refused), CASE(a_first_line_of_data_is_refused))
