@@ -20,16 +20,21 @@ static bool is_one_of(ls_text text, const char *const *words, size_t count)
     return false;
 }
 
+bool ls_spells_missing(ls_text text)
+{
+    static const char *const words[] = {"?", "na", "n/a", "#n/a", "nan", "null"};
+    return is_one_of(text, words, LS_COUNT(words));
+}
+
 bool ls_cell_number(const ls_table *table, ls_text text, double *out)
 {
-    /* Only among numbers: as a category, NA is Namibia. */
-    static const char *const missing[] = {"?", "na", "n/a", "#n/a", "nan", "null", "none"};
     static const char *const infinite[] = {"inf", "+inf", "-inf", "infinity", "-infinity"};
     text = ls_text_trim(text);
     *out = (double)NAN;
     if (is_missing_category(table, text) || ls_parse_number(text, out)) return true;
+    /* Only among numbers: as a category, NA is Namibia. */
     if (!is_one_of(text, infinite, LS_COUNT(infinite)))
-        return is_one_of(text, missing, LS_COUNT(missing));
+        return ls_spells_missing(text) || ls_text_is_word(text, "none");
     *out = (double)INFINITY;
     return true;
 }

@@ -5,6 +5,10 @@
 
 #include "data/table.h"
 
+/* Whether it is one of the ways in which programs write a missing value. "none" is not, as it is a
+ * common category. */
+bool ls_spells_missing(ls_text text);
+
 /* Reads a number, with NaN for the spellings of missing and an infinity for "inf". */
 bool ls_cell_number(const ls_table *table, ls_text text, double *out);
 

@@ -13,6 +13,10 @@
  * them. Reading it as categories would quietly give a poor model. */
 enum { MANY_NUMBERS = 20 };
 
+/* Up to this many whole numbers are classes unless --task says otherwise, as in estimator/head.c.
+ */
+enum { FEW_CLASSES = 20 };
+
 static bool keeps_text(const void *context, const char *column)
 {
     const ls_settings *settings = context;
@@ -113,6 +117,67 @@ static ls_status read_field(ls_table *table, ls_field *field, ls_column *column,
     return LS_OK;
 }
 
+/* Among many classes, such as countries, NA is more likely to be one of them. */
+static ls_status check_text_classes(const ls_table *table, const ls_column *labels, ls_error *err)
+{
+    size_t classes = 0;
+    for (size_t i = 0; i < ls_dictionary_size(&labels->words); i++)
+        classes += !ls_spells_missing(ls_dictionary_at(&labels->words, i));
+    if (classes > FEW_CLASSES || classes == ls_dictionary_size(&labels->words)) return LS_OK;
+    for (size_t cell = 0; cell < table->rows * labels->width; cell++) {
+        if (ls_word_at(labels, cell) < 0) continue;
+        const ls_text text = ls_dictionary_at(&labels->words, (size_t)ls_word_at(labels, cell));
+        if (ls_spells_missing(text))
+            return ls_fail_cell(table, labels, cell, err,
+                                "the label '%.*s' looks missing; fill it in or remove the row, or "
+                                "name the column in --categorical if this is a class",
+                                LS_QUOTED(text));
+    }
+    return LS_OK;
+}
+
+static bool has_few_values(const ls_column *numbers, size_t cells)
+{
+    double seen[FEW_CLASSES];
+    size_t count = 0;
+    for (size_t cell = 0; cell < cells; cell++) {
+        const double value = ls_number_at(numbers, cell);
+        bool known = isnan(value);
+        for (size_t i = 0; i < count; i++)
+            known |= seen[i] == value;
+        if (known) continue;
+        if (count == FEW_CLASSES) return false;
+        seen[count++] = value;
+    }
+    return true;
+}
+
+/* From 2^53 on, neighbouring whole numbers are one double, and would be one class. */
+static ls_status check_numeric_classes(const ls_table *table, const ls_settings *settings,
+                                       const ls_column *labels, ls_error *err)
+{
+    const size_t cells = table->rows * labels->width;
+    const bool told = ls_settings_given(settings, "task");
+    if (told ? ls_settings_is(settings, "task", "regression") : !has_few_values(labels, cells))
+        return LS_OK;
+    for (size_t cell = 0; cell < cells; cell++)
+        if (fabs(ls_number_at(labels, cell)) >= 0x1p53)
+            return ls_fail_cell(table, labels, cell, err,
+                                "the label is 2^53 or more in size, where numbers cannot be told "
+                                "from their neighbours; name the column in --categorical to read "
+                                "its classes as text, or train with --task regression");
+    return LS_OK;
+}
+
+static ls_status check_label(const ls_schema *schema, const ls_settings *settings, ls_error *err)
+{
+    const ls_field *label = schema->label;
+    if (!label || ls_settings_lists(settings, "categorical", label->name)) return LS_OK;
+    if (label->kind == LS_CATEGORICAL)
+        return check_text_classes(&schema->table, label->values, err);
+    return check_numeric_classes(&schema->table, settings, label->values, err);
+}
+
 /* Every column that a setting names must exist, and get one role. */
 static ls_status check_names(const ls_table *table, const ls_settings *settings, ls_error *err)
 {
@@ -163,7 +228,7 @@ ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_s
         LS_TRY(choose_kind(table, settings, field, column, err));
         LS_TRY(read_field(table, field, column, err));
     }
-    return LS_OK;
+    return check_label(schema, settings, err);
 }
 
 void ls_schema_release(ls_schema *schema)

@@ -202,6 +202,26 @@ class Errors(Case):
         for _ in range(2):
             self.lockstep("predict model parts --output model/scores.csv")
 
+    def test_label_that_looks_missing(self):
+        for text in ("NA", "null", "NaN", "?"):
+            says = ["bad.csv, line 9, column 'y'", f"'{text}'", "--categorical"]
+            self.refuse_training(self.with_cell(9, "y", text), says=says)
+        self.train("told", "bad.csv --categorical y", JOB)
+        self.assertEqual(self.report("inspect told")["head"]["classes"], ["?", "no", "yes"])
+        self.train("none", self.with_cell(9, "y", "none"), JOB)
+        countries = ["NA", *(f"A{letter}" for letter in "ABCDEFGHIJKLMNOPQRSTU")]
+        self.train("many", self.write("many.csv", enumerate(countries), "xy"), JOB)
+
+    def test_classes_too_large_to_tell_apart(self):
+        self.write("big.csv", [[i, (7, 2**53, 2**53 + 1)[i % 3]] for i in range(30)], "xy")
+        for task in ("", "--task multiclass"):
+            says = ["big.csv, line 3, column 'y'", "--categorical"]
+            self.refuse_training("big.csv", task, says=says)
+        self.train("told", "big.csv --categorical y", JOB)
+        self.assertIn(str(2**53 + 1), self.report("inspect told")["head"]["classes"])
+        self.train("values", "big.csv --task regression", JOB)
+        self.train("many", self.write("many.csv", [[i, i << 60] for i in range(21)], "xy"), JOB)
+
 
 if __name__ == "__main__":
     main()
