@@ -16,12 +16,16 @@ typedef struct reader {
     ls_column **columns; /* by field */
     size_t column_count;
     ls_dictionary header;
+    ls_dictionary written; /* the names that the file itself gives */
 } reader;
 
-static bool is_text(ls_text text)
+/* What is wrong with the text, or NULL. */
+static const char *fault_in(ls_text text)
 {
-    return ls_utf8_valid_length(text.bytes, text.length) == text.length &&
-           !memchr(text.bytes, 0, text.length);
+    if (memchr(text.bytes, 0, text.length))
+        return "holds a NUL byte, so the file is damaged, binary or UTF-16";
+    return ls_utf8_valid_length(text.bytes, text.length) == text.length ? NULL
+                                                                        : "is not UTF-8 text";
 }
 
 static bool is_blank_line(const ls_csv *csv)
@@ -32,16 +36,19 @@ static bool is_blank_line(const ls_csv *csv)
 static ls_status add_header_field(reader *in, size_t index, bool first_file, ls_error *err)
 {
     const char *file = in->csv.stream->name;
-    char invented[32];
+    char invented[48];
     (void)snprintf(invented, sizeof invented, "c%zu", index);
+    for (size_t n = 1; ls_dictionary_find(&in->written, ls_text_of(invented)) >= 0; n++)
+        (void)snprintf(invented, sizeof invented, "c%zu_%zu", index, n);
     ls_text name = ls_text_trim(ls_csv_field(&in->csv, index));
     const bool unnamed = name.length == 0;
     if (unnamed) name = ls_text_of(invented);
-    if (!is_text(name))
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s, line %zu, column %zu: the header is not UTF-8 text; lockstep reads CSV "
-                       "in UTF-8, and IDX",
-                       file, in->csv.line, index + 1);
+    const char *fault = fault_in(name);
+    if (fault)
+        return ls_fail(
+            err, LS_BAD_DATA,
+            "%s, line %zu, column %zu: the header %s; lockstep reads CSV in UTF-8, and IDX", file,
+            in->csv.line, index + 1, fault);
     const int32_t earlier = ls_dictionary_add(&in->header, name);
     if (earlier < 0) return ls_fail_memory(err);
     if ((size_t)earlier != index)
@@ -83,6 +90,9 @@ static ls_status read_header(reader *in, ls_error *err)
     if (!in->columns || !ls_table_set_origin(in->table, file, in->csv.line + 1))
         return ls_fail_memory(err);
     for (size_t i = 0; i < in->column_count; i++)
+        if (ls_dictionary_add(&in->written, ls_text_trim(ls_csv_field(&in->csv, i))) < 0)
+            return ls_fail_memory(err);
+    for (size_t i = 0; i < in->column_count; i++)
         LS_TRY(add_header_field(in, i, first_file, err));
     for (size_t i = 0; i < ls_table_column_count(in->table); i++) {
         const char *name = ls_table_column_at(in->table, i)->name;
@@ -118,9 +128,14 @@ static ls_status store_as_text(const reader *in, ls_column *column, ls_error *er
 static ls_status check_text(const ls_table *table, const ls_column *column, ls_text text,
                             ls_error *err)
 {
-    if (is_text(text)) return LS_OK;
-    return ls_fail_cell(table, column, table->rows, err,
-                        "'%.*s' is not UTF-8 text; save the file as UTF-8", LS_QUOTED(text));
+    const char *fault = fault_in(text);
+    if (!fault) return LS_OK;
+    /* A message would show only what comes before a NUL. */
+    if (memchr(text.bytes, 0, text.length))
+        return ls_fail_cell(table, column, table->rows, err,
+                            "the cell %s; save it again as CSV in UTF-8", fault);
+    return ls_fail_cell(table, column, table->rows, err, "'%.*s' %s; save the file as UTF-8",
+                        LS_QUOTED(text), fault);
 }
 
 static ls_status add_cell(const reader *in, ls_column *column, ls_text text, ls_error *err)
@@ -181,5 +196,6 @@ ls_status ls_read_csv(ls_stream *stream, ls_text_filter filter, ls_table *table,
     const ls_status status = read_file(&in, err);
     ls_buffer_release(&in.csv.fields);
     ls_dictionary_release(&in.header);
+    ls_dictionary_release(&in.written);
     return status;
 }

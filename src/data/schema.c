@@ -178,6 +178,23 @@ static ls_status check_label(const ls_schema *schema, const ls_settings *setting
     return check_numeric_classes(&schema->table, settings, label->values, err);
 }
 
+static ls_status check_field(const ls_settings *settings, const ls_field *field, ls_error *err)
+{
+    if (ls_settings_lists(settings, "ignore", field->name) &&
+        ls_columns_use(ls_settings_value(settings, "dnn_columns"), field->name))
+        return ls_fail(
+            err, LS_INVALID_ARGUMENT,
+            "column '%s' is given to both --ignore and --dnn-columns; take it out of one",
+            field->name);
+    if (field->is_label && ls_settings_lists(settings, "categorical", field->name) &&
+        ls_settings_is(settings, "task", "regression"))
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "--categorical names the label '%s', and --task regression needs numbers; "
+                       "leave one of them out",
+                       field->name);
+    return LS_OK;
+}
+
 /* Every column that a setting names must exist, and get one role. */
 static ls_status check_names(const ls_table *table, const ls_settings *settings, ls_error *err)
 {
@@ -225,6 +242,7 @@ ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_s
                             .is_weight = ls_settings_is(settings, "weight", column->name)};
         if (field->is_label) schema->label = field;
         if (field->is_weight) schema->weight = field;
+        LS_TRY(check_field(settings, field, err));
         LS_TRY(choose_kind(table, settings, field, column, err));
         LS_TRY(read_field(table, field, column, err));
     }

@@ -222,6 +222,14 @@ class Errors(Case):
         self.train("values", "big.csv --task regression", JOB)
         self.train("many", self.write("many.csv", [[i, i << 60] for i in range(21)], "xy"), JOB)
 
+    def test_options_that_contradict_each_other(self):
+        columns = ["--dnn-columns", '[{"type": "numeric", "key": "x1"}]']
+        says = ["'x1'", "--ignore", "--dnn-columns"]
+        self.refuse_training("rows.csv --ignore x1", columns, code=2, says=says)
+        self.write("values.csv", make_rows(100, "regression"))
+        says = ["'y'", "--categorical", "--task regression"]
+        self.refuse_training("values.csv --categorical y --task regression", code=2, says=says)
+
 
 if __name__ == "__main__":
     main()

@@ -85,6 +85,11 @@ TEST(small_liberties_are_allowed)
     assert_string_equal(cell(0, 0), "5\" pipe");
     assert_string_equal(cell(0, 1), "x,y");
     assert_string_equal(cell(1, 1), "");
+
+    OK(load_text(",c0,c0_1,\n1,2,3,4\n"));
+    assert_string_equal(ls_table_column_at(&table, 0)->name, "c0_2");
+    assert_string_equal(ls_table_column_at(&table, 3)->name, "c3");
+    assert_false(ls_table_find(&table, "c0")->unnamed);
 }
 
 TEST(mistakes_have_a_line_and_a_column)
@@ -95,7 +100,9 @@ TEST(mistakes_have_a_line_and_a_column)
             "line 2, column 2: a quote is never closed");
     REFUSED(load_text("a,b\n\"1\"x,2\n"), LS_BAD_DATA, "line 2, column 1: text follows");
     REFUSED(load_text("a,b\n1,caf\xe9\n"), LS_BAD_DATA, "line 2, column 'b': 'caf?' is not UTF-8");
-    REFUSED(LOAD_BYTES("a,b\n1,x\0y\n", NULL), LS_BAD_DATA, "is not UTF-8 text");
+    REFUSED(LOAD_BYTES("a,b\n1,x\0y\n", NULL), LS_BAD_DATA,
+            "column 'b': the cell holds a NUL byte");
+    REFUSED(LOAD_BYTES("a\0,b\n", NULL), LS_BAD_DATA, "column 1: the header holds a NUL byte");
     REFUSED(load_text("a,b,a\n"), LS_BAD_DATA, "columns 1 and 3 are both named 'a'");
     REFUSED(load_text("a;b\n1;2\n"), LS_BAD_DATA, "divided by ';'");
     REFUSED(load_text("a,b\n"), LS_BAD_DATA, "has a header but no rows");
