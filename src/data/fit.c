@@ -96,7 +96,10 @@ static json_int_t embedding_width(size_t size)
 static json_t *fit_categories(ls_field *field, ls_rows rows, const ls_settings *settings)
 {
     json_t *words = ls_sorted_words(field->values, rows, LEAST_COUNT);
-    if (words && json_array_size(words) == 0) field->reason = "none of its values occurs twice";
+    if (words && json_array_size(words) == 0)
+        field->reason = ls_dictionary_size(&field->values->words) == 0
+                            ? "it is empty"
+                            : "none of its values occurs twice";
     const json_int_t width = ls_settings_given(settings, "embedding_dim")
                                  ? ls_settings_int(settings, "embedding_dim")
                                  : embedding_width(json_array_size(words));

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/float_mode.h"
 #include "base/numbers.h"
 #include "data/convert.h"
 #include "data/features.h"
@@ -278,23 +277,4 @@ json_t *ls_schema_describe(const ls_schema *schema)
     for (size_t i = 0; i < schema->count; i++)
         list = ls_json_push(list, describe_field(&schema->fields[i]));
     return list;
-}
-
-ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_report **out,
-                          ls_error *err)
-{
-    if (out) *out = NULL;
-    const ls_float_mode callers = ls_float_mode_enter();
-    ls_settings *own = NULL;
-    ls_schema schema = {0};
-    ls_status status = ls_settings_copy(settings, &own, err);
-    if (status == LS_OK) status = ls_schema_infer(data, own, &schema, err);
-    if (status == LS_OK)
-        status = ls_report_give(json_pack("{sI so}", "rows", (json_int_t)schema.table.rows,
-                                          "columns", ls_schema_describe(&schema)),
-                                out, err);
-    ls_schema_release(&schema);
-    ls_settings_destroy(own);
-    ls_float_mode_leave(&callers);
-    return status;
 }

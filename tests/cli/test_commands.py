@@ -72,6 +72,22 @@ class Reports(WithRows):
             ],
         )
 
+    def test_inspect_shows_what_training_leaves_out(self):
+        rows = [[i, f"p{i}", "", i % 2] for i in range(50)]
+        self.write("ids.csv", rows, ["number", "name", "blank", "y"])
+        columns = self.report("inspect ids.csv --label y")["columns"]
+        self.assertEqual(
+            [(each["type"], each.get("reason")) for each in columns[:3]],
+            [
+                ("numeric", None),
+                ("ignored", "none of its values occurs twice"),
+                ("ignored", "it is empty"),
+            ],
+        )
+        shown = self.lockstep("inspect ids.csv --label y").stdout.partition("Columns:\n")[2]
+        self.assertIn(shown, self.lockstep("train ids.csv --model-dir model", TINY).stderr)
+        self.assertIn("twice", self.lockstep("inspect ids.csv --ignore number,y").stdout)
+
     def test_bench(self):
         report = self.report("bench census --seconds 0.05 --threads 1")
         for key in ("examples_per_second", "gflops", "peak_gflops"):
