@@ -176,11 +176,31 @@ ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **ou
     return LS_OK;
 }
 
+/* Text pasted from the web has no-break spaces, which would split a category invisibly. `copy`
+ * holds the result if it differs. */
+static bool plain_spaces(ls_text *text, ls_buffer *copy)
+{
+    if (!memmem(text->bytes, text->length, "\u00a0", 2)) return true;
+    if (!ls_buffer_reserve(copy, text->length)) return false;
+    for (size_t i = 0; i < text->length; i++) {
+        const bool space = i + 1 < text->length && memcmp(text->bytes + i, "\u00a0", 2) == 0;
+        (void)ls_buffer_append(copy, space ? " " : text->bytes + i, 1);
+        i += space;
+    }
+    *text = (ls_text){copy->data, copy->size};
+    return true;
+}
+
 static bool add_category(const ls_table *table, ls_column *categories, ls_text text, int32_t *word)
 {
+    *word = -1;
+    if (is_missing_category(table, ls_text_trim(text))) return true;
+    ls_buffer copy = {0};
+    if (!plain_spaces(&text, &copy)) return false;
     text = ls_text_trim(text);
     const bool missing = is_missing_category(table, text);
-    *word = missing ? -1 : ls_dictionary_add(&categories->words, text);
+    if (!missing) *word = ls_dictionary_add(&categories->words, text);
+    ls_buffer_release(&copy);
     return missing || *word >= 0;
 }
 

@@ -20,7 +20,7 @@ ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *e
  * table owns the result. */
 ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **out, ls_error *err);
 
-/* The column as words without surrounding spaces, a blank being missing. */
+/* The column as words with plain spaces and none around them, a blank being missing. */
 ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out,
                            ls_error *err);
 

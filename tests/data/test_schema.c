@@ -136,5 +136,13 @@ TEST(a_first_line_of_data_is_refused)
         OK(infer(csv(headed[i]), NULL));
 }
 
+TEST(a_no_break_space_is_a_space)
+{
+    OK(infer(csv("city\nNew York\nNew\u00a0York\u00a0\n\u00a0\n"), NULL));
+    assert_int_equal(ls_dictionary_size(&schema.fields[0].values->words), 1);
+    assert_int_equal(schema.fields[0].missing, 1);
+}
+
 RUN_TESTS(CASE(a_missing_number_is_matched_by_value), CASE(a_type_does_not_depend_on_row_order),
-          CASE(formatted_numbers_are_refused), CASE(a_first_line_of_data_is_refused))
+          CASE(formatted_numbers_are_refused), CASE(a_first_line_of_data_is_refused),
+          CASE(a_no_break_space_is_a_space))
