@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Builds the program, the libraries and the example.
+# Builds the program, the libraries and the examples.
 source "$(dirname "$0")/common.sh"
 
 scripts/packages.sh build
 configure "$BUILD"
-compile "$BUILD" --target lockstep lockstep_shared lockstep_testing train_and_predict
+compile "$BUILD" --target lockstep lockstep_shared lockstep_testing examples

@@ -11,12 +11,13 @@ target_compile_definitions(test_support PUBLIC GOLDEN_DIR="${CMAKE_CURRENT_SOURC
 target_link_libraries(test_support
   PUBLIC lockstep_internal lockstep_testing lockstep_static PkgConfig::cmocka)
 
-set(threaded base/pool backend/same_bits estimator/threads cli/same_bits cli/signals)
+set(threaded base/pool backend/same_bits distribute/loop estimator/threads cli/same_bits
+  cli/signals cli/strategies)
 
 function(register name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
-  if(name IN_LIST threaded)
+  if(name IN_LIST threaded OR name MATCHES "^conformance/")
     set_tests_properties(${name} PROPERTIES LABELS threaded)
   endif()
 endfunction()

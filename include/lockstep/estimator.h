@@ -1,8 +1,10 @@
-/* Trains a canned model: data and a label in, a model directory out. */
+/* Trains a model, canned or your own: data and a label in, a model directory out. */
 #ifndef LOCKSTEP_ESTIMATOR_H
 #define LOCKSTEP_ESTIMATOR_H
 
 #include "lockstep/data.h"
+#include "lockstep/network.h"
+#include "lockstep/outfeed.h"
 #include "lockstep/report.h"
 #include "lockstep/settings.h"
 
@@ -13,8 +15,16 @@ LS_API ls_status ls_estimator_create(const ls_settings *settings, ls_estimator *
                                      ls_error *err);
 LS_API void ls_estimator_destroy(ls_estimator *estimator);
 
-/* Called on the training thread, between steps. The text under "event" says what happened; ignore
- * kinds you do not know. docs/api.md lists them. The report lasts until the listener returns. */
+/* Trains your own model in place of the DNN. */
+LS_API void ls_estimator_set_model_fn(ls_estimator *estimator, ls_model_fn *model_fn,
+                                      void *context);
+
+/* Sends the outputs of every `host_call_every_n_steps`th step to the function. */
+LS_API void ls_estimator_set_host_call(ls_estimator *estimator, ls_host_call *call, void *context);
+
+/* A hook. It is called on the training thread, and only between loops of steps. The text under
+ * "event" says what happened; ignore kinds you do not know. docs/api.md lists them. The report
+ * lasts until the listener returns. */
 typedef void ls_listener(void *context, const ls_report *event);
 LS_API void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *context);
 

@@ -3,6 +3,7 @@
 #define LOCKSTEP_MODEL_H
 
 #include "lockstep/data.h"
+#include "lockstep/network.h"
 #include "lockstep/predictions.h"
 #include "lockstep/report.h"
 #include "lockstep/settings.h"
@@ -10,9 +11,14 @@
 typedef struct ls_model ls_model;
 
 /* `path` is one checkpoint, or a model directory: then its best checkpoint if training validated,
- * else its latest. Of the settings, only `threads` and `keep` matter. */
+ * else its latest. Of the settings, only `keep` and those of placement matter. */
 LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
                                ls_error *err);
+
+/* The same for your own model. The context must outlive it. */
+LS_API ls_status ls_model_load_own(const char *path, const ls_settings *settings,
+                                   ls_model_fn *model_fn, void *context, ls_model **out,
+                                   ls_error *err);
 LS_API void ls_model_destroy(ls_model *model);
 
 /* Whether `path` looks like a model rather than data. It may still be damaged. */

@@ -27,6 +27,10 @@ LS_API const float *ls_predictions_values(const ls_predictions *predictions, siz
 LS_API size_t ls_predictions_logit_count(const ls_predictions *predictions);
 LS_API const float *ls_predictions_logits(const ls_predictions *predictions, size_t row);
 
+/* The row's values of an output that the model_fn named, and their count. `count` may be NULL. */
+LS_API const float *ls_predictions_output(const ls_predictions *predictions, const char *name,
+                                          size_t row, size_t *count);
+
 /* The columns that the `keep` setting named, as the data spelled them. */
 LS_API size_t ls_predictions_kept_count(const ls_predictions *predictions);
 LS_API const char *ls_predictions_kept_name(const ls_predictions *predictions, size_t column);

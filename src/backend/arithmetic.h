@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/numbers.h"
 #include "base/random.h"
 #include "graph/optimizer.h"
 
@@ -17,9 +18,25 @@ enum {
 /* The rows in a grain, for a full batch or a fixed tensor of this many rows. */
 size_t ls_grain_rows(size_t rows);
 
+/* One of the replicas of one of the workers. */
+typedef struct ls_seat {
+    size_t worker, worker_count, replica, replica_count;
+} ls_seat;
+
+/* A full batch's grains are dealt in runs to the workers, and each run to that worker's replicas. A
+ * seat may get none. Its rows are those of its grains, in a batch that has `rows`. */
+ls_range ls_seat_grains(ls_seat seat, size_t batch_size);
+ls_range ls_seat_rows(ls_seat seat, size_t batch_size, size_t rows);
+
 /* A moving average's rate at `step`, counted from 0. It starts at 1, so the initial value counts
  * for nothing, and falls so that the average spans about the last tenth of the steps. */
 float ls_average_rate(uint64_t step, float least);
+
+/* The same for a batch's statistics, of which a short batch counts for less. */
+static inline float ls_statistic_rate(uint64_t step, float least, size_t rows, size_t most_rows)
+{
+    return ls_average_rate(step, least) * ((float)rows / (float)most_rows);
+}
 
 /* An optimizer state smaller than this becomes +0. It would otherwise decay into the denormals,
  * which are slow, and which CPUs flush by different rules. */

@@ -13,11 +13,15 @@ typedef struct ls_program {
     ls_tensor *const *outputs;
     size_t output_count;
     ls_weights *weights; /* matched to the graph's variables by name */
-    bool serving;        /* read each variable's moving average, where it has one */
+    bool serving;        /* read each variable's moving average where it has one, and no mirror */
     size_t batch_size;   /* fixes the grain */
     size_t most_rows;    /* that any batch will have */
     uint64_t seed;
+    size_t cores_per_replica; /* above 1, they split each matrix product's outputs */
+    bool deferred_writes;     /* the writes wait in a last phase of their own */
 } ls_program;
+
+ls_status ls_program_check_outputs(const ls_program *program, ls_error *err);
 
 /* Stored rows for one input of the graph: int32 ids, floats, or bytes to multiply by `byte_scale`.
  */

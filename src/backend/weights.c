@@ -6,24 +6,26 @@
 #include "base/checksum.h"
 #include "base/random.h"
 
-static size_t float_count(const ls_variable *variable)
+static size_t part_size(const ls_variable_spec *variable)
 {
-    const size_t part = variable->kind == LS_TABLE
-                            ? variable->rows * variable->columns
-                            : ls_panel_count(variable->columns) * ls_panel_stride(variable->rows);
-    return part * variable->part_count;
+    return variable->kind == LS_TABLE
+               ? variable->rows * variable->columns
+               : ls_panel_count(variable->columns) * ls_panel_stride(variable->rows);
 }
 
 /* The kernel grants memory that it lacks, and kills the process that then touches it. */
-static ls_status check_fit(const ls_graph *graph, ls_error *err)
+static ls_status check_fit(const ls_graph *graph, size_t copies, ls_error *err)
 {
     struct sysinfo machine;
     if (sysinfo(&machine) != 0) return LS_OK;
     const double gibibyte = 1 << 30;
     const double present = (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
     double needed = 0;
-    for (size_t i = 0; i < ls_graph_variable_count(graph); i++)
-        needed += (double)float_count(ls_graph_variable_at(graph, i)) * sizeof(float);
+    for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
+        const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
+        needed += (double)part_size(variable) * sizeof(float) *
+                  (double)(variable->part_count + copies - 1);
+    }
     if (needed <= present) return LS_OK;
     return ls_fail(err, LS_OUT_OF_MEMORY,
                    "the weights and their optimizer state need %.1f GiB, and this machine has "
@@ -31,28 +33,55 @@ static ls_status check_fit(const ls_graph *graph, ls_error *err)
                    needed / gibibyte, present / gibibyte);
 }
 
-static ls_status allocate(ls_weights *weights, const ls_graph *graph, ls_error *err)
+static ls_stored allocate(ls_weights *weights, const ls_variable_spec *variable)
 {
-    weights->count = ls_graph_variable_count(graph);
-    weights->variables = LS_NEW(&weights->arena, ls_stored, weights->count);
-    for (size_t i = 0; weights->variables && i < weights->count; i++) {
-        const ls_variable *variable = ls_graph_variable_at(graph, i);
-        weights->variables[i] =
-            (ls_stored){variable, LS_NEW(&weights->arena, float, float_count(variable))};
-        if (ls_dictionary_add(&weights->names, ls_text_of(variable->name)) < 0)
-            return ls_fail_memory(err);
+    ls_arena *arena = &weights->arena;
+    const size_t mirror_count = weights->copies - 1;
+    ls_stored *mirrors = LS_NEW(arena, ls_stored, mirror_count);
+    ls_variable_spec *value_alone = LS_NEW(arena, ls_variable_spec, 1);
+    for (size_t i = 0; mirrors && value_alone && i < mirror_count; i++) {
+        *value_alone = *variable;
+        value_alone->part_count = 1;
+        value_alone->serving_part = 0;
+        mirrors[i] = (ls_stored){value_alone, LS_NEW(arena, float, part_size(variable))};
     }
-    return ls_arena_check(&weights->arena, err);
+    return (ls_stored){variable, LS_NEW(arena, float, part_size(variable) * variable->part_count),
+                       mirrors, mirror_count};
 }
 
-ls_status ls_weights_create(const ls_graph *graph, ls_weights **out, ls_error *err)
+ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error *err)
+{
+    LS_TRY(ls_graph_check(graph, err));
+    LS_TRY(check_fit(graph, weights->copies, err));
+    const size_t needed = weights->count + ls_graph_variable_count(graph);
+    ls_stored *list = weights->variables;
+    if (needed > weights->capacity) {
+        list = LS_NEW(&weights->arena, ls_stored, 2 * needed);
+        if (!list) return ls_fail_memory(err);
+        for (size_t i = 0; i < weights->count; i++)
+            list[i] = weights->variables[i];
+        weights->variables = list;
+        weights->capacity = 2 * needed;
+    }
+    for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
+        const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
+        if (ls_weights_find(weights, variable->name)) continue;
+        list[weights->count] = allocate(weights, variable);
+        LS_TRY(ls_arena_check(&weights->arena, err));
+        if (ls_dictionary_add(&weights->names, ls_text_of(variable->name)) < 0)
+            return ls_fail_memory(err);
+        weights->count++;
+    }
+    return LS_OK;
+}
+
+ls_status ls_weights_create(const ls_graph *graph, size_t copies, ls_weights **out, ls_error *err)
 {
     *out = NULL;
-    LS_TRY(ls_graph_check(graph, err));
-    LS_TRY(check_fit(graph, err));
     ls_weights *weights = calloc(1, sizeof *weights);
     if (!weights) return ls_fail_memory(err);
-    const ls_status status = allocate(weights, graph, err);
+    weights->copies = copies;
+    const ls_status status = graph ? ls_weights_extend(weights, graph, err) : LS_OK;
     if (status == LS_OK)
         *out = weights;
     else
@@ -82,19 +111,19 @@ typedef struct initialization {
 
 static float initial_value(const initialization *job, size_t element)
 {
-    const ls_initializer initializer = job->stored->variable->initializer;
-    switch (initializer.distribution) {
-    case LS_UNIFORM: return initializer.scale * ls_random_uniform(job->key, element);
-    case LS_TRUNCATED_NORMAL: return initializer.scale * ls_random_normal(job->key, element, 2);
+    const float scale = job->stored->variable->scale;
+    switch (job->stored->variable->initializer) {
+    case LS_UNIFORM: return scale * ls_random_uniform(job->key, element);
+    case LS_TRUNCATED_NORMAL: return scale * ls_random_normal(job->key, element, 2);
     case LS_FILLED: break;
     }
-    return initializer.scale;
+    return scale;
 }
 
 static void initialize_rows(void *context, ls_range rows)
 {
     const initialization *job = context;
-    const ls_variable *variable = job->stored->variable;
+    const ls_variable_spec *variable = job->stored->variable;
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
         for (size_t column = 0; column < variable->columns; column++) {
             const float value = initial_value(job, row * variable->columns + column);
@@ -103,13 +132,15 @@ static void initialize_rows(void *context, ls_range rows)
                 *ls_stored_at(job->stored, part, row, column) =
                     is_state ? variable->parts[part].initial : value;
             }
+            for (size_t i = 0; i < job->stored->mirror_count; i++)
+                *ls_stored_at(&job->stored->mirrors[i], 0, row, column) = value;
         }
     }
 }
 
-void ls_weights_initialize(ls_weights *weights, uint64_t seed, ls_pool *pool)
+void ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed, ls_pool *pool)
 {
-    for (size_t i = 0; i < weights->count; i++) {
+    for (size_t i = first; i < weights->count; i++) {
         const ls_stored *stored = &weights->variables[i];
         const uint32_t stream = (uint32_t)ls_hash(ls_text_of(stored->variable->name));
         initialization job = {stored, ls_random_key_for(seed, LS_FOR_INITIAL_VALUES, stream)};
@@ -123,12 +154,12 @@ const ls_stored *ls_weights_find(const ls_weights *weights, const char *name)
     return index < 0 ? NULL : &weights->variables[index];
 }
 
-ls_status ls_weights_match(const ls_weights *weights, const ls_variable *variable,
+ls_status ls_weights_match(const ls_weights *weights, const ls_variable_spec *variable,
                            const ls_stored **out, ls_error *err)
 {
     *out = ls_weights_find(weights, variable->name);
     if (!*out) return ls_fail(err, LS_NOT_FOUND, "there is no variable '%s'", variable->name);
-    const ls_variable *held = (*out)->variable;
+    const ls_variable_spec *held = (*out)->variable;
     if (held->kind == variable->kind && held->rows == variable->rows &&
         held->columns == variable->columns)
         return LS_OK;
@@ -151,7 +182,7 @@ void ls_stored_read(const ls_stored *stored, size_t part, ls_range rows, float *
                columns * sizeof(float));
 }
 
-void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values)
+static void write_copy(const ls_stored *stored, size_t part, ls_range rows, const float *values)
 {
     const size_t columns = stored->variable->columns;
     if (stored->variable->kind != LS_TABLE) {
@@ -162,4 +193,11 @@ void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const 
     for (size_t i = 0; i < rows.count; i++)
         memcpy(ls_stored_row(stored, part, rows.first + i), values + i * columns,
                columns * sizeof(float));
+}
+
+void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values)
+{
+    write_copy(stored, part, rows, values);
+    for (size_t i = 0; part == 0 && i < stored->mirror_count; i++)
+        write_copy(&stored->mirrors[i], 0, rows, values);
 }

@@ -9,36 +9,49 @@
 #include "graph/graph.h"
 
 typedef struct ls_stored {
-    const ls_variable *variable;
+    const ls_variable_spec *variable;
     float *data;
+    /* Replica i + 1 reads mirrors[i], which holds the value alone. Every write goes to all. */
+    const struct ls_stored *mirrors;
+    size_t mirror_count;
 } ls_stored;
 
 typedef struct ls_weights {
-    ls_stored *variables; /* in the graph's order */
-    size_t count;
+    ls_stored *variables; /* in the order in which they were added */
+    size_t count, capacity;
+    size_t copies; /* of each variable: 1 if packed, or one for each replica */
     ls_dictionary names;
     ls_arena arena;
 } ls_weights;
 
-/* All zero. The graph must outlive the weights. */
-ls_status ls_weights_create(const ls_graph *graph, ls_weights **out, ls_error *err);
+/* All zero. The graph, which may be NULL, must outlive the weights. */
+ls_status ls_weights_create(const ls_graph *graph, size_t copies, ls_weights **out, ls_error *err);
 void ls_weights_destroy(ls_weights *weights);
 
-/* Gives every part its initial value. */
-void ls_weights_initialize(ls_weights *weights, uint64_t seed, ls_pool *pool);
+/* Adds the graph's variables whose names are new. Earlier pointers to stored ones stay good. */
+ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error *err);
+
+/* Gives every part its initial value, in the variables from `first` on. */
+void ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed, ls_pool *pool);
 
 /* NULL if there is no such variable. */
 const ls_stored *ls_weights_find(const ls_weights *weights, const char *name);
 
 /* The memory of another graph's variable, which must have the same name, kind and shape. */
-ls_status ls_weights_match(const ls_weights *weights, const ls_variable *variable,
+ls_status ls_weights_match(const ls_weights *weights, const ls_variable_spec *variable,
                            const ls_stored **out, ls_error *err);
 
 /* Copy rows of one part to and from row-major values. */
 void ls_stored_read(const ls_stored *stored, size_t part, ls_range rows, float *values);
 void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values);
 
-/* Where one value is. */
+/* The copy that a replica reads. */
+static inline const ls_stored *ls_stored_copy(const ls_stored *stored, size_t replica)
+{
+    return replica == 0 || stored->mirror_count == 0 ? stored : &stored->mirrors[replica - 1];
+}
+
+/* Where one value is, in this copy. */
 float *ls_stored_at(const ls_stored *stored, size_t part, size_t row, size_t column);
 
 static inline ls_view ls_stored_view(const ls_stored *matrix, size_t part)

@@ -102,16 +102,22 @@ char *ls_arena_text(ls_arena *arena, const char *text, size_t length)
     return copy;
 }
 
+char *ls_arena_vformat(ls_arena *arena, const char *format, va_list values)
+{
+    va_list again;
+    va_copy(again, values);
+    const size_t size = (size_t)vsnprintf(NULL, 0, format, values) + 1;
+    char *text = ls_arena_alloc(arena, size, 1);
+    if (text) (void)vsnprintf(text, size, format, again);
+    va_end(again);
+    return text;
+}
+
 char *ls_arena_format(ls_arena *arena, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    const size_t size = (size_t)vsnprintf(NULL, 0, format, values) + 1;
-    va_end(values);
-    char *text = ls_arena_alloc(arena, size, 1);
-    if (!text) return NULL;
-    va_start(values, format);
-    (void)vsnprintf(text, size, format, values);
+    char *text = ls_arena_vformat(arena, format, values);
     va_end(values);
     return text;
 }

@@ -27,6 +27,8 @@ void *ls_arena_alloc(ls_arena *arena, size_t count, size_t size);
 char *ls_arena_text(ls_arena *arena, const char *text, size_t length);
 char *ls_arena_format(ls_arena *arena, const char *format, ...) LS_PRINTF(2, 3);
 
+char *ls_arena_vformat(ls_arena *arena, const char *format, va_list values) LS_PRINTF(2, 0);
+
 /* LS_OK, or an error that gives the size of the allocation that failed. */
 static inline ls_status ls_arena_check(const ls_arena *arena, ls_error *err)
 {

@@ -56,3 +56,10 @@ void ls_error_prefix(ls_error *err, const char *format, ...)
     va_end(values);
     ls_error_append(err, ": %s", cause.message);
 }
+
+ls_status ls_error_from_user(ls_error *err, ls_status status, ls_error *cause)
+{
+    cause->message[sizeof cause->message - 1] = '\0';
+    if (*cause->message) return ls_fail(err, status, "%s", cause->message);
+    return ls_fail(err, status, "it failed with status %d", (int)status);
+}

@@ -115,7 +115,10 @@ void ls_settings_set(ls_settings *settings, const char *name, const char *text)
 
 void ls_settings_set_int(ls_settings *settings, const char *name, int64_t value)
 {
-    store(settings, begin_change(settings, name), json_integer(value));
+    const ls_setting *setting = begin_change(settings, name);
+    /* A count is one of the things that iterations_per_loop can spell. */
+    const bool text = setting && setting->type == LS_SETTING_TEXT;
+    store(settings, setting, text ? json_sprintf("%lld", (long long)value) : json_integer(value));
 }
 
 void ls_settings_set_float(ls_settings *settings, const char *name, double value)

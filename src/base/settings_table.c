@@ -5,6 +5,7 @@
 #define INTEGER(low, high) .type = LS_SETTING_INTEGER, .least = (low), .most = (high)
 #define REAL(low, high) .type = LS_SETTING_REAL, .least = (low), .most = (high)
 #define FRACTION REAL(0, 1), .below_most = true
+#define PLACEMENT .commands = "train evaluate predict bench"
 #define JOB .commands = "train", .defines_job = true
 
 // clang-format off
@@ -24,8 +25,12 @@ const ls_setting ls_settings_table[] = {
     {"keep", "data", "A,B", .type = LS_SETTING_TEXT_LIST, .commands = "predict",
      .help = "columns to copy beside the predictions"},
 
-    {"task", "model", "binary|multiclass|regression", .type = LS_SETTING_CHOICE, JOB,
-     .help = "what to learn; chosen from the label if not given"},
+    {"task", "model", "binary|multiclass|regression|custom", .type = LS_SETTING_CHOICE, JOB,
+     .help = "what to learn; chosen from the label if not given (custom needs a model_fn)"},
+    {"n_classes", "model", "N", INTEGER(2, 100000), JOB,
+     .help = "fixes the classes as the numbers from 0 to N - 1"},
+    {"label_vocabulary", "model", "A,B", .type = LS_SETTING_TEXT_LIST, JOB,
+     .help = "fixes the classes as these names, in this order"},
     {"positive_class", "model", "NAME", .type = LS_SETTING_TEXT, JOB,
      .help = "the positive one of two classes; the later in sorted order if not given"},
     {"hidden_units", "model", "N,N", "256,256", .type = LS_SETTING_INTEGER_LIST, .least = 1,
@@ -83,11 +88,41 @@ const ls_setting ls_settings_table[] = {
      .help = "save at least this often"},
     {"keep_checkpoints", "run", "N", "3", "5", INTEGER(1, 1e9), .commands = "train",
      .help = "how many recent checkpoints to keep, beside the best"},
+    {"eval_batch_size", "run", "ROWS", INTEGER(1, 1 << 24), .commands = "",
+     .help = "the global batch that an input_fn gives for scoring; batch_size if not given"},
+    {"eval_steps", "run", "N", INTEGER(1, 1e15), .commands = "",
+     .help = "the most batches to take from an input_fn for scoring"},
     {"seconds", "run", "SECONDS", "3", REAL(0, 86400), .commands = "bench",
      .help = "how long to measure"},
 
-    {"threads", "placement", "N", INTEGER(1, 4096), .commands = "train evaluate predict bench",
-     .help = "cores to use; all that this process may use if not given"},
+    {"strategy", "placement", "auto|default|one-device|mirrored|parameter-server", "auto",
+     .type = LS_SETTING_CHOICE, PLACEMENT,
+     .help = "where the replicas are; parameter-server, without a cluster, is central storage"},
+    {"replicas", "placement", "N", INTEGER(1, 1024), PLACEMENT,
+     .help = "how many share each batch; they are logical, and may outnumber the threads"},
+    {"threads", "placement", "N", INTEGER(1, 4096), PLACEMENT,
+     .help = "real cores to use; all that this process may use if not given"},
+    {"device", "placement", "A,B", .type = LS_SETTING_TEXT_LIST, PLACEMENT,
+     .help = "logical devices, such as /cpu:0,/cpu:1"},
+    {"cores_per_replica", "placement", "1|2|4|8", INTEGER(-1e9, 1e9), PLACEMENT,
+     .help = "split each layer's outputs over this many logical cores"},
+    {"computation_shape", "placement", "X,Y,Z", .type = LS_SETTING_INTEGER_LIST, .least = 1,
+     .most = 2, PLACEMENT, .help = "the older way to give the cores of a replica: their product"},
+    {"num_shards", "placement", "N", INTEGER(1, 1024), PLACEMENT,
+     .help = "the count of all replicas, which any other setting must agree with"},
+    {"packed_variables", "placement", NULL, "true", .type = LS_SETTING_FLAG, PLACEMENT,
+     .help = "share one copy of each variable among the replicas"},
+    {"iterations_per_loop", "placement", "N|TIME", "0.03s", .type = LS_SETTING_TEXT,
+     .commands = "train bench",
+     .help = "steps to run between hooks: a count, or a time such as 30s, 5m or 1h"},
+    {"input_mode", "placement", "per-replica|per-host|per-host-v2|broadcast", "per-host",
+     .type = LS_SETTING_CHOICE, PLACEMENT, .help = "who calls an input_fn, and for how many rows"},
+    {"eval_input_mode", "placement", "per-host|sliced", "per-host", .type = LS_SETTING_CHOICE,
+     PLACEMENT, .help = "sliced makes one host call an input_fn to evaluate and predict"},
+    {"initial_infeed_sleep_secs", "placement", "SECONDS", "0", INTEGER(0, 86400),
+     .commands = "train", .help = "wait this long before the first batch"},
+    {"host_call_every_n_steps", "placement", "N", "1", INTEGER(1, 1e15), .commands = "",
+     .help = "how often the host call gets a step's outputs"},
 };
 // clang-format on
 

@@ -5,12 +5,6 @@
 #include "base/numbers.h"
 #include "data/paths.h"
 
-struct ls_data {
-    ls_buffer paths, label_paths; /* of strings in the arena of `memory` */
-    ls_table memory;
-    ls_error mistake;
-};
-
 ls_data *ls_data_create(void)
 {
     return calloc(1, sizeof(ls_data));
@@ -32,8 +26,18 @@ ls_status ls_data_check(const ls_data *data, ls_error *err)
         if (err) *err = data->mistake;
         return data->mistake.status;
     }
-    if ((data->paths.size > 0) != (ls_table_column_count(&data->memory) > 0)) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT, "data needs either files or columns, and not both");
+    const int sources = (data->paths.size > 0) + (ls_table_column_count(&data->memory) > 0) +
+                        (data->input_fn != NULL);
+    if (sources == 1) return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "data needs either files or columns or an input_fn, and only one of them");
+}
+
+void ls_data_set_input_fn(ls_data *data, ls_input_fn *input_fn, void *context)
+{
+    if (!data) return;
+    data->input_fn = input_fn;
+    data->input_context = context;
 }
 
 static bool may_add(ls_data *data, const char *name)
@@ -71,7 +75,7 @@ static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type,
     if (ls_table_find(table, name)) problem = "is added twice";
     if (ls_table_column_count(table) > 0 && rows != table->rows)
         problem = "has another count of rows than those before it";
-    if (!values || rows == 0 || width == 0) problem = "has no values";
+    if ((!values && rows > 0) || width == 0) problem = "has no values";
     if (rows > LS_MOST_ROWS || width > 1 << 24) problem = "is too large";
     if (problem) {
         ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "column '%s' %s", name, problem);
@@ -172,6 +176,11 @@ ls_status ls_data_load(const ls_data *data, const char *missing, ls_text_filter 
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "%zu files of labels were given for %zu data files",
                        data->label_paths.size / sizeof *labels, count);
+    if (data->input_fn)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "an input_fn is only called to train, evaluate or predict");
+    if (count == 0 && data->memory.rows == 0)
+        return ls_fail(err, LS_BAD_DATA, "the data has no rows");
     if (count == 0) return borrow_columns(&data->memory, table, err);
 
     for (size_t i = 0; i < count; i++) {

@@ -2,7 +2,16 @@
 #define LS_DATA_DATA_H
 
 #include "data/readers.h"
-#include "lockstep/data.h"
+#include "lockstep/input.h"
+
+/* Exactly one of the three sources is in use. */
+struct ls_data {
+    ls_buffer paths, label_paths; /* of strings in the arena of `memory` */
+    ls_table memory;
+    ls_input_fn *input_fn;
+    void *input_context;
+    ls_error mistake;
+};
 
 /* Reads the data into a table of at least one row, which borrows from it and from `missing`. The
  * caller releases the table, after a failure too. */

@@ -10,7 +10,7 @@ typedef struct encoder {
     const ls_feature *feature;
     const ls_column *values;
     const ls_examples *examples;
-    size_t feed;
+    size_t feed, first_row; /* of the examples, for the table's first */
 } encoder;
 
 static float scale_of(const ls_feature *feature)
@@ -30,7 +30,7 @@ static ls_status encode_numbers(const encoder *in, size_t row, ls_error *err)
 {
     const ls_feature *feature = in->feature;
     const float scale = scale_of(feature), clip = (float)feature->clip;
-    float *out = ls_examples_at(in->examples, in->feed, row);
+    float *out = ls_examples_at(in->examples, in->feed, in->first_row + row);
     for (size_t i = 0, cell = row * feature->width; i < feature->width; i++, cell++) {
         double value = ls_number_at(in->values, cell);
         if (feature->missing_flag) out[feature->width + i] = isnan(value) ? 1.0F : 0.0F;
@@ -86,7 +86,9 @@ static ls_status identity_of(const encoder *in, size_t cell, int32_t *id, ls_err
 static ls_status encode_ids(const encoder *in, size_t row, const int32_t *word_ids, ls_error *err)
 {
     const ls_feature *feature = in->feature;
-    int32_t *out = ls_examples_at(in->examples, in->feed, row);
+    int32_t *out = ls_examples_at(in->examples, in->feed, in->first_row + row);
+    for (size_t i = in->values->width; i < in->examples->widths[in->feed]; i++)
+        out[i] = -1;
     for (size_t i = 0, cell = row * in->values->width; i < in->values->width; i++, cell++) {
         if (word_ids)
             out[i] = ls_word_at(in->values, cell) < 0 ? -1 : word_ids[ls_word_at(in->values, cell)];
@@ -119,8 +121,8 @@ static ls_status encode(const encoder *in, ls_error *err)
     const size_t width = in->values->width;
     ls_status status = LS_OK;
     for (size_t row = 0; row < in->table->rows && status == LS_OK; row++) {
-        if (stays_bytes(in->feature, in->values))
-            memcpy(ls_examples_at(in->examples, in->feed, row),
+        if (in->examples->feeds[in->feed].byte_scale != 0)
+            memcpy(ls_examples_at(in->examples, in->feed, in->first_row + row),
                    (const uint8_t *)in->values->cells.data + row * width, width);
         else if (in->feature->encoding == LS_ENCODE_NUMBER)
             status = encode_numbers(in, row, err);
@@ -145,39 +147,77 @@ static ls_status find_values(ls_table *table, const ls_feature *feature, const l
                                                       : ls_as_numbers)(table, column, out, err);
 }
 
-ls_status ls_examples_encode(ls_table *table, const ls_features *features, size_t extra,
-                             ls_examples *examples, ls_error *err)
+/* With a table, lists are as long as its are. */
+static ls_status lay_out(ls_table *table, const ls_features *features, ls_examples *examples,
+                         ls_error *err)
 {
-    *examples = (ls_examples){.rows = table->rows, .feed_count = features->count + extra};
     ls_arena *arena = &examples->arena;
     examples->feeds = LS_NEW(arena, ls_feed, examples->feed_count);
     examples->widths = LS_NEW(arena, size_t, examples->feed_count);
-    size_t *offsets = LS_NEW(arena, size_t, examples->feed_count);
-    const ls_column **values = LS_NEW(arena, const ls_column *, features->count);
+    examples->offsets = LS_NEW(arena, size_t, examples->feed_count);
     LS_TRY(ls_arena_check(arena, err));
-
     for (size_t i = 0; i < examples->feed_count; i++) {
         examples->widths[i] = 1;
         if (i < features->count) {
             const ls_feature *feature = &features->list[i];
-            LS_TRY(find_values(table, feature, &values[i], err));
-            examples->widths[i] = values[i]->width * (feature->missing_flag ? 2 : 1);
-            if (stays_bytes(feature, values[i])) examples->feeds[i].byte_scale = scale_of(feature);
+            const ls_column *values = NULL;
+            if (table) LS_TRY(find_values(table, feature, &values, err));
+            examples->widths[i] =
+                (values ? values->width : feature->width) * (feature->missing_flag ? 2 : 1);
+            if (values && stays_bytes(feature, values))
+                examples->feeds[i].byte_scale = scale_of(feature);
         }
-        offsets[i] = examples->record_size;
+        examples->offsets[i] = examples->record_size;
         examples->record_size += examples->feeds[i].byte_scale != 0
                                      ? ls_round_up(examples->widths[i], sizeof(float))
                                      : examples->widths[i] * sizeof(float);
     }
-    examples->records = ls_arena_alloc(arena, table->rows, examples->record_size);
-    LS_TRY(ls_arena_check(arena, err));
+    return LS_OK;
+}
+
+ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err)
+{
+    examples->rows = rows;
+    examples->records = ls_arena_alloc(&examples->arena, rows, examples->record_size);
+    LS_TRY(ls_arena_check(&examples->arena, err));
     for (size_t i = 0; i < examples->feed_count; i++) {
-        examples->feeds[i].data = examples->records + offsets[i];
+        examples->feeds[i].data = examples->records + examples->offsets[i];
         examples->feeds[i].stride = examples->record_size;
     }
-    for (size_t i = 0; i < features->count; i++)
-        LS_TRY(encode(&(encoder){table, &features->list[i], values[i], examples, i}, err));
     return LS_OK;
+}
+
+ls_status ls_examples_lay_out(const ls_features *features, size_t extra, ls_examples *examples,
+                              ls_error *err)
+{
+    *examples = (ls_examples){.feed_count = features->count + extra};
+    return lay_out(NULL, features, examples, err);
+}
+
+ls_status ls_examples_fill(ls_table *table, const ls_features *features, size_t first_row,
+                           const ls_examples *examples, ls_error *err)
+{
+    for (size_t i = 0; i < features->count; i++) {
+        const ls_feature *feature = &features->list[i];
+        const ls_column *values = NULL;
+        LS_TRY(find_values(table, feature, &values, err));
+        if (values->width > examples->widths[i])
+            return ls_fail(
+                err, LS_BAD_DATA,
+                "column '%s' has lists of %zu; give its feature column a 'shape' of at least that",
+                feature->key, values->width);
+        LS_TRY(encode(&(encoder){table, feature, values, examples, i, first_row}, err));
+    }
+    return LS_OK;
+}
+
+ls_status ls_examples_encode(ls_table *table, const ls_features *features, size_t extra,
+                             ls_examples *examples, ls_error *err)
+{
+    *examples = (ls_examples){.feed_count = features->count + extra};
+    LS_TRY(lay_out(table, features, examples, err));
+    LS_TRY(ls_examples_allocate(examples, table->rows, err));
+    return ls_examples_fill(table, features, 0, examples, err);
 }
 
 void ls_examples_release(ls_examples *examples)

@@ -10,8 +10,9 @@
 /* Starts as {0}. */
 typedef struct ls_examples {
     size_t rows;
-    ls_feed *feeds; /* one for each feature, and then the extra ones */
-    size_t *widths; /* values in a row of each feed */
+    ls_feed *feeds;  /* one for each feature, and then the extra ones */
+    size_t *widths;  /* values in a row of each feed */
+    size_t *offsets; /* bytes from the start of a record to each feed */
     size_t feed_count;
     char *records;
     size_t record_size;
@@ -24,10 +25,17 @@ ls_status ls_examples_encode(ls_table *table, const ls_features *features, size_
                              ls_examples *examples, ls_error *err);
 void ls_examples_release(ls_examples *examples);
 
+/* The same in three parts, for rows that come later. A column's `shape` is then its longest list.
+ */
+ls_status ls_examples_lay_out(const ls_features *features, size_t extra, ls_examples *examples,
+                              ls_error *err);
+ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err);
+ls_status ls_examples_fill(ls_table *table, const ls_features *features, size_t first_row,
+                           const ls_examples *examples, ls_error *err);
+
 static inline void *ls_examples_at(const ls_examples *examples, size_t feed, size_t row)
 {
-    const size_t offset = (size_t)((const char *)examples->feeds[feed].data - examples->records);
-    return examples->records + offset + row * examples->record_size;
+    return examples->records + examples->offsets[feed] + row * examples->record_size;
 }
 
 #endif

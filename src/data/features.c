@@ -19,10 +19,10 @@ static const column_type types[TYPE_COUNT] = {
                           {"key", "shape", "default_value", "mean", "deviation", "clip",
                            "missing_flag"}},
     [LS_ENCODE_BUCKET] = {"bucketized", "_bucketized", {"key", "shape", "boundaries"}},
-    [LS_ENCODE_IDENTITY] = {"identity", "", {"key", "num_buckets", "default_value"}},
+    [LS_ENCODE_IDENTITY] = {"identity", "", {"key", "shape", "num_buckets", "default_value"}},
     [LS_ENCODE_VOCABULARY] = {"vocabulary",
                               "",
-                              {"key", "vocabulary", "num_oov_buckets", "default_value"}},
+                              {"key", "shape", "vocabulary", "num_oov_buckets", "default_value"}},
     [EMBEDDING] = {"embedding", "_embedding", {"of", "dimension", "combiner"}},
     [INDICATOR] = {"indicator", "_indicator", {"of"}}};
 

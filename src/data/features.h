@@ -5,7 +5,7 @@
 
 #include "base/dictionary.h"
 #include "base/json.h"
-#include "graph/layers.h"
+#include "lockstep/graph.h"
 
 typedef enum ls_encoding {
     LS_ENCODE_NUMBER,
@@ -17,7 +17,7 @@ typedef enum ls_encoding {
 typedef struct ls_feature {
     const char *name, *key;
     ls_encoding encoding;
-    size_t width; /* of numbers and buckets; a list of ids is as long as the data makes it */
+    size_t width; /* of numbers and buckets, and the longest list of ids from an input_fn */
 
     /* A number becomes (x - mean) / deviation, within ±clip. */
     double mean, deviation, clip;

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,10 +24,11 @@ typedef struct walk {
     ls_dictionary identities; /* of those same directories */
 } walk;
 
-/* Hidden files, markers such as _SUCCESS and directories such as _temporary are not data. */
+/* Hidden files, markers such as _SUCCESS, directories such as _temporary, and the checkpoints of a
+ * model directory that lies among the data, are not data. */
 static bool is_hidden(const char *name)
 {
-    return name[0] == '.' || name[0] == '_';
+    return name[0] == '.' || name[0] == '_' || fnmatch("checkpoint-*.safetensors*", name, 0) == 0;
 }
 
 /* A NULL path is one that ran out of memory. */

@@ -2,19 +2,13 @@
 
 #include "base/permutation.h"
 
-uint64_t ls_rows_before(const ls_row_order *order, uint64_t step)
-{
-    const size_t steps = ls_epoch_steps(order);
-    return step / steps * order->rows.count + step % steps * order->batch_size;
-}
-
-size_t ls_rows_of_step(const ls_row_order *order, uint64_t step, uint32_t *rows)
+size_t ls_rows_of_step(const ls_row_order *order, uint64_t step, ls_range wanted, uint32_t *rows)
 {
     const size_t steps = ls_epoch_steps(order), first = step % steps * order->batch_size;
     const size_t count = ls_min(order->batch_size, order->rows.count - first);
     const ls_permutation shuffle = ls_permutation_draw(
         ls_random_key_for(order->seed, LS_FOR_ROW_ORDER, 0), step / steps, order->rows.count);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = wanted.first; i < ls_min(wanted.first + wanted.count, count); i++) {
         const size_t place = order->shuffled ? ls_permutation_at(&shuffle, first + i) : first + i;
         rows[i] = (uint32_t)ls_rows_at(order->rows, place);
     }

@@ -19,11 +19,8 @@ static inline size_t ls_epoch_steps(const ls_row_order *order)
     return ls_ceil_div(order->rows.count, order->batch_size);
 }
 
-/* How many rows the steps before this one took. */
-uint64_t ls_rows_before(const ls_row_order *order, uint64_t step);
-
-/* Writes the step's rows, and returns their count. */
-size_t ls_rows_of_step(const ls_row_order *order, uint64_t step, uint32_t *rows);
+/* Writes the `wanted` places of the step's batch, and returns the count of all its rows. */
+size_t ls_rows_of_step(const ls_row_order *order, uint64_t step, ls_range wanted, uint32_t *rows);
 
 /* Divides 0..count-1 at random, and lists each part in rising order in `list`: first the rows to
  * train on, then the `held_out` others. */

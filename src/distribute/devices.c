@@ -2,6 +2,7 @@
 
 #include "backend/cpu/isa.h"
 #include "base/cores.h"
+#include "cluster/device.h"
 #include "cluster/topology.h"
 
 static json_t *list_devices(void)
@@ -9,7 +10,7 @@ static json_t *list_devices(void)
     json_t *list = json_array();
     const size_t count = ls_usable_cores();
     for (size_t i = 0; i < count; i++) {
-        json_t *name = json_sprintf("/job:localhost/replica:0/task:0/device:CPU:%zu", i);
+        json_t *name = json_string(ls_device_full_name(&(ls_device){.index = i}).text);
         list = ls_json_push(list, json_pack("{so ss}", "name", name, "type", "CPU"));
     }
     return list;

@@ -1,52 +1,90 @@
 #include "distribute/loop.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
-
-#include "backend/cpu/plan.h"
-#include "base/clock.h"
-
-static const double stretch_seconds = 0.03;
-enum { MOST_STRETCH_ROWS = 1 << 17 };
 
 struct ls_loop {
     ls_program program;
-    ls_row_order order;
-    ls_pool *pool;
+    ls_loop_ends ends;
+    const ls_site *site;
     ls_plan *plan;
+    ls_pool *pair; /* the host and the thread that leads the steps; NULL if they are one */
+
+    /* A ring: step s has slot s mod `slots`. */
+    size_t slots;
     ls_batch *batches;
     uint32_t *rows;
-    float **outputs;
-    size_t longest, length; /* of a stretch: what there is room for, and what suits the clock */
+
+    uint64_t drained, step, horizon;
+    size_t stretch; /* the steps now running, from `step` on */
+    atomic_bool stretch_done;
+    ls_drain *drain;
+    void *drain_context;
+    ls_error failure; /* the drain's first */
     ls_arena arena;
 };
 
-static ls_status make_batches(ls_loop *loop, const ls_feed *feeds, ls_error *err)
+size_t ls_queue_slots(size_t batch_bytes)
 {
-    const ls_program *program = &loop->program;
-    loop->longest = ls_min(LS_LONGEST_STRETCH, ls_ceil_div(MOST_STRETCH_ROWS, program->most_rows));
-    loop->batches = LS_NEW(&loop->arena, ls_batch, loop->longest);
-    loop->rows = LS_NEW(&loop->arena, uint32_t, loop->longest * program->most_rows);
-    loop->outputs = LS_NEW(&loop->arena, float *, loop->longest * program->output_count);
-    LS_TRY(ls_arena_check(&loop->arena, err));
-    for (size_t i = 0; i < loop->longest; i++)
-        loop->batches[i] = (ls_batch){.feeds = feeds,
-                                      .rows = loop->rows + i * program->most_rows,
-                                      .outputs = loop->outputs + i * program->output_count};
-    return LS_OK;
+    enum { MOST_SLOTS = 256, BYTES = 8 << 20 };
+    return ls_max(ls_min(BYTES / batch_bytes, MOST_SLOTS), 2);
 }
 
-ls_status ls_loop_create(const ls_strategy *strategy, ls_program program, const ls_feed *feeds,
-                         const ls_row_order *order, ls_loop **out, ls_error *err)
+static size_t output_size(const ls_program *program, size_t output)
+{
+    const ls_tensor *tensor = program->outputs[output];
+    return (tensor->rows == LS_BATCH ? program->most_rows : tensor->rows) * tensor->columns;
+}
+
+static size_t count_slots(const ls_loop *loop)
+{
+    if (loop->ends.infeed) return loop->ends.infeed->slots;
+    size_t values = loop->program.most_rows;
+    for (size_t i = 0; i < loop->program.output_count; i++)
+        values += output_size(&loop->program, i);
+    const size_t slots = ls_queue_slots(values * sizeof(float));
+    return loop->program.serving ? ls_min(slots, ls_epoch_steps(loop->ends.order)) : slots;
+}
+
+static ls_status make_ring(ls_loop *loop, ls_error *err)
+{
+    const ls_program *program = &loop->program;
+    const size_t slots = loop->slots = count_slots(loop), count = program->output_count;
+    loop->batches = LS_NEW(&loop->arena, ls_batch, slots);
+    loop->rows = LS_NEW(&loop->arena, uint32_t, slots * program->most_rows);
+    float **outputs = LS_NEW(&loop->arena, float *, slots *count);
+    LS_TRY(ls_arena_check(&loop->arena, err));
+    for (size_t i = 0; i < count; i++) {
+        const size_t size = output_size(program, i);
+        float *values = LS_NEW(&loop->arena, float, slots *size);
+        for (size_t slot = 0; values && slot < slots; slot++)
+            outputs[slot * count + i] = values + slot * size;
+    }
+    for (size_t slot = 0; slot < slots; slot++)
+        loop->batches[slot] = (ls_batch){.feeds = loop->ends.feeds,
+                                         .rows = loop->rows + slot * program->most_rows,
+                                         .outputs = outputs + slot * count};
+    for (size_t row = 0; loop->ends.infeed && row < slots * program->most_rows; row++)
+        loop->rows[row] = (uint32_t)row;
+    return ls_arena_check(&loop->arena, err);
+}
+
+ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends ends, ls_loop **out,
+                         ls_error *err)
 {
     *out = NULL;
     ls_loop *loop = calloc(1, sizeof *loop);
     if (!loop) return ls_fail_memory(err);
-    program.batch_size = order->batch_size;
-    program.most_rows = ls_min(order->batch_size, order->rows.count);
-    *loop = (ls_loop){.program = program, .order = *order, .pool = strategy->pool, .length = 1};
-    ls_status status =
-        ls_plan_create(&program, strategy->kernels, strategy->pool, &loop->plan, err);
-    if (status == LS_OK) status = make_batches(loop, feeds, err);
+    program.batch_size = ends.infeed ? ends.infeed->source.batch_size : ends.order->batch_size;
+    program.most_rows =
+        ends.infeed ? program.batch_size : ls_min(program.batch_size, ends.order->rows.count);
+    loop->program = program;
+    loop->ends = ends;
+    loop->site = site;
+    ls_status status = ls_site_plan(site, program, &loop->plan, err);
+    if (status == LS_OK) status = make_ring(loop, err);
+    if (status == LS_OK && (ends.infeed || ends.slow_drain))
+        status = ls_pool_create(2, &loop->pair, err);
     if (status == LS_OK)
         *out = loop;
     else
@@ -57,39 +95,107 @@ ls_status ls_loop_create(const ls_strategy *strategy, ls_program program, const 
 void ls_loop_destroy(ls_loop *loop)
 {
     if (!loop) return;
+    ls_pool_destroy(loop->pair);
     ls_plan_destroy(loop->plan);
     ls_arena_release(&loop->arena);
     free(loop);
 }
 
-size_t ls_loop_output_size(const ls_loop *loop, size_t output)
-{
-    const ls_tensor *tensor = loop->program.outputs[output];
-    return (tensor->rows == LS_BATCH ? loop->program.most_rows : tensor->rows) * tensor->columns;
-}
-
-static void choose_rows(void *context, ls_range steps)
+static void prepare_batches(void *context, ls_range steps)
 {
     const ls_loop *loop = context;
-    for (size_t i = steps.first; i < steps.first + steps.count; i++)
-        loop->batches[i].row_count = ls_rows_of_step(&loop->order, loop->batches[i].step,
-                                                     loop->rows + i * loop->program.most_rows);
+    const ls_range all = {0, loop->program.most_rows};
+    for (size_t i = steps.first; i < steps.first + steps.count; i++) {
+        const uint64_t step = loop->step + i;
+        const size_t slot = step % loop->slots;
+        loop->batches[slot].step = step;
+        loop->batches[slot].row_count =
+            loop->ends.infeed
+                ? ls_infeed_rows(loop->ends.infeed, step)
+                : ls_rows_of_step(loop->ends.order, step, all, loop->rows + slot * all.count);
+    }
 }
 
-size_t ls_loop_run(ls_loop *loop, uint64_t first, uint64_t most, float *const *outputs)
+static void run_stretch(ls_loop *loop)
 {
-    const double start = ls_now();
-    const size_t count = ls_min(loop->length, most), output_count = loop->program.output_count;
-    for (size_t i = 0; i < count; i++) {
-        loop->batches[i].step = first + i;
-        for (size_t output = 0; output < output_count; output++)
-            loop->outputs[i * output_count + output] =
-                outputs[output] + i * ls_loop_output_size(loop, output);
-    }
-    ls_pool_share(loop->pool, count, choose_rows, loop);
-    ls_plan_run(loop->plan, loop->batches, count);
+    ls_pool_share(loop->site->pool, loop->stretch, prepare_batches, loop);
+    ls_plan_run(loop->plan, &loop->batches[loop->step % loop->slots], loop->stretch);
+    atomic_store(&loop->stretch_done, true);
+}
 
-    const double fitting = stretch_seconds * (double)count / (ls_now() - start + 1e-9);
-    loop->length = fitting < (double)loop->longest ? ls_max((size_t)fitting, 1) : loop->longest;
-    return count;
+static void empty_outfeed(ls_loop *loop)
+{
+    if (!loop->drain) loop->drained = loop->step;
+    for (; loop->drained < loop->step; loop->drained++) {
+        const bool sound = loop->failure.status == LS_OK;
+        const ls_status status =
+            loop->drain(loop->drain_context, &loop->batches[loop->drained % loop->slots],
+                        sound ? &loop->failure : NULL);
+        if (sound) loop->failure.status = status;
+    }
+}
+
+/* The host works ahead only while the steps run, so it holds them up by one batch at most. */
+static void serve(ls_loop *loop)
+{
+    empty_outfeed(loop);
+    ls_infeed *infeed = loop->ends.infeed;
+    bool more = infeed && loop->failure.status == LS_OK;
+    while (more)
+        more = ls_infeed_fill(infeed, loop->drained, loop->horizon) &&
+               !atomic_load(&loop->stretch_done);
+}
+
+static void serve_or_run(void *loop, size_t thread)
+{
+    (thread == 0 ? serve : run_stretch)(loop);
+}
+
+static void take_turn(ls_loop *loop, uint64_t end)
+{
+    ls_infeed *infeed = loop->ends.infeed;
+    /* Half of the ring is the host's, while it works beside the steps. */
+    const size_t room =
+        ls_min(loop->pair ? loop->slots / 2 : loop->slots, loop->slots - loop->step % loop->slots);
+    loop->stretch = ls_min((infeed ? ls_min(infeed->ready, end) : end) - loop->step, room);
+    atomic_store(&loop->stretch_done, loop->stretch == 0);
+    if (loop->stretch == 0)
+        serve(loop);
+    else if (loop->pair)
+        ls_pool_run(loop->pair, serve_or_run, loop);
+    else
+        run_stretch(loop);
+    loop->step += loop->stretch;
+    if (!loop->pair) empty_outfeed(loop);
+    if (infeed) ls_infeed_admit(infeed);
+}
+
+static bool is_starved(const ls_loop *loop)
+{
+    const ls_infeed *infeed = loop->ends.infeed;
+    return infeed && infeed->closed && infeed->ready == loop->step;
+}
+
+ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *context, ls_error *err)
+{
+    const uint64_t end = span.end;
+    if (span.first != loop->step && loop->ends.infeed)
+        ls_infeed_restart(loop->ends.infeed, span.first);
+    loop->drained = loop->step = span.first;
+    loop->horizon = span.horizon;
+    loop->drain = drain;
+    loop->drain_context = context;
+    loop->failure.status = LS_OK;
+    while (loop->step < end && loop->failure.status == LS_OK && !is_starved(loop))
+        take_turn(loop, end);
+    empty_outfeed(loop);
+    const bool short_of_input = loop->failure.status == LS_OK && loop->step < end;
+    const ls_error *failure = short_of_input ? &loop->ends.infeed->failure : &loop->failure;
+    if (err && failure->status != LS_OK) *err = *failure;
+    return failure->status;
+}
+
+bool ls_loop_exhausted(const ls_loop *loop)
+{
+    return is_starved(loop) && loop->ends.infeed->failure.status == LS_OK;
 }

@@ -1,27 +1,43 @@
-/* The one loop of steps, for training and scoring alike. The threads run a stretch of steps without
- * coming back, and the caller acts between stretches. */
+/* The one loop of steps, for training and scoring alike. The threads take steps from the infeed and
+ * leave outputs in the outfeed, and the caller gets its turn when the loop ends. */
 #ifndef LS_DISTRIBUTE_LOOP_H
 #define LS_DISTRIBUTE_LOOP_H
 
-#include "backend/program.h"
 #include "data/row_order.h"
-#include "distribute/strategy.h"
+#include "distribute/infeed.h"
+#include "distribute/site.h"
 
-enum { LS_LONGEST_STRETCH = 256 };
+/* Gets each step's batch with its outputs, in order, on the caller's thread. A failure ends the
+ * loop early, but steps that had already begun still come. */
+typedef ls_status ls_drain(void *context, const ls_batch *batch, ls_error *err);
+
+/* All is borrowed. */
+typedef struct ls_loop_ends {
+    const ls_feed *feeds;
+    const ls_row_order *order; /* of stored rows; or NULL, and then */
+    ls_infeed *infeed;         /* fills the feeds as the loop goes */
+    bool slow_drain;           /* the drain should run beside the steps, as an input_fn does */
+} ls_loop_ends;
+
+/* How many batches of this size a queue should hold. */
+size_t ls_queue_slots(size_t batch_bytes);
 
 typedef struct ls_loop ls_loop;
 
-/* The program's batch sizes come from `order`. Everything is borrowed. */
-ls_status ls_loop_create(const ls_strategy *strategy, ls_program program, const ls_feed *feeds,
-                         const ls_row_order *order, ls_loop **out, ls_error *err);
+/* The program's batch sizes come from the order or the infeed. */
+ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends ends, ls_loop **out,
+                         ls_error *err);
 void ls_loop_destroy(ls_loop *loop);
 
-/* Runs one stretch from step `first`, of at most `most` steps, and returns its length. That follows
- * the clock, so that the caller gets a turn every few hundredths of a second, and changes no
- * result. Each output gets the steps' values one after another, a full batch's room for each. */
-size_t ls_loop_run(ls_loop *loop, uint64_t first, uint64_t most, float *const *outputs);
+/* The steps from `first` to before `end`. Input may be fetched for later ones, before `horizon`. */
+typedef struct ls_span {
+    uint64_t first, end, horizon;
+} ls_span;
 
-/* Floats from one step's values of an output to the next's. */
-size_t ls_loop_output_size(const ls_loop *loop, size_t output);
+/* Ends early if the input does. Stored rows need no allocation. The drain may be NULL. */
+ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *context, ls_error *err);
+
+/* Whether every batch of the input has had its step. Stored rows never end. */
+bool ls_loop_exhausted(const ls_loop *loop);
 
 #endif

@@ -1,20 +1,148 @@
 #include "distribute/strategy.h"
 
-#include "backend/cpu/isa.h"
-#include "base/cores.h"
+#include <stdlib.h>
 
-ls_status ls_strategy_start(const ls_settings *settings, size_t most_threads, ls_strategy *strategy,
-                            ls_error *err)
+#include "base/float_mode.h"
+#include "distribute/combine.h"
+
+static ls_status start(ls_strategy *strategy, const ls_settings *settings, ls_error *err)
 {
-    *strategy = (ls_strategy){0};
-    size_t threads = ls_min((size_t)ls_settings_int(settings, "threads"), most_threads);
-    if (threads == 0) threads = most_threads == 1 ? 1 : ls_min(ls_usable_cores(), most_threads);
-    LS_TRY(ls_kernels_choose(&strategy->kernels, err));
-    return ls_pool_create(threads, &strategy->pool, err);
+    const ls_placement *placement = &strategy->placement;
+    strategy->seed = (uint64_t)ls_settings_int(settings, "seed");
+    LS_TRY(ls_placement_resolve(settings, &strategy->placement, err));
+    strategy->device_names = LS_NEW(&strategy->arena, ls_device_name, placement->replica_count);
+    LS_TRY(ls_arena_check(&strategy->arena, err));
+    for (size_t i = 0; i < placement->replica_count; i++)
+        strategy->device_names[i] = ls_device_full_name(&placement->devices[i]);
+    LS_TRY(ls_site_start(placement, SIZE_MAX, &strategy->site, err));
+    return ls_weights_create(NULL, placement->copies, &strategy->weights, err);
 }
 
-void ls_strategy_release(ls_strategy *strategy)
+ls_status ls_strategy_create(const ls_settings *settings, ls_strategy **out, ls_error *err)
 {
-    ls_pool_destroy(strategy->pool);
-    *strategy = (ls_strategy){0};
+    if (!out) return ls_fail_null(err, "out");
+    *out = NULL;
+    ls_settings *own = NULL;
+    ls_strategy *strategy = calloc(1, sizeof *strategy);
+    ls_status status = strategy ? ls_settings_copy(settings, &own, err) : ls_fail_memory(err);
+    if (status == LS_OK) status = start(strategy, own, err);
+    ls_settings_destroy(own);
+    if (status == LS_OK)
+        *out = strategy;
+    else
+        ls_strategy_destroy(strategy);
+    return status;
+}
+
+void ls_strategy_destroy(ls_strategy *strategy)
+{
+    if (!strategy) return;
+    for (size_t i = 0; i < strategy->plans.size / sizeof(ls_plan *); i++)
+        ls_plan_destroy(((ls_plan **)strategy->plans.data)[i]);
+    ls_weights_destroy(strategy->weights);
+    for (size_t i = 0; i < strategy->graphs.size / sizeof(ls_graph *); i++)
+        ls_graph_destroy(((ls_graph **)strategy->graphs.data)[i]);
+    ls_buffer_release(&strategy->plans);
+    ls_buffer_release(&strategy->graphs);
+    ls_buffer_release(&strategy->variables);
+    ls_pool_destroy(strategy->threads);
+    ls_site_release(&strategy->site);
+    ls_placement_release(&strategy->placement);
+    ls_arena_release(&strategy->arena);
+    free(strategy);
+}
+
+size_t ls_strategy_replica_count(const ls_strategy *strategy)
+{
+    return strategy ? ls_placement_replicas(&strategy->placement) : 0;
+}
+
+const char *ls_strategy_device(const ls_strategy *strategy, size_t replica)
+{
+    return strategy && replica < strategy->placement.replica_count
+               ? strategy->device_names[replica].text
+               : NULL;
+}
+
+ls_status ls_enter_named_scope(ls_arena *arena, const ls_scope **scope, const char *name,
+                               ls_error *err)
+{
+    if (!name || !*name || ls_utf8_valid_length(name, strlen(name)) < strlen(name))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "a scope needs a name in UTF-8");
+    return ls_scope_enter(arena, scope, name) ? LS_OK : ls_fail_memory(err);
+}
+
+ls_status ls_strategy_enter(ls_strategy *strategy, const char *name, ls_error *err)
+{
+    LS_TRY(ls_strategy_require_context(strategy, __func__, err));
+    return ls_enter_named_scope(&strategy->arena, &strategy->scope, name, err);
+}
+
+void ls_strategy_leave(ls_strategy *strategy)
+{
+    if (ls_strategy_require_context(strategy, __func__, NULL) == LS_OK && strategy->scope)
+        strategy->scope = strategy->scope->enclosing;
+}
+
+const char *ls_strategy_scope(const ls_strategy *strategy)
+{
+    return strategy ? ls_scope_prefix(strategy->scope) : NULL;
+}
+
+ls_status ls_strategy_collect(ls_strategy *strategy, const ls_value *local, ls_value **out,
+                              ls_error *err)
+{
+    *out = NULL;
+    if (ls_value_local_count(local) != strategy->placement.replica_count)
+        return ls_fail(
+            err, LS_INVALID_ARGUMENT,
+            "the value is NULL, or belongs to a strategy with another count of replicas");
+    *out = ls_value_allocate(local->count);
+    if (!*out) return ls_fail_memory(err);
+    for (size_t i = 0; i < local->count; i++)
+        (*out)->arrays[i] = ls_array_share(local->arrays[i]);
+    return LS_OK;
+}
+
+/* With no reduction, it gathers. */
+static ls_status combine(ls_strategy *strategy, const char *call, const ls_reduction *reduction,
+                         const ls_value *value, ls_axis axis, ls_array **out, ls_error *err)
+{
+    if (!out) return ls_fail(err, LS_INVALID_ARGUMENT, "%s: out is NULL", call);
+    *out = NULL;
+    LS_TRY(ls_strategy_require_context(strategy, call, err));
+    const ls_float_mode callers = ls_float_mode_enter();
+    ls_value *all = NULL;
+    ls_status status = ls_strategy_collect(strategy, value, &all, err);
+    if (status == LS_OK)
+        status = reduction ? ls_value_reduce(all, *reduction, axis, out, err)
+                           : ls_value_join(all, axis, out, err);
+    ls_value_destroy(all);
+    ls_float_mode_leave(&callers);
+    return status;
+}
+
+ls_status ls_strategy_reduce(ls_strategy *strategy, ls_reduction reduction, const ls_value *value,
+                             ls_axis axis, ls_array **out, ls_error *err)
+{
+    return combine(strategy, __func__, &reduction, value, axis, out, err);
+}
+
+ls_status ls_strategy_gather(ls_strategy *strategy, const ls_value *value, ls_axis axis,
+                             ls_array **out, ls_error *err)
+{
+    return combine(strategy, __func__, NULL, value, axis, out, err);
+}
+
+ls_status ls_strategy_broadcast(ls_strategy *strategy, const ls_array *array, ls_value **out,
+                                ls_error *err)
+{
+    if (out) *out = NULL;
+    LS_TRY(ls_strategy_require_context(strategy, __func__, err));
+    if (!array || !out) return ls_fail_null(err, "an argument");
+    *out = ls_value_allocate(strategy->placement.replica_count);
+    if (!*out) return ls_fail_memory(err);
+    for (size_t i = 0; i < (*out)->count; i++)
+        (*out)->arrays[i] = ls_array_share(array);
+    return LS_OK;
 }

@@ -1,20 +1,36 @@
-/* Where a program runs: the cores of this process, and the kernels that suit them. */
+/* The inside of a strategy for an own loop: a site, and what the loop has made there. */
 #ifndef LS_DISTRIBUTE_STRATEGY_H
 #define LS_DISTRIBUTE_STRATEGY_H
 
-#include "backend/cpu/kernels/kernels.h"
-#include "base/pool.h"
-#include "base/settings.h"
+#include "distribute/array.h"
+#include "distribute/site.h"
+#include "lockstep/strategy.h"
 
-/* Starts as {0}. */
-typedef struct ls_strategy {
-    ls_pool *pool;
-    const ls_kernels *kernels;
-} ls_strategy;
+struct ls_strategy {
+    ls_placement placement;
+    ls_site site;
+    uint64_t seed;
+    ls_device_name *device_names;
+    const ls_scope *scope;
 
-/* Reads the placement settings, but starts no more than `most_threads`. */
-ls_status ls_strategy_start(const ls_settings *settings, size_t most_threads, ls_strategy *strategy,
-                            ls_error *err);
-void ls_strategy_release(ls_strategy *strategy);
+    ls_weights *weights;
+    ls_buffer variables;     /* of pointers, in the order of the weights */
+    ls_buffer graphs, plans; /* of pointers, to destroy */
+
+    ls_pool *threads;     /* one for each replica, from the first run on */
+    struct ls_crew *crew; /* during a run */
+    ls_arena arena;
+};
+
+/* Refuses the named call if the strategy is NULL, or if its replicas are running. */
+ls_status ls_strategy_require_context(const ls_strategy *strategy, const char *call, ls_error *err);
+
+/* From a value of this process's replicas, makes one with every replica's array. */
+ls_status ls_strategy_collect(ls_strategy *strategy, const ls_value *local, ls_value **out,
+                              ls_error *err);
+
+/* Enters a scope whose name came from the user. */
+ls_status ls_enter_named_scope(ls_arena *arena, const ls_scope **scope, const char *name,
+                               ls_error *err);
 
 #endif

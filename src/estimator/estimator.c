@@ -14,6 +14,8 @@ ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, l
     if (!estimator) return ls_fail_memory(err);
     ls_status status = ls_settings_copy(settings, &estimator->settings, err);
     if (status == LS_OK) status = ls_job_check(estimator->settings, err);
+    if (status == LS_OK)
+        status = ls_placement_resolve(estimator->settings, &estimator->placement, err);
     if (status == LS_OK && !ls_settings_given(estimator->settings, "model_dir"))
         status = ls_fail(err, LS_INVALID_ARGUMENT, "say where the model goes with --model-dir DIR");
     if (status == LS_OK)
@@ -26,8 +28,21 @@ ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, l
 void ls_estimator_destroy(ls_estimator *estimator)
 {
     if (!estimator) return;
+    ls_placement_release(&estimator->placement);
     ls_settings_destroy(estimator->settings);
     free(estimator);
+}
+
+void ls_estimator_set_model_fn(ls_estimator *estimator, ls_model_fn *model_fn, void *context)
+{
+    if (estimator) estimator->own = (ls_own_model){model_fn, context};
+}
+
+void ls_estimator_set_host_call(ls_estimator *estimator, ls_host_call *call, void *context)
+{
+    if (!estimator) return;
+    estimator->host_call = call;
+    estimator->host_context = context;
 }
 
 void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *context)

@@ -4,57 +4,23 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-
-typedef struct optimizer_defaults {
-    const char *name;
-    ls_rule rule;
-    double learning_rate, compat_learning_rate, weight_decay;
-    const char *own_settings[3];
-} optimizer_defaults;
-
-static const optimizer_defaults optimizers[] = {
-    {"sgd", LS_SGD, 0.05, 0.01, 0, {NULL}},
-    {"momentum", LS_MOMENTUM, 0.01, 0.01, 0, {"momentum"}},
-    {"adagrad", LS_ADAGRAD, 0.05, 0.001, 0, {"epsilon", "initial_accumulator_value"}},
-    {"adam", LS_ADAM, 0.002, 0.001, 0, {"epsilon", "beta_1", "beta_2"}},
-    {"adamw", LS_ADAM, 0.002, 0.001, 0.004, {"epsilon", "beta_1", "beta_2"}}};
+#include "graph/optimizer_settings.h"
 
 static const double default_validation = 0.1;
 enum { DEFAULT_PATIENCE = 10 };
 
-static const optimizer_defaults *optimizer_of(const ls_settings *settings)
-{
-    size_t i = 0;
-    while (i + 1 < LS_COUNT(optimizers) &&
-           !ls_settings_is(settings, "optimizer", optimizers[i].name))
-        i++;
-    return &optimizers[i];
-}
-
-static bool reads(const optimizer_defaults *optimizer, const char *setting)
-{
-    for (size_t i = 0; i < LS_COUNT(optimizer->own_settings); i++)
-        if (optimizer->own_settings[i] && strcmp(optimizer->own_settings[i], setting) == 0)
-            return true;
-    return false;
-}
-
 ls_status ls_job_check(const ls_settings *given, ls_error *err)
 {
+    static const char *const for_inferred_columns[] = {"embedding_dim", "numeric_encoding"};
     if (ls_settings_given(given, "epochs") && ls_settings_given(given, "steps"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "give --epochs or --steps, not both");
-    const optimizer_defaults *chosen = optimizer_of(given);
-    for (const optimizer_defaults *other = optimizers; other < optimizers + LS_COUNT(optimizers);
-         other++) {
-        for (size_t i = 0; i < LS_COUNT(other->own_settings) && other->own_settings[i]; i++) {
-            const char *setting = other->own_settings[i];
-            if (ls_settings_given(given, setting) && !reads(chosen, setting))
-                return ls_fail(err, LS_INVALID_ARGUMENT,
-                               "%s has no effect on %s; leave it out, or give --optimizer %s",
-                               ls_option_for(setting).text, chosen->name, other->name);
-        }
-    }
-    return LS_OK;
+    for (size_t i = 0; i < LS_COUNT(for_inferred_columns); i++)
+        if (ls_settings_given(given, "dnn_columns") &&
+            ls_settings_given(given, for_inferred_columns[i]))
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "%s has no effect on --dnn-columns, which are used as given",
+                           ls_option_for(for_inferred_columns[i]).text);
+    return ls_optimizer_check(given, err);
 }
 
 static bool has_length(const ls_settings *settings)
@@ -67,14 +33,15 @@ static void fill(ls_settings *job, const char *name, double value)
     if (!ls_settings_given(job, name)) ls_settings_set_float(job, name, value);
 }
 
-static void fill_defaults(ls_settings *job, bool has_validation_data)
+static void fill_defaults(ls_settings *job, ls_job_rows rows)
 {
-    const optimizer_defaults *optimizer = optimizer_of(job);
-    const bool compat = ls_settings_given(job, "compat");
-    fill(job, "learning_rate", compat ? optimizer->compat_learning_rate : optimizer->learning_rate);
-    fill(job, "weight_decay", optimizer->weight_decay);
-    const bool stops_itself = ls_settings_given(job, "patience") || (!has_length(job) && !compat);
-    fill(job, "validation", stops_itself && !has_validation_data ? default_validation : 0);
+    const ls_optimizer optimizer = ls_optimizer_from(job);
+    fill(job, "learning_rate", optimizer.learning_rate);
+    fill(job, "weight_decay", optimizer.weight_decay);
+    const bool stops_itself = ls_settings_given(job, "patience") ||
+                              (!has_length(job) && !ls_settings_given(job, "compat"));
+    fill(job, "validation",
+         stops_itself && !rows.validated && !rows.streamed ? default_validation : 0);
 }
 
 typedef struct value_text {
@@ -91,14 +58,28 @@ static value_text spell(const json_t *value)
     return spelled;
 }
 
-static bool was_given(const json_t *stored, const char *name)
+static bool lists(const json_t *list, const char *name)
 {
-    const json_t *names = json_object_get(stored, "given");
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *each = json_string_value(json_array_get(names, i));
+    for (size_t i = 0; name && i < json_array_size(list); i++) {
+        const char *each = json_string_value(json_array_get(list, i));
         if (each && strcmp(each, name) == 0) return true;
     }
     return false;
+}
+
+static bool is_subset(const json_t *part, const json_t *whole)
+{
+    for (size_t i = 0; i < json_array_size(part); i++)
+        if (!lists(whole, json_string_value(json_array_get(part, i)))) return false;
+    return true;
+}
+
+static bool agree(const ls_setting *setting, const json_t *before, const json_t *now)
+{
+    /* The order in which columns are listed means nothing. */
+    if (setting->type == LS_SETTING_TEXT_LIST && strcmp(setting->group, "data") == 0)
+        return is_subset(before, now) && is_subset(now, before);
+    return json_equal(before, now);
 }
 
 static ls_status check_agreement(const ls_settings *given, const ls_settings *job,
@@ -107,11 +88,11 @@ static ls_status check_agreement(const ls_settings *given, const ls_settings *jo
     for (size_t i = 0; i < ls_settings_count; i++) {
         const char *name = ls_settings_table[i].name;
         if (!ls_settings_table[i].defines_job ||
-            !(ls_settings_given(given, name) || was_given(stored, name)))
+            !(ls_settings_given(given, name) || lists(json_object_get(stored, "given"), name)))
             continue;
         const json_t *before = json_object_get(json_object_get(stored, "settings"), name);
         const json_t *now = ls_settings_value(job, name);
-        if (!json_equal(before, now))
+        if (!agree(&ls_settings_table[i], before, now))
             return ls_fail(err, LS_CONFLICT,
                            "%s holds another job: %s was %s and is now %s; repeat that run's "
                            "options to resume it, or use a new --model-dir",
@@ -128,9 +109,32 @@ static void adopt(ls_settings *job, const json_t *stored, const char *name)
 
 ls_status ls_job_adopt(ls_settings *job, const json_t *stored, ls_error *err)
 {
-    for (size_t i = 0; i < ls_settings_count; i++)
+    json_t *values = json_object_get(stored, "settings");
+    ls_settings *trial = ls_settings_create();
+    for (void *each = json_object_iter(values); each; each = json_object_iter_next(values, each))
+        ls_settings_set_json(trial, json_object_iter_key(each), json_object_iter_value(each));
+    const ls_status status = trial ? ls_settings_check(trial, err) : ls_fail_memory(err);
+    ls_settings_destroy(trial);
+    if (status == LS_INVALID_ARGUMENT) {
+        const char *release = ls_json_text(stored, "release");
+        ls_error_prefix(err, "this model needs the release that wrote it, %.20s, or a later one",
+                        release ? release : "unknown");
+        if (err) err->status = LS_UNSUPPORTED;
+        return LS_UNSUPPORTED;
+    }
+    for (size_t i = 0; status == LS_OK && i < ls_settings_count; i++)
         if (ls_settings_table[i].defines_job) adopt(job, stored, ls_settings_table[i].name);
-    return ls_settings_check(job, err);
+    return status == LS_OK ? ls_settings_check(job, err) : status;
+}
+
+static ls_status check_streamed_length(const ls_settings *job, ls_job_rows rows, ls_error *err)
+{
+    if (!ls_settings_given(job, "epochs") && !ls_settings_given(job, "patience") &&
+        !rows.validated && ls_settings_float(job, "validation") == 0)
+        return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "an input_fn has no epochs, so it takes neither epochs, validation nor "
+                   "patience; give steps, or let it end");
 }
 
 static ls_status resolve_length(const ls_settings *given, bool has_validation_data,
@@ -141,6 +145,7 @@ static ls_status resolve_length(const ls_settings *given, bool has_validation_da
         return ls_fail(err, stored ? LS_CONFLICT : LS_INVALID_ARGUMENT,
                        "this job holds out validation rows, so it takes no validation data");
     if (holds_out || has_validation_data) {
+        if (stored && !ls_settings_given(job, "patience")) adopt(job, stored, "patience");
         const bool asked = has_validation_data || ls_settings_given(given, "validation");
         if (!ls_settings_given(job, "patience") && (asked || !has_length(job)))
             ls_settings_set_int(job, "patience", DEFAULT_PATIENCE);
@@ -159,17 +164,18 @@ static ls_status resolve_length(const ls_settings *given, bool has_validation_da
                    "without --validation nothing says when to stop; give --epochs or --steps");
 }
 
-ls_status ls_job_resolve(const ls_settings *given, bool has_validation_data, const json_t *stored,
+ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_t *stored,
                          ls_settings **job, ls_error *err)
 {
     LS_TRY(ls_settings_copy(given, job, err));
-    fill_defaults(*job, has_validation_data);
+    fill_defaults(*job, rows);
     LS_TRY(ls_settings_check(*job, err));
     if (stored) {
         LS_TRY(check_agreement(given, *job, stored, err));
         LS_TRY(ls_job_adopt(*job, stored, err));
     }
-    LS_TRY(resolve_length(given, has_validation_data, stored, *job, err));
+    LS_TRY(rows.streamed ? check_streamed_length(*job, rows, err)
+                         : resolve_length(given, rows.validated, stored, *job, err));
     return ls_settings_check(*job, err);
 }
 
@@ -194,19 +200,4 @@ json_t *ls_job_given_names(const ls_settings *given)
         if (ls_settings_table[i].defines_job && ls_settings_given(given, ls_settings_table[i].name))
             names = ls_json_push(names, json_string(ls_settings_table[i].name));
     return names;
-}
-
-ls_optimizer ls_job_optimizer(const ls_settings *job)
-{
-    return (ls_optimizer){.rule = optimizer_of(job)->rule,
-                          .learning_rate = ls_settings_float(job, "learning_rate"),
-                          .weight_decay = ls_settings_float(job, "weight_decay"),
-                          .momentum = ls_settings_float(job, "momentum"),
-                          .beta_1 = ls_settings_float(job, "beta_1"),
-                          .beta_2 = ls_settings_float(job, "beta_2"),
-                          .epsilon = ls_settings_float(job, "epsilon"),
-                          .initial_accumulator =
-                              ls_settings_float(job, "initial_accumulator_value"),
-                          .every_row = ls_settings_given(job, "compat"),
-                          .averages = ls_settings_flag(job, "average_weights")};
 }

@@ -3,15 +3,19 @@
 #define LS_ESTIMATOR_JOB_H
 
 #include "base/settings.h"
-#include "graph/optimizer.h"
 
 /* Checks how the settings fit together, which needs neither data nor a model directory. */
 ls_status ls_job_check(const ls_settings *given, ls_error *err);
 
+typedef struct ls_job_rows {
+    bool streamed;  /* an input_fn gives them */
+    bool validated; /* there is separate data to validate on */
+} ls_job_rows;
+
 /* `stored` is the description of the checkpoint being resumed, or NULL. A setting that shapes the
  * weights must then agree with it; one that neither run gave keeps its stored value, so that a
  * release may change its defaults. The caller destroys the job, after a failure too. */
-ls_status ls_job_resolve(const ls_settings *given, bool has_validation_data, const json_t *stored,
+ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_t *stored,
                          ls_settings **job, ls_error *err);
 
 /* For a checkpoint's description: the job's values, and the names of those that the user gave. */
@@ -20,7 +24,5 @@ json_t *ls_job_given_names(const ls_settings *given);
 
 /* Gives `job` the stored settings that shape the weights. */
 ls_status ls_job_adopt(ls_settings *job, const json_t *stored, ls_error *err);
-
-ls_optimizer ls_job_optimizer(const ls_settings *job);
 
 #endif

@@ -31,7 +31,18 @@ ls_areas ls_areas_under_curves(ls_ranked_row *rows, size_t count)
     return (ls_areas){pairs / (positives * negatives), precisions / positives};
 }
 
-enum { WEIGHT, LOSS, LABEL, PREDICTION, CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, ERROR, SUM_COUNT };
+enum {
+    WEIGHT,
+    LOSS,
+    LABEL,
+    PREDICTION,
+    CORRECT,
+    CALLED_POSITIVE,
+    TRUE_POSITIVE,
+    ERROR,
+    SQUARED_ERROR,
+    SUM_COUNT
+};
 
 typedef struct tally {
     ls_exact_sum sums[SUM_COUNT];
@@ -47,7 +58,7 @@ static void add_row(tally *all, ls_task_kind task, const ls_scores *scores, size
     const double chosen = (double)ls_most_likely_class(logits, logit_count);
     const double error = fabs(prediction - label);
     const double terms[SUM_COUNT] = {[WEIGHT] = 1,
-                                     [LOSS] = task == LS_REGRESSION
+                                     [LOSS] = task == LS_REGRESSION && !scores->own_losses
                                                   ? error * error
                                                   : (double)scores->outputs[LS_ROW_LOSSES][index],
                                      [LABEL] = label,
@@ -55,7 +66,8 @@ static void add_row(tally *all, ls_task_kind task, const ls_scores *scores, size
                                      [CORRECT] = chosen == label,
                                      [CALLED_POSITIVE] = chosen,
                                      [TRUE_POSITIVE] = chosen * label,
-                                     [ERROR] = error};
+                                     [ERROR] = error,
+                                     [SQUARED_ERROR] = error * error};
     for (size_t i = 0; weight > 0 && i < SUM_COUNT; i++)
         ls_exact_sum_add(&all->sums[i], weight * terms[i]);
     if (all->ranked) all->ranked[index] = (ls_ranked_row){logits[0], label == 1, weight};
@@ -75,8 +87,10 @@ static json_t *report(const tally *all, ls_task_kind task, size_t count)
 {
     const double loss = ratio(all, LOSS, WEIGHT), label_mean = ratio(all, LABEL, WEIGHT);
     json_t *metrics = put(json_pack("{sI}", "examples", (json_int_t)count), "loss", loss);
+    if (task == LS_CUSTOM) return metrics;
     if (task == LS_REGRESSION)
-        metrics = put(put(metrics, "rmse", sqrt(loss)), "mae", ratio(all, ERROR, WEIGHT));
+        metrics = put(put(metrics, "rmse", sqrt(ratio(all, SQUARED_ERROR, WEIGHT))), "mae",
+                      ratio(all, ERROR, WEIGHT));
     else
         metrics = put(metrics, "accuracy", ratio(all, CORRECT, WEIGHT));
     if (task == LS_MULTICLASS) return metrics;
@@ -95,7 +109,7 @@ static json_t *report(const tally *all, ls_task_kind task, size_t count)
                ratio(all, PREDICTION, WEIGHT));
 }
 
-static json_t *measure(ls_task_kind task, ls_scores *scores, const ls_dataset *dataset,
+static json_t *measure(ls_task_kind task, ls_scores *scores, const ls_encoded *dataset,
                        ls_rows rows)
 {
     tally *all = LS_NEW(&scores->arena, tally, 1);
@@ -109,7 +123,7 @@ static json_t *measure(ls_task_kind task, ls_scores *scores, const ls_dataset *d
     return report(all, task, rows.count);
 }
 
-ls_status ls_evaluate(ls_scorer scorer, const ls_dataset *dataset, ls_rows rows, json_t **out,
+ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, ls_rows rows, json_t **out,
                       ls_error *err)
 {
     const ls_head *head = &scorer.spec->head;

@@ -2,11 +2,11 @@
 #ifndef LS_ESTIMATOR_METRICS_H
 #define LS_ESTIMATOR_METRICS_H
 
-#include "estimator/dataset.h"
+#include "estimator/encoded.h"
 #include "estimator/score.h"
 
 /* Scores the rows, and gives an object of metrics. An undefined one is null. */
-ls_status ls_evaluate(ls_scorer scorer, const ls_dataset *dataset, ls_rows rows, json_t **out,
+ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, ls_rows rows, json_t **out,
                       ls_error *err);
 
 typedef struct ls_ranked_row {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/float_mode.h"
+#include "distribute/input.h"
 #include "estimator/job.h"
 #include "estimator/metrics.h"
 #include "estimator/predictions.h"
@@ -11,39 +12,89 @@
 
 struct ls_model {
     ls_spec spec;
+    ls_placement placement;
     json_t *description;
-    ls_network network; /* holds the variables' names and shapes */
+    ls_graph *graph; /* holds the variables' names and shapes */
     ls_weights *weights;
 };
 
+static bool lacks_model_fn(const ls_model *model)
+{
+    return !model->spec.own.build && ls_json_text_is(model->description, "model", "own");
+}
+
+/* Without its model_fn, an own model can still be inspected. */
+static ls_status list_variables(ls_model *model, ls_error *err)
+{
+    const json_t *list = json_object_get(model->description, "variables");
+    model->graph = ls_graph_create(false);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *shape = json_object_get(json_array_get(list, i), "shape");
+        const bool vector = json_array_size(shape) == 1;
+        (void)ls_graph_variable(model->graph, ls_json_text(json_array_get(list, i), "name"),
+                                vector ? LS_VECTOR : LS_TABLE,
+                                vector ? 1 : (size_t)json_integer_value(json_array_get(shape, 0)),
+                                (size_t)json_integer_value(json_array_get(shape, !vector)),
+                                LS_FILLED, 0);
+    }
+    return ls_graph_check(model->graph, err);
+}
+
+static ls_status make_graph(ls_model *model, const ls_tensor_file *file, ls_error *err)
+{
+    if (lacks_model_fn(model)) {
+        LS_TRY(list_variables(model, err));
+    } else {
+        ls_network network;
+        const ls_status status = ls_network_build(&model->spec, LS_PREDICT, NULL, &network, err);
+        model->graph = network.graph;
+        if (status != LS_OK) return status;
+    }
+    return ls_checkpoint_check(file, model->graph, false, err);
+}
+
+static ls_status call_damaged(const ls_tensor_file *file, ls_status status, ls_error *err)
+{
+    if (status != LS_INVALID_ARGUMENT && status != LS_DAMAGED && status != LS_CONFLICT)
+        return status;
+    ls_error_prefix(err, "%s is damaged", file->path);
+    if (err) err->status = LS_DAMAGED;
+    return LS_DAMAGED;
+}
+
 static ls_status read_model(ls_model *model, const ls_tensor_file *file, ls_error *err)
 {
+    const bool own = model->spec.own.build != NULL;
     model->description = json_incref(file->description);
-    ls_status status = ls_job_adopt(model->spec.settings, file->description, err);
-    if (status == LS_OK) status = ls_spec_parse(&model->spec, file->description, err);
-    if (status == LS_OK)
-        status = ls_dnn_build(&model->spec, LS_PREDICT, NULL, &model->network, err);
-    if (status == LS_INVALID_ARGUMENT || status == LS_DAMAGED) {
-        ls_error_prefix(err, "%s is damaged", file->path);
-        if (err) err->status = LS_DAMAGED;
-        return LS_DAMAGED;
-    }
-    if (status != LS_OK) return status;
-    LS_TRY(ls_checkpoint_check(file, model->network.graph, err));
-    LS_TRY(ls_weights_create(model->network.graph, &model->weights, err));
+    if (ls_json_text_is(file->description, "model", "variables"))
+        return ls_fail(
+            err, LS_INVALID_ARGUMENT,
+            "%s holds the variables of an own loop, which only ls_strategy_restore reads",
+            file->path);
+    if (own && ls_json_text_is(file->description, "model", "dnn"))
+        return ls_fail(err, LS_CONFLICT, "%s holds a canned model; load it with ls_model_load",
+                       file->path);
+    LS_TRY(ls_job_adopt(model->spec.settings, file->description, err));
+    LS_TRY(call_damaged(file, ls_spec_parse(&model->spec, file->description, err), err));
+    const ls_status status = make_graph(model, file, err);
+    if (status == LS_CONFLICT && own)
+        ls_error_prefix(err, "the model_fn is not the one that was trained");
+    if (status != LS_OK) return own ? status : call_damaged(file, status, err);
+    LS_TRY(ls_weights_create(model->graph, 1, &model->weights, err));
     return ls_checkpoint_restore(file, true, model->weights, err);
 }
 
-ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
-                        ls_error *err)
+static ls_status load(const char *path, const ls_settings *settings, ls_own_model own,
+                      ls_model **out, ls_error *err)
 {
-    if (out) *out = NULL;
-    if (!path || !out) return ls_fail_null(err, "an argument");
     ls_model *model = calloc(1, sizeof *model);
     if (!model) return ls_fail_memory(err);
+    model->spec.own = own;
     const ls_float_mode callers = ls_float_mode_enter();
     ls_tensor_file *file = NULL;
     ls_status status = ls_settings_copy(settings, &model->spec.settings, err);
+    if (status == LS_OK)
+        status = ls_placement_resolve(model->spec.settings, &model->placement, err);
     if (status == LS_OK) status = ls_open_model_file(path, &file, err);
     if (status == LS_OK) status = read_model(model, file, err);
     ls_tensor_file_close(file);
@@ -55,11 +106,28 @@ ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model 
     return status;
 }
 
+ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
+                        ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!path || !out) return ls_fail_null(err, "an argument");
+    return load(path, settings, (ls_own_model){0}, out, err);
+}
+
+ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_model_fn *model_fn,
+                            void *context, ls_model **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!path || !model_fn || !out) return ls_fail_null(err, "an argument");
+    return load(path, settings, (ls_own_model){model_fn, context}, out, err);
+}
+
 void ls_model_destroy(ls_model *model)
 {
     if (!model) return;
     ls_weights_destroy(model->weights);
-    ls_graph_destroy(model->network.graph);
+    ls_graph_destroy(model->graph);
+    ls_placement_release(&model->placement);
     json_decref(model->description);
     ls_spec_release(&model->spec);
     free(model);
@@ -68,19 +136,43 @@ void ls_model_destroy(ls_model *model)
 bool ls_is_model(const char *path)
 {
     if (!path) return false;
-    if (!ls_is_directory(path)) return strstr(path, ".safetensors") || ls_is_tensor_file(path);
+    const char *extension = strrchr(path, '.');
+    if (!ls_is_directory(path))
+        return (extension && strcmp(extension, ".safetensors") == 0) || ls_is_tensor_file(path);
     ls_buffer steps = {0};
     const bool any = ls_list_checkpoints(path, &steps, NULL) == LS_OK && steps.size > 0;
     ls_buffer_release(&steps);
     return any;
 }
 
-/* Each call has threads of its own, so calls never wait for each other. */
-static ls_status start_threads(const ls_model *model, size_t rows, ls_strategy *strategy,
-                               ls_error *err)
+/* One call's rows and threads. Each has its own, so calls never wait for each other. */
+typedef struct call {
+    ls_float_mode callers;
+    ls_data *collected;
+    ls_table table;
+    ls_site site;
+} call;
+
+static ls_status begin_call(const ls_model *model, const ls_data *data, call *self, ls_error *err)
 {
-    return ls_strategy_start(model->spec.settings, ls_ceil_div(rows, LS_SCORED_ROWS_PER_THREAD),
-                             strategy, err);
+    *self = (call){ls_float_mode_enter()};
+    if (lacks_model_fn(model))
+        return ls_fail(err, LS_UNSUPPORTED,
+                       "this model was made by a model_fn, so only a program that gives that to "
+                       "ls_model_load_own can run it");
+    LS_TRY(ls_input_collect(&model->placement, model->spec.settings, data, &self->collected, err));
+    LS_TRY(ls_spec_load(&model->spec, self->collected ? self->collected : data, &self->table, err));
+    return ls_site_start(&model->placement,
+                         ls_ceil_div(self->table.rows, LS_SCORED_ROWS_PER_THREAD), &self->site,
+                         err);
+}
+
+static void end_call(call *self)
+{
+    ls_site_release(&self->site);
+    ls_table_release(&self->table);
+    ls_data_destroy(self->collected);
+    ls_float_mode_leave(&self->callers);
 }
 
 ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
@@ -88,19 +180,17 @@ ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_repor
 {
     if (out) *out = NULL;
     if (!model) return ls_fail_null(err, "the model");
-    const ls_float_mode callers = ls_float_mode_enter();
-    ls_dataset dataset;
-    ls_strategy strategy = {0};
+    call self;
+    ls_encoded dataset = {0};
     json_t *metrics = NULL;
-    ls_status status = ls_dataset_load(&model->spec, data, &dataset, err);
-    const ls_rows rows = {NULL, dataset.examples.rows};
-    if (status == LS_OK) status = start_threads(model, rows.count, &strategy, err);
+    ls_status status = begin_call(model, data, &self, err);
+    if (status == LS_OK) status = ls_encoded_encode(&model->spec, &self.table, &dataset, err);
+    ls_table_release(&self.table);
     if (status == LS_OK)
-        status = ls_evaluate((ls_scorer){&model->spec, model->weights, &strategy}, &dataset, rows,
-                             &metrics, err);
-    ls_strategy_release(&strategy);
+        status = ls_evaluate((ls_scorer){&model->spec, model->weights, &self.site}, &dataset,
+                             (ls_rows){NULL, dataset.examples.rows}, &metrics, err);
     ls_examples_release(&dataset.examples);
-    ls_float_mode_leave(&callers);
+    end_call(&self);
     return status == LS_OK ? ls_report_give(metrics, out, err) : status;
 }
 
@@ -109,37 +199,29 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
 {
     if (out) *out = NULL;
     if (!model || !out) return ls_fail_null(err, "an argument");
-    const ls_float_mode callers = ls_float_mode_enter();
-    ls_table table;
-    ls_strategy strategy = {0};
-    ls_status status = ls_spec_load(&model->spec, data, &table, err);
-    if (status == LS_OK) status = start_threads(model, table.rows, &strategy, err);
+    call self;
+    ls_status status = begin_call(model, data, &self, err);
     if (status == LS_OK)
-        status = ls_predict((ls_scorer){&model->spec, model->weights, &strategy}, &table, out, err);
-    ls_strategy_release(&strategy);
-    ls_table_release(&table);
-    ls_float_mode_leave(&callers);
+        status = ls_predict((ls_scorer){&model->spec, model->weights, &self.site}, &self.table, out,
+                            err);
+    end_call(&self);
     return status;
 }
 
 ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err)
 {
-    static const char *const copied[] = {"step", "release", "head", "columns", "settings"};
+    static const char *const copied[] = {"step", "release", "model", "head", "columns", "settings"};
     if (out) *out = NULL;
     if (!model) return ls_fail_null(err, "the model");
     ls_digest digest;
     LS_TRY(ls_weights_digest(model->weights, &digest, err));
-    json_t *report = json_pack("{ss}", "weights_digest", digest.hex), *variables = json_array();
+    json_t *report = json_pack("{ss}", "weights_digest", digest.hex);
     for (size_t i = 0; i < LS_COUNT(copied); i++) {
         json_t *value = json_object_get(model->description, copied[i]);
         report = ls_json_put(report, copied[i], value ? json_incref(value) : json_null());
     }
-    for (size_t i = 0; i < model->weights->count; i++) {
-        const ls_variable *variable = model->weights->variables[i].variable;
-        variables = ls_json_push(variables, json_pack("{ss so}", "name", variable->name, "shape",
-                                                      ls_variable_shape(variable)));
-    }
-    return ls_report_give(ls_json_put(report, "variables", variables), out, err);
+    return ls_report_give(ls_json_put(report, "variables", ls_weights_describe(model->weights)),
+                          out, err);
 }
 
 ls_status ls_model_read_variable(const ls_model *model, const char *name, float *values,
@@ -148,7 +230,7 @@ ls_status ls_model_read_variable(const ls_model *model, const char *name, float 
     if (!model || !name || !values) return ls_fail_null(err, "an argument");
     const ls_stored *stored = ls_weights_find(model->weights, name);
     if (!stored) return ls_fail(err, LS_NOT_FOUND, "the model has no variable '%s'", name);
-    const ls_variable *variable = stored->variable;
+    const ls_variable_spec *variable = stored->variable;
     if (count != variable->rows * variable->columns)
         return ls_fail(err, LS_INVALID_ARGUMENT, "variable '%s' has %zu values, not %zu", name,
                        variable->rows * variable->columns, count);

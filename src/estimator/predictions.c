@@ -128,6 +128,19 @@ const float *ls_predictions_logits(const ls_predictions *predictions, size_t row
     return output_row(predictions, LS_LOGITS, row);
 }
 
+const float *ls_predictions_output(const ls_predictions *predictions, const char *name, size_t row,
+                                   size_t *count)
+{
+    if (count) *count = 0;
+    for (size_t i = LS_FIRST_NAMED;
+         name && row < ls_predictions_rows(predictions) && i < predictions->scores.count; i++) {
+        if (strcmp(name, predictions->scores.names[i]) != 0) continue;
+        if (count) *count = predictions->scores.widths[i];
+        return output_row(predictions, i, row);
+    }
+    return NULL;
+}
+
 size_t ls_predictions_kept_count(const ls_predictions *predictions)
 {
     return predictions ? predictions->kept_count : 0;

@@ -10,16 +10,17 @@ ls_status ls_progress_parse(const json_t *description, ls_progress *progress, ls
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
         if (!(steps[i] >= 0 && steps[i] <= steps[0] && steps[i] < 0x1p53))
             return ls_fail(err, LS_DAMAGED, "the description of the run's progress is not valid");
-    *progress =
-        (ls_progress){.step = (uint64_t)steps[0],
-                      .first_loss = ls_report_number(inner, "first_loss"),
-                      .best_step = (uint64_t)steps[1],
-                      .best_loss = ls_report_number(inner, "best_loss"),
-                      .gain_step = (uint64_t)steps[2],
-                      .gain_loss = ls_report_number(inner, "gain_loss"),
-                      .first_validation_loss = ls_report_number(inner, "first_validation_loss"),
-                      .best_model = json_incref(json_object_get(state, "best_model")),
-                      .model = json_incref(json_object_get(state, "model"))};
+    *progress = (ls_progress){
+        .step = (uint64_t)steps[0],
+        .examples = (uint64_t)json_integer_value(json_object_get(description, "examples")),
+        .first_loss = ls_report_number(inner, "first_loss"),
+        .best_step = (uint64_t)steps[1],
+        .best_loss = ls_report_number(inner, "best_loss"),
+        .gain_step = (uint64_t)steps[2],
+        .gain_loss = ls_report_number(inner, "gain_loss"),
+        .first_validation_loss = ls_report_number(inner, "first_validation_loss"),
+        .best_model = json_incref(json_object_get(state, "best_model")),
+        .model = json_incref(json_object_get(state, "model"))};
     if (progress->model) progress->model_step = (uint64_t)steps[3];
     return LS_OK;
 }
@@ -34,6 +35,7 @@ void ls_progress_release(ls_progress *progress)
 json_t *ls_progress_describe(const ls_progress *progress, json_t *description)
 {
     description = ls_json_put(description, "step", ls_json_count(progress->step));
+    description = ls_json_put(description, "examples", ls_json_count(progress->examples));
     description = ls_json_put(description, "best_step", ls_json_count(progress->best_step));
     description =
         ls_json_put(description, "model_step",
@@ -53,7 +55,7 @@ static void serve(ls_progress *progress, uint64_t step, json_t *model)
     progress->model_step = step;
 }
 
-bool ls_progress_step(ls_progress *progress, float loss)
+bool ls_progress_step(ls_progress *progress, size_t rows, float loss)
 {
     /* Adam's steps are bounded, so a runaway loss can stay finite for a long time. */
     const double runaway = 1e9 * (progress->first_loss > 1 ? progress->first_loss : 1);
@@ -62,6 +64,7 @@ bool ls_progress_step(ls_progress *progress, float loss)
     if (progress->model_step != progress->best_step)
         serve(progress, progress->best_step, progress->best_model);
     progress->step++;
+    progress->examples += rows;
     return true;
 }
 

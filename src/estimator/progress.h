@@ -7,7 +7,7 @@
 
 /* Starts as {0}. No validation happens at step 0, so that step stands for "none yet". */
 typedef struct ls_progress {
-    uint64_t step;
+    uint64_t step, examples;
     double first_loss; /* of the first batch whose loss was above 0 */
 
     uint64_t best_step; /* the end of the epoch with the least validation loss */
@@ -26,7 +26,7 @@ void ls_progress_release(ls_progress *progress);
 json_t *ls_progress_describe(const ls_progress *progress, json_t *description);
 
 /* Moves on by one step. False if its loss shows that training has diverged. */
-bool ls_progress_step(ls_progress *progress, float loss);
+bool ls_progress_step(ls_progress *progress, size_t rows, float loss);
 
 /* Records the validation loss now. It is true if these are the best weights so far: `model` then
  * becomes theirs. Only the end of an epoch counts towards early stopping, so that a run that ended

@@ -2,21 +2,64 @@
 
 #include "distribute/loop.h"
 
-static ls_status run_all(ls_loop *loop, const ls_network *network, const ls_row_order *order,
-                         ls_scores *scores, ls_error *err)
+typedef struct scoring {
+    ls_scores *scores;
+    size_t rows_done;
+} scoring;
+
+static ls_status keep_outputs(void *context, const ls_batch *batch, ls_error *err)
 {
-    for (size_t i = 0; i < network->output_count; i++) {
+    (void)err;
+    scoring *job = context;
+    const ls_scores *scores = job->scores;
+    for (size_t i = 0; i < scores->count; i++)
+        memcpy(scores->outputs[i] + job->rows_done * scores->widths[i], batch->outputs[i],
+               batch->row_count * scores->widths[i] * sizeof(float));
+    job->rows_done += batch->row_count;
+    return LS_OK;
+}
+
+static ls_status make_room(const ls_network *network, size_t rows, ls_scores *scores, ls_error *err)
+{
+    scores->count = network->output_count;
+    scores->own_losses = network->losses != NULL;
+    for (size_t i = 0; i < scores->count; i++) {
         scores->widths[i] = network->outputs[i]->columns;
-        scores->outputs[i] = LS_NEW(&scores->arena, float, order->rows.count * scores->widths[i]);
+        scores->outputs[i] = LS_NEW(&scores->arena, float, rows * scores->widths[i]);
+        if (i >= LS_FIRST_NAMED && network->output_names[i])
+            scores->names[i] = ls_arena_format(&scores->arena, "%s", network->output_names[i]);
     }
-    LS_TRY(ls_arena_check(&scores->arena, err));
-    const size_t steps = ls_epoch_steps(order);
-    for (size_t step = 0; step < steps;) {
-        float *next[LS_MOST_OUTPUTS] = {0};
-        for (size_t i = 0; i < network->output_count; i++)
-            next[i] = scores->outputs[i] + step * ls_loop_output_size(loop, i);
-        step += ls_loop_run(loop, step, steps - step, next);
-    }
+    return ls_arena_check(&scores->arena, err);
+}
+
+static ls_status run(ls_scorer scorer, const ls_network *network, const ls_examples *examples,
+                     ls_rows rows, ls_scores *scores, ls_error *err)
+{
+    /* No op here mixes rows, so the batch size is free to suit the threads. */
+    const ls_row_order order = {rows,
+                                LS_SCORED_ROWS_PER_THREAD * ls_pool_threads(scorer.site->pool)};
+    const ls_program program = {network->graph, network->outputs, network->output_count,
+                                scorer.weights, .serving = true};
+    const uint64_t steps = ls_epoch_steps(&order);
+    ls_loop *loop = NULL;
+    ls_status status =
+        ls_loop_create(scorer.site, program, (ls_loop_ends){examples->feeds, &order}, &loop, err);
+    if (status == LS_OK)
+        status =
+            ls_loop_run(loop, (ls_span){0, steps, steps}, keep_outputs, &(scoring){scores, 0}, err);
+    ls_loop_destroy(loop);
+    return status;
+}
+
+static ls_status check_finite(const ls_scores *scores, ls_rows rows, ls_error *err)
+{
+    const size_t width = scores->widths[LS_LOGITS];
+    for (size_t i = 0; i < rows.count * width; i++)
+        if (!isfinite(scores->outputs[LS_LOGITS][i]))
+            return ls_fail(err, LS_DIVERGED,
+                           "the model's output for row %zu (from 0) is not finite, as its numbers "
+                           "or the weights are too large",
+                           ls_rows_at(rows, i / width));
     return LS_OK;
 }
 
@@ -24,18 +67,10 @@ ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, 
                    ls_scores *scores, ls_error *err)
 {
     *scores = (ls_scores){0};
-    /* No op here mixes rows, so the batch size is free to suit the threads. */
-    const ls_row_order order = {rows,
-                                LS_SCORED_ROWS_PER_THREAD * ls_pool_threads(scorer.strategy->pool)};
     ls_network network;
-    ls_loop *loop = NULL;
-    ls_status status = ls_dnn_build(scorer.spec, mode, examples, &network, err);
-    const ls_program program = {network.graph, network.outputs, network.output_count,
-                                scorer.weights, .serving = true};
-    if (status == LS_OK)
-        status = ls_loop_create(scorer.strategy, program, examples->feeds, &order, &loop, err);
-    if (status == LS_OK) status = run_all(loop, &network, &order, scores, err);
-    ls_loop_destroy(loop);
+    ls_status status = ls_network_build(scorer.spec, mode, examples, &network, err);
+    if (status == LS_OK) status = make_room(&network, rows.count, scores, err);
+    if (status == LS_OK) status = run(scorer, &network, examples, rows, scores, err);
     ls_graph_destroy(network.graph);
-    return status;
+    return status == LS_OK ? check_finite(scores, rows, err) : status;
 }

@@ -2,27 +2,30 @@
 #ifndef LS_ESTIMATOR_SCORE_H
 #define LS_ESTIMATOR_SCORE_H
 
-#include "backend/weights.h"
-#include "distribute/strategy.h"
-#include "estimator/dnn.h"
+#include "distribute/site.h"
+#include "estimator/network.h"
 
-/* A model, and where to run it. All is borrowed, and nothing but the strategy is changed. */
+/* A model, and where to run it. All is borrowed, and nothing but the site is changed. */
 typedef struct ls_scorer {
     const ls_spec *spec;
     ls_weights *weights;
-    const ls_strategy *strategy;
+    const ls_site *site;
 } ls_scorer;
 
 /* The network's outputs for each row. Release the arena after a failure too. */
 typedef struct ls_scores {
     float *outputs[LS_MOST_OUTPUTS];
     size_t widths[LS_MOST_OUTPUTS];
+    const char *names[LS_MOST_OUTPUTS];
+    size_t count;
+    bool own_losses; /* the model_fn replaced the task's */
     ls_arena arena;
 } ls_scores;
 
 /* More threads than one for this many rows would only wait for each other. */
 enum { LS_SCORED_ROWS_PER_THREAD = 256 };
 
+/* A logit that is not finite gives LS_DIVERGED. */
 ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_rows rows,
                    ls_scores *scores, ls_error *err);
 

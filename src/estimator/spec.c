@@ -5,12 +5,17 @@
 ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err)
 {
     json_t *head = NULL, *columns = json_incref(ls_settings_value(spec->settings, "dnn_columns"));
-    ls_status status = ls_head_fit(schema, rows, spec->settings, &head, err);
+    if (!schema && !columns)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "an input_fn's rows cannot be read in advance, so describe its columns with "
+                       "dnn_columns");
+    ls_status status = schema ? ls_head_fit(schema, rows, spec->settings, &head, err)
+                              : ls_head_declare(spec->settings, &head, err);
     if (status == LS_OK) status = ls_head_parse(head, &spec->head, err);
     if (status == LS_OK && !columns)
         status = ls_fit_columns(schema, rows, spec->settings, &columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
-    if (status == LS_OK && ls_columns_use(columns, spec->head.label))
+    if (status == LS_OK && spec->head.label && ls_columns_use(columns, spec->head.label))
         status = ls_fail(err, LS_INVALID_ARGUMENT, "--dnn-columns takes the label '%s' as an input",
                          spec->head.label);
     json_decref(head);
@@ -36,7 +41,7 @@ static bool keeps_text(const void *context, const char *column)
 {
     const ls_spec *spec = context;
     if (ls_settings_lists(spec->settings, "keep", column)) return true;
-    if (strcmp(column, spec->head.label) == 0) return !spec->head.numeric_label;
+    if (spec->head.label && strcmp(column, spec->head.label) == 0) return !spec->head.numeric_label;
     bool as_number = false;
     for (size_t i = 0; i < spec->features.count; i++) {
         const ls_feature *feature = &spec->features.list[i];

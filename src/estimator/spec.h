@@ -4,16 +4,24 @@
 
 #include "data/features.h"
 #include "estimator/head.h"
+#include "lockstep/network.h"
+
+/* With no function, it is the canned DNN. */
+typedef struct ls_own_model {
+    ls_model_fn *build;
+    void *context;
+} ls_own_model;
 
 /* Starts as {0}. Release it after a failure too. */
 typedef struct ls_spec {
     ls_settings *settings; /* owned */
     ls_features features;
     ls_head head;
+    ls_own_model own;
 } ls_spec;
 
 /* Both fill the features and the head of a spec that has its settings: from the training rows, or
- * from a checkpoint's description. */
+ * from a checkpoint's description. With no schema, the settings must say everything. */
 ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
 void ls_spec_release(ls_spec *spec);

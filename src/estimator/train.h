@@ -1,15 +1,20 @@
-/* A training run from start or resume to its end: stretches of steps, with validation, checkpoints
+/* A training run from start or resume to its end: loops of steps, with validation, checkpoints
  * and events between them. */
 #ifndef LS_ESTIMATOR_TRAIN_H
 #define LS_ESTIMATOR_TRAIN_H
 
 #include <stdatomic.h>
 
-#include "base/settings.h"
+#include "distribute/placement.h"
+#include "estimator/spec.h"
 #include "lockstep/estimator.h"
 
 struct ls_estimator {
     ls_settings *settings;
+    ls_placement placement;
+    ls_own_model own;
+    ls_host_call *host_call;
+    void *host_context;
     ls_listener *listener;
     void *listener_context;
     atomic_bool save_requested, stop_requested;

@@ -28,16 +28,11 @@ static ls_tensor *unstretch(ls_graph *graph, ls_tensor *gradient, const ls_tenso
     return operand->rows == 1 ? ls_graph_sum_rows(graph, gradient) : gradient;
 }
 
-static ls_tensor *negate(ls_graph *graph, ls_tensor *x)
-{
-    return ls_graph_unary(graph, LS_OP_NEGATE, x);
-}
-
 static ls_tensor *unary_gradient(ls_graph *graph, ls_tensor *y, ls_tensor *dy)
 {
     ls_tensor *x = y->operands[0];
     switch (y->op) {
-    case LS_OP_NEGATE: return negate(graph, dy);
+    case LS_OP_NEGATE: return ls_graph_negate(graph, dy);
     case LS_OP_SQRT: return ls_graph_divide(graph, dy, ls_graph_add(graph, y, y));
     case LS_OP_EXP: return ls_graph_multiply(graph, dy, y);
     case LS_OP_LOG: return ls_graph_divide(graph, dy, x);
@@ -55,17 +50,17 @@ static ls_tensor *binary_gradient(ls_graph *graph, ls_tensor *y, size_t which, l
     switch (y->op) {
     case LS_OP_ADD: return unstretch(graph, dy, operand);
     case LS_OP_SUBTRACT:
-        return which == 0 ? unstretch(graph, dy, a) : negate(graph, unstretch(graph, dy, b));
+        return which == 0 ? unstretch(graph, dy, a)
+                          : ls_graph_negate(graph, unstretch(graph, dy, b));
     case LS_OP_MULTIPLY:
         return unstretch(graph, ls_graph_multiply(graph, dy, which == 0 ? b : a), operand);
     case LS_OP_DIVIDE:
         if (which == 0) return unstretch(graph, ls_graph_divide(graph, dy, b), a);
         dy = unstretch(graph, ls_graph_multiply(graph, dy, y), b);
-        return negate(graph, ls_graph_divide(graph, dy, b));
+        return ls_graph_negate(graph, ls_graph_divide(graph, dy, b));
     case LS_OP_SIGMOID_LOSS: {
-        ls_tensor *slope =
-            which == 0 ? ls_graph_subtract(graph, ls_graph_unary(graph, LS_OP_SIGMOID, a), b)
-                       : negate(graph, a);
+        ls_tensor *slope = which == 0 ? ls_graph_subtract(graph, ls_graph_sigmoid(graph, a), b)
+                                      : ls_graph_negate(graph, a);
         return unstretch(graph, ls_graph_multiply(graph, dy, slope), operand);
     }
     default: return ls_graph_refuse(graph, "a gradient has no gradient of its own");

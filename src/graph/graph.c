@@ -1,24 +1,22 @@
 #include "graph/graph.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-struct ls_scope {
-    const struct ls_scope *enclosing;
-    char prefix[]; /* ends in a slash */
-};
+#include "base/text.h"
 
 /* Ids are 32-bit, and no product of two sizes may overflow. */
 static const size_t most_rows = INT32_MAX, most_columns = (size_t)1 << 24;
 
-ls_graph *ls_graph_create(void)
+ls_graph *ls_graph_create(bool training)
 {
-    return calloc(1, sizeof(ls_graph));
+    ls_graph *graph = calloc(1, sizeof *graph);
+    if (graph) graph->training = training;
+    return graph;
 }
 
-static const char *prefix(const ls_graph *graph)
+size_t ls_tensor_columns(const ls_tensor *tensor)
 {
-    return graph->scope ? graph->scope->prefix : "";
+    return tensor ? tensor->columns : 0;
 }
 
 void ls_graph_destroy(ls_graph *graph)
@@ -49,7 +47,7 @@ ls_tensor *ls_graph_refuse(ls_graph *graph, const char *format, ...)
     va_start(values, format);
     ls_error_vset(&graph->mistake, LS_INVALID_ARGUMENT, format, values);
     va_end(values);
-    if (graph->scope) ls_error_prefix(&graph->mistake, "in %s", prefix(graph));
+    if (graph->scope) ls_error_prefix(&graph->mistake, "in %s", ls_scope_prefix(graph->scope));
     return NULL;
 }
 
@@ -58,18 +56,10 @@ void ls_graph_enter(ls_graph *graph, const char *format, ...)
     if (!is_sound(graph)) return;
     va_list values;
     va_start(values, format);
-    const size_t length = (size_t)vsnprintf(NULL, 0, format, values);
+    const char *name = format ? ls_arena_vformat(&graph->arena, format, values) : "";
     va_end(values);
-    const size_t start = strlen(prefix(graph));
-    struct ls_scope *inner = ls_arena_alloc(&graph->arena, 1, sizeof *inner + start + length + 2);
-    if (!inner) return;
-    inner->enclosing = graph->scope;
-    memcpy(inner->prefix, prefix(graph), start);
-    va_start(values, format);
-    (void)vsnprintf(inner->prefix + start, length + 1, format, values);
-    va_end(values);
-    inner->prefix[start + length] = '/';
-    graph->scope = inner;
+    if (name && !*name) (void)ls_graph_refuse(graph, "a scope needs a name");
+    if (name) (void)ls_scope_enter(&graph->arena, &graph->scope, name);
 }
 
 void ls_graph_leave(ls_graph *graph)
@@ -100,8 +90,12 @@ ls_tensor *ls_graph_add_tensor(ls_graph *graph, ls_tensor tensor)
     ls_tensor *added = LS_NEW(&graph->arena, ls_tensor, 1);
     ls_tensor **operands = LS_NEW(&graph->arena, ls_tensor *, tensor.operand_count);
     if (!added || !operands) return NULL;
-    for (size_t i = 0; i < tensor.operand_count; i++)
+    tensor.mixes_rows = tensor.op == LS_OP_ROW_COUNT;
+    for (size_t i = 0; i < tensor.operand_count; i++) {
         operands[i] = tensor.operands[i];
+        tensor.mixes_rows |=
+            operands[i]->mixes_rows || (operands[i]->rows == LS_BATCH && tensor.rows != LS_BATCH);
+    }
     *added = tensor;
     added->graph = graph;
     added->number = ls_graph_size(graph);
@@ -110,20 +104,27 @@ ls_tensor *ls_graph_add_tensor(ls_graph *graph, ls_tensor tensor)
 }
 
 ls_tensor *ls_graph_variable(ls_graph *graph, const char *name, ls_variable_kind kind, size_t rows,
-                             size_t columns, ls_initializer initializer)
+                             size_t columns, ls_initializer initializer, float scale)
 {
+    if (!name || !*name || ls_utf8_valid_length(name, strlen(name)) < strlen(name) ||
+        (unsigned)kind > LS_TABLE || (unsigned)initializer > LS_TRUNCATED_NORMAL)
+        return ls_graph_refuse(graph,
+                               "a variable needs a name in UTF-8, a kind and an initializer");
     if (!is_sound(graph)) return NULL;
-    const char *full_name = ls_arena_format(&graph->arena, "%s%s", prefix(graph), name);
-    ls_variable *variable = LS_NEW(&graph->arena, ls_variable, 1);
+    const char *full_name =
+        ls_arena_format(&graph->arena, "%s%s", ls_scope_prefix(graph->scope), name);
+    ls_variable_spec *variable = LS_NEW(&graph->arena, ls_variable_spec, 1);
     if (!full_name || !variable) return NULL;
     for (size_t i = 0; i < ls_graph_variable_count(graph); i++)
         if (strcmp(ls_graph_variable_at(graph, i)->name, full_name) == 0)
-            return ls_graph_refuse(graph, "two variables are named '%s'", name);
+            return ls_graph_refuse(graph, "two variables are named '%s'; give each layer a scope",
+                                   name);
     if (rows == LS_BATCH || (rows != 1 && (kind == LS_VECTOR || kind == LS_STATISTIC)))
         return ls_graph_refuse(graph, "variable '%s' cannot have that many rows", name);
 
-    *variable = (ls_variable){
-        full_name, kind, rows, columns, initializer, .parts = {{full_name, 0}}, .part_count = 1};
+    *variable = (ls_variable_spec){
+        full_name,      kind, rows, columns, initializer, scale, .parts = {{full_name, 0}},
+        .part_count = 1};
     variable->tensor = ls_graph_add_tensor(
         graph,
         (ls_tensor){.op = LS_OP_VARIABLE, .rows = rows, .columns = columns, .variable = variable});

@@ -1,7 +1,5 @@
-/* A tensor graph: what to compute, with no arithmetic and no say in where it runs.
- *
- * Every tensor is a matrix. Its rows are either those of the batch or a fixed count. In one step,
- * every read of a variable sees its value from before the step. */
+/* The inside of a graph. It holds no arithmetic. In one step, every read of a variable sees its
+ * value from before the step. */
 #ifndef LS_GRAPH_GRAPH_H
 #define LS_GRAPH_GRAPH_H
 
@@ -9,6 +7,8 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "base/scope.h"
+#include "lockstep/graph.h"
 
 #define LS_BATCH SIZE_MAX
 
@@ -64,7 +64,7 @@ typedef enum ls_op {
     LS_OP_APPLY   /* gradient, by `optimizer` */
 } ls_op;
 
-typedef struct ls_tensor {
+struct ls_tensor {
     struct ls_graph *graph;
     size_t number; /* its place in the graph; operands come earlier */
     ls_op op;
@@ -73,27 +73,11 @@ typedef struct ls_tensor {
     size_t operand_count;
     size_t index;
     float value;
-    struct ls_variable *variable;
+    struct ls_variable_spec *variable;
     const struct ls_optimizer *optimizer;
-} ls_tensor;
-
-typedef enum ls_distribution {
-    LS_FILLED,          /* every value is `scale` */
-    LS_UNIFORM,         /* within ±scale */
-    LS_TRUNCATED_NORMAL /* deviation `scale`, drawn again beyond twice that */
-} ls_distribution;
-
-typedef struct ls_initializer {
-    ls_distribution distribution;
-    float scale;
-} ls_initializer;
-
-typedef enum ls_variable_kind {
-    LS_MATRIX,
-    LS_VECTOR,    /* one row, stored with rank 1 */
-    LS_STATISTIC, /* a vector that is assigned, not trained */
-    LS_TABLE      /* read only by lookups, and updated row by row */
-} ls_variable_kind;
+    bool mixes_rows; /* a row of it depends on other rows of the batch */
+    bool stored;     /* its values stay in memory, for the caller to read and change */
+};
 
 enum { LS_MOST_PARTS = 4 };
 #define LS_AVERAGE_PART "average"
@@ -104,38 +88,31 @@ typedef struct ls_part {
     float initial;    /* of optimizer state */
 } ls_part;
 
-typedef struct ls_variable {
+typedef struct ls_variable_spec {
     const char *name;
     ls_variable_kind kind;
     size_t rows, columns;
     ls_initializer initializer;
+    float scale;
     ls_part parts[LS_MOST_PARTS];
     size_t part_count;
     size_t serving_part; /* the one that predictions use: the average, or else 0 */
     ls_tensor *tensor, *writer;
-} ls_variable;
+} ls_variable_spec;
 
-typedef struct ls_graph {
+struct ls_graph {
     ls_arena arena;
     ls_buffer tensors, variables; /* of pointers */
     size_t feed_count, dropout_count;
-    const struct ls_scope *scope;
+    bool training;
+    bool compiled; /* a function has been made of it */
+    const ls_scope *scope;
     ls_error mistake;
-} ls_graph;
+};
 
-/* The first mistake is kept. After it, every call that builds returns NULL and accepts NULL, so a
- * model needs one check, at its end. */
-ls_graph *ls_graph_create(void);
+/* NULL when out of memory, which every call then accepts and ls_graph_check reports. */
+ls_graph *ls_graph_create(bool training);
 void ls_graph_destroy(ls_graph *graph);
-ls_status ls_graph_check(const ls_graph *graph, ls_error *err);
-
-/* Scopes nest, and prefix the names of variables: "dnn/logits/kernel". */
-void ls_graph_enter(ls_graph *graph, const char *format, ...) LS_PRINTF(2, 3);
-void ls_graph_leave(ls_graph *graph);
-
-/* A variable's initial values follow from its name and the seed, not from what was built before. */
-ls_tensor *ls_graph_variable(ls_graph *graph, const char *name, ls_variable_kind kind, size_t rows,
-                             size_t columns, ls_initializer initializer);
 
 /* For the builders of ops: keeps a mistake, and adds a tensor without checking shapes. */
 ls_tensor *ls_graph_refuse(ls_graph *graph, const char *format, ...) LS_PRINTF(2, 3);
@@ -153,12 +130,12 @@ static inline ls_tensor *ls_graph_tensor(const ls_graph *graph, size_t number)
 
 static inline size_t ls_graph_variable_count(const ls_graph *graph)
 {
-    return graph->variables.size / sizeof(ls_variable *);
+    return graph->variables.size / sizeof(ls_variable_spec *);
 }
 
-static inline ls_variable *ls_graph_variable_at(const ls_graph *graph, size_t index)
+static inline ls_variable_spec *ls_graph_variable_at(const ls_graph *graph, size_t index)
 {
-    return ((ls_variable **)graph->variables.data)[index];
+    return ((ls_variable_spec **)graph->variables.data)[index];
 }
 
 static inline bool ls_op_is_elementwise(ls_op op)

@@ -1,4 +1,4 @@
-#include "graph/layers.h"
+/* Layers, composed from ops. */
 
 #include <math.h>
 
@@ -7,14 +7,15 @@
 static ls_tensor *filled(ls_graph *graph, const char *name, ls_variable_kind kind, size_t columns,
                          float value)
 {
-    return ls_graph_variable(graph, name, kind, 1, columns, (ls_initializer){LS_FILLED, value});
+    return ls_graph_variable(graph, name, kind, 1, columns, LS_FILLED, value);
 }
 
 ls_tensor *ls_graph_dense(ls_graph *graph, ls_tensor *x, size_t units)
 {
     if (!x) return ls_graph_refuse(graph, "dense: the input is NULL");
-    const ls_initializer glorot = {LS_UNIFORM, sqrtf(6 / (float)(x->columns + units))};
-    ls_tensor *kernel = ls_graph_variable(graph, "kernel", LS_MATRIX, x->columns, units, glorot);
+    const float glorot = sqrtf(6 / (float)(x->columns + units));
+    ls_tensor *kernel =
+        ls_graph_variable(graph, "kernel", LS_MATRIX, x->columns, units, LS_UNIFORM, glorot);
     ls_tensor *bias = filled(graph, "bias", LS_VECTOR, units, 0);
     return ls_graph_add(graph, ls_graph_matmul(graph, x, kernel), bias);
 }
@@ -22,18 +23,21 @@ ls_tensor *ls_graph_dense(ls_graph *graph, ls_tensor *x, size_t units)
 ls_tensor *ls_graph_embedding(ls_graph *graph, ls_tensor *ids, size_t size, size_t dimension,
                               ls_combiner combiner)
 {
-    const ls_initializer normal = {LS_TRUNCATED_NORMAL, 1 / sqrtf((float)dimension)};
-    ls_tensor *table =
-        ls_graph_variable(graph, "embedding_weights", LS_TABLE, size, dimension, normal);
+    if ((unsigned)combiner > LS_COMBINE_SQRTN)
+        return ls_graph_refuse(graph, "embedding: unknown combiner");
+    ls_tensor *table = ls_graph_variable(graph, "embedding_weights", LS_TABLE, size, dimension,
+                                         LS_TRUNCATED_NORMAL, 1 / sqrtf((float)dimension));
     ls_tensor *sum = ls_graph_lookup(graph, table, ids);
     if (!sum || combiner == LS_COMBINE_SUM || ids->columns == 1) return sum;
     ls_tensor *divisor = ls_graph_list_size(graph, ids);
-    if (combiner == LS_COMBINE_SQRTN) divisor = ls_graph_unary(graph, LS_OP_SQRT, divisor);
+    if (combiner == LS_COMBINE_SQRTN) divisor = ls_graph_sqrt(graph, divisor);
     return ls_graph_divide(graph, sum, divisor);
 }
 
 ls_tensor *ls_graph_batch_mean(ls_graph *graph, ls_tensor *x)
 {
+    if (x && x->rows != LS_BATCH)
+        return ls_graph_refuse(graph, "batch mean: the operand does not have the batch's rows");
     ls_tensor *sum = ls_graph_sum_rows(graph, x);
     return ls_graph_divide(graph, sum, ls_graph_row_count(graph));
 }
@@ -44,24 +48,27 @@ static void move_towards(ls_graph *graph, ls_tensor *average, ls_tensor *value, 
     (void)ls_graph_assign(graph, average, ls_graph_add(graph, average, change));
 }
 
-ls_tensor *ls_graph_batch_norm(ls_graph *graph, ls_tensor *x, ls_tensor *rate)
+ls_tensor *ls_graph_batch_norm(ls_graph *graph, ls_tensor *x, float rate)
 {
-    const float epsilon = 0.001F;
-    if (!x) return ls_graph_refuse(graph, "batch norm: the input is NULL");
+    const float epsilon = 0.001F, least_rate = 0.01F;
+    if (!graph || !x || !(rate >= 0 && rate <= 1))
+        return ls_graph_refuse(graph, "batch norm: it needs an input, and a rate from 0 to 1");
     ls_tensor *gamma = filled(graph, "gamma", LS_VECTOR, x->columns, 1);
     ls_tensor *beta = filled(graph, "beta", LS_VECTOR, x->columns, 0);
     ls_tensor *moving_mean = filled(graph, "moving_mean", LS_STATISTIC, x->columns, 0);
     ls_tensor *moving_variance = filled(graph, "moving_variance", LS_STATISTIC, x->columns, 1);
 
-    ls_tensor *mean = rate ? ls_graph_batch_mean(graph, x) : moving_mean;
+    ls_tensor *mean = graph->training ? ls_graph_batch_mean(graph, x) : moving_mean;
     ls_tensor *centred = ls_graph_subtract(graph, x, mean);
     ls_tensor *variance = moving_variance;
-    if (rate) {
+    if (graph->training) {
+        ls_tensor *moving =
+            rate > 0 ? ls_graph_constant(graph, rate) : ls_graph_average_rate(graph, least_rate);
         variance = ls_graph_batch_mean(graph, ls_graph_multiply(graph, centred, centred));
-        move_towards(graph, moving_mean, mean, rate);
-        move_towards(graph, moving_variance, variance, rate);
+        move_towards(graph, moving_mean, mean, moving);
+        move_towards(graph, moving_variance, variance, moving);
     }
     ls_tensor *padded = ls_graph_add(graph, variance, ls_graph_constant(graph, epsilon));
-    ls_tensor *scale = ls_graph_divide(graph, gamma, ls_graph_unary(graph, LS_OP_SQRT, padded));
+    ls_tensor *scale = ls_graph_divide(graph, gamma, ls_graph_sqrt(graph, padded));
     return ls_graph_add(graph, ls_graph_multiply(graph, centred, scale), beta);
 }

@@ -1,5 +1,6 @@
 #include "graph/ops.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 typedef struct shape_text {
@@ -109,8 +110,7 @@ ls_tensor *ls_graph_average_rate(ls_graph *graph, float least)
 
 ls_tensor *ls_graph_unary(ls_graph *graph, ls_op op, ls_tensor *x)
 {
-    if (op < LS_OP_NEGATE || op >= LS_OP_ADD)
-        return ls_graph_refuse(graph, "op %d is not a function of one tensor", (int)op);
+    assert(op >= LS_OP_BROADCAST && op < LS_OP_ADD);
     if (!accept(graph, "element-wise function", x, NUMBERS)) return NULL;
     return add_op(graph, op, x->rows, x->columns, x, NULL);
 }
@@ -123,34 +123,13 @@ static bool stretches(size_t from, size_t to)
 ls_tensor *ls_graph_binary(ls_graph *graph, ls_op op, ls_tensor *a, ls_tensor *b)
 {
     const char *name = "element-wise arithmetic";
-    if (op < LS_OP_ADD || !ls_op_is_elementwise(op))
-        return ls_graph_refuse(graph, "op %d is not a function of two tensors", (int)op);
+    assert(op >= LS_OP_ADD && ls_op_is_elementwise(op));
     if (!accept(graph, name, a, NUMBERS) || !accept(graph, name, b, NUMBERS)) return NULL;
     const size_t rows = a->rows == 1 ? b->rows : a->rows;
     const size_t columns = a->columns == 1 ? b->columns : a->columns;
     if (!stretches(b->rows, rows) || !stretches(b->columns, columns))
         return mismatch(graph, name, a, b);
     return add_op(graph, op, rows, columns, a, b);
-}
-
-ls_tensor *ls_graph_add(ls_graph *graph, ls_tensor *a, ls_tensor *b)
-{
-    return ls_graph_binary(graph, LS_OP_ADD, a, b);
-}
-
-ls_tensor *ls_graph_subtract(ls_graph *graph, ls_tensor *a, ls_tensor *b)
-{
-    return ls_graph_binary(graph, LS_OP_SUBTRACT, a, b);
-}
-
-ls_tensor *ls_graph_multiply(ls_graph *graph, ls_tensor *a, ls_tensor *b)
-{
-    return ls_graph_binary(graph, LS_OP_MULTIPLY, a, b);
-}
-
-ls_tensor *ls_graph_divide(ls_graph *graph, ls_tensor *a, ls_tensor *b)
-{
-    return ls_graph_binary(graph, LS_OP_DIVIDE, a, b);
 }
 
 ls_tensor *ls_graph_broadcast(ls_graph *graph, ls_tensor *x, size_t rows, size_t columns)
@@ -203,7 +182,7 @@ ls_tensor *ls_graph_dropout(ls_graph *graph, ls_tensor *x, float rate)
     if (!(rate >= 0 && rate < 1))
         return ls_graph_refuse(graph, "dropout: the rate must be from 0 to below 1, not %g",
                                (double)rate);
-    if (rate == 0) return x;
+    if (rate == 0 || !graph->training) return x;
     ls_tensor *dropped = add_op(graph, LS_OP_DROPOUT, LS_BATCH, x->columns, x, NULL);
     if (!dropped) return NULL;
     dropped->value = rate;
@@ -271,8 +250,7 @@ ls_tensor *ls_graph_write(ls_graph *graph, ls_op op, ls_tensor *variable, ls_ten
         return ls_graph_refuse(graph, "%s: variable '%s' is written twice in a step", name,
                                variable->variable->name);
     /* Through a copy, so that no write waits for another, even when two variables swap. */
-    if (source->op == LS_OP_VARIABLE)
-        source = add_op(graph, LS_OP_BROADCAST, source->rows, source->columns, source, NULL);
+    if (source->op == LS_OP_VARIABLE) source = ls_graph_unary(graph, LS_OP_BROADCAST, source);
     ls_tensor *write = add_op(graph, op, variable->rows, variable->columns, source, NULL);
     if (write) write->variable = variable->variable;
     variable->variable->writer = write;

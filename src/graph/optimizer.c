@@ -19,7 +19,8 @@ size_t ls_rule_state_count(ls_rule rule)
     return states[rule].count;
 }
 
-static size_t add_part(ls_graph *graph, ls_variable *variable, const char *name, double initial)
+static size_t add_part(ls_graph *graph, ls_variable_spec *variable, const char *name,
+                       double initial)
 {
     variable->parts[variable->part_count] =
         (ls_part){ls_arena_format(&graph->arena, "%s/%s", variable->name, name), (float)initial};
@@ -29,13 +30,17 @@ static size_t add_part(ls_graph *graph, ls_variable *variable, const char *name,
 ls_tensor *ls_graph_apply(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *variable,
                           ls_tensor *gradient)
 {
+    if (optimizer->stores_gradients && gradient && ls_holds_numbers(gradient)) {
+        gradient = ls_graph_unary(graph, LS_OP_BROADCAST, gradient);
+        if (gradient) gradient->stored = true;
+    }
     ls_tensor *write = ls_graph_write(graph, LS_OP_APPLY, variable, gradient);
     ls_optimizer *copy = write ? LS_NEW(&graph->arena, ls_optimizer, 1) : NULL;
     if (!copy) return NULL;
     *copy = *optimizer;
     write->optimizer = copy;
 
-    ls_variable *target = write->variable;
+    ls_variable_spec *target = write->variable;
     const double initial = optimizer->rule == LS_ADAGRAD ? optimizer->initial_accumulator : 0;
     for (size_t i = 0; i < states[optimizer->rule].count; i++)
         (void)add_part(graph, target, states[optimizer->rule].names[i], initial);

@@ -12,7 +12,8 @@ typedef struct ls_optimizer {
     double learning_rate, weight_decay;
     double momentum, beta_1, beta_2, epsilon, initial_accumulator;
     bool every_row; /* Adam and weight decay also move table rows that the batch does not use */
-    bool averages;  /* keep a moving average of every variable but the large tables */
+    bool stores_gradients; /* each dense one gets a tensor of its own, which stays in memory */
+    bool averages;         /* keep a moving average of every variable but the large tables */
 } ls_optimizer;
 
 /* How many parts of a variable, after its value, a rule keeps. */

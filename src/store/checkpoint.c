@@ -5,7 +5,7 @@
 /* Tensors pass through memory of this many floats, so a save never doubles a large table. */
 enum { CHUNK = 1 << 16 };
 
-json_t *ls_variable_shape(const ls_variable *variable)
+static json_t *shape_of(const ls_variable_spec *variable)
 {
     if (variable->kind == LS_VECTOR || variable->kind == LS_STATISTIC)
         return json_pack("[I]", (json_int_t)variable->columns);
@@ -25,7 +25,7 @@ typedef ls_status chunk_visitor(void *context, const chunk *piece, ls_error *err
 static ls_status visit_chunks(const ls_stored *stored, size_t part, chunk_visitor *visit,
                               void *context, ls_error *err)
 {
-    const ls_variable *variable = stored->variable;
+    const ls_variable_spec *variable = stored->variable;
     const size_t rows = ls_min(ls_ceil_div(CHUNK, variable->columns), variable->rows);
     float *values = malloc(rows * variable->columns * sizeof *values);
     ls_status status = values ? LS_OK : ls_fail_memory(err);
@@ -53,10 +53,9 @@ static ls_status write_file(ls_tensor_writer *writer, const char *path, const js
                             const ls_weights *weights, ls_error *err)
 {
     for (size_t i = 0; i < weights->count; i++) {
-        const ls_variable *variable = weights->variables[i].variable;
+        const ls_variable_spec *variable = weights->variables[i].variable;
         for (size_t part = 0; part < variable->part_count; part++)
-            LS_TRY(ls_tensor_writer_declare(writer, variable->parts[part].name,
-                                            ls_variable_shape(variable),
+            LS_TRY(ls_tensor_writer_declare(writer, variable->parts[part].name, shape_of(variable),
                                             variable->rows * variable->columns, err));
     }
     LS_TRY(ls_tensor_writer_begin(writer, path, description, err));
@@ -75,24 +74,54 @@ ls_status ls_checkpoint_write(const char *path, const json_t *description,
     return status;
 }
 
-static ls_status find(const ls_tensor_file *file, const char *name, const ls_variable *variable,
-                      uint64_t *offset, ls_error *err)
+static ls_status find(const ls_tensor_file *file, const char *name,
+                      const ls_variable_spec *variable, uint64_t *offset, ls_error *err)
 {
-    json_t *shape = ls_variable_shape(variable);
+    json_t *shape = shape_of(variable);
     const ls_status status =
         shape && name ? ls_tensor_file_find(file, name, shape, offset, err) : ls_fail_memory(err);
     json_decref(shape);
     return status;
 }
 
-ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph, ls_error *err)
+ls_status ls_checkpoint_check_variable(const ls_tensor_file *file, const ls_variable_spec *variable,
+                                       ls_error *err)
 {
-    for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
-        const ls_variable *variable = ls_graph_variable_at(graph, i);
+    for (size_t part = 0; part < variable->part_count; part++) {
+        const char *name = variable->parts[part].name;
         uint64_t offset = 0;
-        LS_TRY(find(file, variable->name, variable, &offset, err));
+        const ls_status status = find(file, name, variable, &offset, err);
+        if (status == LS_DAMAGED)
+            return ls_fail(err, LS_CONFLICT, "%s has no tensor '%s' of %zu by %zu", file->path,
+                           name, variable->rows, variable->columns);
+        if (status != LS_OK) return status;
     }
     return LS_OK;
+}
+
+ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph, bool exactly,
+                              ls_error *err)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
+        LS_TRY(ls_checkpoint_check_variable(file, ls_graph_variable_at(graph, i), err));
+        count += ls_graph_variable_at(graph, i)->part_count;
+    }
+    const size_t stored = json_object_size(file->header) - 1;
+    if (!exactly || stored == count) return LS_OK;
+    return ls_fail(err, LS_CONFLICT, "%s has %zu tensors, and the model %zu", file->path, stored,
+                   count);
+}
+
+json_t *ls_weights_describe(const ls_weights *weights)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < weights->count; i++) {
+        const ls_variable_spec *variable = weights->variables[i].variable;
+        list = ls_json_push(
+            list, json_pack("{ss so}", "name", variable->name, "shape", shape_of(variable)));
+    }
+    return list;
 }
 
 typedef struct source {
@@ -143,7 +172,7 @@ ls_status ls_weights_digest(const ls_weights *weights, ls_digest *out, ls_error 
     ls_checksum checksum;
     ls_checksum_start(&checksum);
     for (size_t i = 0; i < weights->count; i++) {
-        const ls_variable *variable = weights->variables[i].variable;
+        const ls_variable_spec *variable = weights->variables[i].variable;
         const uint64_t shape[] = {variable->rows, variable->columns};
         ls_checksum_add(&checksum, variable->name, strlen(variable->name) + 1);
         ls_checksum_add(&checksum, shape, sizeof shape);

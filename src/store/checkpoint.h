@@ -10,9 +10,12 @@
 ls_status ls_checkpoint_write(const char *path, const json_t *description,
                               const ls_weights *weights, ls_error *err);
 
-/* Checks that the file has the graph's variables, so that nothing is allocated on its word alone.
- */
-ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph, ls_error *err);
+/* Check that the file has every part of these variables and, if `exactly`, nothing more; or else
+ * give LS_CONFLICT. Nothing is then allocated on the file's word alone. */
+ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph, bool exactly,
+                              ls_error *err);
+ls_status ls_checkpoint_check_variable(const ls_tensor_file *file, const ls_variable_spec *variable,
+                                       ls_error *err);
 
 /* Reads every part or, for `serving`, only the one that predictions use, as the value. */
 ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_weights *weights,
@@ -21,7 +24,7 @@ ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_wei
 /* A hash of the names, shapes and bytes of the weights that predictions use. */
 ls_status ls_weights_digest(const ls_weights *weights, ls_digest *out, ls_error *err);
 
-/* The stored shape, as a list. */
-json_t *ls_variable_shape(const ls_variable *variable);
+/* A list with each variable's `name` and stored `shape`. NULL when out of memory. */
+json_t *ls_weights_describe(const ls_weights *weights);
 
 #endif

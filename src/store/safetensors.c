@@ -24,6 +24,12 @@ enum {
 ls_status ls_tensor_writer_declare(ls_tensor_writer *writer, const char *name, json_t *shape,
                                    size_t count, ls_error *err)
 {
+    if (json_object_get(writer->tensors, name) || strcmp(name, "__metadata__") == 0) {
+        json_decref(shape);
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "the name '%s' is taken, perhaps by optimizer state; rename that variable",
+                       name);
+    }
     const uint64_t start = writer->declared;
     writer->declared += count * sizeof(float);
     writer->tensors =

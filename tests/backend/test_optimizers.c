@@ -90,7 +90,7 @@ static void check_case(const json_t *golden, const json_t *test, bool sparse,
         take_step(&trained, json_array_get(gradients, step), kernels, step);
         expect_part(&trained, 0, json_array_get(json_object_get(wanted, "weights"), step));
     }
-    const ls_variable *variable = trained.weights->variables->variable;
+    const ls_variable_spec *variable = trained.weights->variables->variable;
     const json_t *slots = json_object_get(wanted, "final_slots");
     assert_int_equal(variable->part_count, 1 + json_object_size(slots));
     for (size_t part = 1; part < variable->part_count; part++)

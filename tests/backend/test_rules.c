@@ -117,7 +117,7 @@ TEST(a_dense_network_has_two_barriers_a_step)
     ls_tensor *x = ls_graph_embedding(on.graph, rig_ids(&on, 1, 9, true), 9, 4, LS_COMBINE_MEAN);
     for (size_t layer = 0; layer < 3; layer++) {
         ls_graph_enter(on.graph, "%zu", layer);
-        x = ls_graph_unary(on.graph, LS_OP_RELU, ls_graph_dense(on.graph, x, 20));
+        x = ls_graph_relu(on.graph, ls_graph_dense(on.graph, x, 20));
         x = ls_graph_dropout(on.graph, x, 0.5F);
         ls_graph_leave(on.graph);
     }
@@ -155,7 +155,7 @@ TEST(weights_beyond_the_machine_are_refused_before_allocating)
     rig on = rig_create(0, 1);
     (void)rig_variable(&on, LS_TABLE, INT32_MAX, 1 << 16);
     ls_weights *weights = NULL;
-    REFUSED(ls_weights_create(on.graph, &weights, &err), LS_OUT_OF_MEMORY, "need 524288.0 GiB");
+    REFUSED(ls_weights_create(on.graph, 1, &weights, &err), LS_OUT_OF_MEMORY, "need 524288.0 GiB");
     ls_graph_destroy(on.graph);
 }
 

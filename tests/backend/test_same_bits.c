@@ -1,4 +1,4 @@
-/* Random models give the reference's bytes, on every instruction set and any count of threads. */
+/* Random models give the reference's bytes, on every instruction set and in any placement. */
 #include "support/random_model.h"
 
 enum { MODELS = 120, STEPS = 3 };
@@ -38,17 +38,26 @@ static void prepare(trial *test, uint64_t seed)
     }
 }
 
+typedef struct layout {
+    size_t threads, copies, cores;
+    bool deferred;
+} layout;
+
+static const layout plain = {1, 1, 1, false};
+
 /* NULL kernels mean the reference. */
-static void run(trial *test, const ls_kernels *kernels, size_t threads, result *out)
+static void run(trial *test, const ls_kernels *kernels, layout where, result *out)
 {
-    out->weights = rig_weights(&test->rig);
+    out->weights = rig_mirrored_weights(&test->rig, where.copies);
     const ls_program program = {test->rig.graph,
                                 test->outputs,
                                 RANDOM_MODEL_OUTPUTS,
                                 out->weights,
                                 .batch_size = test->batch_size,
                                 .most_rows = test->rig.rows,
-                                .seed = 7};
+                                .seed = 7,
+                                .cores_per_replica = where.cores,
+                                .deferred_writes = where.deferred};
     for (size_t step = 0; step < STEPS; step++) {
         for (size_t i = 0; i < RANDOM_MODEL_OUTPUTS; i++)
             out->outputs[step][i] = scratch_memory(output_size(test, i), sizeof(float));
@@ -58,9 +67,14 @@ static void run(trial *test, const ls_kernels *kernels, size_t threads, result *
     if (!kernels) return;
     ls_pool *pool = NULL;
     ls_plan *plan = NULL;
-    OK(ls_pool_create(threads, &pool, &err));
+    OK(ls_pool_create(where.threads, &pool, &err));
     OK(ls_plan_create(&program, kernels, pool, &plan, &err));
-    ls_plan_run(plan, test->batches, 1);
+    if (where.deferred) {
+        ls_plan_compute(plan, test->batches);
+        ls_plan_write(plan, test->batches);
+    } else {
+        ls_plan_run(plan, test->batches, 1);
+    }
     ls_plan_run(plan, test->batches + 1, STEPS - 1);
     ls_plan_destroy(plan);
     ls_pool_destroy(pool);
@@ -79,12 +93,17 @@ static const char *difference(const trial *test, const result *a, const result *
             if (!same_floats(a->outputs[step][i], b->outputs[step][i], output_size(test, i)))
                 return "an output";
     for (size_t i = 0; i < a->weights->count; i++) {
-        const ls_variable *variable = a->weights->variables[i].variable;
+        const ls_variable_spec *variable = a->weights->variables[i].variable;
         for (size_t part = 0; part < variable->part_count; part++)
             if (!same_floats(read_part(&a->weights->variables[i], part),
                              read_part(&b->weights->variables[i], part),
                              variable->rows * variable->columns))
                 return variable->parts[part].name;
+        for (size_t copy = 1; copy < b->weights->copies; copy++)
+            if (!same_floats(read_part(&a->weights->variables[i], 0),
+                             read_part(ls_stored_copy(&b->weights->variables[i], copy), 0),
+                             variable->rows * variable->columns))
+                return "a mirror";
     }
     return NULL;
 }
@@ -96,15 +115,20 @@ TEST(random_models_match_the_reference)
         trial test;
         result wanted, got;
         prepare(&test, seed);
-        run(&test, NULL, 0, &wanted);
+        run(&test, NULL, plain, &wanted);
         REQUIRE(isfinite(wanted.outputs[STEPS - 1][0][0]));
         for (size_t isa = 0; ls_kernels_usable(isa); isa++) {
             const size_t threads = thread_counts[(seed / 12 + isa) % LS_COUNT(thread_counts)];
-            run(&test, ls_kernels_usable(isa), threads, &got);
+            dice *from = &test.rig.dice;
+            layout where = {threads, 1, 1, roll(from, 4) == 0};
+            if (roll(from, 2)) where.copies += roll(from, 8);
+            if (roll(from, 2)) where.cores <<= roll(from, 4);
+            run(&test, ls_kernels_usable(isa), where, &got);
             const char *differs = difference(&test, &wanted, &got);
             if (differs)
-                FAIL("model %d on %s with %zu threads: %s differs", (int)seed,
-                     ls_kernels_usable(isa)->isa, threads, differs);
+                FAIL("model %d on %s with %zu threads, %zu copies and %zu cores: %s differs",
+                     (int)seed, ls_kernels_usable(isa)->isa, threads, where.copies, where.cores,
+                     differs);
             ls_weights_destroy(got.weights);
         }
         ls_weights_destroy(wanted.weights);
@@ -118,9 +142,9 @@ TEST(the_comparison_sees_another_grain_size)
     trial test;
     result fine, coarse;
     prepare(&test, 8);
-    run(&test, NULL, 0, &fine);
+    run(&test, NULL, plain, &fine);
     test.batch_size *= 2;
-    run(&test, NULL, 0, &coarse);
+    run(&test, NULL, plain, &coarse);
     assert_non_null(difference(&test, &fine, &coarse));
     ls_weights_destroy(fine.weights);
     ls_weights_destroy(coarse.weights);

@@ -119,8 +119,8 @@ TEST(each_epoch_takes_each_training_row_once_in_a_new_order)
     int visits[ROWS] = {0};
     assert_int_equal(ls_epoch_steps(&order), 12);
     for (uint64_t step = 0; step < 24; step++) {
-        const size_t count = ls_rows_of_step(&order, step, batch);
-        assert_int_equal(count, ls_rows_before(&order, step + 1) - ls_rows_before(&order, step));
+        const size_t count = ls_rows_of_step(&order, step, (ls_range){0, order.batch_size}, batch);
+        assert_int_equal(count, step % 12 == 11 ? 5 : BATCH);
         for (size_t i = 0; i < count; i++)
             visits[batch[i]]++;
         if (step % 12 == 0) first_rows[step / 12] = batch[0];

@@ -107,7 +107,7 @@ TEST(mistakes_in_data_are_kept)
     expect_bad_data(data, "another count of rows");
     data = sample_rows(0, 3);
     ls_data_add_files(data, scratch_text("in.csv", "a\n1\n"));
-    expect_bad_data(data, "and not both");
+    expect_bad_data(data, "only one of them");
     expect_bad_data(ls_data_create(), "either files or columns");
 }
 

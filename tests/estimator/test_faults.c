@@ -62,16 +62,17 @@ TEST(a_step_allocates_nothing)
 {
     ls_data *data = sample_rows(0, SAMPLE_ROWS);
     ls_settings *settings = job("steps=100");
+    ls_placement placement;
     ls_session session;
     arm(&memory, 0);
-    OK(ls_session_open(settings, data, NULL, NULL, &session, &err));
+    OK(ls_placement_resolve(settings, &placement, &err));
+    OK(ls_session_open(&(ls_session_request){settings, &placement, data}, &session, &err));
     assert_true(atomic_load(&memory.calls) > 0);
     arm(&memory, 0);
-    float losses[LS_LONGEST_STRETCH];
-    for (size_t step = 0; step < 100;)
-        step += ls_loop_run(session.loop, step, 100 - step, (float *[]){losses});
+    OK(ls_loop_run(session.loop, (ls_span){0, 100, 100}, NULL, NULL, &err));
     assert_int_equal(atomic_load(&memory.calls), 0);
     ls_session_release(&session);
+    ls_placement_release(&placement);
     ls_settings_destroy(settings);
     ls_data_destroy(data);
 }

@@ -56,7 +56,7 @@ static void expect_weights(const ls_weights *weights, const json_t *wanted)
 {
     size_t compared = 0;
     for (size_t i = 0; i < weights->count; i++) {
-        const ls_variable *variable = weights->variables[i].variable;
+        const ls_variable_spec *variable = weights->variables[i].variable;
         for (size_t part = 0; part < variable->part_count; part++, compared++) {
             char name[200];
             (void)snprintf(name, sizeof name, "%s%s", part ? "training/Adagrad/" : "",
@@ -71,9 +71,9 @@ static void expect_weights(const ls_weights *weights, const json_t *wanted)
 
 static void expect_evaluation(const ls_session *session, const ls_data *data, const json_t *test)
 {
-    const ls_scorer scorer = {&session->spec, session->weights, &session->strategy};
-    ls_dataset dataset;
-    OK(ls_dataset_load(&session->spec, data, &dataset, &err));
+    const ls_scorer scorer = {&session->spec, session->weights, &session->site};
+    ls_encoded dataset;
+    OK(ls_encoded_load(&session->spec, data, &dataset, &err));
     const ls_rows rows = {NULL, dataset.examples.rows};
     ls_scores scores;
     OK(ls_score(scorer, LS_PREDICT, &dataset.examples, rows, &scores, &err));
@@ -98,13 +98,22 @@ static void expect_evaluation(const ls_session *session, const ls_data *data, co
     ls_examples_release(&dataset.examples);
 }
 
+static ls_status keep_loss(void *losses, const ls_batch *batch, ls_error *unused)
+{
+    (void)unused;
+    ((float *)losses)[batch->step] = batch->outputs[LS_LOSS][0];
+    return LS_OK;
+}
+
 static void check_case(const json_t *golden, const json_t *test)
 {
     ls_settings *settings = settings_for(golden, test);
     ls_data *training = data_of(json_object_get(golden, "train_batches"));
     ls_data *evaluation = data_of(json_object_get(golden, "eval_batches"));
+    ls_placement placement;
     ls_session session;
-    OK(ls_session_open(settings, training, NULL, NULL, &session, &err));
+    OK(ls_placement_resolve(settings, &placement, &err));
+    OK(ls_session_open(&(ls_session_request){settings, &placement, training}, &session, &err));
     for (size_t i = 0; i < session.weights->count; i++) {
         const ls_stored *stored = &session.weights->variables[i];
         const json_t *initial =
@@ -112,12 +121,12 @@ static void check_case(const json_t *golden, const json_t *test)
         ls_stored_write(stored, 0, (ls_range){0, stored->variable->rows}, flatten(initial, NULL));
     }
     float losses[5];
-    for (size_t step = 0; step < 5;)
-        step += ls_loop_run(session.loop, step, 5 - step, (float *[]){losses + step});
+    OK(ls_loop_run(session.loop, (ls_span){0, 5, 5}, keep_loss, losses, &err));
     expect_values(losses, json_object_get(test, "losses"), 5);
     expect_weights(session.weights, json_object_get(test, "final"));
     expect_evaluation(&session, evaluation, test);
     ls_session_release(&session);
+    ls_placement_release(&placement);
     ls_data_destroy(evaluation);
     ls_data_destroy(training);
     ls_settings_destroy(settings);

@@ -118,7 +118,7 @@ TEST(layers)
     check(&on, ls_graph_dense(on.graph, free_rows(&on, 7), WIDTH));
     check(&on, ls_graph_dropout(on.graph, free_rows(&on, WIDTH), 0.4F));
     ls_tensor *x = free_rows(&on, 3);
-    check(&on, ls_graph_batch_norm(on.graph, x, ls_graph_average_rate(on.graph, 0)));
+    check(&on, ls_graph_batch_norm(on.graph, x, 0));
     for (ls_combiner combiner = LS_COMBINE_SUM; combiner <= LS_COMBINE_SQRTN; combiner++)
         check(&on, ls_graph_embedding(on.graph, rig_ids(&on, 4, 6, false), 6, WIDTH, combiner));
     ls_graph_destroy(on.graph);

@@ -35,7 +35,7 @@ TEST(shapes_that_do_not_fit_are_named)
 TEST(operands_of_the_wrong_kind_are_named)
 {
     rig on = rig_create(0, 1), other = rig_create(0, 1);
-    expect_mistake(&on, ls_graph_unary(on.graph, LS_OP_RELU, rig_ids(&on, 1, 2, true)), "not ids");
+    expect_mistake(&on, ls_graph_relu(on.graph, rig_ids(&on, 1, 2, true)), "not ids");
     expect_mistake(&on, ls_graph_sum_rows(on.graph, rig_variable(&on, LS_TABLE, 2, 2)),
                    "or a table");
     expect_mistake(
@@ -73,7 +73,7 @@ TEST(the_first_mistake_is_the_one_reported)
     ls_tensor *x = rig_input(&on, 3);
     assert_null(ls_graph_gradients(on.graph, x));
     x = ls_graph_dense(on.graph, ls_graph_slice(on.graph, x, 9, 1), 4);
-    expect_mistake(&on, ls_graph_batch_norm(on.graph, x, NULL), "the loss must be a single number");
+    expect_mistake(&on, ls_graph_batch_norm(on.graph, x, 0), "the loss must be a single number");
     ls_graph_destroy(on.graph);
 }
 

@@ -42,10 +42,10 @@ TEST(every_part_comes_back)
     OK(save(scratch_path(""), weights, 1, 0));
     ls_tensor_file *file = NULL;
     OK(ls_open_model_file(scratch_path(""), &file, &err));
-    OK(ls_weights_create(on.graph, &restored, &err));
+    OK(ls_weights_create(on.graph, 1, &restored, &err));
     OK(ls_checkpoint_restore(file, false, restored, &err));
     for (size_t i = 0; i < weights->count; i++) {
-        const ls_variable *variable = weights->variables[i].variable;
+        const ls_variable_spec *variable = weights->variables[i].variable;
         assert_int_equal(variable->part_count, 4);
         for (size_t part = 0; part < variable->part_count; part++)
             assert_memory_equal(read_part(&weights->variables[i], part),
@@ -53,7 +53,7 @@ TEST(every_part_comes_back)
                                 variable->rows * variable->columns * sizeof(float));
     }
     (void)rig_variable(&on, LS_MATRIX, 1 << 30, 1 << 20);
-    REFUSED(ls_checkpoint_check(file, on.graph, &err), LS_DAMAGED, "tensor 'v3' is absent");
+    REFUSED(ls_checkpoint_check(file, on.graph, true, &err), LS_CONFLICT, "no tensor 'v3'");
     ls_tensor_file_close(file);
     ls_weights_destroy(restored);
     ls_weights_destroy(weights);

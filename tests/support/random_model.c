@@ -41,13 +41,13 @@ static ls_tensor *any_extra(rig *on, ls_tensor *x)
 {
     ls_graph *graph = on->graph;
     switch (roll(&on->dice, 12)) {
-    case 0: return ls_graph_batch_norm(graph, x, ls_graph_average_rate(graph, 0.01F));
+    case 0: return ls_graph_batch_norm(graph, x, 0);
     case 1: return ls_graph_softmax(graph, x);
     case 2: return ls_graph_add(graph, x, ls_graph_dense(graph, x, x->columns));
     case 3: return ls_graph_divide(graph, x, positive(graph, ls_graph_sum_columns(graph, x)));
     case 4: return ls_graph_multiply(graph, x, rig_variable(on, LS_VECTOR, 1, 1));
-    case 5: return ls_graph_unary(graph, LS_OP_LOG, positive(graph, x));
-    case 6: return ls_graph_unary(graph, LS_OP_EXP, ls_graph_unary(graph, LS_OP_TANH, x));
+    case 5: return ls_graph_log(graph, positive(graph, x));
+    case 6: return ls_graph_exp(graph, ls_graph_tanh(graph, x));
     case 7: {
         const size_t first = roll(&on->dice, x->columns);
         ls_tensor *parts[] = {
@@ -80,8 +80,7 @@ static ls_tensor *any_loss(rig *on, ls_tensor *logits)
         losses = ls_graph_softmax_loss(graph, logits, rig_ids(on, 1, logits->columns, true));
     } else {
         ls_tensor *labels = rig_bytes(on, logits->columns);
-        losses =
-            ls_graph_sum_columns(graph, ls_graph_binary(graph, LS_OP_SIGMOID_LOSS, logits, labels));
+        losses = ls_graph_sum_columns(graph, ls_graph_sigmoid_loss(graph, logits, labels));
     }
     ls_tensor *loss =
         ls_graph_batch_mean(graph, ls_graph_multiply(graph, losses, rig_bytes(on, 1)));

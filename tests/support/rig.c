@@ -4,7 +4,7 @@
 
 rig rig_create(uint64_t seed, size_t rows)
 {
-    rig made = {ls_graph_create(), {seed, 0}, rows, scratch_memory(rows, sizeof(uint32_t))};
+    rig made = {ls_graph_create(true), {seed, 0}, rows, scratch_memory(rows, sizeof(uint32_t))};
     REQUIRE(made.graph);
     for (size_t row = 0; row < rows; row++)
         made.order[row] = (uint32_t)row;
@@ -58,16 +58,21 @@ ls_tensor *rig_variable(rig *on, ls_variable_kind kind, size_t rows, size_t colu
 {
     char name[32];
     (void)snprintf(name, sizeof name, "v%zu", ls_graph_variable_count(on->graph));
-    return ls_graph_variable(on->graph, name, kind, rows, columns, (ls_initializer){LS_UNIFORM, 1});
+    return ls_graph_variable(on->graph, name, kind, rows, columns, LS_UNIFORM, 1);
 }
 
 ls_weights *rig_weights(const rig *on)
 {
+    return rig_mirrored_weights(on, 1);
+}
+
+ls_weights *rig_mirrored_weights(const rig *on, size_t copies)
+{
     ls_weights *weights = NULL;
     ls_pool *pool = NULL;
-    OK(ls_weights_create(on->graph, &weights, &err));
+    OK(ls_weights_create(on->graph, copies, &weights, &err));
     OK(ls_pool_create(1, &pool, &err));
-    ls_weights_initialize(weights, on->dice.seed, pool);
+    ls_weights_initialize(weights, 0, on->dice.seed, pool);
     ls_pool_destroy(pool);
     return weights;
 }
@@ -94,7 +99,7 @@ void rig_step(const rig *on, ls_program program, const ls_kernels *kernels, uint
 
 float *read_part(const ls_stored *stored, size_t part)
 {
-    const ls_variable *variable = stored->variable;
+    const ls_variable_spec *variable = stored->variable;
     float *values = scratch_memory(variable->rows * variable->columns, sizeof *values);
     ls_stored_read(stored, part, (ls_range){0, variable->rows}, values);
     return values;

@@ -5,7 +5,6 @@
 #include "backend/cpu/isa.h"
 #include "backend/cpu/plan.h"
 #include "backend/reference/reference.h"
-#include "graph/layers.h"
 #include "graph/ops.h"
 #include "support/testing.h"
 
@@ -33,6 +32,7 @@ ls_tensor *rig_variable(rig *on, ls_variable_kind kind, size_t rows, size_t colu
 
 /* Initialised. The caller destroys them. */
 ls_weights *rig_weights(const rig *on);
+ls_weights *rig_mirrored_weights(const rig *on, size_t copies);
 
 /* One step over all the rows. NULL kernels mean the reference. */
 void rig_step(const rig *on, ls_program program, const ls_kernels *kernels, uint64_t step,

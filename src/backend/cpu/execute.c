@@ -6,6 +6,8 @@
 static ls_view whole(const ls_task *task, const ls_tensor *tensor)
 {
     const ls_place *place = &task->plan->places[tensor->number];
+    if (place->stored && task->replica > 0)
+        return ls_stored_view(ls_stored_copy(place->stored, task->replica), 0);
     if (!place->local) return place->view;
     return (ls_view){task->workspace->locals + place->offset, place->view.stride};
 }
@@ -43,19 +45,26 @@ static ls_dropout dropout_of(const ls_task *task, const ls_tensor *tensor)
 static void multiply(const ls_task *task, const ls_instruction *instruction)
 {
     const ls_tensor *product = instruction->tensor;
+    const bool back = product->op == LS_OP_MATMUL_BACK;
+    /* A core's share of the outputs needs all of x, and its own columns of W or Wᵀ. */
+    const size_t first = task->columns.first;
+    ls_task all_columns = *task;
+    all_columns.columns.first = 0;
     ls_matmul job = {.out = block(task, instruction->result),
-                     .x = tile(task, product->operands[0]),
-                     .weights = whole(task, product->operands[1]),
+                     .x = tile(&all_columns, product->operands[0]),
+                     .weights = ls_view_from(whole(task, product->operands[1]), back ? first : 0,
+                                             back ? 0 : first),
                      .depth = product->operands[0]->columns,
-                     .transposed = product->op == LS_OP_MATMUL_BACK,
+                     .transposed = back,
                      .scratch = task->workspace->transposed,
                      .relu = instruction->relu,
                      .gate_scale = 1};
-    if (instruction->bias) job.bias = whole(task, instruction->bias);
+    if (instruction->split) job.out.columns = task->columns.count;
+    if (instruction->bias) job.bias = tile(task, instruction->bias);
     if (instruction->gate) job.gate = tile(task, instruction->gate);
     if (instruction->gate_dropout)
         job.gate_scale = dropout_of(task, instruction->gate_dropout).scale;
-    if (instruction->next_product)
+    if (instruction->next_product && !instruction->split)
         job.next_weights = whole(task, instruction->next_product->operands[1]);
     task->plan->kernels->matmul(&job);
 }
@@ -75,7 +84,7 @@ static void concatenate(const ls_task *task, const ls_tensor *tensor, ls_view ou
 }
 
 /* Fills in the task's tile of each part of the variable that `write` writes, and returns it. */
-static const ls_variable *parts_of(const ls_task *task, const ls_tensor *write, ls_view *parts)
+static const ls_variable_spec *parts_of(const ls_task *task, const ls_tensor *write, ls_view *parts)
 {
     const ls_stored *stored = task->plan->places[write->variable->tensor->number].stored;
     for (size_t part = 0; part < stored->variable->part_count; part++)
@@ -104,13 +113,19 @@ static void write_variable(const ls_task *task, const ls_tensor *write)
     const size_t average = parts_of(task, write, parts)->serving_part;
     if (write->op == LS_OP_ASSIGN) {
         kernels->copy((ls_block){parts[0], source.rows, source.columns}, 0, source.view, 0);
-        return;
+    } else {
+        const ls_update update = ls_update_at(write->optimizer, task->batch->step);
+        kernels->update(&update, source, parts);
+        if (average)
+            kernels->average(update.average_rate,
+                             (ls_block){parts[average], source.rows, source.columns}, parts[0]);
     }
-    const ls_update update = ls_update_at(write->optimizer, task->batch->step);
-    kernels->update(&update, source, parts);
-    if (average)
-        kernels->average(update.average_rate,
-                         (ls_block){parts[average], source.rows, source.columns}, parts[0]);
+    const ls_stored *stored = task->plan->places[write->variable->tensor->number].stored;
+    for (size_t i = 0; i < stored->mirror_count; i++) {
+        const ls_view mirror = ls_view_from(ls_stored_view(&stored->mirrors[i], 0),
+                                            task->rows.first, task->columns.first);
+        kernels->copy((ls_block){mirror, source.rows, source.columns}, 0, parts[0], 0);
+    }
 }
 
 static void write_output(const ls_task *task, const ls_instruction *instruction)
@@ -128,7 +143,8 @@ static void compute_source(const ls_task *task, const ls_tensor *tensor, ls_view
     else if (tensor->op == LS_OP_ROW_COUNT)
         *out.data = (float)task->batch->row_count;
     else if (tensor->op == LS_OP_AVERAGE_RATE)
-        *out.data = ls_average_rate(task->batch->step, tensor->value);
+        *out.data = ls_statistic_rate(task->batch->step, tensor->value, task->batch->row_count,
+                                      task->plan->program.most_rows);
     else
         *out.data = tensor->value;
 }

@@ -90,6 +90,9 @@ static ls_instruction instruction_for(const fuser *pass, const ls_tensor *tensor
                                   .columns = tensor->columns};
     if (tensor->op == LS_OP_RELU || tensor->op == LS_OP_ADD) fuse_forward(pass, &instruction);
     if (tensor->op == LS_OP_RELU_GRAD) fuse_backward(pass, &instruction);
+    const ls_op op = instruction.tensor->op;
+    instruction.split = pass->plan->program.cores_per_replica > 1 &&
+                        (op == LS_OP_MATMUL || op == LS_OP_MATMUL_BACK);
     list_reads(pass, &instruction);
     return instruction;
 }
@@ -107,7 +110,9 @@ static ls_instruction output_instruction(const fuser *pass, size_t index)
 
 static bool is_uniform(const ls_plan *plan, const ls_instruction *instruction)
 {
-    if (!instruction->result || instruction->rows != 1 || instruction->columns != 1) return false;
+    if (!instruction->result || instruction->result->stored || instruction->rows != 1 ||
+        instruction->columns != 1)
+        return false;
     for (size_t i = 0; i < instruction->read_count; i++) {
         const ls_instruction *producer = plan->places[instruction->reads[i]->number].producer;
         if (!producer || !producer->uniform) return false;

@@ -8,11 +8,23 @@ const void *const *ls_feed_rows(const ls_task *task, const ls_tensor *input)
     return rows;
 }
 
-/* NULL for an absent id. */
-static const float *table_row(const ls_place *table, int32_t id)
+/* The copy and the part of a table that a task reads. */
+typedef struct readable {
+    const ls_stored *stored;
+    size_t part;
+} readable;
+
+static readable table_of(const ls_task *task, const ls_tensor *lookup)
 {
-    if ((size_t)id >= table->stored->variable->rows) return NULL;
-    return ls_stored_row(table->stored, table->part, (size_t)id);
+    const ls_place *place = &task->plan->places[lookup->operands[0]->number];
+    return (readable){ls_stored_copy(place->stored, task->replica), place->part};
+}
+
+/* NULL for an absent id. */
+static const float *table_row(readable table, int32_t id)
+{
+    if ((size_t)id >= table.stored->variable->rows) return NULL;
+    return ls_stored_row(table.stored, table.part, (size_t)id);
 }
 
 void ls_gather(const ls_task *task, const ls_tensor *tensor, ls_view out, size_t column)
@@ -27,7 +39,7 @@ void ls_gather(const ls_task *task, const ls_tensor *tensor, ls_view out, size_t
             plan->kernels->gather(block, column, ls_feed_rows(task, tensor));
         return;
     }
-    const ls_place *table = &plan->places[tensor->operands[0]->number];
+    const readable table = table_of(task, tensor);
     const void **rows = task->workspace->row_pointers;
     for (size_t i = 0; i < block.rows; i++) {
         const int32_t *id = ls_batch_row(task->batch, tensor->operands[1], task->rows.first + i);
@@ -39,9 +51,9 @@ void ls_gather(const ls_task *task, const ls_tensor *tensor, ls_view out, size_t
 }
 
 /* The first row present is copied, not added to +0, so that a list of one equals a single id. */
-static void add_rows(const ls_place *table, const int32_t *ids, size_t length, ls_view out)
+static void add_rows(readable table, const int32_t *ids, size_t length, ls_view out)
 {
-    const size_t columns = table->stored->variable->columns;
+    const size_t columns = table.stored->variable->columns;
     bool any = false;
     for (size_t i = 0; i < length; i++) {
         const float *row = table_row(table, ids[i]);
@@ -75,7 +87,7 @@ void ls_reduce_lists(const ls_task *task, const ls_tensor *tensor, ls_view out)
         const int32_t *ids = ls_batch_row(task->batch, lists, task->rows.first + i);
         const ls_view row = ls_view_from(out, i, 0);
         if (tensor->op == LS_OP_LOOKUP)
-            add_rows(&task->plan->places[tensor->operands[0]->number], ids, lists->columns, row);
+            add_rows(table_of(task, tensor), ids, lists->columns, row);
         else
             count_ids(tensor, ids, lists->columns, row);
     }

@@ -67,7 +67,8 @@ static void find_locals(layout *pass)
     ls_plan *plan = pass->plan;
     for (size_t n = 0; n < plan->instruction_count; n++) {
         const ls_instruction *instruction = &plan->instructions[n];
-        if (instruction->result) plan->places[instruction->result->number].local = true;
+        if (instruction->result)
+            plan->places[instruction->result->number].local = !instruction->result->stored;
         for (size_t i = 0; i < instruction->read_count; i++) {
             ls_place *place = &plan->places[instruction->reads[i]->number];
             pass->last_readers[instruction->reads[i]->number] = instruction;
@@ -85,7 +86,7 @@ static void make_workspaces(ls_plan *plan, size_t scratch_size)
         if (plan->groups[i].rows == LS_BATCH)
             block_rows = ls_max(block_rows, plan->groups[i].tile_rows);
     for (size_t i = 0; i < ls_graph_variable_count(plan->program.graph); i++) {
-        const ls_variable *variable = ls_graph_variable_at(plan->program.graph, i);
+        const ls_variable_spec *variable = ls_graph_variable_at(plan->program.graph, i);
         if (variable->kind == LS_TABLE) widest_table = ls_max(widest_table, variable->columns);
     }
     plan->zeros = LS_NEW(&plan->arena, float, widest_table);

@@ -6,7 +6,7 @@ static ls_status bind_variables(ls_plan *plan, ls_error *err)
 {
     const ls_program *program = &plan->program;
     for (size_t i = 0; i < ls_graph_variable_count(program->graph); i++) {
-        const ls_variable *variable = ls_graph_variable_at(program->graph, i);
+        const ls_variable_spec *variable = ls_graph_variable_at(program->graph, i);
         ls_place *place = &plan->places[variable->tensor->number];
         LS_TRY(ls_weights_match(program->weights, variable, &place->stored, err));
         if (variable->writer && place->stored->variable != variable)
@@ -14,17 +14,6 @@ static ls_status bind_variables(ls_plan *plan, ls_error *err)
                            "only the graph that made variable '%s' may write it", variable->name);
         place->part = program->serving ? place->stored->variable->serving_part : 0;
         if (variable->kind != LS_TABLE) place->view = ls_stored_view(place->stored, place->part);
-    }
-    return LS_OK;
-}
-
-static ls_status check_outputs(const ls_program *program, ls_error *err)
-{
-    for (size_t i = 0; i < program->output_count; i++) {
-        const ls_tensor *output = program->outputs[i];
-        if (!output || output->graph != program->graph || !ls_holds_numbers(output))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "output %zu must be a dense tensor of numbers from this graph", i);
     }
     return LS_OK;
 }
@@ -48,7 +37,7 @@ ls_status ls_plan_create(const ls_program *program, const ls_kernels *kernels, l
 {
     *out = NULL;
     LS_TRY(ls_graph_check(program->graph, err));
-    LS_TRY(check_outputs(program, err));
+    LS_TRY(ls_program_check_outputs(program, err));
     ls_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return ls_fail_memory(err);
     *plan = (ls_plan){.program = *program, .kernels = kernels, .pool = pool};
@@ -76,6 +65,7 @@ static void run_tile(ls_task *task, const ls_tile *tile)
 {
     task->rows = tile->rows;
     task->columns = tile->columns;
+    task->replica = tile->replica;
     if (tile->group->rows == LS_BATCH) {
         if (tile->rows.first >= task->batch->row_count) return;
         task->rows.count = ls_min(tile->rows.count, task->batch->row_count - tile->rows.first);
@@ -105,6 +95,7 @@ typedef struct steps {
     const ls_plan *plan;
     const ls_batch *batches;
     size_t count;
+    ls_range phases;
 } steps;
 
 static void run_steps(void *context, size_t thread)
@@ -115,8 +106,8 @@ static void run_steps(void *context, size_t thread)
     for (size_t step = 0; step < all->count; step++) {
         ls_task task = {plan, &all->batches[step], &plan->workspaces[thread], {0, 1}, {0, 1}};
         ls_group_run(&plan->uniform, &task);
-        for (size_t phase = 0; phase < plan->phase_count; phase++, turn = 1 - turn) {
-            run_phase(&task, &plan->phases[phase], thread, turn);
+        for (size_t i = 0; i < all->phases.count; i++, turn = 1 - turn) {
+            run_phase(&task, &plan->phases[all->phases.first + i], thread, turn);
             ls_pool_barrier(plan->pool);
         }
     }
@@ -125,6 +116,20 @@ static void run_steps(void *context, size_t thread)
 
 void ls_plan_run(ls_plan *plan, const ls_batch *batches, size_t count)
 {
-    steps all = {plan, batches, count};
-    ls_pool_run(plan->pool, run_steps, &all);
+    ls_pool_run(plan->pool, run_steps, &(steps){plan, batches, count, {0, plan->phase_count}});
+}
+
+void ls_plan_compute(ls_plan *plan, const ls_batch *batch)
+{
+    ls_pool_run(plan->pool, run_steps, &(steps){plan, batch, 1, {0, plan->phase_count - 1}});
+}
+
+void ls_plan_write(ls_plan *plan, const ls_batch *batch)
+{
+    ls_pool_run(plan->pool, run_steps, &(steps){plan, batch, 1, {plan->phase_count - 1, 1}});
+}
+
+ls_view ls_plan_stored(const ls_plan *plan, const ls_tensor *tensor)
+{
+    return plan->places[tensor->number].view;
 }

@@ -25,6 +25,7 @@ typedef struct ls_instruction {
     bool relu;
     const ls_tensor *next_product; /* the forward one after it, whose weights it fetches early */
 
+    bool split;   /* a product whose columns are shared among a replica's cores */
     bool uniform; /* one number that every thread works out for itself */
     size_t phase;
     struct ls_group *group;
@@ -34,13 +35,14 @@ typedef struct ls_instruction {
 typedef struct ls_group {
     ls_instruction *first, *last;
     size_t phase;
-    size_t rows, columns; /* a group over the batch's rows has no columns of its own */
+    size_t rows, columns; /* a group over the batch's rows has no columns, unless it is split */
     size_t tile_rows;     /* at most */
 } ls_group;
 
 typedef struct ls_tile {
     const ls_group *group;
     ls_range rows, columns;
+    size_t replica; /* whose copy of the variables it reads */
     double cost;
 } ls_tile;
 
@@ -114,6 +116,7 @@ typedef struct ls_task {
     const ls_batch *batch;
     ls_workspace *workspace;
     ls_range rows, columns;
+    size_t replica;
 } ls_task;
 
 void ls_group_run(const ls_group *group, const ls_task *task);

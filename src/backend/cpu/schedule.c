@@ -21,8 +21,14 @@ static bool stays_in_tile(const ls_instruction *instruction)
            (ls_op_writes(tensor->op) && !ls_updates_table(instruction));
 }
 
+static bool writes(const ls_instruction *instruction)
+{
+    return instruction->tensor && ls_op_writes(instruction->tensor->op);
+}
+
 static bool share_tiles(const ls_instruction *a, const ls_instruction *b)
 {
+    if (a->split || b->split) return false;
     return a->rows == b->rows && (a->rows == LS_BATCH || a->columns == b->columns);
 }
 
@@ -61,7 +67,7 @@ static edges find_edges(ls_plan *plan)
     for (size_t i = 0; i < plan->instruction_count; i++) {
         ls_instruction *instruction = &plan->instructions[i];
         add_data_edges(plan, instruction, &all);
-        if (instruction->tensor && ls_op_writes(instruction->tensor->op))
+        if (writes(instruction))
             writers[instruction->tensor->variable->tensor->number] = instruction;
     }
     for (size_t i = 0; i < plan->instruction_count; i++)
@@ -84,7 +90,9 @@ static void assign_phases(ls_plan *plan, edges all)
         const edge *e = &all.list[i];
         e->before->phase = ls_min(e->before->phase, e->after->phase - e->barrier);
     }
-    plan->phase_count = last + 1;
+    plan->phase_count = last + 1 + plan->program.deferred_writes;
+    for (size_t i = 0; i < plan->instruction_count; i++)
+        if (writes(&plan->instructions[i])) plan->instructions[i].phase = plan->phase_count - 1;
 }
 
 static size_t leader_of(size_t *leaders, size_t i)
@@ -92,6 +100,11 @@ static size_t leader_of(size_t *leaders, size_t i)
     while (leaders[i] != i)
         i = leaders[i] = leaders[leaders[i]];
     return i;
+}
+
+static bool is_by_rows(const ls_instruction *instruction)
+{
+    return instruction->rows == LS_BATCH && !instruction->split;
 }
 
 static void append(ls_group *group, ls_instruction *instruction)
@@ -102,7 +115,7 @@ static void append(ls_group *group, ls_instruction *instruction)
         *group = (ls_group){.first = instruction,
                             .phase = instruction->phase,
                             .rows = instruction->rows,
-                            .columns = instruction->rows == LS_BATCH ? 0 : instruction->columns};
+                            .columns = is_by_rows(instruction) ? 0 : instruction->columns};
     group->last = instruction;
     instruction->group = group;
 }
@@ -130,8 +143,8 @@ static void form_groups(ls_plan *plan, edges all)
             append(&plan->uniform, instruction);
             continue;
         }
-        ls_group **group = instruction->rows == LS_BATCH ? &by_phase[instruction->phase]
-                                                         : &by_leader[leader_of(leaders, i)];
+        ls_group **group = is_by_rows(instruction) ? &by_phase[instruction->phase]
+                                                   : &by_leader[leader_of(leaders, i)];
         if (!*group) *group = &plan->groups[plan->group_count++];
         append(*group, instruction);
     }

@@ -130,9 +130,11 @@ static void load_part(const chunk *rows, size_t part)
 static void store_part(const chunk *rows, size_t part)
 {
     float *to[CHUNK_ROWS];
-    for (size_t i = 0; i < rows->count; i++)
-        to[i] = ls_stored_row(rows->table, part, (size_t)rows->ids[i]);
-    rows->kernels->scatter(block_of(rows, rows->room->parts[part]), to);
+    for (size_t copy = 0; copy <= (part == 0 ? rows->table->mirror_count : 0); copy++) {
+        for (size_t i = 0; i < rows->count; i++)
+            to[i] = ls_stored_row(ls_stored_copy(rows->table, copy), part, (size_t)rows->ids[i]);
+        rows->kernels->scatter(block_of(rows, rows->room->parts[part]), to);
+    }
 }
 
 static void update_chunk(const ls_task *task, const chunk *rows, const ls_update *update,

@@ -11,8 +11,7 @@ enum { COST_OF_A_PASS = 4, COST_OF_AN_UPDATE = 24, COST_OF_A_TERM = 64 };
 static double cost_of(const ls_plan *plan, const ls_instruction *instruction, const ls_tile *tile)
 {
     const ls_tensor *tensor = instruction->tensor;
-    const size_t columns =
-        instruction->rows == LS_BATCH ? instruction->columns : tile->columns.count;
+    const size_t columns = tile->group->columns == 0 ? instruction->columns : tile->columns.count;
     const double values = (double)tile->rows.count * (double)ls_round_up(columns, LS_PANEL);
     const double batch = (double)plan->program.most_rows;
     switch (tensor ? tensor->op : LS_OP_BROADCAST) {
@@ -27,48 +26,71 @@ static double cost_of(const ls_plan *plan, const ls_instruction *instruction, co
     }
 }
 
-/* Tiles are taken down the rows first, so that neighbours read the same columns of a gradient. */
-typedef struct grid {
-    size_t rows, row_tiles, column_tiles;
-    bool even; /* the rows are shared evenly, and a tile has all the columns */
-} grid;
+/* Collects a phase's tiles or, while `tiles` is NULL, only counts them. */
+typedef struct cutter {
+    const ls_plan *plan;
+    size_t threads, table_count;
+    ls_tile *tiles;
+    size_t count;
+} cutter;
 
-static grid grid_of(const ls_plan *plan, const ls_group *group, size_t table_count)
+static void add_tile(cutter *pass, ls_group *group, ls_range rows, ls_range columns, size_t replica)
 {
-    const size_t threads = ls_pool_threads(plan->pool);
-    if (group->rows == LS_BATCH) {
-        const size_t rows = plan->program.most_rows;
-        const size_t blocks = ls_round_up(ls_ceil_div(rows, MOST_BLOCK_ROWS), threads);
-        return (grid){rows, ls_min(blocks, rows), 1, true};
-    }
-    /* Each part of a table scans the whole batch for its ids, so tables are split only as needed.
-     */
-    if (ls_updates_table(group->first))
-        return (grid){group->rows, ls_min(ls_ceil_div(threads, table_count), group->rows), 1, true};
-    return (grid){group->rows, ls_ceil_div(group->rows, LS_FIXED_TILE_ROWS),
-                  ls_ceil_div(group->columns, LS_FIXED_TILE_COLUMNS), false};
-}
-
-static ls_range cut(size_t total, size_t size, size_t index)
-{
-    return (ls_range){index * size, ls_min(size, total - index * size)};
-}
-
-static size_t cut_group(const ls_plan *plan, ls_group *group, grid shape, ls_tile *tiles)
-{
-    const size_t count = shape.row_tiles * shape.column_tiles;
-    for (size_t i = 0; i < count; i++) {
-        ls_tile *tile = &tiles[i];
-        const size_t down = i % shape.row_tiles, across = i / shape.row_tiles;
-        *tile = shape.even ? (ls_tile){group, ls_share(shape.rows, shape.row_tiles, down),
-                                       (ls_range){0, group->columns}, 0}
-                           : (ls_tile){group, cut(shape.rows, LS_FIXED_TILE_ROWS, down),
-                                       cut(group->columns, LS_FIXED_TILE_COLUMNS, across), 0};
-        group->tile_rows = ls_max(group->tile_rows, tile->rows.count);
+    if (pass->tiles) {
+        ls_tile *tile = &pass->tiles[pass->count];
+        *tile = (ls_tile){group, rows, columns, replica, 0};
+        group->tile_rows = ls_max(group->tile_rows, rows.count);
         for (const ls_instruction *each = group->first; each; each = each->next)
-            tile->cost += cost_of(plan, each, tile);
+            tile->cost += cost_of(pass->plan, each, tile);
     }
-    return count;
+    pass->count++;
+}
+
+static ls_range clip(size_t first, size_t count, size_t total)
+{
+    return (ls_range){first, ls_min(count, total - first)};
+}
+
+/* Replicas that share one copy of the variables are cut as one, so that many small ones cost no
+ * more than a few large ones. A split product has a tile for each core that gets a panel. */
+static void cut_batch(cutter *pass, ls_group *group)
+{
+    const ls_program *program = &pass->plan->program;
+    const size_t copies = program->serving ? 1 : program->weights->copies;
+    const size_t panels = ls_panel_count(group->columns);
+    const size_t cores = ls_max(ls_min(program->cores_per_replica, panels), 1);
+    for (size_t replica = 0; replica < copies; replica++) {
+        const ls_range own =
+            ls_seat_rows((ls_seat){0, 1, replica, copies}, program->batch_size, program->most_rows);
+        const size_t threads = ls_ceil_div(pass->threads, copies * cores);
+        const size_t blocks =
+            ls_min(ls_round_up(ls_ceil_div(own.count, MOST_BLOCK_ROWS), threads), own.count);
+        for (size_t i = 0; i < cores * blocks; i++) {
+            const ls_range rows = ls_share(own.count, blocks, i % blocks);
+            const ls_range share = ls_share(panels, cores, i / blocks);
+            add_tile(pass, group, (ls_range){own.first + rows.first, rows.count},
+                     clip(share.first * LS_PANEL, share.count * LS_PANEL, group->columns), replica);
+        }
+    }
+}
+
+static void cut_group(cutter *pass, ls_group *group)
+{
+    if (group->rows == LS_BATCH) {
+        cut_batch(pass, group);
+    } else if (ls_updates_table(group->first)) {
+        /* Each part of a table scans the whole batch for its ids, so it is split only as needed. */
+        const size_t parts = ls_min(ls_ceil_div(pass->threads, pass->table_count), group->rows);
+        for (size_t i = 0; i < parts; i++)
+            add_tile(pass, group, ls_share(group->rows, parts, i), (ls_range){0, group->columns},
+                     0);
+    } else {
+        /* Down the rows first, so that neighbours read the same columns of a gradient. */
+        for (size_t column = 0; column < group->columns; column += LS_FIXED_TILE_COLUMNS)
+            for (size_t row = 0; row < group->rows; row += LS_FIXED_TILE_ROWS)
+                add_tile(pass, group, clip(row, LS_FIXED_TILE_ROWS, group->rows),
+                         clip(column, LS_FIXED_TILE_COLUMNS, group->columns), 0);
+    }
 }
 
 /* A tile goes to the thread whose share of the total cost holds its middle. */
@@ -87,25 +109,23 @@ static void deal(ls_phase *phase, size_t count, size_t threads)
     phase->starts[threads] = count;
 }
 
+static void cut_groups(cutter *pass, size_t phase)
+{
+    pass->count = 0;
+    for (size_t i = 0; i < pass->plan->group_count; i++)
+        if (pass->plan->groups[i].phase == phase) cut_group(pass, &pass->plan->groups[i]);
+}
+
 static void cut_phase(ls_plan *plan, size_t index, size_t table_count)
 {
-    const size_t threads = ls_pool_threads(plan->pool);
-    const ls_group *end = plan->groups + plan->group_count;
-    size_t count = 0;
-    for (const ls_group *group = plan->groups; group < end; group++) {
-        const grid shape = grid_of(plan, group, table_count);
-        if (group->phase == index) count += shape.row_tiles * shape.column_tiles;
-    }
+    cutter pass = {plan, ls_pool_threads(plan->pool), table_count, NULL, 0};
+    cut_groups(&pass, index);
     ls_phase *phase = &plan->phases[index];
-    phase->tiles = LS_NEW(&plan->arena, ls_tile, count);
-    phase->starts = LS_NEW(&plan->arena, size_t, threads + 1);
-    if (plan->arena.failed) return;
-
-    ls_tile *next = phase->tiles;
-    for (ls_group *group = plan->groups; group < end; group++)
-        if (group->phase == index)
-            next += cut_group(plan, group, grid_of(plan, group, table_count), next);
-    deal(phase, count, threads);
+    phase->tiles = pass.tiles = LS_NEW(&plan->arena, ls_tile, pass.count);
+    phase->starts = LS_NEW(&plan->arena, size_t, pass.threads + 1);
+    if (!phase->tiles || !phase->starts) return;
+    cut_groups(&pass, index);
+    deal(phase, pass.count, pass.threads);
 }
 
 void ls_plan_cut_tiles(ls_plan *plan)

@@ -188,7 +188,9 @@ static float compute(const cell *at)
     case LS_OP_INPUT: return fed(at);
     case LS_OP_CONSTANT: return tensor->value;
     case LS_OP_ROW_COUNT: return (float)at->run->batch->row_count;
-    case LS_OP_AVERAGE_RATE: return ls_average_rate(at->run->batch->step, tensor->value);
+    case LS_OP_AVERAGE_RATE:
+        return ls_statistic_rate(at->run->batch->step, tensor->value, at->run->batch->row_count,
+                                 at->run->program->most_rows);
     case LS_OP_MATMUL:
     case LS_OP_MATMUL_BACK: return product(at);
     case LS_OP_CONCAT: return concatenated(at);

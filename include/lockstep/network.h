@@ -1,0 +1,52 @@
+/* Your own model. A model_fn builds it from the features, and lockstep trains, evaluates, predicts
+ * and saves it, under any strategy. */
+#ifndef LOCKSTEP_NETWORK_H
+#define LOCKSTEP_NETWORK_H
+
+#include <stdbool.h>
+
+#include "lockstep/graph.h"
+
+typedef struct ls_network ls_network;
+
+/* Called whenever a graph is needed, perhaps from several threads at once if they share a loaded
+ * model. It must make the same variables each time. Mistakes are kept in the graph, so most can end
+ * in `return LS_OK`. The network and its tensors last until it returns. */
+typedef ls_status ls_model_fn(void *context, ls_network *network, ls_error *err);
+
+LS_API ls_graph *ls_network_graph(ls_network *network);
+LS_API bool ls_network_is_training(const ls_network *network);
+
+/* A feature column as numbers, by its name or by the data column that it reads. A category comes
+ * embedded, in a table that is made in the scope of the first call. */
+LS_API ls_tensor *ls_network_feature(ls_network *network, const char *name);
+
+/* All the feature columns side by side, in the order of their names. */
+LS_API ls_tensor *ls_network_features(ls_network *network);
+
+/* A categorical feature column's ids, for a table of your own with `*id_count` rows. */
+LS_API ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_count);
+
+/* How many logits the task needs: one for each of three or more classes, and otherwise one. The
+ * task "custom" takes any count. */
+LS_API size_t ls_network_logit_count(const ls_network *network);
+
+/* A class id for three or more classes, 0 or 1 for two, and a regression's standard score. When
+ * predicting there are no labels, so the logits may not depend on it. */
+LS_API ls_tensor *ls_network_label(ls_network *network);
+
+/* Required. The task turns the logits into a loss, metrics and predictions. */
+LS_API void ls_network_set_logits(ls_network *network, ls_tensor *logits);
+
+/* Replaces the task's loss by one column with each row's. lockstep weights the rows and takes the
+ * mean over the global batch, so do not scale it. The task "custom" needs this. */
+LS_API void ls_network_set_losses(ls_network *network, ls_tensor *losses);
+
+/* Adds one number to each training step's loss, once, however many replicas there are. */
+LS_API void ls_network_add_penalty(ls_network *network, ls_tensor *penalty);
+
+/* Names a tensor that the host call gets in training. If it has the batch's rows and needs no
+ * label, predictions have it too. There may be 16. */
+LS_API void ls_network_add_output(ls_network *network, const char *name, ls_tensor *output);
+
+#endif

@@ -1,0 +1,17 @@
+#ifndef LS_DISTRIBUTE_FUNCTION_H
+#define LS_DISTRIBUTE_FUNCTION_H
+
+#include "distribute/strategy.h"
+#include "lockstep/function.h"
+
+struct ls_function {
+    ls_strategy *strategy;
+    ls_program program;
+    ls_plan *plan;
+    const ls_tensor **inputs; /* in the order of their feeds */
+    float **input_rows;       /* for each, room for the global batch */
+    ls_batch batch;
+    bool has_gradients; /* they are computed, and not yet applied */
+};
+
+#endif

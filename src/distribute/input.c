@@ -1,0 +1,174 @@
+#include "distribute/input.h"
+
+#include <inttypes.h>
+
+#include "base/float_mode.h"
+#include "data/append.h"
+
+struct ls_input {
+    const ls_input_source *source;
+    uint64_t step;
+    ls_range rows; /* of the batch */
+    size_t caller, caller_count;
+    int replica;
+};
+
+uint64_t ls_input_step(const ls_input *input)
+{
+    return input ? input->step : 0;
+}
+
+uint64_t ls_input_first_row(const ls_input *input)
+{
+    return input ? input->step * input->source->batch_size + input->rows.first : 0;
+}
+
+size_t ls_input_row_count(const ls_input *input)
+{
+    return input ? input->rows.count : 0;
+}
+
+size_t ls_input_caller(const ls_input *input)
+{
+    return input ? input->caller : 0;
+}
+
+size_t ls_input_caller_count(const ls_input *input)
+{
+    return input ? input->caller_count : 0;
+}
+
+int ls_input_replica(const ls_input *input)
+{
+    return input ? input->replica : -1;
+}
+
+const char *ls_input_mode(const ls_input *input)
+{
+    return input ? ls_input_mode_names[input->source->mode] : NULL;
+}
+
+static ls_status call(const ls_input *input, ls_data *rows, ls_error *err)
+{
+    const ls_data *data = input->source->data;
+    ls_error cause = {0};
+    const ls_float_mode ours = ls_float_mode_enter();
+    const ls_status status = data->input_fn(data->input_context, input, rows, &cause);
+    ls_float_mode_leave(&ours);
+    if (status != LS_OK) return ls_error_from_user(err, status, &cause);
+    if (rows->paths.size > 0 || rows->input_fn)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "it may add only columns in memory");
+    if (rows->mistake.status != LS_OK) return ls_data_check(rows, err);
+    if (rows->memory.rows <= input->rows.count) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "it gave %zu rows, and %zu were wanted", rows->memory.rows,
+                   input->rows.count);
+}
+
+static ls_status ask_once(const ls_input *input, ls_rows_taker *take, void *context,
+                          ls_supply *supply, ls_error *err)
+{
+    if (input->rows.count == 0) return LS_OK;
+    ls_data *rows = ls_data_create();
+    if (!rows) return ls_fail_memory(err);
+    ls_status status = call(input, rows, err);
+    const size_t count = rows->memory.rows, end = input->rows.first + count;
+    if (status == LS_OK && count > 0) status = take(context, rows, input->rows.first, err);
+    ls_data_destroy(rows);
+    *supply = ls_supply_join(
+        *supply, (ls_supply){count < input->rows.count ? end : UINT64_MAX, count > 0 ? end : 0});
+    if (status == LS_OK) return LS_OK;
+    ls_error_prefix(err, "the input_fn, at step %" PRIu64 " for %s %zu", input->step,
+                    input->replica < 0 ? "host" : "replica",
+                    input->replica < 0 ? input->caller : (size_t)input->replica);
+    return status;
+}
+
+ls_status ls_input_ask(const ls_input_source *source, uint64_t step, ls_rows_taker *take,
+                       void *context, ls_supply *supply, ls_error *err)
+{
+    const ls_placement *placement = source->placement;
+    const size_t size = source->batch_size;
+    *supply = (ls_supply){size, 0};
+    ls_input input = {source,
+                      step,
+                      ls_seat_rows(ls_worker_seat(placement), size, size),
+                      placement->worker,
+                      placement->worker_count,
+                      -1};
+    if (source->mode >= LS_INPUT_BROADCAST)
+        input = (ls_input){source, step, {0, placement->worker == 0 ? size : 0}, 0, 1, -1};
+    if (source->mode != LS_INPUT_PER_REPLICA && source->mode != LS_INPUT_PER_HOST_V2)
+        return ask_once(&input, take, context, supply, err);
+
+    for (size_t local = 0; local < placement->replica_count; local++) {
+        const size_t replica = ls_placement_replica(placement, local);
+        input.replica = (int)replica;
+        input.rows = ls_seat_rows(ls_replica_seat(placement, replica), size, size);
+        if (source->mode == LS_INPUT_PER_REPLICA) {
+            input.caller = replica;
+            input.caller_count = ls_placement_replicas(placement);
+        }
+        LS_TRY(ask_once(&input, take, context, supply, err));
+    }
+    return LS_OK;
+}
+
+ls_status ls_input_refuse_gap(const ls_input_source *source, uint64_t step, ls_supply supply,
+                              ls_error *err)
+{
+    const size_t size = source->batch_size;
+    size_t replica = 0;
+    for (;; replica++) {
+        const ls_range rows = ls_seat_rows(ls_replica_seat(source->placement, replica), size, size);
+        if (supply.first_missing < rows.first + rows.count) break;
+    }
+    return ls_fail(err, LS_BAD_DATA,
+                   "the input_fn ended early for replica %zu, at step %" PRIu64 ": row %" PRIu64
+                   " is missing, and later rows came; only the end of the input may be short",
+                   replica, step, step * size + supply.first_missing);
+}
+
+static ls_status append_rows(void *all, const ls_data *rows, size_t first, ls_error *err)
+{
+    (void)first;
+    return ls_table_append(&((ls_data *)all)->memory, &rows->memory, err);
+}
+
+static ls_status collect(const ls_input_source *source, const ls_settings *settings, ls_data *all,
+                         ls_error *err)
+{
+    enum { SUSPICIOUS_STEPS = 100000 };
+    const bool limited = ls_settings_given(settings, "eval_steps");
+    const uint64_t steps =
+        limited ? (uint64_t)ls_settings_int(settings, "eval_steps") : SUSPICIOUS_STEPS;
+    ls_supply before = {source->batch_size, 0}, supply;
+    for (uint64_t step = 0; step < steps; step++, before = supply) {
+        LS_TRY(ls_input_ask(source, step, append_rows, all, &supply, err));
+        if (supply.end == 0) return LS_OK;
+        if (before.first_missing < source->batch_size)
+            return ls_input_refuse_gap(source, step - 1, before, err);
+        if (supply.end > supply.first_missing)
+            return ls_input_refuse_gap(source, step, supply, err);
+    }
+    if (limited) return LS_OK;
+    return ls_fail(
+        err, LS_INVALID_ARGUMENT,
+        "the input_fn has not ended after %d batches; say how many to score with eval_steps",
+        SUSPICIOUS_STEPS);
+}
+
+ls_status ls_input_collect(const ls_placement *placement, const ls_settings *settings,
+                           const ls_data *data, ls_data **out, ls_error *err)
+{
+    *out = NULL;
+    LS_TRY(ls_data_check(data, err));
+    if (!data->input_fn) return LS_OK;
+    *out = ls_data_create();
+    if (!*out) return ls_fail_memory(err);
+    const char *size =
+        ls_settings_given(settings, "eval_batch_size") ? "eval_batch_size" : "batch_size";
+    const ls_input_source source = {data, placement, placement->scoring_input,
+                                    (size_t)ls_settings_int(settings, size)};
+    LS_TRY(collect(&source, settings, *out, err));
+    return (*out)->memory.rows > 0 ? LS_OK : ls_fail(err, LS_BAD_DATA, "the input_fn gave no rows");
+}

@@ -1,0 +1,157 @@
+#include "distribute/placement.h"
+
+#include <stdlib.h>
+
+#include "base/cores.h"
+
+#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
+
+const char *const ls_input_mode_names[] = {"per-replica", "per-host", "per-host-v2", "broadcast",
+                                           "sliced"};
+
+static ls_status count_cores(const ls_settings *settings, size_t *cores, ls_error *err)
+{
+    const bool given = ls_settings_given(settings, "cores_per_replica");
+    const int64_t count = given ? ls_settings_int(settings, "cores_per_replica") : 1;
+    if (count != 1 && count != 2 && count != 4 && count != 8)
+        return refuse(err, "--cores-per-replica takes 1, 2, 4 or 8, not %lld", (long long)count);
+    *cores = (size_t)count;
+    const json_t *shape = ls_settings_value(settings, "computation_shape");
+    if (!shape) return LS_OK;
+    if (json_array_size(shape) != 3)
+        return refuse(err, "--computation-shape takes three numbers, each 1 or 2, and has %zu",
+                      json_array_size(shape));
+    *cores = 1;
+    for (size_t i = 0; i < 3; i++)
+        *cores *= (size_t)json_integer_value(json_array_get(shape, i));
+    if (!given || *cores == (size_t)count) return LS_OK;
+    return refuse(err,
+                  "--computation-shape makes %zu cores a replica, and --cores-per-replica is %lld; "
+                  "give one of them",
+                  *cores, (long long)count);
+}
+
+/* Up to three settings imply the count. It stays 0 if none does. */
+static ls_status count_replicas(const ls_settings *settings, const ls_placement *placement,
+                                size_t *count, const char **source, ls_error *err)
+{
+    const size_t devices = json_array_size(ls_settings_value(settings, "device"));
+    const size_t shards = (size_t)ls_settings_int(settings, "num_shards");
+    if (devices % placement->cores_per_replica != 0)
+        return refuse(err, "--device lists %zu, which cannot be divided into replicas of %zu cores",
+                      devices, placement->cores_per_replica);
+    if (shards % placement->worker_count != 0)
+        return refuse(err, "--num-shards %zu cannot be divided among %zu workers", shards,
+                      placement->worker_count);
+    static const char *const sources[] = {"--replicas", "--device", "--num-shards"};
+    const size_t counts[] = {(size_t)ls_settings_int(settings, "replicas"),
+                             devices / placement->cores_per_replica,
+                             shards / placement->worker_count};
+    for (size_t i = 0; i < LS_COUNT(counts); i++) {
+        if (counts[i] == 0) continue;
+        if (*count != 0 && *count != counts[i])
+            return refuse(err, "%s makes %zu replicas, and %s makes %zu; they must agree", *source,
+                          *count, sources[i], counts[i]);
+        *count = counts[i];
+        *source = sources[i];
+    }
+    return LS_OK;
+}
+
+static ls_status choose_strategy(const ls_settings *settings, ls_placement *placement,
+                                 ls_error *err)
+{
+    static const char *const names[] = {"default", "one-device", "mirrored", "parameter-server"};
+    enum { DEFAULT, ONE_DEVICE, MIRRORED, CENTRAL_STORAGE };
+    size_t count = 0;
+    const char *source = NULL;
+    LS_TRY(count_replicas(settings, placement, &count, &source, err));
+    size_t kind = count > 1                               ? MIRRORED
+                  : ls_settings_given(settings, "device") ? ONE_DEVICE
+                                                          : DEFAULT;
+    for (size_t i = 0; i < LS_COUNT(names); i++)
+        if (ls_settings_is(settings, "strategy", names[i])) kind = i;
+    if (kind <= ONE_DEVICE && count > 1)
+        return refuse(err,
+                      "--strategy %s has one replica, and %s makes %zu; use --strategy mirrored",
+                      names[kind], source, count);
+    if (kind == DEFAULT && ls_settings_given(settings, "device"))
+        return refuse(err, "--strategy default takes no --device; use --strategy one-device");
+    if (count == 0)
+        count =
+            kind <= ONE_DEVICE ? 1 : ls_max(placement->threads / placement->cores_per_replica, 1);
+    placement->strategy = names[kind];
+    placement->replica_count = count;
+    placement->copies =
+        kind == CENTRAL_STORAGE || ls_settings_flag(settings, "packed_variables") ? 1 : count;
+    return LS_OK;
+}
+
+static ls_status read_device(const json_t *list, size_t index, ls_device *device, ls_error *err)
+{
+    const char *name = json_string_value(json_array_get(list, index));
+    LS_TRY(ls_device_parse(name, device, err));
+    if (device->type != LS_DEVICE_CPU)
+        return refuse(err,
+                      "--device: there is no device '%s', as this release runs on CPUs; 'lockstep "
+                      "devices' lists them",
+                      name);
+    if (*device->job) return refuse(err, "--device: '%s' belongs to another task", name);
+    for (size_t i = 0; i < index; i++) {
+        ls_device earlier;
+        LS_TRY(ls_device_parse(json_string_value(json_array_get(list, i)), &earlier, err));
+        if (earlier.index == device->index && earlier.task == device->task &&
+            strcmp(earlier.job, device->job) == 0)
+            return refuse(err, "--device lists '%s' twice", name);
+    }
+    return LS_OK;
+}
+
+static ls_status assign_devices(const ls_settings *settings, ls_placement *placement, ls_error *err)
+{
+    const json_t *list = ls_settings_value(settings, "device");
+    const size_t cores = placement->cores_per_replica;
+    placement->devices = calloc(placement->replica_count, sizeof *placement->devices);
+    if (!placement->devices) return ls_fail_memory(err);
+    for (size_t i = 0; i < placement->replica_count * cores; i++) {
+        ls_device device = {.index = i};
+        if (i < json_array_size(list)) LS_TRY(read_device(list, i, &device, err));
+        if (i % cores == 0) placement->devices[i / cores] = device;
+    }
+    return LS_OK;
+}
+
+static ls_status choose_input_modes(const ls_settings *settings, ls_placement *placement,
+                                    ls_error *err)
+{
+    ls_input_mode_kind mode = LS_INPUT_PER_REPLICA;
+    while (mode < LS_INPUT_BROADCAST &&
+           !ls_settings_is(settings, "input_mode", ls_input_mode_names[mode]))
+        mode++;
+    if (mode == LS_INPUT_PER_REPLICA && placement->cores_per_replica > 1)
+        return refuse(err, "--input-mode per-replica needs --cores-per-replica 1; use per-host-v2");
+    placement->training_input = mode;
+    placement->scoring_input = ls_settings_is(settings, "eval_input_mode", "sliced")
+                                   ? LS_INPUT_SLICED
+                               : mode == LS_INPUT_PER_REPLICA ? LS_INPUT_PER_HOST
+                                                              : mode;
+    return LS_OK;
+}
+
+ls_status ls_placement_resolve(const ls_settings *settings, ls_placement *placement, ls_error *err)
+{
+    *placement =
+        (ls_placement){.threads = (size_t)ls_settings_int(settings, "threads"), .worker_count = 1};
+    if (placement->threads == 0) placement->threads = ls_usable_cores();
+    LS_TRY(count_cores(settings, &placement->cores_per_replica, err));
+    LS_TRY(choose_strategy(settings, placement, err));
+    LS_TRY(assign_devices(settings, placement, err));
+    LS_TRY(choose_input_modes(settings, placement, err));
+    return ls_pace_parse(ls_settings_text(settings, "iterations_per_loop"), &placement->pace, err);
+}
+
+void ls_placement_release(ls_placement *placement)
+{
+    free(placement->devices);
+    *placement = (ls_placement){0};
+}

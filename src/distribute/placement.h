@@ -1,0 +1,61 @@
+/* The placement settings, checked against each other and resolved. Strategies differ in nothing
+ * else. */
+#ifndef LS_DISTRIBUTE_PLACEMENT_H
+#define LS_DISTRIBUTE_PLACEMENT_H
+
+#include "backend/arithmetic.h"
+#include "base/settings.h"
+#include "cluster/device.h"
+#include "distribute/pace.h"
+
+typedef enum ls_input_mode_kind {
+    LS_INPUT_PER_REPLICA,
+    LS_INPUT_PER_HOST,
+    LS_INPUT_PER_HOST_V2,
+    LS_INPUT_BROADCAST,
+    LS_INPUT_SLICED
+} ls_input_mode_kind;
+
+extern const char *const ls_input_mode_names[];
+
+/* Starts as {0}. */
+typedef struct ls_placement {
+    const char *strategy; /* never "auto" */
+    size_t threads;
+    size_t worker, worker_count;
+    size_t replica_count; /* of each worker */
+    size_t cores_per_replica;
+    size_t copies;      /* of each variable */
+    ls_device *devices; /* each replica's first */
+    ls_input_mode_kind training_input, scoring_input;
+    ls_pace pace;
+} ls_placement;
+
+/* Release the placement after a failure too. */
+ls_status ls_placement_resolve(const ls_settings *settings, ls_placement *placement, ls_error *err);
+void ls_placement_release(ls_placement *placement);
+
+/* Replicas are numbered across all workers, and `local` ones within this one. */
+static inline size_t ls_placement_replicas(const ls_placement *placement)
+{
+    return placement->worker_count * placement->replica_count;
+}
+
+static inline size_t ls_placement_replica(const ls_placement *placement, size_t local)
+{
+    return placement->worker * placement->replica_count + local;
+}
+
+static inline ls_seat ls_replica_seat(const ls_placement *placement, size_t replica)
+{
+    const size_t each = placement->replica_count;
+    return (ls_seat){replica / each, placement->worker_count, replica % each, each};
+}
+
+/* All of this worker's replicas together. */
+static inline ls_seat ls_worker_seat(const ls_placement *placement)
+{
+    return (ls_seat){placement->worker, placement->worker_count, 0, 1};
+}
+
+#endif

@@ -1,0 +1,18 @@
+/* Tells whether two runs have the same rows, by their content. */
+#ifndef LS_ESTIMATOR_FINGERPRINT_H
+#define LS_ESTIMATOR_FINGERPRINT_H
+
+#include "estimator/encoded.h"
+
+/* The row count and a hash of each column, as the model sees them. NULL when out of memory. */
+json_t *ls_fingerprint(const ls_spec *spec, const ls_encoded *dataset);
+
+/* Leaves the difference in `err`, as "its WHICH data had ...". Either may be NULL. */
+bool ls_fingerprints_differ(const char *which, const json_t *before, const json_t *now,
+                            ls_error *err);
+
+/* The table's column names, sorted, and the first that is not in such a list, or NULL. */
+json_t *ls_column_names(const ls_table *table);
+const char *ls_new_column(const json_t *names, const ls_table *table);
+
+#endif

@@ -1,0 +1,35 @@
+/* Builds a model's graph for one purpose: its feeds, what its model_fn makes of them, and the head.
+ */
+#ifndef LS_ESTIMATOR_NETWORK_H
+#define LS_ESTIMATOR_NETWORK_H
+
+#include "data/examples.h"
+#include "estimator/spec.h"
+
+/* Training with a host call also gives the outputs that the model_fn named. */
+typedef enum ls_mode { LS_TRAIN, LS_TRAIN_FOR_HOST, LS_EVALUATE, LS_PREDICT } ls_mode;
+
+/* The places of the outputs. In prediction, and in training for the host, the named ones follow. */
+enum { LS_LOSS, LS_WEIGHTED_LOSSES };
+enum { LS_LOGITS, LS_VALUES, LS_ROW_LOSSES };
+enum { LS_FIRST_NAMED = 2, LS_MOST_NAMED = 16, LS_MOST_OUTPUTS = LS_FIRST_NAMED + LS_MOST_NAMED };
+
+/* The caller destroys the graph, after a failure too. It owns all the rest. */
+struct ls_network {
+    ls_graph *graph;
+    ls_tensor *outputs[LS_MOST_OUTPUTS];
+    const char *output_names[LS_MOST_OUTPUTS];
+    size_t output_count;
+
+    const ls_spec *spec;
+    ls_tensor **feeds, **features; /* by feature column: as it is fed, and as numbers */
+    ls_tensor *label, *weight;
+    ls_tensor *logits, *losses, *penalty; /* as the model_fn set them */
+};
+
+/* The examples give the lengths of lists, which no variable depends on. NULL will do for a graph
+ * that is wanted only for its variables. */
+ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples *examples,
+                           ls_network *network, ls_error *err);
+
+#endif

@@ -1,0 +1,33 @@
+/* The rows of a training run: read, split and encoded, or else waiting behind an input_fn. */
+#ifndef LS_ESTIMATOR_TRAINING_ROWS_H
+#define LS_ESTIMATOR_TRAINING_ROWS_H
+
+#include "data/row_order.h"
+#include "distribute/infeed.h"
+#include "estimator/encoded.h"
+
+/* Starts as {0}, and may not move. */
+typedef struct ls_training_rows {
+    const ls_spec *spec;
+    json_t *schema; /* how the columns were read; NULL when resuming, and for an input_fn */
+
+    ls_encoded training; /* for an input_fn, the slots of the infeed */
+    ls_row_order order;  /* for an input_fn, it has no rows */
+    ls_infeed infeed;
+
+    ls_encoded separate_validation;
+    const ls_encoded *validation; /* that, the training rows, or NULL */
+    ls_rows validation_rows;
+    uint32_t *split;
+    json_t *fingerprints; /* what a checkpoint keeps, to know the same rows again */
+} ls_training_rows;
+
+/* Fits the spec's features and head to the data or, given a checkpoint's description, takes them
+ * from there and refuses other data. `validation` may be NULL. Release the rows after a failure
+ * too. */
+ls_status ls_training_rows_open(ls_spec *spec, const ls_placement *placement, const ls_data *data,
+                                const ls_data *validation, const json_t *stored,
+                                ls_training_rows *rows, ls_error *err);
+void ls_training_rows_release(ls_training_rows *rows);
+
+#endif

@@ -1,0 +1,97 @@
+#include "support/expect.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+ls_status expect_refusal(ls_status got, const char *text, const char *file, int line, ls_error *why)
+{
+    if (got == LS_OK) return ls_fail(why, LS_CONFLICT, "%s:%d: no error '%s'", file, line, text);
+    if (got == why->status && strstr(why->message, text)) return LS_OK;
+    ls_error_prefix(why, "%s:%d: expected '%s'", file, line, text);
+    return got;
+}
+
+bool take_if_equal(ls_array *array, size_t rows, size_t columns, const float *values)
+{
+    bool equal = ls_array_values(array) && ls_array_rows(array) == rows &&
+                 ls_array_columns(array) == columns;
+    for (size_t i = 0; equal && i < rows * columns; i++)
+        equal = ls_array_values(array)[i] == values[i];
+    ls_array_destroy(array);
+    return equal;
+}
+
+bool take_if_number(ls_array *array, float value)
+{
+    return take_if_equal(array, 1, 1, &value);
+}
+
+ls_array *number(float value)
+{
+    return ls_array_create(1, 1, &value);
+}
+
+static bool runs_here(const char *name)
+{
+    return !strstr(name, "GPU") && !strstr(name, "TPU") && !strstr(name, "PS") &&
+           !strstr(name, "3Devices") && !strstr(name, "Worker");
+}
+
+void run_on_every_strategy(ls_test_cases *more, ls_test_fn function, void *context)
+{
+    const char *names[64] = {0};
+    size_t count = 0;
+    for (size_t i = 0; ls_test_builtin_name(i); i++)
+        if (runs_here(ls_test_builtin_name(i))) names[count++] = ls_test_builtin_name(i);
+    ls_test_cases *cases = ls_test_cases_create();
+    ls_test_cases_combine_distributions(cases, "on", names);
+    if (more) ls_test_cases_times(cases, more);
+    ls_test_cases_destroy(more);
+    (void)scratch_path(""); /* made now, so that every task has the same */
+    ls_test_runner *runner = ls_test_runner_create();
+    const ls_status status = ls_test_run(runner, cases, function, context, &err);
+    const size_t passed = ls_test_result_count(runner, LS_TEST_PASSED),
+                 skipped = ls_test_result_count(runner, LS_TEST_SKIPPED);
+    ls_test_runner_destroy(runner);
+    ls_test_cases_destroy(cases);
+    OK(status);
+    assert_true(passed >= count && count >= 8 && skipped == 0);
+}
+
+static ls_status check_one(ls_test_case *test, void *context, ls_error *why)
+{
+    ls_settings *settings = SETTINGS("threads=2");
+    ls_strategy *strategy = NULL;
+    ls_status status = ls_test_case_apply(test, "on", settings, why);
+    if (status == LS_OK) status = ls_strategy_create(settings, &strategy, why);
+    ls_settings_destroy(settings);
+    if (status == LS_OK) status = (*(strategy_check **)context)(strategy, test, why);
+    ls_strategy_destroy(strategy);
+    return status;
+}
+
+void check_every_strategy(ls_test_cases *more, strategy_check *check)
+{
+    run_on_every_strategy(more, check_one, (void *)&check);
+}
+
+const char *fresh_path(void)
+{
+    static unsigned calls;
+    char name[64];
+    (void)snprintf(name, sizeof name, "fresh-%ld-%u", (long)getpid(), calls++);
+    return scratch_path(name);
+}
+
+bool same_files(const char *a, const char *b)
+{
+    FILE *left = fopen(a, "rb"), *right = fopen(b, "rb");
+    bool same = left && right;
+    for (int byte = 0; same && byte != EOF;) {
+        byte = fgetc(left);
+        same = byte == fgetc(right);
+    }
+    if (left) (void)fclose(left);
+    if (right) (void)fclose(right);
+    return same;
+}

@@ -1,0 +1,38 @@
+/* Checks that return an error. cmocka's jump out of the test, which only its own thread may do. */
+#ifndef TESTS_SUPPORT_EXPECT_H
+#define TESTS_SUPPORT_EXPECT_H
+
+#include "lockstep/testing.h"
+#include "support/testing.h"
+
+/* These need an `ls_error *why`. */
+#define EXPECT(condition) LS_TRY(expect(condition, #condition, __FILE__, __LINE__, why))
+#define EXPECT_REFUSAL(call, text) LS_TRY(expect_refusal(call, text, __FILE__, __LINE__, why))
+
+static inline ls_status expect(bool holds, const char *what, const char *file, int line,
+                               ls_error *why)
+{
+    return holds ? LS_OK : ls_fail(why, LS_CONFLICT, "%s:%d: expected %s", file, line, what);
+}
+
+ls_status expect_refusal(ls_status got, const char *text, const char *file, int line,
+                         ls_error *why);
+
+/* Whether the array has this shape and these values. It is destroyed. */
+bool take_if_equal(ls_array *array, size_t rows, size_t columns, const float *values);
+bool take_if_number(ls_array *array, float value);
+ls_array *number(float value);
+
+/* Runs the function on every built-in distribution, times `more`, which it destroys. Those that
+ * need an accelerator or parameter servers are left out, and no other may be skipped. */
+void run_on_every_strategy(ls_test_cases *more, ls_test_fn function, void *context);
+
+/* The same for a function that wants the case's strategy. */
+typedef ls_status strategy_check(ls_strategy *strategy, ls_test_case *test, ls_error *why);
+void check_every_strategy(ls_test_cases *more, strategy_check *check);
+
+/* A scratch path that no other call, or process, gets. */
+const char *fresh_path(void);
+bool same_files(const char *a, const char *b);
+
+#endif
