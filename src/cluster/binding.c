@@ -1,0 +1,42 @@
+#include "cluster/binding.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+static size_t cpus_of(pid_t process)
+{
+    cpu_set_t allowed[8]; /* one set holds only 1,024 cores */
+    if (process <= 0 || sched_getaffinity(process, sizeof allowed, allowed) != 0) return 0;
+    return (size_t)CPU_COUNT_S(sizeof allowed, allowed);
+}
+
+size_t ls_parent_cpus(void)
+{
+    return cpus_of(getppid());
+}
+
+size_t ls_group_parent_cpus(void)
+{
+    char path[48], line[256] = "";
+    (void)snprintf(path, sizeof path, "/proc/%ld/stat", (long)getpgrp());
+    FILE *file = fopen(path, "re");
+    if (file && !fgets(line, sizeof line, file)) line[0] = '\0';
+    if (file) (void)fclose(file);
+    /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+    const char *name_end = strrchr(line, ')');
+    if (!name_end || strlen(name_end) < 5) return ls_parent_cpus();
+    return cpus_of((pid_t)strtol(name_end + 4, NULL, 10));
+}
+
+size_t ls_neighbour_count(size_t tasks, size_t cpus)
+{
+    const size_t own = cpus_of(getpid());
+    /* To the nearest, since an uneven split gives some tasks a little more than their share. */
+    if (own > 0 && own < cpus) tasks = (tasks * own + cpus / 2) / cpus;
+    return ls_max(tasks, 1);
+}

@@ -1,0 +1,31 @@
+/* The sources of a cluster. Each leaves `source` NULL if the environment does not name it. */
+#ifndef LS_CLUSTER_RESOLVERS_H
+#define LS_CLUSTER_RESOLVERS_H
+
+#include <stdlib.h>
+
+#include "cluster/cluster.h"
+
+/* The most tasks in a cluster. It bounds what a wrong variable can make us allocate. */
+enum { LS_MOST_TASKS = 1 << 20 };
+
+/* It may give a model directory and no cluster. */
+ls_status ls_resolve_tf_config(ls_cluster *cluster, ls_error *err);
+
+/* mpirun, srun, or RANK and WORLD_SIZE. `coordinator` has a NULL host if none was given. */
+ls_status ls_resolve_launcher(const ls_member *coordinator, ls_cluster *cluster, ls_error *err);
+
+/* A member with no address. Check the arena afterwards. */
+static inline ls_member ls_member_named(ls_arena *arena, const char *job, size_t index)
+{
+    return (ls_member){job, index, ls_arena_format(arena, "/job:%s/task:%zu", job, index)};
+}
+
+/* An empty variable counts as unset, since that is how manifests and scripts turn one off. */
+static inline const char *ls_environment(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+#endif
