@@ -25,6 +25,11 @@ typedef enum own_option {
     OPTION_OUTPUT,
     OPTION_LOGITS,
     OPTION_RAW,
+    OPTION_WORKERS,
+    OPTION_PS,
+    OPTION_EVALUATOR,
+    OPTION_MAX_RESTARTS,
+    OPTION_GRACE,
     OPTION_JSON,
     OPTION_QUIET,
     OPTION_HELP,
@@ -53,9 +58,16 @@ typedef struct command {
 ls_status run_train(const arguments *args, ls_error *err);
 ls_status run_evaluate(const arguments *args, ls_error *err);
 ls_status run_predict(const arguments *args, ls_error *err);
+ls_status run_launch(const arguments *args, ls_error *err);
 ls_status run_inspect(const arguments *args, ls_error *err);
 ls_status run_bench(const arguments *args, ls_error *err);
 ls_status run_devices(const arguments *args, ls_error *err);
+
+/* NULL if there is none of this name. */
+const command *find_command(const char *name);
+
+/* The exit code of a launched job that did not succeed, or 0. */
+int launch_exit_code(void);
 
 /* The signal that asked training to stop, or 0. */
 int stop_signal(void);

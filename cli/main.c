@@ -14,11 +14,20 @@ static const command commands[] = {
      run_evaluate},
     {"predict", "MODEL DATA... [--output FILE] [options]", "Writes a CSV row for each row of data.",
      2, SIZE_MAX, run_predict},
+    {"launch", "--workers N [options] -- train|evaluate|predict|bench|PROGRAM ...",
+     "Runs a command on a cluster of local processes.", 1, SIZE_MAX, run_launch},
     {"inspect", "MODEL|DATA... [options]", "Describes a model, or how data would be read.", 1,
      SIZE_MAX, run_inspect},
     {"bench", "census|fashion|clicks|wide [options]",
      "Times training against the cores' peak speed.", 1, 1, run_bench},
     {"devices", "[options]", "Lists the devices and the machine's topology.", 0, 0, run_devices}};
+
+const command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(name, commands[i].name) == 0) return &commands[i];
+    return NULL;
+}
 
 ls_status fail(ls_error *err, ls_status status, const char *format, ...)
 {
@@ -97,6 +106,7 @@ int main(int argc, const char **argv)
     (void)fputs("lockstep: ", stderr);
     print_text(stderr, err.message, 0);
     (void)fputs("\n", stderr);
+    if (launch_exit_code() != 0) return launch_exit_code();
     if (status == LS_INTERRUPTED) return EXIT_SIGNALLED + stop_signal();
     return status == LS_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -1,0 +1,12 @@
+/* One run of a job, from the start of its tasks until the last has gone. */
+#ifndef CLI_LAUNCH_JOB_H
+#define CLI_LAUNCH_JOB_H
+
+#include "launch_cluster.h"
+#include "launch_verdict.h"
+
+/* Fails only if a task could not be started. */
+ls_status run_job(const launch_plan *plan, const local_cluster *cluster, verdict *out,
+                  ls_error *err);
+
+#endif
