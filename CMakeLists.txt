@@ -73,6 +73,9 @@ endif()
 file(GLOB testing_sources CONFIGURE_DEPENDS testing/*.c)
 add_library(lockstep_testing STATIC ${testing_sources})
 target_include_directories(lockstep_testing PUBLIC include)
+target_compile_definitions(lockstep_testing PRIVATE _GNU_SOURCE)
+# So that a C++ framework's exception can be stopped inside a task's process.
+set_source_files_properties(testing/task.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lockstep ${cli_sources})

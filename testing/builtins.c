@@ -21,6 +21,7 @@ static const ls_test_place builtins[] = {
     {"Mirrored8CPUs", WITH("mirrored", {"replicas", "8"}), LOCAL(0)},
     {"Mirrored2x2Cores", WITH("mirrored", {"replicas", "2"}, {"cores_per_replica", "2"}), LOCAL(0)},
     {"CentralStorage", WITH("parameter-server", {"replicas", "2"}), LOCAL(0)},
+    {"Collective2CPUs", WITH("multi-worker", {"replicas", "2"}), LOCAL(0)},
 
     {"OneDeviceGPU", WITH("one-device", {"device", "/gpu:0"}), LOCAL(1)},
     {"Mirrored1GPU", WITH("mirrored", {"device", "/gpu:0"}), LOCAL(1)},
@@ -33,14 +34,17 @@ static const ls_test_place builtins[] = {
     {"TPUOneStep", WITH("tpu", {"iterations_per_loop", "1"}), TPU},
     {"TPUOneCore", WITH("tpu", {"iterations_per_loop", "2"}, {"replicas", "1"}), TPU},
 
-    {"OneDeviceOnWorker1CPU", WITH("one-device", {"device", "/job:worker/task:1/device:CPU:0"}),
+    {"OneDeviceOnWorker1CPU", WITH("one-device", {"device", "/job:worker/task:1/cpu:0"}),
         CLUSTER(0, 0, 2, 0)},
+    {"MirroredRemoteCPUs", WITH("mirrored",
+        {"device", "/job:worker/task:1/cpu:0,/job:worker/task:2/cpu:0"}), CLUSTER(0, 0, 3, 0)},
     {"OneDeviceOnWorker1GPU", WITH("one-device", {"device", "/job:worker/task:1/device:GPU:0"}),
         CLUSTER(1, 0, 2, 0)},
     {"MirroredRemoteGPUs", WITH("mirrored",
         {"device", "/job:worker/task:0/device:GPU:0,/job:worker/task:1/device:GPU:0"}),
         CLUSTER(1, 0, 2, 0)},
     {"MultiWorkerMirrored2x1CPU", STRATEGY("multi-worker"), CLUSTER(0, 1, 1, 0)},
+    {"MultiWorkerMirrored2x2CPUs", WITH("multi-worker", {"replicas", "2"}), CLUSTER(0, 1, 1, 0)},
     {"MultiWorkerMirrored4x1CPU", STRATEGY("multi-worker"), CLUSTER(0, 1, 3, 0)},
     {"MultiWorkerMirrored8x1CPU", STRATEGY("multi-worker"), CLUSTER(0, 1, 8, 0)},
     {"ParameterServer3Worker2PS", STRATEGY("parameter-server"), CLUSTER(0, 1, 3, 2)}};

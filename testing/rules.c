@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "cluster.h"
+
 /* Returns the first distribution, or NULL. Only that one may span tasks, so the cluster is its. */
 static const ls_test_place *add_distributions(ls_test_store *store, const ls_test_entry *entry,
                                               ls_test_needs *needs)
@@ -48,6 +50,8 @@ ls_test_needs ls_test_resolve(ls_test_store *store, const ls_test_entry *entry)
         add_parameter(store, &entry->parameters[i], place, &needs);
     if (needs.of[LS_NEED_CHIEF] + needs.of[LS_NEED_WORKERS] == 0)
         ls_test_refuse(store, "a case needs a chief or a worker");
+    if (ls_test_task_count(&needs) > LS_TEST_MOST_TASKS)
+        ls_test_refuse(store, "a case can have at most %d tasks", LS_TEST_MOST_TASKS);
     return needs;
 }
 
@@ -61,10 +65,5 @@ const char *ls_test_reason_to_skip(ls_test_store *store, const ls_test_needs *ne
     if (tpu && !machine->tpu) return "needs a TPU, and the machine has none";
     if (machine->accelerators_only && !gpus && !tpu)
         return "needs no GPU or TPU, and this run is for cases that do";
-    if (ls_test_task_count(needs) == 1) return NULL;
-    return ls_test_format(store,
-                          "needs %" PRId64 " processes (%" PRId64 " chief, %" PRId64
-                          " worker, %" PRId64 " ps), and the runner starts none",
-                          ls_test_task_count(needs), needs->of[LS_NEED_CHIEF],
-                          needs->of[LS_NEED_WORKERS], needs->of[LS_NEED_SERVERS]);
+    return NULL;
 }

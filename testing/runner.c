@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "case.h"
+#include "environment.h"
 #include "rules.h"
+#include "tasks.h"
 
 typedef struct result {
     const char *name, *reason;
@@ -17,18 +18,26 @@ typedef struct result {
 struct ls_test_runner {
     ls_test_store setup, run;
     ls_test_machine machine;
+    int64_t join_timeout, pooled;
+    ls_test_pool pool; /* empty outside a run, and while this process runs a case */
+    ls_test_environment environment;
     result *results;
     size_t count;
 };
 
 ls_test_runner *ls_test_runner_create(void)
 {
-    return calloc(1, sizeof(ls_test_runner));
+    ls_test_runner *runner = calloc(1, sizeof *runner);
+    if (!runner) return NULL;
+    runner->join_timeout = 200;
+    runner->pooled = 1;
+    return runner;
 }
 
 void ls_test_runner_destroy(ls_test_runner *runner)
 {
     if (!runner) return;
+    ls_test_restore_cluster(&runner->environment); /* in case an assertion ended the run */
     ls_test_store_release(&runner->setup);
     ls_test_store_release(&runner->run);
     free(runner);
@@ -36,13 +45,15 @@ void ls_test_runner_destroy(ls_test_runner *runner)
 
 void ls_test_runner_set(ls_test_runner *runner, const char *name, int64_t value)
 {
-    static const char *const names[] = {"gpus", "tpu", "accelerators_only"};
+    static const char *const names[] = {"gpus", "tpu", "accelerators_only", "join_timeout", "pool"};
+    static const int64_t least[] = {0, 0, 0, 1, 0}, most[] = {INT64_MAX, 1, 1, INT64_MAX, 1};
     if (!runner) return;
     ls_test_machine *machine = &runner->machine;
-    int64_t *const fields[] = {&machine->gpus, &machine->tpu, &machine->accelerators_only};
+    int64_t *const fields[] = {&machine->gpus, &machine->tpu, &machine->accelerators_only,
+                               &runner->join_timeout, &runner->pooled};
     for (size_t i = 0; name && i < LS_TEST_COUNT(names); i++) {
         if (strcmp(name, names[i]) != 0) continue;
-        if (value < 0 || (value > 1 && fields[i] != &machine->gpus))
+        if (value < least[i] || value > most[i])
             ls_test_refuse(&runner->setup, "%s cannot be %" PRId64, name, value);
         *fields[i] = value;
         return;
@@ -134,6 +145,7 @@ static void judge(ls_test_store *store, const ls_test_case *test, ls_status stat
 static void run_case(ls_test_runner *runner, const ls_test_entry *entry, ls_test_fn function,
                      void *context, result *to)
 {
+    ls_test_hide_cluster(&runner->run, &runner->environment);
     const char *reason = ls_test_reason_to_skip(&runner->run, &to->needs, &runner->machine);
     /* With no memory for the reason, the case must still not run. */
     if (reason || !ls_test_sound(&runner->run)) {
@@ -142,7 +154,12 @@ static void run_case(ls_test_runner *runner, const ls_test_entry *entry, ls_test
     }
     ls_test_case test = {to->name, entry, to->needs};
     ls_error err = {0};
-    const ls_status status = function(&test, context, &err);
+    const bool here = ls_test_task_count(&to->needs) == 1;
+    /* A case run here may change memory, of which the pool's processes have the old copy. */
+    if (here || !runner->pooled) ls_test_pool_end_all(&runner->pool);
+    const ls_status status = here ? function(&test, context, &err)
+                                  : ls_test_run_tasks(&runner->pool, (double)runner->join_timeout,
+                                                      &test, function, context, &err);
     err.message[sizeof err.message - 1] = '\0';
     judge(&runner->run, &test, status, *err.message ? err.message : "failed with no message", to);
 }
@@ -152,6 +169,7 @@ ls_status ls_test_run(ls_test_runner *runner, const ls_test_cases *cases, ls_tes
 {
     ls_error failure = {0};
     if (runner) {
+        ls_test_restore_cluster(&runner->environment);
         ls_test_store_release(&runner->run);
         runner->count = 0;
     }
@@ -163,6 +181,8 @@ ls_status ls_test_run(ls_test_runner *runner, const ls_test_cases *cases, ls_tes
     plan(runner, cases);
     for (size_t i = 0; cases && i < runner->count; i++)
         run_case(runner, &cases->entries[i], function, context, &runner->results[i]);
+    ls_test_pool_end_all(&runner->pool);
+    ls_test_restore_cluster(&runner->environment);
 
     failure = runner->run.mistake;
     const size_t failed = ls_test_result_count(runner, LS_TEST_FAILED);

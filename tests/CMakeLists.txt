@@ -11,7 +11,8 @@ target_compile_definitions(test_support PUBLIC GOLDEN_DIR="${CMAKE_CURRENT_SOURC
 target_link_libraries(test_support
   PUBLIC lockstep_internal lockstep_testing lockstep_static PkgConfig::cmocka)
 
-set(threaded base/pool backend/same_bits estimator/threads cli/same_bits cli/signals)
+set(threaded base/pool backend/same_bits estimator/threads cli/same_bits cli/signals
+  testing/tasks)
 
 function(register name)
   add_test(NAME ${name} COMMAND ${ARGN})

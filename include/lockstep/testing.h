@@ -87,6 +87,29 @@ LS_API const char *ls_test_case_setting(const ls_test_case *test, const char *ke
 /* Marks the case as skipped. Returns LS_OK, for the test function to return. */
 LS_API ls_status ls_test_case_skip(ls_test_case *test, const char *reason);
 
+/* A case of several tasks calls the test function in a process for each: a fork of this one, with
+ * its own TF_CONFIG. What it writes to memory stays there. If the distribution's `device` names a
+ * task ("/job:..."), only the first task calls the function, and the others serve as devices.
+ *
+ * The type is "chief", "worker" or "ps". A case of one task runs in the main process, where these
+ * give NULL and 0. */
+LS_API const char *ls_test_case_task_type(const ls_test_case *test);
+LS_API size_t ls_test_case_task_index(const ls_test_case *test);
+
+/* Waits for every task that calls the function and has not been killed. Fails if one of them has
+ * already ended. Like the next two, it fails in the main process. */
+LS_API ls_status ls_test_case_barrier(ls_test_case *test, ls_error *err);
+
+/* Ends a task with SIGKILL, which is no failure, and returns when it has gone. A restart then runs
+ * it from the start, in a new process at the same address. A task may name itself. */
+LS_API ls_status ls_test_case_kill(ls_test_case *test, const char *type, size_t index,
+                                   ls_error *err);
+LS_API ls_status ls_test_case_restart(ls_test_case *test, const char *type, size_t index,
+                                      ls_error *err);
+
+/* How often this task has been restarted in this case. */
+LS_API size_t ls_test_case_restart_count(const ls_test_case *test);
+
 /* Knows what the machine has, and holds the results of its latest run. */
 typedef struct ls_test_runner ls_test_runner;
 
@@ -94,7 +117,8 @@ LS_API ls_test_runner *ls_test_runner_create(void);
 LS_API void ls_test_runner_destroy(ls_test_runner *runner);
 
 /* Sets "gpus", "tpu" (0 or 1), or "accelerators_only" (0 or 1), which skips the cases that need
- * neither. Each starts at 0. */
+ * neither. Each starts at 0. For cases of several tasks, "join_timeout" is the seconds that one may
+ * take (200), and "pool" (0 or 1; 1) lets one reuse the processes of the case before. */
 LS_API void ls_test_runner_set(ls_test_runner *runner, const char *name, int64_t value);
 
 /* Passes by returning LS_OK. Otherwise the message in `err`, which is never NULL, is the reason. */
@@ -102,7 +126,10 @@ typedef ls_status (*ls_test_fn)(ls_test_case *test, void *context, ls_error *err
 
 /* Calls `function` for each case that is not skipped, in order, going on after a failure. Returns
  * LS_OK if none failed, and else the status, name and reason of the first that did. After a mistake
- * in the cases or the runner, nothing runs and there are no results. */
+ * in the cases or the runner, nothing runs and there are no results.
+ *
+ * It changes the environment while it runs, and forks for a case of several tasks, so the program
+ * should have no other thread meanwhile. */
 LS_API ls_status ls_test_run(ls_test_runner *runner, const ls_test_cases *cases,
                              ls_test_fn function, void *context, ls_error *err);
 
@@ -117,8 +144,7 @@ typedef enum ls_test_outcome {
 LS_API size_t ls_test_result_count(const ls_test_runner *runner, ls_test_outcome outcome);
 
 /* A result for each case, in order; past the last, NULL and LS_TEST_FAILED. The reason for a pass
- * is
- * "". The texts last until the runner runs again or is destroyed. */
+ * is empty. The texts last until the runner runs again or is destroyed. */
 LS_API const char *ls_test_result_name(const ls_test_runner *runner, size_t index);
 LS_API const char *ls_test_result_reason(const ls_test_runner *runner, size_t index);
 LS_API ls_test_outcome ls_test_result_outcome(const ls_test_runner *runner, size_t index);

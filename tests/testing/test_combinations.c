@@ -144,6 +144,8 @@ TEST(builders_keep_their_first_mistake)
     expect_mistake("unknown runner setting 'gpu'");
     ls_test_runner_set(runner, "gpus", -1);
     expect_mistake("gpus cannot be -1");
+    ls_test_runner_set(runner, "join_timeout", 0);
+    expect_mistake("join_timeout cannot be 0");
     REFUSED(ls_test_run(NULL, cases, obey, NULL, &err), LS_INVALID_ARGUMENT, "NULL");
     REFUSED(ls_test_run(runner, NULL, obey, NULL, &err), LS_INVALID_ARGUMENT, "NULL");
     assert_int_equal(ls_test_run(runner, cases, NULL, NULL, NULL), LS_INVALID_ARGUMENT);
@@ -229,23 +231,12 @@ TEST(a_parameter_can_ask_for_accelerators)
     expect_mistake("required_gpus=1 disagrees with the distribution, which has 2");
 }
 
-TEST(several_tasks_never_run_in_one_process)
-{
-    define("OneServer", "num_ps", 1);
-    PLACE("on", "MultiWorkerMirrored8x1CPU", "OneServer");
-    OK(RUN(obey));
-    expect(0, LS_TEST_SKIPPED,
-           "needs 9 processes (1 chief, 8 worker, 0 ps), and the runner starts none");
-    expect(1, LS_TEST_SKIPPED,
-           "needs 2 processes (0 chief, 1 worker, 1 ps), and the runner starts none");
-    assert_int_equal(calls, 0);
-}
-
 BODY(read_cluster)
 {
     const bool given = ls_test_case_text(test, "has_chief") != NULL;
     assert_int_equal(ls_test_case_int(test, "has_chief"), given);
-    assert_int_equal(ls_test_case_int(test, "num_workers"), !given);
+    const char *workers = ls_test_case_text(test, "num_workers");
+    assert_int_equal(ls_test_case_int(test, "num_workers"), workers ? *workers - '0' : 1);
     assert_int_equal(ls_test_case_int(test, "num_ps"), 0);
     return LS_OK;
 }
@@ -257,9 +248,7 @@ TEST(the_cluster_comes_from_the_combination_or_the_defaults)
     COMBINE(other, "a", "1");
     ls_test_cases_join(cases, other);
     OK(RUN(read_cluster));
-    assert_int_equal(ls_test_result_count(runner, LS_TEST_PASSED), 2);
-    expect(1, LS_TEST_SKIPPED,
-           "needs 3 processes (1 chief, 2 worker, 0 ps), and the runner starts none");
+    assert_int_equal(ls_test_result_count(runner, LS_TEST_PASSED), 3);
 }
 
 TEST(the_cluster_may_not_disagree)
@@ -276,6 +265,8 @@ TEST(the_cluster_may_not_disagree)
     expect_mistake("num_ps takes a whole number, not 'few'");
     COMBINE(cases, "num_workers", "0");
     expect_mistake("a chief or a worker");
+    COMBINE(cases, "num_workers", "129");
+    expect_mistake("at most 128 tasks");
 }
 
 TEST(only_the_first_distribution_may_span_tasks)
@@ -341,7 +332,7 @@ BODY(tell_settings)
 
 TEST(builtins_select_their_strategies_or_state_their_needs)
 {
-    static const char *const local[][2] = {
+    static const char *const on_cpus[][2] = {
         {"on=Default", "strategy=default;"},
         {"on=OneDeviceCPU", "strategy=one-device;device=/cpu:0;"},
         {"on=MirroredCPU", "strategy=mirrored;replicas=1;"},
@@ -349,26 +340,35 @@ TEST(builtins_select_their_strategies_or_state_their_needs)
         {"on=Mirrored3CPUs", "strategy=mirrored;replicas=3;packed_variables=false;"},
         {"on=Mirrored8CPUs", "strategy=mirrored;replicas=8;"},
         {"on=Mirrored2x2Cores", "strategy=mirrored;replicas=2;cores_per_replica=2;"},
-        {"on=CentralStorage", "strategy=parameter-server;replicas=2;"}};
+        {"on=CentralStorage", "strategy=parameter-server;replicas=2;"},
+        {"on=Collective2CPUs", "strategy=multi-worker;replicas=2;"},
+        {"on=OneDeviceOnWorker1CPU", "strategy=one-device;device=/job:worker/task:1/cpu:0;"},
+        {"on=MirroredRemoteCPUs",
+         "strategy=mirrored;device=/job:worker/task:1/cpu:0,/job:worker/task:2/cpu:0;"},
+        {"on=MultiWorkerMirrored2x1CPU", "strategy=multi-worker;"},
+        {"on=MultiWorkerMirrored2x2CPUs", "strategy=multi-worker;replicas=2;"},
+        {"on=MultiWorkerMirrored4x1CPU", "strategy=multi-worker;"},
+        {"on=MultiWorkerMirrored8x1CPU", "strategy=multi-worker;"},
+        {"on=ParameterServer3Worker2PS", "strategy=parameter-server;"}};
     const char *names[64] = {0};
     for (size_t i = 0; i < 63; i++)
         names[i] = ls_test_builtin_name(i);
     ls_test_cases_combine_distributions(cases, "on", names);
     OK(RUN(tell_settings));
-    size_t at = 0;
-    for (; at < sizeof local / sizeof *local; at++) {
-        assert_string_equal(ls_test_result_name(runner, at), local[at][0]);
-        expect(at, LS_TEST_SKIPPED, local[at][1]);
+    size_t ran = 0;
+    for (size_t at = 0; names[at]; at++) {
+        if (strncmp(ls_test_result_reason(runner, at), "needs ", 6) == 0) continue;
+        REQUIRE(ran < LS_COUNT(on_cpus));
+        assert_string_equal(ls_test_result_name(runner, at), on_cpus[ran][0]);
+        expect(at, LS_TEST_SKIPPED, on_cpus[ran++][1]);
     }
-    for (; names[at]; at++)
-        assert_int_equal(strncmp(ls_test_result_reason(runner, at), "needs ", 6), 0);
+    assert_int_equal(ran, LS_COUNT(on_cpus));
 }
 
 RUN_TESTS(FRESH(combine_join_and_times_name_each_case), FRESH(keys_and_names_must_differ),
           FRESH(builders_keep_their_first_mistake), FRESH(a_case_gives_its_values),
           FRESH(a_run_goes_on_after_a_failure), FRESH(an_expected_failure_must_fail),
           FRESH(the_machine_decides_what_is_skipped), FRESH(a_parameter_can_ask_for_accelerators),
-          FRESH(several_tasks_never_run_in_one_process),
           FRESH(the_cluster_comes_from_the_combination_or_the_defaults),
           FRESH(the_cluster_may_not_disagree), FRESH(only_the_first_distribution_may_span_tasks),
           FRESH(a_case_applies_its_distribution),
