@@ -2,6 +2,9 @@
 
 A machine's busy spells last tens of seconds, so the programs take turns for several rounds and
 each keeps its best pass. The peers are installed from conda-forge on first use.
+
+--scaling compares one and two one-core workers instead, and --strategies compares our own ways of
+using two cores.
 """
 
 import argparse
@@ -12,7 +15,9 @@ import shutil
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +38,10 @@ PEERS = {
 }
 # The workloads are float32, so bfloat16 is not the same work.
 DEFAULT_PEERS = [peer for peer in PEERS if peer != "torch-bf16"]
+DISTRIBUTED_PEERS = {"torch-ddp": "torch", "tensorflow-multi-worker": "tensorflow"}
+
+# What to time, by the table's row and column.
+Trials = dict[tuple[str, str], Callable[[], float]]
 
 
 @dataclass
@@ -86,13 +95,15 @@ def python_of(environment: str) -> Path:
     return python
 
 
-def run_peer(python: Path, peer: str, workload: str, seconds: float) -> float:
+def run_peer(python: Path, peer: str, workload: str, seconds: float, *options: str) -> float:
     offline = ["unshare", "-n"] if os.geteuid() == 0 else ["unshare", "-r", "-n"]
+    # Workers need loopback. ip is in sbin, which a user's PATH may lack.
+    offline += ["sh", "-c", 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"', "sh"]
     # These pin OpenBLAS to an older CPU's kernels, which would slow a peer down.
     pins = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
     env = {name: value for name, value in os.environ.items() if name not in pins}
     command = [*offline, str(python), str(HERE / "peers.py"), peer, workload, str(seconds)]
-    return float(output_of(command, env).split()[-1])
+    return float(output_of([*command, *options], env).split()[-1])
 
 
 def measure(args: argparse.Namespace) -> dict[str, Result]:
@@ -135,24 +146,127 @@ def print_table(results: dict[str, Result], args: argparse.Namespace) -> None:
         f"{cpu_name()}, threads: {first['threads']}, {first['isa']}, FMA peak {peak:.0f} GFLOP/s."
     )
     print(f"Examples per second, in the best pass of {args.rounds} × {args.seconds:g} s.\n")
-    print(f"| | {' | '.join(results)} |")
-    print("|---|" + "---:|" * len(results))
+    print_markdown(list(results), rows)
+
+
+def print_markdown(columns: list[str], rows: dict[str, list[str]]) -> None:
+    print(f"| | {' | '.join(columns)} |")
+    print("|---|" + "---:|" * len(columns))
     for name, cells in rows.items():
         print(f"| {name} | {' | '.join(cells)} |")
+
+
+def two_cores() -> list[str]:
+    """Two threads of one core would halve every ratio, so this takes one thread of each."""
+    cores: dict[str, str] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        cores.setdefault(siblings.read_text() if siblings.exists() else str(cpu), str(cpu))
+    if len(cores) >= 2:
+        return list(cores.values())[:2]
+    allowed = sorted(os.sched_getaffinity(0))
+    if len(allowed) < 2:
+        sys.exit("This comparison needs two cores, and the process may use only one.")
+    note("Warning: the only two CPUs are threads of one core.")
+    return [str(cpu) for cpu in allowed[:2]]
+
+
+def run_ours(args: argparse.Namespace, cores: list[str], words: str) -> float:
+    command = ["taskset", "--cpu-list", ",".join(cores), args.lockstep, *words.split()]
+    report = json.loads(output_of([*command, "--seconds", str(args.seconds), "--json"]))
+    return float(report["examples_per_second"])
+
+
+def best_of_rounds(trials: Trials, args: argparse.Namespace) -> dict[tuple[str, str], float]:
+    best = dict.fromkeys(trials, 0.0)
+    for turn in range(1, args.rounds + 1):
+        for (row, column), trial in trials.items():
+            rate = trial()
+            best[row, column] = max(rate, best[row, column])
+            note(f"round {turn} of {args.rounds}, {column}: {row} {rate:,.0f}")
+    print(f"{cpu_name()}.")
+    print(f"Examples per second, in the best pass of {args.rounds} × {args.seconds:g} s.\n")
+    return best
+
+
+def compare_scaling(args: argparse.Namespace) -> None:
+    cores = two_cores()
+    pythons = {peer: python_of(DISTRIBUTED_PEERS[peer]) for peer in args.peers}
+    trials: Trials = {}
+    for workload in args.workloads:
+        for count, launch in ((1, ""), (2, "launch --workers 2 --")):
+            column, own = f"{workload}, {count} worker{'s' * (count > 1)}", cores[:count]
+            for peer, python in pythons.items():
+                trials[peer, column] = partial(
+                    run_peer, python, peer, workload, args.seconds, "--cores", *own
+                )
+            words = f"{launch} bench {workload} --threads 1"
+            trials["lockstep", column] = partial(run_ours, args, own, words)
+    best = best_of_rounds(trials, args)
+
+    columns: list[str] = []
+    rows: dict[str, list[str]] = {name: [] for name in [*pythons, "lockstep"]}
+    for workload in args.workloads:
+        columns += [f"{workload}, 1 worker", f"{workload}, 2 workers", "ratio"]
+        for name, cells in rows.items():
+            one, two = best[name, columns[-3]], best[name, columns[-2]]
+            cells += [f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}×"]
+    print_markdown(columns, rows)
+
+
+def compare_strategies(args: argparse.Namespace) -> None:
+    cores = two_cores()
+    ways = {"1 core": (cores[:1], "--threads 1")}
+    ratios = {}
+    for packing, option in (("", ""), (", unpacked", "--no-packed-variables")):
+        two, eight = (f"2 cores, {replicas} replicas{packing}" for replicas in (2, 8))
+        ways[two] = (cores, f"--strategy mirrored --replicas 2 --threads 2 {option}")
+        ways[eight] = (cores, f"--strategy mirrored --replicas 8 --threads 2 {option}")
+        ratios[f"2 cores / 1 core{packing}"] = (two, "1 core")
+        ratios[f"8 replicas / 2 replicas{packing}"] = (eight, two)
+    trials: Trials = {
+        (way, workload): partial(run_ours, args, own, f"bench {workload} {options}")
+        for workload in args.workloads
+        for way, (own, options) in ways.items()
+    }
+    best = best_of_rounds(trials, args)
+
+    rows = {way: [f"{best[way, w]:,.0f}" for w in args.workloads] for way in ways}
+    for name, (over, under) in ratios.items():
+        rows[name] = [f"{best[over, w] / best[under, w]:.2f}×" for w in args.workloads]
+    print_markdown(args.workloads, rows)
+
+
+def compare_peers(args: argparse.Namespace) -> None:
+    print_table(measure(args), args)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     program = str(HERE.parent / "build" / "lockstep")
     parser.add_argument("--lockstep", default=program, metavar="PATH", help="the program to run")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=DEFAULT_PEERS)
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--scaling", action="store_true", help="1 and 2 workers: wide and clicks")
+    mode.add_argument("--strategies", action="store_true", help="replicas: fashion and clicks")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS)
+    parser.add_argument("--peers", nargs="*", choices=PEERS | DISTRIBUTED_PEERS)
     parser.add_argument("--seconds", type=float, default=3, help="of each turn (default: 3)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each (default: 3)")
     args = parser.parse_args()
     if args.rounds < 1 or not args.seconds > 0:
         parser.error("--rounds and --seconds must be positive")
-    print_table(measure(args), args)
+
+    compare, workloads, allowed, peers = compare_peers, WORKLOADS, PEERS, DEFAULT_PEERS
+    if args.scaling:
+        compare, workloads = compare_scaling, ["wide", "clicks"]
+        allowed, peers = DISTRIBUTED_PEERS, list(DISTRIBUTED_PEERS)
+    elif args.strategies:
+        compare, workloads, allowed, peers = compare_strategies, ["fashion", "clicks"], {}, []
+    args.workloads = list(dict.fromkeys(args.workloads or workloads))
+    args.peers = peers if args.peers is None else args.peers
+    if not set(args.peers) <= set(allowed):
+        parser.error(f"the peers of this comparison are: {', '.join(allowed) or 'none'}")
+    compare(args)
 
 
 if __name__ == "__main__":

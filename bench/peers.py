@@ -2,10 +2,17 @@
 
 Prints examples per second last. Inputs are already numeric and in memory, so parsing is free for
 every peer. Never slow a peer down; speed one up if you see how.
+
+torch-ddp and tensorflow-multi-worker share the global batch among one process for each of --cores.
+They need loopback, and TensorFlow listens on every interface, so give them a network namespace.
+One worker runs without the distributed wrapper, which could only slow it.
 """
 
 import argparse
+import json
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,6 +23,7 @@ from typing import Any
 import numpy as np
 
 BATCHES = 32
+FIRST_PORT = 29500  # free, in a namespace of our own
 
 
 @dataclass(frozen=True)
@@ -66,19 +74,38 @@ class Data:
         self.stacked_ids = self.ids + (np.cumsum([0, *work.tables[:-1]]) if work.tables else 0)
 
 
-def best_rate(run_pass: Callable[[], None], rows: int, seconds: float) -> float:
-    """The best of repeated passes: the peer gets the benefit of a noisy machine."""
+def best_rate(
+    run_pass: Callable[[], None], rows: int, seconds: float, agree: Callable[[bool], bool] = bool
+) -> float:
+    """The best of repeated passes: the peer gets the benefit of a noisy machine.
+
+    Workers must all stop after one pass. `agree` settles that, and starts the next pass level.
+    """
     run_pass()
     run_pass()
     best, end = 0.0, time.perf_counter() + seconds
-    while best == 0 or time.perf_counter() < end:
+    while agree(best == 0 or time.perf_counter() < end):
         start = time.perf_counter()
         run_pass()
         best = max(best, rows / (time.perf_counter() - start))
     return best
 
 
-def run_torch(peer: str, work: Workload, data: Data, seconds: float) -> float:
+def place() -> tuple[int, int]:
+    """This worker's rank, and how many there are."""
+    rank, count = os.environ.get("PEER_WORKER", "0/1").split("/")
+    return int(rank), int(count)
+
+
+def own_rows(work: Workload, column: Any) -> Any:
+    """This worker's share of each batch, indexed by batch."""
+    rank, workers = place()
+    batches = column.reshape(BATCHES, work.batch, *column.shape[1:])
+    return np.ascontiguousarray(np.array_split(batches, workers, axis=1)[rank])
+
+
+def torch_parts(work: Workload) -> tuple[Any, Any, list[Any]]:
+    """The dense layers, the stacked table or None, and their optimizers."""
     import torch
     from torch import nn
 
@@ -96,15 +123,28 @@ def run_torch(peer: str, work: Workload, data: Data, seconds: float) -> float:
     else:
         parameters = [*net.parameters(), *(table.parameters() if table else [])]
         optimizers = [torch.optim.Adam(parameters, fused=True)]
+    return net, table, optimizers
+
+
+def torch_loss(out: Any, label: Any) -> Any:
+    from torch import nn
+
+    if out.shape[1] == 1:
+        return nn.functional.binary_cross_entropy_with_logits(out[:, 0], label.float())
+    return nn.functional.cross_entropy(out, label)
+
+
+def run_torch(peer: str, work: Workload, data: Data, seconds: float) -> float:
+    import torch
+
+    net, table, optimizers = torch_parts(work)
     x, ids, y = torch.tensor(data.x), torch.tensor(data.stacked_ids), torch.tensor(data.y)
-    batch, binary, bf16 = work.batch, work.outputs == 1, peer == "torch-bf16"
+    batch, bf16 = work.batch, peer == "torch-bf16"
 
     def eager_loss(h: Any, label: Any) -> Any:
         with torch.autocast("cpu", enabled=bf16):
             out = net(h).float()
-        if binary:
-            return nn.functional.binary_cross_entropy_with_logits(out[:, 0], label.float())
-        return nn.functional.cross_entropy(out, label)
+        return torch_loss(out, label)
 
     loss_of = torch.compile(eager_loss) if peer == "torch-compile" else eager_loss
 
@@ -119,6 +159,50 @@ def run_torch(peer: str, work: Workload, data: Data, seconds: float) -> float:
                 optimizer.zero_grad()
 
     return best_rate(run_pass, work.rows, seconds)
+
+
+def run_ddp(peer: str, work: Workload, data: Data, seconds: float) -> float:
+    import torch
+    from torch import distributed, nn
+
+    torch.set_num_threads(1)
+    rank, workers = place()
+    if workers == 1:
+        return run_torch(peer, work, data, seconds)
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    address = f"tcp://127.0.0.1:{FIRST_PORT}"
+    distributed.init_process_group("gloo", address, rank=rank, world_size=workers)
+    net, table, optimizers = torch_parts(work)
+
+    class Whole(nn.Module):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.table, self.net = table, net
+
+        def forward(self, h: Any, ids: Any) -> Any:
+            return net(torch.cat([h, table(ids).flatten(1)], 1) if table else h)
+
+    model = nn.parallel.DistributedDataParallel(
+        Whole(), broadcast_buffers=False, gradient_as_bucket_view=True
+    )
+    columns = [torch.tensor(own_rows(work, a)) for a in (data.x, data.stacked_ids, data.y)]
+    batches = list(zip(*columns, strict=True))
+
+    def run_pass() -> None:
+        for h, ids, label in batches:
+            torch_loss(model(h, ids), label).backward()
+            for optimizer in optimizers:
+                optimizer.step()
+                optimizer.zero_grad()
+
+    def agree(more: bool) -> bool:
+        votes = torch.tensor(int(more))
+        distributed.all_reduce(votes)
+        return bool(votes)
+
+    rate = best_rate(run_pass, work.rows, seconds, agree)
+    distributed.destroy_process_group()
+    return rate
 
 
 def jax_step(work: Workload, optimizer: Any) -> Callable[[Any, Any], tuple[Any, None]]:
@@ -266,7 +350,61 @@ def run_keras(peer: str, work: Workload, data: Data, seconds: float) -> float:
     return max(work.rows / (b - a) for a, b in pairwise(stamps))
 
 
-PEERS = {
+def multi_worker_strategy() -> Any:
+    import tensorflow as tf
+
+    rank, workers = place()
+    if workers == 1:
+        return tf.distribute.get_strategy()
+    cluster = {"worker": [f"127.0.0.1:{FIRST_PORT + i}" for i in range(workers)]}
+    task = {"type": "worker", "index": rank}
+    os.environ["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": task})
+    return tf.distribute.MultiWorkerMirroredStrategy()
+
+
+def run_multi_worker(_peer: str, work: Workload, data: Data, seconds: float) -> float:
+    """A whole pass in one graph, and one stacked table: each table costs two all-gathers a step."""
+    import tensorflow as tf
+
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    strategy, k = multi_worker_strategy(), tf.keras
+    with strategy.scope():
+        dense = [k.layers.Dense(units, "relu") for units in work.hidden]
+        net = k.Sequential([k.Input(work.layers[0][0]), *dense, k.layers.Dense(work.outputs)])
+        shape = (sum(work.tables), work.width)
+        tables = [tf.Variable(tf.random.normal(shape, stddev=0.1))] if work.tables else []
+        optimizer = getattr(k.optimizers.legacy, work.optimizer.title())()
+    variables = [*net.trainable_variables, *tables]
+    # A lookup in the mirrored variable itself would copy the whole table at every step.
+    own_tables = [strategy.experimental_local_results(table)[0] for table in tables]
+    # As variables, these stay out of the graph.
+    columns = [tf.Variable(own_rows(work, a)) for a in (data.x, data.stacked_ids, data.y)]
+
+    def step(h: Any, ids: Any, label: Any) -> None:
+        with tf.GradientTape() as tape:
+            for table in own_tables:
+                h = tf.concat([h, tf.reshape(tf.gather(table, ids), (h.shape[0], -1))], 1)
+            out = net(h)
+            if work.outputs == 1:
+                losses = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(label, h.dtype), out[:, 0])
+            else:
+                losses = tf.nn.sparse_softmax_cross_entropy_with_logits(label, out)
+            loss = tf.reduce_sum(losses) / work.batch
+        grads = tape.gradient(loss, [*net.trainable_variables, *own_tables])
+        optimizer.apply_gradients(zip(grads, variables, strict=True))
+
+    def run_pass() -> None:
+        for i in tf.range(BATCHES):
+            strategy.run(step, [tf.gather(column, i) for column in columns])
+
+    def agree(more: bool) -> bool:
+        return bool(strategy.reduce("SUM", strategy.run(lambda: tf.constant(float(more))), None))
+
+    return best_rate(tf.function(run_pass), work.rows, seconds, agree)
+
+
+DISTRIBUTED = {"torch-ddp": run_ddp, "tensorflow-multi-worker": run_multi_worker}
+PEERS = DISTRIBUTED | {
     "estimator": run_estimator,
     "keras": run_keras,
     "keras-mirrored": run_keras,
@@ -277,12 +415,35 @@ PEERS = {
 }
 
 
+def run_workers(cores: list[int]) -> int:
+    """Runs this command again on each core. Only the first worker's figures are printed."""
+    workers = []
+    for rank, core in enumerate(cores):
+        command = ["taskset", "--cpu-list", str(core), sys.executable, *sys.argv]
+        env = os.environ | {"PEER_WORKER": f"{rank}/{len(cores)}", "OMP_NUM_THREADS": "1"}
+        workers.append(subprocess.Popen(command, env=env, stdout=sys.stderr if rank else None))
+    try:
+        # The others would wait for ever for one that has failed.
+        while None in (codes := [worker.poll() for worker in workers]) and not any(codes):
+            time.sleep(0.2)
+        return int(any(codes))
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("seconds", type=float, nargs="?", default=4)
+    parser.add_argument("--cores", type=int, nargs="+", metavar="CPU", help="one for each worker")
     args = parser.parse_args()
+    if bool(args.cores) != (args.peer in DISTRIBUTED):
+        parser.error(f"--cores goes with {' and '.join(DISTRIBUTED)}, and only with them")
+    if args.cores and "PEER_WORKER" not in os.environ:
+        sys.exit(run_workers(args.cores))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("JAX_PLATFORMS", "cpu")
     work = WORKLOADS[args.workload]
