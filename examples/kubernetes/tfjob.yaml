@@ -1,0 +1,43 @@
+# A chief, three workers and an evaluator, under Kubeflow's training operator, which sets TF_CONFIG.
+# It needs your image, the claim lockstep-work, and the Secret that docs/launching.md shows.
+apiVersion: kubeflow.org/v1
+kind: TFJob
+metadata:
+  name: lockstep-train
+spec:
+  runPolicy:
+    backoffLimit: 12 # counts every pod's restarts, and one fault restarts them all
+    cleanPodPolicy: None # the job ends with the chief, and the evaluator may still be scoring
+  tfReplicaSpecs:
+    Chief:
+      replicas: 1
+      restartPolicy: OnFailure
+      template: &pod
+        spec:
+          terminationGracePeriodSeconds: 120 # time to save after SIGTERM
+          containers:
+            - name: tensorflow # the operator looks for this name
+              image: registry.example.com/lockstep:0.1.0
+              command: [lockstep, train, /work/train.csv]
+              args: [--label, income, --model-dir, /work/model, --eval, /work/test.csv]
+              env:
+                - name: LOCKSTEP_JOB_TOKEN
+                  valueFrom:
+                    secretKeyRef: {name: lockstep-job, key: token}
+              ports:
+                - {name: tfjob-port, containerPort: 2222}
+              resources:
+                limits: {cpu: "8", memory: 8Gi} # the CPU limit sets the number of threads
+              volumeMounts:
+                - {name: work, mountPath: /work}
+          volumes:
+            - name: work
+              persistentVolumeClaim: {claimName: lockstep-work}
+    Worker:
+      replicas: 3
+      restartPolicy: OnFailure
+      template: *pod
+    Evaluator:
+      replicas: 1
+      restartPolicy: OnFailure
+      template: *pod
