@@ -12,7 +12,7 @@ target_link_libraries(test_support
   PUBLIC lockstep_internal lockstep_testing lockstep_static PkgConfig::cmocka)
 
 set(threaded base/pool backend/same_bits distribute/loop estimator/threads cli/same_bits
-  cli/signals cli/strategies)
+  cli/signals cli/strategies testing/tasks)
 
 function(register name)
   add_test(NAME ${name} COMMAND ${ARGN})
