@@ -1,0 +1,37 @@
+/* Who the job's tasks are, and which of them this process is. */
+#ifndef LS_CLUSTER_CLUSTER_H
+#define LS_CLUSTER_CLUSTER_H
+
+#include "base/arena.h"
+
+typedef struct ls_member {
+    const char *job; /* as TF_CONFIG spells it; "worker" under any other launcher */
+    size_t index;
+    const char *name;        /* "/job:worker/task:1", for messages */
+    const char *host, *port; /* NULL where only the coordinator's address is known */
+} ls_member;
+
+typedef enum ls_role { LS_ROLE_TRAINER, LS_ROLE_SERVER, LS_ROLE_EVALUATOR } ls_role;
+
+/* Starts as {0}. Without a cluster there is one trainer, /job:localhost/task:0, with no address. */
+typedef struct ls_cluster {
+    const char *source;        /* "TF_CONFIG", "mpirun" and so on; NULL without a cluster */
+    const ls_member *trainers; /* the leader first: the chief, the master or else worker 0 */
+    size_t trainer_count;
+    const ls_member *servers;
+    size_t server_count;
+    const ls_member *evaluator; /* if it is listed, or is this process; else NULL */
+    const ls_member *self;
+    ls_role role;
+    size_t rank;           /* among those of its role */
+    size_t neighbour_count; /* trainers known to share this host's cores, with this one; at least 1 */
+    const char *model_dir; /* TF_CONFIG's, or NULL */
+    ls_arena arena;
+} ls_cluster;
+
+/* Reads the environment, and contacts nobody. `coordinator` is HOST:PORT or NULL. Release the
+ * cluster after a failure too. */
+ls_status ls_cluster_resolve(const char *coordinator, ls_cluster *cluster, ls_error *err);
+void ls_cluster_release(ls_cluster *cluster);
+
+#endif

@@ -1,0 +1,41 @@
+/* Authenticated streams of messages between two tasks. A background thread keeps each alive, so a
+ * wait fails when the peer is dead or has been silent for the timeout, and not when it is busy. */
+#ifndef LS_COMM_LINK_H
+#define LS_COMM_LINK_H
+
+#include "base/buffer.h"
+#include "cluster/cluster.h"
+
+/* This task on the network. Its calls, and calls on different links, may come from any thread. */
+typedef struct ls_node ls_node;
+typedef struct ls_link ls_link;
+
+/* Listens on the task's own address. One without an address takes a free port on the interface that
+ * leads to `coordinator`. The token comes from LOCKSTEP_JOB_TOKEN. */
+ls_status ls_node_open(const ls_member *self, const ls_member *coordinator, double timeout,
+                       ls_node **out, ls_error *err);
+void ls_node_close(ls_node *node); /* after its links and teams */
+
+/* True if it has no token and can be reached from beyond loopback. */
+bool ls_node_is_exposed(const ls_node *node);
+
+/* `purpose` is a short word that pairs a dial with an accept. Dialling tries again until the
+ * timeout. Accepting waits up to `seconds`, and gives NULL if nobody came. */
+ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose, ls_link **out,
+                       ls_error *err);
+ls_status ls_node_accept(ls_node *node, const char *purpose, double seconds, ls_link **out,
+                         ls_error *err);
+
+/* What was sent still arrives. `why`, unless NULL, becomes the peer's error. */
+void ls_link_close(ls_link *link, const ls_error *why);
+const char *ls_link_peer(const ls_link *link); /* its name */
+
+ls_status ls_link_send(ls_link *link, const void *bytes, size_t size, ls_error *err);
+
+/* Replaces the buffer's contents by the next message. One longer than `most` is an error. */
+ls_status ls_link_receive(ls_link *link, size_t most, ls_buffer *message, ls_error *err);
+
+/* Whether, within `seconds`, a message or the link's end came, so that receiving would not idle. */
+bool ls_link_poll(ls_link *link, double seconds);
+
+#endif
