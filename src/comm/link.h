@@ -19,17 +19,25 @@ void ls_node_close(ls_node *node); /* after its links and teams */
 /* True if it has no token and can be reached from beyond loopback. */
 bool ls_node_is_exposed(const ls_node *node);
 
+unsigned ls_node_port(const ls_node *node);
+
 /* `purpose` is a short word that pairs a dial with an accept. Dialling tries again until the
- * timeout. Accepting waits up to `seconds`, and gives NULL if nobody came. */
+ * timeout, and returns once the peer's node has answered, which may be before it accepts. The peer
+ * must have the member's name, unless that is NULL. Accepting waits up to `seconds`, and gives NULL
+ * if nobody came. It fails only for a task of another release, and may then be called again. */
 ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose, ls_link **out,
                        ls_error *err);
 ls_status ls_node_accept(ls_node *node, const char *purpose, double seconds, ls_link **out,
                          ls_error *err);
 
+/* Ends a message about a peer that never came with who was turned away, if anyone was. */
+void ls_node_mention_strangers(ls_node *node, ls_error *err);
+
 /* What was sent still arrives. `why`, unless NULL, becomes the peer's error. */
 void ls_link_close(ls_link *link, const ls_error *why);
 const char *ls_link_peer(const ls_link *link); /* its name */
 
+/* Waits while the peer has 4 MiB that it has not received yet. */
 ls_status ls_link_send(ls_link *link, const void *bytes, size_t size, ls_error *err);
 
 /* Replaces the buffer's contents by the next message. One longer than `most` is an error. */
