@@ -69,6 +69,8 @@ if(TARGET PkgConfig::hwloc)
   endforeach()
 endif()
 
+include(cmake/Network.cmake)
+
 # It links neither form of the library, so that its user can choose.
 file(GLOB testing_sources CONFIGURE_DEPENDS testing/*.c)
 add_library(lockstep_testing STATIC ${testing_sources})

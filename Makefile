@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all test test-full demo bench format lint clean
+.PHONY: all test test-full demo bench bench-all-reduce format lint clean
 .NOTPARALLEL:
 
 all:
@@ -21,6 +21,14 @@ demo:
 bench: all
 	@scripts/packages.sh bench
 	@python3 bench/compare.py --lockstep "$(BUILD)/lockstep" $(ARGS)
+
+# For example: make bench-all-reduce RANKS=4 ARGS=xring
+bench-all-reduce:
+	@scripts/packages.sh bench-all-reduce
+	@scripts/build.sh
+	@cmake --build "$(BUILD)" --target bench_all_reduce
+	@mpirun.openmpi --allow-run-as-root --oversubscribe -np $(or $(RANKS),2) \
+	    "$(BUILD)/bench_all_reduce" $(ARGS)
 
 format:
 	@scripts/format.sh

@@ -54,7 +54,7 @@ run_tests() {
 }
 
 c_files() {
-    find cli examples include src testing tests -name '*.[ch]' | sort
+    find bench cli examples include src testing tests -name '*.[ch]' | sort
 }
 
 # Debian 12 has no ruff, and other versions of either tool would judge the code differently.

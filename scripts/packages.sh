@@ -5,14 +5,16 @@ source "$(dirname "$0")/common.sh"
 
 build="build-essential cmake ninja-build pkg-config"
 libraries="libjansson-dev libisal-dev libxxhash-dev librandom123-dev"
-optional="libhwloc-dev" # the cross build goes without, which keeps that case compiling
+# The cross build goes without these, which keeps that case compiling.
+optional="libhwloc-dev libucx-dev libsodium-dev"
 declare -A groups=(
     [build]="$build $libraries $optional"
     [demo]="$build $libraries $optional dataset-fashion-mnist"
     [test]="$build $libraries $optional dataset-fashion-mnist libcmocka-dev python3"
     [bench]="python3 util-linux"
+    [bench-all-reduce]="$build $libraries $optional libopenmpi-dev openmpi-bin"
     [format]="clang-format python3-venv"
-    [lint]="clang-format clang-tidy shellcheck python3-venv"
+    [lint]="clang-format clang-tidy shellcheck python3-venv libopenmpi-dev"
     [emulate]="libsimde-dev qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
     # Never installed: sysroot.sh unpacks the arm64 builds of these.
     [sysroot]="$libraries libcmocka-dev libjansson4 libisal2 libxxhash0 libcmocka0"

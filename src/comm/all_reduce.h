@@ -7,12 +7,13 @@
 
 enum { LS_MOST_BLOCKS = 64 };
 
-/* Cuts a run of grains into the largest whole subtrees of the tree over `total`, and counts them. */
+/* Cuts a run of grains into the largest whole subtrees of the tree over `total`, and counts them.
+ */
 size_t ls_aligned_blocks(ls_range run, size_t total, ls_range blocks[LS_MOST_BLOCKS]);
 
 typedef struct ls_reduce_options {
-    const char *algorithms; /* the text of --all-reduce */
-    size_t packs;           /* 0 for none */
+    const char *algorithms;          /* the text of --all-reduce */
+    size_t packs;                    /* 0 for none */
     size_t small_bytes, small_group; /* small-gradient aggregation; 0 for none */
 } ls_reduce_options;
 
@@ -33,7 +34,8 @@ void ls_all_reduce_destroy(ls_all_reduce *reduce);
 float *ls_all_reduce_input(const ls_all_reduce *reduce, size_t tensor, size_t block);
 float *ls_all_reduce_output(const ls_all_reduce *reduce, size_t tensor);
 
-/* Starts a round over the first `grains`, at least 1. Blocks that start beyond them are skipped. */
+/* Starts a round over the first `grains`, at least 1. Blocks that start beyond them are skipped.
+ * Other collectives, and rounds of other all-reduces, may run before it is finished. */
 ls_status ls_all_reduce_begin(ls_all_reduce *reduce, size_t grains, ls_error *err);
 
 /* Says that the first `ready` tensors are written, moves the exchange on, and never waits. */

@@ -3,24 +3,32 @@
 #ifndef LS_COMM_TEAM_H
 #define LS_COMM_TEAM_H
 
+#include <stdint.h>
+
 #include "comm/link.h"
 
 typedef struct ls_team ls_team;
 
-/* Meets the others over UCX. Only members[0] needs an address. */
+/* Meets the others over UCX. Only members[0] needs an address. A team of one needs no node. */
 ls_status ls_team_join(ls_node *node, const ls_member *members, size_t count, size_t rank,
                        ls_team **out, ls_error *err);
 
-/* A team within this process, with a handle for each of `count` threads. */
+/* A team within this process, with a handle for each of `count` threads. It has no heartbeats, so
+ * any wait longer than the timeout fails. */
 ls_status ls_team_create_local(size_t count, double timeout, ls_team **out, ls_error *err);
 
-/* `why`, unless NULL, becomes the others' error, with this task's name before it. */
+/* `why`, unless NULL, becomes the others' error, with this task's name before it. Without one, it
+ * waits until the others have finished the calls that this task made. */
 void ls_team_leave(ls_team *team, const ls_error *why);
 
 size_t ls_team_rank(const ls_team *team);
 size_t ls_team_size(const ls_team *team);
 const char *ls_team_name(const ls_team *team, size_t rank);
 uint64_t ls_team_bytes_sent(const ls_team *team);
+
+/* Ranks with equal numbers share a host, which two-level sums use. By default those with one
+ * address do, and all of a local team. Every rank must give the same numbers. */
+void ls_team_set_hosts(ls_team *team, const size_t *hosts);
 
 ls_status ls_team_barrier(ls_team *team, ls_error *err);
 
