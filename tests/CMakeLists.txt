@@ -4,7 +4,8 @@
 
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c ../src/backend/reference/*.c)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c ../src/backend/reference/*.c
+  comm/crew.c comm/suite_*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")
@@ -12,6 +13,7 @@ target_link_libraries(test_support
   PUBLIC lockstep_internal lockstep_testing lockstep_static PkgConfig::cmocka)
 
 set(threaded base/pool backend/same_bits estimator/threads cli/same_bits cli/signals)
+list(APPEND threaded comm/local comm/link comm/door)
 
 function(register name)
   add_test(NAME ${name} COMMAND ${ARGN})

@@ -1,0 +1,82 @@
+/* Runs one function as several tasks: threads of a local team, or forked processes on loopback. */
+#ifndef TESTS_COMM_CREW_H
+#define TESTS_COMM_CREW_H
+
+#include <stdatomic.h>
+
+#include "comm/team.h"
+#include "support/testing.h"
+
+enum { MOST_TASKS = 9 };
+
+/* A timeout that no test reaches, since a task ends itself sooner. With it, passing proves that a
+ * fault was noticed at once. */
+#define NEVER 3600.0
+
+/* For the tests that wait one out. A busy machine must not trip it. */
+#define BRIEF 2.0
+
+typedef enum carrier { THREADS, SHARED_MEMORY, TCP } carrier;
+
+typedef struct crew {
+    carrier carrier;
+    size_t size;
+    double timeout;
+    const void *input;
+    ls_member members[MOST_TASKS];
+    struct board {
+        ls_error results[MOST_TASKS];
+        atomic_bool finished[MOST_TASKS]; /* its job has returned */
+        atomic_bool gone[MOST_TASKS];     /* and it has left */
+        atomic_int flag;                  /* the job's own */
+    } * board;                            /* all tasks see it */
+} crew;
+
+typedef struct task {
+    const crew *crew;
+    size_t rank;
+    ls_node *node;
+    ls_team *team;
+    ls_arena arena;
+} task;
+
+/* It cannot use cmocka, so it fails by returning, and then leaves the team with that reason. */
+typedef ls_status job(task *self, ls_error *why);
+
+#define EXPECT(condition)                                                              \
+    do {                                                                               \
+        if (!(condition))                                                              \
+            return ls_fail(why, LS_BAD_DATA, "line %d: not %s", __LINE__, #condition); \
+    } while (0)
+
+/* Each member gets a port, which stays reserved until the tests end. */
+crew crew_of(carrier by, size_t size, double timeout);
+ls_member member_at(const char *host, size_t index);
+
+/* A process that stops itself is killed once the others have ended. */
+void run_team(crew *all, job *work);
+void run_apart(crew *all, job *work); /* processes with no node or team yet */
+
+/* Opens the task's node, unless it has one, and joins as the crew says. */
+ls_status join_crew(task *self, ls_error *why);
+
+void all_succeeded(const crew *all);
+#define FAILED(all, rank, wanted, text) \
+    (err = (all)->board->results[rank], REFUSED(err.status, wanted, text))
+
+void pause_for(double seconds);
+#define AWAIT(condition) \
+    while (!(condition)) \
+    pause_for(0.002)
+
+/* Like RUN_TESTS, but skips the program in a build that lacks what it needs. */
+#define RUN_NETWORK_TESTS(needs_ucx, ...)                                \
+    int main(void)                                                       \
+    {                                                                    \
+        const struct CMUnitTest tests[] = {__VA_ARGS__};                 \
+        if (!prepare_network(needs_ucx)) return 77;                      \
+        return cmocka_run_group_tests(tests, NULL, remove_scratch) != 0; \
+    }
+bool prepare_network(bool needs_ucx);
+
+#endif
