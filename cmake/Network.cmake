@@ -15,7 +15,7 @@ endif()
 
 pkg_check_modules(ucx ucx>=1.13)
 if(ucx_FOUND)
-  set_source_files_properties(src/comm/ucx.c src/comm/ucx_library.c
+  set_source_files_properties(src/comm/ucx.c src/comm/ucx_library.c src/comm/ucx_transfers.c
     PROPERTIES COMPILE_DEFINITIONS LS_HAVE_UCX)
   target_include_directories(lockstep_objects SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
   foreach(library lockstep_shared lockstep_static)

@@ -10,8 +10,9 @@
 /* A tag is a one, the hash, the low bits of the call's number, and the slot. Signatures use 0. */
 enum { SLOT_BITS = 19, NUMBER_BITS = 8, HASH_BITS = LS_TAG_BITS - 1 - NUMBER_BITS - SLOT_BITS };
 
-/* With more tasks than cores, yielding for longer than this starves those who have work. */
-static const double yield_seconds = 200e-6, sleep_seconds = 0.1;
+/* A wait spins, then yields, then sleeps. Yielding at once would hand another program a whole time
+ * slice for every message, and with more tasks than cores any spinning holds up the peer. */
+static const double spin_seconds = 100e-6, yield_seconds = 200e-6, sleep_seconds = 0.1;
 
 static uint64_t low_bits(uint64_t value, unsigned count)
 {
@@ -136,7 +137,7 @@ ls_status ls_call_idle(ls_call *call, size_t peer, ls_error *err)
         call->stalled = true;
         team->transport->stalled(team->self, peer);
     } else if (now - call->moved_at < yield_seconds) {
-        (void)sched_yield();
+        if (team->crowded || now - call->moved_at > spin_seconds) (void)sched_yield();
     } else {
         team->transport->sleep(team->self, sleep_seconds);
     }

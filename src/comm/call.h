@@ -45,6 +45,7 @@ struct ls_team {
     size_t rank, size;
     const char **names;
     size_t *hosts;
+    bool crowded; /* its tasks on this machine outnumber the cores */
     double timeout;
     uint64_t begun, finished, bytes_sent;
     ls_call *open;

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "comm/call.h"
 
 typedef struct hub hub;
@@ -220,8 +221,10 @@ ls_status ls_team_create_local(size_t count, double timeout, ls_team **out, ls_e
         status = ls_team_create(NULL, count, rank, timeout, &out[rank], err);
     hub *team = status == LS_OK ? create_hub(out, count) : NULL;
     if (status == LS_OK && !team) status = ls_fail_memory(err);
+    const bool crowded = count > ls_usable_cores();
     for (size_t rank = 0; rank < count; rank++) {
         if (team) {
+            out[rank]->crowded = crowded;
             out[rank]->transport = &transport;
             out[rank]->self = &team->boxes[rank];
         } else {

@@ -3,7 +3,7 @@
 #include "comm/reduce_plan.h"
 
 enum {
-    MESSAGE_LINES = (128 << 10) / LS_CACHE_LINE, /* summed while it is still in the L2 cache */
+    MESSAGE_LINES = (256 << 10) / LS_CACHE_LINE, /* summed while it is still in the L2 cache */
     LEAST_SHARE_LINES = (8 << 10) / LS_CACHE_LINE
 };
 

@@ -12,7 +12,7 @@
 
 #define LS_NOBODY SIZE_MAX
 
-enum { LS_TAG_BITS = 48, LS_MOST_TASKS = 1 << (64 - LS_TAG_BITS) };
+enum { LS_TAG_BITS = 47, LS_MOST_TASKS = 1 << 16 };
 
 /* One message, sent or received. Those with one peer and one tag pair up in order, and their sizes
  * must agree. The transport owns it and its bytes until it is done. */

@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "comm/transport.h"
-
 /* UCX reads these as it loads, so only the environment can give them. Left alone, it would patch
  * munmap, take SIGHUP and the crash signals, and print on standard output. */
 static const char *const load_settings[][2] = {
@@ -97,6 +95,8 @@ static void configure(const ls_ucx_library *api, const ls_address *own, ucp_conf
         set_default(api, config, "UCX_TCP_AF_PRIO", "AF_PRIO", "inet6,inet");
     /* Endpoints that report failures would otherwise pass shared memory over for TCP. */
     set_default(api, config, "UCX_MM_ERROR_HANDLING", "MM_ERROR_HANDLING", "y");
+    /* They would also copy twice. ucx_transfers.c makes up for what this only pretends. */
+    set_default(api, config, "UCX_CMA_MEMORY_INVALIDATE", "MEMORY_INVALIDATE", "y");
     /* Or a firewall that drops packets holds the thread for minutes, past any deadline. */
     set_default(api, config, "UCX_TCP_CONN_NB", "CONN_NB", "y");
     /* The links watch the peers, and UCX's own probes would pass for progress. */
@@ -113,7 +113,7 @@ ucs_status_t ls_ucx_create_context(const ls_ucx_library *api, const ls_address *
     const ucp_params_t wanted = {.field_mask =
                                      UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_TAG_SENDER_MASK,
                                  .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP,
-                                 .tag_sender_mask = UINT64_MAX << LS_TAG_BITS};
+                                 .tag_sender_mask = UINT64_MAX << LS_UCX_RANK_SHIFT};
     status = api->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &wanted, config, out);
     api->ucp_config_release(config);
     return status;

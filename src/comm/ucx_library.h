@@ -6,6 +6,9 @@
 
 #include "comm/address.h"
 
+/* The top of a tag is the sender's rank. */
+enum { LS_UCX_RANK_SHIFT = 48 };
+
 #define LS_UCX_FUNCTIONS(EACH)       \
     EACH(ucp_cleanup)                \
     EACH(ucp_config_modify)          \
