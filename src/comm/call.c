@@ -160,7 +160,7 @@ ls_status ls_call_end(ls_call *call, ls_error *err)
     if (memcmp(&call->ours, &call->theirs, sizeof call->ours) != 0) return check_team(team, err);
     note_movement(call);
     ls_call **at = &team->open;
-    while (*at != call)
+    while (*at && *at != call)
         at = &(*at)->next;
     *at = call->next;
     call->team = NULL;

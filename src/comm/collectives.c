@@ -52,9 +52,9 @@ ls_status ls_team_barrier(ls_team *team, ls_error *err)
 }
 
 /* A binomial tree: counting from the root, a task's parent is its place without its lowest one. */
-static ls_status spread(ls_call *call, size_t root, void *bytes, size_t size, ls_error *err)
+static ls_status spread(ls_team *team, ls_call *call, size_t root, void *bytes, size_t size,
+                        ls_error *err)
 {
-    ls_team *team = call->team;
     const size_t place = rank_after(team, team->size - root);
     size_t bit = 1, count = 0;
     while (bit < team->size && !(place & bit))
@@ -73,7 +73,7 @@ ls_status ls_team_broadcast(ls_team *team, size_t root, void *bytes, size_t size
 {
     ls_call call;
     LS_TRY(begin_rooted(team, (ls_signature){LS_CALL_BROADCAST, root, size}, &call, err));
-    LS_TRY(spread(&call, root, bytes, size, err));
+    LS_TRY(spread(team, &call, root, bytes, size, err));
     return ls_call_end(&call, err);
 }
 
@@ -84,17 +84,17 @@ ls_status ls_team_broadcast_buffer(ls_team *team, size_t root, size_t most, ls_b
     LS_TRY(begin_rooted(team, (ls_signature){LS_CALL_BROADCAST_BUFFER, root}, &call, err));
     uint64_t length = buffer->size;
     if (team->rank == root) LS_TRY(check_length(team, root, length, most, err));
-    LS_TRY(spread(&call, root, &length, sizeof length, err));
+    LS_TRY(spread(team, &call, root, &length, sizeof length, err));
     if (team->rank != root) LS_TRY(make_room(team, root, length, most, buffer, err));
-    LS_TRY(spread(&call, root, buffer->data, buffer->size, err));
+    LS_TRY(spread(team, &call, root, buffer->data, buffer->size, err));
     return ls_call_end(&call, err);
 }
 
 /* Sends our part straight to the root, or to everyone if that is LS_NOBODY. Each task starts with
  * the rank after its own, so that they do not all crowd one. */
-static ls_status collect(ls_call *call, size_t root, size_t most, ls_buffer *parts, ls_error *err)
+static ls_status collect(ls_team *team, ls_call *call, size_t root, size_t most, ls_buffer *parts,
+                         ls_error *err)
 {
-    ls_team *team = call->team;
     const size_t rank = team->rank, others = team->size - 1;
     const size_t givers = root == LS_NOBODY || root == rank ? others : 0;
     ls_transfer *lengths = team->transfers, *rest = lengths + givers;
@@ -128,14 +128,14 @@ ls_status ls_team_all_gather(ls_team *team, size_t most, ls_buffer *parts, ls_er
 {
     ls_call call;
     LS_TRY(ls_call_begin(team, (ls_signature){LS_CALL_ALL_GATHER}, &call, err));
-    return collect(&call, LS_NOBODY, most, parts, err);
+    return collect(team, &call, LS_NOBODY, most, parts, err);
 }
 
 ls_status ls_team_gather(ls_team *team, size_t root, size_t most, ls_buffer *parts, ls_error *err)
 {
     ls_call call;
     LS_TRY(begin_rooted(team, (ls_signature){LS_CALL_GATHER, root}, &call, err));
-    return collect(&call, root, most, parts, err);
+    return collect(team, &call, root, most, parts, err);
 }
 
 ls_status ls_team_meet(ls_team *team, ls_error *err)

@@ -104,13 +104,17 @@ static ls_link_ending ending_of(ls_link *link)
 static ls_status admit(meeting *join, ls_link *link, ls_error *err)
 {
     card theirs;
-    ls_status status = ls_link_receive(link, sizeof theirs + MOST_ADDRESS, &join->message, err);
+    const ls_status received =
+        ls_link_poll(link, join->team->timeout)
+            ? ls_link_receive(link, sizeof theirs + MOST_ADDRESS, &join->message, err)
+            : ls_fail(err, LS_IO_ERROR, "%s came, but did not start UCX within %g s; see its log",
+                      ls_link_peer(link), join->team->timeout);
     /* One that was gone before we began may have been started again since. */
     if (ending_of(link) == LS_LINK_LOST) {
         ls_link_close(link, NULL);
         return LS_OK;
     }
-    if (status == LS_OK) status = judge_card(join, link, &theirs, err);
+    const ls_status status = received == LS_OK ? judge_card(join, link, &theirs, err) : received;
     if (status != LS_OK) {
         ls_link_close(link, err);
         return status;

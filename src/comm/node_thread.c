@@ -17,11 +17,9 @@ static double beat_of(const ls_link *link)
     return fmax(fmin(timeout / 8, 1), 1e-3);
 }
 
-static void pass_time(ls_link *link, double seconds)
+static void check_pulse(ls_link *link)
 {
     const double timeout = link->node->timeout;
-    link->unheard += seconds;
-    link->unspoken += seconds;
     if (link->stage <= LS_LINK_PROVING) {
         if (link->unheard > fmin(timeout, HANDSHAKE_SECONDS)) ls_link_end(link, LS_LINK_LOST, NULL);
     } else if (link->unheard > timeout) {
@@ -119,8 +117,10 @@ void *ls_node_serve(void *argument)
         then = now;
         size_t at = OWN_DESCRIPTORS; /* links that came during the poll are at the end */
         for (ls_link *link = node->links; link; link = link->next, at++) {
+            link->unheard += passed;
+            link->unspoken += passed;
             if (at < count) serve_link(link, entries[at].revents);
-            if (!link->ending) pass_time(link, passed);
+            if (!link->ending) check_pulse(link);
         }
         if (count > 0 && entries[0].revents) (void)eventfd_read(node->waker, &(eventfd_t){0});
         if (count > 0 && entries[1].revents) ls_door_admit(node);

@@ -96,8 +96,10 @@ static void write_ring(writer *to)
 /* Ranks beyond a power of two hand their values to a partner within it. */
 static void write_halving(writer *to)
 {
-    const size_t rank = to->rank, levels = ls_ceil_log2(to->size + 1) - 1;
-    const size_t core = (size_t)1 << levels;
+    const size_t rank = to->rank;
+    size_t levels = 0, core = 1;
+    for (; 2 * core <= to->size; core *= 2)
+        levels++;
     const ls_range whole = to->piece->lines;
     if (rank >= core) {
         add(to, LS_STEP_SEND_TERM, rank - core, whole);

@@ -155,7 +155,7 @@ static ls_status cut_pieces(ls_all_reduce *reduce, const ls_reduce_options *opti
     }
     reduce->piece_count = plan.pieces.size / sizeof(ls_piece);
     reduce->pieces = LS_NEW(&reduce->arena, ls_piece, reduce->piece_count);
-    if (reduce->pieces && reduce->piece_count > 0) {
+    if (reduce->pieces && plan.pieces.data) {
         memcpy(reduce->pieces, plan.pieces.data, plan.pieces.size);
         qsort(reduce->pieces, reduce->piece_count, sizeof(ls_piece), by_readiness);
     }

@@ -77,11 +77,15 @@ static void add_rdma_ports(char *list, size_t size)
     globfree(&found);
 }
 
-/* `key` has no prefix of a transport, which UCX 1.13 would not take. */
-static void set_default(const ls_ucx_library *api, ucp_config_t *config, const char *variable,
+/* UCX 1.13 takes a transport's key only without its prefix, and 1.22 only with it. */
+static void set_default(const ls_ucx_library *api, ucp_config_t *config, const char *prefix,
                         const char *key, const char *value)
 {
-    if (!getenv(variable)) (void)api->ucp_config_modify(config, key, value);
+    char variable[64];
+    (void)snprintf(variable, sizeof variable, "UCX_%s%s", prefix, key);
+    if (getenv(variable)) return;
+    (void)api->ucp_config_modify(config, key, value);
+    if (prefix[0]) (void)api->ucp_config_modify(config, variable + strlen("UCX_"), value);
 }
 
 static void configure(const ls_ucx_library *api, const ls_address *own, ucp_config_t *config)
@@ -89,18 +93,17 @@ static void configure(const ls_ucx_library *api, const ls_address *own, ucp_conf
     char devices[2048];
     if (ls_address_interface(own, devices)) {
         if (!ls_address_is_loopback(own)) add_rdma_ports(devices, sizeof devices);
-        set_default(api, config, "UCX_NET_DEVICES", "NET_DEVICES", devices);
+        set_default(api, config, "", "NET_DEVICES", devices);
     }
-    if (own->any.sa_family == AF_INET6)
-        set_default(api, config, "UCX_TCP_AF_PRIO", "AF_PRIO", "inet6,inet");
+    if (own->any.sa_family == AF_INET6) set_default(api, config, "TCP_", "AF_PRIO", "inet6,inet");
     /* Endpoints that report failures would otherwise pass shared memory over for TCP. */
-    set_default(api, config, "UCX_MM_ERROR_HANDLING", "MM_ERROR_HANDLING", "y");
+    set_default(api, config, "", "MM_ERROR_HANDLING", "y");
     /* They would also copy twice. ucx_transfers.c makes up for what this only pretends. */
-    set_default(api, config, "UCX_CMA_MEMORY_INVALIDATE", "MEMORY_INVALIDATE", "y");
+    set_default(api, config, "CMA_", "MEMORY_INVALIDATE", "y");
     /* Or a firewall that drops packets holds the thread for minutes, past any deadline. */
-    set_default(api, config, "UCX_TCP_CONN_NB", "CONN_NB", "y");
+    set_default(api, config, "TCP_", "CONN_NB", "y");
     /* The links watch the peers, and UCX's own probes would pass for progress. */
-    set_default(api, config, "UCX_KEEPALIVE_INTERVAL", "KEEPALIVE_INTERVAL", "inf");
+    set_default(api, config, "", "KEEPALIVE_INTERVAL", "inf");
 }
 
 ucs_status_t ls_ucx_create_context(const ls_ucx_library *api, const ls_address *own,
