@@ -4,9 +4,10 @@ ls_status run_bench(const arguments *args, ls_error *err)
 {
     ls_report *report = NULL;
     ls_status status = ls_bench_run(args->operands.words[0], args->settings, &report, err);
-    if (status == LS_OK && has(args, OPTION_JSON)) {
-        status = print_json(report, NULL, NULL, err);
-    } else if (status == LS_OK) {
+    const bool shown = status == LS_OK && is_chief(args);
+    if (shown && has(args, OPTION_JSON)) {
+        status = print_json(report, err);
+    } else if (shown) {
         const double speed = ls_report_number(report, "gflops");
         const double peak = ls_report_number(report, "peak_gflops");
         (void)printf(
@@ -17,6 +18,10 @@ ls_status run_bench(const arguments *args, ls_error *err)
             grouped(ls_report_number(report, "median_examples_per_second")).text, speed,
             100 * speed / peak, peak, ls_report_text(report, "isa"),
             ls_report_number(report, "threads"));
+        if (ls_report_get(report, "bytes_per_step"))
+            (void)printf("%.0f workers; the chief sends %s bytes a step\n",
+                         ls_report_number(report, "workers"),
+                         grouped(ls_report_number(report, "bytes_per_step")).text);
     }
     ls_report_destroy(report);
     return status;

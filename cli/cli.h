@@ -42,6 +42,7 @@ typedef struct arguments {
     word_list operands;
     word_list own[OWN_OPTION_COUNT]; /* each value given; a flag's is its name */
     const char *model_dir;
+    ls_report *task; /* of ls_task_describe, for the commands that can run in a cluster */
 } arguments;
 
 static inline bool has(const arguments *args, own_option option)
@@ -49,16 +50,24 @@ static inline bool has(const arguments *args, own_option option)
     return args->own[option].count > 0;
 }
 
+/* Only the chief prints results. */
+bool is_chief(const arguments *args);
+
+/* Fills in the task, and shows its warnings unless they will come as events. */
+ls_status find_task(arguments *args, bool warns, ls_error *err);
+
 typedef struct command {
     const char *name, *usage, *summary;
     size_t least_operands, most_operands;
     ls_status (*run)(const arguments *args, ls_error *err);
+    bool joins_cluster;
 } command;
 
 ls_status run_train(const arguments *args, ls_error *err);
 ls_status run_evaluate(const arguments *args, ls_error *err);
 ls_status run_predict(const arguments *args, ls_error *err);
 ls_status run_launch(const arguments *args, ls_error *err);
+ls_status run_worker(const arguments *args, ls_error *err);
 ls_status run_inspect(const arguments *args, ls_error *err);
 ls_status run_bench(const arguments *args, ls_error *err);
 ls_status run_devices(const arguments *args, ls_error *err);
@@ -75,8 +84,10 @@ int stop_signal(void);
 ls_status fail(ls_error *err, ls_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Checks that the files exist. The caller destroys the data, after a failure too. */
-ls_status open_data(word_list paths, word_list labels, ls_data **out, ls_error *err);
+/* Checks that the files exist, except in a cluster, where the library does once the other tasks can
+ * hear of it. The caller destroys the data, after a failure too. */
+ls_status open_data(const arguments *args, word_list paths, word_list labels, ls_data **out,
+                    ls_error *err);
 
 /* Loads the model that the first operand names, and the data that the others do. */
 ls_status open_model_and_data(const arguments *args, ls_model **model, ls_data **data,

@@ -69,7 +69,7 @@ ls_status run_devices(const arguments *args, ls_error *err)
     ls_report *report = NULL;
     ls_status status = ls_devices_describe(args->settings, &report, err);
     if (status == LS_OK && has(args, OPTION_JSON))
-        status = print_json(report, NULL, NULL, err);
+        status = print_json(report, err);
     else if (status == LS_OK)
         print_devices(report);
     ls_report_destroy(report);

@@ -7,9 +7,10 @@ ls_status run_evaluate(const arguments *args, ls_error *err)
     ls_report *metrics = NULL;
     ls_status status = open_model_and_data(args, &model, &data, err);
     if (status == LS_OK) status = ls_model_evaluate(model, data, &metrics, err);
-    if (status == LS_OK && has(args, OPTION_JSON))
-        status = print_json(metrics, NULL, NULL, err);
-    else if (status == LS_OK)
+    const bool shown = status == LS_OK && is_chief(args);
+    if (shown && has(args, OPTION_JSON))
+        status = print_json(metrics, err);
+    else if (shown)
         print_metrics(stdout, metrics);
     ls_report_destroy(metrics);
     ls_data_destroy(data);

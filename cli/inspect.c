@@ -53,13 +53,16 @@ ls_status run_inspect(const arguments *args, ls_error *err)
     ls_model *model = NULL;
     ls_data *data = NULL;
     ls_report *report = NULL;
-    ls_status status = of_model ? ls_model_load(args->operands.words[0], NULL, &model, err)
-                                : open_data(args->operands, args->own[OPTION_LABELS], &data, err);
+    /* Alone, whatever cluster the environment describes. */
+    ls_settings_set(args->settings, "strategy", "default");
+    ls_status status = of_model
+                           ? ls_model_load(args->operands.words[0], args->settings, &model, err)
+                           : open_data(args, args->operands, args->own[OPTION_LABELS], &data, err);
     if (status == LS_OK)
         status = of_model ? ls_model_inspect(model, &report, err)
                           : ls_data_inspect(data, args->settings, &report, err);
     if (status == LS_OK && has(args, OPTION_JSON))
-        status = print_json(report, NULL, NULL, err);
+        status = print_json(report, err);
     else if (status == LS_OK)
         (of_model ? print_model : print_data)(report);
     ls_report_destroy(report);

@@ -9,17 +9,19 @@
 
 static const command commands[] = {
     {"train", "DATA... --label COLUMN --model-dir DIR [--eval DATA]... [options]",
-     "Trains a model, or resumes the run in DIR.", 1, SIZE_MAX, run_train},
+     "Trains a model, or resumes the run in DIR.", 1, SIZE_MAX, run_train, true},
     {"evaluate", "MODEL DATA... [options]", "Measures a model on labelled rows.", 2, SIZE_MAX,
-     run_evaluate},
+     run_evaluate, true},
     {"predict", "MODEL DATA... [--output FILE] [options]", "Writes a CSV row for each row of data.",
-     2, SIZE_MAX, run_predict},
+     2, SIZE_MAX, run_predict, true},
     {"launch", "--workers N [options] -- train|evaluate|predict|bench|PROGRAM ...",
      "Runs a command on a cluster of local processes.", 1, SIZE_MAX, run_launch},
+    {"worker", "[options]", "Serves this task's devices to clients, at its TF_CONFIG address.", 0,
+     0, run_worker},
     {"inspect", "MODEL|DATA... [options]", "Describes a model, or how data would be read.", 1,
      SIZE_MAX, run_inspect},
     {"bench", "census|fashion|clicks|wide [options]",
-     "Times training against the cores' peak speed.", 1, 1, run_bench},
+     "Times training against the cores' peak speed.", 1, 1, run_bench, true},
     {"devices", "[options]", "Lists the devices and the machine's topology.", 0, 0, run_devices}};
 
 const command *find_command(const char *name)
@@ -54,7 +56,7 @@ static ls_status print_version(void)
     return LS_OK;
 }
 
-static ls_status run(const command *chosen, const arguments *args, ls_error *err)
+static ls_status run(const command *chosen, arguments *args, ls_error *err)
 {
     if (has(args, OPTION_HELP)) return print_command_help(chosen, err);
     if (has(args, OPTION_VERSION)) return print_version();
@@ -62,6 +64,8 @@ static ls_status run(const command *chosen, const arguments *args, ls_error *err
     if (count < chosen->least_operands || count > chosen->most_operands)
         return fail(err, LS_INVALID_ARGUMENT, "too %s arguments; usage: lockstep %s %s",
                     count < chosen->least_operands ? "few" : "many", chosen->name, chosen->usage);
+    if (chosen->joins_cluster && find_task(args, chosen->run != run_train, err) != LS_OK)
+        return err->status;
     return chosen->run(args, err);
 }
 
@@ -107,6 +111,7 @@ int main(int argc, const char **argv)
     print_text(stderr, err.message, 0);
     (void)fputs("\n", stderr);
     if (launch_exit_code() != 0) return launch_exit_code();
-    if (status == LS_INTERRUPTED) return EXIT_SIGNALLED + stop_signal();
+    /* The signal may have gone to another task. */
+    if (status == LS_INTERRUPTED) return EXIT_SIGNALLED + (stop_signal() ? stop_signal() : SIGTERM);
     return status == LS_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -1,6 +1,9 @@
+#include <string.h>
+
 #include "cli.h"
 
-ls_status open_data(word_list paths, word_list labels, ls_data **out, ls_error *err)
+ls_status open_data(const arguments *args, word_list paths, word_list labels, ls_data **out,
+                    ls_error *err)
 {
     *out = ls_data_create();
     if (!*out) return fail(err, LS_OUT_OF_MEMORY, "out of memory");
@@ -8,7 +11,9 @@ ls_status open_data(word_list paths, word_list labels, ls_data **out, ls_error *
         ls_data_add_files(*out, paths.words[i]);
     for (size_t i = 0; i < labels.count; i++)
         ls_data_add_labels(*out, labels.words[i]);
-    return ls_data_check(*out, err);
+    const bool alone =
+        !args->task || strcmp(ls_report_text(args->task, "strategy"), "multi-worker") != 0;
+    return alone ? ls_data_check(*out, err) : LS_OK;
 }
 
 ls_status open_model_and_data(const arguments *args, ls_model **model, ls_data **data,
@@ -17,5 +22,5 @@ ls_status open_model_and_data(const arguments *args, ls_model **model, ls_data *
     *data = NULL;
     const word_list paths = {args->operands.words + 1, args->operands.count - 1};
     const ls_status status = ls_model_load(args->operands.words[0], args->settings, model, err);
-    return status == LS_OK ? open_data(paths, args->own[OPTION_LABELS], data, err) : status;
+    return status == LS_OK ? open_data(args, paths, args->own[OPTION_LABELS], data, err) : status;
 }

@@ -194,6 +194,7 @@ ls_status parse_arguments(const command *chosen, word_list words, arguments *arg
 
 void release_arguments(arguments *args)
 {
+    ls_report_destroy(args->task);
     ls_settings_destroy(args->settings);
     free((void *)args->operands.words);
 }

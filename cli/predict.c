@@ -93,10 +93,10 @@ ls_status run_predict(const arguments *args, ls_error *err)
     ls_data *data = NULL;
     ls_predictions *predictions = NULL;
     ls_status status = open_model_and_data(args, &model, &data, err);
-    if (status == LS_OK && path)
+    if (status == LS_OK && path && is_chief(args))
         status = refuse_overwrite(path, args->operands.words[0], data, err);
     if (status == LS_OK) status = ls_model_predict(model, data, &predictions, err);
-    if (status == LS_OK) status = write_result(args, path, predictions, err);
+    if (status == LS_OK && is_chief(args)) status = write_result(args, path, predictions, err);
     ls_predictions_destroy(predictions);
     ls_data_destroy(data);
     ls_model_destroy(model);

@@ -45,26 +45,13 @@ number_text rounded(double value)
     return number;
 }
 
-static char *json_of(const ls_report *report)
+ls_status print_json(const ls_report *report, ls_error *err)
 {
     const size_t size = ls_report_json(report, NULL, 0) + 1;
     char *text = size > 1 ? malloc(size) : NULL;
-    if (text && ls_report_json(report, text, size) > 0) return text;
+    const bool whole = text && ls_report_json(report, text, size) > 0;
+    if (whole) (void)puts(text);
     free(text);
-    return NULL;
-}
-
-ls_status print_json(const ls_report *report, const char *key, const ls_report *nested,
-                     ls_error *err)
-{
-    char *outer = json_of(report), *inner = nested ? json_of(nested) : NULL;
-    const bool whole = outer && (inner || !nested);
-    if (whole && inner)
-        (void)printf("%.*s, \"%s\": %s}\n", (int)strlen(outer) - 1, outer, key, inner);
-    else if (whole)
-        (void)printf("%s\n", outer);
-    free(outer);
-    free(inner);
     return whole ? LS_OK : fail(err, LS_OUT_OF_MEMORY, "out of memory");
 }
 

@@ -17,9 +17,7 @@ number_text grouped(double count);
 /* Four or five figures, or "undefined". */
 number_text rounded(double value);
 
-/* Prints the object. If `nested` is not NULL, it becomes one more member, under `key`. */
-ls_status print_json(const ls_report *report, const char *key, const ls_report *nested,
-                     ls_error *err);
+ls_status print_json(const ls_report *report, ls_error *err);
 
 /* A line for each metric. */
 void print_metrics(FILE *to, const ls_report *metrics);

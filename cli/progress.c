@@ -55,6 +55,8 @@ static void show_start(progress *shown, const ls_report *event)
     if (ls_report_number(event, "validation_rows") > 0)
         (void)fprintf(stderr, ", validating on %s",
                       grouped(ls_report_number(event, "validation_rows")).text);
+    if (ls_report_number(event, "workers") > 1)
+        (void)fprintf(stderr, ", on %.0f workers", ls_report_number(event, "workers"));
     (void)fprintf(stderr, ", with %.0f thread%s (%s)\n", threads, threads == 1 ? "" : "s",
                   ls_report_text(event, "isa"));
     if (shown->first_step > 0)
@@ -116,6 +118,14 @@ static void show_validation(progress *shown, const ls_report *event)
     (void)fputs(ls_report_number(event, "best") != 0 ? " (best)\n" : "\n", stderr);
 }
 
+static void show_evaluation(progress *shown, const ls_report *event)
+{
+    progress_clear(shown);
+    (void)fprintf(stderr, "step %s: eval ", grouped(ls_report_number(event, "step")).text);
+    print_main_metrics(stderr, ls_report_get(event, "metrics"));
+    (void)fputs("\n", stderr);
+}
+
 void progress_show(void *context, const ls_report *event)
 {
     progress *shown = context;
@@ -128,4 +138,5 @@ void progress_show(void *context, const ls_report *event)
     if (strcmp(kind, "start") == 0) show_start(shown, event);
     if (strcmp(kind, "progress") == 0) show_progress(shown, event);
     if (strcmp(kind, "validation") == 0) show_validation(shown, event);
+    if (strcmp(kind, "evaluation") == 0) show_evaluation(shown, event);
 }

@@ -34,9 +34,15 @@ static void handle(int number, void (*handler)(int))
  * usual effect, even while a read of standard input is blocked. */
 static void catch_stop_signals(bool caught)
 {
-    static const int numbers[] = {SIGINT, SIGTERM};
-    for (size_t i = 0; i < COUNT(numbers); i++)
-        handle(numbers[i], caught ? on_signal : SIG_DFL); // NOLINT(performance-no-int-to-ptr)
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        struct sigaction old;
+        const bool nohup =
+            numbers[i] == SIGHUP && sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler == SIG_IGN;
+        if (!nohup) handle(numbers[i], caught ? on_signal : SIG_DFL);
+    }
+    // NOLINTEND(performance-no-int-to-ptr)
 }
 
 static void on_event(void *context, const ls_report *event)
@@ -48,7 +54,8 @@ static void on_event(void *context, const ls_report *event)
 static ls_status train(const arguments *args, ls_estimator *estimator, const ls_data *data,
                        const ls_data *validation, ls_report **report, ls_error *err)
 {
-    progress shown = progress_start(has(args, OPTION_QUIET));
+    progress shown = progress_start(has(args, OPTION_QUIET) ||
+                                    strcmp(ls_report_text(args->task, "role"), "worker") == 0);
     ls_estimator_listen(estimator, on_event, &shown);
     atomic_store(&training, estimator);
     handle(SIGUSR1, on_signal);
@@ -61,21 +68,9 @@ static ls_status train(const arguments *args, ls_estimator *estimator, const ls_
     return status;
 }
 
-static ls_status evaluate(const arguments *args, const ls_data *data, ls_report **metrics,
-                          ls_error *err)
+static void print_summary(const arguments *args, const ls_report *report)
 {
-    ls_model *model = NULL;
-    ls_error cause;
-    ls_status status = ls_model_load(args->model_dir, args->settings, &model, &cause);
-    if (status == LS_OK) status = ls_model_evaluate(model, data, metrics, &cause);
-    ls_model_destroy(model);
-    if (status == LS_OK) return LS_OK;
-    return fail(err, status, "the model is saved in %s, but --eval failed: %s", args->model_dir,
-                cause.message);
-}
-
-static void print_summary(const arguments *args, const ls_report *report, const ls_report *metrics)
-{
+    const ls_report *metrics = ls_report_get(report, "eval");
     const double speed = ls_report_number(report, "examples_per_second");
     (void)printf("%s after %s steps (%.4g epochs)", speed > 0 ? "Finished" : "Already finished",
                  grouped(ls_report_number(report, "step")).text,
@@ -98,7 +93,7 @@ static void print_summary(const arguments *args, const ls_report *report, const 
 static ls_status open_optional(const arguments *args, own_option paths, own_option labels,
                                ls_data **out, ls_error *err)
 {
-    if (has(args, paths)) return open_data(args->own[paths], args->own[labels], out, err);
+    if (has(args, paths)) return open_data(args, args->own[paths], args->own[labels], out, err);
     if (!has(args, labels)) return LS_OK;
     const char *name = paths == OPTION_EVAL ? "--eval" : "--validation";
     return fail(err, LS_INVALID_ARGUMENT, "%s-labels needs %s DATA", name, name);
@@ -108,19 +103,20 @@ ls_status run_train(const arguments *args, ls_error *err)
 {
     ls_estimator *estimator = NULL;
     ls_data *data = NULL, *validation = NULL, *eval = NULL;
-    ls_report *report = NULL, *metrics = NULL;
+    ls_report *report = NULL;
     ls_status status = ls_estimator_create(args->settings, &estimator, err);
-    if (status == LS_OK) status = open_data(args->operands, args->own[OPTION_LABELS], &data, err);
+    if (status == LS_OK)
+        status = open_data(args, args->operands, args->own[OPTION_LABELS], &data, err);
     if (status == LS_OK)
         status = open_optional(args, OPTION_VALIDATION, OPTION_VALIDATION_LABELS, &validation, err);
     if (status == LS_OK) status = open_optional(args, OPTION_EVAL, OPTION_EVAL_LABELS, &eval, err);
+    ls_estimator_set_eval_data(estimator, eval);
     if (status == LS_OK) status = train(args, estimator, data, validation, &report, err);
-    if (status == LS_OK && eval) status = evaluate(args, eval, &metrics, err);
-    if (status == LS_OK && has(args, OPTION_JSON))
-        status = print_json(report, "eval", metrics, err);
-    else if (status == LS_OK)
-        print_summary(args, report, metrics);
-    ls_report_destroy(metrics);
+    const bool shown = status == LS_OK && is_chief(args);
+    if (shown && has(args, OPTION_JSON))
+        status = print_json(report, err);
+    else if (shown)
+        print_summary(args, report);
     ls_report_destroy(report);
     ls_data_destroy(eval);
     ls_data_destroy(validation);

@@ -54,9 +54,9 @@ static ls_status take_step(void *context, ls_replica *replica, ls_array **losses
 {
     const job *self = context;
     ls_array *batch[2] = {NULL, NULL};
-    ls_status status = ls_replica_batch(replica, self->dataset, self->step, batch, err);
+    ls_status status = ls_replica_batch(replica, self->dataset, self->step, batch, 2, err);
     if (status == LS_OK)
-        status = ls_replica_compute(replica, self->function, self->step, batch, losses, err);
+        status = ls_replica_compute(replica, self->function, self->step, batch, 2, losses, 1, err);
     if (status == LS_OK) status = ls_replica_apply_gradients(replica, self->function, err);
     ls_array *count = ls_array_create(1, 1, &(float){(float)ls_array_rows(batch[0])});
     if (status == LS_OK) status = ls_variable_assign_add(self->rows_seen, replica, count, err);

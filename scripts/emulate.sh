@@ -37,7 +37,7 @@ part_same_bits() {
     )
     LOCKSTEP_OTHER_BUILDS=$(IFS=';' && echo "${others[*]}")
     export LOCKSTEP_OTHER_BUILDS LOCKSTEP_NO_SKIP=1
-    run_tests "$BUILD" --tests-regex '^cli/same_bits$'
+    run_tests "$BUILD" --tests-regex '^cli/(same_bits|hosts)$'
 }
 
 [[ $(uname -m) == x86_64 ]] || die "emulation is set up for x86-64 machines only"

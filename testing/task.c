@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "lockstep/cluster.h"
 #include "message.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-redundant-declaration)
@@ -63,15 +64,6 @@ static void on_early_exit(int code, void *unused)
     abandon(&finish);
 }
 
-/* SERVE: the body becomes `return ls_worker_serve(NULL, err);`. Until then a task only waits. */
-static ls_status serve(ls_error *err)
-{
-    (void)err;
-    while (pause() < 0)
-        ;
-    return LS_OK;
-}
-
 static void carry_out(const ls_test_order *order)
 {
     ls_test_request finish = {LS_REQUEST_FINISH, .test = order->test};
@@ -82,7 +74,7 @@ static void carry_out(const ls_test_order *order)
     else if (order->function)
         finish.result.status = order->function(test, order->context, &finish.result);
     else
-        finish.result.status = serve(&finish.result);
+        finish.result.status = ls_worker_serve(NULL, &finish.result);
     if (__lsan_do_recoverable_leak_check && __lsan_do_recoverable_leak_check())
         ls_test_fail(&test->misuse, LS_CONFLICT, "leaked memory; see the sanitizer's report");
     report(&finish);

@@ -19,6 +19,6 @@ LS_API size_t ls_dataset_epoch_steps(const ls_dataset *dataset);
 /* Gives this replica's rows of the step's batch, an array for each of the dataset's. Steps count
  * from 0 through all epochs. In the input mode broadcast, each replica gets the whole batch. */
 LS_API ls_status ls_replica_batch(const ls_replica *replica, const ls_dataset *dataset,
-                                  uint64_t step, ls_array **arrays, ls_error *err);
+                                  uint64_t step, ls_array **arrays, size_t count, ls_error *err);
 
 #endif

@@ -10,7 +10,7 @@
 
 typedef struct ls_estimator ls_estimator;
 
-/* The settings need `model_dir` and, unless the data is IDX, `label`. */
+/* The settings need `label`, unless the data is IDX, and on the chief `model_dir`. */
 LS_API ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out,
                                      ls_error *err);
 LS_API void ls_estimator_destroy(ls_estimator *estimator);
@@ -21,6 +21,10 @@ LS_API void ls_estimator_set_model_fn(ls_estimator *estimator, ls_model_fn *mode
 
 /* Sends the outputs of every `host_call_every_n_steps`th step to the function. */
 LS_API void ls_estimator_set_host_call(ls_estimator *estimator, ls_host_call *call, void *context);
+
+/* Rows to report on, at the end and every `eval_every` steps; they never steer training. They are
+ * borrowed. On a cluster's evaluator task, ls_estimator_train scores them, and trains nothing. */
+LS_API void ls_estimator_set_eval_data(ls_estimator *estimator, const ls_data *data);
 
 /* A hook. It is called on the training thread, and only between loops of steps. The text under
  * "event" says what happened; ignore kinds you do not know. docs/api.md lists them. The report

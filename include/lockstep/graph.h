@@ -65,6 +65,9 @@ LS_API ls_tensor *ls_graph_gelu(ls_graph *graph, ls_tensor *x);
 LS_API ls_tensor *ls_graph_tanh(ls_graph *graph, ls_tensor *x);
 LS_API ls_tensor *ls_graph_sigmoid(ls_graph *graph, ls_tensor *x);
 
+/* The same values, through which no gradient flows back. A variable behind it is frozen. */
+LS_API ls_tensor *ls_graph_stop_gradient(ls_graph *graph, ls_tensor *x);
+
 /* Rows of k columns times a fixed k × n matrix. */
 LS_API ls_tensor *ls_graph_matmul(ls_graph *graph, ls_tensor *x, ls_tensor *matrix);
 

@@ -4,6 +4,7 @@
 
 #include "lockstep/array.h"
 #include "lockstep/bench.h"
+#include "lockstep/cluster.h"
 #include "lockstep/data.h"
 #include "lockstep/dataset.h"
 #include "lockstep/devices.h"

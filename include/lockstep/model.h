@@ -11,7 +11,9 @@
 typedef struct ls_model ls_model;
 
 /* `path` is one checkpoint, or a model directory: then its best checkpoint if training validated,
- * else its latest. Of the settings, only `keep` and those of placement matter. */
+ * else its latest. Of the settings, only `keep`, those of placement and, for an input_fn,
+ * `eval_steps` and `eval_batch_size` matter. Among several workers, only the chief's path is read.
+ */
 LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
                                ls_error *err);
 

@@ -18,7 +18,7 @@ LS_API void ls_strategy_destroy(ls_strategy *strategy);
 
 LS_API size_t ls_strategy_replica_count(const ls_strategy *strategy);
 
-/* The full name of the replica's first device, or NULL. */
+/* The full name of the first device of one of this process's replicas, or NULL. */
 LS_API const char *ls_strategy_device(const ls_strategy *strategy, size_t replica);
 
 /* It may leave an array in `*result`, which the strategy takes over. */
@@ -44,6 +44,11 @@ LS_API ls_status ls_strategy_gather(ls_strategy *strategy, const ls_value *value
 LS_API ls_status ls_strategy_broadcast(ls_strategy *strategy, const ls_array *array, ls_value **out,
                                        ls_error *err);
 
+/* Gives each of this process's replicas an array of its own, or NULL. The caller keeps its arrays.
+ */
+LS_API ls_status ls_strategy_make_value(ls_strategy *strategy, ls_array *const *arrays,
+                                        size_t count, ls_value **out, ls_error *err);
+
 /* Name scopes nest, and prefix the names of variables: "outer/inner/". A replica starts in the
  * scope in which ls_strategy_run was called, and a merge function in replica 0's. */
 LS_API ls_status ls_strategy_enter(ls_strategy *strategy, const char *name, ls_error *err);
@@ -59,7 +64,8 @@ LS_API size_t ls_replica_count(const ls_replica *replica);
 /* This replica's array of a distributed value, borrowed. */
 LS_API const ls_array *ls_replica_local(const ls_replica *replica, const ls_value *value);
 
-/* The rows of a full global batch that are this replica's: `*count` of them, perhaps none. */
+/* The rows of a full global batch that are this replica's: `*count` of them, perhaps none. Of a
+ * short batch, it has those of them that exist. */
 LS_API void ls_replica_rows(const ls_replica *replica, size_t batch_size, size_t *first,
                             size_t *count);
 

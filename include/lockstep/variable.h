@@ -42,7 +42,8 @@ LS_API size_t ls_variable_component_count(const ls_variable *variable);
 LS_API const char *ls_variable_component_name(const ls_variable *variable, size_t index);
 
 /* `replica` is NULL in the cross-replica context. There, assigning x to a sync-on-read sum stores
- * x / replicas in each copy, and adding to one is an error. */
+ * x / replicas in each copy, and adding to one is an error. Reading never gives a moving average,
+ * and writing starts any afresh. */
 LS_API ls_status ls_variable_read(const ls_variable *variable, const ls_replica *replica,
                                   ls_array **out, ls_error *err);
 LS_API ls_status ls_variable_assign(ls_variable *variable, ls_replica *replica,

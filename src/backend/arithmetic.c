@@ -40,16 +40,17 @@ static double power(double base, uint64_t exponent)
     return result;
 }
 
-ls_update ls_update_at(const ls_optimizer *optimizer, uint64_t step)
+ls_update ls_update_at(const ls_optimizer *optimizer, uint64_t step, const double *learning_rate)
 {
     const float least_average_rate = 0.001F;
     const double first = optimizer->rule == LS_ADAM ? optimizer->beta_1 : optimizer->momentum;
-    double rate = optimizer->learning_rate;
+    const double plain_rate = learning_rate ? *learning_rate : optimizer->learning_rate;
+    double rate = plain_rate;
     if (optimizer->rule == LS_ADAM)
         rate *= sqrt(1 - power(optimizer->beta_2, step + 1)) / (1 - power(first, step + 1));
     return (ls_update){.rule = optimizer->rule,
                        .rate = (float)rate,
-                       .shrink = (float)(-optimizer->learning_rate * optimizer->weight_decay),
+                       .shrink = (float)(-plain_rate * optimizer->weight_decay),
                        .keep = {(float)first, (float)optimizer->beta_2},
                        .take = {(float)(1 - first), (float)(1 - optimizer->beta_2)},
                        .epsilon = (float)optimizer->epsilon,

@@ -32,10 +32,12 @@ ls_range ls_seat_rows(ls_seat seat, size_t batch_size, size_t rows);
  * for nothing, and falls so that the average spans about the last tenth of the steps. */
 float ls_average_rate(uint64_t step, float least);
 
-/* The same for a batch's statistics, of which a short batch counts for less. */
-static inline float ls_statistic_rate(uint64_t step, float least, size_t rows, size_t most_rows)
+/* The same for a batch's statistics. Those of a last batch of very few rows count for less. */
+static inline float ls_statistic_rate(uint64_t step, float least, size_t rows, size_t batch_size)
 {
-    return ls_average_rate(step, least) * ((float)rows / (float)most_rows);
+    const size_t enough = ls_min(batch_size, 32);
+    return ls_average_rate(step, least) *
+           (step == 0 ? 1 : (float)ls_min(rows, enough) / (float)enough);
 }
 
 /* An optimizer state smaller than this becomes +0. It would otherwise decay into the denormals,
@@ -51,7 +53,8 @@ typedef struct ls_update {
     float epsilon, average_rate;
 } ls_update;
 
-ls_update ls_update_at(const ls_optimizer *optimizer, uint64_t step);
+/* `learning_rate`, unless NULL, replaces the optimizer's. */
+ls_update ls_update_at(const ls_optimizer *optimizer, uint64_t step, const double *learning_rate);
 
 /* Whether table rows outside the batch get an update, with a gradient of +0. */
 bool ls_updates_every_row(const ls_optimizer *optimizer);

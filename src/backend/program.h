@@ -4,7 +4,9 @@
 
 #include <stdint.h>
 
+#include "backend/arithmetic.h"
 #include "backend/weights.h"
+#include "comm/all_reduce.h"
 #include "graph/graph.h"
 
 /* A step computes the outputs and performs every write in the graph. All is borrowed. */
@@ -19,7 +21,24 @@ typedef struct ls_program {
     uint64_t seed;
     size_t cores_per_replica; /* above 1, they split each matrix product's outputs */
     bool deferred_writes;     /* the writes wait in a last phase of their own */
+
+    /* With a team, each member takes the rows of its own seat, and gives outputs only for those. */
+    ls_team *team;
+    ls_reduce_options reduce;
 } ls_program;
+
+/* The floats of an output for the largest batch. */
+static inline size_t ls_program_output_size(const ls_program *program, size_t output)
+{
+    const ls_tensor *tensor = program->outputs[output];
+    return (tensor->rows == LS_BATCH ? program->most_rows : tensor->rows) * tensor->columns;
+}
+
+/* The input for each feed, or NULL where no output or write needs it. NULL when out of memory. */
+const ls_tensor **ls_program_inputs(const ls_program *program, ls_arena *arena);
+
+/* The seat of all this process's replicas together. */
+ls_seat ls_program_seat(const ls_program *program);
 
 ls_status ls_program_check_outputs(const ls_program *program, ls_error *err);
 
@@ -33,10 +52,11 @@ typedef struct ls_feed {
 
 typedef struct ls_batch {
     const ls_feed *feeds;
-    const uint32_t *rows;  /* which stored rows make up the batch, in order */
-    size_t row_count;      /* at least 1 */
-    uint64_t step;         /* steps taken before this one */
-    float *const *outputs; /* where each output goes, row-major */
+    const uint32_t *rows;        /* which stored rows make up the batch, in order */
+    size_t row_count;            /* at least 1 */
+    uint64_t step;               /* steps taken before this one */
+    float *const *outputs;       /* where each output goes, row-major */
+    const double *learning_rate; /* in place of the optimizer's, unless NULL */
 } ls_batch;
 
 static inline const void *ls_batch_row(const ls_batch *batch, const ls_tensor *input, size_t row)

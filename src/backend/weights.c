@@ -46,7 +46,25 @@ static ls_stored allocate(ls_weights *weights, const ls_variable_spec *variable)
         mirrors[i] = (ls_stored){value_alone, LS_NEW(arena, float, part_size(variable))};
     }
     return (ls_stored){variable, LS_NEW(arena, float, part_size(variable) * variable->part_count),
-                       mirrors, mirror_count};
+                       mirrors, mirror_count, LS_NEW(arena, ls_freshness, 1)};
+}
+
+/* Each part becomes a tensor of a checkpoint, under its name. */
+static ls_status claim_names(ls_weights *weights, const ls_variable_spec *variable, ls_error *err)
+{
+    for (size_t part = 0; part < variable->part_count; part++) {
+        const char *name = variable->parts[part].name;
+        if (ls_dictionary_find(&weights->part_names, ls_text_of(name)) >= 0 ||
+            strcmp(name, "__metadata__") == 0)
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "the name '%s' is also needed for optimizer state or metadata; rename "
+                           "that variable",
+                           name);
+    }
+    for (size_t part = 0; part < variable->part_count; part++)
+        if (ls_dictionary_add(&weights->part_names, ls_text_of(variable->parts[part].name)) < 0)
+            return ls_fail_memory(err);
+    return LS_OK;
 }
 
 ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error *err)
@@ -66,6 +84,7 @@ ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error
     for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
         if (ls_weights_find(weights, variable->name)) continue;
+        LS_TRY(claim_names(weights, variable, err));
         list[weights->count] = allocate(weights, variable);
         LS_TRY(ls_arena_check(&weights->arena, err));
         if (ls_dictionary_add(&weights->names, ls_text_of(variable->name)) < 0)
@@ -93,6 +112,7 @@ void ls_weights_destroy(ls_weights *weights)
 {
     if (!weights) return;
     ls_dictionary_release(&weights->names);
+    ls_dictionary_release(&weights->part_names);
     ls_arena_release(&weights->arena);
     free(weights);
 }
@@ -197,6 +217,7 @@ static void write_copy(const ls_stored *stored, size_t part, ls_range rows, cons
 
 void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values)
 {
+    *stored->freshness = LS_NEWER_HERE;
     write_copy(stored, part, rows, values);
     for (size_t i = 0; part == 0 && i < stored->mirror_count; i++)
         write_copy(&stored->mirrors[i], 0, rows, values);

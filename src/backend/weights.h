@@ -8,19 +8,23 @@
 #include "base/pool.h"
 #include "graph/graph.h"
 
+/* Which is the newer, where a remote device holds a variable too. */
+typedef enum ls_freshness { LS_NEWER_HERE, LS_SAME_ON_DEVICE, LS_NEWER_ON_DEVICE } ls_freshness;
+
 typedef struct ls_stored {
     const ls_variable_spec *variable;
     float *data;
     /* Replica i + 1 reads mirrors[i], which holds the value alone. Every write goes to all. */
     const struct ls_stored *mirrors;
     size_t mirror_count;
+    ls_freshness *freshness; /* ls_stored_write makes it newer here */
 } ls_stored;
 
 typedef struct ls_weights {
     ls_stored *variables; /* in the order in which they were added */
     size_t count, capacity;
     size_t copies; /* of each variable: 1 if packed, or one for each replica */
-    ls_dictionary names;
+    ls_dictionary names, part_names;
     ls_arena arena;
 } ls_weights;
 

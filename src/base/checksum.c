@@ -25,3 +25,11 @@ ls_digest ls_checksum_finish(const ls_checksum *checksum)
                    hash.low64);
     return digest;
 }
+
+ls_digest ls_digest_of(const void *bytes, size_t size)
+{
+    ls_checksum checksum;
+    ls_checksum_start(&checksum);
+    ls_checksum_add(&checksum, bytes, size);
+    return ls_checksum_finish(&checksum);
+}

@@ -22,6 +22,8 @@ void ls_checksum_start(ls_checksum *checksum);
 void ls_checksum_add(ls_checksum *checksum, const void *bytes, size_t size);
 ls_digest ls_checksum_finish(const ls_checksum *checksum);
 
+ls_digest ls_digest_of(const void *bytes, size_t size);
+
 static inline uint64_t ls_hash(ls_text text)
 {
     return XXH3_64bits(text.bytes, text.length);

@@ -11,4 +11,10 @@ static inline double ls_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+/* A hundredth of a second, between looks at something that is in no hurry. */
+static inline void ls_nap(void)
+{
+    (void)nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+}
+
 #endif

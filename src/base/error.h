@@ -20,6 +20,13 @@ void ls_error_append(ls_error *err, const char *format, ...) LS_PRINTF(2, 3);
 /* Passes on the failure of a user's function, which may have left `cause` empty. */
 ls_status ls_error_from_user(ls_error *err, ls_status status, ls_error *cause);
 
+/* Copies a kept error, unless it holds LS_OK, and returns its status. */
+static inline ls_status ls_error_pass(ls_error *err, const ls_error *kept)
+{
+    if (err && kept->status != LS_OK) *err = *kept;
+    return kept->status;
+}
+
 /* A macro, so that static analysis sees which status comes back. */
 #define ls_fail(err, status, ...) (ls_error_set(err, status, __VA_ARGS__), (ls_status)(status))
 #define ls_fail_memory(err) ls_fail(err, LS_OUT_OF_MEMORY, "out of memory")

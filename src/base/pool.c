@@ -1,12 +1,9 @@
 #include "base/pool.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <string.h>
-
 #include "base/arena.h"
 #include "base/barrier.h"
 #include "base/float_mode.h"
+#include "base/thread.h"
 
 typedef struct worker {
     ls_pool *pool;
@@ -39,22 +36,15 @@ static void *work(void *argument)
 
 static ls_status start_workers(ls_pool *pool, size_t threads, ls_error *err)
 {
-    /* Workers block every signal, which leaves the program's handlers on its own threads. */
-    sigset_t all, callers;
-    (void)sigfillset(&all);
-    (void)pthread_sigmask(SIG_SETMASK, &all, &callers);
-    int failure = 0;
-    while (pool->threads < threads && !failure) {
+    for (; pool->threads < threads; pool->threads++) {
         worker *next = &pool->workers[pool->threads];
         *next = (worker){.pool = pool, .index = pool->threads};
-        failure = pthread_create(&next->thread, NULL, work, next);
-        pool->threads += !failure;
+        if (ls_thread_start(&next->thread, work, next, err) == LS_OK) continue;
+        ls_error_append(err, "; only %zu of %zu started, so lower --threads or --replicas",
+                        pool->threads, threads);
+        return LS_OUT_OF_MEMORY;
     }
-    (void)pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    if (!failure) return LS_OK;
-    return ls_fail(err, LS_OUT_OF_MEMORY,
-                   "could start only %zu of %zu threads (%s); lower --threads", pool->threads,
-                   threads, strerror(failure));
+    return LS_OK;
 }
 
 ls_status ls_pool_create(size_t threads, ls_pool **out, ls_error *err)

@@ -28,6 +28,7 @@ typedef struct ls_setting {
     ls_setting_type type;
     bool below_most;  /* `most` itself is out of range */
     bool defines_job; /* it shapes the weights, so a resumed run must agree on it */
+    bool shared;      /* it does not, but the tasks of one run must agree on it too */
 } ls_setting;
 
 extern const ls_setting ls_settings_table[];

@@ -23,8 +23,9 @@ typedef struct ls_cluster {
     const ls_member *evaluator; /* if it is listed, or is this process; else NULL */
     const ls_member *self;
     ls_role role;
-    size_t rank;           /* among those of its role */
-    size_t neighbour_count; /* trainers known to share this host's cores, with this one; at least 1 */
+    size_t rank; /* among those of its role */
+    size_t
+        neighbour_count; /* trainers known to share this host's cores, with this one; at least 1 */
     const char *model_dir; /* TF_CONFIG's, or NULL */
     ls_arena arena;
 } ls_cluster;

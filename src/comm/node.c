@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 void ls_node_lock(ls_node *node)
 {
@@ -112,19 +112,12 @@ static ls_status start_listening(ls_node *node, const ls_member *self, const ls_
 static ls_status start_thread(ls_node *node, ls_error *err)
 {
     node->waker = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    int failure = node->waker < 0 ? errno : 0;
-    if (!failure) {
-        /* It blocks every signal, which leaves the program's handlers on its own threads. */
-        sigset_t all, callers;
-        (void)sigfillset(&all);
-        (void)pthread_sigmask(SIG_SETMASK, &all, &callers);
-        failure = pthread_create(&node->thread, NULL, ls_node_serve, node);
-        (void)pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    }
-    node->running = !failure;
-    if (!failure) return LS_OK;
-    return ls_fail(err, LS_OUT_OF_MEMORY, "cannot start the network thread: %s; see ulimit -a",
-                   strerror(failure));
+    if (node->waker < 0)
+        return ls_fail(err, LS_OUT_OF_MEMORY, "cannot start the network thread: %s; see ulimit -a",
+                       strerror(errno));
+    LS_TRY(ls_thread_start(&node->thread, ls_node_serve, node, err));
+    node->running = true;
+    return LS_OK;
 }
 
 ls_status ls_node_open(const ls_member *self, const ls_member *coordinator, double timeout,

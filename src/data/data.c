@@ -121,6 +121,9 @@ void ls_data_add_text(ls_data *data, const char *name, const char *const *values
 static ls_status borrow_columns(const ls_table *owner, ls_table *table, ls_error *err)
 {
     table->rows = owner->rows;
+    table->from_idx = owner->from_idx;
+    if (!ls_buffer_append(&table->origins, owner->origins.data, owner->origins.size))
+        return ls_fail_memory(err);
     for (size_t i = 0; i < ls_table_column_count(owner); i++) {
         const ls_column *original = ls_table_column_at(owner, i);
         ls_column *column =
@@ -193,6 +196,19 @@ ls_status ls_data_load(const ls_data *data, const char *missing, ls_text_filter 
     }
     if (table->rows > 0) return LS_OK;
     return ls_fail(err, LS_BAD_DATA, "%s has a header but no rows", ls_table_name(table));
+}
+
+static bool keeps_all_text(const void *context, const char *column)
+{
+    (void)context, (void)column;
+    return true;
+}
+
+ls_status ls_data_hold(const ls_data *data, ls_data **out, ls_error *err)
+{
+    *out = ls_data_create();
+    if (!*out) return ls_fail_memory(err);
+    return ls_data_load(data, NULL, (ls_text_filter){keeps_all_text, NULL}, &(*out)->memory, err);
 }
 
 bool ls_data_reads_file(const ls_data *data, const char *path)

@@ -18,4 +18,8 @@ struct ls_data {
 ls_status ls_data_load(const ls_data *data, const char *missing, ls_text_filter filter,
                        ls_table *table, ls_error *err);
 
+/* Reads the data once, into data in memory that borrows from it. The caller destroys that, after a
+ * failure too. */
+ls_status ls_data_hold(const ls_data *data, ls_data **out, ls_error *err);
+
 #endif

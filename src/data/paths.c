@@ -24,11 +24,12 @@ typedef struct walk {
     ls_dictionary identities; /* of those same directories */
 } walk;
 
-/* Hidden files, markers such as _SUCCESS, directories such as _temporary, and the checkpoints of a
+/* Hidden files, markers such as _SUCCESS, directories such as _temporary, and the files of a
  * model directory that lies among the data, are not data. */
 static bool is_hidden(const char *name)
 {
-    return name[0] == '.' || name[0] == '_' || fnmatch("checkpoint-*.safetensors*", name, 0) == 0;
+    return name[0] == '.' || name[0] == '_' || fnmatch("checkpoint-*.safetensors*", name, 0) == 0 ||
+           strcmp(name, "evaluations.jsonl") == 0;
 }
 
 /* A NULL path is one that ran out of memory. */

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/dictionary.h"
+#include "base/numbers.h"
 
 typedef enum ls_cell_type {
     LS_CELL_BYTE,
@@ -88,13 +89,19 @@ static inline int32_t ls_word_at(const ls_column *column, size_t cell)
 
 /* Some of a table's rows, in order. */
 typedef struct ls_rows {
-    const uint32_t *list; /* NULL for the first `count` */
-    size_t count;
+    const uint32_t *list; /* NULL for `count` rows from `first` on */
+    size_t count, first;
 } ls_rows;
 
 static inline size_t ls_rows_at(ls_rows rows, size_t index)
 {
-    return rows.list ? rows.list[index] : index;
+    return rows.list ? rows.list[index] : rows.first + index;
+}
+
+static inline ls_rows ls_rows_part(ls_rows rows, ls_range part)
+{
+    return (ls_rows){rows.list ? rows.list + part.first : NULL, part.count,
+                     rows.first + part.first};
 }
 
 #endif

@@ -45,7 +45,7 @@ static ls_status check_shared_variables(const ls_strategy *strategy, const ls_gr
         if (wanted->writer)
             return ls_fail(err, LS_INVALID_ARGUMENT,
                            "variable '%s' already exists, and a function can train only those that "
-                           "it makes; compile it first, and then assign to them",
+                           "it makes; compile it first, or freeze it with ls_graph_stop_gradient",
                            wanted->name);
     }
     return LS_OK;
@@ -70,11 +70,8 @@ static ls_status make_room(ls_function *function, ls_error *err)
         feeds[tensor->index] =
             (ls_feed){function->input_rows[tensor->index], tensor->columns * sizeof(float)};
     }
-    for (size_t i = 0; i < program->output_count; i++) {
-        const ls_tensor *output = program->outputs[i];
-        outputs[i] = LS_NEW(arena, float,
-                            (output->rows == LS_BATCH ? size : output->rows) * output->columns);
-    }
+    for (size_t i = 0; i < program->output_count; i++)
+        outputs[i] = LS_NEW(arena, float, ls_program_output_size(program, i));
     for (size_t row = 0; row < size; row++)
         rows[row] = (uint32_t)row;
     function->batch = (ls_batch){feeds, rows, .outputs = outputs};
@@ -87,20 +84,28 @@ static ls_status compile(ls_function *function, ls_graph *graph, ls_tensor *loss
     ls_strategy *strategy = function->strategy;
     ls_program *program = &function->program;
     LS_TRY(ls_program_check_outputs(program, err));
-    graph->compiled = true;
     if (loss) {
         LS_TRY(ls_optimizer_check(settings, err));
         ls_optimizer optimizer = ls_optimizer_from(settings);
         optimizer.stores_gradients = true;
+        /* An average is a second value behind the one that a loop reads, so it is only by request.
+         */
+        optimizer.averages &= ls_settings_given(settings, "average_weights");
         ls_graph_minimize(graph, &optimizer, loss);
-        LS_TRY(ls_graph_check(graph, err));
     }
+    graph->compiled = true;
+    LS_TRY(ls_graph_check(graph, err));
     LS_TRY(check_shared_variables(strategy, graph, err));
     LS_TRY(ls_strategy_adopt_variables(strategy, graph, err));
     program->batch_size = program->most_rows = (size_t)ls_settings_int(settings, "batch_size");
-    if (!ls_buffer_reserve(&strategy->plans, sizeof(ls_plan *))) return ls_fail_memory(err);
+    if (!ls_buffer_reserve(&strategy->plans, sizeof(ls_executable *))) return ls_fail_memory(err);
+    function->number = strategy->plans.size / sizeof(ls_executable *);
+    LS_TRY(ls_strategy_confer(
+        strategy, (ls_occasion){"ls_strategy_compile", program->batch_size, program->output_count},
+        NULL, NULL, NULL, err));
+    LS_TRY(ls_site_agree_on_graph(&strategy->site, graph, err));
     LS_TRY(ls_site_plan(&strategy->site, *program, &function->plan, err));
-    (void)ls_buffer_append(&strategy->plans, &function->plan, sizeof(ls_plan *));
+    (void)ls_buffer_append(&strategy->plans, &function->plan, sizeof(ls_executable *));
     return make_room(function, err);
 }
 
@@ -111,6 +116,7 @@ ls_status ls_strategy_compile(ls_strategy *strategy, ls_graph *graph, ls_tensor 
     if (out) *out = NULL;
     LS_TRY(ls_strategy_require_context(strategy, __func__, err));
     if (!out || (!outputs && output_count > 0)) return ls_fail_null(err, "an argument");
+
     LS_TRY(check_graph(strategy, graph, err));
     ls_function *function = LS_NEW(&strategy->arena, ls_function, 1);
     ls_tensor **kept = LS_NEW(&strategy->arena, ls_tensor *, output_count);
@@ -120,7 +126,7 @@ ls_status ls_strategy_compile(ls_strategy *strategy, ls_graph *graph, ls_tensor 
     *function = (ls_function){strategy,
                               {graph, kept, output_count, strategy->weights,
                                .serving = !loss && !graph->training, .seed = strategy->seed,
-                               .deferred_writes = loss != NULL}};
+                               .deferred_writes = loss != NULL, .team = strategy->site.team}};
 
     ls_settings *own = NULL;
     const ls_float_mode callers = ls_float_mode_enter();

@@ -70,18 +70,23 @@ static ls_array *take_rows(const ls_array *from, const uint32_t *rows, size_t co
 }
 
 ls_status ls_replica_batch(const ls_replica *replica, const ls_dataset *dataset, uint64_t step,
-                           ls_array **arrays, ls_error *err)
+                           ls_array **arrays, size_t count, ls_error *err)
 {
+    for (size_t i = 0; arrays && i < count; i++)
+        arrays[i] = NULL;
     if (!replica || !dataset || !arrays) return ls_fail_null(err, "an argument");
+    if (count != dataset->count)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "the dataset has %zu arrays, not %zu",
+                       dataset->count, count);
     const ls_placement *placement = &replica->strategy->placement;
     const ls_seat seat = placement->training_input == LS_INPUT_BROADCAST
                              ? (ls_seat){0, 1, 0, 1}
                              : ls_replica_seat(placement, ls_replica_id(replica));
     const size_t size = dataset->order.batch_size;
     uint32_t *rows = malloc(size * sizeof *rows);
-    const size_t count =
+    const size_t total =
         rows ? ls_rows_of_step(&dataset->order, step, ls_seat_rows(seat, size, size), rows) : 0;
-    const ls_range own = ls_seat_rows(seat, size, count);
+    const ls_range own = ls_seat_rows(seat, size, total);
     bool whole = true;
     for (size_t i = 0; i < dataset->count; i++) {
         arrays[i] = rows ? take_rows(dataset->arrays[i], rows + own.first, own.count) : NULL;

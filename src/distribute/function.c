@@ -2,6 +2,7 @@
  * replica would take. */
 #include "distribute/function.h"
 
+#include "base/checksum.h"
 #include "distribute/replica.h"
 #include "distribute/variable.h"
 
@@ -34,22 +35,75 @@ static ls_status count_rows(const request *from, size_t replica, size_t *rows, l
     return LS_OK;
 }
 
+/* Gives each replica's count of rows, as an array with no columns. */
+static ls_status count_local_rows(const ls_placement *placement, ls_meeting *const *all,
+                                  ls_value *counts, ls_error *err)
+{
+    for (size_t i = 0; i < counts->count; i++) {
+        request *each = all[i]->extra;
+        LS_TRY(count_rows(each, ls_placement_replica(placement, i), &each->rows.count, err));
+        counts->arrays[i] = ls_array_allocate(each->rows.count, 0, false);
+        if (!counts->arrays[i]) return ls_fail_memory(err);
+    }
+    return LS_OK;
+}
+
+/* Rows never travel between workers, so each must have just those of its own grains. */
+static ls_status check_cut(const ls_function *function, const ls_value *counts, ls_error *err)
+{
+    const ls_placement *placement = &function->strategy->placement;
+    const size_t total = function->batch.row_count, size = function->program.batch_size;
+    if (total == 0 || total > size)
+        return ls_fail(
+            err, LS_INVALID_ARGUMENT,
+            "the replicas gave %zu rows in all, and the function takes 1 to its batch_size of "
+            "%zu%s",
+            total, size,
+            placement->training_input == LS_INPUT_BROADCAST
+                ? "; input_mode broadcast gives each the whole batch, so cut it by ls_replica_rows"
+                : "");
+    for (size_t worker = 0; worker < placement->worker_count; worker++) {
+        const size_t first = worker * placement->replica_count,
+                     wanted =
+                         ls_seat_rows((ls_seat){worker, placement->worker_count, 0, 1}, size, total)
+                             .count;
+        size_t given = 0;
+        for (size_t i = 0; i < placement->replica_count; i++)
+            given += ls_array_rows(counts->arrays[first + i]);
+        if (given != wanted)
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "the worker of replica %zu gave %zu of the batch's %zu rows, and must "
+                           "give %zu; cut the batch by ls_replica_rows",
+                           first, given, total, wanted);
+    }
+    return LS_OK;
+}
+
 static ls_status place_rows(ls_function *function, ls_meeting *const *all, ls_error *err)
 {
     const ls_placement *placement = &function->strategy->placement;
-    size_t total = 0;
-    for (size_t i = 0; i < placement->replica_count; i++) {
-        request *each = all[i]->extra;
-        each->rows.first = total;
-        LS_TRY(count_rows(each, ls_placement_replica(placement, i), &each->rows.count, err));
-        total += each->rows.count;
+    ls_error own = {0};
+    ls_value *local = ls_value_allocate(placement->replica_count), *counts = NULL;
+    own.status = local ? count_local_rows(placement, all, local, &own) : ls_fail_memory(&own);
+    ls_status status = ls_strategy_confer(function->strategy, (ls_occasion){"the counting of rows"},
+                                          &own, local, &counts, err);
+    function->batch.row_count = 0;
+    for (size_t i = 0; status == LS_OK && i < counts->count; i++) {
+        if (i / placement->replica_count == placement->worker)
+            ((request *)all[i % placement->replica_count]->extra)->rows.first =
+                function->batch.row_count;
+        function->batch.row_count += ls_array_rows(counts->arrays[i]);
     }
-    function->batch.row_count = total;
-    if (total > 0 && total <= function->program.batch_size) return LS_OK;
-    return ls_fail(
-        err, LS_INVALID_ARGUMENT,
-        "the replicas gave %zu rows in all, and the function takes 1 to its batch_size of %zu",
-        total, function->program.batch_size);
+    if (status == LS_OK) status = check_cut(function, counts, err);
+    ls_value_destroy(local);
+    ls_value_destroy(counts);
+    return status;
+}
+
+static ls_status run(ls_function *function, ls_step_part part, ls_error *err)
+{
+    size_t done = 0;
+    return function->plan->backend->run(function->plan, part, &function->batch, 1, &done, err);
 }
 
 static bool hand_out(const ls_function *function, const request *to)
@@ -78,12 +132,10 @@ static ls_status compute(ls_strategy *strategy, ls_meeting *const *all, const ls
             memcpy(function->input_rows[i] + from->rows.first * from->inputs[i]->columns,
                    from->inputs[i]->cells, ls_array_size(from->inputs[i]) * sizeof(float));
     }
-    function->batch.step = all[0]->detail;
+    function->batch.step = all[0]->occasion.detail;
+    LS_TRY(
+        run(function, function->program.deferred_writes ? LS_BEFORE_WRITES : LS_WHOLE_STEP, err));
     function->has_gradients = function->program.deferred_writes;
-    if (function->has_gradients)
-        ls_plan_compute(function->plan, &function->batch);
-    else
-        ls_plan_run(function->plan, &function->batch, 1);
     bool whole = true;
     for (size_t replica = 0; replica < arguments->count; replica++)
         whole &= hand_out(function, all[replica]->extra);
@@ -98,15 +150,24 @@ static ls_status check_owner(const ls_replica *replica, const ls_function *funct
 }
 
 ls_status ls_replica_compute(ls_replica *replica, ls_function *function, uint64_t step,
-                             ls_array *const *inputs, ls_array **outputs, ls_error *err)
+                             ls_array *const *inputs, size_t input_count, ls_array **outputs,
+                             size_t output_count, ls_error *err)
 {
-    LS_TRY(check_owner(replica, function, err));
-    const size_t count = outputs ? function->program.output_count : 0;
+    const size_t count = outputs ? output_count : 0;
     for (size_t i = 0; i < count; i++)
         outputs[i] = NULL;
-    if (!inputs) return ls_fail_null(err, "the list of inputs");
+    LS_TRY(check_owner(replica, function, err));
+    const ls_program *program = &function->program;
+    if (!inputs || input_count != program->graph->feed_count ||
+        (outputs && output_count != program->output_count))
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "the function has %zu inputs and %zu outputs, not %zu and %zu",
+                       program->graph->feed_count, program->output_count, inputs ? input_count : 0,
+                       count);
     const ls_status status = ls_replica_meet(replica,
-                                             (ls_meeting){__func__, function, step, compute, NULL,
+                                             (ls_meeting){{__func__, function->number, step},
+                                                          compute,
+                                                          NULL,
                                                           &(request){function, inputs, outputs}},
                                              NULL, err);
     for (size_t i = 0; status != LS_OK && i < count; i++) {
@@ -132,15 +193,29 @@ static ls_status apply(ls_strategy *strategy, ls_meeting *const *all, const ls_v
     ls_function *function = all[0]->extra;
     LS_TRY(require_gradients(function, err));
     function->has_gradients = false;
-    ls_plan_write(function->plan, &function->batch);
-    return LS_OK;
+    return run(function, LS_WRITES, err);
 }
 
 ls_status ls_replica_apply_gradients(ls_replica *replica, ls_function *function, ls_error *err)
 {
     LS_TRY(check_owner(replica, function, err));
-    return ls_replica_meet(replica, (ls_meeting){__func__, function, 0, apply, NULL, function},
-                           NULL, err);
+    return ls_replica_meet(
+        replica, (ls_meeting){{__func__, function->number}, apply, NULL, function}, NULL, err);
+}
+
+ls_status ls_function_set_learning_rate(ls_function *function, double rate, ls_error *err)
+{
+    if (!function) return ls_fail_null(err, "the function");
+    LS_TRY(ls_strategy_require_context(function->strategy, __func__, err));
+    if (!(rate >= 0 && rate <= 1e30))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "a learning rate must be from 0 to 1e30, not %g",
+                       rate);
+    const uint64_t hash = ls_hash((ls_text){(const char *)&rate, sizeof rate});
+    LS_TRY(ls_strategy_confer(function->strategy, (ls_occasion){__func__, function->number, hash},
+                              NULL, NULL, NULL, err));
+    function->learning_rate = rate;
+    function->batch.learning_rate = &function->learning_rate;
+    return LS_OK;
 }
 
 static ls_status find_gradient(const ls_function *function, const ls_variable *variable,
@@ -168,11 +243,15 @@ ls_status ls_function_gradient(const ls_function *function, const ls_variable *v
     *out = NULL;
     const ls_tensor *gradient = NULL;
     LS_TRY(find_gradient(function, variable, &gradient, err));
-    *out = ls_array_allocate(gradient->rows, gradient->columns, false);
-    if (!*out) return ls_fail_memory(err);
-    ls_view_read(ls_plan_stored(function->plan, gradient), gradient->rows, gradient->columns,
-                 (*out)->cells, gradient->columns);
-    return LS_OK;
+    ls_array *values = ls_array_allocate(gradient->rows, gradient->columns, false);
+    const ls_status status =
+        values ? function->plan->backend->read_stored(function->plan, gradient, values->cells, err)
+               : ls_fail_memory(err);
+    if (status == LS_OK)
+        *out = values;
+    else
+        ls_array_destroy(values);
+    return status;
 }
 
 ls_status ls_function_set_gradient(ls_function *function, const ls_variable *variable,
@@ -186,7 +265,10 @@ ls_status ls_function_set_gradient(ls_function *function, const ls_variable *var
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "the gradient of '%s' must be floats of shape [%zu, %zu]",
                        variable->names[0], place->rows, place->columns);
-    ls_view_write(ls_plan_stored(function->plan, place), place->rows, place->columns,
-                  gradient->cells);
-    return LS_OK;
+    /* Workers that applied different gradients would drift apart. */
+    const uint64_t hash =
+        ls_hash((ls_text){(const char *)gradient->cells, ls_array_size(gradient) * sizeof(float)});
+    LS_TRY(ls_strategy_confer(function->strategy, (ls_occasion){__func__, variable->number, hash},
+                              NULL, NULL, NULL, err));
+    return function->plan->backend->write_stored(function->plan, place, gradient->cells, err);
 }

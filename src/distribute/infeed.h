@@ -11,6 +11,8 @@ typedef struct ls_infeed {
     void *context;
     size_t slots;        /* at least 2 */
     ls_supply *supplies; /* by slot */
+    char *records;       /* the examples' bytes, for broadcasting */
+    size_t record_size;
 
     uint64_t filled; /* steps before this have been asked for */
     uint64_t ready;  /* steps before this may run */
@@ -26,7 +28,7 @@ void ls_infeed_restart(ls_infeed *infeed, uint64_t step);
  * be used again, and no step from `horizon` on will run. False if it did nothing. */
 bool ls_infeed_fill(ls_infeed *infeed, uint64_t freed, uint64_t horizon);
 
-/* Makes ready the batches that are known to be sound. */
+/* Makes ready the batches that are known to be sound. In a team, it is collective. */
 void ls_infeed_admit(ls_infeed *infeed);
 
 static inline size_t ls_infeed_rows(const ls_infeed *infeed, uint64_t step)

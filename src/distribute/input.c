@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/float_mode.h"
-#include "data/append.h"
 
 struct ls_input {
     const ls_input_source *source;
@@ -128,47 +127,14 @@ ls_status ls_input_refuse_gap(const ls_input_source *source, uint64_t step, ls_s
                    replica, step, step * size + supply.first_missing);
 }
 
-static ls_status append_rows(void *all, const ls_data *rows, size_t first, ls_error *err)
+void ls_write_supply(ls_writer *writer, ls_supply supply)
 {
-    (void)first;
-    return ls_table_append(&((ls_data *)all)->memory, &rows->memory, err);
+    ls_write_word(writer, supply.first_missing);
+    ls_write_word(writer, supply.end);
 }
 
-static ls_status collect(const ls_input_source *source, const ls_settings *settings, ls_data *all,
-                         ls_error *err)
+ls_supply ls_read_supply(ls_reader *reader, size_t batch_size)
 {
-    enum { SUSPICIOUS_STEPS = 100000 };
-    const bool limited = ls_settings_given(settings, "eval_steps");
-    const uint64_t steps =
-        limited ? (uint64_t)ls_settings_int(settings, "eval_steps") : SUSPICIOUS_STEPS;
-    ls_supply before = {source->batch_size, 0}, supply;
-    for (uint64_t step = 0; step < steps; step++, before = supply) {
-        LS_TRY(ls_input_ask(source, step, append_rows, all, &supply, err));
-        if (supply.end == 0) return LS_OK;
-        if (before.first_missing < source->batch_size)
-            return ls_input_refuse_gap(source, step - 1, before, err);
-        if (supply.end > supply.first_missing)
-            return ls_input_refuse_gap(source, step, supply, err);
-    }
-    if (limited) return LS_OK;
-    return ls_fail(
-        err, LS_INVALID_ARGUMENT,
-        "the input_fn has not ended after %d batches; say how many to score with eval_steps",
-        SUSPICIOUS_STEPS);
-}
-
-ls_status ls_input_collect(const ls_placement *placement, const ls_settings *settings,
-                           const ls_data *data, ls_data **out, ls_error *err)
-{
-    *out = NULL;
-    LS_TRY(ls_data_check(data, err));
-    if (!data->input_fn) return LS_OK;
-    *out = ls_data_create();
-    if (!*out) return ls_fail_memory(err);
-    const char *size =
-        ls_settings_given(settings, "eval_batch_size") ? "eval_batch_size" : "batch_size";
-    const ls_input_source source = {data, placement, placement->scoring_input,
-                                    (size_t)ls_settings_int(settings, size)};
-    LS_TRY(collect(&source, settings, *out, err));
-    return (*out)->memory.rows > 0 ? LS_OK : ls_fail(err, LS_BAD_DATA, "the input_fn gave no rows");
+    const uint64_t first_missing = ls_read_word(reader, batch_size);
+    return (ls_supply){first_missing, ls_read_word(reader, batch_size)};
 }

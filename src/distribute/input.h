@@ -3,7 +3,7 @@
 #define LS_DISTRIBUTE_INPUT_H
 
 #include "data/data.h"
-#include "distribute/placement.h"
+#include "distribute/presence.h"
 
 /* What came for one batch. It is sound if no row follows a missing one. */
 typedef struct ls_supply {
@@ -16,6 +16,9 @@ static inline ls_supply ls_supply_join(ls_supply a, ls_supply b)
     return (ls_supply){ls_min(a.first_missing, b.first_missing), ls_max(a.end, b.end)};
 }
 
+void ls_write_supply(ls_writer *writer, ls_supply supply);
+ls_supply ls_read_supply(ls_reader *reader, size_t batch_size);
+
 /* Gets one call's rows, at least one, which start at row `first` of the batch. */
 typedef ls_status ls_rows_taker(void *context, const ls_data *rows, size_t first, ls_error *err);
 
@@ -24,6 +27,7 @@ typedef struct ls_input_source {
     const ls_placement *placement;
     ls_input_mode_kind mode;
     size_t batch_size;
+    ls_team *team; /* or NULL */
 } ls_input_source;
 
 /* Makes this worker's calls for one step. */
@@ -33,10 +37,5 @@ ls_status ls_input_ask(const ls_input_source *source, uint64_t step, ls_rows_tak
 /* The error for input that went on after the missing row of this step's supply. */
 ls_status ls_input_refuse_gap(const ls_input_source *source, uint64_t step, ls_supply supply,
                               ls_error *err);
-
-/* Gathers the rows to score into memory, if an input_fn gives them. For other data, `*out` is NULL.
- * The caller destroys it, after a failure too. */
-ls_status ls_input_collect(const ls_placement *placement, const ls_settings *settings,
-                           const ls_data *data, ls_data **out, ls_error *err);
 
 #endif

@@ -7,7 +7,7 @@ struct ls_loop {
     ls_program program;
     ls_loop_ends ends;
     const ls_site *site;
-    ls_plan *plan;
+    ls_executable *plan;
     ls_pool *pair; /* the host and the thread that leads the steps; NULL if they are one */
 
     /* A ring: step s has slot s mod `slots`. */
@@ -16,11 +16,13 @@ struct ls_loop {
     uint32_t *rows;
 
     uint64_t drained, step, horizon;
-    size_t stretch; /* the steps now running, from `step` on */
+    size_t stretch;  /* the steps now running, from `step` on */
+    size_t finished; /* of those; fewer only if a peer failed */
+    ls_error peer_failure;
     atomic_bool stretch_done;
     ls_drain *drain;
     void *drain_context;
-    ls_error failure; /* the drain's first */
+    ls_error failure; /* the first */
     ls_arena arena;
 };
 
@@ -30,18 +32,12 @@ size_t ls_queue_slots(size_t batch_bytes)
     return ls_max(ls_min(BYTES / batch_bytes, MOST_SLOTS), 2);
 }
 
-static size_t output_size(const ls_program *program, size_t output)
-{
-    const ls_tensor *tensor = program->outputs[output];
-    return (tensor->rows == LS_BATCH ? program->most_rows : tensor->rows) * tensor->columns;
-}
-
 static size_t count_slots(const ls_loop *loop)
 {
     if (loop->ends.infeed) return loop->ends.infeed->slots;
     size_t values = loop->program.most_rows;
     for (size_t i = 0; i < loop->program.output_count; i++)
-        values += output_size(&loop->program, i);
+        values += ls_program_output_size(&loop->program, i);
     const size_t slots = ls_queue_slots(values * sizeof(float));
     return loop->program.serving ? ls_min(slots, ls_epoch_steps(loop->ends.order)) : slots;
 }
@@ -55,7 +51,7 @@ static ls_status make_ring(ls_loop *loop, ls_error *err)
     float **outputs = LS_NEW(&loop->arena, float *, slots *count);
     LS_TRY(ls_arena_check(&loop->arena, err));
     for (size_t i = 0; i < count; i++) {
-        const size_t size = output_size(program, i);
+        const size_t size = ls_program_output_size(program, i);
         float *values = LS_NEW(&loop->arena, float, slots *size);
         for (size_t slot = 0; values && slot < slots; slot++)
             outputs[slot * count + i] = values + slot * size;
@@ -96,7 +92,7 @@ void ls_loop_destroy(ls_loop *loop)
 {
     if (!loop) return;
     ls_pool_destroy(loop->pair);
-    ls_plan_destroy(loop->plan);
+    ls_executable_destroy(loop->plan);
     ls_arena_release(&loop->arena);
     free(loop);
 }
@@ -104,22 +100,26 @@ void ls_loop_destroy(ls_loop *loop)
 static void prepare_batches(void *context, ls_range steps)
 {
     const ls_loop *loop = context;
-    const ls_range all = {0, loop->program.most_rows};
+    const ls_program *program = &loop->program;
+    const ls_range own =
+        ls_seat_rows(ls_program_seat(program), program->batch_size, program->most_rows);
     for (size_t i = steps.first; i < steps.first + steps.count; i++) {
         const uint64_t step = loop->step + i;
         const size_t slot = step % loop->slots;
         loop->batches[slot].step = step;
         loop->batches[slot].row_count =
-            loop->ends.infeed
-                ? ls_infeed_rows(loop->ends.infeed, step)
-                : ls_rows_of_step(loop->ends.order, step, all, loop->rows + slot * all.count);
+            loop->ends.infeed ? ls_infeed_rows(loop->ends.infeed, step)
+                              : ls_rows_of_step(loop->ends.order, step, own,
+                                                loop->rows + slot * program->most_rows);
     }
 }
 
 static void run_stretch(ls_loop *loop)
 {
     ls_pool_share(loop->site->pool, loop->stretch, prepare_batches, loop);
-    ls_plan_run(loop->plan, &loop->batches[loop->step % loop->slots], loop->stretch);
+    loop->peer_failure.status = loop->plan->backend->run(
+        loop->plan, LS_WHOLE_STEP, &loop->batches[loop->step % loop->slots], loop->stretch,
+        &loop->finished, &loop->peer_failure);
     atomic_store(&loop->stretch_done, true);
 }
 
@@ -158,6 +158,7 @@ static void take_turn(ls_loop *loop, uint64_t end)
     const size_t room =
         ls_min(loop->pair ? loop->slots / 2 : loop->slots, loop->slots - loop->step % loop->slots);
     loop->stretch = ls_min((infeed ? ls_min(infeed->ready, end) : end) - loop->step, room);
+    loop->finished = 0;
     atomic_store(&loop->stretch_done, loop->stretch == 0);
     if (loop->stretch == 0)
         serve(loop);
@@ -165,9 +166,11 @@ static void take_turn(ls_loop *loop, uint64_t end)
         ls_pool_run(loop->pair, serve_or_run, loop);
     else
         run_stretch(loop);
-    loop->step += loop->stretch;
+    loop->step += loop->finished;
     if (!loop->pair) empty_outfeed(loop);
-    if (infeed) ls_infeed_admit(infeed);
+    if (loop->failure.status == LS_OK && loop->peer_failure.status != LS_OK)
+        loop->failure = loop->peer_failure;
+    if (infeed && loop->failure.status == LS_OK) ls_infeed_admit(infeed);
 }
 
 static bool is_starved(const ls_loop *loop)
@@ -191,8 +194,7 @@ ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *contex
     empty_outfeed(loop);
     const bool short_of_input = loop->failure.status == LS_OK && loop->step < end;
     const ls_error *failure = short_of_input ? &loop->ends.infeed->failure : &loop->failure;
-    if (err && failure->status != LS_OK) *err = *failure;
-    return failure->status;
+    return ls_error_pass(err, failure);
 }
 
 bool ls_loop_exhausted(const ls_loop *loop)

@@ -24,7 +24,7 @@ size_t ls_queue_slots(size_t batch_bytes);
 
 typedef struct ls_loop ls_loop;
 
-/* The program's batch sizes come from the order or the infeed. */
+/* The program's batch sizes come from the order or the infeed. Its team is as for ls_site_plan. */
 ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends ends, ls_loop **out,
                          ls_error *err);
 void ls_loop_destroy(ls_loop *loop);

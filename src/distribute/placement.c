@@ -1,7 +1,5 @@
 #include "distribute/placement.h"
 
-#include <stdlib.h>
-
 #include "base/cores.h"
 
 #define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
@@ -58,67 +56,82 @@ static ls_status count_replicas(const ls_settings *settings, const ls_placement 
     return LS_OK;
 }
 
-static ls_status choose_strategy(const ls_settings *settings, ls_placement *placement,
+enum { DEFAULT, ONE_DEVICE, MIRRORED, CENTRAL_STORAGE, MULTI_WORKER, AUTO };
+static const char *const strategies[] = {"default", "one-device", "mirrored", "parameter-server",
+                                         "multi-worker"};
+
+static bool names_a_task(const ls_settings *settings)
+{
+    const json_t *list = ls_settings_value(settings, "device");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        ls_device device;
+        if (ls_device_parse(json_string_value(json_array_get(list, i)), &device, NULL) == LS_OK &&
+            *device.job)
+            return true;
+    }
+    return false;
+}
+
+/* A strategy for one process ignores the environment, so a task can do some work alone. */
+static ls_status find_cluster(const ls_settings *settings, size_t *kind, ls_placement *placement,
+                              ls_error *err)
+{
+    const ls_cluster *cluster = &placement->cluster;
+    const bool remote = names_a_task(settings);
+    if (*kind <= MIRRORED && !remote) return LS_OK;
+    LS_TRY(ls_cluster_resolve(ls_settings_text(settings, "coordinator"), &placement->cluster, err));
+    if (!cluster->source || (remote && *kind != MULTI_WORKER)) return LS_OK;
+    if (cluster->role == LS_ROLE_SERVER || (cluster->server_count > 0 && *kind != MULTI_WORKER))
+        return ls_fail(
+            err, LS_UNSUPPORTED,
+            "this release cannot train on parameter servers; remove the ps tasks from the cluster");
+    if (*kind == CENTRAL_STORAGE && cluster->trainer_count > 1)
+        return refuse(err, "--strategy parameter-server needs ps tasks, or no cluster; use "
+                           "--strategy multi-worker");
+    if (*kind == AUTO) *kind = MULTI_WORKER;
+    if (cluster->role != LS_ROLE_TRAINER) return LS_OK;
+    placement->worker = cluster->rank;
+    placement->worker_count = cluster->trainer_count;
+    return LS_OK;
+}
+
+static ls_status choose_strategy(const ls_settings *settings, size_t kind, ls_placement *placement,
                                  ls_error *err)
 {
-    static const char *const names[] = {"default", "one-device", "mirrored", "parameter-server"};
-    enum { DEFAULT, ONE_DEVICE, MIRRORED, CENTRAL_STORAGE };
     size_t count = 0;
     const char *source = NULL;
     LS_TRY(count_replicas(settings, placement, &count, &source, err));
-    size_t kind = count > 1                               ? MIRRORED
-                  : ls_settings_given(settings, "device") ? ONE_DEVICE
-                                                          : DEFAULT;
-    for (size_t i = 0; i < LS_COUNT(names); i++)
-        if (ls_settings_is(settings, "strategy", names[i])) kind = i;
+    if (kind == AUTO)
+        kind = count > 1 ? MIRRORED : ls_settings_given(settings, "device") ? ONE_DEVICE : DEFAULT;
     if (kind <= ONE_DEVICE && count > 1)
         return refuse(err,
                       "--strategy %s has one replica, and %s makes %zu; use --strategy mirrored",
-                      names[kind], source, count);
+                      strategies[kind], source, count);
     if (kind == DEFAULT && ls_settings_given(settings, "device"))
         return refuse(err, "--strategy default takes no --device; use --strategy one-device");
+    /* Workers may have unequal cores, and must have equal replicas. */
     if (count == 0)
-        count =
-            kind <= ONE_DEVICE ? 1 : ls_max(placement->threads / placement->cores_per_replica, 1);
-    placement->strategy = names[kind];
+        count = kind == MIRRORED || kind == CENTRAL_STORAGE
+                    ? ls_max(placement->threads / placement->cores_per_replica, 1)
+                    : 1;
+    placement->strategy = strategies[kind];
     placement->replica_count = count;
     placement->copies =
         kind == CENTRAL_STORAGE || ls_settings_flag(settings, "packed_variables") ? 1 : count;
     return LS_OK;
 }
 
-static ls_status read_device(const json_t *list, size_t index, ls_device *device, ls_error *err)
+static ls_status read_network_settings(const ls_settings *settings, ls_placement *placement,
+                                       ls_error *err)
 {
-    const char *name = json_string_value(json_array_get(list, index));
-    LS_TRY(ls_device_parse(name, device, err));
-    if (device->type != LS_DEVICE_CPU)
-        return refuse(err,
-                      "--device: there is no device '%s', as this release runs on CPUs; 'lockstep "
-                      "devices' lists them",
-                      name);
-    if (*device->job) return refuse(err, "--device: '%s' belongs to another task", name);
-    for (size_t i = 0; i < index; i++) {
-        ls_device earlier;
-        LS_TRY(ls_device_parse(json_string_value(json_array_get(list, i)), &earlier, err));
-        if (earlier.index == device->index && earlier.task == device->task &&
-            strcmp(earlier.job, device->job) == 0)
-            return refuse(err, "--device lists '%s' twice", name);
-    }
-    return LS_OK;
-}
-
-static ls_status assign_devices(const ls_settings *settings, ls_placement *placement, ls_error *err)
-{
-    const json_t *list = ls_settings_value(settings, "device");
-    const size_t cores = placement->cores_per_replica;
-    placement->devices = calloc(placement->replica_count, sizeof *placement->devices);
-    if (!placement->devices) return ls_fail_memory(err);
-    for (size_t i = 0; i < placement->replica_count * cores; i++) {
-        ls_device device = {.index = i};
-        if (i < json_array_size(list)) LS_TRY(read_device(list, i, &device, err));
-        if (i % cores == 0) placement->devices[i / cores] = device;
-    }
-    return LS_OK;
+    placement->timeout = ls_settings_float(settings, "timeout");
+    placement->reduce = (ls_reduce_options){
+        ls_arena_format(&placement->arena, "%s", ls_settings_text(settings, "all_reduce")),
+        (size_t)ls_settings_int(settings, "num_packs"),
+        (size_t)ls_settings_int(settings, "agg_small_grads_max_bytes"),
+        (size_t)ls_settings_int(settings, "agg_small_grads_max_group")};
+    LS_TRY(ls_arena_check(&placement->arena, err));
+    return ls_reduce_options_check(&placement->reduce, &placement->fixed_order, err);
 }
 
 static ls_status choose_input_modes(const ls_settings *settings, ls_placement *placement,
@@ -142,16 +155,24 @@ ls_status ls_placement_resolve(const ls_settings *settings, ls_placement *placem
 {
     *placement =
         (ls_placement){.threads = (size_t)ls_settings_int(settings, "threads"), .worker_count = 1};
-    if (placement->threads == 0) placement->threads = ls_usable_cores();
+    size_t kind = DEFAULT;
+    while (kind < AUTO && !ls_settings_is(settings, "strategy", strategies[kind]))
+        kind++;
+    LS_TRY(find_cluster(settings, &kind, placement, err));
+    if (placement->threads == 0)
+        placement->threads =
+            ls_max(ls_usable_cores() / ls_max(placement->cluster.neighbour_count, 1), 1);
     LS_TRY(count_cores(settings, &placement->cores_per_replica, err));
-    LS_TRY(choose_strategy(settings, placement, err));
-    LS_TRY(assign_devices(settings, placement, err));
+    LS_TRY(choose_strategy(settings, kind, placement, err));
+    LS_TRY(ls_placement_assign_devices(settings, placement, err));
     LS_TRY(choose_input_modes(settings, placement, err));
+    LS_TRY(read_network_settings(settings, placement, err));
     return ls_pace_parse(ls_settings_text(settings, "iterations_per_loop"), &placement->pace, err);
 }
 
 void ls_placement_release(ls_placement *placement)
 {
-    free(placement->devices);
+    ls_cluster_release(&placement->cluster);
+    ls_arena_release(&placement->arena);
     *placement = (ls_placement){0};
 }

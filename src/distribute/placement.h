@@ -5,7 +5,9 @@
 
 #include "backend/arithmetic.h"
 #include "base/settings.h"
+#include "cluster/cluster.h"
 #include "cluster/device.h"
+#include "comm/all_reduce.h"
 #include "distribute/pace.h"
 
 typedef enum ls_input_mode_kind {
@@ -29,11 +31,37 @@ typedef struct ls_placement {
     ls_device *devices; /* each replica's first */
     ls_input_mode_kind training_input, scoring_input;
     ls_pace pace;
+
+    ls_cluster cluster;       /* empty unless the strategy uses it */
+    const ls_member *remotes; /* the tasks whose devices this one drives */
+    size_t remote_count;
+    ls_reduce_options reduce;
+    bool fixed_order; /* of the all-reduce */
+    double timeout;
+    ls_arena arena;
 } ls_placement;
 
 /* Release the placement after a failure too. */
 ls_status ls_placement_resolve(const ls_settings *settings, ls_placement *placement, ls_error *err);
 void ls_placement_release(ls_placement *placement);
+
+/* Finds the devices, and the tasks that serve any remote ones, once the replicas are counted. */
+ls_status ls_placement_assign_devices(const ls_settings *settings, ls_placement *placement,
+                                      ls_error *err);
+
+static inline bool ls_is_evaluator(const ls_placement *placement)
+{
+    return placement->cluster.role == LS_ROLE_EVALUATOR;
+}
+
+/* Whether this task uses the data that its caller gives. */
+static inline bool ls_reads_data(const ls_placement *placement)
+{
+    return placement->worker == 0 || placement->training_input != LS_INPUT_BROADCAST;
+}
+
+/* What the user should know about this placement, as a list of texts. NULL when out of memory. */
+json_t *ls_placement_warnings(const ls_placement *placement);
 
 /* Replicas are numbered across all workers, and `local` ones within this one. */
 static inline size_t ls_placement_replicas(const ls_placement *placement)

@@ -40,15 +40,15 @@ static bool is_hopeless(crew *all, const ls_replica *waiter, const ls_meeting *m
                          "replica %zu returned after %zu collective calls, while replica %zu makes "
                          "one more, %s; all must make the same calls",
                          ls_replica_id(&all->replicas[i]), all->replicas[i].meetings,
-                         ls_replica_id(waiter), meeting->call);
+                         ls_replica_id(waiter), meeting->occasion.call);
     return all->failure.status != LS_OK;
 }
 
 static bool calls_agree(crew *all)
 {
-    const ls_meeting *first = all->waiting[0];
+    const ls_occasion *first = &all->waiting[0]->occasion;
     for (size_t i = 1; i < all->count; i++) {
-        const ls_meeting *other = all->waiting[i];
+        const ls_occasion *other = &all->waiting[i]->occasion;
         const bool same_call = strcmp(other->call, first->call) == 0;
         if (same_call && other->subject == first->subject && other->detail == first->detail)
             continue;
@@ -65,6 +65,7 @@ static bool calls_agree(crew *all)
 
 static ls_status hold(ls_strategy *strategy, crew *all, ls_error *err)
 {
+    LS_TRY(ls_strategy_confer(strategy, all->waiting[0]->occasion, NULL, NULL, NULL, err));
     ls_value *arguments = ls_value_allocate(all->count);
     if (!arguments) return ls_fail_memory(err);
     for (size_t i = 0; i < all->count; i++)
@@ -76,7 +77,7 @@ static ls_status hold(ls_strategy *strategy, crew *all, ls_error *err)
     ls_float_mode_leave(&callers);
     strategy->scope = outer;
     ls_value_destroy(arguments);
-    if (status != LS_OK) ls_error_prefix(err, "%s", all->waiting[0]->call);
+    if (status != LS_OK) ls_error_prefix(err, "%s", all->waiting[0]->occasion.call);
     return status;
 }
 
@@ -101,6 +102,7 @@ static const ls_error *attend(ls_replica *replica, crew *all, ls_meeting *meetin
         (void)pthread_mutex_lock(&all->lock);
         all->paused = false;
         all->outcome = outcome;
+        if (replica->strategy->discord.status != LS_OK) all->failure = replica->strategy->discord;
         all->arrived = 0;
         all->held++;
     }
@@ -111,11 +113,12 @@ static const ls_error *attend(ls_replica *replica, crew *all, ls_meeting *meetin
 ls_status ls_replica_meet(ls_replica *replica, ls_meeting meeting, ls_array **out, ls_error *err)
 {
     if (out) *out = NULL;
-    if (!replica) return ls_fail(err, LS_INVALID_ARGUMENT, "%s: the replica is NULL", meeting.call);
+    if (!replica)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "%s: the replica is NULL", meeting.occasion.call);
     crew *all = replica->strategy->crew;
     if (all->paused)
         return ls_fail(err, LS_INVALID_ARGUMENT, "%s is for a replica, not for a merge function",
-                       meeting.call);
+                       meeting.occasion.call);
     (void)pthread_mutex_lock(&all->lock);
     const ls_error *outcome = attend(replica, all, &meeting);
     const ls_status status = outcome->status;
@@ -169,12 +172,18 @@ static ls_status run(ls_strategy *strategy, crew *all, ls_arena *arena, ls_error
     for (size_t i = 0; i < all->count; i++)
         all->replicas[i] = (ls_replica){strategy, i, strategy->scope};
     strategy->crew = all;
+    strategy->discord.status = LS_OK;
     ls_pool_run(strategy->threads, run_replica, all);
+    /* Workers that were found at odds have already ended the run together. */
+    const bool settled = strategy->discord.status != LS_OK;
+    const ls_status status =
+        settled ? ls_error_pass(err, &all->failure)
+                : ls_strategy_confer(strategy, (ls_occasion){"the end of its function"},
+                                     &all->failure, NULL, NULL, err);
     strategy->crew = NULL;
     for (size_t i = 0; i < all->count; i++)
         ls_arena_release(&all->replicas[i].arena);
-    if (err && all->failure.status != LS_OK) *err = all->failure;
-    return all->failure.status;
+    return status;
 }
 
 ls_status ls_strategy_run(ls_strategy *strategy, ls_replica_fn *function, void *context,

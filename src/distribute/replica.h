@@ -13,9 +13,7 @@ typedef ls_status ls_meeting_fn(ls_strategy *strategy, ls_meeting *const *all,
 
 /* One replica's side of it. */
 struct ls_meeting {
-    const char *call;    /* the public function */
-    const void *subject; /* these two must be the same on every replica */
-    uint64_t detail;
+    ls_occasion occasion;
     ls_meeting_fn *hold;
     const ls_array *argument;
     void *extra; /* whatever else `hold` reads or writes */

@@ -63,9 +63,11 @@ static ls_status combine_for_all(ls_strategy *strategy, ls_meeting *const *all,
 ls_status ls_replica_all_reduce(ls_replica *replica, ls_reduction reduction, const ls_array *array,
                                 ls_axis axis, ls_array **out, ls_error *err)
 {
-    const uint64_t detail = (uint64_t)reduction << 32 | (uint32_t)axis;
+
     return ls_replica_meet(replica,
-                           (ls_meeting){__func__, NULL, detail, combine_for_all, array,
+                           (ls_meeting){{__func__, reduction, (uint32_t)axis},
+                                        combine_for_all,
+                                        array,
                                         &(combination){true, reduction, axis}},
                            out, err);
 }
@@ -73,10 +75,11 @@ ls_status ls_replica_all_reduce(ls_replica *replica, ls_reduction reduction, con
 ls_status ls_replica_all_gather(ls_replica *replica, const ls_array *array, ls_axis axis,
                                 ls_array **out, ls_error *err)
 {
-    return ls_replica_meet(replica,
-                           (ls_meeting){__func__, NULL, (uint32_t)axis, combine_for_all, array,
-                                        &(combination){.axis = axis}},
-                           out, err);
+    return ls_replica_meet(
+        replica,
+        (ls_meeting){
+            {__func__, 0, (uint32_t)axis}, combine_for_all, array, &(combination){.axis = axis}},
+        out, err);
 }
 
 typedef struct merge {
@@ -115,6 +118,6 @@ ls_status ls_replica_merge_call(ls_replica *replica, ls_merge_fn *function, void
 {
     return ls_replica_meet(
         replica,
-        (ls_meeting){__func__, NULL, 0, call_merge_function, argument, &(merge){function, context}},
-        out, err);
+        (ls_meeting){{__func__}, call_merge_function, argument, &(merge){function, context}}, out,
+        err);
 }

@@ -1,13 +1,16 @@
 #include "distribute/site.h"
 
 #include "backend/cpu/isa.h"
+#include "base/checksum.h"
+#include "distribute/remote.h"
+#include "graph/describe.h"
 
-ls_status ls_site_start(const ls_placement *placement, size_t most_threads, ls_site *site,
+ls_status ls_site_start(const ls_presence *presence, size_t most_threads, ls_site *site,
                         ls_error *err)
 {
-    *site = (ls_site){placement};
+    *site = (ls_site){presence->placement, presence->team, presence->remote};
     LS_TRY(ls_kernels_choose(&site->kernels, err));
-    return ls_pool_create(ls_min(placement->threads, most_threads), &site->pool, err);
+    return ls_pool_create(ls_min(site->placement->threads, most_threads), &site->pool, err);
 }
 
 void ls_site_release(ls_site *site)
@@ -18,13 +21,43 @@ void ls_site_release(ls_site *site)
 
 json_t *ls_site_describe(const ls_site *site)
 {
-    return json_pack("{ss sI sI ss}", "strategy", site->placement->strategy, "replicas",
-                     (json_int_t)ls_placement_replicas(site->placement), "threads",
+    const ls_placement *placement = site->placement;
+    return json_pack("{ss sI sI sI ss}", "strategy", placement->strategy, "workers",
+                     (json_int_t)placement->worker_count, "replicas",
+                     (json_int_t)ls_placement_replicas(placement), "threads",
                      (json_int_t)ls_pool_threads(site->pool), "isa", site->kernels->isa);
 }
 
-ls_status ls_site_plan(const ls_site *site, ls_program program, ls_plan **out, ls_error *err)
+ls_status ls_site_plan(const ls_site *site, ls_program program, ls_executable **out, ls_error *err)
 {
     program.cores_per_replica = site->placement->cores_per_replica;
+    program.reduce = site->placement->reduce;
+    if (site->remote) return ls_remote_plan(site->remote, &program, out, err);
     return ls_plan_create(&program, site->kernels, site->pool, out, err);
+}
+
+ls_status ls_site_fetch(const ls_site *site, const ls_stored *stored, ls_error *err)
+{
+    return site->remote ? ls_remote_fetch(site->remote, stored, err) : LS_OK;
+}
+
+ls_status ls_site_fetch_all(const ls_site *site, const ls_weights *weights, ls_error *err)
+{
+    for (size_t i = 0; i < weights->count; i++)
+        LS_TRY(ls_site_fetch(site, &weights->variables[i], err));
+    return LS_OK;
+}
+
+ls_status ls_site_agree_on_graph(const ls_site *site, const ls_graph *graph, ls_error *err)
+{
+    if (!site->team) return LS_OK;
+    ls_writer text = {0};
+    json_t *description = ls_graph_describe(graph);
+    ls_write_json(&text, description);
+    json_decref(description);
+    json_t *facts = text.failed ? NULL
+                                : json_pack("{ss}", "the hash of the model's graph",
+                                            ls_digest_of(text.bytes.data, text.bytes.size).hex);
+    ls_buffer_release(&text.bytes);
+    return ls_team_agree(site->team, facts, err);
 }

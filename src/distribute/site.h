@@ -1,27 +1,37 @@
-/* A placement at work: its threads, and the kernels that suit them. Every strategy runs on one, for
- * an estimator and for an own loop alike. */
+/* A placement at work: its threads, the kernels that suit them, and the other tasks. Every strategy
+ * runs on one, for an estimator and for an own loop alike. */
 #ifndef LS_DISTRIBUTE_SITE_H
 #define LS_DISTRIBUTE_SITE_H
 
 #include "backend/cpu/plan.h"
-#include "distribute/placement.h"
+#include "distribute/presence.h"
 
-/* Starts as {0}. */
+/* Starts as {0}. It owns only the pool. */
 typedef struct ls_site {
-    const ls_placement *placement; /* borrowed */
+    const ls_placement *placement;
+    ls_team *team;
+    struct ls_remote *remote;
     ls_pool *pool;
     const ls_kernels *kernels;
 } ls_site;
 
 /* Starts no more than `most_threads`. Release the site after a failure too. */
-ls_status ls_site_start(const ls_placement *placement, size_t most_threads, ls_site *site,
+ls_status ls_site_start(const ls_presence *presence, size_t most_threads, ls_site *site,
                         ls_error *err);
 void ls_site_release(ls_site *site);
 
-/* The `strategy`, `replicas`, `threads` and `isa`. NULL when out of memory. */
+/* The `strategy`, `workers`, `replicas`, `threads` and `isa`. NULL when out of memory. */
 json_t *ls_site_describe(const ls_site *site);
 
-/* Plans the program for this placement. */
-ls_status ls_site_plan(const ls_site *site, ls_program program, ls_plan **out, ls_error *err);
+/* Plans the program for this placement. The caller has set its team to the site's, or to NULL for
+ * rows that this worker takes alone. */
+ls_status ls_site_plan(const ls_site *site, ls_program program, ls_executable **out, ls_error *err);
+
+/* Brings one variable, or all, up to date in this process, before it is read or partly written. */
+ls_status ls_site_fetch(const ls_site *site, const ls_stored *stored, ls_error *err);
+ls_status ls_site_fetch_all(const ls_site *site, const ls_weights *weights, ls_error *err);
+
+/* Checks that every worker has built the same graph. */
+ls_status ls_site_agree_on_graph(const ls_site *site, const ls_graph *graph, ls_error *err);
 
 #endif

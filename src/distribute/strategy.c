@@ -14,7 +14,8 @@ static ls_status start(ls_strategy *strategy, const ls_settings *settings, ls_er
     LS_TRY(ls_arena_check(&strategy->arena, err));
     for (size_t i = 0; i < placement->replica_count; i++)
         strategy->device_names[i] = ls_device_full_name(&placement->devices[i]);
-    LS_TRY(ls_site_start(placement, SIZE_MAX, &strategy->site, err));
+    LS_TRY(ls_presence_open(placement, settings, "an own loop", false, &strategy->presence, err));
+    LS_TRY(ls_site_start(&strategy->presence, SIZE_MAX, &strategy->site, err));
     return ls_weights_create(NULL, placement->copies, &strategy->weights, err);
 }
 
@@ -23,22 +24,25 @@ ls_status ls_strategy_create(const ls_settings *settings, ls_strategy **out, ls_
     if (!out) return ls_fail_null(err, "out");
     *out = NULL;
     ls_settings *own = NULL;
+    ls_error why = {0};
     ls_strategy *strategy = calloc(1, sizeof *strategy);
-    ls_status status = strategy ? ls_settings_copy(settings, &own, err) : ls_fail_memory(err);
-    if (status == LS_OK) status = start(strategy, own, err);
+    why.status = strategy ? ls_settings_copy(settings, &own, &why) : ls_fail_memory(&why);
+    if (why.status == LS_OK) why.status = start(strategy, own, &why);
     ls_settings_destroy(own);
-    if (status == LS_OK)
+    if (why.status == LS_OK) {
         *out = strategy;
-    else
-        ls_strategy_destroy(strategy);
-    return status;
+        return LS_OK;
+    }
+    if (strategy) ls_presence_close(&strategy->presence, &why);
+    ls_strategy_destroy(strategy);
+    return ls_error_pass(err, &why);
 }
 
 void ls_strategy_destroy(ls_strategy *strategy)
 {
     if (!strategy) return;
-    for (size_t i = 0; i < strategy->plans.size / sizeof(ls_plan *); i++)
-        ls_plan_destroy(((ls_plan **)strategy->plans.data)[i]);
+    for (size_t i = 0; i < strategy->plans.size / sizeof(ls_executable *); i++)
+        ls_executable_destroy(((ls_executable **)strategy->plans.data)[i]);
     ls_weights_destroy(strategy->weights);
     for (size_t i = 0; i < strategy->graphs.size / sizeof(ls_graph *); i++)
         ls_graph_destroy(((ls_graph **)strategy->graphs.data)[i]);
@@ -47,6 +51,7 @@ void ls_strategy_destroy(ls_strategy *strategy)
     ls_buffer_release(&strategy->variables);
     ls_pool_destroy(strategy->threads);
     ls_site_release(&strategy->site);
+    ls_presence_close(&strategy->presence, NULL);
     ls_placement_release(&strategy->placement);
     ls_arena_release(&strategy->arena);
     free(strategy);
@@ -89,21 +94,6 @@ const char *ls_strategy_scope(const ls_strategy *strategy)
     return strategy ? ls_scope_prefix(strategy->scope) : NULL;
 }
 
-ls_status ls_strategy_collect(ls_strategy *strategy, const ls_value *local, ls_value **out,
-                              ls_error *err)
-{
-    *out = NULL;
-    if (ls_value_local_count(local) != strategy->placement.replica_count)
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
-            "the value is NULL, or belongs to a strategy with another count of replicas");
-    *out = ls_value_allocate(local->count);
-    if (!*out) return ls_fail_memory(err);
-    for (size_t i = 0; i < local->count; i++)
-        (*out)->arrays[i] = ls_array_share(local->arrays[i]);
-    return LS_OK;
-}
-
 /* With no reduction, it gathers. */
 static ls_status combine(ls_strategy *strategy, const char *call, const ls_reduction *reduction,
                          const ls_value *value, ls_axis axis, ls_array **out, ls_error *err)
@@ -113,7 +103,9 @@ static ls_status combine(ls_strategy *strategy, const char *call, const ls_reduc
     LS_TRY(ls_strategy_require_context(strategy, call, err));
     const ls_float_mode callers = ls_float_mode_enter();
     ls_value *all = NULL;
-    ls_status status = ls_strategy_collect(strategy, value, &all, err);
+    ls_status status = ls_strategy_collect(
+        strategy, (ls_occasion){call, reduction ? *reduction : 0, (uint32_t)axis}, value, &all,
+        err);
     if (status == LS_OK)
         status = reduction ? ls_value_reduce(all, *reduction, axis, out, err)
                            : ls_value_join(all, axis, out, err);
@@ -145,4 +137,20 @@ ls_status ls_strategy_broadcast(ls_strategy *strategy, const ls_array *array, ls
     for (size_t i = 0; i < (*out)->count; i++)
         (*out)->arrays[i] = ls_array_share(array);
     return LS_OK;
+}
+
+ls_status ls_strategy_make_value(ls_strategy *strategy, ls_array *const *arrays, size_t count,
+                                 ls_value **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    LS_TRY(ls_strategy_require_context(strategy, __func__, err));
+    if (!arrays || !out) return ls_fail_null(err, "an argument");
+    if (count != strategy->placement.replica_count)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "%zu arrays were given for this process's %zu replicas", count,
+                       strategy->placement.replica_count);
+    *out = ls_value_allocate(count);
+    for (size_t i = 0; *out && i < count; i++)
+        (*out)->arrays[i] = ls_array_share(arrays[i]);
+    return *out ? LS_OK : ls_fail_memory(err);
 }

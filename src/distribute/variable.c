@@ -1,6 +1,7 @@
 /* Making and finding variables. */
 #include "distribute/variable.h"
 
+#include "base/checksum.h"
 #include "base/float_mode.h"
 #include "distribute/combine.h"
 #include "distribute/replica.h"
@@ -34,7 +35,7 @@ ls_status ls_strategy_adopt_variables(ls_strategy *strategy, const ls_graph *gra
     for (size_t i = handle_count(strategy); i < weights->count; i++) {
         ls_variable *variable = LS_NEW(&strategy->arena, ls_variable, 1);
         if (!variable) return ls_fail_memory(err);
-        *variable = (ls_variable){strategy, &weights->variables[i]};
+        *variable = (ls_variable){strategy, &weights->variables[i], i};
         LS_TRY(name_components(variable, weights->copies, err));
         if (!ls_buffer_append(&strategy->variables, &variable, sizeof(ls_variable *)))
             return ls_fail_memory(err);
@@ -91,7 +92,13 @@ static ls_status make_from_first(ls_strategy *strategy, recipe *wanted, const ls
 {
     ls_value *all = NULL;
     ls_array *first = NULL;
-    ls_status status = ls_strategy_collect(strategy, initials, &all, err);
+    const uint64_t name = ls_hash(ls_text_of(ls_strategy_scope(strategy))) ^
+                          ls_hash(ls_text_of(wanted->name ? wanted->name : ""));
+    ls_status status = ls_strategy_collect(
+        strategy,
+        (ls_occasion){"the making of a variable", name,
+                      (uint64_t)wanted->synchronization << 32 | wanted->aggregation},
+        initials, &all, err);
     if (status == LS_OK)
         status = ls_value_aggregate(all, LS_AGGREGATE_ONLY_FIRST_REPLICA, &first, err);
     if (status == LS_OK) status = make(strategy, wanted, first, err);
@@ -139,9 +146,11 @@ ls_status ls_replica_create_variable(ls_replica *replica, const char *name, cons
                                      ls_variable **out, ls_error *err)
 {
     recipe wanted = {name ? name : "", synchronization, aggregation, ls_replica_scope(replica)};
-    const uint64_t detail = (uint64_t)synchronization << 32 | (uint32_t)aggregation;
+
     const ls_status status = ls_replica_meet(
-        replica, (ls_meeting){__func__, NULL, detail, make_for_all, initial, &wanted}, NULL, err);
+        replica,
+        (ls_meeting){{__func__, synchronization, aggregation}, make_for_all, initial, &wanted},
+        NULL, err);
     if (out) *out = status == LS_OK ? wanted.made : NULL;
     return status;
 }

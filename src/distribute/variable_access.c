@@ -26,6 +26,7 @@ static float *local_copy(const ls_variable *variable, size_t local)
 
 static ls_status read_copy(const ls_variable *variable, size_t local, ls_array **out, ls_error *err)
 {
+    LS_TRY(ls_site_fetch(&variable->strategy->site, variable->stored, err));
     *out = ls_array_create(spec_of(variable)->rows, spec_of(variable)->columns,
                            variable->locals ? local_copy(variable, local) : NULL);
     if (!*out) return ls_fail_memory(err);
@@ -39,7 +40,9 @@ static ls_status aggregate(const ls_variable *variable, const ls_value *local,
                            ls_aggregation aggregation, ls_array **out, ls_error *err)
 {
     ls_value *all = NULL;
-    ls_status status = ls_strategy_collect(variable->strategy, local, &all, err);
+    ls_status status = ls_strategy_collect(
+        variable->strategy, (ls_occasion){"a variable's aggregation", variable->number}, local,
+        &all, err);
     if (status == LS_OK) status = ls_value_aggregate(all, aggregation, out, err);
     ls_value_destroy(all);
     if (status != LS_OK) ls_error_prefix(err, "variable '%s'", spec_of(variable)->name);
@@ -116,6 +119,9 @@ static ls_status write_all(const ls_variable *variable, const ls_value *values,
     } else if (status == LS_OK && (status = read_copy(variable, 0, &next, err)) == LS_OK) {
         change(next->cells, value, adds, 1);
         ls_stored_write(variable->stored, 0, all_rows(variable), next->cells);
+        const size_t average = spec_of(variable)->serving_part;
+        if (average != 0)
+            ls_stored_write(variable->stored, average, all_rows(variable), next->cells);
     }
     ls_array_destroy(value);
     ls_array_destroy(next);
@@ -140,17 +146,19 @@ static ls_status write_from_replicas(ls_strategy *strategy, ls_meeting *const *a
                                      const ls_value *arguments, ls_error *err)
 {
     (void)strategy;
-    const ls_variable *variable = all[0]->subject;
-    return write_all(variable, arguments, variable->aggregation, all[0]->detail, err);
+    const ls_variable *variable = all[0]->extra;
+    return write_all(variable, arguments, variable->aggregation, all[0]->occasion.detail, err);
 }
 
-static ls_status write_value(const char *call, const ls_variable *variable, ls_replica *replica,
+static ls_status write_value(const char *call, ls_variable *variable, ls_replica *replica,
                              const ls_array *value, bool adds, ls_error *err)
 {
     LS_TRY(check_context(variable, replica, call, err));
     if (replica && !variable->locals)
         return ls_replica_meet(
-            replica, (ls_meeting){call, variable, adds, write_from_replicas, value}, NULL, err);
+            replica,
+            (ls_meeting){{call, variable->number, adds}, write_from_replicas, value, variable},
+            NULL, err);
     LS_TRY(check_value(variable, value, err));
     const ls_float_mode callers = ls_float_mode_enter();
     if (replica) change(local_copy(variable, replica->local), value, adds, 1);

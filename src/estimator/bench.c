@@ -62,18 +62,39 @@ static int fastest_first(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
+/* Adds up the workers' peaks, and lets the chief's clock say whether to go on. */
+static ls_status compare_notes(ls_team *team, double *peak, bool *goes_on, ls_error *err)
+{
+    ls_writer own = {0};
+    ls_write_word(&own, (uint64_t)*peak);
+    ls_write_word(&own, *goes_on);
+    ls_round round;
+    const ls_status status = ls_team_go_round(team, &own, own.bytes.size, &round, err);
+    *peak = 0;
+    for (size_t rank = 0; status == LS_OK && rank < round.count; rank++) {
+        ls_reader reader = ls_reader_of(&round.parts[rank]);
+        *peak += (double)ls_read_word(&reader, UINT64_MAX);
+        if (rank == 0) *goes_on = ls_read_word(&reader, 1);
+    }
+    ls_round_release(&round);
+    return status;
+}
+
 static ls_status time_passes(const ls_session *session, ls_buffer *rates, double *peak,
                              ls_error *err)
 {
     double rate = 0;
     LS_TRY(time_pass(session, 0, &rate, err)); /* brings every page in */
     const double end = ls_now() + ls_settings_float(session->spec.settings, "seconds");
-    do {
-        *peak = fmax(*peak, probe_peak(&session->site));
+    for (;;) {
+        bool goes_on = rates->size == 0 || ls_now() < end;
+        double probed = probe_peak(&session->site);
+        LS_TRY(compare_notes(session->site.team, &probed, &goes_on, err));
+        *peak = fmax(*peak, probed);
+        if (!goes_on) return LS_OK;
         LS_TRY(time_pass(session, 1 + rates->size / sizeof rate, &rate, err));
         if (!ls_buffer_append(rates, &rate, sizeof rate)) return ls_fail_memory(err);
-    } while (ls_now() < end);
-    return LS_OK;
+    }
 }
 
 static ls_status measure(const ls_session *session, const char *workload, ls_report **out,
@@ -81,6 +102,8 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
 {
     ls_buffer passes = {0};
     double peak = 0;
+    ls_team *team = session->site.team;
+    const uint64_t sent_before = team ? ls_team_bytes_sent(team) : 0;
     ls_status status = time_passes(session, &passes, &peak, err);
     if (status == LS_OK) {
         const double *rates = passes.data;
@@ -91,6 +114,10 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
                       "median_examples_per_second", rates[count / 2], "passes", (json_int_t)count,
                       "gflops", rates[0] * operations_per_example(session->network.graph) / 1e9,
                       "peak_gflops", peak / 1e9);
+        if (team)
+            report = ls_json_put(report, "bytes_per_step",
+                                 ls_json_count((ls_team_bytes_sent(team) - sent_before) /
+                                               ((count + 1) * LS_WORKLOAD_BATCHES)));
         if (json_object_update_new(report, ls_site_describe(&session->site)) == 0)
             status = ls_report_give(json_incref(report), out, err);
         else
@@ -101,6 +128,19 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
     return status;
 }
 
+static ls_status run(const char *workload, ls_settings *job, ls_presence *presence,
+                     ls_session *session, ls_report **out, ls_error *err)
+{
+    ls_data *data = ls_data_create();
+    ls_status status = data ? ls_workload_prepare(workload, job, data, err) : ls_fail_memory(err);
+    if (status == LS_OK)
+        status = ls_presence_open(presence->placement, job, "bench", false, presence, err);
+    if (status == LS_OK)
+        status = ls_session_open(&(ls_session_request){job, presence, data}, session, err);
+    ls_data_destroy(data);
+    return status == LS_OK ? measure(session, workload, out, err) : status;
+}
+
 ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_report **out,
                        ls_error *err)
 {
@@ -109,18 +149,16 @@ ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_rep
     const ls_float_mode callers = ls_float_mode_enter();
     ls_settings *job = NULL;
     ls_placement placement = {0};
+    ls_presence presence = {&placement};
     ls_session session = {0};
-    ls_data *data = ls_data_create();
-    ls_status status = data ? ls_settings_copy(settings, &job, err) : ls_fail_memory(err);
-    if (status == LS_OK) status = ls_workload_prepare(workload, job, data, err);
-    if (status == LS_OK) status = ls_placement_resolve(job, &placement, err);
-    if (status == LS_OK)
-        status = ls_session_open(&(ls_session_request){job, &placement, data}, &session, err);
-    ls_data_destroy(data);
-    if (status == LS_OK) status = measure(&session, workload, out, err);
+    ls_error why = {0};
+    why.status = ls_settings_copy(settings, &job, &why);
+    if (why.status == LS_OK) why.status = ls_placement_resolve(job, &placement, &why);
+    if (why.status == LS_OK) why.status = run(workload, job, &presence, &session, out, &why);
     ls_session_release(&session);
+    ls_presence_close(&presence, &why);
     ls_placement_release(&placement);
     ls_settings_destroy(job);
     ls_float_mode_leave(&callers);
-    return status;
+    return ls_error_pass(err, &why);
 }

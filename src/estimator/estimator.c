@@ -6,6 +6,24 @@
 
 _Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "signal handlers make requests");
 
+static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
+{
+    const ls_placement *placement = &estimator->placement;
+    const char *given = ls_settings_text(estimator->settings, "model_dir"),
+               *listed = placement->cluster.model_dir;
+    if (given && listed && strcmp(given, listed) != 0)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "--model-dir is %s, and TF_CONFIG's model_dir is %s; they must agree", given,
+                       listed);
+    if (!given && !listed && placement->worker == 0 && !ls_is_evaluator(placement))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "say where the model goes with --model-dir DIR");
+    /* Other tasks use it only in messages. */
+    if (!given)
+        ls_settings_set(estimator->settings, "model_dir",
+                        listed ? listed : "the chief's model directory");
+    return ls_settings_check(estimator->settings, err);
+}
+
 ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, ls_error *err)
 {
     if (!out) return ls_fail_null(err, "out");
@@ -16,8 +34,7 @@ ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, l
     if (status == LS_OK) status = ls_job_check(estimator->settings, err);
     if (status == LS_OK)
         status = ls_placement_resolve(estimator->settings, &estimator->placement, err);
-    if (status == LS_OK && !ls_settings_given(estimator->settings, "model_dir"))
-        status = ls_fail(err, LS_INVALID_ARGUMENT, "say where the model goes with --model-dir DIR");
+    if (status == LS_OK) status = find_model_dir(estimator, err);
     if (status == LS_OK)
         *out = estimator;
     else
@@ -45,6 +62,34 @@ void ls_estimator_set_host_call(ls_estimator *estimator, ls_host_call *call, voi
     estimator->host_context = context;
 }
 
+void ls_estimator_set_eval_data(ls_estimator *estimator, const ls_data *data)
+{
+    if (estimator) estimator->eval_data = data;
+}
+
+void ls_estimator_emit(const ls_estimator *estimator, json_t *event)
+{
+    if (event && estimator->listener) {
+        const ls_float_mode ours = ls_float_mode_enter();
+        estimator->listener(estimator->listener_context, ls_report_view(event));
+        ls_float_mode_leave(&ours);
+    }
+    json_decref(event);
+}
+
+void ls_estimator_warn(void *estimator, const char *message)
+{
+    ls_estimator_emit(estimator, json_pack("{ss ss}", "event", "warning", "message", message));
+}
+
+static void warn_of_placement(ls_estimator *estimator)
+{
+    json_t *warnings = ls_placement_warnings(&estimator->placement);
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        ls_estimator_warn(estimator, json_string_value(json_array_get(warnings, i)));
+    json_decref(warnings);
+}
+
 void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *context)
 {
     if (!estimator) return;
@@ -59,7 +104,10 @@ ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
     if (!estimator) return ls_fail_null(err, "the estimator");
     const ls_float_mode callers = ls_float_mode_enter();
     json_t *report = NULL;
-    const ls_status status = ls_train(estimator, data, validation, &report, err);
+    warn_of_placement(estimator);
+    const ls_status status = ls_is_evaluator(&estimator->placement)
+                                 ? ls_evaluate_for_chief(estimator, &report, err)
+                                 : ls_train(estimator, data, validation, &report, err);
     ls_float_mode_leave(&callers);
     /* A request that came too late for this run is not meant for the next. */
     atomic_store(&estimator->stop_requested, false);

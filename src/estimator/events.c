@@ -1,23 +1,7 @@
 /* What a run tells its listener. */
-#include "base/float_mode.h"
+
 #include "estimator/job.h"
 #include "estimator/run.h"
-
-void ls_run_emit(const ls_run *run, json_t *event)
-{
-    const ls_estimator *estimator = run->estimator;
-    if (event && estimator->listener) {
-        const ls_float_mode ours = ls_float_mode_enter();
-        estimator->listener(estimator->listener_context, ls_report_view(event));
-        ls_float_mode_leave(&ours);
-    }
-    json_decref(event);
-}
-
-void ls_run_warn(void *run, const char *message)
-{
-    ls_run_emit(run, json_pack("{ss ss}", "event", "warning", "message", message));
-}
 
 json_t *ls_run_event(const ls_run *run, const char *kind)
 {
@@ -59,7 +43,7 @@ void ls_run_announce(const ls_run *run)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
     if (run->last_step != LS_NEVER)
         event = ls_json_put(event, "last_step", ls_json_count(run->last_step));
-    ls_run_emit(run, event);
+    ls_estimator_emit(run->estimator, event);
 }
 
 void ls_run_report_loop(const ls_run *run, uint64_t steps)
@@ -72,6 +56,6 @@ void ls_run_report_loop(const ls_run *run, uint64_t steps)
         ls_json_put(event, "loss", ls_json_number(run->loss_sum / (double)run->loss_count * scale));
     event = ls_json_put(event, "last_loss", ls_json_number(run->last_loss * scale));
     event = ls_json_put(event, "first_shard_loss", ls_json_number(run->first_shard_loss * scale));
-    ls_run_emit(run, ls_json_put(event, "examples_per_second",
-                                 ls_json_number(ls_run_examples_per_second(run))));
+    ls_estimator_emit(run->estimator, ls_json_put(event, "examples_per_second",
+                                                  ls_json_number(ls_run_examples_per_second(run))));
 }

@@ -51,6 +51,22 @@ bool ls_fingerprints_differ(const char *which, const json_t *before, const json_
     return true;
 }
 
+json_t *ls_fingerprint_facts(json_t *facts, const char *which, const json_t *fingerprint)
+{
+    if (!fingerprint) return facts;
+    ls_error key; /* for its room, and because it keeps a name that is cut short valid */
+    ls_error_set(&key, LS_OK, "the count of %s rows", which);
+    facts = ls_json_put(facts, key.message, json_incref(json_object_get(fingerprint, "rows")));
+    const json_t *columns = json_object_get(fingerprint, "columns");
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const json_t *column = json_array_get(columns, i);
+        ls_error_set(&key, LS_OK, "the hash of %s input %zu, from column '%s',", which, i + 1,
+                     ls_json_text(column, "name"));
+        facts = ls_json_put(facts, key.message, json_incref(json_object_get(column, "hash")));
+    }
+    return facts;
+}
+
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);

@@ -11,6 +11,10 @@ json_t *ls_fingerprint(const ls_spec *spec, const ls_encoded *dataset);
 bool ls_fingerprints_differ(const char *which, const json_t *before, const json_t *now,
                             ls_error *err);
 
+/* Adds the fingerprint, which may be NULL, to facts for ls_team_agree, in the manner of
+ * ls_json_put. */
+json_t *ls_fingerprint_facts(json_t *facts, const char *which, const json_t *fingerprint);
+
 /* The table's column names, sorted, and the first that is not in such a list, or NULL. */
 json_t *ls_column_names(const ls_table *table);
 const char *ls_new_column(const json_t *names, const ls_table *table);

@@ -1,9 +1,10 @@
-#include "lockstep/model.h"
+#include "estimator/model.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/float_mode.h"
-#include "distribute/input.h"
+#include "distribute/local_data.h"
 #include "estimator/job.h"
 #include "estimator/metrics.h"
 #include "estimator/predictions.h"
@@ -16,7 +17,15 @@ struct ls_model {
     json_t *description;
     ls_graph *graph; /* holds the variables' names and shapes */
     ls_weights *weights;
+    struct company *company; /* NULL unless other tasks take part in its calls */
 };
+
+/* Its calls take turns, and the first to fail ends the company. */
+typedef struct company {
+    ls_presence presence;
+    pthread_mutex_t turn;
+    ls_error failure;
+} company;
 
 static bool lacks_model_fn(const ls_model *model)
 {
@@ -84,26 +93,58 @@ static ls_status read_model(ls_model *model, const ls_tensor_file *file, ls_erro
     return ls_checkpoint_restore(file, true, model->weights, err);
 }
 
-static ls_status load(const char *path, const ls_settings *settings, ls_own_model own,
-                      ls_model **out, ls_error *err)
+static ls_status gather_company(ls_model *model, ls_error *err)
+{
+    if (model->placement.worker_count == 1 && model->placement.remote_count == 0) return LS_OK;
+    model->company = calloc(1, sizeof *model->company);
+    if (!model->company) return ls_fail_memory(err);
+    *model->company = (company){.turn = PTHREAD_MUTEX_INITIALIZER};
+    return ls_presence_open(&model->placement, model->spec.settings, "evaluate or predict", false,
+                            &model->company->presence, err);
+}
+
+static ls_status read_path(ls_model *model, const char *path, ls_error *err)
+{
+    LS_TRY(gather_company(model, err));
+    ls_team *team = model->company ? model->company->presence.team : NULL;
+    ls_tensor_file *file = NULL;
+    ls_status status = ls_team_leads(team) ? ls_open_model_file(path, &file, err) : LS_OK;
+    if (status == LS_OK) status = ls_tensor_file_share(team, &file, err);
+    if (status == LS_OK)
+        status = file ? read_model(model, file, err) : ls_fail_malformed(err, "the chief");
+    ls_tensor_file_close(file);
+    return status;
+}
+
+/* From the path, or else the file. */
+static ls_status load(const char *path, const ls_tensor_file *file, const ls_settings *settings,
+                      ls_own_model own, ls_model **out, ls_error *err)
 {
     ls_model *model = calloc(1, sizeof *model);
     if (!model) return ls_fail_memory(err);
     model->spec.own = own;
     const ls_float_mode callers = ls_float_mode_enter();
-    ls_tensor_file *file = NULL;
-    ls_status status = ls_settings_copy(settings, &model->spec.settings, err);
-    if (status == LS_OK)
-        status = ls_placement_resolve(model->spec.settings, &model->placement, err);
-    if (status == LS_OK) status = ls_open_model_file(path, &file, err);
-    if (status == LS_OK) status = read_model(model, file, err);
-    ls_tensor_file_close(file);
+    ls_error why = {0};
+    why.status = ls_settings_copy(settings, &model->spec.settings, &why);
+    if (why.status == LS_OK)
+        why.status = ls_placement_resolve(model->spec.settings, &model->placement, &why);
+    if (why.status == LS_OK)
+        why.status = path ? read_path(model, path, &why) : read_model(model, file, &why);
     ls_float_mode_leave(&callers);
-    if (status == LS_OK)
+    if (why.status == LS_OK) {
         *out = model;
-    else
-        ls_model_destroy(model);
-    return status;
+        return LS_OK;
+    }
+    if (model->company) ls_presence_close(&model->company->presence, &why);
+    ls_model_destroy(model);
+    return ls_error_pass(err, &why);
+}
+
+ls_status ls_model_read(const ls_tensor_file *file, const ls_settings *settings, ls_own_model own,
+                        ls_model **out, ls_error *err)
+{
+    *out = NULL;
+    return load(NULL, file, settings, own, out, err);
 }
 
 ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
@@ -111,7 +152,7 @@ ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model 
 {
     if (out) *out = NULL;
     if (!path || !out) return ls_fail_null(err, "an argument");
-    return load(path, settings, (ls_own_model){0}, out, err);
+    return load(path, NULL, settings, (ls_own_model){0}, out, err);
 }
 
 ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_model_fn *model_fn,
@@ -119,12 +160,14 @@ ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_mo
 {
     if (out) *out = NULL;
     if (!path || !model_fn || !out) return ls_fail_null(err, "an argument");
-    return load(path, settings, (ls_own_model){model_fn, context}, out, err);
+    return load(path, NULL, settings, (ls_own_model){model_fn, context}, out, err);
 }
 
 void ls_model_destroy(ls_model *model)
 {
     if (!model) return;
+    if (model->company) ls_presence_close(&model->company->presence, NULL);
+    free(model->company);
     ls_weights_destroy(model->weights);
     ls_graph_destroy(model->graph);
     ls_placement_release(&model->placement);
@@ -145,34 +188,49 @@ bool ls_is_model(const char *path)
     return any;
 }
 
-/* One call's rows and threads. Each has its own, so calls never wait for each other. */
+/* One call's rows and threads. Each has its own, so in one process calls never wait for each other.
+ */
 typedef struct call {
     ls_float_mode callers;
-    ls_data *collected;
+    ls_local_data local;
     ls_table table;
     ls_site site;
+    ls_error why;
 } call;
 
-static ls_status begin_call(const ls_model *model, const ls_data *data, call *self, ls_error *err)
+static ls_status begin_call(const ls_model *model, const ls_data *data, call *self)
 {
     *self = (call){ls_float_mode_enter()};
+    ls_error *err = &self->why;
+    const ls_presence alone = {&model->placement},
+                      *presence = model->company ? &model->company->presence : &alone;
+    if (model->company) (void)pthread_mutex_lock(&model->company->turn);
+    if (model->company) LS_TRY(ls_error_pass(err, &model->company->failure));
     if (lacks_model_fn(model))
         return ls_fail(err, LS_UNSUPPORTED,
                        "this model was made by a model_fn, so only a program that gives that to "
                        "ls_model_load_own can run it");
-    LS_TRY(ls_input_collect(&model->placement, model->spec.settings, data, &self->collected, err));
-    LS_TRY(ls_spec_load(&model->spec, self->collected ? self->collected : data, &self->table, err));
-    return ls_site_start(&model->placement,
-                         ls_ceil_div(self->table.rows, LS_SCORED_ROWS_PER_THREAD), &self->site,
-                         err);
+    LS_TRY(ls_local_data_for_scoring(presence, model->spec.settings, data, &self->local, err));
+    LS_TRY(ls_spec_load(&model->spec, self->local.data, &self->table, err));
+    return ls_site_start(presence, ls_ceil_div(self->table.rows, LS_SCORED_ROWS_PER_THREAD),
+                         &self->site, err);
 }
 
-static void end_call(call *self)
+static ls_status end_call(const ls_model *model, call *self, ls_status status, ls_error *err)
 {
+    company *all = model->company;
+    self->why.status = status;
     ls_site_release(&self->site);
     ls_table_release(&self->table);
-    ls_data_destroy(self->collected);
+    ls_local_data_release(&self->local);
+    /* The others may be waiting for this task, and can only be told by leaving. */
+    if (status != LS_OK && all && all->presence.team) {
+        all->failure = self->why;
+        ls_presence_close(&all->presence, &self->why);
+    }
+    if (all) (void)pthread_mutex_unlock(&all->turn);
     ls_float_mode_leave(&self->callers);
+    return ls_error_pass(err, &self->why);
 }
 
 ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
@@ -183,15 +241,15 @@ ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_repor
     call self;
     ls_encoded dataset = {0};
     json_t *metrics = NULL;
-    ls_status status = begin_call(model, data, &self, err);
-    if (status == LS_OK) status = ls_encoded_encode(&model->spec, &self.table, &dataset, err);
+    ls_status status = begin_call(model, data, &self);
+    if (status == LS_OK) status = ls_encoded_encode(&model->spec, &self.table, &dataset, &self.why);
     ls_table_release(&self.table);
     if (status == LS_OK)
         status = ls_evaluate((ls_scorer){&model->spec, model->weights, &self.site}, &dataset,
-                             (ls_rows){NULL, dataset.examples.rows}, &metrics, err);
+                             (ls_rows){NULL, dataset.examples.rows}, &metrics, &self.why);
     ls_examples_release(&dataset.examples);
-    end_call(&self);
-    return status == LS_OK ? ls_report_give(metrics, out, err) : status;
+    LS_TRY(end_call(model, &self, status, err));
+    return ls_report_give(metrics, out, err);
 }
 
 ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
@@ -200,12 +258,11 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
     if (out) *out = NULL;
     if (!model || !out) return ls_fail_null(err, "an argument");
     call self;
-    ls_status status = begin_call(model, data, &self, err);
+    ls_status status = begin_call(model, data, &self);
     if (status == LS_OK)
         status = ls_predict((ls_scorer){&model->spec, model->weights, &self.site}, &self.table, out,
-                            err);
-    end_call(&self);
-    return status;
+                            &self.why);
+    return end_call(model, &self, status, err);
 }
 
 ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err)
@@ -215,7 +272,9 @@ ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err
     if (!model) return ls_fail_null(err, "the model");
     ls_digest digest;
     LS_TRY(ls_weights_digest(model->weights, &digest, err));
-    json_t *report = json_pack("{ss}", "weights_digest", digest.hex);
+    /* An own model may have variables that only training uses. */
+    const char *stored = ls_json_text(model->description, "weights_digest");
+    json_t *report = json_pack("{ss}", "weights_digest", stored ? stored : digest.hex);
     for (size_t i = 0; i < LS_COUNT(copied); i++) {
         json_t *value = json_object_get(model->description, copied[i]);
         report = ls_json_put(report, copied[i], value ? json_incref(value) : json_null());

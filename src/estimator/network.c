@@ -19,6 +19,7 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
     }
     network->label = (spec->head.task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(graph, 1);
     if (spec->head.weight) network->weight = ls_graph_input(graph, 1);
+    graph->feeds_closed = true;
 }
 
 static ls_status call_model_fn(ls_network *network, ls_error *err)
@@ -54,12 +55,6 @@ static void finish_training(ls_network *network, ls_mode mode)
     network->outputs[LS_LOSS] = loss;
     network->outputs[LS_WEIGHTED_LOSSES] = losses;
     if (mode == LS_TRAIN) network->output_count = LS_FIRST_NAMED;
-    bool learns = false;
-    for (size_t i = 0; i < ls_graph_variable_count(graph); i++)
-        learns |= ls_graph_variable_at(graph, i)->writer != NULL;
-    if (!learns)
-        (void)ls_graph_refuse(graph,
-                              "the loss depends on no variable, so there is nothing to train");
 }
 
 /* By tensor. NULL when out of memory. */

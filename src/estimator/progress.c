@@ -58,8 +58,8 @@ static void serve(ls_progress *progress, uint64_t step, json_t *model)
 bool ls_progress_step(ls_progress *progress, size_t rows, float loss)
 {
     /* Adam's steps are bounded, so a runaway loss can stay finite for a long time. */
-    const double runaway = 1e9 * (progress->first_loss > 1 ? progress->first_loss : 1);
-    if (!isfinite(loss) || (progress->first_loss > 0 && (double)loss > runaway)) return false;
+    const double runaway = 1e9 * fmax(fabs(progress->first_loss), 1);
+    if (!isfinite(loss) || (progress->first_loss != 0 && (double)loss > runaway)) return false;
     if (progress->first_loss == 0) progress->first_loss = (double)loss;
     if (progress->model_step != progress->best_step)
         serve(progress, progress->best_step, progress->best_model);
@@ -81,7 +81,7 @@ bool ls_progress_validate(ls_progress *progress, double loss, bool ends_epoch, j
     progress->best_loss = loss;
     if (first) progress->first_validation_loss = loss;
     /* On separable data the loss falls for ever, so a gain must be large enough to matter. */
-    const double least_gain = 1e-4 * loss + 1e-5 * progress->first_validation_loss;
+    const double least_gain = 1e-4 * fabs(loss) + 1e-5 * fabs(progress->first_validation_loss);
     if (first || loss < progress->gain_loss - least_gain) {
         progress->gain_step = progress->step;
         progress->gain_loss = loss;

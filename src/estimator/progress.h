@@ -8,7 +8,7 @@
 /* Starts as {0}. No validation happens at step 0, so that step stands for "none yet". */
 typedef struct ls_progress {
     uint64_t step, examples;
-    double first_loss; /* of the first batch whose loss was above 0 */
+    double first_loss; /* of the first batch whose loss was not 0 */
 
     uint64_t best_step; /* the end of the epoch with the least validation loss */
     double best_loss;

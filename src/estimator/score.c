@@ -1,5 +1,6 @@
 #include "estimator/score.h"
 
+#include "base/checksum.h"
 #include "distribute/loop.h"
 
 typedef struct scoring {
@@ -32,12 +33,20 @@ static ls_status make_room(const ls_network *network, size_t rows, ls_scores *sc
     return ls_arena_check(&scores->arena, err);
 }
 
+static ls_range share_of(const ls_site *site, size_t rows, size_t worker)
+{
+    return ls_share(rows, site->placement->worker_count, worker);
+}
+
 static ls_status run(ls_scorer scorer, const ls_network *network, const ls_examples *examples,
                      ls_rows rows, ls_scores *scores, ls_error *err)
 {
+    const ls_range own = share_of(scorer.site, rows.count, scorer.site->placement->worker);
+    if (own.count == 0) return LS_OK;
     /* No op here mixes rows, so the batch size is free to suit the threads. */
-    const ls_row_order order = {rows,
-                                LS_SCORED_ROWS_PER_THREAD * ls_pool_threads(scorer.site->pool)};
+    const size_t threads =
+        ls_pool_threads(scorer.site->pool) * ls_max(scorer.site->placement->remote_count, 1);
+    const ls_row_order order = {ls_rows_part(rows, own), LS_SCORED_ROWS_PER_THREAD * threads};
     const ls_program program = {network->graph, network->outputs, network->output_count,
                                 scorer.weights, .serving = true};
     const uint64_t steps = ls_epoch_steps(&order);
@@ -45,9 +54,50 @@ static ls_status run(ls_scorer scorer, const ls_network *network, const ls_examp
     ls_status status =
         ls_loop_create(scorer.site, program, (ls_loop_ends){examples->feeds, &order}, &loop, err);
     if (status == LS_OK)
-        status =
-            ls_loop_run(loop, (ls_span){0, steps, steps}, keep_outputs, &(scoring){scores, 0}, err);
+        status = ls_loop_run(loop, (ls_span){0, steps, steps}, keep_outputs,
+                             &(scoring){scores, own.first}, err);
     ls_loop_destroy(loop);
+    return status;
+}
+
+static ls_status agree_on_rows(ls_team *team, const ls_examples *examples, ls_rows rows,
+                               ls_error *err)
+{
+    ls_checksum checksum;
+    ls_checksum_start(&checksum);
+    for (size_t i = 0; i < rows.count; i++)
+        ls_checksum_add(&checksum, ls_examples_at(examples, 0, ls_rows_at(rows, i)),
+                        examples->record_size);
+    return ls_team_agree(team,
+                         json_pack("{sI ss}", "the count of rows to score", (json_int_t)rows.count,
+                                   "the hash of those rows", ls_checksum_finish(&checksum).hex),
+                         err);
+}
+
+static ls_status exchange_scores(const ls_site *site, size_t rows, const ls_scores *scores,
+                                 ls_error *err)
+{
+    ls_writer message = {0};
+    size_t most = 0;
+    const ls_range own = share_of(site, rows, site->placement->worker);
+    for (size_t i = 0; i < scores->count; i++) {
+        ls_write_bytes(&message, scores->outputs[i] + own.first * scores->widths[i],
+                       own.count * scores->widths[i] * sizeof(float));
+        most += share_of(site, rows, 0).count * scores->widths[i] * sizeof(float);
+    }
+    ls_round round;
+    ls_status status = ls_team_go_round(site->team, &message, most, &round, err);
+    for (size_t worker = 0; status == LS_OK && worker < round.count; worker++) {
+        const ls_range theirs = share_of(site, rows, worker);
+        ls_reader reader = ls_reader_of(&round.parts[worker]);
+        for (size_t i = 0; i < scores->count; i++) {
+            const size_t size = theirs.count * scores->widths[i] * sizeof(float);
+            const void *values = ls_read_bytes(&reader, size, 1);
+            if (values) memcpy(scores->outputs[i] + theirs.first * scores->widths[i], values, size);
+        }
+        status = ls_reader_finish(&reader, ls_team_name(site->team, worker), err);
+    }
+    ls_round_release(&round);
     return status;
 }
 
@@ -67,10 +117,13 @@ ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, 
                    ls_scores *scores, ls_error *err)
 {
     *scores = (ls_scores){0};
+    ls_team *team = scorer.site->team;
+    if (team) LS_TRY(agree_on_rows(team, examples, rows, err));
     ls_network network;
     ls_status status = ls_network_build(scorer.spec, mode, examples, &network, err);
     if (status == LS_OK) status = make_room(&network, rows.count, scores, err);
     if (status == LS_OK) status = run(scorer, &network, examples, rows, scores, err);
     ls_graph_destroy(network.graph);
+    if (status == LS_OK && team) status = exchange_scores(scorer.site, rows.count, scores, err);
     return status == LS_OK ? check_finite(scores, rows, err) : status;
 }

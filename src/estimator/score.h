@@ -25,7 +25,8 @@ typedef struct ls_scores {
 /* More threads than one for this many rows would only wait for each other. */
 enum { LS_SCORED_ROWS_PER_THREAD = 256 };
 
-/* A logit that is not finite gives LS_DIVERGED. */
+/* Workers each take a share of the rows, and all get every score. A logit that is not finite gives
+ * LS_DIVERGED. */
 ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_rows rows,
                    ls_scores *scores, ls_error *err);
 

@@ -51,29 +51,41 @@ static ls_status make_weights(ls_session *session, const ls_tensor_file *checkpo
     return LS_OK;
 }
 
-ls_status ls_session_open(const ls_session_request *request, ls_session *session, ls_error *err)
+static ls_status open_with(const ls_session_request *request, const ls_data *data,
+                           ls_session *session, ls_error *err)
 {
-    *session = (ls_session){.spec.own = request->own};
     const json_t *stored = request->checkpoint ? request->checkpoint->description : NULL;
-    LS_TRY(ls_data_check(request->data, err));
-    const ls_job_rows shape = {request->data->input_fn != NULL, request->validation != NULL};
+
+    const ls_job_rows shape = {data->input_fn != NULL, request->validation != NULL};
     LS_TRY(ls_job_resolve(request->given, shape, stored, &session->spec.settings, err));
     LS_TRY(check_kind(session, stored, err));
-    LS_TRY(ls_site_start(request->placement, SIZE_MAX, &session->site, err));
+    LS_TRY(ls_site_start(request->presence, SIZE_MAX, &session->site, err));
 
     ls_training_rows *rows = &session->rows;
-    LS_TRY(ls_training_rows_open(&session->spec, request->placement, request->data,
-                                 request->validation, stored, rows, err));
+    LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
+                                 stored, rows, err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
                             &rows->training.examples, network, err));
+    LS_TRY(ls_site_agree_on_graph(&session->site, network->graph, err));
     LS_TRY(make_weights(session, request->checkpoint, err));
 
-    const ls_program program = {network->graph, network->outputs, network->output_count,
-                                session->weights, .seed = rows->order.seed};
+    const ls_program program = {network->graph,           network->outputs,
+                                network->output_count,    session->weights,
+                                .seed = rows->order.seed, .team = session->site.team};
     const ls_loop_ends ends = {rows->training.examples.feeds, shape.streamed ? NULL : &rows->order,
                                shape.streamed ? &rows->infeed : NULL, request->has_host_call};
     return ls_loop_create(&session->site, program, ends, &session->loop, err);
+}
+
+ls_status ls_session_open(const ls_session_request *request, ls_session *session, ls_error *err)
+{
+    *session = (ls_session){.spec.own = request->own};
+    ls_local_data *local = &session->data;
+    LS_TRY(ls_local_data_for_training(request->presence, request->data, local, err));
+    LS_TRY(open_with(request, local->data, session, err));
+    if (!local->data->input_fn) ls_local_data_release(local);
+    return LS_OK;
 }
 
 void ls_session_release(ls_session *session)
@@ -83,6 +95,7 @@ void ls_session_release(ls_session *session)
     ls_graph_destroy(session->network.graph);
     ls_site_release(&session->site);
     ls_training_rows_release(&session->rows);
+    ls_local_data_release(&session->data);
     ls_spec_release(&session->spec);
     *session = (ls_session){0};
 }

@@ -2,15 +2,16 @@
 #ifndef LS_ESTIMATOR_SESSION_H
 #define LS_ESTIMATOR_SESSION_H
 
+#include "distribute/local_data.h"
 #include "distribute/loop.h"
 #include "estimator/network.h"
 #include "estimator/training_rows.h"
 #include "store/safetensors.h"
 
-/* All is borrowed, and only the settings, the placement and the data are needed. */
+/* All is borrowed, and only the settings, the presence and the data are needed. */
 typedef struct ls_session_request {
     const ls_settings *given;
-    const ls_placement *placement;
+    const ls_presence *presence;
     const ls_data *data, *validation;
     const ls_tensor_file *checkpoint; /* to start from, in place of initial weights */
     ls_own_model own;
@@ -20,6 +21,7 @@ typedef struct ls_session_request {
 /* Starts as {0}, and may not move. */
 typedef struct ls_session {
     ls_spec spec;
+    ls_local_data data; /* kept only for an input_fn */
     ls_training_rows rows;
     ls_site site;
     ls_network network;

@@ -25,8 +25,8 @@ ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err)
 typedef struct accounting {
     ls_run *run;
     ls_outfeed outfeed;
-    uint64_t host_call_steps; /* LS_NEVER once it has failed */
-    ls_error divergence;
+    uint64_t host_call_steps;
+    ls_error spoiler;
 } accounting;
 
 static double first_shard_loss(const ls_outfeed *outfeed)
@@ -39,7 +39,7 @@ static double first_shard_loss(const ls_outfeed *outfeed)
     return sum / (double)rows;
 }
 
-static ls_status call_host(accounting *books, ls_error *err)
+static ls_status call_host(accounting *books)
 {
     const ls_estimator *estimator = books->run->estimator;
     ls_error cause = {0};
@@ -47,9 +47,10 @@ static ls_status call_host(accounting *books, ls_error *err)
     const ls_status status = estimator->host_call(estimator->host_context, &books->outfeed, &cause);
     ls_float_mode_leave(&ours);
     if (status == LS_OK) return LS_OK;
-    books->host_call_steps = LS_NEVER;
-    (void)ls_error_from_user(err, status, &cause);
-    ls_error_prefix(err, "the host call, at step %" PRIu64, books->run->progress.step);
+    /* Later steps have run, and saving them would keep their outputs from the host for good. */
+    books->run->spoiled = true;
+    (void)ls_error_from_user(&books->spoiler, status, &cause);
+    ls_error_prefix(&books->spoiler, "the host call, at step %" PRIu64, books->run->progress.step);
     return status;
 }
 
@@ -58,18 +59,28 @@ static ls_status account(void *context, const ls_batch *batch, ls_error *err)
     accounting *books = context;
     ls_run *run = books->run;
     const float loss = batch->outputs[LS_LOSS][0];
-    if (run->diverged) return LS_DIVERGED;
+    (void)err;
+    if (run->spoiled) return books->spoiler.status;
+    if (run->epoch_steps == LS_NEVER &&
+        run->progress.examples != batch->step * books->outfeed.batch_size) {
+        run->spoiled = true;
+        return ls_fail(&books->spoiler, LS_CONFLICT,
+                       "the input of the run in %s ended after %" PRIu64
+                       " rows, inside a batch, so it cannot go on with more; use a new model_dir",
+                       run->directory, run->progress.examples);
+    }
     if (run->progress.step % run->epoch_steps == 0) run->loss_sum = (double)(run->loss_count = 0);
     if (!ls_progress_step(&run->progress, batch->row_count, loss)) {
-        run->diverged = true;
-        return ls_fail(&books->divergence, LS_DIVERGED, "the loss is %g",
-                       isnan(loss) ? (double)NAN : (double)loss);
+        run->spoiled = true;
+        ls_error_set(&books->spoiler, LS_DIVERGED, "the loss is %g",
+                     isnan(loss) ? (double)NAN : (double)loss);
+        return ls_run_diverged(run, run->progress.step + 1, &books->spoiler);
     }
     books->outfeed.batch = batch;
     run->last_loss = (double)loss;
     run->loss_sum += run->last_loss;
     run->loss_count++;
-    return run->progress.step % books->host_call_steps == 0 ? call_host(books, err) : LS_OK;
+    return run->progress.step % books->host_call_steps == 0 ? call_host(books) : LS_OK;
 }
 
 static uint64_t steps_to_multiple(uint64_t step, uint64_t period)
@@ -82,6 +93,7 @@ static uint64_t loop_length(const ls_run *run)
     const uint64_t step = run->progress.step;
     uint64_t length = ls_min(run->pace.steps, run->last_step - step);
     length = ls_min(length, steps_to_multiple(step, run->checkpoint_steps));
+    length = ls_min(length, steps_to_multiple(step, run->eval_steps));
     return run->session.rows.validation ? ls_min(length, steps_to_multiple(step, run->epoch_steps))
                                         : length;
 }
@@ -100,18 +112,19 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
             : LS_NEVER};
     if (run->epoch_steps == LS_NEVER) run->loss_sum = (double)(run->loss_count = 0);
 
+    ls_team *team = run->presence.team;
+    const uint64_t sent_before = team ? ls_team_bytes_sent(team) : 0;
     const double start = ls_now();
     const ls_status status =
         ls_loop_run(session->loop, (ls_span){first, first + loop_length(run), run->last_step},
                     account, &books, err);
     const double seconds = ls_now() - start;
     run->step_seconds += seconds;
-    if (run->diverged) {
-        if (err) *err = books.divergence;
-        return ls_run_diverged(run, run->progress.step + 1, err);
-    }
+    if (run->spoiled) return ls_error_pass(err, &books.spoiler);
     const uint64_t steps = run->progress.step - first;
     if (status != LS_OK || steps == 0) return status;
+    run->steps_taken += steps;
+    if (team) run->bytes_sent += ls_team_bytes_sent(team) - sent_before;
     ls_pace_record(&run->pace, steps, seconds);
     run->first_shard_loss = first_shard_loss(&books.outfeed);
     ls_run_report_loop(run, steps);

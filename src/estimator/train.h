@@ -13,6 +13,7 @@ struct ls_estimator {
     ls_settings *settings;
     ls_placement placement;
     ls_own_model own;
+    const ls_data *eval_data;
     ls_host_call *host_call;
     void *host_context;
     ls_listener *listener;
@@ -23,5 +24,12 @@ struct ls_estimator {
 /* Gives the report of ls_estimator_train. */
 ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
                    json_t **out, ls_error *err);
+
+/* The same for an evaluator task. */
+ls_status ls_evaluate_for_chief(ls_estimator *estimator, json_t **out, ls_error *err);
+
+/* Takes the event over. One that ran out of memory is dropped, as it is only news. */
+void ls_estimator_emit(const ls_estimator *estimator, json_t *event);
+void ls_estimator_warn(void *estimator, const char *message);
 
 #endif

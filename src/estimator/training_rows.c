@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "distribute/local_data.h"
 #include "distribute/loop.h"
 #include "estimator/fingerprint.h"
 
@@ -82,15 +83,21 @@ static ls_status load(ls_spec *spec, ls_training_rows *rows, const ls_data *data
     return status;
 }
 
-static ls_status load_validation(ls_training_rows *rows, const ls_placement *placement,
+ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, const ls_data *data,
+                              ls_encoded *dataset, ls_error *err)
+{
+    ls_local_data local;
+    ls_status status = ls_local_data_for_scoring(presence, spec->settings, data, &local, err);
+    if (status == LS_OK) status = ls_encoded_load(spec, local.data, dataset, err);
+    ls_local_data_release(&local);
+    return status;
+}
+
+static ls_status load_validation(ls_training_rows *rows, const ls_presence *presence,
                                  const ls_data *data, ls_error *err)
 {
-    ls_data *collected = NULL;
-    ls_status status = ls_input_collect(placement, rows->spec->settings, data, &collected, err);
-    if (status == LS_OK)
-        status = ls_encoded_load(rows->spec, collected ? collected : data,
-                                 &rows->separate_validation, err);
-    ls_data_destroy(collected);
+    const ls_status status =
+        ls_load_scored_rows(rows->spec, presence, data, &rows->separate_validation, err);
     rows->validation = &rows->separate_validation;
     rows->validation_rows = (ls_rows){NULL, rows->validation->examples.rows};
     return status;
@@ -127,7 +134,7 @@ static ls_status encode_batch(void *context, const ls_data *batch, size_t first,
     return ls_encoded_fill(rows->spec, batch, &rows->training.examples, first, err);
 }
 
-static ls_status open_infeed(ls_training_rows *rows, const ls_placement *placement,
+static ls_status open_infeed(ls_training_rows *rows, const ls_presence *presence,
                              const ls_data *data, ls_error *err)
 {
     const ls_spec *spec = rows->spec;
@@ -136,15 +143,16 @@ static ls_status open_infeed(ls_training_rows *rows, const ls_placement *placeme
     LS_TRY(ls_examples_lay_out(&spec->features, spec->head.weight ? 2 : 1, examples, err));
     const size_t batch_size = rows->order.batch_size,
                  slots = ls_queue_slots(batch_size * examples->record_size);
-    rows->infeed = (ls_infeed){{data, placement, placement->training_input, batch_size},
-                               encode_batch,
-                               rows,
-                               slots,
-                               LS_NEW(&examples->arena, ls_supply, slots)};
-    return ls_examples_allocate(examples, slots * batch_size, err);
+    ls_supply *supplies = LS_NEW(&examples->arena, ls_supply, slots);
+    LS_TRY(ls_examples_allocate(examples, slots * batch_size, err));
+    const ls_input_source source = {data, presence->placement, presence->placement->training_input,
+                                    batch_size, presence->team};
+    rows->infeed = (ls_infeed){
+        source, encode_batch, rows, slots, supplies, examples->records, examples->record_size};
+    return LS_OK;
 }
 
-ls_status ls_training_rows_open(ls_spec *spec, const ls_placement *placement, const ls_data *data,
+ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, const ls_data *data,
                                 const ls_data *validation, const json_t *stored,
                                 ls_training_rows *rows, ls_error *err)
 {
@@ -159,12 +167,19 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_placement *placement, co
     if (stored) LS_TRY(ls_spec_parse(spec, stored, err));
     if (data->input_fn) {
         if (!stored) LS_TRY(fit_spec(spec, NULL, (ls_rows){0}, err));
-        return open_infeed(rows, placement, data, err);
+        return open_infeed(rows, presence, data, err);
     }
     LS_TRY(load(spec, rows, data, stored, err));
-    if (validation) LS_TRY(load_validation(rows, placement, validation, err));
+    if (validation) LS_TRY(load_validation(rows, presence, validation, err));
     LS_TRY(check_validation_weight(rows, err));
-    return take_fingerprints(rows, stored, err);
+    LS_TRY(take_fingerprints(rows, stored, err));
+    if (!presence->team) return LS_OK;
+    json_t *facts = ls_fingerprint_facts(json_object(), "training",
+                                         json_object_get(rows->fingerprints, "training"));
+    facts = ls_fingerprint_facts(facts, "validation",
+                                 json_object_get(rows->fingerprints, "validation"));
+    facts = ls_json_put(facts, "the description of the label", json_incref(spec->head.description));
+    return ls_team_agree(presence->team, facts, err);
 }
 
 void ls_training_rows_release(ls_training_rows *rows)

@@ -25,9 +25,14 @@ typedef struct ls_training_rows {
 /* Fits the spec's features and head to the data or, given a checkpoint's description, takes them
  * from there and refuses other data. `validation` may be NULL. Release the rows after a failure
  * too. */
-ls_status ls_training_rows_open(ls_spec *spec, const ls_placement *placement, const ls_data *data,
+ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, const ls_data *data,
                                 const ls_data *validation, const json_t *stored,
                                 ls_training_rows *rows, ls_error *err);
+
 void ls_training_rows_release(ls_training_rows *rows);
+
+/* Reads labelled rows to score, from wherever the placement has them. */
+ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, const ls_data *data,
+                              ls_encoded *dataset, ls_error *err);
 
 #endif

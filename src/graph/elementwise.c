@@ -65,3 +65,10 @@ ls_tensor *ls_graph_sigmoid_loss(ls_graph *graph, ls_tensor *logits, ls_tensor *
 {
     return ls_graph_binary(graph, LS_OP_SIGMOID_LOSS, logits, labels);
 }
+
+ls_tensor *ls_graph_stop_gradient(ls_graph *graph, ls_tensor *x)
+{
+    ls_tensor *copy = ls_graph_unary(graph, LS_OP_BROADCAST, x);
+    if (copy) copy->stops_gradient = true;
+    return copy;
+}

@@ -157,7 +157,9 @@ static void pass_back(const backward *pass, ls_tensor *y)
 
 ls_tensor **ls_graph_gradients(ls_graph *graph, ls_tensor *loss)
 {
-    if (!loss || loss->graph != graph || loss->rows != 1 || loss->columns != 1)
+    if (loss && loss->graph != graph)
+        (void)ls_graph_refuse(graph, "the loss belongs to another graph");
+    if (!loss || loss->rows != 1 || loss->columns != 1)
         (void)ls_graph_refuse(graph, "the loss must be a single number; take its mean first");
     if (!loss || ls_graph_check(graph, NULL) != LS_OK) return NULL;
     const size_t size = ls_graph_size(graph), variable_count = ls_graph_variable_count(graph);
@@ -169,7 +171,7 @@ ls_tensor **ls_graph_gradients(ls_graph *graph, ls_tensor *loss)
     for (size_t n = 0; n < size; n++) {
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
         pass.learns[n] = tensor->op == LS_OP_VARIABLE && tensor->variable->kind != LS_STATISTIC;
-        for (size_t i = 0; i < tensor->operand_count; i++)
+        for (size_t i = 0; !tensor->stops_gradient && i < tensor->operand_count; i++)
             pass.learns[n] |= pass.learns[tensor->operands[i]->number];
     }
     if (pass.learns[loss->number]) pass.gradients[loss->number] = ls_graph_constant(graph, 1);

@@ -30,7 +30,10 @@ void ls_graph_destroy(ls_graph *graph)
 
 ls_status ls_graph_check(const ls_graph *graph, ls_error *err)
 {
-    if (!graph || graph->arena.failed) return ls_fail_memory(err);
+    if (!graph)
+        return ls_fail(err, LS_OUT_OF_MEMORY,
+                       "there is no graph: memory ran out, or a replica asked for it");
+    if (graph->arena.failed) return ls_fail_memory(err);
     if (err && graph->mistake.status != LS_OK) *err = graph->mistake;
     return graph->mistake.status;
 }
@@ -81,6 +84,9 @@ static bool keep(ls_graph *graph, ls_buffer *list, const void *pointer)
 ls_tensor *ls_graph_add_tensor(ls_graph *graph, ls_tensor tensor)
 {
     if (!is_sound(graph)) return NULL;
+    if (graph->compiled)
+        return ls_graph_refuse(
+            graph, "the graph is already compiled; build the next function in a new one");
     if (tensor.columns == 0 || tensor.columns > most_columns)
         return ls_graph_refuse(graph, "a tensor needs 1 to %zu columns, not %zu", most_columns,
                                tensor.columns);

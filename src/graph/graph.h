@@ -76,7 +76,8 @@ struct ls_tensor {
     struct ls_variable_spec *variable;
     const struct ls_optimizer *optimizer;
     bool mixes_rows; /* a row of it depends on other rows of the batch */
-    bool stored;     /* its values stay in memory, for the caller to read and change */
+    bool stops_gradient;
+    bool stored; /* its values stay in memory, for the caller to read and change */
 };
 
 enum { LS_MOST_PARTS = 4 };
@@ -105,7 +106,8 @@ struct ls_graph {
     ls_buffer tensors, variables; /* of pointers */
     size_t feed_count, dropout_count;
     bool training;
-    bool compiled; /* a function has been made of it */
+    bool feeds_closed; /* it belongs to a network, which gives it all its inputs */
+    bool compiled;     /* a function has been made of it, so it may not grow */
     const ls_scope *scope;
     ls_error mistake;
 };

@@ -19,6 +19,14 @@ size_t ls_rule_state_count(ls_rule rule)
     return states[rule].count;
 }
 
+bool ls_is_optimizer_part(const char *suffix)
+{
+    for (size_t rule = 0; rule <= LS_ADAM; rule++)
+        for (size_t i = 0; i < states[rule].count; i++)
+            if (strcmp(suffix, states[rule].names[i]) == 0) return true;
+    return strcmp(suffix, LS_AVERAGE_PART) == 0;
+}
+
 static size_t add_part(ls_graph *graph, ls_variable_spec *variable, const char *name,
                        double initial)
 {
@@ -54,8 +62,12 @@ ls_tensor *ls_graph_apply(ls_graph *graph, const ls_optimizer *optimizer, ls_ten
 void ls_graph_minimize(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *loss)
 {
     ls_tensor **gradients = ls_graph_gradients(graph, loss);
+    bool learns = false;
     for (size_t i = 0; gradients && i < ls_graph_variable_count(graph); i++)
         if (gradients[i])
-            (void)ls_graph_apply(graph, optimizer, ls_graph_variable_at(graph, i)->tensor,
-                                 gradients[i]);
+            learns |= ls_graph_apply(graph, optimizer, ls_graph_variable_at(graph, i)->tensor,
+                                     gradients[i]) != NULL;
+    if (!learns)
+        (void)ls_graph_refuse(graph,
+                              "the loss depends on no variable, so there is nothing to train");
 }

@@ -19,6 +19,9 @@ typedef struct ls_optimizer {
 /* How many parts of a variable, after its value, a rule keeps. */
 size_t ls_rule_state_count(ls_rule rule);
 
+/* Whether some optimizer ends the name of a part in this. */
+bool ls_is_optimizer_part(const char *suffix);
+
 /* Updates `variable` by `gradient` at the end of each step. The optimizer is copied. */
 ls_tensor *ls_graph_apply(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *variable,
                           ls_tensor *gradient);

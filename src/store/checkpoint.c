@@ -133,8 +133,7 @@ static ls_status read_chunk(void *context, const chunk *piece, ls_error *err)
 {
     source *from = context;
     const size_t size = piece->count * sizeof(float);
-    LS_TRY(ls_file_read_at(from->file->descriptor, from->file->path, from->offset, piece->values,
-                           size, err));
+    LS_TRY(ls_tensor_file_read(from->file, from->offset, piece->values, size, err));
     from->offset += size;
     ls_stored_write(piece->stored, piece->part, piece->rows, piece->values);
     return LS_OK;
@@ -147,9 +146,11 @@ ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_wei
          stored++) {
         for (size_t part = 0; part < stored->variable->part_count; part++) {
             const char *name = stored->variable->parts[part].name;
-            if (serving) {
+            if (serving && stored->variable->part_count == 1) {
                 const char *average = ls_arena_format(&weights->arena, "%s/" LS_AVERAGE_PART, name);
-                if (!average || json_object_get(file->header, average)) name = average;
+                if (!average ||
+                    (json_object_get(file->header, average) && !ls_weights_find(weights, average)))
+                    name = average;
             }
             source from = {file, 0};
             LS_TRY(find(file, name, stored->variable, &from.offset, err));

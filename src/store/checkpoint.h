@@ -17,7 +17,8 @@ ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph,
 ls_status ls_checkpoint_check_variable(const ls_tensor_file *file, const ls_variable_spec *variable,
                                        ls_error *err);
 
-/* Reads every part or, for `serving`, only the one that predictions use, as the value. */
+/* Reads every part. For `serving`, a variable that is not being trained gets the one that
+ * predictions use, as its value. */
 ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_weights *weights,
                                 ls_error *err);
 

@@ -262,3 +262,14 @@ ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *e
     }
     return status;
 }
+
+ls_status ls_model_dir_log_evaluation(const char *directory, const json_t *entry, ls_error *err)
+{
+    ls_path path;
+    (void)snprintf(path.text, sizeof path.text, "%s/evaluations.jsonl", directory);
+    if (!entry) return ls_fail_memory(err);
+    FILE *log = fopen(path.text, "ae");
+    if (!log) return ls_system_error(err, "write", path.text);
+    const bool written = json_dumpf(entry, log, 0) == 0 && fputc('\n', log) != EOF;
+    return fclose(log) == 0 && written ? LS_OK : ls_system_error(err, "write", path.text);
+}

@@ -33,6 +33,9 @@ ls_status ls_model_dir_resume(const char *directory, ls_warner *warn, void *cont
 /* Removes all but the newest `keep`, and those that they point to. */
 ls_status ls_model_dir_prune(const char *directory, size_t keep, ls_error *err);
 
+/* Adds a line to the directory's log of evaluations. NULL is out of memory. */
+ls_status ls_model_dir_log_evaluation(const char *directory, const json_t *entry, ls_error *err);
+
 /* Opens a checkpoint, or the one that a directory's newest says to predict with. */
 ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *err);
 

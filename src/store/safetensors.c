@@ -24,12 +24,6 @@ enum {
 ls_status ls_tensor_writer_declare(ls_tensor_writer *writer, const char *name, json_t *shape,
                                    size_t count, ls_error *err)
 {
-    if (json_object_get(writer->tensors, name) || strcmp(name, "__metadata__") == 0) {
-        json_decref(shape);
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "the name '%s' is taken, perhaps by optimizer state; rename that variable",
-                       name);
-    }
     const uint64_t start = writer->declared;
     writer->declared += count * sizeof(float);
     writer->tensors =
@@ -168,9 +162,7 @@ static ls_status read_header(ls_tensor_file *file, size_t length, ls_error *err)
 static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
 {
     struct stat facts;
-    file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file->descriptor < 0 || fstat(file->descriptor, &facts) != 0)
-        return ls_system_error(err, "read", file->path);
+    if (fstat(file->descriptor, &facts) != 0) return ls_system_error(err, "read", file->path);
     file->size = (uint64_t)facts.st_size;
     char start[COVERED_FROM] = "";
     if (file->size >= sizeof start)
@@ -188,18 +180,36 @@ static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
     return read_header(file, length, err);
 }
 
-ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **out, ls_error *err)
+static ls_status adopt(int descriptor, const char *path, bool verify, ls_tensor_file **out,
+                       ls_error *err)
 {
-    *out = NULL;
     ls_tensor_file *file = calloc(1, sizeof *file);
-    if (!file) return ls_fail_memory(err);
-    *file = (ls_tensor_file){.path = strdup(path), .descriptor = -1};
+    if (!file) {
+        (void)close(descriptor);
+        return ls_fail_memory(err);
+    }
+    *file = (ls_tensor_file){.path = strdup(path), .descriptor = descriptor};
     const ls_status status = file->path ? read_file(file, verify, err) : ls_fail_memory(err);
     if (status == LS_OK)
         *out = file;
     else
         ls_tensor_file_close(file);
     return status;
+}
+
+ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **out, ls_error *err)
+{
+    *out = NULL;
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return descriptor < 0 ? ls_system_error(err, "read", path)
+                          : adopt(descriptor, path, verify, out, err);
+}
+
+ls_status ls_tensor_file_adopt(int descriptor, const char *name, ls_tensor_file **out,
+                               ls_error *err)
+{
+    *out = NULL;
+    return adopt(descriptor, name, true, out, err);
 }
 
 void ls_tensor_file_close(ls_tensor_file *file)

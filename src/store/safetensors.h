@@ -6,6 +6,7 @@
 #include "base/checksum.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "comm/team.h"
 
 enum { LS_FORMAT_VERSION = 1 };
 
@@ -32,11 +33,22 @@ typedef struct ls_tensor_file {
     int descriptor;
     uint64_t data_start, size;
     json_t *header, *description;
+    ls_team *team; /* if it is shared, only the first task has the descriptor */
 } ls_tensor_file;
 
 /* Unless `verify` is false, this reads the whole file against its checksum. */
 ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **out, ls_error *err);
+
+/* The same for a descriptor, which it takes over, always verifying. `name` is for messages. */
+ls_status ls_tensor_file_adopt(int descriptor, const char *name, ls_tensor_file **out,
+                               ls_error *err);
 void ls_tensor_file_close(ls_tensor_file *file);
+
+/* Collective, unless the team is NULL. Gives the others the first task's file, which may be NULL.
+ * Reading it is then collective too. */
+ls_status ls_tensor_file_share(ls_team *team, ls_tensor_file **file, ls_error *err);
+ls_status ls_tensor_file_read(const ls_tensor_file *file, uint64_t offset, void *bytes, size_t size,
+                              ls_error *err);
 
 /* Where a tensor's values start in the file. It must exist, with exactly this shape. */
 ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, const json_t *shape,

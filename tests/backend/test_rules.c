@@ -127,11 +127,11 @@ TEST(a_dense_network_has_two_barriers_a_step)
     const ls_program program = {on.graph,         &loss,           1,
                                 rig_weights(&on), .batch_size = 8, .most_rows = 8};
     ls_pool *pool = NULL;
-    ls_plan *plan = NULL;
+    ls_executable *plan = NULL;
     OK(ls_pool_create(1, &pool, &err));
     OK(ls_plan_create(&program, ls_kernels_usable(0), pool, &plan, &err));
     assert_int_equal(ls_plan_phase_count(plan), 2);
-    ls_plan_destroy(plan);
+    ls_executable_destroy(plan);
     ls_pool_destroy(pool);
     ls_weights_destroy(program.weights);
     ls_graph_destroy(on.graph);

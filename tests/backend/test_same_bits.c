@@ -1,4 +1,6 @@
 /* Random models give the reference's bytes, on every instruction set and in any placement. */
+#include "base/thread.h"
+#include "graph/describe.h"
 #include "support/random_model.h"
 
 enum { MODELS = 120, STEPS = 3 };
@@ -66,17 +68,17 @@ static void run(trial *test, const ls_kernels *kernels, layout where, result *ou
     }
     if (!kernels) return;
     ls_pool *pool = NULL;
-    ls_plan *plan = NULL;
+    ls_executable *plan = NULL;
     OK(ls_pool_create(where.threads, &pool, &err));
     OK(ls_plan_create(&program, kernels, pool, &plan, &err));
     if (where.deferred) {
-        ls_plan_compute(plan, test->batches);
-        ls_plan_write(plan, test->batches);
+        run_plan(plan, LS_BEFORE_WRITES, test->batches, 1);
+        run_plan(plan, LS_WRITES, test->batches, 1);
     } else {
-        ls_plan_run(plan, test->batches, 1);
+        run_plan(plan, LS_WHOLE_STEP, test->batches, 1);
     }
-    ls_plan_run(plan, test->batches + 1, STEPS - 1);
-    ls_plan_destroy(plan);
+    run_plan(plan, LS_WHOLE_STEP, test->batches + 1, STEPS - 1);
+    ls_executable_destroy(plan);
     ls_pool_destroy(pool);
 }
 
@@ -137,6 +139,116 @@ TEST(random_models_match_the_reference)
     }
 }
 
+typedef struct worker {
+    ls_program program;
+    ls_batch batches[STEPS];
+    result got;
+    size_t threads;
+    pthread_t thread;
+    ls_error why;
+} worker;
+
+static void *work(void *context)
+{
+    worker *self = context;
+    ls_pool *pool = NULL;
+    ls_executable *plan = NULL;
+    size_t done = 0;
+    ls_status status = ls_pool_create(self->threads, &pool, &self->why);
+    if (status == LS_OK)
+        status = ls_plan_create(&self->program, ls_kernels_usable(0), pool, &plan, &self->why);
+    if (status == LS_OK)
+        status = plan->backend->run(plan, LS_WHOLE_STEP, self->batches, STEPS, &done, &self->why);
+    ls_executable_destroy(plan);
+    ls_pool_destroy(pool);
+    ls_team_leave(self->program.team, status == LS_OK ? NULL : &self->why);
+    return NULL;
+}
+
+static void start_worker(trial *test, const result *wanted, ls_team *team, worker *self)
+{
+    dice *from = &test->rig.dice;
+    *self = (worker){.threads = 1 + roll(from, 3),
+                     .got.weights = rig_mirrored_weights(&test->rig, 1 + roll(from, 2))};
+    self->program = (ls_program){test->rig.graph,
+                                 test->outputs,
+                                 RANDOM_MODEL_OUTPUTS,
+                                 self->got.weights,
+                                 .batch_size = test->batch_size,
+                                 .most_rows = test->rig.rows,
+                                 .seed = 7,
+                                 .cores_per_replica = 1,
+                                 .team = team,
+                                 .reduce = {"tree"}};
+    for (size_t step = 0; step < STEPS; step++) {
+        self->batches[step] = test->batches[step];
+        self->batches[step].outputs = self->got.outputs[step];
+        for (size_t i = 0; i < RANDOM_MODEL_OUTPUTS; i++)
+            self->got.outputs[step][i] = scratch_memory(output_size(test, i), sizeof(float));
+        /* The other workers' rows of the logits are taken as right. */
+        const size_t columns = test->outputs[1]->columns;
+        const ls_range own = ls_seat_rows(ls_program_seat(&self->program), test->batch_size,
+                                          test->batches[step].row_count);
+        memcpy(self->got.outputs[step][1], wanted->outputs[step][1],
+               output_size(test, 1) * sizeof(float));
+        memset(self->got.outputs[step][1] + own.first * columns, 0,
+               own.count * columns * sizeof(float));
+    }
+    OK(ls_thread_start(&self->thread, work, self, &err));
+}
+
+TEST(every_worker_of_a_team_matches_the_reference)
+{
+    static const size_t sizes[] = {2, 3, 4, 5, 9};
+    for (uint64_t seed = 0; seed < MODELS / 2; seed++) {
+        trial test;
+        result wanted;
+        prepare(&test, seed);
+        run(&test, NULL, plain, &wanted);
+        const size_t size = sizes[(seed + seed / 12) % LS_COUNT(sizes)];
+        ls_team *teams[9];
+        worker workers[9];
+        OK(ls_team_create_local(size, 600, teams, &err));
+        for (size_t i = 0; i < size; i++)
+            start_worker(&test, &wanted, teams[i], &workers[i]);
+        for (size_t i = 0; i < size; i++)
+            REQUIRE(pthread_join(workers[i].thread, NULL) == 0);
+        for (size_t i = 0; i < size; i++) {
+            const char *differs = workers[i].why.status != LS_OK
+                                      ? workers[i].why.message
+                                      : difference(&test, &wanted, &workers[i].got);
+            if (differs) FAIL("model %d, worker %zu of %zu: %s", (int)seed, i, size, differs);
+            ls_weights_destroy(workers[i].got.weights);
+        }
+        ls_weights_destroy(wanted.weights);
+        ls_graph_destroy(test.rig.graph);
+        (void)remove_scratch(NULL);
+    }
+}
+
+TEST(a_graph_that_was_sent_gives_the_same_bytes)
+{
+    for (uint64_t seed = 0; seed < MODELS / 3; seed++) {
+        trial test;
+        result wanted, got;
+        prepare(&test, seed);
+        run(&test, NULL, plain, &wanted);
+        ls_graph *original = test.rig.graph;
+        json_t *description = ls_graph_describe(original);
+        OK(ls_graph_parse(description, &test.rig.graph, &err));
+        json_decref(description);
+        for (size_t i = 0; i < RANDOM_MODEL_OUTPUTS; i++)
+            test.outputs[i] = ls_graph_tensor(test.rig.graph, test.outputs[i]->number);
+        run(&test, ls_kernels_usable(0), plain, &got);
+        assert_null(difference(&test, &wanted, &got));
+        ls_weights_destroy(got.weights);
+        ls_weights_destroy(wanted.weights);
+        ls_graph_destroy(test.rig.graph);
+        ls_graph_destroy(original);
+        (void)remove_scratch(NULL);
+    }
+}
+
 TEST(the_comparison_sees_another_grain_size)
 {
     trial test;
@@ -151,4 +263,7 @@ TEST(the_comparison_sees_another_grain_size)
     ls_graph_destroy(test.rig.graph);
 }
 
-RUN_TESTS(CASE(random_models_match_the_reference), CASE(the_comparison_sees_another_grain_size))
+RUN_TESTS(CASE(random_models_match_the_reference),
+          CASE(every_worker_of_a_team_matches_the_reference),
+          CASE(a_graph_that_was_sent_gives_the_same_bytes),
+          CASE(the_comparison_sees_another_grain_size))

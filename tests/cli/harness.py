@@ -114,12 +114,13 @@ class Case(unittest.TestCase):
             self.assertIn(text, done.stderr)
         return done.stderr
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, program=LOCKSTEP, **options):
         """Leaves the command running. `process.log()` gives its standard error so far."""
         descriptor, name = tempfile.mkstemp(suffix=".log", dir=self.dir)
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | options
         options.setdefault("stderr", descriptor)
-        process = subprocess.Popen([*LOCKSTEP, *words(arguments)], cwd=self.dir, **options)
+        options.setdefault("cwd", self.dir)
+        process = subprocess.Popen([*program, *words(arguments)], **options)
         os.close(descriptor)
         process.log = Path(name).read_text
         self.addCleanup(lambda: self.assert_no_sanitizer_report(process.log()))

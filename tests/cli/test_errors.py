@@ -143,10 +143,10 @@ class Errors(Case):
             says=["bad.csv, line 12, column 'y'", "'maybe'"],
         )
 
-    def test_failed_eval_keeps_the_model(self):
+    def test_bad_eval_data_fails_before_training(self):
         bad = self.with_cell(12, "y", "maybe")
-        self.refused(TRAIN, "rows.csv --eval", bad, code=1, says=["saved in model", "line 12"])
-        self.assertEqual(self.steps("model"), [5])
+        self.refused(TRAIN, "rows.csv --eval", bad, code=1, says=["--eval", "line 12"])
+        self.assertEqual(self.steps("model"), [])
 
     def test_missing_input_column(self):
         self.train("model", "rows.csv", JOB)

@@ -64,10 +64,10 @@ static ls_status live(ls_test_case *test, bool reference, outcome *out, ls_error
                                        &directory);
     if (!streamed) ls_settings_set(settings, "epochs", "1");
     ls_status status = reference ? LS_OK : ls_test_case_apply(test, "on", settings, why);
-    const bool split = ls_test_case_setting(test, "on", "cores_per_replica") != NULL;
+
     if (streamed && strcmp(input, "sliced") == 0)
         ls_settings_set(settings, "eval_input_mode", input);
-    else if (streamed && !(split && strcmp(input, "per-replica") == 0))
+    else if (streamed)
         ls_settings_set(settings, "input_mode", input);
     else if (!reference && strcmp(input, "memory-broadcast") == 0)
         ls_settings_set(settings, "input_mode", "broadcast");
@@ -85,7 +85,13 @@ static ls_status match_the_default(ls_test_case *test, void *context, ls_error *
     (void)context;
     outcome wanted = {0}, got = {0};
     LS_TRY(live(test, true, &wanted, why));
-    LS_TRY(live(test, false, &got, why));
+    const ls_status status = live(test, false, &got, why);
+    if (ls_test_case_setting(test, "on", "cores_per_replica") &&
+        strcmp(ls_test_case_text(test, "input"), "per-replica") == 0) {
+        EXPECT_REFUSAL(status, "--input-mode per-replica needs");
+        return LS_OK;
+    }
+    LS_TRY(status);
     EXPECT(got.examples == ROWS && strstr(got.metrics, "\"examples\": 101,"));
     EXPECT(strcmp(got.digest, wanted.digest) == 0);
     EXPECT(strcmp(got.metrics, wanted.metrics) == 0);

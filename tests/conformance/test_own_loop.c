@@ -74,8 +74,9 @@ static ls_status take_step(void *context, ls_replica *replica, ls_array **losses
     const loop *self = context;
     ls_function *function = self->step < STEPS ? self->train : self->score;
     ls_array *batch[3], *outputs[2];
-    LS_TRY(ls_replica_batch(replica, self->dataset, self->step, batch, why));
-    const ls_status status = ls_replica_compute(replica, function, self->step, batch, outputs, why);
+    LS_TRY(ls_replica_batch(replica, self->dataset, self->step, batch, 3, why));
+    const ls_status status =
+        ls_replica_compute(replica, function, self->step, batch, 3, outputs, 2, why);
     const size_t rows = ls_array_rows(batch[0]);
     for (size_t i = 0; i < 3; i++)
         ls_array_destroy(batch[i]);
@@ -170,7 +171,7 @@ static ls_status step_on_paper(void *function, ls_replica *replica, ls_array **l
     ls_replica_rows(replica, 8, &first, &count);
     ls_array *inputs[] = {ls_array_create(count, 1, x + first),
                           ls_array_create(count, 1, y + first)};
-    const ls_status status = ls_replica_compute(replica, function, 0, inputs, loss, why);
+    const ls_status status = ls_replica_compute(replica, function, 0, inputs, 2, loss, 1, why);
     ls_array_destroy(inputs[0]);
     ls_array_destroy(inputs[1]);
     LS_TRY(status);
@@ -186,7 +187,7 @@ static ls_status check_on_paper(ls_strategy *strategy, ls_test_case *test, ls_er
     ls_tensor *miss = ls_graph_dense(graph, x, 1);
     miss = ls_graph_subtract(graph, miss, ls_graph_input(graph, 1));
     ls_tensor *loss = ls_graph_batch_mean(graph, ls_graph_multiply(graph, miss, miss));
-    ls_settings *settings = SETTINGS("batch_size=8", "optimizer=sgd", "learning_rate=0.125");
+    ls_settings *settings = SETTINGS("batch_size=8", "optimizer=sgd");
     ls_function *function = NULL;
     ls_status status =
         ls_strategy_compile(strategy, graph, loss, &loss, 1, settings, &function, why);
@@ -197,6 +198,7 @@ static ls_status check_on_paper(ls_strategy *strategy, ls_test_case *test, ls_er
             ls_variable_assign(ls_strategy_find_variable(strategy, "kernel"), NULL, value, why);
     ls_array_destroy(value);
     LS_TRY(status);
+    LS_TRY(ls_function_set_learning_rate(function, 0.125, why));
     LS_TRY(ls_strategy_run(strategy, step_on_paper, function, NULL, why));
     /* The miss is -x, so the gradients are -2 × 25.5 and -2 × 4.5. */
     LS_TRY(ls_variable_read(ls_strategy_find_variable(strategy, "kernel"), NULL, &value, why));

@@ -93,7 +93,8 @@ static ls_status train(ls_settings *settings, diary *self, bool streamed, ls_hos
                        ls_report **out)
 {
     ls_settings_set(settings, "batch_size", "16");
-    ls_data *data = streamed ? stream_of(note_input, self) : stream_in_memory(320);
+    ls_data *data =
+        streamed ? stream_of(note_input, self) : stream_in_memory(ls_min(self->rows, 320));
     ls_estimator *estimator = NULL;
     OK(ls_estimator_create(settings, &estimator, &err));
     ls_estimator_set_model_fn(estimator, tower_model_fn, NULL);
@@ -211,7 +212,7 @@ static void expect_failure(diary faulty, ls_host_call *call, ls_status status, c
     for (int broken = 0; broken < 2; broken++) {
         diary sound = start_diary(320);
         ls_settings *settings = stream_job(
-            SETTINGS("steps=12", "replicas=3", "input_mode=per-replica", "iterations_per_loop=4"),
+            SETTINGS("steps=12", "replicas=3", "input_mode=per-replica", "checkpoint_steps=4"),
             NULL);
         if (broken) {
             REFUSED(train(settings, &faulty, true, call, NULL), status, text);
@@ -244,7 +245,8 @@ TEST(a_failure_of_input_or_host_call_names_its_place_and_loses_nothing)
     diary faulty = start_diary(320);
     faulty.failing_replica = 9;
     faulty.failing_step = 6;
-    expect_failure(faulty, note_outfeed, LS_IO_ERROR, "the host call, at step 6: the log is full");
+    expect_failure(faulty, note_outfeed, LS_IO_ERROR,
+                   "the host call, at step 6: the log is full; step 4 is saved");
 }
 
 TEST(training_ends_with_its_input)
@@ -265,6 +267,13 @@ TEST(training_ends_with_its_input)
             assert_int_equal(strstr(self.text, "save") != NULL, call == 0);
             ls_report_destroy(report);
         }
+        /* Rows that were added since can follow only a whole batch. */
+        diary longer = start_diary(200);
+        const ls_status status = train(settings, &longer, true, NULL, NULL);
+        if (counts[i / 2] % 16 == 0)
+            OK(status);
+        else
+            REFUSED(status, LS_CONFLICT, "inside a batch");
         ls_settings_destroy(settings);
     }
     diary empty = start_diary(0);
@@ -276,6 +285,21 @@ TEST(training_ends_with_its_input)
     ls_settings_destroy(settings);
 }
 
+TEST(fewer_rows_than_a_batch_give_the_bytes_that_they_do_from_memory)
+{
+    ls_report *reports[2];
+    for (int streamed = 0; streamed < 2; streamed++) {
+        diary self = start_diary(5);
+        ls_settings *settings = stream_job(SETTINGS("steps=1"), NULL);
+        OK(train(settings, &self, streamed, NULL, &reports[streamed]));
+        ls_settings_destroy(settings);
+    }
+    assert_string_equal(ls_report_text(reports[0], "weights_digest"),
+                        ls_report_text(reports[1], "weights_digest"));
+    ls_report_destroy(reports[0]);
+    ls_report_destroy(reports[1]);
+}
+
 TEST(the_first_batch_can_be_delayed)
 {
     diary self = start_diary(16);
@@ -285,7 +309,8 @@ TEST(the_first_batch_can_be_delayed)
     assert_true(self.first_call_at - self.started_at >= 1);
 }
 
-RUN_TESTS(CASE(hooks_fire_only_between_loops_and_the_last_stops_on_target),
+RUN_TESTS(CASE(fewer_rows_than_a_batch_give_the_bytes_that_they_do_from_memory),
+          CASE(hooks_fire_only_between_loops_and_the_last_stops_on_target),
           CASE(a_loop_reports_the_global_loss_and_the_first_shards),
           CASE(each_mode_calls_the_input_fn_from_its_own_places),
           CASE(scoring_calls_it_per_host_or_sliced),

@@ -66,7 +66,8 @@ TEST(a_step_allocates_nothing)
     ls_session session;
     arm(&memory, 0);
     OK(ls_placement_resolve(settings, &placement, &err));
-    OK(ls_session_open(&(ls_session_request){settings, &placement, data}, &session, &err));
+    OK(ls_session_open(&(ls_session_request){settings, &(ls_presence){&placement}, data}, &session,
+                       &err));
     assert_true(atomic_load(&memory.calls) > 0);
     arm(&memory, 0);
     OK(ls_loop_run(session.loop, (ls_span){0, 100, 100}, NULL, NULL, &err));

@@ -113,7 +113,8 @@ static void check_case(const json_t *golden, const json_t *test)
     ls_placement placement;
     ls_session session;
     OK(ls_placement_resolve(settings, &placement, &err));
-    OK(ls_session_open(&(ls_session_request){settings, &placement, training}, &session, &err));
+    OK(ls_session_open(&(ls_session_request){settings, &(ls_presence){&placement}, training},
+                       &session, &err));
     for (size_t i = 0; i < session.weights->count; i++) {
         const ls_stored *stored = &session.weights->variables[i];
         const json_t *initial =

@@ -12,7 +12,10 @@ typedef enum twist {
     WIDER,
     OWN_LOSS,
     FICKLE,
-    NO_VARIABLES
+    NO_VARIABLES,
+    OWN_INPUT,
+    CLASH,
+    NEGATIVE
 } twist;
 
 static ls_status model_fn(void *context, ls_network *network, ls_error *why)
@@ -21,6 +24,8 @@ static ls_status model_fn(void *context, ls_network *network, ls_error *why)
     if (with == FAILS) return ls_fail(why, LS_IO_ERROR, "no vocabulary file");
     ls_graph *graph = ls_network_graph(network);
     ls_tensor *x = ls_network_feature(network, with == UNKNOWN_FEATURE ? "xx" : "x");
+    if (with == OWN_INPUT) x = ls_graph_input(graph, 1);
+    if (with == CLASH) (void)ls_graph_variable(graph, "kernel/m", LS_VECTOR, 1, 1, LS_FILLED, 0);
     if (with == WIDER) x = ls_network_features(network);
     if (with == USES_LABEL) x = ls_graph_add(graph, x, ls_network_label(network));
     if (with == MIXES_ROWS) x = ls_graph_subtract(graph, x, ls_graph_batch_mean(graph, x));
@@ -28,12 +33,13 @@ static ls_status model_fn(void *context, ls_network *network, ls_error *why)
     if (with != NO_VARIABLES)
         x = ls_graph_dense(graph, x, with == WIDE_LOGITS || with == OWN_LOSS ? 3 : 1);
     if (with != NO_LOGITS) ls_network_set_logits(network, x);
-    if (with != OWN_LOSS) return LS_OK;
+    if (with != OWN_LOSS && with != NEGATIVE) return LS_OK;
     /* Each of three outputs learns 2x. */
     ls_tensor *miss = ls_graph_subtract(graph, x, ls_network_feature(network, "x"));
     miss = ls_graph_subtract(graph, miss, ls_network_feature(network, "x"));
-    ls_network_set_losses(network,
-                          ls_graph_sum_columns(graph, ls_graph_multiply(graph, miss, miss)));
+    ls_tensor *losses = ls_graph_sum_columns(graph, ls_graph_multiply(graph, miss, miss));
+    ls_network_set_losses(
+        network, ls_graph_add(graph, losses, ls_graph_constant(graph, with == NEGATIVE ? -10 : 0)));
     ls_network_add_output(network, "miss", miss);
     return LS_OK;
 }
@@ -61,6 +67,8 @@ TEST(a_mistake_is_reported_before_any_training)
     REFUSED(train(settings, &(twist){USES_LABEL}), bad, "the logits depend on the label");
     REFUSED(train(settings, &(twist){MIXES_ROWS}), bad, "may not depend on the other rows");
     REFUSED(train(settings, &(twist){NO_VARIABLES}), bad, "nothing to train");
+    REFUSED(train(settings, &(twist){OWN_INPUT}), bad, "takes its inputs from ls_network_feature");
+    REFUSED(train(settings, &(twist){CLASH}), bad, "'kernel/m' is also needed");
     REFUSED(train(settings, &(twist){FICKLE}), LS_NOT_FOUND, "must make the same variables");
     REFUSED(train(settings, &(twist){FAILS}), LS_IO_ERROR, "the model_fn: no vocabulary file");
     ls_settings_destroy(settings);
@@ -124,5 +132,23 @@ TEST(a_custom_task_needs_no_label)
     ls_settings_destroy(settings);
 }
 
-RUN_TESTS(CASE(a_mistake_is_reported_before_any_training),
+TEST(a_negative_loss_stops_early_too)
+{
+    const char *directory = fresh_path();
+    ls_settings *settings =
+        SETTINGS("task=custom", "numeric_encoding=raw", "ignore=c", "learning_rate=0.001",
+                 "optimizer=sgd", "epochs=3000", "patience=1");
+    ls_settings_set(settings, "model_dir", directory);
+    OK(train(settings, &(twist){NEGATIVE}));
+    ls_settings_destroy(settings);
+    ls_model *model = NULL;
+    ls_report *report = NULL;
+    OK(ls_model_load(directory, NULL, &model, &err));
+    OK(ls_model_inspect(model, &report, &err));
+    assert_true(ls_report_number(report, "step") < 2500);
+    ls_report_destroy(report);
+    ls_model_destroy(model);
+}
+
+RUN_TESTS(CASE(a_negative_loss_stops_early_too), CASE(a_mistake_is_reported_before_any_training),
           CASE(a_checkpoint_belongs_to_its_model_fn), CASE(a_custom_task_needs_no_label))

@@ -34,7 +34,7 @@ ls_array *number(float value)
 static bool runs_here(const char *name)
 {
     return !strstr(name, "GPU") && !strstr(name, "TPU") && !strstr(name, "PS") &&
-           !strstr(name, "3Devices") && !strstr(name, "Worker");
+           !strstr(name, "3Devices");
 }
 
 void run_on_every_strategy(ls_test_cases *more, ls_test_fn function, void *context)

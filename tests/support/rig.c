@@ -77,6 +77,13 @@ ls_weights *rig_mirrored_weights(const rig *on, size_t copies)
     return weights;
 }
 
+void run_plan(ls_executable *plan, ls_step_part part, const ls_batch *batches, size_t count)
+{
+    size_t done = 0;
+    OK(plan->backend->run(plan, part, batches, count, &done, &err));
+    assert_int_equal(done, count);
+}
+
 void rig_step(const rig *on, ls_program program, const ls_kernels *kernels, uint64_t step,
               float *const *outputs)
 {
@@ -89,11 +96,11 @@ void rig_step(const rig *on, ls_program program, const ls_kernels *kernels, uint
         return;
     }
     ls_pool *pool = NULL;
-    ls_plan *plan = NULL;
+    ls_executable *plan = NULL;
     OK(ls_pool_create(2, &pool, &err));
     OK(ls_plan_create(&program, kernels, pool, &plan, &err));
-    ls_plan_run(plan, &batch, 1);
-    ls_plan_destroy(plan);
+    run_plan(plan, LS_WHOLE_STEP, &batch, 1);
+    ls_executable_destroy(plan);
     ls_pool_destroy(pool);
 }
 

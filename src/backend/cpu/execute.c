@@ -1,4 +1,5 @@
 /* Runs a group's instructions on one tile: finds the operands and calls the kernels. */
+#include "backend/cpu/exchange.h"
 #include "backend/cpu/gather.h"
 #include "backend/cpu/table_update.h"
 
@@ -114,7 +115,8 @@ static void write_variable(const ls_task *task, const ls_tensor *write)
     if (write->op == LS_OP_ASSIGN) {
         kernels->copy((ls_block){parts[0], source.rows, source.columns}, 0, source.view, 0);
     } else {
-        const ls_update update = ls_update_at(write->optimizer, task->batch->step);
+        const ls_update update =
+            ls_update_at(write->optimizer, task->batch->step, task->batch->learning_rate);
         kernels->update(&update, source, parts);
         if (average)
             kernels->average(update.average_rate,
@@ -144,7 +146,7 @@ static void compute_source(const ls_task *task, const ls_tensor *tensor, ls_view
         *out.data = (float)task->batch->row_count;
     else if (tensor->op == LS_OP_AVERAGE_RATE)
         *out.data = ls_statistic_rate(task->batch->step, tensor->value, task->batch->row_count,
-                                      task->plan->program.most_rows);
+                                      task->plan->program.batch_size);
     else
         *out.data = tensor->value;
 }
@@ -196,7 +198,9 @@ static void compute(const ls_task *task, const ls_instruction *instruction)
 void ls_group_run(const ls_group *group, const ls_task *task)
 {
     for (const ls_instruction *each = group->first; each; each = each->next) {
-        if (each->result)
+        if (each->partial)
+            (ls_sums_table(each) ? ls_table_share : ls_sum_blocks)(task, each);
+        else if (each->result)
             compute(task, each);
         else if (!each->tensor)
             write_output(task, each);

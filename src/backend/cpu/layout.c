@@ -35,6 +35,7 @@ static void place_result(layout *pass, const ls_instruction *instruction)
     ls_plan *plan = pass->plan;
     ls_place *place = &plan->places[instruction->result->number];
     const bool by_rows = instruction->rows == LS_BATCH;
+    if (instruction->partial) return; /* the exchange has its memory */
     if (place->local) {
         const size_t columns =
             by_rows ? instruction->columns : ls_min(instruction->columns, LS_FIXED_TILE_COLUMNS);

@@ -1,6 +1,6 @@
-#include "backend/cpu/planner.h"
-
 #include <stdlib.h>
+
+#include "backend/cpu/exchange.h"
 
 static ls_status bind_variables(ls_plan *plan, ls_error *err)
 {
@@ -29,36 +29,7 @@ static ls_status build(ls_plan *plan, ls_error *err)
         passes[i](plan);
         LS_TRY(ls_arena_check(&plan->arena, err));
     }
-    return LS_OK;
-}
-
-ls_status ls_plan_create(const ls_program *program, const ls_kernels *kernels, ls_pool *pool,
-                         ls_plan **out, ls_error *err)
-{
-    *out = NULL;
-    LS_TRY(ls_graph_check(program->graph, err));
-    LS_TRY(ls_program_check_outputs(program, err));
-    ls_plan *plan = calloc(1, sizeof *plan);
-    if (!plan) return ls_fail_memory(err);
-    *plan = (ls_plan){.program = *program, .kernels = kernels, .pool = pool};
-    const ls_status status = build(plan, err);
-    if (status == LS_OK)
-        *out = plan;
-    else
-        ls_plan_destroy(plan);
-    return status;
-}
-
-void ls_plan_destroy(ls_plan *plan)
-{
-    if (!plan) return;
-    ls_arena_release(&plan->arena);
-    free(plan);
-}
-
-size_t ls_plan_phase_count(const ls_plan *plan)
-{
-    return plan->phase_count;
+    return ls_plan_connect(plan, err);
 }
 
 static void run_tile(ls_task *task, const ls_tile *tile)
@@ -74,10 +45,10 @@ static void run_tile(ls_task *task, const ls_tile *tile)
 }
 
 /* A thread runs its own tiles, then helps its next few neighbours with theirs. */
-static void run_phase(ls_task *task, const ls_phase *phase, size_t thread, size_t turn)
+static void run_tiles(ls_plan *plan, ls_task *task, const ls_phase *phase, size_t thread,
+                      size_t turn)
 {
     enum { MOST_SHARES = 4 };
-    const ls_plan *plan = task->plan;
     const size_t threads = ls_pool_threads(plan->pool);
     atomic_store_explicit(&task->workspace->taken[1 - turn], 0, memory_order_relaxed);
     for (size_t i = 0; i < ls_min(threads, MOST_SHARES); i++) {
@@ -87,49 +58,106 @@ static void run_phase(ls_task *task, const ls_phase *phase, size_t thread, size_
         while (atomic_load_explicit(taken, memory_order_relaxed) < count) {
             const size_t next = atomic_fetch_add_explicit(taken, 1, memory_order_relaxed);
             if (next < count) run_tile(task, &phase->tiles[first + next]);
+            if (thread == 0 && phase->reduce) ls_exchange_advance(plan, phase);
         }
     }
 }
 
+/* False, on every thread alike, if an exchange failed. */
+static bool run_phase(ls_plan *plan, ls_task *task, const ls_phase *phase, size_t thread,
+                      size_t turn)
+{
+    const bool exchanges = ls_phase_exchanges(phase);
+    if (exchanges && thread == 0) ls_exchange_begin(plan, phase, task->batch);
+    run_tiles(plan, task, phase, thread, turn);
+    ls_pool_barrier(plan->pool);
+    if (!exchanges) return true;
+    if (thread == 0) ls_exchange_finish(plan, phase);
+    ls_pool_barrier(plan->pool);
+    return !plan->failed;
+}
+
 typedef struct steps {
-    const ls_plan *plan;
+    ls_plan *plan;
     const ls_batch *batches;
     size_t count;
     ls_range phases;
+    size_t *done;
 } steps;
 
 static void run_steps(void *context, size_t thread)
 {
     const steps *all = context;
-    const ls_plan *plan = all->plan;
+    ls_plan *plan = all->plan;
     size_t turn = 0;
     for (size_t step = 0; step < all->count; step++) {
         ls_task task = {plan, &all->batches[step], &plan->workspaces[thread], {0, 1}, {0, 1}};
         ls_group_run(&plan->uniform, &task);
-        for (size_t i = 0; i < all->phases.count; i++, turn = 1 - turn) {
-            run_phase(&task, &plan->phases[all->phases.first + i], thread, turn);
-            ls_pool_barrier(plan->pool);
-        }
+        for (size_t i = 0; i < all->phases.count; i++, turn = 1 - turn)
+            if (!run_phase(plan, &task, &plan->phases[all->phases.first + i], thread, turn)) return;
+        if (thread == 0) ++*all->done;
     }
     atomic_store_explicit(&plan->workspaces[thread].taken[1 - turn], 0, memory_order_relaxed);
 }
 
-void ls_plan_run(ls_plan *plan, const ls_batch *batches, size_t count)
+static ls_status run(ls_executable *self, ls_step_part part, const ls_batch *batches, size_t count,
+                     size_t *done, ls_error *err)
 {
-    ls_pool_run(plan->pool, run_steps, &(steps){plan, batches, count, {0, plan->phase_count}});
+    ls_plan *plan = (ls_plan *)self;
+    const size_t last = plan->phase_count - 1;
+    const ls_range phases =
+        part == LS_WRITES ? (ls_range){last, 1} : (ls_range){0, last + (part == LS_WHOLE_STEP)};
+    *done = 0;
+    if (!plan->failed)
+        ls_pool_run(plan->pool, run_steps, &(steps){plan, batches, count, phases, done});
+    return ls_error_pass(err, &plan->failure);
 }
 
-void ls_plan_compute(ls_plan *plan, const ls_batch *batch)
+static ls_status read_stored(ls_executable *self, const ls_tensor *tensor, float *values,
+                             ls_error *err)
 {
-    ls_pool_run(plan->pool, run_steps, &(steps){plan, batch, 1, {0, plan->phase_count - 1}});
+    (void)err;
+    ls_view_read(((ls_plan *)self)->places[tensor->number].view, tensor->rows, tensor->columns,
+                 values, tensor->columns);
+    return LS_OK;
 }
 
-void ls_plan_write(ls_plan *plan, const ls_batch *batch)
+static ls_status write_stored(ls_executable *self, const ls_tensor *tensor, const float *values,
+                              ls_error *err)
 {
-    ls_pool_run(plan->pool, run_steps, &(steps){plan, batch, 1, {plan->phase_count - 1, 1}});
+    (void)err;
+    ls_view_write(((ls_plan *)self)->places[tensor->number].view, tensor->rows, tensor->columns,
+                  values);
+    return LS_OK;
 }
 
-ls_view ls_plan_stored(const ls_plan *plan, const ls_tensor *tensor)
+static void destroy(ls_executable *self)
 {
-    return plan->places[tensor->number].view;
+    ls_plan *plan = (ls_plan *)self;
+    ls_plan_disconnect(plan);
+    ls_arena_release(&plan->arena);
+    free(plan);
+}
+
+ls_status ls_plan_create(const ls_program *program, const ls_kernels *kernels, ls_pool *pool,
+                         ls_executable **out, ls_error *err)
+{
+    static const ls_backend backend = {run, read_stored, write_stored, destroy};
+    *out = NULL;
+    LS_TRY(ls_graph_check(program->graph, err));
+    LS_TRY(ls_program_check_outputs(program, err));
+    ls_plan *plan = calloc(1, sizeof *plan);
+    if (!plan) return ls_fail_memory(err);
+    *plan = (ls_plan){{&backend}, *program, kernels, pool};
+    const ls_status status = build(plan, err);
+    if (status == LS_OK)
+        *out = &plan->executable;
+    else
+        destroy(&plan->executable);
+    return status;
+}
+
+size_t ls_plan_phase_count(const ls_executable *plan)
+{
+    return ((const ls_plan *)plan)->phase_count;
 }

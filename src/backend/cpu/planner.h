@@ -3,7 +3,10 @@
  * Fusing turns tensors into instructions. Scheduling puts instructions into groups, and groups into
  * phases, with a barrier after each phase. A group is cut into tiles: one thread runs all of the
  * group's instructions on one tile, so what they pass to each other stays in its cache. Tiles never
- * split a sum, so who runs which changes no bit. */
+ * split a sum, so who runs which changes no bit.
+ *
+ * In a team, a sum over the batch is *partial*: it covers this worker's blocks of grains, and its
+ * phase ends with the exchange that finishes it. */
 #ifndef LS_BACKEND_CPU_PLANNER_H
 #define LS_BACKEND_CPU_PLANNER_H
 
@@ -11,6 +14,9 @@
 #include <stdatomic.h>
 
 #include "backend/cpu/plan.h"
+#include "comm/sparse_exchange.h"
+
+typedef struct ls_plan ls_plan;
 
 typedef struct ls_instruction {
     const ls_tensor *tensor; /* the op to run; NULL to copy `reads[0]` to an output */
@@ -27,6 +33,8 @@ typedef struct ls_instruction {
 
     bool split;   /* a product whose columns are shared among a replica's cores */
     bool uniform; /* one number that every thread works out for itself */
+    bool partial;
+    size_t slot; /* of a partial sum: among its phase's tensors, or among the tables */
     size_t phase;
     struct ls_group *group;
     struct ls_instruction *next; /* in the group */
@@ -49,6 +57,12 @@ typedef struct ls_tile {
 typedef struct ls_phase {
     ls_tile *tiles;
     size_t *starts; /* thread t begins with tiles starts[t] to starts[t + 1] */
+
+    ls_all_reduce *reduce; /* of its dense partial sums, or NULL */
+    size_t sum_count;
+    size_t *tile_counts;       /* by slot */
+    atomic_size_t *tiles_done; /* by slot, in this step */
+    bool exchanges_tables;
 } ls_phase;
 
 /* Where a tensor's values are. */
@@ -73,6 +87,7 @@ typedef struct ls_workspace {
 } ls_workspace;
 
 struct ls_plan {
+    ls_executable executable;
     ls_program program;
     const ls_kernels *kernels;
     ls_pool *pool;
@@ -84,6 +99,12 @@ struct ls_plan {
     ls_phase *phases;
     size_t phase_count;
     ls_workspace *workspaces;
+    ls_range blocks[LS_MOST_BLOCKS]; /* this worker's, in grains */
+    size_t block_count;
+    ls_sparse_exchange *sparse;
+    size_t sums_ready; /* of this phase's; like `failure`, the first thread's own */
+    ls_error failure;
+    bool failed;        /* for all to read after an exchange; it is final */
     const float *zeros; /* the row of an absent id */
     ls_arena arena;
 };
@@ -108,6 +129,19 @@ static inline bool ls_updates_table(const ls_instruction *instruction)
 {
     return instruction->tensor && instruction->tensor->op == LS_OP_APPLY &&
            instruction->tensor->variable->kind == LS_TABLE;
+}
+
+static inline size_t ls_ids_per_row(const ls_tensor *scatter)
+{
+    size_t count = 0;
+    for (size_t pair = 0; pair < scatter->operand_count; pair += 2)
+        count += scatter->operands[pair]->columns;
+    return count;
+}
+
+static inline bool ls_sums_table(const ls_instruction *instruction)
+{
+    return instruction->tensor && instruction->tensor->op == LS_OP_SCATTER_SUM;
 }
 
 /* One thread at work on one tile. */

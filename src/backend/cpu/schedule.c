@@ -28,7 +28,7 @@ static bool writes(const ls_instruction *instruction)
 
 static bool share_tiles(const ls_instruction *a, const ls_instruction *b)
 {
-    if (a->split || b->split) return false;
+    if (a->split || b->split || a->partial || b->partial) return false;
     return a->rows == b->rows && (a->rows == LS_BATCH || a->columns == b->columns);
 }
 

@@ -1,5 +1,7 @@
 #include "backend/cpu/table_update.h"
 
+#include "backend/cpu/exchange.h"
+
 /* Table rows are gathered into panels this many at a time, for the dense optimizer kernel. */
 enum { CHUNK_ROWS = 32 };
 
@@ -9,15 +11,18 @@ typedef struct ls_table_scratch {
     int32_t *ids, *firsts, *lasts; /* the distinct ids, and the ends of their chains */
     ls_view gradient, parts[LS_MOST_PARTS];
     size_t distinct;
+    size_t stride; /* between the panels of a term */
     unsigned slot_bits;
 } scratch;
 
-static size_t term_count(const ls_tensor *scatter, size_t rows)
+/* A peer may send sums for every row of its grains, even past the last that there can be. */
+static size_t most_terms(const ls_plan *plan, const ls_tensor *scatter)
 {
-    size_t per_row = 0;
-    for (size_t pair = 0; pair < scatter->operand_count; pair += 2)
-        per_row += scatter->operands[pair]->columns;
-    return per_row * rows;
+    const ls_program *program = &plan->program;
+    const size_t rows = program->team
+                            ? ls_round_up(program->batch_size, ls_grain_rows(program->batch_size))
+                            : program->most_rows;
+    return ls_ids_per_row(scatter) * rows;
 }
 
 /* At most a quarter full, so that probes seldom collide. */
@@ -38,7 +43,7 @@ scratch *ls_table_scratch_create(ls_plan *plan)
     for (size_t i = 0; i < plan->instruction_count; i++) {
         if (!ls_updates_table(&plan->instructions[i])) continue;
         const ls_tensor *scatter = plan->instructions[i].tensor->operands[0];
-        terms = ls_max(terms, term_count(scatter, plan->program.most_rows));
+        terms = ls_max(terms, most_terms(plan, scatter));
         columns = ls_max(columns, scatter->columns);
     }
     if (terms == 0) return NULL;
@@ -80,18 +85,25 @@ static inline void add_term(scratch *room, int32_t id, int32_t term)
     room->lasts[*slot] = term;
 }
 
+static void clear_chains(scratch *room, size_t terms, size_t table_rows, size_t stride)
+{
+    room->distinct = 0;
+    room->stride = stride;
+    room->slot_bits = slot_bits_for(terms, table_rows);
+    memset(room->slots, -1, sizeof(int32_t) << room->slot_bits);
+}
+
 /* Chains the terms of each id in the order of their rows. */
-static void chain_terms(const ls_task *task, const ls_tensor *scatter, scratch *room)
+static void chain_terms(const ls_task *task, const ls_tensor *scatter, ls_range rows, scratch *room)
 {
     const ls_batch *batch = task->batch;
     const ls_range own = task->rows;
     const unsigned grain_bits = ls_ceil_log2(ls_grain_rows(task->plan->program.batch_size));
-    room->distinct = 0;
-    room->slot_bits = slot_bits_for(term_count(scatter, batch->row_count), own.count);
-    memset(room->slots, -1, sizeof(int32_t) << room->slot_bits);
+    clear_chains(room, ls_ids_per_row(scatter) * rows.count, own.count,
+                 ls_panel_stride(task->plan->program.most_rows));
 
     int32_t count = 0;
-    for (size_t row = 0; row < batch->row_count; row++) {
+    for (size_t row = rows.first; row < rows.first + rows.count; row++) {
         for (size_t pair = 0; pair < scatter->operand_count; pair += 2) {
             const ls_tensor *lists = scatter->operands[pair];
             const int32_t *ids = ls_batch_row(batch, lists, row);
@@ -102,6 +114,51 @@ static void chain_terms(const ls_task *task, const ls_tensor *scatter, scratch *
                     (ls_term){ls_view_at(gradient, row, 0), (uint32_t)(row >> grain_bits), -1};
                 add_term(room, ids[i], count++);
             }
+        }
+    }
+}
+
+/* A block's sum stands in the tree where the block's first grain would. */
+static void chain_exchanged(const ls_task *task, const ls_tensor *scatter, scratch *room)
+{
+    const ls_sparse_exchange *exchange = task->plan->sparse;
+    const size_t table = task->plan->places[scatter->number].producer->slot;
+    const ls_range own = task->rows;
+    clear_chains(room, most_terms(task->plan, scatter), own.count, LS_PANEL);
+
+    int32_t count = 0;
+    for (size_t block = 0; block < ls_sparse_block_count(exchange); block++) {
+        const uint32_t grain = (uint32_t)ls_sparse_block_grain(exchange, block);
+        for (ls_sparse_piece *piece = ls_sparse_first(exchange, table, block); piece;
+             piece = ls_sparse_next(piece)) {
+            for (size_t i = 0; i < piece->count; i++) {
+                if ((size_t)piece->ids[i] - own.first >= own.count) continue;
+                room->terms[count] =
+                    (ls_term){ls_sparse_sums(piece) + i * scatter->columns, grain, -1};
+                add_term(room, piece->ids[i], count++);
+            }
+        }
+    }
+}
+
+void ls_table_share(const ls_task *task, const ls_instruction *scatter)
+{
+    const ls_plan *plan = task->plan;
+    scratch *room = task->workspace->table;
+    for (size_t block = 0; block < plan->block_count; block++) {
+        chain_terms(task, scatter->tensor, ls_block_rows(task, block), room);
+        if (room->distinct == 0) continue;
+        ls_sparse_piece *piece =
+            ls_sparse_exchange_add(plan->sparse, scatter->slot, block, room->distinct);
+        memcpy(piece->ids, room->ids, room->distinct * sizeof *room->ids);
+        for (size_t done = 0; done < room->distinct; done += CHUNK_ROWS) {
+            const ls_block sums = {room->gradient, ls_min(CHUNK_ROWS, room->distinct - done),
+                                   scatter->columns};
+            float *to[CHUNK_ROWS];
+            for (size_t i = 0; i < sums.rows; i++)
+                to[i] = ls_sparse_sums(piece) + (done + i) * sums.columns;
+            plan->kernels->sum_terms(sums, room->terms, room->firsts + done, room->stride);
+            plan->kernels->scatter(sums, to);
         }
     }
 }
@@ -137,8 +194,7 @@ static void store_part(const chunk *rows, size_t part)
     }
 }
 
-static void update_chunk(const ls_task *task, const chunk *rows, const ls_update *update,
-                         const int32_t *firsts)
+static void update_chunk(const chunk *rows, const ls_update *update, const int32_t *firsts)
 {
     const size_t parts = 1 + ls_rule_state_count(update->rule);
     /* The rows arrive while their gradients are summed. */
@@ -148,8 +204,7 @@ static void update_chunk(const ls_task *task, const chunk *rows, const ls_update
             __builtin_prefetch((char *)ls_stored_row(rows->table, 0, (size_t)rows->ids[i]) + at, 1);
 
     const ls_block gradient = block_of(rows, rows->room->gradient);
-    rows->kernels->sum_terms(gradient, rows->room->terms, firsts,
-                             ls_panel_stride(task->plan->program.most_rows));
+    rows->kernels->sum_terms(gradient, rows->room->terms, firsts, rows->room->stride);
     for (size_t part = 0; part < parts; part++)
         load_part(rows, part);
     rows->kernels->update(update, gradient, rows->room->parts);
@@ -169,17 +224,21 @@ static void average_chunk(const chunk *rows, float rate)
 void ls_table_update(const ls_task *task, const ls_tensor *apply)
 {
     scratch *room = task->workspace->table;
-    const ls_update update = ls_update_at(apply->optimizer, task->batch->step);
+    const ls_update update =
+        ls_update_at(apply->optimizer, task->batch->step, task->batch->learning_rate);
     const bool every_row = ls_updates_every_row(apply->optimizer);
     chunk rows = {task->plan->kernels, task->plan->places[apply->variable->tensor->number].stored,
                   room, NULL, 0};
     const bool averaged = rows.table->variable->serving_part != 0;
-    chain_terms(task, apply->operands[0], room);
+    if (task->plan->sparse)
+        chain_exchanged(task, apply->operands[0], room);
+    else
+        chain_terms(task, apply->operands[0], (ls_range){0, task->batch->row_count}, room);
 
     for (size_t done = 0; !every_row && done < room->distinct; done += CHUNK_ROWS) {
         rows.ids = room->ids + done;
         rows.count = ls_min(CHUNK_ROWS, room->distinct - done);
-        update_chunk(task, &rows, &update, room->firsts + done);
+        update_chunk(&rows, &update, room->firsts + done);
     }
     for (size_t done = 0; (every_row || averaged) && done < task->rows.count; done += CHUNK_ROWS) {
         int32_t ids[CHUNK_ROWS], firsts[CHUNK_ROWS];
@@ -190,7 +249,7 @@ void ls_table_update(const ls_task *task, const ls_tensor *apply)
             const int32_t place = every_row ? *slot_for(room, ids[i]) : -1;
             firsts[i] = place < 0 ? -1 : room->firsts[place];
         }
-        if (every_row) update_chunk(task, &rows, &update, firsts);
+        if (every_row) update_chunk(&rows, &update, firsts);
         if (averaged) average_chunk(&rows, update.average_rate);
     }
 }

@@ -10,4 +10,7 @@ struct ls_table_scratch *ls_table_scratch_create(ls_plan *plan);
 /* For the ids among the task's rows. */
 void ls_table_update(const ls_task *task, const ls_tensor *apply);
 
+/* In a team, this comes first: it adds the sums of each block to the sparse exchange. */
+void ls_table_share(const ls_task *task, const ls_instruction *scatter);
+
 #endif

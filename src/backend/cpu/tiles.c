@@ -19,6 +19,7 @@ static double cost_of(const ls_plan *plan, const ls_instruction *instruction, co
     case LS_OP_MATMUL_BACK: return values * (double)tensor->operands[0]->columns;
     case LS_OP_OUTER_SUM: return values * batch;
     case LS_OP_SUM_ROWS: return values * batch * COST_OF_A_PASS;
+    case LS_OP_SCATTER_SUM: return values / (double)instruction->rows * batch * COST_OF_A_TERM;
     case LS_OP_APPLY:
         if (!ls_updates_table(instruction)) return values * COST_OF_AN_UPDATE;
         return values / (double)instruction->rows * batch * COST_OF_A_TERM;
@@ -57,11 +58,12 @@ static void cut_batch(cutter *pass, ls_group *group)
 {
     const ls_program *program = &pass->plan->program;
     const size_t copies = program->serving ? 1 : program->weights->copies;
+    const ls_seat worker = ls_program_seat(program);
     const size_t panels = ls_panel_count(group->columns);
     const size_t cores = ls_max(ls_min(program->cores_per_replica, panels), 1);
     for (size_t replica = 0; replica < copies; replica++) {
-        const ls_range own =
-            ls_seat_rows((ls_seat){0, 1, replica, copies}, program->batch_size, program->most_rows);
+        const ls_seat seat = {worker.worker, worker.worker_count, replica, copies};
+        const ls_range own = ls_seat_rows(seat, program->batch_size, program->most_rows);
         const size_t threads = ls_ceil_div(pass->threads, copies * cores);
         const size_t blocks =
             ls_min(ls_round_up(ls_ceil_div(own.count, MOST_BLOCK_ROWS), threads), own.count);
@@ -78,7 +80,7 @@ static void cut_group(cutter *pass, ls_group *group)
 {
     if (group->rows == LS_BATCH) {
         cut_batch(pass, group);
-    } else if (ls_updates_table(group->first)) {
+    } else if (ls_updates_table(group->first) || ls_sums_table(group->first)) {
         /* Each part of a table scans the whole batch for its ids, so it is split only as needed. */
         const size_t parts = ls_min(ls_ceil_div(pass->threads, pass->table_count), group->rows);
         for (size_t i = 0; i < parts; i++)
@@ -109,6 +111,20 @@ static void deal(ls_phase *phase, size_t count, size_t threads)
     phase->starts[threads] = count;
 }
 
+/* Partial sums are dealt like cards, so that the first are whole, and can leave, early. */
+static void deal_in_turn(ls_arena *arena, ls_phase *phase, size_t count, size_t threads)
+{
+    ls_tile *dealt = LS_NEW(arena, ls_tile, count);
+    if (!dealt) return;
+    size_t next = 0;
+    for (size_t thread = 0; thread < threads; thread++) {
+        for (size_t i = thread; i < count; i += threads)
+            dealt[next++] = phase->tiles[i];
+        phase->starts[thread + 1] = next;
+    }
+    phase->tiles = dealt;
+}
+
 static void cut_groups(cutter *pass, size_t phase)
 {
     pass->count = 0;
@@ -125,7 +141,13 @@ static void cut_phase(ls_plan *plan, size_t index, size_t table_count)
     phase->starts = LS_NEW(&plan->arena, size_t, pass.threads + 1);
     if (!phase->tiles || !phase->starts) return;
     cut_groups(&pass, index);
-    deal(phase, pass.count, pass.threads);
+    bool exchanges = false;
+    for (size_t i = 0; i < pass.count; i++)
+        exchanges |= phase->tiles[i].group->first->partial;
+    if (exchanges)
+        deal_in_turn(&plan->arena, phase, pass.count, pass.threads);
+    else
+        deal(phase, pass.count, pass.threads);
 }
 
 void ls_plan_cut_tiles(ls_plan *plan)

@@ -190,7 +190,7 @@ static float compute(const cell *at)
     case LS_OP_ROW_COUNT: return (float)at->run->batch->row_count;
     case LS_OP_AVERAGE_RATE:
         return ls_statistic_rate(at->run->batch->step, tensor->value, at->run->batch->row_count,
-                                 at->run->program->most_rows);
+                                 at->run->program->batch_size);
     case LS_OP_MATMUL:
     case LS_OP_MATMUL_BACK: return product(at);
     case LS_OP_CONCAT: return concatenated(at);
@@ -231,7 +231,8 @@ static ls_status evaluate(run *step, const ls_tensor *tensor, ls_error *err)
 static void apply_to_cell(const cell *at, const ls_stored *stored)
 {
     const ls_tensor *write = at->tensor, *gradient = write->operands[0];
-    const ls_update update = ls_update_at(write->optimizer, at->run->batch->step);
+    const ls_update update =
+        ls_update_at(write->optimizer, at->run->batch->step, at->run->batch->learning_rate);
     const size_t average = stored->variable->serving_part;
     float parts[LS_MOST_PARTS] = {0};
     for (size_t part = 0; part < stored->variable->part_count; part++)

@@ -1,0 +1,20 @@
+/* This process as one task of a cluster, which the environment describes. Under the multi-worker
+ * strategy, every worker must make the same calls of estimators, models and strategies, in the same
+ * order, and keep only one of the three open at a time. */
+#ifndef LOCKSTEP_CLUSTER_H
+#define LOCKSTEP_CLUSTER_H
+
+#include "lockstep/report.h"
+#include "lockstep/settings.h"
+
+/* Says what these settings make of this process, and contacts nobody. The keys are `strategy`,
+ * `task` (its name), `role` ("chief", "worker" or "evaluator"; a process alone is the chief),
+ * `rank`, `workers`, `replicas`, `threads`, `reads_data`, a list of `warnings`, and any `model_dir`
+ * that TF_CONFIG gives. */
+LS_API ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err);
+
+/* Serves this task's devices to one client after another, at its address in TF_CONFIG. It needs
+ * LOCKSTEP_JOB_TOKEN, reads `threads` and `timeout`, and returns only if it cannot serve. */
+LS_API ls_status ls_worker_serve(const ls_settings *settings, ls_error *err);
+
+#endif

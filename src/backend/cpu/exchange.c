@@ -1,0 +1,156 @@
+#include "backend/cpu/exchange.h"
+
+/* A matrix product may transpose whole squares of its weights. Nothing else needs padded rows. */
+static size_t stride_of(const ls_plan *plan, const ls_tensor *sum)
+{
+    for (size_t i = 0; i < plan->instruction_count; i++) {
+        const ls_tensor *reader = plan->instructions[i].tensor;
+        if (reader && reader->op == LS_OP_MATMUL_BACK && reader->operands[1] == sum)
+            return ls_panel_stride(sum->rows);
+    }
+    return sum->rows * LS_PANEL;
+}
+
+static bool is_dense_sum(const ls_instruction *instruction, size_t phase)
+{
+    return instruction->partial && instruction->phase == phase && !ls_sums_table(instruction);
+}
+
+static ls_status connect_phase(ls_plan *plan, size_t index, const ls_range *runs, size_t *sizes,
+                               ls_error *err)
+{
+    ls_phase *phase = &plan->phases[index];
+    ls_instruction *const end = plan->instructions + plan->instruction_count;
+    for (ls_instruction *each = plan->instructions; each < end; each++) {
+        if (!is_dense_sum(each, index)) continue;
+        const size_t stride = plan->places[each->result->number].view.stride =
+            stride_of(plan, each->result);
+        each->slot = phase->sum_count++;
+        sizes[each->slot] = ls_panel_count(each->columns) * stride;
+    }
+    if (phase->sum_count == 0) return LS_OK;
+    phase->tile_counts = LS_NEW(&plan->arena, size_t, phase->sum_count);
+    phase->tiles_done = LS_NEW(&plan->arena, atomic_size_t, phase->sum_count);
+    LS_TRY(ls_arena_check(&plan->arena, err));
+    for (size_t i = 0; i < phase->starts[ls_pool_threads(plan->pool)]; i++)
+        if (is_dense_sum(phase->tiles[i].group->first, index))
+            phase->tile_counts[phase->tiles[i].group->first->slot]++;
+    LS_TRY(ls_all_reduce_create(plan->program.team, &plan->program.reduce, sizes, phase->sum_count,
+                                runs, &phase->reduce, err));
+    for (const ls_instruction *each = plan->instructions; each < end; each++)
+        if (is_dense_sum(each, index))
+            plan->places[each->result->number].view.data =
+                ls_all_reduce_output(phase->reduce, each->slot);
+    return LS_OK;
+}
+
+/* Only the writes read a table's sum, so all of them fall in one phase. */
+static ls_status connect_tables(ls_plan *plan, const ls_range *runs, ls_error *err)
+{
+    ls_sparse_table *tables = LS_NEW(&plan->arena, ls_sparse_table, plan->instruction_count);
+    if (!tables) return ls_fail_memory(err);
+    size_t count = 0;
+    for (ls_instruction *each = plan->instructions;
+         each < plan->instructions + plan->instruction_count; each++) {
+        if (!ls_sums_table(each)) continue;
+        each->slot = count++;
+        tables[each->slot] =
+            (ls_sparse_table){each->rows, each->columns, ls_ids_per_row(each->tensor)};
+        plan->phases[each->phase].exchanges_tables = true;
+    }
+    if (count == 0) return LS_OK;
+    return ls_sparse_exchange_create(plan->program.team, tables, count, runs,
+                                     ls_grain_rows(plan->program.batch_size), &plan->sparse, err);
+}
+
+ls_status ls_plan_connect(ls_plan *plan, ls_error *err)
+{
+    const ls_program *program = &plan->program;
+    if (!program->team) return LS_OK;
+    const ls_seat own = ls_program_seat(program);
+    ls_range *runs = LS_NEW(&plan->arena, ls_range, own.worker_count);
+    size_t *sizes = LS_NEW(&plan->arena, size_t, plan->instruction_count);
+    LS_TRY(ls_arena_check(&plan->arena, err));
+    for (size_t worker = 0; worker < own.worker_count; worker++)
+        runs[worker] =
+            ls_seat_grains((ls_seat){worker, own.worker_count, 0, 1}, program->batch_size);
+    plan->block_count = ls_aligned_blocks(
+        runs[own.worker], ls_ceil_div(program->batch_size, ls_grain_rows(program->batch_size)),
+        plan->blocks);
+    for (size_t i = 0; i < plan->phase_count; i++)
+        LS_TRY(connect_phase(plan, i, runs, sizes, err));
+    return connect_tables(plan, runs, err);
+}
+
+void ls_plan_disconnect(ls_plan *plan)
+{
+    for (size_t i = 0; plan->phases && i < plan->phase_count; i++)
+        ls_all_reduce_destroy(plan->phases[i].reduce);
+    ls_sparse_exchange_destroy(plan->sparse);
+}
+
+ls_range ls_block_rows(const ls_task *task, size_t block)
+{
+    const size_t grain = ls_grain_rows(task->plan->program.batch_size),
+                 rows = task->batch->row_count;
+    const size_t first = ls_min(task->plan->blocks[block].first * grain, rows);
+    return (ls_range){first, ls_min(task->plan->blocks[block].count * grain, rows - first)};
+}
+
+/* An aligned block is a whole subtree, so the kernels sum it as if it were a batch. */
+void ls_sum_blocks(const ls_task *task, const ls_instruction *instruction)
+{
+    const ls_plan *plan = task->plan;
+    const ls_phase *phase = &plan->phases[instruction->phase];
+    const ls_tensor *sum = instruction->tensor;
+    const ls_view x = plan->places[sum->operands[0]->number].view,
+                  y = plan->places[sum->operands[sum->operand_count - 1]->number].view;
+    for (size_t block = 0; block < plan->block_count; block++) {
+        const ls_range rows = ls_block_rows(task, block);
+        if (rows.count == 0) break;
+        const ls_view whole = {ls_all_reduce_input(phase->reduce, instruction->slot, block),
+                               plan->places[sum->number].view.stride};
+        const ls_block out = {ls_view_from(whole, task->rows.first, task->columns.first),
+                              task->rows.count, task->columns.count};
+        const ls_grains grains = {rows.count, ls_grain_rows(plan->program.batch_size)};
+        const ls_view columns = ls_view_from(y, rows.first, task->columns.first);
+        if (sum->op == LS_OP_SUM_ROWS)
+            plan->kernels->sum_rows(out, columns, grains);
+        else
+            plan->kernels->outer_sum(out, ls_view_from(x, rows.first, task->rows.first), columns,
+                                     grains, (ls_upcoming){&out.view, 1});
+    }
+    atomic_fetch_add_explicit(&phase->tiles_done[instruction->slot], 1, memory_order_release);
+}
+
+void ls_exchange_begin(ls_plan *plan, const ls_phase *phase, const ls_batch *batch)
+{
+    const size_t grains = ls_ceil_div(batch->row_count, ls_grain_rows(plan->program.batch_size));
+    plan->sums_ready = 0;
+    if (phase->reduce)
+        plan->failure.status = ls_all_reduce_begin(phase->reduce, grains, &plan->failure);
+}
+
+void ls_exchange_advance(ls_plan *plan, const ls_phase *phase)
+{
+    if (!phase->reduce || plan->failure.status != LS_OK) return;
+    size_t *ready = &plan->sums_ready;
+    while (*ready < phase->sum_count &&
+           atomic_load_explicit(&phase->tiles_done[*ready], memory_order_acquire) ==
+               phase->tile_counts[*ready])
+        ++*ready;
+    plan->failure.status = ls_all_reduce_advance(phase->reduce, *ready, &plan->failure);
+}
+
+void ls_exchange_finish(ls_plan *plan, const ls_phase *phase)
+{
+    ls_error *outcome = &plan->failure;
+    ls_exchange_advance(plan, phase);
+    if (outcome->status == LS_OK && phase->exchanges_tables)
+        outcome->status = ls_sparse_exchange_run(plan->sparse, outcome);
+    if (outcome->status == LS_OK && phase->reduce)
+        outcome->status = ls_all_reduce_finish(phase->reduce, outcome);
+    for (size_t slot = 0; slot < phase->sum_count; slot++)
+        atomic_store_explicit(&phase->tiles_done[slot], 0, memory_order_relaxed);
+    plan->failed = outcome->status != LS_OK;
+}

@@ -1,0 +1,37 @@
+/* A program that a back end has made ready to run. */
+#ifndef LS_BACKEND_EXECUTABLE_H
+#define LS_BACKEND_EXECUTABLE_H
+
+#include "backend/program.h"
+
+/* A program with deferred writes can take a step in two halves. */
+typedef enum ls_step_part { LS_WHOLE_STEP, LS_BEFORE_WRITES, LS_WRITES } ls_step_part;
+
+typedef struct ls_executable ls_executable;
+
+/* Each back end's executables start with a pointer to its table. */
+struct ls_executable {
+    const struct ls_backend *backend;
+};
+
+typedef struct ls_backend {
+    /* Takes a step for each batch in turn, and counts those that it finished. Only a peer can make
+     * it fail, and the weights are then those after the last of them. */
+    ls_status (*run)(ls_executable *self, ls_step_part part, const ls_batch *batches, size_t count,
+                     size_t *done, ls_error *err);
+
+    /* Copy the row-major values of a tensor that is marked as stored. */
+    ls_status (*read_stored)(ls_executable *self, const ls_tensor *tensor, float *values,
+                             ls_error *err);
+    ls_status (*write_stored)(ls_executable *self, const ls_tensor *tensor, const float *values,
+                              ls_error *err);
+
+    void (*destroy)(ls_executable *self);
+} ls_backend;
+
+static inline void ls_executable_destroy(ls_executable *executable)
+{
+    if (executable) executable->backend->destroy(executable);
+}
+
+#endif

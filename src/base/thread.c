@@ -1,0 +1,15 @@
+#include "base/thread.h"
+
+#include <signal.h>
+#include <string.h>
+
+ls_status ls_thread_start(pthread_t *thread, void *(*body)(void *), void *context, ls_error *err)
+{
+    sigset_t all, callers;
+    (void)sigfillset(&all);
+    (void)pthread_sigmask(SIG_SETMASK, &all, &callers);
+    const int failure = pthread_create(thread, NULL, body, context);
+    (void)pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    return failure ? ls_fail(err, LS_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(failure))
+                   : LS_OK;
+}

@@ -1,0 +1,11 @@
+#ifndef LS_BASE_THREAD_H
+#define LS_BASE_THREAD_H
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+/* The thread blocks every signal, which leaves the program's handlers on its own threads. */
+ls_status ls_thread_start(pthread_t *thread, void *(*body)(void *), void *context, ls_error *err);
+
+#endif

@@ -1,0 +1,182 @@
+#include <stdlib.h>
+
+#include "base/thread.h"
+#include "distribute/remote_client.h"
+
+static bool is_sound(const ls_remote *remote)
+{
+    return remote->failure.status == LS_OK;
+}
+
+ls_writer *ls_remote_begin(ls_remote *remote, ls_command command)
+{
+    remote->request.bytes.size = 0;
+    ls_write_word(&remote->request, command);
+    return &remote->request;
+}
+
+void ls_remote_send(ls_remote *remote, size_t task)
+{
+    const ls_buffer *bytes = &remote->request.bytes;
+    ls_error *failure = &remote->failure;
+    if (!is_sound(remote)) return;
+    if (remote->request.failed)
+        (void)ls_fail_memory(failure);
+    else if (bytes->size > LS_LONGEST_COMMAND)
+        ls_error_set(failure, LS_UNSUPPORTED,
+                     "a remote device's share of a batch may not exceed 1 GiB; lower --batch-size");
+    else
+        failure->status = ls_link_send(remote->links[task], bytes->data, bytes->size, failure);
+}
+
+ls_reader ls_remote_receive(ls_remote *remote, size_t task)
+{
+    ls_error *failure = &remote->failure;
+    if (is_sound(remote))
+        failure->status =
+            ls_link_receive(remote->links[task], LS_LONGEST_COMMAND, &remote->reply, failure);
+    return is_sound(remote) ? ls_reader_of(&remote->reply) : (ls_reader){.failed = true};
+}
+
+void ls_remote_finish(ls_remote *remote, size_t task, const ls_reader *reply)
+{
+    if (is_sound(remote))
+        (void)ls_reader_finish(reply, ls_link_peer(remote->links[task]), &remote->failure);
+}
+
+void ls_remote_ask_all(ls_remote *remote)
+{
+    for (size_t task = 0; task < remote->count; task++)
+        ls_remote_send(remote, task);
+    for (size_t task = 0; task < remote->count; task++) {
+        const ls_reader reply = ls_remote_receive(remote, task);
+        ls_remote_finish(remote, task, &reply);
+    }
+}
+
+static void *serve_own_task(void *context)
+{
+    const ls_remote *remote = context;
+    ls_serve_client(&remote->own_host, remote->own_link);
+    return NULL;
+}
+
+static ls_status start_own_task(ls_remote *remote, ls_node *node, ls_error *err)
+{
+    const ls_placement *placement = remote->placement;
+    remote->own_host = (ls_device_host){&placement->cluster, node, placement->threads};
+    LS_TRY(ls_node_accept(node, LS_DEVICE_PURPOSE, placement->timeout, &remote->own_link, err));
+    if (!remote->own_link)
+        return ls_fail(err, LS_IO_ERROR, "%s cannot reach its own address",
+                       placement->cluster.self->name);
+    const ls_status status = ls_thread_start(&remote->own_thread, serve_own_task, remote, err);
+    if (status == LS_OK) return LS_OK;
+    ls_link_close(remote->own_link, NULL);
+    remote->own_link = NULL;
+    return status;
+}
+
+static json_t *describe_beginning(const ls_placement *placement)
+{
+    json_t *names = json_array();
+    for (size_t task = 0; task < placement->remote_count; task++)
+        names = ls_json_push(names, json_string(placement->remotes[task].name));
+    const ls_reduce_options *reduce = &placement->reduce;
+    return json_pack("[oIsIII]", names,
+                     (json_int_t)ls_ceil_div(placement->copies, placement->remote_count),
+                     reduce->algorithms, (json_int_t)reduce->packs, (json_int_t)reduce->small_bytes,
+                     (json_int_t)reduce->small_group);
+}
+
+ls_status ls_remote_open(const ls_placement *placement, ls_node *node, ls_remote **out,
+                         ls_error *err)
+{
+    ls_remote *remote = *out = calloc(1, sizeof *remote);
+    if (!remote) return ls_fail_memory(err);
+    *remote = (ls_remote){placement, .links = calloc(placement->remote_count, sizeof(ls_link *)),
+                          .fetching = PTHREAD_MUTEX_INITIALIZER};
+    if (!remote->links) return ls_fail_memory(err);
+    while (remote->count < placement->remote_count) {
+        const ls_member *task = &placement->remotes[remote->count];
+        const ls_status status =
+            ls_node_dial(node, task, LS_DEVICE_PURPOSE, &remote->links[remote->count], err);
+        if (status != LS_OK) {
+            ls_error_prefix(err, "the device of %s needs 'lockstep worker' to run there",
+                            task->name);
+            return status;
+        }
+        remote->count++;
+        if (strcmp(task->name, placement->cluster.self->name) == 0)
+            LS_TRY(start_own_task(remote, node, err));
+    }
+    json_t *beginning = describe_beginning(placement);
+    ls_write_json(ls_remote_begin(remote, LS_COMMAND_BEGIN), beginning);
+    json_decref(beginning);
+    ls_remote_ask_all(remote);
+    return ls_remote_status(remote, err);
+}
+
+void ls_remote_close(ls_remote *remote)
+{
+    if (!remote) return;
+    for (size_t task = 0; task < remote->count; task++)
+        ls_link_close(remote->links[task], NULL);
+    if (remote->own_link) (void)pthread_join(remote->own_thread, NULL);
+    ls_buffer_release(&remote->request.bytes);
+    ls_buffer_release(&remote->reply);
+    free((void *)remote->links);
+    free(remote);
+}
+
+static void push_rows(ls_remote *remote, const ls_stored *stored, size_t part, ls_range rows)
+{
+    const size_t count = rows.count * stored->variable->columns;
+    ls_write_word(&remote->request, count);
+    float *values = ls_write_space(&remote->request, count * sizeof(float));
+    if (values) ls_stored_read(stored, part, rows, values);
+    ls_write_text(&remote->request, ls_text_of(stored->variable->name));
+    ls_remote_ask_all(remote);
+}
+
+static void pull_rows(ls_remote *remote, const ls_stored *stored, size_t part, ls_range rows)
+{
+    ls_write_text(&remote->request, ls_text_of(stored->variable->name));
+    ls_remote_send(remote, 0);
+    ls_reader reply = ls_remote_receive(remote, 0);
+    const float *values =
+        ls_read_bytes(&reply, rows.count * stored->variable->columns, sizeof(float));
+    ls_remote_finish(remote, 0, &reply);
+    if (is_sound(remote)) ls_stored_write(stored, part, rows, values);
+}
+
+static void move_variable(ls_remote *remote, ls_command command, const ls_stored *stored)
+{
+    const ls_variable_spec *variable = stored->variable;
+    const size_t most = ls_ceil_div(LS_USUAL_COMMAND / sizeof(float), variable->columns);
+    for (size_t part = 0; part < variable->part_count; part++) {
+        for (size_t first = 0; first < variable->rows && is_sound(remote); first += most) {
+            const ls_range rows = {first, ls_min(most, variable->rows - first)};
+            ls_writer *request = ls_remote_begin(remote, command);
+            ls_write_word(request, part);
+            ls_write_word(request, rows.first);
+            ls_write_word(request, rows.count);
+            (command == LS_COMMAND_PUSH ? push_rows : pull_rows)(remote, stored, part, rows);
+        }
+    }
+    *stored->freshness = is_sound(remote) ? LS_SAME_ON_DEVICE : LS_NEWER_ON_DEVICE;
+}
+
+void ls_remote_push(ls_remote *remote, const ls_stored *stored)
+{
+    if (*stored->freshness == LS_NEWER_HERE) move_variable(remote, LS_COMMAND_PUSH, stored);
+}
+
+ls_status ls_remote_fetch(ls_remote *remote, const ls_stored *stored, ls_error *err)
+{
+    (void)pthread_mutex_lock(&remote->fetching);
+    if (*stored->freshness == LS_NEWER_ON_DEVICE) move_variable(remote, LS_COMMAND_PULL, stored);
+    const ls_status status =
+        *stored->freshness == LS_NEWER_ON_DEVICE ? ls_remote_status(remote, err) : LS_OK;
+    (void)pthread_mutex_unlock(&remote->fetching);
+    return status;
+}

@@ -1,0 +1,43 @@
+/* Between a client and a task that serves its devices. The client sends a command and its fields to
+ * every task, or to the first, and each answers with any results, or closes the link with its
+ * error. The weights stay on the tasks, which sum their gradients as a team. */
+#ifndef LS_DISTRIBUTE_REMOTE_PROTOCOL_H
+#define LS_DISTRIBUTE_REMOTE_PROTOCOL_H
+
+#include "comm/link.h"
+
+#define LS_DEVICE_PURPOSE "device"
+
+typedef enum ls_command {
+    LS_COMMAND_BEGIN, /* JSON: the tasks' names, the copies and the all-reduce */
+    LS_COMMAND_PLAN,  /* a program's number, and the program as JSON */
+    LS_COMMAND_DROP,  /* a program's number */
+    LS_COMMAND_PUSH,  /* a part, a first row, a count of rows, their counted values, and the
+                         variable's name */
+    LS_COMMAND_PULL,  /* the same without the values, which come back */
+    /* A program's number, the part of a step and a count of batches. For each: its step, its count
+     * of rows, any learning rate, and this task's rows of each input. Its rows of each output come
+     * back. */
+    LS_COMMAND_RUN,
+    LS_COMMAND_READ,  /* a program's number and a stored tensor's; the values come back */
+    LS_COMMAND_WRITE, /* the same, and the values */
+    LS_COMMAND_COUNT
+} ls_command;
+
+enum {
+    LS_MOST_PROGRAMS = 4096,
+    LS_USUAL_COMMAND = 8 << 20, /* bytes, unless one batch or one row needs more */
+    LS_LONGEST_COMMAND = 1 << 30
+};
+
+/* All is borrowed. */
+typedef struct ls_device_host {
+    const ls_cluster *cluster;
+    ls_node *node;
+    size_t threads;
+} ls_device_host;
+
+/* Obeys one client until it leaves or a command fails, and closes the link. */
+void ls_serve_client(const ls_device_host *host, ls_link *link);
+
+#endif

@@ -1,0 +1,64 @@
+/* What a placement means for this process, in words. */
+#include <stdlib.h>
+
+#include "distribute/placement.h"
+#include "lockstep/cluster.h"
+
+/* By its spelling, so that nothing waits for a name server. */
+static bool is_loopback(const char *host)
+{
+    return strcmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
+           (strncmp(host, "127.", 4) == 0 && host[strspn(host, "0123456789.")] == '\0');
+}
+
+static bool is_open_to_strangers(const ls_placement *placement)
+{
+    const ls_cluster *cluster = &placement->cluster;
+    const char *token = getenv("LOCKSTEP_JOB_TOKEN");
+    if (!cluster->source || (token && *token)) return false;
+    const char *host = cluster->self->host ? cluster->self->host : cluster->trainers[0].host;
+    return host && !is_loopback(host);
+}
+
+json_t *ls_placement_warnings(const ls_placement *placement)
+{
+    json_t *list = json_array();
+    if (is_open_to_strangers(placement))
+        list = ls_json_push(
+            list, json_string("LOCKSTEP_JOB_TOKEN is not set, so anyone who can reach this task "
+                              "can join its job; set the same secret on every task"));
+    if (!placement->fixed_order && placement->worker == 0 &&
+        (placement->worker_count > 1 || placement->remote_count > 1))
+        list = ls_json_push(list, json_sprintf("with --all-reduce %s, the weights depend on the "
+                                               "count of workers; only tree keeps the same bits",
+                                               placement->reduce.algorithms));
+    return list;
+}
+
+static json_t *describe(const ls_placement *placement)
+{
+    const ls_cluster *cluster = &placement->cluster;
+    const char *role = ls_is_evaluator(placement) ? "evaluator"
+                       : placement->worker == 0   ? "chief"
+                                                  : "worker";
+    return json_pack("{ss ss ss sI sI sI sI sb so ss*}", "strategy", placement->strategy, "task",
+                     cluster->source ? cluster->self->name : "/job:localhost/task:0", "role", role,
+                     "rank", (json_int_t)placement->worker, "workers",
+                     (json_int_t)placement->worker_count, "replicas",
+                     (json_int_t)ls_placement_replicas(placement), "threads",
+                     (json_int_t)placement->threads, "reads_data", ls_reads_data(placement),
+                     "warnings", ls_placement_warnings(placement), "model_dir", cluster->model_dir);
+}
+
+ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    ls_settings *own = NULL;
+    ls_placement placement = {0};
+    ls_status status = ls_settings_copy(settings, &own, err);
+    if (status == LS_OK) status = ls_placement_resolve(own, &placement, err);
+    if (status == LS_OK) status = ls_report_give(describe(&placement), out, err);
+    ls_placement_release(&placement);
+    ls_settings_destroy(own);
+    return status;
+}

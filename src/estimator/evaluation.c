@@ -1,0 +1,124 @@
+/* Scores the --eval data, here or on an evaluator task, and keeps a log of it. */
+#include "base/clock.h"
+#include "estimator/metrics.h"
+#include "estimator/run.h"
+#include "store/checkpoint.h"
+#include "store/model_dir.h"
+
+/* A listed evaluator that has not come by the end of training gets this much longer. */
+static const double evaluator_grace = 10;
+
+static bool has_evaluator(const ls_run *run)
+{
+    return run->estimator->placement.cluster.evaluator != NULL;
+}
+
+ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
+{
+    const ls_data *data = run->estimator->eval_data;
+    if (!data && !run->presence.node && ls_settings_given(run->estimator->settings, "eval_every"))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
+    if (!data || has_evaluator(run)) return LS_OK;
+    const ls_status status =
+        ls_load_scored_rows(&run->session.spec, &run->presence, data, &run->eval_rows, err);
+    if (status != LS_OK) ls_error_prefix(err, "--eval");
+    return status;
+}
+
+/* Takes the metrics over. */
+static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
+{
+    json_decref(run->eval);
+    run->eval = metrics;
+    if (!logged) return;
+    json_t *entry = json_pack("{sI sO}", "step", (json_int_t)step, "metrics", metrics);
+    ls_error why;
+    if (ls_team_leads(run->presence.team) &&
+        ls_model_dir_log_evaluation(run->directory, entry, &why) != LS_OK)
+        ls_estimator_warn(run->estimator, why.message);
+    ls_estimator_emit(run->estimator, ls_json_put(entry, "event", json_string("evaluation")));
+}
+
+static void hear_evaluator(ls_run *run)
+{
+    json_t *news = ls_relay_take_news(run->relay);
+    for (size_t i = 0; i < json_array_size(news); i++) {
+        const json_t *item = json_array_get(news, i);
+        if (json_is_string(item))
+            ls_estimator_warn(run->estimator, json_string_value(item));
+        else
+            record(run, (uint64_t)json_integer_value(json_array_get(item, 0)),
+                   json_incref(json_array_get(item, 1)), true);
+    }
+    json_decref(news);
+}
+
+static ls_status score(ls_run *run, uint64_t step, ls_error *err)
+{
+    const ls_session *session = &run->session;
+    json_t *metrics = NULL;
+    LS_TRY(ls_evaluate((ls_scorer){&session->spec, session->weights, &session->site},
+                       &run->eval_rows, (ls_rows){NULL, run->eval_rows.examples.rows}, &metrics,
+                       err));
+    record(run, step, metrics, run->eval_steps != LS_NEVER);
+    return LS_OK;
+}
+
+ls_status ls_run_evaluate(ls_run *run, ls_error *err)
+{
+    hear_evaluator(run);
+    const uint64_t step = run->progress.step;
+    /* The last step is left for the end, when the model is safe. */
+    const bool due =
+        run->eval_rows.examples.rows > 0 && step % run->eval_steps == 0 && step < run->last_step;
+    return due ? score(run, step, err) : LS_OK;
+}
+
+/* Training is over, so the run's own weights can make way. */
+static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
+{
+    ls_team *team = run->presence.team;
+    ls_tensor_file *file = NULL;
+    ls_status status =
+        ls_team_leads(team)
+            ? ls_tensor_file_open(ls_checkpoint_path(run->directory, step).text, true, &file, err)
+            : LS_OK;
+    if (status == LS_OK) status = ls_tensor_file_share(team, &file, err);
+    if (status == LS_OK)
+        status = file ? ls_checkpoint_restore(file, false, run->session.weights, err)
+                      : ls_fail_malformed(err, "the chief");
+    ls_tensor_file_close(file);
+    return status;
+}
+
+static void await_evaluator(ls_run *run, uint64_t kept)
+{
+    ls_relay_offer(run->relay, run->directory, run->progress.step, true);
+    ls_relay_offer(run->relay, run->directory, kept, true);
+    const double end =
+        ls_now() +
+        (has_evaluator(run) ? fmin(evaluator_grace, run->estimator->placement.timeout) : 0);
+    ls_relay_state state = LS_RELAY_DONE;
+    while ((state = ls_relay_state_of(run->relay)) == LS_RELAY_BUSY ||
+           (state == LS_RELAY_ALONE && ls_now() < end)) {
+        if (atomic_load(&run->estimator->stop_requested)) break;
+        hear_evaluator(run);
+        ls_nap();
+    }
+    hear_evaluator(run);
+    if (state == LS_RELAY_DONE || !has_evaluator(run)) return;
+    json_decref(run->eval);
+    run->eval = NULL;
+    ls_estimator_warn(run->estimator,
+                      "the evaluator has not scored the model; use 'lockstep evaluate'");
+}
+
+ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
+{
+    const ls_progress *progress = &run->progress;
+    const uint64_t kept = progress->model ? progress->model_step : progress->step;
+    if (run->relay) await_evaluator(run, kept);
+    if (run->eval_rows.examples.rows == 0) return LS_OK;
+    if (kept != progress->step) LS_TRY(go_back_to(run, kept, err));
+    return score(run, kept, err);
+}

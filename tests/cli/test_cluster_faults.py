@@ -1,0 +1,208 @@
+"""Tasks that die, freeze, dawdle, differ or are strangers."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from harness import main, make_rows
+
+from cluster import ClusterCase
+
+
+class Faults(ClusterCase):
+    def training(self, more=""):
+        """Three workers that have saved at least once."""
+        tasks = self.cluster(chief=1, worker=2)
+        started = [self.task(task, self.endless, more) for task in tasks]
+        self.wait_until(lambda: self.steps("m"), started[0])
+        return started
+
+    def test_a_killed_worker_is_named(self):
+        chief, first, second = self.training()
+        second.kill()
+        for survivor in [chief, first]:
+            self.finish(survivor, code=1, says=["/job:worker/task:1"])
+        self.assert_equals_one_process()
+        self.assert_no_stray_files("m")
+
+    def test_a_killed_chief_is_named(self):
+        chief, *workers = self.training()
+        chief.kill()
+        for survivor in workers:
+            self.finish(survivor, code=1, says=["/job:chief/task:0"])
+        self.assert_equals_one_process()
+
+    def test_a_frozen_worker_is_named(self):
+        chief, first, second = self.training("--timeout 3")
+        first.send_signal(signal.SIGSTOP)
+        for survivor in [chief, second]:
+            self.finish(survivor, code=1, says=["/job:worker/task:0"])
+        self.assert_equals_one_process()
+
+    def test_a_worker_that_never_starts_is_named(self):
+        chief, first, _ = self.cluster(chief=1, worker=2)
+        for process in [self.task(task, self.endless, "--timeout 2") for task in [first, chief]]:
+            self.finish(process, code=1, says=["/job:worker/task:1"])
+
+    def test_a_slow_scan_trips_no_timeout(self):
+        chief, worker = self.cluster(chief=1, worker=1)
+        job = f"{self.job} --model-dir m --steps 5 --timeout 2"
+        fast = self.task(chief, "train in.csv", job)
+        slow = self.task(worker, "train -", job, stdin=subprocess.PIPE)
+        time.sleep(5)
+        slow.communicate((self.dir / "in.csv").read_bytes())
+        self.finish(fast)
+        self.assert_equals_one_process()
+
+    def test_a_signal_to_one_worker_stops_all_at_one_step(self):
+        started = self.training("--checkpoint-steps 1000000000 --checkpoint-seconds 0")
+        started[2].terminate()
+        for process in started:
+            self.finish(process, code=128 + signal.SIGTERM)
+        for process in started:
+            self.assertIn(f"stopped at step {self.last_step('m')} ", process.log())
+        self.assert_equals_one_process()
+
+    def test_one_worker_can_ask_for_a_save(self):
+        chief, worker = self.cluster(chief=1, worker=1)
+        started = [
+            self.task(task, self.endless, "--checkpoint-steps 1000000000")
+            for task in [chief, worker]
+        ]
+        self.wait_until(lambda: "Training" in started[0].log(), started[0])
+        started[1].send_signal(signal.SIGUSR1)
+        self.wait_until(lambda: self.steps("m"), started[0])
+        self.assertIsNone(started[1].poll())
+
+    def test_launch_restarts_from_the_checkpoint(self):
+        job = f"train in.csv --model-dir m {self.job} --steps 1500 --checkpoint-steps 10"
+        launcher = self.start("launch --workers 3 --max-restarts 1 --", job, stdout=subprocess.PIPE)
+        self.wait_until(lambda: self.steps("m"), launcher)
+        for child in Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split():
+            if b'"worker"' in Path(f"/proc/{child}/environ").read_bytes():
+                os.kill(int(child), signal.SIGKILL)
+                break
+        self.finish(launcher, says=["Resuming from step"])
+        self.assertEqual(self.last_step("m"), 1500)
+        self.assert_equals_one_process()
+
+    def differing(self, arguments, code, says):
+        chief, worker = self.cluster(chief=1, worker=1)
+        job = f"--model-dir m {self.job} --steps 5"
+        started = [
+            self.task(chief, "train in.csv", job),
+            self.task(worker, arguments.replace("JOB", job)),
+        ]
+        self.finish(started[0], code, ["/job:worker/task:0", *says])
+        self.finish(started[1], code, says)
+        self.assertEqual(list(self.dir.glob("m/*")), [])
+
+    def test_a_mismatch_is_named(self):
+        self.differing(
+            "train in.csv JOB --seed 3", 1, ["--seed is 3 here, and 0 on /job:chief/task:0"]
+        )
+        self.differing("train in.csv JOB --replicas 2", 1, ["the count of replicas"])
+        self.differing("evaluate m in.csv", 1, ["the command"])
+        self.differing("train absent.csv JOB", 1, ["absent.csv"])
+        self.differing(
+            f"train {self.write('fewer.csv', self.rows[1:])} JOB", 1, ["training rows is 332"]
+        )
+        self.rows[7][1] += 1
+        self.differing(f"train {self.write('other.csv', self.rows)} JOB", 1, ["column 'x2'"])
+
+    def test_other_rows_to_score_are_refused(self):
+        self.train("m", self.data, self.job, "--steps 1")
+        chief, worker = self.cluster(chief=1, worker=1)
+        other = self.write("other.csv", make_rows(333, seed=2))
+        for process in [
+            self.task(chief, "predict m in.csv"),
+            self.task(worker, "predict m", other),
+        ]:
+            self.assertEqual(self.finish(process, 1, ["the hash of those rows"]), "")
+
+    def test_a_bad_tf_config_names_its_field(self):
+        self.cluster(chief=1, worker=1)
+        self.refused(self.endless, env={"TF_CONFIG": "{"}, code=2, says=["TF_CONFIG"])
+        self.refused(self.endless, env=self.environment(("worker", 1)), code=2, says=["task.index"])
+        config = json.loads(self.environment(("chief", 0))["TF_CONFIG"]) | {"model_dir": "n"}
+        self.refused(
+            self.endless, env={"TF_CONFIG": json.dumps(config)}, code=2, says=["model_dir"]
+        )
+        self.cluster(chief=1, ps=1)
+        self.refused(self.endless, env=self.environment(("chief", 0)), code=1, says=["ps tasks"])
+
+    def test_strays_and_a_wrong_token_harm_nothing(self):
+        started = self.training()
+        for address in [*self.jobs["chief"], *self.jobs["worker"]]:
+            for junk in [b"", b"GET / HTTP/1.1\r\n\r\n", bytes(range(256)) * 20]:
+                with socket.create_connection(tuple(address.split(":"))) as stray:
+                    stray.sendall(junk)
+        stranger = self.task(
+            ("evaluator", 0), self.endless, "--eval in.csv", env={"LOCKSTEP_JOB_TOKEN": "a guess"}
+        )
+        self.finish(stranger, code=1, says=["LOCKSTEP_JOB_TOKEN"])
+        step = self.last_step("m")
+        self.wait_until(lambda: self.last_step("m") > step, started[0])
+        started[0].terminate()
+        for process in started:
+            self.finish(process, code=128 + signal.SIGTERM)
+        self.assert_equals_one_process()
+
+
+class RemoteDevices(ClusterCase):
+    def setUp(self):
+        super().setUp()
+        self.client, *served = self.cluster(worker=3)
+        self.workers = [self.task(task, "worker --threads 1") for task in served]
+
+    def on(self, *tasks):
+        return "--device " + ",".join(f"/job:worker/task:{task}" for task in tasks)
+
+    def test_workers_serve_one_client_after_another(self):
+        job = f"in.csv {self.job} --epochs 3 --validation 0.2 --eval in.csv"
+        wanted = self.train("alone", job)
+        env = self.environment(self.client)
+        places = [(1,), (2, 1), (0, 1, 2), ("1/cpu:0", "1/cpu:1", "2/cpu:0", "2/cpu:1")]
+        for i, tasks in enumerate(places):
+            got = self.train(f"m{i}", job, self.on(*tasks), "--no-packed-variables", env=env)
+            self.assert_same_checkpoint(f"m{i}", "alone")
+            self.assertEqual(got["eval"], wanted["eval"])
+        self.assertEqual(
+            self.predict("alone in.csv", self.on(1, 2), env=env), self.predict("alone in.csv")
+        )
+        self.refused(
+            "evaluate alone in.csv", self.on(3), env=env, code=2, says=["task:3", "does not list"]
+        )
+        self.refused(
+            "evaluate alone in.csv",
+            self.on(1, "2/cpu:0", "2/cpu:1"),
+            env=env,
+            code=2,
+            says=["as many"],
+        )
+
+    def test_a_death_on_either_side(self):
+        client = self.task(self.client, self.endless, self.on(1, 2))
+        self.wait_until(lambda: self.steps("m"), client)
+        client.kill()
+        client.wait()
+        step = self.last_step("m")
+        client = self.task(self.client, self.endless, self.on(1, 2))
+        self.wait_until(lambda: self.last_step("m") > step, client)
+        self.workers[1].kill()
+        self.finish(client, code=1, says=["/job:worker/task:2"])
+        self.assert_equals_one_process()
+        self.report("evaluate m in.csv", self.on(1), env=self.environment(self.client))
+
+    def test_a_worker_needs_a_token_and_a_cluster(self):
+        env = self.environment(self.client) | {"LOCKSTEP_JOB_TOKEN": ""}
+        self.refused("worker", env=env, code=2, says=["LOCKSTEP_JOB_TOKEN"])
+        self.refused("worker", code=2, says=["TF_CONFIG"])
+
+
+if __name__ == "__main__":
+    main()
