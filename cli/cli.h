@@ -23,6 +23,7 @@ typedef enum own_option {
     OPTION_VALIDATION,
     OPTION_VALIDATION_LABELS,
     OPTION_OUTPUT,
+    OPTION_FORMAT,
     OPTION_LOGITS,
     OPTION_RAW,
     OPTION_WORKERS,
@@ -66,6 +67,8 @@ typedef struct command {
 ls_status run_train(const arguments *args, ls_error *err);
 ls_status run_evaluate(const arguments *args, ls_error *err);
 ls_status run_predict(const arguments *args, ls_error *err);
+ls_status run_export(const arguments *args, ls_error *err);
+ls_status run_import(const arguments *args, ls_error *err);
 ls_status run_launch(const arguments *args, ls_error *err);
 ls_status run_worker(const arguments *args, ls_error *err);
 ls_status run_inspect(const arguments *args, ls_error *err);

@@ -37,19 +37,39 @@ static void end_row(writer *out)
     out->row_started = false;
 }
 
-/* Semicolons and tabs are quoted too, since some spreadsheets split on them. */
-static void write_text(writer *out, const char *prefix, const char *text)
+static bool needs_quotes(const char *text)
 {
-    begin_cell(out);
-    const bool quoted = strpbrk(text, ",\"\r\n;\t") != NULL;
-    const bool guarded = !out->style.raw && !*prefix && is_formula(text);
-    out->guarded += guarded;
-    (void)fprintf(out->to, "%s%s%s", quoted ? "\"" : "", guarded ? "'" : "", prefix);
+    /* Some spreadsheets split on semicolons and tabs too. */
+    return strpbrk(text, ",\"\r\n;\t") != NULL;
+}
+
+static void write_escaped(const writer *out, const char *text)
+{
     for (; *text; text++) {
         if (*text == '"') (void)fputc('"', out->to);
         (void)fputc(*text, out->to);
     }
+}
+
+/* `head`, the name that ends the cell, may be NULL. */
+static void write_cell(writer *out, const char *prefix, const char *text, const char *head)
+{
+    begin_cell(out);
+    const bool quoted = needs_quotes(text) || (head && needs_quotes(head));
+    const bool guarded = !out->style.raw && !*prefix && is_formula(text);
+    out->guarded += guarded;
+    (void)fprintf(out->to, "%s%s%s", quoted ? "\"" : "", guarded ? "'" : "", prefix);
+    write_escaped(out, text);
+    if (head) {
+        (void)fputc('/', out->to);
+        write_escaped(out, head);
+    }
     if (quoted) (void)fputc('"', out->to);
+}
+
+static void write_text(writer *out, const char *text)
+{
+    write_cell(out, "", text, NULL);
 }
 
 /* Nine figures bring back any float. */
@@ -61,33 +81,49 @@ static void write_numbers(writer *out, const float *values, size_t count)
     }
 }
 
+/* A lone value goes by the word alone, and several by their classes or their numbers. */
+static void write_names(writer *out, const ls_predictions *head, const char *word, size_t count)
+{
+    char prefix[16], number[24] = "";
+    (void)snprintf(prefix, sizeof prefix, "%s%s", word, count > 1 ? "_" : "");
+    for (size_t i = 0; i < count; i++) {
+        const char *name = count > 1 ? ls_predictions_class_name(head, i) : "";
+        (void)snprintf(number, sizeof number, "%zu", i);
+        write_cell(out, prefix, name ? name : number, ls_predictions_head_name(head));
+    }
+}
+
 static void write_header(writer *out, const ls_predictions *predictions)
 {
     for (size_t i = 0; i < ls_predictions_kept_count(predictions); i++)
-        write_text(out, "", ls_predictions_kept_name(predictions, i));
-    write_text(out, "", "prediction");
-    for (size_t i = 0; i < ls_predictions_class_count(predictions); i++)
-        write_text(out, "probability_", ls_predictions_class_name(predictions, i));
-    const size_t logits = out->style.logits ? ls_predictions_logit_count(predictions) : 0;
-    if (logits == 1) write_text(out, "", "logit");
-    for (size_t i = 0; logits > 1 && i < logits; i++)
-        write_text(out, "logit_", ls_predictions_class_name(predictions, i));
+        write_text(out, ls_predictions_kept_name(predictions, i));
+    for (size_t i = 0; i < ls_predictions_head_count(predictions); i++) {
+        const ls_predictions *head = ls_predictions_head(predictions, i);
+        const size_t classes = ls_predictions_class_count(head);
+        write_names(out, head, "prediction", classes > 0 ? 1 : ls_predictions_value_count(head));
+        write_names(out, head, "probability", classes);
+        if (out->style.logits) write_names(out, head, "logit", ls_predictions_logit_count(head));
+    }
     end_row(out);
+}
+
+static void write_answer(writer *out, const ls_predictions *head, size_t row)
+{
+    if (ls_predictions_class_count(head) > 0) write_text(out, ls_predictions_class(head, row));
+    write_numbers(out, ls_predictions_values(head, row), ls_predictions_value_count(head));
+    if (out->style.logits)
+        write_numbers(out, ls_predictions_logits(head, row), ls_predictions_logit_count(head));
 }
 
 size_t write_predictions(FILE *to, const ls_predictions *predictions, csv_style style)
 {
     writer out = {to, style, false, 0};
-    const size_t classes = ls_predictions_class_count(predictions);
     write_header(&out, predictions);
     for (size_t row = 0; row < ls_predictions_rows(predictions) && !ferror(to); row++) {
         for (size_t i = 0; i < ls_predictions_kept_count(predictions); i++)
-            write_text(&out, "", ls_predictions_kept(predictions, row, i));
-        if (classes > 0) write_text(&out, "", ls_predictions_class(predictions, row));
-        write_numbers(&out, ls_predictions_values(predictions, row), classes > 0 ? classes : 1);
-        if (style.logits)
-            write_numbers(&out, ls_predictions_logits(predictions, row),
-                          ls_predictions_logit_count(predictions));
+            write_text(&out, ls_predictions_kept(predictions, row, i));
+        for (size_t i = 0; i < ls_predictions_head_count(predictions); i++)
+            write_answer(&out, ls_predictions_head(predictions, i), row);
         end_row(&out);
     }
     return out.guarded;

@@ -1,33 +1,64 @@
+#include <string.h>
+
 #include "print.h"
 
-static void print_feature(const ls_report *column)
+static void print_keys(const ls_report *column)
 {
-    const ls_report *inner = ls_report_get(column, "of"), *source = inner ? inner : column;
+    const ls_report *keys = ls_report_get(column, "keys");
+    if (!keys) print_text(stdout, ls_report_text(column, "key"), 24);
+    for (size_t i = 0; i < ls_report_count(keys); i++) {
+        const char *key = ls_report_text(ls_report_at(keys, i), "key");
+        if (i > 0) (void)fputs(" × ", stdout);
+        print_text(stdout, key ? key : "a cross", 0);
+    }
+}
+
+/* `outer` is the column itself, or one that wraps it. */
+static void print_feature(const ls_report *outer, const ls_report *column)
+{
+    const ls_report *weighed = ls_report_get(column, "of"), *source = weighed ? weighed : column;
     (void)fputs("  ", stdout);
-    print_text(stdout, ls_report_text(source, "key"), 24);
+    print_keys(source);
     (void)printf(" %s", ls_report_text(source, "type"));
     const size_t words = ls_report_count(ls_report_get(source, "vocabulary"));
-    if (words > 0) (void)printf(" of %s", grouped((double)words).text);
+    if (words > 0 || ls_report_get(source, "num_buckets"))
+        (void)printf(
+            " of %s",
+            grouped(words > 0 ? (double)words : ls_report_number(source, "num_buckets")).text);
+    if (ls_report_get(source, "separator")) (void)fputs(", in lists", stdout);
     if (ls_report_get(source, "mean"))
         (void)printf(", mean %s", rounded(ls_report_number(source, "mean")).text);
     if (ls_report_get(source, "deviation"))
         (void)printf(", divided by %s", rounded(ls_report_number(source, "deviation")).text);
-    if (inner) (void)printf(", %s", ls_report_text(column, "type"));
-    if (ls_report_get(column, "dimension"))
-        (void)printf(" of width %.0f", ls_report_number(column, "dimension"));
+    if (weighed) (void)fputs(", weighted", stdout);
+    if (outer != column) (void)printf(", %s", ls_report_text(outer, "type"));
+    if (ls_report_get(outer, "dimension"))
+        (void)printf(" of width %.0f", ls_report_number(outer, "dimension"));
     (void)puts("");
+}
+
+static void print_half(const char *title, const ls_report *columns)
+{
+    if (columns) (void)puts(title);
+    for (size_t i = 0; i < ls_report_count(columns); i++) {
+        const ls_report *column = ls_report_at(columns, i), *inner = ls_report_get(column, "of");
+        const char *type = ls_report_text(column, "type");
+        if (strcmp(type, "shared_embedding") != 0)
+            print_feature(column, inner && strcmp(type, "weighted") != 0 ? inner : column);
+        else
+            for (size_t n = 0; n < ls_report_count(inner); n++)
+                print_feature(column, ls_report_at(inner, n));
+    }
 }
 
 static void print_model(const ls_report *report)
 {
-    (void)fputs("Task: ", stdout);
-    print_head(stdout, ls_report_get(report, "head"));
-    (void)printf("\nStep: %s\nWeights digest: %s\nColumns:\n",
-                 grouped(ls_report_number(report, "step")).text,
+    (void)printf("Model: %s\nTask: ", ls_report_text(report, "model"));
+    print_heads(stdout, ls_report_get(report, "heads"));
+    (void)printf("\nStep: %s\nWeights digest: %s\n", grouped(ls_report_number(report, "step")).text,
                  ls_report_text(report, "weights_digest"));
-    const ls_report *columns = ls_report_get(report, "columns");
-    for (size_t i = 0; i < ls_report_count(columns); i++)
-        print_feature(ls_report_at(columns, i));
+    print_half("Columns:", ls_report_get(report, "dnn_columns"));
+    print_half("Linear columns:", ls_report_get(report, "linear_columns"));
     (void)puts("Variables:");
     const ls_report *variables = ls_report_get(report, "variables");
     for (size_t i = 0; i < ls_report_count(variables); i++) {

@@ -55,16 +55,40 @@ ls_status print_json(const ls_report *report, ls_error *err)
     return whole ? LS_OK : fail(err, LS_OUT_OF_MEMORY, "out of memory");
 }
 
+static void print_importance(FILE *to, const ls_report *columns)
+{
+    enum { BAR = 30 };
+    (void)fputs("Rise in loss when a column is shuffled:\n", to);
+    const double most = ls_report_number(ls_report_at(columns, 0), "loss_increase");
+    for (size_t i = 0; i < ls_report_count(columns); i++) {
+        const double rise = ls_report_number(ls_report_at(columns, i), "loss_increase");
+        const int length = rise > 0 && most > 0 ? (int)(BAR * rise / most + 0.5) : 0;
+        (void)fputs("  ", to);
+        print_text(to, ls_report_text(ls_report_at(columns, i), "column"), 21);
+        (void)fprintf(to, " %11s%s%.*s\n", rounded(rise).text, length > 0 ? " " : "", length,
+                      "##############################");
+    }
+}
+
 void print_metrics(FILE *to, const ls_report *metrics)
 {
+    int width = 20;
+    for (size_t i = 0; i < ls_report_count(metrics); i++)
+        if (character_count(ls_report_key_at(metrics, i)) > width)
+            width = character_count(ls_report_key_at(metrics, i));
     for (size_t i = 0; i < ls_report_count(metrics); i++) {
         const char *key = ls_report_key_at(metrics, i);
+        if (strcmp(key, "importance") == 0) {
+            print_importance(to, ls_report_get(metrics, key));
+            continue;
+        }
         const double value = ls_report_number(metrics, key);
-        if (strcmp(key, "weighted") == 0)
-            (void)fprintf(to, "  %-22s%s\n", key,
-                          value != 0 ? "yes" : "no: the data has no weights");
+        (void)fputs("  ", to);
+        print_text(to, key, width + 2);
+        if (strncmp(key, "weighted", strlen("weighted")) == 0)
+            (void)fprintf(to, "%s\n", value != 0 ? "yes" : "no: the data has no weights");
         else
-            (void)fprintf(to, "  %-22s%s\n", key,
+            (void)fprintf(to, "%s\n",
                           (strcmp(key, "examples") == 0 ? grouped : rounded)(value).text);
     }
 }
@@ -115,16 +139,25 @@ void print_columns(FILE *to, const ls_report *columns, size_t most)
     if (hidden > 0) (void)fprintf(to, "  and %zu more; 'lockstep inspect' lists them\n", hidden);
 }
 
-void print_head(FILE *to, const ls_report *head)
+static void print_head(FILE *to, const ls_report *head)
 {
     const ls_report *classes = ls_report_get(head, "classes");
     const size_t count = ls_report_count(classes);
     (void)fprintf(to, "%s on '", ls_report_text(head, "task"));
     print_text(to, ls_report_text(head, "label"), 0);
     (void)fputs("'", to);
-    if (count > 2) (void)fprintf(to, ", with %zu classes", count);
-    if (count != 2) return;
+    const bool binary = strcmp(ls_report_text(head, "task"), "binary") == 0;
+    if (count > 0 && !binary) (void)fprintf(to, ", with %zu classes", count);
+    if (!binary) return;
     (void)fputs(", with '", to);
     print_text(to, ls_report_text(ls_report_at(classes, 1), NULL), 0);
     (void)fputs("' positive", to);
+}
+
+void print_heads(FILE *to, const ls_report *heads)
+{
+    for (size_t i = 0; i < ls_report_count(heads); i++) {
+        if (i > 0) (void)fputs("; ", to);
+        print_head(to, ls_report_at(heads, i));
+    }
 }

@@ -29,6 +29,6 @@ void print_main_metrics(FILE *to, const ls_report *metrics);
 void print_columns(FILE *to, const ls_report *columns, size_t most);
 
 /* One line: the task, the label and the classes. */
-void print_head(FILE *to, const ls_report *head);
+void print_heads(FILE *to, const ls_report *heads);
 
 #endif

@@ -41,12 +41,14 @@ static void show_start(progress *shown, const ls_report *event)
         (void)fputs("Columns (change with --categorical, --numeric or --ignore):\n", stderr);
         print_columns(stderr, ls_report_get(event, "columns"), MOST_COLUMNS);
     }
-    const ls_report *head = ls_report_get(event, "head");
+    const ls_report *heads = ls_report_get(event, "heads");
+    const bool binary = strcmp(ls_report_text(ls_report_at(heads, 0), "task"), "binary") == 0;
     (void)fputs("Task: ", stderr);
-    print_head(stderr, head);
-    (void)fprintf(stderr, " (change with --task%s)\n",
-                  strcmp(ls_report_text(head, "task"), "binary") == 0 ? " or --positive-class"
-                                                                      : "");
+    print_heads(stderr, heads);
+    (void)fprintf(stderr, " (change with %s)\n",
+                  ls_report_count(heads) > 1 ? "--heads"
+                  : binary                   ? "--task or --positive-class"
+                                             : "--task");
 
     const double threads = ls_report_number(event, "threads");
     (void)fprintf(stderr, "Training %s weights on %s rows",

@@ -81,10 +81,24 @@ LS_API ls_tensor *ls_graph_sum_columns(ls_graph *graph, ls_tensor *x);
 LS_API ls_tensor *ls_graph_sum_rows(ls_graph *graph, ls_tensor *x);
 LS_API ls_tensor *ls_graph_batch_mean(ls_graph *graph, ls_tensor *x);
 
-/* The sum of the table's rows that each list names, and how often it holds each id below `size`.
- * An id out of range counts as absent. */
+/* How the rows of a list become one: their weighted sum, over 1, Σw or √Σw². */
+typedef enum ls_combiner {
+    LS_COMBINE_SUM = 0,
+    LS_COMBINE_MEAN = 1,
+    LS_COMBINE_SQRTN = 2
+} ls_combiner;
+
+/* The sum of the table's rows that each list names. An id out of range counts as absent. */
 LS_API ls_tensor *ls_graph_lookup(ls_graph *graph, ls_tensor *table, ls_tensor *ids);
-LS_API ls_tensor *ls_graph_indicator(ls_graph *graph, ls_tensor *ids, size_t size);
+
+/* The same with a weight for each id, or NULL for ones. Unless they are summed, ids that weigh 0 or
+ * less are absent too. Each row is first scaled down to the length `max_norm`, if that is not 0. */
+LS_API ls_tensor *ls_graph_combine(ls_graph *graph, ls_tensor *table, ls_tensor *ids,
+                                   ls_tensor *weights, ls_combiner combiner, float max_norm);
+
+/* The sum of the weights of each id below `size`. With NULL for the weights, its count. */
+LS_API ls_tensor *ls_graph_indicator(ls_graph *graph, ls_tensor *ids, ls_tensor *weights,
+                                     size_t size);
 
 LS_API ls_tensor *ls_graph_softmax(ls_graph *graph, ls_tensor *logits);
 
@@ -102,13 +116,6 @@ LS_API ls_tensor *ls_graph_dropout(ls_graph *graph, ls_tensor *x, float rate);
 
 /* x × kernel + bias. */
 LS_API ls_tensor *ls_graph_dense(ls_graph *graph, ls_tensor *x, size_t units);
-
-/* How the rows of a list of n ids become one: their sum, over 1, n or √n. */
-typedef enum ls_combiner {
-    LS_COMBINE_SUM = 0,
-    LS_COMBINE_MEAN = 1,
-    LS_COMBINE_SQRTN = 2
-} ls_combiner;
 
 LS_API ls_tensor *ls_graph_embedding(ls_graph *graph, ls_tensor *ids, size_t size, size_t dimension,
                                      ls_combiner combiner);

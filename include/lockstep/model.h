@@ -11,8 +11,9 @@
 typedef struct ls_model ls_model;
 
 /* `path` is one checkpoint, or a model directory: then its best checkpoint if training validated,
- * else its latest. Of the settings, only `keep`, those of placement and, for an input_fn,
- * `eval_steps` and `eval_batch_size` matter. Among several workers, only the chief's path is read.
+ * else its latest. Of the settings, only `keep`, `importance`, those of placement and, for an
+ * input_fn, `eval_steps` and `eval_batch_size` matter. Among several workers, only the chief's path
+ * is read.
  */
 LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
                                ls_error *err);
@@ -32,7 +33,7 @@ LS_API ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, l
 LS_API ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
                                   ls_error *err);
 
-/* Reports the `step`, `weights_digest`, `head`, `columns`, `variables` and `settings`. */
+/* Reports the `step`, `weights_digest`, `heads`, `columns`, `variables` and `settings`. */
 LS_API ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err);
 
 /* Copies a variable, row-major, as predictions use it. `count` must be its size. */

@@ -13,17 +13,26 @@ LS_API size_t ls_predictions_rows(const ls_predictions *predictions);
 
 /* All pointers are borrowed. An index out of range gives NULL. */
 
-/* A regression has no classes. Of two, the second is the positive one. */
+/* A model has one head unless the setting `heads` lists more. Each gives predictions of its own,
+ * which last as long as these and are not destroyed. The calls below answer for the first head when
+ * they are given the whole. An only head has no name. */
+LS_API size_t ls_predictions_head_count(const ls_predictions *predictions);
+LS_API const ls_predictions *ls_predictions_head(const ls_predictions *predictions, size_t index);
+LS_API const char *ls_predictions_head_name(const ls_predictions *predictions);
+
+/* Quantities have no classes. In a binary task, the second is the positive one. */
 LS_API size_t ls_predictions_class_count(const ls_predictions *predictions);
 LS_API const char *ls_predictions_class_name(const ls_predictions *predictions, size_t index);
 
-/* The name of the row's most likely class. */
+/* The name of the row's most likely class. In a multilabel task, the names of all that are more
+ * likely than not, as a list in one string. */
 LS_API const char *ls_predictions_class(const ls_predictions *predictions, size_t row);
 
-/* The row's probability for each class or, for a regression, its one predicted value. */
+/* The row's probability for each class, or its predicted quantities. */
+LS_API size_t ls_predictions_value_count(const ls_predictions *predictions);
 LS_API const float *ls_predictions_values(const ls_predictions *predictions, size_t row);
 
-/* The last layer's outputs: one for each of three or more classes, and otherwise one. */
+/* The last layer's outputs: one in a binary task, and otherwise one for each value. */
 LS_API size_t ls_predictions_logit_count(const ls_predictions *predictions);
 LS_API const float *ls_predictions_logits(const ls_predictions *predictions, size_t row);
 

@@ -16,7 +16,8 @@ typedef enum ls_purpose {
     LS_FOR_DROPOUT = 2,
     LS_FOR_ROW_ORDER = 3,
     LS_FOR_VALIDATION_SPLIT = 4,
-    LS_FOR_GENERATED_DATA = 5
+    LS_FOR_GENERATED_DATA = 5,
+    LS_FOR_IMPORTANCE = 6
 } ls_purpose;
 
 typedef threefry4x32_key_t ls_random_key;

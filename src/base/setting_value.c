@@ -16,7 +16,8 @@ static json_t *parse_item(ls_setting_type type, ls_text text)
     const bool whole = numeric && number == floor(number) && fabs(number) < 0x1p62;
     if ((type == LS_SETTING_INTEGER || type == LS_SETTING_INTEGER_LIST) && whole)
         return json_integer((json_int_t)number);
-    if (type == LS_SETTING_REAL && numeric) return json_real(number);
+    if ((type == LS_SETTING_REAL || type == LS_SETTING_REAL_LIST) && numeric)
+        return json_real(number);
     if (type == LS_SETTING_FLAG && ls_text_is_word(text, "true")) return json_true();
     if (type == LS_SETTING_FLAG && ls_text_is_word(text, "false")) return json_false();
     return json_stringn_nocheck(text.bytes, text.length);
@@ -40,7 +41,7 @@ ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t *
     if (setting->type != LS_SETTING_PATH && ls_utf8_valid_length(text, length) < length)
         return ls_fail(err, LS_INVALID_ARGUMENT, "%s: '%s' is not UTF-8",
                        ls_option_for(setting->name).text, text);
-    if (setting->type == LS_SETTING_JSON) {
+    if (setting->type >= LS_SETTING_JSON) {
         json_error_t mistake;
         *out = json_loads(text, JSON_REJECT_DUPLICATES, &mistake);
         if (*out) return LS_OK;
@@ -48,8 +49,7 @@ ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t *
                        ls_option_for(setting->name).text, mistake.line, mistake.column,
                        mistake.text);
     }
-    const bool list =
-        setting->type == LS_SETTING_INTEGER_LIST || setting->type == LS_SETTING_TEXT_LIST;
+    const bool list = setting->type >= LS_SETTING_INTEGER_LIST;
     *out = list ? parse_list(setting->type, text) : parse_item(setting->type, ls_text_of(text));
     return *out ? LS_OK : ls_fail_memory(err);
 }
@@ -70,7 +70,7 @@ static ls_status refuse(const ls_setting *setting, const json_t *value, const ch
 
 static ls_status check_number(const ls_setting *setting, const json_t *value, ls_error *err)
 {
-    const bool whole = setting->type != LS_SETTING_REAL;
+    const bool whole = setting->type != LS_SETTING_REAL && setting->type != LS_SETTING_REAL_LIST;
     const double number = json_number_value(value);
     const bool above = setting->below_most ? number >= setting->most : number > setting->most;
     if ((whole ? json_is_integer(value) : json_is_number(value)) && number >= setting->least &&
@@ -117,14 +117,17 @@ ls_status ls_setting_check(const ls_setting *setting, const json_t *value, ls_er
     case LS_SETTING_TEXT:
     case LS_SETTING_PATH: return check_text(setting, value, err);
     case LS_SETTING_CHOICE: return check_choice(setting, value, err);
+    case LS_SETTING_JSON_OBJECT:
+        return json_is_object(value) ? LS_OK : refuse(setting, value, "names with values", err);
     case LS_SETTING_INTEGER_LIST:
+    case LS_SETTING_REAL_LIST:
     case LS_SETTING_TEXT_LIST:
     case LS_SETTING_JSON: break;
     }
     if (!json_is_array(value)) return refuse(setting, value, "a list", err);
     for (size_t i = 0; i < json_array_size(value); i++) {
         const json_t *item = json_array_get(value, i);
-        if (setting->type == LS_SETTING_INTEGER_LIST) LS_TRY(check_number(setting, item, err));
+        if (setting->type < LS_SETTING_TEXT_LIST) LS_TRY(check_number(setting, item, err));
         if (setting->type == LS_SETTING_TEXT_LIST) LS_TRY(check_text(setting, item, err));
     }
     return LS_OK;

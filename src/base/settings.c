@@ -22,13 +22,6 @@ ls_option_name ls_option_for(const char *name)
     return option;
 }
 
-static const ls_setting *find(const char *name)
-{
-    for (size_t i = 0; i < ls_settings_count; i++)
-        if (strcmp(ls_settings_table[i].name, name) == 0) return &ls_settings_table[i];
-    return NULL;
-}
-
 /* Parsing a number rounds, so it too must ignore the caller's mode. */
 static ls_status parse(const ls_setting *setting, const char *text, json_t **out, ls_error *err)
 {
@@ -53,8 +46,8 @@ ls_settings *ls_settings_create(void)
     settings->defaults = json_object();
     settings->compat_defaults = json_object();
     bool whole = settings->given != NULL;
-    for (size_t i = 0; whole && i < ls_settings_count; i++) {
-        const ls_setting *setting = &ls_settings_table[i];
+    for (size_t i = 0; whole && ls_setting_at(i); i++) {
+        const ls_setting *setting = ls_setting_at(i);
         whole = add_default(settings->defaults, setting, setting->fallback) &&
                 add_default(settings->compat_defaults, setting, setting->compat);
     }
@@ -76,13 +69,13 @@ void ls_settings_destroy(ls_settings *settings)
 static const ls_setting *begin_change(ls_settings *settings, const char *name)
 {
     if (!settings || settings->mistake.status != LS_OK) return NULL;
-    const ls_setting *setting = name ? find(name) : NULL;
+    const ls_setting *setting = name ? ls_setting_named(name) : NULL;
     if (setting) return setting;
     ls_error_set(&settings->mistake, LS_INVALID_ARGUMENT, "unknown setting '%s'", name ? name : "");
-    const char **names = calloc(ls_settings_count, sizeof *names);
-    for (size_t i = 0; names && i < ls_settings_count; i++)
-        names[i] = ls_settings_table[i].name;
-    const char *nearest = ls_nearest_name(name, names, ls_settings_count);
+    const char **names = calloc(ls_setting_count(), sizeof *names);
+    for (size_t i = 0; names && ls_setting_at(i); i++)
+        names[i] = ls_setting_at(i)->name;
+    const char *nearest = ls_nearest_name(name, names, ls_setting_count());
     if (nearest) ls_error_append(&settings->mistake, "; did you mean '%s'?", nearest);
     free((void *)names);
     return NULL;
@@ -162,13 +155,13 @@ ls_status ls_settings_copy(const ls_settings *settings, ls_settings **out, ls_er
 
 bool ls_settings_given(const ls_settings *settings, const char *name)
 {
-    assert(find(name));
+    assert(ls_setting_named(name));
     return json_object_get(settings->given, name) != NULL;
 }
 
 json_t *ls_settings_value(const ls_settings *settings, const char *name)
 {
-    assert(find(name));
+    assert(ls_setting_named(name));
     json_t *value = json_object_get(settings->given, name);
     if (!value && json_object_get(settings->given, "compat"))
         value = json_object_get(settings->compat_defaults, name);
@@ -227,7 +220,7 @@ ls_status ls_settings_describe(ls_report **out, ls_error *err)
 {
     if (out) *out = NULL;
     json_t *list = json_array();
-    for (size_t i = 0; i < ls_settings_count; i++)
-        list = ls_json_push(list, describe(&ls_settings_table[i]));
+    for (size_t i = 0; ls_setting_at(i); i++)
+        list = ls_json_push(list, describe(ls_setting_at(i)));
     return ls_report_give(list, out, err);
 }

@@ -1,145 +1,31 @@
-#include "base/settings_table.h"
+#include <string.h>
 
-#include "base/numbers.h"
+#include "base/settings_groups.h"
 
-#define INTEGER(low, high) .type = LS_SETTING_INTEGER, .least = (low), .most = (high)
-#define REAL(low, high) .type = LS_SETTING_REAL, .least = (low), .most = (high)
-#define FRACTION REAL(0, 1), .below_most = true
-#define PLACEMENT .commands = "train evaluate predict bench"
-#define NETWORK .commands = "train evaluate predict bench worker"
-#define SHARED .shared = true
-#define JOB .commands = "train", .defines_job = true
+const ls_setting *ls_setting_at(size_t index)
+{
+    static const ls_setting_group *const groups[] = {&ls_data_settings, &ls_model_settings,
+                                                     &ls_optimizer_settings, &ls_run_settings,
+                                                     &ls_placement_settings};
+    for (size_t i = 0; i < LS_COUNT(groups); i++) {
+        if (index < groups[i]->count) return &groups[i]->list[index];
+        index -= groups[i]->count;
+    }
+    return NULL;
+}
 
-// clang-format off
-const ls_setting ls_settings_table[] = {
-    {"label", "data", "COLUMN", .type = LS_SETTING_TEXT, .commands = "train inspect",
-     .defines_job = true, .help = "the column to predict"},
-    {"weight", "data", "COLUMN", .type = LS_SETTING_TEXT, .commands = "train inspect",
-     .defines_job = true, .help = "a column of row weights, for the loss and the metrics"},
-    {"ignore", "data", "A,B", .type = LS_SETTING_TEXT_LIST, .commands = "train inspect",
-     .defines_job = true, .help = "columns to leave out"},
-    {"categorical", "data", "A,B", .type = LS_SETTING_TEXT_LIST, .commands = "train inspect",
-     .defines_job = true, .help = "columns to read as categories, even if they hold numbers"},
-    {"numeric", "data", "A,B", .type = LS_SETTING_TEXT_LIST, .commands = "train inspect",
-     .defines_job = true, .help = "columns that must hold numbers"},
-    {"missing", "data", "TEXT", .type = LS_SETTING_TEXT, .commands = "train inspect",
-     .defines_job = true, .help = "one more way in which the data spells a missing value"},
-    {"keep", "data", "A,B", .type = LS_SETTING_TEXT_LIST, .commands = "predict",
-     .help = "columns to copy beside the predictions"},
+const ls_setting *ls_setting_named(const char *name)
+{
+    const ls_setting *setting = NULL;
+    for (size_t i = 0; (setting = ls_setting_at(i)); i++)
+        if (strcmp(setting->name, name) == 0) break;
+    return setting;
+}
 
-    {"task", "model", "binary|multiclass|regression|custom", .type = LS_SETTING_CHOICE, JOB,
-     .help = "what to learn; chosen from the label if not given (custom needs a model_fn)"},
-    {"n_classes", "model", "N", INTEGER(2, 100000), JOB,
-     .help = "fixes the classes as the numbers from 0 to N - 1"},
-    {"label_vocabulary", "model", "A,B", .type = LS_SETTING_TEXT_LIST, JOB,
-     .help = "fixes the classes as these names, in this order"},
-    {"positive_class", "model", "NAME", .type = LS_SETTING_TEXT, JOB,
-     .help = "the positive one of two classes; the later in sorted order if not given"},
-    {"hidden_units", "model", "N,N", "256,256", .type = LS_SETTING_INTEGER_LIST, .least = 1,
-     .most = 1 << 20, JOB, .help = "the width of each hidden layer"},
-    {"activation", "model", "relu|gelu|tanh|sigmoid", "relu", .type = LS_SETTING_CHOICE, JOB,
-     .help = "the function after each hidden layer"},
-    {"dropout", "model", "RATE", "0.1", "0", FRACTION, JOB,
-     .help = "the share of hidden units dropped in training"},
-    {"batch_norm", "model", NULL, "false", .type = LS_SETTING_FLAG, JOB,
-     .help = "normalise each hidden layer over the global batch"},
-    {"embedding_dim", "model", "N", INTEGER(1, 4096), JOB,
-     .help = "the width of every embedding; chosen from each vocabulary if not given"},
-    {"numeric_encoding", "model", "auto|standard|raw", "auto", "raw", .type = LS_SETTING_CHOICE,
-     JOB, .help = "how numbers enter the model"},
-    {"dnn_columns", "model", "JSON", .type = LS_SETTING_JSON, JOB,
-     .help = "a list of feature columns, to use in place of the inferred ones"},
-    {"compat", "model", "tensorflow", .type = LS_SETTING_CHOICE, JOB,
-     .help = "take TensorFlow's defaults and formulas"},
-
-    {"optimizer", "optimizer", "sgd|momentum|adagrad|adam|adamw", "adamw", "adagrad",
-     .type = LS_SETTING_CHOICE, JOB, .help = "the update rule"},
-    {"learning_rate", "optimizer", "RATE", REAL(0, 1e30), JOB,
-     .help = "the step size; chosen for the optimizer if not given"},
-    {"weight_decay", "optimizer", "RATE", REAL(0, 1e30), JOB,
-     .help = "decoupled weight decay; 0.004 for adamw and otherwise 0 if not given"},
-    {"momentum", "optimizer", "RATE", "0.9", FRACTION, JOB,
-     .help = "the share of its velocity that the momentum optimizer keeps"},
-    {"beta_1", "optimizer", "RATE", "0.9", FRACTION, JOB, .help = "decay of Adam's first moment"},
-    {"beta_2", "optimizer", "RATE", "0.999", FRACTION, JOB,
-     .help = "decay of Adam's second moment"},
-    {"epsilon", "optimizer", "X", "1e-7", REAL(1e-30, 1e30), JOB,
-     .help = "added to the divisor in Adagrad and Adam"},
-    {"initial_accumulator_value", "optimizer", "X", "0.1", REAL(0, 1e30), JOB,
-     .help = "where Adagrad's sums of squares start"},
-    {"average_weights", "optimizer", NULL, "true", "false", .type = LS_SETTING_FLAG, JOB,
-     .help = "predict with a moving average of the weights"},
-
-    {"model_dir", "run", "DIR", .type = LS_SETTING_PATH, .commands = "train",
-     .help = "where checkpoints go; a run that is already there is resumed"},
-    {"batch_size", "run", "ROWS", "256", INTEGER(1, 1 << 24), JOB, .help = "the global batch"},
-    {"epochs", "run", "N", INTEGER(1, 1e9), SHARED, .commands = "train",
-     .help = "passes over the data, in total"},
-    {"steps", "run", "N", INTEGER(1, 1e15), SHARED, .commands = "train", .help = "batches, in total"},
-    {"validation", "run", "FRACTION", FRACTION, JOB,
-     .help = "the share of rows held out to stop early and pick the best weights"},
-    {"patience", "run", "EPOCHS", INTEGER(1, 1e9), SHARED, .commands = "train",
-     .help = "stop after so many epochs without gain on the validation rows; 10 if not given"},
-    {"seed", "run", "N", "0", INTEGER(0, 0x1p53 - 1), JOB,
-     .help = "decides initial weights, dropout, row order and the validation split"},
-    {"shuffle", "run", NULL, "true", .type = LS_SETTING_FLAG, JOB,
-     .help = "take the rows in a new order each epoch"},
-    {"checkpoint_steps", "run", "N", INTEGER(1, 1e15), SHARED, .commands = "train",
-     .help = "also save at every multiple of this step"},
-    {"checkpoint_seconds", "run", "SECONDS", "60", "600", REAL(0, 1e9), .commands = "train",
-     .help = "save at least this often"},
-    {"keep_checkpoints", "run", "N", "3", "5", INTEGER(1, 1e9), .commands = "train",
-     .help = "how many recent checkpoints to keep, beside the best"},
-    {"eval_every", "run", "STEPS", INTEGER(1, 1e15), SHARED, .commands = "train",
-     .help = "also score the --eval data at every multiple of this step"},
-    {"eval_batch_size", "run", "ROWS", INTEGER(1, 1 << 24), SHARED, .commands = "",
-     .help = "the global batch that an input_fn gives for scoring; batch_size if not given"},
-    {"eval_steps", "run", "N", INTEGER(1, 1e15), SHARED, .commands = "",
-     .help = "the most batches to take from an input_fn for scoring"},
-    {"seconds", "run", "SECONDS", "3", REAL(0, 86400), .commands = "bench",
-     .help = "how long to measure"},
-
-    {"strategy", "placement", "auto|default|one-device|mirrored|multi-worker|parameter-server", "auto",
-     .type = LS_SETTING_CHOICE, PLACEMENT,
-     .help = "where the replicas are; parameter-server, without a cluster, is central storage"},
-    {"replicas", "placement", "N", INTEGER(1, 1024), PLACEMENT,
-     .help = "how many in each process share a batch; they are logical, and may outnumber the threads"},
-    {"threads", "placement", "N", INTEGER(1, 4096), NETWORK,
-     .help = "real cores to use; all that this process may use if not given"},
-    {"device", "placement", "A,B", .type = LS_SETTING_TEXT_LIST, PLACEMENT,
-     .help = "logical devices, such as /cpu:0,/cpu:1"},
-    {"cores_per_replica", "placement", "1|2|4|8", INTEGER(-1e9, 1e9), PLACEMENT,
-     .help = "split each layer's outputs over this many logical cores"},
-    {"computation_shape", "placement", "X,Y,Z", .type = LS_SETTING_INTEGER_LIST, .least = 1,
-     .most = 2, PLACEMENT, .help = "the older way to give the cores of a replica: their product"},
-    {"num_shards", "placement", "N", INTEGER(1, 1024), PLACEMENT,
-     .help = "the count of all replicas, which any other setting must agree with"},
-    {"packed_variables", "placement", NULL, "true", .type = LS_SETTING_FLAG, PLACEMENT,
-     .help = "share one copy of each variable among the replicas"},
-    {"iterations_per_loop", "placement", "N|TIME", "0.03s", .type = LS_SETTING_TEXT,
-     .commands = "train bench",
-     .help = "steps to run between hooks: a count, or a time such as 30s, 5m or 1h"},
-    {"input_mode", "placement", "per-replica|per-host|per-host-v2|broadcast", "per-host", SHARED,
-     .type = LS_SETTING_CHOICE, PLACEMENT, .help = "who calls an input_fn, and for how many rows"},
-    {"eval_input_mode", "placement", "per-host|sliced", "per-host", SHARED, .type = LS_SETTING_CHOICE,
-     PLACEMENT, .help = "sliced makes one host call an input_fn to evaluate and predict"},
-    {"initial_infeed_sleep_secs", "placement", "SECONDS", "0", INTEGER(0, 86400),
-     .commands = "train", .help = "wait this long before the first batch"},
-    {"host_call_every_n_steps", "placement", "N", "1", INTEGER(1, 1e15), .commands = "",
-     .help = "how often the host call gets a step's outputs"},
-    {"coordinator", "placement", "HOST:PORT", .type = LS_SETTING_TEXT, PLACEMENT,
-     .help = "the address of rank 0, where the launcher does not give it"},
-    {"timeout", "placement", "SECONDS", "120", REAL(0.1, 1e7), NETWORK,
-     .help = "how long another task may take to start, or stay silent"},
-    {"all_reduce", "placement", "SPEC", "tree", .type = LS_SETTING_TEXT, SHARED, PLACEMENT,
-     .help = "a list of ALGORITHM[:SHARDS[:LIMIT]]; only tree keeps the same bits"},
-    {"num_packs", "placement", "N", "0", INTEGER(0, 1024), SHARED, PLACEMENT,
-     .help = "join the gradients, and reduce them in this many equal parts"},
-    {"agg_small_grads_max_bytes", "placement", "BYTES", "0", INTEGER(0, 1e12), SHARED, PLACEMENT,
-     .help = "reduce neighbouring gradients of up to this size together"},
-    {"agg_small_grads_max_group", "placement", "N", "10", INTEGER(0, 1e6), SHARED, PLACEMENT,
-     .help = "the most small gradients to reduce together"},
-};
-// clang-format on
-
-const size_t ls_settings_count = LS_COUNT(ls_settings_table);
+size_t ls_setting_count(void)
+{
+    size_t count = 0;
+    while (ls_setting_at(count))
+        count++;
+    return count;
+}

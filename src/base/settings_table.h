@@ -13,8 +13,10 @@ typedef enum ls_setting_type {
     LS_SETTING_PATH,   /* any bytes, as file names need not be UTF-8 */
     LS_SETTING_CHOICE, /* one of the words in `value`, which bars divide */
     LS_SETTING_INTEGER_LIST,
+    LS_SETTING_REAL_LIST,
     LS_SETTING_TEXT_LIST,
-    LS_SETTING_JSON
+    LS_SETTING_JSON, /* a list */
+    LS_SETTING_JSON_OBJECT
 } ls_setting_type;
 
 typedef struct ls_setting {
@@ -31,7 +33,10 @@ typedef struct ls_setting {
     bool shared;      /* it does not, but the tasks of one run must agree on it too */
 } ls_setting;
 
-extern const ls_setting ls_settings_table[];
-extern const size_t ls_settings_count;
+/* Both give NULL if there is none. */
+const ls_setting *ls_setting_at(size_t index);
+const ls_setting *ls_setting_named(const char *name);
+
+size_t ls_setting_count(void);
 
 #endif

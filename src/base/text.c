@@ -225,3 +225,13 @@ void ls_error_suggest(ls_error *err, const char *name, const char *const *candid
         ls_error_append(err, "%s'%.40s'", i == 0 ? "; the choices are " : ", ", candidates[i]);
     if (count > MOST_LISTED) ls_error_append(err, " and %zu more", count - MOST_LISTED);
 }
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void ls_sort_strings(const char **strings, size_t count)
+{
+    if (count > 1) qsort((void *)strings, count, sizeof *strings, compare_strings);
+}

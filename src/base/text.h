@@ -40,6 +40,9 @@ enum { LS_NUMBER_TEXT_SIZE = 32 };
 /* Writes the shortest text that reads back as `value`, and whole numbers in full. */
 void ls_format_number(double value, char text[LS_NUMBER_TEXT_SIZE]);
 
+/* Into bytewise order. */
+void ls_sort_strings(const char **strings, size_t count);
+
 /* Ends the message with the nearest candidate to `name` or, if none is near, the first few. */
 void ls_error_suggest(ls_error *err, const char *name, const char *const *candidates, size_t count);
 

@@ -20,6 +20,9 @@ ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *e
  * table owns the result. */
 ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **out, ls_error *err);
 
+/* Reads a whole number with all its 64 bits. */
+bool ls_cell_integer(ls_text text, int64_t *out);
+
 /* The column as words with plain spaces and none around them, a blank being missing. */
 ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out,
                            ls_error *err);

@@ -5,12 +5,12 @@
 
 #include "backend/program.h"
 #include "data/features.h"
-#include "data/table.h"
+#include "data/reading.h"
 
 /* Starts as {0}. */
 typedef struct ls_examples {
     size_t rows;
-    ls_feed *feeds;  /* one for each feature, and then the extra ones */
+    ls_feed *feeds;  /* one for each source, and then the extra ones */
     size_t *widths;  /* values in a row of each feed */
     size_t *offsets; /* bytes from the start of a record to each feed */
     size_t feed_count;
@@ -19,16 +19,22 @@ typedef struct ls_examples {
     ls_arena arena;
 } ls_examples;
 
-/* Also leaves room for `extra` feeds of one value, such as a label, for the caller to fill. Release
- * the examples after a failure too. They borrow nothing. */
-ls_status ls_examples_encode(ls_table *table, const ls_features *features, size_t extra,
-                             ls_examples *examples, ls_error *err);
+/* What a row is made of. */
+typedef struct ls_recipe {
+    const ls_features *features;
+    const size_t *extra_widths; /* of feeds that the caller fills, such as labels */
+    size_t extra_count;
+    ls_shuffle shuffle;
+} ls_recipe;
+
+/* Release the examples after a failure too. They borrow nothing. */
+ls_status ls_examples_encode(ls_table *table, ls_recipe recipe, ls_examples *examples,
+                             ls_error *err);
 void ls_examples_release(ls_examples *examples);
 
 /* The same in three parts, for rows that come later. A column's `shape` is then its longest list.
  */
-ls_status ls_examples_lay_out(const ls_features *features, size_t extra, ls_examples *examples,
-                              ls_error *err);
+ls_status ls_examples_lay_out(ls_recipe recipe, ls_examples *examples, ls_error *err);
 ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err);
 ls_status ls_examples_fill(ls_table *table, const ls_features *features, size_t first_row,
                            const ls_examples *examples, ls_error *err);

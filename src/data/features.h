@@ -1,52 +1,62 @@
 /* Feature columns: how raw cells become a model's inputs. They are described in JSON, whether the
- * user wrote them or they were fitted to the data; docs/data.md gives the keys. */
+ * user wrote them or they were fitted to the data; docs/columns.md gives the keys. */
 #ifndef LS_DATA_FEATURES_H
 #define LS_DATA_FEATURES_H
 
-#include "base/dictionary.h"
-#include "base/json.h"
+#include "base/settings.h"
+#include "data/source.h"
 #include "lockstep/graph.h"
 
-typedef enum ls_encoding {
-    LS_ENCODE_NUMBER,
-    LS_ENCODE_BUCKET,
-    LS_ENCODE_IDENTITY,
-    LS_ENCODE_VOCABULARY
-} ls_encoding;
+typedef enum ls_half { LS_DEEP, LS_WIDE, LS_HALF_COUNT } ls_half;
+
+/* The settings that list each half's columns, which are also their keys in a description. */
+extern const char *const ls_half_settings[LS_HALF_COUNT];
 
 typedef struct ls_feature {
-    const char *name, *key;
-    ls_encoding encoding;
-    size_t width; /* of numbers and buckets, and the longest list of ids from an input_fn */
+    const char *name;
+    ls_half half;
+    ls_column_type type;               /* of the outermost column */
+    const ls_source *source, *weights; /* the weights may be NULL */
 
-    /* A number becomes (x - mean) / deviation, within ±clip. */
-    double mean, deviation, clip;
-    double default_value; /* for a missing number or an unknown id; NaN if there is none */
-    bool missing_flag;    /* a second input says whether the number was missing */
-
-    float *boundaries;
-    size_t boundary_count;
-    ls_dictionary vocabulary;
-    size_t id_count;
-
-    size_t dimension; /* of the embedding; 0 makes ids an indicator */
+    size_t dimension; /* of the embedding, or 0 */
     ls_combiner combiner;
+    float max_norm;           /* 0 for none */
+    const char *shared_table; /* the name of its table, if other features use that too */
+    size_t table;             /* a number that only those have too, below the count of features */
 } ls_feature;
+
+/* How the features take one column of the data. */
+typedef struct ls_use {
+    bool as_text, as_numbers;
+    const char *separator;
+} ls_use;
 
 /* Starts as {0}. */
 typedef struct ls_features {
-    ls_feature *list; /* sorted by name, which is their order in the input layer */
-    size_t count;
+    ls_feature *list; /* the DNN's and then the linear model's, each sorted by name */
+    size_t count, deep_count;
+    ls_source *sources; /* one for each feed; features that read alike share one */
+    size_t source_count;
+    ls_dictionary keys; /* the columns of the data that are read */
+    ls_buffer uses;     /* in the order of `keys` */
     json_t *description;
     ls_arena arena;
 } ls_features;
 
-/* Shares the list of columns. Release the features after a failure too. */
-ls_status ls_features_parse(json_t *columns, ls_features *features, ls_error *err);
+/* Shares the description, an object that holds a list of columns for each half that has any.
+ * Release the features after a failure too. */
+ls_status ls_features_parse(json_t *description, ls_features *features, ls_error *err);
 void ls_features_release(ls_features *features);
 
-/* Whether any of the columns takes the raw column `key`, and whether one takes it as numbers. */
-bool ls_columns_use(const json_t *columns, const char *key);
-bool ls_columns_read_number(const json_t *columns, const char *key);
+/* Takes the columns that the settings list, and gives no features if there are none. */
+ls_status ls_features_given(const ls_settings *settings, ls_features *features, ls_error *err);
+
+/* NULL if no feature reads the column. */
+const ls_use *ls_features_use(const ls_features *features, const char *key);
+
+static inline size_t ls_feed_of(const ls_features *features, const ls_source *source)
+{
+    return (size_t)(source - features->sources);
+}
 
 #endif

@@ -40,7 +40,8 @@ static json_t *fit_numbers(ls_field *field, ls_rows rows, const ls_settings *set
 {
     const ls_column *numbers = field->values;
     const bool automatic = ls_settings_is(settings, "numeric_encoding", "auto");
-    json_t *column = json_pack("{ss ss}", "type", "numeric", "key", field->name);
+    json_t *column = json_pack("{ss ss ss*}", "type", "numeric", "key", field->name, "separator",
+                               field->separator);
     if (numbers->width > 1)
         column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)numbers->width));
     if (ls_settings_is(settings, "numeric_encoding", "raw")) return column;
@@ -60,11 +61,6 @@ static json_t *fit_numbers(ls_field *field, ls_rows rows, const ls_settings *set
     return ls_json_put(column, "missing_flag", json_true());
 }
 
-static int compare_words(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 json_t *ls_sorted_words(const ls_column *categories, ls_rows rows, size_t least)
 {
     const size_t word_count = ls_dictionary_size(&categories->words);
@@ -79,7 +75,7 @@ json_t *ls_sorted_words(const ls_column *categories, ls_rows rows, size_t least)
                 words[kept++] = ls_dictionary_at(&categories->words, (size_t)word).bytes;
         }
     }
-    if (list) qsort((void *)words, kept, sizeof *words, compare_words);
+    ls_sort_strings(words, kept);
     for (size_t i = 0; i < kept; i++)
         list = ls_json_push(list, json_string(words[i]));
     free(counts);
@@ -103,9 +99,23 @@ static json_t *fit_categories(ls_field *field, ls_rows rows, const ls_settings *
     const json_int_t width = ls_settings_given(settings, "embedding_dim")
                                  ? ls_settings_int(settings, "embedding_dim")
                                  : embedding_width(json_array_size(words));
-    return json_pack("{ss s{ss ss so si} sI}", "type", "embedding", "of", "type", "vocabulary",
-                     "key", field->name, "vocabulary", words, "num_oov_buckets", 1, "dimension",
-                     width);
+    return json_pack("{ss s{ss ss ss* so si} sI}", "type", "embedding", "of", "type", "vocabulary",
+                     "key", field->name, "separator", field->separator, "vocabulary", words,
+                     "num_oov_buckets", 1, "dimension", width);
+}
+
+/* A linear model weighs each category itself, and needs no embedding. */
+static json_t *describe_halves(json_t *columns, const ls_settings *settings)
+{
+    const bool linear = ls_settings_is(settings, "model", "linear");
+    json_t *halves = json_pack("{sO*}", ls_half_settings[LS_DEEP], linear ? NULL : columns);
+    if (!linear && !ls_settings_is(settings, "model", "wide-deep")) return halves;
+    json_t *wide = json_array();
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        json_t *column = json_array_get(columns, i), *ids = json_object_get(column, "of");
+        wide = ls_json_push(wide, json_incref(ids ? ids : column));
+    }
+    return ls_json_put(halves, ls_half_settings[LS_WIDE], wide);
 }
 
 ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, const ls_settings *settings, json_t **out,
@@ -113,7 +123,7 @@ ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, const ls_settings *set
 {
     json_t *columns = json_array();
     for (ls_field *field = schema->fields; field < schema->fields + schema->count; field++) {
-        if (field->kind == LS_IGNORED || field->is_label || field->is_weight) continue;
+        if (field->kind == LS_IGNORED || field->target || field->is_weight) continue;
         json_t *column =
             (field->kind == LS_NUMERIC ? fit_numbers : fit_categories)(field, rows, settings);
         if (!field->reason) {
@@ -124,9 +134,11 @@ ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, const ls_settings *set
         field->kind = LS_IGNORED;
         field->values = NULL;
     }
-    *out = columns;
-    if (!columns) return ls_fail_memory(err);
-    if (json_array_size(columns) > 0) return LS_OK;
+    const size_t count = json_array_size(columns);
+    *out = columns ? describe_halves(columns, settings) : NULL;
+    json_decref(columns);
+    if (!*out) return ls_fail_memory(err);
+    if (count > 0) return LS_OK;
     return ls_fail(err, LS_BAD_DATA,
                    "%s has no column to learn from: each is the label, the weight, ignored, empty, "
                    "or text that never repeats",

@@ -13,8 +13,8 @@ typedef struct ls_moments {
 /* A deviation too small to divide by is given as 1. */
 ls_moments ls_column_moments(const ls_column *numbers, ls_rows rows);
 
-/* Gives a list for ls_features_parse. A column that turns out to be of no use becomes ignored. If
- * none is left, it fails and the list is empty. */
+/* Gives a description for ls_features_parse. A column that turns out to be of no use becomes
+ * ignored. If none is left, it fails but still gives one. */
 ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, const ls_settings *settings, json_t **out,
                          ls_error *err);
 

@@ -5,7 +5,7 @@
 /* Fits the columns as a run on every row would, so that the two cannot disagree. */
 static ls_status leave_out_useless(ls_schema *schema, const ls_settings *settings, ls_error *err)
 {
-    if (ls_settings_given(settings, "dnn_columns")) return LS_OK;
+    if (schema->given.count > 0) return LS_OK;
     json_t *columns = NULL;
     const ls_status status =
         ls_fit_columns(schema, (ls_rows){NULL, schema->table.rows}, settings, &columns, err);

@@ -17,10 +17,11 @@ static void release_cells(ls_column *column)
 void ls_table_release(ls_table *table)
 {
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
-        ls_column *column = ls_table_column_at(table, i);
-        release_cells(column->numbers);
-        release_cells(column->categories);
-        release_cells(column);
+        for (ls_column *form = ls_table_column_at(table, i); form; form = form->split) {
+            release_cells(form->numbers);
+            release_cells(form->categories);
+            release_cells(form);
+        }
     }
     ls_dictionary_release(&table->names);
     ls_buffer_release(&table->columns);

@@ -26,6 +26,10 @@ typedef struct ls_column {
 
     /* Made on demand by data/convert.h, and owned. */
     struct ls_column *numbers, *categories;
+
+    /* Likewise by data/lists.h: a chain of its forms, each split at its `separator`. */
+    struct ls_column *split;
+    const char *separator;
 } ls_column;
 
 /* Starts as {0}. */

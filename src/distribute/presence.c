@@ -7,8 +7,8 @@ static json_t *describe_job(const ls_placement *placement, const ls_settings *se
 {
     json_t *facts = json_pack("{ss sI}", "the command", purpose, "the count of replicas",
                               (json_int_t)placement->replica_count);
-    for (const ls_setting *setting = ls_settings_table;
-         setting < ls_settings_table + ls_settings_count; setting++) {
+    for (size_t i = 0; ls_setting_at(i); i++) {
+        const ls_setting *setting = ls_setting_at(i);
         json_t *value = ls_settings_value(settings, setting->name);
         if (value && (setting->defines_job || setting->shared))
             facts = ls_json_put(facts, ls_option_for(setting->name).text, json_incref(value));

@@ -36,8 +36,8 @@ void ls_run_announce(const ls_run *run)
     (void)json_object_update_new(event,
                                  json_pack("{sI sI sO sO* so}", "validation_rows",
                                            (json_int_t)rows->validation_rows.count, "parameters",
-                                           (json_int_t)count_parameters(session->weights), "head",
-                                           session->spec.head.description, "columns", rows->schema,
+                                           (json_int_t)count_parameters(session->weights), "heads",
+                                           session->spec.heads.description, "columns", rows->schema,
                                            "settings", ls_job_values(session->spec.settings)));
     if (run->epoch_steps != LS_NEVER)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
@@ -49,7 +49,9 @@ void ls_run_announce(const ls_run *run)
 void ls_run_report_loop(const ls_run *run, uint64_t steps)
 {
     /* A regression's squared error is shown in the label's units. */
-    const double deviation = run->session.network.losses ? 1 : run->session.spec.head.deviation;
+    const ls_heads *heads = &run->session.spec.heads;
+    const double deviation =
+        run->session.network.losses || heads->count > 1 ? 1 : heads->list->deviation;
     const double scale = deviation * deviation;
     json_t *event = ls_json_put(ls_run_event(run, "progress"), "steps", ls_json_count(steps));
     event =

@@ -14,17 +14,23 @@ static ls_digest hash_feed(const ls_examples *examples, size_t feed)
     return ls_checksum_finish(&checksum);
 }
 
+static json_t *add_feed(json_t *hashes, const char *name, const ls_examples *examples, size_t feed)
+{
+    if (!name) return hashes;
+    return ls_json_push(hashes,
+                        json_pack("{ss ss}", "name", name, "hash", hash_feed(examples, feed).hex));
+}
+
 json_t *ls_fingerprint(const ls_spec *spec, const ls_encoded *dataset)
 {
     json_t *hashes = json_array();
-    const size_t features = spec->features.count;
-    for (size_t feed = 0; feed < dataset->examples.feed_count; feed++) {
-        const char *name = feed < features    ? spec->features.list[feed].key
-                           : feed == features ? spec->head.label
-                                              : spec->head.weight;
-        if (name)
-            hashes = ls_json_push(hashes, json_pack("{ss ss}", "name", name, "hash",
-                                                    hash_feed(&dataset->examples, feed).hex));
+    const size_t sources = spec->features.source_count;
+    for (size_t feed = 0; feed < sources; feed++)
+        hashes = add_feed(hashes, spec->features.sources[feed].key, &dataset->examples, feed);
+    for (const ls_head *head = spec->heads.list; head < spec->heads.list + spec->heads.count;
+         head++) {
+        hashes = add_feed(hashes, head->label, &dataset->examples, sources + head->feed);
+        hashes = add_feed(hashes, head->weight, &dataset->examples, sources + head->feed + 1);
     }
     return json_pack("{sI so}", "rows", (json_int_t)dataset->examples.rows, "columns", hashes);
 }
@@ -67,11 +73,6 @@ json_t *ls_fingerprint_facts(json_t *facts, const char *which, const json_t *fin
     return facts;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 json_t *ls_column_names(const ls_table *table)
 {
     const size_t count = ls_table_column_count(table);
@@ -79,7 +80,7 @@ json_t *ls_column_names(const ls_table *table)
     if (!names) return NULL;
     for (size_t i = 0; i < count; i++)
         names[i] = ls_table_column_at(table, i)->name;
-    qsort((void *)names, count, sizeof *names, compare_names);
+    ls_sort_strings(names, count);
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
         list = ls_json_push(list, json_string(names[i]));

@@ -1,47 +1,74 @@
-/* The head: what the label is, and how logits become a loss and predictions. */
+/* A head: what a label is, and how its share of the logits becomes a loss and predictions. */
 #ifndef LS_ESTIMATOR_HEAD_H
 #define LS_ESTIMATOR_HEAD_H
 
 #include "data/schema.h"
 #include "graph/graph.h"
 
-typedef enum ls_task_kind { LS_BINARY, LS_MULTICLASS, LS_REGRESSION, LS_CUSTOM } ls_task_kind;
+typedef enum ls_task_kind {
+    LS_BINARY,
+    LS_MULTICLASS,
+    LS_MULTILABEL, /* these have classes */
+    LS_REGRESSION,
+    LS_POISSON,
+    LS_LOGISTIC,
+    LS_CUSTOM,
+    LS_TASK_COUNT
+} ls_task_kind;
 
-extern const char *const ls_task_names[];
+extern const char *const ls_task_names[LS_TASK_COUNT];
 
-/* Starts as {0}. */
 typedef struct ls_head {
+    const char *name; /* NULL if it is the only head */
     ls_task_kind task;
-    const char *label,
-        *weight;            /* columns; the weight may be NULL, and so may a custom task's label */
-    ls_dictionary classes;  /* of two, the second is positive */
-    bool numeric_label;     /* so "1" and "1.0" are one class */
-    double mean, deviation; /* a regression learns (label - mean) / deviation */
-    json_t *description;
+    const char *label, *weight; /* columns; either may be NULL, the label only for a custom task */
+    const char *separator;      /* if the label's cells hold lists */
+    ls_dictionary classes;      /* of two, the second is positive */
+    bool numeric_label;         /* so "1" and "1.0" are one class */
+    size_t label_width;         /* values in a row of its feed */
+    double mean,
+        deviation; /* a regression, or the logarithm of a count, is logit × deviation + mean */
+    const json_t *thresholds;
+    float share; /* of its loss in the model's */
+
+    ls_range logits, values; /* its columns of the network's; a custom task has them all */
+    size_t feed;             /* of its label, after the features'; that of any weight is next */
 } ls_head;
 
-/* Describes the head for the schema's label. Classes come from all rows, and a regression's scale
- * from `rows`. */
-ls_status ls_head_fit(ls_schema *schema, ls_rows rows, const ls_settings *settings, json_t **out,
-                      ls_error *err);
+/* Starts as {0}. */
+typedef struct ls_heads {
+    ls_head *list;
+    size_t count, logit_count;
+    size_t *feed_widths, feed_count;
+    json_t *description;
+    ls_arena arena;
+} ls_heads;
 
-/* Describes the head from the settings alone, for rows that cannot be seen in advance. */
-ls_status ls_head_declare(const ls_settings *settings, json_t **out, ls_error *err);
+/* Describes the heads that the settings ask for. Classes come from all of the schema's rows, and
+ * scales from `rows`. With no schema, the settings must say everything. */
+ls_status ls_heads_fit(const ls_schema *schema, ls_rows rows, const ls_settings *settings,
+                       json_t **out, ls_error *err);
 
-/* Shares the description. Release the head after a failure too. */
-ls_status ls_head_parse(json_t *description, ls_head *head, ls_error *err);
-void ls_head_release(ls_head *head);
+/* Shares the description. Release the heads after a failure too. */
+ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err);
+void ls_heads_release(ls_heads *heads);
 
-size_t ls_head_logit_count(const ls_head *head);
+/* LS_TASK_COUNT if there is none of this name. */
+ls_task_kind ls_task_named(const char *name);
+
+static inline bool ls_task_has_classes(ls_task_kind task)
+{
+    return task <= LS_MULTILABEL;
+}
 
 /* The first of the largest, which for one logit is class 1 if it is positive. */
 size_t ls_most_likely_class(const float *logits, size_t count);
 
-/* Each row's loss. A custom task has none of its own. */
+/* Both take all the network's logits. The first gives each row's loss, which a custom task lacks.
+ * The second gives each class's probability, a prediction in the label's units, or else the logits.
+ */
 ls_tensor *ls_head_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,
                           ls_tensor *labels);
-
-/* Each class's probability, a regression's prediction in the label's units, or else the logits. */
 ls_tensor *ls_head_values(const ls_head *head, ls_graph *graph, ls_tensor *logits);
 
 #endif

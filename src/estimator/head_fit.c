@@ -1,12 +1,25 @@
-/* Chooses the task and the classes, from the rows or from the settings. */
+/* Chooses each head's task and classes, from the rows or from the settings. */
 #include "estimator/head.h"
 
 #include <stdlib.h>
 
-#include "data/convert.h"
+#include "data/declared.h"
 #include "data/fit.h"
+#include "data/targets.h"
 
-enum { MOST_GUESSED_CLASSES = 20, MOST_CLASSES = 100000 };
+enum { MOST_CLASSES = 100000 };
+
+/* One head, as far as it is decided. */
+typedef struct fitting {
+    const json_t *target;
+    const ls_schema *schema; /* NULL, like the label, if the rows cannot be read in advance */
+    const ls_field *label;
+    ls_task_kind task; /* LS_TASK_COUNT while it is open */
+    json_t *classes;
+    bool numeric_label;
+} fitting;
+
+#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
 
 static int compare_numbers(const void *a, const void *b)
 {
@@ -15,13 +28,13 @@ static int compare_numbers(const void *a, const void *b)
 }
 
 /* The names of the distinct numbers in rising order, or of just more than `most` of them. */
-static json_t *numeric_classes(const ls_column *labels, size_t rows, size_t most, bool *whole)
+static json_t *numeric_classes(const ls_column *labels, size_t cells, size_t most, bool *whole)
 {
     ls_dictionary seen = {0};
     ls_buffer distinct = {0};
     json_t *names = json_array();
-    for (size_t row = 0; row < rows && ls_dictionary_size(&seen) <= most; row++) {
-        const double value = ls_number_at(labels, row) + 0.0; /* -0 is 0 */
+    for (size_t cell = 0; cell < cells && ls_dictionary_size(&seen) <= most; cell++) {
+        const double value = ls_number_at(labels, cell) + 0.0; /* -0 is 0 */
         if (isnan(value)) continue;
         const size_t known = ls_dictionary_size(&seen);
         const int32_t index =
@@ -42,35 +55,6 @@ static json_t *numeric_classes(const ls_column *labels, size_t rows, size_t most
     ls_dictionary_release(&seen);
     ls_buffer_release(&distinct);
     return names;
-}
-
-static ls_status choose_task(const ls_schema *schema, const ls_settings *settings,
-                             const json_t *classes, bool whole, ls_task_kind *task, ls_error *err)
-{
-    const char *file = ls_table_name(&schema->table), *label = schema->label->name;
-    const size_t count = json_array_size(classes);
-    if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);
-    if (count == 1)
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s: the label '%s' is '%.60s' in every row; learning needs at least two "
-                       "values",
-                       file, label, json_string_value(json_array_get(classes, 0)));
-    const bool classify = ls_settings_given(settings, "task")
-                              ? !ls_settings_is(settings, "task", "regression")
-                              : schema->label->kind == LS_CATEGORICAL || count == 2 ||
-                                    (whole && count <= MOST_GUESSED_CLASSES);
-    *task = !classify ? LS_REGRESSION : count == 2 ? LS_BINARY : LS_MULTICLASS;
-    if (classify && count > MOST_CLASSES)
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s: the label '%s' has more than %d classes; is it an id?", file, label,
-                       MOST_CLASSES);
-    if (*task != LS_BINARY && ls_settings_is(settings, "task", "binary"))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--task binary needs two classes, and the label '%s' has %zu", label, count);
-    if (*task != LS_BINARY && ls_settings_given(settings, "positive_class"))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--positive-class is for a binary task, not %s",
-                       ls_task_names[*task]);
-    return LS_OK;
 }
 
 static ls_status put_positive_last(json_t *classes, const char *positive, bool numeric,
@@ -94,12 +78,6 @@ static ls_status put_positive_last(json_t *classes, const char *positive, bool n
     return LS_OK;
 }
 
-static bool fixes_classes(const ls_settings *settings)
-{
-    return ls_settings_given(settings, "n_classes") ||
-           ls_settings_given(settings, "label_vocabulary");
-}
-
 static ls_status check_vocabulary(const json_t *names, ls_error *err)
 {
     ls_dictionary seen = {0};
@@ -119,115 +97,165 @@ static ls_status check_vocabulary(const json_t *names, ls_error *err)
     return status;
 }
 
-/* Gives NULL for a task without classes. */
-static ls_status declare_classes(const ls_settings *settings, json_t **out, ls_error *err)
+/* Leaves the classes NULL if neither the settings nor the label's shape fix them. */
+static ls_status declare_classes(fitting *head, ls_error *err)
 {
-    const json_t *names = ls_settings_value(settings, "label_vocabulary");
-    size_t count = (size_t)ls_settings_int(settings, "n_classes");
+    const json_t *names = json_object_get(head->target, "label_vocabulary");
+    size_t count = (size_t)json_integer_value(json_object_get(head->target, "n_classes"));
     if (names && count != 0 && count != json_array_size(names))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--n-classes is %zu, and --label-vocabulary lists %zu", count,
-                       json_array_size(names));
+        return refuse(err, "--n-classes is %zu, and --label-vocabulary lists %zu", count,
+                      json_array_size(names));
     if (names) LS_TRY(check_vocabulary(names, err));
-    if (count == 0 && ls_settings_is(settings, "task", "binary")) count = 2;
+    if (count == 0 && head->task == LS_BINARY && !head->label) count = 2;
+    if (count == 0 && head->task == LS_MULTILABEL && head->label && head->label->kind == LS_NUMERIC)
+        count = head->label->values->width;
     if (!names && count == 0) return LS_OK;
-    *out = names ? json_deep_copy(names) : json_array();
+    head->numeric_label = !names && head->task != LS_MULTILABEL;
+    head->classes = names ? json_deep_copy(names) : json_array();
     for (size_t i = 0; !names && i < count; i++)
-        *out = ls_json_push(*out, json_sprintf("%zu", i));
-    return *out ? LS_OK : ls_fail_memory(err);
+        head->classes = ls_json_push(head->classes, json_sprintf("%zu", i));
+    if (!head->classes) return ls_fail_memory(err);
+    if (head->task == LS_TASK_COUNT || ls_task_has_classes(head->task)) return LS_OK;
+    return refuse(err, "--task %s cannot have %zu classes", ls_task_names[head->task],
+                  json_array_size(head->classes));
 }
 
-static ls_status declare_task(const ls_settings *settings, json_t *classes, ls_task_kind *task,
-                              ls_error *err)
+static ls_status find_classes(fitting *head, ls_error *err)
 {
-    const char *given = ls_settings_text(settings, "task"),
-               *positive = ls_settings_text(settings, "positive_class");
-    const size_t count = json_array_size(classes);
-    *task = count == 2                                   ? LS_BINARY
-            : count > 2                                  ? LS_MULTICLASS
-            : ls_settings_is(settings, "task", "custom") ? LS_CUSTOM
-                                                         : LS_REGRESSION;
-    if (count == 0 && (!given || strcmp(given, "multiclass") == 0))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "an input_fn's rows cannot be read in advance, so give n_classes, "
-                       "label_vocabulary, or a task without classes");
-    if (given && strcmp(given, ls_task_names[*task]) != 0 &&
-        !(count == 2 && strcmp(given, "multiclass") == 0))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--task %s cannot have %zu classes", given, count);
-    if (!positive) return LS_OK;
-    if (*task != LS_BINARY)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--positive-class is for a binary task, not %s",
-                       ls_task_names[*task]);
-    return put_positive_last(classes, positive, !ls_settings_given(settings, "label_vocabulary"),
-                             err);
-}
-
-static ls_status declare(const ls_settings *settings, const char *label, json_t **out,
-                         ls_error *err)
-{
-    json_t *classes = NULL;
-    ls_task_kind task = LS_CUSTOM;
-    ls_status status = declare_classes(settings, &classes, err);
-    if (status == LS_OK) status = declare_task(settings, classes, &task, err);
-    if (status == LS_OK && !label && task != LS_CUSTOM)
-        status =
-            ls_fail(err, LS_INVALID_ARGUMENT, "name the column to predict with --label COLUMN");
-    if (status == LS_OK)
-        *out = json_pack("{ss ss* ss* sb sO*}", "task", ls_task_names[task], "label", label,
-                         "weight", ls_settings_text(settings, "weight"), "numeric_label",
-                         !ls_settings_given(settings, "label_vocabulary"), "classes", classes);
-    json_decref(classes);
-    return status == LS_OK && !*out ? ls_fail_memory(err) : status;
-}
-
-ls_status ls_head_declare(const ls_settings *settings, json_t **out, ls_error *err)
-{
-    *out = NULL;
-    return declare(settings, ls_settings_text(settings, "label"), out, err);
-}
-
-static json_t *describe(const ls_schema *schema, ls_rows rows, const ls_settings *settings,
-                        ls_task_kind task, json_t *classes)
-{
-    json_t *head =
-        json_pack("{ss ss ss* sb}", "task", ls_task_names[task], "label", schema->label->name,
-                  "weight", schema->weight ? schema->weight->name : NULL, "numeric_label",
-                  schema->label->kind == LS_NUMERIC);
-    if (task != LS_REGRESSION) return ls_json_put(head, "classes", json_incref(classes));
-    if (ls_settings_given(settings, "compat")) return head;
-    const ls_moments moments = ls_column_moments(schema->label->values, rows);
-    head = ls_json_put(head, "mean", json_real(moments.mean));
-    return ls_json_put(head, "deviation", json_real(moments.deviation));
-}
-
-ls_status ls_head_fit(ls_schema *schema, ls_rows rows, const ls_settings *settings, json_t **out,
-                      ls_error *err)
-{
-    *out = NULL;
-    const ls_field *label = schema->label;
-    ls_column *unused = NULL;
-    if (fixes_classes(settings) || ls_settings_is(settings, "task", "custom"))
-        return declare(settings, label ? label->name : NULL, out, err);
-    if (!label && schema->table.from_idx)
-        return ls_table_require(&schema->table, "label", "the label", LS_INVALID_ARGUMENT, &unused,
-                                err);
-    if (!label)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "name the column to predict with --label COLUMN");
-
-    const bool numeric = label->kind == LS_NUMERIC;
-    const bool classify =
-        ls_settings_given(settings, "task") && !ls_settings_is(settings, "task", "regression");
+    const ls_table *table = &head->schema->table;
+    const char *file = ls_table_name(table), *label = head->label->name;
+    const bool classify = ls_task_has_classes(head->task);
+    const size_t cells = table->rows * head->label->values->width;
     bool whole = true;
-    json_t *classes = numeric
-                          ? numeric_classes(label->values, schema->table.rows,
-                                            classify ? MOST_CLASSES : MOST_GUESSED_CLASSES, &whole)
-                          : ls_sorted_words(label->values, (ls_rows){NULL, schema->table.rows}, 1);
-    if (!classes) return ls_fail_memory(err);
-    ls_task_kind task = LS_REGRESSION;
-    ls_status status = choose_task(schema, settings, classes, whole, &task, err);
-    const char *positive = ls_settings_text(settings, "positive_class");
-    if (status == LS_OK && positive) status = put_positive_last(classes, positive, numeric, err);
-    if (status == LS_OK) *out = describe(schema, rows, settings, task, classes);
-    json_decref(classes);
+    head->numeric_label = head->label->kind == LS_NUMERIC;
+    head->classes = head->numeric_label
+                        ? numeric_classes(head->label->values, cells,
+                                          classify ? MOST_CLASSES : LS_FEW_CLASSES, &whole)
+                        : ls_sorted_words(head->label->values, (ls_rows){NULL, table->rows}, 1);
+    if (!head->classes) return ls_fail_memory(err);
+    const size_t count = json_array_size(head->classes);
+    if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);
+    if (count == 1)
+        return ls_fail(
+            err, LS_BAD_DATA,
+            "%s: the label '%s' is '%.60s' in every row; learning needs at least two values", file,
+            label, json_string_value(json_array_get(head->classes, 0)));
+    if (count > MOST_CLASSES)
+        return ls_fail(err, LS_BAD_DATA,
+                       "%s: the label '%s' has more than %d classes; is it an id?", file, label,
+                       MOST_CLASSES);
+    const bool look_like_classes = count == 2 || (whole && count <= LS_FEW_CLASSES);
+    if (head->task == LS_TASK_COUNT && head->numeric_label &&
+        (!look_like_classes || cells > table->rows))
+        head->task = LS_REGRESSION;
+    return LS_OK;
+}
+
+static ls_status choose_task(fitting *head, ls_error *err)
+{
+    if (head->task == LS_TASK_COUNT && ls_target_is_quantity(head->target))
+        head->task = LS_REGRESSION;
+    LS_TRY(declare_classes(head, err));
+    if (!head->classes && head->label && head->task != LS_CUSTOM) LS_TRY(find_classes(head, err));
+    if (head->task != LS_TASK_COUNT && !ls_task_has_classes(head->task)) return LS_OK;
+    const size_t count = json_array_size(head->classes);
+    if (count == 0)
+        return refuse(err, "an input_fn's rows cannot be read in advance, so give n_classes, "
+                           "label_vocabulary, or a task without classes");
+    if (head->task == LS_BINARY && count != 2)
+        return refuse(err, "--task binary needs two classes, and the label '%s' has %zu",
+                      ls_json_text(head->target, "label"), count);
+    if (head->task != LS_MULTILABEL) head->task = count == 2 ? LS_BINARY : LS_MULTICLASS;
+    return LS_OK;
+}
+
+static ls_status check_options(const fitting *head, ls_error *err)
+{
+    static const struct {
+        const char *key, *text;
+        ls_task_kind first, second;
+    } options[] = {{"positive_class", "a binary task", LS_BINARY, LS_BINARY},
+                   {"thresholds", "a binary or multilabel task", LS_BINARY, LS_MULTILABEL},
+                   {"label_dimension", "regression or poisson", LS_REGRESSION, LS_POISSON}};
+    for (size_t i = 0; i < LS_COUNT(options); i++)
+        if (json_object_get(head->target, options[i].key) && head->task != options[i].first &&
+            head->task != options[i].second)
+            return refuse(err, "%s is for %s, not %s", ls_option_for(options[i].key).text,
+                          options[i].text, ls_task_names[head->task]);
+    const char *positive = ls_json_text(head->target, "positive_class");
+    return positive ? put_positive_last(head->classes, positive, head->numeric_label, err) : LS_OK;
+}
+
+/* Within 0.06 of the logarithm, and the same with any C library. */
+static double rough_log(double x)
+{
+    int exponent = 0;
+    const double mantissa = frexp(x, &exponent);
+    return (exponent + 2 * mantissa - 2) * M_LN2;
+}
+
+/* With these, logits near 0 already predict about the mean. */
+static json_t *add_scale(json_t *description, const fitting *head, ls_rows rows)
+{
+    const ls_moments moments = ls_column_moments(head->label->values, rows);
+    if (head->task == LS_POISSON)
+        return ls_json_put(description, "mean",
+                           json_real(moments.mean > 1e-30 ? rough_log(moments.mean) : 0));
+    description = ls_json_put(description, "mean", json_real(moments.mean));
+    return ls_json_put(description, "deviation", json_real(moments.deviation));
+}
+
+static json_t *describe(const fitting *head, ls_rows rows, const ls_settings *settings)
+{
+    static const char *const copied[] = {"name",       "label",      "weight", "label_dimension",
+                                         "thresholds", "head_weight"};
+    const bool classified = ls_task_has_classes(head->task);
+    json_t *description = json_pack(
+        "{ss sb sO* ss*}", "task", ls_task_names[head->task], "numeric_label",
+        !classified || head->numeric_label, "classes", classified ? head->classes : NULL,
+        "separator", ls_target_has_lists(head->target) ? ls_list_separator(settings) : NULL);
+    for (size_t i = 0; i < LS_COUNT(copied); i++)
+        if (json_object_get(head->target, copied[i]))
+            description = ls_json_put(description, copied[i],
+                                      json_incref(json_object_get(head->target, copied[i])));
+    if (!head->label || (head->task != LS_REGRESSION && head->task != LS_POISSON))
+        return description;
+    if (head->label->values->width > 1 && !json_object_get(head->target, "label_dimension"))
+        description =
+            ls_json_put(description, "label_dimension", ls_json_count(head->label->values->width));
+    return ls_settings_given(settings, "compat") ? description : add_scale(description, head, rows);
+}
+
+static ls_status decide(fitting *head, ls_error *err)
+{
+    if (!ls_json_text(head->target, "label") && head->task != LS_CUSTOM) {
+        ls_column *unused = NULL;
+        if (head->schema && head->schema->table.from_idx)
+            return ls_table_require(&head->schema->table, "label", "the label", LS_INVALID_ARGUMENT,
+                                    &unused, err);
+        return refuse(err, "name the column to predict with --label COLUMN");
+    }
+    LS_TRY(choose_task(head, err));
+    return check_options(head, err);
+}
+
+ls_status ls_heads_fit(const ls_schema *schema, ls_rows rows, const ls_settings *settings,
+                       json_t **out, ls_error *err)
+{
+    json_t *targets = schema ? json_incref(schema->targets) : NULL;
+    ls_status status = schema ? LS_OK : ls_targets_list(settings, &targets, err);
+    *out = json_array();
+    for (size_t i = 0; status == LS_OK && i < json_array_size(targets); i++) {
+        const json_t *target = json_array_get(targets, i);
+        fitting head = {target, schema,
+                        schema ? ls_schema_field(schema, ls_json_text(target, "label")) : NULL,
+                        ls_task_named(ls_json_text(target, "task"))};
+        status = decide(&head, err);
+        if (status == LS_OK) *out = ls_json_push(*out, describe(&head, rows, settings));
+        if (status != LS_OK && json_array_size(targets) > 1)
+            ls_error_prefix(err, "--heads, head %zu", i + 1);
+        json_decref(head.classes);
+    }
+    json_decref(targets);
     return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }

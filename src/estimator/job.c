@@ -9,17 +9,49 @@
 static const double default_validation = 0.1;
 enum { DEFAULT_PATIENCE = 10 };
 
+static const char *model_of(const ls_settings *settings)
+{
+    if (ls_settings_given(settings, "model")) return ls_settings_text(settings, "model");
+    if (!ls_settings_given(settings, "linear_columns")) return "dnn";
+    return ls_settings_given(settings, "dnn_columns") ? "wide-deep" : "linear";
+}
+
+static ls_status refuse_unused(const ls_settings *given, const char *const *names, size_t count,
+                               const char *where, ls_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ls_settings_given(given, names[i]))
+            return ls_fail(err, LS_INVALID_ARGUMENT, "%s has no effect on %s",
+                           ls_option_for(names[i]).text, where);
+    return LS_OK;
+}
+
+static ls_status check_model(const ls_settings *given, ls_error *err)
+{
+    static const char *const inferred[] = {"embedding_dim", "numeric_encoding"};
+    static const char *const deep[] = {"dnn_columns", "hidden_units", "activation",
+                                       "dropout",     "batch_norm",   "embedding_dim"};
+    static const char *const wide[] = {"linear_columns", "sparse_combiner"};
+    const char *model = model_of(given);
+    const int lists =
+        ls_settings_given(given, "dnn_columns") + ls_settings_given(given, "linear_columns");
+    if (lists > 0)
+        LS_TRY(refuse_unused(given, inferred, LS_COUNT(inferred),
+                             "feature columns, which are used as given", err));
+    if (strcmp(model, "linear") == 0)
+        return refuse_unused(given, deep, LS_COUNT(deep), "--model linear", err);
+    if (strcmp(model, "dnn") == 0)
+        return refuse_unused(given, wide, LS_COUNT(wide), "--model dnn", err);
+    if (lists != 1) return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "--model wide-deep takes both --dnn-columns and --linear-columns, or neither");
+}
+
 ls_status ls_job_check(const ls_settings *given, ls_error *err)
 {
-    static const char *const for_inferred_columns[] = {"embedding_dim", "numeric_encoding"};
     if (ls_settings_given(given, "epochs") && ls_settings_given(given, "steps"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "give --epochs or --steps, not both");
-    for (size_t i = 0; i < LS_COUNT(for_inferred_columns); i++)
-        if (ls_settings_given(given, "dnn_columns") &&
-            ls_settings_given(given, for_inferred_columns[i]))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "%s has no effect on --dnn-columns, which are used as given",
-                           ls_option_for(for_inferred_columns[i]).text);
+    LS_TRY(check_model(given, err));
     return ls_optimizer_check(given, err);
 }
 
@@ -35,9 +67,8 @@ static void fill(ls_settings *job, const char *name, double value)
 
 static void fill_defaults(ls_settings *job, ls_job_rows rows)
 {
-    const ls_optimizer optimizer = ls_optimizer_from(job);
-    fill(job, "learning_rate", optimizer.learning_rate);
-    fill(job, "weight_decay", optimizer.weight_decay);
+    ls_settings_set(job, "model", model_of(job));
+    ls_optimizer_fill_defaults(job);
     const bool stops_itself = ls_settings_given(job, "patience") ||
                               (!has_length(job) && !ls_settings_given(job, "compat"));
     fill(job, "validation",
@@ -85,14 +116,14 @@ static bool agree(const ls_setting *setting, const json_t *before, const json_t 
 static ls_status check_agreement(const ls_settings *given, const ls_settings *job,
                                  const json_t *stored, ls_error *err)
 {
-    for (size_t i = 0; i < ls_settings_count; i++) {
-        const char *name = ls_settings_table[i].name;
-        if (!ls_settings_table[i].defines_job ||
+    for (size_t i = 0; ls_setting_at(i); i++) {
+        const char *name = ls_setting_at(i)->name;
+        if (!ls_setting_at(i)->defines_job ||
             !(ls_settings_given(given, name) || lists(json_object_get(stored, "given"), name)))
             continue;
         const json_t *before = json_object_get(json_object_get(stored, "settings"), name);
         const json_t *now = ls_settings_value(job, name);
-        if (!agree(&ls_settings_table[i], before, now))
+        if (!agree(ls_setting_at(i), before, now))
             return ls_fail(err, LS_CONFLICT,
                            "%s holds another job: %s was %s and is now %s; repeat that run's "
                            "options to resume it, or use a new --model-dir",
@@ -122,8 +153,8 @@ ls_status ls_job_adopt(ls_settings *job, const json_t *stored, ls_error *err)
         if (err) err->status = LS_UNSUPPORTED;
         return LS_UNSUPPORTED;
     }
-    for (size_t i = 0; status == LS_OK && i < ls_settings_count; i++)
-        if (ls_settings_table[i].defines_job) adopt(job, stored, ls_settings_table[i].name);
+    for (size_t i = 0; status == LS_OK && ls_setting_at(i); i++)
+        if (ls_setting_at(i)->defines_job) adopt(job, stored, ls_setting_at(i)->name);
     return status == LS_OK ? ls_settings_check(job, err) : status;
 }
 
@@ -182,12 +213,12 @@ ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_
 json_t *ls_job_values(const ls_settings *job)
 {
     json_t *values = json_object();
-    for (size_t i = 0; i < ls_settings_count; i++) {
-        const char *name = ls_settings_table[i].name;
+    for (size_t i = 0; ls_setting_at(i); i++) {
+        const char *name = ls_setting_at(i)->name;
         const bool length = strcmp(name, "epochs") == 0 || strcmp(name, "steps") == 0 ||
                             strcmp(name, "patience") == 0;
         json_t *value = ls_settings_value(job, name);
-        if (value && (ls_settings_table[i].defines_job || length))
+        if (value && (ls_setting_at(i)->defines_job || length))
             values = ls_json_put(values, name, json_incref(value));
     }
     return values;
@@ -196,8 +227,8 @@ json_t *ls_job_values(const ls_settings *job)
 json_t *ls_job_given_names(const ls_settings *given)
 {
     json_t *names = json_array();
-    for (size_t i = 0; i < ls_settings_count; i++)
-        if (ls_settings_table[i].defines_job && ls_settings_given(given, ls_settings_table[i].name))
-            names = ls_json_push(names, json_string(ls_settings_table[i].name));
+    for (size_t i = 0; ls_setting_at(i); i++)
+        if (ls_setting_at(i)->defines_job && ls_settings_given(given, ls_setting_at(i)->name))
+            names = ls_json_push(names, json_string(ls_setting_at(i)->name));
     return names;
 }

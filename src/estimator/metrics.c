@@ -31,106 +31,183 @@ ls_areas ls_areas_under_curves(ls_ranked_row *rows, size_t count)
     return (ls_areas){pairs / (positives * negatives), precisions / positives};
 }
 
-enum {
-    WEIGHT,
-    LOSS,
-    LABEL,
-    PREDICTION,
-    CORRECT,
-    CALLED_POSITIVE,
-    TRUE_POSITIVE,
-    ERROR,
-    SQUARED_ERROR,
-    SUM_COUNT
-};
+enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, SUM_COUNT };
+enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
 
+/* One head's sums. A label of several values counts as that many rows. */
 typedef struct tally {
+    const ls_head *head;
+    const ls_scores *scores;
+    size_t loss_column;
     ls_exact_sum sums[SUM_COUNT];
+    ls_exact_sum (*calls)[CALL_COUNT]; /* by the logits, and then at each threshold */
     ls_ranked_row *ranked;
 } tally;
 
-static void add_row(tally *all, ls_task_kind task, const ls_scores *scores, size_t index,
-                    double label, double weight)
+static const float *score_at(const ls_scores *scores, size_t output, size_t index, size_t column)
 {
-    const size_t logit_count = scores->widths[LS_LOGITS], width = scores->widths[LS_VALUES];
-    const float *logits = scores->outputs[LS_LOGITS] + index * logit_count;
-    const double prediction = (double)scores->outputs[LS_VALUES][index * width + width - 1];
-    const double chosen = (double)ls_most_likely_class(logits, logit_count);
-    const double error = fabs(prediction - label);
-    const double terms[SUM_COUNT] = {[WEIGHT] = 1,
-                                     [LOSS] = task == LS_REGRESSION && !scores->own_losses
-                                                  ? error * error
-                                                  : (double)scores->outputs[LS_ROW_LOSSES][index],
-                                     [LABEL] = label,
-                                     [PREDICTION] = prediction,
-                                     [CORRECT] = chosen == label,
-                                     [CALLED_POSITIVE] = chosen,
-                                     [TRUE_POSITIVE] = chosen * label,
-                                     [ERROR] = error,
-                                     [SQUARED_ERROR] = error * error};
-    for (size_t i = 0; weight > 0 && i < SUM_COUNT; i++)
+    return scores->outputs[output] + index * scores->widths[output] + column;
+}
+
+static void add_call(ls_exact_sum *sums, double chosen, double label, double weight)
+{
+    ls_exact_sum_add(&sums[CORRECT], weight * (chosen == label));
+    ls_exact_sum_add(&sums[CALLED_POSITIVE], weight * chosen);
+    ls_exact_sum_add(&sums[TRUE_POSITIVE], weight * chosen * label);
+}
+
+static void add_element(tally *all, size_t index, size_t element, double label, double weight)
+{
+    const ls_head *head = all->head;
+    const float *logits = score_at(all->scores, LS_LOGITS, index, head->logits.first + element);
+    const float prediction = *score_at(all->scores, LS_VALUES, index,
+                                       head->values.first + element + (head->task == LS_BINARY));
+    if (all->ranked)
+        all->ranked[index * head->label_width + element] =
+            (ls_ranked_row){*logits, label == 1, weight};
+    if (weight == 0) return;
+    const double error = fabs((double)prediction - label);
+    const double terms[SUM_COUNT] = {
+        [WEIGHT] = 1,
+        [LOSS] = (double)*score_at(all->scores, LS_ROW_LOSSES, index, all->loss_column),
+        [LABEL] = label,
+        [PREDICTION] = (double)prediction,
+        [ERROR] = error,
+        [SQUARED_ERROR] = error * error};
+    for (size_t i = 0; i < SUM_COUNT; i++)
         ls_exact_sum_add(&all->sums[i], weight * terms[i]);
-    if (all->ranked) all->ranked[index] = (ls_ranked_row){logits[0], label == 1, weight};
+    if (!ls_task_has_classes(head->task)) return;
+    add_call(all->calls[0],
+             (double)ls_most_likely_class(logits, head->logits.count / head->label_width), label,
+             weight);
+    for (size_t i = 0; i < json_array_size(head->thresholds); i++)
+        add_call(all->calls[i + 1],
+                 prediction > (float)json_number_value(json_array_get(head->thresholds, i)), label,
+                 weight);
 }
 
-static double ratio(const tally *all, size_t above, size_t below)
+static double ratio(const ls_exact_sum *above, const ls_exact_sum *below)
 {
-    return ls_exact_sum_value(&all->sums[above]) / ls_exact_sum_value(&all->sums[below]);
+    return ls_exact_sum_value(above) / ls_exact_sum_value(below);
 }
 
-static json_t *put(json_t *metrics, const char *key, double value)
+static double mean(const tally *all, size_t term)
 {
-    return ls_json_put(metrics, key, ls_json_number(value));
+    return ratio(&all->sums[term], &all->sums[WEIGHT]);
 }
 
-static json_t *report(const tally *all, ls_task_kind task, size_t count)
+/* As in TensorFlow, precision and recall count 0 / 0 as 0. */
+static double share(const ls_exact_sum *part, const ls_exact_sum *whole)
 {
-    const double loss = ratio(all, LOSS, WEIGHT), label_mean = ratio(all, LABEL, WEIGHT);
-    json_t *metrics = put(json_pack("{sI}", "examples", (json_int_t)count), "loss", loss);
-    if (task == LS_CUSTOM) return metrics;
-    if (task == LS_REGRESSION)
-        metrics = put(put(metrics, "rmse", sqrt(ratio(all, SQUARED_ERROR, WEIGHT))), "mae",
-                      ratio(all, ERROR, WEIGHT));
-    else
-        metrics = put(metrics, "accuracy", ratio(all, CORRECT, WEIGHT));
-    if (task == LS_MULTICLASS) return metrics;
-    if (task == LS_BINARY) {
-        const ls_areas areas = ls_areas_under_curves(all->ranked, count);
-        const double called = ls_exact_sum_value(&all->sums[CALLED_POSITIVE]);
-        metrics = put(metrics, "accuracy_baseline", label_mean > 0.5 ? label_mean : 1 - label_mean);
-        metrics = put(metrics, "auc", areas.roc);
-        metrics = put(metrics, "auc_precision_recall", areas.precision_recall);
-        /* As in TensorFlow, these two count 0 / 0 as 0. */
-        metrics =
-            put(metrics, "precision", called > 0 ? ratio(all, TRUE_POSITIVE, CALLED_POSITIVE) : 0);
-        metrics = put(metrics, "recall", label_mean > 0 ? ratio(all, TRUE_POSITIVE, LABEL) : 0);
+    return ls_exact_sum_value(whole) > 0 ? ratio(part, whole) : 0;
+}
+
+/* Takes `value` over. Among several heads, a key ends in its head's name. */
+static void put_json(json_t **metrics, const ls_head *head, const char *key, const char *detail,
+                     json_t *value)
+{
+    json_t *full =
+        json_sprintf("%s%s%s%s", key, detail, head->name ? "/" : "", head->name ? head->name : "");
+    *metrics = ls_json_put(*metrics, json_string_value(full), value);
+    json_decref(full);
+}
+
+static void put(json_t **metrics, const tally *all, const char *key, double value)
+{
+    put_json(metrics, all->head, key, "", ls_json_number(value));
+}
+
+static void report_calls(json_t **metrics, const tally *all, const ls_exact_sum *calls,
+                         const char *detail)
+{
+    const ls_head *head = all->head;
+    put_json(metrics, head, "accuracy", detail,
+             ls_json_number(ratio(&calls[CORRECT], &all->sums[WEIGHT])));
+    if (head->task == LS_MULTICLASS) return;
+    put_json(metrics, head, "precision", detail,
+             ls_json_number(share(&calls[TRUE_POSITIVE], &calls[CALLED_POSITIVE])));
+    put_json(metrics, head, "recall", detail,
+             ls_json_number(share(&calls[TRUE_POSITIVE], &all->sums[LABEL])));
+}
+
+static void report_ranking(json_t **metrics, const tally *all, size_t rows)
+{
+    const ls_head *head = all->head;
+    const ls_areas areas = ls_areas_under_curves(all->ranked, rows * head->label_width);
+    const double positive = mean(all, LABEL);
+    put(metrics, all, "accuracy_baseline", positive > 0.5 ? positive : 1 - positive);
+    put(metrics, all, "auc", areas.roc);
+    put(metrics, all, "auc_precision_recall", areas.precision_recall);
+    for (size_t i = 0; i < json_array_size(head->thresholds); i++) {
+        char detail[32 + LS_NUMBER_TEXT_SIZE] = "/positive_threshold_";
+        ls_format_number(json_number_value(json_array_get(head->thresholds, i)),
+                         detail + strlen(detail));
+        report_calls(metrics, all, all->calls[i + 1], detail);
     }
-    return put(put(metrics, "label/mean", label_mean), "prediction/mean",
-               ratio(all, PREDICTION, WEIGHT));
 }
 
-static json_t *measure(ls_task_kind task, ls_scores *scores, const ls_encoded *dataset,
-                       ls_rows rows)
+static void report(json_t **metrics, const tally *all, size_t rows)
 {
-    tally *all = LS_NEW(&scores->arena, tally, 1);
-    if (all && task == LS_BINARY) all->ranked = LS_NEW(&scores->arena, ls_ranked_row, rows.count);
-    if (!all || scores->arena.failed) return NULL;
+    const ls_task_kind task = all->head->task;
+    put(metrics, all, "loss",
+        mean(all, task == LS_REGRESSION && !all->scores->own_losses ? SQUARED_ERROR : LOSS));
+    if (task == LS_CUSTOM) return;
+    if (ls_task_has_classes(task)) {
+        report_calls(metrics, all, all->calls[0], "");
+    } else {
+        put(metrics, all, "rmse", sqrt(mean(all, SQUARED_ERROR)));
+        put(metrics, all, "mae", mean(all, ERROR));
+    }
+    if (task == LS_MULTICLASS) return;
+    if (all->ranked) report_ranking(metrics, all, rows);
+    put(metrics, all, "label/mean", mean(all, LABEL));
+    put(metrics, all, "prediction/mean", mean(all, PREDICTION));
+}
+
+/* NULL when out of memory. */
+static tally *count_head(const ls_head *head, size_t number, ls_scores *scores,
+                         const ls_truth *truth, ls_rows rows)
+{
+    ls_arena *arena = &scores->arena;
+    tally *all = LS_NEW(arena, tally, 1);
+    if (!all) return NULL;
+    *all = (tally){head, scores, number};
+    all->calls = ls_arena_alloc(arena, json_array_size(head->thresholds) + 1, sizeof *all->calls);
+    if (head->task == LS_BINARY || head->task == LS_MULTILABEL)
+        all->ranked = LS_NEW(arena, ls_ranked_row, rows.count * head->label_width);
+    if (arena->failed) return NULL;
     for (size_t i = 0; i < rows.count; i++) {
         const size_t row = ls_rows_at(rows, i);
-        add_row(all, task, scores, i, dataset->labels[row],
-                dataset->weights ? dataset->weights[row] : 1);
+        for (size_t element = 0; element < head->label_width; element++)
+            add_element(all, i, element, truth->labels[row * head->label_width + element],
+                        truth->weights ? truth->weights[row] : 1);
     }
-    return report(all, task, rows.count);
+    return all;
+}
+
+static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encoded *dataset,
+                       ls_rows rows)
+{
+    json_t *metrics = json_pack("{sI sn}", "examples", (json_int_t)rows.count, "loss");
+    double total = 0;
+    for (size_t i = 0; i < heads->count; i++) {
+        const ls_head *head = &heads->list[i];
+        const tally *all = count_head(head, i, scores, &dataset->truths[i], rows);
+        if (!all) return ls_json_put(metrics, "loss", NULL);
+        report(&metrics, all, rows.count);
+        if (head->weight)
+            put_json(&metrics, head, "weighted", "", json_boolean(dataset->truths[i].weights));
+        total += (double)head->share * mean(all, LOSS);
+    }
+    return heads->count > 1 ? ls_json_put(metrics, "loss", ls_json_number(total)) : metrics;
 }
 
 ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, ls_rows rows, json_t **out,
                       ls_error *err)
 {
-    const ls_head *head = &scorer.spec->head;
     ls_scores scores;
     const ls_status status = ls_score(scorer, LS_EVALUATE, &dataset->examples, rows, &scores, err);
-    *out = status == LS_OK ? measure(head->task, &scores, dataset, rows) : NULL;
-    if (head->weight) *out = ls_json_put(*out, "weighted", json_boolean(dataset->weights));
+    *out = status == LS_OK ? measure(&scorer.spec->heads, &scores, dataset, rows) : NULL;
     ls_arena_release(&scores.arena);
     return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }

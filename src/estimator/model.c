@@ -5,8 +5,8 @@
 
 #include "base/float_mode.h"
 #include "distribute/local_data.h"
+#include "estimator/importance.h"
 #include "estimator/job.h"
-#include "estimator/metrics.h"
 #include "estimator/predictions.h"
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
@@ -80,7 +80,7 @@ static ls_status read_model(ls_model *model, const ls_tensor_file *file, ls_erro
             err, LS_INVALID_ARGUMENT,
             "%s holds the variables of an own loop, which only ls_strategy_restore reads",
             file->path);
-    if (own && ls_json_text_is(file->description, "model", "dnn"))
+    if (own && !ls_json_text_is(file->description, "model", "own"))
         return ls_fail(err, LS_CONFLICT, "%s holds a canned model; load it with ls_model_load",
                        file->path);
     LS_TRY(ls_job_adopt(model->spec.settings, file->description, err));
@@ -239,15 +239,12 @@ ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_repor
     if (out) *out = NULL;
     if (!model) return ls_fail_null(err, "the model");
     call self;
-    ls_encoded dataset = {0};
     json_t *metrics = NULL;
     ls_status status = begin_call(model, data, &self);
-    if (status == LS_OK) status = ls_encoded_encode(&model->spec, &self.table, &dataset, &self.why);
-    ls_table_release(&self.table);
     if (status == LS_OK)
-        status = ls_evaluate((ls_scorer){&model->spec, model->weights, &self.site}, &dataset,
-                             (ls_rows){NULL, dataset.examples.rows}, &metrics, &self.why);
-    ls_examples_release(&dataset.examples);
+        status = ls_evaluate_table(
+            (ls_scorer){&model->spec, model->weights, &self.site}, &self.table,
+            ls_settings_flag(model->spec.settings, "importance"), &metrics, &self.why);
     LS_TRY(end_call(model, &self, status, err));
     return ls_report_give(metrics, out, err);
 }
@@ -267,7 +264,7 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
 
 ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err)
 {
-    static const char *const copied[] = {"step", "release", "model", "head", "columns", "settings"};
+    static const char *const copied[] = {"step", "release", "model", "heads", "settings"};
     if (out) *out = NULL;
     if (!model) return ls_fail_null(err, "the model");
     ls_digest digest;
@@ -279,6 +276,14 @@ ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err
         json_t *value = json_object_get(model->description, copied[i]);
         report = ls_json_put(report, copied[i], value ? json_incref(value) : json_null());
     }
+    json_t *halves = model->spec.features.description, *columns = json_array();
+    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
+        json_t *list = json_object_get(halves, ls_half_settings[half]);
+        if (list) report = ls_json_put(report, ls_half_settings[half], json_incref(list));
+        for (size_t i = 0; i < json_array_size(list); i++)
+            columns = ls_json_push(columns, json_incref(json_array_get(list, i)));
+    }
+    report = ls_json_put(report, "columns", columns);
     return ls_report_give(ls_json_put(report, "variables", ls_weights_describe(model->weights)),
                           out, err);
 }

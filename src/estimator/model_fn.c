@@ -1,6 +1,7 @@
 /* What a model_fn calls. */
 #include "base/text.h"
 #include "estimator/network.h"
+#include "graph/ops.h"
 
 ls_graph *ls_network_graph(ls_network *network)
 {
@@ -23,7 +24,7 @@ static void refuse_feature(const ls_network *network, const char *name)
     const char **keys = LS_NEW(&network->graph->arena, const char *, features->count);
     if (!keys) return;
     for (size_t i = 0; i < features->count; i++)
-        keys[i] = features->list[i].key;
+        keys[i] = features->list[i].source->key;
     (void)ls_graph_refuse(network->graph, "no feature column is named '%s', or reads it", name);
     ls_error_suggest(&network->graph->mistake, name, keys, features->count);
 }
@@ -37,7 +38,7 @@ static bool find_feature(const ls_network *network, const char *name, size_t *in
         if (strcmp(features->list[*index].name, name) == 0) return true;
     size_t readers = 0;
     for (size_t i = 0; i < features->count; i++) {
-        if (strcmp(features->list[i].key, name) != 0) continue;
+        if (strcmp(features->list[i].source->key, name) != 0) continue;
         *index = i;
         readers++;
     }
@@ -49,35 +50,52 @@ static bool find_feature(const ls_network *network, const char *name, size_t *in
     return readers == 1;
 }
 
-static ls_tensor *as_numbers(ls_network *network, size_t index)
+/* As in TensorFlow, a shared table lies outside every scope. */
+static ls_tensor *make_table(ls_graph *graph, const ls_feature *feature)
 {
-    const ls_feature *feature = &network->spec->features.list[index];
-    ls_tensor *feed = network->feeds[index], **numbers = &network->features[index];
-    if (feature->encoding == LS_ENCODE_NUMBER) return feed;
+    const ls_scope *scope = graph->scope;
+    if (feature->shared_table)
+        graph->scope = NULL;
+    else
+        ls_graph_enter(graph, "%s", feature->name);
+    ls_tensor *table = ls_graph_embedding_table(
+        graph, feature->shared_table ? feature->shared_table : "embedding_weights",
+        feature->source->id_count, feature->dimension);
+    graph->scope = scope;
+    return table;
+}
+
+ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature)
+{
+    ls_graph *graph = network->graph;
+    ls_tensor *feed = ls_network_feed(network, feature->source),
+              *weights = ls_network_feed(network, feature->weights);
+    ls_tensor **numbers = &network->features[feature - network->spec->features.list],
+              **table = &network->tables[feature->table];
+    if (feature->type == LS_NUMERIC_COLUMN) return feed;
     if (*numbers) return *numbers;
     if (feature->dimension == 0)
-        return *numbers = ls_graph_indicator(network->graph, feed, feature->id_count);
-    ls_graph_enter(network->graph, "%s", feature->name);
-    *numbers = ls_graph_embedding(network->graph, feed, feature->id_count, feature->dimension,
-                                  feature->combiner);
-    ls_graph_leave(network->graph);
-    return *numbers;
+        return *numbers = ls_graph_indicator(graph, feed, weights, feature->source->id_count);
+    if (!*table) *table = make_table(graph, feature);
+    return *numbers =
+               ls_graph_combine(graph, *table, feed, weights, feature->combiner, feature->max_norm);
 }
 
 ls_tensor *ls_network_feature(ls_network *network, const char *name)
 {
     size_t index = 0;
-    return find_feature(network, name, &index) ? as_numbers(network, index) : NULL;
+    if (!find_feature(network, name, &index)) return NULL;
+    return ls_network_numbers(network, &network->spec->features.list[index]);
 }
 
 ls_tensor *ls_network_features(ls_network *network)
 {
     if (!is_sound(network)) return NULL;
-    const size_t count = network->spec->features.count;
-    ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, count);
-    for (size_t i = 0; parts && i < count; i++)
-        parts[i] = as_numbers(network, i);
-    return ls_graph_concat(network->graph, parts, count);
+    const ls_features *features = &network->spec->features;
+    ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, features->deep_count);
+    for (size_t i = 0; parts && i < features->deep_count; i++)
+        parts[i] = ls_network_numbers(network, &features->list[i]);
+    return ls_graph_concat(network->graph, parts, features->deep_count);
 }
 
 ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_count)
@@ -86,23 +104,26 @@ ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_coun
     if (id_count) *id_count = 0;
     if (!find_feature(network, name, &index)) return NULL;
     const ls_feature *feature = &network->spec->features.list[index];
-    if (feature->encoding == LS_ENCODE_NUMBER)
+    if (feature->type == LS_NUMERIC_COLUMN)
         return ls_graph_refuse(network->graph, "feature column '%s' is numeric, and has no ids",
                                feature->name);
-    if (id_count) *id_count = feature->id_count;
-    return network->feeds[index];
+    if (id_count) *id_count = feature->source->id_count;
+    return ls_network_feed(network, feature->source);
 }
 
 size_t ls_network_logit_count(const ls_network *network)
 {
-    return network ? ls_head_logit_count(&network->spec->head) : 0;
+    return network ? network->spec->heads.logit_count : 0;
 }
 
 ls_tensor *ls_network_label(ls_network *network)
 {
     if (!is_sound(network)) return NULL;
-    return network->spec->head.label ? network->label
-                                     : ls_graph_refuse(network->graph, "the job has no label");
+    const ls_spec *spec = network->spec;
+    if (spec->heads.count > 1 || !spec->heads.list->label)
+        return ls_graph_refuse(network->graph, "the job has %s",
+                               spec->heads.count > 1 ? "several labels" : "no label");
+    return network->feeds[spec->features.source_count];
 }
 
 /* `columns` may be 0 for any count. */
@@ -124,7 +145,7 @@ static bool accept(const ls_network *network, const char *what, const ls_tensor 
 
 void ls_network_set_logits(ls_network *network, ls_tensor *logits)
 {
-    const bool any_count = network && network->spec->head.task == LS_CUSTOM;
+    const bool any_count = network && network->spec->heads.list->task == LS_CUSTOM;
     if (accept(network, "the logits", logits, true,
                any_count ? 0 : ls_network_logit_count(network)))
         network->logits = logits;
@@ -132,6 +153,8 @@ void ls_network_set_logits(ls_network *network, ls_tensor *logits)
 
 void ls_network_set_losses(ls_network *network, ls_tensor *losses)
 {
+    if (is_sound(network) && network->spec->heads.count > 1)
+        (void)ls_graph_refuse(network->graph, "several heads keep their own losses");
     if (accept(network, "the losses", losses, true, 1)) network->losses = losses;
 }
 

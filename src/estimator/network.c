@@ -1,24 +1,30 @@
 #include "estimator/network.h"
 
 #include "base/float_mode.h"
-#include "estimator/dnn.h"
+#include "estimator/canned.h"
 #include "graph/optimizer_settings.h"
 
 static void add_feeds(ls_network *network, const ls_examples *examples)
 {
-    const ls_spec *spec = network->spec;
+    const ls_features *features = &network->spec->features;
+    const ls_heads *heads = &network->spec->heads;
     ls_graph *graph = network->graph;
-    network->feeds = LS_NEW(&graph->arena, ls_tensor *, spec->features.count);
-    network->features = LS_NEW(&graph->arena, ls_tensor *, spec->features.count);
-    for (size_t i = 0; network->feeds && i < spec->features.count; i++) {
-        const ls_feature *feature = &spec->features.list[i];
-        network->feeds[i] =
-            feature->encoding == LS_ENCODE_NUMBER
-                ? ls_graph_input(graph, feature->width * (feature->missing_flag ? 2 : 1))
-                : ls_graph_ids(graph, examples ? examples->widths[i] : 1);
+    ls_tensor **feed = network->feeds =
+        LS_NEW(&graph->arena, ls_tensor *, features->source_count + heads->feed_count);
+    network->features = LS_NEW(&graph->arena, ls_tensor *, features->count);
+    network->tables = LS_NEW(&graph->arena, ls_tensor *, features->count);
+    if (!feed) return;
+    for (size_t i = 0; i < features->source_count; i++) {
+        const ls_source *source = &features->sources[i];
+        const size_t width =
+            examples ? examples->widths[i] : source->width * (source->missing_flag ? 2 : 1);
+        *feed++ = (ls_source_gives_ids(source) ? ls_graph_ids : ls_graph_input)(graph, width);
     }
-    network->label = (spec->head.task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(graph, 1);
-    if (spec->head.weight) network->weight = ls_graph_input(graph, 1);
+    for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
+        *feed++ =
+            (head->task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(graph, head->label_width);
+        if (head->weight) *feed++ = ls_graph_input(graph, 1);
+    }
     graph->feeds_closed = true;
 }
 
@@ -28,7 +34,7 @@ static ls_status call_model_fn(ls_network *network, ls_error *err)
     ls_error cause = {0};
     const ls_float_mode ours = ls_float_mode_enter();
     const ls_status status = spec->own.build ? spec->own.build(spec->own.context, network, &cause)
-                                             : ls_dnn_model_fn(spec->settings, network, &cause);
+                                             : ls_build_canned(network, &cause);
     ls_float_mode_leave(&ours);
     if (status != LS_OK) return ls_error_from_user(err, status, &cause);
     network->graph->scope = NULL;
@@ -37,22 +43,69 @@ static ls_status call_model_fn(ls_network *network, ls_error *err)
     return ls_graph_check(network->graph, err);
 }
 
-static ls_tensor *row_losses(const ls_network *network)
+static ls_tensor *const *feeds_of(const ls_network *network, const ls_head *head)
+{
+    return &network->feeds[network->spec->features.source_count + head->feed];
+}
+
+static ls_tensor *row_losses(const ls_network *network, const ls_head *head)
 {
     if (network->losses) return network->losses;
-    return ls_head_losses(&network->spec->head, network->graph, network->logits, network->label);
+    return ls_head_losses(head, network->graph, network->logits, feeds_of(network, head)[0]);
+}
+
+static ls_tensor *values(const ls_network *network, const ls_head *head)
+{
+    return ls_head_values(head, network->graph, network->logits);
+}
+
+static ls_tensor *side_by_side(const ls_network *network,
+                               ls_tensor *(*part_of)(const ls_network *, const ls_head *))
+{
+    const ls_heads *heads = &network->spec->heads;
+    ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, heads->count);
+    for (size_t i = 0; parts && i < heads->count; i++)
+        parts[i] = part_of(network, &heads->list[i]);
+    return ls_graph_concat(network->graph, parts, heads->count);
+}
+
+static ls_tensor *weighted_losses(const ls_network *network)
+{
+    const ls_heads *heads = &network->spec->heads;
+    ls_graph *graph = network->graph;
+    ls_tensor *sum = NULL;
+    for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
+        ls_tensor *losses = row_losses(network, head);
+        if (head->weight) losses = ls_graph_multiply(graph, losses, feeds_of(network, head)[1]);
+        if (head->share != 1)
+            losses = ls_graph_multiply(graph, losses, ls_graph_constant(graph, head->share));
+        sum = sum ? ls_graph_add(graph, sum, losses) : losses;
+    }
+    return sum;
+}
+
+static ls_tensor *with_penalty(const ls_network *network, ls_tensor *loss)
+{
+    return network->penalty ? ls_graph_add(network->graph, loss, network->penalty) : loss;
 }
 
 static void finish_training(ls_network *network, ls_mode mode)
 {
+    const ls_settings *settings = network->spec->settings;
     ls_graph *graph = network->graph;
-    ls_tensor *losses = row_losses(network);
-    if (network->weight) losses = ls_graph_multiply(graph, losses, network->weight);
-    ls_tensor *loss = ls_graph_batch_mean(graph, losses);
-    if (network->penalty) loss = ls_graph_add(graph, loss, network->penalty);
-    const ls_optimizer optimizer = ls_optimizer_from(network->spec->settings);
-    ls_graph_minimize(graph, &optimizer, loss);
-    network->outputs[LS_LOSS] = loss;
+    ls_tensor *losses = weighted_losses(network);
+    ls_tensor *mean = with_penalty(network, ls_graph_batch_mean(graph, losses)), *followed = mean;
+    if (ls_settings_is(settings, "loss_reduction", "sum")) {
+        /* TensorFlow 1 also sums over the values of a label. */
+        const ls_heads *heads = &network->spec->heads;
+        const bool spread =
+            heads->count == 1 && !network->losses && heads->list->task != LS_MULTILABEL;
+        ls_tensor *count = ls_graph_constant(graph, spread ? (float)heads->list->label_width : 1);
+        followed = with_penalty(network,
+                                ls_graph_multiply(graph, ls_graph_sum_rows(graph, losses), count));
+    }
+    ls_graph_train(graph, settings, followed);
+    network->outputs[LS_LOSS] = mean;
     network->outputs[LS_WEIGHTED_LOSSES] = losses;
     if (mode == LS_TRAIN) network->output_count = LS_FIRST_NAMED;
 }
@@ -64,7 +117,8 @@ static const bool *find_label_users(const ls_network *network)
     bool *uses = LS_NEW(&graph->arena, bool, ls_graph_size(graph));
     for (size_t n = 0; uses && n < ls_graph_size(graph); n++) {
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
-        uses[n] = tensor == network->label;
+        uses[n] = (tensor->op == LS_OP_INPUT || tensor->op == LS_OP_IDS) &&
+                  tensor->index >= network->spec->features.source_count;
         for (size_t i = 0; i < tensor->operand_count; i++)
             uses[n] |= uses[tensor->operands[i]->number];
     }
@@ -90,8 +144,8 @@ static void finish_scoring(ls_network *network, ls_mode mode)
         network->outputs[count++] = output;
     }
     network->outputs[LS_LOGITS] = network->logits;
-    network->outputs[LS_VALUES] = ls_head_values(&network->spec->head, graph, network->logits);
-    if (mode == LS_EVALUATE) network->outputs[count++] = row_losses(network);
+    network->outputs[LS_VALUES] = side_by_side(network, values);
+    if (mode == LS_EVALUATE) network->outputs[count++] = side_by_side(network, row_losses);
     network->output_count = count;
 }
 

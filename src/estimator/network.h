@@ -1,4 +1,5 @@
-/* Builds a model's graph for one purpose: its feeds, what its model_fn makes of them, and the head.
+/* Builds a model's graph for one purpose: its feeds, what its model_fn makes of them, and the
+ * heads.
  */
 #ifndef LS_ESTIMATOR_NETWORK_H
 #define LS_ESTIMATOR_NETWORK_H
@@ -11,7 +12,7 @@ typedef enum ls_mode { LS_TRAIN, LS_TRAIN_FOR_HOST, LS_EVALUATE, LS_PREDICT } ls
 
 /* The places of the outputs. In prediction, and in training for the host, the named ones follow. */
 enum { LS_LOSS, LS_WEIGHTED_LOSSES };
-enum { LS_LOGITS, LS_VALUES, LS_ROW_LOSSES };
+enum { LS_LOGITS, LS_VALUES, LS_ROW_LOSSES /* a column for each head */ };
 enum { LS_FIRST_NAMED = 2, LS_MOST_NAMED = 16, LS_MOST_OUTPUTS = LS_FIRST_NAMED + LS_MOST_NAMED };
 
 /* The caller destroys the graph, after a failure too. It owns all the rest. */
@@ -22,8 +23,9 @@ struct ls_network {
     size_t output_count;
 
     const ls_spec *spec;
-    ls_tensor **feeds, **features; /* by feature column: as it is fed, and as numbers */
-    ls_tensor *label, *weight;
+    ls_tensor **feeds;                    /* in the order of ls_spec_recipe */
+    ls_tensor **features;                 /* by feature column, as numbers, once it is asked for */
+    ls_tensor **tables;                   /* likewise, by a feature's `table` */
     ls_tensor *logits, *losses, *penalty; /* as the model_fn set them */
 };
 
@@ -31,5 +33,15 @@ struct ls_network {
  * that is wanted only for its variables. */
 ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples *examples,
                            ls_network *network, ls_error *err);
+
+/* A feature as numbers. Its table, if it has one of its own, is made in the scope of the first
+ * call. */
+ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature);
+
+/* The feed of a source, which may be NULL. */
+static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_source *source)
+{
+    return source ? network->feeds[ls_feed_of(&network->spec->features, source)] : NULL;
+}
 
 #endif

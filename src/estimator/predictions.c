@@ -2,91 +2,167 @@
 
 #include <stdlib.h>
 
-/* Strings live in the arena of the scores. */
-struct ls_predictions {
-    size_t rows, class_count, kept_count;
+/* What the heads share. Strings live in the arena of the scores. */
+typedef struct results {
+    size_t rows, kept_count, head_count;
     ls_scores scores;
-    const char **classes, **kept_names, **kept;
+    const char **kept_names, **kept;
+    ls_predictions *heads;
+} results;
+
+struct ls_predictions {
+    results *all;
+    const char *name;
+    ls_range logits, values;
+    size_t class_count;
+    const char **classes;
+    const char **lists; /* by row, in a multilabel task */
 };
 
-static const char *copy_text(ls_predictions *predictions, ls_text text)
+static const char *copy_text(results *all, ls_text text)
 {
-    return ls_arena_text(&predictions->scores.arena, text.bytes, text.length);
+    return ls_arena_text(&all->scores.arena, text.bytes, text.length);
 }
 
-static void keep_column(ls_predictions *predictions, size_t index, const ls_column *column)
+static void keep_column(results *all, size_t index, const ls_column *column)
 {
     const size_t word_count = ls_dictionary_size(&column->words);
-    const char **words = LS_NEW(&predictions->scores.arena, const char *, word_count);
+    const char **words = LS_NEW(&all->scores.arena, const char *, word_count);
     for (size_t i = 0; words && i < word_count; i++)
-        words[i] = copy_text(predictions, ls_dictionary_at(&column->words, i));
-    predictions->kept_names[index] = copy_text(predictions, ls_text_of(column->name));
-    for (size_t row = 0; words && row < predictions->rows; row++) {
-        const char **cell = &predictions->kept[row * predictions->kept_count + index];
+        words[i] = copy_text(all, ls_dictionary_at(&column->words, i));
+    all->kept_names[index] = copy_text(all, ls_text_of(column->name));
+    for (size_t row = 0; words && row < all->rows; row++) {
+        const char **cell = &all->kept[row * all->kept_count + index];
         if (column->type == LS_CELL_WORD) {
             *cell = words[ls_word_at(column, row)];
             continue;
         }
         char text[LS_NUMBER_TEXT_SIZE] = "";
         if (!isnan(ls_number_at(column, row))) ls_format_number(ls_number_at(column, row), text);
-        *cell = copy_text(predictions, ls_text_of(text));
+        *cell = copy_text(all, ls_text_of(text));
     }
 }
 
-static ls_status add_text(ls_predictions *predictions, const ls_spec *spec, const ls_table *table,
-                          ls_error *err)
+static ls_status keep_columns(results *all, const json_t *keep, const ls_table *table,
+                              ls_error *err)
 {
-    const json_t *keep = ls_settings_value(spec->settings, "keep");
-    ls_arena *arena = &predictions->scores.arena;
-    predictions->class_count = ls_dictionary_size(&spec->head.classes);
-    predictions->kept_count = json_array_size(keep);
-    predictions->classes = LS_NEW(arena, const char *, predictions->class_count);
-    predictions->kept_names = LS_NEW(arena, const char *, predictions->kept_count);
-    predictions->kept = LS_NEW(arena, const char *, predictions->kept_count * table->rows);
+    ls_arena *arena = &all->scores.arena;
+    all->kept_count = json_array_size(keep);
+    all->kept_names = LS_NEW(arena, const char *, all->kept_count);
+    all->kept = LS_NEW(arena, const char *, all->kept_count * table->rows);
     LS_TRY(ls_arena_check(arena, err));
-    for (size_t i = 0; i < predictions->class_count; i++)
-        predictions->classes[i] = copy_text(predictions, ls_dictionary_at(&spec->head.classes, i));
-    for (size_t i = 0; i < predictions->kept_count; i++) {
+    for (size_t i = 0; i < all->kept_count; i++) {
         ls_column *column = NULL;
         LS_TRY(ls_table_require(table, json_string_value(json_array_get(keep, i)), "--keep",
                                 LS_INVALID_ARGUMENT, &column, err));
         if (column->width != 1)
             return ls_fail(err, LS_INVALID_ARGUMENT, "--keep cannot copy '%s', which is an array",
                            column->name);
-        keep_column(predictions, i, column);
+        keep_column(all, i, column);
     }
     return ls_arena_check(arena, err);
 }
 
+static ls_status list_classes(ls_predictions *view, const ls_head *head, ls_error *err)
+{
+    results *all = view->all;
+    view->lists = LS_NEW(&all->scores.arena, const char *, all->rows);
+    const char *separator = head->separator ? head->separator : "|";
+    ls_buffer text = {0};
+    bool whole = view->lists && ls_buffer_reserve(&text, 1);
+    for (size_t row = 0; whole && row < all->rows; row++) {
+        const float *logits = ls_predictions_logits(view, row);
+        text.size = 0;
+        for (size_t i = 0; i < view->class_count; i++) {
+            const ls_text name = ls_dictionary_at(&head->classes, i);
+            if (logits[i] > 0)
+                whole &=
+                    ls_buffer_append(&text, separator, text.size > 0 ? strlen(separator) : 0) &&
+                    ls_buffer_append(&text, name.bytes, name.length);
+        }
+        view->lists[row] = copy_text(all, (ls_text){text.data, text.size});
+    }
+    ls_buffer_release(&text);
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status add_heads(results *all, const ls_heads *heads, ls_error *err)
+{
+    ls_arena *arena = &all->scores.arena;
+    all->head_count = heads->count;
+    all->heads = LS_NEW(arena, ls_predictions, heads->count);
+    LS_TRY(ls_arena_check(arena, err));
+    for (size_t i = 0; i < heads->count; i++) {
+        const ls_head *head = &heads->list[i];
+        ls_predictions *view = &all->heads[i];
+        *view = (ls_predictions){all, head->name ? copy_text(all, ls_text_of(head->name)) : NULL,
+                                 head->logits, head->values, ls_dictionary_size(&head->classes)};
+        if (head->task == LS_CUSTOM)
+            view->logits.count = view->values.count = all->scores.widths[LS_LOGITS];
+        view->classes = LS_NEW(arena, const char *, view->class_count);
+        for (size_t n = 0; view->classes && n < view->class_count; n++)
+            view->classes[n] = copy_text(all, ls_dictionary_at(&head->classes, n));
+        if (head->task == LS_MULTILABEL) LS_TRY(list_classes(view, head, err));
+    }
+    return ls_arena_check(arena, err);
+}
+
+static void destroy(results *all)
+{
+    ls_arena_release(&all->scores.arena);
+    free(all);
+}
+
 ls_status ls_predict(ls_scorer scorer, ls_table *table, ls_predictions **out, ls_error *err)
 {
-    ls_predictions *predictions = calloc(1, sizeof *predictions);
-    if (!predictions) return ls_fail_memory(err);
-    predictions->rows = table->rows;
+    const ls_spec *spec = scorer.spec;
+    results *all = calloc(1, sizeof *all);
+    if (!all) return ls_fail_memory(err);
+    all->rows = table->rows;
     ls_examples examples;
-    ls_status status = ls_examples_encode(table, &scorer.spec->features, 0, &examples, err);
+    ls_status status = ls_examples_encode(table, (ls_recipe){&spec->features}, &examples, err);
     if (status == LS_OK)
-        status = ls_score(scorer, LS_PREDICT, &examples, (ls_rows){NULL, table->rows},
-                          &predictions->scores, err);
+        status = ls_score(scorer, LS_PREDICT, &examples, (ls_rows){NULL, table->rows}, &all->scores,
+                          err);
     ls_examples_release(&examples);
-    if (status == LS_OK) status = add_text(predictions, scorer.spec, table, err);
     if (status == LS_OK)
-        *out = predictions;
+        status = keep_columns(all, ls_settings_value(spec->settings, "keep"), table, err);
+    if (status == LS_OK) status = add_heads(all, &spec->heads, err);
+    if (status == LS_OK)
+        *out = all->heads;
     else
-        ls_predictions_destroy(predictions);
+        destroy(all);
     return status;
 }
 
 void ls_predictions_destroy(ls_predictions *predictions)
 {
-    if (!predictions) return;
-    ls_arena_release(&predictions->scores.arena);
-    free(predictions);
+    if (predictions) destroy(predictions->all);
 }
 
 size_t ls_predictions_rows(const ls_predictions *predictions)
 {
-    return predictions ? predictions->rows : 0;
+    return predictions ? predictions->all->rows : 0;
+}
+
+size_t ls_predictions_head_count(const ls_predictions *predictions)
+{
+    return predictions ? predictions->all->head_count : 0;
+}
+
+const ls_predictions *ls_predictions_head(const ls_predictions *predictions, size_t index)
+{
+    return index < ls_predictions_head_count(predictions) ? &predictions->all->heads[index] : NULL;
+}
+
+const char *ls_predictions_head_name(const ls_predictions *predictions)
+{
+    return predictions ? predictions->name : NULL;
+}
+
+size_t ls_predictions_value_count(const ls_predictions *predictions)
+{
+    return predictions ? predictions->values.count : 0;
 }
 
 size_t ls_predictions_class_count(const ls_predictions *predictions)
@@ -102,13 +178,18 @@ const char *ls_predictions_class_name(const ls_predictions *predictions, size_t 
 static const float *output_row(const ls_predictions *predictions, size_t output, size_t row)
 {
     if (row >= ls_predictions_rows(predictions)) return NULL;
-    return predictions->scores.outputs[output] + row * predictions->scores.widths[output];
+    const ls_scores *scores = &predictions->all->scores;
+    const size_t first = output == LS_LOGITS   ? predictions->logits.first
+                         : output == LS_VALUES ? predictions->values.first
+                                               : 0;
+    return scores->outputs[output] + row * scores->widths[output] + first;
 }
 
 const char *ls_predictions_class(const ls_predictions *predictions, size_t row)
 {
     const float *logits = output_row(predictions, LS_LOGITS, row);
     if (!logits) return NULL;
+    if (predictions->lists) return predictions->lists[row];
     return ls_predictions_class_name(
         predictions, ls_most_likely_class(logits, ls_predictions_logit_count(predictions)));
 }
@@ -120,7 +201,7 @@ const float *ls_predictions_values(const ls_predictions *predictions, size_t row
 
 size_t ls_predictions_logit_count(const ls_predictions *predictions)
 {
-    return predictions ? predictions->scores.widths[LS_LOGITS] : 0;
+    return predictions ? predictions->logits.count : 0;
 }
 
 const float *ls_predictions_logits(const ls_predictions *predictions, size_t row)
@@ -133,9 +214,10 @@ const float *ls_predictions_output(const ls_predictions *predictions, const char
 {
     if (count) *count = 0;
     for (size_t i = LS_FIRST_NAMED;
-         name && row < ls_predictions_rows(predictions) && i < predictions->scores.count; i++) {
-        if (strcmp(name, predictions->scores.names[i]) != 0) continue;
-        if (count) *count = predictions->scores.widths[i];
+         name && row < ls_predictions_rows(predictions) && i < predictions->all->scores.count;
+         i++) {
+        if (strcmp(name, predictions->all->scores.names[i]) != 0) continue;
+        if (count) *count = predictions->all->scores.widths[i];
         return output_row(predictions, i, row);
     }
     return NULL;
@@ -143,16 +225,18 @@ const float *ls_predictions_output(const ls_predictions *predictions, const char
 
 size_t ls_predictions_kept_count(const ls_predictions *predictions)
 {
-    return predictions ? predictions->kept_count : 0;
+    return predictions ? predictions->all->kept_count : 0;
 }
 
 const char *ls_predictions_kept_name(const ls_predictions *predictions, size_t column)
 {
-    return column < ls_predictions_kept_count(predictions) ? predictions->kept_names[column] : NULL;
+    return column < ls_predictions_kept_count(predictions) ? predictions->all->kept_names[column]
+                                                           : NULL;
 }
 
 const char *ls_predictions_kept(const ls_predictions *predictions, size_t row, size_t column)
 {
-    if (column >= ls_predictions_kept_count(predictions) || row >= predictions->rows) return NULL;
-    return predictions->kept[row * predictions->kept_count + column];
+    if (column >= ls_predictions_kept_count(predictions) || row >= predictions->all->rows)
+        return NULL;
+    return predictions->all->kept[row * predictions->all->kept_count + column];
 }

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "estimator/job.h"
+
 #include "estimator/run.h"
-#include "lockstep/version.h"
+
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
 
@@ -12,11 +12,8 @@ static json_t *describe(const ls_run *run)
 {
     const ls_session *session = &run->session;
     const ls_spec *spec = &session->spec;
-    json_t *description =
-        json_pack("{ss ss so sO sO sO sO}", "release", ls_version(), "model",
-                  spec->own.build ? "own" : "dnn", "settings", ls_job_values(spec->settings),
-                  "given", run->given, "head", spec->head.description, "columns",
-                  spec->features.description, "data", session->rows.fingerprints);
+    json_t *description = ls_json_put(ls_spec_describe(spec), "given", json_incref(run->given));
+    description = ls_json_put(description, "data", json_incref(session->rows.fingerprints));
     ls_digest digest;
     if (spec->own.build) {
         description = ls_json_put(description, "variables", ls_weights_describe(session->weights));

@@ -1,6 +1,7 @@
 #include "estimator/session.h"
 
 #include "estimator/job.h"
+#include "graph/optimizer_settings.h"
 #include "store/checkpoint.h"
 
 static ls_status refuse_other_model(const ls_session *session, ls_error *err)
@@ -17,7 +18,7 @@ static ls_status check_kind(const ls_session *session, const json_t *stored, ls_
     const bool own = session->spec.own.build != NULL;
     if (!own && ls_settings_is(session->spec.settings, "task", "custom"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "--task custom is for a model_fn in a C program");
-    if (!stored || ls_json_text_is(stored, "model", own ? "own" : "dnn")) return LS_OK;
+    if (!stored || ls_json_text_is(stored, "model", "own") == own) return LS_OK;
     ls_error_set(err, LS_CONFLICT, "it was trained %s a model_fn", own ? "without" : "with");
     return refuse_other_model(session, err);
 }
@@ -51,6 +52,14 @@ static ls_status make_weights(ls_session *session, const ls_tensor_file *checkpo
     return LS_OK;
 }
 
+static uint64_t last_step(const ls_session *session, ls_job_rows shape)
+{
+    const ls_settings *job = session->spec.settings;
+    if (ls_settings_given(job, "steps")) return (uint64_t)ls_settings_int(job, "steps");
+    if (shape.streamed || !ls_settings_given(job, "epochs")) return UINT64_MAX;
+    return (uint64_t)ls_settings_int(job, "epochs") * ls_epoch_steps(&session->rows.order);
+}
+
 static ls_status open_with(const ls_session_request *request, const ls_data *data,
                            ls_session *session, ls_error *err)
 {
@@ -64,6 +73,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     ls_training_rows *rows = &session->rows;
     LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
                                  stored, rows, err));
+    LS_TRY(ls_optimizer_fit_length(session->spec.settings, last_step(session, shape), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
                             &rows->training.examples, network, err));

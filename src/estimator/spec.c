@@ -1,39 +1,69 @@
 #include "estimator/spec.h"
 
 #include "data/fit.h"
+#include "estimator/job.h"
+#include "lockstep/version.h"
+
+static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err)
+{
+    if (!schema) {
+        LS_TRY(ls_features_given(spec->settings, &spec->features, err));
+        if (spec->features.count > 0) return LS_OK;
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "an input_fn's rows cannot be read in advance, so describe its columns with "
+                       "dnn_columns or linear_columns");
+    }
+    json_t *columns = json_incref(schema->given.description);
+    ls_status status =
+        columns ? LS_OK : ls_fit_columns(schema, rows, spec->settings, &columns, err);
+    if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
+    json_decref(columns);
+    return status;
+}
 
 ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err)
 {
-    json_t *head = NULL, *columns = json_incref(ls_settings_value(spec->settings, "dnn_columns"));
-    if (!schema && !columns)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "an input_fn's rows cannot be read in advance, so describe its columns with "
-                       "dnn_columns");
-    ls_status status = schema ? ls_head_fit(schema, rows, spec->settings, &head, err)
-                              : ls_head_declare(spec->settings, &head, err);
-    if (status == LS_OK) status = ls_head_parse(head, &spec->head, err);
-    if (status == LS_OK && !columns)
-        status = ls_fit_columns(schema, rows, spec->settings, &columns, err);
-    if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
-    if (status == LS_OK && spec->head.label && ls_columns_use(columns, spec->head.label))
-        status = ls_fail(err, LS_INVALID_ARGUMENT, "--dnn-columns takes the label '%s' as an input",
-                         spec->head.label);
-    json_decref(head);
-    json_decref(columns);
+    json_t *heads = NULL;
+    ls_status status = ls_heads_fit(schema, rows, spec->settings, &heads, err);
+    if (status == LS_OK) status = ls_heads_parse(heads, &spec->heads, err);
+    json_decref(heads);
+    if (status == LS_OK) status = fit_features(spec, schema, rows, err);
+    for (size_t i = 0; status == LS_OK && i < spec->heads.count; i++) {
+        const char *label = spec->heads.list[i].label;
+        if (label && ls_features_use(&spec->features, label))
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "a feature column takes the label '%s' as an input", label);
+    }
     return status;
 }
 
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err)
 {
-    LS_TRY(ls_head_parse(json_object_get(description, "head"), &spec->head, err));
+    LS_TRY(ls_heads_parse(json_object_get(description, "heads"), &spec->heads, err));
     return ls_features_parse(json_object_get(description, "columns"), &spec->features, err);
+}
+
+const char *ls_spec_kind(const ls_spec *spec)
+{
+    const ls_features *features = &spec->features;
+    if (spec->own.build) return "own";
+    return features->deep_count == features->count ? "dnn"
+           : features->deep_count == 0             ? "linear"
+                                                   : "wide-deep";
+}
+
+json_t *ls_spec_describe(const ls_spec *spec)
+{
+    return json_pack("{ss ss so sO sO}", "release", ls_version(), "model", ls_spec_kind(spec),
+                     "settings", ls_job_values(spec->settings), "heads", spec->heads.description,
+                     "columns", spec->features.description);
 }
 
 void ls_spec_release(ls_spec *spec)
 {
     ls_settings_destroy(spec->settings);
     ls_features_release(&spec->features);
-    ls_head_release(&spec->head);
+    ls_heads_release(&spec->heads);
     *spec = (ls_spec){0};
 }
 
@@ -41,15 +71,13 @@ static bool keeps_text(const void *context, const char *column)
 {
     const ls_spec *spec = context;
     if (ls_settings_lists(spec->settings, "keep", column)) return true;
-    if (spec->head.label && strcmp(column, spec->head.label) == 0) return !spec->head.numeric_label;
-    bool as_number = false;
-    for (size_t i = 0; i < spec->features.count; i++) {
-        const ls_feature *feature = &spec->features.list[i];
-        if (strcmp(feature->key, column) != 0) continue;
-        if (feature->encoding == LS_ENCODE_VOCABULARY) return true;
-        as_number = true;
-    }
-    return !as_number;
+    const ls_use *use = ls_features_use(&spec->features, column);
+    bool as_text = use && use->as_text, as_numbers = use && use->as_numbers;
+    for (const ls_head *head = spec->heads.list; head < spec->heads.list + spec->heads.count;
+         head++)
+        if (head->label && strcmp(column, head->label) == 0)
+            *(head->numeric_label ? &as_numbers : &as_text) = true;
+    return as_text || !as_numbers;
 }
 
 ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_table *table, ls_error *err)

@@ -2,11 +2,11 @@
 #ifndef LS_ESTIMATOR_SPEC_H
 #define LS_ESTIMATOR_SPEC_H
 
-#include "data/features.h"
+#include "data/examples.h"
 #include "estimator/head.h"
 #include "lockstep/network.h"
 
-/* With no function, it is the canned DNN. */
+/* With no function, it is a canned model. */
 typedef struct ls_own_model {
     ls_model_fn *build;
     void *context;
@@ -16,15 +16,27 @@ typedef struct ls_own_model {
 typedef struct ls_spec {
     ls_settings *settings; /* owned */
     ls_features features;
-    ls_head head;
+    ls_heads heads;
     ls_own_model own;
 } ls_spec;
 
-/* Both fill the features and the head of a spec that has its settings: from the training rows, or
+/* Both fill the features and the heads of a spec that has its settings: from the training rows, or
  * from a checkpoint's description. With no schema, the settings must say everything. */
 ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
 void ls_spec_release(ls_spec *spec);
+
+/* The part of a stored model's description that ls_spec_parse and ls_job_adopt read. */
+json_t *ls_spec_describe(const ls_spec *spec);
+
+/* "dnn", "linear", "wide-deep" or "own". */
+const char *ls_spec_kind(const ls_spec *spec);
+
+/* A labelled row: the features' feeds, and then the heads'. */
+static inline ls_recipe ls_spec_recipe(const ls_spec *spec)
+{
+    return (ls_recipe){&spec->features, spec->heads.feed_widths, spec->heads.feed_count};
+}
 
 /* Reads the data as this model needs it, keeping the text of the columns that `keep` lists. */
 ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_table *table, ls_error *err);

@@ -15,7 +15,7 @@ ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err)
     ls_error_append(err, "; --learning-rate %g is probably too high%s%s",
                     ls_settings_float(job, "learning_rate"),
                     raw ? ", or the raw numbers too large" : "",
-                    run->session.spec.head.weight ? ", or the row weights too large" : "");
+                    run->session.spec.heads.list->weight ? ", or the row weights too large" : "");
     if (run->saved_step != LS_NEVER)
         ls_error_append(err, ". The checkpoint of step %" PRIu64 " is intact", run->saved_step);
     if (err) err->status = LS_DIVERGED;

@@ -29,9 +29,11 @@ static ls_status fit_spec(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_err
 {
     LS_TRY(ls_spec_fit(spec, schema, rows, err));
     /* A later run that spells out what was inferred is the same job. */
+    const ls_head *head = spec->heads.list;
+    if (spec->heads.count > 1) return LS_OK;
     if (!ls_settings_given(spec->settings, "task"))
-        ls_settings_set(spec->settings, "task", ls_task_names[spec->head.task]);
-    if (spec->head.label) ls_settings_set(spec->settings, "label", spec->head.label);
+        ls_settings_set(spec->settings, "task", ls_task_names[head->task]);
+    if (head->label) ls_settings_set(spec->settings, "label", head->label);
     return ls_settings_check(spec->settings, err);
 }
 
@@ -42,11 +44,11 @@ static ls_status fit(ls_spec *spec, ls_training_rows *rows, ls_schema *schema, c
     LS_TRY(split(rows, schema->table.rows, err));
     LS_TRY(fit_spec(spec, schema, rows->order.rows, err));
     rows->schema = ls_schema_describe(schema);
-    if (!ls_settings_given(spec->settings, "dnn_columns"))
+    if (schema->given.count == 0)
         rows->fingerprints =
             ls_json_put(rows->fingerprints, "names", ls_column_names(&schema->table));
     if (!rows->schema || !rows->fingerprints) return ls_fail_memory(err);
-    return ls_encoded_encode(spec, &schema->table, &rows->training, err);
+    return ls_encoded_encode(spec, &schema->table, (ls_shuffle){0}, &rows->training, err);
 }
 
 static ls_status refuse_other_data(const ls_training_rows *rows, ls_error *err)
@@ -66,7 +68,8 @@ static ls_status reload(ls_training_rows *rows, ls_table *table, const ls_data *
     const char *added = names ? ls_new_column(names, table) : NULL;
     if (added) ls_error_set(err, LS_CONFLICT, "its data had no column '%s'", added);
     const ls_status status =
-        added ? LS_BAD_DATA : ls_encoded_encode(rows->spec, table, &rows->training, err);
+        added ? LS_BAD_DATA
+              : ls_encoded_encode(rows->spec, table, (ls_shuffle){0}, &rows->training, err);
     if (status != LS_OK) return status == LS_BAD_DATA ? refuse_other_data(rows, err) : status;
     if (names) rows->fingerprints = ls_json_put(rows->fingerprints, "names", json_incref(names));
     return rows->fingerprints ? split(rows, table->rows, err) : ls_fail_memory(err);
@@ -105,9 +108,9 @@ static ls_status load_validation(ls_training_rows *rows, const ls_presence *pres
 
 static ls_status check_validation_weight(const ls_training_rows *rows, ls_error *err)
 {
-    if (!rows->validation || !rows->validation->weights) return LS_OK;
-    for (size_t i = 0; i < rows->validation_rows.count; i++)
-        if (rows->validation->weights[ls_rows_at(rows->validation_rows, i)] > 0) return LS_OK;
+    if (!rows->validation ||
+        !ls_weightless_head(rows->spec, rows->validation, rows->validation_rows))
+        return LS_OK;
     return ls_fail(err, LS_BAD_DATA,
                    "every validation row has weight 0; raise --validation, or give --epochs");
 }
@@ -140,7 +143,7 @@ static ls_status open_infeed(ls_training_rows *rows, const ls_presence *presence
     const ls_spec *spec = rows->spec;
     ls_examples *examples = &rows->training.examples;
     LS_TRY(split(rows, 0, err));
-    LS_TRY(ls_examples_lay_out(&spec->features, spec->head.weight ? 2 : 1, examples, err));
+    LS_TRY(ls_examples_lay_out(ls_spec_recipe(spec), examples, err));
     const size_t batch_size = rows->order.batch_size,
                  slots = ls_queue_slots(batch_size * examples->record_size);
     ls_supply *supplies = LS_NEW(&examples->arena, ls_supply, slots);
@@ -178,7 +181,8 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, cons
                                          json_object_get(rows->fingerprints, "training"));
     facts = ls_fingerprint_facts(facts, "validation",
                                  json_object_get(rows->fingerprints, "validation"));
-    facts = ls_json_put(facts, "the description of the label", json_incref(spec->head.description));
+    facts =
+        ls_json_put(facts, "the description of the label", json_incref(spec->heads.description));
     return ls_team_agree(presence->team, facts, err);
 }
 

@@ -126,7 +126,7 @@ static ls_tensor *build(ls_graph *graph, const ls_tensor *wanted, json_t *detail
     case LS_OP_SLICE: return ls_graph_slice(graph, a, wanted->index, wanted->columns);
     case LS_OP_LOOKUP: return ls_graph_lookup(graph, a, b);
     case LS_OP_LIST_SIZE: return ls_graph_list_size(graph, a);
-    case LS_OP_INDICATOR: return ls_graph_indicator(graph, a, wanted->columns);
+    case LS_OP_INDICATOR: return ls_graph_indicator(graph, a, NULL, wanted->columns);
     case LS_OP_SOFTMAX: return ls_graph_softmax(graph, a);
     case LS_OP_SOFTMAX_LOSS: return ls_graph_softmax_loss(graph, a, b);
     case LS_OP_SUM_COLUMNS: return ls_graph_sum_columns(graph, a);

@@ -20,13 +20,27 @@ ls_tensor *ls_graph_dense(ls_graph *graph, ls_tensor *x, size_t units)
     return ls_graph_add(graph, ls_graph_matmul(graph, x, kernel), bias);
 }
 
+ls_tensor *ls_graph_embedding_table(ls_graph *graph, const char *name, size_t size,
+                                    size_t dimension)
+{
+    return ls_graph_variable(graph, name, LS_TABLE, size, dimension, LS_TRUNCATED_NORMAL,
+                             1 / sqrtf((float)dimension));
+}
+
 ls_tensor *ls_graph_embedding(ls_graph *graph, ls_tensor *ids, size_t size, size_t dimension,
                               ls_combiner combiner)
 {
+    ls_tensor *table = ls_graph_embedding_table(graph, "embedding_weights", size, dimension);
+    return ls_graph_combine(graph, table, ids, NULL, combiner, 0);
+}
+
+ls_tensor *ls_graph_combine(ls_graph *graph, ls_tensor *table, ls_tensor *ids, ls_tensor *weights,
+                            ls_combiner combiner, float max_norm)
+{
     if ((unsigned)combiner > LS_COMBINE_SQRTN)
         return ls_graph_refuse(graph, "embedding: unknown combiner");
-    ls_tensor *table = ls_graph_variable(graph, "embedding_weights", LS_TABLE, size, dimension,
-                                         LS_TRUNCATED_NORMAL, 1 / sqrtf((float)dimension));
+    if (weights || max_norm != 0)
+        return ls_graph_refuse(graph, "weights and max_norm are not built yet");
     ls_tensor *sum = ls_graph_lookup(graph, table, ids);
     if (!sum || combiner == LS_COMBINE_SUM || ids->columns == 1) return sum;
     ls_tensor *divisor = ls_graph_list_size(graph, ids);

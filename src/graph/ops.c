@@ -205,8 +205,9 @@ ls_tensor *ls_graph_list_size(ls_graph *graph, ls_tensor *ids)
     return add_op(graph, LS_OP_LIST_SIZE, LS_BATCH, 1, ids, NULL);
 }
 
-ls_tensor *ls_graph_indicator(ls_graph *graph, ls_tensor *ids, size_t size)
+ls_tensor *ls_graph_indicator(ls_graph *graph, ls_tensor *ids, ls_tensor *weights, size_t size)
 {
+    if (weights) return ls_graph_refuse(graph, "weights are not built yet");
     if (!accept(graph, "indicator", ids, IDS)) return NULL;
     return add_op(graph, LS_OP_INDICATOR, LS_BATCH, size, ids, NULL);
 }

@@ -15,6 +15,10 @@ ls_tensor *ls_graph_broadcast(ls_graph *graph, ls_tensor *x, size_t rows, size_t
 
 ls_tensor *ls_graph_list_size(ls_graph *graph, ls_tensor *ids);
 
+/* With TensorFlow's initial distribution. */
+ls_tensor *ls_graph_embedding_table(ls_graph *graph, const char *name, size_t size,
+                                    size_t dimension);
+
 /* Gives a variable a new value at the end of each step. A variable has one writer. */
 ls_tensor *ls_graph_assign(ls_graph *graph, ls_tensor *variable, ls_tensor *value);
 

@@ -71,3 +71,22 @@ ls_optimizer ls_optimizer_from(const ls_settings *settings)
                           .every_row = compat,
                           .averages = ls_settings_flag(settings, "average_weights")};
 }
+
+void ls_optimizer_fill_defaults(ls_settings *job)
+{
+    const ls_optimizer optimizer = ls_optimizer_from(job);
+    ls_settings_set_float(job, "learning_rate", optimizer.learning_rate);
+    ls_settings_set_float(job, "weight_decay", optimizer.weight_decay);
+}
+
+ls_status ls_optimizer_fit_length(ls_settings *job, uint64_t last_step, ls_error *err)
+{
+    (void)last_step;
+    return ls_settings_check(job, err);
+}
+
+void ls_graph_train(ls_graph *graph, const ls_settings *settings, ls_tensor *loss)
+{
+    const ls_optimizer optimizer = ls_optimizer_from(settings);
+    ls_graph_minimize(graph, &optimizer, loss);
+}

@@ -11,4 +11,14 @@ ls_status ls_optimizer_check(const ls_settings *given, ls_error *err);
 /* A rate or a decay that was not given takes that optimizer's default. */
 ls_optimizer ls_optimizer_from(const ls_settings *settings);
 
+/* Writes the defaults that depend on the optimizer into the job, so that they are stored with it.
+ */
+void ls_optimizer_fill_defaults(ls_settings *job);
+
+/* Likewise for those that depend on the run's last step, which is UINT64_MAX if it is not known. */
+ls_status ls_optimizer_fit_length(ls_settings *job, uint64_t last_step, ls_error *err);
+
+/* Makes each step follow the loss, as the settings say. */
+void ls_graph_train(ls_graph *graph, const ls_settings *settings, ls_tensor *loss);
+
 #endif

@@ -1,4 +1,4 @@
-/* An own loop's variables, as a checkpoint with no head or columns. */
+/* An own loop's variables, as a checkpoint with no heads or columns. */
 #include "distribute/variable.h"
 #include "graph/optimizer.h"
 #include "lockstep/version.h"

@@ -44,9 +44,9 @@ static void build(model *out, const ls_optimizer *optimizer, bool sparse, const 
     ls_graph *graph = out->rig.graph;
     ls_tensor *variable = rig_variable(&out->rig, sparse ? LS_TABLE : LS_MATRIX, ROWS, COLUMNS);
     ls_tensor *ids = rig_given_ids(&out->rig, 1, out->ids);
-    ls_tensor *rows = sparse
-                          ? ls_graph_lookup(graph, variable, ids)
-                          : ls_graph_matmul(graph, ls_graph_indicator(graph, ids, ROWS), variable);
+    ls_tensor *rows =
+        sparse ? ls_graph_lookup(graph, variable, ids)
+               : ls_graph_matmul(graph, ls_graph_indicator(graph, ids, NULL, ROWS), variable);
     ls_tensor *products =
         ls_graph_multiply(graph, rows, rig_given_input(&out->rig, COLUMNS, out->values));
     ls_graph_minimize(graph, optimizer,

@@ -45,10 +45,10 @@ TEST(every_default_is_a_valid_value)
 {
     ls_report *table = NULL;
     OK(ls_settings_describe(&table, &err));
-    assert_int_equal(ls_report_count(table), ls_settings_count);
+    assert_int_equal(ls_report_count(table), ls_setting_count());
     ls_settings *settings = ls_settings_create();
-    for (size_t i = 0; i < ls_settings_count; i++) {
-        const ls_setting *setting = &ls_settings_table[i];
+    for (size_t i = 0; ls_setting_at(i); i++) {
+        const ls_setting *setting = ls_setting_at(i);
         assert_string_equal(ls_report_text(ls_report_at(table, i), "name"), setting->name);
         if (setting->fallback) ls_settings_set(settings, setting->name, setting->fallback);
         if (setting->compat) ls_settings_set(settings, setting->name, setting->compat);

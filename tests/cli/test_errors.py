@@ -207,7 +207,7 @@ class Errors(Case):
             says = ["bad.csv, line 9, column 'y'", f"'{text}'", "--categorical"]
             self.refuse_training(self.with_cell(9, "y", text), says=says)
         self.train("told", "bad.csv --categorical y", JOB)
-        self.assertEqual(self.report("inspect told")["head"]["classes"], ["?", "no", "yes"])
+        self.assertEqual(self.report("inspect told")["heads"][0]["classes"], ["?", "no", "yes"])
         self.train("none", self.with_cell(9, "y", "none"), JOB)
         countries = ["NA", *(f"A{letter}" for letter in "ABCDEFGHIJKLMNOPQRSTU")]
         self.train("many", self.write("many.csv", enumerate(countries), "xy"), JOB)
@@ -218,13 +218,13 @@ class Errors(Case):
             says = ["big.csv, line 3, column 'y'", "--categorical"]
             self.refuse_training("big.csv", task, says=says)
         self.train("told", "big.csv --categorical y", JOB)
-        self.assertIn(str(2**53 + 1), self.report("inspect told")["head"]["classes"])
+        self.assertIn(str(2**53 + 1), self.report("inspect told")["heads"][0]["classes"])
         self.train("values", "big.csv --task regression", JOB)
         self.train("many", self.write("many.csv", [[i, i << 60] for i in range(21)], "xy"), JOB)
 
     def test_options_that_contradict_each_other(self):
         columns = ["--dnn-columns", '[{"type": "numeric", "key": "x1"}]']
-        says = ["'x1'", "--ignore", "--dnn-columns"]
+        says = ["'x1'", "--ignore", "a feature column"]
         self.refuse_training("rows.csv --ignore x1", columns, code=2, says=says)
         self.write("values.csv", make_rows(100, "regression"))
         says = ["'y'", "--categorical", "--task regression"]

@@ -47,11 +47,11 @@ class Jobs(Case):
 
     def test_classes_can_be_fixed(self):
         self.train("m", self.job, "--steps 2 --label-vocabulary yes,maybe,no")
-        self.assertEqual(self.report("inspect m")["head"]["classes"], ["yes", "maybe", "no"])
+        self.assertEqual(self.report("inspect m")["heads"][0]["classes"], ["yes", "maybe", "no"])
         job = f"train --model-dir n {self.job}"
         self.refused(job, "--label-vocabulary yes,maybe", code=1, says=["'no' is not a class"])
         self.refused(job, "--label-vocabulary a,b --n-classes 3", code=2, says=["--n-classes"])
-        self.refused(job, "--n-classes 3 --task binary", code=2, says=["3 classes"])
+        self.refused(job, "--n-classes 3 --task binary", code=2, says=["two classes", "has 3"])
 
     def test_an_output_that_is_not_finite_names_its_row(self):
         columns = [

@@ -19,7 +19,7 @@ static ls_tensor *any_source(rig *on, ls_tensor **shared_table)
     switch (kind) {
     case 0: return rig_input(on, width);
     case 1: return rig_bytes(on, width);
-    case 2: return ls_graph_indicator(graph, rig_ids(on, length, width, false), width);
+    case 2: return ls_graph_indicator(graph, rig_ids(on, length, width, false), NULL, width);
     case 3:
         if (!*shared_table) *shared_table = rig_variable(on, LS_TABLE, size, width);
         return ls_graph_lookup(graph, *shared_table,

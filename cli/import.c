@@ -1,0 +1,7 @@
+#include "cli.h"
+
+ls_status run_import(const arguments *args, ls_error *err)
+{
+    (void)args;
+    return fail(err, LS_UNSUPPORTED, "not built yet");
+}

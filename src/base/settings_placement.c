@@ -1,0 +1,48 @@
+#include "base/settings_groups.h"
+
+// clang-format off
+static const ls_setting list[] = {
+    {"strategy", "placement", "auto|default|one-device|mirrored|multi-worker|parameter-server", "auto",
+     .type = LS_SETTING_CHOICE, PLACEMENT,
+     .help = "where the replicas are; parameter-server, without a cluster, is central storage"},
+    {"replicas", "placement", "N", INTEGER(1, 1024), PLACEMENT,
+     .help = "how many in each process share a batch; they are logical, and may outnumber the threads"},
+    {"threads", "placement", "N", INTEGER(1, 4096), NETWORK,
+     .help = "real cores to use; all that this process may use if not given"},
+    {"device", "placement", "A,B", .type = LS_SETTING_TEXT_LIST, PLACEMENT,
+     .help = "logical devices, such as /cpu:0,/cpu:1"},
+    {"cores_per_replica", "placement", "1|2|4|8", INTEGER(-1e9, 1e9), PLACEMENT,
+     .help = "split each layer's outputs over this many logical cores"},
+    {"computation_shape", "placement", "X,Y,Z", .type = LS_SETTING_INTEGER_LIST, .least = 1,
+     .most = 2, PLACEMENT, .help = "the older way to give the cores of a replica: their product"},
+    {"num_shards", "placement", "N", INTEGER(1, 1024), PLACEMENT,
+     .help = "the count of all replicas, which any other setting must agree with"},
+    {"packed_variables", "placement", NULL, "true", .type = LS_SETTING_FLAG, PLACEMENT,
+     .help = "share one copy of each variable among the replicas"},
+    {"iterations_per_loop", "placement", "N|TIME", "0.03s", .type = LS_SETTING_TEXT,
+     .commands = "train bench",
+     .help = "steps to run between hooks: a count, or a time such as 30s, 5m or 1h"},
+    {"input_mode", "placement", "per-replica|per-host|per-host-v2|broadcast", "per-host", SHARED,
+     .type = LS_SETTING_CHOICE, PLACEMENT, .help = "who calls an input_fn, and for how many rows"},
+    {"eval_input_mode", "placement", "per-host|sliced", "per-host", SHARED, .type = LS_SETTING_CHOICE,
+     PLACEMENT, .help = "sliced makes one host call an input_fn to evaluate and predict"},
+    {"initial_infeed_sleep_secs", "placement", "SECONDS", "0", INTEGER(0, 86400),
+     .commands = "train", .help = "wait this long before the first batch"},
+    {"host_call_every_n_steps", "placement", "N", "1", INTEGER(1, 1e15), .commands = "",
+     .help = "how often the host call gets a step's outputs"},
+    {"coordinator", "placement", "HOST:PORT", .type = LS_SETTING_TEXT, PLACEMENT,
+     .help = "the address of rank 0, where the launcher does not give it"},
+    {"timeout", "placement", "SECONDS", "120", REAL(0.1, 1e7), NETWORK,
+     .help = "how long another task may take to start, or stay silent"},
+    {"all_reduce", "placement", "SPEC", "tree", .type = LS_SETTING_TEXT, SHARED, PLACEMENT,
+     .help = "a list of ALGORITHM[:SHARDS[:LIMIT]]; only tree keeps the same bits"},
+    {"num_packs", "placement", "N", "0", INTEGER(0, 1024), SHARED, PLACEMENT,
+     .help = "join the gradients, and reduce them in this many equal parts"},
+    {"agg_small_grads_max_bytes", "placement", "BYTES", "0", INTEGER(0, 1e12), SHARED, PLACEMENT,
+     .help = "reduce neighbouring gradients of up to this size together"},
+    {"agg_small_grads_max_group", "placement", "N", "10", INTEGER(0, 1e6), SHARED, PLACEMENT,
+     .help = "the most small gradients to reduce together"},
+};
+// clang-format on
+
+const ls_setting_group ls_placement_settings = {list, LS_COUNT(list)};

@@ -1,0 +1,116 @@
+#include "data/guess.h"
+
+#include <stdlib.h>
+
+#include "data/convert.h"
+#include "data/formatted.h"
+#include "data/targets.h"
+
+/* A column with more distinct numbers than this, in nine cells of ten, is numbers with a mistake in
+ * them. Reading it as categories would quietly give a poor model. */
+enum { MANY_NUMBERS = 20 };
+
+typedef enum meaning { MISSING, NUMBER, FORMATTED, TEXT, MEANING_COUNT } meaning;
+
+static meaning meaning_of(const ls_table *table, ls_text text)
+{
+    double value = 0;
+    if (ls_cell_number(table, text, &value)) return isnan(value) ? MISSING : NUMBER;
+    return ls_looks_like_number(text) ? FORMATTED : TEXT;
+}
+
+static ls_status refuse_formatted(const ls_table *table, const ls_field *field,
+                                  const ls_column *column, size_t cell, ls_error *err)
+{
+    const ls_text text = ls_dictionary_at(&column->words, (size_t)ls_word_at(column, cell));
+    ls_cell_error(table, column, cell, err,
+                  "'%.*s' is a formatted number; write the column's numbers plainly, like -1200.5, "
+                  "or name it in --categorical to read it as categories",
+                  LS_QUOTED(text));
+    if (!field->target) ls_error_append(err, ", or in --ignore to leave it out");
+    return LS_BAD_DATA;
+}
+
+ls_status ls_guess_kind(const ls_table *table, ls_field *field, ls_column *column, ls_error *err)
+{
+    field->kind = LS_NUMERIC;
+    LS_TRY(ls_settle_column(table, column, err));
+    if (column->type != LS_CELL_WORD) return LS_OK;
+    const size_t word_count = ls_dictionary_size(&column->words);
+    uint8_t *meanings = calloc(word_count + 1, 1);
+    if (!meanings) return ls_fail_memory(err);
+    size_t words[MEANING_COUNT] = {0}, cells[MEANING_COUNT] = {0}, first_formatted = 0;
+    for (size_t i = 0; i < word_count; i++) {
+        meanings[i] = (uint8_t)meaning_of(table, ls_dictionary_at(&column->words, i));
+        words[meanings[i]]++;
+    }
+    for (size_t cell = 0; cell < table->rows * column->width; cell++) {
+        if (cells[FORMATTED] == 0) first_formatted = cell;
+        cells[meanings[ls_word_at(column, cell)]]++;
+    }
+    free(meanings);
+    const bool few_words = cells[NUMBER] + cells[FORMATTED] >= 9 * cells[TEXT];
+    if (cells[FORMATTED] > (few_words ? 0 : cells[TEXT]))
+        return refuse_formatted(table, field, column, first_formatted, err);
+    if (cells[TEXT] > 0 && !(few_words && words[NUMBER] > MANY_NUMBERS))
+        field->kind = LS_CATEGORICAL;
+    return LS_OK;
+}
+
+/* Among many classes, such as countries, NA is more likely to be one of them. */
+static ls_status check_text_classes(const ls_table *table, const ls_column *labels, ls_error *err)
+{
+    size_t classes = 0;
+    for (size_t i = 0; i < ls_dictionary_size(&labels->words); i++)
+        classes += !ls_spells_missing(ls_dictionary_at(&labels->words, i));
+    if (classes > LS_FEW_CLASSES || classes == ls_dictionary_size(&labels->words)) return LS_OK;
+    for (size_t cell = 0; cell < table->rows * labels->width; cell++) {
+        if (ls_word_at(labels, cell) < 0) continue;
+        const ls_text text = ls_dictionary_at(&labels->words, (size_t)ls_word_at(labels, cell));
+        if (ls_spells_missing(text))
+            return ls_fail_cell(table, labels, cell, err,
+                                "the label '%.*s' looks missing; fill it in or remove the row, or "
+                                "name the column in --categorical if this is a class",
+                                LS_QUOTED(text));
+    }
+    return LS_OK;
+}
+
+static bool has_few_values(const ls_column *numbers, size_t cells)
+{
+    double seen[LS_FEW_CLASSES];
+    size_t count = 0;
+    for (size_t cell = 0; cell < cells; cell++) {
+        const double value = ls_number_at(numbers, cell);
+        bool known = isnan(value);
+        for (size_t i = 0; i < count; i++)
+            known |= seen[i] == value;
+        if (known) continue;
+        if (count == LS_FEW_CLASSES) return false;
+        seen[count++] = value;
+    }
+    return true;
+}
+
+/* From 2^53 on, neighbouring whole numbers are one double, and would be one class. */
+static ls_status check_numeric_classes(const ls_table *table, const json_t *target,
+                                       const ls_column *labels, ls_error *err)
+{
+    const size_t cells = table->rows * labels->width;
+    if (ls_target_is_quantity(target) ||
+        (!json_object_get(target, "task") && !has_few_values(labels, cells)))
+        return LS_OK;
+    for (size_t cell = 0; cell < cells; cell++)
+        if (fabs(ls_number_at(labels, cell)) >= 0x1p53)
+            return ls_fail_cell(table, labels, cell, err,
+                                "the label is 2^53 or more in size, where numbers cannot be told "
+                                "from their neighbours; name the column in --categorical to read "
+                                "its classes as text, or train with --task regression");
+    return LS_OK;
+}
+
+ls_status ls_check_label(const ls_table *table, const ls_field *label, ls_error *err)
+{
+    if (label->kind == LS_CATEGORICAL) return check_text_classes(table, label->values, err);
+    return check_numeric_classes(table, label->target, label->values, err);
+}

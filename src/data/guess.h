@@ -1,0 +1,13 @@
+/* Tells numbers from categories, where the user has not. */
+#ifndef LS_DATA_GUESS_H
+#define LS_DATA_GUESS_H
+
+#include "data/schema.h"
+
+/* Sets the field's kind, or refuses a column that either choice would misread. */
+ls_status ls_guess_kind(const ls_table *table, ls_field *field, ls_column *column, ls_error *err);
+
+/* Refuses a label whose classes are probably not what the user means. */
+ls_status ls_check_label(const ls_table *table, const ls_field *label, ls_error *err);
+
+#endif

@@ -1,0 +1,218 @@
+#include "data/source.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "data/hash.h"
+
+enum { MOST_CROSSED = 64 };
+
+static ls_status parse_number(const json_t *column, ls_source *source, ls_error *err)
+{
+    const json_t *flag = json_object_get(column, "missing_flag");
+    if (flag && !json_is_boolean(flag))
+        return ls_refuse_column(err, "'missing_flag' must be true or false");
+    source->missing_flag = json_is_true(flag);
+    LS_TRY(ls_column_number(column, "mean", -(double)FLT_MAX, &source->mean, err));
+    LS_TRY(ls_column_number(column, "deviation", 1e-30, &source->deviation, err));
+    LS_TRY(ls_column_number(column, "clip", 0, &source->clip, err));
+    return ls_column_number(column, "default_value", -(double)FLT_MAX, &source->default_value, err);
+}
+
+static ls_status parse_buckets(const json_t *column, ls_source *source, ls_arena *arena,
+                               ls_error *err)
+{
+    const json_t *list = json_object_get(column, "boundaries");
+    source->name = ls_arena_format(arena, "%s_bucketized", source->key);
+    source->boundary_count = json_array_size(list);
+    source->id_count = (source->boundary_count + 1) * source->width;
+    source->boundaries = LS_NEW(arena, float, source->boundary_count);
+    LS_TRY(ls_arena_check(arena, err));
+    bool rising = source->boundary_count > 0 && source->id_count <= INT32_MAX;
+    for (size_t i = 0; i < source->boundary_count; i++) {
+        const json_t *boundary = json_array_get(list, i);
+        source->boundaries[i] = (float)json_number_value(boundary);
+        rising &= json_is_number(boundary) &&
+                  (i == 0 || source->boundaries[i] > source->boundaries[i - 1]);
+    }
+    return rising ? LS_OK : ls_refuse_column(err, "'boundaries' must be a list of rising numbers");
+}
+
+static ls_status parse_default_id(const json_t *column, ls_source *source, ls_error *err)
+{
+    const json_t *value = json_object_get(column, "default_value");
+    size_t id = 0;
+    if (!value || json_integer_value(value) == -1) return LS_OK;
+    LS_TRY(ls_column_count(column, "default_value", 0, source->id_count - 1, &id, err));
+    source->default_value = (double)id;
+    return LS_OK;
+}
+
+static ls_status parse_words(const json_t *list, ls_source *source, ls_error *err)
+{
+    bool all_integers = true;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        char digits[LS_NUMBER_TEXT_SIZE];
+        all_integers &= json_is_integer(item);
+        if (json_is_integer(item))
+            (void)ls_report_json(ls_report_view(item), digits, sizeof digits);
+        else if (!json_is_string(item))
+            return ls_refuse_column(
+                err, "item %zu of 'vocabulary' is not text or a whole number; quote it", i + 1);
+        const char *word = json_is_string(item) ? json_string_value(item) : digits;
+        const int32_t id = ls_dictionary_add(&source->vocabulary, ls_text_of(word));
+        if (id < 0) return ls_fail_memory(err);
+        if ((size_t)id != i) return ls_refuse_column(err, "'%.60s' is in 'vocabulary' twice", word);
+    }
+    source->integers |= all_integers;
+    return LS_OK;
+}
+
+static ls_status parse_vocabulary(const json_t *column, ls_source *source, ls_error *err)
+{
+    const json_t *list = json_object_get(column, "vocabulary");
+    const size_t size = json_array_size(list);
+    if (size == 0)
+        return ls_refuse_column(
+            err, "give a 'vocabulary' of text or whole numbers, or a 'vocabulary_file'");
+    LS_TRY(parse_words(list, source, err));
+    if (ls_json_text_is(column, "dtype", "string")) source->integers = false;
+    size_t buckets = 0;
+    LS_TRY(ls_column_count(column, "num_oov_buckets", 0, INT32_MAX - size, &buckets, err));
+    source->id_count = size + buckets;
+    source->default_value = -1;
+    LS_TRY(parse_default_id(column, source, err));
+    if (buckets == 0 || source->default_value == -1) return LS_OK;
+    return ls_refuse_column(err, "give 'num_oov_buckets' or 'default_value', not both");
+}
+
+static ls_status parse_cells(const json_t *column, ls_source *source, ls_error *err)
+{
+    static const char *const types[] = {"string", "int64"};
+    source->name = source->key = ls_json_text(column, "key");
+    if (!source->key) return ls_refuse_column(err, "'key' must name a column of the data");
+    const json_t *separator = json_object_get(column, "separator");
+    if (separator && json_string_length(separator) == 0)
+        return ls_refuse_column(err, "'separator' must be text");
+    source->separator = json_string_value(separator);
+    size_t type = 0;
+    LS_TRY(ls_column_choice(column, "dtype", types, LS_COUNT(types), &type, err));
+    source->integers = type == 1;
+    return ls_column_width(column, &source->width, err);
+}
+
+static ls_source blank(ls_column_type type)
+{
+    return (ls_source){.type = type,
+                       .width = 1,
+                       .deviation = 1,
+                       .clip = (double)FLT_MAX,
+                       .default_value = (double)NAN};
+}
+
+/* Any source but a cross. */
+static ls_status parse_leaf(const json_t *column, ls_arena *arena, ls_source *source, ls_error *err)
+{
+    LS_TRY(parse_cells(column, source, err));
+    switch (source->type) {
+    case LS_NUMERIC_COLUMN: return parse_number(column, source, err);
+    case LS_BUCKETIZED_COLUMN: return parse_buckets(column, source, arena, err);
+    case LS_VOCABULARY_COLUMN: return parse_vocabulary(column, source, err);
+    case LS_RAW_COLUMN: return LS_OK;
+    default:
+        LS_TRY(ls_column_count(column, "num_buckets", 1, INT32_MAX, &source->id_count, err));
+        return parse_default_id(column, source, err);
+    }
+}
+
+/* Lists a cross's keys, with those of each cross among them in its place. */
+static ls_status flatten_keys(json_t *cross, json_t **keys, size_t *count, ls_error *err)
+{
+    json_t *waiting[MOST_CROSSED] = {cross};
+    for (size_t depth = 1; depth > 0;) {
+        json_t *key = waiting[--depth];
+        ls_column_type type = LS_RAW_COLUMN;
+        LS_TRY(ls_column_type_of(key, &type, err));
+        if (type != LS_CROSSED_COLUMN) {
+            keys[(*count)++] = key;
+            continue;
+        }
+        const json_t *inner = json_object_get(key, "keys");
+        if (json_array_size(inner) < 2 || *count + depth + json_array_size(inner) > MOST_CROSSED)
+            return ls_refuse_column(err, "'keys' must list from 2 to %d columns", MOST_CROSSED);
+        for (size_t i = json_array_size(inner); i-- > 0;)
+            waiting[depth++] = json_array_get(inner, i);
+    }
+    return LS_OK;
+}
+
+/* TensorFlow hashes a raw feature that has one value a row after all the others. */
+static bool goes_last(const json_t *key)
+{
+    return ls_json_text_is(key, "type", "raw") && !json_object_get(key, "separator");
+}
+
+static ls_status add_part(json_t *key, ls_arena *arena, ls_source *cross, ls_error *err)
+{
+    ls_column_type type = LS_RAW_COLUMN;
+    LS_TRY(ls_column_type_of(key, &type, err));
+    if (type == LS_NUMERIC_COLUMN || type == LS_HASH_COLUMN || type > LS_RAW_COLUMN)
+        return ls_refuse_column(err, "a %s column cannot be crossed; %s", ls_column_type_name(type),
+                                type == LS_NUMERIC_COLUMN ? "bucketize it first"
+                                : type == LS_HASH_COLUMN  ? "give the name of its key instead"
+                                                          : "cross the column in its 'of'");
+    ls_source *part = &cross->parts[cross->part_count++];
+    *part = blank(type);
+    LS_TRY(parse_leaf(key, arena, part, err));
+    cross->width = ls_min(cross->width * part->width, LS_LONGEST_CROSS);
+    return LS_OK;
+}
+
+static ls_status parse_cross(json_t *column, ls_arena *arena, ls_source *cross, ls_error *err)
+{
+    json_t *keys[MOST_CROSSED];
+    const char *names[MOST_CROSSED];
+    size_t count = 0, hash_key = 0;
+    LS_TRY(flatten_keys(column, keys, &count, err));
+    LS_TRY(ls_column_count(column, "num_buckets", 1, INT32_MAX, &cross->id_count, err));
+    LS_TRY(ls_column_count(column, "hash_key", 0, INT64_MAX, &hash_key, err));
+    cross->hash_key = hash_key != 0 ? hash_key : LS_DEFAULT_HASH_KEY;
+    cross->parts = LS_NEW(arena, ls_source, count);
+    if (!cross->parts) return ls_fail_memory(err);
+    for (size_t i = 0; i < 2 * count; i++)
+        if (goes_last(keys[i % count]) == (i >= count))
+            LS_TRY(add_part(keys[i % count], arena, cross, err));
+    for (size_t i = 0; i < count; i++)
+        names[i] = cross->parts[i].name;
+    cross->name = cross->key = ls_join_names(names, count, "_X_", arena);
+    return ls_arena_check(arena, err);
+}
+
+ls_status ls_source_parse(json_t *column, ls_arena *arena, ls_source *source, ls_error *err)
+{
+    *source = blank(LS_NUMERIC_COLUMN);
+    LS_TRY(ls_column_type_of(column, &source->type, err));
+    return source->type == LS_CROSSED_COLUMN ? parse_cross(column, arena, source, err)
+                                             : parse_leaf(column, arena, source, err);
+}
+
+void ls_source_release(ls_source *source)
+{
+    for (size_t i = 0; i < source->part_count; i++)
+        ls_dictionary_release(&source->parts[i].vocabulary);
+    ls_dictionary_release(&source->vocabulary);
+}
+
+const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena)
+{
+    ls_sort_strings(names, count);
+    size_t size = 1;
+    for (size_t i = 0; i < count; i++)
+        size += strlen(joint) + strlen(names[i]);
+    char *joined = LS_NEW(arena, char, size), *end = joined;
+    for (size_t i = 0; joined && i < count; i++)
+        end = stpcpy(i > 0 ? stpcpy(end, joint) : end, names[i]);
+    return joined;
+}

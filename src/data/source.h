@@ -1,0 +1,56 @@
+/* A source is the part of a feature column that needs no weights: it turns a row's cells into the
+ * numbers or ids of one feed. */
+#ifndef LS_DATA_SOURCE_H
+#define LS_DATA_SOURCE_H
+
+#include "base/dictionary.h"
+#include "data/column_json.h"
+
+enum { LS_LONGEST_CROSS = 1 << 16 };
+
+typedef struct ls_source {
+    ls_column_type type;   /* up to LS_WEIGHTED_COLUMN, whose source gives the weights */
+    const char *name;      /* as TensorFlow would call it */
+    const char *key;       /* the column of the data; for a cross, its name */
+    const char *separator; /* NULL unless the column holds lists */
+    bool integers;         /* it holds whole numbers, where it might hold text */
+    size_t width;          /* of numbers and buckets, and the longest list from an input_fn */
+
+    /* A number becomes (x - mean) / deviation, within ±clip. */
+    double mean, deviation, clip;
+    double default_value; /* for a missing number or an unknown id; NaN if there is none */
+    bool missing_flag;    /* a second input says whether the number was missing */
+
+    size_t id_count;
+    bool lenient; /* only indicators take it, so an identity out of range counts for nothing */
+    float *boundaries;
+    size_t boundary_count;
+    ls_dictionary vocabulary; /* ids after its last are the buckets for unknown values */
+
+    struct ls_source *parts; /* of a cross, in the order in which they are hashed */
+    size_t part_count;
+    uint64_t hash_key;
+
+    const struct ls_source *weighed; /* the ids that these weights go with */
+} ls_source;
+
+/* Takes a column of a type before LS_WEIGHTED_COLUMN, and borrows from it. Release the source after
+ * a failure too. */
+ls_status ls_source_parse(json_t *column, ls_arena *arena, ls_source *source, ls_error *err);
+void ls_source_release(ls_source *source);
+
+/* Sorts the names, and gives them in one string. NULL when out of memory. */
+const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena);
+
+static inline bool ls_source_gives_ids(const ls_source *source)
+{
+    return source->type != LS_NUMERIC_COLUMN && source->type != LS_WEIGHTED_COLUMN;
+}
+
+static inline bool ls_source_reads_text(const ls_source *source)
+{
+    return source->type == LS_VOCABULARY_COLUMN || source->type == LS_HASH_COLUMN ||
+           source->type == LS_RAW_COLUMN;
+}
+
+#endif
