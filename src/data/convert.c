@@ -43,15 +43,13 @@ bool ls_cell_integer(ls_text text, int64_t *out)
 {
     const size_t sign = text.length > 0 && (text.bytes[0] == '-' || text.bytes[0] == '+');
     bool plain = text.length > sign;
-    int64_t size = 0;
+    const int direction = sign && text.bytes[0] == '-' ? -1 : 1;
+    *out = 0;
     for (size_t i = sign; plain && i < text.length; i++)
         plain = text.bytes[i] >= '0' && text.bytes[i] <= '9' &&
-                !__builtin_mul_overflow(size, 10, &size) &&
-                !__builtin_add_overflow(size, text.bytes[i] - '0', &size);
-    if (plain) {
-        *out = text.bytes[0] == '-' ? -size : size;
-        return true;
-    }
+                !__builtin_mul_overflow(*out, 10, out) &&
+                !__builtin_add_overflow(*out, direction * (text.bytes[i] - '0'), out);
+    if (plain) return true;
     double value = 0;
     if (!ls_parse_number(text, &value) || value != floor(value) || fabs(value) >= 0x1p53)
         return false;

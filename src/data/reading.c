@@ -24,6 +24,7 @@ static bool id_of_integer(const ls_reading *in, ls_text text, int64_t *id)
     if (!ls_cell_integer(text, &value) &&
         !(ls_cell_number(in->table, text, &number) && isnan(number)))
         return false;
+    if (value == LS_ABSENT && in->source->type == LS_RAW_COLUMN) return false;
     char digits[LS_NUMBER_TEXT_SIZE];
     (void)snprintf(digits, sizeof digits, "%" PRId64, value);
     *id = value == -1                         ? LS_ABSENT
@@ -45,7 +46,7 @@ static ls_status look_up_words(ls_reading *in, ls_arena *arena, ls_error *err)
             if (ls_word_at(in->values, cell) == (int32_t)i)
                 return ls_fail_cell(
                     in->table, in->values, cell, err,
-                    "'%.*s' is not a whole number of 64 bits, as the model takes here",
+                    "'%.*s' is not a whole number below 2^63 in size, as the model takes here",
                     LS_QUOTED(text));
     }
     return LS_OK;
