@@ -168,10 +168,10 @@ static ls_status read_stream(ls_stream *stream, const char *labels, ls_text_filt
     return ls_read_csv(stream, filter, table, err);
 }
 
-ls_status ls_data_load(const ls_data *data, const char *missing, ls_text_filter filter,
+ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
                        ls_table *table, ls_error *err)
 {
-    *table = (ls_table){.missing = missing};
+    *table = (ls_table){.missing = settings ? ls_settings_text(settings, "missing") : NULL};
     LS_TRY(ls_data_check(data, err));
     const char *const *paths = data->paths.data, *const *labels = data->label_paths.data;
     const size_t count = data->paths.size / sizeof *paths;

@@ -1,6 +1,7 @@
 #ifndef LS_DATA_DATA_H
 #define LS_DATA_DATA_H
 
+#include "base/settings.h"
 #include "data/readers.h"
 #include "lockstep/input.h"
 
@@ -13,9 +14,9 @@ struct ls_data {
     ls_error mistake;
 };
 
-/* Reads the data into a table of at least one row, which borrows from it and from `missing`. The
- * caller releases the table, after a failure too. */
-ls_status ls_data_load(const ls_data *data, const char *missing, ls_text_filter filter,
+/* Reads the data into a table of at least one row, which borrows from it and from the settings,
+ * which may be NULL. The caller releases the table, after a failure too. */
+ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
                        ls_table *table, ls_error *err);
 
 /* Reads the data once, into data in memory that borrows from it. The caller destroys that, after a

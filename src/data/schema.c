@@ -181,8 +181,7 @@ ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_s
     ls_table *table = &schema->table;
     LS_TRY(ls_targets_list(settings, &schema->targets, err));
     LS_TRY(ls_features_given(settings, &schema->given, err));
-    LS_TRY(ls_data_load(data, ls_settings_text(settings, "missing"),
-                        (ls_text_filter){keeps_text, schema}, table, err));
+    LS_TRY(ls_data_load(data, settings, (ls_text_filter){keeps_text, schema}, table, err));
     LS_TRY(ls_check_header(table, err));
     LS_TRY(check_names(schema, err));
     json_t *first = json_array_get(schema->targets, 0);

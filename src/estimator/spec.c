@@ -82,6 +82,5 @@ static bool keeps_text(const void *context, const char *column)
 
 ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_table *table, ls_error *err)
 {
-    return ls_data_load(data, ls_settings_text(spec->settings, "missing"),
-                        (ls_text_filter){keeps_text, spec}, table, err);
+    return ls_data_load(data, spec->settings, (ls_text_filter){keeps_text, spec}, table, err);
 }
