@@ -190,8 +190,10 @@ static ls_status read_file(reader *in, ls_error *err)
     }
 }
 
-ls_status ls_read_csv(ls_stream *stream, ls_text_filter filter, ls_table *table, ls_error *err)
+ls_status ls_read_csv(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
+                      ls_table *table, ls_error *err)
 {
+    (void)settings;
     reader in = {.csv = {.stream = stream}, .filter = filter, .table = table};
     const ls_status status = read_file(&in, err);
     ls_buffer_release(&in.csv.fields);

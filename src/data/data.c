@@ -138,10 +138,10 @@ static ls_status borrow_columns(const ls_table *owner, ls_table *table, ls_error
 /* Formats that people try, by their first bytes. */
 static ls_status refuse_foreign(const ls_stream *stream, ls_error *err)
 {
-    static const char *const formats[][2] = {
-        {"\xff\xfe", "UTF-16 text"},       {"\xfe\xff", "UTF-16 text"},
-        {"PAR1\x15", "Parquet"},           {"PK\x03\x04", "a zip archive or a spreadsheet"},
-        {"\x28\xb5\x2f\xfd", "zstd data"}, {"\x93NUMPY", "a NumPy array"}};
+    static const char *const formats[][2] = {{"PAR1\x15", "Parquet"},
+                                             {"PK\x03\x04", "a zip archive or a spreadsheet"},
+                                             {"\x28\xb5\x2f\xfd", "zstd data"},
+                                             {"\x93NUMPY", "a NumPy array"}};
     for (size_t i = 0; i < LS_COUNT(formats); i++)
         if (ls_stream_starts_with(stream, formats[i][0], strlen(formats[i][0])))
             return ls_fail(err, LS_BAD_DATA, "%s is %s; save it as CSV in UTF-8, plain or gzipped",
@@ -149,8 +149,8 @@ static ls_status refuse_foreign(const ls_stream *stream, ls_error *err)
     return LS_OK;
 }
 
-static ls_status read_stream(ls_stream *stream, const char *labels, ls_text_filter filter,
-                             ls_table *table, ls_error *err)
+static ls_status read_stream(ls_stream *stream, const char *labels, const ls_settings *settings,
+                             ls_text_filter filter, ls_table *table, ls_error *err)
 {
     const bool idx = ls_is_idx(stream);
     if (ls_table_column_count(table) > 0 && idx != table->from_idx)
@@ -165,7 +165,7 @@ static ls_status read_stream(ls_stream *stream, const char *labels, ls_text_filt
                        "--label",
                        stream->name);
     LS_TRY(refuse_foreign(stream, err));
-    return ls_read_csv(stream, filter, table, err);
+    return ls_read_csv(stream, settings, filter, table, err);
 }
 
 ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
@@ -190,7 +190,7 @@ ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text
         ls_stream stream;
         ls_status status = ls_stream_open(&stream, paths[i], err);
         if (status == LS_OK)
-            status = read_stream(&stream, labels ? labels[i] : NULL, filter, table, err);
+            status = read_stream(&stream, labels ? labels[i] : NULL, settings, filter, table, err);
         ls_stream_close(&stream);
         if (status != LS_OK) return status;
     }

@@ -2,6 +2,7 @@
 #ifndef LS_DATA_READERS_H
 #define LS_DATA_READERS_H
 
+#include "base/settings.h"
 #include "data/stream.h"
 #include "data/table.h"
 
@@ -12,7 +13,9 @@ typedef struct ls_text_filter {
     const void *context;
 } ls_text_filter;
 
-ls_status ls_read_csv(ls_stream *stream, ls_text_filter filter, ls_table *table, ls_error *err);
+/* `settings` may be NULL. */
+ls_status ls_read_csv(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
+                      ls_table *table, ls_error *err);
 
 bool ls_is_idx(const ls_stream *stream);
 

@@ -109,7 +109,7 @@ TEST(mistakes_have_a_line_and_a_column)
     REFUSED(load_text(""), LS_BAD_DATA, "in.csv is empty");
     REFUSED(load_text("\xff\xfe"
                       "a"),
-            LS_BAD_DATA, "is UTF-16");
+            LS_BAD_DATA, "UTF-16");
 }
 
 static const char *many_numbers(const char *last_row)
