@@ -57,15 +57,19 @@ c_files() {
     find bench cli examples include src testing tests -name '*.[ch]' | sort
 }
 
+# install_venv DIR REQUIREMENTS
+install_venv() {
+    cmp -s "$2" "$1/requirements.txt" && return
+    echo "Installing the packages of $2 in $1"
+    "$PYTHON" -m venv "$1"
+    "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
+    cp "$2" "$1/requirements.txt"
+}
+
 # Debian 12 has no ruff, and other versions of either tool would judge the code differently.
 install_python_tools() {
     local tools=$BUILD/tools
-    if ! cmp -s scripts/requirements.txt "$tools/requirements.txt"; then
-        echo "Installing ruff and mypy in $tools"
-        "$PYTHON" -m venv --clear "$tools"
-        "$tools/bin/pip" install --quiet --disable-pip-version-check -r scripts/requirements.txt
-        cp scripts/requirements.txt "$tools"
-    fi
+    install_venv "$tools" scripts/requirements.txt
     export PATH=$tools/bin:$PATH RUFF_CACHE_DIR=$tools/ruff-cache MYPY_CACHE_DIR=$tools/mypy-cache
 }
 
