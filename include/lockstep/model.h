@@ -10,11 +10,10 @@
 
 typedef struct ls_model ls_model;
 
-/* `path` is one checkpoint, or a model directory: then its best checkpoint if training validated,
- * else its latest. Of the settings, only `keep`, `importance`, those of placement and, for an
- * input_fn, `eval_steps` and `eval_batch_size` matter. Among several workers, only the chief's path
- * is read.
- */
+/* `path` is an exported safetensors file, one checkpoint, or a model directory: then its best
+ * checkpoint if training validated, else its latest. Of the settings, only `keep`, `importance`,
+ * those of placement and, for an input_fn, `eval_steps` and `eval_batch_size` matter. Among several
+ * workers, only the chief's path is read. No file is needed once this returns. */
 LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
                                ls_error *err);
 
@@ -32,6 +31,13 @@ LS_API ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, l
                                    ls_error *err);
 LS_API ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
                                   ls_error *err);
+
+/* Writes one file that scores raw rows, whole or not at all, and never over a checkpoint. `format`
+ * is "safetensors", "onnx", or NULL for ONNX if `path` ends in .onnx and safetensors otherwise.
+ * Among several workers, only the chief writes. Reports the `format`, `step` and `warnings`, and
+ * for ONNX the `inputs` and `outputs`. `out` may be NULL. */
+LS_API ls_status ls_model_export(const ls_model *model, const char *path, const char *format,
+                                 ls_report **out, ls_error *err);
 
 /* Reports the `step`, `weights_digest`, `heads`, `columns`, `variables` and `settings`. */
 LS_API ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err);

@@ -1,35 +1,24 @@
 #include "estimator/model.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/float_mode.h"
-#include "distribute/local_data.h"
-#include "estimator/importance.h"
 #include "estimator/job.h"
-#include "estimator/predictions.h"
+#include "estimator/network.h"
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
-
-struct ls_model {
-    ls_spec spec;
-    ls_placement placement;
-    json_t *description;
-    ls_graph *graph; /* holds the variables' names and shapes */
-    ls_weights *weights;
-    struct company *company; /* NULL unless other tasks take part in its calls */
-};
-
-/* Its calls take turns, and the first to fail ends the company. */
-typedef struct company {
-    ls_presence presence;
-    pthread_mutex_t turn;
-    ls_error failure;
-} company;
 
 static bool lacks_model_fn(const ls_model *model)
 {
     return !model->spec.own.build && ls_json_text_is(model->description, "model", "own");
+}
+
+ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err)
+{
+    if (!lacks_model_fn(model)) return LS_OK;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "this model was made by a model_fn, so only a program that gives that to "
+                   "ls_model_load_own can run it");
 }
 
 /* Without its model_fn, an own model can still be inspected. */
@@ -98,7 +87,7 @@ static ls_status gather_company(ls_model *model, ls_error *err)
     if (model->placement.worker_count == 1 && model->placement.remote_count == 0) return LS_OK;
     model->company = calloc(1, sizeof *model->company);
     if (!model->company) return ls_fail_memory(err);
-    *model->company = (company){.turn = PTHREAD_MUTEX_INITIALIZER};
+    *model->company = (ls_company){.turn = PTHREAD_MUTEX_INITIALIZER};
     return ls_presence_open(&model->placement, model->spec.settings, "evaluate or predict", false,
                             &model->company->presence, err);
 }
@@ -186,80 +175,6 @@ bool ls_is_model(const char *path)
     const bool any = ls_list_checkpoints(path, &steps, NULL) == LS_OK && steps.size > 0;
     ls_buffer_release(&steps);
     return any;
-}
-
-/* One call's rows and threads. Each has its own, so in one process calls never wait for each other.
- */
-typedef struct call {
-    ls_float_mode callers;
-    ls_local_data local;
-    ls_table table;
-    ls_site site;
-    ls_error why;
-} call;
-
-static ls_status begin_call(const ls_model *model, const ls_data *data, call *self)
-{
-    *self = (call){ls_float_mode_enter()};
-    ls_error *err = &self->why;
-    const ls_presence alone = {&model->placement},
-                      *presence = model->company ? &model->company->presence : &alone;
-    if (model->company) (void)pthread_mutex_lock(&model->company->turn);
-    if (model->company) LS_TRY(ls_error_pass(err, &model->company->failure));
-    if (lacks_model_fn(model))
-        return ls_fail(err, LS_UNSUPPORTED,
-                       "this model was made by a model_fn, so only a program that gives that to "
-                       "ls_model_load_own can run it");
-    LS_TRY(ls_local_data_for_scoring(presence, model->spec.settings, data, &self->local, err));
-    LS_TRY(ls_spec_load(&model->spec, self->local.data, &self->table, err));
-    return ls_site_start(presence, ls_ceil_div(self->table.rows, LS_SCORED_ROWS_PER_THREAD),
-                         &self->site, err);
-}
-
-static ls_status end_call(const ls_model *model, call *self, ls_status status, ls_error *err)
-{
-    company *all = model->company;
-    self->why.status = status;
-    ls_site_release(&self->site);
-    ls_table_release(&self->table);
-    ls_local_data_release(&self->local);
-    /* The others may be waiting for this task, and can only be told by leaving. */
-    if (status != LS_OK && all && all->presence.team) {
-        all->failure = self->why;
-        ls_presence_close(&all->presence, &self->why);
-    }
-    if (all) (void)pthread_mutex_unlock(&all->turn);
-    ls_float_mode_leave(&self->callers);
-    return ls_error_pass(err, &self->why);
-}
-
-ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
-                            ls_error *err)
-{
-    if (out) *out = NULL;
-    if (!model) return ls_fail_null(err, "the model");
-    call self;
-    json_t *metrics = NULL;
-    ls_status status = begin_call(model, data, &self);
-    if (status == LS_OK)
-        status = ls_evaluate_table(
-            (ls_scorer){&model->spec, model->weights, &self.site}, &self.table,
-            ls_settings_flag(model->spec.settings, "importance"), &metrics, &self.why);
-    LS_TRY(end_call(model, &self, status, err));
-    return ls_report_give(metrics, out, err);
-}
-
-ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
-                           ls_error *err)
-{
-    if (out) *out = NULL;
-    if (!model || !out) return ls_fail_null(err, "an argument");
-    call self;
-    ls_status status = begin_call(model, data, &self);
-    if (status == LS_OK)
-        status = ls_predict((ls_scorer){&model->spec, model->weights, &self.site}, &self.table, out,
-                            &self.why);
-    return end_call(model, &self, status, err);
 }
 
 ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err)

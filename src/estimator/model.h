@@ -1,9 +1,37 @@
 #ifndef LS_ESTIMATOR_MODEL_H
 #define LS_ESTIMATOR_MODEL_H
 
+#include <pthread.h>
+
+#include "distribute/presence.h"
 #include "estimator/spec.h"
 #include "lockstep/model.h"
 #include "store/safetensors.h"
+
+/* The other tasks that take part in a model's calls. The calls take turns, and the first to fail
+ * ends the company. */
+typedef struct ls_company {
+    ls_presence presence;
+    pthread_mutex_t turn;
+    ls_error failure;
+} ls_company;
+
+struct ls_model {
+    ls_spec spec;
+    ls_placement placement;
+    json_t *description;
+    ls_graph *graph; /* holds the variables' names and shapes */
+    ls_weights *weights;
+    ls_company *company; /* NULL if it works alone */
+};
+
+static inline uint64_t ls_model_step(const ls_model *model)
+{
+    return (uint64_t)json_integer_value(json_object_get(model->description, "step"));
+}
+
+/* Refuses an own model that was loaded without its function. */
+ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err);
 
 /* Loads a checkpoint that is already open, in a task that works alone. */
 ls_status ls_model_read(const ls_tensor_file *file, const ls_settings *settings, ls_own_model own,

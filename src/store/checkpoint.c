@@ -49,29 +49,49 @@ static ls_status write_chunk(void *writer, const chunk *piece, ls_error *err)
     return ls_tensor_writer_add(writer, piece->values, piece->count, err);
 }
 
-static ls_status write_file(ls_tensor_writer *writer, const char *path, const json_t *description,
-                            const ls_weights *weights, ls_error *err)
+static ls_range parts_to_write(const ls_variable_spec *variable, bool serving)
+{
+    return serving ? (ls_range){variable->serving_part, 1} : (ls_range){0, variable->part_count};
+}
+
+static ls_status write_tensors(ls_tensor_writer *writer, const char *path,
+                               const json_t *description, const ls_weights *weights, bool serving,
+                               ls_error *err)
 {
     for (size_t i = 0; i < weights->count; i++) {
         const ls_variable_spec *variable = weights->variables[i].variable;
-        for (size_t part = 0; part < variable->part_count; part++)
-            LS_TRY(ls_tensor_writer_declare(writer, variable->parts[part].name, shape_of(variable),
+        for (size_t n = 0; n < parts_to_write(variable, serving).count; n++)
+            LS_TRY(ls_tensor_writer_declare(writer, variable->parts[n].name, shape_of(variable),
                                             variable->rows * variable->columns, err));
     }
     LS_TRY(ls_tensor_writer_begin(writer, path, description, err));
-    for (size_t i = 0; i < weights->count; i++)
-        for (size_t part = 0; part < weights->variables[i].variable->part_count; part++)
-            LS_TRY(visit_chunks(&weights->variables[i], part, write_chunk, writer, err));
+    for (size_t i = 0; i < weights->count; i++) {
+        const ls_range parts = parts_to_write(weights->variables[i].variable, serving);
+        for (size_t n = 0; n < parts.count; n++)
+            LS_TRY(visit_chunks(&weights->variables[i], parts.first + n, write_chunk, writer, err));
+    }
     return ls_tensor_writer_commit(writer, err);
+}
+
+static ls_status write_file(const char *path, const json_t *description, const ls_weights *weights,
+                            bool serving, ls_error *err)
+{
+    ls_tensor_writer writer = {0};
+    const ls_status status = write_tensors(&writer, path, description, weights, serving, err);
+    ls_tensor_writer_release(&writer);
+    return status;
 }
 
 ls_status ls_checkpoint_write(const char *path, const json_t *description,
                               const ls_weights *weights, ls_error *err)
 {
-    ls_tensor_writer writer = {0};
-    const ls_status status = write_file(&writer, path, description, weights, err);
-    ls_tensor_writer_release(&writer);
-    return status;
+    return write_file(path, description, weights, false, err);
+}
+
+ls_status ls_checkpoint_write_serving(const char *path, const json_t *description,
+                                      const ls_weights *weights, ls_error *err)
+{
+    return write_file(path, description, weights, true, err);
 }
 
 static ls_status find(const ls_tensor_file *file, const char *name,

@@ -10,6 +10,10 @@
 ls_status ls_checkpoint_write(const char *path, const json_t *description,
                               const ls_weights *weights, ls_error *err);
 
+/* The same with only the weights that predictions use, each under its variable's name. */
+ls_status ls_checkpoint_write_serving(const char *path, const json_t *description,
+                                      const ls_weights *weights, ls_error *err);
+
 /* Check that the file has every part of these variables and, if `exactly`, nothing more; or else
  * give LS_CONFLICT. Nothing is then allocated on the file's word alone. */
 ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph, bool exactly,

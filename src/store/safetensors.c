@@ -159,6 +159,24 @@ static ls_status read_header(ls_tensor_file *file, size_t length, ls_error *err)
                  &file->description, err);
 }
 
+/* The tensors must lie end to end and fill the file, so no header can ask for more memory than the
+ * file's own size, even one whose checksum was made to match. */
+static ls_status check_layout(const ls_tensor_file *file, ls_error *err)
+{
+    json_int_t reached = 0;
+    bool sound = true;
+    for (void *each = json_object_iter(file->header); each;
+         each = json_object_iter_next(file->header, each)) {
+        if (strcmp(json_object_iter_key(each), "__metadata__") == 0) continue;
+        const json_t *offsets = json_object_get(json_object_iter_value(each), "data_offsets");
+        const json_int_t end = json_integer_value(json_array_get(offsets, 1));
+        sound &= json_integer_value(json_array_get(offsets, 0)) == reached && end >= reached;
+        reached = end;
+    }
+    if (sound && (uint64_t)reached == file->size - file->data_start) return LS_OK;
+    return damaged(file, "the sizes of its tensors do not add up to its own", err);
+}
+
 static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
 {
     struct stat facts;
@@ -177,7 +195,8 @@ static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
         return damaged(file, "it ends inside its header", err);
     file->data_start = LENGTH_SIZE + length;
     if (verify) LS_TRY(verify_checksum(file, start, err));
-    return read_header(file, length, err);
+    LS_TRY(read_header(file, length, err));
+    return verify ? check_layout(file, err) : LS_OK;
 }
 
 static ls_status adopt(int descriptor, const char *path, bool verify, ls_tensor_file **out,
@@ -231,7 +250,8 @@ ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, cons
     const uint64_t end = (uint64_t)json_integer_value(json_array_get(offsets, 1));
     uint64_t size = sizeof(float);
     for (size_t i = 0; i < json_array_size(shape); i++)
-        size *= (uint64_t)json_integer_value(json_array_get(shape, i));
+        if (__builtin_mul_overflow(size, json_integer_value(json_array_get(shape, i)), &size))
+            size = UINT64_MAX;
     *offset = file->data_start + start;
     if (ls_json_text_is(entry, "dtype", "F32") &&
         json_equal(json_object_get(entry, "shape"), shape) && start <= end && end - start == size &&

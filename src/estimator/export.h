@@ -1,0 +1,19 @@
+/* A model as one file that scores raw rows. docs/export.md gives the formats. */
+#ifndef LS_ESTIMATOR_EXPORT_H
+#define LS_ESTIMATOR_EXPORT_H
+
+#include "backend/weights.h"
+#include "estimator/spec.h"
+
+/* Writes a safetensors file, whole or not at all, in place of whatever is at `path`. The weights
+ * may be those of a training run, once they are up to date here (ls_site_fetch_all). */
+ls_status ls_export_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
+                                const char *path, ls_error *err);
+
+/* Whether a stored description is an export's, which has no optimizer state and no progress. */
+static inline bool ls_is_export(const json_t *description)
+{
+    return json_is_true(json_object_get(description, "exported"));
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* Evaluating and predicting with a loaded model. */
+#include "base/float_mode.h"
+#include "distribute/local_data.h"
+#include "estimator/importance.h"
+#include "estimator/model.h"
+#include "estimator/predictions.h"
+
+/* One call's rows and threads. Each has its own, so in one process calls never wait for each other.
+ */
+typedef struct call {
+    ls_float_mode callers;
+    ls_local_data local;
+    ls_table table;
+    ls_site site;
+    ls_error why;
+} call;
+
+static ls_status begin_call(const ls_model *model, const ls_data *data, call *self)
+{
+    *self = (call){ls_float_mode_enter()};
+    ls_error *err = &self->why;
+    const ls_presence alone = {&model->placement},
+                      *presence = model->company ? &model->company->presence : &alone;
+    if (model->company) (void)pthread_mutex_lock(&model->company->turn);
+    if (model->company) LS_TRY(ls_error_pass(err, &model->company->failure));
+    LS_TRY(ls_model_require_model_fn(model, err));
+    LS_TRY(ls_local_data_for_scoring(presence, model->spec.settings, data, &self->local, err));
+    LS_TRY(ls_spec_load(&model->spec, self->local.data, &self->table, err));
+    return ls_site_start(presence, ls_ceil_div(self->table.rows, LS_SCORED_ROWS_PER_THREAD),
+                         &self->site, err);
+}
+
+static ls_status end_call(const ls_model *model, call *self, ls_status status, ls_error *err)
+{
+    ls_company *all = model->company;
+    self->why.status = status;
+    ls_site_release(&self->site);
+    ls_table_release(&self->table);
+    ls_local_data_release(&self->local);
+    /* The others may be waiting for this task, and can only be told by leaving. */
+    if (status != LS_OK && all && all->presence.team) {
+        all->failure = self->why;
+        ls_presence_close(&all->presence, &self->why);
+    }
+    if (all) (void)pthread_mutex_unlock(&all->turn);
+    ls_float_mode_leave(&self->callers);
+    return ls_error_pass(err, &self->why);
+}
+
+ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
+                            ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!model) return ls_fail_null(err, "the model");
+    call self;
+    json_t *metrics = NULL;
+    ls_status status = begin_call(model, data, &self);
+    if (status == LS_OK)
+        status = ls_evaluate_table(
+            (ls_scorer){&model->spec, model->weights, &self.site}, &self.table,
+            ls_settings_flag(model->spec.settings, "importance"), &metrics, &self.why);
+    LS_TRY(end_call(model, &self, status, err));
+    return ls_report_give(metrics, out, err);
+}
+
+ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
+                           ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!model || !out) return ls_fail_null(err, "an argument");
+    call self;
+    ls_status status = begin_call(model, data, &self);
+    if (status == LS_OK)
+        status = ls_predict((ls_scorer){&model->spec, model->weights, &self.site}, &self.table, out,
+                            &self.why);
+    return end_call(model, &self, status, err);
+}

@@ -1,0 +1,13 @@
+/* This directory is built only where protobuf-c and onnx.proto are installed. */
+#ifndef LS_ESTIMATOR_ONNX_ONNX_H
+#define LS_ESTIMATOR_ONNX_ONNX_H
+
+#include "backend/weights.h"
+#include "estimator/spec.h"
+
+/* Writes the file, whole or not at all. Adds `inputs` and `outputs` to the report, and a text to
+ * its `warnings` for each input that takes ids. */
+ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_t step,
+                         const char *path, json_t *report, ls_error *err);
+
+#endif
