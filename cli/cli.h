@@ -9,7 +9,7 @@
 
 enum { EXIT_USAGE = 2, EXIT_SIGNALLED = 128 };
 
-/* Borrowed from argv. */
+/* Borrowed from argv, or from the job file. */
 typedef struct word_list {
     const char **words;
     size_t count;
@@ -31,6 +31,7 @@ typedef enum own_option {
     OPTION_EVALUATOR,
     OPTION_MAX_RESTARTS,
     OPTION_GRACE,
+    OPTION_CONFIG,
     OPTION_JSON,
     OPTION_QUIET,
     OPTION_HELP,
@@ -43,6 +44,12 @@ typedef struct arguments {
     word_list operands;
     word_list own[OWN_OPTION_COUNT]; /* each value given; a flag's is its name */
     const char *model_dir;
+    bool holds_out; /* the command line has --validation FRACTION */
+    struct {
+        ls_report *keys;
+        const char **words;
+        char spelled[OWN_OPTION_COUNT][32];
+    } job;           /* what `own` borrows from the job file */
     ls_report *task; /* of ls_task_describe, for the commands that can run in a cluster */
 } arguments;
 

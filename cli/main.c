@@ -81,7 +81,10 @@ static ls_status dispatch(const char *name, word_list rest, ls_error *err)
         if (strcmp(name, names[i]) != 0) continue;
         arguments args;
         ls_status status = parse_arguments(&commands[i], rest, &args, err);
-        if (status == LS_OK) status = run(&commands[i], &args, err);
+        if (status == LS_OK) {
+            status = run(&commands[i], &args, err);
+            if (status != LS_OK) ls_settings_locate(args.settings, err);
+        }
         release_arguments(&args);
         return status;
     }

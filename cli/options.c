@@ -45,6 +45,8 @@ static const option own_options[OWN_OPTION_COUNT] = {
         .fallback = "0", .commands = "launch", .help = "how often to start a failed job again"},
     [OPTION_GRACE] = {.name = "--grace", .group = "run", .value = "SECONDS", .fallback = "5",
         .commands = "launch", .help = "how long the other tasks have to end after one fails"},
+    [OPTION_CONFIG] = {.name = "--config", .group = "run", .value = "JOB",
+        .help = "a YAML or JSON file of options, over which the command line wins"},
     [OPTION_JSON] = {.name = "--json", .group = "output", .help = "print one JSON object"},
     [OPTION_QUIET] = {.name = "--quiet", .group = "output", .help = "show no progress"},
     [OPTION_HELP] = {.name = "--help", .group = "output", .help = "show this"},
@@ -57,6 +59,28 @@ typedef struct catalogue {
     ls_report *settings;
 } catalogue;
 
+static void spell_option(const char *key, char name[NAME_SIZE])
+{
+    (void)snprintf(name, NAME_SIZE, "--%s", key);
+    for (char *at = name; (at = strchr(at, '_'));)
+        *at = '-';
+}
+
+static bool own_applies(const option *own, const command *chosen)
+{
+    return !own->commands || strstr(own->commands, chosen->name);
+}
+
+own_option own_option_for(const command *chosen, const char *key)
+{
+    char name[NAME_SIZE];
+    spell_option(key, name);
+    for (size_t i = 0; i < OWN_OPTION_COUNT; i++)
+        if (strcmp(own_options[i].name, name) == 0 && own_applies(&own_options[i], chosen))
+            return (own_option)i;
+    return OWN_OPTION_COUNT;
+}
+
 static option option_for(const ls_report *setting, const char *command_name)
 {
     option made = {.setting = ls_report_text(setting, "name"),
@@ -64,9 +88,7 @@ static option option_for(const ls_report *setting, const char *command_name)
                    .value = ls_report_text(setting, "value"),
                    .help = ls_report_text(setting, "help"),
                    .fallback = ls_report_text(setting, "default")};
-    (void)snprintf(made.name, sizeof made.name, "--%s", made.setting);
-    for (char *at = made.name; (at = strchr(at, '_'));)
-        *at = '-';
+    spell_option(made.setting, made.name);
     const ls_report *commands = ls_report_get(setting, "commands");
     for (size_t i = 0; i < ls_report_count(commands); i++)
         made.applies |= strcmp(ls_report_text(ls_report_at(commands, i), NULL), command_name) == 0;
@@ -83,7 +105,7 @@ static ls_status list_options(const command *chosen, catalogue *all, ls_error *e
         option *own = &all->list[all->count++];
         *own = own_options[i];
         own->own = (own_option)i;
-        own->applies = !own->commands || strstr(own->commands, chosen->name);
+        own->applies = own_applies(own, chosen);
     }
     return status;
 }
@@ -131,7 +153,9 @@ static void add_word(word_list *list, const char *word)
 static void store(const option *chosen, const char *value, arguments *args)
 {
     if (strcmp(chosen->name, "--model-dir") == 0) args->model_dir = value;
-    if (strcmp(chosen->name, "--validation") == 0 && !is_number(value))
+    const bool validation = strcmp(chosen->name, "--validation") == 0;
+    args->holds_out |= validation && is_number(value);
+    if (validation && !is_number(value))
         add_word(&args->own[OPTION_VALIDATION], value);
     else if (chosen->setting)
         ls_settings_set(args->settings, chosen->setting, value);
@@ -191,11 +215,13 @@ ls_status parse_arguments(const command *chosen, word_list words, arguments *arg
             status = parse_option(chosen, &all, &words, args, err);
     }
     ls_report_destroy(all.settings);
-    return status;
+    return status == LS_OK ? read_config(chosen, args, err) : status;
 }
 
 void release_arguments(arguments *args)
 {
+    ls_report_destroy(args->job.keys);
+    free((void *)args->job.words);
     ls_report_destroy(args->task);
     ls_settings_destroy(args->settings);
     free((void *)args->operands.words);

@@ -22,6 +22,18 @@ LS_API void ls_settings_set_int(ls_settings *settings, const char *name, int64_t
 LS_API void ls_settings_set_float(ls_settings *settings, const char *name, double value);
 LS_API void ls_settings_set_flag(ls_settings *settings, const char *name, bool value);
 
+/* Reads a job file, in YAML or JSON. What the setters give wins over it, before or after, and a
+ * later file wins over an earlier. With a `command`, such as "train", settings that it does not
+ * read are checked and passed over; NULL takes them all. A mistake leaves the settings as they
+ * were. `out` may be NULL. It gets the file's keys with their values, among them those that are the
+ * command's and not settings, such as `eval`. Relative paths start from the file's directory. */
+LS_API ls_status ls_settings_load(ls_settings *settings, const char *path, const char *command,
+                                  ls_report **out, ls_error *err);
+
+/* Some mistakes show only in a later call, such as one inside a feature column. If `err` is about
+ * settings that came from a job file, this adds the file, the line and the key. Call it once. */
+LS_API void ls_settings_locate(const ls_settings *settings, ls_error *err);
+
 /* Reports the first mistake now. */
 LS_API ls_status ls_settings_check(const ls_settings *settings, ls_error *err);
 

@@ -9,8 +9,9 @@
 
 enum { MOST_CHOICES = 16 };
 
-static json_t *parse_item(ls_setting_type type, ls_text text)
+json_t *ls_setting_item(const ls_setting *setting, ls_text text)
 {
+    const ls_setting_type type = setting->type;
     double number = 0;
     const bool numeric = ls_parse_number(ls_text_trim(text), &number) && isfinite(number);
     const bool whole = numeric && number == floor(number) && fabs(number) < 0x1p62;
@@ -23,12 +24,12 @@ static json_t *parse_item(ls_setting_type type, ls_text text)
     return json_stringn_nocheck(text.bytes, text.length);
 }
 
-static json_t *parse_list(ls_setting_type type, const char *text)
+static json_t *parse_list(const ls_setting *setting, const char *text)
 {
     json_t *list = json_array();
     for (const char *at = text; list && *at;) {
         const size_t length = strcspn(at, ",");
-        list = ls_json_push(list, parse_item(type, ls_text_trim((ls_text){at, length})));
+        list = ls_json_push(list, ls_setting_item(setting, ls_text_trim((ls_text){at, length})));
         at += length + (at[length] == ',');
     }
     return list;
@@ -50,7 +51,7 @@ ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t *
                        mistake.text);
     }
     const bool list = setting->type >= LS_SETTING_INTEGER_LIST;
-    *out = list ? parse_list(setting->type, text) : parse_item(setting->type, ls_text_of(text));
+    *out = list ? parse_list(setting, text) : ls_setting_item(setting, ls_text_of(text));
     return *out ? LS_OK : ls_fail_memory(err);
 }
 

@@ -4,11 +4,15 @@
 
 #include "base/json.h"
 #include "base/settings_table.h"
+#include "base/text.h"
 
 /* From the command line's spelling. Text that does not parse stays text, for the check to refuse.
  */
 ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t **out,
                            ls_error *err);
+
+/* Likewise one item of a list. NULL when out of memory. */
+json_t *ls_setting_item(const ls_setting *setting, ls_text text);
 
 ls_status ls_setting_check(const ls_setting *setting, const json_t *value, ls_error *err);
 

@@ -5,11 +5,13 @@
 #include <stdlib.h>
 
 #include "base/float_mode.h"
+#include "base/job_places.h"
 #include "base/setting_value.h"
 #include "base/text.h"
 
 struct ls_settings {
     json_t *given, *defaults, *compat_defaults;
+    json_t *places;   /* of those given by a job file */
     ls_error mistake; /* the first one */
 };
 
@@ -45,7 +47,8 @@ ls_settings *ls_settings_create(void)
     settings->given = json_object();
     settings->defaults = json_object();
     settings->compat_defaults = json_object();
-    bool whole = settings->given != NULL;
+    settings->places = json_object();
+    bool whole = settings->given && settings->places;
     for (size_t i = 0; whole && ls_setting_at(i); i++) {
         const ls_setting *setting = ls_setting_at(i);
         whole = add_default(settings->defaults, setting, setting->fallback) &&
@@ -62,6 +65,7 @@ void ls_settings_destroy(ls_settings *settings)
     json_decref(settings->given);
     json_decref(settings->defaults);
     json_decref(settings->compat_defaults);
+    json_decref(settings->places);
     free(settings);
 }
 
@@ -81,8 +85,20 @@ static const ls_setting *begin_change(ls_settings *settings, const char *name)
     return NULL;
 }
 
+/* Either gives a run's length, so to override one is to override both. */
+static const char *rival_of(const char *name)
+{
+    if (strcmp(name, "epochs") == 0) return "steps";
+    return strcmp(name, "steps") == 0 ? "epochs" : name;
+}
+
+static void forget_file_value(ls_settings *settings, const char *name)
+{
+    if (json_object_del(settings->places, name) == 0) (void)json_object_del(settings->given, name);
+}
+
 /* Takes `value` over. */
-static void store(ls_settings *settings, const ls_setting *setting, json_t *value)
+static void put(ls_settings *settings, const ls_setting *setting, json_t *value)
 {
     if (!setting || (value && ls_setting_check(setting, value, &settings->mistake) != LS_OK)) {
         json_decref(value);
@@ -96,6 +112,38 @@ static void store(ls_settings *settings, const ls_setting *setting, json_t *valu
     }
     if (json_object_set_new(settings->given, setting->name, value) != 0)
         (void)ls_fail_memory(&settings->mistake);
+}
+
+static void store(ls_settings *settings, const ls_setting *setting, json_t *value)
+{
+    if (setting) {
+        forget_file_value(settings, setting->name);
+        forget_file_value(settings, rival_of(setting->name));
+    }
+    put(settings, setting, value);
+}
+
+static bool is_set_by_call(const ls_settings *settings, const char *name)
+{
+    return json_object_get(settings->given, name) && !json_object_get(settings->places, name);
+}
+
+void ls_settings_offer(ls_settings *settings, const char *name, json_t *value, json_t *place)
+{
+    const ls_setting *setting = begin_change(settings, name);
+    if (!setting || is_set_by_call(settings, name) || is_set_by_call(settings, rival_of(name)))
+        return;
+    const json_t *rival = json_object_get(settings->places, rival_of(name));
+    if (!json_equal(json_object_get(rival, "file"), json_object_get(place, "file")))
+        forget_file_value(settings, rival_of(name));
+    put(settings, setting, json_incref(value));
+    if (json_object_set(settings->places, name, place) != 0)
+        (void)ls_fail_memory(&settings->mistake);
+}
+
+void ls_settings_locate(const ls_settings *settings, ls_error *err)
+{
+    if (settings && err && err->status != LS_OK) ls_places_locate(settings->places, err);
 }
 
 void ls_settings_set(ls_settings *settings, const char *name, const char *text)
@@ -211,6 +259,7 @@ static json_t *describe(const ls_setting *setting)
         commands = ls_json_push(commands, json_stringn(at, length));
         at += length;
     }
+    if (setting->defines_job) commands = ls_json_push(commands, json_string("import"));
     return json_pack("{ss ss ss* ss* ss so}", "name", setting->name, "group", setting->group,
                      "value", setting->value, "default", setting->fallback, "help", setting->help,
                      "commands", commands);

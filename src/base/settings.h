@@ -26,6 +26,9 @@ bool ls_settings_lists(const ls_settings *settings, const char *name, const char
 /* Sets a value that is already JSON, checking it like any other. NULL unsets it. */
 void ls_settings_set_json(ls_settings *settings, const char *name, json_t *value);
 
+/* Likewise for a job file's value, which yields to one that a setter gave. */
+void ls_settings_offer(ls_settings *settings, const char *name, json_t *value, json_t *place);
+
 /* "--hidden-units" for "hidden_units", as messages spell it. */
 typedef struct ls_option_name {
     char text[48];

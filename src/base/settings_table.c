@@ -29,3 +29,13 @@ size_t ls_setting_count(void)
         count++;
     return count;
 }
+
+bool ls_setting_serves(const ls_setting *setting, const char *command)
+{
+    for (const char *at = setting->commands; *at; at += *at == ' ') {
+        const size_t length = strcspn(at, " ");
+        if (length == strlen(command) && strncmp(at, command, length) == 0) return true;
+        at += length;
+    }
+    return setting->defines_job && strcmp(command, "import") == 0;
+}

@@ -39,4 +39,7 @@ const ls_setting *ls_setting_named(const char *name);
 
 size_t ls_setting_count(void);
 
+/* Beside those that list it, `import` reads every setting that defines a job. */
+bool ls_setting_serves(const ls_setting *setting, const char *command);
+
 #endif
