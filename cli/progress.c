@@ -36,6 +36,7 @@ static void show_start(progress *shown, const ls_report *event)
     enum { MOST_COLUMNS = 30 };
     shown->last_step = ls_report_number(event, "last_step");
     shown->first_step = ls_report_number(event, "step");
+    shown->origin = ls_report_get(event, "first_step") ? ls_report_number(event, "first_step") : 0;
     shown->started_at = shown->shown_at = now();
     if (ls_report_get(event, "columns")) {
         (void)fputs("Columns (change with --categorical, --numeric or --ignore):\n", stderr);
@@ -61,7 +62,10 @@ static void show_start(progress *shown, const ls_report *event)
         (void)fprintf(stderr, ", on %.0f workers", ls_report_number(event, "workers"));
     (void)fprintf(stderr, ", with %.0f thread%s (%s)\n", threads, threads == 1 ? "" : "s",
                   ls_report_text(event, "isa"));
-    if (shown->first_step > 0)
+    if (shown->first_step == ls_report_number(event, "first_step"))
+        (void)fprintf(stderr, "Continuing from step %s, on new rows\n",
+                      grouped(shown->first_step).text);
+    else if (shown->first_step > 0)
         (void)fprintf(stderr, "Resuming from step %s\n", grouped(shown->first_step).text);
 }
 
@@ -71,7 +75,8 @@ static void draw_bar(const progress *shown, const ls_report *event, const char *
     enum { BAR_WIDTH = 20 };
     const double step = ls_report_number(event, "step"), epoch = ls_report_number(event, "epoch");
     const bool bounded = !isnan(shown->last_step);
-    const double share = bounded ? step / shown->last_step : epoch - (double)(long long)epoch;
+    const double share = bounded ? (step - shown->origin) / (shown->last_step - shown->origin)
+                                 : epoch - (double)(long long)epoch;
     char bar[BAR_WIDTH + 1] = "", left[40] = "", line[256];
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < share * BAR_WIDTH ? '#' : '.';

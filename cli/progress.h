@@ -7,6 +7,7 @@
 typedef struct progress {
     bool quiet, terminal, bar_shown;
     double last_step; /* NaN if the run stops by itself */
+    double origin;    /* the steps of a model that it continued */
     double started_at, first_step, shown_at;
 } progress;
 

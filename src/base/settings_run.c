@@ -4,6 +4,10 @@
 static const ls_setting list[] = {
     {"model_dir", "run", "DIR", .type = LS_SETTING_PATH, .commands = "train",
      .help = "where checkpoints go; a run that is already there is resumed"},
+    {"continue_from", "run", "MODEL", .type = LS_SETTING_PATH, .commands = "train",
+     .help = "go on training this model on new rows, with its optimizer state, columns and settings"},
+    {"warm_start", "run", "MODEL", .type = LS_SETTING_PATH, .commands = "train",
+     .help = "start from this model's weights, matching words and classes by name"},
     {"batch_size", "run", "ROWS", "256", INTEGER(1, 1 << 24), JOB, .help = "the global batch"},
     {"epochs", "run", "N", INTEGER(1, 1e9), SHARED, .commands = "train",
      .help = "passes over the data, in total"},

@@ -34,7 +34,7 @@ bool ls_infeed_fill(ls_infeed *infeed, uint64_t freed, uint64_t horizon)
         !(wanted || settles))
         return false;
     infeed->failure.status =
-        ls_input_ask(&infeed->source, step, encode_into_slot, infeed,
+        ls_input_ask(&infeed->source, step - infeed->first_step, encode_into_slot, infeed,
                      &infeed->supplies[step % infeed->slots], &infeed->failure);
     infeed->filled += infeed->failure.status == LS_OK;
     return true;
@@ -107,8 +107,9 @@ static void judge(ls_infeed *infeed, const stock *common)
     infeed->in_doubt = !gap && supply.end > 0 && !next_known;
     if (infeed->in_doubt) return;
     infeed->closed = true;
-    infeed->failure.status =
-        gap ? ls_input_refuse_gap(&infeed->source, step, supply, &infeed->failure) : LS_OK;
+    infeed->failure.status = gap ? ls_input_refuse_gap(&infeed->source, step - infeed->first_step,
+                                                       supply, &infeed->failure)
+                                 : LS_OK;
     infeed->ready += !gap && supply.end > 0;
 }
 

@@ -13,6 +13,7 @@ typedef struct ls_infeed {
     ls_supply *supplies; /* by slot */
     char *records;       /* the examples' bytes, for broadcasting */
     size_t record_size;
+    uint64_t first_step; /* the one that the input knows as step 0 */
 
     uint64_t filled; /* steps before this have been asked for */
     uint64_t ready;  /* steps before this may run */

@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 struct ls_loop {
     ls_program program;
     ls_loop_ends ends;
@@ -23,6 +25,8 @@ struct ls_loop {
     ls_drain *drain;
     void *drain_context;
     ls_error failure; /* the first */
+    ls_loop_times times;
+    double stretch_end, fill_start; /* the clock, when each last happened */
     ls_arena arena;
 };
 
@@ -109,17 +113,22 @@ static void prepare_batches(void *context, ls_range steps)
         loop->batches[slot].step = step;
         loop->batches[slot].row_count =
             loop->ends.infeed ? ls_infeed_rows(loop->ends.infeed, step)
-                              : ls_rows_of_step(loop->ends.order, step, own,
+                              : ls_rows_of_step(loop->ends.order, step - loop->ends.first_step, own,
                                                 loop->rows + slot * program->most_rows);
     }
 }
 
 static void run_stretch(ls_loop *loop)
 {
+    const double start = ls_now();
     ls_pool_share(loop->site->pool, loop->stretch, prepare_batches, loop);
+    const double prepared = ls_now();
     loop->peer_failure.status = loop->plan->backend->run(
         loop->plan, LS_WHOLE_STEP, &loop->batches[loop->step % loop->slots], loop->stretch,
         &loop->finished, &loop->peer_failure);
+    loop->stretch_end = ls_now();
+    loop->times.input_wait += prepared - start;
+    loop->times.compute += loop->stretch_end - prepared;
     atomic_store(&loop->stretch_done, true);
 }
 
@@ -140,6 +149,7 @@ static void serve(ls_loop *loop)
 {
     empty_outfeed(loop);
     ls_infeed *infeed = loop->ends.infeed;
+    loop->fill_start = ls_now();
     bool more = infeed && loop->failure.status == LS_OK;
     while (more)
         more = ls_infeed_fill(infeed, loop->drained, loop->horizon) &&
@@ -171,6 +181,7 @@ static void take_turn(ls_loop *loop, uint64_t end)
     if (loop->failure.status == LS_OK && loop->peer_failure.status != LS_OK)
         loop->failure = loop->peer_failure;
     if (infeed && loop->failure.status == LS_OK) ls_infeed_admit(infeed);
+    if (infeed) loop->times.input_wait += ls_now() - fmax(loop->stretch_end, loop->fill_start);
 }
 
 static bool is_starved(const ls_loop *loop)
@@ -195,6 +206,11 @@ ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *contex
     const bool short_of_input = loop->failure.status == LS_OK && loop->step < end;
     const ls_error *failure = short_of_input ? &loop->ends.infeed->failure : &loop->failure;
     return ls_error_pass(err, failure);
+}
+
+ls_loop_times ls_loop_times_of(const ls_loop *loop)
+{
+    return loop->times;
 }
 
 bool ls_loop_exhausted(const ls_loop *loop)

@@ -17,6 +17,7 @@ typedef struct ls_loop_ends {
     const ls_row_order *order; /* of stored rows; or NULL, and then */
     ls_infeed *infeed;         /* fills the feeds as the loop goes */
     bool slow_drain;           /* the drain should run beside the steps, as an input_fn does */
+    uint64_t first_step;       /* the one that takes the order's first batch */
 } ls_loop_ends;
 
 /* How many batches of this size a queue should hold. */
@@ -36,6 +37,14 @@ typedef struct ls_span {
 
 /* Ends early if the input does. Stored rows need no allocation. The drain may be NULL. */
 ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *context, ls_error *err);
+
+/* Seconds, since the loop was made. */
+typedef struct ls_loop_times {
+    double input_wait; /* in which the steps stood still for want of their batches */
+    double compute;    /* in the steps, with their exchanges between workers */
+} ls_loop_times;
+
+ls_loop_times ls_loop_times_of(const ls_loop *loop);
 
 /* Whether every batch of the input has had its step. Stored rows never end. */
 bool ls_loop_exhausted(const ls_loop *loop);

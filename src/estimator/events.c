@@ -8,7 +8,7 @@ json_t *ls_run_event(const ls_run *run, const char *kind)
     const uint64_t step = run->progress.step;
     json_t *event = json_pack("{ss sI}", "event", kind, "step", (json_int_t)step);
     if (run->epoch_steps == LS_NEVER) return event;
-    return ls_json_put(event, "epoch", json_real((double)step / (double)run->epoch_steps));
+    return ls_json_put(event, "epoch", json_real(ls_run_epochs(run)));
 }
 
 double ls_run_examples_per_second(const ls_run *run)
@@ -41,6 +41,8 @@ void ls_run_announce(const ls_run *run)
                                            "settings", ls_job_values(session->spec.settings)));
     if (run->epoch_steps != LS_NEVER)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
+    if (run->progress.continued)
+        event = ls_json_put(event, "first_step", ls_json_count(run->progress.first_step));
     if (run->last_step != LS_NEVER)
         event = ls_json_put(event, "last_step", ls_json_count(run->last_step));
     ls_estimator_emit(run->estimator, event);

@@ -1,9 +1,8 @@
 #include "estimator/job.h"
 
-#include <stdio.h>
-
 #include "base/numbers.h"
-#include "base/text.h"
+#include "estimator/origin.h"
+#include "estimator/stored_job.h"
 #include "graph/optimizer_settings.h"
 
 static const double default_validation = 0.1;
@@ -47,12 +46,26 @@ static ls_status check_model(const ls_settings *given, ls_error *err)
                    "--model wide-deep takes both --dnn-columns and --linear-columns, or neither");
 }
 
-ls_status ls_job_check(const ls_settings *given, ls_error *err)
+ls_status ls_job_check_effects(const ls_settings *given, ls_error *err)
 {
-    if (ls_settings_given(given, "epochs") && ls_settings_given(given, "steps"))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "give --epochs or --steps, not both");
     LS_TRY(check_model(given, err));
     return ls_optimizer_check(given, err);
+}
+
+static ls_status refuse_both(const ls_settings *given, const char *one, const char *other,
+                             ls_error *err)
+{
+    if (!ls_settings_given(given, one) || !ls_settings_given(given, other)) return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT, "give %s or %s, not both", ls_option_for(one).text,
+                   ls_option_for(other).text);
+}
+
+ls_status ls_job_check(const ls_settings *given, ls_error *err)
+{
+    LS_TRY(refuse_both(given, "epochs", "steps", err));
+    LS_TRY(refuse_both(given, "continue_from", "warm_start", err));
+    /* What has an effect then depends on the old model. */
+    return ls_settings_given(given, "continue_from") ? LS_OK : ls_job_check_effects(given, err);
 }
 
 static bool has_length(const ls_settings *settings)
@@ -73,64 +86,6 @@ static void fill_defaults(ls_settings *job, ls_job_rows rows)
                               (!has_length(job) && !ls_settings_given(job, "compat"));
     fill(job, "validation",
          stops_itself && !rows.validated && !rows.streamed ? default_validation : 0);
-}
-
-typedef struct value_text {
-    char text[200];
-} value_text;
-
-static value_text spell(const json_t *value)
-{
-    value_text spelled = {"not given"};
-    if (json_is_real(value))
-        ls_format_number(json_real_value(value), spelled.text);
-    else if (value)
-        (void)ls_report_json(ls_report_view(value), spelled.text, sizeof spelled.text);
-    return spelled;
-}
-
-static bool lists(const json_t *list, const char *name)
-{
-    for (size_t i = 0; name && i < json_array_size(list); i++) {
-        const char *each = json_string_value(json_array_get(list, i));
-        if (each && strcmp(each, name) == 0) return true;
-    }
-    return false;
-}
-
-static bool is_subset(const json_t *part, const json_t *whole)
-{
-    for (size_t i = 0; i < json_array_size(part); i++)
-        if (!lists(whole, json_string_value(json_array_get(part, i)))) return false;
-    return true;
-}
-
-static bool agree(const ls_setting *setting, const json_t *before, const json_t *now)
-{
-    /* The order in which columns are listed means nothing. */
-    if (setting->type == LS_SETTING_TEXT_LIST && strcmp(setting->group, "data") == 0)
-        return is_subset(before, now) && is_subset(now, before);
-    return json_equal(before, now);
-}
-
-static ls_status check_agreement(const ls_settings *given, const ls_settings *job,
-                                 const json_t *stored, ls_error *err)
-{
-    for (size_t i = 0; ls_setting_at(i); i++) {
-        const char *name = ls_setting_at(i)->name;
-        if (!ls_setting_at(i)->defines_job ||
-            !(ls_settings_given(given, name) || lists(json_object_get(stored, "given"), name)))
-            continue;
-        const json_t *before = json_object_get(json_object_get(stored, "settings"), name);
-        const json_t *now = ls_settings_value(job, name);
-        if (!agree(ls_setting_at(i), before, now))
-            return ls_fail(err, LS_CONFLICT,
-                           "%s holds another job: %s was %s and is now %s; repeat that run's "
-                           "options to resume it, or use a new --model-dir",
-                           ls_settings_text(given, "model_dir"), ls_option_for(name).text,
-                           spell(before).text, spell(now).text);
-    }
-    return LS_OK;
 }
 
 static void adopt(ls_settings *job, const json_t *stored, const char *name)
@@ -199,10 +154,14 @@ ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_
                          ls_settings **job, ls_error *err)
 {
     LS_TRY(ls_settings_copy(given, job, err));
+    if (ls_takes_new_rows(stored)) {
+        LS_TRY(ls_job_inherit(given, stored, *job, err));
+        stored = NULL;
+    }
     fill_defaults(*job, rows);
     LS_TRY(ls_settings_check(*job, err));
     if (stored) {
-        LS_TRY(check_agreement(given, *job, stored, err));
+        LS_TRY(ls_job_check_agreement(given, *job, stored, err));
         LS_TRY(ls_job_adopt(*job, stored, err));
     }
     LS_TRY(rows.streamed ? check_streamed_length(*job, rows, err)

@@ -7,6 +7,9 @@
 /* Checks how the settings fit together, which needs neither data nor a model directory. */
 ls_status ls_job_check(const ls_settings *given, ls_error *err);
 
+/* The part of that which refuses a setting that would have no effect. */
+ls_status ls_job_check_effects(const ls_settings *given, ls_error *err);
+
 typedef struct ls_job_rows {
     bool streamed;  /* an input_fn gives them */
     bool validated; /* there is separate data to validate on */
@@ -14,7 +17,8 @@ typedef struct ls_job_rows {
 
 /* `stored` is the description of the checkpoint being resumed, or NULL. A setting that shapes the
  * weights must then agree with it; one that neither run gave keeps its stored value, so that a
- * release may change its defaults. The caller destroys the job, after a failure too. */
+ * release may change its defaults. A model that takes new rows hands its settings down. The caller
+ * destroys the job, after a failure too. */
 ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_t *stored,
                          ls_settings **job, ls_error *err);
 

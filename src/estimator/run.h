@@ -38,6 +38,18 @@ typedef struct ls_run {
     json_t *eval;         /* the latest metrics */
 } ls_run;
 
+static inline bool ls_run_ends_epoch(const ls_run *run)
+{
+    return ls_progress_own_steps(&run->progress) % run->epoch_steps == 0;
+}
+
+/* NaN for an input_fn. */
+static inline double ls_run_epochs(const ls_run *run)
+{
+    if (run->epoch_steps == LS_NEVER) return (double)NAN;
+    return (double)ls_progress_own_steps(&run->progress) / (double)run->epoch_steps;
+}
+
 /* Runs one loop, which ends where the host has something to do. */
 ls_status ls_run_loop(ls_run *run, ls_error *err);
 

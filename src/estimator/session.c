@@ -1,14 +1,20 @@
 #include "estimator/session.h"
 
 #include "estimator/job.h"
+#include "estimator/origin.h"
 #include "graph/optimizer_settings.h"
 #include "store/checkpoint.h"
 
-static ls_status refuse_other_model(const ls_session *session, ls_error *err)
+static ls_status refuse_other_model(const ls_session *session, const json_t *stored, ls_error *err)
 {
-    const char *directory = ls_settings_text(session->spec.settings, "model_dir");
-    ls_error_prefix(err, "%s holds another model", directory);
-    ls_error_append(err, "; use a new --model-dir");
+    if (ls_takes_new_rows(stored)) {
+        ls_error_prefix(err, "this job cannot continue that model");
+        ls_error_append(err, "; to take only its weights, use --warm-start");
+    } else {
+        ls_error_prefix(err, "%s holds another model",
+                        ls_settings_text(session->spec.settings, "model_dir"));
+        ls_error_append(err, "; use a new --model-dir");
+    }
     if (err) err->status = LS_CONFLICT;
     return LS_CONFLICT;
 }
@@ -20,7 +26,7 @@ static ls_status check_kind(const ls_session *session, const json_t *stored, ls_
         return ls_fail(err, LS_INVALID_ARGUMENT, "--task custom is for a model_fn in a C program");
     if (!stored || ls_json_text_is(stored, "model", "own") == own) return LS_OK;
     ls_error_set(err, LS_CONFLICT, "it was trained %s a model_fn", own ? "without" : "with");
-    return refuse_other_model(session, err);
+    return refuse_other_model(session, stored, err);
 }
 
 /* A model_fn that cannot predict should fail now, and not when the training is done. */
@@ -44,7 +50,9 @@ static ls_status make_weights(ls_session *session, const ls_tensor_file *checkpo
 {
     const ls_graph *graph = session->network.graph;
     const ls_status fits = checkpoint ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
-    if (fits != LS_OK) return fits == LS_CONFLICT ? refuse_other_model(session, err) : fits;
+    if (fits != LS_OK)
+        return fits == LS_CONFLICT ? refuse_other_model(session, checkpoint->description, err)
+                                   : fits;
     LS_TRY(ls_weights_create(graph, session->site.placement->copies, &session->weights, err));
     if (session->spec.own.build) LS_TRY(try_scoring(session, err));
     if (checkpoint) return ls_checkpoint_restore(checkpoint, false, session->weights, err);
@@ -52,12 +60,14 @@ static ls_status make_weights(ls_session *session, const ls_tensor_file *checkpo
     return LS_OK;
 }
 
-static uint64_t last_step(const ls_session *session, ls_job_rows shape)
+uint64_t ls_session_last_step(const ls_session *session)
 {
     const ls_settings *job = session->spec.settings;
-    if (ls_settings_given(job, "steps")) return (uint64_t)ls_settings_int(job, "steps");
-    if (shape.streamed || !ls_settings_given(job, "epochs")) return UINT64_MAX;
-    return (uint64_t)ls_settings_int(job, "epochs") * ls_epoch_steps(&session->rows.order);
+    if (ls_settings_given(job, "steps"))
+        return session->first_step + (uint64_t)ls_settings_int(job, "steps");
+    if (!ls_settings_given(job, "epochs")) return UINT64_MAX;
+    return session->first_step +
+           (uint64_t)ls_settings_int(job, "epochs") * ls_epoch_steps(&session->rows.order);
 }
 
 static ls_status open_with(const ls_session_request *request, const ls_data *data,
@@ -73,7 +83,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     ls_training_rows *rows = &session->rows;
     LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
                                  stored, rows, err));
-    LS_TRY(ls_optimizer_fit_length(session->spec.settings, last_step(session, shape), err));
+    LS_TRY(ls_optimizer_fit_length(session->spec.settings, ls_session_last_step(session), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
                             &rows->training.examples, network, err));
@@ -84,13 +94,15 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
                                 network->output_count,    session->weights,
                                 .seed = rows->order.seed, .team = session->site.team};
     const ls_loop_ends ends = {rows->training.examples.feeds, shape.streamed ? NULL : &rows->order,
-                               shape.streamed ? &rows->infeed : NULL, request->has_host_call};
+                               shape.streamed ? &rows->infeed : NULL, request->has_host_call,
+                               session->first_step};
+    rows->infeed.first_step = session->first_step;
     return ls_loop_create(&session->site, program, ends, &session->loop, err);
 }
 
 ls_status ls_session_open(const ls_session_request *request, ls_session *session, ls_error *err)
 {
-    *session = (ls_session){.spec.own = request->own};
+    *session = (ls_session){.spec.own = request->own, .first_step = request->first_step};
     ls_local_data *local = &session->data;
     LS_TRY(ls_local_data_for_training(request->presence, request->data, local, err));
     LS_TRY(open_with(request, local->data, session, err));

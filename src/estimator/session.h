@@ -16,6 +16,7 @@ typedef struct ls_session_request {
     const ls_tensor_file *checkpoint; /* to start from, in place of initial weights */
     ls_own_model own;
     bool has_host_call;
+    uint64_t first_step; /* that of the model which this run continued */
 } ls_session_request;
 
 /* Starts as {0}, and may not move. */
@@ -27,10 +28,14 @@ typedef struct ls_session {
     ls_network network;
     ls_weights *weights;
     ls_loop *loop;
+    uint64_t first_step;
 } ls_session;
 
 /* Release the session after a failure too. */
 ls_status ls_session_open(const ls_session_request *request, ls_session *session, ls_error *err);
 void ls_session_release(ls_session *session);
+
+/* The step at which --epochs or --steps ends the run, or UINT64_MAX. */
+uint64_t ls_session_last_step(const ls_session *session);
 
 #endif

@@ -62,14 +62,15 @@ static ls_status account(void *context, const ls_batch *batch, ls_error *err)
     (void)err;
     if (run->spoiled) return books->spoiler.status;
     if (run->epoch_steps == LS_NEVER &&
-        run->progress.examples != batch->step * books->outfeed.batch_size) {
+        run->progress.examples !=
+            ls_progress_own_steps(&run->progress) * books->outfeed.batch_size) {
         run->spoiled = true;
         return ls_fail(&books->spoiler, LS_CONFLICT,
                        "the input of the run in %s ended after %" PRIu64
                        " rows, inside a batch, so it cannot go on with more; use a new model_dir",
                        run->directory, run->progress.examples);
     }
-    if (run->progress.step % run->epoch_steps == 0) run->loss_sum = (double)(run->loss_count = 0);
+    if (ls_run_ends_epoch(run)) run->loss_sum = (double)(run->loss_count = 0);
     if (!ls_progress_step(&run->progress, batch->row_count, loss)) {
         run->spoiled = true;
         ls_error_set(&books->spoiler, LS_DIVERGED, "the loss is %g",
@@ -94,8 +95,9 @@ static uint64_t loop_length(const ls_run *run)
     uint64_t length = ls_min(run->pace.steps, run->last_step - step);
     length = ls_min(length, steps_to_multiple(step, run->checkpoint_steps));
     length = ls_min(length, steps_to_multiple(step, run->eval_steps));
-    return run->session.rows.validation ? ls_min(length, steps_to_multiple(step, run->epoch_steps))
-                                        : length;
+    if (!run->session.rows.validation) return length;
+    return ls_min(length,
+                  steps_to_multiple(ls_progress_own_steps(&run->progress), run->epoch_steps));
 }
 
 ls_status ls_run_loop(ls_run *run, ls_error *err)

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "estimator/job.h"
 #include "estimator/metrics.h"
+#include "estimator/origin.h"
 #include "estimator/run.h"
-
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
 
@@ -32,7 +32,8 @@ static ls_status validate(ls_run *run, bool *best, ls_error *err)
     }
     if (status == LS_OK) status = describe_model(run, metrics, &model, err);
     if (status == LS_OK) {
-        const bool ends_epoch = run->progress.step % run->epoch_steps == 0;
+        const bool ends_epoch = ls_run_ends_epoch(run);
+        if (ends_epoch) ls_curve_add_validation(&run->progress.curve, loss);
         *best = ls_progress_validate(&run->progress, loss, ends_epoch, model);
         json_t *event = ls_json_put(ls_run_event(run, "validation"), "best", json_boolean(*best));
         ls_estimator_emit(run->estimator, ls_json_put(event, "metrics", json_incref(metrics)));
@@ -58,9 +59,10 @@ static bool finished(const ls_run *run)
 static ls_status run_loop(ls_run *run, ls_error *err)
 {
     const ls_status status = ls_run_loop(run, err);
-    if (status == LS_OK && run->progress.step == 0)
+    if (status == LS_OK && ls_progress_own_steps(&run->progress) == 0)
         return ls_fail(err, LS_BAD_DATA, "the input_fn gave no rows");
-    if (status != LS_OK && !run->spoiled && run->progress.step > 0) (void)ls_run_save(run, NULL);
+    if (status != LS_OK && !run->spoiled && ls_progress_own_steps(&run->progress) > 0)
+        (void)ls_run_save(run, NULL);
     if (status != LS_OK && status != LS_DIVERGED && run->saved_step != LS_NEVER &&
         ls_team_leads(run->presence.team))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->saved_step);
@@ -118,8 +120,7 @@ static ls_status run_to_end(ls_run *run, ls_error *err)
         LS_TRY(run_loop(run, err));
         const uint64_t step = run->progress.step;
         bool best = false;
-        if (run->session.rows.validation &&
-            (step % run->epoch_steps == 0 || step == run->last_step))
+        if (run->session.rows.validation && (ls_run_ends_epoch(run) || step == run->last_step))
             LS_TRY(validate(run, &best, err));
         const bool due = step % run->checkpoint_steps == 0 ||
                          (run->relay && step % run->eval_steps == 0) ||
@@ -143,7 +144,7 @@ static ls_status close_resumed(ls_run *run, ls_error *err)
         ls_estimator_warn(run->estimator, warning.message);
     }
     bool best = false;
-    if (step == run->last_step && run->session.rows.validation && step % run->epoch_steps != 0 &&
+    if (step == run->last_step && run->session.rows.validation && !ls_run_ends_epoch(run) &&
         run->progress.model_step != step)
         LS_TRY(validate(run, &best, err));
     return best ? ls_run_save_again(run, err) : LS_OK;
@@ -164,30 +165,35 @@ static uint64_t steps_in(const ls_settings *job, const char *name, uint64_t unit
 }
 
 static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *validation,
-                              const ls_tensor_file *checkpoint, ls_error *err)
+                              const ls_origin *origin, ls_error *err)
 {
     const ls_estimator *estimator = run->estimator;
+    const ls_tensor_file *checkpoint = origin->checkpoint;
     if (checkpoint) {
         LS_TRY(ls_progress_parse(checkpoint->description, &run->progress, err));
-        run->given = json_incref(json_object_get(checkpoint->description, "given"));
-        run->saved_step = run->progress.step;
+        if (!ls_takes_new_rows(checkpoint->description))
+            run->given = json_incref(json_object_get(checkpoint->description, "given"));
+        if (!origin->elsewhere) run->saved_step = run->progress.step;
     }
     if (!run->given) run->given = ls_job_given_names(estimator->settings);
     if (!run->given) return ls_fail_memory(err);
-    const ls_session_request request = {
-        estimator->settings,         &run->presence, data, validation, checkpoint, estimator->own,
-        estimator->host_call != NULL};
+    const ls_session_request request = {estimator->settings,
+                                        &run->presence,
+                                        data,
+                                        validation,
+                                        checkpoint,
+                                        estimator->own,
+                                        estimator->host_call != NULL,
+                                        run->progress.first_step};
     return ls_session_open(&request, &run->session, err);
 }
 
-static ls_status open_directory(ls_run *run, ls_tensor_file **checkpoint, ls_error *err)
+static ls_status open_directory(ls_run *run, ls_origin *origin, ls_error *err)
 {
-    if (ls_team_leads(run->presence.team)) {
-        LS_TRY(ls_model_dir_lock(run->directory, &run->lock, err));
-        LS_TRY(ls_model_dir_resume(run->directory, ls_estimator_warn, run->estimator, checkpoint,
-                                   err));
-    }
-    return ls_tensor_file_share(run->presence.team, checkpoint, err);
+    ls_team *team = run->presence.team;
+    if (ls_team_leads(team)) LS_TRY(ls_model_dir_lock(run->directory, &run->lock, err));
+    return ls_origin_open(run->estimator->settings, team, ls_estimator_warn, run->estimator, origin,
+                          err);
 }
 
 /* The others are met first, so that they hear of any mistake here. */
@@ -212,17 +218,17 @@ static ls_status meet_and_check(ls_run *run, const ls_data *data, const ls_data 
 static ls_status begin(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err)
 {
     LS_TRY(meet_and_check(run, data, validation, err));
-    ls_tensor_file *checkpoint = NULL;
-    ls_status status = open_directory(run, &checkpoint, err);
-    if (status == LS_OK) status = open_session(run, data, validation, checkpoint, err);
-    ls_tensor_file_close(checkpoint);
+    ls_origin origin = {0};
+    ls_status status = open_directory(run, &origin, err);
+    if (status == LS_OK) status = open_session(run, data, validation, &origin, err);
+    ls_origin_release(&origin);
     if (status != LS_OK) return status;
     LS_TRY(ls_run_prepare_evaluation(run, err));
 
     const ls_settings *job = run->session.spec.settings;
     run->epoch_steps =
         run->session.rows.infeed.slots > 0 ? LS_NEVER : ls_epoch_steps(&run->session.rows.order);
-    run->last_step = ls_min(steps_in(job, "epochs", run->epoch_steps), steps_in(job, "steps", 1));
+    run->last_step = ls_session_last_step(&run->session);
     run->patience_steps = steps_in(job, "patience", run->epoch_steps);
     run->checkpoint_steps = steps_in(job, "checkpoint_steps", 1);
     run->eval_steps = steps_in(job, "eval_every", 1);
@@ -239,14 +245,13 @@ static ls_status summarise(const ls_run *run, json_t **out, ls_error *err)
     const ls_progress *progress = &run->progress;
     json_t *model = json_incref(progress->model);
     if (!model) LS_TRY(describe_model(run, NULL, &model, err));
-    const double epochs = run->epoch_steps == LS_NEVER
-                              ? (double)NAN
-                              : (double)progress->step / (double)run->epoch_steps;
     *out = json_pack("{sI so sI sf sb sI}", "step", (json_int_t)progress->step, "epochs",
-                     ls_json_number(epochs), "examples", (json_int_t)progress->examples,
+                     ls_json_number(ls_run_epochs(run)), "examples", (json_int_t)progress->examples,
                      "examples_per_second", ls_run_examples_per_second(run), "stopped_early",
                      progress->step < run->last_step && out_of_patience(run), "model_step",
                      (json_int_t)(progress->model ? progress->model_step : progress->step));
+    if (progress->continued)
+        *out = ls_json_put(*out, "first_step", ls_json_count(progress->first_step));
     if (run->bytes_sent > 0)
         *out =
             ls_json_put(*out, "bytes_per_step", ls_json_count(run->bytes_sent / run->steps_taken));

@@ -5,6 +5,7 @@
 #include "distribute/local_data.h"
 #include "distribute/loop.h"
 #include "estimator/fingerprint.h"
+#include "estimator/origin.h"
 
 static ls_status split(ls_training_rows *rows, size_t count, ls_error *err)
 {
@@ -55,7 +56,8 @@ static ls_status refuse_other_data(const ls_training_rows *rows, ls_error *err)
 {
     ls_error_prefix(err, "%s holds a run on other data",
                     ls_settings_text(rows->spec->settings, "model_dir"));
-    ls_error_append(err, "; to train on this data, use a new --model-dir");
+    ls_error_append(err, "; to train on this data, use a new --model-dir, with --continue-from to "
+                         "keep what was learnt");
     if (err) err->status = LS_CONFLICT;
     return LS_CONFLICT;
 }
@@ -70,7 +72,8 @@ static ls_status reload(ls_training_rows *rows, ls_table *table, const ls_data *
     const ls_status status =
         added ? LS_BAD_DATA
               : ls_encoded_encode(rows->spec, table, (ls_shuffle){0}, &rows->training, err);
-    if (status != LS_OK) return status == LS_BAD_DATA ? refuse_other_data(rows, err) : status;
+    if (status != LS_OK)
+        return status == LS_BAD_DATA && before ? refuse_other_data(rows, err) : status;
     if (names) rows->fingerprints = ls_json_put(rows->fingerprints, "names", json_incref(names));
     return rows->fingerprints ? split(rows, table->rows, err) : ls_fail_memory(err);
 }
@@ -124,7 +127,7 @@ static ls_status take_fingerprints(ls_training_rows *rows, const json_t *stored,
         *now = ls_json_put(*now, sets[1], ls_fingerprint(rows->spec, rows->validation));
     if (!*now) return ls_fail_memory(err);
     const json_t *before = json_object_get(stored, "data");
-    for (size_t i = 0; stored && i < LS_COUNT(sets); i++)
+    for (size_t i = 0; before && i < LS_COUNT(sets); i++)
         if (ls_fingerprints_differ(sets[i], json_object_get(before, sets[i]),
                                    json_object_get(*now, sets[i]), err))
             return refuse_other_data(rows, err);
@@ -162,7 +165,7 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, cons
     *rows = (ls_training_rows){.spec = spec, .fingerprints = json_object()};
     if (!rows->fingerprints) return ls_fail_memory(err);
     const bool was_streamed = !json_object_get(json_object_get(stored, "data"), "training");
-    if (stored && was_streamed != (data->input_fn != NULL)) {
+    if (stored && !ls_takes_new_rows(stored) && was_streamed != (data->input_fn != NULL)) {
         ls_error_set(err, LS_CONFLICT, "its rows %s from an input_fn",
                      was_streamed ? "came" : "did not come");
         return refuse_other_data(rows, err);

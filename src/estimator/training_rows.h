@@ -23,8 +23,8 @@ typedef struct ls_training_rows {
 } ls_training_rows;
 
 /* Fits the spec's features and head to the data or, given a checkpoint's description, takes them
- * from there and refuses other data. `validation` may be NULL. Release the rows after a failure
- * too. */
+ * from there and refuses data other than any that it records. `validation` may be NULL. Release the
+ * rows after a failure too. */
 ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, const ls_data *data,
                                 const ls_data *validation, const json_t *stored,
                                 ls_training_rows *rows, ls_error *err);

@@ -126,8 +126,9 @@ static ls_status forget_best(ls_tensor_file *file, uint64_t step, ls_error *err)
     }
     (void)json_object_del(progress, "best_model");
     if (progress)
-        whole &= json_object_update_new(progress, json_pack("{sf si sf}", "best_loss", 0.0,
-                                                            "gain_step", 0, "gain_loss", 0.0)) == 0;
+        whole &=
+            json_object_update_new(progress, json_pack("{sf si sf}", "best_score", 0.0, "gain_step",
+                                                       0, "gain_score", 0.0)) == 0;
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
@@ -234,7 +235,10 @@ static ls_status open_served(const char *directory, uint64_t newest, ls_tensor_f
     ls_status status = ls_tensor_file_open(latest.text, true, out, err);
     if (status == LS_DAMAGED)
         ls_error_append(err, "; name another checkpoint, or run train again to resume from one");
-    if (status != LS_OK || pointer_of(*out, "model_step") == newest) return status;
+    /* An imported model points to no other. */
+    if (status != LS_OK || !json_object_get((*out)->description, "model_step") ||
+        pointer_of(*out, "model_step") == newest)
+        return status;
 
     const ls_path best = ls_checkpoint_path(directory, pointer_of(*out, "model_step"));
     ls_tensor_file_close(*out);

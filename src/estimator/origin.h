@@ -1,0 +1,27 @@
+/* Where a run's weights come from: its own checkpoint, another model, or nowhere. */
+#ifndef LS_ESTIMATOR_ORIGIN_H
+#define LS_ESTIMATOR_ORIGIN_H
+
+#include "base/settings.h"
+#include "store/model_dir.h"
+
+/* Starts as {0}. At most one is open. */
+typedef struct ls_origin {
+    ls_tensor_file *checkpoint; /* to resume, or to continue on new rows */
+    ls_tensor_file *warm_model; /* to take only weights from */
+    bool elsewhere;             /* it is not in the model directory; only the chief knows */
+} ls_origin;
+
+/* Collective: the chief reads, and shares what it finds. Release the origin after a failure too. */
+ls_status ls_origin_open(const ls_settings *given, ls_team *team, ls_warner *warn, void *context,
+                         ls_origin *origin, ls_error *err);
+void ls_origin_release(ls_origin *origin);
+
+/* Whether a run goes on from this description, which may be NULL, on rows that it has not seen.
+ * An imported model has no record of its data, and one to continue from has had it taken away. */
+static inline bool ls_takes_new_rows(const json_t *stored)
+{
+    return stored && !json_object_get(stored, "data");
+}
+
+#endif
