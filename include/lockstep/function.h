@@ -25,17 +25,19 @@ LS_API ls_status ls_strategy_compile(ls_strategy *strategy, ls_graph *graph, ls_
 
 /* Collective. Computes the outputs and gradients over the global batch, which is the replicas' rows
  * in order. `inputs` has this replica's rows, perhaps none, for each input of the graph. `step`
- * counts from 0, and keys dropout and Adam's correction. `outputs` gets an array for each output:
- * this replica's rows, or the whole of a fixed tensor. It may be NULL, with a count of 0. */
+ * counts from 0, and keys dropout, the schedule and Adam's correction. `outputs` gets an array for
+ * each output: this replica's rows, or the whole of a fixed tensor. It may be NULL, with a count of
+ * 0. */
 LS_API ls_status ls_replica_compute(ls_replica *replica, ls_function *function, uint64_t step,
                                     ls_array *const *inputs, size_t input_count, ls_array **outputs,
                                     size_t output_count, ls_error *err);
 
-/* Collective. Updates the variables by the gradients of the last ls_replica_compute. */
+/* Collective. Updates the variables by the gradients of the last ls_replica_compute. Clipping and
+ * penalties come here, after any gradient was replaced. */
 LS_API ls_status ls_replica_apply_gradients(ls_replica *replica, ls_function *function,
                                             ls_error *err);
 
-/* Replaces the settings' learning rate from now on, as a schedule does. It is not saved. */
+/* Replaces the settings' learning rate and its schedule from now on. It is not saved. */
 LS_API ls_status ls_function_set_learning_rate(ls_function *function, double rate, ls_error *err);
 
 /* Between computing and applying, read or replace a gradient, already summed over all replicas.

@@ -92,7 +92,9 @@ typedef enum ls_combiner {
 LS_API ls_tensor *ls_graph_lookup(ls_graph *graph, ls_tensor *table, ls_tensor *ids);
 
 /* The same with a weight for each id, or NULL for ones. Unless they are summed, ids that weigh 0 or
- * less are absent too. Each row is first scaled down to the length `max_norm`, if that is not 0. */
+ * less are absent too. Each row is first scaled down to the length `max_norm`, if that is not 0.
+ * An empty list gives zeros. The weights, here and below, get no gradient: if they depend on a
+ * variable, pass them through ls_graph_stop_gradient. */
 LS_API ls_tensor *ls_graph_combine(ls_graph *graph, ls_tensor *table, ls_tensor *ids,
                                    ls_tensor *weights, ls_combiner combiner, float max_norm);
 

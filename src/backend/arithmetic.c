@@ -1,7 +1,5 @@
 #include "backend/arithmetic.h"
 
-#include <math.h>
-
 size_t ls_grain_rows(size_t rows)
 {
     return ls_min(64, (size_t)1 << ls_ceil_log2(ls_ceil_div(rows, 8)));
@@ -27,39 +25,6 @@ float ls_average_rate(uint64_t step, float least)
 {
     const float rate = (float)(9 / ((double)step + 9));
     return rate > least ? rate : least;
-}
-
-/* By squaring, since pow() differs between C libraries. */
-static double power(double base, uint64_t exponent)
-{
-    double result = 1;
-    for (; exponent > 0; exponent /= 2) {
-        if (exponent % 2) result *= base;
-        base = base < 0x1p-60 ? 0 : base * base;
-    }
-    return result;
-}
-
-ls_update ls_update_at(const ls_optimizer *optimizer, uint64_t step, const double *learning_rate)
-{
-    const float least_average_rate = 0.001F;
-    const double first = optimizer->rule == LS_ADAM ? optimizer->beta_1 : optimizer->momentum;
-    const double plain_rate = learning_rate ? *learning_rate : optimizer->learning_rate;
-    double rate = plain_rate;
-    if (optimizer->rule == LS_ADAM)
-        rate *= sqrt(1 - power(optimizer->beta_2, step + 1)) / (1 - power(first, step + 1));
-    return (ls_update){.rule = optimizer->rule,
-                       .rate = (float)rate,
-                       .shrink = (float)(-plain_rate * optimizer->weight_decay),
-                       .keep = {(float)first, (float)optimizer->beta_2},
-                       .take = {(float)(1 - first), (float)(1 - optimizer->beta_2)},
-                       .epsilon = (float)optimizer->epsilon,
-                       .average_rate = ls_average_rate(step, least_average_rate)};
-}
-
-bool ls_updates_every_row(const ls_optimizer *optimizer)
-{
-    return optimizer->every_row && (optimizer->rule == LS_ADAM || optimizer->weight_decay != 0);
 }
 
 ls_dropout ls_dropout_at(const ls_tensor *dropout, uint64_t seed, uint64_t step)

@@ -6,9 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "backend/update.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "graph/optimizer.h"
 
 enum {
     LS_VIRTUAL_LANES = 16, /* of a sum across a row */
@@ -39,25 +39,6 @@ static inline float ls_statistic_rate(uint64_t step, float least, size_t rows, s
     return ls_average_rate(step, least) *
            (step == 0 ? 1 : (float)ls_min(rows, enough) / (float)enough);
 }
-
-/* An optimizer state smaller than this becomes +0. It would otherwise decay into the denormals,
- * which are slow, and which CPUs flush by different rules. */
-#define LS_SMALLEST_STATE 0x1p-100F
-
-/* One step of an optimizer. */
-typedef struct ls_update {
-    ls_rule rule;
-    float rate;             /* with Adam's bias correction */
-    float shrink;           /* -learning rate × weight decay */
-    float keep[2], take[2]; /* for each state: its decay, and one minus that */
-    float epsilon, average_rate;
-} ls_update;
-
-/* `learning_rate`, unless NULL, replaces the optimizer's. */
-ls_update ls_update_at(const ls_optimizer *optimizer, uint64_t step, const double *learning_rate);
-
-/* Whether table rows outside the batch get an update, with a gradient of +0. */
-bool ls_updates_every_row(const ls_optimizer *optimizer);
 
 /* A value is kept when its 16-bit draw is at least `threshold`. One call of the generator gives
  * eight draws, for columns 16 apart, so that vector lanes fill a span of 128 columns together. */

@@ -20,7 +20,7 @@ typedef struct ls_program {
     size_t most_rows;    /* that any batch will have */
     uint64_t seed;
     size_t cores_per_replica; /* above 1, they split each matrix product's outputs */
-    bool deferred_writes;     /* the writes wait in a last phase of their own */
+    bool deferred_writes;     /* the writes wait, with the clipping, in last phases of their own */
 
     /* With a team, each member takes the rows of its own seat, and gives outputs only for those. */
     ls_team *team;

@@ -181,6 +181,11 @@ void ls_settings_set_json(ls_settings *settings, const char *name, json_t *value
         (void)json_object_del(settings->given, name);
 }
 
+void ls_settings_take_json(ls_settings *settings, const char *name, json_t *value)
+{
+    store(settings, begin_change(settings, name), value);
+}
+
 ls_status ls_settings_check(const ls_settings *settings, ls_error *err)
 {
     if (!settings || settings->mistake.status == LS_OK) return LS_OK;

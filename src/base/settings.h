@@ -29,6 +29,9 @@ void ls_settings_set_json(ls_settings *settings, const char *name, json_t *value
 /* Likewise for a job file's value, which yields to one that a setter gave. */
 void ls_settings_offer(ls_settings *settings, const char *name, json_t *value, json_t *place);
 
+/* The same, but it takes the value over, and NULL means that memory ran out. */
+void ls_settings_take_json(ls_settings *settings, const char *name, json_t *value);
+
 /* "--hidden-units" for "hidden_units", as messages spell it. */
 typedef struct ls_option_name {
     char text[48];

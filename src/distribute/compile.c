@@ -79,19 +79,18 @@ static ls_status make_room(ls_function *function, ls_error *err)
 }
 
 static ls_status compile(ls_function *function, ls_graph *graph, ls_tensor *loss,
-                         const ls_settings *settings, ls_error *err)
+                         ls_settings *settings, ls_error *err)
 {
     ls_strategy *strategy = function->strategy;
     ls_program *program = &function->program;
     LS_TRY(ls_program_check_outputs(program, err));
     if (loss) {
         LS_TRY(ls_optimizer_check(settings, err));
-        ls_optimizer optimizer = ls_optimizer_from(settings);
-        optimizer.stores_gradients = true;
-        /* An average is a second value behind the one that a loop reads, so it is only by request.
-         */
-        optimizer.averages &= ls_settings_given(settings, "average_weights");
-        ls_graph_minimize(graph, &optimizer, loss);
+        const uint64_t last_step = ls_settings_given(settings, "steps")
+                                       ? (uint64_t)ls_settings_int(settings, "steps")
+                                       : UINT64_MAX;
+        LS_TRY(ls_optimizer_fit_length(settings, last_step, err));
+        ls_graph_train_in_own_loop(graph, settings, loss);
     }
     graph->compiled = true;
     LS_TRY(ls_graph_check(graph, err));

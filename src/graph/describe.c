@@ -19,19 +19,47 @@ static float float_of(json_int_t bits)
     return value;
 }
 
+static const size_t optimizer_numbers[] = {offsetof(ls_optimizer, learning_rate),
+                                           offsetof(ls_optimizer, weight_decay),
+                                           offsetof(ls_optimizer, momentum),
+                                           offsetof(ls_optimizer, beta_1),
+                                           offsetof(ls_optimizer, beta_2),
+                                           offsetof(ls_optimizer, rho),
+                                           offsetof(ls_optimizer, epsilon),
+                                           offsetof(ls_optimizer, initial_accumulator),
+                                           offsetof(ls_optimizer, learning_rate_power),
+                                           offsetof(ls_optimizer, beta),
+                                           offsetof(ls_optimizer, l2_shrinkage),
+                                           offsetof(ls_optimizer, l1),
+                                           offsetof(ls_optimizer, l2),
+                                           offsetof(ls_optimizer, clip_norm),
+                                           offsetof(ls_optimizer, schedule.alpha),
+                                           offsetof(ls_optimizer, schedule.decay_rate)};
+
+static json_t *describe_apply(const ls_tensor *apply)
+{
+    const ls_optimizer *optimizer = apply->optimizer;
+    const ls_schedule *schedule = &optimizer->schedule;
+    json_t *numbers = json_array();
+    for (size_t i = 0; i < LS_COUNT(optimizer_numbers); i++) {
+        double number = 0;
+        memcpy(&number, (const char *)optimizer + optimizer_numbers[i], sizeof number);
+        numbers = ls_json_push(numbers, json_real(number));
+    }
+    return json_pack("[IiiIIbbbo]", (json_int_t)apply->variable->tensor->number, optimizer->rule,
+                     schedule->decay, (json_int_t)schedule->warmup_steps,
+                     (json_int_t)schedule->decay_steps, schedule->staircase, optimizer->every_row,
+                     optimizer->averages, numbers);
+}
+
 static json_t *describe_detail(const ls_tensor *tensor)
 {
     const ls_variable_spec *variable = tensor->variable;
-    const ls_optimizer *rule = tensor->optimizer;
     if (tensor->op == LS_OP_VARIABLE)
         return json_pack("[siiI]", variable->name, variable->kind, variable->initializer,
                          bits_of(variable->scale));
     if (tensor->op == LS_OP_ASSIGN) return json_pack("[I]", (json_int_t)variable->tensor->number);
-    if (tensor->op != LS_OP_APPLY) return json_array();
-    return json_pack("[Iifffffffbb]", (json_int_t)variable->tensor->number, rule->rule,
-                     rule->learning_rate, rule->weight_decay, rule->momentum, rule->beta_1,
-                     rule->beta_2, rule->epsilon, rule->initial_accumulator, rule->every_row,
-                     rule->averages);
+    return tensor->op == LS_OP_APPLY ? describe_apply(tensor) : json_array();
 }
 
 json_t *ls_graph_describe(const ls_graph *graph)
@@ -62,6 +90,13 @@ static bool is_rows(const ls_tensor *tensor, size_t columns)
     return ls_holds_numbers(tensor) && tensor->rows == LS_BATCH && tensor->columns == columns;
 }
 
+static bool is_gradient_for(const ls_tensor *ids, const ls_tensor *gradient, size_t columns)
+{
+    if (gradient->op != LS_OP_COMBINE_GRAD)
+        return ids->op == LS_OP_IDS && is_rows(gradient, columns);
+    return gradient->operands[1] == ids && gradient->operands[0]->columns == columns;
+}
+
 /* Only gradients make these, so they have no builder to check them. */
 static bool is_sound_gradient(const ls_graph *graph, const ls_tensor *tensor)
 {
@@ -79,7 +114,7 @@ static bool is_sound_gradient(const ls_graph *graph, const ls_tensor *tensor)
                is_rows(operands[1], tensor->columns);
     bool sound = !by_rows && count > 0 && count % 2 == 0;
     for (size_t pair = 0; sound && pair < count; pair += 2)
-        sound = operands[pair]->op == LS_OP_IDS && is_rows(operands[pair + 1], tensor->columns);
+        sound = is_gradient_for(operands[pair], operands[pair + 1], tensor->columns);
     return sound;
 }
 
@@ -93,20 +128,38 @@ static ls_tensor *add_variable(ls_graph *graph, const ls_tensor *wanted, json_t 
                              (ls_initializer)initializer, float_of(scale));
 }
 
-static ls_tensor *add_apply(ls_graph *graph, ls_tensor *gradient, json_t *detail)
+static ls_tensor *add_apply(ls_graph *graph, ls_tensor *gradient, ls_tensor *squared_norm,
+                            json_t *detail)
 {
-    ls_optimizer rule = {0};
-    json_int_t variable = 0;
-    int kind = 0, every_row = 0, averages = 0;
-    if (json_unpack(detail, "[IiFFFFFFFbb]", &variable, &kind, &rule.learning_rate,
-                    &rule.weight_decay, &rule.momentum, &rule.beta_1, &rule.beta_2, &rule.epsilon,
-                    &rule.initial_accumulator, &every_row, &averages) != 0 ||
-        (unsigned)kind > LS_ADAM)
+    json_int_t variable = 0, warmup_steps = 0, decay_steps = 0;
+    int rule = 0, decay = 0, staircase = 0, every_row = 0, averages = 0;
+    json_t *numbers = NULL;
+    if (json_unpack(detail, "[IiiIIbbbo]", &variable, &rule, &decay, &warmup_steps, &decay_steps,
+                    &staircase, &every_row, &averages, &numbers) != 0 ||
+        (unsigned)rule >= LS_RULE_COUNT || (unsigned)decay > LS_EXPONENTIAL_DECAY ||
+        (decay != LS_NO_DECAY && decay_steps <= 0) ||
+        json_array_size(numbers) != LS_COUNT(optimizer_numbers))
         return NULL;
-    rule.rule = (ls_rule)kind;
-    rule.every_row = every_row;
-    rule.averages = averages;
-    return ls_graph_apply(graph, &rule, earlier(graph, variable), gradient);
+    ls_optimizer optimizer = {.rule = (ls_rule)rule,
+                              .schedule = {(ls_decay)decay, (uint64_t)warmup_steps,
+                                           (uint64_t)decay_steps, .staircase = staircase},
+                              .every_row = every_row,
+                              .averages = averages};
+    for (size_t i = 0; i < LS_COUNT(optimizer_numbers); i++) {
+        const double number = json_number_value(json_array_get(numbers, i));
+        memcpy((char *)&optimizer + optimizer_numbers[i], &number, sizeof number);
+    }
+    return ls_graph_apply(graph, &optimizer, earlier(graph, variable), gradient, squared_norm);
+}
+
+static ls_tensor *add_combining(ls_graph *graph, const ls_tensor *wanted)
+{
+    ls_tensor *const *operands = wanted->operands;
+    const bool back = wanted->op == LS_OP_COMBINE_GRAD;
+    if (wanted->operand_count != (back ? 4 : 3)) return NULL;
+    if (back) return ls_graph_weighted_terms(graph, wanted, operands[3]);
+    return ls_graph_weighted_lookup(graph, operands[0], operands[1], operands[2],
+                                    (ls_combiner)wanted->index, wanted->value);
 }
 
 /* Through the builders, which check shapes. */
@@ -125,16 +178,19 @@ static ls_tensor *build(ls_graph *graph, const ls_tensor *wanted, json_t *detail
     case LS_OP_CONCAT: return ls_graph_concat(graph, wanted->operands, wanted->operand_count);
     case LS_OP_SLICE: return ls_graph_slice(graph, a, wanted->index, wanted->columns);
     case LS_OP_LOOKUP: return ls_graph_lookup(graph, a, b);
-    case LS_OP_LIST_SIZE: return ls_graph_list_size(graph, a);
-    case LS_OP_INDICATOR: return ls_graph_indicator(graph, a, NULL, wanted->columns);
+    case LS_OP_COMBINE:
+    case LS_OP_COMBINE_GRAD: return add_combining(graph, wanted);
+    case LS_OP_LIST_SIZE: return ls_graph_list_size(graph, a, wanted->index);
+    case LS_OP_INDICATOR: return ls_graph_indicator(graph, a, b, wanted->columns);
     case LS_OP_SOFTMAX: return ls_graph_softmax(graph, a);
     case LS_OP_SOFTMAX_LOSS: return ls_graph_softmax_loss(graph, a, b);
     case LS_OP_SUM_COLUMNS: return ls_graph_sum_columns(graph, a);
     case LS_OP_SUM_ROWS: return ls_graph_sum_rows(graph, a);
+    case LS_OP_TABLE_SQUARES: return ls_graph_table_squares(graph, a);
     case LS_OP_ASSIGN:
         return ls_graph_assign(graph, earlier(graph, json_integer_value(json_array_get(detail, 0))),
                                a);
-    case LS_OP_APPLY: return add_apply(graph, a, detail);
+    case LS_OP_APPLY: return add_apply(graph, a, b, detail);
     case LS_OP_DROPOUT:
     case LS_OP_MATMUL_BACK:
     case LS_OP_OUTER_SUM:

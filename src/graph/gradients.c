@@ -78,12 +78,12 @@ static ls_tensor *slice_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor 
     return ls_graph_concat(graph, parts, count);
 }
 
-static ls_tensor *concat_gradient(ls_graph *graph, const ls_tensor *y, size_t which, ls_tensor *dy)
+static ls_tensor *refuse_weights(ls_graph *graph, const char *op)
 {
-    size_t first = 0;
-    for (size_t i = 0; i < which; i++)
-        first += y->operands[i]->columns;
-    return ls_graph_slice(graph, dy, first, y->operands[which]->columns);
+    return ls_graph_refuse(graph,
+                           "%s: the weights depend on a variable, and have no gradient; pass them "
+                           "through ls_graph_stop_gradient",
+                           op);
 }
 
 static ls_tensor *softmax_loss_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *dy)
@@ -94,8 +94,10 @@ static ls_tensor *softmax_loss_gradient(ls_graph *graph, const ls_tensor *y, ls_
     return ls_graph_multiply(graph, dy, ls_graph_subtract(graph, probabilities, truth));
 }
 
-/* What `dy`, the gradient of `y`, gives to operand `which`. */
-static ls_tensor *operand_gradient(ls_graph *graph, ls_tensor *y, size_t which, ls_tensor *dy)
+/* What `dy`, the gradient of `y`, gives to operand `which`, whose columns come after `first`
+ * columns of earlier operands. */
+static ls_tensor *operand_gradient(ls_graph *graph, ls_tensor *y, size_t which, size_t first,
+                                   ls_tensor *dy)
 {
     if (ls_op_is_elementwise(y->op))
         return y->operand_count == 1 ? unary_gradient(graph, y, dy)
@@ -105,7 +107,7 @@ static ls_tensor *operand_gradient(ls_graph *graph, ls_tensor *y, size_t which, 
     case LS_OP_MATMUL:
         return which == 0 ? add_product(graph, LS_OP_MATMUL_BACK, operand, dy, y->operands[1])
                           : add_product(graph, LS_OP_OUTER_SUM, operand, y->operands[0], dy);
-    case LS_OP_CONCAT: return concat_gradient(graph, y, which, dy);
+    case LS_OP_CONCAT: return ls_graph_slice(graph, dy, first, operand->columns);
     case LS_OP_SLICE: return slice_gradient(graph, y, dy);
     case LS_OP_DROPOUT: {
         ls_tensor same_mask = *y;
@@ -113,6 +115,11 @@ static ls_tensor *operand_gradient(ls_graph *graph, ls_tensor *y, size_t which, 
         return ls_graph_add_tensor(graph, same_mask);
     }
     case LS_OP_LOOKUP: return add_product(graph, LS_OP_SCATTER_SUM, operand, y->operands[1], dy);
+    case LS_OP_COMBINE:
+        if (which > 0) return refuse_weights(graph, "combine");
+        return add_product(graph, LS_OP_SCATTER_SUM, operand, y->operands[1],
+                           ls_graph_weighted_terms(graph, y, dy));
+    case LS_OP_INDICATOR: return refuse_weights(graph, "indicator");
     case LS_OP_SOFTMAX: {
         ls_tensor *mean = ls_graph_sum_columns(graph, ls_graph_multiply(graph, dy, y));
         return ls_graph_multiply(graph, y, ls_graph_subtract(graph, dy, mean));
@@ -141,10 +148,10 @@ static ls_tensor *join_scatters(ls_graph *graph, const ls_tensor *earlier, const
 
 static void pass_back(const backward *pass, ls_tensor *y)
 {
-    for (size_t i = 0; i < y->operand_count; i++) {
+    for (size_t i = 0, first = 0; i < y->operand_count; first += y->operands[i++]->columns) {
         const ls_tensor *operand = y->operands[i];
         if (!pass->learns[operand->number]) continue;
-        ls_tensor *share = operand_gradient(pass->graph, y, i, pass->gradients[y->number]);
+        ls_tensor *share = operand_gradient(pass->graph, y, i, first, pass->gradients[y->number]);
         ls_tensor **sum = &pass->gradients[operand->number];
         if (!share || !*sum)
             *sum = share;

@@ -25,6 +25,7 @@ void ls_graph_destroy(ls_graph *graph)
     ls_arena_release(&graph->arena);
     ls_buffer_release(&graph->tensors);
     ls_buffer_release(&graph->variables);
+    ls_dictionary_release(&graph->variable_names);
     free(graph);
 }
 
@@ -121,10 +122,11 @@ ls_tensor *ls_graph_variable(ls_graph *graph, const char *name, ls_variable_kind
         ls_arena_format(&graph->arena, "%s%s", ls_scope_prefix(graph->scope), name);
     ls_variable_spec *variable = LS_NEW(&graph->arena, ls_variable_spec, 1);
     if (!full_name || !variable) return NULL;
-    for (size_t i = 0; i < ls_graph_variable_count(graph); i++)
-        if (strcmp(ls_graph_variable_at(graph, i)->name, full_name) == 0)
-            return ls_graph_refuse(graph, "two variables are named '%s'; give each layer a scope",
-                                   name);
+    if (ls_dictionary_find(&graph->variable_names, ls_text_of(full_name)) >= 0)
+        return ls_graph_refuse(graph, "two variables are named '%s'; give each layer a scope",
+                               name);
+    if (ls_dictionary_add(&graph->variable_names, ls_text_of(full_name)) < 0)
+        graph->arena.failed = true;
     if (rows == LS_BATCH || (rows != 1 && (kind == LS_VECTOR || kind == LS_STATISTIC)))
         return ls_graph_refuse(graph, "variable '%s' cannot have that many rows", name);
 

@@ -7,6 +7,8 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "base/dictionary.h"
+#include "base/numbers.h"
 #include "base/scope.h"
 #include "lockstep/graph.h"
 
@@ -45,11 +47,13 @@ typedef enum ls_op {
     LS_OP_MATMUL,      /* x W */
     LS_OP_MATMUL_BACK, /* x Wᵀ */
     LS_OP_CONCAT,
-    LS_OP_SLICE,     /* from column `index` */
-    LS_OP_DROPOUT,   /* at rate `value`, with the mask of stream `index` */
-    LS_OP_LOOKUP,    /* table, ids: the sum of the rows named */
-    LS_OP_LIST_SIZE, /* ids: how many are present, but at least 1 */
-    LS_OP_INDICATOR, /* ids: how often each occurs */
+    LS_OP_SLICE,   /* from column `index` */
+    LS_OP_DROPOUT, /* at rate `value`, with the mask of stream `index` */
+    LS_OP_LOOKUP,  /* table, ids: the sum of the rows named */
+    LS_OP_COMBINE, /* table, ids, weights: by combiner `index`, with rows cut to length `value` */
+    LS_OP_COMBINE_GRAD, /* those and its gradient: a term for each place of the list */
+    LS_OP_LIST_SIZE,    /* ids: how many are below `index`, but at least 1 */
+    LS_OP_INDICATOR,    /* ids, and perhaps weights: how often each occurs, or what it weighs */
     LS_OP_SOFTMAX,
     LS_OP_SOFTMAX_LOSS, /* logits, class ids */
     LS_OP_SUM_COLUMNS,
@@ -59,9 +63,11 @@ typedef enum ls_op {
     LS_OP_OUTER_SUM,   /* xᵀ y */
     LS_OP_SCATTER_SUM, /* pairs of ids and gradients: the gradient of a table */
 
+    LS_OP_TABLE_SQUARES, /* such a gradient: the sum of its squares, by an exact sum of its rows' */
+
     /* Writes to `variable`. */
     LS_OP_ASSIGN, /* value */
-    LS_OP_APPLY   /* gradient, by `optimizer` */
+    LS_OP_APPLY   /* gradient, and the squared norm of all if they are clipped: by `optimizer` */
 } ls_op;
 
 struct ls_tensor {
@@ -80,7 +86,7 @@ struct ls_tensor {
     bool stored; /* its values stay in memory, for the caller to read and change */
 };
 
-enum { LS_MOST_PARTS = 4 };
+enum { LS_MOST_STATES = 3, LS_MOST_PARTS = LS_MOST_STATES + 2 };
 #define LS_AVERAGE_PART "average"
 
 /* Part 0 of a variable is its value. An optimizer adds its state and the moving average. */
@@ -104,6 +110,7 @@ typedef struct ls_variable_spec {
 struct ls_graph {
     ls_arena arena;
     ls_buffer tensors, variables; /* of pointers */
+    ls_dictionary variable_names;
     size_t feed_count, dropout_count;
     bool training;
     bool feeds_closed; /* it belongs to a network, which gives it all its inputs */
@@ -153,6 +160,22 @@ static inline bool ls_op_writes(ls_op op)
 static inline bool ls_is_table(const ls_tensor *tensor)
 {
     return tensor->op == LS_OP_VARIABLE && tensor->variable->kind == LS_TABLE;
+}
+
+/* In a SCATTER_SUM, the ids of a list share one gradient, unless that is a COMBINE_GRAD. Its terms
+ * lie this many columns apart. */
+enum { LS_TERM_ALIGNMENT = 16 };
+static inline size_t ls_term_spacing(const ls_tensor *gradient)
+{
+    return gradient->op == LS_OP_COMBINE_GRAD
+               ? ls_round_up(gradient->operands[0]->columns, LS_TERM_ALIGNMENT)
+               : 0;
+}
+
+/* Whether a COMBINE, or its gradient, counts an id of this weight as present. */
+static inline bool ls_combines_weight(const ls_tensor *combine, float weight)
+{
+    return combine->index == LS_COMBINE_SUM || !(weight <= 0);
 }
 
 /* False for ids, tables, their gradients and writes, which only their own ops can take. */

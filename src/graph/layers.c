@@ -39,11 +39,15 @@ ls_tensor *ls_graph_combine(ls_graph *graph, ls_tensor *table, ls_tensor *ids, l
 {
     if ((unsigned)combiner > LS_COMBINE_SQRTN)
         return ls_graph_refuse(graph, "embedding: unknown combiner");
-    if (weights || max_norm != 0)
-        return ls_graph_refuse(graph, "weights and max_norm are not built yet");
+    if (weights || max_norm != 0) {
+        if (ids && !weights)
+            weights =
+                ls_graph_broadcast(graph, ls_graph_constant(graph, 1), LS_BATCH, ids->columns);
+        return ls_graph_weighted_lookup(graph, table, ids, weights, combiner, max_norm);
+    }
     ls_tensor *sum = ls_graph_lookup(graph, table, ids);
     if (!sum || combiner == LS_COMBINE_SUM || ids->columns == 1) return sum;
-    ls_tensor *divisor = ls_graph_list_size(graph, ids);
+    ls_tensor *divisor = ls_graph_list_size(graph, ids, table->rows);
     if (combiner == LS_COMBINE_SQRTN) divisor = ls_graph_sqrt(graph, divisor);
     return ls_graph_divide(graph, sum, divisor);
 }

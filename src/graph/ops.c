@@ -1,6 +1,7 @@
 #include "graph/ops.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdio.h>
 
 typedef struct shape_text {
@@ -199,17 +200,70 @@ ls_tensor *ls_graph_lookup(ls_graph *graph, ls_tensor *table, ls_tensor *ids)
     return add_op(graph, LS_OP_LOOKUP, LS_BATCH, table->columns, table, ids);
 }
 
-ls_tensor *ls_graph_list_size(ls_graph *graph, ls_tensor *ids)
+static bool accept_weights(ls_graph *graph, const char *op, const ls_tensor *ids,
+                           const ls_tensor *weights)
+{
+    if (!accept(graph, op, ids, IDS) || !accept(graph, op, weights, ROWS)) return false;
+    if (weights->columns == ids->columns) return true;
+    (void)ls_graph_refuse(graph, "%s: ids of shape %s need weights of that shape, not %s", op,
+                          shape_of(ids).text, shape_of(weights).text);
+    return false;
+}
+
+/* The operands start with the table, the ids and the weights. */
+static ls_tensor *add_combining(ls_graph *graph, ls_tensor tensor)
+{
+    ls_tensor *const *operands = tensor.operands;
+    if (!accept(graph, "combine", operands[0], TABLE) ||
+        !accept_weights(graph, "combine", operands[1], operands[2]))
+        return NULL;
+    if (tensor.index > LS_COMBINE_SQRTN) return ls_graph_refuse(graph, "combine: unknown combiner");
+    if (!(tensor.value >= 0 && isfinite(tensor.value)))
+        return ls_graph_refuse(graph, "combine: max_norm must be 0 or a length, not %g",
+                               (double)tensor.value);
+    tensor.rows = LS_BATCH;
+    tensor.columns = tensor.op == LS_OP_COMBINE ? operands[0]->columns
+                                                : operands[1]->columns * ls_term_spacing(&tensor);
+    return ls_graph_add_tensor(graph, tensor);
+}
+
+ls_tensor *ls_graph_weighted_lookup(ls_graph *graph, ls_tensor *table, ls_tensor *ids,
+                                    ls_tensor *weights, ls_combiner combiner, float max_norm)
+{
+    ls_tensor *operands[] = {table, ids, weights};
+    return add_combining(graph, (ls_tensor){.op = LS_OP_COMBINE,
+                                            .operands = operands,
+                                            .operand_count = LS_COUNT(operands),
+                                            .index = combiner,
+                                            .value = max_norm});
+}
+
+ls_tensor *ls_graph_weighted_terms(ls_graph *graph, const ls_tensor *combine, ls_tensor *dy)
+{
+    ls_tensor *operands[] = {combine->operands[0], combine->operands[1], combine->operands[2], dy};
+    if (!accept(graph, "combine", dy, ROWS)) return NULL;
+    if (dy->columns != operands[0]->columns) return mismatch(graph, "combine", operands[0], dy);
+    return add_combining(graph, (ls_tensor){.op = LS_OP_COMBINE_GRAD,
+                                            .operands = operands,
+                                            .operand_count = LS_COUNT(operands),
+                                            .index = combine->index,
+                                            .value = combine->value});
+}
+
+ls_tensor *ls_graph_list_size(ls_graph *graph, ls_tensor *ids, size_t size)
 {
     if (!accept(graph, "list size", ids, IDS)) return NULL;
-    return add_op(graph, LS_OP_LIST_SIZE, LS_BATCH, 1, ids, NULL);
+    ls_tensor *count = add_op(graph, LS_OP_LIST_SIZE, LS_BATCH, 1, ids, NULL);
+    if (count) count->index = size;
+    return count;
 }
 
 ls_tensor *ls_graph_indicator(ls_graph *graph, ls_tensor *ids, ls_tensor *weights, size_t size)
 {
-    if (weights) return ls_graph_refuse(graph, "weights are not built yet");
-    if (!accept(graph, "indicator", ids, IDS)) return NULL;
-    return add_op(graph, LS_OP_INDICATOR, LS_BATCH, size, ids, NULL);
+    if (weights ? !accept_weights(graph, "indicator", ids, weights)
+                : !accept(graph, "indicator", ids, IDS))
+        return NULL;
+    return add_op(graph, LS_OP_INDICATOR, LS_BATCH, size, ids, weights);
 }
 
 ls_tensor *ls_graph_softmax(ls_graph *graph, ls_tensor *logits)
@@ -238,7 +292,15 @@ ls_tensor *ls_graph_sum_rows(ls_graph *graph, ls_tensor *x)
     return x->rows == 1 ? x : add_op(graph, LS_OP_SUM_ROWS, 1, x->columns, x, NULL);
 }
 
-ls_tensor *ls_graph_write(ls_graph *graph, ls_op op, ls_tensor *variable, ls_tensor *source)
+ls_tensor *ls_graph_table_squares(ls_graph *graph, ls_tensor *gradient)
+{
+    if (!gradient || gradient->op != LS_OP_SCATTER_SUM)
+        return ls_graph_refuse(graph, "norm: the operand must be the gradient of a table");
+    return add_op(graph, LS_OP_TABLE_SQUARES, 1, 1, gradient, NULL);
+}
+
+ls_tensor *ls_graph_write(ls_graph *graph, ls_op op, ls_tensor *variable, ls_tensor *source,
+                          ls_tensor *squared_norm)
 {
     const char *name = op == LS_OP_ASSIGN ? "assign" : "apply";
     if (!accept(graph, name, variable, VARIABLE)) return NULL;
@@ -250,12 +312,15 @@ ls_tensor *ls_graph_write(ls_graph *graph, ls_op op, ls_tensor *variable, ls_ten
     }
     if (source->rows != variable->rows || source->columns != variable->columns)
         return mismatch(graph, name, variable, source);
+    if (squared_norm && (!meets(squared_norm, FIXED) || squared_norm->op == LS_OP_VARIABLE ||
+                         squared_norm->rows != 1 || squared_norm->columns != 1))
+        return ls_graph_refuse(graph, "%s: the norm must be one computed number", name);
     if (variable->variable->writer)
         return ls_graph_refuse(graph, "%s: variable '%s' is written twice in a step", name,
                                variable->variable->name);
     /* Through a copy, so that no write waits for another, even when two variables swap. */
     if (source->op == LS_OP_VARIABLE) source = ls_graph_unary(graph, LS_OP_BROADCAST, source);
-    ls_tensor *write = add_op(graph, op, variable->rows, variable->columns, source, NULL);
+    ls_tensor *write = add_op(graph, op, variable->rows, variable->columns, source, squared_norm);
     if (write) write->variable = variable->variable;
     variable->variable->writer = write;
     return write;
@@ -263,5 +328,5 @@ ls_tensor *ls_graph_write(ls_graph *graph, ls_op op, ls_tensor *variable, ls_ten
 
 ls_tensor *ls_graph_assign(ls_graph *graph, ls_tensor *variable, ls_tensor *value)
 {
-    return ls_graph_write(graph, LS_OP_ASSIGN, variable, value);
+    return ls_graph_write(graph, LS_OP_ASSIGN, variable, value, NULL);
 }

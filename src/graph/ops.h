@@ -13,7 +13,16 @@ ls_tensor *ls_graph_unary(ls_graph *graph, ls_op op, ls_tensor *x);
 ls_tensor *ls_graph_binary(ls_graph *graph, ls_op op, ls_tensor *a, ls_tensor *b);
 ls_tensor *ls_graph_broadcast(ls_graph *graph, ls_tensor *x, size_t rows, size_t columns);
 
-ls_tensor *ls_graph_list_size(ls_graph *graph, ls_tensor *ids);
+/* How many of each list's ids are below `size`, but at least 1. */
+ls_tensor *ls_graph_list_size(ls_graph *graph, ls_tensor *ids, size_t size);
+
+/* ls_graph_combine as one op, which needs weights; and its terms of the table's gradient. */
+ls_tensor *ls_graph_weighted_lookup(ls_graph *graph, ls_tensor *table, ls_tensor *ids,
+                                    ls_tensor *weights, ls_combiner combiner, float max_norm);
+ls_tensor *ls_graph_weighted_terms(ls_graph *graph, const ls_tensor *combine, ls_tensor *dy);
+
+/* The sum of the squares of a table's gradient. */
+ls_tensor *ls_graph_table_squares(ls_graph *graph, ls_tensor *gradient);
 
 /* With TensorFlow's initial distribution. */
 ls_tensor *ls_graph_embedding_table(ls_graph *graph, const char *name, size_t size,
@@ -23,6 +32,7 @@ ls_tensor *ls_graph_embedding_table(ls_graph *graph, const char *name, size_t si
 ls_tensor *ls_graph_assign(ls_graph *graph, ls_tensor *variable, ls_tensor *value);
 
 /* Adds a write of either kind; for ls_graph_assign and the optimizers. */
-ls_tensor *ls_graph_write(ls_graph *graph, ls_op op, ls_tensor *variable, ls_tensor *source);
+ls_tensor *ls_graph_write(ls_graph *graph, ls_op op, ls_tensor *variable, ls_tensor *source,
+                          ls_tensor *squared_norm);
 
 #endif

@@ -1,15 +1,12 @@
-/* The optimizer that the settings describe. */
+/* The optimizers that the settings describe. */
 #ifndef LS_GRAPH_OPTIMIZER_SETTINGS_H
 #define LS_GRAPH_OPTIMIZER_SETTINGS_H
 
 #include "base/settings.h"
 #include "graph/optimizer.h"
 
-/* Refuses a setting that the chosen optimizer would ignore. */
+/* Refuses a setting that the chosen optimizers would ignore, or could not work with. */
 ls_status ls_optimizer_check(const ls_settings *given, ls_error *err);
-
-/* A rate or a decay that was not given takes that optimizer's default. */
-ls_optimizer ls_optimizer_from(const ls_settings *settings);
 
 /* Writes the defaults that depend on the optimizer into the job, so that they are stored with it.
  */
@@ -20,5 +17,8 @@ ls_status ls_optimizer_fit_length(ls_settings *job, uint64_t last_step, ls_error
 
 /* Makes each step follow the loss, as the settings say. */
 void ls_graph_train(ls_graph *graph, const ls_settings *settings, ls_tensor *loss);
+
+/* The same for an own loop, which may read and replace the gradients. */
+void ls_graph_train_in_own_loop(ls_graph *graph, const ls_settings *settings, ls_tensor *loss);
 
 #endif

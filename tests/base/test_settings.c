@@ -33,9 +33,9 @@ TEST(zero_is_a_value_and_compat_changes_defaults)
     ls_settings_set_int(settings, "dropout", 0);
     assert_true(ls_settings_given(settings, "dropout") &&
                 ls_settings_float(settings, "dropout") == 0);
-    assert_true(ls_settings_is(settings, "optimizer", "adamw"));
+    assert_true(ls_settings_is(settings, "numeric_encoding", "auto"));
     ls_settings_set(settings, "compat", "tensorflow");
-    assert_true(ls_settings_is(settings, "optimizer", "adagrad"));
+    assert_true(ls_settings_is(settings, "numeric_encoding", "raw"));
     ls_settings_set_flag(settings, "average_weights", true);
     assert_true(ls_settings_flag(settings, "average_weights"));
     ls_settings_destroy(settings);

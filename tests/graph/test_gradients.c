@@ -124,6 +124,19 @@ TEST(layers)
     ls_graph_destroy(on.graph);
 }
 
+TEST(weights_and_max_norm)
+{
+    rig on = rig_create(700, ROWS);
+    for (size_t kind = 0; kind < 9; kind++) {
+        ls_tensor *table = rig_variable(&on, LS_TABLE, 6, WIDTH), *ids = rig_ids(&on, 4, 7, false);
+        ls_tensor *weights = kind / 3 > 0 ? rig_input(&on, 4) : NULL;
+        /* Rows are about 2.5 long, so that cuts some and not others. */
+        check(&on, ls_graph_combine(on.graph, table, ids, weights, (ls_combiner)(kind % 3),
+                                    kind / 3 < 2 ? 2.5F : 0));
+    }
+    ls_graph_destroy(on.graph);
+}
+
 TEST(joining_cutting_and_summing)
 {
     rig on = rig_create(400, ROWS);
@@ -164,9 +177,11 @@ TEST(a_table_that_is_looked_up_twice)
 TEST(no_op_was_left_out)
 {
     for (ls_op op = LS_OP_INPUT; op < LS_OP_APPLY; op++)
-        if (!checked[op]) FAIL("op %d is in no checked graph", (int)op);
+        /* The norm is only ever taken of gradients. */
+        if (!checked[op] && op != LS_OP_TABLE_SQUARES)
+            FAIL("op %d is in no checked graph", (int)op);
 }
 
 RUN_TESTS(CASE(functions), CASE(arithmetic_with_every_broadcast), CASE(layers),
-          CASE(joining_cutting_and_summing), CASE(softmax_and_its_loss),
+          CASE(weights_and_max_norm), CASE(joining_cutting_and_summing), CASE(softmax_and_its_loss),
           CASE(a_table_that_is_looked_up_twice), CASE(no_op_was_left_out))

@@ -10,22 +10,39 @@ static size_t any_width(rig *on)
     return widths[roll(&on->dice, LS_COUNT(widths))];
 }
 
+/* About half of the rows are longer than the max_norm, and half of the weights are negative. */
+static ls_tensor *any_combining(rig *on, ls_tensor *table, size_t length)
+{
+    const size_t kind = roll(&on->dice, 3);
+    ls_tensor *ids = rig_ids(on, length, table->rows + 1, false);
+    ls_tensor *weights = kind > 0 ? rig_input(on, length) : NULL;
+    return ls_graph_combine(on->graph, table, ids, weights, (ls_combiner)roll(&on->dice, 3),
+                            kind < 2 ? sqrtf((float)table->columns / 3) : 0);
+}
+
 static ls_tensor *any_source(rig *on, ls_tensor **shared_table)
 {
     ls_graph *graph = on->graph;
-    const size_t kind = roll(&on->dice, 6), width = any_width(on);
+    const size_t kind = roll(&on->dice, 8), width = any_width(on);
     const size_t size = 1 + roll(&on->dice, 90),
-                 length = 1 + roll(&on->dice, 2) * roll(&on->dice, 4);
+                 length = 1 + roll(&on->dice, 2) * roll(&on->dice, kind > 5 ? 20 : 4);
     switch (kind) {
     case 0: return rig_input(on, width);
     case 1: return rig_bytes(on, width);
-    case 2: return ls_graph_indicator(graph, rig_ids(on, length, width, false), NULL, width);
+    case 2: {
+        ls_tensor *ids = rig_ids(on, length, width, false);
+        return ls_graph_indicator(graph, ids, roll(&on->dice, 2) ? rig_input(on, length) : NULL,
+                                  width);
+    }
     case 3:
+    case 6:
         if (!*shared_table) *shared_table = rig_variable(on, LS_TABLE, size, width);
+        if (kind == 6) return any_combining(on, *shared_table, length);
         return ls_graph_lookup(graph, *shared_table,
-                               rig_ids(on, length, (*shared_table)->rows, false));
+                               rig_ids(on, length, (*shared_table)->rows + 1, false));
+    case 7: return any_combining(on, rig_variable(on, LS_TABLE, size, width), length);
     default: {
-        ls_tensor *ids = rig_ids(on, length, size, false);
+        ls_tensor *ids = rig_ids(on, length, size + 1, false);
         return ls_graph_embedding(graph, ids, size, width, (ls_combiner)roll(&on->dice, 3));
     }
     }
@@ -95,13 +112,38 @@ static ls_tensor *any_loss(rig *on, ls_tensor *logits)
                         ls_graph_multiply(graph, sum, ls_graph_constant(graph, 0.01F)));
 }
 
+static ls_optimizer any_optimizer(rig *on)
+{
+    static const double powers[] = {-0.5, -0.5, -0.3, 0};
+    const ls_rule rule = (ls_rule)roll(&on->dice, LS_RULE_COUNT);
+    const ls_decay decay = (ls_decay)roll(&on->dice, 3);
+    const size_t choices = roll(&on->dice, 1024);
+    return (ls_optimizer){.rule = rule,
+                          .learning_rate = 0.01,
+                          .weight_decay = choices & 4 ? 0.1 : 0,
+                          .momentum = 0.9,
+                          .beta_1 = 0.9,
+                          .beta_2 = 0.6,
+                          .rho = 0.8,
+                          .epsilon = 1e-7,
+                          .initial_accumulator = 0.1,
+                          .learning_rate_power = powers[choices % 4],
+                          .beta = 0.2,
+                          .l2_shrinkage = 0.03,
+                          .l1 = choices & 32 ? 0.001 : 0,
+                          .l2 = choices & 64 ? 0.02 : 0,
+                          .schedule = {decay, choices & 128 ? 2 : 0, 2, 0.1, 0.5, choices & 256},
+                          .every_row = choices & 8,
+                          .averages = choices & 16};
+}
+
 void build_random_model(rig *on, ls_tensor *outputs[RANDOM_MODEL_OUTPUTS])
 {
     ls_graph *graph = on->graph;
     ls_tensor *sources[4], *shared_table = NULL;
     const size_t source_count = 1 + roll(&on->dice, LS_COUNT(sources));
     for (size_t i = 0; i < source_count; i++) {
-        ls_graph_enter(graph, "source%zu", i);
+        ls_graph_enter(graph, "%ssource%zu", i % 2 ? "linear/" : "", i);
         sources[i] = any_source(on, &shared_table);
         ls_graph_leave(graph);
     }
@@ -116,17 +158,9 @@ void build_random_model(rig *on, ls_tensor *outputs[RANDOM_MODEL_OUTPUTS])
     outputs[0] = any_loss(on, outputs[1]);
     outputs[2] = ls_graph_sum_rows(graph, x);
 
-    const size_t choices = roll(&on->dice, 32);
-    const ls_optimizer optimizer = {.rule = (ls_rule)(choices % 4),
-                                    .learning_rate = 0.01,
-                                    .weight_decay = choices & 4 ? 0.1 : 0,
-                                    .momentum = 0.9,
-                                    .beta_1 = 0.9,
-                                    .beta_2 = 0.99,
-                                    .epsilon = 1e-7,
-                                    .initial_accumulator = 0.1,
-                                    .every_row = choices & 8,
-                                    .averages = choices & 16};
-    ls_graph_minimize(graph, &optimizer, outputs[0]);
+    ls_optimizer deep = any_optimizer(on), wide = any_optimizer(on);
+    deep.clip_norm = wide.clip_norm = roll(&on->dice, 2) ? 0.05 : 0;
+    deep.stores_gradients = wide.stores_gradients = roll(&on->dice, 3) == 0;
+    ls_graph_minimize_halves(graph, &deep, &wide, outputs[0]);
     OK(ls_graph_check(graph, &err));
 }

@@ -1,14 +1,17 @@
 #include "backend/cpu/exchange.h"
 
 /* A matrix product may transpose whole squares of its weights. Nothing else needs padded rows. */
-static size_t stride_of(const ls_plan *plan, const ls_tensor *sum)
+static void choose_strides(const ls_plan *plan)
 {
     for (size_t i = 0; i < plan->instruction_count; i++) {
-        const ls_tensor *reader = plan->instructions[i].tensor;
-        if (reader && reader->op == LS_OP_MATMUL_BACK && reader->operands[1] == sum)
-            return ls_panel_stride(sum->rows);
+        const ls_instruction *each = &plan->instructions[i];
+        if (each->partial) plan->places[each->result->number].view.stride = each->rows * LS_PANEL;
+        if (!each->tensor || each->tensor->op != LS_OP_MATMUL_BACK) continue;
+        const ls_tensor *weights = each->tensor->operands[1];
+        ls_place *place = &plan->places[weights->number];
+        if (place->producer && place->producer->partial)
+            place->view.stride = ls_panel_stride(weights->rows);
     }
-    return sum->rows * LS_PANEL;
 }
 
 static bool is_dense_sum(const ls_instruction *instruction, size_t phase)
@@ -23,8 +26,7 @@ static ls_status connect_phase(ls_plan *plan, size_t index, const ls_range *runs
     ls_instruction *const end = plan->instructions + plan->instruction_count;
     for (ls_instruction *each = plan->instructions; each < end; each++) {
         if (!is_dense_sum(each, index)) continue;
-        const size_t stride = plan->places[each->result->number].view.stride =
-            stride_of(plan, each->result);
+        const size_t stride = plan->places[each->result->number].view.stride;
         each->slot = phase->sum_count++;
         sizes[each->slot] = ls_panel_count(each->columns) * stride;
     }
@@ -44,7 +46,7 @@ static ls_status connect_phase(ls_plan *plan, size_t index, const ls_range *runs
     return LS_OK;
 }
 
-/* Only the writes read a table's sum, so all of them fall in one phase. */
+/* Only the writes and the norm read a table's sum, so all of them fall in one phase. */
 static ls_status connect_tables(ls_plan *plan, const ls_range *runs, ls_error *err)
 {
     ls_sparse_table *tables = LS_NEW(&plan->arena, ls_sparse_table, plan->instruction_count);
@@ -67,6 +69,7 @@ ls_status ls_plan_connect(ls_plan *plan, ls_error *err)
 {
     const ls_program *program = &plan->program;
     if (!program->team) return LS_OK;
+    choose_strides(plan);
     const ls_seat own = ls_program_seat(program);
     ls_range *runs = LS_NEW(&plan->arena, ls_range, own.worker_count);
     size_t *sizes = LS_NEW(&plan->arena, size_t, plan->instruction_count);

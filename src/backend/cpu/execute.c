@@ -1,4 +1,5 @@
 /* Runs a group's instructions on one tile: finds the operands and calls the kernels. */
+#include "backend/cpu/combine.h"
 #include "backend/cpu/exchange.h"
 #include "backend/cpu/gather.h"
 #include "backend/cpu/table_update.h"
@@ -106,6 +107,19 @@ static void sum_outer_products(const ls_task *task, const ls_instruction *instru
                                    grains_of(task, x), (ls_upcoming){parts, count});
 }
 
+static ls_update update_of(const ls_task *task, const ls_tensor *apply)
+{
+    const float squared_norm = apply->operand_count > 1 ? *whole(task, apply->operands[1]).data : 0;
+    return ls_update_at(apply->optimizer, task->batch->step, task->batch->learning_rate,
+                        squared_norm);
+}
+
+static void update_table(const ls_task *task, const ls_tensor *apply)
+{
+    const ls_update update = update_of(task, apply);
+    ls_table_update(task, apply, &update);
+}
+
 static void write_variable(const ls_task *task, const ls_tensor *write)
 {
     const ls_kernels *kernels = task->plan->kernels;
@@ -115,8 +129,7 @@ static void write_variable(const ls_task *task, const ls_tensor *write)
     if (write->op == LS_OP_ASSIGN) {
         kernels->copy((ls_block){parts[0], source.rows, source.columns}, 0, source.view, 0);
     } else {
-        const ls_update update =
-            ls_update_at(write->optimizer, task->batch->step, task->batch->learning_rate);
+        const ls_update update = update_of(task, write);
         kernels->update(&update, source, parts);
         if (average)
             kernels->average(update.average_rate,
@@ -177,8 +190,14 @@ static void compute(const ls_task *task, const ls_instruction *instruction)
         if (ls_is_gathered(tensor))
             ls_gather(task, tensor, out.view, 0);
         else
-            ls_reduce_lists(task, tensor, out.view);
+            ls_reduce_lists(task, tensor, b->op == LS_OP_IDS ? (ls_view){0} : tile(task, b),
+                            out.view);
         break;
+    case LS_OP_COMBINE: ls_combine(task, tensor, tile(task, b), out.view); break;
+    case LS_OP_COMBINE_GRAD:
+        ls_combine_back(task, tensor, tile(task, tensor->operands[2]), tile(task, b), out.view);
+        break;
+    case LS_OP_TABLE_SQUARES: *out.view.data = ls_table_squares(task, a); break;
     case LS_OP_SOFTMAX: kernels->softmax(out, tile(task, a)); break;
     case LS_OP_SOFTMAX_LOSS:
         kernels->softmax_loss(out.view, block(task, a), ls_feed_rows(task, b));
@@ -205,7 +224,7 @@ void ls_group_run(const ls_group *group, const ls_task *task)
         else if (!each->tensor)
             write_output(task, each);
         else if (ls_updates_table(each))
-            ls_table_update(task, each->tensor);
+            update_table(task, each->tensor);
         else
             write_variable(task, each->tensor);
     }

@@ -69,16 +69,21 @@ static void add_read(const fuser *pass, ls_instruction *instruction, const ls_te
 
 static void list_reads(const fuser *pass, ls_instruction *instruction)
 {
-    const ls_tensor *tensor = instruction->tensor;
-    if (ls_updates_table(instruction) && !pass->plan->program.team) tensor = tensor->operands[0];
+    const ls_tensor *op = instruction->tensor, *scatter = ls_table_gradient_of(instruction);
+    const ls_tensor *tensor = scatter && !pass->plan->program.team ? scatter : op;
     instruction->reads = LS_NEW(&pass->plan->arena, const ls_tensor *, tensor->operand_count + 1);
     if (!instruction->reads) return;
     for (size_t i = 0; i < tensor->operand_count; i++) {
         const ls_tensor *operand = tensor->operands[i];
         if (tensor->op == LS_OP_CONCAT && ls_is_gathered(operand))
             operand = operand->op == LS_OP_LOOKUP ? operand->operands[0] : NULL;
+        /* Weights, too, say which ids are present. */
+        if (tensor->op == LS_OP_SCATTER_SUM && i % 2 == 0 &&
+            tensor->operands[i + 1]->op == LS_OP_COMBINE_GRAD)
+            operand = tensor->operands[i + 1]->operands[2];
         add_read(pass, instruction, operand);
     }
+    if (tensor != op && op->operand_count > 1) add_read(pass, instruction, op->operands[1]);
     add_read(pass, instruction, instruction->bias ? instruction->bias : instruction->gate);
 }
 
@@ -113,8 +118,8 @@ static ls_instruction output_instruction(const fuser *pass, size_t index)
 
 static bool is_uniform(const ls_plan *plan, const ls_instruction *instruction)
 {
-    if (!instruction->result || instruction->result->stored || instruction->rows != 1 ||
-        instruction->columns != 1)
+    if (!instruction->result || instruction->result->stored || ls_squares_table(instruction) ||
+        instruction->rows != 1 || instruction->columns != 1)
         return false;
     for (size_t i = 0; i < instruction->read_count; i++) {
         const ls_instruction *producer = plan->places[instruction->reads[i]->number].producer;

@@ -8,25 +8,6 @@ const void *const *ls_feed_rows(const ls_task *task, const ls_tensor *input)
     return rows;
 }
 
-/* The copy and the part of a table that a task reads. */
-typedef struct readable {
-    const ls_stored *stored;
-    size_t part;
-} readable;
-
-static readable table_of(const ls_task *task, const ls_tensor *lookup)
-{
-    const ls_place *place = &task->plan->places[lookup->operands[0]->number];
-    return (readable){ls_stored_copy(place->stored, task->replica), place->part};
-}
-
-/* NULL for an absent id. */
-static const float *table_row(readable table, int32_t id)
-{
-    if ((size_t)id >= table.stored->variable->rows) return NULL;
-    return ls_stored_row(table.stored, table.part, (size_t)id);
-}
-
 void ls_gather(const ls_task *task, const ls_tensor *tensor, ls_view out, size_t column)
 {
     const ls_plan *plan = task->plan;
@@ -39,11 +20,11 @@ void ls_gather(const ls_task *task, const ls_tensor *tensor, ls_view out, size_t
             plan->kernels->gather(block, column, ls_feed_rows(task, tensor));
         return;
     }
-    const readable table = table_of(task, tensor);
+    const ls_readable table = ls_table_of(task, tensor);
     const void **rows = task->workspace->row_pointers;
     for (size_t i = 0; i < block.rows; i++) {
         const int32_t *id = ls_batch_row(task->batch, tensor->operands[1], task->rows.first + i);
-        const float *row = table_row(table, *id);
+        const float *row = ls_table_row(table, *id);
         rows[i] = row ? row : plan->zeros;
         __builtin_prefetch(rows[i]);
     }
@@ -51,12 +32,12 @@ void ls_gather(const ls_task *task, const ls_tensor *tensor, ls_view out, size_t
 }
 
 /* The first row present is copied, not added to +0, so that a list of one equals a single id. */
-static void add_rows(readable table, const int32_t *ids, size_t length, ls_view out)
+static void add_rows(ls_readable table, const int32_t *ids, size_t length, ls_view out)
 {
     const size_t columns = table.stored->variable->columns;
     bool any = false;
     for (size_t i = 0; i < length; i++) {
-        const float *row = table_row(table, ids[i]);
+        const float *row = ls_table_row(table, ids[i]);
         if (!row) continue;
         for (size_t column = 0; column < columns; column += LS_PANEL) {
             float *sums = ls_view_at(out, 0, column);
@@ -67,28 +48,35 @@ static void add_rows(readable table, const int32_t *ids, size_t length, ls_view 
     }
 }
 
-static void count_ids(const ls_tensor *tensor, const int32_t *ids, size_t length, ls_view out)
+static float count_ids(const int32_t *ids, size_t length, size_t size)
 {
     size_t present = 0;
-    for (size_t i = 0; i < length; i++) {
-        present += ids[i] >= 0;
-        if (tensor->op == LS_OP_INDICATOR && (size_t)ids[i] < tensor->columns)
-            *ls_view_at(out, 0, (size_t)ids[i]) += 1;
-    }
-    if (tensor->op == LS_OP_LIST_SIZE) *out.data = (float)ls_max(present, 1);
+    for (size_t i = 0; i < length; i++)
+        present += ids[i] >= 0 && (size_t)ids[i] < size;
+    return (float)ls_max(present, 1);
 }
 
-void ls_reduce_lists(const ls_task *task, const ls_tensor *tensor, ls_view out)
+static void mark_ids(const int32_t *ids, size_t length, ls_view weights, size_t row, ls_block out)
 {
-    const ls_tensor *lists = tensor->operands[tensor->operand_count - 1];
+    for (size_t i = 0; i < length; i++)
+        if ((size_t)ids[i] < out.columns)
+            *ls_view_at(out.view, row, (size_t)ids[i]) +=
+                weights.data ? *ls_view_at(weights, row, i) : 1;
+}
+
+void ls_reduce_lists(const ls_task *task, const ls_tensor *tensor, ls_view weights, ls_view out)
+{
+    const ls_tensor *lists = tensor->operands[tensor->op == LS_OP_LOOKUP];
     for (size_t column = 0; column < tensor->columns; column += LS_PANEL)
         memset(ls_view_at(out, 0, column), 0, task->rows.count * LS_PANEL * sizeof(float));
     for (size_t i = 0; i < task->rows.count; i++) {
         const int32_t *ids = ls_batch_row(task->batch, lists, task->rows.first + i);
-        const ls_view row = ls_view_from(out, i, 0);
         if (tensor->op == LS_OP_LOOKUP)
-            add_rows(table_of(task, tensor), ids, lists->columns, row);
+            add_rows(ls_table_of(task, tensor), ids, lists->columns, ls_view_from(out, i, 0));
+        else if (tensor->op == LS_OP_LIST_SIZE)
+            *ls_view_at(out, i, 0) = count_ids(ids, lists->columns, tensor->index);
         else
-            count_ids(tensor, ids, lists->columns, row);
+            mark_ids(ids, lists->columns, weights, i,
+                     (ls_block){out, task->rows.count, tensor->columns});
     }
 }

@@ -104,9 +104,9 @@ static ls_status run(ls_executable *self, ls_step_part part, const ls_batch *bat
                      size_t *done, ls_error *err)
 {
     ls_plan *plan = (ls_plan *)self;
-    const size_t last = plan->phase_count - 1;
-    const ls_range phases =
-        part == LS_WRITES ? (ls_range){last, 1} : (ls_range){0, last + (part == LS_WHOLE_STEP)};
+    const size_t first = part == LS_WRITES ? plan->first_deferred_phase : 0,
+                 end = part == LS_BEFORE_WRITES ? plan->first_deferred_phase : plan->phase_count;
+    const ls_range phases = {first, end - first};
     *done = 0;
     if (!plan->failed)
         ls_pool_run(plan->pool, run_steps, &(steps){plan, batches, count, phases, done});

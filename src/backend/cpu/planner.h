@@ -34,7 +34,8 @@ typedef struct ls_instruction {
     bool split;   /* a product whose columns are shared among a replica's cores */
     bool uniform; /* one number that every thread works out for itself */
     bool partial;
-    size_t slot; /* of a partial sum: among its phase's tensors, or among the tables */
+    bool deferred; /* it waits with the writes, as the caller may yet replace a gradient */
+    size_t slot;   /* of a partial sum: among its phase's tensors, or among the tables */
     size_t phase;
     struct ls_group *group;
     struct ls_instruction *next; /* in the group */
@@ -97,7 +98,7 @@ struct ls_plan {
     ls_group *groups, uniform;
     size_t group_count;
     ls_phase *phases;
-    size_t phase_count;
+    size_t phase_count, first_deferred_phase;
     ls_workspace *workspaces;
     ls_range blocks[LS_MOST_BLOCKS]; /* this worker's, in grains */
     size_t block_count;
@@ -129,6 +130,18 @@ static inline bool ls_updates_table(const ls_instruction *instruction)
 {
     return instruction->tensor && instruction->tensor->op == LS_OP_APPLY &&
            instruction->tensor->variable->kind == LS_TABLE;
+}
+
+static inline bool ls_squares_table(const ls_instruction *instruction)
+{
+    return instruction->tensor && instruction->tensor->op == LS_OP_TABLE_SQUARES;
+}
+
+/* The SCATTER_SUM that it takes, or NULL. Outside a team, it sums that for itself. */
+static inline const ls_tensor *ls_table_gradient_of(const ls_instruction *instruction)
+{
+    const bool takes_one = ls_updates_table(instruction) || ls_squares_table(instruction);
+    return takes_one ? instruction->tensor->operands[0] : NULL;
 }
 
 static inline size_t ls_ids_per_row(const ls_tensor *scatter)

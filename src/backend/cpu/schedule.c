@@ -29,6 +29,7 @@ static bool writes(const ls_instruction *instruction)
 static bool share_tiles(const ls_instruction *a, const ls_instruction *b)
 {
     if (a->split || b->split || a->partial || b->partial) return false;
+    if (ls_squares_table(a)) return false; /* or one thread would take every table */
     return a->rows == b->rows && (a->rows == LS_BATCH || a->columns == b->columns);
 }
 
@@ -75,24 +76,52 @@ static edges find_edges(ls_plan *plan)
     return all;
 }
 
+/* A stored gradient is read only by its write and by the norm of all gradients. */
+static bool waits_for_caller(const ls_plan *plan, const ls_instruction *instruction)
+{
+    bool waits = writes(instruction) || ls_squares_table(instruction);
+    for (size_t i = 0; instruction->tensor && i < instruction->read_count; i++) {
+        const ls_instruction *producer = plan->places[instruction->reads[i]->number].producer;
+        waits |= instruction->reads[i]->stored || (producer && producer->deferred);
+    }
+    return waits;
+}
+
+/* Runs the instructions that are deferred, or the others, as early as they can from phase `first`.
+ * Returns their last phase. */
+static size_t start_early(ls_plan *plan, edges all, bool deferred, size_t first)
+{
+    size_t last = first;
+    for (size_t i = 0; i < plan->instruction_count; i++)
+        if (plan->instructions[i].deferred == deferred) plan->instructions[i].phase = first;
+    for (const edge *e = all.list; e < all.list + all.count; e++) {
+        if (e->after->deferred != deferred) continue;
+        e->after->phase = ls_max(e->after->phase, e->before->phase + e->barrier);
+        last = ls_max(last, e->after->phase);
+    }
+    return last;
+}
+
 /* Work on rows runs as early as it can. The rest runs as late as it can, which brings each weight
  * gradient into the phase of its update. */
 static void assign_phases(ls_plan *plan, edges all)
 {
-    size_t last = 0;
-    for (const edge *e = all.list; e < all.list + all.count; e++) {
-        e->after->phase = ls_max(e->after->phase, e->before->phase + e->barrier);
-        last = ls_max(last, e->after->phase);
+    const bool defers = plan->program.deferred_writes;
+    for (size_t i = 0; defers && i < plan->instruction_count; i++)
+        plan->instructions[i].deferred = waits_for_caller(plan, &plan->instructions[i]);
+    const size_t last_prompt = start_early(plan, all, false, 0);
+    const size_t last = defers ? start_early(plan, all, true, last_prompt + 1) : last_prompt;
+    for (size_t i = 0; i < plan->instruction_count; i++) {
+        ls_instruction *instruction = &plan->instructions[i];
+        if (instruction->rows != LS_BATCH)
+            instruction->phase = instruction->deferred ? last : last_prompt;
     }
-    for (size_t i = 0; i < plan->instruction_count; i++)
-        if (plan->instructions[i].rows != LS_BATCH) plan->instructions[i].phase = last;
     for (size_t i = all.count; i-- > 0;) {
         const edge *e = &all.list[i];
         e->before->phase = ls_min(e->before->phase, e->after->phase - e->barrier);
     }
-    plan->phase_count = last + 1 + plan->program.deferred_writes;
-    for (size_t i = 0; i < plan->instruction_count; i++)
-        if (writes(&plan->instructions[i])) plan->instructions[i].phase = plan->phase_count - 1;
+    plan->first_deferred_phase = last_prompt + 1;
+    plan->phase_count = last + 1;
 }
 
 static size_t leader_of(size_t *leaders, size_t i)

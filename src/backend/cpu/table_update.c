@@ -1,6 +1,7 @@
 #include "backend/cpu/table_update.h"
 
 #include "backend/cpu/exchange.h"
+#include "base/exact_sum.h"
 
 /* Table rows are gathered into panels this many at a time, for the dense optimizer kernel. */
 enum { CHUNK_ROWS = 32 };
@@ -41,8 +42,8 @@ scratch *ls_table_scratch_create(ls_plan *plan)
 {
     size_t terms = 0, columns = 0;
     for (size_t i = 0; i < plan->instruction_count; i++) {
-        if (!ls_updates_table(&plan->instructions[i])) continue;
-        const ls_tensor *scatter = plan->instructions[i].tensor->operands[0];
+        const ls_tensor *scatter = ls_table_gradient_of(&plan->instructions[i]);
+        if (!scatter) continue;
         terms = ls_max(terms, most_terms(plan, scatter));
         columns = ls_max(columns, scatter->columns);
     }
@@ -93,25 +94,34 @@ static void clear_chains(scratch *room, size_t terms, size_t table_rows, size_t 
     memset(room->slots, -1, sizeof(int32_t) << room->slot_bits);
 }
 
-/* Chains the terms of each id in the order of their rows. */
-static void chain_terms(const ls_task *task, const ls_tensor *scatter, ls_range rows, scratch *room)
+/* Whether a combiner left out the id at this place of a list, for its weight. */
+static bool is_weightless(const ls_plan *plan, const ls_tensor *terms, size_t row, size_t place)
 {
-    const ls_batch *batch = task->batch;
-    const ls_range own = task->rows;
-    const unsigned grain_bits = ls_ceil_log2(ls_grain_rows(task->plan->program.batch_size));
+    const ls_view weights = plan->places[terms->operands[2]->number].view;
+    return !ls_combines_weight(terms, *ls_view_at(weights, row, place));
+}
+
+/* Chains the terms of each of the `own` ids in the order of their rows. */
+static void chain_terms(const ls_task *task, const ls_tensor *scatter, ls_range own, ls_range rows,
+                        scratch *room)
+{
+    const ls_plan *plan = task->plan;
+    const unsigned grain_bits = ls_ceil_log2(ls_grain_rows(plan->program.batch_size));
     clear_chains(room, ls_ids_per_row(scatter) * rows.count, own.count,
-                 ls_panel_stride(task->plan->program.most_rows));
+                 ls_panel_stride(plan->program.most_rows));
 
     int32_t count = 0;
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
         for (size_t pair = 0; pair < scatter->operand_count; pair += 2) {
-            const ls_tensor *lists = scatter->operands[pair];
-            const int32_t *ids = ls_batch_row(batch, lists, row);
-            const ls_view gradient = task->plan->places[scatter->operands[pair + 1]->number].view;
+            const ls_tensor *lists = scatter->operands[pair], *terms = scatter->operands[pair + 1];
+            const int32_t *ids = ls_batch_row(task->batch, lists, row);
+            const ls_view gradient = plan->places[terms->number].view;
+            const size_t spacing = ls_term_spacing(terms);
             for (size_t i = 0; i < lists->columns; i++) {
                 if ((size_t)ids[i] - own.first >= own.count) continue;
-                room->terms[count] =
-                    (ls_term){ls_view_at(gradient, row, 0), (uint32_t)(row >> grain_bits), -1};
+                if (spacing > 0 && is_weightless(plan, terms, row, i)) continue;
+                room->terms[count] = (ls_term){ls_view_at(gradient, row, i * spacing),
+                                               (uint32_t)(row >> grain_bits), -1};
                 add_term(room, ids[i], count++);
             }
         }
@@ -119,11 +129,11 @@ static void chain_terms(const ls_task *task, const ls_tensor *scatter, ls_range 
 }
 
 /* A block's sum stands in the tree where the block's first grain would. */
-static void chain_exchanged(const ls_task *task, const ls_tensor *scatter, scratch *room)
+static void chain_exchanged(const ls_task *task, const ls_tensor *scatter, ls_range own,
+                            scratch *room)
 {
     const ls_sparse_exchange *exchange = task->plan->sparse;
     const size_t table = task->plan->places[scatter->number].producer->slot;
-    const ls_range own = task->rows;
     clear_chains(room, most_terms(task->plan, scatter), own.count, LS_PANEL);
 
     int32_t count = 0;
@@ -141,12 +151,20 @@ static void chain_exchanged(const ls_task *task, const ls_tensor *scatter, scrat
     }
 }
 
+static void chain_batch(const ls_task *task, const ls_tensor *scatter, ls_range own, scratch *room)
+{
+    if (task->plan->sparse)
+        chain_exchanged(task, scatter, own, room);
+    else
+        chain_terms(task, scatter, own, (ls_range){0, task->batch->row_count}, room);
+}
+
 void ls_table_share(const ls_task *task, const ls_instruction *scatter)
 {
     const ls_plan *plan = task->plan;
     scratch *room = task->workspace->table;
     for (size_t block = 0; block < plan->block_count; block++) {
-        chain_terms(task, scatter->tensor, ls_block_rows(task, block), room);
+        chain_terms(task, scatter->tensor, task->rows, ls_block_rows(task, block), room);
         if (room->distinct == 0) continue;
         ls_sparse_piece *piece =
             ls_sparse_exchange_add(plan->sparse, scatter->slot, block, room->distinct);
@@ -161,6 +179,26 @@ void ls_table_share(const ls_task *task, const ls_instruction *scatter)
             plan->kernels->scatter(sums, to);
         }
     }
+}
+
+/* The ids come in an order that depends on the placement, which an exact sum does not see. */
+float ls_table_squares(const ls_task *task, const ls_tensor *scatter)
+{
+    const ls_kernels *kernels = task->plan->kernels;
+    scratch *room = task->workspace->table;
+    const ls_operand gradient = {room->gradient};
+    ls_exact_sum total = {0};
+    chain_batch(task, scatter, (ls_range){0, scatter->rows}, room);
+    for (size_t done = 0; done < room->distinct; done += CHUNK_ROWS) {
+        const ls_block rows = {room->gradient, ls_min(CHUNK_ROWS, room->distinct - done),
+                               scatter->columns};
+        kernels->sum_terms(rows, room->terms, room->firsts + done, room->stride);
+        kernels->elementwise(LS_OP_MULTIPLY, rows, gradient, gradient);
+        kernels->sum_columns(room->parts[0], rows);
+        for (size_t i = 0; i < rows.rows; i++)
+            ls_exact_sum_add(&total, *ls_view_at(room->parts[0], i, 0));
+    }
+    return (float)ls_exact_sum_value(&total);
 }
 
 typedef struct chunk {
@@ -212,44 +250,38 @@ static void update_chunk(const chunk *rows, const ls_update *update, const int32
         store_part(rows, part);
 }
 
-static void average_chunk(const chunk *rows, float rate)
+static void update_idle_rows(chunk rows, const ls_update *update, ls_range own)
 {
-    const size_t average = rows->table->variable->serving_part;
-    load_part(rows, 0);
-    load_part(rows, average);
-    rows->kernels->average(rate, block_of(rows, rows->room->parts[average]), rows->room->parts[0]);
-    store_part(rows, average);
+    int32_t ids[CHUNK_ROWS], no_terms[CHUNK_ROWS];
+    memset(no_terms, -1, sizeof no_terms);
+    rows.ids = ids;
+    for (size_t id = own.first, end = own.first + own.count; id < end;) {
+        for (rows.count = 0; rows.count < CHUNK_ROWS && id < end; id++)
+            if (*slot_for(rows.room, (int32_t)id) < 0) ids[rows.count++] = (int32_t)id;
+        update_chunk(&rows, update, no_terms);
+    }
 }
 
-void ls_table_update(const ls_task *task, const ls_tensor *apply)
+void ls_table_update(const ls_task *task, const ls_tensor *apply, const ls_update *update)
 {
     scratch *room = task->workspace->table;
-    const ls_update update =
-        ls_update_at(apply->optimizer, task->batch->step, task->batch->learning_rate);
-    const bool every_row = ls_updates_every_row(apply->optimizer);
-    chunk rows = {task->plan->kernels, task->plan->places[apply->variable->tensor->number].stored,
-                  room, NULL, 0};
-    const bool averaged = rows.table->variable->serving_part != 0;
-    if (task->plan->sparse)
-        chain_exchanged(task, apply->operands[0], room);
-    else
-        chain_terms(task, apply->operands[0], (ls_range){0, task->batch->row_count}, room);
-
-    for (size_t done = 0; !every_row && done < room->distinct; done += CHUNK_ROWS) {
+    const ls_stored *table = task->plan->places[apply->variable->tensor->number].stored;
+    const ls_range own = task->rows;
+    chunk rows = {task->plan->kernels, table, room, NULL, 0};
+    chain_batch(task, apply->operands[0], own, room);
+    for (size_t done = 0; done < room->distinct; done += CHUNK_ROWS) {
         rows.ids = room->ids + done;
         rows.count = ls_min(CHUNK_ROWS, room->distinct - done);
-        update_chunk(&rows, &update, room->firsts + done);
+        update_chunk(&rows, update, room->firsts + done);
     }
-    for (size_t done = 0; (every_row || averaged) && done < task->rows.count; done += CHUNK_ROWS) {
-        int32_t ids[CHUNK_ROWS], firsts[CHUNK_ROWS];
-        rows.ids = ids;
-        rows.count = ls_min(CHUNK_ROWS, task->rows.count - done);
-        for (size_t i = 0; i < rows.count; i++) {
-            ids[i] = (int32_t)(task->rows.first + done + i);
-            const int32_t place = every_row ? *slot_for(room, ids[i]) : -1;
-            firsts[i] = place < 0 ? -1 : room->firsts[place];
-        }
-        if (every_row) update_chunk(&rows, &update, firsts);
-        if (averaged) average_chunk(&rows, update.average_rate);
-    }
+    ls_update idle;
+    if (ls_update_for_idle_rows(apply->optimizer, update, &idle))
+        update_idle_rows(rows, &idle, own);
+
+    const ls_variable_spec *variable = table->variable;
+    if (variable->serving_part == 0) return;
+    const ls_table_part average = {ls_stored_row(table, variable->serving_part, own.first),
+                                   own.count, variable->columns,
+                                   variable->part_count * variable->columns};
+    rows.kernels->average_rows(update->average_rate, average, ls_stored_row(table, 0, own.first));
 }

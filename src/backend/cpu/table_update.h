@@ -8,7 +8,10 @@
 struct ls_table_scratch *ls_table_scratch_create(ls_plan *plan);
 
 /* For the ids among the task's rows. */
-void ls_table_update(const ls_task *task, const ls_tensor *apply);
+void ls_table_update(const ls_task *task, const ls_tensor *apply, const ls_update *update);
+
+/* LS_OP_TABLE_SQUARES, over the whole table. */
+float ls_table_squares(const ls_task *task, const ls_tensor *scatter);
 
 /* In a team, this comes first: it adds the sums of each block to the sparse exchange. */
 void ls_table_share(const ls_task *task, const ls_instruction *scatter);

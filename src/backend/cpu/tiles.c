@@ -20,6 +20,8 @@ static double cost_of(const ls_plan *plan, const ls_instruction *instruction, co
     case LS_OP_OUTER_SUM: return values * batch;
     case LS_OP_SUM_ROWS: return values * batch * COST_OF_A_PASS;
     case LS_OP_SCATTER_SUM: return values / (double)instruction->rows * batch * COST_OF_A_TERM;
+    case LS_OP_TABLE_SQUARES:
+        return (double)ls_round_up(tensor->operands[0]->columns, LS_PANEL) * batch * COST_OF_A_TERM;
     case LS_OP_APPLY:
         if (!ls_updates_table(instruction)) return values * COST_OF_AN_UPDATE;
         return values / (double)instruction->rows * batch * COST_OF_A_TERM;

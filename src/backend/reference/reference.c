@@ -1,46 +1,15 @@
 #include "backend/reference/reference.h"
 
 #include "backend/arithmetic.h"
+#include "backend/reference/cell.h"
 #include "backend/reference/formulas.h"
+#include "base/exact_sum.h"
 #include "base/functions.h"
-
-typedef struct run {
-    const ls_program *program;
-    const ls_batch *batch;
-    float **values; /* by tensor */
-    ls_arena arena;
-} run;
-
-/* One value of one tensor, being computed. */
-typedef struct cell {
-    const run *run;
-    const ls_tensor *tensor;
-    size_t row, column;
-} cell;
 
 static size_t rows_of(const run *step, const ls_tensor *tensor)
 {
     return tensor->rows == LS_BATCH ? step->batch->row_count : tensor->rows;
 }
-
-/* A value of operand `which`, repeated where it has one row or column. */
-static float operand(const cell *at, size_t which, size_t row, size_t column)
-{
-    const ls_tensor *tensor = at->tensor->operands[which];
-    return at->run->values[tensor->number][(tensor->rows == 1 ? 0 : row) * tensor->columns +
-                                           (tensor->columns == 1 ? 0 : column)];
-}
-
-static const int32_t *ids_of(const cell *at, size_t which, size_t row)
-{
-    return ls_batch_row(at->run->batch, at->tensor->operands[which], row);
-}
-
-/* A sum that may have had no terms, which is not the same as a zero. */
-typedef struct partial {
-    float sum;
-    bool any;
-} partial;
 
 static void add_row(const cell *at, size_t row, partial *grain)
 {
@@ -51,10 +20,7 @@ static void add_row(const cell *at, size_t row, partial *grain)
         const float x = operand(at, 0, row, at->row), y = operand(at, 1, row, at->column);
         *grain = (partial){fmaf(x, y, grain->sum), true};
     } else {
-        for (size_t pair = 0; pair < tensor->operand_count; pair += 2)
-            for (size_t i = 0; i < tensor->operands[pair]->columns; i++)
-                if ((size_t)ids_of(at, pair, row)[i] == at->row)
-                    *grain = (partial){grain->sum + operand(at, pair + 1, row, at->column), true};
+        ls_reference_scatter_row(at, row, grain);
     }
 }
 
@@ -92,13 +58,17 @@ static float row_maximum(const cell *at)
     return maximum;
 }
 
-/* Of the values or, given their maximum, of e^(value - maximum). */
-static float sum_across(const cell *at, const float *maximum)
+typedef enum summand { VALUES, SQUARES, EXPONENTIALS } summand;
+
+/* The exponentials are e^(value - maximum). */
+static float sum_across(const cell *at, summand kind, float maximum)
 {
     float lanes[LS_VIRTUAL_LANES] = {0};
     for (size_t column = 0; column < at->tensor->operands[0]->columns; column++) {
         const float value = operand(at, 0, at->row, column);
-        lanes[column % LS_VIRTUAL_LANES] += maximum ? ls_exp(value - *maximum) : value;
+        lanes[column % LS_VIRTUAL_LANES] += kind == VALUES    ? value
+                                            : kind == SQUARES ? value * value
+                                                              : ls_exp(value - maximum);
     }
     for (size_t half = LS_VIRTUAL_LANES / 2; half > 0; half /= 2)
         for (size_t lane = 0; lane < half; lane++)
@@ -108,7 +78,7 @@ static float sum_across(const cell *at, const float *maximum)
 
 static float softmax(const cell *at)
 {
-    const float maximum = row_maximum(at), sum = sum_across(at, &maximum);
+    const float maximum = row_maximum(at), sum = sum_across(at, EXPONENTIALS, maximum);
     if (at->tensor->op == LS_OP_SOFTMAX)
         return ls_exp(operand(at, 0, at->row, at->column) - maximum) / sum;
     const size_t truth = (size_t)ids_of(at, 1, at->row)[0];
@@ -146,27 +116,12 @@ static float dropped(const cell *at)
     return kept ? operand(at, 0, at->row, at->column) * dropout.scale : 0;
 }
 
-static float looked_up(const cell *at)
+static float table_squares(const cell *at)
 {
-    partial sum = {0, false};
-    for (size_t i = 0; i < at->tensor->operands[1]->columns; i++) {
-        const size_t id = (size_t)ids_of(at, 1, at->row)[i];
-        if (id >= at->tensor->operands[0]->rows) continue;
-        const float value = operand(at, 0, id, at->column);
-        sum = (partial){sum.any ? sum.sum + value : value, true};
-    }
-    return sum.sum;
-}
-
-static float counted(const cell *at)
-{
-    const bool all = at->tensor->op == LS_OP_LIST_SIZE;
-    size_t count = 0;
-    for (size_t i = 0; i < at->tensor->operands[0]->columns; i++) {
-        const int32_t id = ids_of(at, 0, at->row)[i];
-        count += all ? id >= 0 : (size_t)id == at->column;
-    }
-    return (float)ls_max(count, all);
+    ls_exact_sum total = {0};
+    for (size_t id = 0; id < at->tensor->operands[0]->rows; id++)
+        ls_exact_sum_add(&total, sum_across(&(cell){at->run, at->tensor, id, 0}, SQUARES, 0));
+    return (float)ls_exact_sum_value(&total);
 }
 
 static float fed(const cell *at)
@@ -196,15 +151,18 @@ static float compute(const cell *at)
     case LS_OP_CONCAT: return concatenated(at);
     case LS_OP_SLICE: return operand(at, 0, at->row, tensor->index + at->column);
     case LS_OP_DROPOUT: return dropped(at);
-    case LS_OP_LOOKUP: return looked_up(at);
+    case LS_OP_LOOKUP:
+    case LS_OP_COMBINE:
+    case LS_OP_COMBINE_GRAD:
     case LS_OP_LIST_SIZE:
-    case LS_OP_INDICATOR: return counted(at);
+    case LS_OP_INDICATOR: return ls_reference_list(at);
     case LS_OP_SOFTMAX:
     case LS_OP_SOFTMAX_LOSS: return softmax(at);
-    case LS_OP_SUM_COLUMNS: return sum_across(at, NULL);
+    case LS_OP_SUM_COLUMNS: return sum_across(at, VALUES, 0);
     case LS_OP_SUM_ROWS:
     case LS_OP_OUTER_SUM:
     case LS_OP_SCATTER_SUM: return sum_over_rows(at).sum;
+    case LS_OP_TABLE_SQUARES: return table_squares(at);
     default: return 0; /* ids and writes have no values */
     }
 }
@@ -232,15 +190,19 @@ static void apply_to_cell(const cell *at, const ls_stored *stored)
 {
     const ls_tensor *write = at->tensor, *gradient = write->operands[0];
     const ls_update update =
-        ls_update_at(write->optimizer, at->run->batch->step, at->run->batch->learning_rate);
+        ls_update_at(write->optimizer, at->run->batch->step, at->run->batch->learning_rate,
+                     write->operand_count > 1 ? operand(at, 1, 0, 0) : 0);
+    ls_update idle;
     const size_t average = stored->variable->serving_part;
     float parts[LS_MOST_PARTS] = {0};
     for (size_t part = 0; part < stored->variable->part_count; part++)
         parts[part] = *ls_stored_at(stored, part, at->row, at->column);
 
-    if (gradient->op != LS_OP_SCATTER_SUM || ls_updates_every_row(write->optimizer) ||
+    if (gradient->op != LS_OP_SCATTER_SUM ||
         sum_over_rows(&(cell){at->run, gradient, at->row, at->column}).any)
         ls_reference_update(&update, operand(at, 0, at->row, at->column), parts);
+    else if (ls_update_for_idle_rows(write->optimizer, &update, &idle))
+        ls_reference_update(&idle, 0, parts);
     if (average)
         parts[average] = fmaf(update.average_rate, parts[0] - parts[average], parts[average]);
 

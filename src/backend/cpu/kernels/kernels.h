@@ -12,6 +12,12 @@ typedef struct ls_block {
     size_t rows, columns;
 } ls_block;
 
+/* One part of a table's rows, which lie `stride` floats apart. */
+typedef struct ls_table_part {
+    float *data;
+    size_t count, columns, stride;
+} ls_table_part;
+
 /* out = x W, or x Wᵀ, and then whichever of the remaining fields are set, in their order. */
 typedef struct ls_matmul {
     ls_block out;
@@ -72,6 +78,7 @@ typedef struct ls_term {
     /* `parts` are the weights, then the rule's state. */                                          \
     X(void, update, (const ls_update *update, ls_block gradient, const ls_view *parts))            \
     X(void, average, (float rate, ls_block average, ls_view weights))                              \
+    X(void, average_rows, (float rate, ls_table_part average, const float *weights))               \
     /* These four move out.columns values of each row, starting at `column` of the panels. */      \
     X(void, gather, (ls_block out, size_t column, const void *const *rows))                        \
     X(void, gather_bytes, (ls_block out, size_t column, const void *const *rows, float scale))     \
