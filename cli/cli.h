@@ -49,8 +49,9 @@ typedef struct arguments {
         ls_report *keys;
         const char **words;
         char spelled[OWN_OPTION_COUNT][32];
-    } job;           /* what `own` borrows from the job file */
-    ls_report *task; /* of ls_task_describe, for the commands that can run in a cluster */
+    } job;            /* what `own` borrows from the job file */
+    ls_report *task;  /* of ls_task_describe, for the commands that can run in a cluster */
+    bool has_results; /* this task is the one that prints them */
 } arguments;
 
 static inline bool has(const arguments *args, own_option option)
@@ -61,15 +62,15 @@ static inline bool has(const arguments *args, own_option option)
 /* Only the chief prints results. */
 bool is_chief(const arguments *args);
 
-/* Fills in the task, and shows its warnings unless they will come as events. */
-ls_status find_task(arguments *args, bool warns, ls_error *err);
-
 typedef struct command {
     const char *name, *usage, *summary;
     size_t least_operands, most_operands;
     ls_status (*run)(const arguments *args, ls_error *err);
     bool joins_cluster;
 } command;
+
+/* Fills in the task, and shows its warnings unless they will come as events. */
+ls_status find_task(const command *chosen, arguments *args, ls_error *err);
 
 ls_status run_train(const arguments *args, ls_error *err);
 ls_status run_evaluate(const arguments *args, ls_error *err);

@@ -65,10 +65,29 @@ static bool lists_standard_input(word_list paths)
     return false;
 }
 
+static bool reads_standard_input(const arguments *args)
+{
+    return lists_standard_input(args->operands) || lists_standard_input(args->own[OPTION_EVAL]) ||
+           lists_standard_input(args->own[OPTION_VALIDATION]);
+}
+
+static ls_status check_shared_input(const arguments *args, ls_error *err)
+{
+    if (!reads_standard_input(args)) return LS_OK;
+    /* Settings that cannot be described here are left for the tasks to judge. */
+    ls_report *task = NULL;
+    const bool each_reads = ls_task_describe(args->settings, &task, NULL) == LS_OK &&
+                            strcmp(ls_report_text(task, "input_mode"), "broadcast") != 0;
+    ls_report_destroy(task);
+    if (!each_reads) return LS_OK;
+    return fail(err, LS_INVALID_ARGUMENT,
+                "only the chief has standard input; add --input-mode broadcast, so that it sends "
+                "the others the rows, or put them in a file");
+}
+
 static ls_status check_repeatable(const command *inner, const arguments *args, ls_error *err)
 {
-    if (lists_standard_input(args->operands) || lists_standard_input(args->own[OPTION_EVAL]) ||
-        lists_standard_input(args->own[OPTION_VALIDATION]))
+    if (reads_standard_input(args))
         return fail(err, LS_INVALID_ARGUMENT,
                     "--max-restarts cannot read standard input again; put the rows in a file");
     if (inner->run == run_predict && !has(args, OPTION_OUTPUT))
@@ -78,7 +97,8 @@ static ls_status check_repeatable(const command *inner, const arguments *args, l
 }
 
 /* A mistake in the command then shows once, and not once for each task. */
-static ls_status check_command(const command *inner, word_list words, bool restarts, ls_error *err)
+static ls_status check_command(const command *inner, word_list words, const launch_plan *plan,
+                               bool restarts, ls_error *err)
 {
     if (inner->run == run_launch)
         return fail(err, LS_INVALID_ARGUMENT, "launch cannot launch itself");
@@ -86,6 +106,7 @@ static ls_status check_command(const command *inner, word_list words, bool resta
     ls_status status =
         parse_arguments(inner, (word_list){words.words + 1, words.count - 1}, &args, err);
     if (status == LS_OK && restarts) status = check_repeatable(inner, &args, err);
+    if (status == LS_OK && plan->counts[TASK_WORKER] > 0) status = check_shared_input(&args, err);
     release_arguments(&args);
     return status;
 }
@@ -100,7 +121,7 @@ static ls_status choose_program(const arguments *args, bool restarts, launch_pla
     const char **next = plan->words;
     plan->own = inner != NULL;
     if (inner) {
-        const ls_status status = check_command(inner, given, restarts, err);
+        const ls_status status = check_command(inner, given, plan, restarts, err);
         if (status != LS_OK) return status;
         if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
             return fail(err, LS_IO_ERROR, "cannot find this program in /proc/self/exe: %s",

@@ -68,8 +68,7 @@ static ls_status run(const command *chosen, arguments *args, ls_error *err)
     if (count < chosen->least_operands || count > chosen->most_operands)
         return fail(err, LS_INVALID_ARGUMENT, "too %s arguments; usage: lockstep %s %s",
                     count < chosen->least_operands ? "few" : "many", chosen->name, chosen->usage);
-    if (chosen->joins_cluster && find_task(args, chosen->run != run_train, err) != LS_OK)
-        return err->status;
+    if (chosen->joins_cluster && find_task(chosen, args, err) != LS_OK) return err->status;
     return chosen->run(args, err);
 }
 

@@ -74,7 +74,7 @@ static void carry_out(const ls_test_order *order)
     else if (order->function)
         finish.result.status = order->function(test, order->context, &finish.result);
     else
-        finish.result.status = ls_worker_serve(NULL, &finish.result);
+        finish.result.status = ls_worker_serve(NULL, NULL, NULL, &finish.result);
     if (__lsan_do_recoverable_leak_check && __lsan_do_recoverable_leak_check())
         ls_test_fail(&test->misuse, LS_CONFLICT, "leaked memory; see the sanitizer's report");
     report(&finish);

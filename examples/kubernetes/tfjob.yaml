@@ -7,7 +7,7 @@ metadata:
 spec:
   runPolicy:
     backoffLimit: 12 # counts every pod's restarts, and one fault restarts them all
-    cleanPodPolicy: None # the job ends with the chief, and the evaluator may still be scoring
+    cleanPodPolicy: None # keeps every pod's log; the chief ends after the evaluator's last score
   tfReplicaSpecs:
     Chief:
       replicas: 1

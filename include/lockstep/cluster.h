@@ -4,17 +4,23 @@
 #ifndef LOCKSTEP_CLUSTER_H
 #define LOCKSTEP_CLUSTER_H
 
+#include "lockstep/estimator.h"
 #include "lockstep/report.h"
 #include "lockstep/settings.h"
 
 /* Says what these settings make of this process, and contacts nobody. The keys are `strategy`,
  * `task` (its name), `role` ("chief", "worker" or "evaluator"; a process alone is the chief),
- * `rank`, `workers`, `replicas`, `threads`, `reads_data`, a list of `warnings`, and any `model_dir`
- * that TF_CONFIG gives. */
+ * `rank`, `workers`, `replicas`, `threads`, `input_mode`, `reads_data`, a list of `warnings`, and
+ * any `model_dir` that TF_CONFIG gives. */
 LS_API ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err);
 
 /* Serves this task's devices to one client after another, at its address in TF_CONFIG. It needs
- * LOCKSTEP_JOB_TOKEN, reads `threads` and `timeout`, and returns only if it cannot serve. */
-LS_API ls_status ls_worker_serve(const ls_settings *settings, ls_error *err);
+ * LOCKSTEP_JOB_TOKEN, reads `threads` and `timeout`, and returns only if it cannot serve.
+ *
+ * The listener, unless NULL, is called on this thread. Its events are "listening" (with `task` and
+ * `address`), "session_start" (`client`), "session_end" (`client`, and the reason as `message`) and
+ * "refusal" (`message`, and `client` if it is of this release). */
+LS_API ls_status ls_worker_serve(const ls_settings *settings, ls_listener *listener, void *context,
+                                 ls_error *err);
 
 #endif

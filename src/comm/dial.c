@@ -14,11 +14,13 @@ typedef struct attempt {
     ls_node *node;
     const ls_member *peer;
     const char *purpose;
+    ls_link *tether;
     double deadline;
     int socket;
     ls_greeting ours, theirs;
     ls_error why;
-    bool hopeless; /* the peer has answered, and would say the same again */
+    bool
+        hopeless; /* the peer has answered, and would say the same again; or the tether has ended */
 } attempt;
 
 static bool give_cause(attempt *call, int cause)
@@ -29,11 +31,19 @@ static bool give_cause(attempt *call, int cause)
     return false;
 }
 
+static bool is_called_off(attempt *call)
+{
+    if (ls_link_check(call->tether, &call->why) != LS_OK) call->hopeless = true;
+    return call->hopeless;
+}
+
 static bool await(attempt *call, short events, double deadline)
 {
     struct pollfd entry = {call->socket, events};
-    while (poll(&entry, 1, ls_milliseconds(deadline - ls_now())) <= 0)
+    while (poll(&entry, 1, ls_milliseconds(fmin(deadline - ls_now(), LS_TETHER_SECONDS))) <= 0) {
+        if (is_called_off(call)) return false;
         if (ls_now() >= deadline) return give_cause(call, ETIMEDOUT);
+    }
     return true;
 }
 
@@ -138,19 +148,19 @@ static ls_link *try_each_address(attempt *call)
     return link;
 }
 
-ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose, ls_link **out,
-                       ls_error *err)
+ls_status ls_node_dial_tethered(ls_node *node, const ls_member *peer, const char *purpose,
+                                ls_link *tether, ls_link **out, ls_error *err)
 {
     *out = NULL;
     LS_TRY(ls_member_check_address(peer, err));
     if (!purpose[0] || strlen(purpose) >= LS_PURPOSE_SIZE)
         return ls_fail(err, LS_INVALID_ARGUMENT, "a link's purpose must have 1 to %d bytes",
                        LS_PURPOSE_SIZE - 1);
-    attempt call = {node, peer, purpose, ls_now() + node->timeout};
+    attempt call = {node, peer, purpose, tether, ls_now() + node->timeout};
     for (unsigned attempts = 0;; attempts++) {
         *out = try_each_address(&call);
         if (*out) return LS_OK;
-        if (call.hopeless || !ls_pause_to_retry(attempts, call.deadline)) break;
+        if (is_called_off(&call) || !ls_pause_to_retry(attempts, call.deadline)) break;
     }
     const char *name = peer->name ? peer->name : "the task";
     if (call.hopeless)
@@ -160,4 +170,10 @@ ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose
                    "%s did not answer at %s within %g s: %s; check that it has started and that "
                    "its port is open, or raise --timeout",
                    name, ls_member_address(peer).text, node->timeout, call.why.message);
+}
+
+ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose, ls_link **out,
+                       ls_error *err)
+{
+    return ls_node_dial_tethered(node, peer, purpose, NULL, out, err);
 }

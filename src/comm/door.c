@@ -49,28 +49,6 @@ static bool say(ls_link *link, const void *bytes, size_t size)
     return false;
 }
 
-static void refuse_if_unwanted(ls_link *link)
-{
-    const char *unwanted = link->node->unwanted;
-    if (!unwanted || link->stage != LS_LINK_WAITING || link->ending ||
-        strcmp(link->theirs.purpose, unwanted) != 0)
-        return;
-    ls_error why;
-    ls_error_set(&why, LS_CONFLICT,
-                 "%s has no place for %s, as its %s is complete; check that no two tasks have one "
-                 "index, and that all were given the same cluster",
-                 link->ours.name, link->theirs.name, unwanted);
-    ls_link_part(link, LS_FRAME_GOODBYE, &why);
-    link->stage = LS_LINK_RELEASED;
-}
-
-void ls_door_refuse(ls_node *node, const char *purpose)
-{
-    node->unwanted = purpose;
-    for (ls_link *link = node->links; link; link = link->next)
-        refuse_if_unwanted(link);
-}
-
 static void judge_proof(ls_link *link)
 {
     ls_node *node = link->node;
@@ -94,7 +72,7 @@ static void judge_proof(ls_link *link)
     ls_error why;
     if (ls_greetings_agree(&link->ours, &link->theirs, &why) != LS_OK)
         ls_link_end(link, LS_LINK_FOREIGN, &why);
-    refuse_if_unwanted(link);
+    ls_lobby_screen(link);
 }
 
 void ls_door_listen(ls_link *stranger)

@@ -9,7 +9,7 @@
 #include "lockstep/version.h"
 
 /* Raise it when anything after the handshake changes. */
-enum { PROTOCOL = 1 };
+enum { PROTOCOL = 2 };
 
 static const char magic[8] = {'l', 'o', 'c', 'k', 's', 't', 'e', 'p'};
 

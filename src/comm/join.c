@@ -19,6 +19,8 @@ typedef struct card {
 
 typedef struct meeting {
     ls_node *node;
+    const char *purpose;
+    ls_link *tether;
     ls_team *team;
     ls_ucx *ucx;
     ls_watch *watch;
@@ -101,14 +103,23 @@ static ls_link_ending ending_of(ls_link *link)
     return ending;
 }
 
+static ls_status receive_card(meeting *join, ls_link *link, ls_error *err)
+{
+    const double deadline = ls_now() + join->team->timeout;
+    while (!ls_link_poll(link, LS_TETHER_SECONDS)) {
+        LS_TRY(ls_link_check(join->tether, err));
+        if (ls_now() >= deadline)
+            return ls_fail(err, LS_IO_ERROR,
+                           "%s came, but did not start UCX within %g s; see its log",
+                           ls_link_peer(link), join->team->timeout);
+    }
+    return ls_link_receive(link, sizeof(card) + MOST_ADDRESS, &join->message, err);
+}
+
 static ls_status admit(meeting *join, ls_link *link, ls_error *err)
 {
     card theirs;
-    const ls_status received =
-        ls_link_poll(link, join->team->timeout)
-            ? ls_link_receive(link, sizeof theirs + MOST_ADDRESS, &join->message, err)
-            : ls_fail(err, LS_IO_ERROR, "%s came, but did not start UCX within %g s; see its log",
-                      ls_link_peer(link), join->team->timeout);
+    const ls_status received = receive_card(join, link, err);
     /* One that was gone before we began may have been started again since. */
     if (ending_of(link) == LS_LINK_LOST) {
         ls_link_close(link, NULL);
@@ -164,8 +175,10 @@ static ls_status gather_cards(meeting *join, ls_error *err)
         ls_link *link = NULL;
         LS_TRY(count_absent(join, &absent, err));
         if (absent == 0) return LS_OK;
+        LS_TRY(ls_link_check(join->tether, err));
         const double left = deadline - ls_now();
-        LS_TRY(ls_node_accept(join->node, LS_TEAM_PURPOSE, fmin(left, 0.05), &link, err));
+        LS_TRY(
+            ls_node_accept(join->node, join->purpose, fmin(left, LS_TETHER_SECONDS), &link, err));
         if (link)
             LS_TRY(admit(join, link, err));
         else if (left <= 0)
@@ -216,9 +229,11 @@ static ls_status follow(meeting *join, const ls_member *leader, ls_error *err)
     ls_link **link = &join->links[0];
     for (;;) {
         /* Dialling comes first, so that the leader hears why if UCX does not start. */
-        LS_TRY(ls_node_dial(join->node, leader, LS_TEAM_PURPOSE, link, err));
+        LS_TRY(ls_node_dial_tethered(join->node, leader, join->purpose, join->tether, link, err));
         if (!join->ucx) LS_TRY(write_own_card(join, err));
         (void)ls_link_send(*link, ours->data, ours->size, NULL);
+        while (!ls_link_poll(*link, LS_TETHER_SECONDS))
+            LS_TRY(ls_link_check(join->tether, err));
         const ls_status status =
             ls_link_receive(*link, team->size * (sizeof(card) + MOST_ADDRESS), &join->message, err);
         if (status == LS_OK) break;
@@ -238,7 +253,7 @@ static void call_off(meeting *join, const ls_error *why)
     /* Those who wait to be accepted should hear the reason too. */
     ls_link *late = NULL;
     for (size_t i = 1; join->team->rank == 0 && i < join->team->size; i++)
-        if (!join->links[i] && ls_node_accept(join->node, LS_TEAM_PURPOSE, 0, &late, NULL) == LS_OK)
+        if (!join->links[i] && ls_node_accept(join->node, join->purpose, 0, &late, NULL) == LS_OK)
             join->links[i] = late;
     for (size_t rank = 0; rank < join->team->size; rank++)
         ls_link_close(join->links[rank], why);
@@ -265,14 +280,15 @@ static ls_status assemble(meeting *join, const ls_member *leader, ls_error *err)
     return status == LS_OK ? ls_team_meet(join->team, err) : status;
 }
 
-ls_status ls_team_join(ls_node *node, const ls_member *members, size_t count, size_t rank,
-                       ls_team **out, ls_error *err)
+ls_status ls_team_join_for(ls_node *node, const char *purpose, ls_link *client,
+                           const ls_member *members, size_t count, size_t rank, ls_team **out,
+                           ls_error *err)
 {
     if (count <= 1) return ls_team_create(members, count, rank, INFINITY, out, err);
     *out = NULL;
     LS_TRY(ls_ucx_check_built(err));
     if (!node) return ls_fail_null(err, "node");
-    meeting join = {node};
+    meeting join = {node, purpose, client};
     LS_TRY(ls_team_create(members, count, rank, node->timeout, &join.team, err));
 
     ls_error why; /* the others need it even if the caller does not */
@@ -285,4 +301,10 @@ ls_status ls_team_join(ls_node *node, const ls_member *members, size_t count, si
     }
     ls_team_leave(join.team, NULL);
     return ls_fail(err, status, "%s", why.message);
+}
+
+ls_status ls_team_join(ls_node *node, const ls_member *members, size_t count, size_t rank,
+                       ls_team **out, ls_error *err)
+{
+    return ls_team_join_for(node, LS_TEAM_PURPOSE, NULL, members, count, rank, out, err);
 }

@@ -123,6 +123,45 @@ bool ls_link_poll(ls_link *link, double seconds)
     return came;
 }
 
+static const ls_link *first_ended(ls_link *const *links, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (links[i]->ending) return links[i];
+    return NULL;
+}
+
+ls_status ls_links_await(ls_link *const *links, size_t count, size_t wanted, ls_error *err)
+{
+    ls_node *node = links[wanted]->node;
+    const ls_link *ended = NULL;
+    ls_node_lock(node);
+    while (ls_queue_size(&links[wanted]->inbox) == 0 && !(ended = first_ended(links, count)))
+        (void)ls_node_wait(node, INFINITY); /* silence ends a link */
+    const ls_status status = ended ? report_end(ended, err) : LS_OK;
+    ls_node_unlock(node);
+    return status;
+}
+
+ls_status ls_link_check(ls_link *link, ls_error *err)
+{
+    if (!link) return LS_OK;
+    ls_node_lock(link->node);
+    const ls_status status = link->ending ? report_end(link, err) : LS_OK;
+    ls_node_unlock(link->node);
+    return status;
+}
+
+bool ls_link_has_rival(const ls_link *link)
+{
+    bool found = false;
+    ls_node_lock(link->node);
+    for (const ls_link *each = link->node->links; each && !found; each = each->next)
+        found = each != link && each->stage == LS_LINK_HELD && !each->ending && !each->parting &&
+                strcmp(each->ours.purpose, link->ours.purpose) == 0;
+    ls_node_unlock(link->node);
+    return found;
+}
+
 const char *ls_link_peer(const ls_link *link)
 {
     return link->theirs.name;

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "cluster/cluster.h"
+#include "comm/purpose.h"
 
 /* This task on the network. Its calls, and calls on different links, may come from any thread. */
 typedef struct ls_node ls_node;
@@ -16,15 +17,19 @@ ls_status ls_node_open(const ls_member *self, const ls_member *coordinator, doub
                        ls_node **out, ls_error *err);
 void ls_node_close(ls_node *node); /* after its links and teams */
 
-/* True if it has no token and can be reached from beyond loopback. */
-bool ls_node_is_exposed(const ls_node *node);
-
 unsigned ls_node_port(const ls_node *node);
 
-/* `purpose` is a short word that pairs a dial with an accept. Dialling tries again until the
- * timeout, and returns once the peer's node has answered, which may be before it accepts. The peer
- * must have the member's name, unless that is NULL. Accepting waits up to `seconds`, and gives NULL
- * if nobody came. It fails only for a task of another release, and may then be called again. */
+/* Once a node has declared what it does, such as "is a client", it uses those words to refuse every
+ * purpose that it does not offer. It can offer four at a time. */
+void ls_node_offer(ls_node *node, const char *purpose);
+void ls_node_withdraw(ls_node *node, const char *purpose);
+void ls_node_declare(ls_node *node, const char *occupation);
+
+/* Dialling tries again until the timeout, and gives LS_IO_ERROR only if nothing answered. It
+ * returns before the peer accepts; a link that is refused, or not accepted within the timeout,
+ * ends. The peer must have the member's name, unless that is NULL. Accepting waits up to `seconds`,
+ * and gives NULL if nobody came. It fails only for a task of another release, and may then be
+ * called again. */
 ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose, ls_link **out,
                        ls_error *err);
 ls_status ls_node_accept(ls_node *node, const char *purpose, double seconds, ls_link **out,
@@ -45,5 +50,15 @@ ls_status ls_link_receive(ls_link *link, size_t most, ls_buffer *message, ls_err
 
 /* Whether, within `seconds`, a message or the link's end came, so that receiving would not idle. */
 bool ls_link_poll(ls_link *link, double seconds);
+
+/* Waits until something comes on links[wanted], or fails as soon as any of these links ends. All
+ * must be of one node. */
+ls_status ls_links_await(ls_link *const *links, size_t count, size_t wanted, ls_error *err);
+
+/* Fails, with the reason, if the link has ended. NULL never does. */
+ls_status ls_link_check(ls_link *link, ls_error *err);
+
+/* Whether the node holds another live link of the same purpose. */
+bool ls_link_has_rival(const ls_link *link);
 
 #endif

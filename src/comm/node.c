@@ -186,11 +186,6 @@ void ls_node_close(ls_node *node)
     free(node);
 }
 
-bool ls_node_is_exposed(const ls_node *node)
-{
-    return !node->token.given && !ls_address_is_loopback(&node->address);
-}
-
 unsigned ls_node_port(const ls_node *node)
 {
     return ls_address_port(&node->address);

@@ -13,6 +13,8 @@
  * heartbeats pass however slow the caller is. */
 enum { LS_LINK_WINDOW = 4 << 20, LS_MOST_FRAME = 256 << 10 };
 
+enum { LS_MOST_OFFERS = 4 };
+
 typedef enum ls_frame_kind {
     LS_FRAME_DATA = 1, /* more of the stream of messages, each of which starts with its length */
     LS_FRAME_CREDIT,   /* how much more may be sent; for none, it is the heartbeat */
@@ -62,8 +64,8 @@ struct ls_link {
     ls_queue in, out; /* of frames */
     ls_queue inbox;   /* of messages */
     size_t credit, peer_credit;
-    double unheard, unspoken; /* seconds */
-    bool parting;             /* the last frame is queued */
+    double unheard, unspoken, waited; /* seconds */
+    bool parting;                     /* the last frame is queued */
     ls_link_ending ending;
     ls_error end;
 
@@ -85,7 +87,16 @@ struct ls_node {
     ls_link *links; /* the oldest first */
     ls_error stranger;
     const char *unwanted; /* a purpose for which diallers are refused, as a full team's is */
+    char occupation[80];  /* once it has one, it refuses all that it does not offer */
+    char offers[LS_MOST_OFFERS][LS_PURPOSE_SIZE];
 };
+
+/* How often a wait looks at its tether: a link whose end calls the wait off. */
+#define LS_TETHER_SECONDS 0.05
+
+/* dial.c: ls_node_dial, which gives up as soon as `tether` ends, unless that is NULL. */
+ls_status ls_node_dial_tethered(ls_node *node, const ls_member *peer, const char *purpose,
+                                ls_link *tether, ls_link **out, ls_error *err);
 
 /* node.c */
 void ls_node_lock(ls_node *node);
@@ -104,7 +115,11 @@ void *ls_node_serve(void *argument);
 /* door.c: the listener's side of the handshake */
 void ls_door_admit(ls_node *node);
 void ls_door_listen(ls_link *stranger);
-void ls_door_refuse(ls_node *node, const char *purpose); /* NULL lets them in again */
+
+/* lobby.c: links that wait to be accepted */
+void ls_lobby_screen(ls_link *link);
+void ls_lobby_age(ls_link *link, double seconds);
+void ls_lobby_refuse(ls_node *node, const char *purpose); /* NULL lets them in again */
 
 /* frames.c */
 static inline size_t ls_queue_size(const ls_queue *queue)

@@ -121,6 +121,7 @@ void *ls_node_serve(void *argument)
             link->unspoken += passed;
             if (at < count) serve_link(link, entries[at].revents);
             if (!link->ending) check_pulse(link);
+            if (!link->ending) ls_lobby_age(link, passed);
         }
         if (count > 0 && entries[0].revents) (void)eventfd_read(node->waker, &(eventfd_t){0});
         if (count > 0 && entries[1].revents) ls_door_admit(node);

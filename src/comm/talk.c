@@ -52,9 +52,9 @@ ls_status ls_team_agree(ls_team *team, json_t *facts, ls_error *err)
     if (key)
         status = ls_fail(
             err, LS_CONFLICT,
-            "%s is %s here, and %s on %s; every task must run the same job on the same data", key,
-            spell(json_object_get(facts, key)).text, spell(json_object_get(leaders, key)).text,
-            ls_team_name(team, 0));
+            "%s is %s on %s, and %s on %s; every task must run the same job on the same data", key,
+            spell(json_object_get(facts, key)).text, ls_team_name(team, ls_team_rank(team)),
+            spell(json_object_get(leaders, key)).text, ls_team_name(team, 0));
     json_decref(leaders);
     json_decref(facts);
     return status == LS_OK && team ? ls_team_barrier(team, err) : status;

@@ -13,6 +13,12 @@ typedef struct ls_team ls_team;
 ls_status ls_team_join(ls_node *node, const ls_member *members, size_t count, size_t rank,
                        ls_team **out, ls_error *err);
 
+/* The same for a client, and only while its link lasts. A purpose of its own keeps out those who
+ * came for an earlier client. */
+ls_status ls_team_join_for(ls_node *node, const char *purpose, ls_link *client,
+                           const ls_member *members, size_t count, size_t rank, ls_team **out,
+                           ls_error *err);
+
 /* A team within this process, with a handle for each of `count` threads. It has no heartbeats, so
  * any wait longer than the timeout fails. */
 ls_status ls_team_create_local(size_t count, double timeout, ls_team **out, ls_error *err);

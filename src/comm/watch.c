@@ -60,7 +60,7 @@ static void learn(ls_watch *watch, const note *news)
     } else {
         if (news->kind == FAILED) watch->verdict = ls_error_from_wire(&news->failure);
         watch->ended = true;
-        if (leads) ls_door_refuse(watch->node, NULL);
+        if (leads) ls_lobby_refuse(watch->node, NULL);
     }
     for (size_t rank = 1; leads && rank < watch->team->size; rank++)
         if (watch->tasks[rank].link) send_note(watch->tasks[rank].link, news);
@@ -207,7 +207,7 @@ void ls_watch_add(ls_watch *watch, size_t peer, ls_link *link)
     link->context = &watch->tasks[peer];
     if (link->ending) decide(watch, &link->end);
     if (watch->team->rank == 0 && ++watch->links == watch->team->size - 1 && !watch->ended)
-        ls_door_refuse(watch->node, LS_TEAM_PURPOSE);
+        ls_lobby_refuse(watch->node, LS_TEAM_PURPOSE);
     ls_node_unlock(watch->node);
 }
 

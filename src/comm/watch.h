@@ -8,8 +8,6 @@
 
 #include "comm/team.h"
 
-#define LS_TEAM_PURPOSE "team"
-
 typedef struct ls_watch ls_watch;
 
 /* The team must outlive it. */

@@ -1,10 +1,13 @@
 /* One client's session on a task that serves its devices. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "backend/cpu/isa.h"
 #include "backend/cpu/plan.h"
 #include "base/float_mode.h"
 #include "base/wire.h"
+#include "comm/handshake.h"
 #include "distribute/remote_protocol.h"
 #include "graph/describe.h"
 
@@ -21,7 +24,9 @@ typedef struct served {
 
 typedef struct session {
     const ls_device_host *host;
+    ls_link *link;
     const char *client;
+    uint64_t leaders_session;
     const ls_kernels *kernels;
     ls_pool *pool;
     ls_team *team;
@@ -37,6 +42,17 @@ typedef struct session {
 static ls_status malformed(const session *self, ls_error *err)
 {
     return ls_fail_malformed(err, self->client);
+}
+
+typedef struct purpose {
+    char text[LS_PURPOSE_SIZE];
+} purpose;
+
+static purpose purpose_of(uint64_t nonce)
+{
+    purpose named;
+    (void)snprintf(named.text, sizeof named.text, LS_SESSION_PREFIX "%016" PRIx64, nonce);
+    return named;
 }
 
 /* Addresses come from this task's own cluster, so a client cannot make it call anyone else. */
@@ -58,7 +74,8 @@ static ls_status join_team(session *self, const json_t *names, ls_error *err)
     }
     if (rank == count) return malformed(self, err);
     return count == 1 ? LS_OK
-                      : ls_team_join(self->host->node, members, count, rank, &self->team, err);
+                      : ls_team_join_for(self->host->node, purpose_of(self->leaders_session).text,
+                                         self->link, members, count, rank, &self->team, err);
 }
 
 static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
@@ -83,6 +100,7 @@ static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
 
 static ls_status begin(session *self, ls_error *err)
 {
+    self->leaders_session = ls_read_word(&self->request, UINT64_MAX);
     json_t *beginning = ls_read_json(&self->request);
     const ls_status status = begin_with(self, beginning, err);
     json_decref(beginning);
@@ -303,20 +321,26 @@ static void release(session *self, const ls_error *why)
     ls_arena_release(&self->arena);
 }
 
-void ls_serve_client(const ls_device_host *host, ls_link *link)
+void ls_serve_client(const ls_device_host *host, ls_link *link, ls_error *why)
 {
     (void)ls_float_mode_enter();
-    session self = {host, ls_link_peer(link)};
+    session self = {host, link, ls_link_peer(link)};
+    uint64_t nonce = 0;
+    ls_token_nonce(&nonce, sizeof nonce);
+    ls_node_offer(host->node, purpose_of(nonce).text);
     ls_buffer message = {0};
-    ls_error why = {0};
-    ls_status status = LS_OK;
-    /* A client that has left, or died, needs no reason. */
-    while (status == LS_OK && ls_link_receive(link, LS_LONGEST_COMMAND, &message, &why) == LS_OK) {
-        status = obey(&self, &message, &why);
+    ls_status status = ls_link_send(link, &nonce, sizeof nonce, why);
+    while (status == LS_OK) {
+        status = ls_link_receive(link, LS_LONGEST_COMMAND, &message, why);
+        if (status == LS_OK) status = obey(&self, &message, why);
         if (status == LS_OK)
-            status = ls_link_send(link, self.reply.bytes.data, self.reply.bytes.size, &why);
+            status = ls_link_send(link, self.reply.bytes.data, self.reply.bytes.size, why);
     }
     ls_buffer_release(&message);
-    ls_link_close(link, status == LS_OK ? NULL : &why);
-    release(&self, &why);
+    /* The client hears before the team does, so that it blames the right task. */
+    ls_error named = *why;
+    ls_error_prefix(&named, "%s", host->cluster->self->name);
+    ls_link_close(link, &named);
+    ls_node_withdraw(host->node, purpose_of(nonce).text);
+    release(&self, why);
 }

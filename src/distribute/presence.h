@@ -15,7 +15,8 @@ typedef struct ls_presence {
 } ls_presence;
 
 /* Meets the others, and checks that they have the same `purpose`, such as "train", and settings. A
- * task that `listens` opens its port even with no other trainer. Close it after a failure too. */
+ * task that `listens` opens its port for an evaluator, even with no other trainer. Close it after a
+ * failure too. */
 ls_status ls_presence_open(const ls_placement *placement, const ls_settings *settings,
                            const char *purpose, bool listens, ls_presence *presence, ls_error *err);
 

@@ -19,6 +19,7 @@ void ls_remote_send(ls_remote *remote, size_t task)
 {
     const ls_buffer *bytes = &remote->request.bytes;
     ls_error *failure = &remote->failure;
+    remote->asked = task + 1;
     if (!is_sound(remote)) return;
     if (remote->request.failed)
         (void)ls_fail_memory(failure);
@@ -32,6 +33,9 @@ void ls_remote_send(ls_remote *remote, size_t task)
 ls_reader ls_remote_receive(ls_remote *remote, size_t task)
 {
     ls_error *failure = &remote->failure;
+    /* This task may be waiting for another, which has failed. */
+    if (is_sound(remote))
+        failure->status = ls_links_await(remote->links, remote->asked, task, failure);
     if (is_sound(remote))
         failure->status =
             ls_link_receive(remote->links[task], LS_LONGEST_COMMAND, &remote->reply, failure);
@@ -57,7 +61,8 @@ void ls_remote_ask_all(ls_remote *remote)
 static void *serve_own_task(void *context)
 {
     const ls_remote *remote = context;
-    ls_serve_client(&remote->own_host, remote->own_link);
+    ls_error why; /* the client has it too */
+    ls_serve_client(&remote->own_host, remote->own_link, &why);
     return NULL;
 }
 
@@ -65,7 +70,7 @@ static ls_status start_own_task(ls_remote *remote, ls_node *node, ls_error *err)
 {
     const ls_placement *placement = remote->placement;
     remote->own_host = (ls_device_host){&placement->cluster, node, placement->threads};
-    LS_TRY(ls_node_accept(node, LS_DEVICE_PURPOSE, placement->timeout, &remote->own_link, err));
+    LS_TRY(ls_node_accept(node, LS_OWN_DEVICE_PURPOSE, placement->timeout, &remote->own_link, err));
     if (!remote->own_link)
         return ls_fail(err, LS_IO_ERROR, "%s cannot reach its own address",
                        placement->cluster.self->name);
@@ -88,6 +93,26 @@ static json_t *describe_beginning(const ls_placement *placement)
                      (json_int_t)reduce->small_group);
 }
 
+/* Tasks are engaged in turn, so that a refusal leaves the later ones undisturbed. */
+static ls_status engage_next(ls_remote *remote, ls_node *node, uint64_t *session, ls_error *err)
+{
+    const size_t index = remote->count;
+    const ls_member *task = &remote->placement->remotes[index];
+    const bool own = strcmp(task->name, remote->placement->cluster.self->name) == 0;
+    const ls_status status = ls_node_dial(
+        node, task, own ? LS_OWN_DEVICE_PURPOSE : LS_DEVICE_PURPOSE, &remote->links[index], err);
+    if (status == LS_IO_ERROR && !own)
+        ls_error_prefix(err, "the device of %s needs 'lockstep worker' to run there", task->name);
+    if (status != LS_OK) return status;
+    remote->asked = ++remote->count;
+    if (own) LS_TRY(start_own_task(remote, node, err));
+    ls_reader admission = ls_remote_receive(remote, index);
+    const uint64_t word = ls_read_word(&admission, UINT64_MAX);
+    if (index == 0) *session = word;
+    ls_remote_finish(remote, index, &admission);
+    return ls_remote_status(remote, err);
+}
+
 ls_status ls_remote_open(const ls_placement *placement, ls_node *node, ls_remote **out,
                          ls_error *err)
 {
@@ -96,31 +121,30 @@ ls_status ls_remote_open(const ls_placement *placement, ls_node *node, ls_remote
     *remote = (ls_remote){placement, .links = calloc(placement->remote_count, sizeof(ls_link *)),
                           .fetching = PTHREAD_MUTEX_INITIALIZER};
     if (!remote->links) return ls_fail_memory(err);
-    while (remote->count < placement->remote_count) {
-        const ls_member *task = &placement->remotes[remote->count];
-        const ls_status status =
-            ls_node_dial(node, task, LS_DEVICE_PURPOSE, &remote->links[remote->count], err);
-        if (status != LS_OK) {
-            ls_error_prefix(err, "the device of %s needs 'lockstep worker' to run there",
-                            task->name);
-            return status;
-        }
-        remote->count++;
-        if (strcmp(task->name, placement->cluster.self->name) == 0)
-            LS_TRY(start_own_task(remote, node, err));
-    }
     json_t *beginning = describe_beginning(placement);
-    ls_write_json(ls_remote_begin(remote, LS_COMMAND_BEGIN), beginning);
+    uint64_t session = 0;
+    ls_status status = LS_OK;
+    while (status == LS_OK && remote->count < placement->remote_count)
+        status = engage_next(remote, node, &session, err);
+    ls_writer *request = ls_remote_begin(remote, LS_COMMAND_BEGIN);
+    ls_write_word(request, session);
+    ls_write_json(request, beginning);
     json_decref(beginning);
+    if (status != LS_OK) return status;
     ls_remote_ask_all(remote);
     return ls_remote_status(remote, err);
 }
 
-void ls_remote_close(ls_remote *remote)
+void ls_remote_close(ls_remote *remote, const ls_error *why)
 {
     if (!remote) return;
+    ls_error farewell;
+    if (why)
+        ls_error_set(&farewell, why->status, "the client failed: %s", why->message);
+    else
+        ls_error_set(&farewell, LS_INTERRUPTED, "the client has left");
     for (size_t task = 0; task < remote->count; task++)
-        ls_link_close(remote->links[task], NULL);
+        ls_link_close(remote->links[task], &farewell);
     if (remote->own_link) (void)pthread_join(remote->own_thread, NULL);
     ls_buffer_release(&remote->request.bytes);
     ls_buffer_release(&remote->reply);

@@ -10,7 +10,7 @@ typedef struct ls_remote ls_remote;
 /* Close it after a failure too, and after its executables. Its first failure is final. */
 ls_status ls_remote_open(const ls_placement *placement, ls_node *node, ls_remote **out,
                          ls_error *err);
-void ls_remote_close(ls_remote *remote);
+void ls_remote_close(ls_remote *remote, const ls_error *why); /* any `why` is for the tasks' logs */
 
 ls_status ls_remote_plan(ls_remote *remote, const ls_program *program, ls_executable **out,
                          ls_error *err);

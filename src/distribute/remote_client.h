@@ -11,6 +11,7 @@
 struct ls_remote {
     const ls_placement *placement;
     size_t count;
+    size_t asked; /* how many of the first tasks were sent the last request */
     ls_link **links;
     ls_writer request;
     ls_buffer reply;

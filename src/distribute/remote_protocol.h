@@ -1,4 +1,5 @@
-/* Between a client and a task that serves its devices. The client sends a command and its fields to
+/* Between a client and a task that serves its devices. The task admits the client by sending a
+ * random word, which names its session. Once all have, the client sends a command and its fields to
  * every task, or to the first, and each answers with any results, or closes the link with its
  * error. The weights stay on the tasks, which sum their gradients as a team. */
 #ifndef LS_DISTRIBUTE_REMOTE_PROTOCOL_H
@@ -6,10 +7,9 @@
 
 #include "comm/link.h"
 
-#define LS_DEVICE_PURPOSE "device"
-
 typedef enum ls_command {
-    LS_COMMAND_BEGIN, /* JSON: the tasks' names, the copies and the all-reduce */
+    LS_COMMAND_BEGIN, /* the first task's session, and as JSON the tasks' names, the copies and the
+                         all-reduce */
     LS_COMMAND_PLAN,  /* a program's number, and the program as JSON */
     LS_COMMAND_DROP,  /* a program's number */
     LS_COMMAND_PUSH,  /* a part, a first row, a count of rows, their counted values, and the
@@ -37,7 +37,7 @@ typedef struct ls_device_host {
     size_t threads;
 } ls_device_host;
 
-/* Obeys one client until it leaves or a command fails, and closes the link. */
-void ls_serve_client(const ls_device_host *host, ls_link *link);
+/* Obeys one client until it leaves or a command fails, and closes the link. `why` says which. */
+void ls_serve_client(const ls_device_host *host, ls_link *link, ls_error *why);
 
 #endif

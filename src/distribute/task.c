@@ -41,13 +41,14 @@ static json_t *describe(const ls_placement *placement)
     const char *role = ls_is_evaluator(placement) ? "evaluator"
                        : placement->worker == 0   ? "chief"
                                                   : "worker";
-    return json_pack("{ss ss ss sI sI sI sI sb so ss*}", "strategy", placement->strategy, "task",
-                     cluster->source ? cluster->self->name : "/job:localhost/task:0", "role", role,
-                     "rank", (json_int_t)placement->worker, "workers",
-                     (json_int_t)placement->worker_count, "replicas",
-                     (json_int_t)ls_placement_replicas(placement), "threads",
-                     (json_int_t)placement->threads, "reads_data", ls_reads_data(placement),
-                     "warnings", ls_placement_warnings(placement), "model_dir", cluster->model_dir);
+    return json_pack(
+        "{ss ss ss sI sI sI sI ss sb so ss*}", "strategy", placement->strategy, "task",
+        cluster->source ? cluster->self->name : "/job:localhost/task:0", "role", role, "rank",
+        (json_int_t)placement->worker, "workers", (json_int_t)placement->worker_count, "replicas",
+        (json_int_t)ls_placement_replicas(placement), "threads", (json_int_t)placement->threads,
+        "input_mode", ls_input_mode_names[placement->training_input], "reads_data",
+        ls_reads_data(placement), "warnings", ls_placement_warnings(placement), "model_dir",
+        cluster->model_dir);
 }
 
 ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err)

@@ -77,6 +77,7 @@ static ls_status make(ls_strategy *strategy, recipe *wanted, const ls_array *ini
     LS_TRY(ls_strategy_adopt_variables(strategy, graph, err));
 
     ls_variable *variable = wanted->made = ls_strategy_find_variable(strategy, name);
+    if (!variable) return ls_fail(err, LS_CONFLICT, "the variable '%s' was not made", name);
     variable->aggregation = wanted->aggregation;
     ls_stored_write(variable->stored, 0, (ls_range){0, initial->rows}, initial->cells);
     if (wanted->synchronization == LS_SYNC_ON_WRITE) return LS_OK;

@@ -1,5 +1,6 @@
 /* A task that serves its devices to one client at a time. */
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -7,54 +8,96 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "base/thread.h"
+#include "comm/address.h"
+#include "comm/handshake.h"
 #include "distribute/remote_protocol.h"
 #include "lockstep/cluster.h"
 
+enum { CLEARING_SECONDS = 5 };
+
 typedef struct worker {
+    ls_listener *listener;
+    void *context;
     ls_device_host host;
-    ls_link *client;
+
+    bool in_session;
     pthread_t thread;
-    bool started;
+    ls_link *link; /* the thread closes it */
+    char client[LS_NAME_SIZE];
     atomic_bool busy;
+    ls_error ending;
 } worker;
+
+static void emit(const worker *self, json_t *event)
+{
+    if (event && self->listener) self->listener(self->context, ls_report_view(event));
+    json_decref(event);
+}
 
 static void *serve(void *context)
 {
     worker *self = context;
-    ls_serve_client(&self->host, self->client);
+    ls_serve_client(&self->host, self->link, &self->ending);
     atomic_store(&self->busy, false);
     return NULL;
 }
 
-/* A client that has just left may come straight back, before its last session is cleared away. */
-static bool becomes_free(worker *self)
+static void clear_finished_session(worker *self)
 {
-    const double end = ls_now() + 5;
-    while (atomic_load(&self->busy) && ls_now() < end)
-        ls_nap();
-    if (atomic_load(&self->busy)) return false;
-    if (self->started) (void)pthread_join(self->thread, NULL);
-    self->started = false;
-    return true;
+    if (!self->in_session || atomic_load(&self->busy)) return;
+    (void)pthread_join(self->thread, NULL);
+    self->in_session = false;
+    emit(self, json_pack("{ss ss ss}", "event", "session_end", "client", self->client, "message",
+                         self->ending.message));
 }
 
-static void admit(worker *self, ls_link *link)
+/* A client that has just left may come straight back, before its last session is cleared away. */
+static bool becomes_free(worker *self, const ls_link *link)
 {
-    ls_error why;
-    ls_error_set(&why, LS_CONFLICT,
-                 "it is serving another client; one strategy, estimator or model may use a worker "
-                 "at a time");
-    if (becomes_free(self)) {
-        self->client = link;
-        atomic_store(&self->busy, true);
-        self->started = ls_thread_start(&self->thread, serve, self, &why) == LS_OK;
-        if (self->started) return;
+    const double end = ls_now() + CLEARING_SECONDS;
+    while (atomic_load(&self->busy) && !ls_link_has_rival(link) && ls_now() < end)
+        ls_nap();
+    clear_finished_session(self);
+    return !self->in_session;
+}
+
+static ls_status start_session(worker *self, ls_link *link, ls_error *err)
+{
+    if (!becomes_free(self, link))
+        return ls_fail(err, LS_CONFLICT,
+                       "it is serving another client, %s; one strategy, estimator or model may use "
+                       "a worker at a time",
+                       self->client);
+    self->link = link;
+    (void)snprintf(self->client, sizeof self->client, "%s", ls_link_peer(link));
+    atomic_store(&self->busy, true);
+    const ls_status status = ls_thread_start(&self->thread, serve, self, err);
+    self->in_session = status == LS_OK;
+    if (self->in_session)
+        emit(self, json_pack("{ss ss}", "event", "session_start", "client", self->client));
+    else
         atomic_store(&self->busy, false);
-    }
+    return status;
+}
+
+static void attend(worker *self)
+{
+    ls_link *link = NULL;
+    ls_error why;
+    /* Accepting fails only for a client of another release, which has been told so. */
+    ls_status status = ls_node_accept(self->host.node, LS_DEVICE_PURPOSE,
+                                      self->in_session ? 0.1 : 60, &link, &why);
+    clear_finished_session(self);
+    if (link) status = start_session(self, link, &why);
+    if (status == LS_OK) return;
+    emit(self, json_pack("{ss ss* ss}", "event", "refusal", "client",
+                         link ? ls_link_peer(link) : NULL, "message", why.message));
+    ls_error_prefix(&why, "%s", self->host.cluster->self->name);
     ls_link_close(link, &why);
 }
 
-static ls_status listen_for_clients(const ls_settings *settings, ls_cluster *cluster, ls_error *err)
+static ls_status listen_for_clients(worker *self, const ls_settings *settings, ls_cluster *cluster,
+                                    ls_error *err)
 {
     const char *token = getenv("LOCKSTEP_JOB_TOKEN");
     LS_TRY(ls_cluster_resolve(NULL, cluster, err));
@@ -67,25 +110,27 @@ static ls_status listen_for_clients(const ls_settings *settings, ls_cluster *clu
                        "a worker runs whatever its clients send, so set LOCKSTEP_JOB_TOKEN to a "
                        "secret that they share");
     const size_t threads = (size_t)ls_settings_int(settings, "threads");
-    worker self = {
-        {cluster, NULL,
-         threads > 0 ? threads : ls_max(ls_usable_cores() / cluster->neighbour_count, 1)}};
+    self->host = (ls_device_host){
+        cluster, NULL,
+        threads > 0 ? threads : ls_max(ls_usable_cores() / cluster->neighbour_count, 1)};
     LS_TRY(ls_node_open(cluster->self, NULL, ls_settings_float(settings, "timeout"),
-                        &self.host.node, err));
-    for (;;) {
-        /* Accepting fails only for a client of another release, which has been told so. */
-        ls_link *link = NULL;
-        if (ls_node_accept(self.host.node, LS_DEVICE_PURPOSE, 60, &link, NULL) == LS_OK && link)
-            admit(&self, link);
-    }
+                        &self->host.node, err));
+    ls_node_offer(self->host.node, LS_DEVICE_PURPOSE);
+    ls_node_declare(self->host.node, "runs 'lockstep worker', which serves only its devices");
+    emit(self, json_pack("{ss ss ss}", "event", "listening", "task", cluster->self->name, "address",
+                         ls_member_address(cluster->self).text));
+    for (;;)
+        attend(self);
 }
 
-ls_status ls_worker_serve(const ls_settings *settings, ls_error *err)
+ls_status ls_worker_serve(const ls_settings *settings, ls_listener *listener, void *context,
+                          ls_error *err)
 {
     ls_settings *own = NULL;
     ls_cluster cluster = {0};
+    worker self = {listener, context};
     ls_status status = ls_settings_copy(settings, &own, err);
-    if (status == LS_OK) status = listen_for_clients(own, &cluster, err);
+    if (status == LS_OK) status = listen_for_clients(&self, own, &cluster, err);
     ls_cluster_release(&cluster);
     ls_settings_destroy(own);
     return status;

@@ -87,11 +87,11 @@ static ls_status time_passes(const ls_session *session, ls_buffer *rates, double
     LS_TRY(time_pass(session, 0, &rate, err)); /* brings every page in */
     const double end = ls_now() + ls_settings_float(session->spec.settings, "seconds");
     for (;;) {
-        bool goes_on = rates->size == 0 || ls_now() < end;
+        bool goes_on = ls_now() < end;
         double probed = probe_peak(&session->site);
         LS_TRY(compare_notes(session->site.team, &probed, &goes_on, err));
         *peak = fmax(*peak, probed);
-        if (!goes_on) return LS_OK;
+        if (!goes_on && rates->data) return LS_OK;
         LS_TRY(time_pass(session, 1 + rates->size / sizeof rate, &rate, err));
         if (!ls_buffer_append(rates, &rate, sizeof rate)) return ls_fail_memory(err);
     }

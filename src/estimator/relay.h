@@ -10,7 +10,6 @@
 #include "base/json.h"
 #include "comm/link.h"
 
-#define LS_EVALUATOR_PURPOSE "evaluate"
 enum { LS_RELAY_CHUNK = 1 << 20 };
 
 typedef struct ls_relay ls_relay;

@@ -73,7 +73,8 @@ static ls_tensor *add_op(ls_graph *graph, ls_op op, size_t rows, size_t columns,
 
 static ls_tensor *add_feed(ls_graph *graph, ls_op op, size_t columns)
 {
-    if (graph && graph->feeds_closed)
+    if (!graph) return NULL;
+    if (graph->feeds_closed)
         return ls_graph_refuse(
             graph, "a model_fn takes its inputs from ls_network_feature, not from the graph");
     ls_tensor *feed = add_op(graph, op, LS_BATCH, columns, NULL, NULL);

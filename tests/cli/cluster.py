@@ -49,7 +49,9 @@ class ClusterCase(Case):
 
     def task(self, task, *arguments, env=None, **options):
         env = os.environ | self.environment(task) | (env or {})
-        return self.start(*arguments, env=env, stdout=subprocess.PIPE, **options)
+        process = self.start(*arguments, env=env, stdout=subprocess.PIPE, **options)
+        self.addCleanup(process.stdout.close)
+        return process
 
     def finish(self, process, code=0, says=()):
         """Waits for the task, and gives its standard output."""

@@ -103,7 +103,9 @@ class Faults(ClusterCase):
 
     def test_a_mismatch_is_named(self):
         self.differing(
-            "train in.csv JOB --seed 3", 1, ["--seed is 3 here, and 0 on /job:chief/task:0"]
+            "train in.csv JOB --seed 3",
+            1,
+            ["--seed is 3 on /job:worker/task:0, and 0 on /job:chief/task:0"],
         )
         self.differing("train in.csv JOB --replicas 2", 1, ["the count of replicas"])
         self.differing("evaluate m in.csv", 1, ["the command"])
@@ -123,6 +125,16 @@ class Faults(ClusterCase):
             self.task(worker, "predict m", other),
         ]:
             self.assertEqual(self.finish(process, 1, ["the hash of those rows"]), "")
+
+    def test_an_evaluator_refuses_what_it_could_not_show(self):
+        self.train("m", self.data, self.job, "--steps 1")
+        self.cluster(chief=1, evaluator=1)
+        env = self.environment(("evaluator", 0))
+        for command in ["evaluate m in.csv", "predict m in.csv", "bench census"]:
+            self.refused(command, env=env, code=2, says=["is an evaluator", "--strategy default"])
+        self.assertEqual(
+            self.predict("m in.csv --strategy default", env=env), self.predict("m in.csv")
+        )
 
     def test_a_bad_tf_config_names_its_field(self):
         self.cluster(chief=1, worker=1)
@@ -151,57 +163,6 @@ class Faults(ClusterCase):
         for process in started:
             self.finish(process, code=128 + signal.SIGTERM)
         self.assert_equals_one_process()
-
-
-class RemoteDevices(ClusterCase):
-    def setUp(self):
-        super().setUp()
-        self.client, *served = self.cluster(worker=3)
-        self.workers = [self.task(task, "worker --threads 1") for task in served]
-
-    def on(self, *tasks):
-        return "--device " + ",".join(f"/job:worker/task:{task}" for task in tasks)
-
-    def test_workers_serve_one_client_after_another(self):
-        job = f"in.csv {self.job} --epochs 3 --validation 0.2 --eval in.csv"
-        wanted = self.train("alone", job)
-        env = self.environment(self.client)
-        places = [(1,), (2, 1), (0, 1, 2), ("1/cpu:0", "1/cpu:1", "2/cpu:0", "2/cpu:1")]
-        for i, tasks in enumerate(places):
-            got = self.train(f"m{i}", job, self.on(*tasks), "--no-packed-variables", env=env)
-            self.assert_same_checkpoint(f"m{i}", "alone")
-            self.assertEqual(got["eval"], wanted["eval"])
-        self.assertEqual(
-            self.predict("alone in.csv", self.on(1, 2), env=env), self.predict("alone in.csv")
-        )
-        self.refused(
-            "evaluate alone in.csv", self.on(3), env=env, code=2, says=["task:3", "does not list"]
-        )
-        self.refused(
-            "evaluate alone in.csv",
-            self.on(1, "2/cpu:0", "2/cpu:1"),
-            env=env,
-            code=2,
-            says=["as many"],
-        )
-
-    def test_a_death_on_either_side(self):
-        client = self.task(self.client, self.endless, self.on(1, 2))
-        self.wait_until(lambda: self.steps("m"), client)
-        client.kill()
-        client.wait()
-        step = self.last_step("m")
-        client = self.task(self.client, self.endless, self.on(1, 2))
-        self.wait_until(lambda: self.last_step("m") > step, client)
-        self.workers[1].kill()
-        self.finish(client, code=1, says=["/job:worker/task:2"])
-        self.assert_equals_one_process()
-        self.report("evaluate m in.csv", self.on(1), env=self.environment(self.client))
-
-    def test_a_worker_needs_a_token_and_a_cluster(self):
-        env = self.environment(self.client) | {"LOCKSTEP_JOB_TOKEN": ""}
-        self.refused("worker", env=env, code=2, says=["LOCKSTEP_JOB_TOKEN"])
-        self.refused("worker", code=2, says=["TF_CONFIG"])
 
 
 if __name__ == "__main__":

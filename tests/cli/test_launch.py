@@ -122,6 +122,8 @@ class Cluster(Launch):
             ("--workers 2 -- launch", "cannot launch itself"),
             ("--workers 2 --json -- true", "'true' is not one"),
             ("--workers 2 --max-restarts 1 -- train -", "standard input"),
+            ("--workers 2 -- train -", "add --input-mode broadcast"),
+            ("--workers 2 -- predict m -", "add --input-mode broadcast"),
             ("--workers 2 --max-restarts 1 -- predict m a", "--output"),
         ):
             with self.subTest(arguments):
@@ -389,6 +391,12 @@ class Commands(Launch):
         done = self.lockstep("launch --workers 1 --json --", train, stdin=rows)
         self.assertEqual(json.loads(done.stdout)["weights_digest"], alone["weights_digest"])
         self.assertIn("[chief:0] Training", done.stderr)
+        self.assertEqual(
+            self.lockstep(
+                "launch --workers 2 -- predict model - --input-mode broadcast", stdin=rows
+            ).stdout,
+            self.lockstep("predict model rows.csv").stdout,
+        )
         self.assertEqual(
             self.lockstep("launch --workers 2 -- predict model rows.csv").stdout,
             self.lockstep("predict model rows.csv").stdout,

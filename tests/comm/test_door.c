@@ -51,7 +51,6 @@ TEST(the_token_must_be_the_same)
     ls_node_close(node);
 
     node = open_with(&host, NULL, NEVER);
-    assert_false(ls_node_is_exposed(node));
     REFUSED(visit(&host, "right", NEVER), LS_CONFLICT, "task:0 has no LOCKSTEP_JOB_TOKEN");
     OK(visit(&host, NULL, NEVER));
     assert_int_equal(count_visitors(node), 1);

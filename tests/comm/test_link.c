@@ -62,7 +62,7 @@ TEST(messages_pass_both_ways_at_any_kind_of_address)
         pair two = link_at(&listener, NEVER);
         assert_string_equal(ls_link_peer(two.links[0]), "/job:worker/task:1");
         assert_string_equal(ls_link_peer(two.links[1]), "/job:worker/task:0");
-        assert_false(ls_node_is_exposed(two.nodes[1]) || ls_link_poll(two.links[0], 0.01));
+        assert_false(ls_link_poll(two.links[0], 0.01));
         OK(ls_link_send(two.links[1], NULL, 0, &err));
         OK(ls_link_send(two.links[1], "ping", 4, &err));
         OK(ls_link_send(two.links[0], "pong", 4, &err));
@@ -176,6 +176,51 @@ TEST(every_length_in_a_frame_is_checked)
     }
 }
 
+static ls_link *dial_for(pair *two, const ls_member *listener, const char *purpose)
+{
+    ls_link *link = NULL;
+    OK(ls_node_dial(two->nodes[1], listener, purpose, &link, &err));
+    return link;
+}
+
+static void expect_refusal(ls_link *link, ls_status status, const char *text)
+{
+    REFUSED(receive_any(link, 0, &err), status, text);
+    ls_link_close(link, NULL);
+}
+
+TEST(a_node_refuses_what_it_does_not_offer)
+{
+    const ls_member listener = member_at("127.0.0.1", 0);
+    pair two = link_at(&listener, NEVER);
+    ls_link *early = dial_for(&two, &listener, LS_DEVICE_PURPOSE);
+    ls_node_offer(two.nodes[0], LS_SESSION_PREFIX "1");
+    ls_node_declare(two.nodes[0], "is a client");
+    expect_refusal(early, LS_CONFLICT, "task:0 is a client; run 'lockstep worker' there");
+    expect_refusal(dial_for(&two, &listener, LS_SESSION_PREFIX "0"), LS_CONFLICT, "has ended");
+
+    ls_link *offered = dial_for(&two, &listener, LS_SESSION_PREFIX "1");
+    assert_false(ls_link_poll(offered, 0.05));
+    ls_node_withdraw(two.nodes[0], LS_SESSION_PREFIX "1");
+    /* Waiting on a healthy link ends with the other's failure. */
+    REFUSED(ls_links_await((ls_link *[]){two.links[1], offered}, 2, 0, &err), LS_CONFLICT,
+            "has ended");
+    ls_link_close(offered, NULL);
+    part(&two);
+}
+
+TEST(only_an_evaluator_may_wait_long_to_be_accepted)
+{
+    const ls_member listener = member_at("127.0.0.1", 0);
+    pair two = link_at(&listener, BRIEF);
+    ls_link *evaluator = dial_for(&two, &listener, LS_EVALUATOR_PURPOSE);
+    expect_refusal(dial_for(&two, &listener, LS_TEAM_PURPOSE), LS_IO_ERROR,
+                   "task:0 is alive, but did not turn to /job:worker/task:1 within 2 s");
+    assert_false(ls_link_poll(evaluator, 0.3) || ls_link_poll(two.links[1], 0));
+    ls_link_close(evaluator, NULL);
+    part(&two);
+}
+
 static ls_status outlive(task *self, ls_error *why)
 {
     const crew *all = self->crew;
@@ -212,6 +257,8 @@ RUN_NETWORK_TESTS(false, CASE(a_killed_peer_is_noticed_at_once_and_a_frozen_one_
                   CASE(messages_pass_both_ways_at_any_kind_of_address),
                   CASE(what_was_sent_arrives_before_the_reason_for_closing),
                   CASE(a_slow_receiver_holds_the_sender_back_and_neither_is_blamed),
+                  CASE(a_node_refuses_what_it_does_not_offer),
+                  CASE(only_an_evaluator_may_wait_long_to_be_accepted),
                   CASE(two_senders_do_not_wait_for_ever),
                   CASE(a_message_that_is_too_long_ends_the_link),
                   CASE(every_length_in_a_frame_is_checked))

@@ -1,0 +1,11 @@
+/* What links are for. A purpose pairs a dial with an accept. */
+#ifndef LS_COMM_PURPOSE_H
+#define LS_COMM_PURPOSE_H
+
+#define LS_TEAM_PURPOSE "team"
+#define LS_EVALUATOR_PURPOSE "evaluate"
+#define LS_DEVICE_PURPOSE "device"
+#define LS_OWN_DEVICE_PURPOSE "own device" /* from a client to its own task */
+#define LS_SESSION_PREFIX "session "       /* of the team that serves one client */
+
+#endif
