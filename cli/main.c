@@ -68,8 +68,7 @@ static ls_status run(const command *chosen, arguments *args, ls_error *err)
     if (count < chosen->least_operands || count > chosen->most_operands)
         return fail(err, LS_INVALID_ARGUMENT, "too %s arguments; usage: lockstep %s %s",
                     count < chosen->least_operands ? "few" : "many", chosen->name, chosen->usage);
-    if (chosen->joins_cluster && find_task(args, chosen->run != run_train, err) != LS_OK)
-        return err->status;
+    if (chosen->joins_cluster && find_task(chosen, args, err) != LS_OK) return err->status;
     return chosen->run(args, err);
 }
 
@@ -81,7 +80,10 @@ static ls_status dispatch(const char *name, word_list rest, ls_error *err)
         if (strcmp(name, names[i]) != 0) continue;
         arguments args;
         ls_status status = parse_arguments(&commands[i], rest, &args, err);
-        if (status == LS_OK) status = run(&commands[i], &args, err);
+        if (status == LS_OK) {
+            status = run(&commands[i], &args, err);
+            if (status != LS_OK) ls_settings_locate(args.settings, err);
+        }
         release_arguments(&args);
         return status;
     }
