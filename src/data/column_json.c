@@ -7,17 +7,19 @@
 
 typedef struct type_keys {
     const char *name;
-    const char *keys[10]; /* beside "type" and "name" */
+    const char *keys[16]; /* beside "type" and "name" */
 } type_keys;
 
 #define READS "key", "shape", "separator"
+#define DATED "date_part", "date_order"
 #define EMBEDS "of", "dimension", "combiner", "max_norm"
 
 static const type_keys types[LS_COLUMN_TYPE_COUNT] = {
     [LS_NUMERIC_COLUMN] = {"numeric",
-                           {READS, "default_value", "mean", "deviation", "clip", "missing_flag"}},
-    [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, "boundaries"}},
-    [LS_IDENTITY_COLUMN] = {"identity", {READS, "num_buckets", "default_value"}},
+                           {READS, "default_value", "mean", "deviation", "clip", "missing_flag",
+                            "knots", "scores", "ramp_edges", "ramp_centers", DATED}},
+    [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, "boundaries", DATED}},
+    [LS_IDENTITY_COLUMN] = {"identity", {READS, "num_buckets", "default_value", DATED}},
     [LS_VOCABULARY_COLUMN] = {"vocabulary",
                               {READS, "dtype", "vocabulary", "vocabulary_file", "vocabulary_size",
                                "num_oov_buckets", "default_value"}},

@@ -53,7 +53,8 @@ static ls_status complete_leaf(const ls_settings *settings, json_t *column, ls_c
     const ls_declared declared = ls_declared_for(settings, key);
     const bool takes_numbers = type <= LS_BUCKETIZED_COLUMN, has_dtype = type > LS_IDENTITY_COLUMN;
     const char *dtype = declared.type == LS_INTEGERS ? "int64" : "string";
-    if (declared.type == (has_dtype ? LS_FLOATS : LS_STRINGS))
+    if (declared.type == (has_dtype ? LS_FLOATS : LS_STRINGS) &&
+        !json_object_get(column, "date_part"))
         return ls_refuse_column(err,
                                 "--inputs says that '%s' holds %s, which a %s column cannot take",
                                 key, has_dtype ? "floats" : "text", ls_column_type_name(type));

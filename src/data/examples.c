@@ -5,7 +5,8 @@ static bool stays_bytes(const ls_reading *reading)
 {
     const ls_source *source = reading->source;
     return source->type == LS_NUMERIC_COLUMN && reading->values->type == LS_CELL_BYTE &&
-           reading->values->width == source->width && source->mean == 0 && !source->missing_flag &&
+           reading->values->width == source->width && source->mean == 0 &&
+           source->knots.count == 0 && ls_feed_width(source, 1) == 1 &&
            source->clip >= (double)(255 * ls_source_scale(source));
 }
 
@@ -36,7 +37,7 @@ static ls_status lay_out(ls_recipe recipe, const ls_reading *readings, ls_exampl
         if (i < sources) {
             const ls_source *source = &recipe.features->sources[i];
             examples->widths[i] =
-                (readings ? readings[i].width : source->width) * (source->missing_flag ? 2 : 1);
+                ls_feed_width(source, readings ? readings[i].width : source->width);
             if (readings && stays_bytes(&readings[i]))
                 examples->feeds[i].byte_scale = ls_source_scale(source);
         } else {

@@ -21,7 +21,8 @@ static ls_status note_use(ls_features *features, const ls_source *source, ls_err
                       !ls_buffer_append(&features->uses, &(ls_use){0}, sizeof(ls_use))))
         return ls_fail_memory(err);
     ls_use *use = (ls_use *)features->uses.data + index;
-    *(ls_source_reads_text(source) ? &use->as_text : &use->as_numbers) = true;
+    *(ls_source_reads_text(source) || source->date_part != LS_NO_DATE ? &use->as_text
+                                                                      : &use->as_numbers) = true;
     if (source->separator) use->separator = source->separator;
     return LS_OK;
 }

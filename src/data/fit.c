@@ -1,107 +1,236 @@
 #include "data/fit.h"
 
-#include <stdlib.h>
-
-#include "base/exact_sum.h"
-#include "base/numbers.h"
+#include "data/doubts.h"
+#include "data/fit_curves.h"
+#include "data/statistics.h"
 
 /* Beyond this many deviations, an outlier says no more, and would shake the first layer. */
 static const double score_limit = 10;
 
-/* Rarer values share the unknown slot, which teaches that slot what a new value is like. */
-enum { LEAST_COUNT = 2 };
+enum { MOST_INDICATED = 64, MOST_WORDS = 1 << 18, HASHED_ROWS = 1 << 20 };
 
-ls_moments ls_column_moments(const ls_column *numbers, ls_rows rows)
+/* Ramps and indicators are stored and multiplied whole, so a wide or long table gets fewer. */
+enum { MOST_EXTRA_INPUTS = 1024, MOST_STORED_RAMPS = 1 << 26 };
+
+typedef struct fitter {
+    ls_schema *schema;
+    const ls_settings *settings;
+    ls_rows rows;
+    bool automatic;
+    ls_evidence evidence;
+    double *gains, typical_gain;       /* by field, and their root mean square */
+    size_t most_ramps, most_indicated; /* for each column */
+    json_t *columns;
+} fitter;
+
+static bool is_input(const ls_field *field)
 {
-    ls_moments moments = {0};
-    ls_exact_sum sum = {0}, squares = {0};
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < rows.count * numbers->width; i++) {
-            const size_t row = ls_rows_at(rows, i / numbers->width);
-            const double value = ls_number_at(numbers, row * numbers->width + i % numbers->width);
-            if (isnan(value)) continue;
-            if (pass == 1) {
-                ls_exact_sum_add(&squares, (value - moments.mean) * (value - moments.mean));
-                continue;
-            }
-            ls_exact_sum_add(&sum, value);
-            moments.count++;
-            if (fabs(value) > moments.largest_size) moments.largest_size = fabs(value);
-        }
-        moments.mean = ls_exact_sum_value(&sum) / (double)ls_max(moments.count, 1);
-    }
-    moments.deviation = sqrt(ls_exact_sum_value(&squares) / (double)ls_max(moments.count, 1));
-    /* The mean's own rounding gives a constant column a deviation near 1e-16 of its size. */
-    if (moments.deviation < 1e-30 + 1e-15 * moments.largest_size) moments.deviation = 1;
-    return moments;
+    return field->kind != LS_IGNORED && !field->target && !field->is_weight;
 }
 
-static json_t *fit_numbers(ls_field *field, ls_rows rows, const ls_settings *settings)
+static void survey(fitter *fit)
 {
-    const ls_column *numbers = field->values;
-    const bool automatic = ls_settings_is(settings, "numeric_encoding", "auto");
-    json_t *column = json_pack("{ss ss ss*}", "type", "numeric", "key", field->name, "separator",
-                               field->separator);
-    if (numbers->width > 1)
-        column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)numbers->width));
-    if (ls_settings_is(settings, "numeric_encoding", "raw")) return column;
-    if (automatic && numbers->type == LS_CELL_BYTE && numbers->width > 1)
-        return ls_json_put(column, "deviation", json_real(255));
+    enum { PARTS = 8, LEAST_GAIN = 2 };
+    size_t numbers = 0, others = 0;
+    for (size_t i = 0; i < fit->schema->count; i++) {
+        ls_field *field = &fit->schema->fields[i];
+        if (!is_input(field) || field->values->width > 1) continue;
+        ls_evidence_take(&fit->evidence, field->values);
+        ls_doubt_leak(field, &fit->evidence);
+        *(field->kind == LS_CATEGORICAL ? &others : &numbers) += 1;
+        if (field->kind != LS_NUMERIC) continue;
+        fit->gains[i] = LEAST_GAIN + ls_evidence_gain(&fit->evidence, PARTS);
+        fit->typical_gain += fit->gains[i] * fit->gains[i];
+    }
+    numbers = ls_max(numbers, 1);
+    fit->typical_gain = sqrt(fit->typical_gain / (double)numbers);
+    fit->most_ramps =
+        ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / fit->schema->table.rows) / numbers;
+    fit->most_indicated = ls_min(MOST_INDICATED, ls_max(MOST_EXTRA_INPUTS / ls_max(others, 1), 4));
+}
 
-    const ls_moments moments = ls_column_moments(numbers, rows);
-    if (moments.count == 0) field->reason = "it is empty";
+/* A column that says little by itself starts smaller, so that noise takes longer to learn. */
+static double weight_of(const fitter *fit, const ls_field *field)
+{
+    if (field->kind != LS_NUMERIC) return 1;
+    const double weight = sqrt(sqrt(fit->gains[field - fit->schema->fields] / fit->typical_gain));
+    return weight < 0.25 ? 0.25 : weight > 2 ? 2 : weight;
+}
+
+static void add(fitter *fit, json_t *column)
+{
+    fit->columns = ls_json_push(fit->columns, column);
+}
+
+static json_t *begin_column(const char *type, const ls_field *field, ls_date_part part)
+{
+    return json_pack(
+        "{ss ss ss* ss* ss*}", "type", type, "key", field->name, "separator", field->separator,
+        "date_part", part != LS_NO_DATE ? ls_date_part_names[part] : NULL, "date_order",
+        field->date_order != LS_ORDER_UNKNOWN ? ls_date_order_names[field->date_order] : NULL);
+}
+
+static json_t *add_scale(const fitter *fit, json_t *column, const ls_column *numbers,
+                         ls_moments moments)
+{
     column = ls_json_put(column, "default_value", json_real(moments.mean));
-    if (automatic && numbers->width > 1)
+    if (fit->automatic && numbers->width > 1)
         return ls_json_put(column, "deviation",
                            json_real(moments.largest_size > 1e-30 ? moments.largest_size : 1));
     column = ls_json_put(column, "mean", json_real(moments.mean));
     column = ls_json_put(column, "deviation", json_real(moments.deviation));
-    column = ls_json_put(column, "clip", json_real(score_limit));
-    if (moments.count == rows.count * numbers->width) return column;
-    return ls_json_put(column, "missing_flag", json_true());
+    return ls_json_put(column, "clip", json_real(score_limit));
 }
 
-json_t *ls_sorted_words(const ls_column *categories, ls_rows rows, size_t least)
+static void add_value_buckets(fitter *fit, const ls_field *field, ls_date_part part)
 {
-    const size_t word_count = ls_dictionary_size(&categories->words);
-    size_t *counts = calloc(word_count + 1, sizeof *counts), kept = 0;
-    const char **words = calloc(word_count + 1, sizeof *words);
-    json_t *list = counts && words ? json_array() : NULL;
-    for (size_t i = 0; list && i < rows.count; i++) {
-        for (size_t j = 0; j < categories->width; j++) {
-            const int32_t word =
-                ls_word_at(categories, ls_rows_at(rows, i) * categories->width + j);
-            if (word >= 0 && ++counts[word] == least)
-                words[kept++] = ls_dictionary_at(&categories->words, (size_t)word).bytes;
+    json_t *boundaries = ls_value_boundaries(&fit->evidence);
+    if (boundaries && json_array_size(boundaries) == 0)
+        json_decref(boundaries);
+    else
+        add(fit, ls_json_put(begin_column("bucketized", field, part), "boundaries", boundaries));
+}
+
+/* Gives the reason if the numbers are of no use. */
+static const char *fit_numbers(fitter *fit, const ls_field *field, const ls_column *numbers,
+                               ls_date_part part)
+{
+    const bool raw = part == LS_NO_DATE && ls_settings_is(fit->settings, "numeric_encoding", "raw");
+    const bool is_array = numbers->width > 1,
+               pixels = fit->automatic && is_array && numbers->type == LS_CELL_BYTE;
+    const ls_moments moments =
+        raw || pixels ? (ls_moments){1} : ls_column_moments(numbers, fit->rows);
+    const bool complete = raw || moments.count == fit->rows.count * numbers->width;
+    if (moments.count == 0) return "it is empty";
+    if (moments.constant && complete) return "it is the same in every row";
+
+    json_t *column = begin_column("numeric", field, part);
+    if (is_array)
+        column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)numbers->width));
+    if (!complete && !(fit->automatic && is_array))
+        column = ls_json_put(column, "missing_flag", json_true());
+    if (fit->automatic && !is_array) ls_evidence_take(&fit->evidence, numbers);
+    if (raw || pixels) {
+        add(fit, raw ? column : ls_json_put(column, "deviation", json_real(255)));
+    } else if (!fit->automatic || is_array || fit->evidence.count == 0) {
+        add(fit, add_scale(fit, column, numbers, moments));
+    } else {
+        column = ls_add_scores(column, &fit->evidence, weight_of(fit, field));
+        add(fit, ls_add_ramps(column, &fit->evidence, fit->most_ramps));
+        add_value_buckets(fit, field, part);
+    }
+    return NULL;
+}
+
+/* A part of a date counts only if it varies; a cycle, only if the rows go well round it. */
+static ls_status fit_dates(fitter *fit, ls_field *field, ls_error *err)
+{
+    static const struct {
+        json_int_t values;
+        double days;
+    } cycles[LS_DATE_PART_COUNT] = {[LS_DATE_MONTH] = {12, 365},
+                                    [LS_DATE_DAY] = {0, 31},
+                                    [LS_DATE_WEEKDAY] = {7, 7},
+                                    [LS_DATE_HOUR] = {24, 0}};
+    double span = 0;
+    for (ls_date_part part = LS_DATE_TIME; part < LS_DATE_PART_COUNT && !field->reason; part++) {
+        const ls_column *numbers = NULL;
+        LS_TRY(ls_date_numbers(&fit->schema->table, field->values, part, field->date_order,
+                               &fit->evidence.arena, &numbers, err));
+        const ls_moments moments = ls_column_moments(numbers, fit->rows);
+        if (part == LS_DATE_TIME) {
+            span = sqrt(12) * moments.deviation; /* if they are spread evenly */
+            field->reason = fit_numbers(fit, field, numbers, part);
+        } else if (moments.constant || span < 1.5 * cycles[part].days) {
+            continue;
+        } else if (cycles[part].values == 0) {
+            (void)fit_numbers(fit, field, numbers, part);
+        } else {
+            json_t *ids = ls_json_put(begin_column("identity", field, part), "num_buckets",
+                                      json_integer(cycles[part].values));
+            add(fit, json_pack("{ss so}", "type", "indicator", "of", ids));
         }
     }
-    ls_sort_strings(words, kept);
-    for (size_t i = 0; i < kept; i++)
-        list = ls_json_push(list, json_string(words[i]));
-    free(counts);
-    free((void *)words);
-    return list;
+    return LS_OK;
 }
 
 /* About four times the fourth root of the size, in steps that fill vectors. */
-static json_int_t embedding_width(size_t size)
+static json_int_t embedding_width(const fitter *fit, size_t size)
 {
+    if (ls_settings_given(fit->settings, "embedding_dim"))
+        return ls_settings_int(fit->settings, "embedding_dim");
     return size <= 4 ? 4 : size <= 64 ? 8 : size <= 4096 ? 16 : 32;
 }
 
-static json_t *fit_categories(ls_field *field, ls_rows rows, const ls_settings *settings)
+/* Rarer values share the unknown slot, which teaches that slot what a new value is like. */
+static size_t least_count(const fitter *fit, const ls_field *field)
 {
-    json_t *words = ls_sorted_words(field->values, rows, LEAST_COUNT);
-    if (words && json_array_size(words) == 0)
-        field->reason = ls_dictionary_size(&field->values->words) == 0
-                            ? "it is empty"
-                            : "none of its values occurs twice";
-    const json_int_t width = ls_settings_given(settings, "embedding_dim")
-                                 ? ls_settings_int(settings, "embedding_dim")
-                                 : embedding_width(json_array_size(words));
-    return json_pack("{ss s{ss ss ss* so si} sI}", "type", "embedding", "of", "type", "vocabulary",
-                     "key", field->name, "separator", field->separator, "vocabulary", words,
-                     "num_oov_buckets", 1, "dimension", width);
+    return fit->automatic && ls_dictionary_size(&field->values->words) > 1000 &&
+                   fit->rows.count > 5000
+               ? 5
+               : 2;
+}
+
+static const char *fit_categories(fitter *fit, const ls_field *field)
+{
+    const size_t distinct = ls_dictionary_size(&field->values->words);
+    if (distinct == 0) return "it is empty";
+    if (distinct == 1 && field->missing == 0) return "it is the same in every row";
+    json_t *words = ls_sorted_words(field->values, fit->rows, least_count(fit, field));
+    size_t size = json_array_size(words);
+    const bool hashed = ls_settings_given(fit->settings, "hash_buckets") || size > MOST_WORDS;
+    if (words && size == 0 && !hashed) {
+        json_decref(words);
+        return ls_is_id_name(field->name) ? "it looks like a row id"
+                                          : "its values seldom or never repeat";
+    }
+    json_t *ids = begin_column(hashed ? "hash" : "vocabulary", field, LS_NO_DATE);
+    if (hashed) {
+        json_decref(words);
+        size = ls_settings_given(fit->settings, "hash_buckets")
+                   ? (size_t)ls_settings_int(fit->settings, "hash_buckets")
+                   : HASHED_ROWS;
+        ids = ls_json_put(ids, "num_buckets", ls_json_count(size));
+    } else {
+        ids =
+            ls_json_put(ls_json_put(ids, "vocabulary", words), "num_oov_buckets", json_integer(1));
+    }
+    if (fit->automatic && size <= fit->most_indicated &&
+        !ls_settings_given(fit->settings, "embedding_dim"))
+        add(fit, json_pack("{ss so}", "type", "indicator", "of", ids));
+    else
+        add(fit, json_pack("{ss so sI}", "type", "embedding", "of", ids, "dimension",
+                           embedding_width(fit, size)));
+    return NULL;
+}
+
+static bool counts_rows(const fitter *fit, const ls_field *field)
+{
+    enum { LEAST_ROWS = 50 };
+    const size_t rows = fit->schema->table.rows;
+    if (rows < LEAST_ROWS || field->values->width > 1 ||
+        ls_settings_lists(fit->settings, "numeric", field->name))
+        return false;
+    const double first = ls_number_at(field->values, 0);
+    for (size_t row = 0; row < rows; row++)
+        if (ls_number_at(field->values, row) != first + (double)row) return false;
+    return first == 0 || first == 1;
+}
+
+static ls_status fit_field(fitter *fit, ls_field *field, ls_error *err)
+{
+    if (field->kind == LS_DATETIME)
+        LS_TRY(fit_dates(fit, field, err));
+    else if (field->kind == LS_CATEGORICAL)
+        field->reason = fit_categories(fit, field);
+    else if (counts_rows(fit, field))
+        field->reason = "it counts the rows; name it in --numeric to use it";
+    else
+        field->reason = fit_numbers(fit, field, field->values, LS_NO_DATE);
+    if (field->reason)
+        *field =
+            (ls_field){field->name, LS_IGNORED, .reason = field->reason, .missing = field->missing};
+    return LS_OK;
 }
 
 /* A linear model weighs each category itself, and needs no embedding. */
@@ -118,29 +247,35 @@ static json_t *describe_halves(json_t *columns, const ls_settings *settings)
     return ls_json_put(halves, ls_half_settings[LS_WIDE], wide);
 }
 
-ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, const ls_settings *settings, json_t **out,
-                         ls_error *err)
+static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
 {
-    json_t *columns = json_array();
-    for (ls_field *field = schema->fields; field < schema->fields + schema->count; field++) {
-        if (field->kind == LS_IGNORED || field->target || field->is_weight) continue;
-        json_t *column =
-            (field->kind == LS_NUMERIC ? fit_numbers : fit_categories)(field, rows, settings);
-        if (!field->reason) {
-            columns = ls_json_push(columns, column);
-            continue;
-        }
-        json_decref(column);
-        field->kind = LS_IGNORED;
-        field->values = NULL;
-    }
-    const size_t count = json_array_size(columns);
-    *out = columns ? describe_halves(columns, settings) : NULL;
-    json_decref(columns);
+    ls_schema *schema = fit->schema;
+    LS_TRY(ls_evidence_open(schema, fit->rows, &fit->evidence, err));
+    fit->gains = LS_NEW(&fit->evidence.arena, double, schema->count);
+    if (!fit->gains) return ls_fail_memory(err);
+    survey(fit);
+    for (size_t i = 0; schema->given.count == 0 && i < schema->count; i++)
+        if (is_input(&schema->fields[i])) LS_TRY(fit_field(fit, &schema->fields[i], err));
+    if (!fit->columns) return ls_fail_memory(err);
+    *out = schema->given.count > 0 ? json_incref(schema->given.description)
+                                   : describe_halves(fit->columns, fit->settings);
     if (!*out) return ls_fail_memory(err);
-    if (count > 0) return LS_OK;
+    if (schema->given.count > 0 || json_array_size(fit->columns) > 0)
+        return ls_doubt_hashes(schema, *out, err);
     return ls_fail(err, LS_BAD_DATA,
                    "%s has no column to learn from: each is the label, the weight, ignored, empty, "
-                   "or text that never repeats",
+                   "constant, a row id, or text that never repeats",
                    ls_table_name(&schema->table));
+}
+
+ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, json_t **out, ls_error *err)
+{
+    *out = NULL;
+    fitter fit = {schema, schema->settings, rows,
+                  ls_settings_is(schema->settings, "numeric_encoding", "auto"),
+                  .columns = json_array()};
+    const ls_status status = fit_all(&fit, out, err);
+    json_decref(fit.columns);
+    ls_arena_release(&fit.evidence.arena);
+    return status;
 }

@@ -3,12 +3,11 @@
 #include "data/fit.h"
 
 /* Fits the columns as a run on every row would, so that the two cannot disagree. */
-static ls_status leave_out_useless(ls_schema *schema, const ls_settings *settings, ls_error *err)
+static ls_status leave_out_useless(ls_schema *schema, ls_error *err)
 {
-    if (schema->given.count > 0) return LS_OK;
     json_t *columns = NULL;
     const ls_status status =
-        ls_fit_columns(schema, (ls_rows){NULL, schema->table.rows}, settings, &columns, err);
+        ls_fit_columns(schema, (ls_rows){NULL, schema->table.rows}, &columns, err);
     /* Data with no column to learn from cannot be trained on, but the report shows why. */
     const bool fitted = columns != NULL;
     json_decref(columns);
@@ -24,7 +23,7 @@ ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_r
     ls_schema schema = {0};
     ls_status status = ls_settings_copy(settings, &own, err);
     if (status == LS_OK) status = ls_schema_infer(data, own, &schema, err);
-    if (status == LS_OK) status = leave_out_useless(&schema, own, err);
+    if (status == LS_OK) status = leave_out_useless(&schema, err);
     if (status == LS_OK)
         status = ls_report_give(json_pack("{sI so}", "rows", (json_int_t)schema.table.rows,
                                           "columns", ls_schema_describe(&schema)),

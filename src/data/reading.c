@@ -77,7 +77,11 @@ static ls_status open_column(ls_table *table, const ls_source *source, ls_shuffl
         ls_table_require(table, source->key, "an input of the model", LS_BAD_DATA, &column, err));
     LS_TRY(ls_split_lists(table, &column, source->separator, err));
     const bool text = ls_source_reads_text(source);
-    LS_TRY((text ? ls_as_categories : ls_as_numbers)(table, column, &in->values, err));
+    const bool dated = source->date_part != LS_NO_DATE;
+    LS_TRY((text || dated ? ls_as_categories : ls_as_numbers)(table, column, &in->values, err));
+    if (dated)
+        LS_TRY(ls_date_numbers(table, in->values, source->date_part, source->date_order, arena,
+                               &in->values, err));
     LS_TRY(check_width(in, err));
     if (shuffle.column && strcmp(shuffle.column, source->key) == 0) in->order = shuffle.rows;
     in->width = source->type <= LS_BUCKETIZED_COLUMN ? source->width : in->values->width;
@@ -231,6 +235,28 @@ static ls_status read_cross(const ls_reading *cross, size_t row, ls_error *err)
     return LS_OK;
 }
 
+/* Straight between the knots, and level beyond them. */
+static double score_of(const ls_source *source, double x)
+{
+    const double *knots = source->knots.list, *scores = source->scores.list;
+    size_t low = 0, high = source->knots.count - 1;
+    while (high - low > 1) {
+        const size_t middle = (low + high) / 2;
+        *(x < knots[middle] ? &high : &low) = middle;
+    }
+    return scores[low] + (scores[high] - scores[low]) * ls_ramp(x, knots[low], knots[high]);
+}
+
+static void encode_curves(const ls_source *source, double x, float *out)
+{
+    const double *edges = source->ramp_edges.list;
+    if (source->knots.count > 0) *out = (float)score_of(source, x);
+    out += 1 + source->missing_flag;
+    for (size_t i = 0; i < source->ramp_centers.count; i++)
+        out[i] = (float)((ls_ramp(x, edges[i], edges[i + 1]) - source->ramp_centers.list[i]) *
+                         LS_RAMP_HEIGHT);
+}
+
 static ls_status encode_numbers(const ls_reading *in, size_t row, float *out, ls_error *err)
 {
     const ls_source *source = in->source;
@@ -247,6 +273,7 @@ static ls_status encode_numbers(const ls_reading *in, size_t row, float *out, ls
                                 "standard or a 'default_value'");
         const float score = (float)(value - source->mean) * scale;
         out[i] = score > clip ? clip : score < -clip ? -clip : score;
+        if (source->width == 1) encode_curves(source, value, out);
     }
     return LS_OK;
 }

@@ -7,6 +7,15 @@
 #include "data/lists.h"
 #include "data/targets.h"
 
+bool ls_is_id_name(const char *name)
+{
+    const size_t length = strlen(name);
+    if (length < 2 || !ls_text_is_word(ls_text_of(name + length - 2), "id")) return false;
+    if (length == 2) return true;
+    const char before = name[length - 3];
+    return strchr("_-. ", before) || (before >= 'a' && before <= 'z' && name[length - 2] == 'I');
+}
+
 static bool keeps_text(const void *context, const char *column)
 {
     const ls_schema *schema = context;
@@ -18,7 +27,9 @@ static bool keeps_text(const void *context, const char *column)
         declared.is_list || ls_target_has_lists(target))
         return true;
     const ls_use *use = ls_features_use(&schema->given, column);
-    return schema->given.count > 0 && !target && (!use || use->as_text);
+    if (target) return false;
+    if (schema->given.count > 0) return !use || use->as_text;
+    return ls_is_id_name(column) && declared.type != LS_FLOATS;
 }
 
 static const char *reason_to_ignore(const ls_schema *schema, const ls_field *field,
@@ -96,6 +107,21 @@ static ls_status read_field(ls_table *table, ls_field *field, ls_column *column,
     return LS_OK;
 }
 
+static ls_status notice_dates(const ls_schema *schema, ls_field *field, ls_error *err)
+{
+    const ls_settings *settings = schema->settings;
+    if (field->kind != LS_CATEGORICAL || is_list(field) || field->target ||
+        schema->given.count > 0 || ls_settings_lists(settings, "categorical", field->name))
+        return LS_OK;
+    for (size_t order = 0; order < LS_DATE_ORDER_COUNT; order++)
+        if (ls_settings_is(settings, "date_order", ls_date_order_names[order]))
+            field->date_order = (ls_date_order)order;
+    bool found = false;
+    LS_TRY(ls_detect_dates(&schema->table, field->values, &field->date_order, &found, err));
+    if (found) field->kind = LS_DATETIME;
+    return LS_OK;
+}
+
 static ls_status check_roles(const ls_schema *schema, const ls_field *field, ls_error *err)
 {
     const char *name = field->name;
@@ -168,6 +194,7 @@ static ls_status infer_field(ls_schema *schema, ls_field *field, ls_column *colu
     LS_TRY(check_roles(schema, field, err));
     LS_TRY(choose_kind(schema, field, column, err));
     LS_TRY(read_field(&schema->table, field, column, err));
+    LS_TRY(notice_dates(schema, field, err));
     if (!field->target || ls_settings_lists(schema->settings, "categorical", field->name) ||
         json_object_get(field->target, "label_vocabulary"))
         return LS_OK;
@@ -213,7 +240,7 @@ const ls_field *ls_schema_field(const ls_schema *schema, const char *name)
 
 static json_t *describe_field(const ls_field *field)
 {
-    static const char *const kinds[] = {"numeric", "categorical", "ignored"};
+    static const char *const kinds[] = {"numeric", "categorical", "datetime", "ignored"};
     json_t *entry = json_pack("{ss ss sI ss* ss*}", "name", field->name, "type",
                               is_list(field) ? "list" : kinds[field->kind], "missing",
                               (json_int_t)field->missing, "role",
@@ -221,6 +248,7 @@ static json_t *describe_field(const ls_field *field)
                               : field->is_weight ? "weight"
                                                  : NULL,
                               "reason", field->reason);
+    if (field->warning) entry = ls_json_put(entry, "warning", json_string(field->warning));
     const ls_column *values = field->values;
     if (values && values->width > 1)
         entry = ls_json_put(entry, "width", ls_json_count(values->width));

@@ -6,7 +6,7 @@
 #include "data/data.h"
 #include "data/features.h"
 
-typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_IGNORED } ls_kind;
+typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_DATETIME, LS_IGNORED } ls_kind;
 
 /* Up to this many whole numbers in a label are classes, unless its task says otherwise. */
 enum { LS_FEW_CLASSES = 20 };
@@ -14,9 +14,11 @@ enum { LS_FEW_CLASSES = 20 };
 typedef struct ls_field {
     const char *name;
     ls_kind kind;
-    const ls_column *values; /* as numbers or as categories; NULL if ignored */
+    const ls_column *values; /* as numbers, or else as categories; NULL if ignored */
     const char *reason;      /* why it is ignored */
-    const char *separator;   /* if its cells hold lists */
+    const char *warning;     /* about what it will do to the model */
+    ls_date_order date_order;
+    const char *separator; /* if its cells hold lists */
     size_t missing;
     const json_t *target; /* the head that it is the label of, or NULL */
     bool is_weight;
@@ -35,6 +37,9 @@ typedef struct ls_schema {
 ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_schema *schema,
                           ls_error *err);
 void ls_schema_release(ls_schema *schema);
+
+/* Whether the name is one like id, user_id or userId. */
+bool ls_is_id_name(const char *name);
 
 /* NULL if there is none. */
 const ls_field *ls_schema_field(const ls_schema *schema, const char *name);

@@ -8,8 +8,47 @@
 
 enum { MOST_CROSSED = 64 };
 
-static ls_status parse_number(const json_t *column, ls_source *source, ls_error *err)
+static ls_status parse_numbers(const json_t *column, const char *key, bool rising, ls_arena *arena,
+                               ls_numbers *out, ls_error *err)
 {
+    const json_t *list = json_object_get(column, key);
+    if (!list) return LS_OK;
+    *out = (ls_numbers){LS_NEW(arena, double, json_array_size(list)), json_array_size(list)};
+    LS_TRY(ls_arena_check(arena, err));
+    bool valid = out->count > 0;
+    for (size_t i = 0; i < out->count; i++) {
+        out->list[i] = json_number_value(json_array_get(list, i));
+        valid &= json_is_number(json_array_get(list, i)) && fabs(out->list[i]) <= (double)FLT_MAX &&
+                 (!rising || i == 0 || out->list[i] > out->list[i - 1]);
+    }
+    return valid ? LS_OK
+                 : ls_refuse_column(err, "'%s' must be a list of %snumbers", key,
+                                    rising ? "rising " : "");
+}
+
+static ls_status parse_curves(const json_t *column, ls_source *source, ls_arena *arena,
+                              ls_error *err)
+{
+    LS_TRY(parse_numbers(column, "knots", true, arena, &source->knots, err));
+    LS_TRY(parse_numbers(column, "scores", false, arena, &source->scores, err));
+    LS_TRY(parse_numbers(column, "ramp_edges", true, arena, &source->ramp_edges, err));
+    LS_TRY(parse_numbers(column, "ramp_centers", false, arena, &source->ramp_centers, err));
+    if (source->knots.count != source->scores.count)
+        return ls_refuse_column(err, "give one of 'scores' for each of 'knots'");
+    if (source->ramp_edges.count != source->ramp_centers.count + (source->ramp_centers.count > 0))
+        return ls_refuse_column(err, "give one of 'ramp_centers' between each two of 'ramp_edges'");
+    if (source->knots.count > 0 &&
+        (json_object_get(column, "mean") || json_object_get(column, "deviation") ||
+         json_object_get(column, "clip")))
+        return ls_refuse_column(err, "'knots' take the place of 'mean', 'deviation' and 'clip'");
+    if (source->width == 1 || source->knots.count + source->ramp_edges.count == 0) return LS_OK;
+    return ls_refuse_column(err, "knots and ramps are for a single number, with no 'shape'");
+}
+
+static ls_status parse_number(const json_t *column, ls_source *source, ls_arena *arena,
+                              ls_error *err)
+{
+    LS_TRY(parse_curves(column, source, arena, err));
     const json_t *flag = json_object_get(column, "missing_flag");
     if (flag && !json_is_boolean(flag))
         return ls_refuse_column(err, "'missing_flag' must be true or false");
@@ -24,7 +63,7 @@ static ls_status parse_buckets(const json_t *column, ls_source *source, ls_arena
                                ls_error *err)
 {
     const json_t *list = json_object_get(column, "boundaries");
-    source->name = ls_arena_format(arena, "%s_bucketized", source->key);
+    source->name = ls_arena_format(arena, "%s_bucketized", source->name);
     source->boundary_count = json_array_size(list);
     source->id_count = (source->boundary_count + 1) * source->width;
     source->boundaries = LS_NEW(arena, float, source->boundary_count);
@@ -112,12 +151,28 @@ static ls_source blank(ls_column_type type)
                        .default_value = (double)NAN};
 }
 
+static ls_status parse_date_part(const json_t *column, ls_source *source, ls_arena *arena,
+                                 ls_error *err)
+{
+    size_t part = LS_NO_DATE, order = LS_ORDER_UNKNOWN;
+    LS_TRY(
+        ls_column_choice(column, "date_part", ls_date_part_names, LS_DATE_PART_COUNT, &part, err));
+    LS_TRY(ls_column_choice(column, "date_order", ls_date_order_names, LS_DATE_ORDER_COUNT, &order,
+                            err));
+    source->date_part = (ls_date_part)part;
+    source->date_order = (ls_date_order)order;
+    if (part != LS_NO_DATE)
+        source->name = ls_arena_format(arena, "%s_%s", source->key, ls_date_part_names[part]);
+    return ls_arena_check(arena, err);
+}
+
 /* Any source but a cross. */
 static ls_status parse_leaf(const json_t *column, ls_arena *arena, ls_source *source, ls_error *err)
 {
     LS_TRY(parse_cells(column, source, err));
+    LS_TRY(parse_date_part(column, source, arena, err));
     switch (source->type) {
-    case LS_NUMERIC_COLUMN: return parse_number(column, source, err);
+    case LS_NUMERIC_COLUMN: return parse_number(column, source, arena, err);
     case LS_BUCKETIZED_COLUMN: return parse_buckets(column, source, arena, err);
     case LS_VOCABULARY_COLUMN: return parse_vocabulary(column, source, err);
     case LS_RAW_COLUMN: return LS_OK;

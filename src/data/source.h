@@ -5,8 +5,14 @@
 
 #include "base/dictionary.h"
 #include "data/column_json.h"
+#include "data/dates.h"
 
 enum { LS_LONGEST_CROSS = 1 << 16 };
+
+typedef struct ls_numbers {
+    double *list;
+    size_t count;
+} ls_numbers;
 
 typedef struct ls_source {
     ls_column_type type;   /* up to LS_WEIGHTED_COLUMN, whose source gives the weights */
@@ -16,10 +22,15 @@ typedef struct ls_source {
     bool integers;         /* it holds whole numbers, where it might hold text */
     size_t width;          /* of numbers and buckets, and the longest list from an input_fn */
 
-    /* A number becomes (x - mean) / deviation, within ±clip. */
+    ls_date_part date_part; /* the number to take from the column's dates, if it holds any */
+    ls_date_order date_order;
+
+    /* A number becomes (x - mean) / deviation, within ±clip, unless knots give it a score. */
     double mean, deviation, clip;
     double default_value; /* for a missing number or an unknown id; NaN if there is none */
     bool missing_flag;    /* a second input says whether the number was missing */
+    ls_numbers knots, scores;
+    ls_numbers ramp_edges, ramp_centers; /* an input for each ramp follows */
 
     size_t id_count;
     bool lenient; /* only indicators take it, so an identity out of range counts for nothing */
@@ -41,6 +52,20 @@ void ls_source_release(ls_source *source);
 
 /* Sorts the names, and gives them in one string. NULL when out of memory. */
 const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena);
+
+/* A ramp enters the model as (ramp - center) × this. */
+#define LS_RAMP_HEIGHT 0.5
+
+static inline double ls_ramp(double x, double low, double high)
+{
+    return x <= low ? 0 : x >= high ? 1 : (x - low) / (high - low);
+}
+
+/* The values in a row of its feed, if the data has `width`. */
+static inline size_t ls_feed_width(const ls_source *source, size_t width)
+{
+    return width * (source->missing_flag ? 2 : 1) + source->ramp_centers.count;
+}
 
 static inline bool ls_source_gives_ids(const ls_source *source)
 {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "data/declared.h"
-#include "data/fit.h"
+#include "data/statistics.h"
 #include "data/targets.h"
 
 enum { MOST_CLASSES = 100000 };

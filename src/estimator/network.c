@@ -16,8 +16,7 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
     if (!feed) return;
     for (size_t i = 0; i < features->source_count; i++) {
         const ls_source *source = &features->sources[i];
-        const size_t width =
-            examples ? examples->widths[i] : source->width * (source->missing_flag ? 2 : 1);
+        const size_t width = examples ? examples->widths[i] : ls_feed_width(source, source->width);
         *feed++ = (ls_source_gives_ids(source) ? ls_graph_ids : ls_graph_input)(graph, width);
     }
     for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {

@@ -13,9 +13,8 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_rows rows, ls
                        "an input_fn's rows cannot be read in advance, so describe its columns with "
                        "dnn_columns or linear_columns");
     }
-    json_t *columns = json_incref(schema->given.description);
-    ls_status status =
-        columns ? LS_OK : ls_fit_columns(schema, rows, spec->settings, &columns, err);
+    json_t *columns = NULL;
+    ls_status status = ls_fit_columns(schema, rows, &columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
     json_decref(columns);
     return status;

@@ -33,7 +33,7 @@ static ls_status encode(const char *csv, const char *columns, size_t fitted_rows
     ls_status status = ls_schema_infer(data, settings, &schema, &err);
     list = json_incref(schema.given.description);
     if (status == LS_OK && !list)
-        status = ls_fit_columns(&schema, (ls_rows){NULL, fitted_rows}, settings, &list, &err);
+        status = ls_fit_columns(&schema, (ls_rows){NULL, fitted_rows}, &list, &err);
     if (status == LS_OK) status = ls_features_parse(list, &features, &err);
     if (status == LS_OK)
         status = ls_examples_encode(&schema.table, (ls_recipe){&features}, &examples, &err);

@@ -1,0 +1,42 @@
+/* Dates and times in text, and the numbers that a model takes from them. */
+#ifndef LS_DATA_DATES_H
+#define LS_DATA_DATES_H
+
+#include "data/table.h"
+
+typedef enum ls_date_part {
+    LS_NO_DATE,
+    LS_DATE_TIME,    /* days since 1970 began, with a fraction */
+    LS_DATE_MONTH,   /* from 0 */
+    LS_DATE_DAY,     /* of the month, from 0 */
+    LS_DATE_WEEKDAY, /* from 0, which is Monday */
+    LS_DATE_HOUR,
+    LS_DATE_PART_COUNT
+} ls_date_part;
+
+/* Of a date whose year comes last, such as 01/02/2024. */
+typedef enum ls_date_order {
+    LS_ORDER_UNKNOWN,
+    LS_DAY_FIRST,
+    LS_MONTH_FIRST,
+    LS_DATE_ORDER_COUNT
+} ls_date_order;
+
+extern const char *const ls_date_part_names[LS_DATE_PART_COUNT];
+extern const char *const ls_date_order_names[LS_DATE_ORDER_COUNT];
+
+/* False if the text is no date. With no order, so is one that could be two. */
+bool ls_parse_date(ls_text text, ls_date_order order, double parts[LS_DATE_PART_COUNT]);
+
+/* Whether all of a column's categories are dates. `order` comes in as the user gave it, and is
+ * settled from the dates if they need it. It fails if they cannot settle it, or few cells are no
+ * date. */
+ls_status ls_detect_dates(const ls_table *table, const ls_column *categories, ls_date_order *order,
+                          bool *found, ls_error *err);
+
+/* A column of numbers in the arena, with NaN for a missing date. */
+ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls_date_part part,
+                          ls_date_order order, ls_arena *arena, const ls_column **out,
+                          ls_error *err);
+
+#endif

@@ -1,0 +1,13 @@
+/* Warnings about columns that will train, but probably not as the user means. */
+#ifndef LS_DATA_DOUBTS_H
+#define LS_DATA_DOUBTS_H
+
+#include "data/evidence.h"
+
+/* The field must be the evidence's current column. */
+void ls_doubt_leak(ls_field *field, const ls_evidence *evidence);
+
+/* Looks at each hash column in a description of features. */
+ls_status ls_doubt_hashes(ls_schema *schema, const json_t *description, ls_error *err);
+
+#endif

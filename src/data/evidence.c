@@ -1,0 +1,239 @@
+#include "data/evidence.h"
+
+#include <stdlib.h>
+
+#include "data/targets.h"
+
+enum {
+    LARGEST_SAMPLE = 1 << 16,
+    SMALLEST_SAMPLE = 1 << 11,
+    MOST_CELLS = 1 << 24,
+    MOST_SLOTS = 1000
+};
+
+/* Smaller leaves chase outliers. The best of many cuts by chance gains about this much. */
+enum { LEAST_LEAF = 16, LEAST_GAIN = 8 };
+
+static double value_at(const ls_column *column, size_t row)
+{
+    if (column->type != LS_CELL_WORD) return ls_number_at(column, row) + 0.0; /* -0 is 0 */
+    return ls_word_at(column, row) < 0 ? (double)NAN : ls_word_at(column, row);
+}
+
+/* Gives the count of classes, numbered as they come, or 0 if there are over `most`. */
+static size_t number_classes(ls_evidence *evidence, size_t most)
+{
+    ls_dictionary seen = {0};
+    bool few = true;
+    for (size_t i = 0; few && i < evidence->row_count; i++) {
+        ls_point *point = &evidence->rows[i];
+        const int32_t slot =
+            ls_dictionary_add(&seen, (ls_text){(const char *)&point->value, sizeof point->value});
+        evidence->arena.failed |= slot < 0;
+        point->slot = (uint32_t)slot;
+        few = slot >= 0 && (size_t)slot < most;
+    }
+    const size_t count = few ? ls_dictionary_size(&seen) : 0;
+    ls_dictionary_release(&seen);
+    return count;
+}
+
+static void read_labels(const ls_field *label, ls_evidence *evidence)
+{
+    double mean = 0;
+    for (size_t i = 0; i < evidence->row_count; i++) {
+        const double value = value_at(label->values, evidence->rows[i].row);
+        evidence->rows[i].value = isnan(value) ? 0 : value;
+        mean += evidence->rows[i].value / (double)evidence->row_count;
+    }
+    const bool quantity = ls_target_is_quantity(label->target);
+    const bool named =
+        label->kind == LS_CATEGORICAL || (!quantity && json_object_get(label->target, "task"));
+    const size_t classes =
+        quantity ? 0 : number_classes(evidence, named ? MOST_SLOTS : LS_FEW_CLASSES);
+    evidence->slot_count = classes > 0 || named ? classes : 1;
+    for (ls_point *point = evidence->rows; point < evidence->rows + evidence->row_count; point++) {
+        point->value = classes > 0 ? 1 : point->value - mean;
+        if (classes == 0) point->slot = 0;
+    }
+}
+
+/* Adds the points to `sums`, after clearing those, and gives the sum's squared length. */
+static double add_up(const ls_evidence *evidence, const ls_point *points, size_t count,
+                     double *sums)
+{
+    double square = 0;
+    memset(sums, 0, evidence->slot_count * sizeof *sums);
+    for (size_t i = 0; i < count; i++)
+        sums[points[i].slot] += points[i].value;
+    for (size_t slot = 0; slot < evidence->slot_count; slot++)
+        square += sums[slot] * sums[slot];
+    return square;
+}
+
+/* What knowing only the mean of these points explains. */
+static double explained(const ls_evidence *evidence, const ls_point *points, size_t count)
+{
+    return add_up(evidence, points, count, evidence->sums) / (double)ls_max(count, 1);
+}
+
+static double variation(const ls_evidence *evidence, const ls_point *points, size_t count)
+{
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += points[i].value * points[i].value;
+    return squares - explained(evidence, points, count);
+}
+
+ls_status ls_evidence_open(const ls_schema *schema, ls_rows rows, ls_evidence *evidence,
+                           ls_error *err)
+{
+    const size_t most = ls_min(ls_max(MOST_CELLS / schema->count, SMALLEST_SAMPLE), LARGEST_SAMPLE);
+    *evidence = (ls_evidence){.row_count = ls_min(rows.count, most)};
+    evidence->rows = LS_NEW(&evidence->arena, ls_point, evidence->row_count);
+    evidence->points = LS_NEW(&evidence->arena, ls_point, evidence->row_count);
+    evidence->sums = LS_NEW(&evidence->arena, double, 3 * (size_t)MOST_SLOTS);
+    LS_TRY(ls_arena_check(&evidence->arena, err));
+    for (size_t i = 0; i < evidence->row_count; i++)
+        evidence->rows[i].row = (uint32_t)ls_rows_at(rows, i * rows.count / evidence->row_count);
+    const ls_field *label =
+        ls_schema_field(schema, ls_json_text(json_array_get(schema->targets, 0), "label"));
+    if (!label || label->separator || label->values->width > 1) return LS_OK;
+    read_labels(label, evidence);
+    if (evidence->slot_count > 0)
+        evidence->variance =
+            variation(evidence, evidence->rows, evidence->row_count) / (double)evidence->row_count;
+    if (!(evidence->variance > 1e-200)) evidence->slot_count = 0;
+    return ls_arena_check(&evidence->arena, err);
+}
+
+static int compare_points(const void *first, const void *second)
+{
+    const ls_point *a = first, *b = second;
+    if (a->x != b->x) return a->x < b->x ? -1 : 1;
+    return (a->row > b->row) - (a->row < b->row);
+}
+
+void ls_evidence_take(ls_evidence *evidence, const ls_column *column)
+{
+    evidence->count = 0;
+    for (size_t i = 0; i < evidence->row_count; i++) {
+        ls_point point = evidence->rows[i];
+        point.x = value_at(column, point.row);
+        if (!isnan(point.x)) evidence->points[evidence->count++] = point;
+    }
+    qsort(evidence->points, evidence->count, sizeof(ls_point), compare_points);
+}
+
+double ls_evidence_gain(const ls_evidence *evidence, size_t parts)
+{
+    if (evidence->slot_count == 0) return 0;
+    double gain = 1 - explained(evidence, evidence->points, evidence->count) / evidence->variance;
+    for (size_t first = 0, end = 0; first < evidence->count; first = end) {
+        /* A run goes with the part that its middle is in. */
+        size_t part = SIZE_MAX;
+        for (ls_range run; end < evidence->count; end += run.count) {
+            run = ls_evidence_run(evidence, end);
+            const size_t own = (end + run.count / 2) * parts / evidence->count;
+            if (own > part) break;
+            part = own;
+        }
+        gain += explained(evidence, evidence->points + first, end - first) / evidence->variance - 1;
+    }
+    return gain > 0 ? gain : 0;
+}
+
+typedef struct leaf {
+    ls_range points;
+    size_t cut; /* the best one, and what it gains */
+    double gain;
+} leaf;
+
+static leaf search(const ls_evidence *evidence, ls_range range)
+{
+    const ls_point *points = evidence->points + range.first;
+    double *left = evidence->sums, *right = left + evidence->slot_count;
+    double left_square = add_up(evidence, points, 0, left),
+           right_square = add_up(evidence, points, range.count, right);
+    const double uncut = right_square / (double)range.count;
+    leaf best = {range};
+    for (size_t size = 1; size + LEAST_LEAF <= range.count; size++) {
+        const ls_point moved = points[size - 1];
+        left_square += moved.value * (2 * left[moved.slot] + moved.value);
+        right_square -= moved.value * (2 * right[moved.slot] - moved.value);
+        left[moved.slot] += moved.value;
+        right[moved.slot] -= moved.value;
+        if (size < LEAST_LEAF || moved.x == points[size].x) continue;
+        const double gain =
+            (left_square / (double)size + right_square / (double)(range.count - size) - uncut) /
+            evidence->variance;
+        if (gain > best.gain) best = (leaf){range, range.first + size, gain};
+    }
+    return best;
+}
+
+size_t ls_evidence_cuts(const ls_evidence *evidence, size_t most, size_t cuts[LS_MOST_CUTS])
+{
+    if (evidence->slot_count == 0 || evidence->count == 0) return 0;
+    leaf leaves[LS_MOST_CUTS + 1] = {
+        search(evidence, (ls_range){0, evidence->count})}; /* in order */
+    size_t count = 0;
+    for (; count < ls_min(most, LS_MOST_CUTS); count++) {
+        leaf *best = leaves;
+        for (leaf *each = leaves; each <= leaves + count; each++)
+            if (each->gain > best->gain) best = each;
+        if (!(best->gain > LEAST_GAIN)) break;
+        memmove(best + 1, best, (size_t)(leaves + count + 1 - best) * sizeof *best);
+        const size_t first = best->points.first, end = first + best->points.count, cut = best->cut;
+        best[0] = search(evidence, (ls_range){first, cut - first});
+        best[1] = search(evidence, (ls_range){cut, end - cut});
+    }
+    for (size_t i = 0; i < count; i++)
+        cuts[i] = leaves[i + 1].points.first;
+    return count;
+}
+
+double ls_evidence_roughness(const ls_evidence *evidence, size_t least)
+{
+    const size_t slots = evidence->slot_count;
+    double sizes[3] = {0}, total = 0;
+    size_t seen = 0;
+    for (ls_range run = {0}; slots > 0 && run.first + run.count < evidence->count;) {
+        run = ls_evidence_run(evidence, run.first + run.count);
+        if (run.count < least) continue;
+        const size_t after = seen % 3, middle = (seen + 2) % 3, before = (seen + 1) % 3;
+        (void)add_up(evidence, evidence->points + run.first, run.count,
+                     evidence->sums + after * slots);
+        sizes[after] = (double)run.count;
+        if (++seen < 3) continue;
+        const double chance =
+            evidence->variance * (1 / sizes[middle] + 0.25 / sizes[before] + 0.25 / sizes[after]);
+        for (const double *sums = evidence->sums; sums < evidence->sums + slots; sums++) {
+            const double step =
+                sums[middle * slots] / sizes[middle] -
+                (sums[before * slots] / sizes[before] + sums[after * slots] / sizes[after]) / 2;
+            total += step * step / chance;
+        }
+    }
+    return seen >= 5 ? total / (double)(seen - 2) : 0;
+}
+
+bool ls_evidence_is_decisive(const ls_evidence *evidence, bool ordered)
+{
+    enum { LEAST_ROWS = 50 };
+    if (evidence->slot_count == 0 || evidence->count < LEAST_ROWS ||
+        10 * evidence->count < 9 * evidence->row_count)
+        return false;
+    size_t cuts[LS_MOST_CUTS], groups = 0;
+    const size_t cut_count = ordered ? ls_evidence_cuts(evidence, LS_MOST_CUTS, cuts) : 0;
+    double left = 0;
+    for (size_t first = 0, end = 0; first < evidence->count; first = end, groups++) {
+        end = !ordered             ? first + ls_evidence_run(evidence, first).count
+              : groups < cut_count ? cuts[groups]
+                                   : evidence->count;
+        left += variation(evidence, evidence->points + first, end - first);
+    }
+    /* A group of one row explains itself. */
+    return 2 * groups <= evidence->count &&
+           left < 0.02 * evidence->variance * (double)(evidence->count - groups);
+}
