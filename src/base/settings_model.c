@@ -25,6 +25,8 @@ static const ls_setting list[] = {
      .type = LS_SETTING_CHOICE, JOB, .help = "follow the gradient of the mean loss, or of the sum"},
     {"hidden_units", "model", "N,N", "256,256", .type = LS_SETTING_INTEGER_LIST, .least = 1,
      .most = 1 << 20, JOB, .help = "the width of each hidden layer"},
+    {"ensemble", "model", "N", "1", INTEGER(1, 64), JOB,
+     .help = "train this many DNNs side by side, and average their logits"},
     {"activation", "model", "relu|gelu|tanh|sigmoid", "relu", .type = LS_SETTING_CHOICE, JOB,
      .help = "the function after each hidden layer"},
     {"dropout", "model", "RATE", "0.1", "0", FRACTION, JOB,

@@ -81,6 +81,12 @@ bool ls_table_set_origin(ls_table *table, const char *file, size_t line)
     return ls_buffer_append(&table->origins, &next, sizeof next);
 }
 
+const char *ls_table_file_of(const ls_table *table, size_t row)
+{
+    const origin *from = origin_of(table, row);
+    return from ? from->file : NULL;
+}
+
 const char *ls_table_name(const ls_table *table)
 {
     return table->origins.size > 0 ? ((const origin *)table->origins.data)->file : "the data";

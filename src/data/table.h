@@ -71,6 +71,9 @@ ls_status ls_table_require(const ls_table *table, const char *name, const char *
  * lines gives 0. The name is borrowed. */
 bool ls_table_set_origin(ls_table *table, const char *file, size_t line);
 
+/* NULL for a row in memory. */
+const char *ls_table_file_of(const ls_table *table, size_t row);
+
 /* The first file, or "the data". */
 const char *ls_table_name(const ls_table *table);
 

@@ -1,6 +1,7 @@
 #include "estimator/canned.h"
 
 #include "base/settings.h"
+#include "graph/ops.h"
 
 static ls_tensor *activate(ls_graph *graph, const ls_settings *settings, ls_tensor *x)
 {
@@ -26,7 +27,7 @@ static ls_tensor *hidden_layer(ls_graph *graph, const ls_settings *settings, siz
     return x;
 }
 
-static ls_tensor *deep_logits(ls_network *network)
+static ls_tensor *deep_logits(ls_network *network, size_t member)
 {
     const ls_settings *settings = network->spec->settings;
     ls_graph *graph = network->graph;
@@ -34,11 +35,13 @@ static ls_tensor *deep_logits(ls_network *network)
     ls_graph_enter(graph, "input_from_feature_columns/input_layer");
     ls_tensor *x = ls_network_features(network);
     ls_graph_leave(graph);
+    if (member > 0) ls_graph_enter(graph, "member_%zu", member);
     for (size_t i = 0; i < json_array_size(ls_settings_value(settings, "hidden_units")); i++)
         x = hidden_layer(graph, settings, i, x);
     ls_graph_enter(graph, "logits");
     x = ls_graph_dense(graph, x, ls_network_logit_count(network));
     ls_graph_leave(graph);
+    if (member > 0) ls_graph_leave(graph);
     ls_graph_leave(graph);
     return x;
 }
@@ -84,10 +87,19 @@ static ls_tensor *wide_logits(ls_network *network)
 ls_status ls_build_canned(ls_network *network, ls_error *err)
 {
     const ls_features *features = &network->spec->features;
-    ls_tensor *deep = features->deep_count > 0 ? deep_logits(network) : NULL;
+    ls_graph *graph = network->graph;
+    const size_t count = (size_t)ls_settings_int(network->spec->settings, "ensemble");
+    ls_tensor **members = LS_NEW(&graph->arena, ls_tensor *, count), *sum = NULL;
+    if (!members) return ls_fail_memory(err);
+    for (size_t i = 0; features->deep_count > 0 && i < count; i++)
+        members[i] = deep_logits(network, i);
     ls_tensor *wide = features->deep_count < features->count ? wide_logits(network) : NULL;
-    ls_network_set_logits(network, deep && wide ? ls_graph_add(network->graph, deep, wide)
-                                   : deep       ? deep
-                                                : wide);
+    for (size_t i = 0; i < count; i++) {
+        if (wide) members[i] = members[i] ? ls_graph_add(graph, members[i], wide) : wide;
+        sum = sum ? ls_graph_add(graph, sum, members[i]) : members[i];
+    }
+    network->members = members;
+    network->member_count = count;
+    ls_network_set_logits(network, ls_graph_mean_of(graph, sum, count));
     return ls_graph_check(network->graph, err);
 }

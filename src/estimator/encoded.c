@@ -4,6 +4,7 @@
 
 #include "data/convert.h"
 #include "data/lists.h"
+#include "estimator/spellings.h"
 
 /* One head's label on its way into the examples. */
 typedef struct labelling {
@@ -40,7 +41,7 @@ static ls_status find_class(const labelling *in, size_t cell, size_t *out, ls_er
     const ls_text name =
         numeric ? ls_text_of(spelled)
                 : ls_dictionary_at(&in->labels->words, (size_t)ls_word_at(in->labels, cell));
-    const int32_t found = ls_dictionary_find(classes, name);
+    const int32_t found = ls_find_class(classes, name);
     *out = (size_t)found;
     if (found >= 0) return LS_OK;
 

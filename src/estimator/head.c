@@ -134,8 +134,7 @@ ls_tensor *ls_head_losses(const ls_head *head, ls_graph *graph, ls_tensor *logit
     logits = ls_graph_slice(graph, logits, head->logits.first, head->logits.count);
     if (head->task == LS_MULTICLASS) return ls_graph_softmax_loss(graph, logits, labels);
     ls_tensor *sum = ls_graph_sum_columns(graph, element_losses(head, graph, logits, labels));
-    if (head->label_width == 1) return sum;
-    return ls_graph_divide(graph, sum, ls_graph_constant(graph, (float)head->label_width));
+    return ls_graph_mean_of(graph, sum, head->label_width);
 }
 
 ls_tensor *ls_head_values(const ls_head *head, ls_graph *graph, ls_tensor *logits)

@@ -6,6 +6,7 @@
 #include "data/declared.h"
 #include "data/statistics.h"
 #include "data/targets.h"
+#include "estimator/spellings.h"
 
 enum { MOST_CLASSES = 100000 };
 
@@ -128,10 +129,13 @@ static ls_status find_classes(fitting *head, ls_error *err)
     const size_t cells = table->rows * head->label->values->width;
     bool whole = true;
     head->numeric_label = head->label->kind == LS_NUMERIC;
-    head->classes = head->numeric_label
-                        ? numeric_classes(head->label->values, cells,
-                                          classify ? MOST_CLASSES : LS_FEW_CLASSES, &whole)
-                        : ls_sorted_words(head->label->values, (ls_rows){NULL, table->rows}, 1);
+    if (head->numeric_label)
+        head->classes = numeric_classes(head->label->values, cells,
+                                        classify ? MOST_CLASSES : LS_FEW_CLASSES, &whole);
+    else if (ls_settings_lists(head->schema->settings, "categorical", label))
+        head->classes = ls_sorted_words(head->label->values, (ls_rows){NULL, table->rows}, 1);
+    else
+        LS_TRY(ls_list_classes(table, head->label->values, &head->classes, err));
     if (!head->classes) return ls_fail_memory(err);
     const size_t count = json_array_size(head->classes);
     if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);

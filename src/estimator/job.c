@@ -27,9 +27,10 @@ static ls_status refuse_unused(const ls_settings *given, const char *const *name
 
 static ls_status check_model(const ls_settings *given, ls_error *err)
 {
-    static const char *const inferred[] = {"embedding_dim", "numeric_encoding"};
-    static const char *const deep[] = {"dnn_columns", "hidden_units", "activation",
-                                       "dropout",     "batch_norm",   "embedding_dim"};
+    static const char *const inferred[] = {"embedding_dim", "numeric_encoding", "hash_buckets",
+                                           "date_order"};
+    static const char *const deep[] = {"dnn_columns", "hidden_units",  "activation", "dropout",
+                                       "batch_norm",  "embedding_dim", "ensemble"};
     static const char *const wide[] = {"linear_columns", "sparse_combiner"};
     const char *model = model_of(given);
     const int lists =

@@ -91,11 +91,12 @@ ls_tensor *ls_network_feature(ls_network *network, const char *name)
 ls_tensor *ls_network_features(ls_network *network)
 {
     if (!is_sound(network)) return NULL;
+    if (network->inputs) return network->inputs;
     const ls_features *features = &network->spec->features;
     ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, features->deep_count);
     for (size_t i = 0; parts && i < features->deep_count; i++)
         parts[i] = ls_network_numbers(network, &features->list[i]);
-    return ls_graph_concat(network->graph, parts, features->deep_count);
+    return network->inputs = ls_graph_concat(network->graph, parts, features->deep_count);
 }
 
 ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_count)

@@ -2,6 +2,7 @@
 
 #include "base/float_mode.h"
 #include "estimator/canned.h"
+#include "graph/ops.h"
 #include "graph/optimizer_settings.h"
 
 static void add_feeds(ls_network *network, const ls_examples *examples)
@@ -50,7 +51,15 @@ static ls_tensor *const *feeds_of(const ls_network *network, const ls_head *head
 static ls_tensor *row_losses(const ls_network *network, const ls_head *head)
 {
     if (network->losses) return network->losses;
-    return ls_head_losses(head, network->graph, network->logits, feeds_of(network, head)[0]);
+    ls_graph *graph = network->graph;
+    ls_tensor *labels = feeds_of(network, head)[0], *sum = NULL;
+    if (!graph->training || !network->members)
+        return ls_head_losses(head, graph, network->logits, labels);
+    for (size_t i = 0; i < network->member_count; i++) {
+        ls_tensor *losses = ls_head_losses(head, graph, network->members[i], labels);
+        sum = sum ? ls_graph_add(graph, sum, losses) : losses;
+    }
+    return ls_graph_mean_of(graph, sum, network->member_count);
 }
 
 static ls_tensor *values(const ls_network *network, const ls_head *head)

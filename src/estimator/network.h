@@ -23,9 +23,12 @@ struct ls_network {
     size_t output_count;
 
     const ls_spec *spec;
-    ls_tensor **feeds;                    /* in the order of ls_spec_recipe */
-    ls_tensor **features;                 /* by feature column, as numbers, once it is asked for */
-    ls_tensor **tables;                   /* likewise, by a feature's `table` */
+    ls_tensor **feeds;    /* in the order of ls_spec_recipe */
+    ls_tensor **features; /* by feature column, as numbers, once it is asked for */
+    ls_tensor **tables;   /* likewise, by a feature's `table` */
+    ls_tensor *inputs;    /* all the deep features, once they are asked for */
+    ls_tensor **members;  /* the logits of each network of an ensemble, which each learn alone */
+    size_t member_count;
     ls_tensor *logits, *losses, *penalty; /* as the model_fn set them */
 };
 

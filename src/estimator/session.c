@@ -2,6 +2,7 @@
 
 #include "estimator/job.h"
 #include "estimator/origin.h"
+#include "estimator/sizing.h"
 #include "graph/optimizer_settings.h"
 #include "store/checkpoint.h"
 
@@ -83,6 +84,10 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     ls_training_rows *rows = &session->rows;
     LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
                                  stored, rows, err));
+    if (!stored && !shape.streamed) {
+        LS_TRY(ls_size_job(request->given, &session->spec, rows->order.rows.count, err));
+        rows->order.batch_size = (size_t)ls_settings_int(session->spec.settings, "batch_size");
+    }
     LS_TRY(ls_optimizer_fit_length(session->spec.settings, ls_session_last_step(session), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,

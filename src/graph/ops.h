@@ -24,6 +24,11 @@ ls_tensor *ls_graph_weighted_terms(ls_graph *graph, const ls_tensor *combine, ls
 /* The sum of the squares of a table's gradient. */
 ls_tensor *ls_graph_table_squares(ls_graph *graph, ls_tensor *gradient);
 
+static inline ls_tensor *ls_graph_mean_of(ls_graph *graph, ls_tensor *sum, size_t count)
+{
+    return count == 1 ? sum : ls_graph_divide(graph, sum, ls_graph_constant(graph, (float)count));
+}
+
 /* With TensorFlow's initial distribution. */
 ls_tensor *ls_graph_embedding_table(ls_graph *graph, const char *name, size_t size,
                                     size_t dimension);

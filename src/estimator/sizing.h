@@ -1,0 +1,11 @@
+/* The defaults that follow from the size of a table. docs/training.md gives them. */
+#ifndef LS_ESTIMATOR_SIZING_H
+#define LS_ESTIMATOR_SIZING_H
+
+#include "estimator/spec.h"
+
+/* Writes them into the spec's settings, except where the user has `given` their own. It leaves
+ * alone any model but a canned one on a table whose encoding lockstep chose. */
+ls_status ls_size_job(const ls_settings *given, ls_spec *spec, size_t training_rows, ls_error *err);
+
+#endif
