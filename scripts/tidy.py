@@ -14,7 +14,8 @@ def one_command_each(build: Path) -> dict[str, dict[str, str]]:
     """The kernels are compiled for each instruction set. This keeps a vector variant of them."""
     commands = json.loads((build / "compile_commands.json").read_text())
     commands.sort(key=lambda entry: "LS_SIMD_SCALAR" not in entry["command"])
-    return {entry["file"]: entry for entry in commands}
+    generated = build.resolve() / "generated"
+    return {each["file"]: each for each in commands if Path(each["file"]).parent != generated}
 
 
 def main(build: Path, jobs: int) -> int:

@@ -4,6 +4,8 @@
 
 #include "base/checksum.h"
 
+enum { FIRST_SLOTS = 32 };
+
 typedef struct ls_dictionary_slot {
     uint32_t hash;
     int32_t number_plus_one; /* 0 marks a free slot */
@@ -22,11 +24,24 @@ static slot *probe(const ls_dictionary *dictionary, ls_text text, uint32_t hash)
     }
 }
 
+/* The first table lies in the arena, so a dictionary of a few words takes one allocation in all. */
+static void free_table(const ls_dictionary *dictionary)
+{
+    if (dictionary->slot_count > FIRST_SLOTS) free(dictionary->slots);
+}
+
 static bool grow(ls_dictionary *dictionary)
 {
-    const size_t count = dictionary->slot_count ? dictionary->slot_count * 2 : 16;
-    slot *slots = count <= UINT32_MAX ? calloc(count, sizeof *slots) : NULL;
-    if (!slots) return false;
+    const size_t count = dictionary->slot_count ? dictionary->slot_count * 2 : FIRST_SLOTS;
+    const size_t size = count * sizeof(slot) + count / 2 * sizeof(ls_text);
+    if (count > UINT32_MAX) return false;
+    void *table =
+        count == FIRST_SLOTS ? ls_arena_alloc(&dictionary->bytes, size, 1) : calloc(size, 1);
+    if (!table) return false;
+    slot *slots = table;
+    ls_text *entries = (void *)(slots + count);
+    for (size_t i = 0; i < dictionary->size; i++)
+        entries[i] = dictionary->entries[i];
     for (size_t i = 0; i < dictionary->slot_count; i++) {
         const slot moved = dictionary->slots[i];
         if (moved.number_plus_one == 0) continue;
@@ -35,8 +50,9 @@ static bool grow(ls_dictionary *dictionary)
             at = (at + 1) & (count - 1);
         slots[at] = moved;
     }
-    free(dictionary->slots);
+    free_table(dictionary);
     dictionary->slots = slots;
+    dictionary->entries = entries;
     dictionary->slot_count = count;
     return true;
 }
@@ -56,7 +72,8 @@ int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
     if (found->number_plus_one == 0) {
         const ls_text copy = {ls_arena_text(&dictionary->bytes, text.bytes, text.length),
                               text.length};
-        if (!copy.bytes || !ls_buffer_append(&dictionary->entries, &copy, sizeof copy)) return -1;
+        if (!copy.bytes) return -1;
+        dictionary->entries[dictionary->size++] = copy;
         *found = (slot){hash, (int32_t)size + 1};
     }
     return found->number_plus_one - 1;
@@ -65,7 +82,6 @@ int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
 void ls_dictionary_release(ls_dictionary *dictionary)
 {
     ls_arena_release(&dictionary->bytes);
-    ls_buffer_release(&dictionary->entries);
-    free(dictionary->slots);
+    free_table(dictionary);
     *dictionary = (ls_dictionary){0};
 }

@@ -11,9 +11,9 @@
 /* Starts as {0}. Readers may share one that nobody adds to. */
 typedef struct ls_dictionary {
     ls_arena bytes;
-    ls_buffer entries; /* of ls_text */
     struct ls_dictionary_slot *slots;
-    size_t slot_count;
+    ls_text *entries; /* follow the slots in memory, with room for half as many */
+    size_t size, slot_count;
 } ls_dictionary;
 
 /* The string's number, or -1 if it is absent. */
@@ -24,13 +24,13 @@ int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text);
 
 static inline size_t ls_dictionary_size(const ls_dictionary *dictionary)
 {
-    return dictionary->entries.size / sizeof(ls_text);
+    return dictionary->size;
 }
 
 /* The bytes are terminated, and live as long as the dictionary. */
 static inline ls_text ls_dictionary_at(const ls_dictionary *dictionary, size_t number)
 {
-    return ((const ls_text *)dictionary->entries.data)[number];
+    return dictionary->entries[number];
 }
 
 void ls_dictionary_release(ls_dictionary *dictionary);

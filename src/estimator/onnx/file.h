@@ -1,0 +1,18 @@
+/* A finished ONNX graph, as a file and as a report. */
+#ifndef LS_ESTIMATOR_ONNX_FILE_H
+#define LS_ESTIMATOR_ONNX_FILE_H
+
+#include "estimator/onnx/builder.h"
+
+/* Refuses a size beyond protobuf's limit. */
+ls_status ls_onnx_check_size(size_t bytes, ls_error *err);
+
+/* Writes it whole or not at all. `metadata` is an object of texts. */
+ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata, const char *path,
+                        ls_error *err);
+
+/* A list with the `name`, `type`, `shape` and `doc` of each of the inputs or of the outputs. NULL
+ * when out of memory. */
+json_t *ls_onnx_describe_ports(const ls_buffer *ports);
+
+#endif
