@@ -88,11 +88,15 @@ target_compile_definitions(lockstep PRIVATE _GNU_SOURCE)
 target_link_libraries(lockstep PRIVATE lockstep_static)
 
 add_custom_target(examples)
-foreach(example train_and_predict two_tower custom_loop)
+foreach(example train_and_predict two_tower custom_loop serve)
   add_executable(${example} examples/${example}.c)
   target_link_libraries(${example} PRIVATE lockstep_shared)
   add_dependencies(examples ${example})
 endforeach()
+
+add_executable(bench_serve EXCLUDE_FROM_ALL bench/serve.c)
+target_compile_definitions(bench_serve PRIVATE _GNU_SOURCE)
+target_link_libraries(bench_serve PRIVATE lockstep_shared)
 
 include(GNUInstallDirs)
 install(TARGETS lockstep lockstep_shared lockstep_static lockstep_testing)

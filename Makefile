@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all test test-full demo bench bench-all-reduce format lint clean
+.PHONY: all test test-full demo bench bench-serve bench-all-reduce format lint clean
 .NOTPARALLEL:
 
 all:
@@ -21,6 +21,13 @@ demo:
 bench: all
 	@scripts/packages.sh bench
 	@python3 bench/compare.py --lockstep "$(BUILD)/lockstep" $(ARGS)
+
+# For example: LOCKSTEP_TEST_DATA=~/data make bench-serve ARGS='--rounds 5'
+bench-serve: all
+	@scripts/packages.sh bench
+	@scripts/pypi.sh
+	@cmake --build "$(BUILD)" --target bench_serve
+	@python3 -B bench/serve.py --build "$(BUILD)" $(ARGS)
 
 # For example: make bench-all-reduce RANKS=4 ARGS=xring
 bench-all-reduce:

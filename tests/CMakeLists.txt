@@ -14,7 +14,7 @@ target_link_libraries(test_support
 
 set(threaded base/pool backend/same_bits distribute/loop estimator/threads cli/same_bits
   cli/signals cli/strategies testing/tasks)
-list(APPEND threaded comm/local comm/link comm/door cli/evaluator)
+list(APPEND threaded comm/local comm/link comm/door cli/evaluator estimator/serving)
 
 function(register name)
   add_test(NAME ${name} COMMAND ${ARGN})
@@ -40,7 +40,15 @@ foreach(call malloc calloc realloc posix_memalign mmap pwrite fsync rename)
   endif()
 endforeach()
 
+if(TARGET test_estimator_serving)
+  foreach(call malloc calloc realloc posix_memalign free open read mmap pthread_create)
+    target_link_options(test_estimator_serving PRIVATE -Wl,--wrap=${call})
+  endforeach()
+endif()
+
 if(NOT CMAKE_CROSSCOMPILING)
+  add_executable(own_model cli/own_model.c)
+  target_link_libraries(own_model PRIVATE lockstep_static)
   find_program(PYTHON python3 REQUIRED)
   file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
   foreach(script ${scripts})

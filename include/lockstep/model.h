@@ -26,7 +26,9 @@ LS_API void ls_model_destroy(ls_model *model);
 /* Whether `path` looks like a model rather than data. It may still be damaged. */
 LS_API bool ls_is_model(const char *path);
 
-/* Both find the data's columns by name, and ignore others. Only evaluating needs the label. */
+/* Both find the data's columns by name, and ignore others. Only evaluating needs the label.
+ * In a task that works alone, predicting up to 256 rows runs on the caller's thread, by a plan that
+ * the model keeps. */
 LS_API ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
                                    ls_error *err);
 LS_API ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,

@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-enum { HUGE_PAGE = 2 << 20, MAPPED_FROM = 256 << 10, SMALL_ALIGNMENT = 16 };
+enum { HUGE_PAGE = 2 << 20, MAPPED_FROM = 256 << 10, FIRST_BLOCK = 960, SMALL_ALIGNMENT = 16 };
 
 #ifdef __SANITIZE_ADDRESS__
 /* A heap block for each allocation lets the sanitizer see overruns. */
@@ -21,13 +21,14 @@ static const size_t mapped_from = MAPPED_FROM;
 
 struct ls_arena_block {
     struct ls_arena_block *previous;
-    void *memory;
+    void *memory;  /* NULL if it follows this in one allocation */
     size_t mapped; /* bytes to unmap, or 0 for heap memory */
 };
 
+/* The alignment is a power of two. */
 static char *align_up(char *address, size_t alignment)
 {
-    return address + (alignment - (uintptr_t)address % alignment) % alignment;
+    return address + (-(uintptr_t)address & (alignment - 1));
 }
 
 static char *map_block(struct ls_arena_block *block, size_t bytes)
@@ -63,18 +64,28 @@ static char *add_block(ls_arena *arena, size_t bytes)
     return start;
 }
 
+/* Most arenas hold a few short strings, so the first block is one that malloc has at hand. */
+static bool add_shared_block(ls_arena *arena, size_t needed)
+{
+    const size_t size = !arena->next && needed <= FIRST_BLOCK ? FIRST_BLOCK : shared_block_size;
+    struct ls_arena_block *block = malloc(sizeof *block + size);
+    if (!block) return false;
+    *block = (struct ls_arena_block){arena->blocks};
+    arena->blocks = block;
+    arena->next = (char *)(block + 1);
+    arena->left = size;
+    return true;
+}
+
 static char *carve(ls_arena *arena, size_t bytes)
 {
     const size_t alignment = bytes >= LS_CACHE_LINE ? LS_CACHE_LINE : SMALL_ALIGNMENT;
-    if (arena->left < bytes + alignment) {
-        char *block = add_block(arena, shared_block_size);
-        if (!block) return NULL;
-        arena->next = block;
-        arena->left = shared_block_size;
-    }
+    if (arena->left < bytes + alignment && !add_shared_block(arena, bytes + alignment)) return NULL;
     char *start = align_up(arena->next, alignment);
     arena->left -= (size_t)(start - arena->next) + bytes;
     arena->next = start + bytes;
+    /* GCC would turn memset into a `rep stos`, which takes longer to start than this to finish. */
+    explicit_bzero(start, bytes);
     return start;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/float_mode.h"
 #include "estimator/job.h"
-#include "estimator/network.h"
+#include "estimator/kept_plans.h"
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
 
@@ -78,6 +78,8 @@ static ls_status read_model(ls_model *model, const ls_tensor_file *file, ls_erro
     if (status == LS_CONFLICT && own)
         ls_error_prefix(err, "the model_fn is not the one that was trained");
     if (status != LS_OK) return own ? status : call_damaged(file, status, err);
+    model->plans = ls_kept_plans_create();
+    if (!model->plans) return ls_fail_memory(err);
     LS_TRY(ls_weights_create(model->graph, 1, &model->weights, err));
     return ls_checkpoint_restore(file, true, model->weights, err);
 }
@@ -157,6 +159,7 @@ void ls_model_destroy(ls_model *model)
     if (!model) return;
     if (model->company) ls_presence_close(&model->company->presence, NULL);
     free(model->company);
+    ls_kept_plans_destroy(model->plans);
     ls_weights_destroy(model->weights);
     ls_graph_destroy(model->graph);
     ls_placement_release(&model->placement);

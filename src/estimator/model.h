@@ -22,6 +22,7 @@ struct ls_model {
     json_t *description;
     ls_graph *graph; /* holds the variables' names and shapes */
     ls_weights *weights;
+    struct ls_kept_plans *plans;
     ls_company *company; /* NULL if it works alone */
 };
 

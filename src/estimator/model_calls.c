@@ -12,10 +12,11 @@ typedef struct call {
     ls_local_data local;
     ls_table table;
     ls_site site;
+    ls_scorer scorer;
     ls_error why;
 } call;
 
-static ls_status begin_call(const ls_model *model, const ls_data *data, call *self)
+static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode mode, call *self)
 {
     *self = (call){ls_float_mode_enter()};
     ls_error *err = &self->why;
@@ -26,6 +27,11 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, call *se
     LS_TRY(ls_model_require_model_fn(model, err));
     LS_TRY(ls_local_data_for_scoring(presence, model->spec.settings, data, &self->local, err));
     LS_TRY(ls_spec_load(&model->spec, self->local.data, &self->table, err));
+    if (mode == LS_PREDICT && !model->company && self->table.rows <= LS_SCORED_ROWS_PER_THREAD) {
+        self->scorer = (ls_scorer){&model->spec, model->weights, .plans = model->plans};
+        return LS_OK;
+    }
+    self->scorer = (ls_scorer){&model->spec, model->weights, &self->site};
     return ls_site_start(presence, ls_ceil_div(self->table.rows, LS_SCORED_ROWS_PER_THREAD),
                          &self->site, err);
 }
@@ -54,11 +60,11 @@ ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_repor
     if (!model) return ls_fail_null(err, "the model");
     call self;
     json_t *metrics = NULL;
-    ls_status status = begin_call(model, data, &self);
+    ls_status status = begin_call(model, data, LS_EVALUATE, &self);
     if (status == LS_OK)
-        status = ls_evaluate_table(
-            (ls_scorer){&model->spec, model->weights, &self.site}, &self.table,
-            ls_settings_flag(model->spec.settings, "importance"), &metrics, &self.why);
+        status = ls_evaluate_table(self.scorer, &self.table,
+                                   ls_settings_flag(model->spec.settings, "importance"), &metrics,
+                                   &self.why);
     LS_TRY(end_call(model, &self, status, err));
     return ls_report_give(metrics, out, err);
 }
@@ -69,9 +75,7 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
     if (out) *out = NULL;
     if (!model || !out) return ls_fail_null(err, "an argument");
     call self;
-    ls_status status = begin_call(model, data, &self);
-    if (status == LS_OK)
-        status = ls_predict((ls_scorer){&model->spec, model->weights, &self.site}, &self.table, out,
-                            &self.why);
+    ls_status status = begin_call(model, data, LS_PREDICT, &self);
+    if (status == LS_OK) status = ls_predict(self.scorer, &self.table, out, &self.why);
     return end_call(model, &self, status, err);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "estimator/kept_plans.h"
+
 /* What the heads share. Strings live in the arena of the scores. */
 typedef struct results {
     size_t rows, kept_count, head_count;
@@ -122,8 +124,9 @@ ls_status ls_predict(ls_scorer scorer, ls_table *table, ls_predictions **out, ls
     ls_examples examples;
     ls_status status = ls_examples_encode(table, (ls_recipe){&spec->features}, &examples, err);
     if (status == LS_OK)
-        status = ls_score(scorer, LS_PREDICT, &examples, (ls_rows){NULL, table->rows}, &all->scores,
-                          err);
+        status = scorer.plans ? ls_kept_plans_score(scorer, &examples, &all->scores, err)
+                              : ls_score(scorer, LS_PREDICT, &examples,
+                                         (ls_rows){NULL, table->rows}, &all->scores, err);
     ls_examples_release(&examples);
     if (status == LS_OK)
         status = keep_columns(all, ls_settings_value(spec->settings, "keep"), table, err);

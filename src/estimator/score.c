@@ -20,7 +20,8 @@ static ls_status keep_outputs(void *context, const ls_batch *batch, ls_error *er
     return LS_OK;
 }
 
-static ls_status make_room(const ls_network *network, size_t rows, ls_scores *scores, ls_error *err)
+ls_status ls_scores_make_room(const ls_network *network, size_t rows, ls_scores *scores,
+                              ls_error *err)
 {
     scores->count = network->output_count;
     scores->own_losses = network->losses != NULL;
@@ -101,7 +102,7 @@ static ls_status exchange_scores(const ls_site *site, size_t rows, const ls_scor
     return status;
 }
 
-static ls_status check_finite(const ls_scores *scores, ls_rows rows, ls_error *err)
+ls_status ls_scores_check_finite(const ls_scores *scores, ls_rows rows, ls_error *err)
 {
     const size_t width = scores->widths[LS_LOGITS];
     for (size_t i = 0; i < rows.count * width; i++)
@@ -121,9 +122,9 @@ ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, 
     if (team) LS_TRY(agree_on_rows(team, examples, rows, err));
     ls_network network;
     ls_status status = ls_network_build(scorer.spec, mode, examples, &network, err);
-    if (status == LS_OK) status = make_room(&network, rows.count, scores, err);
+    if (status == LS_OK) status = ls_scores_make_room(&network, rows.count, scores, err);
     if (status == LS_OK) status = run(scorer, &network, examples, rows, scores, err);
     ls_graph_destroy(network.graph);
     if (status == LS_OK && team) status = exchange_scores(scorer.site, rows.count, scores, err);
-    return status == LS_OK ? check_finite(scores, rows, err) : status;
+    return status == LS_OK ? ls_scores_check_finite(scores, rows, err) : status;
 }

@@ -6,7 +6,7 @@ import shutil
 import struct
 
 import pypi
-from harness import SMALL, Case, main, make_rows
+from harness import BUILD, HEADER, SMALL, Case, main, make_rows
 
 JOB = f"rows.csv --label y {SMALL} --epochs 2 --average-weights"
 DIGITS_AT = 8 + len('{"__metadata__":{"lockstep_checksum":"')
@@ -120,6 +120,15 @@ class Export(Case):
         self.assertEqual(self.files("model"), before)
         self.lockstep("export model --output out.safetensors")
         self.assertEqual((self.dir / "out.safetensors").read_bytes(), self.content)
+
+    def test_the_serving_example(self):
+        wanted = self.predict("model rows.csv")[0]
+        row = zip(HEADER, make_rows(1)[0], strict=True)
+        lines = "x1=1\n" + "\t".join(f"{name}={value}" for name, value in row) + "\n"
+        done = self.lockstep("out.safetensors", program=[BUILD / "serve"], stdin=lines.encode())
+        refusal, answer = done.stdout.splitlines()
+        self.assertIn("error: the data has no column", refusal)
+        self.assertEqual(answer.split("\t"), list(wanted.values()))
 
     def test_mistakes(self):
         self.refused("export model", code=2, says=["--output"])
