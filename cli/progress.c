@@ -31,6 +31,29 @@ void progress_clear(progress *shown)
     shown->bar_shown = false;
 }
 
+static void show_warm_start(const ls_report *variables)
+{
+    size_t whole = 0;
+    for (size_t i = 0; i < ls_report_count(variables); i++)
+        whole += ls_report_number(ls_report_at(variables, i), "loaded") ==
+                 ls_report_number(ls_report_at(variables, i), "values");
+    (void)fprintf(stderr, "Warm start: loaded %zu of %zu variables in full\n", whole,
+                  ls_report_count(variables));
+    for (size_t i = 0; i < ls_report_count(variables); i++) {
+        const ls_report *variable = ls_report_at(variables, i);
+        const double loaded = ls_report_number(variable, "loaded"),
+                     values = ls_report_number(variable, "values");
+        if (loaded == values) continue;
+        (void)fputs("  ", stderr);
+        print_text(stderr, ls_report_text(variable, "name"), 0);
+        if (loaded > 0)
+            (void)fprintf(stderr, ": %s of %s values; the rest are new\n", grouped(loaded).text,
+                          grouped(values).text);
+        else
+            (void)fprintf(stderr, ": not loaded (%s)\n", ls_report_text(variable, "reason"));
+    }
+}
+
 static void show_start(progress *shown, const ls_report *event)
 {
     enum { MOST_COLUMNS = 30 };
@@ -62,6 +85,7 @@ static void show_start(progress *shown, const ls_report *event)
         (void)fprintf(stderr, ", on %.0f workers", ls_report_number(event, "workers"));
     (void)fprintf(stderr, ", with %.0f thread%s (%s)\n", threads, threads == 1 ? "" : "s",
                   ls_report_text(event, "isa"));
+    if (ls_report_get(event, "warm_start")) show_warm_start(ls_report_get(event, "warm_start"));
     if (shown->first_step == ls_report_number(event, "first_step"))
         (void)fprintf(stderr, "Continuing from step %s, on new rows\n",
                       grouped(shown->first_step).text);

@@ -4,6 +4,7 @@
 
 #include "print.h"
 #include "progress.h"
+#include "summary.h"
 
 static _Atomic(ls_estimator *) training;
 static volatile sig_atomic_t stopped_by;
@@ -66,27 +67,6 @@ static ls_status train(const arguments *args, ls_estimator *estimator, const ls_
     atomic_store(&training, NULL);
     progress_clear(&shown);
     return status;
-}
-
-static void print_summary(const arguments *args, const ls_report *report)
-{
-    const ls_report *metrics = ls_report_get(report, "eval");
-    const double speed = ls_report_number(report, "examples_per_second");
-    (void)printf("%s after %s steps (%.4g epochs)", speed > 0 ? "Finished" : "Already finished",
-                 grouped(ls_report_number(report, "step")).text,
-                 ls_report_number(report, "epochs"));
-    if (speed > 0) (void)printf(", at %s rows/s", grouped(speed).text);
-    if (ls_report_get(report, "validation")) {
-        (void)printf("\nKept step %s: validation ",
-                     grouped(ls_report_number(report, "model_step")).text);
-        print_main_metrics(stdout, ls_report_get(report, "validation"));
-    }
-    (void)fputs("\nModel: ", stdout);
-    print_text(stdout, args->model_dir, 0);
-    (void)printf("\nWeights digest: %s\n", ls_report_text(report, "weights_digest"));
-    if (!metrics) return;
-    (void)puts("On the --eval data:");
-    print_metrics(stdout, metrics);
 }
 
 /* Leaves `*out` NULL if the option was not given. */

@@ -26,9 +26,10 @@ LS_API void ls_estimator_set_host_call(ls_estimator *estimator, ls_host_call *ca
  * borrowed. On a cluster's evaluator task, ls_estimator_train scores them, and trains nothing. */
 LS_API void ls_estimator_set_eval_data(ls_estimator *estimator, const ls_data *data);
 
-/* A hook. It is called on the training thread, and only between loops of steps. The text under
- * "event" says what happened; ignore kinds you do not know. docs/api.md lists them. The report
- * lasts until the listener returns. */
+/* Adds a hook. Listeners are called in the order in which they were added, on the training thread,
+ * and only between loops of steps. The text under "event" says what happened; ignore kinds you do
+ * not know. docs/monitoring.md lists them. The report lasts until the listener returns. If there
+ * is no memory to add one, ls_estimator_train says so. */
 typedef void ls_listener(void *context, const ls_report *event);
 LS_API void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *context);
 
@@ -37,9 +38,11 @@ LS_API void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, 
 LS_API ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
                                     const ls_data *validation, ls_report **out, ls_error *err);
 
-/* Ask training to save a checkpoint soon, and then to go on or to return LS_INTERRUPTED. Safe from
- * any thread, a listener or a signal handler; the library installs no handlers of its own. */
+/* Ask training to save a checkpoint soon, and then to go on, to return LS_INTERRUPTED, or to end
+ * as a success, as if its length had been reached. Safe from any thread, a listener or a signal
+ * handler; the library installs no handlers of its own. */
 LS_API void ls_estimator_request_save(ls_estimator *estimator);
 LS_API void ls_estimator_request_stop(ls_estimator *estimator);
+LS_API void ls_estimator_request_finish(ls_estimator *estimator);
 
 #endif

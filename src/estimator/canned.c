@@ -34,10 +34,13 @@ static ls_tensor *deep_logits(ls_network *network)
     ls_graph_enter(graph, "input_from_feature_columns/input_layer");
     ls_tensor *x = ls_network_features(network);
     ls_graph_leave(graph);
-    for (size_t i = 0; i < json_array_size(ls_settings_value(settings, "hidden_units")); i++)
+    for (size_t i = 0; i < json_array_size(ls_settings_value(settings, "hidden_units")); i++) {
         x = hidden_layer(graph, settings, i, x);
+        ls_network_add_layer(network, ls_arena_format(&graph->arena, "dnn/hiddenlayer_%zu", i), x);
+    }
     ls_graph_enter(graph, "logits");
     x = ls_graph_dense(graph, x, ls_network_logit_count(network));
+    ls_network_add_layer(network, "dnn/logits", x);
     ls_graph_leave(graph);
     ls_graph_leave(graph);
     return x;
@@ -70,7 +73,7 @@ static ls_tensor *wide_logits(ls_network *network)
     const ls_features *features = &network->spec->features;
     ls_graph *graph = network->graph;
     ls_tensor *sum = NULL;
-    ls_graph_enter(graph, "linear/linear_model");
+    ls_graph_enter(graph, LS_LINEAR_SCOPE);
     for (size_t i = features->deep_count; i < features->count; i++) {
         ls_tensor *term = linear_term(network, &features->list[i]);
         sum = sum ? ls_graph_add(graph, sum, term) : term;
@@ -78,7 +81,15 @@ static ls_tensor *wide_logits(ls_network *network)
     ls_tensor *bias = ls_graph_variable(graph, "bias_weights", LS_VECTOR, 1,
                                         ls_network_logit_count(network), LS_FILLED, 0);
     ls_graph_leave(graph);
-    return ls_graph_add(graph, sum, bias);
+    sum = ls_graph_add(graph, sum, bias);
+    ls_network_add_layer(network, "linear/logits", sum);
+    return sum;
+}
+
+bool ls_is_linear_weights(const char *name)
+{
+    return strncmp(name, LS_LINEAR_SCOPE "/", sizeof LS_LINEAR_SCOPE) == 0 &&
+           strcmp(strrchr(name, '/'), "/weights") == 0;
 }
 
 ls_status ls_build_canned(ls_network *network, ls_error *err)

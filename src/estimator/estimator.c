@@ -47,6 +47,7 @@ void ls_estimator_destroy(ls_estimator *estimator)
     if (!estimator) return;
     ls_placement_release(&estimator->placement);
     ls_settings_destroy(estimator->settings);
+    ls_buffer_release(&estimator->listeners);
     free(estimator);
 }
 
@@ -67,11 +68,18 @@ void ls_estimator_set_eval_data(ls_estimator *estimator, const ls_data *data)
     if (estimator) estimator->eval_data = data;
 }
 
+typedef struct hook {
+    ls_listener *listener;
+    void *context;
+} hook;
+
 void ls_estimator_emit(const ls_estimator *estimator, json_t *event)
 {
-    if (event && estimator->listener) {
+    /* A listener may add another, which moves the list. */
+    for (size_t i = 0; event && i < estimator->listeners.size / sizeof(hook); i++) {
+        const hook each = ((const hook *)estimator->listeners.data)[i];
         const ls_float_mode ours = ls_float_mode_enter();
-        estimator->listener(estimator->listener_context, ls_report_view(event));
+        each.listener(each.context, ls_report_view(event));
         ls_float_mode_leave(&ours);
     }
     json_decref(event);
@@ -92,9 +100,9 @@ static void warn_of_placement(ls_estimator *estimator)
 
 void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *context)
 {
-    if (!estimator) return;
-    estimator->listener = listener;
-    estimator->listener_context = context;
+    if (!estimator || !listener) return;
+    const hook added = {listener, context};
+    estimator->lost_listener |= !ls_buffer_append(&estimator->listeners, &added, sizeof added);
 }
 
 ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
@@ -102,6 +110,7 @@ ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
 {
     if (out) *out = NULL;
     if (!estimator) return ls_fail_null(err, "the estimator");
+    if (estimator->lost_listener) return ls_fail_memory(err);
     const ls_float_mode callers = ls_float_mode_enter();
     json_t *report = NULL;
     warn_of_placement(estimator);
@@ -111,6 +120,7 @@ ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
     ls_float_mode_leave(&callers);
     /* A request that came too late for this run is not meant for the next. */
     atomic_store(&estimator->stop_requested, false);
+    atomic_store(&estimator->finish_requested, false);
     return status == LS_OK ? ls_report_give(report, out, err) : status;
 }
 
@@ -122,4 +132,9 @@ void ls_estimator_request_save(ls_estimator *estimator)
 void ls_estimator_request_stop(ls_estimator *estimator)
 {
     if (estimator) atomic_store(&estimator->stop_requested, true);
+}
+
+void ls_estimator_request_finish(ls_estimator *estimator)
+{
+    if (estimator) atomic_store(&estimator->finish_requested, true);
 }

@@ -30,6 +30,7 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
 {
     json_decref(run->eval);
     run->eval = metrics;
+    ls_board_add_metrics(&run->board, LS_EVAL_LOG, step, metrics);
     if (!logged) return;
     json_t *entry = json_pack("{sI sO}", "step", (json_int_t)step, "metrics", metrics);
     ls_error why;
@@ -53,25 +54,44 @@ static void hear_evaluator(ls_run *run)
     json_decref(news);
 }
 
-static ls_status score(ls_run *run, uint64_t step, ls_error *err)
+static ls_status score(ls_run *run, uint64_t step, bool logged, ls_error *err)
 {
-    const ls_session *session = &run->session;
     json_t *metrics = NULL;
-    LS_TRY(ls_evaluate((ls_scorer){&session->spec, session->weights, &session->site},
-                       &run->eval_rows, (ls_rows){NULL, run->eval_rows.examples.rows}, &metrics,
-                       err));
-    record(run, step, metrics, run->eval_steps != LS_NEVER);
-    return LS_OK;
+    LS_TRY(ls_evaluate(ls_run_scorer(run), &run->eval_rows,
+                       (ls_rows){NULL, run->eval_rows.examples.rows}, &metrics, err));
+    record(run, step, metrics, logged);
+    if (run->session.rows.validation) return LS_OK;
+    return ls_best_export_weights(&run->best, ls_run_scorer(run), step, metrics, err);
+}
+
+ls_status ls_run_export_relayed(void *context, int descriptor, uint64_t step, json_t *metrics,
+                                ls_error *err)
+{
+    ls_run *run = context;
+    if (run->session.rows.validation || run->eval_rows.examples.rows > 0 || !run->best.job)
+        return LS_OK;
+    LS_TRY(ls_best_check(run->best.job, metrics, "--eval", err));
+    return ls_best_export_file(&run->best, descriptor, step, metrics, err);
+}
+
+/* The last step is left for the end, when the model is safe. */
+static bool is_due(const ls_run *run)
+{
+    const uint64_t step = run->progress.step;
+    return run->eval_rows.examples.rows > 0 && step % run->eval_steps == 0 && step < run->last_step;
+}
+
+/* The last run may have been killed between this step's checkpoint and its evaluation. */
+ls_status ls_run_resume_evaluation(ls_run *run, ls_error *err)
+{
+    if (!is_due(run) || ls_progress_own_steps(&run->progress) == 0) return LS_OK;
+    return score(run, run->progress.step, false, err);
 }
 
 ls_status ls_run_evaluate(ls_run *run, ls_error *err)
 {
     hear_evaluator(run);
-    const uint64_t step = run->progress.step;
-    /* The last step is left for the end, when the model is safe. */
-    const bool due =
-        run->eval_rows.examples.rows > 0 && step % run->eval_steps == 0 && step < run->last_step;
-    return due ? score(run, step, err) : LS_OK;
+    return is_due(run) ? score(run, run->progress.step, true, err) : LS_OK;
 }
 
 /* Training is over, so the run's own weights can make way. */
@@ -118,7 +138,13 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
     const ls_progress *progress = &run->progress;
     const uint64_t kept = progress->model ? progress->model_step : progress->step;
     if (run->relay) await_evaluator(run, kept);
-    if (run->eval_rows.examples.rows == 0) return LS_OK;
-    if (kept != progress->step) LS_TRY(go_back_to(run, kept, err));
-    return score(run, kept, err);
+    const bool scores = run->eval_rows.examples.rows > 0;
+    /* The export is up to date, unless it was lost or has only now been asked for. */
+    const bool exports =
+        progress->model && ls_settings_flag(run->session.spec.settings, "export_best");
+    if ((scores || exports) && kept != progress->step) LS_TRY(go_back_to(run, kept, err));
+    if (exports)
+        LS_TRY(ls_best_export_weights(&run->best, ls_run_scorer(run), kept,
+                                      json_object_get(progress->model, "validation"), err));
+    return scores ? score(run, kept, run->eval_steps != LS_NEVER, err) : LS_OK;
 }

@@ -1,4 +1,4 @@
-/* What a run tells its listener. */
+/* What a run tells its listeners, and its caller. */
 
 #include "estimator/job.h"
 #include "estimator/run.h"
@@ -11,7 +11,7 @@ json_t *ls_run_event(const ls_run *run, const char *kind)
     return ls_json_put(event, "epoch", json_real(ls_run_epochs(run)));
 }
 
-double ls_run_examples_per_second(const ls_run *run)
+static double examples_per_second(const ls_run *run)
 {
     const uint64_t rows = run->progress.examples - run->first_examples;
     return rows > 0 ? (double)rows / run->step_seconds : 0;
@@ -41,6 +41,8 @@ void ls_run_announce(const ls_run *run)
                                            "settings", ls_job_values(session->spec.settings)));
     if (run->epoch_steps != LS_NEVER)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
+    if (session->warm_start)
+        event = ls_json_put(event, "warm_start", json_incref(session->warm_start));
     if (run->progress.continued)
         event = ls_json_put(event, "first_step", ls_json_count(run->progress.first_step));
     if (run->last_step != LS_NEVER)
@@ -48,18 +50,60 @@ void ls_run_announce(const ls_run *run)
     ls_estimator_emit(run->estimator, event);
 }
 
-void ls_run_report_loop(const ls_run *run, uint64_t steps)
+double ls_run_loss_scale(const ls_run *run)
 {
     /* A regression's squared error is shown in the label's units. */
     const ls_heads *heads = &run->session.spec.heads;
     const double deviation =
         run->session.network.losses || heads->count > 1 ? 1 : heads->list->deviation;
-    const double scale = deviation * deviation;
+    return deviation * deviation;
+}
+
+void ls_run_report_loop(const ls_run *run, uint64_t steps)
+{
+    const double scale = ls_run_loss_scale(run);
     json_t *event = ls_json_put(ls_run_event(run, "progress"), "steps", ls_json_count(steps));
     event =
         ls_json_put(event, "loss", ls_json_number(run->loss_sum / (double)run->loss_count * scale));
     event = ls_json_put(event, "last_loss", ls_json_number(run->last_loss * scale));
     event = ls_json_put(event, "first_shard_loss", ls_json_number(run->first_shard_loss * scale));
     ls_estimator_emit(run->estimator, ls_json_put(event, "examples_per_second",
-                                                  ls_json_number(ls_run_examples_per_second(run))));
+                                                  ls_json_number(examples_per_second(run))));
+}
+
+ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
+{
+    const ls_progress *progress = &run->progress;
+    json_t *model = json_incref(progress->model);
+    if (!model) LS_TRY(ls_run_describe_model(run, NULL, &model, err));
+    *out = json_pack(
+        "{sI so sI sf sb sI}", "step", (json_int_t)progress->step, "epochs",
+        ls_json_number(ls_run_epochs(run)), "examples", (json_int_t)progress->examples,
+        "examples_per_second", examples_per_second(run), "stopped_early",
+        run->cut_short || (progress->step < run->last_step && ls_run_is_out_of_patience(run)),
+        "model_step", (json_int_t)(progress->model ? progress->model_step : progress->step));
+    if (progress->continued)
+        *out = ls_json_put(*out, "first_step", ls_json_count(progress->first_step));
+    if (run->bytes_sent > 0)
+        *out =
+            ls_json_put(*out, "bytes_per_step", ls_json_count(run->bytes_sent / run->steps_taken));
+    const bool whole = json_object_update_new(*out, model) == 0;
+    const ls_loop_times times = ls_loop_times_of(run->session.loop);
+    json_t *more = json_pack(
+        "{sf sf sf sO* so}", "read_seconds", run->session.read_seconds, "input_wait_seconds",
+        times.input_wait, "compute_seconds", times.compute, "warm_start", run->session.warm_start,
+        "curve", ls_curve_report(&progress->curve, progress->first_step, ls_run_loss_scale(run)));
+    if (json_object_update_new(*out, more) == 0 && whole) return LS_OK;
+    json_decref(*out);
+    *out = NULL;
+    return ls_fail_memory(err);
+}
+
+void ls_run_announce_end(const ls_run *run, json_t *report, const ls_error *why)
+{
+    json_t *event = ls_run_event(run, "end");
+    ls_estimator_emit(run->estimator,
+                      why->status == LS_OK
+                          ? ls_json_put(event, "report", json_incref(report))
+                          : ls_json_put(event, "message", json_string(why->message)));
 }

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "estimator/origin.h"
 #include "estimator/stored_job.h"
+#include "estimator/warm_start.h"
 #include "graph/optimizer_settings.h"
 
 static const double default_validation = 0.1;
@@ -64,6 +65,7 @@ ls_status ls_job_check(const ls_settings *given, ls_error *err)
 {
     LS_TRY(refuse_both(given, "epochs", "steps", err));
     LS_TRY(refuse_both(given, "continue_from", "warm_start", err));
+    LS_TRY(ls_warm_start_check(given, err));
     /* What has an effect then depends on the old model. */
     return ls_settings_given(given, "continue_from") ? LS_OK : ls_job_check_effects(given, err);
 }

@@ -28,6 +28,20 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
     graph->feeds_closed = true;
 }
 
+static void make_room_for_layers(ls_network *network)
+{
+    const size_t most =
+        json_array_size(ls_settings_value(network->spec->settings, "hidden_units")) + LS_HALF_COUNT;
+    network->layers = LS_NEW(&network->graph->arena, ls_tensor *, most);
+    network->layer_names = LS_NEW(&network->graph->arena, const char *, most);
+}
+
+void ls_network_add_layer(ls_network *network, const char *name, ls_tensor *layer)
+{
+    network->layer_names[network->layer_count] = name;
+    network->layers[network->layer_count++] = layer;
+}
+
 static ls_status call_model_fn(ls_network *network, ls_error *err)
 {
     const ls_spec *spec = network->spec;
@@ -38,6 +52,7 @@ static ls_status call_model_fn(ls_network *network, ls_error *err)
     ls_float_mode_leave(&ours);
     if (status != LS_OK) return ls_error_from_user(err, status, &cause);
     network->graph->scope = NULL;
+    if (spec->own.build) ls_network_add_layer(network, "logits", network->logits);
     if (!network->logits)
         (void)ls_graph_refuse(network->graph, "it must call ls_network_set_logits");
     return ls_graph_check(network->graph, err);
@@ -159,6 +174,7 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
                             .spec = spec};
     if (!network->graph) return ls_fail_memory(err);
     add_feeds(network, examples);
+    make_room_for_layers(network);
     LS_TRY(ls_graph_check(network->graph, err));
     ls_status status = call_model_fn(network, err);
     if (status == LS_OK) {

@@ -27,6 +27,10 @@ struct ls_network {
     ls_tensor **features;                 /* by feature column, as numbers, once it is asked for */
     ls_tensor **tables;                   /* likewise, by a feature's `table` */
     ls_tensor *logits, *losses, *penalty; /* as the model_fn set them */
+
+    ls_tensor **layers; /* those that summaries show */
+    const char **layer_names;
+    size_t layer_count;
 };
 
 /* The examples give the lengths of lists, which no variable depends on. NULL will do for a graph
@@ -37,6 +41,9 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
 /* A feature as numbers. Its table, if it has one of its own, is made in the scope of the first
  * call. */
 ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature);
+
+/* There is room for each hidden layer, and for the logits of each half. The name is borrowed. */
+void ls_network_add_layer(ls_network *network, const char *name, ls_tensor *layer);
 
 /* The feed of a source, which may be NULL. */
 static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_source *source)

@@ -25,6 +25,8 @@ enum { MOST_OFFERS = 3 };
 
 struct ls_relay {
     ls_node *node;
+    ls_scored_hook *hook;
+    void *hook_context;
     pthread_t thread;
     atomic_bool stopping;
     ls_error farewell;
@@ -97,6 +99,19 @@ static ls_status send_checkpoint(const ls_relay *relay, ls_link *link, offer tak
     return LS_OK;
 }
 
+/* Only this thread drops an offer that is taken, so the hook needs no lock. */
+static void pass_on(ls_relay *relay, offer taken, json_t *metrics)
+{
+    ls_error why;
+    const ls_status status =
+        relay->hook(relay->hook_context, taken.descriptor, taken.step, metrics, &why);
+    (void)pthread_mutex_lock(&relay->lock);
+    if (status != LS_OK) add_news(relay, json_string(why.message));
+    add_news(relay, json_pack("[IO]", (json_int_t)taken.step, metrics));
+    drop_first(relay);
+    (void)pthread_mutex_unlock(&relay->lock);
+}
+
 static ls_status take_metrics(ls_relay *relay, ls_link *link, ls_buffer *message, bool *is_free,
                               ls_error *err)
 {
@@ -105,11 +120,10 @@ static ls_status take_metrics(ls_relay *relay, ls_link *link, ls_buffer *message
     json_t *metrics = ls_read_json(&reader);
     (void)pthread_mutex_lock(&relay->lock);
     reader.failed |= *is_free || relay->first_taken != json_is_object(metrics);
-    if (!reader.failed && relay->first_taken) {
-        add_news(relay, json_pack("[IO]", (json_int_t)relay->offers[0].step, metrics));
-        drop_first(relay);
-    }
+    const bool scored = !reader.failed && relay->first_taken;
+    const offer taken = relay->offers[0];
     (void)pthread_mutex_unlock(&relay->lock);
+    if (scored) pass_on(relay, taken, metrics);
     json_decref(metrics);
     *is_free = true;
     return ls_reader_finish(&reader, ls_link_peer(link), err);
@@ -164,11 +178,13 @@ static void *run(void *context)
     return NULL;
 }
 
-ls_status ls_relay_start(ls_node *node, ls_relay **out, ls_error *err)
+ls_status ls_relay_start(ls_node *node, ls_scored_hook *hook, void *context, ls_relay **out,
+                         ls_error *err)
 {
     ls_relay *relay = calloc(1, sizeof *relay);
     if (!relay) return ls_fail_memory(err);
-    *relay = (ls_relay){node, .lock = PTHREAD_MUTEX_INITIALIZER, .latest = UINT64_MAX};
+    *relay =
+        (ls_relay){node, hook, context, .lock = PTHREAD_MUTEX_INITIALIZER, .latest = UINT64_MAX};
     const ls_status status = ls_thread_start(&relay->thread, run, relay, err);
     if (status == LS_OK)
         *out = relay;

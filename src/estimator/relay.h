@@ -14,7 +14,13 @@ enum { LS_RELAY_CHUNK = 1 << 20 };
 
 typedef struct ls_relay ls_relay;
 
-ls_status ls_relay_start(ls_node *node, ls_relay **out, ls_error *err);
+/* Is called on the relay's thread with each checkpoint that was scored, which may by then have lost
+ * its name. A failure becomes a warning. */
+typedef ls_status ls_scored_hook(void *context, int descriptor, uint64_t step, json_t *metrics,
+                                 ls_error *err);
+
+ls_status ls_relay_start(ls_node *node, ls_scored_hook *hook, void *context, ls_relay **out,
+                         ls_error *err);
 
 /* The rest accept NULL. A `why` that holds a failure becomes the evaluator's error. */
 void ls_relay_stop(ls_relay *relay, const ls_error *why);

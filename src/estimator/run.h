@@ -1,8 +1,10 @@
-/* The state of a training run, which train.c drives. steps.c advances it, saving.c and
- * evaluation.c act between its loops, and events.c reports on it. */
+/* The state of a training run, which train.c drives. starting.c fills it, steps.c advances it,
+ * saving.c, validation.c and evaluation.c act between its loops, and events.c reports on it. */
 #ifndef LS_ESTIMATOR_RUN_H
 #define LS_ESTIMATOR_RUN_H
 
+#include "estimator/best.h"
+#include "estimator/board.h"
 #include "estimator/progress.h"
 #include "estimator/relay.h"
 #include "estimator/session.h"
@@ -20,9 +22,10 @@ typedef struct ls_run {
     json_t *given; /* the names of the settings that the first run gave */
     ls_pace pace;
 
-    uint64_t epoch_steps, last_step, patience_steps, checkpoint_steps,
-        eval_steps;      /* each may be LS_NEVER */
-    uint64_t saved_step; /* likewise */
+    uint64_t epoch_steps, last_step, patience_steps, checkpoint_steps; /* each may be LS_NEVER */
+    uint64_t eval_steps, listen_steps, saved_step;                     /* likewise */
+    bool announced, cut_short; /* listeners have heard of its start; one has asked it to finish */
+    uint64_t loop_steps;       /* the most in the next loop, as the chief chose */
     double saved_at;
 
     uint64_t first_examples;          /* those of earlier runs */
@@ -36,6 +39,9 @@ typedef struct ls_run {
     ls_encoded eval_rows; /* empty where there are none, or an evaluator task scores them */
     ls_relay *relay;      /* on a chief that an evaluator can reach */
     json_t *eval;         /* the latest metrics */
+
+    ls_board board;
+    ls_best_export best; /* the relay's thread has it, if only an evaluator can pick the best */
 } ls_run;
 
 static inline bool ls_run_ends_epoch(const ls_run *run)
@@ -50,6 +56,27 @@ static inline double ls_run_epochs(const ls_run *run)
     return (double)ls_progress_own_steps(&run->progress) / (double)run->epoch_steps;
 }
 
+static inline ls_scorer ls_run_scorer(const ls_run *run)
+{
+    return (ls_scorer){&run->session.spec, run->session.weights, &run->session.site};
+}
+
+/* Meets the other tasks, opens the directory and the session, and tells the listeners. */
+ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err);
+
+/* Whether the length is reached, patience has run out, or the input has ended. */
+bool ls_run_is_finished(const ls_run *run);
+bool ls_run_is_out_of_patience(const ls_run *run);
+
+/* Scores the validation rows, and saves the weights if they are the best so far. */
+ls_status ls_run_validate(ls_run *run, ls_error *err);
+
+/* Exports the weights, if they are those that validation has picked. */
+ls_status ls_run_export_validated(ls_run *run, ls_error *err);
+
+/* The `weights_digest` now, and these `validation` metrics, which may be NULL. */
+ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out, ls_error *err);
+
 /* Runs one loop, which ends where the host has something to do. */
 ls_status ls_run_loop(ls_run *run, ls_error *err);
 
@@ -60,16 +87,27 @@ ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err);
 ls_status ls_run_save(ls_run *run, ls_error *err);
 ls_status ls_run_save_again(ls_run *run, ls_error *err);
 
-/* The --eval data: before the first loop, after each, and for the model that was kept. */
+/* The --eval data: to load, before the first loop, after each, and for the model that was kept. */
 ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err);
+ls_status ls_run_resume_evaluation(ls_run *run, ls_error *err);
 ls_status ls_run_evaluate(ls_run *run, ls_error *err);
 ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err);
+
+/* An ls_scored_hook for a run. */
+ls_status ls_run_export_relayed(void *context, int descriptor, uint64_t step, json_t *metrics,
+                                ls_error *err);
 
 /* An event of this kind at the current step, in the manner of ls_json_put. */
 json_t *ls_run_event(const ls_run *run, const char *kind);
 
 void ls_run_announce(const ls_run *run);
+void ls_run_announce_end(const ls_run *run, json_t *report, const ls_error *why);
 void ls_run_report_loop(const ls_run *run, uint64_t steps);
-double ls_run_examples_per_second(const ls_run *run);
+
+/* The report of a run that has finished, but for what the --eval data adds. */
+ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err);
+
+/* What turns a training loss into the label's units. */
+double ls_run_loss_scale(const ls_run *run);
 
 #endif

@@ -1,7 +1,9 @@
 #include "estimator/session.h"
 
+#include "base/clock.h"
 #include "estimator/job.h"
 #include "estimator/origin.h"
+#include "estimator/warm_start.h"
 #include "graph/optimizer_settings.h"
 #include "store/checkpoint.h"
 
@@ -81,14 +83,20 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     LS_TRY(ls_site_start(request->presence, SIZE_MAX, &session->site, err));
 
     ls_training_rows *rows = &session->rows;
+    const double start = ls_now();
     LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
                                  stored, rows, err));
+    session->read_seconds = ls_now() - start;
+    if (request->warm_model) LS_TRY(ls_warm_start_keep_widths(&session->spec, request->warm_model, err));
     LS_TRY(ls_optimizer_fit_length(session->spec.settings, ls_session_last_step(session), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
                             &rows->training.examples, network, err));
     LS_TRY(ls_site_agree_on_graph(&session->site, network->graph, err));
     LS_TRY(make_weights(session, request->checkpoint, err));
+    if (request->warm_model)
+        LS_TRY(ls_warm_start(&session->spec, request->warm_model, session->weights,
+                             &session->warm_start, err));
 
     const ls_program program = {network->graph,           network->outputs,
                                 network->output_count,    session->weights,
@@ -112,6 +120,7 @@ ls_status ls_session_open(const ls_session_request *request, ls_session *session
 
 void ls_session_release(ls_session *session)
 {
+    json_decref(session->warm_start);
     ls_loop_destroy(session->loop);
     ls_weights_destroy(session->weights);
     ls_graph_destroy(session->network.graph);

@@ -16,7 +16,8 @@ typedef struct ls_session_request {
     const ls_tensor_file *checkpoint; /* to start from, in place of initial weights */
     ls_own_model own;
     bool has_host_call;
-    uint64_t first_step; /* that of the model which this run continued */
+    uint64_t first_step;              /* that of the model which this run continued */
+    const ls_tensor_file *warm_model; /* to take initial weights from */
 } ls_session_request;
 
 /* Starts as {0}, and may not move. */
@@ -29,6 +30,8 @@ typedef struct ls_session {
     ls_weights *weights;
     ls_loop *loop;
     uint64_t first_step;
+    json_t *warm_start;  /* its report, or NULL */
+    double read_seconds; /* to read and encode the rows */
 } ls_session;
 
 /* Release the session after a failure too. */

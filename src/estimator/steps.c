@@ -81,6 +81,7 @@ static ls_status account(void *context, const ls_batch *batch, ls_error *err)
     run->last_loss = (double)loss;
     run->loss_sum += run->last_loss;
     run->loss_count++;
+    ls_board_note_step(&run->board, run->progress.step, run->last_loss * ls_run_loss_scale(run));
     return run->progress.step % books->host_call_steps == 0 ? call_host(books) : LS_OK;
 }
 
@@ -92,9 +93,10 @@ static uint64_t steps_to_multiple(uint64_t step, uint64_t period)
 static uint64_t loop_length(const ls_run *run)
 {
     const uint64_t step = run->progress.step;
-    uint64_t length = ls_min(run->pace.steps, run->last_step - step);
+    uint64_t length = ls_min(run->loop_steps, run->last_step - step);
     length = ls_min(length, steps_to_multiple(step, run->checkpoint_steps));
     length = ls_min(length, steps_to_multiple(step, run->eval_steps));
+    length = ls_min(length, steps_to_multiple(step, run->listen_steps));
     if (!run->session.rows.validation) return length;
     return ls_min(length,
                   steps_to_multiple(ls_progress_own_steps(&run->progress), run->epoch_steps));
@@ -104,7 +106,7 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
 {
     const ls_session *session = &run->session;
     const ls_network *network = &session->network;
-    const uint64_t first = run->progress.step;
+    const uint64_t first = run->progress.step, first_examples = run->progress.examples;
     accounting books = {
         run,
         {session->site.placement, session->rows.order.batch_size, network->output_names,
@@ -129,6 +131,8 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
     if (team) run->bytes_sent += ls_team_bytes_sent(team) - sent_before;
     ls_pace_record(&run->pace, steps, seconds);
     run->first_shard_loss = first_shard_loss(&books.outfeed);
+    ls_board_end_loop(&run->board, run->progress.step, steps,
+                      run->progress.examples - first_examples, seconds);
     ls_run_report_loop(run, steps);
     return LS_OK;
 }

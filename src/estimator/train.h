@@ -16,9 +16,9 @@ struct ls_estimator {
     const ls_data *eval_data;
     ls_host_call *host_call;
     void *host_context;
-    ls_listener *listener;
-    void *listener_context;
-    atomic_bool save_requested, stop_requested;
+    ls_buffer listeners;
+    bool lost_listener; /* for want of memory */
+    atomic_bool save_requested, stop_requested, finish_requested;
 };
 
 /* Gives the report of ls_estimator_train. */

@@ -14,13 +14,20 @@
 #define PREFIX "checkpoint-"
 #define NAME_FORMAT PREFIX "%09" PRIu64 ".safetensors"
 
-ls_path ls_checkpoint_path(const char *directory, uint64_t step)
+ls_path ls_path_in(const char *directory, const char *name)
 {
     ls_path path;
     const size_t length = strlen(directory);
     const char *slash = length > 0 && directory[length - 1] == '/' ? "" : "/";
-    (void)snprintf(path.text, sizeof path.text, "%s%s" NAME_FORMAT, directory, slash, step);
+    (void)snprintf(path.text, sizeof path.text, "%s%s%s", directory, slash, name);
     return path;
+}
+
+ls_path ls_checkpoint_path(const char *directory, uint64_t step)
+{
+    char name[64];
+    (void)snprintf(name, sizeof name, NAME_FORMAT, step);
+    return ls_path_in(directory, name);
 }
 
 /* Only names that we would have written, so that nothing of the user's is ever removed. */
@@ -267,10 +274,19 @@ ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *e
     return status;
 }
 
+ls_status ls_replace_file(const char *path, const void *bytes, size_t size, ls_error *err)
+{
+    ls_draft *draft = NULL;
+    ls_status status = ls_draft_create(path, &draft, err);
+    if (status == LS_OK) status = ls_draft_write_at(draft, 0, bytes, size, err);
+    if (status == LS_OK) status = ls_draft_commit(draft, err);
+    ls_draft_destroy(draft);
+    return status;
+}
+
 ls_status ls_model_dir_log_evaluation(const char *directory, const json_t *entry, ls_error *err)
 {
-    ls_path path;
-    (void)snprintf(path.text, sizeof path.text, "%s/evaluations.jsonl", directory);
+    const ls_path path = ls_path_in(directory, "evaluations.jsonl");
     if (!entry) return ls_fail_memory(err);
     FILE *log = fopen(path.text, "ae");
     if (!log) return ls_system_error(err, "write", path.text);

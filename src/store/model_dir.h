@@ -13,6 +13,7 @@ typedef struct ls_path {
     char text[PATH_MAX + 64]; /* one that was cut short is too long to open */
 } ls_path;
 
+ls_path ls_path_in(const char *directory, const char *name);
 ls_path ls_checkpoint_path(const char *directory, uint64_t step);
 
 /* Fills `steps` with a uint64_t for each checkpoint, newest first. */
@@ -32,6 +33,9 @@ ls_status ls_model_dir_resume(const char *directory, ls_warner *warn, void *cont
 
 /* Removes all but the newest `keep`, and those that they point to. */
 ls_status ls_model_dir_prune(const char *directory, size_t keep, ls_error *err);
+
+/* Writes a small file whole or not at all, in place of any that is there. */
+ls_status ls_replace_file(const char *path, const void *bytes, size_t size, ls_error *err);
 
 /* Adds a line to the directory's log of evaluations. NULL is out of memory. */
 ls_status ls_model_dir_log_evaluation(const char *directory, const json_t *entry, ls_error *err);

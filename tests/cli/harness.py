@@ -25,6 +25,8 @@ COLOURS = {"red": -1.0, "green": 0.0, "blue": 1.0, "grey": 0.5}
 # Widths that fill no vector register, with every layer whose bits could depend on placement.
 SMALL = "--hidden-units 19,7 --batch-size 64 --dropout 0.2 --batch-norm --embedding-dim 3"
 
+USUAL = re.compile(r"job\.json|events\.out\.tfevents\..*\.lockstep|validation|eval")
+
 
 def make_rows(count, task="binary", seed=1, noise=0.3):
     """Rows under HEADER, with a label that the other columns predict."""
@@ -147,7 +149,9 @@ class Case(unittest.TestCase):
         return self.dir / model / checkpoint_name(self.steps(model)[-1])
 
     def files(self, model):
-        return {path.name: path.read_bytes() for path in (self.dir / model).iterdir()}
+        """A directory's contents, but for the resolved job and the events that any run leaves."""
+        paths = (path for path in (self.dir / model).iterdir() if not USUAL.fullmatch(path.name))
+        return {path.name: path.read_bytes() for path in paths}
 
     def assert_same_checkpoint(self, model, other):
         ours, theirs = self.newest(model), self.newest(other)

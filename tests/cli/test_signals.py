@@ -1,5 +1,6 @@
 """Signals save, and a directory has one trainer at a time."""
 
+import os
 import signal
 
 from harness import DEADLINE, FOREVER, SMALL, Case, main, make_rows
@@ -47,6 +48,26 @@ class Signals(Case):
     def test_sigterm_saves_and_exits(self):
         self.stop(self.start_training(), signal.SIGTERM)
         self.assert_resumes_exactly()
+
+    def test_sigkill_during_a_save(self):
+        job = f"train {JOB} --model-dir model --steps {FOREVER} --checkpoint-steps 1"
+        process = self.start(job)
+        self.wait_until(lambda: self.steps("model"), process)
+
+        def frozen_in_a_save():
+            process.send_signal(signal.SIGSTOP)
+            os.waitpid(process.pid, os.WUNTRACED)
+            if any((self.dir / "model").glob("checkpoint-*.partial")):
+                return True
+            process.send_signal(signal.SIGCONT)
+            return False
+
+        self.wait_until(frozen_in_a_save, process)
+        process.kill()
+        process.wait(DEADLINE)
+        self.assertEqual(self.newest_step(), self.last_step("model"))
+        self.assert_resumes_exactly()
+        self.assert_no_stray_files("model")
 
     def test_sigusr1_saves_and_training_goes_on(self):
         process = self.start_training()

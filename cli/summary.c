@@ -1,0 +1,158 @@
+#include "summary.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "print.h"
+
+enum { HEIGHT = 9, WIDTH = 64, MARGIN = 11, FEWEST_POINTS = 4 };
+enum { TRAINING = '*', VALIDATION = 'o', KEPT = '@' };
+
+typedef struct chart {
+    double least, most;
+    bool logarithmic;
+    char cells[HEIGHT][WIDTH + 1];
+} chart;
+
+static void choose_scale(chart *plot, const ls_report *curve)
+{
+    plot->least = HUGE_VAL;
+    plot->most = -HUGE_VAL;
+    for (size_t i = 0; i < 2 * ls_report_count(curve); i++) {
+        const double loss =
+            ls_report_number(ls_report_at(curve, i / 2), i % 2 ? "loss" : "validation_loss");
+        plot->least = fmin(plot->least, loss);
+        plot->most = fmax(plot->most, loss);
+    }
+    plot->logarithmic = plot->least > 0 && plot->most > 10 * plot->least;
+}
+
+static void mark(chart *plot, size_t column, double loss, char sign)
+{
+    if (isnan(loss)) return;
+    const double depth = plot->logarithmic ? log(plot->most / loss) / log(plot->most / plot->least)
+                                           : (plot->most - loss) / (plot->most - plot->least);
+    plot->cells[isnan(depth) ? HEIGHT / 2 : lround(depth * (HEIGHT - 1))][column] = sign;
+}
+
+static bool is_colourful(void)
+{
+    const char *kind = getenv("TERM"), *refusal = getenv("NO_COLOR");
+    return isatty(STDOUT_FILENO) && kind && strcmp(kind, "dumb") != 0 && !(refusal && *refusal);
+}
+
+static void print_sign(char sign)
+{
+    if (sign == ' ' || !is_colourful())
+        (void)putchar(sign);
+    else
+        (void)printf("\033[%sm%c\033[0m",
+                     sign == TRAINING     ? "36"
+                     : sign == VALIDATION ? "33"
+                                          : "1;32",
+                     sign);
+}
+
+static void print_row(const chart *plot, size_t row)
+{
+    const bool labelled = row == 0 || row == HEIGHT - 1;
+    (void)printf("%*s |", MARGIN - 1,
+                 labelled ? rounded(row == 0 ? plot->most : plot->least).text : "");
+    size_t length = WIDTH;
+    while (length > 0 && plot->cells[row][length - 1] == ' ')
+        length--;
+    for (size_t i = 0; i < length; i++)
+        print_sign(plot->cells[row][i]);
+    (void)putchar('\n');
+}
+
+static void print_key(char sign, const char *meaning)
+{
+    (void)fputs("  ", stdout);
+    print_sign(sign);
+    (void)printf(" %s", meaning);
+}
+
+static void print_curve(const ls_report *report)
+{
+    const ls_report *curve = ls_report_get(report, "curve"),
+                    *validation = ls_report_get(report, "validation");
+    const size_t count = ls_report_count(curve);
+    if (count < FEWEST_POINTS) return;
+    chart plot;
+    memset(plot.cells, ' ', sizeof plot.cells);
+    choose_scale(&plot, curve);
+    const double kept_loss = ls_report_number(validation, "loss");
+    plot.least = fmin(plot.least, kept_loss);
+    plot.most = fmax(plot.most, kept_loss);
+    plot.logarithmic &= plot.least > 0;
+    const size_t width = count < WIDTH ? count : WIDTH, gap = WIDTH / width;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const ls_report *point = ls_report_at(curve, i);
+        const size_t column = i * width / count * gap;
+        mark(&plot, column, ls_report_number(point, "loss"), TRAINING);
+        mark(&plot, column, ls_report_number(point, "validation_loss"), VALIDATION);
+        kept += ls_report_number(point, "step") < ls_report_number(report, "model_step") &&
+                i + 1 < count;
+    }
+    mark(&plot, kept * width / count * gap, kept_loss, KEPT);
+
+    (void)printf("Loss by step%s:", plot.logarithmic ? " (log scale)" : "");
+    print_key(TRAINING, "training");
+    if (validation) print_key(VALIDATION, "validation");
+    if (validation) print_key(KEPT, "kept");
+    (void)putchar('\n');
+    for (size_t row = 0; row < HEIGHT; row++)
+        print_row(&plot, row);
+    const int length = (int)((width - 1) * gap + 1);
+    (void)printf("%*s+", MARGIN, "");
+    for (int i = 0; i < length; i++)
+        (void)putchar('-');
+    const number_text first = grouped(ls_report_number(ls_report_at(curve, 0), "step"));
+    (void)printf("\n%*s %s %*s\n", MARGIN, "", first.text, length - (int)strlen(first.text) - 1,
+                 grouped(ls_report_number(report, "step")).text);
+}
+
+static void print_length(const ls_report *report)
+{
+    const double speed = ls_report_number(report, "examples_per_second"),
+                 step = ls_report_number(report, "step"),
+                 first = ls_report_number(report, "first_step");
+    (void)printf("%s after %s steps (%.4g epochs)", speed > 0 ? "Finished" : "Already finished",
+                 grouped(isnan(first) ? step : step - first).text,
+                 ls_report_number(report, "epochs"));
+    if (!isnan(first)) (void)printf(" more, at step %s", grouped(step).text);
+    if (speed > 0)
+        (void)printf(", at %s rows/s\nTime: %.2f s to read the data, %.2f s waiting for batches, "
+                     "%.2f s computing",
+                     grouped(speed).text, ls_report_number(report, "read_seconds"),
+                     ls_report_number(report, "input_wait_seconds"),
+                     ls_report_number(report, "compute_seconds"));
+    (void)putchar('\n');
+}
+
+void print_summary(const arguments *args, const ls_report *report)
+{
+    const ls_report *metrics = ls_report_get(report, "eval"),
+                    *best = ls_report_get(report, "best_export");
+    print_curve(report);
+    print_length(report);
+    if (ls_report_get(report, "validation")) {
+        (void)printf("Kept step %s: validation ",
+                     grouped(ls_report_number(report, "model_step")).text);
+        print_main_metrics(stdout, ls_report_get(report, "validation"));
+        (void)putchar('\n');
+    }
+    (void)fputs("Model: ", stdout);
+    print_text(stdout, args->model_dir, 0);
+    if (best)
+        (void)printf(" (export/best.safetensors holds step %s)",
+                     grouped(ls_report_number(best, "step")).text);
+    (void)printf("\nWeights digest: %s\n", ls_report_text(report, "weights_digest"));
+    if (!metrics) return;
+    (void)puts("On the --eval data:");
+    print_metrics(stdout, metrics);
+}

@@ -1,0 +1,11 @@
+/* job.json in a model directory: a job file that trains the same weights from the same rows. */
+#ifndef LS_ESTIMATOR_RESOLVED_JOB_H
+#define LS_ESTIMATOR_RESOLVED_JOB_H
+
+#include "estimator/origin.h"
+#include "estimator/spec.h"
+
+/* Only for the chief, with the origin from which the spec's run has just started. */
+ls_status ls_resolved_job_write(const ls_spec *spec, const ls_origin *origin, ls_error *err);
+
+#endif

@@ -1,0 +1,63 @@
+/* Scores the validation rows, which pick the best weights and stop a run early. */
+#include "estimator/metrics.h"
+#include "estimator/run.h"
+#include "store/checkpoint.h"
+
+ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out, ls_error *err)
+{
+    ls_digest digest;
+    LS_TRY(ls_site_fetch_all(&run->session.site, run->session.weights, err));
+    LS_TRY(ls_weights_digest(run->session.weights, &digest, err));
+    *out = json_pack("{ss sO*}", "weights_digest", digest.hex, "validation", metrics);
+    return *out ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
+{
+    const ls_training_rows *rows = &run->session.rows;
+    const ls_status status =
+        ls_evaluate(ls_run_scorer(run), rows->validation, rows->validation_rows, metrics, err);
+    if (status != LS_OK && status != LS_DIVERGED) return status;
+    if (json_is_number(json_object_get(*metrics, "loss")))
+        return ls_best_check(run->session.spec.settings, *metrics, "validation", err);
+    ls_error_set(err, LS_DIVERGED, "the validation loss is not finite");
+    return ls_run_diverged(run, run->progress.step, err);
+}
+
+static ls_status judge(ls_run *run, json_t *metrics, bool *best, ls_error *err)
+{
+    ls_progress *progress = &run->progress;
+    json_t *model = NULL;
+    LS_TRY(ls_run_describe_model(run, metrics, &model, err));
+    const bool ends_epoch = ls_run_ends_epoch(run);
+    if (ends_epoch)
+        ls_curve_add_validation(&progress->curve,
+                                ls_report_number(ls_report_view(metrics), "loss"));
+    *best = ls_progress_validate(progress, ls_best_score(run->session.spec.settings, metrics),
+                                 ends_epoch, model);
+    json_decref(model);
+    ls_board_add_metrics(&run->board, LS_VALIDATION_LOG, progress->step, metrics);
+    json_t *event = ls_json_put(ls_run_event(run, "validation"), "best", json_boolean(*best));
+    ls_estimator_emit(run->estimator, ls_json_put(event, "metrics", json_incref(metrics)));
+    return LS_OK;
+}
+
+ls_status ls_run_export_validated(ls_run *run, ls_error *err)
+{
+    const ls_progress *progress = &run->progress;
+    if (!progress->model || progress->model_step != progress->step) return LS_OK;
+    return ls_best_export_weights(&run->best, ls_run_scorer(run), progress->step,
+                                  json_object_get(progress->model, "validation"), err);
+}
+
+ls_status ls_run_validate(ls_run *run, ls_error *err)
+{
+    json_t *metrics = NULL;
+    bool best = false;
+    ls_status status = measure(run, &metrics, err);
+    if (status == LS_OK) status = judge(run, metrics, &best, err);
+    json_decref(metrics);
+    if (status != LS_OK || !best) return status;
+    LS_TRY(ls_run_save_again(run, err));
+    return ls_run_export_validated(run, err);
+}
