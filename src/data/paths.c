@@ -28,8 +28,11 @@ typedef struct walk {
  * model directory that lies among the data, are not data. */
 static bool is_hidden(const char *name)
 {
-    return name[0] == '.' || name[0] == '_' || fnmatch("checkpoint-*.safetensors*", name, 0) == 0 ||
-           strcmp(name, "evaluations.jsonl") == 0;
+    static const char *const patterns[] = {"[._]*", "*.safetensors*", "events.out.tfevents.*",
+                                           "evaluations.jsonl", "@(job|best).json?(.partial)"};
+    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+        if (fnmatch(patterns[i], name, FNM_EXTMATCH) == 0) return true;
+    return false;
 }
 
 /* A NULL path is one that ran out of memory. */

@@ -156,10 +156,8 @@ ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_
                          ls_settings **job, ls_error *err)
 {
     LS_TRY(ls_settings_copy(given, job, err));
-    if (ls_takes_new_rows(stored)) {
-        LS_TRY(ls_job_inherit(given, stored, *job, err));
-        stored = NULL;
-    }
+    if (ls_takes_new_rows(stored) || ls_was_continued(stored)) LS_TRY(ls_job_inherit(given, stored, *job, err));
+    if (ls_takes_new_rows(stored)) stored = NULL;
     fill_defaults(*job, rows);
     LS_TRY(ls_settings_check(*job, err));
     if (stored) {

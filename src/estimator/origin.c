@@ -32,7 +32,7 @@ static ls_status find(const ls_settings *given, ls_warner *warn, void *context, 
     LS_TRY(ls_model_dir_resume(directory, warn, context, &origin->checkpoint, err));
     origin->elsewhere = !origin->checkpoint;
     if (origin->checkpoint) {
-        if (!continues || json_object_get(origin->checkpoint->description, "first_step"))
+        if (!continues || ls_was_continued(origin->checkpoint->description))
             return LS_OK;
         return ls_fail(err, LS_CONFLICT,
                        "%s holds a model that did not start with --continue-from; use a new "

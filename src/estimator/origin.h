@@ -24,4 +24,10 @@ static inline bool ls_takes_new_rows(const json_t *stored)
     return stored && !json_object_get(stored, "data");
 }
 
+/* Whether it is of a run that went on from another model. */
+static inline bool ls_was_continued(const json_t *stored)
+{
+    return json_object_get(stored, "first_step") != NULL;
+}
+
 #endif

@@ -24,7 +24,7 @@ ls_status ls_progress_parse(const json_t *description, ls_progress *progress, ls
     }
     const json_t *state = json_object_get(description, "progress");
     const ls_report *inner = ls_report_view(state);
-    const bool continued = json_object_get(description, "first_step") != NULL;
+    const bool continued = ls_was_continued(description);
     if ((continued && !read_step(description, "first_step", step, &first_step)) ||
         !read_step(description, "best_step", step, &best_step) ||
         !read_step(state, "gain_step", step, &gain_step) ||

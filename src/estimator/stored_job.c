@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "data/features.h"
 #include "estimator/job.h"
+#include "estimator/origin.h"
 
 typedef struct value_text {
     char text[200];
@@ -40,7 +41,7 @@ static bool agree(const ls_setting *setting, const json_t *before, const json_t 
     /* The order in which columns are listed means nothing. */
     if (setting->type == LS_SETTING_TEXT_LIST && strcmp(setting->group, "data") == 0)
         return is_subset(before, now) && is_subset(now, before);
-    return json_equal(before, now);
+    return before == now || json_equal(before, now);
 }
 
 static bool is_among(const char *name, const char *const *names, size_t count)
@@ -83,7 +84,10 @@ ls_status ls_job_check_agreement(const ls_settings *given, const ls_settings *jo
 {
     for (size_t i = 0; ls_setting_at(i); i++) {
         const ls_setting *setting = ls_setting_at(i);
-        const bool named = ls_settings_given(given, setting->name) ||
+        /* A continued job takes all that was not given from the stored one, so all can be compared.
+         */
+        const bool inherited = ls_was_continued(stored) && strcmp(setting->name, "validation") != 0;
+        const bool named = inherited || ls_settings_given(given, setting->name) ||
                            lists(json_object_get(stored, "given"), setting->name);
         if (!setting->defines_job || !named || !differs(setting, job, stored, err)) continue;
         ls_error_prefix(err, "%s holds another job", ls_settings_text(given, "model_dir"));
@@ -155,23 +159,53 @@ static ls_status check_in_context(const ls_settings *given, const json_t *stored
     return status;
 }
 
+/* A linear model's one optimizer has two spellings for each setting. This leaves the plain ones, so
+ * that a new value replaces the old however each was spelled. */
+static void spell_plainly(ls_settings *job)
+{
+    if (!ls_settings_is(job, "model", "linear")) return;
+    json_t *others = ls_settings_value(job, "linear_optimizer_settings");
+    for (void *each = json_object_iter(others); each; each = json_object_iter_next(others, each))
+        ls_settings_set_json(job, json_object_iter_key(each), json_object_iter_value(each));
+    if (ls_settings_given(job, "linear_learning_rate"))
+        ls_settings_set_json(job, "learning_rate", ls_settings_value(job, "linear_learning_rate"));
+    ls_settings_set_json(job, "linear_optimizer_settings", NULL);
+    ls_settings_set_json(job, "linear_learning_rate", NULL);
+}
+
+/* An object changes only the members that it names. */
+static void change(ls_settings *job, const char *name, json_t *value)
+{
+    json_t *old = ls_settings_value(job, name);
+    if (!json_is_object(old)) {
+        ls_settings_set_json(job, name, value);
+        return;
+    }
+    json_t *merged = json_copy(old);
+    const bool whole = json_object_update(merged, value) == 0;
+    ls_settings_take_json(job, name, whole ? json_incref(merged) : NULL);
+    json_decref(merged);
+}
+
 ls_status ls_job_inherit(const ls_settings *given, const json_t *stored, ls_settings *job,
                          ls_error *err)
 {
     LS_TRY(ls_job_adopt(job, stored, err));
+    spell_plainly(job);
     /* It goes with the length, which each run gives for itself. */
     ls_settings_set_json(job, "validation", NULL);
     for (size_t i = 0; ls_setting_at(i); i++) {
         const ls_setting *setting = ls_setting_at(i);
         if (!setting->defines_job || !ls_settings_given(given, setting->name)) continue;
         if (may_change(setting)) {
-            ls_settings_set_json(job, setting->name, ls_settings_value(given, setting->name));
+            change(job, setting->name, ls_settings_value(given, setting->name));
         } else if (differs(setting, given, stored, err)) {
             ls_error_prefix(err, "this job cannot continue that model");
             ls_error_append(err, "; leave it out, or take only the weights with --warm-start");
             return LS_CONFLICT;
         }
     }
-    LS_TRY(ls_settings_check(job, err));
-    return check_in_context(given, stored, err);
+    LS_TRY(check_in_context(given, stored, err));
+    spell_plainly(job);
+    return ls_settings_check(job, err);
 }

@@ -93,6 +93,14 @@ class Best(ClusterCase):
         export = "m/export/best.safetensors"
         self.assertEqual(self.report("evaluate", export, "held.csv"), best["metrics"])
 
+    def test_it_is_not_read_as_data(self):
+        self.write("data/in.csv", self.rows)
+        for steps in (1, 2):
+            report = self.train(
+                "data/m", "data --label y --validation 0.2 --export-best --steps", steps
+            )
+            self.assertEqual(report["step"], steps)
+
     def test_mistakes(self):
         self.write("yes.csv", [row for row in self.rows if row[-1] == "yes"])
         for options, code, says in (

@@ -45,7 +45,9 @@ class Continue(ClusterCase):
         self.assertIn("Resuming from step 20", log)
         self.assertIn("epoch 2: validation", log)
         self.assert_same_checkpoint("new", "whole")
-        self.refused("train --model-dir new", job.replace("two", "one"), code=1, says=["other data"])
+        self.refused(
+            "train --model-dir new", job.replace("two", "one"), code=1, says=["other data"]
+        )
 
     def test_it_takes_the_best_checkpoint_and_validates_afresh(self):
         self.write("noisy.csv", make_rows(200, noise=2))
@@ -71,6 +73,37 @@ class Continue(ClusterCase):
             for i, change in enumerate(changes)
         }
         self.assertEqual(len(digests), len(changes))
+
+    def test_the_linear_optimizer_may_change_in_any_spelling(self):
+        first = '--linear-learning-rate 0.3 --linear-optimizer-settings {"l1":0.01,"l2":2}'
+        for model, change, wanted in (
+            ("linear", "--learning-rate 0.1 --l1 0.5", {"learning_rate": 0.1, "l1": 0.5, "l2": 2}),
+            ("linear", "--linear-learning-rate 0.1", {"learning_rate": 0.1, "l1": 0.01}),
+            ("wide-deep", '--linear-optimizer-settings {"l1":0.5}', {"l1": 0.5, "l2": 2}),
+        ):
+            self.train("old", "one.csv --label y --steps 3 --model", model, first)
+            self.train("whole", DAY_2, change, "--steps 4")
+            for steps in (2, 4):
+                self.train("new", DAY_2, change, "--steps", steps)
+            self.assert_same_checkpoint("new", "whole")
+            job = json.loads((self.dir / "new/job.json").read_text())
+            self.assertLessEqual(wanted.items(), job.get("linear_optimizer_settings", job).items())
+            other = change.replace("0.1", "0.2").replace("0.5", "0.6")
+            self.refused(
+                "train --model-dir new --steps 9", DAY_2, other, code=1, says=["another job"]
+            )
+            for name in ("old", "whole", "new"):
+                shutil.rmtree(self.dir / name)
+
+    def test_a_schedule_goes_on_by_the_global_step(self):
+        self.train("old", DAY_1, "--steps 10 --schedule cosine")
+        job = f"train {DAY_2} --model-dir new --steps 5"
+        self.refused(job, code=2, says=["rate of 0 at step 10", "--decay-steps"])
+        for steps in (3, 5):
+            self.assertEqual(
+                self.report(job, "--schedule constant --steps", steps)["step"], 10 + steps
+            )
+        self.train("longer", DAY_2, "--steps 5 --decay-steps 20")
 
     def test_mistakes(self):
         self.train("old", DAY_1, "--steps 5")

@@ -32,6 +32,8 @@ class ResolvedJob(Case):
                 ("in.csv", "--model linear --numeric-encoding raw --steps 5"),
                 ("in.csv", "--model wide-deep --hidden-units 4 --optimizer momentum --steps 5"),
                 ("in.csv", "--compat tensorflow --hidden-units 4 --positive-class no"),
+                ("in.csv", "--model linear --linear-learning-rate 0.3 --l1 0.1 --steps 5"),
+                ("in.csv", "--hidden-units 4 --schedule cosine --warmup-steps 2 --epochs 3"),
                 ("amounts.csv", "--hidden-units 4 --categorical x3 --validation 0.3 --epochs 2"),
             )
         ):

@@ -24,7 +24,7 @@ class Resume(Case):
 
     def test_mid_epoch_for_each_optimizer(self):
         digests = set()
-        for name in ("sgd", "momentum", "adagrad", "adam", "adamw"):
+        for name in ("sgd", "momentum", "adagrad", "adam", "adamw", "rmsprop", "ftrl"):
             with self.subTest(optimizer=name):
                 job = f"{JOB} --optimizer {name}"
                 self.train(name, job, "--steps 37")
@@ -32,7 +32,7 @@ class Resume(Case):
                 self.assertIn("Resuming from step 37", resumed.stderr)
                 digests.add(self.train(f"whole-{name}", job, "--steps 100")["weights_digest"])
                 self.assert_same_checkpoint(name, f"whole-{name}")
-        self.assertEqual(len(digests), 5)
+        self.assertEqual(len(digests), 7)
 
     def test_ten_calls_with_evaluation_between(self):
         for steps in range(10, 101, 10):

@@ -35,7 +35,9 @@ class TensorBoard(ClusterCase):
         for layer, width in LAYERS.items():
             self.assertEqual(series[f"{layer}/activation"][0][0], 100)
             step, shape = series[f"{layer}/activation"][-1]
-            self.assertEqual((step, shape["count"], sum(shape["counts"])), (250, *[256 * width] * 2))
+            self.assertEqual(
+                (step, shape["count"], sum(shape["counts"])), (250, *[256 * width] * 2)
+            )
             self.assertEqual(shape["limits"], sorted(shape["limits"]))
             zeros = series[f"{layer}/fraction_of_zero_values"][-1][1]
             self.assertTrue(zeros == 0 if width == 1 else 0.1 < zeros < 0.9, zeros)

@@ -32,7 +32,9 @@ class WarmStart(ClusterCase):
         start = 8 + struct.unpack_from("<Q", data)[0]
         entry = json.loads(data[8:start])[name]
         first, end = entry["data_offsets"]
-        return list(struct.iter_unpack(f"<{entry['shape'][-1]}f", data[start + first : start + end]))
+        return list(
+            struct.iter_unpack(f"<{entry['shape'][-1]}f", data[start + first : start + end])
+        )
 
     def assert_predict_alike(self, old, new, data):
         for was, now in zip(self.predict(old, data), self.predict(new, data), strict=True):
@@ -49,8 +51,7 @@ class WarmStart(ClusterCase):
 
         self.train("old", *job(["red", "green", "blue"], 1), "--steps 30 --no-average-weights")
         new = job(["blue", "pink", "red"], 2)
-        still = "--steps 1 --learning-rate 0"
-        self.write("in.csv", [[*row[:3], "", *row[4:]] for row in self.rows])
+        still = "--steps 1 --learning-rate 0 --linear-optimizer sgd --linear-learning-rate 0"
         self.train("cold", *new, still)
         report = self.train("new", *new, still, "--warm-start old")
         for name in (TABLE, "linear/linear_model/colour/weights"):
@@ -68,12 +69,21 @@ class WarmStart(ClusterCase):
                 moved = [[*row[:-1], 3 * row[-1]] for row in moved]
             self.write("old.csv", rows)
             self.write("new.csv", moved)
-            order = {"binary": "--positive-class no", "multiclass": "--label-vocabulary mid,low,high"}
+            order = {
+                "binary": "--positive-class no",
+                "multiclass": "--label-vocabulary mid,low,high",
+            }
             for model in ("dnn --hidden-units 9", "dnn --hidden-units=", "linear"):
                 with self.subTest(task=task, model=model):
                     job = f"--label y --model {model} --learning-rate"
                     self.train("old", "old.csv", job, "0.01 --optimizer adam --steps 40")
-                    self.train("new", "new.csv", job, "0 --optimizer sgd --steps 1 --warm-start old", order.get(task, ""))
+                    self.train(
+                        "new",
+                        "new.csv",
+                        job,
+                        "0 --optimizer sgd --steps 1 --warm-start old",
+                        order.get(task, ""),
+                    )
                     self.assert_predict_alike("old", "new", "old.csv")
                 for name in ("old", "new"):
                     shutil.rmtree(self.dir / name, ignore_errors=True)

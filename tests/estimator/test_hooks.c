@@ -1,4 +1,4 @@
-/* Listeners as hooks, and a continued run's input_fn. */
+/* What only a C program meets in a run's life cycle: hooks, and an input_fn that is continued. */
 #include <stdio.h>
 
 #include "support/sample.h"
@@ -83,7 +83,8 @@ TEST(the_end_comes_however_a_run_ends)
     ls_data_destroy(data);
 }
 
-static void train_stream(ls_settings *settings, uint64_t rows, const char **directory, ls_report **out)
+static void train_stream(ls_settings *settings, uint64_t rows, const char **directory,
+                         ls_report **out)
 {
     ls_data *data = stream_of(stream_input_fn, &rows);
     ls_estimator *estimator = NULL;
@@ -104,9 +105,11 @@ TEST(a_continued_input_fn_starts_from_its_first_row)
     ls_settings_set(settings, "continue_from", old);
     ls_report *report = NULL;
     train_stream(settings, 40, NULL, &report);
-    assert_true(ls_report_number(report, "step") == 10 && ls_report_number(report, "examples") == 40);
+    assert_true(ls_report_number(report, "step") == 10 &&
+                ls_report_number(report, "examples") == 40);
     ls_report_destroy(report);
 }
 
-RUN_TESTS(CASE(a_continued_input_fn_starts_from_its_first_row), CASE(a_hook_ends_training_as_if_its_length_were_reached),
+RUN_TESTS(CASE(a_continued_input_fn_starts_from_its_first_row),
+          CASE(a_hook_ends_training_as_if_its_length_were_reached),
           CASE(the_end_comes_however_a_run_ends))
