@@ -42,7 +42,8 @@ class Evaluator(ClusterCase):
         self.assertEqual(report["eval"], self.log("m")[105])
 
     def test_it_scores_the_kept_model_too(self):
-        job = f"train in.csv {self.job} --validation 0.3 --patience 2 --learning-rate 0.1 --eval in.csv"
+        job = f"train in.csv {self.job} --validation 0.3 --patience 2 --learning-rate 0.1"
+        job += " --eval in.csv"
         wanted = self.report(job, "--model-dir alone")
         self.assertLess(wanted["model_step"], wanted["step"])
         self.assertEqual(wanted["eval"], self.report("evaluate alone in.csv"))

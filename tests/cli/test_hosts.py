@@ -87,7 +87,7 @@ class Hosts(ClusterCase):
         ]
         self.wait_until(lambda: self.steps("m"), started[0])
         listening = subprocess.run(
-            "ip netns exec h1 ss -Hltn".split(), capture_output=True, text=True, check=True
+            ["ip", "netns", "exec", "h1", "ss", "-Hltn"], capture_output=True, text=True, check=True
         )
         addresses = {line.split()[3].rsplit(":", 1)[0] for line in listening.stdout.splitlines()}
         self.assertEqual(addresses, {"192.0.2.2"})

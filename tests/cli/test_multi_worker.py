@@ -102,7 +102,8 @@ class SameBytes(ClusterCase):
             self.assert_same_checkpoint(f"m{i}-0", "alone")
 
     def test_rank_and_world_size(self):
-        job = f"train in.csv --model-dir m {self.job} --steps 6 --coordinator 127.0.0.1:{free_ports(1)[0]}"
+        coordinator = f"127.0.0.1:{free_ports(1)[0]}"
+        job = f"train in.csv --model-dir m {self.job} --steps 6 --coordinator {coordinator}"
         env = os.environ | TOKEN | {"WORLD_SIZE": "3"}
         for process in [
             self.start(job, env=env | {"RANK": str(rank)}, stdout=subprocess.PIPE)
@@ -151,7 +152,8 @@ class SameBytes(ClusterCase):
             ids = {"type": "identity", "key": "id", "num_buckets": table_rows}
             columns = json.dumps([{"type": "embedding", "dimension": 2, "of": ids}])
             name = f"{table_rows}-{batch}-{distinct}"
-            job = f"train {self.write(name + '.csv', rows, ['id', 'y'])} --label y --model-dir {name} --batch-size {batch}"
+            data = self.write(f"{name}.csv", rows, ["id", "y"])
+            job = f"train {data} --label y --model-dir {name} --batch-size {batch}"
             more = "--steps 2 --no-shuffle --optimizer sgd --hidden-units 2"
             return self.launched(2, job, more, ["--dnn-columns", columns])["bytes_per_step"]
 
