@@ -58,6 +58,48 @@ TEST(every_default_is_a_valid_value)
     ls_report_destroy(table);
 }
 
+TEST(setters_win_over_job_files_and_later_files_over_earlier)
+{
+    const char *first = scratch_text("a.yaml", "seed: 1\ndropout: 0.5\nsteps: 9\neval: /rows\n"),
+               *second = scratch_text("b.yaml", "dropout: 0.25\nepochs: 2\nkeep: id\n");
+    ls_settings *settings = SETTINGS("seed=7");
+    ls_report *keys = NULL;
+    OK(ls_settings_load(settings, first, NULL, &keys, &err));
+    assert_string_equal(ls_report_text(ls_report_at(ls_report_get(keys, "eval"), 0), NULL),
+                        "/rows");
+    OK(ls_settings_load(settings, second, "train", NULL, &err));
+    assert_int_equal(ls_settings_int(settings, "seed"), 7);
+    assert_true(ls_settings_float(settings, "dropout") == 0.25);
+    assert_false(ls_settings_given(settings, "steps") || ls_settings_given(settings, "keep"));
+    ls_settings_set_int(settings, "steps", 3);
+    assert_false(ls_settings_given(settings, "epochs"));
+
+    const char *wrong = scratch_text("c.yaml", "dropout: 0\nbatch_size: none\n");
+    REFUSED(ls_settings_load(settings, wrong, NULL, NULL, &err), LS_INVALID_ARGUMENT,
+            "c.yaml, line 2: batch_size takes");
+    assert_int_equal(ls_settings_load(settings, wrong, NULL, NULL, NULL), LS_INVALID_ARGUMENT);
+    assert_true(ls_settings_float(settings, "dropout") == 0.25);
+    ls_report_destroy(keys);
+    ls_settings_destroy(settings);
+}
+
+TEST(a_later_mistake_is_located_unless_a_setter_made_it)
+{
+    ls_settings *settings = ls_settings_create();
+    ls_estimator *estimator = NULL;
+    const char *job = scratch_text("d.yaml", "model_dir: m\n\nhidden_units: [3]\n");
+    OK(ls_settings_load(settings, job, NULL, NULL, &err));
+    ls_settings_set(settings, "model", "linear");
+    for (int round = 0; round < 2; round++) {
+        const ls_status status = ls_estimator_create(settings, &estimator, &err);
+        ls_settings_locate(settings, &err);
+        REFUSED(status, LS_INVALID_ARGUMENT,
+                round == 0 ? "d.yaml, line 3: hidden_units has no" : "--hidden-units has no");
+        ls_settings_set(settings, "hidden_units", "4");
+    }
+    ls_settings_destroy(settings);
+}
+
 TEST(reports_chain_and_truncate)
 {
     ls_report *report = NULL;
@@ -76,4 +118,7 @@ TEST(reports_chain_and_truncate)
 }
 
 RUN_TESTS(CASE(mistakes_say_what_is_wanted), CASE(zero_is_a_value_and_compat_changes_defaults),
-          CASE(every_default_is_a_valid_value), CASE(reports_chain_and_truncate))
+          CASE(every_default_is_a_valid_value),
+          CASE(setters_win_over_job_files_and_later_files_over_earlier),
+          CASE(a_later_mistake_is_located_unless_a_setter_made_it),
+          CASE(reports_chain_and_truncate))

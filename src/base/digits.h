@@ -1,0 +1,16 @@
+#ifndef LS_BASE_DIGITS_H
+#define LS_BASE_DIGITS_H
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The nearest number of so many significant decimal digits, up to 17. Any locale will do, as the
+ * same one writes and reads. */
+static inline double ls_round_to_digits(double value, int digits)
+{
+    char text[48];
+    (void)snprintf(text, sizeof text, "%.*e", digits - 1, value);
+    return strtod(text, NULL);
+}
+
+#endif

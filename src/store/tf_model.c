@@ -1,0 +1,186 @@
+/* What the names in a canned estimator's checkpoint mean. */
+#include "store/tf_model.h"
+
+static const char v2_prefix[] = "training/";
+
+/* v1 names a slot after its optimizer, and numbers the later ones. */
+static const char *const v1_slots[][2] = {{"Adagrad", "accumulator"},
+                                          {"Ftrl", "accumulator"},
+                                          {"Ftrl_1", "linear"},
+                                          {"Adam", "m"},
+                                          {"Adam_1", "v"},
+                                          {"Momentum", "momentum"},
+                                          {"RMSProp", "rms"},
+                                          {"RMSProp_1", "momentum"},
+                                          {"RMSProp_2", "momentum"}};
+
+void ls_tf_note(ls_tf_model *model, const char *format, ...)
+{
+    ls_error note;
+    va_list values;
+    va_start(values, format);
+    ls_error_vset(&note, LS_OK, format, values);
+    va_end(values);
+    model->notes = ls_json_push(model->notes, json_string(note.message));
+}
+
+static bool ends_with(const char *text, const char *ending)
+{
+    const size_t length = strlen(text), tail = strlen(ending);
+    return length >= tail && strcmp(text + length - tail, ending) == 0;
+}
+
+/* The child under `key`, which is made if it is new. NULL when out of memory. */
+static json_t *child(json_t *parent, const char *key, json_t *(*make)(void))
+{
+    if (!json_object_get(parent, key)) (void)json_object_set_new(parent, key, make());
+    return json_object_get(parent, key);
+}
+
+static ls_status add_tensor(ls_tf_model *model, const char *variable, const char *slot,
+                            size_t number, ls_error *err)
+{
+    json_t *numbers = child(child(model->variables, variable, json_object), slot, json_array);
+    model->optimizers[ls_tf_is_linear(variable)].has_variables = true;
+    return json_array_append_new(numbers, ls_json_count(number)) == 0 ? LS_OK : ls_fail_memory(err);
+}
+
+/* Cuts off the last part of a name, and gives it. */
+static char *cut_last(char *name)
+{
+    char *slash = strrchr(name, '/');
+    if (slash) *slash++ = '\0';
+    return slash;
+}
+
+/* Each shard of a variable may have a slot of its own, under /part_N or /t_N. */
+static void cut_shard(char *variable)
+{
+    char *slash = strrchr(variable, '/');
+    if (!slash || (strncmp(slash, "/part_", 6) != 0 && strncmp(slash, "/t_", 3) != 0)) return;
+    const char *digits = strchr(slash, '_') + 1;
+    if (*digits && !digits[strspn(digits, "0123456789")]) *slash = '\0';
+}
+
+static ls_status add_slot(ls_tf_model *model, const char *optimizer, char *variable,
+                          const char *slot, size_t number, ls_error *err)
+{
+    cut_shard(variable);
+    ls_tf_optimizer *owner = &model->optimizers[ls_tf_is_linear(variable)];
+    if (!owner->name) owner->name = optimizer;
+    if (json_object_set_new(owner->slots, slot, json_true()) != 0) return ls_fail_memory(err);
+    return add_tensor(model, variable, slot, number, err);
+}
+
+/* `name` is OPTIMIZER/SETTING, or OPTIMIZER/VARIABLE/SLOT. */
+static ls_status add_v2_state(ls_tf_model *model, char *name, size_t number, ls_error *err)
+{
+    model->v2 = true;
+    const char *last = cut_last(name);
+    char *variable = name;
+    const char *optimizer = strsep(&variable, "/");
+    if (variable) return add_slot(model, optimizer, variable, last, number, err);
+    double value = 0;
+    LS_TRY(ls_bundle_scalar(&model->bundle, &model->bundle.tensors[number], &value, err));
+    return json_object_set_new(child(model->scalars, optimizer, json_object), last,
+                               ls_json_number(value)) == 0
+               ? LS_OK
+               : ls_fail_memory(err);
+}
+
+static bool has_third_rmsprop_slot(const ls_bundle *bundle, const char *variable)
+{
+    for (size_t i = 0; i < bundle->count; i++)
+        if (ls_tf_is_linear(bundle->tensors[i].name) == ls_tf_is_linear(variable) &&
+            ends_with(bundle->tensors[i].name, "/RMSProp_2"))
+            return true;
+    return false;
+}
+
+static ls_status add_v1_slot(ls_tf_model *model, char *name, size_t number, ls_error *err)
+{
+    const char *suffix = cut_last(name), *slot = suffix;
+    for (size_t i = 0; i < LS_COUNT(v1_slots); i++)
+        if (strcmp(suffix, v1_slots[i][0]) == 0) slot = v1_slots[i][1];
+    /* Centered, it has one more in the middle. */
+    if (strcmp(suffix, "RMSProp_1") == 0 && has_third_rmsprop_slot(&model->bundle, name))
+        slot = "mg";
+    return add_slot(model, suffix, name, slot, number, err);
+}
+
+static ls_status read_step(ls_tf_model *model, const ls_bundle_tensor *tensor, ls_error *err)
+{
+    double step = 0;
+    LS_TRY(ls_bundle_scalar(&model->bundle, tensor, &step, err));
+    if (!(step >= 0 && step <= 1e15))
+        return ls_fail(err, LS_DAMAGED, "%s has a global_step of %g", model->bundle.prefix, step);
+    model->step = (uint64_t)step;
+    return LS_OK;
+}
+
+static ls_status sort_tensor(ls_tf_model *model, size_t number, ls_error *err)
+{
+    const ls_bundle_tensor *tensor = &model->bundle.tensors[number];
+    char *name = ls_arena_format(&model->bundle.arena, "%s", tensor->name);
+    if (!name) return ls_fail_memory(err);
+    const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;
+    double unused = 0;
+    if (strcmp(name, "global_step") == 0) return read_step(model, tensor, err);
+    /* The step says the same as these powers of v1's Adam. */
+    if (tensor->rank == 0 && strncmp(last, "beta", 4) == 0 && strstr(last, "_power"))
+        return ls_bundle_scalar(&model->bundle, tensor, &unused, err);
+    if (strncmp(name, v2_prefix, strlen(v2_prefix)) == 0 && last > name + strlen(v2_prefix))
+        return add_v2_state(model, name + strlen(v2_prefix), number, err);
+    if (slash && *last >= 'A' && *last <= 'Z' && !ends_with(last, "_embedding"))
+        return add_v1_slot(model, name, number, err);
+    return add_tensor(model, name, "", number, err);
+}
+
+/* v2's plain SGD has no slots to say whose it is, but the DNN's optimizer is named first. */
+static void assign_stateless(ls_tf_model *model, ls_tf_optimizer *half, const char *taken)
+{
+    for (void *each = json_object_iter(model->scalars); each && !half->name && half->has_variables;
+         each = json_object_iter_next(model->scalars, each))
+        if (!taken || strcmp(taken, json_object_iter_key(each)) != 0)
+            half->name = json_object_iter_key(each);
+}
+
+ls_status ls_tf_model_open(const char *path, ls_tf_model *model, ls_error *err)
+{
+    *model = (ls_tf_model){.variables = json_object(),
+                           .scalars = json_object(),
+                           .optimizers = {{.slots = json_object()}, {.slots = json_object()}},
+                           .notes = json_array()};
+    ls_path prefix;
+    LS_TRY(ls_bundle_find(path, &prefix, err));
+    LS_TRY(ls_bundle_open(prefix.text, &model->bundle, err));
+    for (size_t i = 0; i < model->bundle.count; i++)
+        LS_TRY(sort_tensor(model, i, err));
+    for (size_t i = 0; i < 2; i++)
+        assign_stateless(model, &model->optimizers[i], model->optimizers[1 - i].name);
+    if (ls_tf_value(model, "dnn/logits/bias") ||
+        ls_tf_value(model, "linear/linear_model/bias_weights"))
+        return LS_OK;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "%s is not from a canned DNN, linear or combined estimator: it has neither "
+                   "dnn/logits/bias nor linear/linear_model/bias_weights",
+                   prefix.text);
+}
+
+void ls_tf_model_release(ls_tf_model *model)
+{
+    ls_bundle_release(&model->bundle);
+    json_decref(model->variables);
+    json_decref(model->scalars);
+    json_decref(model->notes);
+    for (size_t i = 0; i < 2; i++)
+        json_decref(model->optimizers[i].slots);
+    *model = (ls_tf_model){0};
+}
+
+const ls_bundle_tensor *ls_tf_value(const ls_tf_model *model, const char *name)
+{
+    const json_t *number =
+        json_array_get(json_object_get(json_object_get(model->variables, name), ""), 0);
+    return number ? &model->bundle.tensors[json_integer_value(number)] : NULL;
+}
