@@ -1,8 +1,10 @@
 #include "estimator/session.h"
 
+#include "base/clock.h"
 #include "estimator/job.h"
 #include "estimator/origin.h"
 #include "estimator/sizing.h"
+#include "estimator/warm_start.h"
 #include "graph/optimizer_settings.h"
 #include "store/checkpoint.h"
 
@@ -82,8 +84,11 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     LS_TRY(ls_site_start(request->presence, SIZE_MAX, &session->site, err));
 
     ls_training_rows *rows = &session->rows;
+    const double start = ls_now();
     LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
                                  stored, rows, err));
+    session->read_seconds = ls_now() - start;
+    if (request->warm_model) LS_TRY(ls_warm_start_keep_widths(&session->spec, request->warm_model, err));
     if (!stored && !shape.streamed) {
         LS_TRY(ls_size_job(request->given, &session->spec, rows->order.rows.count, err));
         rows->order.batch_size = (size_t)ls_settings_int(session->spec.settings, "batch_size");
@@ -94,6 +99,9 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
                             &rows->training.examples, network, err));
     LS_TRY(ls_site_agree_on_graph(&session->site, network->graph, err));
     LS_TRY(make_weights(session, request->checkpoint, err));
+    if (request->warm_model)
+        LS_TRY(ls_warm_start(&session->spec, request->warm_model, session->weights,
+                             &session->warm_start, err));
 
     const ls_program program = {network->graph,           network->outputs,
                                 network->output_count,    session->weights,
@@ -117,6 +125,7 @@ ls_status ls_session_open(const ls_session_request *request, ls_session *session
 
 void ls_session_release(ls_session *session)
 {
+    json_decref(session->warm_start);
     ls_loop_destroy(session->loop);
     ls_weights_destroy(session->weights);
     ls_graph_destroy(session->network.graph);
