@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "csv.h"
+#include "print.h"
 
 static bool names_file(int directory, const char *name, const struct stat *file)
 {
@@ -77,8 +78,13 @@ static ls_status write_result(const arguments *args, const char *path,
             "lockstep: note: an apostrophe now starts %zu cell%s that a spreadsheet would "
             "run as a formula; --raw turns this off\n",
             guarded, guarded == 1 ? "" : "s");
-    if (has(args, OPTION_JSON))
-        (void)printf("{\"examples\": %zu}\n", ls_predictions_rows(predictions));
+    const ls_report *unseen = ls_predictions_unseen(predictions);
+    if (!has(args, OPTION_QUIET)) print_unseen(stderr, "lockstep: note: ", unseen);
+    if (!has(args, OPTION_JSON)) return LS_OK;
+    (void)printf("{\"examples\": %zu%s", ls_predictions_rows(predictions),
+                 unseen ? ", \"unseen\": " : "");
+    if (unseen && print_json(unseen, err) != LS_OK) return err->status;
+    (void)puts("}");
     return LS_OK;
 }
 

@@ -70,6 +70,18 @@ static void print_importance(FILE *to, const ls_report *columns)
     }
 }
 
+void print_unseen(FILE *to, const char *prefix, const ls_report *unseen)
+{
+    for (size_t i = 0; i < ls_report_count(unseen); i++) {
+        const double count = ls_report_number(unseen, ls_report_key_at(unseen, i));
+        (void)fprintf(to, "%s%s value%s of column '", prefix, grouped(count).text,
+                      count == 1 ? "" : "s");
+        print_text(to, ls_report_key_at(unseen, i), 0);
+        (void)fprintf(to, "' %s new to the model, or rare in training\n",
+                      count == 1 ? "is" : "are");
+    }
+}
+
 void print_metrics(FILE *to, const ls_report *metrics)
 {
     int width = 20;
@@ -78,10 +90,7 @@ void print_metrics(FILE *to, const ls_report *metrics)
             width = character_count(ls_report_key_at(metrics, i));
     for (size_t i = 0; i < ls_report_count(metrics); i++) {
         const char *key = ls_report_key_at(metrics, i);
-        if (strcmp(key, "importance") == 0) {
-            print_importance(to, ls_report_get(metrics, key));
-            continue;
-        }
+        if (strcmp(key, "importance") == 0 || strcmp(key, "unseen") == 0) continue;
         const double value = ls_report_number(metrics, key);
         (void)fputs("  ", to);
         print_text(to, key, width + 2);
@@ -91,6 +100,9 @@ void print_metrics(FILE *to, const ls_report *metrics)
             (void)fprintf(to, "%s\n",
                           (strcmp(key, "examples") == 0 ? grouped : rounded)(value).text);
     }
+    print_unseen(to, "  ", ls_report_get(metrics, "unseen"));
+    if (ls_report_get(metrics, "importance"))
+        print_importance(to, ls_report_get(metrics, "importance"));
 }
 
 void print_main_metrics(FILE *to, const ls_report *metrics)

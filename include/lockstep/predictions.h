@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "lockstep/status.h"
+#include "lockstep/report.h"
 
 typedef struct ls_predictions ls_predictions;
 
@@ -39,6 +39,9 @@ LS_API const float *ls_predictions_logits(const ls_predictions *predictions, siz
 /* The row's values of an output that the model_fn named, and their count. `count` may be NULL. */
 LS_API const float *ls_predictions_output(const ls_predictions *predictions, const char *name,
                                           size_t row, size_t *count);
+
+/* For each column that had values outside its vocabulary, their count. NULL if none had. */
+LS_API const ls_report *ls_predictions_unseen(const ls_predictions *predictions);
 
 /* The columns that the `keep` setting named, as the data spelled them. */
 LS_API size_t ls_predictions_kept_count(const ls_predictions *predictions);

@@ -77,6 +77,18 @@ static ls_status fill(const ls_reading *readings, size_t count, size_t first_row
     return LS_OK;
 }
 
+static ls_status count_unseen(const ls_reading *readings, size_t count, ls_examples *examples,
+                              ls_error *err)
+{
+    for (const ls_reading *each = readings; each < readings + count; each++) {
+        if (each->unknown_cells == 0) continue;
+        examples->unseen = ls_json_put(examples->unseen ? examples->unseen : json_object(),
+                                       each->source->key, ls_json_count(each->unknown_cells));
+        if (!examples->unseen) return ls_fail_memory(err);
+    }
+    return LS_OK;
+}
+
 ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err)
 {
     examples->rows = rows;
@@ -114,6 +126,8 @@ ls_status ls_examples_encode(ls_table *table, ls_recipe recipe, ls_examples *exa
     ls_reading *readings = NULL;
     ls_status status = open_readings(table, recipe, &arena, &readings, err);
     if (status == LS_OK) status = lay_out(recipe, readings, examples, err);
+    if (status == LS_OK)
+        status = count_unseen(readings, recipe.features->source_count, examples, err);
     if (status == LS_OK) status = ls_examples_allocate(examples, table->rows, err);
     if (status == LS_OK) status = fill(readings, recipe.features->source_count, 0, examples, err);
     ls_arena_release(&arena);
@@ -122,6 +136,7 @@ ls_status ls_examples_encode(ls_table *table, ls_recipe recipe, ls_examples *exa
 
 void ls_examples_release(ls_examples *examples)
 {
+    json_decref(examples->unseen);
     ls_arena_release(&examples->arena);
     *examples = (ls_examples){0};
 }

@@ -14,6 +14,8 @@ typedef struct ls_examples {
     size_t *widths;  /* values in a row of each feed */
     size_t *offsets; /* bytes from the start of a record to each feed */
     size_t feed_count;
+    json_t
+        *unseen; /* by column, the count of values outside its vocabulary; NULL if there are none */
     char *records;
     size_t record_size;
     ls_arena arena;

@@ -7,17 +7,19 @@
 #include "data/hash.h"
 #include "data/lists.h"
 
-static int64_t id_of_text(const ls_source *source, ls_text text)
+static int64_t id_of_text(const ls_reading *in, size_t word, ls_text text)
 {
+    const ls_source *source = in->source;
     if (source->type == LS_RAW_COLUMN) return (int64_t)ls_hash_text(text);
     const int32_t known = ls_dictionary_find(&source->vocabulary, text);
     const size_t size = ls_dictionary_size(&source->vocabulary);
     if (known >= 0) return known;
+    in->unknown[word] = size > 0;
     if (source->id_count == size) return (int64_t)source->default_value;
     return (int64_t)(size + ls_hash_text(text) % (source->id_count - size));
 }
 
-static bool id_of_integer(const ls_reading *in, ls_text text, int64_t *id)
+static bool read_integer(const ls_reading *in, size_t word, ls_text text)
 {
     int64_t value = -1;
     double number = 0;
@@ -27,9 +29,10 @@ static bool id_of_integer(const ls_reading *in, ls_text text, int64_t *id)
     if (value == LS_ABSENT && in->source->type == LS_RAW_COLUMN) return false;
     char digits[LS_NUMBER_TEXT_SIZE];
     (void)snprintf(digits, sizeof digits, "%" PRId64, value);
-    *id = value == -1                         ? LS_ABSENT
-          : in->source->type == LS_RAW_COLUMN ? value
-                                              : id_of_text(in->source, ls_text_of(digits));
+    in->by_word[word] = value == -1 ? LS_ABSENT
+                        : in->source->type == LS_RAW_COLUMN
+                            ? value
+                            : id_of_text(in, word, ls_text_of(digits));
     return true;
 }
 
@@ -37,11 +40,12 @@ static ls_status look_up_words(ls_reading *in, ls_arena *arena, ls_error *err)
 {
     const ls_dictionary *words = &in->values->words;
     in->by_word = LS_NEW(arena, int64_t, ls_dictionary_size(words));
+    in->unknown = LS_NEW(arena, bool, ls_dictionary_size(words));
     LS_TRY(ls_arena_check(arena, err));
     for (size_t i = 0; i < ls_dictionary_size(words); i++) {
         const ls_text text = ls_dictionary_at(words, i);
-        if (!in->source->integers) in->by_word[i] = id_of_text(in->source, text);
-        if (!in->source->integers || id_of_integer(in, text, &in->by_word[i])) continue;
+        if (!in->source->integers) in->by_word[i] = id_of_text(in, i, text);
+        if (!in->source->integers || read_integer(in, i, text)) continue;
         for (size_t cell = 0; cell < in->table->rows * in->width; cell++)
             if (ls_word_at(in->values, cell) == (int32_t)i)
                 return ls_fail_cell(
@@ -49,6 +53,10 @@ static ls_status look_up_words(ls_reading *in, ls_arena *arena, ls_error *err)
                     "'%.*s' is not a whole number below 2^63 in size, as the model takes here",
                     LS_QUOTED(text));
     }
+    if (!memchr(in->unknown, true, ls_dictionary_size(words))) return LS_OK;
+    for (size_t cell = 0; cell < in->table->rows * in->width; cell++)
+        in->unknown_cells +=
+            ls_word_at(in->values, cell) >= 0 && in->unknown[ls_word_at(in->values, cell)];
     return LS_OK;
 }
 

@@ -18,9 +18,11 @@ typedef struct ls_reading {
     const ls_source *source;
     const ls_table *table;
     const ls_column *values;
-    const uint32_t *order;    /* or NULL */
-    size_t width;             /* the most values that a row gives */
-    int64_t *by_word;         /* what each of the column's words becomes */
+    const uint32_t *order; /* or NULL */
+    size_t width;          /* the most values that a row gives */
+    int64_t *by_word;      /* what each of the column's words becomes */
+    bool *unknown;         /* by word: a vocabulary lacks it */
+    size_t unknown_cells;
     struct ls_reading *parts; /* a cross's keys, or the ids that weights go with */
     int64_t *ids;             /* of the latest row */
 } ls_reading;

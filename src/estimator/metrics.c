@@ -208,6 +208,8 @@ ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, ls_rows rows,
     ls_scores scores;
     const ls_status status = ls_score(scorer, LS_EVALUATE, &dataset->examples, rows, &scores, err);
     *out = status == LS_OK ? measure(&scorer.spec->heads, &scores, dataset, rows) : NULL;
+    if (dataset->examples.unseen && rows.count == dataset->examples.rows)
+        *out = ls_json_put(*out, "unseen", json_incref(dataset->examples.unseen));
     ls_arena_release(&scores.arena);
     return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }

@@ -10,6 +10,7 @@ typedef struct results {
     ls_scores scores;
     const char **kept_names, **kept;
     ls_predictions *heads;
+    json_t *unseen;
 } results;
 
 struct ls_predictions {
@@ -111,6 +112,7 @@ static ls_status add_heads(results *all, const ls_heads *heads, ls_error *err)
 
 static void destroy(results *all)
 {
+    json_decref(all->unseen);
     ls_arena_release(&all->scores.arena);
     free(all);
 }
@@ -127,6 +129,7 @@ ls_status ls_predict(ls_scorer scorer, ls_table *table, ls_predictions **out, ls
         status = scorer.plans ? ls_kept_plans_score(scorer, &examples, &all->scores, err)
                               : ls_score(scorer, LS_PREDICT, &examples,
                                          (ls_rows){NULL, table->rows}, &all->scores, err);
+    all->unseen = json_incref(examples.unseen);
     ls_examples_release(&examples);
     if (status == LS_OK)
         status = keep_columns(all, ls_settings_value(spec->settings, "keep"), table, err);
@@ -242,4 +245,9 @@ const char *ls_predictions_kept(const ls_predictions *predictions, size_t row, s
     if (column >= ls_predictions_kept_count(predictions) || row >= predictions->all->rows)
         return NULL;
     return predictions->all->kept[row * predictions->all->kept_count + column];
+}
+
+const ls_report *ls_predictions_unseen(const ls_predictions *predictions)
+{
+    return predictions ? ls_report_view(predictions->all->unseen) : NULL;
 }

@@ -31,7 +31,8 @@ static bool needs_hash(const ls_source *source)
 
 static bool reads(const ls_onnx_feed *feed, const char *key)
 {
-    return feed->source && !feed->takes_ids && strcmp(feed->source->key, key) == 0;
+    return feed->source && !feed->takes_ids && feed->source->date_part == LS_NO_DATE &&
+           strcmp(feed->source->key, key) == 0;
 }
 
 /* The declared type, or else the narrowest that serves every source that reads the column. */
@@ -111,6 +112,34 @@ static void add_ids(ls_onnx *onnx, ls_onnx_feed *feed, json_t *warnings)
         json_array_append_new(warnings, json_sprintf("input '%s' %s", feed->input, doc)) != 0;
 }
 
+static void add_date_part(ls_onnx *onnx, ls_onnx_feed *feeds, size_t index, json_t *warnings)
+{
+    static const char *const meanings[LS_DATE_PART_COUNT] = {
+        [LS_DATE_TIME] = "days since 1970 began in UTC",
+        [LS_DATE_MONTH] = "month, from 0",
+        [LS_DATE_DAY] = "day of the month, from 0",
+        [LS_DATE_WEEKDAY] = "weekday, with 0 for Monday",
+        [LS_DATE_HOUR] = "hour"};
+    const ls_source *source = feeds[index].source;
+    feeds[index].type = LS_ONNX_DOUBLE;
+    for (const ls_onnx_feed *other = feeds; other < feeds + index; other++) {
+        if (!other->source || other->source->date_part != source->date_part ||
+            strcmp(other->source->key, source->key) != 0)
+            continue;
+        feeds[index].input = other->input;
+        return;
+    }
+    const char *name =
+        ls_arena_format(&onnx->arena, "%s_%s", source->key, ls_date_part_names[source->date_part]);
+    const char *doc = ls_arena_format(
+        &onnx->arena, "takes a number, as ONNX cannot read dates: the %s of %s, or NaN for none",
+        meanings[source->date_part], source->key);
+    const char *input = feeds[index].input =
+        ls_onnx_input(onnx, (ls_onnx_port){name, LS_ONNX_DOUBLE, source->width, doc});
+    onnx->failed |= !input || !doc ||
+                    json_array_append_new(warnings, json_sprintf("input '%s' %s", input, doc)) != 0;
+}
+
 void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, json_t *warnings)
 {
     const ls_features *features = &spec->features;
@@ -120,5 +149,8 @@ void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds,
     for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++)
         add_column(onnx, spec, feeds, ls_dictionary_at(&features->keys, i).bytes);
     for (size_t i = 0; i < features->source_count; i++)
-        if (feeds[i].takes_ids) add_ids(onnx, &feeds[i], warnings);
+        if (feeds[i].takes_ids)
+            add_ids(onnx, &feeds[i], warnings);
+        else if (feeds[i].source && feeds[i].source->date_part != LS_NO_DATE)
+            add_date_part(onnx, feeds, i, warnings);
 }

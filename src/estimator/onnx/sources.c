@@ -78,6 +78,66 @@ static const char *numbers_or(const reader *in, double stand_in)
     return LS_ONNX(in->onnx, "Where", absent, real(in->onnx, stand_in), x);
 }
 
+static const char *reals(ls_onnx *onnx, size_t count, double **values)
+{
+    void *room = NULL;
+    const char *constant = ls_onnx_constant(onnx, LS_ONNX_DOUBLE, &count, 1, &room);
+    *values = room;
+    return constant;
+}
+
+/* A column for each two neighbouring edges, by ls_ramp. */
+static const char *ramps(ls_onnx *onnx, const char *x, ls_numbers edges)
+{
+    double *lows = NULL, *lengths = NULL;
+    const char *low = reals(onnx, edges.count - 1, &lows),
+               *length = reals(onnx, edges.count - 1, &lengths);
+    for (size_t i = 0; lows && lengths && i + 1 < edges.count; i++) {
+        lows[i] = edges.list[i];
+        lengths[i] = edges.list[i + 1] - edges.list[i];
+    }
+    x = LS_ONNX(onnx, "Div", LS_ONNX(onnx, "Sub", x, low), length);
+    x = LS_ONNX(onnx, "Max", x, real(onnx, 0));
+    return LS_ONNX(onnx, "Min", x, real(onnx, 1));
+}
+
+/* The score rises or falls along a ramp from each knot to the next. */
+static const char *knot_score(ls_onnx *onnx, const char *x, const ls_source *source)
+{
+    const double *scores = source->scores.list;
+    if (source->knots.count == 1) {
+        x = LS_ONNX(onnx, "Mul", x, real(onnx, 0));
+    } else {
+        double *rises = NULL;
+        const char *rise = reals(onnx, source->knots.count - 1, &rises);
+        for (size_t i = 0; rises && i + 1 < source->knots.count; i++)
+            rises[i] = scores[i + 1] - scores[i];
+        x = ls_onnx_sum(onnx, LS_ONNX(onnx, "Mul", ramps(onnx, x, source->knots), rise), 1, true);
+    }
+    return ls_onnx_cast(onnx, LS_ONNX(onnx, "Add", x, real(onnx, scores[0])), LS_ONNX_FLOAT);
+}
+
+static const char *standard_score(ls_onnx *onnx, const char *x, const ls_source *source)
+{
+    if (source->mean != 0) x = LS_ONNX(onnx, "Sub", x, real(onnx, source->mean));
+    x = ls_onnx_cast(onnx, x, LS_ONNX_FLOAT);
+    const double scale = (double)ls_source_scale(source);
+    if (scale != 1) x = LS_ONNX(onnx, "Mul", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, scale));
+    if (source->clip == (double)FLT_MAX) return x;
+    return LS_ONNX(onnx, "Clip", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, -source->clip),
+                   ls_onnx_scalar(onnx, LS_ONNX_FLOAT, source->clip));
+}
+
+static const char *centred_ramps(ls_onnx *onnx, const char *x, const ls_source *source)
+{
+    double *centers = NULL;
+    const char *center = reals(onnx, source->ramp_centers.count, &centers);
+    if (centers)
+        memcpy(centers, source->ramp_centers.list, source->ramp_centers.count * sizeof *centers);
+    x = LS_ONNX(onnx, "Sub", ramps(onnx, x, source->ramp_edges), center);
+    return ls_onnx_cast(onnx, LS_ONNX(onnx, "Mul", x, real(onnx, LS_RAMP_HEIGHT)), LS_ONNX_FLOAT);
+}
+
 static const char *read_numeric(const reader *in)
 {
     ls_onnx *onnx = in->onnx;
@@ -86,15 +146,13 @@ static const char *read_numeric(const reader *in)
     const char *x = numbers(in);
     const char *absent = has_default || source->missing_flag ? LS_ONNX(onnx, "IsNaN", x) : NULL;
     if (has_default) x = LS_ONNX(onnx, "Where", absent, real(onnx, source->default_value), x);
-    if (source->mean != 0) x = LS_ONNX(onnx, "Sub", x, real(onnx, source->mean));
-    x = ls_onnx_cast(onnx, x, LS_ONNX_FLOAT);
-    const double scale = (double)ls_source_scale(source);
-    if (scale != 1) x = LS_ONNX(onnx, "Mul", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, scale));
-    if (source->clip < (double)FLT_MAX)
-        x = LS_ONNX(onnx, "Clip", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, -source->clip),
-                    ls_onnx_scalar(onnx, LS_ONNX_FLOAT, source->clip));
-    if (!source->missing_flag) return x;
-    x = LS_ONNX(onnx, "Concat", x, ls_onnx_cast(onnx, absent, LS_ONNX_FLOAT));
+    const char *parts[3] = {
+        (source->knots.count > 0 ? knot_score : standard_score)(onnx, x, source)};
+    size_t count = 1;
+    if (source->missing_flag) parts[count++] = ls_onnx_cast(onnx, absent, LS_ONNX_FLOAT);
+    if (source->ramp_centers.count > 0) parts[count++] = centred_ramps(onnx, x, source);
+    if (count == 1) return parts[0];
+    x = ls_onnx_node(onnx, "Concat", parts, count);
     ls_onnx_set_int(onnx, "axis", 1);
     return x;
 }
@@ -190,7 +248,8 @@ static const char *read_weights(const reader *in, const char *ids)
 const char *ls_onnx_read_source(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,
                                 const char *ids)
 {
-    const reader in = {onnx, feed, feed->source, missing};
+    const reader in = {onnx, feed, feed->source,
+                       feed->source->date_part == LS_NO_DATE ? missing : NULL};
     if (feed->takes_ids) return feed->input;
     switch (feed->source->type) {
     case LS_NUMERIC_COLUMN: return read_numeric(&in);
