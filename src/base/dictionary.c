@@ -47,11 +47,10 @@ int32_t ls_dictionary_find(const ls_dictionary *dictionary, ls_text text)
     return probe(dictionary, text, (uint32_t)ls_hash(text))->number_plus_one - 1;
 }
 
-int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
+static int32_t add_hashed(ls_dictionary *dictionary, ls_text text, uint32_t hash)
 {
     const size_t size = ls_dictionary_size(dictionary);
     if (2 * size >= dictionary->slot_count && !grow(dictionary)) return -1;
-    const uint32_t hash = (uint32_t)ls_hash(text);
     slot *found = probe(dictionary, text, hash);
     if (found->number_plus_one == 0) {
         const ls_text copy = {ls_arena_text(&dictionary->bytes, text.bytes, text.length),
@@ -60,6 +59,43 @@ int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
         *found = (slot){hash, (int32_t)size + 1};
     }
     return found->number_plus_one - 1;
+}
+
+int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
+{
+    return add_hashed(dictionary, text, (uint32_t)ls_hash(text));
+}
+
+/* Asks for the slots, then their entries, then those entries' bytes, so that the waits overlap. */
+static void fetch_ahead(const ls_dictionary *dictionary, const uint32_t *hashes, size_t count)
+{
+    const ls_text *entries[LS_DICTIONARY_BATCH];
+    const size_t mask = dictionary->slot_count - 1;
+    size_t known = 0;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&dictionary->slots[hashes[i] & mask]);
+    for (size_t i = 0; i < count; i++) {
+        const slot first = dictionary->slots[hashes[i] & mask];
+        entries[known] = (const ls_text *)dictionary->entries.data + first.number_plus_one;
+        __builtin_prefetch(entries[known]);
+        known += (first.hash == hashes[i]) & (first.number_plus_one != 0);
+    }
+    for (size_t i = 0; i < known; i++)
+        __builtin_prefetch(entries[i][-1].bytes);
+}
+
+bool ls_dictionary_add_batch(ls_dictionary *dictionary, const ls_text *texts, size_t count,
+                             int32_t *numbers)
+{
+    uint32_t hashes[LS_DICTIONARY_BATCH];
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = (uint32_t)ls_hash(texts[i]);
+    if (ls_dictionary_size(dictionary) > 0) fetch_ahead(dictionary, hashes, count);
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = add_hashed(dictionary, texts[i], hashes[i]);
+        if (numbers[i] < 0) return false;
+    }
+    return true;
 }
 
 void ls_dictionary_release(ls_dictionary *dictionary)

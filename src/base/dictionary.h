@@ -22,6 +22,13 @@ int32_t ls_dictionary_find(const ls_dictionary *dictionary, ls_text text);
 /* The string's number, new or old, or -1 when out of memory. */
 int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text);
 
+enum { LS_DICTIONARY_BATCH = 64 };
+
+/* Adds up to that many in order, which is faster for a large dictionary. False when out of memory.
+ */
+bool ls_dictionary_add_batch(ls_dictionary *dictionary, const ls_text *texts, size_t count,
+                             int32_t *numbers);
+
 static inline size_t ls_dictionary_size(const ls_dictionary *dictionary)
 {
     return dictionary->entries.size / sizeof(ls_text);

@@ -1,5 +1,7 @@
 #include "base/settings_groups.h"
 
+#define READING SHARED, .commands = "train evaluate predict inspect"
+
 // clang-format off
 static const ls_setting list[] = {
     {"label", "data", "COLUMN", .type = LS_SETTING_TEXT, .commands = "train inspect",
@@ -18,10 +20,25 @@ static const ls_setting list[] = {
      .defines_job = true, .help = "each column's type: float, int64 or string, or one with _list"},
     {"list_separator", "data", "TEXT", .type = LS_SETTING_TEXT, .commands = "train inspect",
      .defines_job = true, .help = "what divides the items of a list in a cell; | if not given"},
+    {"on_bad_row", "data", "error|skip", "error", .type = LS_SETTING_CHOICE, SHARED,
+     .commands = "train evaluate inspect",
+     .help = "whether a row that cannot be read ends the run, or is counted and left out"},
     {"importance", "data", NULL, "false", .type = LS_SETTING_FLAG, SHARED, .commands = "evaluate",
      .help = "rank the columns by how much the loss grows when each is shuffled"},
     {"keep", "data", "A,B", .type = LS_SETTING_TEXT_LIST, .commands = "predict",
      .help = "columns to copy beside the predictions"},
+    {"header", "data", NULL, .type = LS_SETTING_FLAG, READING,
+     .help = "the first line names the columns; with --no-header they are c0, c1 and so on"},
+    {"names", "data", "A,B", .type = LS_SETTING_TEXT_LIST, READING, .defines_job = true,
+     .help = "the columns of files without a header; with --header, in place of its names"},
+    {"delimiter", "data", "CHARACTER", .type = LS_SETTING_TEXT, READING,
+     .help = "what divides the cells: one character, tab or space; found out if not given"},
+    {"encoding", "data", "NAME", .type = LS_SETTING_TEXT, READING,
+     .help = "such as utf-8, windows-1251 or shift_jis; found out if not given"},
+    {"decimal", "data", "point|comma", .type = LS_SETTING_CHOICE, READING,
+     .help = "the decimal mark where a column leaves it open, as 1,234 and 1.234 do"},
+    {"skip_lines", "data", "N", INTEGER(0, 1e15), READING,
+     .help = "lines above the header or first row of each file; found out if not given"},
 };
 // clang-format on
 

@@ -1,8 +1,5 @@
 #include "base/text.h"
 
-#include <math.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -12,11 +9,6 @@
 static bool is_blank(char c)
 {
     return c == ' ' || c == '\t';
-}
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
 }
 
 static int lower(char c)
@@ -56,120 +48,73 @@ static size_t utf8_character(const unsigned char *bytes, size_t left)
     return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+size_t ls_ascii_length(const char *bytes, size_t length)
+{
+    size_t at = 0;
+    for (uint64_t words[4]; length - at >= sizeof words; at += sizeof words) {
+        memcpy(words, bytes + at, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080) break;
+    }
+    while (at < length && (unsigned char)bytes[at] < 0x80)
+        at++;
+    return at;
+}
+
 size_t ls_utf8_valid_length(const char *bytes, size_t length)
 {
     const unsigned char *text = (const unsigned char *)bytes;
     size_t at = 0;
     while (at < length) {
-        const size_t step = text[at] < 0x80 ? 1 : utf8_character(text + at, length - at);
+        const size_t step = text[at] < 0x80 ? ls_ascii_length(bytes + at, length - at)
+                                            : utf8_character(text + at, length - at);
         if (step == 0) break;
         at += step;
     }
     return at;
 }
 
-/* A decimal number as digits × 10^exponent. No double depends on more than 768 digits, so any
- * further ones only count as being zero or not. */
-enum { MOST_DIGITS = 770 };
-
-typedef struct decimal {
-    char digits[MOST_DIGITS + 24];
-    size_t count;
-    long exponent;
-} decimal;
-
-static bool scan_digits(const char **cursor, const char *end, decimal *number)
+/* The small form of a Latin, Greek or Cyrillic capital. */
+static uint32_t small_letter(uint32_t code)
 {
-    bool any = false, fraction = false;
-    const char *at = *cursor;
-    for (; at < end && (is_digit(*at) || (*at == '.' && !fraction)); at++) {
-        if (*at == '.') {
-            fraction = true;
-            continue;
-        }
-        any = true;
-        number->exponent -= fraction;
-        if (number->count == MOST_DIGITS) {
-            number->exponent++;
-            if (*at != '0') number->digits[MOST_DIGITS - 1] = '1';
-        } else if (number->count > 0 || *at != '0') {
-            number->digits[number->count++] = *at;
-        }
+    if ((code >= 'A' && code <= 'Z') || (code >= 0xc0 && code <= 0xde && code != 0xd7) ||
+        (code >= 0x391 && code <= 0x3ab) || (code >= 0x410 && code <= 0x42f))
+        return code + 0x20;
+    if (code >= 0x400 && code <= 0x40f) return code + 0x50;
+    if ((code >= 0x100 && code <= 0x137) || (code >= 0x14a && code <= 0x177)) return code | 1;
+    if ((code >= 0x139 && code <= 0x148) || (code >= 0x179 && code <= 0x17e))
+        return code + code % 2;
+    return code == 0x3c2 ? 0x3c3 : code;
+}
+
+/* Takes the next character that is not a space off the text, in its small form. 0 at the end. */
+static uint32_t take_letter(ls_text *text)
+{
+    while (text->length > 0) {
+        const unsigned char *bytes = (const unsigned char *)text->bytes;
+        const bool pair = bytes[0] >= 0xc2 && bytes[0] < 0xe0 && text->length > 1;
+        const uint32_t code = pair ? (bytes[0] & 0x1fU) << 6 | (bytes[1] & 0x3fU) : bytes[0];
+        *text = (ls_text){text->bytes + 1 + pair, text->length - 1 - pair};
+        if (code >= 0x80 && !pair) return code << 16;
+        if (code > ' ' && code != 0xa0) return small_letter(code);
     }
-    *cursor = at;
-    return any;
+    return 0;
 }
 
-static bool scan_sign(const char **cursor, const char *end)
+bool ls_text_alike(ls_text a, ls_text b)
 {
-    if (*cursor == end || (**cursor != '-' && **cursor != '+')) return false;
-    return *(*cursor)++ == '-';
-}
-
-static bool scan_exponent(const char *at, const char *end, decimal *number)
-{
-    if (at == end) return true;
-    if (lower(*at++) != 'e') return false;
-    const bool negative = scan_sign(&at, end);
-    if (at == end) return false;
-    long exponent = 0;
-    for (; at < end && is_digit(*at); at++)
-        if (exponent < 100000000) exponent = exponent * 10 + (*at - '0');
-    number->exponent += negative ? -exponent : exponent;
-    return at == end;
-}
-
-static double decimal_value(decimal *number)
-{
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    if (number->count == 0) return 0;
-    if (number->count <= 15 && labs(number->exponent) < (long)LS_COUNT(powers)) {
-        /* Both operands are exact, so one operation rounds correctly. */
-        int64_t whole = 0;
-        for (size_t i = 0; i < number->count; i++)
-            whole = whole * 10 + (number->digits[i] - '0');
-        return number->exponent < 0 ? (double)whole / powers[-number->exponent]
-                                    : (double)whole * powers[number->exponent];
+    for (;;) {
+        const uint32_t letter = take_letter(&a);
+        if (letter != take_letter(&b)) return false;
+        if (letter == 0) return true;
     }
-    /* Without a decimal point, the locale has no say. */
-    (void)snprintf(number->digits + number->count, sizeof number->digits - number->count, "e%ld",
-                   number->exponent);
-    return strtod(number->digits, NULL);
 }
 
-bool ls_parse_number(ls_text text, double *out)
+uint64_t ls_text_likeness(ls_text text)
 {
-    if (text.length == 0) return false;
-    const char *at = text.bytes, *end = at + text.length;
-    decimal number;
-    number.count = 0;
-    number.exponent = 0;
-    const bool negative = scan_sign(&at, end);
-    if (!scan_digits(&at, end, &number) || !scan_exponent(at, end, &number)) return false;
-    const double value = decimal_value(&number);
-    *out = negative ? -value : value;
-    return true;
-}
-
-void ls_format_number(double value, char text[LS_NUMBER_TEXT_SIZE])
-{
-    if (!isfinite(value) || (value == floor(value) && fabs(value) < 1e18)) {
-        (void)snprintf(text, LS_NUMBER_TEXT_SIZE, "%.0f", value + 0.0);
-        return;
-    }
-    for (int digits = 1; digits <= 17; digits++) {
-        (void)snprintf(text, LS_NUMBER_TEXT_SIZE, "%.*g", digits, value);
-        char *point = text + strspn(text, "-0123456789");
-        const size_t point_length = strcspn(point, "0123456789e");
-        if (point_length > 0) {
-            *point = '.';
-            memmove(point + 1, point + point_length, strlen(point + point_length) + 1);
-        }
-        double back = 0;
-        if (ls_parse_number(ls_text_of(text), &back) && back == value) return;
-    }
+    uint64_t hash = 0;
+    for (uint32_t letter = take_letter(&text); letter != 0; letter = take_letter(&text))
+        hash = (hash ^ hash >> 29 ^ letter) * 0x9e3779b97f4a7c15;
+    return hash;
 }
 
 enum { LONGEST_NAME = 64 };

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "lockstep/status.h"
@@ -19,6 +20,11 @@ static inline ls_text ls_text_of(const char *string)
     return (ls_text){string, strlen(string)};
 }
 
+static inline bool ls_text_equal(ls_text a, ls_text b)
+{
+    return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+}
+
 /* The arguments of "%.*s" that quote a cell in a message, cut short if it is long. */
 #define LS_QUOTED(text) (int)((text).length < 60 ? (text).length : 60), (text).bytes
 
@@ -28,7 +34,12 @@ ls_text ls_text_trim(ls_text text);
 /* Compares with a lower-case ASCII word, ignoring case. */
 bool ls_text_is_word(ls_text text, const char *word);
 
-/* The length of the longest prefix that is valid UTF-8. */
+/* Whether two names differ only in case and spacing. Those that do have the same likeness. */
+bool ls_text_alike(ls_text a, ls_text b);
+uint64_t ls_text_likeness(ls_text text);
+
+/* The length of the longest prefix that is ASCII, or valid UTF-8. */
+size_t ls_ascii_length(const char *bytes, size_t length);
 size_t ls_utf8_valid_length(const char *bytes, size_t length);
 
 /* Reads a whole decimal number, correctly rounded; overflow gives an infinity. Hexadecimal and

@@ -22,7 +22,7 @@ ls_status ls_table_append(ls_table *table, const ls_table *more, ls_error *err)
         return ls_fail(err, LS_BAD_DATA, "there are more than %d rows", LS_MOST_ROWS);
     for (size_t i = 0; i < count; i++) {
         const ls_column *from = ls_table_column_at(more, i);
-        ls_column *to = ls_table_find(table, from->name);
+        ls_column *to = ls_table_find_exact(table, from->name);
         if (table->rows > 0 && (!to || to->type != from->type || to->width != from->width))
             return ls_fail(err, LS_BAD_DATA,
                            "column '%s' was absent from earlier rows, or had another type or width",

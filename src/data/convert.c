@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "data/notation.h"
 
 static bool is_missing_category(const ls_table *table, ls_text text)
 {
@@ -22,19 +23,24 @@ static bool is_one_of(ls_text text, const char *const *words, size_t count)
 
 bool ls_spells_missing(ls_text text)
 {
-    static const char *const words[] = {"?", "na", "n/a", "#n/a", "nan", "null"};
+    static const char *const words[] = {"?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"};
     return is_one_of(text, words, LS_COUNT(words));
 }
 
 bool ls_cell_number(const ls_table *table, ls_text text, double *out)
 {
     static const char *const infinite[] = {"inf", "+inf", "-inf", "infinity", "-infinity"};
+    static const char *const absent[] = {"none",    "nil",    "missing", "n.a.",   "#na",
+                                         "-nan",    "(null)", "-",       "--",     "\u2013",
+                                         "\u2014",  ".",      "..",      "\u00a0", "#div/0!",
+                                         "#value!", "#num!",  "#ref!",   "#name?", "#null!"};
     text = ls_text_trim(text);
     *out = (double)NAN;
     if (is_missing_category(table, text) || ls_parse_number(text, out)) return true;
+    if (text.bytes[0] >= '0' && text.bytes[0] <= '9') return false;
     /* Only among numbers: as a category, NA is Namibia. */
     if (!is_one_of(text, infinite, LS_COUNT(infinite)))
-        return ls_spells_missing(text) || ls_text_is_word(text, "none");
+        return ls_spells_missing(text) || is_one_of(text, absent, LS_COUNT(absent));
     *out = (double)INFINITY;
     return true;
 }
@@ -57,56 +63,12 @@ bool ls_cell_integer(ls_text text, int64_t *out)
     return true;
 }
 
-static ls_status refuse_text(const ls_table *table, const ls_column *column, size_t cell,
-                             ls_text text, ls_error *err)
-{
-    return ls_fail_cell(table, column, cell, err,
-                        "'%.*s' is not a number; correct it, or train with --missing if it marks "
-                        "a missing value, or with --categorical if the column holds categories",
-                        LS_QUOTED(text));
-}
-
-/* Both fill `cells`, which has room, and give false if they cannot finish. */
-static bool text_to_numbers(const ls_table *table, const ls_column *column, ls_buffer *cells)
-{
-    const char *at = column->cells.data;
-    for (size_t row = 0; row < table->rows; row++) {
-        const ls_text text = ls_text_of(at);
-        double value = 0;
-        if (!ls_cell_number(table, text, &value)) return false;
-        (void)ls_buffer_append(cells, &value, sizeof value);
-        at += text.length + 1;
-    }
-    return true;
-}
-
-static bool text_to_words(const ls_table *table, ls_column *column, ls_buffer *cells)
-{
-    const char *at = column->cells.data;
-    cells->size = 0;
-    for (size_t row = 0; row < table->rows; row++) {
-        const ls_text text = ls_text_of(at);
-        const int32_t word = ls_dictionary_add(&column->words, text);
-        if (word < 0) return false;
-        (void)ls_buffer_append(cells, &word, sizeof word);
-        at += text.length + 1;
-    }
-    return true;
-}
-
 ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *err)
 {
+    (void)table, (void)err;
     if (column->type != LS_CELL_TEXT) return LS_OK;
-    ls_buffer cells = {0};
-    if (!ls_buffer_reserve(&cells, table->rows * sizeof(double))) return ls_fail_memory(err);
-    const bool numbers = text_to_numbers(table, column, &cells);
-    if (!numbers && !text_to_words(table, column, &cells)) {
-        ls_buffer_release(&cells);
-        return ls_fail_memory(err);
-    }
-    ls_buffer_release(&column->cells);
-    column->cells = cells;
-    column->type = numbers ? LS_CELL_DOUBLE : LS_CELL_WORD;
+    ls_buffer_release(&column->spellings);
+    column->type = LS_CELL_DOUBLE;
     return LS_OK;
 }
 
@@ -124,8 +86,7 @@ static ls_status derive(ls_table *table, const ls_column *column, ls_cell_type t
     return LS_OK;
 }
 
-/* The number that --missing gives, as the column would hold it, or else NaN, which equals none. */
-static double missing_number(const ls_table *table, const ls_column *column)
+double ls_missing_number(const ls_table *table, const ls_column *column)
 {
     double value = 0;
     if (!table->missing || !ls_parse_number(ls_text_trim(ls_text_of(table->missing)), &value))
@@ -136,7 +97,7 @@ static double missing_number(const ls_table *table, const ls_column *column)
 /* The cells may be another table's, so those that --missing marks are blanked in a copy. */
 static ls_status blank_missing(ls_table *table, ls_column *column, ls_error *err)
 {
-    const double missing = missing_number(table, column);
+    const double missing = ls_missing_number(table, column);
     const size_t cells = table->rows * column->width;
     bool any = false;
     for (size_t cell = 0; !isnan(missing) && !any && cell < cells; cell++)
@@ -152,30 +113,11 @@ static ls_status blank_missing(ls_table *table, ls_column *column, ls_error *err
 
 static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
 {
-    typedef struct parsed {
-        double value;
-        bool valid;
-    } parsed;
-    const size_t word_count = ls_dictionary_size(&column->words);
-    parsed *words = calloc(word_count + 1, sizeof *words);
-    if (!words) return ls_fail_memory(err);
-    words[0] = (parsed){(double)NAN, true};
-    const double missing = missing_number(table, column);
-    for (size_t i = 0; i < word_count; i++) {
-        parsed *word = &words[i + 1];
-        word->valid = ls_cell_number(table, ls_dictionary_at(&column->words, i), &word->value);
-        if (word->value == missing) word->value = (double)NAN;
-    }
-
-    ls_status status = derive(table, column, LS_CELL_DOUBLE, &column->numbers, err);
-    for (size_t cell = 0; status == LS_OK && cell < table->rows * column->width; cell++) {
-        const int32_t word = ls_word_at(column, cell);
-        ((double *)column->numbers->cells.data)[cell] = words[word + 1].value;
-        if (!words[word + 1].valid)
-            status = refuse_text(table, column, cell,
-                                 ls_dictionary_at(&column->words, (size_t)word), err);
-    }
-    free(words);
+    LS_TRY(derive(table, column, LS_CELL_DOUBLE, &column->numbers, err));
+    const ls_status status = ls_read_words(table, column, column->numbers->cells.data, NULL, err);
+    if (status == LS_OK) return LS_OK;
+    ls_buffer_release(&column->numbers->cells);
+    column->numbers = NULL;
     return status;
 }
 
@@ -185,12 +127,11 @@ ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **ou
     if (!column->numbers)
         LS_TRY((column->type == LS_CELL_WORD ? parse_words : blank_missing)(table, column, err));
     *out = column->numbers ? column->numbers : column;
-    if (column->type == LS_CELL_BYTE) return LS_OK;
-    for (size_t cell = 0; cell < table->rows * column->width; cell++)
-        if (fabs(ls_number_at(*out, cell)) > (double)FLT_MAX)
-            return ls_fail_cell(table, column, cell, err,
-                                "the number is infinite or beyond 3.4e38; correct it, or leave the "
-                                "cell empty to mark it missing");
+    if (column->type == LS_CELL_BYTE || column->type == LS_CELL_WORD) return LS_OK;
+    const ls_column numbers = **out;
+    for (size_t cell = 0, cells = table->rows * column->width; cell < cells; cell++)
+        if (fabs(ls_number_at(&numbers, cell)) > (double)FLT_MAX)
+            return ls_refuse_huge(table, column, cell, err);
     return LS_OK;
 }
 
@@ -240,7 +181,7 @@ static bool clean_words(const ls_table *table, const ls_column *column)
 static bool spell_numbers(const ls_table *table, const ls_column *column)
 {
     int32_t *cells = column->categories->cells.data;
-    const double missing = missing_number(table, column);
+    const double missing = ls_missing_number(table, column);
     for (size_t cell = 0; cell < table->rows * column->width; cell++) {
         const double value = ls_number_at(column, cell);
         char text[LS_NUMBER_TEXT_SIZE] = "";

@@ -9,11 +9,14 @@
  * common category. */
 bool ls_spells_missing(ls_text text);
 
-/* Reads a number, with NaN for the spellings of missing and an infinity for "inf". */
+/* Reads a plain number, with NaN for the spellings of missing and an infinity for "inf". */
 bool ls_cell_number(const ls_table *table, ls_text text, double *out);
 
-/* Turns a column of LS_CELL_TEXT into doubles if every cell allows it, and otherwise into words.
- * The two calls below do this themselves. */
+/* The number that --missing gives, as the column would hold it, or else NaN, which equals none. */
+double ls_missing_number(const ls_table *table, const ls_column *column);
+
+/* Turns a column of LS_CELL_TEXT into doubles, once no more rows will come. The two calls below do
+ * this themselves. */
 ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *err);
 
 /* The column as numbers that fit a float, with NaN for those that equal the table's `missing`. The

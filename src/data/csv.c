@@ -1,203 +1,256 @@
-/* Reads a CSV file with a header in one pass. Cells are kept as numbered words, which loses
- * nothing. A column that starts with very many distinct numbers is kept as plain text instead,
- * which spares it a huge dictionary and still lets a later word make it categorical. */
-#include <stdio.h>
+/* Reads delimited text a batch at a time, in two steps that the threads share. First they split
+ * the batch's pieces into cells. Then each takes whole columns, whose cells it adds in order, so
+ * the table cannot depend on the count of threads. One of them fetches the next batch meanwhile. */
+#include <stdatomic.h>
+#include <stdlib.h>
 
-#include "data/convert.h"
-#include "data/csv_records.h"
+#include "base/cores.h"
+#include "base/pool.h"
+#include "data/csv_cells.h"
+#include "data/csv_piece.h"
 #include "data/readers.h"
 
-enum { NUMERIC_FROM_WORDS = 4096 };
+enum {
+    PIECE_BYTES = 256 << 10,
+    LARGEST_PIECE = 4 << 20,
+    BYTES_PER_COLUMN = 1024,
+    MOST_THREADS = 32,
+    PIECES_PER_THREAD = 2
+};
 
 typedef struct reader {
-    ls_csv csv;
-    ls_text_filter filter;
+    ls_decoder decoder;
+    ls_csv_head head;
+    ls_splitting splitting;
     ls_table *table;
-    ls_column **columns; /* by field */
-    size_t column_count;
-    ls_dictionary header;
-    ls_dictionary written; /* the names that the file itself gives */
+    ls_filler *fillers; /* by field */
+    ls_pool *pool;
+    size_t line; /* where the window starts */
+
+    ls_piece pieces[MOST_THREADS * PIECES_PER_THREAD];
+    size_t cuts[MOST_THREADS * PIECES_PER_THREAD + 1]; /* where each starts in the window */
+    size_t piece_count, batch_bytes;
+    atomic_size_t next_task;
+    atomic_bool out_of_memory;
+    ls_error fetched;
 } reader;
 
-/* What is wrong with the text, or NULL. */
-static const char *fault_in(ls_text text)
+/* Guesses that a line end is the end of a record. */
+static void cut_batch(reader *in, size_t bytes)
 {
-    if (memchr(text.bytes, 0, text.length))
-        return "holds a NUL byte, so the file is damaged, binary or UTF-16";
-    return ls_utf8_valid_length(text.bytes, text.length) == text.length ? NULL
-                                                                        : "is not UTF-8 text";
-}
-
-static bool is_blank_line(const ls_csv *csv)
-{
-    return ls_csv_field_count(csv) == 1 && ls_text_trim(ls_csv_field(csv, 0)).length == 0;
-}
-
-static ls_status add_header_field(reader *in, size_t index, bool first_file, ls_error *err)
-{
-    const char *file = in->csv.stream->name;
-    char invented[48];
-    (void)snprintf(invented, sizeof invented, "c%zu", index);
-    for (size_t n = 1; ls_dictionary_find(&in->written, ls_text_of(invented)) >= 0; n++)
-        (void)snprintf(invented, sizeof invented, "c%zu_%zu", index, n);
-    ls_text name = ls_text_trim(ls_csv_field(&in->csv, index));
-    const bool unnamed = name.length == 0;
-    if (unnamed) name = ls_text_of(invented);
-    const char *fault = fault_in(name);
-    if (fault)
-        return ls_fail(
-            err, LS_BAD_DATA,
-            "%s, line %zu, column %zu: the header %s; lockstep reads CSV in UTF-8, and IDX", file,
-            in->csv.line, index + 1, fault);
-    const int32_t earlier = ls_dictionary_add(&in->header, name);
-    if (earlier < 0) return ls_fail_memory(err);
-    if ((size_t)earlier != index)
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s, line %zu: columns %d and %zu are both named '%.*s'; the first line "
-                       "must be a header of distinct names",
-                       file, in->csv.line, earlier + 1, index + 1, LS_QUOTED(name));
-    if (first_file) {
-        in->columns[index] = ls_table_add_column(in->table, name, LS_CELL_WORD, 1);
-        if (!in->columns[index]) return ls_fail_memory(err);
-        in->columns[index]->unnamed = unnamed;
-        return LS_OK;
+    const char *text = in->decoder.window.bytes;
+    for (size_t i = 1; i < in->piece_count; i++) {
+        const size_t from = ls_max(in->cuts[i - 1], bytes / in->piece_count * i);
+        const char *line_end = memchr(text + from, '\n', bytes - from);
+        in->cuts[i] = line_end ? (size_t)(line_end + 1 - text) : bytes;
     }
-    return ls_table_require(in->table, ls_dictionary_at(&in->header, index).bytes, file,
-                            LS_BAD_DATA, &in->columns[index], err);
+    in->cuts[in->piece_count] = bytes;
 }
 
-static ls_status read_header(reader *in, ls_error *err)
+static void split_piece(reader *in, size_t index, size_t from)
 {
-    const char *file = in->csv.stream->name;
-    do
-        LS_TRY(ls_csv_next(&in->csv, err));
-    while (is_blank_line(&in->csv));
-    in->column_count = ls_csv_field_count(&in->csv);
-    if (in->column_count == 0) return ls_fail(err, LS_BAD_DATA, "%s is empty", file);
-
-    const ls_text first = ls_csv_field(&in->csv, 0);
-    for (const char *other = ";\t|"; in->column_count == 1 && *other; other++)
-        if (memchr(first.bytes, *other, first.length))
-            return ls_fail(err, LS_BAD_DATA,
-                           "%s, line %zu: the header is divided by '%s'; save the file with commas",
-                           file, in->csv.line,
-                           *other == ';'   ? ";"
-                           : *other == '|' ? "|"
-                                           : "\\t");
-
-    const bool first_file = ls_table_column_count(in->table) == 0;
-    in->columns = LS_NEW(&in->table->arena, ls_column *, in->column_count);
-    if (!in->columns || !ls_table_set_origin(in->table, file, in->csv.line + 1))
-        return ls_fail_memory(err);
-    for (size_t i = 0; i < in->column_count; i++)
-        if (ls_dictionary_add(&in->written, ls_text_trim(ls_csv_field(&in->csv, i))) < 0)
-            return ls_fail_memory(err);
-    for (size_t i = 0; i < in->column_count; i++)
-        LS_TRY(add_header_field(in, i, first_file, err));
-    for (size_t i = 0; i < ls_table_column_count(in->table); i++) {
-        const char *name = ls_table_column_at(in->table, i)->name;
-        if (ls_dictionary_find(&in->header, ls_text_of(name)) < 0)
-            return ls_fail(err, LS_BAD_DATA, "%s has no column '%s', which %s has", file, name,
-                           ls_table_name(in->table));
-    }
-    return LS_OK;
+    const ls_text window = in->decoder.window;
+    const size_t to = in->cuts[index + 1];
+    ls_piece_split(&in->pieces[index], &in->splitting, (ls_text){window.bytes + from, to - from},
+                   in->decoder.ended && to == window.length);
 }
 
-static bool add_text(ls_buffer *cells, ls_text text)
+static void split_pieces(void *context, size_t thread)
 {
-    return ls_buffer_append(cells, text.bytes, text.length) && ls_buffer_append(cells, "", 1);
+    (void)thread;
+    reader *in = context;
+    for (size_t i = 0; (i = in->next_task++) < in->piece_count;)
+        split_piece(in, i, in->cuts[i]);
 }
 
-static ls_status store_as_text(const reader *in, ls_column *column, ls_error *err)
+static void place_fault(const reader *in, ls_row_fault *fault)
 {
-    if (in->filter.keeps_text(in->filter.context, column->name)) return LS_OK;
-    double value = 0;
-    for (size_t i = 0; i < NUMERIC_FROM_WORDS; i++)
-        if (!ls_cell_number(in->table, ls_dictionary_at(&column->words, i), &value)) return LS_OK;
-    ls_buffer text = {0};
-    bool whole = true;
-    for (size_t cell = 0; whole && cell < column->cells.size / sizeof(int32_t); cell++)
-        whole = add_text(&text, ls_dictionary_at(&column->words, (size_t)ls_word_at(column, cell)));
-    ls_buffer_release(&column->cells);
-    ls_dictionary_release(&column->words);
-    column->cells = text;
-    column->type = LS_CELL_TEXT;
-    return whole ? LS_OK : ls_fail_memory(err);
+    const char *file = in->decoder.stream->name;
+    const size_t line = in->line + fault->line;
+    const ls_column *column = fault->field < in->head.count ? in->head.columns[fault->field] : NULL;
+    if (column)
+        ls_error_prefix(&fault->why, "%s, line %zu, column %zu ('%s')", file, line,
+                        fault->field + 1, column->name);
+    else
+        ls_error_prefix(&fault->why, "%s, line %zu, column %zu", file, line, fault->field + 1);
 }
 
-static ls_status check_text(const ls_table *table, const ls_column *column, ls_text text,
+static ls_status refuse_row(const reader *in, ls_row_fault *fault, size_t rows_before,
                             ls_error *err)
 {
-    const char *fault = fault_in(text);
-    if (!fault) return LS_OK;
-    /* A message would show only what comes before a NUL. */
-    if (memchr(text.bytes, 0, text.length))
-        return ls_fail_cell(table, column, table->rows, err,
-                            "the cell %s; save it again as CSV in UTF-8", fault);
-    return ls_fail_cell(table, column, table->rows, err, "'%.*s' %s; save the file as UTF-8",
-                        LS_QUOTED(text), fault);
+    if (fault->why.status != LS_BAD_DATA) return ls_error_pass(err, &fault->why);
+    place_fault(in, fault);
+    if (rows_before == 0 && in->line + fault->line <= in->head.line + 1)
+        ls_error_append(&fault->why, "; if the table starts further down or is divided otherwise, "
+                                     "give --skip-lines or --delimiter");
+    return ls_error_pass(err, &fault->why);
 }
 
-static ls_status add_cell(const reader *in, ls_column *column, ls_text text, ls_error *err)
+static ls_status count_rows(reader *in, ls_piece *piece, ls_error *err)
 {
-    if (column->type == LS_CELL_TEXT) {
-        LS_TRY(check_text(in->table, column, text, err));
-        return add_text(&column->cells, text) ? LS_OK : ls_fail_memory(err);
+    ls_table *table = in->table;
+    const char *file = in->decoder.stream->name;
+    if (piece->fatal.why.status != LS_OK) return refuse_row(in, &piece->fatal, piece->rows, err);
+    if (piece->skipped > 0) {
+        place_fault(in, &piece->first_skipped);
+        LS_TRY(
+            ls_table_count_skipped(table, piece->skipped, piece->first_skipped.why.message, err));
     }
-    const size_t known = ls_dictionary_size(&column->words);
-    const int32_t word = ls_dictionary_add(&column->words, text);
-    if (word < 0 || !ls_buffer_append(&column->cells, &word, sizeof word))
-        return ls_fail_memory(err);
-    if ((size_t)word < known) return LS_OK;
-    LS_TRY(check_text(in->table, column, text, err));
-    return known + 1 == NUMERIC_FROM_WORDS ? store_as_text(in, column, err) : LS_OK;
-}
-
-static ls_status add_row(const reader *in, ls_error *err)
-{
-    const char *file = in->csv.stream->name;
-    const size_t count = ls_csv_field_count(&in->csv), expected = in->column_count;
-    if (count < expected)
-        return ls_fail(
-            err, LS_BAD_DATA,
-            "%s, line %zu, column %zu ('%s'): the row ends after %zu of the header's %zu "
-            "fields",
-            file, in->csv.line, count + 1, in->columns[count]->name, count, expected);
-    if (count > expected)
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s, line %zu, column %zu: the row has %zu fields and the header %zu; the "
-                       "header must come first, and a field that holds a comma needs quotes",
-                       file, in->csv.line, expected + 1, count, expected);
-    if (in->table->rows == LS_MOST_ROWS)
+    if (piece->rows > LS_MOST_ROWS - table->rows)
         return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", file, LS_MOST_ROWS);
-    if (!ls_table_set_origin(in->table, file, in->csv.line)) return ls_fail_memory(err);
-    for (size_t i = 0; i < count; i++)
-        LS_TRY(add_cell(in, in->columns[i], ls_csv_field(&in->csv, i), err));
-    in->table->rows++;
+    const ls_row_line *jumps = piece->jumps.data;
+    for (size_t i = 0; i < piece->jumps.size / sizeof *jumps; i++)
+        if (!ls_table_add_origin(table,
+                                 (ls_row_origin){file, table->rows + jumps[i].row,
+                                                 in->line + jumps[i].line, in->head.decimal}))
+            return ls_fail_memory(err);
+    table->rows += piece->rows;
+    in->line += piece->scanner.lines;
     return LS_OK;
 }
 
-static ls_status read_file(reader *in, ls_error *err)
+/* A piece that did not start where the one before it ended was cut inside quotes, and is split
+ * again. */
+static ls_status join_pieces(reader *in, size_t *taken, ls_error *err)
 {
-    if (ls_stream_starts_with(in->csv.stream, "\xef\xbb\xbf", 3))
-        ls_stream_consume(in->csv.stream, 3);
-    LS_TRY(read_header(in, err));
-    for (;;) {
-        LS_TRY(ls_csv_next(&in->csv, err));
-        if (ls_csv_field_count(&in->csv) == 0) return LS_OK;
-        /* In a file of one column, a blank line is a missing value. */
-        if (in->column_count == 1 || !is_blank_line(&in->csv)) LS_TRY(add_row(in, err));
+    *taken = 0;
+    for (size_t i = 0; i < in->piece_count; i++) {
+        if (in->cuts[i] != *taken && in->cuts[i] < in->cuts[i + 1]) split_piece(in, i, *taken);
+        LS_TRY(count_rows(in, &in->pieces[i], err));
+        *taken += in->pieces[i].scanner.at;
     }
+    return LS_OK;
+}
+
+static void fill_column(reader *in, size_t field)
+{
+    ls_filler *filler = &in->fillers[field];
+    for (size_t i = 0; filler->column && !in->out_of_memory && i < in->piece_count; i++) {
+        const ls_piece *piece = &in->pieces[i];
+        if (!ls_filler_add(filler, piece->scanner.text, ls_piece_column(piece, field), piece->rows))
+            in->out_of_memory = true;
+    }
+}
+
+/* Neighbours share cache lines of the text, so in a wide file a task has several. */
+static void fill_columns(void *context, size_t thread)
+{
+    (void)thread;
+    reader *in = context;
+    const size_t tasks = ls_min(in->head.count, 8 * in->piece_count);
+    for (size_t task = 0; (task = in->next_task++) <= tasks;) {
+        const ls_range fields =
+            task > 0 ? ls_share(in->head.count, tasks, task - 1) : (ls_range){0};
+        if (task == 0)
+            in->fetched.status = ls_decoder_fill(&in->decoder, in->batch_bytes, &in->fetched);
+        for (size_t i = 0; i < fields.count; i++)
+            fill_column(in, fields.first + i);
+    }
+}
+
+static void run(reader *in, ls_pool_job *job)
+{
+    in->next_task = 0;
+    ls_pool_run(in->pool, job, in);
+}
+
+static ls_status read_rows(reader *in, ls_error *err)
+{
+    for (size_t wanted = in->batch_bytes;;) {
+        LS_TRY(ls_decoder_fill(&in->decoder, wanted, err));
+        if (in->decoder.window.length == 0) return LS_OK;
+        in->splitting.encoding = in->decoder.encoding;
+        cut_batch(in, ls_min(in->decoder.window.length, wanted));
+        run(in, split_pieces);
+        size_t taken = 0;
+        LS_TRY(join_pieces(in, &taken, err));
+        ls_decoder_consume(&in->decoder, taken);
+        /* A record longer than the batch needs a longer one, up to the scanner's limit. */
+        wanted = taken > 0 ? in->batch_bytes : ls_min(4 * wanted, LS_LONGEST_RECORD + PIECE_BYTES);
+        run(in, fill_columns);
+        if (in->out_of_memory) return ls_fail_memory(err);
+        LS_TRY(ls_error_pass(err, &in->fetched));
+    }
+}
+
+static ls_status start_threads(reader *in, const ls_settings *settings, ls_error *err)
+{
+    const size_t piece_bytes =
+        ls_min(ls_max(PIECE_BYTES, in->head.count * BYTES_PER_COLUMN), LARGEST_PIECE);
+    LS_TRY(ls_decoder_fill(&in->decoder, piece_bytes + 1, err));
+    size_t threads = 1;
+    if (in->decoder.window.length > piece_bytes)
+        threads = ls_settings_given(settings, "threads")
+                      ? (size_t)ls_settings_int(settings, "threads")
+                      : ls_usable_cores();
+    threads = ls_min(threads, MOST_THREADS);
+    in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
+    in->batch_bytes = in->piece_count * piece_bytes;
+    return ls_pool_create(threads, &in->pool, err);
+}
+
+static ls_status start_columns(reader *in, ls_text_filter filter, ls_error *err)
+{
+    /* Only there does a cell such as 1.234 mean the same whatever else its column holds. */
+    const bool plain = in->head.decimal == LS_DECIMAL_PLAIN || in->head.decimal == LS_DECIMAL_POINT;
+    in->fillers = LS_NEW(&in->head.arena, ls_filler, in->head.count);
+    if (!in->fillers) return ls_fail_memory(err);
+    for (size_t i = 0; i < in->head.count; i++) {
+        ls_column *column = in->head.columns[i];
+        in->fillers[i] = (ls_filler){in->table, column};
+        if (column &&
+            (!plain || column->unnamed || filter.keeps_text(filter.context, column->name)) &&
+            !ls_column_keep_words(column))
+            return ls_fail_memory(err);
+    }
+    return LS_OK;
+}
+
+static ls_status read_file(reader *in, ls_stream *stream, const ls_settings *settings,
+                           ls_text_filter filter, ls_error *err)
+{
+    ls_table *table = in->table;
+    LS_TRY(ls_decoder_open(&in->decoder, stream, ls_settings_text(settings, "encoding"), err));
+    LS_TRY(ls_csv_read_head(&in->decoder, settings, table, &in->head, err));
+    in->line = in->head.line;
+    in->splitting =
+        (ls_splitting){.head = &in->head, .skips = ls_settings_is(settings, "on_bad_row", "skip")};
+    if (!ls_table_add_origin(
+            table, (ls_row_origin){stream->name, table->rows, in->line, in->head.decimal}))
+        return ls_fail_memory(err);
+    LS_TRY(start_columns(in, filter, err));
+    LS_TRY(start_threads(in, settings, err));
+    LS_TRY(read_rows(in, err));
+    /* A column without a name need not be in every file. */
+    for (size_t i = 0; i < ls_table_column_count(table); i++) {
+        ls_column *column = ls_table_column_at(table, i);
+        if (column->unnamed && !ls_column_pad(column, table->rows)) return ls_fail_memory(err);
+    }
+    return LS_OK;
+}
+
+static void release(reader *in)
+{
+    ls_pool_destroy(in->pool);
+    for (size_t i = 0; i < in->piece_count; i++)
+        ls_piece_release(&in->pieces[i]);
+    for (size_t i = 0; in->fillers && i < in->head.count; i++)
+        ls_filler_release(&in->fillers[i]);
+    ls_arena_release(&in->head.arena);
+    ls_decoder_close(&in->decoder);
+    free(in);
 }
 
 ls_status ls_read_csv(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
                       ls_table *table, ls_error *err)
 {
-    (void)settings;
-    reader in = {.csv = {.stream = stream}, .filter = filter, .table = table};
-    const ls_status status = read_file(&in, err);
-    ls_buffer_release(&in.csv.fields);
-    ls_dictionary_release(&in.header);
-    ls_dictionary_release(&in.written);
+    ls_settings *defaults = NULL;
+    if (!settings) LS_TRY(ls_settings_copy(NULL, &defaults, err));
+    reader *in = calloc(1, sizeof *in);
+    if (in) in->table = table;
+    const ls_status status = in ? read_file(in, stream, settings ? settings : defaults, filter, err)
+                                : ls_fail_memory(err);
+    if (in) release(in);
+    ls_settings_destroy(defaults);
     return status;
 }

@@ -72,7 +72,7 @@ static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type,
     ls_table *table = &data->memory;
     const char *problem = NULL;
     if (!is_utf8(name)) problem = "has a name that is not UTF-8";
-    if (ls_table_find(table, name)) problem = "is added twice";
+    if (ls_table_find_exact(table, name)) problem = "is added twice";
     if (ls_table_column_count(table) > 0 && rows != table->rows)
         problem = "has another count of rows than those before it";
     if ((!values && rows > 0) || width == 0) problem = "has no values";

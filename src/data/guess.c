@@ -16,6 +16,7 @@ static meaning meaning_of(const ls_table *table, ls_text text)
 {
     double value = 0;
     if (ls_cell_number(table, text, &value)) return isnan(value) ? MISSING : NUMBER;
+    if (ls_sign_of(ls_read_formatted(text)) != LS_NO_NUMBER) return NUMBER;
     return ls_looks_like_number(text) ? FORMATTED : TEXT;
 }
 
@@ -31,30 +32,73 @@ static ls_status refuse_formatted(const ls_table *table, const ls_field *field,
     return LS_BAD_DATA;
 }
 
+typedef struct tally {
+    size_t words[MEANING_COUNT], cells[MEANING_COUNT];
+    int32_t first_formatted;
+} tally;
+
+/* Stops once most cells are text, which decides the matter. */
+static ls_status count_meanings(const ls_table *table, const ls_column *column, tally *out,
+                                ls_error *err)
+{
+    *out = (tally){0};
+    const size_t word_count = ls_dictionary_size(&column->words);
+    const size_t cells = table->rows * column->width;
+    size_t plain = 0;
+    while (plain < word_count &&
+           meaning_of(table, ls_dictionary_at(&column->words, plain)) <= NUMBER)
+        plain++;
+    if (plain == word_count) return LS_OK;
+    size_t *counts = calloc(word_count + 1, sizeof *counts);
+    if (!counts) return ls_fail_memory(err);
+    for (size_t cell = 0; cell < cells; cell++)
+        counts[ls_word_at(column, cell) + 1]++;
+    for (size_t i = 0; i < word_count && 2 * out->cells[TEXT] <= cells; i++) {
+        const meaning found = meaning_of(table, ls_dictionary_at(&column->words, i));
+        if (found == FORMATTED && out->cells[FORMATTED] == 0) out->first_formatted = (int32_t)i;
+        out->words[found]++;
+        out->cells[found] += counts[i + 1];
+    }
+    free(counts);
+    return LS_OK;
+}
+
+static bool has_few_words(const tally *found)
+{
+    return found->cells[NUMBER] + found->cells[FORMATTED] >= 9 * found->cells[TEXT];
+}
+
+static bool is_formatted(const tally *found)
+{
+    return found->cells[FORMATTED] > (has_few_words(found) ? 0 : found->cells[TEXT]);
+}
+
+static bool is_numeric(const tally *found)
+{
+    return found->cells[TEXT] == 0 || (has_few_words(found) && found->words[NUMBER] > MANY_NUMBERS);
+}
+
+ls_status ls_guess_numeric(const ls_table *table, const ls_column *column, bool *out, ls_error *err)
+{
+    tally found = {0};
+    if (column->type == LS_CELL_WORD) LS_TRY(count_meanings(table, column, &found, err));
+    /* A few prices among plain numbers are mistakes, but a column of them is not a run of bad rows.
+     */
+    *out = is_numeric(&found) && found.cells[NUMBER] >= 9 * found.cells[FORMATTED];
+    return LS_OK;
+}
+
 ls_status ls_guess_kind(const ls_table *table, ls_field *field, ls_column *column, ls_error *err)
 {
-    field->kind = LS_NUMERIC;
     LS_TRY(ls_settle_column(table, column, err));
-    if (column->type != LS_CELL_WORD) return LS_OK;
-    const size_t word_count = ls_dictionary_size(&column->words);
-    uint8_t *meanings = calloc(word_count + 1, 1);
-    if (!meanings) return ls_fail_memory(err);
-    size_t words[MEANING_COUNT] = {0}, cells[MEANING_COUNT] = {0}, first_formatted = 0;
-    for (size_t i = 0; i < word_count; i++) {
-        meanings[i] = (uint8_t)meaning_of(table, ls_dictionary_at(&column->words, i));
-        words[meanings[i]]++;
-    }
-    for (size_t cell = 0; cell < table->rows * column->width; cell++) {
-        if (cells[FORMATTED] == 0) first_formatted = cell;
-        cells[meanings[ls_word_at(column, cell)]]++;
-    }
-    free(meanings);
-    const bool few_words = cells[NUMBER] + cells[FORMATTED] >= 9 * cells[TEXT];
-    if (cells[FORMATTED] > (few_words ? 0 : cells[TEXT]))
-        return refuse_formatted(table, field, column, first_formatted, err);
-    if (cells[TEXT] > 0 && !(few_words && words[NUMBER] > MANY_NUMBERS))
-        field->kind = LS_CATEGORICAL;
-    return LS_OK;
+    tally found = {0};
+    if (column->type == LS_CELL_WORD) LS_TRY(count_meanings(table, column, &found, err));
+    field->kind = is_numeric(&found) ? LS_NUMERIC : LS_CATEGORICAL;
+    if (!is_formatted(&found)) return LS_OK;
+    size_t cell = 0;
+    while (ls_word_at(column, cell) != found.first_formatted)
+        cell++;
+    return refuse_formatted(table, field, column, cell, err);
 }
 
 /* Among many classes, such as countries, NA is more likely to be one of them. */

@@ -7,6 +7,10 @@
 /* Sets the field's kind, or refuses a column that either choice would misread. */
 ls_status ls_guess_kind(const ls_table *table, ls_field *field, ls_column *column, ls_error *err);
 
+/* Whether the column holds numbers, but for a few mistakes. */
+ls_status ls_guess_numeric(const ls_table *table, const ls_column *column, bool *out,
+                           ls_error *err);
+
 /* Refuses a label whose classes are probably not what the user means. */
 ls_status ls_check_label(const ls_table *table, const ls_field *label, ls_error *err);
 

@@ -1,11 +1,19 @@
-/* Notices a CSV file that has no header, whose first row has been taken for the names. */
+/* Judges whether a line names the columns below it, or is one of their rows. */
 #ifndef LS_DATA_HEADER_H
 #define LS_DATA_HEADER_H
 
-#include "data/table.h"
+#include "data/sample.h"
 
-/* Fails if some name looks like a cell of its column, and nothing shows that the line is a header.
- */
-ls_status ls_check_header(const ls_table *table, ls_error *err);
+typedef enum ls_verdict {
+    LS_ROW,           /* some cell is like those below it, and nothing shows that it is a header */
+    LS_EITHER,        /* nothing shows */
+    LS_LIKELY_HEADER, /* but an unusual row would look the same */
+    LS_HEADER
+} ls_verdict;
+
+ls_status ls_judge_header(const ls_sample *sample, size_t record, ls_verdict *out, ls_error *err);
+
+/* Whether it has words above several columns of numbers and no number, as a row of units has. */
+bool ls_is_subheading(const ls_sample *sample, size_t record);
 
 #endif

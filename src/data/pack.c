@@ -3,6 +3,47 @@
 static const size_t cell_sizes[] = {
     [LS_CELL_BYTE] = 1, [LS_CELL_FLOAT] = 4, [LS_CELL_DOUBLE] = 8, [LS_CELL_WORD] = 4};
 
+static void pack_origins(const ls_table *table, ls_writer *writer)
+{
+    const ls_row_origin *origins = table->origins.data;
+    const size_t count = table->origins.size / sizeof *origins;
+    ls_write_word(writer, count);
+    for (size_t i = 0; i < count; i++) {
+        const bool new_file = origins[i].file && (i == 0 || origins[i].file != origins[i - 1].file);
+        ls_write_text(writer, ls_text_of(new_file ? origins[i].file : ""));
+        ls_write_word(writer, origins[i].row);
+        ls_write_word(writer, origins[i].line);
+        ls_write_word(writer, origins[i].decimal);
+        ls_write_word(writer, origins[i].rows_before);
+    }
+    ls_write_word(writer, table->headerless);
+    ls_write_word(writer, table->skipped_rows);
+    ls_write_text(writer, ls_text_of(table->first_skipped ? table->first_skipped : ""));
+}
+
+static bool unpack_origins(ls_reader *reader, ls_table *table)
+{
+    ls_row_origin origin = {"the data"};
+    for (size_t left = ls_read_word(reader, SIZE_MAX); left > 0 && !reader->failed; left--) {
+        const ls_text file = ls_read_text(reader);
+        const size_t row = ls_read_word(reader, table->rows);
+        reader->failed |= row < origin.row;
+        if (file.length > 0) origin.file = ls_arena_text(&table->arena, file.bytes, file.length);
+        origin.row = row;
+        origin.line = ls_read_word(reader, SIZE_MAX);
+        origin.decimal = (ls_decimal)ls_read_word(reader, LS_DECIMAL_UNKNOWN);
+        origin.rows_before = ls_read_word(reader, SIZE_MAX);
+        if (!origin.file || !ls_buffer_append(&table->origins, &origin, sizeof origin))
+            return false;
+    }
+    table->headerless = ls_read_word(reader, 1);
+    table->skipped_rows = ls_read_word(reader, SIZE_MAX);
+    const ls_text reason = ls_read_text(reader);
+    if (table->skipped_rows > 0)
+        table->first_skipped = ls_arena_text(&table->arena, reason.bytes, reason.length);
+    return !table->arena.failed;
+}
+
 void ls_table_pack(const ls_table *table, ls_writer *writer)
 {
     ls_write_word(writer, table->rows);
@@ -19,6 +60,7 @@ void ls_table_pack(const ls_table *table, ls_writer *writer)
         for (size_t word = 0; word < ls_dictionary_size(&column->words); word++)
             ls_write_text(writer, ls_dictionary_at(&column->words, word));
     }
+    pack_origins(table, writer);
 }
 
 static ls_text read_name(ls_reader *reader)
@@ -61,5 +103,5 @@ bool ls_table_unpack(ls_reader *reader, ls_table *table)
     const size_t count = ls_read_word(reader, LS_MOST_COLUMNS);
     for (size_t i = 0; i < count && !reader->failed; i++)
         if (!unpack_column(reader, table)) return false;
-    return true;
+    return unpack_origins(reader, table);
 }

@@ -1,4 +1,4 @@
-/* A table as a message. It keeps the cells and the names, and not where they came from. */
+/* A table as a message. It keeps where the rows came from, which numbers and errors depend on. */
 #ifndef LS_DATA_PACK_H
 #define LS_DATA_PACK_H
 

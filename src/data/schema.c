@@ -3,7 +3,6 @@
 #include "data/convert.h"
 #include "data/declared.h"
 #include "data/guess.h"
-#include "data/header.h"
 #include "data/lists.h"
 #include "data/targets.h"
 
@@ -182,7 +181,6 @@ ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_s
     LS_TRY(ls_targets_list(settings, &schema->targets, err));
     LS_TRY(ls_features_given(settings, &schema->given, err));
     LS_TRY(ls_data_load(data, settings, (ls_text_filter){keeps_text, schema}, table, err));
-    LS_TRY(ls_check_header(table, err));
     LS_TRY(check_names(schema, err));
     json_t *first = json_array_get(schema->targets, 0);
     if (table->from_idx && ls_table_find(table, "label") && !json_object_get(first, "label") &&

@@ -2,15 +2,13 @@
 
 #include <stdlib.h>
 
-typedef struct origin {
-    const char *file;
-    size_t row, line;
-} origin;
+#include "base/checksum.h"
 
 static void release_cells(ls_column *column)
 {
     if (!column || column->borrowed) return;
     ls_buffer_release(&column->cells);
+    ls_buffer_release(&column->spellings);
     ls_dictionary_release(&column->words);
 }
 
@@ -24,10 +22,26 @@ void ls_table_release(ls_table *table)
         }
     }
     ls_dictionary_release(&table->names);
+    ls_dictionary_release(&table->likenesses);
+    ls_buffer_release(&table->alike);
     ls_buffer_release(&table->columns);
     ls_buffer_release(&table->origins);
     ls_arena_release(&table->arena);
     *table = (ls_table){0};
+}
+
+static bool add_likeness(ls_table *table, ls_column *column)
+{
+    const uint64_t likeness = ls_text_likeness(ls_text_of(column->name));
+    const size_t known = ls_dictionary_size(&table->likenesses);
+    if (!ls_buffer_reserve(&table->alike, sizeof(ls_column *))) return false;
+    const int32_t index =
+        ls_dictionary_add(&table->likenesses, (ls_text){(const char *)&likeness, sizeof likeness});
+    if (index < 0) return false;
+    if ((size_t)index == known)
+        return ls_buffer_append(&table->alike, &column, sizeof(ls_column *));
+    ((ls_column **)table->alike.data)[index] = NULL;
+    return true;
 }
 
 ls_column *ls_table_add_column(ls_table *table, ls_text name, ls_cell_type type, size_t width)
@@ -38,21 +52,49 @@ ls_column *ls_table_add_column(ls_table *table, ls_text name, ls_cell_type type,
     if (index < 0) return NULL;
     *column = (ls_column){ls_dictionary_at(&table->names, (size_t)index).bytes, type, width};
     (void)ls_buffer_append(&table->columns, &column, sizeof(ls_column *));
-    return column;
+    return add_likeness(table, column) ? column : NULL;
 }
 
-ls_column *ls_table_find(const ls_table *table, const char *name)
+ls_column *ls_table_find_exact(const ls_table *table, const char *name)
 {
     const int32_t index = ls_dictionary_find(&table->names, ls_text_of(name));
     return index < 0 ? NULL : ls_table_column_at(table, (size_t)index);
 }
 
+ls_column *ls_table_like(const ls_table *table, ls_text name)
+{
+    const int32_t exact = ls_dictionary_find(&table->names, name);
+    if (exact >= 0) return ls_table_column_at(table, (size_t)exact);
+    const uint64_t likeness = ls_text_likeness(name);
+    const int32_t index =
+        ls_dictionary_find(&table->likenesses, (ls_text){(const char *)&likeness, sizeof likeness});
+    ls_column *column = index < 0 ? NULL : ((ls_column **)table->alike.data)[index];
+    return column && ls_text_alike(ls_text_of(column->name), name) ? column : NULL;
+}
+
+/* A model with both 'x' and 'X' must not take one column for the two. */
+static ls_status claim(const ls_table *table, ls_column *column, const char *name, ls_error *err)
+{
+    const uint64_t wanted_as = ls_hash(ls_text_of(name));
+    if (column->wanted_as == 0) column->wanted_as = wanted_as;
+    if (column->wanted_as == wanted_as) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA,
+                   "%s has one column '%s', and two are needed whose names differ from that only "
+                   "in case or spacing",
+                   ls_table_name(table), column->name);
+}
+
 ls_status ls_table_require(const ls_table *table, const char *name, const char *role,
                            ls_status status, ls_column **out, ls_error *err)
 {
-    *out = ls_table_find(table, name);
-    if (*out) return LS_OK;
+    const bool exact = status == LS_INVALID_ARGUMENT;
+    *out = (exact ? ls_table_find_exact : ls_table_find)(table, name);
+    if (*out) return exact ? LS_OK : claim(table, *out, name, err);
     ls_error_set(err, status, "%s has no column '%s' (%s)", ls_table_name(table), name, role);
+    if (table->headerless)
+        ls_error_append(err,
+                        "; its first line was read as a row, so name the columns with --names, "
+                        "or give --header if that line names them");
     if (table->from_idx && strcmp(name, "label") == 0) {
         ls_error_append(err, "; give the IDX file of its labels with --labels, or --eval-labels");
         return status;
@@ -66,24 +108,67 @@ ls_status ls_table_require(const ls_table *table, const char *name, const char *
     return status;
 }
 
-static const origin *origin_of(const ls_table *table, size_t row)
+/* How many origins start at or before the row. */
+static size_t origins_up_to(const ls_table *table, size_t row)
 {
-    const origin *origins = table->origins.data;
-    for (size_t i = table->origins.size / sizeof *origins; i-- > 0;)
-        if (origins[i].row <= row) return &origins[i];
-    return NULL;
+    const ls_row_origin *origins = table->origins.data;
+    size_t low = 0, high = table->origins.size / sizeof *origins;
+    if (high > 0 && origins[high - 1].row <= row) return high;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (origins[middle].row <= row)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+ls_row_origin ls_table_origin(const ls_table *table, size_t row)
+{
+    const size_t count = origins_up_to(table, row);
+    ls_row_origin origin = {0};
+    if (count > 0) origin = ((const ls_row_origin *)table->origins.data)[count - 1];
+    *(origin.line > 0 ? &origin.line : &origin.rows_before) += row - origin.row;
+    origin.row = row;
+    return origin;
+}
+
+size_t ls_table_file_end(const ls_table *table, size_t row)
+{
+    const ls_row_origin *origins = table->origins.data;
+    const char *file = ls_table_origin(table, row).file;
+    for (size_t i = origins_up_to(table, row); i < table->origins.size / sizeof *origins; i++)
+        if (origins[i].file != file) return origins[i].row;
+    return table->rows;
+}
+
+bool ls_table_add_origin(ls_table *table, ls_row_origin origin)
+{
+    const ls_row_origin implied = ls_table_origin(table, origin.row);
+    if (implied.file == origin.file && implied.line == origin.line &&
+        implied.rows_before == origin.rows_before)
+        return true;
+    return ls_buffer_append(&table->origins, &origin, sizeof origin);
 }
 
 bool ls_table_set_origin(ls_table *table, const char *file, size_t line)
 {
-    const origin *last = origin_of(table, table->rows), next = {file, table->rows, line};
-    if (last && last->file == file && last->line + (next.row - last->row) == line) return true;
-    return ls_buffer_append(&table->origins, &next, sizeof next);
+    return ls_table_add_origin(table, (ls_row_origin){file, table->rows, line});
+}
+
+ls_status ls_table_count_skipped(ls_table *table, size_t rows, const char *reason, ls_error *err)
+{
+    table->skipped_rows += rows;
+    if (rows > 0 && !table->first_skipped)
+        table->first_skipped = ls_arena_text(&table->arena, reason, strlen(reason));
+    return ls_arena_check(&table->arena, err);
 }
 
 const char *ls_table_name(const ls_table *table)
 {
-    return table->origins.size > 0 ? ((const origin *)table->origins.data)->file : "the data";
+    return table->origins.size > 0 ? ((const ls_row_origin *)table->origins.data)->file
+                                   : "the data";
 }
 
 void ls_cell_error(const ls_table *table, const ls_column *column, size_t cell, ls_error *err,
@@ -93,14 +178,11 @@ void ls_cell_error(const ls_table *table, const ls_column *column, size_t cell, 
     va_start(values, format);
     ls_error_vset(err, LS_BAD_DATA, format, values);
     va_end(values);
-    const size_t row = cell / column->width;
-    const origin *from = origin_of(table, row);
-    if (!from)
-        ls_error_prefix(err, "row %zu (from 0), column '%s'", row, column->name);
-    else if (from->line == 0)
-        ls_error_prefix(err, "%s, row %zu, column '%s'", from->file, row - from->row + 1,
-                        column->name);
+    const ls_row_origin at = ls_table_origin(table, cell / column->width);
+    if (!at.file)
+        ls_error_prefix(err, "row %zu (from 0), column '%s'", at.rows_before, column->name);
+    else if (at.line == 0)
+        ls_error_prefix(err, "%s, row %zu, column '%s'", at.file, at.rows_before + 1, column->name);
     else
-        ls_error_prefix(err, "%s, line %zu, column '%s'", from->file, from->line + row - from->row,
-                        column->name);
+        ls_error_prefix(err, "%s, line %zu, column '%s'", at.file, at.line, column->name);
 }

@@ -12,7 +12,7 @@ typedef enum ls_cell_type {
     LS_CELL_FLOAT,  /* NaN is missing */
     LS_CELL_DOUBLE, /* NaN is missing */
     LS_CELL_WORD,   /* the int32 number of one of `words`; -1 is missing */
-    LS_CELL_TEXT    /* terminated strings, end to end, until ls_settle_column reads them */
+    LS_CELL_TEXT    /* doubles that still have their `spellings`, until ls_settle_column */
 } ls_cell_type;
 
 typedef struct ls_column {
@@ -30,17 +30,43 @@ typedef struct ls_column {
     /* Likewise by data/lists.h: a chain of its forms, each split at its `separator`. */
     struct ls_column *split;
     const char *separator;
+
+    ls_buffer spellings; /* of data/csv_cells.c */
+    bool stays_words;    /* it will not become LS_CELL_TEXT */
+    uint64_t wanted_as;  /* the hash of the name that a model found it by, or 0 */
 } ls_column;
+
+/* What a file says of numbers such as 1.234 and 1,234, for a column that has no others. */
+typedef enum ls_decimal {
+    LS_DECIMAL_PLAIN, /* the first is a fraction, and the second could be either */
+    LS_DECIMAL_POINT,
+    LS_DECIMAL_COMMA,
+    LS_DECIMAL_UNKNOWN
+} ls_decimal;
+
+/* Rows from `row` on follow each other in `file`, from `line`. A file without lines has 0. */
+typedef struct ls_row_origin {
+    const char *file;
+    size_t row, line;
+    ls_decimal decimal;
+    size_t rows_before; /* in a file without lines */
+} ls_row_origin;
 
 /* Starts as {0}. */
 typedef struct ls_table {
     size_t rows;
     ls_dictionary names;
     ls_buffer columns;   /* of pointers, in the order of `names` */
-    ls_buffer origins;   /* a run of rows from one place each */
+    ls_buffer origins;   /* of ls_row_origin */
     const char *missing; /* the user's own spelling of a missing value, or NULL */
     bool from_idx;
     ls_arena arena;
+
+    ls_dictionary likenesses;  /* of the names */
+    ls_buffer alike;           /* for each of those its column, or NULL if several have it */
+    bool headerless;           /* its first file did not name the columns */
+    size_t skipped_rows;       /* under --on-bad-row skip */
+    const char *first_skipped; /* the error that one of them would have been, or NULL */
 } ls_table;
 
 enum { LS_MOST_ROWS = INT32_MAX, LS_MOST_COLUMNS = 1 << 20 };
@@ -61,15 +87,36 @@ static inline ls_column *ls_table_column_at(const ls_table *table, size_t index)
 }
 
 /* NULL if there is none. */
-ls_column *ls_table_find(const ls_table *table, const char *name);
+ls_column *ls_table_find_exact(const ls_table *table, const char *name);
 
-/* Fails with `status` and the nearest name if there is none. `role` says who asked for it. */
+/* Failing that, the one column whose name differs only in case or spacing. */
+ls_column *ls_table_like(const ls_table *table, ls_text name);
+
+static inline ls_column *ls_table_find(const ls_table *table, const char *name)
+{
+    return ls_table_like(table, ls_text_of(name));
+}
+
+/* Fails with `status` and the nearest name if there is none. `role` says who asked for it. A name
+ * from a setting, whose status is LS_INVALID_ARGUMENT, must be exact, as others compare with it. */
 ls_status ls_table_require(const ls_table *table, const char *name, const char *role,
                            ls_status status, ls_column **out, ls_error *err);
 
 /* Says that the next row is at `line` of `file`, and so on for those after it. A file without
  * lines gives 0. The name is borrowed. */
 bool ls_table_set_origin(ls_table *table, const char *file, size_t line);
+
+/* The same for any row that is not before the last origin's. */
+bool ls_table_add_origin(ls_table *table, ls_row_origin origin);
+
+/* Where the row itself is. The file is NULL for rows from memory. */
+ls_row_origin ls_table_origin(const ls_table *table, size_t row);
+
+/* Where the file that holds `row` ends. */
+size_t ls_table_file_end(const ls_table *table, size_t row);
+
+/* Counts rows that are left out, and keeps the first reason. */
+ls_status ls_table_count_skipped(ls_table *table, size_t rows, const char *reason, ls_error *err);
 
 /* The first file, or "the data". */
 const char *ls_table_name(const ls_table *table);

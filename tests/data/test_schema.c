@@ -90,9 +90,8 @@ static ls_data *with_cell(const char *cell)
 
 TEST(formatted_numbers_are_refused)
 {
-    static const char *const numbers[] = {
-        "$1,200.50",          "12%",        "1,234",   "\u22123.5", "(45)", "-$.5",      "1,5",
-        "1.234.567,8 \u20ac", "1\u00a0234", "1'234.5", "12,34,567", "45-",  "\u22121e-3"};
+    static const char *const numbers[] = {"$1,200.50",          "12%", "(45)", "-$.5",
+                                          "1.234.567,8 \u20ac", "45-"};
     static const char *const others[] = {"1.2.3",          "01.02.2024",  "2024-01-02", "10-20",
                                          "1,2,3",          "12:30",       "$",          "-",
                                          "(555) 123-4567", "192.168.1.1", "A1",         "5th"};
@@ -110,7 +109,22 @@ TEST(formatted_numbers_are_refused)
     assert_null(strstr(err.message, "--ignore"));
 }
 
-TEST(a_first_line_of_data_is_refused)
+TEST(separators_in_numbers_are_read)
+{
+    static const struct {
+        const char *text;
+        double value;
+    } cases[] = {{"\u22123.5", -3.5},    {"1,5", 1.5},        {"-1.234.567,8", -1234567.8},
+                 {"1\u00a0234", 1234},   {"1'234.5", 1234.5}, {"12,34,567", 1234567},
+                 {"\u22121e-3", -1e-3},  {"1,5E+3", 1500},    {"0,125", 0.125},
+                 {"1234,567", 1234.567}, {"12\u00a0", 12}};
+    for (size_t i = 0; i < LS_COUNT(cases); i++) {
+        OK(infer(with_cell(cases[i].text), SETTINGS("numeric=x")));
+        assert_true(ls_number_at(schema.fields[0].values, 1) == cases[i].value);
+    }
+}
+
+TEST(a_first_line_of_data_is_a_row)
 {
     static const char *const headless[] = {
         "5.1,3.5,setosa\n4.9,3.0,setosa\n6.2,2.9,virginica\n",
@@ -130,10 +144,12 @@ TEST(a_first_line_of_data_is_refused)
                                          "0.5,17,kind\n1,2,a\n3,4,a\n5,6,b\n7,8,b\n",
                                          "name,city\nname,Rome\nann,Oslo\n"};
     for (size_t i = 0; i < LS_COUNT(headless); i++)
-        REFUSED(infer(csv(headless[i]), SETTINGS("label=y")), LS_BAD_DATA,
-                "in.csv: the first line looks like a row of data");
-    for (size_t i = 0; i < LS_COUNT(headed); i++)
+        REFUSED(infer(csv(headless[i]), SETTINGS("label=y")), LS_INVALID_ARGUMENT,
+                "its first line was read as a row");
+    for (size_t i = 0; i < LS_COUNT(headed); i++) {
         OK(infer(csv(headed[i]), NULL));
+        assert_false(schema.table.headerless);
+    }
 }
 
 TEST(a_no_break_space_is_a_space)
@@ -144,5 +160,5 @@ TEST(a_no_break_space_is_a_space)
 }
 
 RUN_TESTS(CASE(a_missing_number_is_matched_by_value), CASE(a_type_does_not_depend_on_row_order),
-          CASE(formatted_numbers_are_refused), CASE(a_first_line_of_data_is_refused),
-          CASE(a_no_break_space_is_a_space))
+          CASE(formatted_numbers_are_refused), CASE(separators_in_numbers_are_read),
+          CASE(a_first_line_of_data_is_a_row), CASE(a_no_break_space_is_a_space))

@@ -1,0 +1,132 @@
+"""Times the loading of CSV beside pyarrow's, on the same cores, and prints a Markdown table.
+
+Ours is the whole of `lockstep inspect`, from the start of the process to typed columns and their
+statistics. pyarrow's is one call of `read_csv` in a running Python, which leaves text as strings,
+and then a second that numbers the strings as we do. They take turns, and each keeps its best time.
+
+It needs pyarrow: `pip install pyarrow`.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import random
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+Rows = Iterator[list[str]]
+
+
+def census(draw: random.Random) -> Rows:
+    """Small whole numbers and a few dozen words, as in the Adult data."""
+    sizes = [9, 16, 7, 15, 6, 5, 2, 42, 2]
+    words = [
+        ["".join(draw.choices("abcdefghij-", k=draw.randint(4, 16))) + "x" for _ in range(size)]
+        for size in sizes
+    ]
+    yield [f"number{i}" for i in range(6)] + [f"word{i}" for i in range(len(sizes))]
+    while True:
+        numbers = [draw.randint(17, 90), draw.randint(12000, 1500000), draw.randint(1, 16)]
+        numbers += [draw.randrange(120) * 831 * (draw.random() < 0.08) for _ in range(2)]
+        numbers.append(draw.randint(1, 99))
+        yield [*map(str, numbers), *(each[int(len(each) * draw.random() ** 2)] for each in words)]
+
+
+def clicks(draw: random.Random) -> Rows:
+    """Criteo's shape: counts and hashed ids with long tails, many of them blank."""
+    sizes = [1460, 583, 10131227, 2202608, 305, 24, 12517, 633, 3, 93145, 5683, 8351593, 3194]
+    sizes += [27, 14992, 5461306, 10, 5652, 2173, 4, 7046547, 18, 15, 286181, 105, 142572]
+    yield ["label"] + [f"count{i}" for i in range(13)] + [f"id{i}" for i in range(len(sizes))]
+    while True:
+        counts = [int(10 ** ((1 + i % 4) * draw.random() ** 2)) for i in range(13)]
+        ranks = [int(size ** draw.random()) for size in sizes]
+        ids = [f"{(rank + 977 * i) * 2654435761 % 2**32:08x}" for i, rank in enumerate(ranks)]
+        cells = ["" if draw.random() < 0.15 else str(cell) for cell in (*counts, *ids)]
+        yield [str(int(draw.random() < 0.25)), *cells]
+
+
+def floats(draw: random.Random) -> Rows:
+    """Half with all 17 digits, as programs write them, and half rounded."""
+    yield [f"x{i}" for i in range(28)]
+    while True:
+        yield [repr(draw.gauss(0, 1)) if i % 2 else f"{draw.gauss(0, 50):.4f}" for i in range(28)]
+
+
+def generate(rows: Callable[[random.Random], Rows], folder: Path, megabytes: int) -> Path:
+    path = folder / f"{rows.__name__}-{megabytes}.csv"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        unfinished, left = path.with_suffix(".part"), megabytes * 10**6
+        with unfinished.open("w") as file:
+            for row in rows(random.Random(0)):
+                left -= file.write(",".join(row) + "\n")
+                if left <= 0:
+                    break
+        unfinished.rename(path)
+    return path
+
+
+def ours(program: Path, path: Path, threads: int) -> int:
+    command = [str(program), "inspect", str(path), "--json", "--threads", str(threads)]
+    return int(json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["rows"])
+
+
+def theirs(path: Path, threads: int, *, numbered: bool) -> int:
+    importlib.import_module("pyarrow").set_cpu_count(threads)
+    csv = importlib.import_module("pyarrow.csv")
+    convert = csv.ConvertOptions(auto_dict_encode=numbered, auto_dict_max_cardinality=2**30)
+    read = csv.ReadOptions(use_threads=threads > 1)
+    return int(csv.read_csv(path, read_options=read, convert_options=convert).num_rows)
+
+
+def best_times(
+    readers: list[Callable[[], int]], rounds: int, clock: Callable[[], float]
+) -> list[float]:
+    best, counts = [float("inf")] * len(readers), set()
+    for _ in range(rounds):
+        for i, reader in enumerate(readers):
+            start = clock()
+            counts.add(reader())
+            best[i] = min(best[i], clock() - start)
+    if len(counts) != 1:
+        raise SystemExit(f"the readers disagree on the count of rows: {sorted(counts)}")
+    return best
+
+
+def cpu_time() -> float:
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lockstep", type=Path, default=ROOT / "build/lockstep")
+    parser.add_argument("--folder", type=Path, default=ROOT / "build/load", help="keeps the files")
+    parser.add_argument("--megabytes", type=int, default=200, help="of each file")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
+    args = parser.parse_args()
+
+    version = importlib.import_module("pyarrow").__version__
+    kind = "CPU" if args.cpu_time else "wall"
+    print(f"{args.megabytes} MB a file, {args.threads} threads, {kind} time, pyarrow {version}\n")
+    print("| file | lockstep | pyarrow | our speed | pyarrow, numbering text | our speed |")
+    print("|---|---|---|---|---|---|")
+    for rows in (census, clicks, floats):
+        path = generate(rows, args.folder, args.megabytes)
+        readers: list[Callable[[], int]] = [partial(ours, args.lockstep, path, args.threads)]
+        readers += [partial(theirs, path, args.threads, numbered=flag) for flag in (False, True)]
+        clock = cpu_time if args.cpu_time else time.perf_counter
+        own, *peers = best_times(readers, args.rounds, clock)
+        cells = [f"{peer:.2f} s | {peer / own:.2f}x" for peer in peers]
+        print(f"| {rows.__name__} | {own:.2f} s | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

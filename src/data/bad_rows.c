@@ -1,0 +1,249 @@
+#include "data/bad_rows.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "data/convert.h"
+#include "data/guess.h"
+#include "data/notation.h"
+#include "data/targets.h"
+
+typedef struct sieve {
+    ls_table *table;
+    const ls_settings *settings;
+    ls_other_columns others;
+    json_t *targets;
+    bool *bad;         /* by row; NULL if a bad row is an error */
+    ls_buffer numbers; /* of the column of words in hand */
+    ls_error first;
+} sieve;
+
+/* The column's numbers, with an infinity for each cell that is none. */
+static ls_status view_numbers(sieve *in, const ls_column *column, bool *bad, ls_column *view,
+                              ls_error *why)
+{
+    *view = *column;
+    if (column->type != LS_CELL_WORD) return LS_OK;
+    if (!ls_buffer_reserve(&in->numbers, in->table->rows * column->width * sizeof(double)))
+        return ls_fail_memory(why);
+    *view = (ls_column){column->name, LS_CELL_DOUBLE, column->width, in->numbers};
+    return ls_read_words(in->table, column, in->numbers.data, bad, why);
+}
+
+static ls_text word_in(const ls_column *column, size_t cell)
+{
+    const int32_t word = ls_word_at(column, cell);
+    return word < 0 ? ls_text_of("") : ls_text_trim(ls_dictionary_at(&column->words, (size_t)word));
+}
+
+static bool says_total(const ls_column *column, size_t row)
+{
+    static const char *const words[] = {"total", "totals", "grandtotal", "sum",
+                                        "summe", "gesamt", "totale",     "totaal"};
+    if (column->type != LS_CELL_WORD || column->width != 1) return false;
+    ls_text text = word_in(column, row);
+    text.length -= text.length > 0 && text.bytes[text.length - 1] == ':';
+    for (size_t i = 0; i < LS_COUNT(words); i++)
+        if (ls_text_alike(text, ls_text_of(words[i]))) return true;
+    return false;
+}
+
+/* Whether the last of the rows holds the sum of the others, to within their rounding. */
+static bool adds_up(const ls_column *numbers, ls_range rows)
+{
+    const double last = ls_number_at(numbers, rows.first + rows.count - 1);
+    double sum = 0, size = 0, largest = 0;
+    for (size_t row = rows.first; row + 1 < rows.first + rows.count; row++) {
+        const double value = ls_number_at(numbers, row);
+        if (!isfinite(value)) continue;
+        sum += value;
+        size += fabs(value);
+        largest = fmax(largest, fabs(value));
+    }
+    return size > largest && fabs(sum - last) <= 1e-4 * size;
+}
+
+static ls_status sums_rows(sieve *in, ls_range rows, bool *out, ls_error *err)
+{
+    bool *unread = calloc(in->table->rows, sizeof *unread);
+    ls_error why = {0};
+    ls_status status = unread ? LS_OK : LS_OUT_OF_MEMORY;
+    for (size_t i = 0; status != LS_OUT_OF_MEMORY && !*out && i < ls_table_column_count(in->table);
+         i++) {
+        ls_column numbers;
+        status = view_numbers(in, ls_table_column_at(in->table, i), unread, &numbers, &why);
+        *out = status == LS_OK && numbers.width == 1 && adds_up(&numbers, rows);
+    }
+    free(unread);
+    return status == LS_OUT_OF_MEMORY ? ls_fail_memory(err) : LS_OK;
+}
+
+static ls_status find_total(sieve *in, ls_range rows, ls_error *err)
+{
+    const size_t last = rows.first + rows.count - 1;
+    const ls_column *column = NULL;
+    for (size_t i = 0; !column && i < ls_table_column_count(in->table); i++)
+        if (says_total(ls_table_column_at(in->table, i), last))
+            column = ls_table_column_at(in->table, i);
+    bool found = false;
+    if (column && ls_table_origin(in->table, last).line > 0)
+        LS_TRY(sums_rows(in, rows, &found, err));
+    if (!found) return LS_OK;
+    if (in->first.status == LS_OK)
+        ls_cell_error(in->table, column, last, &in->first,
+                      "this is a row of totals; remove it, or give --on-bad-row skip");
+    if (!in->bad) return ls_error_pass(err, &in->first);
+    in->bad[last] = true;
+    return LS_OK;
+}
+
+static ls_status mark_numbers(sieve *in, const ls_column *column, bool is_label, ls_error *err)
+{
+    ls_column numbers;
+    ls_error why = {0};
+    const ls_status status = view_numbers(in, column, in->bad, &numbers, &why);
+    if (status != LS_OK) return ls_error_pass(err, &why);
+    const double missing = ls_missing_number(in->table, column);
+    for (size_t cell = 0; cell < in->table->rows * column->width; cell++) {
+        const double value = ls_number_at(&numbers, cell);
+        const bool huge = fabs(value) > (double)FLT_MAX;
+        if (!huge && !(is_label && (isnan(value) || value == missing))) continue;
+        in->bad[cell / column->width] = true;
+        if (why.status != LS_OK) continue;
+        if (huge)
+            (void)ls_refuse_huge(in->table, column, cell, &why);
+        else
+            ls_cell_error(in->table, column, cell, &why, "the label is missing");
+    }
+    if (in->first.status == LS_OK) in->first = why;
+    return LS_OK;
+}
+
+/* As in data/guess.c, NA is a class among many, or where the user says so. */
+static void mark_classes(sieve *in, const ls_column *column, const json_t *target)
+{
+    size_t classes = 0;
+    for (size_t i = 0; i < ls_dictionary_size(&column->words); i++) {
+        const ls_text text = ls_text_trim(ls_dictionary_at(&column->words, i));
+        classes += text.length > 0 && !ls_spells_missing(text);
+    }
+    const bool spelled = classes <= LS_FEW_CLASSES &&
+                         !json_object_get(target, "label_vocabulary") &&
+                         !ls_settings_lists(in->settings, "categorical", column->name);
+    const ls_text missing = ls_text_of(in->table->missing ? in->table->missing : "");
+    for (size_t row = 0; row < in->table->rows; row++) {
+        const ls_text text = word_in(column, row);
+        if (text.length > 0 && !ls_text_equal(text, missing) &&
+            !(spelled && ls_spells_missing(text)))
+            continue;
+        in->bad[row] = true;
+        if (in->first.status == LS_OK)
+            ls_cell_error(in->table, column, row, &in->first, "the label is missing");
+    }
+}
+
+static ls_status mark_column(sieve *in, ls_column *column, ls_text_filter filter, ls_error *err)
+{
+    const json_t *target = ls_target_with(in->targets, "label", column->name);
+    if (column->unnamed || ls_target_has_lists(target) ||
+        ls_settings_lists(in->settings, "ignore", column->name))
+        return LS_OK;
+    LS_TRY(ls_settle_column(in->table, column, err));
+    bool numeric = ls_target_is_quantity(target) ||
+                   ls_target_with(in->targets, "weight", column->name) ||
+                   ls_settings_lists(in->settings, "numeric", column->name);
+    if (!numeric && !filter.keeps_text(filter.context, column->name)) {
+        numeric = in->others == LS_OTHERS_ARE_NUMBERS;
+        if (!numeric) LS_TRY(ls_guess_numeric(in->table, column, &numeric, err));
+    }
+    if (numeric || (target && column->type != LS_CELL_WORD))
+        return mark_numbers(in, column, target != NULL, err);
+    if (target && column->width == 1) mark_classes(in, column, target);
+    return LS_OK;
+}
+
+/* Into cells and words of its own, as if the bad rows had never been. */
+static bool copy_good_cells(const sieve *in, const ls_column *from, ls_column *to)
+{
+    const size_t row_size = from->cells.size / in->table->rows;
+    int32_t *renumbered = calloc(ls_dictionary_size(&from->words) + 1, sizeof *renumbered);
+    bool whole = renumbered && ls_buffer_reserve(&to->cells, from->cells.size);
+    for (size_t row = 0; whole && row < in->table->rows; row++)
+        if (!in->bad[row])
+            (void)ls_buffer_append(&to->cells, (const char *)from->cells.data + row * row_size,
+                                   row_size);
+    int32_t *cells = to->cells.data;
+    for (size_t i = 0; whole && from->type == LS_CELL_WORD && i < to->cells.size / sizeof *cells;
+         i++) {
+        if (cells[i] < 0) continue;
+        int32_t *plus_one = &renumbered[cells[i]];
+        if (*plus_one == 0)
+            *plus_one =
+                1 + ls_dictionary_add(&to->words, ls_dictionary_at(&from->words, (size_t)cells[i]));
+        cells[i] = *plus_one - 1;
+        whole = cells[i] >= 0;
+    }
+    free(renumbered);
+    return whole;
+}
+
+static ls_status drop_bad_rows(const sieve *in, ls_error *err)
+{
+    ls_table *table = in->table, kept = {0};
+    bool whole = true;
+    for (size_t i = 0; whole && i < ls_table_column_count(table); i++) {
+        ls_column *column = ls_table_column_at(table, i);
+        LS_TRY(ls_settle_column(table, column, err));
+        ls_column old = *column;
+        *column = (ls_column){old.name, old.type, old.width, .unnamed = old.unnamed};
+        whole = copy_good_cells(in, &old, column);
+        if (old.borrowed) continue;
+        ls_buffer_release(&old.cells);
+        ls_dictionary_release(&old.words);
+    }
+    for (size_t row = 0; whole && row < table->rows; row++) {
+        if (in->bad[row]) continue;
+        ls_row_origin origin = ls_table_origin(table, row);
+        origin.row = kept.rows++;
+        whole = ls_table_add_origin(&kept, origin);
+    }
+    const size_t skipped = table->rows - kept.rows;
+    ls_buffer_release(&table->origins);
+    table->origins = kept.origins;
+    table->rows = kept.rows;
+    return whole ? ls_table_count_skipped(table, skipped, in->first.message, err)
+                 : ls_fail_memory(err);
+}
+
+static ls_status sift(sieve *in, ls_text_filter filter, ls_error *err)
+{
+    ls_table *table = in->table;
+    for (size_t row = 0, end = 0; row < table->rows; row = end) {
+        end = ls_table_file_end(table, row);
+        LS_TRY(find_total(in, (ls_range){row, end - row}, err));
+    }
+    if (!in->bad) return LS_OK;
+    LS_TRY(ls_targets_list(in->settings, &in->targets, err));
+    for (size_t i = 0; i < ls_table_column_count(table); i++)
+        LS_TRY(mark_column(in, ls_table_column_at(table, i), filter, err));
+    if (in->first.status != LS_OK) LS_TRY(drop_bad_rows(in, err));
+    if (table->rows > 0 || table->skipped_rows == 0) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "every row is bad, such as %s", table->first_skipped);
+}
+
+ls_status ls_sift_rows(ls_table *table, const ls_settings *settings, ls_text_filter filter,
+                       ls_other_columns others, ls_error *err)
+{
+    if (table->origins.size == 0) return LS_OK;
+    sieve in = {table, settings, others};
+    if (settings && ls_settings_is(settings, "on_bad_row", "skip")) {
+        in.bad = calloc(table->rows + 1, sizeof *in.bad);
+        if (!in.bad) return ls_fail_memory(err);
+    }
+    const ls_status status = sift(&in, filter, err);
+    free(in.bad);
+    ls_buffer_release(&in.numbers);
+    json_decref(in.targets);
+    return status;
+}

@@ -1,0 +1,239 @@
+#include "data/csv_cells.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "data/convert.h"
+
+enum { NUMBERS_FROM_WORDS = 512, MOST_RECENT = 4096, KEY_BYTES = 24 };
+
+/* A short word, padded with zeros, which no text holds. */
+typedef struct key {
+    uint64_t parts[KEY_BYTES / 8];
+} key;
+
+typedef struct ls_recent_word {
+    key text;
+    int32_t word_plus_one;
+} recent_word;
+
+/* Reads past the end of the word, as a scanner's text allows, and so needs no branch. */
+static inline key key_of(const char *bytes, size_t length)
+{
+    static const uint64_t ones_then_zeros[2 * KEY_BYTES / 8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    key text, mask;
+    memcpy(&text, bytes, sizeof text);
+    memcpy(&mask, (const char *)ones_then_zeros + KEY_BYTES - length, sizeof mask);
+    return (key){{text.parts[0] & mask.parts[0], text.parts[1] & mask.parts[1],
+                  text.parts[2] & mask.parts[2]}};
+}
+
+/* A spelling is one byte if the value and that length give the text back, as they do for -12.50.
+ * Any other is WRITTEN_OUT and then the terminated text. */
+enum { LONGEST_USUAL = 15, WRITTEN_OUT = 0x7f };
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* Of a plain number. It may have no exponent, plus sign, leading zero or bare point. */
+static inline bool is_usual(ls_text text)
+{
+    if (text.length > LONGEST_USUAL) return false;
+    const key bytes = key_of(text.bytes, text.length);
+    const size_t sign = text.bytes[0] == '-';
+    const bool letters = (bytes.parts[0] | bytes.parts[1]) & 0x4040404040404040;
+    const bool padded =
+        (text.bytes[sign] == '0') & (text.length > sign + 1) & (text.bytes[sign + 1] != '.');
+    return !letters & !padded & is_digit(text.bytes[sign]) & is_digit(text.bytes[text.length - 1]);
+}
+
+static ls_text spell_usual(double value, size_t length, char text[LS_NUMBER_TEXT_SIZE])
+{
+    const int whole = snprintf(text, LS_NUMBER_TEXT_SIZE, "%.0f", trunc(value));
+    double scaled = fabs(value), scale = 1;
+    for (size_t i = (size_t)whole + 1; i < length; i++)
+        scale *= 10;
+    uint64_t digits = (uint64_t)llround(scaled * scale);
+    for (size_t i = length; i-- > (size_t)whole + 1; digits /= 10)
+        text[i] = (char)('0' + digits % 10);
+    text[whole] = '.';
+    return (ls_text){text, length};
+}
+
+static bool write_out(ls_buffer *spellings, ls_text text)
+{
+    if (!ls_buffer_reserve(spellings, text.length + 2 + LS_DICTIONARY_BATCH)) return false;
+    char *to = (char *)spellings->data + spellings->size;
+    to[0] = WRITTEN_OUT;
+    memcpy(to + 1, text.bytes, text.length);
+    to[text.length + 1] = '\0';
+    spellings->size += text.length + 2;
+    return true;
+}
+
+bool ls_column_keep_words(ls_column *column)
+{
+    column->stays_words = true;
+    if (column->type != LS_CELL_TEXT) return true;
+    const size_t count = column->cells.size / sizeof(double);
+    ls_buffer words = {0};
+    bool whole = ls_buffer_reserve(&words, count * sizeof(int32_t));
+    const char *at = column->spellings.data;
+    for (size_t cell = 0; whole && cell < count; cell++) {
+        char spelled[LS_NUMBER_TEXT_SIZE];
+        const size_t length = (size_t)*at++;
+        const ls_text text = length == WRITTEN_OUT ? ls_text_of(at)
+                             : length == 0
+                                 ? ls_text_of("")
+                                 : spell_usual(ls_number_at(column, cell), length, spelled);
+        if (length == WRITTEN_OUT) at += text.length + 1;
+        const int32_t word = ls_dictionary_add(&column->words, text);
+        whole = word >= 0 && ls_buffer_append(&words, &word, sizeof word);
+    }
+    ls_buffer_release(&column->cells);
+    ls_buffer_release(&column->spellings);
+    column->cells = words;
+    column->type = LS_CELL_WORD;
+    return whole;
+}
+
+/* Adds up to a batch of cells, and stops before one that is no plain number. */
+static bool add_numbers(const ls_filler *filler, const char *text, const ls_span *cells,
+                        size_t *count)
+{
+    ls_column *column = filler->column;
+    ls_buffer *spellings = &column->spellings;
+    if (!ls_buffer_reserve(&column->cells, *count * sizeof(double)) ||
+        !ls_buffer_reserve(spellings, *count))
+        return false;
+    double *values = (double *)column->cells.data + column->cells.size / sizeof(double);
+    const bool own_missing = filler->table->missing != NULL;
+    size_t done = 0;
+    for (; done < *count; done++) {
+        const ls_text cell = {text + cells[done].start, cells[done].length};
+        values[done] = (double)NAN;
+        if (cell.length == 0 ||
+            (!own_missing && ls_parse_number(cell, &values[done]) && is_usual(cell))) {
+            ((char *)spellings->data)[spellings->size++] = (char)cell.length;
+            continue;
+        }
+        if (isnan(values[done]) && !ls_cell_number(filler->table, cell, &values[done])) break;
+        if (!write_out(spellings, cell)) return false;
+    }
+    column->cells.size += done * sizeof(double);
+    *count = done;
+    return true;
+}
+
+/* Leaves the column as it is if one of its words is no plain number. */
+static bool try_numbers(ls_filler *filler)
+{
+    ls_column *column = filler->column;
+    double value = 0;
+    for (size_t i = 0; !column->stays_words && i < ls_dictionary_size(&column->words); i++)
+        column->stays_words =
+            !ls_cell_number(filler->table, ls_dictionary_at(&column->words, i), &value);
+    if (column->stays_words) return true;
+    const size_t count = column->cells.size / sizeof(int32_t);
+    ls_buffer values = {0};
+    bool whole = ls_buffer_reserve(&values, count * sizeof value);
+    for (size_t cell = 0; whole && cell < count; cell++) {
+        const ls_text text = ls_dictionary_at(&column->words, (size_t)ls_word_at(column, cell));
+        (void)ls_cell_number(filler->table, text, &value);
+        whole =
+            ls_buffer_append(&values, &value, sizeof value) && write_out(&column->spellings, text);
+    }
+    ls_filler_release(filler);
+    ls_dictionary_release(&column->words);
+    ls_buffer_release(&column->cells);
+    column->cells = values;
+    column->type = LS_CELL_TEXT;
+    return whole;
+}
+
+/* The table of recent words grows with the dictionary, so that a wide file's stay small. */
+static bool make_room(ls_filler *filler)
+{
+    const size_t wanted = ls_min(16 * ls_dictionary_size(&filler->column->words) + 1, MOST_RECENT);
+    if (filler->recent_count >= wanted) return true;
+    free(filler->recent);
+    filler->recent_count = (size_t)1 << ls_ceil_log2(wanted);
+    filler->recent = calloc(filler->recent_count, sizeof *filler->recent);
+    return filler->recent != NULL;
+}
+
+static inline recent_word *place_of(const ls_filler *filler, key text)
+{
+    const uint64_t hash = text.parts[0] * 0x9e3779b97f4a7c15 + text.parts[1] * 0xc2b2ae3d27d4eb4f +
+                          text.parts[2] * 0x165667b19e3779f9;
+    return &filler->recent[(hash >> 32) * filler->recent_count >> 32];
+}
+
+/* Adds up to a batch of cells. Most are among the recent words, and the rest go to the dictionary
+ * together. */
+static bool add_words(ls_filler *filler, const char *text, const ls_span *cells, size_t count)
+{
+    ls_column *column = filler->column;
+    if (!make_room(filler) || !ls_buffer_reserve(&column->cells, count * sizeof(int32_t)))
+        return false;
+    int32_t *words = (int32_t *)column->cells.data + column->cells.size / sizeof(int32_t);
+    size_t places[LS_DICTIONARY_BATCH] = {0}, missed = 0;
+    for (size_t i = 0; i < count; i++) {
+        const key cell = key_of(text + cells[i].start, ls_min(cells[i].length, KEY_BYTES));
+        const recent_word *recent = place_of(filler, cell);
+        const uint64_t differs = (cell.parts[0] ^ recent->text.parts[0]) |
+                                 (cell.parts[1] ^ recent->text.parts[1]) |
+                                 (cell.parts[2] ^ recent->text.parts[2]);
+        words[i] = recent->word_plus_one - 1;
+        places[missed] = i;
+        missed += (differs != 0) | (words[i] < 0) | (cells[i].length > KEY_BYTES);
+    }
+    column->cells.size += count * sizeof(int32_t);
+    if (missed == 0) return true;
+
+    ls_text texts[LS_DICTIONARY_BATCH];
+    int32_t found[LS_DICTIONARY_BATCH];
+    for (size_t i = 0; i < missed; i++)
+        texts[i] = (ls_text){text + cells[places[i]].start, cells[places[i]].length};
+    if (!ls_dictionary_add_batch(&column->words, texts, missed, found)) return false;
+    for (size_t i = 0; i < missed; i++) {
+        words[places[i]] = found[i];
+        if (texts[i].length > KEY_BYTES) continue;
+        const key cell = key_of(texts[i].bytes, texts[i].length);
+        *place_of(filler, cell) = (recent_word){cell, found[i] + 1};
+    }
+    return column->stays_words || ls_dictionary_size(&column->words) < NUMBERS_FROM_WORDS ||
+           try_numbers(filler);
+}
+
+bool ls_filler_add(ls_filler *filler, const char *text, const ls_span *cells, size_t count)
+{
+    for (size_t done = 0, added = 0; done < count; done += added) {
+        const size_t batch = added = ls_min(count - done, LS_DICTIONARY_BATCH);
+        const bool whole = filler->column->type == LS_CELL_TEXT
+                               ? add_numbers(filler, text, cells + done, &added)
+                               : add_words(filler, text, cells + done, batch);
+        if (!whole || (added < batch && !ls_column_keep_words(filler->column))) return false;
+    }
+    return true;
+}
+
+void ls_filler_release(ls_filler *filler)
+{
+    free(filler->recent);
+    filler->recent = NULL;
+    filler->recent_count = 0;
+}
+
+bool ls_column_pad(ls_column *column, size_t rows)
+{
+    if (column->cells.size >= rows * sizeof(int32_t)) return true;
+    const int32_t blank = ls_dictionary_add(&column->words, ls_text_of(""));
+    bool whole = blank >= 0;
+    while (whole && column->cells.size < rows * sizeof blank)
+        whole = ls_buffer_append(&column->cells, &blank, sizeof blank);
+    return whole;
+}

@@ -1,0 +1,35 @@
+/* A stream's text as UTF-8, through a window. Bytes that mean nothing in the file's encoding come
+ * out as malformed UTF-8, so that the error can name their row. */
+#ifndef LS_DATA_DECODE_H
+#define LS_DATA_DECODE_H
+
+#include <iconv.h>
+
+#include "base/text.h"
+#include "data/stream.h"
+
+typedef struct ls_decoder {
+    ls_text window; /* without a byte order mark */
+    bool ended;     /* nothing follows the window */
+    const char *encoding;
+
+    ls_stream *stream;
+    size_t ascii;  /* of the window, while all so far has been */
+    bool decided;  /* ASCII alone leaves the encoding open */
+    bool converts; /* else the window is the stream's own */
+    bool guessed;
+    size_t unit; /* the bytes to pass over where conversion fails */
+    iconv_t converter;
+    ls_buffer converted;
+} ls_decoder;
+
+/* `encoding` is a name that iconv knows, or NULL to find out. Close it after a failure too. */
+ls_status ls_decoder_open(ls_decoder *decoder, ls_stream *stream, const char *encoding,
+                          ls_error *err);
+void ls_decoder_close(ls_decoder *decoder);
+
+/* Widens the window to at least `wanted` bytes, or to the end. It may move. */
+ls_status ls_decoder_fill(ls_decoder *decoder, size_t wanted, ls_error *err);
+void ls_decoder_consume(ls_decoder *decoder, size_t count);
+
+#endif

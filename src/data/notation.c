@@ -1,0 +1,151 @@
+#include "data/notation.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "data/convert.h"
+#include "data/formatted.h"
+
+typedef struct word {
+    double values[2]; /* with a decimal point, and with a comma; infinite if it cannot be used */
+    ls_sign sign;
+} word;
+
+typedef struct reading {
+    const ls_table *table;
+    const ls_column *column;
+    const word *words; /* by their numbers, from -1 */
+    double *numbers;
+    bool *bad_rows;
+    bool marked;  /* some word has a mark that is not surely a decimal point */
+    bool refused; /* a bad row has left its message */
+} reading;
+
+static double usable(double value, double missing)
+{
+    return value == missing                 ? (double)NAN
+           : fabs(value) <= (double)FLT_MAX ? value
+                                            : (double)INFINITY;
+}
+
+static word read_word(const ls_table *table, ls_text text, double missing)
+{
+    double value = 0;
+    if (ls_cell_number(table, text, &value) && !isfinite(value))
+        return (word){{value, value}, LS_NO_MARK};
+    const ls_readings both = ls_read_formatted(text);
+    return (word){{usable(both.point, missing), usable(both.comma, missing)}, ls_sign_of(both)};
+}
+
+static ls_text text_at(const reading *in, size_t cell)
+{
+    return ls_text_trim(ls_dictionary_at(&in->column->words, (size_t)ls_word_at(in->column, cell)));
+}
+
+ls_status ls_refuse_huge(const ls_table *table, const ls_column *column, size_t cell, ls_error *err)
+{
+    return ls_fail_cell(table, column, cell, err,
+                        "the number is infinite or beyond 3.4e38; correct it, or leave the cell "
+                        "empty to mark it missing");
+}
+
+static ls_status refuse(const reading *in, size_t cell, bool comma, ls_error *err)
+{
+    const ls_text text = text_at(in, cell);
+    const ls_sign sign = in->words[ls_word_at(in->column, cell)].sign;
+    if (sign == (comma ? LS_ONLY_POINT : LS_ONLY_COMMA))
+        return ls_fail_cell(
+            in->table, in->column, cell, err,
+            "'%.*s' does not fit the decimal %s of the column's other numbers; "
+            "correct it, or train with --categorical if the column holds categories",
+            LS_QUOTED(text), comma ? "comma" : "point");
+    if (sign != LS_NO_NUMBER) return ls_refuse_huge(in->table, in->column, cell, err);
+    return ls_fail_cell(in->table, in->column, cell, err,
+                        "'%.*s' is not a number; correct it, or train with --missing if it marks "
+                        "a missing value, or with --categorical if the column holds categories",
+                        LS_QUOTED(text));
+}
+
+static ls_status refuse_open(const reading *in, ls_range cells, ls_sign sign, ls_error *err)
+{
+    size_t cell = cells.first;
+    while (in->words[ls_word_at(in->column, cell)].sign != sign)
+        cell++;
+    const ls_text text = text_at(in, cell);
+    const ls_readings both = ls_read_formatted(text);
+    char point[LS_NUMBER_TEXT_SIZE], comma[LS_NUMBER_TEXT_SIZE];
+    ls_format_number(both.point, point);
+    ls_format_number(both.comma, comma);
+    const bool lines = ls_table_origin(in->table, cell / in->column->width).line > 0;
+    return ls_fail_cell(in->table, in->column, cell, err,
+                        "'%.*s' is %s with a decimal point and %s with a decimal comma; %s",
+                        LS_QUOTED(text), point, comma,
+                        lines ? "give --decimal point or --decimal comma" : "write it plainly");
+}
+
+ls_decimal ls_decimal_shown(const size_t signs[LS_SIGN_COUNT])
+{
+    const bool comma = signs[LS_ONLY_COMMA] > signs[LS_ONLY_POINT];
+    const size_t sure = signs[comma ? LS_ONLY_COMMA : LS_ONLY_POINT];
+    if (sure == 0) return LS_DECIMAL_PLAIN;
+    /* One mistyped 1,5 must not turn a column of 1.234s into thousands, nor the other way round. */
+    if (10 * sure < signs[comma ? LS_OPEN_POINT : LS_OPEN_COMMA]) return LS_DECIMAL_UNKNOWN;
+    return comma ? LS_DECIMAL_COMMA : LS_DECIMAL_POINT;
+}
+
+/* The column's own cells come first, and then what the rest of the file says. */
+static ls_status choose_mark(const reading *in, ls_range cells, bool *comma, ls_error *err)
+{
+    size_t signs[LS_SIGN_COUNT] = {0};
+    for (size_t i = 0; in->marked && i < cells.count; i++)
+        signs[in->words[ls_word_at(in->column, cells.first + i)].sign]++;
+    const ls_decimal own = ls_decimal_shown(signs);
+    *comma = own == LS_DECIMAL_COMMA;
+    if (own == LS_DECIMAL_POINT || own == LS_DECIMAL_COMMA) return LS_OK;
+    const ls_decimal file = ls_table_origin(in->table, cells.first / in->column->width).decimal;
+    *comma = in->marked && file == LS_DECIMAL_COMMA;
+    if (file == LS_DECIMAL_POINT || file == LS_DECIMAL_COMMA) return LS_OK;
+    if (signs[LS_OPEN_COMMA] > 0) return refuse_open(in, cells, LS_OPEN_COMMA, err);
+    if (signs[LS_OPEN_POINT] > 0 && (file == LS_DECIMAL_UNKNOWN || own == LS_DECIMAL_UNKNOWN))
+        return refuse_open(in, cells, LS_OPEN_POINT, err);
+    return LS_OK;
+}
+
+static ls_status read_file(reading *in, ls_range cells, ls_error *err)
+{
+    bool comma = false;
+    LS_TRY(choose_mark(in, cells, &comma, err));
+    const int32_t *words = in->column->cells.data;
+    for (size_t cell = cells.first; cell < cells.first + cells.count; cell++) {
+        in->numbers[cell] = in->words[words[cell]].values[comma];
+        if (!(fabs(in->numbers[cell]) > (double)FLT_MAX)) continue;
+        if (!in->bad_rows) return refuse(in, cell, comma, err);
+        if (!in->refused) (void)refuse(in, cell, comma, err);
+        in->refused = in->bad_rows[cell / in->column->width] = true;
+    }
+    return LS_OK;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): both are written through `in`
+ls_status ls_read_words(const ls_table *table, const ls_column *column, double *numbers,
+                        bool *bad_rows, ls_error *err)
+{
+    const size_t word_count = ls_dictionary_size(&column->words);
+    word *words = calloc(word_count + 1, sizeof *words);
+    if (!words) return ls_fail_memory(err);
+    reading in = {table, column, words + 1, numbers, bad_rows};
+    words[0] = (word){{(double)NAN, (double)NAN}, LS_NO_MARK};
+    const double missing = ls_missing_number(table, column);
+    for (size_t i = 0; i < word_count; i++) {
+        words[i + 1] = read_word(table, ls_dictionary_at(&column->words, i), missing);
+        in.marked |= words[i + 1].sign > LS_ONLY_POINT;
+    }
+    ls_status status = LS_OK;
+    for (size_t row = 0, end = 0; status == LS_OK && row < table->rows; row = end) {
+        end = ls_table_file_end(table, row);
+        status = read_file(&in, (ls_range){row * column->width, (end - row) * column->width}, err);
+    }
+    free(words);
+    return status;
+}
