@@ -35,12 +35,8 @@ static ls_tensor *deep_logits(ls_network *network, size_t member)
     ls_graph_enter(graph, "input_from_feature_columns/input_layer");
     ls_tensor *x = ls_network_features(network);
     ls_graph_leave(graph);
-<<<<<<< HEAD
     if (member > 0) ls_graph_enter(graph, "member_%zu", member);
-    for (size_t i = 0; i < json_array_size(ls_settings_value(settings, "hidden_units")); i++)
-=======
     for (size_t i = 0; i < json_array_size(ls_settings_value(settings, "hidden_units")); i++) {
->>>>>>> estimators
         x = hidden_layer(graph, settings, i, x);
         ls_network_add_layer(network, ls_arena_format(&graph->arena, "dnn/hiddenlayer_%zu", i), x);
     }

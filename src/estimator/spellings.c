@@ -65,7 +65,7 @@ static ls_status take_survey(const ls_table *table, const ls_column *labels, sur
         if (before->word < 0)
             seen->names[seen->count++] = name;
         else if (before->word != now.word &&
-                 ls_table_file_of(table, before->row) == ls_table_file_of(table, now.row))
+                 ls_table_origin(table, before->row).file == ls_table_origin(table, now.row).file)
             return ls_fail_cell(
                 table, labels, cell, err,
                 "the labels '%.60s' and '%.60s' look like one class; spell them alike, or name the "
