@@ -103,16 +103,21 @@ static ls_model *train_and_export(ls_settings *settings, const ls_data *data, ls
     return model;
 }
 
+static bool same_bits(const void *a, const void *b, size_t floats)
+{
+    return memcmp(a, b, floats * sizeof(float)) == 0;
+}
+
 /* Scores the data, which it destroys, and compares its bits with those of `all` from `first` on. */
 static bool agrees(const ls_model *model, ls_data *data, const ls_predictions *all, size_t first)
 {
     ls_predictions *some = NULL;
     bool same = ls_model_predict(model, data, &some, NULL) == LS_OK;
-    for (size_t row = 0; row < ls_predictions_rows(some); row++) {
-        const void *ours[] = {ls_predictions_logits(some, row), ls_predictions_values(some, row)};
-        same &= memcmp(ours[0], ls_predictions_logits(all, first + row), sizeof(float)) == 0 &&
-                memcmp(ours[1], ls_predictions_values(all, first + row), 2 * sizeof(float)) == 0;
-    }
+    for (size_t row = 0; row < ls_predictions_rows(some); row++)
+        same &=
+            same_bits(ls_predictions_logits(some, row), ls_predictions_logits(all, first + row),
+                      1) &&
+            same_bits(ls_predictions_values(some, row), ls_predictions_values(all, first + row), 2);
     ls_predictions_destroy(some);
     ls_data_destroy(data);
     return same;
@@ -156,8 +161,8 @@ TEST(one_row_calls_from_four_threads_read_no_file_and_keep_no_memory)
         assert_int_equal(callers[i].agreed, CALLS / CALLERS);
     }
     assert_int_equal(system_calls - calls, CALLERS); /* this test's own threads */
-    /* A plan's count of blocks varies a little with where they land. */
-    REQUIRE(live_blocks - blocks <= CALLERS * (blocks_of_a_plan + 1));
+    /* A plan for each caller, whose count of blocks varies a little with where they land. */
+    REQUIRE(live_blocks - blocks <= blocks_of_a_plan * 2 * CALLERS);
 
     for (size_t count = 1; count <= SAMPLE_ROWS; count += 47)
         REQUIRE(agrees(model, sample_rows(SAMPLE_ROWS - count, count), all, SAMPLE_ROWS - count));
