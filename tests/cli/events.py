@@ -1,4 +1,4 @@
-"""Reads TensorBoard's event files from the format's description, sharing nothing with the writer."""
+"""Reads TensorBoard's event files, sharing nothing with the writer."""
 
 import struct
 from collections import defaultdict
