@@ -9,6 +9,7 @@
 #include "data/declared.h"
 #include "estimator/job.h"
 #include "estimator/network.h"
+#include "estimator/resolved_job.h"
 #include "store/checkpoint.h"
 #include "store/tf_model.h"
 
@@ -153,7 +154,7 @@ static ls_status write_model(import *in, ls_error *err)
     const ls_status status = ls_checkpoint_write(
         ls_checkpoint_path(directory, in->source.step).text, in->description, in->weights, err);
     if (status == LS_DIVERGED) ls_error_prefix(err, "%s", in->source.bundle.prefix);
-    return status;
+    return status == LS_OK ? ls_resolved_job_write(&in->spec, &(ls_origin){0}, err) : status;
 }
 
 static ls_status describe(const import *in, json_t **out, ls_error *err)

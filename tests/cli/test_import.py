@@ -86,6 +86,9 @@ class Import(harness.Case):
         self.assertEqual(stored.keys(), sums.keys())
         for name, total in sums.items():
             self.assert_close(sum(stored[name]), total, name)
+        again = self.report("import", [golden], "--config m/job.json --model-dir again")
+        self.assertEqual(again["notes"], [])
+        self.assertEqual(tensors(self.newest("again")), stored)
         return report["settings"]
 
     def test_v2_dnn(self):
