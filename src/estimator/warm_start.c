@@ -49,12 +49,15 @@ static const json_t *embedded_key(const json_t *column)
 ls_status ls_warm_start_keep_widths(ls_spec *spec, const ls_tensor_file *file, ls_error *err)
 {
     const char *half = ls_half_settings[LS_DEEP];
-    if (ls_settings_given(spec->settings, half) || ls_settings_given(spec->settings, "embedding_dim")) return LS_OK;
+    if (ls_settings_given(spec->settings, half) ||
+        ls_settings_given(spec->settings, "embedding_dim"))
+        return LS_OK;
     const json_t *now = json_object_get(spec->features.description, half),
                  *old = json_object_get(json_object_get(file->description, "columns"), half);
     for (size_t i = 0; i < json_array_size(now); i++) {
         for (size_t j = 0; j < json_array_size(old); j++) {
-            json_t *column = json_array_get(now, i), *width = json_object_get(json_array_get(old, j), "dimension");
+            json_t *column = json_array_get(now, i),
+                   *width = json_object_get(json_array_get(old, j), "dimension");
             if (width && json_equal(embedded_key(column), embedded_key(json_array_get(old, j))) &&
                 json_object_set(column, "dimension", width) != 0)
                 return ls_fail_memory(err);
@@ -142,7 +145,7 @@ static ls_status read_old(const transfer *self, const ls_variable_spec *variable
                           const ls_remap *remap, ls_arena *arena, float **out, ls_error *err)
 {
     const char *average = ls_arena_format(arena, "%s/" LS_AVERAGE_PART, name);
-    LS_TRY(ls_arena_check(arena, err));
+    if (!average) return ls_fail_memory(err);
     if (json_object_get(self->file->header, average)) name = average;
     const json_t *shape = json_object_get(json_object_get(self->file->header, name), "shape");
     const size_t rank = json_array_size(shape), rows = remap->rows.old_count,
@@ -153,9 +156,10 @@ static ls_status read_old(const transfer *self, const ls_variable_spec *variable
         return refuse_shape(self, variable, shape, err);
     uint64_t offset = 0;
     LS_TRY(ls_tensor_file_find(self->file, name, shape, &offset, err));
-    *out = LS_NEW(arena, float, rows *columns);
-    LS_TRY(ls_arena_check(arena, err));
-    return ls_tensor_file_read(self->file, offset, *out, rows * columns * sizeof(float), err);
+    const size_t count = rows * columns;
+    *out = LS_NEW(arena, float, count);
+    if (!*out) return ls_fail_memory(err);
+    return ls_tensor_file_read(self->file, offset, *out, count * sizeof(float), err);
 }
 
 /* Of two biases that add up to the logits, only one takes a label's shift. */
@@ -171,6 +175,7 @@ static ls_status load(transfer *self, const ls_stored *stored, const char *old_n
     const ls_variable_spec *variable = stored->variable;
     const ls_remap remap = ls_remap_for(self->spec, variable, &self->old, old_name, arena);
     float *old = NULL, *row = LS_NEW(arena, float, variable->columns);
+    if (!row || arena->failed) return ls_fail_memory(err);
     LS_TRY(read_old(self, variable, old_name, &remap, arena, &old, err));
     *count = copy_matches(stored, &remap, old, row, debt_to(self, remap.bias));
     double *owed = takes_label_shift(self, variable->name) ? debt_to(self, variable->name) : NULL;
