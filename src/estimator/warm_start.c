@@ -123,8 +123,8 @@ static size_t copy_matches(const ls_stored *stored, const ls_remap *remap, const
     return count;
 }
 
-static ls_status refuse_shape(const transfer *self, const ls_variable_spec *variable,
-                              const json_t *shape, ls_error *err)
+static void explain_shapes(const transfer *self, const ls_variable_spec *variable,
+                           const json_t *shape, ls_error *err)
 {
     char old[80];
     (void)ls_report_json(ls_report_view(shape), old, sizeof old);
@@ -137,7 +137,6 @@ static ls_status refuse_shape(const transfer *self, const ls_variable_spec *vari
         err,
         " here, and %s in %s; give it the old shape, or leave it out with --warm-start-variables",
         old, self->file->path);
-    return LS_CONFLICT;
 }
 
 /* Of a moving average and the value itself, the one that the old model predicts with. */
@@ -152,8 +151,10 @@ static ls_status read_old(const transfer *self, const ls_variable_spec *variable
                  columns = remap->columns.old_count;
     if (rank < 1 || rank > 2 || rows > INT32_MAX || columns > INT32_MAX ||
         (rank == 1 ? 1 : (size_t)json_integer_value(json_array_get(shape, 0))) != rows ||
-        (size_t)json_integer_value(json_array_get(shape, rank - 1)) != columns)
-        return refuse_shape(self, variable, shape, err);
+        (size_t)json_integer_value(json_array_get(shape, rank - 1)) != columns) {
+        explain_shapes(self, variable, shape, err);
+        return LS_CONFLICT;
+    }
     uint64_t offset = 0;
     LS_TRY(ls_tensor_file_find(self->file, name, shape, &offset, err));
     const size_t count = rows * columns;
