@@ -131,7 +131,8 @@ static ls_status add_scalar(builder *in, size_t line, const yaml_event_t *event)
 static ls_status add_alias(builder *in, size_t line, const char *name)
 {
     const json_t *number = json_object_get(in->anchor_numbers, name);
-    if (!number) return refuse(in, line, "no value above has the anchor &%.60s", name);
+    if (!number || !in->anchors.data)
+        return refuse(in, line, "no value above has the anchor &%.60s", name);
     measured copy = ((const measured *)in->anchors.data)[json_integer_value(number)];
     copy.node.line = line;
     in->repeated += copy.size;

@@ -44,8 +44,9 @@ static ls_status find_highest(const char *directory, ls_path *prefix, ls_error *
     long long highest = -1;
     for (const struct dirent *entry = NULL; (entry = readdir(listing));) {
         const char *dash = strrchr(entry->d_name, '-');
+        if (!dash) continue;
         char *end = NULL;
-        const long long step = dash ? strtoll(dash + 1, &end, 10) : -1;
+        const long long step = strtoll(dash + 1, &end, 10);
         if (step <= highest || strcmp(end, ".index") != 0) continue;
         highest = step;
         *prefix = joined(directory, entry->d_name, (size_t)(end - entry->d_name));
