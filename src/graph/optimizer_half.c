@@ -45,7 +45,7 @@ static const struct {
     double ours, tensorflows;
 } rates[] = {{"sgd", 0.05, 0.01},    {"momentum", 0.01, 0.01}, {"adagrad", 0.05, 0.001},
              {"adam", 0.002, 0.001}, {"adamw", 0.002, 0.001},  {"rmsprop", 0.001, 0.001},
-             {"ftrl", 0.5, 0.001}};
+             {"ftrl", 0.2, 0.001}};
 
 static bool same(const char *a, const char *b)
 {
@@ -214,15 +214,33 @@ static ls_status check_wide_settings(const ls_settings *job, ls_error *err)
     return LS_OK;
 }
 
+static bool is_given_twice(ls_half half, const char *name)
+{
+    return half.plain && half.linear && given_as_linear(half.job, name) &&
+           ls_settings_given(half.job, name);
+}
+
+ls_status ls_half_check_inherited(ls_half half, ls_error *err)
+{
+    for (const option *each = options; each < options + LS_COUNT(options); each++)
+        if (is_given_twice(half, each->name))
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "%s and %s are one setting of a linear model, and the old model has the "
+                           "one that you did not give; give that one instead",
+                           ls_option_for(each->name).text,
+                           ls_half_option_for(half, each->name).text);
+    return LS_OK;
+}
+
 static ls_status check_option(ls_half half, const option *each, ls_error *err)
 {
     const char *name = each->name;
-    if (half.plain && half.linear && given_as_linear(half.job, name) &&
-        ls_settings_given(half.job, name))
+    if (is_given_twice(half, name))
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "a linear model has one optimizer; give %s or %s, not both",
                        ls_option_for(name).text, ls_half_option_for(half, name).text);
     if (!given(half, name) || ls_half_reads(half, name)) return LS_OK;
+    /* The wide half's schedule may be the one that takes its length. */
     ls_half halves[2];
     if (half.plain && same(name, "decay_steps") && ls_halves_of(half.job, halves) == 2 &&
         ls_half_reads(halves[1], name) && !given(halves[1], name))
