@@ -59,10 +59,14 @@ typedef struct ls_batch {
     const double *learning_rate; /* in place of the optimizer's, unless NULL */
 } ls_batch;
 
+static inline const void *ls_feed_row(const ls_feed *feed, uint32_t stored_row)
+{
+    return (const char *)feed->data + stored_row * feed->stride;
+}
+
 static inline const void *ls_batch_row(const ls_batch *batch, const ls_tensor *input, size_t row)
 {
-    const ls_feed *feed = &batch->feeds[input->index];
-    return (const char *)feed->data + batch->rows[row] * feed->stride;
+    return ls_feed_row(&batch->feeds[input->index], batch->rows[row]);
 }
 
 #endif

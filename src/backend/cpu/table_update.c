@@ -6,7 +6,17 @@
 /* Table rows are gathered into panels this many at a time, for the dense optimizer kernel. */
 enum { CHUNK_ROWS = 32 };
 
+/* One lookup's share of a table's gradient, with all that is the same for every row. */
+typedef struct source {
+    ls_feed ids;
+    size_t length;
+    const float *gradient;
+    size_t term_stride;     /* floats from one id's term to the next; 0 if they share one */
+    const ls_tensor *terms; /* a COMBINE_GRAD, whose weights may leave ids out; or NULL */
+} source;
+
 typedef struct ls_table_scratch {
+    source *sources;
     ls_term *terms;
     int32_t *slots;                /* a hash table of places in `ids`; -1 is free */
     int32_t *ids, *firsts, *lasts; /* the distinct ids, and the ends of their chains */
@@ -40,18 +50,20 @@ static ls_view chunk_view(ls_arena *arena, size_t columns)
 
 scratch *ls_table_scratch_create(ls_plan *plan)
 {
-    size_t terms = 0, columns = 0;
+    size_t terms = 0, columns = 0, sources = 0;
     for (size_t i = 0; i < plan->instruction_count; i++) {
         const ls_tensor *scatter = ls_table_gradient_of(&plan->instructions[i]);
         if (!scatter) continue;
         terms = ls_max(terms, most_terms(plan, scatter));
         columns = ls_max(columns, scatter->columns);
+        sources = ls_max(sources, scatter->operand_count / 2);
     }
     if (terms == 0) return NULL;
     if (terms > INT32_MAX / 8) terms = SIZE_MAX / 8; /* chains are 32-bit: fail to allocate */
     ls_arena *arena = &plan->arena;
     scratch *room = ls_arena_alloc(arena, 1, ls_round_up(sizeof *room, LS_CACHE_LINE));
     if (!room) return NULL;
+    room->sources = LS_NEW(arena, source, sources);
     room->terms = LS_NEW(arena, ls_term, terms);
     room->slots = LS_NEW(arena, int32_t, (size_t)1 << slot_bits_for(terms, terms));
     room->ids = LS_NEW(arena, int32_t, terms);
@@ -101,6 +113,14 @@ static bool is_weightless(const ls_plan *plan, const ls_tensor *terms, size_t ro
     return !ls_combines_weight(terms, *ls_view_at(weights, row, place));
 }
 
+static source source_of(const ls_task *task, const ls_tensor *lists, const ls_tensor *terms)
+{
+    const ls_view gradient = task->plan->places[terms->number].view;
+    return (source){task->batch->feeds[lists->index], lists->columns, gradient.data,
+                    ls_term_spacing(terms) / LS_PANEL * gradient.stride,
+                    terms->op == LS_OP_COMBINE_GRAD ? terms : NULL};
+}
+
 /* Chains the terms of each of the `own` ids in the order of their rows. */
 static void chain_terms(const ls_task *task, const ls_tensor *scatter, ls_range own, ls_range rows,
                         scratch *room)
@@ -109,19 +129,20 @@ static void chain_terms(const ls_task *task, const ls_tensor *scatter, ls_range 
     const unsigned grain_bits = ls_ceil_log2(ls_grain_rows(plan->program.batch_size));
     clear_chains(room, ls_ids_per_row(scatter) * rows.count, own.count,
                  ls_panel_stride(plan->program.most_rows));
+    source *end = room->sources;
+    for (size_t pair = 0; pair < scatter->operand_count; pair += 2)
+        *end++ = source_of(task, scatter->operands[pair], scatter->operands[pair + 1]);
 
     int32_t count = 0;
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
-        for (size_t pair = 0; pair < scatter->operand_count; pair += 2) {
-            const ls_tensor *lists = scatter->operands[pair], *terms = scatter->operands[pair + 1];
-            const int32_t *ids = ls_batch_row(task->batch, lists, row);
-            const ls_view gradient = plan->places[terms->number].view;
-            const size_t spacing = ls_term_spacing(terms);
-            for (size_t i = 0; i < lists->columns; i++) {
+        for (const source *from = room->sources; from < end; from++) {
+            const int32_t *ids = ls_feed_row(&from->ids, task->batch->rows[row]);
+            for (size_t i = 0; i < from->length; i++) {
                 if ((size_t)ids[i] - own.first >= own.count) continue;
-                if (spacing > 0 && is_weightless(plan, terms, row, i)) continue;
-                room->terms[count] = (ls_term){ls_view_at(gradient, row, i * spacing),
-                                               (uint32_t)(row >> grain_bits), -1};
+                if (from->terms && is_weightless(plan, from->terms, row, i)) continue;
+                room->terms[count] =
+                    (ls_term){from->gradient + row * LS_PANEL + i * from->term_stride,
+                              (uint32_t)(row >> grain_bits), -1};
                 add_term(room, ids[i], count++);
             }
         }

@@ -167,6 +167,11 @@ void LS_FOR_ISA(ls_average)(float rate, ls_block average, ls_view weights)
 
 void LS_FOR_ISA(ls_average_rows)(float rate, ls_table_part average, const float *weights)
 {
+    if (average.columns == 1) { /* as in a linear model, which has many */
+        for (size_t at = 0; at < average.count * average.stride; at += average.stride)
+            average.data[at] = fmaf(rate, weights[at] - average.data[at], average.data[at]);
+        return;
+    }
     const size_t whole = average.columns - average.columns % LS_LANES;
     for (size_t at = 0; at < average.count * average.stride; at += average.stride) {
         for (size_t i = at; i < at + whole; i += LS_LANES)
