@@ -220,18 +220,6 @@ static bool is_given_twice(ls_half half, const char *name)
            ls_settings_given(half.job, name);
 }
 
-ls_status ls_half_check_inherited(ls_half half, ls_error *err)
-{
-    for (const option *each = options; each < options + LS_COUNT(options); each++)
-        if (is_given_twice(half, each->name))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "%s and %s are one setting of a linear model, and the old model has the "
-                           "one that you did not give; give that one instead",
-                           ls_option_for(each->name).text,
-                           ls_half_option_for(half, each->name).text);
-    return LS_OK;
-}
-
 static ls_status check_option(ls_half half, const option *each, ls_error *err)
 {
     const char *name = each->name;

@@ -18,9 +18,6 @@ size_t ls_halves_of(const ls_settings *job, ls_half halves[2]);
 /* Refuses what is misspelled, given twice, or would be ignored. */
 ls_status ls_half_check(ls_half half, ls_error *err);
 
-/* Refuses a job that took one spelling from an old model and the other from the user. */
-ls_status ls_half_check_inherited(ls_half half, ls_error *err);
-
 /* Whether the half's optimizer or schedule reads the setting. */
 bool ls_half_reads(ls_half half, const char *name);
 

@@ -135,7 +135,6 @@ ls_status ls_optimizer_fit_length(ls_settings *job, uint64_t last_step, ls_error
 {
     ls_half halves[2];
     const size_t count = ls_halves_of(job, halves);
-    LS_TRY(ls_half_check_inherited(halves[0], err));
     uint64_t decay_steps = 0;
     for (size_t i = 0; i < count; i++)
         LS_TRY(measure_decay(halves[i], last_step, &decay_steps, err));

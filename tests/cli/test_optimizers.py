@@ -122,11 +122,10 @@ class Optimizers(ClusterCase):
         self.assertEqual(self.digest("c", job, other, "--l2 0.1"), plain)
         self.assertEqual(self.digest("c", job, other, "--l2 0.1"), plain)
         self.assertNotEqual(self.digest("d", job, other), plain)
-        self.refused(
-            "train in.csv --model-dir e --continue-from b --steps 3 --learning-rate 0.5",
-            code=2,
-            says=["--linear-learning-rate"],
-        )
+        more = "in.csv --steps 3 --continue-from"
+        faster = self.digest("e", more, "a --linear-learning-rate 0.5")
+        self.assertEqual(self.digest("f", more, "b --learning-rate 0.5"), faster)
+        self.assertNotEqual(self.digest("g", more, "b"), faster)
 
     def test_tensorflows_defaults(self):
         job = "in.csv --label y --compat tensorflow --steps 5 --model"
