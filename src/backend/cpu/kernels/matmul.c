@@ -172,11 +172,26 @@ static lookahead block_after(const pass *block)
     return (lookahead){(uintptr_t)block->weights.data, 0, 0};
 }
 
+/* A tile of one row has too few sums to hide the latency of its FMAs, so a lone row takes wider
+ * strips while they fit. Gives the columns that it has done. */
+static size_t multiply_lone_row(const ls_matmul *job)
+{
+    enum { VECTORS = 8, COLUMNS = VECTORS * LS_LANES };
+    size_t column = 0;
+    for (; column + COLUMNS <= job->out.columns; column += COLUMNS) {
+        const ls_view weights = {ls_view_at(job->weights, 0, column), job->weights.stride};
+        const pass block = {job, column, {0, job->depth}, weights, {(uintptr_t)weights.data}};
+        multiply_tile(&block, 0, 0, 1, VECTORS);
+    }
+    return column;
+}
+
 void LS_FOR_ISA(ls_matmul)(const ls_matmul *job)
 {
     const size_t blocks = ls_ceil_div(job->depth, LS_DEPTH_BLOCK);
     const size_t block_depth = ls_round_up(ls_ceil_div(job->depth, blocks), LS_PANEL);
-    for (size_t column = 0; column < job->out.columns; column += LS_TILE_COLUMNS) {
+    const size_t done = job->out.rows == 1 && !job->transposed ? multiply_lone_row(job) : 0;
+    for (size_t column = done; column < job->out.columns; column += LS_TILE_COLUMNS) {
         for (size_t k = 0; k < job->depth; k += block_depth) {
             pass block = {job, column, {k, ls_min(block_depth, job->depth - k)}, {0}};
             block.weights = job->transposed ? transpose_block(&block)

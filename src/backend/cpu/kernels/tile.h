@@ -76,7 +76,7 @@ LS_INLINE size_t ls_tile_rows(size_t rows_left)
 LS_INLINE void ls_tile_step(ls_vf *sums, const float *const *a, size_t a_offset, const float *b,
                             size_t b_stride, size_t rows, size_t vectors)
 {
-    ls_vf loaded[LS_TILE_VECTORS];
+    ls_vf loaded[LS_TILE_SIZE];
     LS_UNROLL
     for (size_t v = 0; v < vectors; v++)
         loaded[v] = ls_vf_load(b + ls_vector_offset(v, b_stride));
