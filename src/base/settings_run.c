@@ -3,7 +3,7 @@
 // clang-format off
 static const ls_setting list[] = {
     {"model_dir", "run", "DIR", .type = LS_SETTING_PATH, .commands = "train import",
-     .help = "where checkpoints go; a run that is already there is resumed"},
+     .help = "where checkpoints go; train resumes a run that is already there"},
     {"continue_from", "run", "MODEL", .type = LS_SETTING_PATH, .commands = "train",
      .help = "go on training this model on new rows, with its optimizer state, columns and settings"},
     {"warm_start", "run", "MODEL", .type = LS_SETTING_PATH, .commands = "train",

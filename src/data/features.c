@@ -10,7 +10,7 @@ const char *const ls_half_settings[LS_HALF_COUNT] = {"dnn_columns", "linear_colu
 typedef struct parser {
     ls_features *features;
     ls_dictionary seen; /* each source's description, by its feed */
-    ls_half half;
+    ls_model_half half;
 } parser;
 
 static ls_status note_use(ls_features *features, const ls_source *source, ls_error *err)

@@ -7,14 +7,14 @@
 #include "data/source.h"
 #include "lockstep/graph.h"
 
-typedef enum ls_half { LS_DEEP, LS_WIDE, LS_HALF_COUNT } ls_half;
+typedef enum ls_model_half { LS_DEEP, LS_WIDE, LS_HALF_COUNT } ls_model_half;
 
 /* The settings that list each half's columns, which are also their keys in a description. */
 extern const char *const ls_half_settings[LS_HALF_COUNT];
 
 typedef struct ls_feature {
     const char *name;
-    ls_half half;
+    ls_model_half half;
     ls_column_type type;               /* of the outermost column */
     const ls_source *source, *weights; /* the weights may be NULL */
 

@@ -1,5 +1,6 @@
 /* Scores the --eval data, here or on an evaluator task, and keeps a log of it. */
 #include "base/clock.h"
+#include "estimator/fingerprint.h"
 #include "estimator/metrics.h"
 #include "estimator/run.h"
 #include "store/checkpoint.h"
@@ -19,8 +20,17 @@ ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
     if (!data && !run->presence.node && ls_settings_given(run->estimator->settings, "eval_every"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
     if (!data || has_evaluator(run)) return LS_OK;
-    const ls_status status =
+    ls_status status =
         ls_load_scored_rows(&run->session.spec, &run->presence, data, &run->eval_rows, err);
+    if (status == LS_OK && run->presence.team) {
+        json_t *fingerprint = ls_fingerprint(&run->session.spec, &run->eval_rows);
+        status =
+            fingerprint
+                ? ls_team_agree(run->presence.team,
+                                ls_fingerprint_facts(json_object(), "--eval", fingerprint), err)
+                : ls_fail_memory(err);
+        json_decref(fingerprint);
+    }
     if (status != LS_OK) ls_error_prefix(err, "--eval");
     return status;
 }
@@ -30,6 +40,7 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
 {
     json_decref(run->eval);
     run->eval = metrics;
+    run->eval_step = step;
     ls_board_add_metrics(&run->board, LS_EVAL_LOG, step, metrics);
     if (!logged) return;
     json_t *entry = json_pack("{sI sO}", "step", (json_int_t)step, "metrics", metrics);
@@ -126,11 +137,13 @@ static void await_evaluator(ls_run *run, uint64_t kept)
         ls_nap();
     }
     hear_evaluator(run);
-    if (state == LS_RELAY_DONE || !has_evaluator(run)) return;
+    const bool expected = run->eval || has_evaluator(run) || run->eval_steps != LS_NEVER;
+    if (!expected || run->eval_rows.examples.rows > 0 || (run->eval && run->eval_step == kept))
+        return;
     json_decref(run->eval);
     run->eval = NULL;
     ls_estimator_warn(run->estimator,
-                      "the evaluator has not scored the model; use 'lockstep evaluate'");
+                      "an evaluator has not scored the model; use 'lockstep evaluate'");
 }
 
 ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)

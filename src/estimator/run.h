@@ -39,6 +39,7 @@ typedef struct ls_run {
     ls_encoded eval_rows; /* empty where there are none, or an evaluator task scores them */
     ls_relay *relay;      /* on a chief that an evaluator can reach */
     json_t *eval;         /* the latest metrics */
+    uint64_t eval_step;
 
     ls_board board;
     ls_best_export best; /* the relay's thread has it, if only an evaluator can pick the best */

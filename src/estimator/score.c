@@ -61,18 +61,20 @@ static ls_status run(ls_scorer scorer, const ls_network *network, const ls_examp
     return status;
 }
 
-static ls_status agree_on_rows(ls_team *team, const ls_examples *examples, ls_rows rows,
-                               ls_error *err)
+static ls_status agree_on_rows(ls_team *team, ls_mode mode, const ls_examples *examples,
+                               ls_rows rows, ls_error *err)
 {
     ls_checksum checksum;
     ls_checksum_start(&checksum);
     for (size_t i = 0; i < rows.count; i++)
         ls_checksum_add(&checksum, ls_examples_at(examples, 0, ls_rows_at(rows, i)),
                         examples->record_size);
-    return ls_team_agree(team,
-                         json_pack("{sI ss}", "the count of rows to score", (json_int_t)rows.count,
-                                   "the hash of those rows", ls_checksum_finish(&checksum).hex),
-                         err);
+    return ls_team_agree(
+        team,
+        json_pack("{ss sI ss}", "the call", mode == LS_PREDICT ? "predict" : "evaluate",
+                  "the count of rows to score", (json_int_t)rows.count,
+                  "the hash of the rows to score", ls_checksum_finish(&checksum).hex),
+        err);
 }
 
 static ls_status exchange_scores(const ls_site *site, size_t rows, const ls_scores *scores,
@@ -119,7 +121,7 @@ ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, 
 {
     *scores = (ls_scores){0};
     ls_team *team = scorer.site->team;
-    if (team) LS_TRY(agree_on_rows(team, examples, rows, err));
+    if (team) LS_TRY(agree_on_rows(team, mode, examples, rows, err));
     ls_network network;
     ls_status status = ls_network_build(scorer.spec, mode, examples, &network, err);
     if (status == LS_OK) status = ls_scores_make_room(&network, rows.count, scores, err);

@@ -32,6 +32,7 @@ static ls_status run_loop(ls_run *run, ls_error *err)
 
 typedef struct wishes {
     bool stop, save, finish;
+    const char *stopper; /* the first worker that asked to stop */
 } wishes;
 
 /* Any worker's request counts, and the chief's clock sets the length of the next loop. */
@@ -55,7 +56,8 @@ static ls_status hear_wishes(ls_run *run, wishes *all, ls_error *err)
     ls_status status = ls_team_go_round(team, &own, own.bytes.size, &round, err);
     for (size_t rank = 0; status == LS_OK && rank < round.count; rank++) {
         ls_reader reader = ls_reader_of(&round.parts[rank]);
-        all->stop |= ls_read_word(&reader, 1) != 0;
+        if (ls_read_word(&reader, 1) != 0 && !all->stopper) all->stopper = ls_team_name(team, rank);
+        all->stop |= all->stopper != NULL;
         all->save |= ls_read_word(&reader, 1) != 0;
         all->finish |= ls_read_word(&reader, 1) != 0;
         const uint64_t steps = ls_read_word(&reader, INT64_MAX) + 1;
@@ -116,9 +118,12 @@ static ls_status take_turn(ls_run *run, ls_error *err)
     if (asked.stop || asked.save) LS_TRY(ls_run_save(run, err));
     if (!asked.stop) return advance(run, err);
     LS_TRY(await_chief(run, err));
-    return ls_fail(err, LS_INTERRUPTED,
-                   "stopped at step %" PRIu64 " and saved in %s; the same command resumes",
-                   run->progress.step, run->directory);
+    ls_error_set(err, LS_INTERRUPTED, "stopped at step %" PRIu64 " and saved %s%s",
+                 run->progress.step, ls_team_leads(run->presence.team) ? "in " : "by ",
+                 ls_team_leads(run->presence.team) ? run->directory : "the chief");
+    if (asked.stopper) ls_error_append(err, ", as %s asked", asked.stopper);
+    ls_error_append(err, "; the same command resumes");
+    return LS_INTERRUPTED;
 }
 
 /* A request to stop ends the wait. */
@@ -150,7 +155,7 @@ static ls_status run_and_report(ls_run *run, const ls_data *data, const ls_data 
     LS_TRY(run_to_end(run, err));
     LS_TRY(ls_run_report(run, out, err));
     const ls_status status = ls_run_finish_evaluation(run, err);
-    if (status != LS_OK)
+    if (status != LS_OK && ls_team_leads(run->presence.team))
         ls_error_prefix(err, "the model is saved in %s, but %s failed", run->directory,
                         run->estimator->eval_data ? "--eval" : "its export");
     if (status == LS_OK && run->eval) *out = ls_json_put(*out, "eval", json_incref(run->eval));

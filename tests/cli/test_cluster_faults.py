@@ -124,7 +124,7 @@ class Faults(ClusterCase):
             self.task(chief, "predict m in.csv"),
             self.task(worker, "predict m", other),
         ]:
-            self.assertEqual(self.finish(process, 1, ["the hash of those rows"]), "")
+            self.assertEqual(self.finish(process, 1, ["the hash of the rows to score"]), "")
 
     def test_an_evaluator_refuses_what_it_could_not_show(self):
         self.train("m", self.data, self.job, "--steps 1")

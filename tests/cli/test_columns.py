@@ -139,7 +139,17 @@ class Columns(Case):
             {"type": "shared_embedding", "of": [TAGS, OTHER], "dimension": 2},
         ]
         job = flags(inputs=INPUTS, dnn_columns=deep, linear_columns=[cross, hashed, WEIGHED])
-        job += "rows.csv --label y --steps 9 --batch-size 25 --hidden-units 5".split()
+        job += [
+            "rows.csv",
+            "--label",
+            "y",
+            "--steps",
+            "9",
+            "--batch-size",
+            "25",
+            "--hidden-units",
+            "5",
+        ]
         self.train("one", job, "--threads 1", env={"LOCKSTEP_ISA": "scalar"})
         self.train("many", job, "--threads 3 --replicas 5")
         self.lockstep("launch --workers 3 -- train --model-dir workers", job)

@@ -61,6 +61,27 @@ class Evaluator(ClusterCase):
         self.finish(failing, code=1)
         self.assertEqual(self.last_step("n"), 105)
 
+    def test_an_earlier_score_is_not_passed_off_as_the_last(self):
+        [chief] = self.cluster(chief=1)
+        job = f"train in.csv {self.job} --steps 4000 --eval-every 50 --json"
+        trainer = self.task(chief, job, "--model-dir m --initial-infeed-sleep-secs 1")
+        evaluator = self.task(("evaluator", 0), job, "--eval in.csv")
+        self.wait_until(lambda: "eval loss" in evaluator.log(), evaluator)
+        evaluator.kill()
+        report = json.loads(self.finish(trainer))
+        if "eval" in report:
+            self.assertEqual(report["eval"], self.report("evaluate m in.csv"))
+        else:
+            self.assertIn("has not scored the model", trainer.log())
+
+    def test_workers_compare_their_eval_data_before_they_train(self):
+        files = "in.csv", self.write("other.csv", self.rows[1:])
+        tasks = zip(self.cluster(chief=1, worker=1), files, strict=True)
+        job = self.train_105, "--model-dir m --eval"
+        for process in [self.task(task, *job, file) for task, file in tasks]:
+            self.finish(process, 1, ["the count of --eval rows"])
+        self.assertEqual(self.steps("m"), [])
+
     def test_an_unlisted_one_joins_a_run_that_saves_at_every_step(self):
         tasks = self.cluster(chief=1, worker=3)
         job = f"{self.endless} --checkpoint-steps 1 --keep-checkpoints 2"

@@ -102,7 +102,9 @@ class Heads(Case):
         )
         self.assertGreater(metrics["auc"], 0.99)
         for row in self.rows:
-            self.assertEqual(row["prediction"], "|".join(t for t in TOPICS if row[f"logit_{t}"] > 0))
+            self.assertEqual(
+                row["prediction"], "|".join(t for t in TOPICS if row[f"logit_{t}"] > 0)
+            )
 
     def test_thresholds(self):
         metrics = self.fit("sign", "--thresholds 0.01,1")
