@@ -129,7 +129,7 @@ static void print_column(FILE *to, const ls_report *column, int name_width)
         (void)fprintf(to, " (the %s)", ls_report_text(column, "role"));
     if (ls_report_text(column, "reason"))
         (void)fprintf(to, ": %s", ls_report_text(column, "reason"));
-    if (ls_report_text(column, "warning"))
+    if (to == stdout && ls_report_text(column, "warning"))
         (void)fprintf(to, "; warning: %s", ls_report_text(column, "warning"));
     (void)fputs("\n", to);
 }
@@ -145,8 +145,7 @@ void print_columns(FILE *to, const ls_report *columns, size_t most)
     size_t hidden = 0;
     for (size_t i = 0; i < count; i++) {
         const ls_report *column = ls_report_at(columns, i);
-        if (i < most || ls_report_get(column, "reason") || ls_report_get(column, "role") ||
-            ls_report_get(column, "warning"))
+        if (i < most || ls_report_get(column, "reason") || ls_report_get(column, "role"))
             print_column(to, column, width);
         else
             hidden++;

@@ -38,11 +38,13 @@ static ls_tensor *deep_logits(ls_network *network, size_t member)
     if (member > 0) ls_graph_enter(graph, "member_%zu", member);
     for (size_t i = 0; i < json_array_size(ls_settings_value(settings, "hidden_units")); i++) {
         x = hidden_layer(graph, settings, i, x);
-        ls_network_add_layer(network, ls_arena_format(&graph->arena, "dnn/hiddenlayer_%zu", i), x);
+        if (member == 0)
+            ls_network_add_layer(network, ls_arena_format(&graph->arena, "dnn/hiddenlayer_%zu", i),
+                                 x);
     }
     ls_graph_enter(graph, "logits");
     x = ls_graph_dense(graph, x, ls_network_logit_count(network));
-    ls_network_add_layer(network, "dnn/logits", x);
+    if (member == 0) ls_network_add_layer(network, "dnn/logits", x);
     ls_graph_leave(graph);
     if (member > 0) ls_graph_leave(graph);
     ls_graph_leave(graph);
@@ -93,6 +95,15 @@ bool ls_is_linear_weights(const char *name)
 {
     return strncmp(name, LS_LINEAR_SCOPE "/", sizeof LS_LINEAR_SCOPE) == 0 &&
            strcmp(strrchr(name, '/'), "/weights") == 0;
+}
+
+bool ls_is_in_dnn(const char *name, const char *part)
+{
+    const char *member = "dnn/member_";
+    if (strncmp(name, "dnn/", strlen("dnn/")) != 0) return false;
+    const char *slash =
+        strchr(strncmp(name, member, strlen(member)) == 0 ? name + strlen(member) : name, '/');
+    return slash && strcmp(slash + 1, part) == 0;
 }
 
 ls_status ls_build_canned(ls_network *network, ls_error *err)

@@ -4,12 +4,11 @@
 
 #include "estimator/network.h"
 
-#define LS_FIRST_KERNEL "dnn/hiddenlayer_0/kernel"
-#define LS_FIRST_BIAS "dnn/hiddenlayer_0/bias"
-#define LS_LOGITS_KERNEL "dnn/logits/kernel"
-#define LS_LOGITS_BIAS "dnn/logits/bias"
 #define LS_LINEAR_SCOPE "linear/linear_model"
 #define LS_LINEAR_BIAS LS_LINEAR_SCOPE "/bias_weights"
+
+/* Whether the variable is this part, such as "logits/bias", of a DNN or of any in an ensemble. */
+bool ls_is_in_dnn(const char *name, const char *part);
 
 /* Whether the variable holds one column's weights in the linear model. */
 bool ls_is_linear_weights(const char *name);

@@ -27,6 +27,19 @@ static size_t count_parameters(const ls_weights *weights)
     return count;
 }
 
+static void warn_of_rows(const ls_run *run)
+{
+    const ls_training_rows *rows = &run->session.rows;
+    ls_error warning;
+    for (size_t i = 0; i < json_array_size(rows->schema); i++) {
+        const json_t *column = json_array_get(rows->schema, i);
+        if (!ls_json_text(column, "warning")) continue;
+        ls_error_set(&warning, LS_OK, "column '%s': %s", ls_json_text(column, "name"),
+                     ls_json_text(column, "warning"));
+        ls_estimator_warn(run->estimator, warning.message);
+    }
+}
+
 void ls_run_announce(const ls_run *run)
 {
     const ls_session *session = &run->session;
@@ -48,6 +61,7 @@ void ls_run_announce(const ls_run *run)
     if (run->last_step != LS_NEVER)
         event = ls_json_put(event, "last_step", ls_json_count(run->last_step));
     ls_estimator_emit(run->estimator, event);
+    if (ls_team_leads(run->presence.team)) warn_of_rows(run);
 }
 
 double ls_run_loss_scale(const ls_run *run)

@@ -73,11 +73,24 @@ static void match_ids(ls_match *matches, const ls_source *now, const ls_source *
         matches[words + i].from = (int32_t)(old_first + old_words + i % old_buckets);
 }
 
+static bool are_equal(ls_numbers a, ls_numbers b)
+{
+    return a.count == b.count &&
+           (a.count == 0 || memcmp(a.list, b.list, a.count * sizeof *a.list) == 0);
+}
+
 /* The old input is the new one times `scale`, plus `shift`. */
 static void match_numbers(ls_match *matches, const ls_source *now, const ls_source *old,
                           size_t old_first)
 {
-    if (now->width != old->width) return;
+    if (now->width != old->width || !are_equal(now->knots, old->knots) ||
+        !are_equal(now->scores, old->scores))
+        return;
+    const size_t ramps = now->ramp_centers.count;
+    if (are_equal(now->ramp_edges, old->ramp_edges) &&
+        are_equal(now->ramp_centers, old->ramp_centers))
+        match_in_order(matches + ls_feed_width(now, now->width) - ramps,
+                       old_first + ls_feed_width(old, old->width) - ramps, ramps);
     for (size_t i = 0; i < now->width; i++)
         matches[i] = (ls_match){(int32_t)(old_first + i), (float)(now->deviation / old->deviation),
                                 (float)((now->mean - old->mean) / old->deviation)};
@@ -89,7 +102,7 @@ static void match_numbers(ls_match *matches, const ls_source *now, const ls_sour
 static size_t width_of(const ls_feature *feature)
 {
     const ls_source *source = feature->source;
-    if (feature->type == LS_NUMERIC_COLUMN) return source->width * (source->missing_flag ? 2 : 1);
+    if (feature->type == LS_NUMERIC_COLUMN) return ls_feed_width(source, source->width);
     return feature->dimension > 0 ? feature->dimension : source->id_count;
 }
 
@@ -210,7 +223,7 @@ static ls_axis match_logits(const ls_heads *now, const ls_heads *old, ls_arena *
 
 static bool gives_logits(const char *variable)
 {
-    return strcmp(variable, LS_LOGITS_KERNEL) == 0 || strcmp(variable, LS_LOGITS_BIAS) == 0 ||
+    return ls_is_in_dnn(variable, "logits/kernel") || ls_is_in_dnn(variable, "logits/bias") ||
            strcmp(variable, LS_LINEAR_BIAS) == 0 || ls_is_linear_weights(variable);
 }
 
@@ -227,10 +240,11 @@ ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, cons
 
     const bool layered = json_array_size(ls_settings_value(now->settings, "hidden_units")) > 0;
     if (ls_is_linear_weights(variable->name)) remap.bias = LS_LINEAR_BIAS;
-    if (strcmp(variable->name, layered ? LS_FIRST_KERNEL : LS_LOGITS_KERNEL) == 0 &&
+    if (ls_is_in_dnn(variable->name, layered ? "hiddenlayer_0/kernel" : "logits/kernel") &&
         strcmp(variable->name, old_name) == 0) {
         remap.rows = match_inputs(&now->features, &old->features, arena);
-        remap.bias = layered ? LS_FIRST_BIAS : LS_LOGITS_BIAS;
+        remap.bias = ls_arena_format(arena, "%.*sbias", (int)(strlen(old_name) - strlen("kernel")),
+                                     old_name);
     }
     if (gives_logits(variable->name) && gives_logits(old_name))
         remap.columns = match_logits(&now->heads, &old->heads, arena);

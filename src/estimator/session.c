@@ -85,14 +85,16 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
 
     ls_training_rows *rows = &session->rows;
     const double start = ls_now();
+    session->spec.warm = request->warm_model ? request->warm_model->description : NULL;
     LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
                                  stored, rows, err));
     session->read_seconds = ls_now() - start;
-    if (request->warm_model) LS_TRY(ls_warm_start_keep_widths(&session->spec, request->warm_model, err));
+
     if (!stored && !shape.streamed) {
         LS_TRY(ls_size_job(request->given, &session->spec, rows->order.rows.count, err));
         rows->order.batch_size = (size_t)ls_settings_int(session->spec.settings, "batch_size");
     }
+    session->spec.warm = NULL;
     LS_TRY(ls_optimizer_fit_length(session->spec.settings, ls_session_last_step(session), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,

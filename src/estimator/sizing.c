@@ -1,5 +1,7 @@
 #include "estimator/sizing.h"
 
+#include "estimator/warm_shape.h"
+
 /* Patience and the average of the weights both need enough steps in an epoch. */
 enum { LEAST_EPOCH_STEPS = 32, LEAST_BATCH = 16 };
 
@@ -36,6 +38,7 @@ ls_status ls_size_job(const ls_settings *given, ls_spec *spec, size_t training_r
         ls_settings_set_float(job, "weight_decay",
                               1 / (ls_settings_float(job, "learning_rate") * (double)steps));
     }
+    if (spec->warm) return ls_keep_old_layers(given, spec->warm, job, err);
     if (training_rows < PLENTIFUL_ROWS && !ls_settings_given(given, "hidden_units") &&
         !ls_settings_given(given, "ensemble")) {
         ls_settings_set(job, "hidden_units", "128,128");

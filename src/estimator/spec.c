@@ -2,6 +2,7 @@
 
 #include "data/fit.h"
 #include "estimator/job.h"
+#include "estimator/warm_shape.h"
 #include "lockstep/version.h"
 
 static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err)
@@ -15,6 +16,8 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_rows rows, ls
     }
     json_t *columns = NULL;
     ls_status status = ls_fit_columns(schema, rows, &columns, err);
+    if (status == LS_OK && spec->warm && schema->given.count == 0)
+        status = ls_keep_old_columns(spec->settings, spec->warm, columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
     json_decref(columns);
     return status;

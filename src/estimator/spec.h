@@ -18,6 +18,7 @@ typedef struct ls_spec {
     ls_features features;
     ls_heads heads;
     ls_own_model own;
+    const json_t *warm; /* borrowed while it is fitted: the description of a model to start from */
 } ls_spec;
 
 /* Both fill the features and the heads of a spec that has its settings: from the training rows, or

@@ -12,9 +12,10 @@ ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err)
     const bool raw =
         ls_settings_is(job, "numeric_encoding", "raw") || ls_settings_given(job, "dnn_columns");
     ls_error_prefix(err, "training diverged at step %" PRIu64, step);
-    ls_error_append(err, "; --learning-rate %g is probably too high%s%s",
-                    ls_settings_float(job, "learning_rate"),
-                    raw ? ", or the raw numbers too large" : "",
+    const char *rate =
+        ls_settings_given(job, "learning_rate") ? "learning_rate" : "linear_learning_rate";
+    ls_error_append(err, "; %s %g is probably too high%s%s", ls_option_for(rate).text,
+                    ls_settings_float(job, rate), raw ? ", or the raw numbers too large" : "",
                     run->session.spec.heads.list->weight ? ", or the row weights too large" : "");
     if (run->saved_step != LS_NEVER)
         ls_error_append(err, ". The checkpoint of step %" PRIu64 " is intact", run->saved_step);

@@ -39,37 +39,6 @@ ls_status ls_warm_start_check(const ls_settings *given, ls_error *err)
     return LS_OK;
 }
 
-/* The column of the data, if this is an embedding of one. */
-static const json_t *embedded_key(const json_t *column)
-{
-    if (!ls_json_text_is(column, "type", "embedding")) return NULL;
-    return json_object_get(json_object_get(column, "of"), "key");
-}
-
-ls_status ls_warm_start_keep_widths(ls_spec *spec, const ls_tensor_file *file, ls_error *err)
-{
-    const char *half = ls_half_settings[LS_DEEP];
-    if (ls_settings_given(spec->settings, half) ||
-        ls_settings_given(spec->settings, "embedding_dim"))
-        return LS_OK;
-    const json_t *now = json_object_get(spec->features.description, half),
-                 *old = json_object_get(json_object_get(file->description, "columns"), half);
-    for (size_t i = 0; i < json_array_size(now); i++) {
-        for (size_t j = 0; j < json_array_size(old); j++) {
-            json_t *column = json_array_get(now, i),
-                   *width = json_object_get(json_array_get(old, j), "dimension");
-            if (width && json_equal(embedded_key(column), embedded_key(json_array_get(old, j))) &&
-                json_object_set(column, "dimension", width) != 0)
-                return ls_fail_memory(err);
-        }
-    }
-    json_t *description = json_incref(spec->features.description);
-    ls_features_release(&spec->features);
-    const ls_status status = ls_features_parse(description, &spec->features, err);
-    json_decref(description);
-    return status;
-}
-
 typedef struct transfer {
     const ls_spec *spec;
     const ls_tensor_file *file;
@@ -167,7 +136,7 @@ static ls_status read_old(const transfer *self, const ls_variable_spec *variable
 static bool takes_label_shift(const transfer *self, const char *name)
 {
     const bool deep = self->spec->features.deep_count > 0 && self->old.features.deep_count > 0;
-    return strcmp(name, deep ? LS_LOGITS_BIAS : LS_LINEAR_BIAS) == 0;
+    return deep ? ls_is_in_dnn(name, "logits/bias") : strcmp(name, LS_LINEAR_BIAS) == 0;
 }
 
 static ls_status load(transfer *self, const ls_stored *stored, const char *old_name,
