@@ -1,5 +1,6 @@
 /* Scores the --eval data, here or on an evaluator task, and keeps a log of it. */
 #include "base/clock.h"
+#include "estimator/fingerprint.h"
 #include "estimator/metrics.h"
 #include "estimator/run.h"
 #include "store/checkpoint.h"
@@ -19,8 +20,17 @@ ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
     if (!data && !run->presence.node && ls_settings_given(run->estimator->settings, "eval_every"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
     if (!data || has_evaluator(run)) return LS_OK;
-    const ls_status status =
+    ls_status status =
         ls_load_scored_rows(&run->session.spec, &run->presence, data, &run->eval_rows, err);
+    if (status == LS_OK && run->presence.team) {
+        json_t *fingerprint = ls_fingerprint(&run->session.spec, &run->eval_rows);
+        status =
+            fingerprint
+                ? ls_team_agree(run->presence.team,
+                                ls_fingerprint_facts(json_object(), "--eval", fingerprint), err)
+                : ls_fail_memory(err);
+        json_decref(fingerprint);
+    }
     if (status != LS_OK) ls_error_prefix(err, "--eval");
     return status;
 }
@@ -30,6 +40,8 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
 {
     json_decref(run->eval);
     run->eval = metrics;
+    run->eval_step = step;
+    ls_board_add_metrics(&run->board, LS_EVAL_LOG, step, metrics);
     if (!logged) return;
     json_t *entry = json_pack("{sI sO}", "step", (json_int_t)step, "metrics", metrics);
     ls_error why;
@@ -53,25 +65,44 @@ static void hear_evaluator(ls_run *run)
     json_decref(news);
 }
 
-static ls_status score(ls_run *run, uint64_t step, ls_error *err)
+static ls_status score(ls_run *run, uint64_t step, bool logged, ls_error *err)
 {
-    const ls_session *session = &run->session;
     json_t *metrics = NULL;
-    LS_TRY(ls_evaluate((ls_scorer){&session->spec, session->weights, &session->site},
-                       &run->eval_rows, (ls_rows){NULL, run->eval_rows.examples.rows}, &metrics,
-                       err));
-    record(run, step, metrics, run->eval_steps != LS_NEVER);
-    return LS_OK;
+    LS_TRY(ls_evaluate(ls_run_scorer(run), &run->eval_rows,
+                       (ls_rows){NULL, run->eval_rows.examples.rows}, &metrics, err));
+    record(run, step, metrics, logged);
+    if (run->session.rows.validation) return LS_OK;
+    return ls_best_export_weights(&run->best, ls_run_scorer(run), step, metrics, err);
+}
+
+ls_status ls_run_export_relayed(void *context, int descriptor, uint64_t step, json_t *metrics,
+                                ls_error *err)
+{
+    ls_run *run = context;
+    if (run->session.rows.validation || run->eval_rows.examples.rows > 0 || !run->best.job)
+        return LS_OK;
+    LS_TRY(ls_best_check(run->best.job, metrics, "--eval", err));
+    return ls_best_export_file(&run->best, descriptor, step, metrics, err);
+}
+
+/* The last step is left for the end, when the model is safe. */
+static bool is_due(const ls_run *run)
+{
+    const uint64_t step = run->progress.step;
+    return run->eval_rows.examples.rows > 0 && step % run->eval_steps == 0 && step < run->last_step;
+}
+
+/* The last run may have been killed between this step's checkpoint and its evaluation. */
+ls_status ls_run_resume_evaluation(ls_run *run, ls_error *err)
+{
+    if (!is_due(run) || ls_progress_own_steps(&run->progress) == 0) return LS_OK;
+    return score(run, run->progress.step, false, err);
 }
 
 ls_status ls_run_evaluate(ls_run *run, ls_error *err)
 {
     hear_evaluator(run);
-    const uint64_t step = run->progress.step;
-    /* The last step is left for the end, when the model is safe. */
-    const bool due =
-        run->eval_rows.examples.rows > 0 && step % run->eval_steps == 0 && step < run->last_step;
-    return due ? score(run, step, err) : LS_OK;
+    return is_due(run) ? score(run, run->progress.step, true, err) : LS_OK;
 }
 
 /* Training is over, so the run's own weights can make way. */
@@ -106,11 +137,13 @@ static void await_evaluator(ls_run *run, uint64_t kept)
         ls_nap();
     }
     hear_evaluator(run);
-    if (state == LS_RELAY_DONE || !has_evaluator(run)) return;
+    const bool expected = run->eval || has_evaluator(run) || run->eval_steps != LS_NEVER;
+    if (!expected || run->eval_rows.examples.rows > 0 || (run->eval && run->eval_step == kept))
+        return;
     json_decref(run->eval);
     run->eval = NULL;
     ls_estimator_warn(run->estimator,
-                      "the evaluator has not scored the model; use 'lockstep evaluate'");
+                      "an evaluator has not scored the model; use 'lockstep evaluate'");
 }
 
 ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
@@ -118,7 +151,13 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
     const ls_progress *progress = &run->progress;
     const uint64_t kept = progress->model ? progress->model_step : progress->step;
     if (run->relay) await_evaluator(run, kept);
-    if (run->eval_rows.examples.rows == 0) return LS_OK;
-    if (kept != progress->step) LS_TRY(go_back_to(run, kept, err));
-    return score(run, kept, err);
+    const bool scores = run->eval_rows.examples.rows > 0;
+    /* The export is up to date, unless it was lost or has only now been asked for. */
+    const bool exports =
+        progress->model && ls_settings_flag(run->session.spec.settings, "export_best");
+    if ((scores || exports) && kept != progress->step) LS_TRY(go_back_to(run, kept, err));
+    if (exports)
+        LS_TRY(ls_best_export_weights(&run->best, ls_run_scorer(run), kept,
+                                      json_object_get(progress->model, "validation"), err));
+    return scores ? score(run, kept, run->eval_steps != LS_NEVER, err) : LS_OK;
 }

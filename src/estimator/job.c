@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "estimator/origin.h"
 #include "estimator/stored_job.h"
+#include "estimator/warm_start.h"
 #include "graph/optimizer_settings.h"
 
 static const double default_validation = 0.1;
@@ -64,6 +65,7 @@ ls_status ls_job_check(const ls_settings *given, ls_error *err)
 {
     LS_TRY(refuse_both(given, "epochs", "steps", err));
     LS_TRY(refuse_both(given, "continue_from", "warm_start", err));
+    LS_TRY(ls_warm_start_check(given, err));
     /* What has an effect then depends on the old model. */
     return ls_settings_given(given, "continue_from") ? LS_OK : ls_job_check_effects(given, err);
 }
@@ -154,10 +156,8 @@ ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_
                          ls_settings **job, ls_error *err)
 {
     LS_TRY(ls_settings_copy(given, job, err));
-    if (ls_takes_new_rows(stored)) {
-        LS_TRY(ls_job_inherit(given, stored, *job, err));
-        stored = NULL;
-    }
+    if (ls_takes_new_rows(stored) || ls_was_continued(stored)) LS_TRY(ls_job_inherit(given, stored, *job, err));
+    if (ls_takes_new_rows(stored)) stored = NULL;
     fill_defaults(*job, rows);
     LS_TRY(ls_settings_check(*job, err));
     if (stored) {
