@@ -29,7 +29,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(packages REQUIRED IMPORTED_TARGET jansson libisal libxxhash yaml-0.1)
+pkg_check_modules(packages REQUIRED IMPORTED_TARGET jansson libisal libxxhash libzstd yaml-0.1)
 find_library(FARMHASH_LIBRARY farmhash REQUIRED)
 target_link_libraries(PkgConfig::packages INTERFACE ${FARMHASH_LIBRARY})
 find_path(RANDOM123_INCLUDE_DIR Random123/threefry.h REQUIRED)
@@ -73,6 +73,7 @@ endif()
 
 include(cmake/Network.cmake)
 include(cmake/Onnx.cmake)
+include(cmake/Parquet.cmake)
 
 # It links neither form of the library, so that its user can choose.
 file(GLOB testing_sources CONFIGURE_DEPENDS testing/*.c)

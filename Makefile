@@ -2,10 +2,15 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all test test-full demo bench bench-serve bench-all-reduce format lint clean
+.PHONY: all parquet test test-full demo bench bench-serve bench-all-reduce format lint clean
 .NOTPARALLEL:
 
 all:
+	@scripts/build.sh
+
+# Installs DuckDB from conda-forge, and builds with it.
+parquet:
+	@scripts/duckdb.sh
 	@scripts/build.sh
 
 test:

@@ -23,6 +23,7 @@ configure() {
     shift
     # A tree that was set up by hand keeps its generator.
     [[ -f $tree/CMakeCache.txt ]] || set -- -G Ninja "$@"
+    set -- -DLOCKSTEP_DUCKDB="${LOCKSTEP_DUCKDB:-$BUILD/duckdb}" "$@"
     log=$(cmake -S . -B "$tree" --no-warn-unused-cli "$@") || die "cmake failed: $log"
 }
 

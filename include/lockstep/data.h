@@ -1,4 +1,4 @@
-/* Rows to train on or to score: either files, or columns copied from memory. */
+/* Rows to train on or to score: files, Arrow streams, or columns copied from memory. */
 #ifndef LOCKSTEP_DATA_H
 #define LOCKSTEP_DATA_H
 
@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lockstep/arrow.h"
 #include "lockstep/report.h"
 #include "lockstep/settings.h"
 
@@ -17,8 +18,9 @@ LS_API ls_data *ls_data_create(void);
 LS_API void ls_data_destroy(ls_data *data);
 LS_API ls_status ls_data_check(const ls_data *data, ls_error *err);
 
-/* Adds a file, a directory, a glob, or "-" for standard input. The format, CSV or IDX, plain or
- * gzipped, comes from the content. Files are read by each call that takes the data. */
+/* Adds a file, a directory, a glob, or "-" for standard input. The format (CSV, Parquet,
+ * TFRecord or IDX) and the compression come from the content. Files are read by each call that
+ * takes the data. */
 LS_API void ls_data_add_files(ls_data *data, const char *path);
 
 /* Gives the next IDX file its labels, as the column "label". */
@@ -35,6 +37,10 @@ LS_API void ls_data_add_doubles(ls_data *data, const char *name, const double *v
                                 size_t width);
 LS_API void ls_data_add_text(ls_data *data, const char *name, const char *const *values,
                              size_t rows, size_t width);
+
+/* Adds the rows of a stream of record batches. It reads the stream to its end and releases it,
+ * after a mistake too. The batches are not copied: they are held until the data is destroyed. */
+LS_API void ls_data_add_arrow(ls_data *data, struct ArrowArrayStream *stream);
 
 /* Reads the data, and reports its `rows` and how training would use each of its `columns`. */
 LS_API ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_report **out,

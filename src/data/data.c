@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "data/arrow_streams.h"
+#include "data/formats.h"
 #include "data/paths.h"
 
 ls_data *ls_data_create(void)
@@ -16,6 +18,7 @@ void ls_data_destroy(ls_data *data)
     ls_buffer_release(&data->paths);
     ls_buffer_release(&data->label_paths);
     ls_table_release(&data->memory);
+    ls_release_held_arrow(&data->arrow);
     free(data);
 }
 
@@ -27,10 +30,11 @@ ls_status ls_data_check(const ls_data *data, ls_error *err)
         return data->mistake.status;
     }
     const int sources = (data->paths.size > 0) + (ls_table_column_count(&data->memory) > 0) +
-                        (data->input_fn != NULL);
+                        (data->arrow.size > 0) + (data->input_fn != NULL);
     if (sources == 1) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "data needs either files or columns or an input_fn, and only one of them");
+    return ls_fail(
+        err, LS_INVALID_ARGUMENT,
+        "data needs either files or columns or Arrow streams or an input_fn, and only one of them");
 }
 
 void ls_data_set_input_fn(ls_data *data, ls_input_fn *input_fn, void *context)
@@ -58,6 +62,13 @@ void ls_data_add_labels(ls_data *data, const char *path)
 {
     if (may_add(data, path))
         (void)ls_expand_path(path, &data->memory.arena, &data->label_paths, &data->mistake);
+}
+
+void ls_data_add_arrow(ls_data *data, struct ArrowArrayStream *stream)
+{
+    if (data && data->mistake.status == LS_OK)
+        (void)ls_hold_arrow(&data->arrow, stream, &data->mistake);
+    if (stream && stream->release) stream->release(stream);
 }
 
 static bool is_utf8(const char *text)
@@ -135,39 +146,6 @@ static ls_status borrow_columns(const ls_table *owner, ls_table *table, ls_error
     return LS_OK;
 }
 
-/* Formats that people try, by their first bytes. */
-static ls_status refuse_foreign(const ls_stream *stream, ls_error *err)
-{
-    static const char *const formats[][2] = {{"PAR1\x15", "Parquet"},
-                                             {"PK\x03\x04", "a zip archive or a spreadsheet"},
-                                             {"\x28\xb5\x2f\xfd", "zstd data"},
-                                             {"\x93NUMPY", "a NumPy array"}};
-    for (size_t i = 0; i < LS_COUNT(formats); i++)
-        if (ls_stream_starts_with(stream, formats[i][0], strlen(formats[i][0])))
-            return ls_fail(err, LS_BAD_DATA, "%s is %s; save it as CSV in UTF-8, plain or gzipped",
-                           stream->name, formats[i][1]);
-    return LS_OK;
-}
-
-static ls_status read_stream(ls_stream *stream, const char *labels, const ls_settings *settings,
-                             ls_text_filter filter, ls_table *table, ls_error *err)
-{
-    const bool idx = ls_is_idx(stream);
-    if (ls_table_column_count(table) > 0 && idx != table->from_idx)
-        return ls_fail(err, LS_BAD_DATA, "%s and %s are in different formats", ls_table_name(table),
-                       stream->name);
-    if (idx && !labels) labels = ls_sibling_labels(stream->name, &table->arena);
-    LS_TRY(ls_arena_check(&table->arena, err));
-    if (idx) return ls_read_idx(stream, labels, table, err);
-    if (labels)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s is not IDX, so it takes no file of labels; name its label column with "
-                       "--label",
-                       stream->name);
-    LS_TRY(refuse_foreign(stream, err));
-    return ls_read_csv(stream, settings, filter, table, err);
-}
-
 ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
                        ls_table *table, ls_error *err)
 {
@@ -182,20 +160,10 @@ ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text
     if (data->input_fn)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "an input_fn is only called to train, evaluate or predict");
-    if (count == 0 && data->memory.rows == 0)
-        return ls_fail(err, LS_BAD_DATA, "the data has no rows");
-    if (count == 0) return borrow_columns(&data->memory, table, err);
-
-    for (size_t i = 0; i < count; i++) {
-        ls_stream stream;
-        ls_status status = ls_stream_open(&stream, paths[i], err);
-        if (status == LS_OK)
-            status = read_stream(&stream, labels ? labels[i] : NULL, settings, filter, table, err);
-        ls_stream_close(&stream);
-        if (status != LS_OK) return status;
-    }
-    if (table->rows > 0) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s has a header but no rows", ls_table_name(table));
+    if (count > 0) return ls_read_files(paths, labels, count, settings, filter, table, err);
+    LS_TRY(data->arrow.size > 0 ? ls_read_held_arrow(&data->arrow, settings, filter, table, err)
+                                : borrow_columns(&data->memory, table, err));
+    return table->rows > 0 ? LS_OK : ls_fail(err, LS_BAD_DATA, "the data has no rows");
 }
 
 static bool keeps_all_text(const void *context, const char *column)

@@ -5,10 +5,11 @@
 #include "data/readers.h"
 #include "lockstep/input.h"
 
-/* Exactly one of the three sources is in use. */
+/* Exactly one of the four sources is in use. */
 struct ls_data {
     ls_buffer paths, label_paths; /* of strings in the arena of `memory` */
     ls_table memory;
+    ls_buffer arrow; /* see data/arrow_streams.h */
     ls_input_fn *input_fn;
     void *input_context;
     ls_error mistake;

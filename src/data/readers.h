@@ -1,4 +1,5 @@
-/* Each reader adds the rows of one file to a table. The first file decides the columns. */
+/* Each reader adds the rows of one file to a table. The first file decides the columns.
+ * `settings` may be NULL. */
 #ifndef LS_DATA_READERS_H
 #define LS_DATA_READERS_H
 
@@ -13,9 +14,17 @@ typedef struct ls_text_filter {
     const void *context;
 } ls_text_filter;
 
-/* `settings` may be NULL. */
 ls_status ls_read_csv(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
                       ls_table *table, ls_error *err);
+
+bool ls_is_parquet(const ls_stream *stream);
+ls_status ls_read_parquet(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
+                          ls_table *table, ls_error *err);
+
+/* Any record may bring a new column, and the columns are kept in order of name. */
+bool ls_is_tfrecord(const ls_stream *stream);
+ls_status ls_read_tfrecord(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
+                           ls_table *table, ls_error *err);
 
 bool ls_is_idx(const ls_stream *stream);
 

@@ -1,55 +1,15 @@
 #include "data/stream.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <isa-l/igzip_lib.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/numbers.h"
+#include "data/unpacker.h"
 
-enum { CHUNK = 256 << 10 };
-
-typedef struct ls_inflater {
-    struct inflate_state state;
-    uint8_t input[CHUNK];
-} inflater;
-
-static ls_status refill_input(ls_stream *stream, ls_error *err)
-{
-    inflater *gzip = stream->inflater;
-    if (gzip->state.avail_in > 0) return LS_OK;
-    size_t got = 0;
-    LS_TRY(ls_file_read(stream->descriptor, stream->name, gzip->input, CHUNK, &got, err));
-    gzip->state.next_in = gzip->input;
-    gzip->state.avail_in = (uint32_t)got;
-    return LS_OK;
-}
-
-/* A gzip file may be several, joined end to end. */
-static ls_status inflate_chunk(ls_stream *stream, void *to, size_t *got, ls_error *err)
-{
-    struct inflate_state *state = &stream->inflater->state;
-    state->next_out = to;
-    state->avail_out = CHUNK;
-    while (state->avail_out > 0) {
-        LS_TRY(refill_input(stream, err));
-        const bool starved = state->avail_in == 0;
-        if (state->block_state == ISAL_BLOCK_FINISH) {
-            if (starved) break;
-            isal_inflate_reset(state);
-        }
-        const uint32_t room = state->avail_out;
-        state->crc_flag = ISAL_GZIP;
-        if (isal_inflate(state) < 0)
-            return ls_fail(err, LS_BAD_DATA, "%s: the gzip data is damaged", stream->name);
-        if (starved && state->avail_out == room && state->block_state != ISAL_BLOCK_FINISH)
-            return ls_fail(err, LS_BAD_DATA, "%s: the gzip data is cut short", stream->name);
-    }
-    *got = CHUNK - state->avail_out;
-    return LS_OK;
-}
+enum { LARGEST_COPY_IN_GIB = 2 };
 
 static ls_status add_chunk(ls_stream *stream, ls_error *err)
 {
@@ -57,17 +17,17 @@ static ls_status add_chunk(ls_stream *stream, ls_error *err)
     if (stream->available > 0 && stream->next != window->data)
         memmove(window->data, stream->next, stream->available);
     window->size = stream->available;
-    const bool reserved = ls_buffer_reserve(window, CHUNK);
+    const bool reserved = ls_buffer_reserve(window, LS_STREAM_CHUNK);
     stream->next = window->data;
     if (!reserved) return ls_fail_memory(err);
 
     char *end = stream->next + stream->available;
     size_t got = 0;
-    LS_TRY(stream->inflater
-               ? inflate_chunk(stream, end, &got, err)
-               : ls_file_read(stream->descriptor, stream->name, end, CHUNK, &got, err));
+    LS_TRY(stream->unpacker
+               ? ls_unpacker_read(stream->unpacker, end, &got, err)
+               : ls_file_read(stream->descriptor, stream->name, end, LS_STREAM_CHUNK, &got, err));
     stream->available += got;
-    stream->ended = got < CHUNK;
+    stream->ended = got < LS_STREAM_CHUNK;
     return LS_OK;
 }
 
@@ -86,21 +46,47 @@ ls_status ls_stream_open(ls_stream *stream, const char *path, ls_error *err)
                                                  : open(path, O_RDONLY | O_CLOEXEC)};
     if (stream->descriptor < 0) return ls_system_error(err, "read", stream->name);
     LS_TRY(add_chunk(stream, err));
-    if (!ls_stream_starts_with(stream, "\x1f\x8b", 2)) return LS_OK;
-
-    inflater *gzip = stream->inflater = calloc(1, sizeof *gzip);
-    if (!gzip) return ls_fail_memory(err);
-    isal_inflate_init(&gzip->state);
-    gzip->state.next_in = memcpy(gzip->input, stream->next, stream->available);
-    gzip->state.avail_in = (uint32_t)stream->available;
+    LS_TRY(ls_unpacker_create(stream->descriptor, stream->name,
+                              (ls_text){stream->next, stream->available}, &stream->unpacker, err));
+    if (!stream->unpacker) return LS_OK;
     stream->available = 0;
     return add_chunk(stream, err);
+}
+
+static ls_status copy_rest(ls_stream *stream, int copy, ls_error *err)
+{
+    for (size_t total = 0; stream->available > 0;) {
+        if (total + stream->available > (size_t)LARGEST_COPY_IN_GIB << 30)
+            return ls_fail(
+                err, LS_BAD_DATA,
+                "%s must be copied to memory, and is over %d GiB; save it as a plain file",
+                stream->name, LARGEST_COPY_IN_GIB);
+        const ssize_t written = write(copy, stream->next, stream->available);
+        if (written < 0 && errno == EINTR) continue;
+        if (written < 0) return ls_system_error(err, "copy", stream->name);
+        total += (size_t)written;
+        ls_stream_consume(stream, (size_t)written);
+        LS_TRY(ls_stream_fill(stream, 1, err));
+    }
+    return LS_OK;
+}
+
+ls_status ls_stream_make_seekable(ls_stream *stream, ls_error *err)
+{
+    if (!stream->unpacker && lseek(stream->descriptor, 0, SEEK_CUR) == (off_t)stream->available)
+        return LS_OK;
+    const int copy = memfd_create("lockstep", MFD_CLOEXEC);
+    if (copy < 0) return ls_system_error(err, "copy", stream->name);
+    const ls_status status = copy_rest(stream, copy, err);
+    (void)close(stream->descriptor);
+    stream->descriptor = copy;
+    return status;
 }
 
 void ls_stream_close(ls_stream *stream)
 {
     if (stream->descriptor >= 0) (void)close(stream->descriptor);
     ls_buffer_release(&stream->window);
-    free(stream->inflater);
+    ls_unpacker_destroy(stream->unpacker);
     *stream = (ls_stream){.descriptor = -1};
 }

@@ -1,4 +1,4 @@
-/* The bytes of a file or of standard input, unpacked if they are gzipped, through a window. */
+/* The bytes of a file or of standard input, unpacked if they are compressed, through a window. */
 #ifndef LS_DATA_STREAM_H
 #define LS_DATA_STREAM_H
 
@@ -13,7 +13,7 @@ typedef struct ls_stream {
 
     int descriptor;
     ls_buffer window;
-    struct ls_inflater *inflater;
+    struct ls_unpacker *unpacker; /* NULL if the bytes are plain */
 } ls_stream;
 
 /* `path` is borrowed. The stream must be closed even if opening fails. */
@@ -22,6 +22,11 @@ void ls_stream_close(ls_stream *stream);
 
 /* Widens the window to at least `wanted` bytes, or to the end. It may move. */
 ls_status ls_stream_fill(ls_stream *stream, size_t wanted, ls_error *err);
+
+/* For a format that is not read from front to back. Before anything is consumed, makes `descriptor`
+ * a file that holds just these bytes, by copying them to memory if they are piped or compressed.
+ * The window is of no use afterwards. */
+ls_status ls_stream_make_seekable(ls_stream *stream, ls_error *err);
 
 static inline void ls_stream_consume(ls_stream *stream, size_t count)
 {

@@ -1,0 +1,22 @@
+/* Reads Arrow record batches into a table. */
+#ifndef LS_DATA_ARROW_H
+#define LS_DATA_ARROW_H
+
+#include "data/typed_cells.h"
+#include "lockstep/arrow.h"
+
+typedef struct ls_arrow_reader {
+    ls_cell_maker maker;
+    const char *name; /* for messages */
+    struct ls_arrow_field *fields;
+    size_t field_count;
+    ls_dictionary names, matched; /* of its fields, and of the columns that they fill */
+} ls_arrow_reader;
+
+/* Gives an empty table the schema's columns, or matches them with those that it has. The reader
+ * starts with only its maker and name set, and must be closed even if this fails. */
+ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schema, ls_error *err);
+ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_error *err);
+void ls_arrow_close(ls_arrow_reader *reader);
+
+#endif

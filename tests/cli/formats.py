@@ -1,0 +1,129 @@
+"""One table of typed rows, and the checks that any format of it must pass."""
+
+import json
+import random
+import struct
+
+from harness import SMALL
+
+from cluster import ClusterCase
+
+NAMES = ["big", "colour", "count", "tags", "vector", "x", "y"]
+# Enough distinct numbers in x that the readers stop keeping their text.
+ROWS = 4600
+JOB = f"--label y {SMALL} --threads 1 --steps 12 --list-separator | --numeric vector"
+JOB += " --categorical big"
+
+
+def typed_rows():
+    """Its floats have six digits, so a float32 gives them back."""
+    draw = random.Random(1)
+    rows = []
+    for _ in range(ROWS):
+        x = float(f"{draw.gauss(0, 1):.6g}")
+        rows.append(
+            [
+                2**62 + draw.randrange(5),
+                draw.choice(["red", "été", 'say "a,b"', None]),
+                draw.choice([None, -3, 0, 7, 1200]),
+                draw.choices(["new", "sale", "東京"], k=draw.randrange(4)),
+                [draw.randrange(-99, 99) / 10 for _ in range(3)],
+                None if draw.random() < 0.02 else x,
+                int(x > 0),
+            ]
+        )
+    return rows
+
+
+def as_text(rows, separator="|"):
+    return [
+        [separator.join(map(str, c)) if isinstance(c, list) else c for c in row] for row in rows
+    ]
+
+
+def varint(value):
+    value %= 2**64
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def message(number, content):
+    return bytes([number << 3 | 2]) + varint(len(content)) + content
+
+
+def feature(values):
+    if isinstance(values[0], str):
+        return message(1, b"".join(message(1, value.encode()) for value in values))
+    if isinstance(values[0], float):
+        return message(2, message(1, struct.pack(f"<{len(values)}f", *values)))
+    return message(3, message(1, b"".join(map(varint, values))))
+
+
+def crc_step(value):
+    for _ in range(8):
+        value = value >> 1 ^ 0x82F63B78 * (value & 1)
+    return value
+
+
+CRC_TABLE = [crc_step(byte) for byte in range(256)]
+
+
+def sealed(content):
+    crc = 0xFFFFFFFF
+    for byte in content:
+        crc = CRC_TABLE[(crc ^ byte) & 255] ^ crc >> 8
+    crc ^= 0xFFFFFFFF
+    return content + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
+
+
+def as_records(rows):
+    """A TFRecord for each row, with its features in any order, and without those it lacks."""
+    draw = random.Random(2)
+    records = []
+    for row in rows:
+        entries = [
+            message(1, name.encode()) + message(2, feature(c if isinstance(c, list) else [c]))
+            for name, c in zip(NAMES, row, strict=True)
+            if c not in (None, [])
+        ]
+        draw.shuffle(entries)
+        example = message(1, b"".join(message(1, entry) for entry in entries))
+        records.append(sealed(struct.pack("<Q", len(example))) + sealed(example))
+    return records
+
+
+class FormatCase(ClusterCase):
+    """The model "csv" is trained on rows.csv."""
+
+    def setUp(self):
+        super().setUp()
+        self.rows = typed_rows()
+        self.train("csv", self.write("rows.csv", as_text(self.rows), NAMES), JOB)
+
+    def save(self, name, content):
+        (self.dir / name).parent.mkdir(exist_ok=True)
+        (self.dir / name).write_bytes(content)
+        return name
+
+    def assert_same_as_csv(self, name, **options):
+        """Both the checkpoint, and the predictions with the cells that they copy."""
+        model = f"model{len(list(self.dir.glob('model*')))}"
+        self.train(model, [name], JOB, **options)
+        self.assert_same_checkpoint(model, "csv")
+        keep = "--keep big,colour,count,tags,x"
+        wanted = self.lockstep("predict csv rows.csv", keep).stdout
+        self.assertTrue(self.lockstep("predict csv", [name], keep, **options).stdout == wanted)
+
+    def assert_same_on_several_workers(self, name):
+        self.launch(2, "-- train --model-dir both", name, JOB)
+        self.assert_same_checkpoint("both", "csv")
+        # Here the worker has no file, so its rows can only be the chief's.
+        (self.dir / "empty").mkdir()
+        for arguments in [f"train {name} {JOB}", f"evaluate sent {name}"]:
+            chief, worker = self.cluster(chief=1, worker=1)
+            arguments += " --input-mode broadcast --json"
+            other = self.task(worker, arguments, cwd=self.dir / "empty")
+            directory = "--model-dir sent" if arguments.startswith("train") else ""
+            report = json.loads(self.finish(self.task(chief, arguments, directory)))
+            self.finish(other)
+        self.assert_same_checkpoint("sent", "csv")
+        self.assertEqual(report, self.report("evaluate csv rows.csv"))

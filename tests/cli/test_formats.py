@@ -1,0 +1,64 @@
+"""The same rows give the same bytes, however they are stored."""
+
+import ctypes
+import gzip
+import zlib
+
+from formats import JOB, NAMES, ROWS, FormatCase, as_records, as_text
+from harness import main
+
+
+def zstd(content):
+    compress = ctypes.CDLL("libzstd.so.1").ZSTD_compress
+    compress.argtypes = [ctypes.c_char_p, ctypes.c_size_t] * 2 + [ctypes.c_int]
+    packed = ctypes.create_string_buffer(len(content) + 1000)
+    size = compress(packed, len(packed), content, len(content), 3)
+    return packed.raw[:size]
+
+
+class Formats(FormatCase):
+    def test_text_in_parts_or_compressed(self):
+        text = as_text(self.rows)
+        for i in range(10):
+            part = self.write(f"parts/{i}", text[i * ROWS // 10 : (i + 1) * ROWS // 10], NAMES)
+            self.save(part, gzip.compress((self.dir / part).read_bytes()))
+        self.assert_same_as_csv("parts")
+        whole = (self.dir / "rows.csv").read_bytes()
+        self.assert_same_as_csv(self.save("packed", zstd(whole)))
+        self.assert_same_as_csv("-", stdin=whole)
+        self.assert_same_as_csv("-", stdin=zstd(whole))
+
+    def test_records_in_parts_or_compressed(self):
+        records = as_records(self.rows)
+        self.assert_same_as_csv(self.save("rows.tfrecord", b"".join(records)))
+        self.assert_same_as_csv("-", stdin=zlib.compress(b"".join(records)))
+        for i, pack in enumerate([bytes, gzip.compress, zlib.compress, zstd]):
+            self.save(f"parts/{i}a", pack(b""))
+            self.save(f"parts/{i}b", pack(b"".join(records[i * ROWS // 4 : (i + 1) * ROWS // 4])))
+        self.assert_same_as_csv("parts")
+
+    def test_records_on_several_workers(self):
+        self.assert_same_on_several_workers(self.save("records", b"".join(as_records(self.rows))))
+
+    def test_a_bad_record_is_refused_or_skipped(self):
+        records = as_records(self.rows)
+        records.insert(1, records[0][:-1] + bytes([records[0][-1] ^ 1]))
+        self.save("bad", gzip.compress(b"".join(records)))
+        place = f"bad, record 2 at byte {len(records[0])} of the unpacked data"
+        self.refused("train bad --model-dir m", JOB, code=1, says=[place])
+        job = "--label y --ignore vector --hidden-units 8 --steps 12"
+        self.train("m", "bad", job, "--on-bad-row skip")
+        self.train("clean", "rows.csv", job)
+        digests = [self.report("inspect", model)["weights_digest"] for model in ["m", "clean"]]
+        self.assertEqual(*digests)
+
+    def test_other_formats_and_mixtures_are_named(self):
+        self.save("records", as_records(self.rows[:1])[0])
+        self.refused("inspect rows.csv records", code=1, says=["formats, text and TFRecord"])
+        self.refused("inspect rows.csv", self.save("none", b""), code=1, says=["none is empty"])
+        self.refused("inspect -", stdin=b"ARROW1\0\0", code=1, says=["Feather", "save it as"])
+        self.refused("inspect -", stdin=b"\xfd7zXZ\0", code=1, says=["xz data"])
+
+
+if __name__ == "__main__":
+    main()
