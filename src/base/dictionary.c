@@ -93,7 +93,7 @@ static void fetch_ahead(const ls_dictionary *dictionary, const uint32_t *hashes,
         __builtin_prefetch(&dictionary->slots[hashes[i] & mask]);
     for (size_t i = 0; i < count; i++) {
         const slot first = dictionary->slots[hashes[i] & mask];
-        entries[known] = (const ls_text *)dictionary->entries.data + first.number_plus_one;
+        entries[known] = dictionary->entries + first.number_plus_one;
         __builtin_prefetch(entries[known]);
         known += (first.hash == hashes[i]) & (first.number_plus_one != 0);
     }
