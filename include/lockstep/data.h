@@ -28,7 +28,8 @@ LS_API void ls_data_add_labels(ls_data *data, const char *path);
 LS_API bool ls_data_reads_file(const ls_data *data, const char *path);
 
 /* Each adds a column of `rows` × `width` row-major values. NaN, NULL and "" are missing. A width
- * above 1 makes an array of numbers, or a list of categories. */
+ * above 1 makes an array of numbers, or a list of categories. Text is split at a list's separator
+ * only at a width of 1, so keep to one form. Give ids that a double cannot hold as text. */
 LS_API void ls_data_add_floats(ls_data *data, const char *name, const float *values, size_t rows,
                                size_t width);
 LS_API void ls_data_add_doubles(ls_data *data, const char *name, const double *values, size_t rows,

@@ -14,8 +14,8 @@ LS_API size_t ls_predictions_rows(const ls_predictions *predictions);
 /* All pointers are borrowed. An index out of range gives NULL. */
 
 /* A model has one head unless the setting `heads` lists more. Each gives predictions of its own,
- * which last as long as these and are not destroyed. The calls below answer for the first head when
- * they are given the whole. An only head has no name. */
+ * which last as long as these; destroying one is a mistake. The calls below answer for the first
+ * head when they are given the whole. An only head has no name. */
 LS_API size_t ls_predictions_head_count(const ls_predictions *predictions);
 LS_API const ls_predictions *ls_predictions_head(const ls_predictions *predictions, size_t index);
 LS_API const char *ls_predictions_head_name(const ls_predictions *predictions);

@@ -49,7 +49,7 @@ ls_status ls_column_type_of(json_t *column, ls_column_type *type, ls_error *err)
     const char *names[LS_COLUMN_TYPE_COUNT];
     for (size_t i = 0; i < LS_COLUMN_TYPE_COUNT; i++)
         names[i] = types[i].name;
-    if (!json_is_object(column))
+    if (!json_object_get(column, "type"))
         return ls_refuse_column(err, "a column must be an object with a 'type'");
     size_t found = 0, count = 0;
     LS_TRY(choose("type", ls_json_text(column, "type"), names, LS_COUNT(names), &found, err));

@@ -132,6 +132,10 @@ static ls_status add_shared(parser *in, const json_t *column, ls_error *err)
     const char *table = ls_json_text(column, "name"),
                *joined = ls_join_names(names, count, "_", arena);
     if (!table && joined) table = ls_arena_format(arena, "%s_shared_embedding", joined);
+    for (const ls_feature *other = in->features->list; table && other < first; other++)
+        if (other->shared_table && strcmp(other->shared_table, table) == 0)
+            return ls_refuse_column(
+                err, "two shared embeddings are named '%s'; give one another 'name'", table);
     for (size_t i = 0; i < count; i++)
         first[i].shared_table = table;
     return ls_arena_check(arena, err);
@@ -181,8 +185,10 @@ static ls_status add_half(parser *in, const json_t *columns, ls_error *err)
     qsort(list, count, sizeof *list, compare_features);
     for (size_t i = 1; i < count; i++)
         if (compare_features(&list[i - 1], &list[i]) == 0)
-            return ls_refuse_column(err, "two feature columns are named '%s'; rename one",
-                                    list[i].name);
+            return ls_refuse_column(err,
+                                    "%s: two feature columns are named '%s'; give one a 'name' of "
+                                    "its own, beside its 'type'",
+                                    option.text, list[i].name);
     return LS_OK;
 }
 

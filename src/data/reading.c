@@ -119,6 +119,9 @@ static ls_status identity_of(const ls_reading *in, size_t cell, int64_t *id, ls_
     }
     char text[LS_NUMBER_TEXT_SIZE];
     ls_format_number(value, text);
+    if (!whole)
+        return ls_fail_cell(in->table, in->values, cell, err,
+                            "%s is not a whole number, as an identity column needs", text);
     return ls_fail_cell(
         in->table, in->values, cell, err,
         "%s is not a whole number from 0 to %zu; raise 'num_buckets', or give a 'default_value'",

@@ -142,8 +142,7 @@ static ls_status check_names(const ls_schema *schema, ls_error *err)
         LS_TRY(require(table, ls_json_text(target, "weight"), "weight", err));
     }
     json_t *inputs = ls_settings_value(schema->settings, "inputs");
-    for (void *each = json_object_iter(inputs); each && schema->given.count == 0;
-         each = json_object_iter_next(inputs, each))
+    for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each))
         LS_TRY(require(table, json_object_iter_key(each), "inputs", err));
     for (size_t i = 0; i < LS_COUNT(clashes); i++) {
         const json_t *names = ls_settings_value(schema->settings, clashes[i][0]);

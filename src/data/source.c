@@ -1,9 +1,11 @@
 #include "data/source.h"
 
 #include <float.h>
-#include <stdlib.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "base/numbers.h"
+#include "data/convert.h"
 #include "data/hash.h"
 
 enum { MOST_CROSSED = 64 };
@@ -49,25 +51,36 @@ static ls_status parse_default_id(const json_t *column, ls_source *source, ls_er
     return LS_OK;
 }
 
-static ls_status parse_words(const json_t *list, ls_source *source, ls_error *err)
+static bool are_integers(const json_t *list)
 {
-    bool all_integers = true;
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *item = json_array_get(list, i);
-        char digits[LS_NUMBER_TEXT_SIZE];
-        all_integers &= json_is_integer(item);
-        if (json_is_integer(item))
-            (void)ls_report_json(ls_report_view(item), digits, sizeof digits);
-        else if (!json_is_string(item))
-            return ls_refuse_column(
-                err, "item %zu of 'vocabulary' is not text or a whole number; quote it", i + 1);
-        const char *word = json_is_string(item) ? json_string_value(item) : digits;
-        const int32_t id = ls_dictionary_add(&source->vocabulary, ls_text_of(word));
-        if (id < 0) return ls_fail_memory(err);
-        if ((size_t)id != i) return ls_refuse_column(err, "'%.60s' is in 'vocabulary' twice", word);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!json_is_integer(json_array_get(list, i))) return false;
+    return true;
+}
+
+/* Each word is stored in the form that cells are given before they are looked up. */
+static ls_status add_word(const json_t *item, ls_source *source, ls_error *err)
+{
+    const size_t place = ls_dictionary_size(&source->vocabulary);
+    if (!json_is_string(item) && !json_is_integer(item))
+        return ls_refuse_column(
+            err, "item %zu of 'vocabulary' is not text or a whole number; quote it", place + 1);
+    char digits[LS_NUMBER_TEXT_SIZE];
+    int64_t value = json_integer_value(item);
+    ls_text word = ls_text_trim(ls_text_of(json_is_string(item) ? json_string_value(item) : ""));
+    if (source->integers && json_is_string(item) && !ls_cell_integer(word, &value))
+        return ls_refuse_column(
+            err, "'%.*s' in 'vocabulary' is not a whole number, and 'dtype' is int64",
+            LS_QUOTED(word));
+    if (source->integers || json_is_integer(item)) {
+        (void)snprintf(digits, sizeof digits, "%" PRId64, value);
+        word = ls_text_of(digits);
     }
-    source->integers |= all_integers;
-    return LS_OK;
+    const int32_t id = ls_dictionary_add(&source->vocabulary, word);
+    if (id < 0) return ls_fail_memory(err);
+    return (size_t)id == place
+               ? LS_OK
+               : ls_refuse_column(err, "'%.*s' is in 'vocabulary' twice", LS_QUOTED(word));
 }
 
 static ls_status parse_vocabulary(const json_t *column, ls_source *source, ls_error *err)
@@ -77,8 +90,9 @@ static ls_status parse_vocabulary(const json_t *column, ls_source *source, ls_er
     if (size == 0)
         return ls_refuse_column(
             err, "give a 'vocabulary' of text or whole numbers, or a 'vocabulary_file'");
-    LS_TRY(parse_words(list, source, err));
-    if (ls_json_text_is(column, "dtype", "string")) source->integers = false;
+    if (!json_object_get(column, "dtype")) source->integers = are_integers(list);
+    for (size_t i = 0; i < size; i++)
+        LS_TRY(add_word(json_array_get(list, i), source, err));
     size_t buckets = 0;
     LS_TRY(ls_column_count(column, "num_oov_buckets", 0, INT32_MAX - size, &buckets, err));
     source->id_count = size + buckets;

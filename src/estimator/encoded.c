@@ -44,8 +44,8 @@ static ls_status find_class(const labelling *in, size_t cell, size_t *out, ls_er
     *out = (size_t)found;
     if (found >= 0) return LS_OK;
 
-    ls_cell_error(in->table, in->labels, cell, err,
-                  "'%.60s' is not a class that the model was trained on", name.bytes);
+    ls_cell_error(in->table, in->labels, cell, err, "'%.60s' is not one of the model's classes",
+                  name.bytes);
     const size_t count = ls_dictionary_size(classes);
     const char **names = calloc(count + 1, sizeof *names);
     for (size_t i = 0; names && i < count; i++)

@@ -1,5 +1,6 @@
 #include "estimator/head.h"
 
+#include "data/targets.h"
 #include "graph/ops.h"
 
 const char *const ls_task_names[LS_TASK_COUNT] = {
@@ -11,6 +12,28 @@ ls_task_kind ls_task_named(const char *name)
     while (task < LS_TASK_COUNT && !(name && strcmp(name, ls_task_names[task]) == 0))
         task++;
     return (ls_task_kind)task;
+}
+
+static bool are_probabilities(const json_t *list)
+{
+    bool valid = !list || json_is_array(list);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        valid &=
+            json_is_number(item) && json_number_value(item) >= 0 && json_number_value(item) <= 1;
+    }
+    return valid;
+}
+
+static bool suits_task(const ls_head *head, json_int_t dimension)
+{
+    const size_t count = ls_dictionary_size(&head->classes);
+    if (head->task == LS_TASK_COUNT || (!head->label && head->task != LS_CUSTOM)) return false;
+    if (!ls_task_has_classes(head->task))
+        return count == 0 && head->numeric_label && dimension >= 1 && dimension <= 1 << 24;
+    if (count < 2 || dimension != 1) return false;
+    return head->task == LS_MULTILABEL ? !head->numeric_label
+                                       : (count == 2) == (head->task == LS_BINARY);
 }
 
 static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
@@ -39,13 +62,9 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     head->label_width = head->task == LS_MULTILABEL ? count : (size_t)dimension;
     head->logits.count = head->task == LS_MULTICLASS ? count : head->label_width;
     head->values.count = count > 0 ? count : head->label_width;
-    const bool fits =
-        ls_task_has_classes(head->task)
-            ? count >= 2 && dimension == 1 &&
-                  (head->task == LS_MULTILABEL || (count == 2) == (head->task == LS_BINARY))
-            : count == 0 && numeric && dimension >= 1 && dimension <= 1 << 24;
-    if (unpacked && fits && head->task != LS_TASK_COUNT &&
-        (head->label || head->task == LS_CUSTOM) && (!head->separator || *head->separator))
+    if (unpacked && suits_task(head, dimension) && count == json_array_size(classes) &&
+        head->deviation > 0 && share >= 0 && are_probabilities(head->thresholds) &&
+        (!head->separator || *head->separator))
         return LS_OK;
     return ls_fail(err, LS_DAMAGED, "the description of the label is not valid");
 }
@@ -61,7 +80,9 @@ ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err)
     for (size_t values = 0; heads->count < count;) {
         ls_head *head = &heads->list[heads->count];
         LS_TRY(parse_head(json_array_get(description, heads->count++), head, err));
-        if (count > 1 && (!head->name || head->task == LS_CUSTOM))
+        if (count > 1 && (!head->name || head->task == LS_CUSTOM ||
+                          ls_target_with(description, "name", head->name) !=
+                              json_array_get(description, heads->count - 1)))
             return ls_fail(err, LS_DAMAGED, "the description of head %zu is not valid",
                            heads->count);
         head->logits.first = heads->logit_count;

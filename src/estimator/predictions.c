@@ -140,7 +140,7 @@ ls_status ls_predict(ls_scorer scorer, ls_table *table, ls_predictions **out, ls
 
 void ls_predictions_destroy(ls_predictions *predictions)
 {
-    if (predictions) destroy(predictions->all);
+    if (predictions && predictions == predictions->all->heads) destroy(predictions->all);
 }
 
 size_t ls_predictions_rows(const ls_predictions *predictions)

@@ -171,6 +171,17 @@ class Columns(Case):
         self.refused(*job, flags(linear_columns=[column]), code=1, says=["column 1", "words.txt"])
         self.assertEqual(self.predict("m rows.csv"), self.predict("listed rows.csv"))
 
+    def test_words_are_written_as_cells_are_read(self):
+        spaced = TAGS | {"vocabulary": [f" {word}" for word in WORDS]}
+        self.assertEqual(
+            self.fit("a", linear_columns=[spaced]), self.fit("b", linear_columns=[TAGS])
+        )
+        padded = {"type": "vocabulary", "key": "x", "dtype": "int64", "vocabulary": ["01", "+2"]}
+        plain = padded | {"vocabulary": [1, 2]}
+        self.assertEqual(
+            self.fit("c", linear_columns=[padded]), self.fit("d", linear_columns=[plain])
+        )
+
     def test_a_separator_finds_the_lists(self):
         job = "rows.csv --label y --ignore amounts,pair --list-separator |"
         types = {each["name"]: each["type"] for each in self.report("inspect", job)["columns"]}
@@ -210,6 +221,11 @@ class Columns(Case):
             (flags(linear_columns=cross("tags", hashed)), "give the name of its key"),
             (flags(linear_columns=cross("tags", "x"), inputs={"x": "float"}), "holds floats"),
             (flags(dnn_columns=[shared]), "'tags' and 'other' share a table"),
+            (flags(linear_columns=[TAGS], inputs={"tag": "string_list"}), "did you mean 'tags'"),
+            (
+                flags(linear_columns=[TAGS | {"dtype": "int64"}]),
+                "'a' in 'vocabulary' is not a whole",
+            ),
             (flags(inputs={"x": "flaot"}), "did you mean 'float'"),
             (flags(linear_columns=[TAGS], hidden_units=3), "no effect on --model linear"),
             ([*flags(linear_columns=[TAGS]), "--model", "wide-deep"], "takes both"),

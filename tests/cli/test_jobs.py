@@ -49,7 +49,7 @@ class Jobs(Case):
         self.train("m", self.job, "--steps 2 --label-vocabulary yes,maybe,no")
         self.assertEqual(self.report("inspect m")["heads"][0]["classes"], ["yes", "maybe", "no"])
         job = f"train --model-dir n {self.job}"
-        self.refused(job, "--label-vocabulary yes,maybe", code=1, says=["'no' is not a class"])
+        self.refused(job, "--label-vocabulary yes,maybe", code=1, says=["'no' is not one of"])
         self.refused(job, "--label-vocabulary a,b --n-classes 3", code=2, says=["--n-classes"])
         self.refused(job, "--n-classes 3 --task binary", code=2, says=["two classes", "has 3"])
 
