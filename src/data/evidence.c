@@ -88,7 +88,11 @@ static double variation(const ls_evidence *evidence, const ls_point *points, siz
 ls_status ls_evidence_open(const ls_schema *schema, ls_rows rows, ls_evidence *evidence,
                            ls_error *err)
 {
-    const size_t most = ls_min(ls_max(MOST_CELLS / schema->count, SMALLEST_SAMPLE), LARGEST_SAMPLE);
+    size_t columns = 0;
+    for (size_t i = 0; i < schema->count; i++)
+        columns += schema->fields[i].kind != LS_IGNORED;
+    const size_t most =
+        ls_min(ls_max(MOST_CELLS / ls_max(columns, 1), SMALLEST_SAMPLE), LARGEST_SAMPLE);
     *evidence = (ls_evidence){.row_count = ls_min(rows.count, most)};
     evidence->rows = LS_NEW(&evidence->arena, ls_point, evidence->row_count);
     evidence->points = LS_NEW(&evidence->arena, ls_point, evidence->row_count);

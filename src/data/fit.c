@@ -2,6 +2,7 @@
 
 #include "data/doubts.h"
 #include "data/fit_curves.h"
+#include "data/screen.h"
 #include "data/statistics.h"
 
 /* Beyond this many deviations, an outlier says no more, and would shake the first layer. */
@@ -23,18 +24,13 @@ typedef struct fitter {
     json_t *columns;
 } fitter;
 
-static bool is_input(const ls_field *field)
-{
-    return field->kind != LS_IGNORED && !field->target && !field->is_weight;
-}
-
 static void survey(fitter *fit)
 {
     enum { PARTS = 8, LEAST_GAIN = 2 };
     size_t numbers = 0, others = 0;
     for (size_t i = 0; i < fit->schema->count; i++) {
         ls_field *field = &fit->schema->fields[i];
-        if (!is_input(field) || field->values->width > 1) continue;
+        if (!ls_is_input(field) || field->values->width > 1) continue;
         ls_evidence_take(&fit->evidence, field->values);
         ls_doubt_leak(field, &fit->evidence);
         *(field->kind == LS_CATEGORICAL ? &others : &numbers) += 1;
@@ -91,19 +87,15 @@ static void add_value_buckets(fitter *fit, const ls_field *field, ls_date_part p
         add(fit, ls_json_put(begin_column("bucketized", field, part), "boundaries", boundaries));
 }
 
-/* Gives the reason if the numbers are of no use. */
-static const char *fit_numbers(fitter *fit, const ls_field *field, const ls_column *numbers,
-                               ls_date_part part)
+static void fit_numbers(fitter *fit, const ls_field *field, const ls_column *numbers,
+                        ls_date_part part)
 {
     const bool raw = part == LS_NO_DATE && ls_settings_is(fit->settings, "numeric_encoding", "raw");
     const bool is_array = numbers->width > 1,
                pixels = fit->automatic && is_array && numbers->type == LS_CELL_BYTE;
     const ls_moments moments =
-        raw || pixels ? (ls_moments){1} : ls_column_moments(numbers, fit->rows);
-    const bool complete = raw || moments.count == fit->rows.count * numbers->width;
-    if (moments.count == 0) return "it is empty";
-    if (moments.constant && complete) return "it is the same in every row";
-
+        raw || pixels ? (ls_moments){0} : ls_column_moments(numbers, fit->rows);
+    const bool complete = raw || pixels || moments.count == fit->rows.count * numbers->width;
     json_t *column = begin_column("numeric", field, part);
     if (is_array)
         column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)numbers->width));
@@ -119,11 +111,10 @@ static const char *fit_numbers(fitter *fit, const ls_field *field, const ls_colu
         add(fit, ls_add_ramps(column, &fit->evidence, fit->most_ramps));
         add_value_buckets(fit, field, part);
     }
-    return NULL;
 }
 
 /* A part of a date counts only if it varies; a cycle, only if the rows go well round it. */
-static ls_status fit_dates(fitter *fit, ls_field *field, ls_error *err)
+static ls_status fit_dates(fitter *fit, const ls_field *field, ls_error *err)
 {
     static const struct {
         json_int_t values;
@@ -133,18 +124,18 @@ static ls_status fit_dates(fitter *fit, ls_field *field, ls_error *err)
                                     [LS_DATE_WEEKDAY] = {7, 7},
                                     [LS_DATE_HOUR] = {24, 0}};
     double span = 0;
-    for (ls_date_part part = LS_DATE_TIME; part < LS_DATE_PART_COUNT && !field->reason; part++) {
+    for (ls_date_part part = LS_DATE_TIME; part < LS_DATE_PART_COUNT; part++) {
         const ls_column *numbers = NULL;
         LS_TRY(ls_date_numbers(&fit->schema->table, field->values, part, field->date_order,
                                &fit->evidence.arena, &numbers, err));
         const ls_moments moments = ls_column_moments(numbers, fit->rows);
         if (part == LS_DATE_TIME) {
             span = sqrt(12) * moments.deviation; /* if they are spread evenly */
-            field->reason = fit_numbers(fit, field, numbers, part);
+            fit_numbers(fit, field, numbers, part);
         } else if (moments.constant || span < 1.5 * cycles[part].days) {
             continue;
         } else if (cycles[part].values == 0) {
-            (void)fit_numbers(fit, field, numbers, part);
+            fit_numbers(fit, field, numbers, part);
         } else {
             json_t *ids = ls_json_put(begin_column("identity", field, part), "num_buckets",
                                       json_integer(cycles[part].values));
@@ -162,28 +153,12 @@ static json_int_t embedding_width(const fitter *fit, size_t size)
     return size <= 4 ? 4 : size <= 64 ? 8 : size <= 4096 ? 16 : 32;
 }
 
-/* Rarer values share the unknown slot, which teaches that slot what a new value is like. */
-static size_t least_count(const fitter *fit, const ls_field *field)
+static void fit_categories(fitter *fit, const ls_field *field)
 {
-    return fit->automatic && ls_dictionary_size(&field->values->words) > 1000 &&
-                   fit->rows.count > 5000
-               ? 5
-               : 2;
-}
-
-static const char *fit_categories(fitter *fit, const ls_field *field)
-{
-    const size_t distinct = ls_dictionary_size(&field->values->words);
-    if (distinct == 0) return "it is empty";
-    if (distinct == 1 && field->missing == 0) return "it is the same in every row";
-    json_t *words = ls_sorted_words(field->values, fit->rows, least_count(fit, field));
+    json_t *words =
+        ls_sorted_words(field->values, fit->rows, ls_least_count(fit->schema, field, fit->rows));
     size_t size = json_array_size(words);
     const bool hashed = ls_settings_given(fit->settings, "hash_buckets") || size > MOST_WORDS;
-    if (words && size == 0 && !hashed) {
-        json_decref(words);
-        return ls_is_id_name(field->name) ? "it looks like a row id"
-                                          : "its values seldom or never repeat";
-    }
     json_t *ids = begin_column(hashed ? "hash" : "vocabulary", field, LS_NO_DATE);
     if (hashed) {
         json_decref(words);
@@ -201,35 +176,15 @@ static const char *fit_categories(fitter *fit, const ls_field *field)
     else
         add(fit, json_pack("{ss so sI}", "type", "embedding", "of", ids, "dimension",
                            embedding_width(fit, size)));
-    return NULL;
 }
 
-static bool counts_rows(const fitter *fit, const ls_field *field)
+static ls_status fit_field(fitter *fit, const ls_field *field, ls_error *err)
 {
-    enum { LEAST_ROWS = 50 };
-    const size_t rows = fit->schema->table.rows;
-    if (rows < LEAST_ROWS || field->values->width > 1 ||
-        ls_settings_lists(fit->settings, "numeric", field->name))
-        return false;
-    const double first = ls_number_at(field->values, 0);
-    for (size_t row = 0; row < rows; row++)
-        if (ls_number_at(field->values, row) != first + (double)row) return false;
-    return first == 0 || first == 1;
-}
-
-static ls_status fit_field(fitter *fit, ls_field *field, ls_error *err)
-{
-    if (field->kind == LS_DATETIME)
-        LS_TRY(fit_dates(fit, field, err));
-    else if (field->kind == LS_CATEGORICAL)
-        field->reason = fit_categories(fit, field);
-    else if (counts_rows(fit, field))
-        field->reason = "it counts the rows; name it in --numeric to use it";
+    if (field->kind == LS_DATETIME) return fit_dates(fit, field, err);
+    if (field->kind == LS_CATEGORICAL)
+        fit_categories(fit, field);
     else
-        field->reason = fit_numbers(fit, field, field->values, LS_NO_DATE);
-    if (field->reason)
-        *field =
-            (ls_field){field->name, LS_IGNORED, .reason = field->reason, .missing = field->missing};
+        fit_numbers(fit, field, field->values, LS_NO_DATE);
     return LS_OK;
 }
 
@@ -250,12 +205,13 @@ static json_t *describe_halves(json_t *columns, const ls_settings *settings)
 static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
 {
     ls_schema *schema = fit->schema;
+    if (schema->given.count == 0) LS_TRY(ls_screen_fields(schema, fit->rows, err));
     LS_TRY(ls_evidence_open(schema, fit->rows, &fit->evidence, err));
     fit->gains = LS_NEW(&fit->evidence.arena, double, schema->count);
     if (!fit->gains) return ls_fail_memory(err);
     survey(fit);
     for (size_t i = 0; schema->given.count == 0 && i < schema->count; i++)
-        if (is_input(&schema->fields[i])) LS_TRY(fit_field(fit, &schema->fields[i], err));
+        if (ls_is_input(&schema->fields[i])) LS_TRY(fit_field(fit, &schema->fields[i], err));
     if (!fit->columns) return ls_fail_memory(err);
     *out = schema->given.count > 0 ? json_incref(schema->given.description)
                                    : describe_halves(fit->columns, fit->settings);

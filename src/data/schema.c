@@ -4,6 +4,7 @@
 #include "data/declared.h"
 #include "data/guess.h"
 #include "data/lists.h"
+#include "data/spellings.h"
 #include "data/targets.h"
 
 bool ls_is_id_name(const char *name)
@@ -196,6 +197,8 @@ static ls_status infer_field(ls_schema *schema, ls_field *field, ls_column *colu
     if (!field->target || ls_settings_lists(schema->settings, "categorical", field->name) ||
         json_object_get(field->target, "label_vocabulary"))
         return LS_OK;
+    if (field->kind == LS_CATEGORICAL)
+        LS_TRY(ls_merge_spellings(&schema->table, &field->values, err));
     return ls_check_label(&schema->table, field, err);
 }
 

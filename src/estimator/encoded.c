@@ -4,7 +4,7 @@
 
 #include "data/convert.h"
 #include "data/lists.h"
-#include "estimator/spellings.h"
+#include "data/spellings.h"
 
 /* One head's label on its way into the examples. */
 typedef struct labelling {

@@ -6,7 +6,6 @@
 #include "data/declared.h"
 #include "data/statistics.h"
 #include "data/targets.h"
-#include "estimator/spellings.h"
 
 enum { MOST_CLASSES = 100000 };
 
@@ -132,10 +131,8 @@ static ls_status find_classes(fitting *head, ls_error *err)
     if (head->numeric_label)
         head->classes = numeric_classes(head->label->values, cells,
                                         classify ? MOST_CLASSES : LS_FEW_CLASSES, &whole);
-    else if (ls_settings_lists(head->schema->settings, "categorical", label))
-        head->classes = ls_sorted_words(head->label->values, (ls_rows){NULL, table->rows}, 1);
     else
-        LS_TRY(ls_list_classes(table, head->label->values, &head->classes, err));
+        head->classes = ls_sorted_words(head->label->values, (ls_rows){NULL, table->rows}, 1);
     if (!head->classes) return ls_fail_memory(err);
     const size_t count = json_array_size(head->classes);
     if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);

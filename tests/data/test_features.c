@@ -24,7 +24,7 @@ static ls_status encode(const char *csv, const char *columns, size_t fitted_rows
     ls_examples_release(&examples);
     ls_data *data = ls_data_create();
     ls_data_add_files(data, scratch_text("in.csv", csv));
-    ls_settings *settings = ls_settings_create();
+    ls_settings *settings = SETTINGS("numeric_encoding=standard");
     json_t *given = columns ? json_of(columns) : NULL;
     ls_settings_set_json(settings, "dnn_columns", given);
     json_decref(given);
