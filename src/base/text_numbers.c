@@ -159,7 +159,8 @@ void ls_format_number(double value, char text[LS_NUMBER_TEXT_SIZE])
         (void)snprintf(text, LS_NUMBER_TEXT_SIZE, "%.0f", value + 0.0);
         return;
     }
-    for (int digits = 1; digits <= 17; digits++) {
+    /* Rounding a normal number to 15 digits finds any shorter text too. */
+    for (int digits = isnormal(value) ? 15 : 1; digits <= 17; digits++) {
         (void)snprintf(text, LS_NUMBER_TEXT_SIZE, "%.*g", digits, value);
         char *point = text + strspn(text, "-0123456789");
         const size_t point_length = strcspn(point, "0123456789e");

@@ -7,9 +7,9 @@
 
 /* A column is values, which may be numbers into a dictionary, and may be grouped in lists. */
 typedef struct ls_arrow_field {
-    ls_column *column; /* NULL if its type cannot be read */
+    ls_column *column;
     ls_arrow_type list, index, value;
-    bool has_lists, has_dictionary;
+    bool readable, has_lists, has_dictionary;
 } field;
 
 /* False if there is no way to read it. */
@@ -86,13 +86,18 @@ static ls_status add_field(ls_arrow_reader *in, const struct ArrowSchema *schema
     ls_table *table = in->maker.table;
     field *own = &in->fields[index];
     const ls_text name = ls_dictionary_at(&in->names, index);
-    if (!describe(schema, own)) return LS_OK;
-    if (!first) return match_column(in, name.bytes, &own->column, err);
-    own->column = ls_table_add_column(table, name, LS_CELL_WORD, 1);
-    if (!own->column) return ls_fail_memory(err);
-    /* The second is what pandas calls an index that has no name. */
-    own->column->unnamed =
-        name_of(schema).length == 0 || strcmp(name.bytes, "__index_level_0__") == 0;
+    if (first) {
+        own->column = ls_table_add_column(table, name, LS_CELL_WORD, 1);
+        if (!own->column) return ls_fail_memory(err);
+        /* The second is what pandas calls an index that has no name. */
+        own->column->unnamed =
+            name_of(schema).length == 0 || strcmp(name.bytes, "__index_level_0__") == 0;
+    } else {
+        LS_TRY(match_column(in, name.bytes, &own->column, err));
+    }
+    own->readable = describe(schema, own);
+    if (!own->readable)
+        own->column->unreadable = "its type is not a number, text, a time or a list of those";
     return LS_OK;
 }
 
@@ -200,13 +205,12 @@ static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch
 {
     const field *own = &in->fields[index];
     const struct ArrowArray *array = batch->children[index];
-    if (!own->column) return LS_OK;
-    if (!is_sound(own, array) || array->length - batch->offset < batch->length)
+    if (own->readable && (!is_sound(own, array) || array->length - batch->offset < batch->length))
         return ls_fail(err, LS_BAD_DATA,
                        "%s, column '%s': the Arrow array does not fit its type or its batch",
                        in->name, own->column->name);
     for (size_t row = 0; row < (size_t)batch->length; row++)
-        LS_TRY(ls_arrow_is_null((ls_arrow_type){LS_ARROW_STRUCT}, batch, row)
+        LS_TRY(!own->readable || ls_arrow_is_null((ls_arrow_type){LS_ARROW_STRUCT}, batch, row)
                    ? ls_put_value(&in->maker, own->column, ls_no_value(), err)
                    : read_cell(&in->maker, own, array, (size_t)batch->offset + row, err));
     return LS_OK;

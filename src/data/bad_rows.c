@@ -146,7 +146,7 @@ static void mark_classes(sieve *in, const ls_column *column, const json_t *targe
 static ls_status mark_column(sieve *in, ls_column *column, ls_text_filter filter, ls_error *err)
 {
     const json_t *target = ls_target_with(in->targets, "label", column->name);
-    if (column->unnamed || ls_target_has_lists(target) ||
+    if (column->unnamed || column->unreadable || column->joined_by || ls_target_has_lists(target) ||
         ls_settings_lists(in->settings, "ignore", column->name))
         return LS_OK;
     LS_TRY(ls_settle_column(in->table, column, err));

@@ -123,6 +123,7 @@ static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
 
 ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
 {
+    LS_TRY(ls_check_readable(table, column, err));
     LS_TRY(ls_settle_column(table, column, err));
     if (!column->numbers)
         LS_TRY((column->type == LS_CELL_WORD ? parse_words : blank_missing)(table, column, err));
@@ -193,6 +194,7 @@ static bool spell_numbers(const ls_table *table, const ls_column *column)
 
 ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
 {
+    LS_TRY(ls_check_readable(table, column, err));
     LS_TRY(ls_settle_column(table, column, err));
     if (!column->categories) {
         LS_TRY(derive(table, column, LS_CELL_WORD, &column->categories, err));

@@ -78,6 +78,8 @@ static ls_status split_column(const ls_table *table, const ls_column *column, ls
 ls_status ls_split_lists(ls_table *table, ls_column **column, const char *separator, ls_error *err)
 {
     ls_column *whole = *column;
+    LS_TRY(ls_check_readable(table, whole, err));
+    if (whole->joined_by) separator = whole->joined_by;
     if (!separator || whole->width > 1) return LS_OK;
     LS_TRY(ls_settle_column(table, whole, err));
     if (whole->type != LS_CELL_WORD) return LS_OK;

@@ -5,7 +5,8 @@
 #include "data/table.h"
 
 /* Replaces `*column` by one with a cell for each item, as wide as the longest list. The table owns
- * it. With a NULL separator, or cells that are already apart, nothing changes. */
+ * it. With a NULL separator, or cells that are already apart, nothing changes. Lists that a
+ * reader joined are always split, where it joined them. */
 ls_status ls_split_lists(ls_table *table, ls_column **column, const char *separator, ls_error *err);
 
 bool ls_holds_separator(const ls_column *column, const char *separator);

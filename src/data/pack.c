@@ -55,6 +55,8 @@ void ls_table_pack(const ls_table *table, ls_writer *writer)
         ls_write_word(writer, column->type);
         ls_write_word(writer, column->width);
         ls_write_word(writer, column->unnamed);
+        ls_write_text(writer, ls_text_of(column->joined_by ? column->joined_by : ""));
+        ls_write_text(writer, ls_text_of(column->unreadable ? column->unreadable : ""));
         ls_write_bytes(writer, column->cells.data, column->cells.size);
         ls_write_word(writer, ls_dictionary_size(&column->words));
         for (size_t word = 0; word < ls_dictionary_size(&column->words); word++)
@@ -71,12 +73,20 @@ static ls_text read_name(ls_reader *reader)
     return text;
 }
 
+static const char *read_note(ls_reader *reader, ls_arena *arena)
+{
+    const ls_text text = read_name(reader);
+    return text.length > 0 ? ls_arena_text(arena, text.bytes, text.length) : NULL;
+}
+
 static bool unpack_column(ls_reader *reader, ls_table *table)
 {
     const ls_text name = read_name(reader);
     const ls_cell_type type = (ls_cell_type)ls_read_word(reader, LS_CELL_WORD);
     const size_t width = ls_read_word(reader, 1 << 24), cell_count = table->rows * width;
     const bool unnamed = ls_read_word(reader, 1);
+    const char *joined_by = read_note(reader, &table->arena);
+    const char *unreadable = read_note(reader, &table->arena);
     const void *cells = ls_read_bytes(reader, cell_count, cell_sizes[type]);
     reader->failed |= width == 0 || ls_dictionary_find(&table->names, name) >= 0;
     if (reader->failed) return true;
@@ -85,6 +95,8 @@ static bool unpack_column(ls_reader *reader, ls_table *table)
     if (!column || !ls_buffer_append(&column->cells, cells, cell_count * cell_sizes[type]))
         return false;
     column->unnamed = unnamed;
+    column->joined_by = joined_by;
+    column->unreadable = unreadable;
     const size_t word_count = ls_read_word(reader, INT32_MAX);
     for (size_t i = 0; i < word_count && !reader->failed; i++) {
         const int32_t word = ls_dictionary_add(&column->words, read_name(reader));

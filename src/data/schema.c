@@ -27,7 +27,11 @@ static const char *reason_to_ignore(const ls_schema *schema, const ls_field *fie
     if (ls_settings_lists(schema->settings, "ignore", column->name)) return "--ignore names it";
     if (schema->given.count > 0)
         return ls_features_use(&schema->given, column->name) ? NULL : "no feature column uses it";
-    return column->unnamed ? "it has no name" : NULL;
+    if (column->unnamed) return "it has no name";
+    const bool wanted = ls_settings_lists(schema->settings, "categorical", column->name) ||
+                        ls_settings_lists(schema->settings, "numeric", column->name) ||
+                        ls_declared_for(schema->settings, column->name).type != LS_UNDECLARED;
+    return wanted ? NULL : column->unreadable;
 }
 
 static const char *separator_for(const ls_schema *schema, const ls_field *field,
@@ -38,6 +42,7 @@ static const char *separator_for(const ls_schema *schema, const ls_field *field,
     const ls_declared declared = ls_declared_for(schema->settings, field->name);
     if (field->target) return ls_target_has_lists(field->target) ? separator : NULL;
     if (use) return use->separator;
+    if (column->joined_by) return separator;
     return declared.is_list || (declared.may_be_list && ls_holds_separator(column, separator))
                ? separator
                : NULL;

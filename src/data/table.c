@@ -165,6 +165,13 @@ ls_status ls_table_count_skipped(ls_table *table, size_t rows, const char *reaso
     return ls_arena_check(&table->arena, err);
 }
 
+ls_status ls_check_readable(const ls_table *table, const ls_column *column, ls_error *err)
+{
+    if (!column->unreadable) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s: column '%s' cannot be used, as %s", ls_table_name(table),
+                   column->name, column->unreadable);
+}
+
 const char *ls_table_name(const ls_table *table)
 {
     return table->origins.size > 0 ? ((const ls_row_origin *)table->origins.data)->file

@@ -31,9 +31,11 @@ typedef struct ls_column {
     struct ls_column *split;
     const char *separator;
 
-    ls_buffer spellings; /* of data/csv_cells.c */
-    bool stays_words;    /* it will not become LS_CELL_TEXT */
-    uint64_t wanted_as;  /* the hash of the name that a model found it by, or 0 */
+    ls_buffer spellings;    /* of data/csv_cells.c */
+    bool stays_words;       /* it will not become LS_CELL_TEXT */
+    const char *joined_by;  /* what its reader put between the items of lists, or NULL */
+    const char *unreadable; /* why its cells must not be used, or NULL */
+    uint64_t wanted_as;     /* the hash of the name that a model found it by, or 0 */
 } ls_column;
 
 /* What a file says of numbers such as 1.234 and 1,234, for a column that has no others. */
@@ -117,6 +119,9 @@ size_t ls_table_file_end(const ls_table *table, size_t row);
 
 /* Counts rows that are left out, and keeps the first reason. */
 ls_status ls_table_count_skipped(ls_table *table, size_t rows, const char *reason, ls_error *err);
+
+/* Fails if the column is `unreadable`. */
+ls_status ls_check_readable(const ls_table *table, const ls_column *column, ls_error *err);
 
 /* The first file, or "the data". */
 const char *ls_table_name(const ls_table *table);

@@ -9,7 +9,7 @@ enum { NUMERIC_FROM_WORDS = 4096 };
 
 ls_cell_maker ls_cell_maker_for(ls_table *table, const ls_settings *settings, ls_text_filter filter)
 {
-    return (ls_cell_maker){table, settings, filter, settings ? ls_list_separator(settings) : "|"};
+    return (ls_cell_maker){table, filter, settings ? ls_list_separator(settings) : "|"};
 }
 
 void ls_cell_maker_release(ls_cell_maker *maker)
@@ -112,12 +112,15 @@ ls_status ls_put_item(ls_cell_maker *maker, ls_value item, ls_error *err)
 ls_status ls_put_list(ls_cell_maker *maker, ls_column *column, ls_error *err)
 {
     const ls_text text = {maker->list.data, maker->list.size};
-    if (maker->is_mixed &&
-        !(maker->settings && ls_settings_lists(maker->settings, "ignore", column->name)))
-        return ls_fail_cell(maker->table, column, ls_cells_made(column), err,
-                            "an item of the list holds '%s', which divides items; train with "
-                            "another --list-separator, or name the column in --ignore",
-                            maker->separator);
+    ls_arena *arena = &maker->table->arena;
+    if (maker->items > 1 && !column->joined_by)
+        column->joined_by = ls_arena_format(arena, "%s", maker->separator);
+    if (maker->is_mixed && !column->unreadable)
+        column->unreadable = ls_arena_format(
+            arena,
+            "an item of a list holds the separator '%s'; train with another --list-separator",
+            maker->separator);
+    LS_TRY(ls_arena_check(arena, err));
     maker->list.size = maker->items = 0;
     maker->is_mixed = false;
     return add_text(maker, column, text) ? LS_OK : ls_fail_memory(err);

@@ -33,7 +33,6 @@ static inline ls_value ls_signed_value(int64_t value, ls_spelling *room)
 
 typedef struct ls_cell_maker {
     ls_table *table;
-    const ls_settings *settings;
     ls_text_filter filter;
     const char *separator;
     ls_buffer list, escaped;

@@ -57,6 +57,7 @@ static ls_status keep_columns(results *all, const json_t *keep, const ls_table *
         ls_column *column = NULL;
         LS_TRY(ls_table_require(table, json_string_value(json_array_get(keep, i)), "--keep",
                                 LS_INVALID_ARGUMENT, &column, err));
+        LS_TRY(ls_check_readable(table, column, err));
         if (column->width != 1)
             return ls_fail(err, LS_INVALID_ARGUMENT, "--keep cannot copy '%s', which is an array",
                            column->name);

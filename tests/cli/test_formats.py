@@ -2,6 +2,7 @@
 
 import ctypes
 import gzip
+import json
 import zlib
 
 from formats import JOB, NAMES, ROWS, FormatCase, as_records, as_text
@@ -40,16 +41,34 @@ class Formats(FormatCase):
     def test_records_on_several_workers(self):
         self.assert_same_on_several_workers(self.save("records", b"".join(as_records(self.rows))))
 
+    def test_the_lists_of_records_need_no_separator(self):
+        self.save("records", b"".join(as_records(self.rows)))
+        self.train("m", "records", JOB.replace("--list-separator |", ""))
+        wanted = self.lockstep("predict csv rows.csv").stdout
+        self.assertTrue(self.lockstep("predict m rows.csv").stdout == wanted)
+
+        tags = {"type": "hash", "key": "tags", "num_buckets": 9, "separator": ";"}
+        columns = [
+            {"type": "indicator", "of": tags},
+            {"type": "numeric", "key": "vector", "shape": [3]},
+        ]
+        job = ["--label", "y", "--steps", "9", "--dnn-columns", json.dumps(columns)]
+        self.train("given", "records", job)
+        columns[1]["separator"] = ";"
+        text = self.write("text", as_text(self.rows, ";"), NAMES)
+        self.train("text_model", text, [*job[:-1], json.dumps(columns)])
+        wanted = self.lockstep("predict text_model text").stdout
+        for model in ["given", "text_model"]:
+            self.assertTrue(self.lockstep("predict", model, "records").stdout == wanted)
+
     def test_a_bad_record_is_refused_or_skipped(self):
         records = as_records(self.rows)
         records.insert(1, records[0][:-1] + bytes([records[0][-1] ^ 1]))
         self.save("bad", gzip.compress(b"".join(records)))
         place = f"bad, record 2 at byte {len(records[0])} of the unpacked data"
         self.refused("train bad --model-dir m", JOB, code=1, says=[place])
-        job = "--label y --ignore vector --hidden-units 8 --steps 12"
-        self.train("m", "bad", job, "--on-bad-row skip")
-        self.train("clean", "rows.csv", job)
-        digests = [self.report("inspect", model)["weights_digest"] for model in ["m", "clean"]]
+        self.train("m", "bad", JOB, "--on-bad-row skip")
+        digests = [self.report("inspect", model)["weights_digest"] for model in ["m", "csv"]]
         self.assertEqual(*digests)
 
     def test_other_formats_and_mixtures_are_named(self):

@@ -82,6 +82,16 @@ class SameRows(FormatCase):
         self.refused("inspect parts narrow", code=1, says=["narrow has no column 'x'"])
         self.refused("inspect narrow parts", code=1, says=["parts/0 has a column 'x'"])
 
+    def test_a_nested_column_is_an_error_only_if_it_is_used(self):
+        self.write_parquet("""
+    nested = pa.array([{"a": [1]}] * len(table))
+    pq.write_table(table.append_column("z", nested), "nested")""")
+        self.assertRegex(self.lockstep("inspect nested").stdout, "z +ignored: its type is not")
+        self.train("m", "nested", JOB)
+        wanted = self.lockstep("predict csv rows.csv").stdout
+        self.assertTrue(self.lockstep("predict m nested").stdout == wanted)
+        self.refused("predict m nested --keep z", code=1, says=["column 'z' cannot be used"])
+
     def test_a_name_is_only_a_name(self):
         self.write_parquet("pq.write_table(table, 'a1'); pq.write_table(table[:9], 'a2')")
         for name in ["a*", "a[2]", "it's; --", "day=1/a"]:

@@ -214,9 +214,33 @@ TEST(lists_are_joined_by_the_separator)
         batch_of("a", with_child(make("+L", 1, (int64_t[]){0, 2}, NULL), "", keys));
     OK(load_data(data_of(tags), SETTINGS("list_separator=::")));
     CELLS("a", "blue::red");
-    REFUSED(load_data(data_of(tags), SETTINGS("list_separator=u")), LS_BAD_DATA,
-            "row 0 (from 0), column 'a': an item of the list holds 'u'");
-    OK(load_data(data_of(tags), SETTINGS("list_separator=u", "ignore=a")));
+    OK(load_data(data_of(tags), SETTINGS("list_separator=u")));
+    REFUSED(ls_check_readable(&loaded, ls_table_column_at(&loaded, 0), &err), LS_BAD_DATA,
+            "column 'a' cannot be used, as an item of a list holds the separator 'u'");
+}
+
+TEST(a_column_of_another_type_is_an_error_only_if_it_is_used)
+{
+    column *const others[] = {batch_of("inner", words()), make("tin", 4, NULL, NULL),
+                              make("d:9", 4, NULL, NULL),
+                              with_child(make("+w:1", 4, NULL, NULL), "",
+                                         with_child(make("+w:1", 4, NULL, NULL), "", words()))};
+    static const char *const uses[] = {"label=b", "numeric=b", "categorical=b", "weight=b"};
+    for (size_t i = 0; i < LS_COUNT(others); i++) {
+        ls_data *data =
+            data_of(with_child(batch_of("a", make("C", 4, "\1\2\7\1", NULL)), "b", others[i]));
+        ls_settings *settings = SETTINGS(uses[i]);
+        ls_report *report = NULL;
+        REFUSED(ls_data_inspect(data, settings, &report, &err), LS_BAD_DATA,
+                "column 'b' cannot be used, as its type is not");
+        OK(ls_data_inspect(data, NULL, &report, &err));
+        char text[1024];
+        (void)ls_report_json(report, text, sizeof text);
+        assert_non_null(strstr(text, "its type is not a number"));
+        ls_report_destroy(report);
+        ls_settings_destroy(settings);
+        ls_data_destroy(data);
+    }
 }
 
 TEST(unsound_arrays_are_refused)
@@ -328,7 +352,8 @@ TEST(arrow_trains_to_the_same_bytes_as_csv)
 
 RUN_TESTS(CASE(numbers_keep_their_digits), CASE(times_are_iso_8601),
           CASE(text_comes_in_every_layout), CASE(nulls_and_offsets_count_at_every_level),
-          CASE(lists_are_joined_by_the_separator), CASE(unsound_arrays_are_refused),
-          CASE(streams_are_joined_by_name_and_always_released),
+          CASE(lists_are_joined_by_the_separator),
+          CASE(a_column_of_another_type_is_an_error_only_if_it_is_used),
+          CASE(unsound_arrays_are_refused), CASE(streams_are_joined_by_name_and_always_released),
           CASE(many_distinct_numbers_are_doubles_until_text_comes),
           CASE(arrow_trains_to_the_same_bytes_as_csv))
