@@ -17,7 +17,9 @@ typedef struct fitter {
     ls_schema *schema;
     const ls_settings *settings;
     ls_rows rows;
-    bool automatic;
+    bool automatic, shaped; /* the second adds curves and indicators */
+    const char **names; /* of the inputs, sorted, so that their order in the file means nothing */
+    size_t count;
     ls_evidence evidence;
     double *gains, typical_gain;       /* by field, and their root mean square */
     size_t most_ramps, most_indicated; /* for each column */
@@ -28,9 +30,11 @@ static void survey(fitter *fit)
 {
     enum { PARTS = 8, LEAST_GAIN = 2 };
     size_t numbers = 0, others = 0;
-    for (size_t i = 0; i < fit->schema->count; i++) {
+    for (size_t n = 0; n < fit->count; n++) {
+        const size_t i =
+            (size_t)(ls_schema_field(fit->schema, fit->names[n]) - fit->schema->fields);
         ls_field *field = &fit->schema->fields[i];
-        if (!ls_is_input(field) || field->values->width > 1) continue;
+        if (field->values->width > 1) continue;
         ls_evidence_take(&fit->evidence, field->values);
         ls_doubt_leak(field, &fit->evidence);
         *(field->kind == LS_CATEGORICAL ? &others : &numbers) += 1;
@@ -101,10 +105,10 @@ static void fit_numbers(fitter *fit, const ls_field *field, const ls_column *num
         column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)numbers->width));
     if (!complete && !(fit->automatic && is_array))
         column = ls_json_put(column, "missing_flag", json_true());
-    if (fit->automatic && !is_array) ls_evidence_take(&fit->evidence, numbers);
+    if (fit->shaped && !is_array) ls_evidence_take(&fit->evidence, numbers);
     if (raw || pixels) {
         add(fit, raw ? column : ls_json_put(column, "deviation", json_real(255)));
-    } else if (!fit->automatic || is_array || fit->evidence.count == 0) {
+    } else if (!fit->shaped || is_array || fit->evidence.count == 0) {
         add(fit, add_scale(fit, column, numbers, moments));
     } else {
         column = ls_add_scores(column, &fit->evidence, weight_of(fit, field));
@@ -170,7 +174,7 @@ static void fit_categories(fitter *fit, const ls_field *field)
         ids =
             ls_json_put(ls_json_put(ids, "vocabulary", words), "num_oov_buckets", json_integer(1));
     }
-    if (fit->automatic && size <= fit->most_indicated &&
+    if (fit->shaped && size <= fit->most_indicated &&
         !ls_settings_given(fit->settings, "embedding_dim"))
         add(fit, json_pack("{ss so}", "type", "indicator", "of", ids));
     else
@@ -208,10 +212,14 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
     if (schema->given.count == 0) LS_TRY(ls_screen_fields(schema, fit->rows, err));
     LS_TRY(ls_evidence_open(schema, fit->rows, &fit->evidence, err));
     fit->gains = LS_NEW(&fit->evidence.arena, double, schema->count);
-    if (!fit->gains) return ls_fail_memory(err);
+    fit->names = LS_NEW(&fit->evidence.arena, const char *, schema->count);
+    LS_TRY(ls_arena_check(&fit->evidence.arena, err));
+    for (size_t i = 0; i < schema->count; i++)
+        if (ls_is_input(&schema->fields[i])) fit->names[fit->count++] = schema->fields[i].name;
+    ls_sort_strings(fit->names, fit->count);
     survey(fit);
-    for (size_t i = 0; schema->given.count == 0 && i < schema->count; i++)
-        if (ls_is_input(&schema->fields[i])) LS_TRY(fit_field(fit, &schema->fields[i], err));
+    for (size_t i = 0; schema->given.count == 0 && i < fit->count; i++)
+        LS_TRY(fit_field(fit, ls_schema_field(schema, fit->names[i]), err));
     if (!fit->columns) return ls_fail_memory(err);
     *out = schema->given.count > 0 ? json_incref(schema->given.description)
                                    : describe_halves(fit->columns, fit->settings);
@@ -224,12 +232,14 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
                    ls_table_name(&schema->table));
 }
 
-ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, json_t **out, ls_error *err)
+ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, bool for_own_model, json_t **out,
+                         ls_error *err)
 {
     *out = NULL;
     fitter fit = {schema, schema->settings, rows,
                   ls_settings_is(schema->settings, "numeric_encoding", "auto"),
                   .columns = json_array()};
+    fit.shaped = fit.automatic && !for_own_model;
     const ls_status status = fit_all(&fit, out, err);
     json_decref(fit.columns);
     ls_arena_release(&fit.evidence.arena);

@@ -7,7 +7,7 @@ static ls_status leave_out_useless(ls_schema *schema, ls_error *err)
 {
     json_t *columns = NULL;
     const ls_status status =
-        ls_fit_columns(schema, (ls_rows){NULL, schema->table.rows}, &columns, err);
+        ls_fit_columns(schema, (ls_rows){NULL, schema->table.rows}, false, &columns, err);
     /* Data with no column to learn from cannot be trained on, but the report shows why. */
     const bool fitted = columns != NULL;
     json_decref(columns);

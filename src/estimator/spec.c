@@ -15,7 +15,7 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_rows rows, ls
                        "dnn_columns or linear_columns");
     }
     json_t *columns = NULL;
-    ls_status status = ls_fit_columns(schema, rows, &columns, err);
+    ls_status status = ls_fit_columns(schema, rows, spec->own.build != NULL, &columns, err);
     if (status == LS_OK && spec->warm && schema->given.count == 0)
         status = ls_keep_old_columns(spec->settings, spec->warm, columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);

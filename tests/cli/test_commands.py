@@ -80,13 +80,13 @@ class Reports(WithRows):
             [(each["type"], each.get("reason")) for each in columns[:3]],
             [
                 ("numeric", None),
-                ("ignored", "none of its values occurs twice"),
+                ("ignored", "its values seldom or never repeat"),
                 ("ignored", "it is empty"),
             ],
         )
         shown = self.lockstep("inspect ids.csv --label y").stdout.partition("Columns:\n")[2]
         self.assertIn(shown, self.lockstep("train ids.csv --model-dir model", TINY).stderr)
-        self.assertIn("twice", self.lockstep("inspect ids.csv --ignore number,y").stdout)
+        self.assertIn("never repeat", self.lockstep("inspect ids.csv --ignore number,y").stdout)
 
     def test_bench(self):
         report = self.report("bench census --seconds 0.05 --threads 1")
@@ -150,7 +150,7 @@ class Reports(WithRows):
         lines = self.lockstep("model", program=program).stdout.splitlines()
         digest = self.report("inspect model")["weights_digest"]
         self.assertEqual(
-            lines, [f"320 steps, digest {digest}", "cactus at 40%: wait", "fern at 40%: water"]
+            lines, [f"2520 steps, digest {digest}", "cactus at 40%: wait", "fern at 40%: water"]
         )
         self.assertIn("usage", self.lockstep(program=program, code=2).stderr)
 

@@ -125,7 +125,7 @@ class Inference(Case):
         self.assertLess(fitted, plain / 2)
         columns = self.report("inspect auto")["columns"]
         self.assertEqual([each["key"] for each in columns if each["type"] == "bucketized"], ["code"])
-        self.assertNotIn("ramp_edges", columns[-1])
+        self.assertEqual([each["key"] for each in columns if "ramp_edges" in each], ["code", "size"])
 
     def test_the_job_is_sized_to_the_table_unless_told(self):
         def settings(model, *options):

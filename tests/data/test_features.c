@@ -33,7 +33,7 @@ static ls_status encode(const char *csv, const char *columns, size_t fitted_rows
     ls_status status = ls_schema_infer(data, settings, &schema, &err);
     list = json_incref(schema.given.description);
     if (status == LS_OK && !list)
-        status = ls_fit_columns(&schema, (ls_rows){NULL, fitted_rows}, &list, &err);
+        status = ls_fit_columns(&schema, (ls_rows){NULL, fitted_rows}, false, &list, &err);
     if (status == LS_OK) status = ls_features_parse(list, &features, &err);
     if (status == LS_OK)
         status = ls_examples_encode(&schema.table, (ls_recipe){&features}, &examples, &err);
@@ -56,10 +56,10 @@ TEST(fitted_columns_use_only_the_training_rows)
               5));
     assert_int_equal(features.count, 2);
     assert_string_equal(features.list[0].name, "c_embedding");
-    expect_ids(1, (int32_t[]){1, 1, 0, 0, 2, 2, -1});
+    expect_ids(0, (int32_t[]){1, 1, 0, 0, 2, 2, -1});
     const double wanted[][2] = {{-M_SQRT2, 0}, {M_SQRT2, 0}, {0, 1}, {0, 0}, {0, 0}, {10, 0}};
     for (size_t i = 0; i < 2 * LS_COUNT(wanted); i++)
-        CLOSE(((float *)ls_examples_at(&examples, 0, i / 2))[i % 2], wanted[i / 2][i % 2], 1e-6);
+        CLOSE(((float *)ls_examples_at(&examples, 1, i / 2))[i % 2], wanted[i / 2][i % 2], 1e-6);
 }
 
 TEST(a_constant_column_becomes_zeros)
