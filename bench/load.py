@@ -1,18 +1,18 @@
 """Times the loading of CSV beside pyarrow's, on the same cores, and prints a Markdown table.
 
-Ours is the whole of `lockstep inspect`, from the start of the process to typed columns and their
-statistics. pyarrow's is one call of `read_csv` in a running Python, which leaves text as strings,
-and then a second that numbers the strings as we do. They take turns, and each keeps its best time.
+Ours is a call of `ls_data_inspect`. It is given its feature columns, so that it stops at typed
+columns and fits no statistics. pyarrow's is a call of `read_csv`, which leaves text as strings, and
+then a second that numbers the strings as we do. They take turns, and each keeps its best time.
 
 It needs pyarrow: `pip install pyarrow`.
 """
 
 import argparse
+import ctypes
 import importlib
 import json
 import os
 import random
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -71,9 +71,34 @@ def generate(rows: Callable[[random.Random], Rows], folder: Path, megabytes: int
     return path
 
 
-def ours(program: Path, path: Path, threads: int) -> int:
-    command = [str(program), "inspect", str(path), "--json", "--threads", str(threads)]
-    return int(json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["rows"])
+class Error(ctypes.Structure):
+    _fields_ = (("status", ctypes.c_int), ("message", ctypes.c_char * 1020))
+
+
+def ours(library: ctypes.CDLL, path: Path, threads: int) -> int:
+    with path.open() as file:
+        names = file.readline().strip().split(",")
+    columns = [
+        {"type": "hash", "key": name, "num_buckets": 8}
+        if name.startswith(("word", "id"))
+        else {"type": "numeric", "key": name}
+        for name in names
+    ]
+    library.ls_data_create.restype = library.ls_settings_create.restype = ctypes.c_void_p
+    library.ls_report_number.restype = ctypes.c_double
+    data = ctypes.c_void_p(library.ls_data_create())
+    settings = ctypes.c_void_p(library.ls_settings_create())
+    report, error = ctypes.c_void_p(), Error()
+    library.ls_data_add_files(data, bytes(path))
+    library.ls_settings_set(settings, b"threads", str(threads).encode())
+    library.ls_settings_set(settings, b"linear_columns", json.dumps(columns).encode())
+    if library.ls_data_inspect(data, settings, ctypes.byref(report), ctypes.byref(error)) != 0:
+        raise SystemExit(error.message.decode())
+    rows = int(library.ls_report_number(report, b"rows"))
+    library.ls_report_destroy(report)
+    library.ls_settings_destroy(settings)
+    library.ls_data_destroy(data)
+    return rows
 
 
 def theirs(path: Path, threads: int, *, numbered: bool) -> int:
@@ -98,14 +123,9 @@ def best_times(
     return best
 
 
-def cpu_time() -> float:
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lockstep", type=Path, default=ROOT / "build/lockstep")
+    parser.add_argument("--library", type=Path, default=ROOT / "build/liblockstep.so")
     parser.add_argument("--folder", type=Path, default=ROOT / "build/load", help="keeps the files")
     parser.add_argument("--megabytes", type=int, default=200, help="of each file")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -113,6 +133,7 @@ def main() -> None:
     parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
     args = parser.parse_args()
 
+    library = ctypes.CDLL(str(args.library.resolve()))
     version = importlib.import_module("pyarrow").__version__
     kind = "CPU" if args.cpu_time else "wall"
     print(f"{args.megabytes} MB a file, {args.threads} threads, {kind} time, pyarrow {version}\n")
@@ -120,9 +141,9 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     for rows in (census, clicks, floats):
         path = generate(rows, args.folder, args.megabytes)
-        readers: list[Callable[[], int]] = [partial(ours, args.lockstep, path, args.threads)]
+        readers: list[Callable[[], int]] = [partial(ours, library, path, args.threads)]
         readers += [partial(theirs, path, args.threads, numbered=flag) for flag in (False, True)]
-        clock = cpu_time if args.cpu_time else time.perf_counter
+        clock = time.process_time if args.cpu_time else time.perf_counter
         own, *peers = best_times(readers, args.rounds, clock)
         cells = [f"{peer:.2f} s | {peer / own:.2f}x" for peer in peers]
         print(f"| {rows.__name__} | {own:.2f} s | {' | '.join(cells)} |", flush=True)

@@ -1,27 +1,66 @@
 #include "base/dictionary.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/checksum.h"
+#include "base/numbers.h"
 
 enum { FIRST_SLOTS = 32 };
 
+/* A string of up to 8 bytes is told by its slot alone, which spares two waits for memory. */
 typedef struct ls_dictionary_slot {
-    uint32_t hash;
+    uint64_t bytes;          /* those of a short string, inverted; 0 says to compare the strings */
+    uint32_t hash;           /* differs between short strings that have the same `bytes` */
     int32_t number_plus_one; /* 0 marks a free slot */
 } slot;
 
-/* The slot that holds `text`, or the free one where it belongs. */
-static slot *probe(const ls_dictionary *dictionary, ls_text text, uint32_t hash)
+static inline slot slot_for(ls_text text)
 {
-    for (size_t at = hash;; at++) {
+    if (text.length > 8) return (slot){0, (uint32_t)ls_hash(text)};
+    uint64_t bytes = 0;
+    if (text.length >= 4) {
+        uint32_t first = 0, last = 0;
+        memcpy(&first, text.bytes, 4);
+        memcpy(&last, text.bytes + text.length - 4, 4);
+        bytes = (uint64_t)last << 32 | first;
+    } else if (text.length > 0) {
+        const unsigned char *at = (const unsigned char *)text.bytes;
+        bytes = (uint64_t)at[0] << 16 | (uint64_t)at[text.length / 2] << 8 | at[text.length - 1];
+    }
+    uint64_t mixed = (bytes ^ bytes >> 32) * 0x9e3779b97f4a7c15 + bytes;
+    mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
+    return (slot){~bytes, (uint32_t)(mixed >> 32) + (uint32_t)text.length};
+}
+
+/* The slot that holds `text`, or the free one where it belongs. */
+static inline slot *probe(const ls_dictionary *dictionary, ls_text text, slot wanted)
+{
+    for (size_t at = wanted.hash;; at++) {
         slot *candidate = &dictionary->slots[at & (dictionary->slot_count - 1)];
         if (candidate->number_plus_one == 0) return candidate;
-        if (candidate->hash != hash) continue;
-        const ls_text held = ls_dictionary_at(dictionary, (size_t)candidate->number_plus_one - 1);
-        if (held.length == text.length && memcmp(held.bytes, text.bytes, text.length) == 0)
+        if (candidate->hash != wanted.hash || candidate->bytes != wanted.bytes) continue;
+        if (wanted.bytes != 0 ||
+            ls_text_equal(text,
+                          ls_dictionary_at(dictionary, (size_t)candidate->number_plus_one - 1)))
             return candidate;
     }
+}
+
+static inline void place(ls_dictionary *dictionary, slot moved)
+{
+    size_t at = moved.hash & (dictionary->slot_count - 1);
+    while (dictionary->slots[at].number_plus_one != 0)
+        at = (at + 1) & (dictionary->slot_count - 1);
+    dictionary->slots[at] = moved;
+}
+
+/* A large table misses the TLB on nearly every probe otherwise. Only advice, so it may fail. */
+static void ask_for_huge_pages(void *memory, size_t size)
+{
+    const size_t huge = 2 << 20, before = -(uintptr_t)memory % huge;
+    if (size >= before + huge)
+        (void)madvise((char *)memory + before, (size - before) / huge * huge, MADV_HUGEPAGE);
 }
 
 /* The first table lies in the arena, so a dictionary of a few words takes one allocation in all. */
@@ -30,94 +69,77 @@ static void free_table(const ls_dictionary *dictionary)
     if (dictionary->slot_count > FIRST_SLOTS) free(dictionary->slots);
 }
 
-static bool grow(ls_dictionary *dictionary)
+/* Up to half of the slots are in use, or three quarters where memory costs more than probes. */
+static size_t room_in(size_t slot_count)
 {
-    const size_t count = dictionary->slot_count ? dictionary->slot_count * 2 : FIRST_SLOTS;
-    const size_t size = count * sizeof(slot) + count / 2 * sizeof(ls_text);
+    return slot_count <= 1 << 15 ? slot_count / 2 : slot_count / 4 * 3;
+}
+
+static bool make_room(ls_dictionary *dictionary, size_t extra)
+{
+    size_t count = ls_max(dictionary->slot_count, FIRST_SLOTS);
+    while (room_in(count) < dictionary->size + extra)
+        count *= 2;
+    if (count == dictionary->slot_count) return true;
     if (count > UINT32_MAX) return false;
+    const size_t size = count * sizeof(slot) + room_in(count) * sizeof(ls_text);
     void *table =
         count == FIRST_SLOTS ? ls_arena_alloc(&dictionary->bytes, size, 1) : calloc(size, 1);
     if (!table) return false;
-    slot *slots = table;
-    ls_text *entries = (void *)(slots + count);
-    for (size_t i = 0; i < dictionary->size; i++)
-        entries[i] = dictionary->entries[i];
-    for (size_t i = 0; i < dictionary->slot_count; i++) {
-        const slot moved = dictionary->slots[i];
-        if (moved.number_plus_one == 0) continue;
-        size_t at = moved.hash & (count - 1);
-        while (slots[at].number_plus_one != 0)
-            at = (at + 1) & (count - 1);
-        slots[at] = moved;
-    }
-    free_table(dictionary);
-    dictionary->slots = slots;
-    dictionary->entries = entries;
+    ask_for_huge_pages(table, count * sizeof(slot));
+    const ls_dictionary old = *dictionary;
+    dictionary->slots = table;
+    dictionary->entries = (void *)(dictionary->slots + count);
     dictionary->slot_count = count;
+    if (old.size > 0) memcpy(dictionary->entries, old.entries, old.size * sizeof(ls_text));
+    for (size_t i = 0; i < old.slot_count; i++)
+        if (old.slots[i].number_plus_one != 0) place(dictionary, old.slots[i]);
+    free_table(&old);
     return true;
 }
 
 int32_t ls_dictionary_find(const ls_dictionary *dictionary, ls_text text)
 {
     if (dictionary->slot_count == 0) return -1;
-    return probe(dictionary, text, (uint32_t)ls_hash(text))->number_plus_one - 1;
+    return probe(dictionary, text, slot_for(text))->number_plus_one - 1;
 }
 
-static int32_t add_hashed(ls_dictionary *dictionary, ls_text text, uint32_t hash)
+static bool fill_slot(ls_dictionary *dictionary, slot *free_slot, ls_text text, slot wanted)
 {
-    const size_t size = ls_dictionary_size(dictionary);
-    if (2 * size >= dictionary->slot_count && !grow(dictionary)) return -1;
-    slot *found = probe(dictionary, text, hash);
-    if (found->number_plus_one == 0) {
-        const ls_text copy = {ls_arena_text(&dictionary->bytes, text.bytes, text.length),
-                              text.length};
-        if (!copy.bytes) return -1;
-        dictionary->entries[dictionary->size++] = copy;
-        *found = (slot){hash, (int32_t)size + 1};
-    }
-    return found->number_plus_one - 1;
-}
-
-int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
-{
-    return add_hashed(dictionary, text, (uint32_t)ls_hash(text));
-}
-
-/* Asks for the slots, then their entries, then those entries' bytes, so that the waits overlap. */
-static void fetch_ahead(const ls_dictionary *dictionary, const uint32_t *hashes, size_t count)
-{
-    const ls_text *entries[LS_DICTIONARY_BATCH];
-    const size_t mask = dictionary->slot_count - 1;
-    size_t known = 0;
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(&dictionary->slots[hashes[i] & mask]);
-    for (size_t i = 0; i < count; i++) {
-        const slot first = dictionary->slots[hashes[i] & mask];
-        entries[known] = dictionary->entries + first.number_plus_one;
-        __builtin_prefetch(entries[known]);
-        known += (first.hash == hashes[i]) & (first.number_plus_one != 0);
-    }
-    for (size_t i = 0; i < known; i++)
-        __builtin_prefetch(entries[i][-1].bytes);
+    const ls_text copy = {ls_arena_text(&dictionary->bytes, text.bytes, text.length), text.length};
+    if (!copy.bytes) return false;
+    dictionary->entries[dictionary->size++] = copy;
+    *free_slot = (slot){wanted.bytes, wanted.hash, (int32_t)ls_dictionary_size(dictionary)};
+    return true;
 }
 
 bool ls_dictionary_add_batch(ls_dictionary *dictionary, const ls_text *texts, size_t count,
                              int32_t *numbers)
 {
-    uint32_t hashes[LS_DICTIONARY_BATCH];
-    for (size_t i = 0; i < count; i++)
-        hashes[i] = (uint32_t)ls_hash(texts[i]);
-    if (ls_dictionary_size(dictionary) > 0) fetch_ahead(dictionary, hashes, count);
+    if (!make_room(dictionary, count)) return false;
+    slot wanted[LS_DICTIONARY_BATCH];
     for (size_t i = 0; i < count; i++) {
-        numbers[i] = add_hashed(dictionary, texts[i], hashes[i]);
-        if (numbers[i] < 0) return false;
+        wanted[i] = slot_for(texts[i]);
+        __builtin_prefetch(&dictionary->slots[wanted[i].hash & (dictionary->slot_count - 1)]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        slot *found = probe(dictionary, texts[i], wanted[i]);
+        if (found->number_plus_one == 0 && !fill_slot(dictionary, found, texts[i], wanted[i]))
+            return false;
+        numbers[i] = found->number_plus_one - 1;
     }
     return true;
 }
 
+int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
+{
+    int32_t number = 0;
+    return ls_dictionary_add_batch(dictionary, &text, 1, &number) ? number : -1;
+}
+
 void ls_dictionary_release(ls_dictionary *dictionary)
 {
-    ls_arena_release(&dictionary->bytes);
     free_table(dictionary);
+    ls_arena_release(&dictionary->bytes);
     *dictionary = (ls_dictionary){0};
 }

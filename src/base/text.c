@@ -51,9 +51,16 @@ static size_t utf8_character(const unsigned char *bytes, size_t left)
 size_t ls_ascii_length(const char *bytes, size_t length)
 {
     size_t at = 0;
-    for (uint64_t words[4]; length - at >= sizeof words; at += sizeof words) {
-        memcpy(words, bytes + at, sizeof words);
-        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080) break;
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    for (; length - at >= 4 * sizeof(pair); at += 4 * sizeof(pair)) {
+        pair all = {0};
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            pair next;
+            memcpy(&next, bytes + at + i * sizeof next, sizeof next);
+            all |= next;
+        }
+        if ((all[0] | all[1]) & 0x8080808080808080) break;
     }
     while (at < length && (unsigned char)bytes[at] < 0x80)
         at++;

@@ -46,6 +46,14 @@ size_t ls_utf8_valid_length(const char *bytes, size_t length);
  * words such as "nan" are not numbers. */
 bool ls_parse_number(ls_text text, double *out);
 
+/* The number that eight digits spell, one in each byte and the first in the lowest. */
+static inline uint64_t ls_join_digits(uint64_t eight)
+{
+    eight = (eight & 0x0f0f0f0f0f0f0f0f) * (10 << 8 | 1) >> 8;
+    eight = (eight & 0x00ff00ff00ff00ff) * (100 << 16 | 1) >> 16;
+    return (eight & 0x0000ffff0000ffff) * (10000ULL << 32 | 1) >> 32;
+}
+
 enum { LS_NUMBER_TEXT_SIZE = 32 };
 
 /* Writes the shortest text that reads back as `value`, and whole numbers in full. */

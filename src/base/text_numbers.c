@@ -83,26 +83,36 @@ static inline const char *add_digits(const char *at, const char *end, uint64_t *
     return at;
 }
 
-/* The same, eight at a time, which pays in a fraction. */
-static inline const char *add_many_digits(const char *at, const char *end, uint64_t *whole)
+static inline bool are_digits(uint64_t eight)
 {
-    for (uint64_t eight = 0; end - at >= 8; at += 8) {
+    return !(((eight + 0x4646464646464646) | (eight - 0x3030303030303030)) & 0x8080808080808080);
+}
+
+/* The same, eight at a time, which pays in a fraction. `start` is where the text starts. */
+static inline const char *add_many_digits(const char *start, const char *at, const char *end, uint64_t *whole)
+{
+    static const uint64_t shifts[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    uint64_t eight = 0;
+    for (; end - at > 8; at += 8) {
         memcpy(&eight, at, 8);
-        if (((eight + 0x4646464646464646) | (eight - 0x3030303030303030)) & 0x8080808080808080)
-            break;
-        eight = (eight & 0x0f0f0f0f0f0f0f0f) * (10 << 8 | 1) >> 8;
-        eight = (eight & 0x00ff00ff00ff00ff) * (100 << 16 | 1) >> 16;
-        eight = (eight & 0x0000ffff0000ffff) * (10000ULL << 32 | 1) >> 32;
-        *whole = *whole * 100000000 + eight;
+        if (!are_digits(eight)) return add_digits(at, end, whole);
+        *whole = *whole * shifts[8] + ls_join_digits(eight);
     }
-    return add_digits(at, end, whole);
+    if (end - start < 8 || at == end) return add_digits(at, end, whole);
+    /* The text's last eight bytes, with zeros for those that are already taken. */
+    const uint64_t left = UINT64_MAX << (64 - 8 * (end - at));
+    memcpy(&eight, end - 8, 8);
+    eight = (eight & left) | (0x3030303030303030 & ~left);
+    if (!are_digits(eight)) return add_digits(at, end, whole);
+    *whole = *whole * shifts[end - at] + ls_join_digits(eight);
+    return end;
 }
 
 static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                        1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                        1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-/* whole / 10^places, where `whole` is too long for a double. The quotient has 62 bits or more, and
+/* whole / 10^places, where `whole` may be too long for a double. The quotient has 62 bits or more, and
  * its last says whether anything remained, so the conversion rounds as the exact value would. */
 static double divide_exactly(uint64_t whole, int places)
 {
@@ -131,7 +141,7 @@ bool ls_parse_number(ls_text text, double *out)
     long digits = at - start, exponent = 0;
     if (at < end && *at == '.') {
         const char *fraction = at + 1;
-        at = add_many_digits(fraction, end, &whole);
+        at = add_many_digits(text.bytes, fraction, end, &whole);
         exponent = fraction - at;
         digits -= exponent;
     }
@@ -141,7 +151,7 @@ bool ls_parse_number(ls_text text, double *out)
 
     const bool fits = digits <= 19 && labs(exponent) < (long)LS_COUNT(powers_of_ten);
     double value = 0;
-    if (fits && whole <= 1ULL << 53) /* Both operands are exact, so one operation rounds right. */
+    if (fits && (digits <= 15 || whole == 0)) /* Both operands are exact, so one operation rounds right. */
         value = exponent < 0 ? (double)(int64_t)whole / powers_of_ten[-exponent]
                              : (double)(int64_t)whole * powers_of_ten[exponent];
     else if (fits && exponent <= 0)

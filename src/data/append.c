@@ -5,8 +5,7 @@ static bool append_cells(ls_column *column, const ls_column *more)
     if (more->type != LS_CELL_WORD)
         return ls_buffer_append(&column->cells, more->cells.data, more->cells.size);
     for (size_t cell = 0; cell < more->cells.size / sizeof(int32_t); cell++) {
-        const int32_t word = ls_dictionary_add(
-            &column->words, ls_dictionary_at(&more->words, (size_t)ls_word_at(more, cell)));
+        const int32_t word = ls_dictionary_add(&column->words, ls_text_at(more, cell));
         if (word < 0 || !ls_buffer_append(&column->cells, &word, sizeof word)) return false;
     }
     return true;

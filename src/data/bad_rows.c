@@ -31,18 +31,12 @@ static ls_status view_numbers(sieve *in, const ls_column *column, bool *bad, ls_
     return ls_read_words(in->table, column, in->numbers.data, bad, why);
 }
 
-static ls_text word_in(const ls_column *column, size_t cell)
-{
-    const int32_t word = ls_word_at(column, cell);
-    return word < 0 ? ls_text_of("") : ls_text_trim(ls_dictionary_at(&column->words, (size_t)word));
-}
-
 static bool says_total(const ls_column *column, size_t row)
 {
     static const char *const words[] = {"total", "totals", "grandtotal", "sum",
                                         "summe", "gesamt", "totale",     "totaal"};
     if (column->type != LS_CELL_WORD || column->width != 1) return false;
-    ls_text text = word_in(column, row);
+    ls_text text = ls_text_trim(ls_text_at(column, row));
     text.length -= text.length > 0 && text.bytes[text.length - 1] == ':';
     for (size_t i = 0; i < LS_COUNT(words); i++)
         if (ls_text_alike(text, ls_text_of(words[i]))) return true;
@@ -133,7 +127,7 @@ static void mark_classes(sieve *in, const ls_column *column, const json_t *targe
                          !ls_settings_lists(in->settings, "categorical", column->name);
     const ls_text missing = ls_text_of(in->table->missing ? in->table->missing : "");
     for (size_t row = 0; row < in->table->rows; row++) {
-        const ls_text text = word_in(column, row);
+        const ls_text text = ls_text_trim(ls_text_at(column, row));
         if (text.length > 0 && !ls_text_equal(text, missing) &&
             !(spelled && ls_spells_missing(text)))
             continue;

@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "data/notation.h"
+#include "data/plain_text.h"
 
 static bool is_missing_category(const ls_table *table, ls_text text)
 {
@@ -135,32 +136,26 @@ ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **ou
     return LS_OK;
 }
 
-/* Text pasted from the web has no-break spaces, which would split a category invisibly. `copy`
- * holds the result if it differs. */
-static bool plain_spaces(ls_text *text, ls_buffer *copy)
-{
-    if (!memmem(text->bytes, text->length, "\u00a0", 2)) return true;
-    if (!ls_buffer_reserve(copy, text->length)) return false;
-    for (size_t i = 0; i < text->length; i++) {
-        const bool space = i + 1 < text->length && memcmp(text->bytes + i, "\u00a0", 2) == 0;
-        (void)ls_buffer_append(copy, space ? " " : text->bytes + i, 1);
-        i += space;
-    }
-    *text = (ls_text){copy->data, copy->size};
-    return true;
-}
-
 static bool add_category(const ls_table *table, ls_column *categories, ls_text text, int32_t *word)
 {
     *word = -1;
     if (is_missing_category(table, ls_text_trim(text))) return true;
     ls_buffer copy = {0};
-    if (!plain_spaces(&text, &copy)) return false;
-    text = ls_text_trim(text);
+    if (!ls_make_plain(&text, &copy)) return false;
     const bool missing = is_missing_category(table, text);
     if (!missing) *word = ls_dictionary_add(&categories->words, text);
     ls_buffer_release(&copy);
     return missing || *word >= 0;
+}
+
+static bool are_categories(const ls_table *table, const ls_column *column)
+{
+    bool plain = column->type == LS_CELL_WORD;
+    for (size_t i = 0; plain && i < ls_dictionary_size(&column->words); i++) {
+        const ls_text text = ls_dictionary_at(&column->words, i);
+        plain = ls_is_plain(text) && !is_missing_category(table, text);
+    }
+    return plain;
 }
 
 static bool clean_words(const ls_table *table, const ls_column *column)
@@ -194,11 +189,32 @@ static bool spell_numbers(const ls_table *table, const ls_column *column)
 ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
 {
     LS_TRY(ls_settle_column(table, column, err));
-    if (!column->categories) {
+    if (!column->categories && are_categories(table, column)) {
+        column->categories = LS_NEW(&table->arena, ls_column, 1);
+        if (!column->categories) return ls_fail_memory(err);
+        *column->categories = (ls_column){column->name, LS_CELL_WORD, column->width, column->cells, column->words, .borrowed = true};
+    } else if (!column->categories) {
         LS_TRY(derive(table, column, LS_CELL_WORD, &column->categories, err));
         if (!(column->type == LS_CELL_WORD ? clean_words : spell_numbers)(table, column))
             return ls_fail_memory(err);
     }
     *out = column->categories;
     return LS_OK;
+}
+
+size_t ls_count_missing(const ls_column *column)
+{
+    const void *cells = column->cells.data;
+    const size_t size = column->cells.size;
+    size_t missing = 0;
+    if (column->type == LS_CELL_WORD)
+        for (size_t i = 0; i < size / sizeof(int32_t); i++)
+            missing += ((const int32_t *)cells)[i] < 0;
+    if (column->type == LS_CELL_DOUBLE)
+        for (size_t i = 0; i < size / sizeof(double); i++)
+            missing += isnan(((const double *)cells)[i]) != 0;
+    if (column->type == LS_CELL_FLOAT)
+        for (size_t i = 0; i < size / sizeof(float); i++)
+            missing += isnan(((const float *)cells)[i]) != 0;
+    return missing;
 }

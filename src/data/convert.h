@@ -26,8 +26,11 @@ ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **ou
 /* Reads a whole number with all its 64 bits. */
 bool ls_cell_integer(ls_text text, int64_t *out);
 
-/* The column as words with plain spaces and none around them, a blank being missing. */
+/* The column as words in the form of data/plain_text.h, a blank being missing. */
 ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out,
                            ls_error *err);
+
+/* The cells of a column of numbers or categories that are missing. */
+size_t ls_count_missing(const ls_column *column);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "data/convert.h"
 
-enum { NUMBERS_FROM_WORDS = 512, MOST_RECENT = 4096, KEY_BYTES = 24 };
+enum { NUMBERS_FROM_WORDS = 32, MOST_RECENT = 512, KEY_BYTES = 24 };
 
 /* A short word, padded with zeros, which no text holds. */
 typedef struct key {
@@ -18,15 +18,19 @@ typedef struct ls_recent_word {
     int32_t word_plus_one;
 } recent_word;
 
+static inline uint64_t load(const char *bytes)
+{
+    uint64_t eight = 0;
+    memcpy(&eight, bytes, sizeof eight);
+    return eight;
+}
+
 /* Reads past the end of the word, as a scanner's text allows, and so needs no branch. */
 static inline key key_of(const char *bytes, size_t length)
 {
     static const uint64_t ones_then_zeros[2 * KEY_BYTES / 8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
-    key text, mask;
-    memcpy(&text, bytes, sizeof text);
-    memcpy(&mask, (const char *)ones_then_zeros + KEY_BYTES - length, sizeof mask);
-    return (key){{text.parts[0] & mask.parts[0], text.parts[1] & mask.parts[1],
-                  text.parts[2] & mask.parts[2]}};
+    const char *mask = (const char *)ones_then_zeros + KEY_BYTES - length;
+    return (key){{load(bytes) & load(mask), load(bytes + 8) & load(mask + 8), load(bytes + 16) & load(mask + 16)}};
 }
 
 /* A spelling is one byte if the value and that length give the text back, as they do for -12.50.
@@ -90,14 +94,34 @@ bool ls_column_keep_words(ls_column *column)
                                  ? ls_text_of("")
                                  : spell_usual(ls_number_at(column, cell), length, spelled);
         if (length == WRITTEN_OUT) at += text.length + 1;
-        const int32_t word = ls_dictionary_add(&column->words, text);
-        whole = word >= 0 && ls_buffer_append(&words, &word, sizeof word);
+        const int32_t word = length == 0 ? -1 : ls_dictionary_add(&column->words, text);
+        whole = (word >= 0 || length == 0) && ls_buffer_append(&words, &word, sizeof word);
     }
     ls_buffer_release(&column->cells);
     ls_buffer_release(&column->spellings);
     column->cells = words;
     column->type = LS_CELL_WORD;
     return whole;
+}
+
+/* Reads a usual number of up to 8 bytes after its sign, as most are, with no branch on its shape. */
+static inline bool read_short(ls_text text, double *out)
+{
+    static const double scales[2][9] = {{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}, {-1, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7, -1e8}};
+    const uint64_t ones = 0x0101010101010101;
+    const size_t sign = text.bytes[0] == '-', length = text.length - sign;
+    if (length - 1 >= 8) return false;
+    /* The digits' values, with the last in the top byte and zeros before the first. */
+    uint64_t digits = (load(text.bytes + sign) ^ '0' * ones) << (64 - 8 * length);
+    const uint64_t others = (digits | (digits + 0x76 * ones)) & 0x80 * ones;
+    const uint64_t point = (others & -others) >> 7, before = point - (point != 0);
+    const size_t places = (63 - (size_t)__builtin_ctzll(point | 1ULL << 63)) / 8;
+    const bool one_point = (others == point << 7) & ((digits & point * 0xff) == point * ('.' ^ '0'));
+    const size_t whole = length - places - (point != 0);
+    const bool usual = (whole > 0) & (point != 1ULL << 56) & ((whole == 1) | (text.bytes[sign] != '0'));
+    digits = (digits & ~before & ~(point * 0xff)) | (digits & before) << 8;
+    *out = (double)(int64_t)ls_join_digits(digits) / scales[sign][places];
+    return one_point & usual;
 }
 
 /* Adds up to a batch of cells, and stops before one that is no plain number. */
@@ -114,9 +138,12 @@ static bool add_numbers(const ls_filler *filler, const char *text, const ls_span
     size_t done = 0;
     for (; done < *count; done++) {
         const ls_text cell = {text + cells[done].start, cells[done].length};
+        if (!own_missing && read_short(cell, &values[done])) {
+            ((char *)spellings->data)[spellings->size++] = (char)cell.length;
+            continue;
+        }
         values[done] = (double)NAN;
-        if (cell.length == 0 ||
-            (!own_missing && ls_parse_number(cell, &values[done]) && is_usual(cell))) {
+        if (cell.length == 0 || (!own_missing && ls_parse_number(cell, &values[done]) && is_usual(cell))) {
             ((char *)spellings->data)[spellings->size++] = (char)cell.length;
             continue;
         }
@@ -141,10 +168,10 @@ static bool try_numbers(ls_filler *filler)
     ls_buffer values = {0};
     bool whole = ls_buffer_reserve(&values, count * sizeof value);
     for (size_t cell = 0; whole && cell < count; cell++) {
-        const ls_text text = ls_dictionary_at(&column->words, (size_t)ls_word_at(column, cell));
+        const ls_text text = ls_text_at(column, cell);
         (void)ls_cell_number(filler->table, text, &value);
-        whole =
-            ls_buffer_append(&values, &value, sizeof value) && write_out(&column->spellings, text);
+        whole = ls_buffer_append(&values, &value, sizeof value) &&
+                (text.length > 0 ? write_out(&column->spellings, text) : ls_buffer_append(&column->spellings, "", 1));
     }
     ls_filler_release(filler);
     ls_dictionary_release(&column->words);
@@ -172,41 +199,52 @@ static inline recent_word *place_of(const ls_filler *filler, key text)
     return &filler->recent[(hash >> 32) * filler->recent_count >> 32];
 }
 
-/* Adds up to a batch of cells. Most are among the recent words, and the rest go to the dictionary
- * together. */
+/* For a column of few words, most of which are among the recent ones. */
+static bool look_up_recent(ls_filler *filler, const char *text, const ls_span *cells, size_t count, int32_t *words)
+{
+    if (!make_room(filler)) return false;
+    for (size_t i = 0; i < count; i++) {
+        const ls_text cell = {text + cells[i].start, cells[i].length};
+        const key wanted = key_of(cell.bytes, ls_min(cell.length, KEY_BYTES));
+        recent_word *recent = place_of(filler, wanted);
+        const uint64_t differs = (wanted.parts[0] ^ recent->text.parts[0]) | (wanted.parts[1] ^ recent->text.parts[1]) |
+                                 (wanted.parts[2] ^ recent->text.parts[2]);
+        words[i] = recent->word_plus_one - 1;
+        /* An unused place is that of the empty cell, which is missing. */
+        if (differs == 0 && cell.length <= KEY_BYTES) continue;
+        words[i] = cell.length == 0 ? -1 : ls_dictionary_add(&filler->column->words, cell);
+        if (words[i] < 0 && cell.length > 0) return false;
+        if (cell.length <= KEY_BYTES) *recent = (recent_word){wanted, words[i] + 1};
+    }
+    return true;
+}
+
+static bool look_up(ls_column *column, const char *text, const ls_span *cells, size_t count, int32_t *words)
+{
+    ls_text texts[LS_DICTIONARY_BATCH];
+    int32_t found[LS_DICTIONARY_BATCH + 1] = {0};
+    size_t filled = 0;
+    for (size_t i = 0; i < count; i++) {
+        texts[filled] = (ls_text){text + cells[i].start, cells[i].length};
+        filled += cells[i].length > 0;
+    }
+    if (!ls_dictionary_add_batch(&column->words, texts, filled, found)) return false;
+    for (size_t i = 0, next = 0; i < count; next += cells[i++].length > 0)
+        words[i] = found[next] | -(cells[i].length == 0);
+    return true;
+}
+
+/* Adds up to a batch of cells. */
 static bool add_words(ls_filler *filler, const char *text, const ls_span *cells, size_t count)
 {
     ls_column *column = filler->column;
-    if (!make_room(filler) || !ls_buffer_reserve(&column->cells, count * sizeof(int32_t)))
-        return false;
+    if (!ls_buffer_reserve(&column->cells, count * sizeof(int32_t))) return false;
     int32_t *words = (int32_t *)column->cells.data + column->cells.size / sizeof(int32_t);
-    size_t places[LS_DICTIONARY_BATCH] = {0}, missed = 0;
-    for (size_t i = 0; i < count; i++) {
-        const key cell = key_of(text + cells[i].start, ls_min(cells[i].length, KEY_BYTES));
-        const recent_word *recent = place_of(filler, cell);
-        const uint64_t differs = (cell.parts[0] ^ recent->text.parts[0]) |
-                                 (cell.parts[1] ^ recent->text.parts[1]) |
-                                 (cell.parts[2] ^ recent->text.parts[2]);
-        words[i] = recent->word_plus_one - 1;
-        places[missed] = i;
-        missed += (differs != 0) | (words[i] < 0) | (cells[i].length > KEY_BYTES);
-    }
+    const bool few = ls_dictionary_size(&column->words) <= MOST_RECENT / 4;
+    if (!(few ? look_up_recent(filler, text, cells, count, words) : look_up(column, text, cells, count, words)))
+        return false;
     column->cells.size += count * sizeof(int32_t);
-    if (missed == 0) return true;
-
-    ls_text texts[LS_DICTIONARY_BATCH];
-    int32_t found[LS_DICTIONARY_BATCH];
-    for (size_t i = 0; i < missed; i++)
-        texts[i] = (ls_text){text + cells[places[i]].start, cells[places[i]].length};
-    if (!ls_dictionary_add_batch(&column->words, texts, missed, found)) return false;
-    for (size_t i = 0; i < missed; i++) {
-        words[places[i]] = found[i];
-        if (texts[i].length > KEY_BYTES) continue;
-        const key cell = key_of(texts[i].bytes, texts[i].length);
-        *place_of(filler, cell) = (recent_word){cell, found[i] + 1};
-    }
-    return column->stays_words || ls_dictionary_size(&column->words) < NUMBERS_FROM_WORDS ||
-           try_numbers(filler);
+    return column->stays_words || ls_dictionary_size(&column->words) < NUMBERS_FROM_WORDS || try_numbers(filler);
 }
 
 bool ls_filler_add(ls_filler *filler, const char *text, const ls_span *cells, size_t count)
@@ -230,9 +268,8 @@ void ls_filler_release(ls_filler *filler)
 
 bool ls_column_pad(ls_column *column, size_t rows)
 {
-    if (column->cells.size >= rows * sizeof(int32_t)) return true;
-    const int32_t blank = ls_dictionary_add(&column->words, ls_text_of(""));
-    bool whole = blank >= 0;
+    const int32_t blank = -1;
+    bool whole = true;
     while (whole && column->cells.size < rows * sizeof blank)
         whole = ls_buffer_append(&column->cells, &blank, sizeof blank);
     return whole;

@@ -170,12 +170,13 @@ bool ls_is_subheading(const ls_sample *sample, size_t record)
     if (record + 2 >= sample->count) return false;
     for (size_t field = 0; field < sample->records[record].used; field++)
         if (is_figure(ls_sample_cell(sample, record, field))) return false;
-    size_t words = 0;
+    size_t above = 0, words = 0;
     for (size_t field = 0; field < sample->width; field++) {
+        if (is_missing(ls_sample_cell(sample, record, field))) continue;
         bool only_years = false;
-        if (!above_numbers((place){sample, record, field}, &only_years)) continue;
-        words += !is_missing(ls_sample_cell(sample, record, field));
+        above += above_numbers((place){sample, record, field}, &only_years);
+        words++;
     }
     /* One word may be a mistake in a row, unless the row has nothing else. */
-    return words >= 2 || (words == 1 && sample->width > 1 && sample->records[record].filled == 1);
+    return above >= 2 || (above == 1 && words == 1 && sample->width > 1);
 }

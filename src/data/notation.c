@@ -40,7 +40,7 @@ static word read_word(const ls_table *table, ls_text text, double missing)
 
 static ls_text text_at(const reading *in, size_t cell)
 {
-    return ls_text_trim(ls_dictionary_at(&in->column->words, (size_t)ls_word_at(in->column, cell)));
+    return ls_text_trim(ls_text_at(in->column, cell));
 }
 
 ls_status ls_refuse_huge(const ls_table *table, const ls_column *column, size_t cell, ls_error *err)

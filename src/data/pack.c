@@ -92,7 +92,7 @@ static bool unpack_column(ls_reader *reader, ls_table *table)
         reader->failed |= (size_t)word != i;
     }
     for (size_t cell = 0; type == LS_CELL_WORD && cell < cell_count; cell++)
-        reader->failed |= (size_t)ls_word_at(column, cell) >= word_count;
+        reader->failed |= (size_t)ls_word_at(column, cell) + 1 > word_count;
     return true;
 }
 

@@ -138,6 +138,13 @@ static inline int32_t ls_word_at(const ls_column *column, size_t cell)
     return ((const int32_t *)column->cells.data)[cell];
 }
 
+/* Of a column of words. A missing cell is empty. */
+static inline ls_text ls_text_at(const ls_column *column, size_t cell)
+{
+    const int32_t word = ls_word_at(column, cell);
+    return word < 0 ? ls_text_of("") : ls_dictionary_at(&column->words, (size_t)word);
+}
+
 /* Some of a table's rows, in order. */
 typedef struct ls_rows {
     const uint32_t *list; /* NULL for `count` rows from `first` on */

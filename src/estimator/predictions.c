@@ -36,7 +36,7 @@ static void keep_column(results *all, size_t index, const ls_column *column)
     for (size_t row = 0; words && row < all->rows; row++) {
         const char **cell = &all->kept[row * all->kept_count + index];
         if (column->type == LS_CELL_WORD) {
-            *cell = words[ls_word_at(column, row)];
+            *cell = ls_word_at(column, row) < 0 ? "" : words[ls_word_at(column, row)];
             continue;
         }
         char text[LS_NUMBER_TEXT_SIZE] = "";

@@ -41,8 +41,7 @@ static ls_status load_text(const char *text)
 
 static const char *cell(size_t row, size_t column)
 {
-    const ls_column *values = ls_table_column_at(&table, column);
-    return ls_dictionary_at(&values->words, (size_t)ls_word_at(values, row)).bytes;
+    return ls_text_at(ls_table_column_at(&table, column), row).bytes;
 }
 
 static const char *random_cell(dice *from)

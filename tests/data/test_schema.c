@@ -152,13 +152,15 @@ TEST(a_first_line_of_data_is_a_row)
     }
 }
 
-TEST(a_no_break_space_is_a_space)
+TEST(text_that_looks_the_same_is_one_category)
 {
     OK(infer(csv("city\nNew York\nNew\u00a0York\u00a0\n\u00a0\n"), NULL));
     assert_int_equal(ls_dictionary_size(&schema.fields[0].values->words), 1);
     assert_int_equal(schema.fields[0].missing, 1);
+    OK(infer(csv("city\nZ\u00fcrich\nZu\u0308rich\nZurich\n"), NULL));
+    assert_int_equal(ls_dictionary_size(&schema.fields[0].values->words), 2);
 }
 
 RUN_TESTS(CASE(a_missing_number_is_matched_by_value), CASE(a_type_does_not_depend_on_row_order),
           CASE(formatted_numbers_are_refused), CASE(separators_in_numbers_are_read),
-          CASE(a_first_line_of_data_is_a_row), CASE(a_no_break_space_is_a_space))
+          CASE(a_first_line_of_data_is_a_row), CASE(text_that_looks_the_same_is_one_category))
