@@ -89,9 +89,11 @@ static inline bool are_digits(uint64_t eight)
 }
 
 /* The same, eight at a time, which pays in a fraction. `start` is where the text starts. */
-static inline const char *add_many_digits(const char *start, const char *at, const char *end, uint64_t *whole)
+static inline const char *add_many_digits(const char *start, const char *at, const char *end,
+                                          uint64_t *whole)
 {
-    static const uint64_t shifts[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    static const uint64_t shifts[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
     uint64_t eight = 0;
     for (; end - at > 8; at += 8) {
         memcpy(&eight, at, 8);
@@ -112,8 +114,9 @@ static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6, 
                                        1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                        1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-/* whole / 10^places, where `whole` may be too long for a double. The quotient has 62 bits or more, and
- * its last says whether anything remained, so the conversion rounds as the exact value would. */
+/* whole / 10^places, where `whole` may be too long for a double. The quotient has 62 bits or more,
+ * and its last says whether anything remained, so the conversion rounds as the exact value would.
+ */
 static double divide_exactly(uint64_t whole, int places)
 {
     __extension__ typedef unsigned __int128 wide;
@@ -151,7 +154,8 @@ bool ls_parse_number(ls_text text, double *out)
 
     const bool fits = digits <= 19 && labs(exponent) < (long)LS_COUNT(powers_of_ten);
     double value = 0;
-    if (fits && (digits <= 15 || whole == 0)) /* Both operands are exact, so one operation rounds right. */
+    if (fits &&
+        (digits <= 15 || whole == 0)) /* Both operands are exact, so one operation rounds right. */
         value = exponent < 0 ? (double)(int64_t)whole / powers_of_ten[-exponent]
                              : (double)(int64_t)whole * powers_of_ten[exponent];
     else if (fits && exponent <= 0)

@@ -192,7 +192,8 @@ ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column *
     if (!column->categories && are_categories(table, column)) {
         column->categories = LS_NEW(&table->arena, ls_column, 1);
         if (!column->categories) return ls_fail_memory(err);
-        *column->categories = (ls_column){column->name, LS_CELL_WORD, column->width, column->cells, column->words, .borrowed = true};
+        *column->categories = (ls_column){column->name,  LS_CELL_WORD,  column->width,
+                                          column->cells, column->words, .borrowed = true};
     } else if (!column->categories) {
         LS_TRY(derive(table, column, LS_CELL_WORD, &column->categories, err));
         if (!(column->type == LS_CELL_WORD ? clean_words : spell_numbers)(table, column))

@@ -30,7 +30,8 @@ static inline key key_of(const char *bytes, size_t length)
 {
     static const uint64_t ones_then_zeros[2 * KEY_BYTES / 8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
     const char *mask = (const char *)ones_then_zeros + KEY_BYTES - length;
-    return (key){{load(bytes) & load(mask), load(bytes + 8) & load(mask + 8), load(bytes + 16) & load(mask + 16)}};
+    return (key){{load(bytes) & load(mask), load(bytes + 8) & load(mask + 8),
+                  load(bytes + 16) & load(mask + 16)}};
 }
 
 /* A spelling is one byte if the value and that length give the text back, as they do for -12.50.
@@ -104,10 +105,12 @@ bool ls_column_keep_words(ls_column *column)
     return whole;
 }
 
-/* Reads a usual number of up to 8 bytes after its sign, as most are, with no branch on its shape. */
+/* Reads a usual number of up to 8 bytes after its sign, as most are, with no branch on its shape.
+ */
 static inline bool read_short(ls_text text, double *out)
 {
-    static const double scales[2][9] = {{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}, {-1, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7, -1e8}};
+    static const double scales[2][9] = {{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8},
+                                        {-1, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7, -1e8}};
     const uint64_t ones = 0x0101010101010101;
     const size_t sign = text.bytes[0] == '-', length = text.length - sign;
     if (length - 1 >= 8) return false;
@@ -116,9 +119,11 @@ static inline bool read_short(ls_text text, double *out)
     const uint64_t others = (digits | (digits + 0x76 * ones)) & 0x80 * ones;
     const uint64_t point = (others & -others) >> 7, before = point - (point != 0);
     const size_t places = (63 - (size_t)__builtin_ctzll(point | 1ULL << 63)) / 8;
-    const bool one_point = (others == point << 7) & ((digits & point * 0xff) == point * ('.' ^ '0'));
+    const bool one_point =
+        (others == point << 7) & ((digits & point * 0xff) == point * ('.' ^ '0'));
     const size_t whole = length - places - (point != 0);
-    const bool usual = (whole > 0) & (point != 1ULL << 56) & ((whole == 1) | (text.bytes[sign] != '0'));
+    const bool usual =
+        (whole > 0) & (point != 1ULL << 56) & ((whole == 1) | (text.bytes[sign] != '0'));
     digits = (digits & ~before & ~(point * 0xff)) | (digits & before) << 8;
     *out = (double)(int64_t)ls_join_digits(digits) / scales[sign][places];
     return one_point & usual;
@@ -143,7 +148,8 @@ static bool add_numbers(const ls_filler *filler, const char *text, const ls_span
             continue;
         }
         values[done] = (double)NAN;
-        if (cell.length == 0 || (!own_missing && ls_parse_number(cell, &values[done]) && is_usual(cell))) {
+        if (cell.length == 0 ||
+            (!own_missing && ls_parse_number(cell, &values[done]) && is_usual(cell))) {
             ((char *)spellings->data)[spellings->size++] = (char)cell.length;
             continue;
         }
@@ -171,7 +177,8 @@ static bool try_numbers(ls_filler *filler)
         const ls_text text = ls_text_at(column, cell);
         (void)ls_cell_number(filler->table, text, &value);
         whole = ls_buffer_append(&values, &value, sizeof value) &&
-                (text.length > 0 ? write_out(&column->spellings, text) : ls_buffer_append(&column->spellings, "", 1));
+                (text.length > 0 ? write_out(&column->spellings, text)
+                                 : ls_buffer_append(&column->spellings, "", 1));
     }
     ls_filler_release(filler);
     ls_dictionary_release(&column->words);
@@ -200,14 +207,16 @@ static inline recent_word *place_of(const ls_filler *filler, key text)
 }
 
 /* For a column of few words, most of which are among the recent ones. */
-static bool look_up_recent(ls_filler *filler, const char *text, const ls_span *cells, size_t count, int32_t *words)
+static bool look_up_recent(ls_filler *filler, const char *text, const ls_span *cells, size_t count,
+                           int32_t *words)
 {
     if (!make_room(filler)) return false;
     for (size_t i = 0; i < count; i++) {
         const ls_text cell = {text + cells[i].start, cells[i].length};
         const key wanted = key_of(cell.bytes, ls_min(cell.length, KEY_BYTES));
         recent_word *recent = place_of(filler, wanted);
-        const uint64_t differs = (wanted.parts[0] ^ recent->text.parts[0]) | (wanted.parts[1] ^ recent->text.parts[1]) |
+        const uint64_t differs = (wanted.parts[0] ^ recent->text.parts[0]) |
+                                 (wanted.parts[1] ^ recent->text.parts[1]) |
                                  (wanted.parts[2] ^ recent->text.parts[2]);
         words[i] = recent->word_plus_one - 1;
         /* An unused place is that of the empty cell, which is missing. */
@@ -219,7 +228,8 @@ static bool look_up_recent(ls_filler *filler, const char *text, const ls_span *c
     return true;
 }
 
-static bool look_up(ls_column *column, const char *text, const ls_span *cells, size_t count, int32_t *words)
+static bool look_up(ls_column *column, const char *text, const ls_span *cells, size_t count,
+                    int32_t *words)
 {
     ls_text texts[LS_DICTIONARY_BATCH];
     int32_t found[LS_DICTIONARY_BATCH + 1] = {0};
@@ -229,7 +239,7 @@ static bool look_up(ls_column *column, const char *text, const ls_span *cells, s
         filled += cells[i].length > 0;
     }
     if (!ls_dictionary_add_batch(&column->words, texts, filled, found)) return false;
-    for (size_t i = 0, next = 0; i < count; next += cells[i++].length > 0)
+    for (size_t i = 0, next = 0; i<count; next += cells[i++].length> 0)
         words[i] = found[next] | -(cells[i].length == 0);
     return true;
 }
@@ -241,10 +251,12 @@ static bool add_words(ls_filler *filler, const char *text, const ls_span *cells,
     if (!ls_buffer_reserve(&column->cells, count * sizeof(int32_t))) return false;
     int32_t *words = (int32_t *)column->cells.data + column->cells.size / sizeof(int32_t);
     const bool few = ls_dictionary_size(&column->words) <= MOST_RECENT / 4;
-    if (!(few ? look_up_recent(filler, text, cells, count, words) : look_up(column, text, cells, count, words)))
+    if (!(few ? look_up_recent(filler, text, cells, count, words)
+              : look_up(column, text, cells, count, words)))
         return false;
     column->cells.size += count * sizeof(int32_t);
-    return column->stays_words || ls_dictionary_size(&column->words) < NUMBERS_FROM_WORDS || try_numbers(filler);
+    return column->stays_words || ls_dictionary_size(&column->words) < NUMBERS_FROM_WORDS ||
+           try_numbers(filler);
 }
 
 bool ls_filler_add(ls_filler *filler, const char *text, const ls_span *cells, size_t count)

@@ -66,6 +66,14 @@ static void explain_bytes(const ls_piece *piece, const ls_splitting *how, ls_row
 
 typedef enum fault_kind { NO_FAULT, GRAMMAR, RAGGED, BYTES } fault_kind;
 
+/* The text is known to be well formed up to `clean`. */
+static fault_kind check_row(const ls_scanner *scanner, const ls_csv_head *head, size_t clean)
+{
+    if (scanner->spills || (scanner->count != head->widths[0] && scanner->count != head->widths[1]))
+        return RAGGED;
+    return scanner->at > clean ? BYTES : NO_FAULT;
+}
+
 /* False if the piece must end here. */
 static bool note_fault(ls_piece *piece, const ls_splitting *how, fault_kind kind, ls_scanned found,
                        size_t line)
@@ -101,12 +109,7 @@ static bool split_rows(ls_piece *piece, const ls_splitting *how)
                                                 piece->stride, head->count);
         if (found == LS_NO_RECORD) return true;
         if (found == LS_RECORD && (is_blank(piece, head) || repeats_header(piece, head))) continue;
-        const bool fits = !scanner->spills &&
-                          (scanner->count == head->widths[0] || scanner->count == head->widths[1]);
-        const fault_kind kind = found != LS_RECORD    ? GRAMMAR
-                                : !fits               ? RAGGED
-                                : scanner->at > clean ? BYTES
-                                                      : NO_FAULT;
+        const fault_kind kind = found == LS_RECORD ? check_row(scanner, head, clean) : GRAMMAR;
         if (kind != NO_FAULT) {
             if (!note_fault(piece, how, kind, found, line)) return true;
             continue;

@@ -127,14 +127,15 @@ static ls_status read_file(reading *in, ls_range cells, ls_error *err)
     return LS_OK;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): both are written through `in`
 ls_status ls_read_words(const ls_table *table, const ls_column *column, double *numbers,
                         bool *bad_rows, ls_error *err)
 {
     const size_t word_count = ls_dictionary_size(&column->words);
     word *words = calloc(word_count + 1, sizeof *words);
     if (!words) return ls_fail_memory(err);
-    reading in = {table, column, words + 1, numbers, bad_rows};
+    reading in = {table, column, words + 1};
+    in.numbers = numbers;
+    in.bad_rows = bad_rows;
     words[0] = (word){{(double)NAN, (double)NAN}, LS_NO_MARK};
     const double missing = ls_missing_number(table, column);
     for (size_t i = 0; i < word_count; i++) {

@@ -5,21 +5,20 @@
 /* Each of these accents, and each letter that it makes, is two bytes long. */
 static const struct {
     const char *accent, *letters, *joined;
-} accents[] = {
-    {"\u0300", "AEIOUaeiou", "ÀÈÌÒÙàèìòù"},
-    {"\u0301", "AEIOUYaeiouyCcLlNnRrSsZz", "ÁÉÍÓÚÝáéíóúýĆćĹĺŃńŔŕŚśŹź"},
-    {"\u0302", "AEIOUaeiouCcGgHhJjSsWwYy", "ÂÊÎÔÛâêîôûĈĉĜĝĤĥĴĵŜŝŴŵŶŷ"},
-    {"\u0303", "ANOanoIiUu", "ÃÑÕãñõĨĩŨũ"},
-    {"\u0304", "AaEeIiOoUu", "ĀāĒēĪīŌōŪū"},
-    {"\u0306", "AaEeGgIiOoUu", "ĂăĔĕĞğĬĭŎŏŬŭ"},
-    {"\u0307", "CcEeGgIZz", "ĊċĖėĠġİŻż"},
-    {"\u0308", "AEIOUaeiouyY", "ÄËÏÖÜäëïöüÿŸ"},
-    {"\u030a", "AaUu", "ÅåŮů"},
-    {"\u030b", "OoUu", "ŐőŰű"},
-    {"\u030c", "CcDdEeLlNnRrSsTtZz", "ČčĎďĚěĽľŇňŘřŠšŤťŽž"},
-    {"\u0326", "SsTt", "ȘșȚț"},
-    {"\u0327", "CcGgKkLlNnRrSsTt", "ÇçĢģĶķĻļŅņŖŗŞşŢţ"},
-    {"\u0328", "AaEeIiUu", "ĄąĘęĮįŲų"}};
+} accents[] = {{"\u0300", "AEIOUaeiou", "ÀÈÌÒÙàèìòù"},
+               {"\u0301", "AEIOUYaeiouyCcLlNnRrSsZz", "ÁÉÍÓÚÝáéíóúýĆćĹĺŃńŔŕŚśŹź"},
+               {"\u0302", "AEIOUaeiouCcGgHhJjSsWwYy", "ÂÊÎÔÛâêîôûĈĉĜĝĤĥĴĵŜŝŴŵŶŷ"},
+               {"\u0303", "ANOanoIiUu", "ÃÑÕãñõĨĩŨũ"},
+               {"\u0304", "AaEeIiOoUu", "ĀāĒēĪīŌōŪū"},
+               {"\u0306", "AaEeGgIiOoUu", "ĂăĔĕĞğĬĭŎŏŬŭ"},
+               {"\u0307", "CcEeGgIZz", "ĊċĖėĠġİŻż"},
+               {"\u0308", "AEIOUaeiouyY", "ÄËÏÖÜäëïöüÿŸ"},
+               {"\u030a", "AaUu", "ÅåŮů"},
+               {"\u030b", "OoUu", "ŐőŰű"},
+               {"\u030c", "CcDdEeLlNnRrSsTtZz", "ČčĎďĚěĽľŇňŘřŠšŤťŽž"},
+               {"\u0326", "SsTt", "ȘșȚț"},
+               {"\u0327", "CcGgKkLlNnRrSsTt", "ÇçĢģĶķĻļŅņŖŗŞşŢţ"},
+               {"\u0328", "AaEeIiUu", "ĄąĘęĮįŲų"}};
 
 static bool has_look_alikes(ls_text text)
 {
