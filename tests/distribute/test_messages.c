@@ -62,7 +62,7 @@ static bool unpacks(const ls_buffer *message)
         const ls_column *column = ls_table_column_at(&table, i);
         for (size_t cell = 0; column->type == LS_CELL_WORD && cell < table.rows * column->width;
              cell++)
-            REQUIRE((size_t)ls_word_at(column, cell) < ls_dictionary_size(&column->words));
+            REQUIRE((size_t)ls_word_at(column, cell) + 1 <= ls_dictionary_size(&column->words));
     }
     ls_table_release(&table);
     return sound;

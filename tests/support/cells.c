@@ -43,7 +43,7 @@ const char *cell_at(const char *column, size_t row)
     if (!cells) FAIL("there is no column '%s'", column);
     REQUIRE(cells->type == LS_CELL_WORD && row < loaded.rows);
     REQUIRE(cells->cells.size == loaded.rows * sizeof(int32_t));
-    return ls_dictionary_at(&cells->words, (size_t)ls_word_at(cells, row)).bytes;
+    return ls_text_at(cells, row).bytes;
 }
 
 void check_cells(const char *column, const char *wanted, const char *file, int line)
