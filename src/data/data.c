@@ -133,6 +133,9 @@ static ls_status borrow_columns(const ls_table *owner, ls_table *table, ls_error
 {
     table->rows = owner->rows;
     table->from_idx = owner->from_idx;
+    table->headerless = owner->headerless;
+    table->skipped_rows = owner->skipped_rows;
+    table->first_skipped = owner->first_skipped;
     if (!ls_buffer_append(&table->origins, owner->origins.data, owner->origins.size))
         return ls_fail_memory(err);
     for (size_t i = 0; i < ls_table_column_count(owner); i++) {
@@ -172,11 +175,13 @@ static bool keeps_all_text(const void *context, const char *column)
     return true;
 }
 
-ls_status ls_data_hold(const ls_data *data, ls_data **out, ls_error *err)
+ls_status ls_data_hold(const ls_data *data, const ls_settings *settings, ls_data **out,
+                       ls_error *err)
 {
     *out = ls_data_create();
     if (!*out) return ls_fail_memory(err);
-    return ls_data_load(data, NULL, (ls_text_filter){keeps_all_text, NULL}, &(*out)->memory, err);
+    const ls_text_filter all = {keeps_all_text, NULL};
+    return ls_data_load(data, settings, all, &(*out)->memory, err);
 }
 
 bool ls_data_reads_file(const ls_data *data, const char *path)

@@ -22,6 +22,7 @@ ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text
 
 /* Reads the data once, into data in memory that borrows from it. The caller destroys that, after a
  * failure too. */
-ls_status ls_data_hold(const ls_data *data, ls_data **out, ls_error *err);
+ls_status ls_data_hold(const ls_data *data, const ls_settings *settings, ls_data **out,
+                       ls_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "data/schema.h"
 
+#include "data/bad_rows.h"
 #include "data/convert.h"
 #include "data/declared.h"
 #include "data/guess.h"
@@ -85,12 +86,12 @@ static ls_status read_field(ls_table *table, ls_field *field, ls_column *column,
     LS_TRY(ls_split_lists(table, &column, field->separator, err));
     LS_TRY((field->kind == LS_NUMERIC ? ls_as_numbers : ls_as_categories)(table, column,
                                                                           &field->values, err));
-    for (size_t row = 0; field->values->type != LS_CELL_BYTE && row < table->rows; row++) {
+    if (!is_list(field)) field->missing = ls_count_missing(field->values);
+    for (size_t row = 0; is_list(field) && row < table->rows; row++) {
         size_t missing = 0;
         for (size_t cell = row * column->width; cell < (row + 1) * column->width; cell++)
-            missing += field->kind == LS_NUMERIC ? isnan(ls_number_at(field->values, cell)) != 0
-                                                 : ls_word_at(field->values, cell) < 0;
-        field->missing += is_list(field) ? missing == column->width : missing;
+            missing += ls_word_at(field->values, cell) < 0;
+        field->missing += missing == column->width;
     }
     return LS_OK;
 }
@@ -180,7 +181,9 @@ ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_s
     ls_table *table = &schema->table;
     LS_TRY(ls_targets_list(settings, &schema->targets, err));
     LS_TRY(ls_features_given(settings, &schema->given, err));
-    LS_TRY(ls_data_load(data, settings, (ls_text_filter){keeps_text, schema}, table, err));
+    const ls_text_filter filter = {keeps_text, schema};
+    LS_TRY(ls_data_load(data, settings, filter, table, err));
+    LS_TRY(ls_sift_rows(table, settings, filter, LS_OTHERS_MAY_BE_NUMBERS, err));
     LS_TRY(check_names(schema, err));
     json_t *first = json_array_get(schema->targets, 0);
     if (table->from_idx && ls_table_find(table, "label") && !json_object_get(first, "label") &&

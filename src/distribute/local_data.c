@@ -13,12 +13,12 @@ static ls_status stand_in(void *context, const ls_input *input, ls_data *rows, l
     return ls_fail(err, LS_CONFLICT, "only the chief has the input");
 }
 
-static ls_status write_rows(const ls_data *data, ls_local_data *local, ls_writer *message,
-                            ls_error *err)
+static ls_status write_rows(const ls_settings *settings, const ls_data *data, ls_local_data *local,
+                            ls_writer *message, ls_error *err)
 {
     LS_TRY(ls_data_check(data, err));
     if (data->input_fn) return LS_OK;
-    LS_TRY(ls_data_hold(data, &local->shared, err));
+    LS_TRY(ls_data_hold(data, settings, &local->shared, err));
     ls_table_pack(&local->shared->memory, message);
     return message->failed ? ls_fail_memory(err) : LS_OK;
 }
@@ -34,11 +34,12 @@ static ls_status read_rows(const ls_buffer *message, const char *sender, ls_loca
     return ls_reader_finish(&reader, sender, err);
 }
 
-static ls_status broadcast_rows(ls_team *team, const ls_data *data, ls_local_data *local,
-                                ls_error *err)
+static ls_status broadcast_rows(ls_team *team, const ls_settings *settings, const ls_data *data,
+                                ls_local_data *local, ls_error *err)
 {
     ls_writer message = {0};
-    ls_status status = ls_team_leads(team) ? write_rows(data, local, &message, err) : LS_OK;
+    ls_status status =
+        ls_team_leads(team) ? write_rows(settings, data, local, &message, err) : LS_OK;
     if (status == LS_OK)
         status = ls_team_broadcast_buffer(team, 0, longest_table, &message.bytes, err);
     if (status == LS_OK && !ls_team_leads(team))
@@ -48,13 +49,13 @@ static ls_status broadcast_rows(ls_team *team, const ls_data *data, ls_local_dat
     return status;
 }
 
-ls_status ls_local_data_for_training(const ls_presence *presence, const ls_data *data,
-                                     ls_local_data *local, ls_error *err)
+ls_status ls_local_data_for_training(const ls_presence *presence, const ls_settings *settings,
+                                     const ls_data *data, ls_local_data *local, ls_error *err)
 {
     *local = (ls_local_data){data};
     ls_team *team = presence->team;
     if (team && presence->placement->training_input == LS_INPUT_BROADCAST)
-        return broadcast_rows(team, data, local, err);
+        return broadcast_rows(team, settings, data, local, err);
     LS_TRY(ls_data_check(data, err));
     return team ? ls_team_agree(team,
                                 json_pack("{sb}", "the use of an input_fn", data->input_fn != NULL),
@@ -136,7 +137,7 @@ static ls_status collect(const ls_input_source *source, const ls_settings *setti
 ls_status ls_local_data_for_scoring(const ls_presence *presence, const ls_settings *settings,
                                     const ls_data *data, ls_local_data *local, ls_error *err)
 {
-    LS_TRY(ls_local_data_for_training(presence, data, local, err));
+    LS_TRY(ls_local_data_for_training(presence, settings, data, local, err));
     if (!local->data->input_fn) return LS_OK;
     const char *size =
         ls_settings_given(settings, "eval_batch_size") ? "eval_batch_size" : "batch_size";

@@ -93,7 +93,7 @@ static ls_status serve(evaluator *self, ls_error *err)
     LS_TRY(ls_node_open(cluster->self, cluster->trainers, placement->timeout, &self->node, err));
     LS_TRY(ls_node_dial(self->node, cluster->trainers, LS_EVALUATOR_PURPOSE, &self->chief, err));
     if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "an evaluator needs --eval DATA to score");
-    if (!data->input_fn) LS_TRY(ls_data_hold(data, &self->held, err));
+    if (!data->input_fn) LS_TRY(ls_data_hold(data, self->estimator->settings, &self->held, err));
     for (;;) {
         LS_TRY(ask_for_next(self, err));
         if (self->message.size == 0) return LS_OK;

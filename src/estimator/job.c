@@ -110,8 +110,12 @@ ls_status ls_job_adopt(ls_settings *job, const json_t *stored, ls_error *err)
         if (err) err->status = LS_UNSUPPORTED;
         return LS_UNSUPPORTED;
     }
-    for (size_t i = 0; status == LS_OK && ls_setting_at(i); i++)
-        if (ls_setting_at(i)->defines_job) adopt(job, stored, ls_setting_at(i)->name);
+    for (size_t i = 0; status == LS_OK && ls_setting_at(i); i++) {
+        const char *name = ls_setting_at(i)->name;
+        /* The caller's names describe the files in hand. */
+        if (strcmp(name, "names") == 0 && ls_settings_given(job, name)) continue;
+        if (ls_setting_at(i)->defines_job) adopt(job, stored, name);
+    }
     return status == LS_OK ? ls_settings_check(job, err) : status;
 }
 
@@ -156,7 +160,8 @@ ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_
                          ls_settings **job, ls_error *err)
 {
     LS_TRY(ls_settings_copy(given, job, err));
-    if (ls_takes_new_rows(stored) || ls_was_continued(stored)) LS_TRY(ls_job_inherit(given, stored, *job, err));
+    if (ls_takes_new_rows(stored) || ls_was_continued(stored))
+        LS_TRY(ls_job_inherit(given, stored, *job, err));
     if (ls_takes_new_rows(stored)) stored = NULL;
     fill_defaults(*job, rows);
     LS_TRY(ls_settings_check(*job, err));

@@ -74,6 +74,10 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
 {
     if (out) *out = NULL;
     if (!model || !out) return ls_fail_null(err, "an argument");
+    if (ls_settings_is(model->spec.settings, "on_bad_row", "skip"))
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "predicting gives a row for each row, so it cannot skip any; load the model "
+                       "without on_bad_row");
     call self;
     ls_status status = begin_call(model, data, LS_PREDICT, &self);
     if (status == LS_OK) status = ls_predict(self.scorer, &self.table, out, &self.why);

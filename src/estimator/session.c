@@ -87,7 +87,8 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
                                  stored, rows, err));
     session->read_seconds = ls_now() - start;
-    if (request->warm_model) LS_TRY(ls_warm_start_keep_widths(&session->spec, request->warm_model, err));
+    if (request->warm_model)
+        LS_TRY(ls_warm_start_keep_widths(&session->spec, request->warm_model, err));
     LS_TRY(ls_optimizer_fit_length(session->spec.settings, ls_session_last_step(session), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
@@ -112,7 +113,8 @@ ls_status ls_session_open(const ls_session_request *request, ls_session *session
 {
     *session = (ls_session){.spec.own = request->own, .first_step = request->first_step};
     ls_local_data *local = &session->data;
-    LS_TRY(ls_local_data_for_training(request->presence, request->data, local, err));
+    LS_TRY(
+        ls_local_data_for_training(request->presence, request->given, request->data, local, err));
     LS_TRY(open_with(request, local->data, session, err));
     if (!local->data->input_fn) ls_local_data_release(local);
     return LS_OK;

@@ -1,5 +1,6 @@
 #include "estimator/spec.h"
 
+#include "data/bad_rows.h"
 #include "data/fit.h"
 #include "estimator/job.h"
 #include "lockstep/version.h"
@@ -82,5 +83,7 @@ static bool keeps_text(const void *context, const char *column)
 
 ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_table *table, ls_error *err)
 {
-    return ls_data_load(data, spec->settings, (ls_text_filter){keeps_text, spec}, table, err);
+    const ls_text_filter filter = {keeps_text, spec};
+    LS_TRY(ls_data_load(data, spec->settings, filter, table, err));
+    return ls_sift_rows(table, spec->settings, filter, LS_OTHERS_ARE_NUMBERS, err);
 }

@@ -38,10 +38,24 @@ static ls_status fit_spec(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_err
     return ls_settings_check(spec->settings, err);
 }
 
+/* Later files without a header are read by these, with or without their labels. */
+static ls_status remember_names(ls_settings *settings, const ls_table *table, ls_error *err)
+{
+    if (!table->headerless) return LS_OK;
+    json_t *names = json_array();
+    for (size_t i = 0; i < ls_table_column_count(table); i++)
+        names = ls_json_push(names, json_string(ls_table_column_at(table, i)->name));
+    if (!names) return ls_fail_memory(err);
+    ls_settings_set_json(settings, "names", names);
+    json_decref(names);
+    return ls_settings_check(settings, err);
+}
+
 static ls_status fit(ls_spec *spec, ls_training_rows *rows, ls_schema *schema, const ls_data *data,
                      ls_error *err)
 {
     LS_TRY(ls_schema_infer(data, spec->settings, schema, err));
+    LS_TRY(remember_names(spec->settings, &schema->table, err));
     LS_TRY(split(rows, schema->table.rows, err));
     LS_TRY(fit_spec(spec, schema, rows->order.rows, err));
     rows->schema = ls_schema_describe(schema);

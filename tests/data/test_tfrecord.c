@@ -158,7 +158,7 @@ TEST(bad_records_can_be_skipped_while_the_next_can_be_found)
     const ls_column *numbers = NULL;
     REFUSED(ls_as_numbers(&loaded, ls_table_column_at(&loaded, 0), &numbers, &err), LS_BAD_DATA,
             "in, row 4, column 'a'");
-    REFUSED(load(bad, SETTINGS("on_bad_row=skip")), LS_BAD_DATA, "no rows");
+    REFUSED(load(bad, SETTINGS("on_bad_row=skip")), LS_BAD_DATA, "every row is bad");
     REFUSED(load(join(good, flipped(good, 0, 0)), SETTINGS("on_bad_row=skip")), LS_BAD_DATA,
             "its length fails");
 }
