@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet test test-full demo bench bench-serve bench-all-reduce format lint clean
+.PHONY: all parquet test test-full demo bench bench-serve bench-accuracy bench-load bench-all-reduce format lint clean
 .NOTPARALLEL:
 
 all:
@@ -41,6 +41,14 @@ bench-all-reduce:
 	@cmake --build "$(BUILD)" --target bench_all_reduce
 	@mpirun.openmpi --allow-run-as-root --oversubscribe -np $(or $(RANKS),2) \
 	    "$(BUILD)/bench_all_reduce" $(ARGS)
+
+# For example: make bench-accuracy ARGS='--tables spam DNA'
+bench-accuracy: all
+	@bench/accuracy.sh $(ARGS)
+
+bench-load: all
+	@scripts/pypi.sh
+	@"$(or $(LOCKSTEP_PYPI),$(BUILD)/pypi)/bin/python" bench/load.py $(ARGS)
 
 format:
 	@scripts/format.sh

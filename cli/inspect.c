@@ -74,7 +74,14 @@ static void print_model(const ls_report *report)
 static void print_data(const ls_report *report)
 {
     const ls_report *columns = ls_report_get(report, "columns");
-    (void)printf("Rows: %s\nColumns:\n", grouped(ls_report_number(report, "rows")).text);
+    (void)printf("Rows: %s\n", grouped(ls_report_number(report, "rows")).text);
+    if (ls_report_get(report, "skipped_rows")) {
+        (void)printf("Skipped: %s, such as this: ",
+                     grouped(ls_report_number(report, "skipped_rows")).text);
+        print_text(stdout, ls_report_text(report, "first_skipped"), 0);
+        (void)puts("");
+    }
+    (void)puts("Columns:");
     print_columns(stdout, columns, ls_report_count(columns));
 }
 

@@ -98,7 +98,10 @@ void print_metrics(FILE *to, const ls_report *metrics)
             (void)fprintf(to, "%s\n", value != 0 ? "yes" : "no: the data has no weights");
         else
             (void)fprintf(to, "%s\n",
-                          (strcmp(key, "examples") == 0 ? grouped : rounded)(value).text);
+                          (strcmp(key, "examples") == 0 || strcmp(key, "skipped_rows") == 0
+                               ? grouped
+                               : rounded)(value)
+                              .text);
     }
     print_unseen(to, "  ", ls_report_get(metrics, "unseen"));
     if (ls_report_get(metrics, "importance"))

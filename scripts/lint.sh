@@ -21,7 +21,7 @@ part_python() {
 }
 
 part_shell() {
-    shellcheck --external-sources --source-path=scripts .ci/run scripts/*.sh
+    shellcheck --external-sources --source-path=scripts .ci/run scripts/*.sh bench/*.sh
 }
 
 part_werror() {

@@ -25,9 +25,13 @@ ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_r
     if (status == LS_OK) status = ls_schema_infer(data, own, &schema, err);
     if (status == LS_OK) status = leave_out_useless(&schema, err);
     if (status == LS_OK)
-        status = ls_report_give(json_pack("{sI so}", "rows", (json_int_t)schema.table.rows,
-                                          "columns", ls_schema_describe(&schema)),
-                                out, err);
+        status = ls_report_give(
+            json_pack("{sI so* ss* so}", "rows", (json_int_t)schema.table.rows, "skipped_rows",
+                      schema.table.skipped_rows > 0 ? ls_json_count(schema.table.skipped_rows)
+                                                    : NULL,
+                      "first_skipped", schema.table.first_skipped, "columns",
+                      ls_schema_describe(&schema)),
+            out, err);
     ls_schema_release(&schema);
     ls_settings_destroy(own);
     ls_float_mode_leave(&callers);

@@ -8,7 +8,10 @@ static const char counter[] = "it counts the rows; name it in --numeric to use i
 size_t ls_least_count(const ls_schema *schema, const ls_field *field, ls_rows rows)
 {
     const bool many = ls_dictionary_size(&field->values->words) > 1000 && rows.count > 5000;
-    return many && ls_settings_is(schema->settings, "numeric_encoding", "auto") ? 5 : 2;
+    return many && !ls_settings_given(schema->settings, "hash_buckets") &&
+                   ls_settings_is(schema->settings, "numeric_encoding", "auto")
+               ? 5
+               : 2;
 }
 
 static bool counts_rows(const ls_schema *schema, const ls_field *field)

@@ -171,6 +171,9 @@ ls_status ls_encoded_encode(const ls_spec *spec, ls_table *table, ls_shuffle shu
     ls_recipe recipe = ls_spec_recipe(spec);
     recipe.shuffle = shuffle;
     LS_TRY(ls_examples_encode(table, recipe, examples, err));
+    dataset->skipped_rows = table->skipped_rows;
+    if (table->first_skipped)
+        dataset->first_skipped = ls_arena_format(&examples->arena, "%s", table->first_skipped);
     LS_TRY(encode_heads(spec, (labelling){.table = table, .examples = examples}, false,
                         &examples->arena, &dataset->truths, err));
     const ls_head *head = ls_weightless_head(spec, dataset, (ls_rows){NULL, table->rows});

@@ -14,6 +14,8 @@ typedef struct ls_truth {
 typedef struct ls_encoded {
     ls_examples examples;
     ls_truth *truths; /* by head */
+    size_t skipped_rows;
+    const char *first_skipped; /* the error that one of them would have been */
 } ls_encoded;
 
 ls_status ls_encoded_encode(const ls_spec *spec, ls_table *table, ls_shuffle shuffle,

@@ -31,6 +31,12 @@ static void warn_of_rows(const ls_run *run)
 {
     const ls_training_rows *rows = &run->session.rows;
     ls_error warning;
+    if (rows->training.first_skipped) {
+        ls_error_set(&warning, LS_OK, "skipped %zu bad row%s, such as this: %s",
+                     rows->training.skipped_rows, rows->training.skipped_rows == 1 ? "" : "s",
+                     rows->training.first_skipped);
+        ls_estimator_warn(run->estimator, warning.message);
+    }
     for (size_t i = 0; i < json_array_size(rows->schema); i++) {
         const json_t *column = json_array_get(rows->schema, i);
         if (!ls_json_text(column, "warning")) continue;
@@ -98,6 +104,8 @@ ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
         "model_step", (json_int_t)(progress->model ? progress->model_step : progress->step));
     if (progress->continued)
         *out = ls_json_put(*out, "first_step", ls_json_count(progress->first_step));
+    const size_t skipped = run->session.rows.training.skipped_rows;
+    if (skipped > 0) *out = ls_json_put(*out, "skipped_rows", ls_json_count(skipped));
     if (run->bytes_sent > 0)
         *out =
             ls_json_put(*out, "bytes_per_step", ls_json_count(run->bytes_sent / run->steps_taken));

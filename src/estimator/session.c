@@ -119,7 +119,8 @@ ls_status ls_session_open(const ls_session_request *request, ls_session *session
 {
     *session = (ls_session){.spec.own = request->own, .first_step = request->first_step};
     ls_local_data *local = &session->data;
-    LS_TRY(ls_local_data_for_training(request->presence, request->data, local, err));
+    LS_TRY(
+        ls_local_data_for_training(request->presence, request->given, request->data, local, err));
     LS_TRY(open_with(request, local->data, session, err));
     if (!local->data->input_fn) ls_local_data_release(local);
     return LS_OK;

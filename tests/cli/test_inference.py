@@ -35,13 +35,19 @@ class Inference(Case):
         self.assertEqual(self.first_column(counter, "--numeric n")["type"], "numeric")
 
     def test_ids_that_repeat_are_categories(self):
-        for name, kind in [("userId", "categorical"), ("user_id", "categorical"), ("paid", "numeric")]:
+        for name, kind in [
+            ("userId", "categorical"),
+            ("user_id", "categorical"),
+            ("paid", "numeric"),
+        ]:
             column = self.first_column(self.with_column(name, lambda i, _: i % 50))
             self.assertEqual(column["type"], kind)
 
     def dated(self, path, form):
         draw = random.Random(2)
-        days = [datetime.date(2021, 1, 1) + datetime.timedelta(draw.randrange(900)) for _ in range(600)]
+        days = [
+            datetime.date(2021, 1, 1) + datetime.timedelta(draw.randrange(900)) for _ in range(600)
+        ]
         rows = [[day.strftime(form), int(day.weekday() >= 5 or day.month == 12)] for day in days]
         return self.write(path, rows, ["day", "y"])
 
@@ -96,6 +102,18 @@ class Inference(Case):
         self.assertEqual(json.loads(done.stdout), {"examples": 400, "unseen": {"colour": 3}})
         self.assertIn("3 values of column 'colour'", done.stderr)
 
+    def test_skipped_rows_are_counted(self):
+        rows = make_rows(400)
+        self.write("rows.csv", [*rows[:9], [1, 2], *rows[9:], [*rows[0][:-1], ""]])
+        job = "rows.csv --on-bad-row skip"
+        done = self.lockstep("train --model-dir m --quiet --json", job, QUICK)
+        self.assertRegex(
+            done.stderr, "warning: skipped 2 bad rows, such as this: rows.csv, line 11"
+        )
+        reports = self.report("evaluate m", job), self.report("inspect --label y", job)
+        for report in [json.loads(done.stdout), *reports]:
+            self.assertEqual(report["skipped_rows"], 2)
+
     def test_files_may_spell_the_classes_in_their_own_ways(self):
         rows = make_rows(400)
         respelled = [[*row[:-1], row[-1].title() + "."] for row in rows[200:]]
@@ -116,7 +134,9 @@ class Inference(Case):
         for _ in range(3000):
             size, code = draw.lognormvariate(0, 3), draw.randrange(60)
             step = 1 if 1 < size < 1.5 else 0
-            rows.append([size, code, draw.random(), round(step + code % 7 % 2 + draw.gauss(0, 0.05), 3)])
+            rows.append(
+                [size, code, draw.random(), round(step + code % 7 % 2 + draw.gauss(0, 0.05), 3)]
+            )
         header = ["size", "code", "noise", "y"]
         job = self.write("rows.csv", rows[:2500], header), "--label y --epochs 8 --eval"
         job = *job, self.write("test.csv", rows[2500:], header)
@@ -124,8 +144,12 @@ class Inference(Case):
         plain = self.train("plain", *job, "--numeric-encoding standard")["eval"]["rmse"]
         self.assertLess(fitted, plain / 2)
         columns = self.report("inspect auto")["columns"]
-        self.assertEqual([each["key"] for each in columns if each["type"] == "bucketized"], ["code"])
-        self.assertEqual([each["key"] for each in columns if "ramp_edges" in each], ["code", "size"])
+        self.assertEqual(
+            [each["key"] for each in columns if each["type"] == "bucketized"], ["code"]
+        )
+        self.assertEqual(
+            [each["key"] for each in columns if "ramp_edges" in each], ["code", "size"]
+        )
 
     def test_the_job_is_sized_to_the_table_unless_told(self):
         def settings(model, *options):
