@@ -81,30 +81,78 @@ static void write_numbers(writer *out, const float *values, size_t count)
     }
 }
 
+/* Takes the name of a column of results in three parts, of which `head` may be NULL. */
+typedef void name_visitor(void *context, const char *prefix, const char *text, const char *head);
+
 /* A lone value goes by the word alone, and several by their classes or their numbers. */
-static void write_names(writer *out, const ls_predictions *head, const char *word, size_t count)
+static void visit_group(const ls_predictions *head, const char *word, size_t count,
+                        name_visitor *visit, void *context)
 {
     char prefix[16], number[24] = "";
     (void)snprintf(prefix, sizeof prefix, "%s%s", word, count > 1 ? "_" : "");
     for (size_t i = 0; i < count; i++) {
         const char *name = count > 1 ? ls_predictions_class_name(head, i) : "";
         (void)snprintf(number, sizeof number, "%zu", i);
-        write_cell(out, prefix, name ? name : number, ls_predictions_head_name(head));
+        visit(context, prefix, name ? name : number, ls_predictions_head_name(head));
     }
+}
+
+static void visit_names(const ls_predictions *predictions, csv_style style, name_visitor *visit,
+                        void *context)
+{
+    for (size_t i = 0; i < ls_predictions_head_count(predictions); i++) {
+        const ls_predictions *head = ls_predictions_head(predictions, i);
+        const size_t classes = ls_predictions_class_count(head);
+        visit_group(head, "prediction", classes > 0 ? 1 : ls_predictions_value_count(head), visit,
+                    context);
+        visit_group(head, "probability", classes, visit, context);
+        if (style.logits)
+            visit_group(head, "logit", ls_predictions_logit_count(head), visit, context);
+    }
+}
+
+static void write_name(void *out, const char *prefix, const char *text, const char *head)
+{
+    write_cell(out, prefix, text, head);
 }
 
 static void write_header(writer *out, const ls_predictions *predictions)
 {
     for (size_t i = 0; i < ls_predictions_kept_count(predictions); i++)
         write_text(out, ls_predictions_kept_name(predictions, i));
-    for (size_t i = 0; i < ls_predictions_head_count(predictions); i++) {
-        const ls_predictions *head = ls_predictions_head(predictions, i);
-        const size_t classes = ls_predictions_class_count(head);
-        write_names(out, head, "prediction", classes > 0 ? 1 : ls_predictions_value_count(head));
-        write_names(out, head, "probability", classes);
-        if (out->style.logits) write_names(out, head, "logit", ls_predictions_logit_count(head));
-    }
+    visit_names(predictions, out->style, write_name, out);
     end_row(out);
+}
+
+typedef struct search {
+    const char *name;
+    bool found;
+} search;
+
+/* What follows `start` in `text`, or NULL if it does not start so. */
+static const char *after(const char *text, const char *start)
+{
+    return text && strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+}
+
+static void compare_name(void *context, const char *prefix, const char *text, const char *head)
+{
+    search *wanted = context;
+    const char *rest = after(after(wanted->name, prefix), text);
+    if (head) rest = after(after(rest, "/"), head);
+    wanted->found |= rest && !*rest;
+}
+
+const char *repeated_column(const ls_predictions *predictions, csv_style style)
+{
+    for (size_t i = 0; i < ls_predictions_kept_count(predictions); i++) {
+        search wanted = {ls_predictions_kept_name(predictions, i), false};
+        for (size_t earlier = 0; earlier < i; earlier++)
+            compare_name(&wanted, "", ls_predictions_kept_name(predictions, earlier), NULL);
+        visit_names(predictions, style, compare_name, &wanted);
+        if (wanted.found) return wanted.name;
+    }
+    return NULL;
 }
 
 static void write_answer(writer *out, const ls_predictions *head, size_t row)

@@ -1,7 +1,4 @@
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,35 +7,20 @@
 
 #include "csv.h"
 
-static bool names_file(int directory, const char *name, const struct stat *file)
-{
-    struct stat facts;
-    return fstatat(directory, name, &facts, 0) == 0 && facts.st_dev == file->st_dev &&
-           facts.st_ino == file->st_ino;
-}
-
-/* Any checkpoint of a directory counts, as resuming may need those that predicting does not. */
-static bool is_part_of_model(const char *model, const struct stat *file)
-{
-    DIR *listing = opendir(model);
-    if (!listing) return names_file(AT_FDCWD, model, file);
-    bool found = false;
-    for (const struct dirent *entry = NULL; !found && (entry = readdir(listing));)
-        found = fnmatch("checkpoint-*.safetensors", entry->d_name, 0) == 0 &&
-                names_file(dirfd(listing), entry->d_name, file);
-    (void)closedir(listing);
-    return found;
-}
-
-static ls_status refuse_overwrite(const char *path, const char *model, const ls_data *data,
-                                  ls_error *err)
+static ls_status refuse_overwrite(const char *path, const ls_data *data, ls_error *err)
 {
     struct stat output;
-    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode)) return LS_OK;
-    const bool input = ls_data_reads_file(data, path);
-    if (!input && !is_part_of_model(model, &output)) return LS_OK;
-    return fail(err, LS_INVALID_ARGUMENT, "--output %s would overwrite %s; write somewhere else",
-                path, input ? "an input" : "a checkpoint of the model");
+    const bool exists = stat(path, &output) == 0;
+    if (exists && !S_ISREG(output.st_mode)) return LS_OK;
+    const char *harm = NULL;
+    if (exists && ls_data_reads_file(data, path))
+        harm = "would overwrite an input";
+    else if (ls_is_model(path))
+        harm = exists ? "would overwrite a model or a checkpoint" : "is a name for a model";
+    else if (ls_belongs_to_model(path))
+        harm = "would overwrite a file of a model directory";
+    if (!harm) return LS_OK;
+    return fail(err, LS_INVALID_ARGUMENT, "--output %s %s; write somewhere else", path, harm);
 }
 
 /* A file is written beside its target and renamed, so a failure leaves the old one. A device or a
@@ -68,6 +50,12 @@ static ls_status write_result(const arguments *args, const char *path,
                               const ls_predictions *predictions, ls_error *err)
 {
     const csv_style style = {has(args, OPTION_LOGITS), has(args, OPTION_RAW)};
+    const char *repeated = repeated_column(predictions, style);
+    if (repeated)
+        return fail(err, LS_INVALID_ARGUMENT,
+                    "--keep would give the output two columns named '%s'; leave it out, or rename "
+                    "it in the data",
+                    repeated);
     size_t guarded = 0;
     if (!path) guarded = write_predictions(stdout, predictions, style);
     if (path && write_file(path, predictions, style, &guarded, err) != LS_OK) return err->status;
@@ -93,8 +81,7 @@ ls_status run_predict(const arguments *args, ls_error *err)
     ls_data *data = NULL;
     ls_predictions *predictions = NULL;
     ls_status status = open_model_and_data(args, &model, &data, err);
-    if (status == LS_OK && path && is_chief(args))
-        status = refuse_overwrite(path, args->operands.words[0], data, err);
+    if (status == LS_OK && path && is_chief(args)) status = refuse_overwrite(path, data, err);
     if (status == LS_OK) status = ls_model_predict(model, data, &predictions, err);
     if (status == LS_OK && is_chief(args)) status = write_result(args, path, predictions, err);
     ls_predictions_destroy(predictions);

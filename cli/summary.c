@@ -121,10 +121,13 @@ static void print_length(const ls_report *report)
     const double speed = ls_report_number(report, "examples_per_second"),
                  step = ls_report_number(report, "step"),
                  first = ls_report_number(report, "first_step");
-    (void)printf("%s after %s steps (%.4g epochs)", speed > 0 ? "Finished" : "Already finished",
-                 grouped(isnan(first) ? step : step - first).text,
-                 ls_report_number(report, "epochs"));
-    if (!isnan(first)) (void)printf(" more, at step %s", grouped(step).text);
+    const double steps = isnan(first) ? step : step - first;
+    char epochs[32];
+    (void)snprintf(epochs, sizeof epochs, "%.4g", ls_report_number(report, "epochs"));
+    (void)printf("%s after %s %sstep%s", speed > 0 ? "Finished" : "Already finished",
+                 grouped(steps).text, isnan(first) ? "" : "more ", steps == 1 ? "" : "s");
+    (void)printf(" (%s epoch%s)", epochs, strcmp(epochs, "1") == 0 ? "" : "s");
+    if (!isnan(first)) (void)printf(", at step %s", grouped(step).text);
     if (speed > 0)
         (void)printf(", at %s rows/s\nTime: %.2f s to read the data, %.2f s waiting for batches, "
                      "%.2f s computing",

@@ -12,8 +12,8 @@ typedef struct ls_model ls_model;
 
 /* `path` is an exported safetensors file, one checkpoint, or a model directory: then its best
  * checkpoint if training validated, else its latest. Of the settings, only `keep`, `importance`,
- * those of placement and, for an input_fn, `eval_steps` and `eval_batch_size` matter. Among several
- * workers, only the chief's path is read. No file is needed once this returns. */
+ * those of placement, `thresholds` and, for an input_fn, `eval_steps` and `eval_batch_size` matter.
+ * Among several workers, only the chief's path is read. No file is needed once this returns. */
 LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
                                ls_error *err);
 
@@ -23,8 +23,13 @@ LS_API ls_status ls_model_load_own(const char *path, const ls_settings *settings
                                    ls_error *err);
 LS_API void ls_model_destroy(ls_model *model);
 
-/* Whether `path` looks like a model rather than data. It may still be damaged. */
+/* Whether `path` looks like a model rather than data. It may still be damaged, or in a format that
+ * cannot be loaded. */
 LS_API bool ls_is_model(const char *path);
+
+/* Whether training keeps a file of this name in a model directory, so that nothing else should be
+ * written there. The file need not exist yet. */
+LS_API bool ls_belongs_to_model(const char *path);
 
 /* Both find the data's columns by name, and ignore others. Only evaluating needs the label.
  * In a task that works alone, predicting up to 256 rows runs on the caller's thread, by a plan that

@@ -41,7 +41,7 @@ LS_API ls_status ls_settings_check(const ls_settings *settings, ls_error *err);
  * `default` (if fixed), `help` and the `commands` that read it. */
 LS_API ls_status ls_settings_describe(ls_report **out, ls_error *err);
 
-/* The candidate that `name` is most likely a misspelling of, or NULL. */
+/* The candidate that `name` is most likely a misspelling of, or TensorFlow's word for; or NULL. */
 LS_API const char *ls_nearest_name(const char *name, const char *const *candidates, size_t count);
 
 #endif

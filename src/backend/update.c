@@ -42,6 +42,8 @@ static double exponential_decay(const ls_schedule *schedule, uint64_t done)
 
 double ls_schedule_at(const ls_schedule *schedule, uint64_t step)
 {
+    if (step < schedule->start) return 1;
+    step -= schedule->start;
     if (step < schedule->warmup_steps) return (double)(step + 1) / (double)schedule->warmup_steps;
     if (schedule->decay == LS_NO_DECAY) return 1;
     const uint64_t done = step - schedule->warmup_steps;

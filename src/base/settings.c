@@ -256,6 +256,13 @@ bool ls_settings_lists(const ls_settings *settings, const char *name, const char
     return false;
 }
 
+const char *ls_settings_model(const ls_settings *settings)
+{
+    if (ls_settings_given(settings, "model")) return ls_settings_text(settings, "model");
+    if (!ls_settings_given(settings, "linear_columns")) return "dnn";
+    return ls_settings_given(settings, "dnn_columns") ? "wide-deep" : "linear";
+}
+
 static json_t *describe(const ls_setting *setting)
 {
     json_t *commands = json_array();

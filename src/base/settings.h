@@ -23,6 +23,9 @@ const char *ls_settings_text(const ls_settings *settings, const char *name);
 bool ls_settings_is(const ls_settings *settings, const char *name, const char *choice);
 bool ls_settings_lists(const ls_settings *settings, const char *name, const char *item);
 
+/* "dnn", "linear" or "wide-deep": as given, or else as the lists of columns imply. */
+const char *ls_settings_model(const ls_settings *settings);
+
 /* Sets a value that is already JSON, checking it like any other. NULL unsets it. */
 void ls_settings_set_json(ls_settings *settings, const char *name, json_t *value);
 

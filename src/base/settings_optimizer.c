@@ -48,6 +48,8 @@ static const ls_setting list[] = {
      .help = "how the learning rate falls; constant if not given"},
     {"warmup_steps", "optimizer", "N", INTEGER(0, 1e15), JOB,
      .help = "first raise the learning rate evenly over this many steps"},
+    {"schedule_start", "optimizer", "STEP", INTEGER(0, 1e15), JOB,
+     .help = "where the warm-up and schedule count from; the run's first step if not given"},
     {"decay_steps", "optimizer", "N", INTEGER(1, 1e15), JOB,
      .help = "the length of the schedule after its warm-up; the rest of the run if not given"},
     {"alpha", "optimizer", "RATE", REAL(0, 1), JOB,

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/tensorflow_names.h"
 #include "lockstep/settings.h"
 
 static bool is_blank(char c)
@@ -198,6 +199,8 @@ static size_t edit_distance(const char *a, const char *b)
 const char *ls_nearest_name(const char *name, const char *const *candidates, size_t count)
 {
     if (!name || !candidates) return NULL;
+    const char *ours = ls_our_name_for(name, candidates, count);
+    if (ours) return ours;
     const size_t length = strlen(name), allowed = (length + 1) / 3;
     const char *nearest = NULL;
     size_t least = allowed + 1;

@@ -47,6 +47,12 @@ ls_status ls_export_safetensors(const ls_spec *spec, const ls_weights *weights, 
     return write_safetensors(spec, weights, step, spec->own.build != NULL, path, err);
 }
 
+ls_status ls_export_loaded(const ls_model *model, const char *path, ls_error *err)
+{
+    return write_safetensors(&model->spec, model->weights, ls_model_step(model),
+                             ls_json_text_is(model->description, "model", "own"), path, err);
+}
+
 static ls_status choose_format(const char *path, const char *format, bool *onnx, ls_error *err)
 {
     static const char *const formats[] = {"safetensors", "onnx"};
@@ -65,6 +71,11 @@ static ls_status check_target(const char *path, bool onnx, ls_error *err)
     if (fnmatch("checkpoint-[0-9]*.safetensors", slash ? slash + 1 : path, 0) == 0)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "%s is the name of a checkpoint; export to another name", path);
+    if (ls_belongs_to_model(path))
+        return ls_fail(
+            err, LS_INVALID_ARGUMENT,
+            "exporting to %s would overwrite a file of a model directory; write somewhere else",
+            path);
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
         return ls_fail(err, LS_INVALID_ARGUMENT, "cannot export to %s, which is not a plain file",
@@ -91,9 +102,7 @@ static ls_status write_model(const ls_model *model, const char *path, bool onnx,
     if (lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode) && realpath(path, resolved))
         path = resolved;
     LS_TRY(check_target(path, onnx, err));
-    if (!onnx)
-        return write_safetensors(&model->spec, model->weights, ls_model_step(model),
-                                 ls_json_text_is(model->description, "model", "own"), path, err);
+    if (!onnx) return ls_export_loaded(model, path, err);
 #ifdef LS_HAVE_ONNX
     LS_TRY(ls_model_require_model_fn(model, err));
     return ls_export_onnx(&model->spec, model->weights, ls_model_step(model), path, report, err);

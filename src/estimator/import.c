@@ -87,7 +87,7 @@ static ls_status infer_job(ls_tf_model *source, ls_settings *job, ls_error *err)
     if (ls_settings_is(job, "task", "custom"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "--task custom is not a canned estimator's");
     offer(job, "compat", "tensorflow");
-    offer(job, "model", !wide ? "dnn" : deep ? "wide-deep" : "linear");
+    offer(job, "model", ls_settings_model(job));
     if (!source->v2) offer(job, "loss_reduction", "sum");
     if (deep) LS_TRY(infer_layers(source, job, err));
     LS_TRY(infer_head(source, job, err));

@@ -9,13 +9,6 @@
 static const double default_validation = 0.1;
 enum { DEFAULT_PATIENCE = 10 };
 
-static const char *model_of(const ls_settings *settings)
-{
-    if (ls_settings_given(settings, "model")) return ls_settings_text(settings, "model");
-    if (!ls_settings_given(settings, "linear_columns")) return "dnn";
-    return ls_settings_given(settings, "dnn_columns") ? "wide-deep" : "linear";
-}
-
 static ls_status refuse_unused(const ls_settings *given, const char *const *names, size_t count,
                                const char *where, ls_error *err)
 {
@@ -32,7 +25,7 @@ static ls_status check_model(const ls_settings *given, ls_error *err)
     static const char *const deep[] = {"dnn_columns", "hidden_units", "activation",
                                        "dropout",     "batch_norm",   "embedding_dim"};
     static const char *const wide[] = {"linear_columns", "sparse_combiner"};
-    const char *model = model_of(given);
+    const char *model = ls_settings_model(given);
     const int lists =
         ls_settings_given(given, "dnn_columns") + ls_settings_given(given, "linear_columns");
     if (lists > 0)
@@ -82,7 +75,7 @@ static void fill(ls_settings *job, const char *name, double value)
 
 static void fill_defaults(ls_settings *job, ls_job_rows rows)
 {
-    ls_settings_set(job, "model", model_of(job));
+    ls_settings_set(job, "model", ls_settings_model(job));
     ls_optimizer_fill_defaults(job);
     const bool stops_itself = ls_settings_given(job, "patience") ||
                               (!has_length(job) && !ls_settings_given(job, "compat"));

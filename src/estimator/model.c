@@ -5,7 +5,9 @@
 #include "base/float_mode.h"
 #include "estimator/job.h"
 #include "estimator/kept_plans.h"
+#include "estimator/thresholds.h"
 #include "store/checkpoint.h"
+#include "store/foreign_model.h"
 #include "store/model_dir.h"
 
 static bool lacks_model_fn(const ls_model *model)
@@ -60,6 +62,17 @@ static ls_status call_damaged(const ls_tensor_file *file, ls_status status, ls_e
     return LS_DAMAGED;
 }
 
+static ls_status read_spec(ls_spec *spec, const ls_tensor_file *file, ls_error *err)
+{
+    json_t *thresholds = json_incref(ls_settings_value(spec->settings, "thresholds"));
+    ls_status status = ls_job_adopt(spec->settings, file->description, err);
+    if (status == LS_OK)
+        status = call_damaged(file, ls_spec_parse(spec, file->description, err), err);
+    if (status == LS_OK) status = ls_replace_thresholds(spec, thresholds, err);
+    json_decref(thresholds);
+    return status;
+}
+
 static ls_status read_model(ls_model *model, const ls_tensor_file *file, ls_error *err)
 {
     const bool own = model->spec.own.build != NULL;
@@ -72,8 +85,7 @@ static ls_status read_model(ls_model *model, const ls_tensor_file *file, ls_erro
     if (own && !ls_json_text_is(file->description, "model", "own"))
         return ls_fail(err, LS_CONFLICT, "%s holds a canned model; load it with ls_model_load",
                        file->path);
-    LS_TRY(ls_job_adopt(model->spec.settings, file->description, err));
-    LS_TRY(call_damaged(file, ls_spec_parse(&model->spec, file->description, err), err));
+    LS_TRY(read_spec(&model->spec, file, err));
     const ls_status status = make_graph(model, file, err);
     if (status == LS_CONFLICT && own)
         ls_error_prefix(err, "the model_fn is not the one that was trained");
@@ -171,13 +183,10 @@ void ls_model_destroy(ls_model *model)
 bool ls_is_model(const char *path)
 {
     if (!path) return false;
+    if (ls_refuse_foreign_model(path, NULL) != LS_OK) return true;
+    if (ls_is_directory(path)) return ls_has_checkpoint(path);
     const char *extension = strrchr(path, '.');
-    if (!ls_is_directory(path))
-        return (extension && strcmp(extension, ".safetensors") == 0) || ls_is_tensor_file(path);
-    ls_buffer steps = {0};
-    const bool any = ls_list_checkpoints(path, &steps, NULL) == LS_OK && steps.size > 0;
-    ls_buffer_release(&steps);
-    return any;
+    return (extension && strcmp(extension, ".safetensors") == 0) || ls_is_tensor_file(path);
 }
 
 ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err)

@@ -59,19 +59,10 @@ static bool add_text(ls_buffer *text, const char *more)
     return more && ls_buffer_append(text, more, strlen(more));
 }
 
-/* With the fewest digits that read back exactly, so that 0.1 stays 0.1. */
 static bool add_value(ls_buffer *text, const json_t *value)
 {
-    char *spelled = NULL;
-    bool exact = false;
-    for (size_t digits = 15; digits <= 17 && !exact; digits++) {
-        free(spelled);
-        spelled = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
-        json_t *again = spelled ? json_loads(spelled, JSON_DECODE_ANY, NULL) : NULL;
-        exact = json_equal(again, value);
-        json_decref(again);
-    }
-    const bool added = exact && add_text(text, spelled);
+    char *spelled = ls_job_spell_value(value);
+    const bool added = add_text(text, spelled);
     free(spelled);
     return added;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "estimator/job.h"
 #include "estimator/origin.h"
+#include "estimator/start_from.h"
 #include "estimator/warm_start.h"
 #include "graph/optimizer_settings.h"
 #include "store/checkpoint.h"
@@ -88,6 +89,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
                                  stored, rows, err));
     session->read_seconds = ls_now() - start;
     if (request->warm_model) LS_TRY(ls_warm_start_keep_widths(&session->spec, request->warm_model, err));
+    LS_TRY(ls_start_adjust_job(request, session, err));
     LS_TRY(ls_optimizer_fit_length(session->spec.settings, ls_session_last_step(session), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
@@ -97,6 +99,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     if (request->warm_model)
         LS_TRY(ls_warm_start(&session->spec, request->warm_model, session->weights,
                              &session->warm_start, err));
+    LS_TRY(ls_start_adjust_state(request, session, err));
 
     const ls_program program = {network->graph,           network->outputs,
                                 network->output_count,    session->weights,

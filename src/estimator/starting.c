@@ -3,6 +3,7 @@
 #include "estimator/metrics.h"
 #include "estimator/resolved_job.h"
 #include "estimator/run.h"
+#include "estimator/start_from.h"
 
 static uint64_t steps_in(const ls_settings *job, const char *name, uint64_t unit)
 {
@@ -118,6 +119,11 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
 {
     LS_TRY(open_directory(run, origin, err));
     LS_TRY(open_session(run, data, validation, origin, err));
+    if (ls_start_loses_weights(&run->session))
+        ls_estimator_warn(run->estimator,
+                          "under --compat, FTRL replaces each warm-started weight at its first "
+                          "update, as in TensorFlow; to keep them, use --continue-from or another "
+                          "optimizer, or leave out --compat");
     read_schedule(run);
     LS_TRY(ls_run_prepare_evaluation(run, err));
     LS_TRY(check_best_metric(run, err));

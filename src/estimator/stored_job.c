@@ -1,10 +1,26 @@
 #include "estimator/stored_job.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "base/numbers.h"
 #include "base/text.h"
 #include "data/features.h"
 #include "estimator/job.h"
 #include "estimator/origin.h"
+
+char *ls_job_spell_value(const json_t *value)
+{
+    for (size_t digits = 15; digits <= 17; digits++) {
+        char *spelled = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+        json_t *again = spelled ? json_loads(spelled, JSON_DECODE_ANY, NULL) : NULL;
+        const bool exact = json_equal(again, value);
+        json_decref(again);
+        if (exact) return spelled;
+        free(spelled);
+    }
+    return NULL;
+}
 
 typedef struct value_text {
     char text[200];
@@ -13,10 +29,13 @@ typedef struct value_text {
 static value_text spell(const json_t *value)
 {
     value_text spelled = {"not given"};
-    if (json_is_real(value))
+    if (json_is_real(value)) {
         ls_format_number(json_real_value(value), spelled.text);
-    else if (value)
-        (void)ls_report_json(ls_report_view(value), spelled.text, sizeof spelled.text);
+    } else if (value) {
+        char *text = ls_job_spell_value(value);
+        (void)snprintf(spelled.text, sizeof spelled.text, "%s", text ? text : "given");
+        free(text);
+    }
     return spelled;
 }
 
@@ -130,7 +149,7 @@ ls_status ls_job_keep_effective(const json_t *values, ls_settings *settings, ls_
 /* Whether a continued run may have another value: it shapes no variable and no fitted column. */
 static bool may_change(const ls_setting *setting)
 {
-    static const char *const of_model[] = {"dropout", "loss_reduction", "missing"};
+    static const char *const of_model[] = {"dropout", "loss_reduction", "missing", "thresholds"};
     static const char *const of_state[] = {"optimizer", "linear_optimizer", "average_weights",
                                            "amsgrad", "centered"};
     if (strcmp(setting->group, "optimizer") == 0)

@@ -17,4 +17,8 @@ ls_status ls_job_inherit(const ls_settings *given, const json_t *stored, ls_sett
 /* A stored job has a value for every setting. This adds those that have an effect to `settings`. */
 ls_status ls_job_keep_effective(const json_t *values, ls_settings *settings, ls_error *err);
 
+/* As JSON, with no more digits than read back exactly, so that 0.1 stays 0.1. The caller frees it.
+ * NULL is out of memory. */
+char *ls_job_spell_value(const json_t *value);
+
 #endif

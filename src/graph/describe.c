@@ -46,10 +46,10 @@ static json_t *describe_apply(const ls_tensor *apply)
         memcpy(&number, (const char *)optimizer + optimizer_numbers[i], sizeof number);
         numbers = ls_json_push(numbers, json_real(number));
     }
-    return json_pack("[IiiIIbbbo]", (json_int_t)apply->variable->tensor->number, optimizer->rule,
-                     schedule->decay, (json_int_t)schedule->warmup_steps,
-                     (json_int_t)schedule->decay_steps, schedule->staircase, optimizer->every_row,
-                     optimizer->averages, numbers);
+    return json_pack("[IiiIIIbbbo]", (json_int_t)apply->variable->tensor->number, optimizer->rule,
+                     schedule->decay, (json_int_t)schedule->start,
+                     (json_int_t)schedule->warmup_steps, (json_int_t)schedule->decay_steps,
+                     schedule->staircase, optimizer->every_row, optimizer->averages, numbers);
 }
 
 static json_t *describe_detail(const ls_tensor *tensor)
@@ -131,18 +131,19 @@ static ls_tensor *add_variable(ls_graph *graph, const ls_tensor *wanted, json_t 
 static ls_tensor *add_apply(ls_graph *graph, ls_tensor *gradient, ls_tensor *squared_norm,
                             json_t *detail)
 {
-    json_int_t variable = 0, warmup_steps = 0, decay_steps = 0;
+    json_int_t variable = 0, start = 0, warmup_steps = 0, decay_steps = 0;
     int rule = 0, decay = 0, staircase = 0, every_row = 0, averages = 0;
     json_t *numbers = NULL;
-    if (json_unpack(detail, "[IiiIIbbbo]", &variable, &rule, &decay, &warmup_steps, &decay_steps,
-                    &staircase, &every_row, &averages, &numbers) != 0 ||
+    if (json_unpack(detail, "[IiiIIIbbbo]", &variable, &rule, &decay, &start, &warmup_steps,
+                    &decay_steps, &staircase, &every_row, &averages, &numbers) != 0 ||
         (unsigned)rule >= LS_RULE_COUNT || (unsigned)decay > LS_EXPONENTIAL_DECAY ||
         (decay != LS_NO_DECAY && decay_steps <= 0) ||
         json_array_size(numbers) != LS_COUNT(optimizer_numbers))
         return NULL;
     ls_optimizer optimizer = {.rule = (ls_rule)rule,
                               .schedule = {(ls_decay)decay, (uint64_t)warmup_steps,
-                                           (uint64_t)decay_steps, .staircase = staircase},
+                                           (uint64_t)decay_steps, .staircase = staircase,
+                                           .start = (uint64_t)start},
                               .every_row = every_row,
                               .averages = averages};
     for (size_t i = 0; i < LS_COUNT(optimizer_numbers); i++) {

@@ -93,10 +93,15 @@ static ls_tensor *sum_all_squares(ls_graph *graph, ls_tensor *const *gradients)
     return sum;
 }
 
+bool ls_is_wide_variable(const char *name)
+{
+    static const char scope[] = "linear/";
+    return strncmp(name, scope, sizeof scope - 1) == 0;
+}
+
 void ls_graph_minimize_halves(ls_graph *graph, const ls_optimizer *deep, const ls_optimizer *wide,
                               ls_tensor *loss)
 {
-    static const char wide_scope[] = "linear/";
     ls_tensor **gradients = ls_graph_gradients(graph, loss);
     if (!gradients) return;
     if (deep->stores_gradients) store_gradients(graph, gradients);
@@ -104,7 +109,7 @@ void ls_graph_minimize_halves(ls_graph *graph, const ls_optimizer *deep, const l
     bool learns = false;
     for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
-        const bool is_wide = strncmp(variable->name, wide_scope, sizeof wide_scope - 1) == 0;
+        const bool is_wide = ls_is_wide_variable(variable->name);
         if (gradients[i])
             learns |= ls_graph_apply(graph, is_wide ? wide : deep, variable->tensor, gradients[i],
                                      squared_norm) != NULL;

@@ -29,7 +29,20 @@ typedef struct ls_schedule {
     uint64_t warmup_steps, decay_steps;
     double alpha, decay_rate;
     bool staircase;
+    uint64_t start; /* the step from which it counts; until then the rate is whole */
 } ls_schedule;
+
+static inline bool ls_schedule_varies(ls_schedule schedule)
+{
+    return schedule.decay != LS_NO_DECAY || schedule.warmup_steps > 0;
+}
+
+/* The step from which the rate is 0, or UINT64_MAX. */
+static inline uint64_t ls_schedule_end(ls_schedule schedule)
+{
+    if (schedule.decay != LS_COSINE_DECAY || schedule.alpha > 0) return UINT64_MAX;
+    return schedule.start + schedule.warmup_steps + schedule.decay_steps;
+}
 
 typedef struct ls_optimizer {
     ls_rule rule;
@@ -58,8 +71,11 @@ ls_tensor *ls_graph_apply(ls_graph *graph, const ls_optimizer *optimizer, ls_ten
 /* Applies the gradient of `loss` to every variable that has one. */
 void ls_graph_minimize(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *loss);
 
-/* The same, with `wide` for the variables whose names start with "linear/". The two optimizers must
- * agree on clipping and on storing gradients. */
+/* Whether its name starts with "linear/". */
+bool ls_is_wide_variable(const char *name);
+
+/* Minimizes with `wide` for those variables. The two optimizers must agree on clipping and on
+ * storing gradients. */
 void ls_graph_minimize_halves(ls_graph *graph, const ls_optimizer *deep, const ls_optimizer *wide,
                               ls_tensor *loss);
 

@@ -35,6 +35,7 @@ static const option options[] = {
     {"l2_shrinkage_regularization_strength", "optimizer", {"ftrl"}},
     {"schedule"},
     {"warmup_steps"},
+    {"schedule_start"},
     {"decay_steps", "schedule", {"cosine", "exponential"}},
     {"alpha", "schedule", {"cosine"}},
     {"decay_rate", "schedule", {"exponential"}, 0.1},
@@ -61,14 +62,10 @@ static const option *option_named(const char *name)
 
 size_t ls_halves_of(const ls_settings *job, ls_half halves[2])
 {
-    /* Settings are checked before the job names its model, which the columns then imply. */
-    const bool implied =
-        !ls_settings_given(job, "model") && ls_settings_given(job, "linear_columns");
-    const bool both = ls_settings_is(job, "model", "wide-deep") ||
-                      (implied && ls_settings_given(job, "dnn_columns"));
-    halves[0] = (ls_half){job, true, !both && (implied || ls_settings_is(job, "model", "linear"))};
+    const char *model = ls_settings_model(job);
+    halves[0] = (ls_half){job, true, same(model, "linear")};
     halves[1] = (ls_half){job, false, true};
-    return both ? 2 : 1;
+    return same(model, "wide-deep") ? 2 : 1;
 }
 
 /* The wide half's setting for this name, or NULL if it is one of WIDE_SETTINGS. */
@@ -88,6 +85,38 @@ static json_t *given(ls_half half, const char *name)
 {
     json_t *value = half.linear ? given_as_linear(half.job, name) : NULL;
     return value || !half.plain ? value : ls_settings_value(half.job, name);
+}
+
+bool ls_half_given(ls_half half, const char *name)
+{
+    return given(half, name) != NULL;
+}
+
+/* Copies of the settings share the object, so it is never changed in place. */
+static json_t *copy_wide_settings(const ls_settings *job)
+{
+    json_t *old = ls_settings_value(job, WIDE_SETTINGS);
+    return old ? json_deep_copy(old) : json_object();
+}
+
+void ls_half_set(ls_half half, ls_settings *job, const char *name, json_t *value)
+{
+    if (half.plain || linear_name(name))
+        ls_settings_take_json(job, half.plain ? name : linear_name(name), value);
+    else
+        ls_settings_take_json(job, WIDE_SETTINGS,
+                              ls_json_put(copy_wide_settings(job), name, value));
+}
+
+void ls_half_unset(ls_half half, ls_settings *job, const char *name)
+{
+    if (half.plain || linear_name(name)) {
+        ls_settings_set_json(job, half.plain ? name : linear_name(name), NULL);
+        return;
+    }
+    json_t *others = copy_wide_settings(job);
+    (void)json_object_del(others, name);
+    ls_settings_take_json(job, WIDE_SETTINGS, others);
 }
 
 ls_half_option ls_half_option_for(ls_half half, const char *name)
@@ -171,11 +200,12 @@ void ls_half_fill_defaults(ls_half half, ls_settings *job)
     for (size_t i = 0; i < LS_COUNT(options); i++) {
         const char *name = options[i].name;
         const bool is_given = given(half, name) != NULL;
-        if (!ls_half_reads(half, name) || (!is_given && same(name, "decay_steps"))) continue;
+        const bool depends_on_run = same(name, "decay_steps") || same(name, "schedule_start");
+        if (!ls_half_reads(half, name) || (!is_given && depends_on_run)) continue;
         if (!half.plain && !linear_name(name))
             others = ls_json_put(others, name, value_of(half, name));
         else if (!is_given)
-            ls_settings_take_json(job, half.plain ? name : linear_name(name), value_of(half, name));
+            ls_half_set(half, job, name, value_of(half, name));
     }
     if (!half.plain) ls_settings_take_json(job, WIDE_SETTINGS, others);
 }

@@ -21,6 +21,13 @@ ls_status ls_half_check(ls_half half, ls_error *err);
 /* Whether the half's optimizer or schedule reads the setting. */
 bool ls_half_reads(ls_half half, const char *name);
 
+bool ls_half_given(ls_half half, const char *name);
+
+/* Both change `job`, which is the half's own. The first takes the value over, and NULL means that
+ * memory ran out. The second does not see a linear model's linear_ spellings. */
+void ls_half_set(ls_half half, ls_settings *job, const char *name, json_t *value);
+void ls_half_unset(ls_half half, ls_settings *job, const char *name);
+
 /* What was given, or else the default. A flag is 0 or 1. */
 double ls_half_number(ls_half half, const char *name);
 bool ls_half_is(ls_half half, const char *name, const char *choice);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/numbers.h"
-#include "graph/optimizer_half.h"
 
 static ls_rule rule_of(ls_half half)
 {
@@ -29,10 +28,11 @@ static ls_schedule schedule_of(ls_half half)
                          .decay_steps = (uint64_t)ls_half_number(half, "decay_steps"),
                          .alpha = ls_half_number(half, "alpha"),
                          .decay_rate = ls_half_number(half, "decay_rate"),
-                         .staircase = ls_half_number(half, "staircase") != 0};
+                         .staircase = ls_half_number(half, "staircase") != 0,
+                         .start = (uint64_t)ls_half_number(half, "schedule_start")};
 }
 
-static ls_optimizer optimizer_of(ls_half half)
+ls_optimizer ls_optimizer_of(ls_half half)
 {
     return (ls_optimizer){.rule = rule_of(half),
                           .learning_rate = ls_half_number(half, "learning_rate"),
@@ -58,7 +58,7 @@ static ls_optimizer optimizer_of(ls_half half)
 static ls_status check_divisors(ls_half half, ls_error *err)
 {
     const double least = 1e-30;
-    const ls_optimizer optimizer = optimizer_of(half);
+    const ls_optimizer optimizer = ls_optimizer_of(half);
     if (optimizer.rule == LS_FTRL && optimizer.learning_rate < least)
         return ls_fail(err, LS_INVALID_ARGUMENT, "ftrl divides by %s, so it must be at least 1e-30",
                        ls_half_option_for(half, "learning_rate").text);
@@ -69,6 +69,14 @@ static ls_status check_divisors(ls_half half, ls_error *err)
                    "%s must be at least 1e-30, or a gradient of 0 would be divided by 0; only "
                    "adagrad with an initial accumulator above 0 can do without it",
                    ls_half_option_for(half, "epsilon").text);
+}
+
+static ls_status check_start(ls_half half, ls_error *err)
+{
+    if (!ls_half_given(half, "schedule_start") || ls_schedule_varies(schedule_of(half)))
+        return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT, "%s has no effect without a schedule or a warm-up",
+                   ls_half_option_for(half, "schedule_start").text);
 }
 
 ls_status ls_optimizer_check(const ls_settings *given, ls_error *err)
@@ -85,6 +93,7 @@ ls_status ls_optimizer_check(const ls_settings *given, ls_error *err)
     for (size_t i = count; i-- > 0;) {
         LS_TRY(ls_half_check(halves[i], err));
         LS_TRY(check_divisors(halves[i], err));
+        LS_TRY(check_start(halves[i], err));
     }
     return LS_OK;
 }
@@ -107,22 +116,21 @@ static ls_status measure_decay(ls_half half, uint64_t last_step, uint64_t *longe
                        "%s needs a length, and this run's is not known; give --decay-steps or "
                        "--steps, or --epochs with a data set",
                        ls_half_option_for(half, "schedule").text);
-    if (last_step <= schedule.warmup_steps)
+    const uint64_t steps = last_step - ls_min(schedule.start, last_step);
+    if (steps <= schedule.warmup_steps)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "%s leaves none of the run's %" PRIu64
                        " steps for the schedule; lower it, or give --decay-steps",
-                       ls_half_option_for(half, "warmup_steps").text, last_step);
-    *longest = ls_max(*longest, last_step - schedule.warmup_steps);
+                       ls_half_option_for(half, steps > 0 ? "warmup_steps" : "schedule_start").text,
+                       steps > 0 ? steps : last_step);
+    *longest = ls_max(*longest, steps - schedule.warmup_steps);
     return LS_OK;
 }
 
 static ls_status check_end(ls_half half, uint64_t last_step, ls_error *err)
 {
-    const ls_schedule schedule = schedule_of(half);
-    const uint64_t end = schedule.warmup_steps + schedule.decay_steps;
-    if (schedule.decay != LS_COSINE_DECAY || schedule.alpha > 0 || last_step == UINT64_MAX ||
-        last_step <= end)
-        return LS_OK;
+    const uint64_t end = ls_schedule_end(schedule_of(half));
+    if (last_step == UINT64_MAX || last_step <= end) return LS_OK;
     return ls_fail(err, LS_INVALID_ARGUMENT,
                    "the cosine schedule reaches a rate of 0 at step %" PRIu64
                    ", so going on to step %" PRIu64
@@ -151,7 +159,7 @@ static void train(ls_graph *graph, const ls_settings *settings, ls_tensor *loss,
     ls_optimizer optimizers[2];
     const size_t count = ls_halves_of(settings, halves);
     for (size_t i = 0; i < count; i++) {
-        optimizers[i] = optimizer_of(halves[i]);
+        optimizers[i] = ls_optimizer_of(halves[i]);
         optimizers[i].stores_gradients = own_loop;
         /* An average is a second value behind the one that a loop reads, so it is by request. */
         optimizers[i].averages &= !own_loop || ls_settings_given(settings, "average_weights");

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "store/foreign_model.h"
 
 #define PREFIX "checkpoint-"
 #define NAME_FORMAT PREFIX "%09" PRIu64 ".safetensors"
@@ -73,6 +74,14 @@ static ls_status list(const char *directory, const char *suffix, ls_buffer *step
 ls_status ls_list_checkpoints(const char *directory, ls_buffer *steps, ls_error *err)
 {
     return list(directory, "", steps, err);
+}
+
+bool ls_has_checkpoint(const char *directory)
+{
+    ls_buffer steps = {0};
+    const bool any = ls_list_checkpoints(directory, &steps, NULL) == LS_OK && steps.size > 0;
+    ls_buffer_release(&steps);
+    return any;
 }
 
 static ls_path with_suffix(ls_path path, const char *suffix)
@@ -263,6 +272,7 @@ ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *e
 {
     *out = NULL;
     LS_TRY(ls_require_local(path, err));
+    LS_TRY(ls_refuse_foreign_model(path, err));
     if (!ls_is_directory(path)) return ls_tensor_file_open(path, true, out, err);
     /* A run that is still training may remove a checkpoint between our listing and opening it. */
     ls_status status = LS_NOT_FOUND;

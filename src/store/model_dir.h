@@ -19,6 +19,8 @@ ls_path ls_checkpoint_path(const char *directory, uint64_t step);
 /* Fills `steps` with a uint64_t for each checkpoint, newest first. */
 ls_status ls_list_checkpoints(const char *directory, ls_buffer *steps, ls_error *err);
 
+bool ls_has_checkpoint(const char *directory);
+
 /* Makes the directory, takes the right to write there and removes unfinished saves. Closing the
  * descriptor, or dying, gives the right up. */
 ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *err);

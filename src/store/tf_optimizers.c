@@ -2,9 +2,8 @@
 #include "base/digits.h"
 #include "graph/optimizer_half.h"
 #include "store/ftrl_rates.h"
+#include "store/ftrl_state.h"
 #include "store/tf_model.h"
-
-#define WIDE_SETTINGS "linear_optimizer_settings"
 
 typedef struct rule {
     const char *theirs, *ours;
@@ -62,34 +61,13 @@ static const rule *rule_found(const half_import *in)
     return NULL;
 }
 
-/* The wide half's own setting for a name, or NULL if it goes among WIDE_SETTINGS. */
-static const char *wide_name(const char *name)
-{
-    if (strcmp(name, "optimizer") == 0) return "linear_optimizer";
-    return strcmp(name, "learning_rate") == 0 ? "linear_learning_rate" : NULL;
-}
-
-static bool is_given(const half_import *in, const char *name)
-{
-    if (in->half.plain && ls_settings_given(in->job, name)) return true;
-    if (!in->half.linear) return false;
-    if (wide_name(name)) return ls_settings_given(in->job, wide_name(name));
-    return json_object_get(ls_settings_value(in->job, WIDE_SETTINGS), name) != NULL;
-}
-
 /* Takes the value over, and sets it unless the job has one or would not read it. */
 static void offer(const half_import *in, const char *name, json_t *value)
 {
-    if (is_given(in, name) || !ls_half_reads(in->half, name)) {
+    if (ls_half_given(in->half, name) || !ls_half_reads(in->half, name))
         json_decref(value);
-    } else if (in->half.plain || wide_name(name)) {
-        ls_settings_take_json(in->job, in->half.plain ? name : wide_name(name), value);
-    } else {
-        /* The caller's settings share the old object. */
-        const json_t *old = ls_settings_value(in->job, WIDE_SETTINGS);
-        ls_settings_take_json(in->job, WIDE_SETTINGS,
-                              ls_json_put(old ? json_deep_copy(old) : json_object(), name, value));
-    }
+    else
+        ls_half_set(in->half, in->job, name, value);
 }
 
 /* The number as it was typed, so that repeating it in a job is no change. */
@@ -150,27 +128,49 @@ static bool is_deep(const char *variable)
     return !ls_tf_is_linear(variable);
 }
 
-static void recover_ftrl(const half_import *in, const ls_weights *weights)
+/* Both tell whether FTRL's state, as far as can be known, gives the weights under the job's terms.
+ */
+static bool recover_v1_ftrl(const half_import *in, const ls_weights *weights)
 {
     ls_ftrl_rates rates;
     if (!ls_recover_ftrl_rates(weights, in->half.linear ? ls_tf_is_linear : is_deep, &rates))
-        return;
+        return ls_half_given(in->half, "learning_rate");
     const char *const names[] = {"learning_rate", "l1", "l2"};
     const double values[] = {rates.learning_rate, rates.l1, rates.l2};
+    bool fits = true;
     for (size_t i = 0; i < LS_COUNT(names); i++) {
         offer(in, names[i], json_real(values[i]));
         const double used = ls_half_number(in->half, names[i]);
-        if (fabs(used - values[i]) > 1e-3 * values[i])
-            ls_tf_note(in->model,
-                       "%s is %g, and the state of FTRL shows that it was %g; training on will "
-                       "change each weight at its first update",
-                       ls_half_option_for(in->half, names[i]).text, used, values[i]);
+        if (fabs(used - values[i]) <= 1e-3 * values[i]) continue;
+        fits = false;
+        ls_tf_note(in->model,
+                   "%s is %g, and the state of FTRL shows that it was %g; the state is adjusted to "
+                   "keep the weights",
+                   ls_half_option_for(in->half, names[i]).text, used, values[i]);
     }
+    return fits;
+}
+
+static bool fits_v2_ftrl(const half_import *in)
+{
+    const json_t *scalars = json_object_get(in->model->scalars, in->found->name);
+    for (size_t i = 0; i < LS_COUNT(stored_settings); i++) {
+        const json_t *value = json_object_get(scalars, stored_settings[i][0]);
+        const float used = (float)ls_half_number(in->half, stored_settings[i][1]);
+        if (value && (float)json_number_value(value) != used) return false;
+    }
+    return json_object_get(scalars, "learning_rate") != NULL;
+}
+
+static bool ftrl_state_fits(const half_import *in, const ls_weights *weights)
+{
+    if (!in->found->keeps_state) return false;
+    return in->model->v2 ? fits_v2_ftrl(in) : recover_v1_ftrl(in, weights);
 }
 
 static void assume_rate(const half_import *in)
 {
-    if (is_given(in, "learning_rate")) return;
+    if (ls_half_given(in->half, "learning_rate")) return;
     const bool alone = !ls_settings_is(in->job, "model", "wide-deep");
     const double v1_rates[2][2] = {{0.001, 0.005}, {0.05, 0.2}};
     if (!in->model->v2) offer(in, "learning_rate", json_real(v1_rates[alone][in->half.linear]));
@@ -203,8 +203,10 @@ ls_status ls_tf_finish_optimizers(ls_tf_model *model, const ls_weights *weights,
     for (size_t i = 0, count = halves_of(model, job, halves); i < count; i++) {
         const half_import *in = &halves[i];
         const bool v1_state = in->found->keeps_state && !model->v2;
-        if (v1_state && ls_half_is(in->half, "optimizer", "ftrl")) recover_ftrl(in, weights);
+        const bool misfit =
+            ls_half_is(in->half, "optimizer", "ftrl") && !ftrl_state_fits(in, weights);
         assume_rate(in);
+        if (misfit) ls_ftrl_keep_weights(in->half, weights);
         if (v1_state && ls_half_is(in->half, "optimizer", "momentum"))
             convert_momentum(in, weights);
     }

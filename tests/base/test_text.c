@@ -75,6 +75,15 @@ TEST(the_nearest_name_is_near)
     assert_null(ls_nearest_name("salary", names, 4));
 }
 
+TEST(tensorflows_names_lead_to_ours)
+{
+    static const char *const names[] = {"vocabulary_file", "vocabulary", "dnn-columns", "steps"};
+    assert_string_equal(ls_nearest_name("vocabulary_list", names, 4), "vocabulary");
+    assert_string_equal(ls_nearest_name("feature-columns", names, 4), "dnn-columns");
+    assert_string_equal(ls_nearest_name("max_steps", names, 4), "steps");
+    assert_null(ls_nearest_name("max_steps", names, 3));
+}
+
 TEST(a_dictionary_numbers_words_as_they_come)
 {
     ls_dictionary words = {0};
@@ -91,4 +100,5 @@ TEST(a_dictionary_numbers_words_as_they_come)
 RUN_TESTS(CASE(numbers_parse_as_the_c_library_rounds_them),
           CASE(a_digit_far_to_the_right_breaks_a_tie), CASE(only_decimals_are_numbers),
           CASE(numbers_are_written_briefly), CASE(malformed_utf8_is_found),
-          CASE(the_nearest_name_is_near), CASE(a_dictionary_numbers_words_as_they_come))
+          CASE(the_nearest_name_is_near), CASE(tensorflows_names_lead_to_ours),
+          CASE(a_dictionary_numbers_words_as_they_come))

@@ -95,15 +95,22 @@ class Continue(ClusterCase):
             for name in ("old", "whole", "new"):
                 shutil.rmtree(self.dir / name)
 
-    def test_a_schedule_goes_on_by_the_global_step(self):
-        self.train("old", DAY_1, "--steps 10 --schedule cosine")
-        job = f"train {DAY_2} --model-dir new --steps 5"
-        self.refused(job, code=2, says=["rate of 0 at step 10", "--decay-steps"])
-        for steps in (3, 5):
-            self.assertEqual(
-                self.report(job, "--schedule constant --steps", steps)["step"], 10 + steps
-            )
-        self.train("longer", DAY_2, "--steps 5 --decay-steps 20")
+    def test_thresholds_may_change(self):
+        self.train("old", DAY_1, "--steps 5 --thresholds 0.2")
+        self.train("whole", DAY_2, "--steps 4 --thresholds 0.7")
+        for steps in (2, 4):
+            self.train("new", DAY_2, "--thresholds 0.7 --steps", steps)
+        self.assert_same_checkpoint("new", "whole")
+        metrics = self.report("evaluate new two.csv")
+        self.assertIn("recall/positive_threshold_0.7", metrics)
+        self.assertNotIn("recall/positive_threshold_0.2", metrics)
+        job = f"train --model-dir old {DAY_1} --steps 5 --thresholds 0.3"
+        self.refused(job, code=1, says=["was [0.2] and is now [0.3]"])
+
+    def test_the_summary_counts_in_english(self):
+        self.train("old", DAY_1, "--steps 5")
+        done = self.lockstep("train --model-dir new", DAY_2, "--steps 1 --batch-size 300")
+        self.assertIn("after 1 more step (1 epoch), at step 6", done.stdout)
 
     def test_mistakes(self):
         self.train("old", DAY_1, "--steps 5")

@@ -142,6 +142,28 @@ class Import(harness.Case):
         self.assertIn("shows that it was 0.05", " ".join(report["notes"]))
         self.assertEqual(report["settings"]["linear_learning_rate"], 1)
 
+    def test_another_ftrl_rate_keeps_the_model(self):
+        rows, job = [WIDE_DEEP / "inputs.csv"], job_for(WIDE_DEEP)
+        self.bring(WIDE_DEEP, job)
+        self.bring(WIDE_DEEP, job | {"linear_learning_rate": 0.005}, "slow")
+        before = self.report("evaluate m", rows)["loss"]
+        self.train("new", rows, "--continue-from m --steps 1 --linear-learning-rate 0.005")
+        self.train("slow", rows, "--steps 1")
+        for model in ("new", "slow"):
+            self.assertLess(self.report("evaluate", model, rows)["loss"], before + 0.02)
+
+    def test_a_checkpoint_given_as_a_model_names_import(self):
+        rows = [DNN / "inputs.csv"]
+        for model in (DNN, DNN / "model.ckpt-150", DNN / "model.ckpt-150.index"):
+            for command in (
+                ("predict", [model], rows),
+                ("evaluate", [model], rows),
+                ("inspect", [model]),
+                ("train --model-dir new --label label", rows, "--warm-start", [model]),
+                ("train --model-dir new", rows, "--continue-from", [model]),
+            ):
+                self.refused(*command, code=1, says=["TensorFlow", "lockstep import"])
+
     def test_which_checkpoint_is_read(self):
         shutil.copytree(DNN, self.dir / "tf")
         listed = self.dir / "tf/checkpoint"

@@ -88,7 +88,7 @@ class Optimizers(ClusterCase):
             self.digest("whole", job, "--epochs 2"),
         )
         says = ["rate of 0 at step 12", "--decay-steps", "--alpha"]
-        self.refused("train in.csv --model-dir x --continue-from new --epochs 1", code=2, says=says)
+        self.refused("train in.csv --model-dir x --continue-from old --epochs 2", code=2, says=says)
         self.refused("train --model-dir whole", job, "--epochs 3", code=2, says=says)
 
     def test_the_wide_half_has_its_own_optimizer(self):

@@ -1,0 +1,11 @@
+/* Thresholds shape only metrics, so a trained model may be given others. */
+#ifndef LS_ESTIMATOR_THRESHOLDS_H
+#define LS_ESTIMATOR_THRESHOLDS_H
+
+#include "estimator/spec.h"
+
+/* Gives the list to each binary or multilabel head, of which there must be one. NULL changes
+ * nothing. */
+ls_status ls_replace_thresholds(ls_spec *spec, json_t *thresholds, ls_error *err);
+
+#endif

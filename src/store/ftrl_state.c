@@ -1,0 +1,51 @@
+#include "store/ftrl_state.h"
+
+#include "base/functions.h"
+#include "base/numbers.h"
+#include "graph/optimizer_settings.h"
+
+enum { VALUE, ACCUMULATOR, LINEAR };
+
+bool ls_ftrl_trains(ls_half half, const ls_variable_spec *variable)
+{
+    ls_half halves[2];
+    const bool alone = ls_halves_of(half.job, halves) == 1;
+    return (alone || ls_is_wide_variable(variable->name) == half.linear) &&
+           variable->part_count > LINEAR && ls_half_is(half, "optimizer", "ftrl");
+}
+
+bool ls_ftrl_terms_agree(ls_half one, ls_half other)
+{
+    static const char *const terms[] = {"learning_rate", "learning_rate_power", "beta", "l1", "l2"};
+    for (size_t i = 0; i < LS_COUNT(terms); i++)
+        if (ls_half_number(one, terms[i]) != ls_half_number(other, terms[i])) return false;
+    return true;
+}
+
+/* The update's last formula, solved for the linear term. Any within ±l1 gives a weight of 0. */
+static float linear_term(const ls_optimizer *ftrl, float weight, float accumulator, float old)
+{
+    const float l1 = (float)ftrl->l1, power = (float)-ftrl->learning_rate_power;
+    if (weight == 0) return fminf(fmaxf(old, -l1), l1);
+    const float root = power == 0.5F ? sqrtf(accumulator)
+                       : power == 0  ? 1
+                                     : ls_exp(power * ls_log(accumulator));
+    const double curvature = ((double)root + ftrl->beta) / ftrl->learning_rate + 2 * ftrl->l2;
+    return (float)(-(double)weight * curvature - copysign(ftrl->l1, (double)weight));
+}
+
+void ls_ftrl_keep_weights(ls_half half, const ls_weights *weights)
+{
+    const ls_optimizer ftrl = ls_optimizer_of(half);
+    for (size_t i = 0; i < weights->count; i++) {
+        const ls_stored *stored = &weights->variables[i];
+        if (!ls_ftrl_trains(half, stored->variable)) continue;
+        for (size_t row = 0; row < stored->variable->rows; row++) {
+            for (size_t column = 0; column < stored->variable->columns; column++) {
+                float *linear = ls_stored_at(stored, LINEAR, row, column);
+                *linear = linear_term(&ftrl, *ls_stored_at(stored, VALUE, row, column),
+                                      *ls_stored_at(stored, ACCUMULATOR, row, column), *linear);
+            }
+        }
+    }
+}
