@@ -4,6 +4,7 @@
 #include "estimator/job.h"
 #include "estimator/origin.h"
 #include "estimator/sizing.h"
+#include "estimator/start_from.h"
 #include "estimator/warm_start.h"
 #include "graph/optimizer_settings.h"
 #include "store/checkpoint.h"
@@ -95,6 +96,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
         rows->order.batch_size = (size_t)ls_settings_int(session->spec.settings, "batch_size");
     }
     session->spec.warm = NULL;
+    LS_TRY(ls_start_adjust_job(request, session, err));
     LS_TRY(ls_optimizer_fit_length(session->spec.settings, ls_session_last_step(session), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
@@ -104,6 +106,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     if (request->warm_model)
         LS_TRY(ls_warm_start(&session->spec, request->warm_model, session->weights,
                              &session->warm_start, err));
+    LS_TRY(ls_start_adjust_state(request, session, err));
 
     const ls_program program = {network->graph,           network->outputs,
                                 network->output_count,    session->weights,

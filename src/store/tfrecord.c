@@ -1,29 +1,23 @@
 #include "store/tfrecord.h"
 
-#include <isa-l/crc.h>
 #include <limits.h>
 
+#include "base/crc32c.h"
 #include "base/error.h"
 #include "base/file.h"
 
 enum { HEAD = sizeof(uint64_t) + sizeof(uint32_t), FRAME = HEAD + sizeof(uint32_t) };
 
-static uint32_t masked_crc(unsigned char *bytes, size_t size)
-{
-    const uint32_t crc = ~crc32_iscsi(bytes, (int)size, UINT32_MAX);
-    return (crc >> 15 | crc << 17) + 0xa282ead8;
-}
-
 /* The checksum lies just after the bytes. */
 static void seal(unsigned char *bytes, size_t size)
 {
-    const uint32_t crc = masked_crc(bytes, size);
+    const uint32_t crc = ls_crc_masked(ls_crc32c(0, bytes, size));
     memcpy(bytes + size, &crc, sizeof crc);
 }
 
-static bool is_sealed(unsigned char *bytes, size_t size)
+static bool is_sealed(const unsigned char *bytes, size_t size)
 {
-    const uint32_t crc = masked_crc(bytes, size);
+    const uint32_t crc = ls_crc_masked(ls_crc32c(0, bytes, size));
     return memcmp(bytes + size, &crc, sizeof crc) == 0;
 }
 
