@@ -49,8 +49,9 @@ static void print_help(FILE *to)
     (void)fprintf(to, "usage: lockstep COMMAND [arguments]\n\n");
     for (size_t i = 0; i < COUNT(commands); i++)
         (void)fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
-    (void)fprintf(to, "\nDATA is a CSV or IDX file, a directory, a quoted glob, or - for standard "
-                      "input.\nMODEL is a model directory or one checkpoint.\n"
+    (void)fprintf(to, "\nDATA is a text, Parquet, TFRecord or IDX file, a directory, a quoted "
+                      "glob, or - for standard "
+                      "input.\nMODEL is a model directory, a checkpoint or an export.\n"
                       "'lockstep COMMAND --help' lists a command's options.\n");
 }
 

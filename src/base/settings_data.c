@@ -19,7 +19,7 @@ static const ls_setting list[] = {
     {"inputs", "data", "JSON", .type = LS_SETTING_JSON_OBJECT, .commands = "train inspect",
      .defines_job = true, .help = "each column's type: float, int64 or string, or one with _list"},
     {"list_separator", "data", "TEXT", .type = LS_SETTING_TEXT, .commands = "train inspect",
-     .defines_job = true, .help = "what divides the items of a list in a cell; | if not given"},
+     .defines_job = true, .help = "split text cells into lists at this; declared lists use | if it is not given"},
     {"on_bad_row", "data", "error|skip", "error", .type = LS_SETTING_CHOICE, SHARED,
      .commands = "train evaluate inspect",
      .help = "whether a row that cannot be read ends the run, or is counted and left out"},

@@ -5,7 +5,7 @@
 #include "data/convert.h"
 
 const char *const ls_date_part_names[] = {"none", "time", "month", "day", "weekday", "hour"};
-const char *const ls_date_order_names[] = {"unknown", "dmy", "mdy"};
+const char *const ls_date_order_names[] = {"unknown", "dmy", "mdy", "ymd"};
 
 typedef struct cursor {
     const char *at, *end;
@@ -65,6 +65,11 @@ static bool is_real(date when)
            when.day <= lengths[when.month - 1] - (when.month == 2 && !leap);
 }
 
+static int full_year(int two_digits)
+{
+    return two_digits + (two_digits < 69 ? 2000 : 1900);
+}
+
 static bool arrange(const piece pieces[3], char mark, ls_date_order order, date *out)
 {
     const piece a = pieces[0], b = pieces[1], c = pieces[2];
@@ -73,9 +78,14 @@ static bool arrange(const piece pieces[3], char mark, ls_date_order order, date 
     *out = (date){a.value, b.value, c.value};
     if (a.digits == 4) return c.digits <= 2 && is_real(*out);
     /* With dots or dashes, 1.2.10 is more likely a version or a code. */
-    const bool short_year = c.digits == 2 && (mark == '/' || named);
+    const bool padded = a.digits == 2 && b.digits == 2,
+               short_year = c.digits == 2 && (mark == '/' || named || padded);
     if (a.digits + b.digits == 0 || a.digits > 2 || (c.digits != 4 && !short_year)) return false;
-    const int year = c.value + (!short_year ? 0 : c.value < 69 ? 2000 : 1900);
+    if (order == LS_YEAR_FIRST && !named) {
+        out->year = full_year(a.value);
+        return short_year && is_real(*out);
+    }
+    const int year = short_year ? full_year(c.value) : c.value;
     const date day_first = {year, b.value, a.value}, month_first = {year, a.value, b.value};
     if (named) order = b.digits == 0 ? LS_DAY_FIRST : LS_MONTH_FIRST;
     if (order == LS_ORDER_UNKNOWN && a.value != b.value && is_real(day_first) &&
@@ -90,12 +100,14 @@ static bool arrange(const piece pieces[3], char mark, ls_date_order order, date 
 static bool take_zone(cursor *in, int *ahead)
 {
     (void)take(in, " ");
-    if (in->at == in->end || take(in, "Zz") || take_word(in, "utc", 3)) return true;
+    if (in->at == in->end || take(in, "Zz") || take_word(in, "utc", 3) || take_word(in, "gmt", 3))
+        return true;
     const int sign = *in->at == '-' ? -1 : 1;
     if (!take(in, "+-")) return false;
     const piece hours = take_number(in, 2);
     (void)take(in, ":");
     *ahead = sign * (3600 * hours.value + 60 * take_number(in, 2).value);
+    if (take(in, " ") && !take_word(in, "utc", 3)) return false;
     return hours.digits == 2;
 }
 
@@ -104,6 +116,7 @@ static bool take_time(cursor *in, int *seconds, int *ahead)
     if (in->at == in->end) return true;
     (void)take(in, ",");
     if (!take(in, " Tt")) return false;
+    (void)take(in, " ");
     piece hour = take_number(in, 2), second = {0};
     if (hour.digits == 0 || !take(in, ":")) return false;
     const piece minute = take_number(in, 2);
@@ -125,10 +138,23 @@ static int days_since_1970(date when)
            719469;
 }
 
+static void skip_weekday(cursor *in)
+{
+    static const char *const days[] = {"monday", "tuesday",  "wednesday", "thursday",
+                                       "friday", "saturday", "sunday"};
+    for (size_t i = 0; i < LS_COUNT(days); i++) {
+        if (!take_word(in, days[i], strlen(days[i])) && !take_word(in, days[i], 3)) continue;
+        (void)take(in, ",");
+        (void)take(in, " ");
+        return;
+    }
+}
+
 bool ls_parse_date(ls_text text, ls_date_order order, double parts[LS_DATE_PART_COUNT])
 {
     cursor in = {text.bytes, text.bytes + text.length};
     piece pieces[3];
+    skip_weekday(&in);
     if (!take_piece(&in, &pieces[0]) || !take(&in, "-/. ")) return false;
     const char mark[] = {in.at[-1], '\0'};
     if (!take_piece(&in, &pieces[1])) return false;
@@ -147,70 +173,24 @@ bool ls_parse_date(ls_text text, ls_date_order order, double parts[LS_DATE_PART_
     return true;
 }
 
-static bool is_missing(const ls_table *table, ls_text text)
+bool ls_is_missing_date(const ls_table *table, ls_text text)
 {
     double value = 0;
     return ls_text_is_word(text, "nat") || (ls_cell_number(table, text, &value) && isnan(value));
 }
 
 static ls_status refuse_word(const ls_table *table, const ls_column *column, size_t word,
-                             const char *problem, ls_error *err)
+                             ls_date_order order, ls_error *err)
 {
     size_t cell = 0;
-    while (cell + 1 < table->rows && ls_word_at(column, cell) != (int32_t)word)
+    while (cell + 1 < table->rows * column->width && ls_word_at(column, cell) != (int32_t)word)
         cell++;
-    return ls_fail_cell(table, column, cell, err, "'%.*s' %s",
-                        LS_QUOTED(ls_dictionary_at(&column->words, word)), problem);
-}
-
-/* How many of a column's words are dates under each order, and the first that is not. */
-typedef struct census {
-    size_t filled, dates[LS_DATE_ORDER_COUNT], first_other[LS_DATE_ORDER_COUNT];
-    size_t first_twofold; /* the first that is another date in the other order, from 1 */
-} census;
-
-static census count_dates(const ls_table *table, const ls_dictionary *words)
-{
-    census seen = {0};
-    for (size_t i = 0; i < ls_dictionary_size(words); i++) {
-        const ls_text text = ls_dictionary_at(words, i);
-        if (is_missing(table, text)) continue;
-        bool valid[LS_DATE_ORDER_COUNT];
-        double parts[LS_DATE_PART_COUNT];
-        for (size_t order = 0; order < LS_DATE_ORDER_COUNT; order++) {
-            valid[order] = ls_parse_date(text, (ls_date_order)order, parts);
-            if (seen.dates[order] == seen.filled) seen.first_other[order] = i;
-            seen.dates[order] += valid[order];
-        }
-        if (!valid[LS_ORDER_UNKNOWN] && valid[LS_DAY_FIRST] && seen.first_twofold == 0)
-            seen.first_twofold = i + 1;
-        /* Most columns are plainly no dates, and may have millions of words. */
-        if (++seen.filled == 100 && seen.dates[LS_DAY_FIRST] + seen.dates[LS_MONTH_FIRST] == 0)
-            break;
-    }
-    return seen;
-}
-
-ls_status ls_detect_dates(const ls_table *table, const ls_column *categories, ls_date_order *order,
-                          bool *found, ls_error *err)
-{
-    const census seen = count_dates(table, &categories->words);
-    const size_t day_first = seen.dates[LS_DAY_FIRST], month_first = seen.dates[LS_MONTH_FIRST];
-    const ls_date_order best = *order != LS_ORDER_UNKNOWN ? *order
-                               : month_first > day_first  ? LS_MONTH_FIRST
-                                                          : LS_DAY_FIRST;
-    *found = seen.filled > 0 && seen.dates[best] == seen.filled;
-    if (!*found && seen.filled > 0 && 10 * ls_max(day_first, month_first) >= 9 * seen.filled)
-        return refuse_word(table, categories, seen.first_other[best],
-                           "is not a date like the rest of its column; correct it, or give "
-                           "--missing if it marks a missing "
-                           "value, or --categorical if the column holds categories",
-                           err);
-    if (*order != LS_ORDER_UNKNOWN || !*found) return LS_OK;
-    if (day_first != month_first) *order = best;
-    if (day_first != month_first || seen.first_twofold == 0) return LS_OK;
-    return refuse_word(table, categories, seen.first_twofold - 1,
-                       "could have its day or its month first; give --date-order dmy or mdy", err);
+    return ls_fail_cell(
+        table, column, cell, err,
+        "'%.*s' is not a date that the model can read; write it like 2024-12-31%s%s",
+        LS_QUOTED(ls_dictionary_at(&column->words, word)),
+        order != LS_ORDER_UNKNOWN ? ", or in training's order, " : "",
+        order != LS_ORDER_UNKNOWN ? ls_date_order_names[order] : "");
 }
 
 ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls_date_part part,
@@ -227,10 +207,8 @@ ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls
         double parts[LS_DATE_PART_COUNT];
         const bool valid = ls_parse_date(text, order, parts);
         by_word[i] = valid ? parts[part] : (double)NAN;
-        if (!valid && !is_missing(table, text))
-            return refuse_word(table, categories, i,
-                               "is not a date that the model can read; write it like 2024-12-31",
-                               err);
+        if (!valid && !ls_is_missing_date(table, text))
+            return refuse_word(table, categories, i, order, err);
     }
     for (size_t cell = 0; cell < cells; cell++)
         values[cell] =

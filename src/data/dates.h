@@ -14,11 +14,12 @@ typedef enum ls_date_part {
     LS_DATE_PART_COUNT
 } ls_date_part;
 
-/* Of a date whose year comes last, such as 01/02/2024. */
+/* Of a date that does not start with a year of four digits, such as 01/02/24. */
 typedef enum ls_date_order {
     LS_ORDER_UNKNOWN,
     LS_DAY_FIRST,
     LS_MONTH_FIRST,
+    LS_YEAR_FIRST,
     LS_DATE_ORDER_COUNT
 } ls_date_order;
 
@@ -28,11 +29,7 @@ extern const char *const ls_date_order_names[LS_DATE_ORDER_COUNT];
 /* False if the text is no date. With no order, so is one that could be two. */
 bool ls_parse_date(ls_text text, ls_date_order order, double parts[LS_DATE_PART_COUNT]);
 
-/* Whether all of a column's categories are dates. `order` comes in as the user gave it, and is
- * settled from the dates if they need it. It fails if they cannot settle it, or few cells are no
- * date. */
-ls_status ls_detect_dates(const ls_table *table, const ls_column *categories, ls_date_order *order,
-                          bool *found, ls_error *err);
+bool ls_is_missing_date(const ls_table *table, ls_text text);
 
 /* A column of numbers in the arena, with NaN for a missing date. */
 ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls_date_part part,

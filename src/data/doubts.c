@@ -2,7 +2,7 @@
 
 void ls_doubt_leak(ls_field *field, const ls_evidence *evidence)
 {
-    if (ls_evidence_is_decisive(evidence, field->kind == LS_NUMERIC))
+    if (ls_evidence_is_decisive(evidence, field->kind != LS_CATEGORICAL))
         field->warning = "it alone gives the label away; if it is not known before the label, "
                          "leave it out with --ignore";
 }

@@ -4,7 +4,7 @@
 
 #include "data/evidence.h"
 
-/* The field must be the evidence's current column. */
+/* The field must be the evidence's current column: for dates, as their times. */
 void ls_doubt_leak(ls_field *field, const ls_evidence *evidence);
 
 /* Looks at each hash column in a description of features. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/random.h"
 #include "data/targets.h"
 
 enum {
@@ -98,8 +99,14 @@ ls_status ls_evidence_open(const ls_schema *schema, ls_rows rows, ls_evidence *e
     evidence->points = LS_NEW(&evidence->arena, ls_point, evidence->row_count);
     evidence->sums = LS_NEW(&evidence->arena, double, 3 * (size_t)MOST_SLOTS);
     LS_TRY(ls_arena_check(&evidence->arena, err));
-    for (size_t i = 0; i < evidence->row_count; i++)
-        evidence->rows[i].row = (uint32_t)ls_rows_at(rows, i * rows.count / evidence->row_count);
+    /* One row from each stretch, at a random place: an even stride could fall in step with the
+     * data. */
+    for (size_t i = 0; i < evidence->row_count; i++) {
+        const ls_range stretch = ls_share(rows.count, evidence->row_count, i);
+        const size_t offset =
+            ls_random(ls_random_key_for(0, LS_FOR_SAMPLING, 0), i, 0).v[0] % stretch.count;
+        evidence->rows[i].row = (uint32_t)ls_rows_at(rows, stretch.first + offset);
+    }
     const ls_field *label =
         ls_schema_field(schema, ls_json_text(json_array_get(schema->targets, 0), "label"));
     if (!label || label->separator || label->values->width > 1) return LS_OK;
@@ -121,10 +128,10 @@ static int compare_points(const void *first, const void *second)
 void ls_evidence_take(ls_evidence *evidence, const ls_column *column)
 {
     evidence->count = 0;
-    for (size_t i = 0; i < evidence->row_count; i++) {
+    for (size_t i = 0, last = evidence->row_count; i < evidence->row_count; i++) {
         ls_point point = evidence->rows[i];
         point.x = value_at(column, point.row);
-        if (!isnan(point.x)) evidence->points[evidence->count++] = point;
+        evidence->points[isnan(point.x) ? --last : evidence->count++] = point;
     }
     qsort(evidence->points, evidence->count, sizeof(ls_point), compare_points);
 }
@@ -222,15 +229,37 @@ double ls_evidence_roughness(const ls_evidence *evidence, size_t least)
     return seen >= 5 ? total / (double)(seen - 2) : 0;
 }
 
+/* Whether the label is nearly a straight line in x, or has about one run of each class. */
+static bool follows_x(const ls_evidence *evidence)
+{
+    const ls_point *points = evidence->points;
+    const double count = (double)evidence->count;
+    double mean = 0, product = 0, square = 0;
+    size_t changes = 0;
+    for (size_t i = 0; i < evidence->count; i++) {
+        mean += points[i].x / count;
+        if (i > 0 && points[i].slot != points[i - 1].slot)
+            changes += points[i].x == points[i - 1].x ? evidence->count : 1;
+    }
+    if (evidence->slot_count > 1)
+        return changes + 1 == evidence->slot_count && 4 * changes < evidence->count;
+    for (size_t i = 0; i < evidence->count; i++) {
+        product += (points[i].x - mean) * points[i].value;
+        square += (points[i].x - mean) * (points[i].x - mean);
+    }
+    return product * product > 0.98 * square * evidence->variance * count;
+}
+
 bool ls_evidence_is_decisive(const ls_evidence *evidence, bool ordered)
 {
     enum { LEAST_ROWS = 50 };
-    if (evidence->slot_count == 0 || evidence->count < LEAST_ROWS ||
-        10 * evidence->count < 9 * evidence->row_count)
-        return false;
+    if (evidence->slot_count == 0 || evidence->row_count < LEAST_ROWS) return false;
+    if (ordered && evidence->count == evidence->row_count && follows_x(evidence)) return true;
     size_t cuts[LS_MOST_CUTS], groups = 0;
     const size_t cut_count = ordered ? ls_evidence_cuts(evidence, LS_MOST_CUTS, cuts) : 0;
-    double left = 0;
+    /* The rows that lack the column are a group too. */
+    double left = variation(evidence, evidence->points + evidence->count,
+                            evidence->row_count - evidence->count);
     for (size_t first = 0, end = 0; first < evidence->count; first = end, groups++) {
         end = !ordered             ? first + ls_evidence_run(evidence, first).count
               : groups < cut_count ? cuts[groups]
@@ -238,6 +267,6 @@ bool ls_evidence_is_decisive(const ls_evidence *evidence, bool ordered)
         left += variation(evidence, evidence->points + first, end - first);
     }
     /* A group of one row explains itself. */
-    return 2 * groups <= evidence->count &&
-           left < 0.02 * evidence->variance * (double)(evidence->count - groups);
+    return 2 * groups <= evidence->row_count &&
+           left < 0.02 * evidence->variance * (double)(evidence->row_count - groups);
 }

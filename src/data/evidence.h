@@ -16,7 +16,7 @@ typedef struct ls_evidence {
     size_t row_count;
     size_t slot_count; /* 0 if the label is of no help */
     double variance;
-    ls_point *points; /* those that have the current column, in its order */
+    ls_point *points; /* the `count` that have the current column, in its order; then the others */
     size_t count;
     double *sums; /* scratch: three times the slots */
     ls_arena arena;

@@ -23,6 +23,7 @@ typedef struct fitter {
     ls_evidence evidence;
     double *gains, typical_gain;       /* by field, and their root mean square */
     size_t most_ramps, most_indicated; /* for each column */
+    size_t value_buckets;              /* so far */
     json_t *columns;
 } fitter;
 
@@ -35,9 +36,10 @@ static void survey(fitter *fit)
             (size_t)(ls_schema_field(fit->schema, fit->names[n]) - fit->schema->fields);
         ls_field *field = &fit->schema->fields[i];
         if (field->values->width > 1) continue;
+        *(field->kind == LS_CATEGORICAL ? &others : &numbers) += 1;
+        if (field->kind == LS_DATETIME) continue;
         ls_evidence_take(&fit->evidence, field->values);
         ls_doubt_leak(field, &fit->evidence);
-        *(field->kind == LS_CATEGORICAL ? &others : &numbers) += 1;
         if (field->kind != LS_NUMERIC) continue;
         fit->gains[i] = LEAST_GAIN + ls_evidence_gain(&fit->evidence, PARTS);
         fit->typical_gain += fit->gains[i] * fit->gains[i];
@@ -85,10 +87,13 @@ static json_t *add_scale(const fitter *fit, json_t *column, const ls_column *num
 static void add_value_buckets(fitter *fit, const ls_field *field, ls_date_part part)
 {
     json_t *boundaries = ls_value_boundaries(&fit->evidence);
-    if (boundaries && json_array_size(boundaries) == 0)
+    const size_t count = json_array_size(boundaries);
+    if (boundaries && (count == 0 || fit->value_buckets + count > MOST_EXTRA_INPUTS)) {
         json_decref(boundaries);
-    else
-        add(fit, ls_json_put(begin_column("bucketized", field, part), "boundaries", boundaries));
+        return;
+    }
+    fit->value_buckets += count;
+    add(fit, ls_json_put(begin_column("bucketized", field, part), "boundaries", boundaries));
 }
 
 static void fit_numbers(fitter *fit, const ls_field *field, const ls_column *numbers,
@@ -108,7 +113,8 @@ static void fit_numbers(fitter *fit, const ls_field *field, const ls_column *num
     if (fit->shaped && !is_array) ls_evidence_take(&fit->evidence, numbers);
     if (raw || pixels) {
         add(fit, raw ? column : ls_json_put(column, "deviation", json_real(255)));
-    } else if (!fit->shaped || is_array || fit->evidence.count == 0) {
+    } else if (!fit->shaped || is_array ||
+               ls_evidence_run(&fit->evidence, 0).count == fit->evidence.count) {
         add(fit, add_scale(fit, column, numbers, moments));
     } else {
         column = ls_add_scores(column, &fit->evidence, weight_of(fit, field));
@@ -134,6 +140,8 @@ static ls_status fit_dates(fitter *fit, const ls_field *field, ls_error *err)
                                &fit->evidence.arena, &numbers, err));
         const ls_moments moments = ls_column_moments(numbers, fit->rows);
         if (part == LS_DATE_TIME) {
+            ls_evidence_take(&fit->evidence, numbers);
+            ls_doubt_leak(&fit->schema->fields[field - fit->schema->fields], &fit->evidence);
             span = sqrt(12) * moments.deviation; /* if they are spread evenly */
             fit_numbers(fit, field, numbers, part);
         } else if (moments.constant || span < 1.5 * cycles[part].days) {

@@ -65,7 +65,10 @@ static ls_status count_meanings(const ls_table *table, const ls_column *column, 
 
 static bool has_few_words(const tally *found)
 {
-    return found->cells[NUMBER] + found->cells[FORMATTED] >= 9 * found->cells[TEXT];
+    enum { FEW_MARKS = 3 }; /* such as "<5" or "unknown", which may fill many cells */
+    const size_t numbers = found->cells[NUMBER] + found->cells[FORMATTED];
+    const bool marks = found->words[TEXT] <= FEW_MARKS && found->words[NUMBER] > MANY_NUMBERS;
+    return numbers >= (marks ? 1 : 9) * found->cells[TEXT];
 }
 
 static bool is_formatted(const tally *found)

@@ -2,6 +2,7 @@
 
 #include "data/bad_rows.h"
 #include "data/convert.h"
+#include "data/date_guess.h"
 #include "data/declared.h"
 #include "data/guess.h"
 #include "data/lists.h"
@@ -122,10 +123,7 @@ static ls_status notice_dates(const ls_schema *schema, ls_field *field, ls_error
     for (size_t order = 0; order < LS_DATE_ORDER_COUNT; order++)
         if (ls_settings_is(settings, "date_order", ls_date_order_names[order]))
             field->date_order = (ls_date_order)order;
-    bool found = false;
-    LS_TRY(ls_detect_dates(&schema->table, field->values, &field->date_order, &found, err));
-    if (found) field->kind = LS_DATETIME;
-    return LS_OK;
+    return ls_guess_dates(&schema->table, field, err);
 }
 
 static ls_status check_roles(const ls_schema *schema, const ls_field *field, ls_error *err)

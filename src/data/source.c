@@ -250,9 +250,9 @@ static ls_status parse_cross(json_t *column, ls_arena *arena, ls_source *cross, 
     cross->hash_key = hash_key != 0 ? hash_key : LS_DEFAULT_HASH_KEY;
     cross->parts = LS_NEW(arena, ls_source, count);
     if (!cross->parts) return ls_fail_memory(err);
-    for (size_t i = 0; i < 2 * count; i++)
-        if (goes_last(keys[i % count]) == (i >= count))
-            LS_TRY(add_part(keys[i % count], arena, cross, err));
+    for (int last = 0; last <= 1; last++)
+        for (size_t i = 0; i < count; i++)
+            if (goes_last(keys[i]) == last) LS_TRY(add_part(keys[i], arena, cross, err));
     for (size_t i = 0; i < count; i++)
         names[i] = cross->parts[i].name;
     cross->name = cross->key = ls_join_names(names, count, "_X_", arena);

@@ -50,7 +50,8 @@ static ls_status complete(const ls_settings *settings, json_t *targets, size_t i
 static ls_status list_several(const ls_settings *settings, json_t *targets, ls_error *err)
 {
     for (size_t i = 1; i < LS_COUNT(keys); i++)
-        if (strcmp(keys[i], "weight") != 0 && ls_settings_given(settings, keys[i]))
+        if (strcmp(keys[i], "weight") != 0 && strcmp(keys[i], "thresholds") != 0 &&
+            ls_settings_given(settings, keys[i]))
             return ls_fail(err, LS_INVALID_ARGUMENT,
                            "with --heads, give '%s' inside each head that needs it", keys[i]);
     if (json_array_size(targets) < 2)

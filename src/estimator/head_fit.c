@@ -219,6 +219,10 @@ static json_t *describe(const fitting *head, ls_rows rows, const ls_settings *se
         if (json_object_get(head->target, copied[i]))
             description = ls_json_put(description, copied[i],
                                       json_incref(json_object_get(head->target, copied[i])));
+    json_t *thresholds = ls_settings_value(settings, "thresholds");
+    if (thresholds && !json_object_get(head->target, "thresholds") &&
+        (head->task == LS_BINARY || head->task == LS_MULTILABEL))
+        description = ls_json_put(description, "thresholds", json_incref(thresholds));
     if (!head->label || (head->task != LS_REGRESSION && head->task != LS_POISSON))
         return description;
     if (head->label->values->width > 1 && !json_object_get(head->target, "label_dimension"))

@@ -7,16 +7,30 @@ static const json_t *source_of(const json_t *column)
 
 static bool read_one_column(const json_t *a, const json_t *b)
 {
-    return json_equal(json_object_get(source_of(a), "key"), json_object_get(source_of(b), "key"));
+    return json_equal(json_object_get(source_of(a), "key"), json_object_get(source_of(b), "key")) &&
+           !json_object_get(source_of(a), "date_part") ==
+               !json_object_get(source_of(b), "date_part");
 }
 
-static bool has_curves(const json_t *columns, const json_t *like)
+/* The column with knots that reads the same data, or NULL. */
+static const json_t *with_curves(const json_t *list, const json_t *column)
 {
-    for (size_t i = 0; i < json_array_size(columns); i++)
-        if (json_object_get(json_array_get(columns, i), "knots") &&
-            read_one_column(json_array_get(columns, i), like))
-            return true;
-    return false;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_object_get(json_array_get(list, i), "knots") &&
+            read_one_column(json_array_get(list, i), column))
+            return json_array_get(list, i);
+    return NULL;
+}
+
+/* How dates are written is a fact of the new data. */
+static json_t *in_new_date_order(const json_t *old, const json_t *now)
+{
+    json_t *column = json_deep_copy(old), *order = json_object_get(now, "date_order");
+    json_t *source = json_object_get(column, "of") ? json_object_get(column, "of") : column;
+    (void)json_object_del(source, "date_order");
+    if (!order || json_object_set(source, "date_order", order) == 0) return column;
+    json_decref(column);
+    return NULL;
 }
 
 static bool wraps_words(const json_t *column)
@@ -42,15 +56,16 @@ static json_t *merge(const ls_settings *job, const json_t *now, const json_t *ol
     json_t *merged = json_array();
     for (size_t i = 0; i < json_array_size(now); i++) {
         json_t *column = json_array_get(now, i);
-        if (!has_curves(now, column) || !has_curves(old, column))
+        if (!with_curves(now, column) || !with_curves(old, column))
             merged = ls_json_push(
                 merged,
                 wrapped_as_before(column, ls_settings_given(job, "embedding_dim") ? NULL : old));
     }
     for (size_t i = 0; i < json_array_size(old); i++) {
         json_t *column = json_array_get(old, i);
-        if (has_curves(old, column) && has_curves(now, column))
-            merged = ls_json_push(merged, json_incref(column));
+        const json_t *successor = with_curves(now, column);
+        if (successor && with_curves(old, column))
+            merged = ls_json_push(merged, in_new_date_order(column, successor));
     }
     return merged;
 }

@@ -34,6 +34,10 @@ class Inference(Case):
         counter = self.with_column("n", lambda i, _: i)
         self.assertEqual(self.first_column(counter, "--numeric n")["type"], "numeric")
 
+    def test_a_common_word_among_numbers_is_refused(self):
+        self.with_column("dose", lambda i, _: "<5" if i % 4 == 3 else 5 + i / 8)
+        self.refused("inspect rows.csv --label y", code=1, says=["line 5", "'<5' is not a number"])
+
     def test_ids_that_repeat_are_categories(self):
         for name, kind in [
             ("userId", "categorical"),
@@ -73,8 +77,35 @@ class Inference(Case):
         self.refused("inspect rows.csv --label y", code=1, says=["line 31", "'2024-02-30' is not"])
         self.assertEqual(self.first_column("rows.csv --categorical day")["type"], "categorical")
 
+    def test_each_file_must_show_one_order_of_dates(self):
+        days, months = self.dated("dmy.csv", "%d/%m/%Y"), self.dated("mdy.csv", "%m/%d/%Y")
+        self.refused("inspect --label y", days, months, code=1, says=["mdy.csv", "not a date like"])
+        firsts = self.dated("firsts.csv", "01/%m/%Y")
+        self.refused("inspect --label y", days, firsts, code=1, says=["firsts.csv", "--date-order"])
+        self.write(
+            "ymd.csv",
+            [[f"24/{i % 12 + 1:02}/{i % 28 + 1:02}", i % 2] for i in range(99)],
+            ["day", "y"],
+        )
+        self.refused("inspect ymd.csv --label y", code=1, says=["--date-order ymd"])
+        self.assertEqual(self.first_column("ymd.csv --date-order ymd")["type"], "datetime")
+
+        self.train("old", days, QUICK)
+        warm = [self.train(name[:3], name, QUICK, "--warm-start old") for name in (days, months)]
+        self.assertEqual(warm[0]["weights_digest"], warm[1]["weights_digest"])
+
+    def test_a_sample_does_not_fall_in_step_with_the_rows(self):
+        self.write("long.csv", [[i % 2 * 5, i % 2] for i in range(1 << 17)], ["v", "y"])
+        self.train("m", "long.csv --hidden-units 2", QUICK)
+        self.assertEqual(self.report("inspect m")["columns"][0]["knots"], [0, 5])
+
     def test_a_column_that_gives_the_label_away_is_warned_of(self):
-        for value_of in [lambda _, row: row[-1] + "!", lambda i, row: i % 7 + 9 * len(row[-1])]:
+        for value_of in [
+            lambda _, row: row[-1] + "!",
+            lambda i, row: i % 7 + 9 * len(row[-1]),
+            lambda i, row: i % 7 if row[-1] == "no" else "",
+            lambda i, row: f"202{len(row[-1])}-{i % 12 + 1}-{i % 28 + 1}",
+        ]:
             self.with_column("leak", value_of)
             columns = self.report("inspect rows.csv --label y")["columns"]
             self.assertEqual([each["name"] for each in columns if "warning" in each], ["leak"])

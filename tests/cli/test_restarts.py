@@ -8,6 +8,7 @@ from variables import read_variables
 
 # With no state and no dropout, only the schedule can tell the step.
 PLAIN = "--optimizer sgd --no-average-weights --no-shuffle --hidden-units 4 --dropout 0"
+PLAIN += " --batch-size 256"
 BOTH = f"{PLAIN} --model wide-deep --linear-optimizer sgd"
 
 

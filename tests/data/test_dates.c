@@ -31,11 +31,18 @@ TEST(parts_agree_with_the_c_library)
 
 TEST(many_spellings_give_one_moment)
 {
-    static const char *const spellings[] = {"2024-03-15 18:00",       "2024/3/15 18:00:00.000",
-                                            "2024-03-15T18:00:00Z",   "2024-03-15 20:30:00+02:30",
-                                            "2024-03-15 13:00 -05",   "15.03.2024 18:00",
-                                            "3/15/24 6:00 PM",        "15-Mar-24 18:00",
-                                            "March 15, 2024, 6:00pm", "15 March 2024 18:00 UTC"};
+    static const char *const spellings[] = {"2024-03-15 18:00",
+                                            "2024/3/15 18:00:00.000",
+                                            "2024-03-15T18:00:00Z",
+                                            "2024-03-15 20:30:00+02:30",
+                                            "2024-03-15 13:00 -05",
+                                            "15.03.2024 18:00",
+                                            "3/15/24 6:00 PM",
+                                            "15-Mar-24 18:00",
+                                            "March 15, 2024, 6:00pm",
+                                            "15 March 2024 18:00 UTC",
+                                            "Fri, 15 Mar 2024 18:00:00 GMT",
+                                            "2024-03-15  18:00:00 +0000 UTC"};
     for (size_t i = 0; i < LS_COUNT(spellings); i++)
         CLOSE(days_of(spellings[i], LS_ORDER_UNKNOWN), 19797.75, 1e-14);
     CLOSE(days_of("1/2/1970 12:00 AM", LS_MONTH_FIRST), 1, 0);

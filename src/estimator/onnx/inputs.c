@@ -132,8 +132,8 @@ static void add_date_part(ls_onnx *onnx, ls_onnx_feed *feeds, size_t index, json
     const char *name =
         ls_arena_format(&onnx->arena, "%s_%s", source->key, ls_date_part_names[source->date_part]);
     const char *doc = ls_arena_format(
-        &onnx->arena, "takes a number, as ONNX cannot read dates: the %s of %s, or NaN for none",
-        meanings[source->date_part], source->key);
+        &onnx->arena, "takes a number, as ONNX cannot read dates: for %s, the %s, or NaN for none",
+        source->key, meanings[source->date_part]);
     const char *input = feeds[index].input =
         ls_onnx_input(onnx, (ls_onnx_port){name, LS_ONNX_DOUBLE, source->width, doc});
     onnx->failed |= !input || !doc ||

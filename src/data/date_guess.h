@@ -1,0 +1,12 @@
+/* Tells dates from categories, and which way round they are. */
+#ifndef LS_DATA_DATE_GUESS_H
+#define LS_DATA_DATE_GUESS_H
+
+#include "data/schema.h"
+
+/* Makes a categorical field a datetime if all its values are dates. Its order comes in as the user
+ * gave it, and is settled from the dates if they need it. It fails if some file cannot settle it,
+ * or if a few cells are no date. */
+ls_status ls_guess_dates(const ls_table *table, ls_field *field, ls_error *err);
+
+#endif
