@@ -2,11 +2,12 @@
 
 #include "base/settings_groups.h"
 
+static const ls_setting_group *const groups[] = {&ls_data_settings, &ls_model_settings,
+                                                 &ls_optimizer_settings, &ls_run_settings,
+                                                 &ls_placement_settings};
+
 const ls_setting *ls_setting_at(size_t index)
 {
-    static const ls_setting_group *const groups[] = {&ls_data_settings, &ls_model_settings,
-                                                     &ls_optimizer_settings, &ls_run_settings,
-                                                     &ls_placement_settings};
     for (size_t i = 0; i < LS_COUNT(groups); i++) {
         if (index < groups[i]->count) return &groups[i]->list[index];
         index -= groups[i]->count;
@@ -16,10 +17,11 @@ const ls_setting *ls_setting_at(size_t index)
 
 const ls_setting *ls_setting_named(const char *name)
 {
-    const ls_setting *setting = NULL;
-    for (size_t i = 0; (setting = ls_setting_at(i)); i++)
-        if (strcmp(setting->name, name) == 0) break;
-    return setting;
+    for (size_t i = 0; i < LS_COUNT(groups); i++)
+        for (const ls_setting *each = groups[i]->list; each < groups[i]->list + groups[i]->count;
+             each++)
+            if (each->name[0] == name[0] && strcmp(each->name, name) == 0) return each;
+    return NULL;
 }
 
 size_t ls_setting_count(void)
