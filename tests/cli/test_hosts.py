@@ -21,7 +21,6 @@ def ip(command):
 
 
 def make_network():
-    subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)
     ip("link add hub up type bridge")
     for i, host in enumerate(HOSTS):
         ip(f"netns add {host}")
@@ -31,12 +30,20 @@ def make_network():
         ip(f"-n {host} link set lo up")
 
 
+def remove_network():
+    for host in HOSTS:
+        ip(f"link delete to-{host}")
+        ip(f"netns delete {host}")
+    ip("link delete hub")
+
+
 class Hosts(ClusterCase):
     def setUp(self):
         super().setUp()
         self.jobs = {"worker": [f"192.0.2.{i + 1}:2222" for i in range(3)]}
-        for host in HOSTS:
-            ip(f"link set to-{host} up")
+        # After a cut, a host's unanswered ARP query would fail the next test's first connection.
+        make_network()
+        self.addCleanup(remove_network)
 
     def kernels(self):
         """An instruction set and a program for each host, all different where that can be."""
@@ -108,5 +115,5 @@ if __name__ == "__main__":
         os.execvpe(
             "unshare", [*isolate, sys.executable, "-B", *sys.argv], os.environ | {INSIDE: "1"}
         )
-    make_network()
+    subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)
     main()
