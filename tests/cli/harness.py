@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -144,6 +145,14 @@ class Case(unittest.TestCase):
 
     def last_step(self, model):
         return max(self.steps(model), default=0)
+
+    def request_save(self, process, model="model"):
+        """Gets a checkpoint past step 0, which is what a request before the first loop saves."""
+        before = self.steps(model)
+        process.send_signal(signal.SIGUSR1)
+        self.wait_until(lambda: self.steps(model) != before, process)
+        if self.last_step(model) == 0:
+            self.request_save(process, model)
 
     def newest(self, model):
         return self.dir / model / checkpoint_name(self.steps(model)[-1])

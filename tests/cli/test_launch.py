@@ -409,8 +409,7 @@ class Commands(Launch):
         train = f"train {JOB} --model-dir model --steps {FOREVER} --checkpoint-seconds 1e9"
         process = self.start("launch --workers 1 --max-restarts 1 --", script, train)
         self.wait_until(lambda: "Training" in process.log(), process)
-        process.send_signal(signal.SIGUSR1)
-        self.wait_until(lambda: self.last_step("model") > 0, process)
+        self.request_save(process)
         saved = self.last_step("model")
         os.kill(int(self.notes("ids")[0]), signal.SIGKILL)
         self.wait_until(lambda: "Resuming" in process.log(), process)

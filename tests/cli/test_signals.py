@@ -21,11 +21,6 @@ class Signals(Case):
         self.wait_until(lambda: "Training" in process.log(), process)
         return process
 
-    def request_save(self, process):
-        before = self.last_step("model")
-        process.send_signal(signal.SIGUSR1)
-        self.wait_until(lambda: self.last_step("model") > before, process)
-
     def stop(self, process, number):
         process.send_signal(number)
         self.assertEqual(process.wait(DEADLINE), 128 + number, process.log())
@@ -74,7 +69,7 @@ class Signals(Case):
         self.assertEqual(self.steps("model"), [])
         self.request_save(process)
         self.request_save(process)
-        self.assertEqual(len(self.steps("model")), 2)
+        self.assertEqual(len(set(self.steps("model")) - {0}), 2)
         self.stop(process, signal.SIGTERM)
         self.assert_resumes_exactly()
 
