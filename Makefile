@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet test test-full demo bench bench-serve bench-accuracy bench-load bench-all-reduce format lint clean
+.PHONY: all parquet test test-full demo bench bench-serve bench-accuracy bench-load bench-large bench-all-reduce format lint clean
 .NOTPARALLEL:
 
 all:
@@ -49,6 +49,10 @@ bench-accuracy: all
 bench-load: all
 	@scripts/pypi.sh
 	@"$(or $(LOCKSTEP_PYPI),$(BUILD)/pypi)/bin/python" bench/load.py $(ARGS)
+
+bench-large: all
+	@scripts/pypi.sh
+	@"$(or $(LOCKSTEP_PYPI),$(BUILD)/pypi)/bin/python" -B bench/large.py --lockstep "$(BUILD)/lockstep" $(ARGS)
 
 format:
 	@scripts/format.sh

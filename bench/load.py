@@ -20,6 +20,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 Rows = Iterator[list[str]]
+ID_COUNTS = [1460, 583, 10131227, 2202608, 305, 24, 12517, 633, 3, 93145, 5683, 8351593, 3194]
+ID_COUNTS += [27, 14992, 5461306, 10, 5652, 2173, 4, 7046547, 18, 15, 286181, 105, 142572]
 
 
 def census(draw: random.Random) -> Rows:
@@ -39,12 +41,10 @@ def census(draw: random.Random) -> Rows:
 
 def clicks(draw: random.Random) -> Rows:
     """Criteo's shape: counts and hashed ids with long tails, many of them blank."""
-    sizes = [1460, 583, 10131227, 2202608, 305, 24, 12517, 633, 3, 93145, 5683, 8351593, 3194]
-    sizes += [27, 14992, 5461306, 10, 5652, 2173, 4, 7046547, 18, 15, 286181, 105, 142572]
-    yield ["label"] + [f"count{i}" for i in range(13)] + [f"id{i}" for i in range(len(sizes))]
+    yield ["label"] + [f"count{i}" for i in range(13)] + [f"id{i}" for i in range(len(ID_COUNTS))]
     while True:
         counts = [int(10 ** ((1 + i % 4) * draw.random() ** 2)) for i in range(13)]
-        ranks = [int(size ** draw.random()) for size in sizes]
+        ranks = [int(size ** draw.random()) for size in ID_COUNTS]
         ids = [f"{(rank + 977 * i) * 2654435761 % 2**32:08x}" for i, rank in enumerate(ranks)]
         cells = ["" if draw.random() < 0.15 else str(cell) for cell in (*counts, *ids)]
         yield [str(int(draw.random() < 0.25)), *cells]

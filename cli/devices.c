@@ -1,6 +1,6 @@
 #include "print.h"
 
-static void print_cache(const ls_report *cache)
+static void print_cpu_cache(const ls_report *cache)
 {
     const double kib = ls_report_number(cache, "bytes") / 1024;
     char label[32];
@@ -44,7 +44,7 @@ static void print_topology(const ls_report *topology)
     (void)puts("");
     const ls_report *caches = ls_report_get(topology, "caches");
     for (size_t i = 0; i < ls_report_count(caches); i++)
-        print_cache(ls_report_at(caches, i));
+        print_cpu_cache(ls_report_at(caches, i));
 }
 
 static void print_devices(const ls_report *report)

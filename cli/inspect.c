@@ -81,6 +81,7 @@ static void print_data(const ls_report *report)
         print_text(stdout, ls_report_text(report, "first_skipped"), 0);
         (void)puts("");
     }
+    print_cache(stdout, ls_report_get(report, "cache"));
     (void)puts("Columns:");
     print_columns(stdout, columns, ls_report_count(columns));
 }

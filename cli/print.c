@@ -126,7 +126,8 @@ static void print_column(FILE *to, const ls_report *column, int name_width)
     (void)fprintf(to, "  %s", ls_report_text(column, "type"));
     for (size_t i = 0; i < COUNT(counts); i++) {
         const double count = ls_report_number(column, counts[i][0]);
-        if (count > 0) (void)fprintf(to, ", %s %s", grouped(count).text, counts[i][1]);
+        const char *over = i == 0 && ls_report_get(column, "more_distinct") ? "over " : "";
+        if (count > 0) (void)fprintf(to, ", %s%s %s", over, grouped(count).text, counts[i][1]);
     }
     if (ls_report_text(column, "role"))
         (void)fprintf(to, " (the %s)", ls_report_text(column, "role"));
@@ -154,6 +155,14 @@ void print_columns(FILE *to, const ls_report *columns, size_t most)
             hidden++;
     }
     if (hidden > 0) (void)fprintf(to, "  and %zu more; 'lockstep inspect' lists them\n", hidden);
+}
+
+void print_cache(FILE *to, const ls_report *cache)
+{
+    if (!cache) return;
+    (void)fprintf(to, "Parsed rows %s %s\n",
+                  ls_report_number(cache, "reused") > 0 ? "come from" : "are kept in",
+                  ls_report_text(cache, "path"));
 }
 
 static void print_head(FILE *to, const ls_report *head)

@@ -28,6 +28,7 @@ void print_main_metrics(FILE *to, const ls_report *metrics);
 
 /* A line for each column of data, up to `most`. */
 void print_columns(FILE *to, const ls_report *columns, size_t most);
+void print_cache(FILE *to, const ls_report *cache); /* which may be NULL */
 
 /* One line: the task, the label and the classes. */
 void print_heads(FILE *to, const ls_report *heads);

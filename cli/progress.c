@@ -61,6 +61,7 @@ static void show_start(progress *shown, const ls_report *event)
     shown->first_step = ls_report_number(event, "step");
     shown->origin = ls_report_get(event, "first_step") ? ls_report_number(event, "first_step") : 0;
     shown->started_at = shown->shown_at = now();
+    print_cache(stderr, ls_report_get(event, "cache"));
     if (ls_report_get(event, "columns")) {
         (void)fputs("Columns (change with --categorical, --numeric or --ignore):\n", stderr);
         print_columns(stderr, ls_report_get(event, "columns"), MOST_COLUMNS);

@@ -109,6 +109,7 @@ static bool fill_slot(ls_dictionary *dictionary, slot *free_slot, ls_text text, 
     const ls_text copy = {ls_arena_text(&dictionary->bytes, text.bytes, text.length), text.length};
     if (!copy.bytes) return false;
     dictionary->entries[dictionary->size++] = copy;
+    dictionary->text_size += text.length + 1;
     *free_slot = (slot){wanted.bytes, wanted.hash, (int32_t)ls_dictionary_size(dictionary)};
     return true;
 }
@@ -135,6 +136,25 @@ int32_t ls_dictionary_add(ls_dictionary *dictionary, ls_text text)
 {
     int32_t number = 0;
     return ls_dictionary_add_batch(dictionary, &text, 1, &number) ? number : -1;
+}
+
+bool ls_dictionary_list(ls_dictionary *dictionary, ls_text strings, size_t count)
+{
+    if (count == 0) return true;
+    const char *next = ls_arena_text(&dictionary->bytes, strings.bytes, strings.length);
+    dictionary->entries = LS_NEW(&dictionary->bytes, ls_text, count);
+    if (dictionary->bytes.failed) return false;
+    for (; dictionary->size < count && dictionary->text_size < strings.length; dictionary->size++) {
+        dictionary->entries[dictionary->size] = ls_text_of(next + dictionary->text_size);
+        dictionary->text_size += dictionary->entries[dictionary->size].length + 1;
+    }
+    return true;
+}
+
+size_t ls_dictionary_bytes(const ls_dictionary *dictionary)
+{
+    return dictionary->slot_count * sizeof(slot) + dictionary->size * sizeof(ls_text) +
+           dictionary->text_size;
 }
 
 void ls_dictionary_release(ls_dictionary *dictionary)

@@ -14,6 +14,7 @@ typedef struct ls_dictionary {
     struct ls_dictionary_slot *slots;
     ls_text *entries; /* follow the slots in memory, with room for half as many */
     size_t size, slot_count;
+    size_t text_size; /* of all the strings, each with its terminator */
 } ls_dictionary;
 
 /* The string's number, or -1 if it is absent. */
@@ -28,6 +29,13 @@ enum { LS_DICTIONARY_BATCH = 64 };
  */
 bool ls_dictionary_add_batch(ls_dictionary *dictionary, const ls_text *texts, size_t count,
                              int32_t *numbers);
+
+/* Fills an empty dictionary from `count` terminated strings, end to end. It is quick because it
+ * makes no index, so the dictionary can be read by number alone. False when out of memory. */
+bool ls_dictionary_list(ls_dictionary *dictionary, ls_text strings, size_t count);
+
+/* About how much memory it takes. */
+size_t ls_dictionary_bytes(const ls_dictionary *dictionary);
 
 static inline size_t ls_dictionary_size(const ls_dictionary *dictionary)
 {

@@ -73,11 +73,29 @@ ls_status ls_file_read(int descriptor, const char *path, void *bytes, size_t siz
 ls_status ls_file_read_at(int descriptor, const char *path, uint64_t offset, void *bytes,
                           size_t size, ls_error *err)
 {
-    if (lseek(descriptor, (off_t)offset, SEEK_SET) < 0) return ls_system_error(err, "read", path);
-    size_t got = 0;
-    LS_TRY(ls_file_read(descriptor, path, bytes, size, &got, err));
-    if (got == size) return LS_OK;
-    return ls_fail(err, LS_IO_ERROR, "cannot read %s: it shrank while it was open", path);
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            pread(descriptor, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count == 0)
+            return ls_fail(err, LS_IO_ERROR, "cannot read %s: it shrank while it was open", path);
+        if (count > 0) done += (size_t)count;
+        if (count < 0 && errno != EINTR) return ls_system_error(err, "read", path);
+    }
+    return LS_OK;
+}
+
+ls_status ls_file_write_at(int descriptor, const char *path, uint64_t offset, const void *bytes,
+                           size_t size, ls_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            pwrite(descriptor, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            return ls_system_error(err, "write", path);
+    }
+    return LS_OK;
 }
 
 struct ls_draft {
@@ -112,15 +130,7 @@ ls_status ls_draft_create(const char *path, ls_draft **out, ls_error *err)
 ls_status ls_draft_write_at(ls_draft *draft, uint64_t offset, const void *bytes, size_t size,
                             ls_error *err)
 {
-    for (size_t done = 0; done < size;) {
-        const ssize_t count = pwrite(draft->descriptor, (const char *)bytes + done, size - done,
-                                     (off_t)(offset + done));
-        if (count > 0)
-            done += (size_t)count;
-        else if (count == 0 || errno != EINTR)
-            return ls_system_error(err, "write", draft->path);
-    }
-    return LS_OK;
+    return ls_file_write_at(draft->descriptor, draft->path, offset, bytes, size, err);
 }
 
 static ls_status sync_directory(const char *path, ls_error *err)

@@ -23,9 +23,11 @@ ls_status ls_make_directories(const char *path, ls_error *err);
 ls_status ls_file_read(int descriptor, const char *path, void *bytes, size_t size, size_t *got,
                        ls_error *err);
 
-/* Reads exactly `size` bytes at `offset`. */
+/* Both move exactly `size` bytes at `offset`. Threads may share the descriptor. */
 ls_status ls_file_read_at(int descriptor, const char *path, uint64_t offset, void *bytes,
                           size_t size, ls_error *err);
+ls_status ls_file_write_at(int descriptor, const char *path, uint64_t offset, const void *bytes,
+                           size_t size, ls_error *err);
 
 /* A file that appears whole or not at all. Until it is committed it has this suffix. */
 #define LS_DRAFT_SUFFIX ".partial"

@@ -18,7 +18,8 @@ typedef enum ls_purpose {
     LS_FOR_VALIDATION_SPLIT = 4,
     LS_FOR_GENERATED_DATA = 5,
     LS_FOR_IMPORTANCE = 6,
-    LS_FOR_SAMPLING = 7
+    LS_FOR_SAMPLING = 7,
+    LS_FOR_BLOCK_ORDER = 8
 } ls_purpose;
 
 typedef threefry4x32_key_t ls_random_key;

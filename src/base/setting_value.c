@@ -9,10 +9,25 @@
 
 enum { MOST_CHOICES = 16 };
 
+/* Reads 512M, 1.5G, 4GB, 4Gi or 4GiB, all in powers of 1,024, or a count of bytes. */
+static bool parse_size(ls_text text, double *bytes)
+{
+    static const char units[] = "kmgt";
+    for (const char *ending = "bi"; *ending; ending++)
+        text.length -= text.length > 0 && (text.bytes[text.length - 1] | ' ') == *ending;
+    const char *unit = text.length > 0 ? strchr(units, text.bytes[text.length - 1] | ' ') : NULL;
+    text.length -= unit != NULL;
+    if (!ls_parse_number(ls_text_trim(text), bytes)) return false;
+    if (unit) *bytes = ldexp(*bytes, 10 * (int)(unit + 1 - units));
+    return *bytes >= 1 << 20 && *bytes < 0x1p62;
+}
+
 json_t *ls_setting_item(const ls_setting *setting, ls_text text)
 {
     const ls_setting_type type = setting->type;
     double number = 0;
+    if (type == LS_SETTING_SIZE && parse_size(ls_text_trim(text), &number))
+        return json_integer((json_int_t)number);
     const bool numeric = ls_parse_number(ls_text_trim(text), &number) && isfinite(number);
     const bool whole = numeric && number == floor(number) && fabs(number) < 0x1p62;
     if ((type == LS_SETTING_INTEGER || type == LS_SETTING_INTEGER_LIST) && whole)
@@ -115,6 +130,10 @@ ls_status ls_setting_check(const ls_setting *setting, const json_t *value, ls_er
         return json_is_boolean(value) ? LS_OK : refuse(setting, value, "true or false", err);
     case LS_SETTING_INTEGER:
     case LS_SETTING_REAL: return check_number(setting, value, err);
+    case LS_SETTING_SIZE:
+        return json_integer_value(value) >= 1 << 20
+                   ? LS_OK
+                   : refuse(setting, value, "a size of 1M or more, such as 512M or 4G", err);
     case LS_SETTING_TEXT:
     case LS_SETTING_PATH: return check_text(setting, value, err);
     case LS_SETTING_CHOICE: return check_choice(setting, value, err);

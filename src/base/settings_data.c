@@ -39,6 +39,10 @@ static const ls_setting list[] = {
      .help = "the decimal mark where a column leaves it open, as 1,234 and 1.234 do"},
     {"skip_lines", "data", "N", INTEGER(0, 1e15), READING,
      .help = "lines above the header or first row of each file; found out if not given"},
+    {"memory", "data", "SIZE", .type = LS_SETTING_SIZE, .commands = "train evaluate predict inspect",
+     .help = "the most for rows and their statistics, such as 512M; half the machine's if not given"},
+    {"cache_dir", "data", "DIR", .type = LS_SETTING_PATH, .commands = "train evaluate predict inspect",
+     .help = "keep parsed rows here; without it, only those beyond --memory go to ~/.cache/lockstep/rows"},
 };
 // clang-format on
 

@@ -9,6 +9,7 @@ typedef enum ls_setting_type {
     LS_SETTING_FLAG,
     LS_SETTING_INTEGER,
     LS_SETTING_REAL,
+    LS_SETTING_SIZE, /* bytes, as a whole number, which text may give in K, M, G or T */
     LS_SETTING_TEXT,
     LS_SETTING_PATH,   /* any bytes, as file names need not be UTF-8 */
     LS_SETTING_CHOICE, /* one of the words in `value`, which bars divide */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "data/arrow_types.h"
+#include "data/sink.h"
 
 /* A column is values, which may be numbers into a dictionary, and may be grouped in lists. */
 typedef struct ls_arrow_field {
@@ -223,6 +224,7 @@ ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch,
         (size_t)batch->n_children != reader->field_count)
         return ls_fail(err, LS_BAD_DATA, "%s: a batch does not have the %zu columns of its schema",
                        reader->name, reader->field_count);
+    if (ls_table_is_full(table)) LS_TRY(ls_table_pass_on(table, err));
     if ((size_t)batch->length > LS_MOST_ROWS - table->rows)
         return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", reader->name, LS_MOST_ROWS);
     for (size_t i = 0; i < reader->field_count; i++)

@@ -5,14 +5,16 @@
 #include <stdlib.h>
 
 #include "data/convert.h"
+#include "data/csv_cells.h"
+#include "data/declared.h"
 #include "data/guess.h"
+#include "data/lists.h"
 #include "data/notation.h"
 #include "data/targets.h"
 
 typedef struct sieve {
     ls_table *table;
     const ls_settings *settings;
-    ls_other_columns others;
     json_t *targets;
     bool *bad;         /* by row; NULL if a bad row is an error */
     ls_buffer numbers; /* of the column of words in hand */
@@ -43,8 +45,9 @@ static bool says_total(const ls_column *column, size_t row)
     return false;
 }
 
-/* Whether the last of the rows holds the sum of the others, to within their rounding. */
-static bool adds_up(const ls_column *numbers, ls_range rows)
+/* Whether the last of the rows holds the sum of the others, to within their rounding; or, if its
+ * file began in an earlier part, at least that. */
+static bool adds_up(const ls_column *numbers, ls_range rows, bool began_earlier)
 {
     const double last = ls_number_at(numbers, rows.first + rows.count - 1);
     double sum = 0, size = 0, largest = 0;
@@ -55,7 +58,13 @@ static bool adds_up(const ls_column *numbers, ls_range rows)
         size += fabs(value);
         largest = fmax(largest, fabs(value));
     }
+    if (began_earlier) return fabs(last) > largest && fabs(last) >= fabs(sum) - 1e-4 * size;
     return size > largest && fabs(sum - last) <= 1e-4 * size;
+}
+
+static bool began_earlier(const sieve *in, ls_range rows)
+{
+    return rows.first == 0 && in->table->first_row > 0;
 }
 
 static ls_status sums_rows(sieve *in, ls_range rows, bool *out, ls_error *err)
@@ -67,7 +76,8 @@ static ls_status sums_rows(sieve *in, ls_range rows, bool *out, ls_error *err)
          i++) {
         ls_column numbers;
         status = view_numbers(in, ls_table_column_at(in->table, i), unread, &numbers, &why);
-        *out = status == LS_OK && numbers.width == 1 && adds_up(&numbers, rows);
+        *out = status == LS_OK && numbers.width == 1 &&
+               adds_up(&numbers, rows, began_earlier(in, rows));
     }
     free(unread);
     return status == LS_OUT_OF_MEMORY ? ls_fail_memory(err) : LS_OK;
@@ -80,6 +90,9 @@ static ls_status find_total(sieve *in, ls_range rows, ls_error *err)
     for (size_t i = 0; !column && i < ls_table_column_count(in->table); i++)
         if (says_total(ls_table_column_at(in->table, i), last))
             column = ls_table_column_at(in->table, i);
+    /* Where the sum cannot be checked, a word that other rows have too is a category. */
+    for (size_t row = 0; column && began_earlier(in, rows) && row < last; row++)
+        if (ls_word_at(column, row) == ls_word_at(column, last)) column = NULL;
     bool found = false;
     if (column && ls_table_origin(in->table, last).line > 0)
         LS_TRY(sums_rows(in, rows, &found, err));
@@ -115,11 +128,12 @@ static ls_status mark_numbers(sieve *in, const ls_column *column, bool is_label,
 }
 
 /* As in data/guess.c, NA is a class among many, or where the user says so. */
-static void mark_classes(sieve *in, const ls_column *column, const json_t *target)
+static void mark_classes(sieve *in, const ls_column *column, const ls_column *guide,
+                         const json_t *target)
 {
     size_t classes = 0;
-    for (size_t i = 0; i < ls_dictionary_size(&column->words); i++) {
-        const ls_text text = ls_text_trim(ls_dictionary_at(&column->words, i));
+    for (size_t i = 0; i < ls_dictionary_size(&guide->words); i++) {
+        const ls_text text = ls_text_trim(ls_dictionary_at(&guide->words, i));
         classes += text.length > 0 && !ls_spells_missing(text);
     }
     const bool spelled = classes <= LS_FEW_CLASSES &&
@@ -137,23 +151,33 @@ static void mark_classes(sieve *in, const ls_column *column, const json_t *targe
     }
 }
 
-static ls_status mark_column(sieve *in, ls_column *column, ls_text_filter filter, ls_error *err)
+static const char *separator_of(const ls_sieve *how, const ls_column *guide)
+{
+    const ls_use *use = ls_features_use(how->features, guide->name);
+    if (use) return use->separator;
+    const ls_declared declared = ls_declared_for(how->settings, guide->name);
+    return declared.is_list || declared.may_be_list ? ls_list_separator(how->settings) : NULL;
+}
+
+static ls_status mark_column(sieve *in, ls_column *column, const ls_sieve *how, ls_error *err)
 {
     const json_t *target = ls_target_with(in->targets, "label", column->name);
-    if (column->unnamed || column->unreadable || column->joined_by || ls_target_has_lists(target) ||
+    if (column->unnamed || column->unreadable || ls_target_has_lists(target) ||
         ls_settings_lists(in->settings, "ignore", column->name))
         return LS_OK;
-    LS_TRY(ls_settle_column(in->table, column, err));
+    const ls_column *guide = ls_table_find_exact(how->guide, column->name);
     bool numeric = ls_target_is_quantity(target) ||
                    ls_target_with(in->targets, "weight", column->name) ||
                    ls_settings_lists(in->settings, "numeric", column->name);
-    if (!numeric && !filter.keeps_text(filter.context, column->name)) {
-        numeric = in->others == LS_OTHERS_ARE_NUMBERS;
-        if (!numeric) LS_TRY(ls_guess_numeric(in->table, column, &numeric, err));
+    if (!numeric && !how->filter.keeps_text(how->filter.context, column->name)) {
+        numeric = how->others == LS_OTHERS_ARE_NUMBERS;
+        if (!numeric) LS_TRY(ls_guess_numeric(how->guide, guide, &numeric, err));
     }
+    if (numeric && !target && column->type == LS_CELL_WORD)
+        LS_TRY(ls_split_lists(in->table, &column, separator_of(how, guide), err));
     if (numeric || (target && column->type != LS_CELL_WORD))
         return mark_numbers(in, column, target != NULL, err);
-    if (target && column->width == 1) mark_classes(in, column, target);
+    if (target && column->width == 1) mark_classes(in, column, guide, target);
     return LS_OK;
 }
 
@@ -167,6 +191,13 @@ static bool copy_good_cells(const sieve *in, const ls_column *from, ls_column *t
         if (!in->bad[row])
             (void)ls_buffer_append(&to->cells, (const char *)from->cells.data + row * row_size,
                                    row_size);
+    for (size_t row = 0, at = 0; whole && from->type == LS_CELL_TEXT && row < in->table->rows;
+         row++) {
+        const size_t size = ls_spelling_size(from, at);
+        whole = in->bad[row] ||
+                ls_buffer_append(&to->spellings, (const char *)from->spellings.data + at, size);
+        at += size;
+    }
     int32_t *cells = to->cells.data;
     for (size_t i = 0; whole && from->type == LS_CELL_WORD && i < to->cells.size / sizeof *cells;
          i++) {
@@ -188,12 +219,19 @@ static ls_status drop_bad_rows(const sieve *in, ls_error *err)
     bool whole = true;
     for (size_t i = 0; whole && i < ls_table_column_count(table); i++) {
         ls_column *column = ls_table_column_at(table, i);
-        LS_TRY(ls_settle_column(table, column, err));
         ls_column old = *column;
-        *column = (ls_column){old.name, old.type, old.width, .unnamed = old.unnamed};
+        *column = (ls_column){old.name,
+                              old.type,
+                              old.width,
+                              .unnamed = old.unnamed,
+                              .stays_words = old.stays_words,
+                              .joined_by = old.joined_by,
+                              .unreadable = old.unreadable,
+                              .split = old.split};
         whole = copy_good_cells(in, &old, column);
         if (old.borrowed) continue;
         ls_buffer_release(&old.cells);
+        ls_buffer_release(&old.spellings);
         ls_dictionary_release(&old.words);
     }
     for (size_t row = 0; whole && row < table->rows; row++) {
@@ -210,34 +248,46 @@ static ls_status drop_bad_rows(const sieve *in, ls_error *err)
                  : ls_fail_memory(err);
 }
 
-static ls_status sift(sieve *in, ls_text_filter filter, ls_error *err)
+static ls_status find_totals(sieve *in, ls_error *err)
 {
-    ls_table *table = in->table;
-    for (size_t row = 0, end = 0; row < table->rows; row = end) {
-        end = ls_table_file_end(table, row);
+    for (size_t row = 0, end = 0; row < in->table->rows; row = end) {
+        end = ls_table_file_end(in->table, row);
         LS_TRY(find_total(in, (ls_range){row, end - row}, err));
     }
-    if (!in->bad) return LS_OK;
-    LS_TRY(ls_targets_list(in->settings, &in->targets, err));
-    for (size_t i = 0; i < ls_table_column_count(table); i++)
-        LS_TRY(mark_column(in, ls_table_column_at(table, i), filter, err));
-    if (in->first.status != LS_OK) LS_TRY(drop_bad_rows(in, err));
-    if (table->rows > 0 || table->skipped_rows == 0) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "every row is bad, such as %s", table->first_skipped);
+    return LS_OK;
 }
 
-ls_status ls_sift_rows(ls_table *table, const ls_settings *settings, ls_text_filter filter,
-                       ls_other_columns others, ls_error *err)
+static ls_status mark_columns(sieve *in, const ls_sieve *how, ls_error *err)
 {
-    if (table->origins.size == 0) return LS_OK;
-    sieve in = {table, settings, others};
-    if (settings && ls_settings_is(settings, "on_bad_row", "skip")) {
+    LS_TRY(ls_targets_list(in->settings, &in->targets, err));
+    for (size_t i = 0; i < ls_table_column_count(in->table); i++)
+        LS_TRY(mark_column(in, ls_table_column_at(in->table, i), how, err));
+    return LS_OK;
+}
+
+/* With no `how`, it looks for totals. */
+static ls_status sift(ls_table *table, const ls_settings *settings, const ls_sieve *how,
+                      ls_error *err)
+{
+    sieve in = {table, settings};
+    if (ls_settings_is(settings, "on_bad_row", "skip")) {
         in.bad = calloc(table->rows + 1, sizeof *in.bad);
         if (!in.bad) return ls_fail_memory(err);
     }
-    const ls_status status = sift(&in, filter, err);
+    ls_status status = how && in.bad ? mark_columns(&in, how, err) : find_totals(&in, err);
+    if (status == LS_OK && in.bad && in.first.status != LS_OK) status = drop_bad_rows(&in, err);
     free(in.bad);
     ls_buffer_release(&in.numbers);
     json_decref(in.targets);
     return status;
+}
+
+ls_status ls_check_totals(ls_table *table, const ls_settings *settings, ls_error *err)
+{
+    return ls_table_has_files(table) ? sift(table, settings, NULL, err) : LS_OK;
+}
+
+ls_status ls_sift_rows(ls_table *table, const ls_sieve *how, ls_error *err)
+{
+    return sift(table, how->settings, how, err);
 }

@@ -68,7 +68,7 @@ ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *e
 {
     (void)table, (void)err;
     if (column->type != LS_CELL_TEXT) return LS_OK;
-    ls_buffer_release(&column->spellings);
+    if (!column->borrowed) ls_buffer_release(&column->spellings);
     column->type = LS_CELL_DOUBLE;
     return LS_OK;
 }
@@ -77,7 +77,7 @@ ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *e
 static ls_status derive(ls_table *table, const ls_column *column, ls_cell_type type,
                         ls_column **slot, ls_error *err)
 {
-    const size_t size = table->rows * column->width * (type == LS_CELL_WORD ? 4 : 8);
+    const size_t size = table->rows * column->width * ls_cell_size(type);
     ls_column *derived = LS_NEW(&table->arena, ls_column, 1);
     if (!derived) return ls_fail_memory(err);
     *derived = (ls_column){column->name, type, column->width};

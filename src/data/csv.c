@@ -4,11 +4,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/cores.h"
 #include "base/pool.h"
+#include "data/budget.h"
 #include "data/csv_cells.h"
 #include "data/csv_piece.h"
 #include "data/readers.h"
+#include "data/sink.h"
 
 enum {
     PIECE_BYTES = 256 << 10,
@@ -154,11 +155,20 @@ static void run(reader *in, ls_pool_job *job)
     ls_pool_run(in->pool, job, in);
 }
 
+static ls_status make_room(reader *in, ls_error *err)
+{
+    if (!ls_table_is_full(in->table)) return LS_OK;
+    for (size_t i = 0; i < in->head.count; i++)
+        ls_filler_release(&in->fillers[i]);
+    return ls_table_pass_on(in->table, err);
+}
+
 static ls_status read_rows(reader *in, ls_error *err)
 {
     for (size_t wanted = in->batch_bytes;;) {
         LS_TRY(ls_decoder_fill(&in->decoder, wanted, err));
         if (in->decoder.window.length == 0) return LS_OK;
+        LS_TRY(make_room(in, err));
         in->splitting.encoding = in->decoder.encoding;
         cut_batch(in, ls_min(in->decoder.window.length, wanted));
         run(in, split_pieces);
@@ -178,12 +188,11 @@ static ls_status start_threads(reader *in, const ls_settings *settings, ls_error
     const size_t piece_bytes =
         ls_min(ls_max(PIECE_BYTES, in->head.count * BYTES_PER_COLUMN), LARGEST_PIECE);
     LS_TRY(ls_decoder_fill(&in->decoder, piece_bytes + 1, err));
-    size_t threads = 1;
-    if (in->decoder.window.length > piece_bytes)
-        threads = ls_settings_given(settings, "threads")
-                      ? (size_t)ls_settings_int(settings, "threads")
-                      : ls_usable_cores();
-    threads = ls_min(threads, MOST_THREADS);
+    /* Each byte of a piece may need a span, and a cell. */
+    const size_t bytes_each = PIECES_PER_THREAD * piece_bytes * 16;
+    const size_t threads = in->decoder.window.length > piece_bytes
+                               ? ls_min(ls_reading_threads(settings, bytes_each), MOST_THREADS)
+                               : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     in->batch_bytes = in->piece_count * piece_bytes;
     return ls_pool_create(threads, &in->pool, err);

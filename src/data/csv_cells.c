@@ -58,6 +58,7 @@ static inline bool is_usual(ls_text text)
 static ls_text spell_usual(double value, size_t length, char text[LS_NUMBER_TEXT_SIZE])
 {
     const int whole = snprintf(text, LS_NUMBER_TEXT_SIZE, "%.0f", trunc(value));
+    if (whole > LONGEST_USUAL || length > LONGEST_USUAL) return ls_text_of(""); /* a forged cache */
     double scaled = fabs(value), scale = 1;
     for (size_t i = (size_t)whole + 1; i < length; i++)
         scale *= 10;
@@ -79,6 +80,22 @@ static bool write_out(ls_buffer *spellings, ls_text text)
     return true;
 }
 
+size_t ls_spelling_size(const ls_column *column, size_t offset)
+{
+    const size_t left = column->spellings.size - offset;
+    const char *at = left > 0 ? (const char *)column->spellings.data + offset : "";
+    return ls_min(*at == WRITTEN_OUT ? strnlen(at, left) + 1 : 1, left);
+}
+
+static ls_text spell(const ls_column *column, size_t cell, ls_range spelling,
+                     char room[LS_NUMBER_TEXT_SIZE])
+{
+    const char *at =
+        spelling.count > 0 ? (const char *)column->spellings.data + spelling.first : "";
+    if (spelling.count > 1) return (ls_text){at + 1, spelling.count - 2};
+    return *at ? spell_usual(ls_number_at(column, cell), (size_t)*at, room) : ls_text_of("");
+}
+
 bool ls_column_keep_words(ls_column *column)
 {
     column->stays_words = true;
@@ -86,17 +103,14 @@ bool ls_column_keep_words(ls_column *column)
     const size_t count = column->cells.size / sizeof(double);
     ls_buffer words = {0};
     bool whole = ls_buffer_reserve(&words, count * sizeof(int32_t));
-    const char *at = column->spellings.data;
+    ls_range spelling = {0};
     for (size_t cell = 0; whole && cell < count; cell++) {
-        char spelled[LS_NUMBER_TEXT_SIZE];
-        const size_t length = (size_t)*at++;
-        const ls_text text = length == WRITTEN_OUT ? ls_text_of(at)
-                             : length == 0
-                                 ? ls_text_of("")
-                                 : spell_usual(ls_number_at(column, cell), length, spelled);
-        if (length == WRITTEN_OUT) at += text.length + 1;
-        const int32_t word = length == 0 ? -1 : ls_dictionary_add(&column->words, text);
-        whole = (word >= 0 || length == 0) && ls_buffer_append(&words, &word, sizeof word);
+        spelling.first += spelling.count;
+        spelling.count = ls_spelling_size(column, spelling.first);
+        char room[LS_NUMBER_TEXT_SIZE];
+        const ls_text text = spell(column, cell, spelling, room);
+        const int32_t word = text.length == 0 ? -1 : ls_dictionary_add(&column->words, text);
+        whole = (word >= 0 || text.length == 0) && ls_buffer_append(&words, &word, sizeof word);
     }
     ls_buffer_release(&column->cells);
     ls_buffer_release(&column->spellings);
@@ -281,8 +295,11 @@ void ls_filler_release(ls_filler *filler)
 bool ls_column_pad(ls_column *column, size_t rows)
 {
     const int32_t blank = -1;
+    const double absent = (double)NAN;
+    const size_t size = ls_cell_size(column->type);
     bool whole = true;
-    while (whole && column->cells.size < rows * sizeof blank)
-        whole = ls_buffer_append(&column->cells, &blank, sizeof blank);
+    while (whole && column->cells.size < rows * size)
+        whole = ls_buffer_append(
+            &column->cells, column->type == LS_CELL_WORD ? (const void *)&blank : &absent, size);
     return whole;
 }

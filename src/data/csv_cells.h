@@ -22,7 +22,10 @@ void ls_filler_release(ls_filler *filler);
 /* Makes it a column of words for good. */
 bool ls_column_keep_words(ls_column *column);
 
-/* Adds empty cells to a column of words, until it has that many. */
+/* Of a column of LS_CELL_TEXT: the bytes of the spelling that starts at `offset`. */
+size_t ls_spelling_size(const ls_column *column, size_t offset);
+
+/* Adds missing cells to a column of words or doubles, until it has that many. */
 bool ls_column_pad(ls_column *column, size_t rows);
 
 #endif

@@ -86,11 +86,12 @@ static ls_status list_written(const reading *in, size_t count, ls_table *written
 }
 
 /* A name takes the spelling that the settings give it, unless that fits another of them. */
-static ls_text respell(const reading *in, const ls_table *written, ls_text name)
+static ls_text respell(reading *in, const ls_table *written, ls_text name)
 {
     const ls_column *given = ls_table_like(&in->known.mentioned, name);
     if (!given) given = ls_table_like(&in->known.listed, name);
     const bool fits = given && ls_table_find(written, given->name) == ls_table_like(written, name);
+    in->fields.respelt |= fits && !ls_text_equal(name, ls_text_of(given->name));
     return fits ? ls_text_of(given->name) : name;
 }
 
@@ -183,6 +184,7 @@ static ls_status match_columns(const reading *in, ls_table *table, ls_csv_head *
 {
     const bool first_file = ls_table_column_count(table) == 0;
     if (first_file) table->headerless = !in->layout.uses_header;
+    table->respelt |= in->fields.respelt;
     for (size_t i = 0; i < head->count; i++) {
         const ls_column *field = ls_table_column_at(&in->fields, i);
         ls_column *column =

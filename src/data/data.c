@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "data/arrow_streams.h"
+#include "data/bad_rows.h"
 #include "data/formats.h"
 #include "data/paths.h"
 
@@ -94,8 +95,7 @@ static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type,
     }
     table->rows = rows;
     ls_column *column = ls_table_add_column(table, ls_text_of(name), type, width);
-    if (column &&
-        ls_buffer_reserve(&column->cells, rows * width * (type == LS_CELL_DOUBLE ? 8 : 4)))
+    if (column && ls_buffer_reserve(&column->cells, rows * width * ls_cell_size(type)))
         return column;
     (void)ls_fail_memory(&data->mistake);
     return NULL;
@@ -129,30 +129,9 @@ void ls_data_add_text(ls_data *data, const char *name, const char *const *values
     }
 }
 
-static ls_status borrow_columns(const ls_table *owner, ls_table *table, ls_error *err)
-{
-    table->rows = owner->rows;
-    table->from_idx = owner->from_idx;
-    table->headerless = owner->headerless;
-    table->skipped_rows = owner->skipped_rows;
-    table->first_skipped = owner->first_skipped;
-    if (!ls_buffer_append(&table->origins, owner->origins.data, owner->origins.size))
-        return ls_fail_memory(err);
-    for (size_t i = 0; i < ls_table_column_count(owner); i++) {
-        const ls_column *original = ls_table_column_at(owner, i);
-        ls_column *column =
-            ls_table_add_column(table, ls_text_of(original->name), original->type, original->width);
-        if (!column) return ls_fail_memory(err);
-        *column = *original;
-        column->borrowed = true;
-    }
-    return LS_OK;
-}
-
-ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
+ls_status ls_data_read(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
                        ls_table *table, ls_error *err)
 {
-    *table = (ls_table){.missing = settings ? ls_settings_text(settings, "missing") : NULL};
     LS_TRY(ls_data_check(data, err));
     const char *const *paths = data->paths.data, *const *labels = data->label_paths.data;
     const size_t count = data->paths.size / sizeof *paths;
@@ -164,9 +143,12 @@ ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "an input_fn is only called to train, evaluate or predict");
     if (count > 0) return ls_read_files(paths, labels, count, settings, filter, table, err);
-    LS_TRY(data->arrow.size > 0 ? ls_read_held_arrow(&data->arrow, settings, filter, table, err)
-                                : borrow_columns(&data->memory, table, err));
-    return table->rows > 0 ? LS_OK : ls_fail(err, LS_BAD_DATA, "the data has no rows");
+    if (data->arrow.size > 0)
+        LS_TRY(ls_read_held_arrow(&data->arrow, settings, filter, table, err));
+    else if (!ls_table_borrow(&data->memory, NULL, table))
+        return ls_fail_memory(err);
+    if (table->first_row + table->rows > 0) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "the data has no rows");
 }
 
 static bool keeps_all_text(const void *context, const char *column)
@@ -180,8 +162,10 @@ ls_status ls_data_hold(const ls_data *data, const ls_settings *settings, ls_data
 {
     *out = ls_data_create();
     if (!*out) return ls_fail_memory(err);
-    const ls_text_filter all = {keeps_all_text, NULL};
-    return ls_data_load(data, settings, all, &(*out)->memory, err);
+    ls_table *table = &(*out)->memory;
+    table->missing = ls_settings_text(settings, "missing");
+    LS_TRY(ls_data_read(data, settings, (ls_text_filter){keeps_all_text}, table, err));
+    return ls_check_totals(table, settings, err);
 }
 
 bool ls_data_reads_file(const ls_data *data, const char *path)

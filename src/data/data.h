@@ -15,9 +15,9 @@ struct ls_data {
     ls_error mistake;
 };
 
-/* Reads the data into a table of at least one row, which borrows from it and from the settings,
- * which may be NULL. The caller releases the table, after a failure too. */
-ls_status ls_data_load(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
+/* Reads at least one row into a table that has no more than its `missing` and its `sink` set. It
+ * borrows from the data. The settings may be NULL. */
+ls_status ls_data_read(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
                        ls_table *table, ls_error *err);
 
 /* Reads the data once, into data in memory that borrows from it. The caller destroys that, after a

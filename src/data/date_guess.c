@@ -95,7 +95,7 @@ static ls_status judge(const survey *seen, ls_field *field, ls_error *err)
                       "value, or --categorical if the column holds categories",
                       err);
     field->kind = LS_DATETIME;
-    field->missing = rows - filled;
+
     if (told) return LS_OK;
     const ls_date_order order = orders & DAY     ? LS_DAY_FIRST
                                 : orders & MONTH ? LS_MONTH_FIRST

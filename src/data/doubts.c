@@ -14,14 +14,14 @@ static void doubt_hash(ls_schema *schema, const json_t *column)
     const ls_field *found = ls_schema_field(schema, ls_json_text(column, "key"));
     if (!ls_json_text_is(column, "type", "hash") || !found || found->kind != LS_CATEGORICAL) return;
     /* From here on, well over half of the values share a bucket. */
-    const size_t values = ls_dictionary_size(&found->values->words);
+    const size_t values = found->all.distinct;
     const json_int_t buckets = json_integer_value(json_object_get(column, "num_buckets"));
     if (values > (size_t)buckets)
-        schema->fields[found - schema->fields].warning =
-            ls_arena_format(&schema->table.arena,
-                            "its %zu values are hashed into %lld buckets, so most collide; give it "
-                            "more buckets than values",
-                            values, buckets);
+        schema->fields[found - schema->fields].warning = ls_arena_format(
+            &schema->table.arena,
+            "its %zu%s values are hashed into %lld buckets, so most collide; give it "
+            "more buckets than values",
+            values, found->all.has_more ? " or more" : "", buckets);
 }
 
 ls_status ls_doubt_hashes(ls_schema *schema, const json_t *description, ls_error *err)

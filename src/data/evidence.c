@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/random.h"
 #include "data/targets.h"
 
 enum {
@@ -86,9 +85,9 @@ static double variation(const ls_evidence *evidence, const ls_point *points, siz
     return squares - explained(evidence, points, count);
 }
 
-ls_status ls_evidence_open(const ls_schema *schema, ls_rows rows, ls_evidence *evidence,
-                           ls_error *err)
+ls_status ls_evidence_open(const ls_schema *schema, ls_evidence *evidence, ls_error *err)
 {
+    const ls_rows rows = schema->training;
     size_t columns = 0;
     for (size_t i = 0; i < schema->count; i++)
         columns += schema->fields[i].kind != LS_IGNORED;
@@ -99,14 +98,9 @@ ls_status ls_evidence_open(const ls_schema *schema, ls_rows rows, ls_evidence *e
     evidence->points = LS_NEW(&evidence->arena, ls_point, evidence->row_count);
     evidence->sums = LS_NEW(&evidence->arena, double, 3 * (size_t)MOST_SLOTS);
     LS_TRY(ls_arena_check(&evidence->arena, err));
-    /* One row from each stretch, at a random place: an even stride could fall in step with the
-     * data. */
-    for (size_t i = 0; i < evidence->row_count; i++) {
-        const ls_range stretch = ls_share(rows.count, evidence->row_count, i);
-        const size_t offset =
-            ls_random(ls_random_key_for(0, LS_FOR_SAMPLING, 0), i, 0).v[0] % stretch.count;
-        evidence->rows[i].row = (uint32_t)ls_rows_at(rows, stretch.first + offset);
-    }
+    for (size_t i = 0; i < evidence->row_count; i++)
+        evidence->rows[i].row =
+            (uint32_t)ls_rows_at(rows, ls_draw_evenly(rows.count, evidence->row_count, i));
     const ls_field *label =
         ls_schema_field(schema, ls_json_text(json_array_get(schema->targets, 0), "label"));
     if (!label || label->separator || label->values->width > 1) return LS_OK;

@@ -23,8 +23,7 @@ typedef struct ls_evidence {
 } ls_evidence;
 
 /* Release the arena after a failure too. */
-ls_status ls_evidence_open(const ls_schema *schema, ls_rows rows, ls_evidence *evidence,
-                           ls_error *err);
+ls_status ls_evidence_open(const ls_schema *schema, ls_evidence *evidence, ls_error *err);
 
 /* Makes a column of width 1 the current one. A category's x is the number of its word. */
 void ls_evidence_take(ls_evidence *evidence, const ls_column *column);

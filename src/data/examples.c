@@ -1,34 +1,16 @@
 #include "data/examples.h"
 
-/* Pixels stay a quarter of the size, and are scaled as each batch is gathered. */
-static bool stays_bytes(const ls_reading *reading)
-{
-    const ls_source *source = reading->source;
-    return source->type == LS_NUMERIC_COLUMN && reading->values->type == LS_CELL_BYTE &&
-           reading->values->width == source->width && source->mean == 0 &&
-           source->knots.count == 0 && ls_feed_width(source, 1) == 1 &&
-           source->clip >= (double)(255 * ls_source_scale(source));
-}
+#include "data/budget.h"
+#include "data/reading.h"
 
-static ls_status open_readings(ls_table *table, ls_recipe recipe, ls_arena *arena, ls_reading **out,
-                               ls_error *err)
-{
-    const ls_features *features = recipe.features;
-    *out = LS_NEW(arena, ls_reading, features->source_count);
-    if (!*out) return ls_fail_memory(err);
-    for (size_t i = 0; i < features->source_count; i++)
-        LS_TRY(
-            ls_reading_open(table, &features->sources[i], recipe.shuffle, arena, &(*out)[i], err));
-    return LS_OK;
-}
+enum { BYTES_AT_A_TIME = 256 << 10 };
 
-/* With readings, lists are as long as theirs are. */
-static ls_status lay_out(ls_recipe recipe, const ls_reading *readings, ls_examples *examples,
-                         ls_error *err)
+ls_status ls_examples_lay_out(ls_recipe recipe, const ls_extent *extents, ls_examples *examples,
+                              ls_error *err)
 {
     const size_t sources = recipe.features->source_count;
+    *examples = (ls_examples){.feed_count = sources + recipe.extra_count};
     ls_arena *arena = &examples->arena;
-    examples->feed_count = sources + recipe.extra_count;
     examples->feeds = LS_NEW(arena, ls_feed, examples->feed_count);
     examples->widths = LS_NEW(arena, size_t, examples->feed_count);
     examples->offsets = LS_NEW(arena, size_t, examples->feed_count);
@@ -36,9 +18,8 @@ static ls_status lay_out(ls_recipe recipe, const ls_reading *readings, ls_exampl
     for (size_t i = 0; i < examples->feed_count; i++) {
         if (i < sources) {
             const ls_source *source = &recipe.features->sources[i];
-            examples->widths[i] =
-                ls_feed_width(source, readings ? readings[i].width : source->width);
-            if (readings && stays_bytes(&readings[i]))
+            examples->widths[i] = ls_feed_width(source, extents ? extents[i].width : source->width);
+            if (extents && extents[i].bytes)
                 examples->feeds[i].byte_scale = ls_source_scale(source);
         } else {
             examples->widths[i] = recipe.extra_widths[i - sources];
@@ -47,44 +28,6 @@ static ls_status lay_out(ls_recipe recipe, const ls_reading *readings, ls_exampl
         examples->record_size += examples->feeds[i].byte_scale != 0
                                      ? ls_round_up(examples->widths[i], sizeof(float))
                                      : examples->widths[i] * sizeof(float);
-    }
-    return LS_OK;
-}
-
-static ls_status fill(const ls_reading *readings, size_t count, size_t first_row,
-                      const ls_examples *examples, ls_error *err)
-{
-    for (size_t feed = 0; feed < count; feed++)
-        if (readings[feed].width > examples->widths[feed])
-            return ls_fail(
-                err, LS_BAD_DATA,
-                "column '%s' has lists of %zu; give its feature column a 'shape' of at least that",
-                readings[feed].source->key, readings[feed].width);
-    /* Row by row, so that each record is written while it is in the cache. */
-    for (size_t row = 0; row < readings->table->rows; row++) {
-        for (size_t feed = 0; feed < count; feed++) {
-            const ls_reading *reading = &readings[feed];
-            void *out = ls_examples_at(examples, feed, first_row + row);
-            if (examples->feeds[feed].byte_scale != 0)
-                memcpy(out,
-                       (const uint8_t *)reading->values->cells.data +
-                           ls_reading_first_cell(reading, row),
-                       reading->width);
-            else
-                LS_TRY(ls_reading_encode(reading, row, out, examples->widths[feed], err));
-        }
-    }
-    return LS_OK;
-}
-
-static ls_status count_unseen(const ls_reading *readings, size_t count, ls_examples *examples,
-                              ls_error *err)
-{
-    for (const ls_reading *each = readings; each < readings + count; each++) {
-        if (each->unknown_cells == 0) continue;
-        examples->unseen = ls_json_put(examples->unseen ? examples->unseen : json_object(),
-                                       each->source->key, ls_json_count(each->unknown_cells));
-        if (!examples->unseen) return ls_fail_memory(err);
     }
     return LS_OK;
 }
@@ -101,42 +44,69 @@ ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err
     return LS_OK;
 }
 
-ls_status ls_examples_lay_out(ls_recipe recipe, ls_examples *examples, ls_error *err)
+ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_settings *settings,
+                              ls_error *err)
 {
-    *examples = (ls_examples){0};
-    return lay_out(recipe, NULL, examples, err);
+    if (rows <= LS_FEW_EXAMPLES || ls_fits_in_memory(settings, rows * examples->record_size))
+        return ls_examples_allocate(examples, rows, err);
+    examples->rows = rows;
+    examples->disk = (ls_shelf){settings};
+    return ls_shelf_move_to_disk(&examples->disk, err);
 }
 
-ls_status ls_examples_fill(ls_table *table, const ls_features *features, size_t first_row,
-                           const ls_examples *examples, ls_error *err)
+static ls_status write_out(ls_examples *examples, ls_error *err)
 {
-    ls_arena arena = {0};
-    ls_reading *readings = NULL;
-    ls_status status = open_readings(table, (ls_recipe){features}, &arena, &readings, err);
-    if (status == LS_OK) status = fill(readings, features->source_count, first_row, examples, err);
-    ls_arena_release(&arena);
-    return status;
+    const size_t size = examples->unwritten.size;
+    examples->unwritten.size = 0;
+    return size > 0 ? ls_shelf_add(&examples->disk, examples->unwritten.data, size, err) : LS_OK;
 }
 
-ls_status ls_examples_encode(ls_table *table, ls_recipe recipe, ls_examples *examples,
-                             ls_error *err)
+ls_status ls_examples_add(ls_examples *examples, char **record, ls_error *err)
 {
-    *examples = (ls_examples){0};
-    ls_arena arena = {0};
-    ls_reading *readings = NULL;
-    ls_status status = open_readings(table, recipe, &arena, &readings, err);
-    if (status == LS_OK) status = lay_out(recipe, readings, examples, err);
-    if (status == LS_OK)
-        status = count_unseen(readings, recipe.features->source_count, examples, err);
-    if (status == LS_OK) status = ls_examples_allocate(examples, table->rows, err);
-    if (status == LS_OK) status = fill(readings, recipe.features->source_count, 0, examples, err);
-    ls_arena_release(&arena);
+    const size_t row = examples->added++;
+    ls_buffer *unwritten = &examples->unwritten;
+    if (examples->records) {
+        *record = examples->records + row * examples->record_size;
+        return LS_OK;
+    }
+    if (unwritten->size >= BYTES_AT_A_TIME) LS_TRY(write_out(examples, err));
+    if (!ls_buffer_reserve(unwritten, examples->record_size)) return ls_fail_memory(err);
+    *record = memset((char *)unwritten->data + unwritten->size, 0, examples->record_size);
+    unwritten->size += examples->record_size;
+    return LS_OK;
+}
+
+ls_status ls_examples_finish(ls_examples *examples, ls_error *err)
+{
+    LS_TRY(write_out(examples, err));
+    ls_buffer_release(&examples->unwritten);
+    return LS_OK;
+}
+
+ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *visit, void *context,
+                            ls_error *err)
+{
+    const size_t size = examples->record_size;
+    ls_buffer room = {0};
+    ls_status status = LS_OK;
+    for (size_t first = 0, count = 0; status == LS_OK && first < examples->rows; first += count) {
+        count = ls_min(ls_ceil_div(BYTES_AT_A_TIME, size), examples->rows - first);
+        ls_buffer view = {0};
+        if (examples->records)
+            view.data = examples->records + first * size;
+        else
+            status = ls_shelf_view(&examples->disk, first * size, count * size, &room, &view, err);
+        if (status == LS_OK) visit(context, view.data, count);
+    }
+    ls_buffer_release(&room);
     return status;
 }
 
 void ls_examples_release(ls_examples *examples)
 {
     json_decref(examples->unseen);
+    ls_shelf_release(&examples->disk);
+    ls_buffer_release(&examples->unwritten);
     ls_arena_release(&examples->arena);
     *examples = (ls_examples){0};
 }

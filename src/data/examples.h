@@ -5,45 +5,65 @@
 
 #include "backend/program.h"
 #include "data/features.h"
-#include "data/reading.h"
+#include "data/shelf.h"
 
-/* Starts as {0}. */
+/* Starts as {0}. Release it after a failure too. */
 typedef struct ls_examples {
     size_t rows;
     ls_feed *feeds;  /* one for each source, and then the extra ones */
     size_t *widths;  /* values in a row of each feed */
     size_t *offsets; /* bytes from the start of a record to each feed */
     size_t feed_count;
-    json_t
-        *unseen; /* by column, the count of values outside its vocabulary; NULL if there are none */
-    char *records;
+    json_t *unseen; /* by column, the count of values outside its vocabulary; or NULL */
     size_t record_size;
+    char *records; /* NULL if they are on disk, where only distribute/read_ahead.h can feed them */
+    ls_shelf disk;
+    size_t added;
+    ls_buffer unwritten;
     ls_arena arena;
 } ls_examples;
+
+/* What a source gives for a row. */
+typedef struct ls_extent {
+    size_t width;
+    bool bytes; /* pixels stay a quarter of the size, and are scaled as each batch is gathered */
+} ls_extent;
 
 /* What a row is made of. */
 typedef struct ls_recipe {
     const ls_features *features;
     const size_t *extra_widths; /* of feeds that the caller fills, such as labels */
     size_t extra_count;
-    ls_shuffle shuffle;
 } ls_recipe;
 
-/* Release the examples after a failure too. They borrow nothing. */
-ls_status ls_examples_encode(ls_table *table, ls_recipe recipe, ls_examples *examples,
-                             ls_error *err);
+/* With no extents, a column's `shape` is its longest list. */
+ls_status ls_examples_lay_out(ls_recipe recipe, const ls_extent *extents, ls_examples *examples,
+                              ls_error *err);
+
+/* Then one of these makes room: in memory, or where the budget allows. The examples borrow the
+ * settings. */
+ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err);
+ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_settings *settings,
+                              ls_error *err);
+
+/* Gives the next record, zeroed, to fill before the next call. After the last comes `finish`. */
+ls_status ls_examples_add(ls_examples *examples, char **record, ls_error *err);
+ls_status ls_examples_finish(ls_examples *examples, ls_error *err);
+
+/* Gives all the records in order, some at a time. */
+typedef void ls_records_visitor(void *context, const char *records, size_t count);
+ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *visit, void *context,
+                            ls_error *err);
+
 void ls_examples_release(ls_examples *examples);
 
-/* The same in three parts, for rows that come later. A column's `shape` is then its longest list.
- */
-ls_status ls_examples_lay_out(ls_recipe recipe, ls_examples *examples, ls_error *err);
-ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err);
-ls_status ls_examples_fill(ls_table *table, const ls_features *features, size_t first_row,
-                           const ls_examples *examples, ls_error *err);
-
+/* For examples in memory. */
 static inline void *ls_examples_at(const ls_examples *examples, size_t feed, size_t row)
 {
     return examples->records + examples->offsets[feed] + row * examples->record_size;
 }
+
+/* So few rows stay in memory whatever the budget. */
+enum { LS_FEW_EXAMPLES = 256 };
 
 #endif

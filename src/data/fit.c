@@ -8,7 +8,7 @@
 /* Beyond this many deviations, an outlier says no more, and would shake the first layer. */
 static const double score_limit = 10;
 
-enum { MOST_INDICATED = 64, MOST_WORDS = 1 << 18, HASHED_ROWS = 1 << 20 };
+enum { MOST_INDICATED = 64, HASHED_ROWS = 1 << 20 };
 
 /* Ramps and indicators are stored and multiplied whole, so a wide or long table gets fewer. */
 enum { MOST_EXTRA_INPUTS = 1024, MOST_STORED_RAMPS = 1 << 26 };
@@ -16,7 +16,6 @@ enum { MOST_EXTRA_INPUTS = 1024, MOST_STORED_RAMPS = 1 << 26 };
 typedef struct fitter {
     ls_schema *schema;
     const ls_settings *settings;
-    ls_rows rows;
     bool automatic, shaped; /* the second adds curves and indicators */
     const char **names; /* of the inputs, sorted, so that their order in the file means nothing */
     size_t count;
@@ -35,7 +34,7 @@ static void survey(fitter *fit)
         const size_t i =
             (size_t)(ls_schema_field(fit->schema, fit->names[n]) - fit->schema->fields);
         ls_field *field = &fit->schema->fields[i];
-        if (field->values->width > 1) continue;
+        if (field->all.width > 1) continue;
         *(field->kind == LS_CATEGORICAL ? &others : &numbers) += 1;
         if (field->kind == LS_DATETIME) continue;
         ls_evidence_take(&fit->evidence, field->values);
@@ -47,7 +46,7 @@ static void survey(fitter *fit)
     numbers = ls_max(numbers, 1);
     fit->typical_gain = sqrt(fit->typical_gain / (double)numbers);
     fit->most_ramps =
-        ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / fit->schema->table.rows) / numbers;
+        ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / fit->schema->parts.rows) / numbers;
     fit->most_indicated = ls_min(MOST_INDICATED, ls_max(MOST_EXTRA_INPUTS / ls_max(others, 1), 4));
 }
 
@@ -72,11 +71,11 @@ static json_t *begin_column(const char *type, const ls_field *field, ls_date_par
         field->date_order != LS_ORDER_UNKNOWN ? ls_date_order_names[field->date_order] : NULL);
 }
 
-static json_t *add_scale(const fitter *fit, json_t *column, const ls_column *numbers,
+static json_t *add_scale(const fitter *fit, json_t *column, const ls_field *field,
                          ls_moments moments)
 {
     column = ls_json_put(column, "default_value", json_real(moments.mean));
-    if (fit->automatic && numbers->width > 1)
+    if (fit->automatic && field->all.width > 1)
         return ls_json_put(column, "deviation",
                            json_real(moments.largest_size > 1e-30 ? moments.largest_size : 1));
     column = ls_json_put(column, "mean", json_real(moments.mean));
@@ -96,31 +95,36 @@ static void add_value_buckets(fitter *fit, const ls_field *field, ls_date_part p
     add(fit, ls_json_put(begin_column("bucketized", field, part), "boundaries", boundaries));
 }
 
-static void fit_numbers(fitter *fit, const ls_field *field, const ls_column *numbers,
-                        ls_date_part part)
+static ls_status fit_numbers(fitter *fit, const ls_field *field, const ls_column *numbers,
+                             ls_date_part part, ls_error *err)
 {
     const bool raw = part == LS_NO_DATE && ls_settings_is(fit->settings, "numeric_encoding", "raw");
-    const bool is_array = numbers->width > 1,
+    const bool is_array = field->all.width > 1,
                pixels = fit->automatic && is_array && numbers->type == LS_CELL_BYTE;
-    const ls_moments moments =
-        raw || pixels ? (ls_moments){0} : ls_column_moments(numbers, fit->rows);
-    const bool complete = raw || pixels || moments.count == fit->rows.count * numbers->width;
+    if (fit->shaped && !is_array) ls_evidence_take(&fit->evidence, numbers);
+    const bool curved =
+        fit->shaped && !is_array && ls_evidence_run(&fit->evidence, 0).count < fit->evidence.count;
+    ls_moments moments = {0};
+    if (part != LS_NO_DATE)
+        moments = ls_column_moments(numbers, fit->schema->training);
+    else if (!raw && !pixels && !curved)
+        LS_TRY(ls_field_moments(fit->schema, field, &moments, err));
+
     json_t *column = begin_column("numeric", field, part);
     if (is_array)
-        column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)numbers->width));
-    if (!complete && !(fit->automatic && is_array))
+        column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)field->all.width));
+    if (field->all.has_gaps && !raw && !(fit->automatic && is_array))
         column = ls_json_put(column, "missing_flag", json_true());
-    if (fit->shaped && !is_array) ls_evidence_take(&fit->evidence, numbers);
     if (raw || pixels) {
         add(fit, raw ? column : ls_json_put(column, "deviation", json_real(255)));
-    } else if (!fit->shaped || is_array ||
-               ls_evidence_run(&fit->evidence, 0).count == fit->evidence.count) {
-        add(fit, add_scale(fit, column, numbers, moments));
+    } else if (!curved) {
+        add(fit, add_scale(fit, column, field, moments));
     } else {
         column = ls_add_scores(column, &fit->evidence, weight_of(fit, field));
         add(fit, ls_add_ramps(column, &fit->evidence, fit->most_ramps));
         add_value_buckets(fit, field, part);
     }
+    return LS_OK;
 }
 
 /* A part of a date counts only if it varies; a cycle, only if the rows go well round it. */
@@ -138,16 +142,16 @@ static ls_status fit_dates(fitter *fit, const ls_field *field, ls_error *err)
         const ls_column *numbers = NULL;
         LS_TRY(ls_date_numbers(&fit->schema->table, field->values, part, field->date_order,
                                &fit->evidence.arena, &numbers, err));
-        const ls_moments moments = ls_column_moments(numbers, fit->rows);
+        const ls_moments moments = ls_column_moments(numbers, fit->schema->training);
         if (part == LS_DATE_TIME) {
             ls_evidence_take(&fit->evidence, numbers);
             ls_doubt_leak(&fit->schema->fields[field - fit->schema->fields], &fit->evidence);
             span = sqrt(12) * moments.deviation; /* if they are spread evenly */
-            fit_numbers(fit, field, numbers, part);
+            LS_TRY(fit_numbers(fit, field, numbers, part, err));
         } else if (moments.constant || span < 1.5 * cycles[part].days) {
             continue;
         } else if (cycles[part].values == 0) {
-            fit_numbers(fit, field, numbers, part);
+            LS_TRY(fit_numbers(fit, field, numbers, part, err));
         } else {
             json_t *ids = ls_json_put(begin_column("identity", field, part), "num_buckets",
                                       json_integer(cycles[part].values));
@@ -167,13 +171,11 @@ static json_int_t embedding_width(const fitter *fit, size_t size)
 
 static void fit_categories(fitter *fit, const ls_field *field)
 {
-    json_t *words =
-        ls_sorted_words(field->values, fit->rows, ls_least_count(fit->schema, field, fit->rows));
+    json_t *words = json_incref(field->all.vocabulary);
     size_t size = json_array_size(words);
-    const bool hashed = ls_settings_given(fit->settings, "hash_buckets") || size > MOST_WORDS;
+    const bool hashed = !words;
     json_t *ids = begin_column(hashed ? "hash" : "vocabulary", field, LS_NO_DATE);
     if (hashed) {
-        json_decref(words);
         size = ls_settings_given(fit->settings, "hash_buckets")
                    ? (size_t)ls_settings_int(fit->settings, "hash_buckets")
                    : HASHED_ROWS;
@@ -193,10 +195,8 @@ static void fit_categories(fitter *fit, const ls_field *field)
 static ls_status fit_field(fitter *fit, const ls_field *field, ls_error *err)
 {
     if (field->kind == LS_DATETIME) return fit_dates(fit, field, err);
-    if (field->kind == LS_CATEGORICAL)
-        fit_categories(fit, field);
-    else
-        fit_numbers(fit, field, field->values, LS_NO_DATE);
+    if (field->kind == LS_NUMERIC) return fit_numbers(fit, field, field->values, LS_NO_DATE, err);
+    fit_categories(fit, field);
     return LS_OK;
 }
 
@@ -217,8 +217,8 @@ static json_t *describe_halves(json_t *columns, const ls_settings *settings)
 static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
 {
     ls_schema *schema = fit->schema;
-    if (schema->given.count == 0) LS_TRY(ls_screen_fields(schema, fit->rows, err));
-    LS_TRY(ls_evidence_open(schema, fit->rows, &fit->evidence, err));
+    if (schema->given.count == 0) ls_screen_fields(schema);
+    LS_TRY(ls_evidence_open(schema, &fit->evidence, err));
     fit->gains = LS_NEW(&fit->evidence.arena, double, schema->count);
     fit->names = LS_NEW(&fit->evidence.arena, const char *, schema->count);
     LS_TRY(ls_arena_check(&fit->evidence.arena, err));
@@ -240,11 +240,10 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
                    ls_table_name(&schema->table));
 }
 
-ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, bool for_own_model, json_t **out,
-                         ls_error *err)
+ls_status ls_fit_columns(ls_schema *schema, bool for_own_model, json_t **out, ls_error *err)
 {
     *out = NULL;
-    fitter fit = {schema, schema->settings, rows,
+    fitter fit = {schema, schema->settings,
                   ls_settings_is(schema->settings, "numeric_encoding", "auto"),
                   .columns = json_array()};
     fit.shaped = fit.automatic && !for_own_model;

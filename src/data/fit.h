@@ -8,7 +8,6 @@
  * fitted ones. A field that turns out to be of no use becomes ignored, and a doubtful one gets a
  * warning. If none is left, it fails but still gives a description. An own model gets standard
  * scores and embeddings, whose widths its author can foresee. */
-ls_status ls_fit_columns(ls_schema *schema, ls_rows rows, bool for_own_model, json_t **out,
-                         ls_error *err);
+ls_status ls_fit_columns(ls_schema *schema, bool for_own_model, json_t **out, ls_error *err);
 
 #endif

@@ -83,7 +83,7 @@ ls_status ls_read_files(const char *const *paths, const char *const *labels, siz
     /* Only of TFRecords is an empty file a sound one: a shard that was dealt no rows. */
     if (in.empty && in.format != TFRECORD)
         return ls_fail(err, LS_BAD_DATA, "%s is empty", in.empty);
-    if (table->rows > 0) return LS_OK;
+    if (table->first_row + table->rows > 0) return LS_OK;
     if (table->skipped_rows > 0)
         return ls_fail(err, LS_BAD_DATA, "every row is bad, such as %s", table->first_skipped);
     return ls_fail(err, LS_BAD_DATA, "%s has %s", in.first,

@@ -20,6 +20,11 @@ static meaning meaning_of(const ls_table *table, ls_text text)
     return ls_looks_like_number(text) ? FORMATTED : TEXT;
 }
 
+bool ls_is_no_number(const ls_table *table, ls_text text)
+{
+    return meaning_of(table, text) == TEXT;
+}
+
 static ls_status refuse_formatted(const ls_table *table, const ls_field *field,
                                   const ls_column *column, size_t cell, ls_error *err)
 {

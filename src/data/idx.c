@@ -4,9 +4,10 @@
 
 #include "base/numbers.h"
 #include "data/readers.h"
+#include "data/sink.h"
 
 enum { UNSIGNED_BYTE = 8, SIGNED_BYTE = 9, SHORT = 11, INTEGER = 12, FLOAT = 13, DOUBLE = 14 };
-enum { WIDEST_ROW = 1 << 24 };
+enum { WIDEST_ROW = 1 << 24, BATCH_VALUES = 1 << 18 };
 
 typedef struct header {
     int type;
@@ -77,56 +78,85 @@ static bool add_values(ls_column *column, int type, const char *bytes, size_t co
     return true;
 }
 
+/* One file, and the column that it fills. */
+typedef struct source {
+    ls_stream *stream;
+    header shape;
+    ls_column *column;
+} source;
+
 /* Memory grows with the bytes that arrive, not with what the header claims. */
-static ls_status read_values(ls_stream *stream, header shape, ls_column *column, ls_error *err)
+static ls_status read_values(const source *from, ls_range rows, ls_error *err)
 {
-    const size_t size = value_size(shape.type), total = shape.rows * shape.width;
+    ls_stream *stream = from->stream;
+    const header shape = from->shape;
+    const size_t size = value_size(shape.type), end = (rows.first + rows.count) * shape.width;
     assert(size > 0);
-    for (size_t done = 0; done < total;) {
+    for (size_t done = rows.first * shape.width; done < end;) {
         LS_TRY(ls_stream_fill(stream, size, err));
-        const size_t count = ls_min(stream->available / size, total - done);
+        const size_t count = ls_min(stream->available / size, end - done);
         if (count == 0)
             return ls_fail(err, LS_BAD_DATA, "%s ends in row %zu of the %zu that its header gives",
                            stream->name, done / shape.width + 1, shape.rows);
-        if (!add_values(column, shape.type, stream->next, count)) return ls_fail_memory(err);
+        if (!add_values(from->column, shape.type, stream->next, count)) return ls_fail_memory(err);
         ls_stream_consume(stream, count * size);
         done += count;
     }
-    LS_TRY(ls_stream_fill(stream, 1, err));
-    if (stream->available == 0) return LS_OK;
+    return LS_OK;
+}
+
+static ls_status check_end(const source *from, ls_error *err)
+{
+    LS_TRY(ls_stream_fill(from->stream, 1, err));
+    if (from->stream->available == 0) return LS_OK;
     return ls_fail(err, LS_BAD_DATA, "%s goes on after the %zu rows that its header gives",
-                   stream->name, shape.rows);
+                   from->stream->name, from->shape.rows);
 }
 
-static ls_status read_column(ls_stream *stream, const char *name, ls_table *table, header *shape,
-                             ls_error *err)
+static ls_status open_column(source *from, const char *name, ls_table *table, ls_error *err)
 {
-    LS_TRY(read_header(stream, shape, err));
+    const header *shape = &from->shape;
+    LS_TRY(read_header(from->stream, &from->shape, err));
     if (shape->rows > LS_MOST_ROWS - table->rows)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", stream->name, LS_MOST_ROWS);
+        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", from->stream->name, LS_MOST_ROWS);
     const ls_cell_type type = shape->type == UNSIGNED_BYTE ? LS_CELL_BYTE : LS_CELL_DOUBLE;
-    ls_column *column = ls_table_find(table, name);
-    if (!column) column = ls_table_add_column(table, ls_text_of(name), type, shape->width);
-    if (!column) return ls_fail_memory(err);
-    if (column->type != type || column->width != shape->width)
-        return ls_fail(err, LS_BAD_DATA, "%s has rows of another size or type than %s",
-                       stream->name, ls_table_name(table));
-    return read_values(stream, *shape, column, err);
+    from->column = ls_table_find(table, name);
+    if (!from->column)
+        from->column = ls_table_add_column(table, ls_text_of(name), type, shape->width);
+    if (!from->column) return ls_fail_memory(err);
+    if (from->column->type == type && from->column->width == shape->width) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s has rows of another size or type than %s",
+                   from->stream->name, ls_table_name(table));
 }
 
-static ls_status read_labels(const char *path, const ls_stream *arrays, size_t rows,
-                             ls_table *table, ls_error *err)
+static ls_status open_labels(source *labels, const source *arrays, ls_table *table, ls_error *err)
 {
-    ls_stream stream;
-    header shape = {0};
-    ls_status status = ls_stream_open(&stream, path, err);
-    if (status == LS_OK) status = read_column(&stream, "label", table, &shape, err);
-    if (status == LS_OK && (shape.rows != rows || shape.width != 1))
-        status = ls_fail(err, LS_BAD_DATA,
-                         "%s has %zu rows of %zu values, but %s needs %zu labels of one value",
-                         path, shape.rows, shape.width, arrays->name, rows);
-    ls_stream_close(&stream);
-    return status;
+    LS_TRY(open_column(labels, "label", table, err));
+    if (labels->shape.rows == arrays->shape.rows && labels->shape.width == 1) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA,
+                   "%s has %zu rows of %zu values, but %s needs %zu labels of one value",
+                   labels->stream->name, labels->shape.rows, labels->shape.width,
+                   arrays->stream->name, arrays->shape.rows);
+}
+
+/* The arrays, and perhaps their labels, side by side. */
+static ls_status read_rows(source *sources, size_t count, ls_table *table, ls_error *err)
+{
+    if (!ls_table_set_origin(table, sources->stream->name, 0)) return ls_fail_memory(err);
+    LS_TRY(open_column(sources, "input", table, err));
+    if (count > 1) LS_TRY(open_labels(&sources[1], sources, table, err));
+    table->from_idx = true;
+    const header shape = sources->shape;
+    for (ls_range rows = {0}; rows.first < shape.rows; rows.first += rows.count) {
+        if (ls_table_is_full(table)) LS_TRY(ls_table_pass_on(table, err));
+        rows.count = ls_min(ls_ceil_div(BATCH_VALUES, shape.width), shape.rows - rows.first);
+        for (size_t i = 0; i < count; i++)
+            LS_TRY(read_values(&sources[i], rows, err));
+        table->rows += rows.count;
+    }
+    for (size_t i = 0; i < count; i++)
+        LS_TRY(check_end(&sources[i], err));
+    return LS_OK;
 }
 
 ls_status ls_read_idx(ls_stream *stream, const char *labels, ls_table *table, ls_error *err)
@@ -134,11 +164,11 @@ ls_status ls_read_idx(ls_stream *stream, const char *labels, ls_table *table, ls
     if (table->from_idx && (labels != NULL) != (ls_table_find(table, "label") != NULL))
         return ls_fail(err, LS_BAD_DATA, "only one of %s and %s has labels", ls_table_name(table),
                        stream->name);
-    if (!ls_table_set_origin(table, stream->name, 0)) return ls_fail_memory(err);
-    header shape = {0};
-    LS_TRY(read_column(stream, "input", table, &shape, err));
-    if (labels) LS_TRY(read_labels(labels, stream, shape.rows, table, err));
-    table->rows += shape.rows;
-    table->from_idx = true;
-    return LS_OK;
+    ls_stream second;
+    source sources[] = {{stream}, {&second}};
+    if (!labels) return read_rows(sources, 1, table, err);
+    ls_status status = ls_stream_open(&second, labels, err);
+    if (status == LS_OK) status = read_rows(sources, 2, table, err);
+    ls_stream_close(&second);
+    return status;
 }

@@ -99,3 +99,23 @@ bool ls_holds_separator(const ls_column *column, const char *separator)
         if (strstr(ls_dictionary_at(&column->words, i).bytes, separator)) return true;
     return false;
 }
+
+ls_status ls_looks_like_lists(const ls_column *column, const char *separator, bool *out,
+                              ls_error *err)
+{
+    enum { LONGEST_GUESSED = 256 };
+    const size_t count = ls_dictionary_size(&column->words);
+    ls_column lists = {0};
+    items all = {0};
+    bool whole = true;
+    *out = column->width == 1 && ls_holds_separator(column, separator);
+    for (size_t i = 0; whole && *out && i < count; i++) {
+        all.words.size = 0;
+        whole = split_text(ls_dictionary_at(&column->words, i), separator, &lists, &all);
+        *out = 2 * ls_dictionary_size(&lists.words) <= count &&
+               all.words.size / sizeof(int32_t) <= LONGEST_GUESSED;
+    }
+    ls_dictionary_release(&lists.words);
+    ls_buffer_release(&all.words);
+    return whole ? LS_OK : ls_fail_memory(err);
+}

@@ -11,4 +11,8 @@ ls_status ls_split_lists(ls_table *table, ls_column **column, const char *separa
 
 bool ls_holds_separator(const ls_column *column, const char *separator);
 
+/* Whether the cells are plainly short lists: they combine a few items in many ways. */
+ls_status ls_looks_like_lists(const ls_column *column, const char *separator, bool *out,
+                              ls_error *err);
+
 #endif

@@ -84,6 +84,18 @@ static ls_status refuse_open(const reading *in, ls_range cells, ls_sign sign, ls
                         lines ? "give --decimal point or --decimal comma" : "write it plainly");
 }
 
+/* Other parts of the file, which lack such a cell, would be read with the other mark. */
+static ls_status refuse_late_mark(const reading *in, ls_range cells, bool comma, ls_error *err)
+{
+    size_t cell = cells.first;
+    while (in->words[ls_word_at(in->column, cell)].sign != (comma ? LS_ONLY_COMMA : LS_ONLY_POINT))
+        cell++;
+    return ls_fail_cell(in->table, in->column, cell, err,
+                        "'%.*s' has a decimal %s, and the start of the file does not; a large file "
+                        "must keep to one mark, which --decimal can name",
+                        LS_QUOTED(text_at(in, cell)), comma ? "comma" : "point");
+}
+
 ls_decimal ls_decimal_shown(const size_t signs[LS_SIGN_COUNT])
 {
     const bool comma = signs[LS_ONLY_COMMA] > signs[LS_ONLY_POINT];
@@ -101,9 +113,13 @@ static ls_status choose_mark(const reading *in, ls_range cells, bool *comma, ls_
     for (size_t i = 0; in->marked && i < cells.count; i++)
         signs[in->words[ls_word_at(in->column, cells.first + i)].sign]++;
     const ls_decimal own = ls_decimal_shown(signs);
-    *comma = own == LS_DECIMAL_COMMA;
-    if (own == LS_DECIMAL_POINT || own == LS_DECIMAL_COMMA) return LS_OK;
     const ls_decimal file = ls_table_origin(in->table, cells.first / in->column->width).decimal;
+    *comma = own == LS_DECIMAL_COMMA;
+    if (own == LS_DECIMAL_POINT || own == LS_DECIMAL_COMMA)
+        return in->table->is_partial && file != LS_DECIMAL_UNKNOWN &&
+                       *comma != (file == LS_DECIMAL_COMMA)
+                   ? refuse_late_mark(in, cells, *comma, err)
+                   : LS_OK;
     *comma = in->marked && file == LS_DECIMAL_COMMA;
     if (file == LS_DECIMAL_POINT || file == LS_DECIMAL_COMMA) return LS_OK;
     if (signs[LS_OPEN_COMMA] > 0) return refuse_open(in, cells, LS_OPEN_COMMA, err);

@@ -22,8 +22,8 @@ static inline size_t ls_epoch_steps(const ls_row_order *order)
 /* Writes the `wanted` places of the step's batch, and returns the count of all its rows. */
 size_t ls_rows_of_step(const ls_row_order *order, uint64_t step, ls_range wanted, uint32_t *rows);
 
-/* Divides 0..count-1 at random, and lists each part in rising order in `list`: first the rows to
- * train on, then the `held_out` others. */
-void ls_split_rows(size_t count, size_t held_out, uint64_t seed, uint32_t *list);
+/* An epoch of many rows is a run of windows of this many steps, a power of two. Each window takes
+ * whole blocks of neighbouring rows, so that it can be read from a disk in long runs. */
+size_t ls_window_steps(size_t batch_size);
 
 #endif

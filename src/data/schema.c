@@ -1,11 +1,12 @@
 #include "data/schema.h"
 
-#include "data/bad_rows.h"
 #include "data/convert.h"
 #include "data/date_guess.h"
 #include "data/declared.h"
 #include "data/guess.h"
 #include "data/lists.h"
+#include "data/loading.h"
+#include "data/profile.h"
 #include "data/spellings.h"
 #include "data/targets.h"
 
@@ -76,6 +77,16 @@ static bool is_numeric(const ls_schema *schema, const ls_field *field, const ls_
            !ls_settings_lists(schema->settings, "categorical", field->name);
 }
 
+static ls_status guess(const ls_schema *schema, ls_field *field, ls_column *column, ls_error *err)
+{
+    LS_TRY(ls_guess_kind(&schema->table, field, column, err));
+    if (field->kind != LS_CATEGORICAL || field->target) return LS_OK;
+    bool lists = false;
+    LS_TRY(ls_looks_like_lists(column, ls_list_separator(schema->settings), &lists, err));
+    if (lists) field->separator = ls_list_separator(schema->settings);
+    return LS_OK;
+}
+
 static ls_status choose_kind(const ls_schema *schema, ls_field *field, ls_column *column,
                              ls_error *err)
 {
@@ -89,7 +100,7 @@ static ls_status choose_kind(const ls_schema *schema, ls_field *field, ls_column
     else if (field->separator || keeps_text(schema, column->name))
         field->kind = LS_CATEGORICAL;
     else
-        return ls_guess_kind(&schema->table, field, column, err);
+        return guess(schema, field, column, err);
     return LS_OK;
 }
 
@@ -98,20 +109,41 @@ static bool is_list(const ls_field *field)
     return field->kind == LS_CATEGORICAL && (field->separator || field->values->width > 1);
 }
 
-static ls_status read_field(ls_table *table, ls_field *field, ls_column *column, ls_error *err)
+static ls_status read_field(ls_table *table, const ls_field *field, ls_column *column,
+                            const ls_column **out, ls_error *err)
 {
-    if (field->kind == LS_IGNORED) return LS_OK;
     LS_TRY(ls_split_lists(table, &column, field->separator, err));
-    LS_TRY((field->kind == LS_NUMERIC ? ls_as_numbers : ls_as_categories)(table, column,
-                                                                          &field->values, err));
-    if (!is_list(field)) field->missing = ls_count_missing(field->values);
-    for (size_t row = 0; is_list(field) && row < table->rows; row++) {
-        size_t missing = 0;
-        for (size_t cell = row * column->width; cell < (row + 1) * column->width; cell++)
-            missing += ls_word_at(field->values, cell) < 0;
-        field->missing += missing == column->width;
-    }
-    return LS_OK;
+    return (field->kind == LS_NUMERIC ? ls_as_numbers : ls_as_categories)(table, column, out, err);
+}
+
+typedef struct field_visit {
+    const ls_field *field;
+    ls_field_visitor *visit;
+    void *context;
+} field_visit;
+
+static bool is_text(const void *field, const char *column)
+{
+    (void)column;
+    return ((const ls_field *)field)->kind != LS_NUMERIC;
+}
+
+static ls_status visit_part(void *context, ls_table *part, ls_error *err)
+{
+    const field_visit *in = context;
+    const ls_column *values = NULL;
+    LS_TRY(read_field(part, in->field, ls_table_column_at(part, 0), &values, err));
+    return in->visit(in->context, part, values, err);
+}
+
+ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,
+                         void *context, ls_error *err)
+{
+    if (schema->table.rows == schema->parts.rows)
+        return visit(context, &schema->table, field->values, err);
+    const ls_column *column = ls_table_find_exact(ls_parts_outline(&schema->parts), field->name);
+    return ls_parts_visit(&schema->parts, column, (ls_text_filter){is_text, field}, visit_part,
+                          &(field_visit){field, visit, context}, err);
 }
 
 static ls_status notice_dates(const ls_schema *schema, ls_field *field, ls_error *err)
@@ -165,7 +197,7 @@ static ls_status check_names(const ls_schema *schema, ls_error *err)
 {
     static const char *const clashes[][2] = {
         {"numeric", "categorical"}, {"categorical", "ignore"}, {"ignore", "numeric"}};
-    const ls_table *table = &schema->table;
+    const ls_table *table = ls_parts_outline(&schema->parts);
     for (size_t i = 0; i < json_array_size(schema->targets); i++) {
         const json_t *target = json_array_get(schema->targets, i);
         LS_TRY(require(table, ls_json_text(target, "label"), "label", err));
@@ -196,7 +228,8 @@ static ls_status infer_field(ls_schema *schema, ls_field *field, ls_column *colu
                    .is_weight = ls_target_with(schema->targets, "weight", column->name) != NULL};
     LS_TRY(check_roles(schema, field, err));
     LS_TRY(choose_kind(schema, field, column, err));
-    LS_TRY(read_field(&schema->table, field, column, err));
+    if (field->kind != LS_IGNORED)
+        LS_TRY(read_field(&schema->table, field, column, &field->values, err));
     LS_TRY(notice_dates(schema, field, err));
     if (!field->target || ls_settings_lists(schema->settings, "categorical", field->name) ||
         json_object_get(field->target, "label_vocabulary"))
@@ -206,33 +239,68 @@ static ls_status infer_field(ls_schema *schema, ls_field *field, ls_column *colu
     return ls_check_label(&schema->table, field, err);
 }
 
-ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_schema *schema,
-                          ls_error *err)
+ls_status ls_schema_read(const ls_data *data, const ls_settings *settings, ls_schema *schema,
+                         ls_error *err)
 {
     *schema = (ls_schema){.settings = settings};
-    ls_table *table = &schema->table;
     LS_TRY(ls_targets_list(settings, &schema->targets, err));
     LS_TRY(ls_features_given(settings, &schema->given, err));
-    const ls_text_filter filter = {keeps_text, schema};
-    LS_TRY(ls_data_load(data, settings, filter, table, err));
-    LS_TRY(ls_sift_rows(table, settings, filter, LS_OTHERS_MAY_BE_NUMBERS, err));
+    const ls_sieve how = {settings, {keeps_text, schema}, LS_OTHERS_MAY_BE_NUMBERS, &schema->given};
+    LS_TRY(ls_load_parts(data, how, &schema->parts, err));
     LS_TRY(check_names(schema, err));
+    const ls_table *outline = ls_parts_outline(&schema->parts);
     json_t *first = json_array_get(schema->targets, 0);
-    if (table->from_idx && ls_table_find(table, "label") && !json_object_get(first, "label") &&
+    if (outline->from_idx && ls_table_find(outline, "label") && !json_object_get(first, "label") &&
         json_object_set_new(first, "label", json_string("label")) != 0)
         return ls_fail_memory(err);
+    return LS_OK;
+}
 
-    schema->count = ls_table_column_count(table);
-    schema->fields = LS_NEW(&table->arena, ls_field, schema->count);
+static ls_status take_excerpt(ls_schema *schema, ls_error *err)
+{
+    ls_excerpt excerpt;
+    const ls_status status =
+        ls_take_excerpt(&schema->parts, schema->settings, (ls_text_filter){keeps_text, schema},
+                        schema->targets, &excerpt, err);
+    schema->table = excerpt.table;
+    LS_TRY(status);
+    uint32_t *list = LS_NEW(&schema->table.arena, uint32_t, schema->table.rows);
+    if (!list) return ls_fail_memory(err);
+    schema->training = (ls_rows){list};
+    ls_split_walk walk = {schema->split};
+    for (uint32_t i = 0; i < schema->table.rows; i++) {
+        const ls_excerpt_row each = excerpt.rows ? excerpt.rows[i] : (ls_excerpt_row){i, true};
+        if (each.drawn && !ls_is_held_out(&walk, each.row)) list[schema->training.count++] = i;
+    }
+    if (schema->training.count > 0) return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT, "--validation leaves too few rows to train on");
+}
+
+ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *err)
+{
+    ls_table *table = &schema->table;
+    schema->split = split;
+    LS_TRY(take_excerpt(schema, err));
+    schema->fields = LS_NEW(&table->arena, ls_field, ls_table_column_count(table));
     if (!schema->fields) return ls_fail_memory(err);
+    schema->count = ls_table_column_count(table);
     for (size_t i = 0; i < schema->count; i++)
         LS_TRY(infer_field(schema, &schema->fields[i], ls_table_column_at(table, i), err));
-    return LS_OK;
+    return ls_profile_fields(schema, err);
+}
+
+void ls_schema_release_fields(ls_schema *schema)
+{
+    for (size_t i = 0; i < schema->count; i++)
+        json_decref(schema->fields[i].all.vocabulary);
+    schema->count = 0;
+    ls_table_release(&schema->table);
 }
 
 void ls_schema_release(ls_schema *schema)
 {
-    ls_table_release(&schema->table);
+    ls_schema_release_fields(schema);
+    ls_parts_release(&schema->parts);
     ls_features_release(&schema->given);
     json_decref(schema->targets);
     *schema = (ls_schema){0};
@@ -249,17 +317,18 @@ static json_t *describe_field(const ls_field *field)
     static const char *const kinds[] = {"numeric", "categorical", "datetime", "ignored"};
     json_t *entry = json_pack("{ss ss sI ss* ss*}", "name", field->name, "type",
                               is_list(field) ? "list" : kinds[field->kind], "missing",
-                              (json_int_t)field->missing, "role",
+                              (json_int_t)field->all.missing, "role",
                               field->target      ? "label"
                               : field->is_weight ? "weight"
                                                  : NULL,
                               "reason", field->reason);
     if (field->warning) entry = ls_json_put(entry, "warning", json_string(field->warning));
-    const ls_column *values = field->values;
-    if (values && values->width > 1)
-        entry = ls_json_put(entry, "width", ls_json_count(values->width));
-    if (values && field->kind == LS_CATEGORICAL)
-        entry = ls_json_put(entry, "distinct", ls_json_count(ls_dictionary_size(&values->words)));
+    if (field->kind == LS_IGNORED) return entry;
+    if (field->all.width > 1) entry = ls_json_put(entry, "width", ls_json_count(field->all.width));
+    if (field->kind == LS_CATEGORICAL)
+        entry = ls_json_put(entry, "distinct", ls_json_count(field->all.distinct));
+    if (field->kind == LS_CATEGORICAL && field->all.has_more)
+        entry = ls_json_put(entry, "more_distinct", json_true());
     return entry;
 }
 

@@ -1,31 +1,50 @@
-/* Decides from all its rows what each column of a table is. */
+/* Decides from all its rows what each column of the data is. */
 #ifndef LS_DATA_SCHEMA_H
 #define LS_DATA_SCHEMA_H
 
 #include "base/settings.h"
 #include "data/data.h"
+#include "data/excerpt.h"
 #include "data/features.h"
+#include "data/split.h"
 
 typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_DATETIME, LS_IGNORED } ls_kind;
 
 /* Up to this many whole numbers in a label are classes, unless its task says otherwise. */
-enum { LS_FEW_CLASSES = 20 };
+enum { LS_FEW_CLASSES = 20, LS_MOST_CLASSES = 100000 };
+
+/* What all the rows show of a field, by data/profile.h. */
+typedef struct ls_profile {
+    size_t missing, width;
+
+    /* Of numbers. The first three are of the training rows. */
+    bool varies, has_values, has_gaps, counts_rows;
+
+    /* Of categories. */
+    size_t distinct;
+    bool has_more;      /* than that; they were too many to count */
+    size_t common;      /* those that training sees often enough to learn */
+    json_t *vocabulary; /* the same in bytewise order; NULL if the column is to be hashed */
+} ls_profile;
 
 typedef struct ls_field {
     const char *name;
     ls_kind kind;
-    const ls_column *values; /* as numbers, or else as categories; NULL if ignored */
+    const ls_column *values; /* in the excerpt, as numbers or else categories; NULL if ignored */
     const char *reason;      /* why it is ignored */
     const char *warning;     /* about what it will do to the model */
     ls_date_order date_order;
     const char *separator; /* if its cells hold lists */
-    size_t missing;
+    ls_profile all;
     const json_t *target; /* the head that it is the label of, or NULL */
     bool is_weight;
 } ls_field;
 
 typedef struct ls_schema {
-    ls_table table;
+    ls_parts parts;
+    ls_table table; /* an excerpt of them */
+    const ls_split *split;
+    ls_rows training; /* the excerpt's rows that stand for the training rows */
     ls_field *fields; /* one for each column */
     size_t count;
     json_t *targets;             /* of data/targets.h */
@@ -34,9 +53,31 @@ typedef struct ls_schema {
 } ls_schema;
 
 /* Reads the data, obeying the settings of the group "data". Release it after a failure too. */
-ls_status ls_schema_infer(const ls_data *data, const ls_settings *settings, ls_schema *schema,
-                          ls_error *err);
+ls_status ls_schema_read(const ls_data *data, const ls_settings *settings, ls_schema *schema,
+                         ls_error *err);
+
+/* Then finds the fields. It borrows the split. */
+ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *err);
 void ls_schema_release(ls_schema *schema);
+
+/* Frees the fields and the excerpt early, and keeps the parts. */
+void ls_schema_release_fields(ls_schema *schema);
+
+static inline size_t ls_schema_training_rows(const ls_schema *schema)
+{
+    return schema->parts.rows - schema->split->count;
+}
+
+static inline bool ls_is_input(const ls_field *field)
+{
+    return field->kind != LS_IGNORED && !field->target && !field->is_weight;
+}
+
+/* Gives the field's values in each part in turn. Threads may do this together. */
+typedef ls_status ls_field_visitor(void *context, const ls_table *part, const ls_column *values,
+                                   ls_error *err);
+ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,
+                         void *context, ls_error *err);
 
 /* Whether the name is one like id, user_id or userId. */
 bool ls_is_id_name(const char *name);

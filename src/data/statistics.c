@@ -4,50 +4,100 @@
 
 #include "base/exact_sum.h"
 
-ls_moments ls_column_moments(const ls_column *numbers, ls_rows rows)
+/* The rows are added twice: for their mean, and then for their spread around it. */
+typedef struct summing {
+    ls_moments moments;
+    ls_exact_sum sum, squares;
+    bool has_mean;
+    ls_split_walk walk;
+} summing;
+
+static void add_row(summing *in, const ls_column *numbers, size_t row)
 {
-    ls_moments moments = {0};
-    ls_exact_sum sum = {0}, squares = {0};
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < rows.count * numbers->width; i++) {
-            const size_t row = ls_rows_at(rows, i / numbers->width);
-            const double value = ls_number_at(numbers, row * numbers->width + i % numbers->width);
-            if (isnan(value)) continue;
-            if (pass == 1) {
-                ls_exact_sum_add(&squares, (value - moments.mean) * (value - moments.mean));
-                continue;
-            }
-            ls_exact_sum_add(&sum, value);
-            moments.count++;
-            if (fabs(value) > moments.largest_size) moments.largest_size = fabs(value);
+    ls_moments *moments = &in->moments;
+    for (size_t cell = row * numbers->width; cell < (row + 1) * numbers->width; cell++) {
+        const double value = ls_number_at(numbers, cell);
+        if (isnan(value)) continue;
+        if (in->has_mean) {
+            ls_exact_sum_add(&in->squares, (value - moments->mean) * (value - moments->mean));
+            continue;
         }
-        moments.mean = ls_exact_sum_value(&sum) / (double)ls_max(moments.count, 1);
+        ls_exact_sum_add(&in->sum, value);
+        moments->count++;
+        if (fabs(value) > moments->largest_size) moments->largest_size = fabs(value);
     }
-    moments.deviation = sqrt(ls_exact_sum_value(&squares) / (double)ls_max(moments.count, 1));
-    /* The mean's own rounding gives a constant column a deviation near 1e-16 of its size. */
-    moments.constant = moments.deviation < 1e-30 + 1e-15 * moments.largest_size;
-    if (moments.constant) moments.deviation = 1;
-    return moments;
 }
 
-json_t *ls_sorted_words(const ls_column *categories, ls_rows rows, size_t least)
+static void end_pass(summing *in)
+{
+    ls_moments *moments = &in->moments;
+    const double count = (double)ls_max(moments->count, 1);
+    in->has_mean = true;
+    moments->mean = ls_exact_sum_value(&in->sum) / count;
+    moments->deviation = sqrt(ls_exact_sum_value(&in->squares) / count);
+    /* The mean's own rounding gives a constant column a deviation near 1e-16 of its size. */
+    moments->constant = moments->deviation < 1e-30 + 1e-15 * moments->largest_size;
+    if (moments->constant) moments->deviation = 1;
+}
+
+ls_moments ls_column_moments(const ls_column *numbers, ls_rows rows)
+{
+    summing in = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < rows.count; i++)
+            add_row(&in, numbers, ls_rows_at(rows, i));
+        end_pass(&in);
+    }
+    return in.moments;
+}
+
+static ls_status add_part(void *context, const ls_table *part, const ls_column *numbers,
+                          ls_error *err)
+{
+    (void)err;
+    summing *in = context;
+    for (size_t row = 0; row < part->rows; row++)
+        if (!ls_is_held_out(&in->walk, part->first_row + row)) add_row(in, numbers, row);
+    return LS_OK;
+}
+
+ls_status ls_field_moments(const ls_schema *schema, const ls_field *field, ls_moments *out,
+                           ls_error *err)
+{
+    summing in = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        in.walk = (ls_split_walk){schema->split};
+        LS_TRY(ls_visit_field(schema, field, add_part, &in, err));
+        end_pass(&in);
+    }
+    *out = in.moments;
+    return LS_OK;
+}
+
+json_t *ls_sorted_strings(const char **strings, size_t count)
+{
+    ls_sort_strings(strings, count);
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        list = ls_json_push(list, json_string(strings[i]));
+    return list;
+}
+
+json_t *ls_sorted_words(const ls_column *categories)
 {
     const size_t word_count = ls_dictionary_size(&categories->words);
-    size_t *counts = calloc(word_count + 1, sizeof *counts), kept = 0;
+    bool *seen = calloc(word_count + 1, sizeof *seen);
     const char **words = calloc(word_count + 1, sizeof *words);
-    json_t *list = counts && words ? json_array() : NULL;
-    for (size_t i = 0; list && i < rows.count; i++) {
-        for (size_t j = 0; j < categories->width; j++) {
-            const int32_t word =
-                ls_word_at(categories, ls_rows_at(rows, i) * categories->width + j);
-            if (word >= 0 && ++counts[word] == least)
-                words[kept++] = ls_dictionary_at(&categories->words, (size_t)word).bytes;
-        }
+    size_t kept = 0;
+    for (size_t cell = 0; seen && words && cell < categories->cells.size / sizeof(int32_t);
+         cell++) {
+        const int32_t word = ls_word_at(categories, cell);
+        if (word < 0 || seen[word]) continue;
+        seen[word] = true;
+        words[kept++] = ls_dictionary_at(&categories->words, (size_t)word).bytes;
     }
-    ls_sort_strings(words, kept);
-    for (size_t i = 0; i < kept; i++)
-        list = ls_json_push(list, json_string(words[i]));
-    free(counts);
+    json_t *list = seen && words ? ls_sorted_strings(words, kept) : NULL;
+    free(seen);
     free((void *)words);
     return list;
 }

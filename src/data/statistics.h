@@ -2,8 +2,7 @@
 #ifndef LS_DATA_STATISTICS_H
 #define LS_DATA_STATISTICS_H
 
-#include "base/json.h"
-#include "data/table.h"
+#include "data/schema.h"
 
 /* Of the numbers that are present. */
 typedef struct ls_moments {
@@ -12,10 +11,15 @@ typedef struct ls_moments {
     bool constant;
 } ls_moments;
 
-/* A deviation too small to divide by is given as 1. */
+/* A deviation too small to divide by is given as 1. The second is over all the training rows. */
 ls_moments ls_column_moments(const ls_column *numbers, ls_rows rows);
+ls_status ls_field_moments(const ls_schema *schema, const ls_field *field, ls_moments *out,
+                           ls_error *err);
 
-/* The column's words that `rows` hold at least `least` times, in bytewise order. */
-json_t *ls_sorted_words(const ls_column *categories, ls_rows rows, size_t least);
+/* Sorts them bytewise, and gives a list, or NULL when out of memory. */
+json_t *ls_sorted_strings(const char **strings, size_t count);
+
+/* Likewise for the words that the column's cells hold. */
+json_t *ls_sorted_words(const ls_column *categories);
 
 #endif

@@ -55,6 +55,29 @@ ls_column *ls_table_add_column(ls_table *table, ls_text name, ls_cell_type type,
     return add_likeness(table, column) ? column : NULL;
 }
 
+static bool borrow_column(ls_table *table, const ls_column *original)
+{
+    ls_column *column =
+        ls_table_add_column(table, ls_text_of(original->name), original->type, original->width);
+    if (!column) return false;
+    *column = *original;
+    column->borrowed = true;
+    return true;
+}
+
+bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *table)
+{
+    table->rows = owner->rows;
+    table->from_idx = owner->from_idx;
+    table->headerless = owner->headerless;
+    table->is_partial = owner->is_partial;
+    table->skipped_rows = owner->skipped_rows;
+    table->first_skipped = owner->first_skipped;
+    for (size_t i = 0; i < (only ? 1 : ls_table_column_count(owner)); i++)
+        if (!borrow_column(table, only ? only : ls_table_column_at(owner, i))) return false;
+    return ls_buffer_append(&table->origins, owner->origins.data, owner->origins.size);
+}
+
 ls_column *ls_table_find_exact(const ls_table *table, const char *name)
 {
     const int32_t index = ls_dictionary_find(&table->names, ls_text_of(name));
@@ -127,7 +150,7 @@ static size_t origins_up_to(const ls_table *table, size_t row)
 ls_row_origin ls_table_origin(const ls_table *table, size_t row)
 {
     const size_t count = origins_up_to(table, row);
-    ls_row_origin origin = {0};
+    ls_row_origin origin = {.rows_before = table->first_row};
     if (count > 0) origin = ((const ls_row_origin *)table->origins.data)[count - 1];
     *(origin.line > 0 ? &origin.line : &origin.rows_before) += row - origin.row;
     origin.row = row;
@@ -174,8 +197,8 @@ ls_status ls_check_readable(const ls_table *table, const ls_column *column, ls_e
 
 const char *ls_table_name(const ls_table *table)
 {
-    return table->origins.size > 0 ? ((const ls_row_origin *)table->origins.data)->file
-                                   : "the data";
+    return ls_table_has_files(table) ? ((const ls_row_origin *)table->origins.data)->file
+                                     : "the data";
 }
 
 void ls_cell_error(const ls_table *table, const ls_column *column, size_t cell, ls_error *err,

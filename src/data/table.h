@@ -67,8 +67,13 @@ typedef struct ls_table {
     ls_dictionary likenesses;  /* of the names */
     ls_buffer alike;           /* for each of those its column, or NULL if several have it */
     bool headerless;           /* its first file did not name the columns */
+    bool respelt;              /* a column took the spelling that the settings have for it */
     size_t skipped_rows;       /* under --on-bad-row skip */
     const char *first_skipped; /* the error that one of them would have been, or NULL */
+
+    size_t first_row;           /* of the data, if earlier parts hold the rows before it */
+    bool is_partial;            /* its files may have rows that it lacks */
+    const struct ls_sink *sink; /* of data/sink.h; NULL if a reader is to keep every row here */
 } ls_table;
 
 enum { LS_MOST_ROWS = INT32_MAX, LS_MOST_COLUMNS = 1 << 20 };
@@ -87,6 +92,10 @@ static inline ls_column *ls_table_column_at(const ls_table *table, size_t index)
 {
     return ((ls_column **)table->columns.data)[index];
 }
+
+/* Gives an empty table the owner's rows, borrowing the cells of all its columns or `only` one.
+ * False when out of memory. */
+bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *table);
 
 /* NULL if there is none. */
 ls_column *ls_table_find_exact(const ls_table *table, const char *name);
@@ -114,6 +123,12 @@ bool ls_table_add_origin(ls_table *table, ls_row_origin origin);
 /* Where the row itself is. The file is NULL for rows from memory. */
 ls_row_origin ls_table_origin(const ls_table *table, size_t row);
 
+/* Rows from memory or from Arrow have none. */
+static inline bool ls_table_has_files(const ls_table *table)
+{
+    return table->origins.size > 0 && ((const ls_row_origin *)table->origins.data)->file;
+}
+
 /* Where the file that holds `row` ends. */
 size_t ls_table_file_end(const ls_table *table, size_t row);
 
@@ -130,6 +145,11 @@ const char *ls_table_name(const ls_table *table);
 void ls_cell_error(const ls_table *table, const ls_column *column, size_t cell, ls_error *err,
                    const char *format, ...) LS_PRINTF(5, 6);
 #define ls_fail_cell(...) (ls_cell_error(__VA_ARGS__), LS_BAD_DATA)
+
+static inline size_t ls_cell_size(ls_cell_type type)
+{
+    return type == LS_CELL_BYTE ? 1 : type == LS_CELL_FLOAT || type == LS_CELL_WORD ? 4 : 8;
+}
 
 static inline double ls_number_at(const ls_column *column, size_t cell)
 {
@@ -159,12 +179,6 @@ typedef struct ls_rows {
 static inline size_t ls_rows_at(ls_rows rows, size_t index)
 {
     return rows.list ? rows.list[index] : rows.first + index;
-}
-
-static inline ls_rows ls_rows_part(ls_rows rows, ls_range part)
-{
-    return (ls_rows){rows.list ? rows.list + part.first : NULL, part.count,
-                     rows.first + part.first};
 }
 
 #endif

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 
 #include "data/record_frame.h"
+#include "data/sink.h"
 #include "data/tf_example.h"
 
-enum { LONGEST_RECORD = 64 << 20 };
+enum { LONGEST_RECORD = 64 << 20, BYTES_BETWEEN_LOOKS = 64 << 10 };
 
 typedef struct reader {
     ls_stream *stream;
@@ -166,9 +167,13 @@ static ls_status sort_columns(ls_table *table, ls_error *err)
 static ls_status read_file(reader *in, ls_error *err)
 {
     ls_table *table = in->maker.table;
-    for (;; in->record++) {
+    for (uint64_t looked_at = 0;; in->record++) {
         LS_TRY(ls_stream_fill(in->stream, LS_RECORD_HEADER_SIZE, err));
         if (in->stream->available == 0) break;
+        if (in->offset == 0 || in->offset - looked_at >= BYTES_BETWEEN_LOOKS) {
+            looked_at = in->offset;
+            if (ls_table_is_full(table)) LS_TRY(ls_table_pass_on(table, err));
+        }
         ls_text record = {0};
         LS_TRY(load_record(in, &record, err));
         LS_TRY(take_record(in, record, err));

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "distribute/read_ahead.h"
 
 struct ls_loop {
     ls_program program;
@@ -11,6 +12,8 @@ struct ls_loop {
     const ls_site *site;
     ls_executable *plan;
     ls_pool *pair; /* the host and the thread that leads the steps; NULL if they are one */
+
+    ls_read_ahead *ahead; /* NULL unless the examples are on disk */
 
     /* A ring: step s has slot s mod `slots`. */
     size_t slots;
@@ -61,12 +64,18 @@ static ls_status make_ring(ls_loop *loop, ls_error *err)
             outputs[slot * count + i] = values + slot * size;
     }
     for (size_t slot = 0; slot < slots; slot++)
-        loop->batches[slot] = (ls_batch){.feeds = loop->ends.feeds,
+        loop->batches[slot] = (ls_batch){.feeds = loop->ahead ? ls_read_ahead_feeds(loop->ahead)
+                                                              : loop->ends.examples->feeds,
                                          .rows = loop->rows + slot * program->most_rows,
                                          .outputs = outputs + slot * count};
     for (size_t row = 0; loop->ends.infeed && row < slots * program->most_rows; row++)
         loop->rows[row] = (uint32_t)row;
     return ls_arena_check(&loop->arena, err);
+}
+
+static ls_range own_rows(const ls_program *program)
+{
+    return ls_seat_rows(ls_program_seat(program), program->batch_size, program->most_rows);
 }
 
 ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends ends, ls_loop **out,
@@ -82,8 +91,11 @@ ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends e
     loop->ends = ends;
     loop->site = site;
     ls_status status = ls_site_plan(site, program, &loop->plan, err);
+    if (status == LS_OK && !ends.examples->records)
+        status =
+            ls_read_ahead_create(ends.examples, ends.order, own_rows(&program), &loop->ahead, err);
     if (status == LS_OK) status = make_ring(loop, err);
-    if (status == LS_OK && (ends.infeed || ends.slow_drain))
+    if (status == LS_OK && (ends.infeed || loop->ahead || ends.slow_drain))
         status = ls_pool_create(2, &loop->pair, err);
     if (status == LS_OK)
         *out = loop;
@@ -96,25 +108,29 @@ void ls_loop_destroy(ls_loop *loop)
 {
     if (!loop) return;
     ls_pool_destroy(loop->pair);
+    ls_read_ahead_destroy(loop->ahead);
     ls_executable_destroy(loop->plan);
     ls_arena_release(&loop->arena);
     free(loop);
 }
 
+static size_t choose_rows(const ls_loop *loop, uint64_t step, uint32_t *rows)
+{
+    if (loop->ends.infeed) return ls_infeed_rows(loop->ends.infeed, step);
+    step -= loop->ends.first_step;
+    return loop->ahead ? ls_read_ahead_rows(loop->ahead, step, rows)
+                       : ls_rows_of_step(loop->ends.order, step, own_rows(&loop->program), rows);
+}
+
 static void prepare_batches(void *context, ls_range steps)
 {
     const ls_loop *loop = context;
-    const ls_program *program = &loop->program;
-    const ls_range own =
-        ls_seat_rows(ls_program_seat(program), program->batch_size, program->most_rows);
     for (size_t i = steps.first; i < steps.first + steps.count; i++) {
         const uint64_t step = loop->step + i;
         const size_t slot = step % loop->slots;
         loop->batches[slot].step = step;
         loop->batches[slot].row_count =
-            loop->ends.infeed ? ls_infeed_rows(loop->ends.infeed, step)
-                              : ls_rows_of_step(loop->ends.order, step - loop->ends.first_step, own,
-                                                loop->rows + slot * program->most_rows);
+            choose_rows(loop, step, loop->rows + slot * loop->program.most_rows);
     }
 }
 
@@ -150,9 +166,10 @@ static void serve(ls_loop *loop)
     empty_outfeed(loop);
     ls_infeed *infeed = loop->ends.infeed;
     loop->fill_start = ls_now();
-    bool more = infeed && loop->failure.status == LS_OK;
+    bool more = (infeed || loop->ahead) && loop->failure.status == LS_OK;
     while (more)
-        more = ls_infeed_fill(infeed, loop->drained, loop->horizon) &&
+        more = (infeed ? ls_infeed_fill(infeed, loop->drained, loop->horizon)
+                       : ls_read_ahead_work(loop->ahead, loop->horizon - loop->ends.first_step)) &&
                !atomic_load(&loop->stretch_done);
 }
 
@@ -161,13 +178,25 @@ static void serve_or_run(void *loop, size_t thread)
     (thread == 0 ? serve : run_stretch)(loop);
 }
 
+/* The first step whose rows are not at hand. */
+static uint64_t end_of_input(ls_loop *loop)
+{
+    if (!loop->ahead) return loop->ends.infeed ? loop->ends.infeed->ready : UINT64_MAX;
+    size_t ready = 0;
+    const double start = ls_now();
+    loop->failure.status = ls_read_ahead_await(loop->ahead, loop->step - loop->ends.first_step,
+                                               &ready, &loop->failure);
+    loop->times.input_wait += ls_now() - start;
+    return loop->step + ready;
+}
+
 static void take_turn(ls_loop *loop, uint64_t end)
 {
     ls_infeed *infeed = loop->ends.infeed;
     /* Half of the ring is the host's, while it works beside the steps. */
-    const size_t room =
-        ls_min(loop->pair ? loop->slots / 2 : loop->slots, loop->slots - loop->step % loop->slots);
-    loop->stretch = ls_min((infeed ? ls_min(infeed->ready, end) : end) - loop->step, room);
+    const size_t room = ls_min(loop->pair ? ls_max(loop->slots / 2, 1) : loop->slots,
+                               loop->slots - loop->step % loop->slots);
+    loop->stretch = ls_min(ls_min(end_of_input(loop), end) - loop->step, room);
     loop->finished = 0;
     atomic_store(&loop->stretch_done, loop->stretch == 0);
     if (loop->stretch == 0)
@@ -181,7 +210,8 @@ static void take_turn(ls_loop *loop, uint64_t end)
     if (loop->failure.status == LS_OK && loop->peer_failure.status != LS_OK)
         loop->failure = loop->peer_failure;
     if (infeed && loop->failure.status == LS_OK) ls_infeed_admit(infeed);
-    if (infeed) loop->times.input_wait += ls_now() - fmax(loop->stretch_end, loop->fill_start);
+    if (infeed || loop->ahead)
+        loop->times.input_wait += ls_now() - fmax(loop->stretch_end, loop->fill_start);
 }
 
 static bool is_starved(const ls_loop *loop)

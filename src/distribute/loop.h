@@ -3,6 +3,7 @@
 #ifndef LS_DISTRIBUTE_LOOP_H
 #define LS_DISTRIBUTE_LOOP_H
 
+#include "data/examples.h"
 #include "data/row_order.h"
 #include "distribute/infeed.h"
 #include "distribute/site.h"
@@ -13,9 +14,9 @@ typedef ls_status ls_drain(void *context, const ls_batch *batch, ls_error *err);
 
 /* All is borrowed. */
 typedef struct ls_loop_ends {
-    const ls_feed *feeds;
+    const ls_examples *examples;
     const ls_row_order *order; /* of stored rows; or NULL, and then */
-    ls_infeed *infeed;         /* fills the feeds as the loop goes */
+    ls_infeed *infeed;         /* fills the examples as the loop goes */
     bool slow_drain;           /* the drain should run beside the steps, as an input_fn does */
     uint64_t first_step;       /* the one that takes the order's first batch */
 } ls_loop_ends;

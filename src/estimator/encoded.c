@@ -1,200 +1,133 @@
 #include "estimator/encoded.h"
 
-#include <stdlib.h>
+/* Labels and weights on their way into the examples. */
+typedef struct labeller {
+    const ls_spec *spec;
+    bool needs_weights;
+    ls_truth *truths;   /* of the part in hand, by head */
+    ls_encoded *scored; /* the rows whose truths are kept, or NULL */
+    bool *weighs;       /* by head, for the others and then for those: some row has a weight */
+    ls_arena arena;
+} labeller;
 
-#include "data/convert.h"
-#include "data/lists.h"
-#include "data/spellings.h"
-
-/* One head's label on its way into the examples. */
-typedef struct labelling {
-    const ls_head *head;
-    ls_table *table;
-    const ls_examples *examples;
-    size_t feed, first_row; /* of the examples, for the table's first */
-    const ls_column *labels;
-} labelling;
-
-static ls_status find_labels(labelling *in, ls_error *err)
+static ls_status make_truths(const labeller *in, ls_error *err)
 {
-    const ls_head *head = in->head;
-    ls_column *column = NULL;
-    LS_TRY(ls_table_require(in->table, head->label, "the label", LS_BAD_DATA, &column, err));
-    LS_TRY(ls_split_lists(in->table, &column, head->separator, err));
-    const bool marks =
-        head->task == LS_MULTILABEL && column->width > 1 && column->type != LS_CELL_WORD;
-    if (column->width != head->label_width && (head->task != LS_MULTILABEL || marks))
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s: column '%s' is the label, and must have %zu value%s a row, not %zu",
-                       ls_table_name(in->table), head->label, head->label_width,
-                       head->label_width == 1 ? "" : "s", column->width);
-    return (head->numeric_label || marks ? ls_as_numbers : ls_as_categories)(in->table, column,
-                                                                             &in->labels, err);
+    const ls_heads *heads = &in->spec->heads;
+    ls_encoded *scored = in->scored;
+    ls_arena *arena = &scored->examples.arena;
+    const size_t rows = scored->examples.rows;
+    scored->truths = LS_NEW(arena, ls_truth, heads->count);
+    for (size_t i = 0; scored->truths && i < heads->count; i++)
+        scored->truths[i] =
+            (ls_truth){ls_arena_alloc(arena, rows, heads->list[i].label_width * sizeof(double)),
+                       in->truths[i].weights ? LS_NEW(arena, double, rows) : NULL};
+    return ls_arena_check(arena, err);
 }
 
-static ls_status find_class(const labelling *in, size_t cell, size_t *out, ls_error *err)
+static ls_status begin_part(void *context, ls_table *part, ls_error *err)
 {
-    const ls_dictionary *classes = &in->head->classes;
-    char spelled[LS_NUMBER_TEXT_SIZE];
-    const bool numeric = in->labels->type != LS_CELL_WORD;
-    if (numeric) ls_format_number(ls_number_at(in->labels, cell), spelled);
-    const ls_text name =
-        numeric ? ls_text_of(spelled)
-                : ls_dictionary_at(&in->labels->words, (size_t)ls_word_at(in->labels, cell));
-    const int32_t found = ls_find_class(classes, name);
-    *out = (size_t)found;
-    if (found >= 0) return LS_OK;
-
-    ls_cell_error(in->table, in->labels, cell, err, "'%.60s' is not one of the model's classes",
-                  name.bytes);
-    const size_t count = ls_dictionary_size(classes);
-    const char **names = calloc(count + 1, sizeof *names);
-    for (size_t i = 0; names && i < count; i++)
-        names[i] = ls_dictionary_at(classes, i).bytes;
-    if (names) ls_error_suggest(err, name.bytes, names, count);
-    free((void *)names);
-    return LS_BAD_DATA;
+    labeller *in = context;
+    const ls_heads *heads = &in->spec->heads;
+    if (!in->weighs) in->weighs = LS_NEW(&in->arena, bool, 2 * heads->count);
+    in->truths = LS_NEW(&part->arena, ls_truth, heads->count);
+    if (!in->weighs || !in->truths) return ls_fail_memory(err);
+    for (size_t i = 0; i < heads->count; i++)
+        LS_TRY(ls_truth_read(&heads->list[i], part, in->needs_weights, &in->truths[i], err));
+    return in->scored && part->first_row == 0 ? make_truths(in, err) : LS_OK;
 }
 
-static ls_status read_quantity(const labelling *in, size_t cell, double *out, ls_error *err)
+static void write_label(const ls_head *head, const double *exact, void *feed)
 {
-    const ls_task_kind task = in->head->task;
-    const double value = *out = ls_number_at(in->labels, cell);
-    const char *wanted = task == LS_POISSON && value < 0                   ? "0 or more"
-                         : task == LS_LOGISTIC && (value < 0 || value > 1) ? "from 0 to 1"
-                         : task == LS_MULTILABEL && value != 0 && value != 1
-                             ? "0 or 1 for each class"
-                             : NULL;
-    if (!wanted) return LS_OK;
-    return ls_fail_cell(in->table, in->labels, cell, err,
-                        "a label of the task %s must be %s, not %g", ls_task_names[task], wanted,
-                        value);
+    if (head->task == LS_MULTICLASS) *(int32_t *)feed = (int32_t)*exact;
+    for (size_t i = 0; head->task != LS_MULTICLASS && i < head->label_width; i++)
+        ((float *)feed)[i] =
+            (float)(head->task == LS_REGRESSION ? (exact[i] - head->mean) / head->deviation
+                                                : exact[i]);
 }
 
-/* Fills `label_width` values, which start as zeros. */
-static ls_status read_label(const labelling *in, size_t row, double *out, ls_error *err)
+static void write_row(void *context, size_t row, const ls_examples *examples, char *record)
 {
-    const ls_task_kind task = in->head->task;
-    const bool numeric = in->labels->type != LS_CELL_WORD;
-    for (size_t i = 0, cell = row * in->labels->width; i < in->labels->width; i++, cell++) {
-        const bool missing =
-            numeric ? isnan(ls_number_at(in->labels, cell)) : ls_word_at(in->labels, cell) < 0;
-        const bool listed = task == LS_MULTILABEL && !numeric;
-        if (missing && listed) continue;
-        if (missing)
-            return ls_fail_cell(in->table, in->labels, cell, err,
-                                "the label is missing; fill it in, or remove the row");
-        if (task >= LS_MULTILABEL && !listed) {
-            LS_TRY(read_quantity(in, cell, &out[i], err));
-            continue;
-        }
-        size_t found = 0;
-        LS_TRY(find_class(in, cell, &found, err));
-        out[listed ? found : 0] = listed ? 1 : (double)found;
+    const labeller *in = context;
+    const ls_heads *heads = &in->spec->heads;
+    const bool scored = in->scored && examples == &in->scored->examples;
+    for (size_t i = 0; i < heads->count; i++) {
+        const ls_head *head = &heads->list[i];
+        const size_t *offsets = &examples->offsets[in->spec->features.source_count + head->feed];
+        const double *label = in->truths[i].labels + row * head->label_width,
+                     *weights = in->truths[i].weights;
+        if (head->label) write_label(head, label, record + offsets[0]);
+        if (weights) *(float *)(void *)(record + offsets[1]) = (float)weights[row];
+        in->weighs[scored * heads->count + i] |= !weights || weights[row] > 0;
+        if (!scored) continue;
+        const ls_truth *kept = &in->scored->truths[i];
+        const size_t place = examples->added - 1;
+        memcpy(kept->labels + place * head->label_width, label, head->label_width * sizeof *label);
+        if (weights) kept->weights[place] = weights[row];
     }
-    return LS_OK;
 }
 
-static ls_status encode_labels(labelling *in, double *exact, ls_error *err)
+static ls_encoding encoding_for(labeller *in, const ls_parts *parts)
 {
-    const ls_head *head = in->head;
-    LS_TRY(find_labels(in, err));
-    for (size_t row = 0; row < in->table->rows; row++, exact += head->label_width) {
-        LS_TRY(read_label(in, row, exact, err));
-        void *feed = ls_examples_at(in->examples, in->feed, in->first_row + row);
-        if (head->task == LS_MULTICLASS) *(int32_t *)feed = (int32_t)*exact;
-        for (size_t i = 0; head->task != LS_MULTICLASS && i < head->label_width; i++)
-            ((float *)feed)[i] =
-                (float)(head->task == LS_REGRESSION ? (exact[i] - head->mean) / head->deviation
-                                                    : exact[i]);
-    }
-    return LS_OK;
+    ls_encoding how = ls_spec_encoding(in->spec, parts);
+    how.recipe = ls_spec_recipe(in->spec);
+    how.extras = (ls_extras){begin_part, write_row, in};
+    return how;
 }
 
-static ls_status encode_weights(const labelling *in, double *exact, ls_error *err)
+static ls_status sum_up(const labeller *in, const ls_table *outline, ls_encoded *dataset,
+                        ls_error *err)
 {
-    ls_column *column = NULL;
-    const ls_column *weights = NULL;
-    LS_TRY(ls_table_require(in->table, in->head->weight, "the weight", LS_BAD_DATA, &column, err));
-    if (column->width != 1)
-        return ls_fail(err, LS_BAD_DATA, "column '%s' is the weight, and must have one value a row",
-                       column->name);
-    LS_TRY(ls_as_numbers(in->table, column, &weights, err));
-    for (size_t row = 0; row < in->table->rows; row++) {
-        exact[row] = ls_number_at(weights, row);
-        if (!(exact[row] >= 0))
-            return ls_fail_cell(in->table, weights, row, err,
-                                "a weight must be a number, 0 or more");
-        *(float *)ls_examples_at(in->examples, in->feed + 1, in->first_row + row) =
-            (float)exact[row];
+    const ls_heads *heads = &in->spec->heads;
+    for (size_t i = 0; i < heads->count; i++) {
+        if (in->weighs[heads->count + i]) continue;
+        if (!in->weighs[i])
+            return ls_fail(err, LS_BAD_DATA, "%s: the weight '%s' is 0 in every row",
+                           ls_table_name(outline), heads->list[i].weight);
+        if (in->scored) in->scored->weightless = &heads->list[i];
     }
-    return LS_OK;
+    dataset->skipped_rows = outline->skipped_rows;
+    if (outline->first_skipped)
+        dataset->first_skipped =
+            ls_arena_format(&dataset->examples.arena, "%s", outline->first_skipped);
+    return ls_arena_check(&dataset->examples.arena, err);
 }
 
-/* Rows that are only scored may go without weights. */
-static ls_status encode_heads(const ls_spec *spec, labelling in, bool needs_weights,
-                              ls_arena *arena, ls_truth **out, ls_error *err)
-{
-    *out = LS_NEW(arena, ls_truth, spec->heads.count);
-    if (!*out) return ls_fail_memory(err);
-    for (size_t i = 0; i < spec->heads.count; i++) {
-        const ls_head *head = in.head = &spec->heads.list[i];
-        ls_truth *truth = &(*out)[i];
-        in.feed = spec->features.source_count + head->feed;
-        truth->labels = ls_arena_alloc(arena, in.table->rows, head->label_width * sizeof(double));
-        if (head->weight && (needs_weights || ls_table_find(in.table, head->weight)))
-            truth->weights = LS_NEW(arena, double, in.table->rows);
-        LS_TRY(ls_arena_check(arena, err));
-        if (head->label) LS_TRY(encode_labels(&in, truth->labels, err));
-        if (truth->weights) LS_TRY(encode_weights(&in, truth->weights, err));
-    }
-    return LS_OK;
-}
-
-const ls_head *ls_weightless_head(const ls_spec *spec, const ls_encoded *dataset, ls_rows rows)
-{
-    for (size_t head = 0; head < spec->heads.count; head++) {
-        const double *weights = dataset->truths[head].weights;
-        size_t i = 0;
-        while (weights && i < rows.count && weights[ls_rows_at(rows, i)] == 0)
-            i++;
-        if (weights && i == rows.count) return &spec->heads.list[head];
-    }
-    return NULL;
-}
-
-ls_status ls_encoded_encode(const ls_spec *spec, ls_table *table, ls_shuffle shuffle,
+ls_status ls_encoded_encode(const ls_spec *spec, const ls_parts *parts, ls_shuffle shuffle,
                             ls_encoded *dataset, ls_error *err)
 {
     *dataset = (ls_encoded){0};
-    ls_examples *examples = &dataset->examples;
-    ls_recipe recipe = ls_spec_recipe(spec);
-    recipe.shuffle = shuffle;
-    LS_TRY(ls_examples_encode(table, recipe, examples, err));
-    dataset->skipped_rows = table->skipped_rows;
-    if (table->first_skipped)
-        dataset->first_skipped = ls_arena_format(&examples->arena, "%s", table->first_skipped);
-    LS_TRY(encode_heads(spec, (labelling){.table = table, .examples = examples}, false,
-                        &examples->arena, &dataset->truths, err));
-    const ls_head *head = ls_weightless_head(spec, dataset, (ls_rows){NULL, table->rows});
-    if (!head) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s: the weight '%s' is 0 in every row", ls_table_name(table),
-                   head->weight);
+    labeller in = {spec, .scored = dataset};
+    ls_encoding how = encoding_for(&in, parts);
+    how.shuffle = shuffle;
+    ls_status status = ls_encode(&how, &dataset->examples, NULL, err);
+    if (status == LS_OK) status = sum_up(&in, ls_parts_outline(parts), dataset, err);
+    ls_arena_release(&in.arena);
+    return status;
+}
+
+ls_status ls_encoded_split(const ls_spec *spec, const ls_parts *parts, ls_split split,
+                           ls_encoded *training, ls_encoded *held, ls_error *err)
+{
+    *training = *held = (ls_encoded){0};
+    labeller in = {spec, .scored = split.count > 0 ? held : NULL};
+    ls_encoding how = encoding_for(&in, parts);
+    how.split = split;
+    ls_status status = ls_encode(&how, &training->examples, &held->examples, err);
+    if (status == LS_OK) status = sum_up(&in, ls_parts_outline(parts), training, err);
+    ls_arena_release(&in.arena);
+    return status;
 }
 
 ls_status ls_encoded_fill(const ls_spec *spec, const ls_data *data, const ls_examples *examples,
                           size_t first_row, ls_error *err)
 {
-    ls_table table;
-    ls_truth *unused = NULL;
-    ls_status status = ls_spec_load(spec, data, &table, err);
-    if (status == LS_OK)
-        status = ls_examples_fill(&table, &spec->features, first_row, examples, err);
-    if (status == LS_OK)
-        status = encode_heads(
-            spec, (labelling){.table = &table, .examples = examples, .first_row = first_row}, true,
-            &table.arena, &unused, err);
-    ls_table_release(&table);
+    ls_parts parts;
+    labeller in = {spec, .needs_weights = true};
+    ls_status status = ls_spec_load(spec, data, &parts, err);
+    const ls_encoding how = encoding_for(&in, &parts);
+    if (status == LS_OK) status = ls_encode_into(&how, examples, first_row, err);
+    ls_parts_release(&parts);
+    ls_arena_release(&in.arena);
     return status;
 }
 
@@ -202,9 +135,9 @@ ls_status ls_encoded_load(const ls_spec *spec, const ls_data *data, ls_encoded *
                           ls_error *err)
 {
     *dataset = (ls_encoded){0};
-    ls_table table;
-    ls_status status = ls_spec_load(spec, data, &table, err);
-    if (status == LS_OK) status = ls_encoded_encode(spec, &table, (ls_shuffle){0}, dataset, err);
-    ls_table_release(&table);
+    ls_parts parts;
+    ls_status status = ls_spec_load(spec, data, &parts, err);
+    if (status == LS_OK) status = ls_encoded_encode(spec, &parts, (ls_shuffle){0}, dataset, err);
+    ls_parts_release(&parts);
     return status;
 }

@@ -22,15 +22,14 @@ ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
     if (!data || has_evaluator(run)) return LS_OK;
     ls_status status =
         ls_load_scored_rows(&run->session.spec, &run->presence, data, &run->eval_rows, err);
-    if (status == LS_OK && run->presence.team) {
-        json_t *fingerprint = ls_fingerprint(&run->session.spec, &run->eval_rows);
+    json_t *fingerprint = NULL;
+    if (status == LS_OK && run->presence.team)
         status =
-            fingerprint
-                ? ls_team_agree(run->presence.team,
-                                ls_fingerprint_facts(json_object(), "--eval", fingerprint), err)
-                : ls_fail_memory(err);
-        json_decref(fingerprint);
-    }
+            ls_fingerprint(&run->session.spec, &run->eval_rows.examples, NULL, &fingerprint, err);
+    if (fingerprint)
+        status = ls_team_agree(run->presence.team,
+                               ls_fingerprint_facts(json_object(), "--eval", fingerprint), err);
+    json_decref(fingerprint);
     if (status != LS_OK) ls_error_prefix(err, "--eval");
     return status;
 }
@@ -68,8 +67,7 @@ static void hear_evaluator(ls_run *run)
 static ls_status score(ls_run *run, uint64_t step, bool logged, ls_error *err)
 {
     json_t *metrics = NULL;
-    LS_TRY(ls_evaluate(ls_run_scorer(run), &run->eval_rows,
-                       (ls_rows){NULL, run->eval_rows.examples.rows}, &metrics, err));
+    LS_TRY(ls_evaluate(ls_run_scorer(run), &run->eval_rows, &metrics, err));
     record(run, step, metrics, logged);
     if (run->session.rows.validation) return LS_OK;
     return ls_best_export_weights(&run->best, ls_run_scorer(run), step, metrics, err);

@@ -54,12 +54,13 @@ void ls_run_announce(const ls_run *run)
     (void)json_object_update_new(event, ls_site_describe(&session->site));
     (void)json_object_update_new(event,
                                  json_pack("{sI sI sO sO* so}", "validation_rows",
-                                           (json_int_t)rows->validation_rows.count, "parameters",
+                                           (json_int_t)rows->held.examples.rows, "parameters",
                                            (json_int_t)count_parameters(session->weights), "heads",
                                            session->spec.heads.description, "columns", rows->schema,
                                            "settings", ls_job_values(session->spec.settings)));
     if (run->epoch_steps != LS_NEVER)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
+    if (rows->cache) event = ls_json_put(event, "cache", json_incref(rows->cache));
     if (session->warm_start)
         event = ls_json_put(event, "warm_start", json_incref(session->warm_start));
     if (run->progress.continued)
@@ -106,6 +107,8 @@ ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
         *out = ls_json_put(*out, "first_step", ls_json_count(progress->first_step));
     const size_t skipped = run->session.rows.training.skipped_rows;
     if (skipped > 0) *out = ls_json_put(*out, "skipped_rows", ls_json_count(skipped));
+    if (run->session.rows.cache)
+        *out = ls_json_put(*out, "cache", json_incref(run->session.rows.cache));
     if (run->bytes_sent > 0)
         *out =
             ls_json_put(*out, "bytes_per_step", ls_json_count(run->bytes_sent / run->steps_taken));

@@ -4,35 +4,70 @@
 
 #include "base/checksum.h"
 
-static ls_digest hash_feed(const ls_examples *examples, size_t feed)
+typedef struct hashing {
+    const ls_examples *layout;
+    ls_checksum *sums; /* by feed */
+} hashing;
+
+static void hash_records(void *context, const char *records, size_t count)
 {
-    const size_t size = examples->widths[feed] * (examples->feeds[feed].byte_scale != 0 ? 1 : 4);
-    ls_checksum checksum;
-    ls_checksum_start(&checksum);
-    for (size_t row = 0; row < examples->rows; row++)
-        ls_checksum_add(&checksum, ls_examples_at(examples, feed, row), size);
-    return ls_checksum_finish(&checksum);
+    const hashing *in = context;
+    const ls_examples *layout = in->layout;
+    for (size_t feed = 0; feed < layout->feed_count; feed++) {
+        const size_t size = layout->widths[feed] * (layout->feeds[feed].byte_scale != 0 ? 1 : 4);
+        const char *values = records + layout->offsets[feed];
+        /* Most feeds are one value, which is too little for a call of its own. */
+        uint32_t run[1024];
+        for (size_t row = 0, filled = 0; row < count; row++, values += layout->record_size) {
+            if (size != sizeof *run) {
+                ls_checksum_add(&in->sums[feed], values, size);
+                continue;
+            }
+            memcpy(&run[filled++], values, sizeof *run);
+            if (filled < LS_COUNT(run) && row + 1 < count) continue;
+            ls_checksum_add(&in->sums[feed], run, filled * sizeof *run);
+            filled = 0;
+        }
+    }
 }
 
-static json_t *add_feed(json_t *hashes, const char *name, const ls_examples *examples, size_t feed)
+static json_t *add_feed(json_t *hashes, const char *name, const ls_checksum *sum)
 {
     if (!name) return hashes;
     return ls_json_push(hashes,
-                        json_pack("{ss ss}", "name", name, "hash", hash_feed(examples, feed).hex));
+                        json_pack("{ss ss}", "name", name, "hash", ls_checksum_finish(sum).hex));
 }
 
-json_t *ls_fingerprint(const ls_spec *spec, const ls_encoded *dataset)
+static json_t *list_hashes(const ls_spec *spec, const ls_checksum *sums)
 {
     json_t *hashes = json_array();
     const size_t sources = spec->features.source_count;
     for (size_t feed = 0; feed < sources; feed++)
-        hashes = add_feed(hashes, spec->features.sources[feed].key, &dataset->examples, feed);
+        hashes = add_feed(hashes, spec->features.sources[feed].key, &sums[feed]);
     for (const ls_head *head = spec->heads.list; head < spec->heads.list + spec->heads.count;
          head++) {
-        hashes = add_feed(hashes, head->label, &dataset->examples, sources + head->feed);
-        hashes = add_feed(hashes, head->weight, &dataset->examples, sources + head->feed + 1);
+        hashes = add_feed(hashes, head->label, &sums[sources + head->feed]);
+        hashes = add_feed(hashes, head->weight, &sums[sources + head->feed + 1]);
     }
-    return json_pack("{sI so}", "rows", (json_int_t)dataset->examples.rows, "columns", hashes);
+    return hashes;
+}
+
+ls_status ls_fingerprint(const ls_spec *spec, const ls_examples *examples, const ls_examples *more,
+                         json_t **out, ls_error *err)
+{
+    *out = NULL;
+    ls_arena arena = {0};
+    hashing in = {examples, LS_NEW(&arena, ls_checksum, examples->feed_count)};
+    if (!in.sums) return ls_fail_memory(err);
+    for (size_t feed = 0; feed < examples->feed_count; feed++)
+        ls_checksum_start(&in.sums[feed]);
+    ls_status status = ls_examples_visit(examples, hash_records, &in, err);
+    if (status == LS_OK && more) status = ls_examples_visit(more, hash_records, &in, err);
+    if (status == LS_OK)
+        *out = json_pack("{sI so}", "rows", (json_int_t)(examples->rows + (more ? more->rows : 0)),
+                         "columns", list_hashes(spec, in.sums));
+    ls_arena_release(&arena);
+    return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }
 
 bool ls_fingerprints_differ(const char *which, const json_t *before, const json_t *now,

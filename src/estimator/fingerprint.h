@@ -4,8 +4,10 @@
 
 #include "estimator/encoded.h"
 
-/* The row count and a hash of each column, as the model sees them. NULL when out of memory. */
-json_t *ls_fingerprint(const ls_spec *spec, const ls_encoded *dataset);
+/* The row count and a hash of each column, as the model sees them, of the examples and then of any
+ * `more`, which may be NULL. */
+ls_status ls_fingerprint(const ls_spec *spec, const ls_examples *examples, const ls_examples *more,
+                         json_t **out, ls_error *err);
 
 /* Leaves the difference in `err`, as "its WHICH data had ...". Either may be NULL. */
 bool ls_fingerprints_differ(const char *which, const json_t *before, const json_t *now,

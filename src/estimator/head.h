@@ -45,9 +45,9 @@ typedef struct ls_heads {
 } ls_heads;
 
 /* Describes the heads that the settings ask for. Classes come from all of the schema's rows, and
- * scales from `rows`. With no schema, the settings must say everything. */
-ls_status ls_heads_fit(const ls_schema *schema, ls_rows rows, const ls_settings *settings,
-                       json_t **out, ls_error *err);
+ * scales from its training rows. With no schema, the settings must say everything. */
+ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, json_t **out,
+                       ls_error *err);
 
 /* Shares the description. Release the heads after a failure too. */
 ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err);

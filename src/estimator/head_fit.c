@@ -7,8 +7,6 @@
 #include "data/statistics.h"
 #include "data/targets.h"
 
-enum { MOST_CLASSES = 100000 };
-
 /* One head, as far as it is decided. */
 typedef struct fitting {
     const json_t *target;
@@ -17,6 +15,7 @@ typedef struct fitting {
     ls_task_kind task; /* LS_TASK_COUNT while it is open */
     json_t *classes;
     bool numeric_label;
+    ls_moments moments; /* of a quantity */
 } fitting;
 
 #define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
@@ -130,9 +129,9 @@ static ls_status find_classes(fitting *head, ls_error *err)
     head->numeric_label = head->label->kind == LS_NUMERIC;
     if (head->numeric_label)
         head->classes = numeric_classes(head->label->values, cells,
-                                        classify ? MOST_CLASSES : LS_FEW_CLASSES, &whole);
+                                        classify ? LS_MOST_CLASSES : LS_FEW_CLASSES, &whole);
     else
-        head->classes = ls_sorted_words(head->label->values, (ls_rows){NULL, table->rows}, 1);
+        head->classes = ls_sorted_words(head->label->values);
     if (!head->classes) return ls_fail_memory(err);
     const size_t count = json_array_size(head->classes);
     if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);
@@ -141,10 +140,10 @@ static ls_status find_classes(fitting *head, ls_error *err)
             err, LS_BAD_DATA,
             "%s: the label '%s' is '%.60s' in every row; learning needs at least two values", file,
             label, json_string_value(json_array_get(head->classes, 0)));
-    if (count > MOST_CLASSES)
+    if (count > LS_MOST_CLASSES)
         return ls_fail(err, LS_BAD_DATA,
                        "%s: the label '%s' has more than %d classes; is it an id?", file, label,
-                       MOST_CLASSES);
+                       LS_MOST_CLASSES);
     const bool look_like_classes = count == 2 || (whole && count <= LS_FEW_CLASSES);
     if (head->task == LS_TASK_COUNT && head->numeric_label &&
         (!look_like_classes || cells > table->rows))
@@ -196,9 +195,9 @@ static double rough_log(double x)
 }
 
 /* With these, logits near 0 already predict about the mean. */
-static json_t *add_scale(json_t *description, const fitting *head, ls_rows rows)
+static json_t *add_scale(json_t *description, const fitting *head)
 {
-    const ls_moments moments = ls_column_moments(head->label->values, rows);
+    const ls_moments moments = head->moments;
     if (head->task == LS_POISSON)
         return ls_json_put(description, "mean",
                            json_real(moments.mean > 1e-30 ? rough_log(moments.mean) : 0));
@@ -206,7 +205,7 @@ static json_t *add_scale(json_t *description, const fitting *head, ls_rows rows)
     return ls_json_put(description, "deviation", json_real(moments.deviation));
 }
 
-static json_t *describe(const fitting *head, ls_rows rows, const ls_settings *settings)
+static json_t *describe(const fitting *head, const ls_settings *settings)
 {
     static const char *const copied[] = {"name",       "label",      "weight", "label_dimension",
                                          "thresholds", "head_weight"};
@@ -228,7 +227,7 @@ static json_t *describe(const fitting *head, ls_rows rows, const ls_settings *se
     if (head->label->values->width > 1 && !json_object_get(head->target, "label_dimension"))
         description =
             ls_json_put(description, "label_dimension", ls_json_count(head->label->values->width));
-    return ls_settings_given(settings, "compat") ? description : add_scale(description, head, rows);
+    return ls_settings_given(settings, "compat") ? description : add_scale(description, head);
 }
 
 static ls_status decide(fitting *head, ls_error *err)
@@ -241,11 +240,13 @@ static ls_status decide(fitting *head, ls_error *err)
         return refuse(err, "name the column to predict with --label COLUMN");
     }
     LS_TRY(choose_task(head, err));
+    if (head->label && (head->task == LS_REGRESSION || head->task == LS_POISSON))
+        LS_TRY(ls_field_moments(head->schema, head->label, &head->moments, err));
     return check_options(head, err);
 }
 
-ls_status ls_heads_fit(const ls_schema *schema, ls_rows rows, const ls_settings *settings,
-                       json_t **out, ls_error *err)
+ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, json_t **out,
+                       ls_error *err)
 {
     json_t *targets = schema ? json_incref(schema->targets) : NULL;
     ls_status status = schema ? LS_OK : ls_targets_list(settings, &targets, err);
@@ -256,7 +257,7 @@ ls_status ls_heads_fit(const ls_schema *schema, ls_rows rows, const ls_settings 
                         schema ? ls_schema_field(schema, ls_json_text(target, "label")) : NULL,
                         ls_task_named(ls_json_text(target, "task"))};
         status = decide(&head, err);
-        if (status == LS_OK) *out = ls_json_push(*out, describe(&head, rows, settings));
+        if (status == LS_OK) *out = ls_json_push(*out, describe(&head, settings));
         if (status != LS_OK && json_array_size(targets) > 1)
             ls_error_prefix(err, "--heads, head %zu", i + 1);
         json_decref(head.classes);

@@ -118,7 +118,7 @@ static ls_status read_model(import *in, const char *path, ls_error *err)
     ls_settings *given = in->spec.settings;
     LS_TRY(ls_tf_model_open(path, &in->source, err));
     LS_TRY(infer_job(&in->source, given, err));
-    LS_TRY(ls_spec_fit(&in->spec, NULL, (ls_rows){0}, err));
+    LS_TRY(ls_spec_fit(&in->spec, NULL, err));
     LS_TRY(check_crosses(&in->spec, err));
     LS_TRY(ls_network_build(&in->spec, LS_TRAIN, NULL, &in->network, err));
     LS_TRY(ls_tf_read_weights(&in->source, in->network.graph, &in->weights, err));

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/permutation.h"
+#include "data/excerpt.h"
 
 /* A small table is shuffled several times, to steady its figures. */
 enum { ENOUGH_ROWS = 20000, MOST_ROUNDS = 10 };
@@ -12,20 +13,14 @@ typedef struct ranked_column {
     double rise;
 } ranked_column;
 
-static ls_status measure(ls_scorer scorer, ls_table *table, ls_shuffle shuffle, json_t **out,
+static ls_status measure(ls_scorer scorer, const ls_parts *parts, ls_shuffle shuffle, json_t **out,
                          ls_error *err)
 {
     ls_encoded dataset;
-    ls_status status = ls_encoded_encode(scorer.spec, table, shuffle, &dataset, err);
-    if (status == LS_OK)
-        status = ls_evaluate(scorer, &dataset, (ls_rows){NULL, table->rows}, out, err);
+    ls_status status = ls_encoded_encode(scorer.spec, parts, shuffle, &dataset, err);
+    if (status == LS_OK) status = ls_evaluate(scorer, &dataset, out, err);
     ls_examples_release(&dataset.examples);
     return status;
-}
-
-static double loss_in(const json_t *metrics)
-{
-    return ls_report_number(ls_report_view(metrics), "loss");
 }
 
 static int compare_rises(const void *first, const void *second)
@@ -47,8 +42,21 @@ static bool is_shuffled(const ls_features *features, const char *key)
     return false;
 }
 
+static ls_status measure_loss(ls_scorer scorer, const ls_table *table, ls_shuffle shuffle,
+                              double *loss, ls_error *err)
+{
+    const ls_parts parts = ls_parts_of(table, table->missing);
+    json_t *metrics = NULL;
+    LS_TRY(measure(scorer, &parts, shuffle, &metrics, err));
+    *loss = ls_report_number(ls_report_view(metrics), "loss");
+    json_decref(metrics);
+    return LS_OK;
+}
+
 static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics, ls_error *err)
 {
+    double plain = 0;
+    LS_TRY(measure_loss(scorer, table, (ls_shuffle){0}, &plain, err));
     const ls_features *features = &scorer.spec->features;
     ranked_column *columns =
         LS_NEW(&table->arena, ranked_column, ls_dictionary_size(&features->keys));
@@ -66,10 +74,10 @@ static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics
         for (size_t row = 0; row < table->rows; row++)
             order[row] = (uint32_t)ls_permutation_at(&permutation, row);
         for (size_t i = 0; i < count; i++) {
-            json_t *shuffled = NULL;
-            LS_TRY(measure(scorer, table, (ls_shuffle){columns[i].name, order}, &shuffled, err));
-            columns[i].rise += (loss_in(shuffled) - loss_in(metrics)) / (double)rounds;
-            json_decref(shuffled);
+            double shuffled = 0;
+            LS_TRY(
+                measure_loss(scorer, table, (ls_shuffle){columns[i].name, order}, &shuffled, err));
+            columns[i].rise += (shuffled - plain) / (double)rounds;
         }
     }
     qsort(columns, count, sizeof *columns, compare_rises);
@@ -80,12 +88,17 @@ static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics
     return json_object_set_new(metrics, "importance", list) == 0 ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_evaluate_table(ls_scorer scorer, ls_table *table, bool ranks_columns, json_t **out,
-                            ls_error *err)
+ls_status ls_evaluate_parts(ls_scorer scorer, const ls_parts *parts, bool ranks_columns,
+                            json_t **out, ls_error *err)
 {
     *out = NULL;
-    LS_TRY(measure(scorer, table, (ls_shuffle){0}, out, err));
-    const ls_status status = ranks_columns ? rank_columns(scorer, table, *out, err) : LS_OK;
+    LS_TRY(measure(scorer, parts, (ls_shuffle){0}, out, err));
+    if (!ranks_columns) return LS_OK;
+    ls_excerpt excerpt;
+    ls_status status = ls_take_excerpt(parts, scorer.spec->settings, ls_spec_filter(scorer.spec),
+                                       NULL, &excerpt, err);
+    if (status == LS_OK) status = rank_columns(scorer, &excerpt.table, *out, err);
+    ls_table_release(&excerpt.table);
     if (status == LS_OK) return LS_OK;
     json_decref(*out);
     *out = NULL;

@@ -4,8 +4,9 @@
 
 #include "estimator/metrics.h"
 
-/* The metrics of all the table's rows. If `ranks_columns`, they get the list "importance". */
-ls_status ls_evaluate_table(ls_scorer scorer, ls_table *table, bool ranks_columns, json_t **out,
-                            ls_error *err);
+/* The metrics of all the rows. If `ranks_columns`, they get the list "importance", from an excerpt.
+ */
+ls_status ls_evaluate_parts(ls_scorer scorer, const ls_parts *parts, bool ranks_columns,
+                            json_t **out, ls_error *err);
 
 #endif

@@ -147,7 +147,7 @@ static ls_status run(kept_plan *plan, const ls_examples *examples, ls_scores *sc
         LS_TRY(
             plan->executable->backend->run(plan->executable, LS_WHOLE_STEP, &batch, 1, &done, err));
     }
-    return ls_scores_check_finite(scores, (ls_rows){NULL, examples->rows}, err);
+    return ls_scores_check_finite(scores, examples->rows, err);
 }
 
 ls_status ls_kept_plans_score(ls_scorer scorer, const ls_examples *examples, ls_scores *scores,

@@ -166,7 +166,7 @@ static void report(json_t **metrics, const tally *all, size_t rows)
 
 /* NULL when out of memory. */
 static tally *count_head(const ls_head *head, size_t number, ls_scores *scores,
-                         const ls_truth *truth, ls_rows rows)
+                         const ls_truth *truth, size_t rows)
 {
     ls_arena *arena = &scores->arena;
     tally *all = LS_NEW(arena, tally, 1);
@@ -174,27 +174,26 @@ static tally *count_head(const ls_head *head, size_t number, ls_scores *scores,
     *all = (tally){head, scores, number};
     all->calls = ls_arena_alloc(arena, json_array_size(head->thresholds) + 1, sizeof *all->calls);
     if (head->task == LS_BINARY || head->task == LS_MULTILABEL)
-        all->ranked = LS_NEW(arena, ls_ranked_row, rows.count * head->label_width);
+        all->ranked = LS_NEW(arena, ls_ranked_row, rows * head->label_width);
     if (arena->failed) return NULL;
-    for (size_t i = 0; i < rows.count; i++) {
-        const size_t row = ls_rows_at(rows, i);
+    for (size_t row = 0; row < rows; row++) {
         for (size_t element = 0; element < head->label_width; element++)
-            add_element(all, i, element, truth->labels[row * head->label_width + element],
+            add_element(all, row, element, truth->labels[row * head->label_width + element],
                         truth->weights ? truth->weights[row] : 1);
     }
     return all;
 }
 
-static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encoded *dataset,
-                       ls_rows rows)
+static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encoded *dataset)
 {
-    json_t *metrics = json_pack("{sI sn}", "examples", (json_int_t)rows.count, "loss");
+    const size_t rows = dataset->examples.rows;
+    json_t *metrics = json_pack("{sI sn}", "examples", (json_int_t)rows, "loss");
     double total = 0;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
         const tally *all = count_head(head, i, scores, &dataset->truths[i], rows);
         if (!all) return ls_json_put(metrics, "loss", NULL);
-        report(&metrics, all, rows.count);
+        report(&metrics, all, rows);
         if (head->weight)
             put_json(&metrics, head, "weighted", "", json_boolean(dataset->truths[i].weights));
         total += (double)head->share * mean(all, LOSS);
@@ -202,16 +201,15 @@ static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encode
     return heads->count > 1 ? ls_json_put(metrics, "loss", ls_json_number(total)) : metrics;
 }
 
-ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, ls_rows rows, json_t **out,
-                      ls_error *err)
+ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out, ls_error *err)
 {
     ls_scores scores;
-    const ls_status status = ls_score(scorer, LS_EVALUATE, &dataset->examples, rows, &scores, err);
-    *out = status == LS_OK ? measure(&scorer.spec->heads, &scores, dataset, rows) : NULL;
-    const bool whole = rows.count == dataset->examples.rows;
-    if (whole && dataset->skipped_rows > 0)
+    const ls_status status = ls_score(scorer, LS_EVALUATE, &dataset->examples, &scores, err);
+    *out = status == LS_OK ? measure(&scorer.spec->heads, &scores, dataset) : NULL;
+
+    if (dataset->skipped_rows > 0)
         *out = ls_json_put(*out, "skipped_rows", ls_json_count(dataset->skipped_rows));
-    if (whole && dataset->examples.unseen)
+    if (dataset->examples.unseen)
         *out = ls_json_put(*out, "unseen", json_incref(dataset->examples.unseen));
     ls_arena_release(&scores.arena);
     return status == LS_OK && !*out ? ls_fail_memory(err) : status;

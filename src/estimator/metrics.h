@@ -6,8 +6,7 @@
 #include "estimator/score.h"
 
 /* Scores the rows, and gives an object of metrics. An undefined one is null. */
-ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, ls_rows rows, json_t **out,
-                      ls_error *err);
+ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out, ls_error *err);
 
 typedef struct ls_ranked_row {
     float score;

@@ -10,7 +10,7 @@
 typedef struct call {
     ls_float_mode callers;
     ls_local_data local;
-    ls_table table;
+    ls_parts parts;
     ls_site site;
     ls_scorer scorer;
     ls_error why;
@@ -26,13 +26,13 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode 
     if (model->company) LS_TRY(ls_error_pass(err, &model->company->failure));
     LS_TRY(ls_model_require_model_fn(model, err));
     LS_TRY(ls_local_data_for_scoring(presence, model->spec.settings, data, &self->local, err));
-    LS_TRY(ls_spec_load(&model->spec, self->local.data, &self->table, err));
-    if (mode == LS_PREDICT && !model->company && self->table.rows <= LS_SCORED_ROWS_PER_THREAD) {
+    LS_TRY(ls_spec_load(&model->spec, self->local.data, &self->parts, err));
+    if (mode == LS_PREDICT && !model->company && self->parts.rows <= LS_FEW_EXAMPLES) {
         self->scorer = (ls_scorer){&model->spec, model->weights, .plans = model->plans};
         return LS_OK;
     }
     self->scorer = (ls_scorer){&model->spec, model->weights, &self->site};
-    return ls_site_start(presence, ls_ceil_div(self->table.rows, LS_SCORED_ROWS_PER_THREAD),
+    return ls_site_start(presence, ls_ceil_div(self->parts.rows, LS_SCORED_ROWS_PER_THREAD),
                          &self->site, err);
 }
 
@@ -41,7 +41,7 @@ static ls_status end_call(const ls_model *model, call *self, ls_status status, l
     ls_company *all = model->company;
     self->why.status = status;
     ls_site_release(&self->site);
-    ls_table_release(&self->table);
+    ls_parts_release(&self->parts);
     ls_local_data_release(&self->local);
     /* The others may be waiting for this task, and can only be told by leaving. */
     if (status != LS_OK && all && all->presence.team) {
@@ -62,7 +62,7 @@ ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_repor
     json_t *metrics = NULL;
     ls_status status = begin_call(model, data, LS_EVALUATE, &self);
     if (status == LS_OK)
-        status = ls_evaluate_table(self.scorer, &self.table,
+        status = ls_evaluate_parts(self.scorer, &self.parts,
                                    ls_settings_flag(model->spec.settings, "importance"), &metrics,
                                    &self.why);
     LS_TRY(end_call(model, &self, status, err));
@@ -80,6 +80,6 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
                        "without on_bad_row");
     call self;
     ls_status status = begin_call(model, data, LS_PREDICT, &self);
-    if (status == LS_OK) status = ls_predict(self.scorer, &self.table, out, &self.why);
+    if (status == LS_OK) status = ls_predict(self.scorer, &self.parts, out, &self.why);
     return end_call(model, &self, status, err);
 }

@@ -27,15 +27,23 @@ static const char *copy_text(results *all, ls_text text)
     return ls_arena_text(&all->scores.arena, text.bytes, text.length);
 }
 
-static void keep_column(results *all, size_t index, const ls_column *column)
+typedef struct keeping {
+    results *all;
+    size_t index;
+} keeping;
+
+static ls_status keep_part(void *context, ls_table *part, ls_error *err)
 {
+    const keeping *in = context;
+    results *all = in->all;
+    const ls_column *column = ls_table_column_at(part, 0);
     const size_t word_count = ls_dictionary_size(&column->words);
-    const char **words = LS_NEW(&all->scores.arena, const char *, word_count);
-    for (size_t i = 0; words && i < word_count; i++)
+    const char **words = LS_NEW(&part->arena, const char *, word_count);
+    if (!words) return ls_fail_memory(err);
+    for (size_t i = 0; i < word_count; i++)
         words[i] = copy_text(all, ls_dictionary_at(&column->words, i));
-    all->kept_names[index] = copy_text(all, ls_text_of(column->name));
-    for (size_t row = 0; words && row < all->rows; row++) {
-        const char **cell = &all->kept[row * all->kept_count + index];
+    for (size_t row = 0; row < part->rows; row++) {
+        const char **cell = &all->kept[(part->first_row + row) * all->kept_count + in->index];
         if (column->type == LS_CELL_WORD) {
             *cell = ls_word_at(column, row) < 0 ? "" : words[ls_word_at(column, row)];
             continue;
@@ -44,25 +52,30 @@ static void keep_column(results *all, size_t index, const ls_column *column)
         if (!isnan(ls_number_at(column, row))) ls_format_number(ls_number_at(column, row), text);
         *cell = copy_text(all, ls_text_of(text));
     }
+    return LS_OK;
 }
 
-static ls_status keep_columns(results *all, const json_t *keep, const ls_table *table,
+static ls_status keep_columns(results *all, const ls_spec *spec, const ls_parts *parts,
                               ls_error *err)
 {
+    const json_t *keep = ls_settings_value(spec->settings, "keep");
+    const ls_table *outline = ls_parts_outline(parts);
     ls_arena *arena = &all->scores.arena;
     all->kept_count = json_array_size(keep);
     all->kept_names = LS_NEW(arena, const char *, all->kept_count);
-    all->kept = LS_NEW(arena, const char *, all->kept_count * table->rows);
+    all->kept = LS_NEW(arena, const char *, all->kept_count * parts->rows);
     LS_TRY(ls_arena_check(arena, err));
     for (size_t i = 0; i < all->kept_count; i++) {
         ls_column *column = NULL;
-        LS_TRY(ls_table_require(table, json_string_value(json_array_get(keep, i)), "--keep",
+        LS_TRY(ls_table_require(outline, json_string_value(json_array_get(keep, i)), "--keep",
                                 LS_INVALID_ARGUMENT, &column, err));
-        LS_TRY(ls_check_readable(table, column, err));
+        LS_TRY(ls_check_readable(outline, column, err));
         if (column->width != 1)
             return ls_fail(err, LS_INVALID_ARGUMENT, "--keep cannot copy '%s', which is an array",
                            column->name);
-        keep_column(all, i, column);
+        all->kept_names[i] = copy_text(all, ls_text_of(column->name));
+        LS_TRY(ls_parts_visit(parts, column, ls_spec_filter(spec), keep_part, &(keeping){all, i},
+                              err));
     }
     return ls_arena_check(arena, err);
 }
@@ -118,22 +131,21 @@ static void destroy(results *all)
     free(all);
 }
 
-ls_status ls_predict(ls_scorer scorer, ls_table *table, ls_predictions **out, ls_error *err)
+ls_status ls_predict(ls_scorer scorer, const ls_parts *parts, ls_predictions **out, ls_error *err)
 {
     const ls_spec *spec = scorer.spec;
     results *all = calloc(1, sizeof *all);
     if (!all) return ls_fail_memory(err);
-    all->rows = table->rows;
+    all->rows = parts->rows;
+    const ls_encoding how = ls_spec_encoding(spec, parts);
     ls_examples examples;
-    ls_status status = ls_examples_encode(table, (ls_recipe){&spec->features}, &examples, err);
+    ls_status status = ls_encode(&how, &examples, NULL, err);
     if (status == LS_OK)
         status = scorer.plans ? ls_kept_plans_score(scorer, &examples, &all->scores, err)
-                              : ls_score(scorer, LS_PREDICT, &examples,
-                                         (ls_rows){NULL, table->rows}, &all->scores, err);
+                              : ls_score(scorer, LS_PREDICT, &examples, &all->scores, err);
     all->unseen = json_incref(examples.unseen);
     ls_examples_release(&examples);
-    if (status == LS_OK)
-        status = keep_columns(all, ls_settings_value(spec->settings, "keep"), table, err);
+    if (status == LS_OK) status = keep_columns(all, spec, parts, err);
     if (status == LS_OK) status = add_heads(all, &spec->heads, err);
     if (status == LS_OK)
         *out = all->heads;

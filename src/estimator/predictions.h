@@ -4,7 +4,7 @@
 #include "estimator/score.h"
 #include "lockstep/predictions.h"
 
-/* Scores every row of the table. */
-ls_status ls_predict(ls_scorer scorer, ls_table *table, ls_predictions **out, ls_error *err);
+/* Scores every row. */
+ls_status ls_predict(ls_scorer scorer, const ls_parts *parts, ls_predictions **out, ls_error *err);
 
 #endif

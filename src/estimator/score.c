@@ -40,20 +40,20 @@ static ls_range share_of(const ls_site *site, size_t rows, size_t worker)
 }
 
 static ls_status run(ls_scorer scorer, const ls_network *network, const ls_examples *examples,
-                     ls_rows rows, ls_scores *scores, ls_error *err)
+                     ls_scores *scores, ls_error *err)
 {
-    const ls_range own = share_of(scorer.site, rows.count, scorer.site->placement->worker);
+    const ls_range own = share_of(scorer.site, examples->rows, scorer.site->placement->worker);
     if (own.count == 0) return LS_OK;
     /* No op here mixes rows, so the batch size is free to suit the threads. */
     const size_t threads =
         ls_pool_threads(scorer.site->pool) * ls_max(scorer.site->placement->remote_count, 1);
-    const ls_row_order order = {ls_rows_part(rows, own), LS_SCORED_ROWS_PER_THREAD * threads};
+    const ls_row_order order = {{NULL, own.count, own.first}, LS_SCORED_ROWS_PER_THREAD * threads};
     const ls_program program = {network->graph, network->outputs, network->output_count,
                                 scorer.weights, .serving = true};
     const uint64_t steps = ls_epoch_steps(&order);
     ls_loop *loop = NULL;
     ls_status status =
-        ls_loop_create(scorer.site, program, (ls_loop_ends){examples->feeds, &order}, &loop, err);
+        ls_loop_create(scorer.site, program, (ls_loop_ends){examples, &order}, &loop, err);
     if (status == LS_OK)
         status = ls_loop_run(loop, (ls_span){0, steps, steps}, keep_outputs,
                              &(scoring){scores, own.first}, err);
@@ -61,19 +61,28 @@ static ls_status run(ls_scorer scorer, const ls_network *network, const ls_examp
     return status;
 }
 
-static ls_status agree_on_rows(ls_team *team, ls_mode mode, const ls_examples *examples,
-                               ls_rows rows, ls_error *err)
-{
+typedef struct hashing {
     ls_checksum checksum;
-    ls_checksum_start(&checksum);
-    for (size_t i = 0; i < rows.count; i++)
-        ls_checksum_add(&checksum, ls_examples_at(examples, 0, ls_rows_at(rows, i)),
-                        examples->record_size);
+    size_t record_size;
+} hashing;
+
+static void hash_records(void *context, const char *records, size_t count)
+{
+    hashing *in = context;
+    ls_checksum_add(&in->checksum, records, count * in->record_size);
+}
+
+static ls_status agree_on_rows(ls_team *team, ls_mode mode, const ls_examples *examples,
+                               ls_error *err)
+{
+    hashing in = {.record_size = examples->record_size};
+    ls_checksum_start(&in.checksum);
+    LS_TRY(ls_examples_visit(examples, hash_records, &in, err));
     return ls_team_agree(
         team,
         json_pack("{ss sI ss}", "the call", mode == LS_PREDICT ? "predict" : "evaluate",
-                  "the count of rows to score", (json_int_t)rows.count,
-                  "the hash of the rows to score", ls_checksum_finish(&checksum).hex),
+                  "the count of rows to score", (json_int_t)examples->rows,
+                  "the hash of the rows to score", ls_checksum_finish(&in.checksum).hex),
         err);
 }
 
@@ -104,29 +113,30 @@ static ls_status exchange_scores(const ls_site *site, size_t rows, const ls_scor
     return status;
 }
 
-ls_status ls_scores_check_finite(const ls_scores *scores, ls_rows rows, ls_error *err)
+ls_status ls_scores_check_finite(const ls_scores *scores, size_t rows, ls_error *err)
 {
     const size_t width = scores->widths[LS_LOGITS];
-    for (size_t i = 0; i < rows.count * width; i++)
+    for (size_t i = 0; i < rows * width; i++)
         if (!isfinite(scores->outputs[LS_LOGITS][i]))
             return ls_fail(err, LS_DIVERGED,
                            "the model's output for row %zu (from 0) is not finite, as its numbers "
                            "or the weights are too large",
-                           ls_rows_at(rows, i / width));
+                           i / width);
     return LS_OK;
 }
 
-ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_rows rows,
-                   ls_scores *scores, ls_error *err)
+ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_scores *scores,
+                   ls_error *err)
 {
+    const size_t rows = examples->rows;
     *scores = (ls_scores){0};
     ls_team *team = scorer.site->team;
-    if (team) LS_TRY(agree_on_rows(team, mode, examples, rows, err));
+    if (team) LS_TRY(agree_on_rows(team, mode, examples, err));
     ls_network network;
     ls_status status = ls_network_build(scorer.spec, mode, examples, &network, err);
-    if (status == LS_OK) status = ls_scores_make_room(&network, rows.count, scores, err);
-    if (status == LS_OK) status = run(scorer, &network, examples, rows, scores, err);
+    if (status == LS_OK) status = ls_scores_make_room(&network, rows, scores, err);
+    if (status == LS_OK) status = run(scorer, &network, examples, scores, err);
     ls_graph_destroy(network.graph);
-    if (status == LS_OK && team) status = exchange_scores(scorer.site, rows.count, scores, err);
+    if (status == LS_OK && team) status = exchange_scores(scorer.site, rows, scores, err);
     return status == LS_OK ? ls_scores_check_finite(scores, rows, err) : status;
 }

@@ -28,13 +28,13 @@ ls_status ls_scores_make_room(const ls_network *network, size_t rows, ls_scores 
                               ls_error *err);
 
 /* A logit that is not finite gives LS_DIVERGED. */
-ls_status ls_scores_check_finite(const ls_scores *scores, ls_rows rows, ls_error *err);
+ls_status ls_scores_check_finite(const ls_scores *scores, size_t rows, ls_error *err);
 
 /* More threads than one for this many rows would only wait for each other. */
 enum { LS_SCORED_ROWS_PER_THREAD = 256 };
 
 /* Workers each take a share of the rows, and all get every score, checked to be finite. */
-ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_rows rows,
-                   ls_scores *scores, ls_error *err);
+ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_scores *scores,
+                   ls_error *err);
 
 #endif

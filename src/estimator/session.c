@@ -87,8 +87,9 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     ls_training_rows *rows = &session->rows;
     const double start = ls_now();
     session->spec.warm = request->warm_model ? request->warm_model->description : NULL;
-    LS_TRY(ls_training_rows_open(&session->spec, request->presence, data, request->validation,
-                                 stored, rows, err));
+    const ls_rows_request wanted = {request->presence, request->given, data, request->validation,
+                                    stored};
+    LS_TRY(ls_training_rows_open(&session->spec, &wanted, rows, err));
     session->read_seconds = ls_now() - start;
 
     if (!stored && !shape.streamed) {
@@ -111,7 +112,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     const ls_program program = {network->graph,           network->outputs,
                                 network->output_count,    session->weights,
                                 .seed = rows->order.seed, .team = session->site.team};
-    const ls_loop_ends ends = {rows->training.examples.feeds, shape.streamed ? NULL : &rows->order,
+    const ls_loop_ends ends = {&rows->training.examples, shape.streamed ? NULL : &rows->order,
                                shape.streamed ? &rows->infeed : NULL, request->has_host_call,
                                session->first_step};
     rows->infeed.first_step = session->first_step;

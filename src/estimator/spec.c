@@ -1,12 +1,12 @@
 #include "estimator/spec.h"
 
-#include "data/bad_rows.h"
 #include "data/fit.h"
+#include "data/loading.h"
 #include "estimator/job.h"
 #include "estimator/warm_shape.h"
 #include "lockstep/version.h"
 
-static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err)
+static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_error *err)
 {
     if (!schema) {
         LS_TRY(ls_features_given(spec->settings, &spec->features, err));
@@ -16,7 +16,7 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_rows rows, ls
                        "dnn_columns or linear_columns");
     }
     json_t *columns = NULL;
-    ls_status status = ls_fit_columns(schema, rows, spec->own.build != NULL, &columns, err);
+    ls_status status = ls_fit_columns(schema, spec->own.build != NULL, &columns, err);
     if (status == LS_OK && spec->warm && schema->given.count == 0)
         status = ls_keep_old_columns(spec->settings, spec->warm, columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
@@ -24,13 +24,13 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_rows rows, ls
     return status;
 }
 
-ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err)
+ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_error *err)
 {
     json_t *heads = NULL;
-    ls_status status = ls_heads_fit(schema, rows, spec->settings, &heads, err);
+    ls_status status = ls_heads_fit(schema, spec->settings, &heads, err);
     if (status == LS_OK) status = ls_heads_parse(heads, &spec->heads, err);
     json_decref(heads);
-    if (status == LS_OK) status = fit_features(spec, schema, rows, err);
+    if (status == LS_OK) status = fit_features(spec, schema, err);
     for (size_t i = 0; status == LS_OK && i < spec->heads.count; i++) {
         const char *label = spec->heads.list[i].label;
         if (label && ls_features_use(&spec->features, label))
@@ -83,9 +83,14 @@ static bool keeps_text(const void *context, const char *column)
     return as_text || !as_numbers;
 }
 
-ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_table *table, ls_error *err)
+ls_text_filter ls_spec_filter(const ls_spec *spec)
 {
-    const ls_text_filter filter = {keeps_text, spec};
-    LS_TRY(ls_data_load(data, spec->settings, filter, table, err));
-    return ls_sift_rows(table, spec->settings, filter, LS_OTHERS_ARE_NUMBERS, err);
+    return (ls_text_filter){keeps_text, spec};
+}
+
+ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_parts *parts, ls_error *err)
+{
+    const ls_sieve how = {spec->settings, ls_spec_filter(spec), LS_OTHERS_ARE_NUMBERS,
+                          &spec->features};
+    return ls_load_parts(data, how, parts, err);
 }

@@ -2,7 +2,7 @@
 #ifndef LS_ESTIMATOR_SPEC_H
 #define LS_ESTIMATOR_SPEC_H
 
-#include "data/examples.h"
+#include "data/encoding.h"
 #include "estimator/head.h"
 #include "lockstep/network.h"
 
@@ -23,7 +23,7 @@ typedef struct ls_spec {
 
 /* Both fill the features and the heads of a spec that has its settings: from the training rows, or
  * from a checkpoint's description. With no schema, the settings must say everything. */
-ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err);
+ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
 void ls_spec_release(ls_spec *spec);
 
@@ -39,7 +39,16 @@ static inline ls_recipe ls_spec_recipe(const ls_spec *spec)
     return (ls_recipe){&spec->features, spec->heads.feed_widths, spec->heads.feed_count};
 }
 
-/* Reads the data as this model needs it, keeping the text of the columns that `keep` lists. */
-ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_table *table, ls_error *err);
+/* Keeps the text of the columns that this model reads as text, and of those that `keep` lists. */
+ls_text_filter ls_spec_filter(const ls_spec *spec);
+
+/* Reads the data as this model needs it. Release the parts after a failure too. */
+ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_parts *parts, ls_error *err);
+
+/* For the features alone. */
+static inline ls_encoding ls_spec_encoding(const ls_spec *spec, const ls_parts *parts)
+{
+    return (ls_encoding){parts, ls_spec_filter(spec), spec->settings, {&spec->features}};
+}
 
 #endif

@@ -91,10 +91,10 @@ static ls_status check_best_metric(ls_run *run, ls_error *err)
                           "--best-metric has no effect without --validation or --export-best");
     if (!rows->validation && !(exports && has_eval)) return LS_OK;
     json_t *metrics = NULL;
-    ls_status status = ls_evaluate(
-        ls_run_scorer(run), rows->validation ? rows->validation : &run->eval_rows,
-        rows->validation ? rows->validation_rows : (ls_rows){NULL, run->eval_rows.examples.rows},
-        &metrics, err);
+    ls_status status =
+        ls_evaluate(ls_run_scorer(run), rows->validation ? rows->validation : &run->eval_rows,
+
+                    &metrics, err);
     if (status == LS_OK)
         status = ls_best_check(job, metrics, rows->validation ? "validation" : "--eval", err);
     json_decref(metrics);

@@ -1,34 +1,40 @@
 #include "estimator/training_rows.h"
 
-#include <stdlib.h>
-
+#include "data/cache.h"
 #include "distribute/local_data.h"
 #include "distribute/loop.h"
 #include "estimator/fingerprint.h"
 #include "estimator/origin.h"
 
-static ls_status split(ls_training_rows *rows, size_t count, ls_error *err)
+/* More would tell no more, and slow each epoch. */
+enum { MOST_HELD_BY_DEFAULT = 200000 };
+
+static void order_rows(ls_training_rows *rows, size_t count)
 {
     const ls_settings *job = rows->spec->settings;
-    const double fraction = ls_settings_float(job, "validation");
     rows->order = (ls_row_order){{NULL, count},
                                  (size_t)ls_settings_int(job, "batch_size"),
                                  (uint64_t)ls_settings_int(job, "seed"),
                                  ls_settings_flag(job, "shuffle")};
-    if (fraction == 0 || count < 2) return LS_OK;
-    const size_t held_out = ls_min(ls_max((size_t)(fraction * (double)count + 0.5), 1), count - 1);
-    rows->split = malloc(count * sizeof *rows->split);
-    if (!rows->split) return ls_fail_memory(err);
-    ls_split_rows(count, held_out, rows->order.seed, rows->split);
-    rows->order.rows = (ls_rows){rows->split, count - held_out};
-    rows->validation = &rows->training;
-    rows->validation_rows = (ls_rows){rows->split + (count - held_out), held_out};
-    return LS_OK;
 }
 
-static ls_status fit_spec(ls_spec *spec, ls_schema *schema, ls_rows rows, ls_error *err)
+static ls_status draw_split(const ls_settings *job, size_t count, ls_split *split, ls_error *err)
 {
-    LS_TRY(ls_spec_fit(spec, schema, rows, err));
+    return ls_split_draw(count, ls_settings_float(job, "validation"),
+                         (uint64_t)ls_settings_int(job, "seed"), split, err);
+}
+
+static ls_status encode(ls_training_rows *rows, const ls_parts *parts, ls_split split,
+                        ls_error *err)
+{
+    order_rows(rows, parts->rows - split.count);
+    if (parts->cache && !(rows->cache = ls_cache_describe(parts))) return ls_fail_memory(err);
+    return ls_encoded_split(rows->spec, parts, split, &rows->training, &rows->held, err);
+}
+
+static ls_status fit_spec(ls_spec *spec, ls_schema *schema, ls_error *err)
+{
+    LS_TRY(ls_spec_fit(spec, schema, err));
     /* A later run that spells out what was inferred is the same job. */
     const ls_head *head = spec->heads.list;
     if (spec->heads.count > 1) return LS_OK;
@@ -51,19 +57,26 @@ static ls_status remember_names(ls_settings *settings, const ls_table *table, ls
     return ls_settings_check(settings, err);
 }
 
-static ls_status fit(ls_spec *spec, ls_training_rows *rows, ls_schema *schema, const ls_data *data,
-                     ls_error *err)
+static ls_status fit(ls_spec *spec, const ls_rows_request *request, ls_schema *schema,
+                     ls_split *split, ls_training_rows *rows, ls_error *err)
 {
-    LS_TRY(ls_schema_infer(data, spec->settings, schema, err));
-    LS_TRY(remember_names(spec->settings, &schema->table, err));
-    LS_TRY(split(rows, schema->table.rows, err));
-    LS_TRY(fit_spec(spec, schema, rows->order.rows, err));
+    ls_settings *job = spec->settings;
+    LS_TRY(ls_schema_read(request->data, job, schema, err));
+    const ls_table *outline = ls_parts_outline(&schema->parts);
+    const double enough = MOST_HELD_BY_DEFAULT / (double)schema->parts.rows;
+    if (!ls_settings_given(request->given, "validation") &&
+        ls_settings_float(job, "validation") > enough)
+        ls_settings_set_float(job, "validation", enough);
+    LS_TRY(remember_names(job, outline, err));
+    LS_TRY(draw_split(job, schema->parts.rows, split, err));
+    LS_TRY(ls_schema_infer(schema, split, err));
+    LS_TRY(fit_spec(spec, schema, err));
     rows->schema = ls_schema_describe(schema);
     if (schema->given.count == 0)
-        rows->fingerprints =
-            ls_json_put(rows->fingerprints, "names", ls_column_names(&schema->table));
+        rows->fingerprints = ls_json_put(rows->fingerprints, "names", ls_column_names(outline));
     if (!rows->schema || !rows->fingerprints) return ls_fail_memory(err);
-    return ls_encoded_encode(spec, &schema->table, (ls_shuffle){0}, &rows->training, err);
+    ls_schema_release_fields(schema);
+    return encode(rows, &schema->parts, *split, err);
 }
 
 static ls_status refuse_other_data(const ls_training_rows *rows, ls_error *err)
@@ -76,30 +89,31 @@ static ls_status refuse_other_data(const ls_training_rows *rows, ls_error *err)
     return LS_CONFLICT;
 }
 
-static ls_status reload(ls_training_rows *rows, ls_table *table, const ls_data *data,
-                        const json_t *before, ls_error *err)
+static ls_status reload(const ls_rows_request *request, ls_parts *parts, ls_split *split,
+                        ls_training_rows *rows, ls_error *err)
 {
-    LS_TRY(ls_spec_load(rows->spec, data, table, err));
+    LS_TRY(ls_spec_load(rows->spec, request->data, parts, err));
+    LS_TRY(draw_split(rows->spec->settings, parts->rows, split, err));
+    const json_t *before = json_object_get(request->stored, "data");
     json_t *names = json_object_get(before, "names");
-    const char *added = names ? ls_new_column(names, table) : NULL;
+    const char *added = names ? ls_new_column(names, ls_parts_outline(parts)) : NULL;
     if (added) ls_error_set(err, LS_CONFLICT, "its data had no column '%s'", added);
-    const ls_status status =
-        added ? LS_BAD_DATA
-              : ls_encoded_encode(rows->spec, table, (ls_shuffle){0}, &rows->training, err);
+    const ls_status status = added ? LS_BAD_DATA : encode(rows, parts, *split, err);
     if (status != LS_OK)
         return status == LS_BAD_DATA && before ? refuse_other_data(rows, err) : status;
     if (names) rows->fingerprints = ls_json_put(rows->fingerprints, "names", json_incref(names));
-    return rows->fingerprints ? split(rows, table->rows, err) : ls_fail_memory(err);
+    return rows->fingerprints ? LS_OK : ls_fail_memory(err);
 }
 
-static ls_status load(ls_spec *spec, ls_training_rows *rows, const ls_data *data,
-                      const json_t *stored, ls_error *err)
+static ls_status load(ls_spec *spec, const ls_rows_request *request, ls_training_rows *rows,
+                      ls_error *err)
 {
     ls_schema schema = {0};
-    const ls_status status =
-        stored ? reload(rows, &schema.table, data, json_object_get(stored, "data"), err)
-               : fit(spec, rows, &schema, data, err);
+    ls_split split = {0};
+    const ls_status status = request->stored ? reload(request, &schema.parts, &split, rows, err)
+                                             : fit(spec, request, &schema, &split, rows, err);
     ls_schema_release(&schema);
+    ls_split_release(&split);
     return status;
 }
 
@@ -113,37 +127,27 @@ ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, 
     return status;
 }
 
-static ls_status load_validation(ls_training_rows *rows, const ls_presence *presence,
-                                 const ls_data *data, ls_error *err)
+static ls_status add_fingerprint(ls_training_rows *rows, const char *name, const ls_encoded *first,
+                                 const ls_encoded *second, ls_error *err)
 {
-    const ls_status status =
-        ls_load_scored_rows(rows->spec, presence, data, &rows->separate_validation, err);
-    rows->validation = &rows->separate_validation;
-    rows->validation_rows = (ls_rows){NULL, rows->validation->examples.rows};
-    return status;
+    json_t *fingerprint = NULL;
+    LS_TRY(ls_fingerprint(rows->spec, &first->examples, second ? &second->examples : NULL,
+                          &fingerprint, err));
+    rows->fingerprints = ls_json_put(rows->fingerprints, name, fingerprint);
+    return rows->fingerprints ? LS_OK : ls_fail_memory(err);
 }
 
-static ls_status check_validation_weight(const ls_training_rows *rows, ls_error *err)
-{
-    if (!rows->validation ||
-        !ls_weightless_head(rows->spec, rows->validation, rows->validation_rows))
-        return LS_OK;
-    return ls_fail(err, LS_BAD_DATA,
-                   "every validation row has weight 0; raise --validation, or give --epochs");
-}
-
-static ls_status take_fingerprints(ls_training_rows *rows, const json_t *stored, ls_error *err)
+static ls_status take_fingerprints(const ls_rows_request *request, ls_training_rows *rows,
+                                   ls_error *err)
 {
     static const char *const sets[] = {"training", "validation"};
-    json_t **now = &rows->fingerprints;
-    *now = ls_json_put(*now, sets[0], ls_fingerprint(rows->spec, &rows->training));
-    if (rows->validation == &rows->separate_validation)
-        *now = ls_json_put(*now, sets[1], ls_fingerprint(rows->spec, rows->validation));
-    if (!*now) return ls_fail_memory(err);
-    const json_t *before = json_object_get(stored, "data");
+    LS_TRY(add_fingerprint(rows, sets[0], &rows->training,
+                           request->validation ? NULL : rows->validation, err));
+    if (request->validation) LS_TRY(add_fingerprint(rows, sets[1], &rows->held, NULL, err));
+    const json_t *before = json_object_get(request->stored, "data");
     for (size_t i = 0; before && i < LS_COUNT(sets); i++)
         if (ls_fingerprints_differ(sets[i], json_object_get(before, sets[i]),
-                                   json_object_get(*now, sets[i]), err))
+                                   json_object_get(rows->fingerprints, sets[i]), err))
             return refuse_other_data(rows, err);
     return LS_OK;
 }
@@ -159,8 +163,8 @@ static ls_status open_infeed(ls_training_rows *rows, const ls_presence *presence
 {
     const ls_spec *spec = rows->spec;
     ls_examples *examples = &rows->training.examples;
-    LS_TRY(split(rows, 0, err));
-    LS_TRY(ls_examples_lay_out(ls_spec_recipe(spec), examples, err));
+    order_rows(rows, 0);
+    LS_TRY(ls_examples_lay_out(ls_spec_recipe(spec), NULL, examples, err));
     const size_t batch_size = rows->order.batch_size,
                  slots = ls_queue_slots(batch_size * examples->record_size);
     ls_supply *supplies = LS_NEW(&examples->arena, ls_supply, slots);
@@ -172,10 +176,12 @@ static ls_status open_infeed(ls_training_rows *rows, const ls_presence *presence
     return LS_OK;
 }
 
-ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, const ls_data *data,
-                                const ls_data *validation, const json_t *stored,
+ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
                                 ls_training_rows *rows, ls_error *err)
 {
+    const ls_presence *presence = request->presence;
+    const ls_data *data = request->data;
+    const json_t *stored = request->stored;
     *rows = (ls_training_rows){.spec = spec, .fingerprints = json_object()};
     if (!rows->fingerprints) return ls_fail_memory(err);
     const bool was_streamed = !json_object_get(json_object_get(stored, "data"), "training");
@@ -186,13 +192,17 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, cons
     }
     if (stored) LS_TRY(ls_spec_parse(spec, stored, err));
     if (data->input_fn) {
-        if (!stored) LS_TRY(fit_spec(spec, NULL, (ls_rows){0}, err));
+        if (!stored) LS_TRY(fit_spec(spec, NULL, err));
         return open_infeed(rows, presence, data, err);
     }
-    LS_TRY(load(spec, rows, data, stored, err));
-    if (validation) LS_TRY(load_validation(rows, presence, validation, err));
-    LS_TRY(check_validation_weight(rows, err));
-    LS_TRY(take_fingerprints(rows, stored, err));
+    LS_TRY(load(spec, request, rows, err));
+    if (request->validation)
+        LS_TRY(ls_load_scored_rows(spec, presence, request->validation, &rows->held, err));
+    if (rows->held.examples.rows > 0) rows->validation = &rows->held;
+    if (rows->held.weightless)
+        return ls_fail(err, LS_BAD_DATA,
+                       "every validation row has weight 0; raise --validation, or give --epochs");
+    LS_TRY(take_fingerprints(request, rows, err));
     if (!presence->team) return LS_OK;
     json_t *facts = ls_fingerprint_facts(json_object(), "training",
                                          json_object_get(rows->fingerprints, "training"));
@@ -205,9 +215,9 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, cons
 
 void ls_training_rows_release(ls_training_rows *rows)
 {
-    free(rows->split);
+    json_decref(rows->cache);
     json_decref(rows->fingerprints);
-    ls_examples_release(&rows->separate_validation.examples);
+    ls_examples_release(&rows->held.examples);
     ls_examples_release(&rows->training.examples);
     json_decref(rows->schema);
     *rows = (ls_training_rows){0};

@@ -15,18 +15,22 @@ typedef struct ls_training_rows {
     ls_row_order order;  /* for an input_fn, it has no rows */
     ls_infeed infeed;
 
-    ls_encoded separate_validation;
-    const ls_encoded *validation; /* that, the training rows, or NULL */
-    ls_rows validation_rows;
-    uint32_t *split;
-    json_t *fingerprints; /* what a checkpoint keeps, to know the same rows again */
+    ls_encoded held;              /* from the training data, or else the validation data */
+    const ls_encoded *validation; /* that, or NULL if it has no rows */
+    json_t *cache;                /* as ls_cache_describe gives it, or NULL */
+    json_t *fingerprints;         /* what a checkpoint keeps, to know the same rows again */
 } ls_training_rows;
 
-/* Fits the spec's features and head to the data or, given a checkpoint's description, takes them
- * from there and refuses data other than any that it records. `validation` may be NULL. Release the
- * rows after a failure too. */
-ls_status ls_training_rows_open(ls_spec *spec, const ls_presence *presence, const ls_data *data,
-                                const ls_data *validation, const json_t *stored,
+typedef struct ls_rows_request {
+    const ls_presence *presence;
+    const ls_settings *given;
+    const ls_data *data, *validation; /* the second may be NULL */
+    const json_t *stored;             /* a checkpoint's description, or NULL */
+} ls_rows_request;
+
+/* Fits the spec's features and head to the data or else takes them from the stored description, and
+ * refuses data other than any that it records. Release the rows after a failure too. */
+ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
                                 ls_training_rows *rows, ls_error *err);
 
 void ls_training_rows_release(ls_training_rows *rows);

@@ -15,8 +15,7 @@ ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out
 static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
 {
     const ls_training_rows *rows = &run->session.rows;
-    const ls_status status =
-        ls_evaluate(ls_run_scorer(run), rows->validation, rows->validation_rows, metrics, err);
+    const ls_status status = ls_evaluate(ls_run_scorer(run), rows->validation, metrics, err);
     if (status != LS_OK && status != LS_DIVERGED) return status;
     if (json_is_number(json_object_get(*metrics, "loss")))
         return ls_best_check(run->session.spec.settings, *metrics, "validation", err);

@@ -1,5 +1,6 @@
 #include <time.h>
 
+#include "base/cgroup.h"
 #include "base/cores.h"
 #include "base/file.h"
 #include "base/pool.h"

@@ -75,14 +75,14 @@ def sealed(content):
     return content + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
 
 
-def as_records(rows):
+def as_records(rows, names=NAMES):
     """A TFRecord for each row, with its features in any order, and without those it lacks."""
     draw = random.Random(2)
     records = []
     for row in rows:
         entries = [
             message(1, name.encode()) + message(2, feature(c if isinstance(c, list) else [c]))
-            for name, c in zip(NAMES, row, strict=True)
+            for name, c in zip(names, row, strict=True)
             if c not in (None, [])
         ]
         draw.shuffle(entries)

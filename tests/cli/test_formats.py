@@ -41,6 +41,26 @@ class Formats(FormatCase):
     def test_records_on_several_workers(self):
         self.assert_same_on_several_workers(self.save("records", b"".join(as_records(self.rows))))
 
+    def test_a_bad_item_of_a_list_is_skipped_with_its_row(self):
+        bad = [*self.rows[0][:4], "1|oops|3", *self.rows[0][5:]]
+        self.write("bad.csv", [bad, *as_text(self.rows)], NAMES)
+        self.assertEqual(self.train("m", "bad.csv --on-bad-row skip", JOB)["skipped_rows"], 1)
+        self.assert_same_checkpoint("m", "csv")
+        self.assertEqual(self.report("evaluate m bad.csv --on-bad-row skip")["examples"], ROWS)
+
+    def test_lists_of_a_few_items_are_noticed(self):
+        def types(*options):
+            columns = self.report("inspect rows.csv", *options)["columns"]
+            return [column["type"] for column in columns[3:5]]
+
+        self.write(
+            "rows.csv",
+            [[*r[:4], f"a|{i % 900}", *r[5:]] for i, r in enumerate(as_text(self.rows))],
+            NAMES,
+        )
+        self.assertEqual(types(), ["list", "categorical"])
+        self.assertEqual(types("--categorical tags"), ["categorical", "categorical"])
+
     def test_the_lists_of_records_need_no_separator(self):
         self.save("records", b"".join(as_records(self.rows)))
         self.train("m", "records", JOB.replace("--list-separator |", ""))

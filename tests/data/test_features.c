@@ -1,6 +1,6 @@
-#include "data/examples.h"
+#include "data/encoding.h"
 #include "data/fit.h"
-#include "data/row_order.h"
+
 #include "support/testing.h"
 
 static ls_features features;
@@ -17,6 +17,12 @@ static json_t *json_of(const char *text)
     return parsed;
 }
 
+static bool keeps_all(const void *context, const char *column)
+{
+    (void)context, (void)column;
+    return true;
+}
+
 /* With the columns given or, if they are NULL, fitted to the first `fitted_rows`. */
 static ls_status encode(const char *csv, const char *columns, size_t fitted_rows)
 {
@@ -30,13 +36,17 @@ static ls_status encode(const char *csv, const char *columns, size_t fitted_rows
     json_decref(given);
     json_t *list = NULL;
     ls_schema schema;
-    ls_status status = ls_schema_infer(data, settings, &schema, &err);
+    ls_status status = ls_schema_read(data, settings, &schema, &err);
+    ls_split split = {scratch_memory(schema.parts.rows + 1, sizeof(uint32_t))};
+    for (size_t row = fitted_rows; !columns && row < schema.parts.rows; row++)
+        split.held[split.count++] = (uint32_t)row;
+    if (status == LS_OK) status = ls_schema_infer(&schema, &split, &err);
     list = json_incref(schema.given.description);
-    if (status == LS_OK && !list)
-        status = ls_fit_columns(&schema, (ls_rows){NULL, fitted_rows}, false, &list, &err);
+    if (status == LS_OK && !list) status = ls_fit_columns(&schema, false, &list, &err);
     if (status == LS_OK) status = ls_features_parse(list, &features, &err);
     if (status == LS_OK)
-        status = ls_examples_encode(&schema.table, (ls_recipe){&features}, &examples, &err);
+        status = ls_encode(&(ls_encoding){&schema.parts, {keeps_all}, NULL, {&features}}, &examples,
+                           NULL, &err);
     json_decref(list);
     ls_schema_release(&schema);
     ls_settings_destroy(settings);
@@ -115,26 +125,5 @@ TEST(mistakes_in_columns_are_named)
         REFUSED(encode("x\n1\n", cases[i][0], 0), LS_INVALID_ARGUMENT, cases[i][1]);
 }
 
-TEST(each_epoch_takes_each_training_row_once_in_a_new_order)
-{
-    enum { ROWS = 103, HELD_OUT = 10, BATCH = 8 };
-    uint32_t split[ROWS], batch[BATCH], first_rows[2] = {0};
-    ls_split_rows(ROWS, HELD_OUT, 5, split);
-    const ls_row_order order = {{split, ROWS - HELD_OUT}, BATCH, 5, true};
-    int visits[ROWS] = {0};
-    assert_int_equal(ls_epoch_steps(&order), 12);
-    for (uint64_t step = 0; step < 24; step++) {
-        const size_t count = ls_rows_of_step(&order, step, (ls_range){0, order.batch_size}, batch);
-        assert_int_equal(count, step % 12 == 11 ? 5 : BATCH);
-        for (size_t i = 0; i < count; i++)
-            visits[batch[i]]++;
-        if (step % 12 == 0) first_rows[step / 12] = batch[0];
-    }
-    for (size_t i = 0; i < ROWS; i++)
-        assert_int_equal(visits[split[i]], i < ROWS - HELD_OUT ? 2 : 0);
-    assert_int_not_equal(first_rows[0], first_rows[1]);
-}
-
 RUN_TESTS(CASE(fitted_columns_use_only_the_training_rows), CASE(a_constant_column_becomes_zeros),
-          CASE(explicit_columns_follow_tensorflow), CASE(mistakes_in_columns_are_named),
-          CASE(each_epoch_takes_each_training_row_once_in_a_new_order))
+          CASE(explicit_columns_follow_tensorflow), CASE(mistakes_in_columns_are_named))

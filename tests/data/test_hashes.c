@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "data/data.h"
-#include "data/examples.h"
+#include "data/encoding.h"
 #include "data/hash.h"
+#include "data/loading.h"
 #include "support/testing.h"
 
 static uint64_t hex(const json_t *text)
@@ -88,17 +89,18 @@ static void expect_ids(const char *path, const char *inputs, json_t *column, con
     ls_data *data = ls_data_create();
     ls_data_add_files(data, path);
     ls_features features;
-    ls_table table;
+    ls_parts parts;
     ls_examples examples;
     OK(ls_features_given(settings, &features, &err));
-    OK(ls_data_load(data, NULL, (ls_text_filter){keeps_text}, &table, &err));
-    OK(ls_examples_encode(&table, (ls_recipe){&features}, &examples, &err));
+    const ls_encoding how = {&parts, {keeps_text}, settings, {&features}};
+    OK(ls_load_parts(data, (ls_sieve){settings, how.filter}, &parts, &err));
+    OK(ls_encode(&how, &examples, NULL, &err));
     assert_string_equal(features.list[0].name, ls_json_text(column, "name"));
     assert_int_equal(examples.rows, json_array_size(wanted));
     for (size_t row = 0; row < examples.rows; row++)
         expect_row(&examples, row, json_array_get(wanted, row));
     ls_examples_release(&examples);
-    ls_table_release(&table);
+    ls_parts_release(&parts);
     ls_features_release(&features);
     ls_data_destroy(data);
     ls_settings_destroy(settings);

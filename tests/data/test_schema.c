@@ -15,7 +15,9 @@ static ls_status infer(ls_data *rows, ls_settings *given)
     ls_data_destroy(data);
     data = rows;
     settings = given ? given : ls_settings_create();
-    return ls_schema_infer(data, settings, &schema, &err);
+    static const ls_split none;
+    LS_TRY(ls_schema_read(data, settings, &schema, &err));
+    return ls_schema_infer(&schema, &none, &err);
 }
 
 static ls_data *file_at(const char *path)
@@ -33,8 +35,8 @@ static ls_data *csv(const char *text)
 TEST(a_missing_number_is_matched_by_value)
 {
     OK(infer(csv("x,c\n-999,-999\n-999.0,-999.0\n-9.99e2,a\n1,a\n"), SETTINGS("missing=-999")));
-    assert_int_equal(schema.fields[0].missing, 3);
-    assert_int_equal(schema.fields[1].missing, 1);
+    assert_int_equal(schema.fields[0].all.missing, 3);
+    assert_int_equal(schema.fields[1].all.missing, 1);
 
     ls_data *rows = ls_data_create();
     ls_data_add_floats(rows, "float", (float[]){1, -99.9F}, 2, 1);
@@ -42,12 +44,12 @@ TEST(a_missing_number_is_matched_by_value)
     ls_data_add_doubles(rows, "code", (double[]){1, -99.9}, 2, 1);
     OK(infer(rows, SETTINGS("missing=-99.90", "categorical=code")));
     for (size_t i = 0; i < 3; i++)
-        assert_int_equal(schema.fields[i].missing, 1);
+        assert_int_equal(schema.fields[i].all.missing, 1);
     assert_true(ls_number_at(ls_table_find(&schema.table, "double"), 1) == -99.9);
 
     OK(infer(file_at(scratch_file("idx", "\0\0\x08\1\0\0\0\2\7\xff", 10)),
              SETTINGS("missing=255")));
-    assert_int_equal(schema.fields[0].missing, 1);
+    assert_int_equal(schema.fields[0].all.missing, 1);
     assert_true(ls_number_at(schema.fields[0].values, 0) == 7);
 }
 
@@ -73,12 +75,12 @@ TEST(a_type_does_not_depend_on_row_order)
         assert_int_equal(schema.fields[0].kind, LS_CATEGORICAL);
         const ls_column *values = schema.fields[0].values;
         assert_int_equal(ls_dictionary_size(&values->words), 6000);
-        assert_int_equal(ls_word_at(values, first ? 5500 : 4500),
-                         ls_dictionary_find(&values->words, ls_text_of("04500")));
+        const size_t word = (size_t)ls_word_at(values, first ? 5500 : 4500);
+        assert_string_equal(ls_dictionary_at(&values->words, word).bytes, "04500");
         REFUSED(infer(codes(10, first), NULL), LS_BAD_DATA, "'C05000' is not a number");
     }
     OK(infer(codes(0, false), SETTINGS("missing=4500")));
-    assert_int_equal(schema.fields[0].missing, 1);
+    assert_int_equal(schema.fields[0].all.missing, 1);
 }
 
 static ls_data *with_cell(const char *cell)
@@ -156,7 +158,7 @@ TEST(text_that_looks_the_same_is_one_category)
 {
     OK(infer(csv("city\nNew York\nNew\u00a0York\u00a0\n\u00a0\n"), NULL));
     assert_int_equal(ls_dictionary_size(&schema.fields[0].values->words), 1);
-    assert_int_equal(schema.fields[0].missing, 1);
+    assert_int_equal(schema.fields[0].all.missing, 1);
     OK(infer(csv("city\nZ\u00fcrich\nZu\u0308rich\nZurich\n"), NULL));
     assert_int_equal(ls_dictionary_size(&schema.fields[0].values->words), 2);
 }

@@ -74,14 +74,14 @@ static void expect_evaluation(const ls_session *session, const ls_data *data, co
     const ls_scorer scorer = {&session->spec, session->weights, &session->site};
     ls_encoded dataset;
     OK(ls_encoded_load(&session->spec, data, &dataset, &err));
-    const ls_rows rows = {NULL, dataset.examples.rows};
+
     ls_scores scores;
-    OK(ls_score(scorer, LS_PREDICT, &dataset.examples, rows, &scores, &err));
+    OK(ls_score(scorer, LS_PREDICT, &dataset.examples, &scores, &err));
     expect_values(scores.outputs[LS_LOGITS], json_object_get(test, "eval_logits"),
-                  rows.count * scores.widths[LS_LOGITS]);
+                  dataset.examples.rows * scores.widths[LS_LOGITS]);
 
     json_t *metrics = NULL;
-    OK(ls_evaluate(scorer, &dataset, rows, &metrics, &err));
+    OK(ls_evaluate(scorer, &dataset, &metrics, &err));
     const ls_report *wanted = ls_report_view(json_object_get(test, "eval_metrics"));
     for (size_t i = 0; i < ls_report_count(wanted); i++) {
         /* TensorFlow approximates these. */

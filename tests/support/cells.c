@@ -27,7 +27,8 @@ ls_status load_data(ls_data *data, ls_settings *settings)
     unload();
     held_data = data;
     held_settings = settings;
-    return ls_data_load(data, settings, (ls_text_filter){keeps_text, NULL}, &loaded, &err);
+    loaded.missing = settings ? ls_settings_text(settings, "missing") : NULL;
+    return ls_data_read(data, settings, (ls_text_filter){keeps_text, NULL}, &loaded, &err);
 }
 
 ls_status load_file(const char *path, ls_settings *settings)

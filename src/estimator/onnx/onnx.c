@@ -23,7 +23,7 @@ static ls_status build_network(exporter *self, ls_error *err)
 {
     const ls_spec *spec = self->spec;
     ls_examples layout;
-    ls_status status = ls_examples_lay_out((ls_recipe){&spec->features}, &layout, err);
+    ls_status status = ls_examples_lay_out((ls_recipe){&spec->features}, NULL, &layout, err);
     for (size_t i = 0; status == LS_OK && i < layout.feed_count; i++)
         if (ls_source_is_ragged(&spec->features.sources[i]))
             layout.widths[i] = ls_max(layout.widths[i], 2);

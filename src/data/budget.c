@@ -1,0 +1,43 @@
+#include "data/budget.h"
+
+#include <unistd.h>
+
+#include "base/cgroup.h"
+#include "base/cores.h"
+#include "base/numbers.h"
+
+/* What is needed whatever the budget: a part of the rows, the sample, and one column's counts. */
+enum { WORKING_BYTES = 128 << 20, STORES = 4, SURELY_FITS = 16 << 20 };
+
+static bool is_given(const ls_settings *settings, const char *name)
+{
+    return settings && ls_settings_given(settings, name);
+}
+
+static size_t machine_memory(void)
+{
+    const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    return ls_min(installed, ls_cgroup_memory("/proc/self/cgroup", "/sys/fs/cgroup"));
+}
+
+size_t ls_store_room(const ls_settings *settings)
+{
+    const size_t budget = is_given(settings, "memory") ? (size_t)ls_settings_int(settings, "memory")
+                                                       : machine_memory() / 2;
+    return (ls_max(budget, WORKING_BYTES) - WORKING_BYTES) / STORES;
+}
+
+bool ls_fits_in_memory(const ls_settings *settings, uint64_t bytes)
+{
+    return (bytes <= SURELY_FITS && !is_given(settings, "memory")) ||
+           bytes <= ls_store_room(settings);
+}
+
+size_t ls_reading_threads(const ls_settings *settings, size_t bytes_each)
+{
+    const size_t threads = is_given(settings, "threads")
+                               ? (size_t)ls_settings_int(settings, "threads")
+                               : ls_usable_cores();
+    /* Only the parsed rows are stored yet, so the room of the others is free. */
+    return ls_min(threads, 1 + (STORES - 1) * ls_store_room(settings) / bytes_each);
+}

@@ -1,0 +1,36 @@
+/* Turns rows into examples, a part at a time. */
+#ifndef LS_DATA_ENCODING_H
+#define LS_DATA_ENCODING_H
+
+#include "data/examples.h"
+#include "data/parts.h"
+#include "data/reading.h"
+#include "data/split.h"
+
+/* Fills the recipe's extra feeds. It hears of each part, and then of each of its rows. */
+typedef struct ls_extras {
+    ls_part_visitor *begin;
+    void (*write)(void *context, size_t row, const ls_examples *examples, char *record);
+    void *context;
+} ls_extras;
+
+typedef struct ls_encoding {
+    const ls_parts *parts;
+    ls_text_filter filter;
+    const ls_settings *settings; /* for the budget; may be NULL */
+    ls_recipe recipe;
+    ls_extras extras;   /* {0} if the recipe has none */
+    ls_shuffle shuffle; /* only for one part */
+    ls_split split;
+} ls_encoding;
+
+/* `held` gets the rows that the split holds out, and may be NULL if it holds none. Lists get the
+ * room of the longest. Release the examples after a failure too. */
+ls_status ls_encode(const ls_encoding *how, ls_examples *examples, ls_examples *held,
+                    ls_error *err);
+
+/* Writes over examples in memory, from `first_row` on. */
+ls_status ls_encode_into(const ls_encoding *how, const ls_examples *examples, size_t first_row,
+                         ls_error *err);
+
+#endif

@@ -1,0 +1,116 @@
+#include "data/loading.h"
+
+#include "data/cache.h"
+#include "data/excerpt.h"
+#include "data/sink.h"
+
+typedef struct filling {
+    ls_parts *parts;
+    ls_writer room;
+    ls_row_origin first;
+} filling;
+
+static ls_status take_parsed(void *context, ls_table *part, ls_error *err)
+{
+    filling *in = context;
+    if (!in->first.file && ls_table_has_files(part)) in->first.file = ls_table_name(part);
+    LS_TRY(ls_check_totals(part, in->parts->shelf.settings, err));
+    return ls_parts_add(in->parts, part, &in->room, err);
+}
+
+/* The reader's table, once it has passed on its last rows, is the outline. */
+static ls_status parse(const ls_data *data, ls_text_filter filter, ls_parts *parts, ls_error *err)
+{
+    filling in = {parts};
+    const ls_sink sink = {take_parsed, &in};
+    ls_table *table = &parts->outline;
+    *table = (ls_table){.missing = parts->missing, .sink = &sink};
+    ls_status status = ls_data_read(data, parts->shelf.settings, filter, table, err);
+    if (status == LS_OK) status = ls_table_pass_on(table, err);
+    ls_buffer_release(&in.room.bytes);
+    table->sink = NULL;
+    table->first_row = table->origins.size = 0;
+    for (size_t i = 0; i < ls_table_column_count(table); i++) {
+        ls_buffer_release(&ls_table_column_at(table, i)->cells);
+        ls_buffer_release(&ls_table_column_at(table, i)->spellings);
+    }
+    LS_TRY(status);
+    return ls_table_add_origin(table, in.first) ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status find_or_parse(const ls_data *data, ls_text_filter filter, ls_parts *parts,
+                               ls_error *err)
+{
+    const ls_settings *settings = parts->shelf.settings;
+    const ls_cache_key key = ls_cache_key_of(data, settings);
+    LS_TRY(ls_cache_find(&key, parts, err));
+    if (parts->reused) return LS_OK;
+    parts->shelf.keeps_name = key.usable;
+    if (key.usable && ls_settings_given(settings, "cache_dir"))
+        LS_TRY(ls_shelf_move_to_disk(&parts->shelf, err));
+    LS_TRY(parse(data, filter, parts, err));
+    if (!key.usable || !parts->shelf.path || parts->count == 0) return LS_OK;
+    const bool unchanged = strcmp(key.state.hex, ls_cache_key_of(data, settings).state.hex) == 0;
+    return unchanged ? ls_cache_keep(&key, parts, err) : LS_OK;
+}
+
+typedef struct sifting {
+    ls_sieve sieve;
+    ls_parts kept;
+    ls_writer room;
+} sifting;
+
+static ls_status sift_part(void *context, ls_table *part, ls_error *err)
+{
+    sifting *in = context;
+    part->skipped_rows = 0;
+    part->first_skipped = NULL;
+    LS_TRY(ls_sift_rows(part, &in->sieve, err));
+    LS_TRY(ls_table_count_skipped(&in->kept.outline, part->skipped_rows, part->first_skipped, err));
+    return ls_parts_add(&in->kept, part, &in->room, err);
+}
+
+/* An excerpt says which columns are numbers, so that every part is judged alike. */
+static ls_status skip_bad_rows(ls_parts *parts, ls_sieve sieve, ls_error *err)
+{
+    ls_excerpt guide;
+    sifting in = {sieve, {.shelf = {sieve.settings}, .missing = parts->missing}};
+    in.sieve.guide = &guide.table;
+    ls_status status = ls_take_excerpt(parts, sieve.settings, sieve.filter, NULL, &guide, err);
+    if (status == LS_OK) status = ls_parts_visit(parts, NULL, sieve.filter, sift_part, &in, err);
+    ls_table_release(&guide.table);
+    ls_buffer_release(&in.room.bytes);
+    if (status == LS_OK && parts->whole && !ls_table_borrow(parts->whole, NULL, &parts->outline))
+        status = ls_fail_memory(err);
+
+    const ls_table skipped = in.kept.outline;
+    in.kept.outline = parts->outline;
+    in.kept.cache = parts->cache;
+    in.kept.reused = parts->reused;
+    parts->outline = skipped;
+    if (status == LS_OK)
+        status = ls_table_count_skipped(&in.kept.outline, skipped.skipped_rows,
+                                        skipped.first_skipped, err);
+    ls_parts_release(parts);
+    *parts = in.kept;
+    return status;
+}
+
+ls_status ls_load_parts(const ls_data *data, ls_sieve how, ls_parts *parts, ls_error *err)
+{
+    const ls_settings *settings = how.settings;
+    *parts = (ls_parts){.shelf = {settings}, .missing = ls_settings_text(settings, "missing")};
+    LS_TRY(ls_data_check(data, err));
+    if (ls_table_column_count(&data->memory) > 0)
+        *parts = ls_parts_of(&data->memory, parts->missing);
+    else
+        LS_TRY(find_or_parse(data, how.filter, parts, err));
+    /* Rows from memory stay, as an input_fn's batch must. */
+    if (parts->rows > 0 && ls_table_has_files(ls_parts_outline(parts)) &&
+        ls_settings_is(settings, "on_bad_row", "skip"))
+        LS_TRY(skip_bad_rows(parts, how, err));
+    if (parts->rows > 0) return LS_OK;
+    const char *reason = ls_parts_outline(parts)->first_skipped;
+    return reason ? ls_fail(err, LS_BAD_DATA, "every row is bad, such as %s", reason)
+                  : ls_fail(err, LS_BAD_DATA, "the data has no rows");
+}

@@ -1,0 +1,55 @@
+/* All the rows of some data, as a run of tables that each take little memory. Where one part ends
+ * and the next begins depends on the format, so no result may depend on it. */
+#ifndef LS_DATA_PARTS_H
+#define LS_DATA_PARTS_H
+
+#include "base/wire.h"
+#include "data/readers.h"
+#include "data/shelf.h"
+
+/* On the shelf it is a frame and then `column_count` columns, each starting at one of the cuts. */
+typedef struct ls_part_entry {
+    size_t first_row, rows, first_cut, column_count;
+} ls_part_entry;
+
+/* Starts as {0}, or else from ls_parts_of. Threads may load from it together. */
+typedef struct ls_parts {
+    size_t rows, count;
+    const ls_table *whole; /* borrowed rows in memory, as the only part; or NULL, and then */
+    ls_table outline;      /* has every column, and what is known of all the rows, but no cells */
+    ls_dictionary order;   /* the names of the columns as the shelf has them */
+    ls_buffer list, cuts;  /* of ls_part_entry, and of uint64_t offsets */
+    ls_shelf shelf;
+    const char *missing; /* for each table */
+
+    const char *cache; /* the file that keeps them for later runs, or NULL */
+    bool reused;       /* an earlier run made it */
+} ls_parts;
+
+static inline ls_parts ls_parts_of(const ls_table *whole, const char *missing)
+{
+    return (ls_parts){whole->rows, 1, whole, .missing = missing};
+}
+
+/* A table that names the columns, and counts the skipped rows. */
+static inline const ls_table *ls_parts_outline(const ls_parts *parts)
+{
+    return parts->whole ? parts->whole : &parts->outline;
+}
+
+/* `room` is scratch, which the caller releases. */
+ls_status ls_parts_add(ls_parts *parts, const ls_table *table, ls_writer *room, ls_error *err);
+
+/* Gives a part with all the outline's columns, or `only` that one. Those whose text the filter
+ * keeps have it. Release the table after a failure too. */
+ls_status ls_parts_load(const ls_parts *parts, size_t index, const ls_column *only,
+                        ls_text_filter filter, ls_table *table, ls_error *err);
+
+/* Loads each part in turn like that. */
+typedef ls_status ls_part_visitor(void *context, ls_table *part, ls_error *err);
+ls_status ls_parts_visit(const ls_parts *parts, const ls_column *only, ls_text_filter filter,
+                         ls_part_visitor *visit, void *context, ls_error *err);
+
+void ls_parts_release(ls_parts *parts);
+
+#endif

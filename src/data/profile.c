@@ -1,0 +1,202 @@
+#include "data/profile.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/pool.h"
+#include "data/budget.h"
+#include "data/convert.h"
+#include "data/statistics.h"
+
+/* Beyond either of the first two, counting stops taking new words. All three decide which columns
+ * are hashed, so changing them changes the weights. */
+enum { MOST_COUNTED = 750000, MOST_COUNTED_BYTES = 24 << 20, LARGEST_VOCABULARY = 1 << 18 };
+enum { BYTES_PER_THREAD = 80 << 20 };
+
+typedef struct counting {
+    const ls_field *field;
+    ls_profile *all;
+    ls_split_walk walk;
+    size_t trained; /* cells of numbers so far */
+    double first_trained, first;
+    ls_dictionary words;
+    ls_buffer counts; /* for each of those a byte: how often training has it, up to 255 */
+} counting;
+
+static ls_status count_numbers(void *context, const ls_table *part, const ls_column *numbers,
+                               ls_error *err)
+{
+    (void)err;
+    counting *in = context;
+    ls_profile *all = in->all;
+    all->width = ls_max(all->width, numbers->width);
+    all->missing += ls_count_missing(numbers);
+    if (part->first_row == 0) in->first = ls_number_at(numbers, 0);
+    all->counts_rows &= numbers->width == 1 && (in->first == 0 || in->first == 1);
+    for (size_t row = 0; all->counts_rows && row < part->rows; row++)
+        all->counts_rows =
+            ls_number_at(numbers, row) == in->first + (double)(part->first_row + row);
+    for (size_t row = 0; row < part->rows && !(all->varies && (all->has_gaps || all->missing == 0));
+         row++) {
+        if (ls_is_held_out(&in->walk, part->first_row + row)) continue;
+        for (size_t cell = row * numbers->width; cell < (row + 1) * numbers->width; cell++) {
+            const double value = ls_number_at(numbers, cell);
+            if (in->trained++ == 0) in->first_trained = value;
+            *(isnan(value) ? &all->has_gaps : &all->has_values) = true;
+            all->varies |= isnan(in->first_trained) ? !isnan(value) : value != in->first_trained;
+        }
+    }
+    return LS_OK;
+}
+
+/* Gives each of a part's words its number among all, or -1 if there is no more room. */
+static bool number_words(counting *in, const ls_dictionary *words, int32_t *numbers)
+{
+    for (size_t i = 0, count = 0; i < ls_dictionary_size(words); i += count) {
+        const ls_text *texts = &words->entries[i];
+        count = ls_min(ls_dictionary_size(words) - i, LS_DICTIONARY_BATCH);
+        size_t bytes = in->words.text_size;
+        for (size_t n = 0; n < count; n++)
+            bytes += texts[n].length + 1;
+        if (!in->all->has_more && in->words.size + count <= MOST_COUNTED &&
+            bytes <= MOST_COUNTED_BYTES) {
+            if (!ls_dictionary_add_batch(&in->words, texts, count, &numbers[i])) return false;
+            continue;
+        }
+        /* One at a time, so that where it stops does not depend on the parts. */
+        count = 1;
+        numbers[i] = ls_dictionary_find(&in->words, *texts);
+        if (numbers[i] >= 0) continue;
+        in->all->has_more |= in->words.size == MOST_COUNTED ||
+                             in->words.text_size + texts->length + 1 > MOST_COUNTED_BYTES;
+        if (!in->all->has_more && (numbers[i] = ls_dictionary_add(&in->words, *texts)) < 0)
+            return false;
+    }
+    const size_t added = in->words.size - in->counts.size;
+    if (!ls_buffer_reserve(&in->counts, added)) return false;
+    memset((uint8_t *)in->counts.data + in->counts.size, 0, added);
+    in->counts.size += added;
+    return true;
+}
+
+static ls_status count_categories(void *context, const ls_table *part, const ls_column *values,
+                                  ls_error *err)
+{
+    counting *in = context;
+    const size_t width = values->width;
+    in->all->width = ls_max(in->all->width, width);
+    int32_t *numbers = calloc(ls_dictionary_size(&values->words) + 1, sizeof *numbers);
+    const bool whole = numbers && number_words(in, &values->words, numbers);
+    uint8_t *counts = in->counts.data;
+    for (size_t row = 0; whole && row < part->rows; row++) {
+        const bool trained = !ls_is_held_out(&in->walk, part->first_row + row);
+        bool any = false;
+        for (size_t cell = row * width; cell < (row + 1) * width; cell++) {
+            const int32_t word = ls_word_at(values, cell);
+            any |= word >= 0;
+            if (trained && word >= 0 && numbers[word] >= 0 && counts[numbers[word]] < UINT8_MAX)
+                counts[numbers[word]]++;
+        }
+        in->all->missing += !any;
+    }
+    free(numbers);
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status count_dates(void *context, const ls_table *part, const ls_column *values,
+                             ls_error *err)
+{
+    counting *in = context;
+    ls_arena arena = {0};
+    const ls_column *times = NULL;
+    ls_status status =
+        ls_date_numbers(part, values, LS_DATE_TIME, in->field->date_order, &arena, &times, err);
+    if (status == LS_OK) status = count_numbers(in, part, times, err);
+    ls_arena_release(&arena);
+    return status;
+}
+
+/* Rarer words share the unknown slot, which teaches that slot what a new value is like. */
+static size_t least_count(const ls_schema *schema, size_t distinct)
+{
+    const bool many = distinct > 1000 && ls_schema_training_rows(schema) > 5000;
+    return many && !ls_settings_given(schema->settings, "hash_buckets") &&
+                   ls_settings_is(schema->settings, "numeric_encoding", "auto")
+               ? 5
+               : 2;
+}
+
+static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, ls_error *err)
+{
+    ls_profile *all = in->all;
+    const uint8_t *counts = in->counts.data;
+    all->distinct = ls_dictionary_size(&in->words);
+    const size_t least = least_count(schema, all->distinct);
+    for (size_t i = 0; i < all->distinct; i++)
+        all->common += counts[i] >= least;
+    if (!ls_is_input(in->field) || schema->given.count > 0 || all->has_more ||
+        all->common > LARGEST_VOCABULARY || ls_settings_given(schema->settings, "hash_buckets"))
+        return LS_OK;
+    const char **words = calloc(all->common + 1, sizeof *words);
+    if (!words) return ls_fail_memory(err);
+    for (size_t i = 0, kept = 0; i < all->distinct; i++)
+        if (counts[i] >= least) words[kept++] = ls_dictionary_at(&in->words, i).bytes;
+    all->vocabulary = ls_sorted_strings(words, all->common);
+    free((void *)words);
+    return all->vocabulary ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status profile_field(const ls_schema *schema, ls_field *field, ls_error *err)
+{
+    static ls_field_visitor *const counters[] = {[LS_NUMERIC] = count_numbers,
+                                                 [LS_CATEGORICAL] = count_categories,
+                                                 [LS_DATETIME] = count_dates};
+    if (field->kind == LS_IGNORED) return LS_OK;
+    ls_profile all = {.counts_rows = field->kind == LS_NUMERIC};
+    counting in = {field, &all, {schema->split}};
+    ls_status status = ls_visit_field(schema, field, counters[field->kind], &in, err);
+    if (status == LS_OK && field->kind == LS_CATEGORICAL)
+        status = choose_vocabulary(schema, &in, err);
+    field->all = all;
+    ls_dictionary_release(&in.words);
+    ls_buffer_release(&in.counts);
+    return status;
+}
+
+typedef struct crew {
+    ls_schema *schema;
+    atomic_size_t next, failed; /* the first field that has, so that the error is always the same */
+    pthread_mutex_t lock;
+    ls_error failure;
+} crew;
+
+static void profile_some(void *context, size_t thread)
+{
+    (void)thread;
+    crew *all = context;
+    for (size_t i = 0; (i = all->next++) < all->failed;) {
+        ls_error why;
+        if (profile_field(all->schema, &all->schema->fields[i], &why) == LS_OK) continue;
+        (void)pthread_mutex_lock(&all->lock);
+        if (i < all->failed) {
+            all->failed = i;
+            all->failure = why;
+        }
+        (void)pthread_mutex_unlock(&all->lock);
+    }
+}
+
+ls_status ls_profile_fields(ls_schema *schema, ls_error *err)
+{
+    const size_t threads =
+        schema->table.rows < schema->parts.rows
+            ? ls_min(ls_reading_threads(schema->settings, BYTES_PER_THREAD), schema->count)
+            : 1;
+    ls_pool *pool = NULL;
+    LS_TRY(ls_pool_create(threads, &pool, err));
+    crew all = {schema, .failed = schema->count, .lock = PTHREAD_MUTEX_INITIALIZER};
+    ls_pool_run(pool, profile_some, &all);
+    ls_pool_destroy(pool);
+    return ls_error_pass(err, &all.failure);
+}

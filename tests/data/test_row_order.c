@@ -1,0 +1,89 @@
+#include "backend/arithmetic.h"
+#include "data/row_order.h"
+#include "data/split.h"
+#include "support/testing.h"
+
+enum { MANY = 300007, LARGEST_BATCH = 70000 };
+
+/* Gives the epoch's first row. */
+static uint32_t expect_each_row_once(const ls_row_order *order, uint64_t epoch)
+{
+    static uint32_t batch[LARGEST_BATCH];
+    bool *seen = scratch_memory(order->rows.count, 1);
+    const size_t steps = ls_epoch_steps(order);
+    size_t total = 0;
+    for (uint64_t step = (epoch + 1) * steps; step-- > epoch * steps;) {
+        const size_t count = ls_rows_of_step(order, step, (ls_range){0, order->batch_size}, batch);
+        for (size_t i = 0; i < count; i++) {
+            REQUIRE(batch[i] < order->rows.count && !seen[batch[i]]);
+            seen[batch[i]] = true;
+        }
+        total += count;
+    }
+    assert_int_equal(total, order->rows.count);
+    return batch[0];
+}
+
+TEST(each_epoch_takes_each_row_once_in_a_new_order)
+{
+    static const size_t cases[][2] = {
+        {93, 8}, {MANY, 1000}, {MANY, 37}, {MANY, LARGEST_BATCH}, {5 << 16, 256}};
+    for (size_t i = 0; i < LS_COUNT(cases); i++) {
+        const ls_row_order order = {{NULL, cases[i][0]}, cases[i][1], 5, true};
+        assert_int_not_equal(expect_each_row_once(&order, 0), expect_each_row_once(&order, 1));
+    }
+}
+
+TEST(a_worker_of_many_rows_reads_long_runs_of_its_own)
+{
+    enum { BATCH = 256 };
+    const ls_row_order order = {{NULL, MANY}, BATCH, 5, true};
+    const ls_range own = ls_seat_rows((ls_seat){1, 4, 0, 1}, BATCH, BATCH);
+    bool *seen = scratch_memory(MANY + 1, 1);
+    for (uint64_t step = 0; step < ls_window_steps(BATCH); step++) {
+        uint32_t all[BATCH], some[BATCH];
+        (void)ls_rows_of_step(&order, step, (ls_range){0, BATCH}, all);
+        (void)ls_rows_of_step(&order, step, own, some);
+        assert_memory_equal(all + own.first, some + own.first, own.count * sizeof *all);
+        for (size_t i = 0; i < own.count; i++)
+            seen[some[own.first + i]] = true;
+    }
+    size_t runs = 0;
+    for (size_t row = 0; row < MANY; row++)
+        runs += seen[row] && !seen[row + 1];
+    assert_in_range(runs, 50, 65);
+}
+
+TEST(a_batch_of_many_sorted_rows_is_mixed)
+{
+    enum { BATCH = 256 };
+    const ls_row_order order = {{NULL, MANY}, BATCH, 7, true};
+    for (uint64_t step = 0; step + 1 < ls_epoch_steps(&order); step++) {
+        uint32_t rows[BATCH];
+        (void)ls_rows_of_step(&order, step, (ls_range){0, BATCH}, rows);
+        size_t early = 0;
+        for (size_t i = 0; i < BATCH; i++)
+            early += rows[i] < MANY / 2;
+        assert_in_range(early, BATCH / 4, 3 * BATCH / 4);
+    }
+}
+
+TEST(a_split_holds_out_its_share)
+{
+    static const double cases[][3] = {
+        {103, 0.1, 10}, {2, 0.001, 1}, {5, 0.999, 4}, {1, 0.5, 0}, {9, 0, 0}};
+    for (size_t i = 0; i < LS_COUNT(cases); i++) {
+        ls_split split;
+        OK(ls_split_draw((size_t)cases[i][0], cases[i][1], 5, &split, &err));
+        ls_split_walk walk = {&split};
+        size_t held = 0;
+        for (size_t row = 0; row < (size_t)cases[i][0]; row++)
+            held += ls_is_held_out(&walk, row);
+        assert_int_equal(held, (size_t)cases[i][2]);
+        ls_split_release(&split);
+    }
+}
+
+RUN_TESTS(CASE(each_epoch_takes_each_row_once_in_a_new_order),
+          CASE(a_worker_of_many_rows_reads_long_runs_of_its_own),
+          CASE(a_batch_of_many_sorted_rows_is_mixed), CASE(a_split_holds_out_its_share))
