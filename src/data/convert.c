@@ -64,13 +64,11 @@ bool ls_cell_integer(ls_text text, int64_t *out)
     return true;
 }
 
-ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *err)
+void ls_settle_column(ls_column *column)
 {
-    (void)table, (void)err;
-    if (column->type != LS_CELL_TEXT) return LS_OK;
+    if (column->type != LS_CELL_TEXT) return;
     if (!column->borrowed) ls_buffer_release(&column->spellings);
     column->type = LS_CELL_DOUBLE;
-    return LS_OK;
 }
 
 /* An empty column of the same name and size, which `*slot` then owns. */
@@ -125,7 +123,7 @@ static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
 ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
 {
     LS_TRY(ls_check_readable(table, column, err));
-    LS_TRY(ls_settle_column(table, column, err));
+    ls_settle_column(column);
     if (!column->numbers)
         LS_TRY((column->type == LS_CELL_WORD ? parse_words : blank_missing)(table, column, err));
     *out = column->numbers ? column->numbers : column;
@@ -190,7 +188,7 @@ static bool spell_numbers(const ls_table *table, const ls_column *column)
 ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out, ls_error *err)
 {
     LS_TRY(ls_check_readable(table, column, err));
-    LS_TRY(ls_settle_column(table, column, err));
+    ls_settle_column(column);
     if (!column->categories && are_categories(table, column)) {
         column->categories = LS_NEW(&table->arena, ls_column, 1);
         if (!column->categories) return ls_fail_memory(err);

@@ -17,7 +17,7 @@ double ls_missing_number(const ls_table *table, const ls_column *column);
 
 /* Turns a column of LS_CELL_TEXT into doubles, once no more rows will come. The two calls below do
  * this themselves. */
-ls_status ls_settle_column(const ls_table *table, ls_column *column, ls_error *err);
+void ls_settle_column(ls_column *column);
 
 /* The column as numbers that fit a float, with NaN for those that equal the table's `missing`. The
  * table owns the result. */

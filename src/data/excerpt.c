@@ -126,8 +126,8 @@ static ls_status gather(const ls_parts *parts, ls_text_filter filter, const ls_s
         LS_NEW(&table->arena, ls_excerpt_row, drawn + survey->witnesses.size / sizeof(uint32_t));
     if (!rows || !add_columns(ls_parts_outline(parts), survey->numbers, table))
         return ls_fail_memory(err);
-    table->is_partial = drawn < parts->rows;
-    if (table->is_partial) excerpt->rows = rows;
+    table->is_partial = true; /* even with every row, it must refuse what a part would */
+    if (drawn < parts->rows) excerpt->rows = rows;
     gathering in = {table, rows, list_rows(parts->rows, drawn, &survey->witnesses, rows)};
     return ls_parts_visit(parts, NULL, filter, gather_part, &in, err);
 }

@@ -98,7 +98,7 @@ ls_status ls_guess_numeric(const ls_table *table, const ls_column *column, bool 
 
 ls_status ls_guess_kind(const ls_table *table, ls_field *field, ls_column *column, ls_error *err)
 {
-    LS_TRY(ls_settle_column(table, column, err));
+    ls_settle_column(column);
     tally found = {0};
     if (column->type == LS_CELL_WORD) LS_TRY(count_meanings(table, column, &found, err));
     field->kind = is_numeric(&found) ? LS_NUMERIC : LS_CATEGORICAL;

@@ -81,7 +81,7 @@ ls_status ls_split_lists(ls_table *table, ls_column **column, const char *separa
     LS_TRY(ls_check_readable(table, whole, err));
     if (whole->joined_by) separator = whole->joined_by;
     if (!separator || whole->width > 1) return LS_OK;
-    LS_TRY(ls_settle_column(table, whole, err));
+    ls_settle_column(whole);
     if (whole->type != LS_CELL_WORD) return LS_OK;
     for (*column = whole->split; *column; *column = (*column)->split)
         if (strcmp((*column)->separator, separator) == 0) return LS_OK;

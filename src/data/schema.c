@@ -93,7 +93,7 @@ static ls_status choose_kind(const ls_schema *schema, ls_field *field, ls_column
     field->reason = reason_to_ignore(schema, field, column);
     field->kind = LS_IGNORED;
     if (field->reason) return LS_OK;
-    LS_TRY(ls_settle_column(&schema->table, column, err));
+    ls_settle_column(column);
     field->separator = separator_for(schema, field, column);
     if (is_numeric(schema, field, column))
         field->kind = LS_NUMERIC;

@@ -51,7 +51,7 @@ class Cache(Case):
         self.assertEqual((self.dir / "rows.csv").stat().st_size, before.st_size)
         self.assertFalse(self.cache()["reused"])
         self.assertTrue(self.cache()["reused"])
-        for option in ["--missing red", "--no-header", "--label Y"]:
+        for option in ["--missing red", "--decimal point", "--label Y"]:
             self.cache()
             self.assertFalse(self.cache(option, "--on-bad-row error")["reused"], option)
         self.assertFalse(self.cache()["reused"], "the label took another spelling")
@@ -100,7 +100,7 @@ class Cache(Case):
         for size in ["512", "lots", "-1G", "G", "4X"]:
             self.refused(f"inspect rows.csv --memory={size}", code=2, says=["such as 512M"])
         for size in ["512M", "1.5g", "4GiB", "4Gi", "2000000"]:
-            self.lockstep(f"inspect rows.csv --memory {size}")
+            self.lockstep(f"inspect rows.csv --memory {size} --cache-dir kept")
 
         def fill_disk():
             resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))

@@ -13,21 +13,21 @@ from cluster import ClusterCase
 
 # Enough for the order by blocks. A window is 16 steps here, and an epoch 66.
 ROWS = 270_000
-NAMES = ["row", "x", "rare", "code", "user", "tags", "day", "w", "y"]
+NAMES = ["row", "note", "x", "rare", "code", "user", "tags", "day", "w", "y"]
 JOB = "--label y --weight w --list-separator | --hidden-units 4 --batch-size 4096 --validation 0.01"
 ON_DISK = "--memory 1M"
 
 
 @functools.cache
 def long_lines():
-    """Its last rows have what an excerpt would miss."""
+    """The notes make it several parts, and its last rows have what an excerpt would miss."""
     draw = random.Random(1)
     lines = []
     for i in range(ROWS):
         x, user = draw.randrange(-999, 999) / 100, draw.randrange(30_000)
         rest = f"{i % 7:02},u{user},t{user % 5},2024-03-{1 + i % 28:02},{1 + i % 2}"
-        lines.append(f"{i},{x},0,{rest},{'a' if x + user % 3 > 1 else 'b'}\n")
-    lines[-3] = f"{ROWS - 3},,1,X9,u1,t1|t2|t3,,1,c\n"
+        lines.append(f"{i},{i:x} of a long note,{x},0,{rest},{'a' if x + user % 3 > 1 else 'b'}\n")
+    lines[-3] = f"{ROWS - 3},,,1,X9,u1,t1|t2|t3,,1,c\n"
     return lines
 
 
@@ -49,7 +49,7 @@ class Large(ClusterCase):
         self.assertEqual(found["x"], {"type": "numeric", "missing": 1})
         self.assertEqual(found["rare"], {"type": "numeric", "missing": 0})
         self.assertEqual(found["code"], {"type": "categorical", "missing": 0, "distinct": 8})
-        users = {line.split(",")[4] for line in long_lines()}
+        users = {line.split(",")[5] for line in long_lines()}
         self.assertEqual(found["user"]["distinct"], len(users))
         self.assertEqual((found["tags"]["type"], found["tags"]["width"]), ("list", 3))
         self.assertEqual(found["day"], {"type": "datetime", "missing": 1})
@@ -96,7 +96,7 @@ class Large(ClusterCase):
         names = [f"f{i:03}" for i in range(700)] + ["y"]
         rows = [[None] * 700 + [i % 2] for i in range(9000)]
         for i, row in enumerate(rows):
-            row[draw.randrange(690 if i < 8500 else 700)] = draw.randrange(1, 99)
+            row[i % 690 if i < 8500 else 690 + i % 10] = draw.randrange(1, 99)
         job = "--label y --model linear --numeric-encoding standard --steps 3"
         self.train("text", self.write("rows.csv", rows, names), job)
         self.train("typed", self.save("records", b"".join(as_records(rows, names))), job, ON_DISK)
@@ -104,8 +104,8 @@ class Large(ClusterCase):
 
     def test_a_late_bad_row_is_named_or_skipped(self):
         lines = long_lines()
-        bad = [f"1,{x},0,01,u1,t1,,1,{y}\n" for x, y in [("oops", "a"), ("1", "")]]
-        total = f"{ROWS * ROWS},,,Total,,,,,a\n"
+        bad = [f"1,,{x},0,01,u1,t1,,1,{y}\n" for x, y in [("oops", "a"), ("1", "")]]
+        total = f"{sum(range(ROWS))},,,,Total,,,,,a\n"
         self.save("rows.csv", text_of([*lines[:-9], *bad, *lines[-9:]]))
         says = [f"rows.csv, line {ROWS - 7}, column 'x'", "'oops'"]
         self.refused("inspect rows.csv", ON_DISK, code=1, says=says)
@@ -117,10 +117,12 @@ class Large(ClusterCase):
         self.assert_same_checkpoint("m", "clean")
 
     def test_a_decimal_comma_that_comes_late_is_refused(self):
-        lines = [f"{i};{i % 2};{'x' * 40}{i}\n" for i in range(250_000)] + ["1,5;0;x\n"]
+        lines = [f"{i};{i % 2}.5;{'x' * 40}{i}\n" for i in range(250_000)] + ["1,5;0;x\n"]
         self.save("rows.csv", text_of(lines, ["n;y;note"]))
-        self.refused("inspect rows.csv", code=1, says=["line 250002", "'1,5'", "--decimal"])
-        self.assertEqual(self.report("inspect rows.csv --decimal comma")["rows"], 250_001)
+        job = "rows.csv --label y --steps 1"
+        self.refused("train --model-dir m", job, code=1, says=["line 250002", "'1,5'", "--decimal"])
+        self.save("rows.csv", text_of(lines, ["n;y;note"]).replace(b".", b""))
+        self.train("m", job)
 
     def test_too_many_values_to_count_are_hashed_or_left_out(self):
         lines = [f"a{i},b{i if i % 100 else 0},{i % 2}\n" for i in range(800_000)]
