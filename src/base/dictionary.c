@@ -72,7 +72,7 @@ static void free_table(const ls_dictionary *dictionary)
 /* Up to half of the slots are in use, or three quarters where memory costs more than probes. */
 static size_t room_in(size_t slot_count)
 {
-    return slot_count <= 1 << 15 ? slot_count / 2 : slot_count / 4 * 3;
+    return slot_count <= 1 << 19 ? slot_count / 2 : slot_count / 4 * 3;
 }
 
 static bool make_room(ls_dictionary *dictionary, size_t extra)
@@ -151,10 +151,31 @@ bool ls_dictionary_list(ls_dictionary *dictionary, ls_text strings, size_t count
     return true;
 }
 
+bool ls_dictionary_move_list(ls_dictionary *from, ls_dictionary *to)
+{
+    ls_text *entries = LS_NEW(&from->bytes, ls_text, from->size);
+    if (!entries) return false;
+    if (from->size > 0) memcpy(entries, from->entries, from->size * sizeof *entries);
+    *to = (ls_dictionary){from->bytes, .entries = entries, .size = from->size,
+                          .text_size = from->text_size};
+    from->bytes = (ls_arena){0};
+    ls_dictionary_clear(from);
+    return true;
+}
+
+void ls_dictionary_clear(ls_dictionary *dictionary)
+{
+    ls_arena_release(&dictionary->bytes);
+    dictionary->size = dictionary->text_size = 0;
+    if (dictionary->slot_count > FIRST_SLOTS)
+        memset(dictionary->slots, 0, dictionary->slot_count * sizeof(slot));
+    else
+        *dictionary = (ls_dictionary){0};
+}
+
 size_t ls_dictionary_bytes(const ls_dictionary *dictionary)
 {
-    return dictionary->slot_count * sizeof(slot) + dictionary->size * sizeof(ls_text) +
-           dictionary->text_size;
+    return dictionary->size * sizeof(ls_text) + dictionary->text_size;
 }
 
 void ls_dictionary_release(ls_dictionary *dictionary)

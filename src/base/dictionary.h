@@ -34,7 +34,14 @@ bool ls_dictionary_add_batch(ls_dictionary *dictionary, const ls_text *texts, si
  * makes no index, so the dictionary can be read by number alone. False when out of memory. */
 bool ls_dictionary_list(ls_dictionary *dictionary, ls_text strings, size_t count);
 
-/* About how much memory it takes. */
+/* Moves the strings to an empty dictionary like that, and clears the first. False when out of
+ * memory. */
+bool ls_dictionary_move_list(ls_dictionary *from, ls_dictionary *to);
+
+/* Empties it, but keeps its index for about as many strings again. */
+void ls_dictionary_clear(ls_dictionary *dictionary);
+
+/* The memory that its strings take. An index adds up to 80 bytes for each. */
 size_t ls_dictionary_bytes(const ls_dictionary *dictionary);
 
 static inline size_t ls_dictionary_size(const ls_dictionary *dictionary)

@@ -33,11 +33,22 @@ bool ls_fits_in_memory(const ls_settings *settings, uint64_t bytes)
            bytes <= ls_store_room(settings);
 }
 
-size_t ls_reading_threads(const ls_settings *settings, size_t bytes_each)
+static size_t threads_within(const ls_settings *settings, size_t free_stores, size_t bytes_each)
 {
     const size_t threads = is_given(settings, "threads")
                                ? (size_t)ls_settings_int(settings, "threads")
                                : ls_usable_cores();
-    /* Only the parsed rows are stored yet, so the room of the others is free. */
-    return ls_min(threads, 1 + (STORES - 1) * ls_store_room(settings) / bytes_each);
+    return ls_min(threads, 1 + free_stores * ls_store_room(settings) / bytes_each);
+}
+
+/* Only the parsed rows are stored yet, so the room of the others is free. */
+size_t ls_reading_threads(const ls_settings *settings, size_t bytes_each)
+{
+    return threads_within(settings, STORES - 1, bytes_each);
+}
+
+/* The rows of --eval come last. */
+size_t ls_encoding_threads(const ls_settings *settings, size_t bytes_each)
+{
+    return threads_within(settings, 1, bytes_each);
 }

@@ -11,7 +11,8 @@ size_t ls_store_room(const ls_settings *settings);
 /* The same test, but a small store costs no look at the machine's limits. */
 bool ls_fits_in_memory(const ls_settings *settings, uint64_t bytes);
 
-/* The threads to read with, if each needs so many bytes. */
+/* The threads to read or to encode with, if each needs so many bytes. */
 size_t ls_reading_threads(const ls_settings *settings, size_t bytes_each);
+size_t ls_encoding_threads(const ls_settings *settings, size_t bytes_each);
 
 #endif

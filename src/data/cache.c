@@ -90,13 +90,13 @@ static ls_status sum_shelf(const ls_shelf *shelf, ls_digest *out, ls_error *err)
     enum { STEP = 1 << 20 };
     ls_checksum sum;
     ls_checksum_start(&sum);
-    ls_buffer room = {0}, bytes;
+    ls_buffer bytes = {0};
     ls_status status = LS_OK;
     for (uint64_t at = 0; status == LS_OK && at < shelf->size; at += STEP) {
-        status = ls_shelf_view(shelf, at, ls_min(STEP, shelf->size - at), &room, &bytes, err);
+        status = ls_shelf_read(shelf, at, ls_min(STEP, shelf->size - at), &bytes, err);
         if (status == LS_OK) ls_checksum_add(&sum, bytes.data, bytes.size);
     }
-    ls_buffer_release(&room);
+    ls_buffer_release(&bytes);
     *out = ls_checksum_finish(&sum);
     return status;
 }
@@ -188,7 +188,7 @@ static bool read_index(ls_reader *index, ls_parts *parts, naming *names)
     return true;
 }
 
-/* LS_NOT_FOUND if it will not do.  */
+/* LS_NOT_FOUND if it will not do. */
 static ls_status adopt(const ls_cache_key *key, ls_parts *parts, ls_buffer *room, ls_error *err)
 {
     ls_shelf *shelf = &parts->shelf;
@@ -197,18 +197,16 @@ static ls_status adopt(const ls_cache_key *key, ls_parts *parts, ls_buffer *room
     if (fstat(shelf->descriptor, &facts) != 0 || (uint64_t)facts.st_size < sizeof end)
         return LS_NOT_FOUND;
     shelf->size = (uint64_t)facts.st_size - sizeof end;
-    ls_buffer bytes;
-    LS_TRY(ls_shelf_view(shelf, shelf->size, sizeof end, room, &bytes, err));
-    memcpy(&end, bytes.data, sizeof end);
+    LS_TRY(ls_shelf_read(shelf, shelf->size, sizeof end, room, err));
+    memcpy(&end, room->data, sizeof end);
     ls_digest sum;
     if (memcmp(end.state, key->state.hex, sizeof end.state) != 0 || end.index_offset > shelf->size)
         return LS_NOT_FOUND;
     LS_TRY(sum_shelf(shelf, &sum, err));
     if (memcmp(end.checksum, sum.hex, sizeof end.checksum) != 0) return LS_NOT_FOUND;
 
-    LS_TRY(
-        ls_shelf_view(shelf, end.index_offset, shelf->size - end.index_offset, room, &bytes, err));
-    ls_reader index = ls_reader_of(&bytes);
+    LS_TRY(ls_shelf_read(shelf, end.index_offset, shelf->size - end.index_offset, room, err));
+    ls_reader index = ls_reader_of(room);
     naming before = {0}, now;
     if (!read_index(&index, parts, &before)) return ls_fail_memory(err);
     bool fits = !index.failed && index.left == 0 && parts->count > 0;

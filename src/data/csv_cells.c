@@ -101,6 +101,7 @@ bool ls_column_keep_words(ls_column *column)
     column->stays_words = true;
     if (column->type != LS_CELL_TEXT) return true;
     const size_t count = column->cells.size / sizeof(double);
+    if (column->borrowed) column->words = (ls_dictionary){0};
     ls_buffer words = {0};
     bool whole = ls_buffer_reserve(&words, count * sizeof(int32_t));
     ls_range spelling = {0};
@@ -112,8 +113,12 @@ bool ls_column_keep_words(ls_column *column)
         const int32_t word = text.length == 0 ? -1 : ls_dictionary_add(&column->words, text);
         whole = (word >= 0 || text.length == 0) && ls_buffer_append(&words, &word, sizeof word);
     }
-    ls_buffer_release(&column->cells);
-    ls_buffer_release(&column->spellings);
+    if (!column->borrowed) {
+        ls_buffer_release(&column->cells);
+        ls_buffer_release(&column->spellings);
+    }
+    column->borrowed = false;
+    column->spellings = (ls_buffer){0};
     column->cells = words;
     column->type = LS_CELL_WORD;
     return whole;

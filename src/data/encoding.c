@@ -1,15 +1,27 @@
 #include "data/encoding.h"
 
+#include <stdatomic.h>
+
+#include "base/parallel.h"
+#include "data/budget.h"
+
+/* A part, what it is converted to, and room to spare. */
+enum { BYTES_PER_THREAD = 32 << 20 };
+
 typedef struct encoder {
     const ls_encoding *how;
-    size_t count;         /* of sources */
-    ls_reading *readings; /* of the part in hand */
+    size_t count; /* of sources */
     ls_extent *extents;
-    size_t *unseen;
+    atomic_size_t *unseen;
     ls_examples *sets[2]; /* by whether a row is held out */
-    ls_split_walk walk;
     ls_arena arena;
 } encoder;
+
+/* One part on its way to records. */
+typedef struct opened_part {
+    ls_reading *readings; /* by source */
+    void *notes;          /* of the extras */
+} opened_part;
 
 static bool stays_bytes(const ls_reading *reading)
 {
@@ -20,27 +32,29 @@ static bool stays_bytes(const ls_reading *reading)
            source->clip >= (double)(255 * ls_source_scale(source));
 }
 
-static ls_status open_readings(encoder *in, ls_table *part, ls_error *err)
+static ls_status open_readings(const encoder *in, ls_table *part, opened_part *opened,
+                               ls_error *err)
 {
-    in->readings = LS_NEW(&part->arena, ls_reading, in->count);
-    if (!in->readings) return ls_fail_memory(err);
+    *opened = (opened_part){LS_NEW(&part->arena, ls_reading, in->count)};
+    if (!opened->readings) return ls_fail_memory(err);
     for (size_t i = 0; i < in->count; i++)
         LS_TRY(ls_reading_open(part, &in->how->recipe.features->sources[i], in->how->shuffle,
-                               &part->arena, &in->readings[i], err));
+                               &part->arena, &opened->readings[i], err));
     return LS_OK;
 }
 
-static void widen(encoder *in)
+static void widen(encoder *in, const ls_reading *readings)
 {
     for (size_t i = 0; i < in->count; i++)
-        in->extents[i] = (ls_extent){ls_max(in->extents[i].width, in->readings[i].width),
-                                     stays_bytes(&in->readings[i])};
+        in->extents[i] =
+            (ls_extent){ls_max(in->extents[i].width, readings[i].width), stays_bytes(&readings[i])};
 }
 
 static ls_status measure_part(void *context, ls_table *part, ls_error *err)
 {
-    LS_TRY(open_readings(context, part, err));
-    widen(context);
+    opened_part opened;
+    LS_TRY(open_readings(context, part, &opened, err));
+    widen(context, opened.readings);
     return LS_OK;
 }
 
@@ -56,11 +70,11 @@ static bool may_have_lists(const ls_encoding *how)
     return false;
 }
 
-static ls_status make_room(encoder *in, ls_error *err)
+static ls_status make_room(encoder *in, const ls_reading *readings, ls_error *err)
 {
     const ls_encoding *how = in->how;
     const size_t rows[] = {how->parts->rows - how->split.count, how->split.count};
-    widen(in);
+    widen(in, readings);
     for (size_t i = 0; i < LS_COUNT(rows) && rows[i] > 0; i++) {
         LS_TRY(ls_examples_lay_out(how->recipe, in->extents, in->sets[i], err));
         LS_TRY(ls_examples_reserve(in->sets[i], rows[i], how->settings, err));
@@ -69,12 +83,13 @@ static ls_status make_room(encoder *in, ls_error *err)
 }
 
 /* Row by row, so that each record is written while it is in the cache. */
-static ls_status write_row(const encoder *in, size_t row, const ls_examples *examples, char *record,
-                           ls_error *err)
+static ls_status write_row(const encoder *in, const opened_part *opened, size_t row,
+                           ls_record_place place, ls_error *err)
 {
+    const ls_examples *examples = place.examples;
     for (size_t feed = 0; feed < in->count; feed++) {
-        const ls_reading *reading = &in->readings[feed];
-        char *out = record + examples->offsets[feed];
+        const ls_reading *reading = &opened->readings[feed];
+        char *out = place.record + examples->offsets[feed];
         if (examples->feeds[feed].byte_scale != 0)
             memcpy(out,
                    (const uint8_t *)reading->values->cells.data +
@@ -84,49 +99,68 @@ static ls_status write_row(const encoder *in, size_t row, const ls_examples *exa
             LS_TRY(ls_reading_encode(reading, row, out, examples->widths[feed], err));
     }
     const ls_extras extras = in->how->extras;
-    if (extras.write) extras.write(extras.context, row, examples, record);
+    if (extras.write) extras.write(extras.context, opened->notes, row, place);
     return LS_OK;
 }
 
-static ls_status begin_rows(const encoder *in, ls_table *part, const ls_examples *examples,
-                            ls_error *err)
+static ls_status begin_rows(const encoder *in, ls_table *part, opened_part *opened,
+                            const ls_examples *examples, ls_error *err)
 {
     for (size_t feed = 0; feed < in->count; feed++)
-        if (in->readings[feed].width > examples->widths[feed])
+        if (opened->readings[feed].width > examples->widths[feed])
             return ls_fail(
                 err, LS_BAD_DATA,
                 "column '%s' has lists of %zu; give its feature column a 'shape' of at least that",
-                in->readings[feed].source->key, in->readings[feed].width);
+                opened->readings[feed].source->key, opened->readings[feed].width);
     const ls_extras extras = in->how->extras;
-    return extras.begin ? extras.begin(extras.context, part, err) : LS_OK;
+    return extras.begin ? extras.begin(extras.context, part, &opened->notes, err) : LS_OK;
 }
 
-static ls_status encode_part(void *context, ls_table *part, ls_error *err)
+static ls_status write_rows(encoder *in, ls_table *part, ls_record_writer writers[2], ls_error *err)
+{
+    opened_part opened;
+    LS_TRY(open_readings(in, part, &opened, err));
+    if (part->first_row == 0) LS_TRY(make_room(in, opened.readings, err));
+    LS_TRY(begin_rows(in, part, &opened, in->sets[0], err));
+    for (size_t i = 0; i < in->count; i++)
+        in->unseen[i] += opened.readings[i].unknown_cells;
+    ls_split_walk walk = {&in->how->split, writers[1].next};
+    for (size_t row = 0; row < part->rows; row++) {
+        ls_record_writer *writer = &writers[ls_is_held_out(&walk, part->first_row + row)];
+        ls_record_place place = {writer->examples, writer->next};
+        LS_TRY(ls_records_add(writer, &place.record, err));
+        LS_TRY(write_row(in, &opened, row, place, err));
+    }
+    LS_TRY(ls_records_flush(&writers[0], err));
+    return ls_records_flush(&writers[1], err);
+}
+
+static ls_status encode_part(void *context, size_t index, ls_error *err)
 {
     encoder *in = context;
-    LS_TRY(open_readings(in, part, err));
-    if (part->first_row == 0) LS_TRY(make_room(in, err));
-    LS_TRY(begin_rows(in, part, in->sets[0], err));
-    for (size_t i = 0; i < in->count; i++)
-        in->unseen[i] += in->readings[i].unknown_cells;
-    for (size_t row = 0; row < part->rows; row++) {
-        ls_examples *set = in->sets[ls_is_held_out(&in->walk, part->first_row + row)];
-        char *record = NULL;
-        LS_TRY(ls_examples_add(set, &record, err));
-        LS_TRY(write_row(in, row, set, record, err));
-    }
-    return LS_OK;
+    ls_table part;
+    ls_status status = ls_parts_load(in->how->parts, index, NULL, in->how->filter, &part, err);
+    const size_t held = ls_held_before(&in->how->split, part.first_row);
+    ls_record_writer writers[] = {{in->sets[0], part.first_row - held}, {in->sets[1], held}};
+    if (status == LS_OK) status = write_rows(in, &part, writers, err);
+    ls_buffer_release(&writers[0].unwritten);
+    ls_buffer_release(&writers[1].unwritten);
+    ls_table_release(&part);
+    return status;
 }
 
 static ls_status encode_all(encoder *in, ls_error *err)
 {
     const ls_encoding *how = in->how;
     in->extents = LS_NEW(&in->arena, ls_extent, in->count);
-    in->unseen = LS_NEW(&in->arena, size_t, in->count);
+    in->unseen = LS_NEW(&in->arena, atomic_size_t, in->count);
     LS_TRY(ls_arena_check(&in->arena, err));
     if (how->parts->count > 1 && may_have_lists(how))
         LS_TRY(ls_parts_visit(how->parts, NULL, how->filter, measure_part, in, err));
-    LS_TRY(ls_parts_visit(how->parts, NULL, how->filter, encode_part, in, err));
+    LS_TRY(encode_part(in, 0, err));
+    if (how->parts->count > 1)
+        LS_TRY(ls_parallel_for(ls_encoding_threads(how->settings, BYTES_PER_THREAD),
+                               (ls_range){1, how->parts->count - 1}, encode_part, in, err));
     json_t **unseen = &in->sets[0]->unseen;
     for (size_t i = 0; i < in->count; i++) {
         if (in->unseen[i] == 0) continue;
@@ -134,16 +168,14 @@ static ls_status encode_all(encoder *in, ls_error *err)
                               how->recipe.features->sources[i].key, ls_json_count(in->unseen[i]));
         if (!*unseen) return ls_fail_memory(err);
     }
-    LS_TRY(ls_examples_finish(in->sets[0], err));
-    return in->sets[1] ? ls_examples_finish(in->sets[1], err) : LS_OK;
+    return LS_OK;
 }
 
 ls_status ls_encode(const ls_encoding *how, ls_examples *examples, ls_examples *held, ls_error *err)
 {
     *examples = (ls_examples){0};
     if (held) *held = (ls_examples){0};
-    encoder in = {how, how->recipe.features->source_count, .sets = {examples, held},
-                  .walk = {&how->split}};
+    encoder in = {how, how->recipe.features->source_count, .sets = {examples, held}};
     const ls_status status = encode_all(&in, err);
     ls_arena_release(&in.arena);
     return status;
@@ -158,12 +190,13 @@ typedef struct overwriting {
 static ls_status overwrite_part(void *context, ls_table *part, ls_error *err)
 {
     overwriting *in = context;
-    LS_TRY(open_readings(&in->encoder, part, err));
-    LS_TRY(begin_rows(&in->encoder, part, in->examples, err));
-    for (size_t row = 0; row < part->rows; row++)
-        LS_TRY(write_row(&in->encoder, row, in->examples,
-                         ls_examples_at(in->examples, 0, in->first_row + part->first_row + row),
-                         err));
+    opened_part opened;
+    LS_TRY(open_readings(&in->encoder, part, &opened, err));
+    LS_TRY(begin_rows(&in->encoder, part, &opened, in->examples, err));
+    for (size_t row = 0, at = in->first_row + part->first_row; row < part->rows; row++, at++) {
+        const ls_record_place place = {in->examples, at, ls_examples_at(in->examples, 0, at)};
+        LS_TRY(write_row(&in->encoder, &opened, row, place, err));
+    }
     return LS_OK;
 }
 

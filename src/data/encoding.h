@@ -7,10 +7,19 @@
 #include "data/reading.h"
 #include "data/split.h"
 
-/* Fills the recipe's extra feeds. It hears of each part, and then of each of its rows. */
+/* Where a row's record is. */
+typedef struct ls_record_place {
+    const ls_examples *examples;
+    size_t index;
+    char *record;
+} ls_record_place;
+
+/* Fills the recipe's extra feeds. It hears of each part, of which it may make notes in the part's
+ * arena, and then of each of its rows. The first part comes alone, and the others on any threads.
+ */
 typedef struct ls_extras {
-    ls_part_visitor *begin;
-    void (*write)(void *context, size_t row, const ls_examples *examples, char *record);
+    ls_status (*begin)(void *context, ls_table *part, void **notes, ls_error *err);
+    void (*write)(void *context, const void *notes, size_t row, ls_record_place place);
     void *context;
 } ls_extras;
 

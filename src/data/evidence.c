@@ -96,6 +96,7 @@ ls_status ls_evidence_open(const ls_schema *schema, ls_evidence *evidence, ls_er
     *evidence = (ls_evidence){.row_count = ls_min(rows.count, most)};
     evidence->rows = LS_NEW(&evidence->arena, ls_point, evidence->row_count);
     evidence->points = LS_NEW(&evidence->arena, ls_point, evidence->row_count);
+    evidence->spare = LS_NEW(&evidence->arena, ls_point, evidence->row_count);
     evidence->sums = LS_NEW(&evidence->arena, double, 3 * (size_t)MOST_SLOTS);
     LS_TRY(ls_arena_check(&evidence->arena, err));
     for (size_t i = 0; i < evidence->row_count; i++)
@@ -112,11 +113,37 @@ ls_status ls_evidence_open(const ls_schema *schema, ls_evidence *evidence, ls_er
     return ls_arena_check(&evidence->arena, err);
 }
 
-static int compare_points(const void *first, const void *second)
+/* One byte of a number that rises as x does, and is the same for both zeros. */
+static inline size_t digit_of(const ls_point *point, size_t place)
 {
-    const ls_point *a = first, *b = second;
-    if (a->x != b->x) return a->x < b->x ? -1 : 1;
-    return (a->row > b->row) - (a->row < b->row);
+    const double x = point->x + 0.0;
+    uint64_t bits = 0;
+    memcpy(&bits, &x, sizeof bits);
+    return (bits ^ (-(bits >> 63) | 1ULL << 63)) >> 8 * place & 0xff;
+}
+
+/* A radix sort, which keeps equal points in the order of their rows. */
+static void sort_points(ls_evidence *evidence)
+{
+    uint32_t starts[sizeof(double)][256] = {0};
+    for (size_t i = 0; i < evidence->count; i++)
+        for (size_t place = 0; place < sizeof(double); place++)
+            starts[place][digit_of(&evidence->points[i], place)]++;
+    ls_point *from = evidence->points, *to = evidence->spare;
+    for (size_t place = 0; evidence->count > 0 && place < sizeof(double); place++) {
+        uint32_t *next = starts[place];
+        if (next[digit_of(from, place)] == evidence->count) continue;
+        for (uint32_t digit = 0, total = 0; digit < 256; digit++) {
+            total += next[digit];
+            next[digit] = total - next[digit];
+        }
+        for (size_t i = 0; i < evidence->count; i++)
+            to[next[digit_of(&from[i], place)]++] = from[i];
+        ls_point *const sorted = to;
+        to = from;
+        from = sorted;
+    }
+    if (from != evidence->points) memcpy(evidence->points, from, evidence->count * sizeof *from);
 }
 
 void ls_evidence_take(ls_evidence *evidence, const ls_column *column)
@@ -127,7 +154,7 @@ void ls_evidence_take(ls_evidence *evidence, const ls_column *column)
         point.x = value_at(column, point.row);
         evidence->points[isnan(point.x) ? --last : evidence->count++] = point;
     }
-    qsort(evidence->points, evidence->count, sizeof(ls_point), compare_points);
+    sort_points(evidence);
 }
 
 double ls_evidence_gain(const ls_evidence *evidence, size_t parts)

@@ -18,7 +18,8 @@ typedef struct ls_evidence {
     double variance;
     ls_point *points; /* the `count` that have the current column, in its order; then the others */
     size_t count;
-    double *sums; /* scratch: three times the slots */
+    ls_point *spare; /* scratch: as many as the rows */
+    double *sums;    /* scratch: three times the slots */
     ls_arena arena;
 } ls_evidence;
 

@@ -51,35 +51,32 @@ ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_setti
         return ls_examples_allocate(examples, rows, err);
     examples->rows = rows;
     examples->disk = (ls_shelf){settings};
-    return ls_shelf_move_to_disk(&examples->disk, err);
+    return ls_shelf_open(&examples->disk, err);
 }
 
-static ls_status write_out(ls_examples *examples, ls_error *err)
+ls_status ls_records_flush(ls_record_writer *writer, ls_error *err)
 {
-    const size_t size = examples->unwritten.size;
-    examples->unwritten.size = 0;
-    return size > 0 ? ls_shelf_add(&examples->disk, examples->unwritten.data, size, err) : LS_OK;
+    const size_t size = writer->unwritten.size;
+    writer->unwritten.size = 0;
+    if (size == 0) return LS_OK;
+    return ls_shelf_write(&writer->examples->disk,
+                          writer->next * writer->examples->record_size - size,
+                          writer->unwritten.data, size, err);
 }
 
-ls_status ls_examples_add(ls_examples *examples, char **record, ls_error *err)
+ls_status ls_records_add(ls_record_writer *writer, char **record, ls_error *err)
 {
-    const size_t row = examples->added++;
-    ls_buffer *unwritten = &examples->unwritten;
-    if (examples->records) {
-        *record = examples->records + row * examples->record_size;
+    const size_t size = writer->examples->record_size;
+    ls_buffer *unwritten = &writer->unwritten;
+    if (writer->examples->records) {
+        *record = writer->examples->records + writer->next++ * size;
         return LS_OK;
     }
-    if (unwritten->size >= BYTES_AT_A_TIME) LS_TRY(write_out(examples, err));
-    if (!ls_buffer_reserve(unwritten, examples->record_size)) return ls_fail_memory(err);
-    *record = memset((char *)unwritten->data + unwritten->size, 0, examples->record_size);
-    unwritten->size += examples->record_size;
-    return LS_OK;
-}
-
-ls_status ls_examples_finish(ls_examples *examples, ls_error *err)
-{
-    LS_TRY(write_out(examples, err));
-    ls_buffer_release(&examples->unwritten);
+    if (unwritten->size >= BYTES_AT_A_TIME) LS_TRY(ls_records_flush(writer, err));
+    if (!ls_buffer_reserve(unwritten, size)) return ls_fail_memory(err);
+    *record = memset((char *)unwritten->data + unwritten->size, 0, size);
+    unwritten->size += size;
+    writer->next++;
     return LS_OK;
 }
 
@@ -91,12 +88,10 @@ ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *vis
     ls_status status = LS_OK;
     for (size_t first = 0, count = 0; status == LS_OK && first < examples->rows; first += count) {
         count = ls_min(ls_ceil_div(BYTES_AT_A_TIME, size), examples->rows - first);
-        ls_buffer view = {0};
-        if (examples->records)
-            view.data = examples->records + first * size;
-        else
-            status = ls_shelf_view(&examples->disk, first * size, count * size, &room, &view, err);
-        if (status == LS_OK) visit(context, view.data, count);
+        if (!examples->records)
+            status = ls_shelf_read(&examples->disk, first * size, count * size, &room, err);
+        if (status == LS_OK)
+            visit(context, examples->records ? examples->records + first * size : room.data, count);
     }
     ls_buffer_release(&room);
     return status;
@@ -106,7 +101,7 @@ void ls_examples_release(ls_examples *examples)
 {
     json_decref(examples->unseen);
     ls_shelf_release(&examples->disk);
-    ls_buffer_release(&examples->unwritten);
+
     ls_arena_release(&examples->arena);
     *examples = (ls_examples){0};
 }

@@ -18,8 +18,7 @@ typedef struct ls_examples {
     size_t record_size;
     char *records; /* NULL if they are on disk, where only distribute/read_ahead.h can feed them */
     ls_shelf disk;
-    size_t added;
-    ls_buffer unwritten;
+
     ls_arena arena;
 } ls_examples;
 
@@ -46,9 +45,16 @@ ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err
 ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_settings *settings,
                               ls_error *err);
 
-/* Gives the next record, zeroed, to fill before the next call. After the last comes `finish`. */
-ls_status ls_examples_add(ls_examples *examples, char **record, ls_error *err);
-ls_status ls_examples_finish(ls_examples *examples, ls_error *err);
+/* Fills a run of records. It starts as {examples, first row}. Threads may each have one. */
+typedef struct ls_record_writer {
+    const ls_examples *examples;
+    size_t next;
+    ls_buffer unwritten; /* the caller releases it */
+} ls_record_writer;
+
+/* Gives the next record, zeroed, to fill before the next call. After the last comes `flush`. */
+ls_status ls_records_add(ls_record_writer *writer, char **record, ls_error *err);
+ls_status ls_records_flush(ls_record_writer *writer, ls_error *err);
 
 /* Gives all the records in order, some at a time. */
 typedef void ls_records_visitor(void *context, const char *records, size_t count);

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/parallel.h"
 #include "base/random.h"
+#include "data/budget.h"
 #include "data/convert.h"
 #include "data/csv_cells.h"
 #include "data/survey.h"
@@ -10,6 +12,8 @@
 
 /* These decide what is fitted, so changing them changes the weights. */
 enum { EXCERPT_BYTES = 16 << 20, LEAST_ROWS = 2048 };
+
+enum { BYTES_PER_THREAD = 32 << 20 };
 
 static int compare_rows(const void *first, const void *second)
 {
@@ -41,27 +45,78 @@ size_t ls_draw_evenly(size_t total, size_t count, size_t index)
 }
 
 typedef struct gathering {
+    const ls_parts *parts;
+    ls_text_filter filter;
     ls_table *table;
     const ls_excerpt_row *rows;
     size_t count;
 } gathering;
 
-static bool add_cell(const ls_table *part, const ls_column *from, size_t cell, ls_column *to)
+/* One column's way through the parts. */
+typedef struct picking {
+    const gathering *all;
+    ls_column *to;
+    size_t next; /* of the excerpt's rows */
+} picking;
+
+static bool add_words(const ls_column *from, const size_t *cells, size_t count, ls_column *to)
 {
-    if (to->type == LS_CELL_WORD) {
-        ls_spelling room;
-        const ls_text text = from->type == LS_CELL_WORD
-                                 ? ls_text_at(from, cell)
-                                 : ls_spell_number(ls_number_at(from, cell), &room);
-        const int32_t word = text.length > 0 ? ls_dictionary_add(&to->words, text) : -1;
-        return (word >= 0 || text.length == 0) && ls_buffer_append(&to->cells, &word, sizeof word);
+    ls_spelling rooms[LS_DICTIONARY_BATCH];
+    ls_text texts[LS_DICTIONARY_BATCH] = {0};
+    int32_t words[LS_DICTIONARY_BATCH], found[LS_DICTIONARY_BATCH];
+    size_t filled = 0;
+    for (size_t i = 0; i < count; i++) {
+        texts[filled] = from->type == LS_CELL_WORD
+                            ? ls_text_at(from, cells[i])
+                            : ls_spell_number(ls_number_at(from, cells[i]), &rooms[i]);
+        words[i] = texts[filled].length > 0 ? (int32_t)filled++ : -1;
     }
+    if (!ls_dictionary_add_batch(&to->words, texts, filled, found)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (words[i] >= 0) words[i] = found[words[i]];
+    return ls_buffer_append(&to->cells, words, count * sizeof *words);
+}
+
+static bool add_numbers(const ls_table *part, const ls_column *from, const size_t *cells,
+                        size_t count, ls_column *to)
+{
     const size_t size = ls_cell_size(to->type);
-    if (from->type != LS_CELL_WORD)
-        return ls_buffer_append(&to->cells, (const char *)from->cells.data + cell * size, size);
-    double value = 0;
-    (void)ls_cell_number(part, ls_text_at(from, cell), &value);
-    return ls_buffer_append(&to->cells, &value, sizeof value);
+    bool whole = true;
+    for (size_t i = 0; whole && i < count; i++) {
+        double value = 0;
+        if (from->type == LS_CELL_WORD)
+            (void)ls_cell_number(part, ls_text_at(from, cells[i]), &value);
+        whole = ls_buffer_append(&to->cells,
+                                 from->type == LS_CELL_WORD
+                                     ? (const char *)&value
+                                     : (const char *)from->cells.data + cells[i] * size,
+                                 size);
+    }
+    return whole;
+}
+
+static size_t rows_before_end(const gathering *in, size_t from, const ls_table *part)
+{
+    while (from < in->count && in->rows[from].row < part->first_row + part->rows)
+        from++;
+    return from;
+}
+
+static ls_status pick_cells(void *context, ls_table *part, ls_error *err)
+{
+    picking *in = context;
+    ls_column *from = ls_table_column_at(part, 0), *to = in->to;
+    bool whole = to->type != LS_CELL_WORD || ls_column_keep_words(from);
+    size_t cells[LS_DICTIONARY_BATCH], count = 0;
+    for (const size_t end = rows_before_end(in->all, in->next, part); in->next < end; in->next++)
+        for (size_t i = 0; whole && i < to->width; i++) {
+            cells[count++] = (in->all->rows[in->next].row - part->first_row) * to->width + i;
+            if (count < LS_COUNT(cells) && (in->next + 1 < end || i + 1 < to->width)) continue;
+            whole = to->type == LS_CELL_WORD ? add_words(from, cells, count, to)
+                                             : add_numbers(part, from, cells, count, to);
+            count = 0;
+        }
+    return whole ? LS_OK : ls_fail_memory(err);
 }
 
 static bool add_origin(ls_table *table, const ls_table *part, size_t row)
@@ -76,24 +131,24 @@ static bool add_origin(ls_table *table, const ls_table *part, size_t row)
     return !table->arena.failed && ls_table_add_origin(table, origin);
 }
 
-static ls_status gather_part(void *context, ls_table *part, ls_error *err)
+static ls_status pick_origins(void *context, ls_table *part, ls_error *err)
 {
     const gathering *in = context;
-    ls_table *table = in->table;
-    const size_t first = table->rows;
-    bool whole = true;
-    while (whole && table->rows < in->count &&
-           in->rows[table->rows].row < part->first_row + part->rows)
-        whole = add_origin(table, part, in->rows[table->rows].row - part->first_row);
-    for (size_t i = 0; whole && i < ls_table_column_count(table); i++) {
-        ls_column *from = ls_table_column_at(part, i), *to = ls_table_column_at(table, i);
-        whole = to->type != LS_CELL_WORD || ls_column_keep_words(from);
-        for (size_t n = first * to->width; whole && n < table->rows * to->width; n++)
-            whole = add_cell(
-                part, from,
-                (in->rows[n / to->width].row - part->first_row) * to->width + n % to->width, to);
-    }
-    return whole ? LS_OK : ls_fail_memory(err);
+    for (const size_t end = rows_before_end(in, in->table->rows, part); in->table->rows < end;)
+        if (!add_origin(in->table, part, in->rows[in->table->rows].row - part->first_row))
+            return ls_fail_memory(err);
+    return LS_OK;
+}
+
+/* Turn 0 is for the origins. */
+static ls_status gather_column(void *context, size_t turn, ls_error *err)
+{
+    gathering *in = context;
+    const size_t index = turn > 0 ? turn - 1 : 0;
+    const ls_column *known = ls_table_column_at(ls_parts_outline(in->parts), index);
+    picking column = {in, ls_table_column_at(in->table, index)};
+    return turn > 0 ? ls_parts_visit(in->parts, known, in->filter, pick_cells, &column, err)
+                    : ls_parts_visit(in->parts, known, in->filter, pick_origins, in, err);
 }
 
 static bool add_columns(const ls_table *outline, const bool *numbers, ls_table *table)
@@ -115,8 +170,8 @@ static bool add_columns(const ls_table *outline, const bool *numbers, ls_table *
     return true;
 }
 
-static ls_status gather(const ls_parts *parts, ls_text_filter filter, const ls_survey *survey,
-                        ls_excerpt *excerpt, ls_error *err)
+static ls_status gather(const ls_parts *parts, const ls_settings *settings, ls_text_filter filter,
+                        const ls_survey *survey, ls_excerpt *excerpt, ls_error *err)
 {
     ls_table *table = &excerpt->table;
     const size_t drawn = ls_min(ls_max(EXCERPT_BYTES / survey->row_bytes, LEAST_ROWS), parts->rows);
@@ -128,8 +183,11 @@ static ls_status gather(const ls_parts *parts, ls_text_filter filter, const ls_s
         return ls_fail_memory(err);
     table->is_partial = true; /* even with every row, it must refuse what a part would */
     if (drawn < parts->rows) excerpt->rows = rows;
-    gathering in = {table, rows, list_rows(parts->rows, drawn, &survey->witnesses, rows)};
-    return ls_parts_visit(parts, NULL, filter, gather_part, &in, err);
+    gathering in = {parts, filter, table, rows,
+                    list_rows(parts->rows, drawn, &survey->witnesses, rows)};
+    return ls_parallel_for(ls_reading_threads(settings, BYTES_PER_THREAD),
+                           (ls_range){0, 1 + ls_table_column_count(table)}, gather_column, &in,
+                           err);
 }
 
 ls_status ls_take_excerpt(const ls_parts *parts, const ls_settings *settings, ls_text_filter filter,
@@ -138,7 +196,7 @@ ls_status ls_take_excerpt(const ls_parts *parts, const ls_settings *settings, ls
     *excerpt = (ls_excerpt){{.missing = parts->missing}};
     ls_survey survey;
     ls_status status = ls_survey_parts(parts, settings, filter, targets, &survey, err);
-    if (status == LS_OK) status = gather(parts, filter, &survey, excerpt, err);
+    if (status == LS_OK) status = gather(parts, settings, filter, &survey, excerpt, err);
     ls_survey_release(&survey);
     return status;
 }

@@ -37,8 +37,10 @@ static void survey(fitter *fit)
         if (field->all.width > 1) continue;
         *(field->kind == LS_CATEGORICAL ? &others : &numbers) += 1;
         if (field->kind == LS_DATETIME) continue;
-        ls_evidence_take(&fit->evidence, field->values);
-        ls_doubt_leak(field, &fit->evidence);
+        if (fit->evidence.slot_count > 0) {
+            ls_evidence_take(&fit->evidence, field->values);
+            ls_doubt_leak(field, &fit->evidence);
+        }
         if (field->kind != LS_NUMERIC) continue;
         fit->gains[i] = LEAST_GAIN + ls_evidence_gain(&fit->evidence, PARTS);
         fit->typical_gain += fit->gains[i] * fit->gains[i];

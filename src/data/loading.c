@@ -33,6 +33,7 @@ static ls_status parse(const ls_data *data, ls_text_filter filter, ls_parts *par
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
         ls_buffer_release(&ls_table_column_at(table, i)->cells);
         ls_buffer_release(&ls_table_column_at(table, i)->spellings);
+        ls_dictionary_release(&ls_table_column_at(table, i)->words);
     }
     LS_TRY(status);
     return ls_table_add_origin(table, in.first) ? LS_OK : ls_fail_memory(err);
@@ -47,7 +48,7 @@ static ls_status find_or_parse(const ls_data *data, ls_text_filter filter, ls_pa
     if (parts->reused) return LS_OK;
     parts->shelf.keeps_name = key.usable;
     if (key.usable && ls_settings_given(settings, "cache_dir"))
-        LS_TRY(ls_shelf_move_to_disk(&parts->shelf, err));
+        LS_TRY(ls_shelf_open(&parts->shelf, err));
     LS_TRY(parse(data, filter, parts, err));
     if (!key.usable || !parts->shelf.path || parts->count == 0) return LS_OK;
     const bool unchanged = strcmp(key.state.hex, ls_cache_key_of(data, settings).state.hex) == 0;

@@ -1,5 +1,6 @@
 #include "data/parts.h"
 
+#include "data/budget.h"
 #include "data/csv_cells.h"
 #include "data/pack.h"
 
@@ -9,36 +10,96 @@ static void cut(ls_parts *parts, ls_writer *packed)
     packed->failed |= !ls_buffer_append(&parts->cuts, &offset, sizeof offset);
 }
 
-ls_status ls_parts_add(ls_parts *parts, const ls_table *table, ls_writer *room, ls_error *err)
+static ls_status shelve(ls_parts *parts, size_t index, const ls_table *table, ls_writer *room,
+                        ls_error *err)
 {
-    if (table->rows == 0) return LS_OK;
-    if (table->rows > LS_MOST_ROWS - parts->rows)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", ls_table_name(table),
-                       LS_MOST_ROWS);
-    const size_t count = ls_table_column_count(table);
-    const ls_part_entry part = {parts->rows, table->rows, parts->cuts.size / sizeof(uint64_t),
-                                count};
-    for (size_t i = 0; i < count; i++)
+    ls_part_entry *part = (ls_part_entry *)parts->list.data + index;
+    part->first_cut = parts->cuts.size / sizeof(uint64_t);
+    part->column_count = ls_table_column_count(table);
+    for (size_t i = 0; i < part->column_count; i++)
         if (ls_dictionary_add(&parts->order, ls_text_of(ls_table_column_at(table, i)->name)) < 0)
             return ls_fail_memory(err);
     room->bytes.size = 0;
     cut(parts, room);
     ls_frame_pack(table, room);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < part->column_count; i++) {
         cut(parts, room);
         ls_column_pack(ls_table_find_exact(table, ls_dictionary_at(&parts->order, i).bytes), room);
     }
     cut(parts, room);
-    if (room->failed || !ls_buffer_append(&parts->list, &part, sizeof part))
-        return ls_fail_memory(err);
+    return room->failed ? ls_fail_memory(err)
+                        : ls_shelf_add(&parts->shelf, room->bytes.data, room->bytes.size, err);
+}
+
+static void release_held(ls_parts *parts)
+{
+    for (size_t i = 0; i < parts->held.size / sizeof(ls_table); i++)
+        ls_table_release((ls_table *)parts->held.data + i);
+    ls_buffer_release(&parts->held);
+}
+
+static ls_status move_to_disk(ls_parts *parts, ls_writer *room, ls_error *err)
+{
+    LS_TRY(ls_shelf_open(&parts->shelf, err));
+    for (size_t i = 0; i < parts->held.size / sizeof(ls_table); i++)
+        LS_TRY(shelve(parts, i, (ls_table *)parts->held.data + i, room, err));
+    release_held(parts);
+    return LS_OK;
+}
+
+static bool take_column(ls_column *from, ls_table *table, ls_writer *room)
+{
+    if (from->borrowed) {
+        room->bytes.size = 0;
+        ls_column_pack(from, room);
+        ls_reader copy = ls_reader_of(&room->bytes);
+        return !room->failed && ls_column_unpack(&copy, table);
+    }
+    ls_column *to = ls_table_add_column(table, ls_text_of(from->name), from->type, from->width);
+    if (!to) return false;
+    to->cells = from->cells;
+    to->spellings = from->spellings;
+
+    from->cells = from->spellings = (ls_buffer){0};
+    return ls_dictionary_move_list(&from->words, &to->words);
+}
+
+static bool hold(ls_parts *parts, ls_table *table, ls_writer *room)
+{
+    if (!ls_buffer_append(&parts->held, &(ls_table){0}, sizeof(ls_table))) return false;
+    ls_table *own = (ls_table *)parts->held.data + parts->count - 1;
+    room->bytes.size = 0;
+    ls_frame_pack(table, room);
+    ls_reader frame = ls_reader_of(&room->bytes);
+    bool whole = !room->failed && ls_frame_unpack(&frame, own);
+    for (size_t i = 0; whole && i < ls_table_column_count(table); i++)
+        whole = take_column(ls_table_column_at(table, i), own, room);
+    return whole;
+}
+
+ls_status ls_parts_add(ls_parts *parts, ls_table *table, ls_writer *room, ls_error *err)
+{
+    if (table->rows == 0) return LS_OK;
+    if (table->rows > LS_MOST_ROWS - parts->rows)
+        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", ls_table_name(table),
+                       LS_MOST_ROWS);
+    const ls_part_entry part = {parts->rows, table->rows};
+    if (!ls_buffer_append(&parts->list, &part, sizeof part)) return ls_fail_memory(err);
     parts->rows += table->rows;
     parts->count++;
-    return ls_shelf_add(&parts->shelf, room->bytes.data, room->bytes.size, err);
+    if (!parts->shelf.path) {
+        parts->held_bytes += ls_table_bytes(table);
+        if (ls_fits_in_memory(parts->shelf.settings, parts->held_bytes))
+            return hold(parts, table, room) ? LS_OK : ls_fail_memory(err);
+        LS_TRY(move_to_disk(parts, room, err));
+    }
+    return shelve(parts, parts->count - 1, table, room, err);
 }
 
 typedef struct loading {
     const ls_parts *parts;
     const ls_part_entry *part;
+    const ls_table *held; /* or NULL */
     ls_table *table;
     ls_buffer room;
 } loading;
@@ -46,9 +107,8 @@ typedef struct loading {
 static ls_status unpack(loading *in, size_t piece, ls_error *err)
 {
     const uint64_t *cuts = (const uint64_t *)in->parts->cuts.data + in->part->first_cut + piece;
-    ls_buffer bytes;
-    LS_TRY(ls_shelf_view(&in->parts->shelf, cuts[0], cuts[1] - cuts[0], &in->room, &bytes, err));
-    ls_reader reader = ls_reader_of(&bytes);
+    LS_TRY(ls_shelf_read(&in->parts->shelf, cuts[0], cuts[1] - cuts[0], &in->room, err));
+    ls_reader reader = ls_reader_of(&in->room);
     if (!(piece == 0 ? ls_frame_unpack : ls_column_unpack)(&reader, in->table))
         return ls_fail_memory(err);
     if (!reader.failed && reader.left == 0 && in->table->rows == in->part->rows) return LS_OK;
@@ -56,13 +116,22 @@ static ls_status unpack(loading *in, size_t piece, ls_error *err)
                    in->parts->cache ? in->parts->cache : "the cache directory");
 }
 
+static ls_status fetch_column(loading *in, const char *name, ls_error *err)
+{
+    if (in->held) {
+        const ls_column *own = ls_table_find_exact(in->held, name);
+        return !own || ls_table_borrow_column(in->table, own) ? LS_OK : ls_fail_memory(err);
+    }
+    const size_t place = (size_t)ls_dictionary_find(&in->parts->order, ls_text_of(name));
+    return place < in->part->column_count ? unpack(in, 1 + place, err) : LS_OK;
+}
+
 /* A later part may have brought the column, or shown that it holds lists. */
 static ls_status load_column(loading *in, const ls_column *known, ls_text_filter filter,
                              ls_error *err)
 {
     ls_table *table = in->table;
-    const size_t place = (size_t)ls_dictionary_find(&in->parts->order, ls_text_of(known->name));
-    if (place < in->part->column_count) LS_TRY(unpack(in, 1 + place, err));
+    LS_TRY(fetch_column(in, known->name, err));
     ls_column *column = ls_table_find_exact(table, known->name);
     if (!column) {
         column = ls_table_add_column(table, ls_text_of(known->name), LS_CELL_WORD, 1);
@@ -82,9 +151,11 @@ ls_status ls_parts_load(const ls_parts *parts, size_t index, const ls_column *on
     *table = (ls_table){.missing = parts->missing, .is_partial = parts->count > 1};
     if (parts->whole)
         return ls_table_borrow(parts->whole, only, table) ? LS_OK : ls_fail_memory(err);
-    loading in = {parts, (const ls_part_entry *)parts->list.data + index, table};
+    loading in = {parts, (const ls_part_entry *)parts->list.data + index,
+                  parts->shelf.path ? NULL : (const ls_table *)parts->held.data + index, table};
     table->first_row = in.part->first_row;
-    ls_status status = unpack(&in, 0, err);
+    if (in.held && !ls_table_borrow_frame(in.held, table)) return ls_fail_memory(err);
+    ls_status status = in.held ? LS_OK : unpack(&in, 0, err);
     for (size_t i = 0; status == LS_OK && i < (only ? 1 : ls_table_column_count(&parts->outline));
          i++)
         status =
@@ -112,6 +183,7 @@ void ls_parts_release(ls_parts *parts)
     ls_dictionary_release(&parts->order);
     ls_buffer_release(&parts->list);
     ls_buffer_release(&parts->cuts);
+    release_held(parts);
     ls_shelf_release(&parts->shelf);
     *parts = (ls_parts){0};
 }

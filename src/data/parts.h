@@ -7,7 +7,8 @@
 #include "data/readers.h"
 #include "data/shelf.h"
 
-/* On the shelf it is a frame and then `column_count` columns, each starting at one of the cuts. */
+/* On the shelf, a part is a frame and then `column_count` columns, each starting at one of the
+ * cuts. */
 typedef struct ls_part_entry {
     size_t first_row, rows, first_cut, column_count;
 } ls_part_entry;
@@ -17,9 +18,12 @@ typedef struct ls_parts {
     size_t rows, count;
     const ls_table *whole; /* borrowed rows in memory, as the only part; or NULL, and then */
     ls_table outline;      /* has every column, and what is known of all the rows, but no cells */
-    ls_dictionary order;   /* the names of the columns as the shelf has them */
-    ls_buffer list, cuts;  /* of ls_part_entry, and of uint64_t offsets */
-    ls_shelf shelf;
+    ls_buffer list;        /* of ls_part_entry */
+    ls_buffer held;        /* of ls_table: every part, while they fit in memory */
+    uint64_t held_bytes;
+    ls_shelf shelf;      /* or else they are all here */
+    ls_dictionary order; /* the names of the columns as the shelf has them */
+    ls_buffer cuts;      /* of uint64_t offsets */
     const char *missing; /* for each table */
 
     const char *cache; /* the file that keeps them for later runs, or NULL */
@@ -37,11 +41,11 @@ static inline const ls_table *ls_parts_outline(const ls_parts *parts)
     return parts->whole ? parts->whole : &parts->outline;
 }
 
-/* `room` is scratch, which the caller releases. */
-ls_status ls_parts_add(ls_parts *parts, const ls_table *table, ls_writer *room, ls_error *err);
+/* It may take the cells that the table owns. `room` is scratch, which the caller releases. */
+ls_status ls_parts_add(ls_parts *parts, ls_table *table, ls_writer *room, ls_error *err);
 
 /* Gives a part with all the outline's columns, or `only` that one. Those whose text the filter
- * keeps have it. Release the table after a failure too. */
+ * keeps have it. It may borrow from the parts. Release the table after a failure too. */
 ls_status ls_parts_load(const ls_parts *parts, size_t index, const ls_column *only,
                         ls_text_filter filter, ls_table *table, ls_error *err);
 

@@ -1,10 +1,8 @@
 #include "data/profile.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/pool.h"
+#include "base/parallel.h"
 #include "data/budget.h"
 #include "data/convert.h"
 #include "data/statistics.h"
@@ -80,27 +78,45 @@ static bool number_words(counting *in, const ls_dictionary *words, int32_t *numb
     return true;
 }
 
+/* By word from -1, which is missing: how often the part's training rows have it. */
+static void tally_words(counting *in, const ls_table *part, const ls_column *values,
+                        uint32_t *tally)
+{
+    const size_t width = values->width;
+    const int32_t *cells = values->cells.data;
+    for (size_t cell = 0; cell < part->rows * width; cell++)
+        tally[cells[cell]]++;
+    if (width == 1) in->all->missing += tally[-1];
+    for (size_t row = 0; width > 1 && row < part->rows; row++) {
+        size_t absent = 0;
+        while (absent < width && cells[row * width + absent] < 0)
+            absent++;
+        in->all->missing += absent == width;
+    }
+    const ls_split *split = in->walk.split;
+    const size_t end = ls_held_before(split, part->first_row + part->rows);
+    for (size_t held = ls_held_before(split, part->first_row); held < end; held++)
+        for (size_t i = 0; i < width; i++)
+            tally[cells[(split->held[held] - part->first_row) * width + i]]--;
+}
+
 static ls_status count_categories(void *context, const ls_table *part, const ls_column *values,
                                   ls_error *err)
 {
     counting *in = context;
-    const size_t width = values->width;
-    in->all->width = ls_max(in->all->width, width);
-    int32_t *numbers = calloc(ls_dictionary_size(&values->words) + 1, sizeof *numbers);
-    const bool whole = numbers && number_words(in, &values->words, numbers);
+    in->all->width = ls_max(in->all->width, values->width);
+    const size_t count = ls_dictionary_size(&values->words);
+    int32_t *numbers = calloc(count + 1, sizeof *numbers);
+    uint32_t *tally = calloc(count + 1, sizeof *tally);
+    const bool whole = numbers && tally && number_words(in, &values->words, numbers);
+    if (whole) tally_words(in, part, values, tally + 1);
     uint8_t *counts = in->counts.data;
-    for (size_t row = 0; whole && row < part->rows; row++) {
-        const bool trained = !ls_is_held_out(&in->walk, part->first_row + row);
-        bool any = false;
-        for (size_t cell = row * width; cell < (row + 1) * width; cell++) {
-            const int32_t word = ls_word_at(values, cell);
-            any |= word >= 0;
-            if (trained && word >= 0 && numbers[word] >= 0 && counts[numbers[word]] < UINT8_MAX)
-                counts[numbers[word]]++;
-        }
-        in->all->missing += !any;
-    }
+    for (size_t i = 0; whole && i < count; i++)
+        if (numbers[i] >= 0)
+            counts[numbers[i]] =
+                (uint8_t)ls_min((size_t)counts[numbers[i]] + tally[i + 1], UINT8_MAX);
     free(numbers);
+    free(tally);
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
@@ -147,8 +163,10 @@ static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, 
     return all->vocabulary ? LS_OK : ls_fail_memory(err);
 }
 
-static ls_status profile_field(const ls_schema *schema, ls_field *field, ls_error *err)
+static ls_status profile_field(void *context, size_t index, ls_error *err)
 {
+    const ls_schema *schema = context;
+    ls_field *field = &schema->fields[index];
     static ls_field_visitor *const counters[] = {[LS_NUMERIC] = count_numbers,
                                                  [LS_CATEGORICAL] = count_categories,
                                                  [LS_DATETIME] = count_dates};
@@ -164,39 +182,10 @@ static ls_status profile_field(const ls_schema *schema, ls_field *field, ls_erro
     return status;
 }
 
-typedef struct crew {
-    ls_schema *schema;
-    atomic_size_t next, failed; /* the first field that has, so that the error is always the same */
-    pthread_mutex_t lock;
-    ls_error failure;
-} crew;
-
-static void profile_some(void *context, size_t thread)
-{
-    (void)thread;
-    crew *all = context;
-    for (size_t i = 0; (i = all->next++) < all->failed;) {
-        ls_error why;
-        if (profile_field(all->schema, &all->schema->fields[i], &why) == LS_OK) continue;
-        (void)pthread_mutex_lock(&all->lock);
-        if (i < all->failed) {
-            all->failed = i;
-            all->failure = why;
-        }
-        (void)pthread_mutex_unlock(&all->lock);
-    }
-}
-
 ls_status ls_profile_fields(ls_schema *schema, ls_error *err)
 {
-    const size_t threads =
-        schema->table.rows < schema->parts.rows
-            ? ls_min(ls_reading_threads(schema->settings, BYTES_PER_THREAD), schema->count)
-            : 1;
-    ls_pool *pool = NULL;
-    LS_TRY(ls_pool_create(threads, &pool, err));
-    crew all = {schema, .failed = schema->count, .lock = PTHREAD_MUTEX_INITIALIZER};
-    ls_pool_run(pool, profile_some, &all);
-    ls_pool_destroy(pool);
-    return ls_error_pass(err, &all.failure);
+    const size_t threads = schema->table.rows < schema->parts.rows
+                               ? ls_reading_threads(schema->settings, BYTES_PER_THREAD)
+                               : 1;
+    return ls_parallel_for(threads, (ls_range){0, schema->count}, profile_field, schema, err);
 }

@@ -1,29 +1,27 @@
-/* Bytes that are added at the end and read anywhere. They stay in memory while they fit the budget,
- * and then move to a file in the cache directory. */
+/* A file in the cache directory, for bytes that do not fit in memory. */
 #ifndef LS_DATA_SHELF_H
 #define LS_DATA_SHELF_H
 
 #include "base/buffer.h"
 #include "base/settings.h"
 
-/* Starts as {settings}, which it borrows and which may be NULL. Threads may read it together. */
+/* Starts as {settings}, which it borrows and which may be NULL. */
 typedef struct ls_shelf {
     const ls_settings *settings;
     bool keeps_name; /* its file is to be renamed, so it is not unlinked at once */
-    uint64_t size;
-    ls_buffer bytes;
-    char *path; /* of its file, or NULL if it has none */
+    uint64_t size;   /* of what has been added */
+    char *path;      /* NULL until it is opened */
     int descriptor;
 } ls_shelf;
 
+ls_status ls_shelf_open(ls_shelf *shelf, ls_error *err);
 ls_status ls_shelf_add(ls_shelf *shelf, const void *bytes, size_t size, ls_error *err);
 
-/* Moves it there now, if it is not. */
-ls_status ls_shelf_move_to_disk(ls_shelf *shelf, ls_error *err);
-
-/* Gives `size` bytes where they lie in memory, or else read into `room`, which the caller owns. */
-ls_status ls_shelf_view(const ls_shelf *shelf, uint64_t offset, size_t size, ls_buffer *room,
-                        ls_buffer *view, ls_error *err);
+/* Threads may call these two together. The second makes `room` hold just those bytes. */
+ls_status ls_shelf_write(const ls_shelf *shelf, uint64_t offset, const void *bytes, size_t size,
+                         ls_error *err);
+ls_status ls_shelf_read(const ls_shelf *shelf, uint64_t offset, size_t size, ls_buffer *room,
+                        ls_error *err);
 
 /* Removes its file if `keeps_name` is still set. */
 void ls_shelf_release(ls_shelf *shelf);

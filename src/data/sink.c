@@ -3,22 +3,16 @@
 #include "data/csv_cells.h"
 
 /* Each column of a part has a cost of its own, which a wide table must spread over some rows. */
-enum { PART_BYTES = 16 << 20, LEAST_ROWS = 64 };
+enum { PART_BYTES = 8 << 20, LEAST_ROWS = 64 };
 
 bool ls_table_is_full(const ls_table *table)
 {
-    if (!table->sink || table->rows < LEAST_ROWS) return false;
-    size_t bytes = table->origins.size;
-    for (size_t i = 0; i < ls_table_column_count(table); i++) {
-        const ls_column *column = ls_table_column_at(table, i);
-        bytes += table->rows * column->width * ls_cell_size(column->type) + column->spellings.size +
-                 ls_dictionary_bytes(&column->words);
-    }
-    return bytes >= PART_BYTES;
+    return table->sink && table->rows >= LEAST_ROWS && ls_table_bytes(table) >= PART_BYTES;
 }
 
 ls_status ls_table_pass_on(ls_table *table, ls_error *err)
 {
+    const bool more = ls_table_is_full(table);
     ls_row_origin next = ls_table_origin(table, table->rows);
     for (size_t i = 0; i < ls_table_column_count(table); i++)
         if (!ls_column_pad(ls_table_column_at(table, i), table->rows)) return ls_fail_memory(err);
@@ -26,7 +20,11 @@ ls_status ls_table_pass_on(ls_table *table, ls_error *err)
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
         ls_column *column = ls_table_column_at(table, i);
         column->cells.size = column->spellings.size = 0;
-        ls_dictionary_release(&column->words);
+        ls_dictionary_clear(&column->words);
+        /* If the sink took the cells, the next part will need about as many. */
+        if (more && !ls_buffer_reserve(&column->cells,
+                                       table->rows * column->width * ls_cell_size(column->type)))
+            return ls_fail_memory(err);
     }
     table->first_row += table->rows;
     table->rows = table->origins.size = next.row = 0;

@@ -19,6 +19,9 @@ ls_status ls_split_draw(size_t rows, double fraction, uint64_t seed, ls_split *s
                         ls_error *err);
 void ls_split_release(ls_split *split);
 
+/* How many of the rows before this one are held out. */
+size_t ls_held_before(const ls_split *split, size_t row);
+
 /* Answers for rows that come in rising order. It starts as {split}. */
 typedef struct ls_split_walk {
     const ls_split *split;

@@ -55,7 +55,7 @@ ls_column *ls_table_add_column(ls_table *table, ls_text name, ls_cell_type type,
     return add_likeness(table, column) ? column : NULL;
 }
 
-static bool borrow_column(ls_table *table, const ls_column *original)
+bool ls_table_borrow_column(ls_table *table, const ls_column *original)
 {
     ls_column *column =
         ls_table_add_column(table, ls_text_of(original->name), original->type, original->width);
@@ -65,17 +65,34 @@ static bool borrow_column(ls_table *table, const ls_column *original)
     return true;
 }
 
-bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *table)
+bool ls_table_borrow_frame(const ls_table *owner, ls_table *table)
 {
     table->rows = owner->rows;
     table->from_idx = owner->from_idx;
     table->headerless = owner->headerless;
-    table->is_partial = owner->is_partial;
     table->skipped_rows = owner->skipped_rows;
     table->first_skipped = owner->first_skipped;
-    for (size_t i = 0; i < (only ? 1 : ls_table_column_count(owner)); i++)
-        if (!borrow_column(table, only ? only : ls_table_column_at(owner, i))) return false;
     return ls_buffer_append(&table->origins, owner->origins.data, owner->origins.size);
+}
+
+bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *table)
+{
+    table->is_partial = owner->is_partial;
+    for (size_t i = 0; i < (only ? 1 : ls_table_column_count(owner)); i++)
+        if (!ls_table_borrow_column(table, only ? only : ls_table_column_at(owner, i)))
+            return false;
+    return ls_table_borrow_frame(owner, table);
+}
+
+size_t ls_table_bytes(const ls_table *table)
+{
+    size_t bytes = table->origins.size;
+    for (size_t i = 0; i < ls_table_column_count(table); i++) {
+        const ls_column *column = ls_table_column_at(table, i);
+        bytes += sizeof *column + table->rows * column->width * ls_cell_size(column->type) +
+                 column->spellings.size + ls_dictionary_bytes(&column->words);
+    }
+    return bytes;
 }
 
 ls_column *ls_table_find_exact(const ls_table *table, const char *name)

@@ -97,6 +97,13 @@ static inline ls_column *ls_table_column_at(const ls_table *table, size_t index)
  * False when out of memory. */
 bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *table);
 
+/* The two halves of that: all but the columns, and one column. */
+bool ls_table_borrow_frame(const ls_table *owner, ls_table *table);
+bool ls_table_borrow_column(ls_table *table, const ls_column *original);
+
+/* About how much memory it takes, once every column has all its rows. */
+size_t ls_table_bytes(const ls_table *table);
+
 /* NULL if there is none. */
 ls_column *ls_table_find_exact(const ls_table *table, const char *name);
 

@@ -1,16 +1,18 @@
 #include "estimator/encoded.h"
 
+#include <stdatomic.h>
+
 /* Labels and weights on their way into the examples. */
 typedef struct labeller {
     const ls_spec *spec;
     bool needs_weights;
-    ls_truth *truths;   /* of the part in hand, by head */
-    ls_encoded *scored; /* the rows whose truths are kept, or NULL */
-    bool *weighs;       /* by head, for the others and then for those: some row has a weight */
+
+    ls_encoded *scored;  /* the rows whose truths are kept, or NULL */
+    atomic_bool *weighs; /* by head, for the others and then for those: some row has a weight */
     ls_arena arena;
 } labeller;
 
-static ls_status make_truths(const labeller *in, ls_error *err)
+static ls_status make_truths(const labeller *in, const ls_truth *first, ls_error *err)
 {
     const ls_heads *heads = &in->spec->heads;
     ls_encoded *scored = in->scored;
@@ -20,20 +22,21 @@ static ls_status make_truths(const labeller *in, ls_error *err)
     for (size_t i = 0; scored->truths && i < heads->count; i++)
         scored->truths[i] =
             (ls_truth){ls_arena_alloc(arena, rows, heads->list[i].label_width * sizeof(double)),
-                       in->truths[i].weights ? LS_NEW(arena, double, rows) : NULL};
+                       first[i].weights ? LS_NEW(arena, double, rows) : NULL};
     return ls_arena_check(arena, err);
 }
 
-static ls_status begin_part(void *context, ls_table *part, ls_error *err)
+/* Its notes are the part's truths, by head. */
+static ls_status begin_part(void *context, ls_table *part, void **notes, ls_error *err)
 {
     labeller *in = context;
     const ls_heads *heads = &in->spec->heads;
-    if (!in->weighs) in->weighs = LS_NEW(&in->arena, bool, 2 * heads->count);
-    in->truths = LS_NEW(&part->arena, ls_truth, heads->count);
-    if (!in->weighs || !in->truths) return ls_fail_memory(err);
+    if (!in->weighs) in->weighs = LS_NEW(&in->arena, atomic_bool, 2 * heads->count);
+    ls_truth *truths = *notes = LS_NEW(&part->arena, ls_truth, heads->count);
+    if (!in->weighs || !truths) return ls_fail_memory(err);
     for (size_t i = 0; i < heads->count; i++)
-        LS_TRY(ls_truth_read(&heads->list[i], part, in->needs_weights, &in->truths[i], err));
-    return in->scored && part->first_row == 0 ? make_truths(in, err) : LS_OK;
+        LS_TRY(ls_truth_read(&heads->list[i], part, in->needs_weights, &truths[i], err));
+    return in->scored && part->first_row == 0 ? make_truths(in, truths, err) : LS_OK;
 }
 
 static void write_label(const ls_head *head, const double *exact, void *feed)
@@ -45,24 +48,28 @@ static void write_label(const ls_head *head, const double *exact, void *feed)
                                                 : exact[i]);
 }
 
-static void write_row(void *context, size_t row, const ls_examples *examples, char *record)
+static void write_row(void *context, const void *notes, size_t row, ls_record_place place)
 {
     const labeller *in = context;
+    const ls_truth *truths = notes;
+    const ls_examples *examples = place.examples;
     const ls_heads *heads = &in->spec->heads;
     const bool scored = in->scored && examples == &in->scored->examples;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
         const size_t *offsets = &examples->offsets[in->spec->features.source_count + head->feed];
-        const double *label = in->truths[i].labels + row * head->label_width,
-                     *weights = in->truths[i].weights;
-        if (head->label) write_label(head, label, record + offsets[0]);
-        if (weights) *(float *)(void *)(record + offsets[1]) = (float)weights[row];
-        in->weighs[scored * heads->count + i] |= !weights || weights[row] > 0;
+        const double *label = truths[i].labels + row * head->label_width,
+                     *weights = truths[i].weights;
+        if (head->label) write_label(head, label, place.record + offsets[0]);
+        if (weights) *(float *)(void *)(place.record + offsets[1]) = (float)weights[row];
+        atomic_bool *weighs = &in->weighs[scored * heads->count + i];
+        if (!*weighs && (!weights || weights[row] > 0)) *weighs = true;
         if (!scored) continue;
         const ls_truth *kept = &in->scored->truths[i];
-        const size_t place = examples->added - 1;
-        memcpy(kept->labels + place * head->label_width, label, head->label_width * sizeof *label);
-        if (weights) kept->weights[place] = weights[row];
+
+        memcpy(kept->labels + place.index * head->label_width, label,
+               head->label_width * sizeof *label);
+        if (weights) kept->weights[place.index] = weights[row];
     }
 }
 
