@@ -50,7 +50,7 @@ target_link_libraries(lockstep_internal INTERFACE PkgConfig::packages Threads::T
 
 include(cmake/Kernels.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/backend/cpu/*.c)
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/backend/cpu/*.c src/distribute/*/*.c)
 add_library(lockstep_objects OBJECT ${sources})
 target_link_libraries(lockstep_objects PRIVATE lockstep_internal)
 

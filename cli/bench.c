@@ -19,8 +19,9 @@ ls_status run_bench(const arguments *args, ls_error *err)
             100 * speed / peak, peak, ls_report_text(report, "isa"),
             ls_report_number(report, "threads"));
         if (ls_report_get(report, "bytes_per_step"))
-            (void)printf("%.0f workers; the chief sends %s bytes a step\n",
+            (void)printf("%.0f worker%s; the chief sends %s bytes a step\n",
                          ls_report_number(report, "workers"),
+                         ls_report_number(report, "workers") == 1 ? "" : "s",
                          grouped(ls_report_number(report, "bytes_per_step")).text);
     }
     ls_report_destroy(report);

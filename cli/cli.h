@@ -62,6 +62,10 @@ static inline bool has(const arguments *args, own_option option)
 /* Only the chief prints results. */
 bool is_chief(const arguments *args);
 
+/* Whether other tasks run this command too. */
+bool is_in_cluster(const arguments *args);
+bool is_server(const arguments *args);
+
 typedef struct command {
     const char *name, *usage, *summary;
     size_t least_operands, most_operands;
@@ -103,5 +107,8 @@ ls_status open_data(const arguments *args, word_list paths, word_list labels, ls
 /* Loads the model that the first operand names, and the data that the others do. */
 ls_status open_model_and_data(const arguments *args, ls_model **model, ls_data **data,
                               ls_error *err);
+
+/* For a command that only passes through a model once. */
+void leave_tables_in_file(const arguments *args);
 
 #endif

@@ -2,6 +2,7 @@
 
 ls_status run_evaluate(const arguments *args, ls_error *err)
 {
+    if (is_server(args)) return LS_OK; /* the workers hold the tables */
     ls_model *model = NULL;
     ls_data *data = NULL;
     ls_report *metrics = NULL;

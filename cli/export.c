@@ -52,6 +52,7 @@ ls_status run_export(const arguments *args, ls_error *err)
         return fail(err, LS_INVALID_ARGUMENT, "name the file to write with --output FILE");
     /* Alone, whatever cluster the environment describes. */
     ls_settings_set(args->settings, "strategy", "default");
+    leave_tables_in_file(args);
     ls_model *model = NULL;
     ls_report *report = NULL;
     ls_status status = ls_model_load(args->operands.words[0], args->settings, &model, err);

@@ -94,6 +94,7 @@ ls_status run_inspect(const arguments *args, ls_error *err)
     ls_report *report = NULL;
     /* Alone, whatever cluster the environment describes. */
     ls_settings_set(args->settings, "strategy", "default");
+    if (of_model) leave_tables_in_file(args);
     ls_status status = of_model
                            ? ls_model_load(args->operands.words[0], args->settings, &model, err)
                            : open_data(args, args->operands, args->own[OPTION_LABELS], &data, err);

@@ -146,13 +146,12 @@ static ls_status run_attempts(const launch_plan *plan, size_t restarts, ls_error
     verdict last = {0};
     ls_status status = LS_OK;
     size_t done = 0;
-    for (;; done++) {
+    for (size_t left = restarts;; done++, left--) {
         status = claim_ports(&cluster, task_count(plan), err);
-        if (status == LS_OK) status = run_job(plan, &cluster, &last, err);
-        if (status != LS_OK || last.kind != VERDICT_FAILED || requested_stop() || done == restarts)
-            break;
-        (void)fprintf(stderr, "lockstep: restarting the job (%zu of %zu), because %s\n", done + 1,
-                      restarts, last.reason);
+        if (status == LS_OK) status = run_job(plan, &cluster, &left, &last, err);
+        if (status != LS_OK || last.kind != VERDICT_FAILED || requested_stop() || left == 0) break;
+        (void)fprintf(stderr, "lockstep: restarting the job (%zu of %zu), because %s\n",
+                      restarts - left + 1, restarts, last.reason);
     }
     release_ports(&cluster);
     if (status != LS_OK || last.kind == VERDICT_SUCCESS) return status;

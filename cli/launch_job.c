@@ -18,6 +18,8 @@ typedef enum job_phase { RUNNING, TERMINATED, KILLED } job_phase;
 
 typedef struct job {
     const launch_plan *plan;
+    const local_cluster *cluster;
+    size_t *restarts_left;
     task tasks[MOST_TASKS];
     size_t count, live;
     verdict verdict;
@@ -41,6 +43,39 @@ static void weigh(job *run, verdict found)
     if (found.kind > run->verdict.kind) run->verdict = found;
 }
 
+static ls_status start_task(job *run, size_t number, ls_error *err)
+{
+    int pipes[2];
+    ls_status status = export_tf_config(run->plan, run->cluster, number, err);
+    if (status == LS_OK) status = start_process(run->plan, number, pipes, err);
+    if (status != LS_OK) return status;
+    run->tasks[number] =
+        (task){name_task(run->plan, number), PROCESS_RUNNING, {{pipes[0]}, {pipes[1]}}};
+    run->live++;
+    return LS_OK;
+}
+
+/* With servers, the chief does a lost worker's steps, and its own end decides the job's. */
+static bool is_dispensable(const job *run, const task *worker)
+{
+    return run->plan->counts[TASK_PS] > 0 && worker->name.kind == TASK_WORKER;
+}
+
+static void replace_worker(job *run, const task *ended, const siginfo_t *end, verdict found)
+{
+    if (found.kind == VERDICT_SUCCESS || requested_stop() || run->doomed ||
+        run->tasks->state == PROCESS_ENDED)
+        return;
+    /* One that failed by itself would only do so again. */
+    const bool again = *run->restarts_left > 0 && end->si_code != CLD_EXITED;
+    *run->restarts_left -= again;
+    (void)fprintf(stderr, "lockstep: %s; %s\n", found.reason,
+                  again ? "starting it again" : "the others go on");
+    ls_error why;
+    if (again && start_task(run, (size_t)(ended - run->tasks), &why) != LS_OK)
+        (void)fprintf(stderr, "lockstep: %s\n", why.message);
+}
+
 static void record_end(job *run, task *ended, const siginfo_t *end)
 {
     run->live--;
@@ -48,8 +83,11 @@ static void record_end(job *run, task *ended, const siginfo_t *end)
         finish_lines(&ended->streams[i], &ended->name);
     if (run->phase != RUNNING) return; /* we caused it, so it tells nothing */
     const verdict found = judge_end(&ended->name, end);
-    weigh(run, found);
-    /* After a request to stop, the tasks may take as long as their save does. */
+    if (is_dispensable(run, ended)) {
+        replace_worker(run, ended, end, found);
+        return;
+    }
+    weigh(run, found); /* After a request to stop, the tasks may take as long as their save does. */
     const bool unsaved = found.kind == VERDICT_STOPPED && end->si_code != CLD_EXITED &&
                          ended->name.kind != TASK_EVALUATOR;
     run->doomed |= found.kind == VERDICT_FAILED || found.kind == VERDICT_MISUSED ||
@@ -81,11 +119,14 @@ static void check_stop_requests(job *run)
     run->stops_seen = count;
 }
 
-/* Whether the job is ending, and only servers and frozen tasks remain. */
+/* Whether the job is ending, and only servers, their workers and frozen tasks remain. */
 static bool is_idle(const job *run)
 {
     bool ending = requested_stop() != 0;
     for (const task *each = run->tasks; each < run->tasks + run->count; each++) {
+        if (is_dispensable(run, each) &&
+            (each->state == PROCESS_FROZEN || each->state == PROCESS_ENDED || run->plan->own))
+            continue;
         if (each->state == PROCESS_RUNNING && each->name.kind != TASK_PS) return false;
         ending |= each->state == PROCESS_ENDED && each->name.kind <= TASK_WORKER;
     }
@@ -104,7 +145,8 @@ static void end_tasks(job *run)
                       frozen ? "is frozen" : "has not ended",
                       number == SIGTERM ? "SIGTERM" : "SIGKILL");
         /* A server that waits for more work has done nothing wrong. */
-        if (first && !run->doomed && (frozen || each->name.kind != TASK_PS))
+        if (first && !run->doomed && !is_dispensable(run, each) &&
+            (frozen || each->name.kind != TASK_PS))
             weigh(run, judge_stuck(&each->name, frozen));
     }
     signal_processes(number);
@@ -139,27 +181,18 @@ static void copy_output(job *run)
     }
 }
 
-static ls_status start_tasks(job *run, const local_cluster *cluster, ls_error *err)
-{
-    for (size_t i = 0; i < task_count(run->plan); i++) {
-        int pipes[2];
-        ls_status status = export_tf_config(run->plan, cluster, i, err);
-        if (status == LS_OK) status = start_process(run->plan, i, pipes, err);
-        if (status != LS_OK) return status;
-        run->tasks[i] = (task){name_task(run->plan, i), PROCESS_RUNNING, {{pipes[0]}, {pipes[1]}}};
-        run->live = ++run->count;
-    }
-    return LS_OK;
-}
-
-ls_status run_job(const launch_plan *plan, const local_cluster *cluster, verdict *out,
-                  ls_error *err)
+ls_status run_job(const launch_plan *plan, const local_cluster *cluster, size_t *restarts_left,
+                  verdict *out, ls_error *err)
 {
     job *run = calloc(1, sizeof *run);
     if (!run) return fail(err, LS_OUT_OF_MEMORY, "out of memory");
     run->plan = plan;
     run->deadline = (double)INFINITY;
-    const ls_status status = start_tasks(run, cluster, err);
+    run->cluster = cluster;
+    run->restarts_left = restarts_left;
+    ls_status status = LS_OK;
+    while (run->count < task_count(plan) && (status = start_task(run, run->count, err)) == LS_OK)
+        run->count++;
     if (status != LS_OK) {
         run->phase = KILLED;
         signal_processes(SIGKILL);

@@ -5,8 +5,9 @@
 #include "launch_cluster.h"
 #include "launch_verdict.h"
 
-/* Fails only if a task could not be started. */
-ls_status run_job(const launch_plan *plan, const local_cluster *cluster, verdict *out,
-                  ls_error *err);
+/* Fails only if a task could not be started. With servers, it spends restarts on workers that are
+ * killed. */
+ls_status run_job(const launch_plan *plan, const local_cluster *cluster, size_t *restarts_left,
+                  verdict *out, ls_error *err);
 
 #endif

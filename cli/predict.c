@@ -78,6 +78,7 @@ static ls_status write_result(const arguments *args, const char *path,
 
 ls_status run_predict(const arguments *args, ls_error *err)
 {
+    if (is_server(args)) return LS_OK; /* the workers hold the tables */
     const word_list outputs = args->own[OPTION_OUTPUT];
     const char *path = outputs.count > 0 ? outputs.words[outputs.count - 1] : NULL;
     if (path && strcmp(path, "-") == 0) path = NULL;

@@ -84,6 +84,9 @@ static void show_start(progress *shown, const ls_report *event)
                       grouped(ls_report_number(event, "validation_rows")).text);
     if (ls_report_number(event, "workers") > 1)
         (void)fprintf(stderr, ", on %.0f workers", ls_report_number(event, "workers"));
+    const double servers = ls_report_number(event, "servers");
+    if (servers > 0)
+        (void)fprintf(stderr, ", using %.0f server%s", servers, servers == 1 ? "" : "s");
     (void)fprintf(stderr, ", with %.0f thread%s (%s)\n", threads, threads == 1 ? "" : "s",
                   ls_report_text(event, "isa"));
     if (ls_report_get(event, "warm_start")) show_warm_start(ls_report_get(event, "warm_start"));

@@ -14,6 +14,17 @@ bool is_chief(const arguments *args)
     return args->has_results;
 }
 
+bool is_in_cluster(const arguments *args)
+{
+    return args->task && (says(args->task, "strategy", "multi-worker") ||
+                          ls_report_number(args->task, "servers") > 0);
+}
+
+bool is_server(const arguments *args)
+{
+    return says(args->task, "role", "server");
+}
+
 ls_status find_task(const command *chosen, arguments *args, ls_error *err)
 {
     const ls_status status = ls_task_describe(args->settings, &args->task, err);
@@ -21,7 +32,7 @@ ls_status find_task(const command *chosen, arguments *args, ls_error *err)
     const bool trains = chosen->run == run_train;
     /* Under any other strategy it works alone, or as a client of remote devices. */
     const bool stray_evaluator = !trains && says(args->task, "role", "evaluator");
-    if (stray_evaluator && says(args->task, "strategy", "multi-worker"))
+    if (stray_evaluator && is_in_cluster(args))
         return fail(err, LS_INVALID_ARGUMENT,
                     "%s is an evaluator, which has a part only in train; to %s here alone, add "
                     "--strategy default",
@@ -45,6 +56,8 @@ static void log_event(void *context, const ls_report *event)
     if (says(event, "event", "listening"))
         (void)fprintf(stderr, "Serving the devices of %s at %s", ls_report_text(event, "task"),
                       ls_report_text(event, "address"));
+    else if (says(event, "event", "serving"))
+        (void)fprintf(stderr, "Holding variables for %s", client);
     else if (says(event, "event", "session_start"))
         (void)fprintf(stderr, "Began a session for %s", client);
     else if (says(event, "event", "session_end"))

@@ -48,7 +48,9 @@ static void catch_stop_signals(bool caught)
 
 static void on_event(void *context, const ls_report *event)
 {
-    if (strcmp(ls_report_text(event, "event"), "start") == 0) catch_stop_signals(true);
+    static const char *const beginnings[] = {"start", "joined", "serving"};
+    for (size_t i = 0; i < COUNT(beginnings); i++)
+        if (strcmp(ls_report_text(event, "event"), beginnings[i]) == 0) catch_stop_signals(true);
     progress_show(context, event);
 }
 

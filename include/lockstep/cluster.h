@@ -9,9 +9,9 @@
 #include "lockstep/settings.h"
 
 /* Says what these settings make of this process, and contacts nobody. The keys are `strategy`,
- * `task` (its name), `role` ("chief", "worker" or "evaluator"; a process alone is the chief),
- * `rank`, `workers`, `replicas`, `threads`, `input_mode`, `reads_data`, a list of `warnings`, and
- * any `model_dir` that TF_CONFIG gives. */
+ * `task` (its name), `role` ("chief", "worker", "server" or "evaluator"; a process alone is the
+ * chief), `rank`, `workers`, `servers`, `replicas`, `threads`, `input_mode`, `reads_data`, a list
+ * of `warnings`, and any `model_dir` that TF_CONFIG gives. */
 LS_API ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err);
 
 /* Serves this task's devices to one client after another, at its address in TF_CONFIG. It needs
@@ -19,7 +19,10 @@ LS_API ls_status ls_task_describe(const ls_settings *settings, ls_report **out, 
  *
  * The listener, unless NULL, is called on this thread. Its events are "listening" (with `task` and
  * `address`), "session_start" (`client`), "session_end" (`client`, and the reason as `message`) and
- * "refusal" (`message`, and `client` if it is of this release). */
+ * "refusal" (`message`, and `client` if it is of this release).
+ *
+ * On a `ps` task it is a parameter server instead, and returns when the chief's job ends. Its one
+ * event is "serving" (`task`, and the chief as `client`). */
 LS_API ls_status ls_worker_serve(const ls_settings *settings, ls_listener *listener, void *context,
                                  ls_error *err);
 

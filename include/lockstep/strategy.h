@@ -6,6 +6,8 @@
 #ifndef LOCKSTEP_STRATEGY_H
 #define LOCKSTEP_STRATEGY_H
 
+#include <stdint.h>
+
 #include "lockstep/array.h"
 #include "lockstep/settings.h"
 
@@ -20,6 +22,12 @@ LS_API size_t ls_strategy_replica_count(const ls_strategy *strategy);
 
 /* The full name of the first device of one of this process's replicas, or NULL. */
 LS_API const char *ls_strategy_device(const ls_strategy *strategy, size_t replica);
+
+/* Gives this process the next step to take, from `first` to before `end`; and `end` once all have
+ * been taken. It never gives a step twice. Synchronous workers each get every step. With parameter
+ * servers the chief deals them out, and deals again any whose worker left before its next call. */
+LS_API ls_status ls_strategy_next_step(ls_strategy *strategy, uint64_t first, uint64_t end,
+                                       uint64_t *step, ls_error *err);
 
 /* It may leave an array in `*result`, which the strategy takes over. */
 typedef ls_status ls_replica_fn(void *context, ls_replica *replica, ls_array **result,

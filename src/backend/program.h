@@ -57,6 +57,7 @@ typedef struct ls_batch {
     uint64_t step;               /* steps taken before this one */
     float *const *outputs;       /* where each output goes, row-major */
     const double *learning_rate; /* in place of the optimizer's, unless NULL */
+    struct ls_loans *loans;      /* of backend/keeper.h, if the weights have a keeper */
 } ls_batch;
 
 static inline const void *ls_feed_row(const ls_feed *feed, uint32_t stored_row)

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/sysinfo.h>
 
+#include "backend/keeper.h"
+#include "base/cgroup.h"
 #include "base/checksum.h"
 #include "base/random.h"
 
@@ -13,29 +15,50 @@ static size_t part_size(const ls_variable_spec *variable)
                : ls_panel_count(variable->columns) * ls_panel_stride(variable->rows);
 }
 
-/* The kernel grants memory that it lacks, and kills the process that then touches it. */
-static ls_status check_fit(const ls_graph *graph, size_t copies, ls_error *err)
+ls_status ls_weights_check_fit(double bytes, const char *advice, ls_error *err)
 {
+    enum { SURELY_FITS = 16 << 20 };
     struct sysinfo machine;
-    if (sysinfo(&machine) != 0) return LS_OK;
-    const double gibibyte = 1 << 30;
-    const double present = (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
-    double needed = 0;
+    if (bytes <= SURELY_FITS || sysinfo(&machine) != 0) return LS_OK;
+    const double gibibyte = 1 << 30, present = (double)ls_usable_memory() +
+                                               (double)machine.totalswap * machine.mem_unit;
+    if (bytes <= present) return LS_OK;
+    return ls_fail(
+        err, LS_OUT_OF_MEMORY,
+        "the weights and their optimizer state need %.1f GiB, and this machine has %.1f GiB; %s",
+        bytes / gibibyte, present / gibibyte, advice);
+}
+
+static bool is_kept_table(const ls_weights *weights, const ls_variable_spec *variable)
+{
+    return weights->keeper && variable->kind == LS_TABLE;
+}
+
+static ls_status check_fit(const ls_weights *weights, const ls_graph *graph, ls_error *err)
+{
+    double needed = 0, tables = 0;
     for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
-        needed += (double)part_size(variable) * sizeof(float) *
-                  (double)(variable->part_count + copies - 1);
+        if (is_kept_table(weights, variable)) continue;
+        const double bytes = (double)part_size(variable) * sizeof(float) *
+                             (double)(variable->part_count + weights->copies - 1);
+        needed += bytes;
+        if (variable->kind == LS_TABLE) tables += bytes;
     }
-    if (needed <= present) return LS_OK;
-    return ls_fail(err, LS_OUT_OF_MEMORY,
-                   "the weights and their optimizer state need %.1f GiB, and this machine has "
-                   "%.1f GiB; use smaller layers or tables",
-                   needed / gibibyte, present / gibibyte);
+    return ls_weights_check_fit(needed,
+                                2 * tables > needed
+                                    ? "use smaller tables, or spread them over several machines "
+                                      "with --shard-tables or parameter servers"
+                                    : "use smaller layers",
+                                err);
 }
 
 static ls_stored allocate(ls_weights *weights, const ls_variable_spec *variable)
 {
     ls_arena *arena = &weights->arena;
+    if (is_kept_table(weights, variable))
+        return (ls_stored){variable, .freshness = LS_NEW(arena, ls_freshness, 1),
+                           .keeper = weights->keeper};
     const size_t mirror_count = weights->copies - 1;
     ls_stored *mirrors = LS_NEW(arena, ls_stored, mirror_count);
     ls_variable_spec *value_alone = LS_NEW(arena, ls_variable_spec, 1);
@@ -43,10 +66,16 @@ static ls_stored allocate(ls_weights *weights, const ls_variable_spec *variable)
         *value_alone = *variable;
         value_alone->part_count = 1;
         value_alone->serving_part = 0;
-        mirrors[i] = (ls_stored){value_alone, LS_NEW(arena, float, part_size(variable))};
+        mirrors[i] = (ls_stored){value_alone, LS_NEW(arena, float, part_size(variable)),
+                                 .held = {0, variable->rows}};
     }
-    return (ls_stored){variable, LS_NEW(arena, float, part_size(variable) * variable->part_count),
-                       mirrors, mirror_count, LS_NEW(arena, ls_freshness, 1)};
+    return (ls_stored){variable,
+                       LS_NEW(arena, float, part_size(variable) * variable->part_count),
+                       mirrors,
+                       mirror_count,
+                       LS_NEW(arena, ls_freshness, 1),
+                       {0, variable->rows},
+                       weights->keeper && weights->keeper->keeps_all ? weights->keeper : NULL};
 }
 
 /* Each part becomes a tensor of a checkpoint, under its name. */
@@ -70,8 +99,8 @@ static ls_status claim_names(ls_weights *weights, const ls_variable_spec *variab
 ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error *err)
 {
     LS_TRY(ls_graph_check(graph, err));
-    LS_TRY(check_fit(graph, weights->copies, err));
-    const size_t needed = weights->count + ls_graph_variable_count(graph);
+    LS_TRY(check_fit(weights, graph, err));
+    const size_t first = weights->count, needed = first + ls_graph_variable_count(graph);
     ls_stored *list = weights->variables;
     if (needed > weights->capacity) {
         list = LS_NEW(&weights->arena, ls_stored, 2 * needed);
@@ -91,15 +120,19 @@ ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error
             return ls_fail_memory(err);
         weights->count++;
     }
-    return LS_OK;
+    if (!weights->keeper || weights->count == first) return LS_OK;
+    return weights->keeper->calls->add(weights->keeper, graph, list + first, weights->count - first,
+                                       err);
 }
 
-ls_status ls_weights_create(const ls_graph *graph, size_t copies, ls_weights **out, ls_error *err)
+ls_status ls_weights_create(const ls_graph *graph, size_t copies, ls_keeper *keeper,
+                            ls_weights **out, ls_error *err)
 {
     *out = NULL;
     ls_weights *weights = calloc(1, sizeof *weights);
     if (!weights) return ls_fail_memory(err);
     weights->copies = copies;
+    weights->keeper = keeper;
     const ls_status status = graph ? ls_weights_extend(weights, graph, err) : LS_OK;
     if (status == LS_OK)
         *out = weights;
@@ -126,6 +159,8 @@ float *ls_stored_at(const ls_stored *stored, size_t part, size_t row, size_t col
 
 typedef struct initialization {
     const ls_stored *stored;
+    ls_partition partition;
+    size_t slice;
     ls_random_key key;
 } initialization;
 
@@ -145,8 +180,9 @@ static void initialize_rows(void *context, ls_range rows)
     const initialization *job = context;
     const ls_variable_spec *variable = job->stored->variable;
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
+        const size_t id = ls_slice_id(job->partition, job->slice, row);
         for (size_t column = 0; column < variable->columns; column++) {
-            const float value = initial_value(job, row * variable->columns + column);
+            const float value = initial_value(job, id * variable->columns + column);
             for (size_t part = 0; part < variable->part_count; part++) {
                 const bool is_state = part != 0 && part != variable->serving_part;
                 *ls_stored_at(job->stored, part, row, column) =
@@ -158,14 +194,24 @@ static void initialize_rows(void *context, ls_range rows)
     }
 }
 
-void ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed, ls_pool *pool)
+void ls_stored_initialize(const ls_stored *stored, ls_partition partition, size_t slice,
+                          uint64_t seed, ls_pool *pool)
 {
-    for (size_t i = first; i < weights->count; i++) {
-        const ls_stored *stored = &weights->variables[i];
-        const uint32_t stream = (uint32_t)ls_hash(ls_text_of(stored->variable->name));
-        initialization job = {stored, ls_random_key_for(seed, LS_FOR_INITIAL_VALUES, stream)};
-        ls_pool_share(pool, stored->variable->rows, initialize_rows, &job);
-    }
+    const uint32_t stream = (uint32_t)ls_hash(ls_text_of(stored->variable->name));
+    initialization job = {stored, partition, slice,
+                          ls_random_key_for(seed, LS_FOR_INITIAL_VALUES, stream)};
+    ls_pool_share(pool, ls_slice_size(partition, slice), initialize_rows, &job);
+}
+
+ls_status ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed, ls_pool *pool,
+                                ls_error *err)
+{
+    for (const ls_stored *each = weights->variables + first;
+         each < weights->variables + weights->count; each++)
+        if (!each->keeper)
+            ls_stored_initialize(each, (ls_partition){each->variable->rows, 1}, 0, seed, pool);
+    return weights->keeper ? weights->keeper->calls->initialize(weights->keeper, seed, pool, err)
+                           : LS_OK;
 }
 
 const ls_stored *ls_weights_find(const ls_weights *weights, const char *name)

@@ -5,6 +5,7 @@
 
 #include "backend/panels.h"
 #include "base/dictionary.h"
+#include "base/partition.h"
 #include "base/pool.h"
 #include "graph/graph.h"
 
@@ -18,25 +19,41 @@ typedef struct ls_stored {
     const struct ls_stored *mirrors;
     size_t mirror_count;
     ls_freshness *freshness; /* ls_stored_write makes it newer here */
+    ls_range held;           /* the rows that `data` has: all, unless it is a table with a keeper */
+
+    struct ls_keeper *keeper; /* of backend/keeper.h; or NULL, and the rest is unused */
+    ls_partition partition;
+    size_t number, first_holder; /* the keeper's for it, and the task that has its first slice */
 } ls_stored;
 
 typedef struct ls_weights {
     ls_stored *variables; /* in the order in which they were added */
     size_t count, capacity;
-    size_t copies; /* of each variable: 1 if packed, or one for each replica */
+    size_t copies;            /* of each variable: 1 if packed, or one for each replica */
+    struct ls_keeper *keeper; /* borrowed, or NULL */
     ls_dictionary names, part_names;
     ls_arena arena;
 } ls_weights;
 
-/* All zero. The graph, which may be NULL, must outlive the weights. */
-ls_status ls_weights_create(const ls_graph *graph, size_t copies, ls_weights **out, ls_error *err);
+/* All zero. The graph and the keeper, which may be NULL, must outlive the weights' use. */
+ls_status ls_weights_create(const ls_graph *graph, size_t copies, struct ls_keeper *keeper,
+                            ls_weights **out, ls_error *err);
 void ls_weights_destroy(ls_weights *weights);
 
 /* Adds the graph's variables whose names are new. Earlier pointers to stored ones stay good. */
 ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error *err);
 
 /* Gives every part its initial value, in the variables from `first` on. */
-void ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed, ls_pool *pool);
+ls_status ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed, ls_pool *pool,
+                                ls_error *err);
+
+/* The same for memory that holds one slice of a variable. */
+void ls_stored_initialize(const ls_stored *stored, ls_partition partition, size_t slice,
+                          uint64_t seed, ls_pool *pool);
+
+/* Refuses more than the machine has, since the kernel would grant it, and kill the process that
+ * then touched it. */
+ls_status ls_weights_check_fit(double bytes, const char *advice, ls_error *err);
 
 /* NULL if there is no such variable. */
 const ls_stored *ls_weights_find(const ls_weights *weights, const char *name);
@@ -45,7 +62,7 @@ const ls_stored *ls_weights_find(const ls_weights *weights, const char *name);
 ls_status ls_weights_match(const ls_weights *weights, const ls_variable_spec *variable,
                            const ls_stored **out, ls_error *err);
 
-/* Copy rows of one part to and from row-major values. */
+/* Copy held rows of one part to and from row-major values. backend/keeper.h reaches any row. */
 void ls_stored_read(const ls_stored *stored, size_t part, ls_range rows, float *values);
 void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values);
 
@@ -67,7 +84,8 @@ static inline ls_view ls_stored_view(const ls_stored *matrix, size_t part)
 
 static inline float *ls_stored_row(const ls_stored *table, size_t part, size_t row)
 {
-    return table->data + (row * table->variable->part_count + part) * table->variable->columns;
+    return table->data + ((row - table->held.first) * table->variable->part_count + part) *
+                             table->variable->columns;
 }
 
 #endif

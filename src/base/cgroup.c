@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 
@@ -90,4 +91,10 @@ size_t ls_cgroup_cores(const char *membership, const char *root)
 size_t ls_cgroup_memory(const char *membership, const char *root)
 {
     return least_limit(membership, (resource){"memory", memory_of}, root);
+}
+
+size_t ls_usable_memory(void)
+{
+    const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    return ls_min(installed, ls_cgroup_memory("/proc/self/cgroup", "/sys/fs/cgroup"));
 }

@@ -41,6 +41,15 @@ void ls_exact_sum_add(ls_exact_sum *sum, double value)
     if (++sum->adds_since_carry == ADDS_BETWEEN_CARRIES) carry(sum);
 }
 
+void ls_exact_sum_merge(ls_exact_sum *sum, ls_exact_sum other)
+{
+    carry(&other);
+    for (int i = 0; i <= TOP; i++)
+        sum->digits[i] += other.digits[i];
+    sum->not_finite += other.not_finite;
+    carry(sum);
+}
+
 double ls_exact_sum_value(const ls_exact_sum *sum)
 {
     if (sum->not_finite != 0) return sum->not_finite;

@@ -16,6 +16,8 @@ typedef struct ls_exact_sum {
 
 void ls_exact_sum_add(ls_exact_sum *sum, double value);
 
+void ls_exact_sum_merge(ls_exact_sum *sum, ls_exact_sum other);
+
 /* Within one unit in the last place, and a function of the exact sum alone. */
 double ls_exact_sum_value(const ls_exact_sum *sum);
 

@@ -9,24 +9,13 @@
 
 enum { MOST_CHOICES = 16 };
 
-/* Reads 512M, 1.5G, 4GB, 4Gi or 4GiB, all in powers of 1,024, or a count of bytes. */
-static bool parse_size(ls_text text, double *bytes)
-{
-    static const char units[] = "kmgt";
-    for (const char *ending = "bi"; *ending; ending++)
-        text.length -= text.length > 0 && (text.bytes[text.length - 1] | ' ') == *ending;
-    const char *unit = text.length > 0 ? strchr(units, text.bytes[text.length - 1] | ' ') : NULL;
-    text.length -= unit != NULL;
-    if (!ls_parse_number(ls_text_trim(text), bytes)) return false;
-    if (unit) *bytes = ldexp(*bytes, 10 * (int)(unit + 1 - units));
-    return *bytes >= 1 << 20 && *bytes < 0x1p62;
-}
-
 json_t *ls_setting_item(const ls_setting *setting, ls_text text)
 {
     const ls_setting_type type = setting->type;
     double number = 0;
-    if (type == LS_SETTING_SIZE && parse_size(ls_text_trim(text), &number))
+    /* A small size is more likely to lack its unit than to be meant. */
+    if (type == LS_SETTING_SIZE && ls_parse_size(ls_text_trim(text), &number) &&
+        number >= 1 << 20 && number < 0x1p62)
         return json_integer((json_int_t)number);
     const bool numeric = ls_parse_number(ls_text_trim(text), &number) && isfinite(number);
     const bool whole = numeric && number == floor(number) && fabs(number) < 0x1p62;

@@ -46,6 +46,9 @@ size_t ls_utf8_valid_length(const char *bytes, size_t length);
  * words such as "nan" are not numbers. */
 bool ls_parse_number(ls_text text, double *out);
 
+/* A number of bytes, perhaps with a unit such as K, MB or GiB. Those are all powers of 1,024. */
+bool ls_parse_size(ls_text text, double *bytes);
+
 /* The number that eight digits spell, one in each byte and the first in the lowest. */
 static inline uint64_t ls_join_digits(uint64_t eight)
 {

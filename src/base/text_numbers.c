@@ -186,3 +186,15 @@ void ls_format_number(double value, char text[LS_NUMBER_TEXT_SIZE])
         if (ls_parse_number(ls_text_of(text), &back) && back == value) return;
     }
 }
+
+bool ls_parse_size(ls_text text, double *bytes)
+{
+    static const char units[] = "kmgt";
+    for (const char *ending = "bi"; *ending; ending++)
+        text.length -= text.length > 0 && (text.bytes[text.length - 1] | ' ') == *ending;
+    const char *unit = text.length > 0 ? strchr(units, text.bytes[text.length - 1] | ' ') : NULL;
+    text.length -= unit != NULL;
+    if (!ls_parse_number(ls_text_trim(text), bytes)) return false;
+    if (unit) *bytes = ldexp(*bytes, 10 * (int)(unit + 1 - units));
+    return true;
+}

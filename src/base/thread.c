@@ -13,3 +13,12 @@ ls_status ls_thread_start(pthread_t *thread, void *(*body)(void *), void *contex
     return failure ? ls_fail(err, LS_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(failure))
                    : LS_OK;
 }
+
+void ls_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    (void)pthread_condattr_init(&attributes);
+    (void)pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    (void)pthread_cond_init(condition, &attributes);
+    (void)pthread_condattr_destroy(&attributes);
+}

@@ -8,4 +8,7 @@
 /* The thread blocks every signal, which leaves the program's handlers on its own threads. */
 ls_status ls_thread_start(pthread_t *thread, void *(*body)(void *), void *context, ls_error *err);
 
+/* Its timed waits take the clock of base/clock.h. */
+void ls_condition_init(pthread_cond_t *condition);
+
 #endif

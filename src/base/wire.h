@@ -13,6 +13,13 @@ typedef struct ls_writer {
     bool failed; /* out of memory */
 } ls_writer;
 
+/* Starts another message, in the same memory. */
+static inline void ls_writer_clear(ls_writer *writer)
+{
+    writer->bytes.size = 0;
+    writer->failed = false;
+}
+
 /* Adds `size` bytes for the caller to fill, or gives NULL. */
 void *ls_write_space(ls_writer *writer, size_t size);
 void ls_write_bytes(ls_writer *writer, const void *bytes, size_t size);

@@ -177,3 +177,17 @@ ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose
 {
     return ls_node_dial_tethered(node, peer, purpose, NULL, out, err);
 }
+
+ls_status ls_node_call(ls_node *node, const ls_member *peer, const char *purpose, size_t most,
+                       ls_buffer *message, ls_link **out, ls_error *err)
+{
+    for (const size_t size = message->size;; ls_link_close(*out, NULL)) {
+        LS_TRY(ls_node_dial(node, peer, purpose, out, err));
+        (void)ls_link_send(*out, message->data, size, NULL); /* receiving gives the reason */
+        const ls_status status = ls_link_receive(*out, most, message, err);
+        ls_node_lock(node);
+        const bool untaken = (*out)->ending == LS_LINK_UNTAKEN;
+        ls_node_unlock(node);
+        if (status == LS_OK || !untaken) return status;
+    }
+}

@@ -167,19 +167,30 @@ const char *ls_link_peer(const ls_link *link)
     return link->theirs.name;
 }
 
-void ls_link_close(ls_link *link, const ls_error *why)
+void ls_link_hang_up(ls_link *link, const ls_error *why, double seconds)
 {
-    if (!link) return;
     ls_node *node = link->node;
-    const double deadline = ls_now() + node->timeout;
+    const double deadline = ls_now() + seconds;
+    ls_error own;
     ls_node_lock(node);
+    ls_error_set(&own, LS_IO_ERROR, "%s has closed its link to %s", link->ours.name,
+                 link->theirs.name);
     link->watcher = NULL;
     /* The peer's thread hangs up once it has read everything. Closing sooner could reset the
      * connection, and lose what is still on its way. */
     ls_link_part(link, LS_FRAME_GOODBYE, why);
     while (!link->ending && ls_node_wait(node, deadline)) {
     }
-    ls_link_end(link, LS_LINK_LOST, NULL);
+    ls_link_end(link, LS_LINK_LOST, &own);
+    ls_node_unlock(node);
+}
+
+void ls_link_close(ls_link *link, const ls_error *why)
+{
+    if (!link) return;
+    ls_node *node = link->node;
+    ls_link_hang_up(link, why, node->timeout);
+    ls_node_lock(node);
     link->stage = LS_LINK_RELEASED;
     ls_node_wake(node);
     ls_node_unlock(node);

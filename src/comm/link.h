@@ -3,8 +3,9 @@
 #ifndef LS_COMM_LINK_H
 #define LS_COMM_LINK_H
 
-#include "base/buffer.h"
+#include "base/wire.h"
 #include "cluster/cluster.h"
+
 #include "comm/purpose.h"
 
 /* This task on the network. Its calls, and calls on different links, may come from any thread. */
@@ -35,15 +36,32 @@ ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose
 ls_status ls_node_accept(ls_node *node, const char *purpose, double seconds, ls_link **out,
                          ls_error *err);
 
+/* Dials, sends `message`, and replaces it by the peer's first, of up to `most` bytes. It dials
+ * again if it reached a node that was closing, as the peer's from its last job may be. Close the
+ * link after a failure too. */
+ls_status ls_node_call(ls_node *node, const ls_member *peer, const char *purpose, size_t most,
+                       ls_buffer *message, ls_link **out, ls_error *err);
+
 /* Ends a message about a peer that never came with who was turned away, if anyone was. */
 void ls_node_mention_strangers(ls_node *node, ls_error *err);
 
 /* What was sent still arrives. `why`, unless NULL, becomes the peer's error. */
 void ls_link_close(ls_link *link, const ls_error *why);
+
+/* The same with a bounded wait, but the link must still be closed. Another thread may be using it,
+ * whose calls then fail. */
+void ls_link_hang_up(ls_link *link, const ls_error *why, double seconds);
+
 const char *ls_link_peer(const ls_link *link); /* its name */
 
 /* Waits while the peer has 4 MiB that it has not received yet. */
 ls_status ls_link_send(ls_link *link, const void *bytes, size_t size, ls_error *err);
+
+static inline ls_status ls_link_send_written(ls_link *link, const ls_writer *message, ls_error *err)
+{
+    return message->failed ? ls_fail_memory(err)
+                           : ls_link_send(link, message->bytes.data, message->bytes.size, err);
+}
 
 /* Replaces the buffer's contents by the next message. One longer than `most` is an error. */
 ls_status ls_link_receive(ls_link *link, size_t most, ls_buffer *message, ls_error *err);

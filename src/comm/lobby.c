@@ -25,6 +25,8 @@ static const char *advice_for(const char *purpose)
         return "an evaluator needs 'lockstep train' to run there";
     if (strncmp(purpose, LS_SESSION_PREFIX, strlen(LS_SESSION_PREFIX)) == 0)
         return "the client's session there has ended";
+    if (strncmp(purpose, LS_SHARDS_PURPOSE, strlen(LS_SHARDS_PURPOSE)) == 0)
+        return "it does not serve this job, which has probably ended";
     return "to work as a team, give every task the same command and the same cluster";
 }
 

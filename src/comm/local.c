@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/cores.h"
+#include "base/thread.h"
 #include "comm/call.h"
 
 typedef struct hub hub;
@@ -201,12 +202,8 @@ static hub *create_hub(ls_team *const *teams, size_t count)
     team->timeout = teams[0]->timeout;
     team->last_call = UINT64_MAX;
     (void)pthread_mutex_init(&team->lock, NULL);
-    pthread_condattr_t monotonic;
-    (void)pthread_condattr_init(&monotonic);
-    (void)pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     for (size_t rank = 0; rank < count; rank++)
-        (void)pthread_cond_init(&boxes[rank].changed, &monotonic);
-    (void)pthread_condattr_destroy(&monotonic);
+        ls_condition_init(&boxes[rank].changed);
     return team;
 }
 

@@ -132,11 +132,7 @@ ls_status ls_node_open(const ls_member *self, const ls_member *coordinator, doub
     if (!node) return ls_fail_memory(err);
     node->listener = node->waker = -1;
     node->timeout = timeout;
-    pthread_condattr_t monotonic;
-    (void)pthread_condattr_init(&monotonic);
-    (void)pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    (void)pthread_cond_init(&node->changed, &monotonic);
-    (void)pthread_condattr_destroy(&monotonic);
+    ls_condition_init(&node->changed);
     (void)pthread_mutex_init(&node->lock, NULL);
 
     ls_status status = ls_token_read(&node->token, err);
@@ -225,4 +221,9 @@ ls_status ls_node_accept(ls_node *node, const char *purpose, double seconds, ls_
     }
     ls_node_unlock(node);
     return status;
+}
+
+ls_address_text ls_node_host(const ls_node *node)
+{
+    return ls_address_host(&node->address);
 }

@@ -99,6 +99,7 @@ ls_status ls_node_dial_tethered(ls_node *node, const ls_member *peer, const char
                                 ls_link *tether, ls_link **out, ls_error *err);
 
 /* node.c */
+ls_address_text ls_node_host(const ls_node *node); /* as a number */
 void ls_node_lock(ls_node *node);
 void ls_node_unlock(ls_node *node);
 void ls_node_wake(ls_node *node);

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/partition.h"
 #include "base/wire.h"
 
 /* What arrived for one table and block. */
@@ -17,9 +18,12 @@ struct ls_sparse_exchange {
     ls_sparse_table *tables;
     size_t table_count, grain_rows;
     ls_range *blocks;
-    size_t *first_blocks; /* by rank, and then the count of all */
-    shelf *shelves;       /* by table, then by block */
-    ls_buffer *parts;     /* by rank */
+    size_t *first_blocks;   /* by rank, and then the count of all */
+    shelf *shelves;         /* by table, then by block */
+    ls_buffer *parts;       /* by rank */
+    ls_buffer *outgoing;    /* by owner; NULL unless the tables are sharded */
+    ls_sparse_piece **cuts; /* by owner: its share of the piece in hand */
+    uint32_t *counts;       /* likewise */
     size_t most;
     atomic_size_t added; /* bytes */
     ls_arena arena;
@@ -28,6 +32,18 @@ struct ls_sparse_exchange {
 static size_t piece_size(const ls_sparse_table *table, size_t count)
 {
     return sizeof(ls_sparse_piece) + count * (1 + table->width) * sizeof(float);
+}
+
+static ls_status plan_routes(ls_sparse_exchange *exchange, ls_error *err)
+{
+    exchange->outgoing = LS_NEW(&exchange->arena, ls_buffer, exchange->size);
+    exchange->cuts = LS_NEW(&exchange->arena, ls_sparse_piece *, exchange->size);
+    exchange->counts = LS_NEW(&exchange->arena, uint32_t, exchange->size);
+    LS_TRY(ls_arena_check(&exchange->arena, err));
+    for (size_t rank = 0; rank < exchange->size; rank++)
+        if (!ls_buffer_reserve(&exchange->outgoing[rank], exchange->most + LS_CACHE_LINE))
+            return ls_fail_memory(err);
+    return LS_OK;
 }
 
 static ls_status plan(ls_sparse_exchange *exchange, const ls_sparse_table *tables,
@@ -57,6 +73,7 @@ static ls_status plan(ls_sparse_exchange *exchange, const ls_sparse_table *table
     for (size_t rank = 0; rank < size; rank++)
         if (!ls_buffer_reserve(&exchange->parts[rank], exchange->most + LS_CACHE_LINE))
             return ls_fail_memory(err);
+    if (tables->sharded) LS_TRY(plan_routes(exchange, err));
     exchange->shelves = LS_NEW(arena, shelf, exchange->table_count * exchange->first_blocks[size]);
     return ls_arena_check(arena, err);
 }
@@ -81,6 +98,8 @@ void ls_sparse_exchange_destroy(ls_sparse_exchange *exchange)
     if (!exchange) return;
     for (size_t rank = 0; exchange->parts && rank < exchange->size; rank++)
         ls_buffer_release(&exchange->parts[rank]);
+    for (size_t rank = 0; exchange->outgoing && rank < exchange->size; rank++)
+        ls_buffer_release(&exchange->outgoing[rank]);
     ls_arena_release(&exchange->arena);
     free(exchange);
 }
@@ -115,10 +134,52 @@ static size_t shelve(const ls_sparse_exchange *exchange, size_t rank, ls_sparse_
     return valid ? size : 0;
 }
 
+/* Cuts a piece into one for each task that owns some of its ids. */
+static void route(const ls_sparse_exchange *exchange, ls_sparse_piece *piece)
+{
+    const ls_sparse_table *table = &exchange->tables[piece->table];
+    const ls_partition owners = {table->rows, exchange->size};
+    for (size_t i = 0; i < piece->count; i++)
+        exchange->counts[ls_locate_id(owners, (size_t)piece->ids[i]).slice]++;
+    for (size_t rank = 0; rank < exchange->size; rank++) {
+        if (exchange->counts[rank] == 0) continue;
+        ls_buffer *to = &exchange->outgoing[rank];
+        exchange->cuts[rank] = (void *)((char *)to->data + to->size);
+        *exchange->cuts[rank] =
+            (ls_sparse_piece){piece->table, piece->block, exchange->counts[rank]};
+        to->size += piece_size(table, exchange->counts[rank]);
+    }
+    for (size_t i = 0; i < piece->count; i++) {
+        const size_t owner = ls_locate_id(owners, (size_t)piece->ids[i]).slice,
+                     place = --exchange->counts[owner];
+        exchange->cuts[owner]->ids[place] = piece->ids[i];
+        memcpy(ls_sparse_sums(exchange->cuts[owner]) + place * table->width,
+               ls_sparse_sums(piece) + i * table->width, table->width * sizeof(float));
+    }
+}
+
+static ls_status send_to_owners(ls_sparse_exchange *exchange, ls_error *err)
+{
+    const ls_buffer all = exchange->parts[exchange->rank];
+    for (size_t rank = 0; rank < exchange->size; rank++)
+        exchange->outgoing[rank].size = 0;
+    for (size_t at = 0; at < all.size;) {
+        ls_sparse_piece *piece = (void *)((char *)all.data + at);
+        route(exchange, piece);
+        at += piece_size(&exchange->tables[piece->table], piece->count);
+    }
+    exchange->parts[exchange->rank] = exchange->outgoing[exchange->rank];
+    exchange->outgoing[exchange->rank] = all;
+    return ls_team_all_to_all(exchange->team, exchange->most, exchange->outgoing, exchange->parts,
+                              err);
+}
+
 ls_status ls_sparse_exchange_run(ls_sparse_exchange *exchange, ls_error *err)
 {
     exchange->parts[exchange->rank].size = atomic_exchange(&exchange->added, 0);
-    LS_TRY(ls_team_all_gather(exchange->team, exchange->most, exchange->parts, err));
+    LS_TRY(exchange->outgoing
+               ? send_to_owners(exchange, err)
+               : ls_team_all_gather(exchange->team, exchange->most, exchange->parts, err));
     memset(exchange->shelves, 0,
            exchange->table_count * ls_sparse_block_count(exchange) * sizeof(shelf));
     for (size_t rank = 0; rank < exchange->size; rank++) {

@@ -1,5 +1,5 @@
-/* Gives every task the others' table gradients: one sum for each distinct id of each aligned block.
- * It is planned once, and a round allocates nothing. */
+/* Gives every task the others' table gradients, or those of the rows that it owns: one sum for each
+ * distinct id of each aligned block. It is planned once, and a round allocates nothing. */
 #ifndef LS_COMM_SPARSE_EXCHANGE_H
 #define LS_COMM_SPARSE_EXCHANGE_H
 
@@ -8,6 +8,7 @@
 typedef struct ls_sparse_table {
     size_t rows, width;
     size_t ids_per_row; /* of the batch, at most */
+    bool sharded; /* each task owns a run of the rows, as in base/partition.h. All tables agree. */
 } ls_sparse_table;
 
 /* Some of one table's sums for one block. `count` ids follow it, and then as many rows of floats. A

@@ -1,7 +1,5 @@
 #include "data/budget.h"
 
-#include <unistd.h>
-
 #include "base/cgroup.h"
 #include "base/cores.h"
 #include "base/numbers.h"
@@ -14,17 +12,15 @@ static bool is_given(const ls_settings *settings, const char *name)
     return settings && ls_settings_given(settings, name);
 }
 
-static size_t machine_memory(void)
+size_t ls_memory_budget(const ls_settings *settings)
 {
-    const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    return ls_min(installed, ls_cgroup_memory("/proc/self/cgroup", "/sys/fs/cgroup"));
+    return is_given(settings, "memory") ? (size_t)ls_settings_int(settings, "memory")
+                                        : ls_usable_memory() / 2;
 }
 
 size_t ls_store_room(const ls_settings *settings)
 {
-    const size_t budget = is_given(settings, "memory") ? (size_t)ls_settings_int(settings, "memory")
-                                                       : machine_memory() / 2;
-    return (ls_max(budget, WORKING_BYTES) - WORKING_BYTES) / STORES;
+    return (ls_max(ls_memory_budget(settings), WORKING_BYTES) - WORKING_BYTES) / STORES;
 }
 
 bool ls_fits_in_memory(const ls_settings *settings, uint64_t bytes)

@@ -4,6 +4,8 @@
 
 #include "base/settings.h"
 
+size_t ls_memory_budget(const ls_settings *settings);
+
 /* The bytes that one store of rows may keep in memory. A run has up to four: the parsed rows, and
  * the encoded ones for training, validation and --eval. */
 size_t ls_store_room(const ls_settings *settings);

@@ -105,6 +105,7 @@ static ls_status compile(ls_function *function, ls_graph *graph, ls_tensor *loss
     LS_TRY(ls_site_agree_on_graph(&strategy->site, graph, err));
     LS_TRY(ls_site_plan(&strategy->site, *program, &function->plan, err));
     (void)ls_buffer_append(&strategy->plans, &function->plan, sizeof(ls_executable *));
+    if (strategy->crew) LS_TRY(ls_holders_publish(strategy->presence.holders, err));
     return make_room(function, err);
 }
 

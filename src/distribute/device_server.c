@@ -94,7 +94,7 @@ static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
     LS_TRY(ls_arena_check(&self->arena, err));
     LS_TRY(ls_kernels_choose(&self->kernels, err));
     LS_TRY(ls_pool_create(self->host->threads, &self->pool, err));
-    LS_TRY(ls_weights_create(NULL, (size_t)copies, &self->weights, err));
+    LS_TRY(ls_weights_create(NULL, (size_t)copies, NULL, &self->weights, err));
     return join_team(self, names, err);
 }
 

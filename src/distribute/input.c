@@ -47,12 +47,23 @@ const char *ls_input_mode(const ls_input *input)
     return input ? ls_input_mode_names[input->source->mode] : NULL;
 }
 
+/* With servers, a worker's rows are the whole batch, but it is still one of several callers. */
+static ls_input among_workers(ls_input input)
+{
+    const ls_placement *placement = input.source->placement;
+    if (!placement->uses_servers) return input;
+    input.caller += placement->cluster.rank * input.caller_count;
+    input.caller_count *= placement->cluster.trainer_count;
+    return input;
+}
+
 static ls_status call(const ls_input *input, ls_data *rows, ls_error *err)
 {
     const ls_data *data = input->source->data;
     ls_error cause = {0};
     const ls_float_mode ours = ls_float_mode_enter();
-    const ls_status status = data->input_fn(data->input_context, input, rows, &cause);
+    const ls_input told = among_workers(*input);
+    const ls_status status = data->input_fn(data->input_context, &told, rows, &cause);
     ls_float_mode_leave(&ours);
     if (status != LS_OK) return ls_error_from_user(err, status, &cause);
     if (rows->paths.size > 0 || rows->arrow.size > 0 || rows->input_fn)

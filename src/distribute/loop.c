@@ -238,6 +238,16 @@ ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *contex
     return ls_error_pass(err, failure);
 }
 
+const ls_program *ls_loop_program(const ls_loop *loop)
+{
+    return &loop->program;
+}
+
+bool ls_loop_is_streamed(const ls_loop *loop)
+{
+    return loop->ends.infeed != NULL;
+}
+
 ls_loop_times ls_loop_times_of(const ls_loop *loop)
 {
     return loop->times;

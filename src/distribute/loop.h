@@ -39,6 +39,9 @@ typedef struct ls_span {
 /* Ends early if the input does. Stored rows need no allocation. The drain may be NULL. */
 ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *context, ls_error *err);
 
+const ls_program *ls_loop_program(const ls_loop *loop);
+bool ls_loop_is_streamed(const ls_loop *loop); /* from an infeed */
+
 /* Seconds, since the loop was made. */
 typedef struct ls_loop_times {
     double input_wait; /* in which the steps stood still for want of their batches */

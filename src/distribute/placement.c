@@ -56,7 +56,7 @@ static ls_status count_replicas(const ls_settings *settings, const ls_placement 
     return LS_OK;
 }
 
-enum { DEFAULT, ONE_DEVICE, MIRRORED, CENTRAL_STORAGE, MULTI_WORKER, AUTO };
+enum { DEFAULT, ONE_DEVICE, MIRRORED, PARAMETER_SERVER, MULTI_WORKER, AUTO };
 static const char *const strategies[] = {"default", "one-device", "mirrored", "parameter-server",
                                          "multi-worker"};
 
@@ -81,11 +81,17 @@ static ls_status find_cluster(const ls_settings *settings, size_t *kind, ls_plac
     if (*kind <= MIRRORED && !remote) return LS_OK;
     LS_TRY(ls_cluster_resolve(ls_settings_text(settings, "coordinator"), &placement->cluster, err));
     if (!cluster->source || (remote && *kind != MULTI_WORKER)) return LS_OK;
-    if (cluster->role == LS_ROLE_SERVER || (cluster->server_count > 0 && *kind != MULTI_WORKER))
-        return ls_fail(
-            err, LS_UNSUPPORTED,
-            "this release cannot train on parameter servers; remove the ps tasks from the cluster");
-    if (*kind == CENTRAL_STORAGE && cluster->trainer_count > 1)
+    if (cluster->role == LS_ROLE_SERVER && *kind == MULTI_WORKER)
+        return refuse(err,
+                      "%s has no part in --strategy multi-worker; use --strategy parameter-server, "
+                      "or remove the ps tasks",
+                      cluster->self->name);
+    placement->uses_servers = cluster->server_count > 0 && *kind != MULTI_WORKER;
+    if (placement->uses_servers) {
+        *kind = PARAMETER_SERVER;
+        return LS_OK;
+    }
+    if (*kind == PARAMETER_SERVER && cluster->trainer_count > 1)
         return refuse(err, "--strategy parameter-server needs ps tasks, or no cluster; use "
                            "--strategy multi-worker");
     if (*kind == AUTO) *kind = MULTI_WORKER;
@@ -111,13 +117,13 @@ static ls_status choose_strategy(const ls_settings *settings, size_t kind, ls_pl
         return refuse(err, "--strategy default takes no --device; use --strategy one-device");
     /* Workers may have unequal cores, and must have equal replicas. */
     if (count == 0)
-        count = kind == MIRRORED || kind == CENTRAL_STORAGE
+        count = kind == MIRRORED || (kind == PARAMETER_SERVER && !placement->uses_servers)
                     ? ls_max(placement->threads / placement->cores_per_replica, 1)
                     : 1;
     placement->strategy = strategies[kind];
     placement->replica_count = count;
     placement->copies =
-        kind == CENTRAL_STORAGE || ls_settings_flag(settings, "packed_variables") ? 1 : count;
+        kind == PARAMETER_SERVER || ls_settings_flag(settings, "packed_variables") ? 1 : count;
     return LS_OK;
 }
 
@@ -132,6 +138,22 @@ static ls_status read_network_settings(const ls_settings *settings, ls_placement
         (size_t)ls_settings_int(settings, "agg_small_grads_max_group")};
     LS_TRY(ls_arena_check(&placement->arena, err));
     return ls_reduce_options_check(&placement->reduce, &placement->fixed_order, err);
+}
+
+static ls_status read_sharding(const ls_settings *settings, ls_placement *placement, ls_error *err)
+{
+    const bool shards = ls_settings_flag(settings, "shard_tables");
+    if (shards && placement->remote_count > 0)
+        return refuse(err, "--shard-tables is for --strategy multi-worker, not for remote devices");
+    if (placement->uses_servers && placement->training_input == LS_INPUT_BROADCAST)
+        return refuse(err, "with parameter servers each worker reads its own rows, so --input-mode "
+                           "cannot be broadcast");
+    placement->shards_tables = shards && placement->worker_count > 1;
+    placement->staleness = ls_settings_given(settings, "max_staleness")
+                               ? (uint64_t)ls_settings_int(settings, "max_staleness")
+                               : UINT64_MAX;
+    return ls_partitioning_read(settings, ls_max(placement->cluster.server_count, 1),
+                                &placement->partitioning, err);
 }
 
 static ls_status choose_input_modes(const ls_settings *settings, ls_placement *placement,
@@ -166,8 +188,19 @@ ls_status ls_placement_resolve(const ls_settings *settings, ls_placement *placem
     LS_TRY(choose_strategy(settings, kind, placement, err));
     LS_TRY(ls_placement_assign_devices(settings, placement, err));
     LS_TRY(choose_input_modes(settings, placement, err));
+    LS_TRY(read_sharding(settings, placement, err));
     LS_TRY(read_network_settings(settings, placement, err));
     return ls_pace_parse(ls_settings_text(settings, "iterations_per_loop"), &placement->pace, err);
+}
+
+void ls_placement_leave_servers(ls_placement *placement)
+{
+    if (placement->uses_servers && placement->cluster.role == LS_ROLE_TRAINER) {
+        placement->worker = placement->cluster.rank;
+        placement->worker_count = placement->cluster.trainer_count;
+        placement->shards_tables = placement->worker_count > 1;
+    }
+    placement->uses_servers = false;
 }
 
 void ls_placement_release(ls_placement *placement)

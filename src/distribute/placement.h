@@ -9,6 +9,7 @@
 #include "cluster/device.h"
 #include "comm/all_reduce.h"
 #include "distribute/pace.h"
+#include "distribute/shards/partitioner.h"
 
 typedef enum ls_input_mode_kind {
     LS_INPUT_PER_REPLICA,
@@ -35,6 +36,13 @@ typedef struct ls_placement {
     ls_cluster cluster;       /* empty unless the strategy uses it */
     const ls_member *remotes; /* the tasks whose devices this one drives */
     size_t remote_count;
+    bool shards_tables; /* over the workers */
+
+    /* With servers, each worker takes whole batches alone, so `worker_count` is 1. */
+    bool uses_servers;
+    ls_partitioning partitioning;
+    uint64_t staleness; /* UINT64_MAX for no bound */
+
     ls_reduce_options reduce;
     bool fixed_order; /* of the all-reduce */
     double timeout;
@@ -54,10 +62,39 @@ static inline bool ls_is_evaluator(const ls_placement *placement)
     return placement->cluster.role == LS_ROLE_EVALUATOR;
 }
 
+static inline bool ls_is_server(const ls_placement *placement)
+{
+    return placement->uses_servers && placement->cluster.role == LS_ROLE_SERVER;
+}
+
+/* Any worker but the chief, in a job with servers. */
+static inline bool ls_is_follower(const ls_placement *placement)
+{
+    return placement->uses_servers && placement->cluster.role == LS_ROLE_TRAINER &&
+           placement->cluster.rank > 0;
+}
+
+/* Or a process alone. */
+static inline bool ls_is_chief(const ls_placement *placement)
+{
+    return placement->cluster.role == LS_ROLE_TRAINER && placement->worker == 0 &&
+           !ls_is_follower(placement);
+}
+
+/* Those that train, whether in step or not. */
+static inline size_t ls_placement_workers(const ls_placement *placement)
+{
+    return placement->uses_servers ? placement->cluster.trainer_count : placement->worker_count;
+}
+
+/* Scoring has no use for servers: the workers form a team, and hold the tables between them. */
+void ls_placement_leave_servers(ls_placement *placement);
+
 /* Whether this task uses the data that its caller gives. */
 static inline bool ls_reads_data(const ls_placement *placement)
 {
-    return placement->worker == 0 || placement->training_input != LS_INPUT_BROADCAST;
+    return !ls_is_server(placement) &&
+           (placement->worker == 0 || placement->training_input != LS_INPUT_BROADCAST);
 }
 
 /* What the user should know about this placement, as a list of texts. NULL when out of memory. */

@@ -1,10 +1,12 @@
-/* This task among the others of its job: its port, its team, and any devices that it drives on
- * them. */
+/* This task among the others of its job: its port, its team or its servers, and any devices that it
+ * drives on them. */
 #ifndef LS_DISTRIBUTE_PRESENCE_H
 #define LS_DISTRIBUTE_PRESENCE_H
 
 #include "comm/talk.h"
-#include "distribute/placement.h"
+#include "distribute/dispatch/dispatch.h"
+#include "distribute/dispatch/follower.h"
+#include "distribute/shards/holders.h"
 
 /* A process alone has only the placement, which is borrowed. */
 typedef struct ls_presence {
@@ -12,6 +14,12 @@ typedef struct ls_presence {
     ls_node *node;
     ls_team *team;
     struct ls_remote *remote;
+    ls_holders *holders; /* of sharded variables */
+
+    /* With servers, one of these. */
+    ls_dispatch *dispatch;
+    ls_follower follower;
+    bool servers_linger; /* the other workers may need them after the chief has left */
 } ls_presence;
 
 /* Meets the others, and checks that they have the same `purpose`, such as "train", and settings. A
@@ -20,7 +28,16 @@ typedef struct ls_presence {
 ls_status ls_presence_open(const ls_placement *placement, const ls_settings *settings,
                            const char *purpose, bool listens, ls_presence *presence, ls_error *err);
 
-/* `why`, unless it is NULL or holds LS_OK, becomes the others' error. */
+/* `why`, unless it is NULL or holds LS_OK, becomes the others' error. Leaving alone keeps the
+ * memory of this worker's shards. */
+void ls_presence_leave(ls_presence *presence, const ls_error *why);
 void ls_presence_close(ls_presence *presence, const ls_error *why);
+
+/* Before that, a chief with servers may give the other workers its report, or say why there is
+ * none. */
+void ls_presence_dismiss_followers(ls_presence *presence, json_t *report, const ls_error *why);
+
+/* To its team, or to the servers. */
+uint64_t ls_presence_bytes_sent(const ls_presence *presence);
 
 #endif

@@ -195,6 +195,7 @@ ls_status ls_strategy_run(ls_strategy *strategy, ls_replica_fn *function, void *
         return ls_fail(
             err, LS_INVALID_ARGUMENT,
             "ls_strategy_run cannot be called while the strategy's replicas are running");
+    LS_TRY(ls_holders_publish(strategy->presence.holders, err));
     crew all = {function, context, strategy->placement.replica_count,
                 .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     ls_arena arena = {0};

@@ -1,7 +1,8 @@
 #include "distribute/site.h"
 
 #include "backend/cpu/isa.h"
-#include "base/checksum.h"
+
+#include "backend/cpu/borrower.h"
 #include "distribute/remote.h"
 #include "graph/describe.h"
 
@@ -22,9 +23,11 @@ void ls_site_release(ls_site *site)
 json_t *ls_site_describe(const ls_site *site)
 {
     const ls_placement *placement = site->placement;
-    return json_pack("{ss sI sI sI ss}", "strategy", placement->strategy, "workers",
-                     (json_int_t)placement->worker_count, "replicas",
-                     (json_int_t)ls_placement_replicas(placement), "threads",
+    return json_pack("{ss sI so* sI sI ss}", "strategy", placement->strategy, "workers",
+                     (json_int_t)ls_placement_workers(placement), "servers",
+                     placement->uses_servers ? ls_json_count(placement->cluster.server_count)
+                                             : NULL,
+                     "replicas", (json_int_t)ls_placement_replicas(placement), "threads",
                      (json_int_t)ls_pool_threads(site->pool), "isa", site->kernels->isa);
 }
 
@@ -33,7 +36,8 @@ ls_status ls_site_plan(const ls_site *site, ls_program program, ls_executable **
     program.cores_per_replica = site->placement->cores_per_replica;
     program.reduce = site->placement->reduce;
     if (site->remote) return ls_remote_plan(site->remote, &program, out, err);
-    return ls_plan_create(&program, site->kernels, site->pool, out, err);
+    return (program.weights->keeper ? ls_borrower_create : ls_plan_create)(&program, site->kernels,
+                                                                           site->pool, out, err);
 }
 
 ls_status ls_site_fetch(const ls_site *site, const ls_stored *stored, ls_error *err)
@@ -51,13 +55,6 @@ ls_status ls_site_fetch_all(const ls_site *site, const ls_weights *weights, ls_e
 ls_status ls_site_agree_on_graph(const ls_site *site, const ls_graph *graph, ls_error *err)
 {
     if (!site->team) return LS_OK;
-    ls_writer text = {0};
-    json_t *description = ls_graph_describe(graph);
-    ls_write_json(&text, description);
-    json_decref(description);
-    json_t *facts = text.failed ? NULL
-                                : json_pack("{ss}", "the hash of the model's graph",
-                                            ls_digest_of(text.bytes.data, text.bytes.size).hex);
-    ls_buffer_release(&text.bytes);
+    json_t *facts = json_pack("{so}", "the hash of the model's graph", ls_graph_digest(graph));
     return ls_team_agree(site->team, facts, err);
 }

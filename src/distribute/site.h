@@ -20,7 +20,8 @@ ls_status ls_site_start(const ls_presence *presence, size_t most_threads, ls_sit
                         ls_error *err);
 void ls_site_release(ls_site *site);
 
-/* The `strategy`, `workers`, `replicas`, `threads` and `isa`. NULL when out of memory. */
+/* The `strategy`, `workers`, any `servers`, `replicas`, `threads` and `isa`. NULL when out of
+ * memory. */
 json_t *ls_site_describe(const ls_site *site);
 
 /* Plans the program for this placement. The caller has set its team to the site's, or to NULL for

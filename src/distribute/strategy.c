@@ -10,13 +10,23 @@ static ls_status start(ls_strategy *strategy, const ls_settings *settings, ls_er
     const ls_placement *placement = &strategy->placement;
     strategy->seed = (uint64_t)ls_settings_int(settings, "seed");
     LS_TRY(ls_placement_resolve(settings, &strategy->placement, err));
+    /* An evaluator works alone. */
+    if (ls_is_evaluator(placement)) ls_placement_leave_servers(&strategy->placement);
+    if (ls_is_server(placement))
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "%s is a parameter server, which runs no loop; call ls_worker_serve there",
+                       placement->cluster.self->name);
     strategy->device_names = LS_NEW(&strategy->arena, ls_device_name, placement->replica_count);
     LS_TRY(ls_arena_check(&strategy->arena, err));
     for (size_t i = 0; i < placement->replica_count; i++)
         strategy->device_names[i] = ls_device_full_name(&placement->devices[i]);
     LS_TRY(ls_presence_open(placement, settings, "an own loop", false, &strategy->presence, err));
+    strategy->presence.servers_linger = true;
+    if (strategy->presence.dispatch)
+        LS_TRY(ls_dispatch_brief(strategy->presence.dispatch, json_object(), 0, err));
     LS_TRY(ls_site_start(&strategy->presence, SIZE_MAX, &strategy->site, err));
-    return ls_weights_create(NULL, placement->copies, &strategy->weights, err);
+    return ls_weights_create(NULL, placement->copies, ls_holders_keeper(strategy->presence.holders),
+                             &strategy->weights, err);
 }
 
 ls_status ls_strategy_create(const ls_settings *settings, ls_strategy **out, ls_error *err)

@@ -22,6 +22,9 @@ struct ls_strategy {
     struct ls_crew *crew; /* during a run */
     ls_error discord;     /* the workers were found in different calls, which ends a run */
 
+    uint64_t next_step;
+    ls_errand errand; /* with servers: the step that this worker is on */
+
     ls_arena arena;
 };
 

@@ -27,6 +27,11 @@ json_t *ls_placement_warnings(const ls_placement *placement)
         list = ls_json_push(
             list, json_string("LOCKSTEP_JOB_TOKEN is not set, so anyone who can reach this task "
                               "can join its job; set the same secret on every task"));
+    if (placement->uses_servers && placement->staleness > 0 && ls_is_chief(placement))
+        list = ls_json_push(list,
+                            json_string("with parameter servers, training is asynchronous, so the "
+                                        "weights differ from run to run; --max-staleness 0, or "
+                                        "--shard-tables without servers, keeps the same bits"));
     if (!placement->fixed_order && placement->worker == 0 &&
         (placement->worker_count > 1 || placement->remote_count > 1))
         list = ls_json_push(list, json_sprintf("with --all-reduce %s, the weights depend on the "
@@ -39,12 +44,15 @@ static json_t *describe(const ls_placement *placement)
 {
     const ls_cluster *cluster = &placement->cluster;
     const char *role = ls_is_evaluator(placement) ? "evaluator"
-                       : placement->worker == 0   ? "chief"
+                       : ls_is_server(placement)  ? "server"
+                       : ls_is_chief(placement)   ? "chief"
                                                   : "worker";
     return json_pack(
-        "{ss ss ss sI sI sI sI ss sb so ss*}", "strategy", placement->strategy, "task",
+        "{ss ss ss sI sI sI sI sI ss sb so ss*}", "strategy", placement->strategy, "task",
         cluster->source ? cluster->self->name : "/job:localhost/task:0", "role", role, "rank",
-        (json_int_t)placement->worker, "workers", (json_int_t)placement->worker_count, "replicas",
+        (json_int_t)(placement->uses_servers ? cluster->rank : placement->worker), "workers",
+        (json_int_t)ls_placement_workers(placement), "servers",
+        (json_int_t)(placement->uses_servers ? cluster->server_count : 0), "replicas",
         (json_int_t)ls_placement_replicas(placement), "threads", (json_int_t)placement->threads,
         "input_mode", ls_input_mode_names[placement->training_input], "reads_data",
         ls_reads_data(placement), "warnings", ls_placement_warnings(placement), "model_dir",

@@ -30,8 +30,11 @@ ls_status ls_strategy_adopt_variables(ls_strategy *strategy, const ls_graph *gra
     ls_weights *weights = strategy->weights;
     LS_TRY(ls_weights_extend(weights, graph, err));
     const ls_float_mode callers = ls_float_mode_enter();
-    ls_weights_initialize(weights, handle_count(strategy), strategy->seed, strategy->site.pool);
+    const ls_status status = ls_weights_initialize(weights, handle_count(strategy), strategy->seed,
+                                                   strategy->site.pool, err);
     ls_float_mode_leave(&callers);
+    LS_TRY(status);
+    LS_TRY(ls_weights_settle(weights, err));
     for (size_t i = handle_count(strategy); i < weights->count; i++) {
         ls_variable *variable = LS_NEW(&strategy->arena, ls_variable, 1);
         if (!variable) return ls_fail_memory(err);
@@ -79,7 +82,10 @@ static ls_status make(ls_strategy *strategy, recipe *wanted, const ls_array *ini
     ls_variable *variable = wanted->made = ls_strategy_find_variable(strategy, name);
     if (!variable) return ls_fail(err, LS_CONFLICT, "the variable '%s' was not made", name);
     variable->aggregation = wanted->aggregation;
-    ls_stored_write(variable->stored, 0, (ls_range){0, initial->rows}, initial->cells);
+    if (!ls_is_follower(&strategy->placement))
+        LS_TRY(
+            ls_stored_put(variable->stored, 0, (ls_range){0, initial->rows}, initial->cells, err));
+    if (strategy->crew) LS_TRY(ls_holders_publish(strategy->presence.holders, err));
     if (wanted->synchronization == LS_SYNC_ON_WRITE) return LS_OK;
     const size_t count = strategy->placement.replica_count, size = ls_array_size(initial);
     variable->locals = LS_NEW(&strategy->arena, float, count *size);

@@ -20,6 +20,6 @@ ls_status ls_strategy_adopt_variables(ls_strategy *strategy, const ls_graph *gra
 
 /* Move the sync-on-read variables into the strategy's weights for saving, and back out. */
 ls_status ls_strategy_settle_variables(ls_strategy *strategy, ls_error *err);
-void ls_strategy_spread_variables(ls_strategy *strategy);
+ls_status ls_strategy_spread_variables(ls_strategy *strategy, ls_error *err);
 
 #endif

@@ -30,10 +30,14 @@ static ls_status read_copy(const ls_variable *variable, size_t local, ls_array *
     *out = ls_array_create(spec_of(variable)->rows, spec_of(variable)->columns,
                            variable->locals ? local_copy(variable, local) : NULL);
     if (!*out) return ls_fail_memory(err);
-    if (!variable->locals)
-        ls_stored_read(ls_stored_copy(variable->stored, local), 0, all_rows(variable),
-                       (*out)->cells);
-    return LS_OK;
+    const ls_status status = variable->locals
+                                 ? LS_OK
+                                 : ls_stored_get(ls_stored_copy(variable->stored, local), 0,
+                                                 all_rows(variable), (*out)->cells, err);
+    if (status == LS_OK) return LS_OK;
+    ls_array_destroy(*out);
+    *out = NULL;
+    return status;
 }
 
 static ls_status aggregate(const ls_variable *variable, const ls_value *local,
@@ -103,11 +107,42 @@ static void change(float *cells, const ls_array *value, bool adds, float divisor
         cells[i] = adds ? cells[i] + value->cells[i] : value->cells[i] / divisor;
 }
 
+/* With servers, every worker runs the code around the steps, and only the chief's writes there
+ * count. */
+static bool writes_count(const ls_strategy *strategy)
+{
+    return !ls_is_follower(&strategy->placement) || strategy->crew ||
+           strategy->errand.steps.count > 0;
+}
+
+static ls_status write_stored(const ls_variable *variable, const ls_array *value, bool adds,
+                              ls_error *err)
+{
+    const ls_stored *stored = variable->stored;
+    const ls_range rows = all_rows(variable);
+    if (!writes_count(variable->strategy)) return LS_OK;
+    /* A holder adds by itself, so that no other worker's write is lost. */
+    if (stored->keeper)
+        LS_TRY(
+            stored->keeper->calls->put(stored->keeper, stored, 0, rows, value->cells, adds, err));
+    const size_t average = stored->variable->serving_part;
+    ls_array *next = NULL;
+    if (!stored->keeper || average != 0) LS_TRY(read_copy(variable, 0, &next, err));
+    if (!stored->keeper) {
+        change(next->cells, value, adds, 1);
+        ls_stored_write(stored, 0, rows, next->cells);
+    }
+    const ls_status status =
+        average != 0 ? ls_stored_put(stored, average, rows, next->cells, err) : LS_OK;
+    ls_array_destroy(next);
+    return status == LS_OK ? ls_weights_settle(variable->strategy->weights, err) : status;
+}
+
 /* Every copy gets the one value that the replicas' values make. */
 static ls_status write_all(const ls_variable *variable, const ls_value *values,
                            ls_aggregation aggregation, bool adds, ls_error *err)
 {
-    ls_array *value = NULL, *next = NULL;
+    ls_array *value = NULL;
     ls_status status = aggregate(variable, values, aggregation, &value, err);
     if (status == LS_OK) status = check_value(variable, value, err);
     if (status == LS_OK && variable->locals) {
@@ -116,15 +151,10 @@ static ls_status write_all(const ls_variable *variable, const ls_value *values,
                                   : 1;
         for (size_t i = 0; i < variable->component_count; i++)
             change(local_copy(variable, i), value, adds, (float)shares);
-    } else if (status == LS_OK && (status = read_copy(variable, 0, &next, err)) == LS_OK) {
-        change(next->cells, value, adds, 1);
-        ls_stored_write(variable->stored, 0, all_rows(variable), next->cells);
-        const size_t average = spec_of(variable)->serving_part;
-        if (average != 0)
-            ls_stored_write(variable->stored, average, all_rows(variable), next->cells);
+    } else if (status == LS_OK) {
+        status = write_stored(variable, value, adds, err);
     }
     ls_array_destroy(value);
-    ls_array_destroy(next);
     return status;
 }
 
@@ -186,14 +216,16 @@ ls_status ls_strategy_settle_variables(ls_strategy *strategy, ls_error *err)
         if (!list[i]->locals) continue;
         ls_array *value = NULL;
         LS_TRY(read_across(list[i], &value, err));
-        ls_stored_write(list[i]->stored, 0, all_rows(list[i]), value->cells);
+        const ls_status status =
+            ls_stored_put(list[i]->stored, 0, all_rows(list[i]), value->cells, err);
         ls_array_destroy(value);
+        LS_TRY(status);
     }
     return LS_OK;
 }
 
 /* A sum goes whole to the first replica, since shares of it would round. */
-void ls_strategy_spread_variables(ls_strategy *strategy)
+ls_status ls_strategy_spread_variables(ls_strategy *strategy, ls_error *err)
 {
     ls_variable *const *list = strategy->variables.data;
     for (size_t i = 0; i < strategy->variables.size / sizeof(ls_variable *); i++) {
@@ -203,8 +235,9 @@ void ls_strategy_spread_variables(ls_strategy *strategy)
                 ls_placement_replica(&strategy->placement, local) > 0)
                 memset(local_copy(variable, local), 0, size_of(variable) * sizeof(float));
             else
-                ls_stored_read(variable->stored, 0, all_rows(variable),
-                               local_copy(variable, local));
+                LS_TRY(ls_stored_get(variable->stored, 0, all_rows(variable),
+                                     local_copy(variable, local), err));
         }
     }
+    return LS_OK;
 }

@@ -11,6 +11,7 @@
 #include "comm/address.h"
 #include "comm/handshake.h"
 #include "distribute/remote_protocol.h"
+#include "distribute/shards/server.h"
 #include "lockstep/cluster.h"
 
 enum { CLEARING_SECONDS = 5 };
@@ -96,15 +97,27 @@ static void attend(worker *self)
     ls_link_close(link, &why);
 }
 
-static ls_status listen_for_clients(worker *self, const ls_settings *settings, ls_cluster *cluster,
+static ls_status hold_variables(const worker *self, ls_settings *settings, ls_error *err)
+{
+    ls_placement placement;
+    ls_settings_set(settings, "strategy", "parameter-server");
+    ls_status status = ls_placement_resolve(settings, &placement, err);
+    if (status == LS_OK)
+        status = ls_server_run(&placement, NULL, self->listener, self->context, err);
+    ls_placement_release(&placement);
+    return status;
+}
+
+static ls_status listen_for_clients(worker *self, ls_settings *settings, ls_cluster *cluster,
                                     ls_error *err)
 {
     const char *token = getenv("LOCKSTEP_JOB_TOKEN");
     LS_TRY(ls_cluster_resolve(NULL, cluster, err));
+    if (cluster->role == LS_ROLE_SERVER) return hold_variables(self, settings, err);
     if (!cluster->source || strcmp(cluster->source, "TF_CONFIG") != 0 ||
         cluster->role != LS_ROLE_TRAINER)
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "a worker needs a TF_CONFIG that lists it as a chief or a worker");
+                       "a worker needs a TF_CONFIG that lists it as a chief, a worker or a ps");
     if (!token || !*token)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "a worker runs whatever its clients send, so set LOCKSTEP_JOB_TOKEN to a "

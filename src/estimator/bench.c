@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/float_mode.h"
+#include "distribute/shards/server.h"
+#include "estimator/following.h"
 #include "estimator/session.h"
 #include "estimator/workloads.h"
 
@@ -50,8 +52,8 @@ static ls_status time_pass(const ls_session *session, uint64_t pass, double *rat
     if (pace.seconds > 0) pace.steps = LS_WORKLOAD_BATCHES;
     const double start = ls_now();
     for (uint64_t step = pass * LS_WORKLOAD_BATCHES; step < end; step += pace.steps)
-        LS_TRY(ls_loop_run(session->loop, (ls_span){step, ls_min(step + pace.steps, end), end},
-                           NULL, NULL, err));
+        LS_TRY(ls_session_run(session, (ls_span){step, ls_min(step + pace.steps, end), end}, NULL,
+                              NULL, err));
     *rate = (double)session->rows.order.rows.count / (ls_now() - start);
     return LS_OK;
 }
@@ -102,8 +104,7 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
 {
     ls_buffer passes = {0};
     double peak = 0;
-    ls_team *team = session->site.team;
-    const uint64_t sent_before = team ? ls_team_bytes_sent(team) : 0;
+    const uint64_t sent_before = ls_presence_bytes_sent(session->presence);
     ls_status status = time_passes(session, &passes, &peak, err);
     if (status == LS_OK) {
         const double *rates = passes.data;
@@ -114,10 +115,12 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
                       "median_examples_per_second", rates[count / 2], "passes", (json_int_t)count,
                       "gflops", rates[0] * operations_per_example(session->network.graph) / 1e9,
                       "peak_gflops", peak / 1e9);
-        if (team)
+        const uint64_t sent = ls_presence_bytes_sent(session->presence) - sent_before;
+        /* With servers, the chief takes only some of the steps, unless it is alone. */
+        if (sent > 0 &&
+            ls_placement_workers(session->site.placement) == session->site.placement->worker_count)
             report = ls_json_put(report, "bytes_per_step",
-                                 ls_json_count((ls_team_bytes_sent(team) - sent_before) /
-                                               ((count + 1) * LS_WORKLOAD_BATCHES)));
+                                 ls_json_count(sent / ((count + 1) * LS_WORKLOAD_BATCHES)));
         if (json_object_update_new(report, ls_site_describe(&session->site)) == 0)
             status = ls_report_give(json_incref(report), out, err);
         else
@@ -135,10 +138,23 @@ static ls_status run(const char *workload, ls_settings *job, ls_presence *presen
     ls_status status = data ? ls_workload_prepare(workload, job, data, err) : ls_fail_memory(err);
     if (status == LS_OK)
         status = ls_presence_open(presence->placement, job, "bench", false, presence, err);
+    const ls_session_request request = {job, presence, data};
+    const bool follows = ls_is_follower(presence->placement);
+    json_t *report = NULL;
     if (status == LS_OK)
-        status = ls_session_open(&(ls_session_request){job, presence, data}, session, err);
+        status = follows ? ls_follow_chief(request, NULL, &report, err)
+                         : ls_session_open(&request, session, err);
     ls_data_destroy(data);
-    return status == LS_OK ? measure(session, workload, out, err) : status;
+    LS_TRY(status);
+    if (follows) return ls_report_give(report, out, err);
+    if (presence->dispatch) LS_TRY(ls_session_brief(session, json_null(), false, err));
+    return measure(session, workload, out, err);
+}
+
+static ls_status serve(const ls_placement *placement, ls_report **out, ls_error *err)
+{
+    LS_TRY(ls_server_run(placement, NULL, NULL, NULL, err));
+    return ls_report_give(json_object(), out, err);
 }
 
 ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_report **out,
@@ -154,7 +170,11 @@ ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_rep
     ls_error why = {0};
     why.status = ls_settings_copy(settings, &job, &why);
     if (why.status == LS_OK) why.status = ls_placement_resolve(job, &placement, &why);
-    if (why.status == LS_OK) why.status = run(workload, job, &presence, &session, out, &why);
+    if (why.status == LS_OK && ls_is_evaluator(&placement)) ls_placement_leave_servers(&placement);
+    if (why.status == LS_OK)
+        why.status = ls_is_server(&placement) ? serve(&placement, out, &why)
+                                              : run(workload, job, &presence, &session, out, &why);
+    ls_presence_dismiss_followers(&presence, out ? (json_t *)*out : NULL, &why);
     ls_session_release(&session);
     ls_presence_close(&presence, &why);
     ls_placement_release(&placement);

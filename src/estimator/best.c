@@ -141,7 +141,7 @@ ls_status ls_best_export_file(ls_best_export *best, int descriptor, uint64_t ste
     const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     ls_status status = copy < 0 ? ls_system_error(err, "read", "a checkpoint")
                                 : ls_tensor_file_adopt(copy, "a checkpoint", &file, err);
-    if (status == LS_OK) status = ls_model_read(file, best->job, (ls_own_model){0}, &model, err);
+    if (status == LS_OK) status = ls_model_read(file, 0, best->job, (ls_own_model){0}, &model, err);
     if (status == LS_OK) status = write_record(best, step, metrics, err);
     if (status == LS_OK) status = ls_export_loaded(model, path_of(best, MODEL_NAME).text, err);
     ls_model_destroy(model);

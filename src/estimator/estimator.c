@@ -1,6 +1,8 @@
 #include <stdlib.h>
 
 #include "base/float_mode.h"
+#include "distribute/shards/server.h"
+#include "estimator/following.h"
 #include "estimator/job.h"
 #include "estimator/train.h"
 
@@ -15,7 +17,7 @@ static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "--model-dir is %s, and TF_CONFIG's model_dir is %s; they must agree", given,
                        listed);
-    if (!given && !listed && placement->worker == 0 && !ls_is_evaluator(placement))
+    if (!given && !listed && ls_is_chief(placement))
         return ls_fail(err, LS_INVALID_ARGUMENT, "say where the model goes with --model-dir DIR");
     /* Other tasks use it only in messages. */
     if (!given)
@@ -105,6 +107,45 @@ void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *c
     estimator->lost_listener |= !ls_buffer_append(&estimator->listeners, &added, sizeof added);
 }
 
+static void pass_on(void *estimator, const ls_report *event)
+{
+    ls_estimator_emit(estimator, json_deep_copy((const json_t *)event));
+}
+
+static ls_status serve(ls_estimator *estimator, json_t **out, ls_error *err)
+{
+    LS_TRY(
+        ls_server_run(&estimator->placement, &estimator->stop_requested, pass_on, estimator, err));
+    *out = json_object();
+    return LS_OK;
+}
+
+static ls_status follow(const ls_estimator *estimator, const ls_data *data,
+                        const ls_data *validation, json_t **out, ls_error *err)
+{
+    ls_presence presence;
+    ls_error why = {0};
+    why.status = ls_presence_open(&estimator->placement, estimator->settings, "train", false,
+                                  &presence, &why);
+    if (why.status == LS_OK && validation) why.status = ls_data_check(validation, &why);
+    if (why.status == LS_OK)
+        why.status = ls_follow_chief((ls_session_request){estimator->settings, &presence, data,
+                                                          validation, .own = estimator->own},
+                                     estimator, out, &why);
+    ls_presence_close(&presence, &why);
+    return ls_error_pass(err, &why);
+}
+
+static ls_status play_role(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
+                           json_t **out, ls_error *err)
+{
+    const ls_placement *placement = &estimator->placement;
+    if (ls_is_evaluator(placement)) return ls_evaluate_for_chief(estimator, out, err);
+    if (ls_is_server(placement)) return serve(estimator, out, err);
+    return ls_is_follower(placement) ? follow(estimator, data, validation, out, err)
+                                     : ls_train(estimator, data, validation, out, err);
+}
+
 ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
                              const ls_data *validation, ls_report **out, ls_error *err)
 {
@@ -114,9 +155,7 @@ ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
     const ls_float_mode callers = ls_float_mode_enter();
     json_t *report = NULL;
     warn_of_placement(estimator);
-    const ls_status status = ls_is_evaluator(&estimator->placement)
-                                 ? ls_evaluate_for_chief(estimator, &report, err)
-                                 : ls_train(estimator, data, validation, &report, err);
+    const ls_status status = play_role(estimator, data, validation, &report, err);
     ls_float_mode_leave(&callers);
     /* A request that came too late for this run is not meant for the next. */
     atomic_store(&estimator->stop_requested, false);

@@ -1,10 +1,13 @@
 /* An evaluator task: it scores the checkpoints that the chief sends, and needs no model directory.
  */
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/wire.h"
+#include "data/budget.h"
 #include "data/data.h"
+#include "data/shelf.h"
 #include "estimator/model.h"
 #include "estimator/relay.h"
 #include "estimator/train.h"
@@ -19,32 +22,53 @@ typedef struct evaluator {
     json_t *metrics; /* of that step */
 } evaluator;
 
-static ls_status receive_bytes(evaluator *self, int descriptor, uint64_t size, ls_error *err)
+/* The tables of a job that spreads them over tasks are presumably too large for this one. */
+static size_t room_for_tables(const ls_estimator *estimator)
 {
-    for (uint64_t at = 0; at < size; at += self->message.size) {
-        LS_TRY(
-            ls_link_receive(self->chief, ls_min(LS_RELAY_CHUNK, size - at), &self->message, err));
+    enum { SMALL = 64 << 20 };
+    const ls_settings *settings = estimator->settings;
+    const bool spread =
+        estimator->placement.uses_servers || ls_settings_flag(settings, "shard_tables");
+    return spread && !ls_settings_given(settings, "memory") ? SMALL : ls_memory_budget(settings);
+}
+
+static ls_status make_room(const evaluator *self, uint64_t size, ls_shelf *copy, ls_error *err)
+{
+    if (size > room_for_tables(self->estimator)) return ls_shelf_open(copy, err);
+    copy->descriptor = memfd_create("checkpoint", MFD_CLOEXEC);
+    if (copy->descriptor < 0) return ls_system_error(err, "hold", "a checkpoint in memory");
+    copy->path = strdup("a checkpoint in memory");
+    if (copy->path) return LS_OK;
+    (void)close(copy->descriptor);
+    return ls_fail_memory(err);
+}
+
+static ls_status receive_file(evaluator *self, uint64_t size, ls_shelf *copy, ls_tensor_file **out,
+                              ls_error *err)
+{
+    LS_TRY(make_room(self, size, copy, err));
+    while (copy->size < size) {
+        LS_TRY(ls_link_receive(self->chief, ls_min(LS_RELAY_CHUNK, size - copy->size),
+                               &self->message, err));
         if (self->message.size == 0) return ls_fail_malformed(err, ls_link_peer(self->chief));
-        if (write(descriptor, self->message.data, self->message.size) !=
-            (ssize_t)self->message.size)
-            return ls_system_error(err, "hold", "a checkpoint in memory");
+        LS_TRY(ls_shelf_add(copy, self->message.data, self->message.size, err));
     }
-    return LS_OK;
+    const int descriptor = fcntl(copy->descriptor, F_DUPFD_CLOEXEC, 0);
+    return descriptor < 0 ? ls_system_error(err, "read", copy->path)
+                          : ls_tensor_file_adopt(descriptor, "the chief's checkpoint", out, err);
 }
 
 static ls_status receive_model(evaluator *self, uint64_t size, ls_model **model, ls_error *err)
 {
-    const int descriptor = memfd_create("checkpoint", MFD_CLOEXEC);
-    if (descriptor < 0) return ls_system_error(err, "hold", "a checkpoint in memory");
-    ls_status status = receive_bytes(self, descriptor, size, err);
+    const ls_estimator *estimator = self->estimator;
+    ls_shelf copy = {estimator->settings};
     ls_tensor_file *file = NULL;
+    ls_status status = receive_file(self, size, &copy, &file, err);
     if (status == LS_OK)
-        status = ls_tensor_file_adopt(descriptor, "the chief's checkpoint", &file, err);
-    else
-        (void)close(descriptor);
-    if (status == LS_OK)
-        status = ls_model_read(file, self->estimator->settings, self->estimator->own, model, err);
+        status = ls_model_read(file, room_for_tables(estimator), estimator->settings,
+                               estimator->own, model, err);
     ls_tensor_file_close(file);
+    ls_shelf_release(&copy);
     return status;
 }
 
@@ -73,9 +97,7 @@ static ls_status ask_for_next(evaluator *self, ls_error *err)
 {
     ls_writer report = {0};
     ls_write_json(&report, self->metrics ? self->metrics : json_null());
-    const ls_status status =
-        report.failed ? ls_fail_memory(err)
-                      : ls_link_send(self->chief, report.bytes.data, report.bytes.size, err);
+    const ls_status status = ls_link_send_written(self->chief, &report, err);
     ls_buffer_release(&report.bytes);
     if (status == LS_OUT_OF_MEMORY) return status;
     /* If the chief has gone, what it said last explains more than the failure to send. */

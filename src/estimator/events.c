@@ -27,6 +27,18 @@ static size_t count_parameters(const ls_weights *weights)
     return count;
 }
 
+/* By name, the count of slices of each variable that other tasks hold. */
+static json_t *describe_partitions(const ls_weights *weights)
+{
+    json_t *counts = json_object();
+    for (const ls_stored *each = weights->variables; each < weights->variables + weights->count;
+         each++)
+        if (each->keeper)
+            counts =
+                ls_json_put(counts, each->variable->name, ls_json_count(each->partition.count));
+    return counts;
+}
+
 static void warn_of_rows(const ls_run *run)
 {
     const ls_training_rows *rows = &run->session.rows;
@@ -61,6 +73,8 @@ void ls_run_announce(const ls_run *run)
     if (run->epoch_steps != LS_NEVER)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
     if (rows->cache) event = ls_json_put(event, "cache", json_incref(rows->cache));
+    if (session->weights->keeper)
+        event = ls_json_put(event, "partitions", describe_partitions(session->weights));
     if (session->warm_start)
         event = ls_json_put(event, "warm_start", json_incref(session->warm_start));
     if (run->progress.continued)
@@ -92,6 +106,21 @@ void ls_run_report_loop(const ls_run *run, uint64_t steps)
                                                   ls_json_number(examples_per_second(run))));
 }
 
+static json_t *add_cluster_figures(const ls_run *run, json_t *report)
+{
+    const ls_weights *weights = run->session.weights;
+    uint64_t own_steps = run->steps_taken;
+    if (run->presence.dispatch) {
+        json_t *counts = ls_dispatch_describe(run->presence.dispatch);
+        own_steps = (uint64_t)json_integer_value(
+            json_object_get(counts, run->presence.placement->cluster.self->name));
+        report = ls_json_put(report, "worker_steps", counts);
+    }
+    if (weights->keeper) report = ls_json_put(report, "partitions", describe_partitions(weights));
+    if (run->bytes_sent == 0 || own_steps == 0) return report;
+    return ls_json_put(report, "bytes_per_step", ls_json_count(run->bytes_sent / own_steps));
+}
+
 ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
 {
     const ls_progress *progress = &run->progress;
@@ -109,9 +138,7 @@ ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
     if (skipped > 0) *out = ls_json_put(*out, "skipped_rows", ls_json_count(skipped));
     if (run->session.rows.cache)
         *out = ls_json_put(*out, "cache", json_incref(run->session.rows.cache));
-    if (run->bytes_sent > 0)
-        *out =
-            ls_json_put(*out, "bytes_per_step", ls_json_count(run->bytes_sent / run->steps_taken));
+    *out = add_cluster_figures(run, *out);
     const bool whole = json_object_update_new(*out, model) == 0;
     const ls_loop_times times = ls_loop_times_of(run->session.loop);
     json_t *more = json_pack(

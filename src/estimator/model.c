@@ -3,10 +3,12 @@
 #include <stdlib.h>
 
 #include "base/float_mode.h"
+#include "data/budget.h"
 #include "estimator/job.h"
 #include "estimator/kept_plans.h"
 #include "estimator/thresholds.h"
 #include "store/checkpoint.h"
+#include "store/file_tables.h"
 #include "store/foreign_model.h"
 #include "store/model_dir.h"
 
@@ -73,7 +75,24 @@ static ls_status read_spec(ls_spec *spec, const ls_tensor_file *file, ls_error *
     return status;
 }
 
-static ls_status read_model(ls_model *model, const ls_tensor_file *file, ls_error *err)
+static ls_status make_weights(ls_model *model, const ls_tensor_file *file, size_t table_room,
+                              ls_error *err)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < ls_graph_variable_count(model->graph); i++) {
+        const ls_variable_spec *variable = ls_graph_variable_at(model->graph, i);
+        if (variable->kind == LS_TABLE) bytes += variable->rows * variable->columns * sizeof(float);
+    }
+    if (!model->company && bytes > table_room)
+        LS_TRY(ls_file_tables_open(file, &model->file_tables, err));
+    ls_keeper *keeper =
+        model->company ? ls_holders_keeper(model->company->presence.holders) : model->file_tables;
+    LS_TRY(ls_weights_create(model->graph, 1, keeper, &model->weights, err));
+    return ls_checkpoint_restore(file, true, model->weights, err);
+}
+
+static ls_status read_model(ls_model *model, const ls_tensor_file *file, size_t table_room,
+                            ls_error *err)
 {
     const bool own = model->spec.own.build != NULL;
     model->description = json_incref(file->description);
@@ -92,8 +111,7 @@ static ls_status read_model(ls_model *model, const ls_tensor_file *file, ls_erro
     if (status != LS_OK) return own ? status : call_damaged(file, status, err);
     model->plans = ls_kept_plans_create();
     if (!model->plans) return ls_fail_memory(err);
-    LS_TRY(ls_weights_create(model->graph, 1, &model->weights, err));
-    return ls_checkpoint_restore(file, true, model->weights, err);
+    return make_weights(model, file, table_room, err);
 }
 
 static ls_status gather_company(ls_model *model, ls_error *err)
@@ -108,20 +126,22 @@ static ls_status gather_company(ls_model *model, ls_error *err)
 
 static ls_status read_path(ls_model *model, const char *path, ls_error *err)
 {
+    ls_placement_leave_servers(&model->placement);
     LS_TRY(gather_company(model, err));
     ls_team *team = model->company ? model->company->presence.team : NULL;
     ls_tensor_file *file = NULL;
     ls_status status = ls_team_leads(team) ? ls_open_model_file(path, &file, err) : LS_OK;
     if (status == LS_OK) status = ls_tensor_file_share(team, &file, err);
     if (status == LS_OK)
-        status = file ? read_model(model, file, err) : ls_fail_malformed(err, "the chief");
+        status = file ? read_model(model, file, ls_memory_budget(model->spec.settings), err)
+                      : ls_fail_malformed(err, "the chief");
     ls_tensor_file_close(file);
     return status;
 }
 
 /* From the path, or else the file. */
-static ls_status load(const char *path, const ls_tensor_file *file, const ls_settings *settings,
-                      ls_own_model own, ls_model **out, ls_error *err)
+static ls_status load(const char *path, const ls_tensor_file *file, size_t table_room,
+                      const ls_settings *settings, ls_own_model own, ls_model **out, ls_error *err)
 {
     ls_model *model = calloc(1, sizeof *model);
     if (!model) return ls_fail_memory(err);
@@ -132,7 +152,8 @@ static ls_status load(const char *path, const ls_tensor_file *file, const ls_set
     if (why.status == LS_OK)
         why.status = ls_placement_resolve(model->spec.settings, &model->placement, &why);
     if (why.status == LS_OK)
-        why.status = path ? read_path(model, path, &why) : read_model(model, file, &why);
+        why.status =
+            path ? read_path(model, path, &why) : read_model(model, file, table_room, &why);
     ls_float_mode_leave(&callers);
     if (why.status == LS_OK) {
         *out = model;
@@ -143,11 +164,11 @@ static ls_status load(const char *path, const ls_tensor_file *file, const ls_set
     return ls_error_pass(err, &why);
 }
 
-ls_status ls_model_read(const ls_tensor_file *file, const ls_settings *settings, ls_own_model own,
-                        ls_model **out, ls_error *err)
+ls_status ls_model_read(const ls_tensor_file *file, size_t table_room, const ls_settings *settings,
+                        ls_own_model own, ls_model **out, ls_error *err)
 {
     *out = NULL;
-    return load(NULL, file, settings, own, out, err);
+    return load(NULL, file, table_room, settings, own, out, err);
 }
 
 ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
@@ -155,7 +176,7 @@ ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model 
 {
     if (out) *out = NULL;
     if (!path || !out) return ls_fail_null(err, "an argument");
-    return load(path, NULL, settings, (ls_own_model){0}, out, err);
+    return load(path, NULL, 0, settings, (ls_own_model){0}, out, err);
 }
 
 ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_model_fn *model_fn,
@@ -163,7 +184,7 @@ ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_mo
 {
     if (out) *out = NULL;
     if (!path || !model_fn || !out) return ls_fail_null(err, "an argument");
-    return load(path, NULL, settings, (ls_own_model){model_fn, context}, out, err);
+    return load(path, NULL, 0, settings, (ls_own_model){model_fn, context}, out, err);
 }
 
 void ls_model_destroy(ls_model *model)
@@ -173,6 +194,7 @@ void ls_model_destroy(ls_model *model)
     free(model->company);
     ls_kept_plans_destroy(model->plans);
     ls_weights_destroy(model->weights);
+    ls_file_tables_close(model->file_tables);
     ls_graph_destroy(model->graph);
     ls_placement_release(&model->placement);
     json_decref(model->description);
@@ -225,6 +247,5 @@ ls_status ls_model_read_variable(const ls_model *model, const char *name, float 
     if (count != variable->rows * variable->columns)
         return ls_fail(err, LS_INVALID_ARGUMENT, "variable '%s' has %zu values, not %zu", name,
                        variable->rows * variable->columns, count);
-    ls_stored_read(stored, 0, (ls_range){0, variable->rows}, values);
-    return LS_OK;
+    return ls_stored_get(stored, 0, (ls_range){0, variable->rows}, values, err);
 }

@@ -22,6 +22,7 @@ struct ls_model {
     json_t *description;
     ls_graph *graph; /* holds the variables' names and shapes */
     ls_weights *weights;
+    ls_keeper *file_tables; /* NULL unless its tables stay in the file */
     struct ls_kept_plans *plans;
     ls_company *company; /* NULL if it works alone */
 };
@@ -34,8 +35,9 @@ static inline uint64_t ls_model_step(const ls_model *model)
 /* Refuses an own model that was loaded without its function. */
 ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err);
 
-/* Loads a checkpoint that is already open, in a task that works alone. */
-ls_status ls_model_read(const ls_tensor_file *file, const ls_settings *settings, ls_own_model own,
-                        ls_model **out, ls_error *err);
+/* Loads a checkpoint that is already open, in a task that works alone. Its tables stay in the file
+ * if they take more than `table_room` bytes. */
+ls_status ls_model_read(const ls_tensor_file *file, size_t table_room, const ls_settings *settings,
+                        ls_own_model own, ls_model **out, ls_error *err);
 
 #endif

@@ -27,7 +27,8 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode 
     LS_TRY(ls_model_require_model_fn(model, err));
     LS_TRY(ls_local_data_for_scoring(presence, model->spec.settings, data, &self->local, err));
     LS_TRY(ls_spec_load(&model->spec, self->local.data, &self->parts, err));
-    if (mode == LS_PREDICT && !model->company && self->parts.rows <= LS_FEW_EXAMPLES) {
+    if (mode == LS_PREDICT && !model->company && !model->file_tables &&
+        self->parts.rows <= LS_FEW_EXAMPLES) {
         self->scorer = (ls_scorer){&model->spec, model->weights, .plans = model->plans};
         return LS_OK;
     }
@@ -46,7 +47,7 @@ static ls_status end_call(const ls_model *model, call *self, ls_status status, l
     /* The others may be waiting for this task, and can only be told by leaving. */
     if (status != LS_OK && all && all->presence.team) {
         all->failure = self->why;
-        ls_presence_close(&all->presence, &self->why);
+        ls_presence_leave(&all->presence, &self->why);
     }
     if (all) (void)pthread_mutex_unlock(&all->turn);
     ls_float_mode_leave(&self->callers);

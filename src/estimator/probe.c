@@ -1,7 +1,6 @@
 #include "estimator/probe.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "estimator/canned.h"
 
@@ -76,30 +75,44 @@ static ls_status probe_layers(const ls_session *session, ls_rows rows, ls_summar
     return status;
 }
 
-/* `row` has room for one row of the weights, which is a value for each logit. */
-static ls_status probe_linear(const ls_session *session, float *row, ls_summary *summary,
-                              ls_error *err)
+typedef struct sparsity {
+    ls_summary *summary;
+    size_t zeros, count;
+} sparsity;
+
+static ls_status probe_chunk(void *context, const ls_chunk *chunk, ls_error *err)
 {
+    sparsity *found = context;
+    LS_TRY(ls_chunk_get(chunk, err));
+    if (strcmp(chunk->stored->variable->name, LS_LINEAR_BIAS) != 0) {
+        found->zeros += count_zeros(chunk->values, chunk->count);
+        found->count += chunk->count;
+    } else if (chunk->count == 1) {
+        ls_summary_add_scalar(found->summary, "bias", (double)chunk->values[0]);
+    } else {
+        ls_summary_add_histogram(found->summary, "bias", chunk->values, chunk->count);
+    }
+    return LS_OK;
+}
+
+/* Of a table that other tasks hold, the first rows stand for all. */
+static ls_status probe_linear(const ls_session *session, ls_summary *summary, ls_error *err)
+{
+    enum { MOST_FETCHED_ROWS = 1 << 18 };
     const ls_weights *weights = session->weights;
-    size_t zeros = 0, count = 0;
+    sparsity found = {summary};
     for (const ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
          stored++) {
         const ls_variable_spec *variable = stored->variable;
-        const bool is_bias = strcmp(variable->name, LS_LINEAR_BIAS) == 0;
-        if (!is_bias && !ls_is_linear_weights(variable->name)) continue;
+        if (strcmp(variable->name, LS_LINEAR_BIAS) != 0 && !ls_is_linear_weights(variable->name))
+            continue;
+        const ls_range rows = {0, stored->keeper ? ls_min(variable->rows, MOST_FETCHED_ROWS)
+                                                 : variable->rows};
         LS_TRY(ls_site_fetch(&session->site, stored, err));
-        for (size_t i = 0; i < variable->rows; i++) {
-            ls_stored_read(stored, variable->serving_part, (ls_range){i, 1}, row);
-            if (!is_bias) zeros += count_zeros(row, variable->columns);
-        }
-        if (!is_bias)
-            count += variable->rows * variable->columns;
-        else if (variable->columns == 1)
-            ls_summary_add_scalar(summary, "bias", (double)row[0]);
-        else
-            ls_summary_add_histogram(summary, "bias", row, variable->columns);
+        LS_TRY(ls_visit_chunks(stored, variable->serving_part, rows, probe_chunk, &found, err));
     }
-    ls_summary_add_scalar(summary, "fraction_of_zero_weights", (double)zeros / (double)count);
+    ls_summary_add_scalar(summary, "fraction_of_zero_weights",
+                          (double)found.zeros / (double)found.count);
     return LS_OK;
 }
 
@@ -110,8 +123,5 @@ ls_status ls_probe(const ls_session *session, uint64_t step, ls_summary *summary
     const ls_rows rows = choose_rows(session, step, list);
     if (rows.count > 0) LS_TRY(probe_layers(session, rows, summary, err));
     if (spec->own.build || spec->features.deep_count == spec->features.count) return LS_OK;
-    float *row = calloc(spec->heads.logit_count, sizeof *row);
-    const ls_status status = row ? probe_linear(session, row, summary, err) : ls_fail_memory(err);
-    free(row);
-    return status;
+    return probe_linear(session, summary, err);
 }

@@ -26,6 +26,8 @@ typedef struct ls_run {
     uint64_t eval_steps, listen_steps, saved_step;                     /* likewise */
     bool announced, cut_short; /* listeners have heard of its start; one has asked it to finish */
     uint64_t loop_steps;       /* the most in the next loop, as the chief chose */
+    uint64_t
+        pause_step; /* with servers: no step starts from here on. LS_NEVER unless a save waits. */
     double saved_at;
 
     uint64_t first_examples;          /* those of earlier runs */
@@ -83,6 +85,9 @@ ls_status ls_run_loop(ls_run *run, ls_error *err);
 
 /* Adds the step and the likely cause to the message, and returns LS_DIVERGED. */
 ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err);
+
+/* What a checkpoint says of the run, but for an own model's weights. NULL when out of memory. */
+json_t *ls_run_describe(const ls_run *run);
 
 /* Only the chief writes. The first does nothing if this step is already saved. */
 ls_status ls_run_save(ls_run *run, ls_error *err);

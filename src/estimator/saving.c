@@ -8,30 +8,39 @@
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
 
-static json_t *describe(const ls_run *run)
+static json_t *describe_job(const ls_run *run)
 {
     const ls_session *session = &run->session;
     const ls_spec *spec = &session->spec;
     json_t *description = ls_json_put(ls_spec_describe(spec), "given", json_incref(run->given));
-    description = ls_json_put(description, "data", json_incref(session->rows.fingerprints));
+    return ls_json_put(description, "data", json_incref(session->rows.fingerprints));
+}
+
+json_t *ls_run_describe(const ls_run *run)
+{
+    return ls_progress_describe(&run->progress, describe_job(run));
+}
+
+static ls_status describe_checkpoint(const ls_run *run, json_t **out, ls_error *err)
+{
+    const ls_session *session = &run->session;
     ls_digest digest;
-    if (spec->own.build) {
+    if (session->spec.own.build) LS_TRY(ls_weights_digest(session->weights, &digest, err));
+    json_t *description = describe_job(run);
+    if (session->spec.own.build) {
         description = ls_json_put(description, "variables", ls_weights_describe(session->weights));
-        description = ls_json_put(description, "weights_digest",
-                                  ls_weights_digest(session->weights, &digest, NULL) == LS_OK
-                                      ? json_string(digest.hex)
-                                      : NULL);
+        description = ls_json_put(description, "weights_digest", json_string(digest.hex));
     }
-    return ls_progress_describe(&run->progress, description);
+    *out = ls_progress_describe(&run->progress, description);
+    return *out ? LS_OK : ls_fail_memory(err);
 }
 
 static ls_status write_file(const ls_run *run, const char *path, ls_error *err)
 {
     LS_TRY(ls_site_fetch_all(&run->session.site, run->session.weights, err));
-    json_t *description = describe(run);
-    const ls_status status = description
-                                 ? ls_checkpoint_write(path, description, run->session.weights, err)
-                                 : ls_fail_memory(err);
+    json_t *description = NULL;
+    LS_TRY(describe_checkpoint(run, &description, err));
+    const ls_status status = ls_checkpoint_write(path, description, run->session.weights, err);
     json_decref(description);
     if (status == LS_DIVERGED) return ls_run_diverged(run, run->progress.step, err);
     if (status != LS_OK && run->saved_step != LS_NEVER)

@@ -6,6 +6,7 @@
 #include "estimator/sizing.h"
 #include "estimator/start_from.h"
 #include "estimator/warm_start.h"
+#include "graph/describe.h"
 #include "graph/optimizer_settings.h"
 #include "store/checkpoint.h"
 
@@ -53,15 +54,20 @@ static ls_status try_scoring(const ls_session *session, ls_error *err)
 static ls_status make_weights(ls_session *session, const ls_tensor_file *checkpoint, ls_error *err)
 {
     const ls_graph *graph = session->network.graph;
-    const ls_status fits = checkpoint ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
+    const bool follows = ls_is_follower(session->site.placement);
+    const ls_status fits =
+        checkpoint && !follows ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
     if (fits != LS_OK)
         return fits == LS_CONFLICT ? refuse_other_model(session, checkpoint->description, err)
                                    : fits;
-    LS_TRY(ls_weights_create(graph, session->site.placement->copies, &session->weights, err));
+    LS_TRY(ls_weights_create(graph, session->site.placement->copies,
+                             ls_holders_keeper(session->presence->holders), &session->weights,
+                             err));
+    if (follows) return LS_OK;
     if (session->spec.own.build) LS_TRY(try_scoring(session, err));
     if (checkpoint) return ls_checkpoint_restore(checkpoint, false, session->weights, err);
-    ls_weights_initialize(session->weights, 0, session->rows.order.seed, session->site.pool);
-    return LS_OK;
+    return ls_weights_initialize(session->weights, 0, session->rows.order.seed, session->site.pool,
+                                 err);
 }
 
 uint64_t ls_session_last_step(const ls_session *session)
@@ -108,6 +114,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
         LS_TRY(ls_warm_start(&session->spec, request->warm_model, session->weights,
                              &session->warm_start, err));
     LS_TRY(ls_start_adjust_state(request, session, err));
+    LS_TRY(ls_weights_settle(session->weights, err));
 
     const ls_program program = {network->graph,           network->outputs,
                                 network->output_count,    session->weights,
@@ -116,12 +123,16 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
                                shape.streamed ? &rows->infeed : NULL, request->has_host_call,
                                session->first_step};
     rows->infeed.first_step = session->first_step;
-    return ls_loop_create(&session->site, program, ends, &session->loop, err);
+    LS_TRY(ls_loop_create(&session->site, program, ends, &session->loop, err));
+    return session->site.placement->uses_servers
+               ? ls_shared_loop_create(request->presence, session->loop, &session->shared, err)
+               : LS_OK;
 }
 
 ls_status ls_session_open(const ls_session_request *request, ls_session *session, ls_error *err)
 {
-    *session = (ls_session){.spec.own = request->own, .first_step = request->first_step};
+    *session = (ls_session){
+        .spec.own = request->own, .presence = request->presence, .first_step = request->first_step};
     ls_local_data *local = &session->data;
     LS_TRY(
         ls_local_data_for_training(request->presence, request->given, request->data, local, err));
@@ -130,9 +141,39 @@ ls_status ls_session_open(const ls_session_request *request, ls_session *session
     return LS_OK;
 }
 
+ls_status ls_session_brief(const ls_session *session, json_t *run, bool has_host_call,
+                           ls_error *err)
+{
+    json_t *briefing =
+        json_pack("{so sI sb so}", "run", run, "first_step", (json_int_t)session->first_step,
+                  "host_call", has_host_call, "graph", ls_graph_digest(session->network.graph));
+    LS_TRY(ls_dispatch_brief(session->presence->dispatch, briefing,
+                             ls_shared_loop_result_size(session->shared), err));
+    return ls_holders_publish(session->presence->holders, err);
+}
+
+ls_status ls_session_run(const ls_session *session, ls_span span, ls_drain *drain, void *context,
+                         ls_error *err)
+{
+    return session->shared ? ls_shared_loop_lead(session->shared, span, drain, context, err)
+                           : ls_loop_run(session->loop, span, drain, context, err);
+}
+
+bool ls_session_is_still(const ls_session *session, uint64_t step)
+{
+    return !session->shared || ls_dispatch_state_of(session->presence->dispatch).rest <= step;
+}
+
+bool ls_session_is_exhausted(const ls_session *session, uint64_t step)
+{
+    return session->shared ? ls_dispatch_state_of(session->presence->dispatch).end <= step
+                           : ls_loop_exhausted(session->loop);
+}
+
 void ls_session_release(ls_session *session)
 {
     json_decref(session->warm_start);
+    ls_shared_loop_destroy(session->shared);
     ls_loop_destroy(session->loop);
     ls_weights_destroy(session->weights);
     ls_graph_destroy(session->network.graph);

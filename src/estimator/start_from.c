@@ -22,25 +22,26 @@ ls_status ls_start_adjust_job(const ls_session_request *request, ls_session *ses
 }
 
 /* `old` is the job that left the state, or NULL if the state is fresh. */
-static void keep_weights(const ls_session *session, const ls_settings *old)
+static ls_status keep_weights(const ls_session *session, const ls_settings *old, ls_error *err)
 {
     ls_half halves[2];
     for (size_t i = 0, count = ls_halves_of(session->spec.settings, halves); i < count; i++)
         if (!old ||
             !ls_ftrl_terms_agree(halves[i], (ls_half){old, halves[i].plain, halves[i].linear}))
-            ls_ftrl_keep_weights(halves[i], session->weights);
+            LS_TRY(ls_ftrl_keep_weights(halves[i], session->weights, err));
+    return LS_OK;
 }
 
 ls_status ls_start_adjust_state(const ls_session_request *request, const ls_session *session,
                                 ls_error *err)
 {
     if (request->warm_model && !ls_settings_given(session->spec.settings, "compat"))
-        keep_weights(session, NULL);
+        LS_TRY(keep_weights(session, NULL, err));
     if (!continues(request)) return LS_OK;
     ls_settings *old = ls_settings_create();
-    const ls_status status =
+    ls_status status =
         old ? ls_job_adopt(old, request->checkpoint->description, err) : ls_fail_memory(err);
-    if (status == LS_OK) keep_weights(session, old);
+    if (status == LS_OK) status = keep_weights(session, old, err);
     ls_settings_destroy(old);
     return status;
 }

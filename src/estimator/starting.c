@@ -137,6 +137,9 @@ ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validati
     const ls_status status = open_from(run, data, validation, &origin, err);
     ls_origin_release(&origin);
     if (status != LS_OK) return status;
+    if (run->presence.dispatch)
+        LS_TRY(ls_session_brief(&run->session, ls_run_describe(run),
+                                run->estimator->host_call != NULL, err));
     ls_run_announce(run);
     run->announced = true;
     return ls_run_resume_evaluation(run, err);

@@ -91,16 +91,34 @@ static uint64_t steps_to_multiple(uint64_t step, uint64_t period)
     return period - step % period;
 }
 
-static uint64_t loop_length(const ls_run *run)
+/* The next step at which the host needs the weights as they are there. */
+static uint64_t next_stop(const ls_run *run)
 {
     const uint64_t step = run->progress.step;
-    uint64_t length = ls_min(run->loop_steps, run->last_step - step);
+    uint64_t length = ls_min(run->last_step, run->pause_step) - step;
     length = ls_min(length, steps_to_multiple(step, run->checkpoint_steps));
     length = ls_min(length, steps_to_multiple(step, run->eval_steps));
     length = ls_min(length, steps_to_multiple(step, run->listen_steps));
-    if (!run->session.rows.validation) return length;
-    return ls_min(length,
-                  steps_to_multiple(ls_progress_own_steps(&run->progress), run->epoch_steps));
+    if (run->session.rows.validation)
+        length = ls_min(length,
+                        steps_to_multiple(ls_progress_own_steps(&run->progress), run->epoch_steps));
+    return step + length;
+}
+
+static ls_span next_span(const ls_run *run)
+{
+    const uint64_t step = run->progress.step, stop = next_stop(run);
+    return (ls_span){step, step + ls_min(run->loop_steps, stop - step),
+                     run->session.shared ? stop : run->last_step};
+}
+
+static void pass_on_warnings(const ls_run *run)
+{
+    json_t *warnings =
+        run->presence.dispatch ? ls_dispatch_take_warnings(run->presence.dispatch) : NULL;
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        ls_estimator_warn(run->estimator, json_string_value(json_array_get(warnings, i)));
+    json_decref(warnings);
 }
 
 ls_status ls_run_loop(ls_run *run, ls_error *err)
@@ -117,19 +135,17 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
             : LS_NEVER};
     if (run->epoch_steps == LS_NEVER) run->loss_sum = (double)(run->loss_count = 0);
 
-    ls_team *team = run->presence.team;
-    const uint64_t sent_before = team ? ls_team_bytes_sent(team) : 0;
+    const uint64_t sent_before = ls_presence_bytes_sent(&run->presence);
     const double start = ls_now();
-    const ls_status status =
-        ls_loop_run(session->loop, (ls_span){first, first + loop_length(run), run->last_step},
-                    account, &books, err);
+    const ls_status status = ls_session_run(session, next_span(run), account, &books, err);
     const double seconds = ls_now() - start;
     run->step_seconds += seconds;
+    pass_on_warnings(run);
     if (run->spoiled) return ls_error_pass(err, &books.spoiler);
     const uint64_t steps = run->progress.step - first;
     if (status != LS_OK || steps == 0) return status;
     run->steps_taken += steps;
-    if (team) run->bytes_sent += ls_team_bytes_sent(team) - sent_before;
+    run->bytes_sent += ls_presence_bytes_sent(&run->presence) - sent_before;
     ls_pace_record(&run->pace, steps, seconds);
     run->first_shard_loss = first_shard_loss(&books.outfeed);
     ls_board_end_loop(&run->board, run->progress.step, steps,

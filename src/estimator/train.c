@@ -13,7 +13,18 @@ bool ls_run_is_out_of_patience(const ls_run *run)
 bool ls_run_is_finished(const ls_run *run)
 {
     return run->progress.step >= run->last_step || ls_run_is_out_of_patience(run) ||
-           ls_loop_exhausted(run->session.loop);
+           ls_session_is_exhausted(&run->session, run->progress.step);
+}
+
+static bool is_still(const ls_run *run)
+{
+    return ls_session_is_still(&run->session, run->progress.step);
+}
+
+static bool is_time_to_save(const ls_run *run)
+{
+    return ls_now() - run->saved_at >=
+           ls_settings_float(run->session.spec.settings, "checkpoint_seconds");
 }
 
 /* The steps before a failure of the input or of a peer are sound, and are kept. */
@@ -22,7 +33,8 @@ static ls_status run_loop(ls_run *run, ls_error *err)
     const ls_status status = ls_run_loop(run, err);
     if (status == LS_OK && ls_progress_own_steps(&run->progress) == 0)
         return ls_fail(err, LS_BAD_DATA, "the input_fn gave no rows");
-    if (status != LS_OK && !run->spoiled && ls_progress_own_steps(&run->progress) > 0)
+    if (status != LS_OK && !run->spoiled && is_still(run) &&
+        ls_progress_own_steps(&run->progress) > 0)
         (void)ls_run_save(run, NULL);
     if (status != LS_OK && status != LS_DIVERGED && run->saved_step != LS_NEVER &&
         ls_team_leads(run->presence.team))
@@ -32,7 +44,7 @@ static ls_status run_loop(ls_run *run, ls_error *err)
 
 typedef struct wishes {
     bool stop, save, finish;
-    const char *stopper; /* the first worker that asked to stop */
+    const char *stopper; /* the first task that asked to stop */
 } wishes;
 
 /* Any worker's request counts, and the chief's clock sets the length of the next loop. */
@@ -46,6 +58,8 @@ static ls_status hear_wishes(ls_run *run, wishes *all, ls_error *err)
     run->loop_steps = run->pace.seconds == 0
                           ? run->pace.steps
                           : ls_board_fit_loop(&run->board, run->progress.step, run->pace.steps);
+    all->stopper = ls_holders_stopper(run->presence.holders);
+    all->stop |= all->stopper != NULL;
     if (!team) return LS_OK;
     ls_writer own = {0};
     ls_write_word(&own, all->stop);
@@ -98,18 +112,35 @@ static ls_status advance(ls_run *run, ls_error *err)
     const uint64_t step = run->progress.step;
     if (run->session.rows.validation && (ls_run_ends_epoch(run) || step == run->last_step))
         LS_TRY(ls_run_validate(run, err));
-    const double period = ls_settings_float(run->session.spec.settings, "checkpoint_seconds");
+
     const bool due = step % run->checkpoint_steps == 0 ||
                      (run->relay && step % run->eval_steps == 0) ||
-                     ls_now() - run->saved_at >= period;
+                     (is_time_to_save(run) && is_still(run));
     if (due || ls_run_is_finished(run)) LS_TRY(ls_run_save(run, err));
     return ls_run_evaluate(run, err);
+}
+
+/* With servers, other workers are ahead of the run's account. This lets them start nothing more,
+ * and catches up. */
+static ls_status come_to_rest(ls_run *run, ls_error *err)
+{
+    run->pause_step = ls_dispatch_pause(run->presence.dispatch);
+    while (!is_still(run))
+        LS_TRY(advance(run, err));
+    run->pause_step = LS_NEVER;
+    return is_time_to_save(run) ? ls_run_save(run, err) : LS_OK;
 }
 
 static ls_status take_turn(ls_run *run, ls_error *err)
 {
     wishes asked;
     LS_TRY(hear_wishes(run, &asked, err));
+    if (run->presence.dispatch &&
+        (asked.stop || asked.save || asked.finish || is_time_to_save(run))) {
+        LS_TRY(come_to_rest(run, err));
+        if (ls_run_is_finished(run)) return LS_OK;
+    }
+
     if (asked.finish && !asked.stop) {
         run->cut_short = true;
         run->last_step = run->progress.step;
@@ -165,8 +196,12 @@ static ls_status run_and_report(ls_run *run, const ls_data *data, const ls_data 
 ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
                    json_t **out, ls_error *err)
 {
-    ls_run run = {estimator, ls_settings_text(estimator->settings, "model_dir"), .lock = -1,
-                  .pace = estimator->placement.pace, .saved_step = LS_NEVER};
+    ls_run run = {estimator,
+                  ls_settings_text(estimator->settings, "model_dir"),
+                  .lock = -1,
+                  .pace = estimator->placement.pace,
+                  .saved_step = LS_NEVER,
+                  .pause_step = LS_NEVER};
     ls_error why = {0};
     *out = NULL;
     why.status = run_and_report(&run, data, validation, out, &why);
@@ -175,6 +210,7 @@ ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *
         *out = ls_json_put(*out, "best_export", json_incref(run.best.record));
     if (why.status == LS_OK && !*out) (void)ls_fail_memory(&why);
     if (run.announced) ls_run_announce_end(&run, *out, &why);
+    ls_presence_dismiss_followers(&run.presence, *out, &why);
     if (why.status != LS_OK) json_decref(*out);
     ls_board_close(&run.board);
     ls_best_export_release(&run.best);

@@ -5,11 +5,23 @@
 
 ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out, ls_error *err)
 {
+    const ls_session *session = &run->session;
+    /* A digest of sharded tables moves all their rows, so one worker takes it for the rest. */
+    ls_team *team = session->weights->keeper ? run->presence.team : NULL;
     ls_digest digest;
-    LS_TRY(ls_site_fetch_all(&run->session.site, run->session.weights, err));
-    LS_TRY(ls_weights_digest(run->session.weights, &digest, err));
-    *out = json_pack("{ss sO*}", "weights_digest", digest.hex, "validation", metrics);
-    return *out ? LS_OK : ls_fail_memory(err);
+    *out = NULL;
+    if (ls_team_leads(team)) {
+        LS_TRY(ls_site_fetch_all(&session->site, session->weights, err));
+        LS_TRY(ls_weights_digest(session->weights, &digest, err));
+        *out = json_pack("{ss sO*}", "weights_digest", digest.hex, "validation", metrics);
+        if (!*out) return ls_fail_memory(err);
+    }
+    const ls_status status = ls_team_tell(team, out, err);
+    if (status != LS_OK) {
+        json_decref(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)

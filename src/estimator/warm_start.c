@@ -3,8 +3,11 @@
 #include <regex.h>
 #include <stdlib.h>
 
+#include "backend/keeper.h"
 #include "estimator/canned.h"
 #include "estimator/remap.h"
+
+enum { BYTES_AT_A_TIME = 64 << 20 };
 
 static ls_status compile(const ls_settings *settings, regex_t *pattern, ls_error *err)
 {
@@ -51,11 +54,13 @@ typedef struct transfer {
     ls_arena arena;
 } transfer;
 
-static void write_row(const ls_stored *stored, size_t row, const float *values)
+/* Any moving average starts from the same values. */
+static ls_status put_values(const ls_chunk *chunk, ls_error *err)
 {
-    ls_stored_write(stored, 0, (ls_range){row, 1}, values);
-    if (stored->variable->serving_part != 0)
-        ls_stored_write(stored, stored->variable->serving_part, (ls_range){row, 1}, values);
+    const size_t average = chunk->stored->variable->serving_part;
+    LS_TRY(ls_chunk_put(chunk, err));
+    return average == 0 ? LS_OK
+                        : ls_stored_put(chunk->stored, average, chunk->rows, chunk->values, err);
 }
 
 /* NULL if there is no such bias, or no memory. */
@@ -68,26 +73,57 @@ static double *debt_to(transfer *self, const char *bias)
     return *owed;
 }
 
-/* Returns the count of values that had a match. */
-static size_t copy_matches(const ls_stored *stored, const ls_remap *remap, const float *old,
-                           float *row, double *owed)
+/* Some rows of an old tensor, which may be too large to hold whole. */
+typedef struct old_rows {
+    const ls_remap *remap;
+    ls_range rows;
+    float *values;
+} old_rows;
+
+/* NULL unless these hold the new row's match. */
+static const float *match_of(const old_rows *old, size_t row)
+{
+    const ls_match down = ls_axis_at(&old->remap->rows, row);
+    const size_t place = (size_t)down.from - old->rows.first;
+    return down.from != LS_NO_MATCH && place < old->rows.count
+               ? old->values + place * old->remap->columns.old_count
+               : NULL;
+}
+
+static ls_status copy_matches(void *context, const ls_chunk *chunk, ls_error *err)
+{
+    const old_rows *old = context;
+    const size_t columns = chunk->stored->variable->columns;
+    bool any = false;
+    for (size_t i = 0; i < chunk->rows.count; i++) {
+        const float *from = match_of(old, chunk->rows.first + i);
+        if (!from) continue;
+        if (!any) LS_TRY(ls_chunk_get(chunk, err));
+        any = true;
+        const float scale = ls_axis_at(&old->remap->rows, chunk->rows.first + i).scale;
+        for (size_t j = 0; j < columns; j++) {
+            const ls_match across = ls_axis_at(&old->remap->columns, j);
+            if (across.from != LS_NO_MATCH)
+                chunk->values[i * columns + j] = from[across.from] * across.scale * scale;
+        }
+    }
+    return any ? put_values(chunk, err) : LS_OK;
+}
+
+/* Counts the values that have a match, and adds what their shifts owe to a bias. */
+static size_t tally_matches(const old_rows *old, const ls_variable_spec *variable, double *owed)
 {
     size_t count = 0;
-    for (size_t i = 0; i < stored->variable->rows; i++) {
-        const ls_match down = ls_axis_at(&remap->rows, i);
-        if (down.from == LS_NO_MATCH) continue;
-        ls_stored_read(stored, 0, (ls_range){i, 1}, row);
-        for (size_t j = 0; j < stored->variable->columns; j++) {
-            const ls_match across = ls_axis_at(&remap->columns, j);
+    for (size_t i = 0; i < variable->rows; i++) {
+        const float *from = match_of(old, i);
+        for (size_t j = 0; from && j < variable->columns; j++) {
+            const ls_match across = ls_axis_at(&old->remap->columns, j);
             if (across.from == LS_NO_MATCH) continue;
-            const float weight =
-                old[(size_t)down.from * remap->columns.old_count + (size_t)across.from] *
-                across.scale;
-            row[j] = weight * down.scale;
-            if (owed) owed[j] += (double)weight * (double)down.shift;
+            if (owed)
+                owed[j] += (double)(from[across.from] * across.scale) *
+                           (double)ls_axis_at(&old->remap->rows, i).shift;
             count++;
         }
-        write_row(stored, i, row);
     }
     return count;
 }
@@ -109,8 +145,8 @@ static void explain_shapes(const transfer *self, const ls_variable_spec *variabl
 }
 
 /* Of a moving average and the value itself, the one that the old model predicts with. */
-static ls_status read_old(const transfer *self, const ls_variable_spec *variable, const char *name,
-                          const ls_remap *remap, ls_arena *arena, float **out, ls_error *err)
+static ls_status find_old(const transfer *self, const ls_variable_spec *variable, const char *name,
+                          const ls_remap *remap, ls_arena *arena, uint64_t *offset, ls_error *err)
 {
     const char *average = ls_arena_format(arena, "%s/" LS_AVERAGE_PART, name);
     if (!average) return ls_fail_memory(err);
@@ -124,12 +160,7 @@ static ls_status read_old(const transfer *self, const ls_variable_spec *variable
         explain_shapes(self, variable, shape, err);
         return LS_CONFLICT;
     }
-    uint64_t offset = 0;
-    LS_TRY(ls_tensor_file_find(self->file, name, shape, &offset, err));
-    const size_t count = rows * columns;
-    *out = LS_NEW(arena, float, count);
-    if (!*out) return ls_fail_memory(err);
-    return ls_tensor_file_read(self->file, offset, *out, count * sizeof(float), err);
+    return ls_tensor_file_find(self->file, name, shape, offset, err);
 }
 
 /* Of two biases that add up to the logits, only one takes a label's shift. */
@@ -144,10 +175,20 @@ static ls_status load(transfer *self, const ls_stored *stored, const char *old_n
 {
     const ls_variable_spec *variable = stored->variable;
     const ls_remap remap = ls_remap_for(self->spec, variable, &self->old, old_name, arena);
-    float *old = NULL, *row = LS_NEW(arena, float, variable->columns);
-    if (!row || arena->failed) return ls_fail_memory(err);
-    LS_TRY(read_old(self, variable, old_name, &remap, arena, &old, err));
-    *count = copy_matches(stored, &remap, old, row, debt_to(self, remap.bias));
+    uint64_t offset = 0;
+    LS_TRY(ls_arena_check(arena, err));
+    LS_TRY(find_old(self, variable, old_name, &remap, arena, &offset, err));
+    const size_t rows = remap.rows.old_count, size = remap.columns.old_count * sizeof(float),
+                 most = ls_min(ls_ceil_div(BYTES_AT_A_TIME, ls_max(size, 1)), rows);
+    old_rows old = {&remap, .values = ls_arena_alloc(arena, most, size)};
+    if (!old.values) return ls_fail_memory(err);
+    for (; old.rows.first < rows; old.rows.first += most) {
+        old.rows.count = ls_min(most, rows - old.rows.first);
+        LS_TRY(ls_tensor_file_read(self->file, offset + old.rows.first * size, old.values,
+                                   old.rows.count * size, err));
+        LS_TRY(ls_visit_chunks(stored, 0, ls_stored_duty(stored), copy_matches, &old, err));
+        *count += tally_matches(&old, variable, debt_to(self, remap.bias));
+    }
     double *owed = takes_label_shift(self, variable->name) ? debt_to(self, variable->name) : NULL;
     for (size_t i = 0; owed && i < variable->columns; i++)
         owed[i] += (double)ls_axis_at(&remap.columns, i).shift;
@@ -214,10 +255,11 @@ static ls_status pay_biases(transfer *self, ls_error *err)
         if (!self->owed[i] || !self->loaded[i]) continue;
         float *row = LS_NEW(&self->arena, float, bias->variable->columns);
         if (!row) return ls_fail_memory(err);
-        ls_stored_read(bias, 0, (ls_range){0, 1}, row);
+        const ls_chunk whole = {bias, 0, {0, 1}, row};
+        LS_TRY(ls_chunk_get(&whole, err));
         for (size_t j = 0; j < bias->variable->columns; j++)
             row[j] = (float)((double)row[j] + self->owed[i][j]);
-        write_row(bias, 0, row);
+        LS_TRY(put_values(&whole, err));
     }
     return LS_OK;
 }

@@ -1,5 +1,7 @@
 #include "graph/describe.h"
 
+#include "base/checksum.h"
+#include "base/wire.h"
 #include "graph/ops.h"
 #include "graph/optimizer.h"
 
@@ -249,4 +251,16 @@ ls_status ls_graph_parse(json_t *description, ls_graph **out, ls_error *err)
             break;
         }
     return ls_graph_check(graph, err);
+}
+
+json_t *ls_graph_digest(const ls_graph *graph)
+{
+    ls_writer text = {0};
+    json_t *description = ls_graph_describe(graph);
+    ls_write_json(&text, description);
+    json_decref(description);
+    json_t *digest =
+        text.failed ? NULL : json_string(ls_digest_of(text.bytes.data, text.bytes.size).hex);
+    ls_buffer_release(&text.bytes);
+    return digest;
 }

@@ -8,6 +8,9 @@
 /* NULL when out of memory. */
 json_t *ls_graph_describe(const ls_graph *graph);
 
+/* A hash of that, as a string. NULL when out of memory. */
+json_t *ls_graph_digest(const ls_graph *graph);
+
 /* Builds the same graph again, checking every operand and shape. The caller destroys it, after a
  * failure too. */
 ls_status ls_graph_parse(json_t *description, ls_graph **out, ls_error *err);

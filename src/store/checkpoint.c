@@ -1,9 +1,7 @@
 #include "store/checkpoint.h"
 
-#include <stdlib.h>
-
-/* Tensors pass through memory of this many floats, so a save never doubles a large table. */
-enum { CHUNK = 1 << 16 };
+#include "backend/keeper.h"
+#include "store/file_tables.h"
 
 static json_t *shape_of(const ls_variable_spec *variable)
 {
@@ -12,36 +10,16 @@ static json_t *shape_of(const ls_variable_spec *variable)
     return json_pack("[II]", (json_int_t)variable->rows, (json_int_t)variable->columns);
 }
 
-typedef struct chunk {
-    const ls_stored *stored;
-    size_t part;
-    ls_range rows;
-    float *values;
-    size_t count;
-} chunk;
-
-typedef ls_status chunk_visitor(void *context, const chunk *piece, ls_error *err);
-
-static ls_status visit_chunks(const ls_stored *stored, size_t part, chunk_visitor *visit,
+static ls_status visit_chunks(const ls_stored *stored, size_t part, ls_chunk_visitor *visit,
                               void *context, ls_error *err)
 {
-    const ls_variable_spec *variable = stored->variable;
-    const size_t rows = ls_min(ls_ceil_div(CHUNK, variable->columns), variable->rows);
-    float *values = malloc(rows * variable->columns * sizeof *values);
-    ls_status status = values ? LS_OK : ls_fail_memory(err);
-    for (size_t first = 0; status == LS_OK && first < variable->rows; first += rows) {
-        const size_t count = ls_min(rows, variable->rows - first);
-        status =
-            visit(context,
-                  &(chunk){stored, part, {first, count}, values, count * variable->columns}, err);
-    }
-    free(values);
-    return status;
+    return ls_visit_chunks(stored, part, (ls_range){0, stored->variable->rows}, visit, context,
+                           err);
 }
 
-static ls_status write_chunk(void *writer, const chunk *piece, ls_error *err)
+static ls_status write_chunk(void *writer, const ls_chunk *piece, ls_error *err)
 {
-    ls_stored_read(piece->stored, piece->part, piece->rows, piece->values);
+    LS_TRY(ls_chunk_get(piece, err));
     for (size_t i = 0; i < piece->count; i++)
         if (!isfinite(piece->values[i]))
             return ls_fail(err, LS_DIVERGED, "'%s' is no longer finite",
@@ -149,20 +127,19 @@ typedef struct source {
     uint64_t offset;
 } source;
 
-static ls_status read_chunk(void *context, const chunk *piece, ls_error *err)
+static ls_status read_chunk(void *context, const ls_chunk *piece, ls_error *err)
 {
     source *from = context;
     const size_t size = piece->count * sizeof(float);
     LS_TRY(ls_tensor_file_read(from->file, from->offset, piece->values, size, err));
     from->offset += size;
-    ls_stored_write(piece->stored, piece->part, piece->rows, piece->values);
-    return LS_OK;
+    return ls_chunk_put(piece, err);
 }
 
 ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_weights *weights,
                                 ls_error *err)
 {
-    for (const ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
+    for (ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
          stored++) {
         for (size_t part = 0; part < stored->variable->part_count; part++) {
             const char *name = stored->variable->parts[part].name;
@@ -174,16 +151,16 @@ ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_wei
             }
             source from = {file, 0};
             LS_TRY(find(file, name, stored->variable, &from.offset, err));
-            LS_TRY(visit_chunks(stored, part, read_chunk, &from, err));
+            if (!ls_file_tables_bind(stored, from.offset))
+                LS_TRY(visit_chunks(stored, part, read_chunk, &from, err));
         }
     }
-    return LS_OK;
+    return ls_weights_settle(weights, err);
 }
 
-static ls_status hash_chunk(void *checksum, const chunk *piece, ls_error *err)
+static ls_status hash_chunk(void *checksum, const ls_chunk *piece, ls_error *err)
 {
-    (void)err;
-    ls_stored_read(piece->stored, piece->part, piece->rows, piece->values);
+    LS_TRY(ls_chunk_get(piece, err));
     ls_checksum_add(checksum, piece->values, piece->count * sizeof(float));
     return LS_OK;
 }

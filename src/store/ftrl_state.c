@@ -1,5 +1,8 @@
 #include "store/ftrl_state.h"
 
+#include <stdlib.h>
+
+#include "backend/keeper.h"
 #include "base/functions.h"
 #include "base/numbers.h"
 #include "graph/optimizer_settings.h"
@@ -34,18 +37,28 @@ static float linear_term(const ls_optimizer *ftrl, float weight, float accumulat
     return (float)(-(double)weight * curvature - copysign(ftrl->l1, (double)weight));
 }
 
-void ls_ftrl_keep_weights(ls_half half, const ls_weights *weights)
+static ls_status solve_chunk(void *ftrl, const ls_chunk *linear, ls_error *err)
 {
-    const ls_optimizer ftrl = ls_optimizer_of(half);
-    for (size_t i = 0; i < weights->count; i++) {
-        const ls_stored *stored = &weights->variables[i];
-        if (!ls_ftrl_trains(half, stored->variable)) continue;
-        for (size_t row = 0; row < stored->variable->rows; row++) {
-            for (size_t column = 0; column < stored->variable->columns; column++) {
-                float *linear = ls_stored_at(stored, LINEAR, row, column);
-                *linear = linear_term(&ftrl, *ls_stored_at(stored, VALUE, row, column),
-                                      *ls_stored_at(stored, ACCUMULATOR, row, column), *linear);
-            }
-        }
-    }
+    float *values = malloc(2 * linear->count * sizeof *values);
+    if (!values) return ls_fail_memory(err);
+    float *accumulators = values + linear->count;
+    ls_status status = ls_chunk_get(linear, err);
+    if (status == LS_OK) status = ls_stored_get(linear->stored, VALUE, linear->rows, values, err);
+    if (status == LS_OK)
+        status = ls_stored_get(linear->stored, ACCUMULATOR, linear->rows, accumulators, err);
+    for (size_t i = 0; status == LS_OK && i < linear->count; i++)
+        linear->values[i] = linear_term(ftrl, values[i], accumulators[i], linear->values[i]);
+    free(values);
+    return status == LS_OK ? ls_chunk_put(linear, err) : status;
+}
+
+ls_status ls_ftrl_keep_weights(ls_half half, const ls_weights *weights, ls_error *err)
+{
+    ls_optimizer ftrl = ls_optimizer_of(half);
+    for (const ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
+         stored++)
+        if (ls_ftrl_trains(half, stored->variable))
+            LS_TRY(
+                ls_visit_chunks(stored, LINEAR, ls_stored_duty(stored), solve_chunk, &ftrl, err));
+    return LS_OK;
 }

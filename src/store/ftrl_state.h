@@ -14,6 +14,6 @@ bool ls_ftrl_terms_agree(ls_half one, ls_half other);
 
 /* Sets the linear term of each variable that FTRL trains in this half, so that the half's terms
  * give the weights that are there. No device may hold the weights yet. */
-void ls_ftrl_keep_weights(ls_half half, const ls_weights *weights);
+ls_status ls_ftrl_keep_weights(ls_half half, const ls_weights *weights, ls_error *err);
 
 #endif

@@ -206,7 +206,7 @@ ls_status ls_tf_finish_optimizers(ls_tf_model *model, const ls_weights *weights,
         const bool misfit =
             ls_half_is(in->half, "optimizer", "ftrl") && !ftrl_state_fits(in, weights);
         assume_rate(in);
-        if (misfit) ls_ftrl_keep_weights(in->half, weights);
+        if (misfit) LS_TRY(ls_ftrl_keep_weights(in->half, weights, err));
         if (v1_state && ls_half_is(in->half, "optimizer", "momentum"))
             convert_momentum(in, weights);
     }

@@ -203,7 +203,7 @@ static ls_status read_weights(const matching *in, ls_weights **out, ls_error *er
     for (size_t i = 0; i < count; i++)
         for (size_t part = 0; part < ls_graph_variable_at(in->graph, i)->part_count; part++)
             LS_TRY(check_part(in, i, part, err));
-    LS_TRY(ls_weights_create(in->graph, 1, out, err));
+    LS_TRY(ls_weights_create(in->graph, 1, NULL, out, err));
     const char *fresh = NULL;
     for (size_t i = 0; i < count; i++) {
         const ls_stored *stored = &(*out)->variables[i];

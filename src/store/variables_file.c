@@ -25,6 +25,7 @@ ls_status ls_strategy_save(ls_strategy *strategy, const char *path, uint64_t ste
     if (strategy->weights->count == 0 || step > INT64_MAX)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "saving needs at least one variable, and a step below 2^63");
+    if (ls_is_follower(&strategy->placement)) return LS_OK;
     LS_TRY(ls_strategy_settle_variables(strategy, err));
     ls_error own = {0};
     if (ls_team_leads(strategy->site.team)) own.status = write_file(strategy, path, step, &own);
@@ -55,8 +56,7 @@ static ls_status restore(ls_strategy *strategy, const ls_tensor_file *file, ls_e
                            "same optimizer, before restoring",
                            file->path, json_object_iter_key(each));
     LS_TRY(ls_checkpoint_restore(file, true, strategy->weights, err));
-    ls_strategy_spread_variables(strategy);
-    return LS_OK;
+    return ls_strategy_spread_variables(strategy, err);
 }
 
 ls_status ls_strategy_restore(ls_strategy *strategy, const char *path, uint64_t *step,
@@ -67,6 +67,7 @@ ls_status ls_strategy_restore(ls_strategy *strategy, const char *path, uint64_t 
     if (!path) return ls_fail_null(err, "the path");
     if (strategy->weights->count == 0)
         return ls_fail(err, LS_INVALID_ARGUMENT, "make the variables before restoring them");
+    if (ls_is_follower(&strategy->placement)) return LS_OK;
     ls_tensor_file *file = NULL;
     ls_error own = {0};
     if (ls_team_leads(strategy->site.team))

@@ -155,7 +155,8 @@ TEST(weights_beyond_the_machine_are_refused_before_allocating)
     rig on = rig_create(0, 1);
     (void)rig_variable(&on, LS_TABLE, INT32_MAX, 1 << 16);
     ls_weights *weights = NULL;
-    REFUSED(ls_weights_create(on.graph, 1, &weights, &err), LS_OUT_OF_MEMORY, "need 524288.0 GiB");
+    REFUSED(ls_weights_create(on.graph, 1, NULL, &weights, &err), LS_OUT_OF_MEMORY,
+            "need 524288.0 GiB");
     ls_graph_destroy(on.graph);
 }
 

@@ -42,7 +42,7 @@ TEST(every_part_comes_back)
     OK(save(scratch_path(""), weights, 1, 0));
     ls_tensor_file *file = NULL;
     OK(ls_open_model_file(scratch_path(""), &file, &err));
-    OK(ls_weights_create(on.graph, 1, &restored, &err));
+    OK(ls_weights_create(on.graph, 1, NULL, &restored, &err));
     OK(ls_checkpoint_restore(file, false, restored, &err));
     for (size_t i = 0; i < weights->count; i++) {
         const ls_variable_spec *variable = weights->variables[i].variable;

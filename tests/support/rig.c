@@ -70,9 +70,9 @@ ls_weights *rig_mirrored_weights(const rig *on, size_t copies)
 {
     ls_weights *weights = NULL;
     ls_pool *pool = NULL;
-    OK(ls_weights_create(on->graph, copies, &weights, &err));
+    OK(ls_weights_create(on->graph, copies, NULL, &weights, &err));
     OK(ls_pool_create(1, &pool, &err));
-    ls_weights_initialize(weights, 0, on->dice.seed, pool);
+    OK(ls_weights_initialize(weights, 0, on->dice.seed, pool, &err));
     ls_pool_destroy(pool);
     return weights;
 }

@@ -1,5 +1,7 @@
 #include "backend/cpu/exchange.h"
 
+#include "base/wire.h"
+
 /* A matrix product may transpose whole squares of its weights. Nothing else needs padded rows. */
 static void choose_strides(const ls_plan *plan)
 {
@@ -56,13 +58,34 @@ static ls_status connect_tables(ls_plan *plan, const ls_range *runs, ls_error *e
          each < plan->instructions + plan->instruction_count; each++) {
         if (!ls_sums_table(each)) continue;
         each->slot = count++;
-        tables[each->slot] =
-            (ls_sparse_table){each->rows, each->columns, ls_ids_per_row(each->tensor)};
+        tables[each->slot] = (ls_sparse_table){
+            each->rows, each->columns, ls_ids_per_row(each->tensor), ls_shards_tables(plan)};
         plan->phases[each->phase].exchanges_tables = true;
     }
     if (count == 0) return LS_OK;
     return ls_sparse_exchange_create(plan->program.team, tables, count, runs,
                                      ls_grain_rows(plan->program.batch_size), &plan->sparse, err);
+}
+
+static ls_status connect_squares(ls_plan *plan, ls_error *err)
+{
+    size_t count = 0;
+    for (ls_instruction *each = plan->instructions;
+         each < plan->instructions + plan->instruction_count; each++) {
+        if (!ls_squares_table(each)) continue;
+        each->slot = count++;
+        plan->phases[each->phase].exchanges_squares = true;
+    }
+    if (count == 0) return LS_OK;
+    ls_team *team = plan->program.team;
+    plan->all_squares = LS_NEW(&plan->arena, ls_buffer, ls_team_size(team));
+    plan->squares = LS_NEW(&plan->arena, ls_exact_sum, count * ls_team_size(team));
+    LS_TRY(ls_arena_check(&plan->arena, err));
+    const size_t size = count * sizeof *plan->squares;
+    for (size_t rank = 0; rank < ls_team_size(team); rank++)
+        plan->all_squares[rank] = (ls_buffer){plan->squares + rank * count, size, size};
+    plan->squares += ls_team_rank(team) * count;
+    return LS_OK;
 }
 
 ls_status ls_plan_connect(ls_plan *plan, ls_error *err)
@@ -82,6 +105,7 @@ ls_status ls_plan_connect(ls_plan *plan, ls_error *err)
         plan->blocks);
     for (size_t i = 0; i < plan->phase_count; i++)
         LS_TRY(connect_phase(plan, i, runs, sizes, err));
+    if (ls_shards_tables(plan)) LS_TRY(connect_squares(plan, err));
     return connect_tables(plan, runs, err);
 }
 
@@ -145,6 +169,26 @@ void ls_exchange_advance(ls_plan *plan, const ls_phase *phase)
     plan->failure.status = ls_all_reduce_advance(phase->reduce, *ready, &plan->failure);
 }
 
+static ls_status finish_squares(const ls_plan *plan, const ls_phase *phase, ls_error *err)
+{
+    ls_team *team = plan->program.team;
+    const size_t size = plan->all_squares->capacity;
+    LS_TRY(ls_team_all_gather(team, size, plan->all_squares, err));
+    for (size_t rank = 0; rank < ls_team_size(team); rank++)
+        if (plan->all_squares[rank].size != size)
+            return ls_fail_malformed(err, ls_team_name(team, rank));
+    for (const ls_instruction *each = plan->instructions;
+         each < plan->instructions + plan->instruction_count; each++) {
+        if (!ls_squares_table(each) || &plan->phases[each->phase] != phase) continue;
+        ls_exact_sum total = {0};
+        for (size_t rank = 0; rank < ls_team_size(team); rank++)
+            ls_exact_sum_merge(&total,
+                               ((const ls_exact_sum *)plan->all_squares[rank].data)[each->slot]);
+        *plan->places[each->result->number].view.data = (float)ls_exact_sum_value(&total);
+    }
+    return LS_OK;
+}
+
 void ls_exchange_finish(ls_plan *plan, const ls_phase *phase)
 {
     ls_error *outcome = &plan->failure;
@@ -153,6 +197,8 @@ void ls_exchange_finish(ls_plan *plan, const ls_phase *phase)
         outcome->status = ls_sparse_exchange_run(plan->sparse, outcome);
     if (outcome->status == LS_OK && phase->reduce)
         outcome->status = ls_all_reduce_finish(phase->reduce, outcome);
+    if (outcome->status == LS_OK && phase->exchanges_squares)
+        outcome->status = finish_squares(plan, phase, outcome);
     for (size_t slot = 0; slot < phase->sum_count; slot++)
         atomic_store_explicit(&phase->tiles_done[slot], 0, memory_order_relaxed);
     plan->failed = outcome->status != LS_OK;

@@ -16,7 +16,7 @@ void ls_sum_blocks(const ls_task *task, const ls_instruction *instruction);
 
 static inline bool ls_phase_exchanges(const ls_phase *phase)
 {
-    return phase->reduce || phase->exchanges_tables;
+    return phase->reduce || phase->exchanges_tables || phase->exchanges_squares;
 }
 
 /* For the first thread: before its tiles, after each, and once all threads have done theirs. A

@@ -107,17 +107,36 @@ static void sum_outer_products(const ls_task *task, const ls_instruction *instru
                                    grains_of(task, x), (ls_upcoming){parts, count});
 }
 
+static float squared_norm_for(const ls_task *task, const ls_tensor *write)
+{
+    return write->operand_count > 1 ? *whole(task, write->operands[1]).data : 0;
+}
+
 static ls_update update_of(const ls_task *task, const ls_tensor *apply)
 {
-    const float squared_norm = apply->operand_count > 1 ? *whole(task, apply->operands[1]).data : 0;
     return ls_update_at(apply->optimizer, task->batch->step, task->batch->learning_rate,
-                        squared_norm);
+                        squared_norm_for(task, apply));
 }
 
 static void update_table(const ls_task *task, const ls_tensor *apply)
 {
     const ls_update update = update_of(task, apply);
     ls_table_update(task, apply, &update);
+}
+
+/* Leaves what a write would have applied, for the variable's keeper. */
+static void hand_over(const ls_task *task, const ls_tensor *write, ls_loan *loan)
+{
+    if (task->rows.first == 0 && task->columns.first == 0)
+        loan->squared_norm = squared_norm_for(task, write);
+    if (loan->window) {
+        ls_table_hand_over(task, write->operands[0], loan->window);
+        return;
+    }
+    const ls_block from = block(task, write->operands[0]);
+    ls_view_read(from.view, from.rows, from.columns,
+                 loan->write + task->rows.first * write->columns + task->columns.first,
+                 write->columns);
 }
 
 static void write_variable(const ls_task *task, const ls_tensor *write)
@@ -141,6 +160,26 @@ static void write_variable(const ls_task *task, const ls_tensor *write)
                                             task->rows.first, task->columns.first);
         kernels->copy((ls_block){mirror, source.rows, source.columns}, 0, parts[0], 0);
     }
+}
+
+static void perform_write(const ls_task *task, const ls_tensor *write)
+{
+    ls_loan *loan = ls_loan_of(task, write->variable->tensor);
+    if (loan && loan->written)
+        hand_over(task, write, loan);
+    else if (write->variable->kind == LS_TABLE)
+        update_table(task, write);
+    else
+        write_variable(task, write);
+}
+
+static void square_table(const ls_task *task, const ls_instruction *instruction, ls_view out)
+{
+    const ls_exact_sum total = ls_table_squares(task, instruction->tensor->operands[0]);
+    if (task->plan->squares)
+        task->plan->squares[instruction->slot] = total;
+    else
+        *out.data = (float)ls_exact_sum_value(&total);
 }
 
 static void write_output(const ls_task *task, const ls_instruction *instruction)
@@ -197,7 +236,7 @@ static void compute(const ls_task *task, const ls_instruction *instruction)
     case LS_OP_COMBINE_GRAD:
         ls_combine_back(task, tensor, tile(task, tensor->operands[2]), tile(task, b), out.view);
         break;
-    case LS_OP_TABLE_SQUARES: *out.view.data = ls_table_squares(task, a); break;
+    case LS_OP_TABLE_SQUARES: square_table(task, instruction, out.view); break;
     case LS_OP_SOFTMAX: kernels->softmax(out, tile(task, a)); break;
     case LS_OP_SOFTMAX_LOSS:
         kernels->softmax_loss(out.view, block(task, a), ls_feed_rows(task, b));
@@ -223,9 +262,7 @@ void ls_group_run(const ls_group *group, const ls_task *task)
             compute(task, each);
         else if (!each->tensor)
             write_output(task, each);
-        else if (ls_updates_table(each))
-            update_table(task, each->tensor);
         else
-            write_variable(task, each->tensor);
+            perform_write(task, each->tensor);
     }
 }

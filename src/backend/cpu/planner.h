@@ -14,6 +14,8 @@
 #include <stdatomic.h>
 
 #include "backend/cpu/plan.h"
+#include "backend/keeper.h"
+#include "base/exact_sum.h"
 #include "comm/sparse_exchange.h"
 
 typedef struct ls_plan ls_plan;
@@ -35,7 +37,7 @@ typedef struct ls_instruction {
     bool uniform; /* one number that every thread works out for itself */
     bool partial;
     bool deferred; /* it waits with the writes, as the caller may yet replace a gradient */
-    size_t slot;   /* of a partial sum: among its phase's tensors, or among the tables */
+    size_t slot;   /* of a partial sum, among its phase's tensors or the tables; or in `squares` */
     size_t phase;
     struct ls_group *group;
     struct ls_instruction *next; /* in the group */
@@ -63,7 +65,7 @@ typedef struct ls_phase {
     size_t sum_count;
     size_t *tile_counts;       /* by slot */
     atomic_size_t *tiles_done; /* by slot, in this step */
-    bool exchanges_tables;
+    bool exchanges_tables, exchanges_squares;
 } ls_phase;
 
 /* Where a tensor's values are. */
@@ -103,7 +105,10 @@ struct ls_plan {
     ls_range blocks[LS_MOST_BLOCKS]; /* this worker's, in grains */
     size_t block_count;
     ls_sparse_exchange *sparse;
-    size_t sums_ready; /* of this phase's; like `failure`, the first thread's own */
+    ls_exact_sum
+        *squares; /* of this worker's rows of each table's gradient; NULL unless they are sharded */
+    ls_buffer *all_squares; /* by rank */
+    size_t sums_ready;      /* of this phase's; like `failure`, the first thread's own */
     ls_error failure;
     bool failed;        /* for all to read after an exchange; it is final */
     const float *zeros; /* the row of an absent id */
@@ -157,6 +162,12 @@ static inline bool ls_sums_table(const ls_instruction *instruction)
     return instruction->tensor && instruction->tensor->op == LS_OP_SCATTER_SUM;
 }
 
+/* Each worker then updates only the rows that it holds. */
+static inline bool ls_shards_tables(const ls_plan *plan)
+{
+    return plan->program.team && plan->program.weights->keeper;
+}
+
 /* One thread at work on one tile. */
 typedef struct ls_task {
     const ls_plan *plan;
@@ -165,6 +176,12 @@ typedef struct ls_task {
     ls_range rows, columns;
     size_t replica;
 } ls_task;
+
+/* NULL unless the variable has a keeper. */
+static inline ls_loan *ls_loan_of(const ls_task *task, const ls_tensor *variable)
+{
+    return task->batch->loans ? task->batch->loans->by_tensor[variable->number] : NULL;
+}
 
 void ls_group_run(const ls_group *group, const ls_task *task);
 

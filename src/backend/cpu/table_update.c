@@ -1,10 +1,7 @@
 #include "backend/cpu/table_update.h"
 
 #include "backend/cpu/exchange.h"
-#include "base/exact_sum.h"
-
-/* Table rows are gathered into panels this many at a time, for the dense optimizer kernel. */
-enum { CHUNK_ROWS = 32 };
+#include "backend/cpu/row_update.h"
 
 /* One lookup's share of a table's gradient, with all that is the same for every row. */
 typedef struct source {
@@ -20,7 +17,7 @@ typedef struct ls_table_scratch {
     ls_term *terms;
     int32_t *slots;                /* a hash table of places in `ids`; -1 is free */
     int32_t *ids, *firsts, *lasts; /* the distinct ids, and the ends of their chains */
-    ls_view gradient, parts[LS_MOST_PARTS];
+    ls_row_room panels;
     size_t distinct;
     size_t stride; /* between the panels of a term */
     unsigned slot_bits;
@@ -40,12 +37,6 @@ static size_t most_terms(const ls_plan *plan, const ls_tensor *scatter)
 static unsigned slot_bits_for(size_t terms, size_t table_rows)
 {
     return ls_ceil_log2(ls_min(terms, table_rows)) + 2;
-}
-
-static ls_view chunk_view(ls_arena *arena, size_t columns)
-{
-    const size_t stride = ls_panel_stride(CHUNK_ROWS);
-    return (ls_view){LS_NEW(arena, float, ls_panel_count(columns) * stride), stride};
 }
 
 scratch *ls_table_scratch_create(ls_plan *plan)
@@ -69,9 +60,7 @@ scratch *ls_table_scratch_create(ls_plan *plan)
     room->ids = LS_NEW(arena, int32_t, terms);
     room->firsts = LS_NEW(arena, int32_t, terms);
     room->lasts = LS_NEW(arena, int32_t, terms);
-    room->gradient = chunk_view(arena, columns);
-    for (size_t part = 0; part < LS_MOST_PARTS; part++)
-        room->parts[part] = chunk_view(arena, columns);
+    room->panels = ls_row_room_create(columns, arena);
     return room;
 }
 
@@ -180,6 +169,16 @@ static void chain_batch(const ls_task *task, const ls_tensor *scatter, ls_range 
         chain_terms(task, scatter, own, (ls_range){0, task->batch->row_count}, room);
 }
 
+/* The gradients of some of the chained ids, from the `first` on. */
+static ls_block sum_chunk(const ls_task *task, size_t first, size_t columns)
+{
+    const scratch *room = task->workspace->table;
+    const ls_block sums = {room->panels.gradient, ls_min(LS_CHUNK_ROWS, room->distinct - first),
+                           columns};
+    task->plan->kernels->sum_terms(sums, room->terms, room->firsts + first, room->stride);
+    return sums;
+}
+
 void ls_table_share(const ls_task *task, const ls_instruction *scatter)
 {
     const ls_plan *plan = task->plan;
@@ -190,96 +189,54 @@ void ls_table_share(const ls_task *task, const ls_instruction *scatter)
         ls_sparse_piece *piece =
             ls_sparse_exchange_add(plan->sparse, scatter->slot, block, room->distinct);
         memcpy(piece->ids, room->ids, room->distinct * sizeof *room->ids);
-        for (size_t done = 0; done < room->distinct; done += CHUNK_ROWS) {
-            const ls_block sums = {room->gradient, ls_min(CHUNK_ROWS, room->distinct - done),
-                                   scatter->columns};
-            float *to[CHUNK_ROWS];
+        for (size_t done = 0; done < room->distinct; done += LS_CHUNK_ROWS) {
+            const ls_block sums = sum_chunk(task, done, scatter->columns);
+            float *to[LS_CHUNK_ROWS];
             for (size_t i = 0; i < sums.rows; i++)
                 to[i] = ls_sparse_sums(piece) + (done + i) * sums.columns;
-            plan->kernels->sum_terms(sums, room->terms, room->firsts + done, room->stride);
+
             plan->kernels->scatter(sums, to);
         }
     }
 }
 
 /* The ids come in an order that depends on the placement, which an exact sum does not see. */
-float ls_table_squares(const ls_task *task, const ls_tensor *scatter)
+ls_exact_sum ls_table_squares(const ls_task *task, const ls_tensor *scatter)
 {
     const ls_kernels *kernels = task->plan->kernels;
     scratch *room = task->workspace->table;
-    const ls_operand gradient = {room->gradient};
+    const ls_operand gradient = {room->panels.gradient};
     ls_exact_sum total = {0};
     chain_batch(task, scatter, (ls_range){0, scatter->rows}, room);
-    for (size_t done = 0; done < room->distinct; done += CHUNK_ROWS) {
-        const ls_block rows = {room->gradient, ls_min(CHUNK_ROWS, room->distinct - done),
-                               scatter->columns};
-        kernels->sum_terms(rows, room->terms, room->firsts + done, room->stride);
+    for (size_t done = 0; done < room->distinct; done += LS_CHUNK_ROWS) {
+        const ls_block rows = sum_chunk(task, done, scatter->columns);
+
         kernels->elementwise(LS_OP_MULTIPLY, rows, gradient, gradient);
-        kernels->sum_columns(room->parts[0], rows);
+        kernels->sum_columns(room->panels.parts[0], rows);
         for (size_t i = 0; i < rows.rows; i++)
-            ls_exact_sum_add(&total, *ls_view_at(room->parts[0], i, 0));
+            ls_exact_sum_add(&total, *ls_view_at(room->panels.parts[0], i, 0));
     }
-    return (float)ls_exact_sum_value(&total);
+    return total;
 }
 
-typedef struct chunk {
-    const ls_kernels *kernels;
-    const ls_stored *table;
-    const scratch *room;
-    const int32_t *ids;
-    size_t count;
-} chunk;
-
-static ls_block block_of(const chunk *rows, ls_view view)
+static void update_chunk(const ls_row_chunk *rows, const scratch *room, const ls_update *update,
+                         const int32_t *firsts)
 {
-    return (ls_block){view, rows->count, rows->table->variable->columns};
-}
-
-static void load_part(const chunk *rows, size_t part)
-{
-    const void *from[CHUNK_ROWS];
-    for (size_t i = 0; i < rows->count; i++)
-        from[i] = ls_stored_row(rows->table, part, (size_t)rows->ids[i]);
-    rows->kernels->gather(block_of(rows, rows->room->parts[part]), 0, from);
-}
-
-static void store_part(const chunk *rows, size_t part)
-{
-    float *to[CHUNK_ROWS];
-    for (size_t copy = 0; copy <= (part == 0 ? rows->table->mirror_count : 0); copy++) {
-        for (size_t i = 0; i < rows->count; i++)
-            to[i] = ls_stored_row(ls_stored_copy(rows->table, copy), part, (size_t)rows->ids[i]);
-        rows->kernels->scatter(block_of(rows, rows->room->parts[part]), to);
-    }
-}
-
-static void update_chunk(const chunk *rows, const ls_update *update, const int32_t *firsts)
-{
-    const size_t parts = 1 + ls_rule_state_count(update->rule);
     /* The rows arrive while their gradients are summed. */
-    const size_t bytes = parts * rows->table->variable->columns * sizeof(float);
-    for (size_t i = 0; i < rows->count; i++)
-        for (size_t at = 0; at < bytes; at += LS_CACHE_LINE)
-            __builtin_prefetch((char *)ls_stored_row(rows->table, 0, (size_t)rows->ids[i]) + at, 1);
-
-    const ls_block gradient = block_of(rows, rows->room->gradient);
-    rows->kernels->sum_terms(gradient, rows->room->terms, firsts, rows->room->stride);
-    for (size_t part = 0; part < parts; part++)
-        load_part(rows, part);
-    rows->kernels->update(update, gradient, rows->room->parts);
-    for (size_t part = 0; part < parts; part++)
-        store_part(rows, part);
+    rows->kernels->sum_terms(ls_rows_prepare(rows, update), room->terms, firsts, room->stride);
+    ls_rows_update(rows, update);
 }
 
-static void update_idle_rows(chunk rows, const ls_update *update, ls_range own)
+static void update_idle_rows(ls_row_chunk rows, const scratch *room, const ls_update *update,
+                             ls_range own)
 {
-    int32_t ids[CHUNK_ROWS], no_terms[CHUNK_ROWS];
+    int32_t ids[LS_CHUNK_ROWS], no_terms[LS_CHUNK_ROWS];
     memset(no_terms, -1, sizeof no_terms);
     rows.ids = ids;
     for (size_t id = own.first, end = own.first + own.count; id < end;) {
-        for (rows.count = 0; rows.count < CHUNK_ROWS && id < end; id++)
-            if (*slot_for(rows.room, (int32_t)id) < 0) ids[rows.count++] = (int32_t)id;
-        update_chunk(&rows, update, no_terms);
+        for (rows.count = 0; rows.count < LS_CHUNK_ROWS && id < end; id++)
+            if (*slot_for(room, (int32_t)id) < 0) ids[rows.count++] = (int32_t)id;
+        update_chunk(&rows, room, update, no_terms);
     }
 }
 
@@ -287,22 +244,31 @@ void ls_table_update(const ls_task *task, const ls_tensor *apply, const ls_updat
 {
     scratch *room = task->workspace->table;
     const ls_stored *table = task->plan->places[apply->variable->tensor->number].stored;
-    const ls_range own = task->rows;
-    chunk rows = {task->plan->kernels, table, room, NULL, 0};
-    chain_batch(task, apply->operands[0], own, room);
-    for (size_t done = 0; done < room->distinct; done += CHUNK_ROWS) {
+    ls_row_chunk rows = {task->plan->kernels, table, &room->panels};
+    chain_batch(task, apply->operands[0], task->rows, room);
+    for (size_t done = 0; done < room->distinct; done += LS_CHUNK_ROWS) {
         rows.ids = room->ids + done;
-        rows.count = ls_min(CHUNK_ROWS, room->distinct - done);
-        update_chunk(&rows, update, room->firsts + done);
+        rows.count = ls_min(LS_CHUNK_ROWS, room->distinct - done);
+        update_chunk(&rows, room, update, room->firsts + done);
     }
     ls_update idle;
     if (ls_update_for_idle_rows(apply->optimizer, update, &idle))
-        update_idle_rows(rows, &idle, own);
+        update_idle_rows(rows, room, &idle, task->rows);
+    ls_rows_average(rows.kernels, table, task->rows, update);
+}
 
-    const ls_variable_spec *variable = table->variable;
-    if (variable->serving_part == 0) return;
-    const ls_table_part average = {ls_stored_row(table, variable->serving_part, own.first),
-                                   own.count, variable->columns,
-                                   variable->part_count * variable->columns};
-    rows.kernels->average_rows(update->average_rate, average, ls_stored_row(table, 0, own.first));
+void ls_table_hand_over(const ls_task *task, const ls_tensor *scatter, const ls_window *window)
+{
+    scratch *room = task->workspace->table;
+    chain_batch(task, scatter, task->rows, room);
+    for (size_t done = 0; done < room->distinct; done += LS_CHUNK_ROWS) {
+        const ls_block sums = sum_chunk(task, done, scatter->columns);
+        float *to[LS_CHUNK_ROWS];
+        for (size_t i = 0; i < sums.rows; i++) {
+            const size_t place = ls_window_place(window, room->ids[done + i]);
+            window->summed[place] = true;
+            to[i] = window->sums + place * sums.columns;
+        }
+        task->plan->kernels->scatter(sums, to);
+    }
 }

@@ -10,8 +10,11 @@ struct ls_table_scratch *ls_table_scratch_create(ls_plan *plan);
 /* For the ids among the task's rows. */
 void ls_table_update(const ls_task *task, const ls_tensor *apply, const ls_update *update);
 
-/* LS_OP_TABLE_SQUARES, over the whole table. */
-float ls_table_squares(const ls_task *task, const ls_tensor *scatter);
+/* The same, but it leaves the sums in the window, for the table's keeper to apply. */
+void ls_table_hand_over(const ls_task *task, const ls_tensor *scatter, const ls_window *window);
+
+/* LS_OP_TABLE_SQUARES, over all the sums that this worker has. */
+ls_exact_sum ls_table_squares(const ls_task *task, const ls_tensor *scatter);
 
 /* In a team, this comes first: it adds the sums of each block to the sparse exchange. */
 void ls_table_share(const ls_task *task, const ls_instruction *scatter);

@@ -78,16 +78,26 @@ static void cut_batch(cutter *pass, ls_group *group)
     }
 }
 
+/* Each part of a table scans the whole batch for its ids, so it is split only as needed. */
+static void cut_table(cutter *pass, ls_group *group)
+{
+    ls_range own = {0, group->rows};
+    if (ls_updates_table(group->first) && ls_shards_tables(pass->plan))
+        own = pass->plan->places[group->first->tensor->variable->tensor->number].stored->held;
+    const size_t parts = ls_min(ls_ceil_div(pass->threads, pass->table_count), own.count);
+    for (size_t i = 0; i < parts; i++) {
+        const ls_range share = ls_share(own.count, parts, i);
+        add_tile(pass, group, (ls_range){own.first + share.first, share.count},
+                 (ls_range){0, group->columns}, 0);
+    }
+}
+
 static void cut_group(cutter *pass, ls_group *group)
 {
     if (group->rows == LS_BATCH) {
         cut_batch(pass, group);
     } else if (ls_updates_table(group->first) || ls_sums_table(group->first)) {
-        /* Each part of a table scans the whole batch for its ids, so it is split only as needed. */
-        const size_t parts = ls_min(ls_ceil_div(pass->threads, pass->table_count), group->rows);
-        for (size_t i = 0; i < parts; i++)
-            add_tile(pass, group, ls_share(group->rows, parts, i), (ls_range){0, group->columns},
-                     0);
+        cut_table(pass, group);
     } else {
         /* Down the rows first, so that neighbours read the same columns of a gradient. */
         for (size_t column = 0; column < group->columns; column += LS_FIXED_TILE_COLUMNS)

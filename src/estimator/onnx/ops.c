@@ -1,5 +1,7 @@
 #include "estimator/onnx/ops.h"
 
+#include "backend/keeper.h"
+
 static const char *operand(const ls_onnx_translation *self, const ls_tensor *tensor, size_t which)
 {
     return self->values[tensor->operands[which]->number];
@@ -28,9 +30,9 @@ static ls_status variable(const ls_onnx_translation *self, const ls_tensor *tens
     const size_t shape[] = {tensor->rows + ls_is_table(tensor), tensor->columns};
     void *values = NULL;
     *out = ls_onnx_constant(self->onnx, LS_ONNX_FLOAT, shape, 2, &values);
-    if (values)
-        ls_stored_read(stored, stored->variable->serving_part, (ls_range){0, tensor->rows}, values);
-    return LS_OK;
+    return values ? ls_stored_get(stored, stored->variable->serving_part,
+                                  (ls_range){0, tensor->rows}, values, err)
+                  : LS_OK;
 }
 
 /* The ids, with -1 for any from `limit` on, as a model_fn may make a table that is too short. */

@@ -1,0 +1,157 @@
+#include "backend/cpu/borrower.h"
+
+#include <stdlib.h>
+
+#include "backend/keeper.h"
+
+typedef struct borrower {
+    ls_executable executable, *plan;
+    ls_program program;
+    ls_keeper *keeper;
+    ls_pool *pool;
+    bool writes;
+    ls_loans sets[2], *now, *next;
+    ls_arena arena;
+} borrower;
+
+typedef struct collecting {
+    const ls_loans *loans;
+    const ls_batch *batch;
+    ls_range rows;
+} collecting;
+
+static void collect_ids(void *context, ls_range share)
+{
+    const collecting *job = context;
+    for (size_t i = share.first; i < share.first + share.count; i++)
+        if (job->loans->list[i].window)
+            ls_window_collect(job->loans->list[i].window, job->batch, job->rows);
+}
+
+static ls_status request(const borrower *self, ls_loans *loans, const ls_batch *batch, bool first,
+                         ls_error *err)
+{
+    const ls_range own =
+        ls_seat_rows(ls_program_seat(&self->program), self->program.batch_size, batch->row_count);
+    ls_pool_share(self->pool, loans->count, collect_ids, &(collecting){loans, batch, own});
+    loans->tables_only = !first && !self->writes;
+    return self->keeper->calls->request(self->keeper, loans, err);
+}
+
+static ls_status compute(const borrower *self, ls_step_part part, ls_batch batch, ls_error *err)
+{
+    size_t done = 0;
+    batch.loans = self->now;
+    return self->plan->backend->run(self->plan, part, &batch, 1, &done, err);
+}
+
+static ls_status take_step(borrower *self, ls_step_part part, const ls_batch *batches, size_t index,
+                           size_t count, ls_error *err)
+{
+    ls_keeper *keeper = self->keeper;
+    if (part != LS_WRITES && (index == 0 || !keeper->keeps_all)) {
+        LS_TRY(request(self, self->now, &batches[index], index == 0, err));
+        LS_TRY(keeper->calls->receive(keeper, self->now, err));
+    }
+    const bool ahead = keeper->keeps_all && index + 1 < count;
+    if (ahead) LS_TRY(request(self, self->next, &batches[index + 1], false, err));
+    LS_TRY(compute(self, part, batches[index], err));
+    /* Before the push, or a large one and a large reply could each wait for the other. */
+    if (ahead) LS_TRY(keeper->calls->receive(keeper, self->next, err));
+    if (keeper->keeps_all && self->writes && part != LS_BEFORE_WRITES)
+        LS_TRY(keeper->calls->push(keeper, self->now, &batches[index], err));
+    if (!ahead) return LS_OK;
+    ls_loans *used = self->now;
+    self->now = self->next;
+    self->next = used;
+    return LS_OK;
+}
+
+static ls_status run(ls_executable *executable, ls_step_part part, const ls_batch *batches,
+                     size_t count, size_t *done, ls_error *err)
+{
+    borrower *self = (borrower *)executable;
+    for (*done = 0; *done < count; ++*done)
+        LS_TRY(take_step(self, part, batches, *done, count, err));
+    return self->writes && part != LS_BEFORE_WRITES ? ls_weights_settle(self->program.weights, err)
+                                                    : LS_OK;
+}
+
+static ls_status read_stored(ls_executable *self, const ls_tensor *tensor, float *values,
+                             ls_error *err)
+{
+    ls_executable *plan = ((borrower *)self)->plan;
+    return plan->backend->read_stored(plan, tensor, values, err);
+}
+
+static ls_status write_stored(ls_executable *self, const ls_tensor *tensor, const float *values,
+                              ls_error *err)
+{
+    ls_executable *plan = ((borrower *)self)->plan;
+    return plan->backend->write_stored(plan, tensor, values, err);
+}
+
+static void destroy(ls_executable *executable)
+{
+    borrower *self = (borrower *)executable;
+    ls_executable_destroy(self->plan);
+    ls_arena_release(&self->arena);
+    free(self);
+}
+
+static void make_loans(borrower *self, const ls_tensor *const *inputs, ls_loans *loans)
+{
+    const ls_program *program = &self->program;
+    const ls_graph *graph = program->graph;
+    ls_arena *arena = &self->arena;
+    const size_t rows =
+        ls_seat_rows(ls_program_seat(program), program->batch_size, program->most_rows).count;
+    *loans = (ls_loans){LS_NEW(arena, ls_loan, ls_graph_variable_count(graph)), 0,
+                        LS_NEW(arena, ls_loan *, ls_graph_size(graph)), program->serving,
+                        program->team != NULL};
+    for (size_t i = 0; !arena->failed && i < ls_graph_variable_count(graph); i++) {
+        const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
+        ls_loan loan = {ls_weights_find(program->weights, variable->name),
+                        .written = variable->writer && self->keeper->keeps_all};
+        self->writes |= variable->writer != NULL;
+        if (!loan.stored->keeper) continue;
+        if (variable->kind == LS_TABLE)
+            loan.window =
+                ls_window_create(loan.stored, variable->tensor, inputs, rows, loan.written, arena);
+        else if (loan.written)
+            loan.write = LS_NEW(arena, float, variable->rows * variable->columns);
+        loans->list[loans->count] = loan;
+        loans->by_tensor[variable->tensor->number] = &loans->list[loans->count++];
+    }
+}
+
+static ls_status build(borrower *self, const ls_kernels *kernels, ls_error *err)
+{
+    LS_TRY(ls_plan_create(&self->program, kernels, self->pool, &self->plan, err));
+    const ls_tensor **inputs = ls_program_inputs(&self->program, &self->arena);
+    if (inputs) make_loans(self, inputs, self->now);
+    if (inputs && self->keeper->keeps_all) make_loans(self, inputs, self->next);
+    return ls_arena_check(&self->arena, err);
+}
+
+ls_status ls_borrower_create(const ls_program *program, const ls_kernels *kernels, ls_pool *pool,
+                             ls_executable **out, ls_error *err)
+{
+    static const ls_backend backend = {run, read_stored, write_stored, destroy};
+    *out = NULL;
+    borrower *self = calloc(1, sizeof *self);
+    if (!self) return ls_fail_memory(err);
+    *self = (borrower){{&backend},
+                       NULL,
+                       *program,
+                       program->weights->keeper,
+                       pool,
+                       .now = &self->sets[0],
+                       .next = &self->sets[1]};
+    const ls_status status = build(self, kernels, err);
+    if (status == LS_OK)
+        *out = &self->executable;
+    else
+        destroy(&self->executable);
+    return status;
+}

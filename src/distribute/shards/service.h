@@ -1,0 +1,31 @@
+/* Answers the requests of distribute/shards/protocol.h. One that is not valid changes nothing, and
+ * gets an error in reply. */
+#ifndef LS_DISTRIBUTE_SHARDS_SERVICE_H
+#define LS_DISTRIBUTE_SHARDS_SERVICE_H
+
+#include "base/wire.h"
+#include "comm/link.h"
+#include "distribute/shards/protocol.h"
+#include "distribute/shards/slices.h"
+
+/* One client's state. It starts with the first group of fields, all borrowed. */
+typedef struct ls_service {
+    ls_slices *slices;
+    const char *client;
+    ls_request_kind last_allowed;
+    const atomic_bool *stopping; /* or NULL */
+    size_t threads;              /* to initialize with */
+
+    bool ended, lingers; /* by LS_REQUEST_END */
+    ls_row_room room;
+    size_t room_columns;
+    ls_arena arena;
+} ls_service;
+
+/* Replaces the reply. If that is left failed, there was no memory for it. */
+void ls_service_answer(ls_service *service, const ls_buffer *request, ls_writer *reply);
+
+/* Answers until the client ends the job, or else the link fails. */
+ls_status ls_service_attend(ls_service *service, ls_link *link, ls_error *err);
+
+#endif

@@ -1,0 +1,252 @@
+#include "distribute/shards/slices.h"
+
+#include <stdlib.h>
+
+#include "backend/cpu/isa.h"
+
+typedef struct receipt {
+    uint64_t step, writes;
+    bool busy;
+} receipt;
+
+struct ls_slices {
+    const char *name;
+    size_t rank, holders;
+    const ls_kernels *kernels;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    ls_buffer variables; /* of pointers */
+    size_t initialized, published;
+    bool ended;
+    double bytes;
+    receipt receipts[LS_MOST_LEAD];
+    ls_arena arena;
+};
+
+ls_status ls_slices_create(const char *name, size_t rank, size_t holders, ls_slices **out,
+                           ls_error *err)
+{
+    ls_slices *slices = *out = calloc(1, sizeof *slices);
+    if (!slices) return ls_fail_memory(err);
+    slices->name = name;
+    slices->rank = rank;
+    slices->holders = holders;
+    slices->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    slices->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    return ls_kernels_choose(&slices->kernels, err);
+}
+
+void ls_slices_destroy(ls_slices *slices)
+{
+    if (!slices) return;
+    ls_buffer_release(&slices->variables);
+    ls_arena_release(&slices->arena);
+    free(slices);
+}
+
+const ls_kernels *ls_slices_kernels(const ls_slices *slices)
+{
+    return slices->kernels;
+}
+
+static void lock(ls_slices *slices)
+{
+    (void)pthread_mutex_lock(&slices->lock);
+}
+
+static void unlock(ls_slices *slices)
+{
+    (void)pthread_mutex_unlock(&slices->lock);
+}
+
+static size_t count_of(const ls_slices *slices)
+{
+    return slices->variables.size / sizeof(ls_sliced_variable *);
+}
+
+static ls_sliced_variable *variable_at(const ls_slices *slices, size_t number)
+{
+    return ((ls_sliced_variable **)slices->variables.data)[number];
+}
+
+static bool holds(const ls_slices *slices, const ls_slicing *slicing, size_t slice)
+{
+    return (slicing->first_holder + slice) % slices->holders == slices->rank;
+}
+
+static const ls_variable_spec *spec_in(const ls_graph *graph, const ls_slicing *slicing)
+{
+    const int32_t index = ls_dictionary_find(&graph->variable_names, ls_text_of(slicing->name));
+    return index < 0 ? NULL : ls_graph_variable_at(graph, (size_t)index);
+}
+
+static ls_status weigh(const ls_slices *slices, const ls_graph *graph, const ls_slicing *wanted,
+                       double *bytes, ls_error *err)
+{
+    const ls_variable_spec *spec = spec_in(graph, wanted);
+    if (!spec || wanted->partition.count == 0 || wanted->partition.rows != spec->rows)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "the partition of '%.80s' does not fit the model",
+                       wanted->name);
+    for (size_t i = 0; i < wanted->partition.count; i++)
+        if (holds(slices, wanted, i))
+            *bytes += (double)ls_slice_size(wanted->partition, i) *
+                      (double)(spec->columns * spec->part_count * sizeof(float));
+    return LS_OK;
+}
+
+static ls_slice *make_slice(const ls_sliced_variable *variable, const ls_variable_spec *spec,
+                            size_t rows, ls_arena *arena)
+{
+    ls_slice *slice = LS_NEW(arena, ls_slice, 1);
+    if (!slice) return NULL;
+    slice->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    slice->shape = (ls_variable_spec){variable->slicing.name,
+                                      LS_TABLE,
+                                      rows,
+                                      spec->columns,
+                                      spec->initializer,
+                                      spec->scale,
+                                      .part_count = spec->part_count,
+                                      .serving_part = spec->serving_part};
+    for (size_t part = 0; part < spec->part_count; part++)
+        slice->shape.parts[part].initial = spec->parts[part].initial;
+    slice->stored =
+        (ls_stored){&slice->shape,
+                    ls_arena_alloc(arena, rows, spec->columns * spec->part_count * sizeof(float)),
+                    .held = {0, rows}};
+    if (!variable->dense && variable->optimizer && variable->optimizer->every_row)
+        slice->in_batch = LS_NEW(arena, bool, rows);
+    return slice;
+}
+
+static bool add_variable(ls_slices *slices, const ls_variable_spec *spec, ls_slicing slicing)
+{
+    ls_arena *arena = &slices->arena;
+    ls_sliced_variable *variable = LS_NEW(arena, ls_sliced_variable, 1);
+    ls_slice **list = LS_NEW(arena, ls_slice *, slicing.partition.count);
+    ls_optimizer *optimizer =
+        spec->writer && spec->writer->optimizer ? LS_NEW(arena, ls_optimizer, 1) : NULL;
+    slicing.name = ls_arena_format(arena, "%s", slicing.name);
+    if (arena->failed) return false;
+    if (optimizer) *optimizer = *spec->writer->optimizer;
+    *variable = (ls_sliced_variable){slicing,
+                                     count_of(slices),
+                                     spec->columns,
+                                     spec->part_count,
+                                     spec->kind != LS_TABLE,
+                                     spec->writer != NULL,
+                                     optimizer,
+                                     list};
+    for (size_t i = 0; i < slicing.partition.count; i++)
+        if (holds(slices, &slicing, i))
+            list[i] = make_slice(variable, spec, ls_slice_size(slicing.partition, i), arena);
+    return !arena->failed &&
+           ls_buffer_append(&slices->variables, &variable, sizeof(ls_sliced_variable *));
+}
+
+static ls_status add_all(ls_slices *slices, const ls_graph *graph, const ls_slicing *wanted,
+                         size_t count, ls_error *err)
+{
+    double bytes = slices->bytes;
+    for (size_t i = 0; i < count; i++)
+        LS_TRY(weigh(slices, graph, &wanted[i], &bytes, err));
+    if (ls_weights_check_fit(bytes, "use smaller tables, or spread them over more machines", err) !=
+        LS_OK) {
+        ls_error_prefix(err, "the share of %s will not fit", slices->name);
+        return LS_OUT_OF_MEMORY;
+    }
+    const size_t before = slices->variables.size;
+    for (size_t i = 0; i < count; i++) {
+        if (add_variable(slices, spec_in(graph, &wanted[i]), wanted[i])) continue;
+        slices->variables.size = before;
+        return ls_fail(err, LS_OUT_OF_MEMORY, "%s has no memory for its %.1f GiB of the weights",
+                       slices->name, bytes / (1 << 30));
+    }
+    slices->bytes = bytes;
+    return LS_OK;
+}
+
+ls_status ls_slices_add(ls_slices *slices, const ls_graph *graph, const ls_slicing *wanted,
+                        size_t count, ls_error *err)
+{
+    lock(slices);
+    const ls_status status = add_all(slices, graph, wanted, count, err);
+    unlock(slices);
+    return status;
+}
+
+void ls_slices_initialize(ls_slices *slices, uint64_t seed, ls_pool *pool)
+{
+    lock(slices);
+    for (; slices->initialized < count_of(slices); slices->initialized++) {
+        const ls_sliced_variable *variable = variable_at(slices, slices->initialized);
+        for (size_t i = 0; i < variable->slicing.partition.count; i++)
+            if (variable->slices[i])
+                ls_stored_initialize(&variable->slices[i]->stored, variable->slicing.partition, i,
+                                     seed, pool);
+    }
+    unlock(slices);
+}
+
+const ls_sliced_variable *ls_slices_find(ls_slices *slices, size_t number)
+{
+    lock(slices);
+    const ls_sliced_variable *found =
+        number < count_of(slices) ? variable_at(slices, number) : NULL;
+    unlock(slices);
+    return found;
+}
+
+void ls_slices_publish(ls_slices *slices, bool last)
+{
+    lock(slices);
+    slices->published = count_of(slices);
+    slices->ended |= last;
+    (void)pthread_cond_broadcast(&slices->changed);
+    unlock(slices);
+}
+
+const ls_sliced_variable *ls_slices_await(ls_slices *slices, ls_text name)
+{
+    const ls_sliced_variable *found = NULL;
+    lock(slices);
+    for (size_t next = 0; !found && (next < slices->published || !slices->ended);) {
+        if (next == slices->published)
+            (void)pthread_cond_wait(&slices->changed, &slices->lock);
+        else if (ls_text_equal(name, ls_text_of(variable_at(slices, next++)->slicing.name)))
+            found = variable_at(slices, next - 1);
+    }
+    unlock(slices);
+    return found;
+}
+
+void ls_slices_synchronize(ls_slices *slices)
+{
+    lock(slices);
+    unlock(slices);
+}
+
+bool ls_slices_begin_write(ls_slices *slices, ls_ticket ticket)
+{
+    if (ticket.step == 0) return true;
+    receipt *last = &slices->receipts[ticket.step % LS_MOST_LEAD];
+    lock(slices);
+    /* A repeat must not be acknowledged while the first is half done. */
+    while (last->busy)
+        (void)pthread_cond_wait(&slices->changed, &slices->lock);
+    const bool fresh =
+        ticket.step > last->step || (ticket.step == last->step && ticket.ordinal >= last->writes);
+    if (fresh) *last = (receipt){ticket.step, ticket.ordinal + 1, true};
+    unlock(slices);
+    return fresh;
+}
+
+void ls_slices_end_write(ls_slices *slices, ls_ticket ticket)
+{
+    if (ticket.step == 0) return;
+    lock(slices);
+    slices->receipts[ticket.step % LS_MOST_LEAD].busy = false;
+    (void)pthread_cond_broadcast(&slices->changed);
+    unlock(slices);
+}

@@ -1,0 +1,73 @@
+#include "store/file_tables.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A table's `number` is its offset in the file. */
+typedef struct file_tables {
+    ls_keeper keeper;
+    int descriptor;
+    char path[];
+} file_tables;
+
+static ls_status add(ls_keeper *self, const ls_graph *graph, ls_stored *added, size_t count,
+                     ls_error *err)
+{
+    (void)self, (void)graph, (void)err;
+    for (size_t i = 0; i < count; i++)
+        added[i].partition = (ls_partition){added[i].variable->rows, 1};
+    return LS_OK;
+}
+
+static ls_status get(ls_keeper *self, const ls_stored *stored, size_t part, ls_range rows,
+                     float *values, ls_error *err)
+{
+    (void)part; /* a loaded model has only one */
+    const file_tables *file = (file_tables *)self;
+    const size_t size = stored->variable->columns * sizeof(float);
+    return ls_file_read_at(file->descriptor, file->path, stored->number + rows.first * size, values,
+                           rows.count * size, err);
+}
+
+static ls_status request(ls_keeper *self, const ls_loans *loans, ls_error *err)
+{
+    (void)self, (void)loans, (void)err;
+    return LS_OK;
+}
+
+static ls_status receive(ls_keeper *self, const ls_loans *loans, ls_error *err)
+{
+    for (const ls_loan *loan = loans->list; loan < loans->list + loans->count; loan++)
+        for (size_t place = 0; place < loan->window->count; place++)
+            LS_TRY(get(self, loan->stored, 0, (ls_range){(size_t)loan->window->rows[place], 1},
+                       loan->window->values + place * loan->stored->variable->columns, err));
+    return LS_OK;
+}
+
+static const ls_keeper_calls calls = {add, get, request, receive};
+
+ls_status ls_file_tables_open(const ls_tensor_file *file, ls_keeper **out, ls_error *err)
+{
+    const size_t size = strlen(file->path) + 1;
+    file_tables *self = malloc(sizeof *self + size);
+    if (!self) return ls_fail_memory(err);
+    *self = (file_tables){{&calls}, fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0)};
+    memcpy(self->path, file->path, size);
+    *out = &self->keeper;
+    return self->descriptor < 0 ? ls_system_error(err, "read", file->path) : LS_OK;
+}
+
+void ls_file_tables_close(ls_keeper *keeper)
+{
+    file_tables *self = (file_tables *)keeper;
+    if (self && self->descriptor >= 0) (void)close(self->descriptor);
+    free(self);
+}
+
+bool ls_file_tables_bind(ls_stored *stored, uint64_t offset)
+{
+    if (!stored->keeper || stored->keeper->calls != &calls) return false;
+    stored->number = offset;
+    return true;
+}
