@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet test test-full demo bench bench-serve bench-accuracy bench-load bench-large bench-all-reduce format lint clean
+.PHONY: all parquet test test-full demo bench bench-serve bench-accuracy bench-load bench-large bench-shards bench-all-reduce format lint clean
 .NOTPARALLEL:
 
 all:
@@ -53,6 +53,9 @@ bench-load: all
 bench-large: all
 	@scripts/pypi.sh
 	@"$(or $(LOCKSTEP_PYPI),$(BUILD)/pypi)/bin/python" -B bench/large.py --lockstep "$(BUILD)/lockstep" $(ARGS)
+
+bench-shards: all
+	@python3 -B bench/shards.py --lockstep "$(BUILD)/lockstep"
 
 format:
 	@scripts/format.sh

@@ -3,8 +3,8 @@
 A machine's busy spells last tens of seconds, so the programs take turns for several rounds and
 each keeps its best pass. The peers are installed from conda-forge on first use.
 
---scaling compares one and two one-core workers instead, and --strategies compares our own ways of
-using two cores.
+--scaling compares one and two one-core workers instead, --servers one worker with one parameter
+server, and --strategies our own ways of using two cores.
 """
 
 import argparse
@@ -39,6 +39,7 @@ PEERS = {
 # The workloads are float32, so bfloat16 is not the same work.
 DEFAULT_PEERS = [peer for peer in PEERS if peer != "torch-bf16"]
 DISTRIBUTED_PEERS = {"torch-ddp": "torch", "tensorflow-multi-worker": "tensorflow"}
+SERVED_PEERS = {"estimator-ps": "tensorflow", "tensorflow-ps": "tensorflow"}
 
 # What to time, by the table's row and column.
 Trials = dict[tuple[str, str], Callable[[], float]]
@@ -214,6 +215,23 @@ def compare_scaling(args: argparse.Namespace) -> None:
     print_markdown(columns, rows)
 
 
+def compare_servers(args: argparse.Namespace) -> None:
+    cores = two_cores()
+    os.sched_setaffinity(0, map(int, cores))
+    trials: Trials = {
+        (peer, "clicks"): partial(
+            run_peer, python_of(SERVED_PEERS[peer]), peer, "clicks", args.seconds
+        )
+        for peer in args.peers
+    }
+    words = "launch --workers 1 --ps 1 -- bench clicks --threads 1"
+    trials["lockstep", "clicks"] = partial(run_ours, args, cores, words)
+    best = best_of_rounds(trials, args)
+    ours = best["lockstep", "clicks"]
+    rows = {name: [f"{rate:,.0f}", f"{ours / rate:.2f}×"] for (name, _), rate in best.items()}
+    print_markdown(["clicks", "our speed"], rows)
+
+
 def compare_strategies(args: argparse.Namespace) -> None:
     cores = two_cores()
     ways = {"1 core": (cores[:1], "--threads 1")}
@@ -247,9 +265,10 @@ def main() -> None:
     parser.add_argument("--lockstep", default=program, metavar="PATH", help="the program to run")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--scaling", action="store_true", help="1 and 2 workers: wide and clicks")
+    mode.add_argument("--servers", action="store_true", help="a worker and a server: clicks")
     mode.add_argument("--strategies", action="store_true", help="replicas: fashion and clicks")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS)
-    parser.add_argument("--peers", nargs="*", choices=PEERS | DISTRIBUTED_PEERS)
+    parser.add_argument("--peers", nargs="*", choices=PEERS | DISTRIBUTED_PEERS | SERVED_PEERS)
     parser.add_argument("--seconds", type=float, default=3, help="of each turn (default: 3)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each (default: 3)")
     args = parser.parse_args()
@@ -260,6 +279,9 @@ def main() -> None:
     if args.scaling:
         compare, workloads = compare_scaling, ["wide", "clicks"]
         allowed, peers = DISTRIBUTED_PEERS, list(DISTRIBUTED_PEERS)
+    elif args.servers:
+        compare, workloads = compare_servers, ["clicks"]
+        allowed, peers = SERVED_PEERS, list(SERVED_PEERS)
     elif args.strategies:
         compare, workloads, allowed, peers = compare_strategies, ["fashion", "clicks"], {}, []
     args.workloads = list(dict.fromkeys(args.workloads or workloads))

@@ -6,6 +6,8 @@ every peer. Never slow a peer down; speed one up if you see how.
 torch-ddp and tensorflow-multi-worker share the global batch among one process for each of --cores.
 They need loopback, and TensorFlow listens on every interface, so give them a network namespace.
 One worker runs without the distributed wrapper, which could only slow it.
+
+estimator-ps and tensorflow-ps run one worker and one parameter server, and need a namespace too.
 """
 
 import argparse
@@ -403,9 +405,59 @@ def run_multi_worker(_peer: str, work: Workload, data: Data, seconds: float) -> 
     return best_rate(tf.function(run_pass), work.rows, seconds, agree)
 
 
+SERVED = {"chief": [f"127.0.0.1:{FIRST_PORT}"], "ps": [f"127.0.0.1:{FIRST_PORT + 1}"]}
+
+
+def run_served_graph(_peer: str, work: Workload, data: Data, seconds: float) -> float:
+    """Faster than the Estimator: one stacked table, and each distinct id travels once."""
+    import tensorflow.compat.v1 as tf
+
+    tf.disable_v2_behavior()
+    server = tf.distribute.Server(SERVED, "chief", 0)
+    rows = tf.data.Dataset.from_tensor_slices((data.x, data.stacked_ids, data.y))
+    with tf.device(tf.train.replica_device_setter(cluster=SERVED, worker_device="/job:chief")):
+        batches = rows.batch(work.batch).cache().repeat().prefetch(4)
+        h, ids, label = tf.data.make_one_shot_iterator(batches).get_next()
+        table = tf.get_variable("table", (sum(work.tables), work.width), use_resource=True)
+        distinct, places = tf.unique(tf.reshape(ids, [-1]))
+        found = tf.gather(tf.identity(tf.nn.embedding_lookup(table, distinct)), places)
+        h = tf.concat([h, tf.reshape(found, (-1, len(work.tables) * work.width))], 1)
+        for units in work.hidden:
+            h = tf.layers.dense(h, units, tf.nn.relu)
+        loss = tf.losses.sigmoid_cross_entropy(label, tf.layers.dense(h, 1)[:, 0])
+        step = tf.train.AdagradOptimizer(0.05).minimize(loss)
+    with tf.Session(server.target) as session:
+        session.run(tf.global_variables_initializer())
+        take_step = session.make_callable(step)
+
+        def run_pass() -> None:
+            for _ in range(BATCHES):
+                take_step()
+
+        return best_rate(run_pass, work.rows, seconds)
+
+
+def run_served(peer: str, work: Workload, data: Data, seconds: float) -> float:
+    serve = f"import tensorflow as tf; tf.distribute.Server({SERVED}, 'ps', 0).join()"
+    os.environ["TF_CONFIG"] = json.dumps({"cluster": SERVED, "task": {"type": "chief", "index": 0}})
+    with subprocess.Popen([sys.executable, "-c", serve]) as server:
+        try:
+            if peer == "tensorflow-ps":
+                return run_served_graph(peer, work, data, seconds)
+            import tensorflow as tf
+
+            # Only train_and_evaluate would start this.
+            _own_server = tf.distribute.Server(SERVED, "chief", 0)
+            return run_estimator(peer, work, data, seconds)
+        finally:
+            server.kill()
+
+
 DISTRIBUTED = {"torch-ddp": run_ddp, "tensorflow-multi-worker": run_multi_worker}
 PEERS = DISTRIBUTED | {
     "estimator": run_estimator,
+    "estimator-ps": run_served,
+    "tensorflow-ps": run_served,
     "keras": run_keras,
     "keras-mirrored": run_keras,
     "torch": run_torch,

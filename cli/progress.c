@@ -170,6 +170,10 @@ void progress_show(void *context, const ls_report *event)
         (void)fprintf(stderr, "lockstep: warning: %s\n", ls_report_text(event, "message"));
     }
     if (shown->quiet) return;
+    if (strcmp(kind, "joined") == 0)
+        (void)fprintf(stderr, "Joined the run of %s\n", ls_report_text(event, "chief"));
+    if (strcmp(kind, "serving") == 0)
+        (void)fprintf(stderr, "Holding variables for %s\n", ls_report_text(event, "client"));
     if (strcmp(kind, "start") == 0) show_start(shown, event);
     if (strcmp(kind, "progress") == 0) show_progress(shown, event);
     if (strcmp(kind, "validation") == 0) show_validation(shown, event);

@@ -54,11 +54,17 @@ static void on_event(void *context, const ls_report *event)
     progress_show(context, event);
 }
 
+/* It has the same events as the chief, which shows them. */
+static bool is_teammate(const arguments *args)
+{
+    return strcmp(ls_report_text(args->task, "role"), "worker") == 0 &&
+           ls_report_number(args->task, "servers") == 0;
+}
+
 static ls_status train(const arguments *args, ls_estimator *estimator, const ls_data *data,
                        const ls_data *validation, ls_report **report, ls_error *err)
 {
-    progress shown = progress_start(has(args, OPTION_QUIET) ||
-                                    strcmp(ls_report_text(args->task, "role"), "worker") == 0);
+    progress shown = progress_start(has(args, OPTION_QUIET) || is_teammate(args));
     ls_estimator_listen(estimator, on_event, &shown);
     atomic_store(&training, estimator);
     handle(SIGUSR1, on_signal);

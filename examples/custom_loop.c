@@ -68,9 +68,9 @@ static ls_status take_step(void *context, ls_replica *replica, ls_array **losses
 
 static ls_status train(job *self, ls_error *err)
 {
-    ls_status status = LS_OK;
-    for (; status == LS_OK && self->step < EPOCHS * ls_dataset_epoch_steps(self->dataset);
-         self->step++) {
+    const uint64_t first = self->step, end = EPOCHS * ls_dataset_epoch_steps(self->dataset);
+    ls_status status = ls_strategy_next_step(self->strategy, first, end, &self->step, err);
+    while (status == LS_OK && self->step < end) {
         ls_value *losses = NULL;
         ls_array *mean = NULL;
         status = ls_strategy_run(self->strategy, take_step, self, &losses, err);
@@ -82,6 +82,8 @@ static ls_status train(job *self, ls_error *err)
             (void)printf("step %d: loss %.9g\n", (int)self->step, (double)ls_array_values(mean)[0]);
         ls_array_destroy(mean);
         ls_value_destroy(losses);
+        if (status == LS_OK)
+            status = ls_strategy_next_step(self->strategy, first, end, &self->step, err);
     }
     return status;
 }
@@ -97,8 +99,18 @@ static ls_status print_variable(const job *self, const char *name, ls_error *err
     return status;
 }
 
+static bool is_server(const ls_settings *settings)
+{
+    ls_report *task = NULL;
+    const bool found = ls_task_describe(settings, &task, NULL) == LS_OK &&
+                       strcmp(ls_report_text(task, "role"), "server") == 0;
+    ls_report_destroy(task);
+    return found;
+}
+
 static ls_status run(job *self, const char *path, const ls_settings *settings, ls_error *err)
 {
+    if (is_server(settings)) return ls_worker_serve(settings, NULL, NULL, err);
     ls_status status = ls_strategy_create(settings, &self->strategy, err);
     if (status == LS_OK) status = make_dataset(self, settings, err);
     if (status == LS_OK) status = make_model(self, settings, err);

@@ -47,6 +47,7 @@ static const ls_test_place builtins[] = {
     {"MultiWorkerMirrored2x2CPUs", WITH("multi-worker", {"replicas", "2"}), CLUSTER(0, 1, 1, 0)},
     {"MultiWorkerMirrored4x1CPU", STRATEGY("multi-worker"), CLUSTER(0, 1, 3, 0)},
     {"MultiWorkerMirrored8x1CPU", STRATEGY("multi-worker"), CLUSTER(0, 1, 8, 0)},
+    {"MultiWorkerSharded3x1CPU", WITH("multi-worker", {"shard_tables", "true"}), CLUSTER(0, 1, 2, 0)},
     {"ParameterServer3Worker2PS", STRATEGY("parameter-server"), CLUSTER(0, 1, 3, 2)}};
 // clang-format on
 

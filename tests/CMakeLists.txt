@@ -15,7 +15,7 @@ target_link_libraries(test_support
 set(threaded base/pool backend/same_bits distribute/loop estimator/threads cli/same_bits
   cli/signals cli/strategies testing/tasks)
 list(APPEND threaded comm/local comm/link comm/door cli/evaluator estimator/serving data/readers
-  data/parts)
+  data/parts cli/server_faults)
 
 function(register name)
   add_test(NAME ${name} COMMAND ${ARGN})

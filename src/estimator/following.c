@@ -28,7 +28,9 @@ static ls_status work(const ls_session_request *request, const ls_estimator *est
         ls_error_append(err, "; give every worker the same data and options");
     }
     LS_TRY(status);
-    if (estimator) ls_estimator_emit(estimator, json_pack("{ss}", "event", "joined"));
+    if (estimator)
+        ls_estimator_emit(estimator, json_pack("{ss ss}", "event", "joined", "chief",
+                                               ls_link_peer(request->presence->follower.chief)));
     return ls_shared_loop_follow(session->shared, estimator ? &estimator->stop_requested : NULL,
                                  err);
 }

@@ -1,5 +1,7 @@
 #include "estimator/training_rows.h"
 
+#include <malloc.h>
+
 #include "data/cache.h"
 #include "distribute/local_data.h"
 #include "distribute/loop.h"
@@ -112,8 +114,14 @@ static ls_status load(ls_spec *spec, const ls_rows_request *request, ls_training
     ls_split split = {0};
     const ls_status status = request->stored ? reload(request, &schema.parts, &split, rows, err)
                                              : fit(spec, request, &schema, &split, rows, err);
+    const bool large = schema.parts.count > 1;
     ls_schema_release(&schema);
     ls_split_release(&split);
+#ifdef __GLIBC__
+    /* The heap would keep what the reading threads freed, and the weights would come on top. */
+    if (large) (void)malloc_trim(0);
+#endif
+
     return status;
 }
 

@@ -145,7 +145,8 @@ class Faults(ClusterCase):
             self.endless, env={"TF_CONFIG": json.dumps(config)}, code=2, says=["model_dir"]
         )
         self.cluster(chief=1, ps=1)
-        self.refused(self.endless, env=self.environment(("chief", 0)), code=1, says=["ps tasks"])
+        stray = f"{self.endless} --strategy multi-worker"
+        self.refused(stray, env=self.environment(("ps", 0)), code=2, says=["remove the ps tasks"])
 
     def test_strays_and_a_wrong_token_harm_nothing(self):
         started = self.training()

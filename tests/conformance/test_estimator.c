@@ -20,7 +20,7 @@ static ls_status train(const ls_settings *settings, bool own, const ls_data *dat
     ls_status status = ls_estimator_create(settings, &estimator, why);
     if (own) ls_estimator_set_model_fn(estimator, tower_model_fn, NULL);
     if (status == LS_OK) status = ls_estimator_train(estimator, data, NULL, &report, why);
-    if (status == LS_OK)
+    if (ls_report_text(report, "weights_digest"))
         (void)snprintf(out->digest, sizeof out->digest, "%s",
                        ls_report_text(report, "weights_digest"));
     out->examples = ls_report_number(report, "examples");
@@ -59,9 +59,11 @@ static ls_status live(ls_test_case *test, bool reference, outcome *out, ls_error
     ls_data *training = streamed ? stream_of(stream_input_fn, &rows) : stream_in_memory(ROWS);
     ls_data *scored =
         streamed ? stream_of(stream_input_fn, &scored_rows) : stream_in_memory(SCORED_ROWS);
-    ls_settings *settings = stream_job(SETTINGS("batch_size=52", "hidden_units=40,19",
-                                                "batch_norm=true", "threads=2", "strategy=default"),
-                                       &directory);
+    ls_settings *settings =
+        stream_job(SETTINGS("batch_size=52", "hidden_units=40,19", "batch_norm=true", "threads=2",
+                            "strategy=default", "max_staleness=0", "partitioner=fixed:3",
+                            "partition_strategy=mod"),
+                   &directory);
     if (!streamed) ls_settings_set(settings, "epochs", "1");
     ls_status status = reference ? LS_OK : ls_test_case_apply(test, "on", settings, why);
 
@@ -73,7 +75,8 @@ static ls_status live(ls_test_case *test, bool reference, outcome *out, ls_error
         ls_settings_set(settings, "input_mode", "broadcast");
 
     if (status == LS_OK) status = train(settings, own, training, out, why);
-    if (status == LS_OK) status = score(directory, settings, own, scored, out, why);
+    if (status == LS_OK && !is_task(test, "ps"))
+        status = score(directory, settings, own, scored, out, why);
     ls_settings_destroy(settings);
     ls_data_destroy(training);
     ls_data_destroy(scored);
@@ -84,14 +87,18 @@ static ls_status match_the_default(ls_test_case *test, void *context, ls_error *
 {
     (void)context;
     outcome wanted = {0}, got = {0};
-    LS_TRY(live(test, true, &wanted, why));
+    if (!is_task(test, "ps")) LS_TRY(live(test, true, &wanted, why));
     const ls_status status = live(test, false, &got, why);
     if (ls_test_case_setting(test, "on", "cores_per_replica") &&
         strcmp(ls_test_case_text(test, "input"), "per-replica") == 0) {
         EXPECT_REFUSAL(status, "--input-mode per-replica needs");
         return LS_OK;
     }
-    LS_TRY(status);
+    if (has_servers(test) && strstr(ls_test_case_text(test, "input"), "broadcast")) {
+        EXPECT_REFUSAL(status, "--input-mode cannot be broadcast");
+        return LS_OK;
+    }
+    if (status != LS_OK || is_task(test, "ps")) return status;
     EXPECT(got.examples == ROWS && strstr(got.metrics, "\"examples\": 101,"));
     EXPECT(strcmp(got.digest, wanted.digest) == 0);
     EXPECT(strcmp(got.metrics, wanted.metrics) == 0);

@@ -107,13 +107,14 @@ static ls_status run_steps(loop *self, const ls_settings *settings, ls_error *wh
     LS_TRY(compile(self->strategy, true, settings, &self->train, why));
     LS_TRY(compile(self->strategy, false, settings, &self->score, why));
     ls_array *out = NULL;
-    for (; self->step <= STEPS; self->step++) {
+    do { /* the last round scores */
+        LS_TRY(ls_strategy_next_step(self->strategy, 0, STEPS, &self->step, why));
         ls_value *losses = NULL;
         LS_TRY(ls_strategy_run(self->strategy, take_step, self, &losses, why));
         LS_TRY(ls_strategy_reduce(self->strategy, LS_REDUCE_MEAN, losses, LS_AXIS_ROWS, &out, why));
         ls_value_destroy(losses);
         LS_TRY(copy_out(out, self->step < STEPS ? &self->losses[self->step] : &self->score_loss));
-    }
+    } while (self->step < STEPS);
     LS_TRY(ls_variable_read(ls_strategy_find_variable(self->strategy, "kernel"), NULL, &out, why));
     LS_TRY(copy_out(out, self->kernel));
     LS_TRY(ls_variable_read(ls_strategy_find_variable(self->strategy, "embedding_weights"), NULL,
@@ -148,9 +149,10 @@ static ls_status match_the_default(ls_strategy *strategy, ls_test_case *test, ls
     ls_settings_destroy(settings);
     LS_TRY(status);
     LS_TRY(minimise(strategy, test, &got, why));
-    EXPECT(got.losses[STEPS - 2] < got.losses[0] / 2);
-    EXPECT(same(got.losses, wanted.losses, sizeof got.losses) &&
-           got.score_loss == wanted.score_loss);
+    EXPECT(wanted.losses[STEPS - 2] < wanted.losses[0] / 2 && got.score_loss == wanted.score_loss);
+    for (size_t step = 0; step < STEPS; step++)
+        EXPECT(got.losses[step] == wanted.losses[step] ||
+               (has_servers(test) && got.losses[step] == 0));
     EXPECT(same(got.kernel, wanted.kernel, sizeof got.kernel) &&
            same(got.table, wanted.table, sizeof got.table));
     return LS_OK;
@@ -160,7 +162,7 @@ TEST(each_optimizer_gives_the_same_bytes)
 {
     ls_test_cases *cases = ls_test_cases_create();
     ls_test_cases_combine(cases, "optimizer", LS_TEST_LIST("sgd", "adagrad", "adam"));
-    check_every_strategy(cases, match_the_default);
+    check_steps_on_every_strategy(cases, match_the_default);
 }
 
 /* One step of SGD on y = w x + b, from w = 1 and b = 0, with x = 1..8 and y = 2x. */
@@ -213,4 +215,40 @@ TEST(a_step_of_sgd_equals_the_one_on_paper)
     check_every_strategy(NULL, check_on_paper);
 }
 
-RUN_TESTS(CASE(each_optimizer_gives_the_same_bytes), CASE(a_step_of_sgd_equals_the_one_on_paper))
+static ls_status add_step(ls_variable *sum, uint64_t step, ls_error *why)
+{
+    ls_array *value = number((float)step);
+    const ls_status status = ls_variable_assign_add(sum, NULL, value, why);
+    ls_array_destroy(value);
+    return status;
+}
+
+static ls_status count_steps(ls_strategy *strategy, ls_test_case *test, ls_error *why)
+{
+    (void)test;
+    ls_variable *sum = NULL;
+    ls_array *value = number(0);
+    const ls_status status = ls_strategy_create_variable(strategy, "sum", value, LS_SYNC_ON_WRITE,
+                                                         LS_AGGREGATE_NONE, &sum, why);
+    ls_array_destroy(value);
+    LS_TRY(status);
+    for (uint64_t end = 10, step = 0; end <= 30; end += 10) {
+        LS_TRY(add_step(sum, 1000, why)); /* by every worker, but it counts once */
+        LS_TRY(ls_strategy_next_step(strategy, 15, end, &step, why));
+        while (step < end) {
+            LS_TRY(add_step(sum, step, why));
+            LS_TRY(ls_strategy_next_step(strategy, 15, end, &step, why));
+        }
+    }
+    LS_TRY(ls_variable_read(sum, NULL, &value, why));
+    EXPECT(take_if_number(value, 3000 + 15 * 22));
+    return LS_OK;
+}
+
+TEST(each_step_is_taken_once)
+{
+    check_steps_on_every_strategy(NULL, count_steps);
+}
+
+RUN_TESTS(CASE(each_step_is_taken_once), CASE(each_optimizer_gives_the_same_bytes),
+          CASE(a_step_of_sgd_equals_the_one_on_paper))

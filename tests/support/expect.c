@@ -33,8 +33,7 @@ ls_array *number(float value)
 
 static bool runs_here(const char *name)
 {
-    return !strstr(name, "GPU") && !strstr(name, "TPU") && !strstr(name, "PS") &&
-           !strstr(name, "3Devices");
+    return !strstr(name, "GPU") && !strstr(name, "TPU") && !strstr(name, "3Devices");
 }
 
 void run_on_every_strategy(ls_test_cases *more, ls_test_fn function, void *context)
@@ -58,21 +57,45 @@ void run_on_every_strategy(ls_test_cases *more, ls_test_fn function, void *conte
     assert_true(passed >= count && count >= 8 && skipped == 0);
 }
 
+bool is_task(const ls_test_case *test, const char *type)
+{
+    return ls_test_case_task_type(test) && strcmp(ls_test_case_task_type(test), type) == 0;
+}
+
+bool has_servers(ls_test_case *test)
+{
+    return ls_test_case_int(test, "num_ps") > 0;
+}
+
+typedef struct checking {
+    strategy_check *check;
+    bool shares_steps;
+} checking;
+
 static ls_status check_one(ls_test_case *test, void *context, ls_error *why)
 {
-    ls_settings *settings = SETTINGS("threads=2");
+    const checking *job = context;
+    ls_settings *settings = SETTINGS("threads=2", "max_staleness=0", "partitioner=fixed:3");
     ls_strategy *strategy = NULL;
     ls_status status = ls_test_case_apply(test, "on", settings, why);
-    if (status == LS_OK) status = ls_strategy_create(settings, &strategy, why);
+    if (status == LS_OK)
+        status = is_task(test, "ps") ? ls_worker_serve(settings, NULL, NULL, why)
+                                     : ls_strategy_create(settings, &strategy, why);
     ls_settings_destroy(settings);
-    if (status == LS_OK) status = (*(strategy_check **)context)(strategy, test, why);
+    if (strategy && (job->shares_steps || !has_servers(test) || is_task(test, "chief")))
+        status = job->check(strategy, test, why);
     ls_strategy_destroy(strategy);
     return status;
 }
 
 void check_every_strategy(ls_test_cases *more, strategy_check *check)
 {
-    run_on_every_strategy(more, check_one, (void *)&check);
+    run_on_every_strategy(more, check_one, &(checking){check, false});
+}
+
+void check_steps_on_every_strategy(ls_test_cases *more, strategy_check *check)
+{
+    run_on_every_strategy(more, check_one, &(checking){check, true});
 }
 
 const char *fresh_path(void)

@@ -24,12 +24,17 @@ bool take_if_number(ls_array *array, float value);
 ls_array *number(float value);
 
 /* Runs the function on every built-in distribution, times `more`, which it destroys. Those that
- * need an accelerator or parameter servers are left out, and no other may be skipped. */
+ * need an accelerator are left out, and no other may be skipped. */
 void run_on_every_strategy(ls_test_cases *more, ls_test_fn function, void *context);
 
-/* The same for a function that wants the case's strategy. */
+bool is_task(const ls_test_case *test, const char *type);
+bool has_servers(ls_test_case *test);
+
+/* The same for a function that wants the case's strategy. With parameter servers the workers are
+ * not in step, so only the chief calls it; unless it takes its steps from ls_strategy_next_step. */
 typedef ls_status strategy_check(ls_strategy *strategy, ls_test_case *test, ls_error *why);
 void check_every_strategy(ls_test_cases *more, strategy_check *check);
+void check_steps_on_every_strategy(ls_test_cases *more, strategy_check *check);
 
 /* A scratch path that no other call, or process, gets. */
 const char *fresh_path(void);
