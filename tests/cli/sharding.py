@@ -7,7 +7,7 @@ from cluster import ClusterCase
 SHOP = {"type": "hash", "key": "shop", "num_buckets": 40_000}
 BIG = ["--dnn-columns", json.dumps([{"type": "embedding", "of": SHOP, "dimension": 8}])]
 TAGS = {"type": "hash", "key": "tags", "num_buckets": 23, "separator": "|"}
-WEIGHTED = {"type": "weighted", "of": TAGS, "weight_key": "weights"}
+WEIGHTED = {"type": "weighted", "of": TAGS, "weight_feature_key": "weights"}
 LISTS = [{"type": "embedding", "of": ids, "dimension": 17} for ids in (WEIGHTED, TAGS)]
 TABLES = "in.csv --label y --batch-size 50 --hidden-units 5 --embedding-dim 3"
 JOBS = {
