@@ -15,6 +15,7 @@
 typedef struct sieve {
     ls_table *table;
     const ls_settings *settings;
+    ls_part_ends ends;
     json_t *targets;
     bool *bad;         /* by row; NULL if a bad row is an error */
     ls_buffer numbers; /* of the column of words in hand */
@@ -45,42 +46,61 @@ static bool says_total(const ls_column *column, size_t row)
     return false;
 }
 
-/* Whether the last of the rows holds the sum of the others, to within their rounding; or, if its
- * file began in an earlier part, at least that. */
-static bool adds_up(const ls_column *numbers, ls_range rows, bool began_earlier)
-{
-    const double last = ls_number_at(numbers, rows.first + rows.count - 1);
-    double sum = 0, size = 0, largest = 0;
-    for (size_t row = rows.first; row + 1 < rows.first + rows.count; row++) {
-        const double value = ls_number_at(numbers, row);
-        if (!isfinite(value)) continue;
-        sum += value;
-        size += fabs(value);
-        largest = fmax(largest, fabs(value));
-    }
-    if (began_earlier) return fabs(last) > largest && fabs(last) >= fabs(sum) - 1e-4 * size;
-    return size > largest && fabs(sum - last) <= 1e-4 * size;
-}
+/* A column's numbers in the rows of a file, from `first_row` of the data to before its last. */
+typedef struct tally {
+    size_t first_row, last_row;
+    double sum, size, largest, last;
+} tally;
 
-static bool began_earlier(const sieve *in, ls_range rows)
+static ls_status add_to_tally(tally *into, ls_table *part, const ls_column *column, ls_error *err)
 {
-    return rows.first == 0 && in->table->first_row > 0;
-}
-
-static ls_status sums_rows(sieve *in, ls_range rows, bool *out, ls_error *err)
-{
-    bool *unread = calloc(in->table->rows, sizeof *unread);
+    if (part->first_row + part->rows <= into->first_row || column->width != 1) return LS_OK;
+    sieve reader = {part};
+    bool *unread = calloc(part->rows, sizeof *unread);
+    ls_column numbers;
     ls_error why = {0};
-    ls_status status = unread ? LS_OK : LS_OUT_OF_MEMORY;
-    for (size_t i = 0; status != LS_OUT_OF_MEMORY && !*out && i < ls_table_column_count(in->table);
-         i++) {
-        ls_column numbers;
-        status = view_numbers(in, ls_table_column_at(in->table, i), unread, &numbers, &why);
-        *out = status == LS_OK && numbers.width == 1 &&
-               adds_up(&numbers, rows, began_earlier(in, rows));
+    const ls_status status =
+        unread ? view_numbers(&reader, column, unread, &numbers, &why) : LS_OUT_OF_MEMORY;
+    for (size_t i = 0, row = part->first_row; status == LS_OK && i < part->rows; i++, row++) {
+        const double value = ls_number_at(&numbers, i);
+        if (row == into->last_row) into->last = value;
+        if (row < into->first_row || row >= into->last_row || !isfinite(value)) continue;
+        into->sum += value;
+        into->size += fabs(value);
+        into->largest = fmax(into->largest, fabs(value));
     }
     free(unread);
+    ls_buffer_release(&reader.numbers);
     return status == LS_OUT_OF_MEMORY ? ls_fail_memory(err) : LS_OK;
+}
+
+static ls_status add_earlier_part(void *into, ls_table *part, ls_error *err)
+{
+    return add_to_tally(into, part, ls_table_column_at(part, 0), err);
+}
+
+static bool keeps_no_text(const void *context, const char *column)
+{
+    (void)context, (void)column;
+    return false;
+}
+
+/* Whether in some column the last of the rows holds the sum of the others, to within their
+ * rounding. Few files get this far, so it can afford to read their earlier parts again. */
+static ls_status sums_rows(const sieve *in, ls_range rows, bool *out, ls_error *err)
+{
+    const size_t first = in->table->first_row + rows.first,
+                 before = rows.first == 0 ? in->ends.rows_before : 0;
+    for (size_t i = 0; !*out && i < ls_table_column_count(in->table); i++) {
+        const ls_column *column = ls_table_column_at(in->table, i);
+        tally found = {first - before, first + rows.count - 1, .last = (double)NAN};
+        if (before > 0)
+            LS_TRY(ls_parts_visit(in->ends.earlier, column, (ls_text_filter){keeps_no_text},
+                                  add_earlier_part, &found, err));
+        LS_TRY(add_to_tally(&found, in->table, column, err));
+        *out = found.size > found.largest && fabs(found.sum - found.last) <= 1e-4 * found.size;
+    }
+    return LS_OK;
 }
 
 static ls_status find_total(sieve *in, ls_range rows, ls_error *err)
@@ -90,9 +110,6 @@ static ls_status find_total(sieve *in, ls_range rows, ls_error *err)
     for (size_t i = 0; !column && i < ls_table_column_count(in->table); i++)
         if (says_total(ls_table_column_at(in->table, i), last))
             column = ls_table_column_at(in->table, i);
-    /* Where the sum cannot be checked, a word that other rows have too is a category. */
-    for (size_t row = 0; column && began_earlier(in, rows) && row < last; row++)
-        if (ls_word_at(column, row) == ls_word_at(column, last)) column = NULL;
     bool found = false;
     if (column && ls_table_origin(in->table, last).line > 0)
         LS_TRY(sums_rows(in, rows, &found, err));
@@ -252,7 +269,8 @@ static ls_status find_totals(sieve *in, ls_error *err)
 {
     for (size_t row = 0, end = 0; row < in->table->rows; row = end) {
         end = ls_table_file_end(in->table, row);
-        LS_TRY(find_total(in, (ls_range){row, end - row}, err));
+        if (end < in->table->rows || !in->ends.goes_on)
+            LS_TRY(find_total(in, (ls_range){row, end - row}, err));
     }
     return LS_OK;
 }
@@ -266,11 +284,10 @@ static ls_status mark_columns(sieve *in, const ls_sieve *how, ls_error *err)
 }
 
 /* With no `how`, it looks for totals. */
-static ls_status sift(ls_table *table, const ls_settings *settings, const ls_sieve *how,
-                      ls_error *err)
+static ls_status sift(sieve in, const ls_sieve *how, ls_error *err)
 {
-    sieve in = {table, settings};
-    if (ls_settings_is(settings, "on_bad_row", "skip")) {
+    const ls_table *table = in.table;
+    if (ls_settings_is(in.settings, "on_bad_row", "skip")) {
         in.bad = calloc(table->rows + 1, sizeof *in.bad);
         if (!in.bad) return ls_fail_memory(err);
     }
@@ -282,12 +299,13 @@ static ls_status sift(ls_table *table, const ls_settings *settings, const ls_sie
     return status;
 }
 
-ls_status ls_check_totals(ls_table *table, const ls_settings *settings, ls_error *err)
+ls_status ls_check_totals(ls_table *table, ls_part_ends ends, const ls_settings *settings,
+                          ls_error *err)
 {
-    return ls_table_has_files(table) ? sift(table, settings, NULL, err) : LS_OK;
+    return ls_table_has_files(table) ? sift((sieve){table, settings, ends}, NULL, err) : LS_OK;
 }
 
 ls_status ls_sift_rows(ls_table *table, const ls_sieve *how, ls_error *err)
 {
-    return sift(table, how->settings, how, err);
+    return sift((sieve){table, how->settings}, how, err);
 }

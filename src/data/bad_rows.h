@@ -3,13 +3,21 @@
 #define LS_DATA_BAD_ROWS_H
 
 #include "data/features.h"
-#include "data/readers.h"
+#include "data/parts.h"
 
 /* What the columns are whose text the filter does not keep. A model knows, and a schema guesses. */
 typedef enum ls_other_columns { LS_OTHERS_MAY_BE_NUMBERS, LS_OTHERS_ARE_NUMBERS } ls_other_columns;
 
+/* Where a part lies in its files. {0} is for a table of whole files. */
+typedef struct ls_part_ends {
+    const ls_parts *earlier;
+    size_t rows_before; /* of its first file, which are the last of the earlier parts' */
+    bool goes_on;       /* its last file does */
+} ls_part_ends;
+
 /* Refuses a row of totals or, under --on-bad-row skip, leaves it out. */
-ls_status ls_check_totals(ls_table *table, const ls_settings *settings, ls_error *err);
+ls_status ls_check_totals(ls_table *table, ls_part_ends ends, const ls_settings *settings,
+                          ls_error *err);
 
 typedef struct ls_sieve {
     const ls_settings *settings;

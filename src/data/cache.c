@@ -122,7 +122,7 @@ static ls_status weigh_names(const ls_parts *parts, const naming *before, naming
     ls_known_names known = {0};
     const ls_status status = ls_know_names(parts->shelf.settings, &(ls_table){0}, &known, err);
     *now = (naming){digest_names(&known.listed), digest_names(&known.mentioned)};
-    bool all_there = !outline->respelt;
+    bool all_there = !outline->heeds_names;
     for (size_t i = 0; i < ls_table_column_count(&known.mentioned); i++)
         all_there &=
             ls_table_find_exact(outline, ls_table_column_at(&known.mentioned, i)->name) != NULL;
@@ -139,7 +139,8 @@ static void write_index(const ls_parts *parts, const naming *names, ls_writer *i
 {
     ls_write_text(index, ls_text_of(names->listed.hex));
     ls_write_text(index, ls_text_of(names->mentioned.hex));
-    ls_write_word(index, parts->outline.respelt);
+    ls_write_word(index, parts->outline.heeds_names);
+    ls_write_word(index, parts->large);
     ls_table_pack(&parts->outline, index);
     ls_write_word(index, ls_dictionary_size(&parts->order));
     for (size_t i = 0; i < ls_dictionary_size(&parts->order); i++)
@@ -179,7 +180,8 @@ static bool read_index(ls_reader *index, ls_parts *parts, naming *names)
         const ls_text text = ls_read_text(index);
         memcpy(digests[i]->hex, text.bytes, ls_min(text.length, LS_CHECKSUM_DIGITS));
     }
-    parts->outline.respelt = ls_read_word(index, 1);
+    parts->outline.heeds_names = ls_read_word(index, 1);
+    parts->large = ls_read_word(index, 1);
     if (!ls_table_unpack(index, &parts->outline)) return false;
     for (size_t left = ls_read_word(index, LS_MOST_COLUMNS); left > 0 && !index->failed; left--)
         if (ls_dictionary_add(&parts->order, ls_read_text(index)) < 0) return false;

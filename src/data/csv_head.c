@@ -91,7 +91,7 @@ static ls_text respell(reading *in, const ls_table *written, ls_text name)
     const ls_column *given = ls_table_like(&in->known.mentioned, name);
     if (!given) given = ls_table_like(&in->known.listed, name);
     const bool fits = given && ls_table_find(written, given->name) == ls_table_like(written, name);
-    in->fields.respelt |= fits && !ls_text_equal(name, ls_text_of(given->name));
+    in->fields.heeds_names |= fits && !ls_text_equal(name, ls_text_of(given->name));
     return fits ? ls_text_of(given->name) : name;
 }
 
@@ -184,7 +184,7 @@ static ls_status match_columns(const reading *in, ls_table *table, ls_csv_head *
 {
     const bool first_file = ls_table_column_count(table) == 0;
     if (first_file) table->headerless = !in->layout.uses_header;
-    table->respelt |= in->fields.respelt;
+    table->heeds_names |= in->fields.heeds_names || in->layout.heeds_label;
     for (size_t i = 0; i < head->count; i++) {
         const ls_column *field = ls_table_column_at(&in->fields, i);
         ls_column *column =

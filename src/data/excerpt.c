@@ -181,7 +181,7 @@ static ls_status gather(const ls_parts *parts, const ls_settings *settings, ls_t
         LS_NEW(&table->arena, ls_excerpt_row, drawn + survey->witnesses.size / sizeof(uint32_t));
     if (!rows || !add_columns(ls_parts_outline(parts), survey->numbers, table))
         return ls_fail_memory(err);
-    table->is_partial = true; /* even with every row, it must refuse what a part would */
+    table->is_large = parts->large;
     if (drawn < parts->rows) excerpt->rows = rows;
     gathering in = {parts, filter, table, rows,
                     list_rows(parts->rows, drawn, &survey->witnesses, rows)};

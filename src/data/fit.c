@@ -8,7 +8,7 @@
 /* Beyond this many deviations, an outlier says no more, and would shake the first layer. */
 static const double score_limit = 10;
 
-enum { MOST_INDICATED = 64, HASHED_ROWS = 1 << 20 };
+enum { MANY_COLUMNS = 32, MOST_INDICATED = 64, HASHED_ROWS = 1 << 20 };
 
 /* Ramps and indicators are stored and multiplied whole, so a wide or long table gets fewer. */
 enum { MOST_EXTRA_INPUTS = 1024, MOST_STORED_RAMPS = 1 << 26 };
@@ -56,8 +56,9 @@ static void survey(fitter *fit)
 static double weight_of(const fitter *fit, const ls_field *field)
 {
     if (field->kind != LS_NUMERIC) return 1;
-    const double weight = sqrt(sqrt(fit->gains[field - fit->schema->fields] / fit->typical_gain));
-    return weight < 0.25 ? 0.25 : weight > 2 ? 2 : weight;
+    const double root = sqrt(fit->gains[field - fit->schema->fields] / fit->typical_gain);
+    /* Among many columns, most are noise. */
+    return fmin(fit->count >= MANY_COLUMNS ? fmax(root, 0.1) : fmax(sqrt(root), 0.25), 2);
 }
 
 static void add(fitter *fit, json_t *column)

@@ -193,8 +193,8 @@ static ls_status choose(const search *in, const ls_settings *settings, ls_layout
         ls_table_column_at(&in->known->listed, 0)->name);
 }
 
-ls_status ls_find_layout(const ls_sample *sample, const ls_settings *settings,
-                         const ls_known_names *known, ls_layout *layout, ls_error *err)
+static ls_status find(const ls_sample *sample, const ls_settings *settings,
+                      const ls_known_names *known, ls_layout *layout, ls_error *err)
 {
     const search in = {sample, known, count_used(sample)};
     const bool headerless =
@@ -205,4 +205,18 @@ ls_status ls_find_layout(const ls_sample *sample, const ls_settings *settings,
         if (!headerless) LS_TRY(look_below_titles(&in, &layout->top, err));
     }
     return choose(&in, settings, layout, err);
+}
+
+ls_status ls_find_layout(const ls_sample *sample, const ls_settings *settings,
+                         const ls_known_names *known, ls_layout *layout, ls_error *err)
+{
+    LS_TRY(find(sample, settings, known, layout, err));
+    if (ls_table_column_count(&known->labels) == 0) return LS_OK;
+    ls_layout plain;
+    ls_error why;
+    const ls_status status = find(sample, settings, &(ls_known_names){known->listed}, &plain, &why);
+    if (status == LS_OUT_OF_MEMORY) return ls_error_pass(err, &why);
+    layout->heeds_label =
+        status != LS_OK || plain.top != layout->top || plain.has_header != layout->has_header;
+    return LS_OK;
 }

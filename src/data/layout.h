@@ -22,6 +22,7 @@ typedef struct ls_layout {
     size_t top; /* the sample's record that is the header, or else the first row */
     bool has_header;
     bool uses_header; /* else the columns are named by their places */
+    bool heeds_label; /* it would be otherwise without one */
 } ls_layout;
 
 /* The sample must have a record. A message lacks the place, which is the line of `top`. */

@@ -8,13 +8,34 @@ typedef struct filling {
     ls_parts *parts;
     ls_writer room;
     ls_row_origin first;
+    size_t rows_in_file; /* that earlier parts have, of the file being read */
+    bool ended;
 } filling;
+
+/* A reader notes a new file before it makes room for its rows. */
+static bool is_inside_file(const ls_table *part)
+{
+    return part->rows > 0 &&
+           ls_table_origin(part, part->rows).line > ls_table_origin(part, part->rows - 1).line &&
+           ls_table_origin(part, part->rows).file == ls_table_origin(part, part->rows - 1).file;
+}
+
+static size_t rows_of_last_file(const ls_table *part)
+{
+    size_t first = 0;
+    while (ls_table_file_end(part, first) < part->rows)
+        first = ls_table_file_end(part, first);
+    return part->rows - first;
+}
 
 static ls_status take_parsed(void *context, ls_table *part, ls_error *err)
 {
     filling *in = context;
     if (!in->first.file && ls_table_has_files(part)) in->first.file = ls_table_name(part);
-    LS_TRY(ls_check_totals(part, in->parts->shelf.settings, err));
+    const ls_part_ends ends = {in->parts, in->rows_in_file, !in->ended && is_inside_file(part)};
+    LS_TRY(ls_check_totals(part, ends, in->parts->shelf.settings, err));
+    const size_t last = ends.goes_on ? rows_of_last_file(part) : 0;
+    in->rows_in_file = last + (last == part->rows ? in->rows_in_file : 0);
     return ls_parts_add(in->parts, part, &in->room, err);
 }
 
@@ -26,6 +47,7 @@ static ls_status parse(const ls_data *data, ls_text_filter filter, ls_parts *par
     ls_table *table = &parts->outline;
     *table = (ls_table){.missing = parts->missing, .sink = &sink};
     ls_status status = ls_data_read(data, parts->shelf.settings, filter, table, err);
+    in.ended = true;
     if (status == LS_OK) status = ls_table_pass_on(table, err);
     ls_buffer_release(&in.room.bytes);
     table->sink = NULL;
@@ -75,7 +97,8 @@ static ls_status sift_part(void *context, ls_table *part, ls_error *err)
 static ls_status skip_bad_rows(ls_parts *parts, ls_sieve sieve, ls_error *err)
 {
     ls_excerpt guide;
-    sifting in = {sieve, {.shelf = {sieve.settings}, .missing = parts->missing}};
+    sifting in = {sieve,
+                  {.large = parts->large, .shelf = {sieve.settings}, .missing = parts->missing}};
     in.sieve.guide = &guide.table;
     ls_status status = ls_take_excerpt(parts, sieve.settings, sieve.filter, NULL, &guide, err);
     if (status == LS_OK) status = ls_parts_visit(parts, NULL, sieve.filter, sift_part, &in, err);

@@ -57,9 +57,11 @@ static ls_status refuse(const reading *in, size_t cell, bool comma, ls_error *er
     if (sign == (comma ? LS_ONLY_POINT : LS_ONLY_COMMA))
         return ls_fail_cell(
             in->table, in->column, cell, err,
-            "'%.*s' does not fit the decimal %s of the column's other numbers; "
+            "'%.*s' does not fit the decimal %s of %s; "
             "correct it, or train with --categorical if the column holds categories",
-            LS_QUOTED(text), comma ? "comma" : "point");
+            LS_QUOTED(text), comma ? "comma" : "point",
+            in->table->is_large ? "the file, which its start or --decimal sets"
+                                : "the column's other numbers");
     if (sign != LS_NO_NUMBER) return ls_refuse_huge(in->table, in->column, cell, err);
     return ls_fail_cell(in->table, in->column, cell, err,
                         "'%.*s' is not a number; correct it, or train with --missing if it marks "
@@ -84,16 +86,16 @@ static ls_status refuse_open(const reading *in, ls_range cells, ls_sign sign, ls
                         lines ? "give --decimal point or --decimal comma" : "write it plainly");
 }
 
-/* Other parts of the file, which lack such a cell, would be read with the other mark. */
-static ls_status refuse_late_mark(const reading *in, ls_range cells, bool comma, ls_error *err)
+static ls_status refuse_late_comma(const reading *in, ls_range cells, ls_error *err)
 {
     size_t cell = cells.first;
-    while (in->words[ls_word_at(in->column, cell)].sign != (comma ? LS_ONLY_COMMA : LS_ONLY_POINT))
+    while (in->words[ls_word_at(in->column, cell)].sign != LS_ONLY_COMMA)
         cell++;
-    return ls_fail_cell(in->table, in->column, cell, err,
-                        "'%.*s' has a decimal %s, and the start of the file does not; a large file "
-                        "must keep to one mark, which --decimal can name",
-                        LS_QUOTED(text_at(in, cell)), comma ? "comma" : "point");
+    return ls_fail_cell(
+        in->table, in->column, cell, err,
+        "'%.*s' has a decimal comma, and the start of the file does not settle that; a large file "
+        "must keep to one mark, so give --decimal comma or --decimal point",
+        LS_QUOTED(text_at(in, cell)));
 }
 
 ls_decimal ls_decimal_shown(const size_t signs[LS_SIGN_COUNT])
@@ -112,15 +114,15 @@ static ls_status choose_mark(const reading *in, ls_range cells, bool *comma, ls_
     size_t signs[LS_SIGN_COUNT] = {0};
     for (size_t i = 0; in->marked && i < cells.count; i++)
         signs[in->words[ls_word_at(in->column, cells.first + i)].sign]++;
-    const ls_decimal own = ls_decimal_shown(signs);
+    /* In large data only the file's counts, or the mark would depend on where a part ends. */
+    const bool large = in->table->is_large;
+    const ls_decimal own = large ? LS_DECIMAL_PLAIN : ls_decimal_shown(signs);
     const ls_decimal file = ls_table_origin(in->table, cells.first / in->column->width).decimal;
     *comma = own == LS_DECIMAL_COMMA;
-    if (own == LS_DECIMAL_POINT || own == LS_DECIMAL_COMMA)
-        return in->table->is_partial && file != LS_DECIMAL_UNKNOWN &&
-                       *comma != (file == LS_DECIMAL_COMMA)
-                   ? refuse_late_mark(in, cells, *comma, err)
-                   : LS_OK;
-    *comma = in->marked && file == LS_DECIMAL_COMMA;
+    if (own == LS_DECIMAL_POINT || own == LS_DECIMAL_COMMA) return LS_OK;
+    if (large && file == LS_DECIMAL_UNKNOWN && signs[LS_ONLY_COMMA] > 0)
+        return refuse_late_comma(in, cells, err);
+    *comma = (in->marked || large) && file == LS_DECIMAL_COMMA;
     if (file == LS_DECIMAL_POINT || file == LS_DECIMAL_COMMA) return LS_OK;
     if (signs[LS_OPEN_COMMA] > 0) return refuse_open(in, cells, LS_OPEN_COMMA, err);
     if (signs[LS_OPEN_POINT] > 0 && (file == LS_DECIMAL_UNKNOWN || own == LS_DECIMAL_UNKNOWN))

@@ -3,6 +3,7 @@
 #include "data/budget.h"
 #include "data/csv_cells.h"
 #include "data/pack.h"
+#include "data/sink.h"
 
 static void cut(ls_parts *parts, ls_writer *packed)
 {
@@ -87,6 +88,7 @@ ls_status ls_parts_add(ls_parts *parts, ls_table *table, ls_writer *room, ls_err
     if (!ls_buffer_append(&parts->list, &part, sizeof part)) return ls_fail_memory(err);
     parts->rows += table->rows;
     parts->count++;
+    parts->large |= ls_table_fills_part(table);
     if (!parts->shelf.path) {
         parts->held_bytes += ls_table_bytes(table);
         if (ls_fits_in_memory(parts->shelf.settings, parts->held_bytes))
@@ -148,7 +150,7 @@ static ls_status load_column(loading *in, const ls_column *known, ls_text_filter
 ls_status ls_parts_load(const ls_parts *parts, size_t index, const ls_column *only,
                         ls_text_filter filter, ls_table *table, ls_error *err)
 {
-    *table = (ls_table){.missing = parts->missing, .is_partial = parts->count > 1};
+    *table = (ls_table){.missing = parts->missing, .is_large = parts->large};
     if (parts->whole)
         return ls_table_borrow(parts->whole, only, table) ? LS_OK : ls_fail_memory(err);
     loading in = {parts, (const ls_part_entry *)parts->list.data + index,

@@ -16,6 +16,7 @@ typedef struct ls_part_entry {
 /* Starts as {0}, or else from ls_parts_of. Threads may load from it together. */
 typedef struct ls_parts {
     size_t rows, count;
+    bool large;            /* enough for several parts, whether or not the reader came to cut one */
     const ls_table *whole; /* borrowed rows in memory, as the only part; or NULL, and then */
     ls_table outline;      /* has every column, and what is known of all the rows, but no cells */
     ls_buffer list;        /* of ls_part_entry */
@@ -32,7 +33,7 @@ typedef struct ls_parts {
 
 static inline ls_parts ls_parts_of(const ls_table *whole, const char *missing)
 {
-    return (ls_parts){whole->rows, 1, whole, .missing = missing};
+    return (ls_parts){whole->rows, 1, false, whole, .missing = missing};
 }
 
 /* A table that names the columns, and counts the skipped rows. */

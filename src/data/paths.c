@@ -10,6 +10,7 @@
 
 #include "base/dictionary.h"
 #include "base/file.h"
+#include "data/cache_dir.h"
 
 static ls_status add_path(ls_buffer *paths, const char *path, ls_error *err)
 {
@@ -60,7 +61,7 @@ static ls_status visit_entries(walk *search, const char *path, ls_error *err)
     const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
     ls_status status = LS_OK;
     for (const struct dirent *entry = NULL; status == LS_OK && (entry = readdir(directory));)
-        if (!is_hidden(entry->d_name))
+        if (!is_hidden(entry->d_name) && !strstr(entry->d_name, LS_CACHE_SUFFIX))
             status = visit(
                 search, ls_arena_format(search->arena, "%s%s%s", path, slash, entry->d_name), err);
     (void)closedir(directory);

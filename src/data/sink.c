@@ -5,9 +5,9 @@
 /* Each column of a part has a cost of its own, which a wide table must spread over some rows. */
 enum { PART_BYTES = 8 << 20, LEAST_ROWS = 64 };
 
-bool ls_table_is_full(const ls_table *table)
+bool ls_table_fills_part(const ls_table *table)
 {
-    return table->sink && table->rows >= LEAST_ROWS && ls_table_bytes(table) >= PART_BYTES;
+    return table->rows >= LEAST_ROWS && ls_table_bytes(table) >= PART_BYTES;
 }
 
 ls_status ls_table_pass_on(ls_table *table, ls_error *err)

@@ -9,8 +9,12 @@ typedef struct ls_sink {
     void *context;
 } ls_sink;
 
-/* Never, without a sink. */
-bool ls_table_is_full(const ls_table *table);
+bool ls_table_fills_part(const ls_table *table);
+
+static inline bool ls_table_is_full(const ls_table *table)
+{
+    return table->sink && ls_table_fills_part(table);
+}
 
 /* Gives the rows to the sink, and leaves the columns empty. A reader calls it between rows. */
 ls_status ls_table_pass_on(ls_table *table, ls_error *err);

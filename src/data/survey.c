@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "data/convert.h"
+#include "data/dates.h"
 #include "data/declared.h"
 #include "data/guess.h"
 #include "data/lists.h"
@@ -16,7 +17,7 @@ enum { MOST_COLUMN_WITNESSES = 1024 };
 
 typedef struct column_notes {
     const json_t *target;
-    bool keeps_text, stored_as_numbers, needs_words, has_text, has_list;
+    bool keeps_text, stored_as_numbers, needs_words, has_text, has_list, has_undated, has_formatted;
     ls_dictionary classes;
     ls_buffer class_rows; /* of uint32_t: where each was first seen */
 } column_notes;
@@ -55,25 +56,41 @@ static bool has_plain_numbers(const ls_table *part)
     return true;
 }
 
-/* Words are numbered as they come, so the first of a kind is in the first such row. */
+static bool may_be_date(const ls_table *part, ls_text word)
+{
+    double parts[LS_DATE_PART_COUNT];
+    for (ls_date_order order = 0; order < LS_DATE_ORDER_COUNT; order++)
+        if (ls_parse_date(word, order, parts)) return true;
+    return ls_is_missing_date(part, word);
+}
+
+static bool is_first(bool *seen, bool here)
+{
+    const bool first = here && !*seen;
+    *seen |= here;
+    return first;
+}
+
+/* Words are numbered as they come, so the first of a kind is in the first such row. A word that is
+ * no number or date settles the type, so nothing but a list counts after it. */
 static bool note_words(surveying *in, const ls_table *part, const ls_column *column,
                        column_notes *notes)
 {
     const char *separator = ls_settings_text(in->settings, "list_separator");
     notes->needs_words |= notes->keeps_text || column->unnamed || column->width > 1;
     for (size_t i = 0; i < ls_dictionary_size(&column->words); i++) {
-        const bool seeks_text = !notes->has_text && !notes->keeps_text,
-                   seeks_list = separator && !notes->has_list;
-        if (!seeks_text && !seeks_list) break;
+        const bool seeks_text = !notes->has_undated && !notes->keeps_text;
+        if (!seeks_text && (!separator || notes->has_list)) break;
         const ls_text word = ls_dictionary_at(&column->words, i);
         double value = 0;
-        const bool plain = ls_cell_number(part, word, &value);
-        const bool text = seeks_text && !plain && ls_is_no_number(part, word);
-        const bool list = seeks_list && strstr(word.bytes, separator);
+        const bool plain = ls_cell_number(part, word, &value),
+                   text = seeks_text && !plain && ls_is_no_number(part, word);
         notes->needs_words |= !plain;
-        notes->has_text |= text;
-        notes->has_list |= list;
-        if ((text || list) && !add_witness(in, part, column, i)) return false;
+        bool shows = is_first(&notes->has_text, text);
+        shows |= is_first(&notes->has_undated, text && !may_be_date(part, word));
+        shows |= is_first(&notes->has_formatted, seeks_text && !plain && !text);
+        shows |= is_first(&notes->has_list, separator && strstr(word.bytes, separator));
+        if (shows && !add_witness(in, part, column, i)) return false;
     }
     return true;
 }

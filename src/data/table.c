@@ -77,7 +77,7 @@ bool ls_table_borrow_frame(const ls_table *owner, ls_table *table)
 
 bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *table)
 {
-    table->is_partial = owner->is_partial;
+    table->is_large = owner->is_large;
     for (size_t i = 0; i < (only ? 1 : ls_table_column_count(owner)); i++)
         if (!ls_table_borrow_column(table, only ? only : ls_table_column_at(owner, i)))
             return false;

@@ -67,12 +67,12 @@ typedef struct ls_table {
     ls_dictionary likenesses;  /* of the names */
     ls_buffer alike;           /* for each of those its column, or NULL if several have it */
     bool headerless;           /* its first file did not name the columns */
-    bool respelt;              /* a column took the spelling that the settings have for it */
+    bool heeds_names;          /* a name in the settings lent its spelling, or showed the header */
     size_t skipped_rows;       /* under --on-bad-row skip */
     const char *first_skipped; /* the error that one of them would have been, or NULL */
 
     size_t first_row;           /* of the data, if earlier parts hold the rows before it */
-    bool is_partial;            /* its files may have rows that it lacks */
+    bool is_large;              /* the data is, so its files may have rows that this lacks */
     const struct ls_sink *sink; /* of data/sink.h; NULL if a reader is to keep every row here */
 } ls_table;
 

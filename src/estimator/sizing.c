@@ -11,6 +11,10 @@ enum { DECAY_EPOCHS = 24 };
 /* Several small networks beat a large one until rows are plentiful. */
 enum { PLENTIFUL_ROWS = 200000, MEMBERS = 4 };
 
+/* Fewer rows than this are soon learnt by heart. */
+enum { SCARCE_ROWS = 10000 };
+static const double dropout_for_scarce_rows = 0.2;
+
 static bool is_fitted_table(const ls_settings *given, const ls_spec *spec)
 {
     for (size_t i = 0; i < spec->features.source_count; i++)
@@ -43,6 +47,8 @@ ls_status ls_size_job(const ls_settings *given, ls_spec *spec, size_t training_r
         !ls_settings_given(given, "ensemble")) {
         ls_settings_set(job, "hidden_units", "128,128");
         ls_settings_set_int(job, "ensemble", MEMBERS);
+        if (training_rows < SCARCE_ROWS && !ls_settings_given(given, "dropout"))
+            ls_settings_set_float(job, "dropout", dropout_for_scarce_rows);
     }
     return ls_settings_check(job, err);
 }

@@ -57,6 +57,22 @@ class Cache(Case):
         self.assertFalse(self.cache()["reused"], "the label took another spelling")
         self.assertEqual(len(self.kept()), 1)
 
+    def test_a_header_that_a_label_found_is_not_kept_for_other_commands(self):
+        rows = "".join(f"n{i % 3},s{i % 5},{'ab'[i % 2]}\n" for i in range(50))
+        (self.dir / "rows.csv").write_text("Report,Q1,final\nname,size,y\n" + rows)
+        fresh = self.report("inspect rows.csv")["rows"]
+        self.assertNotEqual(
+            self.report("inspect rows.csv --cache-dir kept --label y")["rows"], fresh
+        )
+        self.assertEqual(self.report("inspect rows.csv --cache-dir kept")["rows"], fresh)
+
+    def test_it_may_lie_among_the_data(self):
+        self.write("data/rows.csv", self.rows)
+        for reused in (False, True):
+            self.assertEqual(
+                self.report("inspect data --cache-dir data/c")["cache"]["reused"], reused
+            )
+
     def test_a_resumed_run_without_a_header_reuses_it(self):
         self.write("rows.csv", self.rows[1:], self.rows[0])
         job = "rows.csv --label c5 --cache-dir kept --steps"

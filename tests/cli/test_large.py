@@ -121,8 +121,21 @@ class Large(ClusterCase):
         self.save("rows.csv", text_of(lines, ["n;y;note"]))
         job = "rows.csv --label y --steps 1"
         self.refused("train --model-dir m", job, code=1, says=["line 250002", "'1,5'", "--decimal"])
+        self.assertEqual(self.train("m", job, "--on-bad-row skip")["skipped_rows"], 1)
         self.save("rows.csv", text_of(lines, ["n;y;note"]).replace(b".", b""))
-        self.train("m", job)
+        self.refused("inspect rows.csv --on-bad-row skip", code=1, says=["give --decimal comma"])
+        self.assertEqual(self.report("inspect rows.csv --decimal comma")["rows"], 250_001)
+
+    def test_a_word_like_total_is_a_category_wherever_a_part_ends(self):
+        lines = [f"sum,{1 + i % 89},{i:090}\n" for i in range(100_000)]
+        self.save("rows.csv", text_of(lines, ["query", "n", "note"]))
+        self.assertEqual(self.report("inspect rows.csv --ignore note")["rows"], 100_000)
+
+    def test_a_rare_word_among_rare_dates_counts(self):
+        cells = {5: "2024-01-02", 123_457: "hello"}
+        lines = [f"{cells.get(i, '')}{',1' * 20}\n" for i in range(200_000)]
+        self.save("rows.csv", text_of(lines, [f"c_{i}" for i in range(21)]))
+        self.assertNotEqual(self.report("inspect rows.csv")["columns"][0]["type"], "datetime")
 
     def test_too_many_values_to_count_are_hashed_or_left_out(self):
         lines = [f"a{i},b{i if i % 100 else 0},{i % 2}\n" for i in range(800_000)]
