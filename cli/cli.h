@@ -87,6 +87,9 @@ ls_status run_inspect(const arguments *args, ls_error *err);
 ls_status run_bench(const arguments *args, ls_error *err);
 ls_status run_devices(const arguments *args, ls_error *err);
 
+/* A parameter server, which passes a signal to stop on to its chief. */
+ls_status run_server(const arguments *args, ls_error *err);
+
 /* NULL if there is none of this name. */
 const command *find_command(const char *name);
 

@@ -70,7 +70,7 @@ static void replace_worker(job *run, const task *ended, const siginfo_t *end, ve
     const bool again = *run->restarts_left > 0 && end->si_code != CLD_EXITED;
     *run->restarts_left -= again;
     (void)fprintf(stderr, "lockstep: %s; %s\n", found.reason,
-                  again ? "starting it again" : "the others go on");
+                  again ? "starting it again" : "it is not started again");
     ls_error why;
     if (again && start_task(run, (size_t)(ended - run->tasks), &why) != LS_OK)
         (void)fprintf(stderr, "lockstep: %s\n", why.message);

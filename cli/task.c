@@ -56,8 +56,6 @@ static void log_event(void *context, const ls_report *event)
     if (says(event, "event", "listening"))
         (void)fprintf(stderr, "Serving the devices of %s at %s", ls_report_text(event, "task"),
                       ls_report_text(event, "address"));
-    else if (says(event, "event", "serving"))
-        (void)fprintf(stderr, "Holding variables for %s", client);
     else if (says(event, "event", "session_start"))
         (void)fprintf(stderr, "Began a session for %s", client);
     else if (says(event, "event", "session_end"))
@@ -72,6 +70,11 @@ static void log_event(void *context, const ls_report *event)
 
 ls_status run_worker(const arguments *args, ls_error *err)
 {
+    ls_report *task = NULL;
+    const bool holds_variables =
+        ls_task_describe(args->settings, &task, NULL) == LS_OK && says(task, "role", "server");
+    ls_report_destroy(task);
+    if (holds_variables) return run_server(args, err);
     /* Losing the reader of the log is no reason to lose a client's run. */
     (void)signal(SIGPIPE, SIG_IGN); // NOLINT(performance-no-int-to-ptr)
     return ls_worker_serve(args->settings, has(args, OPTION_QUIET) ? NULL : log_event, NULL, err);

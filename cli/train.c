@@ -57,7 +57,7 @@ static void on_event(void *context, const ls_report *event)
 /* It has the same events as the chief, which shows them. */
 static bool is_teammate(const arguments *args)
 {
-    return strcmp(ls_report_text(args->task, "role"), "worker") == 0 &&
+    return args->task && strcmp(ls_report_text(args->task, "role"), "worker") == 0 &&
            ls_report_number(args->task, "servers") == 0;
 }
 
@@ -74,6 +74,17 @@ static ls_status train(const arguments *args, ls_estimator *estimator, const ls_
     catch_stop_signals(false);
     atomic_store(&training, NULL);
     progress_clear(&shown);
+    return status;
+}
+
+ls_status run_server(const arguments *args, ls_error *err)
+{
+    ls_estimator *estimator = NULL;
+    ls_report *report = NULL;
+    ls_status status = ls_estimator_create(args->settings, &estimator, err);
+    if (status == LS_OK) status = train(args, estimator, NULL, NULL, &report, err);
+    ls_report_destroy(report);
+    ls_estimator_destroy(estimator);
     return status;
 }
 

@@ -66,9 +66,9 @@ static ls_status take_step(void *context, ls_replica *replica, ls_array **losses
     return status;
 }
 
-static ls_status train(job *self, ls_error *err)
+static ls_status train_until(job *self, uint64_t end, ls_error *err)
 {
-    const uint64_t first = self->step, end = EPOCHS * ls_dataset_epoch_steps(self->dataset);
+    const uint64_t first = self->step;
     ls_status status = ls_strategy_next_step(self->strategy, first, end, &self->step, err);
     while (status == LS_OK && self->step < end) {
         ls_value *losses = NULL;
@@ -84,6 +84,19 @@ static ls_status train(job *self, ls_error *err)
         ls_value_destroy(losses);
         if (status == LS_OK)
             status = ls_strategy_next_step(self->strategy, first, end, &self->step, err);
+    }
+    return status;
+}
+
+/* It saves between loops, when no worker is in the middle of a step. */
+static ls_status train(job *self, const char *path, ls_error *err)
+{
+    const uint64_t epoch = ls_dataset_epoch_steps(self->dataset);
+    ls_status status = LS_OK;
+    for (uint64_t end = epoch; status == LS_OK && end <= EPOCHS * epoch; end += epoch) {
+        if (end <= self->step) continue;
+        status = train_until(self, end, err);
+        if (status == LS_OK) status = ls_strategy_save(self->strategy, path, end, err);
     }
     return status;
 }
@@ -116,8 +129,7 @@ static ls_status run(job *self, const char *path, const ls_settings *settings, l
     if (status == LS_OK) status = make_model(self, settings, err);
     if (status != LS_OK) return status;
     status = ls_strategy_restore(self->strategy, path, &self->step, err);
-    if (status == LS_OK || status == LS_NOT_FOUND) status = train(self, err);
-    if (status == LS_OK) status = ls_strategy_save(self->strategy, path, self->step, err);
+    if (status == LS_OK || status == LS_NOT_FOUND) status = train(self, path, err);
     if (status == LS_OK) status = print_variable(self, "kernel", err);
     return status == LS_OK ? print_variable(self, "rows_seen", err) : status;
 }

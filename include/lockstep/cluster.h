@@ -10,8 +10,8 @@
 
 /* Says what these settings make of this process, and contacts nobody. The keys are `strategy`,
  * `task` (its name), `role` ("chief", "worker", "server" or "evaluator"; a process alone is the
- * chief), `rank`, `workers`, `servers`, `replicas`, `threads`, `input_mode`, `reads_data`, a list
- * of `warnings`, and any `model_dir` that TF_CONFIG gives. */
+ * chief), `rank`, `workers`, `servers`, `replicas`, `threads`, `input_mode`, `reads_data`, lists
+ * of `warnings` and `training_warnings`, and any `model_dir` that TF_CONFIG gives. */
 LS_API ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err);
 
 /* Serves this task's devices to one client after another, at its address in TF_CONFIG. It needs

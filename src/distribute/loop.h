@@ -34,6 +34,7 @@ void ls_loop_destroy(ls_loop *loop);
 /* The steps from `first` to before `end`. Input may be fetched for later ones, before `horizon`. */
 typedef struct ls_span {
     uint64_t first, end, horizon;
+    double seconds; /* unless 0, a shared loop that has made a step may end early after so long */
 } ls_span;
 
 /* Ends early if the input does. Stored rows need no allocation. The drain may be NULL. */

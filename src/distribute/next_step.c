@@ -1,4 +1,6 @@
 /* The steps of an own loop. */
+#include <inttypes.h>
+
 #include "distribute/strategy.h"
 
 static ls_status take_as_chief(ls_strategy *strategy, uint64_t first, ls_claim claim, ls_error *err)
@@ -12,6 +14,8 @@ static ls_status take_as_chief(ls_strategy *strategy, uint64_t first, ls_claim c
     while (strategy->errand.steps.count == 0 &&
            ls_dispatch_state_of(presence->dispatch).unfinished < claim.before) {
         LS_TRY(ls_holders_check(presence->holders, err));
+        const char *stopper = ls_holders_stopper(presence->holders);
+        if (stopper) return ls_fail(err, LS_INTERRUPTED, "%s was asked to stop", stopper);
         strategy->errand.steps = ls_dispatch_lend(presence->dispatch, claim);
     }
     return LS_OK;
@@ -33,6 +37,17 @@ static ls_status take_with_servers(ls_strategy *strategy, uint64_t first, uint64
     *step = errand->steps.first;
     ls_holders_begin_step(presence->holders, *step);
     return LS_OK;
+}
+
+ls_status ls_strategy_require_rest(const ls_strategy *strategy, const char *call, ls_error *err)
+{
+    if (!strategy->presence.dispatch) return LS_OK;
+    const ls_dispatch_state state = ls_dispatch_state_of(strategy->presence.dispatch);
+    if (state.unfinished >= state.horizon) return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "%s: workers may be taking any step before %" PRIu64 "; call it once "
+                   "ls_strategy_next_step has given its end, and then go on with a later end",
+                   call, state.horizon);
 }
 
 ls_status ls_strategy_next_step(ls_strategy *strategy, uint64_t first, uint64_t end, uint64_t *step,

@@ -81,12 +81,10 @@ static ls_status find_cluster(const ls_settings *settings, size_t *kind, ls_plac
     if (*kind <= MIRRORED && !remote) return LS_OK;
     LS_TRY(ls_cluster_resolve(ls_settings_text(settings, "coordinator"), &placement->cluster, err));
     if (!cluster->source || (remote && *kind != MULTI_WORKER)) return LS_OK;
-    if (cluster->role == LS_ROLE_SERVER && *kind == MULTI_WORKER)
-        return refuse(err,
-                      "%s has no part in --strategy multi-worker; use --strategy parameter-server, "
-                      "or remove the ps tasks",
-                      cluster->self->name);
-    placement->uses_servers = cluster->server_count > 0 && *kind != MULTI_WORKER;
+    if (cluster->server_count > 0 && *kind == MULTI_WORKER)
+        return refuse(err, "ps tasks have no part in --strategy multi-worker; use --strategy "
+                           "parameter-server, or remove them");
+    placement->uses_servers = cluster->server_count > 0;
     if (placement->uses_servers) {
         *kind = PARAMETER_SERVER;
         return LS_OK;
@@ -145,6 +143,10 @@ static ls_status read_sharding(const ls_settings *settings, ls_placement *placem
     const bool shards = ls_settings_flag(settings, "shard_tables");
     if (shards && placement->remote_count > 0)
         return refuse(err, "--shard-tables is for --strategy multi-worker, not for remote devices");
+    if (shards && placement->uses_servers)
+        return refuse(err,
+                      "--shard-tables keeps the tables on the workers, and this cluster has ps "
+                      "tasks to keep them; remove one or the other");
     if (placement->uses_servers && placement->training_input == LS_INPUT_BROADCAST)
         return refuse(err, "with parameter servers each worker reads its own rows, so --input-mode "
                            "cannot be broadcast");

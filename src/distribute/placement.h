@@ -99,6 +99,7 @@ static inline bool ls_reads_data(const ls_placement *placement)
 
 /* What the user should know about this placement, as a list of texts. NULL when out of memory. */
 json_t *ls_placement_warnings(const ls_placement *placement);
+json_t *ls_placement_training_warnings(const ls_placement *placement);
 
 /* Replicas are numbered across all workers, and `local` ones within this one. */
 static inline size_t ls_placement_replicas(const ls_placement *placement)

@@ -51,4 +51,8 @@ ls_status ls_strategy_collect(ls_strategy *strategy, ls_occasion occasion, const
 ls_status ls_enter_named_scope(ls_arena *arena, const ls_scope **scope, const char *name,
                                ls_error *err);
 
+/* Fails on a chief that has steps of an own loop on offer, when the variables are those of no one
+ * step. */
+ls_status ls_strategy_require_rest(const ls_strategy *strategy, const char *call, ls_error *err);
+
 #endif

@@ -27,6 +27,12 @@ json_t *ls_placement_warnings(const ls_placement *placement)
         list = ls_json_push(
             list, json_string("LOCKSTEP_JOB_TOKEN is not set, so anyone who can reach this task "
                               "can join its job; set the same secret on every task"));
+    return list;
+}
+
+json_t *ls_placement_training_warnings(const ls_placement *placement)
+{
+    json_t *list = json_array();
     if (placement->uses_servers && placement->staleness > 0 && ls_is_chief(placement))
         list = ls_json_push(list,
                             json_string("with parameter servers, training is asynchronous, so the "
@@ -48,15 +54,15 @@ static json_t *describe(const ls_placement *placement)
                        : ls_is_chief(placement)   ? "chief"
                                                   : "worker";
     return json_pack(
-        "{ss ss ss sI sI sI sI sI ss sb so ss*}", "strategy", placement->strategy, "task",
+        "{ss ss ss sI sI sI sI sI ss sb so so ss*}", "strategy", placement->strategy, "task",
         cluster->source ? cluster->self->name : "/job:localhost/task:0", "role", role, "rank",
         (json_int_t)(placement->uses_servers ? cluster->rank : placement->worker), "workers",
         (json_int_t)ls_placement_workers(placement), "servers",
         (json_int_t)(placement->uses_servers ? cluster->server_count : 0), "replicas",
         (json_int_t)ls_placement_replicas(placement), "threads", (json_int_t)placement->threads,
         "input_mode", ls_input_mode_names[placement->training_input], "reads_data",
-        ls_reads_data(placement), "warnings", ls_placement_warnings(placement), "model_dir",
-        cluster->model_dir);
+        ls_reads_data(placement), "warnings", ls_placement_warnings(placement), "training_warnings",
+        ls_placement_training_warnings(placement), "model_dir", cluster->model_dir);
 }
 
 ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err)

@@ -92,9 +92,8 @@ void ls_estimator_warn(void *estimator, const char *message)
     ls_estimator_emit(estimator, json_pack("{ss ss}", "event", "warning", "message", message));
 }
 
-static void warn_of_placement(ls_estimator *estimator)
+static void warn_of_each(ls_estimator *estimator, json_t *warnings)
 {
-    json_t *warnings = ls_placement_warnings(&estimator->placement);
     for (size_t i = 0; i < json_array_size(warnings); i++)
         ls_estimator_warn(estimator, json_string_value(json_array_get(warnings, i)));
     json_decref(warnings);
@@ -154,7 +153,8 @@ ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
     if (estimator->lost_listener) return ls_fail_memory(err);
     const ls_float_mode callers = ls_float_mode_enter();
     json_t *report = NULL;
-    warn_of_placement(estimator);
+    warn_of_each(estimator, ls_placement_warnings(&estimator->placement));
+    warn_of_each(estimator, ls_placement_training_warnings(&estimator->placement));
     const ls_status status = play_role(estimator, data, validation, &report, err);
     ls_float_mode_leave(&callers);
     /* A request that came too late for this run is not meant for the next. */

@@ -50,7 +50,7 @@ ls_status ls_follow_chief(ls_session_request request, const ls_estimator *estima
     if (!follower->farewell)
         return ls_fail(
             err, LS_INTERRUPTED,
-            "this worker was stopped; the others go on, and the same command joins them again");
+            "this worker was stopped; while the job goes on, the same command joins it again");
     *out = json_is_object(follower->farewell) ? json_incref(follower->farewell) : json_object();
     return *out ? LS_OK : ls_fail_memory(err);
 }

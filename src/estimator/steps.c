@@ -105,18 +105,22 @@ static uint64_t next_stop(const ls_run *run)
     return step + length;
 }
 
+/* With servers, a backlog of finished steps drains in no time, which misleads the pace. So the
+ * clock bounds a loop too. */
 static ls_span next_span(const ls_run *run)
 {
     const uint64_t step = run->progress.step, stop = next_stop(run);
     return (ls_span){step, step + ls_min(run->loop_steps, stop - step),
-                     run->session.shared ? stop : run->last_step};
+                     run->session.shared ? stop : run->last_step, 2 * run->pace.seconds};
 }
 
 static void pass_on_warnings(const ls_run *run)
 {
     json_t *warnings =
         run->presence.dispatch ? ls_dispatch_take_warnings(run->presence.dispatch) : NULL;
-    for (size_t i = 0; i < json_array_size(warnings); i++)
+    /* Workers that leave a job that is stopping are no news. */
+    const bool stopping = atomic_load(&run->estimator->stop_requested);
+    for (size_t i = 0; !stopping && i < json_array_size(warnings); i++)
         ls_estimator_warn(run->estimator, json_string_value(json_array_get(warnings, i)));
     json_decref(warnings);
 }

@@ -58,7 +58,7 @@ static ls_status hear_wishes(ls_run *run, wishes *all, ls_error *err)
     run->loop_steps = run->pace.seconds == 0
                           ? run->pace.steps
                           : ls_board_fit_loop(&run->board, run->progress.step, run->pace.steps);
-    all->stopper = ls_holders_stopper(run->presence.holders);
+    if (!all->stop) all->stopper = ls_holders_stopper(run->presence.holders);
     all->stop |= all->stopper != NULL;
     if (!team) return LS_OK;
     ls_writer own = {0};

@@ -26,6 +26,7 @@ ls_status ls_strategy_save(ls_strategy *strategy, const char *path, uint64_t ste
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "saving needs at least one variable, and a step below 2^63");
     if (ls_is_follower(&strategy->placement)) return LS_OK;
+    LS_TRY(ls_strategy_require_rest(strategy, __func__, err));
     LS_TRY(ls_strategy_settle_variables(strategy, err));
     ls_error own = {0};
     if (ls_team_leads(strategy->site.team)) own.status = write_file(strategy, path, step, &own);
@@ -68,6 +69,7 @@ ls_status ls_strategy_restore(ls_strategy *strategy, const char *path, uint64_t 
     if (strategy->weights->count == 0)
         return ls_fail(err, LS_INVALID_ARGUMENT, "make the variables before restoring them");
     if (ls_is_follower(&strategy->placement)) return LS_OK;
+    LS_TRY(ls_strategy_require_rest(strategy, __func__, err));
     ls_tensor_file *file = NULL;
     ls_error own = {0};
     if (ls_team_leads(strategy->site.team))

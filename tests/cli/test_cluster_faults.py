@@ -146,7 +146,8 @@ class Faults(ClusterCase):
         )
         self.cluster(chief=1, ps=1)
         stray = f"{self.endless} --strategy multi-worker"
-        self.refused(stray, env=self.environment(("ps", 0)), code=2, says=["remove the ps tasks"])
+        for task in [("chief", 0), ("ps", 0)]:
+            self.refused(stray, env=self.environment(task), code=2, says=["ps tasks have no part"])
 
     def test_strays_and_a_wrong_token_harm_nothing(self):
         started = self.training()

@@ -44,7 +44,8 @@ class Faults(ClusterCase):
         workers = [self.task(("worker", i), self.endless) for i in range(2)]
         self.wait_until(lambda: all(JOINED in each.log() for each in workers), chief)
         workers[1].send_signal(signal.SIGTERM)
-        self.finish(workers[1], code=143, says=["the others go on"])
+        self.finish(workers[1], code=143, says=["the same command joins it again"])
+        self.wait_until(lambda: "/job:worker/task:1 was stopped; training" in chief.log(), chief)
         self.see_progress(chief)
         self.stop(chief, workers[0], *servers)
         self.assert_no_stray_files("m")
@@ -72,7 +73,10 @@ class Faults(ClusterCase):
 
     def test_signals_bring_the_job_to_rest_and_save_it(self):
         job = f"train in.csv --model-dir m {self.job} --steps {FOREVER}"
-        chief, worker, server = self.start_all(job, chief=1, worker=1, ps=1)
+        self.cluster(chief=1, worker=1, ps=1)
+        chief, worker = self.task(CHIEF, job), self.task(WORKER, job)
+        server = self.task(("ps", 0), "worker")
+        self.wait_until(lambda: JOINED in worker.log(), worker)
         self.request_save(chief, "m")
         before = self.last_step("m")
         self.wait_until(lambda: "Holding variables" in server.log(), server)
@@ -102,7 +106,7 @@ class Faults(ClusterCase):
 
     def test_launch_starts_a_killed_worker_again(self):
         job = self.start("launch --workers 2 --ps 1 --max-restarts 1 --", self.endless)
-        for joins, says in [(1, "starting it again"), (2, "the others go on")]:
+        for joins, says in [(1, "starting it again"), (2, "it is not started again")]:
             self.wait_until(lambda joins=joins: job.log().count(JOINED) == joins, job)
             for child in Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split():
                 if b'"type": "worker"' in Path(f"/proc/{child}/environ").read_bytes():

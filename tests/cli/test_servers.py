@@ -60,8 +60,9 @@ class Servers(ShardCase):
     def test_scoring_and_the_benchmark_run_in_the_same_cluster(self):
         self.train("m", TABLES, "--steps 5")
         for command in ["evaluate m in.csv", "predict m in.csv"]:
-            got = self.launch(2, "--ps 1 --", command).stdout
-            self.assertEqual(got, self.lockstep(command).stdout)
+            done = self.launch(2, "--ps 1 --", command)
+            self.assertEqual(done.stdout, self.lockstep(command).stdout)
+            self.assertNotIn("asynchronous", done.stderr)
         if not SANITIZE:
             done = self.launch(2, "--ps 1 -- bench census --seconds 0.1 --json")
             self.assertEqual(json.loads(done.stdout)["servers"], 1)
@@ -86,6 +87,8 @@ class Servers(ShardCase):
         self.assertIn("the share of /job:ps/task:0 will not fit", log)
         log = self.launch(1, "--ps 1 --", job, "--input-mode broadcast", code=2).stderr
         self.assertIn("each worker reads its own rows", log)
+        log = self.launch(1, "--ps 1 --", job, "--shard-tables", code=2).stderr
+        self.assertIn("remove one or the other", log)
 
 
 if __name__ == "__main__":

@@ -319,8 +319,8 @@ TEST(a_case_applies_its_distribution)
 /* Skips, to leave the settings where the test can read them. */
 BODY(tell_settings)
 {
-    static const char *const names[] = {"strategy", "device", "replicas", "cores_per_replica",
-                                        "packed_variables"};
+    static const char *const names[] = {"strategy",          "device",           "replicas",
+                                        "cores_per_replica", "packed_variables", "shard_tables"};
     char line[200] = "";
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const char *text = ls_test_case_setting(test, "on", names[i]);
@@ -349,6 +349,7 @@ TEST(builtins_select_their_strategies_or_state_their_needs)
         {"on=MultiWorkerMirrored2x2CPUs", "strategy=multi-worker;replicas=2;"},
         {"on=MultiWorkerMirrored4x1CPU", "strategy=multi-worker;"},
         {"on=MultiWorkerMirrored8x1CPU", "strategy=multi-worker;"},
+        {"on=MultiWorkerSharded3x1CPU", "strategy=multi-worker;shard_tables=true;"},
         {"on=ParameterServer3Worker2PS", "strategy=parameter-server;"}};
     const char *names[64] = {0};
     for (size_t i = 0; i < 63; i++)

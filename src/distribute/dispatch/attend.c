@@ -131,6 +131,8 @@ static void see_off(visit *self, ls_error *why)
     const bool ended = desk->ended;
     if (!ended) {
         ls_error warning = *why;
+        if (why->status == LS_INTERRUPTED)
+            ls_error_set(&warning, LS_OK, "%s was stopped", ls_link_peer(self->link));
         ls_error_append(&warning, "; training goes on without it, and it may join again");
         desk->warnings = ls_json_push(desk->warnings ? desk->warnings : json_array(),
                                       json_string(warning.message));

@@ -178,7 +178,8 @@ ls_dispatch_state ls_dispatch_state_of(ls_dispatch *dispatch)
 {
     const ls_ledger *ledger = &dispatch->ledger;
     ls_desk_lock(dispatch);
-    const ls_dispatch_state state = {ledger->unfinished, ls_ledger_rest(ledger), ledger->end};
+    const ls_dispatch_state state = {ledger->unfinished, ls_ledger_rest(ledger), ledger->horizon,
+                                     ledger->end};
     ls_desk_unlock(dispatch);
     return state;
 }

@@ -27,7 +27,7 @@ void ls_dispatch_offer(ls_dispatch *dispatch, uint64_t first, uint64_t horizon);
 uint64_t ls_dispatch_pause(ls_dispatch *dispatch);
 
 typedef struct ls_dispatch_state {
-    uint64_t unfinished, rest, end; /* as in the ledger */
+    uint64_t unfinished, rest, horizon, end; /* as in the ledger */
 } ls_dispatch_state;
 
 ls_dispatch_state ls_dispatch_state_of(ls_dispatch *dispatch);

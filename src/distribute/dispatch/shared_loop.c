@@ -108,12 +108,14 @@ ls_status ls_shared_loop_lead(ls_shared_loop *shared, ls_span span, ls_drain *dr
 {
     ls_dispatch *dispatch = shared->presence->dispatch;
     ls_holders *holders = shared->presence->holders;
+    const double deadline = ls_now() + span.seconds;
     ls_dispatch_offer(dispatch, span.first, span.horizon);
     for (uint64_t step = span.first; step < ls_min(span.end, ls_dispatch_state_of(dispatch).end);) {
         if (ls_dispatch_read(dispatch, shared->result)) {
             LS_TRY(drain_result(shared, step++, drain, context, err));
             continue;
         }
+        if (span.seconds > 0 && step > span.first && ls_now() > deadline) break;
         LS_TRY(ls_holders_check(holders, err));
         shared->errand.steps = ls_dispatch_lend(dispatch, next_claim(shared));
         if (shared->errand.steps.count == 0) continue;
