@@ -1,7 +1,7 @@
 """Trains on a generated click log in memory and within --memory, and prints a Markdown table.
 
-Each run parses its file anew, trains the `clicks` model for one epoch, and saves. It needs numpy and
-pyarrow to write the files, and about four times their size in free disk.
+Each run parses its file anew, trains the `clicks` model for one epoch, and saves. It needs numpy
+and pyarrow to write the files, and about four times their size in free disk.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Trains and saves 4 GiB of tables and optimizer state on 4 shards, and prints each role's peak memory.
+"""Trains and saves 4 GiB of tables and optimizer state on 4 shards, and prints each role's memory.
 
 It then scores and exports the model in one process. It needs about 11 GiB of free disk.
 """

@@ -31,7 +31,7 @@ static inline size_t ls_slice_id(ls_partition partition, size_t slice, size_t ro
 
 static inline ls_slice_row ls_locate_id(ls_partition partition, size_t id)
 {
-    if (partition.count == 1) return (ls_slice_row){0, id};
+    if (partition.count <= 1) return (ls_slice_row){0, id};
     if (partition.by_mod) return (ls_slice_row){id % partition.count, id / partition.count};
     const size_t least = partition.rows / partition.count,
                  longer = partition.rows % partition.count;

@@ -5,6 +5,7 @@ enum { LENGTH_SLOT, BYTES_SLOT };
 
 static size_t rank_after(const ls_team *team, size_t distance)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a team has a member
     return (team->rank + distance) % team->size;
 }
 

@@ -186,6 +186,7 @@ ls_status ls_node_call(ls_node *node, const ls_member *peer, const char *purpose
         (void)ls_link_send(*out, message->data, size, NULL); /* receiving gives the reason */
         const ls_status status = ls_link_receive(*out, most, message, err);
         ls_node_lock(node);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a dial that succeeds gives a link
         const bool untaken = (*out)->ending == LS_LINK_UNTAKEN;
         ls_node_unlock(node);
         if (status == LS_OK || !untaken) return status;

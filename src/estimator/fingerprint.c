@@ -63,9 +63,10 @@ ls_status ls_fingerprint(const ls_spec *spec, const ls_examples *examples, const
         ls_checksum_start(&in.sums[feed]);
     ls_status status = ls_examples_visit(examples, hash_records, &in, err);
     if (status == LS_OK && more) status = ls_examples_visit(more, hash_records, &in, err);
+    const size_t rows = examples->rows + (more ? more->rows : 0);
     if (status == LS_OK)
-        *out = json_pack("{sI so}", "rows", (json_int_t)(examples->rows + (more ? more->rows : 0)),
-                         "columns", list_hashes(spec, in.sums));
+        *out =
+            json_pack("{sI so}", "rows", (json_int_t)rows, "columns", list_hashes(spec, in.sums));
     ls_arena_release(&arena);
     return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }

@@ -1,6 +1,5 @@
 """Tasks of a job with parameter servers that die, freeze, return and are stopped."""
 
-import json
 import os
 import signal
 from pathlib import Path

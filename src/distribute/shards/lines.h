@@ -41,6 +41,7 @@ struct ls_holders {
 
 static inline ls_line *ls_line_for(const ls_holders *holders, const ls_stored *stored, size_t slice)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): what is stored has a holder
     return &holders->lines[(stored->first_holder + slice) % holders->count];
 }
 
