@@ -224,7 +224,8 @@ def compare_servers(args: argparse.Namespace) -> None:
         )
         for peer in args.peers
     }
-    words = "launch --workers 1 --ps 1 -- bench clicks --threads 1"
+    # As in the peers, the worker may use both cores.
+    words = "launch --workers 1 --ps 1 -- bench clicks --threads 2"
     trials["lockstep", "clicks"] = partial(run_ours, args, cores, words)
     best = best_of_rounds(trials, args)
     ours = best["lockstep", "clicks"]

@@ -9,6 +9,7 @@ import importlib
 import json
 import multiprocessing
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -89,8 +90,10 @@ def main() -> None:
 
     print("| file | rows | `--memory` | peak | reading | examples/s | in all |")
     print("|---:|---:|---:|---:|---:|---:|---:|")
-    small = train(args, tenth, args.memory)
+    # One short run would meet only one of the machine's quiet or busy spells.
+    small = [train(args, tenth, args.memory)["seconds"] for _ in range(3)]
     bounded = train(args, whole, args.memory)
+    small += [train(args, tenth, args.memory)["seconds"] for _ in range(3)]
     free = train(args, whole, "1T")
     if bounded["weights_digest"] != free["weights_digest"]:
         raise SystemExit("the weights differ")
@@ -98,7 +101,7 @@ def main() -> None:
         f"\nThe weights are the same. Within the budget, the steps ran at "
         f"{bounded['examples_per_second'] / free['examples_per_second']:.0%} of their speed in "
         f"memory, and the whole run at {free['seconds'] / bounded['seconds']:.0%}. Ten times the "
-        f"rows took {bounded['seconds'] / small['seconds']:.1f} times as long."
+        f"rows took {bounded['seconds'] / statistics.mean(small):.1f} times as long."
     )
 
 

@@ -1,8 +1,9 @@
 """Times one raw Adult row in lockstep, ONNX Runtime and an Estimator's SavedModel, on one core.
 
-The model is lockstep's default. ONNX Runtime runs its export, and the Estimator has the same
-columns and layers. Each program scores the same rows one at a time. They take turns for several
-rounds, and each keeps its best pass. Only lockstep's time includes building the row.
+There are two models: lockstep's default, and the plain one of `--numeric-encoding standard`. ONNX
+Runtime runs their exports. The Estimator can express only the plain one, whose columns and layers
+it has. Each program scores the same rows one at a time. They take turns for several rounds, and
+each keeps its best pass. Only lockstep's time includes building the row.
 """
 
 import argparse
@@ -25,11 +26,11 @@ LABEL = "income"
 OURS, BARE = "lockstep", "ONNX Runtime, less a call from Python"
 
 
-def prepare(lockstep: str, adult: Path, work: Path) -> str:
+def prepare(lockstep: str, adult: Path, work: Path, plain: bool) -> str:
     """Leaves the models and the job in `work`, and gives the rows as bench_serve reads them."""
     model = str(work / "model")
     train = [lockstep, "train", str(adult / "train.csv.gz"), "--label", LABEL, "--epochs", "1"]
-    output_of([*train, "--model-dir", model])
+    output_of([*train, "--model-dir", model, *["--numeric-encoding", "standard"] * plain])
     for name in ("model.safetensors", "model.onnx"):
         output_of([lockstep, "export", model, "--output", str(work / name)])
     job = json.loads(output_of([lockstep, "inspect", model, "--json"]))
@@ -53,9 +54,9 @@ def run(command: list[str], rows: str) -> dict[str, Any]:
     return dict(json.loads(done.stdout.splitlines()[-1]))
 
 
-def measure(args: argparse.Namespace, work: Path) -> dict[str, list[float]]:
+def measure(args: argparse.Namespace, work: Path, plain: bool) -> dict[str, list[float]]:
     """The microseconds a row of every pass, by program."""
-    rows = prepare(str(args.build / "lockstep"), args.data / "adult", work)
+    rows = prepare(str(args.build / "lockstep"), args.data / "adult", work, plain)
     offline = ["unshare", "-n"] if os.geteuid() == 0 else ["unshare", "-r", "-n"]
     pypi = Path(os.environ.get("LOCKSTEP_PYPI") or args.build / "pypi") / "bin" / "python"
 
@@ -66,8 +67,9 @@ def measure(args: argparse.Namespace, work: Path) -> dict[str, list[float]]:
         OURS: [str(args.build / "bench_serve"), str(work / "model.safetensors")],
         "ONNX Runtime": peer(pypi, "onnxruntime"),
         BARE: peer(pypi, "onnxruntime-call"),
-        "Estimator's SavedModel": peer(python_of("tensorflow"), "estimator"),
     }
+    if plain:
+        commands["Estimator's SavedModel"] = peer(python_of("tensorflow"), "estimator")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     passes: dict[str, list[float]] = {name: [] for name in commands}
     for turn in range(1, args.rounds + 1):
@@ -81,6 +83,17 @@ def measure(args: argparse.Namespace, work: Path) -> dict[str, list[float]]:
     call = min(passes[BARE])
     passes[BARE] = [each - call for each in passes["ONNX Runtime"]]
     return passes
+
+
+def print_passes(passes: dict[str, list[float]]) -> None:
+    ours = min(passes[OURS])
+    print_markdown(
+        ["best, µs", "median, µs", "lockstep's time / its time"],
+        {
+            name: [f"{min(all_):.1f}", f"{statistics.median(all_):.1f}", f"{ours / min(all_):.3f}"]
+            for name, all_ in passes.items()
+        },
+    )
 
 
 def main() -> None:
@@ -100,17 +113,12 @@ def main() -> None:
         parser.error("name the data's directory with --data or LOCKSTEP_TEST_DATA")
     if args.rounds < 1 or not args.seconds > 0:
         parser.error("--rounds and --seconds must be positive")
-    with tempfile.TemporaryDirectory(prefix="lockstep-") as work:
-        passes = measure(args, Path(work))
-    ours = min(passes[OURS])
-    print(f"One raw Adult row, on one core of {cpu_name()}\n")
-    print_markdown(
-        ["best, µs", "median, µs", "lockstep's time / its time"],
-        {
-            name: [f"{min(all_):.1f}", f"{statistics.median(all_):.1f}", f"{ours / min(all_):.3f}"]
-            for name, all_ in passes.items()
-        },
-    )
+    for plain in (True, False):
+        with tempfile.TemporaryDirectory(prefix="lockstep-") as work:
+            passes = measure(args, Path(work), plain)
+        model = "plain" if plain else "default"
+        print(f"\nOne raw Adult row in the {model} model, on one core of {cpu_name()}\n")
+        print_passes(passes)
 
 
 if __name__ == "__main__":
