@@ -17,7 +17,7 @@ test:
 	@scripts/test.sh
 
 test-full:
-	@scripts/stages.sh scripts/test.sh scripts/sanitize.sh scripts/emulate.sh
+	@LOCKSTEP_TEST_FULL=1 scripts/stages.sh scripts/test.sh scripts/sanitize.sh scripts/emulate.sh
 
 demo:
 	@scripts/demo.sh

@@ -113,7 +113,7 @@ static const char *difference(const trial *test, const result *a, const result *
 TEST(random_models_match_the_reference)
 {
     static const size_t thread_counts[] = {1, 2, 3, 7};
-    for (uint64_t seed = 0; seed < MODELS; seed++) {
+    for (uint64_t seed = 0; seed < MODELS; seed += sweep_stride()) {
         trial test;
         result wanted, got;
         prepare(&test, seed);
@@ -200,7 +200,7 @@ static void start_worker(trial *test, const result *wanted, ls_team *team, worke
 TEST(every_worker_of_a_team_matches_the_reference)
 {
     static const size_t sizes[] = {2, 3, 4, 5, 9};
-    for (uint64_t seed = 0; seed < MODELS / 2; seed++) {
+    for (uint64_t seed = 0; seed < MODELS / 2; seed += sweep_stride()) {
         trial test;
         result wanted;
         prepare(&test, seed);

@@ -99,7 +99,7 @@ static void fail_each_call(fault *kind, ls_status expected, const ls_data *data)
     OK(train_sample(job("steps=4"), scratch_path(kind == &disk ? "disk" : "memory"), data,
                     &wanted));
     size_t failing = 1;
-    for (bool struck = true; struck; failing++) {
+    for (bool struck = true; struck; failing += sweep_stride()) {
         ls_settings *first = job("steps=2"), *second = job("steps=4");
         arm(kind, failing);
         ls_status status = train_sample(first, directory, data, NULL);

@@ -149,3 +149,12 @@ float roll_float(dice *from)
     return ls_random_uniform(ls_random_key_for(from->seed, LS_FOR_GENERATED_DATA, 1),
                              from->rolls++);
 }
+
+size_t sweep_stride(void)
+{
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    return getenv("LOCKSTEP_TEST_FULL") ? 1 : 5;
+#else
+    return 1;
+#endif
+}
