@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(lockstep VERSION 0.1.0 LANGUAGES C
+project(lockstep VERSION 0.2.0 LANGUAGES C
   DESCRIPTION "Trains neural models with the same bits on any number of cores")
 
 option(LOCKSTEP_BUILD_TESTS "Build the tests" OFF)
@@ -34,7 +34,8 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(packages REQUIRED IMPORTED_TARGET jansson libisal libxxhash libzstd yaml-0.1)
+pkg_check_modules(packages REQUIRED IMPORTED_TARGET jansson libisal libutf8proc libxxhash libzstd
+  yaml-0.1)
 find_library(FARMHASH_LIBRARY farmhash REQUIRED)
 target_link_libraries(PkgConfig::packages INTERFACE ${FARMHASH_LIBRARY})
 find_path(RANDOM123_INCLUDE_DIR Random123/threefry.h REQUIRED)

@@ -26,7 +26,7 @@ spec:
       terminationGracePeriodSeconds: 120 # time to save after SIGTERM
       containers:
         - name: lockstep
-          image: registry.example.com/lockstep:0.1.0
+          image: registry.example.com/lockstep:0.2.0
           command: [lockstep, train, /work/train.csv]
           args: [--label, income, --model-dir, /work/model]
           env:

@@ -14,6 +14,8 @@ static const ls_setting list[] = {
      .defines_job = true, .help = "columns to read as categories, even if they hold numbers"},
     {"numeric", "data", "A,B", .type = LS_SETTING_TEXT_LIST, .commands = "train inspect",
      .defines_job = true, .help = "columns that must hold numbers"},
+    {"text", "data", "A,B", .type = LS_SETTING_TEXT_LIST, .commands = "train inspect",
+     .defines_job = true, .help = "columns of free text, whose words are the inputs"},
     {"missing", "data", "TEXT", .type = LS_SETTING_TEXT, .commands = "train inspect",
      .defines_job = true, .help = "one more way in which the data spells a missing value"},
     {"inputs", "data", "JSON", .type = LS_SETTING_JSON_OBJECT, .commands = "train inspect",
