@@ -7,18 +7,19 @@
 
 typedef struct type_keys {
     const char *name;
-    const char *keys[16]; /* beside "type" and "name" */
+    const char *keys[20]; /* beside "type" and "name" */
 } type_keys;
 
 #define READS "key", "shape", "separator"
+#define PREPARES "default_value", "normalizer"
 #define DATED "date_part", "date_order"
-#define EMBEDS "of", "dimension", "combiner", "max_norm"
+#define EMBEDS "of", "dimension", "combiner", "max_norm", "trainable"
 
 static const type_keys types[LS_COLUMN_TYPE_COUNT] = {
     [LS_NUMERIC_COLUMN] = {"numeric",
-                           {READS, "default_value", "mean", "deviation", "clip", "missing_flag",
-                            "knots", "scores", "ramp_edges", "ramp_centers", DATED}},
-    [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, "boundaries", DATED}},
+                           {READS, PREPARES, "mean", "deviation", "clip", "missing_flag", "knots",
+                            "scores", "ramp_edges", "ramp_centers", DATED}},
+    [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, PREPARES, "boundaries", DATED}},
     [LS_IDENTITY_COLUMN] = {"identity", {READS, "num_buckets", "default_value", DATED}},
     [LS_VOCABULARY_COLUMN] = {"vocabulary",
                               {READS, "dtype", "vocabulary", "vocabulary_file", "vocabulary_size",
@@ -36,8 +37,8 @@ const char *ls_column_type_name(ls_column_type type)
     return types[type].name;
 }
 
-static ls_status choose(const char *what, const char *word, const char *const *choices,
-                        size_t count, size_t *out, ls_error *err)
+ls_status ls_column_word(const char *what, const char *word, const char *const *choices,
+                         size_t count, size_t *out, ls_error *err)
 {
     for (*out = 0; word && *out < count; ++*out)
         if (strcmp(word, choices[*out]) == 0) return LS_OK;
@@ -54,7 +55,8 @@ ls_status ls_column_type_of(json_t *column, ls_column_type *type, ls_error *err)
     if (!json_object_get(column, "type"))
         return ls_refuse_column(err, "a column must be an object with a 'type'");
     size_t found = 0, count = 0;
-    LS_TRY(choose("type", ls_json_text(column, "type"), names, LS_COUNT(names), &found, err));
+    LS_TRY(
+        ls_column_word("type", ls_json_text(column, "type"), names, LS_COUNT(names), &found, err));
     *type = (ls_column_type)found;
 
     const char *keys[LS_COUNT(types[0].keys) + 2];
@@ -64,7 +66,7 @@ ls_status ls_column_type_of(json_t *column, ls_column_type *type, ls_error *err)
     keys[count++] = "type";
     for (void *member = json_object_iter(column); member;
          member = json_object_iter_next(column, member))
-        LS_TRY(choose("key", json_object_iter_key(member), keys, count, &found, err));
+        LS_TRY(ls_column_word("key", json_object_iter_key(member), keys, count, &found, err));
     const json_t *name = json_object_get(column, "name");
     if (!name || json_string_length(name) > 0) return LS_OK;
     return ls_refuse_column(err, "'name' must be text");
@@ -74,7 +76,16 @@ ls_status ls_column_choice(const json_t *column, const char *key, const char *co
                            size_t count, size_t *out, ls_error *err)
 {
     if (!json_object_get(column, key)) return LS_OK;
-    return choose(key, ls_json_text(column, key), choices, count, out, err);
+    return ls_column_word(key, ls_json_text(column, key), choices, count, out, err);
+}
+
+ls_status ls_column_flag(const json_t *column, const char *key, bool *out, ls_error *err)
+{
+    const json_t *value = json_object_get(column, key);
+    if (!value) return LS_OK;
+    *out = json_is_true(value);
+    return json_is_boolean(value) ? LS_OK
+                                  : ls_refuse_column(err, "'%s' must be true or false", key);
 }
 
 ls_status ls_column_number(const json_t *column, const char *key, double least, double *out,

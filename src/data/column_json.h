@@ -28,9 +28,14 @@ const char *ls_column_type_name(ls_column_type type);
 /* Also checks that the column has no key that its type lacks. */
 ls_status ls_column_type_of(json_t *column, ls_column_type *type, ls_error *err);
 
+/* Finds a word among the choices, or suggests one. `what` says what kind of word it is. */
+ls_status ls_column_word(const char *what, const char *word, const char *const *choices,
+                         size_t count, size_t *out, ls_error *err);
+
 /* These leave `*out` alone if the key is absent. A count must then be in range as it stands. */
 ls_status ls_column_choice(const json_t *column, const char *key, const char *const *choices,
                            size_t count, size_t *out, ls_error *err);
+ls_status ls_column_flag(const json_t *column, const char *key, bool *out, ls_error *err);
 ls_status ls_column_number(const json_t *column, const char *key, double least, double *out,
                            ls_error *err);
 ls_status ls_column_count(const json_t *column, const char *key, size_t least, size_t most,

@@ -28,8 +28,8 @@ static bool stays_bytes(const ls_reading *reading)
     const ls_source *source = reading->source;
     return source->type == LS_NUMERIC_COLUMN && reading->values->type == LS_CELL_BYTE &&
            reading->values->width == source->width && source->mean == 0 &&
-           source->knots.count == 0 && ls_feed_width(source, 1) == 1 &&
-           source->clip >= (double)(255 * ls_source_scale(source));
+           source->normalizer.count == 0 && source->knots.count == 0 &&
+           ls_feed_width(source, 1) == 1 && source->clip >= (double)(255 * ls_source_scale(source));
 }
 
 static ls_status open_readings(const encoder *in, ls_table *part, opened_part *opened,

@@ -21,6 +21,7 @@ typedef struct ls_feature {
     size_t dimension; /* of the embedding, or 0 */
     ls_combiner combiner;
     float max_norm;           /* 0 for none */
+    bool frozen;              /* training leaves its table alone */
     const char *shared_table; /* the name of its table, if other features use that too */
     size_t table;             /* a number that only those have too, below the count of features */
 } ls_feature;

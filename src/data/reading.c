@@ -103,7 +103,15 @@ static double number_at(const ls_reading *in, size_t first_cell, size_t index)
     return index < in->values->width ? ls_number_at(in->values, first_cell + index) : (double)NAN;
 }
 
-/* The count of boundaries at or below the value. A missing one takes the last bucket. */
+/* After the default and the normalizer. A missing number with no default stays NaN. */
+static double prepared(const ls_source *source, size_t index, double value)
+{
+    if (isnan(value)) value = source->default_value;
+    if (isnan(value) || source->normalizer.count == 0) return value;
+    return ls_normalize(&source->normalizer, index, value);
+}
+
+/* The count of boundaries at or below the value. NaN takes the last bucket. */
 static size_t bucket_of(const ls_source *source, float value)
 {
     size_t low = 0, high = source->boundary_count;
@@ -147,8 +155,8 @@ static ls_status read_ids(const ls_reading *in, size_t row, ls_error *err)
     const size_t first = ls_reading_first_cell(in, row);
     for (size_t i = 0; i < in->width; i++) {
         if (source->type == LS_BUCKETIZED_COLUMN) {
-            in->ids[i] = (int64_t)(i * (source->boundary_count + 1) +
-                                   bucket_of(source, (float)number_at(in, first, i)));
+            const float value = (float)prepared(source, i, number_at(in, first, i));
+            in->ids[i] = (int64_t)(i * (source->boundary_count + 1) + bucket_of(source, value));
         } else if (source->type == LS_IDENTITY_COLUMN) {
             LS_TRY(identity_of(in, first + i, &in->ids[i], err));
         } else {
@@ -268,20 +276,32 @@ static void encode_curves(const ls_source *source, double x, float *out)
                          LS_RAMP_HEIGHT);
 }
 
+static ls_status refuse_number(const ls_reading *in, size_t cell, double given, ls_error *err)
+{
+    if (isnan(given)) given = in->source->default_value;
+    if (isnan(given))
+        return ls_fail_cell(in->table, in->values, cell, err,
+                            "the value is missing, and this model takes the column's numbers "
+                            "with no default; fill it in, or train with --numeric-encoding "
+                            "standard or a 'default_value'");
+    char text[LS_NUMBER_TEXT_SIZE];
+    ls_format_number(given, text);
+    return ls_fail_cell(in->table, in->values, cell, err,
+                        "the column's 'normalizer' gives no finite number for %s; mend the value, "
+                        "or bound it first with a step such as {maximum: 0}",
+                        text);
+}
+
 static ls_status encode_numbers(const ls_reading *in, size_t row, float *out, ls_error *err)
 {
     const ls_source *source = in->source;
     const float scale = ls_source_scale(source), clip = (float)source->clip;
     const size_t first = ls_reading_first_cell(in, row);
     for (size_t i = 0; i < source->width; i++) {
-        double value = number_at(in, first, i);
-        if (source->missing_flag) out[source->width + i] = isnan(value) ? 1.0F : 0.0F;
-        if (isnan(value)) value = source->default_value;
-        if (isnan(value))
-            return ls_fail_cell(in->table, in->values, first, err,
-                                "the value is missing, and this model takes the column's numbers "
-                                "with no default; fill it in, or train with --numeric-encoding "
-                                "standard or a 'default_value'");
+        const double given = number_at(in, first, i), value = prepared(source, i, given);
+        if (source->missing_flag) out[source->width + i] = isnan(given) ? 1.0F : 0.0F;
+        if (isnan(value) || (isinf(value) && source->normalizer.count > 0))
+            return refuse_number(in, first, given, err);
         const float score = (float)(value - source->mean) * scale;
         out[i] = score > clip ? clip : score < -clip ? -clip : score;
         if (source->width == 1) encode_curves(source, value, out);

@@ -47,23 +47,30 @@ static ls_status parse_curves(const json_t *column, ls_source *source, ls_arena 
     return ls_refuse_column(err, "knots and ramps are for a single number, with no 'shape'");
 }
 
+/* What numeric and bucketized columns both do to a number first. */
+static ls_status parse_preparation(const json_t *column, ls_source *source, ls_arena *arena,
+                                   ls_error *err)
+{
+    LS_TRY(
+        ls_column_number(column, "default_value", -(double)FLT_MAX, &source->default_value, err));
+    return ls_normalizer_parse(column, source->width, arena, &source->normalizer, err);
+}
+
 static ls_status parse_number(const json_t *column, ls_source *source, ls_arena *arena,
                               ls_error *err)
 {
     LS_TRY(parse_curves(column, source, arena, err));
-    const json_t *flag = json_object_get(column, "missing_flag");
-    if (flag && !json_is_boolean(flag))
-        return ls_refuse_column(err, "'missing_flag' must be true or false");
-    source->missing_flag = json_is_true(flag);
+    LS_TRY(ls_column_flag(column, "missing_flag", &source->missing_flag, err));
     LS_TRY(ls_column_number(column, "mean", -(double)FLT_MAX, &source->mean, err));
     LS_TRY(ls_column_number(column, "deviation", 1e-30, &source->deviation, err));
     LS_TRY(ls_column_number(column, "clip", 0, &source->clip, err));
-    return ls_column_number(column, "default_value", -(double)FLT_MAX, &source->default_value, err);
+    return parse_preparation(column, source, arena, err);
 }
 
 static ls_status parse_buckets(const json_t *column, ls_source *source, ls_arena *arena,
                                ls_error *err)
 {
+    LS_TRY(parse_preparation(column, source, arena, err));
     const json_t *list = json_object_get(column, "boundaries");
     source->name = ls_arena_format(arena, "%s_bucketized", source->name);
     source->boundary_count = json_array_size(list);

@@ -6,6 +6,7 @@
 #include "base/dictionary.h"
 #include "data/column_json.h"
 #include "data/dates.h"
+#include "data/normalizer.h"
 
 enum { LS_LONGEST_CROSS = 1 << 16 };
 
@@ -25,7 +26,9 @@ typedef struct ls_source {
     ls_date_part date_part; /* the number to take from the column's dates, if it holds any */
     ls_date_order date_order;
 
-    /* A number becomes (x - mean) / deviation, within ±clip, unless knots give it a score. */
+    ls_normalizer normalizer; /* of numbers and buckets, after any default */
+
+    /* A number then becomes (x - mean) / deviation, within ±clip, unless knots give it a score. */
     double mean, deviation, clip;
     double default_value; /* for a missing number or an unknown id; NaN if there is none */
     bool missing_flag;    /* a second input says whether the number was missing */

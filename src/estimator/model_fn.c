@@ -77,8 +77,9 @@ ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature)
     if (feature->dimension == 0)
         return *numbers = ls_graph_indicator(graph, feed, weights, feature->source->id_count);
     if (!*table) *table = make_table(graph, feature);
-    return *numbers =
-               ls_graph_combine(graph, *table, feed, weights, feature->combiner, feature->max_norm);
+    *numbers = ls_graph_combine(graph, *table, feed, weights, feature->combiner, feature->max_norm);
+    if (feature->frozen && graph->training) *numbers = ls_graph_stop_gradient(graph, *numbers);
+    return *numbers;
 }
 
 ls_tensor *ls_network_feature(ls_network *network, const char *name)

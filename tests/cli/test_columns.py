@@ -106,6 +106,52 @@ class Columns(Case):
         slow = self.fit("slow", ["--hidden-units", ""], dnn_columns=columns, learning_rate=1e-9)
         self.assertNotEqual(slow["other_tags_shared_embedding"], table)
 
+    def test_a_frozen_embedding_stays_as_it_is(self):
+        def columns(**more):
+            return [
+                {"type": "embedding", "of": WEIGHED, "dimension": 3, **more},
+                {"type": "shared_embedding", "of": [TAGS, OTHER], "dimension": 2, **more},
+            ]
+
+        def tables(model):
+            variables = read_variables(self.newest(model))
+            own = INPUT_LAYER + "tags_weighted_by_amounts_embedding/embedding_weights"
+            return variables[own], variables["other_tags_shared_embedding"]
+
+        self.fit("learned", dnn_columns=columns())
+        job = ["rows.csv --label y --steps 9 --warm-start learned --hidden-units 4"]
+        job += ["--warm-start-variables .*embedding.* --optimizer adamw"]
+        job += [flags(inputs=INPUTS, dnn_columns=columns(trainable=False))]
+        self.train("frozen", *job)
+        self.train("on", "rows.csv --continue-from frozen --steps 9")
+        self.lockstep("launch --workers 2 --ps 1 -- train --model-dir served", *job)
+        for model in ["frozen", "on", "served"]:
+            self.assertEqual(tables(model), tables("learned"), model)
+        self.assertNotEqual(self.predict("on rows.csv"), self.predict("frozen rows.csv"))
+
+    def test_numbers_take_their_default_and_then_their_normalizer(self):
+        self.rows[0][0] = self.rows[1][0] = ""
+        self.write("rows.csv", self.rows, HEADER)
+        steps = [{"subtract": [4, 1]}, {"power": 3}, "abs", {"minimum": 9}, "sqrt", {"divide": 2}]
+        edges = [math.log1p(1), math.log1p(2), math.log1p(4)]
+        logged = {"key": "x", "default_value": 0, "normalizer": "log1p"}
+        columns = [
+            {"type": "numeric", "key": "pair", "shape": 2, "normalizer": steps},
+            {"type": "numeric", "mean": 1, **logged},
+            {"type": "bucketized", "boundaries": edges, **logged},
+        ]
+        variables = self.fit("m", ["--hidden-units", ""], dnn_columns=columns)
+
+        def inputs(x, _tags, _amounts, _other, pair):
+            x, pair = x or 0, zip(pair.split("|"), [4, 1], strict=True)
+            return [
+                *(math.sqrt(min(abs(int(v) - mean) ** 3, 9)) / 2 for v, mean in pair),
+                math.log1p(x) - 1,
+                *((x >= 1) + (x >= 2) + (x >= 4) == bucket for bucket in range(4)),
+            ]
+
+        self.assert_inputs("m", variables, inputs)
+
     def test_the_linear_model_adds_a_term_for_each_column(self):
         columns = [
             {"type": "numeric", "key": "pair", "shape": [2]},
@@ -199,11 +245,13 @@ class Columns(Case):
     def test_mistakes_in_the_rows_are_placed(self):
         job = ["train bad.csv --model-dir m", PLAIN]
         integers = {"type": "hash", "key": "other", "dtype": "int64", "num_buckets": 3}
+        logged = {"type": "numeric", "key": "x", "normalizer": "log"}
         cases = [
             ([1, "a|b", "1", "7", "1|2", 0], WEIGHED, ["column 'amounts'", "one weight for each"]),
             ([1, "a", "1|2", "7", "1|2", 0], WEIGHED, ["column 'amounts'", "has 1 here"]),
             ([1, "a", "1", "7.5", "1|2", 0], integers, ["column 'other'", "'7.5' is not a whole"]),
             ([1, "a", "1", "7", "1", 0], {"type": "numeric", "key": "pair", "shape": 2}, ["pair"]),
+            ([0, "a", "1", "7", "1|2", 0], logged, ["column 'x'", "no finite number for 0"]),
         ]
         for row, column, says in cases:
             self.write("bad.csv", [[1, "a", "1", "7", "1|2", 1], row], HEADER)
@@ -214,9 +262,17 @@ class Columns(Case):
         def cross(*keys):
             return [{"type": "crossed", "keys": keys, "num_buckets": 5}]
 
+        def normalized(steps):
+            return flags(dnn_columns=[{"type": "numeric", "key": "x", "normalizer": steps}])
+
         hashed = {"type": "hash", "key": "other", "num_buckets": 3}
         shared = {"type": "shared_embedding", "of": [TAGS, hashed], "dimension": 2}
         cases = [
+            (normalized("log1"), "did you mean 'log"),
+            (normalized(["add"]), "write {add: NUMBER}"),
+            (normalized({"add": [1, 2]}), "for each value of the column's 'shape'"),
+            (normalized({"log": 2}), "log takes no number"),
+            (normalized([2]), "must list steps"),
             (flags(linear_columns=cross("tags")), "from 2 to 64"),
             (flags(linear_columns=cross("tags", hashed)), "give the name of its key"),
             (flags(linear_columns=cross("tags", "x"), inputs={"x": "float"}), "holds floats"),

@@ -106,6 +106,7 @@ def every_kind_of_column():
     hashed_tags = column("hash", "tags", num_buckets=7, separator="|")
     slots = column("identity", "slots", num_buckets=4, default_value=1, separator="|")
     plan = column("identity", "plan", num_buckets=4, default_value=0)
+    bends = ["abs", {"maximum": 0.1}, "sqrt", {"power": 3}, "log", "floor", {"add": 1}, "sigmoid"]
     deep = [
         column("numeric", "x", default_value=0.25, clip=1.5, missing_flag=True),
         column("numeric", "big", mean=1e9, deviation=40, default_value=1e9),
@@ -114,6 +115,13 @@ def every_kind_of_column():
         column("numeric", "size", default_value=0),
         column("bucketized", "pair", shape=2, separator="|", boundaries=[2, 5]),
         age,
+        age | {"name": "filled", "default_value": 0},
+        age | {"name": "logged", "normalizer": [{"minimum": 50}, "log1p", {"multiply": 10}]},
+        column("numeric", "age", default_value=0, normalizer="log1p", mean=3, missing_flag=True),
+        column("numeric", "x", name="bent", default_value=1, normalizer=bends),
+        column("numeric", "pair", name="scaled", shape=2, separator="|", default_value=4)
+        | {"normalizer": [{"subtract": [4, 2]}, {"divide": [3, 5]}, "tanh", "exp"]},
+        embedding("frozen", colour, trainable=False),
         indicator("i1", column("vocabulary", "classes", vocabulary=["1", "NA"])),
         indicator("i2", column("vocabulary", "size", vocabulary=[1, 3], default_value=1)),
         indicator("i3", column("identity", "plan", num_buckets=3)),

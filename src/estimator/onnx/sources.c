@@ -72,10 +72,15 @@ static const char *numbers(const reader *in)
     return LS_ONNX(onnx, "Where", marked, real(onnx, (double)NAN), x);
 }
 
+static const char *fill_missing(ls_onnx *onnx, const char *x, double stand_in)
+{
+    const char *absent = LS_ONNX(onnx, "IsNaN", x);
+    return LS_ONNX(onnx, "Where", absent, real(onnx, stand_in), x);
+}
+
 static const char *numbers_or(const reader *in, double stand_in)
 {
-    const char *x = numbers(in), *absent = LS_ONNX(in->onnx, "IsNaN", x);
-    return LS_ONNX(in->onnx, "Where", absent, real(in->onnx, stand_in), x);
+    return fill_missing(in->onnx, numbers(in), stand_in);
 }
 
 static const char *reals(ls_onnx *onnx, size_t count, double **values)
@@ -84,6 +89,49 @@ static const char *reals(ls_onnx *onnx, size_t count, double **values)
     const char *constant = ls_onnx_constant(onnx, LS_ONNX_DOUBLE, &count, 1, &room);
     *values = room;
     return constant;
+}
+
+static const char *normalizer_step(ls_onnx *onnx, const char *x, const ls_normalizer_step *step)
+{
+    static const char *const operators[LS_NORMALIZER_OP_COUNT] = {
+        [LS_NORMALIZE_LOG] = "Log",      [LS_NORMALIZE_LOG1P] = "Log",
+        [LS_NORMALIZE_EXP] = "Exp",      [LS_NORMALIZE_SQRT] = "Sqrt",
+        [LS_NORMALIZE_ABS] = "Abs",      [LS_NORMALIZE_FLOOR] = "Floor",
+        [LS_NORMALIZE_TANH] = "Tanh",    [LS_NORMALIZE_SIGMOID] = "Sigmoid",
+        [LS_NORMALIZE_ADD] = "Add",      [LS_NORMALIZE_SUBTRACT] = "Sub",
+        [LS_NORMALIZE_MULTIPLY] = "Mul", [LS_NORMALIZE_DIVIDE] = "Div",
+        [LS_NORMALIZE_POWER] = "Pow",    [LS_NORMALIZE_MINIMUM] = "Min",
+        [LS_NORMALIZE_MAXIMUM] = "Max"};
+    const char *name = operators[step->op];
+    const bool in_double = step->op <= LS_NORMALIZE_EXP || step->op == LS_NORMALIZE_POWER;
+    /* Runtimes differ in the last bit of these in float32, which can change a bucket. */
+    const ls_onnx_type type = in_double ? LS_ONNX_DOUBLE : LS_ONNX_FLOAT;
+    if (in_double) x = ls_onnx_cast(onnx, x, type);
+    if (step->op == LS_NORMALIZE_LOG1P) x = LS_ONNX(onnx, "Add", x, real(onnx, 1));
+    if (step->operand_count == 0) {
+        x = LS_ONNX(onnx, name, x);
+    } else {
+        void *values = NULL;
+        const char *operand =
+            ls_onnx_constant(onnx, LS_ONNX_FLOAT, &step->operand_count, 1, &values);
+        if (values) memcpy(values, step->operands, step->operand_count * sizeof(float));
+        if (in_double) operand = ls_onnx_cast(onnx, operand, type);
+        x = LS_ONNX(onnx, name, x, operand);
+    }
+    return in_double ? ls_onnx_cast(onnx, x, LS_ONNX_FLOAT) : x;
+}
+
+/* After the default and the normalizer, as doubles. */
+static const char *prepared(ls_onnx *onnx, const char *x, const ls_source *source)
+{
+    if (!isnan(source->default_value)) x = fill_missing(onnx, x, source->default_value);
+    if (source->normalizer.count == 0) return x;
+    const char *y = ls_onnx_cast(onnx, x, LS_ONNX_FLOAT);
+    for (size_t i = 0; i < source->normalizer.count; i++)
+        y = normalizer_step(onnx, y, &source->normalizer.steps[i]);
+    /* Min and Max need not pass NaN on. */
+    y = ls_onnx_cast(onnx, y, LS_ONNX_DOUBLE);
+    return LS_ONNX(onnx, "Where", LS_ONNX(onnx, "IsNaN", x), x, y);
 }
 
 /* A column for each two neighbouring edges, by ls_ramp. */
@@ -142,14 +190,12 @@ static const char *read_numeric(const reader *in)
 {
     ls_onnx *onnx = in->onnx;
     const ls_source *source = in->source;
-    const bool has_default = !isnan(source->default_value);
-    const char *x = numbers(in);
-    const char *absent = has_default || source->missing_flag ? LS_ONNX(onnx, "IsNaN", x) : NULL;
-    if (has_default) x = LS_ONNX(onnx, "Where", absent, real(onnx, source->default_value), x);
+    const char *given = numbers(in), *x = prepared(onnx, given, source);
     const char *parts[3] = {
         (source->knots.count > 0 ? knot_score : standard_score)(onnx, x, source)};
     size_t count = 1;
-    if (source->missing_flag) parts[count++] = ls_onnx_cast(onnx, absent, LS_ONNX_FLOAT);
+    if (source->missing_flag)
+        parts[count++] = ls_onnx_cast(onnx, LS_ONNX(onnx, "IsNaN", given), LS_ONNX_FLOAT);
     if (source->ramp_centers.count > 0) parts[count++] = centred_ramps(onnx, x, source);
     if (count == 1) return parts[0];
     x = ls_onnx_node(onnx, "Concat", parts, count);
@@ -170,7 +216,7 @@ static const char *read_buckets(const reader *in)
     memcpy(edges, source->boundaries, source->boundary_count * sizeof(float));
     for (size_t i = 0; i < source->width; i++)
         ((int64_t *)ends)[i] = (int64_t)((i + 1) * (source->boundary_count + 1) - 1);
-    const char *x = ls_onnx_cast(onnx, numbers(in), LS_ONNX_FLOAT);
+    const char *x = ls_onnx_cast(onnx, prepared(onnx, numbers(in), source), LS_ONNX_FLOAT);
     x = LS_ONNX(onnx, "Unsqueeze", x, LS_ONNX_INTEGERS(onnx, 2));
     x = ls_onnx_cast(onnx, LS_ONNX(onnx, "Less", x, boundaries), LS_ONNX_INT64);
     return LS_ONNX(onnx, "Sub", last, ls_onnx_sum(onnx, x, 2, false));
