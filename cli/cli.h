@@ -45,7 +45,7 @@ typedef struct arguments {
     word_list operands;
     word_list own[OWN_OPTION_COUNT]; /* each value given; a flag's is its name */
     const char *model_dir;
-    char *plugin_options;
+    bool overwrites;
     bool holds_out; /* the command line has --validation FRACTION */
     struct {
         ls_report *keys;

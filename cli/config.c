@@ -36,6 +36,9 @@ ls_status read_config(const command *chosen, arguments *args, ls_error *err)
     if (status != LS_OK) return status;
     const ls_report *keys = args->job.keys;
     if (!args->model_dir) args->model_dir = ls_report_text(keys, "model_dir");
+    char overwrite[8] = "";
+    (void)ls_report_json(ls_report_get(keys, "overwrite"), overwrite, sizeof overwrite);
+    args->overwrites |= strcmp(overwrite, "true") == 0;
 
     size_t count = OWN_OPTION_COUNT;
     for (size_t i = 0; i < ls_report_count(keys); i++)

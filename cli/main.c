@@ -7,9 +7,10 @@
 #include "help.h"
 #include "options.h"
 #include "print.h"
+#include "signals.h"
 
 static const command commands[] = {
-    {"train", "DATA... --label COLUMN --model-dir DIR [--eval DATA]... [options]",
+    {"train", "DATA... --label COLUMN [--model-dir DIR] [--eval DATA]... [options]",
      "Trains a model, or resumes the run in DIR.", 1, SIZE_MAX, run_train, true},
     {"evaluate", "MODEL DATA... [options]", "Measures a model on labelled rows.", 2, SIZE_MAX,
      run_evaluate, true},
@@ -65,6 +66,8 @@ static ls_status run(const command *chosen, arguments *args, ls_error *err)
         return fail(err, LS_INVALID_ARGUMENT, "too %s arguments; usage: lockstep %s %s",
                     count < chosen->least_operands ? "few" : "many", chosen->name, chosen->usage);
     if (chosen->joins_cluster && find_task(chosen, args, err) != LS_OK) return err->status;
+    if (chosen->run == run_predict || chosen->run == run_export || chosen->run == run_import)
+        clean_up_on_signals();
     return chosen->run(args, err);
 }
 

@@ -45,26 +45,16 @@ static void add_word(word_list *list, const char *word)
     list->words[list->count++] = word;
 }
 
-/* Each adds to the earlier ones, as a plugin's options have nothing to do with each other. */
-static const char *gather_plugin_options(const char *value, arguments *args)
-{
-    char *all = NULL;
-    const char *earlier = args->plugin_options;
-    if (asprintf(&all, "%s%s%s", earlier ? earlier : "", earlier ? "," : "", value) < 0) return "";
-    free(args->plugin_options);
-    return args->plugin_options = all;
-}
-
 static void store(const option *chosen, const char *value, arguments *args)
 {
     if (strcmp(chosen->name, "--model-dir") == 0) args->model_dir = value;
-    if (strcmp(chosen->name, "--pjrt-option") == 0) value = gather_plugin_options(value, args);
+    if (strcmp(chosen->name, "--overwrite") == 0) args->overwrites = strcmp(value, "true") == 0;
     const bool validation = strcmp(chosen->name, "--validation") == 0;
     args->holds_out |= validation && is_number(value);
     if (validation && !is_number(value))
         add_word(&args->own[OPTION_VALIDATION], value);
     else if (chosen->setting)
-        ls_settings_set(args->settings, chosen->setting, value);
+        ls_settings_add(args->settings, chosen->setting, value);
     else
         add_word(&args->own[chosen->own], value);
 }
@@ -128,7 +118,6 @@ void release_arguments(arguments *args)
 {
     ls_report_destroy(args->job.keys);
     free((void *)args->job.words);
-    free(args->plugin_options);
     ls_report_destroy(args->task);
     ls_settings_destroy(args->settings);
     free((void *)args->operands.words);

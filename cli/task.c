@@ -51,6 +51,10 @@ ls_status find_task(const command *chosen, arguments *args, ls_error *err)
     if (!trains) print_warnings(ls_report_get(args->task, "warnings"));
     if (chosen->run == run_bench) print_warnings(ls_report_get(args->task, "training_warnings"));
     if (!args->model_dir) args->model_dir = ls_report_text(args->task, "model_dir");
+    if (trains && !args->model_dir && args->has_results) {
+        args->model_dir = "model";
+        ls_settings_set(args->settings, "model_dir", args->model_dir);
+    }
     return LS_OK;
 }
 

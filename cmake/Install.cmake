@@ -25,12 +25,11 @@ install(FILES ${PROJECT_BINARY_DIR}/lockstep.pc DESTINATION ${CMAKE_INSTALL_LIBD
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 
-# The command writes these itself, from its table of options.
+# The command writes these itself, from its table of options, whenever it is built.
 if(NOT CMAKE_CROSSCOMPILING AND NOT LOCKSTEP_SANITIZE)
-  add_custom_command(OUTPUT lockstep.1 lockstep.bash DEPENDS lockstep
+  add_custom_command(TARGET lockstep POST_BUILD BYPRODUCTS lockstep.1 lockstep.bash
     COMMAND lockstep --man-page > lockstep.1
     COMMAND lockstep --bash-completion > lockstep.bash)
-  add_custom_target(lockstep_manuals ALL DEPENDS lockstep.1 lockstep.bash)
   install(FILES ${PROJECT_BINARY_DIR}/lockstep.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES ${PROJECT_BINARY_DIR}/lockstep.bash RENAME lockstep
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

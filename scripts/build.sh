@@ -4,4 +4,4 @@ source "$(dirname "$0")/common.sh"
 
 scripts/packages.sh build
 configure "$BUILD"
-compile "$BUILD" --target lockstep lockstep_shared lockstep_testing examples
+compile "$BUILD" --target lockstep lockstep_shared lockstep_static lockstep_testing examples

@@ -19,6 +19,15 @@ quietly() {
     log=$("$@" 2>&1) || die "'$*' failed: $log"
 }
 
+# follow PAGE TEXT
+# Runs the manual's block of commands that holds TEXT, from the repository's root.
+follow() {
+    local block
+    block=$(awk -v RS='```' -v text="$2" '/^sh\n/ && index($0, text) { print substr($0, 4) }' "$1")
+    [[ -n $block ]] || die "$1 has no commands with '$2'"
+    quietly bash -euc "${block// build / \"\$BUILD\" }"
+}
+
 # train_with_cmake [CMAKE_OPTION...]
 train_with_cmake() {
     quietly cmake -S . -B tree -G Ninja "$@"
@@ -46,9 +55,10 @@ train_with_command() {
 }
 
 part_prefix() {
+    HOME=$outside follow docs/installing.md "cmake --install"
     go_outside prefix
-    quietly cmake --install "$BUILD" --component Unspecified --prefix "$PWD/first"
-    mv first moved
+    mv ../.local moved
+    [[ -s moved/share/man/man1/lockstep.1 ]]
     train_with_cmake -DCMAKE_PREFIX_PATH="$PWD/moved"
     PKG_CONFIG_PATH=$(dirname "$(find "$PWD/moved" -name lockstep.pc)") train_with_pkg_config
     train_with_command moved/bin/lockstep
@@ -73,11 +83,13 @@ part_deb() {
     fi
     local as_root=(env)
     ((EUID == 0)) || as_root=(sudo)
+    rm -f "$BUILD"/lockstep_*.deb
+    quietly make deb
     go_outside deb
-    quietly cpack --config "$BUILD/CPackConfig.cmake" -B "$PWD"
+    cp "$BUILD"/lockstep_*.deb .
     # shellcheck disable=SC2064 # the array is gone by then
     trap "${as_root[*]} dpkg --purge lockstep >/dev/null" EXIT
-    quietly "${as_root[@]}" dpkg --install lockstep_*.deb
+    quietly "${as_root[@]}" apt install ./lockstep_*.deb
     train_with_cmake
     train_with_pkg_config
     train_with_command /usr/bin/lockstep

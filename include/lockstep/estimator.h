@@ -33,9 +33,9 @@ LS_API void ls_estimator_set_eval_data(ls_estimator *estimator, const ls_data *d
 typedef void ls_listener(void *context, const ls_report *event);
 LS_API void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *context);
 
-/* Trains to the end, from the model directory's newest checkpoint if it has one. `validation` is
- * NULL unless it should take the place of held-out rows. `out` may be NULL. On a `ps` task it holds
- * variables until the chief is done, and reads no data. */
+/* Trains to the end, from the model directory's newest checkpoint unless `overwrite` is set.
+ * `validation` is NULL unless it should take the place of held-out rows. `out` may be NULL. On a
+ * `ps` task it holds variables until the chief is done, and reads no data. */
 LS_API ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
                                     const ls_data *validation, ls_report **out, ls_error *err);
 

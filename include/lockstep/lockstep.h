@@ -16,6 +16,7 @@
 #include "lockstep/model.h"
 #include "lockstep/network.h"
 #include "lockstep/outfeed.h"
+#include "lockstep/output.h"
 #include "lockstep/predictions.h"
 #include "lockstep/report.h"
 #include "lockstep/settings.h"

@@ -13,7 +13,9 @@ typedef struct ls_model ls_model;
 /* `path` is an exported safetensors file, one checkpoint, or a model directory: then its best
  * checkpoint if training validated, else its latest. It takes the settings that the commands
  * `evaluate` and `predict` read and, for an input_fn, `eval_steps` and `eval_batch_size`.
- * Among several workers, only the chief's path is read. No file is needed once this returns. */
+ * Among several workers, only the chief's path is read. Once this returns, the file may be removed
+ * or replaced by a rename. Tables beyond `memory` are read from it as they are needed, so if it is
+ * overwritten in place, calls give LS_CONFLICT. */
 LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
                                ls_error *err);
 
@@ -39,10 +41,11 @@ LS_API ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, l
 LS_API ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
                                   ls_error *err);
 
-/* Writes one file that scores raw rows, whole or not at all, and never over a checkpoint. `format`
- * is "safetensors", "onnx", or NULL for ONNX if `path` ends in .onnx and safetensors otherwise.
- * Among several workers, only the chief writes. Reports the `format`, `step` and `warnings`, and
- * for ONNX the `inputs` and `outputs`. `out` may be NULL. */
+/* Writes one file that scores raw rows, whole or not at all, and over nothing but an earlier
+ * export. A new file is no more readable than the model's. `format` is "safetensors", "onnx", or
+ * NULL for ONNX if `path` ends in .onnx and safetensors otherwise. Among several workers, only the
+ * chief writes. Reports the `format`, `step` and `warnings`, and for ONNX the `inputs` and
+ * `outputs`. `out` may be NULL. */
 LS_API ls_status ls_model_export(const ls_model *model, const char *path, const char *format,
                                  ls_report **out, ls_error *err);
 

@@ -22,6 +22,11 @@ LS_API void ls_settings_set_int(ls_settings *settings, const char *name, int64_t
 LS_API void ls_settings_set_float(ls_settings *settings, const char *name, double value);
 LS_API void ls_settings_set_flag(ls_settings *settings, const char *name, bool value);
 
+/* As ls_settings_set, for an option that a command line may repeat. A list of names or of JSON, and
+ * an object, add to what was given before; a set of columns such as `ignore` adds to a job file's
+ * too. An empty list clears them. A second `missing`, `group` or `time` is a mistake. */
+LS_API void ls_settings_add(ls_settings *settings, const char *name, const char *text);
+
 /* Reads a job file, in YAML or JSON. What the setters give wins over it, before or after, and a
  * later file wins over an earlier. With a `command`, such as "train", settings that it does not
  * read are checked and passed over; NULL takes them all. A mistake leaves the settings as they

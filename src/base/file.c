@@ -2,14 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/arena.h"
+#include "base/error.h"
 
 ls_status ls_system_error(ls_error *err, const char *action, const char *path)
 {
@@ -37,25 +36,69 @@ bool ls_is_directory(const char *path)
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
 }
 
+bool ls_is_plain_file(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
+}
+
+bool ls_is_vacant(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) != 0 || (S_ISREG(facts.st_mode) && facts.st_size == 0);
+}
+
+static bool join(char out[PATH_MAX], const char *directory, const char *name)
+{
+    const char *slash = strcmp(directory, "/") == 0 ? "" : "/";
+    if (snprintf(out, PATH_MAX, "%s%s%s", directory, slash, name) < PATH_MAX) return true;
+    errno = ENAMETOOLONG;
+    return false;
+}
+
+/* Resolves the longest start of the path that exists, and keeps the rest as it is. */
+static bool resolve_start(const char *path, char out[PATH_MAX])
+{
+    char start[PATH_MAX], real[PATH_MAX];
+    if (realpath(path, out)) return true;
+    for (size_t rest = strlen(path); errno == ENOENT && rest > 0;) {
+        do
+            rest--;
+        while (rest > 0 && path[rest - 1] != '/');
+        (void)snprintf(start, sizeof start, "%.*s.", (int)rest, path);
+        if (realpath(start, real)) return join(out, real, path + rest);
+    }
+    return false;
+}
+
+bool ls_resolve_path(const char *path, char out[PATH_MAX])
+{
+    enum { MOST_LINKS = 40 };
+    char link[PATH_MAX], next[PATH_MAX];
+    for (int i = 0; i < MOST_LINKS; i++) {
+        if (!resolve_start(path, out)) return false;
+        const ssize_t length = readlink(out, link, sizeof link - 1);
+        if (length < 0) return true;
+        link[length] = '\0';
+        *strrchr(out, '/') = '\0';
+        if (!join(next, *link == '/' ? "/" : out, link)) return false;
+        path = next;
+    }
+    errno = ELOOP;
+    return false;
+}
+
+DIR *ls_list_directory(int directory)
+{
+    const int own = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = own < 0 ? NULL : fdopendir(own);
+    if (!listing && own >= 0) (void)close(own);
+    return listing;
+}
+
 ls_status ls_make_directories(const char *path, ls_error *err)
 {
-    char *prefix = strdup(path);
-    if (!prefix) return ls_fail_memory(err);
-    ls_status status = LS_OK;
-    const size_t length = strlen(path);
-    for (size_t end = 1; end <= length && status == LS_OK; end++) {
-        if (end < length && path[end] != '/') continue;
-        prefix[end] = '\0';
-        if (mkdir(prefix, 0777) != 0) {
-            const int cause = errno == EEXIST ? ENOTDIR : errno;
-            const bool exists = ls_is_directory(prefix);
-            errno = cause;
-            if (!exists) status = ls_system_error(err, "make the directory", prefix);
-        }
-        prefix[end] = path[end];
-    }
-    free(prefix);
-    return status;
+    return ls_create_directories(path, (ls_access){0}, err);
 }
 
 ls_status ls_file_read(int descriptor, const char *path, void *bytes, size_t size, size_t *got,
@@ -96,69 +139,4 @@ ls_status ls_file_write_at(int descriptor, const char *path, uint64_t offset, co
             return ls_system_error(err, "write", path);
     }
     return LS_OK;
-}
-
-struct ls_draft {
-    int descriptor;
-    bool committed;
-    char *path, *draft_path, *directory;
-    ls_arena arena;
-};
-
-ls_status ls_draft_create(const char *path, ls_draft **out, ls_error *err)
-{
-    *out = NULL;
-    ls_draft *draft = calloc(1, sizeof *draft);
-    if (!draft) return ls_fail_memory(err);
-    draft->descriptor = -1;
-    draft->path = ls_arena_format(&draft->arena, "%s", path);
-    draft->directory = ls_arena_format(&draft->arena, "%s", path);
-    draft->draft_path = ls_arena_format(&draft->arena, "%s" LS_DRAFT_SUFFIX, path);
-    ls_status status = ls_arena_check(&draft->arena, err);
-    if (status == LS_OK) {
-        draft->directory = dirname(draft->directory);
-        draft->descriptor = open(draft->draft_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-        if (draft->descriptor < 0) status = ls_system_error(err, "write", path);
-    }
-    if (status == LS_OK)
-        *out = draft;
-    else
-        ls_draft_destroy(draft);
-    return status;
-}
-
-ls_status ls_draft_write_at(ls_draft *draft, uint64_t offset, const void *bytes, size_t size,
-                            ls_error *err)
-{
-    return ls_file_write_at(draft->descriptor, draft->path, offset, bytes, size, err);
-}
-
-static ls_status sync_directory(const char *path, ls_error *err)
-{
-    const int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0) return ls_system_error(err, "sync", path);
-    /* Some network file systems cannot sync a directory. */
-    const bool synced = fsync(descriptor) == 0 || errno == EINVAL;
-    const ls_status status = synced ? LS_OK : ls_system_error(err, "sync", path);
-    (void)close(descriptor);
-    return status;
-}
-
-ls_status ls_draft_commit(ls_draft *draft, ls_error *err)
-{
-    if (fsync(draft->descriptor) != 0 || rename(draft->draft_path, draft->path) != 0)
-        return ls_system_error(err, "write", draft->path);
-    draft->committed = true;
-    return sync_directory(draft->directory, err);
-}
-
-void ls_draft_destroy(ls_draft *draft)
-{
-    if (!draft) return;
-    if (draft->descriptor >= 0) {
-        (void)close(draft->descriptor);
-        if (!draft->committed) (void)unlink(draft->draft_path);
-    }
-    ls_arena_release(&draft->arena);
-    free(draft);
 }

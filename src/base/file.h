@@ -2,10 +2,13 @@
 #ifndef LS_BASE_FILE_H
 #define LS_BASE_FILE_H
 
+#include <dirent.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/draft.h"
 #include "lockstep/status.h"
 
 /* "cannot ACTION PATH: reason", from errno. Never LS_OK. */
@@ -15,6 +18,16 @@ ls_status ls_system_error(ls_error *err, const char *action, const char *path);
 ls_status ls_require_local(const char *path, ls_error *err);
 
 bool ls_is_directory(const char *path);
+bool ls_is_plain_file(const char *path);
+
+/* Whether a file written there would replace nothing, or an empty file such as mktemp makes. */
+bool ls_is_vacant(const char *path);
+
+/* As realpath, but what the path or its links lead to need not exist yet. False sets errno. */
+bool ls_resolve_path(const char *path, char out[PATH_MAX]);
+
+/* As opendir, for a directory that is open and stays so. */
+DIR *ls_list_directory(int directory);
 
 /* Makes the directory and any missing parents. */
 ls_status ls_make_directories(const char *path, ls_error *err);
@@ -29,18 +42,9 @@ ls_status ls_file_read_at(int descriptor, const char *path, uint64_t offset, voi
 ls_status ls_file_write_at(int descriptor, const char *path, uint64_t offset, const void *bytes,
                            size_t size, ls_error *err);
 
-/* A file that appears whole or not at all. Until it is committed it has this suffix. */
+/* Ends the name of any file that is not whole yet. */
 #define LS_DRAFT_SUFFIX ".partial"
-typedef struct ls_draft ls_draft;
 
-ls_status ls_draft_create(const char *path, ls_draft **out, ls_error *err);
-ls_status ls_draft_write_at(ls_draft *draft, uint64_t offset, const void *bytes, size_t size,
-                            ls_error *err);
-
-/* Syncs the file, renames it and syncs its directory. */
-ls_status ls_draft_commit(ls_draft *draft, ls_error *err);
-
-/* Removes the file unless it was committed. */
-void ls_draft_destroy(ls_draft *draft);
+#define ls_draft_create(path, out, err) ls_draft_open(path, (ls_access){0}, out, err)
 
 #endif

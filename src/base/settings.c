@@ -12,6 +12,7 @@
 struct ls_settings {
     json_t *given, *defaults, *compat_defaults;
     json_t *places;   /* of those given by a job file */
+    json_t *added;    /* as keys, the sets of columns that a job file may still add to */
     ls_error mistake; /* the first one */
 };
 
@@ -48,7 +49,8 @@ ls_settings *ls_settings_create(void)
     settings->defaults = json_object();
     settings->compat_defaults = json_object();
     settings->places = json_object();
-    bool whole = settings->given && settings->places;
+    settings->added = json_object();
+    bool whole = settings->given && settings->places && settings->added;
     for (size_t i = 0; whole && ls_setting_at(i); i++) {
         const ls_setting *setting = ls_setting_at(i);
         whole = add_default(settings->defaults, setting, setting->fallback) &&
@@ -66,6 +68,7 @@ void ls_settings_destroy(ls_settings *settings)
     json_decref(settings->defaults);
     json_decref(settings->compat_defaults);
     json_decref(settings->places);
+    json_decref(settings->added);
     free(settings);
 }
 
@@ -119,6 +122,7 @@ static void store(ls_settings *settings, const ls_setting *setting, json_t *valu
     if (setting) {
         forget_file_value(settings, setting->name);
         forget_file_value(settings, rival_of(setting->name));
+        (void)json_object_del(settings->added, setting->name);
     }
     put(settings, setting, value);
 }
@@ -128,9 +132,37 @@ static bool is_set_by_call(const ls_settings *settings, const char *name)
     return json_object_get(settings->given, name) && !json_object_get(settings->places, name);
 }
 
+bool ls_setting_is_column_set(const ls_setting *setting)
+{
+    return setting->type == LS_SETTING_TEXT_LIST && strcmp(setting->group, "data") == 0 &&
+           strcmp(setting->name, "names") != 0;
+}
+
+static bool contains(const json_t *list, const json_t *item)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), item)) return true;
+    return false;
+}
+
+/* A new list or object with the members of both, or NULL when out of memory. */
+static json_t *unite(json_t *first, json_t *second)
+{
+    json_t *both = json_copy(first);
+    for (size_t i = 0; i < json_array_size(second); i++)
+        if (!contains(first, json_array_get(second, i)))
+            both = ls_json_push(both, json_incref(json_array_get(second, i)));
+    for (void *each = json_object_iter(second); each; each = json_object_iter_next(second, each))
+        both = ls_json_put(both, json_object_iter_key(each),
+                           json_incref(json_object_iter_value(each)));
+    return both;
+}
+
 void ls_settings_offer(ls_settings *settings, const char *name, json_t *value, json_t *place)
 {
     const ls_setting *setting = begin_change(settings, name);
+    if (setting && json_object_get(settings->added, name))
+        put(settings, setting, unite(value, json_object_get(settings->given, name)));
     if (!setting || is_set_by_call(settings, name) || is_set_by_call(settings, rival_of(name)))
         return;
     const json_t *rival = json_object_get(settings->places, rival_of(name));
@@ -152,6 +184,42 @@ void ls_settings_set(ls_settings *settings, const char *name, const char *text)
     json_t *value = NULL;
     if (setting && parse(setting, text ? text : "", &value, &settings->mistake) == LS_OK)
         store(settings, setting, value);
+}
+
+/* Whoever repeats one of these means both, and the last alone would give a wrong model or score. */
+static bool takes_one_value(const char *name)
+{
+    return strcmp(name, "missing") == 0 || strcmp(name, "group") == 0 || strcmp(name, "time") == 0;
+}
+
+static void add(ls_settings *settings, const ls_setting *setting, json_t *value)
+{
+    const char *name = setting->name;
+    const bool by_call = is_set_by_call(settings, name), set = ls_setting_is_column_set(setting);
+    json_t *earlier = by_call || set ? json_object_get(settings->given, name) : NULL;
+    if (earlier && takes_one_value(name) && !json_equal(earlier, value)) {
+        ls_error_set(&settings->mistake, LS_INVALID_ARGUMENT,
+                     "%s takes one value, and was given both '%s' and '%s'",
+                     ls_option_for(name).text, json_string_value(earlier),
+                     json_string_value(value));
+        return;
+    }
+    const bool adds = setting->type >= LS_SETTING_TEXT_LIST &&
+                      json_array_size(value) + json_object_size(value) > 0;
+    const bool stays_open = set && adds && (!by_call || json_object_get(settings->added, name));
+    store(settings, setting, earlier && adds ? unite(earlier, value) : json_incref(value));
+    if (stays_open && json_object_set_new(settings->added, name, json_true()) != 0)
+        (void)ls_fail_memory(&settings->mistake);
+}
+
+void ls_settings_add(ls_settings *settings, const char *name, const char *text)
+{
+    const ls_setting *setting = begin_change(settings, name);
+    json_t *value = NULL;
+    if (setting && parse(setting, text ? text : "", &value, &settings->mistake) == LS_OK &&
+        ls_setting_check(setting, value, &settings->mistake) == LS_OK)
+        add(settings, setting, value);
+    json_decref(value);
 }
 
 void ls_settings_set_int(ls_settings *settings, const char *name, int64_t value)

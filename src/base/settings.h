@@ -27,6 +27,9 @@ bool ls_settings_lists(const ls_settings *settings, const char *name, const char
 /* "dnn", "linear" or "wide-deep": as given, or else as the lists of columns imply. */
 const char *ls_settings_model(const ls_settings *settings);
 
+/* Whether it lists columns in no order, as --ignore does. */
+bool ls_setting_is_column_set(const ls_setting *setting);
+
 /* Sets a value that is already JSON, checking it like any other. NULL unsets it. */
 void ls_settings_set_json(ls_settings *settings, const char *name, json_t *value);
 

@@ -3,7 +3,9 @@
 // clang-format off
 static const ls_setting list[] = {
     {"model_dir", "run", "DIR", .type = LS_SETTING_PATH, .commands = "train import",
-     .help = "where checkpoints go; train resumes a run that is already there"},
+     .help = "where checkpoints go; train takes ./model if not given, and resumes a run that is there"},
+    {"overwrite", "run", NULL, "false", .type = LS_SETTING_FLAG, .commands = "train",
+     .help = "start afresh, and remove an earlier run's files from the model directory"},
     {"continue_from", "run", "MODEL", .type = LS_SETTING_PATH, .commands = "train",
      .help = "go on training this model on new rows, with its optimizer state, columns and settings"},
     {"warm_start", "run", "MODEL", .type = LS_SETTING_PATH, .commands = "train",

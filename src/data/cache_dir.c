@@ -67,7 +67,7 @@ ls_status ls_cache_create_file(const ls_settings *settings, char path[PATH_MAX],
     char directory[PATH_MAX];
     LS_TRY(ls_cache_path(settings, "", directory, err));
     LS_TRY(ls_cache_path(settings, "XXXXXX" UNFINISHED_SUFFIX, path, err));
-    ls_status status = ls_make_directories(directory, err);
+    ls_status status = ls_create_directories(directory, LS_OWNER_ONLY, err);
     if (status == LS_OK) {
         sweep(directory);
         *descriptor = mkostemps(path, sizeof UNFINISHED_SUFFIX - 1, O_CLOEXEC);

@@ -5,7 +5,6 @@
 
 #include "estimator/export.h"
 #include "estimator/model.h"
-#include "store/model_dir.h"
 
 #define MODEL_NAME "export/best.safetensors"
 #define RECORD_NAME "export/best.json"
@@ -54,24 +53,55 @@ ls_status ls_best_check(const ls_settings *job, json_t *metrics, const char *row
 
 static ls_path path_of(const ls_best_export *best, const char *name)
 {
-    return ls_path_in(ls_settings_text(best->job, "model_dir"), name);
+    return ls_path_in(best->directory->path, name);
 }
 
-ls_status ls_best_export_open(ls_best_export *best, const ls_settings *job, bool resumes,
-                              ls_error *err)
+static bool is_record(const char *path)
 {
-    *best = (ls_best_export){job};
-    if (!resumes) return LS_OK;
+    json_t *record = json_load_file(path, 0, NULL);
+    const bool ours = json_object_get(record, "step") && json_object_get(record, "metrics");
+    json_decref(record);
+    return ours;
+}
+
+ls_status ls_best_export_remove(const ls_model_dir *directory, ls_error *err)
+{
+    if (ls_is_tensor_file(ls_path_in(directory->path, MODEL_NAME).text))
+        LS_TRY(ls_model_dir_remove(directory, MODEL_NAME, err));
+    if (!is_record(ls_path_in(directory->path, RECORD_NAME).text)) return LS_OK;
+    return ls_model_dir_remove(directory, RECORD_NAME, err);
+}
+
+/* Where no run has saved yet, files of these names may be anyone's. */
+static ls_status check_names(const ls_best_export *best, ls_error *err)
+{
+    LS_TRY(ls_export_check_replaceable(path_of(best, MODEL_NAME).text, false, err));
+    const ls_path record = path_of(best, RECORD_NAME);
+    if (ls_is_vacant(record.text) || is_record(record.text)) return LS_OK;
+    return ls_fail(err, LS_CONFLICT,
+                   "--export-best would overwrite %s; move it, or use another --model-dir",
+                   record.text);
+}
+
+ls_status ls_best_export_open(ls_best_export *best, const ls_model_dir *directory,
+                              const ls_settings *job, bool resumes, json_t *rows, ls_error *err)
+{
+    *best = (ls_best_export){
+        .job = job, .directory = directory, .rows = json_incref(rows), .inherited = !resumes};
+    if (!resumes) return check_names(best, err);
     ls_tensor_file *file = NULL;
     const ls_status status = ls_tensor_file_open(path_of(best, MODEL_NAME).text, true, &file, err);
     if (status != LS_OK) return status == LS_NOT_FOUND || status == LS_DAMAGED ? LS_OK : status;
     json_t *newest = json_load_file(path_of(best, RECORD_NAME).text, 0, NULL);
     json_t *const records[] = {newest, json_object_get(newest, "previous")};
-    for (size_t i = 0; i < LS_COUNT(records) && !best->record; i++)
+    const json_t *old_rows = json_object_get(newest, "eval_data");
+    const bool compare = !rows || !old_rows || json_equal(rows, old_rows);
+    for (size_t i = 0; compare && i < LS_COUNT(records) && !best->record; i++)
         if (json_equal(json_object_get(records[i], "step"),
                        json_object_get(file->description, "step")))
             best->record = json_incref(records[i]);
     (void)json_object_del(best->record, "previous");
+    (void)json_object_del(best->record, "eval_data");
     json_decref(newest);
     ls_tensor_file_close(file);
     return LS_OK;
@@ -80,6 +110,7 @@ ls_status ls_best_export_open(ls_best_export *best, const ls_settings *job, bool
 void ls_best_export_release(ls_best_export *best)
 {
     json_decref(best->record);
+    json_decref(best->rows);
     *best = (ls_best_export){0};
 }
 
@@ -94,12 +125,14 @@ static bool improves(const ls_best_export *best, const json_t *metrics)
 /* The record goes first and keeps the previous one, so whichever model a crash leaves is in it. */
 static ls_status write_record(ls_best_export *best, uint64_t step, json_t *metrics, ls_error *err)
 {
-    LS_TRY(ls_make_directories(path_of(best, "export").text, err));
-    json_t *record = json_pack("{sI sO sO*}", "step", (json_int_t)step, "metrics", metrics,
-                               "previous", best->record);
+    /* Those of another job must not pass their permissions on. */
+    if (best->inherited) LS_TRY(ls_best_export_remove(best->directory, err));
+    best->inherited = false;
+    json_t *record = json_pack("{sI sO sO* sO*}", "step", (json_int_t)step, "metrics", metrics,
+                               "previous", best->record, "eval_data", best->rows);
     char *text = record ? json_dumps(record, JSON_INDENT(2)) : NULL;
     const ls_status status =
-        text ? ls_replace_file(path_of(best, RECORD_NAME).text, text, strlen(text), err)
+        text ? ls_model_dir_write(best->directory, RECORD_NAME, text, strlen(text), err)
              : ls_fail_memory(err);
     free(text);
     json_decref(record);
@@ -126,9 +159,11 @@ ls_status ls_best_export_weights(ls_best_export *best, ls_scorer model, uint64_t
     if (!improves(best, metrics)) return LS_OK;
     ls_status status = ls_site_fetch_all(model.site, model.weights, err);
     if (status == LS_OK) status = write_record(best, step, metrics, err);
+    ls_draft *draft = NULL;
+    if (status == LS_OK) status = ls_model_dir_draft(best->directory, MODEL_NAME, &draft, err);
     if (status == LS_OK)
-        status = ls_export_safetensors(model.spec, model.weights, step,
-                                       path_of(best, MODEL_NAME).text, err);
+        status = ls_export_safetensors(model.spec, model.weights, step, draft, err);
+    ls_draft_destroy(draft);
     return conclude(best, status, step, metrics, err);
 }
 
@@ -143,7 +178,10 @@ ls_status ls_best_export_file(ls_best_export *best, int descriptor, uint64_t ste
                                 : ls_tensor_file_adopt(copy, "a checkpoint", &file, err);
     if (status == LS_OK) status = ls_model_read(file, 0, best->job, (ls_own_model){0}, &model, err);
     if (status == LS_OK) status = write_record(best, step, metrics, err);
-    if (status == LS_OK) status = ls_export_loaded(model, path_of(best, MODEL_NAME).text, err);
+    ls_draft *draft = NULL;
+    if (status == LS_OK) status = ls_model_dir_draft(best->directory, MODEL_NAME, &draft, err);
+    if (status == LS_OK) status = ls_export_loaded(model, draft, err);
+    ls_draft_destroy(draft);
     ls_model_destroy(model);
     ls_tensor_file_close(file);
     return conclude(best, status, step, metrics, err);

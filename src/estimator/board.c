@@ -6,6 +6,8 @@
 /* Probes take no more than this share of the time in steps, but for the first and the last. */
 static const double probe_share = 0.01;
 
+static const char *const subdirectories[LS_LOG_COUNT] = {"", "validation", "eval"};
+
 typedef struct sample {
     uint64_t step;
     double loss;
@@ -26,17 +28,26 @@ static void give_up(ls_board *board, ls_error *why)
     ls_board_close(board);
 }
 
-void ls_board_open(ls_board *board, const ls_session *session, uint64_t step, ls_warner *warn,
-                   void *context)
+ls_status ls_board_remove(const ls_model_dir *directory, ls_error *err)
 {
-    static const char *const names[LS_LOG_COUNT] = {"", "validation", "eval"};
+    ls_status status = LS_OK;
+    for (size_t i = 0; status == LS_OK && i < LS_LOG_COUNT; i++) {
+        ls_event_log log;
+        status = ls_event_log_open(directory, subdirectories[i], 0, &log, err);
+        ls_event_log_close(&log);
+    }
+    return status;
+}
+
+void ls_board_open(ls_board *board, const ls_model_dir *directory, const ls_session *session,
+                   uint64_t step, ls_warner *warn, void *context)
+{
     const ls_settings *job = session->spec.settings;
     *board = (ls_board){(uint64_t)ls_settings_int(job, "save_summary_steps"), session, warn,
                         context, .probed_step = step};
     ls_error why;
     for (size_t i = 0; board->period > 0 && i < LS_LOG_COUNT; i++)
-        if (ls_event_log_open(ls_path_in(ls_settings_text(job, "model_dir"), names[i]).text, step,
-                              &board->logs[i], &why) != LS_OK)
+        if (ls_event_log_open(directory, subdirectories[i], step, &board->logs[i], &why) != LS_OK)
             give_up(board, &why);
 }
 

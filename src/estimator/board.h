@@ -33,9 +33,12 @@ typedef struct ls_board {
     double step_seconds, probe_seconds;
 } ls_board;
 
-void ls_board_open(ls_board *board, const ls_session *session, uint64_t step, ls_warner *warn,
-                   void *context);
+void ls_board_open(ls_board *board, const ls_model_dir *directory, const ls_session *session,
+                   uint64_t step, ls_warner *warn, void *context);
 void ls_board_close(ls_board *board);
+
+/* Removes our event files, and leaves any of TensorFlow's. */
+ls_status ls_board_remove(const ls_model_dir *directory, ls_error *err);
 
 /* Cuts a loop of `steps` from `step` short, if it could then end where a probe is due. */
 uint64_t ls_board_fit_loop(const ls_board *board, uint64_t step, uint64_t steps);

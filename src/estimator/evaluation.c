@@ -22,14 +22,14 @@ ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
     if (!data || has_evaluator(run)) return LS_OK;
     ls_status status =
         ls_load_scored_rows(&run->session.spec, &run->presence, data, &run->eval_rows, err);
-    json_t *fingerprint = NULL;
+    const bool picks = ls_settings_flag(run->session.spec.settings, "export_best");
+    if (status == LS_OK && (run->presence.team || picks))
+        status = ls_fingerprint(&run->session.spec, &run->eval_rows.examples, NULL,
+                                &run->eval_fingerprint, err);
     if (status == LS_OK && run->presence.team)
-        status =
-            ls_fingerprint(&run->session.spec, &run->eval_rows.examples, NULL, &fingerprint, err);
-    if (fingerprint)
         status = ls_team_agree(run->presence.team,
-                               ls_fingerprint_facts(json_object(), "--eval", fingerprint), err);
-    json_decref(fingerprint);
+                               ls_fingerprint_facts(json_object(), "--eval", run->eval_fingerprint),
+                               err);
     if (status != LS_OK) ls_error_prefix(err, "--eval");
     return status;
 }
@@ -41,13 +41,13 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
     run->eval = metrics;
     run->eval_step = step;
     ls_board_add_metrics(&run->board, LS_EVAL_LOG, step, metrics);
-    if (!logged) return;
-    json_t *entry = json_pack("{sI sO}", "step", (json_int_t)step, "metrics", metrics);
+    if (!logged || ls_evaluation_log_has(&run->evaluations, step)) return;
     ls_error why;
     if (ls_team_leads(run->presence.team) &&
-        ls_model_dir_log_evaluation(run->directory, entry, &why) != LS_OK)
+        ls_evaluation_log_add(&run->evaluations, step, metrics, &why) != LS_OK)
         ls_estimator_warn(run->estimator, why.message);
-    ls_estimator_emit(run->estimator, ls_json_put(entry, "event", json_string("evaluation")));
+    ls_estimator_emit(run->estimator, json_pack("{sI sO ss}", "step", (json_int_t)step, "metrics",
+                                                metrics, "event", "evaluation"));
 }
 
 static void hear_evaluator(ls_run *run)
@@ -94,7 +94,7 @@ static bool is_due(const ls_run *run)
 ls_status ls_run_resume_evaluation(ls_run *run, ls_error *err)
 {
     if (!is_due(run) || ls_progress_own_steps(&run->progress) == 0) return LS_OK;
-    return score(run, run->progress.step, false, err);
+    return score(run, run->progress.step, true, err);
 }
 
 ls_status ls_run_evaluate(ls_run *run, ls_error *err)

@@ -1,9 +1,7 @@
 #include "estimator/export.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <sys/stat.h>
+#include <stdio.h>
 
 #include "base/float_mode.h"
 #include "estimator/model.h"
@@ -29,28 +27,28 @@ static json_t *describe(const ls_spec *spec, const ls_weights *weights, uint64_t
 
 /* An own model's spec does not say that it is one, if it was loaded without its model_fn. */
 static ls_status write_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                                   bool own, const char *path, ls_error *err)
+                                   bool own, ls_draft *draft, ls_error *err)
 {
     ls_digest digest;
     LS_TRY(ls_weights_digest(weights, &digest, err));
     json_t *description = describe(spec, weights, step, own, &digest);
     const ls_status status = description
-                                 ? ls_checkpoint_write_serving(path, description, weights, err)
+                                 ? ls_checkpoint_commit_serving(draft, description, weights, err)
                                  : ls_fail_memory(err);
     json_decref(description);
     return status;
 }
 
 ls_status ls_export_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                                const char *path, ls_error *err)
+                                ls_draft *draft, ls_error *err)
 {
-    return write_safetensors(spec, weights, step, spec->own.build != NULL, path, err);
+    return write_safetensors(spec, weights, step, spec->own.build != NULL, draft, err);
 }
 
-ls_status ls_export_loaded(const ls_model *model, const char *path, ls_error *err)
+ls_status ls_export_loaded(const ls_model *model, ls_draft *draft, ls_error *err)
 {
     return write_safetensors(&model->spec, model->weights, ls_model_step(model),
-                             ls_json_text_is(model->description, "model", "own"), path, err);
+                             ls_json_text_is(model->description, "model", "own"), draft, err);
 }
 
 static ls_status choose_format(const char *path, const char *format, bool *onnx, ls_error *err)
@@ -63,12 +61,45 @@ static ls_status choose_format(const char *path, const char *format, bool *onnx,
     return LS_INVALID_ARGUMENT;
 }
 
-/* A checkpoint holds state that an export lacks, and lockstep cannot read ONNX, so of our own files
- * only an export may be replaced, and only by another in safetensors. */
+/* It starts with the version, in two bytes, and then the producer's name. */
+static bool is_our_onnx(const char *path)
+{
+    static const char producer[] = "\x12\x08lockstep";
+    FILE *file = fopen(path, "rbe");
+    if (!file) return false;
+    char start[2 + sizeof producer - 1];
+    const bool read = fread(start, 1, sizeof start, file) == sizeof start;
+    (void)fclose(file);
+    return read && start[0] == 0x08 && memcmp(start + 2, producer, sizeof producer - 1) == 0;
+}
+
+/* A checkpoint holds state that an export lacks, and lockstep cannot read ONNX. */
+ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err)
+{
+    if (ls_is_vacant(path)) return LS_OK;
+    if (!ls_is_plain_file(path))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "cannot export to %s, which is not a plain file",
+                       path);
+    if (is_our_onnx(path)) return LS_OK;
+    ls_tensor_file *file = NULL;
+    if (ls_tensor_file_open(path, false, &file, NULL) == LS_OUT_OF_MEMORY)
+        return ls_fail_memory(err);
+    const char *loss = !file                              ? "a file that is not an earlier export"
+                       : !ls_is_export(file->description) ? "a checkpoint"
+                       : onnx                             ? "a model that ONNX cannot stand in for"
+                                                          : NULL;
+    ls_tensor_file_close(file);
+    if (!loss) return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "exporting to %s would overwrite %s; remove it, or write somewhere else", path,
+                   loss);
+}
+
 static ls_status check_target(const char *path, bool onnx, ls_error *err)
 {
-    const char *slash = strrchr(path, '/');
-    if (fnmatch("checkpoint-[0-9]*.safetensors", slash ? slash + 1 : path, 0) == 0)
+    char target[PATH_MAX];
+    if (ls_resolve_path(path, target) &&
+        fnmatch("checkpoint-[0-9]*.safetensors", strrchr(target, '/') + 1, 0) == 0)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "%s is the name of a checkpoint; export to another name", path);
     if (ls_belongs_to_model(path))
@@ -76,42 +107,32 @@ static ls_status check_target(const char *path, bool onnx, ls_error *err)
             err, LS_INVALID_ARGUMENT,
             "exporting to %s would overwrite a file of a model directory; write somewhere else",
             path);
-    struct stat facts;
-    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "cannot export to %s, which is not a plain file",
-                       path);
-    if (!ls_is_tensor_file(path)) return LS_OK;
-    ls_tensor_file *file = NULL;
-    const ls_status status = ls_tensor_file_open(path, false, &file, NULL);
-    const bool checkpoint = status == LS_OK && !ls_is_export(file->description);
-    ls_tensor_file_close(file);
-    if (status == LS_OUT_OF_MEMORY) return ls_fail_memory(err);
-    if (!checkpoint && !onnx) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "exporting to %s would overwrite %s; write somewhere else", path,
-                   checkpoint ? "a checkpoint" : "a model that ONNX cannot stand in for");
+    return ls_export_check_replaceable(path, onnx, err);
+}
+
+static ls_status write_onnx(const ls_model *model, const char *path, json_t *report, ls_error *err)
+{
+#ifdef LS_HAVE_ONNX
+    LS_TRY(ls_model_require_model_fn(model, err));
+    return ls_export_onnx(&model->spec, model->weights, ls_model_step(model), path, report, err);
+#else
+    (void)model, (void)path, (void)report;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "this build cannot write ONNX; install libonnx-dev, libprotobuf-c-dev and "
+                   "protobuf-c-compiler, and build again");
+#endif
 }
 
 static ls_status write_model(const ls_model *model, const char *path, bool onnx, json_t *report,
                              ls_error *err)
 {
-    LS_TRY(ls_require_local(path, err));
-    /* A link stays a link, and its target is replaced. */
-    char resolved[PATH_MAX];
-    struct stat facts;
-    if (lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode) && realpath(path, resolved))
-        path = resolved;
     LS_TRY(check_target(path, onnx, err));
-    if (!onnx) return ls_export_loaded(model, path, err);
-#ifdef LS_HAVE_ONNX
-    LS_TRY(ls_model_require_model_fn(model, err));
-    return ls_export_onnx(&model->spec, model->weights, ls_model_step(model), path, report, err);
-#else
-    (void)report;
-    return ls_fail(err, LS_UNSUPPORTED,
-                   "this build cannot write ONNX; install libonnx-dev, libprotobuf-c-dev and "
-                   "protobuf-c-compiler, and build again");
-#endif
+    ls_draft *draft = NULL;
+    LS_TRY(ls_draft_open(path, ls_model_access(model, path), &draft, err));
+    const ls_status status =
+        onnx ? write_onnx(model, path, report, err) : ls_export_loaded(model, draft, err);
+    ls_draft_destroy(draft);
+    return status;
 }
 
 ls_status ls_model_export(const ls_model *model, const char *path, const char *format,

@@ -3,16 +3,20 @@
 #define LS_ESTIMATOR_EXPORT_H
 
 #include "backend/weights.h"
+#include "base/draft.h"
 #include "estimator/spec.h"
 #include "lockstep/model.h"
 
-/* Writes a safetensors file, whole or not at all, in place of whatever is at `path`. The weights
+/* Writes a safetensors file and commits the draft. The weights
  * may be those of a training run, once they are up to date here (ls_site_fetch_all). */
 ls_status ls_export_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                                const char *path, ls_error *err);
+                                ls_draft *draft, ls_error *err);
 
 /* The same for a loaded model. */
-ls_status ls_export_loaded(const ls_model *model, const char *path, ls_error *err);
+ls_status ls_export_loaded(const ls_model *model, ls_draft *draft, ls_error *err);
+
+/* Refuses a path that holds anything which an export of this format cannot stand in for. */
+ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err);
 
 /* Whether a stored description is an export's, which has no optimizer state and no progress. */
 static inline bool ls_is_export(const json_t *description)

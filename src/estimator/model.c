@@ -128,6 +128,26 @@ static ls_status gather_company(ls_model *model, ls_error *err)
                             &model->company->presence, err);
 }
 
+static ls_status note_source(ls_model *model, const char *path, ls_error *err)
+{
+    char real[PATH_MAX];
+    /* Training has pruned it already, and nothing says who could read it. */
+    if (!realpath(path, real)) {
+        model->access = LS_OWNER_ONLY;
+        return LS_OK;
+    }
+    ls_access_restrict_by_file(&model->access, real);
+    model->source = strdup(real);
+    return model->source ? LS_OK : ls_fail_memory(err);
+}
+
+ls_access ls_model_access(const ls_model *model, const char *destination)
+{
+    ls_access access = model->access;
+    if (model->source) ls_access_restrict_by_parents(&access, model->source, destination);
+    return access;
+}
+
 static ls_status read_path(ls_model *model, const char *path, ls_error *err)
 {
     ls_placement_only_score(&model->placement);
@@ -135,6 +155,7 @@ static ls_status read_path(ls_model *model, const char *path, ls_error *err)
     ls_team *team = model->company ? model->company->presence.team : NULL;
     ls_tensor_file *file = NULL;
     ls_status status = ls_team_leads(team) ? ls_open_model_file(path, &file, err) : LS_OK;
+    if (file) status = note_source(model, file->path, err);
     if (status == LS_OK) status = ls_tensor_file_share(team, &file, err);
     if (status == LS_OK)
         status = file ? read_model(model, file, ls_memory_budget(model->spec.settings), err)
@@ -206,6 +227,7 @@ void ls_model_destroy(ls_model *model)
     if (!model) return;
     if (model->company) ls_presence_close(&model->company->presence, NULL);
     free(model->company);
+    free(model->source);
     ls_kept_plans_destroy(model->plans);
     ls_weights_destroy(model->weights);
     ls_file_tables_close(model->file_tables);

@@ -25,12 +25,17 @@ struct ls_model {
     ls_keeper *file_tables; /* NULL unless its tables stay in the file */
     struct ls_kept_plans *plans;
     ls_company *company; /* NULL if it works alone */
+    char *source;        /* the real path of its file, or NULL */
+    ls_access access;    /* as that file itself allowed */
 };
 
 static inline uint64_t ls_model_step(const ls_model *model)
 {
     return (uint64_t)json_integer_value(json_object_get(model->description, "step"));
 }
+
+/* Who may read what is made from the model and written to `destination`. */
+ls_access ls_model_access(const ls_model *model, const char *destination);
 
 /* Refuses an own model that was loaded without its function. */
 ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err);

@@ -1,7 +1,5 @@
 /* Which files of a model directory are its own, so that no other output replaces them. */
 #include <fnmatch.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "base/numbers.h"
 #include "lockstep/model.h"
@@ -16,22 +14,10 @@ static const char *const own_files[] = {"checkpoint-[0-9]*.safetensors*",
                                         "export/best.safetensors",
                                         "export/best.json"};
 
-/* With links followed. The file itself need not exist. */
-static bool resolve(const char *path, ls_path *out)
-{
-    if (realpath(path, out->text)) return true;
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char directory[PATH_MAX];
-    (void)snprintf(out->text, sizeof out->text, "%.*s.", (int)(name - path), path);
-    if (!realpath(out->text, directory)) return false;
-    *out = ls_path_in(directory, name);
-    return true;
-}
-
 bool ls_belongs_to_model(const char *path)
 {
     ls_path file;
-    if (!path || !resolve(path, &file)) return false;
+    if (!path || !ls_resolve_path(path, file.text)) return false;
     for (const char *slash = file.text; (slash = strchr(slash, '/')); slash++) {
         for (size_t i = 0; i < LS_COUNT(own_files); i++) {
             if (fnmatch(own_files[i], slash + 1, FNM_PATHNAME) != 0) continue;

@@ -1,5 +1,6 @@
 #include "estimator/resolved_job.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "estimator/job.h"
@@ -88,16 +89,51 @@ static bool spell_job(json_t *job, ls_buffer *text)
     return job && add_text(text, "\n}\n");
 }
 
+/* People leave out the settings that they do not change. */
+static bool is_resolved(const char *path)
+{
+    static const char *const always[] = {"model", "batch_size", "seed", "shuffle", "best_metric"};
+    json_t *job = json_load_file(path, 0, NULL);
+    bool whole = true;
+    for (size_t i = 0; i < LS_COUNT(always); i++)
+        whole &= json_object_get(job, always[i]) != NULL;
+    json_decref(job);
+    return whole;
+}
+
+ls_status ls_resolved_job_remove(const ls_model_dir *directory, ls_error *err)
+{
+    const ls_path path = ls_path_in(directory->path, LS_JOB_FILE);
+    if (!ls_is_plain_file(path.text)) return LS_OK;
+    if (ls_is_vacant(path.text) || ls_has_checkpoint(directory->path) || is_resolved(path.text))
+        return ls_model_dir_remove(directory, LS_JOB_FILE, err);
+    return ls_fail(err, LS_CONFLICT,
+                   "training would overwrite %s, which lockstep did not write; rename it, or use "
+                   "another --model-dir",
+                   path.text);
+}
+
 ls_status ls_resolved_job_write(const ls_spec *spec, const ls_origin *origin, ls_error *err)
 {
-    const ls_path path = ls_path_in(ls_settings_text(spec->settings, "model_dir"), "job.json");
+    ls_model_dir directory = {.path = ls_settings_text(spec->settings, "model_dir")};
+    directory.descriptor = open(directory.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const ls_status status = ls_resolved_job_save(&directory, spec, origin, err);
+    ls_model_dir_close(&directory);
+    return status;
+}
+
+ls_status ls_resolved_job_save(const ls_model_dir *directory, const ls_spec *spec,
+                               const ls_origin *origin, ls_error *err)
+{
+    const ls_path path = ls_path_in(directory->path, LS_JOB_FILE);
     json_t *job = NULL;
     ls_buffer text = {0};
     ls_status status = list_settings(spec, &job, err);
     if (status == LS_OK) {
         job = add_origin(job, spec, origin, path.text);
-        status = spell_job(job, &text) ? ls_replace_file(path.text, text.data, text.size, err)
-                                       : ls_fail_memory(err);
+        status = spell_job(job, &text)
+                     ? ls_model_dir_write(directory, LS_JOB_FILE, text.data, text.size, err)
+                     : ls_fail_memory(err);
     }
     json_decref(job);
     ls_buffer_release(&text);

@@ -9,17 +9,19 @@
 #include "estimator/relay.h"
 #include "estimator/session.h"
 #include "estimator/train.h"
+#include "store/evaluation_log.h"
 
 #define LS_NEVER UINT64_MAX
 
 typedef struct ls_run {
     ls_estimator *estimator;
     const char *directory;
-    int lock;
+    ls_model_dir model_dir; /* open on the chief */
     ls_presence presence;
     ls_session session;
     ls_progress progress;
-    json_t *given; /* the names of the settings that the first run gave */
+    json_t *given;  /* the names of the settings that the first run gave */
+    json_t *origin; /* the record of the model that it began with, or NULL */
     ls_pace pace;
 
     uint64_t epoch_steps, last_step, patience_steps, checkpoint_steps; /* each may be LS_NEVER */
@@ -37,11 +39,14 @@ typedef struct ls_run {
     size_t loss_count;
     double last_loss, first_shard_loss; /* of the latest step */
     bool spoiled;                       /* the weights have moved past what may be saved */
+    bool validation_due;                /* this step ends an epoch, and has not been validated */
 
-    ls_encoded eval_rows; /* empty where there are none, or an evaluator task scores them */
-    ls_relay *relay;      /* on a chief that an evaluator can reach */
-    json_t *eval;         /* the latest metrics */
+    ls_encoded eval_rows;     /* empty where there are none, or an evaluator task scores them */
+    json_t *eval_fingerprint; /* of those rows, if they are shared or pick the export */
+    ls_relay *relay;          /* on a chief that an evaluator can reach */
+    json_t *eval;             /* the latest metrics */
     uint64_t eval_step;
+    ls_evaluation_log evaluations;
 
     ls_board board;
     ls_best_export best; /* the relay's thread has it, if only an evaluator can pick the best */
@@ -74,6 +79,9 @@ bool ls_run_is_out_of_patience(const ls_run *run);
 /* Scores the validation rows, and saves the weights if they are the best so far. */
 ls_status ls_run_validate(ls_run *run, ls_error *err);
 
+/* The last run may have ended between this step's checkpoint and its validation. */
+ls_status ls_run_resume_validation(ls_run *run, ls_error *err);
+
 /* Exports the weights, if they are those that validation has picked. */
 ls_status ls_run_export_validated(ls_run *run, ls_error *err);
 
@@ -92,6 +100,12 @@ json_t *ls_run_describe(const ls_run *run);
 /* Only the chief writes. The first does nothing if this step is already saved. */
 ls_status ls_run_save(ls_run *run, ls_error *err);
 ls_status ls_run_save_again(ls_run *run, ls_error *err);
+
+/* Writes this step's checkpoint, and tells nobody. */
+ls_status ls_run_write_checkpoint(const ls_run *run, ls_error *err);
+
+/* Refuses, before any step, a model that could not be saved. */
+ls_status ls_run_check_savable(const ls_run *run, ls_error *err);
 
 /* The --eval data: to load, before the first loop, after each, and for the model that was kept. */
 ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err);

@@ -3,6 +3,7 @@
 #include "estimator/metrics.h"
 #include "estimator/resolved_job.h"
 #include "estimator/run.h"
+#include "estimator/sources.h"
 #include "estimator/start_from.h"
 
 static uint64_t steps_in(const ls_settings *job, const char *name, uint64_t unit)
@@ -20,7 +21,11 @@ static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *v
         if (!ls_takes_new_rows(checkpoint->description))
             run->given = json_incref(json_object_get(checkpoint->description, "given"));
         if (!origin->elsewhere) run->saved_step = run->progress.step;
+        run->validation_due =
+            !ls_takes_new_rows(checkpoint->description) &&
+            json_is_true(json_object_get(checkpoint->description, "validation_due"));
     }
+    run->origin = json_incref(origin->record);
     if (!run->given) run->given = ls_job_given_names(estimator->settings);
     if (!run->given) return ls_fail_memory(err);
     const ls_session_request request = {estimator->settings,
@@ -35,12 +40,26 @@ static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *v
     return ls_session_open(&request, &run->session, err);
 }
 
-static ls_status open_directory(ls_run *run, ls_origin *origin, ls_error *err)
+/* Its files are no more readable than anything that goes into them. */
+static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data *validation,
+                                ls_origin *origin, ls_error *err)
 {
+    ls_estimator *estimator = run->estimator;
     ls_team *team = run->presence.team;
-    if (ls_team_leads(team)) LS_TRY(ls_model_dir_lock(run->directory, &run->lock, err));
-    return ls_origin_open(run->estimator->settings, team, ls_estimator_warn, run->estimator, origin,
-                          err);
+    if (ls_team_leads(team)) {
+        ls_access access = {0};
+        ls_access_restrict_by_data(&access, data, run->directory);
+        ls_access_restrict_by_data(&access, validation, run->directory);
+        ls_access_restrict_by_data(&access, estimator->eval_data, run->directory);
+        ls_access_restrict_by_job(&access, estimator->settings, run->directory);
+        LS_TRY(ls_model_dir_open(run->directory, access, &run->model_dir, err));
+    }
+    LS_TRY(ls_origin_open(estimator->settings, &run->model_dir, team, ls_estimator_warn, estimator,
+                          origin, err));
+    const ls_tensor_file *model = origin->checkpoint ? origin->checkpoint : origin->warm_model;
+    if (model && ls_team_leads(team))
+        ls_access_restrict(&run->model_dir.access, model->path, run->directory);
+    return LS_OK;
 }
 
 /* The others are met first, so that they hear of any mistake here. */
@@ -99,17 +118,36 @@ static ls_status check_best_metric(ls_run *run, ls_error *err)
     return status;
 }
 
+/* Only once the new job is known to be sound, so that a mistake in it costs no model. */
+static ls_status start_afresh(const ls_run *run, ls_error *err)
+{
+    const ls_model_dir *directory = &run->model_dir;
+    LS_TRY(ls_run_check_savable(run, err));
+    LS_TRY(ls_resolved_job_remove(directory, err));
+    if (!ls_settings_flag(run->estimator->settings, "overwrite")) return LS_OK;
+    LS_TRY(ls_best_export_remove(directory, err));
+    LS_TRY(ls_board_remove(directory, err));
+    return ls_model_dir_remove_checkpoints(directory, err);
+}
+
 /* The chief's files beside the checkpoints. */
 static ls_status open_records(ls_run *run, const ls_origin *origin, ls_error *err)
 {
     const ls_spec *spec = &run->session.spec;
-    if (!ls_run_is_finished(run)) LS_TRY(ls_resolved_job_write(spec, origin, err));
-    ls_board_open(&run->board, &run->session, run->progress.step, ls_estimator_warn,
+    const ls_model_dir *directory = &run->model_dir;
+    json_t *rows = run->session.rows.validation ? NULL : run->eval_fingerprint;
+    const bool exports = ls_settings_flag(spec->settings, "export_best");
+    if (exports)
+        LS_TRY(ls_best_export_open(&run->best, directory, spec->settings, !origin->elsewhere, rows,
+                                   err));
+    if (origin->elsewhere) LS_TRY(start_afresh(run, err));
+    if (!ls_run_is_finished(run)) LS_TRY(ls_resolved_job_save(directory, spec, origin, err));
+    const uint64_t step = origin->elsewhere ? 0 : run->progress.step;
+    LS_TRY(ls_evaluation_log_open(directory, step, &run->evaluations, err));
+    ls_board_open(&run->board, directory, &run->session, run->progress.step, ls_estimator_warn,
                   run->estimator);
-    if (!ls_settings_flag(spec->settings, "export_best")) return LS_OK;
-    LS_TRY(ls_best_export_open(&run->best, spec->settings, !origin->elsewhere, err));
     /* The last run may have been killed between a checkpoint and its export. */
-    return ls_run_export_validated(run, err);
+    return exports ? ls_run_export_validated(run, err) : LS_OK;
 }
 
 /* The given settings were warned of already, but a model brings its own. */
@@ -124,7 +162,7 @@ static void warn_of_inherited_precision(ls_run *run)
 static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *validation,
                            ls_origin *origin, ls_error *err)
 {
-    LS_TRY(open_directory(run, origin, err));
+    LS_TRY(open_directory(run, data, validation, origin, err));
     LS_TRY(open_session(run, data, validation, origin, err));
     if (ls_start_loses_weights(&run->session))
         ls_estimator_warn(run->estimator,

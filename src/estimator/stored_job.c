@@ -57,10 +57,7 @@ static bool is_subset(const json_t *part, const json_t *whole)
 
 static bool agree(const ls_setting *setting, const json_t *before, const json_t *now)
 {
-    /* The order in which columns are listed means nothing, unless that is what names them. */
-    if (setting->type == LS_SETTING_TEXT_LIST && strcmp(setting->group, "data") == 0 &&
-        strcmp(setting->name, "names") != 0)
-        return is_subset(before, now) && is_subset(now, before);
+    if (ls_setting_is_column_set(setting)) return is_subset(before, now) && is_subset(now, before);
     return before == now || json_equal(before, now);
 }
 
@@ -113,7 +110,9 @@ ls_status ls_job_check_agreement(const ls_settings *given, const ls_settings *jo
                            lists(json_object_get(stored, "given"), setting->name);
         if (!setting->defines_job || !named || !differs(setting, job, stored, err)) continue;
         ls_error_prefix(err, "%s holds another job", ls_settings_text(given, "model_dir"));
-        ls_error_append(err, "; repeat that run's options to resume it, or use a new --model-dir");
+        ls_error_append(
+            err,
+            "; repeat that run's options to resume it, or use a new --model-dir or --overwrite");
         return LS_CONFLICT;
     }
     return LS_OK;

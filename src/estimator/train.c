@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "estimator/run.h"
@@ -153,7 +152,9 @@ static ls_status take_turn(ls_run *run, ls_error *err)
                  run->progress.step, ls_team_leads(run->presence.team) ? "in " : "by ",
                  ls_team_leads(run->presence.team) ? run->directory : "the chief");
     if (asked.stopper) ls_error_append(err, ", as %s asked", asked.stopper);
-    ls_error_append(err, "; the same command resumes");
+    ls_error_append(err, "; the same command%s resumes",
+                    ls_settings_flag(run->estimator->settings, "overwrite") ? " without --overwrite"
+                                                                            : "");
     return LS_INTERRUPTED;
 }
 
@@ -183,6 +184,7 @@ static ls_status run_and_report(ls_run *run, const ls_data *data, const ls_data 
                                 json_t **out, ls_error *err)
 {
     LS_TRY(ls_run_start(run, data, validation, err));
+    LS_TRY(ls_run_resume_validation(run, err));
     LS_TRY(run_to_end(run, err));
     LS_TRY(ls_run_report(run, out, err));
     const ls_status status = ls_run_finish_evaluation(run, err);
@@ -196,15 +198,14 @@ static ls_status run_and_report(ls_run *run, const ls_data *data, const ls_data 
 ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
                    json_t **out, ls_error *err)
 {
-    ls_run run = {estimator,
-                  ls_settings_text(estimator->settings, "model_dir"),
-                  .lock = -1,
-                  .pace = estimator->placement.pace,
-                  .saved_step = LS_NEVER,
+    ls_run run = {estimator, ls_settings_text(estimator->settings, "model_dir"),
+                  .pace = estimator->placement.pace, .saved_step = LS_NEVER,
                   .pause_step = LS_NEVER};
     ls_error why = {0};
     *out = NULL;
     why.status = run_and_report(&run, data, validation, out, &why);
+    /* A directory that has gone undoes a success, and explains a failure. */
+    if (run.model_dir.path) (void)ls_model_dir_check(&run.model_dir, &why);
     ls_relay_stop(run.relay, &why);
     if (why.status == LS_OK && run.best.record)
         *out = ls_json_put(*out, "best_export", json_incref(run.best.record));
@@ -215,11 +216,14 @@ ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *
     ls_board_close(&run.board);
     ls_best_export_release(&run.best);
     json_decref(run.eval);
+    json_decref(run.eval_fingerprint);
     json_decref(run.given);
+    json_decref(run.origin);
+    ls_evaluation_log_close(&run.evaluations);
     ls_examples_release(&run.eval_rows.examples);
     ls_progress_release(&run.progress);
     ls_session_release(&run.session);
     ls_presence_close(&run.presence, why.status == LS_INTERRUPTED ? NULL : &why);
-    if (run.lock >= 0) (void)close(run.lock);
+    ls_model_dir_close(&run.model_dir);
     return ls_error_pass(err, &why);
 }

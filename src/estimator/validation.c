@@ -1,4 +1,6 @@
 /* Scores the validation rows, which pick the best weights and stop a run early. */
+#include <inttypes.h>
+
 #include "estimator/metrics.h"
 #include "estimator/run.h"
 #include "store/checkpoint.h"
@@ -61,14 +63,42 @@ ls_status ls_run_export_validated(ls_run *run, ls_error *err)
                                   json_object_get(progress->model, "validation"), err);
 }
 
+/* The steps are sound, whatever kept them from being scored. */
+static ls_status save_after_failure(ls_run *run, ls_status status, bool saved, ls_error *err)
+{
+    ls_error_prefix(err, "validation failed");
+    if (ls_team_leads(run->presence.team) && (saved || ls_run_save(run, NULL) == LS_OK))
+        ls_error_append(err, "; step %" PRIu64 " is saved", run->progress.step);
+    if (status == LS_OUT_OF_MEMORY)
+        ls_error_append(err, "; resume with a smaller --memory, which leaves more for scoring");
+    return status;
+}
+
 ls_status ls_run_validate(ls_run *run, ls_error *err)
 {
+    run->validation_due = ls_run_ends_epoch(run);
+    /* The first validation shows whether there is memory for one, and the system may kill a process
+     * that takes too much. */
+    const bool saves_first = ls_team_leads(run->presence.team) && run->saved_step == LS_NEVER;
+    if (saves_first) LS_TRY(ls_run_write_checkpoint(run, err));
     json_t *metrics = NULL;
     bool best = false;
     ls_status status = measure(run, &metrics, err);
     if (status == LS_OK) status = judge(run, metrics, &best, err);
     json_decref(metrics);
-    if (status != LS_OK || !best) return status;
+    if (status == LS_DIVERGED && saves_first)
+        (void)ls_model_dir_remove_checkpoints(&run->model_dir, NULL);
+    if (status == LS_DIVERGED) return status;
+    if (status != LS_OK) return save_after_failure(run, status, saves_first, err);
+    run->validation_due = false;
+    if (!best) return LS_OK;
     LS_TRY(ls_run_save_again(run, err));
     return ls_run_export_validated(run, err);
+}
+
+ls_status ls_run_resume_validation(ls_run *run, ls_error *err)
+{
+    if (!run->validation_due || !run->session.rows.validation) return LS_OK;
+    LS_TRY(ls_run_validate(run, err));
+    return run->progress.best_step == run->progress.step ? LS_OK : ls_run_save_again(run, err);
 }

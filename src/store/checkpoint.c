@@ -32,9 +32,8 @@ static ls_range parts_to_write(const ls_variable_spec *variable, bool serving)
     return serving ? (ls_range){variable->serving_part, 1} : (ls_range){0, variable->part_count};
 }
 
-static ls_status write_tensors(ls_tensor_writer *writer, const char *path,
-                               const json_t *description, const ls_weights *weights, bool serving,
-                               ls_error *err)
+static ls_status declare_tensors(ls_tensor_writer *writer, const ls_weights *weights, bool serving,
+                                 ls_error *err)
 {
     for (size_t i = 0; i < weights->count; i++) {
         const ls_variable_spec *variable = weights->variables[i].variable;
@@ -42,7 +41,26 @@ static ls_status write_tensors(ls_tensor_writer *writer, const char *path,
             LS_TRY(ls_tensor_writer_declare(writer, variable->parts[n].name, shape_of(variable),
                                             variable->rows * variable->columns, err));
     }
-    LS_TRY(ls_tensor_writer_begin(writer, path, description, err));
+    return LS_OK;
+}
+
+ls_status ls_checkpoint_check_header(const json_t *description, const ls_weights *weights,
+                                     ls_error *err)
+{
+    enum { ROOM_FOR_PROGRESS = 1 << 20 };
+    ls_tensor_writer writer = {0};
+    ls_status status = declare_tensors(&writer, weights, false, err);
+    if (status == LS_OK)
+        status = ls_tensor_writer_check_header(&writer, description, ROOM_FOR_PROGRESS, err);
+    ls_tensor_writer_release(&writer);
+    return status;
+}
+
+static ls_status write_tensors(ls_tensor_writer *writer, ls_draft *draft, const json_t *description,
+                               const ls_weights *weights, bool serving, ls_error *err)
+{
+    LS_TRY(declare_tensors(writer, weights, serving, err));
+    LS_TRY(ls_tensor_writer_begin(writer, draft, description, err));
     for (size_t i = 0; i < weights->count; i++) {
         const ls_range parts = parts_to_write(weights->variables[i].variable, serving);
         for (size_t n = 0; n < parts.count; n++)
@@ -51,25 +69,35 @@ static ls_status write_tensors(ls_tensor_writer *writer, const char *path,
     return ls_tensor_writer_commit(writer, err);
 }
 
-static ls_status write_file(const char *path, const json_t *description, const ls_weights *weights,
+static ls_status write_file(ls_draft *draft, const json_t *description, const ls_weights *weights,
                             bool serving, ls_error *err)
 {
     ls_tensor_writer writer = {0};
-    const ls_status status = write_tensors(&writer, path, description, weights, serving, err);
+    const ls_status status = write_tensors(&writer, draft, description, weights, serving, err);
     ls_tensor_writer_release(&writer);
     return status;
+}
+
+ls_status ls_checkpoint_commit(ls_draft *draft, const json_t *description,
+                               const ls_weights *weights, ls_error *err)
+{
+    return write_file(draft, description, weights, false, err);
+}
+
+ls_status ls_checkpoint_commit_serving(ls_draft *draft, const json_t *description,
+                                       const ls_weights *weights, ls_error *err)
+{
+    return write_file(draft, description, weights, true, err);
 }
 
 ls_status ls_checkpoint_write(const char *path, const json_t *description,
                               const ls_weights *weights, ls_error *err)
 {
-    return write_file(path, description, weights, false, err);
-}
-
-ls_status ls_checkpoint_write_serving(const char *path, const json_t *description,
-                                      const ls_weights *weights, ls_error *err)
-{
-    return write_file(path, description, weights, true, err);
+    ls_draft *draft = NULL;
+    LS_TRY(ls_draft_open(path, (ls_access){0}, &draft, err));
+    const ls_status status = ls_checkpoint_commit(draft, description, weights, err);
+    ls_draft_destroy(draft);
+    return status;
 }
 
 static ls_status find(const ls_tensor_file *file, const char *name,
@@ -155,6 +183,7 @@ ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_wei
                 LS_TRY(visit_chunks(stored, part, read_chunk, &from, err));
         }
     }
+    LS_TRY(ls_tensor_file_check_unchanged(file, err));
     return ls_weights_settle(weights, err);
 }
 

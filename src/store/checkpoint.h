@@ -5,14 +5,22 @@
 #include "backend/weights.h"
 #include "store/safetensors.h"
 
-/* Writes every part of every variable, atomically. Values that are not finite give LS_DIVERGED and
- * no file. */
+/* Writes every part of every variable, and commits the draft. Values that are not finite give
+ * LS_DIVERGED and no file. */
+ls_status ls_checkpoint_commit(ls_draft *draft, const json_t *description,
+                               const ls_weights *weights, ls_error *err);
+
+/* The same with only the weights that predictions use, each under its variable's name. */
+ls_status ls_checkpoint_commit_serving(ls_draft *draft, const json_t *description,
+                                       const ls_weights *weights, ls_error *err);
+
+/* The first of those, for a file outside any model directory. */
 ls_status ls_checkpoint_write(const char *path, const json_t *description,
                               const ls_weights *weights, ls_error *err);
 
-/* The same with only the weights that predictions use, each under its variable's name. */
-ls_status ls_checkpoint_write_serving(const char *path, const json_t *description,
-                                      const ls_weights *weights, ls_error *err);
+/* Refuses a model whose header would not fit, once a run's progress is added to it. */
+ls_status ls_checkpoint_check_header(const json_t *description, const ls_weights *weights,
+                                     ls_error *err);
 
 /* Check that the file has every part of these variables and, if `exactly`, nothing more; or else
  * give LS_CONFLICT. Nothing is then allocated on the file's word alone. */

@@ -57,51 +57,74 @@ static void end_event(ls_event_log *log, ls_proto_writer *event)
     ls_buffer_release(&event->bytes);
 }
 
+/* Not in place, as a backup may be a link to the same file. */
+static ls_status shorten(const ls_event_log *log, const char *name, int descriptor, uint64_t size,
+                         ls_error *err)
+{
+    char chunk[1 << 14];
+    ls_draft *draft = NULL;
+    ls_status status = ls_model_dir_draft(log->directory, name, &draft, err);
+    for (uint64_t at = 0; status == LS_OK && at < size; at += sizeof chunk) {
+        const size_t part = ls_min(sizeof chunk, size - at);
+        status = ls_file_read_at(descriptor, name, at, chunk, part, err);
+        if (status == LS_OK) status = ls_draft_write_at(draft, at, chunk, part, err);
+    }
+    if (status == LS_OK) status = ls_draft_commit(draft, err);
+    ls_draft_destroy(draft);
+    return status;
+}
+
 /* Ends the file at its first record that is damaged or later than `step`. */
-static ls_status cut_back(int descriptor, const char *path, uint64_t step, uint64_t *last_step,
-                          ls_error *err)
+static ls_status cut_back(ls_event_log *log, const char *name, int descriptor, const char *path,
+                          uint64_t step, ls_error *err)
 {
     struct stat facts;
     if (fstat(descriptor, &facts) != 0) return ls_system_error(err, "read", path);
     const uint64_t size = (uint64_t)facts.st_size;
     ls_buffer event = {0};
     ls_status status = LS_OK;
-    uint64_t kept = 0;
+    uint64_t kept = 0, last_step = 0;
     for (uint64_t next = 0; kept < size; kept = next) {
         status = ls_tfrecord_read(descriptor, path, size, &next, &event, err);
         if (status != LS_OK || step_of(&event) > step) break;
-        *last_step = step_of(&event);
+        last_step = step_of(&event);
     }
     ls_buffer_release(&event);
     if (status != LS_OK && status != LS_DAMAGED) return status;
-    if (kept == size || ftruncate(descriptor, (off_t)kept) == 0) return LS_OK;
-    return ls_system_error(err, "shorten", path);
+    log->last_step = ls_max(log->last_step, last_step);
+    if (last_step == 0) return ls_model_dir_remove(log->directory, name, err);
+    return kept == size ? LS_OK : shorten(log, name, descriptor, kept, err);
 }
 
-static ls_status rewind_file(ls_event_log *log, const char *name, uint64_t step, ls_error *err)
+static ls_status rewind_file(ls_event_log *log, int parent, const char *name, uint64_t step,
+                             ls_error *err)
 {
-    const ls_path path = ls_path_in(log->directory, name);
+    const ls_path within = ls_path_in(log->subdirectory, name),
+                  path = ls_path_in(log->directory->path, within.text);
     log->newest_name = ls_max(log->newest_name, strtoull(name + strlen(PREFIX), NULL, 10));
-    const int descriptor = open(path.text, O_RDWR | O_CLOEXEC);
+    const int descriptor = openat(parent, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0) return ls_system_error(err, "open", path.text);
-    uint64_t last_step = 0;
-    const ls_status status = cut_back(descriptor, path.text, step, &last_step, err);
+    const ls_status status = cut_back(log, within.text, descriptor, path.text, step, err);
     (void)close(descriptor);
-    if (status == LS_OK && last_step == 0) (void)unlink(path.text);
-    log->last_step = ls_max(log->last_step, last_step);
     return status;
 }
 
-ls_status ls_event_log_open(const char *directory, uint64_t step, ls_event_log *log, ls_error *err)
+ls_status ls_event_log_open(const ls_model_dir *directory, const char *subdirectory, uint64_t step,
+                            ls_event_log *log, ls_error *err)
 {
-    *log = (ls_event_log){strdup(directory)};
-    if (!log->directory) return ls_fail_memory(err);
-    DIR *listing = opendir(directory);
-    if (!listing) return errno == ENOENT ? LS_OK : ls_system_error(err, "read", directory);
+    *log = (ls_event_log){.directory = directory, .subdirectory = subdirectory};
+    int parent = -1;
+    LS_TRY(ls_model_dir_enter(directory, subdirectory, false, &parent, err));
+    if (parent < 0) return LS_OK;
+    DIR *listing = fdopendir(parent);
+    if (!listing) {
+        (void)close(parent);
+        return ls_fail_memory(err);
+    }
     ls_status status = LS_OK;
     for (const struct dirent *entry = NULL; status == LS_OK && (entry = readdir(listing));)
         if (fnmatch(PREFIX "*" SUFFIX, entry->d_name, 0) == 0)
-            status = rewind_file(log, entry->d_name, step, err);
+            status = rewind_file(log, parent, entry->d_name, step, err);
     (void)closedir(listing);
     return status;
 }
@@ -109,7 +132,6 @@ ls_status ls_event_log_open(const char *directory, uint64_t step, ls_event_log *
 void ls_event_log_close(ls_event_log *log)
 {
     if (log->path) (void)close(log->descriptor);
-    free(log->directory);
     free(log->path);
     ls_buffer_release(&log->waiting);
     *log = (ls_event_log){0};
@@ -145,10 +167,14 @@ static ls_status create_file(ls_event_log *log, ls_error *err)
     /* TensorBoard reads files in the order of their names. */
     (void)snprintf(name, sizeof name, PREFIX "%010" PRIu64 ".%s" SUFFIX,
                    (uint64_t)ls_max((uint64_t)wall_time(), log->newest_name + 1), host);
-    const ls_path path = ls_path_in(log->directory, name);
-    LS_TRY(ls_make_directories(log->directory, err));
-    log->descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (log->descriptor < 0) return ls_system_error(err, "create", path.text);
+    const ls_path path = ls_path_in(log->directory->path, ls_path_in(log->subdirectory, name).text);
+    int parent = -1;
+    LS_TRY(ls_model_dir_enter(log->directory, log->subdirectory, true, &parent, err));
+    log->descriptor = ls_create_file_at(parent, name, O_WRONLY, log->directory->access);
+    const ls_status status =
+        log->descriptor < 0 ? ls_system_error(err, "create", path.text) : LS_OK;
+    (void)close(parent);
+    if (status != LS_OK) return status;
     log->path = strdup(path.text);
     if (log->path) return LS_OK;
     (void)close(log->descriptor);

@@ -7,7 +7,7 @@
 /* A table's `number` is its offset in the file. */
 typedef struct file_tables {
     ls_keeper keeper;
-    int descriptor;
+    ls_tensor_file file; /* with no header */
     char path[];
 } file_tables;
 
@@ -20,14 +20,22 @@ static ls_status add(ls_keeper *self, const ls_graph *graph, ls_stored *added, s
     return LS_OK;
 }
 
+static ls_status read_rows(const ls_tensor_file *file, const ls_stored *stored, ls_range rows,
+                           float *values, ls_error *err)
+{
+    const size_t size = stored->variable->columns * sizeof(float);
+    return ls_file_read_at(file->descriptor, file->path, stored->number + rows.first * size, values,
+                           rows.count * size, err);
+}
+
 static ls_status get(ls_keeper *self, const ls_stored *stored, size_t part, ls_range rows,
                      float *values, ls_error *err)
 {
     (void)part; /* a loaded model has only one */
-    const file_tables *file = (file_tables *)self;
-    const size_t size = stored->variable->columns * sizeof(float);
-    return ls_file_read_at(file->descriptor, file->path, stored->number + rows.first * size, values,
-                           rows.count * size, err);
+    const ls_tensor_file *file = &((file_tables *)self)->file;
+    const ls_status status = read_rows(file, stored, rows, values, err);
+    LS_TRY(ls_tensor_file_check_unchanged(file, err));
+    return status;
 }
 
 static ls_status request(ls_keeper *self, const ls_loans *loans, ls_error *err)
@@ -38,11 +46,14 @@ static ls_status request(ls_keeper *self, const ls_loans *loans, ls_error *err)
 
 static ls_status receive(ls_keeper *self, const ls_loans *loans, ls_error *err)
 {
+    const ls_tensor_file *file = &((file_tables *)self)->file;
+    ls_status status = LS_OK;
     for (const ls_loan *loan = loans->list; loan < loans->list + loans->count; loan++)
-        for (size_t place = 0; place < loan->window->count; place++)
-            LS_TRY(get(self, loan->stored, 0, (ls_range){(size_t)loan->window->rows[place], 1},
-                       loan->window->values + place * loan->stored->variable->columns, err));
-    return LS_OK;
+        for (size_t place = 0; status == LS_OK && place < loan->window->count; place++)
+            status = read_rows(file, loan->stored, (ls_range){(size_t)loan->window->rows[place], 1},
+                               loan->window->values + place * loan->stored->variable->columns, err);
+    LS_TRY(ls_tensor_file_check_unchanged(file, err));
+    return status;
 }
 
 static const ls_keeper_calls calls = {add, get, request, receive};
@@ -52,16 +63,19 @@ ls_status ls_file_tables_open(const ls_tensor_file *file, ls_keeper **out, ls_er
     const size_t size = strlen(file->path) + 1;
     file_tables *self = malloc(sizeof *self + size);
     if (!self) return ls_fail_memory(err);
-    *self = (file_tables){{&calls}, fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0)};
+    *self = (file_tables){.keeper = {&calls},
+                          .file = {.path = self->path,
+                                   .descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0),
+                                   .stamp = file->stamp}};
     memcpy(self->path, file->path, size);
     *out = &self->keeper;
-    return self->descriptor < 0 ? ls_system_error(err, "read", file->path) : LS_OK;
+    return self->file.descriptor < 0 ? ls_system_error(err, "read", file->path) : LS_OK;
 }
 
 void ls_file_tables_close(ls_keeper *keeper)
 {
     file_tables *self = (file_tables *)keeper;
-    if (self && self->descriptor >= 0) (void)close(self->descriptor);
+    if (self && self->file.descriptor >= 0) (void)close(self->file.descriptor);
     free(self);
 }
 

@@ -1,5 +1,5 @@
 /* The keeper that leaves a loaded model's tables in its file, and reads the rows that each batch
- * needs. Threads may use it together. */
+ * needs. A read fails once the file has been overwritten. Threads may use it together. */
 #ifndef LS_STORE_FILE_TABLES_H
 #define LS_STORE_FILE_TABLES_H
 

@@ -7,38 +7,48 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "store/checkpoint.h"
 #include "store/foreign_model.h"
 
 #define PREFIX "checkpoint-"
 #define NAME_FORMAT PREFIX "%09" PRIu64 ".safetensors"
+#define DAMAGED_SUFFIX ".damaged"
 
 ls_path ls_path_in(const char *directory, const char *name)
 {
     ls_path path;
     const size_t length = strlen(directory);
-    const char *slash = length > 0 && directory[length - 1] == '/' ? "" : "/";
+    const char *slash = length == 0 || directory[length - 1] == '/' ? "" : "/";
     (void)snprintf(path.text, sizeof path.text, "%s%s%s", directory, slash, name);
     return path;
 }
 
+typedef struct file_name {
+    char text[80];
+} file_name;
+
+static file_name name_of(uint64_t step, const char *suffix)
+{
+    file_name name;
+    (void)snprintf(name.text, sizeof name.text, NAME_FORMAT "%s", step, suffix);
+    return name;
+}
+
 ls_path ls_checkpoint_path(const char *directory, uint64_t step)
 {
-    char name[64];
-    (void)snprintf(name, sizeof name, NAME_FORMAT, step);
-    return ls_path_in(directory, name);
+    return ls_path_in(directory, name_of(step, "").text);
 }
 
 /* Only names that we would have written, so that nothing of the user's is ever removed. */
 static bool parse_name(const char *name, const char *suffix, uint64_t *step)
 {
     if (strncmp(name, PREFIX, strlen(PREFIX)) != 0) return false;
-    char expected[80];
     *step = strtoull(name + strlen(PREFIX), NULL, 10);
-    (void)snprintf(expected, sizeof expected, NAME_FORMAT "%s", *step, suffix);
-    return strcmp(name, expected) == 0;
+    return strcmp(name, name_of(*step, suffix).text) == 0;
 }
 
 static int newest_first(const void *a, const void *b)
@@ -84,43 +94,133 @@ bool ls_has_checkpoint(const char *directory)
     return any;
 }
 
-static ls_path with_suffix(ls_path path, const char *suffix)
+ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *out, ls_error *err)
 {
-    const size_t length = strlen(path.text);
-    (void)snprintf(path.text + length, sizeof path.text - length, "%s", suffix);
-    return path;
+    *out = (ls_model_dir){0};
+    LS_TRY(ls_require_local(path, err));
+    LS_TRY(ls_create_directories(path, access, err));
+    /* Better now than at the first save, after the work is done. */
+    if (faccessat(AT_FDCWD, path, W_OK, 0) != 0) return ls_system_error(err, "write to", path);
+    const int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return ls_system_error(err, "open", path);
+    /* Some network file systems have no locks, which is no reason to refuse them. */
+    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        (void)close(descriptor);
+        return ls_fail(err, LS_CONFLICT,
+                       "another run is training in %s; wait for it, or use another --model-dir",
+                       path);
+    }
+    ls_remove_stale_drafts(descriptor, "");
+    *out = (ls_model_dir){.path = path, .descriptor = descriptor, .access = access};
+    return LS_OK;
 }
 
 ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *err)
 {
-    LS_TRY(ls_require_local(directory, err));
-    LS_TRY(ls_make_directories(directory, err));
-    /* Better now than at the first save, after the work is done. */
-    if (access(directory, W_OK) != 0) return ls_system_error(err, "write to", directory);
-    *descriptor = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (*descriptor < 0) return ls_system_error(err, "open", directory);
-    /* Some network file systems have no locks, which is no reason to refuse them. */
-    if (flock(*descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return ls_fail(err, LS_CONFLICT,
-                       "another run is training in %s; wait for it, or use another --model-dir",
-                       directory);
-    ls_buffer drafts = {0};
-    const ls_status status = list(directory, LS_DRAFT_SUFFIX, &drafts, err);
-    for (size_t i = 0; i < count_of(&drafts); i++)
-        (void)unlink(
-            with_suffix(ls_checkpoint_path(directory, step_at(&drafts, i)), LS_DRAFT_SUFFIX).text);
-    ls_buffer_release(&drafts);
+    ls_model_dir opened;
+    LS_TRY(ls_model_dir_open(directory, (ls_access){0}, &opened, err));
+    *descriptor = opened.descriptor;
+    return LS_OK;
+}
+
+void ls_model_dir_close(ls_model_dir *directory)
+{
+    if (directory->path) (void)close(directory->descriptor);
+    *directory = (ls_model_dir){0};
+}
+
+ls_status ls_model_dir_check(const ls_model_dir *directory, ls_error *err)
+{
+    struct stat held, named;
+    if (fstat(directory->descriptor, &held) == 0 && stat(directory->path, &named) == 0 &&
+        held.st_dev == named.st_dev && held.st_ino == named.st_ino)
+        return LS_OK;
+    return ls_fail(err, LS_CONFLICT,
+                   "%s was removed or moved while this run was using it; train again",
+                   directory->path);
+}
+
+ls_status ls_model_dir_enter(const ls_model_dir *directory, const char *name, bool create,
+                             int *descriptor, ls_error *err)
+{
+    *descriptor = -1;
+    LS_TRY(ls_model_dir_check(directory, err));
+    const ls_path path = ls_path_in(directory->path, name);
+    if (create && *name &&
+        ls_create_directory_at(directory->descriptor, name, directory->access) != 0 &&
+        errno != EEXIST)
+        return ls_system_error(err, "make the directory", path.text);
+    *descriptor =
+        openat(directory->descriptor, *name ? name : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*descriptor >= 0 || (!create && (errno == ENOENT || errno == ENOTDIR))) return LS_OK;
+    return ls_system_error(err, "open", path.text);
+}
+
+static file_name subdirectory_of(const char *name)
+{
+    file_name parent;
+    const char *slash = strrchr(name, '/');
+    (void)snprintf(parent.text, sizeof parent.text, "%.*s", slash ? (int)(slash - name) : 0, name);
+    return parent;
+}
+
+ls_status ls_model_dir_draft(const ls_model_dir *directory, const char *name, ls_draft **out,
+                             ls_error *err)
+{
+    *out = NULL;
+    const file_name below = subdirectory_of(name);
+    int parent = -1;
+    LS_TRY(ls_model_dir_enter(directory, below.text, true, &parent, err));
+    if (*below.text) ls_remove_stale_drafts(parent, "");
+    const ls_status status = ls_draft_open_in(parent, ls_path_in(directory->path, name).text,
+                                              directory->access, out, err);
+    (void)close(parent);
     return status;
 }
 
-static ls_status set_aside(const ls_path *path, ls_warner *warn, void *context, ls_error *err)
+ls_status ls_model_dir_write(const ls_model_dir *directory, const char *name, const void *bytes,
+                             size_t size, ls_error *err)
 {
-    const ls_path aside = with_suffix(*path, ".damaged");
-    if (rename(path->text, aside.text) != 0) return ls_system_error(err, "rename", path->text);
+    ls_draft *draft = NULL;
+    ls_status status = ls_model_dir_draft(directory, name, &draft, err);
+    if (status == LS_OK) status = ls_draft_write_at(draft, 0, bytes, size, err);
+    if (status == LS_OK) status = ls_draft_commit(draft, err);
+    ls_draft_destroy(draft);
+    return status;
+}
+
+ls_status ls_model_dir_remove(const ls_model_dir *directory, const char *name, ls_error *err)
+{
+    LS_TRY(ls_model_dir_check(directory, err));
+    if (unlinkat(directory->descriptor, name, 0) == 0)
+        (void)unlinkat(directory->descriptor, subdirectory_of(name).text, AT_REMOVEDIR);
+    else if (errno != ENOENT)
+        return ls_system_error(err, "remove", ls_path_in(directory->path, name).text);
+    return LS_OK;
+}
+
+ls_status ls_model_dir_save(const ls_model_dir *directory, uint64_t step, const json_t *description,
+                            const ls_weights *weights, ls_error *err)
+{
+    ls_draft *draft = NULL;
+    ls_status status = ls_model_dir_draft(directory, name_of(step, "").text, &draft, err);
+    if (status == LS_OK) status = ls_checkpoint_commit(draft, description, weights, err);
+    ls_draft_destroy(draft);
+    return status;
+}
+
+static ls_status set_aside(const ls_model_dir *directory, uint64_t step, ls_warner *warn,
+                           void *context, ls_error *err)
+{
+    const ls_path path = ls_checkpoint_path(directory->path, step);
+    const file_name aside = name_of(step, DAMAGED_SUFFIX);
+    const int within = directory->descriptor;
+    if (renameat(within, name_of(step, "").text, within, aside.text) != 0)
+        return ls_system_error(err, "rename", path.text);
     ls_error warning;
     ls_error_set(&warning, LS_DAMAGED,
                  "%s is damaged; it is now %s, and training resumes from an earlier checkpoint",
-                 path->text, strrchr(aside.text, '/') + 1);
+                 path.text, aside.text);
     warn(context, warning.message);
     return LS_OK;
 }
@@ -171,26 +271,24 @@ static ls_status check_best(const char *directory, uint64_t step, ls_tensor_file
     return LS_OK;
 }
 
-ls_status ls_model_dir_resume(const char *directory, ls_warner *warn, void *context,
+ls_status ls_model_dir_resume(const ls_model_dir *directory, ls_warner *warn, void *context,
                               ls_tensor_file **out, ls_error *err)
 {
     *out = NULL;
     ls_tensor_file *file = NULL;
     ls_buffer steps = {0};
-    ls_status status = ls_list_checkpoints(directory, &steps, err);
+    ls_status status = ls_list_checkpoints(directory->path, &steps, err);
     size_t tried = 0;
     while ((status == LS_OK || status == LS_DAMAGED) && !file && tried < count_of(&steps))
-        status = ls_tensor_file_open(ls_checkpoint_path(directory, step_at(&steps, tried++)).text,
-                                     true, &file, err);
+        status = ls_tensor_file_open(
+            ls_checkpoint_path(directory->path, step_at(&steps, tried++)).text, true, &file, err);
     if (status == LS_DAMAGED)
         ls_error_append(err,
                         "; no checkpoint there is whole, so restore one or use a new --model-dir");
-    for (size_t i = 0; status == LS_OK && i + 1 < tried; i++) {
-        const ls_path path = ls_checkpoint_path(directory, step_at(&steps, i));
-        status = set_aside(&path, warn, context, err);
-    }
+    for (size_t i = 0; status == LS_OK && i + 1 < tried; i++)
+        status = set_aside(directory, step_at(&steps, i), warn, context, err);
     if (status == LS_OK && file)
-        status = check_best(directory, step_at(&steps, tried - 1), file, warn, context, err);
+        status = check_best(directory->path, step_at(&steps, tried - 1), file, warn, context, err);
     ls_buffer_release(&steps);
     if (status == LS_OK)
         *out = file;
@@ -199,14 +297,14 @@ ls_status ls_model_dir_resume(const char *directory, ls_warner *warn, void *cont
     return status;
 }
 
-static ls_status prune(const char *directory, const ls_buffer *steps, size_t keep,
+static ls_status prune(const ls_model_dir *directory, const ls_buffer *steps, size_t keep,
                        ls_buffer *pinned, ls_error *err)
 {
     for (size_t i = 0; i < keep && keep < count_of(steps); i++) {
         ls_tensor_file *file = NULL;
         /* When in doubt about what is needed, remove nothing. */
-        if (ls_tensor_file_open(ls_checkpoint_path(directory, step_at(steps, i)).text, false, &file,
-                                NULL) != LS_OK)
+        if (ls_tensor_file_open(ls_checkpoint_path(directory->path, step_at(steps, i)).text, false,
+                                &file, NULL) != LS_OK)
             return LS_OK;
         const uint64_t pointers[] = {pointer_of(file, "best_step"), pointer_of(file, "model_step")};
         ls_tensor_file_close(file);
@@ -216,21 +314,37 @@ static ls_status prune(const char *directory, const ls_buffer *steps, size_t kee
         bool needed = false;
         for (size_t j = 0; j < count_of(pinned); j++)
             needed |= step_at(pinned, j) == step_at(steps, i) && step_at(steps, i) > 0;
-        const ls_path path = ls_checkpoint_path(directory, step_at(steps, i));
-        if (!needed && unlink(path.text) != 0 && errno != ENOENT)
-            return ls_system_error(err, "remove", path.text);
+        if (!needed)
+            LS_TRY(ls_model_dir_remove(directory, name_of(step_at(steps, i), "").text, err));
     }
     return LS_OK;
 }
 
-ls_status ls_model_dir_prune(const char *directory, size_t keep, ls_error *err)
+ls_status ls_model_dir_prune(const ls_model_dir *directory, size_t keep, ls_error *err)
 {
     ls_buffer steps = {0}, pinned = {0};
-    ls_status status = ls_list_checkpoints(directory, &steps, err);
+    ls_status status = ls_list_checkpoints(directory->path, &steps, err);
     if (status == LS_OK) status = prune(directory, &steps, keep, &pinned, err);
     ls_buffer_release(&steps);
     ls_buffer_release(&pinned);
     return status;
+}
+
+/* Newest first, so that whatever a crash leaves still has the checkpoints that it points to. */
+static ls_status remove_all(const ls_model_dir *directory, const char *suffix, ls_error *err)
+{
+    ls_buffer steps = {0};
+    ls_status status = list(directory->path, suffix, &steps, err);
+    for (size_t i = 0; status == LS_OK && i < count_of(&steps); i++)
+        status = ls_model_dir_remove(directory, name_of(step_at(&steps, i), suffix).text, err);
+    ls_buffer_release(&steps);
+    return status;
+}
+
+ls_status ls_model_dir_remove_checkpoints(const ls_model_dir *directory, ls_error *err)
+{
+    LS_TRY(remove_all(directory, DAMAGED_SUFFIX, err));
+    return remove_all(directory, "", err);
 }
 
 static ls_status find_newest(const char *directory, uint64_t *step, ls_error *err)
@@ -282,24 +396,4 @@ ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *e
         if (status == LS_OK) status = open_served(path, newest, out, err);
     }
     return status;
-}
-
-ls_status ls_replace_file(const char *path, const void *bytes, size_t size, ls_error *err)
-{
-    ls_draft *draft = NULL;
-    ls_status status = ls_draft_create(path, &draft, err);
-    if (status == LS_OK) status = ls_draft_write_at(draft, 0, bytes, size, err);
-    if (status == LS_OK) status = ls_draft_commit(draft, err);
-    ls_draft_destroy(draft);
-    return status;
-}
-
-ls_status ls_model_dir_log_evaluation(const char *directory, const json_t *entry, ls_error *err)
-{
-    const ls_path path = ls_path_in(directory, "evaluations.jsonl");
-    if (!entry) return ls_fail_memory(err);
-    FILE *log = fopen(path.text, "ae");
-    if (!log) return ls_system_error(err, "write", path.text);
-    const bool written = json_dumpf(entry, log, 0) == 0 && fputc('\n', log) != EOF;
-    return fclose(log) == 0 && written ? LS_OK : ls_system_error(err, "write", path.text);
 }

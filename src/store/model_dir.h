@@ -6,8 +6,11 @@
 
 #include <limits.h>
 
+#include "backend/weights.h"
 #include "base/buffer.h"
 #include "store/safetensors.h"
+
+#define LS_JOB_FILE "job.json"
 
 typedef struct ls_path {
     char text[PATH_MAX + 64]; /* one that was cut short is too long to open */
@@ -21,8 +24,39 @@ ls_status ls_list_checkpoints(const char *directory, ls_buffer *steps, ls_error 
 
 bool ls_has_checkpoint(const char *directory);
 
-/* Makes the directory, takes the right to write there and removes unfinished saves. Closing the
- * descriptor, or dying, gives the right up. */
+/* The right to write in a directory. Every change goes through the descriptor, and so never reaches
+ * another directory that has taken the path. Starts as {0}. */
+typedef struct ls_model_dir {
+    const char *path; /* borrowed; NULL unless it is open */
+    int descriptor;
+    ls_access access; /* of new files */
+} ls_model_dir;
+
+/* Makes the directory, locks it and removes unfinished saves. Closing it, or dying, unlocks it. */
+ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *out, ls_error *err);
+void ls_model_dir_close(ls_model_dir *directory);
+
+/* Fails if the path has stopped leading to it, as does each call below. */
+ls_status ls_model_dir_check(const ls_model_dir *directory, ls_error *err);
+
+/* Opens a subdirectory, or for "" the directory itself. The caller closes the descriptor. One that
+ * is absent is made if `create`, and otherwise gives -1. */
+ls_status ls_model_dir_enter(const ls_model_dir *directory, const char *name, bool create,
+                             int *descriptor, ls_error *err);
+
+/* A name may lie in a subdirectory, as export/best.json does. */
+ls_status ls_model_dir_draft(const ls_model_dir *directory, const char *name, ls_draft **out,
+                             ls_error *err);
+ls_status ls_model_dir_write(const ls_model_dir *directory, const char *name, const void *bytes,
+                             size_t size, ls_error *err);
+
+/* Removes a file, if it is there, and then its subdirectory if that is empty. */
+ls_status ls_model_dir_remove(const ls_model_dir *directory, const char *name, ls_error *err);
+
+/* Values that are not finite give LS_DIVERGED and no file. */
+ls_status ls_model_dir_save(const ls_model_dir *directory, uint64_t step, const json_t *description,
+                            const ls_weights *weights, ls_error *err);
+
 ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *err);
 
 /* Opens the newest checkpoint that is whole, or gives NULL in an empty directory. Damaged ones that
@@ -30,17 +64,14 @@ ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *er
  * If its best checkpoint is missing or damaged, `warn` hears of it, and the description that comes
  * back says that there is no best yet. */
 typedef void ls_warner(void *context, const char *message);
-ls_status ls_model_dir_resume(const char *directory, ls_warner *warn, void *context,
+ls_status ls_model_dir_resume(const ls_model_dir *directory, ls_warner *warn, void *context,
                               ls_tensor_file **out, ls_error *err);
 
 /* Removes all but the newest `keep`, and those that they point to. */
-ls_status ls_model_dir_prune(const char *directory, size_t keep, ls_error *err);
+ls_status ls_model_dir_prune(const ls_model_dir *directory, size_t keep, ls_error *err);
 
-/* Writes a small file whole or not at all, in place of any that is there. */
-ls_status ls_replace_file(const char *path, const void *bytes, size_t size, ls_error *err);
-
-/* Adds a line to the directory's log of evaluations. NULL is out of memory. */
-ls_status ls_model_dir_log_evaluation(const char *directory, const json_t *entry, ls_error *err);
+/* Removes every checkpoint, with those that were set aside as damaged. */
+ls_status ls_model_dir_remove_checkpoints(const ls_model_dir *directory, ls_error *err);
 
 /* Opens a checkpoint, or the one that a directory's newest says to predict with. */
 ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *err);

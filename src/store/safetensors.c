@@ -55,15 +55,30 @@ static char *header_text(json_t *tensors, const json_t *description)
     return text;
 }
 
+static ls_status check_header_size(size_t size, ls_error *err)
+{
+    if (size <= LONGEST_HEADER) return LS_OK;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "the vocabularies need more than the 100 MB that a checkpoint's header "
+                   "holds; leave out the largest with --ignore, or give it a hash column");
+}
+
+ls_status ls_tensor_writer_check_header(const ls_tensor_writer *writer, const json_t *description,
+                                        size_t spare, ls_error *err)
+{
+    char *text = header_text(writer->tensors, description);
+    const ls_status status =
+        text ? check_header_size(strlen(text) + spare, err) : ls_fail_memory(err);
+    free(text);
+    return status;
+}
+
 static ls_status write_header(ls_tensor_writer *writer, const char *text, ls_error *err)
 {
     const size_t length = strlen(text), skipped = COVERED_FROM - LENGTH_SIZE;
     const uint64_t padded = ls_round_up(length, 8);
     assert(strncmp(text, opening, sizeof opening - 1) == 0);
-    if (padded > LONGEST_HEADER)
-        return ls_fail(err, LS_UNSUPPORTED,
-                       "the vocabularies need more than the 100 MB that a checkpoint's header "
-                       "holds; leave out the largest with --ignore");
+    LS_TRY(check_header_size(padded, err));
     ls_checksum_start(&writer->checksum);
     LS_TRY(append(writer, &padded, LENGTH_SIZE, err));
     LS_TRY(ls_draft_write_at(writer->draft, LENGTH_SIZE, text, skipped, err));
@@ -72,10 +87,10 @@ static ls_status write_header(ls_tensor_writer *writer, const char *text, ls_err
     return append(writer, "       ", padded - length, err);
 }
 
-ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, const char *path,
+ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, ls_draft *draft,
                                  const json_t *description, ls_error *err)
 {
-    LS_TRY(ls_draft_create(path, &writer->draft, err));
+    writer->draft = draft;
     char *text = header_text(writer->tensors, description);
     const ls_status status = text ? write_header(writer, text, err) : ls_fail_memory(err);
     free(text);
@@ -98,7 +113,6 @@ ls_status ls_tensor_writer_commit(ls_tensor_writer *writer, ls_error *err)
 void ls_tensor_writer_release(ls_tensor_writer *writer)
 {
     json_decref(writer->tensors);
-    ls_draft_destroy(writer->draft);
 }
 
 static ls_status damaged(const ls_tensor_file *file, const char *how, ls_error *err)
@@ -189,6 +203,8 @@ static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
         return ls_fail(err, LS_DAMAGED, "%s is damaged, or is not a lockstep checkpoint",
                        file->path);
 
+    file->stamp.modified = facts.st_mtim;
+    memcpy(file->stamp.checksum, start + DIGITS_AT, LS_CHECKSUM_DIGITS);
     uint64_t length = 0;
     memcpy(&length, start, sizeof length);
     if (length > LONGEST_HEADER || length > file->size - LENGTH_SIZE)
@@ -241,6 +257,25 @@ void ls_tensor_file_close(ls_tensor_file *file)
     free(file);
 }
 
+/* The time alone can be too coarse, or be set back by whatever copies. */
+ls_status ls_tensor_file_check_unchanged(const ls_tensor_file *file, ls_error *err)
+{
+    if (file->descriptor < 0) return LS_OK;
+    struct stat facts;
+    char checksum[LS_CHECKSUM_DIGITS];
+    if (fstat(file->descriptor, &facts) != 0) return ls_system_error(err, "read", file->path);
+    if (facts.st_mtim.tv_sec == file->stamp.modified.tv_sec &&
+        facts.st_mtim.tv_nsec == file->stamp.modified.tv_nsec &&
+        ls_file_read_at(file->descriptor, file->path, DIGITS_AT, checksum, sizeof checksum, NULL) ==
+            LS_OK &&
+        memcmp(checksum, file->stamp.checksum, sizeof checksum) == 0)
+        return LS_OK;
+    return ls_fail(err, LS_CONFLICT,
+                   "%s was overwritten while it was in use; load it again, and replace a model's "
+                   "file by a rename, as mv and 'lockstep export' do",
+                   file->path);
+}
+
 ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, const json_t *shape,
                               uint64_t *offset, ls_error *err)
 {
@@ -264,8 +299,7 @@ ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, cons
 bool ls_is_tensor_file(const char *path)
 {
     /* Reading a pipe would take its first bytes from whoever reads it next. */
-    struct stat facts;
-    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return false;
+    if (!ls_is_plain_file(path)) return false;
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) return false;
     char start[sizeof opening - 1];

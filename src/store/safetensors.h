@@ -3,6 +3,8 @@
 #ifndef LS_STORE_SAFETENSORS_H
 #define LS_STORE_SAFETENSORS_H
 
+#include <time.h>
+
 #include "base/checksum.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -15,25 +17,36 @@ typedef struct ls_tensor_writer {
     ls_checksum checksum;
     json_t *tensors;
     uint64_t declared, offset;
-    ls_draft *draft;
+    ls_draft *draft; /* borrowed */
 } ls_tensor_writer;
 
 /* `shape` is taken over. */
 ls_status ls_tensor_writer_declare(ls_tensor_writer *writer, const char *name, json_t *shape,
                                    size_t count, ls_error *err);
-ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, const char *path,
+
+/* Refuses a header that would leave the format's limit less than `spare` bytes. */
+ls_status ls_tensor_writer_check_header(const ls_tensor_writer *writer, const json_t *description,
+                                        size_t spare, ls_error *err);
+ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, ls_draft *draft,
                                  const json_t *description, ls_error *err);
 ls_status ls_tensor_writer_add(ls_tensor_writer *writer, const float *values, size_t count,
                                ls_error *err);
 ls_status ls_tensor_writer_commit(ls_tensor_writer *writer, ls_error *err);
 void ls_tensor_writer_release(ls_tensor_writer *writer);
 
+/* What tells that a file was written to in place. */
+typedef struct ls_file_stamp {
+    struct timespec modified;
+    char checksum[LS_CHECKSUM_DIGITS];
+} ls_file_stamp;
+
 typedef struct ls_tensor_file {
     char *path;
     int descriptor;
     uint64_t data_start, size;
     json_t *header, *description;
-    ls_team *team; /* if it is shared, only the first task has the descriptor */
+    ls_team *team;       /* if it is shared, only the first task has the descriptor */
+    ls_file_stamp stamp; /* from before it was verified */
 } ls_tensor_file;
 
 /* Unless `verify` is false, this reads the whole file against its checksum. */
@@ -43,6 +56,9 @@ ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **ou
 ls_status ls_tensor_file_adopt(int descriptor, const char *name, ls_tensor_file **out,
                                ls_error *err);
 void ls_tensor_file_close(ls_tensor_file *file);
+
+/* Call it after reading: it fails unless the bytes were those of the file that was opened. */
+ls_status ls_tensor_file_check_unchanged(const ls_tensor_file *file, ls_error *err);
 
 /* Collective, unless the team is NULL. Gives the others the first task's file, which may be NULL.
  * Reading it is then collective too. */

@@ -4,10 +4,24 @@
 #include "lockstep/version.h"
 #include "store/checkpoint.h"
 
+static ls_status check_target(const char *path, ls_error *err)
+{
+    if (ls_is_vacant(path)) return LS_OK;
+    ls_tensor_file *file = NULL;
+    const ls_status status = ls_tensor_file_open(path, false, &file, NULL);
+    const bool earlier = file && ls_json_text_is(file->description, "model", "variables");
+    ls_tensor_file_close(file);
+    if (status == LS_OUT_OF_MEMORY) return ls_fail_memory(err);
+    if (earlier) return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "%s is not a file of saved variables; remove it, or save somewhere else", path);
+}
+
 static ls_status write_file(const ls_strategy *strategy, const char *path, uint64_t step,
                             ls_error *err)
 {
     LS_TRY(ls_require_local(path, err));
+    LS_TRY(check_target(path, err));
     LS_TRY(ls_site_fetch_all(&strategy->site, strategy->weights, err));
     json_t *description = json_pack("{ss ss sI}", "release", ls_version(), "model", "variables",
                                     "step", (json_int_t)step);

@@ -69,7 +69,6 @@ class Errors(Case):
         self.refused("trian", code=2, says=["'trian'", "did you mean 'train'"])
         self.refused("evaluate model", code=2, says=["usage: lockstep evaluate"])
         self.refused("train rows.csv --model-dir model", code=2, says=["--label"])
-        self.refused("train rows.csv --label y", code=2, says=["--model-dir"])
 
     def test_ragged_row(self):
         rows = make_rows(100)
@@ -179,7 +178,11 @@ class Errors(Case):
         before = (self.dir / "rows.csv").read_bytes()
         self.refused("predict model rows.csv --output rows.csv", code=2, says=["overwrite"])
         bad = self.with_cell(99, "x1", "inf")
-        self.refused("predict model --output rows.csv", bad, code=1, says=["line 99"])
+        self.refused("predict model --output rows.csv", bad, code=2, says=["labelled data"])
+        (self.dir / "old.csv").write_text("earlier predictions")
+        self.refused("predict model --output old.csv", bad, code=1, says=["line 99"])
+        self.assertEqual((self.dir / "old.csv").read_text(), "earlier predictions")
+        self.assertEqual(list(self.dir.glob("*.partial")), [])
         self.assertEqual((self.dir / "rows.csv").read_bytes(), before)
 
     def test_predict_overwrites_no_input(self):

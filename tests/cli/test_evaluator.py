@@ -15,7 +15,37 @@ class Evaluator(ClusterCase):
 
     def log(self, model):
         lines = (self.dir / model / "evaluations.jsonl").read_text().splitlines()
-        return {entry["step"]: entry["metrics"] for entry in map(json.loads, lines)}
+        log = {entry["step"]: entry["metrics"] for entry in map(json.loads, lines)}
+        self.assertEqual(len(log), len(lines), "a step is there twice")
+        return log
+
+    def test_an_unlisted_one_beside_trainers_that_score_logs_no_step_twice(self):
+        tasks = self.cluster(chief=1, worker=1)
+        job = f"{self.endless} --eval in.csv --eval-every 50"
+        trainers = [self.task(task, job) for task in tasks]
+        evaluator = self.task(("evaluator", 0), job)
+        self.wait_until(lambda: evaluator.log().count("eval loss") >= 5, evaluator)
+        trainers[0].terminate()
+        for process in [*trainers, evaluator]:
+            self.finish(process, code=143)
+        self.assertGreaterEqual(len(self.log("m")), 4)
+
+    def test_a_resumed_run_logs_each_step_once(self):
+        job = self.train_105, "--model-dir m --eval in.csv --checkpoint-steps 30"
+        self.report(*job)
+        whole = self.log("m")
+        self.report(*job)
+        for step in self.steps("m")[1:]:
+            (self.dir / "m" / checkpoint_name(step)).unlink()
+        self.report(*job)
+        self.assertEqual(self.log("m"), whole)
+
+    def test_other_eval_data_judges_the_export_afresh(self):
+        wrong = [[*row[:-1], "no" if row[-1] == "yes" else "yes"] for row in self.rows]
+        job = f"in.csv {self.job} --export-best --eval"
+        self.train("m", job, "in.csv --steps 50")
+        report = self.train("m", job, self.write("wrong.csv", wrong), "--steps 60")
+        self.assertEqual(report["best_export"], {"step": 60, "metrics": report["eval"]})
 
     def test_the_trainers_score_periodically(self):
         report = self.report(self.train_105, "--model-dir m --eval in.csv --checkpoint-steps 50")

@@ -34,6 +34,31 @@ class JobFiles(harness.Case):
         (self.dir / name).write_bytes(text.encode() if isinstance(text, str) else text)
         return f"--config {name}"
 
+    def ignored(self, *options):
+        columns = self.report("inspect rows.csv --label y", *options)["columns"]
+        return [column["name"] for column in columns if column["type"] == "ignored"]
+
+    def test_lists_of_columns_add_up(self):
+        self.assertEqual(self.ignored("--ignore x1 --ignore x2,x1"), ["x1", "x2"])
+        job = self.job("ignore: [x3]")
+        self.assertEqual(self.ignored("--ignore x1", job, "--ignore x2"), ["x1", "x2", "x3"])
+        self.assertEqual(self.ignored(job, "--ignore x1 --ignore= --ignore x2"), ["x2"])
+        self.train("m", "rows.csv --label y --steps 1 --ignore x1 --ignore x2")
+        self.assertNotIn('"x1"', json.dumps(self.report("inspect m")["columns"]))
+        self.assertEqual(list(self.predict("m rows.csv --keep x2 --keep x1")[0])[:2], ["x2", "x1"])
+
+    def test_other_repeated_options(self):
+        columns = [json.dumps([{"type": "numeric", "key": key}]) for key in ("x1", "x2")]
+        repeated = ["--dnn-columns", columns[0], "--dnn-columns", columns[1]]
+        job = self.job("dnn_columns: [{type: numeric, key: x3}]")
+        self.train(
+            "m", "rows.csv --label y --steps 1 --hidden-units 9 --hidden-units 3", job, repeated
+        )
+        model = self.report("inspect m")
+        self.assertEqual([column["key"] for column in model["columns"]], ["x1", "x2"])
+        self.assertEqual(model["settings"]["hidden_units"], [3])
+        self.refused("inspect rows.csv --missing a --missing b", code=2, says=["'a' and 'b'"])
+
     def mistake(self, text, line, *says, code=2):
         says = [f"lockstep: job.yaml, line {line}: ", *says]
         self.refused("train rows.csv --model-dir m", self.job(text), code=code, says=says)

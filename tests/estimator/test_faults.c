@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "estimator/session.h"
+#include "store/model_dir.h"
 #include "support/sample.h"
 
 typedef struct fault {
@@ -98,7 +99,7 @@ static void fail_each_call(fault *kind, ls_status expected, const ls_data *data)
     ls_report *wanted = NULL;
     OK(train_sample(job("steps=4"), scratch_path(kind == &disk ? "disk" : "memory"), data,
                     &wanted));
-    size_t failing = 1;
+    size_t failing = 1, in_validation = 0;
     for (bool struck = true; struck; failing += sweep_stride()) {
         ls_settings *first = job("steps=2"), *second = job("steps=4");
         arm(kind, failing);
@@ -112,15 +113,23 @@ static void fail_each_call(fault *kind, ls_status expected, const ls_data *data)
         arm(kind, 0);
         if (status != LS_OK && (status != expected || !struck))
             FAIL("call %zu: %s", failing, err.message);
+        if (status != LS_OK && strstr(err.message, "validation failed")) {
+            in_validation++;
+            REQUIRE(ls_has_checkpoint(directory));
+            REQUIRE(strstr(err.message, " is saved") && strstr(err.message, "--memory"));
+        }
 
         ls_report *got = NULL;
         OK(train_sample(job("steps=4"), directory, data, &got));
         assert_string_equal(ls_report_text(got, "weights_digest"),
                             ls_report_text(wanted, "weights_digest"));
+        assert_true(ls_report_number(got, "model_step") == ls_report_number(wanted, "model_step"));
+        assert_true(json_equal((const json_t *)ls_report_get(got, "curve"),
+                               (const json_t *)ls_report_get(wanted, "curve")));
         ls_report_destroy(got);
         remove_tree(directory);
     }
-    assert_true(failing > 20);
+    assert_true(failing > 20 && (in_validation > 0 || kind == &disk));
     ls_report_destroy(wanted);
 }
 

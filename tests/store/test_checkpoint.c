@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "graph/optimizer.h"
+#include "lockstep/variable.h"
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
 #include "support/rig.h"
@@ -107,14 +108,16 @@ TEST(a_directory_keeps_what_its_checkpoints_point_to)
     rig on;
     ls_weights *weights = small_model(&on);
     const char *directory = scratch_path("deep/model");
-    int lock = -1, second = -1, warnings = 0;
-    OK(ls_model_dir_lock(directory, &lock, &err));
-    REFUSED(ls_model_dir_lock(directory, &second, &err), LS_CONFLICT, "another run");
+    int warnings = 0;
+    ls_model_dir held, second;
+    OK(ls_model_dir_open(directory, (ls_access){0}, &held, &err));
+    REFUSED(ls_model_dir_open(directory, (ls_access){0}, &second, &err), LS_CONFLICT,
+            "another run");
     const char *foreign = scratch_text("deep/model/checkpoint-1.safetensors", "the user's");
     const int best_steps[] = {1, 2, 2, 2, 5, 5};
     for (int step = 1; step <= 6; step++)
         OK(save(directory, weights, step, best_steps[step - 1]));
-    OK(ls_model_dir_prune(directory, 3, &err));
+    OK(ls_model_dir_prune(&held, 3, &err));
     for (uint64_t step = 1; step <= 6; step++)
         assert_int_equal(exists(directory, step), step != 1 && step != 3);
     assert_int_equal(access(foreign, F_OK), 0);
@@ -123,17 +126,34 @@ TEST(a_directory_keeps_what_its_checkpoints_point_to)
     REQUIRE(truncate(ls_checkpoint_path(directory, 5).text, 100) == 0);
     ls_tensor_file *file = NULL;
     REFUSED(ls_open_model_file(directory, &file, &err), LS_DAMAGED, "000000005");
-    OK(ls_model_dir_resume(directory, count_warning, &warnings, &file, &err));
+    OK(ls_model_dir_resume(&held, count_warning, &warnings, &file, &err));
     assert_string_equal(file->path, ls_checkpoint_path(directory, 6).text);
     assert_int_equal(warnings, 1);
     assert_true(ls_report_number(ls_report_view(file->description), "best_step") == 0);
     assert_true(ls_report_number(ls_report_view(file->description), "model_step") == 6);
     ls_tensor_file_close(file);
-    REQUIRE(close(lock) == 0 && close(second) == 0);
+    ls_model_dir_close(&held);
     ls_weights_destroy(weights);
     ls_graph_destroy(on.graph);
 }
 
-RUN_TESTS(CASE(every_part_comes_back), CASE(any_changed_byte_and_any_cut_is_refused),
+TEST(saved_variables_replace_only_saved_variables)
+{
+    ls_strategy *strategy = NULL;
+    ls_variable *variable = NULL;
+    ls_array *one = ls_array_create(1, 1, &(float){1});
+    OK(ls_strategy_create(NULL, &strategy, &err));
+    OK(ls_strategy_create_variable(strategy, "v", one, LS_SYNC_ON_WRITE, LS_AGGREGATE_NONE,
+                                   &variable, &err));
+    for (uint64_t step = 0; step < 2; step++)
+        OK(ls_strategy_save(strategy, scratch_path("variables"), step, &err));
+    REFUSED(ls_strategy_save(strategy, scratch_text("rows.csv", "x,y\n"), 0, &err),
+            LS_INVALID_ARGUMENT, "not a file of saved variables");
+    ls_strategy_destroy(strategy);
+    ls_array_destroy(one);
+}
+
+RUN_TESTS(CASE(saved_variables_replace_only_saved_variables), CASE(every_part_comes_back),
+          CASE(any_changed_byte_and_any_cut_is_refused),
           CASE(weights_that_are_not_finite_leave_no_file),
           CASE(a_directory_keeps_what_its_checkpoints_point_to))

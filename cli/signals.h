@@ -1,0 +1,7 @@
+#ifndef CLI_SIGNALS_H
+#define CLI_SIGNALS_H
+
+/* Makes the signals that end a program first remove the files that it has not finished. */
+void clean_up_on_signals(void);
+
+#endif

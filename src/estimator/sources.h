@@ -1,0 +1,16 @@
+/* The files whose contents end up in a model or in its predictions, and so limit who may read
+ * those. */
+#ifndef LS_ESTIMATOR_SOURCES_H
+#define LS_ESTIMATOR_SOURCES_H
+
+#include "base/access.h"
+#include "base/settings.h"
+#include "lockstep/data.h"
+
+/* The data may be NULL. Rows in memory, or from a pipe, restrict nothing. */
+void ls_access_restrict_by_data(ls_access *access, const ls_data *data, const char *destination);
+
+/* By the vocabulary files that the job's columns and heads name. */
+void ls_access_restrict_by_job(ls_access *access, const ls_settings *job, const char *destination);
+
+#endif
