@@ -11,9 +11,10 @@
 
 struct ls_settings {
     json_t *given, *defaults, *compat_defaults;
-    json_t *places;   /* of those given by a job file */
-    json_t *added;    /* as keys, the sets of columns that a job file may still add to */
-    ls_error mistake; /* the first one */
+    json_t *places;        /* of those given by a job file */
+    json_t *added;         /* as keys, the sets of columns that a job file may still add to */
+    json_t *copied_places; /* those of the settings that these were copied from */
+    ls_error mistake;      /* the first one */
 };
 
 ls_option_name ls_option_for(const char *name)
@@ -69,6 +70,7 @@ void ls_settings_destroy(ls_settings *settings)
     json_decref(settings->compat_defaults);
     json_decref(settings->places);
     json_decref(settings->added);
+    json_decref(settings->copied_places);
     free(settings);
 }
 
@@ -266,12 +268,22 @@ ls_status ls_settings_copy(const ls_settings *settings, ls_settings **out, ls_er
     *out = NULL;
     LS_TRY(ls_settings_check(settings, err));
     ls_settings *copy = ls_settings_create();
-    if (!copy || (settings && json_object_update(copy->given, settings->given) != 0)) {
+    if (copy && settings)
+        copy->copied_places =
+            json_copy(settings->copied_places ? settings->copied_places : settings->places);
+    if (!copy || (settings && (!copy->copied_places ||
+                               json_object_update(copy->given, settings->given) != 0))) {
         ls_settings_destroy(copy);
         return ls_fail_memory(err);
     }
     *out = copy;
     return LS_OK;
+}
+
+const char *ls_settings_file(const ls_settings *settings, const char *name)
+{
+    const json_t *places = settings->copied_places ? settings->copied_places : settings->places;
+    return ls_json_text(json_object_get(places, name), "file");
 }
 
 bool ls_settings_given(const ls_settings *settings, const char *name)

@@ -27,6 +27,9 @@ bool ls_settings_lists(const ls_settings *settings, const char *name, const char
 /* "dnn", "linear" or "wide-deep": as given, or else as the lists of columns imply. */
 const char *ls_settings_model(const ls_settings *settings);
 
+/* The job file that gave the value, or NULL. Copies keep it. */
+const char *ls_settings_file(const ls_settings *settings, const char *name);
+
 /* Whether it lists columns in no order, as --ignore does. */
 bool ls_setting_is_column_set(const ls_setting *setting);
 

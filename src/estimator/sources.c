@@ -40,7 +40,10 @@ static void restrict_by_value(ls_access *access, json_t *value, const char *dest
 
 void ls_access_restrict_by_job(ls_access *access, const ls_settings *job, const char *destination)
 {
-    for (size_t i = 0; ls_setting_at(i); i++)
-        if (ls_setting_at(i)->type == LS_SETTING_JSON)
-            restrict_by_value(access, ls_settings_value(job, ls_setting_at(i)->name), destination);
+    for (size_t i = 0; ls_setting_at(i); i++) {
+        if (ls_setting_at(i)->type != LS_SETTING_JSON) continue;
+        const char *name = ls_setting_at(i)->name, *file = ls_settings_file(job, name);
+        if (file) ls_access_restrict(access, file, destination);
+        restrict_by_value(access, ls_settings_value(job, name), destination);
+    }
 }

@@ -10,7 +10,8 @@
 /* The data may be NULL. Rows in memory, or from a pipe, restrict nothing. */
 void ls_access_restrict_by_data(ls_access *access, const ls_data *data, const char *destination);
 
-/* By the vocabulary files that the job's columns and heads name. */
+/* By the files that hold the job's vocabularies: any job file that gave its columns or heads, and
+ * those that they name. */
 void ls_access_restrict_by_job(ls_access *access, const ls_settings *job, const char *destination);
 
 #endif

@@ -70,7 +70,9 @@ static ls_status save_after_failure(ls_run *run, ls_status status, bool saved, l
     if (ls_team_leads(run->presence.team) && (saved || ls_run_save(run, NULL) == LS_OK))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->progress.step);
     if (status == LS_OUT_OF_MEMORY)
-        ls_error_append(err, "; resume with a smaller --memory, which leaves more for scoring");
+        ls_error_append(err,
+                        "; the scores need room beside --memory, so resume with a smaller one or "
+                        "on a larger machine, or use --continue-from with fewer validation rows");
     return status;
 }
 
@@ -86,8 +88,10 @@ ls_status ls_run_validate(ls_run *run, ls_error *err)
     ls_status status = measure(run, &metrics, err);
     if (status == LS_OK) status = judge(run, metrics, &best, err);
     json_decref(metrics);
+    /* Weights that diverged would only stand in the way of a run with other options. */
     if (status == LS_DIVERGED && saves_first)
-        (void)ls_model_dir_remove_checkpoints(&run->model_dir, NULL);
+        (void)ls_model_dir_remove(&run->model_dir, ls_checkpoint_path("", run->progress.step).text,
+                                  NULL);
     if (status == LS_DIVERGED) return status;
     if (status != LS_OK) return save_after_failure(run, status, saves_first, err);
     run->validation_due = false;

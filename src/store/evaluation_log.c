@@ -48,14 +48,16 @@ static ls_status read_lines(ls_evaluation_log *log, FILE *file, uint64_t last_st
 {
     ls_status status = LS_OK;
     char *line = NULL;
-    size_t room = 0;
+    size_t room = 0, ours = 0;
     for (ssize_t size = 0; status == LS_OK && (size = getline(&line, &room, file)) > 0;) {
         const uint64_t step = step_of(line);
+        ours += step > 0;
         if (step > last_step || (step > 0 && ls_evaluation_log_has(log, step))) continue;
         status = ls_buffer_append(kept, line, (size_t)size) ? note_step(log, step, err)
                                                             : ls_fail_memory(err);
     }
     free(line);
+    log->foreign = ours == 0 && kept->size > 0;
     if (status != LS_OK || feof(file)) return status;
     return ls_system_error(err, "read", ls_path_in(log->directory->path, NAME).text);
 }
@@ -73,7 +75,7 @@ ls_status ls_evaluation_log_open(const ls_model_dir *directory, uint64_t step,
     ls_status status = read_lines(log, file, step, &kept, err);
     (void)fclose(file);
     /* A new file even if all stays, so that later lines reach no copy that is linked to this. */
-    if (status == LS_OK)
+    if (status == LS_OK && !log->foreign)
         status = kept.size > 0 ? ls_model_dir_write(directory, NAME, kept.data, kept.size, err)
                                : ls_model_dir_remove(directory, NAME, err);
     ls_buffer_release(&kept);
@@ -112,6 +114,11 @@ static int add_to_line(const char *bytes, size_t size, void *line)
 ls_status ls_evaluation_log_add(ls_evaluation_log *log, uint64_t step, json_t *metrics,
                                 ls_error *err)
 {
+    if (log->foreign)
+        return ls_fail(err, LS_CONFLICT,
+                       "step %" PRIu64
+                       " is not logged, as lockstep did not write %s; move that file",
+                       step, ls_path_in(log->directory->path, NAME).text);
     json_t *entry = json_pack("{sI sO}", "step", (json_int_t)step, "metrics", metrics);
     ls_buffer line = {0};
     const bool whole =

@@ -16,6 +16,7 @@ typedef struct ls_path {
     char text[PATH_MAX + 64]; /* one that was cut short is too long to open */
 } ls_path;
 
+/* An empty directory gives the bare name. */
 ls_path ls_path_in(const char *directory, const char *name);
 ls_path ls_checkpoint_path(const char *directory, uint64_t step);
 

@@ -16,7 +16,7 @@ from cluster import ClusterCase
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # What needs a cluster or never ends. scripts/package.sh follows installing.md, with a real install.
-ELSEWHERE = re.compile(r"kubectl|--host a,b|^tensorboard|pkg-config|cmake --install|make deb")
+ELSEWHERE = re.compile(r"kubectl|--host a,b|^tensorboard|pkg-config|--prefix ~|make deb")
 # The build exists already, and the tests have no Slurm and no /scratch.
 STAND_INS = """
 make() { command make --directory "$SOURCE" --dry-run "$@" >/dev/null; }

@@ -159,6 +159,8 @@ class Permissions(FileCase):
         self.train("public", "public.csv --label y --hidden-units 4 --steps 1")
         self.lockstep("predict public rows.csv --output by-data.csv")
         self.assertEqual({self.mode("by-model.csv"), self.mode("by-data.csv")}, {0o600})
+        self.train("again", "public.csv --config m/job.json")
+        self.assertEqual(self.modes("again"), {0o700, 0o600})
         for option in ["--continue-from", "--warm-start"]:
             self.train(option[2:], "public.csv --label y --hidden-units 4 --steps 1", option, "m")
             self.assertEqual({self.mode(path) for path in self.contents(option[2:])}, {0o600})
@@ -260,6 +262,12 @@ class Directories(FileCase):
                 )
             self.assertEqual((self.dir / "m" / name).read_text(), '{"label": "y"}')
             shutil.rmtree(self.dir / "m")
+
+    def test_a_log_of_the_users_is_left_alone(self):
+        (self.dir / "evaluations.jsonl").write_text('{"step": 1, "y": 0}\n')
+        done = self.lockstep("train", JOB, EVERY_FILE, "--model-dir . --overwrite")
+        self.assertIn("is not logged", done.stderr)
+        self.assertEqual((self.dir / "evaluations.jsonl").read_text(), '{"step": 1, "y": 0}\n')
 
     def test_a_rerun_from_another_model_is_refused(self):
         for option in ["--continue-from", "--warm-start"]:
