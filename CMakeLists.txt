@@ -34,7 +34,7 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(packages REQUIRED IMPORTED_TARGET jansson libisal libutf8proc libxxhash libzstd
+pkg_check_modules(packages REQUIRED IMPORTED_TARGET expat jansson libisal libutf8proc libxxhash libzstd
   yaml-0.1)
 find_library(FARMHASH_LIBRARY farmhash REQUIRED)
 target_link_libraries(PkgConfig::packages INTERFACE ${FARMHASH_LIBRARY})
@@ -77,6 +77,7 @@ if(TARGET PkgConfig::hwloc)
   endforeach()
 endif()
 
+include(cmake/Archive.cmake)
 include(cmake/Network.cmake)
 include(cmake/Onnx.cmake)
 include(cmake/Parquet.cmake)

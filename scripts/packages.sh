@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 build="build-essential cmake ninja-build pkg-config"
 libraries="libjansson-dev libisal-dev libxxhash-dev librandom123-dev libfarmhash-dev libyaml-dev"
-libraries+=" libzstd-dev libutf8proc-dev"
+libraries+=" libzstd-dev libutf8proc-dev libarchive-dev libexpat1-dev"
 # The cross build goes without these, which keeps that case compiling.
 optional="libhwloc-dev libucx-dev libsodium-dev libonnx-dev libprotobuf-c-dev protobuf-c-compiler"
 declare -A groups=(
@@ -22,7 +22,7 @@ declare -A groups=(
     [lint]="clang-format clang-tidy shellcheck python3-venv libopenmpi-dev libdnnl-dev"
     [emulate]="libsimde-dev qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
     # Never installed: sysroot.sh unpacks the arm64 builds of these.
-    [sysroot]="$libraries libcmocka-dev libjansson4 libisal2 libxxhash0 libfarmhash0 libyaml-0-2 libzstd1 libutf8proc2 libcmocka0"
+    [sysroot]="$libraries libcmocka-dev libjansson4 libisal2 libxxhash0 libfarmhash0 libyaml-0-2 libzstd1 libutf8proc2 libexpat1 libcmocka0"
 )
 
 list_only=false

@@ -1,5 +1,6 @@
 #include "data/arrow.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,7 +9,7 @@
 
 /* A column is values, which may be numbers into a dictionary, and may be grouped in lists. */
 typedef struct ls_arrow_field {
-    ls_column *column;
+    ls_column *column; /* NULL for one without a name that earlier files lack */
     ls_arrow_type list, index, value;
     bool readable, has_lists, has_dictionary;
 } field;
@@ -51,7 +52,8 @@ static bool has_name(const struct ArrowSchema *batch, const char *name)
 static ls_status add_name(ls_arrow_reader *in, const struct ArrowSchema *batch, size_t index,
                           ls_error *err)
 {
-    ls_text name = name_of(batch->children[index]);
+    ls_text name = in->hints ? ls_text_trim(ls_text_of(in->hints[index].name))
+                             : name_of(batch->children[index]);
     char invented[48];
     if (name.length == 0) {
         (void)snprintf(invented, sizeof invented, "c%zu", index);
@@ -81,6 +83,16 @@ static ls_status match_column(ls_arrow_reader *in, const char *name, ls_column *
                                                                          : LS_OK;
 }
 
+/* The second is what pandas calls each level of an index that has no name. */
+static bool is_unnamed(const ls_arrow_reader *in, const struct ArrowSchema *schema, size_t index)
+{
+    const ls_text name =
+        in->hints ? ls_text_trim(ls_text_of(in->hints[index].name)) : name_of(schema);
+    return name.length == 0 ||
+           fnmatch("__index_level_+([0-9])__", ls_dictionary_at(&in->names, index).bytes,
+                   FNM_EXTMATCH) == 0;
+}
+
 static ls_status add_field(ls_arrow_reader *in, const struct ArrowSchema *schema, size_t index,
                            bool first, ls_error *err)
 {
@@ -90,15 +102,19 @@ static ls_status add_field(ls_arrow_reader *in, const struct ArrowSchema *schema
     if (first) {
         own->column = ls_table_add_column(table, name, LS_CELL_WORD, 1);
         if (!own->column) return ls_fail_memory(err);
-        /* The second is what pandas calls an index that has no name. */
-        own->column->unnamed =
-            name_of(schema).length == 0 || strcmp(name.bytes, "__index_level_0__") == 0;
+        own->column->unnamed = is_unnamed(in, schema, index);
+    } else if (is_unnamed(in, schema, index) && !ls_table_find(table, name.bytes)) {
+        return LS_OK;
     } else {
         LS_TRY(match_column(in, name.bytes, &own->column, err));
     }
     own->readable = describe(schema, own);
     if (!own->readable)
         own->column->unreadable = "its type is not a number, text, a time or a list of those";
+    const ls_arrow_hint hint = in->hints ? in->hints[index] : (ls_arrow_hint){0};
+    if (hint.unreadable) own->column->unreadable = hint.unreadable;
+    if (hint.duration && own->value.kind == LS_ARROW_SIGNED && own->value.size == 8)
+        own->value = ls_arrow_type_of(hint.duration);
     return LS_OK;
 }
 
@@ -130,7 +146,8 @@ ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schem
     }
     for (size_t i = 0; !first && i < ls_table_column_count(table); i++) {
         const char *name = ls_table_column_at(table, i)->name;
-        if (ls_dictionary_find(&reader->matched, ls_text_of(name)) < 0)
+        if (!ls_table_column_at(table, i)->unnamed &&
+            ls_dictionary_find(&reader->matched, ls_text_of(name)) < 0)
             return ls_fail(err, LS_BAD_DATA, "%s has no column '%s', which %s has", reader->name,
                            name, ls_table_name(table));
     }
@@ -228,7 +245,10 @@ ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch,
     if ((size_t)batch->length > LS_MOST_ROWS - table->rows)
         return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", reader->name, LS_MOST_ROWS);
     for (size_t i = 0; i < reader->field_count; i++)
-        LS_TRY(read_column(reader, batch, i, err));
+        if (reader->fields[i].column) LS_TRY(read_column(reader, batch, i, err));
     table->rows += (size_t)batch->length;
+    /* A column without a name need not be in every file. */
+    for (size_t i = 0; i < ls_table_column_count(table); i++)
+        LS_TRY(ls_put_missing(&reader->maker, ls_table_column_at(table, i), err));
     return LS_OK;
 }

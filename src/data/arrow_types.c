@@ -41,7 +41,7 @@ static ls_arrow_type time_type(const char *at)
     if (at[0] == 's' && at[2] == ':')
         return (ls_arrow_type){LS_ARROW_TIME, 8, scale, at[3] ? LS_UNIVERSAL : LS_LOCAL};
     if (at[0] == 't') return (ls_arrow_type){LS_ARROW_TIME, scale <= 3 ? 4 : 8, scale, LS_TIME};
-    return (ls_arrow_type){at[0] == 'D' ? LS_ARROW_DECIMAL : LS_ARROW_UNKNOWN, 8, scale};
+    return (ls_arrow_type){at[0] == 'D' ? LS_ARROW_DURATION : LS_ARROW_UNKNOWN, 8, scale};
 }
 
 ls_arrow_type ls_arrow_type_of(const char *format)
@@ -70,6 +70,9 @@ ls_arrow_type ls_arrow_type_of(const char *format)
                  {"vz", {LS_ARROW_BYTES_VIEW, VIEW_SIZE}},
                  {"tdD", {LS_ARROW_DAYS, 4}},
                  {"tdm", {LS_ARROW_TIME, 8, 3, LS_DATE}},
+                 {"tiM", {LS_ARROW_INTERVAL, 4}},
+                 {"tiD", {LS_ARROW_INTERVAL, 8}},
+                 {"tin", {LS_ARROW_INTERVAL, 16}},
                  {"+l", {LS_ARROW_LIST, 4}},
                  {"+L", {LS_ARROW_LIST, 8}},
                  {"+vl", {LS_ARROW_LIST_VIEW, 4}},
@@ -155,6 +158,22 @@ static double float_at(const void *buffer, size_t size, size_t index)
                                     : half_to_float(LOAD(uint16_t, buffer, index)));
 }
 
+/* Months; or days and milliseconds; or months, days and nanoseconds. A month has 30 days, as it has
+ * in DuckDB and PostgreSQL. */
+static ls_value interval_at(const char *value, size_t size, ls_spelling *room)
+{
+    const int64_t first = signed_at(value, 4, 0);
+    const int64_t days = size == 8 ? first : 30 * first + (size == 16 ? signed_at(value, 4, 1) : 0);
+    const int64_t rest = size == 4   ? 0
+                         : size == 8 ? signed_at(value, 4, 1) * 1000000
+                                     : signed_at(value, 8, 1);
+    int64_t ticks = 0;
+    if (__builtin_mul_overflow(days * 86400, 1000000000, &ticks) ||
+        __builtin_add_overflow(ticks, rest, &ticks))
+        return (ls_value){.number = (double)days * 86400 + (double)rest / 1e9};
+    return (ls_value){.text = ls_spell_seconds(ticks, 9, room)};
+}
+
 static bool slice(const char *buffer, int64_t start, int64_t end, ls_text *out)
 {
     if (start < 0 || end < start || (!buffer && end > start)) return false;
@@ -202,6 +221,10 @@ bool ls_arrow_value(ls_arrow_type type, const struct ArrowArray *array, size_t i
     case LS_ARROW_DECIMAL:
         out->text = ls_spell_decimal(values + at * size, size, type.scale, room);
         return true;
+    case LS_ARROW_DURATION:
+        out->text = ls_spell_seconds(signed_at(values, size, at), type.scale, room);
+        return true;
+    case LS_ARROW_INTERVAL: *out = interval_at(values + at * size, size, room); return true;
     case LS_ARROW_DAYS:
         out->text = ls_spell_time(signed_at(values, 4, at) * 86400, 0, LS_DATE, room);
         return true;

@@ -12,7 +12,9 @@ typedef enum ls_arrow_kind {
     LS_ARROW_SIGNED,
     LS_ARROW_UNSIGNED,
     LS_ARROW_FLOAT,
-    LS_ARROW_DECIMAL, /* durations too, in seconds */
+    LS_ARROW_DECIMAL,
+    LS_ARROW_DURATION,
+    LS_ARROW_INTERVAL,
     LS_ARROW_DAYS,
     LS_ARROW_TIME,
     LS_ARROW_BYTES,

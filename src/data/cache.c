@@ -14,7 +14,7 @@
 #include "lockstep/version.h"
 
 /* Raise it when the layout changes, or what a reader makes of a file. */
-enum { FORMAT = 1 };
+enum { FORMAT = 2 };
 
 typedef struct footer {
     uint64_t index_offset;
@@ -56,7 +56,8 @@ static bool add_file(ls_checksum *place, ls_checksum *state, const char *path)
 ls_cache_key ls_cache_key_of(const ls_data *data, const ls_settings *settings)
 {
     static const char *const dialect[] = {"header",  "delimiter",  "encoding",   "decimal",
-                                          "missing", "skip_lines", "on_bad_row", "list_separator"};
+                                          "missing", "skip_lines", "on_bad_row", "list_separator",
+                                          "quoting", "sheet"};
     const char *const *paths = data->paths.data, *const *labels = data->label_paths.data;
     ls_checksum place, state;
     ls_checksum_start(&place);

@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct reader {
-    ls_decoder decoder;
+    ls_decoder *decoder;
     ls_csv_head head;
     ls_splitting splitting;
     ls_table *table;
@@ -39,7 +39,7 @@ typedef struct reader {
 /* Guesses that a line end is the end of a record. */
 static void cut_batch(reader *in, size_t bytes)
 {
-    const char *text = in->decoder.window.bytes;
+    const char *text = in->decoder->window.bytes;
     for (size_t i = 1; i < in->piece_count; i++) {
         const size_t from = ls_max(in->cuts[i - 1], bytes / in->piece_count * i);
         const char *line_end = memchr(text + from, '\n', bytes - from);
@@ -50,10 +50,10 @@ static void cut_batch(reader *in, size_t bytes)
 
 static void split_piece(reader *in, size_t index, size_t from)
 {
-    const ls_text window = in->decoder.window;
+    const ls_text window = in->decoder->window;
     const size_t to = in->cuts[index + 1];
     ls_piece_split(&in->pieces[index], &in->splitting, (ls_text){window.bytes + from, to - from},
-                   in->decoder.ended && to == window.length);
+                   in->decoder->ended && to == window.length);
 }
 
 static void split_pieces(void *context, size_t thread)
@@ -66,7 +66,7 @@ static void split_pieces(void *context, size_t thread)
 
 static void place_fault(const reader *in, ls_row_fault *fault)
 {
-    const char *file = in->decoder.stream->name;
+    const char *file = in->decoder->stream->name;
     const size_t line = in->line + fault->line;
     const ls_column *column = fault->field < in->head.count ? in->head.columns[fault->field] : NULL;
     if (column)
@@ -81,7 +81,8 @@ static ls_status refuse_row(const reader *in, ls_row_fault *fault, size_t rows_b
 {
     if (fault->why.status != LS_BAD_DATA) return ls_error_pass(err, &fault->why);
     place_fault(in, fault);
-    if (rows_before == 0 && in->line + fault->line <= in->head.line + 1)
+    if (rows_before == 0 && !in->head.dialect.is_grid &&
+        in->line + fault->line <= in->head.line + 1)
         ls_error_append(&fault->why, "; if the table starts further down or is divided otherwise, "
                                      "give --skip-lines or --delimiter");
     return ls_error_pass(err, &fault->why);
@@ -90,7 +91,7 @@ static ls_status refuse_row(const reader *in, ls_row_fault *fault, size_t rows_b
 static ls_status count_rows(reader *in, ls_piece *piece, ls_error *err)
 {
     ls_table *table = in->table;
-    const char *file = in->decoder.stream->name;
+    const char *file = in->decoder->stream->name;
     if (piece->fatal.why.status != LS_OK) return refuse_row(in, &piece->fatal, piece->rows, err);
     if (piece->skipped > 0) {
         place_fault(in, &piece->first_skipped);
@@ -143,7 +144,7 @@ static void fill_columns(void *context, size_t thread)
         const ls_range fields =
             task > 0 ? ls_share(in->head.count, tasks, task - 1) : (ls_range){0};
         if (task == 0)
-            in->fetched.status = ls_decoder_fill(&in->decoder, in->batch_bytes, &in->fetched);
+            in->fetched.status = ls_decoder_fill(in->decoder, in->batch_bytes, &in->fetched);
         for (size_t i = 0; i < fields.count; i++)
             fill_column(in, fields.first + i);
     }
@@ -166,15 +167,15 @@ static ls_status make_room(reader *in, ls_error *err)
 static ls_status read_rows(reader *in, ls_error *err)
 {
     for (size_t wanted = in->batch_bytes;;) {
-        LS_TRY(ls_decoder_fill(&in->decoder, wanted, err));
-        if (in->decoder.window.length == 0) return LS_OK;
+        LS_TRY(ls_decoder_fill(in->decoder, wanted, err));
+        if (in->decoder->window.length == 0) return LS_OK;
         LS_TRY(make_room(in, err));
-        in->splitting.encoding = in->decoder.encoding;
-        cut_batch(in, ls_min(in->decoder.window.length, wanted));
+        in->splitting.encoding = in->decoder->encoding;
+        cut_batch(in, ls_min(in->decoder->window.length, wanted));
         run(in, split_pieces);
         size_t taken = 0;
         LS_TRY(join_pieces(in, &taken, err));
-        ls_decoder_consume(&in->decoder, taken);
+        ls_decoder_consume(in->decoder, taken);
         /* A record longer than the batch needs a longer one, up to the scanner's limit. */
         wanted = taken > 0 ? in->batch_bytes : ls_min(4 * wanted, LS_LONGEST_RECORD + PIECE_BYTES);
         run(in, fill_columns);
@@ -187,10 +188,10 @@ static ls_status start_threads(reader *in, const ls_settings *settings, ls_error
 {
     const size_t piece_bytes =
         ls_min(ls_max(PIECE_BYTES, in->head.count * BYTES_PER_COLUMN), LARGEST_PIECE);
-    LS_TRY(ls_decoder_fill(&in->decoder, piece_bytes + 1, err));
+    LS_TRY(ls_decoder_fill(in->decoder, piece_bytes + 1, err));
     /* Each byte of a piece may need a span, and a cell. */
     const size_t bytes_each = PIECES_PER_THREAD * piece_bytes * 16;
-    const size_t threads = in->decoder.window.length > piece_bytes
+    const size_t threads = in->decoder->window.length > piece_bytes
                                ? ls_min(ls_reading_threads(settings, bytes_each), MOST_THREADS)
                                : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
@@ -215,12 +216,12 @@ static ls_status start_columns(reader *in, ls_text_filter filter, ls_error *err)
     return LS_OK;
 }
 
-static ls_status read_file(reader *in, ls_stream *stream, const ls_settings *settings,
-                           ls_text_filter filter, ls_error *err)
+static ls_status read_file(reader *in, const ls_settings *settings, ls_text_filter filter,
+                           ls_error *err)
 {
     ls_table *table = in->table;
-    LS_TRY(ls_decoder_open(&in->decoder, stream, ls_settings_text(settings, "encoding"), err));
-    LS_TRY(ls_csv_read_head(&in->decoder, settings, table, &in->head, err));
+    const ls_stream *stream = in->decoder->stream;
+    LS_TRY(ls_csv_read_head(in->decoder, settings, table, &in->head, err));
     in->line = in->head.line;
     in->splitting =
         (ls_splitting){.head = &in->head, .skips = ls_settings_is(settings, "on_bad_row", "skip")};
@@ -246,20 +247,34 @@ static void release(reader *in)
     for (size_t i = 0; in->fillers && i < in->head.count; i++)
         ls_filler_release(&in->fillers[i]);
     ls_arena_release(&in->head.arena);
-    ls_decoder_close(&in->decoder);
     free(in);
 }
 
-ls_status ls_read_csv(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
-                      ls_table *table, ls_error *err)
+static ls_status read_text(const ls_read_request *request, ls_decoder *text, bool is_grid,
+                           ls_error *err)
 {
-    ls_settings *defaults = NULL;
-    if (!settings) LS_TRY(ls_settings_copy(NULL, &defaults, err));
     reader *in = calloc(1, sizeof *in);
-    if (in) in->table = table;
-    const ls_status status = in ? read_file(in, stream, settings ? settings : defaults, filter, err)
-                                : ls_fail_memory(err);
-    if (in) release(in);
-    ls_settings_destroy(defaults);
+    if (!in) return ls_fail_memory(err);
+    in->table = request->table;
+    in->decoder = text;
+    in->head.dialect.is_grid = is_grid;
+    const ls_status status = read_file(in, request->settings, request->filter, err);
+    release(in);
+    return status;
+}
+
+ls_status ls_read_csv(const ls_read_request *request, ls_error *err)
+{
+    return read_text(request, request->text, false, err);
+}
+
+ls_status ls_read_grid(const ls_read_request *request, ls_byte_source grid, ls_error *err)
+{
+    ls_stream stream = ls_stream_of(request->stream->name, grid);
+    ls_decoder text;
+    ls_status status = ls_decoder_open(&text, &stream, NULL, err);
+    if (status == LS_OK) status = read_text(request, &text, true, err);
+    ls_decoder_close(&text);
+    ls_stream_close(&stream);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "data/dialect.h"
 #include "data/header.h"
 #include "data/layout.h"
+#include "data/partitions.h"
 
 typedef struct reading {
     ls_decoder *decoder;
@@ -36,14 +37,14 @@ static ls_text header_cell(const reading *in, size_t field)
     return ls_sample_cell(&in->sample, in->layout.top, field);
 }
 
-static ls_status check_name(ls_text name, ls_error *err)
+static ls_status check_name(ls_text name, const char *encoding, ls_error *err)
 {
     if (memchr(name.bytes, 0, name.length))
         return ls_fail(err, LS_BAD_DATA,
-                       "the header holds a NUL byte, so the file is damaged or not a table");
+                       "the header holds a NUL byte, so the file is damaged or not a table; if it "
+                       "is UTF-16 without a byte order mark, give --encoding utf-16le");
     if (ls_utf8_valid_length(name.bytes, name.length) == name.length) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA,
-                   "the header is not UTF-8 text; if the file is text, give its --encoding");
+    return ls_fail(err, LS_BAD_DATA, "the header is not %s text; " LS_ENCODING_ADVICE, encoding);
 }
 
 static ls_status add_field(reading *in, ls_text name, bool unnamed, ls_error *err)
@@ -67,7 +68,8 @@ static ls_status list_written(const reading *in, size_t count, ls_table *written
 {
     for (size_t field = 0; field < count; field++) {
         const ls_text name = header_cell(in, field);
-        LS_TRY(blame(in, in->layout.top, field + 1, check_name(name, err), err));
+        LS_TRY(blame(in, in->layout.top, field + 1, check_name(name, in->decoder->encoding, err),
+                     err));
         if (name.length == 0) continue;
         if (ls_dictionary_find(&written->names, name) < 0) {
             if (!ls_table_add_column(written, name, LS_CELL_WORD, 1)) return ls_fail_memory(err);
@@ -108,12 +110,14 @@ static ls_status name_by_header(reading *in, size_t count, ls_error *err)
     return status;
 }
 
-/* A file that is only scored may lack the labels. */
+/* A file that is only scored may lack the labels. A model lists its partitions too, at the end. */
 static ls_status name_by_list(reading *in, size_t used, size_t width, ls_error *err)
 {
     const ls_table *listed = &in->known.listed;
-    const size_t count = ls_table_column_count(listed);
-    size_t labels = 0;
+    size_t count = ls_table_column_count(listed), labels = 0;
+    while (count > width && ls_path_has_partition(in->decoder->stream->name,
+                                                  ls_table_column_at(listed, count - 1)->name))
+        count--;
     for (size_t i = 0; i < count; i++)
         labels +=
             ls_table_find_exact(&in->known.labels, ls_table_column_at(listed, i)->name) != NULL;
@@ -248,7 +252,8 @@ static ls_status read_head(reading *in, ls_table *table, ls_csv_head *head, ls_e
 {
     const ls_sample *sample = &in->sample;
     LS_TRY(ls_know_names(in->settings, table, &in->known, err));
-    LS_TRY(ls_sniff_delimiter(in->decoder, in->settings, &in->sample, &in->lines, err));
+    LS_TRY(ls_sniff_delimiter(in->decoder, in->settings, head->dialect.is_grid, &in->sample,
+                              &in->lines, err));
     if (sample->count == 0) {
         ls_scan_explain(sample->stop, err);
         return blame(in, 0, sample->scanner.count, LS_BAD_DATA, err);
@@ -260,7 +265,7 @@ static ls_status read_head(reading *in, ls_table *table, ls_csv_head *head, ls_e
         ls_scan_explain(LS_STRAY_TEXT, err);
         return blame(in, in->layout.top, top->count, LS_BAD_DATA, err);
     }
-    head->delimiter = sample->scanner.delimiter;
+    head->dialect = sample->scanner.dialect;
     head->has_header = in->layout.has_header;
     LS_TRY(name_fields(in, head, err));
     head->columns = LS_NEW(&head->arena, ls_column *, head->count);
@@ -280,7 +285,6 @@ static ls_status read_head(reading *in, ls_table *table, ls_csv_head *head, ls_e
 ls_status ls_csv_read_head(ls_decoder *decoder, const ls_settings *settings, ls_table *table,
                            ls_csv_head *head, ls_error *err)
 {
-    *head = (ls_csv_head){0};
     reading in = {decoder, settings};
     const ls_status status = read_head(&in, table, head, err);
     ls_sample_release(&in.sample);

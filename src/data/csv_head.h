@@ -4,11 +4,12 @@
 #define LS_DATA_CSV_HEAD_H
 
 #include "base/settings.h"
+#include "data/csv_records.h"
 #include "data/decode.h"
 #include "data/table.h"
 
 typedef struct ls_csv_head {
-    char delimiter;
+    ls_dialect dialect;
     ls_decimal decimal;
     size_t line; /* of the first row, from 1 */
 
@@ -20,7 +21,8 @@ typedef struct ls_csv_head {
     ls_arena arena;
 } ls_csv_head;
 
-/* The first file adds the columns. Release the head's arena, after a failure too. */
+/* The head starts with only its dialect's `is_grid` set. The first file adds the columns. Release
+ * the head's arena, after a failure too. */
 ls_status ls_csv_read_head(ls_decoder *decoder, const ls_settings *settings, ls_table *table,
                            ls_csv_head *head, ls_error *err);
 

@@ -42,6 +42,9 @@ static void explain_ragged(const ls_piece *piece, const ls_csv_head *head, ls_ro
     if (count < expected)
         ls_error_set(&fault->why, LS_BAD_DATA, "the row ends after %zu of the %zu fields of %s",
                      count, expected, model);
+    else if (head->dialect.is_grid)
+        ls_error_set(&fault->why, LS_BAD_DATA, "the row has a cell beyond the %zu columns of %s",
+                     head->count, model);
     else
         ls_error_set(
             &fault->why, LS_BAD_DATA,
@@ -60,8 +63,8 @@ static void explain_bytes(const ls_piece *piece, const ls_splitting *how, ls_row
                      "the cell holds a NUL byte, so the file is damaged or not a table");
     else
         ls_error_set(&fault->why, LS_BAD_DATA,
-                     "'%.*s' is not %s text; correct it, or give the file's --encoding",
-                     LS_QUOTED(cell), how->encoding);
+                     "'%.*s' is not %s text; correct it, or " LS_ENCODING_ADVICE, LS_QUOTED(cell),
+                     how->encoding);
 }
 
 typedef enum fault_kind { NO_FAULT, GRAMMAR, RAGGED, BYTES } fault_kind;
@@ -130,7 +133,7 @@ void ls_piece_split(ls_piece *piece, const ls_splitting *how, ls_text text, bool
     /* A row has a byte for each field. Columns start an odd number of cache lines apart. */
     const size_t most_rows = text.length / how->head->count + 2;
     piece->stride = most_rows < 8 ? most_rows : ls_round_up(most_rows, 8) | 8;
-    if (!ls_scanner_start(&piece->scanner, text, how->head->delimiter, ended) ||
+    if (!ls_scanner_start(&piece->scanner, text, how->head->dialect, ended) ||
         !ls_buffer_reserve(&piece->spans, piece->stride * how->head->count * sizeof(ls_span)) ||
         !split_rows(piece, how))
         (void)ls_fail_memory(&piece->fatal.why);

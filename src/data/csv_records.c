@@ -46,7 +46,8 @@ static bool list_marks(ls_scanner *scanner)
         return false;
     uint32_t *out = scanner->marks.data;
     for (uint32_t at = 0; at < scanner->length; at += BLOCK)
-        for (uint64_t marks = marks_in(scanner->text + at, scanner->delimiter); marks != 0;) {
+        for (uint64_t marks = marks_in(scanner->text + at, scanner->dialect.delimiter);
+             marks != 0;) {
             /* Eight at a time, whether or not there are so many, spares most branches. */
             size_t count = 0;
 #pragma GCC unroll 8
@@ -61,10 +62,10 @@ static bool list_marks(ls_scanner *scanner)
     return true;
 }
 
-bool ls_scanner_start(ls_scanner *scanner, ls_text text, char delimiter, bool ended)
+bool ls_scanner_start(ls_scanner *scanner, ls_text text, ls_dialect dialect, bool ended)
 {
     *scanner = (ls_scanner){.length = text.length,
-                            .delimiter = delimiter,
+                            .dialect = dialect,
                             .ended = ended,
                             .copy = scanner->copy,
                             .marks = scanner->marks};
@@ -132,18 +133,18 @@ static ls_scanned scan_field(const ls_scanner *scanner, cursor *in, ls_span *fie
     const char *text = scanner->text;
     const size_t start = in->at;
     skip_spaces(text, in);
-    if (text[in->at] != '"') {
+    if (text[in->at] != '"' || scanner->dialect.no_quoting) {
         /* A run of spaces is one delimiter. */
-        if (scanner->delimiter != ' ') in->at = start;
+        if (scanner->dialect.delimiter != ' ') in->at = start;
         while (text[*in->mark] == '"')
             in->mark++;
         *field = (ls_span){(uint32_t)in->at, *in->mark - (uint32_t)in->at};
         return LS_RECORD;
     }
     if (!scan_quoted(scanner, in, field)) return LS_OPEN_QUOTE;
-    if (scanner->delimiter != ' ') skip_spaces(text, in);
+    if (scanner->dialect.delimiter != ' ') skip_spaces(text, in);
     if (*in->mark == in->at && text[in->at] != '"') return LS_RECORD;
-    while (text[*in->mark] == '"' || text[*in->mark] == scanner->delimiter)
+    while (text[*in->mark] == '"' || text[*in->mark] == scanner->dialect.delimiter)
         in->mark++;
     return LS_STRAY_TEXT;
 }
@@ -162,7 +163,7 @@ static ls_scanned finish(ls_scanner *scanner, cursor in, ls_scanned found)
                                                                      : 1;
     scanner->at = end + step;
     scanner->next_mark = (size_t)(in.mark - (const uint32_t *)scanner->marks.data) + step;
-    scanner->lines += in.lines + 1;
+    scanner->lines += (scanner->dialect.is_grid ? 0 : in.lines) + 1;
     return found;
 }
 
@@ -170,7 +171,7 @@ ls_scanned ls_scan_record(ls_scanner *scanner, ls_span *fields, size_t stride, s
 {
     if (scanner->at == scanner->length) return LS_NO_RECORD;
     const char *text = scanner->text;
-    const char delimiter = scanner->delimiter;
+    const char delimiter = scanner->dialect.delimiter;
     const size_t plain = delimiter == ' ' ? 0 : room;
     size_t at = scanner->at, count = 0, lines = 0;
     const uint32_t *mark = (const uint32_t *)scanner->marks.data + scanner->next_mark;
@@ -181,7 +182,7 @@ ls_scanned ls_scan_record(ls_scanner *scanner, ls_span *fields, size_t stride, s
             fields[count++ * stride] = (ls_span){(uint32_t)at, *mark - (uint32_t)at};
         cursor in = {at, lines, mark};
         ls_span field = {0};
-        scanner->last_field = lines;
+        scanner->last_field = scanner->dialect.is_grid ? 0 : lines;
         const ls_scanned found = scan_field(scanner, &in, &field);
         if (count < room)
             fields[count * stride] = field;
@@ -196,6 +197,8 @@ ls_scanned ls_scan_record(ls_scanner *scanner, ls_span *fields, size_t stride, s
     }
 }
 
+#define QUOTING_ADVICE "give --no-quoting if the file's quotes are only text"
+
 void ls_scan_explain(ls_scanned fault, ls_error *err)
 {
     if (fault == LS_TOO_WIDE)
@@ -204,9 +207,9 @@ void ls_scan_explain(ls_scanned fault, ls_error *err)
         ls_error_set(err, LS_BAD_DATA, "the row is longer than %d MiB; is a quote left open?",
                      LS_LONGEST_RECORD >> 20);
     else if (fault == LS_OPEN_QUOTE)
-        ls_error_set(err, LS_BAD_DATA, "a quote is never closed");
+        ls_error_set(err, LS_BAD_DATA, "a quote is never closed; " QUOTING_ADVICE);
     else
         ls_error_set(err, LS_BAD_DATA,
                      "text follows a closing quote; fields need a delimiter between them, and a "
-                     "quote inside a field is written twice");
+                     "quote inside a field is written twice; " QUOTING_ADVICE);
 }

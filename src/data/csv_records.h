@@ -22,6 +22,12 @@ typedef enum ls_scanned {
     LS_TOO_LONG
 } ls_scanned;
 
+typedef struct ls_dialect {
+    char delimiter;
+    bool no_quoting; /* a quote is a character like any other */
+    bool is_grid;    /* of data/grid.h, whose lines are its rows, whatever line ends a cell holds */
+} ls_dialect;
+
 /* Starts as {0}, and may be started many times. */
 typedef struct ls_scanner {
     /* Its own copy, where fields are unquoted. At least 64 bytes can be read after any of them. */
@@ -34,14 +40,14 @@ typedef struct ls_scanner {
     size_t last_field; /* where that starts, in line ends from the start of the record */
     bool spills;       /* a field for which there was no room is not blank */
 
-    char delimiter;
+    ls_dialect dialect;
     bool ended;
     ls_buffer copy, marks;
     size_t next_mark;
 } ls_scanner;
 
 /* `ended` says that nothing follows the text. False when out of memory. */
-bool ls_scanner_start(ls_scanner *scanner, ls_text text, char delimiter, bool ended);
+bool ls_scanner_start(ls_scanner *scanner, ls_text text, ls_dialect dialect, bool ended);
 void ls_scanner_release(ls_scanner *scanner);
 
 /* Stores the first `room` fields of the next record, `stride` spans apart. */

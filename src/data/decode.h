@@ -14,16 +14,14 @@ typedef struct ls_decoder {
     const char *encoding;
 
     ls_stream *stream;
-    size_t ascii;  /* of the window, while all so far has been */
-    bool decided;  /* ASCII alone leaves the encoding open */
     bool converts; /* else the window is the stream's own */
-    bool guessed;
-    size_t unit; /* the bytes to pass over where conversion fails */
+    size_t unit;   /* the bytes to pass over where conversion fails */
     iconv_t converter;
     ls_buffer converted;
 } ls_decoder;
 
-/* `encoding` is a name that iconv knows, or NULL to find out. Close it after a failure too. */
+/* `encoding` is a name that iconv knows, or NULL for UTF-8. A byte order mark overrides it. Close
+ * it after a failure too. */
 ls_status ls_decoder_open(ls_decoder *decoder, ls_stream *stream, const char *encoding,
                           ls_error *err);
 void ls_decoder_close(ls_decoder *decoder);
@@ -31,5 +29,8 @@ void ls_decoder_close(ls_decoder *decoder);
 /* Widens the window to at least `wanted` bytes, or to the end. It may move. */
 ls_status ls_decoder_fill(ls_decoder *decoder, size_t wanted, ls_error *err);
 void ls_decoder_consume(ls_decoder *decoder, size_t count);
+
+/* What to say after "is not UTF-8 text". */
+#define LS_ENCODING_ADVICE "give the file's encoding, as in --encoding windows-1252"
 
 #endif

@@ -106,11 +106,11 @@ static double share_of_numbers(const ls_sample *sample)
  * nothing does. */
 static int break_tie(const ls_sample *later, const ls_sample *best)
 {
-    if (later->scanner.delimiter == '\t') return 1;
-    if (best->scanner.delimiter == '\t') return -1;
+    if (later->scanner.dialect.delimiter == '\t') return 1;
+    if (best->scanner.dialect.delimiter == '\t') return -1;
     const double gain = share_of_numbers(later) - share_of_numbers(best);
     if (gain < 0) return -1;
-    return gain > 0 && later->scanner.delimiter != '|';
+    return gain > 0 && later->scanner.dialect.delimiter != '|';
 }
 
 static const char *name_of(char delimiter)
@@ -121,13 +121,16 @@ static const char *name_of(char delimiter)
     return delimiters[i].name;
 }
 
-static ls_status try_each(ls_decoder *decoder, ls_sample *best, ls_sample *trial, ls_error *err)
+static ls_status try_each(ls_decoder *decoder, ls_dialect dialect, ls_sample *best,
+                          ls_sample *trial, ls_error *err)
 {
-    LS_TRY(ls_sample_take(best, decoder, ',', err));
+    dialect.delimiter = ',';
+    LS_TRY(ls_sample_take(best, decoder, dialect, err));
     const char *rival = NULL;
     for (size_t i = 1; i < LS_COUNT(delimiters); i++) {
         if (!memchr(best->scanner.text, delimiters[i].byte, best->scanner.length)) continue;
-        LS_TRY(ls_sample_take(trial, decoder, delimiters[i].byte, err));
+        dialect.delimiter = delimiters[i].byte;
+        LS_TRY(ls_sample_take(trial, decoder, dialect, err));
         if (fit_of(trial).agreeing == 0) continue;
         int order = compare_fits(fit_of(trial), fit_of(best));
         if (order == 0) order = break_tie(trial, best);
@@ -139,7 +142,7 @@ static ls_status try_each(ls_decoder *decoder, ls_sample *best, ls_sample *trial
     }
     if (!rival) return LS_OK;
     return ls_fail(err, LS_BAD_DATA, "%s: both %s and %s could divide its cells; give --delimiter",
-                   decoder->stream->name, name_of(best->scanner.delimiter), rival);
+                   decoder->stream->name, name_of(best->scanner.dialect.delimiter), rival);
 }
 
 /* One name above numbers with commas in them. */
@@ -154,21 +157,47 @@ static bool is_one_column(const ls_sample *sample)
     return !strchr("#|%/", sample->records[0].lead[0]);
 }
 
-ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, ls_sample *sample,
-                             size_t *lines, ls_error *err)
+/* As numpy.savetxt writes: every row has the same count of cells, and many are numbers. */
+static bool is_table_of_numbers(const ls_sample *sample)
+{
+    size_t rows = 0;
+    for (const ls_record *row = sample->records; row < sample->records + sample->count; row++) {
+        if (row->lead[0] == '#') continue;
+        if (row->faulty || row->count != sample->width || row->used < 2) return false;
+        rows++;
+    }
+    return rows > 1 && share_of_numbers(sample) > 0.4;
+}
+
+static ls_status find_delimiter(ls_decoder *decoder, ls_dialect dialect, ls_sample *sample,
+                                ls_sample *trial, ls_error *err)
+{
+    LS_TRY(try_each(decoder, dialect, sample, trial, err));
+    dialect.delimiter = ';';
+    if (sample->scanner.dialect.delimiter == ',' && is_one_column(sample))
+        return ls_sample_take(sample, decoder, dialect, err);
+    /* Spaces may also divide the thousands of a single column. */
+    if (fit_of(sample).agreeing > 1 || share_of_numbers(sample) > 0.4) return LS_OK;
+    dialect.delimiter = ' ';
+    LS_TRY(ls_sample_take(trial, decoder, dialect, err));
+    return is_table_of_numbers(trial) ? ls_sample_take(sample, decoder, dialect, err) : LS_OK;
+}
+
+ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, bool is_grid,
+                             ls_sample *sample, size_t *lines, ls_error *err)
 {
     const char *given = ls_settings_text(settings, "delimiter"), *file = decoder->stream->name;
     const size_t least = (size_t)ls_settings_int(settings, "skip_lines");
-    char delimiter = 0;
-    LS_TRY(skip_lines(decoder, least, lines, &delimiter, err));
-    if (given) LS_TRY(read_setting(given, &delimiter, err));
+    ls_dialect dialect = {.no_quoting = !ls_settings_flag(settings, "quoting")};
+    LS_TRY(skip_lines(decoder, least, lines, &dialect.delimiter, err));
+    if (given) LS_TRY(read_setting(given, &dialect.delimiter, err));
+    if (is_grid) dialect = (ls_dialect){.delimiter = ',', .is_grid = true};
     ls_sample trial = {0};
-    const ls_status status = delimiter ? ls_sample_take(sample, decoder, delimiter, err)
-                                       : try_each(decoder, sample, &trial, err);
+    const ls_status status = dialect.delimiter
+                                 ? ls_sample_take(sample, decoder, dialect, err)
+                                 : find_delimiter(decoder, dialect, sample, &trial, err);
     ls_sample_release(&trial);
     if (status != LS_OK) return status;
-    if (!delimiter && sample->scanner.delimiter == ',' && is_one_column(sample))
-        return ls_sample_take(sample, decoder, ';', err);
     if (sample->count > 0 || sample->stop > LS_NO_RECORD) return LS_OK;
     return ls_fail(err, LS_BAD_DATA, "%s is empty%s", file,
                    least > 0 ? " after the lines that --skip-lines leaves out" : "");
@@ -176,9 +205,12 @@ ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, l
 
 ls_decimal ls_sniff_decimal(const ls_sample *sample, size_t first_row, const ls_settings *settings)
 {
+    /* A grid's numbers are written by us, so the setting can only speak of those in its text. */
+    if (sample->scanner.dialect.is_grid)
+        return ls_settings_is(settings, "decimal", "point") ? LS_DECIMAL_POINT : LS_DECIMAL_PLAIN;
     if (ls_settings_given(settings, "decimal"))
         return ls_settings_is(settings, "decimal", "comma") ? LS_DECIMAL_COMMA : LS_DECIMAL_POINT;
-    const char delimiter = sample->scanner.delimiter;
+    const char delimiter = sample->scanner.dialect.delimiter;
     bool shown[LS_DECIMAL_UNKNOWN + 1] = {0};
     /* Spreadsheets write semicolons where the decimal mark is a comma. */
     bool doubtful = delimiter == ';';
@@ -192,8 +224,8 @@ ls_decimal ls_sniff_decimal(const ls_sample *sample, size_t first_row, const ls_
         const ls_decimal own = ls_decimal_shown(signs);
         shown[own] = true;
         /* Fixed decimals would make 999 beside 1.250 into 999.000. */
-        doubtful |= own == LS_DECIMAL_PLAIN && delimiter != ',' && signs[LS_OPEN_POINT] > 0 &&
-                    signs[LS_NO_MARK] > 0;
+        doubtful |= own == LS_DECIMAL_PLAIN && delimiter != ',' && delimiter != ' ' &&
+                    signs[LS_OPEN_POINT] > 0 && signs[LS_NO_MARK] > 0;
     }
     if (shown[LS_DECIMAL_COMMA])
         return shown[LS_DECIMAL_POINT] || delimiter == ',' ? LS_DECIMAL_UNKNOWN : LS_DECIMAL_COMMA;

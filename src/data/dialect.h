@@ -8,8 +8,8 @@
 
 /* Consumes the lines that --skip-lines names, blank ones and Excel's "sep=;", and counts them. Then
  * takes a sample with the file's delimiter, which has a record or else has stopped at a fault. */
-ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, ls_sample *sample,
-                             size_t *lines, ls_error *err);
+ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, bool is_grid,
+                             ls_sample *sample, size_t *lines, ls_error *err);
 
 /* From --decimal, or else the sample's rows from `first_row` on. */
 ls_decimal ls_sniff_decimal(const ls_sample *sample, size_t first_row, const ls_settings *settings);

@@ -14,6 +14,7 @@
     each(duckdb_open_ext) each(duckdb_close) each(duckdb_free) \
     each(duckdb_connect) each(duckdb_disconnect) \
     each(duckdb_query) each(duckdb_result_error) each(duckdb_destroy_result) \
+    each(duckdb_row_count) each(duckdb_value_int64) each(duckdb_value_varchar) each(duckdb_value_blob) \
     each(duckdb_prepare) each(duckdb_prepare_error) each(duckdb_destroy_prepare) \
     each(duckdb_query_arrow) each(duckdb_query_arrow_error) each(duckdb_query_arrow_schema) \
     each(duckdb_destroy_arrow) each(duckdb_execute_prepared_streaming) \

@@ -22,10 +22,10 @@ static size_t value_size(int type)
     return type >= 0 && type <= DOUBLE ? sizes[type] : 0;
 }
 
-bool ls_is_idx(const ls_stream *stream)
+bool ls_is_idx(ls_text start)
 {
-    return stream->available >= 4 && ls_stream_starts_with(stream, "\0\0", 2) &&
-           value_size(stream->next[2]) > 0 && stream->next[3] != 0;
+    return start.length >= 4 && ls_starts_with(start, "\0\0", 2) &&
+           value_size(start.bytes[2]) > 0 && start.bytes[3] != 0;
 }
 
 static uint64_t big_endian(const char *bytes, size_t size)
@@ -53,7 +53,8 @@ static double decode(int type, const char *bytes)
 
 static ls_status read_header(ls_stream *stream, header *out, ls_error *err)
 {
-    if (!ls_is_idx(stream)) return ls_fail(err, LS_BAD_DATA, "%s is not an IDX file", stream->name);
+    if (!ls_is_idx(ls_stream_window(stream)))
+        return ls_fail(err, LS_BAD_DATA, "%s is not an IDX file", stream->name);
     const size_t size = 4 + 4 * (size_t)(uint8_t)stream->next[3];
     LS_TRY(ls_stream_fill(stream, size, err));
     if (stream->available < size)
@@ -159,8 +160,11 @@ static ls_status read_rows(source *sources, size_t count, ls_table *table, ls_er
     return LS_OK;
 }
 
-ls_status ls_read_idx(ls_stream *stream, const char *labels, ls_table *table, ls_error *err)
+ls_status ls_read_idx(const ls_read_request *request, ls_error *err)
 {
+    ls_stream *stream = request->stream;
+    ls_table *table = request->table;
+    const char *labels = request->labels;
     if (table->from_idx && (labels != NULL) != (ls_table_find(table, "label") != NULL))
         return ls_fail(err, LS_BAD_DATA, "only one of %s and %s has labels", ls_table_name(table),
                        stream->name);

@@ -65,7 +65,8 @@ void ls_known_names_release(ls_known_names *known)
 typedef struct search {
     const ls_sample *sample;
     const ls_known_names *known;
-    size_t used; /* the table's columns, without empty ones at the end */
+    size_t used;   /* the table's columns, without empty ones at the end */
+    size_t margin; /* the empty ones at its left */
 } search;
 
 static bool has_label(const search *in, size_t record)
@@ -79,7 +80,7 @@ static bool has_label(const search *in, size_t record)
 static bool is_comment(const search *in, size_t record)
 {
     const char *lead = in->sample->records[record].lead;
-    return lead[0] != in->sample->scanner.delimiter &&
+    return lead[0] != in->sample->scanner.dialect.delimiter &&
            (lead[0] == '#' || lead[0] == '%' || lead[0] == '|' || memcmp(lead, "//", 2) == 0 ||
             memcmp(lead, "``", 2) == 0);
 }
@@ -88,7 +89,8 @@ static bool is_comment(const search *in, size_t record)
 static bool names_every_column(const search *in, size_t record)
 {
     const ls_record *line = &in->sample->records[record];
-    const size_t unnamed = ls_sample_cell(in->sample, record, 0).length == 0;
+    const size_t unnamed =
+        in->margin + (ls_sample_cell(in->sample, record, in->margin).length == 0);
     return !line->faulty && line->filled + unnamed >= in->used && line->used <= in->sample->width;
 }
 
@@ -100,6 +102,16 @@ static size_t count_used(const ls_sample *sample)
         if (sample->records[row].count == sample->width)
             used = ls_max(used, sample->records[row].used);
     return used;
+}
+
+/* A sheet's table may start in any column. */
+static size_t count_margin(const ls_sample *sample)
+{
+    size_t margin = sample->width - 1;
+    for (size_t row = sample->count / 2; row < sample->count; row++)
+        for (size_t field = 0; field < margin; field++)
+            if (ls_sample_cell(sample, row, field).length > 0) margin = field;
+    return margin;
 }
 
 /* Sets `*top` to a header that stands below titles, notes or the names of groups, if one does. */
@@ -196,7 +208,7 @@ static ls_status choose(const search *in, const ls_settings *settings, ls_layout
 static ls_status find(const ls_sample *sample, const ls_settings *settings,
                       const ls_known_names *known, ls_layout *layout, ls_error *err)
 {
-    const search in = {sample, known, count_used(sample)};
+    const search in = {sample, known, count_used(sample), count_margin(sample)};
     const bool headerless =
         ls_settings_given(settings, "header") && !ls_settings_flag(settings, "header");
     *layout = (ls_layout){0};

@@ -3,9 +3,9 @@
  */
 #include "data/readers.h"
 
-bool ls_is_parquet(const ls_stream *stream)
+bool ls_is_parquet(ls_text start)
 {
-    return ls_stream_starts_with(stream, "PAR1\x15", 5);
+    return ls_starts_with(start, "PAR1\x15", 5);
 }
 
 #ifdef LS_DUCKDB_LIBRARY
@@ -13,7 +13,11 @@ bool ls_is_parquet(const ls_stream *stream)
 #include <stdio.h>
 
 #include "data/arrow.h"
+#include "data/arrow_metadata.h"
 #include "data/duckdb_library.h"
+
+/* DuckDB turns longer decimals into doubles, and some of its versions into the wrong ones. */
+enum { MOST_DECIMAL_DIGITS = 38 };
 
 typedef struct query {
     const ls_duckdb *api;
@@ -24,6 +28,8 @@ typedef struct query {
     duckdb_prepared_statement statement;
     duckdb_result result;
     struct ArrowSchema schema;
+    ls_arrow_hint *hints;
+    ls_arena arena;
 } query;
 
 /* Gives the first line of DuckDB's message, in which the file has its own name again. */
@@ -36,9 +42,12 @@ static ls_status refuse(const query *own, const char *message, ls_error *err)
     const char *path = memmem(message, (size_t)(end - message), own->path, strlen(own->path));
     ls_error_set(err, status, "%s cannot be read as Parquet: %.*s", own->name,
                  (int)((path ? path : end) - message), message);
-    if (!path) return status;
-    path += strlen(own->path);
-    ls_error_append(err, "%s%.*s", own->name, (int)(end - path), path);
+    if (path) path += strlen(own->path);
+    if (path) ls_error_append(err, "%s%.*s", own->name, (int)(end - path), path);
+    /* DuckDB lacks a few encodings. */
+    if (!memory)
+        ls_error_append(err,
+                        "; if another program reads it, save it again there with its defaults");
     return status;
 }
 
@@ -93,6 +102,63 @@ static ls_status read_schema(query *own, ls_error *err)
     return status;
 }
 
+/* The elements of the schema come depth first, from its root. DuckDB's own names for the columns
+ * will not do, as it changes those that differ only in case. */
+static ls_status take_elements(query *own, duckdb_result *elements, ls_error *err)
+{
+    const ls_duckdb *api = own->api;
+    const idx_t count = api->duckdb_row_count(elements);
+    for (idx_t row = 1, column = 0; column < (idx_t)own->schema.n_children; column++) {
+        ls_arrow_hint *hint = &own->hints[column];
+        char *name = row < count ? api->duckdb_value_varchar(elements, 0, row) : NULL;
+        hint->name =
+            ls_arena_format(&own->arena, "%s", name ? name : own->schema.children[column]->name);
+        api->duckdb_free(name);
+        for (int64_t left = 1; left > 0 && row < count; row++) {
+            left += api->duckdb_value_int64(elements, 1, row) - 1;
+            if (api->duckdb_value_int64(elements, 2, row) > MOST_DECIMAL_DIGITS)
+                hint->unreadable =
+                    "its decimals have more than 38 digits; save it with fewer, or as double";
+        }
+    }
+    return ls_arena_check(&own->arena, err);
+}
+
+static ls_status take_arrow_schema(query *own, duckdb_result *messages, ls_error *err)
+{
+    (void)err;
+    if (own->api->duckdb_row_count(messages) == 0) return LS_OK;
+    const duckdb_blob message = own->api->duckdb_value_blob(messages, 0, 0);
+    for (size_t i = 0; message.data && i < (size_t)own->schema.n_children; i++)
+        own->hints[i].duration = ls_arrow_duration_format((ls_text){message.data, message.size}, i);
+    own->api->duckdb_free(message.data);
+    return LS_OK;
+}
+
+static ls_status read_hints(query *own, ls_error *err)
+{
+    static const struct {
+        const char *before_path, *after_path;
+        ls_status (*take)(query *own, duckdb_result *result, ls_error *err);
+    } questions[] = {
+        {"SELECT name, num_children, precision FROM parquet_schema", "", take_elements},
+        {"SELECT from_base64(decode(value)) FROM parquet_kv_metadata",
+         "WHERE key = 'ARROW:schema'::BLOB", take_arrow_schema}};
+    own->hints = LS_NEW(&own->arena, ls_arrow_hint, (size_t)own->schema.n_children);
+    ls_status status = ls_arena_check(&own->arena, err);
+    for (size_t i = 0; status == LS_OK && i < LS_COUNT(questions); i++) {
+        char sql[192];
+        (void)snprintf(sql, sizeof sql, "%s('%s') %s", questions[i].before_path, own->path,
+                       questions[i].after_path);
+        duckdb_result result;
+        status = own->api->duckdb_query(own->connection, sql, &result) == DuckDBSuccess
+                     ? questions[i].take(own, &result, err)
+                     : refuse(own, own->api->duckdb_result_error(&result), err);
+        own->api->duckdb_destroy_result(&result);
+    }
+    return status;
+}
+
 /* Rows are read with all other access to files turned off. From 1.2 on, DuckDB can be told to allow
  * one path. Before that it refuses the setting, and checks access only as it prepares. */
 static ls_status start(query *own, ls_error *err)
@@ -102,6 +168,7 @@ static ls_status start(query *own, ls_error *err)
     (void)snprintf(sql, sizeof sql, "SET allowed_paths = ['%s']", own->path);
     if (run(own, sql, NULL) == LS_OK) LS_TRY(run(own, "SET enable_external_access = false", err));
     LS_TRY(read_schema(own, err));
+    LS_TRY(read_hints(own, err));
     (void)snprintf(sql, sizeof sql, "SELECT * FROM read_parquet('%s')", own->path);
     if (api->duckdb_prepare(own->connection, sql, &own->statement) != DuckDBSuccess)
         return refuse(own, api->duckdb_prepare_error(own->statement), err);
@@ -127,29 +194,34 @@ static ls_status read_batches(query *own, ls_arrow_reader *reader, ls_error *err
     return failure ? refuse(own, failure, err) : LS_OK;
 }
 
-static ls_status read_file(query *own, ls_stream *stream, ls_arrow_reader *reader, ls_error *err)
+static ls_status read_file(query *own, const ls_read_request *request, ls_arrow_reader *reader,
+                           ls_error *err)
 {
-    LS_TRY(ls_stream_make_seekable(stream, err));
+    ls_stream *stream = request->stream;
+    LS_TRY(ls_stream_make_seekable(stream, request->settings, err));
     (void)snprintf(own->path, sizeof own->path, "/proc/self/fd/%d", stream->descriptor);
     LS_TRY(open_database(own, err));
     LS_TRY(start(own, err));
     if (!ls_table_set_origin(reader->maker.table, stream->name, 0)) return ls_fail_memory(err);
+    reader->hints = own->hints;
     LS_TRY(ls_arrow_open(reader, &own->schema, err));
     return read_batches(own, reader, err);
 }
 
-ls_status ls_read_parquet(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
-                          ls_table *table, ls_error *err)
+ls_status ls_read_parquet(const ls_read_request *request, ls_error *err)
 {
+    const ls_stream *stream = request->stream;
     query own = {.name = stream->name};
     ls_status status = ls_duckdb_load(&own.api, err);
     if (status != LS_OK) {
         ls_error_prefix(err, "%s is Parquet", stream->name);
         return status;
     }
-    ls_arrow_reader reader = {ls_cell_maker_for(table, settings, filter), stream->name};
-    status = read_file(&own, stream, &reader, err);
+    ls_arrow_reader reader = {ls_cell_maker_for(request->table, request->settings, request->filter),
+                              stream->name};
+    status = read_file(&own, request, &reader, err);
     ls_arrow_close(&reader);
+    ls_arena_release(&own.arena);
     if (own.schema.release) own.schema.release(&own.schema);
     own.api->duckdb_destroy_result(&own.result);
     own.api->duckdb_destroy_prepare(&own.statement);
@@ -160,10 +232,9 @@ ls_status ls_read_parquet(ls_stream *stream, const ls_settings *settings, ls_tex
 
 #else
 
-ls_status ls_read_parquet(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
-                          ls_table *table, ls_error *err)
+ls_status ls_read_parquet(const ls_read_request *request, ls_error *err)
 {
-    (void)settings, (void)filter, (void)table;
+    const ls_stream *stream = request->stream;
     return ls_fail(err, LS_UNSUPPORTED,
                    "%s is Parquet, and this lockstep was built without DuckDB; install "
                    "conda-forge's libduckdb-devel, as `make parquet` does, and build again",

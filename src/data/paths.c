@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,10 +30,22 @@ typedef struct walk {
  * model directory that lies among the data, are not data. */
 static bool is_hidden(const char *name)
 {
+    if (name[0] == '_' && strchr(name, '=')) return false; /* a partition */
     static const char *const patterns[] = {"[._]*", "*.safetensors*", "events.out.tfevents.*",
                                            "evaluations.jsonl", "@(job|best).json?(.partial)"};
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
         if (fnmatch(patterns[i], name, FNM_EXTMATCH) == 0) return true;
+    return false;
+}
+
+bool ls_is_hidden_path(const char *path)
+{
+    for (size_t length = 0; *path; path += length + (path[length] == '/')) {
+        char name[NAME_MAX + 1];
+        length = strcspn(path, "/");
+        (void)snprintf(name, sizeof name, "%.*s", (int)length, path);
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && is_hidden(name)) return true;
+    }
     return false;
 }
 

@@ -8,6 +8,9 @@
  * strings in `arena`. */
 ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls_error *err);
 
+/* Whether the search of a directory would leave out the file at this path below it. */
+bool ls_is_hidden_path(const char *path);
+
 /* The labels that go with an IDX file by MNIST's way of naming, or NULL if there are none. */
 const char *ls_sibling_labels(const char *path, ls_arena *arena);
 

@@ -1,10 +1,10 @@
-/* Each reader adds the rows of one file to a table. The first file decides the columns.
- * `settings` may be NULL. */
+/* Each reader adds the rows of one file to a table. The first file decides the columns, except in
+ * TFRecords and JSON objects, where any row may bring a new one. */
 #ifndef LS_DATA_READERS_H
 #define LS_DATA_READERS_H
 
 #include "base/settings.h"
-#include "data/stream.h"
+#include "data/decode.h"
 #include "data/table.h"
 
 /* A column with very many distinct numbers is stored as numbers, unless this says that its text
@@ -14,21 +14,40 @@ typedef struct ls_text_filter {
     const void *context;
 } ls_text_filter;
 
-ls_status ls_read_csv(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
-                      ls_table *table, ls_error *err);
+typedef struct ls_read_request {
+    ls_stream *stream;
+    ls_decoder *text;           /* on that stream, for a format of text */
+    struct ls_archive *archive; /* likewise, for a workbook */
+    const char *labels;         /* the path of an IDX file's labels, or NULL */
+    const ls_settings *settings;
+    ls_text_filter filter;
+    ls_table *table;
+} ls_read_request;
 
-bool ls_is_parquet(const ls_stream *stream);
-ls_status ls_read_parquet(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
-                          ls_table *table, ls_error *err);
+ls_status ls_read_csv(const ls_read_request *request, ls_error *err);
 
-/* Any record may bring a new column, and the columns are kept in order of name. */
-bool ls_is_tfrecord(const ls_stream *stream);
-ls_status ls_read_tfrecord(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
-                           ls_table *table, ls_error *err);
+/* Reads what data/grid.h has written. */
+ls_status ls_read_grid(const ls_read_request *request, ls_byte_source grid, ls_error *err);
 
-bool ls_is_idx(const ls_stream *stream);
+/* JSON has a row in each of its objects, or else in each of its arrays. */
+bool ls_is_json_objects(ls_text start);
+ls_status ls_read_json_objects(const ls_read_request *request, ls_error *err);
+bool ls_is_json_arrays(ls_text start);
+ls_status ls_read_json_arrays(const ls_read_request *request, ls_error *err);
 
-/* The arrays become the column "input", and those of `labels`, which may be NULL, "label". */
-ls_status ls_read_idx(ls_stream *stream, const char *labels, ls_table *table, ls_error *err);
+/* The member that makes a zip archive a workbook. */
+#define LS_XLSX_WORKBOOK "xl/workbook.xml"
+ls_status ls_read_xlsx(const ls_read_request *request, ls_error *err);
+
+bool ls_is_parquet(ls_text start);
+ls_status ls_read_parquet(const ls_read_request *request, ls_error *err);
+
+/* The columns are kept in order of name. */
+bool ls_is_tfrecord(ls_text start);
+ls_status ls_read_tfrecord(const ls_read_request *request, ls_error *err);
+
+/* The arrays become the column "input", and those of the labels "label". */
+bool ls_is_idx(ls_text start);
+ls_status ls_read_idx(const ls_read_request *request, ls_error *err);
 
 #endif

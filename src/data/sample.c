@@ -58,14 +58,14 @@ static void find_width(ls_sample *sample)
     }
 }
 
-ls_status ls_sample_take(ls_sample *sample, ls_decoder *decoder, char delimiter, ls_error *err)
+ls_status ls_sample_take(ls_sample *sample, ls_decoder *decoder, ls_dialect dialect, ls_error *err)
 {
     for (size_t wanted = USUAL_BYTES;;
          wanted = ls_min(8 * wanted, LS_LONGEST_RECORD + USUAL_BYTES)) {
         LS_TRY(ls_decoder_fill(decoder, wanted + 1, err));
         const bool all = decoder->window.length <= wanted;
         const ls_text text = {decoder->window.bytes, ls_min(decoder->window.length, wanted)};
-        if (!ls_scanner_start(&sample->scanner, text, delimiter, all)) return ls_fail_memory(err);
+        if (!ls_scanner_start(&sample->scanner, text, dialect, all)) return ls_fail_memory(err);
         sample->count = sample->record_list.size = sample->spans.size = 0;
         for (sample->stop = LS_RECORD;
              sample->stop <= LS_STRAY_TEXT && sample->count < MOST_RECORDS;)

@@ -28,7 +28,7 @@ typedef struct ls_sample {
 } ls_sample;
 
 /* Reads from the decoder's window, and consumes nothing. */
-ls_status ls_sample_take(ls_sample *sample, ls_decoder *decoder, char delimiter, ls_error *err);
+ls_status ls_sample_take(ls_sample *sample, ls_decoder *decoder, ls_dialect dialect, ls_error *err);
 void ls_sample_release(ls_sample *sample);
 
 /* Without spaces around it, and empty beyond the record's end. */

@@ -18,14 +18,14 @@ typedef struct reader {
     ls_buffer features;
 } reader;
 
-bool ls_is_tfrecord(const ls_stream *stream)
+bool ls_is_tfrecord(ls_text start)
 {
-    if (ls_starts_record((ls_text){stream->next, stream->available})) return true;
+    if (ls_starts_record(start)) return true;
     /* A first length that fails its checksum is still short, and followed by an Example's tags. */
     static const char zeros[4] = {0};
-    return stream->available > LS_RECORD_HEADER_SIZE && !ls_is_idx(stream) &&
-           memcmp(stream->next + 4, zeros, sizeof zeros) == 0 &&
-           stream->next[LS_RECORD_HEADER_SIZE] == '\n';
+    return start.length > LS_RECORD_HEADER_SIZE && !ls_is_idx(start) &&
+           memcmp(start.bytes + 4, zeros, sizeof zeros) == 0 &&
+           start.bytes[LS_RECORD_HEADER_SIZE] == '\n';
 }
 
 static ls_status place(const reader *in, ls_status status, ls_error *err)
@@ -33,12 +33,12 @@ static ls_status place(const reader *in, ls_status status, ls_error *err)
     if (status == LS_BAD_DATA)
         ls_error_prefix(err, "%s, record %zu at byte %" PRIu64 "%s", in->stream->name,
                         in->record + 1, in->offset,
-                        in->stream->unpacker ? " of the unpacked data" : "");
+                        in->stream->layers > 0 ? " of the unpacked data" : "");
     return status;
 }
 
-/* Brings the whole record into the window. These faults hide where the next record starts, so none
- * of them can be skipped. */
+/* Brings the whole record into the window, unless the file ends first. These faults hide where the
+ * next record starts, so neither can be skipped. */
 static ls_status load_record(const reader *in, ls_text *out, ls_error *err)
 {
     ls_stream *stream = in->stream;
@@ -59,14 +59,15 @@ static ls_status load_record(const reader *in, ls_text *out, ls_error *err)
                      err);
     const size_t size = LS_RECORD_HEADER_SIZE + length + LS_RECORD_FOOTER_SIZE;
     LS_TRY(ls_stream_fill(stream, size, err));
-    if (stream->available < size)
-        return place(in, ls_fail(err, LS_BAD_DATA, "the file ends inside it"), err);
-    *out = (ls_text){stream->next + LS_RECORD_HEADER_SIZE, length};
+    if (stream->available >= size) *out = (ls_text){stream->next + LS_RECORD_HEADER_SIZE, length};
     return LS_OK;
 }
 
 static ls_status check_record(reader *in, ls_text record, ls_error *err)
 {
+    if (!record.bytes)
+        return ls_fail(err, LS_BAD_DATA, "the file ends inside it%s",
+                       in->skips ? "" : "; --on-bad-row skip takes the records before it");
     if (!ls_checksum_follows(record.bytes, record.length))
         return ls_fail(err, LS_BAD_DATA, "it fails its checksum");
     LS_TRY(ls_tf_example_parse(record, &in->features, err));
@@ -90,21 +91,13 @@ static ls_status find_column(const reader *in, ls_text name, ls_column **out, ls
     return *out ? LS_OK : ls_fail_memory(err);
 }
 
-/* A column is missing in the rows that did not mention it. */
-static ls_status catch_up(ls_cell_maker *maker, ls_column *column, ls_error *err)
-{
-    while (ls_cells_made(column) < maker->table->rows)
-        LS_TRY(ls_put_value(maker, column, ls_no_value(), err));
-    return LS_OK;
-}
-
 static ls_status add_feature(reader *in, ls_tf_feature *feature, ls_error *err)
 {
     ls_cell_maker *maker = &in->maker;
     ls_column *column = NULL;
     LS_TRY(find_column(in, feature->name, &column, err));
     if (ls_cells_made(column) > maker->table->rows) return LS_OK;
-    LS_TRY(catch_up(maker, column, err));
+    LS_TRY(ls_put_missing(maker, column, err));
     ls_spelling room;
     if (feature->count == 1)
         return ls_put_value(maker, column, ls_tf_feature_next(feature, &room), err);
@@ -177,20 +170,21 @@ static ls_status read_file(reader *in, ls_error *err)
         ls_text record = {0};
         LS_TRY(load_record(in, &record, err));
         LS_TRY(take_record(in, record, err));
+        if (!record.bytes) break;
         const size_t size = LS_RECORD_HEADER_SIZE + record.length + LS_RECORD_FOOTER_SIZE;
         ls_stream_consume(in->stream, size);
         in->offset += size;
     }
     for (size_t i = 0; i < ls_table_column_count(table); i++)
-        LS_TRY(catch_up(&in->maker, ls_table_column_at(table, i), err));
+        LS_TRY(ls_put_missing(&in->maker, ls_table_column_at(table, i), err));
     return sort_columns(table, err);
 }
 
-ls_status ls_read_tfrecord(ls_stream *stream, const ls_settings *settings, ls_text_filter filter,
-                           ls_table *table, ls_error *err)
+ls_status ls_read_tfrecord(const ls_read_request *request, ls_error *err)
 {
-    reader in = {stream, ls_cell_maker_for(table, settings, filter),
-                 settings && ls_settings_is(settings, "on_bad_row", "skip")};
+    reader in = {.stream = request->stream,
+                 .maker = ls_cell_maker_for(request->table, request->settings, request->filter),
+                 .skips = ls_settings_is(request->settings, "on_bad_row", "skip")};
     const ls_status status = read_file(&in, err);
     ls_cell_maker_release(&in.maker);
     ls_buffer_release(&in.features);

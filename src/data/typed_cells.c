@@ -109,18 +109,31 @@ ls_status ls_put_item(ls_cell_maker *maker, ls_value item, ls_error *err)
     return LS_OK;
 }
 
-ls_status ls_put_list(ls_cell_maker *maker, ls_column *column, ls_error *err)
+ls_status ls_put_missing(ls_cell_maker *maker, ls_column *column, ls_error *err)
 {
-    const ls_text text = {maker->list.data, maker->list.size};
-    ls_arena *arena = &maker->table->arena;
-    if (maker->items > 1 && !column->joined_by)
-        column->joined_by = ls_arena_format(arena, "%s", maker->separator);
-    if (maker->is_mixed && !column->unreadable)
+    while (ls_cells_made(column) < maker->table->rows)
+        LS_TRY(ls_put_value(maker, column, ls_no_value(), err));
+    return LS_OK;
+}
+
+ls_status ls_note_lists(ls_table *table, ls_column *column, const char *separator, bool several,
+                        bool is_mixed, ls_error *err)
+{
+    ls_arena *arena = &table->arena;
+    if (several && !column->joined_by) column->joined_by = ls_arena_format(arena, "%s", separator);
+    if (is_mixed && !column->unreadable)
         column->unreadable = ls_arena_format(
             arena,
             "an item of a list holds the separator '%s'; train with another --list-separator",
-            maker->separator);
-    LS_TRY(ls_arena_check(arena, err));
+            separator);
+    return ls_arena_check(arena, err);
+}
+
+ls_status ls_put_list(ls_cell_maker *maker, ls_column *column, ls_error *err)
+{
+    const ls_text text = {maker->list.data, maker->list.size};
+    LS_TRY(ls_note_lists(maker->table, column, maker->separator, maker->items > 1, maker->is_mixed,
+                         err));
     maker->list.size = maker->items = 0;
     maker->is_mixed = false;
     return add_text(maker, column, text) ? LS_OK : ls_fail_memory(err);

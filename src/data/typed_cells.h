@@ -58,4 +58,11 @@ ls_status ls_put_value(ls_cell_maker *maker, ls_column *column, ls_value value, 
 ls_status ls_put_item(ls_cell_maker *maker, ls_value item, ls_error *err);
 ls_status ls_put_list(ls_cell_maker *maker, ls_column *column, ls_error *err);
 
+/* Notes on a column that it has a list of several items, or one whose item holds the separator. */
+ls_status ls_note_lists(ls_table *table, ls_column *column, const char *separator, bool several,
+                        bool is_mixed, ls_error *err);
+
+/* Adds missing cells until the column has one for each of the table's rows. */
+ls_status ls_put_missing(ls_cell_maker *maker, ls_column *column, ls_error *err);
+
 #endif

@@ -122,6 +122,13 @@ ls_text ls_spell_decimal(const void *bytes, size_t size, int scale, ls_spelling 
     return (ls_text){at, (size_t)(end - at)};
 }
 
+ls_text ls_spell_seconds(int64_t ticks, int scale, ls_spelling *room)
+{
+    for (; scale > 0 && ticks % 10 == 0; scale--)
+        ticks /= 10;
+    return spell_digits(ticks < 0 ? -(uint64_t)ticks : (uint64_t)ticks, scale, ticks < 0, room);
+}
+
 /* Rounds down, and leaves in `*value` what remains. */
 static int64_t take_whole(int64_t *value, int64_t unit)
 {
@@ -160,6 +167,21 @@ ls_text ls_spell_time(int64_t ticks, int scale, ls_time_form form, ls_spelling *
     length -= text[length - 1] == '.';
     if (form == LS_UNIVERSAL) text[length++] = 'Z';
     return (ls_text){text, (size_t)length};
+}
+
+int32_t ls_parse_hex(ls_text digits)
+{
+    int32_t value = 0;
+    for (size_t i = 0; i < digits.length; i++) {
+        const int letter = digits.bytes[i] | 0x20;
+        if (ls_is_digit(digits.bytes[i]))
+            value = 16 * value + digits.bytes[i] - '0';
+        else if (letter >= 'a' && letter <= 'f')
+            value = 16 * value + letter - 'a' + 10;
+        else
+            return -1;
+    }
+    return value;
 }
 
 bool ls_is_clean_text(ls_text text)

@@ -1,19 +1,11 @@
-/* Unpacks gzip, zlib or zstd data as it is read from a descriptor. */
+/* Unpacks gzip, zlib, zstd, bzip2 or xz data as it is read from a stream. */
 #ifndef LS_DATA_UNPACKER_H
 #define LS_DATA_UNPACKER_H
 
-#include "base/text.h"
+#include "data/stream.h"
 
-enum { LS_STREAM_CHUNK = 256 << 10 };
-
-typedef struct ls_unpacker ls_unpacker;
-
-/* `start` is the first chunk, already read. Gives NULL if that is not compressed. */
-ls_status ls_unpacker_create(int descriptor, const char *name, ls_text start, ls_unpacker **out,
-                             ls_error *err);
-void ls_unpacker_destroy(ls_unpacker *unpacker);
-
-/* Writes a chunk, or less at the end. */
-ls_status ls_unpacker_read(ls_unpacker *unpacker, void *to, size_t *got, ls_error *err);
+/* If the window starts compressed data, sets `*out` to a source that has taken over the stream's
+ * window, descriptor and source. */
+ls_status ls_unpacker_create(const ls_stream *packed, ls_byte_source *out, ls_error *err);
 
 #endif

@@ -91,12 +91,19 @@ class Formats(FormatCase):
         digests = [self.report("inspect", model)["weights_digest"] for model in ["m", "csv"]]
         self.assertEqual(*digests)
 
-    def test_other_formats_and_mixtures_are_named(self):
+    def test_a_cut_last_record_is_refused_or_skipped(self):
+        records = as_records(self.rows)
+        self.save("cut", b"".join(records) + records[0][:-5])
+        says = [f"cut, record {ROWS + 1}", "ends inside it", "--on-bad-row skip"]
+        self.refused("inspect cut", code=1, says=says)
+        self.assertEqual(self.train("m", "cut", JOB, "--on-bad-row skip")["skipped_rows"], 1)
+        digests = [self.report("inspect", model)["weights_digest"] for model in ["m", "csv"]]
+        self.assertEqual(*digests)
+
+    def test_mixtures_are_named(self):
         self.save("records", as_records(self.rows[:1])[0])
         self.refused("inspect rows.csv records", code=1, says=["formats, text and TFRecord"])
         self.refused("inspect rows.csv", self.save("none", b""), code=1, says=["none is empty"])
-        self.refused("inspect -", stdin=b"ARROW1\0\0", code=1, says=["Feather", "save it as"])
-        self.refused("inspect -", stdin=b"\xfd7zXZ\0", code=1, says=["xz data"])
 
 
 if __name__ == "__main__":

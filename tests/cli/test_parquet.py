@@ -86,7 +86,7 @@ class SameRows(FormatCase):
 
     def test_a_name_is_only_a_name(self):
         self.write_parquet("pq.write_table(table, 'a1'); pq.write_table(table[:9], 'a2')")
-        for name in ["a*", "a[2]", "it's; --", "day=1/a"]:
+        for name in ["a*", "a[2]", "it's; --", "day=1"]:
             self.save(name, (self.dir / "a1").read_bytes())
             self.assertEqual(self.report("inspect", [name]), self.report("inspect a1"))
 

@@ -67,10 +67,8 @@ FORMS = {
     "header again": with_line("\ufeffprice,rate,city,y\n"),
     "capital label": text_of(header=[*NAMES[:3], "Y"]),
     **{word: missing_as(word) for word in ("NA", "null", "\\N", "-", ".", "#DIV/0!", "<NA>")},
-    **{
-        code: CLEAN.encode(code)
-        for code in ("utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "latin-1")
-    },
+    **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "utf-32")},
+    "big-endian UTF-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "gzipped UTF-16": gzip.compress(text_of(delimiter="\t").encode("utf-16")),
 }
 
@@ -109,6 +107,11 @@ class Forms(TextCase):
             (text_of(delimiter=":"), "--delimiter :"),
             (text_of(delimiter="\t"), "--delimiter tab"),
             (CLEAN.encode("mac-roman"), "--encoding macintosh"),
+            (CLEAN.encode("latin-1"), "--encoding windows-1252"),
+            (CLEAN.encode("latin-1"), "--encoding latin-1"),
+            (CLEAN.encode("utf-16-le"), "--encoding utf-16le"),
+            ("\ufeff" + CLEAN, "--encoding windows-1252"),
+            (text_of(delimiter="\t", quoting=csv.QUOTE_NONE, quotechar=None), "--no-quoting"),
             ('"open\n1,2,3,4\n' + CLEAN, "--skip-lines 2"),
             (HEADLESS, "--names price,rate,city,y"),
             ("|a comment\n" + HEADLESS, "--no-header --names price,rate,city,y"),
@@ -128,7 +131,7 @@ class Forms(TextCase):
             delimiter=";",
         )
         indexed = text_of([[i, *row] for i, row in enumerate(ROWS[40:])], ["", *NAMES])
-        parts = [text_of(ROWS[:20]), german.encode("latin-1"), indexed.encode("utf-16")]
+        parts = [text_of(ROWS[:20]), german.encode("utf-8-sig"), indexed.encode("utf-16")]
         files = [self.save(part, f"{i}.csv") for i, part in enumerate(parts)]
         self.assertEqual(self.digest(files), self.clean_digest())
 
@@ -199,9 +202,30 @@ class Doubts(TextCase):
         self.unreadable(russian.encode("cp1251"), says=["line 2, column 2", "--encoding"])
         self.assertEqual(self.report("inspect in.csv --encoding windows-1251")["rows"], 2)
         self.unreadable(CLEAN.encode() + b"1,2,caf\xe9,no\n", says=["line 62, column 3", "UTF-8"])
-        late = CLEAN.encode("latin-1") + b"1,2,Oslo,no\n" * 9000 + "1,2,Zürich,no\n".encode()
-        self.unreadable(late, says=["line 9062, column 3", "WINDOWS-1252"])
+        self.unreadable(CLEAN.encode("utf-16-le"), says=["line 1", "--encoding utf-16le"])
         self.unreadable(CLEAN.encode("utf-16") + b"1", says=["line 62"])
+
+    def test_no_encoding_is_guessed(self):
+        polish = "x,city,y\n1,Łódź,a\n2,Łódź,b\n3,Kraków,a\n4,Kraków,b\n"
+        for content in polish.encode("cp1250"), polish.replace("Łódź", "Köln").encode("cp1252"):
+            self.unreadable(content, says=["line 2, column 2", "--encoding windows-1252"])
+        self.digest(self.save(polish.encode("cp1250")), "--encoding windows-1250")
+        kept = self.predict("model1 in.csv --encoding windows-1250 --keep city")
+        self.assertEqual(kept[0]["city"], "Łódź")
+
+    def test_quotes_that_are_only_text(self):
+        content = 'label\ttext\nham\t"Hi" she said\nspam\t"win now\n'
+        self.unreadable(content, says=["line 2", "--no-quoting"])
+        self.unreadable(content.replace('"Hi"', "Hi"), says=["line 3", "--no-quoting"])
+        self.assertEqual(self.report("inspect", self.save(content), "--no-quoting")["rows"], 2)
+
+    def test_numbers_divided_by_spaces(self):
+        rows = [[x1, x2, int(y == "yes")] for x1, x2, *_, y in make_rows(60)]
+        wanted = self.digest(self.save(text_of(rows, ["a", "b", "y"])))
+        body = "".join(" ".join(f"{cell:.18e}" for cell in row) + "\n" for row in rows)
+        self.assertEqual(self.digest(self.save("# a b y\n" + body), "--names a,b,y"), wanted)
+        self.assertEqual(self.digest(self.save("a  b  y\n" + body)), wanted)
+        self.assertEqual(list(self.types(self.save("1 234\n2 345\n3 456\n"))), ["c0"])
 
     def test_wrong_options(self):
         for option in ("--delimiter ab", "--encoding klingon", "--names a,a", "--decimal dot"):

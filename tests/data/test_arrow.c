@@ -157,7 +157,10 @@ TEST(times_are_iso_8601)
     READS(make("tss:", 1, (int64_t[]){61}, NULL), "1970-01-01T00:01:01");
     READS(make("tsu:Asia/Tokyo", 1, (int64_t[]){1500000}, NULL), "1970-01-01T00:00:01.5Z");
     READS(make("ttm", 2, (int32_t[]){0, 3600001}, NULL), "00:00:00,01:00:00.001");
-    READS(make("tDm", 1, (int64_t[]){-1500}, NULL), "-1.500");
+    READS(make("tDm", 1, (int64_t[]){-1500}, NULL), "-1.5");
+    READS(make("tiM", 1, (int32_t[]){1}, NULL), "2592000");
+    READS(make("tiD", 1, (int32_t[]){1, -500}, NULL), "86399.5");
+    READS(make("tin", 1, (int32_t[]){0, 2, 7, 0}, NULL), "172800.000000007");
 }
 
 static column *words(void)
@@ -221,7 +224,7 @@ TEST(lists_are_joined_by_the_separator)
 
 TEST(a_column_of_another_type_is_an_error_only_if_it_is_used)
 {
-    column *const others[] = {batch_of("inner", words()), make("tin", 4, NULL, NULL),
+    column *const others[] = {batch_of("inner", words()), make("+r", 4, NULL, NULL),
                               make("d:9", 4, NULL, NULL),
                               with_child(make("+w:1", 4, NULL, NULL), "",
                                          with_child(make("+w:1", 4, NULL, NULL), "", words()))};

@@ -1,0 +1,108 @@
+/* Chooses a workbook's sheet, and reads it. */
+#include <strings.h>
+
+#include "data/readers.h"
+#include "data/xlsx_sheet.h"
+
+/* The rows that show how wide a table is; as many as its header is judged on. */
+enum { ROWS_FOR_WIDTH = 1000, MOST_SHEETS = 4096 };
+
+/* Reads the start of the member in hand. A sheet without data has a width of 0. */
+static ls_status measure(ls_xlsx_sheet sheet, size_t *width, ls_error *err)
+{
+    const ls_byte_source grid = ls_xlsx_sheet_grid(&sheet);
+    ls_buffer unused = {0};
+    ls_status status = ls_xlsx_sheet_open(&sheet, err);
+    for (bool ended = false; status == LS_OK && !ended && sheet.filled_rows < ROWS_FOR_WIDTH;) {
+        unused.size = 0;
+        status = grid.read(grid.context, &unused, &ended, err);
+    }
+    *width = sheet.widest;
+    ls_buffer_release(&unused);
+    ls_xlsx_sheet_close(&sheet);
+    return status;
+}
+
+static void list_sheets(const ls_xlsx_book *book, ls_error *err)
+{
+    const ls_sheet_entry *sheets = book->sheets.data;
+    for (size_t i = 0; i < book->sheets.size / sizeof *sheets; i++)
+        ls_error_append(err, "%s'%s'", i > 0 ? ", " : " ", sheets[i].name);
+}
+
+static ls_status find_named(const ls_xlsx_book *book, const char *wanted,
+                            const ls_sheet_entry **out, ls_error *err)
+{
+    const ls_sheet_entry *sheets = book->sheets.data;
+    const size_t count = book->sheets.size / sizeof *sheets;
+    size_t place = 0;
+    for (size_t i = 0; !*out && i < count; i++)
+        if (strcasecmp(sheets[i].name, wanted) == 0) *out = &sheets[i];
+    if (!*out && ls_parse_count(ls_text_of(wanted), count, &place) && place > 0)
+        *out = &sheets[place - 1];
+    if (*out) return LS_OK;
+    ls_error_set(err, LS_INVALID_ARGUMENT, "%s has no sheet '%.60s'; give --sheet one of",
+                 book->archive->stream->name, wanted);
+    list_sheets(book, err);
+    return LS_INVALID_ARGUMENT;
+}
+
+static ls_status has_data(const ls_xlsx_book *book, const ls_sheet_entry *sheet, bool *out,
+                          ls_error *err)
+{
+    size_t width = 0;
+    LS_TRY(ls_xlsx_find_member(book, sheet->member, err));
+    const ls_status status =
+        measure((ls_xlsx_sheet){.book = book, .name = sheet->name}, &width, err);
+    /* Its fault matters only if it is chosen. */
+    *out = width > 0 || status == LS_BAD_DATA;
+    return status == LS_BAD_DATA ? LS_OK : status;
+}
+
+static ls_status find_only(const ls_xlsx_book *book, const ls_sheet_entry **out, ls_error *err)
+{
+    const char *file = book->archive->stream->name;
+    const ls_sheet_entry *sheets = book->sheets.data;
+    const size_t count = book->sheets.size / sizeof *sheets;
+    if (count > MOST_SHEETS)
+        return ls_fail(err, LS_BAD_DATA, "%s has more than %d sheets; give --sheet", file,
+                       MOST_SHEETS);
+    for (size_t i = 0; i < count; i++) {
+        bool filled = count == 1;
+        if (!filled) LS_TRY(has_data(book, &sheets[i], &filled, err));
+        if (filled && *out) {
+            ls_error_set(err, LS_BAD_DATA, "%s has data in several sheets; give --sheet one of",
+                         file);
+            list_sheets(book, err);
+            return LS_BAD_DATA;
+        }
+        if (filled) *out = &sheets[i];
+    }
+    return *out ? LS_OK : ls_fail(err, LS_BAD_DATA, "%s is empty", file);
+}
+
+static ls_status read_sheet(const ls_read_request *request, ls_xlsx_sheet *sheet, ls_error *err)
+{
+    const ls_xlsx_book *book = sheet->book;
+    const char *wanted = ls_settings_text(request->settings, "sheet");
+    const ls_sheet_entry *chosen = NULL;
+    LS_TRY(wanted ? find_named(book, wanted, &chosen, err) : find_only(book, &chosen, err));
+    sheet->name = chosen->name;
+    sheet->skipped_rows = (size_t)ls_settings_int(request->settings, "skip_lines");
+    LS_TRY(ls_xlsx_find_member(book, chosen->member, err));
+    LS_TRY(measure(*sheet, &sheet->width, err));
+    LS_TRY(ls_xlsx_find_member(book, chosen->member, err));
+    LS_TRY(ls_xlsx_sheet_open(sheet, err));
+    return ls_read_grid(request, ls_xlsx_sheet_grid(sheet), err);
+}
+
+ls_status ls_read_xlsx(const ls_read_request *request, ls_error *err)
+{
+    ls_xlsx_book book;
+    ls_xlsx_sheet sheet = {.book = &book};
+    ls_status status = ls_xlsx_book_read(&book, request->archive, err);
+    if (status == LS_OK) status = read_sheet(request, &sheet, err);
+    ls_xlsx_sheet_close(&sheet);
+    ls_xlsx_book_release(&book);
+    return status;
+}
