@@ -85,6 +85,10 @@ static ls_status check_repeatable(const command *inner, const arguments *args, l
     if (reads_standard_input(args))
         return fail(err, LS_INVALID_ARGUMENT,
                     "--max-restarts cannot read standard input again; put the rows in a file");
+    if (args->overwrites)
+        return fail(
+            err, LS_INVALID_ARGUMENT,
+            "--overwrite would start afresh at each of --max-restarts; use a new --model-dir");
     if (inner->run == run_predict && !has(args, OPTION_OUTPUT))
         return fail(err, LS_INVALID_ARGUMENT,
                     "--max-restarts would repeat rows on standard output; give predict --output");

@@ -59,7 +59,7 @@ foreach(source ${programs})
 endforeach()
 
 # This one counts and fails the library's calls to the system.
-foreach(call malloc calloc realloc posix_memalign mmap pwrite fsync rename)
+foreach(call malloc calloc realloc posix_memalign mmap pwrite fsync renameat)
   if(TARGET test_estimator_faults)
     target_link_options(test_estimator_faults PRIVATE -Wl,--wrap=${call})
   endif()

@@ -51,9 +51,9 @@ LS_API ls_status ls_variable_assign(ls_variable *variable, ls_replica *replica,
 LS_API ls_status ls_variable_assign_add(ls_variable *variable, ls_replica *replica,
                                         const ls_array *value, ls_error *err);
 
-/* Saves every variable as one logical tensor, with its optimizer state and your step, atomically.
- * Values that are not finite give LS_DIVERGED. Any strategy that has made the same variables can
- * restore them; a missing file gives LS_NOT_FOUND. */
+/* Saves every variable as one logical tensor, with its optimizer state and your step, atomically,
+ * and over nothing but an earlier such file. Values that are not finite give LS_DIVERGED. Any
+ * strategy that has made the same variables can restore them; a missing file gives LS_NOT_FOUND. */
 LS_API ls_status ls_strategy_save(ls_strategy *strategy, const char *path, uint64_t step,
                                   ls_error *err);
 LS_API ls_status ls_strategy_restore(ls_strategy *strategy, const char *path, uint64_t *step,

@@ -45,6 +45,4 @@ ls_status ls_file_write_at(int descriptor, const char *path, uint64_t offset, co
 /* Ends the name of any file that is not whole yet. */
 #define LS_DRAFT_SUFFIX ".partial"
 
-#define ls_draft_create(path, out, err) ls_draft_open(path, (ls_access){0}, out, err)
-
 #endif

@@ -110,13 +110,13 @@ static ls_status check_target(const char *path, bool onnx, ls_error *err)
     return ls_export_check_replaceable(path, onnx, err);
 }
 
-static ls_status write_onnx(const ls_model *model, const char *path, json_t *report, ls_error *err)
+static ls_status write_onnx(const ls_model *model, ls_draft *draft, json_t *report, ls_error *err)
 {
 #ifdef LS_HAVE_ONNX
     LS_TRY(ls_model_require_model_fn(model, err));
-    return ls_export_onnx(&model->spec, model->weights, ls_model_step(model), path, report, err);
+    return ls_export_onnx(&model->spec, model->weights, ls_model_step(model), draft, report, err);
 #else
-    (void)model, (void)path, (void)report;
+    (void)model, (void)draft, (void)report;
     return ls_fail(err, LS_UNSUPPORTED,
                    "this build cannot write ONNX; install libonnx-dev, libprotobuf-c-dev and "
                    "protobuf-c-compiler, and build again");
@@ -130,7 +130,7 @@ static ls_status write_model(const ls_model *model, const char *path, bool onnx,
     ls_draft *draft = NULL;
     LS_TRY(ls_draft_open(path, ls_model_access(model, path), &draft, err));
     const ls_status status =
-        onnx ? write_onnx(model, path, report, err) : ls_export_loaded(model, draft, err);
+        onnx ? write_onnx(model, draft, report, err) : ls_export_loaded(model, draft, err);
     ls_draft_destroy(draft);
     return status;
 }

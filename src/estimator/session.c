@@ -19,7 +19,7 @@ static ls_status refuse_other_model(const ls_session *session, const json_t *sto
     } else {
         ls_error_prefix(err, "%s holds another model",
                         ls_settings_text(session->spec.settings, "model_dir"));
-        ls_error_append(err, "; use a new --model-dir");
+        ls_error_append(err, "; use a new --model-dir or --overwrite");
     }
     if (err) err->status = LS_CONFLICT;
     return LS_CONFLICT;

@@ -152,7 +152,7 @@ class Permissions(FileCase):
             {"evaluations.jsonl", "best.json"}, {p.name for p in self.contents("m")}
         )
         self.assertEqual(self.modes("m") | self.modes("cache"), {0o700, 0o600})
-        for name in self.exports()[:1]:
+        for name in self.exports():
             self.lockstep("export m --output", name)
             self.assertEqual(self.mode(name), 0o600)
         self.lockstep("predict m public.csv --output by-model.csv")
@@ -249,6 +249,12 @@ class Directories(FileCase):
         left = {str(path.relative_to(self.dir / "m")) for path in (self.dir / "m").rglob("*")}
         self.assertEqual(left, {*theirs, "export", "job.json", checkpoint_name(1)})
         self.assertEqual(self.contents("backup"), backup)
+
+    def test_no_restart_overwrites_the_run_that_it_should_resume(self):
+        (self.dir / "job.yaml").write_text("overwrite: true")
+        for option in ["--overwrite", "--config job.yaml"]:
+            launch = "launch --workers 1 --max-restarts 1 -- train"
+            self.refused(launch, JOB, option, code=2, says=["--overwrite"])
 
     def test_a_new_run_replaces_no_file_of_the_users(self):
         for name in ["job.json", "export/best.json", "export/best.safetensors"]:

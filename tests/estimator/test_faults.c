@@ -42,7 +42,7 @@ WRAP(int, posix_memalign, (void **a, size_t b, size_t c), (a, b, c), memory, ENO
 WRAP(void *, mmap, (void *a, size_t b, int c, int d, int e, off_t f), (a, b, c, d, e, f), memory,
      ENOMEM, MAP_FAILED)
 WRAP(ssize_t, pwrite, (int a, const void *b, size_t c, off_t d), (a, b, c, d), disk, ENOSPC, -1)
-WRAP(int, rename, (const char *a, const char *b), (a, b), disk, ENOSPC, -1)
+WRAP(int, renameat, (int a, const char *b, int c, const char *d), (a, b, c, d), disk, ENOSPC, -1)
 
 /* Thousands of real syncs would take most of the test's time. */
 int __wrap_fsync(int descriptor);

@@ -2,7 +2,7 @@
 
 #include <onnx.pb-c.h>
 
-#include "base/file.h"
+#include "base/draft.h"
 #include "lockstep/version.h"
 
 /* Those of ONNX 1.12, which runtimes have read since 2022. */
@@ -49,17 +49,14 @@ ls_status ls_onnx_check_size(size_t bytes, ls_error *err)
         (double)bytes / (1 << 30));
 }
 
-static ls_status write_message(const Onnx__ModelProto *model, const char *path, ls_error *err)
+static ls_status write_message(const Onnx__ModelProto *model, ls_draft *draft, ls_error *err)
 {
     LS_TRY(ls_onnx_check_size(onnx__model_proto__get_packed_size(model), err));
-    sink to = {{append}};
-    to.failure.status = ls_buffer_reserve(&to.waiting, 1 << 16)
-                            ? ls_draft_create(path, &to.draft, &to.failure)
-                            : ls_fail_memory(&to.failure);
-    if (to.failure.status == LS_OK) (void)onnx__model_proto__pack_to_buffer(model, &to.base);
+    sink to = {.base = {append}, .draft = draft};
+    if (!ls_buffer_reserve(&to.waiting, 1 << 16)) return ls_fail_memory(err);
+    (void)onnx__model_proto__pack_to_buffer(model, &to.base);
     flush(&to);
     if (to.failure.status == LS_OK) to.failure.status = ls_draft_commit(to.draft, &to.failure);
-    ls_draft_destroy(to.draft);
     ls_buffer_release(&to.waiting);
     return ls_error_pass(err, &to.failure);
 }
@@ -89,7 +86,7 @@ static size_t count_of(const ls_buffer *messages)
     return messages->size / sizeof(void *);
 }
 
-ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata, const char *path,
+ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata, ls_draft *draft,
                         ls_error *err)
 {
     Onnx__GraphProto graph;
@@ -124,7 +121,7 @@ ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata, const 
     model.graph = &graph;
     add_metadata(onnx, metadata, &model);
     LS_TRY(ls_onnx_check(onnx, err));
-    return write_message(&model, path, err);
+    return write_message(&model, draft, err);
 }
 
 json_t *ls_onnx_describe_ports(const ls_buffer *ports)

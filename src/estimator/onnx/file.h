@@ -2,13 +2,14 @@
 #ifndef LS_ESTIMATOR_ONNX_FILE_H
 #define LS_ESTIMATOR_ONNX_FILE_H
 
+#include "base/draft.h"
 #include "estimator/onnx/builder.h"
 
 /* Refuses a size beyond protobuf's limit. */
 ls_status ls_onnx_check_size(size_t bytes, ls_error *err);
 
-/* Writes it whole or not at all. `metadata` is an object of texts. */
-ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata, const char *path,
+/* Writes it and commits the draft. `metadata` is an object of texts. */
+ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata, ls_draft *draft,
                         ls_error *err);
 
 /* A list with the `name`, `type`, `shape` and `doc` of each of the inputs or of the outputs. NULL

@@ -156,7 +156,7 @@ static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
     return ls_onnx_check(&self->onnx, err);
 }
 
-static ls_status write_file(exporter *self, uint64_t step, const json_t *warnings, const char *path,
+static ls_status write_file(exporter *self, uint64_t step, const json_t *warnings, ls_draft *draft,
                             ls_error *err)
 {
     ls_arena *arena = &self->onnx.arena;
@@ -171,13 +171,13 @@ static ls_status write_file(exporter *self, uint64_t step, const json_t *warning
     json_t *metadata = json_pack("{so ss ss}", "step", json_sprintf("%" PRIu64, step),
                                  "weights_digest", digest.hex, "columns", columns);
     free(columns);
-    const ls_status status = doc && metadata ? ls_onnx_write(&self->onnx, doc, metadata, path, err)
+    const ls_status status = doc && metadata ? ls_onnx_write(&self->onnx, doc, metadata, draft, err)
                                              : ls_fail_memory(err);
     json_decref(metadata);
     return status;
 }
 
-static ls_status run(exporter *self, uint64_t step, const char *path, json_t *report, ls_error *err)
+static ls_status run(exporter *self, uint64_t step, ls_draft *draft, json_t *report, ls_error *err)
 {
     json_t *warnings = json_object_get(report, "warnings");
     LS_TRY(build_network(self, err));
@@ -185,11 +185,11 @@ static ls_status run(exporter *self, uint64_t step, const char *path, json_t *re
     if (json_object_set_new(report, "inputs", ls_onnx_describe_ports(&self->onnx.inputs)) != 0 ||
         json_object_set_new(report, "outputs", ls_onnx_describe_ports(&self->onnx.outputs)) != 0)
         return ls_fail_memory(err);
-    return write_file(self, step, warnings, path, err);
+    return write_file(self, step, warnings, draft, err);
 }
 
 ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                         const char *path, json_t *report, ls_error *err)
+                         ls_draft *draft, json_t *report, ls_error *err)
 {
     /* Before the weights are copied. */
     size_t count = 0;
@@ -198,7 +198,7 @@ ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_
     LS_TRY(ls_onnx_check_size(count * sizeof(float), err));
 
     exporter self = {spec, .translation = {&self.onnx, weights, &spec->features}};
-    const ls_status status = run(&self, step, path, report, err);
+    const ls_status status = run(&self, step, draft, report, err);
     ls_graph_destroy(self.network.graph);
     ls_onnx_release(&self.onnx);
     return status;

@@ -3,11 +3,12 @@
 #define LS_ESTIMATOR_ONNX_ONNX_H
 
 #include "backend/weights.h"
+#include "base/draft.h"
 #include "estimator/spec.h"
 
-/* Writes the file, whole or not at all. Adds `inputs` and `outputs` to the report, and a text to
+/* Writes the file and commits the draft. Adds `inputs` and `outputs` to the report, and a text to
  * its `warnings` for each input that takes ids. */
 ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                         const char *path, json_t *report, ls_error *err);
+                         ls_draft *draft, json_t *report, ls_error *err);
 
 #endif
