@@ -2,9 +2,11 @@
 
 import json
 import random
+import resource
 import struct
+import tempfile
 
-from harness import SMALL
+from harness import SANITIZE, SMALL, Case
 
 from cluster import ClusterCase
 
@@ -135,3 +137,39 @@ class FormatCase(ClusterCase):
             self.finish(other)
         self.assert_same_checkpoint("sent", "csv")
         self.assertEqual(report, self.report("evaluate csv rows.csv"))
+
+
+class ReadingCase(Case):
+    """Looks at how single files are read."""
+
+    def save(self, content, name="in"):
+        (self.dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.dir / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    def columns(self, *arguments, **options):
+        report = self.report("inspect", *arguments, **options)
+        return {each["name"]: each["type"] for each in report["columns"]}
+
+    def cells(self, *arguments, **options):
+        """By column. A model that takes any value in the first one copies them all."""
+        names = list(self.columns(*arguments, **options))
+        model = tempfile.mkdtemp(dir=self.dir)
+        self.write("seed.csv", [["a", 0], ["a", 1], ["b", 0], ["b", 1]], [names[0], "target"])
+        self.train(model, "seed.csv --label target --steps 1 --validation 0")
+        rows = self.predict(model, *arguments, "--raw --keep", [",".join(names)], **options)
+        return {name: [row[name] for row in rows] for name in names}
+
+    def unreadable(self, content, *arguments, says, code=1, **options):
+        return self.refused(
+            "inspect", self.save(content), *arguments, code=code, says=says, **options
+        )
+
+    def over_a_limit(self, content, *arguments, says):
+        """The refusal must come before much memory is taken. Sanitizers need all the addresses."""
+
+        def cap():
+            resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
+
+        options = {} if SANITIZE else {"preexec_fn": cap}
+        self.unreadable(content, "--threads 1", *arguments, says=says, **options)
