@@ -1,25 +1,36 @@
-"""Times the loading of CSV beside pyarrow's, on the same cores, and prints a Markdown table.
+"""Times the loading of CSV and JSON Lines beside pyarrow's, on the same cores, and prints a table.
 
 Ours is a call of `ls_data_inspect`. It is given its feature columns, so that it stops at typed
 columns and fits no statistics. pyarrow's is a call of `read_csv`, which leaves text as strings, and
 then a second that numbers the strings as we do. They take turns, and each keeps its best time.
+For JSON Lines it is `read_json`, which cannot number them.
 
-It needs pyarrow: `pip install pyarrow`.
+With --scaling it times instead how much longer ten times the rows take, in each of the formats.
+
+It needs pyarrow, or for --scaling XlsxWriter: `pip install pyarrow xlsxwriter`.
 """
 
 import argparse
+import bz2
+import csv
 import ctypes
 import importlib
+import itertools
 import json
+import lzma
 import os
 import random
+import tarfile
 import time
+import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 Rows = Iterator[list[str]]
+Shape = Callable[[random.Random], Rows]
+Clock = Callable[[], float]
 ID_COUNTS = [1460, 583, 10131227, 2202608, 305, 24, 12517, 633, 3, 93145, 5683, 8351593, 3194]
 ID_COUNTS += [27, 14992, 5461306, 10, 5652, 2173, 4, 7046547, 18, 15, 286181, 105, 142572]
 
@@ -57,30 +68,80 @@ def floats(draw: random.Random) -> Rows:
         yield [repr(draw.gauss(0, 1)) if i % 2 else f"{draw.gauss(0, 50):.4f}" for i in range(28)]
 
 
-def generate(rows: Callable[[random.Random], Rows], folder: Path, megabytes: int) -> Path:
-    path = folder / f"{rows.__name__}-{megabytes}.csv"
+def csv_lines(rows: Rows) -> Iterator[str]:
+    return (",".join(row) + "\n" for row in rows)
+
+
+def json_lines(rows: Rows) -> Iterator[str]:
+    names = next(rows)
+    forms = [f'"{name}":"{{}}"' if is_word(name) else f'"{name}":{{}}' for name in names]
+    for row in rows:
+        pairs = zip(names, forms, row, strict=True)
+        members = (form.format(cell) if cell else f'"{name}":null' for name, form, cell in pairs)
+        yield "{" + ",".join(members) + "}\n"
+
+
+def is_word(name: str) -> bool:
+    return name.startswith(("word", "id"))
+
+
+def generate(rows: Shape, suffix: str, folder: Path, megabytes: int) -> Path:
+    path = folder / f"{rows.__name__}-{megabytes}.{suffix}"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         unfinished, left = path.with_suffix(".part"), megabytes * 10**6
         with unfinished.open("w") as file:
-            for row in rows(random.Random(0)):
-                left -= file.write(",".join(row) + "\n")
+            for line in (csv_lines if suffix == "csv" else json_lines)(rows(random.Random(0))):
+                left -= file.write(line)
                 if left <= 0:
                     break
         unfinished.rename(path)
     return path
 
 
+def write_xlsx(text: Path, path: Path) -> None:
+    with text.open() as file, importlib.import_module("xlsxwriter").Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for i, row in enumerate(csv.reader(file)):
+            sheet.write_row(i, 0, [int(cell) if cell.isdigit() else cell for cell in row])
+
+
+def in_each_format(count: int, folder: Path) -> dict[str, Path]:
+    """So many rows of the census. They are written once, and the workbook comes last."""
+    suffixes = ["csv", "jsonl", "json", "zip", "tar.gz", "bz2", "xz", "hive", "xlsx"]
+    paths = {suffix: folder / f"census-{count}-rows.{suffix}" for suffix in suffixes}
+    if paths["xlsx"].exists():
+        return paths
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = list(itertools.islice(census(random.Random(0)), count + 1))
+    header, *lines = csv_lines(iter(rows))
+    text = "".join([header, *lines]).encode()
+    paths["csv"].write_bytes(text)
+    paths["jsonl"].write_text("".join(json_lines(iter(rows))))
+    paths["json"].write_text(f"[{','.join(map(str.strip, json_lines(iter(rows))))}]")
+    paths["bz2"].write_bytes(bz2.compress(text))
+    paths["xz"].write_bytes(lzma.compress(text, preset=1))
+    with zipfile.ZipFile(paths["zip"], "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("rows.csv", text)
+    for first in range(0, count, 5000):
+        part = paths["hive"] / f"part={first}" / "rows.csv"
+        part.parent.mkdir(parents=True, exist_ok=True)
+        part.write_text("".join([header, *lines[first : first + 5000]]))
+    with tarfile.open(paths["tar.gz"], "w:gz", compresslevel=1) as tar:
+        for part in sorted(paths["hive"].iterdir(), reverse=True):
+            tar.add(part, part.name)
+    write_xlsx(paths["csv"], paths["xlsx"])
+    return paths
+
+
 class Error(ctypes.Structure):
     _fields_ = (("status", ctypes.c_int), ("message", ctypes.c_char * 1020))
 
 
-def ours(library: ctypes.CDLL, path: Path, threads: int) -> int:
-    with path.open() as file:
-        names = file.readline().strip().split(",")
+def ours(library: ctypes.CDLL, names: list[str], path: Path, threads: int) -> int:
     columns = [
         {"type": "hash", "key": name, "num_buckets": 8}
-        if name.startswith(("word", "id"))
+        if is_word(name)
         else {"type": "numeric", "key": name}
         for name in names
     ]
@@ -103,15 +164,16 @@ def ours(library: ctypes.CDLL, path: Path, threads: int) -> int:
 
 def theirs(path: Path, threads: int, *, numbered: bool) -> int:
     importlib.import_module("pyarrow").set_cpu_count(threads)
-    csv = importlib.import_module("pyarrow.csv")
-    convert = csv.ConvertOptions(auto_dict_encode=numbered, auto_dict_max_cardinality=2**30)
-    read = csv.ReadOptions(use_threads=threads > 1)
-    return int(csv.read_csv(path, read_options=read, convert_options=convert).num_rows)
+    if path.suffix == ".jsonl":
+        module = importlib.import_module("pyarrow.json")
+        return int(module.read_json(path, module.ReadOptions(use_threads=threads > 1)).num_rows)
+    module = importlib.import_module("pyarrow.csv")
+    convert = module.ConvertOptions(auto_dict_encode=numbered, auto_dict_max_cardinality=2**30)
+    read = module.ReadOptions(use_threads=threads > 1)
+    return int(module.read_csv(path, read_options=read, convert_options=convert).num_rows)
 
 
-def best_times(
-    readers: list[Callable[[], int]], rounds: int, clock: Callable[[], float]
-) -> list[float]:
+def best_times(readers: list[Callable[[], int]], rounds: int, clock: Clock) -> list[float]:
     best, counts = [float("inf")] * len(readers), set()
     for _ in range(rounds):
         for i, reader in enumerate(readers):
@@ -123,6 +185,35 @@ def best_times(
     return best
 
 
+def compare(library: ctypes.CDLL, args: argparse.Namespace, clock: Clock) -> None:
+    version = importlib.import_module("pyarrow").__version__
+    print(f"{args.megabytes} MB a file, pyarrow {version}\n")
+    print("| file | lockstep | pyarrow | our speed | pyarrow, numbering text | our speed |")
+    print("|---|---|---|---|---|---|")
+    for suffix, rows in itertools.product(args.formats, (census, clicks, floats)):
+        path = generate(rows, suffix, args.folder, args.megabytes)
+        names = next(rows(random.Random(0)))
+        readers: list[Callable[[], int]] = [partial(ours, library, names, path, args.threads)]
+        flags = (False, True) if suffix == "csv" else (False,)
+        readers += [partial(theirs, path, args.threads, numbered=flag) for flag in flags]
+        own, *peers = best_times(readers, args.rounds, clock)
+        cells = [f"{peer:.2f} s | {peer / own:.2f}x" for peer in peers] + ["|"]
+        print(f"| {rows.__name__}.{suffix} | {own:.2f} s | {' | '.join(cells[:2])} |", flush=True)
+
+
+def scale(library: ctypes.CDLL, args: argparse.Namespace, clock: Clock) -> None:
+    counts = args.scaling, 10 * args.scaling
+    names = next(census(random.Random(0)))
+    small, large = (in_each_format(count, args.folder) for count in counts)
+    print(f"\n| format | {counts[0]:,} rows | {counts[1]:,} rows | ratio |\n|---|---|---|---|")
+    for suffix in small:
+        readers = [
+            partial(ours, library, names, each[suffix], args.threads) for each in (small, large)
+        ]
+        short, long = (best_times([reader], args.rounds, clock)[0] for reader in readers)
+        print(f"| {suffix} | {short:.3f} s | {long:.3f} s | {long / short:.1f} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--library", type=Path, default=ROOT / "build/liblockstep.so")
@@ -130,23 +221,15 @@ def main() -> None:
     parser.add_argument("--megabytes", type=int, default=200, help="of each file")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--formats", nargs="+", choices=["csv", "jsonl"], default=["csv", "jsonl"])
+    parser.add_argument("--scaling", type=int, metavar="ROWS", help="such as 100000")
     parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
     args = parser.parse_args()
 
     library = ctypes.CDLL(str(args.library.resolve()))
-    version = importlib.import_module("pyarrow").__version__
-    kind = "CPU" if args.cpu_time else "wall"
-    print(f"{args.megabytes} MB a file, {args.threads} threads, {kind} time, pyarrow {version}\n")
-    print("| file | lockstep | pyarrow | our speed | pyarrow, numbering text | our speed |")
-    print("|---|---|---|---|---|---|")
-    for rows in (census, clicks, floats):
-        path = generate(rows, args.folder, args.megabytes)
-        readers: list[Callable[[], int]] = [partial(ours, library, path, args.threads)]
-        readers += [partial(theirs, path, args.threads, numbered=flag) for flag in (False, True)]
-        clock = time.process_time if args.cpu_time else time.perf_counter
-        own, *peers = best_times(readers, args.rounds, clock)
-        cells = [f"{peer:.2f} s | {peer / own:.2f}x" for peer in peers]
-        print(f"| {rows.__name__} | {own:.2f} s | {' | '.join(cells)} |", flush=True)
+    print(f"{args.threads} threads, {'CPU' if args.cpu_time else 'wall'} time")
+    clock = time.process_time if args.cpu_time else time.perf_counter
+    (scale if args.scaling else compare)(library, args, clock)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ target_link_libraries(test_support
 set(threaded base/pool backend/same_bits distribute/loop estimator/threads cli/same_bits
   cli/signals cli/strategies testing/tasks)
 list(APPEND threaded comm/local comm/link comm/door cli/evaluator estimator/serving data/readers
-  data/parts data/fit backend/borrower cli/server_faults)
+  cli/json data/parts data/fit backend/borrower cli/server_faults)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.
 set(plugin ${LOCKSTEP_PJRT}/xla_cpu_pjrt.so)
@@ -63,6 +63,10 @@ foreach(call malloc calloc realloc posix_memalign mmap pwrite fsync renameat)
   if(TARGET test_estimator_faults)
     target_link_options(test_estimator_faults PRIVATE -Wl,--wrap=${call})
   endif()
+endforeach()
+
+foreach(call malloc calloc realloc)
+  target_link_options(test_data_read_faults PRIVATE -Wl,--wrap=${call})
 endforeach()
 
 if(TARGET test_estimator_serving)

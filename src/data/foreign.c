@@ -83,7 +83,7 @@ static const foreign zips[] = {
     {"a PowerPoint document", COPY_TABLE, SIGN("ppt/presentation.xml")},
 };
 
-/* Both take what comes before the first of the delimiters, and pass over that one. */
+/* Takes what comes before the first of the delimiters, and passes over that one. */
 static ls_text take_until(ls_text *text, const char *delimiters)
 {
     size_t length = 0;
@@ -123,20 +123,21 @@ static bool is_number(ls_text text)
     return ls_parse_number(text, &value);
 }
 
-/* LABEL INDEX:VALUE..., where a row of zeros has only its label. */
+/* LABEL INDEX:VALUE..., where a row of zeros has only its label. With tabs alone, the pairs are
+ * more likely times of day. */
 static bool is_libsvm(ls_text text)
 {
     size_t pairs = 0;
     for (int lines = 0; lines < 4; lines++) {
         ls_text line = take_line(&text, '#');
         if (line.length == 0) break;
-        line = take_until(&line, "#");
+        line = ls_text_trim(take_until(&line, "#"));
+        const bool spaced = memchr(line.bytes, ' ', line.length);
         ls_text labels = take_word(&line);
         if (!is_number(take_until(&labels, ","))) return false;
-        for (int words = 0; words < 8 && line.length > 0; words++, pairs++) {
+        for (int words = 0; words < 8 && line.length > 0; words++, pairs += spaced) {
             ls_text value = take_word(&line);
             const ls_text index = take_until(&value, ":");
-            if (value.length == 0 && line.length == 0 && index.length == 0) break;
             if (!(is_number(index) || ls_text_is_word(index, "qid")) ||
                 !is_number(take_until(&value, ":")))
                 return false;

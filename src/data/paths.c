@@ -31,8 +31,12 @@ typedef struct walk {
 static bool is_hidden(const char *name)
 {
     if (name[0] == '_' && strchr(name, '=')) return false; /* a partition */
-    static const char *const patterns[] = {"[._]*", "*.safetensors*", "events.out.tfevents.*",
-                                           "evaluations.jsonl", "@(job|best).json?(.partial)"};
+    static const char *const patterns[] = {"[._]*",
+                                           "*.safetensors*",
+                                           "events.out.tfevents.*",
+                                           "evaluations.jsonl",
+                                           "@(job|best).json?(.partial)",
+                                           "*.lockstep.partial"};
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
         if (fnmatch(patterns[i], name, FNM_EXTMATCH) == 0) return true;
     return false;

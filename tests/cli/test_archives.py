@@ -144,7 +144,8 @@ class Partitions(ReadingCase):
             self.save("".join(f"{i / 7}\n" for i in range(20)), f"new/c={name}/rows")
         self.train("m", "d --label c1 --steps 2")
         self.assertEqual(self.predict("m new --keep c"), self.predict("m d --keep c"))
-        self.assertEqual(self.train("m", "d --label c1 --steps 4")["steps"], 4)
+        self.train("m", "d --label c1 --steps 4")
+        self.assertEqual(self.last_step("m"), 4)
 
 
 class Foreign(ReadingCase):

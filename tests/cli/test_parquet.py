@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pypi
-from formats import JOB, NAMES, FormatCase, require_duckdb
-from harness import BUILD, DEADLINE, LOCKSTEP, SANITIZE, Case, main
+from formats import JOB, NAMES, FormatCase, ReadingCase, require_duckdb
+from harness import BUILD, DEADLINE, LOCKSTEP, SANITIZE, main
 
 TABLE = """
     import pyarrow as pa, pyarrow.parquet as pq
@@ -34,6 +34,8 @@ CELLS = """
         if isinstance(value, float):
             value = value if kind == pa.float64() else float(str(numpy.float32(value)))
             return str(int(value)) if value.is_integer() else repr(value)
+        if isinstance(value, datetime.timedelta):
+            return spell(value.total_seconds(), pa.float64())
         if isinstance(value, bytes):
             return value.decode(errors="backslashreplace").replace("\\0", "\\\\x00")
         if isinstance(value, (datetime.date, datetime.time)):
@@ -138,7 +140,7 @@ class SameRows(FormatCase):
         test_a_stream_from_pyarrow = train_on_a_stream_from_pyarrow
 
 
-class Cells(Case):
+class Cells(ReadingCase):
     def assert_cells(self, paths):
         """A model that takes any value in the first column can copy them all."""
         for i, (path, wanted) in enumerate(pypi.run(self, CELLS, *paths).items()):
@@ -165,12 +167,41 @@ class Cells(Case):
                 (pa.decimal128(5, 2), decimal.Decimal("-1.50")),
                 (pa.decimal128(38, 1), decimal.Decimal("1234567890123456789012345.6")),
                 (pa.list_(pa.float32()), [0.3, None, 2]), (pa.list_(pa.date32()), [moment.date()])]
+            wait = dt.timedelta(days=2, seconds=3)
+            values += [(f"duration[{unit}]", wait) for unit in ["s", "ms", "us", "ns"]]
+            values += [(pa.large_list(pa.duration("ms")), [wait / 2, -wait])]
             columns = {f"v{i}": pa.array([v, None], kind) for i, (kind, v) in enumerate(values)}
             pq.write_table(pa.table(columns | {"nothing": [None, None]}), "types")
             print(0)
         """
         pypi.run(self, program)
         self.assert_cells(["types"])
+
+    def test_columns_that_need_care(self):
+        require_duckdb(self)
+        program = """
+            import decimal
+            import pyarrow as pa, pyarrow.parquet as pq
+            x = pa.array([0.5, 2.5, 1.5])
+            wide = pa.array(map(decimal.Decimal, ["12.50", "-1.50", "3"]), pa.decimal256(39, 2))
+            pq.write_table(pa.table({"s": [{"a": [1], "b": 2}] * 3, "wide": wide, "x": x}), "wide")
+            levels = {f"__index_level_{i}__": [7, 3, 9] for i in range(2)}
+            pq.write_table(pa.table({"x": x, "X": x} | levels), "indexed")
+            pq.write_table(pa.table({"x": x, "X": x}), "plain")
+            pq.write_table(pa.table({"n": [4, 1, 2]}), "split", use_dictionary=False,
+                           column_encoding="BYTE_STREAM_SPLIT")
+            print(0)
+        """
+        pypi.run(self, program)
+        self.assertEqual(self.columns("wide"), {"s": "ignored", "wide": "ignored", "x": "numeric"})
+        self.refused("inspect wide --numeric wide", code=1, says=["'wide'", "38 digits"])
+        for files in "indexed plain indexed", "plain indexed":
+            used = [name for name, kind in self.columns(files).items() if kind != "ignored"]
+            self.assertEqual(used, ["x", "X"])
+        # Whether this encoding is read depends on DuckDB's version.
+        command = [*LOCKSTEP, "inspect", self.dir / "split"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE)
+        self.assertRegex(done.stdout + done.stderr, "n +numeric|BYTE_STREAM_SPLIT.*save it again")
 
     def test_the_samples_of_the_parquet_project(self):
         require_duckdb(self)

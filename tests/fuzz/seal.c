@@ -1,3 +1,4 @@
+#include <isa-l/crc.h>
 #include <stdio.h>
 
 #include "base/checksum.h"
@@ -88,4 +89,56 @@ const char *seal_bundle_index(ls_text block)
     ls_write_bytes(&file, footer, sizeof footer);
     ls_write_word(&file, 0xdb4775248b80fb57);
     return finish("model.ckpt-5.index", &file);
+}
+
+static void put_number(ls_buffer *to, uint64_t value, size_t size)
+{
+    REQUIRE(ls_buffer_append(to, &value, size));
+}
+
+/* What a member's two headers share: it is stored as it is, with no date and no extra field. */
+static void put_member_fields(ls_buffer *to, const char *name, ls_text bytes)
+{
+    put_number(to, 10, 2);
+    put_number(to, 0, 8);
+    put_number(to, crc32_gzip_refl(0, (const unsigned char *)bytes.bytes, bytes.length), 4);
+    put_number(to, bytes.length, 4);
+    put_number(to, bytes.length, 4);
+    put_number(to, strlen(name), 4);
+}
+
+const char *seal_workbook(ls_text members)
+{
+    static const char *const names[] = {"xl/_rels/workbook.xml.rels",
+                                        "xl/workbook.xml",
+                                        "xl/styles.xml",
+                                        "xl/words.xml",
+                                        "xl/sheets/0.xml",
+                                        "xl/sheets/1.xml"};
+    ls_buffer file = {0}, list = {0};
+    for (size_t i = 0; i < LS_COUNT(names); i++) {
+        const char *end = memchr(members.bytes, 0xff, members.length);
+        const ls_text own = {members.bytes, end ? (size_t)(end - members.bytes) : members.length};
+        const size_t taken = own.length + (end != NULL);
+        members = (ls_text){members.bytes + taken, members.length - taken};
+        put_number(&list, 0x02014b50, 6);
+        put_member_fields(&list, names[i], own);
+        put_number(&list, 0, 6);
+        put_number(&list, (uint64_t)file.size << 32, 8);
+        put_number(&file, 0x04034b50, 4);
+        put_member_fields(&file, names[i], own);
+        REQUIRE(ls_buffer_append(&list, names[i], strlen(names[i])) &&
+                ls_buffer_append(&file, names[i], strlen(names[i])) &&
+                ls_buffer_append(&file, own.bytes, own.length));
+    }
+    const size_t list_start = file.size;
+    REQUIRE(ls_buffer_append(&file, list.data, list.size));
+    put_number(&file, 0x06054b50, 8);
+    put_number(&file, LS_COUNT(names) << 16 | LS_COUNT(names), 4);
+    put_number(&file, list.size, 4);
+    put_number(&file, list_start, 6);
+    const char *path = write_input("book.xlsx", (ls_text){file.data, file.size});
+    ls_buffer_release(&file);
+    ls_buffer_release(&list);
+    return path;
 }

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "data/arrow_metadata.h"
 #include "data/cache.h"
 #include "data/cache_dir.h"
+#include "data/json_scanner.h"
 #include "data/pack.h"
 #include "distribute/shards/service.h"
 #include "graph/describe.h"
@@ -44,7 +46,39 @@ static bool text(ls_text input)
     return inspects(write_input("table", input), settings);
 }
 
-static bool idx(ls_text input)
+/* Whatever is sound as a whole must wait for more at any cut, and not fail there. */
+static bool json(ls_text input)
+{
+    const size_t cut = take_choice(&input, 256);
+    const ls_json_rules rules = {
+        .layout = ls_json_layout_of(input), .separator = "|", .encoding = "UTF-8"};
+    const char *bracket = memchr(input.bytes, '[', input.length);
+    const size_t start =
+        rules.layout.form == LS_JSON_ARRAY ? (size_t)(bracket + 1 - input.bytes) : 0;
+    const ls_text rows = {input.bytes + start, input.length - start};
+    ls_json_scanner scanner = {0};
+    ls_json_scan(&scanner, &rules, rows, true);
+    if (scanner.fatal.why.status == LS_OK) {
+        ls_json_scan(&scanner, &rules, (ls_text){rows.bytes, ls_min(cut, rows.length)}, false);
+        REQUIRE(scanner.fatal.why.status == LS_OK);
+    }
+    ls_json_scanner_release(&scanner);
+    return inspects(write_input("rows.json", input),
+                    SETTINGS(cut % 2 ? "on_bad_row=skip" : "seed=0"));
+}
+
+static bool xlsx(ls_text input)
+{
+    return inspects(seal_workbook(input), ls_settings_create());
+}
+
+static bool arrow_metadata(ls_text input)
+{
+    const size_t column = take_choice(&input, 4);
+    return ls_arrow_duration_format(input, column) != NULL;
+}
+
+static bool any_file(ls_text input)
 {
     return inspects(write_input("array", input), ls_settings_create());
 }
@@ -206,10 +240,13 @@ static bool link_stream(ls_text input)
 
 const fuzz_target *fuzz_target_at(size_t index)
 {
-    static const fuzz_target targets[] = {{"text", text},           {"idx", idx},
-                                          {"tfrecord", tfrecord},   {"checkpoint", checkpoint},
-                                          {"bundle", bundle},       {"job_file", job_file},
-                                          {"tf_config", tf_config}, {"cache", cache},
-                                          {"message", message},     {"link", link_stream}};
+    static const fuzz_target targets[] = {
+        {"text", text},           {"idx", any_file},
+        {"archive", any_file},    {"json", json},
+        {"xlsx", xlsx},           {"arrow_metadata", arrow_metadata},
+        {"tfrecord", tfrecord},   {"checkpoint", checkpoint},
+        {"bundle", bundle},       {"job_file", job_file},
+        {"tf_config", tf_config}, {"cache", cache},
+        {"message", message},     {"link", link_stream}};
     return index < LS_COUNT(targets) ? &targets[index] : NULL;
 }

@@ -16,6 +16,7 @@ const fuzz_target *fuzz_target_at(size_t index);
 /* The sealers of seal.c. Each gives the path of a scratch file. */
 const char *write_input(const char *name, ls_text bytes);
 const char *seal_records(ls_text payloads); /* divided by two bytes of 0xff */
+const char *seal_workbook(ls_text members); /* in seal.c's order, divided by 0xff */
 const char *seal_checkpoint(ls_text file);
 const char *seal_bundle_index(ls_text block); /* the one block of entries */
 
