@@ -24,4 +24,9 @@ cd "$state"
 for archive in *.deb; do
     dpkg-deb --extract "$archive" "$sysroot"
 done
+# Debian 12 keeps a few libraries in /lib, behind links that would lead out of the sysroot.
+[[ ! -d $sysroot/lib ]] || cp --archive "$sysroot/lib" "$sysroot/usr"
+find "$sysroot/usr/lib" -lname '/lib/*' | while read -r link; do
+    ln --symbolic --force --relative "$sysroot/usr$(readlink "$link")" "$link"
+done
 echo "$wanted" >"$sysroot/packages.txt"

@@ -18,9 +18,10 @@ LS_API ls_data *ls_data_create(void);
 LS_API void ls_data_destroy(ls_data *data);
 LS_API ls_status ls_data_check(const ls_data *data, ls_error *err);
 
-/* Adds a file, a directory, a glob, or "-" for standard input. The format (CSV, Parquet,
- * TFRecord or IDX) and the compression come from the content. Files are read by each call that
- * takes the data. */
+/* Adds a file, a directory, a glob, or "-" for standard input. The format (CSV, JSON, xlsx,
+ * Parquet, TFRecord or IDX) comes from the content, as does that of an archive or compression
+ * around it. Directories named KEY=VALUE become columns. Files are read by each call that takes the
+ * data. */
 LS_API void ls_data_add_files(ls_data *data, const char *path);
 
 /* Gives the next IDX file its labels, as the column "label". */

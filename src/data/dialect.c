@@ -163,7 +163,9 @@ static bool is_table_of_numbers(const ls_sample *sample)
     size_t rows = 0;
     for (const ls_record *row = sample->records; row < sample->records + sample->count; row++) {
         if (row->lead[0] == '#') continue;
-        if (row->faulty || row->count != sample->width || row->used < 2) return false;
+        /* R and pandas leave the row names without a name. The message should be about that. */
+        const size_t count = row->count + (rows == 0 && row->count + 1 == sample->width);
+        if (row->faulty || count != sample->width || row->used < 2) return false;
         rows++;
     }
     return rows > 1 && share_of_numbers(sample) > 0.4;

@@ -62,9 +62,8 @@ static ls_json_form form_of_objects(ls_text text)
     return rest.bytes[0] == '{' || ls_starts_with(rest, ",{", 2) ? LS_JSON_SEQUENCE : LS_NOT_JSON;
 }
 
-ls_json_layout ls_json_layout_of(ls_text start)
+static ls_json_layout layout_by_first_row(ls_text text)
 {
-    const ls_text text = after(start, 0);
     if (starts_with_one_of(text, "{")) return (ls_json_layout){form_of_objects(text), '{'};
     if (!starts_with_one_of(text, "[")) return (ls_json_layout){LS_NOT_JSON};
     const ls_text line = first_line(text), item = after(text, 1);
@@ -78,6 +77,18 @@ ls_json_layout ls_json_layout_of(ls_text start)
     const bool one_of_several = length > 0 && after(text, length).length > 0;
     const bool outermost = line.length == 1 || (nested && !one_of_several);
     return (ls_json_layout){outermost ? LS_JSON_ARRAY : LS_JSON_LINES, '['};
+}
+
+ls_json_layout ls_json_layout_of(ls_text start)
+{
+    const ls_text text = after(start, 0);
+    const ls_json_layout layout = layout_by_first_row(text);
+    if (layout.form != LS_NOT_JSON) return layout;
+    /* The first of JSON Lines may be as damaged as any other. */
+    const ls_text second = first_line(after(text, first_line(text).length));
+    const bool is_object =
+        ls_starts_with(second, "{\"", 2) && value_length(second) == second.length;
+    return is_object ? (ls_json_layout){LS_JSON_LINES, '{'} : layout;
 }
 
 static bool has_opener(ls_text start, char opener)

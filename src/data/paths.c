@@ -26,8 +26,8 @@ typedef struct walk {
     ls_dictionary identities; /* of those same directories */
 } walk;
 
-/* Hidden files, markers such as _SUCCESS, directories such as _temporary, and the files of a
- * model directory that lies among the data, are not data. */
+/* Hidden files, those that Windows hides, markers such as _SUCCESS, directories such as _temporary,
+ * and the files of a model directory that lies among the data, are not data. */
 static bool is_hidden(const char *name)
 {
     if (name[0] == '_' && strchr(name, '=')) return false; /* a partition */
@@ -36,7 +36,9 @@ static bool is_hidden(const char *name)
                                            "events.out.tfevents.*",
                                            "evaluations.jsonl",
                                            "@(job|best).json?(.partial)",
-                                           "*.lockstep.partial"};
+                                           "*.lockstep.partial",
+                                           "~$*.xlsx",
+                                           "@(Thumbs.db|desktop.ini)"};
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
         if (fnmatch(patterns[i], name, FNM_EXTMATCH) == 0) return true;
     return false;
@@ -71,6 +73,17 @@ static ls_status visit(walk *search, const char *path, ls_error *err)
                    ((const char **)search->directories.data)[index], path);
 }
 
+/* Such a table keeps the files of its earlier versions, and only its log tells them apart. */
+static ls_status refuse_versioned(const char *directory, const char *entry, ls_error *err)
+{
+    const bool delta = strcmp(entry, "_delta_log") == 0;
+    if (!delta && strcmp(entry, ".hoodie") != 0) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA,
+                   "%s is a %s table, whose files may hold rows that it has deleted; export it as "
+                   "Parquet, or name the files with a glob if rows were only ever added",
+                   directory, delta ? "Delta Lake" : "Hudi");
+}
+
 static ls_status visit_entries(walk *search, const char *path, ls_error *err)
 {
     DIR *directory = opendir(path);
@@ -81,6 +94,8 @@ static ls_status visit_entries(walk *search, const char *path, ls_error *err)
         if (!is_hidden(entry->d_name) && !strstr(entry->d_name, LS_CACHE_SUFFIX))
             status = visit(
                 search, ls_arena_format(search->arena, "%s%s%s", path, slash, entry->d_name), err);
+        else
+            status = refuse_versioned(path, entry->d_name, err);
     (void)closedir(directory);
     return status;
 }

@@ -174,6 +174,12 @@ class Foreign(ReadingCase):
             with self.subTest(name):
                 self.unreadable(content, says=[name, "which lockstep does not read; "])
 
+    def test_a_table_with_versions_is_not_read_as_its_files(self):
+        self.save(TEXT, "t/part-0")
+        self.save("{}", "t/_delta_log/0.json")
+        self.refused("inspect t", code=1, says=["t is a Delta Lake table", "glob"])
+        self.assertEqual(self.cells("t/part-*"), CELLS)
+
     def test_tables_that_look_a_little_like_one_are_read(self):
         for content in (
             "ORC,PARENT\n1,2\n3,4\n",

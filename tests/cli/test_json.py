@@ -129,6 +129,11 @@ class Faults(ReadingCase):
                 self.assertEqual((report["rows"], report["skipped_rows"]), (10, 1))
                 self.assertEqual([each["name"] for each in report["columns"]], ["a", "b"])
 
+    def test_a_bad_first_line_is_still_json(self):
+        for line in '1, "b": "w"}', '{"a": 1,', '{"a": 1}x':
+            self.unreadable(f"{line}\n{lines(ROWS)}", says=["in, line 1, byte", "JSON needs"])
+            self.assertEqual(self.report("inspect in --on-bad-row skip")["rows"], len(ROWS))
+
     def test_a_cut_array_is_never_taken_for_a_whole_one(self):
         text = json.dumps(ROWS[:2], indent=1)
         for size in range(1, len(text)):
