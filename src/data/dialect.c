@@ -161,7 +161,8 @@ static bool is_one_column(const ls_sample *sample)
 static bool is_table_of_numbers(const ls_sample *sample)
 {
     size_t rows = 0;
-    for (const ls_record *row = sample->records; row < sample->records + sample->count; row++) {
+    for (size_t i = 0; i < sample->count; i++) {
+        const ls_record *row = &sample->records[i];
         if (row->lead[0] == '#') continue;
         /* R and pandas leave the row names without a name. The message should be about that. */
         const size_t count = row->count + (rows == 0 && row->count + 1 == sample->width);

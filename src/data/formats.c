@@ -12,9 +12,9 @@ typedef enum evidence { FIRST_BYTES, ZIP_MEMBER, FIRST_TEXT } evidence;
 
 typedef struct format {
     const char *name;
-    evidence told_by;
     bool (*matches)(ls_text evidence);
     ls_status (*read)(const ls_read_request *request, ls_error *err);
+    evidence told_by;
     bool has_header;
     bool has_empty_shards; /* a file of no bytes is one that was dealt no rows */
 } format;
@@ -33,13 +33,13 @@ static bool is_any_text(ls_text start)
 /* The first that matches counts. A TFRecord's first bytes can look like any of the others, and only
  * it has a checksum to go by. */
 static const format formats[] = {
-    {"TFRecord", FIRST_BYTES, ls_is_tfrecord, ls_read_tfrecord, .has_empty_shards = true},
-    {"IDX", FIRST_BYTES, ls_is_idx, ls_read_idx},
-    {"Parquet", FIRST_BYTES, ls_is_parquet, ls_read_parquet},
-    {"xlsx", ZIP_MEMBER, is_workbook, ls_read_xlsx, .has_header = true},
-    {"JSON", FIRST_TEXT, ls_is_json_objects, ls_read_json_objects, .has_empty_shards = true},
-    {"JSON arrays", FIRST_TEXT, ls_is_json_arrays, ls_read_json_arrays, .has_empty_shards = true},
-    {"text", FIRST_TEXT, is_any_text, ls_read_csv, .has_header = true},
+    {"TFRecord", ls_is_tfrecord, ls_read_tfrecord, FIRST_BYTES, .has_empty_shards = true},
+    {"IDX", ls_is_idx, ls_read_idx, FIRST_BYTES},
+    {"Parquet", ls_is_parquet, ls_read_parquet, FIRST_BYTES},
+    {"xlsx", is_workbook, ls_read_xlsx, ZIP_MEMBER, .has_header = true},
+    {"JSON", ls_is_json_objects, ls_read_json_objects, FIRST_TEXT, .has_empty_shards = true},
+    {"JSON arrays", ls_is_json_arrays, ls_read_json_arrays, FIRST_TEXT, .has_empty_shards = true},
+    {"text", is_any_text, ls_read_csv, FIRST_TEXT, .has_header = true},
 };
 
 static const format *find_format(evidence kind, ls_text text)

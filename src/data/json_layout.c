@@ -84,11 +84,15 @@ ls_json_layout ls_json_layout_of(ls_text start)
     const ls_text text = after(start, 0);
     const ls_json_layout layout = layout_by_first_row(text);
     if (layout.form != LS_NOT_JSON) return layout;
-    /* The first of JSON Lines may be as damaged as any other. */
-    const ls_text second = first_line(after(text, first_line(text).length));
-    const bool is_object =
-        ls_starts_with(second, "{\"", 2) && value_length(second) == second.length;
-    return is_object ? (ls_json_layout){LS_JSON_LINES, '{'} : layout;
+    /* A first line that is damaged, or a comment, should get a message about JSON. */
+    const ls_text below = after(text, first_line(text).length), second = first_line(below);
+    if (ls_starts_with(second, "{\"", 2) && value_length(second) == second.length)
+        return (ls_json_layout){LS_JSON_LINES, '{'};
+    const bool opens_array =
+        ls_starts_with(below, "[", 1) && ls_starts_with(after(below, 1), "{", 1);
+    return opens_array && ls_starts_with(after(after(below, 1), 1), "\"", 1)
+               ? (ls_json_layout){LS_JSON_SEQUENCE, '{'}
+               : layout;
 }
 
 static bool has_opener(ls_text start, char opener)

@@ -85,7 +85,8 @@ static ls_status find_column(const reader *in, ls_text name, ls_column **out, ls
     ls_table *table = in->maker.table;
     const int32_t index = ls_dictionary_find(&table->names, name);
     if (index < 0 && ls_table_column_count(table) == LS_MOST_COLUMNS)
-        return place(in, ls_fail(err, LS_BAD_DATA, "more than %d columns", LS_MOST_COLUMNS), err);
+        return ls_fail(err, LS_BAD_DATA, "%s, record %zu: more than %d columns", in->stream->name,
+                       in->record + 1, LS_MOST_COLUMNS);
     *out = index >= 0 ? ls_table_column_at(table, (size_t)index)
                       : ls_table_add_column(table, name, LS_CELL_WORD, 1);
     return *out ? LS_OK : ls_fail_memory(err);

@@ -5,11 +5,20 @@
 #include "data/xlsx_sheet.h"
 
 /* The rows that show how wide a table is; as many as its header is judged on. */
-enum { ROWS_FOR_WIDTH = 1000, MOST_SHEETS = 4096 };
+enum { ROWS_FOR_WIDTH = 1000, MOST_ROWS_OF_NOTES = 20, MOST_SHEETS = 4096 };
 
-/* Reads the start of the member in hand. A sheet without data has a width of 0. */
-static ls_status measure(ls_xlsx_sheet sheet, size_t *width, ls_error *err)
+/* Notes are a few rows of one cell each, as on a cover. */
+typedef enum content { NOTHING, NOTES, TABLE } content;
+
+typedef struct shape {
+    content content;
+    size_t width;
+} shape;
+
+/* Reads the start of a sheet that is not yet open. */
+static ls_status measure(ls_xlsx_sheet sheet, const char *member, shape *out, ls_error *err)
 {
+    LS_TRY(ls_xlsx_find_member(sheet.book, member, err));
     const ls_byte_source grid = ls_xlsx_sheet_grid(&sheet);
     ls_buffer unused = {0};
     ls_status status = ls_xlsx_sheet_open(&sheet, err);
@@ -17,7 +26,11 @@ static ls_status measure(ls_xlsx_sheet sheet, size_t *width, ls_error *err)
         unused.size = 0;
         status = grid.read(grid.context, &unused, &ended, err);
     }
-    *width = sheet.widest;
+    const bool is_table = sheet.further_cells > 0 || sheet.filled_rows > MOST_ROWS_OF_NOTES;
+    *out = (shape){.content = is_table                ? TABLE
+                              : sheet.filled_rows > 0 ? NOTES
+                                                      : NOTHING,
+                   .width = sheet.widest};
     ls_buffer_release(&unused);
     ls_xlsx_sheet_close(&sheet);
     return status;
@@ -47,15 +60,14 @@ static ls_status find_named(const ls_xlsx_book *book, const char *wanted,
     return LS_INVALID_ARGUMENT;
 }
 
-static ls_status has_data(const ls_xlsx_book *book, const ls_sheet_entry *sheet, bool *out,
-                          ls_error *err)
+/* A sheet's fault matters only if it is chosen. */
+static ls_status judge(const ls_xlsx_book *book, const ls_sheet_entry *sheet, content *out,
+                       ls_error *err)
 {
-    size_t width = 0;
-    LS_TRY(ls_xlsx_find_member(book, sheet->member, err));
+    shape found = {0};
     const ls_status status =
-        measure((ls_xlsx_sheet){.book = book, .name = sheet->name}, &width, err);
-    /* Its fault matters only if it is chosen. */
-    *out = width > 0 || status == LS_BAD_DATA;
+        measure((ls_xlsx_sheet){.book = book, .name = sheet->name}, sheet->member, &found, err);
+    *out = status == LS_OK ? found.content : TABLE;
     return status == LS_BAD_DATA ? LS_OK : status;
 }
 
@@ -67,18 +79,21 @@ static ls_status find_only(const ls_xlsx_book *book, const ls_sheet_entry **out,
     if (count > MOST_SHEETS)
         return ls_fail(err, LS_BAD_DATA, "%s has more than %d sheets; give --sheet", file,
                        MOST_SHEETS);
-    for (size_t i = 0; i < count; i++) {
-        bool filled = count == 1;
-        if (!filled) LS_TRY(has_data(book, &sheets[i], &filled, err));
-        if (filled && *out) {
-            ls_error_set(err, LS_BAD_DATA, "%s has data in several sheets; give --sheet one of",
-                         file);
-            list_sheets(book, err);
-            return LS_BAD_DATA;
-        }
-        if (filled) *out = &sheets[i];
+    size_t counts[TABLE + 1] = {0};
+    content best = NOTHING;
+    for (size_t i = 0; i < count && counts[TABLE] < 2; i++) {
+        content own = TABLE;
+        if (count > 1) LS_TRY(judge(book, &sheets[i], &own, err));
+        counts[own]++;
+        if (own <= best) continue;
+        best = own;
+        *out = &sheets[i];
     }
-    return *out ? LS_OK : ls_fail(err, LS_BAD_DATA, "%s is empty", file);
+    if (!*out) return ls_fail(err, LS_BAD_DATA, "%s is empty", file);
+    if (counts[best] == 1) return LS_OK;
+    ls_error_set(err, LS_BAD_DATA, "%s has data in several sheets; give --sheet one of", file);
+    list_sheets(book, err);
+    return LS_BAD_DATA;
 }
 
 static ls_status read_sheet(const ls_read_request *request, ls_xlsx_sheet *sheet, ls_error *err)
@@ -89,8 +104,9 @@ static ls_status read_sheet(const ls_read_request *request, ls_xlsx_sheet *sheet
     LS_TRY(wanted ? find_named(book, wanted, &chosen, err) : find_only(book, &chosen, err));
     sheet->name = chosen->name;
     sheet->skipped_rows = (size_t)ls_settings_int(request->settings, "skip_lines");
-    LS_TRY(ls_xlsx_find_member(book, chosen->member, err));
-    LS_TRY(measure(*sheet, &sheet->width, err));
+    shape found = {0};
+    LS_TRY(measure(*sheet, chosen->member, &found, err));
+    sheet->width = found.width;
     LS_TRY(ls_xlsx_find_member(book, chosen->member, err));
     LS_TRY(ls_xlsx_sheet_open(sheet, err));
     return ls_read_grid(request, ls_xlsx_sheet_grid(sheet), err);

@@ -99,6 +99,7 @@ static ls_status end_cell(ls_xlsx_sheet *sheet, ls_error *err)
         LS_TRY(spell_cell(sheet, &room, &cell, err));
     sheet->type = 0;
     if (cell.length == 0) return LS_OK;
+    sheet->further_cells += sheet->fields > 0;
     if (sheet->fields == 0) {
         if (!ls_grid_repeat(grid, '\n', sheet->row - 1 - sheet->lines)) return ls_fail_memory(err);
         sheet->lines = sheet->row - 1;

@@ -12,6 +12,7 @@ typedef struct ls_xlsx_sheet {
     size_t width;        /* that short rows are padded to */
 
     size_t widest, filled_rows; /* so far */
+    size_t further_cells;       /* those that are not the first in their row */
 
     ls_xml xml;
     ls_buffer *grid;

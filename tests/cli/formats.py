@@ -1,9 +1,12 @@
 """One table of typed rows, and the checks that any format of it must pass."""
 
+import ctypes
+import io
 import json
 import random
 import resource
 import struct
+import tarfile
 import tempfile
 
 from harness import SANITIZE, SMALL, Case
@@ -91,6 +94,27 @@ def as_records(rows, names=NAMES):
         example = message(1, b"".join(message(1, entry) for entry in entries))
         records.append(sealed(struct.pack("<Q", len(example))) + sealed(example))
     return records
+
+
+def zstd(content):
+    compress = ctypes.CDLL("libzstd.so.1").ZSTD_compress
+    compress.argtypes = [ctypes.c_char_p, ctypes.c_size_t] * 2 + [ctypes.c_int]
+    packed = ctypes.create_string_buffer(len(content) + 1000)
+    size = compress(packed, len(packed), content, len(content), 3)
+    return packed.raw[:size]
+
+
+def tarred(members, **options):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w", **options) as archive:
+        for name, content in members.items():
+            info = tarfile.TarInfo(name)
+            if isinstance(content, str):
+                info.type, info.linkname = tarfile.SYMTYPE, content
+                content = b""
+            info.size = len(content)
+            archive.addfile(info, io.BytesIO(content))
+    return out.getvalue()
 
 
 def require_duckdb(case):

@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import pickle
 import random
@@ -10,25 +9,12 @@ import sqlite3
 import tarfile
 import zipfile
 
-from formats import ReadingCase
+from formats import ReadingCase, tarred
 from harness import main
 from workbook import workbook, zipped
 
 TEXT = b"k,x\na,1\nb,2\n"
 CELLS = {"k": ["a", "b"], "x": ["1", "2"]}
-
-
-def tarred(members, **options):
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode="w", **options) as archive:
-        for name, content in members.items():
-            info = tarfile.TarInfo(name)
-            if isinstance(content, str):
-                info.type, info.linkname = tarfile.SYMTYPE, content
-                content = b""
-            info.size = len(content)
-            archive.addfile(info, io.BytesIO(content))
-    return out.getvalue()
 
 
 def row(i):

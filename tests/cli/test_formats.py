@@ -1,20 +1,11 @@
 """The same rows give the same bytes, however they are stored."""
 
-import ctypes
 import gzip
 import json
 import zlib
 
-from formats import JOB, NAMES, ROWS, FormatCase, as_records, as_text
+from formats import JOB, NAMES, ROWS, FormatCase, as_records, as_text, zstd
 from harness import main
-
-
-def zstd(content):
-    compress = ctypes.CDLL("libzstd.so.1").ZSTD_compress
-    compress.argtypes = [ctypes.c_char_p, ctypes.c_size_t] * 2 + [ctypes.c_int]
-    packed = ctypes.create_string_buffer(len(content) + 1000)
-    size = compress(packed, len(packed), content, len(content), 3)
-    return packed.raw[:size]
 
 
 class Formats(FormatCase):

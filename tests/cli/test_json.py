@@ -133,6 +133,7 @@ class Faults(ReadingCase):
         for line in '1, "b": "w"}', '{"a": 1,', '{"a": 1}x':
             self.unreadable(f"{line}\n{lines(ROWS)}", says=["in, line 1, byte", "JSON needs"])
             self.assertEqual(self.report("inspect in --on-bad-row skip")["rows"], len(ROWS))
+        self.unreadable(f"// rows\n{json.dumps(ROWS)}", says=["line 1", "JSON needs", "// rows"])
 
     def test_a_cut_array_is_never_taken_for_a_whole_one(self):
         text = json.dumps(ROWS[:2], indent=1)

@@ -99,8 +99,11 @@ class Cells(ReadingCase):
 
 class Sheets(ReadingCase):
     def test_a_sheet_is_chosen_only_if_no_other_has_data(self):
-        self.save(zipped(members_of({"Blank": [[Cell(">")]], "Data": TABLE, "More": []})))
+        cover = [["Sales"], [], [None, "Made by hand"]]
+        self.save(zipped(members_of({"Blank": [[Cell(">")]], "Cover": cover, "Data": TABLE})))
         self.assertEqual(list(self.columns("in")), TABLE[0])
+        for sheets in {"A": cover, "B": cover}, {"A": [[i] for i in range(30)], "B": TABLE}:
+            self.unreadable(zipped(members_of(sheets)), says=["several sheets"])
         book = zipped(members_of({"2": TABLE, "Notes": [["a", "b"], [1, 2]], "Größe": TABLE[:3]}))
         self.unreadable(book, says=["several sheets", "--sheet", "'2', 'Notes', 'Größe'"])
         for name, rows in ("2", 9), ("notes", 1), ("3", 2), ("Größe", 2):
