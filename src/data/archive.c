@@ -37,7 +37,9 @@ static ls_status refuse(const ls_archive *archive, const char *cause, ls_error *
     if (!cause) cause = archive->api->archive_error_string(archive->reader);
     if (!cause) cause = "it ends early";
     const char *member = archive->member;
-    return ls_fail(err, LS_BAD_DATA, "%s%s%s: the %s archive is damaged or cut short (%.*s)",
+    return ls_fail(err, LS_BAD_DATA,
+                   "%s%s%s: the %s archive is damaged or cut short (%.*s); if another program "
+                   "opens it, unpack or save it there",
                    archive->stream->name, member ? "/" : "", member ? member : "",
                    archive->is_zip ? "zip" : "tar", (int)strcspn(cause, "\n"), cause);
 }

@@ -115,6 +115,7 @@ static ls_status add_field(ls_arrow_reader *in, const struct ArrowSchema *schema
     if (hint.unreadable) own->column->unreadable = hint.unreadable;
     if (hint.duration && own->value.kind == LS_ARROW_SIGNED && own->value.size == 8)
         own->value = ls_arrow_type_of(hint.duration);
+    if (hint.is_timedelta && own->value.kind == LS_ARROW_TIME) own->value.kind = LS_ARROW_DURATION;
     return LS_OK;
 }
 

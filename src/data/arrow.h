@@ -9,6 +9,7 @@
 typedef struct ls_arrow_hint {
     const char *name;
     const char *duration;   /* the format that its 64-bit integers have, or NULL */
+    bool is_timedelta;      /* in pandas, so its times of day are durations */
     const char *unreadable; /* why its values are wrong, or NULL */
 } ls_arrow_hint;
 

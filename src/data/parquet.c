@@ -135,6 +135,26 @@ static ls_status take_arrow_schema(query *own, duckdb_result *messages, ls_error
     return LS_OK;
 }
 
+/* fastparquet stores durations as times of day. pandas lists the columns in their order. */
+static ls_status take_pandas_types(query *own, duckdb_result *texts, ls_error *err)
+{
+    if (own->api->duckdb_row_count(texts) == 0) return LS_OK;
+    const duckdb_blob text = own->api->duckdb_value_blob(texts, 0, 0);
+    json_error_t fault;
+    json_t *metadata = json_loadb(text.data, text.size, 0, &fault);
+    own->api->duckdb_free(text.data);
+    if (!metadata && json_error_code(&fault) == json_error_out_of_memory)
+        return ls_fail_memory(err);
+    for (size_t i = 0; i < (size_t)own->schema.n_children; i++) {
+        const json_t *column = json_array_get(json_object_get(metadata, "columns"), i);
+        const char *type = ls_json_text(column, "numpy_type");
+        own->hints[i].is_timedelta = type && strncmp(type, "timedelta64", 11) == 0 &&
+                                     ls_json_text_is(column, "field_name", own->hints[i].name);
+    }
+    json_decref(metadata);
+    return LS_OK;
+}
+
 static ls_status read_hints(query *own, ls_error *err)
 {
     static const struct {
@@ -143,7 +163,8 @@ static ls_status read_hints(query *own, ls_error *err)
     } questions[] = {
         {"SELECT name, num_children, precision FROM parquet_schema", "", take_elements},
         {"SELECT from_base64(decode(value)) FROM parquet_kv_metadata",
-         "WHERE key = 'ARROW:schema'::BLOB", take_arrow_schema}};
+         "WHERE key = 'ARROW:schema'::BLOB", take_arrow_schema},
+        {"SELECT value FROM parquet_kv_metadata", "WHERE key = 'pandas'::BLOB", take_pandas_types}};
     own->hints = LS_NEW(&own->arena, ls_arrow_hint, (size_t)own->schema.n_children);
     ls_status status = ls_arena_check(&own->arena, err);
     for (size_t i = 0; status == LS_OK && i < LS_COUNT(questions); i++) {

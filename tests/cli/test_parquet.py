@@ -188,6 +188,9 @@ class Cells(ReadingCase):
             levels = {f"__index_level_{i}__": [7, 3, 9] for i in range(2)}
             pq.write_table(pa.table({"x": x, "X": x} | levels), "indexed")
             pq.write_table(pa.table({"x": x, "X": x}), "plain")
+            types = {"columns": [{"field_name": "t", "numpy_type": "timedelta64[ns]"}]}
+            times = pa.table({"t": pa.array([90000 * 10**6, 1500000]).view(pa.time64("us"))})
+            pq.write_table(times.replace_schema_metadata({"pandas": json.dumps(types)}), "times")
             pq.write_table(pa.table({"n": [4, 1, 2]}), "split", use_dictionary=False,
                            column_encoding="BYTE_STREAM_SPLIT")
             print(0)
@@ -198,6 +201,7 @@ class Cells(ReadingCase):
         for files in "indexed plain indexed", "plain indexed":
             used = [name for name, kind in self.columns(files).items() if kind != "ignored"]
             self.assertEqual(used, ["x", "X"])
+        self.assertEqual(self.cells("times"), {"t": ["90000", "1.5"]})
         # Whether this encoding is read depends on DuckDB's version.
         command = [*LOCKSTEP, "inspect", self.dir / "split"]
         done = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE)
