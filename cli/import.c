@@ -5,6 +5,9 @@ static void print_summary(const arguments *args, const ls_report *report)
     (void)printf("Imported a %s %s model at step %s from ", ls_report_text(report, "api"),
                  ls_report_text(report, "model"), grouped(ls_report_number(report, "step")).text);
     print_text(stdout, ls_report_text(report, "checkpoint"), 0);
+    const char *graph = ls_report_text(report, "graph");
+    (void)fputs("\nGraph: ", stdout);
+    print_text(stdout, graph && *graph ? graph : "none, so only the job's shapes were checked", 0);
     (void)fputs("\nModel: ", stdout);
     print_text(stdout, args->model_dir, 0);
     (void)printf("\nWeights digest: %s\n", ls_report_text(report, "weights_digest"));

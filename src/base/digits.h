@@ -13,4 +13,14 @@ static inline double ls_round_to_digits(double value, int digits)
     return strtod(text, NULL);
 }
 
+/* The number with the fewest digits that rounds to this float: most likely, the one that was typed.
+ */
+static inline double ls_float_as_typed(float stored)
+{
+    int digits = 1;
+    while (digits < 9 && (float)ls_round_to_digits((double)stored, digits) != stored)
+        digits++;
+    return ls_round_to_digits((double)stored, digits);
+}
+
 #endif

@@ -36,6 +36,12 @@ uint64_t ls_proto_fixed(ls_proto *in, size_t size)
     return value;
 }
 
+uint64_t ls_proto_number(ls_proto *in, ls_proto_type type)
+{
+    if (type == LS_PROTO_VARINT) return ls_proto_varint(in);
+    return ls_proto_fixed(in, type == LS_PROTO_FIXED64 ? 8 : 4);
+}
+
 bool ls_proto_next(ls_proto *in, ls_proto_field *field)
 {
     if (in->left == 0) return false;
@@ -50,4 +56,20 @@ bool ls_proto_next(ls_proto *in, ls_proto_field *field)
     }
     if (field->number == 0) (void)fail(in);
     return !in->failed;
+}
+
+bool ls_proto_next_of(ls_proto *in, uint64_t number, ls_proto *bytes)
+{
+    for (ls_proto_field field; ls_proto_next(in, &field);) {
+        *bytes = field.bytes;
+        if (field.number == number) return true;
+    }
+    return false;
+}
+
+ls_proto_field ls_proto_find(ls_proto message, uint64_t number)
+{
+    for (ls_proto_field field; ls_proto_next(&message, &field);)
+        if (field.number == number) return field;
+    return (ls_proto_field){0};
 }

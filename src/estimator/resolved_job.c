@@ -1,6 +1,5 @@
 #include "estimator/resolved_job.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "estimator/job.h"
@@ -111,15 +110,6 @@ ls_status ls_resolved_job_remove(const ls_model_dir *directory, ls_error *err)
                    "training would overwrite %s, which lockstep did not write; rename it, or use "
                    "another --model-dir",
                    path.text);
-}
-
-ls_status ls_resolved_job_write(const ls_spec *spec, const ls_origin *origin, ls_error *err)
-{
-    ls_model_dir directory = {.path = ls_settings_text(spec->settings, "model_dir")};
-    directory.descriptor = open(directory.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const ls_status status = ls_resolved_job_save(&directory, spec, origin, err);
-    ls_model_dir_close(&directory);
-    return status;
 }
 
 ls_status ls_resolved_job_save(const ls_model_dir *directory, const ls_spec *spec,

@@ -13,6 +13,4 @@ ls_status ls_resolved_job_save(const ls_model_dir *directory, const ls_spec *spe
  * job file, which is refused. */
 ls_status ls_resolved_job_remove(const ls_model_dir *directory, ls_error *err);
 
-ls_status ls_resolved_job_write(const ls_spec *spec, const ls_origin *origin, ls_error *err);
-
 #endif

@@ -36,9 +36,15 @@ typedef struct ls_bundle {
     ls_arena arena;
 } ls_bundle;
 
-/* The prefix of the checkpoint that `path` means: a model directory's latest, or one named by its
- * prefix or its index. */
-ls_status ls_bundle_find(const char *path, ls_path *prefix, ls_error *err);
+typedef struct ls_tf_files {
+    ls_path directory, prefix;
+    ls_path graph; /* "" if there is none */
+    bool saved_model;
+} ls_tf_files;
+
+/* `path` is a model directory, which means its latest checkpoint; one checkpoint, by its prefix or
+ * its index; a SavedModel; or a directory of exports, which means the latest of them. */
+ls_status ls_tf_find_files(const char *path, ls_tf_files *out, ls_error *err);
 
 /* Checks the index, and that every piece fits its shape and lies in its file. */
 ls_status ls_bundle_open(const char *prefix, ls_bundle *bundle, ls_error *err);

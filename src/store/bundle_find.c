@@ -1,4 +1,4 @@
-/* Which checkpoint of a TensorFlow model directory is the latest. */
+/* Which of TensorFlow's files a path means. */
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,13 +53,14 @@ static ls_status find_highest(const char *directory, ls_path *prefix, ls_error *
     }
     (void)closedir(listing);
     if (highest >= 0) return LS_OK;
-    return ls_fail(err, LS_NOT_FOUND,
-                   "%s holds no TensorFlow checkpoint, such as model.ckpt-100.index", directory);
+    return ls_fail(
+        err, LS_NOT_FOUND,
+        "%s holds no TensorFlow checkpoint, such as model.ckpt-100.index, and no saved_model.pb",
+        directory);
 }
 
-ls_status ls_bundle_find(const char *path, ls_path *prefix, ls_error *err)
+static ls_status find_checkpoint(const char *path, ls_path *prefix, ls_error *err)
 {
-    LS_TRY(ls_require_local(path, err));
     if (!ls_is_directory(path)) {
         const char *dot = strrchr(path, '.');
         const size_t length =
@@ -75,4 +76,69 @@ ls_status ls_bundle_find(const char *path, ls_path *prefix, ls_error *err)
         err, LS_NOT_FOUND,
         "%s.index is missing, though it is listed as the latest; name another checkpoint",
         prefix->text);
+}
+
+static ls_path directory_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    ls_path directory = {"."};
+    if (slash)
+        (void)snprintf(directory.text, sizeof directory.text, "%.*s",
+                       (int)(slash - path) + (slash == path), path);
+    return directory;
+}
+
+static bool take_graph(ls_path graph, ls_tf_files *out)
+{
+    const bool exists = access(graph.text, F_OK) == 0;
+    if (exists) out->graph = graph;
+    return exists;
+}
+
+static bool take_saved_model(const char *directory, ls_tf_files *out)
+{
+    if (!take_graph(ls_path_in(directory, "saved_model.pb"), out) &&
+        !take_graph(ls_path_in(directory, "saved_model.pbtxt"), out))
+        return false;
+    out->directory = directory_of(out->graph.text);
+    out->prefix = ls_path_in(directory, "variables/variables");
+    return out->saved_model = true;
+}
+
+/* An estimator names each export after its time, in seconds. */
+static bool take_latest_export(const char *directory, ls_tf_files *out)
+{
+    DIR *listing = opendir(directory);
+    if (!listing) return false;
+    size_t latest = 0, time = 0;
+    for (const struct dirent *entry = NULL; (entry = readdir(listing));)
+        if (ls_parse_count(ls_text_of(entry->d_name), SIZE_MAX / 16, &time) && time >= latest &&
+            take_saved_model(ls_path_in(directory, entry->d_name).text, out))
+            latest = time;
+    (void)closedir(listing);
+    return out->saved_model;
+}
+
+ls_status ls_tf_find_files(const char *path, ls_tf_files *out, ls_error *err)
+{
+    *out = (ls_tf_files){0};
+    LS_TRY(ls_require_local(path, err));
+    const bool names_graph =
+        ls_ends_with(path, "saved_model.pb") || ls_ends_with(path, "saved_model.pbtxt");
+    if (take_saved_model(names_graph ? directory_of(path).text : path, out)) return LS_OK;
+    if (find_checkpoint(path, &out->prefix, NULL) != LS_OK) {
+        if (!*out->prefix.text && take_latest_export(path, out)) return LS_OK;
+        return find_checkpoint(path, &out->prefix, err);
+    }
+    out->directory = directory_of(out->prefix.text);
+    if (ls_ends_with(out->prefix.text, "variables/variables") &&
+        take_saved_model(directory_of(out->directory.text).text, out))
+        return LS_OK;
+    /* Each checkpoint has its own graph beside it, and graph.pbtxt is that of the latest run. */
+    ls_path meta;
+    (void)snprintf(meta.text, sizeof meta.text, "%.*s.meta",
+                   (int)(sizeof meta.text - sizeof ".meta"), out->prefix.text);
+    if (!take_graph(meta, out))
+        (void)take_graph(ls_path_in(out->directory.text, "graph.pbtxt"), out);
+    return LS_OK;
 }

@@ -2,15 +2,9 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "store/bundle.h"
-
-static bool is_plain_file(const char *path)
-{
-    struct stat facts;
-    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
-}
 
 /* ONNX has no magic number. Its writers start with field 1, a small version, and then field 2, the
  * producer's name, or else field 7, the graph. */
@@ -25,30 +19,26 @@ static bool is_onnx(const char *path)
            (start[2] == 0x12 || start[2] == 0x3a || fnmatch("*.onnx", path, FNM_CASEFOLD) == 0);
 }
 
-static bool is_tensorflow_checkpoint(const char *path)
+/* NULL if it is neither. */
+static const char *tensorflow_kind(const char *path)
 {
-    if (is_plain_file(path) && fnmatch("*.index", path, 0) != 0)
-        return fnmatch("*.data-[0-9]*-of-[0-9]*", path, 0) == 0;
-    ls_path prefix;
-    return ls_bundle_find(path, &prefix, NULL) == LS_OK;
+    if (ls_is_plain_file(path) && fnmatch("*.data-[0-9]*-of-[0-9]*", path, 0) == 0)
+        return "checkpoint";
+    ls_tf_files files;
+    if (ls_tf_find_files(path, &files, NULL) != LS_OK) return NULL;
+    return files.saved_model ? "SavedModel" : "checkpoint";
 }
 
 ls_status ls_refuse_foreign_model(const char *path, ls_error *err)
 {
     if (ls_is_tensor_file(path) || ls_has_checkpoint(path)) return LS_OK;
-    if (is_plain_file(path) && is_onnx(path))
+    if (ls_is_plain_file(path) && is_onnx(path))
         return ls_fail(err, LS_UNSUPPORTED,
                        "%s is an ONNX file, which lockstep writes but does not read; name a model "
                        "directory or a .safetensors file",
                        path);
-    if (is_tensorflow_checkpoint(path))
-        return ls_fail(err, LS_UNSUPPORTED,
-                       "%s is a TensorFlow checkpoint; convert it first with 'lockstep import'",
-                       path);
-    if (is_plain_file(ls_path_in(path, "saved_model.pb").text))
-        return ls_fail(err, LS_UNSUPPORTED,
-                       "%s is a TensorFlow SavedModel; convert the estimator's model_dir with "
-                       "'lockstep import'",
-                       path);
-    return LS_OK;
+    const char *kind = tensorflow_kind(path);
+    if (!kind) return LS_OK;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "%s is a TensorFlow %s; convert it first with 'lockstep import'", path, kind);
 }

@@ -115,14 +115,6 @@ ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *ou
     return LS_OK;
 }
 
-ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *err)
-{
-    ls_model_dir opened;
-    LS_TRY(ls_model_dir_open(directory, (ls_access){0}, &opened, err));
-    *descriptor = opened.descriptor;
-    return LS_OK;
-}
-
 void ls_model_dir_close(ls_model_dir *directory)
 {
     if (directory->path) (void)close(directory->descriptor);

@@ -58,8 +58,6 @@ ls_status ls_model_dir_remove(const ls_model_dir *directory, const char *name, l
 ls_status ls_model_dir_save(const ls_model_dir *directory, uint64_t step, const json_t *description,
                             const ls_weights *weights, ls_error *err);
 
-ls_status ls_model_dir_lock(const char *directory, int *descriptor, ls_error *err);
-
 /* Opens the newest checkpoint that is whole, or gives NULL in an empty directory. Damaged ones that
  * are newer get another name, and a call to `warn`. If none is whole, all are left as they are.
  * If its best checkpoint is missing or damaged, `warn` hears of it, and the description that comes

@@ -1,7 +1,9 @@
 /* What the names in a canned estimator's checkpoint mean. */
 #include "store/tf_model.h"
 
-static const char v2_prefix[] = "training/";
+#include <stdio.h>
+
+static const char *const biases[] = {"dnn/logits/bias", "linear/linear_model/bias_weights"};
 
 /* v1 names a slot after its optimizer, and numbers the later ones. */
 static const char *const v1_slots[][2] = {{"Adagrad", "accumulator"},
@@ -112,6 +114,15 @@ static ls_status read_step(ls_tf_model *model, const ls_bundle_tensor *tensor, l
     return LS_OK;
 }
 
+/* v2 keeps its optimizers under training/, which has a number if there are several heads. */
+static char *after_v2_scope(char *name)
+{
+    if (strncmp(name, "training", strlen("training")) != 0) return NULL;
+    char *end = name + strlen("training");
+    end += strspn(end, "_0123456789");
+    return *end == '/' ? end + 1 : NULL;
+}
+
 static ls_status sort_tensor(ls_tf_model *model, size_t number, ls_error *err)
 {
     const ls_bundle_tensor *tensor = &model->bundle.tensors[number];
@@ -123,8 +134,8 @@ static ls_status sort_tensor(ls_tf_model *model, size_t number, ls_error *err)
     /* The step says the same as these powers of v1's Adam. */
     if (tensor->rank == 0 && strncmp(last, "beta", 4) == 0 && strstr(last, "_power"))
         return ls_bundle_scalar(&model->bundle, tensor, &unused, err);
-    if (strncmp(name, v2_prefix, strlen(v2_prefix)) == 0 && last > name + strlen(v2_prefix))
-        return add_v2_state(model, name + strlen(v2_prefix), number, err);
+    char *state = after_v2_scope(name);
+    if (state && last > state) return add_v2_state(model, state, number, err);
     if (slash && *last >= 'A' && *last <= 'Z' && !ls_ends_with(last, "_embedding"))
         return add_v1_slot(model, name, number, err);
     return add_tensor(model, name, "", number, err);
@@ -139,34 +150,50 @@ static void assign_stateless(ls_tf_model *model, ls_tf_optimizer *half, const ch
             half->name = json_object_iter_key(each);
 }
 
+static ls_status read_graph(ls_tf_model *model, const ls_tf_files *files, ls_error *err)
+{
+    model->directory = files->directory;
+    model->serves = files->saved_model;
+    if (!*files->graph.text) return LS_OK;
+    LS_TRY(ls_graph_def_read(files->graph.text, &model->graph, err));
+    /* With no optimizer to tell them apart, v1 still has its variables in shards, if only one. */
+    for (size_t i = 0; i < LS_COUNT(biases); i++) {
+        const ls_tf_node *bias = ls_tf_variable_node(model, biases[i]);
+        if (bias && !model->optimizers[i].name) model->v2 |= !ls_ends_with(bias->name, "/part_0");
+    }
+    return LS_OK;
+}
+
 ls_status ls_tf_model_open(const char *path, ls_tf_model *model, ls_error *err)
 {
     *model = (ls_tf_model){.variables = json_object(),
                            .scalars = json_object(),
                            .optimizers = {{.slots = json_object()}, {.slots = json_object()}},
+                           .other_files = json_array(),
                            .notes = json_array()};
-    ls_path prefix;
-    LS_TRY(ls_bundle_find(path, &prefix, err));
-    LS_TRY(ls_bundle_open(prefix.text, &model->bundle, err));
+    ls_tf_files files;
+    LS_TRY(ls_tf_find_files(path, &files, err));
+    LS_TRY(ls_bundle_open(files.prefix.text, &model->bundle, err));
     for (size_t i = 0; i < model->bundle.count; i++)
         LS_TRY(sort_tensor(model, i, err));
     for (size_t i = 0; i < 2; i++)
         assign_stateless(model, &model->optimizers[i], model->optimizers[1 - i].name);
-    if (ls_tf_value(model, "dnn/logits/bias") ||
-        ls_tf_value(model, "linear/linear_model/bias_weights"))
-        return LS_OK;
+    if (ls_tf_value(model, biases[0]) || ls_tf_value(model, biases[1]))
+        return read_graph(model, &files, err);
     return ls_fail(err, LS_UNSUPPORTED,
                    "%s is not from a canned DNN, linear or combined estimator: it has neither "
                    "dnn/logits/bias nor linear/linear_model/bias_weights",
-                   prefix.text);
+                   files.prefix.text);
 }
 
 void ls_tf_model_release(ls_tf_model *model)
 {
     ls_bundle_release(&model->bundle);
+    ls_graph_def_release(&model->graph);
     json_decref(model->variables);
     json_decref(model->scalars);
     json_decref(model->notes);
+    json_decref(model->other_files);
     for (size_t i = 0; i < 2; i++)
         json_decref(model->optimizers[i].slots);
     *model = (ls_tf_model){0};
@@ -177,4 +204,30 @@ const ls_bundle_tensor *ls_tf_value(const ls_tf_model *model, const char *name)
     const json_t *number =
         json_array_get(json_object_get(json_object_get(model->variables, name), ""), 0);
     return number ? &model->bundle.tensors[json_integer_value(number)] : NULL;
+}
+
+const ls_tf_node *ls_tf_variable_node(const ls_tf_model *model, const char *name)
+{
+    char shard[256];
+    (void)snprintf(shard, sizeof shard, "%s/part_0", name);
+    int32_t number = ls_dictionary_find(&model->graph.names, ls_text_of(shard));
+    if (number < 0) number = ls_dictionary_find(&model->graph.names, ls_text_of(name));
+    return number < 0 ? NULL : &model->graph.nodes[number];
+}
+
+const ls_tf_node *ls_tf_update_of(const ls_tf_model *model, bool linear)
+{
+    const ls_tf_node *bias = ls_tf_variable_node(model, biases[linear]);
+    return bias ? bias->writer : NULL;
+}
+
+const char *ls_tf_plain_name(ls_arena *arena, ls_text name)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    char *copy = LS_NEW(arena, char, name.length + 1), *to = copy;
+    if (!copy) return "";
+    for (const char *from = name.bytes; from < name.bytes + name.length; from++)
+        if (((unsigned char)*from & 0xc0) != 0x80)
+            *to++ = (char)(strchr(plain, *from) ? *from : '_');
+    return copy;
 }

@@ -1,11 +1,12 @@
-/* A canned estimator's checkpoint, with its tensors sorted into variables, optimizer state and
- * settings. docs/migration.md says what is taken from where. */
+/* A canned estimator's checkpoint and graph, with its tensors sorted into variables, optimizer
+ * state and settings. docs/migration.md says what is taken from where. */
 #ifndef LS_STORE_TF_MODEL_H
 #define LS_STORE_TF_MODEL_H
 
 #include "backend/weights.h"
 #include "base/settings.h"
 #include "store/bundle.h"
+#include "store/graph_def.h"
 
 /* What trained the DNN, or the linear model. */
 typedef struct ls_tf_optimizer {
@@ -18,6 +19,11 @@ typedef struct ls_tf_optimizer {
 /* Starts as {0}. Release it after a failure too. */
 typedef struct ls_tf_model {
     ls_bundle bundle;
+    ls_graph_def graph;  /* its path is NULL if there is none */
+    ls_path directory;   /* the model's, or the SavedModel's */
+    json_t *other_files; /* the paths of the vocabulary files that were read for its graph */
+    bool serves;         /* it is a SavedModel */
+    bool described;      /* the graph shows its layers, so the job has been checked against it */
     bool v2;
     uint64_t step;
     json_t
@@ -34,6 +40,15 @@ void ls_tf_note(ls_tf_model *model, const char *format, ...) LS_PRINTF(2, 3);
 
 /* A variable's value, or NULL. */
 const ls_bundle_tensor *ls_tf_value(const ls_tf_model *model, const char *name);
+
+/* The variable in the graph, or its first shard; NULL if it is not there. */
+const ls_tf_node *ls_tf_variable_node(const ls_tf_model *model, const char *name);
+
+/* The op by which the graph trains the bias of the DNN or of the linear model, or NULL. */
+const ls_tf_node *ls_tf_update_of(const ls_tf_model *model, bool linear);
+
+/* TensorFlow puts _ for each odd character of a column's name. "" when out of memory. */
+const char *ls_tf_plain_name(ls_arena *arena, ls_text name);
 
 static inline bool ls_tf_is_linear(const char *variable)
 {

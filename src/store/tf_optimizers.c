@@ -26,6 +26,25 @@ static const char *const stored_settings[][2] = {{"learning_rate", "learning_rat
                                                  {"l1_regularization_strength", "l1"},
                                                  {"l2_regularization_strength", "l2"}};
 
+/* The settings that each op of an update takes, by the place of its input. */
+static const struct {
+    const char *op, *settings[11];
+} updates[] = {{"ApplyGradientDescent", {[1] = "learning_rate"}},
+               {"ApplyMomentum", {[2] = "learning_rate", [4] = "momentum"}},
+               {"ApplyAdagrad", {[2] = "learning_rate"}},
+               {"ApplyAdagradV2", {[3] = "epsilon"}},
+               {"ApplyAdam", {[5] = "learning_rate", "beta_1", "beta_2", "epsilon"}},
+               {"ApplyAdamWithAmsgrad", {[9] = "epsilon"}},
+               {"ApplyRMSProp", {[3] = "learning_rate", "rho", "momentum", "epsilon"}},
+               {"ApplyCenteredRMSProp", {[4] = "learning_rate", "rho", "momentum", "epsilon"}},
+               {"ApplyFtrl", {[4] = "learning_rate", "l1", "l2", "learning_rate_power"}},
+               {"ApplyFtrlV2",
+                {[4] = "learning_rate",
+                 "l1",
+                 "l2",
+                 "l2_shrinkage_regularization_strength",
+                 "learning_rate_power"}}};
+
 typedef struct half_import {
     ls_tf_model *model;
     ls_settings *job;
@@ -70,22 +89,15 @@ static void offer(const half_import *in, const char *name, json_t *value)
         ls_half_set(in->half, in->job, name, value);
 }
 
-/* The number as it was typed, so that repeating it in a job is no change. */
-static double as_typed(double stored)
-{
-    int digits = 1;
-    while (digits < 9 && (float)ls_round_to_digits(stored, digits) != (float)stored)
-        digits++;
-    return ls_round_to_digits(stored, digits);
-}
-
 static void offer_stored(const half_import *in)
 {
     const json_t *scalars =
         in->found->name ? json_object_get(in->model->scalars, in->found->name) : NULL;
     for (size_t i = 0; i < LS_COUNT(stored_settings); i++) {
         const json_t *value = json_object_get(scalars, stored_settings[i][0]);
-        if (value) offer(in, stored_settings[i][1], json_real(as_typed(json_number_value(value))));
+        if (value)
+            offer(in, stored_settings[i][1],
+                  json_real(ls_float_as_typed((float)json_number_value(value))));
     }
     const double decay = json_number_value(json_object_get(scalars, "decay"));
     if (decay != 0)
@@ -93,8 +105,30 @@ static void offer_stored(const half_import *in)
                    in->what, decay, ls_half_option_for(in->half, "schedule").text);
 }
 
+/* What is no variable is a constant in the graph, unless it follows a schedule. */
+static void offer_constants(const half_import *in)
+{
+    const ls_tf_tensor update = {.node = ls_tf_update_of(in->model, in->half.linear)};
+    if (!update.node) return;
+    if (ls_tf_attribute(update.node, "use_nesterov")) offer(in, "nesterov", json_true());
+    for (size_t i = 0; i < LS_COUNT(updates); i++) {
+        if (!ls_ends_with(update.node->op, updates[i].op)) continue;
+        for (size_t place = 0; place < LS_COUNT(updates[i].settings); place++) {
+            const double value = ls_tf_number(ls_tf_input(update, place));
+            if (updates[i].settings[place] && fabs(value) > 0)
+                offer(in, updates[i].settings[place], json_real(value));
+        }
+    }
+}
+
 static void choose(const half_import *in)
 {
+    if (in->model->serves && !in->found->name) {
+        ls_tf_note(in->model,
+                   "a SavedModel holds no optimizer, so %s trains on from fresh state, by %s",
+                   in->what, ls_half_option_for(in->half, "optimizer").text);
+        return;
+    }
     const rule *found = rule_found(in);
     if (found) offer(in, "optimizer", json_string(found->ours));
     in->found->keeps_state =
@@ -109,6 +143,7 @@ static void choose(const half_import *in)
     offer_stored(in);
     if (has_slot(in, "vhat")) offer(in, "amsgrad", json_true());
     if (has_slot(in, "mg")) offer(in, "centered", json_true());
+    offer_constants(in);
     if (in->model->v2) return;
     offer(in, "epsilon", json_real(found->v1_epsilon));
     /* v1 uses the formula of RMSprop with momentum even when it has none. */

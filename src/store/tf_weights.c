@@ -14,21 +14,14 @@ typedef struct matching {
     ls_arena *arena;
 } matching;
 
-/* TensorFlow puts _ for each odd character of a column's name. */
 static const char *with_plain_column(ls_arena *arena, const char *name)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
     const char *scope = ls_tf_is_linear(name) ? "linear/linear_model/" : INPUT_LAYER "input_layer/";
     if (strncmp(name, scope, strlen(scope)) != 0) return name;
-    char *copy = ls_arena_format(arena, "%s", name);
-    if (!copy) return NULL;
-    char *to = copy + strlen(scope);
-    const char *from = name + strlen(scope), *end = strrchr(name, '/');
-    for (; from < end; from++)
-        if (((unsigned char)*from & 0xc0) != 0x80)
-            *to++ = (char)(strchr(plain, *from) ? *from : '_');
-    memcpy(to, from, strlen(from) + 1);
-    return copy;
+    const char *column = name + strlen(scope), *end = strrchr(column, '/');
+    if (!end) return name;
+    return ls_arena_format(arena, "%s%s%s", scope,
+                           ls_tf_plain_name(arena, (ls_text){column, (size_t)(end - column)}), end);
 }
 
 static const char *claim(const matching *in, const char *ours)

@@ -8,7 +8,7 @@ import stat
 import subprocess
 import threading
 
-from harness import DEADLINE, FOREVER, LOCKSTEP, Case, checkpoint_name, main, make_rows
+from harness import DEADLINE, FOREVER, LOCKSTEP, ROOT, Case, checkpoint_name, main, make_rows
 
 JOB = "rows.csv --label y --hidden-units 4"
 EVERY_FILE = "--epochs 2 --validation 0.2 --eval rows.csv --eval-every 1 --export-best"
@@ -181,6 +181,15 @@ class Permissions(FileCase):
         self.assertEqual(self.modes("closed/m"), {0o755, 0o644})
         self.lockstep("export closed/m --output out.safetensors")
         self.assertEqual(self.mode("out.safetensors"), 0o600)
+
+    def test_an_import_is_as_private_as_its_source(self):
+        shutil.copytree(ROOT / "tests/golden/dnn_classifier", self.dir / "theirs")
+        facts = json.loads((self.dir / "theirs/model.json").read_text())
+        job = {key: facts[key] for key in ("inputs", "dnn_columns")} | {"activation": "relu"}
+        (self.dir / "job.yaml").write_text(json.dumps(job))
+        next((self.dir / "theirs").glob("*.data-*")).chmod(0o600)
+        self.lockstep("import theirs --config job.yaml --model-dir m")
+        self.assertEqual(self.modes("m"), {0o700, 0o600})
 
     def test_a_group_that_reads_the_data_reads_the_model(self):
         group = 4242 if os.geteuid() == 0 else os.getegid()

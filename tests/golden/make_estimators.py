@@ -180,7 +180,9 @@ def write_case(out, api, kind, job, more):
                 shutil.copy(path, out)
         before = logits(estimator, input_fn)
         after = logits(estimator.train(input_fn, steps=1), input_fn)
-    (out / "job.json").write_text(json.dumps(job | {"inputs": INPUTS}) + "\n")
+    unseen = {"activation": "relu"} if "dnn" in halves else {}
+    unseen |= {"sparse_combiner": "sum"} if "linear" in halves else {}
+    (out / "job.json").write_text(json.dumps(job | {"inputs": INPUTS} | unseen) + "\n")
     (out / "logits.json").write_text(json.dumps({"before": before, "after": after}) + "\n")
 
 
