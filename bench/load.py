@@ -185,6 +185,12 @@ def best_times(readers: list[Callable[[], int]], rounds: int, clock: Clock) -> l
     return best
 
 
+def cold_time(reader: Callable[[], int], clock: Clock) -> float:
+    """Without pages that malloc has kept, which would favour whichever file fits in them."""
+    ctypes.CDLL(None).malloc_trim(0)
+    return best_times([reader], 1, clock)[0]
+
+
 def compare(library: ctypes.CDLL, args: argparse.Namespace, clock: Clock) -> None:
     version = importlib.import_module("pyarrow").__version__
     print(f"{args.megabytes} MB a file, pyarrow {version}\n")
@@ -210,7 +216,8 @@ def scale(library: ctypes.CDLL, args: argparse.Namespace, clock: Clock) -> None:
         readers = [
             partial(ours, library, names, each[suffix], args.threads) for each in (small, large)
         ]
-        short, long = (best_times([reader], args.rounds, clock)[0] for reader in readers)
+        turns = [[cold_time(one, clock) for one in readers] for _ in range(args.rounds)]
+        short, long = map(min, zip(*turns, strict=True))
         print(f"| {suffix} | {short:.3f} s | {long:.3f} s | {long / short:.1f} |", flush=True)
 
 
