@@ -265,13 +265,12 @@ static ls_status pair_by_name(pairing *in, json_t *columns, const json_t *found,
     return status;
 }
 
-/* An optimizer keeps state for every variable that it trains, except that v2 never trains a
- * shared table, whatever it was told. */
+/* With no graph, a frozen table shows by having no optimizer state. v2's shared tables never have
+ * any, whatever they were told, and are not looked for. */
 static ls_status freeze_stateless(pairing *in, const json_t *columns, ls_error *err)
 {
     const char *setting = ls_half_settings[in->half];
     const bool wide = in->half == LS_WIDE;
-    if (json_object_size(in->model->optimizers[wide].slots) == 0) return LS_OK;
     json_t *written = json_deep_copy(ls_settings_value(in->job, setting));
     for (size_t i = 0; written && i < json_array_size(columns); i++) {
         const json_t *column = json_array_get(columns, i);
@@ -282,9 +281,7 @@ static ls_status freeze_stateless(pairing *in, const json_t *columns, ls_error *
             plain(in, name), "/embedding_weights");
         if (ls_tf_column_is(column, "shared_embedding") && !ls_tf_value(in->model, table))
             table = joined(in, "dnn/input_from_feature_columns/", name, NULL);
-        if (json_object_get(column, "trainable") ||
-            json_object_size(json_object_get(in->model->variables, table)) != 1)
-            continue;
+        if (json_object_get(column, "trainable") || !ls_tf_lacks_state(in->model, table)) continue;
         ls_tf_note(in->model,
                    "column '%s' stays frozen, since the optimizer has no state for its table",
                    name);

@@ -97,10 +97,10 @@ static const char *scope_of(ls_tf_reader *in, const char *name)
     return slash ? ls_tf_cut(in, name, slash) : name;
 }
 
-static bool is_frozen(const ls_tf_reader *in, ls_tf_tensor table)
+static bool is_frozen(const ls_tf_reader *in, ls_tf_tensor table, const char *name)
 {
     if (in->model->graph.lists_trainable) return !table.node->trainable;
-    return in->trains && !table.node->writer;
+    return ls_tf_lacks_state(in->model, name) || (in->trains && !table.node->writer);
 }
 
 /* A shared embedding has just its one member here, and its table's name as `table`. */
@@ -120,7 +120,7 @@ static json_t *read_embedding(ls_tf_reader *in, lookup found, const char **name)
                   read_categorical(in, found.ids, inner, table->rows, found.weighted), "dimension",
                   (json_int_t)table->columns, "combiner", found.combiner);
     if (found.max_norm != 0) ls_tf_put(in, column, "max_norm", json_real(found.max_norm));
-    if (is_frozen(in, found.table)) ls_tf_put(in, column, "trainable", json_false());
+    if (is_frozen(in, found.table, variable)) ls_tf_put(in, column, "trainable", json_false());
     if (shared)
         ls_tf_put(in, column, "table",
                   json_string(after_last(ls_tf_cut(in, variable, "/embedding_weights"), "/")));

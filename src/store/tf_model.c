@@ -206,6 +206,12 @@ const ls_bundle_tensor *ls_tf_value(const ls_tf_model *model, const char *name)
     return number ? &model->bundle.tensors[json_integer_value(number)] : NULL;
 }
 
+bool ls_tf_lacks_state(const ls_tf_model *model, const char *name)
+{
+    return json_object_size(model->optimizers[ls_tf_is_linear(name)].slots) > 0 &&
+           json_object_size(json_object_get(model->variables, name)) == 1;
+}
+
 const ls_tf_node *ls_tf_variable_node(const ls_tf_model *model, const char *name)
 {
     char shard[256];

@@ -41,6 +41,10 @@ void ls_tf_note(ls_tf_model *model, const char *format, ...) LS_PRINTF(2, 3);
 /* A variable's value, or NULL. */
 const ls_bundle_tensor *ls_tf_value(const ls_tf_model *model, const char *name);
 
+/* Whether its optimizer keeps state for other variables and not for this one, which it then never
+ * trained. */
+bool ls_tf_lacks_state(const ls_tf_model *model, const char *name);
+
 /* The variable in the graph, or its first shard; NULL if it is not there. */
 const ls_tf_node *ls_tf_variable_node(const ls_tf_model *model, const char *name);
 

@@ -125,7 +125,7 @@ static void choose(const half_import *in)
 {
     if (in->model->serves && !in->found->name) {
         ls_tf_note(in->model,
-                   "a SavedModel holds no optimizer, so %s trains on from fresh state, by %s",
+                   "a SavedModel holds no optimizer, so %s trains on from fresh state; see %s",
                    in->what, ls_half_option_for(in->half, "optimizer").text);
         return;
     }

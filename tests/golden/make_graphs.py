@@ -107,8 +107,9 @@ def parsed_columns():
     return [gap, fc.bucketized_column(gap, [1, 2]), fc.indicator_column(cross)]
 
 
-def frozen_pair():
-    return fc.shared_embeddings([hashed("home"), hashed("tags")], 2, trainable=False)
+def frozen_tables():
+    own = [fc.embedding_column(hashed(key), 2, trainable=key == "city") for key in ("city", "home")]
+    return own + fc.shared_embeddings([hashed("home"), hashed("tags")], 2, trainable=False)
 
 
 def listed_home():
@@ -157,7 +158,7 @@ CASES = {
     ),
     "normalizers": ("w", lambda: dnn(E.DNNRegressor, *bent_columns(), activation_fn=tf.nn.gelu)),
     "examples": ("two", lambda: dnn(v1.estimator.DNNClassifier, *parsed_columns())),
-    "shared": ("two", lambda: dnn(E.DNNClassifier, *frozen_pair())),
+    "shared": ("two", lambda: dnn(E.DNNClassifier, *frozen_tables(), optimizer="SGD")),
     "dropout": ("two", lambda: dnn(E.DNNClassifier, listed_home(), dropout=0.1, weight_column="w")),
     "heads": (
         None,
