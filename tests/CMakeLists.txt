@@ -5,7 +5,7 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c ../src/backend/reference/*.c
-  comm/crew.c comm/suite_*.c fuzz/link.c fuzz/seal.c fuzz/targets.c)
+  comm/crew.c comm/suite_*.c fuzz/graph.c fuzz/link.c fuzz/seal.c fuzz/targets.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ../loopback)
 target_compile_definitions(test_support PUBLIC GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")

@@ -247,6 +247,7 @@ const fuzz_target *fuzz_target_at(size_t index)
         {"tfrecord", tfrecord},   {"checkpoint", checkpoint},
         {"bundle", bundle},       {"job_file", job_file},
         {"tf_config", tf_config}, {"cache", cache},
-        {"message", message},     {"link", link_stream}};
+        {"message", message},     {"link", link_stream},
+        {"graph", graph_accepts}};
     return index < LS_COUNT(targets) ? &targets[index] : NULL;
 }

@@ -20,6 +20,9 @@ const char *seal_workbook(ls_text members); /* in seal.c's order, divided by 0xf
 const char *seal_checkpoint(ls_text file);
 const char *seal_bundle_index(ls_text block); /* the one block of entries */
 
+/* graph.c */
+bool graph_accepts(ls_text input);
+
 /* link.c: the input is a greeting, or else the frames that follow a sound one. */
 bool link_accepts(ls_text input, bool is_greeting);
 
