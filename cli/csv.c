@@ -81,6 +81,15 @@ static void write_numbers(writer *out, const float *values, size_t count)
     }
 }
 
+/* A quantity around a large offset is more than a float, and needs seventeen. */
+static void write_quantities(writer *out, const double *values, const float *rounded, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        begin_cell(out);
+        (void)fprintf(out->to, "%.*g", values[i] == (double)rounded[i] ? 9 : 17, values[i]);
+    }
+}
+
 /* Takes the name of a column of results in three parts, of which `head` may be NULL. */
 typedef void name_visitor(void *context, const char *prefix, const char *text, const char *head);
 
@@ -157,8 +166,14 @@ const char *repeated_column(const ls_predictions *predictions, csv_style style)
 
 static void write_answer(writer *out, const ls_predictions *head, size_t row)
 {
-    if (ls_predictions_class_count(head) > 0) write_text(out, ls_predictions_class(head, row));
-    write_numbers(out, ls_predictions_values(head, row), ls_predictions_value_count(head));
+    const float *values = ls_predictions_values(head, row);
+    const size_t count = ls_predictions_value_count(head);
+    if (ls_predictions_class_count(head) > 0) {
+        write_text(out, ls_predictions_class(head, row));
+        write_numbers(out, values, count);
+    } else {
+        write_quantities(out, ls_predictions_quantities(head, row), values, count);
+    }
     if (out->style.logits)
         write_numbers(out, ls_predictions_logits(head, row), ls_predictions_logit_count(head));
 }

@@ -9,6 +9,7 @@ ls_status run_evaluate(const arguments *args, ls_error *err)
     ls_status status = open_model_and_data(args, &model, &data, err);
     if (status == LS_OK) status = ls_model_evaluate(model, data, &metrics, err);
     const bool shown = status == LS_OK && is_chief(args);
+    if (shown) print_warnings(metrics, "warnings");
     if (shown && has(args, OPTION_JSON))
         status = print_json(metrics, err);
     else if (shown)

@@ -26,6 +26,8 @@ static void print_feature(const ls_report *outer, const ls_report *column)
             " of %s",
             grouped(words > 0 ? (double)words : ls_report_number(source, "num_buckets")).text);
     if (ls_report_get(source, "separator")) (void)fputs(", in lists", stdout);
+    if (ls_report_get(source, "split")) (void)fputs(", by its words", stdout);
+    if (ls_report_get(source, "normalizer")) (void)fputs(", normalized", stdout);
     if (ls_report_get(source, "mean"))
         (void)printf(", mean %s", rounded(ls_report_number(source, "mean")).text);
     if (ls_report_get(source, "deviation"))
@@ -34,6 +36,7 @@ static void print_feature(const ls_report *outer, const ls_report *column)
     if (outer != column) (void)printf(", %s", ls_report_text(outer, "type"));
     if (ls_report_get(outer, "dimension"))
         (void)printf(" of width %.0f", ls_report_number(outer, "dimension"));
+    if (ls_report_number(outer, "trainable") == 0) (void)fputs(", frozen", stdout);
     (void)puts("");
 }
 

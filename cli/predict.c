@@ -3,6 +3,19 @@
 #include "csv.h"
 #include "print.h"
 
+static ls_status report_drift(const arguments *args, const ls_predictions *predictions,
+                              ls_error *err)
+{
+    if (!has(args, OPTION_QUIET))
+        print_unseen(stderr, "lockstep: note: ", ls_predictions_unseen(predictions));
+    ls_report *report = NULL;
+    ls_status status = ls_predictions_report(predictions, &report, err);
+    print_warnings(report, "warnings");
+    if (status == LS_OK && has(args, OPTION_JSON)) status = print_json(report, err);
+    ls_report_destroy(report);
+    return status;
+}
+
 static ls_status write_result(const arguments *args, ls_output *output,
                               const ls_predictions *predictions, ls_error *err)
 {
@@ -22,14 +35,7 @@ static ls_status write_result(const arguments *args, ls_output *output,
             "lockstep: note: an apostrophe now starts %zu cell%s that a spreadsheet would "
             "run as a formula; --raw turns this off\n",
             guarded, guarded == 1 ? "" : "s");
-    const ls_report *unseen = ls_predictions_unseen(predictions);
-    if (!has(args, OPTION_QUIET)) print_unseen(stderr, "lockstep: note: ", unseen);
-    if (!has(args, OPTION_JSON)) return LS_OK;
-    (void)printf("{\"examples\": %zu%s", ls_predictions_rows(predictions),
-                 unseen ? ", \"unseen\": " : "");
-    if (unseen && print_json(unseen, err) != LS_OK) return err->status;
-    (void)puts("}");
-    return LS_OK;
+    return report_drift(args, predictions, err);
 }
 
 ls_status run_predict(const arguments *args, ls_error *err)

@@ -82,6 +82,22 @@ void print_unseen(FILE *to, const char *prefix, const ls_report *unseen)
     }
 }
 
+void print_warnings(const ls_report *report, const char *key)
+{
+    const ls_report *warnings = ls_report_get(report, key);
+    for (size_t i = 0; i < ls_report_count(warnings); i++) {
+        (void)fputs("lockstep: warning: ", stderr);
+        print_text(stderr, ls_report_text(ls_report_at(warnings, i), NULL), 0);
+        (void)fputs("\n", stderr);
+    }
+}
+
+static bool is_count(const char *key)
+{
+    return strcmp(key, "examples") == 0 || strcmp(key, "skipped_rows") == 0 ||
+           strncmp(key, "unknown_class_rows", strlen("unknown_class_rows")) == 0;
+}
+
 void print_metrics(FILE *to, const ls_report *metrics)
 {
     int width = 20;
@@ -90,18 +106,16 @@ void print_metrics(FILE *to, const ls_report *metrics)
             width = character_count(ls_report_key_at(metrics, i));
     for (size_t i = 0; i < ls_report_count(metrics); i++) {
         const char *key = ls_report_key_at(metrics, i);
-        if (strcmp(key, "importance") == 0 || strcmp(key, "unseen") == 0) continue;
+        if (strcmp(key, "importance") == 0 || strcmp(key, "unseen") == 0 ||
+            strcmp(key, "drift") == 0 || strcmp(key, "warnings") == 0)
+            continue;
         const double value = ls_report_number(metrics, key);
         (void)fputs("  ", to);
         print_text(to, key, width + 2);
         if (strncmp(key, "weighted", strlen("weighted")) == 0)
             (void)fprintf(to, "%s\n", value != 0 ? "yes" : "no: the data has no weights");
         else
-            (void)fprintf(to, "%s\n",
-                          (strcmp(key, "examples") == 0 || strcmp(key, "skipped_rows") == 0
-                               ? grouped
-                               : rounded)(value)
-                              .text);
+            (void)fprintf(to, "%s\n", (is_count(key) ? grouped : rounded)(value).text);
     }
     print_unseen(to, "  ", ls_report_get(metrics, "unseen"));
     if (ls_report_get(metrics, "importance"))

@@ -19,8 +19,11 @@ number_text rounded(double value);
 
 ls_status print_json(const ls_report *report, ls_error *err);
 
-/* A line for each metric. */
+/* Those that the report lists under the key, on standard error. */
+void print_warnings(const ls_report *report, const char *key);
 void print_unseen(FILE *to, const char *prefix, const ls_report *unseen);
+
+/* A line for each metric. */
 void print_metrics(FILE *to, const ls_report *metrics);
 
 /* The few that matter most, within a line. */

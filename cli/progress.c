@@ -46,13 +46,37 @@ static void show_warm_start(const ls_report *variables)
     }
 }
 
-static void show_start(progress *shown, const ls_report *event)
+static void show_holdout(const ls_report *plan)
 {
-    enum { MOST_COLUMNS = 30 };
+    const char *time = ls_report_text(plan, "time"), *group = ls_report_text(plan, "group");
+    if (ls_report_get(plan, "equal")) (void)fputs(" (with equal rows kept together)", stderr);
+    if (!time && !group) return;
+    (void)fputs(time ? " (the latest by '" : " (whole groups of '", stderr);
+    print_text(stderr, time ? time : group, 0);
+    (void)fputs(time && group ? "', in whole groups)" : "')", stderr);
+}
+
+static void start_clock(progress *shown, const ls_report *event)
+{
     shown->last_step = ls_report_number(event, "last_step");
     shown->first_step = ls_report_number(event, "step");
     shown->origin = ls_report_get(event, "first_step") ? ls_report_number(event, "first_step") : 0;
     shown->started_at = shown->shown_at = now();
+}
+
+static void show_refit(progress *shown, const ls_report *event)
+{
+    progress_clear(shown);
+    start_clock(shown, event);
+    (void)fprintf(stderr,
+                  "Training again on all %s rows, so that the model learns from the latest\n",
+                  grouped(ls_report_number(event, "rows")).text);
+}
+
+static void show_start(progress *shown, const ls_report *event)
+{
+    enum { MOST_COLUMNS = 30 };
+    start_clock(shown, event);
     print_cache(stderr, ls_report_get(event, "cache"));
     if (ls_report_get(event, "columns")) {
         (void)fputs("Columns (change with --categorical, --numeric or --ignore):\n", stderr);
@@ -74,6 +98,7 @@ static void show_start(progress *shown, const ls_report *event)
     if (ls_report_number(event, "validation_rows") > 0)
         (void)fprintf(stderr, ", validating on %s",
                       grouped(ls_report_number(event, "validation_rows")).text);
+    show_holdout(ls_report_get(ls_report_get(event, "settings"), "holdout"));
     if (ls_report_number(event, "workers") > 1)
         (void)fprintf(stderr, ", on %.0f workers", ls_report_number(event, "workers"));
     const double servers = ls_report_number(event, "servers");
@@ -173,6 +198,7 @@ void progress_show(void *context, const ls_report *event)
     if (strcmp(kind, "serving") == 0)
         (void)fprintf(stderr, "Holding variables for %s\n", ls_report_text(event, "client"));
     if (strcmp(kind, "start") == 0) show_start(shown, event);
+    if (strcmp(kind, "refit") == 0) show_refit(shown, event);
     if (strcmp(kind, "progress") == 0) show_progress(shown, event);
     if (strcmp(kind, "validation") == 0) show_validation(shown, event);
     if (strcmp(kind, "evaluation") == 0) show_evaluation(shown, event);

@@ -157,8 +157,13 @@ void print_summary(const arguments *args, const ls_report *report)
         (void)printf("Kept step %s: validation ",
                      grouped(ls_report_number(report, "model_step")).text);
         print_main_metrics(stdout, ls_report_get(report, "validation"));
+        if (ls_report_get(ls_report_get(report, "validation"), "too_few_rows"))
+            (void)fputs(" (too few rows to rely on)", stdout);
         (void)putchar('\n');
     }
+    if (ls_report_get(report, "refit"))
+        (void)printf("Then trained again on all the rows, the latest too, for %s steps\n",
+                     grouped(ls_report_number(ls_report_get(report, "refit"), "steps")).text);
     (void)fputs("Model: ", stdout);
     print_text(stdout, args->model_dir, 0);
     if (best)

@@ -26,13 +26,6 @@ bool is_server(const arguments *args)
     return says(args->task, "role", "server");
 }
 
-static void print_warnings(const ls_report *warnings)
-{
-    for (size_t i = 0; i < ls_report_count(warnings); i++)
-        (void)fprintf(stderr, "lockstep: warning: %s\n",
-                      ls_report_text(ls_report_at(warnings, i), NULL));
-}
-
 ls_status find_task(const command *chosen, arguments *args, ls_error *err)
 {
     const ls_status status = ls_task_describe(args->settings, &args->task, err);
@@ -48,8 +41,8 @@ ls_status find_task(const command *chosen, arguments *args, ls_error *err)
     args->has_results = stray_evaluator || says(args->task, "role", "chief");
 
     /* Training has them as events. */
-    if (!trains) print_warnings(ls_report_get(args->task, "warnings"));
-    if (chosen->run == run_bench) print_warnings(ls_report_get(args->task, "training_warnings"));
+    if (!trains) print_warnings(args->task, "warnings");
+    if (chosen->run == run_bench) print_warnings(args->task, "training_warnings");
     if (!args->model_dir) args->model_dir = ls_report_text(args->task, "model_dir");
     if (trains && !args->model_dir && args->has_results) {
         args->model_dir = "model";

@@ -32,6 +32,10 @@ LS_API const char *ls_predictions_class(const ls_predictions *predictions, size_
 LS_API size_t ls_predictions_value_count(const ls_predictions *predictions);
 LS_API const float *ls_predictions_values(const ls_predictions *predictions, size_t row);
 
+/* The same quantities as doubles, which keep their precision around a large offset, as a timestamp
+ * has. NULL in a task with classes. */
+LS_API const double *ls_predictions_quantities(const ls_predictions *predictions, size_t row);
+
 /* The last layer's outputs: one in a binary task, and otherwise one for each value. */
 LS_API size_t ls_predictions_logit_count(const ls_predictions *predictions);
 LS_API const float *ls_predictions_logits(const ls_predictions *predictions, size_t row);
@@ -42,6 +46,12 @@ LS_API const float *ls_predictions_output(const ls_predictions *predictions, con
 
 /* For each column that had values outside its vocabulary, their count. NULL if none had. */
 LS_API const ls_report *ls_predictions_unseen(const ls_predictions *predictions);
+
+/* How the rows differ from training's, as `predict --json` prints it: `drift` has each input
+ * column's counts of `unseen`, `out_of_range` and `newly_missing` cells, and `warnings` tells of
+ * any large share. The caller destroys the report. */
+LS_API ls_status ls_predictions_report(const ls_predictions *predictions, ls_report **out,
+                                       ls_error *err);
 
 /* The columns that the `keep` setting named, as the data spelled them. */
 LS_API size_t ls_predictions_kept_count(const ls_predictions *predictions);

@@ -53,6 +53,15 @@ static inline json_t *ls_json_push(json_t *list, json_t *value)
     return NULL;
 }
 
+/* Likewise adds to the report's list of `warnings`. */
+static inline json_t *ls_json_add_warning(json_t *report, const char *text)
+{
+    json_t *earlier = json_object_get(report, "warnings");
+    return ls_json_put(
+        report, "warnings",
+        ls_json_push(earlier ? json_incref(earlier) : json_array(), json_string(text)));
+}
+
 static inline json_t *ls_json_count(uint64_t count)
 {
     return json_integer((json_int_t)count);

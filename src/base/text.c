@@ -81,50 +81,6 @@ size_t ls_utf8_valid_length(const char *bytes, size_t length)
     return at;
 }
 
-/* The small form of a Latin, Greek or Cyrillic capital. */
-static uint32_t small_letter(uint32_t code)
-{
-    if ((code >= 'A' && code <= 'Z') || (code >= 0xc0 && code <= 0xde && code != 0xd7) ||
-        (code >= 0x391 && code <= 0x3ab) || (code >= 0x410 && code <= 0x42f))
-        return code + 0x20;
-    if (code >= 0x400 && code <= 0x40f) return code + 0x50;
-    if ((code >= 0x100 && code <= 0x137) || (code >= 0x14a && code <= 0x177)) return code | 1;
-    if ((code >= 0x139 && code <= 0x148) || (code >= 0x179 && code <= 0x17e))
-        return code + code % 2;
-    return code == 0x3c2 ? 0x3c3 : code;
-}
-
-/* Takes the next character that is not a space off the text, in its small form. 0 at the end. */
-static uint32_t take_letter(ls_text *text)
-{
-    while (text->length > 0) {
-        const unsigned char *bytes = (const unsigned char *)text->bytes;
-        const bool pair = bytes[0] >= 0xc2 && bytes[0] < 0xe0 && text->length > 1;
-        const uint32_t code = pair ? (bytes[0] & 0x1fU) << 6 | (bytes[1] & 0x3fU) : bytes[0];
-        *text = (ls_text){text->bytes + 1 + pair, text->length - 1 - pair};
-        if (code >= 0x80 && !pair) return code << 16;
-        if (code > ' ' && code != 0xa0) return small_letter(code);
-    }
-    return 0;
-}
-
-bool ls_text_alike(ls_text a, ls_text b)
-{
-    for (;;) {
-        const uint32_t letter = take_letter(&a);
-        if (letter != take_letter(&b)) return false;
-        if (letter == 0) return true;
-    }
-}
-
-uint64_t ls_text_likeness(ls_text text)
-{
-    uint64_t hash = 0;
-    for (uint32_t letter = take_letter(&text); letter != 0; letter = take_letter(&text))
-        hash = (hash ^ hash >> 29 ^ letter) * 0x9e3779b97f4a7c15;
-    return hash;
-}
-
 enum { LONGEST_NAME = 64 };
 
 /* Edits between two names, ignoring case; swapping neighbours counts as one. */

@@ -31,9 +31,37 @@ static inline bool ls_ends_with(const char *text, const char *ending)
     return length >= tail && strcmp(text + length - tail, ending) == 0;
 }
 
+/* Each takes that off the text, if the text has it. */
+static inline bool ls_take_prefix(ls_text *text, const char *prefix)
+{
+    const size_t length = strlen(prefix);
+    if (text->length < length || memcmp(text->bytes, prefix, length) != 0) return false;
+    *text = (ls_text){text->bytes + length, text->length - length};
+    return true;
+}
+
+static inline bool ls_take_suffix(ls_text *text, const char *suffix)
+{
+    const size_t length = strlen(suffix);
+    if (text->length < length || memcmp(text->bytes + text->length - length, suffix, length) != 0)
+        return false;
+    text->length -= length;
+    return true;
+}
+
 static inline bool ls_is_digit(char c)
 {
     return c >= '0' && c <= '9';
+}
+
+/* Takes the digits at its start off the text, and gives them. */
+static inline ls_text ls_take_digits(ls_text *text)
+{
+    ls_text digits = {text->bytes, 0};
+    while (digits.length < text->length && ls_is_digit(text->bytes[digits.length]))
+        digits.length++;
+    *text = (ls_text){text->bytes + digits.length, text->length - digits.length};
+    return digits;
 }
 
 /* The arguments of "%.*s" that quote a cell in a message, cut short if it is long. */
@@ -45,7 +73,8 @@ ls_text ls_text_trim(ls_text text);
 /* Compares with a lower-case ASCII word, ignoring case. */
 bool ls_text_is_word(ls_text text, const char *word);
 
-/* Whether two names differ only in case and spacing. Those that do have the same likeness. */
+/* Whether two names differ only in case, spacing and Unicode form. Those that do have the same
+ * likeness. */
 bool ls_text_alike(ls_text a, ls_text b);
 uint64_t ls_text_likeness(ls_text text);
 

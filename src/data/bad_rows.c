@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "data/convert.h"
-#include "data/csv_cells.h"
 #include "data/declared.h"
 #include "data/guess.h"
 #include "data/lists.h"
@@ -17,8 +16,9 @@ typedef struct sieve {
     const ls_settings *settings;
     ls_part_ends ends;
     json_t *targets;
-    bool *bad;         /* by row; NULL if a bad row is an error */
-    ls_buffer numbers; /* of the column of words in hand */
+    bool *bad;          /* by row; NULL if a bad row is an error */
+    size_t *unlabelled; /* by row: the count of its labels that are missing */
+    ls_buffer numbers;  /* of the column of words in hand */
     ls_error first;
 } sieve;
 
@@ -31,7 +31,7 @@ static ls_status view_numbers(sieve *in, const ls_column *column, bool *bad, ls_
     if (!ls_buffer_reserve(&in->numbers, in->table->rows * column->width * sizeof(double)))
         return ls_fail_memory(why);
     *view = (ls_column){column->name, LS_CELL_DOUBLE, column->width, in->numbers};
-    return ls_read_words(in->table, column, in->numbers.data, bad, why);
+    return ls_read_words(in->table, column, view, bad, why);
 }
 
 static bool says_total(const ls_column *column, size_t row)
@@ -79,12 +79,6 @@ static ls_status add_earlier_part(void *into, ls_table *part, ls_error *err)
     return add_to_tally(into, part, ls_table_column_at(part, 0), err);
 }
 
-static bool keeps_no_text(const void *context, const char *column)
-{
-    (void)context, (void)column;
-    return false;
-}
-
 /* Whether in some column the last of the rows holds the sum of the others, to within their
  * rounding. Few files get this far, so it can afford to read their earlier parts again. */
 static ls_status sums_rows(const sieve *in, ls_range rows, bool *out, ls_error *err)
@@ -95,8 +89,8 @@ static ls_status sums_rows(const sieve *in, ls_range rows, bool *out, ls_error *
         const ls_column *column = ls_table_column_at(in->table, i);
         tally found = {first - before, first + rows.count - 1, .last = (double)NAN};
         if (before > 0)
-            LS_TRY(ls_parts_visit(in->ends.earlier, column, (ls_text_filter){keeps_no_text},
-                                  add_earlier_part, &found, err));
+            LS_TRY(ls_parts_visit(in->ends.earlier, column, ls_no_text(), add_earlier_part, &found,
+                                  err));
         LS_TRY(add_to_tally(&found, in->table, column, err));
         *out = found.size > found.largest && fabs(found.sum - found.last) <= 1e-4 * found.size;
     }
@@ -122,6 +116,12 @@ static ls_status find_total(sieve *in, ls_range rows, ls_error *err)
     return LS_OK;
 }
 
+/* One head of several may go without its label. */
+static bool lacks_every_label(const sieve *in, size_t row)
+{
+    return ++in->unlabelled[row] >= json_array_size(in->targets);
+}
+
 static ls_status mark_numbers(sieve *in, const ls_column *column, bool is_label, ls_error *err)
 {
     ls_column numbers;
@@ -132,7 +132,8 @@ static ls_status mark_numbers(sieve *in, const ls_column *column, bool is_label,
     for (size_t cell = 0; cell < in->table->rows * column->width; cell++) {
         const double value = ls_number_at(&numbers, cell);
         const bool huge = fabs(value) > (double)FLT_MAX;
-        if (!huge && !(is_label && (isnan(value) || value == missing))) continue;
+        const bool absent = is_label && (isnan(value) || value == missing);
+        if (!huge && !(absent && lacks_every_label(in, cell / column->width))) continue;
         in->bad[cell / column->width] = true;
         if (why.status != LS_OK) continue;
         if (huge)
@@ -162,6 +163,8 @@ static void mark_classes(sieve *in, const ls_column *column, const ls_column *gu
         if (text.length > 0 && !ls_text_equal(text, missing) &&
             !(spelled && ls_spells_missing(text)))
             continue;
+        const bool blank = text.length == 0 || ls_text_equal(text, missing);
+        if (!lacks_every_label(in, row) && blank) continue;
         in->bad[row] = true;
         if (in->first.status == LS_OK)
             ls_cell_error(in->table, column, row, &in->first, "the label is missing");
@@ -171,7 +174,7 @@ static void mark_classes(sieve *in, const ls_column *column, const ls_column *gu
 static const char *separator_of(const ls_sieve *how, const ls_column *guide)
 {
     const ls_use *use = ls_features_use(how->features, guide->name);
-    if (use) return use->separator;
+    if (use) return use->list.separator;
     const ls_declared declared = ls_declared_for(how->settings, guide->name);
     return declared.is_list || declared.may_be_list ? ls_list_separator(how->settings) : NULL;
 }
@@ -180,7 +183,8 @@ static ls_status mark_column(sieve *in, ls_column *column, const ls_sieve *how, 
 {
     const json_t *target = ls_target_with(in->targets, "label", column->name);
     if (column->unnamed || column->unreadable || ls_target_has_lists(target) ||
-        ls_settings_lists(in->settings, "ignore", column->name))
+        ls_settings_lists(in->settings, "ignore", column->name) ||
+        ls_settings_is(in->settings, "group", column->name))
         return LS_OK;
     const ls_column *guide = ls_table_find_exact(how->guide, column->name);
     bool numeric = ls_target_is_quantity(target) ||
@@ -191,78 +195,18 @@ static ls_status mark_column(sieve *in, ls_column *column, const ls_sieve *how, 
         if (!numeric) LS_TRY(ls_guess_numeric(how->guide, guide, &numeric, err));
     }
     if (numeric && !target && column->type == LS_CELL_WORD)
-        LS_TRY(ls_split_lists(in->table, &column, separator_of(how, guide), err));
+        LS_TRY(ls_split_lists(in->table, &column, (ls_list_form){separator_of(how, guide)}, err));
     if (numeric || (target && column->type != LS_CELL_WORD))
         return mark_numbers(in, column, target != NULL, err);
     if (target && column->width == 1) mark_classes(in, column, guide, target);
     return LS_OK;
 }
 
-/* Into cells and words of its own, as if the bad rows had never been. */
-static bool copy_good_cells(const sieve *in, const ls_column *from, ls_column *to)
-{
-    const size_t row_size = from->cells.size / in->table->rows;
-    int32_t *renumbered = calloc(ls_dictionary_size(&from->words) + 1, sizeof *renumbered);
-    bool whole = renumbered && ls_buffer_reserve(&to->cells, from->cells.size);
-    for (size_t row = 0; whole && row < in->table->rows; row++)
-        if (!in->bad[row])
-            (void)ls_buffer_append(&to->cells, (const char *)from->cells.data + row * row_size,
-                                   row_size);
-    for (size_t row = 0, at = 0; whole && from->type == LS_CELL_TEXT && row < in->table->rows;
-         row++) {
-        const size_t size = ls_spelling_size(from, at);
-        whole = in->bad[row] ||
-                ls_buffer_append(&to->spellings, (const char *)from->spellings.data + at, size);
-        at += size;
-    }
-    int32_t *cells = to->cells.data;
-    for (size_t i = 0; whole && from->type == LS_CELL_WORD && i < to->cells.size / sizeof *cells;
-         i++) {
-        if (cells[i] < 0) continue;
-        int32_t *plus_one = &renumbered[cells[i]];
-        if (*plus_one == 0)
-            *plus_one =
-                1 + ls_dictionary_add(&to->words, ls_dictionary_at(&from->words, (size_t)cells[i]));
-        cells[i] = *plus_one - 1;
-        whole = cells[i] >= 0;
-    }
-    free(renumbered);
-    return whole;
-}
-
 static ls_status drop_bad_rows(const sieve *in, ls_error *err)
 {
-    ls_table *table = in->table, kept = {0};
-    bool whole = true;
-    for (size_t i = 0; whole && i < ls_table_column_count(table); i++) {
-        ls_column *column = ls_table_column_at(table, i);
-        ls_column old = *column;
-        *column = (ls_column){old.name,
-                              old.type,
-                              old.width,
-                              .unnamed = old.unnamed,
-                              .stays_words = old.stays_words,
-                              .joined_by = old.joined_by,
-                              .unreadable = old.unreadable,
-                              .split = old.split};
-        whole = copy_good_cells(in, &old, column);
-        if (old.borrowed) continue;
-        ls_buffer_release(&old.cells);
-        ls_buffer_release(&old.spellings);
-        ls_dictionary_release(&old.words);
-    }
-    for (size_t row = 0; whole && row < table->rows; row++) {
-        if (in->bad[row]) continue;
-        ls_row_origin origin = ls_table_origin(table, row);
-        origin.row = kept.rows++;
-        whole = ls_table_add_origin(&kept, origin);
-    }
-    const size_t skipped = table->rows - kept.rows;
-    ls_buffer_release(&table->origins);
-    table->origins = kept.origins;
-    table->rows = kept.rows;
-    return whole ? ls_table_count_skipped(table, skipped, in->first.message, err)
-                 : ls_fail_memory(err);
+    const size_t rows = in->table->rows;
+    if (!ls_table_drop_rows(in->table, in->bad)) return ls_fail_memory(err);
+    return ls_table_count_skipped(in->table, rows - in->table->rows, in->first.message, err);
 }
 
 static ls_status find_totals(sieve *in, ls_error *err)
@@ -278,6 +222,8 @@ static ls_status find_totals(sieve *in, ls_error *err)
 static ls_status mark_columns(sieve *in, const ls_sieve *how, ls_error *err)
 {
     LS_TRY(ls_targets_list(in->settings, &in->targets, err));
+    in->unlabelled = calloc(in->table->rows, sizeof *in->unlabelled);
+    if (!in->unlabelled) return ls_fail_memory(err);
     for (size_t i = 0; i < ls_table_column_count(in->table); i++)
         LS_TRY(mark_column(in, ls_table_column_at(in->table, i), how, err));
     return LS_OK;
@@ -294,6 +240,7 @@ static ls_status sift(sieve in, const ls_sieve *how, ls_error *err)
     ls_status status = how && in.bad ? mark_columns(&in, how, err) : find_totals(&in, err);
     if (status == LS_OK && in.bad && in.first.status != LS_OK) status = drop_bad_rows(&in, err);
     free(in.bad);
+    free(in.unlabelled);
     ls_buffer_release(&in.numbers);
     json_decref(in.targets);
     return status;

@@ -24,6 +24,7 @@ typedef struct ls_sieve {
     ls_text_filter filter;
     ls_other_columns others;
     const ls_features *features; /* those known so far, which say where lists are split */
+    const json_t *weighed;       /* heads, if a row that weighs 0 for them all is to be left out */
     const ls_table *guide;       /* has the same columns, and shows what they hold */
 } ls_sieve;
 

@@ -7,24 +7,25 @@
 
 typedef struct type_keys {
     const char *name;
-    const char *keys[20]; /* beside "type" and "name" */
+    const char *keys[24]; /* beside "type" and "name" */
 } type_keys;
 
 #define READS "key", "shape", "separator"
 #define PREPARES "default_value", "normalizer"
-#define DATED "date_part", "date_order"
+#define DATED "date_part", "date_order", "utc"
+#define WORDS "dtype", "match", "split", "max_items", "brackets"
 #define EMBEDS "of", "dimension", "combiner", "max_norm", "trainable"
 
 static const type_keys types[LS_COLUMN_TYPE_COUNT] = {
     [LS_NUMERIC_COLUMN] = {"numeric",
                            {READS, PREPARES, "mean", "deviation", "clip", "missing_flag", "knots",
-                            "scores", "ramp_edges", "ramp_centers", DATED}},
+                            "scores", "ramp_edges", "ramp_centers", "trend", "currency", DATED}},
     [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, PREPARES, "boundaries", DATED}},
     [LS_IDENTITY_COLUMN] = {"identity", {READS, "num_buckets", "default_value", DATED}},
     [LS_VOCABULARY_COLUMN] = {"vocabulary",
-                              {READS, "dtype", "vocabulary", "vocabulary_file", "vocabulary_size",
-                               "num_oov_buckets", "default_value"}},
-    [LS_HASH_COLUMN] = {"hash", {READS, "dtype", "num_buckets"}},
+                              {READS, WORDS, "missing_value", "vocabulary", "vocabulary_file",
+                               "vocabulary_size", "num_oov_buckets", "default_value"}},
+    [LS_HASH_COLUMN] = {"hash", {READS, WORDS, "num_buckets"}},
     [LS_CROSSED_COLUMN] = {"crossed", {"keys", "num_buckets", "hash_key"}},
     [LS_RAW_COLUMN] = {"raw", {READS, "dtype"}},
     [LS_WEIGHTED_COLUMN] = {"weighted", {"of", "weight_feature_key"}},

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/unicode.h"
 #include "data/notation.h"
-#include "data/plain_text.h"
 
 static bool is_missing_category(const ls_table *table, ls_text text)
 {
@@ -113,7 +113,7 @@ static ls_status blank_missing(ls_table *table, ls_column *column, ls_error *err
 static ls_status parse_words(ls_table *table, ls_column *column, ls_error *err)
 {
     LS_TRY(derive(table, column, LS_CELL_DOUBLE, &column->numbers, err));
-    const ls_status status = ls_read_words(table, column, column->numbers->cells.data, NULL, err);
+    const ls_status status = ls_read_words(table, column, column->numbers, NULL, err);
     if (status == LS_OK) return LS_OK;
     ls_buffer_release(&column->numbers->cells);
     column->numbers = NULL;
@@ -137,13 +137,9 @@ ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **ou
 
 static bool add_category(const ls_table *table, ls_column *categories, ls_text text, int32_t *word)
 {
-    *word = -1;
-    if (is_missing_category(table, ls_text_trim(text))) return true;
-    ls_buffer copy = {0};
-    if (!ls_make_plain(&text, &copy)) return false;
+    text = ls_trim_spaces(text);
     const bool missing = is_missing_category(table, text);
-    if (!missing) *word = ls_dictionary_add(&categories->words, text);
-    ls_buffer_release(&copy);
+    *word = missing ? -1 : ls_dictionary_add(&categories->words, text);
     return missing || *word >= 0;
 }
 
@@ -152,7 +148,7 @@ static bool are_categories(const ls_table *table, const ls_column *column)
     bool plain = column->type == LS_CELL_WORD;
     for (size_t i = 0; plain && i < ls_dictionary_size(&column->words); i++) {
         const ls_text text = ls_dictionary_at(&column->words, i);
-        plain = ls_is_plain(text) && !is_missing_category(table, text);
+        plain = ls_trim_spaces(text).length == text.length && !is_missing_category(table, text);
     }
     return plain;
 }

@@ -12,6 +12,13 @@ bool ls_spells_missing(ls_text text);
 /* Reads a plain number, with NaN for the spellings of missing and an infinity for "inf". */
 bool ls_cell_number(const ls_table *table, ls_text text, double *out);
 
+/* Whether it is a whole number with a zero before it, such as a postcode. */
+static inline bool ls_is_zero_padded(ls_text text)
+{
+    return text.length > 1 && text.bytes[0] == '0' && ls_take_digits(&text).length > 0 &&
+           text.length == 0;
+}
+
 /* The number that --missing gives, as the column would hold it, or else NaN, which equals none. */
 double ls_missing_number(const ls_table *table, const ls_column *column);
 
@@ -26,7 +33,7 @@ ls_status ls_as_numbers(ls_table *table, ls_column *column, const ls_column **ou
 /* Reads a whole number with all its 64 bits. */
 bool ls_cell_integer(ls_text text, int64_t *out);
 
-/* The column as words in the form of data/plain_text.h, a blank being missing. */
+/* The column as words without spaces around them, a blank being missing. */
 ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column **out,
                            ls_error *err);
 

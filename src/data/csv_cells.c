@@ -144,6 +144,11 @@ static inline bool read_short(ls_text text, double *out)
     return one_point & usual;
 }
 
+static bool may_be_code(ls_text text)
+{
+    return ls_is_zero_padded(ls_text_trim(text));
+}
+
 /* Adds up to a batch of cells, and stops before one that is no plain number. */
 static bool add_numbers(const ls_filler *filler, const char *text, const ls_span *cells,
                         size_t *count)
@@ -168,7 +173,9 @@ static bool add_numbers(const ls_filler *filler, const char *text, const ls_span
             ((char *)spellings->data)[spellings->size++] = (char)cell.length;
             continue;
         }
-        if (isnan(values[done]) && !ls_cell_number(filler->table, cell, &values[done])) break;
+        if (may_be_code(cell) ||
+            (isnan(values[done]) && !ls_cell_number(filler->table, cell, &values[done])))
+            break;
         if (!write_out(spellings, cell)) return false;
     }
     column->cells.size += done * sizeof(double);
@@ -183,6 +190,7 @@ static bool try_numbers(ls_filler *filler)
     double value = 0;
     for (size_t i = 0; !column->stays_words && i < ls_dictionary_size(&column->words); i++)
         column->stays_words =
+            may_be_code(ls_dictionary_at(&column->words, i)) ||
             !ls_cell_number(filler->table, ls_dictionary_at(&column->words, i), &value);
     if (column->stays_words) return true;
     const size_t count = column->cells.size / sizeof(int32_t);

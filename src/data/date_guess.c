@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "data/convert.h"
+
 /* What a word can be: a bit for each order in which it is a date, or this. */
 enum { MISSING = 1 << LS_DATE_ORDER_COUNT };
 enum {
@@ -10,6 +12,9 @@ enum {
     MONTH = 1 << LS_MONTH_FIRST,
     YEAR = 1 << LS_YEAR_FIRST
 };
+
+static const char twofold_problem[] =
+    "could have its day or its month first; give --date-order dmy or mdy";
 
 typedef struct survey {
     const ls_table *table;
@@ -65,10 +70,7 @@ static ls_status check_each_file(const survey *seen, ls_error *err)
             if (form == (DAY | MONTH)) twofold = row;
             settled |= form == (PLAIN | DAY) || form == (PLAIN | MONTH);
         }
-        if (twofold != SIZE_MAX && !settled)
-            return refuse(seen, twofold,
-                          "could have its day or its month first; give --date-order dmy or mdy",
-                          err);
+        if (twofold != SIZE_MAX && !settled) return refuse(seen, twofold, twofold_problem, err);
     }
     return LS_OK;
 }
@@ -95,7 +97,8 @@ static ls_status judge(const survey *seen, ls_field *field, ls_error *err)
                       "value, or --categorical if the column holds categories",
                       err);
     field->kind = LS_DATETIME;
-
+    const ls_date_order any = (ls_date_order)__builtin_ctz(orders);
+    field->is_zoned = ls_is_zoned_date(ls_text_at(seen->column, first), any);
     if (told) return LS_OK;
     const ls_date_order order = orders & DAY     ? LS_DAY_FIRST
                                 : orders & MONTH ? LS_MONTH_FIRST
@@ -116,5 +119,84 @@ ls_status ls_guess_dates(const ls_table *table, ls_field *field, ls_error *err)
     if (!seen.forms) return ls_fail_memory(err);
     const ls_status status = read_words(&seen) ? judge(&seen, field, err) : LS_OK;
     free(seen.forms);
+    return status;
+}
+
+/* What the files have shown so far. */
+typedef struct order_search {
+    ls_date_order order;
+    const char *file; /* in the arena */
+    bool settled;
+    ls_error twofold; /* for the first such date of that file */
+    ls_arena arena;
+} order_search;
+
+static ls_status end_file(order_search *in, ls_error *err)
+{
+    const bool open = in->twofold.status != LS_OK && !in->settled;
+    if (open) return ls_error_pass(err, &in->twofold);
+    in->twofold.status = LS_OK;
+    in->settled = false;
+    return LS_OK;
+}
+
+static ls_status search_rows(order_search *in, const survey *seen, ls_range rows, ls_error *err)
+{
+    const char *file = ls_table_origin(seen->table, rows.first).file;
+    if (file && (!in->file || strcmp(file, in->file) != 0)) {
+        LS_TRY(end_file(in, err));
+        in->file = ls_arena_format(&in->arena, "%s", file);
+    }
+    for (size_t row = rows.first; row < rows.first + rows.count; row++) {
+        const unsigned form = form_at(seen, row) & (PLAIN | DAY | MONTH);
+        if (form == (DAY | MONTH) && in->twofold.status == LS_OK)
+            (void)refuse(seen, row, twofold_problem, &in->twofold);
+        if (form != (PLAIN | DAY) && form != (PLAIN | MONTH)) continue;
+        const ls_date_order order = form & DAY ? LS_DAY_FIRST : LS_MONTH_FIRST;
+        if (in->order != LS_ORDER_UNKNOWN && in->order != order)
+            return refuse(seen, row,
+                          "has its day and month in another order than the dates before it; "
+                          "write them all in one",
+                          err);
+        in->order = order;
+        in->settled = true;
+    }
+    return ls_arena_check(&in->arena, err);
+}
+
+static bool starts_with_year(ls_text text)
+{
+    return ls_take_digits(&text).length == 4;
+}
+
+static ls_status search_part(void *context, ls_table *part, ls_error *err)
+{
+    ls_column *column = ls_table_column_at(part, 0);
+    bool plain = true;
+    for (size_t i = 0; plain && i < ls_dictionary_size(&column->words); i++)
+        plain = starts_with_year(ls_dictionary_at(&column->words, i));
+    if (plain || column->width > 1) return LS_OK;
+    survey seen = {.table = part};
+    LS_TRY(ls_as_categories(part, column, &seen.column, err));
+    seen.forms = LS_NEW(&part->arena, uint8_t, ls_dictionary_size(&seen.column->words));
+    LS_TRY(ls_arena_check(&part->arena, err));
+    (void)read_words(&seen);
+    for (size_t first = 0, end = 0; first < part->rows; first = end) {
+        end = ls_table_file_end(part, first);
+        LS_TRY(search_rows(context, &seen, (ls_range){first, end - first}, err));
+    }
+    return LS_OK;
+}
+
+ls_status ls_find_date_order(const ls_parts *parts, const char *name, ls_date_order *out,
+                             ls_error *err)
+{
+    order_search in = {.order = LS_ORDER_UNKNOWN};
+    const ls_column *column = ls_table_find(ls_parts_outline(parts), name);
+    ls_status status =
+        column ? ls_parts_visit(parts, column, ls_no_text(), search_part, &in, err) : LS_OK;
+    if (status == LS_OK) status = end_file(&in, err);
+    ls_arena_release(&in.arena);
+    *out = in.order;
     return status;
 }

@@ -1,6 +1,7 @@
 #include "data/dates.h"
 
 #include <math.h>
+#include <time.h>
 
 #include "data/convert.h"
 
@@ -9,6 +10,7 @@ const char *const ls_date_order_names[] = {"unknown", "dmy", "mdy", "ymd"};
 
 typedef struct cursor {
     const char *at, *end;
+    bool zoned;
 } cursor;
 
 /* One of the three parts of a date. A month's name has no digits. */
@@ -22,6 +24,12 @@ typedef struct date {
 
 static bool take(cursor *in, const char *any_of)
 {
+    ls_text rest = {in->at, (size_t)(in->end - in->at)};
+    if (strchr(any_of, ' ') &&
+        (ls_take_prefix(&rest, "\u00a0") || ls_take_prefix(&rest, "\u202f"))) {
+        in->at = rest.bytes;
+        return true;
+    }
     const bool found = in->at < in->end && *in->at && strchr(any_of, *in->at);
     in->at += found;
     return found;
@@ -100,7 +108,8 @@ static bool arrange(const piece pieces[3], char mark, ls_date_order order, date 
 static bool take_zone(cursor *in, int *ahead)
 {
     (void)take(in, " ");
-    if (in->at == in->end || take(in, "Zz") || take_word(in, "utc", 3) || take_word(in, "gmt", 3))
+    in->zoned = in->at < in->end;
+    if (!in->zoned || take(in, "Zz") || take_word(in, "utc", 3) || take_word(in, "gmt", 3))
         return true;
     const int sign = *in->at == '-' ? -1 : 1;
     if (!take(in, "+-")) return false;
@@ -150,13 +159,14 @@ static void skip_weekday(cursor *in)
     }
 }
 
-bool ls_parse_date(ls_text text, ls_date_order order, double parts[LS_DATE_PART_COUNT])
+static bool parse(ls_text text, ls_date_order order, double parts[LS_DATE_PART_COUNT], bool *zoned)
 {
     cursor in = {text.bytes, text.bytes + text.length};
     piece pieces[3];
     skip_weekday(&in);
     if (!take_piece(&in, &pieces[0]) || !take(&in, "-/. ")) return false;
-    const char mark[] = {in.at[-1], '\0'};
+    char mark[] = {in.at[-1], '\0'};
+    if (*mark & 0x80) *mark = ' ';
     if (!take_piece(&in, &pieces[1])) return false;
     if (*mark == ' ') (void)take(&in, ",");
     date when;
@@ -170,7 +180,39 @@ bool ls_parse_date(ls_text text, ls_date_order order, double parts[LS_DATE_PART_
     parts[LS_DATE_DAY] = when.day - 1;
     parts[LS_DATE_WEEKDAY] = (days % 7 + 10) % 7;
     parts[LS_DATE_HOUR] = hour < 24 ? hour : 23;
+    *zoned = in.zoned;
     return true;
+}
+
+bool ls_parse_date(ls_text text, ls_date_order order, double parts[LS_DATE_PART_COUNT])
+{
+    bool zoned = false;
+    return parse(text, order, parts, &zoned);
+}
+
+bool ls_is_zoned_date(ls_text text, ls_date_order order)
+{
+    double parts[LS_DATE_PART_COUNT];
+    bool zoned = false;
+    return parse(text, order, parts, &zoned) && zoned;
+}
+
+ls_date_order ls_given_date_order(const ls_settings *settings)
+{
+    for (ls_date_order order = LS_DAY_FIRST; settings && order < LS_DATE_ORDER_COUNT; order++)
+        if (ls_settings_is(settings, "date_order", ls_date_order_names[order])) return order;
+    return LS_ORDER_UNKNOWN;
+}
+
+static void move_to_utc(double parts[LS_DATE_PART_COUNT])
+{
+    const time_t seconds = (time_t)round(parts[LS_DATE_TIME] * 86400);
+    struct tm utc;
+    if (!gmtime_r(&seconds, &utc)) return;
+    parts[LS_DATE_MONTH] = utc.tm_mon;
+    parts[LS_DATE_DAY] = utc.tm_mday - 1;
+    parts[LS_DATE_WEEKDAY] = (utc.tm_wday + 6) % 7;
+    parts[LS_DATE_HOUR] = utc.tm_hour;
 }
 
 bool ls_is_missing_date(const ls_table *table, ls_text text)
@@ -185,16 +227,16 @@ static ls_status refuse_word(const ls_table *table, const ls_column *column, siz
     size_t cell = 0;
     while (cell + 1 < table->rows * column->width && ls_word_at(column, cell) != (int32_t)word)
         cell++;
-    return ls_fail_cell(
-        table, column, cell, err,
-        "'%.*s' is not a date that the model can read; write it like 2024-12-31%s%s",
-        LS_QUOTED(ls_dictionary_at(&column->words, word)),
-        order != LS_ORDER_UNKNOWN ? ", or in training's order, " : "",
-        order != LS_ORDER_UNKNOWN ? ls_date_order_names[order] : "");
+    return ls_fail_cell(table, column, cell, err,
+                        "'%.*s' is not a date that the model can read; write it like "
+                        "2024-12-31%s%s, or give --date-order",
+                        LS_QUOTED(ls_dictionary_at(&column->words, word)),
+                        order != LS_ORDER_UNKNOWN ? ", or in the order " : "",
+                        order != LS_ORDER_UNKNOWN ? ls_date_order_names[order] : "");
 }
 
 ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls_date_part part,
-                          ls_date_order order, ls_arena *arena, const ls_column **out,
+                          ls_date_style style, ls_arena *arena, const ls_column **out,
                           ls_error *err)
 {
     const size_t word_count = ls_dictionary_size(&categories->words),
@@ -205,10 +247,11 @@ ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls
     for (size_t i = 0; i < word_count; i++) {
         const ls_text text = ls_dictionary_at(&categories->words, i);
         double parts[LS_DATE_PART_COUNT];
-        const bool valid = ls_parse_date(text, order, parts);
+        const bool valid = ls_parse_date(text, style.order, parts);
+        if (valid && style.utc) move_to_utc(parts);
         by_word[i] = valid ? parts[part] : (double)NAN;
         if (!valid && !ls_is_missing_date(table, text))
-            return refuse_word(table, categories, i, order, err);
+            return refuse_word(table, categories, i, style.order, err);
     }
     for (size_t cell = 0; cell < cells; cell++)
         values[cell] =

@@ -64,8 +64,9 @@ static ls_status complete_leaf(const ls_settings *settings, json_t *column, ls_c
             return ls_refuse_column(err, "--inputs says that '%s' is %s, and 'dtype' differs", key,
                                     dtype);
     }
-    if (declared.is_list ||
-        (declared.may_be_list && (!takes_numbers || json_object_get(column, "shape"))))
+    const bool splits = declared.is_list || (declared.may_be_list &&
+                                             (!takes_numbers || json_object_get(column, "shape")));
+    if (splits && !json_object_get(column, "split"))
         LS_TRY(add_default(column, "separator", ls_list_separator(settings), err));
     return type == LS_VOCABULARY_COLUMN ? ls_inline_vocabulary(column, err) : LS_OK;
 }

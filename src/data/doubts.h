@@ -5,9 +5,9 @@
 #include "data/evidence.h"
 
 /* The field must be the evidence's current column: for dates, as their times. */
-void ls_doubt_leak(ls_field *field, const ls_evidence *evidence);
+void ls_doubt_leak(ls_field *field, const ls_evidence *evidence, bool is_time);
 
 /* Looks at each hash column in a description of features. */
-ls_status ls_doubt_hashes(ls_schema *schema, const json_t *description, ls_error *err);
+ls_status ls_doubt_sizes(ls_schema *schema, const json_t *description, ls_error *err);
 
 #endif

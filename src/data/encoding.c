@@ -1,9 +1,10 @@
 #include "data/encoding.h"
 
-#include <stdatomic.h>
+#include <pthread.h>
 
 #include "base/parallel.h"
 #include "data/budget.h"
+#include "data/date_guess.h"
 
 /* A part, what it is converted to, and room to spare. */
 enum { BYTES_PER_THREAD = 32 << 20 };
@@ -12,7 +13,8 @@ typedef struct encoder {
     const ls_encoding *how;
     size_t count; /* of sources */
     ls_extent *extents;
-    atomic_size_t *unseen;
+    ls_date_order *date_orders; /* by key; NULL if no source reads dates */
+    pthread_mutex_t drift_lock;
     ls_examples *sets[2]; /* by whether a row is held out */
     ls_arena arena;
 } encoder;
@@ -32,13 +34,46 @@ static bool stays_bytes(const ls_reading *reading)
            ls_feed_width(source, 1) == 1 && source->clip >= (double)(255 * ls_source_scale(source));
 }
 
+/* The option comes first, then the model's order, and then what the dates themselves show. */
+static ls_status settle_date_order(encoder *in, const ls_source *source, bool **settled,
+                                   ls_error *err)
+{
+    const size_t keys = ls_dictionary_size(&in->how->recipe.features->keys);
+    if (source->date_part == LS_NO_DATE) return LS_OK;
+    if (!in->date_orders) {
+        in->date_orders = LS_NEW(&in->arena, ls_date_order, keys);
+        *settled = LS_NEW(&in->arena, bool, keys);
+    }
+    if (!in->date_orders || !*settled) return ls_fail_memory(err);
+    if ((*settled)[source->key_number]) return LS_OK;
+    (*settled)[source->key_number] = true;
+    ls_date_order *order = &in->date_orders[source->key_number];
+    *order = ls_given_date_order(in->how->settings);
+    if (*order == LS_ORDER_UNKNOWN) *order = source->date_style.order;
+    if (*order != LS_ORDER_UNKNOWN) return LS_OK;
+    return ls_find_date_order(in->how->parts, source->key, order, err);
+}
+
+static ls_status settle_date_orders(encoder *in, ls_error *err)
+{
+    bool *settled = NULL;
+    for (size_t i = 0; i < in->count; i++) {
+        const ls_source *source = &in->how->recipe.features->sources[i];
+        LS_TRY(settle_date_order(in, source, &settled, err));
+        for (size_t part = 0; part < source->part_count; part++)
+            LS_TRY(settle_date_order(in, &source->parts[part], &settled, err));
+    }
+    return LS_OK;
+}
+
 static ls_status open_readings(const encoder *in, ls_table *part, opened_part *opened,
                                ls_error *err)
 {
     *opened = (opened_part){LS_NEW(&part->arena, ls_reading, in->count)};
     if (!opened->readings) return ls_fail_memory(err);
     for (size_t i = 0; i < in->count; i++)
-        LS_TRY(ls_reading_open(part, &in->how->recipe.features->sources[i], in->how->shuffle,
+        LS_TRY(ls_reading_open(part, &in->how->recipe.features->sources[i],
+                               (ls_reading_options){in->how->shuffle, in->date_orders},
                                &part->arena, &opened->readings[i], err));
     return LS_OK;
 }
@@ -65,7 +100,8 @@ static bool may_have_lists(const ls_encoding *how)
     for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++) {
         const char *key = ls_dictionary_at(&features->keys, i).bytes;
         const ls_column *column = ls_table_find(outline, key);
-        if (ls_features_use(features, key)->separator || (column && column->joined_by)) return true;
+        if (ls_features_use(features, key)->list.separator || (column && column->joined_by))
+            return true;
     }
     return false;
 }
@@ -116,14 +152,32 @@ static ls_status begin_rows(const encoder *in, ls_table *part, opened_part *open
     return extras.begin ? extras.begin(extras.context, part, &opened->notes, err) : LS_OK;
 }
 
+static ls_status count_drift(encoder *in, ls_table *part, const ls_reading *readings, ls_error *err)
+{
+    ls_examples *examples = in->sets[0];
+    const bool first = part->first_row == 0;
+    ls_arena *arena = first ? &examples->arena : &part->arena;
+    const ls_drift own = ls_drift_begin(in->how->recipe.features, arena);
+    LS_TRY(ls_arena_check(arena, err));
+    for (size_t i = 0; i < in->count; i++)
+        ls_drift_count(own, &readings[i]);
+    if (first) {
+        examples->drift = own;
+        return LS_OK;
+    }
+    (void)pthread_mutex_lock(&in->drift_lock);
+    ls_drift_add(examples->drift, own);
+    (void)pthread_mutex_unlock(&in->drift_lock);
+    return LS_OK;
+}
+
 static ls_status write_rows(encoder *in, ls_table *part, ls_record_writer writers[2], ls_error *err)
 {
     opened_part opened;
     LS_TRY(open_readings(in, part, &opened, err));
     if (part->first_row == 0) LS_TRY(make_room(in, opened.readings, err));
     LS_TRY(begin_rows(in, part, &opened, in->sets[0], err));
-    for (size_t i = 0; i < in->count; i++)
-        in->unseen[i] += opened.readings[i].unknown_cells;
+    if (!in->how->trains) LS_TRY(count_drift(in, part, opened.readings, err));
     ls_split_walk walk = {&in->how->split, writers[1].next};
     for (size_t row = 0; row < part->rows; row++) {
         ls_record_writer *writer = &writers[ls_is_held_out(&walk, part->first_row + row)];
@@ -153,21 +207,14 @@ static ls_status encode_all(encoder *in, ls_error *err)
 {
     const ls_encoding *how = in->how;
     in->extents = LS_NEW(&in->arena, ls_extent, in->count);
-    in->unseen = LS_NEW(&in->arena, atomic_size_t, in->count);
     LS_TRY(ls_arena_check(&in->arena, err));
+    LS_TRY(settle_date_orders(in, err));
     if (how->parts->count > 1 && may_have_lists(how))
         LS_TRY(ls_parts_visit(how->parts, NULL, how->filter, measure_part, in, err));
     LS_TRY(encode_part(in, 0, err));
     if (how->parts->count > 1)
         LS_TRY(ls_parallel_for(ls_encoding_threads(how->settings, BYTES_PER_THREAD),
                                (ls_range){1, how->parts->count - 1}, encode_part, in, err));
-    json_t **unseen = &in->sets[0]->unseen;
-    for (size_t i = 0; i < in->count; i++) {
-        if (in->unseen[i] == 0) continue;
-        *unseen = ls_json_put(*unseen ? *unseen : json_object(),
-                              how->recipe.features->sources[i].key, ls_json_count(in->unseen[i]));
-        if (!*unseen) return ls_fail_memory(err);
-    }
     return LS_OK;
 }
 
@@ -175,7 +222,8 @@ ls_status ls_encode(const ls_encoding *how, ls_examples *examples, ls_examples *
 {
     *examples = (ls_examples){0};
     if (held) *held = (ls_examples){0};
-    encoder in = {how, how->recipe.features->source_count, .sets = {examples, held}};
+    encoder in = {how, how->recipe.features->source_count, .drift_lock = PTHREAD_MUTEX_INITIALIZER,
+                  .sets = {examples, held}};
     const ls_status status = encode_all(&in, err);
     ls_arena_release(&in.arena);
     return status;
@@ -204,5 +252,9 @@ ls_status ls_encode_into(const ls_encoding *how, const ls_examples *examples, si
                          ls_error *err)
 {
     overwriting in = {{how, how->recipe.features->source_count}, examples, first_row};
-    return ls_parts_visit(how->parts, NULL, how->filter, overwrite_part, &in, err);
+    ls_status status = settle_date_orders(&in.encoder, err);
+    if (status == LS_OK)
+        status = ls_parts_visit(how->parts, NULL, how->filter, overwrite_part, &in, err);
+    ls_arena_release(&in.encoder.arena);
+    return status;
 }

@@ -31,6 +31,7 @@ typedef struct ls_encoding {
     ls_extras extras;   /* {0} if the recipe has none */
     ls_shuffle shuffle; /* only for one part */
     ls_split split;
+    bool trains; /* so there is no drift to look for */
 } ls_encoding;
 
 /* `held` gets the rows that the split holds out, and may be NULL if it holds none. Lists get the

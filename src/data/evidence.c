@@ -40,11 +40,12 @@ static size_t number_classes(ls_evidence *evidence, size_t most)
 
 static void read_labels(const ls_field *label, ls_evidence *evidence)
 {
-    double mean = 0;
+    double sum = 0, labelled = 0;
     for (size_t i = 0; i < evidence->row_count; i++) {
         const double value = value_at(label->values, evidence->rows[i].row);
-        evidence->rows[i].value = isnan(value) ? 0 : value;
-        mean += evidence->rows[i].value / (double)evidence->row_count;
+        evidence->rows[i].value = value;
+        sum += isnan(value) ? 0 : value;
+        labelled += !isnan(value);
     }
     const bool quantity = ls_target_is_quantity(label->target);
     const bool named =
@@ -53,7 +54,8 @@ static void read_labels(const ls_field *label, ls_evidence *evidence)
         quantity ? 0 : number_classes(evidence, named ? MOST_SLOTS : LS_FEW_CLASSES);
     evidence->slot_count = classes > 0 || named ? classes : 1;
     for (ls_point *point = evidence->rows; point < evidence->rows + evidence->row_count; point++) {
-        point->value = classes > 0 ? 1 : point->value - mean;
+        /* A missing label says nothing. */
+        point->value = isnan(point->value) ? 0 : classes > 0 ? 1 : point->value - sum / labelled;
         if (classes == 0) point->slot = 0;
     }
 }
@@ -104,7 +106,7 @@ ls_status ls_evidence_open(const ls_schema *schema, ls_evidence *evidence, ls_er
             (uint32_t)ls_rows_at(rows, ls_draw_evenly(rows.count, evidence->row_count, i));
     const ls_field *label =
         ls_schema_field(schema, ls_json_text(json_array_get(schema->targets, 0), "label"));
-    if (!label || label->separator || label->values->width > 1) return LS_OK;
+    if (!label || label->list.separator || label->values->width > 1) return LS_OK;
     read_labels(label, evidence);
     if (evidence->slot_count > 0)
         evidence->variance =
@@ -223,6 +225,32 @@ size_t ls_evidence_cuts(const ls_evidence *evidence, size_t most, size_t cuts[LS
     for (size_t i = 0; i < count; i++)
         cuts[i] = leaves[i + 1].points.first;
     return count;
+}
+
+double ls_evidence_left_by_line(const ls_evidence *evidence)
+{
+    const ls_point *points = evidence->points;
+    double mean = 0, square = 0, along = 0, *products = evidence->sums + evidence->slot_count;
+    for (size_t i = 0; i < evidence->count; i++)
+        mean += points[i].x / (double)evidence->count;
+    memset(products, 0, evidence->slot_count * sizeof *products);
+    for (size_t i = 0; i < evidence->count; i++) {
+        square += (points[i].x - mean) * (points[i].x - mean);
+        products[points[i].slot] += (points[i].x - mean) * points[i].value;
+    }
+    for (size_t slot = 0; square > 0 && slot < evidence->slot_count; slot++)
+        along += products[slot] * products[slot] / square;
+    return (variation(evidence, points, evidence->count) - along) / evidence->variance;
+}
+
+double ls_evidence_left_by_cuts(const ls_evidence *evidence, const size_t *cuts, size_t count)
+{
+    double left = 0;
+    for (size_t i = 0, first = 0, end = 0; i <= count; i++, first = end) {
+        end = i < count ? cuts[i] : evidence->count;
+        left += variation(evidence, evidence->points + first, end - first);
+    }
+    return left / evidence->variance;
 }
 
 double ls_evidence_roughness(const ls_evidence *evidence, size_t least)

@@ -48,6 +48,11 @@ enum { LS_MOST_CUTS = 47 };
  * count of cuts, each as the place of the first point after it, in rising order. */
 size_t ls_evidence_cuts(const ls_evidence *evidence, size_t most, size_t cuts[LS_MOST_CUTS]);
 
+/* The label's variation that is left by a straight line in x, and by the mean of each piece between
+ * the cuts. Both are in units of its variance. */
+double ls_evidence_left_by_line(const ls_evidence *evidence);
+double ls_evidence_left_by_cuts(const ls_evidence *evidence, const size_t *cuts, size_t count);
+
 /* How far the label at each value of x lies from that at its neighbours, counting only values that
  * occur `least` times. A smooth effect gives about 1. */
 double ls_evidence_roughness(const ls_evidence *evidence, size_t least);

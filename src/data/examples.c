@@ -99,7 +99,6 @@ ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *vis
 
 void ls_examples_release(ls_examples *examples)
 {
-    json_decref(examples->unseen);
     ls_shelf_release(&examples->disk);
 
     ls_arena_release(&examples->arena);

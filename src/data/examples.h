@@ -4,7 +4,7 @@
 #define LS_DATA_EXAMPLES_H
 
 #include "backend/program.h"
-#include "data/features.h"
+#include "data/drift.h"
 #include "data/shelf.h"
 
 /* Starts as {0}. Release it after a failure too. */
@@ -14,7 +14,7 @@ typedef struct ls_examples {
     size_t *widths;  /* values in a row of each feed */
     size_t *offsets; /* bytes from the start of a record to each feed */
     size_t feed_count;
-    json_t *unseen; /* by column, the count of values outside its vocabulary; or NULL */
+    ls_drift drift; /* of rows that were encoded to be scored */
     size_t record_size;
     char *records; /* NULL if they are on disk, where only distribute/read_ahead.h can feed them */
     ls_shelf disk;

@@ -13,7 +13,28 @@ typedef struct parser {
     ls_model_half half;
 } parser;
 
-static ls_status note_use(ls_features *features, const ls_source *source, ls_error *err)
+static ls_column_summary read_summary(const json_t *description, const char *key)
+{
+    const ls_report *seen =
+        ls_report_view(json_object_get(json_object_get(description, "seen"), key));
+    return (ls_column_summary){.least = ls_report_number(seen, "least"),
+                               .greatest = ls_report_number(seen, "greatest"),
+                               .missing_share = ls_report_number(seen, "missing"),
+                               .rare_share = ls_report_number(seen, "rare")};
+}
+
+/* With no summary, knots still show the range, and that nothing was missing unless it is flagged.
+ */
+static void summarize_knots(const ls_source *source, ls_column_summary *seen)
+{
+    if (source->knots.count == 0 || source->date_part > LS_DATE_TIME || !isnan(seen->missing_share))
+        return;
+    seen->least = source->knots.list[0];
+    seen->greatest = source->knots.list[source->knots.count - 1];
+    if (!source->missing_flag) seen->missing_share = 0;
+}
+
+static ls_status note_use(ls_features *features, ls_source *source, ls_error *err)
 {
     const size_t known = ls_dictionary_size(&features->keys);
     const int32_t index = ls_dictionary_add(&features->keys, ls_text_of(source->key));
@@ -23,7 +44,11 @@ static ls_status note_use(ls_features *features, const ls_source *source, ls_err
     ls_use *use = (ls_use *)features->uses.data + index;
     *(ls_source_reads_text(source) || source->date_part != LS_NO_DATE ? &use->as_text
                                                                       : &use->as_numbers) = true;
-    if (source->separator) use->separator = source->separator;
+    if (source->list.separator) use->list = source->list;
+    if ((size_t)index == known) use->seen = read_summary(features->description, source->key);
+    summarize_knots(source, &use->seen);
+    source->key_number = (size_t)index;
+    source->joins_accents = !json_is_true(json_object_get(features->description, "exact_text"));
     return LS_OK;
 }
 
@@ -68,8 +93,14 @@ static ls_status add_weights(parser *in, const json_t *column, ls_feature *featu
     feature->name =
         name ? name
              : ls_arena_format(&in->features->arena, "%s_weighted_by_%s", feature->name, key);
-    *weights = (ls_source){LS_WEIGHTED_COLUMN, feature->name,       key,
-                           ids->separator,     .width = ids->width, .weighed = ids};
+    if (ids->list.most_items > 0)
+        return ls_refuse_column(err, "a list that is cut at 'max_items' cannot be weighted");
+    *weights = (ls_source){.type = LS_WEIGHTED_COLUMN,
+                           .name = feature->name,
+                           .key = key,
+                           .list = ids->list,
+                           .width = ids->width,
+                           .weighed = ids};
     feature->weights = weights;
     LS_TRY(ls_arena_check(&in->features->arena, err));
     return note_use(in->features, weights, err);
@@ -225,21 +256,36 @@ ls_status ls_features_parse(json_t *description, ls_features *features, ls_error
     return ls_refuse_column(err, "the model has no feature columns");
 }
 
+json_t *ls_features_begin_description(void)
+{
+    return json_pack("{sb}", "exact_text", true);
+}
+
+ls_status ls_features_match_by_value(ls_features *features, ls_error *err)
+{
+    for (ls_source *each = features->sources; each < features->sources + features->source_count;
+         each++)
+        if (each->type == LS_VOCABULARY_COLUMN && !each->by_value)
+            LS_TRY(ls_source_match_by_value(each, LS_FOLD_PUNCTUATION, err));
+    return LS_OK;
+}
+
 ls_status ls_features_given(const ls_settings *settings, ls_features *features, ls_error *err)
 {
     *features = (ls_features){0};
-    json_t *description = json_object();
+    json_t *description = ls_features_begin_description();
+    bool any = false;
     ls_status status = description ? ls_check_declared(settings, err) : ls_fail_memory(err);
     for (size_t half = 0; status == LS_OK && half < LS_HALF_COUNT; half++) {
         const char *name = ls_half_settings[half];
         if (!ls_settings_given(settings, name)) continue;
+        any = true;
         json_t *columns = json_deep_copy(ls_settings_value(settings, name));
         status = json_object_set_new(description, name, columns) == 0
                      ? ls_complete_columns(settings, name, columns, err)
                      : ls_fail_memory(err);
     }
-    if (status == LS_OK && json_object_size(description) > 0)
-        status = ls_features_parse(description, features, err);
+    if (status == LS_OK && any) status = ls_features_parse(description, features, err);
     json_decref(description);
     return status;
 }
@@ -258,5 +304,5 @@ void ls_features_release(ls_features *features)
 const ls_use *ls_features_use(const ls_features *features, const char *key)
 {
     const int32_t index = ls_dictionary_find(&features->keys, ls_text_of(key));
-    return index < 0 ? NULL : (const ls_use *)features->uses.data + index;
+    return index < 0 ? NULL : ls_use_at(features, (size_t)index);
 }

@@ -26,10 +26,17 @@ typedef struct ls_feature {
     size_t table;             /* a number that only those have too, below the count of features */
 } ls_feature;
 
+/* What training's rows held in a column. NaN is unknown. */
+typedef struct ls_column_summary {
+    double least, greatest;
+    double missing_share, rare_share; /* the second: of new values, unseen or out of range */
+} ls_column_summary;
+
 /* How the features take one column of the data. */
 typedef struct ls_use {
     bool as_text, as_numbers;
-    const char *separator;
+    ls_list_form list;
+    ls_column_summary seen;
 } ls_use;
 
 /* Starts as {0}. */
@@ -49,11 +56,22 @@ typedef struct ls_features {
 ls_status ls_features_parse(json_t *description, ls_features *features, ls_error *err);
 void ls_features_release(ls_features *features);
 
+/* An empty description. NULL when out of memory. */
+json_t *ls_features_begin_description(void);
+
+/* For inferred columns whose description does not say that they match by value. */
+ls_status ls_features_match_by_value(ls_features *features, ls_error *err);
+
 /* Takes the columns that the settings list, and gives no features if there are none. */
 ls_status ls_features_given(const ls_settings *settings, ls_features *features, ls_error *err);
 
 /* NULL if no feature reads the column. */
 const ls_use *ls_features_use(const ls_features *features, const char *key);
+
+static inline const ls_use *ls_use_at(const ls_features *features, size_t key_number)
+{
+    return (const ls_use *)features->uses.data + key_number;
+}
 
 static inline size_t ls_feed_of(const ls_features *features, const ls_source *source)
 {

@@ -1,14 +1,16 @@
 #include "data/fit.h"
 
 #include "base/parallel.h"
+#include "base/unicode.h"
 #include "data/budget.h"
 #include "data/doubts.h"
 #include "data/fit_curves.h"
 #include "data/screen.h"
 #include "data/statistics.h"
+#include "data/summary.h"
 
 /* Beyond this many deviations, an outlier says no more, and would shake the first layer. */
-static const double score_limit = 10;
+static const double score_limit = 10, linear_score_limit = 1e6;
 
 enum { MANY_COLUMNS = 32, MOST_INDICATED = 64, HASHED_ROWS = 1 << 20 };
 
@@ -58,7 +60,7 @@ static ls_status survey_share(void *context, size_t turn, ls_error *err)
         if (field->all.width > 1 || field->kind == LS_DATETIME) continue;
         if (evidence->slot_count > 0) {
             ls_evidence_take(evidence, field->values);
-            ls_doubt_leak(field, evidence);
+            ls_doubt_leak(field, evidence, ls_settings_is(fit->settings, "time", field->name));
         }
         if (field->kind == LS_NUMERIC)
             fit->gains[field - fit->schema->fields] =
@@ -93,17 +95,50 @@ static double weight_of(const fitter *fit, const ls_field *field)
     return fmin(fit->count >= MANY_COLUMNS ? fmax(root, 0.1) : fmax(sqrt(root), 0.25), 2);
 }
 
+/* A linear model is expected to follow its line however far that goes. */
+static double reach_of(const fitter *fit)
+{
+    return ls_settings_is(fit->settings, "model", "linear") ? linear_score_limit : score_limit;
+}
+
 static void add(share *own, json_t *column)
 {
     own->columns = ls_json_push(own->columns, column);
 }
 
-static json_t *begin_column(const char *type, const ls_field *field, ls_date_part part)
+/* Variables go by the column's name in small letters and without spaces, so that the header's case
+ * changes no weight. Names that only their case tells apart stay as they are. */
+static json_t *add_name(const fitter *fit, json_t *column, const ls_field *field, ls_date_part part)
 {
-    return json_pack(
-        "{ss ss ss* ss* ss*}", "type", type, "key", field->name, "separator", field->separator,
-        "date_part", part != LS_NO_DATE ? ls_date_part_names[part] : NULL, "date_order",
+    ls_buffer room = {0};
+    const char *folded = ls_folded_name(field->name, &room);
+    const ls_table *table = &fit->schema->table;
+    if (!folded)
+        column = ls_json_put(column, "name", NULL);
+    else if (*folded && strcmp(folded, field->name) != 0 && ls_table_is_unique(table, field->name))
+        column = ls_json_put(
+            column, "name",
+            json_sprintf("%s%s%s%s", folded, part != LS_NO_DATE ? "_" : "",
+                         part != LS_NO_DATE ? ls_date_part_names[part] : "",
+                         ls_json_text_is(column, "type", "bucketized") ? "_bucketized" : ""));
+    ls_buffer_release(&room);
+    return column;
+}
+
+static json_t *begin_column(const fitter *fit, const char *type, const ls_field *field,
+                            ls_date_part part)
+{
+    const bool text = ls_is_free_text(field);
+    json_t *column = json_pack(
+        "{ss ss ss* ss* ss* ss*}", "type", type, "key", field->name, "separator",
+        text ? NULL : field->list.separator, "split", text ? "words" : NULL, "date_part",
+        part != LS_NO_DATE ? ls_date_part_names[part] : NULL, "date_order",
         field->date_order != LS_ORDER_UNKNOWN ? ls_date_order_names[field->date_order] : NULL);
+    if (field->list.most_items > 0)
+        column = ls_json_put(column, "max_items", ls_json_count(field->list.most_items));
+    if (field->list.brackets) column = ls_json_put(column, "brackets", json_true());
+    if (field->is_zoned && part > LS_DATE_TIME) column = ls_json_put(column, "utc", json_true());
+    return add_name(fit, column, field, part);
 }
 
 static json_t *add_scale(const fitter *fit, json_t *column, const ls_field *field,
@@ -115,16 +150,18 @@ static json_t *add_scale(const fitter *fit, json_t *column, const ls_field *fiel
                            json_real(moments.largest_size > 1e-30 ? moments.largest_size : 1));
     column = ls_json_put(column, "mean", json_real(moments.mean));
     column = ls_json_put(column, "deviation", json_real(moments.deviation));
-    return ls_json_put(column, "clip", json_real(score_limit));
+    return ls_json_put(column, "clip", json_real(reach_of(fit)));
 }
 
-static void add_value_buckets(share *own, const ls_field *field, ls_date_part part)
+static void add_value_buckets(const fitter *fit, share *own, const ls_field *field,
+                              ls_date_part part)
 {
     json_t *boundaries = ls_value_boundaries(&own->evidence);
     if (boundaries && json_array_size(boundaries) == 0)
         json_decref(boundaries);
     else
-        add(own, ls_json_put(begin_column("bucketized", field, part), "boundaries", boundaries));
+        add(own,
+            ls_json_put(begin_column(fit, "bucketized", field, part), "boundaries", boundaries));
 }
 
 static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *field,
@@ -142,7 +179,9 @@ static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *fiel
     else if (!raw && !pixels && !curved)
         LS_TRY(ls_field_moments(fit->schema, field, &moments, err));
 
-    json_t *column = begin_column("numeric", field, part);
+    json_t *column = begin_column(fit, "numeric", field, part);
+    if (numbers->currency.text[0])
+        column = ls_json_put(column, "currency", json_string(numbers->currency.text));
     if (is_array)
         column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)field->all.width));
     if (field->all.has_gaps && !raw && !(fit->automatic && is_array))
@@ -152,9 +191,10 @@ static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *fiel
     } else if (!curved) {
         add(own, add_scale(fit, column, field, moments));
     } else {
-        column = ls_add_scores(column, &own->evidence, weight_of(fit, field));
-        add(own, ls_add_ramps(column, &own->evidence, fit->most_ramps));
-        add_value_buckets(own, field, part);
+        const ls_curve_options options = {
+            .weight = weight_of(fit, field), .reach = reach_of(fit), .most_ramps = fit->most_ramps};
+        add(own, ls_add_curves(column, &own->evidence, options));
+        add_value_buckets(fit, own, field, part);
     }
     return LS_OK;
 }
@@ -174,13 +214,13 @@ static ls_status fit_date_part(const fitter *fit, share *own, ls_field *field,
     const ls_moments moments = ls_column_moments(numbers, fit->schema->training);
     if (part == LS_DATE_TIME) {
         ls_evidence_take(&own->evidence, numbers);
-        ls_doubt_leak(field, &own->evidence);
+        ls_doubt_leak(field, &own->evidence, true);
         *span = sqrt(12) * moments.deviation; /* if they are spread evenly */
     } else if (moments.constant || *span < 1.5 * cycles[part].days) {
         return LS_OK;
     }
     if (cycles[part].values == 0) return fit_numbers(fit, own, field, numbers, part, err);
-    json_t *ids = ls_json_put(begin_column("identity", field, part), "num_buckets",
+    json_t *ids = ls_json_put(begin_column(fit, "identity", field, part), "num_buckets",
                               json_integer(cycles[part].values));
     add(own, json_pack("{ss so}", "type", "indicator", "of", ids));
     return LS_OK;
@@ -193,7 +233,8 @@ static ls_status fit_dates(const fitter *fit, share *own, ls_field *field, ls_er
         ls_arena scratch = {0};
         const ls_column *numbers = NULL;
         ls_status status = ls_date_numbers(&fit->schema->table, field->values, part,
-                                           field->date_order, &scratch, &numbers, err);
+                                           (ls_date_style){field->date_order, field->is_zoned},
+                                           &scratch, &numbers, err);
         if (status == LS_OK) status = fit_date_part(fit, own, field, numbers, part, &span, err);
         ls_arena_release(&scratch);
         LS_TRY(status);
@@ -214,7 +255,12 @@ static void fit_categories(const fitter *fit, share *own, const ls_field *field)
     json_t *words = json_incref(field->all.vocabulary);
     size_t size = json_array_size(words);
     const bool hashed = !words;
-    json_t *ids = begin_column(hashed ? "hash" : "vocabulary", field, LS_NO_DATE);
+    json_t *ids = begin_column(fit, hashed ? "hash" : "vocabulary", field, LS_NO_DATE);
+    const char *blank = ls_missing_word(field);
+    if (blank) ids = ls_json_put(ids, "missing_value", json_string(blank));
+    /* A vocabulary keeps such spellings apart by itself. */
+    ids = ls_json_put(ids, "match",
+                      json_string(hashed && field->all.case_matters ? "cased_value" : "value"));
     if (hashed) {
         size = ls_settings_given(fit->settings, "hash_buckets")
                    ? (size_t)ls_settings_int(fit->settings, "hash_buckets")
@@ -269,7 +315,8 @@ static void join_shares(fitter *fit)
 static json_t *describe_halves(json_t *columns, const ls_settings *settings)
 {
     const bool linear = ls_settings_is(settings, "model", "linear");
-    json_t *halves = json_pack("{sO*}", ls_half_settings[LS_DEEP], linear ? NULL : columns);
+    json_t *halves = ls_features_begin_description();
+    if (!linear) halves = ls_json_put(halves, ls_half_settings[LS_DEEP], json_incref(columns));
     if (!linear && !ls_settings_is(settings, "model", "wide-deep")) return halves;
     json_t *wide = json_array();
     for (size_t i = 0; i < json_array_size(columns); i++) {
@@ -289,7 +336,7 @@ static ls_status deal_inputs(fitter *fit, ls_error *err)
     LS_TRY(ls_arena_check(&fit->arena, err));
     for (size_t i = 0; i < schema->count; i++)
         if (ls_is_input(&schema->fields[i])) fit->names[fit->count++] = schema->fields[i].name;
-    ls_sort_strings(fit->names, fit->count);
+    ls_sort_names(fit->names, fit->count);
     const size_t useful = ls_ceil_div(fit->count * schema->training.count, CELLS_PER_THREAD);
     fit->share_count = ls_min(ls_min(threads, useful), fit->count);
     return LS_OK;
@@ -311,7 +358,7 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
                                    : describe_halves(fit->columns, fit->settings);
     if (!*out) return ls_fail_memory(err);
     if (schema->given.count > 0 || json_array_size(fit->columns) > 0)
-        return ls_doubt_hashes(schema, *out, err);
+        return ls_doubt_sizes(schema, *out, err);
     return ls_fail(err, LS_BAD_DATA,
                    "%s has no column to learn from: each is the label, the weight, ignored, empty, "
                    "constant, a row id, or text that never repeats",

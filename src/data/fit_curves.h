@@ -4,10 +4,15 @@
 
 #include "data/evidence.h"
 
-/* All take the evidence's current column, which must have points. The first two add keys to a
- * numeric column, in the manner of ls_json_put. `weight` scales the scores. */
-json_t *ls_add_scores(json_t *column, const ls_evidence *evidence, double weight);
-json_t *ls_add_ramps(json_t *column, const ls_evidence *evidence, size_t most);
+typedef struct ls_curve_options {
+    double weight; /* scales the scores */
+    double reach;  /* in deviations: how far the inputs go on beyond the range */
+    size_t most_ramps;
+} ls_curve_options;
+
+/* Both take the evidence's current column, which must have two values or more. This adds the knots,
+ * the ramps and the trend to a numeric column, in the manner of ls_json_put. */
+json_t *ls_add_curves(json_t *column, const ls_evidence *evidence, ls_curve_options options);
 
 /* Boundaries that give each common value a bucket. The list is empty unless the label jumps about
  * from one value to the next. */

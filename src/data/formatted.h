@@ -4,12 +4,26 @@
 
 #include "base/text.h"
 
+/* What a number counts: "" for nothing, "%", LS_SECONDS, or a currency. */
+typedef struct ls_unit {
+    char text[8];
+} ls_unit;
+
+#define LS_SECONDS "seconds"
+
+static inline bool ls_is_currency(ls_unit unit)
+{
+    return unit.text[0] && strcmp(unit.text, "%") != 0 && strcmp(unit.text, LS_SECONDS) != 0;
+}
+
 /* A cell's value if the decimal mark is a point, and if it is a comma. NaN where it has none. */
 typedef struct ls_readings {
     double point, comma;
+    ls_unit unit;
 } ls_readings;
 
-/* Takes plain numbers, decimal commas, thousands separators and the typographic minus. */
+/* Takes plain numbers, decimal commas, thousands separators, the typographic minus, money,
+ * accountants' negatives and durations. 7% is 0.07, as a spreadsheet stores it. */
 ls_readings ls_read_formatted(ls_text text);
 
 /* What a cell shows of the decimal mark. */
@@ -25,8 +39,9 @@ typedef enum ls_sign {
 
 ls_sign ls_sign_of(ls_readings readings);
 
-/* Also true of "$1,200.50", "12%" and "(45)". Those are never read, because a column may mix
- * currencies, 12% may be 12 or 0.12, and brackets may mark a note. */
-bool ls_looks_like_number(ls_text text);
+static inline bool ls_looks_like_number(ls_text text)
+{
+    return ls_sign_of(ls_read_formatted(text)) != LS_NO_NUMBER;
+}
 
 #endif

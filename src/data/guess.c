@@ -3,21 +3,19 @@
 #include <stdlib.h>
 
 #include "data/convert.h"
-#include "data/formatted.h"
 #include "data/targets.h"
 
 /* A column with more distinct numbers than this, in nine cells of ten, is numbers with a mistake in
  * them. Reading it as categories would quietly give a poor model. */
 enum { MANY_NUMBERS = 20 };
 
-typedef enum meaning { MISSING, NUMBER, FORMATTED, TEXT, MEANING_COUNT } meaning;
+typedef enum meaning { MISSING, NUMBER, TEXT, MEANING_COUNT } meaning;
 
 static meaning meaning_of(const ls_table *table, ls_text text)
 {
     double value = 0;
     if (ls_cell_number(table, text, &value)) return isnan(value) ? MISSING : NUMBER;
-    if (ls_sign_of(ls_read_formatted(text)) != LS_NO_NUMBER) return NUMBER;
-    return ls_looks_like_number(text) ? FORMATTED : TEXT;
+    return ls_looks_like_number(text) ? NUMBER : TEXT;
 }
 
 bool ls_is_no_number(const ls_table *table, ls_text text)
@@ -25,22 +23,23 @@ bool ls_is_no_number(const ls_table *table, ls_text text)
     return meaning_of(table, text) == TEXT;
 }
 
-static ls_status refuse_formatted(const ls_table *table, const ls_field *field,
-                                  const ls_column *column, size_t cell, ls_error *err)
-{
-    const ls_text text = ls_dictionary_at(&column->words, (size_t)ls_word_at(column, cell));
-    ls_cell_error(table, column, cell, err,
-                  "'%.*s' is a formatted number; write the column's numbers plainly, like -1200.5, "
-                  "or name it in --categorical to read it as categories",
-                  LS_QUOTED(text));
-    if (!field->target) ls_error_append(err, ", or in --ignore to leave it out");
-    return LS_BAD_DATA;
-}
-
 typedef struct tally {
     size_t words[MEANING_COUNT], cells[MEANING_COUNT];
-    int32_t first_formatted;
+    size_t padded_words, padded_cells, padded_length; /* of numbers such as 00501 */
+    size_t short_cells;                               /* of others that could have been */
+    bool irregular; /* a number is not all digits, or does not keep to that length */
 } tally;
+
+static void note_length(tally *found, ls_text number, size_t cells)
+{
+    const bool padded = ls_is_zero_padded(number);
+    (void)ls_take_suffix(&number, ".0");
+    const size_t length = ls_take_digits(&number).length;
+    found->irregular |= number.length > 0 || length > found->padded_length;
+    found->padded_words += padded;
+    found->padded_cells += padded ? cells : 0;
+    found->short_cells += !padded && length < found->padded_length ? cells : 0;
+}
 
 /* Stops once most cells are text, which decides the matter. */
 static ls_status count_meanings(const ls_table *table, const ls_column *column, tally *out,
@@ -49,18 +48,25 @@ static ls_status count_meanings(const ls_table *table, const ls_column *column, 
     *out = (tally){0};
     const size_t word_count = ls_dictionary_size(&column->words);
     const size_t cells = table->rows * column->width;
-    size_t plain = 0;
-    while (plain < word_count &&
-           meaning_of(table, ls_dictionary_at(&column->words, plain)) <= NUMBER)
-        plain++;
+    size_t plain = 0, longest = 0;
+    for (; plain < word_count; plain++) {
+        const ls_text word = ls_text_trim(ls_dictionary_at(&column->words, plain));
+        if (meaning_of(table, word) == TEXT || ls_is_zero_padded(word)) break;
+    }
     if (plain == word_count) return LS_OK;
+    for (size_t i = plain; i < word_count; i++) {
+        const ls_text word = ls_text_trim(ls_dictionary_at(&column->words, i));
+        if (ls_is_zero_padded(word)) longest = ls_max(longest, word.length);
+    }
+    out->padded_length = longest;
     size_t *counts = calloc(word_count + 1, sizeof *counts);
     if (!counts) return ls_fail_memory(err);
     for (size_t cell = 0; cell < cells; cell++)
         counts[ls_word_at(column, cell) + 1]++;
     for (size_t i = 0; i < word_count && 2 * out->cells[TEXT] <= cells; i++) {
-        const meaning found = meaning_of(table, ls_dictionary_at(&column->words, i));
-        if (found == FORMATTED && out->cells[FORMATTED] == 0) out->first_formatted = (int32_t)i;
+        const ls_text word = ls_text_trim(ls_dictionary_at(&column->words, i));
+        const meaning found = meaning_of(table, word);
+        if (found == NUMBER) note_length(out, word, counts[i + 1]);
         out->words[found]++;
         out->cells[found] += counts[i + 1];
     }
@@ -71,42 +77,25 @@ static ls_status count_meanings(const ls_table *table, const ls_column *column, 
 static bool has_few_words(const tally *found)
 {
     enum { FEW_MARKS = 3 }; /* such as "<5" or "unknown", which may fill many cells */
-    const size_t numbers = found->cells[NUMBER] + found->cells[FORMATTED];
-    const bool marks = found->words[TEXT] <= FEW_MARKS && found->words[NUMBER] > MANY_NUMBERS;
-    return numbers >= (marks ? 1 : 9) * found->cells[TEXT];
+    return found->words[NUMBER] > MANY_NUMBERS &&
+           found->cells[NUMBER] >= (found->words[TEXT] <= FEW_MARKS ? 1 : 9) * found->cells[TEXT];
 }
 
-static bool is_formatted(const tally *found)
+/* One padded number is a slip, and those that hardly repeat are amounts in a field of fixed width.
+ * Some codes may have lost their zeros, in a file that was joined to the others. */
+static bool are_codes(const tally *found)
 {
-    return found->cells[FORMATTED] > (has_few_words(found) ? 0 : found->cells[TEXT]);
-}
-
-static bool is_numeric(const tally *found)
-{
-    return found->cells[TEXT] == 0 || (has_few_words(found) && found->words[NUMBER] > MANY_NUMBERS);
+    return !found->irregular && (found->padded_words > 1 || found->padded_cells > 2) &&
+           10 * found->padded_cells >= found->short_cells &&
+           3 * found->words[NUMBER] <= 2 * found->cells[NUMBER];
 }
 
 ls_status ls_guess_numeric(const ls_table *table, const ls_column *column, bool *out, ls_error *err)
 {
     tally found = {0};
     if (column->type == LS_CELL_WORD) LS_TRY(count_meanings(table, column, &found, err));
-    /* A few prices among plain numbers are mistakes, but a column of them is not a run of bad rows.
-     */
-    *out = is_numeric(&found) && found.cells[NUMBER] >= 9 * found.cells[FORMATTED];
+    *out = (found.cells[TEXT] == 0 || has_few_words(&found)) && !are_codes(&found);
     return LS_OK;
-}
-
-ls_status ls_guess_kind(const ls_table *table, ls_field *field, ls_column *column, ls_error *err)
-{
-    ls_settle_column(column);
-    tally found = {0};
-    if (column->type == LS_CELL_WORD) LS_TRY(count_meanings(table, column, &found, err));
-    field->kind = is_numeric(&found) ? LS_NUMERIC : LS_CATEGORICAL;
-    if (!is_formatted(&found)) return LS_OK;
-    size_t cell = 0;
-    while (ls_word_at(column, cell) != found.first_formatted)
-        cell++;
-    return refuse_formatted(table, field, column, cell, err);
 }
 
 /* Among many classes, such as countries, NA is more likely to be one of them. */
@@ -121,8 +110,9 @@ static ls_status check_text_classes(const ls_table *table, const ls_column *labe
         const ls_text text = ls_dictionary_at(&labels->words, (size_t)ls_word_at(labels, cell));
         if (ls_spells_missing(text))
             return ls_fail_cell(table, labels, cell, err,
-                                "the label '%.*s' looks missing; fill it in or remove the row, or "
-                                "name the column in --categorical if this is a class",
+                                "the label '%.*s' looks missing; fill it in, give --on-bad-row "
+                                "skip to leave such rows out, or name the column in --categorical "
+                                "if this is a class",
                                 LS_QUOTED(text));
     }
     return LS_OK;

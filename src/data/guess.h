@@ -4,13 +4,11 @@
 
 #include "data/schema.h"
 
-/* Sets the field's kind, or refuses a column that either choice would misread. */
-ls_status ls_guess_kind(const ls_table *table, ls_field *field, ls_column *column, ls_error *err);
-
 /* Whether the cell is neither missing nor anything like a number. */
 bool ls_is_no_number(const ls_table *table, ls_text text);
 
-/* Whether the column holds numbers, but for a few mistakes. */
+/* Whether the column holds numbers, but for a few mistakes, and they are not codes such as 00501.
+ */
 ls_status ls_guess_numeric(const ls_table *table, const ls_column *column, bool *out,
                            ls_error *err);
 

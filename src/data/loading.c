@@ -2,6 +2,7 @@
 
 #include "data/cache.h"
 #include "data/excerpt.h"
+#include "data/row_weights.h"
 #include "data/sink.h"
 
 typedef struct filling {
@@ -83,26 +84,23 @@ typedef struct sifting {
     ls_writer room;
 } sifting;
 
+/* With no guide, it leaves out only the rows of weight 0. */
 static ls_status sift_part(void *context, ls_table *part, ls_error *err)
 {
     sifting *in = context;
     part->skipped_rows = 0;
     part->first_skipped = NULL;
-    LS_TRY(ls_sift_rows(part, &in->sieve, err));
+    LS_TRY(in->sieve.guide ? ls_sift_rows(part, &in->sieve, err)
+                           : ls_drop_weightless_rows(part, in->sieve.weighed, err));
     LS_TRY(ls_table_count_skipped(&in->kept.outline, part->skipped_rows, part->first_skipped, err));
     return ls_parts_add(&in->kept, part, &in->room, err);
 }
 
-/* An excerpt says which columns are numbers, so that every part is judged alike. */
-static ls_status skip_bad_rows(ls_parts *parts, ls_sieve sieve, ls_error *err)
+static ls_status sift_parts(ls_parts *parts, ls_sieve sieve, ls_error *err)
 {
-    ls_excerpt guide;
     sifting in = {sieve,
                   {.large = parts->large, .shelf = {sieve.settings}, .missing = parts->missing}};
-    in.sieve.guide = &guide.table;
-    ls_status status = ls_take_excerpt(parts, sieve.settings, sieve.filter, NULL, &guide, err);
-    if (status == LS_OK) status = ls_parts_visit(parts, NULL, sieve.filter, sift_part, &in, err);
-    ls_table_release(&guide.table);
+    ls_status status = ls_parts_visit(parts, NULL, sieve.filter, sift_part, &in, err);
     ls_buffer_release(&in.room.bytes);
     if (status == LS_OK && parts->whole && !ls_table_borrow(parts->whole, NULL, &parts->outline))
         status = ls_fail_memory(err);
@@ -111,6 +109,7 @@ static ls_status skip_bad_rows(ls_parts *parts, ls_sieve sieve, ls_error *err)
     in.kept.outline = parts->outline;
     in.kept.cache = parts->cache;
     in.kept.reused = parts->reused;
+    in.kept.weightless_rows = sieve.guide ? parts->weightless_rows : parts->rows - in.kept.rows;
     parts->outline = skipped;
     if (status == LS_OK)
         status = ls_table_count_skipped(&in.kept.outline, skipped.skipped_rows,
@@ -118,6 +117,33 @@ static ls_status skip_bad_rows(ls_parts *parts, ls_sieve sieve, ls_error *err)
     ls_parts_release(parts);
     *parts = in.kept;
     return status;
+}
+
+/* An excerpt says which columns are numbers, so that every part is judged alike. */
+static ls_status skip_bad_rows(ls_parts *parts, ls_sieve sieve, ls_error *err)
+{
+    ls_excerpt guide;
+    sieve.guide = &guide.table;
+    ls_status status = ls_take_excerpt(parts, sieve.settings, sieve.filter, NULL, &guide, err);
+    if (status == LS_OK) status = sift_parts(parts, sieve, err);
+    ls_table_release(&guide.table);
+    return status;
+}
+
+/* They go before anything has looked at them, so that they change nothing. */
+static ls_status drop_weightless_rows(ls_parts *parts, ls_sieve sieve, ls_error *err)
+{
+    const char *column = NULL;
+    for (size_t i = 0; i < json_array_size(sieve.weighed); i++) {
+        ls_weight_summary weights;
+        column = ls_json_text(json_array_get(sieve.weighed, i), "weight");
+        LS_TRY(ls_summarize_weights(parts, column, &weights, err));
+        if (weights.zeros == 0) return LS_OK;
+    }
+    LS_TRY(sift_parts(parts, sieve, err));
+    if (parts->rows > 0) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s: the weight '%s' is 0 in every row",
+                   ls_table_name(ls_parts_outline(parts)), column);
 }
 
 ls_status ls_load_parts(const ls_data *data, ls_sieve how, ls_parts *parts, ls_error *err)
@@ -129,6 +155,7 @@ ls_status ls_load_parts(const ls_data *data, ls_sieve how, ls_parts *parts, ls_e
         *parts = ls_parts_of(&data->memory, parts->missing);
     else
         LS_TRY(find_or_parse(data, how.filter, parts, err));
+    if (parts->rows > 0 && how.weighed) LS_TRY(drop_weightless_rows(parts, how, err));
     /* Rows from memory stay, as an input_fn's batch must. */
     if (parts->rows > 0 && ls_table_has_files(ls_parts_outline(parts)) &&
         ls_settings_is(settings, "on_bad_row", "skip"))

@@ -5,19 +5,20 @@
 #include <stdlib.h>
 
 #include "data/convert.h"
-#include "data/formatted.h"
 
 typedef struct word {
     double values[2]; /* with a decimal point, and with a comma; infinite if it cannot be used */
     ls_sign sign;
+    ls_unit unit;
 } word;
 
 typedef struct reading {
     const ls_table *table;
     const ls_column *column;
     const word *words; /* by their numbers, from -1 */
-    double *numbers;
+    ls_column *numbers;
     bool *bad_rows;
+    bool has_units;
     bool marked;  /* some word has a mark that is not surely a decimal point */
     bool refused; /* a bad row has left its message */
 } reading;
@@ -35,7 +36,8 @@ static word read_word(const ls_table *table, ls_text text, double missing)
     if (ls_cell_number(table, text, &value) && !isfinite(value))
         return (word){{value, value}, LS_NO_MARK};
     const ls_readings both = ls_read_formatted(text);
-    return (word){{usable(both.point, missing), usable(both.comma, missing)}, ls_sign_of(both)};
+    return (word){
+        {usable(both.point, missing), usable(both.comma, missing)}, ls_sign_of(both), both.unit};
 }
 
 static ls_text text_at(const reading *in, size_t cell)
@@ -130,14 +132,52 @@ static ls_status choose_mark(const reading *in, ls_range cells, bool *comma, ls_
     return LS_OK;
 }
 
+static ls_status refuse_units(const reading *in, size_t cell, const char *other, ls_error *err)
+{
+    return ls_fail_cell(in->table, in->column, cell, err,
+                        "'%.*s' is in another unit than the column's %s; write them all in one, or "
+                        "name the column in --categorical or --ignore",
+                        LS_QUOTED(text_at(in, cell)), other);
+}
+
+/* A bare number may be money, but 7 beside 7% or 7:00 could mean several things. */
+static ls_status check_units(reading *in, ls_range cells, ls_error *err)
+{
+    const word *first = NULL;
+    ls_unit *currency = &in->numbers->currency;
+    for (size_t cell = cells.first; cell < cells.first + cells.count; cell++) {
+        const word *each = &in->words[ls_word_at(in->column, cell)];
+        const bool money = ls_is_currency(each->unit);
+        if (money && !currency->text[0]) *currency = each->unit;
+        if (money && strcmp(each->unit.text, currency->text) != 0)
+            return ls_fail_cell(in->table, in->column, cell, err,
+                                "'%.*s' is in another currency than the column's %s; convert them "
+                                "to one, or give the currency a column of its own",
+                                LS_QUOTED(text_at(in, cell)), currency->text);
+        const double value = isfinite(each->values[0]) ? each->values[0] : each->values[1];
+        if (!isfinite(value) || value == 0) continue;
+        if (!first) first = each;
+        const char *expected = ls_is_currency(first->unit) ? "" : first->unit.text;
+        if (strcmp(money ? "" : each->unit.text, expected) != 0)
+            return refuse_units(in, cell,
+                                !*expected         ? "plain numbers"
+                                : *expected == '%' ? "percentages"
+                                                   : "durations",
+                                err);
+    }
+    return LS_OK;
+}
+
 static ls_status read_file(reading *in, ls_range cells, ls_error *err)
 {
     bool comma = false;
     LS_TRY(choose_mark(in, cells, &comma, err));
+    if (in->has_units) LS_TRY(check_units(in, cells, err));
     const int32_t *words = in->column->cells.data;
+    double *numbers = in->numbers->cells.data;
     for (size_t cell = cells.first; cell < cells.first + cells.count; cell++) {
-        in->numbers[cell] = in->words[words[cell]].values[comma];
-        if (!(fabs(in->numbers[cell]) > (double)FLT_MAX)) continue;
+        numbers[cell] = in->words[words[cell]].values[comma];
+        if (!(fabs(numbers[cell]) > (double)FLT_MAX)) continue;
         if (!in->bad_rows) return refuse(in, cell, comma, err);
         if (!in->refused) (void)refuse(in, cell, comma, err);
         in->refused = in->bad_rows[cell / in->column->width] = true;
@@ -145,21 +185,36 @@ static ls_status read_file(reading *in, ls_range cells, ls_error *err)
     return LS_OK;
 }
 
-ls_status ls_read_words(const ls_table *table, const ls_column *column, double *numbers,
+/* True and false are 1 and 0, but only where no other number shows that they are a mistake. */
+static void read_booleans(const ls_dictionary *texts, word *words)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < ls_dictionary_size(texts); i++) {
+            const ls_text text = ls_text_trim(ls_dictionary_at(texts, i));
+            const double value = words[i].values[0], truth = ls_text_is_word(text, "true");
+            const bool boolean = truth == 1 || ls_text_is_word(text, "false");
+            if (!boolean && !isnan(value) && value != 0 && value != 1) return;
+            if (boolean && pass == 1) words[i] = (word){{truth, truth}, LS_NO_MARK};
+        }
+    }
+}
+
+ls_status ls_read_words(const ls_table *table, const ls_column *column, ls_column *numbers,
                         bool *bad_rows, ls_error *err)
 {
     const size_t word_count = ls_dictionary_size(&column->words);
     word *words = calloc(word_count + 1, sizeof *words);
     if (!words) return ls_fail_memory(err);
-    reading in = {table, column, words + 1};
-    in.numbers = numbers;
+    reading in = {.table = table, .column = column, .words = words + 1, .numbers = numbers};
     in.bad_rows = bad_rows;
     words[0] = (word){{(double)NAN, (double)NAN}, LS_NO_MARK};
     const double missing = ls_missing_number(table, column);
     for (size_t i = 0; i < word_count; i++) {
         words[i + 1] = read_word(table, ls_dictionary_at(&column->words, i), missing);
         in.marked |= words[i + 1].sign > LS_ONLY_POINT;
+        in.has_units |= words[i + 1].unit.text[0] != '\0';
     }
+    read_booleans(&column->words, words + 1);
     ls_status status = LS_OK;
     for (size_t row = 0, end = 0; status == LS_OK && row < table->rows; row = end) {
         end = ls_table_file_end(table, row);

@@ -169,6 +169,17 @@ ls_status ls_parts_load(const ls_parts *parts, size_t index, const ls_column *on
     return status;
 }
 
+static bool keeps_no_text(const void *context, const char *column)
+{
+    (void)context, (void)column;
+    return false;
+}
+
+ls_text_filter ls_no_text(void)
+{
+    return (ls_text_filter){.keeps_text = keeps_no_text};
+}
+
 ls_status ls_parts_visit(const ls_parts *parts, const ls_column *only, ls_text_filter filter,
                          ls_part_visitor *visit, void *context, ls_error *err)
 {

@@ -27,6 +27,8 @@ typedef struct ls_parts {
     ls_buffer cuts;      /* of uint64_t offsets */
     const char *missing; /* for each table */
 
+    size_t weightless_rows; /* that were left out */
+
     const char *cache; /* the file that keeps them for later runs, or NULL */
     bool reused;       /* an earlier run made it */
 } ls_parts;
@@ -49,6 +51,9 @@ ls_status ls_parts_add(ls_parts *parts, ls_table *table, ls_writer *room, ls_err
  * keeps have it. It may borrow from the parts. Release the table after a failure too. */
 ls_status ls_parts_load(const ls_parts *parts, size_t index, const ls_column *only,
                         ls_text_filter filter, ls_table *table, ls_error *err);
+
+/* The filter for a visit that wants only numbers. */
+ls_text_filter ls_no_text(void);
 
 /* Loads each part in turn like that. */
 typedef ls_status ls_part_visitor(void *context, ls_table *part, ls_error *err);

@@ -1,63 +1,38 @@
 #include "data/plain_text.h"
 
-#include "base/numbers.h"
+#include <utf8proc.h>
 
-/* Each of these accents, and each letter that it makes, is two bytes long. */
-static const struct {
-    const char *accent, *letters, *joined;
-} accents[] = {{"\u0300", "AEIOUaeiou", "ÀÈÌÒÙàèìòù"},
-               {"\u0301", "AEIOUYaeiouyCcLlNnRrSsZz", "ÁÉÍÓÚÝáéíóúýĆćĹĺŃńŔŕŚśŹź"},
-               {"\u0302", "AEIOUaeiouCcGgHhJjSsWwYy", "ÂÊÎÔÛâêîôûĈĉĜĝĤĥĴĵŜŝŴŵŶŷ"},
-               {"\u0303", "ANOanoIiUu", "ÃÑÕãñõĨĩŨũ"},
-               {"\u0304", "AaEeIiOoUu", "ĀāĒēĪīŌōŪū"},
-               {"\u0306", "AaEeGgIiOoUu", "ĂăĔĕĞğĬĭŎŏŬŭ"},
-               {"\u0307", "CcEeGgIZz", "ĊċĖėĠġİŻż"},
-               {"\u0308", "AEIOUaeiouyY", "ÄËÏÖÜäëïöüÿŸ"},
-               {"\u030a", "AaUu", "ÅåŮů"},
-               {"\u030b", "OoUu", "ŐőŰű"},
-               {"\u030c", "CcDdEeLlNnRrSsTtZz", "ČčĎďĚěĽľŇňŘřŠšŤťŽž"},
-               {"\u0326", "SsTt", "ȘșȚț"},
-               {"\u0327", "CcGgKkLlNnRrSsTt", "ÇçĢģĶķĻļŅņŖŗŞşŢţ"},
-               {"\u0328", "AaEeIiUu", "ĄąĘęĮįŲų"}};
+#include "base/unicode.h"
 
-static bool has_look_alikes(ls_text text)
+/* The letter that the two make, or else 0. */
+static int32_t join(int32_t letter, int32_t accent)
 {
-    bool any = false;
-    for (size_t i = 0; i < text.length; i++)
-        any |= (text.bytes[i] == '\xc2') | (text.bytes[i] == '\xcc');
-    return any;
+    utf8proc_int32_t pair[] = {letter, accent};
+    if (letter >= 0x80 || accent < 0x300 || accent > 0x328 ||
+        utf8proc_normalize_utf32(pair, 2, UTF8PROC_COMPOSE) != 1)
+        return 0;
+    return pair[0] < 0x180 || (pair[0] >= 0x218 && pair[0] <= 0x21b) ? pair[0] : 0;
 }
 
-bool ls_is_plain(ls_text text)
+bool ls_make_plain(ls_text *text, ls_buffer *room)
 {
-    return ls_text_trim(text).length == text.length && !has_look_alikes(text);
-}
-
-/* What stands for the first `*taken` bytes of the text. */
-static ls_text replace(ls_text text, size_t *taken)
-{
-    *taken = 2;
-    if (text.length >= 2 && memcmp(text.bytes, "\u00a0", 2) == 0) return ls_text_of(" ");
-    *taken = 3;
-    for (size_t i = 0; text.length >= 3 && i < LS_COUNT(accents); i++) {
-        if (memcmp(text.bytes + 1, accents[i].accent, 2) != 0) continue;
-        const char *letter = memchr(accents[i].letters, text.bytes[0], strlen(accents[i].letters));
-        if (letter) return (ls_text){accents[i].joined + 2 * (letter - accents[i].letters), 2};
-    }
-    *taken = 1;
-    return (ls_text){text.bytes, 1};
-}
-
-bool ls_make_plain(ls_text *text, ls_buffer *copy)
-{
-    if (has_look_alikes(*text)) {
-        if (!ls_buffer_reserve(copy, text->length)) return false;
-        for (size_t at = 0, taken = 0; at < text->length; at += taken) {
-            const ls_text plain = replace((ls_text){text->bytes + at, text->length - at}, &taken);
-            (void)ls_buffer_append(copy, plain.bytes, plain.length);
+    if (ls_ascii_length(text->bytes, text->length) == text->length) return true;
+    room->size = 0;
+    if (!ls_buffer_reserve(room, text->length)) return false;
+    for (ls_text rest = *text; rest.length > 0;) {
+        ls_text piece = rest;
+        const int32_t code = ls_take_character(&rest);
+        piece.length -= rest.length;
+        ls_text after = rest;
+        const int32_t joined = rest.length > 0 ? join(code, ls_take_character(&after)) : 0;
+        utf8proc_uint8_t bytes[4];
+        if (joined != 0) {
+            piece = (ls_text){(const char *)bytes, (size_t)utf8proc_encode_char(joined, bytes)};
+            rest = after;
         }
-        *text = (ls_text){copy->data, copy->size};
+        if (code == 0xa0) piece = ls_text_of(" ");
+        (void)ls_buffer_append(room, piece.bytes, piece.length);
     }
-    *text = ls_text_trim(*text);
+    *text = (ls_text){room->data, room->size};
     return true;
 }

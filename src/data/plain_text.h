@@ -1,15 +1,12 @@
-/* Text that looks the same can differ in its bytes, which would split a category invisibly. */
+/* The feature columns of format 1 have their words, and their hashes, in this form. */
 #ifndef LS_DATA_PLAIN_TEXT_H
 #define LS_DATA_PLAIN_TEXT_H
 
 #include "base/buffer.h"
 #include "base/text.h"
 
-/* Whether ls_make_plain would surely leave it as it is. */
-bool ls_is_plain(ls_text text);
-
-/* Makes no-break spaces plain, trims spaces, and joins each European letter with an accent that
- * follows it, as macOS writes them. `copy` may hold the result. False when out of memory. */
-bool ls_make_plain(ls_text *text, ls_buffer *copy);
+/* Gives the text plain spaces for no-break ones, and joins accents to the letters of Europe's Latin
+ * alphabets. It may then point into `room`. False when out of memory. */
+bool ls_make_plain(ls_text *text, ls_buffer *room);
 
 #endif

@@ -5,7 +5,7 @@
 #include "base/parallel.h"
 #include "data/budget.h"
 #include "data/convert.h"
-#include "data/statistics.h"
+#include "data/vocabulary.h"
 
 /* Beyond either of the first two, counting stops taking new words. All three decide which columns
  * are hashed, so changing them changes the weights. */
@@ -17,10 +17,27 @@ typedef struct counting {
     ls_profile *all;
     ls_split_walk walk;
     size_t trained; /* cells of numbers so far */
-    double first_trained, first;
+    double first_trained, last;
+    size_t steps_of_one;
     ls_dictionary words;
-    ls_buffer counts; /* for each of those a byte: how often training has it, up to 255 */
+    ls_buffer counts; /* of uint32_t, for each of those: how often training has it */
 } counting;
+
+/* A counter starts near 0, and may have gaps where rows were taken out. */
+static void note_counting(counting *in, const ls_table *part, const ls_column *numbers)
+{
+    enum { LATEST_START = 9 };
+    bool *counts = &in->all->counts_rows;
+    *counts &= numbers->width == 1;
+    for (size_t row = 0; *counts && row < part->rows; row++) {
+        const double value = ls_number_at(numbers, row);
+        *counts =
+            value == floor(value) &&
+            (part->first_row + row > 0 ? value > in->last : value >= 0 && value <= LATEST_START);
+        in->steps_of_one += value == in->last + 1;
+        in->last = value;
+    }
+}
 
 static ls_status count_numbers(void *context, const ls_table *part, const ls_column *numbers,
                                ls_error *err)
@@ -30,11 +47,7 @@ static ls_status count_numbers(void *context, const ls_table *part, const ls_col
     ls_profile *all = in->all;
     all->width = ls_max(all->width, numbers->width);
     all->missing += ls_count_missing(numbers);
-    if (part->first_row == 0) in->first = ls_number_at(numbers, 0);
-    all->counts_rows &= numbers->width == 1 && (in->first == 0 || in->first == 1);
-    for (size_t row = 0; all->counts_rows && row < part->rows; row++)
-        all->counts_rows =
-            ls_number_at(numbers, row) == in->first + (double)(part->first_row + row);
+    note_counting(in, part, numbers);
     for (size_t row = 0; row < part->rows && !(all->varies && (all->has_gaps || all->missing == 0));
          row++) {
         if (ls_is_held_out(&in->walk, part->first_row + row)) continue;
@@ -71,7 +84,7 @@ static bool number_words(counting *in, const ls_dictionary *words, int32_t *numb
         if (!in->all->has_more && (numbers[i] = ls_dictionary_add(&in->words, *texts)) < 0)
             return false;
     }
-    const size_t added = in->words.size - in->counts.size;
+    const size_t added = in->words.size * sizeof(uint32_t) - in->counts.size;
     if (!ls_buffer_reserve(&in->counts, added)) return false;
     memset((uint8_t *)in->counts.data + in->counts.size, 0, added);
     in->counts.size += added;
@@ -110,11 +123,11 @@ static ls_status count_categories(void *context, const ls_table *part, const ls_
     uint32_t *tally = calloc(count + 1, sizeof *tally);
     const bool whole = numbers && tally && number_words(in, &values->words, numbers);
     if (whole) tally_words(in, part, values, tally + 1);
-    uint8_t *counts = in->counts.data;
+    uint32_t *counts = in->counts.data;
     for (size_t i = 0; whole && i < count; i++)
         if (numbers[i] >= 0)
             counts[numbers[i]] =
-                (uint8_t)ls_min((size_t)counts[numbers[i]] + tally[i + 1], UINT8_MAX);
+                (uint32_t)ls_min((size_t)counts[numbers[i]] + tally[i + 1], UINT32_MAX);
     free(numbers);
     free(tally);
     return whole ? LS_OK : ls_fail_memory(err);
@@ -126,8 +139,8 @@ static ls_status count_dates(void *context, const ls_table *part, const ls_colum
     counting *in = context;
     ls_arena arena = {0};
     const ls_column *times = NULL;
-    ls_status status =
-        ls_date_numbers(part, values, LS_DATE_TIME, in->field->date_order, &arena, &times, err);
+    ls_status status = ls_date_numbers(part, values, LS_DATE_TIME,
+                                       (ls_date_style){in->field->date_order}, &arena, &times, err);
     if (status == LS_OK) status = count_numbers(in, part, times, err);
     ls_arena_release(&arena);
     return status;
@@ -146,20 +159,26 @@ static size_t least_count(const ls_schema *schema, size_t distinct)
 static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, ls_error *err)
 {
     ls_profile *all = in->all;
-    const uint8_t *counts = in->counts.data;
-    all->distinct = ls_dictionary_size(&in->words);
+    uint32_t *counts = in->counts.data;
+    const size_t words = ls_dictionary_size(&in->words);
+    const bool inferred = ls_is_input(in->field) && schema->given.count == 0;
+    ls_merged_spellings merged = {.values = words};
+    if (inferred && !ls_merge_counts(&in->words, counts, &merged)) return ls_fail_memory(err);
+    all->distinct = merged.values;
+    all->case_matters = merged.case_matters;
     const size_t least = least_count(schema, all->distinct);
-    for (size_t i = 0; i < all->distinct; i++)
+    uint64_t cells = 0, rare = 0;
+    for (size_t i = 0; i < words; i++) {
         all->common += counts[i] >= least;
-    if (!ls_is_input(in->field) || schema->given.count > 0 || all->has_more ||
-        all->common > LARGEST_VOCABULARY || ls_settings_given(schema->settings, "hash_buckets"))
+        cells += counts[i];
+        /* A word that is only just common enough would not be, without the row in hand. */
+        rare += counts[i] <= least ? counts[i] : 0;
+    }
+    if (!inferred || all->has_more || all->common > LARGEST_VOCABULARY ||
+        ls_settings_given(schema->settings, "hash_buckets"))
         return LS_OK;
-    const char **words = calloc(all->common + 1, sizeof *words);
-    if (!words) return ls_fail_memory(err);
-    for (size_t i = 0, kept = 0; i < all->distinct; i++)
-        if (counts[i] >= least) words[kept++] = ls_dictionary_at(&in->words, i).bytes;
-    all->vocabulary = ls_sorted_strings(words, all->common);
-    free((void *)words);
+    all->rare_share = (double)rare / (double)ls_max(cells, 1);
+    all->vocabulary = ls_list_words(&in->words, counts, least);
     return all->vocabulary ? LS_OK : ls_fail_memory(err);
 }
 
@@ -176,6 +195,7 @@ static ls_status profile_field(void *context, size_t index, ls_error *err)
     ls_status status = ls_visit_field(schema, field, counters[field->kind], &in, err);
     if (status == LS_OK && field->kind == LS_CATEGORICAL)
         status = choose_vocabulary(schema, &in, err);
+    all.counts_rows &= 5 * in.steps_of_one >= 4 * (schema->parts.rows - 1);
     field->all = all;
     ls_dictionary_release(&in.words);
     ls_buffer_release(&in.counts);

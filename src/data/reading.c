@@ -4,93 +4,153 @@
 #include <stdio.h>
 
 #include "data/convert.h"
+#include "data/curves.h"
 #include "data/hash.h"
 #include "data/lists.h"
+#include "data/plain_text.h"
 
-static int64_t id_of_text(const ls_reading *in, size_t word, ls_text text)
+/* Looks up a column's distinct words. */
+typedef struct lookup {
+    ls_reading *reading;
+    ls_buffer plain, canonical;
+} lookup;
+
+static bool means_missing(ls_text text)
 {
-    const ls_source *source = in->source;
-    if (source->type == LS_RAW_COLUMN) return (int64_t)ls_hash_text(text);
-    const int32_t known = ls_dictionary_find(&source->vocabulary, text);
-    const size_t size = ls_dictionary_size(&source->vocabulary);
-    if (known >= 0) return known;
-    in->unknown[word] = size > 0;
-    if (source->id_count == size) return (int64_t)source->default_value;
-    return (int64_t)(size + ls_hash_text(text) % (source->id_count - size));
+    return ls_spells_missing(text) || ls_text_is_word(text, "none") || ls_text_is_word(text, "nat");
 }
 
-static bool read_integer(const ls_reading *in, size_t word, ls_text text)
+/* False when out of memory. */
+static bool look_up(lookup *self, size_t word, ls_text text)
 {
-    int64_t value = -1;
-    double number = 0;
-    if (!ls_cell_integer(text, &value) &&
-        !(ls_cell_number(in->table, text, &number) && isnan(number)))
+    ls_reading *in = self->reading;
+    const ls_source *source = in->source;
+    const size_t size = ls_dictionary_size(&source->vocabulary);
+    int32_t known = -1;
+    if ((source->joins_accents && !ls_make_plain(&text, &self->plain)) ||
+        (size > 0 && !ls_spellings_find(&source->spellings, &source->vocabulary, text,
+                                        &self->canonical, &known)))
         return false;
-    if (value == LS_ABSENT && in->source->type == LS_RAW_COLUMN) return false;
-    char digits[LS_NUMBER_TEXT_SIZE];
-    (void)snprintf(digits, sizeof digits, "%" PRId64, value);
-    in->by_word[word] = value == -1 ? LS_ABSENT
-                        : in->source->type == LS_RAW_COLUMN
-                            ? value
-                            : id_of_text(in, word, ls_text_of(digits));
+    int64_t *id = &in->by_word[word];
+    *id = known;
+    if (known >= 0) return true;
+    if (source->by_value && (size > 0 ? means_missing(text) : ls_spells_missing(text))) {
+        *id = in->blank;
+        return true;
+    }
+    in->unknown[word] = size > 0;
+    if (source->by_value && !ls_make_canonical(&text, source->folding, &self->canonical))
+        return false;
+    *id = source->type == LS_RAW_COLUMN ? (int64_t)ls_hash_text(text)
+          : source->id_count == size
+              ? (int64_t)source->default_value
+              : (int64_t)(size + ls_hash_text(text) % (source->id_count - size));
     return true;
 }
 
-static ls_status look_up_words(ls_reading *in, ls_arena *arena, ls_error *err)
+static bool read_integer(const ls_reading *in, ls_text text, int64_t *value)
 {
-    const ls_dictionary *words = &in->values->words;
-    in->by_word = LS_NEW(arena, int64_t, ls_dictionary_size(words));
-    in->unknown = LS_NEW(arena, bool, ls_dictionary_size(words));
-    LS_TRY(ls_arena_check(arena, err));
-    for (size_t i = 0; i < ls_dictionary_size(words); i++) {
-        const ls_text text = ls_dictionary_at(words, i);
-        if (!in->source->integers) in->by_word[i] = id_of_text(in, i, text);
-        if (!in->source->integers || read_integer(in, i, text)) continue;
+    double number = 0;
+    *value = ls_text_is_word(text, "true");
+    if (*value == 1 || ls_text_is_word(text, "false")) return true;
+    if (ls_cell_integer(text, value))
+        return *value != LS_ABSENT || in->source->type != LS_RAW_COLUMN;
+    *value = -1;
+    return ls_cell_number(in->table, text, &number) && isnan(number);
+}
+
+static ls_status look_up_integer(lookup *self, size_t word, ls_text text, ls_error *err)
+{
+    ls_reading *in = self->reading;
+    int64_t value = -1;
+    if (!read_integer(in, text, &value))
         for (size_t cell = 0; cell < in->table->rows * in->width; cell++)
-            if (ls_word_at(in->values, cell) == (int32_t)i)
+            if (ls_word_at(in->values, cell) == (int32_t)word)
                 return ls_fail_cell(
                     in->table, in->values, cell, err,
                     "'%.*s' is not a whole number below 2^63 in size, as the model takes here",
                     LS_QUOTED(text));
+    in->by_word[word] = value == -1 ? LS_ABSENT : value;
+    if (value == -1 || in->source->type == LS_RAW_COLUMN) return LS_OK;
+    char digits[LS_NUMBER_TEXT_SIZE];
+    (void)snprintf(digits, sizeof digits, "%" PRId64, value);
+    return look_up(self, word, ls_text_of(digits)) ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status look_up_words(ls_reading *in, ls_arena *arena, ls_error *err)
+{
+    const ls_source *source = in->source;
+    const ls_dictionary *words = &in->values->words;
+    in->by_word = LS_NEW(arena, int64_t, ls_dictionary_size(words));
+    in->unknown = LS_NEW(arena, bool, ls_dictionary_size(words));
+    in->blank = source->missing_value && in->width == 1
+                    ? ls_dictionary_find(&source->vocabulary, ls_text_of(source->missing_value))
+                    : LS_ABSENT;
+    lookup self = {.reading = in};
+    ls_status status = ls_arena_check(arena, err);
+    for (size_t i = 0; status == LS_OK && i < ls_dictionary_size(words); i++) {
+        const ls_text text = ls_dictionary_at(words, i);
+        status = source->integers          ? look_up_integer(&self, i, text, err)
+                 : look_up(&self, i, text) ? LS_OK
+                                           : ls_fail_memory(err);
     }
-    if (!memchr(in->unknown, true, ls_dictionary_size(words))) return LS_OK;
+    ls_buffer_release(&self.plain);
+    ls_buffer_release(&self.canonical);
+    if (status != LS_OK || !memchr(in->unknown, true, ls_dictionary_size(words))) return status;
     for (size_t cell = 0; cell < in->table->rows * in->width; cell++)
         in->unknown_cells +=
             ls_word_at(in->values, cell) >= 0 && in->unknown[ls_word_at(in->values, cell)];
     return LS_OK;
 }
 
+static ls_status check_currency(const ls_reading *in, const ls_column *written, ls_error *err)
+{
+    const char *wanted = in->source->currency.text, *found = in->values->currency.text;
+    if (!*wanted || !*found || strcmp(wanted, found) == 0) return LS_OK;
+    size_t cell = 0;
+    while (cell + 1 < in->table->rows * written->width &&
+           !ls_is_currency(ls_read_formatted(ls_text_at(written, cell)).unit))
+        cell++;
+    return ls_fail_cell(in->table, written, cell, err,
+                        "'%.*s' is in another currency than training's %s; convert it",
+                        LS_QUOTED(ls_text_at(written, cell)), wanted);
+}
+
 static ls_status check_width(const ls_reading *in, ls_error *err)
 {
     const ls_source *source = in->source;
     const size_t width = in->values->width;
-    if (source->type == LS_RAW_COLUMN && !source->separator && width > 1)
+    if (source->type == LS_RAW_COLUMN && !source->list.separator && width > 1)
         return ls_fail(err, LS_BAD_DATA,
                        "column '%s' holds lists and is crossed; declare it a list in --inputs",
                        source->key);
     if (source->type > LS_BUCKETIZED_COLUMN || width == source->width ||
-        (source->separator && width < source->width))
+        (source->list.separator && width < source->width))
         return LS_OK;
     return ls_fail(err, LS_BAD_DATA,
                    "%s: column '%s' has %zu values a row, and the model takes %zu",
                    ls_table_name(in->table), source->key, width, source->width);
 }
 
-static ls_status open_column(ls_table *table, const ls_source *source, ls_shuffle shuffle,
+static ls_status open_column(ls_table *table, const ls_source *source, ls_reading_options options,
                              ls_arena *arena, ls_reading *in, ls_error *err)
 {
     *in = (ls_reading){source, table};
     ls_column *column = NULL;
     LS_TRY(
         ls_table_require(table, source->key, "an input of the model", LS_BAD_DATA, &column, err));
-    LS_TRY(ls_split_lists(table, &column, source->separator, err));
+    LS_TRY(ls_split_lists(table, &column, source->list, err));
     const bool text = ls_source_reads_text(source);
     const bool dated = source->date_part != LS_NO_DATE;
     LS_TRY((text || dated ? ls_as_categories : ls_as_numbers)(table, column, &in->values, err));
+    ls_date_style style = source->date_style;
+    if (dated && options.date_orders) style.order = options.date_orders[source->key_number];
     if (dated)
-        LS_TRY(ls_date_numbers(table, in->values, source->date_part, source->date_order, arena,
-                               &in->values, err));
+        LS_TRY(
+            ls_date_numbers(table, in->values, source->date_part, style, arena, &in->values, err));
     LS_TRY(check_width(in, err));
+    LS_TRY(check_currency(in, column, err));
+    const ls_shuffle shuffle = options.shuffle;
     if (shuffle.column && strcmp(shuffle.column, source->key) == 0) in->order = shuffle.rows;
     in->width = source->type <= LS_BUCKETIZED_COLUMN ? source->width : in->values->width;
     if (ls_source_gives_ids(source)) in->ids = LS_NEW(arena, int64_t, in->width);
@@ -161,11 +221,11 @@ static ls_status read_ids(const ls_reading *in, size_t row, ls_error *err)
             LS_TRY(identity_of(in, first + i, &in->ids[i], err));
         } else {
             const int32_t word = ls_word_at(in->values, first + i);
-            in->ids[i] = word < 0 ? LS_ABSENT : in->by_word[word];
+            in->ids[i] = word < 0 ? in->blank : in->by_word[word];
         }
     }
     /* In TensorFlow's crosses, the mark for a missing raw value is a value like any other. */
-    if (source->type == LS_RAW_COLUMN && !source->separator && in->ids[0] == LS_ABSENT)
+    if (source->type == LS_RAW_COLUMN && !source->list.separator && in->ids[0] == LS_ABSENT)
         in->ids[0] = source->integers ? -1 : (int64_t)ls_hash_text(ls_text_of(""));
     return LS_OK;
 }
@@ -189,13 +249,13 @@ static ls_status read_keys(const ls_reading *cross, size_t row, size_t *tuples, 
     return LS_OK;
 }
 
-static ls_status open_cross(ls_table *table, ls_shuffle shuffle, ls_arena *arena, ls_reading *cross,
-                            ls_error *err)
+static ls_status open_cross(ls_table *table, ls_reading_options options, ls_arena *arena,
+                            ls_reading *cross, ls_error *err)
 {
     const ls_source *source = cross->source;
     bool has_lists = false;
     for (size_t i = 0; i < source->part_count; i++) {
-        LS_TRY(open_column(table, &source->parts[i], shuffle, arena, &cross->parts[i], err));
+        LS_TRY(open_column(table, &source->parts[i], options, arena, &cross->parts[i], err));
         has_lists |= cross->parts[i].width > 1;
     }
     for (size_t row = 0, tuples = 0; has_lists && row < table->rows; row++) {
@@ -211,20 +271,20 @@ static ls_status open_cross(ls_table *table, ls_shuffle shuffle, ls_arena *arena
     return ls_arena_check(arena, err);
 }
 
-ls_status ls_reading_open(ls_table *table, const ls_source *source, ls_shuffle shuffle,
+ls_status ls_reading_open(ls_table *table, const ls_source *source, ls_reading_options options,
                           ls_arena *arena, ls_reading *reading, ls_error *err)
 {
     if (!source->parts && !source->weighed)
-        return open_column(table, source, shuffle, arena, reading, err);
+        return open_column(table, source, options, arena, reading, err);
     ls_reading *parts = LS_NEW(arena, ls_reading, ls_max(source->part_count, 1));
     if (!parts) return ls_fail_memory(err);
     if (source->parts) {
         *reading = (ls_reading){source, table, .width = 1, .parts = parts};
-        return open_cross(table, shuffle, arena, reading, err);
+        return open_cross(table, options, arena, reading, err);
     }
     /* Ids and their weights make sense only together, so they move together. */
-    LS_TRY(open_column(table, source->weighed, shuffle, arena, parts, err));
-    LS_TRY(open_column(table, source, (ls_shuffle){0}, arena, reading, err));
+    LS_TRY(open_column(table, source->weighed, options, arena, parts, err));
+    LS_TRY(open_column(table, source, (ls_reading_options){0}, arena, reading, err));
     reading->parts = parts;
     reading->order = parts->order;
     reading->width = parts->width;
@@ -252,28 +312,6 @@ static ls_status read_cross(const ls_reading *cross, size_t row, ls_error *err)
         hashes[i] =
             i < tuples ? (int64_t)((uint64_t)hashes[i] % cross->source->id_count) : LS_ABSENT;
     return LS_OK;
-}
-
-/* Straight between the knots, and level beyond them. */
-static double score_of(const ls_source *source, double x)
-{
-    const double *knots = source->knots.list, *scores = source->scores.list;
-    size_t low = 0, high = source->knots.count - 1;
-    while (high - low > 1) {
-        const size_t middle = (low + high) / 2;
-        *(x < knots[middle] ? &high : &low) = middle;
-    }
-    return scores[low] + (scores[high] - scores[low]) * ls_ramp(x, knots[low], knots[high]);
-}
-
-static void encode_curves(const ls_source *source, double x, float *out)
-{
-    const double *edges = source->ramp_edges.list;
-    if (source->knots.count > 0) *out = (float)score_of(source, x);
-    out += 1 + source->missing_flag;
-    for (size_t i = 0; i < source->ramp_centers.count; i++)
-        out[i] = (float)((ls_ramp(x, edges[i], edges[i + 1]) - source->ramp_centers.list[i]) *
-                         LS_RAMP_HEIGHT);
 }
 
 static ls_status refuse_number(const ls_reading *in, size_t cell, double given, ls_error *err)
@@ -304,7 +342,7 @@ static ls_status encode_numbers(const ls_reading *in, size_t row, float *out, ls
             return refuse_number(in, first, given, err);
         const float score = (float)(value - source->mean) * scale;
         out[i] = score > clip ? clip : score < -clip ? -clip : score;
-        if (source->width == 1) encode_curves(source, value, out);
+        if (source->width == 1) ls_encode_curves(source, value, out);
     }
     return LS_OK;
 }
@@ -321,7 +359,7 @@ static ls_status encode_weights(const ls_reading *in, size_t row, float *out, si
         const bool present = i < ids->width && ids->ids[i] != LS_ABSENT;
         /* A weight beside a missing value does no harm, but one too many shifts the others. */
         const bool extra = !present && count > 0 && weight != 0 && !isnan(weight) &&
-                           (in->source->separator || i >= ids->width);
+                           (in->source->list.separator || i >= ids->width);
         if (extra || (present && isnan(weight)))
             return ls_fail_cell(in->table, in->values, first, err,
                                 "give one weight for each value of column '%s', which has %zu here",

@@ -14,6 +14,11 @@ typedef struct ls_shuffle {
     const uint32_t *rows;
 } ls_shuffle;
 
+typedef struct ls_reading_options {
+    ls_shuffle shuffle;
+    const ls_date_order *date_orders; /* by the number of a key, or NULL for each source's own */
+} ls_reading_options;
+
 typedef struct ls_reading {
     const ls_source *source;
     const ls_table *table;
@@ -23,12 +28,13 @@ typedef struct ls_reading {
     int64_t *by_word;      /* what each of the column's words becomes */
     bool *unknown;         /* by word: a vocabulary lacks it */
     size_t unknown_cells;
+    int64_t blank;            /* what an empty cell becomes */
     struct ls_reading *parts; /* a cross's keys, or the ids that weights go with */
     int64_t *ids;             /* of the latest row */
 } ls_reading;
 
 /* All its memory is in the arena. */
-ls_status ls_reading_open(ls_table *table, const ls_source *source, ls_shuffle shuffle,
+ls_status ls_reading_open(ls_table *table, const ls_source *source, ls_reading_options options,
                           ls_arena *arena, ls_reading *reading, ls_error *err);
 
 /* Writes the row's `width` values for the feed: floats, or ids padded with -1. */

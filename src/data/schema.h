@@ -23,8 +23,10 @@ typedef struct ls_profile {
     /* Of categories. */
     size_t distinct;
     bool has_more;      /* than that; they were too many to count */
+    bool case_matters;  /* some values differ in nothing else */
     size_t common;      /* those that training sees often enough to learn */
-    json_t *vocabulary; /* the same in bytewise order; NULL if the column is to be hashed */
+    json_t *vocabulary; /* the same in order; NULL if the column is to be hashed */
+    double rare_share;  /* of new rows' values, which the vocabulary can be expected to lack */
 } ls_profile;
 
 typedef struct ls_field {
@@ -34,15 +36,17 @@ typedef struct ls_field {
     const char *reason;      /* why it is ignored */
     const char *warning;     /* about what it will do to the model */
     ls_date_order date_order;
-    const char *separator; /* if its cells hold lists */
+    bool is_zoned;     /* its dates name their time zones */
+    ls_list_form list; /* if its cells hold lists or free text */
     ls_profile all;
     const json_t *target; /* the head that it is the label of, or NULL */
-    bool is_weight;
+    bool is_weight, is_group;
 } ls_field;
 
 typedef struct ls_schema {
     ls_parts parts;
-    ls_table table; /* an excerpt of them */
+    ls_table table;                     /* an excerpt of them */
+    const ls_excerpt_row *excerpt_rows; /* NULL if it has them all */
     const ls_split *split;
     ls_rows training; /* the excerpt's rows that stand for the training rows */
     ls_field *fields; /* one for each column */
@@ -52,11 +56,16 @@ typedef struct ls_schema {
     const ls_settings *settings; /* borrowed */
 } ls_schema;
 
-/* Reads the data, obeying the settings of the group "data". Release it after a failure too. */
+/* Reads the data, obeying the settings of the group "data", and gives each field its kind. Release
+ * it after a failure too. */
 ls_status ls_schema_read(const ls_data *data, const ls_settings *settings, ls_schema *schema,
                          ls_error *err);
 
-/* Then finds the fields. It borrows the split. */
+/* The same with rows that were read before, which it takes over. */
+ls_status ls_schema_take(ls_parts parts, const ls_settings *settings, ls_schema *schema,
+                         ls_error *err);
+
+/* Then profiles the fields. It borrows the split. */
 ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *err);
 void ls_schema_release(ls_schema *schema);
 
@@ -78,6 +87,11 @@ typedef ls_status ls_field_visitor(void *context, const ls_table *part, const ls
                                    ls_error *err);
 ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,
                          void *context, ls_error *err);
+
+static inline bool ls_is_free_text(const ls_field *field)
+{
+    return field->list.separator && !*field->list.separator;
+}
 
 /* Whether the name is one like id, user_id or userId. */
 bool ls_is_id_name(const char *name);

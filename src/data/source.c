@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "data/convert.h"
 #include "data/hash.h"
+#include "data/lists.h"
 
 enum { MOST_CROSSED = 64 };
 
@@ -28,6 +29,24 @@ static ls_status parse_numbers(const json_t *column, const char *key, bool risin
                                     rising ? "rising " : "");
 }
 
+static ls_status parse_trend(const json_t *column, ls_source *source, ls_arena *arena,
+                             ls_error *err)
+{
+    LS_TRY(parse_numbers(column, "trend", false, arena, &source->trend, err));
+    const double *points = source->trend.list, *knots = source->knots.list;
+    if (source->trend.count == 0) return LS_OK;
+    if (source->trend.count == LS_TREND_POINTS && source->knots.count > 1) {
+        const double first = knots[0], last = knots[source->knots.count - 1];
+        if (points[LS_LOW_LIMIT] <= first && points[LS_HIGH_LIMIT] >= last &&
+            points[LS_LOW_ANCHOR] > first && points[LS_LOW_ANCHOR] <= last &&
+            points[LS_HIGH_ANCHOR] >= first && points[LS_HIGH_ANCHOR] < last)
+            return LS_OK;
+    }
+    return ls_refuse_column(err,
+                            "'trend' must list a limit below the 'knots', an anchor among them "
+                            "for each end, and a limit above them");
+}
+
 static ls_status parse_curves(const json_t *column, ls_source *source, ls_arena *arena,
                               ls_error *err)
 {
@@ -35,6 +54,7 @@ static ls_status parse_curves(const json_t *column, ls_source *source, ls_arena 
     LS_TRY(parse_numbers(column, "scores", false, arena, &source->scores, err));
     LS_TRY(parse_numbers(column, "ramp_edges", true, arena, &source->ramp_edges, err));
     LS_TRY(parse_numbers(column, "ramp_centers", false, arena, &source->ramp_centers, err));
+    LS_TRY(parse_trend(column, source, arena, err));
     if (source->knots.count != source->scores.count)
         return ls_refuse_column(err, "give one of 'scores' for each of 'knots'");
     if (source->ramp_edges.count != source->ramp_centers.count + (source->ramp_centers.count > 0))
@@ -60,6 +80,12 @@ static ls_status parse_number(const json_t *column, ls_source *source, ls_arena 
                               ls_error *err)
 {
     LS_TRY(parse_curves(column, source, arena, err));
+    if (json_object_get(column, "currency")) {
+        const char *sign = ls_json_text(column, "currency");
+        if (!sign || strlen(sign) >= sizeof source->currency.text)
+            return ls_refuse_column(err, "'currency' must be a sign or a code, such as $ or CHF");
+        memcpy(source->currency.text, sign, strlen(sign));
+    }
     LS_TRY(ls_column_flag(column, "missing_flag", &source->missing_flag, err));
     LS_TRY(ls_column_number(column, "mean", -(double)FLT_MAX, &source->mean, err));
     LS_TRY(ls_column_number(column, "deviation", 1e-30, &source->deviation, err));
@@ -148,15 +174,56 @@ static ls_status parse_vocabulary(const json_t *column, ls_source *source, ls_er
     return ls_refuse_column(err, "give 'num_oov_buckets' or 'default_value', not both");
 }
 
+ls_status ls_source_match_by_value(ls_source *source, ls_folding folding, ls_error *err)
+{
+    source->by_value = true;
+    source->folding = folding;
+    return ls_spellings_index(&source->vocabulary, folding, &source->spellings)
+               ? LS_OK
+               : ls_fail_memory(err);
+}
+
+static ls_status parse_matching(const json_t *column, ls_source *source, ls_error *err)
+{
+    static const char *const choices[] = {"bytes", "cased_value", "value"};
+    size_t match = 0;
+    LS_TRY(ls_column_choice(column, "match", choices, LS_COUNT(choices), &match, err));
+    const json_t *blank = json_object_get(column, "missing_value");
+    source->missing_value = json_string_value(blank);
+    if (blank && (!source->missing_value || source->list.separator ||
+                  ls_dictionary_find(&source->vocabulary, ls_text_of(source->missing_value)) < 0))
+        return ls_refuse_column(err, "'missing_value' must be a word of the 'vocabulary', and the "
+                                     "column no list");
+    if (match == 0) return LS_OK;
+    return ls_source_match_by_value(source,
+                                    match == 1                       ? LS_FOLD_FORM
+                                    : source->type == LS_HASH_COLUMN ? LS_FOLD_CASE
+                                                                     : LS_FOLD_PUNCTUATION,
+                                    err);
+}
+
+static ls_status parse_list_form(const json_t *column, ls_list_form *form, ls_error *err)
+{
+    const json_t *separator = json_object_get(column, "separator");
+    if (separator && json_string_length(separator) == 0)
+        return ls_refuse_column(err, "'separator' must be text");
+    form->separator = json_string_value(separator);
+    if (json_object_get(column, "split")) {
+        if (separator || !ls_json_text_is(column, "split", "words"))
+            return ls_refuse_column(err,
+                                    "'split' must be words, and takes the place of 'separator'");
+        form->separator = LS_WORDS;
+    }
+    LS_TRY(ls_column_flag(column, "brackets", &form->brackets, err));
+    return ls_column_count(column, "max_items", 0, LS_LONGEST_LIST, &form->most_items, err);
+}
+
 static ls_status parse_cells(const json_t *column, ls_source *source, ls_error *err)
 {
     static const char *const types[] = {"string", "int64"};
     source->name = source->key = ls_json_text(column, "key");
     if (!source->key) return ls_refuse_column(err, "'key' must name a column of the data");
-    const json_t *separator = json_object_get(column, "separator");
-    if (separator && json_string_length(separator) == 0)
-        return ls_refuse_column(err, "'separator' must be text");
-    source->separator = json_string_value(separator);
+    LS_TRY(parse_list_form(column, &source->list, err));
     size_t type = 0;
     LS_TRY(ls_column_choice(column, "dtype", types, LS_COUNT(types), &type, err));
     source->integers = type == 1;
@@ -181,7 +248,8 @@ static ls_status parse_date_part(const json_t *column, ls_source *source, ls_are
     LS_TRY(ls_column_choice(column, "date_order", ls_date_order_names, LS_DATE_ORDER_COUNT, &order,
                             err));
     source->date_part = (ls_date_part)part;
-    source->date_order = (ls_date_order)order;
+    source->date_style.order = (ls_date_order)order;
+    LS_TRY(ls_column_flag(column, "utc", &source->date_style.utc, err));
     if (part != LS_NO_DATE)
         source->name = ls_arena_format(arena, "%s_%s", source->key, ls_date_part_names[part]);
     return ls_arena_check(arena, err);
@@ -195,10 +263,13 @@ static ls_status parse_leaf(const json_t *column, ls_arena *arena, ls_source *so
     switch (source->type) {
     case LS_NUMERIC_COLUMN: return parse_number(column, source, arena, err);
     case LS_BUCKETIZED_COLUMN: return parse_buckets(column, source, arena, err);
-    case LS_VOCABULARY_COLUMN: return parse_vocabulary(column, source, err);
+    case LS_VOCABULARY_COLUMN:
+        LS_TRY(parse_vocabulary(column, source, err));
+        return parse_matching(column, source, err);
     case LS_RAW_COLUMN: return LS_OK;
     default:
         LS_TRY(ls_column_count(column, "num_buckets", 1, INT32_MAX, &source->id_count, err));
+        LS_TRY(parse_matching(column, source, err));
         return parse_default_id(column, source, err);
     }
 }
@@ -274,11 +345,17 @@ ls_status ls_source_parse(json_t *column, ls_arena *arena, ls_source *source, ls
                                              : parse_leaf(column, arena, source, err);
 }
 
+static void release_words(ls_source *source)
+{
+    ls_dictionary_release(&source->vocabulary);
+    ls_spellings_release(&source->spellings);
+}
+
 void ls_source_release(ls_source *source)
 {
     for (size_t i = 0; i < source->part_count; i++)
-        ls_dictionary_release(&source->parts[i].vocabulary);
-    ls_dictionary_release(&source->vocabulary);
+        release_words(&source->parts[i]);
+    release_words(source);
 }
 
 const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena)

@@ -1,88 +1,95 @@
 #include "data/spellings.h"
 
-enum { LONGEST_FOLDED = 256 };
-
-/* In lower case, with no spaces and no full stop after it. A long name is left as it is. */
-static ls_text fold(ls_text name, char room[LONGEST_FOLDED])
+static bool index_word(ls_spellings *index, const ls_dictionary *words, int32_t word,
+                       ls_folding folding, ls_buffer *room)
 {
-    if (name.length > LONGEST_FOLDED) return name;
-    size_t length = 0;
-    for (size_t i = 0; i < name.length; i++) {
-        const char letter = name.bytes[i];
-        if (letter != ' ')
-            room[length++] = (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-    }
-    return (ls_text){room, length - (length > 1 && room[length - 1] == '.')};
+    const ls_text written = ls_dictionary_at(words, (size_t)word);
+    ls_text text = written;
+    if (!ls_make_canonical(&text, folding, room)) return false;
+    if (text.bytes == written.bytes) return true;
+    const size_t known = ls_dictionary_size(&index->texts[folding]);
+    const int32_t place = ls_dictionary_add(&index->texts[folding], text);
+    if (place < 0 ||
+        ((size_t)place == known && !ls_buffer_append(&index->words[folding], &word, sizeof word)))
+        return false;
+    /* Words that differ only in form are one value, so any of them will do. */
+    if (folding > LS_FOLD_FORM && ((size_t)place < known || ls_dictionary_find(words, text) >= 0))
+        ((int32_t *)index->words[folding].data)[place] = -1;
+    return true;
 }
 
-int32_t ls_find_class(const ls_dictionary *classes, ls_text name)
+bool ls_spellings_index(const ls_dictionary *words, ls_folding loosest, ls_spellings *index)
 {
-    int32_t found = ls_dictionary_find(classes, name);
-    if (found >= 0) return found;
-    char rooms[2][LONGEST_FOLDED];
-    const ls_text wanted = fold(name, rooms[0]);
-    for (size_t i = 0; i < ls_dictionary_size(classes); i++) {
-        const ls_text other = fold(ls_dictionary_at(classes, i), rooms[1]);
-        if (other.length != wanted.length || memcmp(other.bytes, wanted.bytes, other.length) != 0)
-            continue;
-        if (found >= 0) return -1;
-        found = (int32_t)i;
-    }
-    return found;
+    *index = (ls_spellings){.foldings = loosest + 1};
+    ls_buffer room = {0};
+    bool whole = true;
+    for (size_t word = 0; word < ls_dictionary_size(words); word++)
+        for (ls_folding folding = LS_FOLD_FORM; whole && folding <= loosest; folding++)
+            whole = index_word(index, words, (int32_t)word, folding, &room);
+    ls_buffer_release(&room);
+    return whole;
 }
 
-typedef struct class_seen {
-    int32_t first, latest; /* its spellings */
-    size_t latest_row;
-    bool met;
-} class_seen;
-
-static ls_status respell(const ls_table *table, const ls_column *labels, const int32_t *class_of,
-                         class_seen *classes, int32_t *cells, ls_error *err)
+void ls_spellings_release(ls_spellings *index)
 {
-    for (size_t cell = 0; cell < table->rows * labels->width; cell++) {
-        const int32_t word = cells[cell] = ls_word_at(labels, cell);
-        const size_t row = cell / labels->width;
-        if (word < 0) continue;
-        class_seen *seen = &classes[class_of[word]];
-        if (seen->met && seen->latest != word &&
-            ls_table_origin(table, seen->latest_row).file == ls_table_origin(table, row).file)
-            return ls_fail_cell(
-                table, labels, cell, err,
-                "the labels '%.60s' and '%.60s' look like one class; spell them alike, or name the "
-                "column in --categorical if they are two",
-                ls_dictionary_at(&labels->words, (size_t)seen->latest).bytes,
-                ls_dictionary_at(&labels->words, (size_t)word).bytes);
-        *seen = (class_seen){seen->met ? seen->first : word, word, row, true};
-        cells[cell] = seen->first;
+    for (size_t i = 0; i < LS_FOLDING_COUNT; i++) {
+        ls_dictionary_release(&index->texts[i]);
+        ls_buffer_release(&index->words[i]);
     }
-    return LS_OK;
 }
 
-ls_status ls_merge_spellings(ls_table *table, const ls_column **labels, ls_error *err)
+bool ls_spellings_find(const ls_spellings *index, const ls_dictionary *words, ls_text text,
+                       ls_buffer *room, int32_t *out)
 {
-    const ls_column *written = *labels;
-    const size_t words = ls_dictionary_size(&written->words),
-                 size = table->rows * written->width * sizeof(int32_t);
-    int32_t *class_of = LS_NEW(&table->arena, int32_t, words);
-    ls_dictionary folded = {0};
-    bool whole = class_of != NULL;
-    for (size_t i = 0; whole && i < words; i++) {
-        char room[LONGEST_FOLDED];
-        class_of[i] = ls_dictionary_add(&folded, fold(ls_dictionary_at(&written->words, i), room));
-        whole = class_of[i] >= 0;
+    *out = ls_dictionary_find(words, text);
+    for (ls_folding folding = LS_FOLD_FORM; *out < 0 && folding < index->foldings; folding++) {
+        ls_text canonical = text;
+        if (!ls_make_canonical(&canonical, folding, room)) return false;
+        const int32_t place = ls_dictionary_find(&index->texts[folding], canonical);
+        if (place >= 0) {
+            *out = ((const int32_t *)index->words[folding].data)[place];
+            break;
+        }
+        if (canonical.bytes != text.bytes) *out = ls_dictionary_find(words, canonical);
     }
-    const size_t count = ls_dictionary_size(&folded);
-    ls_dictionary_release(&folded);
-    if (!whole) return ls_fail_memory(err);
-    if (count == words) return LS_OK;
+    return true;
+}
 
-    class_seen *classes = LS_NEW(&table->arena, class_seen, count);
-    int32_t *cells = ls_arena_alloc(&table->arena, size, 1);
-    ls_column *merged = LS_NEW(&table->arena, ls_column, 1);
-    LS_TRY(ls_arena_check(&table->arena, err));
-    *merged = (ls_column){written->name, LS_CELL_WORD,   written->width,
-                          {cells, size}, written->words, .borrowed = true};
-    *labels = merged;
-    return respell(table, written, class_of, classes, cells, err);
+/* The canonical texts that some word differs from, each with the first such word. */
+typedef struct variants {
+    ls_dictionary texts;
+    ls_buffer firsts, room;
+} variants;
+
+/* Gives -1 for a word that is canonical. */
+static bool add_variant(variants *seen, ls_text written, int32_t word, ls_folding folding,
+                        int32_t *group)
+{
+    ls_text text = written;
+    *group = -1;
+    if (!ls_make_canonical(&text, folding, &seen->room)) return false;
+    if (text.bytes == written.bytes) return true;
+    const int32_t place = ls_dictionary_add(&seen->texts, text);
+    if (place < 0 || ((size_t)place * sizeof word == seen->firsts.size &&
+                      !ls_buffer_append(&seen->firsts, &word, sizeof word)))
+        return false;
+    *group = ((const int32_t *)seen->firsts.data)[place];
+    return true;
+}
+
+bool ls_group_spellings(const ls_dictionary *words, ls_folding folding, int32_t *groups)
+{
+    variants seen = {0};
+    bool whole = true;
+    for (size_t i = 0; whole && i < ls_dictionary_size(words); i++)
+        whole = add_variant(&seen, ls_dictionary_at(words, i), (int32_t)i, folding, &groups[i]);
+    for (size_t i = 0; whole && i < ls_dictionary_size(words); i++) {
+        if (groups[i] >= 0) continue;
+        const int32_t place = ls_dictionary_find(&seen.texts, ls_dictionary_at(words, i));
+        groups[i] = place < 0 ? (int32_t)i : ((const int32_t *)seen.firsts.data)[place];
+    }
+    ls_dictionary_release(&seen.texts);
+    ls_buffer_release(&seen.firsts);
+    ls_buffer_release(&seen.room);
+    return whole;
 }

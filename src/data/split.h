@@ -1,4 +1,4 @@
-/* Which rows are held out for validation: a function of their count, the fraction and the seed. */
+/* Which rows are held out for validation. */
 #ifndef LS_DATA_SPLIT_H
 #define LS_DATA_SPLIT_H
 
@@ -14,9 +14,6 @@ typedef struct ls_split {
     size_t count;
 } ls_split;
 
-/* A fraction above 0 holds out at least one row of two or more, and never all. */
-ls_status ls_split_draw(size_t rows, double fraction, uint64_t seed, ls_split *split,
-                        ls_error *err);
 void ls_split_release(ls_split *split);
 
 /* How many of the rows before this one are held out. */

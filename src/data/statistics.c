@@ -73,31 +73,3 @@ ls_status ls_field_moments(const ls_schema *schema, const ls_field *field, ls_mo
     *out = in.moments;
     return LS_OK;
 }
-
-json_t *ls_sorted_strings(const char **strings, size_t count)
-{
-    ls_sort_strings(strings, count);
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        list = ls_json_push(list, json_string(strings[i]));
-    return list;
-}
-
-json_t *ls_sorted_words(const ls_column *categories)
-{
-    const size_t word_count = ls_dictionary_size(&categories->words);
-    bool *seen = calloc(word_count + 1, sizeof *seen);
-    const char **words = calloc(word_count + 1, sizeof *words);
-    size_t kept = 0;
-    for (size_t cell = 0; seen && words && cell < categories->cells.size / sizeof(int32_t);
-         cell++) {
-        const int32_t word = ls_word_at(categories, cell);
-        if (word < 0 || seen[word]) continue;
-        seen[word] = true;
-        words[kept++] = ls_dictionary_at(&categories->words, (size_t)word).bytes;
-    }
-    json_t *list = seen && words ? ls_sorted_strings(words, kept) : NULL;
-    free(seen);
-    free((void *)words);
-    return list;
-}

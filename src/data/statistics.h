@@ -16,10 +16,4 @@ ls_moments ls_column_moments(const ls_column *numbers, ls_rows rows);
 ls_status ls_field_moments(const ls_schema *schema, const ls_field *field, ls_moments *out,
                            ls_error *err);
 
-/* Sorts them bytewise, and gives a list, or NULL when out of memory. */
-json_t *ls_sorted_strings(const char **strings, size_t count);
-
-/* Likewise for the words that the column's cells hold. */
-json_t *ls_sorted_words(const ls_column *categories);
-
 #endif

@@ -17,7 +17,8 @@ enum { MOST_COLUMN_WITNESSES = 1024 };
 
 typedef struct column_notes {
     const json_t *target;
-    bool keeps_text, stored_as_numbers, needs_words, has_text, has_list, has_undated, has_formatted;
+    bool keeps_text, stored_as_numbers, needs_words, has_text, has_list, has_undated, has_formatted,
+        has_padded;
     ls_dictionary classes;
     ls_buffer class_rows; /* of uint32_t: where each was first seen */
 } column_notes;
@@ -85,10 +86,12 @@ static bool note_words(surveying *in, const ls_table *part, const ls_column *col
         double value = 0;
         const bool plain = ls_cell_number(part, word, &value),
                    text = seeks_text && !plain && ls_is_no_number(part, word);
-        notes->needs_words |= !plain;
+        const bool padded = ls_is_zero_padded(ls_text_trim(word));
+        notes->needs_words |= !plain || padded;
         bool shows = is_first(&notes->has_text, text);
         shows |= is_first(&notes->has_undated, text && !may_be_date(part, word));
         shows |= is_first(&notes->has_formatted, seeks_text && !plain && !text);
+        shows |= is_first(&notes->has_padded, seeks_text && padded);
         shows |= is_first(&notes->has_list, separator && strstr(word.bytes, separator));
         if (shows && !add_witness(in, part, column, i)) return false;
     }
@@ -112,7 +115,7 @@ static ls_status note_classes(const surveying *in, ls_table *part, ls_column *la
                               column_notes *notes, ls_error *err)
 {
     if (ls_target_has_lists(notes->target))
-        LS_TRY(ls_split_lists(part, &labels, ls_list_separator(in->settings), err));
+        LS_TRY(ls_split_lists(part, &labels, (ls_list_form){ls_list_separator(in->settings)}, err));
     bool *seen = LS_NEW(&part->arena, bool, ls_dictionary_size(&labels->words) + 1);
     if (!seen) return ls_fail_memory(err);
     for (size_t cell = 0; cell < part->rows * labels->width; cell++) {
@@ -173,7 +176,7 @@ static void limit_witnesses(ls_buffer *witnesses)
 static bool add_class_witnesses(const column_notes *notes, ls_buffer *witnesses)
 {
     const bool classes =
-        notes->has_text || notes->keeps_text ||
+        notes->has_text || notes->has_padded || notes->keeps_text ||
         (json_object_get(notes->target, "task") && !ls_target_is_quantity(notes->target));
     const size_t enough = classes ? SIZE_MAX : 2 * (size_t)LS_FEW_CLASSES * sizeof(uint32_t);
     return ls_buffer_append(witnesses, notes->class_rows.data,

@@ -101,15 +101,24 @@ ls_column *ls_table_find_exact(const ls_table *table, const char *name)
     return index < 0 ? NULL : ls_table_column_at(table, (size_t)index);
 }
 
-ls_column *ls_table_like(const ls_table *table, ls_text name)
+static ls_column *only_one_like(const ls_table *table, ls_text name)
 {
-    const int32_t exact = ls_dictionary_find(&table->names, name);
-    if (exact >= 0) return ls_table_column_at(table, (size_t)exact);
     const uint64_t likeness = ls_text_likeness(name);
     const int32_t index =
         ls_dictionary_find(&table->likenesses, (ls_text){(const char *)&likeness, sizeof likeness});
     ls_column *column = index < 0 ? NULL : ((ls_column **)table->alike.data)[index];
     return column && ls_text_alike(ls_text_of(column->name), name) ? column : NULL;
+}
+
+ls_column *ls_table_like(const ls_table *table, ls_text name)
+{
+    const int32_t exact = ls_dictionary_find(&table->names, name);
+    return exact >= 0 ? ls_table_column_at(table, (size_t)exact) : only_one_like(table, name);
+}
+
+bool ls_table_is_unique(const ls_table *table, const char *name)
+{
+    return only_one_like(table, ls_text_of(name)) != NULL;
 }
 
 /* A model with both 'x' and 'X' must not take one column for the two. */

@@ -6,6 +6,7 @@
 
 #include "base/dictionary.h"
 #include "base/numbers.h"
+#include "data/formatted.h"
 
 typedef enum ls_cell_type {
     LS_CELL_BYTE,
@@ -14,6 +15,16 @@ typedef enum ls_cell_type {
     LS_CELL_WORD,   /* the int32 number of one of `words`; -1 is missing */
     LS_CELL_TEXT    /* doubles that still have their `spellings`, until ls_settle_column */
 } ls_cell_type;
+
+/* As a separator, it splits free text into its words. */
+#define LS_WORDS ""
+
+/* How cells become lists. With {0} they do not. */
+typedef struct ls_list_form {
+    const char *separator;
+    size_t most_items; /* a longer list keeps so many distinct items; 0 to keep them all */
+    bool brackets;     /* a cell may also be written like ['a', 'b'] */
+} ls_list_form;
 
 typedef struct ls_column {
     const char *name;
@@ -27,9 +38,11 @@ typedef struct ls_column {
     /* Made on demand by data/convert.h, and owned. */
     struct ls_column *numbers, *categories;
 
-    /* Likewise by data/lists.h: a chain of its forms, each split at its `separator`. */
+    /* Likewise by data/lists.h: a chain of its forms, each split in its own way. */
     struct ls_column *split;
-    const char *separator;
+    ls_list_form form;
+
+    ls_unit currency; /* of numbers that were written as money */
 
     ls_buffer spellings;    /* of data/csv_cells.c */
     bool stays_words;       /* it will not become LS_CELL_TEXT */
@@ -110,6 +123,9 @@ ls_column *ls_table_find_exact(const ls_table *table, const char *name);
 /* Failing that, the one column whose name differs only in case or spacing. */
 ls_column *ls_table_like(const ls_table *table, ls_text name);
 
+/* Whether no other column has a name like this one. */
+bool ls_table_is_unique(const ls_table *table, const char *name);
+
 static inline ls_column *ls_table_find(const ls_table *table, const char *name)
 {
     return ls_table_like(table, ls_text_of(name));
@@ -135,6 +151,9 @@ static inline bool ls_table_has_files(const ls_table *table)
 {
     return table->origins.size > 0 && ((const ls_row_origin *)table->origins.data)->file;
 }
+
+/* Leaves out the marked rows, as if they had never been. False when out of memory. */
+bool ls_table_drop_rows(ls_table *table, const bool *marked);
 
 /* Where the file that holds `row` ends. */
 size_t ls_table_file_end(const ls_table *table, size_t row);

@@ -14,4 +14,11 @@ const json_t *ls_target_with(const json_t *targets, const char *role, const char
 bool ls_target_is_quantity(const json_t *target);
 bool ls_target_has_lists(const json_t *target);
 
+/* Whether only the ratios of row weights count. In TensorFlow, their scale acts on the learning
+ * rate, and a row of weight 0 takes a place in its batch. */
+static inline bool ls_weights_are_relative(const ls_settings *settings)
+{
+    return !ls_settings_given(settings, "compat") || ls_settings_given(settings, "weight_unit");
+}
+
 #endif

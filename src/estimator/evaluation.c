@@ -17,17 +17,17 @@ static bool has_evaluator(const ls_run *run)
 ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
 {
     const ls_data *data = run->estimator->eval_data;
-    if (!data && !run->presence.node && ls_settings_given(run->estimator->settings, "eval_every"))
+    if (!data && !run->presence->node && ls_settings_given(run->options, "eval_every"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
     if (!data || has_evaluator(run)) return LS_OK;
-    ls_status status =
-        ls_load_scored_rows(&run->session.spec, &run->presence, data, &run->eval_rows, err);
+    ls_status status = ls_load_scored_rows(&run->session.spec, run->presence, data, &run->kept_eval,
+                                           &run->eval_rows, err);
     const bool picks = ls_settings_flag(run->session.spec.settings, "export_best");
-    if (status == LS_OK && (run->presence.team || picks))
+    if (status == LS_OK && (run->presence->team || picks))
         status = ls_fingerprint(&run->session.spec, &run->eval_rows.examples, NULL,
                                 &run->eval_fingerprint, err);
-    if (status == LS_OK && run->presence.team)
-        status = ls_team_agree(run->presence.team,
+    if (status == LS_OK && run->presence->team)
+        status = ls_team_agree(run->presence->team,
                                ls_fingerprint_facts(json_object(), "--eval", run->eval_fingerprint),
                                err);
     if (status != LS_OK) ls_error_prefix(err, "--eval");
@@ -43,7 +43,7 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
     ls_board_add_metrics(&run->board, LS_EVAL_LOG, step, metrics);
     if (!logged || ls_evaluation_log_has(&run->evaluations, step)) return;
     ls_error why;
-    if (ls_team_leads(run->presence.team) &&
+    if (ls_team_leads(run->presence->team) &&
         ls_evaluation_log_add(&run->evaluations, step, metrics, &why) != LS_OK)
         ls_estimator_warn(run->estimator, why.message);
     ls_estimator_emit(run->estimator, json_pack("{sI sO ss}", "step", (json_int_t)step, "metrics",
@@ -106,7 +106,7 @@ ls_status ls_run_evaluate(ls_run *run, ls_error *err)
 /* Training is over, so the run's own weights can make way. */
 static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
 {
-    ls_team *team = run->presence.team;
+    ls_team *team = run->presence->team;
     ls_tensor_file *file = NULL;
     ls_status status =
         ls_team_leads(team)

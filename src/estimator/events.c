@@ -7,6 +7,7 @@ json_t *ls_run_event(const ls_run *run, const char *kind)
 {
     const uint64_t step = run->progress.step;
     json_t *event = json_pack("{ss sI}", "event", kind, "step", (json_int_t)step);
+    if (run->refit_of) event = ls_json_put(event, "refit", json_true());
     if (run->epoch_steps == LS_NEVER) return event;
     return ls_json_put(event, "epoch", json_real(ls_run_epochs(run)));
 }
@@ -58,11 +59,25 @@ static void warn_of_rows(const ls_run *run)
     }
 }
 
+void ls_run_warn_of_metrics(const ls_run *run, const json_t *report)
+{
+    static const char *const sets[] = {"validation", "eval"};
+    for (size_t set = 0; set < LS_COUNT(sets); set++) {
+        const json_t *warnings = json_object_get(json_object_get(report, sets[set]), "warnings");
+        for (size_t i = 0; i < json_array_size(warnings); i++) {
+            ls_error warning;
+            ls_error_set(&warning, LS_OK, "--%s: %s", sets[set],
+                         json_string_value(json_array_get(warnings, i)));
+            ls_estimator_warn(run->estimator, warning.message);
+        }
+    }
+}
+
 void ls_run_announce(const ls_run *run)
 {
     const ls_session *session = &run->session;
     const ls_training_rows *rows = &session->rows;
-    json_t *event = ls_run_event(run, "start");
+    json_t *event = ls_run_event(run, run->refit_of ? "refit" : "start");
     (void)json_object_update_new(event, ls_site_describe(&session->site));
     (void)json_object_update_new(event,
                                  json_pack("{sI sI sO sO* so}", "validation_rows",
@@ -82,7 +97,7 @@ void ls_run_announce(const ls_run *run)
     if (run->last_step != LS_NEVER)
         event = ls_json_put(event, "last_step", ls_json_count(run->last_step));
     ls_estimator_emit(run->estimator, event);
-    if (ls_team_leads(run->presence.team)) warn_of_rows(run);
+    if (ls_team_leads(run->presence->team) && !run->refit_of) warn_of_rows(run);
 }
 
 double ls_run_loss_scale(const ls_run *run)
@@ -110,10 +125,10 @@ static json_t *add_cluster_figures(const ls_run *run, json_t *report)
 {
     const ls_weights *weights = run->session.weights;
     uint64_t own_steps = run->steps_taken;
-    if (run->presence.dispatch) {
-        json_t *counts = ls_dispatch_describe(run->presence.dispatch);
+    if (run->session.shared) {
+        json_t *counts = ls_dispatch_describe(run->presence->dispatch);
         own_steps = (uint64_t)json_integer_value(
-            json_object_get(counts, run->presence.placement->cluster.self->name));
+            json_object_get(counts, run->presence->placement->cluster.self->name));
         report = ls_json_put(report, "worker_steps", counts);
     }
     if (weights->keeper) report = ls_json_put(report, "partitions", describe_partitions(weights));

@@ -47,7 +47,9 @@ static json_t *list_hashes(const ls_spec *spec, const ls_checksum *sums)
     for (const ls_head *head = spec->heads.list; head < spec->heads.list + spec->heads.count;
          head++) {
         hashes = add_feed(hashes, head->label, &sums[sources + head->feed]);
-        hashes = add_feed(hashes, head->weight, &sums[sources + head->feed + 1]);
+        if (ls_head_feeds_weights(head))
+            hashes = add_feed(hashes, head->weight ? head->weight : head->label,
+                              &sums[sources + head->feed + 1]);
     }
     return hashes;
 }
@@ -124,26 +126,22 @@ json_t *ls_column_names(const ls_table *table)
     return list;
 }
 
-static bool is_listed(const json_t *names, const char *name)
+ls_status ls_find_new_column(const json_t *names, const ls_table *table, const char **out,
+                             ls_error *err)
 {
-    for (size_t low = 0, high = json_array_size(names); low < high;) {
-        const size_t middle = (low + high) / 2;
-        const char *there = json_string_value(json_array_get(names, middle));
-        const int order = there ? strcmp(name, there) : 0;
-        if (order == 0) return true;
-        if (order < 0)
-            high = middle;
-        else
-            low = middle + 1;
+    ls_dictionary known = {0};
+    bool whole = true;
+    for (size_t i = 0; whole && i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        const ls_column *column = name ? ls_table_find(table, name) : NULL;
+        whole = !column || ls_dictionary_add(&known, ls_text_of(column->name)) >= 0;
     }
-    return false;
-}
-
-const char *ls_new_column(const json_t *names, const ls_table *table)
-{
-    for (size_t i = 0; i < ls_table_column_count(table); i++) {
+    *out = NULL;
+    for (size_t i = 0; whole && !*out && i < ls_table_column_count(table); i++) {
         const ls_column *column = ls_table_column_at(table, i);
-        if (!column->unnamed && !is_listed(names, column->name)) return column->name;
+        if (!column->unnamed && ls_dictionary_find(&known, ls_text_of(column->name)) < 0)
+            *out = column->name;
     }
-    return NULL;
+    ls_dictionary_release(&known);
+    return whole ? LS_OK : ls_fail_memory(err);
 }

@@ -19,6 +19,7 @@ json_t *ls_fingerprint_facts(json_t *facts, const char *which, const json_t *fin
 
 /* The table's column names, sorted, and the first that is not in such a list, or NULL. */
 json_t *ls_column_names(const ls_table *table);
-const char *ls_new_column(const json_t *names, const ls_table *table);
+ls_status ls_find_new_column(const json_t *names, const ls_table *table, const char **out,
+                             ls_error *err);
 
 #endif

@@ -40,22 +40,30 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
 {
     const char *task = "";
     json_t *classes = NULL;
-    int numeric = 0;
+    int numeric = 0, optional = 0;
     json_int_t dimension = 1;
     double share = 1;
-    *head = (ls_head){.deviation = 1, .thresholds = json_object_get(description, "thresholds")};
+    *head = (ls_head){.relative_weights = json_object_get(description, "weight_unit") != NULL,
+                      .weight_unit = 1,
+                      .deviation = 1,
+                      .thresholds = json_object_get(description, "thresholds")};
     const bool unpacked =
-        json_unpack(description, "{s?s ss s?s s?s s?s sb s?o s?I s?F s?F s?F}", "name", &head->name,
-                    "task", &task, "label", &head->label, "weight", &head->weight, "separator",
-                    &head->separator, "numeric_label", &numeric, "classes", &classes,
+        json_unpack(description, "{s?s ss s?s s?s s?s sb s?o s?I s?F s?F s?F s?b s?F}", "name",
+                    &head->name, "task", &task, "label", &head->label, "weight", &head->weight,
+                    "separator", &head->separator, "numeric_label", &numeric, "classes", &classes,
                     "label_dimension", &dimension, "mean", &head->mean, "deviation",
-                    &head->deviation, "head_weight", &share) == 0;
+                    &head->deviation, "head_weight", &share, "optional", &optional, "weight_unit",
+                    &head->weight_unit) == 0;
     for (size_t i = 0; i < json_array_size(classes); i++) {
         const char *name = json_string_value(json_array_get(classes, i));
         if (name && ls_dictionary_add(&head->classes, ls_text_of(name)) < 0)
             return ls_fail_memory(err);
     }
+    if (!ls_spellings_index(&head->classes, LS_FOLD_PUNCTUATION, &head->spellings))
+        return ls_fail_memory(err);
     const size_t count = ls_dictionary_size(&head->classes);
+    head->optional = optional;
+    head->weights_by_batch = json_is_true(json_object_get(description, "weights_by_batch"));
     head->task = ls_task_named(task);
     head->numeric_label = numeric;
     head->share = (float)share;
@@ -63,8 +71,8 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     head->logits.count = head->task == LS_MULTICLASS ? count : head->label_width;
     head->values.count = count > 0 ? count : head->label_width;
     if (unpacked && suits_task(head, dimension) && count == json_array_size(classes) &&
-        head->deviation > 0 && share >= 0 && are_probabilities(head->thresholds) &&
-        (!head->separator || *head->separator))
+        head->deviation > 0 && head->weight_unit > 0 && share >= 0 &&
+        are_probabilities(head->thresholds) && (!head->separator || *head->separator))
         return LS_OK;
     return ls_fail(err, LS_DAMAGED, "the description of the label is not valid");
 }
@@ -91,15 +99,17 @@ ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err)
         heads->logit_count += head->logits.count;
         values += head->values.count;
         heads->feed_widths[heads->feed_count++] = head->label_width;
-        if (head->weight) heads->feed_widths[heads->feed_count++] = 1;
+        if (ls_head_feeds_weights(head)) heads->feed_widths[heads->feed_count++] = 1;
     }
     return LS_OK;
 }
 
 void ls_heads_release(ls_heads *heads)
 {
-    for (size_t i = 0; i < heads->count; i++)
+    for (size_t i = 0; i < heads->count; i++) {
         ls_dictionary_release(&heads->list[i].classes);
+        ls_spellings_release(&heads->list[i].spellings);
+    }
     json_decref(heads->description);
     ls_arena_release(&heads->arena);
     *heads = (ls_heads){0};

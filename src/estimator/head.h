@@ -3,6 +3,7 @@
 #define LS_ESTIMATOR_HEAD_H
 
 #include "data/schema.h"
+#include "data/spellings.h"
 #include "graph/graph.h"
 
 typedef enum ls_task_kind {
@@ -25,6 +26,12 @@ typedef struct ls_head {
     const char *separator;      /* if the label's cells hold lists */
     ls_dictionary classes;      /* of two, the second is positive */
     bool numeric_label;         /* so "1" and "1.0" are one class */
+    ls_spellings spellings;     /* of the classes */
+    bool swapped;               /* for its metrics, the first class is the positive one */
+    bool optional;              /* a row may lack this label, if it has another head's */
+    bool relative_weights;      /* so rows of weight 0 are left out */
+    bool weights_by_batch;      /* each batch's mean weight counts as 1 */
+    double weight_unit;         /* the weight that counts as 1 in training */
     size_t label_width;         /* values in a row of its feed */
     double mean,
         deviation; /* a regression, or the logarithm of a count, is logit × deviation + mean */
@@ -60,6 +67,29 @@ static inline bool ls_task_has_classes(ls_task_kind task)
 {
     return task <= LS_MULTILABEL;
 }
+
+static inline bool ls_head_feeds_weights(const ls_head *head)
+{
+    return head->weight || head->optional;
+}
+
+/* Whether a float cannot hold its predictions as finely as the logits give them. */
+static inline bool ls_head_needs_doubles(const ls_head *head)
+{
+    return head->task == LS_REGRESSION && fabs(head->mean) > 64 * head->deviation;
+}
+
+/* One of a row's values, from the network's floats for it and for its logit. */
+static inline double ls_head_precise_value(const ls_head *head, float value, float logit)
+{
+    return ls_head_needs_doubles(head) ? (double)logit * head->deviation + head->mean
+                                       : (double)value;
+}
+
+/* Gives each head that has weights their unit: the job's, or else the mean of these rows'. With no
+ * rows, as from an input_fn, it is the mean of each batch. */
+ls_status ls_heads_fit_weights(const ls_parts *parts, const ls_settings *settings,
+                               json_t *description, ls_error *err);
 
 /* The first of the largest, which for one logit is class 1 if it is positive. */
 size_t ls_most_likely_class(const float *logits, size_t count);

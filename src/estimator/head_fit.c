@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
+#include "data/classes.h"
 #include "data/declared.h"
+#include "data/row_weights.h"
 #include "data/statistics.h"
 #include "data/targets.h"
 
@@ -56,19 +58,14 @@ static json_t *numeric_classes(const ls_column *labels, size_t cells, size_t mos
     return names;
 }
 
-static ls_status put_positive_last(json_t *classes, const char *positive, bool numeric,
-                                   ls_error *err)
+static ls_status put_positive_last(json_t *classes, const char *positive, ls_error *err)
 {
     const char *names[] = {json_string_value(json_array_get(classes, 0)),
                            json_string_value(json_array_get(classes, 1))};
-    char spelled[LS_NUMBER_TEXT_SIZE];
-    double number = 0;
-    if (numeric && ls_parse_number(ls_text_of(positive), &number)) {
-        ls_format_number(number, spelled);
-        positive = spelled;
-    }
-    if (strcmp(positive, names[1]) == 0) return LS_OK;
-    if (strcmp(positive, names[0]) != 0)
+    int32_t found = -1;
+    if (!ls_which_of_two(names, positive, &found)) return ls_fail_memory(err);
+    if (found == 1) return LS_OK;
+    if (found < 0)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "--positive-class '%s' is neither of the classes, '%s' and '%s'", positive,
                        names[0], names[1]);
@@ -131,7 +128,9 @@ static ls_status find_classes(fitting *head, ls_error *err)
         head->classes = numeric_classes(head->label->values, cells,
                                         classify ? LS_MOST_CLASSES : LS_FEW_CLASSES, &whole);
     else
-        head->classes = ls_sorted_words(head->label->values);
+        head->classes = ls_list_classes(head->label->values,
+                                        head->task != LS_MULTILABEL &&
+                                            !ls_settings_given(head->schema->settings, "compat"));
     if (!head->classes) return ls_fail_memory(err);
     const size_t count = json_array_size(head->classes);
     if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);
@@ -183,7 +182,7 @@ static ls_status check_options(const fitting *head, ls_error *err)
             return refuse(err, "%s is for %s, not %s", ls_option_for(options[i].key).text,
                           options[i].text, ls_task_names[head->task]);
     const char *positive = ls_json_text(head->target, "positive_class");
-    return positive ? put_positive_last(head->classes, positive, head->numeric_label, err) : LS_OK;
+    return positive ? put_positive_last(head->classes, positive, err) : LS_OK;
 }
 
 /* Within 0.06 of the logarithm, and the same with any C library. */
@@ -218,6 +217,8 @@ static json_t *describe(const fitting *head, const ls_settings *settings)
         if (json_object_get(head->target, copied[i]))
             description = ls_json_put(description, copied[i],
                                       json_incref(json_object_get(head->target, copied[i])));
+    if (json_object_get(head->target, "name") && head->task != LS_MULTILABEL)
+        description = ls_json_put(description, "optional", json_true());
     json_t *thresholds = ls_settings_value(settings, "thresholds");
     if (thresholds && !json_object_get(head->target, "thresholds") &&
         (head->task == LS_BINARY || head->task == LS_MULTILABEL))
@@ -245,6 +246,26 @@ static ls_status decide(fitting *head, ls_error *err)
     return check_options(head, err);
 }
 
+ls_status ls_heads_fit_weights(const ls_parts *parts, const ls_settings *settings,
+                               json_t *description, ls_error *err)
+{
+    const bool given = ls_settings_given(settings, "weight_unit");
+    if (!ls_weights_are_relative(settings)) return LS_OK;
+    for (size_t i = 0; i < json_array_size(description); i++) {
+        json_t *head = json_array_get(description, i);
+        const char *column = ls_json_text(head, "weight");
+        if (!column) continue;
+        ls_weight_summary weights = {.mean =
+                                         given ? ls_settings_float(settings, "weight_unit") : 1};
+        if (parts && !given) LS_TRY(ls_summarize_weights(parts, column, &weights, err));
+        (void)json_object_del(head, "weights_by_batch");
+        if (json_object_set_new(head, "weight_unit", json_real(weights.mean)) != 0 ||
+            (!parts && !given && json_object_set_new(head, "weights_by_batch", json_true()) != 0))
+            return ls_fail_memory(err);
+    }
+    return LS_OK;
+}
+
 ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, json_t **out,
                        ls_error *err)
 {
@@ -263,5 +284,7 @@ ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, jso
         json_decref(head.classes);
     }
     json_decref(targets);
-    return status == LS_OK && !*out ? ls_fail_memory(err) : status;
+    LS_TRY(status);
+    if (!*out) return ls_fail_memory(err);
+    return ls_heads_fit_weights(schema ? &schema->parts : NULL, settings, *out, err);
 }

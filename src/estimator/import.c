@@ -123,9 +123,9 @@ static bool combines_several(const ls_features *features)
         const ls_feature *feature = &features->list[i];
         const ls_source *source = feature->source;
         if (feature->type == LS_NUMERIC_COLUMN || feature->type > LS_WEIGHTED_COLUMN) continue;
-        bool several = feature->weights || source->separator || source->width > 1;
+        bool several = feature->weights || source->list.separator || source->width > 1;
         for (size_t key = 0; key < source->part_count; key++)
-            several |= source->parts[key].separator != NULL;
+            several |= source->parts[key].list.separator != NULL;
         if (several) return true;
     }
     return false;

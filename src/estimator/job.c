@@ -22,7 +22,7 @@ static ls_status refuse_unused(const ls_settings *given, const char *const *name
 static ls_status check_model(const ls_settings *given, ls_error *err)
 {
     static const char *const inferred[] = {"embedding_dim", "numeric_encoding", "hash_buckets",
-                                           "date_order"};
+                                           "text"};
     static const char *const deep[] = {"dnn_columns", "hidden_units",  "activation", "dropout",
                                        "batch_norm",  "embedding_dim", "ensemble"};
     static const char *const wide[] = {"linear_columns", "sparse_combiner"};
@@ -106,8 +106,10 @@ ls_status ls_job_adopt(ls_settings *job, const json_t *stored, ls_error *err)
     }
     for (size_t i = 0; status == LS_OK && ls_setting_at(i); i++) {
         const char *name = ls_setting_at(i)->name;
-        /* The caller's names describe the files in hand. */
-        if (strcmp(name, "names") == 0 && ls_settings_given(job, name)) continue;
+        /* The caller's names and order of dates describe the files in hand. */
+        if ((strcmp(name, "names") == 0 || strcmp(name, "date_order") == 0) &&
+            ls_settings_given(job, name))
+            continue;
         if (ls_setting_at(i)->defines_job) adopt(job, stored, name);
     }
     return status == LS_OK ? ls_settings_check(job, err) : status;

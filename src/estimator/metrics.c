@@ -41,6 +41,7 @@ typedef struct tally {
     size_t loss_column;
     ls_exact_sum sums[SUM_COUNT];
     ls_exact_sum (*calls)[CALL_COUNT]; /* by the logits, and then at each threshold */
+    ls_exact_sum unknown; /* the weight of classes that the model lacks, and so gets wrong */
     ls_ranked_row *ranked;
 } tally;
 
@@ -59,19 +60,29 @@ static void add_call(ls_exact_sum *sums, double chosen, double label, double wei
 static void add_element(tally *all, size_t index, size_t element, double label, double weight)
 {
     const ls_head *head = all->head;
+    if (ls_task_has_classes(head->task) && label == LS_UNKNOWN_CLASS) {
+        ls_exact_sum_add(&all->unknown, weight);
+        weight = 0;
+    }
     const float *logits = score_at(all->scores, LS_LOGITS, index, head->logits.first + element);
-    const float prediction = *score_at(all->scores, LS_VALUES, index,
-                                       head->values.first + element + (head->task == LS_BINARY));
+    const float opposite = -*logits;
+    if (head->swapped) {
+        logits = &opposite;
+        label = 1 - label;
+    }
+    const size_t value = element + (head->task == LS_BINARY && !head->swapped);
+    const double prediction = ls_head_precise_value(
+        head, *score_at(all->scores, LS_VALUES, index, head->values.first + value), *logits);
     if (all->ranked)
         all->ranked[index * head->label_width + element] =
             (ls_ranked_row){*logits, label == 1, weight};
     if (weight == 0) return;
-    const double error = fabs((double)prediction - label);
+    const double error = fabs(prediction - label);
     const double terms[SUM_COUNT] = {
         [WEIGHT] = 1,
         [LOSS] = (double)*score_at(all->scores, LS_ROW_LOSSES, index, all->loss_column),
         [LABEL] = label,
-        [PREDICTION] = (double)prediction,
+        [PREDICTION] = prediction,
         [ERROR] = error,
         [SQUARED_ERROR] = error * error};
     for (size_t i = 0; i < SUM_COUNT; i++)
@@ -82,8 +93,8 @@ static void add_element(tally *all, size_t index, size_t element, double label, 
              weight);
     for (size_t i = 0; i < json_array_size(head->thresholds); i++)
         add_call(all->calls[i + 1],
-                 prediction > (float)json_number_value(json_array_get(head->thresholds, i)), label,
-                 weight);
+                 (float)prediction > (float)json_number_value(json_array_get(head->thresholds, i)),
+                 label, weight);
 }
 
 static double ratio(const ls_exact_sum *above, const ls_exact_sum *below)
@@ -121,8 +132,9 @@ static void report_calls(json_t **metrics, const tally *all, const ls_exact_sum 
                          const char *detail)
 {
     const ls_head *head = all->head;
-    put_json(metrics, head, "accuracy", detail,
-             ls_json_number(ratio(&calls[CORRECT], &all->sums[WEIGHT])));
+    ls_exact_sum every_row = all->sums[WEIGHT];
+    ls_exact_sum_merge(&every_row, all->unknown);
+    put_json(metrics, head, "accuracy", detail, ls_json_number(ratio(&calls[CORRECT], &every_row)));
     if (head->task == LS_MULTICLASS) return;
     put_json(metrics, head, "precision", detail,
              ls_json_number(share(&calls[TRUE_POSITIVE], &calls[CALLED_POSITIVE])));
@@ -184,10 +196,25 @@ static tally *count_head(const ls_head *head, size_t number, ls_scores *scores,
     return all;
 }
 
+static void report_unknown(json_t **metrics, const ls_head *head, const ls_truth *truth)
+{
+    if (truth->unknown_rows == 0) return;
+    put_json(metrics, head, "unknown_class_rows", "", ls_json_count(truth->unknown_rows));
+    ls_error warning;
+    ls_error_set(&warning, LS_OK, "%zu row%s a class that the model never saw, and %s: %s",
+                 truth->unknown_rows, truth->unknown_rows == 1 ? " has" : "s have",
+                 head->task == LS_MULTILABEL ? "that class is left out of the metrics"
+                 : truth->unknown_rows == 1  ? "counts as wrong"
+                                             : "count as wrong",
+                 truth->unknown->message);
+    *metrics = ls_json_add_warning(*metrics, warning.message);
+}
+
 static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encoded *dataset)
 {
     const size_t rows = dataset->examples.rows;
-    json_t *metrics = json_pack("{sI sn}", "examples", (json_int_t)rows, "loss");
+    json_t *metrics =
+        json_pack("{sI sn}", "examples", (json_int_t)(rows + dataset->weightless_rows), "loss");
     double total = 0;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
@@ -195,8 +222,10 @@ static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encode
         if (!all) return ls_json_put(metrics, "loss", NULL);
         report(&metrics, all, rows);
         if (head->weight)
-            put_json(&metrics, head, "weighted", "", json_boolean(dataset->truths[i].weights));
-        total += (double)head->share * mean(all, LOSS);
+            put_json(&metrics, head, "weighted", "", json_boolean(dataset->truths[i].weighted));
+        report_unknown(&metrics, head, &dataset->truths[i]);
+        if (ls_exact_sum_value(&all->sums[WEIGHT]) > 0)
+            total += (double)head->share * mean(all, LOSS);
     }
     return heads->count > 1 ? ls_json_put(metrics, "loss", ls_json_number(total)) : metrics;
 }
@@ -209,8 +238,10 @@ ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out,
 
     if (dataset->skipped_rows > 0)
         *out = ls_json_put(*out, "skipped_rows", ls_json_count(dataset->skipped_rows));
-    if (dataset->examples.unseen)
-        *out = ls_json_put(*out, "unseen", json_incref(dataset->examples.unseen));
+    json_t *unseen = NULL;
+    if (!ls_drift_unseen(dataset->examples.drift, &unseen) || unseen)
+        *out = ls_json_put(*out, "unseen", unseen);
+    *out = ls_drift_report(dataset->examples.drift, *out);
     ls_arena_release(&scores.arena);
     return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }

@@ -66,13 +66,18 @@ static ls_status call_damaged(const ls_tensor_file *file, ls_status status, ls_e
 
 static ls_status read_spec(ls_spec *spec, const ls_tensor_file *file, ls_error *err)
 {
-    json_t *thresholds = json_incref(ls_settings_value(spec->settings, "thresholds"));
+    json_t *thresholds = json_incref(ls_settings_value(spec->settings, "thresholds")),
+           *positive = json_incref(ls_settings_value(spec->settings, "positive_class"));
     ls_status status = ls_job_adopt(spec->settings, file->description, err);
     if (status == LS_OK)
         status = call_damaged(file, ls_spec_parse(spec, file->description, err), err);
     if (status == LS_OK) status = ls_replace_thresholds(spec, thresholds, err);
+    if (status == LS_OK) status = ls_choose_positive_class(spec, positive, err);
     json_decref(thresholds);
-    return status;
+    json_decref(positive);
+    const bool inferred = !ls_settings_given(spec->settings, "dnn_columns") &&
+                          !ls_settings_given(spec->settings, "linear_columns");
+    return status == LS_OK && inferred ? ls_features_match_by_value(&spec->features, err) : status;
 }
 
 static ls_status make_weights(ls_model *model, const ls_tensor_file *file, size_t table_room,

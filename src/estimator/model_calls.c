@@ -26,7 +26,9 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode 
     if (model->company) LS_TRY(ls_error_pass(err, &model->company->failure));
     LS_TRY(ls_model_require_model_fn(model, err));
     LS_TRY(ls_local_data_for_scoring(presence, model->spec.settings, data, &self->local, err));
-    LS_TRY(ls_spec_load(&model->spec, self->local.data, &self->parts, err));
+    LS_TRY(ls_spec_load(&model->spec, self->local.data,
+                        mode == LS_PREDICT ? LS_EVERY_ROW : LS_ROWS_WITH_WEIGHT, &self->parts,
+                        err));
     if (mode == LS_PREDICT && !model->company && !model->file_tables &&
         self->parts.rows <= LS_FEW_EXAMPLES) {
         self->scorer = (ls_scorer){&model->spec, model->weights, .plans = model->plans};

@@ -36,6 +36,8 @@ static bool find_feature(const ls_network *network, const char *name, size_t *in
     const ls_features *features = &network->spec->features;
     for (*index = 0; *index < features->count; ++*index)
         if (strcmp(features->list[*index].name, name) == 0) return true;
+    for (*index = 0; *index < features->count; ++*index)
+        if (ls_text_alike(ls_text_of(features->list[*index].name), ls_text_of(name))) return true;
     size_t readers = 0;
     for (size_t i = 0; i < features->count; i++) {
         if (strcmp(features->list[i].source->key, name) != 0) continue;

@@ -1,5 +1,7 @@
 #include "estimator/network.h"
 
+#include <float.h>
+
 #include "base/float_mode.h"
 #include "estimator/canned.h"
 #include "graph/ops.h"
@@ -23,7 +25,7 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
     for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
         *feed++ =
             (head->task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(graph, head->label_width);
-        if (head->weight) *feed++ = ls_graph_input(graph, 1);
+        if (ls_head_feeds_weights(head)) *feed++ = ls_graph_input(graph, 1);
     }
     graph->feeds_closed = true;
 }
@@ -92,6 +94,17 @@ static ls_tensor *side_by_side(const ls_network *network,
     return ls_graph_concat(network->graph, parts, heads->count);
 }
 
+static ls_tensor *row_weights(const ls_network *network, const ls_head *head)
+{
+    ls_graph *graph = network->graph;
+    ls_tensor *weights = feeds_of(network, head)[1];
+    if (!head->weights_by_batch) return weights;
+    /* So that a batch with no weight at all has no loss. */
+    ls_tensor *mean =
+        ls_graph_add(graph, ls_graph_batch_mean(graph, weights), ls_graph_constant(graph, FLT_MIN));
+    return ls_graph_divide(graph, weights, mean);
+}
+
 static ls_tensor *weighted_losses(const ls_network *network)
 {
     const ls_heads *heads = &network->spec->heads;
@@ -99,7 +112,8 @@ static ls_tensor *weighted_losses(const ls_network *network)
     ls_tensor *sum = NULL;
     for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
         ls_tensor *losses = row_losses(network, head);
-        if (head->weight) losses = ls_graph_multiply(graph, losses, feeds_of(network, head)[1]);
+        if (ls_head_feeds_weights(head))
+            losses = ls_graph_multiply(graph, losses, row_weights(network, head));
         if (head->share != 1)
             losses = ls_graph_multiply(graph, losses, ls_graph_constant(graph, head->share));
         sum = sum ? ls_graph_add(graph, sum, losses) : losses;

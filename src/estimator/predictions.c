@@ -10,6 +10,7 @@ typedef struct results {
     ls_scores scores;
     const char **kept_names, **kept;
     ls_predictions *heads;
+    ls_drift drift;
     json_t *unseen;
 } results;
 
@@ -20,6 +21,7 @@ struct ls_predictions {
     size_t class_count;
     const char **classes;
     const char **lists; /* by row, in a multilabel task */
+    double *precise_values;
 };
 
 static const char *copy_text(results *all, ls_text text)
@@ -103,6 +105,19 @@ static ls_status list_classes(ls_predictions *view, const ls_head *head, ls_erro
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
+static void widen_values(ls_predictions *view, const ls_head *head)
+{
+    const size_t count = view->values.count;
+    view->precise_values = LS_NEW(&view->all->scores.arena, double, view->all->rows *count);
+    for (size_t row = 0; view->precise_values && row < view->all->rows; row++) {
+        const float *values = ls_predictions_values(view, row),
+                    *logits = ls_predictions_logits(view, row);
+        for (size_t i = 0; i < count; i++)
+            view->precise_values[row * count + i] =
+                ls_head_precise_value(head, values[i], logits[i]);
+    }
+}
+
 static ls_status add_heads(results *all, const ls_heads *heads, ls_error *err)
 {
     ls_arena *arena = &all->scores.arena;
@@ -119,6 +134,7 @@ static ls_status add_heads(results *all, const ls_heads *heads, ls_error *err)
         view->classes = LS_NEW(arena, const char *, view->class_count);
         for (size_t n = 0; view->classes && n < view->class_count; n++)
             view->classes[n] = copy_text(all, ls_dictionary_at(&head->classes, n));
+        if (view->class_count == 0) widen_values(view, head);
         if (head->task == LS_MULTILABEL) LS_TRY(list_classes(view, head, err));
     }
     return ls_arena_check(arena, err);
@@ -143,7 +159,9 @@ ls_status ls_predict(ls_scorer scorer, const ls_parts *parts, ls_predictions **o
     if (status == LS_OK)
         status = scorer.plans ? ls_kept_plans_score(scorer, &examples, &all->scores, err)
                               : ls_score(scorer, LS_PREDICT, &examples, &all->scores, err);
-    all->unseen = json_incref(examples.unseen);
+    all->drift = ls_drift_copy(examples.drift, &all->scores.arena);
+    if (status == LS_OK && !ls_drift_unseen(examples.drift, &all->unseen))
+        status = ls_fail_memory(err);
     ls_examples_release(&examples);
     if (status == LS_OK) status = keep_columns(all, spec, parts, err);
     if (status == LS_OK) status = add_heads(all, &spec->heads, err);
@@ -218,6 +236,12 @@ const float *ls_predictions_values(const ls_predictions *predictions, size_t row
     return output_row(predictions, LS_VALUES, row);
 }
 
+const double *ls_predictions_quantities(const ls_predictions *predictions, size_t row)
+{
+    if (row >= ls_predictions_rows(predictions) || !predictions->precise_values) return NULL;
+    return predictions->precise_values + row * predictions->values.count;
+}
+
 size_t ls_predictions_logit_count(const ls_predictions *predictions)
 {
     return predictions ? predictions->logits.count : 0;
@@ -263,4 +287,14 @@ const char *ls_predictions_kept(const ls_predictions *predictions, size_t row, s
 const ls_report *ls_predictions_unseen(const ls_predictions *predictions)
 {
     return predictions ? ls_report_view(predictions->all->unseen) : NULL;
+}
+
+ls_status ls_predictions_report(const ls_predictions *predictions, ls_report **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!predictions) return ls_fail_null(err, "the predictions");
+    const results *all = predictions->all;
+    json_t *report =
+        json_pack("{sI sO*}", "examples", (json_int_t)all->rows, "unseen", all->unseen);
+    return ls_report_give(ls_drift_report(all->drift, report), out, err);
 }

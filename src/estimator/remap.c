@@ -16,13 +16,18 @@ static void match_in_order(ls_match *matches, size_t old_first, size_t count)
         matches[i].from = (int32_t)(old_first + i);
 }
 
+/* Running out of memory is left in the arena. */
 static void match_by_name(ls_match *matches, const ls_dictionary *now, const ls_dictionary *old,
-                          size_t old_first)
+                          const ls_spellings *old_spellings, size_t old_first, ls_arena *arena)
 {
+    ls_buffer room = {0};
     for (size_t i = 0; i < ls_dictionary_size(now); i++) {
-        const int32_t found = ls_dictionary_find(old, ls_dictionary_at(now, i));
+        int32_t found = -1;
+        arena->failed |=
+            !ls_spellings_find(old_spellings, old, ls_dictionary_at(now, i), &room, &found);
         if (found >= 0) matches[i].from = (int32_t)old_first + found;
     }
+    ls_buffer_release(&room);
 }
 
 /* For any source but a cross. */
@@ -31,6 +36,7 @@ static bool leaves_agree(const ls_source *now, const ls_source *old)
     const size_t words = ls_dictionary_size(&now->vocabulary);
     bool same = now->type == old->type && now->id_count == old->id_count &&
                 now->boundary_count == old->boundary_count &&
+                ls_normalizers_equal(&now->normalizer, &old->normalizer) &&
                 words == ls_dictionary_size(&old->vocabulary);
     for (size_t i = 0; same && i < now->boundary_count; i++)
         same = now->boundaries[i] == old->boundaries[i];
@@ -57,13 +63,13 @@ static bool are_vocabularies(const ls_source *now, const ls_source *old)
 /* Ids that have come to mean something else, as a cross's do when a vocabulary changes, get none.
  */
 static void match_ids(ls_match *matches, const ls_source *now, const ls_source *old,
-                      size_t old_first)
+                      size_t old_first, ls_arena *arena)
 {
     if (!are_vocabularies(now, old)) {
         if (ids_agree(now, old)) match_in_order(matches, old_first, now->id_count);
         return;
     }
-    match_by_name(matches, &now->vocabulary, &old->vocabulary, old_first);
+    match_by_name(matches, &now->vocabulary, &old->vocabulary, &old->spellings, old_first, arena);
     const size_t words = ls_dictionary_size(&now->vocabulary),
                  old_words = ls_dictionary_size(&old->vocabulary);
     const size_t buckets = now->id_count - words, old_buckets = old->id_count - old_words;
@@ -84,7 +90,8 @@ static void match_numbers(ls_match *matches, const ls_source *now, const ls_sour
                           size_t old_first)
 {
     if (now->width != old->width || !are_equal(now->knots, old->knots) ||
-        !are_equal(now->scores, old->scores))
+        !are_equal(now->scores, old->scores) ||
+        !ls_normalizers_equal(&now->normalizer, &old->normalizer))
         return;
     const size_t ramps = now->ramp_centers.count;
     if (are_equal(now->ramp_edges, old->ramp_edges) &&
@@ -107,7 +114,7 @@ static size_t width_of(const ls_feature *feature)
 }
 
 static void match_feature(ls_match *matches, const ls_feature *now, const ls_feature *old,
-                          size_t old_first)
+                          size_t old_first, ls_arena *arena)
 {
     if ((now->type == LS_NUMERIC_COLUMN) != (old->type == LS_NUMERIC_COLUMN) ||
         now->dimension != old->dimension)
@@ -117,7 +124,7 @@ static void match_feature(ls_match *matches, const ls_feature *now, const ls_fea
     else if (now->dimension > 0)
         match_in_order(matches, old_first, now->dimension);
     else
-        match_ids(matches, now->source, old->source, old_first);
+        match_ids(matches, now->source, old->source, old_first, arena);
 }
 
 static size_t input_width(const ls_features *features)
@@ -137,7 +144,7 @@ static ls_axis match_inputs(const ls_features *now, const ls_features *old, ls_a
         while (j < old->deep_count && strcmp(old->list[j].name, now->list[i].name) < 0)
             old_first += width_of(&old->list[j++]);
         if (j < old->deep_count && strcmp(old->list[j].name, now->list[i].name) == 0)
-            match_feature(matches + first, &now->list[i], &old->list[j], old_first);
+            match_feature(matches + first, &now->list[i], &old->list[j], old_first, arena);
     }
     return (ls_axis){matches, input_width(old)};
 }
@@ -181,19 +188,21 @@ static ls_axis match_owned_rows(const ls_feature *now, const ls_variable_spec *v
     if (!comparable || variable->rows != (by_id ? now->source->id_count : width_of(now)))
         return (ls_axis){NULL, variable->rows};
     ls_match *matches = unmatched(arena, variable->rows);
-    if (matches && by_id) match_ids(matches, now->source, old->source, 0);
-    if (matches && !by_id) match_feature(matches, now, old, 0);
+    if (matches && by_id) match_ids(matches, now->source, old->source, 0, arena);
+    if (matches && !by_id) match_feature(matches, now, old, 0, arena);
     return (ls_axis){matches, by_id ? old->source->id_count : width_of(old)};
 }
 
-static void match_head(ls_match *matches, const ls_head *now, const ls_head *old)
+static void match_head(ls_match *matches, const ls_head *now, const ls_head *old, ls_arena *arena)
 {
     if (now->task == LS_BINARY) {
-        const bool swapped =
-            ls_dictionary_find(&old->classes, ls_dictionary_at(&now->classes, 1)) == 0;
+        ls_match classes[] = {{LS_NO_MATCH}, {LS_NO_MATCH}};
+        match_by_name(classes, &now->classes, &old->classes, &old->spellings, 0, arena);
+        const bool swapped = classes[1].from == 0;
         *matches = (ls_match){(int32_t)old->logits.first, swapped ? -1 : 1, 0};
     } else if (ls_task_has_classes(now->task)) {
-        match_by_name(matches, &now->classes, &old->classes, old->logits.first);
+        match_by_name(matches, &now->classes, &old->classes, &old->spellings, old->logits.first,
+                      arena);
     } else {
         for (size_t i = 0; i < ls_min(now->logits.count, old->logits.count); i++)
             matches[i] = (ls_match){(int32_t)(old->logits.first + i),
@@ -213,7 +222,7 @@ static ls_axis match_logits(const ls_heads *now, const ls_heads *old, ls_arena *
             if (head->task != other->task || !other->label ||
                 strcmp(head->label, other->label) != 0)
                 continue;
-            match_head(matches + head->logits.first, head, other);
+            match_head(matches + head->logits.first, head, other, arena);
             any = true;
             break;
         }

@@ -4,6 +4,7 @@
 
 #include "estimator/job.h"
 #include "estimator/stored_job.h"
+#include "estimator/training_rows.h"
 
 static const char *const origin_keys[] = {"continue_from", "warm_start", "warm_start_variables",
                                           "warm_start_renames"};
@@ -40,7 +41,9 @@ static ls_status list_settings(const ls_spec *spec, json_t **job, ls_error *err)
 {
     json_t *values = ls_job_values(spec->settings);
     ls_settings *kept = ls_settings_create();
-    const ls_status status = kept && json_object_update(values, spec->features.description) == 0
+    /* A refit fits the columns again, which it could not do with given ones. */
+    const ls_status status = kept && (ls_will_refit(spec->settings) ||
+                                      json_object_update(values, spec->features.description) == 0)
                                  ? ls_job_keep_effective(values, kept, err)
                                  : ls_fail_memory(err);
     *job = json_object();

@@ -15,9 +15,12 @@
 
 typedef struct ls_run {
     ls_estimator *estimator;
+    const ls_settings *options; /* the estimator's, or those of a refit */
     const char *directory;
     ls_model_dir model_dir; /* open on the chief */
-    ls_presence presence;
+    ls_presence *presence;
+    const char *refit_of; /* the digest of the model that it trains again on all rows, or NULL */
+    ls_kept_rows kept, kept_eval; /* for that run, or from the one before it */
     ls_session session;
     ls_progress progress;
     json_t *given;  /* the names of the settings that the first run gave */
@@ -69,7 +72,21 @@ static inline ls_scorer ls_run_scorer(const ls_run *run)
     return (ls_scorer){&run->session.spec, run->session.weights, &run->session.scoring_site};
 }
 
-/* Meets the other tasks, opens the directory and the session, and tells the listeners. */
+/* Release the run after a failure too. It borrows all three. */
+ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options, ls_presence *presence);
+void ls_run_release(ls_run *run);
+
+/* Frees all but what the report and the last events need. */
+void ls_run_release_model(ls_run *run);
+
+/* Takes it from the start, or from its checkpoint, to its report. */
+ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *validation,
+                           json_t **out, ls_error *err);
+
+/* Meets the other tasks. */
+ls_status ls_run_meet(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err);
+
+/* Opens the directory and the session, and tells the listeners. */
 ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err);
 
 /* Whether the length is reached, patience has run out, or the input has ended. */
@@ -119,6 +136,9 @@ ls_status ls_run_export_relayed(void *context, int descriptor, uint64_t step, js
 
 /* An event of this kind at the current step, in the manner of ls_json_put. */
 json_t *ls_run_event(const ls_run *run, const char *kind);
+
+/* Passes on the warnings in the report's metrics. */
+void ls_run_warn_of_metrics(const ls_run *run, const json_t *report);
 
 void ls_run_announce(const ls_run *run);
 void ls_run_announce_end(const ls_run *run, json_t *report, const ls_error *why);

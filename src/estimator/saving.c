@@ -30,6 +30,10 @@ static ls_status describe_checkpoint(const ls_run *run, json_t **out, ls_error *
         description = ls_json_put(description, "weights_digest", json_string(digest.hex));
     }
     if (run->origin) description = ls_json_put(description, "origin", json_incref(run->origin));
+    if (run->refit_of && run->progress.step == run->last_step)
+        description = ls_json_put(description, "refit_finished", json_true());
+    if (run->refit_of)
+        description = ls_json_put(description, "refit_of", json_string(run->refit_of));
     if (run->validation_due) description = ls_json_put(description, "validation_due", json_true());
     *out = ls_progress_describe(&run->progress, description);
     return *out ? LS_OK : ls_fail_memory(err);
@@ -61,13 +65,13 @@ ls_status ls_run_write_checkpoint(const ls_run *run, ls_error *err)
 
 ls_status ls_run_save_again(ls_run *run, ls_error *err)
 {
-    if (!ls_team_leads(run->presence.team)) return LS_OK;
+    if (!ls_team_leads(run->presence->team)) return LS_OK;
     const uint64_t step = run->progress.step;
     LS_TRY(ls_run_write_checkpoint(run, err));
     run->saved_step = step;
     run->saved_at = ls_now();
     ls_relay_offer(run->relay, run->directory, step, false);
-    ls_estimator_emit(run->estimator, ls_run_event(run, "checkpoint"));
+    if (!run->refit_of) ls_estimator_emit(run->estimator, ls_run_event(run, "checkpoint"));
     const int64_t keep = ls_settings_int(run->session.spec.settings, "keep_checkpoints");
     return ls_model_dir_prune(&run->model_dir, (size_t)keep, err);
 }

@@ -81,7 +81,7 @@ uint64_t ls_session_last_step(const ls_session *session)
            (uint64_t)ls_settings_int(job, "epochs") * ls_epoch_steps(&session->rows.order);
 }
 
-static ls_status open_with(const ls_session_request *request, const ls_data *data,
+static ls_status open_with(const ls_session_request *request, const ls_data *data, ls_parts *parts,
                            ls_session *session, ls_error *err)
 {
     const json_t *stored = request->checkpoint ? request->checkpoint->description : NULL;
@@ -95,13 +95,14 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     ls_training_rows *rows = &session->rows;
     const double start = ls_now();
     session->spec.warm = request->warm_model ? request->warm_model->description : NULL;
-    const ls_rows_request wanted = {request->presence, request->given, data, request->validation,
-                                    stored};
+    const ls_rows_request wanted = {request->presence,   request->given, data,
+                                    request->validation, stored,         parts};
     LS_TRY(ls_training_rows_open(&session->spec, &wanted, rows, err));
     session->read_seconds = ls_now() - start;
 
     if (!stored && !shape.streamed) {
-        LS_TRY(ls_size_job(request->given, &session->spec, rows->order.rows.count, err));
+        LS_TRY(
+            ls_size_job(request->given, &session->spec, rows->order.rows.count, rows->noise, err));
         rows->order.batch_size = (size_t)ls_settings_int(session->spec.settings, "batch_size");
     }
     session->spec.warm = NULL;
@@ -135,7 +136,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
                                session->first_step};
     rows->infeed.first_step = session->first_step;
     LS_TRY(ls_loop_create(&session->site, program, ends, &session->loop, err));
-    return session->site.placement->uses_servers
+    return session->site.placement->uses_servers && !request->is_refit
                ? ls_shared_loop_create(request->presence, session->loop, &session->shared, err)
                : LS_OK;
 }
@@ -144,12 +145,20 @@ ls_status ls_session_open(const ls_session_request *request, ls_session *session
 {
     *session = (ls_session){
         .spec.own = request->own, .presence = request->presence, .first_step = request->first_step};
+    ls_kept_rows unwanted = {0}, *kept = request->kept ? request->kept : &unwanted;
     ls_local_data *local = &session->data;
-    LS_TRY(
-        ls_local_data_for_training(request->presence, request->given, request->data, local, err));
-    LS_TRY(open_with(request, local->data, session, err));
-    if (!local->data->input_fn) ls_local_data_release(local);
-    return LS_OK;
+    *local = kept->data;
+    kept->data = (ls_local_data){0};
+    if (!local->data)
+        LS_TRY(ls_local_data_for_training(request->presence, request->given, request->data, local,
+                                          err));
+    const ls_status status = open_with(request, local->data, &kept->parts, session, err);
+    if (!local->data->input_fn) {
+        kept->data = *local;
+        *local = (ls_local_data){0};
+    }
+    if (kept == &unwanted || kept->parts.rows == 0) ls_kept_rows_release(kept);
+    return status;
 }
 
 ls_status ls_session_brief(const ls_session *session, json_t *run, bool has_host_call,

@@ -19,6 +19,8 @@ typedef struct ls_session_request {
     bool has_host_call;
     uint64_t first_step;              /* that of the model which this run continued */
     const ls_tensor_file *warm_model; /* to take initial weights from */
+    ls_kept_rows *kept; /* from the run before a refit, or for the refit; may be NULL */
+    bool is_refit;      /* with servers, the chief then takes every step */
 } ls_session_request;
 
 /* Starts as {0}, and may not move. */

@@ -24,7 +24,8 @@ static bool is_fitted_table(const ls_settings *given, const ls_spec *spec)
            !ls_settings_given(given, "dnn_columns") && !ls_settings_given(given, "linear_columns");
 }
 
-ls_status ls_size_job(const ls_settings *given, ls_spec *spec, size_t training_rows, ls_error *err)
+ls_status ls_size_job(const ls_settings *given, ls_spec *spec, size_t training_rows, double noise,
+                      ls_error *err)
 {
     ls_settings *job = spec->settings;
     if (!is_fitted_table(given, spec)) return LS_OK;
@@ -50,5 +51,8 @@ ls_status ls_size_job(const ls_settings *given, ls_spec *spec, size_t training_r
         if (training_rows < SCARCE_ROWS && !ls_settings_given(given, "dropout"))
             ls_settings_set_float(job, "dropout", dropout_for_scarce_rows);
     }
+    /* Dropout pulls the highest and lowest predictions in, by more than a clean label's noise. */
+    if (!ls_settings_given(given, "dropout") && noise < ls_settings_float(job, "dropout"))
+        ls_settings_set_float(job, "dropout", floor(20 * noise) / 20);
     return ls_settings_check(job, err);
 }

@@ -1,4 +1,5 @@
-/* The defaults that follow from the size of a table. docs/training.md gives them. */
+/* The defaults that follow from the size of a table, and from its noise. docs/training.md gives
+ * them. */
 #ifndef LS_ESTIMATOR_SIZING_H
 #define LS_ESTIMATOR_SIZING_H
 
@@ -6,6 +7,7 @@
 
 /* Writes them into the spec's settings, except where the user has `given` their own. It leaves
  * alone any model but a canned one on a table whose encoding lockstep chose. */
-ls_status ls_size_job(const ls_settings *given, ls_spec *spec, size_t training_rows, ls_error *err);
+ls_status ls_size_job(const ls_settings *given, ls_spec *spec, size_t training_rows, double noise,
+                      ls_error *err);
 
 #endif

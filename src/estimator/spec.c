@@ -2,6 +2,7 @@
 
 #include "data/fit.h"
 #include "data/loading.h"
+#include "data/summary.h"
 #include "estimator/job.h"
 #include "estimator/warm_shape.h"
 #include "lockstep/version.h"
@@ -19,6 +20,7 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_error *err)
     ls_status status = ls_fit_columns(schema, spec->own.build != NULL, &columns, err);
     if (status == LS_OK && spec->warm && schema->given.count == 0)
         status = ls_keep_old_columns(spec->settings, spec->warm, columns, err);
+    if (status == LS_OK) status = ls_summarize_inputs(schema, columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
     json_decref(columns);
     return status;
@@ -88,9 +90,14 @@ ls_text_filter ls_spec_filter(const ls_spec *spec)
     return (ls_text_filter){keeps_text, spec};
 }
 
-ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_parts *parts, ls_error *err)
+ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_wanted_rows wanted,
+                       ls_parts *parts, ls_error *err)
 {
-    const ls_sieve how = {spec->settings, ls_spec_filter(spec), LS_OTHERS_ARE_NUMBERS,
-                          &spec->features};
+    const bool drops = wanted == LS_ROWS_WITH_WEIGHT && spec->heads.list->relative_weights;
+    const ls_sieve how = {.settings = spec->settings,
+                          .filter = ls_spec_filter(spec),
+                          .others = LS_OTHERS_ARE_NUMBERS,
+                          .features = &spec->features,
+                          .weighed = drops ? spec->heads.description : NULL};
     return ls_load_parts(data, how, parts, err);
 }

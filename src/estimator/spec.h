@@ -42,8 +42,11 @@ static inline ls_recipe ls_spec_recipe(const ls_spec *spec)
 /* Keeps the text of the columns that this model reads as text, and of those that `keep` lists. */
 ls_text_filter ls_spec_filter(const ls_spec *spec);
 
+typedef enum ls_wanted_rows { LS_EVERY_ROW, LS_ROWS_WITH_WEIGHT } ls_wanted_rows;
+
 /* Reads the data as this model needs it. Release the parts after a failure too. */
-ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_parts *parts, ls_error *err);
+ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_wanted_rows wanted,
+                       ls_parts *parts, ls_error *err);
 
 /* For the features alone. */
 static inline ls_encoding ls_spec_encoding(const ls_spec *spec, const ls_parts *parts)

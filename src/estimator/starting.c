@@ -1,6 +1,7 @@
 /* All that a run does before its first step. */
 #include "estimator/job.h"
 #include "estimator/metrics.h"
+#include "estimator/refit.h"
 #include "estimator/resolved_job.h"
 #include "estimator/run.h"
 #include "estimator/sources.h"
@@ -26,17 +27,19 @@ static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *v
             json_is_true(json_object_get(checkpoint->description, "validation_due"));
     }
     run->origin = json_incref(origin->record);
-    if (!run->given) run->given = ls_job_given_names(estimator->settings);
+    if (!run->given) run->given = ls_job_given_names(run->options);
     if (!run->given) return ls_fail_memory(err);
-    const ls_session_request request = {estimator->settings,
-                                        &run->presence,
+    const ls_session_request request = {run->options,
+                                        run->presence,
                                         data,
                                         validation,
                                         checkpoint,
                                         estimator->own,
-                                        estimator->host_call != NULL,
+                                        estimator->host_call && !run->refit_of,
                                         run->progress.first_step,
-                                        origin->warm_model};
+                                        origin->warm_model,
+                                        &run->kept,
+                                        run->refit_of != NULL};
     return ls_session_open(&request, &run->session, err);
 }
 
@@ -45,17 +48,17 @@ static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data 
                                 ls_origin *origin, ls_error *err)
 {
     ls_estimator *estimator = run->estimator;
-    ls_team *team = run->presence.team;
+    ls_team *team = run->presence->team;
     if (ls_team_leads(team)) {
-        ls_access access = {0};
+        ls_access access = run->model_dir.access;
         ls_access_restrict_by_data(&access, data, run->directory);
         ls_access_restrict_by_data(&access, validation, run->directory);
         ls_access_restrict_by_data(&access, estimator->eval_data, run->directory);
-        ls_access_restrict_by_job(&access, estimator->settings, run->directory);
+        ls_access_restrict_by_job(&access, run->options, run->directory);
         LS_TRY(ls_model_dir_open(run->directory, access, &run->model_dir, err));
     }
-    LS_TRY(ls_origin_open(estimator->settings, &run->model_dir, team, ls_estimator_warn, estimator,
-                          origin, err));
+    LS_TRY(ls_origin_open(run->options, &run->model_dir, team, ls_estimator_warn, estimator, origin,
+                          err));
     const ls_tensor_file *model = origin->checkpoint ? origin->checkpoint : origin->warm_model;
     if (model && ls_team_leads(team))
         ls_access_restrict(&run->model_dir.access, model->path, run->directory);
@@ -63,22 +66,21 @@ static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data 
 }
 
 /* The others are met first, so that they hear of any mistake here. */
-static ls_status meet_and_check(ls_run *run, const ls_data *data, const ls_data *validation,
-                                ls_error *err)
+ls_status ls_run_meet(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err)
 {
     ls_estimator *estimator = run->estimator;
     ls_placement *placement = &estimator->placement;
-    LS_TRY(ls_presence_open(placement, estimator->settings, "train", true, &run->presence, err));
-    if (run->presence.team)
-        LS_TRY(ls_team_agree(run->presence.team,
+    LS_TRY(ls_presence_open(placement, run->options, "train", true, run->presence, err));
+    if (run->presence->team)
+        LS_TRY(ls_team_agree(run->presence->team,
                              json_pack("{sb sb}", "the use of validation data", validation != NULL,
                                        "the use of --eval data",
                                        estimator->eval_data && !placement->cluster.evaluator),
                              err));
     if (ls_reads_data(placement)) LS_TRY(ls_data_check(data, err));
     if (ls_reads_data(placement) && validation) LS_TRY(ls_data_check(validation, err));
-    if (placement->worker > 0 || !run->presence.node) return LS_OK;
-    return ls_relay_start(run->presence.node, ls_run_export_relayed, run, &run->relay, err);
+    if (placement->worker > 0 || !run->presence->node) return LS_OK;
+    return ls_relay_start(run->presence->node, ls_run_export_relayed, run, &run->relay, err);
 }
 
 static void read_schedule(ls_run *run)
@@ -102,10 +104,10 @@ static ls_status check_best_metric(ls_run *run, ls_error *err)
     const ls_settings *job = run->session.spec.settings;
     const bool exports = ls_settings_flag(job, "export_best"),
                has_eval = run->eval_rows.examples.rows > 0;
-    if (exports && !rows->validation && !has_eval && !run->presence.node)
+    if (exports && !rows->validation && !has_eval && !run->presence->node)
         return ls_fail(err, LS_INVALID_ARGUMENT, "--export-best needs --validation or --eval DATA");
     if (ls_settings_is(job, "best_metric", "loss")) return LS_OK;
-    if (!rows->validation && !exports && ls_settings_given(run->estimator->settings, "best_metric"))
+    if (!rows->validation && !exports && ls_settings_given(run->options, "best_metric"))
         ls_estimator_warn(run->estimator,
                           "--best-metric has no effect without --validation or --export-best");
     if (!rows->validation && !(exports && has_eval)) return LS_OK;
@@ -124,9 +126,10 @@ static ls_status start_afresh(const ls_run *run, ls_error *err)
     const ls_model_dir *directory = &run->model_dir;
     LS_TRY(ls_run_check_savable(run, err));
     LS_TRY(ls_resolved_job_remove(directory, err));
-    if (!ls_settings_flag(run->estimator->settings, "overwrite")) return LS_OK;
+    if (!ls_settings_flag(run->options, "overwrite")) return LS_OK;
     LS_TRY(ls_best_export_remove(directory, err));
     LS_TRY(ls_board_remove(directory, err));
+    LS_TRY(ls_refit_remove(directory, err));
     return ls_model_dir_remove_checkpoints(directory, err);
 }
 
@@ -155,7 +158,7 @@ static void warn_of_inherited_precision(ls_run *run)
 {
     ls_estimator *estimator = run->estimator;
     const char *warning = ls_precision_warning(&estimator->placement, run->session.spec.settings);
-    if (warning && !ls_settings_given(estimator->settings, "precision"))
+    if (warning && !ls_settings_given(run->options, "precision"))
         ls_estimator_warn(estimator, warning);
 }
 
@@ -173,17 +176,16 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
     read_schedule(run);
     LS_TRY(ls_run_prepare_evaluation(run, err));
     LS_TRY(check_best_metric(run, err));
-    return ls_team_leads(run->presence.team) ? open_records(run, origin, err) : LS_OK;
+    return ls_team_leads(run->presence->team) ? open_records(run, origin, err) : LS_OK;
 }
 
 ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err)
 {
-    LS_TRY(meet_and_check(run, data, validation, err));
     ls_origin origin = {0};
     const ls_status status = open_from(run, data, validation, &origin, err);
     ls_origin_release(&origin);
     if (status != LS_OK) return status;
-    if (run->presence.dispatch)
+    if (run->session.shared)
         LS_TRY(ls_session_brief(&run->session, ls_run_describe(run),
                                 run->estimator->host_call != NULL, err));
     ls_run_announce(run);

@@ -117,7 +117,7 @@ static ls_span next_span(const ls_run *run)
 static void pass_on_warnings(const ls_run *run)
 {
     json_t *warnings =
-        run->presence.dispatch ? ls_dispatch_take_warnings(run->presence.dispatch) : NULL;
+        run->presence->dispatch ? ls_dispatch_take_warnings(run->presence->dispatch) : NULL;
     /* Workers that leave a job that is stopping are no news. */
     const bool stopping = atomic_load(&run->estimator->stop_requested);
     for (size_t i = 0; !stopping && i < json_array_size(warnings); i++)
@@ -134,12 +134,12 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
         run,
         {session->site.placement, session->rows.order.batch_size, network->output_names,
          network->outputs, network->output_count},
-        run->estimator->host_call
+        run->estimator->host_call && !run->refit_of
             ? (uint64_t)ls_settings_int(session->spec.settings, "host_call_every_n_steps")
             : LS_NEVER};
     if (run->epoch_steps == LS_NEVER) run->loss_sum = (double)(run->loss_count = 0);
 
-    const uint64_t sent_before = ls_presence_bytes_sent(&run->presence);
+    const uint64_t sent_before = ls_presence_bytes_sent(run->presence);
     const double start = ls_now();
     const ls_status status = ls_session_run(session, next_span(run), account, &books, err);
     const double seconds = ls_now() - start;
@@ -149,7 +149,7 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
     const uint64_t steps = run->progress.step - first;
     if (status != LS_OK || steps == 0) return status;
     run->steps_taken += steps;
-    run->bytes_sent += ls_presence_bytes_sent(&run->presence) - sent_before;
+    run->bytes_sent += ls_presence_bytes_sent(run->presence) - sent_before;
     ls_pace_record(&run->pace, steps, seconds);
     run->first_shard_loss = first_shard_loss(&books.outfeed);
     ls_board_end_loop(&run->board, run->progress.step, steps,

@@ -105,7 +105,9 @@ ls_status ls_job_check_agreement(const ls_settings *given, const ls_settings *jo
         const ls_setting *setting = ls_setting_at(i);
         /* A continued job takes all that was not given from the stored one, so all can be compared.
          */
-        const bool inherited = ls_was_continued(stored) && strcmp(setting->name, "validation") != 0;
+        const bool inherited = ls_was_continued(stored) &&
+                               strcmp(setting->name, "validation") != 0 &&
+                               strcmp(setting->name, "holdout") != 0;
         const bool named = inherited || ls_settings_given(given, setting->name) ||
                            lists(json_object_get(stored, "given"), setting->name);
         if (!setting->defines_job || !named || !differs(setting, job, stored, err)) continue;
@@ -151,7 +153,8 @@ ls_status ls_job_keep_effective(const json_t *values, ls_settings *settings, ls_
 /* Whether a continued run may have another value: it shapes no variable and no fitted column. */
 static bool may_change(const ls_setting *setting)
 {
-    static const char *const of_model[] = {"dropout", "loss_reduction", "missing", "thresholds"};
+    static const char *const of_model[] = {"date_order", "dropout",    "loss_reduction",
+                                           "missing",    "thresholds", "weight_unit"};
     static const char *const of_state[] = {"optimizer", "linear_optimizer", "average_weights",
                                            "amsgrad", "centered"};
     if (strcmp(setting->group, "optimizer") == 0)
@@ -215,6 +218,7 @@ ls_status ls_job_inherit(const ls_settings *given, const json_t *stored, ls_sett
     spell_plainly(job);
     /* It goes with the length, which each run gives for itself. */
     ls_settings_set_json(job, "validation", NULL);
+    ls_settings_set_json(job, "holdout", NULL);
     for (size_t i = 0; ls_setting_at(i); i++) {
         const ls_setting *setting = ls_setting_at(i);
         if (!setting->defines_job || !ls_settings_given(given, setting->name)) continue;

@@ -8,4 +8,7 @@
  * nothing. */
 ls_status ls_replace_thresholds(ls_spec *spec, json_t *thresholds, ls_error *err);
 
+/* Makes the metrics those of the class that this text names. NULL changes nothing. */
+ls_status ls_choose_positive_class(ls_spec *spec, const json_t *name, ls_error *err);
+
 #endif

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "estimator/refit.h"
 #include "estimator/run.h"
 
 bool ls_run_is_out_of_patience(const ls_run *run)
@@ -36,7 +37,7 @@ static ls_status run_loop(ls_run *run, ls_error *err)
         ls_progress_own_steps(&run->progress) > 0)
         (void)ls_run_save(run, NULL);
     if (status != LS_OK && status != LS_DIVERGED && run->saved_step != LS_NEVER &&
-        ls_team_leads(run->presence.team))
+        ls_team_leads(run->presence->team))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->saved_step);
     return status;
 }
@@ -49,15 +50,15 @@ typedef struct wishes {
 /* Any worker's request counts, and the chief's clock sets the length of the next loop. */
 static ls_status hear_wishes(ls_run *run, wishes *all, ls_error *err)
 {
-    ls_team *team = run->presence.team;
+    ls_team *team = run->presence->team;
     *all = (wishes){atomic_load(&run->estimator->stop_requested),
                     atomic_exchange(&run->estimator->save_requested, false),
-                    atomic_load(&run->estimator->finish_requested)};
+                    !run->refit_of && atomic_load(&run->estimator->finish_requested)};
     /* A length that the user fixed is left alone. */
     run->loop_steps = run->pace.seconds == 0
                           ? run->pace.steps
                           : ls_board_fit_loop(&run->board, run->progress.step, run->pace.steps);
-    if (!all->stop) all->stopper = ls_holders_stopper(run->presence.holders);
+    if (!all->stop) all->stopper = ls_holders_stopper(run->presence->holders);
     all->stop |= all->stopper != NULL;
     if (!team) return LS_OK;
     ls_writer own = {0};
@@ -84,7 +85,7 @@ static ls_status hear_wishes(ls_run *run, wishes *all, ls_error *err)
 /* No worker reports success, or a stop, before the chief has saved. */
 static ls_status await_chief(const ls_run *run, ls_error *err)
 {
-    return run->presence.team ? ls_team_barrier(run->presence.team, err) : LS_OK;
+    return run->presence->team ? ls_team_barrier(run->presence->team, err) : LS_OK;
 }
 
 /* For a run that finds itself at its end, where no loop brought it. */
@@ -123,7 +124,7 @@ static ls_status advance(ls_run *run, ls_error *err)
  * and catches up. */
 static ls_status come_to_rest(ls_run *run, ls_error *err)
 {
-    run->pause_step = ls_dispatch_pause(run->presence.dispatch);
+    run->pause_step = ls_dispatch_pause(run->presence->dispatch);
     while (!is_still(run))
         LS_TRY(advance(run, err));
     run->pause_step = LS_NEVER;
@@ -134,8 +135,7 @@ static ls_status take_turn(ls_run *run, ls_error *err)
 {
     wishes asked;
     LS_TRY(hear_wishes(run, &asked, err));
-    if (run->presence.dispatch &&
-        (asked.stop || asked.save || asked.finish || is_time_to_save(run))) {
+    if (run->session.shared && (asked.stop || asked.save || asked.finish || is_time_to_save(run))) {
         LS_TRY(come_to_rest(run, err));
         if (ls_run_is_finished(run)) return LS_OK;
     }
@@ -149,8 +149,8 @@ static ls_status take_turn(ls_run *run, ls_error *err)
     if (!asked.stop) return advance(run, err);
     LS_TRY(await_chief(run, err));
     ls_error_set(err, LS_INTERRUPTED, "stopped at step %" PRIu64 " and saved %s%s",
-                 run->progress.step, ls_team_leads(run->presence.team) ? "in " : "by ",
-                 ls_team_leads(run->presence.team) ? run->directory : "the chief");
+                 run->progress.step, ls_team_leads(run->presence->team) ? "in " : "by ",
+                 ls_team_leads(run->presence->team) ? run->directory : "the chief");
     if (asked.stopper) ls_error_append(err, ", as %s asked", asked.stopper);
     ls_error_append(err, "; the same command%s resumes",
                     ls_settings_flag(run->estimator->settings, "overwrite") ? " without --overwrite"
@@ -161,8 +161,7 @@ static ls_status take_turn(ls_run *run, ls_error *err)
 /* A request to stop ends the wait. */
 static void delay_first_batch(const ls_run *run)
 {
-    const double end =
-        ls_now() + ls_settings_float(run->estimator->settings, "initial_infeed_sleep_secs");
+    const double end = ls_now() + ls_settings_float(run->options, "initial_infeed_sleep_secs");
     while (ls_now() < end && !atomic_load(&run->estimator->stop_requested))
         ls_nap();
 }
@@ -180,30 +179,71 @@ static ls_status run_to_end(ls_run *run, ls_error *err)
     return await_chief(run, err);
 }
 
-static ls_status run_and_report(ls_run *run, const ls_data *data, const ls_data *validation,
-                                json_t **out, ls_error *err)
+ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *validation,
+                           json_t **out, ls_error *err)
 {
     LS_TRY(ls_run_start(run, data, validation, err));
     LS_TRY(ls_run_resume_validation(run, err));
     LS_TRY(run_to_end(run, err));
     LS_TRY(ls_run_report(run, out, err));
     const ls_status status = ls_run_finish_evaluation(run, err);
-    if (status != LS_OK && ls_team_leads(run->presence.team))
+    if (status != LS_OK && ls_team_leads(run->presence->team))
         ls_error_prefix(err, "the model is saved in %s, but %s failed", run->directory,
                         run->estimator->eval_data ? "--eval" : "its export");
     if (status == LS_OK && run->eval) *out = ls_json_put(*out, "eval", json_incref(run->eval));
     return status;
 }
 
+ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options, ls_presence *presence)
+{
+    return (ls_run){.estimator = estimator,
+                    .options = options,
+                    .directory = ls_settings_text(options, "model_dir"),
+                    .presence = presence,
+                    .pace = estimator->placement.pace,
+                    .saved_step = LS_NEVER,
+                    .pause_step = LS_NEVER};
+}
+
+void ls_run_release_model(ls_run *run)
+{
+    ls_board_close(&run->board);
+    ls_examples_release(&run->eval_rows.examples);
+    ls_session_release(&run->session);
+}
+
+void ls_run_release(ls_run *run)
+{
+    ls_best_export_release(&run->best);
+    json_decref(run->eval);
+    json_decref(run->eval_fingerprint);
+    json_decref(run->given);
+    json_decref(run->origin);
+    ls_evaluation_log_close(&run->evaluations);
+    ls_progress_release(&run->progress);
+    ls_kept_rows_release(&run->kept);
+    ls_kept_rows_release(&run->kept_eval);
+    ls_run_release_model(run);
+}
+
+static ls_status train(ls_run *run, const ls_data *data, const ls_data *validation, json_t **out,
+                       ls_error *err)
+{
+    LS_TRY(ls_run_meet(run, data, validation, err));
+    LS_TRY(ls_run_to_report(run, data, validation, out, err));
+    if (*out && ls_will_refit(run->session.spec.settings)) LS_TRY(ls_run_refit(run, out, err));
+    if (ls_team_leads(run->presence->team)) ls_run_warn_of_metrics(run, *out);
+    return LS_OK;
+}
+
 ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
                    json_t **out, ls_error *err)
 {
-    ls_run run = {estimator, ls_settings_text(estimator->settings, "model_dir"),
-                  .pace = estimator->placement.pace, .saved_step = LS_NEVER,
-                  .pause_step = LS_NEVER};
+    ls_presence presence = {0};
+    ls_run run = ls_run_begin(estimator, estimator->settings, &presence);
     ls_error why = {0};
     *out = NULL;
-    why.status = run_and_report(&run, data, validation, out, &why);
+    why.status = train(&run, data, validation, out, &why);
     /* A directory that has gone undoes a success, and explains a failure. */
     if (run.model_dir.path) (void)ls_model_dir_check(&run.model_dir, &why);
     ls_relay_stop(run.relay, &why);
@@ -211,19 +251,10 @@ ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *
         *out = ls_json_put(*out, "best_export", json_incref(run.best.record));
     if (why.status == LS_OK && !*out) (void)ls_fail_memory(&why);
     if (run.announced) ls_run_announce_end(&run, *out, &why);
-    ls_presence_dismiss_followers(&run.presence, *out, &why);
+    ls_presence_dismiss_followers(&presence, *out, &why);
     if (why.status != LS_OK) json_decref(*out);
-    ls_board_close(&run.board);
-    ls_best_export_release(&run.best);
-    json_decref(run.eval);
-    json_decref(run.eval_fingerprint);
-    json_decref(run.given);
-    json_decref(run.origin);
-    ls_evaluation_log_close(&run.evaluations);
-    ls_examples_release(&run.eval_rows.examples);
-    ls_progress_release(&run.progress);
-    ls_session_release(&run.session);
-    ls_presence_close(&run.presence, why.status == LS_INTERRUPTED ? NULL : &why);
+    ls_run_release(&run);
+    ls_presence_close(&presence, why.status == LS_INTERRUPTED ? NULL : &why);
     ls_model_dir_close(&run.model_dir);
     return ls_error_pass(err, &why);
 }

@@ -3,6 +3,9 @@
 #include <malloc.h>
 
 #include "data/cache.h"
+#include "data/date_guess.h"
+#include "data/holdout.h"
+#include "data/noise.h"
 #include "distribute/local_data.h"
 #include "distribute/loop.h"
 #include "estimator/fingerprint.h"
@@ -18,12 +21,6 @@ static void order_rows(ls_training_rows *rows, size_t count)
                                  (size_t)ls_settings_int(job, "batch_size"),
                                  (uint64_t)ls_settings_int(job, "seed"),
                                  ls_settings_flag(job, "shuffle")};
-}
-
-static ls_status draw_split(const ls_settings *job, size_t count, ls_split *split, ls_error *err)
-{
-    return ls_split_draw(count, ls_settings_float(job, "validation"),
-                         (uint64_t)ls_settings_int(job, "seed"), split, err);
 }
 
 static ls_status encode(ls_training_rows *rows, const ls_parts *parts, ls_split split,
@@ -59,20 +56,38 @@ static ls_status remember_names(ls_settings *settings, const ls_table *table, ls
     return ls_settings_check(settings, err);
 }
 
+static ls_status limit_held_rows(const ls_rows_request *request, size_t rows, ls_settings *job,
+                                 ls_error *err)
+{
+    const double enough = MOST_HELD_BY_DEFAULT / (double)rows;
+    if (!ls_settings_given(request->given, "validation") &&
+        ls_settings_float(job, "validation") > enough)
+        ls_settings_set_float(job, "validation", enough);
+    return ls_settings_check(job, err);
+}
+
 static ls_status fit(ls_spec *spec, const ls_rows_request *request, ls_schema *schema,
                      ls_split *split, ls_training_rows *rows, ls_error *err)
 {
     ls_settings *job = spec->settings;
-    LS_TRY(ls_schema_read(request->data, job, schema, err));
+    const ls_parts kept = *request->parts;
+    *request->parts = (ls_parts){0};
+    LS_TRY(kept.rows > 0 ? ls_schema_take(kept, job, schema, err)
+                         : ls_schema_read(request->data, job, schema, err));
     const ls_table *outline = ls_parts_outline(&schema->parts);
-    const double enough = MOST_HELD_BY_DEFAULT / (double)schema->parts.rows;
-    if (!ls_settings_given(request->given, "validation") &&
-        ls_settings_float(job, "validation") > enough)
-        ls_settings_set_float(job, "validation", enough);
+    LS_TRY(limit_held_rows(request, schema->parts.rows, job, err));
     LS_TRY(remember_names(job, outline, err));
-    LS_TRY(draw_split(job, schema->parts.rows, split, err));
+    const char *label = ls_json_text(json_array_get(schema->targets, 0), "label");
+    const ls_holdout_view view = {.parts = &schema->parts,
+                                  .excerpt = &schema->table,
+                                  .fields = schema->fields,
+                                  .count = schema->count,
+                                  .label = ls_schema_field(schema, label)};
+    LS_TRY(ls_holdout_plan(&view, job, split, err));
     LS_TRY(ls_schema_infer(schema, split, err));
     LS_TRY(fit_spec(spec, schema, err));
+    if (spec->heads.count == 1 && spec->heads.list->task == LS_REGRESSION)
+        LS_TRY(ls_estimate_noise(schema, view.label, &rows->noise, err));
     rows->schema = ls_schema_describe(schema);
     if (schema->given.count == 0)
         rows->fingerprints = ls_json_put(rows->fingerprints, "names", ls_column_names(outline));
@@ -85,20 +100,87 @@ static ls_status refuse_other_data(const ls_training_rows *rows, ls_error *err)
 {
     ls_error_prefix(err, "%s holds a run on other data",
                     ls_settings_text(rows->spec->settings, "model_dir"));
-    ls_error_append(err, "; to train on this data, use a new --model-dir, with --continue-from to "
+    ls_error_append(err, "; to train on this data, give --overwrite, or use a new --model-dir, "
+                         "with --continue-from to "
                          "keep what was learnt");
     if (err) err->status = LS_CONFLICT;
     return LS_CONFLICT;
 }
 
+/* The model's columns as a schema would have them, and then its first label. */
+static ls_field *list_fields(const ls_spec *spec, ls_arena *arena)
+{
+    const ls_features *features = &spec->features;
+    const size_t count = ls_dictionary_size(&features->keys);
+    ls_field *fields = LS_NEW(arena, ls_field, count + 1);
+    if (!fields) return NULL;
+    for (size_t i = 0; i < count; i++)
+        fields[i] =
+            (ls_field){.name = ls_dictionary_at(&features->keys, i).bytes,
+                       .kind = ls_use_at(features, i)->as_text ? LS_CATEGORICAL : LS_NUMERIC,
+                       .list = ls_use_at(features, i)->list};
+    for (size_t i = 0; i < features->source_count; i++) {
+        const ls_source *source = &features->sources[i];
+        const ls_date_order given = ls_given_date_order(spec->settings);
+        if (source->date_part == LS_NO_DATE) continue;
+        fields[source->key_number].kind = LS_DATETIME;
+        fields[source->key_number].date_order =
+            given != LS_ORDER_UNKNOWN ? given : source->date_style.order;
+    }
+    fields[count] =
+        (ls_field){.name = spec->heads.list->label,
+                   .kind = spec->heads.list->numeric_label ? LS_NUMERIC : LS_CATEGORICAL,
+                   .target = json_array_get(spec->heads.description, 0)};
+    return fields;
+}
+
+/* A continued model keeps its columns, but the hold-out and the weights' unit go with the rows. */
+static ls_status plan_for_new_rows(ls_spec *spec, const ls_parts *parts, ls_split *split,
+                                   ls_error *err)
+{
+    json_t *heads = json_incref(spec->heads.description);
+    ls_status status = ls_heads_fit_weights(parts, spec->settings, heads, err);
+    ls_heads_release(&spec->heads);
+    if (status == LS_OK) status = ls_heads_parse(heads, &spec->heads, err);
+    json_decref(heads);
+    if (status != LS_OK || ls_settings_float(spec->settings, "validation") == 0) return status;
+
+    ls_excerpt excerpt;
+    status = ls_take_excerpt(parts, spec->settings, ls_spec_filter(spec), NULL, &excerpt, err);
+    ls_field *fields = status == LS_OK ? list_fields(spec, &excerpt.table.arena) : NULL;
+    const size_t count = ls_dictionary_size(&spec->features.keys);
+    if (status == LS_OK && !fields) status = ls_fail_memory(err);
+    for (size_t i = 0; status == LS_OK && i < count; i++)
+        if (fields[i].kind == LS_DATETIME && fields[i].date_order == LS_ORDER_UNKNOWN)
+            status = ls_find_date_order(parts, fields[i].name, &fields[i].date_order, err);
+    if (status == LS_OK)
+        status =
+            ls_holdout_plan(&(ls_holdout_view){.parts = parts,
+                                               .excerpt = &excerpt.table,
+                                               .fields = fields,
+                                               .count = count,
+                                               .label = fields[count].name ? &fields[count] : NULL},
+                            spec->settings, split, err);
+    ls_table_release(&excerpt.table);
+    return status;
+}
+
 static ls_status reload(const ls_rows_request *request, ls_parts *parts, ls_split *split,
                         ls_training_rows *rows, ls_error *err)
 {
-    LS_TRY(ls_spec_load(rows->spec, request->data, parts, err));
-    LS_TRY(draw_split(rows->spec->settings, parts->rows, split, err));
+    ls_spec *spec = rows->spec;
     const json_t *before = json_object_get(request->stored, "data");
+    *parts = *request->parts;
+    *request->parts = (ls_parts){0};
+    if (parts->rows == 0)
+        LS_TRY(ls_spec_load(spec, request->data, LS_ROWS_WITH_WEIGHT, parts, err));
+    const ls_status drawn = before ? ls_holdout_draw(parts, spec->settings, split, err)
+                                   : plan_for_new_rows(spec, parts, split, err);
+    if (drawn != LS_OK)
+        return drawn == LS_BAD_DATA && before ? refuse_other_data(rows, err) : drawn;
     json_t *names = json_object_get(before, "names");
-    const char *added = names ? ls_new_column(names, ls_parts_outline(parts)) : NULL;
+    const char *added = NULL;
+    if (names) LS_TRY(ls_find_new_column(names, ls_parts_outline(parts), &added, err));
     if (added) ls_error_set(err, LS_CONFLICT, "its data had no column '%s'", added);
     const ls_status status = added ? LS_BAD_DATA : encode(rows, parts, *split, err);
     if (status != LS_OK)
@@ -115,6 +197,10 @@ static ls_status load(ls_spec *spec, const ls_rows_request *request, ls_training
     const ls_status status = request->stored ? reload(request, &schema.parts, &split, rows, err)
                                              : fit(spec, request, &schema, &split, rows, err);
     const bool large = schema.parts.count > 1;
+    if (status == LS_OK && ls_will_refit(spec->settings)) {
+        *request->parts = schema.parts;
+        schema.parts = (ls_parts){0};
+    }
     ls_schema_release(&schema);
     ls_split_release(&split);
 #ifdef __GLIBC__
@@ -125,13 +211,34 @@ static ls_status load(ls_spec *spec, const ls_rows_request *request, ls_training
     return status;
 }
 
-ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, const ls_data *data,
-                              ls_encoded *dataset, ls_error *err)
+bool ls_will_refit(const ls_settings *job)
 {
-    ls_local_data local;
-    ls_status status = ls_local_data_for_scoring(presence, spec->settings, data, &local, err);
-    if (status == LS_OK) status = ls_encoded_load(spec, local.data, dataset, err);
-    ls_local_data_release(&local);
+    return ls_holdout_time(job) != NULL;
+}
+
+void ls_kept_rows_release(ls_kept_rows *rows)
+{
+    ls_parts_release(&rows->parts);
+    ls_local_data_release(&rows->data);
+    *rows = (ls_kept_rows){0};
+}
+
+static ls_status read_scored_rows(const ls_spec *spec, const ls_presence *presence,
+                                  const ls_data *data, ls_kept_rows *kept, ls_error *err)
+{
+    if (kept->parts.rows > 0) return LS_OK;
+    LS_TRY(ls_local_data_for_scoring(presence, spec->settings, data, &kept->data, err));
+    return ls_spec_load(spec, kept->data.data, LS_ROWS_WITH_WEIGHT, &kept->parts, err);
+}
+
+ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, const ls_data *data,
+                              ls_kept_rows *kept, ls_encoded *dataset, ls_error *err)
+{
+    *dataset = (ls_encoded){0};
+    ls_status status = read_scored_rows(spec, presence, data, kept, err);
+    if (status == LS_OK)
+        status = ls_encoded_encode(spec, &kept->parts, (ls_shuffle){0}, dataset, err);
+    if (status != LS_OK || !ls_will_refit(spec->settings)) ls_kept_rows_release(kept);
     return status;
 }
 
@@ -190,7 +297,7 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
     const ls_presence *presence = request->presence;
     const ls_data *data = request->data;
     const json_t *stored = request->stored;
-    *rows = (ls_training_rows){.spec = spec, .fingerprints = json_object()};
+    *rows = (ls_training_rows){.spec = spec, .noise = 1, .fingerprints = json_object()};
     if (!rows->fingerprints) return ls_fail_memory(err);
     const bool was_streamed = !json_object_get(json_object_get(stored, "data"), "training");
     if (stored && !ls_takes_new_rows(stored) && was_streamed != (data->input_fn != NULL)) {
@@ -198,6 +305,8 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
                      was_streamed ? "came" : "did not come");
         return refuse_other_data(rows, err);
     }
+    if (stored && ls_takes_new_rows(stored))
+        LS_TRY(ls_heads_fit_weights(NULL, spec->settings, json_object_get(stored, "heads"), err));
     if (stored) LS_TRY(ls_spec_parse(spec, stored, err));
     if (data->input_fn) {
         if (!stored) LS_TRY(fit_spec(spec, NULL, err));
@@ -205,9 +314,10 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
     }
     LS_TRY(load(spec, request, rows, err));
     if (request->validation)
-        LS_TRY(ls_load_scored_rows(spec, presence, request->validation, &rows->held, err));
+        LS_TRY(ls_load_scored_rows(spec, presence, request->validation, &(ls_kept_rows){0},
+                                   &rows->held, err));
     if (rows->held.examples.rows > 0) rows->validation = &rows->held;
-    if (rows->held.weightless)
+    if (rows->held.weightless && spec->heads.count == 1)
         return ls_fail(err, LS_BAD_DATA,
                        "every validation row has weight 0; raise --validation, or give --epochs");
     LS_TRY(take_fingerprints(request, rows, err));

@@ -4,11 +4,13 @@
 
 #include "data/row_order.h"
 #include "distribute/infeed.h"
+#include "distribute/local_data.h"
 #include "estimator/encoded.h"
 
 /* Starts as {0}, and may not move. */
 typedef struct ls_training_rows {
-    const ls_spec *spec;
+    ls_spec *spec;
+    double noise;   /* of data/noise.h, if the columns were just fitted */
     json_t *schema; /* how the columns were read; NULL when resuming, and for an input_fn */
 
     ls_encoded training; /* for an input_fn, the slots of the infeed */
@@ -21,11 +23,24 @@ typedef struct ls_training_rows {
     json_t *fingerprints;         /* what a checkpoint keeps, to know the same rows again */
 } ls_training_rows;
 
+/* Parsed rows that outlast a run that will be refitted, as a pipe cannot be read twice. Starts as
+ * {0}. They borrow the settings of the job that read them. */
+typedef struct ls_kept_rows {
+    ls_local_data data;
+    ls_parts parts;
+} ls_kept_rows;
+
+void ls_kept_rows_release(ls_kept_rows *rows);
+
+/* Whether the job holds out the latest rows, which a second run on all of them then learns from. */
+bool ls_will_refit(const ls_settings *job);
+
 typedef struct ls_rows_request {
     const ls_presence *presence;
     const ls_settings *given;
     const ls_data *data, *validation; /* the second may be NULL */
     const json_t *stored;             /* a checkpoint's description, or NULL */
+    ls_parts *parts; /* any that are here stand for the data, and stay if a refit follows */
 } ls_rows_request;
 
 /* Fits the spec's features and head to the data or else takes them from the stored description, and
@@ -35,8 +50,9 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
 
 void ls_training_rows_release(ls_training_rows *rows);
 
-/* Reads labelled rows to score, from wherever the placement has them. */
+/* Reads labelled rows to score, from wherever the placement has them or else from those that were
+ * kept. They are kept if a refit follows. */
 ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, const ls_data *data,
-                              ls_encoded *dataset, ls_error *err);
+                              ls_kept_rows *kept, ls_encoded *dataset, ls_error *err);
 
 #endif

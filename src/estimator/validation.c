@@ -9,7 +9,7 @@ ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out
 {
     const ls_session *session = &run->session;
     /* A digest of sharded tables moves all their rows, so one worker takes it for the rest. */
-    ls_team *team = session->weights->keeper ? run->presence.team : NULL;
+    ls_team *team = session->weights->keeper ? run->presence->team : NULL;
     ls_digest digest;
     *out = NULL;
     if (ls_team_leads(team)) {
@@ -26,11 +26,34 @@ ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out
     return status;
 }
 
+/* The count of rows, or of those in the rarer of two classes, that a score is too unsure with. */
+enum { FEW_ROWS = 30, FEW_OF_A_CLASS = 5 };
+
+static json_t *mark_if_too_few(const ls_run *run, json_t *metrics)
+{
+    const ls_encoded *held = run->session.rows.validation;
+    const size_t rows = held->examples.rows;
+    size_t positives = 0;
+    const bool binary = run->session.spec.heads.list->task == LS_BINARY;
+    for (size_t row = 0; binary && row < rows; row++)
+        positives += held->truths->labels[row] == 1;
+    const size_t rarer = binary ? ls_min(positives, rows - positives) : rows;
+    if (rows >= FEW_ROWS && rarer >= FEW_OF_A_CLASS) return metrics;
+    const size_t count = rows < FEW_ROWS ? rows : rarer;
+    ls_error warning;
+    ls_error_set(&warning, LS_OK,
+                 "the score comes from only %zu row%s%s, too few to rely on; give more rows, or a "
+                 "larger share of them",
+                 count, count == 1 ? "" : "s", rows < FEW_ROWS ? "" : " of the rarer class");
+    return ls_json_add_warning(ls_json_put(metrics, "too_few_rows", json_true()), warning.message);
+}
+
 static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
 {
     const ls_training_rows *rows = &run->session.rows;
     const ls_status status = ls_evaluate(ls_run_scorer(run), rows->validation, metrics, err);
     if (status != LS_OK && status != LS_DIVERGED) return status;
+    if (status == LS_OK && !(*metrics = mark_if_too_few(run, *metrics))) return ls_fail_memory(err);
     if (json_is_number(json_object_get(*metrics, "loss")))
         return ls_best_check(run->session.spec.settings, *metrics, "validation", err);
     ls_error_set(err, LS_DIVERGED, "the validation loss is not finite");
@@ -67,7 +90,7 @@ ls_status ls_run_export_validated(ls_run *run, ls_error *err)
 static ls_status save_after_failure(ls_run *run, ls_status status, bool saved, ls_error *err)
 {
     ls_error_prefix(err, "validation failed");
-    if (ls_team_leads(run->presence.team) && (saved || ls_run_save(run, NULL) == LS_OK))
+    if (ls_team_leads(run->presence->team) && (saved || ls_run_save(run, NULL) == LS_OK))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->progress.step);
     if (status == LS_OUT_OF_MEMORY)
         ls_error_append(err,
@@ -81,7 +104,7 @@ ls_status ls_run_validate(ls_run *run, ls_error *err)
     run->validation_due = ls_run_ends_epoch(run);
     /* The first validation shows whether there is memory for one, and the system may kill a process
      * that takes too much. */
-    const bool saves_first = ls_team_leads(run->presence.team) && run->saved_step == LS_NEVER;
+    const bool saves_first = ls_team_leads(run->presence->team) && run->saved_step == LS_NEVER;
     if (saves_first) LS_TRY(ls_run_write_checkpoint(run, err));
     json_t *metrics = NULL;
     bool best = false;

@@ -39,6 +39,23 @@ static bool wraps_words(const json_t *column)
            ls_json_text_is(json_object_get(column, "of"), "type", "hash");
 }
 
+/* Its variables keep their names and its hashes their form, so that they find the old weights. */
+static json_t *named_as_before(json_t *column, const json_t *old)
+{
+    static const char *const keys[] = {"name", "match"};
+    json_t *copy = json_deep_copy(column);
+    json_t *source = json_object_get(copy, "of") ? json_object_get(copy, "of") : copy;
+    for (size_t i = 0; copy && i < json_array_size(old); i++) {
+        const json_t *before = source_of(json_array_get(old, i));
+        if (!read_one_column(before, copy) || json_object_get(before, "name") ||
+            json_object_get(before, "match"))
+            continue;
+        for (size_t key = 0; key < (ls_json_text_is(source, "type", "hash") ? 2 : 1); key++)
+            (void)json_object_del(source, keys[key]);
+    }
+    return copy;
+}
+
 static json_t *wrapped_as_before(json_t *column, const json_t *old)
 {
     for (size_t i = 0; wraps_words(column) && i < json_array_size(old); i++) {
@@ -56,10 +73,12 @@ static json_t *merge(const ls_settings *job, const json_t *now, const json_t *ol
     json_t *merged = json_array();
     for (size_t i = 0; i < json_array_size(now); i++) {
         json_t *column = json_array_get(now, i);
-        if (!with_curves(now, column) || !with_curves(old, column))
-            merged = ls_json_push(
-                merged,
-                wrapped_as_before(column, ls_settings_given(job, "embedding_dim") ? NULL : old));
+        if (with_curves(now, column) && with_curves(old, column)) continue;
+        column = named_as_before(column, old);
+        merged = ls_json_push(
+            merged,
+            wrapped_as_before(column, ls_settings_given(job, "embedding_dim") ? NULL : old));
+        json_decref(column);
     }
     for (size_t i = 0; i < json_array_size(old); i++) {
         json_t *column = json_array_get(old, i);

@@ -350,6 +350,48 @@ static ls_status find_newest(const char *directory, uint64_t *step, ls_error *er
     return ls_fail(err, LS_NOT_FOUND, "%s has no checkpoint; train a model there first", directory);
 }
 
+static ls_status open_newest(const char *directory, bool verify, ls_tensor_file **out,
+                             ls_error *err)
+{
+    uint64_t step = 0;
+    *out = NULL;
+    LS_TRY(find_newest(directory, &step, err));
+    return ls_tensor_file_open(ls_checkpoint_path(directory, step).text, verify, out, err);
+}
+
+static bool is_refit(const ls_tensor_file *file, const char *digest)
+{
+    const char *of = file ? ls_json_text(file->description, "refit_of") : NULL;
+    return of && (!digest || strcmp(of, digest) == 0);
+}
+
+bool ls_holds_refit(const char *directory, const char *digest)
+{
+    ls_tensor_file *file = NULL;
+    (void)open_newest(directory, false, &file, NULL);
+    const bool found = is_refit(file, digest);
+    ls_tensor_file_close(file);
+    return found;
+}
+
+/* Leaves `*out` as it is unless that model has been trained again, to the end. */
+static ls_status prefer_refit(const char *directory, ls_tensor_file **out, ls_error *err)
+{
+    const ls_path path = ls_path_in(directory, LS_REFIT_DIRECTORY);
+    const json_t *model =
+        json_object_get(json_object_get((*out)->description, "progress"), "model");
+    const char *digest = ls_json_text(model, "weights_digest");
+    if (!digest || !ls_has_checkpoint(path.text)) return LS_OK;
+    ls_tensor_file *refit = NULL;
+    const ls_status status = open_newest(path.text, true, &refit, err);
+    const bool serves = status != LS_OK || (is_refit(refit, digest) &&
+                                            json_object_get(refit->description, "refit_finished"));
+    ls_tensor_file_close(serves ? *out : refit);
+    if (serves) *out = refit;
+    if (status == LS_DAMAGED) ls_error_append(err, "; run train again to make it anew");
+    return status;
+}
+
 static ls_status open_served(const char *directory, uint64_t newest, ls_tensor_file **out,
                              ls_error *err)
 {
@@ -386,6 +428,7 @@ ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *e
         uint64_t newest = 0;
         status = find_newest(path, &newest, err);
         if (status == LS_OK) status = open_served(path, newest, out, err);
+        if (status == LS_OK) status = prefer_refit(path, out, err);
     }
     return status;
 }

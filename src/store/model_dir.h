@@ -11,6 +11,7 @@
 #include "store/safetensors.h"
 
 #define LS_JOB_FILE "job.json"
+#define LS_REFIT_DIRECTORY "refit"
 
 typedef struct ls_path {
     char text[PATH_MAX + 64]; /* one that was cut short is too long to open */
@@ -72,7 +73,11 @@ ls_status ls_model_dir_prune(const ls_model_dir *directory, size_t keep, ls_erro
 /* Removes every checkpoint, with those that were set aside as damaged. */
 ls_status ls_model_dir_remove_checkpoints(const ls_model_dir *directory, ls_error *err);
 
-/* Opens a checkpoint, or the one that a directory's newest says to predict with. */
+/* Whether the directory's run trains the model with this digest again, or with NULL any model. */
+bool ls_holds_refit(const char *directory, const char *digest);
+
+/* Opens a checkpoint, or the one that a directory's newest says to predict with, or a finished
+ * refit of that. */
 ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *err);
 
 #endif

@@ -133,17 +133,13 @@ class Errors(Case):
             row = self.predict(model, "bad.csv --logits")[29]
             self.assertTrue(math.isfinite(float(row["logit"])), row)
 
-    def test_unseen_label(self):
+    def test_labels_of_which_the_model_knows_none(self):
         self.train("model", "rows.csv", JOB)
-        self.refused(
-            "evaluate model",
-            self.with_cell(12, "y", "maybe"),
-            code=1,
-            says=["bad.csv, line 12, column 'y'", "'maybe'"],
-        )
+        other = self.write("other.csv", [[*row[:-1], "maybe"] for row in make_rows(5)])
+        self.refused("evaluate model", other, code=1, says=["line 2, column 'y'", "'maybe'"])
 
     def test_bad_eval_data_fails_before_training(self):
-        bad = self.with_cell(12, "y", "maybe")
+        bad = self.with_cell(12, "y", "")
         self.refused(TRAIN, "rows.csv --eval", bad, code=1, says=["--eval", "line 12"])
         self.assertEqual(self.steps("model"), [])
 

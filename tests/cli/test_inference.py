@@ -136,7 +136,8 @@ class Inference(Case):
         self.write("new.csv", rows)
         self.assertEqual(self.report("evaluate m new.csv")["unseen"], {"colour": 3})
         done = self.lockstep("predict m new.csv --output p.csv --json")
-        self.assertEqual(json.loads(done.stdout), {"examples": 400, "unseen": {"colour": 3}})
+        report = json.loads(done.stdout)
+        self.assertEqual((report["examples"], report["unseen"]), (400, {"colour": 3}))
         self.assertIn("3 values of column 'colour'", done.stderr)
 
     def test_skipped_rows_are_counted(self):

@@ -40,7 +40,9 @@ class BadRows(TextCase):
     def test_later_errors_keep_their_lines(self):
         self.clean_digest()
         self.save(with_rows(b"".join(BAD_ROWS.values())) + b"1,2,Bern,maybe\n")
-        self.refused("evaluate model1 in.csv", SKIP, code=1, says=["line 72", "'maybe'"])
+        self.assertIn(
+            "line 72, column 'y': 'maybe'", self.lockstep("evaluate model1 in.csv", SKIP).stderr
+        )
 
     def test_units_and_totals(self):
         total = f"{sum(row[0] for row in ROWS):.2f},,Total,\n"

@@ -63,7 +63,7 @@ static ls_status live(ls_test_case *test, bool reference, outcome *out, ls_error
     ls_settings *settings =
         stream_job(SETTINGS("batch_size=52", "hidden_units=40,19", "batch_norm=true", "threads=2",
                             "strategy=default", "max_staleness=0", "partitioner=fixed:3",
-                            "partition_strategy=mod"),
+                            "partition_strategy=mod", "weight_unit=1"),
                    &directory);
     if (!streamed) ls_settings_set(settings, "epochs", "1");
     ls_status status = reference ? LS_OK : ls_test_case_apply(test, "on", settings, why);

@@ -1,6 +1,5 @@
 #include "backend/arithmetic.h"
 #include "data/row_order.h"
-#include "data/split.h"
 #include "support/testing.h"
 
 enum { MANY = 300007, LARGEST_BATCH = 70000 };
@@ -68,22 +67,6 @@ TEST(a_batch_of_many_sorted_rows_is_mixed)
     }
 }
 
-TEST(a_split_holds_out_its_share)
-{
-    static const double cases[][3] = {
-        {103, 0.1, 10}, {2, 0.001, 1}, {5, 0.999, 4}, {1, 0.5, 0}, {9, 0, 0}};
-    for (size_t i = 0; i < LS_COUNT(cases); i++) {
-        ls_split split;
-        OK(ls_split_draw((size_t)cases[i][0], cases[i][1], 5, &split, &err));
-        ls_split_walk walk = {&split};
-        size_t held = 0;
-        for (size_t row = 0; row < (size_t)cases[i][0]; row++)
-            held += ls_is_held_out(&walk, row);
-        assert_int_equal(held, (size_t)cases[i][2]);
-        ls_split_release(&split);
-    }
-}
-
 RUN_TESTS(CASE(each_epoch_takes_each_row_once_in_a_new_order),
           CASE(a_worker_of_many_rows_reads_long_runs_of_its_own),
-          CASE(a_batch_of_many_sorted_rows_is_mixed), CASE(a_split_holds_out_its_share))
+          CASE(a_batch_of_many_sorted_rows_is_mixed))

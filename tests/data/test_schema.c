@@ -90,25 +90,62 @@ static ls_data *with_cell(const char *cell)
     return csv(text);
 }
 
-TEST(formatted_numbers_are_refused)
+static ls_data *twice(const char *cell)
 {
-    static const char *const numbers[] = {"$1,200.50",          "12%", "(45)", "-$.5",
-                                          "1.234.567,8 \u20ac", "45-"};
-    static const char *const others[] = {"1.2.3",          "01.02.2024",  "2024-01-02", "10-20",
-                                         "1,2,3",          "12:30",       "$",          "-",
-                                         "(555) 123-4567", "192.168.1.1", "A1",         "5th"};
-    for (size_t i = 0; i < LS_COUNT(numbers); i++) {
-        REFUSED(infer(with_cell(numbers[i]), NULL), LS_BAD_DATA, "in.csv, line 3, column 'x'");
-        assert_true(strstr(err.message, "--categorical") && strstr(err.message, "--ignore"));
+    char text[200];
+    (void)snprintf(text, sizeof text, "x,y\n0,0\n\"%s\",1\n\"%s\",0\n", cell, cell);
+    return csv(text);
+}
+
+TEST(money_shares_and_durations_are_numbers)
+{
+    static const struct {
+        const char *text;
+        double value;
+    } cases[] = {{"$1,200.50", 1200.5},
+                 {"$1,200", 1200},
+                 {"7%", 0.07},
+                 {"12,5 %", 0.125},
+                 {"(45)", -45},
+                 {"($4.50)", -4.5},
+                 {"-$.5", -0.5},
+                 {"$-5", -5},
+                 {"1.234.567,8 \u20ac", 1234567.8},
+                 {"CHF 1'200", 1200},
+                 {"12 z\u0142", 12},
+                 {"45-", -45},
+                 {"$ -", 0},
+                 {"12:30", 45000},
+                 {"26:00:00.25", 93600.25},
+                 {"0 days 00:00:01.500000", 1.5},
+                 {"2 days", 172800},
+                 {"-1 days +23:59:58.100000", -1.9},
+                 {"1 day, 2:00:00", 93600},
+                 {"P1DT0H1M1.5S", 86461.5}};
+    static const char *const others[] = {
+        "1.2.3", "10-20", "1,2,3", "12:75", "$",  "5$%", "(555) 123-4567", "192.168.1.1",
+        "A1",    "5th",   "P",     "65+",   "(5", "--5", "$5 - $9"};
+    for (size_t i = 0; i < LS_COUNT(cases); i++) {
+        OK(infer(twice(cases[i].text), NULL));
+        assert_int_equal(schema.fields[0].kind, LS_NUMERIC);
+        assert_true(ls_number_at(schema.fields[0].values, 1) == cases[i].value);
     }
-    for (size_t i = 0; i < LS_COUNT(others); i++)
-        OK(infer(with_cell(others[i]), NULL));
+    for (size_t i = 0; i < LS_COUNT(others); i++) {
+        OK(infer(twice(others[i]), NULL));
+        assert_int_equal(schema.fields[0].kind, LS_CATEGORICAL);
+    }
+}
+
+TEST(a_column_has_one_unit)
+{
+    OK(infer(csv("x\n$1\n2 USD\n3\n"), NULL));
+    REFUSED(infer(csv("x\n$1\n\u20ac2\n"), NULL), LS_BAD_DATA,
+            "line 3, column 'x': '\u20ac2' is in another currency");
+    REFUSED(infer(with_cell("12%"), NULL), LS_BAD_DATA,
+            "line 3, column 'x': '12%' is in another unit");
+    REFUSED(infer(with_cell("1:30"), NULL), LS_BAD_DATA, "another unit");
     OK(infer(with_cell("12%"), SETTINGS("categorical=x")));
     OK(infer(with_cell("12%"), SETTINGS("ignore=x")));
-    OK(infer(csv("x\nlow\nhigh\n5%\n"), NULL));
-    REFUSED(infer(csv("x\nfree\n$1\n$2\n"), SETTINGS("label=x")), LS_BAD_DATA,
-            "'$1' is a formatted");
-    assert_null(strstr(err.message, "--ignore"));
 }
 
 TEST(separators_in_numbers_are_read)
@@ -157,12 +194,13 @@ TEST(a_first_line_of_data_is_a_row)
 TEST(text_that_looks_the_same_is_one_category)
 {
     OK(infer(csv("city\nNew York\nNew\u00a0York\u00a0\n\u00a0\n"), NULL));
-    assert_int_equal(ls_dictionary_size(&schema.fields[0].values->words), 1);
+    assert_int_equal(schema.fields[0].all.distinct, 1);
     assert_int_equal(schema.fields[0].all.missing, 1);
     OK(infer(csv("city\nZ\u00fcrich\nZu\u0308rich\nZurich\n"), NULL));
-    assert_int_equal(ls_dictionary_size(&schema.fields[0].values->words), 2);
+    assert_int_equal(schema.fields[0].all.distinct, 2);
 }
 
 RUN_TESTS(CASE(a_missing_number_is_matched_by_value), CASE(a_type_does_not_depend_on_row_order),
-          CASE(formatted_numbers_are_refused), CASE(separators_in_numbers_are_read),
-          CASE(a_first_line_of_data_is_a_row), CASE(text_that_looks_the_same_is_one_category))
+          CASE(money_shares_and_durations_are_numbers), CASE(a_column_has_one_unit),
+          CASE(separators_in_numbers_are_read), CASE(a_first_line_of_data_is_a_row),
+          CASE(text_that_looks_the_same_is_one_category))

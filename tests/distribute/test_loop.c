@@ -290,7 +290,7 @@ TEST(fewer_rows_than_a_batch_give_the_bytes_that_they_do_from_memory)
     ls_report *reports[2];
     for (int streamed = 0; streamed < 2; streamed++) {
         diary self = start_diary(5);
-        ls_settings *settings = stream_job(SETTINGS("steps=1"), NULL);
+        ls_settings *settings = stream_job(SETTINGS("steps=1", "weight_unit=1"), NULL);
         OK(train(settings, &self, streamed, NULL, &reports[streamed]));
         ls_settings_destroy(settings);
     }

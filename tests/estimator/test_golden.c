@@ -73,7 +73,8 @@ static void expect_evaluation(const ls_session *session, const ls_data *data, co
 {
     const ls_scorer scorer = {&session->spec, session->weights, &session->site};
     ls_encoded dataset;
-    OK(ls_encoded_load(&session->spec, data, &dataset, &err));
+    OK(ls_load_scored_rows(&session->spec, session->presence, data, &(ls_kept_rows){0}, &dataset,
+                           &err));
 
     ls_scores scores;
     OK(ls_score(scorer, LS_PREDICT, &dataset.examples, &scores, &err));

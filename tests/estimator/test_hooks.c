@@ -53,7 +53,7 @@ TEST(a_hook_ends_training_as_if_its_length_were_reached)
     ls_estimator_listen(self.estimator, keep_diary, &self);
     OK(ls_estimator_train(self.estimator, data, NULL, &got, &err));
     assert_string_equal(self.diary, "start0 progress7 progress10 validation10 checkpoint10 "
-                                    "progress14 validation14 checkpoint14 end14+ ");
+                                    "progress14 validation14 checkpoint14 warningnan! end14+ ");
     assert_string_equal(ls_report_text(got, "weights_digest"),
                         ls_report_text(wanted, "weights_digest"));
     assert_true(ls_report_number(got, "stopped_early") == 1);
@@ -61,7 +61,8 @@ TEST(a_hook_ends_training_as_if_its_length_were_reached)
     /* The request is spent, so the next call goes on. */
     self = (hook){self.estimator, -1};
     OK(ls_estimator_train(self.estimator, data, NULL, NULL, &err));
-    assert_string_equal(self.diary, "start14 progress20 validation20 checkpoint20 end20+ ");
+    assert_string_equal(self.diary,
+                        "start14 progress20 validation20 checkpoint20 warningnan! end20+ ");
     ls_report_destroy(wanted);
     ls_report_destroy(got);
     ls_estimator_destroy(plain);

@@ -123,7 +123,8 @@ TEST(a_custom_task_needs_no_label)
         for (size_t i = 0; i < count; i++)
             loss += (double)miss[i] * (double)miss[i] / 13;
     }
-    assert_true(count == 3 && loss > 0 && loss < 1e-3 && ls_report_count(metrics) == 2);
+    assert_true(count == 3 && loss > 0 && loss < 1e-3 && ls_report_count(metrics) == 3 &&
+                ls_report_get(metrics, "drift"));
     CLOSE(ls_report_number(metrics, "loss") / loss, 1, 1e-5);
     assert_null(ls_predictions_output(predictions, "loss", 0, NULL));
     ls_predictions_destroy(predictions);

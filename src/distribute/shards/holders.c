@@ -172,6 +172,17 @@ ls_status ls_holders_check(ls_holders *holders, ls_error *err)
     return ls_holders_status(holders, err);
 }
 
+ls_status ls_holders_start_over(ls_holders *holders, ls_error *err)
+{
+    if (!holders) return LS_OK;
+    holders->counts_batches = false;
+    if (!holders->team) return LS_OK;
+    LS_TRY(ls_team_barrier(holders->team, err));
+    ls_slices_clear(holders->own.slices);
+    holders->variable_count = 0;
+    return LS_OK;
+}
+
 void ls_holders_begin_step(ls_holders *holders, uint64_t step)
 {
     holders->ticket = step + 1;

@@ -32,6 +32,10 @@ const char *ls_holders_stopper(const ls_holders *holders);
 /* Fails if a call has, or a holder is gone. */
 ls_status ls_holders_check(ls_holders *holders, ls_error *err);
 
+/* Between two models, with no step under way. A team frees the first one's tables, and servers stop
+ * telling steps apart, as the chief takes them alone from here. It accepts NULL. */
+ls_status ls_holders_start_over(ls_holders *holders, ls_error *err);
+
 /* On the chief: lets the other workers find the variables that have been added. */
 ls_status ls_holders_publish(ls_holders *holders, ls_error *err);
 

@@ -177,6 +177,15 @@ ls_status ls_slices_add(ls_slices *slices, const ls_graph *graph, const ls_slici
     return status;
 }
 
+void ls_slices_clear(ls_slices *slices)
+{
+    lock(slices);
+    slices->variables.size = slices->initialized = slices->published = 0;
+    slices->bytes = 0;
+    ls_arena_release(&slices->arena);
+    unlock(slices);
+}
+
 void ls_slices_initialize(ls_slices *slices, uint64_t seed, ls_pool *pool)
 {
     lock(slices);

@@ -38,6 +38,9 @@ ls_status ls_slices_create(const char *name, size_t rank, size_t holders, ls_sli
                            ls_error *err);
 void ls_slices_destroy(ls_slices *slices);
 
+/* Frees every variable. No request may be under way. */
+void ls_slices_clear(ls_slices *slices);
+
 const ls_kernels *ls_slices_kernels(const ls_slices *slices);
 
 /* Adds some of the graph's variables, numbered on from the last. If they will not fit, or one is

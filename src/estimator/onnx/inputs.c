@@ -6,7 +6,7 @@
 
 static bool holds_lists(const ls_source *source)
 {
-    return source->separator || source->width > 1;
+    return source->list.separator || source->width > 1;
 }
 
 bool ls_source_is_ragged(const ls_source *source)
@@ -89,7 +89,11 @@ static const char *formula(ls_arena *arena, const ls_source *source)
 {
     if (source->type == LS_CROSSED_COLUMN) return cross_formula(arena, source);
     if (source->type == LS_HASH_COLUMN)
-        return ls_arena_format(arena, "fingerprint(%s) %% %zu", source->key, source->id_count);
+        return ls_arena_format(arena, "fingerprint(%s%s%s) %% %zu",
+                               !source->by_value                 ? ""
+                               : source->folding == LS_FOLD_FORM ? "cased_value("
+                                                                 : "value(",
+                               source->key, source->by_value ? ")" : "", source->id_count);
     return ls_arena_format(
         arena, "the place of %s in its vocabulary, else %zu + fingerprint(%s) %% %zu", source->key,
         ls_dictionary_size(&source->vocabulary), source->key, unknown_buckets(source));
@@ -148,6 +152,16 @@ void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds,
     /* Columns first, so that each keeps its own name. */
     for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++)
         add_column(onnx, spec, feeds, ls_dictionary_at(&features->keys, i).bytes);
+    for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++) {
+        const char *separator = ls_use_at(features, i)->list.separator;
+        if (!separator || *separator) continue;
+        onnx->failed |=
+            json_array_append_new(
+                warnings,
+                json_sprintf("column '%s' comes as a list of its words in lower case, as ONNX "
+                             "cannot split text",
+                             ls_dictionary_at(&features->keys, i).bytes)) != 0;
+    }
     for (size_t i = 0; i < features->source_count; i++)
         if (feeds[i].takes_ids)
             add_ids(onnx, &feeds[i], warnings);

@@ -134,6 +134,17 @@ static void add_head(exporter *self, size_t index)
     if (has_classes) add_classes(onnx, head, logits);
 }
 
+static void warn_of_rounding(exporter *self, const ls_head *head, json_t *warnings)
+{
+    if (!ls_head_needs_doubles(head)) return;
+    self->onnx.failed |=
+        json_array_append_new(
+            warnings,
+            json_sprintf("predictions of '%s' are float32, which is coarse so far from 0; for "
+                         "all their digits, take logits * %.17g + %.17g in doubles",
+                         head->label, head->deviation, head->mean)) != 0;
+}
+
 static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
 {
     const ls_network *network = &self->network;
@@ -146,8 +157,10 @@ static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
     for (size_t n = 0; n < size; n++)
         if (self->needed[n])
             LS_TRY(ls_onnx_translate(&self->translation, ls_graph_tensor(network->graph, n), err));
-    for (size_t i = 0; i < self->spec->heads.count; i++)
+    for (size_t i = 0; i < self->spec->heads.count; i++) {
         add_head(self, i);
+        warn_of_rounding(self, &self->spec->heads.list[i], warnings);
+    }
     for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
         ls_onnx_output(&self->onnx,
                        (ls_onnx_port){network->output_names[i], LS_ONNX_FLOAT,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "data/convert.h"
+#include "data/curves.h"
 #include "data/reading.h"
 
 typedef struct reader {
@@ -149,20 +150,40 @@ static const char *ramps(ls_onnx *onnx, const char *x, ls_numbers edges)
     return LS_ONNX(onnx, "Min", x, real(onnx, 1));
 }
 
+/* Adds what the trend gives beyond the knots to `y`, whose columns are these of the inputs. */
+static const char *follow_trend(ls_onnx *onnx, const char *x, const ls_source *source,
+                                ls_range inputs, const char *y)
+{
+    for (int high = 0; source->trend.count > 0 && high < 2; high++) {
+        const ls_trend_end end = ls_trend_at(source, high);
+        double *slopes = NULL;
+        const char *slope = reals(onnx, inputs.count, &slopes);
+        for (size_t i = 0; slopes && i < inputs.count; i++)
+            slopes[i] = ls_trend_slope(source, end, inputs.first + i);
+        const char *beyond = LS_ONNX(onnx, "Max", x, real(onnx, fmin(end.edge, end.limit)));
+        beyond = LS_ONNX(onnx, "Min", beyond, real(onnx, fmax(end.edge, end.limit)));
+        beyond = LS_ONNX(onnx, "Sub", beyond, real(onnx, end.edge));
+        y = LS_ONNX(onnx, "Add", y, LS_ONNX(onnx, "Mul", beyond, slope));
+    }
+    return y;
+}
+
 /* The score rises or falls along a ramp from each knot to the next. */
 static const char *knot_score(ls_onnx *onnx, const char *x, const ls_source *source)
 {
     const double *scores = source->scores.list;
+    const char *y = NULL;
     if (source->knots.count == 1) {
-        x = LS_ONNX(onnx, "Mul", x, real(onnx, 0));
+        y = LS_ONNX(onnx, "Mul", x, real(onnx, 0));
     } else {
         double *rises = NULL;
         const char *rise = reals(onnx, source->knots.count - 1, &rises);
         for (size_t i = 0; rises && i + 1 < source->knots.count; i++)
             rises[i] = scores[i + 1] - scores[i];
-        x = ls_onnx_sum(onnx, LS_ONNX(onnx, "Mul", ramps(onnx, x, source->knots), rise), 1, true);
+        y = ls_onnx_sum(onnx, LS_ONNX(onnx, "Mul", ramps(onnx, x, source->knots), rise), 1, true);
     }
-    return ls_onnx_cast(onnx, LS_ONNX(onnx, "Add", x, real(onnx, scores[0])), LS_ONNX_FLOAT);
+    y = follow_trend(onnx, x, source, (ls_range){0, 1}, y);
+    return ls_onnx_cast(onnx, LS_ONNX(onnx, "Add", y, real(onnx, scores[0])), LS_ONNX_FLOAT);
 }
 
 static const char *standard_score(ls_onnx *onnx, const char *x, const ls_source *source)
@@ -182,7 +203,9 @@ static const char *centred_ramps(ls_onnx *onnx, const char *x, const ls_source *
     const char *center = reals(onnx, source->ramp_centers.count, &centers);
     if (centers)
         memcpy(centers, source->ramp_centers.list, source->ramp_centers.count * sizeof *centers);
-    x = LS_ONNX(onnx, "Sub", ramps(onnx, x, source->ramp_edges), center);
+    x = follow_trend(onnx, x, source, (ls_range){1, source->ramp_centers.count},
+                     ramps(onnx, x, source->ramp_edges));
+    x = LS_ONNX(onnx, "Sub", x, center);
     return ls_onnx_cast(onnx, LS_ONNX(onnx, "Mul", x, real(onnx, LS_RAMP_HEIGHT)), LS_ONNX_FLOAT);
 }
 
@@ -261,8 +284,10 @@ static void map_words(const reader *in, ls_onnx_map *map)
 {
     const ls_dictionary *words = &in->source->vocabulary;
     const char *mark = in->missing ? in->missing : "";
-    map_text(map, ls_text_of(""), -1);
-    if (*mark) map_text(map, ls_text_of(mark), -1);
+    const char *stand_in = in->source->missing_value;
+    const int64_t blank = stand_in ? ls_dictionary_find(words, ls_text_of(stand_in)) : -1;
+    map_text(map, ls_text_of(""), blank);
+    if (*mark) map_text(map, ls_text_of(mark), blank);
     for (size_t id = 0; id < ls_dictionary_size(words); id++) {
         const ls_text word = ls_dictionary_at(words, id);
         if (word.length > 0 && strcmp(word.bytes, mark) != 0) map_text(map, word, (int64_t)id);
