@@ -30,9 +30,7 @@ static ls_tf_tensor read_combiner(lookup *found)
         if (found->weighted) found->combiner = combiner;
         sum = ls_tf_input(ls_tf_input(sum, 0), 0); /* the rows of the ids, before their weights */
     }
-    const ls_tf_tensor unique = ls_tf_input(sum, 1);
-    if (!ls_tf_is(unique, "Unique")) found->combiner = NULL;
-    found->ids = ls_tf_input(unique, 0);
+    found->ids = ls_tf_before(ls_tf_input(sum, 1), "Unique");
     return ls_tf_values_of(ls_tf_input(sum, 0));
 }
 
@@ -51,9 +49,9 @@ static lookup read_lookup(ls_tf_tensor values)
     /* The shards' places come first, and then their rows. */
     if (ls_tf_is(rows, "DynamicStitch ParallelDynamicStitch"))
         rows = ls_tf_values_of(ls_tf_input(rows, rows.node->input_count / 2));
-    found.table = ls_tf_variable_of(ls_tf_input(rows, 0));
-    if (!ls_tf_is(rows, "ResourceGather Gather GatherV2") || isnan(found.max_norm))
-        found.combiner = NULL;
+    /* Under a strategy, rows are combined straight from the table. */
+    found.table = ls_tf_variable_of(ls_tf_before(rows, "ResourceGather Gather GatherV2"));
+    if (!*found.table.node->op || isnan(found.max_norm)) found.combiner = NULL;
     return found;
 }
 

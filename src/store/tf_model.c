@@ -131,6 +131,8 @@ static ls_status sort_tensor(ls_tf_model *model, size_t number, ls_error *err)
     const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;
     double unused = 0;
     if (strcmp(name, "global_step") == 0) return read_step(model, tensor, err);
+    /* Under MirroredStrategy, every replica's copy of a slot is saved. */
+    if (slash && strncmp(last, "replica_", strlen("replica_")) == 0) return LS_OK;
     /* The step says the same as these powers of v1's Adam. */
     if (tensor->rank == 0 && strncmp(last, "beta", 4) == 0 && strstr(last, "_power"))
         return ls_bundle_scalar(&model->bundle, tensor, &unused, err);

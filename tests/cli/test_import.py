@@ -240,7 +240,8 @@ class Graphs(Importing):
         return job | {key: found[key] for key in found if key.endswith("_columns")}, outputs
 
     def test_a_label_is_all_that_a_job_needs(self):
-        for name in ("v2_columns", "v1_columns", "normalizers", "examples", "shared", "heads"):
+        names = ["v2_columns", "v1_columns", "normalizers", "examples", "shared", "heads"]
+        for name in [*names, "mirrored"]:
             job, wanted = self.unpack(name)
             for graph in ("model.ckpt-5.meta", "graph.pbtxt"):
                 with self.subTest(name, graph=graph):

@@ -112,6 +112,11 @@ def frozen_tables():
     return own + fc.shared_embeddings([hashed("home"), hashed("tags")], 2, trainable=False)
 
 
+def mirrored_tables():
+    tags = fc.weighted_categorical_column(hashed("tags"), "shares")
+    return [fc.embedding_column(hashed("city"), 2), fc.embedding_column(tags, 2, "sqrtn")]
+
+
 def listed_home():
     return fc.indicator_column(fc.categorical_column_with_vocabulary_file("home", "words.txt"))
 
@@ -164,6 +169,7 @@ CASES = {
         None,
         lambda: (E.LinearEstimator, {"head": heads(), "feature_columns": [number("x")]}),
     ),
+    "mirrored": ("two", lambda: dnn(E.DNNClassifier, *mirrored_tables())),
     "elu": ("two", lambda: dnn(E.DNNClassifier, activation_fn=tf.nn.elu)),
     "sine": ("two", lambda: dnn(E.DNNClassifier, number("x", tf.sin))),
 }
@@ -230,7 +236,12 @@ def write_case(archive, name, label, make):
         kind, arguments = make()
     specs = specs_for(arguments)
     input_fn = input_for(name, label, specs)
-    estimator = kind(config=E.RunConfig(".", tf_random_seed=1), **arguments)
+    strategy = None
+    if name == "mirrored":
+        reduction = tf.distribute.ReductionToOneDevice()
+        strategy = tf.distribute.MirroredStrategy(["/cpu:0", "/cpu:1"], reduction)
+    config = E.RunConfig(".", tf_random_seed=1, train_distribute=strategy)
+    estimator = kind(config=config, **arguments)
 
     def logits():
         return logits_among(next(estimator.predict(input_fn, yield_single_examples=False)))
@@ -249,6 +260,8 @@ def write_case(archive, name, label, make):
 
 
 def main():
+    [cpu] = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     out = Path(sys.argv[1]).resolve()
     out.mkdir(exist_ok=True)
     with open(out / "rows.csv", "w", newline="", encoding="utf-8") as file:
