@@ -15,8 +15,9 @@ static bool add_name(ls_table *names, const char *name)
 
 static bool add_mentioned(const ls_settings *settings, const json_t *targets, ls_known_names *known)
 {
-    static const char *const lists[] = {"ignore", "categorical", "numeric", "keep"};
-    bool whole = true;
+    static const char *const lists[] = {"ignore", "categorical", "numeric", "text", "keep"};
+    bool whole = add_name(&known->mentioned, ls_settings_text(settings, "group")) &&
+                 add_name(&known->mentioned, ls_settings_text(settings, "time"));
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);
         whole &= add_name(&known->labels, ls_json_text(target, "label"));

@@ -135,6 +135,11 @@ class Forms(TextCase):
         files = [self.save(part, f"{i}.csv") for i, part in enumerate(parts)]
         self.assertEqual(self.digest(files), self.clean_digest())
 
+    def test_an_option_lends_a_column_its_spelling(self):
+        self.save(CLEAN)
+        for option, name in ("--group", "CITY"), ("--time", "Price"), ("--text", "City"):
+            self.assertIn(name, self.types("in.csv", option, name))
+
     def test_a_model_finds_its_columns(self):
         self.clean_digest()
         wanted = self.predict("model1 clean.csv")
