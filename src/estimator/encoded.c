@@ -172,7 +172,7 @@ ls_status ls_encoded_fill(const ls_spec *spec, const ls_data *data, const ls_exa
                           size_t first_row, ls_error *err)
 {
     ls_parts parts;
-    labeller in = {spec, LS_TO_FILL_BATCH};
+    labeller in = {spec, LS_TO_TRAIN};
     ls_status status = ls_spec_load(spec, data, LS_EVERY_ROW, &parts, err);
     const ls_encoding how = encoding_for(&in, &parts);
     if (status == LS_OK) status = ls_encode_into(&how, examples, first_row, err);

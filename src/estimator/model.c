@@ -283,6 +283,11 @@ ls_status ls_model_read_variable(const ls_model *model, const char *name, float 
 {
     if (!model || !name || !values) return ls_fail_null(err, "an argument");
     const ls_stored *stored = ls_weights_find(model->weights, name);
+    /* An inferred column's variables have its name in lower case, whatever the header's. */
+    for (size_t i = 0; !stored && i < model->weights->count; i++)
+        if (ls_text_alike(ls_text_of(model->weights->variables[i].variable->name),
+                          ls_text_of(name)))
+            stored = &model->weights->variables[i];
     if (!stored) return ls_fail(err, LS_NOT_FOUND, "the model has no variable '%s'", name);
     const ls_variable_spec *variable = stored->variable;
     if (count != variable->rows * variable->columns)

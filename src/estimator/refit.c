@@ -5,12 +5,25 @@
 
 #include "estimator/resolved_job.h"
 
-/* The same count of epochs, which is more steps. */
-static void set_length(const ls_run *run, ls_settings *options)
+/* If the latest rows are so unlike the rest that no step beat an untrained model on them, the best
+ * step says nothing, and may come before anything was learnt. */
+static uint64_t best_length(const ls_run *run, const json_t *report)
 {
+    enum { ENOUGH_STEPS = 1000 };
     const ls_progress *progress = &run->progress;
-    const uint64_t steps =
+    const uint64_t best =
         (progress->model ? progress->model_step : progress->step) - progress->first_step;
+    const ls_report *view = ls_report_view(report);
+    const double untrained =
+        ls_report_number(ls_report_at(ls_report_get(view, "curve"), 0), "loss");
+    if (!(ls_report_number(ls_report_get(view, "validation"), "loss") > untrained)) return best;
+    const uint64_t enough = ls_ceil_div(ENOUGH_STEPS, run->epoch_steps) * run->epoch_steps;
+    return ls_max(best, ls_min(ls_progress_own_steps(progress), enough));
+}
+
+/* The same count of epochs, which is more steps. */
+static void set_length(const ls_run *run, uint64_t steps, ls_settings *options)
+{
     const double growth = (double)run->kept.parts.rows / (double)run->session.rows.order.rows.count;
     if (steps % run->epoch_steps == 0)
         ls_settings_set_int(options, "epochs", (int64_t)(steps / run->epoch_steps));
@@ -41,7 +54,7 @@ static ls_status take_origin(const ls_run *run, ls_settings *options, ls_error *
     return status;
 }
 
-static ls_status choose_options(const ls_run *run, const char *digest, ls_settings **out,
+static ls_status choose_options(const ls_run *run, const json_t *report, ls_settings **out,
                                 ls_error *err)
 {
     static const char *const of_validation[] = {
@@ -59,9 +72,10 @@ static ls_status choose_options(const ls_run *run, const char *digest, ls_settin
         if (ls_settings_given(job, sized[i]))
             ls_settings_set_json(options, sized[i], ls_settings_value(job, sized[i]));
     ls_settings_set_float(options, "validation", 0);
-    set_length(run, options);
+    set_length(run, best_length(run, report), options);
     const ls_path directory = ls_path_in(run->directory, LS_REFIT_DIRECTORY);
     ls_settings_set(options, "model_dir", directory.text);
+    const char *digest = ls_json_text(report, "weights_digest");
     const bool resumes =
         ls_team_leads(run->presence->team) && ls_holds_refit(directory.text, digest);
     ls_settings_set(options, "overwrite", resumes ? "false" : "true");
@@ -107,7 +121,7 @@ ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
 {
     json_t *digest = json_incref(json_object_get(*report, "weights_digest"));
     ls_settings *options = NULL;
-    ls_status status = choose_options(run, json_string_value(digest), &options, err);
+    ls_status status = choose_options(run, *report, &options, err);
 
     /* An evaluator has scored all that it will, and the kept rows borrow the first job. */
     ls_relay_stop(run->relay, &(ls_error){0});

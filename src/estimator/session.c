@@ -175,6 +175,10 @@ ls_status ls_session_brief(const ls_session *session, json_t *run, bool has_host
 ls_status ls_session_run(const ls_session *session, ls_span span, ls_drain *drain, void *context,
                          ls_error *err)
 {
+    /* Within a loop, a step's pull overlaps the push of the one before it. */
+    if (!session->shared && session->site.placement->uses_servers &&
+        ls_settings_given(session->spec.settings, "max_staleness"))
+        span.end = span.horizon = span.first + 1;
     return session->shared ? ls_shared_loop_lead(session->shared, span, drain, context, err)
                            : ls_loop_run(session->loop, span, drain, context, err);
 }

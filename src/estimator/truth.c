@@ -185,8 +185,7 @@ static ls_status read_truth(labelling *in, size_t *absences, size_t head_count, 
     ls_truth *truth = in->truth;
     *truth = (ls_truth){
         .labels = ls_arena_alloc(&table->arena, table->rows, head->label_width * sizeof(double)),
-        .weighted =
-            head->weight && (in->use == LS_TO_FILL_BATCH || ls_table_find(table, head->weight))};
+        .weighted = head->weight && (in->use == LS_TO_TRAIN || ls_table_find(table, head->weight))};
     if (truth->weighted || head->optional)
         truth->weights = LS_NEW(&table->arena, double, table->rows);
     LS_TRY(ls_arena_check(&table->arena, err));

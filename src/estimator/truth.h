@@ -17,11 +17,8 @@ typedef struct ls_truth {
     const ls_error *unknown; /* and what training would have said of the first */
 } ls_truth;
 
-typedef enum ls_truth_use {
-    LS_TO_SCORE, /* an unknown class is only counted */
-    LS_TO_TRAIN,
-    LS_TO_FILL_BATCH /* the weights may not be absent either */
-} ls_truth_use;
+/* To score, an unknown class is only counted, and the weights may be absent. */
+typedef enum ls_truth_use { LS_TO_SCORE, LS_TO_TRAIN } ls_truth_use;
 
 /* Reads one for each head, into the table's arena. */
 ls_status ls_truths_read(const ls_heads *heads, ls_table *table, ls_truth_use use, ls_truth *truths,

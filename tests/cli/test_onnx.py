@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 import pypi
-from harness import BUILD, ROOT, Case, main, make_rows
+from harness import BUILD, HEADER, ROOT, Case, main, make_rows
 
 RUN = """
     import numpy as np, onnx, onnxruntime
@@ -40,12 +40,12 @@ RUN = """
 """
 
 
-def documented_functions():
+def documented_functions(*wanted):
     """The manual's own code for computing ids."""
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)
     names = {}
     exec(next(block for block in blocks if "def fingerprint" in block), names)
-    return names["fingerprint"], names["cross"]
+    return [names[name] for name in wanted]
 
 
 def every_kind_of_row(count, seed):
@@ -151,7 +151,7 @@ def every_kind_of_column():
 
 def ids_for(row):
     """For the inputs that take ids, by the formulas of the manual."""
-    fingerprint, cross = documented_functions()
+    fingerprint, cross = documented_functions("fingerprint", "cross")
     tags, colours = row["tags"].split("|") if row["tags"] else [], ["red", "green", "blü"]
     age = 3 if row["age"] in ("", "-999") else sum(float(row["age"]) >= b for b in (25, 40, 60))
     colour = [] if row["colour"] in ("", "-999") else [row["colour"]]
@@ -261,6 +261,33 @@ class Onnx(Case):
             self.assertIn(f"input '{name}' {docs[name]}", done.stderr)
             self.assertIn(f"input '{name}' {docs[name]}", docs[""])
         self.assertIn("cross([id(tags), int(user)], 5) % 17", docs["tags_X_user_ids"])
+
+    def test_inferred_columns_agree_beyond_their_range_and_in_other_spellings(self):
+        def respelt(row, i):
+            colour = [str.upper, str.title][i % 2](row[3])
+            return [*(9 * x for x in row[:3]), colour, ["true", "FALSE"][i % 2], row[-1]]
+
+        rows = [[*row[:4], i % 2 == 0, row[-1]] for i, row in enumerate(make_rows(400))]
+        self.train("model", self.write("rows.csv", rows), "--label y --epochs 2")
+        self.lockstep("export model --output a.onnx")
+        rows = [respelt(row, i) for i, row in enumerate(rows)]
+        outputs, _ = self.run_onnx("a.onnx", [dict(zip(HEADER, row, strict=True)) for row in rows])
+        self.assert_head_agrees(
+            outputs, self.predict("model --logits", self.write("new.csv", rows))
+        )
+
+    def test_the_manuals_formula_gives_an_inferred_columns_ids(self):
+        cities = ["Zu\u0308rich", "NEW YORK", "True", "007", "4.0", "1.50", "Stra\u00dfe"]
+        self.write("rows.csv", [[cities[i % 7], i % 2] for i in range(70)], ["city", "y"])
+        self.train("model rows.csv --label y --epochs 2 --hash-buckets 1000")
+        self.assertIn(
+            "fingerprint(value(city))", self.lockstep("export model --output a.onnx").stderr
+        )
+        fingerprint, value = documented_functions("fingerprint", "value")
+        ids = [{"city_ids": fingerprint(value(cities[i % 7])) % 1000} for i in range(70)]
+        self.assert_head_agrees(
+            self.run_onnx("a.onnx", ids)[0], self.predict("model rows.csv --logits")
+        )
 
     def test_a_column_keeps_a_name_that_an_output_would_have(self):
         header = ["logits", "Cast_7", "constant_6", "classes", "shop", "y"]

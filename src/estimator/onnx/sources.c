@@ -1,12 +1,10 @@
 #include "estimator/onnx/sources.h"
 
 #include <float.h>
-#include <inttypes.h>
-#include <stdio.h>
 
-#include "data/convert.h"
 #include "data/curves.h"
 #include "data/reading.h"
+#include "estimator/onnx/maps.h"
 
 typedef struct reader {
     ls_onnx *onnx;
@@ -20,39 +18,12 @@ static const char *real(ls_onnx *onnx, double value)
     return ls_onnx_scalar(onnx, LS_ONNX_DOUBLE, value);
 }
 
-static bool open_map(ls_onnx *onnx, size_t room, bool integers, ls_onnx_map *map)
-{
-    map->ids = LS_NEW(&onnx->arena, int64_t, room);
-    if (integers)
-        map->integers = LS_NEW(&onnx->arena, int64_t, room);
-    else
-        map->texts = LS_NEW(&onnx->arena, ls_text, room);
-    return map->ids && (map->integers || map->texts);
-}
-
-static void map_text(ls_onnx_map *map, ls_text text, int64_t id)
-{
-    map->texts[map->count] = text;
-    map->ids[map->count++] = id;
-}
-
-static void map_integer(ls_onnx_map *map, int64_t value, int64_t id)
-{
-    map->integers[map->count] = value;
-    map->ids[map->count++] = id;
-}
-
 /* Only a column that is also read as text comes to this. */
 static const char *parse_text(const reader *in)
 {
-    static const char *const blanks[] = {"", "?", "NA", "N/A", "#N/A", "null", "NULL", "None"};
     ls_onnx *onnx = in->onnx;
-    ls_onnx_map map = {0};
-    if (!open_map(onnx, LS_COUNT(blanks) + 1, false, &map)) return NULL;
-    if (in->missing) map_text(&map, ls_text_of(in->missing), 1);
-    for (size_t i = 0; i < LS_COUNT(blanks); i++)
-        if (!in->missing || strcmp(blanks[i], in->missing) != 0)
-            map_text(&map, ls_text_of(blanks[i]), 1);
+    ls_onnx_map map;
+    if (!ls_onnx_map_blanks(onnx, in->missing, &map)) return NULL;
     const char *marks = ls_onnx_encode(onnx, in->feed->input, &map);
     const char *blank = LS_ONNX(onnx, "Equal", marks, ls_onnx_scalar(onnx, LS_ONNX_INT64, 1));
     const ls_text nan = ls_text_of("NaN");
@@ -258,50 +229,11 @@ static const char *read_identity(const reader *in)
     return ls_onnx_cast(onnx, x, LS_ONNX_INT64);
 }
 
-/* A whole number is looked up by its plain digits, so it matches no word such as "07". */
-static bool spells_integer(const char *word, int64_t *value)
-{
-    char digits[LS_NUMBER_TEXT_SIZE];
-    if (!ls_cell_integer(ls_text_of(word), value)) return false;
-    (void)snprintf(digits, sizeof digits, "%" PRId64, *value);
-    return strcmp(word, digits) == 0;
-}
-
-static void map_integers(const reader *in, ls_onnx_map *map)
-{
-    const ls_dictionary *words = &in->source->vocabulary;
-    int64_t mark = -1, value = 0;
-    if (!in->missing || !spells_integer(in->missing, &mark)) mark = -1;
-    map_integer(map, -1, -1);
-    if (mark != -1) map_integer(map, mark, -1);
-    for (size_t id = 0; id < ls_dictionary_size(words); id++)
-        if (spells_integer(ls_dictionary_at(words, id).bytes, &value) && value != -1 &&
-            value != mark)
-            map_integer(map, value, (int64_t)id);
-}
-
-static void map_words(const reader *in, ls_onnx_map *map)
-{
-    const ls_dictionary *words = &in->source->vocabulary;
-    const char *mark = in->missing ? in->missing : "";
-    const char *stand_in = in->source->missing_value;
-    const int64_t blank = stand_in ? ls_dictionary_find(words, ls_text_of(stand_in)) : -1;
-    map_text(map, ls_text_of(""), blank);
-    if (*mark) map_text(map, ls_text_of(mark), blank);
-    for (size_t id = 0; id < ls_dictionary_size(words); id++) {
-        const ls_text word = ls_dictionary_at(words, id);
-        if (word.length > 0 && strcmp(word.bytes, mark) != 0) map_text(map, word, (int64_t)id);
-    }
-}
-
 static const char *read_vocabulary(const reader *in)
 {
     const ls_source *source = in->source;
-    const size_t size = ls_dictionary_size(&source->vocabulary);
-    ls_onnx_map map = {.other = source->id_count > size ? (int64_t)size
-                                                        : (int64_t)source->default_value};
-    if (!open_map(in->onnx, size + 2, source->integers, &map)) return NULL;
-    (map.integers ? map_integers : map_words)(in, &map);
+    ls_onnx_map map;
+    if (!ls_onnx_map_vocabulary(in->onnx, source, in->missing, &map)) return NULL;
     const bool converts = source->integers && in->feed->type != LS_ONNX_INT64;
     const char *x =
         converts ? ls_onnx_cast(in->onnx, numbers_or(in, -1), LS_ONNX_INT64) : in->feed->input;
