@@ -163,10 +163,11 @@ static ls_status read_header(ls_tensor_file *file, size_t length, ls_error *err)
 
     const json_t *metadata = json_object_get(file->header, "__metadata__");
     const char *version = ls_json_text(metadata, "lockstep_format");
-    if (!version || strtol(version, NULL, 10) != LS_FORMAT_VERSION)
+    const long number = version ? strtol(version, NULL, 10) : 0;
+    if (number < 1 || number > LS_FORMAT_VERSION)
         return ls_fail(
             err, LS_UNSUPPORTED,
-            "%s has format %.20s, and this release reads format %d; use a newer lockstep",
+            "%s has format %.20s, and this release reads up to %d; use a newer lockstep",
             file->path, version ? version : "unknown", LS_FORMAT_VERSION);
     const json_t *described = json_object_get(metadata, "lockstep");
     return parse(file, json_string_value(described), json_string_length(described),

@@ -10,7 +10,7 @@
 #include "base/json.h"
 #include "comm/team.h"
 
-enum { LS_FORMAT_VERSION = 1 };
+enum { LS_FORMAT_VERSION = 2 };
 
 /* The values follow in the order in which the tensors were declared. Starts as {0}. */
 typedef struct ls_tensor_writer {
