@@ -14,7 +14,7 @@ from plugin import PLUGIN
 
 from cluster import ClusterCase
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # What needs a cluster or never ends. scripts/package.sh follows installing.md, with a real install.
 ELSEWHERE = re.compile(r"kubectl|--host a,b|^tensorboard|pkg-config|--prefix ~|make deb")
 # The build exists already, and the tests have no Slurm and no /scratch.
@@ -101,6 +101,10 @@ class Docs(ClusterCase):
         self.assertEqual(first, again)
         self.follow("docs/export.md")
 
+    def test_groups(self):
+        self.write("visits.csv", self.clicks, ["patient_id", "days", "readmitted"])
+        self.follow("docs/training.md")
+
     def test_programs(self):
         (self.dir / "test.c").write_text(blocks(ROOT / "docs/testing.md", "c")[0])
         self.follow("docs/api.md")
@@ -143,17 +147,11 @@ class Docs(ClusterCase):
         self.follow("docs/multi-worker.md", self.environment(client))
 
     def test_migration(self):
-        golden = ROOT / "tests/golden/dnn_classifier"
-        (self.dir / "tf_model").symlink_to(golden)
-        facts = json.loads((golden / "model.json").read_text())
-        job = {key: facts[key] for key in ("inputs", "dnn_columns")}
-        (self.dir / "job.yaml").write_text(json.dumps(job))
-        shutil.copy(golden / "inputs.csv", self.dir / "today.csv")
-        # One file serves the census job and the imported model, as each ignores other columns.
-        census = (self.dir / "test.csv").read_text().replace(",age,", ",years,").splitlines()
-        theirs = (golden / "inputs.csv").read_text().splitlines()
-        joined = (f"{left},{right}\n" for left, right in zip(census, theirs, strict=False))
-        (self.dir / "test.csv").write_text("".join(joined))
+        graphs = ROOT / "tests/golden/graphs"
+        shutil.unpack_archive(graphs / "v2_columns.tar.xz", self.dir / "tf_model")
+        label = json.loads((self.dir / "tf_model/outputs.json").read_text())["label"]
+        rows = (graphs / "rows.csv").read_text()
+        (self.dir / "today.csv").write_text(rows.replace(f",{label}", ",income", 1))
         self.follow("docs/migration.md")
 
     def test_accelerators(self):
