@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "estimator/model.h"
 #include "estimator/sources.h"
 
@@ -15,30 +16,60 @@ struct ls_output {
     char path[];
 };
 
-static bool is_label(const ls_heads *heads, const char *name)
+static bool is_label(const ls_heads *heads, ls_text name)
 {
     for (size_t i = 0; i < heads->count; i++)
-        if (heads->list[i].label && strcmp(heads->list[i].label, name) == 0) return true;
+        if (heads->list[i].label && ls_text_alike(ls_text_of(heads->list[i].label), name))
+            return true;
     return false;
 }
 
-/* Such as the training data, whose path no model keeps. Predictions may have the same columns
- * beside their own. */
-static bool holds_labelled_rows(const char *path, const ls_spec *spec)
+static bool is_input(const ls_features *features, ls_text name)
 {
-    FILE *file = fopen(path, "re");
-    if (!file) return false;
-    char header[1 << 16];
-    const bool read = fgets(header, sizeof header, file) != NULL;
-    (void)fclose(file);
-    bool label = false, input = false;
-    for (char *rest = read ? header : NULL; rest;) {
-        const char *name = strsep(&rest, ",;|\t\"\r\n");
-        if (fnmatch("prediction?([_/]*)", name, FNM_EXTMATCH) == 0) return false;
-        label |= is_label(&spec->heads, name);
-        input |= ls_features_use(&spec->features, name) != NULL;
+    for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++)
+        if (ls_text_alike(ls_dictionary_at(&features->keys, i), name)) return true;
+    return false;
+}
+
+/* Of a line that may be a header, or a row of JSON. Predictions may have the data's columns beside
+ * their own. */
+typedef struct line_facts {
+    bool prediction, label, input;
+} line_facts;
+
+static line_facts judge_line(char *line, const ls_spec *spec)
+{
+    line_facts has = {0};
+    while (line) {
+        const char *name = strsep(&line, ",;|\t\"\r");
+        if (!*name) continue;
+        has.prediction |= fnmatch("prediction?([_/]*)", name, FNM_EXTMATCH) == 0;
+        has.label = has.label || is_label(&spec->heads, ls_text_of(name));
+        has.input = has.input || is_input(&spec->features, ls_text_of(name));
     }
-    return label && input;
+    return has;
+}
+
+/* What shows a file to be data, such as the training rows, whose path no model keeps. Predictions
+ * are text, unlike Parquet, workbooks and anything compressed. */
+static const char *harm_to_data(const char *path, const ls_spec *spec)
+{
+    enum { LINES_TO_HEADER = 101, LONGEST_CHARACTER = 4 };
+    FILE *file = fopen(path, "re");
+    if (!file) return NULL;
+    char start[1 << 16];
+    const size_t size = fread(start, 1, sizeof start - 1, file);
+    (void)fclose(file);
+    start[size] = '\0';
+    const bool is_text =
+        strlen(start) == size && ls_utf8_valid_length(start, size) + LONGEST_CHARACTER > size;
+    char *rest = start + (ls_starts_with(ls_text_of(start), "\xef\xbb\xbf", 3) ? 3 : 0);
+    for (size_t i = 0; rest && i < LINES_TO_HEADER; i++) {
+        const line_facts has = judge_line(strsep(&rest, "\n"), spec);
+        if (has.prediction && i == 0) return NULL;
+        if (has.input) return has.label ? "would overwrite labelled data" : "would overwrite data";
+    }
+    return is_text ? NULL : "would overwrite a file that is not UTF-8 text, as predictions are";
 }
 
 static ls_status check_target(const char *path, bool exists, const ls_model *model,
@@ -51,8 +82,8 @@ static ls_status check_target(const char *path, bool exists, const ls_model *mod
         harm = exists ? "would overwrite a model or a checkpoint" : "is a name for a model";
     else if (ls_belongs_to_model(path))
         harm = "would overwrite a file of a model directory";
-    else if (holds_labelled_rows(path, &model->spec))
-        harm = "would overwrite labelled data";
+    else
+        harm = harm_to_data(path, &model->spec);
     if (!harm) return LS_OK;
     return ls_fail(err, LS_INVALID_ARGUMENT, "--output %s %s; write somewhere else", path, harm);
 }

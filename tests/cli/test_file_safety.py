@@ -1,5 +1,6 @@
 """No command loses, damages or exposes a file."""
 
+import gzip
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import subprocess
 import threading
 
 from harness import DEADLINE, FOREVER, LOCKSTEP, ROOT, Case, checkpoint_name, main, make_rows
+from workbook import workbook
 
 JOB = "rows.csv --label y --hidden-units 4"
 EVERY_FILE = "--epochs 2 --validation 0.2 --eval rows.csv --eval-every 1 --export-best"
@@ -64,6 +66,21 @@ class Outputs(FileCase):
         self.refused("predict m new.csv --output rows.csv", code=2, says=["labelled data"])
         for _ in range(2):
             self.lockstep("predict m new.csv --keep x1,y --output out.csv")
+
+    def test_predict_replaces_no_data_in_any_form(self):
+        rows = (self.dir / "rows.csv").read_text()
+        forms = {
+            "upper": rows.upper().encode(),
+            "titled": b"Report\n\n" + rows.encode(),
+            "unlabelled": b"\xef\xbb\xbfx1\n1\n",
+            "utf-16": rows.encode("utf-16"),
+            "gzip": gzip.compress(rows.encode()),
+            "workbook": workbook([["x1", "y"], [1, 2]]),
+        }
+        for name, content in forms.items():
+            (self.dir / name).write_bytes(content)
+            self.refused("predict m rows.csv --output", name, code=2, says=["would overwrite"])
+            self.assertEqual((self.dir / name).read_bytes(), content)
 
     def test_exports_at_once_leave_one_whole_file(self):
         wholes = []
