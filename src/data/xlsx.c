@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "data/readers.h"
+#include "data/xlsx_merges.h"
 #include "data/xlsx_sheet.h"
 
 /* The rows that show how wide a table is; as many as its header is judged on. */
@@ -96,7 +97,8 @@ static ls_status find_only(const ls_xlsx_book *book, const ls_sheet_entry **out,
     return LS_BAD_DATA;
 }
 
-static ls_status read_sheet(const ls_read_request *request, ls_xlsx_sheet *sheet, ls_error *err)
+static ls_status read_sheet(const ls_read_request *request, ls_xlsx_sheet *sheet, ls_buffer *merges,
+                            ls_error *err)
 {
     const ls_xlsx_book *book = sheet->book;
     const char *wanted = ls_settings_text(request->settings, "sheet");
@@ -107,6 +109,8 @@ static ls_status read_sheet(const ls_read_request *request, ls_xlsx_sheet *sheet
     shape found = {0};
     LS_TRY(measure(*sheet, chosen->member, &found, err));
     sheet->width = found.width;
+    LS_TRY(ls_xlsx_read_merges(book, chosen->member, merges, err));
+    sheet->merges = merges;
     LS_TRY(ls_xlsx_find_member(book, chosen->member, err));
     LS_TRY(ls_xlsx_sheet_open(sheet, err));
     return ls_read_grid(request, ls_xlsx_sheet_grid(sheet), err);
@@ -116,9 +120,11 @@ ls_status ls_read_xlsx(const ls_read_request *request, ls_error *err)
 {
     ls_xlsx_book book;
     ls_xlsx_sheet sheet = {.book = &book};
+    ls_buffer merges = {0};
     ls_status status = ls_xlsx_book_read(&book, request->archive, err);
-    if (status == LS_OK) status = read_sheet(request, &sheet, err);
+    if (status == LS_OK) status = read_sheet(request, &sheet, &merges, err);
     ls_xlsx_sheet_close(&sheet);
+    ls_buffer_release(&merges);
     ls_xlsx_book_release(&book);
     return status;
 }

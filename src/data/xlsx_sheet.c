@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "data/csv_records.h"
 #include "data/grid.h"
+#include "data/xlsx_merges.h"
 
 /* A spreadsheet's own. Some programs write more rows, so that only limits a gap between two. */
 enum { MOST_COLUMNS = 16384, MOST_ROWS = 1 << 20 };
@@ -89,16 +90,15 @@ static ls_status spell_cell(ls_xlsx_sheet *sheet, ls_spelling *room, ls_text *ou
                   LS_QUOTED(value));
 }
 
+typedef struct merged_cell {
+    size_t last_row;
+    ls_buffer text;
+} merged_cell;
+
 /* Blank rows are written only when a cell follows them, as a sheet may end in many. */
-static ls_status end_cell(ls_xlsx_sheet *sheet, ls_error *err)
+static ls_status write_cell(ls_xlsx_sheet *sheet, size_t column, ls_text cell, ls_error *err)
 {
     ls_buffer *grid = sheet->grid;
-    ls_spelling room;
-    ls_text cell = {0};
-    if (sheet->type && sheet->row > sheet->skipped_rows)
-        LS_TRY(spell_cell(sheet, &room, &cell, err));
-    sheet->type = 0;
-    if (cell.length == 0) return LS_OK;
     sheet->further_cells += sheet->fields > 0;
     if (sheet->fields == 0) {
         if (!ls_grid_repeat(grid, '\n', sheet->row - 1 - sheet->lines)) return ls_fail_memory(err);
@@ -106,17 +106,59 @@ static ls_status end_cell(ls_xlsx_sheet *sheet, ls_error *err)
         sheet->row_start = grid->size;
         sheet->fields = 1;
     }
-    if (!ls_grid_repeat(grid, ',', sheet->column - sheet->fields) || !ls_grid_add_cell(grid, cell))
+    if (!ls_grid_repeat(grid, ',', column - sheet->fields) || !ls_grid_add_cell(grid, cell))
         return ls_fail_memory(err);
-    sheet->fields = sheet->column;
+    sheet->fields = column;
     if (grid->size - sheet->row_start <= LS_LONGEST_RECORD) return LS_OK;
     return refuse(sheet, err, "the row is longer than %d MiB", LS_LONGEST_RECORD >> 20);
+}
+
+/* Repeats the cells that reach down into this row, as far as a column. */
+static ls_status write_merged(ls_xlsx_sheet *sheet, size_t last_column, ls_error *err)
+{
+    merged_cell *cells = sheet->merged_cells.data;
+    const size_t count = ls_min(sheet->merged_cells.size / sizeof *cells, last_column);
+    for (size_t i = sheet->fields; i < count; i++) {
+        ls_buffer *text = &cells[i].text;
+        if (sheet->row <= cells[i].last_row)
+            LS_TRY(write_cell(sheet, i + 1, (ls_text){text->data, text->size}, err));
+        else if (text->data)
+            ls_buffer_release(text);
+    }
+    return LS_OK;
+}
+
+static bool keep_if_merged(ls_xlsx_sheet *sheet, ls_text text)
+{
+    const size_t last_row = ls_xlsx_merged_until(sheet->merges, sheet->row, sheet->column);
+    if (last_row == 0) return true;
+    while (sheet->merged_cells.size / sizeof(merged_cell) < sheet->column)
+        if (!ls_buffer_append(&sheet->merged_cells, &(merged_cell){0}, sizeof(merged_cell)))
+            return false;
+    merged_cell *cell = (merged_cell *)sheet->merged_cells.data + sheet->column - 1;
+    cell->last_row = last_row;
+    cell->text.size = 0;
+    return ls_buffer_append(&cell->text, text.bytes, text.length);
+}
+
+static ls_status end_cell(ls_xlsx_sheet *sheet, ls_error *err)
+{
+    ls_spelling room;
+    ls_text cell = {0};
+    if (sheet->type && sheet->row > sheet->skipped_rows)
+        LS_TRY(spell_cell(sheet, &room, &cell, err));
+    sheet->type = 0;
+    if (cell.length == 0) return LS_OK;
+    LS_TRY(write_merged(sheet, sheet->column - 1, err));
+    LS_TRY(write_cell(sheet, sheet->column, cell, err));
+    return keep_if_merged(sheet, cell) ? LS_OK : ls_fail_memory(err);
 }
 
 static ls_status end_row(ls_xlsx_sheet *sheet, ls_error *err)
 {
     sheet->type = 0;
     if (sheet->fields == 0) return LS_OK;
+    LS_TRY(write_merged(sheet, MOST_COLUMNS, err));
     if (!ls_grid_repeat(sheet->grid, ',', ls_max(sheet->width, sheet->fields) - sheet->fields) ||
         !ls_buffer_append(sheet->grid, "\n", 1))
         return ls_fail_memory(err);
@@ -166,6 +208,9 @@ void ls_xlsx_sheet_close(ls_xlsx_sheet *sheet)
 {
     ls_xml_close(&sheet->xml);
     ls_buffer_release(&sheet->value.text);
+    for (size_t i = 0; i < sheet->merged_cells.size / sizeof(merged_cell); i++)
+        ls_buffer_release(&((merged_cell *)sheet->merged_cells.data)[i].text);
+    ls_buffer_release(&sheet->merged_cells);
 }
 
 /* A few bytes can repeat a long string, or stand for thousands of empty cells. */

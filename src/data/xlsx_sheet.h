@@ -4,12 +4,13 @@
 
 #include "data/xlsx_book.h"
 
-/* Starts with the first four set. */
+/* Starts with the first five set. */
 typedef struct ls_xlsx_sheet {
     const ls_xlsx_book *book;
     const char *name;
-    size_t skipped_rows; /* at the top, which come out blank */
-    size_t width;        /* that short rows are padded to */
+    size_t skipped_rows;     /* at the top, which come out blank */
+    size_t width;            /* that short rows are padded to */
+    const ls_buffer *merges; /* of ls_xlsx_merge, or NULL */
 
     size_t widest, filled_rows; /* so far */
     size_t further_cells;       /* those that are not the first in their row */
@@ -24,6 +25,7 @@ typedef struct ls_xlsx_sheet {
     bool has_formula;
     size_t formulas, zero_formulas;
     ls_xlsx_string value;
+    ls_buffer merged_cells; /* by column, the last that was merged downwards */
 } ls_xlsx_sheet;
 
 /* The archive must be at the sheet's member. Close it after a failure too. */

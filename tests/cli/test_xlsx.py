@@ -4,7 +4,7 @@ import zipfile
 
 from formats import ReadingCase
 from harness import main
-from workbook import MAIN, Cell, members_of, styled, workbook, zipped
+from workbook import MAIN, Cell, members_of, sheet_of, styled, workbook, zipped
 
 TABLE = [["k", "x", "y"], *([f"w{i % 2}", i / 10, i % 3] for i in range(9))]
 
@@ -79,6 +79,19 @@ class Cells(ReadingCase):
         self.save(workbook([["Sales"], [], *([None, None, *row] for row in TABLE)]))
         self.assertEqual(
             list(self.columns("in").items())[1:3], [("c1", "ignored"), ("k", "categorical")]
+        )
+
+    def test_a_cell_merged_downwards_is_in_each_of_its_rows(self):
+        rows = [["Sales"], [], ["k", "x", "y"], ["a", 1, 7], [None, 2], [None, 3, 8]]
+        rows += [["b", 4, 9], [], [None, 5], [None, 6]]
+        ranges = ["C7:C9", "A7:A9", "A1:C2", "C4:C5", "A4:A6", "B5"]
+        merges = "".join(f'<mergeCell ref="{each}"/>' for each in ranges)
+        end = "</sheetData>"
+        self.save(
+            workbook(sheet_of(rows, None).replace(end, f"{end}<mergeCells>{merges}</mergeCells>"))
+        )
+        self.assertEqual(
+            self.cells("in"), {"k": [*"aaabb", ""], "x": [*"123456"], "y": [*"77899", ""]}
         )
 
     def test_prefixes_and_cells_without_places(self):
