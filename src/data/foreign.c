@@ -197,6 +197,16 @@ static bool is_sql(ls_text text)
            starts_with_word(next, ls_text_of("-- postgresql database dump"));
 }
 
+/* The rule below its header would be a row, and make every column text. */
+static bool is_drawn_table(ls_text text)
+{
+    const ls_text header = take_line(&text, '+'), rule = take_line(&text, '\0');
+    for (size_t i = 0; i < rule.length; i++)
+        if (!strchr("-=+|: ", rule.bytes[i])) return false;
+    return rule.length > 0 && memchr(header.bytes, '|', header.length) &&
+           memmem(rule.bytes, rule.length, "--", 2);
+}
+
 #define FROM_HTML PANDAS("read_html(FILE)[0]") ", or download the data rather than its page"
 
 static const foreign texts[] = {
@@ -209,6 +219,11 @@ static const foreign texts[] = {
     {"a Git LFS pointer", "fetch the data with git lfs pull", SIGN("version https://git-lfs")},
     {"a Matrix Market file", "load it with scipy.io.mmread, and save it as CSV",
      SIGN("%%matrixmarket")},
+    {"a table drawn for reading, as in Markdown or by psql", "save the data itself as CSV",
+     .matches = is_drawn_table},
+    {"in the fastText format", "save it as CSV, with a column for the label and one for the text",
+     SIGN("__label__")},
+    {"a JSON text sequence", "remove its separators with tr -d '\\036'", SIGN("\x1e{")},
     {"an SQL dump", "load it into a database, and export a table as CSV", .matches = is_sql},
     {"an ARFF file", "convert it with Weka's CSVSaver, or load it with scipy.io.arff.loadarff",
      .matches = is_arff},

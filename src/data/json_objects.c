@@ -359,6 +359,7 @@ static ls_status read_file(reader *in, ls_error *err)
     ls_decoder *text = in->request->text;
     LS_TRY(ls_json_file_open(&in->file, in->request, err));
     LS_TRY(start_threads(in, err));
+    const size_t earlier_columns = ls_table_column_count(table);
     const size_t usual = in->piece_count * PIECE_BYTES;
     for (size_t wanted = usual; !in->file.closed;) {
         LS_TRY(ls_decoder_fill(text, wanted + 1, err));
@@ -373,6 +374,13 @@ static ls_status read_file(reader *in, ls_error *err)
     LS_TRY(ls_json_file_finish(&in->file, table, err));
     if (table->rows > 0 && ls_table_column_count(table) == 0)
         return ls_fail(err, LS_BAD_DATA, "%s has no keys in its rows", text->stream->name);
+    /* Such as a description of the data that lies beside it. */
+    const size_t keys = ls_dictionary_size(&in->keys);
+    if (earlier_columns > 0 && keys > 0 && ls_table_column_count(table) == earlier_columns + keys)
+        return ls_fail(err, LS_BAD_DATA,
+                       "%s shares no key with the files before it, which have '%.60s'; name only "
+                       "the files of rows, as with a glob",
+                       text->stream->name, ls_table_column_at(table, 0)->name);
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
         ls_filler filler = {.table = table, .column = ls_table_column_at(table, i)};
         const bool whole = catch_up(&filler, table->rows);

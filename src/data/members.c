@@ -28,8 +28,10 @@ typedef struct walk {
 
 static ls_status skip_hidden(ls_archive *archive, ls_error *err)
 {
-    while (archive->member && ls_is_hidden_path(archive->member))
+    while (archive->member && ls_is_hidden_path(archive->member)) {
+        LS_TRY(ls_refuse_versioned(archive->stream->name, archive->member, err));
         LS_TRY(ls_archive_next(archive, err));
+    }
     return LS_OK;
 }
 

@@ -74,14 +74,19 @@ static ls_status visit(walk *search, const char *path, ls_error *err)
 }
 
 /* Such a table keeps the files of its earlier versions, and only its log tells them apart. */
-static ls_status refuse_versioned(const char *directory, const char *entry, ls_error *err)
+ls_status ls_refuse_versioned(const char *container, const char *path, ls_error *err)
 {
-    const bool delta = strcmp(entry, "_delta_log") == 0;
-    if (!delta && strcmp(entry, ".hoodie") != 0) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA,
-                   "%s is a %s table, whose files may hold rows that it has deleted; export it as "
-                   "Parquet, or name the files with a glob if rows were only ever added",
-                   directory, delta ? "Delta Lake" : "Hudi");
+    for (size_t length = 0; *path; path += length + (path[length] == '/')) {
+        length = strcspn(path, "/");
+        const ls_text name = {path, length};
+        const bool delta = ls_text_equal(name, ls_text_of("_delta_log"));
+        if (!delta && !ls_text_equal(name, ls_text_of(".hoodie"))) continue;
+        return ls_fail(err, LS_BAD_DATA,
+                       "%s is a %s table, whose files may hold rows that it has deleted; export it "
+                       "as Parquet, or name the files with a glob if rows were only ever added",
+                       container, delta ? "Delta Lake" : "Hudi");
+    }
+    return LS_OK;
 }
 
 static ls_status visit_entries(walk *search, const char *path, ls_error *err)
@@ -95,7 +100,7 @@ static ls_status visit_entries(walk *search, const char *path, ls_error *err)
             status = visit(
                 search, ls_arena_format(search->arena, "%s%s%s", path, slash, entry->d_name), err);
         else
-            status = refuse_versioned(path, entry->d_name, err);
+            status = ls_refuse_versioned(path, entry->d_name, err);
     (void)closedir(directory);
     return status;
 }

@@ -11,6 +11,10 @@ ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls
 /* Whether the search of a directory would leave out the file at this path below it. */
 bool ls_is_hidden_path(const char *path);
 
+/* Fails if this path, below a directory or in an archive, is in the log of a table with versions.
+ */
+ls_status ls_refuse_versioned(const char *container, const char *path, ls_error *err);
+
 /* The labels that go with an IDX file by MNIST's way of naming, or NULL if there are none. */
 const char *ls_sibling_labels(const char *path, ls_arena *arena);
 

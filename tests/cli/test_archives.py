@@ -153,6 +153,11 @@ class Foreign(ReadingCase):
             (b"ARROW1\0\0", "Feather"),
             (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0", "xls"),
             (b"ORC\n\0", "ORC"),
+            ("| x | y |\n|--:|:---|\n| 1 | a |\n", "Markdown"),
+            (" x | y\n---+---\n 1 | a\n(1 row)\n", "psql"),
+            ("+---+---+\n| x | y |\n+---+---+\n| 1 | a |\n", "drawn"),
+            ("__label__a good day\n__label__b bad day\n", "fastText"),
+            ('\x1e{"x": 1}\n', "JSON text sequence"),
             (b"%PDF-1.7\n", "PDF"),
             (zipped({"mimetype": "", "META-INF/manifest.xml": ""}), "ods"),
             (zipped({"x.npy": b"\x93NUMPY\1\0"}), "npz"),
@@ -165,12 +170,15 @@ class Foreign(ReadingCase):
         self.save("{}", "t/_delta_log/0.json")
         self.refused("inspect t", code=1, says=["t is a Delta Lake table", "glob"])
         self.assertEqual(self.cells("t/part-*"), CELLS)
+        for log, name in ("_delta_log/0.json", "Delta Lake"), (".hoodie/0.commit", "Hudi"):
+            self.unreadable(zipped({"t/part-0": TEXT, f"t/{log}": "{}"}), says=[f"{name} table"])
 
     def test_tables_that_look_a_little_like_one_are_read(self):
         for content in (
             "ORC,PARENT\n1,2\n3,4\n",
             "<DATE>,<OPEN>\n1,2\n3,4\n",
             "1 | a b | 12:30\n2 | c | 13:30\n3 | c | 14:30\n",
+            "x|y\n-|-\n1|2\n3|4\n",
             "1|http://a:80/|x\n2|b|y\n3|b|y\n",
             "1\t12:30\n2\t13:30\n3\t14:00\n",
         ):

@@ -40,6 +40,8 @@ class Cells(ReadingCase):
         names = [self.save(text, f"d/{i}") for i, text in enumerate(files)]
         wanted = {"k": ["x", ""], "Age": ["1", "2"], "new": ["", "3"]}
         self.assertEqual(self.cells(names), wanted)
+        self.save('{"title": "Ages", "rows": 2}', "d/info.json")
+        self.refused("inspect d", code=1, says=["d/info.json shares no key"])
 
     def test_lists_are_lists_unless_they_cannot_be(self):
         rows = [{"t": ["a", "b"], "o": [{"x": [i]}], "m": ["a|b"], "n": i % 2} for i in range(9)]
