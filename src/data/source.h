@@ -50,7 +50,6 @@ typedef struct ls_source {
     ls_numbers trend;                    /* by ls_trend_point; none if the inputs level off */
 
     size_t id_count;
-    bool lenient; /* only indicators take it, so an identity out of range counts for nothing */
     float *boundaries;
     size_t boundary_count;
     ls_dictionary vocabulary; /* ids after its last are the buckets for unknown values */
@@ -59,6 +58,7 @@ typedef struct ls_source {
     ls_spellings spellings;
     const char *missing_value; /* the word that stands for an empty cell, or NULL */
     bool joins_accents;        /* its text is first made plain, by data/plain_text.h */
+    bool lenient; /* only indicators take it, so an identity out of range counts for nothing */
 
     struct ls_source *parts; /* of a cross, in the order in which they are hashed */
     size_t part_count;
