@@ -69,7 +69,7 @@ static const char *harm_to_data(const char *path, const ls_spec *spec)
         if (has.prediction && i == 0) return NULL;
         if (has.input) return has.label ? "would overwrite labelled data" : "would overwrite data";
     }
-    return is_text ? NULL : "would overwrite a file that is not UTF-8 text, as predictions are";
+    return is_text ? NULL : "would overwrite a file that is not UTF-8 text";
 }
 
 static ls_status check_target(const char *path, bool exists, const ls_model *model,
