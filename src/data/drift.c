@@ -48,6 +48,7 @@ static void count_numbers(const ls_reading *reading, ls_column_drift *found)
             const double value = ls_number_at(numbers, cell);
             if (!isnan(value)) present++;
             if (value < least || value > greatest) found->out_of_range++;
+            if (4 * fabs(value) < fabs(found->training.median)) found->small++;
         }
         found->values += present;
         if (present == 0) found->missing++;
@@ -68,6 +69,7 @@ static void count_column(ls_drift part, const ls_reading *reading)
     column->values = ls_max(column->values, found.values);
     column->unseen = ls_max(column->unseen, found.unseen);
     column->out_of_range = ls_max(column->out_of_range, found.out_of_range);
+    column->small = ls_max(column->small, found.small);
     column->missing = ls_max(column->missing, found.missing);
 }
 
@@ -88,6 +90,7 @@ void ls_drift_add(ls_drift all, ls_drift part)
         to->values += from->values;
         to->unseen += from->unseen;
         to->out_of_range += from->out_of_range;
+        to->small += from->small;
         to->missing += from->missing;
     }
 }
@@ -117,6 +120,21 @@ static bool is_large(size_t count, size_t whole)
     return (double)count > large_share * (double)whole;
 }
 
+/* In a larger unit, numbers shrink towards 0, and may well stay within the range. At most half of
+ * training's own were small. */
+static json_t *warn_if_shrunk(json_t *report, const ls_column_drift *column)
+{
+    enum { LEAST_VALUES = 20 };
+    if (column->values < LEAST_VALUES || is_large(column->values - column->small, column->values))
+        return report;
+    char median[LS_NUMBER_TEXT_SIZE];
+    ls_format_number(column->training.median, median);
+    ls_error what;
+    ls_error_set(&what, LS_OK,
+                 "values are far smaller than training's median of %s; check their unit", median);
+    return add_warning(report, column, column->small, column->values, what.message);
+}
+
 static json_t *add_warnings(json_t *report, const ls_column_drift *column)
 {
     const ls_column_summary *training = &column->training;
@@ -128,9 +146,9 @@ static json_t *add_warnings(json_t *report, const ls_column_drift *column)
         report = add_warning(report, column, column->unseen, column->values,
                              "values are new to the model, or were rare in training");
     /* Later dates are what a model is for. */
-    if (column->is_date ||
-        !is_large(excess(column->out_of_range, column->values, rare), column->values))
-        return report;
+    if (column->is_date) return report;
+    if (!is_large(excess(column->out_of_range, column->values, rare), column->values))
+        return warn_if_shrunk(report, column);
     char least[LS_NUMBER_TEXT_SIZE], greatest[LS_NUMBER_TEXT_SIZE];
     ls_format_number(training->least, least);
     ls_format_number(training->greatest, greatest);

@@ -11,6 +11,7 @@ typedef struct ls_column_drift {
     bool is_date;
     size_t rows, values; /* a list has many of the second, and a missing cell none */
     size_t unseen, out_of_range, missing;
+    size_t small; /* numbers under a quarter of the size of training's median */
 } ls_column_drift;
 
 /* One for each key of the features. {0} is for rows that were not looked at. */

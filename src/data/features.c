@@ -18,19 +18,24 @@ static ls_column_summary read_summary(const json_t *description, const char *key
     const ls_report *seen =
         ls_report_view(json_object_get(json_object_get(description, "seen"), key));
     return (ls_column_summary){.least = ls_report_number(seen, "least"),
+                               .median = (double)NAN,
                                .greatest = ls_report_number(seen, "greatest"),
                                .missing_share = ls_report_number(seen, "missing"),
                                .rare_share = ls_report_number(seen, "rare")};
 }
 
-/* With no summary, knots still show the range, and that nothing was missing unless it is flagged.
- */
+/* A number with knots is filled in with its median. With no summary, they still show the range,
+ * and that nothing was missing unless it is flagged. */
 static void summarize_knots(const ls_source *source, ls_column_summary *seen)
 {
-    if (source->knots.count == 0 || source->date_part > LS_DATE_TIME || !isnan(seen->missing_share))
-        return;
-    seen->least = source->knots.list[0];
-    seen->greatest = source->knots.list[source->knots.count - 1];
+    if (source->knots.count == 0 || source->date_part > LS_DATE_TIME) return;
+    const double least = source->knots.list[0],
+                 greatest = source->knots.list[source->knots.count - 1];
+    if (source->default_value >= least && source->default_value <= greatest)
+        seen->median = source->default_value;
+    if (!isnan(seen->missing_share)) return;
+    seen->least = least;
+    seen->greatest = greatest;
     if (!source->missing_flag) seen->missing_share = 0;
 }
 

@@ -28,7 +28,7 @@ typedef struct ls_feature {
 
 /* What training's rows held in a column. NaN is unknown. */
 typedef struct ls_column_summary {
-    double least, greatest;
+    double least, median, greatest;
     double missing_share, rare_share; /* the second: of new values, unseen or out of range */
 } ls_column_summary;
 

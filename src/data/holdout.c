@@ -116,16 +116,18 @@ static ls_status take_named_time(const ls_holdout_view *view, const ls_settings 
     return LS_OK;
 }
 
-/* Whether nearly every step of this many rows goes the same way, if it moves at all. */
+/* Whether nearly every step of this many rows goes the same way, if it moves at all. Short series,
+ * one after another, step back more often, so many steps between neighbours need only 3 in 4. */
 static bool runs_one_way(const ls_column *times, size_t rows, size_t stride)
 {
-    enum { LEAST_MOVES = 4 };
+    enum { LEAST_MOVES = 4, MANY_MOVES = 60 };
     size_t up = 0, down = 0;
     for (size_t row = stride; row < rows; row++) {
         up += ls_number_at(times, row) > ls_number_at(times, row - stride);
         down += ls_number_at(times, row) < ls_number_at(times, row - stride);
     }
-    return up + down >= LEAST_MOVES * stride && 20 * ls_min(up, down) <= up + down;
+    const size_t moves = up + down, one_in = stride == 1 && moves >= MANY_MOVES ? 4 : 20;
+    return moves >= LEAST_MOVES * stride && one_in * ls_min(up, down) <= moves;
 }
 
 /* Short steps find a series for each of many stores, and long ones a log that is only roughly in
@@ -217,13 +219,30 @@ static ls_status plan_and_draw(splitting *in, const ls_holdout_view *view, json_
     return draw(in, split, err);
 }
 
+/* The `holdout` of an earlier run's job file must not silence a new --group or --time. */
+static ls_status check_given_plan(const ls_settings *job, ls_error *err)
+{
+    static const char *const names[] = {"group", "time"};
+    const json_t *plan = ls_settings_value(job, "holdout");
+    for (size_t i = 0; i < LS_COUNT(names); i++) {
+        const char *asked = ls_settings_text(job, names[i]), *used = ls_json_text(plan, names[i]);
+        if (asked && !(used && ls_text_alike(ls_text_of(asked), ls_text_of(used))))
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "--%s is '%s', but --holdout does not split by it; leave one of them "
+                           "out, or remove 'holdout' from the job file",
+                           names[i], asked);
+    }
+    return LS_OK;
+}
+
 ls_status ls_holdout_plan(const ls_holdout_view *view, ls_settings *job, ls_split *split,
                           ls_error *err)
 {
     *split = (ls_split){0};
     splitting in = begin(view->parts, job);
-    if (in.wanted == 0 || ls_settings_given(job, "holdout"))
-        return ls_holdout_draw(view->parts, job, split, err);
+    const bool given = ls_settings_given(job, "holdout");
+    if (given && in.wanted > 0) LS_TRY(check_given_plan(job, err));
+    if (given || in.wanted == 0) return ls_holdout_draw(view->parts, job, split, err);
     json_t *columns = json_array();
     const ls_status status =
         columns ? plan_and_draw(&in, view, columns, split, err) : ls_fail_memory(err);

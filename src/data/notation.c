@@ -168,11 +168,37 @@ static ls_status check_units(reading *in, ls_range cells, ls_error *err)
     return LS_OK;
 }
 
+/* Two fields are hours and minutes. Beside three, those that would be over a day are more likely
+ * minutes and seconds, as in the times of a race. */
+static ls_status check_clocks(const reading *in, ls_range cells, ls_error *err)
+{
+    enum { HOUR = 3600 };
+    size_t doubtful = SIZE_MAX, full = SIZE_MAX;
+    for (size_t cell = cells.first; cell < cells.first + cells.count; cell++) {
+        const word *each = &in->words[ls_word_at(in->column, cell)];
+        if (strcmp(each->unit.text, LS_SECONDS) != 0) continue;
+        const ls_text text = text_at(in, cell);
+        size_t colons = 0;
+        for (size_t i = 0; i < text.length; i++)
+            colons += text.bytes[i] == ':';
+        if (colons == 2) full = cell;
+        if (colons == 1 && text.length == sizeof "25:00" - 1 && each->values[0] >= 25 * HOUR)
+            doubtful = cell;
+        if (doubtful != SIZE_MAX && full != SIZE_MAX)
+            return ls_fail_cell(in->table, in->column, doubtful, err,
+                                "'%.*s' beside '%.*s' may be hours and minutes, or minutes and "
+                                "seconds; write each time with all three, or as a number",
+                                LS_QUOTED(text_at(in, doubtful)), LS_QUOTED(text_at(in, full)));
+    }
+    return LS_OK;
+}
+
 static ls_status read_file(reading *in, ls_range cells, ls_error *err)
 {
     bool comma = false;
     LS_TRY(choose_mark(in, cells, &comma, err));
     if (in->has_units) LS_TRY(check_units(in, cells, err));
+    if (in->has_units) LS_TRY(check_clocks(in, cells, err));
     const int32_t *words = in->column->cells.data;
     double *numbers = in->numbers->cells.data;
     for (size_t cell = cells.first; cell < cells.first + cells.count; cell++) {

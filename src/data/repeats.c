@@ -33,15 +33,34 @@ ls_status ls_count_repeats(ls_table *table, const ls_column *column, ls_repeats 
     return status;
 }
 
-static bool counts_up(ls_table *table, ls_column *column)
+/* Whole numbers with room for one to each row. Fractions that never repeat are measurements. */
+static bool may_number_rows(const ls_table *table, const ls_column *column)
 {
     const ls_column *numbers = column->numbers ? column->numbers : column;
-    bool rising = numbers->type != LS_CELL_WORD && numbers->width == 1;
-    for (size_t row = 1; rising && row < table->rows; row++) {
-        const double step = ls_number_at(numbers, row) - ls_number_at(numbers, row - 1);
-        rising = step > 0 && step == floor(step);
+    double least = (double)INFINITY, greatest = -(double)INFINITY;
+    if (numbers->type == LS_CELL_WORD || numbers->width > 1) return false;
+    for (size_t row = 0; row < table->rows; row++) {
+        const double value = ls_number_at(numbers, row);
+        if (value != floor(value)) return false;
+        least = fmin(least, value);
+        greatest = fmax(greatest, value);
     }
-    return rising;
+    return greatest - least + 1 >= (double)table->rows;
+}
+
+/* A key, a serial number or the time of loading, in which even copies would differ. */
+static ls_status is_row_id(const ls_holdout_view *view, const ls_field *field, ls_column *column,
+                           bool *out, ls_error *err)
+{
+    static const double most_twins = 0.01; /* for each row, as random ids collide now and then */
+    *out = false;
+    if (field->list.separator ||
+        (field->kind == LS_NUMERIC && !may_number_rows(view->excerpt, column)))
+        return LS_OK;
+    ls_repeats repeats;
+    LS_TRY(ls_count_repeats(view->excerpt, column, &repeats, err));
+    *out = repeats.chance * (double)view->parts->rows < most_twins;
+    return LS_OK;
 }
 
 static ls_status list_columns(const ls_holdout_view *view, const char **list, json_t *names,
@@ -51,11 +70,9 @@ static ls_status list_columns(const ls_holdout_view *view, const char **list, js
     for (const ls_field *field = view->fields; field < view->fields + view->count; field++) {
         ls_column *column = ls_table_find(view->excerpt, field->name);
         if (!column || !ls_is_input(field)) continue;
-        ls_repeats repeats = {.chance = 1};
-        if (field->kind == LS_CATEGORICAL && !field->list.separator)
-            LS_TRY(ls_count_repeats(view->excerpt, column, &repeats, err));
-        if (repeats.chance > 0 && !(field->kind == LS_NUMERIC && counts_up(view->excerpt, column)))
-            list[count++] = field->name;
+        bool is_id = false;
+        LS_TRY(is_row_id(view, field, column, &is_id, err));
+        if (!is_id) list[count++] = field->name;
     }
     ls_sort_names(list, count);
     for (size_t i = 0; i < count; i++)

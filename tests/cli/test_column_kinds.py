@@ -112,5 +112,16 @@ class Kinds(Case):
         self.assertEqual([each["name"] for each in columns if "warning" in each], ["twice"])
 
 
+class Clocks(Case):
+    def test_minutes_and_seconds_are_not_taken_for_hours(self):
+        def job(*times):
+            rows = [[times[i % len(times)], i % 2] for i in range(60)]
+            return f"{self.write('in.csv', rows, ['t', 'y'])} --label y --steps 1 --overwrite"
+
+        self.refused("train", job("59:30", "1:02:15", "41:07"), code=1, says=["'59:30'", "line 2"])
+        self.train("m", job("08:30", "23:59:15", "24:00"))
+        self.train("m", job("37:30", "8:00", "40:15"))
+
+
 if __name__ == "__main__":
     main()

@@ -80,6 +80,16 @@ class Drift(Case):
                     stderr, rf"\Alockstep: warning: column '{column}': 400 of 400 .*\n\Z"
                 )
 
+    def test_numbers_that_shrink_within_the_range_are_warned_of(self):
+        rows = [[i % 100, int(i % 100 > 50)] for i in range(400)]
+        self.train("p", self.write("p.csv", rows, ["p", "y"]), "--label y --epochs 1", SMALL)
+        self.assertEqual(self.lockstep("evaluate p p.csv --quiet").stderr, "")
+        self.write("new.csv", [[f"{p}%", y] for p, y in rows], ["p", "y"])
+        self.assertIn(
+            "column 'p': 400 of 400 values are far smaller than training's median of 50",
+            self.lockstep("evaluate p new.csv --quiet").stderr,
+        )
+
     def test_training_and_exports_report_it_too(self):
         self.score("x1", lambda _: "")
         done = self.lockstep("train --validation new.csv --eval new.csv --quiet --json", self.job)

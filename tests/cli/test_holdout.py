@@ -45,6 +45,26 @@ class Holdout(ClusterCase):
         self.assertLess(self.train("m", job)["validation"]["auc"], 0.7)
         self.assertEqual(self.plan()["equal"], NAMES[:-1])
 
+    def test_copies_are_found_beside_unordered_serial_numbers_and_times(self):
+        draw = random.Random(0)
+        start = datetime.datetime(2024, 1, 1)
+        rows = [
+            [serial, start + datetime.timedelta(seconds=draw.randrange(10**7)), *row]
+            for serial, row in zip(draw.sample(range(400), 400), noise(100, 1) * 4, strict=True)
+        ]
+        self.train("m", self.write("in.csv", rows, ["n", "loaded", *NAMES]), JOB, "--patience 1")
+        self.assertEqual(self.plan()["equal"], NAMES[:-1])
+
+    def test_an_earlier_runs_split_does_not_silence_a_group_or_a_time(self):
+        self.write("in.csv", [[*row, i // 4] for i, row in enumerate(noise(400, 1))], [*NAMES, "g"])
+        self.train("m", "in.csv --ignore g --patience 1", JOB)
+        for option in ["--group", "--time"]:
+            job = f"train in.csv --config m/job.json --ignore= --model-dir n {option} g"
+            self.refused(job, code=2, says=[option, "holdout does not split by it"])
+        wanted = self.train("grouped", "in.csv --group G --patience 1", JOB)["weights_digest"]
+        again = self.train("again", "in.csv --config grouped/job.json")
+        self.assertEqual(again["weights_digest"], wanted)
+
     def test_rows_that_are_equal_by_chance_are_drawn_one_by_one(self):
         draw = random.Random(2)
         items = [draw.randrange(100) for _ in range(2000)]
@@ -140,6 +160,20 @@ class Time(ClusterCase):
         self.assertLess(report["eval"]["rmse"], 3)
         self.assertEqual(self.report("evaluate kept late.csv"), report["eval"])
         self.assertEqual(self.digest("kept"), report["weights_digest"])
+
+    def test_short_series_one_after_another_hold_out_their_last_date(self):
+        rows = [
+            [datetime.date(2024, month, 1), shop % 7, f"s{shop}", month + shop % 2 / 2]
+            for shop in range(53)
+            for month in range(1, 7)
+        ]
+        report = self.train(
+            "m",
+            self.write("panel.csv", rows, self.names),
+            JOB,
+            "--task regression --steps 1 --patience 1",
+        )
+        self.assertGreater(report["validation"]["label/mean"], 6)
 
     def test_the_kept_model_is_that_of_all_rows_for_the_best_length(self):
         job = f"{JOB} --weight-decay 0.1"
