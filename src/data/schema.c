@@ -200,7 +200,7 @@ ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_fiel
     if (schema->table.rows == schema->parts.rows)
         return visit(context, &schema->table, field->values, err);
     const ls_column *column =
-        masking_weight(schema, field)
+        ls_json_text(field->target, "weight")
             ? NULL
             : ls_table_find_exact(ls_parts_outline(&schema->parts), field->name);
     return ls_parts_visit(&schema->parts, column, (ls_text_filter){is_text, field}, visit_part,

@@ -82,7 +82,8 @@ static inline bool ls_is_input(const ls_field *field)
     return field->kind != LS_IGNORED && !field->target && !field->is_weight;
 }
 
-/* Gives the field's values in each part in turn. Threads may do this together. */
+/* Gives the field's values in each part in turn; a label's part has its weights too. Threads may do
+ * this together. */
 typedef ls_status ls_field_visitor(void *context, const ls_table *part, const ls_column *values,
                                    ls_error *err);
 ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,

@@ -11,7 +11,8 @@ typedef struct ls_moments {
     bool constant;
 } ls_moments;
 
-/* A deviation too small to divide by is given as 1. The second is over all the training rows. */
+/* A deviation too small to divide by is given as 1. The second is over all the training rows, and
+ * weighs those of a label as its loss does. */
 ls_moments ls_column_moments(const ls_column *numbers, ls_rows rows);
 ls_status ls_field_moments(const ls_schema *schema, const ls_field *field, ls_moments *out,
                            ls_error *err);

@@ -154,5 +154,24 @@ class Labels(Case):
                 self.assertAlmostEqual(scores["accuracy"], 0.8 * known["accuracy"])
 
 
+class LightRows(Case):
+    def test_a_wild_label_of_tiny_weight_does_not_set_the_scale(self):
+        rows = [[i % 41 / 10, i % 41 / 5 + 0.5, 1 + i % 3] for i in range(400)]
+        names = ["x", "y", "w"]
+        self.write("clean.csv", rows, names)
+        self.write("in.csv", rows + [[2, 1e7, 1e-14]] * 3, names)
+        job = "in.csv --label y --weight w --model linear --epochs 20 --eval clean.csv"
+        self.assertLess(self.train("m", job)["eval"]["rmse"], 0.1)
+
+    def test_the_weighted_scale_is_the_same_beyond_memory(self):
+        rows = [[i % 41, i % 97 / 8, 1 + i % 97, "x" * 200 + str(i)] for i in range(90_000)]
+        self.write("in.csv", rows, ["x", "y", "w", "pad"])
+        job = "in.csv --label y --weight w --model linear --steps 3"
+        self.assertEqual(
+            self.train("m", job)["weights_digest"],
+            self.train("n", job, "--memory 1M")["weights_digest"],
+        )
+
+
 if __name__ == "__main__":
     main()
