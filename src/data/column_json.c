@@ -19,7 +19,8 @@ typedef struct type_keys {
 static const type_keys types[LS_COLUMN_TYPE_COUNT] = {
     [LS_NUMERIC_COLUMN] = {"numeric",
                            {READS, PREPARES, "mean", "deviation", "clip", "missing_flag", "knots",
-                            "scores", "ramp_edges", "ramp_centers", "trend", "currency", DATED}},
+                            "scores", "ramp_edges", "ramp_centers", "trend", "currency", "brackets",
+                            DATED}},
     [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, PREPARES, "boundaries", DATED}},
     [LS_IDENTITY_COLUMN] = {"identity", {READS, "num_buckets", "default_value", DATED}},
     [LS_VOCABULARY_COLUMN] = {"vocabulary",

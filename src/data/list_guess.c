@@ -1,5 +1,6 @@
 #include "data/list_guess.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "data/convert.h"
@@ -106,6 +107,33 @@ ls_status ls_guess_separator(const ls_table *table, const ls_column *column, con
         LS_TRY(are_lists(column, separator, &lists, err));
     if (lists || are_sentences(table, column)) *out = lists ? separator : LS_WORDS;
     return LS_OK;
+}
+
+ls_status ls_guess_vectors(const ls_column *column, const char *separator, bool *out, ls_error *err)
+{
+    enum { CELLS = 256 };
+    ls_dictionary items = {0};
+    ls_list_splitter splitter = {.form = {.separator = separator, .brackets = true},
+                                 .items = &items};
+    const size_t cells = ls_min(ls_dictionary_size(&column->words), CELLS);
+    size_t width = 0, fractions = 0;
+    bool whole = true, fits = column->type == LS_CELL_WORD && column->width == 1;
+    for (size_t i = 0; whole && fits && i < cells; i++) {
+        splitter.numbers.size = 0;
+        whole = ls_split_cell(&splitter, ls_dictionary_at(&column->words, i));
+        const size_t length = splitter.numbers.size / sizeof(int32_t);
+        fits = length == 0 || (length > 1 && (width == 0 || length == width));
+        width = ls_max(width, length);
+    }
+    for (size_t i = 0; fits && i < ls_dictionary_size(&items); i++) {
+        double value = 0;
+        fits = ls_parse_number(ls_dictionary_at(&items, i), &value);
+        fractions += value != floor(value);
+    }
+    *out = fits && 2 * fractions > ls_dictionary_size(&items);
+    ls_list_splitter_release(&splitter);
+    ls_dictionary_release(&items);
+    return whole ? LS_OK : ls_fail_memory(err);
 }
 
 ls_status ls_complete_list_form(const ls_column *column, ls_list_form *form, ls_error *err)

@@ -9,6 +9,10 @@
 ls_status ls_guess_separator(const ls_table *table, const ls_column *column, const char *separator,
                              const char **out, ls_error *err);
 
+/* Whether the cells are lists of one length that hold mostly fractions, as embeddings do. */
+ls_status ls_guess_vectors(const ls_column *column, const char *separator, bool *out,
+                           ls_error *err);
+
 /* For an inferred column with a separator. Every list takes the room of the longest, so one that is
  * far longer than the rest is cut. */
 ls_status ls_complete_list_form(const ls_column *column, ls_list_form *form, ls_error *err);

@@ -128,6 +128,14 @@ static ls_status choose_kind(ls_schema *schema, ls_field *field, ls_column *colu
     const ls_use *use = ls_features_use(&schema->given, field->name);
     if (use) field->list = use->list;
     if (use) return LS_OK;
+    const char *separator = ls_list_separator(schema->settings);
+    if (!keeps_text(schema, field->name))
+        LS_TRY(ls_guess_vectors(column, separator, &numeric, err));
+    if (numeric) {
+        field->kind = LS_NUMERIC;
+        field->list = (ls_list_form){.separator = separator, .brackets = true};
+        return LS_OK;
+    }
     LS_TRY(notice_structure(schema, field, column, err));
     return field->list.separator ? ls_complete_list_form(column, &field->list, err) : LS_OK;
 }

@@ -1,5 +1,6 @@
 """Codes, money, lists and free text are found without being named."""
 
+import json
 import random
 
 from harness import SMALL, Case, main
@@ -21,6 +22,22 @@ class Kinds(Case):
     def kind(self, cells, *options):
         self.write("cells.csv", [[cell, i % 2] for i, cell in enumerate(cells)], ["c", "y"])
         return self.report("inspect cells.csv", *options)["columns"][0]["type"]
+
+    def test_lists_of_fractions_are_numbers_however_they_are_written(self):
+        draw = random.Random(1)
+        vectors = [[round(draw.gauss(0, 1), 4) for _ in range(4)] for _ in range(400)]
+        rows = [(vector, int(vector[2] > 0)) for vector in vectors]
+        rows[5] = ([], 0)
+        self.write("bars.csv", [["|".join(map(str, v)), y] for v, y in rows], ["v", "y"])
+        self.write("brackets.csv", [[str(v), y] for v, y in rows], ["v", "y"])
+        lines = (json.dumps({"v": v, "y": y}) for v, y in rows)
+        (self.dir / "rows.jsonl").write_text("\n".join(lines))
+        names = ["bars.csv", "brackets.csv", "rows.jsonl"]
+        digests = {self.train(f"m-{name}", name, LINEAR)["weights_digest"] for name in names}
+        self.assertEqual(len(digests), 1)
+        for name in names:
+            self.assertGreater(self.report("evaluate m-bars.csv", name)["auc"], 0.95)
+        self.assertEqual(self.kind([f"{i % 7}|{i % 5}" for i in range(99)]), "list")
 
     def test_padded_codes_are_categories_with_or_without_their_zeros(self):
         draw = random.Random(1)
