@@ -56,7 +56,9 @@ target_link_libraries(lockstep_internal INTERFACE PkgConfig::packages Threads::T
 
 include(cmake/Kernels.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/backend/cpu/*.c src/distribute/*/*.c)
+# The kernels, the optional back end and format, and the tests' reference are added elsewhere.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/(backend/(cpu/kernels|pjrt|reference)|export/onnx)/")
 add_library(lockstep_objects OBJECT ${sources})
 target_link_libraries(lockstep_objects PRIVATE lockstep_internal)
 
@@ -94,9 +96,9 @@ target_compile_definitions(lockstep_testing PRIVATE _GNU_SOURCE)
 # So that a C++ framework's exception can be stopped inside a task's process.
 set_source_files_properties(testing/task.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lockstep ${cli_sources} $<TARGET_OBJECTS:lockstep_loopback>)
-target_include_directories(lockstep PRIVATE loopback)
+target_include_directories(lockstep PRIVATE cli loopback)
 target_compile_definitions(lockstep PRIVATE _GNU_SOURCE)
 target_link_libraries(lockstep PRIVATE lockstep_static)
 

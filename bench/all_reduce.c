@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "comm/all_reduce.h"
+#include "base/os/clock.h"
+#include "comm/collective/all_reduce.h"
 
 enum { MOST_RANKS = 64, ROUNDS = 301, NAME_SIZE = 32 };
 

@@ -9,7 +9,7 @@
 
 #include "backend/cpu/isa.h"
 #include "backend/cpu/planner.h"
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum { SWEEPS = 30, TURNS = 3, MOST_LAYERS = 4 };
 typedef enum product { FORWARD, BACKWARD, GRADIENT, PRODUCT_COUNT } product;

@@ -4,7 +4,7 @@
 set(LOCKSTEP_PJRT "" CACHE PATH "Where PJRT's header is, if not in a standard place")
 find_path(pjrt_headers pjrt_c_api.h HINTS ${LOCKSTEP_PJRT} PATH_SUFFIXES include xla/pjrt/c NO_CACHE)
 
-file(GLOB pjrt_sources CONFIGURE_DEPENDS src/backend/pjrt/*.c)
+file(GLOB_RECURSE pjrt_sources CONFIGURE_DEPENDS src/backend/pjrt/*.c)
 if(NOT pjrt_headers)
   list(FILTER pjrt_sources INCLUDE REGEX "/absent[.]c$")
 endif()

@@ -16,7 +16,7 @@ build_avx512() {
 
 part_neon() {
     build_neon
-    run_tests "$BUILD/neon" --tests-regex '^(base|graph|backend)/'
+    run_tests "$BUILD/neon" --tests-regex '^(base|settings|graph|backend)/'
 }
 
 part_avx512() {

@@ -17,8 +17,8 @@ target_link_libraries(test_support
 
 set(threaded base/pool backend/same_bits distribute/loop estimator/threads cli/same_bits
   cli/signals cli/strategies testing/tasks)
-list(APPEND threaded comm/local comm/link comm/door cli/evaluator estimator/serving data/readers
-  cli/json data/parts data/fit backend/borrower cli/server_faults)
+list(APPEND threaded comm/local comm/connection comm/accept cli/evaluator estimator/serving data/readers
+  cli/json data/chunks data/fit backend/borrower cli/server_faults)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.
 set(plugin ${LOCKSTEP_PJRT}/xla_cpu_pjrt.so)

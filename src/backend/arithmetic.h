@@ -7,8 +7,8 @@
 #include <stdint.h>
 
 #include "backend/update.h"
+#include "base/math/random.h"
 #include "base/numbers.h"
-#include "base/random.h"
 
 enum {
     LS_VIRTUAL_LANES = 16, /* of a sum across a row */

@@ -1,6 +1,6 @@
 #include "backend/initial_values.h"
 
-#include "backend/keeper.h"
+#include "backend/param_store.h"
 #include "base/checksum.h"
 
 typedef struct initialization {

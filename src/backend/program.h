@@ -7,7 +7,7 @@
 #include "backend/arithmetic.h"
 #include "backend/profile.h"
 #include "backend/weights.h"
-#include "comm/all_reduce.h"
+#include "comm/collective/all_reduce.h"
 #include "graph/graph.h"
 
 /* A step computes the outputs and performs every write in the graph. All is borrowed. */
@@ -74,7 +74,7 @@ typedef struct ls_batch {
     uint64_t step;               /* steps taken before this one */
     float *const *outputs;       /* where each output goes, row-major */
     const double *learning_rate; /* in place of the optimizer's, unless NULL */
-    struct ls_loans *loans;      /* of backend/keeper.h, if the weights have a keeper */
+    struct ls_loans *loans;      /* of backend/param_store.h, if the weights have a keeper */
 } ls_batch;
 
 static inline const void *ls_feed_row(const ls_feed *feed, uint32_t stored_row)

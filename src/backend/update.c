@@ -1,7 +1,7 @@
 #include "backend/update.h"
 
 #include "backend/arithmetic.h"
-#include "base/functions.h"
+#include "base/math/functions.h"
 
 /* By squaring, since pow() differs between C libraries. */
 static double power(double base, uint64_t exponent)

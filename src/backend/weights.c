@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/sysinfo.h>
 
-#include "backend/keeper.h"
-#include "base/cgroup.h"
+#include "backend/param_store.h"
+#include "base/os/cgroup.h"
 
 static size_t part_size(const ls_variable_spec *variable)
 {

@@ -5,8 +5,8 @@
 
 #include "backend/panels.h"
 #include "base/dictionary.h"
+#include "base/os/pool.h"
 #include "base/partition.h"
-#include "base/pool.h"
 #include "graph/graph.h"
 
 /* Which is the newer, where another task or an accelerator holds a variable too. */
@@ -29,7 +29,7 @@ typedef struct ls_stored {
     ls_freshness *freshness; /* ls_stored_write makes it newer here */
     ls_range held;           /* the rows that `data` has: all, unless it is a table with a keeper */
 
-    struct ls_keeper *keeper; /* of backend/keeper.h; or NULL, and the rest is unused */
+    struct ls_keeper *keeper; /* of backend/param_store.h; or NULL, and the rest is unused */
     ls_partition partition;
     size_t number, first_holder; /* the keeper's for it, and the task that has its first slice */
 
@@ -75,7 +75,8 @@ static inline ls_status ls_stored_fetch(const ls_stored *stored, ls_error *err)
     return copy ? copy->fetch(copy, stored, err) : LS_OK;
 }
 
-/* Copy held rows of one part to and from row-major values. backend/keeper.h reaches any row. */
+/* Copy held rows of one part to and from row-major values. backend/param_store.h reaches any row.
+ */
 void ls_stored_read(const ls_stored *stored, size_t part, ls_range rows, float *values);
 void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values);
 

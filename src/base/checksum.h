@@ -8,7 +8,7 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum { LS_CHECKSUM_DIGITS = 32 };
 

@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* Starts as {0}. Readers may share one that nobody adds to. */
 typedef struct ls_dictionary {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* Messages quote users' text, which must neither break the line nor drive the terminal. */
 static void write_at(ls_error *err, size_t offset, const char *format, va_list values)

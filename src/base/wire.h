@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* Starts as {0}. */
 typedef struct ls_writer {

@@ -2,7 +2,7 @@
 #ifndef LS_CLUSTER_ADDRESS_H
 #define LS_CLUSTER_ADDRESS_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cluster/cluster.h"
 
 enum { LS_LAST_PORT = 65535 };

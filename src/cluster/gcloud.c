@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/json.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
 
 static ls_status spawn(char *const *words, const int outputs[2], pid_t *child, ls_error *err)
 {

@@ -2,7 +2,7 @@
 #ifndef LS_DATA_XLSX_MERGES_H
 #define LS_DATA_XLSX_MERGES_H
 
-#include "data/xlsx_book.h"
+#include "data/formats/xlsx/book.h"
 
 typedef struct ls_xlsx_merge {
     uint32_t row, column, last_row; /* from 1 */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* Ids are 32-bit, and no product of two sizes may overflow. */
 static const size_t most_rows = INT32_MAX, most_columns = (size_t)1 << 24;

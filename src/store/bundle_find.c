@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "store/bundle.h"
+#include "base/os/file.h"
+#include "import/tensorflow/bundle.h"
 
 static bool has_index(const ls_path *prefix)
 {

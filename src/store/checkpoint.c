@@ -1,6 +1,6 @@
 #include "store/checkpoint.h"
 
-#include "backend/keeper.h"
+#include "backend/param_store.h"
 #include "store/file_tables.h"
 
 static json_t *shape_of(const ls_variable_spec *variable)

@@ -3,7 +3,7 @@
 #ifndef LS_STORE_FILE_TABLES_H
 #define LS_STORE_FILE_TABLES_H
 
-#include "backend/keeper.h"
+#include "backend/param_store.h"
 #include "store/safetensors.h"
 
 /* It keeps the file open by itself. Restoring from that file then tells it where each table is. */

@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "base/file.h"
-#include "store/bundle.h"
+#include "base/os/file.h"
+#include "import/tensorflow/bundle.h"
 
 /* ONNX has no magic number. Its writers start with field 1, a small version, and then field 2, the
  * producer's name, or else field 7, the graph. */

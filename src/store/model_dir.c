@@ -223,7 +223,7 @@ static uint64_t pointer_of(const ls_tensor_file *file, const char *key)
 }
 
 /* Leaves the progress as it is before the first validation, so that the next one is the best. Even
- * a run that was out of patience then goes on. See estimator/progress.c. */
+ * a run that was out of patience then goes on. See train/progress.c. */
 static ls_status forget_best(ls_tensor_file *file, uint64_t step, ls_error *err)
 {
     json_t *description = file->description, *progress = json_object_get(description, "progress");

@@ -165,10 +165,9 @@ static ls_status read_header(ls_tensor_file *file, size_t length, ls_error *err)
     const char *version = ls_json_text(metadata, "lockstep_format");
     const long number = version ? strtol(version, NULL, 10) : 0;
     if (number < 1 || number > LS_FORMAT_VERSION)
-        return ls_fail(
-            err, LS_UNSUPPORTED,
-            "%s has format %.20s, and this release reads up to %d; use a newer lockstep",
-            file->path, version ? version : "unknown", LS_FORMAT_VERSION);
+        return ls_fail(err, LS_UNSUPPORTED,
+                       "%s has format %.20s, and this release reads up to %d; use a newer lockstep",
+                       file->path, version ? version : "unknown", LS_FORMAT_VERSION);
     const json_t *described = json_object_get(metadata, "lockstep");
     return parse(file, json_string_value(described), json_string_length(described),
                  &file->description, err);

@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "base/checksum.h"
-#include "base/file.h"
 #include "base/json.h"
-#include "comm/team.h"
+#include "base/os/file.h"
+#include "comm/collective/communicator.h"
 
 enum { LS_FORMAT_VERSION = 2 };
 

@@ -1,7 +1,7 @@
 /* A checkpoint that only the first task of a team can open. */
 #include <stdlib.h>
 
-#include "comm/talk.h"
+#include "comm/collective/small_collectives.h"
 #include "store/safetensors.h"
 
 static ls_status make_copy(ls_team *team, json_t *facts, ls_tensor_file **out, ls_error *err)

@@ -1,7 +1,7 @@
 /* Products in bf16, on values whose sums are exact, so that any instruction must give these. */
 #include <math.h>
 
-#include "base/bf16.h"
+#include "base/math/bf16.h"
 #include "support/rig.h"
 
 TEST(operands_round_to_the_nearest_and_ties_to_even)

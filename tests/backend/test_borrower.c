@@ -1,7 +1,7 @@
 /* The calls that a run of steps makes on a keeper that applies the writes, and their failures. */
-#include "backend/borrower.h"
-#include "backend/keeper.h"
-#include "graph/optimizer_settings.h"
+#include "backend/param_store.h"
+#include "backend/pull_push.h"
+#include "job/optimizer_settings.h"
 #include "support/rig.h"
 
 enum { STEPS = 4, COLUMNS = 3 };

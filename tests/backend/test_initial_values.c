@@ -1,7 +1,8 @@
-/* First values are those of base/random.h, whatever the kernels, threads, layout and slicing. */
+/* First values are those of base/math/random.h, whatever the kernels, threads, layout and slicing.
+ */
 #include "backend/initial_values.h"
 #include "base/checksum.h"
-#include "graph/optimizer_settings.h"
+#include "job/optimizer_settings.h"
 #include "support/rig.h"
 
 TEST(every_kernel_draws_the_scalar_normals)

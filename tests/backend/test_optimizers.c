@@ -1,5 +1,5 @@
 /* The optimizers against TensorFlow's values, dense and sparse, on every back end. */
-#include "graph/optimizer_settings.h"
+#include "job/optimizer_settings.h"
 #include "support/rig.h"
 
 enum { ROWS = 5, COLUMNS = 2, SIZE = ROWS * COLUMNS, STEPS = 5, MOST_IDS = 16 };

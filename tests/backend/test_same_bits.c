@@ -1,6 +1,6 @@
 /* Random models give the reference's bytes, on every instruction set, in any placement, and
  * wherever they are stopped and resumed. */
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "graph/describe.h"
 #include "store/checkpoint.h"
 #include "support/random_model.h"

@@ -1,6 +1,6 @@
 #include <float.h>
 
-#include "base/exact_sum.h"
+#include "base/math/exact_sum.h"
 #include "support/testing.h"
 
 static double sum_of(const double *values, size_t count)

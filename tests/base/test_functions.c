@@ -1,5 +1,5 @@
 /* Our polynomials against the C library, in double precision. */
-#include "base/functions.h"
+#include "base/math/functions.h"
 #include "support/testing.h"
 
 enum { POINTS = 40000 };

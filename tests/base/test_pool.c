@@ -1,9 +1,9 @@
 #include <time.h>
 
-#include "base/cgroup.h"
-#include "base/cores.h"
-#include "base/file.h"
-#include "base/pool.h"
+#include "base/os/cgroup.h"
+#include "base/os/cores.h"
+#include "base/os/file.h"
+#include "base/os/pool.h"
 #include "support/testing.h"
 
 enum { THREADS = 19, ROUNDS = 500 };

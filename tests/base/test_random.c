@@ -1,4 +1,4 @@
-#include "base/permutation.h"
+#include "base/math/permutation.h"
 #include "support/testing.h"
 
 static ls_random_key key(void)

@@ -14,7 +14,7 @@ class Manuals(Case):
         return re.findall(r"^  (\w+) ", self.lockstep("--help").stdout, re.MULTILINE)
 
     def test_help_has_every_group_of_settings(self):
-        source = "".join(path.read_text() for path in ROOT.glob("src/base/settings_*.c"))
+        source = "".join(path.read_text() for path in ROOT.glob("src/settings/table/*.c"))
         settings = re.findall(r'^    \{"(\w+)", "(\w+)"', source, re.MULTILINE)
         shown = {name for command in self.commands() for name in self.options(command)}
         groups = {group for name, group in settings if name.replace("_", "-") in shown}

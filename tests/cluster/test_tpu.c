@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "cluster/mesh.h"
 #include "cluster/tpu.h"
 #include "support/testing.h"

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "comm/token.h"
-#include "comm/ucx.h"
+#include "comm/connection/token.h"
+#include "comm/transport/ucx.h"
 
 enum { MOST_SECONDS = 300 };
 

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "comm/team.h"
+#include "comm/collective/communicator.h"
 #include "support/testing.h"
 
 enum { MOST_TASKS = 9 };

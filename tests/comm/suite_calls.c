@@ -1,4 +1,4 @@
-#include "comm/all_reduce.h"
+#include "comm/collective/all_reduce.h"
 #include "comm/suite.h"
 
 enum { LARGE = 700001, MISMATCHES = 6 };

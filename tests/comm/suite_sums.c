@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "comm/all_reduce.h"
+#include "comm/collective/all_reduce.h"
 #include "comm/suite.h"
 
 enum { MOST_TENSORS = 12, MOST_GRAINS = 40 };

@@ -1,7 +1,7 @@
 /* Teams of processes in which something goes wrong, or only seems to. */
 #include <signal.h>
 
-#include "comm/all_reduce.h"
+#include "comm/collective/all_reduce.h"
 #include "comm/crew.h"
 
 typedef struct fault {

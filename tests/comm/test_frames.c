@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "comm/node.h"
+#include "comm/connection/endpoint.h"
 #include "support/testing.h"
 
 enum { TOTAL = 300 << 10, MOST_PIECE = 20 << 10 };

@@ -1,4 +1,4 @@
-#include "comm/all_reduce.h"
+#include "comm/collective/all_reduce.h"
 #include "comm/suite.h"
 
 static const size_t sizes[] = {1, 2, 3, 5, 9};

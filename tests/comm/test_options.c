@@ -1,4 +1,4 @@
-#include "comm/all_reduce.h"
+#include "comm/collective/all_reduce.h"
 #include "support/testing.h"
 
 static ls_status check(const char *algorithms, bool *fixed_order)

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "data/dates.h"
+#include "data/table/dates.h"
 #include "support/testing.h"
 
 static double days_of(const char *text, ls_date_order order)

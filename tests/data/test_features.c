@@ -1,5 +1,5 @@
-#include "data/encoding.h"
-#include "data/fit.h"
+#include "data/encode/encoder.h"
+#include "data/fit/fit.h"
 
 #include "support/testing.h"
 

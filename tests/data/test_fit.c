@@ -1,8 +1,8 @@
 /* Threads share the fitting of columns, and none of it depends on their count. */
 #include <stdio.h>
 
-#include "base/random.h"
-#include "data/fit.h"
+#include "base/math/random.h"
+#include "data/fit/fit.h"
 #include "support/testing.h"
 
 enum { ROWS = 12000, CODED = 40, CODES = 100 }; /* enough cells for four threads */

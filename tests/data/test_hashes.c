@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "data/data.h"
-#include "data/encoding.h"
-#include "data/hash.h"
-#include "data/loading.h"
+#include "data/encode/encoder.h"
+#include "data/load/data.h"
+#include "data/load/loading.h"
+#include "data/values/hash.h"
 #include "support/testing.h"
 
 static uint64_t hex(const json_t *text)

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "data/convert.h"
-#include "data/data.h"
+#include "data/load/data.h"
+#include "data/table/convert.h"
 #include "support/testing.h"
 
 static ls_data *data;

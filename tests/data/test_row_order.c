@@ -1,5 +1,5 @@
 #include "backend/arithmetic.h"
-#include "data/row_order.h"
+#include "data/encode/row_order.h"
 #include "support/testing.h"
 
 enum { MANY = 300007, LARGEST_BATCH = 70000 };

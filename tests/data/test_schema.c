@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "data/schema.h"
+#include "data/schema/schema.h"
 #include "support/testing.h"
 
 static ls_data *data;

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "data/convert.h"
-#include "data/record_frame.h"
+#include "data/io/record_frame.h"
+#include "data/table/convert.h"
 #include "support/cells.h"
 
 #define BYTES(literal) ((ls_text){literal, sizeof(literal) - 1})

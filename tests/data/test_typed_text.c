@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "data/typed_text.h"
+#include "data/values/typed_text.h"
 #include "support/testing.h"
 
 static ls_spelling room;

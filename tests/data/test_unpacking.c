@@ -1,6 +1,6 @@
 #include <zstd.h>
 
-#include "data/stream.h"
+#include "data/io/stream.h"
 #include "support/cells.h"
 
 /* Unless it fails, the stream gives exactly the wanted bytes. */

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "support/stream.h"
 
 /* What happened, as words. Everything is called on the test's own thread. */

@@ -1,8 +1,8 @@
 /* Whatever arrives from another task is checked: graphs, tables and table gradients. */
-#include "base/thread.h"
-#include "comm/sparse_exchange.h"
-#include "data/data.h"
-#include "data/pack.h"
+#include "base/os/thread.h"
+#include "comm/collective/sparse_exchange.h"
+#include "data/load/data.h"
+#include "data/table/pack.h"
 #include "graph/describe.h"
 #include "support/random_model.h"
 #include "support/sample.h"

@@ -1,5 +1,5 @@
 /* How the placement settings resolve, and which are refused. */
-#include "distribute/placement.h"
+#include "distribute/placement/placement.h"
 #include "support/testing.h"
 
 /* Destroys the settings. */

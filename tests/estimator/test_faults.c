@@ -3,8 +3,9 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "estimator/session.h"
 #include "store/model_dir.h"
+#include "train/session.h"
+
 #include "support/sample.h"
 
 typedef struct fault {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "backend/cpu/isa.h"
-#include "estimator/metrics.h"
-#include "estimator/session.h"
+#include "score/metrics.h"
 #include "support/rig.h"
+#include "train/session.h"
 
 static const double tolerance = 1e-5;
 

@@ -1,4 +1,4 @@
-#include "estimator/head.h"
+#include "model/head.h"
 #include "support/testing.h"
 
 static ls_status parse(const char *task, const char *change)

@@ -1,4 +1,4 @@
-#include "estimator/metrics.h"
+#include "score/metrics.h"
 #include "support/testing.h"
 
 /* Both areas from their definitions, pair by pair. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "comm/node.h"
+#include "comm/connection/endpoint.h"
 #include "fuzz/targets.h"
 #include "support/testing.h"
 

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "data/arrow_metadata.h"
-#include "data/cache.h"
-#include "data/cache_dir.h"
-#include "data/json_scanner.h"
-#include "data/pack.h"
+#include "data/formats/arrow/metadata.h"
+#include "data/formats/json/scanner.h"
+#include "data/io/cache_dir.h"
+#include "data/load/cache.h"
+#include "data/table/pack.h"
 #include "distribute/shards/service.h"
 #include "graph/describe.h"
 #include "support/cells.h"

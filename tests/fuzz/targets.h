@@ -3,7 +3,7 @@
 #ifndef TESTS_FUZZ_TARGETS_H
 #define TESTS_FUZZ_TARGETS_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 typedef struct fuzz_target {
     const char *name;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/pjrt/compiler.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 enum { MOST_OPTIONS = 8, MOST_DEVICES = 64, LONGEST_TEXT = 1 << 24 };
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/crc32c.h"
-#include "base/protobuf.h"
+#include "base/proto/protobuf.h"
 #include "support/testing.h"
 
 #define SOURCE GOLDEN_DIR "/estimators/v1_linear"

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_CELLS_H
 #define TESTS_SUPPORT_CELLS_H
 
-#include "data/data.h"
+#include "data/load/data.h"
 #include "support/testing.h"
 
 /* What the last call loaded. Only a column whose name starts with "number" may lose its text. */

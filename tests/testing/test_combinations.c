@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "base/settings.h"
 #include "lockstep/testing.h"
+#include "settings/settings.h"
 #include "support/testing.h"
 
 static ls_test_runner *runner;

@@ -3,7 +3,7 @@
 #include "backend/cpu/exchange.h"
 #include "backend/cpu/gather.h"
 #include "backend/cpu/table_update.h"
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 /* A value that other threads computed, or a variable. */
 static ls_view whole(const ls_task *task, const ls_tensor *tensor)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 const ls_kernels *ls_kernels_usable(size_t index)
 {

@@ -4,7 +4,7 @@
 
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/executable.h"
-#include "base/pool.h"
+#include "base/os/pool.h"
 
 /* The pool, and all that the program points to, must outlive the plan. */
 ls_status ls_plan_create(const ls_program *program, const ls_kernels *kernels, ls_pool *pool,

@@ -15,9 +15,9 @@
 
 #include "backend/cpu/isa.h"
 #include "backend/cpu/plan.h"
-#include "backend/keeper.h"
-#include "base/exact_sum.h"
-#include "comm/sparse_exchange.h"
+#include "backend/param_store.h"
+#include "base/math/exact_sum.h"
+#include "comm/collective/sparse_exchange.h"
 
 typedef struct ls_plan ls_plan;
 

@@ -5,7 +5,7 @@
 
 #include "cluster/device.h"
 #include "cluster/mesh.h"
-#include "comm/keys.h"
+#include "comm/connection/key_store.h"
 
 typedef struct ls_client {
     const char *path; /* of the plugin */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/checksum.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 typedef struct compiled {
     const ls_client *client;

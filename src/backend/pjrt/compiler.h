@@ -4,7 +4,7 @@
 
 #include "backend/pjrt/accelerator.h"
 #include "backend/pjrt/plugin.h"
-#include "base/proto_writer.h"
+#include "base/proto/proto_writer.h"
 
 /* XLA's CompileOptionsProto. `ids` are by replica and then by core. */
 ls_proto_writer ls_compile_options(ls_device_layout layout, const int *ids);

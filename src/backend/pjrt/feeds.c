@@ -1,5 +1,5 @@
 /* Stacks a loop's batches for the devices, and takes their outputs apart. */
-#include "backend/keeper.h"
+#include "backend/param_store.h"
 #include "backend/pjrt/runner.h"
 
 static ls_dock make_dock(ls_runner *runner, const ls_port *port)

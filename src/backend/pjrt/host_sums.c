@@ -1,6 +1,6 @@
 /* Sums that leave the devices: for a team that the plugin cannot reach, or for parameter servers.
  */
-#include "backend/keeper.h"
+#include "backend/param_store.h"
 #include "backend/pjrt/runner.h"
 
 static bool is_table_sum(const ls_tensor *tensor)

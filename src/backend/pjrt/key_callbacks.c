@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/pjrt/client.h"
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ls_keys *lent;

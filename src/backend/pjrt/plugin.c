@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* The first with every struct as we fill it. */
 enum { OLDEST_MINOR_VERSION = 61 };

@@ -4,7 +4,7 @@
 #define LS_BACKEND_PJRT_QUEUE_H
 
 #include "backend/pjrt/accelerator.h"
-#include "backend/pjrt/hlo.h"
+#include "backend/pjrt/lower/hlo.h"
 #include "backend/pjrt/plugin.h"
 
 /* Starts with the accelerator, and zeros. */

@@ -3,9 +3,9 @@
 #define LS_BACKEND_PJRT_RUNNER_H
 
 #include "backend/id_set.h"
+#include "backend/pjrt/lower/lowered_program.h"
 #include "backend/pjrt/resident.h"
-#include "backend/pjrt/script.h"
-#include "comm/sparse_exchange.h"
+#include "comm/collective/sparse_exchange.h"
 
 /* The host's memory for one port. It has a copy for each device that differs. */
 typedef struct ls_dock {

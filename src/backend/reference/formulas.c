@@ -1,6 +1,6 @@
 #include "backend/reference/formulas.h"
 
-#include "base/functions.h"
+#include "base/math/functions.h"
 
 float ls_reference_elementwise(ls_op op, float a, float b)
 {

@@ -3,9 +3,9 @@
 #include "backend/arithmetic.h"
 #include "backend/reference/cell.h"
 #include "backend/reference/formulas.h"
-#include "base/bf16.h"
-#include "base/exact_sum.h"
-#include "base/functions.h"
+#include "base/math/bf16.h"
+#include "base/math/exact_sum.h"
+#include "base/math/functions.h"
 
 static size_t rows_of(const run *step, const ls_tensor *tensor)
 {

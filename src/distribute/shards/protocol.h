@@ -8,8 +8,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "comm/handshake.h"
-#include "comm/purpose.h"
+#include "comm/connection/handshake.h"
+#include "comm/connection/service.h"
 
 typedef enum ls_request_kind {
     /* From any task. */

@@ -1,7 +1,7 @@
 #include "distribute/shards/service.h"
 
 #include "backend/program.h"
-#include "distribute/shards/partitioner.h"
+#include "distribute/placement/partitioner.h"
 #include "distribute/shards/slice_update.h"
 #include "graph/describe.h"
 

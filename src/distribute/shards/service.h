@@ -4,7 +4,7 @@
 #define LS_DISTRIBUTE_SHARDS_SERVICE_H
 
 #include "base/wire.h"
-#include "comm/link.h"
+#include "comm/connection/connection.h"
 #include "distribute/shards/protocol.h"
 #include "distribute/shards/slices.h"
 

@@ -1,5 +1,5 @@
 /* Makes variables on the holders, and moves runs of their rows. */
-#include "distribute/shards/lines.h"
+#include "distribute/shards/channels.h"
 #include "distribute/shards/slice_update.h"
 #include "graph/describe.h"
 

@@ -1,6 +1,6 @@
 /* Sums across a row. Column c goes to virtual lane c mod 16, and the lanes then fold in halves. */
 #include "backend/cpu/kernels/tile.h"
-#include "base/functions.h"
+#include "base/math/functions.h"
 
 typedef struct lanes {
     float sums[LS_VIRTUAL_LANES];

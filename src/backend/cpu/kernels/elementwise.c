@@ -1,5 +1,5 @@
 #include "backend/cpu/kernels/tile.h"
-#include "base/functions.h"
+#include "base/math/functions.h"
 
 LS_INLINE ls_vf compute(ls_op op, ls_vf a, ls_vf b)
 {

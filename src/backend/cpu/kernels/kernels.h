@@ -1,5 +1,5 @@
-/* The kernels. Each is written once over base/simd.h and compiled for every instruction set. Vector
- * lanes only ever hold independent outputs, so all of them give the same bits. */
+/* The kernels. Each is written once over base/math/simd.h and compiled for every instruction set.
+ * Vector lanes only ever hold independent outputs, so all of them give the same bits. */
 #ifndef LS_BACKEND_CPU_KERNELS_KERNELS_H
 #define LS_BACKEND_CPU_KERNELS_KERNELS_H
 

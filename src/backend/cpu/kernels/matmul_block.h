@@ -5,7 +5,7 @@
 #define LS_BACKEND_CPU_KERNELS_MATMUL_BLOCK_H
 
 #include "backend/cpu/kernels/tile.h"
-#include "base/functions.h"
+#include "base/math/functions.h"
 
 /* The next block of weights, which another core has often just written. Each of a block's first 16
  * tiles fetches a sixteenth of it: a few lines for every panel of its own depth. */

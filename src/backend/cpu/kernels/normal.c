@@ -1,6 +1,6 @@
 /* ls_random_normal for many elements, with a generator in each lane. */
 #include "backend/cpu/kernels/tile.h"
-#include "base/functions.h"
+#include "base/math/functions.h"
 
 typedef struct lane_points {
     float coordinates[4][LS_VIRTUAL_LANES];

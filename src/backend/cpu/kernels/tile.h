@@ -3,7 +3,7 @@
 #define LS_BACKEND_CPU_KERNELS_TILE_H
 
 #include "backend/cpu/kernels/kernels.h"
-#include "base/bf16.h"
+#include "base/math/bf16.h"
 
 /* LS_FOR_ISA(ls_matmul) is ls_matmul_avx2 where the build defines LS_ISA as avx2. */
 #define LS_JOIN_NAME(name, isa) name##_##isa

@@ -1,6 +1,6 @@
 /* The optimizers and the moving average, for matrices and gathered table rows alike. */
 #include "backend/cpu/kernels/tile.h"
-#include "base/functions.h"
+#include "base/math/functions.h"
 
 LS_INLINE ls_vf flush(ls_vf state)
 {

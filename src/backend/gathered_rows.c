@@ -1,0 +1,113 @@
+#include "backend/gathered_rows.h"
+
+static const ls_tensor *ids_that_look_up(const ls_tensor *op, const ls_tensor *table,
+                                         const ls_tensor *const *inputs)
+{
+    const bool reads =
+        (op->op == LS_OP_LOOKUP || op->op == LS_OP_COMBINE) && op->operands[0] == table;
+    return reads && inputs[op->operands[1]->index] ? op->operands[1] : NULL;
+}
+
+size_t ls_window_capacity(const ls_tensor *table, const ls_tensor *const *inputs, size_t rows)
+{
+    size_t ids = 0;
+    for (size_t n = table->number; n < ls_graph_size(table->graph); n++) {
+        const ls_tensor *list = ids_that_look_up(ls_graph_tensor(table->graph, n), table, inputs);
+        if (list) ids += list->columns;
+    }
+    return ls_min(rows * ids, table->rows);
+}
+
+static void find_lists(ls_window *window, const ls_tensor *table, const ls_tensor *const *inputs,
+                       ls_arena *arena)
+{
+    const ls_graph *graph = table->graph;
+    size_t count = 0;
+    for (size_t n = table->number; n < ls_graph_size(graph); n++)
+        count += ids_that_look_up(ls_graph_tensor(graph, n), table, inputs) != NULL;
+    window->lists = LS_NEW(arena, const ls_tensor *, count);
+    for (size_t n = table->number; window->lists && window->list_count < count; n++) {
+        const ls_tensor *list = ids_that_look_up(ls_graph_tensor(graph, n), table, inputs);
+        if (list) window->lists[window->list_count++] = list;
+    }
+}
+
+ls_window *ls_window_create(const ls_stored *table, const ls_tensor *tensor,
+                            const ls_tensor *const *inputs, ls_range rows, bool sums,
+                            ls_arena *arena)
+{
+    ls_window *window = ls_arena_alloc(arena, 1, ls_round_up(sizeof *window, LS_CACHE_LINE));
+    if (!window) return NULL;
+    window->table = table;
+    find_lists(window, tensor, inputs, arena);
+    const size_t most = window->most = ls_window_capacity(tensor, inputs, rows.count);
+    window->places = LS_NEW(arena, int32_t *, window->list_count);
+    for (size_t i = 0; window->places && i < window->list_count; i++)
+        window->places[i] =
+            LS_NEW(arena, int32_t, (rows.first + rows.count) * window->lists[i]->columns);
+    window->starts = LS_NEW(arena, size_t, table->partition.count + 1);
+    window->rows = LS_NEW(arena, int32_t, most);
+    window->values = LS_NEW(arena, float, most * tensor->columns);
+    window->sums = sums ? LS_NEW(arena, float, most * tensor->columns) : NULL;
+    window->summed = LS_NEW(arena, bool, most);
+    return arena->failed ? NULL : window;
+}
+
+/* Leaves each id's slot where its place will be. */
+static void add_list(const ls_window *window, size_t list, const ls_batch *batch, ls_range rows,
+                     ls_id_set *distinct)
+{
+    const size_t length = window->lists[list]->columns, table_rows = window->table->partition.rows;
+    const ls_id_rows fed = ls_window_ids(NULL, batch, window->lists[list]);
+    int32_t *to = window->places[list] + rows.first * length;
+    ls_id_set set = *distinct; /* in registers */
+    for (size_t row = rows.first; row < rows.first + rows.count; row++) {
+        const int32_t *ids = ls_ids_at(&fed, row);
+        for (size_t i = 0; i < length; i++)
+            *to++ = (size_t)ids[i] < table_rows ? (int32_t)(ls_id_set_add(&set, ids[i]) - set.slots)
+                                                : -1;
+    }
+    *distinct = set;
+}
+
+/* A counting sort. Each of `starts` is first its slice's end, and falls as that is filled. */
+static void sort_by_slice(ls_window *window, const ls_id_set *distinct)
+{
+    const ls_partition partition = window->table->partition;
+    memset(window->starts, 0, (partition.count + 1) * sizeof *window->starts);
+    for (size_t i = 0; i < distinct->count; i++)
+        window->starts[ls_locate_id(partition, (size_t)ls_id_set_at(distinct, i)->id).slice]++;
+    for (size_t slice = 0; slice < partition.count; slice++)
+        window->starts[slice + 1] += window->starts[slice];
+    for (size_t i = distinct->count; i-- > 0;) {
+        ls_id_slot *slot = ls_id_set_at(distinct, i);
+        const ls_slice_row found = ls_locate_id(partition, (size_t)slot->id);
+        slot->value = (int32_t)--window->starts[found.slice];
+        window->rows[slot->value] = (int32_t)found.row;
+    }
+}
+
+void ls_window_collect(ls_window *window, const ls_batch *batch, ls_range rows, ls_id_set scratch)
+{
+    ls_id_set_clear(&scratch, window->most);
+    for (size_t list = 0; list < window->list_count; list++)
+        add_list(window, list, batch, rows, &scratch);
+    window->count = scratch.count;
+    sort_by_slice(window, &scratch);
+    for (size_t list = 0; list < window->list_count; list++) {
+        const size_t length = window->lists[list]->columns;
+        int32_t *places = window->places[list] + rows.first * length;
+        for (size_t i = 0; i < rows.count * length; i++)
+            if (places[i] >= 0) places[i] = scratch.slots[places[i]].value;
+    }
+    memset(window->summed, 0, window->count);
+}
+
+ls_id_rows ls_window_ids(const ls_window *window, const ls_batch *batch, const ls_tensor *list)
+{
+    if (!window) return (ls_id_rows){batch->feeds[list->index], batch->rows};
+    size_t which = 0;
+    while (window->lists[which] != list)
+        which++;
+    return (ls_id_rows){{window->places[which], list->columns * sizeof(int32_t)}};
+}

@@ -1,0 +1,101 @@
+/* One stage of a script, while it is being written. */
+#ifndef LS_BACKEND_PJRT_LOWER_LOWERING_H
+#define LS_BACKEND_PJRT_LOWER_LOWERING_H
+
+#include "backend/pjrt/lower/lowered_program.h"
+
+/* A table's gradient, summed for each id, and the same on every device. */
+typedef struct ls_table_sums {
+    hlo_value sums;
+    hlo_value ids;     /* distinct, or else out of range; none if `sums` has every row */
+    hlo_value touched; /* in that case, a column that says which the batch used */
+} ls_table_sums;
+
+/* What is known of the rows that pad a tensor of the batch, so long as the weights are sound. */
+typedef enum ls_padding { LS_PADDED_ANYHOW, LS_PADDED_FINITELY, LS_PADDED_WITH_ZEROS } ls_padding;
+
+/* Each is made when it is first wanted. */
+typedef struct ls_lowered {
+    hlo_value whole;
+    ls_padding padding;
+    hlo_value share;                /* this core's columns */
+    hlo_value parts[LS_MOST_PARTS]; /* of a variable, as the device holds them */
+    hlo_value written[LS_MOST_PARTS];
+
+    /* A table's gradient is `whole` terms, for a column of these. */
+    hlo_value ids;
+    ls_table_sums summed;
+} ls_lowered;
+
+typedef struct ls_lowering {
+    ls_script *script;
+    size_t stage;
+    ls_hlo *hlo;
+    ls_lowered *tensors;
+    hlo_value *masks;  /* by stream of dropout */
+    hlo_value step;    /* within the loop; none without one */
+    hlo_value is_real; /* a column, false for the padding */
+    ls_arena arena;
+} ls_lowering;
+
+ls_status ls_lower_stage(ls_script *script, size_t stage, ls_error *err);
+
+/* lower_values.c: what an op may use. */
+hlo_value ls_lower_argument(ls_lowering *in, ls_port port, hlo_type type);
+hlo_value ls_lower_whole(ls_lowering *in, const ls_tensor *tensor);
+hlo_value ls_lower_part(ls_lowering *in, const ls_tensor *variable, size_t part);
+hlo_value ls_lower_read(ls_lowering *in, const ls_tensor *variable); /* the part that ops read */
+hlo_value ls_lower_share(ls_lowering *in, const ls_tensor *tensor);
+hlo_value ls_lower_ids(ls_lowering *in, const ls_tensor *ids, const ls_tensor *table);
+const ls_lowered *ls_lower_terms(ls_lowering *in, const ls_tensor *scatter);
+hlo_value ls_lower_number(ls_lowering *in, size_t index);
+hlo_value ls_lower_word(ls_lowering *in, ls_step_word word, hlo_kind kind);
+hlo_value ls_lower_is_real(ls_lowering *in);
+hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor);
+hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable);
+
+/* lower_padding.c: sums over the batch need zeros there, and each clearing costs a pass. */
+void ls_note_padding(ls_lowering *in, const ls_tensor *tensor);
+void ls_require_padding(ls_lowering *in, const ls_tensor *tensor, ls_padding least);
+
+/* Whether each core holds a share of these columns, and the text has the collectives for that. */
+static inline bool ls_shares_columns(const ls_lowering *in, size_t columns)
+{
+    return !in->script->layout.spmd && ls_splits_columns(in->script->layout, columns);
+}
+
+static inline bool ls_shares_variable(const ls_lowering *in, const ls_tensor *tensor)
+{
+    return tensor->op == LS_OP_VARIABLE && !in->script->layout.spmd &&
+           ls_splits_variable(in->script->layout, tensor->variable);
+}
+
+/* To XLA, each core is a replica, unless it partitions them itself. */
+static inline hlo_groups ls_across_replicas(const ls_lowering *in)
+{
+    const ls_device_layout *layout = &in->script->layout;
+    const size_t cores = layout->spmd ? 1 : layout->cores;
+    return (hlo_groups){cores, layout->all_replicas, 1, cores};
+}
+
+static inline hlo_groups ls_across_cores(const ls_lowering *in)
+{
+    const ls_device_layout *layout = &in->script->layout;
+    return (hlo_groups){layout->all_replicas, layout->cores, layout->cores, 1};
+}
+
+/* Whether each id is from 0 to below `count`. */
+static inline hlo_value ls_lower_is_below(hlo_value ids, size_t count)
+{
+    return hlo_is(ls_hlo_convert(ids, HLO_U32), "LT", (double)count);
+}
+
+/* The ops, by kind. */
+void ls_lower_op(ls_lowering *in, const ls_tensor *tensor);
+hlo_value ls_lower_dropout(ls_lowering *in, const ls_tensor *dropout);
+hlo_value ls_lower_list_op(ls_lowering *in, const ls_tensor *tensor);
+void ls_lower_scatter(ls_lowering *in, const ls_tensor *scatter);
+ls_table_sums ls_lower_table_sums(ls_lowering *in, const ls_tensor *scatter);
+void ls_lower_write(ls_lowering *in, const ls_tensor *write);
+
+#endif

@@ -1,0 +1,214 @@
+/* The dense ops. backend/reference has the formulas that these follow. */
+#include "backend/pjrt/lower/lowering.h"
+#include "base/math/functions.h"
+
+static hlo_value operand(ls_lowering *in, const ls_tensor *tensor, size_t which)
+{
+    return ls_lower_whole(in, tensor->operands[which]);
+}
+
+static hlo_value negate(hlo_value x)
+{
+    return ls_hlo_unary("negate", x);
+}
+
+static hlo_value exponential(hlo_value x)
+{
+    return ls_hlo_unary("exponential", x);
+}
+
+static hlo_value one_minus(hlo_value x)
+{
+    return hlo_subtract(hlo_like(x, 1), x);
+}
+
+static hlo_value relu(hlo_value x)
+{
+    return hlo_clear(hlo_is(x, "LT", 0), x);
+}
+
+static hlo_value normal_density(hlo_value x)
+{
+    return hlo_times(exponential(hlo_times(hlo_multiply(x, x), -0.5)), (double)LS_NORMAL_PEAK);
+}
+
+/* StableHLO has no erf, so this is the CPU's fit. */
+static hlo_value normal_probability(hlo_value x)
+{
+    static const float fit[] = {LS_NORMAL_TAIL_FIT};
+    const hlo_value t =
+        hlo_divide(hlo_like(x, 1),
+                   hlo_plus(hlo_times(ls_hlo_unary("abs", x), (double)LS_NORMAL_TAIL_SLOPE), 1));
+    hlo_value sum = hlo_like(x, (double)fit[0]);
+    for (size_t i = 1; i < LS_COUNT(fit); i++)
+        sum = hlo_plus(hlo_multiply(sum, t), (double)fit[i]);
+    const hlo_value tail = hlo_multiply(hlo_multiply(normal_density(x), t), sum);
+    return ls_hlo_select(hlo_is(x, "LT", 0), tail, one_minus(tail));
+}
+
+static hlo_value sigmoid_loss(hlo_value logits, hlo_value labels)
+{
+    const hlo_value excess =
+        ls_hlo_unary("log_plus_one", exponential(negate(ls_hlo_unary("abs", logits))));
+    const hlo_value hinge = relu(logits);
+    return hlo_add(hlo_subtract(hinge, hlo_multiply(logits, labels)), excess);
+}
+
+static hlo_value gelu_slope(hlo_value x)
+{
+    const hlo_value probability = normal_probability(x);
+    return hlo_add(hlo_multiply(x, normal_density(x)), probability);
+}
+
+static hlo_value elementwise(ls_op op, hlo_value a, hlo_value b)
+{
+    switch (op) {
+    case LS_OP_NEGATE: return negate(a);
+    case LS_OP_SQRT: return hlo_sqrt(a);
+    case LS_OP_EXP: return exponential(a);
+    case LS_OP_LOG: return ls_hlo_unary("log", a);
+    case LS_OP_RELU: return relu(a);
+    case LS_OP_GELU: return hlo_multiply(a, normal_probability(a));
+    case LS_OP_TANH: return ls_hlo_unary("tanh", a);
+    case LS_OP_SIGMOID: return ls_hlo_unary("logistic", a);
+    case LS_OP_ADD: return hlo_add(a, b);
+    case LS_OP_SUBTRACT: return hlo_subtract(a, b);
+    case LS_OP_MULTIPLY: return hlo_multiply(a, b);
+    case LS_OP_DIVIDE: return hlo_divide(a, b);
+    case LS_OP_SIGMOID_LOSS: return sigmoid_loss(a, b);
+    case LS_OP_RELU_GRAD: return hlo_keep(hlo_is(b, "GT", 0), a);
+    case LS_OP_GELU_GRAD: return hlo_multiply(a, gelu_slope(b));
+    case LS_OP_TANH_GRAD: return hlo_multiply(a, one_minus(hlo_multiply(b, b)));
+    case LS_OP_SIGMOID_GRAD: return hlo_multiply(a, hlo_multiply(b, one_minus(b)));
+    default: return a;
+    }
+}
+
+static hlo_value product(const ls_lowering *in, hlo_value a, unsigned a_axis, hlo_value b,
+                         unsigned b_axis)
+{
+    const hlo_kind kind = in->script->program->bf16 ? HLO_BF16 : HLO_F32;
+    a = ls_hlo_convert(a, kind);
+    return ls_hlo_product(a, a_axis, ls_hlo_convert(b, kind), b_axis);
+}
+
+/* Keeps XLA from spreading a matrix's split to the batch's tensors, which it would then move by
+ * collectives that fail to compile beside several replicas. */
+static hlo_value unsplit(const ls_lowering *in, hlo_value rows)
+{
+    return in->script->layout.spmd ? ls_hlo_replicated(rows) : rows;
+}
+
+/* Over several cores, each gives its own columns. */
+static void multiply(ls_lowering *in, const ls_tensor *tensor, ls_lowered *out)
+{
+    const ls_tensor *matrix = tensor->operands[1];
+    const hlo_value x = operand(in, tensor, 0);
+    if (ls_shares_variable(in, matrix))
+        out->share = product(in, x, 1, ls_lower_share(in, matrix), 0);
+    else
+        out->whole = unsplit(in, product(in, x, 1, ls_lower_whole(in, matrix), 0));
+}
+
+/* Over several cores, each gives what came back through its own columns. */
+static hlo_value multiply_back(ls_lowering *in, const ls_tensor *tensor)
+{
+    const bool shared = ls_shares_variable(in, tensor->operands[1]);
+    /* Cleared here, it stays clear for the sums of the layers below. */
+    ls_require_padding(in, tensor->operands[0], LS_PADDED_WITH_ZEROS);
+    hlo_value (*const use)(ls_lowering *, const ls_tensor *) =
+        shared ? ls_lower_share : ls_lower_whole;
+    const hlo_value dy = unsplit(in, use(in, tensor->operands[0]));
+    const hlo_value dx = product(in, dy, 1, use(in, tensor->operands[1]), 1);
+    return shared ? ls_hlo_all_reduce(dx, ls_across_cores(in)) : dx;
+}
+
+static void sum_outer_products(ls_lowering *in, const ls_tensor *tensor, ls_lowered *out)
+{
+    const bool shared = ls_shares_columns(in, tensor->columns);
+    ls_require_padding(in, tensor->operands[0], LS_PADDED_FINITELY);
+    ls_require_padding(in, tensor->operands[1], LS_PADDED_WITH_ZEROS);
+    const hlo_value x = operand(in, tensor, 0);
+    const hlo_value dy =
+        unsplit(in, (shared ? ls_lower_share : ls_lower_whole)(in, tensor->operands[1]));
+    *(shared ? &out->share : &out->whole) =
+        ls_hlo_all_reduce(product(in, x, 0, dy, 0), ls_across_replicas(in));
+}
+
+static hlo_value sum_rows(ls_lowering *in, const ls_tensor *tensor)
+{
+    if (tensor->operands[0]->rows != LS_BATCH) return ls_hlo_sum(operand(in, tensor, 0), 0);
+    ls_require_padding(in, tensor->operands[0], LS_PADDED_WITH_ZEROS);
+    /* As a product, which XLA does faster than a sum down the columns. */
+    const hlo_value ones = ls_hlo_fill(in->hlo, HLO_MATRIX(HLO_F32, 1, in->script->rows), 1);
+    return ls_hlo_all_reduce(ls_hlo_product(ones, 1, operand(in, tensor, 0), 0),
+                             ls_across_replicas(in));
+}
+
+static hlo_value concatenate(ls_lowering *in, const ls_tensor *tensor)
+{
+    hlo_value *parts = LS_NEW(&in->arena, hlo_value, tensor->operand_count);
+    if (!parts) return ls_hlo_declare(in->hlo, ls_lower_type(in, tensor));
+    for (size_t i = 0; i < tensor->operand_count; i++)
+        parts[i] = operand(in, tensor, i);
+    return ls_hlo_concat(parts, tensor->operand_count, 1);
+}
+
+static hlo_value softmax(ls_lowering *in, const ls_tensor *tensor)
+{
+    const hlo_value logits = operand(in, tensor, 0);
+    const hlo_value shifted = hlo_subtract(logits, ls_hlo_maximum(logits, 1));
+    const hlo_value powers = exponential(shifted);
+    const hlo_value sum = ls_hlo_sum(powers, 1);
+    if (tensor->op == LS_OP_SOFTMAX) return hlo_divide(powers, sum);
+    const hlo_value truth = ls_lower_ids(in, tensor->operands[1], NULL);
+    const hlo_value is_true =
+        ls_hlo_compare(ls_hlo_iota(in->hlo, hlo_with_kind(logits.type, HLO_I32), 1), "EQ", truth);
+    const hlo_value picked = ls_hlo_sum(hlo_keep(is_true, shifted), 1);
+    const hlo_value loss = hlo_subtract(ls_hlo_unary("log", sum), picked);
+    const hlo_value known = ls_lower_is_below(truth, tensor->operands[0]->columns);
+    return ls_hlo_select(known, loss, hlo_like(loss, (double)NAN));
+}
+
+static hlo_value table_squares(ls_lowering *in, const ls_tensor *tensor)
+{
+    const hlo_value sums = ls_lower_table_sums(in, tensor->operands[0]).sums;
+    return ls_hlo_sum(ls_hlo_sum(hlo_multiply(sums, sums), 1), 0);
+}
+
+static hlo_value compute(ls_lowering *in, const ls_tensor *tensor)
+{
+    if (ls_op_is_elementwise(tensor->op)) {
+        const hlo_value a = operand(in, tensor, 0);
+        return ls_hlo_stretch(
+            elementwise(tensor->op, a, operand(in, tensor, tensor->operand_count - 1)),
+            ls_lower_type(in, tensor));
+    }
+    switch (tensor->op) {
+    case LS_OP_MATMUL_BACK: return multiply_back(in, tensor);
+    case LS_OP_CONCAT: return concatenate(in, tensor);
+    case LS_OP_SLICE:
+        return ls_hlo_slice(operand(in, tensor, 0), 1, tensor->index, tensor->columns);
+    case LS_OP_DROPOUT: return ls_lower_dropout(in, tensor);
+    case LS_OP_SOFTMAX:
+    case LS_OP_SOFTMAX_LOSS: return softmax(in, tensor);
+    case LS_OP_SUM_COLUMNS: return ls_hlo_sum(operand(in, tensor, 0), 1);
+    case LS_OP_SUM_ROWS: return sum_rows(in, tensor);
+    case LS_OP_TABLE_SQUARES: return table_squares(in, tensor);
+    default: return ls_lower_list_op(in, tensor);
+    }
+}
+
+void ls_lower_op(ls_lowering *in, const ls_tensor *tensor)
+{
+    ls_lowered *out = &in->tensors[tensor->number];
+    if (tensor->op == LS_OP_MATMUL)
+        multiply(in, tensor, out);
+    else if (tensor->op == LS_OP_OUTER_SUM)
+        sum_outer_products(in, tensor, out);
+    else if (tensor->op == LS_OP_SCATTER_SUM)
+        ls_lower_scatter(in, tensor);
+    else
+        out->whole = compute(in, tensor);
+    ls_note_padding(in, tensor);
+}

@@ -1,0 +1,141 @@
+/* Where an op finds its operands: in its own stage, in an argument, or on the other cores. */
+#include "backend/pjrt/lower/lowering.h"
+
+hlo_value ls_lower_argument(ls_lowering *in, ls_port port, hlo_type type)
+{
+    ls_buffer *arguments = &in->script->stages[in->stage].arguments;
+    const ls_port *known = arguments->data;
+    for (size_t i = 0; i < ls_port_count(arguments); i++)
+        if (known[i].kind == port.kind && known[i].tensor == port.tensor &&
+            known[i].table == port.table && known[i].index == port.index)
+            return known[i].value;
+    port.value = ls_hlo_declare(in->hlo, type);
+    in->hlo->failed |= !ls_buffer_append(arguments, &port, sizeof port);
+    return port.value;
+}
+
+/* This step's layer of an argument that has one for each. */
+static hlo_value layer(ls_lowering *in, ls_port port, hlo_type type)
+{
+    hlo_value stack = ls_lower_argument(
+        in, port, HLO_STACK(type.kind, in->script->steps, type.dims[0], type.dims[1]));
+    if (in->step.hlo) stack = ls_hlo_slice_at(stack, 0, in->step, 1);
+    return ls_hlo_reshape(stack, type);
+}
+
+hlo_value ls_lower_number(ls_lowering *in, size_t index)
+{
+    const hlo_value all =
+        layer(in, (ls_port){LS_PORT_NUMBERS}, HLO_MATRIX(HLO_F32, 1, in->script->number_count));
+    return ls_hlo_reshape(ls_hlo_slice(all, 1, index, 1), HLO_SCALAR(HLO_F32));
+}
+
+hlo_value ls_lower_word(ls_lowering *in, ls_step_word word, hlo_kind kind)
+{
+    const hlo_value all =
+        layer(in, (ls_port){LS_PORT_WORDS}, HLO_MATRIX(HLO_U32, 1, LS_WORD_COUNT));
+    return ls_hlo_convert(ls_hlo_reshape(ls_hlo_slice(all, 1, word, 1), HLO_SCALAR(HLO_U32)), kind);
+}
+
+hlo_value ls_lower_is_real(ls_lowering *in)
+{
+    if (in->is_real.hlo) return in->is_real;
+    const hlo_value row = ls_hlo_iota(in->hlo, HLO_MATRIX(HLO_I32, in->script->rows, 1), 0);
+    return in->is_real = ls_hlo_compare(row, "LT", ls_lower_word(in, LS_WORD_REAL_ROWS, HLO_I32));
+}
+
+/* A combiner's terms lie side by side, without the CPU's gaps. */
+hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor)
+{
+    const size_t columns = tensor->op == LS_OP_COMBINE_GRAD
+                               ? tensor->operands[1]->columns * tensor->operands[0]->columns
+                               : tensor->columns;
+    return HLO_MATRIX(tensor->op == LS_OP_IDS ? HLO_I32 : HLO_F32,
+                      tensor->rows == LS_BATCH ? in->script->rows : tensor->rows, columns);
+}
+
+hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable)
+{
+    const size_t cores = ls_shares_variable(in, variable) ? in->script->layout.cores : 1;
+    return HLO_MATRIX(HLO_F32, variable->rows, variable->columns / cores);
+}
+
+hlo_value ls_lower_part(ls_lowering *in, const ls_tensor *variable, size_t part)
+{
+    hlo_value *value = &in->tensors[variable->number].parts[part];
+    if (!value->hlo)
+        *value = ls_lower_argument(in, (ls_port){LS_PORT_PART, variable, .index = part},
+                                   ls_lower_part_type(in, variable));
+    return *value;
+}
+
+hlo_value ls_lower_read(ls_lowering *in, const ls_tensor *variable)
+{
+    const ls_program *program = in->script->program;
+    if (ls_is_borrowed(in->script, variable))
+        return ls_lower_argument(
+            in, (ls_port){LS_PORT_WINDOW, variable},
+            HLO_MATRIX(HLO_F32, ls_script_table_rows(in->script, variable), variable->columns));
+    const ls_stored *stored = ls_weights_find(program->weights, variable->variable->name);
+    return ls_lower_part(in, variable, program->serving ? stored->variable->serving_part : 0);
+}
+
+hlo_value ls_lower_ids(ls_lowering *in, const ls_tensor *ids, const ls_tensor *table)
+{
+    const bool places = table && ls_is_borrowed(in->script, table);
+    return layer(in, (ls_port){LS_PORT_FEED, ids, places ? table : NULL}, ls_lower_type(in, ids));
+}
+
+/* Each stage makes these again, so none is carried. */
+static hlo_value source(ls_lowering *in, const ls_tensor *tensor)
+{
+    const hlo_type type = ls_lower_type(in, tensor);
+    switch (tensor->op) {
+    case LS_OP_VARIABLE:
+        if (!ls_shares_variable(in, tensor)) return ls_lower_read(in, tensor);
+        return ls_hlo_all_gather(ls_lower_read(in, tensor), 1, ls_across_cores(in));
+    case LS_OP_CONSTANT: return ls_hlo_fill(in->hlo, type, (double)tensor->value);
+    case LS_OP_ROW_COUNT:
+    case LS_OP_AVERAGE_RATE:
+        return ls_hlo_reshape(ls_lower_number(in, in->script->cues[tensor->number].number), type);
+    default: return layer(in, (ls_port){LS_PORT_FEED, tensor}, type);
+    }
+}
+
+static hlo_value carried(ls_lowering *in, const ls_tensor *tensor, size_t index, hlo_type type)
+{
+    in->script->cues[tensor->number].carried = true;
+    return ls_lower_argument(in, (ls_port){LS_PORT_CARRIED, tensor, .index = index}, type);
+}
+
+hlo_value ls_lower_whole(ls_lowering *in, const ls_tensor *tensor)
+{
+    ls_lowered *known = &in->tensors[tensor->number];
+    if (known->whole.hlo) return known->whole;
+    if (tensor->operand_count == 0) return known->whole = source(in, tensor);
+    if (in->script->cues[tensor->number].stage < in->stage)
+        return known->whole = carried(in, tensor, 0, ls_lower_type(in, tensor));
+    return known->whole = ls_hlo_all_gather(known->share, 1, ls_across_cores(in));
+}
+
+hlo_value ls_lower_share(ls_lowering *in, const ls_tensor *tensor)
+{
+    ls_lowered *known = &in->tensors[tensor->number];
+    if (known->share.hlo) return known->share;
+    if (ls_shares_variable(in, tensor)) return ls_lower_read(in, tensor);
+    const size_t columns = tensor->columns / in->script->layout.cores;
+    const hlo_value first = hlo_times(ls_lower_word(in, LS_WORD_CORE, HLO_I32), (double)columns);
+    return known->share = ls_hlo_slice_at(ls_lower_whole(in, tensor), 1, first, columns);
+}
+
+const ls_lowered *ls_lower_terms(ls_lowering *in, const ls_tensor *scatter)
+{
+    ls_lowered *known = &in->tensors[scatter->number];
+    if (known->ids.hlo) return known;
+    const size_t count = in->script->cues[scatter->number].exchanged
+                             ? ls_script_most_summed(in->script, scatter)
+                             : in->script->rows * ls_ids_per_row(scatter);
+    known->whole = carried(in, scatter, 0, HLO_MATRIX(HLO_F32, count, scatter->columns));
+    known->ids = carried(in, scatter, 1, HLO_MATRIX(HLO_I32, count, 1));
+    return known;
+}

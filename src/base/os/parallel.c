@@ -1,0 +1,45 @@
+#include "base/os/parallel.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/os/pool.h"
+
+typedef struct loop {
+    ls_parallel_body *body;
+    void *context;
+    atomic_size_t next, end; /* a failure moves the end to its own turn */
+    pthread_mutex_t lock;
+    ls_error failure;
+} loop;
+
+static void take_turns(void *context, size_t thread)
+{
+    (void)thread;
+    loop *all = context;
+    for (size_t turn = 0; (turn = all->next++) < all->end;) {
+        ls_error why;
+        if (all->body(all->context, turn, &why) == LS_OK) continue;
+        (void)pthread_mutex_lock(&all->lock);
+        if (turn < all->end) {
+            all->end = turn;
+            all->failure = why;
+        }
+        (void)pthread_mutex_unlock(&all->lock);
+    }
+}
+
+ls_status ls_parallel_for(size_t threads, ls_range turns, ls_parallel_body *body, void *context,
+                          ls_error *err)
+{
+    loop all = {body, context, turns.first, turns.first + turns.count, PTHREAD_MUTEX_INITIALIZER};
+    ls_pool *pool = NULL;
+    if (threads > 1 && turns.count > 1) {
+        LS_TRY(ls_pool_create(ls_min(threads, turns.count), &pool, err));
+        ls_pool_run(pool, take_turns, &all);
+        ls_pool_destroy(pool);
+    } else {
+        take_turns(&all, 0);
+    }
+    return ls_error_pass(err, &all.failure);
+}

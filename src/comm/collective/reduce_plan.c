@@ -1,0 +1,239 @@
+/* Lays out an all-reduce's tensors, and cuts them into pieces. */
+#include "comm/collective/reduce_plan.h"
+
+#include <stdlib.h>
+
+#include "base/checksum.h"
+
+/* Below this, a message costs more than its bytes do, so the tree packs tensors unasked. */
+enum { PACKED_LINES = (64 << 10) / LS_CACHE_LINE };
+
+/* On one host the window should stay in cache. Between hosts it has to fill the wire. */
+enum { NEAR_WINDOW = 4, FAR_WINDOW = 16 };
+
+typedef struct planner {
+    ls_all_reduce *reduce;
+    const ls_reduce_options *options;
+    const size_t *sizes;
+    const ls_reduce_entry *entry;
+    size_t *tensors, tensor_count; /* those of the entry */
+    ls_buffer pieces;
+    size_t turn;
+    bool out_of_memory;
+} planner;
+
+static ls_status list_blocks(ls_all_reduce *reduce, const ls_range *runs, ls_error *err)
+{
+    const size_t size = reduce->team->size;
+    size_t total = 0, count = 0;
+    for (size_t rank = 0; rank < size; rank++) {
+        if (runs[rank].count > UINT32_MAX - total ||
+            (runs[rank].count && runs[rank].first != total))
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "the grains of rank %zu do not follow those before, or are too many",
+                           rank);
+        total += runs[rank].count;
+    }
+    if (total == 0) return ls_fail(err, LS_INVALID_ARGUMENT, "an all-reduce needs a grain");
+    reduce->total_grains = total;
+
+    const size_t most = ls_min(total, size * LS_MOST_BLOCKS);
+    reduce->firsts = LS_NEW(&reduce->arena, size_t, most);
+    reduce->joins = LS_NEW(&reduce->arena, ls_join, most);
+    reduce->terms = LS_NEW(&reduce->arena, float *, most);
+    reduce->blocks = LS_NEW(&reduce->arena, ls_range, size);
+    LS_TRY(ls_arena_check(&reduce->arena, err));
+    for (size_t rank = 0; rank < size; rank++) {
+        ls_range blocks[LS_MOST_BLOCKS];
+        reduce->blocks[rank] = (ls_range){count, ls_aligned_blocks(runs[rank], total, blocks)};
+        for (size_t i = 0; i < reduce->blocks[rank].count; i++)
+            reduce->firsts[count++] = blocks[i].first;
+    }
+    return LS_OK;
+}
+
+static size_t tensors_needed(const planner *plan, ls_range lines)
+{
+    size_t needed = 0;
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        if (plan->reduce->offsets[plan->tensors[i]] < lines.first + lines.count)
+            needed = plan->tensors[i] + 1;
+    return needed;
+}
+
+static void add_shards(planner *plan, ls_range pack)
+{
+    const ls_algorithm algorithm = plan->entry->algorithm;
+    const size_t longest = ls_piece_lines(algorithm, plan->reduce->team->size);
+    const size_t shards = ls_min(plan->entry->shards, pack.count);
+    for (size_t i = 0; i < shards; i++, plan->turn++) {
+        const ls_range shard = ls_share(pack.count, shards, i);
+        const size_t count = ls_ceil_div(shard.count, longest);
+        for (size_t j = 0; j < count; j++) {
+            ls_range lines = ls_share(shard.count, count, j);
+            lines.first += pack.first + shard.first;
+            const ls_piece piece = {algorithm, lines, plan->turn, tensors_needed(plan, lines)};
+            plan->out_of_memory |= !ls_buffer_append(&plan->pieces, &piece, sizeof piece);
+        }
+    }
+}
+
+/* Whether the entry's tensor `next` goes with those from `first` on. */
+static bool joins_pack(const planner *plan, size_t first, size_t next)
+{
+    const ls_reduce_options *options = plan->options;
+    const size_t *tensors = plan->tensors, *offsets = plan->reduce->offsets;
+    if (options->small_bytes > 0 && options->small_group > 0) {
+        const size_t small = options->small_bytes / sizeof(float);
+        return next - first < options->small_group && plan->sizes[tensors[first]] <= small &&
+               plan->sizes[tensors[next]] <= small;
+    }
+    return plan->entry->algorithm == LS_REDUCE_TREE &&
+           offsets[tensors[next]] - offsets[tensors[first]] < PACKED_LINES;
+}
+
+static void add_packs(planner *plan, size_t start, size_t end)
+{
+    const size_t packs = ls_min(plan->options->packs, end - start);
+    for (size_t i = 0; i < packs; i++) {
+        const size_t each = (end - start) / packs, first = start + i * each;
+        add_shards(plan, (ls_range){first, i + 1 < packs ? each : end - first});
+    }
+    for (size_t first = 0, next = 1; packs == 0 && first < plan->tensor_count; next++) {
+        const bool more = next < plan->tensor_count;
+        if (more && joins_pack(plan, first, next)) continue;
+        const size_t stop = more ? plan->reduce->offsets[plan->tensors[next]] : end;
+        add_shards(plan, (ls_range){start, stop - start});
+        start = stop;
+        first = next;
+    }
+}
+
+static void lay_out_entry(planner *plan, size_t least)
+{
+    ls_all_reduce *reduce = plan->reduce;
+    const size_t start = reduce->lines;
+    plan->tensor_count = 0;
+    for (size_t i = 0; i < reduce->tensor_count; i++) {
+        if (plan->sizes[i] < least || plan->sizes[i] > plan->entry->limit) continue;
+        plan->tensors[plan->tensor_count++] = i;
+        reduce->offsets[i] = reduce->lines;
+        reduce->lines += ls_ceil_div(plan->sizes[i], LS_LINE_FLOATS);
+    }
+    /* A rank that is alone has one block, whose sum is the total already. */
+    if (reduce->team->size > 1) add_packs(plan, start, reduce->lines);
+}
+
+static int by_readiness(const void *first, const void *second)
+{
+    const ls_piece *a = first, *b = second;
+    if (a->tensors != b->tensors) return a->tensors < b->tensors ? -1 : 1;
+    return (a->lines.first > b->lines.first) - (a->lines.first < b->lines.first);
+}
+
+static ls_status cut_pieces(ls_all_reduce *reduce, const ls_reduce_options *options,
+                            const size_t *sizes, ls_error *err)
+{
+    ls_reduce_list list;
+    LS_TRY(ls_reduce_list_parse(options->algorithms, &list, err));
+    for (size_t i = 0; i < reduce->tensor_count; i++) {
+        if (sizes[i] > PTRDIFF_MAX / LS_CACHE_LINE - reduce->values) return ls_fail_memory(err);
+        reduce->values += sizes[i];
+    }
+    planner plan = {reduce, options, sizes};
+    plan.tensors = LS_NEW(&reduce->arena, size_t, reduce->tensor_count);
+    reduce->offsets = LS_NEW(&reduce->arena, size_t, reduce->tensor_count);
+    /* Before the pieces, so that an absurd size fails here and at once. */
+    const size_t room = reduce->values + reduce->tensor_count * LS_LINE_FLOATS;
+    for (size_t i = 0; i < ls_max(reduce->blocks[reduce->team->rank].count, 1); i++)
+        reduce->arrays[i] = LS_NEW(&reduce->arena, float, ls_max(room, LS_LINE_FLOATS));
+    LS_TRY(ls_arena_check(&reduce->arena, err));
+
+    for (size_t i = 0; i < list.count; i++) {
+        plan.entry = &list.entries[i];
+        lay_out_entry(&plan, i > 0 ? list.entries[i - 1].limit + 1 : 0);
+    }
+    reduce->piece_count = plan.pieces.size / sizeof(ls_piece);
+    reduce->pieces = LS_NEW(&reduce->arena, ls_piece, reduce->piece_count);
+    if (reduce->pieces && plan.pieces.data) {
+        memcpy(reduce->pieces, plan.pieces.data, plan.pieces.size);
+        qsort(reduce->pieces, reduce->piece_count, sizeof(ls_piece), by_readiness);
+    }
+    ls_buffer_release(&plan.pieces);
+    return plan.out_of_memory ? ls_fail_memory(err) : ls_arena_check(&reduce->arena, err);
+}
+
+static uint64_t digest_of(const ls_all_reduce *reduce, const size_t *sizes)
+{
+    const ls_team *team = reduce->team;
+    const ls_range last = reduce->blocks[team->size - 1];
+    ls_checksum sum;
+    ls_checksum_start(&sum);
+    ls_checksum_add(&sum, sizes, reduce->tensor_count * sizeof *sizes);
+    ls_checksum_add(&sum, team->hosts, team->size * sizeof *team->hosts);
+    ls_checksum_add(&sum, reduce->blocks, team->size * sizeof *reduce->blocks);
+    ls_checksum_add(&sum, reduce->firsts, (last.first + last.count) * sizeof *reduce->firsts);
+    for (size_t i = 0; i < reduce->piece_count; i++) {
+        const ls_piece *piece = &reduce->pieces[i];
+        const size_t facts[] = {piece->algorithm, piece->lines.first, piece->turn, piece->tensors};
+        ls_checksum_add(&sum, facts, sizeof facts);
+    }
+    return ls_hash(ls_text_of(ls_checksum_finish(&sum).hex));
+}
+
+static ls_status make_plan(ls_all_reduce *reduce, const ls_reduce_options *options,
+                           const size_t *sizes, const ls_range *runs, ls_error *err)
+{
+    const ls_team *team = reduce->team;
+    LS_TRY(list_blocks(reduce, runs, err));
+    LS_TRY(cut_pieces(reduce, options, sizes, err));
+    LS_TRY(ls_reduce_write_steps(reduce, err));
+    reduce->digest = digest_of(reduce, sizes);
+    reduce->window = NEAR_WINDOW;
+    for (size_t rank = 0; rank < team->size; rank++)
+        if (team->hosts[rank] != team->hosts[0]) reduce->window = FAR_WINDOW;
+    const size_t lines = ls_min(reduce->window, reduce->piece_count) * reduce->scratch_lines;
+    reduce->scratch = ls_arena_alloc(&reduce->arena, lines, LS_CACHE_LINE);
+    return ls_arena_check(&reduce->arena, err);
+}
+
+ls_status ls_all_reduce_create(ls_team *team, const ls_reduce_options *options, const size_t *sizes,
+                               size_t count, const ls_range *runs, ls_all_reduce **out,
+                               ls_error *err)
+{
+    *out = NULL;
+    ls_arena arena = {0};
+    ls_all_reduce *reduce = LS_NEW(&arena, ls_all_reduce, 1);
+    if (!reduce) return ls_fail_memory(err);
+    reduce->arena = arena;
+    reduce->team = team;
+    reduce->tensor_count = count;
+    const ls_status status = make_plan(reduce, options, sizes, runs, err);
+    if (status == LS_OK)
+        *out = reduce;
+    else
+        ls_all_reduce_destroy(reduce);
+    return status;
+}
+
+void ls_all_reduce_destroy(ls_all_reduce *reduce)
+{
+    if (!reduce) return;
+    ls_arena arena = reduce->arena;
+    /* In mid-round the transport still points into it. Failing the team now would hide the reason
+     * that the caller is about to leave with, so the team frees it then. */
+    if (reduce->call.team)
+        reduce->call.orphaned = arena;
+    else
+        ls_arena_release(&arena);
+}
+
+float *ls_all_reduce_input(const ls_all_reduce *reduce, size_t tensor, size_t block)
+{
+    return reduce->arrays[block] + reduce->offsets[tensor] * LS_LINE_FLOATS;
+}
+
+float *ls_all_reduce_output(const ls_all_reduce *reduce, size_t tensor)
+{
+    return ls_all_reduce_input(reduce, tensor, 0);
+}

@@ -1,0 +1,194 @@
+/* The dialler's side of the handshake. It runs on the caller's thread, which has to wait anyway. */
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/os/clock.h"
+#include "comm/connection/endpoint.h"
+
+/* Then the name is looked up again, in case it has moved. */
+enum { CONNECT_SECONDS = 5 };
+
+typedef struct attempt {
+    ls_node *node;
+    const ls_member *peer;
+    const char *purpose;
+    ls_link *tether;
+    double deadline;
+    int socket;
+    ls_greeting ours, theirs;
+    ls_error why;
+    bool
+        hopeless; /* the peer has answered, and would say the same again; or the tether has ended */
+} attempt;
+
+static bool give_cause(attempt *call, int cause)
+{
+    /* The last attempt is cut short by the deadline, so an earlier one knows more. */
+    if (cause != ETIMEDOUT || call->why.status == LS_OK)
+        ls_error_set(&call->why, LS_IO_ERROR, "%s", strerror(cause));
+    return false;
+}
+
+static bool is_called_off(attempt *call)
+{
+    if (ls_link_check(call->tether, &call->why) != LS_OK) call->hopeless = true;
+    return call->hopeless;
+}
+
+static bool await(attempt *call, short events, double deadline)
+{
+    struct pollfd entry = {call->socket, events};
+    while (poll(&entry, 1, ls_milliseconds(fmin(deadline - ls_now(), LS_TETHER_SECONDS))) <= 0) {
+        if (is_called_off(call)) return false;
+        if (ls_now() >= deadline) return give_cause(call, ETIMEDOUT);
+    }
+    return true;
+}
+
+static bool reach(attempt *call, const ls_address *address)
+{
+    if (connect(call->socket, &address->any, ls_address_size(address)) != 0 && errno != EINPROGRESS)
+        return give_cause(call, errno);
+    if (!await(call, POLLOUT, fmin(call->deadline, ls_now() + CONNECT_SECONDS))) return false;
+    int cause = 0;
+    (void)getsockopt(call->socket, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
+    /* A socket that is lent the very port that it dials connects to itself. */
+    ls_address own = {0};
+    (void)getsockname(call->socket, &own.any, &(socklen_t){sizeof own});
+    if (!cause && ls_address_port(&own) == ls_address_port(address) &&
+        strcmp(ls_address_host(&own).text, ls_address_host(address).text) == 0)
+        cause = ECONNREFUSED;
+    return !cause || give_cause(call, cause);
+}
+
+/* Sends our part, which a new socket takes whole, and reads theirs, which is as long. */
+static bool trade(attempt *call, const void *ours, void *theirs, size_t size)
+{
+    if (send(call->socket, ours, size, MSG_NOSIGNAL) != (ssize_t)size)
+        return give_cause(call, ECONNRESET);
+    for (size_t have = 0; have < size;) {
+        if (!await(call, POLLIN, call->deadline)) return false;
+        const ssize_t got = recv(call->socket, (char *)theirs + have, size - have, 0);
+        if (got < 0 && (errno == EAGAIN || errno == EINTR)) continue;
+        if (got <= 0) return give_cause(call, got < 0 ? errno : ECONNRESET);
+        have += (size_t)got;
+        if (theirs == &call->theirs && !ls_greeting_is_sound(theirs, have)) {
+            ls_error_set(&call->why, LS_CONFLICT,
+                         "what listens there is not lockstep; check the address");
+            call->hopeless = true;
+            return false;
+        }
+    }
+    return true;
+}
+
+static ls_status judge(const attempt *call, const ls_proof *proof, ls_error *err)
+{
+    const ls_greeting *ours = &call->ours, *theirs = &call->theirs;
+    const ls_proof right = ls_greetings_prove(&call->node->token, LS_LISTENER, ours, theirs);
+    if (!ls_proofs_match(proof, &right)) {
+        const char *advice = "give every task of the job the same one";
+        if (!ours->has_token == !theirs->has_token)
+            return ls_fail(err, LS_CONFLICT, "it has another LOCKSTEP_JOB_TOKEN; %s", advice);
+        return ls_fail(err, LS_CONFLICT, "%s has no LOCKSTEP_JOB_TOKEN, but %s has; %s",
+                       (ours->has_token ? theirs : ours)->name,
+                       (ours->has_token ? ours : theirs)->name, advice);
+    }
+    LS_TRY(ls_greetings_agree(ours, theirs, err));
+    if (call->peer->name && strcmp(call->peer->name, theirs->name) != 0)
+        return ls_fail(err, LS_CONFLICT, "the task there is %s; give every task the same cluster",
+                       theirs->name);
+    return LS_OK;
+}
+
+static bool shake_hands(attempt *call)
+{
+    call->ours = ls_greeting_fresh(&call->node->greeting, call->purpose);
+    if (!trade(call, &call->ours, &call->theirs, sizeof call->ours)) return false;
+    const ls_proof ours =
+        ls_greetings_prove(&call->node->token, LS_DIALLER, &call->ours, &call->theirs);
+    ls_proof theirs;
+    if (!trade(call, &ours, &theirs, sizeof ours)) return false;
+    call->hopeless = judge(call, &theirs, &call->why) != LS_OK;
+    return !call->hopeless;
+}
+
+static ls_link *hand_to_node(attempt *call, const ls_address *address)
+{
+    ls_node_lock(call->node);
+    ls_link *link = ls_node_add_link(call->node, call->socket, address, LS_LINK_HELD);
+    if (link) {
+        link->ours = call->ours;
+        link->theirs = call->theirs;
+        ls_node_wake(call->node);
+    } else {
+        (void)ls_fail_memory(&call->why);
+        call->hopeless = true;
+    }
+    ls_node_unlock(call->node);
+    return link;
+}
+
+static ls_link *try_each_address(attempt *call)
+{
+    ls_address found[LS_MOST_ADDRESSES];
+    const size_t count = ls_member_resolve(call->peer, found, &call->why);
+    ls_link *link = NULL;
+    for (size_t i = 0; i < count && !link && !call->hopeless; i++) {
+        call->socket = ls_stream_socket(&found[i]);
+        if (call->socket < 0) {
+            (void)give_cause(call, errno);
+            continue;
+        }
+        if (reach(call, &found[i]) && shake_hands(call)) link = hand_to_node(call, &found[i]);
+        if (!link) (void)close(call->socket);
+    }
+    return link;
+}
+
+ls_status ls_node_dial_tethered(ls_node *node, const ls_member *peer, const char *purpose,
+                                ls_link *tether, ls_link **out, ls_error *err)
+{
+    *out = NULL;
+    LS_TRY(ls_member_check_address(peer, err));
+    if (!purpose[0] || strlen(purpose) >= LS_PURPOSE_SIZE)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "a link's purpose must have 1 to %d bytes",
+                       LS_PURPOSE_SIZE - 1);
+    attempt call = {node, peer, purpose, tether, ls_now() + node->timeout};
+    for (unsigned attempts = 0;; attempts++) {
+        *out = try_each_address(&call);
+        if (*out) return LS_OK;
+        if (is_called_off(&call) || !ls_pause_to_retry(attempts, call.deadline)) break;
+    }
+    const char *name = peer->name ? peer->name : "the task";
+    if (call.hopeless)
+        return ls_fail(err, call.why.status, "cannot link to %s at %s: %s", name,
+                       ls_member_address(peer).text, call.why.message);
+    return ls_fail(err, LS_IO_ERROR,
+                   "%s did not answer at %s within %g s: %s; check that it has started and that "
+                   "its port is open, or raise --timeout",
+                   name, ls_member_address(peer).text, node->timeout, call.why.message);
+}
+
+ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose, ls_link **out,
+                       ls_error *err)
+{
+    return ls_node_dial_tethered(node, peer, purpose, NULL, out, err);
+}
+
+ls_status ls_node_call(ls_node *node, const ls_member *peer, const char *purpose, size_t most,
+                       ls_buffer *message, ls_link **out, ls_error *err)
+{
+    for (const size_t size = message->size;; ls_link_close(*out, NULL)) {
+        LS_TRY(ls_node_dial(node, peer, purpose, out, err));
+        (void)ls_link_send(*out, message->data, size, NULL); /* receiving gives the reason */
+        const ls_status status = ls_link_receive(*out, most, message, err);
+        ls_node_lock(node);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a dial that succeeds gives a link
+        const bool untaken = (*out)->ending == LS_LINK_UNTAKEN;
+        ls_node_unlock(node);
+        if (status == LS_OK || !untaken) return status;
+    }
+}

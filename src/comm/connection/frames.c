@@ -1,0 +1,230 @@
+/* What travels on a link after the handshake. */
+#include <errno.h>
+#include <sys/uio.h>
+
+#include "base/numbers.h"
+#include "comm/connection/endpoint.h"
+
+static char *queue_front(const ls_queue *queue)
+{
+    return (char *)queue->bytes.data + queue->taken;
+}
+
+void ls_queue_take(ls_queue *queue, void *bytes, size_t size)
+{
+    if (size == 0) return;
+    if (bytes) memcpy(bytes, queue_front(queue), size);
+    queue->taken += size;
+    const size_t left = ls_queue_size(queue);
+    /* Closing the gap only when it is the larger part moves each byte once, on average. */
+    if (left > queue->taken) return;
+    memmove(queue->bytes.data, queue_front(queue), left);
+    queue->bytes.size = left;
+    queue->taken = 0;
+}
+
+ls_error ls_error_for_wire(const ls_error *err)
+{
+    ls_error copy = {.status = err->status};
+    memcpy(copy.message, err->message, strnlen(err->message, sizeof err->message - 1));
+    return copy;
+}
+
+ls_error ls_error_from_wire(const void *bytes)
+{
+    ls_error sent, clean = {0};
+    memcpy(&sent, bytes, sizeof sent);
+    const bool is_failure = sent.status > LS_OK && sent.status < 256;
+    ls_error_set(&clean, is_failure ? sent.status : LS_IO_ERROR, "%.*s",
+                 (int)sizeof sent.message - 1, sent.message);
+    return clean;
+}
+
+void ls_link_end(ls_link *link, ls_link_ending ending, const ls_error *why)
+{
+    if (link->ending) return;
+    link->ending = ending;
+    if (why) link->end = *why;
+    if (link->watcher) link->watcher(link->context, NULL, 0);
+    ls_node_wake(link->node);
+}
+
+static void run_out_of_memory(ls_link *link)
+{
+    ls_error why;
+    ls_error_set(&why, LS_OUT_OF_MEMORY, "%s ran out of memory while talking to %s",
+                 link->ours.name, link->theirs.name);
+    ls_link_end(link, LS_LINK_LOST, &why);
+}
+
+/* Queues a frame's head, and makes room for its bytes. */
+static bool begin_frame(ls_link *link, ls_frame_kind kind, size_t size)
+{
+    if (link->ending || link->parting) return false;
+    const ls_frame frame = {kind, (uint32_t)size};
+    if (!ls_buffer_reserve(&link->out.bytes, sizeof frame + size)) {
+        run_out_of_memory(link);
+        return false;
+    }
+    (void)ls_buffer_append(&link->out.bytes, &frame, sizeof frame);
+    link->unspoken = 0;
+    return true;
+}
+
+/* Sends the queue and then these bytes, of which only what the socket will not take is copied. */
+static void flush_before(ls_link *link, const char *bytes, size_t size)
+{
+    const size_t queued = ls_queue_size(&link->out);
+    const union {
+        const char *ours;
+        void *base; /* an iovec's is not const, though sending only reads it */
+    } rest = {bytes};
+    struct iovec parts[] = {{queue_front(&link->out), queued}, {rest.base, size}};
+    const ssize_t sent =
+        sendmsg(link->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+    size_t gone = sent > 0 ? (size_t)sent : 0;
+    /* Reading reports a broken socket, after any goodbye that is still in it. */
+    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+        gone = queued + size;
+        (void)shutdown(link->socket, SHUT_RDWR);
+    }
+    ls_queue_take(&link->out, NULL, ls_min(gone, queued));
+    const size_t left = ls_min(queued + size - gone, size);
+    if (left > 0) (void)ls_buffer_append(&link->out.bytes, bytes + size - left, left);
+    if (ls_queue_size(&link->out) > 0) ls_node_wake(link->node);
+}
+
+void ls_link_put(ls_link *link, ls_frame_kind kind, const void *bytes, size_t size)
+{
+    if (begin_frame(link, kind, size)) flush_before(link, bytes, size);
+}
+
+void ls_link_put_for_later(ls_link *link, ls_frame_kind kind, const void *bytes, size_t size)
+{
+    if (begin_frame(link, kind, size)) (void)ls_buffer_append(&link->out.bytes, bytes, size);
+}
+
+void ls_link_flush(ls_link *link)
+{
+    if (!link->ending && ls_queue_size(&link->out) > 0) flush_before(link, NULL, 0);
+}
+
+void ls_link_part(ls_link *link, ls_frame_kind kind, const ls_error *why)
+{
+    const ls_error sent = why ? ls_error_for_wire(why) : (ls_error){0};
+    ls_link_put(link, kind, &sent, why ? sizeof sent : 0);
+    link->parting = true;
+}
+
+void ls_link_break(ls_link *link, ls_status status, const char *format, ...)
+{
+    ls_error why;
+    va_list values;
+    va_start(values, format);
+    ls_error_vset(&why, status, format, values);
+    va_end(values);
+    ls_link_part(link, LS_FRAME_GOODBYE, &why);
+    ls_link_end(link, LS_LINK_LOST, &why);
+}
+
+static bool is_allowed(const ls_link *link, ls_frame frame)
+{
+    switch (frame.kind) {
+    case LS_FRAME_DATA: return frame.size <= ls_min(LS_MOST_FRAME, link->peer_credit);
+    case LS_FRAME_CREDIT: return frame.size == sizeof(uint32_t);
+    case LS_FRAME_NOTE: return frame.size <= 2 * sizeof(ls_error);
+    case LS_FRAME_GOODBYE: return frame.size == 0 || frame.size == sizeof(ls_error);
+    case LS_FRAME_UNTAKEN: return frame.size == 0;
+    default: return false;
+    }
+}
+
+static void refuse_frame(ls_link *link, ls_frame frame)
+{
+    ls_link_break(link, LS_IO_ERROR,
+                  "%s broke the protocol: it sent %s a frame of kind %u and %u bytes that makes no "
+                  "sense; check that every task runs the same build",
+                  link->theirs.name, link->ours.name, frame.kind, frame.size);
+}
+
+static void take_signal(ls_link *link, ls_frame frame, const char *bytes)
+{
+    uint32_t credit = 0;
+    ls_error why;
+    if (frame.kind == LS_FRAME_CREDIT) {
+        memcpy(&credit, bytes, sizeof credit);
+        if (credit > LS_LINK_WINDOW - link->credit)
+            refuse_frame(link, frame);
+        else
+            link->credit += credit;
+    } else if (frame.kind == LS_FRAME_NOTE) {
+        if (link->watcher) link->watcher(link->context, bytes, frame.size);
+    } else if (frame.kind == LS_FRAME_UNTAKEN) {
+        ls_error_set(&why, LS_IO_ERROR, "%s stopped listening before it took the '%s' link from %s",
+                     link->theirs.name, link->ours.purpose, link->ours.name);
+        ls_link_end(link, LS_LINK_UNTAKEN, &why);
+    } else if (frame.size > 0) {
+        why = ls_error_from_wire(bytes);
+        ls_link_end(link, LS_LINK_EXPLAINED, &why);
+    } else {
+        ls_error_set(&why, LS_IO_ERROR, "%s has closed its link to %s", link->theirs.name,
+                     link->ours.name);
+        ls_link_end(link, LS_LINK_LOST, &why);
+    }
+}
+
+static void take_data(ls_link *link, ls_frame frame, const char *bytes, size_t size)
+{
+    link->data_to_come = frame.size - size;
+    link->peer_credit -= size;
+    if (!ls_buffer_append(&link->inbox.bytes, bytes, size)) run_out_of_memory(link);
+}
+
+static void take_frames(ls_link *link)
+{
+    ls_frame frame;
+    while (!link->ending && ls_queue_size(&link->in) >= sizeof frame) {
+        memcpy(&frame, queue_front(&link->in), sizeof frame);
+        const char *bytes = queue_front(&link->in) + sizeof frame;
+        const size_t size = ls_min(frame.size, ls_queue_size(&link->in) - sizeof frame);
+        if (!is_allowed(link, frame))
+            refuse_frame(link, frame);
+        else if (frame.kind == LS_FRAME_DATA)
+            take_data(link, frame, bytes, size);
+        else if (size == frame.size)
+            take_signal(link, frame, bytes);
+        else
+            return;
+        ls_queue_take(&link->in, NULL, sizeof frame + size);
+    }
+}
+
+/* The rest of a frame of data goes straight to the inbox, and a little of what follows to `in`. */
+void ls_link_read(ls_link *link)
+{
+    enum { AHEAD = 16 << 10 };
+    ls_buffer *inbox = &link->inbox.bytes, *in = &link->in.bytes;
+    if (!ls_buffer_reserve(inbox, link->data_to_come) || !ls_buffer_reserve(in, AHEAD)) {
+        run_out_of_memory(link);
+        return;
+    }
+    const struct iovec parts[] = {{(char *)inbox->data + inbox->size, link->data_to_come},
+                                  {(char *)in->data + in->size, AHEAD}};
+    const ssize_t got = readv(link->socket, parts, 2);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    if (got <= 0) {
+        ls_error why;
+        ls_error_set(&why, LS_IO_ERROR,
+                     "%s is gone (%s): it has probably crashed or been killed; see its log",
+                     link->theirs.name, got < 0 ? strerror(errno) : "Connection closed");
+        ls_link_end(link, LS_LINK_LOST, &why);
+        return;
+    }
+    const size_t data = ls_min((size_t)got, link->data_to_come);
+    link->data_to_come -= data;
+    link->peer_credit -= data;
+    inbox->size += data;
+    in->size += (size_t)got - data;
+    link->unheard = 0;
+    take_frames(link);
+}

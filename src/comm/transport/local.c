@@ -1,0 +1,233 @@
+/* The transport between threads. Whoever posts second copies the bytes, once. */
+#include <math.h>
+#include <pthread.h>
+
+#include "base/os/clock.h"
+#include "base/os/cores.h"
+#include "base/os/thread.h"
+#include "comm/collective/call.h"
+
+typedef struct hub hub;
+
+typedef struct mailbox {
+    hub *hub;
+    size_t rank;
+    const char *name;
+    ls_transfer_list sends, receives; /* those to this rank that have no partner yet */
+    pthread_cond_t changed;
+    atomic_uint events;
+    unsigned seen;
+} mailbox;
+
+struct hub {
+    pthread_mutex_t lock;
+    mailbox *boxes;
+    size_t count, present, copying;
+    double timeout;
+    atomic_bool troubled; /* there is a failure or a leaver */
+    ls_error failure;
+    size_t leaver;
+    uint64_t last_call;
+    ls_arena arena;
+};
+
+static void notify(mailbox *box)
+{
+    box->events++;
+    (void)pthread_cond_signal(&box->changed);
+}
+
+static void alert_all(hub *team)
+{
+    team->troubled = true;
+    for (size_t rank = 0; rank < team->count; rank++)
+        notify(&team->boxes[rank]);
+}
+
+static void record(hub *team, const ls_error *failure)
+{
+    if (team->failure.status == LS_OK) team->failure = *failure;
+    alert_all(team);
+}
+
+static void deliver(hub *team, ls_transfer *send, ls_transfer *receive)
+{
+    mailbox *sender = &team->boxes[receive->peer], *receiver = &team->boxes[send->peer];
+    if (send->size != receive->size) {
+        ls_error why;
+        (void)ls_fail_size(&why, sender->name, receiver->name, receive->size);
+        record(team, &why);
+        return;
+    }
+    team->copying++;
+    (void)pthread_mutex_unlock(&team->lock);
+    memcpy(receive->bytes, send->bytes, send->size);
+    (void)pthread_mutex_lock(&team->lock);
+    team->copying--;
+    send->done = true;
+    receive->done = true;
+    notify(sender);
+    notify(receiver);
+    if (team->failure.status != LS_OK) alert_all(team); /* they wait for the copying to end */
+}
+
+static void pair_up(mailbox *own, ls_transfer *transfer)
+{
+    const bool sending = transfer->sending;
+    mailbox *peer = &own->hub->boxes[transfer->peer], *box = sending ? peer : own;
+    ls_transfer_list *partners = sending ? &box->receives : &box->sends;
+    ls_transfer *partner = partners->first;
+    while (partner &&
+           (partner->owner != peer || partner->peer != own->rank || partner->tag != transfer->tag))
+        partner = partner->next;
+    if (partner) {
+        ls_transfer_list_remove(partners, partner);
+        deliver(own->hub, sending ? transfer : partner, sending ? partner : transfer);
+    } else {
+        transfer->owner = own;
+        ls_transfer_list_add(sending ? &box->sends : &box->receives, transfer);
+    }
+}
+
+static void post(void *self, ls_transfer *transfer)
+{
+    mailbox *own = self;
+    (void)pthread_mutex_lock(&own->hub->lock);
+    /* After a failure the lists point to memory that may be gone. */
+    if (own->hub->failure.status == LS_OK) pair_up(own, transfer);
+    (void)pthread_mutex_unlock(&own->hub->lock);
+}
+
+static bool progress(void *self)
+{
+    mailbox *own = self;
+    const unsigned seen = own->seen;
+    own->seen = own->events;
+    return own->seen != seen;
+}
+
+static void doze(void *self, double seconds)
+{
+    mailbox *own = self;
+    const double until = ls_now() + seconds;
+    const struct timespec when = {(time_t)until, (long)(1e9 * (until - floor(until)))};
+    (void)pthread_mutex_lock(&own->hub->lock);
+    if (own->events == own->seen)
+        (void)pthread_cond_timedwait(&own->changed, &own->hub->lock, &when);
+    (void)pthread_mutex_unlock(&own->hub->lock);
+}
+
+static ls_status check(void *self, uint64_t calls, ls_error *err)
+{
+    hub *team = ((mailbox *)self)->hub;
+    if (!team->troubled) return LS_OK;
+    (void)pthread_mutex_lock(&team->lock);
+    *err = team->failure;
+    if (err->status == LS_OK && calls > team->last_call)
+        (void)ls_fail_left(err, team->boxes[team->leaver].name);
+    (void)pthread_mutex_unlock(&team->lock);
+    return err->status;
+}
+
+static void stalled(void *self, size_t peer)
+{
+    if (peer == LS_NOBODY) return;
+    const mailbox *own = self;
+    hub *team = own->hub;
+    ls_error why;
+    ls_error_set(&why, LS_IO_ERROR,
+                 "%s has waited %g s for %s; if it is only slow, raise --timeout", own->name,
+                 team->timeout, team->boxes[peer].name);
+    (void)pthread_mutex_lock(&team->lock);
+    record(team, &why);
+    (void)pthread_mutex_unlock(&team->lock);
+}
+
+/* A send is done only when it has been received, so no leaver has to wait for this. */
+static void finished(void *self, uint64_t calls)
+{
+    (void)self, (void)calls;
+}
+
+static void fail(void *self, ls_error *failure)
+{
+    mailbox *own = self;
+    hub *team = own->hub;
+    (void)pthread_mutex_lock(&team->lock);
+    record(team, failure);
+    *failure = team->failure;
+    while (team->copying > 0)
+        (void)pthread_cond_wait(&own->changed, &team->lock);
+    (void)pthread_mutex_unlock(&team->lock);
+}
+
+static void destroy_hub(hub *team)
+{
+    for (size_t rank = 0; rank < team->count; rank++)
+        (void)pthread_cond_destroy(&team->boxes[rank].changed);
+    (void)pthread_mutex_destroy(&team->lock);
+    ls_arena arena = team->arena;
+    ls_arena_release(&arena);
+}
+
+static void leave(void *self, uint64_t calls)
+{
+    const mailbox *own = self;
+    hub *team = own->hub;
+    (void)pthread_mutex_lock(&team->lock);
+    if (calls < team->last_call) {
+        team->last_call = calls;
+        team->leaver = own->rank;
+        alert_all(team);
+    }
+    const bool last = --team->present == 0;
+    (void)pthread_mutex_unlock(&team->lock);
+    if (last) destroy_hub(team);
+}
+
+static const ls_transport transport = {post, progress, doze, check, stalled, finished, fail, leave};
+
+static hub *create_hub(ls_team *const *teams, size_t count)
+{
+    ls_arena arena = {0};
+    hub *team = LS_NEW(&arena, hub, 1);
+    mailbox *boxes = LS_NEW(&arena, mailbox, count);
+    for (size_t rank = 0; rank < count && boxes; rank++)
+        boxes[rank] = (mailbox){team, rank, ls_arena_format(&arena, "%s", teams[0]->names[rank])};
+    if (!team || !boxes || arena.failed) {
+        ls_arena_release(&arena);
+        return NULL;
+    }
+    *team = (hub){.boxes = boxes, .count = count, .present = count, .arena = arena};
+    team->timeout = teams[0]->timeout;
+    team->last_call = UINT64_MAX;
+    (void)pthread_mutex_init(&team->lock, NULL);
+    for (size_t rank = 0; rank < count; rank++)
+        ls_condition_init(&boxes[rank].changed);
+    return team;
+}
+
+ls_status ls_team_create_local(size_t count, double timeout, ls_team **out, ls_error *err)
+{
+    for (size_t rank = 0; rank < count; rank++)
+        out[rank] = NULL;
+    if (count == 0 || !(timeout > 0))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "a team needs a task, and a timeout above 0");
+    ls_status status = LS_OK;
+    for (size_t rank = 0; rank < count && status == LS_OK; rank++)
+        status = ls_team_create(NULL, count, rank, timeout, &out[rank], err);
+    hub *team = status == LS_OK ? create_hub(out, count) : NULL;
+    if (status == LS_OK && !team) status = ls_fail_memory(err);
+    const bool crowded = count > ls_usable_cores();
+    for (size_t rank = 0; rank < count; rank++) {
+        if (team) {
+            out[rank]->crowded = crowded;
+            out[rank]->transport = &transport;
+            out[rank]->self = &team->boxes[rank];
+        } else {
+            ls_team_leave(out[rank], NULL);
+            out[rank] = NULL;
+        }
+    }
+    return status;
+}

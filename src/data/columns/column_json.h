@@ -1,0 +1,47 @@
+/* The types of feature column, the keys that each may have, and checked reads of their values. */
+#ifndef LS_DATA_COLUMNS_COLUMN_JSON_H
+#define LS_DATA_COLUMNS_COLUMN_JSON_H
+
+#include "base/json.h"
+
+typedef enum ls_column_type {
+    /* These read the data. */
+    LS_NUMERIC_COLUMN,
+    LS_BUCKETIZED_COLUMN,
+    LS_IDENTITY_COLUMN,
+    LS_VOCABULARY_COLUMN,
+    LS_HASH_COLUMN,
+    LS_CROSSED_COLUMN,
+    LS_RAW_COLUMN, /* a key of a cross, as the data has it */
+    LS_WEIGHTED_COLUMN,
+    /* These turn ids into numbers. */
+    LS_EMBEDDING_COLUMN,
+    LS_SHARED_EMBEDDING_COLUMN,
+    LS_INDICATOR_COLUMN,
+    LS_COLUMN_TYPE_COUNT
+} ls_column_type;
+
+#define ls_refuse_column(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
+
+const char *ls_column_type_name(ls_column_type type);
+
+/* Also checks that the column has no key that its type lacks. */
+ls_status ls_column_type_of(json_t *column, ls_column_type *type, ls_error *err);
+
+/* Finds a word among the choices, or suggests one. `what` says what kind of word it is. */
+ls_status ls_column_word(const char *what, const char *word, const char *const *choices,
+                         size_t count, size_t *out, ls_error *err);
+
+/* These leave `*out` alone if the key is absent. A count must then be in range as it stands. */
+ls_status ls_column_choice(const json_t *column, const char *key, const char *const *choices,
+                           size_t count, size_t *out, ls_error *err);
+ls_status ls_column_flag(const json_t *column, const char *key, bool *out, ls_error *err);
+ls_status ls_column_number(const json_t *column, const char *key, double least, double *out,
+                           ls_error *err);
+ls_status ls_column_count(const json_t *column, const char *key, size_t least, size_t most,
+                          size_t *out, ls_error *err);
+
+/* The count of values in the column's `shape`, which is 1 if it has none. */
+ls_status ls_column_width(const json_t *column, size_t *out, ls_error *err);
+
+#endif

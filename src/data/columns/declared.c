@@ -1,0 +1,107 @@
+#include "data/columns/declared.h"
+
+#include "base/numbers.h"
+#include "base/text/text.h"
+#include "data/columns/column_json.h"
+#include "data/columns/vocabulary_file.h"
+
+static const char *const type_names[] = {"float",      "int64",      "string",
+                                         "float_list", "int64_list", "string_list"};
+enum { SCALAR_TYPES = 3 };
+
+ls_status ls_check_declared(const ls_settings *settings, ls_error *err)
+{
+    json_t *inputs = ls_settings_value(settings, "inputs");
+    for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each)) {
+        const char *key = json_object_iter_key(each), *type = ls_json_text(inputs, key);
+        if (ls_declared_for(settings, key).type != LS_UNDECLARED) continue;
+        ls_error_set(err, LS_INVALID_ARGUMENT, "--inputs gives '%s' the unknown type '%s'", key,
+                     type ? type : "");
+        ls_error_suggest(err, type, type_names, LS_COUNT(type_names));
+        return LS_INVALID_ARGUMENT;
+    }
+    return LS_OK;
+}
+
+ls_declared ls_declared_for(const ls_settings *settings, const char *column)
+{
+    const json_t *inputs = ls_settings_value(settings, "inputs");
+    for (size_t i = 0; i < LS_COUNT(type_names); i++)
+        if (ls_json_text_is(inputs, column, type_names[i]))
+            return (ls_declared){(ls_value_type)(LS_FLOATS + i % SCALAR_TYPES), i >= SCALAR_TYPES};
+    return (ls_declared){.may_be_list = !inputs && ls_settings_given(settings, "list_separator")};
+}
+
+const char *ls_list_separator(const ls_settings *settings)
+{
+    const char *given = ls_settings_text(settings, "list_separator");
+    return given ? given : "|";
+}
+
+static ls_status add_default(json_t *column, const char *key, const char *text, ls_error *err)
+{
+    if (json_object_get(column, key) || json_object_set_new(column, key, json_string(text)) == 0)
+        return LS_OK;
+    return ls_fail_memory(err);
+}
+
+static ls_status complete_leaf(const ls_settings *settings, json_t *column, ls_column_type type,
+                               ls_error *err)
+{
+    const char *key = ls_json_text(column, "key");
+    if (!key) return LS_OK;
+    const ls_declared declared = ls_declared_for(settings, key);
+    const bool takes_numbers = type <= LS_BUCKETIZED_COLUMN, has_dtype = type > LS_IDENTITY_COLUMN;
+    const char *dtype = declared.type == LS_INTEGERS ? "int64" : "string";
+    if (declared.type == (has_dtype ? LS_FLOATS : LS_STRINGS) &&
+        !json_object_get(column, "date_part"))
+        return ls_refuse_column(err,
+                                "--inputs says that '%s' holds %s, which a %s column cannot take",
+                                key, has_dtype ? "floats" : "text", ls_column_type_name(type));
+    if (has_dtype && declared.type != LS_UNDECLARED) {
+        LS_TRY(add_default(column, "dtype", dtype, err));
+        if (!ls_json_text_is(column, "dtype", dtype))
+            return ls_refuse_column(err, "--inputs says that '%s' is %s, and 'dtype' differs", key,
+                                    dtype);
+    }
+    const bool splits = declared.is_list || (declared.may_be_list &&
+                                             (!takes_numbers || json_object_get(column, "shape")));
+    if (splits && !json_object_get(column, "split"))
+        LS_TRY(add_default(column, "separator", ls_list_separator(settings), err));
+    return type == LS_VOCABULARY_COLUMN ? ls_inline_vocabulary(column, err) : LS_OK;
+}
+
+/* Completes the column itself, and adds those inside it to `waiting`. */
+static ls_status complete_one(const ls_settings *settings, json_t *column, json_t *waiting,
+                              ls_error *err)
+{
+    ls_column_type type = LS_RAW_COLUMN;
+    LS_TRY(ls_column_type_of(column, &type, err));
+    json_t *inner = json_object_get(column, type == LS_CROSSED_COLUMN ? "keys" : "of");
+    for (size_t i = 0; type == LS_CROSSED_COLUMN && i < json_array_size(inner); i++) {
+        json_t *key = json_array_get(inner, i);
+        if (json_is_string(key) &&
+            json_array_set_new(inner, i, json_pack("{ss sO}", "type", "raw", "key", key)) != 0)
+            return ls_fail_memory(err);
+    }
+    if (inner &&
+        (json_is_array(inner) ? json_array_extend : json_array_append)(waiting, inner) != 0)
+        return ls_fail_memory(err);
+    return complete_leaf(settings, column, type, err);
+}
+
+ls_status ls_complete_columns(const ls_settings *settings, const char *name, json_t *columns,
+                              ls_error *err)
+{
+    ls_status status = LS_OK;
+    for (size_t i = 0; status == LS_OK && i < json_array_size(columns); i++) {
+        json_t *waiting = json_pack("[O]", json_array_get(columns, i));
+        if (!waiting) return ls_fail_memory(err);
+        for (size_t next = 0; status == LS_OK && next < json_array_size(waiting); next++)
+            status = complete_one(settings, json_array_get(waiting, next), waiting, err);
+        json_decref(waiting);
+        if (status != LS_OK)
+            ls_error_prefix(err, "%s, column %zu", ls_option_for(name).text, i + 1);
+    }
+    return status;
+}

@@ -1,0 +1,313 @@
+#include "data/columns/features.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "data/columns/declared.h"
+
+const char *const ls_half_settings[LS_HALF_COUNT] = {"dnn_columns", "linear_columns"};
+
+typedef struct parser {
+    ls_features *features;
+    ls_dictionary seen; /* each source's description, by its feed */
+    ls_model_half half;
+} parser;
+
+static ls_column_summary read_summary(const json_t *description, const char *key)
+{
+    const ls_report *seen =
+        ls_report_view(json_object_get(json_object_get(description, "seen"), key));
+    return (ls_column_summary){.least = ls_report_number(seen, "least"),
+                               .median = (double)NAN,
+                               .greatest = ls_report_number(seen, "greatest"),
+                               .missing_share = ls_report_number(seen, "missing"),
+                               .rare_share = ls_report_number(seen, "rare")};
+}
+
+/* A number with knots is filled in with its median. With no summary, they still show the range,
+ * and that nothing was missing unless it is flagged. */
+static void summarize_knots(const ls_source *source, ls_column_summary *seen)
+{
+    if (source->knots.count == 0 || source->date_part > LS_DATE_TIME) return;
+    const double least = source->knots.list[0],
+                 greatest = source->knots.list[source->knots.count - 1];
+    if (source->default_value >= least && source->default_value <= greatest)
+        seen->median = source->default_value;
+    if (!isnan(seen->missing_share)) return;
+    seen->least = least;
+    seen->greatest = greatest;
+    if (!source->missing_flag) seen->missing_share = 0;
+}
+
+static ls_status note_use(ls_features *features, ls_source *source, ls_error *err)
+{
+    const size_t known = ls_dictionary_size(&features->keys);
+    const int32_t index = ls_dictionary_add(&features->keys, ls_text_of(source->key));
+    if (index < 0 || ((size_t)index == known &&
+                      !ls_buffer_append(&features->uses, &(ls_use){0}, sizeof(ls_use))))
+        return ls_fail_memory(err);
+    ls_use *use = (ls_use *)features->uses.data + index;
+    *(ls_source_reads_text(source) || source->date_part != LS_NO_DATE ? &use->as_text
+                                                                      : &use->as_numbers) = true;
+    if (source->list.separator) use->list = source->list;
+    if ((size_t)index == known) use->seen = read_summary(features->description, source->key);
+    summarize_knots(source, &use->seen);
+    source->key_number = (size_t)index;
+    source->joins_accents = !json_is_true(json_object_get(features->description, "exact_text"));
+    return LS_OK;
+}
+
+/* Gives the source that a column like this one already has, or else the next free one. */
+static ls_status find_source(parser *in, const json_t *column, ls_source **out, bool *is_new,
+                             ls_error *err)
+{
+    char *text = json_dumps(column, JSON_COMPACT | JSON_SORT_KEYS);
+    const int32_t feed = text ? ls_dictionary_add(&in->seen, ls_text_of(text)) : -1;
+    free(text);
+    if (feed < 0) return ls_fail_memory(err);
+    *out = &in->features->sources[feed];
+    *is_new = (size_t)feed == in->features->source_count;
+    in->features->source_count += *is_new;
+    return LS_OK;
+}
+
+static ls_status add_source(parser *in, json_t *column, ls_feature *feature, ls_error *err)
+{
+    ls_source *source = NULL;
+    bool is_new = false;
+    LS_TRY(find_source(in, column, &source, &is_new, err));
+    if (is_new) LS_TRY(ls_source_parse(column, &in->features->arena, source, err));
+    source->lenient = (is_new || source->lenient) && feature->type == LS_INDICATOR_COLUMN;
+    feature->source = source;
+    feature->name = ls_json_text(column, "name") ? ls_json_text(column, "name") : source->name;
+    for (size_t i = 0; i < source->part_count; i++)
+        LS_TRY(note_use(in->features, &source->parts[i], err));
+    return source->parts ? LS_OK : note_use(in->features, source, err);
+}
+
+static ls_status add_weights(parser *in, const json_t *column, ls_feature *feature, ls_error *err)
+{
+    const ls_source *ids = feature->source;
+    const char *key = ls_json_text(column, "weight_feature_key"),
+               *name = ls_json_text(column, "name");
+    if (!key) return ls_refuse_column(err, "'weight_feature_key' must name a column of the data");
+    if (ids->parts) return ls_refuse_column(err, "a cross cannot be weighted");
+    ls_source *weights = NULL;
+    bool is_new = false;
+    LS_TRY(find_source(in, column, &weights, &is_new, err));
+    feature->name =
+        name ? name
+             : ls_arena_format(&in->features->arena, "%s_weighted_by_%s", feature->name, key);
+    if (ids->list.most_items > 0)
+        return ls_refuse_column(err, "a list that is cut at 'max_items' cannot be weighted");
+    *weights = (ls_source){.type = LS_WEIGHTED_COLUMN,
+                           .name = feature->name,
+                           .key = key,
+                           .list = ids->list,
+                           .width = ids->width,
+                           .weighed = ids};
+    feature->weights = weights;
+    LS_TRY(ls_arena_check(&in->features->arena, err));
+    return note_use(in->features, weights, err);
+}
+
+static ls_status add_ids(parser *in, json_t *column, ls_feature *feature, ls_error *err)
+{
+    ls_column_type outer = LS_RAW_COLUMN, inner = LS_RAW_COLUMN;
+    if (column) LS_TRY(ls_column_type_of(column, &outer, err));
+    json_t *ids = outer == LS_WEIGHTED_COLUMN ? json_object_get(column, "of") : column;
+    if (ids) LS_TRY(ls_column_type_of(ids, &inner, err));
+    if (inner == LS_NUMERIC_COLUMN || inner > LS_CROSSED_COLUMN)
+        return ls_refuse_column(
+            err, "'of' must be a bucketized, identity, vocabulary, hash or crossed column");
+    LS_TRY(add_source(in, ids, feature, err));
+    return outer == LS_WEIGHTED_COLUMN ? add_weights(in, column, feature, err) : LS_OK;
+}
+
+static ls_status parse_embedding(const json_t *column, ls_feature *feature, ls_error *err)
+{
+    static const char *const combiners[] = {"sum", "mean", "sqrtn"};
+    size_t combiner = LS_COMBINE_MEAN;
+    double max_norm = 0;
+    bool trainable = true;
+    LS_TRY(ls_column_flag(column, "trainable", &trainable, err));
+    LS_TRY(ls_column_choice(column, "combiner", combiners, LS_COUNT(combiners), &combiner, err));
+    LS_TRY(ls_column_number(column, "max_norm", 1e-15, &max_norm, err));
+    feature->combiner = (ls_combiner)combiner;
+    feature->max_norm = (float)max_norm;
+    feature->frozen = !trainable;
+    return ls_column_count(column, "dimension", 1, 1 << 16, &feature->dimension, err);
+}
+
+static ls_feature *begin_feature(const parser *in, ls_column_type type)
+{
+    ls_features *features = in->features;
+    features->list[features->count] =
+        (ls_feature){.half = in->half, .type = type, .table = features->count};
+    return &features->list[features->count++];
+}
+
+static ls_status add_shared(parser *in, const json_t *column, ls_error *err)
+{
+    ls_arena *arena = &in->features->arena;
+    const json_t *members = json_object_get(column, "of");
+    const size_t count = json_array_size(members);
+    if (count == 0) return ls_refuse_column(err, "'of' must list the columns that share the table");
+    ls_feature *first = &in->features->list[in->features->count];
+    const char **names = LS_NEW(arena, const char *, count);
+    if (!names) return ls_fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        ls_feature *feature = begin_feature(in, LS_SHARED_EMBEDDING_COLUMN);
+        LS_TRY(add_ids(in, json_array_get(members, i), feature, err));
+        LS_TRY(parse_embedding(column, feature, err));
+        names[i] = feature->name;
+        if (feature->source->type != first->source->type ||
+            feature->source->id_count != first->source->id_count)
+            return ls_refuse_column(
+                err, "'%s' and '%s' share a table, so they need one type and one count of ids",
+                names[0], names[i]);
+        feature->name = ls_arena_format(arena, "%s_shared_embedding", names[i]);
+        feature->table = first->table;
+    }
+    const char *table = ls_json_text(column, "name"),
+               *joined = ls_join_names(names, count, "_", arena);
+    if (!table && joined) table = ls_arena_format(arena, "%s_shared_embedding", joined);
+    for (const ls_feature *other = in->features->list; table && other < first; other++)
+        if (other->shared_table && strcmp(other->shared_table, table) == 0)
+            return ls_refuse_column(
+                err, "two shared embeddings are named '%s'; give one another 'name'", table);
+    for (size_t i = 0; i < count; i++)
+        first[i].shared_table = table;
+    return ls_arena_check(arena, err);
+}
+
+static ls_status add_column(parser *in, json_t *column, ls_error *err)
+{
+    ls_column_type type = LS_RAW_COLUMN;
+    LS_TRY(ls_column_type_of(column, &type, err));
+    if (type == LS_SHARED_EMBEDDING_COLUMN) return add_shared(in, column, err);
+    if (type == LS_RAW_COLUMN) return ls_refuse_column(err, "a raw column can only be crossed");
+    ls_feature *feature = begin_feature(in, type);
+    if (type <= LS_BUCKETIZED_COLUMN) return add_source(in, column, feature, err);
+    if (type <= LS_WEIGHTED_COLUMN && in->half == LS_WIDE) return add_ids(in, column, feature, err);
+    if (type <= LS_WEIGHTED_COLUMN)
+        return ls_refuse_column(
+            err, "a DNN takes a column of type %s only inside an embedding or an indicator",
+            ls_column_type_name(type));
+
+    LS_TRY(add_ids(in, json_object_get(column, "of"), feature, err));
+    if (type == LS_EMBEDDING_COLUMN) LS_TRY(parse_embedding(column, feature, err));
+    const char *name = ls_json_text(column, "name");
+    feature->name = name ? name
+                         : ls_arena_format(&in->features->arena, "%s_%s", feature->name,
+                                           ls_column_type_name(type));
+    return ls_arena_check(&in->features->arena, err);
+}
+
+static int compare_features(const void *a, const void *b)
+{
+    return strcmp(((const ls_feature *)a)->name, ((const ls_feature *)b)->name);
+}
+
+static ls_status add_half(parser *in, const json_t *columns, ls_error *err)
+{
+    const ls_option_name option = ls_option_for(ls_half_settings[in->half]);
+    ls_feature *list = &in->features->list[in->features->count];
+    if (columns && json_array_size(columns) == 0)
+        return ls_refuse_column(err, "%s must list at least one column", option.text);
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const ls_status status = add_column(in, json_array_get(columns, i), err);
+        if (status == LS_OK) continue;
+        ls_error_prefix(err, "%s, column %zu", option.text, i + 1);
+        return status;
+    }
+    const size_t count = (size_t)(&in->features->list[in->features->count] - list);
+    qsort(list, count, sizeof *list, compare_features);
+    for (size_t i = 1; i < count; i++)
+        if (compare_features(&list[i - 1], &list[i]) == 0)
+            return ls_refuse_column(err,
+                                    "%s: two feature columns are named '%s'; give one a 'name' of "
+                                    "its own, beside its 'type'",
+                                    option.text, list[i].name);
+    return LS_OK;
+}
+
+static size_t most_features(const json_t *description)
+{
+    size_t most = 0;
+    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
+        const json_t *columns = json_object_get(description, ls_half_settings[half]);
+        for (size_t i = 0; i < json_array_size(columns); i++)
+            most += ls_max(json_array_size(json_object_get(json_array_get(columns, i), "of")), 1);
+    }
+    return most;
+}
+
+ls_status ls_features_parse(json_t *description, ls_features *features, ls_error *err)
+{
+    *features = (ls_features){.description = json_incref(description)};
+    const size_t most = most_features(description);
+    features->list = LS_NEW(&features->arena, ls_feature, most);
+    features->sources = LS_NEW(&features->arena, ls_source, 2 * most);
+    LS_TRY(ls_arena_check(&features->arena, err));
+    parser in = {features, .half = LS_DEEP};
+    ls_status status = add_half(&in, json_object_get(description, ls_half_settings[LS_DEEP]), err);
+    features->deep_count = features->count;
+    in.half = LS_WIDE;
+    if (status == LS_OK)
+        status = add_half(&in, json_object_get(description, ls_half_settings[LS_WIDE]), err);
+    ls_dictionary_release(&in.seen);
+    if (status != LS_OK || features->count > 0) return status;
+    return ls_refuse_column(err, "the model has no feature columns");
+}
+
+json_t *ls_features_begin_description(void)
+{
+    return json_pack("{sb}", "exact_text", true);
+}
+
+ls_status ls_features_match_by_value(ls_features *features, ls_error *err)
+{
+    for (ls_source *each = features->sources; each < features->sources + features->source_count;
+         each++)
+        if (each->type == LS_VOCABULARY_COLUMN && !each->by_value)
+            LS_TRY(ls_source_match_by_value(each, LS_FOLD_PUNCTUATION, err));
+    return LS_OK;
+}
+
+ls_status ls_features_given(const ls_settings *settings, ls_features *features, ls_error *err)
+{
+    *features = (ls_features){0};
+    json_t *description = ls_features_begin_description();
+    bool any = false;
+    ls_status status = description ? ls_check_declared(settings, err) : ls_fail_memory(err);
+    for (size_t half = 0; status == LS_OK && half < LS_HALF_COUNT; half++) {
+        const char *name = ls_half_settings[half];
+        if (!ls_settings_given(settings, name)) continue;
+        any = true;
+        json_t *columns = json_deep_copy(ls_settings_value(settings, name));
+        status = json_object_set_new(description, name, columns) == 0
+                     ? ls_complete_columns(settings, name, columns, err)
+                     : ls_fail_memory(err);
+    }
+    if (status == LS_OK && any) status = ls_features_parse(description, features, err);
+    json_decref(description);
+    return status;
+}
+
+void ls_features_release(ls_features *features)
+{
+    for (size_t i = 0; i < features->source_count; i++)
+        ls_source_release(&features->sources[i]);
+    ls_dictionary_release(&features->keys);
+    ls_buffer_release(&features->uses);
+    json_decref(features->description);
+    ls_arena_release(&features->arena);
+    *features = (ls_features){0};
+}
+
+const ls_use *ls_features_use(const ls_features *features, const char *key)
+{
+    const int32_t index = ls_dictionary_find(&features->keys, ls_text_of(key));
+    return index < 0 ? NULL : ls_use_at(features, (size_t)index);
+}

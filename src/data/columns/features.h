@@ -1,0 +1,81 @@
+/* Feature columns: how raw cells become a model's inputs. They are described in JSON, whether the
+ * user wrote them or they were fitted to the data; docs/columns.md gives the keys. */
+#ifndef LS_DATA_COLUMNS_FEATURES_H
+#define LS_DATA_COLUMNS_FEATURES_H
+
+#include "data/columns/transform.h"
+#include "lockstep/graph.h"
+#include "settings/settings.h"
+
+typedef enum ls_model_half { LS_DEEP, LS_WIDE, LS_HALF_COUNT } ls_model_half;
+
+/* The settings that list each half's columns, which are also their keys in a description. */
+extern const char *const ls_half_settings[LS_HALF_COUNT];
+
+typedef struct ls_feature {
+    const char *name;
+    ls_model_half half;
+    ls_column_type type;               /* of the outermost column */
+    const ls_source *source, *weights; /* the weights may be NULL */
+
+    size_t dimension; /* of the embedding, or 0 */
+    ls_combiner combiner;
+    float max_norm;           /* 0 for none */
+    bool frozen;              /* training leaves its table alone */
+    const char *shared_table; /* the name of its table, if other features use that too */
+    size_t table;             /* a number that only those have too, below the count of features */
+} ls_feature;
+
+/* What training's rows held in a column. NaN is unknown. */
+typedef struct ls_column_summary {
+    double least, median, greatest;
+    double missing_share, rare_share; /* the second: of new values, unseen or out of range */
+} ls_column_summary;
+
+/* How the features take one column of the data. */
+typedef struct ls_use {
+    bool as_text, as_numbers;
+    ls_list_form list;
+    ls_column_summary seen;
+} ls_use;
+
+/* Starts as {0}. */
+typedef struct ls_features {
+    ls_feature *list; /* the DNN's and then the linear model's, each sorted by name */
+    size_t count, deep_count;
+    ls_source *sources; /* one for each feed; features that read alike share one */
+    size_t source_count;
+    ls_dictionary keys; /* the columns of the data that are read */
+    ls_buffer uses;     /* in the order of `keys` */
+    json_t *description;
+    ls_arena arena;
+} ls_features;
+
+/* Shares the description, an object that holds a list of columns for each half that has any.
+ * Release the features after a failure too. */
+ls_status ls_features_parse(json_t *description, ls_features *features, ls_error *err);
+void ls_features_release(ls_features *features);
+
+/* An empty description. NULL when out of memory. */
+json_t *ls_features_begin_description(void);
+
+/* For inferred columns whose description does not say that they match by value. */
+ls_status ls_features_match_by_value(ls_features *features, ls_error *err);
+
+/* Takes the columns that the settings list, and gives no features if there are none. */
+ls_status ls_features_given(const ls_settings *settings, ls_features *features, ls_error *err);
+
+/* NULL if no feature reads the column. */
+const ls_use *ls_features_use(const ls_features *features, const char *key);
+
+static inline const ls_use *ls_use_at(const ls_features *features, size_t key_number)
+{
+    return (const ls_use *)features->uses.data + key_number;
+}
+
+static inline size_t ls_feed_of(const ls_features *features, const ls_source *source)
+{
+    return (size_t)(source - features->sources);
+}
+
+#endif

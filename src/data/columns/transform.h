@@ -1,0 +1,106 @@
+/* A source is the part of a feature column that needs no weights: it turns a row's cells into the
+ * numbers or ids of one feed. */
+#ifndef LS_DATA_COLUMNS_TRANSFORM_H
+#define LS_DATA_COLUMNS_TRANSFORM_H
+
+#include "base/dictionary.h"
+#include "data/columns/column_json.h"
+#include "data/columns/normalizer.h"
+#include "data/table/dates.h"
+#include "data/values/spellings.h"
+
+enum { LS_LONGEST_CROSS = 1 << 16 };
+
+typedef struct ls_numbers {
+    double *list;
+    size_t count;
+} ls_numbers;
+
+/* Beyond the knots, every input goes on along its chord from an anchor to the nearest knot, as far
+ * as a limit. */
+typedef enum ls_trend_point {
+    LS_LOW_LIMIT,
+    LS_LOW_ANCHOR,
+    LS_HIGH_ANCHOR,
+    LS_HIGH_LIMIT,
+    LS_TREND_POINTS
+} ls_trend_point;
+
+typedef struct ls_source {
+    ls_column_type type; /* up to LS_WEIGHTED_COLUMN, whose source gives the weights */
+    const char *name;    /* as TensorFlow would call it */
+    const char *key;     /* the column of the data; for a cross, its name */
+    size_t key_number;   /* among the features' keys; a cross has none */
+    ls_list_form list;   /* if the column holds lists or free text */
+    bool integers;       /* it holds whole numbers, where it might hold text */
+    size_t width;        /* of numbers and buckets, and the longest list from an input_fn */
+
+    ls_date_part date_part; /* the number to take from the column's dates, if it holds any */
+    ls_date_style date_style;
+    ls_unit currency; /* which money must be in, if it is not empty */
+
+    ls_normalizer normalizer; /* of numbers and buckets, after any default */
+
+    /* A number then becomes (x - mean) / deviation, within ±clip, unless knots give it a score. */
+    double mean, deviation, clip;
+    double default_value; /* for a missing number or an unknown id; NaN if there is none */
+    bool missing_flag;    /* a second input says whether the number was missing */
+    ls_numbers knots, scores;
+    ls_numbers ramp_edges, ramp_centers; /* an input for each ramp follows */
+    ls_numbers trend;                    /* by ls_trend_point; none if the inputs level off */
+
+    size_t id_count;
+    float *boundaries;
+    size_t boundary_count;
+    ls_dictionary vocabulary; /* ids after its last are the buckets for unknown values */
+    bool by_value; /* other spellings of a word are found too, as far as `folding` goes */
+    ls_folding folding;
+    ls_spellings spellings;
+    const char *missing_value; /* the word that stands for an empty cell, or NULL */
+    bool joins_accents;        /* its text is first made plain, by data/values/plain_text.h */
+    bool lenient; /* only indicators take it, so an identity out of range counts for nothing */
+
+    struct ls_source *parts; /* of a cross, in the order in which they are hashed */
+    size_t part_count;
+    uint64_t hash_key;
+
+    const struct ls_source *weighed; /* the ids that these weights go with */
+} ls_source;
+
+/* Takes a column of a type before LS_WEIGHTED_COLUMN, and borrows from it. Release the source after
+ * a failure too. */
+ls_status ls_source_parse(json_t *column, ls_arena *arena, ls_source *source, ls_error *err);
+void ls_source_release(ls_source *source);
+
+/* Lets a vocabulary find its words by value. */
+ls_status ls_source_match_by_value(ls_source *source, ls_folding folding, ls_error *err);
+
+/* Sorts the names, and gives them in one string. NULL when out of memory. */
+const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena);
+
+/* A ramp enters the model as (ramp - center) × this. */
+#define LS_RAMP_HEIGHT 0.5
+
+static inline double ls_ramp(double x, double low, double high)
+{
+    return x <= low ? 0 : x >= high ? 1 : (x - low) / (high - low);
+}
+
+/* The values in a row of its feed, if the data has `width`. */
+static inline size_t ls_feed_width(const ls_source *source, size_t width)
+{
+    return width * (source->missing_flag ? 2 : 1) + source->ramp_centers.count;
+}
+
+static inline bool ls_source_gives_ids(const ls_source *source)
+{
+    return source->type != LS_NUMERIC_COLUMN && source->type != LS_WEIGHTED_COLUMN;
+}
+
+static inline bool ls_source_reads_text(const ls_source *source)
+{
+    return source->type == LS_VOCABULARY_COLUMN || source->type == LS_HASH_COLUMN ||
+           source->type == LS_RAW_COLUMN;
+}
+
+#endif

@@ -1,0 +1,54 @@
+/* A source at work on one table. */
+#ifndef LS_DATA_ENCODE_BOUND_TRANSFORM_H
+#define LS_DATA_ENCODE_BOUND_TRANSFORM_H
+
+#include "data/columns/transform.h"
+#include "data/table/table.h"
+
+/* Where a row has no value. An unknown value is -1, which a cross still takes. */
+#define LS_ABSENT INT64_MIN
+
+/* Reads one column's rows in another order. {0} shuffles nothing. */
+typedef struct ls_shuffle {
+    const char *column;
+    const uint32_t *rows;
+} ls_shuffle;
+
+typedef struct ls_reading_options {
+    ls_shuffle shuffle;
+    const ls_date_order *date_orders; /* by the number of a key, or NULL for each source's own */
+} ls_reading_options;
+
+typedef struct ls_reading {
+    const ls_source *source;
+    const ls_table *table;
+    const ls_column *values;
+    const uint32_t *order; /* or NULL */
+    size_t width;          /* the most values that a row gives */
+    int64_t *by_word;      /* what each of the column's words becomes */
+    bool *unknown;         /* by word: a vocabulary lacks it */
+    size_t unknown_cells;
+    int64_t blank;            /* what an empty cell becomes */
+    struct ls_reading *parts; /* a cross's keys, or the ids that weights go with */
+    int64_t *ids;             /* of the latest row */
+} ls_reading;
+
+/* All its memory is in the arena. */
+ls_status ls_reading_open(ls_table *table, const ls_source *source, ls_reading_options options,
+                          ls_arena *arena, ls_reading *reading, ls_error *err);
+
+/* Writes the row's `width` values for the feed: floats, or ids padded with -1. */
+ls_status ls_reading_encode(const ls_reading *reading, size_t row, void *out, size_t width,
+                            ls_error *err);
+
+static inline float ls_source_scale(const ls_source *source)
+{
+    return (float)(1 / source->deviation);
+}
+
+static inline size_t ls_reading_first_cell(const ls_reading *reading, size_t row)
+{
+    return (reading->order ? reading->order[row] : row) * reading->values->width;
+}
+
+#endif

@@ -1,0 +1,71 @@
+#include "data/fit/column_warnings.h"
+
+/* Years and running days rise with the rows, as a leaked quantity has no reason to. */
+static bool follows_rows(const ls_evidence *evidence)
+{
+    size_t rises = 0, falls = 0;
+    for (size_t i = 1; i < evidence->count; i++)
+        if (evidence->points[i].x != evidence->points[i - 1].x)
+            *(evidence->points[i].row > evidence->points[i - 1].row ? &rises : &falls) += 1;
+    return ls_min(rises, falls) == 0;
+}
+
+/* Whether the column is a count of evenly spaced steps, such as days or years. */
+static bool counts_steps(const ls_evidence *evidence)
+{
+    size_t steps = 0, unit_steps = 0;
+    for (size_t i = 1; i < evidence->count; i++) {
+        const double step = evidence->points[i].x - evidence->points[i - 1].x;
+        steps += step != 0;
+        unit_steps += step == 1;
+    }
+    return 4 * unit_steps >= 3 * steps && follows_rows(evidence);
+}
+
+void ls_doubt_leak(ls_field *field, const ls_evidence *evidence, bool is_time)
+{
+    /* A quantity that follows the time has a trend, and the time is known in advance. */
+    const bool has_trend = evidence->slot_count == 1 && evidence->count == evidence->row_count &&
+                           (is_time || (field->kind == LS_NUMERIC && counts_steps(evidence)));
+    if (!has_trend && ls_evidence_is_decisive(evidence, field->kind != LS_CATEGORICAL))
+        field->warning = "it alone gives the label away; if it is not known before the label, "
+                         "leave it out with --ignore";
+}
+
+static void doubt_hash(ls_schema *schema, const json_t *column)
+{
+    for (int depth = 0; depth < 2 && json_is_object(json_object_get(column, "of")); depth++)
+        column = json_object_get(column, "of");
+    const ls_field *found = ls_schema_field(schema, ls_json_text(column, "key"));
+    if (!ls_json_text_is(column, "type", "hash") || !found || found->kind != LS_CATEGORICAL) return;
+    /* From here on, well over half of the values share a bucket. */
+    const size_t values = found->all.distinct;
+    const json_int_t buckets = json_integer_value(json_object_get(column, "num_buckets"));
+    if (values > (size_t)buckets)
+        schema->fields[found - schema->fields].warning = ls_arena_format(
+            &schema->table.arena,
+            "its %zu%s values are hashed into %lld buckets, so most collide; give it "
+            "more buckets than values",
+            values, found->all.has_more ? " or more" : "", buckets);
+}
+
+ls_status ls_doubt_sizes(ls_schema *schema, const json_t *description, ls_error *err)
+{
+    for (ls_field *field = schema->fields; field < schema->fields + schema->count; field++)
+        if (field->list.most_items > 0 && field->all.width == field->list.most_items)
+            field->warning = ls_arena_format(
+                &schema->table.arena,
+                "a few rows are far longer than the rest, and keep their first %zu distinct %s",
+                field->all.width, ls_is_free_text(field) ? "words" : "items");
+    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
+        const json_t *columns = json_object_get(description, ls_half_settings[half]);
+        for (size_t i = 0; i < json_array_size(columns); i++) {
+            const json_t *column = json_array_get(columns, i),
+                         *shared = json_object_get(column, "of");
+            doubt_hash(schema, column);
+            for (size_t n = 0; n < json_array_size(shared); n++)
+                doubt_hash(schema, json_array_get(shared, n));
+        }
+    }
+    return ls_arena_check(&schema->table.arena, err);
+}

@@ -1,0 +1,383 @@
+#include "data/fit/fit.h"
+
+#include "base/os/parallel.h"
+#include "base/text/unicode.h"
+#include "data/fit/column_filter.h"
+#include "data/fit/column_warnings.h"
+#include "data/fit/fit_curves.h"
+#include "data/fit/summary.h"
+#include "data/io/budget.h"
+#include "data/schema/statistics.h"
+
+/* Beyond this many deviations, an outlier says no more, and would shake the first layer. */
+static const double score_limit = 10, linear_score_limit = 1e6;
+
+enum { MANY_COLUMNS = 32, MOST_INDICATED = 64, HASHED_ROWS = 1 << 20 };
+
+/* Ramps and indicators are stored and multiplied whole, so a wide or long table gets fewer. */
+enum { MOST_EXTRA_INPUTS = 1024, MOST_STORED_RAMPS = 1 << 26 };
+
+enum {
+    BYTES_PER_THREAD = 16 << 20, /* its evidence, and one column of a part */
+    CELLS_PER_THREAD = 1 << 17   /* fewer are not worth its start */
+};
+
+/* One thread's run of the inputs. */
+typedef struct share {
+    ls_evidence evidence;
+    json_t *columns;
+} share;
+
+typedef struct fitter {
+    ls_schema *schema;
+    const ls_settings *settings;
+    bool automatic, shaped; /* the second adds curves and indicators */
+    const char **names; /* of the inputs, sorted, so that their order in the file means nothing */
+    size_t count;
+    double *gains, typical_gain;       /* by field, and their root mean square */
+    size_t most_ramps, most_indicated; /* for each column */
+    share *shares;
+    size_t share_count;
+    json_t *columns;
+    ls_arena arena;
+} fitter;
+
+static ls_field *input_at(const fitter *fit, size_t index)
+{
+    ls_field *fields = fit->schema->fields;
+    return &fields[ls_schema_field(fit->schema, fit->names[index]) - fields];
+}
+
+static ls_status survey_share(void *context, size_t turn, ls_error *err)
+{
+    enum { PARTS = 8, LEAST_GAIN = 2 };
+    const fitter *fit = context;
+    ls_evidence *evidence = &fit->shares[turn].evidence;
+    LS_TRY(ls_evidence_open(fit->schema, evidence, err));
+    const ls_range inputs = ls_share(fit->count, fit->share_count, turn);
+    for (size_t i = inputs.first; i < inputs.first + inputs.count; i++) {
+        ls_field *field = input_at(fit, i);
+        if (field->all.width > 1 || field->kind == LS_DATETIME) continue;
+        if (evidence->slot_count > 0) {
+            ls_evidence_take(evidence, field->values);
+            ls_doubt_leak(field, evidence, ls_settings_is(fit->settings, "time", field->name));
+        }
+        if (field->kind == LS_NUMERIC)
+            fit->gains[field - fit->schema->fields] =
+                LEAST_GAIN + ls_evidence_gain(evidence, PARTS);
+    }
+    return LS_OK;
+}
+
+static void end_survey(fitter *fit)
+{
+    size_t numbers = 0, others = 0;
+    for (size_t i = 0; i < fit->count; i++) {
+        const ls_field *field = input_at(fit, i);
+        if (field->all.width > 1) continue;
+        *(field->kind == LS_CATEGORICAL ? &others : &numbers) += 1;
+        const double gain = fit->gains[field - fit->schema->fields];
+        fit->typical_gain += gain * gain;
+    }
+    numbers = ls_max(numbers, 1);
+    fit->typical_gain = sqrt(fit->typical_gain / (double)numbers);
+    fit->most_ramps =
+        ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / fit->schema->parts.rows) / numbers;
+    fit->most_indicated = ls_min(MOST_INDICATED, ls_max(MOST_EXTRA_INPUTS / ls_max(others, 1), 4));
+}
+
+/* A column that says little by itself starts smaller, so that noise takes longer to learn. */
+static double weight_of(const fitter *fit, const ls_field *field)
+{
+    if (field->kind != LS_NUMERIC) return 1;
+    const double root = sqrt(fit->gains[field - fit->schema->fields] / fit->typical_gain);
+    /* Among many columns, most are noise. */
+    return fmin(fit->count >= MANY_COLUMNS ? fmax(root, 0.1) : fmax(sqrt(root), 0.25), 2);
+}
+
+/* A linear model is expected to follow its line however far that goes. */
+static double reach_of(const fitter *fit)
+{
+    return ls_settings_is(fit->settings, "model", "linear") ? linear_score_limit : score_limit;
+}
+
+static void add(share *own, json_t *column)
+{
+    own->columns = ls_json_push(own->columns, column);
+}
+
+/* Variables go by the column's name in small letters and without spaces, so that the header's case
+ * changes no weight. Names that only their case tells apart stay as they are. */
+static json_t *add_name(const fitter *fit, json_t *column, const ls_field *field, ls_date_part part)
+{
+    ls_buffer room = {0};
+    const char *folded = ls_folded_name(field->name, &room);
+    const ls_table *table = &fit->schema->table;
+    if (!folded)
+        column = ls_json_put(column, "name", NULL);
+    else if (*folded && strcmp(folded, field->name) != 0 && ls_table_is_unique(table, field->name))
+        column = ls_json_put(
+            column, "name",
+            json_sprintf("%s%s%s%s", folded, part != LS_NO_DATE ? "_" : "",
+                         part != LS_NO_DATE ? ls_date_part_names[part] : "",
+                         ls_json_text_is(column, "type", "bucketized") ? "_bucketized" : ""));
+    ls_buffer_release(&room);
+    return column;
+}
+
+static json_t *begin_column(const fitter *fit, const char *type, const ls_field *field,
+                            ls_date_part part)
+{
+    const bool text = ls_is_free_text(field);
+    json_t *column = json_pack(
+        "{ss ss ss* ss* ss* ss*}", "type", type, "key", field->name, "separator",
+        text ? NULL : field->list.separator, "split", text ? "words" : NULL, "date_part",
+        part != LS_NO_DATE ? ls_date_part_names[part] : NULL, "date_order",
+        field->date_order != LS_ORDER_UNKNOWN ? ls_date_order_names[field->date_order] : NULL);
+    if (field->list.most_items > 0)
+        column = ls_json_put(column, "max_items", ls_json_count(field->list.most_items));
+    if (field->list.brackets) column = ls_json_put(column, "brackets", json_true());
+    if (field->is_zoned && part > LS_DATE_TIME) column = ls_json_put(column, "utc", json_true());
+    return add_name(fit, column, field, part);
+}
+
+static json_t *add_scale(const fitter *fit, json_t *column, const ls_field *field,
+                         ls_moments moments)
+{
+    column = ls_json_put(column, "default_value", json_real(moments.mean));
+    if (fit->automatic && field->all.width > 1)
+        return ls_json_put(column, "deviation",
+                           json_real(moments.largest_size > 1e-30 ? moments.largest_size : 1));
+    column = ls_json_put(column, "mean", json_real(moments.mean));
+    column = ls_json_put(column, "deviation", json_real(moments.deviation));
+    return ls_json_put(column, "clip", json_real(reach_of(fit)));
+}
+
+static void add_value_buckets(const fitter *fit, share *own, const ls_field *field,
+                              ls_date_part part)
+{
+    json_t *boundaries = ls_value_boundaries(&own->evidence);
+    if (boundaries && json_array_size(boundaries) == 0)
+        json_decref(boundaries);
+    else
+        add(own,
+            ls_json_put(begin_column(fit, "bucketized", field, part), "boundaries", boundaries));
+}
+
+static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *field,
+                             const ls_column *numbers, ls_date_part part, ls_error *err)
+{
+    const bool raw = part == LS_NO_DATE && ls_settings_is(fit->settings, "numeric_encoding", "raw");
+    const bool is_array = field->all.width > 1,
+               pixels = fit->automatic && is_array && numbers->type == LS_CELL_BYTE;
+    if (fit->shaped && !is_array) ls_evidence_take(&own->evidence, numbers);
+    const bool curved =
+        fit->shaped && !is_array && ls_evidence_run(&own->evidence, 0).count < own->evidence.count;
+    ls_moments moments = {0};
+    if (part != LS_NO_DATE)
+        moments = ls_column_moments(numbers, fit->schema->training);
+    else if (!raw && !pixels && !curved)
+        LS_TRY(ls_field_moments(fit->schema, field, &moments, err));
+
+    json_t *column = begin_column(fit, "numeric", field, part);
+    if (numbers->currency.text[0])
+        column = ls_json_put(column, "currency", json_string(numbers->currency.text));
+    if (is_array)
+        column = ls_json_put(column, "shape", json_pack("[I]", (json_int_t)field->all.width));
+    if (field->all.has_gaps && !raw && !(fit->automatic && is_array))
+        column = ls_json_put(column, "missing_flag", json_true());
+    if (raw || pixels) {
+        add(own, raw ? column : ls_json_put(column, "deviation", json_real(255)));
+    } else if (!curved) {
+        add(own, add_scale(fit, column, field, moments));
+    } else {
+        const ls_curve_options options = {
+            .weight = weight_of(fit, field), .reach = reach_of(fit), .most_ramps = fit->most_ramps};
+        add(own, ls_add_curves(column, &own->evidence, options));
+        add_value_buckets(fit, own, field, part);
+    }
+    return LS_OK;
+}
+
+/* A part of a date counts only if it varies; a cycle, only if the rows go well round it. */
+static ls_status fit_date_part(const fitter *fit, share *own, ls_field *field,
+                               const ls_column *numbers, ls_date_part part, double *span,
+                               ls_error *err)
+{
+    static const struct {
+        json_int_t values;
+        double days;
+    } cycles[LS_DATE_PART_COUNT] = {[LS_DATE_MONTH] = {12, 365},
+                                    [LS_DATE_DAY] = {0, 31},
+                                    [LS_DATE_WEEKDAY] = {7, 7},
+                                    [LS_DATE_HOUR] = {24, 0}};
+    const ls_moments moments = ls_column_moments(numbers, fit->schema->training);
+    if (part == LS_DATE_TIME) {
+        ls_evidence_take(&own->evidence, numbers);
+        ls_doubt_leak(field, &own->evidence, true);
+        *span = sqrt(12) * moments.deviation; /* if they are spread evenly */
+    } else if (moments.constant || *span < 1.5 * cycles[part].days) {
+        return LS_OK;
+    }
+    if (cycles[part].values == 0) return fit_numbers(fit, own, field, numbers, part, err);
+    json_t *ids = ls_json_put(begin_column(fit, "identity", field, part), "num_buckets",
+                              json_integer(cycles[part].values));
+    add(own, json_pack("{ss so}", "type", "indicator", "of", ids));
+    return LS_OK;
+}
+
+static ls_status fit_dates(const fitter *fit, share *own, ls_field *field, ls_error *err)
+{
+    double span = 0;
+    for (ls_date_part part = LS_DATE_TIME; part < LS_DATE_PART_COUNT; part++) {
+        ls_arena scratch = {0};
+        const ls_column *numbers = NULL;
+        ls_status status = ls_date_numbers(&fit->schema->table, field->values, part,
+                                           (ls_date_style){field->date_order, field->is_zoned},
+                                           &scratch, &numbers, err);
+        if (status == LS_OK) status = fit_date_part(fit, own, field, numbers, part, &span, err);
+        ls_arena_release(&scratch);
+        LS_TRY(status);
+    }
+    return LS_OK;
+}
+
+/* About four times the fourth root of the size, in steps that fill vectors. */
+static json_int_t embedding_width(const fitter *fit, size_t size)
+{
+    if (ls_settings_given(fit->settings, "embedding_dim"))
+        return ls_settings_int(fit->settings, "embedding_dim");
+    return size <= 4 ? 4 : size <= 64 ? 8 : size <= 4096 ? 16 : 32;
+}
+
+static void fit_categories(const fitter *fit, share *own, const ls_field *field)
+{
+    json_t *words = json_incref(field->all.vocabulary);
+    size_t size = json_array_size(words);
+    const bool hashed = !words;
+    json_t *ids = begin_column(fit, hashed ? "hash" : "vocabulary", field, LS_NO_DATE);
+    const char *blank = ls_missing_word(field);
+    if (blank) ids = ls_json_put(ids, "missing_value", json_string(blank));
+    /* A vocabulary keeps such spellings apart by itself. */
+    ids = ls_json_put(ids, "match",
+                      json_string(hashed && field->all.case_matters ? "cased_value" : "value"));
+    if (hashed) {
+        size = ls_settings_given(fit->settings, "hash_buckets")
+                   ? (size_t)ls_settings_int(fit->settings, "hash_buckets")
+                   : HASHED_ROWS;
+        ids = ls_json_put(ids, "num_buckets", ls_json_count(size));
+    } else {
+        ids =
+            ls_json_put(ls_json_put(ids, "vocabulary", words), "num_oov_buckets", json_integer(1));
+    }
+    if (fit->shaped && size <= fit->most_indicated &&
+        !ls_settings_given(fit->settings, "embedding_dim"))
+        add(own, json_pack("{ss so}", "type", "indicator", "of", ids));
+    else
+        add(own, json_pack("{ss so sI}", "type", "embedding", "of", ids, "dimension",
+                           embedding_width(fit, size)));
+}
+
+static ls_status fit_share(void *context, size_t turn, ls_error *err)
+{
+    const fitter *fit = context;
+    share *own = &fit->shares[turn];
+    own->columns = json_array();
+    const ls_range inputs = ls_share(fit->count, fit->share_count, turn);
+    for (size_t i = inputs.first; i < inputs.first + inputs.count; i++) {
+        ls_field *field = input_at(fit, i);
+        if (field->kind == LS_DATETIME)
+            LS_TRY(fit_dates(fit, own, field, err));
+        else if (field->kind == LS_NUMERIC)
+            LS_TRY(fit_numbers(fit, own, field, field->values, LS_NO_DATE, err));
+        else
+            fit_categories(fit, own, field);
+    }
+    return own->columns ? LS_OK : ls_fail_memory(err);
+}
+
+/* Value buckets have one allowance, which goes to the first columns that it has room for. */
+static void join_shares(fitter *fit)
+{
+    size_t buckets = 0;
+    for (const share *each = fit->shares; each < fit->shares + fit->share_count; each++) {
+        for (size_t i = 0; i < json_array_size(each->columns); i++) {
+            json_t *column = json_array_get(each->columns, i);
+            const size_t count = json_array_size(json_object_get(column, "boundaries"));
+            if (buckets + count > MOST_EXTRA_INPUTS) continue;
+            buckets += count;
+            fit->columns = ls_json_push(fit->columns, json_incref(column));
+        }
+    }
+}
+
+/* A linear model weighs each category itself, and needs no embedding. */
+static json_t *describe_halves(json_t *columns, const ls_settings *settings)
+{
+    const bool linear = ls_settings_is(settings, "model", "linear");
+    json_t *halves = ls_features_begin_description();
+    if (!linear) halves = ls_json_put(halves, ls_half_settings[LS_DEEP], json_incref(columns));
+    if (!linear && !ls_settings_is(settings, "model", "wide-deep")) return halves;
+    json_t *wide = json_array();
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        json_t *column = json_array_get(columns, i), *ids = json_object_get(column, "of");
+        wide = ls_json_push(wide, json_incref(ids ? ids : column));
+    }
+    return ls_json_put(halves, ls_half_settings[LS_WIDE], wide);
+}
+
+static ls_status deal_inputs(fitter *fit, ls_error *err)
+{
+    const ls_schema *schema = fit->schema;
+    const size_t threads = ls_reading_threads(fit->settings, BYTES_PER_THREAD);
+    fit->gains = LS_NEW(&fit->arena, double, schema->count);
+    fit->names = LS_NEW(&fit->arena, const char *, schema->count);
+    fit->shares = LS_NEW(&fit->arena, share, threads);
+    LS_TRY(ls_arena_check(&fit->arena, err));
+    for (size_t i = 0; i < schema->count; i++)
+        if (ls_is_input(&schema->fields[i])) fit->names[fit->count++] = schema->fields[i].name;
+    ls_sort_names(fit->names, fit->count);
+    const size_t useful = ls_ceil_div(fit->count * schema->training.count, CELLS_PER_THREAD);
+    fit->share_count = ls_min(ls_min(threads, useful), fit->count);
+    return LS_OK;
+}
+
+static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
+{
+    ls_schema *schema = fit->schema;
+    if (schema->given.count == 0) ls_screen_fields(schema);
+    LS_TRY(deal_inputs(fit, err));
+    const ls_range shares = {0, fit->share_count};
+    LS_TRY(ls_parallel_for(shares.count, shares, survey_share, fit, err));
+    end_survey(fit);
+    if (schema->given.count == 0)
+        LS_TRY(ls_parallel_for(shares.count, shares, fit_share, fit, err));
+    join_shares(fit);
+    if (!fit->columns) return ls_fail_memory(err);
+    *out = schema->given.count > 0 ? json_incref(schema->given.description)
+                                   : describe_halves(fit->columns, fit->settings);
+    if (!*out) return ls_fail_memory(err);
+    if (schema->given.count > 0 || json_array_size(fit->columns) > 0)
+        return ls_doubt_sizes(schema, *out, err);
+    return ls_fail(err, LS_BAD_DATA,
+                   "%s has no column to learn from: each is the label, the weight, ignored, empty, "
+                   "constant, a row id, or text that never repeats",
+                   ls_table_name(&schema->table));
+}
+
+ls_status ls_fit_columns(ls_schema *schema, bool for_own_model, json_t **out, ls_error *err)
+{
+    *out = NULL;
+    fitter fit = {schema, schema->settings,
+                  ls_settings_is(schema->settings, "numeric_encoding", "auto"),
+                  .columns = json_array()};
+    fit.shaped = fit.automatic && !for_own_model;
+    const ls_status status = fit_all(&fit, out, err);
+    json_decref(fit.columns);
+    for (size_t i = 0; i < fit.share_count; i++) {
+        json_decref(fit.shares[i].columns);
+        ls_arena_release(&fit.shares[i].evidence.arena);
+    }
+    ls_arena_release(&fit.arena);
+    return status;
+}

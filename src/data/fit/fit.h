@@ -1,0 +1,13 @@
+/* Chooses feature columns for a table, from its training rows alone. */
+#ifndef LS_DATA_FIT_FIT_H
+#define LS_DATA_FIT_FIT_H
+
+#include "data/schema/schema.h"
+
+/* Gives a description for ls_features_parse: of the columns that the settings list, or else of
+ * fitted ones. A field that turns out to be of no use becomes ignored, and a doubtful one gets a
+ * warning. If none is left, it fails but still gives a description. An own model gets standard
+ * scores and embeddings, whose widths its author can foresee. */
+ls_status ls_fit_columns(ls_schema *schema, bool for_own_model, json_t **out, ls_error *err);
+
+#endif

@@ -1,0 +1,45 @@
+/* Reports how training would use each column. */
+#include "base/math/float_mode.h"
+#include "data/fit/fit.h"
+#include "data/load/cache.h"
+
+/* Fits the columns as a run on every row would, so that the two cannot disagree. */
+static ls_status leave_out_useless(ls_schema *schema, ls_error *err)
+{
+    json_t *columns = NULL;
+    const ls_status status = ls_fit_columns(schema, false, &columns, err);
+    /* Data with no column to learn from cannot be trained on, but the report shows why. */
+    const bool fitted = columns != NULL;
+    json_decref(columns);
+    return fitted ? LS_OK : status;
+}
+
+static json_t *describe(const ls_schema *schema)
+{
+    const ls_table *outline = ls_parts_outline(&schema->parts);
+    json_t *report =
+        json_pack("{sI so* ss* so}", "rows", (json_int_t)schema->parts.rows, "skipped_rows",
+                  outline->skipped_rows > 0 ? ls_json_count(outline->skipped_rows) : NULL,
+                  "first_skipped", outline->first_skipped, "columns", ls_schema_describe(schema));
+    return schema->parts.cache ? ls_json_put(report, "cache", ls_cache_describe(&schema->parts))
+                               : report;
+}
+
+ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_report **out,
+                          ls_error *err)
+{
+    if (out) *out = NULL;
+    const ls_float_mode callers = ls_float_mode_enter();
+    ls_settings *own = NULL;
+    ls_schema schema = {0};
+    ls_status status = ls_settings_copy(settings, &own, err);
+    const ls_split none = {0};
+    if (status == LS_OK) status = ls_schema_read(data, own, &schema, err);
+    if (status == LS_OK) status = ls_schema_infer(&schema, &none, err);
+    if (status == LS_OK) status = leave_out_useless(&schema, err);
+    if (status == LS_OK) status = ls_report_give(describe(&schema), out, err);
+    ls_schema_release(&schema);
+    ls_settings_destroy(own);
+    ls_float_mode_leave(&callers);
+    return status;
+}

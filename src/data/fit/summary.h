@@ -1,0 +1,13 @@
+/* What a model keeps of its training data, to notice drift by. */
+#ifndef LS_DATA_FIT_SUMMARY_H
+#define LS_DATA_FIT_SUMMARY_H
+
+#include "data/schema/schema.h"
+
+/* Adds `seen` to a description of feature columns: for each input, a range and some shares. */
+ls_status ls_summarize_inputs(const ls_schema *schema, json_t *description, ls_error *err);
+
+/* The vocabulary's one word for a missing value, if the column has no empty cells; or NULL. */
+const char *ls_missing_word(const ls_field *field);
+
+#endif

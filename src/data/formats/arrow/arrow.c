@@ -1,0 +1,255 @@
+#include "data/formats/arrow/arrow.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "data/formats/arrow/types.h"
+#include "data/table/sink.h"
+
+/* A column is values, which may be numbers into a dictionary, and may be grouped in lists. */
+typedef struct ls_arrow_field {
+    ls_column *column; /* NULL for one without a name that earlier files lack */
+    ls_arrow_type list, index, value;
+    bool readable, has_lists, has_dictionary;
+} field;
+
+/* False if there is no way to read it. */
+static bool describe(const struct ArrowSchema *schema, field *out)
+{
+    out->list = ls_arrow_type_of(schema->format);
+    out->has_lists = out->list.kind >= LS_ARROW_LIST && out->list.kind != LS_ARROW_STRUCT;
+    if (out->has_lists)
+        schema = schema->n_children == 1 && schema->children ? *schema->children : NULL;
+    if (!schema) return false;
+    out->index = ls_arrow_type_of(schema->format);
+    out->has_dictionary = schema->dictionary != NULL;
+    if (out->has_dictionary) {
+        if (out->index.kind != LS_ARROW_SIGNED && out->index.kind != LS_ARROW_UNSIGNED)
+            return false;
+        schema = schema->dictionary;
+    }
+    out->value = ls_arrow_type_of(schema->format);
+    return !schema->dictionary && out->value.kind != LS_ARROW_UNKNOWN &&
+           out->value.kind < LS_ARROW_LIST;
+}
+
+static ls_text name_of(const struct ArrowSchema *schema)
+{
+    return ls_text_trim(ls_text_of(schema->name ? schema->name : ""));
+}
+
+static bool has_name(const struct ArrowSchema *batch, const char *name)
+{
+    for (int64_t i = 0; i < batch->n_children; i++) {
+        const ls_text own = name_of(batch->children[i]);
+        if (own.length == strlen(name) && memcmp(own.bytes, name, own.length) == 0) return true;
+    }
+    return false;
+}
+
+/* Adds the name of a field to the reader's. A blank one is made up, as in a CSV header. */
+static ls_status add_name(ls_arrow_reader *in, const struct ArrowSchema *batch, size_t index,
+                          ls_error *err)
+{
+    ls_text name = in->hints ? ls_text_trim(ls_text_of(in->hints[index].name))
+                             : name_of(batch->children[index]);
+    char invented[48];
+    if (name.length == 0) {
+        (void)snprintf(invented, sizeof invented, "c%zu", index);
+        for (size_t n = 1; has_name(batch, invented); n++)
+            (void)snprintf(invented, sizeof invented, "c%zu_%zu", index, n);
+        name = ls_text_of(invented);
+    }
+    if (!ls_is_clean_text(name))
+        return ls_fail(err, LS_BAD_DATA, "%s: the name of column %zu is not UTF-8", in->name,
+                       index + 1);
+    const int32_t earlier = ls_dictionary_add(&in->names, name);
+    if (earlier < 0) return ls_fail_memory(err);
+    if ((size_t)earlier == index) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s: columns %d and %zu are both named '%.*s'", in->name,
+                   earlier + 1, index + 1, LS_QUOTED(name));
+}
+
+/* Names that differ only in case or spacing match, as they do between CSV files. */
+static ls_status match_column(ls_arrow_reader *in, const char *name, ls_column **out, ls_error *err)
+{
+    const ls_table *table = in->maker.table;
+    *out = ls_table_find(table, name);
+    if (!*out || ls_dictionary_find(&in->matched, ls_text_of((*out)->name)) >= 0)
+        return ls_fail(err, LS_BAD_DATA, "%s has a column '%s', which %s lacks", in->name, name,
+                       ls_table_name(table));
+    return ls_dictionary_add(&in->matched, ls_text_of((*out)->name)) < 0 ? ls_fail_memory(err)
+                                                                         : LS_OK;
+}
+
+/* The second is what pandas calls each level of an index that has no name. */
+static bool is_unnamed(const ls_arrow_reader *in, const struct ArrowSchema *schema, size_t index)
+{
+    const ls_text name =
+        in->hints ? ls_text_trim(ls_text_of(in->hints[index].name)) : name_of(schema);
+    return name.length == 0 ||
+           fnmatch("__index_level_+([0-9])__", ls_dictionary_at(&in->names, index).bytes,
+                   FNM_EXTMATCH) == 0;
+}
+
+static ls_status add_field(ls_arrow_reader *in, const struct ArrowSchema *schema, size_t index,
+                           bool first, ls_error *err)
+{
+    ls_table *table = in->maker.table;
+    field *own = &in->fields[index];
+    const ls_text name = ls_dictionary_at(&in->names, index);
+    if (first) {
+        own->column = ls_table_add_column(table, name, LS_CELL_WORD, 1);
+        if (!own->column) return ls_fail_memory(err);
+        own->column->unnamed = is_unnamed(in, schema, index);
+    } else if (is_unnamed(in, schema, index) && !ls_table_find(table, name.bytes)) {
+        return LS_OK;
+    } else {
+        LS_TRY(match_column(in, name.bytes, &own->column, err));
+    }
+    own->readable = describe(schema, own);
+    if (!own->readable)
+        own->column->unreadable = "its type is not a number, text, a time or a list of those";
+    const ls_arrow_hint hint = in->hints ? in->hints[index] : (ls_arrow_hint){0};
+    if (hint.unreadable) own->column->unreadable = hint.unreadable;
+    if (hint.duration && own->value.kind == LS_ARROW_SIGNED && own->value.size == 8)
+        own->value = ls_arrow_type_of(hint.duration);
+    if (hint.is_timedelta && own->value.kind == LS_ARROW_TIME) own->value.kind = LS_ARROW_DURATION;
+    return LS_OK;
+}
+
+static ls_status check_schema(const ls_arrow_reader *in, const struct ArrowSchema *schema,
+                              ls_error *err)
+{
+    bool sound = ls_arrow_type_of(schema->format).kind == LS_ARROW_STRUCT &&
+                 schema->n_children > 0 && schema->children;
+    if (sound && schema->n_children > LS_MOST_COLUMNS)
+        return ls_fail(err, LS_BAD_DATA, "%s: more than %d columns", in->name, LS_MOST_COLUMNS);
+    for (int64_t i = 0; sound && i < schema->n_children; i++)
+        sound = schema->children[i] != NULL;
+    if (sound) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s is not a table: its schema must be a struct of columns",
+                   in->name);
+}
+
+ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schema, ls_error *err)
+{
+    const ls_table *table = reader->maker.table;
+    const bool first = ls_table_column_count(table) == 0;
+    LS_TRY(check_schema(reader, schema, err));
+    reader->field_count = (size_t)schema->n_children;
+    reader->fields = calloc(reader->field_count, sizeof(field));
+    if (!reader->fields) return ls_fail_memory(err);
+    for (size_t i = 0; i < reader->field_count; i++) {
+        LS_TRY(add_name(reader, schema, i, err));
+        LS_TRY(add_field(reader, schema->children[i], i, first, err));
+    }
+    for (size_t i = 0; !first && i < ls_table_column_count(table); i++) {
+        const char *name = ls_table_column_at(table, i)->name;
+        if (!ls_table_column_at(table, i)->unnamed &&
+            ls_dictionary_find(&reader->matched, ls_text_of(name)) < 0)
+            return ls_fail(err, LS_BAD_DATA, "%s has no column '%s', which %s has", reader->name,
+                           name, ls_table_name(table));
+    }
+    return LS_OK;
+}
+
+void ls_arrow_close(ls_arrow_reader *reader)
+{
+    ls_cell_maker_release(&reader->maker);
+    ls_dictionary_release(&reader->names);
+    ls_dictionary_release(&reader->matched);
+    free(reader->fields);
+    reader->fields = NULL;
+}
+
+static bool is_sound(const field *own, const struct ArrowArray *array)
+{
+    if (own->has_lists) {
+        if (!ls_arrow_is_sound(own->list, array)) return false;
+        array = array->children[0];
+    }
+    if (!own->has_dictionary) return ls_arrow_is_sound(own->value, array);
+    return ls_arrow_is_sound(own->index, array) && ls_arrow_is_sound(own->value, array->dictionary);
+}
+
+static bool value_at(const field *own, const struct ArrowArray *array, size_t index,
+                     ls_spelling *room, ls_value *out)
+{
+    *out = ls_no_value();
+    if (own->has_dictionary) {
+        ls_value key;
+        if (ls_arrow_is_null(own->index, array, index)) return true;
+        if (!ls_arrow_value(own->index, array, index, room, &key) || key.text.bytes ||
+            key.number < 0 || key.number >= (double)array->dictionary->length)
+            return false;
+        array = array->dictionary;
+        index = (size_t)key.number;
+    }
+    return ls_arrow_is_null(own->value, array, index) ||
+           ls_arrow_value(own->value, array, index, room, out);
+}
+
+static ls_status refuse_offset(const ls_cell_maker *maker, const ls_column *column, ls_error *err)
+{
+    return ls_fail_cell(maker->table, column, ls_cells_made(column), err,
+                        "the Arrow array has an offset or an index that is out of range");
+}
+
+static ls_status read_cell(ls_cell_maker *maker, const field *own, const struct ArrowArray *array,
+                           size_t index, ls_error *err)
+{
+    ls_spelling room;
+    ls_value value;
+    if (!own->has_lists) {
+        if (!value_at(own, array, index, &room, &value))
+            return refuse_offset(maker, own->column, err);
+        return ls_put_value(maker, own->column, value, err);
+    }
+    ls_range items = {0};
+    if (!ls_arrow_is_null(own->list, array, index) &&
+        !ls_arrow_items(own->list, array, index, &items))
+        return refuse_offset(maker, own->column, err);
+    for (size_t i = 0; i < items.count; i++) {
+        if (!value_at(own, array->children[0], items.first + i, &room, &value))
+            return refuse_offset(maker, own->column, err);
+        LS_TRY(ls_put_item(maker, value, err));
+    }
+    return ls_put_list(maker, own->column, err);
+}
+
+static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch, size_t index,
+                             ls_error *err)
+{
+    const field *own = &in->fields[index];
+    const struct ArrowArray *array = batch->children[index];
+    if (own->readable && (!is_sound(own, array) || array->length - batch->offset < batch->length))
+        return ls_fail(err, LS_BAD_DATA,
+                       "%s, column '%s': the Arrow array does not fit its type or its batch",
+                       in->name, own->column->name);
+    for (size_t row = 0; row < (size_t)batch->length; row++)
+        LS_TRY(!own->readable || ls_arrow_is_null((ls_arrow_type){LS_ARROW_STRUCT}, batch, row)
+                   ? ls_put_value(&in->maker, own->column, ls_no_value(), err)
+                   : read_cell(&in->maker, own, array, (size_t)batch->offset + row, err));
+    return LS_OK;
+}
+
+ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_error *err)
+{
+    ls_table *table = reader->maker.table;
+    if (!ls_arrow_is_sound((ls_arrow_type){LS_ARROW_STRUCT}, batch) ||
+        (size_t)batch->n_children != reader->field_count)
+        return ls_fail(err, LS_BAD_DATA, "%s: a batch does not have the %zu columns of its schema",
+                       reader->name, reader->field_count);
+    if (ls_table_is_full(table)) LS_TRY(ls_table_pass_on(table, err));
+    if ((size_t)batch->length > LS_MOST_ROWS - table->rows)
+        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", reader->name, LS_MOST_ROWS);
+    for (size_t i = 0; i < reader->field_count; i++)
+        if (reader->fields[i].column) LS_TRY(read_column(reader, batch, i, err));
+    table->rows += (size_t)batch->length;
+    /* A column without a name need not be in every file. */
+    for (size_t i = 0; i < ls_table_column_count(table); i++)
+        LS_TRY(ls_put_missing(&reader->maker, ls_table_column_at(table, i), err));
+    return LS_OK;
+}

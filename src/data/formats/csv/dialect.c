@@ -1,0 +1,237 @@
+#include "data/formats/csv/dialect.h"
+
+#include "data/table/notation.h"
+
+static const struct {
+    char byte;
+    const char *name;
+} delimiters[] = {{',', "','"}, {'\t', "tab"}, {';', "';'"}, {'|', "'|'"}};
+
+static bool may_delimit(char byte)
+{
+    return byte == '\t' || (byte >= ' ' && byte <= '~' && byte != '"');
+}
+
+static ls_status read_setting(const char *text, char *delimiter, ls_error *err)
+{
+    if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0) text = "\t";
+    if (strcmp(text, "space") == 0) text = " ";
+    *delimiter = text[0];
+    if (may_delimit(text[0]) && text[1] == '\0') return LS_OK;
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "--delimiter takes tab, space or one ASCII character but a quote, not '%.20s'",
+                   text);
+}
+
+static ls_status skip_line(ls_decoder *decoder, ls_error *err)
+{
+    for (;;) {
+        LS_TRY(ls_decoder_fill(decoder, 2, err));
+        const ls_text text = decoder->window;
+        size_t at = 0;
+        while (at < text.length && text.bytes[at] != '\n' && text.bytes[at] != '\r')
+            at++;
+        /* The line end is only taken from the front, where the byte after it is in sight. */
+        if (at > 0) {
+            ls_decoder_consume(decoder, at);
+            continue;
+        }
+        const bool pair = text.length > 1 && text.bytes[0] == '\r' && text.bytes[1] == '\n';
+        ls_decoder_consume(decoder, ls_min(text.length, pair ? 2 : 1));
+        return LS_OK;
+    }
+}
+
+static bool line_ends_at(ls_text text, size_t at)
+{
+    return at < text.length && (text.bytes[at] == '\n' || text.bytes[at] == '\r');
+}
+
+static ls_status skip_lines(ls_decoder *decoder, size_t least, size_t *lines, char *declared,
+                            ls_error *err)
+{
+    for (*lines = 0;; ++*lines) {
+        LS_TRY(ls_decoder_fill(decoder, 6, err));
+        const ls_text text = decoder->window;
+        const bool declares = line_ends_at(text, 5) && may_delimit(text.bytes[4]) &&
+                              ls_text_is_word((ls_text){text.bytes, 4}, "sep=");
+        if (declares) *declared = text.bytes[4];
+        if (text.length == 0 || (*lines >= least && !declares && !line_ends_at(text, 0)))
+            return LS_OK;
+        LS_TRY(skip_line(decoder, err));
+    }
+}
+
+static bool is_number(ls_text text)
+{
+    return ls_sign_of(ls_read_formatted(text)) != LS_NO_NUMBER;
+}
+
+/* How well a delimiter makes a table of the text. The first member that differs decides. */
+typedef struct fit {
+    bool from_top;   /* the first record has the usual width, as most do */
+    size_t agreeing; /* 0 if it makes no table */
+} fit;
+
+static fit fit_of(const ls_sample *sample)
+{
+    if (sample->count == 0) return (fit){false, sample->stop == LS_TOO_WIDE};
+    size_t top = 0;
+    while (top < sample->count && sample->records[top].count != sample->width)
+        top++;
+    /* Under a title it must be regular, or else it only divides the lists of a single column. */
+    const bool regular = sample->agreeing >= 2 && 3 * sample->agreeing >= 2 * (sample->count - top);
+    return (fit){top == 0 && sample->width > 1 && 2 * sample->agreeing > sample->count,
+                 regular || sample->records[0].count > 1 ? sample->agreeing : 0};
+}
+
+static int compare_fits(fit a, fit b)
+{
+    if (a.from_top != b.from_top) return a.from_top ? 1 : -1;
+    return (a.agreeing > b.agreeing) - (a.agreeing < b.agreeing);
+}
+
+static double share_of_numbers(const ls_sample *sample)
+{
+    size_t numbers = 0, filled = 1;
+    for (size_t row = 0; row < sample->count; row++) {
+        filled += sample->records[row].filled;
+        for (size_t field = 0; field < sample->records[row].used; field++)
+            numbers += is_number(ls_sample_cell(sample, row, field));
+    }
+    return (double)numbers / (double)filled;
+}
+
+/* Tabs are seldom in a cell, and bars often. Between the others, the numbers decide. Gives 0 if
+ * nothing does. */
+static int break_tie(const ls_sample *later, const ls_sample *best)
+{
+    if (later->scanner.dialect.delimiter == '\t') return 1;
+    if (best->scanner.dialect.delimiter == '\t') return -1;
+    const double gain = share_of_numbers(later) - share_of_numbers(best);
+    if (gain < 0) return -1;
+    return gain > 0 && later->scanner.dialect.delimiter != '|';
+}
+
+static const char *name_of(char delimiter)
+{
+    size_t i = 0;
+    while (delimiters[i].byte != delimiter)
+        i++;
+    return delimiters[i].name;
+}
+
+static ls_status try_each(ls_decoder *decoder, ls_dialect dialect, ls_sample *best,
+                          ls_sample *trial, ls_error *err)
+{
+    dialect.delimiter = ',';
+    LS_TRY(ls_sample_take(best, decoder, dialect, err));
+    const char *rival = NULL;
+    for (size_t i = 1; i < LS_COUNT(delimiters); i++) {
+        if (!memchr(best->scanner.text, delimiters[i].byte, best->scanner.length)) continue;
+        dialect.delimiter = delimiters[i].byte;
+        LS_TRY(ls_sample_take(trial, decoder, dialect, err));
+        if (fit_of(trial).agreeing == 0) continue;
+        int order = compare_fits(fit_of(trial), fit_of(best));
+        if (order == 0) order = break_tie(trial, best);
+        if (order >= 0) rival = order == 0 ? delimiters[i].name : NULL;
+        if (order <= 0) continue;
+        const ls_sample beaten = *best;
+        *best = *trial;
+        *trial = beaten;
+    }
+    if (!rival) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s: both %s and %s could divide its cells; give --delimiter",
+                   decoder->stream->name, name_of(best->scanner.dialect.delimiter), rival);
+}
+
+/* One name above numbers with commas in them. */
+static bool is_one_column(const ls_sample *sample)
+{
+    if (sample->count < 2 || sample->records[0].count > 1 || sample->width == 1) return false;
+    for (size_t row = 1; row < sample->count; row++) {
+        const ls_record *record = &sample->records[row];
+        const char *line = sample->scanner.text + record->start;
+        if (!is_number((ls_text){line, strcspn(line, "\r\n")})) return false;
+    }
+    return !strchr("#|%/", sample->records[0].lead[0]);
+}
+
+/* As numpy.savetxt writes: every row has the same count of cells, and many are numbers. */
+static bool is_table_of_numbers(const ls_sample *sample)
+{
+    size_t rows = 0;
+    for (size_t i = 0; i < sample->count; i++) {
+        const ls_record *row = &sample->records[i];
+        if (row->lead[0] == '#') continue;
+        /* R and pandas leave the row names without a name. The message should be about that. */
+        const size_t count = row->count + (rows == 0 && row->count + 1 == sample->width);
+        if (row->faulty || count != sample->width || row->used < 2) return false;
+        rows++;
+    }
+    return rows > 1 && share_of_numbers(sample) > 0.4;
+}
+
+static ls_status find_delimiter(ls_decoder *decoder, ls_dialect dialect, ls_sample *sample,
+                                ls_sample *trial, ls_error *err)
+{
+    LS_TRY(try_each(decoder, dialect, sample, trial, err));
+    dialect.delimiter = ';';
+    if (sample->scanner.dialect.delimiter == ',' && is_one_column(sample))
+        return ls_sample_take(sample, decoder, dialect, err);
+    /* Spaces may also divide the thousands of a single column. */
+    if (fit_of(sample).agreeing > 1 || share_of_numbers(sample) > 0.4) return LS_OK;
+    dialect.delimiter = ' ';
+    LS_TRY(ls_sample_take(trial, decoder, dialect, err));
+    return is_table_of_numbers(trial) ? ls_sample_take(sample, decoder, dialect, err) : LS_OK;
+}
+
+ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, bool is_grid,
+                             ls_sample *sample, size_t *lines, ls_error *err)
+{
+    const char *given = ls_settings_text(settings, "delimiter"), *file = decoder->stream->name;
+    const size_t least = (size_t)ls_settings_int(settings, "skip_lines");
+    ls_dialect dialect = {.no_quoting = !ls_settings_flag(settings, "quoting")};
+    LS_TRY(skip_lines(decoder, least, lines, &dialect.delimiter, err));
+    if (given) LS_TRY(read_setting(given, &dialect.delimiter, err));
+    if (is_grid) dialect = (ls_dialect){.delimiter = ',', .is_grid = true};
+    ls_sample trial = {0};
+    const ls_status status = dialect.delimiter
+                                 ? ls_sample_take(sample, decoder, dialect, err)
+                                 : find_delimiter(decoder, dialect, sample, &trial, err);
+    ls_sample_release(&trial);
+    if (status != LS_OK) return status;
+    if (sample->count > 0 || sample->stop > LS_NO_RECORD) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "%s is empty%s", file,
+                   least > 0 ? " after the lines that --skip-lines leaves out" : "");
+}
+
+ls_decimal ls_sniff_decimal(const ls_sample *sample, size_t first_row, const ls_settings *settings)
+{
+    /* A grid's numbers are written by us, so the setting can only speak of those in its text. */
+    if (sample->scanner.dialect.is_grid)
+        return ls_settings_is(settings, "decimal", "point") ? LS_DECIMAL_POINT : LS_DECIMAL_PLAIN;
+    if (ls_settings_given(settings, "decimal"))
+        return ls_settings_is(settings, "decimal", "comma") ? LS_DECIMAL_COMMA : LS_DECIMAL_POINT;
+    const char delimiter = sample->scanner.dialect.delimiter;
+    bool shown[LS_DECIMAL_UNKNOWN + 1] = {0};
+    /* Spreadsheets write semicolons where the decimal mark is a comma. */
+    bool doubtful = delimiter == ';';
+    for (size_t field = 0; field < sample->width; field++) {
+        size_t signs[LS_SIGN_COUNT] = {0};
+        for (size_t row = first_row; row < sample->count; row++) {
+            const ls_text cell = ls_sample_cell(sample, row, field);
+            if (cell.length > 0) signs[ls_sign_of(ls_read_formatted(cell))]++;
+        }
+        if (signs[LS_NO_NUMBER] > signs[LS_ONLY_POINT] + signs[LS_ONLY_COMMA]) continue;
+        const ls_decimal own = ls_decimal_shown(signs);
+        shown[own] = true;
+        /* Fixed decimals would make 999 beside 1.250 into 999.000. */
+        doubtful |= own == LS_DECIMAL_PLAIN && delimiter != ',' && delimiter != ' ' &&
+                    signs[LS_OPEN_POINT] > 0 && signs[LS_NO_MARK] > 0;
+    }
+    if (shown[LS_DECIMAL_COMMA])
+        return shown[LS_DECIMAL_POINT] || delimiter == ',' ? LS_DECIMAL_UNKNOWN : LS_DECIMAL_COMMA;
+    if (shown[LS_DECIMAL_POINT]) return LS_DECIMAL_POINT;
+    return doubtful ? LS_DECIMAL_UNKNOWN : LS_DECIMAL_PLAIN;
+}

@@ -1,0 +1,140 @@
+/* Cells are numbered words. A column that starts with very many distinct numbers is kept as doubles
+ * instead, which spares it the spelling and the dictionary. That loses nothing, as each double has
+ * one spelling, so the column can turn back if text arrives. */
+#include "data/formats/typed_cells.h"
+
+#include "data/columns/declared.h"
+
+enum { NUMERIC_FROM_WORDS = 4096 };
+
+ls_cell_maker ls_cell_maker_for(ls_table *table, const ls_settings *settings, ls_text_filter filter)
+{
+    return (ls_cell_maker){table, filter, settings ? ls_list_separator(settings) : "|"};
+}
+
+void ls_cell_maker_release(ls_cell_maker *maker)
+{
+    ls_buffer_release(&maker->list);
+    ls_buffer_release(&maker->escaped);
+}
+
+/* False unless the word is the very spelling of its number. */
+static bool number_spelt(ls_text word, double *number)
+{
+    *number = (double)NAN;
+    if (word.length > 0 && !ls_parse_number(word, number)) return false;
+    ls_spelling room;
+    const ls_text again = ls_spell_number(*number, &room);
+    return again.length == word.length && memcmp(again.bytes, word.bytes, word.length) == 0;
+}
+
+static bool store_as_numbers(ls_column *column)
+{
+    double numbers[NUMERIC_FROM_WORDS];
+    for (size_t i = 0; i < NUMERIC_FROM_WORDS; i++)
+        if (!number_spelt(ls_dictionary_at(&column->words, i), &numbers[i])) return true;
+    ls_buffer cells = {0};
+    if (!ls_buffer_reserve(&cells, ls_cells_made(column) * sizeof(double))) return false;
+    for (size_t cell = 0; cell < ls_cells_made(column); cell++)
+        (void)ls_buffer_append(&cells, &numbers[ls_word_at(column, cell)], sizeof(double));
+    ls_buffer_release(&column->cells);
+    ls_dictionary_release(&column->words);
+    column->cells = cells;
+    column->type = LS_CELL_DOUBLE;
+    return true;
+}
+
+static bool add_word(ls_column *column, ls_text text)
+{
+    const int32_t word = ls_dictionary_add(&column->words, text);
+    return word >= 0 && ls_buffer_append(&column->cells, &word, sizeof word);
+}
+
+static bool store_as_words(ls_column *column)
+{
+    ls_buffer numbers = column->cells;
+    column->cells = (ls_buffer){0};
+    column->type = LS_CELL_WORD;
+    bool whole = true;
+    ls_spelling room;
+    for (size_t cell = 0; whole && cell < numbers.size / sizeof(double); cell++)
+        whole = add_word(column, ls_spell_number(((const double *)numbers.data)[cell], &room));
+    ls_buffer_release(&numbers);
+    return whole;
+}
+
+static bool add_number(const ls_cell_maker *maker, ls_column *column, double number)
+{
+    number += 0.0; /* -0 is spelt 0 */
+    if (column->type == LS_CELL_DOUBLE)
+        return ls_buffer_append(&column->cells, &number, sizeof number);
+    const size_t known = ls_dictionary_size(&column->words);
+    ls_spelling room;
+    if (!add_word(column, ls_spell_number(number, &room))) return false;
+    return known + 1 != NUMERIC_FROM_WORDS || ls_dictionary_size(&column->words) == known ||
+           maker->filter.keeps_text(maker->filter.context, column->name) ||
+           store_as_numbers(column);
+}
+
+static bool add_text(ls_cell_maker *maker, ls_column *column, ls_text text)
+{
+    if (text.length == 0) return add_number(maker, column, (double)NAN);
+    if (column->type == LS_CELL_DOUBLE && !store_as_words(column)) return false;
+    if (ls_is_clean_text(text)) return add_word(column, text);
+    maker->escaped.size = 0;
+    return ls_append_escaped(&maker->escaped, text) &&
+           add_word(column, (ls_text){maker->escaped.data, maker->escaped.size});
+}
+
+ls_status ls_put_value(ls_cell_maker *maker, ls_column *column, ls_value value, ls_error *err)
+{
+    const bool added = value.text.bytes ? add_text(maker, column, value.text)
+                                        : add_number(maker, column, value.number);
+    return added ? LS_OK : ls_fail_memory(err);
+}
+
+ls_status ls_put_item(ls_cell_maker *maker, ls_value item, ls_error *err)
+{
+    ls_spelling room;
+    const ls_text text = item.text.bytes ? item.text : ls_spell_number(item.number, &room);
+    const size_t gap = strlen(maker->separator);
+    ls_buffer *list = &maker->list;
+    if (maker->items++ > 0 && !ls_buffer_append(list, maker->separator, gap))
+        return ls_fail_memory(err);
+    const size_t start = list->size;
+    if (!ls_append_escaped(list, text)) return ls_fail_memory(err);
+    if (list->size > start &&
+        memmem((char *)list->data + start, list->size - start, maker->separator, gap))
+        maker->is_mixed = true;
+    return LS_OK;
+}
+
+ls_status ls_put_missing(ls_cell_maker *maker, ls_column *column, ls_error *err)
+{
+    while (ls_cells_made(column) < maker->table->rows)
+        LS_TRY(ls_put_value(maker, column, ls_no_value(), err));
+    return LS_OK;
+}
+
+ls_status ls_note_lists(ls_table *table, ls_column *column, const char *separator, bool several,
+                        bool is_mixed, ls_error *err)
+{
+    ls_arena *arena = &table->arena;
+    if (several && !column->joined_by) column->joined_by = ls_arena_format(arena, "%s", separator);
+    if (is_mixed && !column->unreadable)
+        column->unreadable = ls_arena_format(
+            arena,
+            "an item of a list holds the separator '%s'; train with another --list-separator",
+            separator);
+    return ls_arena_check(arena, err);
+}
+
+ls_status ls_put_list(ls_cell_maker *maker, ls_column *column, ls_error *err)
+{
+    const ls_text text = {maker->list.data, maker->list.size};
+    LS_TRY(ls_note_lists(maker->table, column, maker->separator, maker->items > 1, maker->is_mixed,
+                         err));
+    maker->list.size = maker->items = 0;
+    maker->is_mixed = false;
+    return add_text(maker, column, text) ? LS_OK : ls_fail_memory(err);
+}

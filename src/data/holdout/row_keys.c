@@ -1,0 +1,207 @@
+#include "data/holdout/row_keys.h"
+
+#include <stdlib.h>
+
+#include "base/checksum.h"
+#include "base/os/parallel.h"
+#include "base/text/unicode.h"
+#include "data/io/budget.h"
+#include "data/table/convert.h"
+#include "data/values/canonical.h"
+#include "data/values/hash.h"
+
+enum { BYTES_PER_THREAD = 32 << 20 };
+
+ls_status ls_split_plan_parse(json_t *setting, ls_split_plan *plan, ls_error *err)
+{
+    *plan = (ls_split_plan){0};
+    const char *order = NULL;
+    json_t *equal = NULL;
+    bool valid = !setting || json_unpack(setting, "{s?s s?s s?o s?s s?s !}", "stratify",
+                                         &plan->stratify, "group", &plan->group, "equal", &equal,
+                                         "time", &plan->time, "date_order", &order) == 0;
+    plan->equal = equal;
+    for (ls_date_order each = 0; order && each < LS_DATE_ORDER_COUNT; each++) {
+        if (strcmp(order, ls_date_order_names[each]) != 0) continue;
+        plan->time_is_date = true;
+        plan->date_order = each;
+    }
+    valid &=
+        !order == !plan->time_is_date && (!equal || (json_array_size(equal) > 0 && !plan->group));
+    for (size_t i = 0; i < json_array_size(equal); i++)
+        valid &= json_is_string(json_array_get(equal, i));
+    if (valid) return LS_OK;
+    return ls_fail(
+        err, LS_INVALID_ARGUMENT,
+        "--holdout may name a column as 'stratify', one as 'group' or a list as 'equal', "
+        "and one as 'time', with a 'date_order' of unknown, dmy, mdy or ymd for dates");
+}
+
+json_t *ls_split_plan_describe(const ls_split_plan *plan)
+{
+    json_t *description =
+        json_pack("{ss* ss* ss* ss*}", "stratify", plan->stratify, "group", plan->group, "time",
+                  plan->time, "date_order",
+                  plan->time && plan->time_is_date ? ls_date_order_names[plan->date_order] : NULL);
+    return plan->equal ? ls_json_put(description, "equal", json_deep_copy(plan->equal))
+                       : description;
+}
+
+static uint64_t hash_number(double value)
+{
+    value += 0.0; /* -0 is 0 */
+    return isnan(value) ? 0 : ls_hash((ls_text){(const char *)&value, sizeof value});
+}
+
+/* One part may hold a column as numbers where another has words, so numbers go by their value. A
+ * group is always text, and keeps all its digits. */
+static bool hash_word(const ls_table *table, ls_text text, bool as_text, ls_buffer *room,
+                      uint64_t *out)
+{
+    double value = 0;
+    text = ls_trim_spaces(text);
+    if (ls_cell_number(table, text, &value) && (!as_text || isnan(value))) {
+        *out = hash_number(value);
+        return true;
+    }
+    const bool whole = ls_make_canonical(&text, LS_FOLD_CASE, room);
+    *out = ls_hash(text);
+    return whole;
+}
+
+static ls_status hash_cells(ls_table *table, const ls_column *column, bool as_text,
+                            uint64_t *hashes, ls_error *err)
+{
+    const size_t width = column->width, size = width * ls_cell_size(column->type);
+    if (column->type != LS_CELL_WORD) {
+        for (size_t row = 0; row < table->rows; row++)
+            hashes[row] =
+                width == 1
+                    ? hash_number(ls_number_at(column, row))
+                    : ls_hash((ls_text){(const char *)column->cells.data + row * size, size});
+        return LS_OK;
+    }
+    const size_t count = ls_dictionary_size(&column->words);
+    ls_buffer room = {0};
+    uint64_t *by_word = calloc(count + 1, sizeof *by_word);
+    bool whole = by_word != NULL;
+    for (size_t i = 0; whole && i < count; i++)
+        whole =
+            hash_word(table, ls_dictionary_at(&column->words, i), as_text, &room, &by_word[i + 1]);
+    for (size_t row = 0; whole && row < table->rows; row++) {
+        hashes[row] = by_word[ls_word_at(column, row * width) + 1];
+        for (size_t i = 1; i < width; i++)
+            hashes[row] =
+                ls_hash_join(hashes[row], by_word[ls_word_at(column, row * width + i) + 1]);
+    }
+    free(by_word);
+    ls_buffer_release(&room);
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+ls_status ls_hash_cells(ls_table *table, const ls_column *column, uint64_t *hashes, ls_error *err)
+{
+    return hash_cells(table, column, false, hashes, err);
+}
+
+typedef struct making {
+    const ls_parts *parts;
+    const ls_split_plan *plan;
+    const char *label;
+    const ls_examples *keys;
+} making;
+
+static ls_status find(const ls_table *part, const char *name, ls_column **out, ls_error *err)
+{
+    LS_TRY(ls_table_require(part, name, "for the validation split", LS_BAD_DATA, out, err));
+    return ls_check_readable(part, *out, err);
+}
+
+static ls_status hash_named(ls_table *part, const char *name, bool as_text, uint64_t *hashes,
+                            ls_error *err)
+{
+    ls_column *column = NULL;
+    LS_TRY(find(part, name, &column, err));
+    return hash_cells(part, column, as_text, hashes, err);
+}
+
+static ls_status read_times(const ls_split_plan *plan, ls_table *part, const ls_column **out,
+                            ls_error *err)
+{
+    ls_column *column = NULL;
+    LS_TRY(find(part, plan->time, &column, err));
+    if (column->width > 1)
+        return ls_fail(err, LS_BAD_DATA, "column '%s' is the time, and must have one value a row",
+                       column->name);
+    if (!plan->time_is_date) return ls_as_numbers(part, column, out, err);
+    LS_TRY(ls_as_categories(part, column, out, err));
+    return ls_date_numbers(part, *out, LS_DATE_TIME, (ls_date_style){.order = plan->date_order},
+                           &part->arena, out, err);
+}
+
+static ls_status hash_groups(const ls_split_plan *plan, ls_table *part, uint64_t *groups,
+                             uint64_t *scratch, ls_error *err)
+{
+    if (plan->group) LS_TRY(hash_named(part, plan->group, true, groups, err));
+    /* A row without a group is one by itself. */
+    for (size_t row = 0; plan->group && row < part->rows; row++)
+        if (groups[row] == 0) groups[row] = hash_number((double)(part->first_row + row));
+    for (size_t i = 0; i < json_array_size(plan->equal); i++) {
+        LS_TRY(hash_named(part, json_string_value(json_array_get(plan->equal, i)), false, scratch,
+                          err));
+        for (size_t row = 0; row < part->rows; row++)
+            groups[row] = ls_hash_join(groups[row], scratch[row]);
+    }
+    return LS_OK;
+}
+
+static ls_status write_keys(const making *in, ls_table *part, ls_record_writer *writer,
+                            ls_error *err)
+{
+    uint64_t *groups = LS_NEW(&part->arena, uint64_t, part->rows),
+             *labels = LS_NEW(&part->arena, uint64_t, part->rows);
+    LS_TRY(ls_arena_check(&part->arena, err));
+    LS_TRY(hash_groups(in->plan, part, groups, labels, err));
+    if (in->label) LS_TRY(hash_named(part, in->label, false, labels, err));
+    const ls_column *times = NULL;
+    if (in->plan->time) LS_TRY(read_times(in->plan, part, &times, err));
+    for (size_t row = 0; row < part->rows; row++) {
+        const ls_row_key key = {.group = groups[row],
+                                .label = in->label ? labels[row] : 0,
+                                .time = times ? ls_number_at(times, row) + 0.0 : (double)NAN};
+        char *record = NULL;
+        LS_TRY(ls_records_add(writer, &record, err));
+        memcpy(record, &key, sizeof key);
+    }
+    return ls_records_flush(writer, err);
+}
+
+static bool is_group(const void *plan, const char *column)
+{
+    const char *group = ((const ls_split_plan *)plan)->group;
+    return group && ls_text_alike(ls_text_of(group), ls_text_of(column));
+}
+
+static ls_status key_part(void *context, size_t index, ls_error *err)
+{
+    const making *in = context;
+    ls_table part;
+    ls_status status =
+        ls_parts_load(in->parts, index, NULL, (ls_text_filter){is_group, in->plan}, &part, err);
+    ls_record_writer writer = {.examples = in->keys, .next = part.first_row};
+    if (status == LS_OK) status = write_keys(in, &part, &writer, err);
+    ls_buffer_release(&writer.unwritten);
+    ls_table_release(&part);
+    return status;
+}
+
+ls_status ls_row_keys_make(const ls_parts *parts, const ls_settings *settings,
+                           const ls_split_plan *plan, const char *label, ls_examples *keys,
+                           ls_error *err)
+{
+    *keys = (ls_examples){.record_size = sizeof(ls_row_key)};
+    LS_TRY(ls_examples_reserve(keys, parts->rows, settings, err));
+    making in = {.parts = parts, .plan = plan, .label = label, .keys = keys};
+    return ls_parallel_for(ls_encoding_threads(settings, BYTES_PER_THREAD),
+                           (ls_range){0, parts->count}, key_part, &in, err);
+}

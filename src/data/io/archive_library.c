@@ -1,0 +1,33 @@
+#include "data/io/archive_library.h"
+
+#include <pthread.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/os/symbols.h"
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static ls_libarchive library;
+static ls_error load_failure;
+
+static void load(void)
+{
+    static const ls_symbol functions[] = {
+#define ENTRY(name) {#name, offsetof(ls_libarchive, name)},
+        LS_LIBARCHIVE_FUNCTIONS(ENTRY)
+#undef ENTRY
+    };
+    void *handle = dlopen("libarchive.so.13", RTLD_NOW | RTLD_LOCAL);
+    if (!ls_symbols_find(handle, functions, LS_COUNT(functions), &library))
+        ls_error_set(&load_failure, LS_UNSUPPORTED,
+                     "cannot load libarchive (%s); install it, as Debian's libarchive13",
+                     dlerror());
+}
+
+ls_status ls_libarchive_load(const char *file, const ls_libarchive **out, ls_error *err)
+{
+    (void)pthread_once(&once, load);
+    *out = &library;
+    if (load_failure.status == LS_OK) return LS_OK;
+    return ls_fail(err, load_failure.status, "%s: %s", file, load_failure.message);
+}

@@ -1,0 +1,28 @@
+/* Keeps parsed rows for later runs. A cache is only ever a shortcut, so one that is absent, stale
+ * or damaged is no error, and neither is failing to name a new one. docs/large-data.md has the
+ * rules. */
+#ifndef LS_DATA_LOAD_CACHE_H
+#define LS_DATA_LOAD_CACHE_H
+
+#include "base/checksum.h"
+#include "data/load/chunks.h"
+#include "data/load/data.h"
+
+typedef struct ls_cache_key {
+    bool usable;     /* the data is regular files, which can be told from changed ones */
+    ls_digest place; /* of their paths, which names the cache */
+    ls_digest state; /* of their sizes and times, and of the settings that say how to read them */
+} ls_cache_key;
+
+ls_cache_key ls_cache_key_of(const ls_data *data, const ls_settings *settings);
+
+/* Fills parts that have only their shelf and `missing` set, if there is a sound cache. */
+ls_status ls_cache_find(const ls_cache_key *key, ls_parts *parts, ls_error *err);
+
+/* Makes a cache of parts that are on disk, in a file that has kept its name. */
+ls_status ls_cache_keep(const ls_cache_key *key, ls_parts *parts, ls_error *err);
+
+/* The `path` of the parts' cache, and whether it was `reused`. NULL when out of memory. */
+json_t *ls_cache_describe(const ls_parts *parts);
+
+#endif

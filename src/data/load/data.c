@@ -1,0 +1,175 @@
+#include "data/load/data.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "data/formats/arrow/streams.h"
+#include "data/formats/formats.h"
+#include "data/io/paths.h"
+#include "data/load/bad_rows.h"
+
+ls_data *ls_data_create(void)
+{
+    return calloc(1, sizeof(ls_data));
+}
+
+void ls_data_destroy(ls_data *data)
+{
+    if (!data) return;
+    ls_buffer_release(&data->paths);
+    ls_buffer_release(&data->label_paths);
+    ls_table_release(&data->memory);
+    ls_release_held_arrow(&data->arrow);
+    free(data);
+}
+
+ls_status ls_data_check(const ls_data *data, ls_error *err)
+{
+    if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "the data is NULL");
+    if (data->mistake.status != LS_OK) {
+        if (err) *err = data->mistake;
+        return data->mistake.status;
+    }
+    const int sources = (data->paths.size > 0) + (ls_table_column_count(&data->memory) > 0) +
+                        (data->arrow.size > 0) + (data->input_fn != NULL);
+    if (sources == 1) return LS_OK;
+    return ls_fail(
+        err, LS_INVALID_ARGUMENT,
+        "data needs either files or columns or Arrow streams or an input_fn, and only one of them");
+}
+
+void ls_data_set_input_fn(ls_data *data, ls_input_fn *input_fn, void *context)
+{
+    if (!data) return;
+    data->input_fn = input_fn;
+    data->input_context = context;
+}
+
+static bool may_add(ls_data *data, const char *name)
+{
+    if (!data || data->mistake.status != LS_OK) return false;
+    if (name && *name) return true;
+    ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "a file or a column has an empty name");
+    return false;
+}
+
+void ls_data_add_files(ls_data *data, const char *path)
+{
+    if (may_add(data, path))
+        (void)ls_expand_path(path, &data->memory.arena, &data->paths, &data->mistake);
+}
+
+void ls_data_add_labels(ls_data *data, const char *path)
+{
+    if (may_add(data, path))
+        (void)ls_expand_path(path, &data->memory.arena, &data->label_paths, &data->mistake);
+}
+
+void ls_data_add_arrow(ls_data *data, struct ArrowArrayStream *stream)
+{
+    if (data && data->mistake.status == LS_OK)
+        (void)ls_hold_arrow(&data->arrow, stream, &data->mistake);
+    if (stream && stream->release) stream->release(stream);
+}
+
+static bool is_utf8(const char *text)
+{
+    return ls_utf8_valid_length(text, strlen(text)) == strlen(text);
+}
+
+static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type, const void *values,
+                             size_t rows, size_t width)
+{
+    if (!may_add(data, name)) return NULL;
+    ls_table *table = &data->memory;
+    const char *problem = NULL;
+    if (!is_utf8(name)) problem = "has a name that is not UTF-8";
+    if (ls_table_find_exact(table, name)) problem = "is added twice";
+    if (ls_table_column_count(table) > 0 && rows != table->rows)
+        problem = "has another count of rows than those before it";
+    if ((!values && rows > 0) || width == 0) problem = "has no values";
+    if (rows > LS_MOST_ROWS || width > 1 << 24) problem = "is too large";
+    if (problem) {
+        ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "column '%s' %s", name, problem);
+        return NULL;
+    }
+    table->rows = rows;
+    ls_column *column = ls_table_add_column(table, ls_text_of(name), type, width);
+    if (column && ls_buffer_reserve(&column->cells, rows * width * ls_cell_size(type)))
+        return column;
+    (void)ls_fail_memory(&data->mistake);
+    return NULL;
+}
+
+void ls_data_add_floats(ls_data *data, const char *name, const float *values, size_t rows,
+                        size_t width)
+{
+    ls_column *column = add_column(data, name, LS_CELL_FLOAT, values, rows, width);
+    if (column) (void)ls_buffer_append(&column->cells, values, rows * width * sizeof *values);
+}
+
+void ls_data_add_doubles(ls_data *data, const char *name, const double *values, size_t rows,
+                         size_t width)
+{
+    ls_column *column = add_column(data, name, LS_CELL_DOUBLE, values, rows, width);
+    if (column) (void)ls_buffer_append(&column->cells, values, rows * width * sizeof *values);
+}
+
+void ls_data_add_text(ls_data *data, const char *name, const char *const *values, size_t rows,
+                      size_t width)
+{
+    ls_column *column = add_column(data, name, LS_CELL_WORD, values, rows, width);
+    for (size_t cell = 0; column && cell < rows * width && data->mistake.status == LS_OK; cell++) {
+        const char *text = values[cell] ? values[cell] : "";
+        const int32_t word = ls_dictionary_add(&column->words, ls_text_of(text));
+        (void)ls_buffer_append(&column->cells, &word, sizeof word);
+        if (word < 0) (void)ls_fail_memory(&data->mistake);
+        if (!is_utf8(text))
+            ls_cell_error(&data->memory, column, cell, &data->mistake, "the text is not UTF-8");
+    }
+}
+
+ls_status ls_data_read(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
+                       ls_table *table, ls_error *err)
+{
+    LS_TRY(ls_data_check(data, err));
+    const char *const *paths = data->paths.data, *const *labels = data->label_paths.data;
+    const size_t count = data->paths.size / sizeof *paths;
+    if (labels && data->label_paths.size != data->paths.size)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "%zu files of labels were given for %zu data files",
+                       data->label_paths.size / sizeof *labels, count);
+    if (data->input_fn)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "an input_fn is only called to train, evaluate or predict");
+    if (count > 0) return ls_read_files(paths, labels, count, settings, filter, table, err);
+    if (data->arrow.size > 0)
+        LS_TRY(ls_read_held_arrow(&data->arrow, settings, filter, table, err));
+    else if (!ls_table_borrow(&data->memory, NULL, table))
+        return ls_fail_memory(err);
+    if (table->first_row + table->rows > 0) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "the data has no rows");
+}
+
+static bool keeps_all_text(const void *context, const char *column)
+{
+    (void)context, (void)column;
+    return true;
+}
+
+ls_status ls_data_hold(const ls_data *data, const ls_settings *settings, ls_data **out,
+                       ls_error *err)
+{
+    *out = ls_data_create();
+    if (!*out) return ls_fail_memory(err);
+    ls_table *table = &(*out)->memory;
+    table->missing = ls_settings_text(settings, "missing");
+    LS_TRY(ls_data_read(data, settings, (ls_text_filter){keeps_all_text}, table, err));
+    return ls_check_totals(table, (ls_part_ends){0}, settings, err);
+}
+
+bool ls_data_reads_file(const ls_data *data, const char *path)
+{
+    return data && path &&
+           (ls_paths_reach(&data->paths, path) || ls_paths_reach(&data->label_paths, path));
+}

@@ -1,0 +1,28 @@
+#ifndef LS_DATA_LOAD_DATA_H
+#define LS_DATA_LOAD_DATA_H
+
+#include "data/formats/readers.h"
+#include "lockstep/input.h"
+#include "settings/settings.h"
+
+/* Exactly one of the four sources is in use. */
+struct ls_data {
+    ls_buffer paths, label_paths; /* of strings in the arena of `memory` */
+    ls_table memory;
+    ls_buffer arrow; /* see data/formats/arrow/streams.h */
+    ls_input_fn *input_fn;
+    void *input_context;
+    ls_error mistake;
+};
+
+/* Reads at least one row into a table that has no more than its `missing` and its `sink` set. It
+ * borrows from the data. The settings may be NULL. */
+ls_status ls_data_read(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
+                       ls_table *table, ls_error *err);
+
+/* Reads the data once, into data in memory that borrows from it. The caller destroys that, after a
+ * failure too. */
+ls_status ls_data_hold(const ls_data *data, const ls_settings *settings, ls_data **out,
+                       ls_error *err);
+
+#endif

@@ -1,0 +1,106 @@
+/* Decides from all its rows what each column of the data is. */
+#ifndef LS_DATA_SCHEMA_SCHEMA_H
+#define LS_DATA_SCHEMA_SCHEMA_H
+
+#include "data/columns/features.h"
+#include "data/load/data.h"
+#include "data/load/sample.h"
+#include "data/load/split.h"
+#include "settings/settings.h"
+
+typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_DATETIME, LS_IGNORED } ls_kind;
+
+/* Up to this many whole numbers in a label are classes, unless its task says otherwise. */
+enum { LS_FEW_CLASSES = 20, LS_MOST_CLASSES = 100000 };
+
+/* What all the rows show of a field, by data/schema/profile.h. */
+typedef struct ls_profile {
+    size_t missing, width;
+
+    /* Of numbers. The first three are of the training rows. */
+    bool varies, has_values, has_gaps, counts_rows;
+
+    /* Of categories. */
+    size_t distinct;
+    bool has_more;      /* than that; they were too many to count */
+    bool case_matters;  /* some values differ in nothing else */
+    size_t common;      /* those that training sees often enough to learn */
+    json_t *vocabulary; /* the same in order; NULL if the column is to be hashed */
+    double rare_share;  /* of new rows' values, which the vocabulary can be expected to lack */
+} ls_profile;
+
+typedef struct ls_field {
+    const char *name;
+    ls_kind kind;
+    const ls_column *values; /* in the excerpt, as numbers or else categories; NULL if ignored */
+    const char *reason;      /* why it is ignored */
+    const char *warning;     /* about what it will do to the model */
+    ls_date_order date_order;
+    bool is_zoned;     /* its dates name their time zones */
+    ls_list_form list; /* if its cells hold lists or free text */
+    ls_profile all;
+    const json_t *target; /* the head that it is the label of, or NULL */
+    bool is_weight, is_group;
+} ls_field;
+
+typedef struct ls_schema {
+    ls_parts parts;
+    ls_table table;                     /* an excerpt of them */
+    const ls_excerpt_row *excerpt_rows; /* NULL if it has them all */
+    const ls_split *split;
+    ls_rows training; /* the excerpt's rows that stand for the training rows */
+    ls_field *fields; /* one for each column */
+    size_t count;
+    json_t *targets;             /* of data/columns/targets.h */
+    ls_features given;           /* none, unless the settings list columns */
+    const ls_settings *settings; /* borrowed */
+} ls_schema;
+
+/* Reads the data, obeying the settings of the group "data", and gives each field its kind. Release
+ * it after a failure too. */
+ls_status ls_schema_read(const ls_data *data, const ls_settings *settings, ls_schema *schema,
+                         ls_error *err);
+
+/* The same with rows that were read before, which it takes over. */
+ls_status ls_schema_take(ls_parts parts, const ls_settings *settings, ls_schema *schema,
+                         ls_error *err);
+
+/* Then profiles the fields. It borrows the split. */
+ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *err);
+void ls_schema_release(ls_schema *schema);
+
+/* Frees the fields and the excerpt early, and keeps the parts. */
+void ls_schema_release_fields(ls_schema *schema);
+
+static inline size_t ls_schema_training_rows(const ls_schema *schema)
+{
+    return schema->parts.rows - schema->split->count;
+}
+
+static inline bool ls_is_input(const ls_field *field)
+{
+    return field->kind != LS_IGNORED && !field->target && !field->is_weight;
+}
+
+/* Gives the field's values in each part in turn; a label's part has its weights too. Threads may do
+ * this together. */
+typedef ls_status ls_field_visitor(void *context, const ls_table *part, const ls_column *values,
+                                   ls_error *err);
+ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,
+                         void *context, ls_error *err);
+
+static inline bool ls_is_free_text(const ls_field *field)
+{
+    return field->list.separator && !*field->list.separator;
+}
+
+/* Whether the name is one like id, user_id or userId. */
+bool ls_is_id_name(const char *name);
+
+/* NULL if there is none. */
+const ls_field *ls_schema_field(const ls_schema *schema, const char *name);
+
+/* A list with each column's `name`, `type`, `missing` and more. NULL when out of memory. */
+json_t *ls_schema_describe(const ls_schema *schema);
+
+#endif

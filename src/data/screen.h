@@ -1,9 +1,0 @@
-/* Leaves out the columns that a model cannot learn from, each with its reason. */
-#ifndef LS_DATA_SCREEN_H
-#define LS_DATA_SCREEN_H
-
-#include "data/schema.h"
-
-void ls_screen_fields(ls_schema *schema);
-
-#endif

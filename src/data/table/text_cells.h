@@ -1,0 +1,31 @@
+/* Adds cells of text to a column. They are kept as numbered words, which loses nothing. A column of
+ * many distinct numbers is kept as doubles instead, with enough beside them to spell each again if
+ * a later word makes it categorical. */
+#ifndef LS_DATA_TABLE_TEXT_CELLS_H
+#define LS_DATA_TABLE_TEXT_CELLS_H
+
+#include "data/formats/csv/records.h"
+#include "data/table/table.h"
+
+/* Starts as {table, column}. One thread at a time may use it. */
+typedef struct ls_filler {
+    const ls_table *table;
+    ls_column *column;
+    struct ls_recent_word *recent;
+    size_t recent_count;
+} ls_filler;
+
+/* `text` is a scanner's. All of these give false when out of memory. */
+bool ls_filler_add(ls_filler *filler, const char *text, const ls_span *cells, size_t count);
+void ls_filler_release(ls_filler *filler);
+
+/* Makes it a column of words for good. */
+bool ls_column_keep_words(ls_column *column);
+
+/* Of a column of LS_CELL_TEXT: the bytes of the spelling that starts at `offset`. */
+size_t ls_spelling_size(const ls_column *column, size_t offset);
+
+/* Adds missing cells to a column of words or doubles, until it has that many. */
+bool ls_column_pad(ls_column *column, size_t rows);
+
+#endif

@@ -1,0 +1,46 @@
+#include "distribute/placement/device_request.h"
+#include "cluster/resolvers.h"
+
+static const char *copy_of(const char *text, ls_arena *arena)
+{
+    return text ? ls_arena_format(arena, "%s", text) : NULL;
+}
+
+const char *ls_plugin_path(const ls_settings *settings)
+{
+    const char *given = ls_settings_text(settings, "pjrt_plugin");
+    return given ? given : ls_environment("LOCKSTEP_PJRT_PLUGIN");
+}
+
+ls_plugin_choice ls_plugin_choice_read(const ls_settings *settings, ls_arena *arena)
+{
+    const json_t *list = ls_settings_value(settings, "pjrt_option");
+    const char *options = "";
+    for (size_t i = 0; options && i < json_array_size(list); i++)
+        options = ls_arena_format(arena, "%s%s%s", options, i > 0 ? "," : "",
+                                  json_string_value(json_array_get(list, i)));
+    const char *path = copy_of(ls_plugin_path(settings), arena);
+    return (ls_plugin_choice){path, copy_of(ls_settings_text(settings, "dump_hlo"), arena),
+                              options};
+}
+
+ls_status ls_wish_for_devices(const ls_device *devices, size_t count, ls_arena *arena,
+                              ls_device_wish *wish, ls_error *err)
+{
+    size_t *indices = LS_NEW(arena, size_t, count), found = 0;
+    if (!indices) return ls_fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        if (devices[i].type != devices[i - i % wish->cores].type)
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "--device: a replica's cores must be of one kind");
+        if (devices[i].type == LS_DEVICE_CPU) continue;
+        if (found > 0 && devices[i].type != wish->type)
+            return ls_fail(err, LS_INVALID_ARGUMENT, "--device cannot have both GPUs and TPUs");
+        wish->type = devices[i].type;
+        indices[found++] = devices[i].index;
+    }
+    wish->indices = indices;
+    wish->replicas = found / wish->cores;
+    wish->with_cpu = found > 0 && found < count;
+    return LS_OK;
+}

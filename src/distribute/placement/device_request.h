@@ -1,0 +1,43 @@
+/* What a placement asks of an accelerator, before any plugin is loaded. */
+#ifndef LS_DISTRIBUTE_PLACEMENT_DEVICE_REQUEST_H
+#define LS_DISTRIBUTE_PLACEMENT_DEVICE_REQUEST_H
+
+#include "base/arena.h"
+#include "cluster/device.h"
+#include "cluster/mesh.h"
+#include "settings/settings.h"
+
+/* Starts as {0}, which asks for nothing. */
+typedef struct ls_device_wish {
+    ls_device_type type;
+    size_t replicas; /* of this process; 0 for as many as there are cores for */
+    size_t cores;
+    const size_t *indices; /* each replica's cores together; NULL to choose by the mesh */
+    ls_mesh_shape block;   /* of a replica in the mesh; zeros to choose */
+    size_t shards;         /* unless 0, what `replicas` must come to */
+    bool spmd;
+    bool with_cpu; /* which takes half of the rows */
+} ls_device_wish;
+
+static inline bool ls_wishes_accelerator(const ls_device_wish *wish)
+{
+    return wish->type != LS_DEVICE_CPU;
+}
+
+/* A task's own choice. A client never gives it to another task, since a plugin is a program. */
+typedef struct ls_plugin_choice {
+    const char *path, *dump; /* either may be NULL */
+    const char *options;     /* with commas between */
+} ls_plugin_choice;
+
+/* The setting, or else LOCKSTEP_PJRT_PLUGIN; or NULL. */
+const char *ls_plugin_path(const ls_settings *settings);
+
+/* A failure is left in the arena. */
+ls_plugin_choice ls_plugin_choice_read(const ls_settings *settings, ls_arena *arena);
+
+/* For one task's named devices. The wish has its `cores` and `spmd` already. */
+ls_status ls_wish_for_devices(const ls_device *devices, size_t count, ls_arena *arena,
+                              ls_device_wish *wish, ls_error *err);
+
+#endif

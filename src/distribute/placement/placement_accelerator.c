@@ -1,0 +1,86 @@
+/* The accelerator's settings. None is ever ignored, or a run could be on the CPU unawares. */
+#include "distribute/placement/placement.h"
+
+#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
+
+bool ls_placement_is_accelerated(const ls_placement *placement)
+{
+    bool any = ls_wishes_accelerator(&placement->wish);
+    for (size_t task = 0; task < placement->remote_count; task++)
+        any |= ls_wishes_accelerator(&placement->remote_wishes[task]);
+    return any;
+}
+
+static ls_status read_scoring_device(const char *name, ls_placement *placement, ls_error *err)
+{
+    ls_device device;
+    if (ls_device_parse(name, &device, NULL) != LS_OK || *device.job || placement->remote_count > 0)
+        return refuse(
+            err, "--eval-device takes one of this task's own devices, such as /cpu:0 or /gpu:1, "
+                 "in a run on its own devices; to score on another task, run an evaluator there");
+    placement->scoring = LS_NEW(&placement->arena, ls_device_wish, 1);
+    if (!placement->scoring) return ls_fail_memory(err);
+    placement->scoring->cores = 1;
+    return ls_wish_for_devices(&device, 1, &placement->arena, placement->scoring, err);
+}
+
+static const char *first_used(const ls_settings *settings, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ls_settings_given(settings, names[i]) &&
+            !json_is_false(ls_settings_value(settings, names[i])))
+            return names[i];
+    return NULL;
+}
+
+static bool loads_a_plugin(const ls_placement *placement)
+{
+    bool any = ls_wishes_accelerator(&placement->wish) ||
+               (placement->scoring && ls_wishes_accelerator(placement->scoring));
+    for (size_t task = 0; task < placement->remote_count; task++)
+        any |= ls_wishes_accelerator(&placement->remote_wishes[task]) &&
+               strcmp(placement->remotes[task].name, placement->cluster.self->name) == 0;
+    return any;
+}
+
+static ls_status check_use(const ls_settings *settings, const ls_placement *placement,
+                           ls_error *err)
+{
+    static const char *const for_tpu[] = {"tpu", "zone", "project", "tpu_job_name", "single_core"};
+    static const char *const for_plugin[] = {"pjrt_plugin", "pjrt_option", "dump_hlo"};
+    const char *unused = first_used(settings, for_tpu, LS_COUNT(for_tpu));
+    if (unused && strcmp(placement->strategy, "tpu") != 0)
+        return refuse(err, "%s is for --strategy tpu", ls_option_for(unused).text);
+    unused =
+        loads_a_plugin(placement) ? NULL : first_used(settings, for_plugin, LS_COUNT(for_plugin));
+    if (unused && ls_placement_is_accelerated(placement))
+        return refuse(err,
+                      "%s is for the task that has the device; give it to 'lockstep worker' there",
+                      ls_option_for(unused).text);
+    if (placement->wish.spmd && !ls_placement_is_accelerated(placement)) unused = "spmd";
+    if (!unused) return LS_OK;
+    return refuse(err, "%s has no effect on the CPU; add --strategy tpu or --device /gpu:0",
+                  ls_option_for(unused).text);
+}
+
+ls_status ls_placement_read_accelerator(const ls_settings *settings, ls_placement *placement,
+                                        ls_error *err)
+{
+    const ls_device_wish *wish = &placement->wish;
+    if (wish->spmd && ls_settings_given(settings, "packed_variables") &&
+        ls_settings_flag(settings, "packed_variables"))
+        return refuse(
+            err,
+            "--packed-variables keeps each variable whole, and --spmd splits it; give one of them");
+    if (ls_settings_given(settings, "eval_device"))
+        LS_TRY(read_scoring_device(ls_settings_text(settings, "eval_device"), placement, err));
+    if (!ls_is_server(placement)) LS_TRY(check_use(settings, placement, err));
+    if (wish->with_cpu && (placement->worker_count > 1 || placement->uses_servers))
+        return refuse(err, "a CPU and an accelerator can share a batch only in a single process; "
+                           "list one kind in --device");
+    if (ls_settings_flag(settings, "shard_tables") && ls_wishes_accelerator(wish))
+        return refuse(err, "--shard-tables is for CPUs; with accelerators, keep large tables on "
+                           "parameter servers");
+    placement->plugin = ls_plugin_choice_read(settings, &placement->arena);
+    return ls_arena_check(&placement->arena, err);
+}

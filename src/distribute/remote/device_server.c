@@ -1,0 +1,388 @@
+/* One client's session on a task that serves its devices. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "backend/cpu/isa.h"
+#include "backend/cpu/plan.h"
+#include "base/math/float_mode.h"
+#include "base/wire.h"
+#include "comm/connection/handshake.h"
+#include "distribute/placement/open_devices.h"
+#include "distribute/remote/protocol.h"
+#include "graph/describe.h"
+
+typedef struct served {
+    ls_program program;
+    ls_graph *graph; /* NULL if the weights need it, and the session keeps it */
+    ls_executable *plan;
+    const ls_tensor **inputs;
+    ls_feed *feeds;
+    uint32_t *rows;
+    float **outputs;
+    ls_arena arena;
+} served;
+
+typedef struct session {
+    const ls_device_host *host;
+    ls_link *link;
+    const char *client;
+    uint64_t leaders_session;
+    const ls_kernels *kernels;
+    ls_pool *pool;
+    ls_team *team;
+    ls_accelerator accelerator; /* it has no client on a CPU */
+    ls_reduce_options reduce;
+    ls_weights *weights;
+    ls_buffer graphs; /* of pointers */
+    served *programs[LS_MOST_PROGRAMS];
+    ls_reader request;
+    ls_writer reply;
+    ls_arena arena;
+} session;
+
+static ls_status malformed(const session *self, ls_error *err)
+{
+    return ls_fail_malformed(err, self->client);
+}
+
+typedef struct purpose {
+    char text[LS_PURPOSE_SIZE];
+} purpose;
+
+static purpose purpose_of(uint64_t nonce)
+{
+    purpose named;
+    (void)snprintf(named.text, sizeof named.text, LS_SESSION_PREFIX "%016" PRIx64, nonce);
+    return named;
+}
+
+/* Addresses come from this task's own cluster, so a client cannot make it call anyone else. */
+static ls_status join_team(session *self, const json_t *names, ls_error *err)
+{
+    const ls_cluster *cluster = self->host->cluster;
+    const size_t count = json_array_size(names);
+    ls_member *members = LS_NEW(&self->arena, ls_member, count);
+    if (!members) return ls_fail_memory(err);
+    size_t rank = count;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        for (size_t j = 0; name && j < cluster->trainer_count; j++)
+            if (strcmp(cluster->trainers[j].name, name) == 0) members[i] = cluster->trainers[j];
+        if (!members[i].name)
+            return ls_fail(err, LS_CONFLICT, "its TF_CONFIG does not list %.60s",
+                           name ? name : "every task");
+        if (strcmp(members[i].name, cluster->self->name) == 0) rank = i;
+    }
+    if (rank == count) return malformed(self, err);
+    return count == 1 ? LS_OK
+                      : ls_team_join_for(self->host->node, purpose_of(self->leaders_session).text,
+                                         self->link, members, count, rank, &self->team, err);
+}
+
+static ls_status open_devices(session *self, json_t *description, ls_error *err)
+{
+    int type = 0, cores = 0, spmd = 0;
+    json_t *list = NULL;
+    if (json_unpack(description, "[iibo]", &type, &cores, &spmd, &list) != 0 ||
+        type < LS_DEVICE_CPU || type > LS_DEVICE_TPU || cores < 1)
+        return malformed(self, err);
+    if (type == LS_DEVICE_CPU) return LS_OK;
+    const size_t count = json_array_size(list);
+    if (count == 0 || count % (size_t)cores != 0) return malformed(self, err);
+    size_t *indices = LS_NEW(&self->arena, size_t, count);
+    if (!indices) return ls_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        indices[i] = (size_t)json_integer_value(json_array_get(list, i));
+    const ls_device_wish wish = {(ls_device_type)type, count / (size_t)cores, (size_t)cores,
+                                 indices, .spmd = spmd};
+    return ls_accelerator_open(self->host->plugin, &wish, NULL, NULL, &self->arena,
+                               &self->accelerator, err);
+}
+
+static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
+{
+    json_t *names = NULL, *wishes = NULL;
+    json_int_t copies = 0, packs = 0, small_bytes = 0, small_group = 0;
+    const char *algorithms = NULL;
+    if (self->pool ||
+        json_unpack(beginning, "[ooIsIII]", &names, &wishes, &copies, &algorithms, &packs,
+                    &small_bytes, &small_group) != 0 ||
+        copies < 1 || copies > 1024 || packs < 0 || packs > 1024 || small_bytes < 0 ||
+        small_group < 0)
+        return malformed(self, err);
+    self->reduce = (ls_reduce_options){ls_arena_format(&self->arena, "%s", algorithms),
+                                       (size_t)packs, (size_t)small_bytes, (size_t)small_group};
+    LS_TRY(ls_arena_check(&self->arena, err));
+    LS_TRY(ls_kernels_choose(&self->kernels, err));
+    LS_TRY(ls_pool_create(self->host->threads, &self->pool, err));
+    LS_TRY(ls_weights_create(NULL, (size_t)copies, NULL, &self->weights, err));
+    LS_TRY(join_team(self, names, err));
+    return open_devices(self, json_array_get(wishes, self->team ? ls_team_rank(self->team) : 0),
+                        err);
+}
+
+static ls_status begin(session *self, ls_error *err)
+{
+    self->leaders_session = ls_read_word(&self->request, UINT64_MAX);
+    json_t *beginning = ls_read_json(&self->request);
+    const ls_status status = begin_with(self, beginning, err);
+    json_decref(beginning);
+    json_t *devices = status == LS_OK && self->accelerator.client
+                          ? ls_accelerator_describe(&self->accelerator)
+                          : json_null();
+    ls_write_json(&self->reply, devices);
+    json_decref(devices);
+    return status;
+}
+
+static ls_status adopt_variables(session *self, served *made, ls_error *err)
+{
+    const size_t before = self->weights->count;
+    if (!ls_buffer_reserve(&self->graphs, sizeof(ls_graph *))) return ls_fail_memory(err);
+    const ls_status status = ls_weights_extend(self->weights, made->graph, err);
+    if (self->weights->count == before) return status;
+    (void)ls_buffer_append(&self->graphs, &made->graph, sizeof(ls_graph *));
+    made->graph = NULL;
+    return status;
+}
+
+static ls_status make_room(served *made, ls_error *err)
+{
+    const ls_program *program = &made->program;
+    made->inputs = ls_program_inputs(program, &made->arena);
+    made->feeds = LS_NEW(&made->arena, ls_feed, program->graph->feed_count);
+    made->rows = LS_NEW(&made->arena, uint32_t, program->most_rows);
+    made->outputs = LS_NEW(&made->arena, float *, program->output_count);
+    LS_TRY(ls_arena_check(&made->arena, err));
+    for (size_t i = 0; i < program->output_count; i++)
+        made->outputs[i] = LS_NEW(&made->arena, float, ls_program_output_size(program, i));
+    const ls_range own =
+        ls_seat_rows(ls_program_seat(program), program->batch_size, program->most_rows);
+    for (size_t i = 0; i < own.count; i++)
+        made->rows[own.first + i] = (uint32_t)i;
+    return ls_arena_check(&made->arena, err);
+}
+
+static ls_status plan_program(session *self, json_t *description, served *made, ls_error *err)
+{
+    json_t *graph = NULL, *numbers = NULL;
+    int serving = 0, deferred = 0, bf16 = 0;
+    json_int_t batch_size = 0, most_rows = 0, seed = 0, cores = 0;
+    if (json_unpack(description, "[oobbbIIII]", &graph, &numbers, &serving, &deferred, &bf16,
+                    &batch_size, &most_rows, &seed, &cores) != 0 ||
+        most_rows < 1 || most_rows > batch_size || batch_size > 1 << 24 || cores < 1 || cores > 8)
+        return malformed(self, err);
+    LS_TRY(ls_graph_parse(graph, &made->graph, err));
+    const size_t count = json_array_size(numbers);
+    ls_tensor **outputs = LS_NEW(&made->arena, ls_tensor *, count);
+    if (!outputs) return ls_fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        const size_t number = (size_t)json_integer_value(json_array_get(numbers, i));
+        if (number < ls_graph_size(made->graph)) outputs[i] = ls_graph_tensor(made->graph, number);
+    }
+    made->program = (ls_program){made->graph,
+                                 outputs,
+                                 count,
+                                 self->weights,
+                                 serving,
+                                 (size_t)batch_size,
+                                 (size_t)most_rows,
+                                 (uint64_t)seed,
+                                 (size_t)cores,
+                                 deferred,
+                                 self->team,
+                                 self->reduce,
+                                 bf16};
+    LS_TRY(adopt_variables(self, made, err));
+    LS_TRY(
+        self->accelerator.client
+            ? ls_accelerator_plan(&self->accelerator, &made->program, self->pool, &made->plan, err)
+            : ls_plan_create(&made->program, self->kernels, self->pool, &made->plan, err));
+    return make_room(made, err);
+}
+
+static served **read_program(session *self)
+{
+    return &self->programs[ls_read_word(&self->request, LS_MOST_PROGRAMS - 1)];
+}
+
+static ls_status plan(session *self, ls_error *err)
+{
+    served **place = read_program(self);
+    if (*place) return malformed(self, err);
+    *place = calloc(1, sizeof **place);
+    json_t *description = ls_read_json(&self->request);
+    const ls_status status =
+        *place ? plan_program(self, description, *place, err) : ls_fail_memory(err);
+    json_decref(description);
+    return status;
+}
+
+static void forget(served **place)
+{
+    if (!*place) return;
+    ls_executable_destroy((*place)->plan);
+    ls_graph_destroy((*place)->graph);
+    ls_arena_release(&(*place)->arena);
+    free(*place);
+    *place = NULL;
+}
+
+static ls_status drop(session *self, ls_error *err)
+{
+    (void)err;
+    forget(read_program(self));
+    return LS_OK;
+}
+
+static ls_status move_rows(session *self, bool pushed, ls_error *err)
+{
+    ls_reader *request = &self->request;
+    const size_t part = ls_read_word(request, LS_MOST_PARTS),
+                 first = ls_read_word(request, INT32_MAX), count = ls_read_word(request, INT32_MAX);
+    const size_t value_count = pushed ? ls_read_word(request, SIZE_MAX) : 0;
+    const float *values = ls_read_bytes(request, value_count, sizeof(float));
+    const int32_t index = ls_dictionary_find(&self->weights->names, ls_read_text(request));
+    if (request->failed || index < 0) return malformed(self, err);
+    const ls_stored *stored = &self->weights->variables[index];
+    const ls_variable_spec *variable = stored->variable;
+    if (part >= variable->part_count || first + count > variable->rows ||
+        (pushed && value_count != count * variable->columns))
+        return malformed(self, err);
+    if (!pushed) LS_TRY(ls_stored_fetch(stored, err));
+    float *room =
+        pushed ? NULL : ls_write_space(&self->reply, count * variable->columns * sizeof(float));
+    if (room) ls_stored_read(stored, part, (ls_range){first, count}, room);
+    if (pushed) ls_stored_write(stored, part, (ls_range){first, count}, values);
+    return LS_OK;
+}
+
+static ls_status push(session *self, ls_error *err)
+{
+    return move_rows(self, true, err);
+}
+
+static ls_status pull(session *self, ls_error *err)
+{
+    return move_rows(self, false, err);
+}
+
+/* The feeds are read where they lie in the message. */
+static ls_status run_batch(session *self, const served *target, ls_step_part part, ls_error *err)
+{
+    const ls_program *program = &target->program;
+    ls_batch batch = {target->feeds, target->rows, .step = ls_read_word(&self->request, UINT64_MAX),
+                      target->outputs};
+    batch.row_count = ls_read_word(&self->request, program->most_rows);
+    double rate = 0;
+    const void *given =
+        ls_read_word(&self->request, 1) ? ls_read_bytes(&self->request, 1, sizeof rate) : NULL;
+    if (given) batch.learning_rate = memcpy(&rate, given, sizeof rate);
+    const ls_range own =
+        ls_seat_rows(ls_program_seat(program), program->batch_size, batch.row_count);
+    for (size_t i = 0; i < program->graph->feed_count; i++) {
+        const size_t stride = target->inputs[i] ? target->inputs[i]->columns * sizeof(float) : 0;
+        target->feeds[i] = (ls_feed){ls_read_bytes(&self->request, own.count, stride), stride};
+    }
+    if (self->request.failed || batch.row_count == 0) return malformed(self, err);
+    size_t done = 0;
+    LS_TRY(target->plan->backend->run(target->plan, part, &batch, 1, &done, err));
+    for (size_t i = 0; part != LS_WRITES && i < program->output_count; i++) {
+        const ls_tensor *output = program->outputs[i];
+        const ls_range rows = output->rows == LS_BATCH ? own : (ls_range){0, output->rows};
+        ls_write_bytes(&self->reply, target->outputs[i] + rows.first * output->columns,
+                       rows.count * output->columns * sizeof(float));
+    }
+    return LS_OK;
+}
+
+static ls_status run(session *self, ls_error *err)
+{
+    const served *target = *read_program(self);
+    if (!target) return malformed(self, err);
+    const ls_step_part part = (ls_step_part)ls_read_word(
+        &self->request, target->program.deferred_writes ? LS_WRITES : LS_WHOLE_STEP);
+    for (size_t count = ls_read_word(&self->request, SIZE_MAX); count > 0; count--)
+        LS_TRY(run_batch(self, target, part, err));
+    return LS_OK;
+}
+
+static ls_status access_stored(session *self, bool written, ls_error *err)
+{
+    const served *target = *read_program(self);
+    const size_t number = ls_read_word(&self->request, SIZE_MAX);
+    if (!target || number >= ls_graph_size(target->program.graph)) return malformed(self, err);
+    const ls_tensor *tensor = ls_graph_tensor(target->program.graph, number);
+    const size_t count = tensor->rows * tensor->columns;
+    if (!tensor->stored) return malformed(self, err);
+    if (written) {
+        const float *values = ls_read_bytes(&self->request, count, sizeof(float));
+        return values ? target->plan->backend->write_stored(target->plan, tensor, values, err)
+                      : malformed(self, err);
+    }
+    float *room = ls_write_space(&self->reply, count * sizeof(float));
+    return room ? target->plan->backend->read_stored(target->plan, tensor, room, err) : LS_OK;
+}
+
+static ls_status read_stored(session *self, ls_error *err)
+{
+    return access_stored(self, false, err);
+}
+
+static ls_status write_stored(session *self, ls_error *err)
+{
+    return access_stored(self, true, err);
+}
+
+static ls_status obey(session *self, const ls_buffer *message, ls_error *err)
+{
+    static ls_status (*const handlers[LS_COMMAND_COUNT])(session *, ls_error *) = {
+        begin, plan, drop, push, pull, run, read_stored, write_stored};
+    self->request = ls_reader_of(message);
+    self->reply.bytes.size = 0;
+    const size_t command = ls_read_word(&self->request, LS_COMMAND_COUNT - 1);
+    if (self->request.failed || (command != LS_COMMAND_BEGIN && !self->pool))
+        return malformed(self, err);
+    LS_TRY(handlers[command](self, err));
+    return self->reply.failed ? ls_fail_memory(err)
+                              : ls_reader_finish(&self->request, self->client, err);
+}
+
+static void release(session *self, const ls_error *why)
+{
+    for (size_t i = 0; i < LS_MOST_PROGRAMS; i++)
+        forget(&self->programs[i]);
+    ls_team_leave(self->team, why);
+    ls_weights_destroy(self->weights);
+    for (size_t i = 0; i < self->graphs.size / sizeof(ls_graph *); i++)
+        ls_graph_destroy(((ls_graph **)self->graphs.data)[i]);
+    ls_buffer_release(&self->graphs);
+    ls_pool_destroy(self->pool);
+    ls_buffer_release(&self->reply.bytes);
+    ls_arena_release(&self->arena);
+}
+
+void ls_serve_client(const ls_device_host *host, ls_link *link, ls_error *why)
+{
+    (void)ls_float_mode_enter();
+    session self = {host, link, ls_link_peer(link)};
+    uint64_t nonce = 0;
+    ls_token_nonce(&nonce, sizeof nonce);
+    ls_node_offer(host->node, purpose_of(nonce).text);
+    ls_buffer message = {0};
+    ls_status status = ls_link_send(link, &nonce, sizeof nonce, why);
+    while (status == LS_OK) {
+        status = ls_link_receive(link, LS_LONGEST_COMMAND, &message, why);
+        if (status == LS_OK) status = obey(&self, &message, why);
+        if (status == LS_OK)
+            status = ls_link_send(link, self.reply.bytes.data, self.reply.bytes.size, why);
+    }
+    ls_buffer_release(&message);
+    /* The client hears before the team does, so that it blames the right task. */
+    ls_error named = *why;
+    ls_error_prefix(&named, "%s", host->cluster->self->name);
+    ls_link_close(link, &named);
+    ls_node_withdraw(host->node, purpose_of(nonce).text);
+    release(&self, why);
+}

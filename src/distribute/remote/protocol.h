@@ -1,0 +1,45 @@
+/* Between a client and a task that serves its devices. The task admits the client by sending a
+ * random word, which names its session. Once all have, the client sends a command and its fields to
+ * every task, or to the first, and each answers with any results, or closes the link with its
+ * error. The weights stay on the tasks, which sum their gradients as a team. */
+#ifndef LS_DISTRIBUTE_REMOTE_PROTOCOL_H
+#define LS_DISTRIBUTE_REMOTE_PROTOCOL_H
+
+#include "comm/connection/connection.h"
+#include "distribute/placement/device_request.h"
+
+typedef enum ls_command {
+    LS_COMMAND_BEGIN, /* the first task's session, and as JSON the tasks' names, their devices, the
+                         copies and the all-reduce; any accelerator's description comes back */
+    LS_COMMAND_PLAN,  /* a program's number, and the program as JSON */
+    LS_COMMAND_DROP,  /* a program's number */
+    LS_COMMAND_PUSH,  /* a part, a first row, a count of rows, their counted values, and the
+                         variable's name */
+    LS_COMMAND_PULL,  /* the same without the values, which come back */
+    /* A program's number, the part of a step and a count of batches. For each: its step, its count
+     * of rows, any learning rate, and this task's rows of each input. Its rows of each output come
+     * back. */
+    LS_COMMAND_RUN,
+    LS_COMMAND_READ,  /* a program's number and a stored tensor's; the values come back */
+    LS_COMMAND_WRITE, /* the same, and the values */
+    LS_COMMAND_COUNT
+} ls_command;
+
+enum {
+    LS_MOST_PROGRAMS = 4096,
+    LS_USUAL_COMMAND = 8 << 20, /* bytes, unless one batch or one row needs more */
+    LS_LONGEST_COMMAND = 1 << 30
+};
+
+/* All is borrowed. */
+typedef struct ls_device_host {
+    const ls_cluster *cluster;
+    ls_node *node;
+    size_t threads;
+    const ls_plugin_choice *plugin;
+} ls_device_host;
+
+/* Obeys one client until it leaves or a command fails, and closes the link. `why` says which. */
+void ls_serve_client(const ls_device_host *host, ls_link *link, ls_error *why);
+
+#endif

@@ -1,0 +1,151 @@
+#include "distribute/runtime/input.h"
+
+#include <inttypes.h>
+
+#include "base/math/float_mode.h"
+
+struct ls_input {
+    const ls_input_source *source;
+    uint64_t step;
+    ls_range rows; /* of the batch */
+    size_t caller, caller_count;
+    int replica;
+};
+
+uint64_t ls_input_step(const ls_input *input)
+{
+    return input ? input->step : 0;
+}
+
+uint64_t ls_input_first_row(const ls_input *input)
+{
+    return input ? input->step * input->source->batch_size + input->rows.first : 0;
+}
+
+size_t ls_input_row_count(const ls_input *input)
+{
+    return input ? input->rows.count : 0;
+}
+
+size_t ls_input_caller(const ls_input *input)
+{
+    return input ? input->caller : 0;
+}
+
+size_t ls_input_caller_count(const ls_input *input)
+{
+    return input ? input->caller_count : 0;
+}
+
+int ls_input_replica(const ls_input *input)
+{
+    return input ? input->replica : -1;
+}
+
+const char *ls_input_mode(const ls_input *input)
+{
+    return input ? ls_input_mode_names[input->source->mode] : NULL;
+}
+
+/* With servers, a worker's rows are the whole batch, but it is still one of several callers. */
+static ls_input among_workers(ls_input input)
+{
+    const ls_placement *placement = input.source->placement;
+    if (!placement->uses_servers) return input;
+    input.caller += placement->cluster.rank * input.caller_count;
+    input.caller_count *= placement->cluster.trainer_count;
+    return input;
+}
+
+static ls_status call(const ls_input *input, ls_data *rows, ls_error *err)
+{
+    const ls_data *data = input->source->data;
+    ls_error cause = {0};
+    const ls_float_mode ours = ls_float_mode_enter();
+    const ls_input told = among_workers(*input);
+    const ls_status status = data->input_fn(data->input_context, &told, rows, &cause);
+    ls_float_mode_leave(&ours);
+    if (status != LS_OK) return ls_error_from_user(err, status, &cause);
+    if (rows->paths.size > 0 || rows->arrow.size > 0 || rows->input_fn)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "it may add only columns in memory");
+    if (rows->mistake.status != LS_OK) return ls_data_check(rows, err);
+    if (rows->memory.rows <= input->rows.count) return LS_OK;
+    return ls_fail(err, LS_BAD_DATA, "it gave %zu rows, and %zu were wanted", rows->memory.rows,
+                   input->rows.count);
+}
+
+static ls_status ask_once(const ls_input *input, ls_rows_taker *take, void *context,
+                          ls_supply *supply, ls_error *err)
+{
+    if (input->rows.count == 0) return LS_OK;
+    ls_data *rows = ls_data_create();
+    if (!rows) return ls_fail_memory(err);
+    ls_status status = call(input, rows, err);
+    const size_t count = rows->memory.rows, end = input->rows.first + count;
+    if (status == LS_OK && count > 0) status = take(context, rows, input->rows.first, err);
+    ls_data_destroy(rows);
+    *supply = ls_supply_join(
+        *supply, (ls_supply){count < input->rows.count ? end : UINT64_MAX, count > 0 ? end : 0});
+    if (status == LS_OK) return LS_OK;
+    ls_error_prefix(err, "the input_fn, at step %" PRIu64 " for %s %zu", input->step,
+                    input->replica < 0 ? "host" : "replica",
+                    input->replica < 0 ? input->caller : (size_t)input->replica);
+    return status;
+}
+
+ls_status ls_input_ask(const ls_input_source *source, uint64_t step, ls_rows_taker *take,
+                       void *context, ls_supply *supply, ls_error *err)
+{
+    const ls_placement *placement = source->placement;
+    const size_t size = source->batch_size;
+    *supply = (ls_supply){size, 0};
+    ls_input input = {source,
+                      step,
+                      ls_seat_rows(ls_worker_seat(placement), size, size),
+                      placement->worker,
+                      placement->worker_count,
+                      -1};
+    if (source->mode >= LS_INPUT_BROADCAST)
+        input = (ls_input){source, step, {0, placement->worker == 0 ? size : 0}, 0, 1, -1};
+    if (source->mode != LS_INPUT_PER_REPLICA && source->mode != LS_INPUT_PER_HOST_V2)
+        return ask_once(&input, take, context, supply, err);
+
+    for (size_t local = 0; local < placement->replica_count; local++) {
+        const size_t replica = ls_placement_replica(placement, local);
+        input.replica = (int)replica;
+        input.rows = ls_seat_rows(ls_replica_seat(placement, replica), size, size);
+        if (source->mode == LS_INPUT_PER_REPLICA) {
+            input.caller = replica;
+            input.caller_count = ls_placement_replicas(placement);
+        }
+        LS_TRY(ask_once(&input, take, context, supply, err));
+    }
+    return LS_OK;
+}
+
+ls_status ls_input_refuse_gap(const ls_input_source *source, uint64_t step, ls_supply supply,
+                              ls_error *err)
+{
+    const size_t size = source->batch_size;
+    size_t replica = 0;
+    for (;; replica++) {
+        const ls_range rows = ls_seat_rows(ls_replica_seat(source->placement, replica), size, size);
+        if (supply.first_missing < rows.first + rows.count) break;
+    }
+    return ls_fail(err, LS_BAD_DATA,
+                   "the input_fn ended early for replica %zu, at step %" PRIu64 ": row %" PRIu64
+                   " is missing, and later rows came; only the end of the input may be short",
+                   replica, step, step * size + supply.first_missing);
+}
+
+void ls_write_supply(ls_writer *writer, ls_supply supply)
+{
+    ls_write_word(writer, supply.first_missing);
+    ls_write_word(writer, supply.end);
+}
+
+ls_supply ls_read_supply(ls_reader *reader, size_t batch_size)
+{
+    const uint64_t first_missing = ls_read_word(reader, batch_size);
+    return (ls_supply){first_missing, ls_read_word(reader, batch_size)};
+}

@@ -1,0 +1,60 @@
+/* The one loop of steps, for training and scoring alike. The threads take steps from the infeed and
+ * leave outputs in the outfeed, and the caller gets its turn when the loop ends. */
+#ifndef LS_DISTRIBUTE_RUNTIME_LOOP_H
+#define LS_DISTRIBUTE_RUNTIME_LOOP_H
+
+#include "data/encode/examples.h"
+#include "data/encode/row_order.h"
+#include "distribute/runtime/exec_context.h"
+#include "distribute/runtime/infeed.h"
+
+/* Gets each step's batch with its outputs, in order, on the caller's thread. A failure ends the
+ * loop early, but steps that had already begun still come. */
+typedef ls_status ls_drain(void *context, const ls_batch *batch, ls_error *err);
+
+/* All is borrowed. */
+typedef struct ls_loop_ends {
+    const ls_examples *examples;
+    const ls_row_order *order; /* of stored rows; or NULL, and then */
+    ls_infeed *infeed;         /* fills the examples as the loop goes */
+    bool slow_drain;           /* the drain should run beside the steps, as an input_fn does */
+    uint64_t first_step;       /* the one that takes the order's first batch */
+} ls_loop_ends;
+
+/* How many batches of this size a queue should hold. */
+size_t ls_queue_slots(size_t batch_bytes);
+
+typedef struct ls_loop ls_loop;
+
+/* The program's batch sizes come from the order or the infeed. Its team is as for ls_site_plan. */
+ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends ends, ls_loop **out,
+                         ls_error *err);
+void ls_loop_destroy(ls_loop *loop);
+
+/* The steps from `first` to before `end`. Input may be fetched for later ones, before `horizon`. */
+typedef struct ls_span {
+    uint64_t first, end, horizon;
+    double seconds; /* unless 0, a shared loop that has made a step may end early after so long */
+} ls_span;
+
+/* Ends early if the input does. Stored rows need no allocation. The drain may be NULL. */
+ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *context, ls_error *err);
+
+const ls_program *ls_loop_program(const ls_loop *loop);
+bool ls_loop_is_streamed(const ls_loop *loop); /* from an infeed */
+
+/* Seconds, since the loop was made. */
+typedef struct ls_loop_times {
+    double input_wait; /* in which the steps stood still for want of their batches */
+    double compute;    /* in the steps, with their exchanges between workers */
+} ls_loop_times;
+
+ls_loop_times ls_loop_times_of(const ls_loop *loop);
+
+/* Adds the `profile` of its steps to a report, if its program has one. As ls_json_put. */
+json_t *ls_loop_add_profile(const ls_loop *loop, json_t *report);
+
+/* Whether every batch of the input has had its step. Stored rows never end. */
+bool ls_loop_exhausted(const ls_loop *loop);
+
+#endif

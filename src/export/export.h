@@ -1,0 +1,27 @@
+/* A model as one file that scores raw rows. docs/export.md gives the formats. */
+#ifndef LS_EXPORT_EXPORT_H
+#define LS_EXPORT_EXPORT_H
+
+#include "backend/weights.h"
+#include "base/os/atomic_file.h"
+#include "lockstep/model.h"
+#include "model/spec.h"
+
+/* Writes a safetensors file and commits the draft. The weights
+ * may be those of a training run, once they are up to date here (ls_site_fetch_all). */
+ls_status ls_export_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
+                                ls_draft *draft, ls_error *err);
+
+/* The same for a loaded model. */
+ls_status ls_export_loaded(const ls_model *model, ls_draft *draft, ls_error *err);
+
+/* Refuses a path that holds anything which an export of this format cannot stand in for. */
+ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err);
+
+/* Whether a stored description is an export's, which has no optimizer state and no progress. */
+static inline bool ls_is_export(const json_t *description)
+{
+    return json_is_true(json_object_get(description, "exported"));
+}
+
+#endif

@@ -1,0 +1,218 @@
+#include "export/onnx/onnx.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "export/onnx/file.h"
+#include "export/onnx/ops.h"
+#include "export/onnx/transforms.h"
+#include "model/network.h"
+#include "store/checkpoint.h"
+
+typedef struct exporter {
+    const ls_spec *spec;
+    ls_network network;
+    ls_onnx onnx;
+    ls_onnx_translation translation;
+    ls_tensor **values; /* by head */
+    bool *needed;       /* by tensor */
+} exporter;
+
+/* A graph for lists of one would leave out the work that longer ones need. */
+static ls_status build_network(exporter *self, ls_error *err)
+{
+    const ls_spec *spec = self->spec;
+    ls_examples layout;
+    ls_status status = ls_examples_lay_out((ls_recipe){&spec->features}, NULL, &layout, err);
+    for (size_t i = 0; status == LS_OK && i < layout.feed_count; i++)
+        if (ls_source_is_ragged(&spec->features.sources[i]))
+            layout.widths[i] = ls_max(layout.widths[i], 2);
+    if (status == LS_OK) status = ls_network_build(spec, LS_PREDICT, &layout, &self->network, err);
+    ls_examples_release(&layout);
+    if (status != LS_OK) return status;
+    self->values = LS_NEW(&self->onnx.arena, ls_tensor *, spec->heads.count);
+    if (!self->values) return ls_fail_memory(err);
+    for (size_t i = 0; i < spec->heads.count; i++)
+        self->values[i] =
+            ls_head_values(&spec->heads.list[i], self->network.graph, self->network.logits);
+    return ls_graph_check(self->network.graph, err);
+}
+
+static void mark_needed(exporter *self)
+{
+    const ls_network *network = &self->network;
+    const ls_features *features = &self->spec->features;
+    self->needed[network->logits->number] = true;
+    for (size_t i = 0; i < self->spec->heads.count; i++)
+        self->needed[self->values[i]->number] = true;
+    for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
+        self->needed[network->outputs[i]->number] = true;
+    for (size_t n = ls_graph_size(network->graph); n-- > 0;) {
+        const ls_tensor *tensor = ls_graph_tensor(network->graph, n);
+        for (size_t i = 0; self->needed[n] && i < tensor->operand_count; i++)
+            self->needed[tensor->operands[i]->number] = true;
+    }
+    for (size_t i = 0; i < features->source_count; i++)
+        if (features->sources[i].weighed && self->needed[network->feeds[i]->number])
+            self->needed[ls_network_feed(network, features->sources[i].weighed)->number] = true;
+}
+
+static void add_feeds(exporter *self, json_t *warnings)
+{
+    const ls_features *features = &self->spec->features;
+    ls_onnx_feed *feeds = LS_NEW(&self->onnx.arena, ls_onnx_feed, features->source_count);
+    if (!feeds) return;
+    for (size_t i = 0; i < features->source_count; i++)
+        if (self->needed[self->network.feeds[i]->number]) feeds[i].source = &features->sources[i];
+    ls_onnx_add_inputs(&self->onnx, self->spec, feeds, warnings);
+
+    const char *missing = ls_settings_text(self->spec->settings, "missing");
+    const char **values = self->translation.values;
+    for (size_t i = 0; i < features->source_count; i++) {
+        if (!feeds[i].source) continue;
+        /* Ids come before their weights. */
+        const ls_tensor *ids = ls_network_feed(&self->network, feeds[i].source->weighed);
+        self->translation.any_input = feeds[i].input;
+        values[self->network.feeds[i]->number] =
+            ls_onnx_read_source(&self->onnx, &feeds[i], missing, ids ? values[ids->number] : NULL);
+    }
+}
+
+static void add_output(ls_onnx *onnx, const ls_head *head, ls_onnx_port port, const char *value)
+{
+    if (head->name) port.name = ls_arena_format(&onnx->arena, "%s/%s", port.name, head->name);
+    ls_onnx_output(onnx, port, value);
+}
+
+static void add_classes(ls_onnx *onnx, const ls_head *head, const char *logits)
+{
+    const size_t count = ls_dictionary_size(&head->classes);
+    const char *names = ls_onnx_strings(onnx, head->classes.entries, count);
+    add_output(onnx, head,
+               (ls_onnx_port){"all_classes", LS_ONNX_STRING, count, "each class's name"},
+               LS_ONNX(onnx, "Expand", names, ls_onnx_shape_like(onnx, logits, count)));
+    const char *ids = NULL;
+    if (head->task == LS_MULTICLASS) {
+        ids = LS_ONNX(onnx, "ArgMax", logits);
+        ls_onnx_set_int(onnx, "axis", 1);
+    } else {
+        const char *likely =
+            LS_ONNX(onnx, "Greater", logits, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, 0));
+        if (head->task == LS_MULTILABEL) {
+            const ls_text none = ls_text_of("");
+            add_output(onnx, head,
+                       (ls_onnx_port){"classes", LS_ONNX_STRING, count,
+                                      "each class's name if it is more likely than not, or \"\""},
+                       LS_ONNX(onnx, "Where", likely, names, ls_onnx_strings(onnx, &none, 0)));
+            return;
+        }
+        ids = ls_onnx_cast(onnx, likely, LS_ONNX_INT64);
+    }
+    add_output(onnx, head, (ls_onnx_port){"classes", LS_ONNX_STRING, 1, "the most likely class"},
+               LS_ONNX(onnx, "Gather", names, ids));
+    add_output(onnx, head, (ls_onnx_port){"class_ids", LS_ONNX_INT64, 1, "that class's number"},
+               ids);
+}
+
+static void add_head(exporter *self, size_t index)
+{
+    ls_onnx *onnx = &self->onnx;
+    const ls_head *head = &self->spec->heads.list[index];
+    const ls_tensor *values = self->values[index], *all = self->network.logits;
+    const bool has_classes = ls_task_has_classes(head->task), alone = self->spec->heads.count == 1;
+    add_output(onnx, head,
+               (ls_onnx_port){has_classes ? "probabilities" : "predictions", LS_ONNX_FLOAT,
+                              values->columns,
+                              has_classes ? "each class's probability" : "in the label's units"},
+               self->translation.values[values->number]);
+    const char *logits = self->translation.values[all->number];
+    if (!alone) logits = ls_onnx_columns(onnx, logits, head->logits);
+    add_output(onnx, head,
+               (ls_onnx_port){"logits", LS_ONNX_FLOAT, alone ? all->columns : head->logits.count,
+                              "the last layer's outputs"},
+               logits);
+    if (has_classes) add_classes(onnx, head, logits);
+}
+
+static void warn_of_rounding(exporter *self, const ls_head *head, json_t *warnings)
+{
+    if (!ls_head_needs_doubles(head)) return;
+    self->onnx.failed |=
+        json_array_append_new(
+            warnings,
+            json_sprintf("predictions of '%s' are float32, which is coarse so far from 0; for "
+                         "all their digits, take logits * %.17g + %.17g in doubles",
+                         head->label, head->deviation, head->mean)) != 0;
+}
+
+static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
+{
+    const ls_network *network = &self->network;
+    const size_t size = ls_graph_size(network->graph);
+    self->needed = LS_NEW(&self->onnx.arena, bool, size);
+    self->translation.values = LS_NEW(&self->onnx.arena, const char *, size);
+    if (!self->needed || !self->translation.values) return ls_fail_memory(err);
+    mark_needed(self);
+    add_feeds(self, warnings);
+    for (size_t n = 0; n < size; n++)
+        if (self->needed[n])
+            LS_TRY(ls_onnx_translate(&self->translation, ls_graph_tensor(network->graph, n), err));
+    for (size_t i = 0; i < self->spec->heads.count; i++) {
+        add_head(self, i);
+        warn_of_rounding(self, &self->spec->heads.list[i], warnings);
+    }
+    for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
+        ls_onnx_output(&self->onnx,
+                       (ls_onnx_port){network->output_names[i], LS_ONNX_FLOAT,
+                                      network->outputs[i]->columns, "named by the model_fn"},
+                       self->translation.values[network->outputs[i]->number]);
+    return ls_onnx_check(&self->onnx, err);
+}
+
+static ls_status write_file(exporter *self, uint64_t step, const json_t *warnings, ls_draft *draft,
+                            ls_error *err)
+{
+    ls_arena *arena = &self->onnx.arena;
+    ls_digest digest;
+    LS_TRY(ls_weights_digest(self->translation.weights, &digest, err));
+    const char *doc = ls_arena_format(arena, "A lockstep model (%s) that takes raw columns.",
+                                      ls_spec_kind(self->spec));
+    for (size_t i = 0; doc && i < json_array_size(warnings); i++)
+        doc = ls_arena_format(arena, "%s\nThe %s.", doc,
+                              json_string_value(json_array_get(warnings, i)));
+    char *columns = json_dumps(self->spec->features.description, JSON_COMPACT);
+    json_t *metadata = json_pack("{so ss ss}", "step", json_sprintf("%" PRIu64, step),
+                                 "weights_digest", digest.hex, "columns", columns);
+    free(columns);
+    const ls_status status = doc && metadata ? ls_onnx_write(&self->onnx, doc, metadata, draft, err)
+                                             : ls_fail_memory(err);
+    json_decref(metadata);
+    return status;
+}
+
+static ls_status run(exporter *self, uint64_t step, ls_draft *draft, json_t *report, ls_error *err)
+{
+    json_t *warnings = json_object_get(report, "warnings");
+    LS_TRY(build_network(self, err));
+    LS_TRY(translate(self, warnings, err));
+    if (json_object_set_new(report, "inputs", ls_onnx_describe_ports(&self->onnx.inputs)) != 0 ||
+        json_object_set_new(report, "outputs", ls_onnx_describe_ports(&self->onnx.outputs)) != 0)
+        return ls_fail_memory(err);
+    return write_file(self, step, warnings, draft, err);
+}
+
+ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_t step,
+                         ls_draft *draft, json_t *report, ls_error *err)
+{
+    /* Before the weights are copied. */
+    size_t count = 0;
+    for (size_t i = 0; i < weights->count; i++)
+        count += weights->variables[i].variable->rows * weights->variables[i].variable->columns;
+    LS_TRY(ls_onnx_check_size(count * sizeof(float), err));
+
+    exporter self = {spec, .translation = {&self.onnx, weights, &spec->features}};
+    const ls_status status = run(&self, step, draft, report, err);
+    ls_graph_destroy(self.network.graph);
+    ls_onnx_release(&self.onnx);
+    return status;
+}

@@ -1,0 +1,216 @@
+#include "export/onnx/ops.h"
+
+#include "backend/param_store.h"
+
+static const char *operand(const ls_onnx_translation *self, const ls_tensor *tensor, size_t which)
+{
+    return self->values[tensor->operands[which]->number];
+}
+
+static const char *number(ls_onnx *onnx, double value)
+{
+    return ls_onnx_scalar(onnx, LS_ONNX_FLOAT, value);
+}
+
+static const char *constant(ls_onnx *onnx, float value)
+{
+    void *place = NULL;
+    const char *name = ls_onnx_constant(onnx, LS_ONNX_FLOAT, (const size_t[]){1, 1}, 2, &place);
+    if (place) *(float *)place = value;
+    return name;
+}
+
+/* ONNX counts a negative index from the end, so one more row of zeros in a table serves the id -1.
+ */
+static ls_status variable(const ls_onnx_translation *self, const ls_tensor *tensor,
+                          const char **out, ls_error *err)
+{
+    const ls_stored *stored = NULL;
+    LS_TRY(ls_weights_match(self->weights, tensor->variable, &stored, err));
+    const size_t shape[] = {tensor->rows + ls_is_table(tensor), tensor->columns};
+    void *values = NULL;
+    *out = ls_onnx_constant(self->onnx, LS_ONNX_FLOAT, shape, 2, &values);
+    return values ? ls_stored_get(stored, stored->variable->serving_part,
+                                  (ls_range){0, tensor->rows}, values, err)
+                  : LS_OK;
+}
+
+/* The ids, with -1 for any from `limit` on, as a model_fn may make a table that is too short. */
+static const char *ids_below(const ls_onnx_translation *self, const ls_tensor *ids, size_t limit)
+{
+    ls_onnx *onnx = self->onnx;
+    const char *all = self->values[ids->number];
+    if (self->features->sources[ids->index].id_count <= limit) return all;
+    const char *known =
+        LS_ONNX(onnx, "Less", all, ls_onnx_scalar(onnx, LS_ONNX_INT64, (double)limit));
+    return LS_ONNX(onnx, "Where", known, all, ls_onnx_scalar(onnx, LS_ONNX_INT64, -1));
+}
+
+/* 1 for each id that is there, and 0 for padding. */
+static const char *presence(ls_onnx *onnx, const char *ids)
+{
+    const char *present = LS_ONNX(onnx, "Greater", ids, ls_onnx_scalar(onnx, LS_ONNX_INT64, -1));
+    return ls_onnx_cast(onnx, present, LS_ONNX_FLOAT);
+}
+
+/* Each id's weight, and 0 for padding. Weights that are all one number fit lists of any length. */
+static const char *weights_for(const ls_onnx_translation *self, const char *ids,
+                               const ls_tensor *weights)
+{
+    if (weights->op == LS_OP_BROADCAST) weights = weights->operands[0];
+    return LS_ONNX(self->onnx, "Mul", presence(self->onnx, ids), self->values[weights->number]);
+}
+
+static const char *length(ls_onnx *onnx, const char *x, int64_t axis, bool keeps_axis)
+{
+    return LS_ONNX(onnx, "Sqrt", ls_onnx_sum(onnx, LS_ONNX(onnx, "Mul", x, x), axis, keeps_axis));
+}
+
+static const char *combine(const ls_onnx_translation *self, const ls_tensor *tensor)
+{
+    ls_onnx *onnx = self->onnx;
+    const char *ids = ids_below(self, tensor->operands[1], tensor->operands[0]->rows);
+    const char *rows = LS_ONNX(onnx, "Gather", operand(self, tensor, 0), ids);
+    const char *shares = weights_for(self, ids, tensor->operands[2]);
+    if (tensor->index != LS_COMBINE_SUM) {
+        shares = LS_ONNX(onnx, "Relu", shares);
+        const char *total = tensor->index == LS_COMBINE_MEAN ? ls_onnx_sum(onnx, shares, 1, true)
+                                                             : length(onnx, shares, 1, true);
+        const char *empty = LS_ONNX(onnx, "Equal", total, number(onnx, 0));
+        total = LS_ONNX(onnx, "Where", empty, number(onnx, 1), total);
+        shares = LS_ONNX(onnx, "Div", shares, total);
+    }
+    if (tensor->value != 0) {
+        const char *most = number(onnx, (double)tensor->value);
+        const char *longer = LS_ONNX(onnx, "Max", length(onnx, rows, 2, false), most);
+        shares = LS_ONNX(onnx, "Mul", shares, LS_ONNX(onnx, "Div", most, longer));
+    }
+    shares = LS_ONNX(onnx, "Unsqueeze", shares, LS_ONNX_INTEGERS(onnx, 2));
+    return ls_onnx_sum(onnx, LS_ONNX(onnx, "Mul", rows, shares), 1, false);
+}
+
+static const char *lookup(const ls_onnx_translation *self, const ls_tensor *tensor)
+{
+    ls_onnx *onnx = self->onnx;
+    const char *ids = ids_below(self, tensor->operands[1], tensor->operands[0]->rows);
+    return ls_onnx_sum(onnx, LS_ONNX(onnx, "Gather", operand(self, tensor, 0), ids), 1, false);
+}
+
+static const char *list_size(const ls_onnx_translation *self, const ls_tensor *tensor)
+{
+    ls_onnx *onnx = self->onnx;
+    const char *ids = ids_below(self, tensor->operands[0], tensor->index);
+    const char *count = ls_onnx_sum(onnx, presence(onnx, ids), 1, true);
+    return LS_ONNX(onnx, "Max", count, number(onnx, 1));
+}
+
+/* Padding adds 0 to the last column. */
+static const char *indicator(const ls_onnx_translation *self, const ls_tensor *tensor)
+{
+    ls_onnx *onnx = self->onnx;
+    const char *ids = ids_below(self, tensor->operands[0], tensor->columns);
+    const char *zeros =
+        LS_ONNX(onnx, "ConstantOfShape", ls_onnx_shape_like(onnx, ids, tensor->columns));
+    const char *weights = tensor->operand_count > 1 ? weights_for(self, ids, tensor->operands[1])
+                                                    : presence(onnx, ids);
+    const char *counts = LS_ONNX(onnx, "ScatterElements", zeros, ids, weights);
+    ls_onnx_set_int(onnx, "axis", 1);
+    ls_onnx_set_text(onnx, "reduction", "add");
+    return counts;
+}
+
+static const char *concat(const ls_onnx_translation *self, const ls_tensor *tensor)
+{
+    const char **parts = LS_NEW(&self->onnx->arena, const char *, tensor->operand_count);
+    if (!parts) return NULL;
+    for (size_t i = 0; i < tensor->operand_count; i++)
+        parts[i] = operand(self, tensor, i);
+    const char *whole = ls_onnx_node(self->onnx, "Concat", parts, tensor->operand_count);
+    ls_onnx_set_int(self->onnx, "axis", 1);
+    return whole;
+}
+
+static const char *broadcast(const ls_onnx_translation *self, const ls_tensor *tensor)
+{
+    ls_onnx *onnx = self->onnx;
+    const char *shape =
+        tensor->rows == LS_BATCH
+            ? ls_onnx_shape_like(onnx, self->any_input, tensor->columns)
+            : LS_ONNX_INTEGERS(onnx, (int64_t)tensor->rows, (int64_t)tensor->columns);
+    return LS_ONNX(onnx, "Expand", operand(self, tensor, 0), shape);
+}
+
+static const char *gelu(ls_onnx *onnx, const char *x)
+{
+    const char *error = LS_ONNX(onnx, "Erf", LS_ONNX(onnx, "Mul", x, number(onnx, M_SQRT1_2)));
+    const char *twice = LS_ONNX(onnx, "Mul", x, LS_ONNX(onnx, "Add", error, number(onnx, 1)));
+    return LS_ONNX(onnx, "Mul", twice, number(onnx, 0.5));
+}
+
+static const char *sigmoid_loss(ls_onnx *onnx, const char *logits, const char *labels)
+{
+    const char *soft = LS_ONNX(onnx, "Softplus", logits);
+    return LS_ONNX(onnx, "Sub", soft, LS_ONNX(onnx, "Mul", logits, labels));
+}
+
+static const char *softmax_loss(ls_onnx *onnx, const char *logits, const char *ids)
+{
+    const char *log = LS_ONNX(onnx, "GatherElements", LS_ONNX(onnx, "LogSoftmax", logits), ids);
+    ls_onnx_set_int(onnx, "axis", 1);
+    return LS_ONNX(onnx, "Neg", log);
+}
+
+/* The operator that does just what the op does, or NULL. */
+static const char *twin_of(ls_op op)
+{
+    static const char *const twins[] = {
+        [LS_OP_NEGATE] = "Neg",      [LS_OP_SQRT] = "Sqrt",  [LS_OP_EXP] = "Exp",
+        [LS_OP_LOG] = "Log",         [LS_OP_RELU] = "Relu",  [LS_OP_TANH] = "Tanh",
+        [LS_OP_SIGMOID] = "Sigmoid", [LS_OP_ADD] = "Add",    [LS_OP_SUBTRACT] = "Sub",
+        [LS_OP_MULTIPLY] = "Mul",    [LS_OP_DIVIDE] = "Div", [LS_OP_MATMUL] = "MatMul",
+        [LS_OP_SOFTMAX] = "Softmax"};
+    return op < LS_COUNT(twins) ? twins[op] : NULL;
+}
+
+/* False for the ops that only training has. */
+static bool compose(const ls_onnx_translation *self, const ls_tensor *tensor, const char **out)
+{
+    ls_onnx *onnx = self->onnx;
+    const char *a = operand(self, tensor, 0), *b = operand(self, tensor, tensor->operand_count - 1);
+    const char *twin = twin_of(tensor->op);
+    switch (tensor->op) {
+    case LS_OP_BROADCAST: *out = broadcast(self, tensor); break;
+    case LS_OP_GELU: *out = gelu(onnx, a); break;
+    case LS_OP_SIGMOID_LOSS: *out = sigmoid_loss(onnx, a, b); break;
+    case LS_OP_CONCAT: *out = concat(self, tensor); break;
+    case LS_OP_SLICE:
+        *out = ls_onnx_columns(onnx, a, (ls_range){tensor->index, tensor->columns});
+        break;
+    case LS_OP_LOOKUP: *out = lookup(self, tensor); break;
+    case LS_OP_COMBINE: *out = combine(self, tensor); break;
+    case LS_OP_LIST_SIZE: *out = list_size(self, tensor); break;
+    case LS_OP_INDICATOR: *out = indicator(self, tensor); break;
+    case LS_OP_SOFTMAX_LOSS: *out = softmax_loss(onnx, a, b); break;
+    case LS_OP_SUM_COLUMNS: *out = ls_onnx_sum(onnx, a, 1, true); break;
+    case LS_OP_SUM_ROWS: *out = ls_onnx_sum(onnx, a, 0, true); break;
+    default:
+        if (!twin) return false;
+        *out = ls_onnx_node(onnx, twin, (const char *[]){a, b}, tensor->operand_count);
+    }
+    return true;
+}
+
+ls_status ls_onnx_translate(const ls_onnx_translation *self, const ls_tensor *tensor, ls_error *err)
+{
+    const char **out = &self->values[tensor->number];
+    if (tensor->op == LS_OP_INPUT || tensor->op == LS_OP_IDS) return LS_OK;
+    if (tensor->op == LS_OP_VARIABLE) return variable(self, tensor, out, err);
+    if (tensor->op == LS_OP_CONSTANT)
+        *out = constant(self->onnx, tensor->value);
+    else if (tensor->operand_count == 0 || !compose(self, tensor, out))
+        return ls_fail(err, LS_UNSUPPORTED,
+                       "the model's predictions use an op (number %d) that has no form in ONNX; "
+                       "export it as safetensors",
+                       (int)tensor->op);
+    return LS_OK;
+}

@@ -1,0 +1,264 @@
+#include "export/onnx/transforms.h"
+
+#include <float.h>
+
+#include "data/columns/curves.h"
+#include "data/encode/bound_transform.h"
+#include "export/onnx/maps.h"
+
+typedef struct reader {
+    ls_onnx *onnx;
+    const ls_onnx_feed *feed;
+    const ls_source *source;
+    const char *missing;
+} reader;
+
+static const char *real(ls_onnx *onnx, double value)
+{
+    return ls_onnx_scalar(onnx, LS_ONNX_DOUBLE, value);
+}
+
+/* Only a column that is also read as text comes to this. */
+static const char *parse_text(const reader *in)
+{
+    ls_onnx *onnx = in->onnx;
+    ls_onnx_map map;
+    if (!ls_onnx_map_blanks(onnx, in->missing, &map)) return NULL;
+    const char *marks = ls_onnx_encode(onnx, in->feed->input, &map);
+    const char *blank = LS_ONNX(onnx, "Equal", marks, ls_onnx_scalar(onnx, LS_ONNX_INT64, 1));
+    const ls_text nan = ls_text_of("NaN");
+    return LS_ONNX(onnx, "Where", blank, ls_onnx_strings(onnx, &nan, 0), in->feed->input);
+}
+
+/* As doubles, with NaN for missing. */
+static const char *numbers(const reader *in)
+{
+    ls_onnx *onnx = in->onnx;
+    const ls_onnx_type type = in->feed->type;
+    const char *x = type == LS_ONNX_STRING ? parse_text(in) : in->feed->input;
+    if (type != LS_ONNX_DOUBLE) x = ls_onnx_cast(onnx, x, LS_ONNX_DOUBLE);
+    double mark = 0;
+    if (!in->missing || !ls_parse_number(ls_text_trim(ls_text_of(in->missing)), &mark)) return x;
+    if (type == LS_ONNX_FLOAT) mark = (double)(float)mark;
+    const char *marked = LS_ONNX(onnx, "Equal", x, real(onnx, mark));
+    return LS_ONNX(onnx, "Where", marked, real(onnx, (double)NAN), x);
+}
+
+static const char *fill_missing(ls_onnx *onnx, const char *x, double stand_in)
+{
+    const char *absent = LS_ONNX(onnx, "IsNaN", x);
+    return LS_ONNX(onnx, "Where", absent, real(onnx, stand_in), x);
+}
+
+static const char *numbers_or(const reader *in, double stand_in)
+{
+    return fill_missing(in->onnx, numbers(in), stand_in);
+}
+
+static const char *reals(ls_onnx *onnx, size_t count, double **values)
+{
+    void *room = NULL;
+    const char *constant = ls_onnx_constant(onnx, LS_ONNX_DOUBLE, &count, 1, &room);
+    *values = room;
+    return constant;
+}
+
+static const char *normalizer_step(ls_onnx *onnx, const char *x, const ls_normalizer_step *step)
+{
+    static const char *const operators[LS_NORMALIZER_OP_COUNT] = {
+        [LS_NORMALIZE_LOG] = "Log",      [LS_NORMALIZE_LOG1P] = "Log",
+        [LS_NORMALIZE_EXP] = "Exp",      [LS_NORMALIZE_SQRT] = "Sqrt",
+        [LS_NORMALIZE_ABS] = "Abs",      [LS_NORMALIZE_FLOOR] = "Floor",
+        [LS_NORMALIZE_TANH] = "Tanh",    [LS_NORMALIZE_SIGMOID] = "Sigmoid",
+        [LS_NORMALIZE_ADD] = "Add",      [LS_NORMALIZE_SUBTRACT] = "Sub",
+        [LS_NORMALIZE_MULTIPLY] = "Mul", [LS_NORMALIZE_DIVIDE] = "Div",
+        [LS_NORMALIZE_POWER] = "Pow",    [LS_NORMALIZE_MINIMUM] = "Min",
+        [LS_NORMALIZE_MAXIMUM] = "Max"};
+    const char *name = operators[step->op];
+    const bool in_double = step->op <= LS_NORMALIZE_EXP || step->op == LS_NORMALIZE_POWER;
+    /* Runtimes differ in the last bit of these in float32, which can change a bucket. */
+    const ls_onnx_type type = in_double ? LS_ONNX_DOUBLE : LS_ONNX_FLOAT;
+    if (in_double) x = ls_onnx_cast(onnx, x, type);
+    if (step->op == LS_NORMALIZE_LOG1P) x = LS_ONNX(onnx, "Add", x, real(onnx, 1));
+    if (step->operand_count == 0) {
+        x = LS_ONNX(onnx, name, x);
+    } else {
+        void *values = NULL;
+        const char *operand =
+            ls_onnx_constant(onnx, LS_ONNX_FLOAT, &step->operand_count, 1, &values);
+        if (values) memcpy(values, step->operands, step->operand_count * sizeof(float));
+        if (in_double) operand = ls_onnx_cast(onnx, operand, type);
+        x = LS_ONNX(onnx, name, x, operand);
+    }
+    return in_double ? ls_onnx_cast(onnx, x, LS_ONNX_FLOAT) : x;
+}
+
+/* After the default and the normalizer, as doubles. */
+static const char *prepared(ls_onnx *onnx, const char *x, const ls_source *source)
+{
+    if (!isnan(source->default_value)) x = fill_missing(onnx, x, source->default_value);
+    if (source->normalizer.count == 0) return x;
+    const char *y = ls_onnx_cast(onnx, x, LS_ONNX_FLOAT);
+    for (size_t i = 0; i < source->normalizer.count; i++)
+        y = normalizer_step(onnx, y, &source->normalizer.steps[i]);
+    /* Min and Max need not pass NaN on. */
+    y = ls_onnx_cast(onnx, y, LS_ONNX_DOUBLE);
+    return LS_ONNX(onnx, "Where", LS_ONNX(onnx, "IsNaN", x), x, y);
+}
+
+/* A column for each two neighbouring edges, by ls_ramp. */
+static const char *ramps(ls_onnx *onnx, const char *x, ls_numbers edges)
+{
+    double *lows = NULL, *lengths = NULL;
+    const char *low = reals(onnx, edges.count - 1, &lows),
+               *length = reals(onnx, edges.count - 1, &lengths);
+    for (size_t i = 0; lows && lengths && i + 1 < edges.count; i++) {
+        lows[i] = edges.list[i];
+        lengths[i] = edges.list[i + 1] - edges.list[i];
+    }
+    x = LS_ONNX(onnx, "Div", LS_ONNX(onnx, "Sub", x, low), length);
+    x = LS_ONNX(onnx, "Max", x, real(onnx, 0));
+    return LS_ONNX(onnx, "Min", x, real(onnx, 1));
+}
+
+/* Adds what the trend gives beyond the knots to `y`, whose columns are these of the inputs. */
+static const char *follow_trend(ls_onnx *onnx, const char *x, const ls_source *source,
+                                ls_range inputs, const char *y)
+{
+    for (int high = 0; source->trend.count > 0 && high < 2; high++) {
+        const ls_trend_end end = ls_trend_at(source, high);
+        double *slopes = NULL;
+        const char *slope = reals(onnx, inputs.count, &slopes);
+        for (size_t i = 0; slopes && i < inputs.count; i++)
+            slopes[i] = ls_trend_slope(source, end, inputs.first + i);
+        const char *beyond = LS_ONNX(onnx, "Max", x, real(onnx, fmin(end.edge, end.limit)));
+        beyond = LS_ONNX(onnx, "Min", beyond, real(onnx, fmax(end.edge, end.limit)));
+        beyond = LS_ONNX(onnx, "Sub", beyond, real(onnx, end.edge));
+        y = LS_ONNX(onnx, "Add", y, LS_ONNX(onnx, "Mul", beyond, slope));
+    }
+    return y;
+}
+
+/* The score rises or falls along a ramp from each knot to the next. */
+static const char *knot_score(ls_onnx *onnx, const char *x, const ls_source *source)
+{
+    const double *scores = source->scores.list;
+    const char *y = NULL;
+    if (source->knots.count == 1) {
+        y = LS_ONNX(onnx, "Mul", x, real(onnx, 0));
+    } else {
+        double *rises = NULL;
+        const char *rise = reals(onnx, source->knots.count - 1, &rises);
+        for (size_t i = 0; rises && i + 1 < source->knots.count; i++)
+            rises[i] = scores[i + 1] - scores[i];
+        y = ls_onnx_sum(onnx, LS_ONNX(onnx, "Mul", ramps(onnx, x, source->knots), rise), 1, true);
+    }
+    y = follow_trend(onnx, x, source, (ls_range){0, 1}, y);
+    return ls_onnx_cast(onnx, LS_ONNX(onnx, "Add", y, real(onnx, scores[0])), LS_ONNX_FLOAT);
+}
+
+static const char *standard_score(ls_onnx *onnx, const char *x, const ls_source *source)
+{
+    if (source->mean != 0) x = LS_ONNX(onnx, "Sub", x, real(onnx, source->mean));
+    x = ls_onnx_cast(onnx, x, LS_ONNX_FLOAT);
+    const double scale = (double)ls_source_scale(source);
+    if (scale != 1) x = LS_ONNX(onnx, "Mul", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, scale));
+    if (source->clip == (double)FLT_MAX) return x;
+    return LS_ONNX(onnx, "Clip", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, -source->clip),
+                   ls_onnx_scalar(onnx, LS_ONNX_FLOAT, source->clip));
+}
+
+static const char *centred_ramps(ls_onnx *onnx, const char *x, const ls_source *source)
+{
+    double *centers = NULL;
+    const char *center = reals(onnx, source->ramp_centers.count, &centers);
+    if (centers)
+        memcpy(centers, source->ramp_centers.list, source->ramp_centers.count * sizeof *centers);
+    x = follow_trend(onnx, x, source, (ls_range){1, source->ramp_centers.count},
+                     ramps(onnx, x, source->ramp_edges));
+    x = LS_ONNX(onnx, "Sub", x, center);
+    return ls_onnx_cast(onnx, LS_ONNX(onnx, "Mul", x, real(onnx, LS_RAMP_HEIGHT)), LS_ONNX_FLOAT);
+}
+
+static const char *read_numeric(const reader *in)
+{
+    ls_onnx *onnx = in->onnx;
+    const ls_source *source = in->source;
+    const char *given = numbers(in), *x = prepared(onnx, given, source);
+    const char *parts[3] = {
+        (source->knots.count > 0 ? knot_score : standard_score)(onnx, x, source)};
+    size_t count = 1;
+    if (source->missing_flag)
+        parts[count++] = ls_onnx_cast(onnx, LS_ONNX(onnx, "IsNaN", given), LS_ONNX_FLOAT);
+    if (source->ramp_centers.count > 0) parts[count++] = centred_ramps(onnx, x, source);
+    if (count == 1) return parts[0];
+    x = ls_onnx_node(onnx, "Concat", parts, count);
+    ls_onnx_set_int(onnx, "axis", 1);
+    return x;
+}
+
+/* Counts down from each value's last bucket, which is where NaN then stays. */
+static const char *read_buckets(const reader *in)
+{
+    ls_onnx *onnx = in->onnx;
+    const ls_source *source = in->source;
+    void *edges = NULL, *ends = NULL;
+    const char *boundaries =
+        ls_onnx_constant(onnx, LS_ONNX_FLOAT, &source->boundary_count, 1, &edges);
+    const char *last = ls_onnx_constant(onnx, LS_ONNX_INT64, &source->width, 1, &ends);
+    if (!edges || !ends) return NULL;
+    memcpy(edges, source->boundaries, source->boundary_count * sizeof(float));
+    for (size_t i = 0; i < source->width; i++)
+        ((int64_t *)ends)[i] = (int64_t)((i + 1) * (source->boundary_count + 1) - 1);
+    const char *x = ls_onnx_cast(onnx, prepared(onnx, numbers(in), source), LS_ONNX_FLOAT);
+    x = LS_ONNX(onnx, "Unsqueeze", x, LS_ONNX_INTEGERS(onnx, 2));
+    x = ls_onnx_cast(onnx, LS_ONNX(onnx, "Less", x, boundaries), LS_ONNX_INT64);
+    return LS_ONNX(onnx, "Sub", last, ls_onnx_sum(onnx, x, 2, false));
+}
+
+static const char *read_identity(const reader *in)
+{
+    ls_onnx *onnx = in->onnx;
+    const ls_source *source = in->source;
+    const char *x = numbers_or(in, -1);
+    const char *low = LS_ONNX(onnx, "Less", x, real(onnx, -1));
+    const char *high = LS_ONNX(onnx, "Greater", x, real(onnx, (double)source->id_count - 1));
+    const char *unknown = LS_ONNX(onnx, "Or", low, high);
+    x = LS_ONNX(onnx, "Where", unknown,
+                real(onnx, isnan(source->default_value) ? -1 : source->default_value), x);
+    return ls_onnx_cast(onnx, x, LS_ONNX_INT64);
+}
+
+static const char *read_vocabulary(const reader *in)
+{
+    const ls_source *source = in->source;
+    ls_onnx_map map;
+    if (!ls_onnx_map_vocabulary(in->onnx, source, in->missing, &map)) return NULL;
+    const bool converts = source->integers && in->feed->type != LS_ONNX_INT64;
+    const char *x =
+        converts ? ls_onnx_cast(in->onnx, numbers_or(in, -1), LS_ONNX_INT64) : in->feed->input;
+    return ls_onnx_encode(in->onnx, x, &map);
+}
+
+static const char *read_weights(const reader *in, const char *ids)
+{
+    ls_onnx *onnx = in->onnx;
+    const char *absent = LS_ONNX(onnx, "Less", ids, ls_onnx_scalar(onnx, LS_ONNX_INT64, 0));
+    const char *weights = ls_onnx_cast(onnx, numbers(in), LS_ONNX_FLOAT);
+    return LS_ONNX(onnx, "Where", absent, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, 0), weights);
+}
+
+const char *ls_onnx_read_source(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,
+                                const char *ids)
+{
+    const reader in = {onnx, feed, feed->source,
+                       feed->source->date_part == LS_NO_DATE ? missing : NULL};
+    if (feed->takes_ids) return feed->input;
+    switch (feed->source->type) {
+    case LS_NUMERIC_COLUMN: return read_numeric(&in);
+    case LS_BUCKETIZED_COLUMN: return read_buckets(&in);
+    case LS_IDENTITY_COLUMN: return read_identity(&in);
+    case LS_VOCABULARY_COLUMN: return read_vocabulary(&in);
+    default: return read_weights(&in, ids);
+    }
+}

@@ -1,0 +1,74 @@
+/* A canned estimator's checkpoint and graph, with its tensors sorted into variables, optimizer
+ * state and settings. docs/migration.md says what is taken from where. */
+#ifndef LS_IMPORT_TENSORFLOW_MODEL_H
+#define LS_IMPORT_TENSORFLOW_MODEL_H
+
+#include "backend/weights.h"
+#include "import/tensorflow/bundle.h"
+#include "import/tensorflow/graph_def.h"
+#include "settings/settings.h"
+
+/* What trained the DNN, or the linear model. */
+typedef struct ls_tf_optimizer {
+    const char *name; /* in v2 with any suffix, as in Adam_1; NULL if it left no trace */
+    json_t *slots;    /* a set of our names for them */
+    bool keeps_state; /* the job goes on with the same rule */
+    bool has_variables;
+} ls_tf_optimizer;
+
+/* Starts as {0}. Release it after a failure too. */
+typedef struct ls_tf_model {
+    ls_bundle bundle;
+    ls_graph_def graph;  /* its path is NULL if there is none */
+    ls_path directory;   /* the model's, or the SavedModel's */
+    json_t *other_files; /* the paths of the vocabulary files that were read for its graph */
+    bool serves;         /* it is a SavedModel */
+    bool described;      /* the graph shows its layers, so the job has been checked against it */
+    bool v2;
+    uint64_t step;
+    json_t
+        *variables;  /* by name, then by slot ("" is the value): numbers of the bundle's tensors */
+    json_t *scalars; /* v2's, by optimizer and then by name */
+    ls_tf_optimizer optimizers[2]; /* by ls_tf_is_linear */
+    json_t *notes;                 /* for the user; NULL once memory has run out */
+} ls_tf_model;
+
+ls_status ls_tf_model_open(const char *path, ls_tf_model *model, ls_error *err);
+void ls_tf_model_release(ls_tf_model *model);
+
+void ls_tf_note(ls_tf_model *model, const char *format, ...) LS_PRINTF(2, 3);
+
+/* A variable's value, or NULL. */
+const ls_bundle_tensor *ls_tf_value(const ls_tf_model *model, const char *name);
+
+/* Whether its optimizer keeps state for other variables and not for this one, which it then never
+ * trained. */
+bool ls_tf_lacks_state(const ls_tf_model *model, const char *name);
+
+/* The variable in the graph, or its first shard; NULL if it is not there. */
+const ls_tf_node *ls_tf_variable_node(const ls_tf_model *model, const char *name);
+
+/* The op by which the graph trains the bias of the DNN or of the linear model, or NULL. */
+const ls_tf_node *ls_tf_update_of(const ls_tf_model *model, bool linear);
+
+/* TensorFlow puts _ for each odd character of a column's name. "" when out of memory. */
+const char *ls_tf_plain_name(ls_arena *arena, ls_text name);
+
+static inline bool ls_tf_is_linear(const char *variable)
+{
+    return strncmp(variable, "linear/", strlen("linear/")) == 0;
+}
+
+/* Gives the job the optimizers that were used, and their stored settings, where it has none. */
+ls_status ls_tf_choose_optimizers(ls_tf_model *model, ls_settings *job, ls_error *err);
+
+/* Checks that the graph and the checkpoint have the same variables, and only then makes weights.
+ * The caller destroys them, after a failure too. */
+ls_status ls_tf_read_weights(ls_tf_model *model, const ls_graph *graph, ls_weights **out,
+                             ls_error *err);
+
+/* Gives the job the rates that were not stored, and puts v1's state into our form. */
+ls_status ls_tf_finish_optimizers(ls_tf_model *model, const ls_weights *weights, ls_settings *job,
+                                  ls_error *err);
+
+#endif

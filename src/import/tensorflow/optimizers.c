@@ -1,0 +1,250 @@
+/* Turns what a canned estimator's checkpoint tells of its optimizers into settings. */
+#include "base/text/digits.h"
+#include "import/tensorflow/ftrl_rates.h"
+#include "import/tensorflow/model.h"
+#include "job/optimizer_tower.h"
+#include "train/warm_start/ftrl_state.h"
+
+typedef struct rule {
+    const char *theirs, *ours;
+    double v1_epsilon;
+} rule;
+
+static const rule rules[] = {
+    {"SGD", "sgd"},         {"Momentum", "momentum"}, {"Adagrad", "adagrad", 0},
+    {"Adam", "adam", 1e-8}, {"RMSprop", "rmsprop"},   {"RMSProp", "rmsprop", 1e-10},
+    {"Ftrl", "ftrl"}};
+
+/* v2's names for what it stores, and ours. */
+static const char *const stored_settings[][2] = {{"learning_rate", "learning_rate"},
+                                                 {"momentum", "momentum"},
+                                                 {"beta_1", "beta_1"},
+                                                 {"beta_2", "beta_2"},
+                                                 {"rho", "rho"},
+                                                 {"beta", "beta"},
+                                                 {"learning_rate_power", "learning_rate_power"},
+                                                 {"l1_regularization_strength", "l1"},
+                                                 {"l2_regularization_strength", "l2"}};
+
+/* The settings that each op of an update takes, by the place of its input. */
+static const struct {
+    const char *op, *settings[11];
+} updates[] = {{"ApplyGradientDescent", {[1] = "learning_rate"}},
+               {"ApplyMomentum", {[2] = "learning_rate", [4] = "momentum"}},
+               {"ApplyAdagrad", {[2] = "learning_rate"}},
+               {"ApplyAdagradV2", {[3] = "epsilon"}},
+               {"ApplyAdam", {[5] = "learning_rate", "beta_1", "beta_2", "epsilon"}},
+               {"ApplyAdamWithAmsgrad", {[9] = "epsilon"}},
+               {"ApplyRMSProp", {[3] = "learning_rate", "rho", "momentum", "epsilon"}},
+               {"ApplyCenteredRMSProp", {[4] = "learning_rate", "rho", "momentum", "epsilon"}},
+               {"ApplyFtrl", {[4] = "learning_rate", "l1", "l2", "learning_rate_power"}},
+               {"ApplyFtrlV2",
+                {[4] = "learning_rate",
+                 "l1",
+                 "l2",
+                 "l2_shrinkage_regularization_strength",
+                 "learning_rate_power"}}};
+
+typedef struct half_import {
+    ls_tf_model *model;
+    ls_settings *job;
+    ls_half half;
+    ls_tf_optimizer *found;
+    const char *what;
+} half_import;
+
+static size_t halves_of(ls_tf_model *model, ls_settings *job, half_import imports[2])
+{
+    ls_half halves[2];
+    const size_t count = ls_halves_of(job, halves);
+    for (size_t i = 0; i < count; i++)
+        imports[i] = (half_import){model, job, halves[i], &model->optimizers[halves[i].linear],
+                                   halves[i].linear ? "the linear model" : "the DNN"};
+    return count;
+}
+
+static bool has_slot(const half_import *in, const char *slot)
+{
+    return json_object_get(in->found->slots, slot) != NULL;
+}
+
+/* NULL if we have none like it. With no trace of any, it was v1's plain descent. */
+static const rule *rule_found(const half_import *in)
+{
+    const char *name = in->found->name ? in->found->name : "SGD";
+    if (strncmp(name, "SGD", 3) == 0 && has_slot(in, "momentum")) name = "Momentum";
+    for (size_t i = 0; i < LS_COUNT(rules); i++)
+        if (strlen(rules[i].theirs) == strcspn(name, "_") &&
+            strncmp(name, rules[i].theirs, strlen(rules[i].theirs)) == 0)
+            return &rules[i];
+    return NULL;
+}
+
+/* Takes the value over, and sets it unless the job has one or would not read it. */
+static void offer(const half_import *in, const char *name, json_t *value)
+{
+    if (ls_half_given(in->half, name) || !ls_half_reads(in->half, name))
+        json_decref(value);
+    else
+        ls_half_set(in->half, in->job, name, value);
+}
+
+static void offer_stored(const half_import *in)
+{
+    const json_t *scalars =
+        in->found->name ? json_object_get(in->model->scalars, in->found->name) : NULL;
+    for (size_t i = 0; i < LS_COUNT(stored_settings); i++) {
+        const json_t *value = json_object_get(scalars, stored_settings[i][0]);
+        if (value)
+            offer(in, stored_settings[i][1],
+                  json_real(ls_float_as_typed((float)json_number_value(value))));
+    }
+    const double decay = json_number_value(json_object_get(scalars, "decay"));
+    if (decay != 0)
+        ls_tf_note(in->model, "the rate of %s had a decay of %g, which is left behind; see %s",
+                   in->what, decay, ls_half_option_for(in->half, "schedule").text);
+}
+
+/* What is no variable is a constant in the graph, unless it follows a schedule. */
+static void offer_constants(const half_import *in)
+{
+    const ls_tf_tensor update = {.node = ls_tf_update_of(in->model, in->half.linear)};
+    if (!update.node) return;
+    if (ls_tf_attribute(update.node, "use_nesterov")) offer(in, "nesterov", json_true());
+    for (size_t i = 0; i < LS_COUNT(updates); i++) {
+        if (!ls_ends_with(update.node->op, updates[i].op)) continue;
+        for (size_t place = 0; place < LS_COUNT(updates[i].settings); place++) {
+            const double value = ls_tf_number(ls_tf_input(update, place));
+            if (updates[i].settings[place] && fabs(value) > 0)
+                offer(in, updates[i].settings[place], json_real(value));
+        }
+    }
+}
+
+static void choose(const half_import *in)
+{
+    if (in->model->serves && !in->found->name) {
+        ls_tf_note(in->model,
+                   "a SavedModel holds no optimizer, so %s trains on from fresh state; see %s",
+                   in->what, ls_half_option_for(in->half, "optimizer").text);
+        return;
+    }
+    const rule *found = rule_found(in);
+    if (found) offer(in, "optimizer", json_string(found->ours));
+    in->found->keeps_state =
+        found && (ls_half_is(in->half, "optimizer", found->ours) ||
+                  (strcmp(found->ours, "adam") == 0 && ls_half_is(in->half, "optimizer", "adamw")));
+    if (!in->found->keeps_state) {
+        ls_tf_note(in->model, "%s was trained by %s, and goes on with another %s, from fresh state",
+                   in->what, in->found->name ? in->found->name : "an optimizer that left no state",
+                   ls_half_option_for(in->half, "optimizer").text);
+        return;
+    }
+    offer_stored(in);
+    if (has_slot(in, "vhat")) offer(in, "amsgrad", json_true());
+    if (has_slot(in, "mg")) offer(in, "centered", json_true());
+    offer_constants(in);
+    if (in->model->v2) return;
+    offer(in, "epsilon", json_real(found->v1_epsilon));
+    /* v1 uses the formula of RMSprop with momentum even when it has none. */
+    if (has_slot(in, "rms")) offer(in, "momentum", json_real(1e-30));
+}
+
+ls_status ls_tf_choose_optimizers(ls_tf_model *model, ls_settings *job, ls_error *err)
+{
+    half_import halves[2];
+    for (size_t i = 0, count = halves_of(model, job, halves); i < count; i++)
+        choose(&halves[i]);
+    return ls_settings_check(job, err);
+}
+
+static bool is_deep(const char *variable)
+{
+    return !ls_tf_is_linear(variable);
+}
+
+/* Both tell whether FTRL's state, as far as can be known, gives the weights under the job's terms.
+ */
+static bool recover_v1_ftrl(const half_import *in, const ls_weights *weights)
+{
+    ls_ftrl_rates rates;
+    if (!ls_recover_ftrl_rates(weights, in->half.linear ? ls_tf_is_linear : is_deep, &rates))
+        return ls_half_given(in->half, "learning_rate");
+    const char *const names[] = {"learning_rate", "l1", "l2"};
+    const double values[] = {rates.learning_rate, rates.l1, rates.l2};
+    bool fits = true;
+    for (size_t i = 0; i < LS_COUNT(names); i++) {
+        offer(in, names[i], json_real(values[i]));
+        const double used = ls_half_number(in->half, names[i]);
+        if (fabs(used - values[i]) <= 1e-3 * values[i]) continue;
+        fits = false;
+        ls_tf_note(in->model,
+                   "%s is %g, and the state of FTRL shows that it was %g; the state is adjusted to "
+                   "keep the weights",
+                   ls_half_option_for(in->half, names[i]).text, used, values[i]);
+    }
+    return fits;
+}
+
+static bool fits_v2_ftrl(const half_import *in)
+{
+    const json_t *scalars = json_object_get(in->model->scalars, in->found->name);
+    for (size_t i = 0; i < LS_COUNT(stored_settings); i++) {
+        const json_t *value = json_object_get(scalars, stored_settings[i][0]);
+        const float used = (float)ls_half_number(in->half, stored_settings[i][1]);
+        if (value && (float)json_number_value(value) != used) return false;
+    }
+    return json_object_get(scalars, "learning_rate") != NULL;
+}
+
+static bool ftrl_state_fits(const half_import *in, const ls_weights *weights)
+{
+    if (!in->found->keeps_state) return false;
+    return in->model->v2 ? fits_v2_ftrl(in) : recover_v1_ftrl(in, weights);
+}
+
+static void assume_rate(const half_import *in)
+{
+    if (ls_half_given(in->half, "learning_rate")) return;
+    const bool alone = !ls_settings_is(in->job, "model", "wide-deep");
+    const double v1_rates[2][2] = {{0.001, 0.005}, {0.05, 0.2}};
+    if (!in->model->v2) offer(in, "learning_rate", json_real(v1_rates[alone][in->half.linear]));
+    ls_tf_note(in->model,
+               "the checkpoint does not hold the learning rate of %s, so it is now %g; to train on "
+               "with another, import with %s",
+               in->what, ls_half_number(in->half, "learning_rate"),
+               ls_half_option_for(in->half, "learning_rate").text);
+}
+
+/* v1 keeps a sum of gradients, where v2 and we keep one of steps. */
+static void convert_momentum(const half_import *in, const ls_weights *weights)
+{
+    const float factor = -(float)ls_half_number(in->half, "learning_rate");
+    for (const ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
+         stored++) {
+        const ls_variable_spec *variable = stored->variable;
+        if (variable->kind == LS_VARIABLE_STATISTIC ||
+            ls_tf_is_linear(variable->name) != in->half.linear)
+            continue;
+        for (size_t row = 0; row < variable->rows; row++)
+            for (size_t column = 0; column < variable->columns; column++)
+                *ls_stored_at(stored, 1, row, column) *= factor;
+    }
+}
+
+ls_status ls_tf_finish_optimizers(ls_tf_model *model, const ls_weights *weights, ls_settings *job,
+                                  ls_error *err)
+{
+    half_import halves[2];
+    for (size_t i = 0, count = halves_of(model, job, halves); i < count; i++) {
+        const half_import *in = &halves[i];
+        const bool v1_state = in->found->keeps_state && !model->v2;
+        const bool misfit =
+            ls_half_is(in->half, "optimizer", "ftrl") && !ftrl_state_fits(in, weights);
+        assume_rate(in);
+        if (misfit) LS_TRY(ls_ftrl_keep_weights(in->half, weights, err));
+        if (v1_state && ls_half_is(in->half, "optimizer", "momentum"))
+            convert_momentum(in, weights);
+    }
+    return ls_settings_check(job, err);
+}

@@ -1,0 +1,290 @@
+/* Chooses each head's task and classes, from the rows or from the settings. */
+#include "model/head.h"
+
+#include <stdlib.h>
+
+#include "data/columns/declared.h"
+#include "data/columns/targets.h"
+#include "data/load/row_weights.h"
+#include "data/schema/classes.h"
+#include "data/schema/statistics.h"
+
+/* One head, as far as it is decided. */
+typedef struct fitting {
+    const json_t *target;
+    const ls_schema *schema; /* NULL, like the label, if the rows cannot be read in advance */
+    const ls_field *label;
+    ls_task_kind task; /* LS_TASK_COUNT while it is open */
+    json_t *classes;
+    bool numeric_label;
+    ls_moments moments; /* of a quantity */
+} fitting;
+
+#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
+
+static int compare_numbers(const void *a, const void *b)
+{
+    const double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+/* The names of the distinct numbers in rising order, or of just more than `most` of them. */
+static json_t *numeric_classes(const ls_column *labels, size_t cells, size_t most, bool *whole)
+{
+    ls_dictionary seen = {0};
+    ls_buffer distinct = {0};
+    json_t *names = json_array();
+    for (size_t cell = 0; cell < cells && ls_dictionary_size(&seen) <= most; cell++) {
+        const double value = ls_number_at(labels, cell) + 0.0; /* -0 is 0 */
+        if (isnan(value)) continue;
+        const size_t known = ls_dictionary_size(&seen);
+        const int32_t index =
+            ls_dictionary_add(&seen, (ls_text){(const char *)&value, sizeof value});
+        if (index < 0 ||
+            ((size_t)index == known && !ls_buffer_append(&distinct, &value, sizeof value)))
+            names = ls_json_push(names, NULL);
+    }
+    const double *values = distinct.data;
+    const size_t count = distinct.size / sizeof *values;
+    if (count > 0) qsort(distinct.data, count, sizeof *values, compare_numbers);
+    for (size_t i = 0; i < count; i++) {
+        char name[LS_NUMBER_TEXT_SIZE];
+        ls_format_number(values[i], name);
+        names = ls_json_push(names, json_string(name));
+        *whole &= values[i] == floor(values[i]);
+    }
+    ls_dictionary_release(&seen);
+    ls_buffer_release(&distinct);
+    return names;
+}
+
+static ls_status put_positive_last(json_t *classes, const char *positive, ls_error *err)
+{
+    const char *names[] = {json_string_value(json_array_get(classes, 0)),
+                           json_string_value(json_array_get(classes, 1))};
+    int32_t found = -1;
+    if (!ls_which_of_two(names, positive, &found)) return ls_fail_memory(err);
+    if (found == 1) return LS_OK;
+    if (found < 0)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "--positive-class '%s' is neither of the classes, '%s' and '%s'", positive,
+                       names[0], names[1]);
+    if (json_array_append(classes, json_array_get(classes, 0)) != 0) return ls_fail_memory(err);
+    (void)json_array_remove(classes, 0);
+    return LS_OK;
+}
+
+static ls_status check_vocabulary(const json_t *names, ls_error *err)
+{
+    ls_dictionary seen = {0};
+    ls_status status =
+        json_array_size(names) >= 2
+            ? LS_OK
+            : ls_fail(err, LS_INVALID_ARGUMENT, "--label-vocabulary needs at least two classes");
+    for (size_t i = 0; status == LS_OK && i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        const int32_t index = ls_dictionary_add(&seen, ls_text_of(name));
+        if (index < 0)
+            status = ls_fail_memory(err);
+        else if ((size_t)index != i)
+            status = ls_fail(err, LS_INVALID_ARGUMENT, "--label-vocabulary lists '%s' twice", name);
+    }
+    ls_dictionary_release(&seen);
+    return status;
+}
+
+/* Leaves the classes NULL if neither the settings nor the label's shape fix them. */
+static ls_status declare_classes(fitting *head, ls_error *err)
+{
+    const json_t *names = json_object_get(head->target, "label_vocabulary");
+    size_t count = (size_t)json_integer_value(json_object_get(head->target, "n_classes"));
+    if (names && count != 0 && count != json_array_size(names))
+        return refuse(err, "--n-classes is %zu, and --label-vocabulary lists %zu", count,
+                      json_array_size(names));
+    if (names) LS_TRY(check_vocabulary(names, err));
+    if (count == 0 && head->task == LS_BINARY && !head->label) count = 2;
+    if (count == 0 && head->task == LS_MULTILABEL && head->label && head->label->kind == LS_NUMERIC)
+        count = head->label->values->width;
+    if (!names && count == 0) return LS_OK;
+    head->numeric_label = !names && head->task != LS_MULTILABEL;
+    head->classes = names ? json_deep_copy(names) : json_array();
+    for (size_t i = 0; !names && i < count; i++)
+        head->classes = ls_json_push(head->classes, json_sprintf("%zu", i));
+    if (!head->classes) return ls_fail_memory(err);
+    if (head->task == LS_TASK_COUNT || ls_task_has_classes(head->task)) return LS_OK;
+    return refuse(err, "--task %s cannot have %zu classes", ls_task_names[head->task],
+                  json_array_size(head->classes));
+}
+
+static ls_status find_classes(fitting *head, ls_error *err)
+{
+    const ls_table *table = &head->schema->table;
+    const char *file = ls_table_name(table), *label = head->label->name;
+    const bool classify = ls_task_has_classes(head->task);
+    const size_t cells = table->rows * head->label->values->width;
+    bool whole = true;
+    head->numeric_label = head->label->kind == LS_NUMERIC;
+    if (head->numeric_label)
+        head->classes = numeric_classes(head->label->values, cells,
+                                        classify ? LS_MOST_CLASSES : LS_FEW_CLASSES, &whole);
+    else
+        head->classes = ls_list_classes(head->label->values,
+                                        head->task != LS_MULTILABEL &&
+                                            !ls_settings_given(head->schema->settings, "compat"));
+    if (!head->classes) return ls_fail_memory(err);
+    const size_t count = json_array_size(head->classes);
+    if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);
+    if (count == 1)
+        return ls_fail(
+            err, LS_BAD_DATA,
+            "%s: the label '%s' is '%.60s' in every row; learning needs at least two values", file,
+            label, json_string_value(json_array_get(head->classes, 0)));
+    if (count > LS_MOST_CLASSES)
+        return ls_fail(err, LS_BAD_DATA,
+                       "%s: the label '%s' has more than %d classes; is it an id?", file, label,
+                       LS_MOST_CLASSES);
+    const bool look_like_classes = count == 2 || (whole && count <= LS_FEW_CLASSES);
+    if (head->task == LS_TASK_COUNT && head->numeric_label &&
+        (!look_like_classes || cells > table->rows))
+        head->task = LS_REGRESSION;
+    return LS_OK;
+}
+
+static ls_status choose_task(fitting *head, ls_error *err)
+{
+    if (head->task == LS_TASK_COUNT && ls_target_is_quantity(head->target))
+        head->task = LS_REGRESSION;
+    LS_TRY(declare_classes(head, err));
+    if (!head->classes && head->label && head->task != LS_CUSTOM) LS_TRY(find_classes(head, err));
+    if (head->task != LS_TASK_COUNT && !ls_task_has_classes(head->task)) return LS_OK;
+    const size_t count = json_array_size(head->classes);
+    if (count == 0)
+        return refuse(err, "an input_fn's rows cannot be read in advance, so give n_classes, "
+                           "label_vocabulary, or a task without classes");
+    if (head->task == LS_BINARY && count != 2)
+        return refuse(err, "--task binary needs two classes, and the label '%s' has %zu",
+                      ls_json_text(head->target, "label"), count);
+    if (head->task != LS_MULTILABEL) head->task = count == 2 ? LS_BINARY : LS_MULTICLASS;
+    return LS_OK;
+}
+
+static ls_status check_options(const fitting *head, ls_error *err)
+{
+    static const struct {
+        const char *key, *text;
+        ls_task_kind first, second;
+    } options[] = {{"positive_class", "a binary task", LS_BINARY, LS_BINARY},
+                   {"thresholds", "a binary or multilabel task", LS_BINARY, LS_MULTILABEL},
+                   {"label_dimension", "regression or poisson", LS_REGRESSION, LS_POISSON}};
+    for (size_t i = 0; i < LS_COUNT(options); i++)
+        if (json_object_get(head->target, options[i].key) && head->task != options[i].first &&
+            head->task != options[i].second)
+            return refuse(err, "%s is for %s, not %s", ls_option_for(options[i].key).text,
+                          options[i].text, ls_task_names[head->task]);
+    const char *positive = ls_json_text(head->target, "positive_class");
+    return positive ? put_positive_last(head->classes, positive, err) : LS_OK;
+}
+
+/* Within 0.06 of the logarithm, and the same with any C library. */
+static double rough_log(double x)
+{
+    int exponent = 0;
+    const double mantissa = frexp(x, &exponent);
+    return (exponent + 2 * mantissa - 2) * M_LN2;
+}
+
+/* With these, logits near 0 already predict about the mean. */
+static json_t *add_scale(json_t *description, const fitting *head)
+{
+    const ls_moments moments = head->moments;
+    if (head->task == LS_POISSON)
+        return ls_json_put(description, "mean",
+                           json_real(moments.mean > 1e-30 ? rough_log(moments.mean) : 0));
+    description = ls_json_put(description, "mean", json_real(moments.mean));
+    return ls_json_put(description, "deviation", json_real(moments.deviation));
+}
+
+static json_t *describe(const fitting *head, const ls_settings *settings)
+{
+    static const char *const copied[] = {"name",       "label",      "weight", "label_dimension",
+                                         "thresholds", "head_weight"};
+    const bool classified = ls_task_has_classes(head->task);
+    json_t *description = json_pack(
+        "{ss sb sO* ss*}", "task", ls_task_names[head->task], "numeric_label",
+        !classified || head->numeric_label, "classes", classified ? head->classes : NULL,
+        "separator", ls_target_has_lists(head->target) ? ls_list_separator(settings) : NULL);
+    for (size_t i = 0; i < LS_COUNT(copied); i++)
+        if (json_object_get(head->target, copied[i]))
+            description = ls_json_put(description, copied[i],
+                                      json_incref(json_object_get(head->target, copied[i])));
+    if (json_object_get(head->target, "name") && head->task != LS_MULTILABEL)
+        description = ls_json_put(description, "optional", json_true());
+    json_t *thresholds = ls_settings_value(settings, "thresholds");
+    if (thresholds && !json_object_get(head->target, "thresholds") &&
+        (head->task == LS_BINARY || head->task == LS_MULTILABEL))
+        description = ls_json_put(description, "thresholds", json_incref(thresholds));
+    if (!head->label || (head->task != LS_REGRESSION && head->task != LS_POISSON))
+        return description;
+    if (head->label->values->width > 1 && !json_object_get(head->target, "label_dimension"))
+        description =
+            ls_json_put(description, "label_dimension", ls_json_count(head->label->values->width));
+    return ls_settings_given(settings, "compat") ? description : add_scale(description, head);
+}
+
+static ls_status decide(fitting *head, ls_error *err)
+{
+    if (!ls_json_text(head->target, "label") && head->task != LS_CUSTOM) {
+        ls_column *unused = NULL;
+        if (head->schema && head->schema->table.from_idx)
+            return ls_table_require(&head->schema->table, "label", "the label", LS_INVALID_ARGUMENT,
+                                    &unused, err);
+        return refuse(err, "name the column to predict with --label COLUMN");
+    }
+    LS_TRY(choose_task(head, err));
+    if (head->label && (head->task == LS_REGRESSION || head->task == LS_POISSON))
+        LS_TRY(ls_field_moments(head->schema, head->label, &head->moments, err));
+    return check_options(head, err);
+}
+
+ls_status ls_heads_fit_weights(const ls_parts *parts, const ls_settings *settings,
+                               json_t *description, ls_error *err)
+{
+    const bool given = ls_settings_given(settings, "weight_unit");
+    if (!ls_weights_are_relative(settings)) return LS_OK;
+    for (size_t i = 0; i < json_array_size(description); i++) {
+        json_t *head = json_array_get(description, i);
+        const char *column = ls_json_text(head, "weight");
+        if (!column) continue;
+        ls_weight_summary weights = {.mean =
+                                         given ? ls_settings_float(settings, "weight_unit") : 1};
+        if (parts && !given) LS_TRY(ls_summarize_weights(parts, column, &weights, err));
+        (void)json_object_del(head, "weights_by_batch");
+        if (json_object_set_new(head, "weight_unit", json_real(weights.mean)) != 0 ||
+            (!parts && !given && json_object_set_new(head, "weights_by_batch", json_true()) != 0))
+            return ls_fail_memory(err);
+    }
+    return LS_OK;
+}
+
+ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, json_t **out,
+                       ls_error *err)
+{
+    json_t *targets = schema ? json_incref(schema->targets) : NULL;
+    ls_status status = schema ? LS_OK : ls_targets_list(settings, &targets, err);
+    *out = json_array();
+    for (size_t i = 0; status == LS_OK && i < json_array_size(targets); i++) {
+        const json_t *target = json_array_get(targets, i);
+        fitting head = {target, schema,
+                        schema ? ls_schema_field(schema, ls_json_text(target, "label")) : NULL,
+                        ls_task_named(ls_json_text(target, "task"))};
+        status = decide(&head, err);
+        if (status == LS_OK) *out = ls_json_push(*out, describe(&head, settings));
+        if (status != LS_OK && json_array_size(targets) > 1)
+            ls_error_prefix(err, "--heads, head %zu", i + 1);
+        json_decref(head.classes);
+    }
+    json_decref(targets);
+    LS_TRY(status);
+    if (!*out) return ls_fail_memory(err);
+    return ls_heads_fit_weights(schema ? &schema->parts : NULL, settings, *out, err);
+}

@@ -1,0 +1,192 @@
+/* What a model_fn calls. */
+#include "base/text/text.h"
+#include "graph/ops.h"
+#include "model/network.h"
+
+ls_graph *ls_network_graph(ls_network *network)
+{
+    return network ? network->graph : NULL;
+}
+
+bool ls_network_is_training(const ls_network *network)
+{
+    return network && network->graph->training;
+}
+
+static bool is_sound(const ls_network *network)
+{
+    return network && ls_graph_check(network->graph, NULL) == LS_OK;
+}
+
+static void refuse_feature(const ls_network *network, const char *name)
+{
+    const ls_features *features = &network->spec->features;
+    const char **keys = LS_NEW(&network->graph->arena, const char *, features->count);
+    if (!keys) return;
+    for (size_t i = 0; i < features->count; i++)
+        keys[i] = features->list[i].source->key;
+    (void)ls_graph_refuse(network->graph, "no feature column is named '%s', or reads it", name);
+    ls_error_suggest(&network->graph->mistake, name, keys, features->count);
+}
+
+static bool find_feature(const ls_network *network, const char *name, size_t *index)
+{
+    if (!is_sound(network)) return false;
+    if (!name) name = "";
+    const ls_features *features = &network->spec->features;
+    for (*index = 0; *index < features->count; ++*index)
+        if (strcmp(features->list[*index].name, name) == 0) return true;
+    for (*index = 0; *index < features->count; ++*index)
+        if (ls_text_alike(ls_text_of(features->list[*index].name), ls_text_of(name))) return true;
+    size_t readers = 0;
+    for (size_t i = 0; i < features->count; i++) {
+        if (strcmp(features->list[i].source->key, name) != 0) continue;
+        *index = i;
+        readers++;
+    }
+    if (readers == 0) refuse_feature(network, name);
+    if (readers > 1)
+        (void)ls_graph_refuse(
+            network->graph, "%zu feature columns read '%s'; ask for one by its name, such as '%s'",
+            readers, name, features->list[*index].name);
+    return readers == 1;
+}
+
+/* As in TensorFlow, a shared table lies outside every scope. */
+static ls_tensor *make_table(ls_graph *graph, const ls_feature *feature)
+{
+    const ls_scope *scope = graph->scope;
+    if (feature->shared_table)
+        graph->scope = NULL;
+    else
+        ls_graph_enter(graph, "%s", feature->name);
+    ls_tensor *table = ls_graph_embedding_table(
+        graph, feature->shared_table ? feature->shared_table : "embedding_weights",
+        feature->source->id_count, feature->dimension);
+    graph->scope = scope;
+    return table;
+}
+
+ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature)
+{
+    ls_graph *graph = network->graph;
+    ls_tensor *feed = ls_network_feed(network, feature->source),
+              *weights = ls_network_feed(network, feature->weights);
+    ls_tensor **numbers = &network->features[feature - network->spec->features.list],
+              **table = &network->tables[feature->table];
+    if (feature->type == LS_NUMERIC_COLUMN) return feed;
+    if (*numbers) return *numbers;
+    if (feature->dimension == 0)
+        return *numbers = ls_graph_indicator(graph, feed, weights, feature->source->id_count);
+    if (!*table) *table = make_table(graph, feature);
+    *numbers = ls_graph_combine(graph, *table, feed, weights, feature->combiner, feature->max_norm);
+    if (feature->frozen && graph->training) *numbers = ls_graph_stop_gradient(graph, *numbers);
+    return *numbers;
+}
+
+ls_tensor *ls_network_feature(ls_network *network, const char *name)
+{
+    size_t index = 0;
+    if (!find_feature(network, name, &index)) return NULL;
+    return ls_network_numbers(network, &network->spec->features.list[index]);
+}
+
+ls_tensor *ls_network_features(ls_network *network)
+{
+    if (!is_sound(network)) return NULL;
+    if (network->inputs) return network->inputs;
+    const ls_features *features = &network->spec->features;
+    ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, features->deep_count);
+    for (size_t i = 0; parts && i < features->deep_count; i++)
+        parts[i] = ls_network_numbers(network, &features->list[i]);
+    return network->inputs = ls_graph_concat(network->graph, parts, features->deep_count);
+}
+
+ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_count)
+{
+    size_t index = 0;
+    if (id_count) *id_count = 0;
+    if (!find_feature(network, name, &index)) return NULL;
+    const ls_feature *feature = &network->spec->features.list[index];
+    if (feature->type == LS_NUMERIC_COLUMN)
+        return ls_graph_refuse(network->graph, "feature column '%s' is numeric, and has no ids",
+                               feature->name);
+    if (id_count) *id_count = feature->source->id_count;
+    return ls_network_feed(network, feature->source);
+}
+
+size_t ls_network_logit_count(const ls_network *network)
+{
+    return network ? network->spec->heads.logit_count : 0;
+}
+
+ls_tensor *ls_network_label(ls_network *network)
+{
+    if (!is_sound(network)) return NULL;
+    const ls_spec *spec = network->spec;
+    if (spec->heads.count > 1 || !spec->heads.list->label)
+        return ls_graph_refuse(network->graph, "the job has %s",
+                               spec->heads.count > 1 ? "several labels" : "no label");
+    return network->feeds[spec->features.source_count];
+}
+
+/* `columns` may be 0 for any count. */
+static bool accept(const ls_network *network, const char *what, const ls_tensor *tensor,
+                   bool by_rows, size_t columns)
+{
+    if (!is_sound(network)) return false;
+    ls_graph *graph = network->graph;
+    if (!tensor || tensor->graph != graph || !ls_holds_numbers(tensor))
+        (void)ls_graph_refuse(graph, "%s must be a tensor of numbers from the network's graph",
+                              what);
+    else if (by_rows && tensor->rows != LS_BATCH)
+        (void)ls_graph_refuse(graph, "%s must have a row for each row of the batch", what);
+    else if (columns != 0 && tensor->columns != columns)
+        (void)ls_graph_refuse(graph, "%s must have %zu column%s, not %zu", what, columns,
+                              columns == 1 ? "" : "s", tensor->columns);
+    return is_sound(network);
+}
+
+void ls_network_set_logits(ls_network *network, ls_tensor *logits)
+{
+    const bool any_count = network && network->spec->heads.list->task == LS_CUSTOM;
+    if (accept(network, "the logits", logits, true,
+               any_count ? 0 : ls_network_logit_count(network)))
+        network->logits = logits;
+}
+
+void ls_network_set_losses(ls_network *network, ls_tensor *losses)
+{
+    if (is_sound(network) && network->spec->heads.count > 1)
+        (void)ls_graph_refuse(network->graph, "several heads keep their own losses");
+    if (accept(network, "the losses", losses, true, 1)) network->losses = losses;
+}
+
+void ls_network_add_penalty(ls_network *network, ls_tensor *penalty)
+{
+    if (!accept(network, "a penalty", penalty, false, 0)) return;
+    if (penalty->rows != 1 || penalty->columns != 1)
+        (void)ls_graph_refuse(network->graph,
+                              "a penalty must be one number; sum its rows and columns first");
+    network->penalty =
+        network->penalty ? ls_graph_add(network->graph, network->penalty, penalty) : penalty;
+}
+
+void ls_network_add_output(ls_network *network, const char *name, ls_tensor *output)
+{
+    if (!accept(network, "an output", output, false, 0)) return;
+    bool taken = !name || !*name;
+    for (size_t i = 0; !taken && i < network->output_count; i++)
+        taken = strcmp(name, network->output_names[i]) == 0;
+    if (taken) {
+        (void)ls_graph_refuse(network->graph, "an output needs a name of its own, not '%s'",
+                              name ? name : "");
+    } else if (network->output_count == LS_MOST_OUTPUTS) {
+        (void)ls_graph_refuse(network->graph, "output '%s' is one more than the %d allowed", name,
+                              LS_MOST_NAMED);
+    } else {
+        network->output_names[network->output_count] =
+            ls_arena_format(&network->graph->arena, "%s", name);
+        network->outputs[network->output_count++] = output;
+    }
+}

@@ -1,0 +1,208 @@
+#include "model/network.h"
+
+#include <float.h>
+
+#include "base/math/float_mode.h"
+#include "graph/ops.h"
+#include "job/optimizer_settings.h"
+#include "model/canned.h"
+
+static void add_feeds(ls_network *network, const ls_examples *examples)
+{
+    const ls_features *features = &network->spec->features;
+    const ls_heads *heads = &network->spec->heads;
+    ls_graph *graph = network->graph;
+    ls_tensor **feed = network->feeds =
+        LS_NEW(&graph->arena, ls_tensor *, features->source_count + heads->feed_count);
+    network->features = LS_NEW(&graph->arena, ls_tensor *, features->count);
+    network->tables = LS_NEW(&graph->arena, ls_tensor *, features->count);
+    if (!feed) return;
+    for (size_t i = 0; i < features->source_count; i++) {
+        const ls_source *source = &features->sources[i];
+        const size_t width = examples ? examples->widths[i] : ls_feed_width(source, source->width);
+        *feed++ = (ls_source_gives_ids(source) ? ls_graph_ids : ls_graph_input)(graph, width);
+    }
+    for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
+        *feed++ =
+            (head->task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(graph, head->label_width);
+        if (ls_head_feeds_weights(head)) *feed++ = ls_graph_input(graph, 1);
+    }
+    graph->feeds_closed = true;
+}
+
+static void make_room_for_layers(ls_network *network)
+{
+    const size_t most =
+        json_array_size(ls_settings_value(network->spec->settings, "hidden_units")) + LS_HALF_COUNT;
+    network->layers = LS_NEW(&network->graph->arena, ls_tensor *, most);
+    network->layer_names = LS_NEW(&network->graph->arena, const char *, most);
+}
+
+void ls_network_add_layer(ls_network *network, const char *name, ls_tensor *layer)
+{
+    network->layer_names[network->layer_count] = name;
+    network->layers[network->layer_count++] = layer;
+}
+
+static ls_status call_model_fn(ls_network *network, ls_error *err)
+{
+    const ls_spec *spec = network->spec;
+    ls_error cause = {0};
+    const ls_float_mode ours = ls_float_mode_enter();
+    const ls_status status = spec->own.build ? spec->own.build(spec->own.context, network, &cause)
+                                             : ls_build_canned(network, &cause);
+    ls_float_mode_leave(&ours);
+    if (status != LS_OK) return ls_error_from_user(err, status, &cause);
+    network->graph->scope = NULL;
+    if (spec->own.build) ls_network_add_layer(network, "logits", network->logits);
+    if (!network->logits)
+        (void)ls_graph_refuse(network->graph, "it must call ls_network_set_logits");
+    return ls_graph_check(network->graph, err);
+}
+
+static ls_tensor *const *feeds_of(const ls_network *network, const ls_head *head)
+{
+    return &network->feeds[network->spec->features.source_count + head->feed];
+}
+
+static ls_tensor *row_losses(const ls_network *network, const ls_head *head)
+{
+    if (network->losses) return network->losses;
+    ls_graph *graph = network->graph;
+    ls_tensor *labels = feeds_of(network, head)[0], *sum = NULL;
+    if (!graph->training || !network->members)
+        return ls_head_losses(head, graph, network->logits, labels);
+    for (size_t i = 0; i < network->member_count; i++) {
+        ls_tensor *losses = ls_head_losses(head, graph, network->members[i], labels);
+        sum = sum ? ls_graph_add(graph, sum, losses) : losses;
+    }
+    return ls_graph_mean_of(graph, sum, network->member_count);
+}
+
+static ls_tensor *values(const ls_network *network, const ls_head *head)
+{
+    return ls_head_values(head, network->graph, network->logits);
+}
+
+static ls_tensor *side_by_side(const ls_network *network,
+                               ls_tensor *(*part_of)(const ls_network *, const ls_head *))
+{
+    const ls_heads *heads = &network->spec->heads;
+    ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, heads->count);
+    for (size_t i = 0; parts && i < heads->count; i++)
+        parts[i] = part_of(network, &heads->list[i]);
+    return ls_graph_concat(network->graph, parts, heads->count);
+}
+
+static ls_tensor *row_weights(const ls_network *network, const ls_head *head)
+{
+    ls_graph *graph = network->graph;
+    ls_tensor *weights = feeds_of(network, head)[1];
+    if (!head->weights_by_batch) return weights;
+    /* So that a batch with no weight at all has no loss. */
+    ls_tensor *mean =
+        ls_graph_add(graph, ls_graph_batch_mean(graph, weights), ls_graph_constant(graph, FLT_MIN));
+    return ls_graph_divide(graph, weights, mean);
+}
+
+static ls_tensor *weighted_losses(const ls_network *network)
+{
+    const ls_heads *heads = &network->spec->heads;
+    ls_graph *graph = network->graph;
+    ls_tensor *sum = NULL;
+    for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
+        ls_tensor *losses = row_losses(network, head);
+        if (ls_head_feeds_weights(head))
+            losses = ls_graph_multiply(graph, losses, row_weights(network, head));
+        if (head->share != 1)
+            losses = ls_graph_multiply(graph, losses, ls_graph_constant(graph, head->share));
+        sum = sum ? ls_graph_add(graph, sum, losses) : losses;
+    }
+    return sum;
+}
+
+static ls_tensor *with_penalty(const ls_network *network, ls_tensor *loss)
+{
+    return network->penalty ? ls_graph_add(network->graph, loss, network->penalty) : loss;
+}
+
+static void finish_training(ls_network *network, ls_mode mode)
+{
+    const ls_settings *settings = network->spec->settings;
+    ls_graph *graph = network->graph;
+    ls_tensor *losses = weighted_losses(network);
+    ls_tensor *mean = with_penalty(network, ls_graph_batch_mean(graph, losses)), *followed = mean;
+    if (ls_settings_is(settings, "loss_reduction", "sum")) {
+        /* TensorFlow 1 also sums over the values of a label. */
+        const ls_heads *heads = &network->spec->heads;
+        const bool spread =
+            heads->count == 1 && !network->losses && heads->list->task != LS_MULTILABEL;
+        ls_tensor *count = ls_graph_constant(graph, spread ? (float)heads->list->label_width : 1);
+        followed = with_penalty(network,
+                                ls_graph_multiply(graph, ls_graph_sum_rows(graph, losses), count));
+    }
+    ls_graph_train(graph, settings, followed);
+    network->outputs[LS_LOSS] = mean;
+    network->outputs[LS_WEIGHTED_LOSSES] = losses;
+    if (mode == LS_TRAIN) network->output_count = LS_FIRST_NAMED;
+}
+
+/* By tensor. NULL when out of memory. */
+static const bool *find_label_users(const ls_network *network)
+{
+    ls_graph *graph = network->graph;
+    bool *uses = LS_NEW(&graph->arena, bool, ls_graph_size(graph));
+    for (size_t n = 0; uses && n < ls_graph_size(graph); n++) {
+        const ls_tensor *tensor = ls_graph_tensor(graph, n);
+        uses[n] = (tensor->op == LS_OP_INPUT || tensor->op == LS_OP_IDS) &&
+                  tensor->index >= network->spec->features.source_count;
+        for (size_t i = 0; i < tensor->operand_count; i++)
+            uses[n] |= uses[tensor->operands[i]->number];
+    }
+    return uses;
+}
+
+static void finish_scoring(ls_network *network, ls_mode mode)
+{
+    ls_graph *graph = network->graph;
+    const bool *uses_label = find_label_users(network);
+    if (!uses_label) return;
+    if (uses_label[network->logits->number])
+        (void)ls_graph_refuse(graph,
+                              "the logits depend on the label, which is absent when predicting");
+    if (network->logits->mixes_rows || (network->losses && network->losses->mixes_rows))
+        (void)ls_graph_refuse(graph, "outside training, a row's logits and loss may not depend on "
+                                     "the other rows of its batch; see ls_network_is_training");
+    size_t count = LS_FIRST_NAMED;
+    for (size_t i = LS_FIRST_NAMED; mode == LS_PREDICT && i < network->output_count; i++) {
+        ls_tensor *output = network->outputs[i];
+        if (output->rows != LS_BATCH || output->mixes_rows || uses_label[output->number]) continue;
+        network->output_names[count] = network->output_names[i];
+        network->outputs[count++] = output;
+    }
+    network->outputs[LS_LOGITS] = network->logits;
+    network->outputs[LS_VALUES] = side_by_side(network, values);
+    if (mode == LS_EVALUATE) network->outputs[count++] = side_by_side(network, row_losses);
+    network->output_count = count;
+}
+
+ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples *examples,
+                           ls_network *network, ls_error *err)
+{
+    const bool training = mode == LS_TRAIN || mode == LS_TRAIN_FOR_HOST;
+    *network = (ls_network){.graph = ls_graph_create(training),
+                            .output_names = {"loss", "losses"},
+                            .output_count = LS_FIRST_NAMED,
+                            .spec = spec};
+    if (!network->graph) return ls_fail_memory(err);
+    add_feeds(network, examples);
+    make_room_for_layers(network);
+    LS_TRY(ls_graph_check(network->graph, err));
+    ls_status status = call_model_fn(network, err);
+    if (status == LS_OK) {
+        (training ? finish_training : finish_scoring)(network, mode);
+        status = ls_graph_check(network->graph, err);
+    }
+    if (status != LS_OK && spec->own.build) ls_error_prefix(err, "the model_fn");
+    return status;
+}

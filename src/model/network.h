@@ -1,0 +1,57 @@
+/* Builds a model's graph for one purpose: its feeds, what its model_fn makes of them, and the
+ * heads.
+ */
+#ifndef LS_MODEL_NETWORK_H
+#define LS_MODEL_NETWORK_H
+
+#include "data/encode/examples.h"
+#include "model/spec.h"
+
+/* Training with a host call also gives the outputs that the model_fn named. */
+typedef enum ls_mode { LS_TRAIN, LS_TRAIN_FOR_HOST, LS_EVALUATE, LS_PREDICT } ls_mode;
+
+/* The places of the outputs. In prediction, and in training for the host, the named ones follow. */
+enum { LS_LOSS, LS_WEIGHTED_LOSSES };
+enum { LS_LOGITS, LS_VALUES, LS_ROW_LOSSES /* a column for each head */ };
+enum { LS_FIRST_NAMED = 2, LS_MOST_NAMED = 16, LS_MOST_OUTPUTS = LS_FIRST_NAMED + LS_MOST_NAMED };
+
+/* The caller destroys the graph, after a failure too. It owns all the rest. */
+struct ls_network {
+    ls_graph *graph;
+    ls_tensor *outputs[LS_MOST_OUTPUTS];
+    const char *output_names[LS_MOST_OUTPUTS];
+    size_t output_count;
+
+    const ls_spec *spec;
+    ls_tensor **feeds;    /* in the order of ls_spec_recipe */
+    ls_tensor **features; /* by feature column, as numbers, once it is asked for */
+    ls_tensor **tables;   /* likewise, by a feature's `table` */
+    ls_tensor *inputs;    /* all the deep features, once they are asked for */
+    ls_tensor **members;  /* the logits of each network of an ensemble, which each learn alone */
+    size_t member_count;
+    ls_tensor *logits, *losses, *penalty; /* as the model_fn set them */
+
+    ls_tensor **layers; /* those that summaries show */
+    const char **layer_names;
+    size_t layer_count;
+};
+
+/* The examples give the lengths of lists, which no variable depends on. NULL will do for a graph
+ * that is wanted only for its variables. */
+ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples *examples,
+                           ls_network *network, ls_error *err);
+
+/* A feature as numbers. Its table, if it has one of its own, is made in the scope of the first
+ * call. */
+ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature);
+
+/* There is room for each hidden layer, and for the logits of each half. The name is borrowed. */
+void ls_network_add_layer(ls_network *network, const char *name, ls_tensor *layer);
+
+/* The feed of a source, which may be NULL. */
+static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_source *source)
+{
+    return source ? network->feeds[ls_feed_of(&network->spec->features, source)] : NULL;
+}
+
+#endif

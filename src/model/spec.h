@@ -1,0 +1,57 @@
+/* All that defines a model but its weights. */
+#ifndef LS_MODEL_SPEC_H
+#define LS_MODEL_SPEC_H
+
+#include "data/encode/encoder.h"
+#include "lockstep/network.h"
+#include "model/head.h"
+
+/* With no function, it is a canned model. */
+typedef struct ls_own_model {
+    ls_model_fn *build;
+    void *context;
+} ls_own_model;
+
+/* Starts as {0}. Release it after a failure too. */
+typedef struct ls_spec {
+    ls_settings *settings; /* owned */
+    ls_features features;
+    ls_heads heads;
+    ls_own_model own;
+    const json_t *warm; /* borrowed while it is fitted: the description of a model to start from */
+} ls_spec;
+
+/* Both fill the features and the heads of a spec that has its settings: from the training rows, or
+ * from a checkpoint's description. With no schema, the settings must say everything. */
+ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_error *err);
+ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
+void ls_spec_release(ls_spec *spec);
+
+/* The part of a stored model's description that ls_spec_parse and ls_job_adopt read. */
+json_t *ls_spec_describe(const ls_spec *spec);
+
+/* "dnn", "linear", "wide-deep" or "own". */
+const char *ls_spec_kind(const ls_spec *spec);
+
+/* A labelled row: the features' feeds, and then the heads'. */
+static inline ls_recipe ls_spec_recipe(const ls_spec *spec)
+{
+    return (ls_recipe){&spec->features, spec->heads.feed_widths, spec->heads.feed_count};
+}
+
+/* Keeps the text of the columns that this model reads as text, and of those that `keep` lists. */
+ls_text_filter ls_spec_filter(const ls_spec *spec);
+
+typedef enum ls_wanted_rows { LS_EVERY_ROW, LS_ROWS_WITH_WEIGHT } ls_wanted_rows;
+
+/* Reads the data as this model needs it. Release the parts after a failure too. */
+ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_wanted_rows wanted,
+                       ls_parts *parts, ls_error *err);
+
+/* For the features alone. */
+static inline ls_encoding ls_spec_encoding(const ls_spec *spec, const ls_parts *parts)
+{
+    return (ls_encoding){parts, ls_spec_filter(spec), spec->settings, {&spec->features}};
+}
+
+#endif

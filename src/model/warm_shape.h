@@ -1,0 +1,17 @@
+/* What lockstep chooses for a table changes with its rows. A warm start keeps the old choices
+ * instead, so that the old weights still fit and mean the same. */
+#ifndef LS_MODEL_WARM_SHAPE_H
+#define LS_MODEL_WARM_SHAPE_H
+
+#include "model/spec.h"
+
+/* Both take the old model's description. The first changes fitted columns before they are parsed:
+ * it keeps each number's curves, and each category's way in, with its new vocabulary. */
+ls_status ls_keep_old_columns(const ls_settings *job, const json_t *old, json_t *columns,
+                              ls_error *err);
+
+/* The layers that `given` leaves open. */
+ls_status ls_keep_old_layers(const ls_settings *given, const json_t *old, ls_settings *job,
+                             ls_error *err);
+
+#endif

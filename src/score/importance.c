@@ -1,0 +1,106 @@
+#include "score/importance.h"
+
+#include <stdlib.h>
+
+#include "base/math/permutation.h"
+#include "data/load/sample.h"
+
+/* A small table is shuffled several times, to steady its figures. */
+enum { ENOUGH_ROWS = 20000, MOST_ROUNDS = 10 };
+
+typedef struct ranked_column {
+    const char *name;
+    double rise;
+} ranked_column;
+
+static ls_status measure(ls_scorer scorer, const ls_parts *parts, ls_shuffle shuffle, json_t **out,
+                         ls_error *err)
+{
+    ls_encoded dataset;
+    ls_status status = ls_encoded_encode(scorer.spec, parts, shuffle, &dataset, err);
+    if (status == LS_OK) status = ls_evaluate(scorer, &dataset, out, err);
+    ls_examples_release(&dataset.examples);
+    return status;
+}
+
+static int compare_rises(const void *first, const void *second)
+{
+    const ranked_column *a = first, *b = second;
+    if (a->rise > b->rise || a->rise < b->rise) return a->rise < b->rise ? 1 : -1;
+    return strcmp(a->name, b->name);
+}
+
+/* The weights of ids move with their ids, and so are no column of their own here. */
+static bool is_shuffled(const ls_features *features, const char *key)
+{
+    for (const ls_source *source = features->sources;
+         source < features->sources + features->source_count; source++) {
+        if (!source->weighed && strcmp(source->key, key) == 0) return true;
+        for (size_t i = 0; i < source->part_count; i++)
+            if (strcmp(source->parts[i].key, key) == 0) return true;
+    }
+    return false;
+}
+
+static ls_status measure_loss(ls_scorer scorer, const ls_table *table, ls_shuffle shuffle,
+                              double *loss, ls_error *err)
+{
+    const ls_parts parts = ls_parts_of(table, table->missing);
+    json_t *metrics = NULL;
+    LS_TRY(measure(scorer, &parts, shuffle, &metrics, err));
+    *loss = ls_report_number(ls_report_view(metrics), "loss");
+    json_decref(metrics);
+    return LS_OK;
+}
+
+static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics, ls_error *err)
+{
+    double plain = 0;
+    LS_TRY(measure_loss(scorer, table, (ls_shuffle){0}, &plain, err));
+    const ls_features *features = &scorer.spec->features;
+    ranked_column *columns =
+        LS_NEW(&table->arena, ranked_column, ls_dictionary_size(&features->keys));
+    uint32_t *order = LS_NEW(&table->arena, uint32_t, table->rows);
+    LS_TRY(ls_arena_check(&table->arena, err));
+    size_t count = 0;
+    for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++) {
+        const char *key = ls_dictionary_at(&features->keys, i).bytes;
+        if (is_shuffled(features, key)) columns[count++].name = key;
+    }
+    const size_t rounds = ls_min(ls_ceil_div(ENOUGH_ROWS, table->rows), MOST_ROUNDS);
+    for (size_t round = 0; round < rounds; round++) {
+        const ls_permutation permutation =
+            ls_permutation_draw(ls_random_key_for(0, LS_FOR_IMPORTANCE, 0), round, table->rows);
+        for (size_t row = 0; row < table->rows; row++)
+            order[row] = (uint32_t)ls_permutation_at(&permutation, row);
+        for (size_t i = 0; i < count; i++) {
+            double shuffled = 0;
+            LS_TRY(
+                measure_loss(scorer, table, (ls_shuffle){columns[i].name, order}, &shuffled, err));
+            columns[i].rise += (shuffled - plain) / (double)rounds;
+        }
+    }
+    qsort(columns, count, sizeof *columns, compare_rises);
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        list = ls_json_push(list, json_pack("{ss so}", "column", columns[i].name, "loss_increase",
+                                            ls_json_number(columns[i].rise)));
+    return json_object_set_new(metrics, "importance", list) == 0 ? LS_OK : ls_fail_memory(err);
+}
+
+ls_status ls_evaluate_parts(ls_scorer scorer, const ls_parts *parts, bool ranks_columns,
+                            json_t **out, ls_error *err)
+{
+    *out = NULL;
+    LS_TRY(measure(scorer, parts, (ls_shuffle){0}, out, err));
+    if (!ranks_columns) return LS_OK;
+    ls_excerpt excerpt;
+    ls_status status = ls_take_excerpt(parts, scorer.spec->settings, ls_spec_filter(scorer.spec),
+                                       NULL, &excerpt, err);
+    if (status == LS_OK) status = rank_columns(scorer, &excerpt.table, *out, err);
+    ls_table_release(&excerpt.table);
+    if (status == LS_OK) return LS_OK;
+    json_decref(*out);
+    *out = NULL;
+    return status;
+}

@@ -1,0 +1,297 @@
+#include "score/model.h"
+
+#include <stdlib.h>
+
+#include "base/math/float_mode.h"
+#include "data/io/budget.h"
+#include "job/job.h"
+#include "model/thresholds.h"
+#include "score/plan_cache.h"
+#include "store/checkpoint.h"
+#include "store/file_tables.h"
+#include "store/foreign_model.h"
+#include "store/model_dir.h"
+
+static bool lacks_model_fn(const ls_model *model)
+{
+    return !model->spec.own.build && ls_json_text_is(model->description, "model", "own");
+}
+
+ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err)
+{
+    if (!lacks_model_fn(model)) return LS_OK;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "this model was made by a model_fn, so only a program that gives that to "
+                   "ls_model_load_own can run it");
+}
+
+/* Without its model_fn, an own model can still be inspected. */
+static ls_status list_variables(ls_model *model, ls_error *err)
+{
+    const json_t *list = json_object_get(model->description, "variables");
+    model->graph = ls_graph_create(false);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *shape = json_object_get(json_array_get(list, i), "shape");
+        const bool vector = json_array_size(shape) == 1;
+        (void)ls_graph_variable(model->graph, ls_json_text(json_array_get(list, i), "name"),
+                                vector ? LS_VARIABLE_VECTOR : LS_VARIABLE_TABLE,
+                                vector ? 1 : (size_t)json_integer_value(json_array_get(shape, 0)),
+                                (size_t)json_integer_value(json_array_get(shape, !vector)),
+                                LS_INITIAL_FILLED, 0);
+    }
+    return ls_graph_check(model->graph, err);
+}
+
+static ls_status make_graph(ls_model *model, const ls_tensor_file *file, ls_error *err)
+{
+    if (lacks_model_fn(model)) {
+        LS_TRY(list_variables(model, err));
+    } else {
+        ls_network network;
+        const ls_status status = ls_network_build(&model->spec, LS_PREDICT, NULL, &network, err);
+        model->graph = network.graph;
+        if (status != LS_OK) return status;
+    }
+    return ls_checkpoint_check(file, model->graph, false, err);
+}
+
+static ls_status call_damaged(const ls_tensor_file *file, ls_status status, ls_error *err)
+{
+    if (status != LS_INVALID_ARGUMENT && status != LS_DAMAGED && status != LS_CONFLICT)
+        return status;
+    ls_error_prefix(err, "%s is damaged", file->path);
+    if (err) err->status = LS_DAMAGED;
+    return LS_DAMAGED;
+}
+
+static ls_status read_spec(ls_spec *spec, const ls_tensor_file *file, ls_error *err)
+{
+    json_t *thresholds = json_incref(ls_settings_value(spec->settings, "thresholds")),
+           *positive = json_incref(ls_settings_value(spec->settings, "positive_class"));
+    ls_status status = ls_job_adopt(spec->settings, file->description, err);
+    if (status == LS_OK)
+        status = call_damaged(file, ls_spec_parse(spec, file->description, err), err);
+    if (status == LS_OK) status = ls_replace_thresholds(spec, thresholds, err);
+    if (status == LS_OK) status = ls_choose_positive_class(spec, positive, err);
+    json_decref(thresholds);
+    json_decref(positive);
+    const bool inferred = !ls_settings_given(spec->settings, "dnn_columns") &&
+                          !ls_settings_given(spec->settings, "linear_columns");
+    return status == LS_OK && inferred ? ls_features_match_by_value(&spec->features, err) : status;
+}
+
+static ls_status make_weights(ls_model *model, const ls_tensor_file *file, size_t table_room,
+                              ls_error *err)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < ls_graph_variable_count(model->graph); i++) {
+        const ls_variable_spec *variable = ls_graph_variable_at(model->graph, i);
+        if (variable->kind == LS_VARIABLE_TABLE)
+            bytes += variable->rows * variable->columns * sizeof(float);
+    }
+    if (!model->company && bytes > table_room)
+        LS_TRY(ls_file_tables_open(file, &model->file_tables, err));
+    ls_keeper *keeper =
+        model->company ? ls_holders_keeper(model->company->presence.holders) : model->file_tables;
+    LS_TRY(ls_weights_create(model->graph, 1, keeper, &model->weights, err));
+    return ls_checkpoint_restore(file, true, model->weights, err);
+}
+
+static ls_status read_model(ls_model *model, const ls_tensor_file *file, size_t table_room,
+                            ls_error *err)
+{
+    const bool own = model->spec.own.build != NULL;
+    model->description = json_incref(file->description);
+    if (ls_json_text_is(file->description, "model", "variables"))
+        return ls_fail(
+            err, LS_INVALID_ARGUMENT,
+            "%s holds the variables of an own loop, which only ls_strategy_restore reads",
+            file->path);
+    if (own && !ls_json_text_is(file->description, "model", "own"))
+        return ls_fail(err, LS_CONFLICT, "%s holds a canned model; load it with ls_model_load",
+                       file->path);
+    LS_TRY(read_spec(&model->spec, file, err));
+    const ls_status status = make_graph(model, file, err);
+    if (status == LS_CONFLICT && own)
+        ls_error_prefix(err, "the model_fn is not the one that was trained");
+    if (status != LS_OK) return own ? status : call_damaged(file, status, err);
+    model->plans = ls_kept_plans_create();
+    if (!model->plans) return ls_fail_memory(err);
+    return make_weights(model, file, table_room, err);
+}
+
+static ls_status gather_company(ls_model *model, ls_error *err)
+{
+    const ls_placement *placement = &model->placement;
+    if (placement->worker_count == 1 && placement->remote_count == 0 &&
+        !ls_wishes_accelerator(&placement->wish))
+        return LS_OK;
+    model->company = calloc(1, sizeof *model->company);
+    if (!model->company) return ls_fail_memory(err);
+    *model->company = (ls_company){.turn = PTHREAD_MUTEX_INITIALIZER};
+    return ls_presence_open(&model->placement, model->spec.settings, "evaluate or predict", false,
+                            &model->company->presence, err);
+}
+
+static ls_status note_source(ls_model *model, const char *path, ls_error *err)
+{
+    char real[PATH_MAX];
+    /* Training has pruned it already, and nothing says who could read it. */
+    if (!realpath(path, real)) {
+        model->access = LS_OWNER_ONLY;
+        return LS_OK;
+    }
+    ls_access_restrict_by_file(&model->access, real);
+    model->source = strdup(real);
+    return model->source ? LS_OK : ls_fail_memory(err);
+}
+
+ls_access ls_model_access(const ls_model *model, const char *destination)
+{
+    ls_access access = model->access;
+    if (model->source) ls_access_restrict_by_parents(&access, model->source, destination);
+    return access;
+}
+
+static ls_status read_path(ls_model *model, const char *path, ls_error *err)
+{
+    ls_placement_only_score(&model->placement);
+    LS_TRY(gather_company(model, err));
+    ls_team *team = model->company ? model->company->presence.team : NULL;
+    ls_tensor_file *file = NULL;
+    ls_status status = ls_team_leads(team) ? ls_open_model_file(path, &file, err) : LS_OK;
+    if (file) status = note_source(model, file->path, err);
+    if (status == LS_OK) status = ls_tensor_file_share(team, &file, err);
+    if (status == LS_OK)
+        status = file ? read_model(model, file, ls_memory_budget(model->spec.settings), err)
+                      : ls_fail_malformed(err, "the chief");
+    ls_tensor_file_close(file);
+    return status;
+}
+
+/* Only an evaluator scores a model that it has read so. It works alone, on any accelerator. */
+static ls_status read_file(ls_model *model, const ls_tensor_file *file, size_t table_room,
+                           ls_error *err)
+{
+    if (ls_is_evaluator(&model->placement)) {
+        ls_placement_only_score(&model->placement);
+        if (ls_wishes_accelerator(&model->placement.wish)) LS_TRY(gather_company(model, err));
+    }
+    return read_model(model, file, table_room, err);
+}
+
+/* From the path, or else the file. */
+static ls_status load(const char *path, const ls_tensor_file *file, size_t table_room,
+                      const ls_settings *settings, ls_own_model own, ls_model **out, ls_error *err)
+{
+    ls_model *model = calloc(1, sizeof *model);
+    if (!model) return ls_fail_memory(err);
+    model->spec.own = own;
+    const ls_float_mode callers = ls_float_mode_enter();
+    ls_error why = {0};
+    why.status = ls_settings_copy(settings, &model->spec.settings, &why);
+    if (why.status == LS_OK)
+        why.status = ls_placement_resolve(model->spec.settings, &model->placement, &why);
+    if (why.status == LS_OK)
+        why.status = path ? read_path(model, path, &why) : read_file(model, file, table_room, &why);
+    ls_float_mode_leave(&callers);
+    if (why.status == LS_OK) {
+        *out = model;
+        return LS_OK;
+    }
+    if (model->company) ls_presence_close(&model->company->presence, &why);
+    ls_model_destroy(model);
+    return ls_error_pass(err, &why);
+}
+
+ls_status ls_model_read(const ls_tensor_file *file, size_t table_room, const ls_settings *settings,
+                        ls_own_model own, ls_model **out, ls_error *err)
+{
+    *out = NULL;
+    return load(NULL, file, table_room, settings, own, out, err);
+}
+
+ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
+                        ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!path || !out) return ls_fail_null(err, "an argument");
+    return load(path, NULL, 0, settings, (ls_own_model){0}, out, err);
+}
+
+ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_model_fn *model_fn,
+                            void *context, ls_model **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!path || !model_fn || !out) return ls_fail_null(err, "an argument");
+    return load(path, NULL, 0, settings, (ls_own_model){model_fn, context}, out, err);
+}
+
+void ls_model_destroy(ls_model *model)
+{
+    if (!model) return;
+    if (model->company) ls_presence_close(&model->company->presence, NULL);
+    free(model->company);
+    free(model->source);
+    ls_kept_plans_destroy(model->plans);
+    ls_weights_destroy(model->weights);
+    ls_file_tables_close(model->file_tables);
+    ls_graph_destroy(model->graph);
+    ls_placement_release(&model->placement);
+    json_decref(model->description);
+    ls_spec_release(&model->spec);
+    free(model);
+}
+
+bool ls_is_model(const char *path)
+{
+    if (!path) return false;
+    if (ls_refuse_foreign_model(path, NULL) != LS_OK) return true;
+    if (ls_is_directory(path)) return ls_has_checkpoint(path);
+    const char *extension = strrchr(path, '.');
+    return (extension && strcmp(extension, ".safetensors") == 0) || ls_is_tensor_file(path);
+}
+
+ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err)
+{
+    static const char *const copied[] = {"step", "release", "model", "heads", "settings"};
+    if (out) *out = NULL;
+    if (!model) return ls_fail_null(err, "the model");
+    ls_digest digest;
+    LS_TRY(ls_weights_digest(model->weights, &digest, err));
+    /* An own model may have variables that only training uses. */
+    const char *stored = ls_json_text(model->description, "weights_digest");
+    json_t *report = json_pack("{ss}", "weights_digest", stored ? stored : digest.hex);
+    for (size_t i = 0; i < LS_COUNT(copied); i++) {
+        json_t *value = json_object_get(model->description, copied[i]);
+        report = ls_json_put(report, copied[i], value ? json_incref(value) : json_null());
+    }
+    json_t *halves = model->spec.features.description, *columns = json_array();
+    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
+        json_t *list = json_object_get(halves, ls_half_settings[half]);
+        if (list) report = ls_json_put(report, ls_half_settings[half], json_incref(list));
+        for (size_t i = 0; i < json_array_size(list); i++)
+            columns = ls_json_push(columns, json_incref(json_array_get(list, i)));
+    }
+    report = ls_json_put(report, "columns", columns);
+    return ls_report_give(ls_json_put(report, "variables", ls_weights_describe(model->weights)),
+                          out, err);
+}
+
+ls_status ls_model_read_variable(const ls_model *model, const char *name, float *values,
+                                 size_t count, ls_error *err)
+{
+    if (!model || !name || !values) return ls_fail_null(err, "an argument");
+    const ls_stored *stored = ls_weights_find(model->weights, name);
+    /* An inferred column's variables have its name in lower case, whatever the header's. */
+    for (size_t i = 0; !stored && i < model->weights->count; i++)
+        if (ls_text_alike(ls_text_of(model->weights->variables[i].variable->name),
+                          ls_text_of(name)))
+            stored = &model->weights->variables[i];
+    if (!stored) return ls_fail(err, LS_NOT_FOUND, "the model has no variable '%s'", name);
+    const ls_variable_spec *variable = stored->variable;
+    if (count != variable->rows * variable->columns)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "variable '%s' has %zu values, not %zu", name,
+                       variable->rows * variable->columns, count);
+    return ls_stored_get(stored, 0, (ls_range){0, variable->rows}, values, err);
+}

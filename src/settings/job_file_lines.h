@@ -1,0 +1,18 @@
+/* Where in a job file each setting stands, and how a message comes to say so.
+ *
+ * Checks know nothing of job files. They name a setting as its option, then any item of it, then
+ * quote what is wrong: "--dnn-columns, column 3: unknown key 'kye'". That is enough to find the
+ * line afterwards, whichever layer or task made the message. */
+#ifndef LS_SETTINGS_JOB_FILE_LINES_H
+#define LS_SETTINGS_JOB_FILE_LINES_H
+
+#include "base/json.h"
+#include "settings/yaml_tree.h"
+
+/* The place of one setting and of everything inside it. NULL when out of memory. */
+json_t *ls_place_of(const char *path, const ls_yaml *value);
+
+/* `places` holds a place under the name of each setting that came from a file. */
+void ls_places_locate(json_t *places, ls_error *err);
+
+#endif

@@ -1,0 +1,167 @@
+#include "strategy/strategy.h"
+
+#include <stdlib.h>
+
+#include "base/math/float_mode.h"
+#include "strategy/combine.h"
+
+static ls_status start(ls_strategy *strategy, const ls_settings *settings, ls_error *err)
+{
+    const ls_placement *placement = &strategy->placement;
+    strategy->seed = (uint64_t)ls_settings_int(settings, "seed");
+    LS_TRY(ls_placement_resolve(settings, &strategy->placement, err));
+    /* An evaluator works alone. */
+    if (ls_is_evaluator(placement)) ls_placement_leave_servers(&strategy->placement);
+    if (ls_is_server(placement))
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "%s is a parameter server, which runs no loop; call ls_worker_serve there",
+                       placement->cluster.self->name);
+    LS_TRY(ls_presence_open(&strategy->placement, settings, "an own loop", false,
+                            &strategy->presence, err));
+    strategy->presence.servers_linger = true;
+    strategy->device_names = LS_NEW(&strategy->arena, ls_device_name, placement->replica_count);
+    LS_TRY(ls_arena_check(&strategy->arena, err));
+    for (size_t i = 0; i < placement->replica_count; i++)
+        strategy->device_names[i] = ls_device_full_name(&placement->devices[i]);
+    if (strategy->presence.dispatch)
+        LS_TRY(ls_dispatch_brief(strategy->presence.dispatch, json_object(), 0, err));
+    LS_TRY(ls_site_start(&strategy->presence, SIZE_MAX, &strategy->site, err));
+    return ls_weights_create(NULL, placement->copies, ls_holders_keeper(strategy->presence.holders),
+                             &strategy->weights, err);
+}
+
+ls_status ls_strategy_create(const ls_settings *settings, ls_strategy **out, ls_error *err)
+{
+    if (!out) return ls_fail_null(err, "out");
+    *out = NULL;
+    ls_settings *own = NULL;
+    ls_error why = {0};
+    ls_strategy *strategy = calloc(1, sizeof *strategy);
+    why.status = strategy ? ls_settings_copy(settings, &own, &why) : ls_fail_memory(&why);
+    if (why.status == LS_OK) why.status = start(strategy, own, &why);
+    ls_settings_destroy(own);
+    if (why.status == LS_OK) {
+        *out = strategy;
+        return LS_OK;
+    }
+    if (strategy) ls_presence_close(&strategy->presence, &why);
+    ls_strategy_destroy(strategy);
+    return ls_error_pass(err, &why);
+}
+
+void ls_strategy_destroy(ls_strategy *strategy)
+{
+    if (!strategy) return;
+    for (size_t i = 0; i < strategy->plans.size / sizeof(ls_executable *); i++)
+        ls_executable_destroy(((ls_executable **)strategy->plans.data)[i]);
+    ls_weights_destroy(strategy->weights);
+    for (size_t i = 0; i < strategy->graphs.size / sizeof(ls_graph *); i++)
+        ls_graph_destroy(((ls_graph **)strategy->graphs.data)[i]);
+    ls_buffer_release(&strategy->plans);
+    ls_buffer_release(&strategy->graphs);
+    ls_buffer_release(&strategy->variables);
+    ls_pool_destroy(strategy->threads);
+    ls_site_release(&strategy->site);
+    ls_presence_close(&strategy->presence, NULL);
+    ls_placement_release(&strategy->placement);
+    ls_arena_release(&strategy->arena);
+    free(strategy);
+}
+
+size_t ls_strategy_replica_count(const ls_strategy *strategy)
+{
+    return strategy ? ls_placement_replicas(&strategy->placement) : 0;
+}
+
+const char *ls_strategy_local_device(const ls_strategy *strategy, size_t index)
+{
+    return strategy && index < strategy->placement.replica_count
+               ? strategy->device_names[index].text
+               : NULL;
+}
+
+ls_status ls_enter_named_scope(ls_arena *arena, const ls_scope **scope, const char *name,
+                               ls_error *err)
+{
+    if (!name || !*name || ls_utf8_valid_length(name, strlen(name)) < strlen(name))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "a scope needs a name in UTF-8");
+    return ls_scope_enter(arena, scope, name) ? LS_OK : ls_fail_memory(err);
+}
+
+ls_status ls_strategy_enter(ls_strategy *strategy, const char *name, ls_error *err)
+{
+    LS_TRY(ls_strategy_require_context(strategy, __func__, err));
+    return ls_enter_named_scope(&strategy->arena, &strategy->scope, name, err);
+}
+
+void ls_strategy_leave(ls_strategy *strategy)
+{
+    if (ls_strategy_require_context(strategy, __func__, NULL) == LS_OK && strategy->scope)
+        strategy->scope = strategy->scope->enclosing;
+}
+
+const char *ls_strategy_scope(const ls_strategy *strategy)
+{
+    return strategy ? ls_scope_prefix(strategy->scope) : NULL;
+}
+
+/* With no reduction, it gathers. */
+static ls_status combine(ls_strategy *strategy, const char *call, const ls_reduction *reduction,
+                         const ls_value *value, ls_axis axis, ls_array **out, ls_error *err)
+{
+    if (!out) return ls_fail(err, LS_INVALID_ARGUMENT, "%s: out is NULL", call);
+    *out = NULL;
+    LS_TRY(ls_strategy_require_context(strategy, call, err));
+    const ls_float_mode callers = ls_float_mode_enter();
+    ls_value *all = NULL;
+    ls_status status = ls_strategy_collect(
+        strategy, (ls_occasion){call, reduction ? *reduction : 0, (uint32_t)axis}, value, &all,
+        err);
+    if (status == LS_OK)
+        status = reduction ? ls_value_reduce(all, *reduction, axis, out, err)
+                           : ls_value_join(all, axis, out, err);
+    ls_value_destroy(all);
+    ls_float_mode_leave(&callers);
+    return status;
+}
+
+ls_status ls_strategy_reduce(ls_strategy *strategy, ls_reduction reduction, const ls_value *value,
+                             ls_axis axis, ls_array **out, ls_error *err)
+{
+    return combine(strategy, __func__, &reduction, value, axis, out, err);
+}
+
+ls_status ls_strategy_gather(ls_strategy *strategy, const ls_value *value, ls_axis axis,
+                             ls_array **out, ls_error *err)
+{
+    return combine(strategy, __func__, NULL, value, axis, out, err);
+}
+
+ls_status ls_strategy_broadcast(ls_strategy *strategy, const ls_array *array, ls_value **out,
+                                ls_error *err)
+{
+    if (out) *out = NULL;
+    LS_TRY(ls_strategy_require_context(strategy, __func__, err));
+    if (!array || !out) return ls_fail_null(err, "an argument");
+    *out = ls_value_allocate(strategy->placement.replica_count);
+    if (!*out) return ls_fail_memory(err);
+    for (size_t i = 0; i < (*out)->count; i++)
+        (*out)->arrays[i] = ls_array_share(array);
+    return LS_OK;
+}
+
+ls_status ls_strategy_make_value(ls_strategy *strategy, ls_array *const *arrays, size_t count,
+                                 ls_value **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    LS_TRY(ls_strategy_require_context(strategy, __func__, err));
+    if (!arrays || !out) return ls_fail_null(err, "an argument");
+    if (count != strategy->placement.replica_count)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "%zu arrays were given for this process's %zu replicas", count,
+                       strategy->placement.replica_count);
+    *out = ls_value_allocate(count);
+    for (size_t i = 0; *out && i < count; i++)
+        (*out)->arrays[i] = ls_array_share(arrays[i]);
+    return *out ? LS_OK : ls_fail_memory(err);
+}

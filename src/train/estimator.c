@@ -1,0 +1,180 @@
+#include <stdlib.h>
+
+#include "base/math/float_mode.h"
+#include "distribute/ps/server.h"
+#include "job/job.h"
+#include "train/roles/async_worker.h"
+#include "train/train.h"
+
+_Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "signal handlers make requests");
+
+static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
+{
+    const ls_placement *placement = &estimator->placement;
+    const char *given = ls_settings_text(estimator->settings, "model_dir"),
+               *listed = placement->cluster.model_dir;
+    if (given && listed && strcmp(given, listed) != 0)
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "--model-dir is %s, and TF_CONFIG's model_dir is %s; they must agree", given,
+                       listed);
+    if (!given && !listed && ls_is_chief(placement))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "say where the model goes with --model-dir DIR");
+    /* Other tasks use it only in messages. */
+    if (!given)
+        ls_settings_set(estimator->settings, "model_dir",
+                        listed ? listed : "the chief's model directory");
+    return ls_settings_check(estimator->settings, err);
+}
+
+ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, ls_error *err)
+{
+    if (!out) return ls_fail_null(err, "out");
+    *out = NULL;
+    ls_estimator *estimator = calloc(1, sizeof *estimator);
+    if (!estimator) return ls_fail_memory(err);
+    ls_status status = ls_settings_copy(settings, &estimator->settings, err);
+    if (status == LS_OK) status = ls_job_check(estimator->settings, err);
+    if (status == LS_OK)
+        status = ls_placement_resolve(estimator->settings, &estimator->placement, err);
+    if (status == LS_OK) status = find_model_dir(estimator, err);
+    if (status == LS_OK)
+        *out = estimator;
+    else
+        ls_estimator_destroy(estimator);
+    return status;
+}
+
+void ls_estimator_destroy(ls_estimator *estimator)
+{
+    if (!estimator) return;
+    ls_placement_release(&estimator->placement);
+    ls_settings_destroy(estimator->settings);
+    ls_buffer_release(&estimator->listeners);
+    free(estimator);
+}
+
+void ls_estimator_set_model_fn(ls_estimator *estimator, ls_model_fn *model_fn, void *context)
+{
+    if (estimator) estimator->own = (ls_own_model){model_fn, context};
+}
+
+void ls_estimator_set_host_call(ls_estimator *estimator, ls_host_call *call, void *context)
+{
+    if (!estimator) return;
+    estimator->host_call = call;
+    estimator->host_context = context;
+}
+
+void ls_estimator_set_eval_data(ls_estimator *estimator, const ls_data *data)
+{
+    if (estimator) estimator->eval_data = data;
+}
+
+typedef struct hook {
+    ls_listener *listener;
+    void *context;
+} hook;
+
+void ls_estimator_emit(const ls_estimator *estimator, json_t *event)
+{
+    /* A listener may add another, which moves the list. */
+    for (size_t i = 0; event && i < estimator->listeners.size / sizeof(hook); i++) {
+        const hook each = ((const hook *)estimator->listeners.data)[i];
+        const ls_float_mode ours = ls_float_mode_enter();
+        each.listener(each.context, ls_report_view(event));
+        ls_float_mode_leave(&ours);
+    }
+    json_decref(event);
+}
+
+void ls_estimator_warn(void *estimator, const char *message)
+{
+    ls_estimator_emit(estimator, json_pack("{ss ss}", "event", "warning", "message", message));
+}
+
+static void warn_of_each(ls_estimator *estimator, json_t *warnings)
+{
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        ls_estimator_warn(estimator, json_string_value(json_array_get(warnings, i)));
+    json_decref(warnings);
+}
+
+void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *context)
+{
+    if (!estimator || !listener) return;
+    const hook added = {listener, context};
+    estimator->lost_listener |= !ls_buffer_append(&estimator->listeners, &added, sizeof added);
+}
+
+static void pass_on(void *estimator, const ls_report *event)
+{
+    ls_estimator_emit(estimator, json_deep_copy((const json_t *)event));
+}
+
+static ls_status serve(ls_estimator *estimator, json_t **out, ls_error *err)
+{
+    LS_TRY(
+        ls_server_run(&estimator->placement, &estimator->stop_requested, pass_on, estimator, err));
+    *out = json_object();
+    return LS_OK;
+}
+
+static ls_status follow(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
+                        json_t **out, ls_error *err)
+{
+    ls_presence presence;
+    ls_error why = {0};
+    why.status = ls_presence_open(&estimator->placement, estimator->settings, "train", false,
+                                  &presence, &why);
+    if (why.status == LS_OK && validation) why.status = ls_data_check(validation, &why);
+    if (why.status == LS_OK)
+        why.status = ls_follow_chief((ls_session_request){estimator->settings, &presence, data,
+                                                          validation, .own = estimator->own},
+                                     estimator, out, &why);
+    ls_presence_close(&presence, &why);
+    return ls_error_pass(err, &why);
+}
+
+static ls_status play_role(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
+                           json_t **out, ls_error *err)
+{
+    const ls_placement *placement = &estimator->placement;
+    if (ls_is_evaluator(placement)) return ls_evaluate_for_chief(estimator, out, err);
+    if (ls_is_server(placement)) return serve(estimator, out, err);
+    return ls_is_follower(placement) ? follow(estimator, data, validation, out, err)
+                                     : ls_train(estimator, data, validation, out, err);
+}
+
+ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
+                             const ls_data *validation, ls_report **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!estimator) return ls_fail_null(err, "the estimator");
+    if (estimator->lost_listener) return ls_fail_memory(err);
+    const ls_float_mode callers = ls_float_mode_enter();
+    json_t *report = NULL;
+    warn_of_each(estimator, ls_placement_warnings(&estimator->placement));
+    warn_of_each(estimator,
+                 ls_placement_training_warnings(&estimator->placement, estimator->settings));
+    const ls_status status = play_role(estimator, data, validation, &report, err);
+    ls_float_mode_leave(&callers);
+    /* A request that came too late for this run is not meant for the next. */
+    atomic_store(&estimator->stop_requested, false);
+    atomic_store(&estimator->finish_requested, false);
+    return status == LS_OK ? ls_report_give(report, out, err) : status;
+}
+
+void ls_estimator_request_save(ls_estimator *estimator)
+{
+    if (estimator) atomic_store(&estimator->save_requested, true);
+}
+
+void ls_estimator_request_stop(ls_estimator *estimator)
+{
+    if (estimator) atomic_store(&estimator->stop_requested, true);
+}
+
+void ls_estimator_request_finish(ls_estimator *estimator)
+{
+    if (estimator) atomic_store(&estimator->finish_requested, true);
+}

@@ -1,0 +1,161 @@
+/* Scores the --eval data, here or on an evaluator task, and keeps a log of it. */
+#include "base/os/clock.h"
+#include "score/metrics.h"
+#include "store/checkpoint.h"
+#include "store/model_dir.h"
+#include "train/fingerprint.h"
+#include "train/run.h"
+
+/* A listed evaluator that has not come by the end of training gets this much longer. */
+static const double evaluator_grace = 10;
+
+static bool has_evaluator(const ls_run *run)
+{
+    return run->estimator->placement.cluster.evaluator != NULL;
+}
+
+ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
+{
+    const ls_data *data = run->estimator->eval_data;
+    if (!data && !run->presence->node && ls_settings_given(run->options, "eval_every"))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
+    if (!data || has_evaluator(run)) return LS_OK;
+    ls_status status = ls_load_scored_rows(&run->session.spec, run->presence, data, &run->kept_eval,
+                                           &run->eval_rows, err);
+    const bool picks = ls_settings_flag(run->session.spec.settings, "export_best");
+    if (status == LS_OK && (run->presence->team || picks))
+        status = ls_fingerprint(&run->session.spec, &run->eval_rows.examples, NULL,
+                                &run->eval_fingerprint, err);
+    if (status == LS_OK && run->presence->team)
+        status = ls_team_agree(run->presence->team,
+                               ls_fingerprint_facts(json_object(), "--eval", run->eval_fingerprint),
+                               err);
+    if (status != LS_OK) ls_error_prefix(err, "--eval");
+    return status;
+}
+
+/* Takes the metrics over. */
+static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
+{
+    json_decref(run->eval);
+    run->eval = metrics;
+    run->eval_step = step;
+    ls_board_add_metrics(&run->board, LS_EVAL_LOG, step, metrics);
+    if (!logged || ls_evaluation_log_has(&run->evaluations, step)) return;
+    ls_error why;
+    if (ls_team_leads(run->presence->team) &&
+        ls_evaluation_log_add(&run->evaluations, step, metrics, &why) != LS_OK)
+        ls_estimator_warn(run->estimator, why.message);
+    ls_estimator_emit(run->estimator, json_pack("{sI sO ss}", "step", (json_int_t)step, "metrics",
+                                                metrics, "event", "evaluation"));
+}
+
+static void hear_evaluator(ls_run *run)
+{
+    json_t *news = ls_relay_take_news(run->relay);
+    for (size_t i = 0; i < json_array_size(news); i++) {
+        const json_t *item = json_array_get(news, i);
+        if (json_is_string(item))
+            ls_estimator_warn(run->estimator, json_string_value(item));
+        else
+            record(run, (uint64_t)json_integer_value(json_array_get(item, 0)),
+                   json_incref(json_array_get(item, 1)), true);
+    }
+    json_decref(news);
+}
+
+static ls_status score(ls_run *run, uint64_t step, bool logged, ls_error *err)
+{
+    json_t *metrics = NULL;
+    LS_TRY(ls_evaluate(ls_run_scorer(run), &run->eval_rows, &metrics, err));
+    record(run, step, metrics, logged);
+    if (run->session.rows.validation) return LS_OK;
+    return ls_best_export_weights(&run->best, ls_run_scorer(run), step, metrics, err);
+}
+
+ls_status ls_run_export_relayed(void *context, int descriptor, uint64_t step, json_t *metrics,
+                                ls_error *err)
+{
+    ls_run *run = context;
+    if (run->session.rows.validation || run->eval_rows.examples.rows > 0 || !run->best.job)
+        return LS_OK;
+    LS_TRY(ls_best_check(run->best.job, metrics, "--eval", err));
+    return ls_best_export_file(&run->best, descriptor, step, metrics, err);
+}
+
+/* The last step is left for the end, when the model is safe. */
+static bool is_due(const ls_run *run)
+{
+    const uint64_t step = run->progress.step;
+    return run->eval_rows.examples.rows > 0 && step % run->eval_steps == 0 && step < run->last_step;
+}
+
+/* The last run may have been killed between this step's checkpoint and its evaluation. */
+ls_status ls_run_resume_evaluation(ls_run *run, ls_error *err)
+{
+    if (!is_due(run) || ls_progress_own_steps(&run->progress) == 0) return LS_OK;
+    return score(run, run->progress.step, true, err);
+}
+
+ls_status ls_run_evaluate(ls_run *run, ls_error *err)
+{
+    hear_evaluator(run);
+    return is_due(run) ? score(run, run->progress.step, true, err) : LS_OK;
+}
+
+/* Training is over, so the run's own weights can make way. */
+static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
+{
+    ls_team *team = run->presence->team;
+    ls_tensor_file *file = NULL;
+    ls_status status =
+        ls_team_leads(team)
+            ? ls_tensor_file_open(ls_checkpoint_path(run->directory, step).text, true, &file, err)
+            : LS_OK;
+    if (status == LS_OK) status = ls_tensor_file_share(team, &file, err);
+    if (status == LS_OK)
+        status = file ? ls_checkpoint_restore(file, false, run->session.weights, err)
+                      : ls_fail_malformed(err, "the chief");
+    ls_tensor_file_close(file);
+    return status;
+}
+
+static void await_evaluator(ls_run *run, uint64_t kept)
+{
+    ls_relay_offer(run->relay, run->directory, run->progress.step, true);
+    ls_relay_offer(run->relay, run->directory, kept, true);
+    const double end =
+        ls_now() +
+        (has_evaluator(run) ? fmin(evaluator_grace, run->estimator->placement.timeout) : 0);
+    ls_relay_state state = LS_RELAY_DONE;
+    while ((state = ls_relay_state_of(run->relay)) == LS_RELAY_BUSY ||
+           (state == LS_RELAY_ALONE && ls_now() < end)) {
+        if (atomic_load(&run->estimator->stop_requested)) break;
+        hear_evaluator(run);
+        ls_nap();
+    }
+    hear_evaluator(run);
+    const bool expected = run->eval || has_evaluator(run) || run->eval_steps != LS_NEVER;
+    if (!expected || run->eval_rows.examples.rows > 0 || (run->eval && run->eval_step == kept))
+        return;
+    json_decref(run->eval);
+    run->eval = NULL;
+    ls_estimator_warn(run->estimator,
+                      "an evaluator has not scored the model; use 'lockstep evaluate'");
+}
+
+ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
+{
+    const ls_progress *progress = &run->progress;
+    const uint64_t kept = progress->model ? progress->model_step : progress->step;
+    if (run->relay) await_evaluator(run, kept);
+    const bool scores = run->eval_rows.examples.rows > 0;
+    /* The export is up to date, unless it was lost or has only now been asked for. */
+    const bool exports =
+        progress->model && ls_settings_flag(run->session.spec.settings, "export_best");
+    if ((scores || exports) && kept != progress->step) LS_TRY(go_back_to(run, kept, err));
+    if (exports)
+        LS_TRY(ls_best_export_weights(&run->best, ls_run_scorer(run), kept,
+                                      json_object_get(progress->model, "validation"), err));
+    return scores ? score(run, kept, run->eval_steps != LS_NEVER, err) : LS_OK;
+}

@@ -1,0 +1,176 @@
+/* What a run tells its listeners, and its caller. */
+
+#include "job/job.h"
+#include "train/run.h"
+
+json_t *ls_run_event(const ls_run *run, const char *kind)
+{
+    const uint64_t step = run->progress.step;
+    json_t *event = json_pack("{ss sI}", "event", kind, "step", (json_int_t)step);
+    if (run->refit_of) event = ls_json_put(event, "refit", json_true());
+    if (run->epoch_steps == LS_NEVER) return event;
+    return ls_json_put(event, "epoch", json_real(ls_run_epochs(run)));
+}
+
+static double examples_per_second(const ls_run *run)
+{
+    const uint64_t rows = run->progress.examples - run->first_examples;
+    return rows > 0 ? (double)rows / run->step_seconds : 0;
+}
+
+static size_t count_parameters(const ls_weights *weights)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < weights->count; i++) {
+        const ls_variable_spec *variable = weights->variables[i].variable;
+        if (variable->kind != LS_VARIABLE_STATISTIC) count += variable->rows * variable->columns;
+    }
+    return count;
+}
+
+/* By name, the count of slices of each variable that other tasks hold. */
+static json_t *describe_partitions(const ls_weights *weights)
+{
+    json_t *counts = json_object();
+    for (const ls_stored *each = weights->variables; each < weights->variables + weights->count;
+         each++)
+        if (each->keeper)
+            counts =
+                ls_json_put(counts, each->variable->name, ls_json_count(each->partition.count));
+    return counts;
+}
+
+static void warn_of_rows(const ls_run *run)
+{
+    const ls_training_rows *rows = &run->session.rows;
+    ls_error warning;
+    if (rows->training.first_skipped) {
+        ls_error_set(&warning, LS_OK, "skipped %zu bad row%s, such as this: %s",
+                     rows->training.skipped_rows, rows->training.skipped_rows == 1 ? "" : "s",
+                     rows->training.first_skipped);
+        ls_estimator_warn(run->estimator, warning.message);
+    }
+    for (size_t i = 0; i < json_array_size(rows->schema); i++) {
+        const json_t *column = json_array_get(rows->schema, i);
+        if (!ls_json_text(column, "warning")) continue;
+        ls_error_set(&warning, LS_OK, "column '%s': %s", ls_json_text(column, "name"),
+                     ls_json_text(column, "warning"));
+        ls_estimator_warn(run->estimator, warning.message);
+    }
+}
+
+void ls_run_warn_of_metrics(const ls_run *run, const json_t *report)
+{
+    static const char *const sets[] = {"validation", "eval"};
+    for (size_t set = 0; set < LS_COUNT(sets); set++) {
+        const json_t *warnings = json_object_get(json_object_get(report, sets[set]), "warnings");
+        for (size_t i = 0; i < json_array_size(warnings); i++) {
+            ls_error warning;
+            ls_error_set(&warning, LS_OK, "--%s: %s", sets[set],
+                         json_string_value(json_array_get(warnings, i)));
+            ls_estimator_warn(run->estimator, warning.message);
+        }
+    }
+}
+
+void ls_run_announce(const ls_run *run)
+{
+    const ls_session *session = &run->session;
+    const ls_training_rows *rows = &session->rows;
+    json_t *event = ls_run_event(run, run->refit_of ? "refit" : "start");
+    (void)json_object_update_new(event, ls_site_describe(&session->site));
+    (void)json_object_update_new(event,
+                                 json_pack("{sI sI sO sO* so}", "validation_rows",
+                                           (json_int_t)rows->held.examples.rows, "parameters",
+                                           (json_int_t)count_parameters(session->weights), "heads",
+                                           session->spec.heads.description, "columns", rows->schema,
+                                           "settings", ls_job_values(session->spec.settings)));
+    if (run->epoch_steps != LS_NEVER)
+        event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
+    if (rows->cache) event = ls_json_put(event, "cache", json_incref(rows->cache));
+    if (session->weights->keeper)
+        event = ls_json_put(event, "partitions", describe_partitions(session->weights));
+    if (session->warm_start)
+        event = ls_json_put(event, "warm_start", json_incref(session->warm_start));
+    if (run->progress.continued)
+        event = ls_json_put(event, "first_step", ls_json_count(run->progress.first_step));
+    if (run->last_step != LS_NEVER)
+        event = ls_json_put(event, "last_step", ls_json_count(run->last_step));
+    ls_estimator_emit(run->estimator, event);
+    if (ls_team_leads(run->presence->team) && !run->refit_of) warn_of_rows(run);
+}
+
+double ls_run_loss_scale(const ls_run *run)
+{
+    /* A regression's squared error is shown in the label's units. */
+    const ls_heads *heads = &run->session.spec.heads;
+    const double deviation =
+        run->session.network.losses || heads->count > 1 ? 1 : heads->list->deviation;
+    return deviation * deviation;
+}
+
+void ls_run_report_loop(const ls_run *run, uint64_t steps)
+{
+    const double scale = ls_run_loss_scale(run);
+    json_t *event = ls_json_put(ls_run_event(run, "progress"), "steps", ls_json_count(steps));
+    event =
+        ls_json_put(event, "loss", ls_json_number(run->loss_sum / (double)run->loss_count * scale));
+    event = ls_json_put(event, "last_loss", ls_json_number(run->last_loss * scale));
+    event = ls_json_put(event, "first_shard_loss", ls_json_number(run->first_shard_loss * scale));
+    ls_estimator_emit(run->estimator, ls_json_put(event, "examples_per_second",
+                                                  ls_json_number(examples_per_second(run))));
+}
+
+static json_t *add_cluster_figures(const ls_run *run, json_t *report)
+{
+    const ls_weights *weights = run->session.weights;
+    uint64_t own_steps = run->steps_taken;
+    if (run->session.shared) {
+        json_t *counts = ls_dispatch_describe(run->presence->dispatch);
+        own_steps = (uint64_t)json_integer_value(
+            json_object_get(counts, run->presence->placement->cluster.self->name));
+        report = ls_json_put(report, "worker_steps", counts);
+    }
+    if (weights->keeper) report = ls_json_put(report, "partitions", describe_partitions(weights));
+    if (run->bytes_sent == 0 || own_steps == 0) return report;
+    return ls_json_put(report, "bytes_per_step", ls_json_count(run->bytes_sent / own_steps));
+}
+
+ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
+{
+    const ls_progress *progress = &run->progress;
+    json_t *model = json_incref(progress->model);
+    if (!model) LS_TRY(ls_run_describe_model(run, NULL, &model, err));
+    *out = json_pack(
+        "{sI so sI sf sb sI}", "step", (json_int_t)progress->step, "epochs",
+        ls_json_number(ls_run_epochs(run)), "examples", (json_int_t)progress->examples,
+        "examples_per_second", examples_per_second(run), "stopped_early",
+        run->cut_short || (progress->step < run->last_step && ls_run_is_out_of_patience(run)),
+        "model_step", (json_int_t)(progress->model ? progress->model_step : progress->step));
+    if (progress->continued)
+        *out = ls_json_put(*out, "first_step", ls_json_count(progress->first_step));
+    const size_t skipped = run->session.rows.training.skipped_rows;
+    if (skipped > 0) *out = ls_json_put(*out, "skipped_rows", ls_json_count(skipped));
+    if (run->session.rows.cache)
+        *out = ls_json_put(*out, "cache", json_incref(run->session.rows.cache));
+    *out = ls_loop_add_profile(run->session.loop, add_cluster_figures(run, *out));
+    const bool whole = json_object_update_new(*out, model) == 0;
+    const ls_loop_times times = ls_loop_times_of(run->session.loop);
+    json_t *more = json_pack(
+        "{sf sf sf sO* so}", "read_seconds", run->session.read_seconds, "input_wait_seconds",
+        times.input_wait, "compute_seconds", times.compute, "warm_start", run->session.warm_start,
+        "curve", ls_curve_report(&progress->curve, progress->first_step, ls_run_loss_scale(run)));
+    if (json_object_update_new(*out, more) == 0 && whole) return LS_OK;
+    json_decref(*out);
+    *out = NULL;
+    return ls_fail_memory(err);
+}
+
+void ls_run_announce_end(const ls_run *run, json_t *report, const ls_error *why)
+{
+    json_t *event = ls_run_event(run, "end");
+    ls_estimator_emit(run->estimator,
+                      why->status == LS_OK
+                          ? ls_json_put(event, "report", json_incref(report))
+                          : ls_json_put(event, "message", json_string(why->message)));
+}

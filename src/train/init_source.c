@@ -1,0 +1,146 @@
+#include "train/init_source.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "comm/collective/small_collectives.h"
+#include "export/export.h"
+
+static const char *const warm_start_details[] = {"warm_start_variables", "warm_start_renames"};
+
+static ls_status open_model(const ls_settings *given, const char *setting, ls_tensor_file **out,
+                            ls_error *err)
+{
+    const ls_status status = ls_open_model_file(ls_settings_text(given, setting), out, err);
+    if (status != LS_OK) ls_error_prefix(err, "%s", ls_option_for(setting).text);
+    return status;
+}
+
+static ls_status open_continued(const ls_settings *given, ls_tensor_file **out, ls_error *err)
+{
+    LS_TRY(open_model(given, "continue_from", out, err));
+    json_t *description = (*out)->description;
+    if (ls_is_export(description) || ls_json_text_is(description, "model", "variables"))
+        return ls_fail(err, LS_CONFLICT,
+                       "--continue-from: %s holds weights, and no run to continue; name a model "
+                       "directory or a checkpoint, or use --warm-start",
+                       (*out)->path);
+    (void)json_object_del(description, "data");
+    return LS_OK;
+}
+
+/* "continue_from", "warm_start", or NULL if neither was given. */
+static const char *setting_of(const ls_settings *given)
+{
+    if (ls_settings_given(given, "continue_from")) return "continue_from";
+    return ls_settings_given(given, "warm_start") ? "warm_start" : NULL;
+}
+
+/* Whether `path` is the file, or its directory. */
+static bool lies_in(const char *real_file, const char *path)
+{
+    char real[PATH_MAX];
+    if (!real_file || !ls_resolve_path(path, real)) return false;
+    size_t length = strlen(real);
+    length -= real[length - 1] == '/';
+    return strncmp(real_file, real, length) == 0 &&
+           (real_file[length] == '\0' || real_file + length == strrchr(real_file, '/'));
+}
+
+/* By its content. A model that has gone is known only by the path in the resolved job. */
+static ls_status is_same_model(const char *path, const char *checksum, const char *old_path,
+                               bool *same, ls_error *err)
+{
+    ls_tensor_file *file = NULL;
+    if (checksum && ls_open_model_file(path, &file, NULL) == LS_OUT_OF_MEMORY)
+        return ls_fail_memory(err);
+    *same = file ? strncmp(checksum, file->stamp.checksum, LS_CHECKSUM_DIGITS) == 0
+                 : lies_in(old_path, path);
+    ls_tensor_file_close(file);
+    return LS_OK;
+}
+
+/* A run that resumes need not be told where it began, but must not be told otherwise. */
+static ls_status check_same_start(const ls_settings *given, const char *directory,
+                                  const json_t *record, ls_error *err)
+{
+    const char *setting = setting_of(given);
+    if (!setting) return LS_OK;
+    json_t *job = json_load_file(ls_path_in(directory, LS_JOB_FILE).text, 0, NULL);
+    const json_t *began = record ? record : job;
+    const bool had_one = json_object_get(began, setting) != NULL;
+    bool same = false;
+    const ls_status status =
+        is_same_model(ls_settings_text(given, setting), ls_json_text(record, setting),
+                      ls_json_text(job, setting), &same, err);
+    for (size_t i = 0; same && i < LS_COUNT(warm_start_details); i++) {
+        const json_t *before = json_object_get(began, warm_start_details[i]),
+                     *now = ls_settings_value(given, warm_start_details[i]);
+        same = before == now || json_equal(before, now);
+        if (!same) setting = warm_start_details[i];
+    }
+    json_decref(job);
+    if (status != LS_OK || same) return status;
+    return ls_fail(err, LS_CONFLICT,
+                   "%s holds a model that %s %s; leave that out to resume it, or use a new "
+                   "--model-dir or --overwrite",
+                   directory, had_one ? "started with another" : "did not start with",
+                   ls_option_for(setting).text);
+}
+
+static ls_status note_start(const ls_settings *given, const char *setting,
+                            const ls_tensor_file *file, ls_origin *origin, ls_error *err)
+{
+    origin->record = json_pack("{ss#}", setting, file->stamp.checksum, LS_CHECKSUM_DIGITS);
+    for (size_t i = 0; i < LS_COUNT(warm_start_details); i++) {
+        json_t *value = ls_settings_value(given, warm_start_details[i]);
+        if (value)
+            origin->record = ls_json_put(origin->record, warm_start_details[i], json_incref(value));
+    }
+    return origin->record ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status start_elsewhere(const ls_settings *given, const char *directory, ls_origin *origin,
+                                 ls_error *err)
+{
+    const char *setting = setting_of(given);
+    if (!setting) return LS_OK;
+    const bool continues = ls_settings_given(given, "continue_from");
+    LS_TRY(continues ? open_continued(given, &origin->checkpoint, err)
+                     : open_model(given, setting, &origin->warm_model, err));
+    const ls_tensor_file *file = continues ? origin->checkpoint : origin->warm_model;
+    char real[PATH_MAX];
+    if (realpath(file->path, real) && ls_belongs_to_model(real) &&
+        (lies_in(real, directory) || lies_in(real, ls_path_in(directory, "export").text)))
+        return ls_fail(err, LS_CONFLICT,
+                       "--overwrite would remove %s, which %s names; use a new --model-dir",
+                       file->path, ls_option_for(setting).text);
+    return note_start(given, setting, file, origin, err);
+}
+
+static ls_status find(const ls_settings *given, const ls_model_dir *directory, ls_warner *warn,
+                      void *context, ls_origin *origin, ls_error *err)
+{
+    if (!ls_settings_flag(given, "overwrite"))
+        LS_TRY(ls_model_dir_resume(directory, warn, context, &origin->checkpoint, err));
+    origin->elsewhere = !origin->checkpoint;
+    if (origin->elsewhere) return start_elsewhere(given, directory->path, origin, err);
+    origin->record = json_incref(json_object_get(origin->checkpoint->description, "origin"));
+    return check_same_start(given, directory->path, origin->record, err);
+}
+
+ls_status ls_origin_open(const ls_settings *given, const ls_model_dir *directory, ls_team *team,
+                         ls_warner *warn, void *context, ls_origin *origin, ls_error *err)
+{
+    if (ls_team_leads(team)) LS_TRY(find(given, directory, warn, context, origin, err));
+    LS_TRY(ls_tensor_file_share(team, &origin->checkpoint, err));
+    return ls_tensor_file_share(team, &origin->warm_model, err);
+}
+
+void ls_origin_release(ls_origin *origin)
+{
+    ls_tensor_file_close(origin->checkpoint);
+    ls_tensor_file_close(origin->warm_model);
+    json_decref(origin->record);
+    *origin = (ls_origin){0};
+}

@@ -1,0 +1,35 @@
+/* Where a run's weights come from: its own checkpoint, another model, or nowhere. */
+#ifndef LS_TRAIN_INIT_SOURCE_H
+#define LS_TRAIN_INIT_SOURCE_H
+
+#include "settings/settings.h"
+#include "store/model_dir.h"
+
+/* Starts as {0}. At most one is open. */
+typedef struct ls_origin {
+    ls_tensor_file *checkpoint; /* to resume, or to continue on new rows */
+    ls_tensor_file *warm_model; /* to take only weights from */
+    bool elsewhere;             /* it is not in the model directory; only the chief knows */
+    json_t
+        *record; /* what checkpoints keep of the model that the job began with, or NULL; likewise */
+} ls_origin;
+
+/* Collective: the chief reads, and shares what it finds. Release the origin after a failure too. */
+ls_status ls_origin_open(const ls_settings *given, const ls_model_dir *directory, ls_team *team,
+                         ls_warner *warn, void *context, ls_origin *origin, ls_error *err);
+void ls_origin_release(ls_origin *origin);
+
+/* Whether a run goes on from this description, which may be NULL, on rows that it has not seen.
+ * An imported model has no record of its data, and one to continue from has had it taken away. */
+static inline bool ls_takes_new_rows(const json_t *stored)
+{
+    return stored && !json_object_get(stored, "data");
+}
+
+/* Whether it is of a run that went on from another model. */
+static inline bool ls_was_continued(const json_t *stored)
+{
+    return json_object_get(stored, "first_step") != NULL;
+}
+
+#endif

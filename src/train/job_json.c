@@ -1,0 +1,134 @@
+#include "train/job_json.h"
+
+#include <stdlib.h>
+
+#include "job/job.h"
+#include "job/stored_job.h"
+#include "train/training_rows.h"
+
+static const char *const origin_keys[] = {"continue_from", "warm_start", "warm_start_variables",
+                                          "warm_start_renames"};
+
+/* The very file that was read, as a directory may later serve another. */
+static json_t *add_model(json_t *job, const char *key, const ls_tensor_file *file)
+{
+    char absolute[PATH_MAX];
+    ls_error path; /* as text that JSON can hold */
+    const char *name = realpath(file->path, absolute) ? absolute : file->path;
+    ls_error_set(&path, LS_OK, "%s", name);
+    json_t *exact = json_string(name);
+    return ls_json_put(job, key, exact ? exact : json_string(path.message));
+}
+
+/* A run that resumes need not be told again where it began, so that comes from its last job file.
+ */
+static json_t *add_origin(json_t *job, const ls_spec *spec, const ls_origin *origin,
+                          const char *path)
+{
+    if (origin->checkpoint && ls_takes_new_rows(origin->checkpoint->description))
+        return add_model(job, "continue_from", origin->checkpoint);
+    json_t *last = origin->checkpoint ? json_load_file(path, 0, NULL) : NULL;
+    for (size_t i = 0; i < LS_COUNT(origin_keys); i++) {
+        json_t *value = origin->warm_model ? ls_settings_value(spec->settings, origin_keys[i])
+                                           : json_object_get(last, origin_keys[i]);
+        if (value) job = ls_json_put(job, origin_keys[i], json_incref(value));
+    }
+    json_decref(last);
+    return origin->warm_model ? add_model(job, "warm_start", origin->warm_model) : job;
+}
+
+static ls_status list_settings(const ls_spec *spec, json_t **job, ls_error *err)
+{
+    json_t *values = ls_job_values(spec->settings);
+    ls_settings *kept = ls_settings_create();
+    /* A refit fits the columns again, which it could not do with given ones. */
+    const ls_status status = kept && (ls_will_refit(spec->settings) ||
+                                      json_object_update(values, spec->features.description) == 0)
+                                 ? ls_job_keep_effective(values, kept, err)
+                                 : ls_fail_memory(err);
+    *job = json_object();
+    for (size_t i = 0; status == LS_OK && ls_setting_at(i); i++) {
+        const char *name = ls_setting_at(i)->name;
+        if (ls_settings_given(kept, name))
+            *job = ls_json_put(*job, name, json_incref(ls_settings_value(kept, name)));
+    }
+    json_decref(values);
+    ls_settings_destroy(kept);
+    return status;
+}
+
+static bool add_text(ls_buffer *text, const char *more)
+{
+    return more && ls_buffer_append(text, more, strlen(more));
+}
+
+static bool add_value(ls_buffer *text, const json_t *value)
+{
+    char *spelled = ls_job_spell_value(value);
+    const bool added = add_text(text, spelled);
+    free(spelled);
+    return added;
+}
+
+/* A line for each column or head. */
+static bool add_setting(ls_buffer *text, const char *name, const json_t *value)
+{
+    if (!add_text(text, "\n  \"") || !add_text(text, name) || !add_text(text, "\": ")) return false;
+    if (!json_is_object(json_array_get(value, 0))) return add_value(text, value);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!add_text(text, i == 0 ? "[\n    " : ",\n    ") ||
+            !add_value(text, json_array_get(value, i)))
+            return false;
+    return add_text(text, "\n  ]");
+}
+
+static bool spell_job(json_t *job, ls_buffer *text)
+{
+    for (void *each = json_object_iter(job); each; each = json_object_iter_next(job, each))
+        if (!add_text(text, text->size == 0 ? "{" : ",") ||
+            !add_setting(text, json_object_iter_key(each), json_object_iter_value(each)))
+            return false;
+    return job && add_text(text, "\n}\n");
+}
+
+/* People leave out the settings that they do not change. */
+static bool is_resolved(const char *path)
+{
+    static const char *const always[] = {"model", "batch_size", "seed", "shuffle", "best_metric"};
+    json_t *job = json_load_file(path, 0, NULL);
+    bool whole = true;
+    for (size_t i = 0; i < LS_COUNT(always); i++)
+        whole &= json_object_get(job, always[i]) != NULL;
+    json_decref(job);
+    return whole;
+}
+
+ls_status ls_resolved_job_remove(const ls_model_dir *directory, ls_error *err)
+{
+    const ls_path path = ls_path_in(directory->path, LS_JOB_FILE);
+    if (!ls_is_plain_file(path.text)) return LS_OK;
+    if (ls_is_vacant(path.text) || ls_has_checkpoint(directory->path) || is_resolved(path.text))
+        return ls_model_dir_remove(directory, LS_JOB_FILE, err);
+    return ls_fail(err, LS_CONFLICT,
+                   "training would overwrite %s, which lockstep did not write; rename it, or use "
+                   "another --model-dir",
+                   path.text);
+}
+
+ls_status ls_resolved_job_save(const ls_model_dir *directory, const ls_spec *spec,
+                               const ls_origin *origin, ls_error *err)
+{
+    const ls_path path = ls_path_in(directory->path, LS_JOB_FILE);
+    json_t *job = NULL;
+    ls_buffer text = {0};
+    ls_status status = list_settings(spec, &job, err);
+    if (status == LS_OK) {
+        job = add_origin(job, spec, origin, path.text);
+        status = spell_job(job, &text)
+                     ? ls_model_dir_write(directory, LS_JOB_FILE, text.data, text.size, err)
+                     : ls_fail_memory(err);
+    }
+    json_decref(job);
+    ls_buffer_release(&text);
+    return status;
+}

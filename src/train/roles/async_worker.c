@@ -1,0 +1,65 @@
+#include "train/roles/async_worker.h"
+
+#include "graph/describe.h"
+
+static ls_status join(ls_session_request request, ls_session *session, ls_error *err)
+{
+    const json_t *briefing = request.presence->follower.briefing;
+    const ls_tensor_file run = {.description = json_object_get(briefing, "run")};
+    request.checkpoint = json_is_object(run.description) ? &run : NULL;
+    request.first_step = (uint64_t)json_integer_value(json_object_get(briefing, "first_step"));
+    request.has_host_call = json_is_true(json_object_get(briefing, "host_call"));
+    LS_TRY(ls_session_open(&request, session, err));
+    json_t *digest = ls_graph_digest(session->network.graph);
+    if (!digest) return ls_fail_memory(err);
+    const bool same = json_equal(digest, json_object_get(briefing, "graph"));
+    json_decref(digest);
+    return same ? LS_OK : ls_fail(err, LS_CONFLICT, "its model's graph is not the chief's");
+}
+
+/* The message is worded for a run that resumes: it may blame the model directory, and ends in
+ * advice. Neither applies to a worker. */
+static void keep_the_cause(ls_error *err)
+{
+    const char *blame = strstr(err->message, " holds another ");
+    const char *colon = blame ? strstr(blame, ": ") : NULL;
+    if (colon) memmove(err->message, colon + 2, strlen(colon + 2) + 1);
+    err->message[strcspn(err->message, ";")] = '\0';
+}
+
+static ls_status work(const ls_session_request *request, const ls_estimator *estimator,
+                      ls_session *session, ls_error *err)
+{
+    const ls_status status = join(*request, session, err);
+    if (status == LS_CONFLICT) {
+        keep_the_cause(err);
+        ls_error_prefix(err, "this worker cannot join the chief's run");
+        ls_error_append(err, "; give every worker the same data and options");
+    }
+    LS_TRY(status);
+    if (estimator)
+        ls_estimator_emit(estimator, json_pack("{ss ss}", "event", "joined", "chief",
+                                               ls_link_peer(request->presence->follower.chief)));
+    return ls_shared_loop_follow(session->shared, estimator ? &estimator->stop_requested : NULL,
+                                 err);
+}
+
+ls_status ls_follow_chief(ls_session_request request, const ls_estimator *estimator, json_t **out,
+                          ls_error *err)
+{
+    ls_presence *presence = request.presence;
+    ls_follower *follower = &presence->follower;
+    ls_session session = {0};
+    ls_error why = {0};
+    if (!follower->farewell) why.status = work(&request, estimator, &session, &why);
+    ls_session_release(&session);
+    if (why.status != LS_OK && ls_holders_check(presence->holders, NULL) != LS_OK)
+        why.status = ls_follower_explain(follower, why.status, &why);
+    LS_TRY(ls_error_pass(err, &why));
+    if (!follower->farewell)
+        return ls_fail(
+            err, LS_INTERRUPTED,
+            "this worker was stopped; while the job goes on, the same command joins it again");
+    *out = json_is_object(follower->farewell) ? json_incref(follower->farewell) : json_object();
+    return *out ? LS_OK : ls_fail_memory(err);
+}

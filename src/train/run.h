@@ -1,0 +1,153 @@
+/* The state of a training run, which train.c drives. starting.c fills it, steps.c advances it,
+ * saving.c, validation.c and evaluation.c act between its loops, and events.c reports on it. */
+#ifndef LS_TRAIN_RUN_H
+#define LS_TRAIN_RUN_H
+
+#include "store/evaluation_log.h"
+#include "train/best.h"
+#include "train/monitor/tensorboard.h"
+#include "train/progress.h"
+#include "train/roles/evaluator_client.h"
+#include "train/session.h"
+#include "train/train.h"
+
+#define LS_NEVER UINT64_MAX
+
+typedef struct ls_run {
+    ls_estimator *estimator;
+    const ls_settings *options; /* the estimator's, or those of a refit */
+    const char *directory;
+    ls_model_dir model_dir; /* open on the chief */
+    ls_presence *presence;
+    const char *refit_of; /* the digest of the model that it trains again on all rows, or NULL */
+    ls_kept_rows kept, kept_eval; /* for that run, or from the one before it */
+    ls_session session;
+    ls_progress progress;
+    json_t *given;  /* the names of the settings that the first run gave */
+    json_t *origin; /* the record of the model that it began with, or NULL */
+    ls_pace pace;
+
+    uint64_t epoch_steps, last_step, patience_steps, checkpoint_steps; /* each may be LS_NEVER */
+    uint64_t eval_steps, listen_steps, saved_step;                     /* likewise */
+    bool announced, cut_short; /* listeners have heard of its start; one has asked it to finish */
+    uint64_t loop_steps;       /* the most in the next loop, as the chief chose */
+    uint64_t
+        pause_step; /* with servers: no step starts from here on. LS_NEVER unless a save waits. */
+    double saved_at;
+
+    uint64_t first_examples;          /* those of earlier runs */
+    uint64_t steps_taken, bytes_sent; /* in this run's loops */
+    double step_seconds;
+    double loss_sum; /* over `loss_count` batches: this epoch's or, with no epochs, this loop's */
+    size_t loss_count;
+    double last_loss, first_shard_loss; /* of the latest step */
+    bool spoiled;                       /* the weights have moved past what may be saved */
+    bool validation_due;                /* this step ends an epoch, and has not been validated */
+
+    ls_encoded eval_rows;     /* empty where there are none, or an evaluator task scores them */
+    json_t *eval_fingerprint; /* of those rows, if they are shared or pick the export */
+    ls_relay *relay;          /* on a chief that an evaluator can reach */
+    json_t *eval;             /* the latest metrics */
+    uint64_t eval_step;
+    ls_evaluation_log evaluations;
+
+    ls_board board;
+    ls_best_export best; /* the relay's thread has it, if only an evaluator can pick the best */
+} ls_run;
+
+static inline bool ls_run_ends_epoch(const ls_run *run)
+{
+    return ls_progress_own_steps(&run->progress) % run->epoch_steps == 0;
+}
+
+/* NaN for an input_fn. */
+static inline double ls_run_epochs(const ls_run *run)
+{
+    if (run->epoch_steps == LS_NEVER) return (double)NAN;
+    return (double)ls_progress_own_steps(&run->progress) / (double)run->epoch_steps;
+}
+
+static inline ls_scorer ls_run_scorer(const ls_run *run)
+{
+    return (ls_scorer){&run->session.spec, run->session.weights, &run->session.scoring_site};
+}
+
+/* Release the run after a failure too. It borrows all three. */
+ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options, ls_presence *presence);
+void ls_run_release(ls_run *run);
+
+/* Frees all but what the report and the last events need. */
+void ls_run_release_model(ls_run *run);
+
+/* Takes it from the start, or from its checkpoint, to its report. */
+ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *validation,
+                           json_t **out, ls_error *err);
+
+/* Meets the other tasks. */
+ls_status ls_run_meet(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err);
+
+/* Opens the directory and the session, and tells the listeners. */
+ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err);
+
+/* Whether the length is reached, patience has run out, or the input has ended. */
+bool ls_run_is_finished(const ls_run *run);
+bool ls_run_is_out_of_patience(const ls_run *run);
+
+/* Scores the validation rows, and saves the weights if they are the best so far. */
+ls_status ls_run_validate(ls_run *run, ls_error *err);
+
+/* The last run may have ended between this step's checkpoint and its validation. */
+ls_status ls_run_resume_validation(ls_run *run, ls_error *err);
+
+/* Exports the weights, if they are those that validation has picked. */
+ls_status ls_run_export_validated(ls_run *run, ls_error *err);
+
+/* The `weights_digest` now, and these `validation` metrics, which may be NULL. */
+ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out, ls_error *err);
+
+/* Runs one loop, which ends where the host has something to do. */
+ls_status ls_run_loop(ls_run *run, ls_error *err);
+
+/* Adds the step and the likely cause to the message, and returns LS_DIVERGED. */
+ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err);
+
+/* What a checkpoint says of the run, but for an own model's weights. NULL when out of memory. */
+json_t *ls_run_describe(const ls_run *run);
+
+/* Only the chief writes. The first does nothing if this step is already saved. */
+ls_status ls_run_save(ls_run *run, ls_error *err);
+ls_status ls_run_save_again(ls_run *run, ls_error *err);
+
+/* Writes this step's checkpoint, and tells nobody. */
+ls_status ls_run_write_checkpoint(const ls_run *run, ls_error *err);
+
+/* Refuses, before any step, a model that could not be saved. */
+ls_status ls_run_check_savable(const ls_run *run, ls_error *err);
+
+/* The --eval data: to load, before the first loop, after each, and for the model that was kept. */
+ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err);
+ls_status ls_run_resume_evaluation(ls_run *run, ls_error *err);
+ls_status ls_run_evaluate(ls_run *run, ls_error *err);
+ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err);
+
+/* An ls_scored_hook for a run. */
+ls_status ls_run_export_relayed(void *context, int descriptor, uint64_t step, json_t *metrics,
+                                ls_error *err);
+
+/* An event of this kind at the current step, in the manner of ls_json_put. */
+json_t *ls_run_event(const ls_run *run, const char *kind);
+
+/* Passes on the warnings in the report's metrics. */
+void ls_run_warn_of_metrics(const ls_run *run, const json_t *report);
+
+void ls_run_announce(const ls_run *run);
+void ls_run_announce_end(const ls_run *run, json_t *report, const ls_error *why);
+void ls_run_report_loop(const ls_run *run, uint64_t steps);
+
+/* The report of a run that has finished, but for what the --eval data adds. */
+ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err);
+
+/* What turns a training loss into the label's units. */
+double ls_run_loss_scale(const ls_run *run);
+
+#endif

@@ -1,0 +1,65 @@
+/* Everything that a training step needs: the rows, the model, its weights and the loop. */
+#ifndef LS_TRAIN_SESSION_H
+#define LS_TRAIN_SESSION_H
+
+#include "distribute/runtime/async_loop.h"
+#include "distribute/runtime/local_data.h"
+#include "distribute/runtime/loop.h"
+#include "model/network.h"
+#include "store/safetensors.h"
+#include "train/training_rows.h"
+
+/* All is borrowed, and only the settings, the presence and the data are needed. */
+typedef struct ls_session_request {
+    const ls_settings *given;
+    ls_presence *presence;
+    const ls_data *data, *validation;
+    const ls_tensor_file *checkpoint; /* to start from, in place of initial weights */
+    ls_own_model own;
+    bool has_host_call;
+    uint64_t first_step;              /* that of the model which this run continued */
+    const ls_tensor_file *warm_model; /* to take initial weights from */
+    ls_kept_rows *kept; /* from the run before a refit, or for the refit; may be NULL */
+    bool is_refit;      /* with servers, the chief then takes every step */
+} ls_session_request;
+
+/* Starts as {0}, and may not move. */
+typedef struct ls_session {
+    ls_spec spec;
+    ls_local_data data; /* kept only for an input_fn */
+    ls_training_rows rows;
+    ls_site site, scoring_site;
+    ls_step_times profile;
+    ls_network network;
+    ls_weights *weights;
+    ls_loop *loop;
+    ls_presence *presence;
+    ls_shared_loop *shared; /* with servers */
+    uint64_t first_step;
+    json_t *warm_start;  /* its report, or NULL */
+    double read_seconds; /* to read and encode the rows */
+} ls_session;
+
+/* Release the session after a failure too. */
+ls_status ls_session_open(const ls_session_request *request, ls_session *session, ls_error *err);
+void ls_session_release(ls_session *session);
+
+/* On a chief with servers, lets the other workers start. `run`, which is taken over, describes it
+ * as a checkpoint would; or is JSON's null if they can fit the rows by themselves. */
+ls_status ls_session_brief(const ls_session *session, json_t *run, bool has_host_call,
+                           ls_error *err);
+
+/* As ls_loop_run. With servers, any worker may take each step, and those before the horizon go on
+ * after it returns. */
+ls_status ls_session_run(const ls_session *session, ls_span span, ls_drain *drain, void *context,
+                         ls_error *err);
+
+/* Of a session whose steps before this one have been drained: whether no later one has begun, and
+ * whether the input has ended. */
+bool ls_session_is_still(const ls_session *session, uint64_t step);
+bool ls_session_is_exhausted(const ls_session *session, uint64_t step);
+
+/* The step at which --epochs or --steps ends the run, or UINT64_MAX. */
+uint64_t ls_session_last_step(const ls_session *session);
+
+#endif

@@ -1,0 +1,159 @@
+/* One loop of training steps, and the accounting of what comes back from each. */
+#include <inttypes.h>
+
+#include "base/math/float_mode.h"
+#include "base/os/clock.h"
+#include "distribute/runtime/outfeed.h"
+#include "train/run.h"
+
+ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err)
+{
+    const ls_settings *job = run->session.spec.settings;
+    const bool raw =
+        ls_settings_is(job, "numeric_encoding", "raw") || ls_settings_given(job, "dnn_columns");
+    ls_error_prefix(err, "training diverged at step %" PRIu64, step);
+    const char *rate =
+        ls_settings_given(job, "learning_rate") ? "learning_rate" : "linear_learning_rate";
+    ls_error_append(err, "; %s %g is probably too high%s%s", ls_option_for(rate).text,
+                    ls_settings_float(job, rate), raw ? ", or the raw numbers too large" : "",
+                    run->session.spec.heads.list->weight ? ", or the row weights too large" : "");
+    if (run->saved_step != LS_NEVER)
+        ls_error_append(err, ". The checkpoint of step %" PRIu64 " is intact", run->saved_step);
+    if (err) err->status = LS_DIVERGED;
+    return LS_DIVERGED;
+}
+
+typedef struct accounting {
+    ls_run *run;
+    ls_outfeed outfeed;
+    uint64_t host_call_steps;
+    ls_error spoiler;
+} accounting;
+
+static double first_shard_loss(const ls_outfeed *outfeed)
+{
+    size_t rows = 0;
+    const float *losses = ls_outfeed_values(outfeed, "losses", 0, &rows, NULL);
+    double sum = 0;
+    for (size_t row = 0; row < rows; row++)
+        sum += (double)losses[row];
+    return sum / (double)rows;
+}
+
+static ls_status call_host(accounting *books)
+{
+    const ls_estimator *estimator = books->run->estimator;
+    ls_error cause = {0};
+    const ls_float_mode ours = ls_float_mode_enter();
+    const ls_status status = estimator->host_call(estimator->host_context, &books->outfeed, &cause);
+    ls_float_mode_leave(&ours);
+    if (status == LS_OK) return LS_OK;
+    /* Later steps have run, and saving them would keep their outputs from the host for good. */
+    books->run->spoiled = true;
+    (void)ls_error_from_user(&books->spoiler, status, &cause);
+    ls_error_prefix(&books->spoiler, "the host call, at step %" PRIu64, books->run->progress.step);
+    return status;
+}
+
+static ls_status account(void *context, const ls_batch *batch, ls_error *err)
+{
+    accounting *books = context;
+    ls_run *run = books->run;
+    const float loss = batch->outputs[LS_LOSS][0];
+    (void)err;
+    if (run->spoiled) return books->spoiler.status;
+    if (run->epoch_steps == LS_NEVER &&
+        run->progress.examples !=
+            ls_progress_own_steps(&run->progress) * books->outfeed.batch_size) {
+        run->spoiled = true;
+        return ls_fail(&books->spoiler, LS_CONFLICT,
+                       "the input of the run in %s ended after %" PRIu64
+                       " rows, inside a batch, so it cannot go on with more; use a new model_dir",
+                       run->directory, run->progress.examples);
+    }
+    if (ls_run_ends_epoch(run)) run->loss_sum = (double)(run->loss_count = 0);
+    if (!ls_progress_step(&run->progress, batch->row_count, loss)) {
+        run->spoiled = true;
+        ls_error_set(&books->spoiler, LS_DIVERGED, "the loss is %g",
+                     isnan(loss) ? (double)NAN : (double)loss);
+        return ls_run_diverged(run, run->progress.step + 1, &books->spoiler);
+    }
+    books->outfeed.batch = batch;
+    run->last_loss = (double)loss;
+    run->loss_sum += run->last_loss;
+    run->loss_count++;
+    ls_board_note_step(&run->board, run->progress.step, run->last_loss * ls_run_loss_scale(run));
+    return run->progress.step % books->host_call_steps == 0 ? call_host(books) : LS_OK;
+}
+
+static uint64_t steps_to_multiple(uint64_t step, uint64_t period)
+{
+    return period - step % period;
+}
+
+/* The next step at which the host needs the weights as they are there. */
+static uint64_t next_stop(const ls_run *run)
+{
+    const uint64_t step = run->progress.step;
+    uint64_t length = ls_min(run->last_step, run->pause_step) - step;
+    length = ls_min(length, steps_to_multiple(step, run->checkpoint_steps));
+    length = ls_min(length, steps_to_multiple(step, run->eval_steps));
+    length = ls_min(length, steps_to_multiple(step, run->listen_steps));
+    if (run->session.rows.validation)
+        length = ls_min(length,
+                        steps_to_multiple(ls_progress_own_steps(&run->progress), run->epoch_steps));
+    return step + length;
+}
+
+/* With servers, a backlog of finished steps drains in no time, which misleads the pace. So the
+ * clock bounds a loop too. */
+static ls_span next_span(const ls_run *run)
+{
+    const uint64_t step = run->progress.step, stop = next_stop(run);
+    return (ls_span){step, step + ls_min(run->loop_steps, stop - step),
+                     run->session.shared ? stop : run->last_step, 2 * run->pace.seconds};
+}
+
+static void pass_on_warnings(const ls_run *run)
+{
+    json_t *warnings =
+        run->presence->dispatch ? ls_dispatch_take_warnings(run->presence->dispatch) : NULL;
+    /* Workers that leave a job that is stopping are no news. */
+    const bool stopping = atomic_load(&run->estimator->stop_requested);
+    for (size_t i = 0; !stopping && i < json_array_size(warnings); i++)
+        ls_estimator_warn(run->estimator, json_string_value(json_array_get(warnings, i)));
+    json_decref(warnings);
+}
+
+ls_status ls_run_loop(ls_run *run, ls_error *err)
+{
+    const ls_session *session = &run->session;
+    const ls_network *network = &session->network;
+    const uint64_t first = run->progress.step, first_examples = run->progress.examples;
+    accounting books = {
+        run,
+        {session->site.placement, session->rows.order.batch_size, network->output_names,
+         network->outputs, network->output_count},
+        run->estimator->host_call && !run->refit_of
+            ? (uint64_t)ls_settings_int(session->spec.settings, "host_call_every_n_steps")
+            : LS_NEVER};
+    if (run->epoch_steps == LS_NEVER) run->loss_sum = (double)(run->loss_count = 0);
+
+    const uint64_t sent_before = ls_presence_bytes_sent(run->presence);
+    const double start = ls_now();
+    const ls_status status = ls_session_run(session, next_span(run), account, &books, err);
+    const double seconds = ls_now() - start;
+    run->step_seconds += seconds;
+    pass_on_warnings(run);
+    if (run->spoiled) return ls_error_pass(err, &books.spoiler);
+    const uint64_t steps = run->progress.step - first;
+    if (status != LS_OK || steps == 0) return status;
+    run->steps_taken += steps;
+    run->bytes_sent += ls_presence_bytes_sent(run->presence) - sent_before;
+    ls_pace_record(&run->pace, steps, seconds);
+    run->first_shard_loss = first_shard_loss(&books.outfeed);
+    ls_board_end_loop(&run->board, run->progress.step, steps,
+                      run->progress.examples - first_examples, seconds);
+    ls_run_report_loop(run, steps);
+    return LS_OK;
+}

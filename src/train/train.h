@@ -1,0 +1,35 @@
+/* A training run from start or resume to its end: loops of steps, with validation, checkpoints
+ * and events between them. */
+#ifndef LS_TRAIN_TRAIN_H
+#define LS_TRAIN_TRAIN_H
+
+#include <stdatomic.h>
+
+#include "distribute/placement/placement.h"
+#include "lockstep/estimator.h"
+#include "model/spec.h"
+
+struct ls_estimator {
+    ls_settings *settings;
+    ls_placement placement;
+    ls_own_model own;
+    const ls_data *eval_data;
+    ls_host_call *host_call;
+    void *host_context;
+    ls_buffer listeners;
+    bool lost_listener; /* for want of memory */
+    atomic_bool save_requested, stop_requested, finish_requested;
+};
+
+/* Gives the report of ls_estimator_train. */
+ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
+                   json_t **out, ls_error *err);
+
+/* The same for an evaluator task. */
+ls_status ls_evaluate_for_chief(ls_estimator *estimator, json_t **out, ls_error *err);
+
+/* Takes the event over. One that ran out of memory is dropped, as it is only news. */
+void ls_estimator_emit(const ls_estimator *estimator, json_t *event);
+void ls_estimator_warn(void *estimator, const char *message);
+
+#endif

@@ -1,0 +1,58 @@
+/* The rows of a training run: read, split and encoded, or else waiting behind an input_fn. */
+#ifndef LS_TRAIN_TRAINING_ROWS_H
+#define LS_TRAIN_TRAINING_ROWS_H
+
+#include "data/encode/row_order.h"
+#include "distribute/runtime/infeed.h"
+#include "distribute/runtime/local_data.h"
+#include "model/encoded.h"
+
+/* Starts as {0}, and may not move. */
+typedef struct ls_training_rows {
+    ls_spec *spec;
+    double noise;   /* of data/fit/noise.h, if the columns were just fitted */
+    json_t *schema; /* how the columns were read; NULL when resuming, and for an input_fn */
+
+    ls_encoded training; /* for an input_fn, the slots of the infeed */
+    ls_row_order order;  /* for an input_fn, it has no rows */
+    ls_infeed infeed;
+
+    ls_encoded held;              /* from the training data, or else the validation data */
+    const ls_encoded *validation; /* that, or NULL if it has no rows */
+    json_t *cache;                /* as ls_cache_describe gives it, or NULL */
+    json_t *fingerprints;         /* what a checkpoint keeps, to know the same rows again */
+} ls_training_rows;
+
+/* Parsed rows that outlast a run that will be refitted, as a pipe cannot be read twice. Starts as
+ * {0}. They borrow the settings of the job that read them. */
+typedef struct ls_kept_rows {
+    ls_local_data data;
+    ls_parts parts;
+} ls_kept_rows;
+
+void ls_kept_rows_release(ls_kept_rows *rows);
+
+/* Whether the job holds out the latest rows, which a second run on all of them then learns from. */
+bool ls_will_refit(const ls_settings *job);
+
+typedef struct ls_rows_request {
+    const ls_presence *presence;
+    const ls_settings *given;
+    const ls_data *data, *validation; /* the second may be NULL */
+    const json_t *stored;             /* a checkpoint's description, or NULL */
+    ls_parts *parts; /* any that are here stand for the data, and stay if a refit follows */
+} ls_rows_request;
+
+/* Fits the spec's features and head to the data or else takes them from the stored description, and
+ * refuses data other than any that it records. Release the rows after a failure too. */
+ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
+                                ls_training_rows *rows, ls_error *err);
+
+void ls_training_rows_release(ls_training_rows *rows);
+
+/* Reads labelled rows to score, from wherever the placement has them or else from those that were
+ * kept. They are kept if a refit follows. */
+ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, const ls_data *data,
+                              ls_kept_rows *kept, ls_encoded *dataset, ls_error *err);
+
+#endif

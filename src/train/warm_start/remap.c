@@ -1,0 +1,261 @@
+#include "train/warm_start/remap.h"
+
+#include "model/canned.h"
+
+static ls_match *unmatched(ls_arena *arena, size_t count)
+{
+    ls_match *matches = LS_NEW(arena, ls_match, count);
+    for (size_t i = 0; matches && i < count; i++)
+        matches[i] = (ls_match){LS_NO_MATCH, 1, 0};
+    return matches;
+}
+
+static void match_in_order(ls_match *matches, size_t old_first, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        matches[i].from = (int32_t)(old_first + i);
+}
+
+/* Running out of memory is left in the arena. */
+static void match_by_name(ls_match *matches, const ls_dictionary *now, const ls_dictionary *old,
+                          const ls_spellings *old_spellings, size_t old_first, ls_arena *arena)
+{
+    ls_buffer room = {0};
+    for (size_t i = 0; i < ls_dictionary_size(now); i++) {
+        int32_t found = -1;
+        arena->failed |=
+            !ls_spellings_find(old_spellings, old, ls_dictionary_at(now, i), &room, &found);
+        if (found >= 0) matches[i].from = (int32_t)old_first + found;
+    }
+    ls_buffer_release(&room);
+}
+
+/* For any source but a cross. */
+static bool leaves_agree(const ls_source *now, const ls_source *old)
+{
+    const size_t words = ls_dictionary_size(&now->vocabulary);
+    bool same = now->type == old->type && now->id_count == old->id_count &&
+                now->boundary_count == old->boundary_count &&
+                ls_normalizers_equal(&now->normalizer, &old->normalizer) &&
+                words == ls_dictionary_size(&old->vocabulary);
+    for (size_t i = 0; same && i < now->boundary_count; i++)
+        same = now->boundaries[i] == old->boundaries[i];
+    for (size_t i = 0; same && i < words; i++)
+        same = ls_dictionary_find(&old->vocabulary, ls_dictionary_at(&now->vocabulary, i)) ==
+               (int32_t)i;
+    return same;
+}
+
+static bool ids_agree(const ls_source *now, const ls_source *old)
+{
+    bool same = leaves_agree(now, old) && now->hash_key == old->hash_key &&
+                now->part_count == old->part_count;
+    for (size_t i = 0; same && i < now->part_count; i++)
+        same = leaves_agree(&now->parts[i], &old->parts[i]);
+    return same;
+}
+
+static bool are_vocabularies(const ls_source *now, const ls_source *old)
+{
+    return now->type == LS_VOCABULARY_COLUMN && old->type == LS_VOCABULARY_COLUMN;
+}
+
+/* Ids that have come to mean something else, as a cross's do when a vocabulary changes, get none.
+ */
+static void match_ids(ls_match *matches, const ls_source *now, const ls_source *old,
+                      size_t old_first, ls_arena *arena)
+{
+    if (!are_vocabularies(now, old)) {
+        if (ids_agree(now, old)) match_in_order(matches, old_first, now->id_count);
+        return;
+    }
+    match_by_name(matches, &now->vocabulary, &old->vocabulary, &old->spellings, old_first, arena);
+    const size_t words = ls_dictionary_size(&now->vocabulary),
+                 old_words = ls_dictionary_size(&old->vocabulary);
+    const size_t buckets = now->id_count - words, old_buckets = old->id_count - old_words;
+    /* A word's bucket is its hash modulo their count, so only a multiple keeps the old one known.
+     */
+    for (size_t i = 0; old_buckets > 0 && buckets % old_buckets == 0 && i < buckets; i++)
+        matches[words + i].from = (int32_t)(old_first + old_words + i % old_buckets);
+}
+
+static bool are_equal(ls_numbers a, ls_numbers b)
+{
+    return a.count == b.count &&
+           (a.count == 0 || memcmp(a.list, b.list, a.count * sizeof *a.list) == 0);
+}
+
+/* The old input is the new one times `scale`, plus `shift`. */
+static void match_numbers(ls_match *matches, const ls_source *now, const ls_source *old,
+                          size_t old_first)
+{
+    if (now->width != old->width || !are_equal(now->knots, old->knots) ||
+        !are_equal(now->scores, old->scores) ||
+        !ls_normalizers_equal(&now->normalizer, &old->normalizer))
+        return;
+    const size_t ramps = now->ramp_centers.count;
+    if (are_equal(now->ramp_edges, old->ramp_edges) &&
+        are_equal(now->ramp_centers, old->ramp_centers))
+        match_in_order(matches + ls_feed_width(now, now->width) - ramps,
+                       old_first + ls_feed_width(old, old->width) - ramps, ramps);
+    for (size_t i = 0; i < now->width; i++)
+        matches[i] = (ls_match){(int32_t)(old_first + i), (float)(now->deviation / old->deviation),
+                                (float)((now->mean - old->mean) / old->deviation)};
+    if (now->missing_flag && old->missing_flag)
+        match_in_order(matches + now->width, old_first + old->width, now->width);
+}
+
+/* Of the feature as numbers, or of its linear weights. */
+static size_t width_of(const ls_feature *feature)
+{
+    const ls_source *source = feature->source;
+    if (feature->type == LS_NUMERIC_COLUMN) return ls_feed_width(source, source->width);
+    return feature->dimension > 0 ? feature->dimension : source->id_count;
+}
+
+static void match_feature(ls_match *matches, const ls_feature *now, const ls_feature *old,
+                          size_t old_first, ls_arena *arena)
+{
+    if ((now->type == LS_NUMERIC_COLUMN) != (old->type == LS_NUMERIC_COLUMN) ||
+        now->dimension != old->dimension)
+        return;
+    if (now->type == LS_NUMERIC_COLUMN)
+        match_numbers(matches, now->source, old->source, old_first);
+    else if (now->dimension > 0)
+        match_in_order(matches, old_first, now->dimension);
+    else
+        match_ids(matches, now->source, old->source, old_first, arena);
+}
+
+static size_t input_width(const ls_features *features)
+{
+    size_t width = 0;
+    for (size_t i = 0; i < features->deep_count; i++)
+        width += width_of(&features->list[i]);
+    return width;
+}
+
+/* Both lists are sorted by name. */
+static ls_axis match_inputs(const ls_features *now, const ls_features *old, ls_arena *arena)
+{
+    ls_match *matches = unmatched(arena, input_width(now));
+    size_t first = 0, old_first = 0, j = 0;
+    for (size_t i = 0; matches && i < now->deep_count; first += width_of(&now->list[i++])) {
+        while (j < old->deep_count && strcmp(old->list[j].name, now->list[i].name) < 0)
+            old_first += width_of(&old->list[j++]);
+        if (j < old->deep_count && strcmp(old->list[j].name, now->list[i].name) == 0)
+            match_feature(matches + first, &now->list[i], &old->list[j], old_first, arena);
+    }
+    return (ls_axis){matches, input_width(old)};
+}
+
+/* Whether the variable is called .../NAME/LAST. */
+static bool lies_under(const char *variable, const char *name, const char *last)
+{
+    const size_t length = strlen(variable), own = strlen(name) + strlen(last);
+    if (length < own) return false;
+    const char *at = variable + length - own;
+    return (at == variable || at[-1] == '/') && strncmp(at, name, strlen(name)) == 0 &&
+           strcmp(at + strlen(name), last) == 0;
+}
+
+/* The feature whose table, or whose linear weights, this is; or NULL. */
+static const ls_feature *owner_of(const ls_features *features, const char *variable)
+{
+    const bool linear = ls_is_linear_weights(variable);
+    const ls_feature *owner = NULL;
+    for (size_t i = 0; i < features->count; i++) {
+        const ls_feature *feature = &features->list[i];
+        const bool owns =
+            linear ? feature->half == LS_WIDE && lies_under(variable, feature->name, "/weights")
+            : feature->shared_table ? strcmp(variable, feature->shared_table) == 0
+                                    : feature->dimension > 0 &&
+                                          lies_under(variable, feature->name, "/embedding_weights");
+        if (owns && (!owner || strlen(feature->name) > strlen(owner->name))) owner = feature;
+    }
+    return owner;
+}
+
+static ls_axis match_owned_rows(const ls_feature *now, const ls_variable_spec *variable,
+                                const ls_feature *old, ls_arena *arena)
+{
+    const bool by_id = variable->kind == LS_VARIABLE_TABLE;
+    const bool comparable = by_id ? are_vocabularies(now->source, old->source) ||
+                                        (now->source->id_count == old->source->id_count &&
+                                         !ids_agree(now->source, old->source))
+                                  : now->dimension == old->dimension;
+    /* Others keep their places, so their shapes must fit. */
+    if (!comparable || variable->rows != (by_id ? now->source->id_count : width_of(now)))
+        return (ls_axis){NULL, variable->rows};
+    ls_match *matches = unmatched(arena, variable->rows);
+    if (matches && by_id) match_ids(matches, now->source, old->source, 0, arena);
+    if (matches && !by_id) match_feature(matches, now, old, 0, arena);
+    return (ls_axis){matches, by_id ? old->source->id_count : width_of(old)};
+}
+
+static void match_head(ls_match *matches, const ls_head *now, const ls_head *old, ls_arena *arena)
+{
+    if (now->task == LS_BINARY) {
+        ls_match classes[] = {{LS_NO_MATCH}, {LS_NO_MATCH}};
+        match_by_name(classes, &now->classes, &old->classes, &old->spellings, 0, arena);
+        const bool swapped = classes[1].from == 0;
+        *matches = (ls_match){(int32_t)old->logits.first, swapped ? -1 : 1, 0};
+    } else if (ls_task_has_classes(now->task)) {
+        match_by_name(matches, &now->classes, &old->classes, &old->spellings, old->logits.first,
+                      arena);
+    } else {
+        for (size_t i = 0; i < ls_min(now->logits.count, old->logits.count); i++)
+            matches[i] = (ls_match){(int32_t)(old->logits.first + i),
+                                    (float)(old->deviation / now->deviation),
+                                    (float)((old->mean - now->mean) / now->deviation)};
+    }
+}
+
+/* Heads correspond if they learn one label in one way. If none does, the logits keep their places.
+ */
+static ls_axis match_logits(const ls_heads *now, const ls_heads *old, ls_arena *arena)
+{
+    ls_match *matches = unmatched(arena, now->logit_count);
+    bool any = false;
+    for (const ls_head *head = now->list; matches && head < now->list + now->count; head++) {
+        for (const ls_head *other = old->list; other < old->list + old->count; other++) {
+            if (head->task != other->task || !other->label ||
+                strcmp(head->label, other->label) != 0)
+                continue;
+            match_head(matches + head->logits.first, head, other, arena);
+            any = true;
+            break;
+        }
+    }
+    return any ? (ls_axis){matches, old->logit_count} : (ls_axis){NULL, now->logit_count};
+}
+
+static bool gives_logits(const char *variable)
+{
+    return ls_is_in_dnn(variable, "logits/kernel") || ls_is_in_dnn(variable, "logits/bias") ||
+           strcmp(variable, LS_LINEAR_BIAS) == 0 || ls_is_linear_weights(variable);
+}
+
+ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, const ls_spec *old,
+                      const char *old_name, ls_arena *arena)
+{
+    ls_remap remap = {{NULL, variable->rows}, {NULL, variable->columns}};
+    if (old->features.count == 0) return remap;
+    const ls_feature *owner = owner_of(&now->features, variable->name),
+                     *old_owner = owner_of(&old->features, old_name);
+    if (owner && old_owner) remap.rows = match_owned_rows(owner, variable, old_owner, arena);
+    /* What an own model does with its features and logits is not known. */
+    if (now->own.build) return remap;
+
+    const bool layered = json_array_size(ls_settings_value(now->settings, "hidden_units")) > 0;
+    if (ls_is_linear_weights(variable->name)) remap.bias = LS_LINEAR_BIAS;
+    if (ls_is_in_dnn(variable->name, layered ? "hiddenlayer_0/kernel" : "logits/kernel") &&
+        strcmp(variable->name, old_name) == 0) {
+        remap.rows = match_inputs(&now->features, &old->features, arena);
+        remap.bias = ls_arena_format(arena, "%.*sbias", (int)(strlen(old_name) - strlen("kernel")),
+                                     old_name);
+    }
+    if (gives_logits(variable->name) && gives_logits(old_name))
+        remap.columns = match_logits(&now->heads, &old->heads, arena);
+    return remap;
+}

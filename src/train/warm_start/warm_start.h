@@ -1,0 +1,18 @@
+/* Gives a new model an old one's weights, and nothing else of it. */
+#ifndef LS_TRAIN_WARM_START_WARM_START_H
+#define LS_TRAIN_WARM_START_WARM_START_H
+
+#include "backend/weights.h"
+#include "model/spec.h"
+#include "store/safetensors.h"
+
+/* Checks the warm start's settings, which needs no model. */
+ls_status ls_warm_start_check(const ls_settings *given, ls_error *err);
+
+/* The weights must hold their initial values. It is collective if the file is shared. The report
+ * lists each trained variable's `name`, its count of `values`, and how many were `loaded`; with the
+ * old name as `from`, or else the `reason` that it was passed over. */
+ls_status ls_warm_start(const ls_spec *spec, const ls_tensor_file *file, ls_weights *weights,
+                        json_t **report, ls_error *err);
+
+#endif
