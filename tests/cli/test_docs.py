@@ -6,6 +6,7 @@ import os
 import random
 import re
 import shutil
+from collections import Counter
 
 import pypi
 from formats import as_records, require_duckdb
@@ -14,7 +15,7 @@ from plugin import PLUGIN
 
 from cluster import ClusterCase
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # What needs a cluster or never ends. scripts/package.sh follows installing.md, with a real install.
 ELSEWHERE = re.compile(r"kubectl|--host a,b|^tensorboard|pkg-config|--prefix ~|make deb")
 # The build exists already, and the tests have no Slurm and no /scratch.
@@ -47,7 +48,7 @@ class Docs(ClusterCase):
             for i in range(60)
         ]
         self.clicks = [[f"u{i % 7}", draw.randrange(99), draw.randrange(2)] for i in range(60)]
-        for name in ["train", "test", "new", "rows", "sales"]:
+        for name in ["train", "test", "new", "sales"]:
             self.write(f"{name}.csv", people, CENSUS)
         for name in ["monday", "tuesday", "june", "clicks/part"]:
             self.write(f"{name}.csv", self.clicks, CLICKS)
@@ -58,9 +59,9 @@ class Docs(ClusterCase):
             (self.dir / name).symlink_to(target)
 
     def follow(self, name, env=None):
-        """Runs the blocks of a page, in order."""
-        page = ROOT / name
-        scripts = [block for block in blocks(page, "sh") if not ELSEWHERE.search(block)]
+        """Runs the blocks of a page in one shell, as a reader would, and returns the output."""
+        scripts = [block for block in blocks(ROOT / name, "sh") if not ELSEWHERE.search(block)]
+        self.assertTrue(scripts)
         settings = {
             "PATH": f"{BUILD}:{os.environ['PATH']}",
             "SOURCE": str(ROOT),
@@ -68,10 +69,13 @@ class Docs(ClusterCase):
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
             "OMPI_MCA_rmaps_base_oversubscribe": "1",
         }
-        for script in scripts:
-            local = STAND_INS + script.replace("/scratch/", "")
-            self.lockstep(["-euxc", local], program=["bash"], env=settings | (env or {}))
-        self.assertTrue(scripts)
+        script = STAND_INS + "".join(scripts).replace("/scratch/", "")
+        arguments = ["-o", "pipefail", "-euxc", script]
+        done = self.lockstep(arguments, program=["bash"], env=settings | (env or {}))
+        return done.stdout + done.stderr
+
+    def assert_same_weights(self, *models):
+        self.assertEqual(len({self.report("inspect", m)["weights_digest"] for m in models}), 1)
 
     def setUp(self):
         super().setUp()
@@ -89,37 +93,46 @@ class Docs(ClusterCase):
         for page, link in links:
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page
-            with self.subTest(page=page.name, link=link):
+            with self.subTest(page=str(page.relative_to(ROOT)), link=link):
                 self.assertTrue(link.startswith("https://") or target.exists())
                 if anchor and target.suffix == ".md":
                     self.assertIn(anchor, anchors(target))
 
-    def test_training_and_what_follows(self):
-        self.follow("README.md")
-        self.follow("docs/checkpoints.md")
-        first, again = (self.report("inspect", m)["weights_digest"] for m in ("model", "again"))
-        self.assertEqual(first, again)
-        self.follow("docs/export.md")
+    def test_the_index_lists_every_page(self):
+        index = (ROOT / "docs/README.md").read_text()
+        for page in ROOT.glob("docs/**/*.md"):
+            if page.name != "README.md":
+                self.assertIn(f"]({page.relative_to(ROOT / 'docs')})", index)
 
-    def test_groups(self):
+    def test_the_tutorial_prints_what_it_shows(self):
+        printed = self.follow("docs/tutorial.md", {"TMPDIR": str(self.dir)}).splitlines()
+        shown = "".join(blocks(ROOT / "docs/tutorial.md", "text")).splitlines()
+        self.assertTrue(shown)
+        self.assertEqual(Counter(line for line in shown if line != "...") - Counter(printed), {})
+
+    def test_readme_and_serving(self):
+        self.follow("README.md")
+        self.follow("docs/guides/serving.md")
+
+    def test_training(self):
         self.write("visits.csv", self.clicks, ["patient_id", "days", "readmitted"])
-        self.follow("docs/training.md")
+        (self.dir / "job.yaml").write_text(blocks(ROOT / "docs/guides/training.md", "yaml")[0])
+        self.follow("docs/guides/training.md")
 
     def test_programs(self):
-        (self.dir / "test.c").write_text(blocks(ROOT / "docs/testing.md", "c")[0])
-        self.follow("docs/api.md")
-        self.follow("docs/testing.md")
+        (self.dir / "test.c").write_text(blocks(ROOT / "docs/reference/testing.md", "c")[0])
+        self.follow("docs/guides/c-programs.md")
+        self.follow("docs/reference/testing.md")
         self.assertIn("on=TPU batch=64", self.lockstep(program=["./a.out"]).stdout)
 
-    def test_job_files(self):
-        (self.dir / "job.yaml").write_text(blocks(ROOT / "docs/job-files.md", "yaml")[0])
-        self.follow("docs/job-files.md")
-
     def test_data(self):
-        self.follow("docs/text-files.md")
-        for page in ["docs/large-data.md", "docs/large-models.md"]:
-            self.follow(page)
-            shutil.rmtree(self.dir / "m")
+        self.follow("docs/guides/data.md")
+
+    def test_click_models(self):
+        page = "docs/guides/click-models.md"
+        (self.dir / "clicks.yaml").write_text(blocks(ROOT / page, "yaml")[0])
+        self.follow(page)
+        self.assert_same_weights("ctr", "big", "sharded")
 
     def test_formats(self):
         require_duckdb(self)
@@ -131,20 +144,20 @@ class Docs(ClusterCase):
         pypi.run(self, convert)
         records = b"".join(as_records(self.clicks, CLICKS))
         (self.dir / "examples.tfrecord.gz").write_bytes(gzip.compress(records))
-        self.follow("docs/formats.md")
+        self.follow("docs/reference/formats.md")
 
     def test_retraining(self):
-        self.train("models/may", "monday.csv --label clicked")
-        self.follow("docs/retraining.md")
+        self.follow("docs/guides/retraining.md")
+        self.assert_same_weights("models/monday", "models/again")
 
-    def test_launching(self):
-        self.follow("docs/launching.md")
+    def test_clusters(self):
+        self.follow("docs/guides/clusters.md")
 
-    def test_several_machines(self):
+    def test_remote_devices(self):
         client, *served = self.cluster(worker=3)
         for task in served:
             self.task(task, "worker --threads 1")
-        self.follow("docs/multi-worker.md", self.environment(client))
+        self.follow("docs/reference/multi-worker.md", self.environment(client))
 
     def test_migration(self):
         graphs = ROOT / "tests/golden/graphs"
@@ -152,12 +165,12 @@ class Docs(ClusterCase):
         label = json.loads((self.dir / "tf_model/outputs.json").read_text())["label"]
         rows = (graphs / "rows.csv").read_text()
         (self.dir / "today.csv").write_text(rows.replace(f",{label}", ",income", 1))
-        self.follow("docs/migration.md")
+        self.follow("docs/guides/migration.md")
 
     def test_accelerators(self):
         if not PLUGIN:
             self.skipTest("there is no PJRT plugin; 'make pjrt' installs one from PyPI")
-        self.follow("docs/accelerators.md")
+        self.follow("docs/guides/accelerators.md")
 
 
 if __name__ == "__main__":
