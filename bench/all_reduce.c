@@ -22,7 +22,7 @@ static void check(ls_status status)
 }
 
 /* On one host, with MPI only to pass the leader's port around. */
-static ls_team *join(size_t rank, size_t size, ls_node **node)
+static ls_comm *join(size_t rank, size_t size, ls_endpoint **endpoint)
 {
     static char names[MOST_RANKS][NAME_SIZE], port[NAME_SIZE] = "0";
     ls_member members[MOST_RANKS] = {0};
@@ -30,18 +30,18 @@ static ls_team *join(size_t rank, size_t size, ls_node **node)
         (void)snprintf(names[i], NAME_SIZE, "/job:worker/task:%zu", i);
         members[i] = (ls_member){"worker", i, names[i], "127.0.0.1", port};
     }
-    check(ls_node_open(&members[rank], members, 60, node, &err));
-    (void)snprintf(port, sizeof port, "%u", ls_node_port(*node));
+    check(ls_endpoint_open(&members[rank], members, 60, endpoint, &err));
+    (void)snprintf(port, sizeof port, "%u", ls_endpoint_port(*endpoint));
     (void)MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
-    ls_team *team = NULL;
-    check(ls_team_join(*node, members, size, rank, &team, &err));
-    return team;
+    ls_comm *comm = NULL;
+    check(ls_comm_join(*endpoint, members, size, rank, &comm, &err));
+    return comm;
 }
 
 /* Through MPI if `reduce` is NULL. */
-static double time_round(const ls_team *team, ls_all_reduce *reduce, float *values, size_t count)
+static double time_round(const ls_comm *comm, ls_all_reduce *reduce, float *values, size_t count)
 {
-    const size_t size = ls_team_size(team);
+    const size_t size = ls_comm_size(comm);
     for (size_t i = 0; i < count; i++)
         values[i] = (float)(i % 1024);
     (void)MPI_Barrier(MPI_COMM_WORLD);
@@ -64,26 +64,26 @@ static int by_value(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void compare(ls_team *team, const char *algorithms, size_t bytes)
+static void compare(ls_comm *comm, const char *algorithms, size_t bytes)
 {
     const size_t count = bytes / sizeof(float);
     ls_range runs[MOST_RANKS];
-    for (size_t rank = 0; rank < ls_team_size(team); rank++)
+    for (size_t rank = 0; rank < ls_comm_size(comm); rank++)
         runs[rank] = (ls_range){rank, 1};
     ls_all_reduce *reduce = NULL;
-    check(ls_all_reduce_create(team, &(ls_reduce_options){algorithms}, &count, 1, runs, &reduce,
+    check(ls_all_reduce_create(comm, &(ls_reduce_options){algorithms}, &count, 1, runs, &reduce,
                                &err));
     /* The same memory serves both, so that neither has better pages. */
     float *values = ls_all_reduce_input(reduce, 0, 0);
     double ours[ROUNDS], theirs[ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {
-        ours[round] = 1e3 * time_round(team, reduce, values, count);
-        theirs[round] = 1e3 * time_round(team, NULL, values, count);
+        ours[round] = 1e3 * time_round(comm, reduce, values, count);
+        theirs[round] = 1e3 * time_round(comm, NULL, values, count);
     }
     ls_all_reduce_destroy(reduce);
     qsort(ours, ROUNDS, sizeof *ours, by_value);
     qsort(theirs, ROUNDS, sizeof *theirs, by_value);
-    if (ls_team_rank(team) > 0) return;
+    if (ls_comm_rank(comm) > 0) return;
     const size_t middle = ROUNDS / 2;
     printf("%6zu KiB %9.3f %9.3f %6.2f %12.3f %9.3f %6.2f\n", bytes >> 10, ours[0], theirs[0],
            ours[0] / theirs[0], ours[middle], theirs[middle], ours[middle] / theirs[middle]);
@@ -99,8 +99,8 @@ int main(int argc, char **argv)
         check(ls_fail(&err, LS_INVALID_ARGUMENT, "run this under mpirun, with 2 to %d ranks",
                       MOST_RANKS));
     const char *algorithms = argc > 1 ? argv[1] : "tree";
-    ls_node *node = NULL;
-    ls_team *team = join((size_t)rank, (size_t)size, &node);
+    ls_endpoint *endpoint = NULL;
+    ls_comm *comm = join((size_t)rank, (size_t)size, &endpoint);
     if (rank == 0) {
         printf("%s on %d ranks; milliseconds, the best and the median of %d rounds\n", algorithms,
                size, ROUNDS);
@@ -109,9 +109,9 @@ int main(int argc, char **argv)
     }
     const size_t sizes[] = {256 << 10, 2 << 20, 12 << 20};
     for (size_t i = 0; i < LS_COUNT(sizes); i++)
-        compare(team, algorithms, sizes[i]);
-    ls_team_leave(team, NULL);
-    ls_node_close(node);
+        compare(comm, algorithms, sizes[i]);
+    ls_comm_leave(comm, NULL);
+    ls_endpoint_close(endpoint);
     (void)MPI_Finalize();
     return 0;
 }

@@ -40,7 +40,7 @@ static void print_feature(const ls_report *outer, const ls_report *column)
     (void)puts("");
 }
 
-static void print_half(const char *title, const ls_report *columns)
+static void print_tower(const char *title, const ls_report *columns)
 {
     if (columns) (void)puts(title);
     for (size_t i = 0; i < ls_report_count(columns); i++) {
@@ -60,8 +60,8 @@ static void print_model(const ls_report *report)
     print_heads(stdout, ls_report_get(report, "heads"));
     (void)printf("\nStep: %s\nWeights digest: %s\n", grouped(ls_report_number(report, "step")).text,
                  ls_report_text(report, "weights_digest"));
-    print_half("Columns:", ls_report_get(report, "dnn_columns"));
-    print_half("Linear columns:", ls_report_get(report, "linear_columns"));
+    print_tower("Columns:", ls_report_get(report, "dnn_columns"));
+    print_tower("Linear columns:", ls_report_get(report, "linear_columns"));
     (void)puts("Variables:");
     const ls_report *variables = ls_report_get(report, "variables");
     for (size_t i = 0; i < ls_report_count(variables); i++) {

@@ -54,8 +54,8 @@ static void on_event(void *context, const ls_report *event)
     progress_show(context, event);
 }
 
-/* It has the same events as the chief, which shows them. */
-static bool is_teammate(const arguments *args)
+/* A worker other than the chief has the same events, and only the chief shows them. */
+static bool is_other_worker(const arguments *args)
 {
     return strcmp(ls_report_text(args->task, "role"), "worker") == 0 &&
            ls_report_number(args->task, "servers") == 0;
@@ -64,7 +64,7 @@ static bool is_teammate(const arguments *args)
 static ls_status train(const arguments *args, ls_estimator *estimator, const ls_data *data,
                        const ls_data *validation, ls_report **report, ls_error *err)
 {
-    progress shown = progress_start(has(args, OPTION_QUIET) || is_teammate(args));
+    progress shown = progress_start(has(args, OPTION_QUIET) || is_other_worker(args));
     ls_estimator_listen(estimator, on_event, &shown);
     atomic_store(&training, estimator);
     handle(SIGUSR1, on_signal);

@@ -1,4 +1,4 @@
-/* A training loop of your own: fits y = 3a - 2b + 1, and counts rows in a sync-on-read variable.
+/* A custom training loop: fits y = 3a - 2b + 1, and counts rows in a sync-on-read variable.
  * usage: custom_loop CHECKPOINT [SETTING=VALUE]...     such as replicas=4 */
 #include <lockstep/lockstep.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* A model of your own: one tower for users and one for items, whose dot product says how well they
+/* A custom model: one tower for users and one for items, whose dot product says how well they
  * suit each other. An input_fn makes up the clicks.
  * usage: two_tower MODEL_DIR [SETTING=VALUE]...     such as replicas=4 */
 #include <lockstep/lockstep.h>

@@ -5,7 +5,7 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c ../src/backend/reference/*.c
-  comm/crew.c comm/suite_*.c fuzz/graph.c fuzz/link.c fuzz/seal.c fuzz/targets.c)
+  comm/task_group.c comm/suite_*.c fuzz/graph.c fuzz/connection.c fuzz/seal.c fuzz/targets.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ../loopback)
 target_compile_definitions(test_support PUBLIC GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")
@@ -15,10 +15,10 @@ endif()
 target_link_libraries(test_support
   PUBLIC lockstep_internal lockstep_testing lockstep_static PkgConfig::cmocka)
 
-set(threaded base/pool backend/same_bits distribute/loop estimator/threads cli/same_bits
+set(threaded base/pool backend/same_bits distribute/loop score/threads cli/same_bits
   cli/signals cli/strategies testing/tasks)
-list(APPEND threaded comm/local comm/connection comm/accept cli/evaluator estimator/serving data/readers
-  cli/json data/chunks data/fit backend/borrower cli/server_faults)
+list(APPEND threaded comm/local comm/connection comm/accept cli/evaluator score/serving data/readers
+  cli/json data/chunks data/fit backend/pull_push cli/server_faults)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.
 set(plugin ${LOCKSTEP_PJRT}/xla_cpu_pjrt.so)
@@ -60,8 +60,8 @@ endforeach()
 
 # This one counts and fails the library's calls to the system.
 foreach(call malloc calloc realloc posix_memalign mmap pwrite fsync renameat)
-  if(TARGET test_estimator_faults)
-    target_link_options(test_estimator_faults PRIVATE -Wl,--wrap=${call})
+  if(TARGET test_train_faults)
+    target_link_options(test_train_faults PRIVATE -Wl,--wrap=${call})
   endif()
 endforeach()
 
@@ -69,9 +69,9 @@ foreach(call malloc calloc realloc)
   target_link_options(test_data_read_faults PRIVATE -Wl,--wrap=${call})
 endforeach()
 
-if(TARGET test_estimator_serving)
+if(TARGET test_score_serving)
   foreach(call malloc calloc realloc posix_memalign free open read mmap pthread_create)
-    target_link_options(test_estimator_serving PRIVATE -Wl,--wrap=${call})
+    target_link_options(test_score_serving PRIVATE -Wl,--wrap=${call})
   endforeach()
 endif()
 
@@ -92,8 +92,8 @@ if(plugin)
 endif()
 
 if(NOT CMAKE_CROSSCOMPILING)
-  add_executable(own_model cli/own_model.c)
-  target_link_libraries(own_model PRIVATE lockstep_static)
+  add_executable(custom_model cli/custom_model.c)
+  target_link_libraries(custom_model PRIVATE lockstep_static)
   find_program(PYTHON python3 REQUIRED)
   file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
   if(LOCKSTEP_SANITIZE) # the manual links its programs as a user would, without the runtime

@@ -21,15 +21,15 @@ typedef struct job {
     size_t *restarts_left;
     task tasks[MOST_TASKS];
     size_t count, live;
-    verdict verdict;
+    job_outcome job_outcome;
     bool doomed; /* the tasks that remain cannot finish */
     job_phase phase;
     double deadline; /* of this phase */
 } job;
 
-static void weigh(job *run, verdict found)
+static void weigh(job *run, job_outcome found)
 {
-    if (found.kind > run->verdict.kind) run->verdict = found;
+    if (found.kind > run->job_outcome.kind) run->job_outcome = found;
 }
 
 static ls_status start_task(job *run, size_t number, ls_error *err)
@@ -50,9 +50,9 @@ static bool is_dispensable(const job *run, const task *worker)
     return run->plan->counts[TASK_PS] > 0 && worker->name.kind == TASK_WORKER;
 }
 
-static void replace_worker(job *run, const task *ended, const siginfo_t *end, verdict found)
+static void replace_worker(job *run, const task *ended, const siginfo_t *end, job_outcome found)
 {
-    if (found.kind == VERDICT_SUCCESS || requested_stop() || run->doomed ||
+    if (found.kind == OUTCOME_SUCCESS || requested_stop() || run->doomed ||
         run->tasks->state == PROCESS_ENDED)
         return;
     /* One that failed by itself would only do so again. */
@@ -71,17 +71,17 @@ static void record_end(job *run, task *ended, const siginfo_t *end)
     for (size_t i = 0; i < COUNT(ended->streams); i++)
         finish_lines(&ended->streams[i], &ended->name);
     if (run->phase != RUNNING) return; /* we caused it, so it tells nothing */
-    const verdict found = judge_end(&ended->name, end);
+    const job_outcome found = judge_end(&ended->name, end);
     if (is_dispensable(run, ended)) {
         replace_worker(run, ended, end, found);
         return;
     }
     weigh(run, found); /* After a request to stop, the tasks may take as long as their save does. */
-    const bool unsaved = found.kind == VERDICT_STOPPED && end->si_code != CLD_EXITED &&
+    const bool unsaved = found.kind == OUTCOME_STOPPED && end->si_code != CLD_EXITED &&
                          ended->name.kind != TASK_EVALUATOR;
-    run->doomed |= found.kind == VERDICT_FAILED || found.kind == VERDICT_MISUSED ||
-                   (!requested_stop() && (unsaved || found.kind == VERDICT_CHIEF_STOPPED));
-    if (found.kind != VERDICT_SUCCESS && run->live > 0 && !requested_stop())
+    run->doomed |= found.kind == OUTCOME_FAILED || found.kind == OUTCOME_MISUSED ||
+                   (!requested_stop() && (unsaved || found.kind == OUTCOME_CHIEF_STOPPED));
+    if (found.kind != OUTCOME_SUCCESS && run->live > 0 && !requested_stop())
         (void)fprintf(stderr, "lockstep: %s%s\n", found.reason,
                       ended->name.kind == TASK_EVALUATOR && !run->doomed ? "; the others go on"
                                                                          : "");
@@ -161,7 +161,7 @@ static void copy_output(job *run)
 }
 
 ls_status run_job(const launch_plan *plan, const ls_loopback *cluster, size_t *restarts_left,
-                  verdict *out, ls_error *err)
+                  job_outcome *out, ls_error *err)
 {
     job *run = calloc(1, sizeof *run);
     if (!run) return fail(err, LS_OUT_OF_MEMORY, "out of memory");
@@ -183,7 +183,7 @@ ls_status run_job(const launch_plan *plan, const ls_loopback *cluster, size_t *r
         keep_time(run);
         copy_output(run);
     }
-    *out = run->verdict;
+    *out = run->job_outcome;
     free(run);
     return status;
 }

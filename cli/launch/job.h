@@ -8,6 +8,6 @@
 /* Fails only if a task could not be started. With servers, it spends restarts on workers that are
  * killed. */
 ls_status run_job(const launch_plan *plan, const ls_loopback *cluster, size_t *restarts_left,
-                  verdict *out, ls_error *err);
+                  job_outcome *out, ls_error *err);
 
 #endif

@@ -142,22 +142,22 @@ static ls_status choose_program(const arguments *args, bool restarts, launch_pla
 static ls_status run_attempts(const launch_plan *plan, size_t restarts, ls_error *err)
 {
     ls_loopback cluster = {0};
-    verdict last = {0};
+    job_outcome last = {0};
     ls_status status = LS_OK;
     size_t done = 0;
     for (size_t left = restarts;; done++, left--) {
         status = claim_ports(&cluster, task_count(plan), err);
         if (status == LS_OK) status = run_job(plan, &cluster, &left, &last, err);
-        if (status != LS_OK || last.kind != VERDICT_FAILED || requested_stop() || left == 0) break;
+        if (status != LS_OK || last.kind != OUTCOME_FAILED || requested_stop() || left == 0) break;
         (void)fprintf(stderr, "lockstep: restarting the job (%zu of %zu), because %s\n",
                       restarts - left + 1, restarts, last.reason);
     }
     ls_loopback_release(&cluster);
-    if (status != LS_OK || last.kind == VERDICT_SUCCESS) return status;
+    if (status != LS_OK || last.kind == OUTCOME_SUCCESS) return status;
     exit_code = last.exit_code;
-    if (last.kind == VERDICT_STOPPED || last.kind == VERDICT_CHIEF_STOPPED)
+    if (last.kind == OUTCOME_STOPPED || last.kind == OUTCOME_CHIEF_STOPPED)
         return fail(err, LS_INTERRUPTED, "the job was stopped: %s", last.reason);
-    if (last.kind == VERDICT_EVALUATOR_FAILED)
+    if (last.kind == OUTCOME_EVALUATOR_FAILED)
         return fail(err, LS_IO_ERROR, "the trainers finished, but %s", last.reason);
     if (done == 0) return fail(err, LS_IO_ERROR, "the job failed: %s", last.reason);
     return fail(err, LS_IO_ERROR, "the job failed after %zu restart%s: %s", done,

@@ -1,4 +1,4 @@
-/* What the parts of `lockstep launch` share. */
+/* What the files of `lockstep launch` share. */
 #ifndef LS_CLI_LAUNCH_LAUNCH_H
 #define LS_CLI_LAUNCH_LAUNCH_H
 

@@ -16,9 +16,9 @@ static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGTSTP, SIGCHLD,
 static struct sigaction inherited[COUNT(caught)];
 static sigset_t inherited_mask;
 
-/* Shared with the keeper. An id is cleared before its process is reaped, so it is never stale. */
+/* Shared with the watchdog. An id is cleared before its process is reaped, so it is never stale. */
 static _Atomic(pid_t) *ids;
-static pid_t keeper;
+static pid_t watchdog;
 static int lifeline[2] = {-1, -1}, wakeups[2] = {-1, -1};
 static volatile sig_atomic_t first_stop, repeated_stop;
 
@@ -104,7 +104,7 @@ static void restore_signals(void)
 static _Noreturn void keep(void)
 {
     (void)setsid();
-    (void)prctl(PR_SET_NAME, "launch-keeper");
+    (void)prctl(PR_SET_NAME, "launch-watchdog");
     (void)close(lifeline[1]);
     for (int standard = 0; standard <= STDERR_FILENO; standard++)
         (void)close(standard);
@@ -128,9 +128,9 @@ ls_status open_processes(ls_error *err)
     ids = shared;
     hold_signals(true);
     if (shared == MAP_FAILED || pipe2(lifeline, O_CLOEXEC) != 0 ||
-        pipe2(wakeups, O_CLOEXEC | O_NONBLOCK) != 0 || (keeper = fork()) < 0)
+        pipe2(wakeups, O_CLOEXEC | O_NONBLOCK) != 0 || (watchdog = fork()) < 0)
         return fail(err, LS_IO_ERROR, "cannot prepare to start tasks: %s", strerror(errno));
-    if (keeper == 0) keep();
+    if (watchdog == 0) keep();
     catch_signals();
     hold_signals(false);
     return LS_OK;
@@ -140,8 +140,8 @@ ls_status open_processes(ls_error *err)
 void close_processes(void)
 {
     (void)close(lifeline[1]);
-    (void)kill(keeper, SIGCONT);
-    (void)waitpid(keeper, NULL, 0);
+    (void)kill(watchdog, SIGCONT);
+    (void)waitpid(watchdog, NULL, 0);
 }
 
 /* `ends` are where its standard output and error go, and where it reports a failure to start. */
@@ -149,9 +149,9 @@ static _Noreturn void become_task(const launch_plan *plan, size_t number, pid_t 
                                   const int ends[3])
 {
     (void)setsid();
-    /* Before exec closes our copy of the lifeline, so the keeper cannot miss us. */
+    /* Before exec closes our copy of the lifeline pipe, so the watchdog cannot miss us. */
     atomic_store(&ids[number], getpid());
-    /* In case the keeper is killed with the launcher. */
+    /* In case the watchdog is killed with the launcher. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != launcher) _exit(EXIT_FAILURE);
     bool ready = dup2(ends[1], STDERR_FILENO) >= 0;
     if (ready && number > 0)

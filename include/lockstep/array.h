@@ -1,4 +1,4 @@
-/* The values that your own loop passes around: a matrix, and a matrix for each replica. */
+/* The values that a custom loop passes around: a matrix, and a matrix for each replica. */
 #ifndef LOCKSTEP_ARRAY_H
 #define LOCKSTEP_ARRAY_H
 

@@ -1,4 +1,4 @@
-/* A distributed dataset for your own loop: arrays whose rows are dealt to steps and replicas. */
+/* A distributed dataset for a custom loop: arrays whose rows are dealt to steps and replicas. */
 #ifndef LOCKSTEP_DATASET_H
 #define LOCKSTEP_DATASET_H
 

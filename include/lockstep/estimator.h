@@ -1,4 +1,4 @@
-/* Trains a model, canned or your own: data and a label in, a model directory out. */
+/* Trains a model, canned or custom: data and a label in, a model directory out. */
 #ifndef LOCKSTEP_ESTIMATOR_H
 #define LOCKSTEP_ESTIMATOR_H
 
@@ -15,7 +15,7 @@ LS_API ls_status ls_estimator_create(const ls_settings *settings, ls_estimator *
                                      ls_error *err);
 LS_API void ls_estimator_destroy(ls_estimator *estimator);
 
-/* Trains your own model in place of the DNN. */
+/* Trains a custom model in place of the DNN. */
 LS_API void ls_estimator_set_model_fn(ls_estimator *estimator, ls_model_fn *model_fn,
                                       void *context);
 

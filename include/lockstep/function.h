@@ -1,4 +1,4 @@
-/* Graphs in your own loop: computing, and applying gradients, with the same bits on any count of
+/* Graphs in a custom loop: computing, and applying gradients, with the same bits on any count of
  * replicas. */
 #ifndef LOCKSTEP_FUNCTION_H
 #define LOCKSTEP_FUNCTION_H

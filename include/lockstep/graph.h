@@ -26,7 +26,7 @@ LS_API void ls_graph_enter(ls_graph *graph, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 LS_API void ls_graph_leave(ls_graph *graph);
 
-/* Inputs, for a function of your own loop, in the order in which it takes its arrays. A row of ids
+/* Inputs, for a function of a custom loop, in the order in which it takes its arrays. A row of ids
  * is a list, padded with -1. A model_fn gets its inputs from its network instead. */
 LS_API ls_tensor *ls_graph_input(ls_graph *graph, size_t columns);
 LS_API ls_tensor *ls_graph_ids(ls_graph *graph, size_t longest_list);

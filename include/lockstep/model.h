@@ -19,7 +19,7 @@ typedef struct ls_model ls_model;
 LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
                                ls_error *err);
 
-/* The same for your own model. The context must outlive it. */
+/* As ls_model_load, for a custom model. The context must outlive it. */
 LS_API ls_status ls_model_load_own(const char *path, const ls_settings *settings,
                                    ls_model_fn *model_fn, void *context, ls_model **out,
                                    ls_error *err);

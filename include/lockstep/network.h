@@ -1,4 +1,4 @@
-/* Your own model. A model_fn builds it from the features, and lockstep trains, evaluates, predicts
+/* A custom model. A model_fn builds it from the features, and lockstep trains, evaluates, predicts
  * and saves it, under any strategy. */
 #ifndef LOCKSTEP_NETWORK_H
 #define LOCKSTEP_NETWORK_H

@@ -1,4 +1,4 @@
-/* Your own loop. A strategy says where replicas are, and runs a function of yours on each.
+/* A custom training loop. A strategy says where replicas are, and runs a function of yours on each.
  *
  * Calls named ls_strategy_* are for the cross-replica context: outside ls_strategy_run, or inside a
  * merge function, on one thread at a time. Calls named ls_replica_* are for a replica's function.

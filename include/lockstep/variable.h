@@ -1,4 +1,4 @@
-/* Variables of your own loop. The strategy owns them. */
+/* Variables of a custom loop. The strategy owns them. */
 #ifndef LOCKSTEP_VARIABLE_H
 #define LOCKSTEP_VARIABLE_H
 

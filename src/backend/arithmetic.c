@@ -5,18 +5,18 @@ size_t ls_grain_rows(size_t rows)
     return ls_min(LS_LARGEST_GRAIN, (size_t)1 << ls_ceil_log2(ls_ceil_div(rows, 8)));
 }
 
-ls_range ls_seat_grains(ls_seat seat, size_t batch_size)
+ls_range ls_coord_grains(ls_replica_coord coord, size_t batch_size)
 {
     const size_t total = ls_ceil_div(batch_size, ls_grain_rows(batch_size));
-    const ls_range run = ls_share(total, seat.worker_count, seat.worker);
-    const ls_range part = ls_share(run.count, seat.replica_count, seat.replica);
+    const ls_range run = ls_share(total, coord.worker_count, coord.worker);
+    const ls_range part = ls_share(run.count, coord.replica_count, coord.replica);
     return (ls_range){run.first + part.first, part.count};
 }
 
-ls_range ls_seat_rows(ls_seat seat, size_t batch_size, size_t rows)
+ls_range ls_coord_rows(ls_replica_coord coord, size_t batch_size, size_t rows)
 {
     const size_t grain = ls_grain_rows(batch_size);
-    const ls_range grains = ls_seat_grains(seat, batch_size);
+    const ls_range grains = ls_coord_grains(coord, batch_size);
     const size_t first = ls_min(grains.first * grain, rows);
     return (ls_range){first, ls_min(grains.count * grain, rows - first)};
 }

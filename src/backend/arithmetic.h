@@ -21,14 +21,14 @@ enum {
 size_t ls_grain_rows(size_t rows);
 
 /* One of the replicas of one of the workers. */
-typedef struct ls_seat {
+typedef struct ls_replica_coord {
     size_t worker, worker_count, replica, replica_count;
-} ls_seat;
+} ls_replica_coord;
 
 /* A full batch's grains are dealt in runs to the workers, and each run to that worker's replicas. A
- * seat may get none. Its rows are those of its grains, in a batch that has `rows`. */
-ls_range ls_seat_grains(ls_seat seat, size_t batch_size);
-ls_range ls_seat_rows(ls_seat seat, size_t batch_size, size_t rows);
+ * replica may get none. Its rows are those of its grains, in a batch that has `rows`. */
+ls_range ls_coord_grains(ls_replica_coord coord, size_t batch_size);
+ls_range ls_coord_rows(ls_replica_coord coord, size_t batch_size, size_t rows);
 
 /* A moving average's rate at `step`, counted from 0. It starts at 1, so the initial value counts
  * for nothing, and falls so that the average spans about the last tenth of the steps. */

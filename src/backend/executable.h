@@ -4,8 +4,8 @@
 
 #include "backend/program.h"
 
-/* A program with deferred writes can take a step in two halves. */
-typedef enum ls_step_part { LS_WHOLE_STEP, LS_BEFORE_WRITES, LS_WRITES } ls_step_part;
+/* A program with deferred writes can stop before them, and make them in a later call. */
+typedef enum ls_step_mode { LS_WHOLE_STEP, LS_BEFORE_WRITES, LS_WRITES } ls_step_mode;
 
 typedef struct ls_executable ls_executable;
 
@@ -17,7 +17,7 @@ struct ls_executable {
 typedef struct ls_backend {
     /* Takes a step for each batch in turn, and counts those that it finished. Only a peer can make
      * it fail, and the weights are then those after the last of them. */
-    ls_status (*run)(ls_executable *self, ls_step_part part, const ls_batch *batches, size_t count,
+    ls_status (*run)(ls_executable *self, ls_step_mode mode, const ls_batch *batches, size_t count,
                      size_t *done, ls_error *err);
 
     /* Copy the row-major values of a tensor that is marked as stored. */

@@ -8,7 +8,8 @@ static const ls_tensor *ids_that_look_up(const ls_tensor *op, const ls_tensor *t
     return reads && inputs[op->operands[1]->index] ? op->operands[1] : NULL;
 }
 
-size_t ls_window_capacity(const ls_tensor *table, const ls_tensor *const *inputs, size_t rows)
+size_t ls_gathered_rows_capacity(const ls_tensor *table, const ls_tensor *const *inputs,
+                                 size_t rows)
 {
     size_t ids = 0;
     for (size_t n = table->number; n < ls_graph_size(table->graph); n++) {
@@ -18,48 +19,50 @@ size_t ls_window_capacity(const ls_tensor *table, const ls_tensor *const *inputs
     return ls_min(rows * ids, table->rows);
 }
 
-static void find_lists(ls_window *window, const ls_tensor *table, const ls_tensor *const *inputs,
-                       ls_arena *arena)
+static void find_lists(ls_gathered_rows *gathered, const ls_tensor *table,
+                       const ls_tensor *const *inputs, ls_arena *arena)
 {
     const ls_graph *graph = table->graph;
     size_t count = 0;
     for (size_t n = table->number; n < ls_graph_size(graph); n++)
         count += ids_that_look_up(ls_graph_tensor(graph, n), table, inputs) != NULL;
-    window->lists = LS_NEW(arena, const ls_tensor *, count);
-    for (size_t n = table->number; window->lists && window->list_count < count; n++) {
+    gathered->lists = LS_NEW(arena, const ls_tensor *, count);
+    for (size_t n = table->number; gathered->lists && gathered->list_count < count; n++) {
         const ls_tensor *list = ids_that_look_up(ls_graph_tensor(graph, n), table, inputs);
-        if (list) window->lists[window->list_count++] = list;
+        if (list) gathered->lists[gathered->list_count++] = list;
     }
 }
 
-ls_window *ls_window_create(const ls_stored *table, const ls_tensor *tensor,
-                            const ls_tensor *const *inputs, ls_range rows, bool sums,
-                            ls_arena *arena)
+ls_gathered_rows *ls_gathered_rows_create(const ls_variable_buffer *table, const ls_tensor *tensor,
+                                          const ls_tensor *const *inputs, ls_range rows, bool sums,
+                                          ls_arena *arena)
 {
-    ls_window *window = ls_arena_alloc(arena, 1, ls_round_up(sizeof *window, LS_CACHE_LINE));
-    if (!window) return NULL;
-    window->table = table;
-    find_lists(window, tensor, inputs, arena);
-    const size_t most = window->most = ls_window_capacity(tensor, inputs, rows.count);
-    window->places = LS_NEW(arena, int32_t *, window->list_count);
-    for (size_t i = 0; window->places && i < window->list_count; i++)
-        window->places[i] =
-            LS_NEW(arena, int32_t, (rows.first + rows.count) * window->lists[i]->columns);
-    window->starts = LS_NEW(arena, size_t, table->partition.count + 1);
-    window->rows = LS_NEW(arena, int32_t, most);
-    window->values = LS_NEW(arena, float, most * tensor->columns);
-    window->sums = sums ? LS_NEW(arena, float, most * tensor->columns) : NULL;
-    window->summed = LS_NEW(arena, bool, most);
-    return arena->failed ? NULL : window;
+    ls_gathered_rows *gathered =
+        ls_arena_alloc(arena, 1, ls_round_up(sizeof *gathered, LS_CACHE_LINE));
+    if (!gathered) return NULL;
+    gathered->table = table;
+    find_lists(gathered, tensor, inputs, arena);
+    const size_t most = gathered->most = ls_gathered_rows_capacity(tensor, inputs, rows.count);
+    gathered->places = LS_NEW(arena, int32_t *, gathered->list_count);
+    for (size_t i = 0; gathered->places && i < gathered->list_count; i++)
+        gathered->places[i] =
+            LS_NEW(arena, int32_t, (rows.first + rows.count) * gathered->lists[i]->columns);
+    gathered->starts = LS_NEW(arena, size_t, table->partition.count + 1);
+    gathered->rows = LS_NEW(arena, int32_t, most);
+    gathered->values = LS_NEW(arena, float, most * tensor->columns);
+    gathered->sums = sums ? LS_NEW(arena, float, most * tensor->columns) : NULL;
+    gathered->summed = LS_NEW(arena, bool, most);
+    return arena->failed ? NULL : gathered;
 }
 
 /* Leaves each id's slot where its place will be. */
-static void add_list(const ls_window *window, size_t list, const ls_batch *batch, ls_range rows,
-                     ls_id_set *distinct)
+static void add_list(const ls_gathered_rows *gathered, size_t list, const ls_batch *batch,
+                     ls_range rows, ls_id_set *distinct)
 {
-    const size_t length = window->lists[list]->columns, table_rows = window->table->partition.rows;
-    const ls_id_rows fed = ls_window_ids(NULL, batch, window->lists[list]);
-    int32_t *to = window->places[list] + rows.first * length;
+    const size_t length = gathered->lists[list]->columns,
+                 table_rows = gathered->table->partition.rows;
+    const ls_id_rows fed = ls_gathered_rows_ids(NULL, batch, gathered->lists[list]);
+    int32_t *to = gathered->places[list] + rows.first * length;
     ls_id_set set = *distinct; /* in registers */
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
         const int32_t *ids = ls_ids_at(&fed, row);
@@ -71,43 +74,45 @@ static void add_list(const ls_window *window, size_t list, const ls_batch *batch
 }
 
 /* A counting sort. Each of `starts` is first its slice's end, and falls as that is filled. */
-static void sort_by_slice(ls_window *window, const ls_id_set *distinct)
+static void sort_by_slice(ls_gathered_rows *gathered, const ls_id_set *distinct)
 {
-    const ls_partition partition = window->table->partition;
-    memset(window->starts, 0, (partition.count + 1) * sizeof *window->starts);
+    const ls_partition partition = gathered->table->partition;
+    memset(gathered->starts, 0, (partition.count + 1) * sizeof *gathered->starts);
     for (size_t i = 0; i < distinct->count; i++)
-        window->starts[ls_locate_id(partition, (size_t)ls_id_set_at(distinct, i)->id).slice]++;
+        gathered->starts[ls_locate_id(partition, (size_t)ls_id_set_at(distinct, i)->id).slice]++;
     for (size_t slice = 0; slice < partition.count; slice++)
-        window->starts[slice + 1] += window->starts[slice];
+        gathered->starts[slice + 1] += gathered->starts[slice];
     for (size_t i = distinct->count; i-- > 0;) {
         ls_id_slot *slot = ls_id_set_at(distinct, i);
         const ls_slice_row found = ls_locate_id(partition, (size_t)slot->id);
-        slot->value = (int32_t)--window->starts[found.slice];
-        window->rows[slot->value] = (int32_t)found.row;
+        slot->value = (int32_t)--gathered->starts[found.slice];
+        gathered->rows[slot->value] = (int32_t)found.row;
     }
 }
 
-void ls_window_collect(ls_window *window, const ls_batch *batch, ls_range rows, ls_id_set scratch)
+void ls_gathered_rows_collect(ls_gathered_rows *gathered, const ls_batch *batch, ls_range rows,
+                              ls_id_set scratch)
 {
-    ls_id_set_clear(&scratch, window->most);
-    for (size_t list = 0; list < window->list_count; list++)
-        add_list(window, list, batch, rows, &scratch);
-    window->count = scratch.count;
-    sort_by_slice(window, &scratch);
-    for (size_t list = 0; list < window->list_count; list++) {
-        const size_t length = window->lists[list]->columns;
-        int32_t *places = window->places[list] + rows.first * length;
+    ls_id_set_clear(&scratch, gathered->most);
+    for (size_t list = 0; list < gathered->list_count; list++)
+        add_list(gathered, list, batch, rows, &scratch);
+    gathered->count = scratch.count;
+    sort_by_slice(gathered, &scratch);
+    for (size_t list = 0; list < gathered->list_count; list++) {
+        const size_t length = gathered->lists[list]->columns;
+        int32_t *places = gathered->places[list] + rows.first * length;
         for (size_t i = 0; i < rows.count * length; i++)
             if (places[i] >= 0) places[i] = scratch.slots[places[i]].value;
     }
-    memset(window->summed, 0, window->count);
+    memset(gathered->summed, 0, gathered->count);
 }
 
-ls_id_rows ls_window_ids(const ls_window *window, const ls_batch *batch, const ls_tensor *list)
+ls_id_rows ls_gathered_rows_ids(const ls_gathered_rows *gathered, const ls_batch *batch,
+                                const ls_tensor *list)
 {
-    if (!window) return (ls_id_rows){batch->feeds[list->index], batch->rows};
+    if (!gathered) return (ls_id_rows){batch->feeds[list->index], batch->rows};
     size_t which = 0;
-    while (window->lists[which] != list)
+    while (gathered->lists[which] != list)
         which++;
-    return (ls_id_rows){{window->places[which], list->columns * sizeof(int32_t)}};
+    return (ls_id_rows){{gathered->places[which], list->columns * sizeof(int32_t)}};
 }

@@ -4,7 +4,7 @@
 #include "base/checksum.h"
 
 typedef struct initialization {
-    const ls_stored *stored;
+    const ls_variable_buffer *buffer;
     ls_partition partition;
     size_t slice;
     ls_random_key key;
@@ -25,7 +25,7 @@ typedef struct waiting {
 
 static void draw(const initialization *job, ls_normals *draws)
 {
-    const ls_variable_spec *variable = job->stored->variable;
+    const ls_variable_spec *variable = job->buffer->variable;
     if (variable->initializer == LS_INITIAL_TRUNCATED_NORMAL) job->kernels->draw_normals(draws);
     for (size_t i = 0; i < draws->count; i++) {
         float *value = &draws->values[i];
@@ -39,17 +39,17 @@ static void draw(const initialization *job, ls_normals *draws)
     }
 }
 
-static void write_run(const ls_stored *stored, run at, const float *values)
+static void write_run(const ls_variable_buffer *buffer, run at, const float *values)
 {
-    const ls_variable_spec *variable = stored->variable;
+    const ls_variable_spec *variable = buffer->variable;
     for (size_t part = 0; part < variable->part_count; part++) {
         const bool is_state = part != 0 && part != variable->serving_part;
-        float *to = ls_stored_at(stored, part, at.row, at.column);
+        float *to = ls_variable_buffer_at(buffer, part, at.row, at.column);
         for (size_t i = 0; i < at.count; i++)
             to[i] = is_state ? variable->parts[part].initial : values[i];
     }
-    for (size_t i = 0; i < stored->mirror_count; i++)
-        memcpy(ls_stored_at(&stored->mirrors[i], 0, at.row, at.column), values,
+    for (size_t i = 0; i < buffer->mirror_count; i++)
+        memcpy(ls_variable_buffer_at(&buffer->mirrors[i], 0, at.row, at.column), values,
                at.count * sizeof *values);
 }
 
@@ -58,14 +58,14 @@ static void flush(const initialization *job, waiting *queue)
     draw(job, &queue->draws);
     const float *values = queue->draws.values;
     for (size_t i = 0; i < queue->run_count; values += queue->runs[i++].count)
-        write_run(job->stored, queue->runs[i], values);
+        write_run(job->buffer, queue->runs[i], values);
     queue->run_count = queue->draws.count = 0;
 }
 
 static void initialize_rows(void *context, ls_range rows)
 {
     const initialization *job = context;
-    const size_t columns = job->stored->variable->columns;
+    const size_t columns = job->buffer->variable->columns;
     waiting queue = {.draws = {.key = job->key, .limit = 2}};
     ls_normals *draws = &queue.draws;
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
@@ -84,11 +84,12 @@ static void initialize_rows(void *context, ls_range rows)
     flush(job, &queue);
 }
 
-void ls_stored_initialize(const ls_stored *stored, ls_partition partition, size_t slice,
-                          uint64_t seed, const ls_kernels *kernels, ls_pool *pool)
+void ls_variable_buffer_initialize(const ls_variable_buffer *buffer, ls_partition partition,
+                                   size_t slice, uint64_t seed, const ls_kernels *kernels,
+                                   ls_pool *pool)
 {
-    const uint32_t stream = (uint32_t)ls_hash(ls_text_of(stored->variable->name));
-    initialization job = {stored, partition, slice,
+    const uint32_t stream = (uint32_t)ls_hash(ls_text_of(buffer->variable->name));
+    initialization job = {buffer, partition, slice,
                           ls_random_key_for(seed, LS_FOR_INITIAL_VALUES, stream), kernels};
     ls_pool_share(pool, ls_slice_size(partition, slice), initialize_rows, &job);
 }
@@ -96,11 +97,11 @@ void ls_stored_initialize(const ls_stored *stored, ls_partition partition, size_
 ls_status ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed,
                                 const ls_kernels *kernels, ls_pool *pool, ls_error *err)
 {
-    for (const ls_stored *each = weights->variables + first;
+    for (const ls_variable_buffer *each = weights->variables + first;
          each < weights->variables + weights->count; each++)
-        if (!each->keeper)
-            ls_stored_initialize(each, (ls_partition){each->variable->rows, 1}, 0, seed, kernels,
-                                 pool);
-    return weights->keeper ? weights->keeper->calls->initialize(weights->keeper, seed, pool, err)
-                           : LS_OK;
+        if (!each->store)
+            ls_variable_buffer_initialize(each, (ls_partition){each->variable->rows, 1}, 0, seed,
+                                          kernels, pool);
+    return weights->store ? weights->store->calls->initialize(weights->store, seed, pool, err)
+                          : LS_OK;
 }

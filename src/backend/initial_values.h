@@ -10,7 +10,8 @@ ls_status ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed
                                 const ls_kernels *kernels, ls_pool *pool, ls_error *err);
 
 /* The same for memory that holds one slice of a variable. */
-void ls_stored_initialize(const ls_stored *stored, ls_partition partition, size_t slice,
-                          uint64_t seed, const ls_kernels *kernels, ls_pool *pool);
+void ls_variable_buffer_initialize(const ls_variable_buffer *buffer, ls_partition partition,
+                                   size_t slice, uint64_t seed, const ls_kernels *kernels,
+                                   ls_pool *pool);
 
 #endif

@@ -7,45 +7,45 @@ enum { CPU, DEVICES, HALVES };
 typedef struct mixed {
     ls_executable executable;
     ls_program program;
-    ls_team *teams[HALVES];
-    ls_executable *halves[HALVES];
+    ls_comm *comms[HALVES];
+    ls_executable *sides[HALVES];
     ls_pool *pair;
     float **outputs; /* the devices': without the fixed ones, which the CPU gives too */
 
-    ls_step_part part;
+    ls_step_mode mode;
     ls_batch batches[HALVES];
     ls_error failures[HALVES];
     ls_error failure; /* the first, which is final */
 } mixed;
 
-static void run_half(void *context, size_t half)
+static void run_side(void *context, size_t side)
 {
     mixed *self = context;
-    ls_error *why = &self->failures[half];
+    ls_error *why = &self->failures[side];
     size_t done = 0;
-    why->status = self->halves[half]->backend->run(self->halves[half], self->part,
-                                                   &self->batches[half], 1, &done, why);
+    why->status = self->sides[side]->backend->run(self->sides[side], self->mode,
+                                                  &self->batches[side], 1, &done, why);
     if (why->status == LS_OK) return;
-    ls_team_leave(self->teams[half], why); /* or the other would wait */
-    self->teams[half] = NULL;
+    ls_comm_leave(self->comms[side], why); /* or the other would wait */
+    self->comms[side] = NULL;
 }
 
-static ls_status run(ls_executable *executable, ls_step_part part, const ls_batch *batches,
+static ls_status run(ls_executable *executable, ls_step_mode mode, const ls_batch *batches,
                      size_t count, size_t *done, ls_error *err)
 {
     mixed *self = (mixed *)executable;
     *done = 0;
     LS_TRY(ls_error_pass(err, &self->failure));
     /* The devices take the variables before the CPU can change them. */
-    LS_TRY(self->halves[DEVICES]->backend->run(self->halves[DEVICES], part, batches, 0, done, err));
-    self->part = part;
+    LS_TRY(self->sides[DEVICES]->backend->run(self->sides[DEVICES], mode, batches, 0, done, err));
+    self->mode = mode;
     while (*done < count) {
         self->batches[CPU] = self->batches[DEVICES] = batches[*done];
         self->batches[DEVICES].outputs = self->outputs;
         for (size_t i = 0; i < self->program.output_count; i++)
             self->outputs[i] =
                 self->program.outputs[i]->rows == LS_BATCH ? batches[*done].outputs[i] : NULL;
-        ls_pool_run(self->pair, run_half, self);
+        ls_pool_run(self->pair, run_side, self);
         /* The CPU's weights are the ones that count, even if the devices failed after the sums. */
         *done += self->failures[CPU].status == LS_OK;
         self->failure = self->failures[self->failures[DEVICES].status != LS_OK ? DEVICES : CPU];
@@ -57,16 +57,16 @@ static ls_status run(ls_executable *executable, ls_step_part part, const ls_batc
 static ls_status read_stored(ls_executable *self, const ls_tensor *tensor, float *values,
                              ls_error *err)
 {
-    ls_executable *cpu = ((mixed *)self)->halves[CPU];
+    ls_executable *cpu = ((mixed *)self)->sides[CPU];
     return cpu->backend->read_stored(cpu, tensor, values, err);
 }
 
 static ls_status write_stored(ls_executable *self, const ls_tensor *tensor, const float *values,
                               ls_error *err)
 {
-    ls_executable *const *halves = ((mixed *)self)->halves;
-    for (size_t half = 0; half < HALVES; half++)
-        LS_TRY(halves[half]->backend->write_stored(halves[half], tensor, values, err));
+    ls_executable *const *sides = ((mixed *)self)->sides;
+    for (size_t side = 0; side < HALVES; side++)
+        LS_TRY(sides[side]->backend->write_stored(sides[side], tensor, values, err));
     return LS_OK;
 }
 
@@ -74,10 +74,10 @@ static void destroy(ls_executable *executable)
 {
     mixed *self = (mixed *)executable;
     ls_pool_destroy(self->pair);
-    for (size_t half = 0; half < HALVES; half++)
-        ls_executable_destroy(self->halves[half]);
-    for (size_t half = 0; half < HALVES; half++)
-        ls_team_leave(self->teams[half], NULL);
+    for (size_t side = 0; side < HALVES; side++)
+        ls_executable_destroy(self->sides[side]);
+    for (size_t side = 0; side < HALVES; side++)
+        ls_comm_leave(self->comms[side], NULL);
     free((void *)self->outputs);
     free(self);
 }
@@ -89,12 +89,12 @@ static ls_status build(mixed *self, const ls_accelerator *accelerator, const ls_
     self->outputs = calloc(program.output_count + 1, sizeof *self->outputs);
     if (!self->outputs) return ls_fail_memory(err);
     LS_TRY(ls_pool_create(HALVES, &self->pair, err));
-    ls_pool_make_modest(self->pair);
-    LS_TRY(ls_team_create_local(HALVES, timeout, self->teams, err));
-    program.team = self->teams[CPU];
-    LS_TRY(ls_plan_create(&program, kernels, pool, &self->halves[CPU], err));
-    program.team = self->teams[DEVICES];
-    return ls_accelerator_plan(accelerator, &program, pool, &self->halves[DEVICES], err);
+    ls_pool_disable_spinning(self->pair);
+    LS_TRY(ls_comm_create_local(HALVES, timeout, self->comms, err));
+    program.comm = self->comms[CPU];
+    LS_TRY(ls_plan_create(&program, kernels, pool, &self->sides[CPU], err));
+    program.comm = self->comms[DEVICES];
+    return ls_accelerator_plan(accelerator, &program, pool, &self->sides[DEVICES], err);
 }
 
 ls_status ls_mixed_plan(const ls_accelerator *accelerator, const ls_program *program,

@@ -11,25 +11,26 @@ ls_status ls_program_check_outputs(const ls_program *program, ls_error *err)
     return LS_OK;
 }
 
-ls_seat ls_program_seat(const ls_program *program)
+ls_replica_coord ls_program_coord(const ls_program *program)
 {
-    if (!program->team) return (ls_seat){0, 1, 0, 1};
-    return (ls_seat){ls_team_rank(program->team), ls_team_size(program->team), 0, 1};
+    if (!program->comm) return (ls_replica_coord){0, 1, 0, 1};
+    return (ls_replica_coord){ls_comm_rank(program->comm), ls_comm_size(program->comm), 0, 1};
 }
 
 const ls_range *ls_program_runs(const ls_program *program, ls_arena *arena)
 {
-    const size_t count = ls_program_seat(program).worker_count;
+    const size_t count = ls_program_coord(program).worker_count;
     ls_range *runs = LS_NEW(arena, ls_range, count);
     for (size_t worker = 0; runs && worker < count; worker++)
-        runs[worker] = ls_seat_grains((ls_seat){worker, count, 0, 1}, program->batch_size);
+        runs[worker] =
+            ls_coord_grains((ls_replica_coord){worker, count, 0, 1}, program->batch_size);
     return runs;
 }
 
 size_t ls_program_blocks(const ls_program *program, ls_range blocks[LS_MOST_BLOCKS])
 {
     const size_t size = program->batch_size;
-    return ls_aligned_blocks(ls_seat_grains(ls_program_seat(program), size),
+    return ls_aligned_blocks(ls_coord_grains(ls_program_coord(program), size),
                              ls_ceil_div(size, ls_grain_rows(size)), blocks);
 }
 

@@ -23,8 +23,9 @@ typedef struct ls_program {
     size_t cores_per_replica; /* above 1, they split each matrix product's outputs */
     bool deferred_writes;     /* the writes wait, with the clipping, in last phases of their own */
 
-    /* With a team, each member takes the rows of its own seat, and gives outputs only for those. */
-    ls_team *team;
+    /* With a communicator, each rank takes its own share of the rows, and gives outputs only for
+     * those. */
+    ls_comm *comm;
     ls_reduce_options reduce;
 
     bool bf16;              /* matrix products round their operands to it */
@@ -45,13 +46,13 @@ const bool *ls_program_needs(const ls_program *program, ls_arena *arena);
 /* The input for each feed, or NULL where no output or write needs it. NULL when out of memory. */
 const ls_tensor **ls_program_inputs(const ls_program *program, ls_arena *arena);
 
-/* The seat of all this process's replicas together. */
-ls_seat ls_program_seat(const ls_program *program);
+/* The coordinates of this worker, with all its replicas counted as one. */
+ls_replica_coord ls_program_coord(const ls_program *program);
 
-/* Each member's grains, by rank. NULL when out of memory. */
+/* Each rank's grains. NULL when out of memory. */
 const ls_range *ls_program_runs(const ls_program *program, ls_arena *arena);
 
-/* Cuts this member's run into aligned blocks, and counts them. */
+/* Cuts this rank's run of grains into aligned blocks, and counts them. */
 size_t ls_program_blocks(const ls_program *program, ls_range blocks[LS_MOST_BLOCKS]);
 
 /* The rows of one of those, in a batch that has `rows`. */
@@ -74,7 +75,8 @@ typedef struct ls_batch {
     uint64_t step;               /* steps taken before this one */
     float *const *outputs;       /* where each output goes, row-major */
     const double *learning_rate; /* in place of the optimizer's, unless NULL */
-    struct ls_loans *loans;      /* of backend/param_store.h, if the weights have a keeper */
+    struct ls_pulled_vars
+        *pulled_vars; /* of backend/param_store.h, if the weights have a parameter store */
 } ls_batch;
 
 static inline const void *ls_feed_row(const ls_feed *feed, uint32_t stored_row)

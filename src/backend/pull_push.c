@@ -5,21 +5,21 @@
 #include "backend/param_store.h"
 #include "base/os/thread.h"
 
-typedef struct borrower {
+typedef struct pull_push {
     ls_executable executable, *plan;
     ls_program program;
-    ls_keeper *keeper;
+    ls_param_store *store;
     ls_pool *pool;
-    ls_pool *pair; /* the caller and a courier, which talks to the keeper meanwhile; or NULL */
+    ls_pool *pair; /* the caller and a prefetch thread, which calls the store meanwhile; or NULL */
     bool writes;
-    ls_loans sets[3], *last, *now, *next; /* by step */
-    ls_id_set *distinct;                  /* by thread */
+    ls_pulled_vars sets[3], *last, *now, *next; /* by step */
+    ls_id_set *distinct;                        /* by thread */
     ls_arena arena;
-} borrower;
+} pull_push;
 
 typedef struct collecting {
-    const borrower *owner;
-    const ls_loans *loans;
+    const pull_push *owner;
+    const ls_pulled_vars *pulled_vars;
     const ls_batch *batch;
     ls_range rows;
 } collecting;
@@ -27,39 +27,41 @@ typedef struct collecting {
 static void collect_ids(void *context, size_t thread)
 {
     const collecting *job = context;
-    const ls_range share = ls_share(job->loans->count, ls_pool_threads(job->owner->pool), thread);
+    const ls_range share =
+        ls_share(job->pulled_vars->count, ls_pool_threads(job->owner->pool), thread);
     for (size_t i = share.first; i < share.first + share.count; i++)
-        if (job->loans->list[i].window)
-            ls_window_collect(job->loans->list[i].window, job->batch, job->rows,
-                              job->owner->distinct[thread]);
+        if (job->pulled_vars->list[i].gathered)
+            ls_gathered_rows_collect(job->pulled_vars->list[i].gathered, job->batch, job->rows,
+                                     job->owner->distinct[thread]);
 }
 
-static void prepare(const borrower *self, ls_loans *loans, const ls_batch *batch, bool first)
+static void prepare(const pull_push *self, ls_pulled_vars *pulled_vars, const ls_batch *batch,
+                    bool first)
 {
     const ls_range own =
-        ls_seat_rows(ls_program_seat(&self->program), self->program.batch_size, batch->row_count);
-    ls_pool_run(self->pool, collect_ids, &(collecting){self, loans, batch, own});
-    loans->tables_only = !first && !self->writes;
+        ls_coord_rows(ls_program_coord(&self->program), self->program.batch_size, batch->row_count);
+    ls_pool_run(self->pool, collect_ids, &(collecting){self, pulled_vars, batch, own});
+    pulled_vars->tables_only = !first && !self->writes;
 }
 
-static ls_status borrow(const borrower *self, const ls_batch *batch, bool first, ls_error *err)
+static ls_status pull(const pull_push *self, const ls_batch *batch, bool first, ls_error *err)
 {
     prepare(self, self->now, batch, first);
-    LS_TRY(self->keeper->calls->request(self->keeper, self->now, err));
-    return self->keeper->calls->receive(self->keeper, self->now, err);
+    LS_TRY(self->store->calls->request(self->store, self->now, err));
+    return self->store->calls->receive(self->store, self->now, err);
 }
 
-static ls_status compute(const borrower *self, ls_step_part part, ls_batch batch, ls_error *err)
+static ls_status compute(const pull_push *self, ls_step_mode mode, ls_batch batch, ls_error *err)
 {
     size_t done = 0;
-    batch.loans = self->now;
-    return self->plan->backend->run(self->plan, part, &batch, 1, &done, err);
+    batch.pulled_vars = self->now;
+    return self->plan->backend->run(self->plan, mode, &batch, 1, &done, err);
 }
 
 /* A step, with the push of the one before it and the request for the one after. */
 typedef struct overlap {
-    const borrower *owner;
-    ls_step_part part;
+    const pull_push *owner;
+    ls_step_mode mode;
     const ls_batch *batch, *to_push; /* the second may be NULL */
     bool requests_next;
     ls_error outcomes[2]; /* by thread */
@@ -67,10 +69,10 @@ typedef struct overlap {
 
 static ls_status carry(const overlap *job, ls_error *err)
 {
-    const borrower *self = job->owner;
-    ls_keeper *keeper = self->keeper;
-    if (job->to_push) LS_TRY(keeper->calls->push(keeper, self->last, job->to_push, err));
-    return job->requests_next ? keeper->calls->request(keeper, self->next, err) : LS_OK;
+    const pull_push *self = job->owner;
+    ls_param_store *store = self->store;
+    if (job->to_push) LS_TRY(store->calls->push(store, self->last, job->to_push, err));
+    return job->requests_next ? store->calls->request(store, self->next, err) : LS_OK;
 }
 
 static void compute_or_carry(void *context, size_t thread)
@@ -78,153 +80,154 @@ static void compute_or_carry(void *context, size_t thread)
     overlap *job = context;
     ls_error *outcome = &job->outcomes[thread];
     outcome->status =
-        thread == 0 ? compute(job->owner, job->part, *job->batch, outcome) : carry(job, outcome);
+        thread == 0 ? compute(job->owner, job->mode, *job->batch, outcome) : carry(job, outcome);
 }
 
-static void set_courier_up(void *unused, size_t thread)
+static void set_prefetcher_up(void *unused, size_t thread)
 {
     (void)unused;
     if (thread == 1) ls_thread_stop_preempting();
 }
 
-static ls_status start_courier(borrower *self, ls_error *err)
+static ls_status start_prefetcher(pull_push *self, ls_error *err)
 {
     LS_TRY(ls_pool_create(2, &self->pair, err));
-    ls_pool_make_modest(self->pair);
-    ls_pool_run(self->pair, set_courier_up, NULL);
+    ls_pool_disable_spinning(self->pair);
+    ls_pool_run(self->pair, set_prefetcher_up, NULL);
     return LS_OK;
 }
 
-static ls_status compute_beside_courier(borrower *self, overlap *job, ls_error *err)
+static ls_status compute_beside_prefetcher(pull_push *self, overlap *job, ls_error *err)
 {
-    if (!job->to_push && !job->requests_next) return compute(self, job->part, *job->batch, err);
-    if (!self->pair) LS_TRY(start_courier(self, err));
+    if (!job->to_push && !job->requests_next) return compute(self, job->mode, *job->batch, err);
+    if (!self->pair) LS_TRY(start_prefetcher(self, err));
     ls_pool_run(self->pair, compute_or_carry, job);
     LS_TRY(ls_error_pass(err, &job->outcomes[0]));
     return ls_error_pass(err, &job->outcomes[1]);
 }
 
-static ls_status take_step(borrower *self, ls_step_part part, const ls_batch *batches, size_t index,
-                           size_t count, ls_error *err)
+static ls_status take_step(pull_push *self, ls_step_mode mode, const ls_batch *batches,
+                           size_t index, size_t count, ls_error *err)
 {
-    ls_keeper *keeper = self->keeper;
+    ls_param_store *store = self->store;
     const ls_batch *batch = &batches[index];
-    if (part != LS_WRITES && (index == 0 || !keeper->keeps_all))
-        LS_TRY(borrow(self, batch, index == 0, err));
-    const bool pushes = keeper->keeps_all && self->writes && part != LS_BEFORE_WRITES,
-               ahead = keeper->keeps_all && index + 1 < count;
+    if (mode != LS_WRITES && (index == 0 || !store->holds_all))
+        LS_TRY(pull(self, batch, index == 0, err));
+    const bool pushes = store->holds_all && self->writes && mode != LS_BEFORE_WRITES,
+               ahead = store->holds_all && index + 1 < count;
     if (ahead) prepare(self, self->next, batch + 1, false);
-    overlap job = {self, part, batch, .to_push = pushes && index > 0 ? batch - 1 : NULL,
+    overlap job = {self, mode, batch, .to_push = pushes && index > 0 ? batch - 1 : NULL,
                    .requests_next = ahead};
-    LS_TRY(compute_beside_courier(self, &job, err));
-    if (!ahead) return pushes ? keeper->calls->push(keeper, self->now, batch, err) : LS_OK;
-    ls_loans *spare = self->last;
+    LS_TRY(compute_beside_prefetcher(self, &job, err));
+    if (!ahead) return pushes ? store->calls->push(store, self->now, batch, err) : LS_OK;
+    ls_pulled_vars *spare = self->last;
     self->last = self->now;
     self->now = self->next;
     self->next = spare;
     /* Before the next push, or a large one and a large reply could each wait for the other. */
-    return keeper->calls->receive(keeper, self->now, err);
+    return store->calls->receive(store, self->now, err);
 }
 
 /* A step counts as done before its push has gone. If that fails, so does every later call on the
- * keeper, and nothing is saved from the count. */
-static ls_status run(ls_executable *executable, ls_step_part part, const ls_batch *batches,
+ * parameter store, and nothing is saved from the count. */
+static ls_status run(ls_executable *executable, ls_step_mode mode, const ls_batch *batches,
                      size_t count, size_t *done, ls_error *err)
 {
-    borrower *self = (borrower *)executable;
+    pull_push *self = (pull_push *)executable;
     for (*done = 0; *done < count; ++*done)
-        LS_TRY(take_step(self, part, batches, *done, count, err));
-    return self->writes && part != LS_BEFORE_WRITES ? ls_weights_settle(self->program.weights, err)
+        LS_TRY(take_step(self, mode, batches, *done, count, err));
+    return self->writes && mode != LS_BEFORE_WRITES ? ls_weights_settle(self->program.weights, err)
                                                     : LS_OK;
 }
 
 static ls_status read_stored(ls_executable *self, const ls_tensor *tensor, float *values,
                              ls_error *err)
 {
-    ls_executable *plan = ((borrower *)self)->plan;
+    ls_executable *plan = ((pull_push *)self)->plan;
     return plan->backend->read_stored(plan, tensor, values, err);
 }
 
 static ls_status write_stored(ls_executable *self, const ls_tensor *tensor, const float *values,
                               ls_error *err)
 {
-    ls_executable *plan = ((borrower *)self)->plan;
+    ls_executable *plan = ((pull_push *)self)->plan;
     return plan->backend->write_stored(plan, tensor, values, err);
 }
 
 static void destroy(ls_executable *executable)
 {
-    borrower *self = (borrower *)executable;
+    pull_push *self = (pull_push *)executable;
     ls_pool_destroy(self->pair);
     ls_executable_destroy(self->plan);
     ls_arena_release(&self->arena);
     free(self);
 }
 
-static void make_loans(borrower *self, const ls_tensor *const *inputs, ls_loans *loans)
+static void make_pulled_vars(pull_push *self, const ls_tensor *const *inputs,
+                             ls_pulled_vars *pulled_vars)
 {
     const ls_program *program = &self->program;
     const ls_graph *graph = program->graph;
     ls_arena *arena = &self->arena;
     const ls_range rows =
-        ls_seat_rows(ls_program_seat(program), program->batch_size, program->most_rows);
-    *loans = (ls_loans){LS_NEW(arena, ls_loan, ls_graph_variable_count(graph)), 0,
-                        LS_NEW(arena, ls_loan *, ls_graph_size(graph)), program->serving,
-                        program->team != NULL};
+        ls_coord_rows(ls_program_coord(program), program->batch_size, program->most_rows);
+    *pulled_vars = (ls_pulled_vars){LS_NEW(arena, ls_pulled_var, ls_graph_variable_count(graph)), 0,
+                                    LS_NEW(arena, ls_pulled_var *, ls_graph_size(graph)),
+                                    program->serving, program->comm != NULL};
     for (size_t i = 0; !arena->failed && i < ls_graph_variable_count(graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
-        ls_loan loan = {ls_weights_find(program->weights, variable->name),
-                        .written = variable->writer && self->keeper->keeps_all};
+        ls_pulled_var pulled = {ls_weights_find(program->weights, variable->name),
+                                .written = variable->writer && self->store->holds_all};
         self->writes |= variable->writer != NULL;
-        if (!loan.stored->keeper) continue;
+        if (!pulled.buffer->store) continue;
         if (variable->kind == LS_VARIABLE_TABLE)
-            loan.window =
-                ls_window_create(loan.stored, variable->tensor, inputs, rows, loan.written, arena);
-        else if (loan.written)
-            loan.write = LS_NEW(arena, float, variable->rows * variable->columns);
-        loans->list[loans->count] = loan;
-        loans->by_tensor[variable->tensor->number] = &loans->list[loans->count++];
+            pulled.gathered = ls_gathered_rows_create(pulled.buffer, variable->tensor, inputs, rows,
+                                                      pulled.written, arena);
+        else if (pulled.written)
+            pulled.write = LS_NEW(arena, float, variable->rows * variable->columns);
+        pulled_vars->list[pulled_vars->count] = pulled;
+        pulled_vars->by_tensor[variable->tensor->number] = &pulled_vars->list[pulled_vars->count++];
     }
 }
 
-static void make_scratch(borrower *self)
+static void make_scratch(pull_push *self)
 {
     size_t most = 0;
     for (size_t i = 0; i < self->now->count; i++)
-        if (self->now->list[i].window) most = ls_max(most, self->now->list[i].window->most);
+        if (self->now->list[i].gathered) most = ls_max(most, self->now->list[i].gathered->most);
     self->arena.for_threads = true;
     self->distinct = LS_NEW(&self->arena, ls_id_set, ls_pool_threads(self->pool));
     for (size_t i = 0; self->distinct && i < ls_pool_threads(self->pool); i++)
         self->distinct[i] = ls_id_set_create(most, &self->arena);
 }
 
-static ls_status build(borrower *self, ls_error *err)
+static ls_status build(pull_push *self, ls_error *err)
 {
     const ls_tensor **inputs = ls_program_inputs(&self->program, &self->arena);
-    for (size_t i = 0; inputs && i < (self->keeper->keeps_all ? LS_COUNT(self->sets) : 1); i++)
-        make_loans(self, inputs, &self->sets[i]);
+    for (size_t i = 0; inputs && i < (self->store->holds_all ? LS_COUNT(self->sets) : 1); i++)
+        make_pulled_vars(self, inputs, &self->sets[i]);
     make_scratch(self);
     return ls_arena_check(&self->arena, err);
 }
 
-ls_status ls_borrower_create(const ls_program *program, ls_executable *plan, ls_pool *pool,
-                             ls_executable **out, ls_error *err)
+ls_status ls_pull_push_create(const ls_program *program, ls_executable *plan, ls_pool *pool,
+                              ls_executable **out, ls_error *err)
 {
     static const ls_backend backend = {run, read_stored, write_stored, destroy};
     *out = NULL;
-    borrower *self = calloc(1, sizeof *self);
+    pull_push *self = calloc(1, sizeof *self);
     if (!self) {
         ls_executable_destroy(plan);
         return ls_fail_memory(err);
     }
-    *self = (borrower){{&backend},
-                       plan,
-                       *program,
-                       program->weights->keeper,
-                       pool,
-                       .now = &self->sets[0],
-                       .next = &self->sets[1],
-                       .last = &self->sets[2]};
+    *self = (pull_push){{&backend},
+                        plan,
+                        *program,
+                        program->weights->store,
+                        pool,
+                        .now = &self->sets[0],
+                        .next = &self->sets[1],
+                        .last = &self->sets[2]};
     const ls_status status = build(self, err);
     if (status == LS_OK)
         *out = &self->executable;

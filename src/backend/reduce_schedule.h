@@ -1,23 +1,23 @@
-/* The order in which a team's members exchange a step's sums. The CPU's planner sets it, and other
- * back ends follow, so that one team can have both. */
+/* The order in which the workers exchange a step's sums. The CPU's planner sets it, and other back
+ * ends follow, so that workers on CPUs and on accelerators can train together. */
 #ifndef LS_BACKEND_REDUCE_SCHEDULE_H
 #define LS_BACKEND_REDUCE_SCHEDULE_H
 
 #include "backend/program.h"
 
-typedef struct ls_agenda_sum {
+typedef struct ls_scheduled_sum {
     const ls_tensor *tensor;
     size_t round;  /* all tables have the same */
     size_t stride; /* between the panels that a dense one travels in */
-} ls_agenda_sum;
+} ls_scheduled_sum;
 
 /* A round has one all-reduce, of its dense sums in this order. */
-typedef struct ls_agenda {
-    ls_agenda_sum *sums;
+typedef struct ls_reduce_schedule {
+    ls_scheduled_sum *sums;
     size_t count, round_count;
-} ls_agenda;
+} ls_reduce_schedule;
 
-/* For a program with a team. A failure is left in the arena. */
-ls_agenda ls_agenda_of(const ls_program *program, ls_arena *arena);
+/* For a program with a communicator. A failure is left in the arena. */
+ls_reduce_schedule ls_reduce_schedule_of(const ls_program *program, ls_arena *arena);
 
 #endif

@@ -29,7 +29,7 @@ ls_status ls_weights_check_fit(double bytes, const char *advice, ls_error *err)
 
 static bool is_kept_table(const ls_weights *weights, const ls_variable_spec *variable)
 {
-    return weights->keeper && variable->kind == LS_VARIABLE_TABLE;
+    return weights->store && variable->kind == LS_VARIABLE_TABLE;
 }
 
 static ls_status check_fit(const ls_weights *weights, const ls_graph *graph, ls_error *err)
@@ -51,29 +51,30 @@ static ls_status check_fit(const ls_weights *weights, const ls_graph *graph, ls_
                                 err);
 }
 
-static ls_stored allocate(ls_weights *weights, const ls_variable_spec *variable)
+static ls_variable_buffer allocate(ls_weights *weights, const ls_variable_spec *variable)
 {
     ls_arena *arena = &weights->arena;
     if (is_kept_table(weights, variable))
-        return (ls_stored){variable, .freshness = LS_NEW(arena, ls_freshness, 1),
-                           .keeper = weights->keeper};
+        return (ls_variable_buffer){variable, .freshness = LS_NEW(arena, ls_freshness, 1),
+                                    .store = weights->store};
     const size_t mirror_count = weights->copies - 1;
-    ls_stored *mirrors = LS_NEW(arena, ls_stored, mirror_count);
+    ls_variable_buffer *mirrors = LS_NEW(arena, ls_variable_buffer, mirror_count);
     ls_variable_spec *value_alone = LS_NEW(arena, ls_variable_spec, 1);
     for (size_t i = 0; mirrors && value_alone && i < mirror_count; i++) {
         *value_alone = *variable;
         value_alone->part_count = 1;
         value_alone->serving_part = 0;
-        mirrors[i] = (ls_stored){value_alone, LS_NEW(arena, float, part_size(variable)),
-                                 .held = {0, variable->rows}};
+        mirrors[i] = (ls_variable_buffer){value_alone, LS_NEW(arena, float, part_size(variable)),
+                                          .held = {0, variable->rows}};
     }
-    return (ls_stored){variable,
-                       LS_NEW(arena, float, part_size(variable) * variable->part_count),
-                       mirrors,
-                       mirror_count,
-                       LS_NEW(arena, ls_freshness, 1),
-                       {0, variable->rows},
-                       weights->keeper && weights->keeper->keeps_all ? weights->keeper : NULL};
+    return (ls_variable_buffer){variable,
+                                LS_NEW(arena, float, part_size(variable) * variable->part_count),
+                                mirrors,
+                                mirror_count,
+                                LS_NEW(arena, ls_freshness, 1),
+                                {0, variable->rows},
+                                weights->store && weights->store->holds_all ? weights->store
+                                                                            : NULL};
 }
 
 /* Each part becomes a tensor of a checkpoint, under its name. */
@@ -99,9 +100,9 @@ ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error
     LS_TRY(ls_graph_check(graph, err));
     LS_TRY(check_fit(weights, graph, err));
     const size_t first = weights->count, needed = first + ls_graph_variable_count(graph);
-    ls_stored *list = weights->variables;
+    ls_variable_buffer *list = weights->variables;
     if (needed > weights->capacity) {
-        list = LS_NEW(&weights->arena, ls_stored, 2 * needed);
+        list = LS_NEW(&weights->arena, ls_variable_buffer, 2 * needed);
         if (!list) return ls_fail_memory(err);
         for (size_t i = 0; i < weights->count; i++)
             list[i] = weights->variables[i];
@@ -119,19 +120,19 @@ ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error
             return ls_fail_memory(err);
         weights->count++;
     }
-    if (!weights->keeper || weights->count == first) return LS_OK;
-    return weights->keeper->calls->add(weights->keeper, graph, list + first, weights->count - first,
-                                       err);
+    if (!weights->store || weights->count == first) return LS_OK;
+    return weights->store->calls->add(weights->store, graph, list + first, weights->count - first,
+                                      err);
 }
 
-ls_status ls_weights_create(const ls_graph *graph, size_t copies, ls_keeper *keeper,
+ls_status ls_weights_create(const ls_graph *graph, size_t copies, ls_param_store *store,
                             ls_weights **out, ls_error *err)
 {
     *out = NULL;
     ls_weights *weights = calloc(1, sizeof *weights);
     if (!weights) return ls_fail_memory(err);
     weights->copies = copies;
-    weights->keeper = keeper;
+    weights->store = store;
     const ls_status status = graph ? ls_weights_extend(weights, graph, err) : LS_OK;
     if (status == LS_OK)
         *out = weights;
@@ -153,21 +154,22 @@ void ls_weights_destroy(ls_weights *weights)
     free(weights);
 }
 
-float *ls_stored_at(const ls_stored *stored, size_t part, size_t row, size_t column)
+float *ls_variable_buffer_at(const ls_variable_buffer *buffer, size_t part, size_t row,
+                             size_t column)
 {
-    return stored->variable->kind == LS_VARIABLE_TABLE
-               ? ls_stored_row(stored, part, row) + column
-               : ls_view_at(ls_stored_view(stored, part), row, column);
+    return buffer->variable->kind == LS_VARIABLE_TABLE
+               ? ls_variable_buffer_row(buffer, part, row) + column
+               : ls_view_at(ls_variable_buffer_view(buffer, part), row, column);
 }
 
-const ls_stored *ls_weights_find(const ls_weights *weights, const char *name)
+const ls_variable_buffer *ls_weights_find(const ls_weights *weights, const char *name)
 {
     const int32_t index = ls_dictionary_find(&weights->names, ls_text_of(name));
     return index < 0 ? NULL : &weights->variables[index];
 }
 
 ls_status ls_weights_match(const ls_weights *weights, const ls_variable_spec *variable,
-                           const ls_stored **out, ls_error *err)
+                           const ls_variable_buffer **out, ls_error *err)
 {
     *out = ls_weights_find(weights, variable->name);
     if (!*out) return ls_fail(err, LS_NOT_FOUND, "there is no variable '%s'", variable->name);
@@ -182,7 +184,7 @@ ls_status ls_weights_match(const ls_weights *weights, const ls_variable_spec *va
 }
 
 ls_status ls_weights_bind(const ls_weights *weights, const ls_variable_spec *variable,
-                          const ls_stored **out, ls_error *err)
+                          const ls_variable_buffer **out, ls_error *err)
 {
     LS_TRY(ls_weights_match(weights, variable, out, err));
     if (!variable->writer || (*out)->variable == variable) return LS_OK;
@@ -190,36 +192,39 @@ ls_status ls_weights_bind(const ls_weights *weights, const ls_variable_spec *var
                    variable->name);
 }
 
-void ls_stored_read(const ls_stored *stored, size_t part, ls_range rows, float *values)
+void ls_variable_buffer_read(const ls_variable_buffer *buffer, size_t part, ls_range rows,
+                             float *values)
 {
-    const size_t columns = stored->variable->columns;
-    if (stored->variable->kind != LS_VARIABLE_TABLE) {
-        const ls_view from = ls_view_from(ls_stored_view(stored, part), rows.first, 0);
+    const size_t columns = buffer->variable->columns;
+    if (buffer->variable->kind != LS_VARIABLE_TABLE) {
+        const ls_view from = ls_view_from(ls_variable_buffer_view(buffer, part), rows.first, 0);
         ls_view_read(from, rows.count, columns, values, columns);
         return;
     }
     for (size_t i = 0; i < rows.count; i++)
-        memcpy(values + i * columns, ls_stored_row(stored, part, rows.first + i),
+        memcpy(values + i * columns, ls_variable_buffer_row(buffer, part, rows.first + i),
                columns * sizeof(float));
 }
 
-static void write_copy(const ls_stored *stored, size_t part, ls_range rows, const float *values)
+static void write_copy(const ls_variable_buffer *buffer, size_t part, ls_range rows,
+                       const float *values)
 {
-    const size_t columns = stored->variable->columns;
-    if (stored->variable->kind != LS_VARIABLE_TABLE) {
-        const ls_view to = ls_view_from(ls_stored_view(stored, part), rows.first, 0);
+    const size_t columns = buffer->variable->columns;
+    if (buffer->variable->kind != LS_VARIABLE_TABLE) {
+        const ls_view to = ls_view_from(ls_variable_buffer_view(buffer, part), rows.first, 0);
         ls_view_write(to, rows.count, columns, values);
         return;
     }
     for (size_t i = 0; i < rows.count; i++)
-        memcpy(ls_stored_row(stored, part, rows.first + i), values + i * columns,
+        memcpy(ls_variable_buffer_row(buffer, part, rows.first + i), values + i * columns,
                columns * sizeof(float));
 }
 
-void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values)
+void ls_variable_buffer_write(const ls_variable_buffer *buffer, size_t part, ls_range rows,
+                              const float *values)
 {
-    *stored->freshness = LS_NEWER_HERE;
-    write_copy(stored, part, rows, values);
-    for (size_t i = 0; part == 0 && i < stored->mirror_count; i++)
-        write_copy(&stored->mirrors[i], 0, rows, values);
+    *buffer->freshness = LS_NEWER_HERE;
+    write_copy(buffer, part, rows, values);
+    for (size_t i = 0; part == 0 && i < buffer->mirror_count; i++)
+        write_copy(&buffer->mirrors[i], 0, rows, values);
 }

@@ -12,45 +12,46 @@
 /* Which is the newer, where another task or an accelerator holds a variable too. */
 typedef enum ls_freshness { LS_NEWER_HERE, LS_SAME_ON_DEVICE, LS_NEWER_ON_DEVICE } ls_freshness;
 
-struct ls_stored;
+struct ls_variable_buffer;
 
 /* What an accelerator has of a variable starts with this. */
 typedef struct ls_device_copy {
-    ls_status (*fetch)(struct ls_device_copy *self, const struct ls_stored *stored, ls_error *err);
+    ls_status (*fetch)(struct ls_device_copy *self, const struct ls_variable_buffer *buffer,
+                       ls_error *err);
     void (*destroy)(struct ls_device_copy *self);
 } ls_device_copy;
 
-typedef struct ls_stored {
+typedef struct ls_variable_buffer {
     const ls_variable_spec *variable;
     float *data;
     /* Replica i + 1 reads mirrors[i], which holds the value alone. Every write goes to all. */
-    const struct ls_stored *mirrors;
+    const struct ls_variable_buffer *mirrors;
     size_t mirror_count;
-    ls_freshness *freshness; /* ls_stored_write makes it newer here */
-    ls_range held;           /* the rows that `data` has: all, unless it is a table with a keeper */
+    ls_freshness *freshness; /* ls_variable_buffer_write makes it newer here */
+    ls_range held; /* the rows that `data` has: all, unless it is a table in a parameter store */
 
-    struct ls_keeper *keeper; /* of backend/param_store.h; or NULL, and the rest is unused */
+    struct ls_param_store *store; /* of backend/param_store.h; or NULL, and the rest is unused */
     ls_partition partition;
-    size_t number, first_holder; /* the keeper's for it, and the task that has its first slice */
+    size_t number, first_owner; /* its number in the store, and the task that has its first slice */
 
     ls_device_copy **device_copy; /* holds NULL until an accelerator uses it */
-} ls_stored;
+} ls_variable_buffer;
 
 typedef struct ls_weights {
-    ls_stored *variables; /* in the order in which they were added */
+    ls_variable_buffer *variables; /* in the order in which they were added */
     size_t count, capacity;
-    size_t copies;            /* of each variable: 1 if packed, or one for each replica */
-    struct ls_keeper *keeper; /* borrowed, or NULL */
+    size_t copies;                /* of each variable: 1 if packed, or one for each replica */
+    struct ls_param_store *store; /* borrowed, or NULL */
     ls_dictionary names, part_names;
     ls_arena arena;
 } ls_weights;
 
-/* All zero. The graph and the keeper, which may be NULL, must outlive the weights' use. */
-ls_status ls_weights_create(const ls_graph *graph, size_t copies, struct ls_keeper *keeper,
+/* All zero. The graph and the parameter store, which may be NULL, must outlive the weights' use. */
+ls_status ls_weights_create(const ls_graph *graph, size_t copies, struct ls_param_store *store,
                             ls_weights **out, ls_error *err);
 void ls_weights_destroy(ls_weights *weights);
 
-/* Adds the graph's variables whose names are new. Earlier pointers to stored ones stay good. */
+/* Adds the graph's variables whose names are new. Earlier pointers to buffers stay good. */
 ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error *err);
 
 /* Refuses more than the machine has, since the kernel would grant it, and kill the process that
@@ -58,45 +59,50 @@ ls_status ls_weights_extend(ls_weights *weights, const ls_graph *graph, ls_error
 ls_status ls_weights_check_fit(double bytes, const char *advice, ls_error *err);
 
 /* NULL if there is no such variable. */
-const ls_stored *ls_weights_find(const ls_weights *weights, const char *name);
+const ls_variable_buffer *ls_weights_find(const ls_weights *weights, const char *name);
 
 /* The memory of another graph's variable, which must have the same name, kind and shape. */
 ls_status ls_weights_match(const ls_weights *weights, const ls_variable_spec *variable,
-                           const ls_stored **out, ls_error *err);
+                           const ls_variable_buffer **out, ls_error *err);
 
 /* The same for a program, which may write only the variables that its graph made. */
 ls_status ls_weights_bind(const ls_weights *weights, const ls_variable_spec *variable,
-                          const ls_stored **out, ls_error *err);
+                          const ls_variable_buffer **out, ls_error *err);
 
 /* Brings it up to date, if an accelerator has newer values. Threads may call it at once. */
-static inline ls_status ls_stored_fetch(const ls_stored *stored, ls_error *err)
+static inline ls_status ls_variable_buffer_fetch(const ls_variable_buffer *buffer, ls_error *err)
 {
-    ls_device_copy *copy = *stored->device_copy;
-    return copy ? copy->fetch(copy, stored, err) : LS_OK;
+    ls_device_copy *copy = *buffer->device_copy;
+    return copy ? copy->fetch(copy, buffer, err) : LS_OK;
 }
 
 /* Copy held rows of one part to and from row-major values. backend/param_store.h reaches any row.
  */
-void ls_stored_read(const ls_stored *stored, size_t part, ls_range rows, float *values);
-void ls_stored_write(const ls_stored *stored, size_t part, ls_range rows, const float *values);
+void ls_variable_buffer_read(const ls_variable_buffer *buffer, size_t part, ls_range rows,
+                             float *values);
+void ls_variable_buffer_write(const ls_variable_buffer *buffer, size_t part, ls_range rows,
+                              const float *values);
 
 /* The copy that a replica reads. */
-static inline const ls_stored *ls_stored_copy(const ls_stored *stored, size_t replica)
+static inline const ls_variable_buffer *ls_variable_buffer_copy(const ls_variable_buffer *buffer,
+                                                                size_t replica)
 {
-    return replica == 0 || stored->mirror_count == 0 ? stored : &stored->mirrors[replica - 1];
+    return replica == 0 || buffer->mirror_count == 0 ? buffer : &buffer->mirrors[replica - 1];
 }
 
 /* Where one value is, in this copy. */
-float *ls_stored_at(const ls_stored *stored, size_t part, size_t row, size_t column);
+float *ls_variable_buffer_at(const ls_variable_buffer *buffer, size_t part, size_t row,
+                             size_t column);
 
-static inline ls_view ls_stored_view(const ls_stored *matrix, size_t part)
+static inline ls_view ls_variable_buffer_view(const ls_variable_buffer *matrix, size_t part)
 {
     const size_t stride = ls_panel_stride(matrix->variable->rows);
     return (ls_view){matrix->data + part * ls_panel_count(matrix->variable->columns) * stride,
                      stride};
 }
 
-static inline float *ls_stored_row(const ls_stored *table, size_t part, size_t row)
+static inline float *ls_variable_buffer_row(const ls_variable_buffer *table, size_t part,
+                                            size_t row)
 {
     return table->data + ((row - table->held.first) * table->variable->part_count + part) *
                              table->variable->columns;

@@ -37,11 +37,11 @@ static void burn(void *context, size_t thread)
     atomic_fetch_add(&all->operations, (unsigned long long)all->kernels->burn(ROUNDS, &sink));
 }
 
-static double probe_peak(const ls_site *site)
+static double probe_peak(const ls_exec_context *exec)
 {
-    probe all = {site->kernels, 0};
+    probe all = {exec->kernels, 0};
     const double start = ls_now();
-    ls_pool_run(site->pool, burn, &all);
+    ls_pool_run(exec->pool, burn, &all);
     return (double)atomic_load(&all.operations) / (ls_now() - start);
 }
 
@@ -51,12 +51,13 @@ static ls_status time_pass(const ls_session *session, uint64_t pass, double *rat
     /* As in training, input may be got ready for the next pass. But no other worker may begin it.
      */
     const uint64_t horizon = session->shared ? end : end + LS_WORKLOAD_BATCHES;
-    ls_pace pace = session->site.placement->pace;
+    ls_pace pace = session->exec.placement->pace;
     if (pace.seconds > 0) pace.steps = LS_WORKLOAD_BATCHES;
     const double start = ls_now();
     for (uint64_t step = pass * LS_WORKLOAD_BATCHES; step < end; step += pace.steps)
-        LS_TRY(ls_session_run(session, (ls_span){step, ls_min(step + pace.steps, end), horizon},
-                              NULL, NULL, err));
+        LS_TRY(ls_session_run(session,
+                              (ls_step_range){step, ls_min(step + pace.steps, end), horizon}, NULL,
+                              NULL, err));
     *rate = (double)session->rows.order.rows.count / (ls_now() - start);
     return LS_OK;
 }
@@ -68,20 +69,20 @@ static int fastest_first(const void *a, const void *b)
 }
 
 /* Adds up the workers' peaks, and lets the chief's clock say whether to go on. */
-static ls_status compare_notes(ls_team *team, double *peak, bool *goes_on, ls_error *err)
+static ls_status compare_notes(ls_comm *comm, double *peak, bool *goes_on, ls_error *err)
 {
     ls_writer own = {0};
     ls_write_word(&own, (uint64_t)*peak);
     ls_write_word(&own, *goes_on);
-    ls_round round;
-    const ls_status status = ls_team_go_round(team, &own, own.bytes.size, &round, err);
+    ls_rank_messages received;
+    const ls_status status = ls_comm_all_gather_bytes(comm, &own, own.bytes.size, &received, err);
     *peak = 0;
-    for (size_t rank = 0; status == LS_OK && rank < round.count; rank++) {
-        ls_reader reader = ls_reader_of(&round.parts[rank]);
+    for (size_t rank = 0; status == LS_OK && rank < received.count; rank++) {
+        ls_reader reader = ls_reader_of(&received.by_rank[rank]);
         *peak += (double)ls_read_word(&reader, UINT64_MAX);
         if (rank == 0) *goes_on = ls_read_word(&reader, 1);
     }
-    ls_round_release(&round);
+    ls_rank_messages_release(&received);
     return status;
 }
 
@@ -93,8 +94,8 @@ static ls_status time_passes(const ls_session *session, ls_buffer *rates, double
     const double end = ls_now() + ls_settings_float(session->spec.settings, "seconds");
     for (;;) {
         bool goes_on = ls_now() < end;
-        double probed = probe_peak(&session->site);
-        LS_TRY(compare_notes(session->site.team, &probed, &goes_on, err));
+        double probed = probe_peak(&session->exec);
+        LS_TRY(compare_notes(session->exec.comm, &probed, &goes_on, err));
         *peak = fmax(*peak, probed);
         if (!goes_on && rates->data) return LS_OK;
         LS_TRY(time_pass(session, 1 + rates->size / sizeof rate, &rate, err));
@@ -107,7 +108,7 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
 {
     ls_buffer passes = {0};
     double peak = 0;
-    const uint64_t sent_before = ls_presence_bytes_sent(session->presence);
+    const uint64_t sent_before = ls_cluster_context_bytes_sent(session->cluster_ctx);
     ls_status status = time_passes(session, &passes, &peak, err);
     if (status == LS_OK) {
         const double *rates = passes.data;
@@ -119,13 +120,13 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
             rates[0] * operations_per_example(session->network.graph) / 1e9, "peak_gflops",
             peak / 1e9, "precision", ls_settings_text(session->spec.settings, "precision"));
         report = ls_loop_add_profile(session->loop, report);
-        const uint64_t sent = ls_presence_bytes_sent(session->presence) - sent_before;
+        const uint64_t sent = ls_cluster_context_bytes_sent(session->cluster_ctx) - sent_before;
         /* With servers, the chief takes only some of the steps, unless it is alone. */
         if (sent > 0 &&
-            ls_placement_workers(session->site.placement) == session->site.placement->worker_count)
+            ls_placement_workers(session->exec.placement) == session->exec.placement->worker_count)
             report = ls_json_put(report, "bytes_per_step",
                                  ls_json_count(sent / ((count + 1) * LS_WORKLOAD_BATCHES)));
-        if (json_object_update_new(report, ls_site_describe(&session->site)) == 0)
+        if (json_object_update_new(report, ls_exec_context_describe(&session->exec)) == 0)
             status = ls_report_give(json_incref(report), out, err);
         else
             status = ls_fail_memory(err);
@@ -136,21 +137,23 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
 }
 
 static ls_status run(const char *workload, ls_settings *job, ls_placement *placement,
-                     ls_presence *presence, ls_session *session, ls_report **out, ls_error *err)
+                     ls_cluster_context *cluster_ctx, ls_session *session, ls_report **out,
+                     ls_error *err)
 {
     ls_data *data = ls_data_create();
     ls_status status = data ? ls_workload_prepare(workload, job, data, err) : ls_fail_memory(err);
-    if (status == LS_OK) status = ls_presence_open(placement, job, "bench", false, presence, err);
-    const ls_session_request request = {job, presence, data};
-    const bool follows = ls_is_follower(presence->placement);
+    if (status == LS_OK)
+        status = ls_cluster_context_open(placement, job, "bench", false, cluster_ctx, err);
+    const ls_session_request request = {job, cluster_ctx, data};
+    const bool follows = ls_is_async_worker(cluster_ctx->placement);
     json_t *report = NULL;
     if (status == LS_OK)
-        status = follows ? ls_follow_chief(request, NULL, &report, err)
+        status = follows ? ls_train_as_async_worker(request, NULL, &report, err)
                          : ls_session_open(&request, session, err);
     ls_data_destroy(data);
     LS_TRY(status);
     if (follows) return ls_report_give(report, out, err);
-    if (presence->dispatch) LS_TRY(ls_session_brief(session, json_null(), false, err));
+    if (cluster_ctx->coordinator) LS_TRY(ls_session_send_config(session, json_null(), false, err));
     return measure(session, workload, out, err);
 }
 
@@ -168,7 +171,7 @@ ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_rep
     const ls_float_mode callers = ls_float_mode_enter();
     ls_settings *job = NULL;
     ls_placement placement = {0};
-    ls_presence presence = {&placement};
+    ls_cluster_context cluster_ctx = {&placement};
     ls_session session = {0};
     ls_error why = {0};
     why.status = ls_settings_copy(settings, &job, &why);
@@ -177,10 +180,10 @@ ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_rep
     if (why.status == LS_OK)
         why.status = ls_is_server(&placement)
                          ? serve(&placement, out, &why)
-                         : run(workload, job, &placement, &presence, &session, out, &why);
-    ls_presence_dismiss_followers(&presence, out ? (json_t *)*out : NULL, &why);
+                         : run(workload, job, &placement, &cluster_ctx, &session, out, &why);
+    ls_cluster_context_dismiss_workers(&cluster_ctx, out ? (json_t *)*out : NULL, &why);
     ls_session_release(&session);
-    ls_presence_close(&presence, &why);
+    ls_cluster_context_close(&cluster_ctx, &why);
     ls_placement_release(&placement);
     ls_settings_destroy(job);
     ls_float_mode_leave(&callers);

@@ -22,7 +22,7 @@ typedef struct world {
 
 typedef struct launcher {
     const char *source, *rank, *size;
-    void (*survey)(ls_arena *arena, world *ranks);
+    void (*describe)(ls_arena *arena, world *ranks);
 } launcher;
 
 /* For hints, which a job can do without. */
@@ -34,7 +34,7 @@ static size_t count_or(const char *variable, size_t fallback)
 }
 
 /* `job` tells this job from the host's others, or is 0 if nothing does. */
-static void survey_mpi(const char *local_size, uint64_t job, world *ranks)
+static void describe_mpi(const char *local_size, uint64_t job, world *ranks)
 {
     ranks->here = count_or(local_size, 0);
     ranks->cpus = ls_group_parent_cpus();
@@ -43,16 +43,16 @@ static void survey_mpi(const char *local_size, uint64_t job, world *ranks)
     if (job != 0) ranks->port = FIRST_DERIVED_PORT + job % DERIVED_PORTS;
 }
 
-static void survey_open_mpi(ls_arena *arena, world *ranks)
+static void describe_open_mpi(ls_arena *arena, world *ranks)
 {
     (void)arena;
     const char *job = ls_environment("PMIX_NAMESPACE");
-    survey_mpi("OMPI_COMM_WORLD_LOCAL_SIZE", job ? ls_hash(ls_text_of(job)) : 0, ranks);
+    describe_mpi("OMPI_COMM_WORLD_LOCAL_SIZE", job ? ls_hash(ls_text_of(job)) : 0, ranks);
 }
 
 /* MPICH puts no name for the job in the environment. But one proxy starts all of a host's ranks,
  * and the kernel knows that it made the socket that each inherits. */
-static void survey_mpich(ls_arena *arena, world *ranks)
+static void describe_mpich(ls_arena *arena, world *ranks)
 {
     (void)arena;
     const size_t descriptor = count_or("PMI_FD", SIZE_MAX);
@@ -60,10 +60,10 @@ static void survey_mpich(ls_arena *arena, world *ranks)
     socklen_t size = sizeof proxy;
     if (descriptor <= INT32_MAX)
         (void)getsockopt((int)descriptor, SOL_SOCKET, SO_PEERCRED, &proxy, &size);
-    survey_mpi("MPI_LOCALNRANKS", (uint64_t)proxy.pid, ranks);
+    describe_mpi("MPI_LOCALNRANKS", (uint64_t)proxy.pid, ranks);
 }
 
-static void survey_slurm(ls_arena *arena, world *ranks)
+static void describe_slurm(ls_arena *arena, world *ranks)
 {
     /* A prime, so that neither a job's steps nor consecutive jobs meet on a port. */
     enum { PORTS_PER_JOB = 61 };
@@ -79,7 +79,7 @@ static void survey_slurm(ls_arena *arena, world *ranks)
                       (job * PORTS_PER_JOB + count_or("SLURM_STEP_ID", 0)) % DERIVED_PORTS;
 }
 
-static void survey_plain(ls_arena *arena, world *ranks)
+static void describe_plain(ls_arena *arena, world *ranks)
 {
     (void)arena;
     ranks->here = count_or("LOCAL_WORLD_SIZE", 0);
@@ -98,10 +98,10 @@ static bool in_slurm_step(void)
 static const launcher *choose_launcher(void)
 {
     static const launcher open_mpi = {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
-                                      survey_open_mpi},
-                          mpich = {"mpirun", "PMI_RANK", "PMI_SIZE", survey_mpich},
-                          slurm = {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", survey_slurm},
-                          plain = {"RANK", "RANK", "WORLD_SIZE", survey_plain};
+                                      describe_open_mpi},
+                          mpich = {"mpirun", "PMI_RANK", "PMI_SIZE", describe_mpich},
+                          slurm = {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", describe_slurm},
+                          plain = {"RANK", "RANK", "WORLD_SIZE", describe_plain};
     const bool ranked = ls_environment(plain.rank), step = in_slurm_step();
     if (ranked && ls_environment("TORCHELASTIC_RUN_ID")) return &plain;
     if (ls_environment(open_mpi.size)) return &open_mpi;
@@ -172,7 +172,7 @@ ls_status ls_resolve_launcher(const ls_member *coordinator, ls_cluster *cluster,
     ls_arena *arena = &cluster->arena;
     world ranks = {0};
     LS_TRY(read_ranks(from, &ranks, err));
-    from->survey(arena, &ranks);
+    from->describe(arena, &ranks);
     ls_member *members = LS_NEW(arena, ls_member, ranks.size);
     if (!members) return ls_fail_memory(err);
     for (size_t i = 0; i < ranks.size; i++)

@@ -25,30 +25,30 @@ static json_t *describe(const ls_spec *spec, const ls_weights *weights, uint64_t
     return ls_json_put(description, "variables", ls_weights_describe(weights));
 }
 
-/* An own model's spec does not say that it is one, if it was loaded without its model_fn. */
+/* A custom model's spec does not say that it is one, if it was loaded without its model_fn. */
 static ls_status write_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                                   bool own, ls_draft *draft, ls_error *err)
+                                   bool own, ls_atomic_file *atomic_file, ls_error *err)
 {
     ls_digest digest;
     LS_TRY(ls_weights_digest(weights, &digest, err));
     json_t *description = describe(spec, weights, step, own, &digest);
-    const ls_status status = description
-                                 ? ls_checkpoint_commit_serving(draft, description, weights, err)
-                                 : ls_fail_memory(err);
+    const ls_status status =
+        description ? ls_checkpoint_commit_serving(atomic_file, description, weights, err)
+                    : ls_fail_memory(err);
     json_decref(description);
     return status;
 }
 
 ls_status ls_export_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                                ls_draft *draft, ls_error *err)
+                                ls_atomic_file *atomic_file, ls_error *err)
 {
-    return write_safetensors(spec, weights, step, spec->own.build != NULL, draft, err);
+    return write_safetensors(spec, weights, step, spec->custom.build != NULL, atomic_file, err);
 }
 
-ls_status ls_export_loaded(const ls_model *model, ls_draft *draft, ls_error *err)
+ls_status ls_export_loaded(const ls_model *model, ls_atomic_file *atomic_file, ls_error *err)
 {
     return write_safetensors(&model->spec, model->weights, ls_model_step(model),
-                             ls_json_text_is(model->description, "model", "own"), draft, err);
+                             ls_json_text_is(model->description, "model", "own"), atomic_file, err);
 }
 
 static ls_status choose_format(const char *path, const char *format, bool *onnx, ls_error *err)
@@ -110,13 +110,15 @@ static ls_status check_target(const char *path, bool onnx, ls_error *err)
     return ls_export_check_replaceable(path, onnx, err);
 }
 
-static ls_status write_onnx(const ls_model *model, ls_draft *draft, json_t *report, ls_error *err)
+static ls_status write_onnx(const ls_model *model, ls_atomic_file *atomic_file, json_t *report,
+                            ls_error *err)
 {
 #ifdef LS_HAVE_ONNX
     LS_TRY(ls_model_require_model_fn(model, err));
-    return ls_export_onnx(&model->spec, model->weights, ls_model_step(model), draft, report, err);
+    return ls_export_onnx(&model->spec, model->weights, ls_model_step(model), atomic_file, report,
+                          err);
 #else
-    (void)model, (void)draft, (void)report;
+    (void)model, (void)atomic_file, (void)report;
     return ls_fail(err, LS_UNSUPPORTED,
                    "this build cannot write ONNX; install libonnx-dev, libprotobuf-c-dev and "
                    "protobuf-c-compiler, and build again");
@@ -127,11 +129,11 @@ static ls_status write_model(const ls_model *model, const char *path, bool onnx,
                              ls_error *err)
 {
     LS_TRY(check_target(path, onnx, err));
-    ls_draft *draft = NULL;
-    LS_TRY(ls_draft_open(path, ls_model_access(model, path), &draft, err));
-    const ls_status status =
-        onnx ? write_onnx(model, draft, report, err) : ls_export_loaded(model, draft, err);
-    ls_draft_destroy(draft);
+    ls_atomic_file *atomic_file = NULL;
+    LS_TRY(ls_atomic_file_open(path, ls_model_access(model, path), &atomic_file, err));
+    const ls_status status = onnx ? write_onnx(model, atomic_file, report, err)
+                                  : ls_export_loaded(model, atomic_file, err);
+    ls_atomic_file_destroy(atomic_file);
     return status;
 }
 

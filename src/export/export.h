@@ -7,13 +7,13 @@
 #include "lockstep/model.h"
 #include "model/spec.h"
 
-/* Writes a safetensors file and commits the draft. The weights
- * may be those of a training run, once they are up to date here (ls_site_fetch_all). */
+/* Writes a safetensors file and commits the atomic file. The weights
+ * may be those of a training run, once they are up to date here (ls_exec_context_fetch_all). */
 ls_status ls_export_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                                ls_draft *draft, ls_error *err);
+                                ls_atomic_file *atomic_file, ls_error *err);
 
 /* The same for a loaded model. */
-ls_status ls_export_loaded(const ls_model *model, ls_draft *draft, ls_error *err);
+ls_status ls_export_loaded(const ls_model *model, ls_atomic_file *atomic_file, ls_error *err);
 
 /* Refuses a path that holds anything which an export of this format cannot stand in for. */
 ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err);

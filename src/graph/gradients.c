@@ -90,8 +90,8 @@ static ls_tensor *softmax_loss_gradient(ls_graph *graph, const ls_tensor *y, ls_
 {
     ls_tensor *logits = y->operands[0];
     ls_tensor *probabilities = ls_graph_softmax(graph, logits);
-    ls_tensor *truth = ls_graph_indicator(graph, y->operands[1], NULL, logits->columns);
-    return ls_graph_multiply(graph, dy, ls_graph_subtract(graph, probabilities, truth));
+    ls_tensor *true_class = ls_graph_indicator(graph, y->operands[1], NULL, logits->columns);
+    return ls_graph_multiply(graph, dy, ls_graph_subtract(graph, probabilities, true_class));
 }
 
 /* What `dy`, the gradient of `y`, gives to operand `which`, whose columns come after `first`

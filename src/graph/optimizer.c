@@ -99,7 +99,7 @@ bool ls_is_wide_variable(const char *name)
     return strncmp(name, scope, sizeof scope - 1) == 0;
 }
 
-void ls_graph_minimize_halves(ls_graph *graph, const ls_optimizer *deep, const ls_optimizer *wide,
+void ls_graph_minimize_towers(ls_graph *graph, const ls_optimizer *deep, const ls_optimizer *wide,
                               ls_tensor *loss)
 {
     ls_tensor **gradients = ls_graph_gradients(graph, loss);
@@ -121,5 +121,5 @@ void ls_graph_minimize_halves(ls_graph *graph, const ls_optimizer *deep, const l
 
 void ls_graph_minimize(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *loss)
 {
-    ls_graph_minimize_halves(graph, optimizer, optimizer, loss);
+    ls_graph_minimize_towers(graph, optimizer, optimizer, loss);
 }

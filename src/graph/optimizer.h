@@ -76,7 +76,7 @@ bool ls_is_wide_variable(const char *name);
 
 /* Minimizes with `wide` for those variables. The two optimizers must agree on clipping and on
  * storing gradients. */
-void ls_graph_minimize_halves(ls_graph *graph, const ls_optimizer *deep, const ls_optimizer *wide,
+void ls_graph_minimize_towers(ls_graph *graph, const ls_optimizer *deep, const ls_optimizer *wide,
                               ls_tensor *loss);
 
 #endif

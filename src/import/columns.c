@@ -6,7 +6,7 @@
 typedef struct pairing {
     ls_tf_model *model;
     ls_settings *job;
-    ls_model_half half;
+    ls_model_tower tower;
     ls_arena arena;
 } pairing;
 
@@ -217,7 +217,7 @@ static ls_status finish(pairing *in, json_t *column, ls_error *err)
 static ls_status merge_all(pairing *in, json_t *columns, json_t *unpaired, size_t unknown,
                            ls_error *err)
 {
-    const ls_option_name option = ls_option_for(ls_half_settings[in->half]);
+    const ls_option_name option = ls_option_for(ls_tower_settings[in->tower]);
     for (size_t i = 0; i < json_array_size(columns); i++) {
         json_t *given = json_array_get(columns, i);
         const char *name = column_name(in, given), *key = plain(in, name);
@@ -269,8 +269,8 @@ static ls_status pair_by_name(pairing *in, json_t *columns, const json_t *found,
  * any, whatever they were told, and are not looked for. */
 static ls_status freeze_stateless(pairing *in, const json_t *columns, ls_error *err)
 {
-    const char *setting = ls_half_settings[in->half];
-    const bool wide = in->half == LS_WIDE;
+    const char *setting = ls_tower_settings[in->tower];
+    const bool wide = in->tower == LS_WIDE;
     json_t *written = json_deep_copy(ls_settings_value(in->job, setting));
     for (size_t i = 0; written && i < json_array_size(columns); i++) {
         const json_t *column = json_array_get(columns, i);
@@ -294,7 +294,7 @@ static ls_status freeze_stateless(pairing *in, const json_t *columns, ls_error *
 
 static ls_status complete(pairing *in, json_t *columns, json_t *found, ls_error *err)
 {
-    const char *setting = ls_half_settings[in->half];
+    const char *setting = ls_tower_settings[in->tower];
     if (columns != found) {
         LS_TRY(ls_check_declared(in->job, err));
         LS_TRY(ls_complete_columns(in->job, setting, columns, err));
@@ -309,12 +309,12 @@ static ls_status complete(pairing *in, json_t *columns, json_t *found, ls_error 
     return ls_settings_check(in->job, err);
 }
 
-ls_status ls_import_columns(ls_tf_model *model, ls_settings *job, ls_model_half half, json_t *found,
-                            ls_error *err)
+ls_status ls_import_columns(ls_tf_model *model, ls_settings *job, ls_model_tower tower,
+                            json_t *found, ls_error *err)
 {
-    const json_t *given = ls_settings_value(job, ls_half_settings[half]);
+    const json_t *given = ls_settings_value(job, ls_tower_settings[tower]);
     if (!given && !found) return LS_OK;
-    pairing in = {.model = model, .job = job, .half = half};
+    pairing in = {.model = model, .job = job, .tower = tower};
     json_t *columns = given ? json_deep_copy(given) : json_incref(found);
     ls_status status = columns ? complete(&in, columns, found, err) : ls_fail_memory(err);
     if (in.arena.failed) status = ls_fail_memory(err);

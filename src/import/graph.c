@@ -172,9 +172,9 @@ static ls_status take_all(ls_tf_model *model, ls_settings *job, const json_t *fa
     for (size_t i = 0; i < LS_COUNT(settings); i++)
         LS_TRY(take_setting(model, job, settings[i].name, json_object_get(facts, settings[i].name),
                             settings[i].binding, err));
-    for (ls_model_half half = LS_DEEP; half < LS_HALF_COUNT; half++)
-        LS_TRY(ls_import_columns(model, job, half, json_object_get(facts, ls_half_settings[half]),
-                                 err));
+    for (ls_model_tower tower = LS_DEEP; tower < LS_TOWER_COUNT; tower++)
+        LS_TRY(ls_import_columns(model, job, tower,
+                                 json_object_get(facts, ls_tower_settings[tower]), err));
     LS_TRY(take_heads(model, job, json_object_get(facts, "heads"), err));
     if (json_object_get(facts, "weighted") && !ls_settings_given(job, "weight") &&
         !ls_settings_given(job, "heads"))

@@ -18,11 +18,11 @@ ls_status ls_import_conflict(const ls_tf_model *model, const char *what, const j
 /* Numbers are compared as float32, and words as cells are. */
 bool ls_import_agree(const json_t *given, const json_t *found);
 
-/* import_columns.c. `found` is what ls_tf_graph_describe gave for the half, or NULL. */
-ls_status ls_import_columns(ls_tf_model *model, ls_settings *job, ls_model_half half, json_t *found,
-                            ls_error *err);
+/* columns.c. `found` is what ls_tf_graph_describe gave for the tower, or NULL. */
+ls_status ls_import_columns(ls_tf_model *model, ls_settings *job, ls_model_tower tower,
+                            json_t *found, ls_error *err);
 
-/* import_column.c: `found` takes on the job's keys, once they are checked. It does not descend. */
+/* column.c: `found` takes on the job's keys, once they are checked. It does not descend. */
 ls_status ls_import_merge_column(ls_tf_model *model, const char *name, json_t *given, json_t *found,
                                  ls_error *err);
 

@@ -102,10 +102,10 @@ static ls_status infer_job(ls_tf_model *source, ls_settings *job, ls_error *err)
 /* A wrong guess would fit every shape, and silently look up the wrong weights. */
 static ls_status check_crosses(const ls_spec *spec, ls_error *err)
 {
-    for (size_t i = 0; i < spec->features.source_count; i++) {
-        const ls_source *cross = &spec->features.sources[i];
-        for (size_t key = 0; key < cross->part_count; key++) {
-            const ls_source *part = &cross->parts[key];
+    for (size_t i = 0; i < spec->features.transform_count; i++) {
+        const ls_transform *cross = &spec->features.transforms[i];
+        for (size_t key = 0; key < cross->child_count; key++) {
+            const ls_transform *part = &cross->children[key];
             if (part->type == LS_RAW_COLUMN && !part->integers &&
                 ls_declared_for(spec->settings, part->key).type == LS_UNDECLARED)
                 return ls_fail(err, LS_INVALID_ARGUMENT,
@@ -121,11 +121,11 @@ static bool combines_several(const ls_features *features)
 {
     for (size_t i = features->deep_count; i < features->count; i++) {
         const ls_feature *feature = &features->list[i];
-        const ls_source *source = feature->source;
+        const ls_transform *transform = feature->transform;
         if (feature->type == LS_NUMERIC_COLUMN || feature->type > LS_WEIGHTED_COLUMN) continue;
-        bool several = feature->weights || source->list.separator || source->width > 1;
-        for (size_t key = 0; key < source->part_count; key++)
-            several |= source->parts[key].list.separator != NULL;
+        bool several = feature->weights || transform->list.separator || transform->width > 1;
+        for (size_t key = 0; key < transform->child_count; key++)
+            several |= transform->children[key].list.separator != NULL;
         if (several) return true;
     }
     return false;
@@ -214,7 +214,7 @@ static ls_status write_model(import *in, ls_error *err)
     const ls_status status =
         ls_model_dir_save(&in->directory, in->source.step, in->description, in->weights, err);
     if (status == LS_DIVERGED) ls_error_prefix(err, "%s", in->source.bundle.prefix);
-    return status == LS_OK ? ls_resolved_job_save(&in->directory, &in->spec, &(ls_origin){0}, err)
+    return status == LS_OK ? ls_job_json_save(&in->directory, &in->spec, &(ls_init_source){0}, err)
                            : status;
 }
 

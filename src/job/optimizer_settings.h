@@ -5,7 +5,7 @@
 #include "graph/optimizer.h"
 #include "job/optimizer_tower.h"
 
-ls_optimizer ls_optimizer_of(ls_half half);
+ls_optimizer ls_optimizer_of(ls_tower tower);
 
 /* Refuses a setting that the chosen optimizers would ignore, or could not work with. */
 ls_status ls_optimizer_check(const ls_settings *given, ls_error *err);
@@ -25,7 +25,7 @@ void ls_optimizer_restart_schedules(const ls_settings *given, ls_settings *job, 
 /* Makes each step follow the loss, as the settings say. */
 void ls_graph_train(ls_graph *graph, const ls_settings *settings, ls_tensor *loss);
 
-/* The same for an own loop, which may read and replace the gradients. */
-void ls_graph_train_in_own_loop(ls_graph *graph, const ls_settings *settings, ls_tensor *loss);
+/* The same for a custom loop, which may read and replace the gradients. */
+void ls_graph_train_in_custom_loop(ls_graph *graph, const ls_settings *settings, ls_tensor *loss);
 
 #endif

@@ -60,15 +60,15 @@ static const option *option_named(const char *name)
     return NULL;
 }
 
-size_t ls_halves_of(const ls_settings *job, ls_half halves[2])
+size_t ls_towers_of(const ls_settings *job, ls_tower towers[2])
 {
     const char *model = ls_settings_model(job);
-    halves[0] = (ls_half){job, true, same(model, "linear")};
-    halves[1] = (ls_half){job, false, true};
+    towers[0] = (ls_tower){job, true, same(model, "linear")};
+    towers[1] = (ls_tower){job, false, true};
     return same(model, "wide-deep") ? 2 : 1;
 }
 
-/* The wide half's setting for this name, or NULL if it is one of WIDE_SETTINGS. */
+/* The wide tower's setting for this name, or NULL if it is one of WIDE_SETTINGS. */
 static const char *linear_name(const char *name)
 {
     if (same(name, "optimizer")) return "linear_optimizer";
@@ -81,15 +81,15 @@ static json_t *given_as_linear(const ls_settings *job, const char *name)
     return json_object_get(ls_settings_value(job, WIDE_SETTINGS), name);
 }
 
-static json_t *given(ls_half half, const char *name)
+static json_t *given(ls_tower tower, const char *name)
 {
-    json_t *value = half.linear ? given_as_linear(half.job, name) : NULL;
-    return value || !half.plain ? value : ls_settings_value(half.job, name);
+    json_t *value = tower.linear ? given_as_linear(tower.job, name) : NULL;
+    return value || !tower.plain ? value : ls_settings_value(tower.job, name);
 }
 
-bool ls_half_given(ls_half half, const char *name)
+bool ls_tower_given(ls_tower tower, const char *name)
 {
-    return given(half, name) != NULL;
+    return given(tower, name) != NULL;
 }
 
 /* Copies of the settings share the object, so it is never changed in place. */
@@ -99,19 +99,19 @@ static json_t *copy_wide_settings(const ls_settings *job)
     return old ? json_deep_copy(old) : json_object();
 }
 
-void ls_half_set(ls_half half, ls_settings *job, const char *name, json_t *value)
+void ls_tower_set(ls_tower tower, ls_settings *job, const char *name, json_t *value)
 {
-    if (half.plain || linear_name(name))
-        ls_settings_take_json(job, half.plain ? name : linear_name(name), value);
+    if (tower.plain || linear_name(name))
+        ls_settings_take_json(job, tower.plain ? name : linear_name(name), value);
     else
         ls_settings_take_json(job, WIDE_SETTINGS,
                               ls_json_put(copy_wide_settings(job), name, value));
 }
 
-void ls_half_unset(ls_half half, ls_settings *job, const char *name)
+void ls_tower_unset(ls_tower tower, ls_settings *job, const char *name)
 {
-    if (half.plain || linear_name(name)) {
-        ls_settings_set_json(job, half.plain ? name : linear_name(name), NULL);
+    if (tower.plain || linear_name(name)) {
+        ls_settings_set_json(job, tower.plain ? name : linear_name(name), NULL);
         return;
     }
     json_t *others = copy_wide_settings(job);
@@ -119,10 +119,10 @@ void ls_half_unset(ls_half half, ls_settings *job, const char *name)
     ls_settings_take_json(job, WIDE_SETTINGS, others);
 }
 
-ls_half_option ls_half_option_for(ls_half half, const char *name)
+ls_tower_option ls_tower_option_for(ls_tower tower, const char *name)
 {
-    ls_half_option spelled;
-    const bool plain = half.plain && !(half.linear && given_as_linear(half.job, name));
+    ls_tower_option spelled;
+    const bool plain = tower.plain && !(tower.linear && given_as_linear(tower.job, name));
     if (plain || linear_name(name))
         (void)snprintf(spelled.text, sizeof spelled.text, "%s",
                        ls_option_for(plain ? name : linear_name(name)).text);
@@ -132,82 +132,82 @@ ls_half_option ls_half_option_for(ls_half half, const char *name)
     return spelled;
 }
 
-static const char *choice_of(ls_half half, const char *name)
+static const char *choice_of(ls_tower tower, const char *name)
 {
-    const char *chosen = json_string_value(given(half, name));
+    const char *chosen = json_string_value(given(tower, name));
     if (chosen) return chosen;
     if (same(name, "schedule")) return "constant";
-    if (half.linear) return "ftrl";
-    return ls_settings_given(half.job, "compat") ? "adagrad" : "adamw";
+    if (tower.linear) return "ftrl";
+    return ls_settings_given(tower.job, "compat") ? "adagrad" : "adamw";
 }
 
-bool ls_half_is(ls_half half, const char *name, const char *choice)
+bool ls_tower_is(ls_tower tower, const char *name, const char *choice)
 {
-    return same(choice_of(half, name), choice);
+    return same(choice_of(tower, name), choice);
 }
 
-bool ls_half_reads(ls_half half, const char *name)
+bool ls_tower_reads(ls_tower tower, const char *name)
 {
     const option *wanted = option_named(name);
     assert(wanted);
     if (!wanted->chooser) return true;
     for (size_t i = 0; i < LS_COUNT(wanted->readers) && wanted->readers[i]; i++)
-        if (ls_half_is(half, wanted->chooser, wanted->readers[i])) return true;
+        if (ls_tower_is(tower, wanted->chooser, wanted->readers[i])) return true;
     return false;
 }
 
-static double default_rate(ls_half half)
+static double default_rate(ls_tower tower)
 {
-    const bool compat = ls_settings_given(half.job, "compat");
-    if (compat && half.linear && ls_half_is(half, "optimizer", "ftrl")) {
-        const size_t columns = json_array_size(ls_settings_value(half.job, "linear_columns"));
-        return half.plain ? 0.2 : fmin(0.005, 1 / sqrt((double)ls_max(columns, 1)));
+    const bool compat = ls_settings_given(tower.job, "compat");
+    if (compat && tower.linear && ls_tower_is(tower, "optimizer", "ftrl")) {
+        const size_t columns = json_array_size(ls_settings_value(tower.job, "linear_columns"));
+        return tower.plain ? 0.2 : fmin(0.005, 1 / sqrt((double)ls_max(columns, 1)));
     }
     size_t i = 0;
-    while (i + 1 < LS_COUNT(rates) && !ls_half_is(half, "optimizer", rates[i].optimizer))
+    while (i + 1 < LS_COUNT(rates) && !ls_tower_is(tower, "optimizer", rates[i].optimizer))
         i++;
     return compat ? rates[i].tensorflows : rates[i].ours;
 }
 
-double ls_half_number(ls_half half, const char *name)
+double ls_tower_number(ls_tower tower, const char *name)
 {
-    const json_t *value = given(half, name);
+    const json_t *value = given(tower, name);
     if (value) return json_is_true(value) ? 1 : json_number_value(value);
-    if (same(name, "learning_rate")) return default_rate(half);
-    if (same(name, "weight_decay") && ls_half_is(half, "optimizer", "adamw")) return 0.004;
-    if (same(name, "momentum") && ls_half_is(half, "optimizer", "momentum")) return 0.9;
-    /* The run's length is stored once, for both halves. */
-    if (same(name, "decay_steps")) return ls_settings_float(half.job, name);
+    if (same(name, "learning_rate")) return default_rate(tower);
+    if (same(name, "weight_decay") && ls_tower_is(tower, "optimizer", "adamw")) return 0.004;
+    if (same(name, "momentum") && ls_tower_is(tower, "optimizer", "momentum")) return 0.9;
+    /* The run's length is stored once, for both towers. */
+    if (same(name, "decay_steps")) return ls_settings_float(tower.job, name);
     const option *wanted = option_named(name);
     assert(wanted);
     return wanted->fallback;
 }
 
 /* In one spelling for each value, so that equal jobs compare equal. */
-static json_t *value_of(ls_half half, const char *name)
+static json_t *value_of(ls_tower tower, const char *name)
 {
     switch (ls_setting_named(name)->type) {
-    case LS_SETTING_CHOICE: return json_string(choice_of(half, name));
-    case LS_SETTING_FLAG: return json_boolean(ls_half_number(half, name) != 0);
-    case LS_SETTING_INTEGER: return json_integer((json_int_t)ls_half_number(half, name));
-    default: return json_real(ls_half_number(half, name));
+    case LS_SETTING_CHOICE: return json_string(choice_of(tower, name));
+    case LS_SETTING_FLAG: return json_boolean(ls_tower_number(tower, name) != 0);
+    case LS_SETTING_INTEGER: return json_integer((json_int_t)ls_tower_number(tower, name));
+    default: return json_real(ls_tower_number(tower, name));
     }
 }
 
-void ls_half_fill_defaults(ls_half half, ls_settings *job)
+void ls_tower_fill_defaults(ls_tower tower, ls_settings *job)
 {
-    json_t *others = half.plain ? NULL : json_object();
+    json_t *others = tower.plain ? NULL : json_object();
     for (size_t i = 0; i < LS_COUNT(options); i++) {
         const char *name = options[i].name;
-        const bool is_given = given(half, name) != NULL;
+        const bool is_given = given(tower, name) != NULL;
         const bool depends_on_run = same(name, "decay_steps") || same(name, "schedule_start");
-        if (!ls_half_reads(half, name) || (!is_given && depends_on_run)) continue;
-        if (!half.plain && !linear_name(name))
-            others = ls_json_put(others, name, value_of(half, name));
+        if (!ls_tower_reads(tower, name) || (!is_given && depends_on_run)) continue;
+        if (!tower.plain && !linear_name(name))
+            others = ls_json_put(others, name, value_of(tower, name));
         else if (!is_given)
-            ls_half_set(half, job, name, value_of(half, name));
+            ls_tower_set(tower, job, name, value_of(tower, name));
     }
-    if (!half.plain) ls_settings_take_json(job, WIDE_SETTINGS, others);
+    if (!tower.plain) ls_settings_take_json(job, WIDE_SETTINGS, others);
 }
 
 static ls_status refuse_name(const char *name, ls_error *err)
@@ -244,38 +244,38 @@ static ls_status check_wide_settings(const ls_settings *job, ls_error *err)
     return LS_OK;
 }
 
-static bool is_given_twice(ls_half half, const char *name)
+static bool is_given_twice(ls_tower tower, const char *name)
 {
-    return half.plain && half.linear && given_as_linear(half.job, name) &&
-           ls_settings_given(half.job, name);
+    return tower.plain && tower.linear && given_as_linear(tower.job, name) &&
+           ls_settings_given(tower.job, name);
 }
 
-static ls_status check_option(ls_half half, const option *each, ls_error *err)
+static ls_status check_option(ls_tower tower, const option *each, ls_error *err)
 {
     const char *name = each->name;
-    if (is_given_twice(half, name))
+    if (is_given_twice(tower, name))
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "a linear model has one optimizer; give %s or %s, not both",
-                       ls_option_for(name).text, ls_half_option_for(half, name).text);
-    if (!given(half, name) || ls_half_reads(half, name)) return LS_OK;
-    /* The wide half's schedule may be the one that takes its length. */
-    ls_half halves[2];
-    if (half.plain && same(name, "decay_steps") && ls_halves_of(half.job, halves) == 2 &&
-        ls_half_reads(halves[1], name) && !given(halves[1], name))
+                       ls_option_for(name).text, ls_tower_option_for(tower, name).text);
+    if (!given(tower, name) || ls_tower_reads(tower, name)) return LS_OK;
+    /* The wide tower's schedule may be the one that takes its length. */
+    ls_tower towers[2];
+    if (tower.plain && same(name, "decay_steps") && ls_towers_of(tower.job, towers) == 2 &&
+        ls_tower_reads(towers[1], name) && !given(towers[1], name))
         return LS_OK;
-    const bool own_option = half.plain || linear_name(each->chooser);
+    const bool own_option = tower.plain || linear_name(each->chooser);
     return ls_fail(err, LS_INVALID_ARGUMENT,
                    "%s has no effect on %s%s; leave it out, or give %s %s",
-                   ls_half_option_for(half, name).text, choice_of(half, each->chooser),
+                   ls_tower_option_for(tower, name).text, choice_of(tower, each->chooser),
                    same(each->chooser, "schedule") ? " rates" : "",
-                   own_option ? ls_half_option_for(half, each->chooser).text : "it the schedule",
+                   own_option ? ls_tower_option_for(tower, each->chooser).text : "it the schedule",
                    each->readers[0]);
 }
 
-ls_status ls_half_check(ls_half half, ls_error *err)
+ls_status ls_tower_check(ls_tower tower, ls_error *err)
 {
-    if (half.linear) LS_TRY(check_wide_settings(half.job, err));
+    if (tower.linear) LS_TRY(check_wide_settings(tower.job, err));
     for (size_t i = 0; i < LS_COUNT(options); i++)
-        LS_TRY(check_option(half, &options[i], err));
+        LS_TRY(check_option(tower, &options[i], err));
     return LS_OK;
 }

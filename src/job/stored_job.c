@@ -71,10 +71,10 @@ static bool is_among(const char *name, const char *const *names, size_t count)
 /* As a resolved job does. What the columns were inferred by then no longer matters. */
 static bool spells_out_columns(const ls_settings *given, const json_t *stored)
 {
-    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
-        const json_t *now = ls_settings_value(given, ls_half_settings[half]),
+    for (size_t tower = 0; tower < LS_TOWER_COUNT; tower++) {
+        const json_t *now = ls_settings_value(given, ls_tower_settings[tower]),
                      *fitted = json_object_get(json_object_get(stored, "columns"),
-                                               ls_half_settings[half]);
+                                               ls_tower_settings[tower]);
         if ((now || fitted) && !json_equal(now, fitted)) return false;
     }
     return true;

@@ -60,12 +60,12 @@ static ls_tensor *linear_term(ls_network *network, const ls_feature *feature)
                                      : LS_COMBINE_SQRTN;
     ls_graph *graph = network->graph;
     const bool sparse = feature->type != LS_NUMERIC_COLUMN && feature->type <= LS_WEIGHTED_COLUMN;
-    ls_tensor *x =
-        sparse ? ls_network_feed(network, feature->source) : ls_network_numbers(network, feature);
+    ls_tensor *x = sparse ? ls_network_feed(network, feature->transform)
+                          : ls_network_numbers(network, feature);
     ls_graph_enter(graph, "%s", feature->name);
     ls_tensor *weights =
         ls_graph_variable(graph, "weights", sparse ? LS_VARIABLE_TABLE : LS_VARIABLE_MATRIX,
-                          sparse ? feature->source->id_count : ls_tensor_columns(x),
+                          sparse ? feature->transform->id_count : ls_tensor_columns(x),
                           ls_network_logit_count(network), LS_INITIAL_FILLED, 0);
     ls_graph_leave(graph);
     if (!sparse) return ls_graph_matmul(graph, x, weights);

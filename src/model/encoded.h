@@ -8,18 +8,18 @@
 /* Starts as {0}. Release the examples after a failure too. They borrow the spec's settings. */
 typedef struct ls_encoded {
     ls_examples examples;
-    ls_truth *truths;                     /* by head; NULL for rows to train on */
+    ls_labels *head_labels;               /* by head; NULL for rows to train on */
     const ls_head *weightless;            /* one for which every row has a weight of 0, or NULL */
     size_t skipped_rows, weightless_rows; /* both were left out */
     const char *first_skipped;            /* the error that one of them would have been */
 } ls_encoded;
 
 /* Gives rows to score. */
-ls_status ls_encoded_encode(const ls_spec *spec, const ls_parts *parts, ls_shuffle shuffle,
+ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_shuffle shuffle,
                             ls_encoded *dataset, ls_error *err);
 
 /* Gives rows to train on, and those that the split holds out, which may be none. */
-ls_status ls_encoded_split(const ls_spec *spec, const ls_parts *parts, ls_split split,
+ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_split split,
                            ls_encoded *training, ls_encoded *held, ls_error *err);
 
 /* Encodes the data into examples that are already laid out, with its labels and any weights. */

@@ -88,7 +88,7 @@ static inline double ls_head_precise_value(const ls_head *head, float value, flo
 
 /* Gives each head that has weights their unit: the job's, or else the mean of these rows'. With no
  * rows, as from an input_fn, it is the mean of each batch. */
-ls_status ls_heads_fit_weights(const ls_parts *parts, const ls_settings *settings,
+ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_settings *settings,
                                json_t *description, ls_error *err);
 
 /* The first of the largest, which for one logit is class 1 if it is positive. */

@@ -246,7 +246,7 @@ static ls_status decide(fitting *head, ls_error *err)
     return check_options(head, err);
 }
 
-ls_status ls_heads_fit_weights(const ls_parts *parts, const ls_settings *settings,
+ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_settings *settings,
                                json_t *description, ls_error *err)
 {
     const bool given = ls_settings_given(settings, "weight_unit");
@@ -257,10 +257,10 @@ ls_status ls_heads_fit_weights(const ls_parts *parts, const ls_settings *setting
         if (!column) continue;
         ls_weight_summary weights = {.mean =
                                          given ? ls_settings_float(settings, "weight_unit") : 1};
-        if (parts && !given) LS_TRY(ls_summarize_weights(parts, column, &weights, err));
+        if (chunks && !given) LS_TRY(ls_summarize_weights(chunks, column, &weights, err));
         (void)json_object_del(head, "weights_by_batch");
         if (json_object_set_new(head, "weight_unit", json_real(weights.mean)) != 0 ||
-            (!parts && !given && json_object_set_new(head, "weights_by_batch", json_true()) != 0))
+            (!chunks && !given && json_object_set_new(head, "weights_by_batch", json_true()) != 0))
             return ls_fail_memory(err);
     }
     return LS_OK;
@@ -286,5 +286,5 @@ ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, jso
     json_decref(targets);
     LS_TRY(status);
     if (!*out) return ls_fail_memory(err);
-    return ls_heads_fit_weights(schema ? &schema->parts : NULL, settings, *out, err);
+    return ls_heads_fit_weights(schema ? &schema->chunks : NULL, settings, *out, err);
 }

@@ -9,8 +9,8 @@ typedef struct labelling {
     const ls_head *head;
     ls_table *table;
     const ls_column *labels;
-    ls_truth_use use;
-    ls_truth *truth;
+    ls_label_use use;
+    ls_labels *result;
     int32_t *classes; /* by word, plus 2; 0 until it is looked up */
     ls_buffer room;
 } labelling;
@@ -66,11 +66,11 @@ static ls_status find_class(labelling *in, size_t cell, int32_t *out, ls_error *
             "fill it in, or give --on-bad-row skip to leave such rows out",
             name.bytes);
     if (in->use != LS_TO_SCORE) return refuse_class(in, cell, name.bytes, err);
-    if (in->truth->unknown) return LS_OK;
+    if (in->result->unknown) return LS_OK;
     ls_error *first = LS_NEW(&in->table->arena, ls_error, 1);
     if (!first) return ls_fail_memory(err);
     (void)refuse_class(in, cell, name.bytes, first);
-    in->truth->unknown = first;
+    in->result->unknown = first;
     return LS_OK;
 }
 
@@ -122,7 +122,7 @@ static ls_status read_label(labelling *in, size_t row, double *out, ls_error *er
         if (!listed) *out = found;
         if (listed && found >= 0) out[found] = 1;
     }
-    in->truth->unknown_rows += unknown;
+    in->result->unknown_rows += unknown;
     return LS_OK;
 }
 
@@ -147,7 +147,7 @@ static ls_status read_weights(const labelling *in, double *exact, ls_error *err)
 /* The row needs no label, but keeps any that it has, since a run's hash of its rows covers that. */
 static ls_status read_weightless(labelling *in, size_t row, double *label, ls_error *err)
 {
-    const ls_truth_use use = in->use;
+    const ls_label_use use = in->use;
     in->use = LS_TO_TRAIN;
     const ls_status status = read_label(in, row, label, NULL);
     in->use = use;
@@ -159,12 +159,12 @@ static ls_status read_weightless(labelling *in, size_t row, double *label, ls_er
 static ls_status read_rows(labelling *in, size_t *absences, size_t head_count, ls_error *err)
 {
     const ls_head *head = in->head;
-    double *weights = in->truth->weights;
+    double *weights = in->result->weights;
     LS_TRY(find_labels(in, err));
     in->classes = LS_NEW(&in->table->arena, int32_t, ls_dictionary_size(&in->labels->words));
     LS_TRY(ls_arena_check(&in->table->arena, err));
     for (size_t row = 0; row < in->table->rows; row++) {
-        double *label = in->truth->labels + row * head->label_width;
+        double *label = in->result->values + row * head->label_width;
         const size_t cell = row * in->labels->width;
         if (weights && weights[row] == 0) {
             LS_TRY(read_weightless(in, row, label, err));
@@ -178,31 +178,32 @@ static ls_status read_rows(labelling *in, size_t *absences, size_t head_count, l
     return LS_OK;
 }
 
-static ls_status read_truth(labelling *in, size_t *absences, size_t head_count, ls_error *err)
+static ls_status read_head_labels(labelling *in, size_t *absences, size_t head_count, ls_error *err)
 {
     const ls_head *head = in->head;
     ls_table *table = in->table;
-    ls_truth *truth = in->truth;
-    *truth = (ls_truth){
-        .labels = ls_arena_alloc(&table->arena, table->rows, head->label_width * sizeof(double)),
+    ls_labels *result = in->result;
+    *result = (ls_labels){
+        .values = ls_arena_alloc(&table->arena, table->rows, head->label_width * sizeof(double)),
         .weighted = head->weight && (in->use == LS_TO_TRAIN || ls_table_find(table, head->weight))};
-    if (truth->weighted || head->optional)
-        truth->weights = LS_NEW(&table->arena, double, table->rows);
+    if (result->weighted || head->optional)
+        result->weights = LS_NEW(&table->arena, double, table->rows);
     LS_TRY(ls_arena_check(&table->arena, err));
-    if (truth->weighted) LS_TRY(read_weights(in, truth->weights, err));
-    for (size_t row = 0; truth->weights && !truth->weighted && row < table->rows; row++)
-        truth->weights[row] = head->weight_unit;
+    if (result->weighted) LS_TRY(read_weights(in, result->weights, err));
+    for (size_t row = 0; result->weights && !result->weighted && row < table->rows; row++)
+        result->weights[row] = head->weight_unit;
     return head->label ? read_rows(in, absences, head_count, err) : LS_OK;
 }
 
-ls_status ls_truths_read(const ls_heads *heads, ls_table *table, ls_truth_use use, ls_truth *truths,
-                         ls_error *err)
+ls_status ls_labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
+                         ls_labels *head_labels, ls_error *err)
 {
     size_t *absences = LS_NEW(&table->arena, size_t, table->rows);
     ls_status status = ls_arena_check(&table->arena, err);
     for (size_t i = 0; status == LS_OK && i < heads->count; i++) {
-        labelling in = {.head = &heads->list[i], .table = table, .use = use, .truth = &truths[i]};
-        status = read_truth(&in, absences, heads->count, err);
+        labelling in = {
+            .head = &heads->list[i], .table = table, .use = use, .result = &head_labels[i]};
+        status = read_head_labels(&in, absences, heads->count, err);
         ls_buffer_release(&in.room);
     }
     return status;

@@ -24,7 +24,7 @@ static void refuse_feature(const ls_network *network, const char *name)
     const char **keys = LS_NEW(&network->graph->arena, const char *, features->count);
     if (!keys) return;
     for (size_t i = 0; i < features->count; i++)
-        keys[i] = features->list[i].source->key;
+        keys[i] = features->list[i].transform->key;
     (void)ls_graph_refuse(network->graph, "no feature column is named '%s', or reads it", name);
     ls_error_suggest(&network->graph->mistake, name, keys, features->count);
 }
@@ -40,7 +40,7 @@ static bool find_feature(const ls_network *network, const char *name, size_t *in
         if (ls_text_alike(ls_text_of(features->list[*index].name), ls_text_of(name))) return true;
     size_t readers = 0;
     for (size_t i = 0; i < features->count; i++) {
-        if (strcmp(features->list[i].source->key, name) != 0) continue;
+        if (strcmp(features->list[i].transform->key, name) != 0) continue;
         *index = i;
         readers++;
     }
@@ -62,7 +62,7 @@ static ls_tensor *make_table(ls_graph *graph, const ls_feature *feature)
         ls_graph_enter(graph, "%s", feature->name);
     ls_tensor *table = ls_graph_embedding_table(
         graph, feature->shared_table ? feature->shared_table : "embedding_weights",
-        feature->source->id_count, feature->dimension);
+        feature->transform->id_count, feature->dimension);
     graph->scope = scope;
     return table;
 }
@@ -70,14 +70,14 @@ static ls_tensor *make_table(ls_graph *graph, const ls_feature *feature)
 ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature)
 {
     ls_graph *graph = network->graph;
-    ls_tensor *feed = ls_network_feed(network, feature->source),
+    ls_tensor *feed = ls_network_feed(network, feature->transform),
               *weights = ls_network_feed(network, feature->weights);
     ls_tensor **numbers = &network->features[feature - network->spec->features.list],
               **table = &network->tables[feature->table];
     if (feature->type == LS_NUMERIC_COLUMN) return feed;
     if (*numbers) return *numbers;
     if (feature->dimension == 0)
-        return *numbers = ls_graph_indicator(graph, feed, weights, feature->source->id_count);
+        return *numbers = ls_graph_indicator(graph, feed, weights, feature->transform->id_count);
     if (!*table) *table = make_table(graph, feature);
     *numbers = ls_graph_combine(graph, *table, feed, weights, feature->combiner, feature->max_norm);
     if (feature->frozen && graph->training) *numbers = ls_graph_stop_gradient(graph, *numbers);
@@ -111,8 +111,8 @@ ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_coun
     if (feature->type == LS_NUMERIC_COLUMN)
         return ls_graph_refuse(network->graph, "feature column '%s' is numeric, and has no ids",
                                feature->name);
-    if (id_count) *id_count = feature->source->id_count;
-    return ls_network_feed(network, feature->source);
+    if (id_count) *id_count = feature->transform->id_count;
+    return ls_network_feed(network, feature->transform);
 }
 
 size_t ls_network_logit_count(const ls_network *network)
@@ -127,7 +127,7 @@ ls_tensor *ls_network_label(ls_network *network)
     if (spec->heads.count > 1 || !spec->heads.list->label)
         return ls_graph_refuse(network->graph, "the job has %s",
                                spec->heads.count > 1 ? "several labels" : "no label");
-    return network->feeds[spec->features.source_count];
+    return network->feeds[spec->features.transform_count];
 }
 
 /* `columns` may be 0 for any count. */

@@ -13,14 +13,15 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
     const ls_heads *heads = &network->spec->heads;
     ls_graph *graph = network->graph;
     ls_tensor **feed = network->feeds =
-        LS_NEW(&graph->arena, ls_tensor *, features->source_count + heads->feed_count);
+        LS_NEW(&graph->arena, ls_tensor *, features->transform_count + heads->feed_count);
     network->features = LS_NEW(&graph->arena, ls_tensor *, features->count);
     network->tables = LS_NEW(&graph->arena, ls_tensor *, features->count);
     if (!feed) return;
-    for (size_t i = 0; i < features->source_count; i++) {
-        const ls_source *source = &features->sources[i];
-        const size_t width = examples ? examples->widths[i] : ls_feed_width(source, source->width);
-        *feed++ = (ls_source_gives_ids(source) ? ls_graph_ids : ls_graph_input)(graph, width);
+    for (size_t i = 0; i < features->transform_count; i++) {
+        const ls_transform *transform = &features->transforms[i];
+        const size_t width =
+            examples ? examples->widths[i] : ls_feed_width(transform, transform->width);
+        *feed++ = (ls_transform_gives_ids(transform) ? ls_graph_ids : ls_graph_input)(graph, width);
     }
     for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
         *feed++ =
@@ -33,7 +34,8 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
 static void make_room_for_layers(ls_network *network)
 {
     const size_t most =
-        json_array_size(ls_settings_value(network->spec->settings, "hidden_units")) + LS_HALF_COUNT;
+        json_array_size(ls_settings_value(network->spec->settings, "hidden_units")) +
+        LS_TOWER_COUNT;
     network->layers = LS_NEW(&network->graph->arena, ls_tensor *, most);
     network->layer_names = LS_NEW(&network->graph->arena, const char *, most);
 }
@@ -49,12 +51,13 @@ static ls_status call_model_fn(ls_network *network, ls_error *err)
     const ls_spec *spec = network->spec;
     ls_error cause = {0};
     const ls_float_mode ours = ls_float_mode_enter();
-    const ls_status status = spec->own.build ? spec->own.build(spec->own.context, network, &cause)
-                                             : ls_build_canned(network, &cause);
+    const ls_status status = spec->custom.build
+                                 ? spec->custom.build(spec->custom.context, network, &cause)
+                                 : ls_build_canned(network, &cause);
     ls_float_mode_leave(&ours);
     if (status != LS_OK) return ls_error_from_user(err, status, &cause);
     network->graph->scope = NULL;
-    if (spec->own.build) ls_network_add_layer(network, "logits", network->logits);
+    if (spec->custom.build) ls_network_add_layer(network, "logits", network->logits);
     if (!network->logits)
         (void)ls_graph_refuse(network->graph, "it must call ls_network_set_logits");
     return ls_graph_check(network->graph, err);
@@ -62,7 +65,7 @@ static ls_status call_model_fn(ls_network *network, ls_error *err)
 
 static ls_tensor *const *feeds_of(const ls_network *network, const ls_head *head)
 {
-    return &network->feeds[network->spec->features.source_count + head->feed];
+    return &network->feeds[network->spec->features.transform_count + head->feed];
 }
 
 static ls_tensor *row_losses(const ls_network *network, const ls_head *head)
@@ -155,7 +158,7 @@ static const bool *find_label_users(const ls_network *network)
     for (size_t n = 0; uses && n < ls_graph_size(graph); n++) {
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
         uses[n] = (tensor->op == LS_OP_INPUT || tensor->op == LS_OP_IDS) &&
-                  tensor->index >= network->spec->features.source_count;
+                  tensor->index >= network->spec->features.transform_count;
         for (size_t i = 0; i < tensor->operand_count; i++)
             uses[n] |= uses[tensor->operands[i]->number];
     }
@@ -203,6 +206,6 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
         (training ? finish_training : finish_scoring)(network, mode);
         status = ls_graph_check(network->graph, err);
     }
-    if (status != LS_OK && spec->own.build) ls_error_prefix(err, "the model_fn");
+    if (status != LS_OK && spec->custom.build) ls_error_prefix(err, "the model_fn");
     return status;
 }

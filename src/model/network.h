@@ -1,6 +1,5 @@
-/* Builds a model's graph for one purpose: its feeds, what its model_fn makes of them, and the
- * heads.
- */
+/* Builds a model's graph for training, evaluation or prediction: its feeds, what its model_fn makes
+ * of them, and the heads. */
 #ifndef LS_MODEL_NETWORK_H
 #define LS_MODEL_NETWORK_H
 
@@ -45,13 +44,13 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
  * call. */
 ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature);
 
-/* There is room for each hidden layer, and for the logits of each half. The name is borrowed. */
+/* There is room for each hidden layer, and for the logits of each tower. The name is borrowed. */
 void ls_network_add_layer(ls_network *network, const char *name, ls_tensor *layer);
 
-/* The feed of a source, which may be NULL. */
-static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_source *source)
+/* The feed of a transform, which may be NULL. */
+static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_transform *transform)
 {
-    return source ? network->feeds[ls_feed_of(&network->spec->features, source)] : NULL;
+    return transform ? network->feeds[ls_feed_of(&network->spec->features, transform)] : NULL;
 }
 
 #endif

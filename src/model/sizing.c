@@ -17,9 +17,9 @@ static const double dropout_for_scarce_rows = 0.2;
 
 static bool is_fitted_table(const ls_settings *given, const ls_spec *spec)
 {
-    for (size_t i = 0; i < spec->features.source_count; i++)
-        if (spec->features.sources[i].width > 1) return false;
-    return !spec->own.build && !ls_settings_given(given, "compat") &&
+    for (size_t i = 0; i < spec->features.transform_count; i++)
+        if (spec->features.transforms[i].width > 1) return false;
+    return !spec->custom.build && !ls_settings_given(given, "compat") &&
            ls_settings_is(given, "numeric_encoding", "auto") &&
            !ls_settings_given(given, "dnn_columns") && !ls_settings_given(given, "linear_columns");
 }

@@ -17,7 +17,7 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_error *err)
                        "dnn_columns or linear_columns");
     }
     json_t *columns = NULL;
-    ls_status status = ls_fit_columns(schema, spec->own.build != NULL, &columns, err);
+    ls_status status = ls_fit_columns(schema, spec->custom.build != NULL, &columns, err);
     if (status == LS_OK && spec->warm && schema->given.count == 0)
         status = ls_keep_old_columns(spec->settings, spec->warm, columns, err);
     if (status == LS_OK) status = ls_summarize_inputs(schema, columns, err);
@@ -51,7 +51,7 @@ ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err)
 const char *ls_spec_kind(const ls_spec *spec)
 {
     const ls_features *features = &spec->features;
-    if (spec->own.build) return "own";
+    if (spec->custom.build) return "own";
     return features->deep_count == features->count ? "dnn"
            : features->deep_count == 0             ? "linear"
                                                    : "wide-deep";
@@ -91,13 +91,13 @@ ls_text_filter ls_spec_filter(const ls_spec *spec)
 }
 
 ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_wanted_rows wanted,
-                       ls_parts *parts, ls_error *err)
+                       ls_chunks *chunks, ls_error *err)
 {
     const bool drops = wanted == LS_ROWS_WITH_WEIGHT && spec->heads.list->relative_weights;
-    const ls_sieve how = {.settings = spec->settings,
-                          .filter = ls_spec_filter(spec),
-                          .others = LS_OTHERS_ARE_NUMBERS,
-                          .features = &spec->features,
-                          .weighed = drops ? spec->heads.description : NULL};
-    return ls_load_parts(data, how, parts, err);
+    const ls_row_filter how = {.settings = spec->settings,
+                               .filter = ls_spec_filter(spec),
+                               .others = LS_OTHERS_ARE_NUMBERS,
+                               .features = &spec->features,
+                               .weighed = drops ? spec->heads.description : NULL};
+    return ls_load_chunks(data, how, chunks, err);
 }

@@ -7,17 +7,17 @@
 #include "model/head.h"
 
 /* With no function, it is a canned model. */
-typedef struct ls_own_model {
+typedef struct ls_custom_model {
     ls_model_fn *build;
     void *context;
-} ls_own_model;
+} ls_custom_model;
 
 /* Starts as {0}. Release it after a failure too. */
 typedef struct ls_spec {
     ls_settings *settings; /* owned */
     ls_features features;
     ls_heads heads;
-    ls_own_model own;
+    ls_custom_model custom;
     const json_t *warm; /* borrowed while it is fitted: the description of a model to start from */
 } ls_spec;
 
@@ -27,7 +27,7 @@ ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
 void ls_spec_release(ls_spec *spec);
 
-/* The part of a stored model's description that ls_spec_parse and ls_job_adopt read. */
+/* The chunk of a stored model's description that ls_spec_parse and ls_job_adopt read. */
 json_t *ls_spec_describe(const ls_spec *spec);
 
 /* "dnn", "linear", "wide-deep" or "own". */
@@ -44,14 +44,14 @@ ls_text_filter ls_spec_filter(const ls_spec *spec);
 
 typedef enum ls_wanted_rows { LS_EVERY_ROW, LS_ROWS_WITH_WEIGHT } ls_wanted_rows;
 
-/* Reads the data as this model needs it. Release the parts after a failure too. */
+/* Reads the data as this model needs it. Release the chunks after a failure too. */
 ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_wanted_rows wanted,
-                       ls_parts *parts, ls_error *err);
+                       ls_chunks *chunks, ls_error *err);
 
 /* For the features alone. */
-static inline ls_encoding ls_spec_encoding(const ls_spec *spec, const ls_parts *parts)
+static inline ls_encode_request ls_spec_encoding(const ls_spec *spec, const ls_chunks *chunks)
 {
-    return (ls_encoding){parts, ls_spec_filter(spec), spec->settings, {&spec->features}};
+    return (ls_encode_request){chunks, ls_spec_filter(spec), spec->settings, {&spec->features}};
 }
 
 #endif

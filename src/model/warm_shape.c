@@ -1,15 +1,16 @@
 #include "model/warm_shape.h"
 
-static const json_t *source_of(const json_t *column)
+static const json_t *transform_of(const json_t *column)
 {
     return json_object_get(column, "of") ? json_object_get(column, "of") : column;
 }
 
 static bool read_one_column(const json_t *a, const json_t *b)
 {
-    return json_equal(json_object_get(source_of(a), "key"), json_object_get(source_of(b), "key")) &&
-           !json_object_get(source_of(a), "date_part") ==
-               !json_object_get(source_of(b), "date_part");
+    return json_equal(json_object_get(transform_of(a), "key"),
+                      json_object_get(transform_of(b), "key")) &&
+           !json_object_get(transform_of(a), "date_part") ==
+               !json_object_get(transform_of(b), "date_part");
 }
 
 /* The column with knots that reads the same data, or NULL. */
@@ -26,9 +27,9 @@ static const json_t *with_curves(const json_t *list, const json_t *column)
 static json_t *in_new_date_order(const json_t *old, const json_t *now)
 {
     json_t *column = json_deep_copy(old), *order = json_object_get(now, "date_order");
-    json_t *source = json_object_get(column, "of") ? json_object_get(column, "of") : column;
-    (void)json_object_del(source, "date_order");
-    if (!order || json_object_set(source, "date_order", order) == 0) return column;
+    json_t *transform = json_object_get(column, "of") ? json_object_get(column, "of") : column;
+    (void)json_object_del(transform, "date_order");
+    if (!order || json_object_set(transform, "date_order", order) == 0) return column;
     json_decref(column);
     return NULL;
 }
@@ -44,14 +45,14 @@ static json_t *named_as_before(json_t *column, const json_t *old)
 {
     static const char *const keys[] = {"name", "match"};
     json_t *copy = json_deep_copy(column);
-    json_t *source = json_object_get(copy, "of") ? json_object_get(copy, "of") : copy;
+    json_t *transform = json_object_get(copy, "of") ? json_object_get(copy, "of") : copy;
     for (size_t i = 0; copy && i < json_array_size(old); i++) {
-        const json_t *before = source_of(json_array_get(old, i));
+        const json_t *before = transform_of(json_array_get(old, i));
         if (!read_one_column(before, copy) || json_object_get(before, "name") ||
             json_object_get(before, "match"))
             continue;
-        for (size_t key = 0; key < (ls_json_text_is(source, "type", "hash") ? 2 : 1); key++)
-            (void)json_object_del(source, keys[key]);
+        for (size_t key = 0; key < (ls_json_text_is(transform, "type", "hash") ? 2 : 1); key++)
+            (void)json_object_del(transform, keys[key]);
     }
     return copy;
 }
@@ -92,8 +93,8 @@ static json_t *merge(const ls_settings *job, const json_t *now, const json_t *ol
 ls_status ls_keep_old_columns(const ls_settings *job, const json_t *old, json_t *columns,
                               ls_error *err)
 {
-    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
-        const char *name = ls_half_settings[half];
+    for (size_t tower = 0; tower < LS_TOWER_COUNT; tower++) {
+        const char *name = ls_tower_settings[tower];
         const json_t *now = json_object_get(columns, name),
                      *before = json_object_get(json_object_get(old, "columns"), name);
         if (now && before && json_object_set_new(columns, name, merge(job, now, before)) != 0)
@@ -107,7 +108,7 @@ ls_status ls_keep_old_layers(const ls_settings *given, const json_t *old, ls_set
 {
     static const char *const names[] = {"hidden_units", "ensemble"};
     const bool deep =
-        json_object_get(json_object_get(old, "columns"), ls_half_settings[LS_DEEP]) != NULL;
+        json_object_get(json_object_get(old, "columns"), ls_tower_settings[LS_DEEP]) != NULL;
     for (size_t i = 0; deep && !ls_settings_is(job, "model", "linear") && i < LS_COUNT(names); i++)
         if (!ls_settings_given(given, names[i]) && !ls_settings_given(given, names[0]))
             ls_settings_set_json(job, names[i],

@@ -1,5 +1,5 @@
-/* What lockstep chooses for a table changes with its rows. A warm start keeps the old choices
- * instead, so that the old weights still fit and mean the same. */
+/* Keeps an old model's fitted encodings and layers for a warm start. What lockstep chooses for a
+ * table changes with its rows, and the old weights would then no longer fit or mean the same. */
 #ifndef LS_MODEL_WARM_SHAPE_H
 #define LS_MODEL_WARM_SHAPE_H
 

@@ -13,11 +13,11 @@ typedef struct ranked_column {
     double rise;
 } ranked_column;
 
-static ls_status measure(ls_scorer scorer, const ls_parts *parts, ls_shuffle shuffle, json_t **out,
-                         ls_error *err)
+static ls_status measure(ls_scorer scorer, const ls_chunks *chunks, ls_shuffle shuffle,
+                         json_t **out, ls_error *err)
 {
     ls_encoded dataset;
-    ls_status status = ls_encoded_encode(scorer.spec, parts, shuffle, &dataset, err);
+    ls_status status = ls_encoded_encode(scorer.spec, chunks, shuffle, &dataset, err);
     if (status == LS_OK) status = ls_evaluate(scorer, &dataset, out, err);
     ls_examples_release(&dataset.examples);
     return status;
@@ -33,11 +33,11 @@ static int compare_rises(const void *first, const void *second)
 /* The weights of ids move with their ids, and so are no column of their own here. */
 static bool is_shuffled(const ls_features *features, const char *key)
 {
-    for (const ls_source *source = features->sources;
-         source < features->sources + features->source_count; source++) {
-        if (!source->weighed && strcmp(source->key, key) == 0) return true;
-        for (size_t i = 0; i < source->part_count; i++)
-            if (strcmp(source->parts[i].key, key) == 0) return true;
+    for (const ls_transform *transform = features->transforms;
+         transform < features->transforms + features->transform_count; transform++) {
+        if (!transform->weighed && strcmp(transform->key, key) == 0) return true;
+        for (size_t i = 0; i < transform->child_count; i++)
+            if (strcmp(transform->children[i].key, key) == 0) return true;
     }
     return false;
 }
@@ -45,9 +45,9 @@ static bool is_shuffled(const ls_features *features, const char *key)
 static ls_status measure_loss(ls_scorer scorer, const ls_table *table, ls_shuffle shuffle,
                               double *loss, ls_error *err)
 {
-    const ls_parts parts = ls_parts_of(table, table->missing);
+    const ls_chunks chunks = ls_chunks_of(table, table->missing);
     json_t *metrics = NULL;
-    LS_TRY(measure(scorer, &parts, shuffle, &metrics, err));
+    LS_TRY(measure(scorer, &chunks, shuffle, &metrics, err));
     *loss = ls_report_number(ls_report_view(metrics), "loss");
     json_decref(metrics);
     return LS_OK;
@@ -88,17 +88,17 @@ static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics
     return json_object_set_new(metrics, "importance", list) == 0 ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_evaluate_parts(ls_scorer scorer, const ls_parts *parts, bool ranks_columns,
-                            json_t **out, ls_error *err)
+ls_status ls_evaluate_chunks(ls_scorer scorer, const ls_chunks *chunks, bool ranks_columns,
+                             json_t **out, ls_error *err)
 {
     *out = NULL;
-    LS_TRY(measure(scorer, parts, (ls_shuffle){0}, out, err));
+    LS_TRY(measure(scorer, chunks, (ls_shuffle){0}, out, err));
     if (!ranks_columns) return LS_OK;
-    ls_excerpt excerpt;
-    ls_status status = ls_take_excerpt(parts, scorer.spec->settings, ls_spec_filter(scorer.spec),
-                                       NULL, &excerpt, err);
-    if (status == LS_OK) status = rank_columns(scorer, &excerpt.table, *out, err);
-    ls_table_release(&excerpt.table);
+    ls_sample sample;
+    ls_status status = ls_take_sample(chunks, scorer.spec->settings, ls_spec_filter(scorer.spec),
+                                      NULL, &sample, err);
+    if (status == LS_OK) status = rank_columns(scorer, &sample.table, *out, err);
+    ls_table_release(&sample.table);
     if (status == LS_OK) return LS_OK;
     json_decref(*out);
     *out = NULL;

@@ -4,9 +4,9 @@
 
 #include "score/metrics.h"
 
-/* The metrics of all the rows. If `ranks_columns`, they get the list "importance", from an excerpt.
+/* The metrics of all the rows. If `ranks_columns`, they get the list "importance", from a sample.
  */
-ls_status ls_evaluate_parts(ls_scorer scorer, const ls_parts *parts, bool ranks_columns,
-                            json_t **out, ls_error *err);
+ls_status ls_evaluate_chunks(ls_scorer scorer, const ls_chunks *chunks, bool ranks_columns,
+                             json_t **out, ls_error *err);
 
 #endif

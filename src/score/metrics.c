@@ -178,7 +178,7 @@ static void report(json_t **metrics, const tally *all, size_t rows)
 
 /* NULL when out of memory. */
 static tally *count_head(const ls_head *head, size_t number, ls_scores *scores,
-                         const ls_truth *truth, size_t rows)
+                         const ls_labels *labels, size_t rows)
 {
     ls_arena *arena = &scores->arena;
     tally *all = LS_NEW(arena, tally, 1);
@@ -190,23 +190,23 @@ static tally *count_head(const ls_head *head, size_t number, ls_scores *scores,
     if (arena->failed) return NULL;
     for (size_t row = 0; row < rows; row++) {
         for (size_t element = 0; element < head->label_width; element++)
-            add_element(all, row, element, truth->labels[row * head->label_width + element],
-                        truth->weights ? truth->weights[row] : 1);
+            add_element(all, row, element, labels->values[row * head->label_width + element],
+                        labels->weights ? labels->weights[row] : 1);
     }
     return all;
 }
 
-static void report_unknown(json_t **metrics, const ls_head *head, const ls_truth *truth)
+static void report_unknown(json_t **metrics, const ls_head *head, const ls_labels *labels)
 {
-    if (truth->unknown_rows == 0) return;
-    put_json(metrics, head, "unknown_class_rows", "", ls_json_count(truth->unknown_rows));
+    if (labels->unknown_rows == 0) return;
+    put_json(metrics, head, "unknown_class_rows", "", ls_json_count(labels->unknown_rows));
     ls_error warning;
     ls_error_set(&warning, LS_OK, "%zu row%s a class that the model never saw, and %s: %s",
-                 truth->unknown_rows, truth->unknown_rows == 1 ? " has" : "s have",
+                 labels->unknown_rows, labels->unknown_rows == 1 ? " has" : "s have",
                  head->task == LS_MULTILABEL ? "that class is left out of the metrics"
-                 : truth->unknown_rows == 1  ? "counts as wrong"
+                 : labels->unknown_rows == 1 ? "counts as wrong"
                                              : "count as wrong",
-                 truth->unknown->message);
+                 labels->unknown->message);
     *metrics = ls_json_add_warning(*metrics, warning.message);
 }
 
@@ -218,12 +218,13 @@ static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encode
     double total = 0;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
-        const tally *all = count_head(head, i, scores, &dataset->truths[i], rows);
+        const tally *all = count_head(head, i, scores, &dataset->head_labels[i], rows);
         if (!all) return ls_json_put(metrics, "loss", NULL);
         report(&metrics, all, rows);
         if (head->weight)
-            put_json(&metrics, head, "weighted", "", json_boolean(dataset->truths[i].weighted));
-        report_unknown(&metrics, head, &dataset->truths[i]);
+            put_json(&metrics, head, "weighted", "",
+                     json_boolean(dataset->head_labels[i].weighted));
+        report_unknown(&metrics, head, &dataset->head_labels[i]);
         if (ls_exact_sum_value(&all->sums[WEIGHT]) > 0)
             total += (double)head->share * mean(all, LOSS);
     }

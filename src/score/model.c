@@ -14,7 +14,7 @@
 
 static bool lacks_model_fn(const ls_model *model)
 {
-    return !model->spec.own.build && ls_json_text_is(model->description, "model", "own");
+    return !model->spec.custom.build && ls_json_text_is(model->description, "model", "own");
 }
 
 ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err)
@@ -25,7 +25,7 @@ ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err)
                    "ls_model_load_own can run it");
 }
 
-/* Without its model_fn, an own model can still be inspected. */
+/* Without its model_fn, a custom model can still be inspected. */
 static ls_status list_variables(ls_model *model, ls_error *err)
 {
     const json_t *list = json_object_get(model->description, "variables");
@@ -89,23 +89,24 @@ static ls_status make_weights(ls_model *model, const ls_tensor_file *file, size_
         if (variable->kind == LS_VARIABLE_TABLE)
             bytes += variable->rows * variable->columns * sizeof(float);
     }
-    if (!model->company && bytes > table_room)
+    if (!model->scoring && bytes > table_room)
         LS_TRY(ls_file_tables_open(file, &model->file_tables, err));
-    ls_keeper *keeper =
-        model->company ? ls_holders_keeper(model->company->presence.holders) : model->file_tables;
-    LS_TRY(ls_weights_create(model->graph, 1, keeper, &model->weights, err));
+    ls_param_store *store = model->scoring
+                                ? ls_shard_client_store(model->scoring->cluster_ctx.shard_client)
+                                : model->file_tables;
+    LS_TRY(ls_weights_create(model->graph, 1, store, &model->weights, err));
     return ls_checkpoint_restore(file, true, model->weights, err);
 }
 
 static ls_status read_model(ls_model *model, const ls_tensor_file *file, size_t table_room,
                             ls_error *err)
 {
-    const bool own = model->spec.own.build != NULL;
+    const bool own = model->spec.custom.build != NULL;
     model->description = json_incref(file->description);
     if (ls_json_text_is(file->description, "model", "variables"))
         return ls_fail(
             err, LS_INVALID_ARGUMENT,
-            "%s holds the variables of an own loop, which only ls_strategy_restore reads",
+            "%s holds the variables of a custom loop, which only ls_strategy_restore reads",
             file->path);
     if (own && !ls_json_text_is(file->description, "model", "own"))
         return ls_fail(err, LS_CONFLICT, "%s holds a canned model; load it with ls_model_load",
@@ -115,22 +116,22 @@ static ls_status read_model(ls_model *model, const ls_tensor_file *file, size_t 
     if (status == LS_CONFLICT && own)
         ls_error_prefix(err, "the model_fn is not the one that was trained");
     if (status != LS_OK) return own ? status : call_damaged(file, status, err);
-    model->plans = ls_kept_plans_create();
+    model->plans = ls_plan_cache_create();
     if (!model->plans) return ls_fail_memory(err);
     return make_weights(model, file, table_room, err);
 }
 
-static ls_status gather_company(ls_model *model, ls_error *err)
+static ls_status open_scoring_context(ls_model *model, ls_error *err)
 {
     const ls_placement *placement = &model->placement;
     if (placement->worker_count == 1 && placement->remote_count == 0 &&
-        !ls_wishes_accelerator(&placement->wish))
+        !ls_requests_accelerator(&placement->device_request))
         return LS_OK;
-    model->company = calloc(1, sizeof *model->company);
-    if (!model->company) return ls_fail_memory(err);
-    *model->company = (ls_company){.turn = PTHREAD_MUTEX_INITIALIZER};
-    return ls_presence_open(&model->placement, model->spec.settings, "evaluate or predict", false,
-                            &model->company->presence, err);
+    model->scoring = calloc(1, sizeof *model->scoring);
+    if (!model->scoring) return ls_fail_memory(err);
+    *model->scoring = (ls_scoring_context){.turn = PTHREAD_MUTEX_INITIALIZER};
+    return ls_cluster_context_open(&model->placement, model->spec.settings, "evaluate or predict",
+                                   false, &model->scoring->cluster_ctx, err);
 }
 
 static ls_status note_source(ls_model *model, const char *path, ls_error *err)
@@ -156,12 +157,12 @@ ls_access ls_model_access(const ls_model *model, const char *destination)
 static ls_status read_path(ls_model *model, const char *path, ls_error *err)
 {
     ls_placement_only_score(&model->placement);
-    LS_TRY(gather_company(model, err));
-    ls_team *team = model->company ? model->company->presence.team : NULL;
+    LS_TRY(open_scoring_context(model, err));
+    ls_comm *comm = model->scoring ? model->scoring->cluster_ctx.comm : NULL;
     ls_tensor_file *file = NULL;
-    ls_status status = ls_team_leads(team) ? ls_open_model_file(path, &file, err) : LS_OK;
+    ls_status status = ls_comm_is_leader(comm) ? ls_open_model_file(path, &file, err) : LS_OK;
     if (file) status = note_source(model, file->path, err);
-    if (status == LS_OK) status = ls_tensor_file_share(team, &file, err);
+    if (status == LS_OK) status = ls_tensor_file_share(comm, &file, err);
     if (status == LS_OK)
         status = file ? read_model(model, file, ls_memory_budget(model->spec.settings), err)
                       : ls_fail_malformed(err, "the chief");
@@ -175,18 +176,20 @@ static ls_status read_file(ls_model *model, const ls_tensor_file *file, size_t t
 {
     if (ls_is_evaluator(&model->placement)) {
         ls_placement_only_score(&model->placement);
-        if (ls_wishes_accelerator(&model->placement.wish)) LS_TRY(gather_company(model, err));
+        if (ls_requests_accelerator(&model->placement.device_request))
+            LS_TRY(open_scoring_context(model, err));
     }
     return read_model(model, file, table_room, err);
 }
 
 /* From the path, or else the file. */
 static ls_status load(const char *path, const ls_tensor_file *file, size_t table_room,
-                      const ls_settings *settings, ls_own_model own, ls_model **out, ls_error *err)
+                      const ls_settings *settings, ls_custom_model custom, ls_model **out,
+                      ls_error *err)
 {
     ls_model *model = calloc(1, sizeof *model);
     if (!model) return ls_fail_memory(err);
-    model->spec.own = own;
+    model->spec.custom = custom;
     const ls_float_mode callers = ls_float_mode_enter();
     ls_error why = {0};
     why.status = ls_settings_copy(settings, &model->spec.settings, &why);
@@ -199,16 +202,16 @@ static ls_status load(const char *path, const ls_tensor_file *file, size_t table
         *out = model;
         return LS_OK;
     }
-    if (model->company) ls_presence_close(&model->company->presence, &why);
+    if (model->scoring) ls_cluster_context_close(&model->scoring->cluster_ctx, &why);
     ls_model_destroy(model);
     return ls_error_pass(err, &why);
 }
 
 ls_status ls_model_read(const ls_tensor_file *file, size_t table_room, const ls_settings *settings,
-                        ls_own_model own, ls_model **out, ls_error *err)
+                        ls_custom_model custom, ls_model **out, ls_error *err)
 {
     *out = NULL;
-    return load(NULL, file, table_room, settings, own, out, err);
+    return load(NULL, file, table_room, settings, custom, out, err);
 }
 
 ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
@@ -216,7 +219,7 @@ ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model 
 {
     if (out) *out = NULL;
     if (!path || !out) return ls_fail_null(err, "an argument");
-    return load(path, NULL, 0, settings, (ls_own_model){0}, out, err);
+    return load(path, NULL, 0, settings, (ls_custom_model){0}, out, err);
 }
 
 ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_model_fn *model_fn,
@@ -224,16 +227,16 @@ ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_mo
 {
     if (out) *out = NULL;
     if (!path || !model_fn || !out) return ls_fail_null(err, "an argument");
-    return load(path, NULL, 0, settings, (ls_own_model){model_fn, context}, out, err);
+    return load(path, NULL, 0, settings, (ls_custom_model){model_fn, context}, out, err);
 }
 
 void ls_model_destroy(ls_model *model)
 {
     if (!model) return;
-    if (model->company) ls_presence_close(&model->company->presence, NULL);
-    free(model->company);
+    if (model->scoring) ls_cluster_context_close(&model->scoring->cluster_ctx, NULL);
+    free(model->scoring);
     free(model->source);
-    ls_kept_plans_destroy(model->plans);
+    ls_plan_cache_destroy(model->plans);
     ls_weights_destroy(model->weights);
     ls_file_tables_close(model->file_tables);
     ls_graph_destroy(model->graph);
@@ -259,17 +262,17 @@ ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err
     if (!model) return ls_fail_null(err, "the model");
     ls_digest digest;
     LS_TRY(ls_weights_digest(model->weights, &digest, err));
-    /* An own model may have variables that only training uses. */
+    /* A custom model may have variables that only training uses. */
     const char *stored = ls_json_text(model->description, "weights_digest");
     json_t *report = json_pack("{ss}", "weights_digest", stored ? stored : digest.hex);
     for (size_t i = 0; i < LS_COUNT(copied); i++) {
         json_t *value = json_object_get(model->description, copied[i]);
         report = ls_json_put(report, copied[i], value ? json_incref(value) : json_null());
     }
-    json_t *halves = model->spec.features.description, *columns = json_array();
-    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
-        json_t *list = json_object_get(halves, ls_half_settings[half]);
-        if (list) report = ls_json_put(report, ls_half_settings[half], json_incref(list));
+    json_t *towers = model->spec.features.description, *columns = json_array();
+    for (size_t tower = 0; tower < LS_TOWER_COUNT; tower++) {
+        json_t *list = json_object_get(towers, ls_tower_settings[tower]);
+        if (list) report = ls_json_put(report, ls_tower_settings[tower], json_incref(list));
         for (size_t i = 0; i < json_array_size(list); i++)
             columns = ls_json_push(columns, json_incref(json_array_get(list, i)));
     }
@@ -282,16 +285,16 @@ ls_status ls_model_read_variable(const ls_model *model, const char *name, float 
                                  size_t count, ls_error *err)
 {
     if (!model || !name || !values) return ls_fail_null(err, "an argument");
-    const ls_stored *stored = ls_weights_find(model->weights, name);
+    const ls_variable_buffer *buffer = ls_weights_find(model->weights, name);
     /* An inferred column's variables have its name in lower case, whatever the header's. */
-    for (size_t i = 0; !stored && i < model->weights->count; i++)
+    for (size_t i = 0; !buffer && i < model->weights->count; i++)
         if (ls_text_alike(ls_text_of(model->weights->variables[i].variable->name),
                           ls_text_of(name)))
-            stored = &model->weights->variables[i];
-    if (!stored) return ls_fail(err, LS_NOT_FOUND, "the model has no variable '%s'", name);
-    const ls_variable_spec *variable = stored->variable;
+            buffer = &model->weights->variables[i];
+    if (!buffer) return ls_fail(err, LS_NOT_FOUND, "the model has no variable '%s'", name);
+    const ls_variable_spec *variable = buffer->variable;
     if (count != variable->rows * variable->columns)
         return ls_fail(err, LS_INVALID_ARGUMENT, "variable '%s' has %zu values, not %zu", name,
                        variable->rows * variable->columns, count);
-    return ls_stored_get(stored, 0, (ls_range){0, variable->rows}, values, err);
+    return ls_variable_buffer_get(buffer, 0, (ls_range){0, variable->rows}, values, err);
 }

@@ -8,13 +8,13 @@
 #include "model/spec.h"
 #include "store/safetensors.h"
 
-/* The other tasks that take part in a model's calls. The calls take turns, and the first to fail
- * ends the company. */
-typedef struct ls_company {
-    ls_presence presence;
+/* The other tasks that take part in a model's calls. The calls take turns, and after the first
+ * failure this task leaves the cluster. */
+typedef struct ls_scoring_context {
+    ls_cluster_context cluster_ctx;
     pthread_mutex_t turn;
     ls_error failure;
-} ls_company;
+} ls_scoring_context;
 
 struct ls_model {
     ls_spec spec;
@@ -22,11 +22,11 @@ struct ls_model {
     json_t *description;
     ls_graph *graph; /* holds the variables' names and shapes */
     ls_weights *weights;
-    ls_keeper *file_tables; /* NULL unless its tables stay in the file */
-    struct ls_kept_plans *plans;
-    ls_company *company; /* NULL if it works alone */
-    char *source;        /* the real path of its file, or NULL */
-    ls_access access;    /* as that file itself allowed */
+    ls_param_store *file_tables; /* NULL unless its tables stay in the file */
+    struct ls_plan_cache *plans;
+    ls_scoring_context *scoring; /* NULL if it works alone */
+    char *source;                /* the real path of its file, or NULL */
+    ls_access access;            /* as that file itself allowed */
 };
 
 static inline uint64_t ls_model_step(const ls_model *model)
@@ -37,12 +37,12 @@ static inline uint64_t ls_model_step(const ls_model *model)
 /* Who may read what is made from the model and written to `destination`. */
 ls_access ls_model_access(const ls_model *model, const char *destination);
 
-/* Refuses an own model that was loaded without its function. */
+/* Refuses a custom model that was loaded without its function. */
 ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err);
 
 /* Loads a checkpoint that is already open, in a task that works alone. Its tables stay in the file
  * if they take more than `table_room` bytes. */
 ls_status ls_model_read(const ls_tensor_file *file, size_t table_room, const ls_settings *settings,
-                        ls_own_model own, ls_model **out, ls_error *err);
+                        ls_custom_model custom, ls_model **out, ls_error *err);
 
 #endif

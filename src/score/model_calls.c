@@ -10,8 +10,8 @@
 typedef struct call {
     ls_float_mode callers;
     ls_local_data local;
-    ls_parts parts;
-    ls_site site;
+    ls_chunks chunks;
+    ls_exec_context exec;
     ls_scorer scorer;
     ls_error why;
 } call;
@@ -20,36 +20,36 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode 
 {
     *self = (call){ls_float_mode_enter()};
     ls_error *err = &self->why;
-    const ls_presence alone = {&model->placement},
-                      *presence = model->company ? &model->company->presence : &alone;
-    if (model->company) (void)pthread_mutex_lock(&model->company->turn);
-    if (model->company) LS_TRY(ls_error_pass(err, &model->company->failure));
+    const ls_cluster_context alone = {&model->placement},
+                             *cluster_ctx = model->scoring ? &model->scoring->cluster_ctx : &alone;
+    if (model->scoring) (void)pthread_mutex_lock(&model->scoring->turn);
+    if (model->scoring) LS_TRY(ls_error_pass(err, &model->scoring->failure));
     LS_TRY(ls_model_require_model_fn(model, err));
-    LS_TRY(ls_local_data_for_scoring(presence, model->spec.settings, data, &self->local, err));
+    LS_TRY(ls_local_data_for_scoring(cluster_ctx, model->spec.settings, data, &self->local, err));
     LS_TRY(ls_spec_load(&model->spec, self->local.data,
-                        mode == LS_PREDICT ? LS_EVERY_ROW : LS_ROWS_WITH_WEIGHT, &self->parts,
+                        mode == LS_PREDICT ? LS_EVERY_ROW : LS_ROWS_WITH_WEIGHT, &self->chunks,
                         err));
-    if (mode == LS_PREDICT && !model->company && !model->file_tables &&
-        self->parts.rows <= LS_FEW_EXAMPLES) {
+    if (mode == LS_PREDICT && !model->scoring && !model->file_tables &&
+        self->chunks.rows <= LS_FEW_EXAMPLES) {
         self->scorer = (ls_scorer){&model->spec, model->weights, .plans = model->plans};
         return LS_OK;
     }
-    self->scorer = (ls_scorer){&model->spec, model->weights, &self->site};
-    return ls_site_start(presence, ls_ceil_div(self->parts.rows, LS_SCORED_ROWS_PER_THREAD),
-                         &self->site, err);
+    self->scorer = (ls_scorer){&model->spec, model->weights, &self->exec};
+    return ls_exec_context_start(
+        cluster_ctx, ls_ceil_div(self->chunks.rows, LS_SCORED_ROWS_PER_THREAD), &self->exec, err);
 }
 
 static ls_status end_call(const ls_model *model, call *self, ls_status status, ls_error *err)
 {
-    ls_company *all = model->company;
+    ls_scoring_context *all = model->scoring;
     self->why.status = status;
-    ls_site_release(&self->site);
-    ls_parts_release(&self->parts);
+    ls_exec_context_release(&self->exec);
+    ls_chunks_release(&self->chunks);
     ls_local_data_release(&self->local);
     /* The others may be waiting for this task, and can only be told by leaving. */
-    if (status != LS_OK && all && all->presence.team) {
+    if (status != LS_OK && all && all->cluster_ctx.comm) {
         all->failure = self->why;
-        ls_presence_leave(&all->presence, &self->why);
+        ls_cluster_context_leave(&all->cluster_ctx, &self->why);
     }
     if (all) (void)pthread_mutex_unlock(&all->turn);
     ls_float_mode_leave(&self->callers);
@@ -65,9 +65,9 @@ ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_repor
     json_t *metrics = NULL;
     ls_status status = begin_call(model, data, LS_EVALUATE, &self);
     if (status == LS_OK)
-        status = ls_evaluate_parts(self.scorer, &self.parts,
-                                   ls_settings_flag(model->spec.settings, "importance"), &metrics,
-                                   &self.why);
+        status = ls_evaluate_chunks(self.scorer, &self.chunks,
+                                    ls_settings_flag(model->spec.settings, "importance"), &metrics,
+                                    &self.why);
     LS_TRY(end_call(model, &self, status, err));
     return ls_report_give(metrics, out, err);
 }
@@ -83,6 +83,6 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
                        "without on_bad_row");
     call self;
     ls_status status = begin_call(model, data, LS_PREDICT, &self);
-    if (status == LS_OK) status = ls_predict(self.scorer, &self.parts, out, &self.why);
+    if (status == LS_OK) status = ls_predict(self.scorer, &self.chunks, out, &self.why);
     return end_call(model, &self, status, err);
 }

@@ -11,7 +11,7 @@
 #include "score/model.h"
 
 struct ls_output {
-    ls_draft *draft; /* NULL if the stream goes straight to its path */
+    ls_atomic_file *atomic_file; /* NULL if the stream goes straight to its path */
     FILE *stream;
     char path[];
 };
@@ -104,11 +104,12 @@ static ls_status open_stream(ls_output *output, const ls_model *model, const ls_
     if (!special && !names_descriptor(path)) {
         ls_access access = ls_model_access(model, path);
         ls_access_restrict_by_data(&access, data, path);
-        LS_TRY(ls_draft_open(path, access, &output->draft, err));
+        LS_TRY(ls_atomic_file_open(path, access, &output->atomic_file, err));
     }
-    const int descriptor = output->draft
-                               ? fcntl(ls_draft_descriptor(output->draft), F_DUPFD_CLOEXEC, 0)
-                               : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    const int descriptor =
+        output->atomic_file
+            ? fcntl(ls_atomic_file_descriptor(output->atomic_file), F_DUPFD_CLOEXEC, 0)
+            : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (descriptor >= 0) output->stream = fdopen(descriptor, "w");
     if (output->stream) return LS_OK;
     const ls_status status = ls_system_error(err, "write", path);
@@ -144,13 +145,13 @@ ls_status ls_output_commit(ls_output *output, ls_error *err)
     if (!output) return ls_fail_null(err, "the output");
     if (fflush(output->stream) != 0 || ferror(output->stream))
         return ls_system_error(err, "write", output->path);
-    return output->draft ? ls_draft_commit(output->draft, err) : LS_OK;
+    return output->atomic_file ? ls_atomic_file_commit(output->atomic_file, err) : LS_OK;
 }
 
 void ls_output_destroy(ls_output *output)
 {
     if (!output) return;
     if (output->stream) (void)fclose(output->stream);
-    ls_draft_destroy(output->draft);
+    ls_atomic_file_destroy(output->atomic_file);
     free(output);
 }

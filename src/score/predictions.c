@@ -34,18 +34,18 @@ typedef struct keeping {
     size_t index;
 } keeping;
 
-static ls_status keep_part(void *context, ls_table *part, ls_error *err)
+static ls_status keep_chunk(void *context, ls_table *chunk, ls_error *err)
 {
     const keeping *in = context;
     results *all = in->all;
-    const ls_column *column = ls_table_column_at(part, 0);
+    const ls_column *column = ls_table_column_at(chunk, 0);
     const size_t word_count = ls_dictionary_size(&column->words);
-    const char **words = LS_NEW(&part->arena, const char *, word_count);
+    const char **words = LS_NEW(&chunk->arena, const char *, word_count);
     if (!words) return ls_fail_memory(err);
     for (size_t i = 0; i < word_count; i++)
         words[i] = copy_text(all, ls_dictionary_at(&column->words, i));
-    for (size_t row = 0; row < part->rows; row++) {
-        const char **cell = &all->kept[(part->first_row + row) * all->kept_count + in->index];
+    for (size_t row = 0; row < chunk->rows; row++) {
+        const char **cell = &all->kept[(chunk->first_row + row) * all->kept_count + in->index];
         if (column->type == LS_CELL_WORD) {
             *cell = ls_word_at(column, row) < 0 ? "" : words[ls_word_at(column, row)];
             continue;
@@ -57,27 +57,27 @@ static ls_status keep_part(void *context, ls_table *part, ls_error *err)
     return LS_OK;
 }
 
-static ls_status keep_columns(results *all, const ls_spec *spec, const ls_parts *parts,
+static ls_status keep_columns(results *all, const ls_spec *spec, const ls_chunks *chunks,
                               ls_error *err)
 {
     const json_t *keep = ls_settings_value(spec->settings, "keep");
-    const ls_table *outline = ls_parts_outline(parts);
+    const ls_table *metadata = ls_chunks_metadata(chunks);
     ls_arena *arena = &all->scores.arena;
     all->kept_count = json_array_size(keep);
     all->kept_names = LS_NEW(arena, const char *, all->kept_count);
-    all->kept = LS_NEW(arena, const char *, all->kept_count * parts->rows);
+    all->kept = LS_NEW(arena, const char *, all->kept_count * chunks->rows);
     LS_TRY(ls_arena_check(arena, err));
     for (size_t i = 0; i < all->kept_count; i++) {
         ls_column *column = NULL;
-        LS_TRY(ls_table_require(outline, json_string_value(json_array_get(keep, i)), "--keep",
+        LS_TRY(ls_table_require(metadata, json_string_value(json_array_get(keep, i)), "--keep",
                                 LS_INVALID_ARGUMENT, &column, err));
-        LS_TRY(ls_check_readable(outline, column, err));
+        LS_TRY(ls_check_readable(metadata, column, err));
         if (column->width != 1)
             return ls_fail(err, LS_INVALID_ARGUMENT, "--keep cannot copy '%s', which is an array",
                            column->name);
         all->kept_names[i] = copy_text(all, ls_text_of(column->name));
-        LS_TRY(ls_parts_visit(parts, column, ls_spec_filter(spec), keep_part, &(keeping){all, i},
-                              err));
+        LS_TRY(ls_chunks_visit(chunks, column, ls_spec_filter(spec), keep_chunk, &(keeping){all, i},
+                               err));
     }
     return ls_arena_check(arena, err);
 }
@@ -147,23 +147,23 @@ static void destroy(results *all)
     free(all);
 }
 
-ls_status ls_predict(ls_scorer scorer, const ls_parts *parts, ls_predictions **out, ls_error *err)
+ls_status ls_predict(ls_scorer scorer, const ls_chunks *chunks, ls_predictions **out, ls_error *err)
 {
     const ls_spec *spec = scorer.spec;
     results *all = calloc(1, sizeof *all);
     if (!all) return ls_fail_memory(err);
-    all->rows = parts->rows;
-    const ls_encoding how = ls_spec_encoding(spec, parts);
+    all->rows = chunks->rows;
+    const ls_encode_request how = ls_spec_encoding(spec, chunks);
     ls_examples examples;
     ls_status status = ls_encode(&how, &examples, NULL, err);
     if (status == LS_OK)
-        status = scorer.plans ? ls_kept_plans_score(scorer, &examples, &all->scores, err)
+        status = scorer.plans ? ls_plan_cache_score(scorer, &examples, &all->scores, err)
                               : ls_score(scorer, LS_PREDICT, &examples, &all->scores, err);
     all->drift = ls_drift_copy(examples.drift, &all->scores.arena);
     if (status == LS_OK && !ls_drift_unseen(examples.drift, &all->unseen))
         status = ls_fail_memory(err);
     ls_examples_release(&examples);
-    if (status == LS_OK) status = keep_columns(all, spec, parts, err);
+    if (status == LS_OK) status = keep_columns(all, spec, chunks, err);
     if (status == LS_OK) status = add_heads(all, &spec->heads, err);
     if (status == LS_OK)
         *out = all->heads;

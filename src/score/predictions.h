@@ -5,6 +5,7 @@
 #include "score/score.h"
 
 /* Scores every row. */
-ls_status ls_predict(ls_scorer scorer, const ls_parts *parts, ls_predictions **out, ls_error *err);
+ls_status ls_predict(ls_scorer scorer, const ls_chunks *chunks, ls_predictions **out,
+                     ls_error *err);
 
 #endif

@@ -5,13 +5,15 @@
 #include "distribute/runtime/exec_context.h"
 #include "model/network.h"
 
-/* A model, and where to run it. All is borrowed, and nothing but the site or the plans is changed.
+/* A model, and where to run it. All is borrowed, and nothing but the exec context or the plans is
+ * changed.
  */
 typedef struct ls_scorer {
     const ls_spec *spec;
     ls_weights *weights;
-    const ls_site *site;
-    struct ls_kept_plans *plans; /* if not NULL, ls_predict uses these in place of a site */
+    const ls_exec_context *exec;
+    struct ls_plan_cache
+        *plans; /* if not NULL, ls_predict uses these in place of an exec context */
 } ls_scorer;
 
 /* The network's outputs for each row. Release the arena after a failure too. */

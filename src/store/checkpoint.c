@@ -10,20 +10,20 @@ static json_t *shape_of(const ls_variable_spec *variable)
     return json_pack("[II]", (json_int_t)variable->rows, (json_int_t)variable->columns);
 }
 
-static ls_status visit_chunks(const ls_stored *stored, size_t part, ls_chunk_visitor *visit,
-                              void *context, ls_error *err)
+static ls_status visit_blocks(const ls_variable_buffer *buffer, size_t part,
+                              ls_block_visitor *visit, void *context, ls_error *err)
 {
-    return ls_visit_chunks(stored, part, (ls_range){0, stored->variable->rows}, visit, context,
+    return ls_visit_blocks(buffer, part, (ls_range){0, buffer->variable->rows}, visit, context,
                            err);
 }
 
-static ls_status write_chunk(void *writer, const ls_chunk *piece, ls_error *err)
+static ls_status write_block(void *writer, const ls_variable_block *piece, ls_error *err)
 {
-    LS_TRY(ls_chunk_get(piece, err));
+    LS_TRY(ls_variable_block_get(piece, err));
     for (size_t i = 0; i < piece->count; i++)
         if (!isfinite(piece->values[i]))
             return ls_fail(err, LS_DIVERGED, "'%s' is no longer finite",
-                           piece->stored->variable->parts[piece->part].name);
+                           piece->buffer->variable->parts[piece->part].name);
     return ls_tensor_writer_add(writer, piece->values, piece->count, err);
 }
 
@@ -56,47 +56,49 @@ ls_status ls_checkpoint_check_header(const json_t *description, const ls_weights
     return status;
 }
 
-static ls_status write_tensors(ls_tensor_writer *writer, ls_draft *draft, const json_t *description,
-                               const ls_weights *weights, bool serving, ls_error *err)
+static ls_status write_tensors(ls_tensor_writer *writer, ls_atomic_file *atomic_file,
+                               const json_t *description, const ls_weights *weights, bool serving,
+                               ls_error *err)
 {
     LS_TRY(declare_tensors(writer, weights, serving, err));
-    LS_TRY(ls_tensor_writer_begin(writer, draft, description, err));
+    LS_TRY(ls_tensor_writer_begin(writer, atomic_file, description, err));
     for (size_t i = 0; i < weights->count; i++) {
         const ls_range parts = parts_to_write(weights->variables[i].variable, serving);
         for (size_t n = 0; n < parts.count; n++)
-            LS_TRY(visit_chunks(&weights->variables[i], parts.first + n, write_chunk, writer, err));
+            LS_TRY(visit_blocks(&weights->variables[i], parts.first + n, write_block, writer, err));
     }
     return ls_tensor_writer_commit(writer, err);
 }
 
-static ls_status write_file(ls_draft *draft, const json_t *description, const ls_weights *weights,
-                            bool serving, ls_error *err)
+static ls_status write_file(ls_atomic_file *atomic_file, const json_t *description,
+                            const ls_weights *weights, bool serving, ls_error *err)
 {
     ls_tensor_writer writer = {0};
-    const ls_status status = write_tensors(&writer, draft, description, weights, serving, err);
+    const ls_status status =
+        write_tensors(&writer, atomic_file, description, weights, serving, err);
     ls_tensor_writer_release(&writer);
     return status;
 }
 
-ls_status ls_checkpoint_commit(ls_draft *draft, const json_t *description,
+ls_status ls_checkpoint_commit(ls_atomic_file *atomic_file, const json_t *description,
                                const ls_weights *weights, ls_error *err)
 {
-    return write_file(draft, description, weights, false, err);
+    return write_file(atomic_file, description, weights, false, err);
 }
 
-ls_status ls_checkpoint_commit_serving(ls_draft *draft, const json_t *description,
+ls_status ls_checkpoint_commit_serving(ls_atomic_file *atomic_file, const json_t *description,
                                        const ls_weights *weights, ls_error *err)
 {
-    return write_file(draft, description, weights, true, err);
+    return write_file(atomic_file, description, weights, true, err);
 }
 
 ls_status ls_checkpoint_write(const char *path, const json_t *description,
                               const ls_weights *weights, ls_error *err)
 {
-    ls_draft *draft = NULL;
-    LS_TRY(ls_draft_open(path, (ls_access){0}, &draft, err));
-    const ls_status status = ls_checkpoint_commit(draft, description, weights, err);
-    ls_draft_destroy(draft);
+    ls_atomic_file *atomic_file = NULL;
+    LS_TRY(ls_atomic_file_open(path, (ls_access){0}, &atomic_file, err));
+    const ls_status status = ls_checkpoint_commit(atomic_file, description, weights, err);
+    ls_atomic_file_destroy(atomic_file);
     return status;
 }
 
@@ -155,41 +157,41 @@ typedef struct source {
     uint64_t offset;
 } source;
 
-static ls_status read_chunk(void *context, const ls_chunk *piece, ls_error *err)
+static ls_status read_block(void *context, const ls_variable_block *piece, ls_error *err)
 {
     source *from = context;
     const size_t size = piece->count * sizeof(float);
     LS_TRY(ls_tensor_file_read(from->file, from->offset, piece->values, size, err));
     from->offset += size;
-    return ls_chunk_put(piece, err);
+    return ls_variable_block_put(piece, err);
 }
 
 ls_status ls_checkpoint_restore(const ls_tensor_file *file, bool serving, ls_weights *weights,
                                 ls_error *err)
 {
-    for (ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
-         stored++) {
-        for (size_t part = 0; part < stored->variable->part_count; part++) {
-            const char *name = stored->variable->parts[part].name;
-            if (serving && stored->variable->part_count == 1) {
+    for (ls_variable_buffer *buffer = weights->variables;
+         buffer < weights->variables + weights->count; buffer++) {
+        for (size_t part = 0; part < buffer->variable->part_count; part++) {
+            const char *name = buffer->variable->parts[part].name;
+            if (serving && buffer->variable->part_count == 1) {
                 const char *average = ls_arena_format(&weights->arena, "%s/" LS_AVERAGE_PART, name);
                 if (!average ||
                     (json_object_get(file->header, average) && !ls_weights_find(weights, average)))
                     name = average;
             }
             source from = {file, 0};
-            LS_TRY(find(file, name, stored->variable, &from.offset, err));
-            if (!ls_file_tables_bind(stored, from.offset))
-                LS_TRY(visit_chunks(stored, part, read_chunk, &from, err));
+            LS_TRY(find(file, name, buffer->variable, &from.offset, err));
+            if (!ls_file_tables_bind(buffer, from.offset))
+                LS_TRY(visit_blocks(buffer, part, read_block, &from, err));
         }
     }
     LS_TRY(ls_tensor_file_check_unchanged(file, err));
     return ls_weights_settle(weights, err);
 }
 
-static ls_status hash_chunk(void *checksum, const ls_chunk *piece, ls_error *err)
+static ls_status hash_block(void *checksum, const ls_variable_block *piece, ls_error *err)
 {
-    LS_TRY(ls_chunk_get(piece, err));
+    LS_TRY(ls_variable_block_get(piece, err));
     ls_checksum_add(checksum, piece->values, piece->count * sizeof(float));
     return LS_OK;
 }
@@ -203,7 +205,7 @@ ls_status ls_weights_digest(const ls_weights *weights, ls_digest *out, ls_error 
         const uint64_t shape[] = {variable->rows, variable->columns};
         ls_checksum_add(&checksum, variable->name, strlen(variable->name) + 1);
         ls_checksum_add(&checksum, shape, sizeof shape);
-        LS_TRY(visit_chunks(&weights->variables[i], variable->serving_part, hash_chunk, &checksum,
+        LS_TRY(visit_blocks(&weights->variables[i], variable->serving_part, hash_block, &checksum,
                             err));
     }
     *out = ls_checksum_finish(&checksum);

@@ -5,13 +5,13 @@
 #include "backend/weights.h"
 #include "store/safetensors.h"
 
-/* Writes every part of every variable, and commits the draft. Values that are not finite give
+/* Writes every part of every variable, and commits the atomic file. Values that are not finite give
  * LS_DIVERGED and no file. */
-ls_status ls_checkpoint_commit(ls_draft *draft, const json_t *description,
+ls_status ls_checkpoint_commit(ls_atomic_file *atomic_file, const json_t *description,
                                const ls_weights *weights, ls_error *err);
 
 /* The same with only the weights that predictions use, each under its variable's name. */
-ls_status ls_checkpoint_commit_serving(ls_draft *draft, const json_t *description,
+ls_status ls_checkpoint_commit_serving(ls_atomic_file *atomic_file, const json_t *description,
                                        const ls_weights *weights, ls_error *err);
 
 /* The first of those, for a file outside any model directory. */

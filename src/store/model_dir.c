@@ -110,7 +110,7 @@ ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *ou
                        "another run is training in %s; wait for it, or use another --model-dir",
                        path);
     }
-    ls_remove_stale_drafts(descriptor, "");
+    ls_remove_stale_temporaries(descriptor, "");
     *out = (ls_model_dir){.path = path, .descriptor = descriptor, .access = access};
     return LS_OK;
 }
@@ -156,16 +156,16 @@ static file_name subdirectory_of(const char *name)
     return parent;
 }
 
-ls_status ls_model_dir_draft(const ls_model_dir *directory, const char *name, ls_draft **out,
-                             ls_error *err)
+ls_status ls_model_dir_new_file(const ls_model_dir *directory, const char *name,
+                                ls_atomic_file **out, ls_error *err)
 {
     *out = NULL;
     const file_name below = subdirectory_of(name);
     int parent = -1;
     LS_TRY(ls_model_dir_enter(directory, below.text, true, &parent, err));
-    if (*below.text) ls_remove_stale_drafts(parent, "");
-    const ls_status status = ls_draft_open_in(parent, ls_path_in(directory->path, name).text,
-                                              directory->access, out, err);
+    if (*below.text) ls_remove_stale_temporaries(parent, "");
+    const ls_status status = ls_atomic_file_open_in(parent, ls_path_in(directory->path, name).text,
+                                                    directory->access, out, err);
     (void)close(parent);
     return status;
 }
@@ -173,11 +173,11 @@ ls_status ls_model_dir_draft(const ls_model_dir *directory, const char *name, ls
 ls_status ls_model_dir_write(const ls_model_dir *directory, const char *name, const void *bytes,
                              size_t size, ls_error *err)
 {
-    ls_draft *draft = NULL;
-    ls_status status = ls_model_dir_draft(directory, name, &draft, err);
-    if (status == LS_OK) status = ls_draft_write_at(draft, 0, bytes, size, err);
-    if (status == LS_OK) status = ls_draft_commit(draft, err);
-    ls_draft_destroy(draft);
+    ls_atomic_file *atomic_file = NULL;
+    ls_status status = ls_model_dir_new_file(directory, name, &atomic_file, err);
+    if (status == LS_OK) status = ls_atomic_file_write_at(atomic_file, 0, bytes, size, err);
+    if (status == LS_OK) status = ls_atomic_file_commit(atomic_file, err);
+    ls_atomic_file_destroy(atomic_file);
     return status;
 }
 
@@ -194,10 +194,10 @@ ls_status ls_model_dir_remove(const ls_model_dir *directory, const char *name, l
 ls_status ls_model_dir_save(const ls_model_dir *directory, uint64_t step, const json_t *description,
                             const ls_weights *weights, ls_error *err)
 {
-    ls_draft *draft = NULL;
-    ls_status status = ls_model_dir_draft(directory, name_of(step, "").text, &draft, err);
-    if (status == LS_OK) status = ls_checkpoint_commit(draft, description, weights, err);
-    ls_draft_destroy(draft);
+    ls_atomic_file *atomic_file = NULL;
+    ls_status status = ls_model_dir_new_file(directory, name_of(step, "").text, &atomic_file, err);
+    if (status == LS_OK) status = ls_checkpoint_commit(atomic_file, description, weights, err);
+    ls_atomic_file_destroy(atomic_file);
     return status;
 }
 

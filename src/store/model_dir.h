@@ -47,8 +47,8 @@ ls_status ls_model_dir_enter(const ls_model_dir *directory, const char *name, bo
                              int *descriptor, ls_error *err);
 
 /* A name may lie in a subdirectory, as export/best.json does. */
-ls_status ls_model_dir_draft(const ls_model_dir *directory, const char *name, ls_draft **out,
-                             ls_error *err);
+ls_status ls_model_dir_new_file(const ls_model_dir *directory, const char *name,
+                                ls_atomic_file **out, ls_error *err);
 ls_status ls_model_dir_write(const ls_model_dir *directory, const char *name, const void *bytes,
                              size_t size, ls_error *err);
 

@@ -35,7 +35,7 @@ ls_status ls_tensor_writer_declare(ls_tensor_writer *writer, const char *name, j
 
 static ls_status append(ls_tensor_writer *writer, const void *bytes, size_t size, ls_error *err)
 {
-    LS_TRY(ls_draft_write_at(writer->draft, writer->offset, bytes, size, err));
+    LS_TRY(ls_atomic_file_write_at(writer->atomic_file, writer->offset, bytes, size, err));
     writer->offset += size;
     ls_checksum_add(&writer->checksum, bytes, size);
     return LS_OK;
@@ -81,16 +81,16 @@ static ls_status write_header(ls_tensor_writer *writer, const char *text, ls_err
     LS_TRY(check_header_size(padded, err));
     ls_checksum_start(&writer->checksum);
     LS_TRY(append(writer, &padded, LENGTH_SIZE, err));
-    LS_TRY(ls_draft_write_at(writer->draft, LENGTH_SIZE, text, skipped, err));
+    LS_TRY(ls_atomic_file_write_at(writer->atomic_file, LENGTH_SIZE, text, skipped, err));
     writer->offset = COVERED_FROM;
     LS_TRY(append(writer, text + skipped, length - skipped, err));
     return append(writer, "       ", padded - length, err);
 }
 
-ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, ls_draft *draft,
+ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, ls_atomic_file *atomic_file,
                                  const json_t *description, ls_error *err)
 {
-    writer->draft = draft;
+    writer->atomic_file = atomic_file;
     char *text = header_text(writer->tensors, description);
     const ls_status status = text ? write_header(writer, text, err) : ls_fail_memory(err);
     free(text);
@@ -106,8 +106,9 @@ ls_status ls_tensor_writer_add(ls_tensor_writer *writer, const float *values, si
 ls_status ls_tensor_writer_commit(ls_tensor_writer *writer, ls_error *err)
 {
     const ls_digest digest = ls_checksum_finish(&writer->checksum);
-    LS_TRY(ls_draft_write_at(writer->draft, DIGITS_AT, digest.hex, LS_CHECKSUM_DIGITS, err));
-    return ls_draft_commit(writer->draft, err);
+    LS_TRY(ls_atomic_file_write_at(writer->atomic_file, DIGITS_AT, digest.hex, LS_CHECKSUM_DIGITS,
+                                   err));
+    return ls_atomic_file_commit(writer->atomic_file, err);
 }
 
 void ls_tensor_writer_release(ls_tensor_writer *writer)

@@ -17,7 +17,7 @@ typedef struct ls_tensor_writer {
     ls_checksum checksum;
     json_t *tensors;
     uint64_t declared, offset;
-    ls_draft *draft; /* borrowed */
+    ls_atomic_file *atomic_file; /* borrowed */
 } ls_tensor_writer;
 
 /* `shape` is taken over. */
@@ -27,7 +27,7 @@ ls_status ls_tensor_writer_declare(ls_tensor_writer *writer, const char *name, j
 /* Refuses a header that would leave the format's limit less than `spare` bytes. */
 ls_status ls_tensor_writer_check_header(const ls_tensor_writer *writer, const json_t *description,
                                         size_t spare, ls_error *err);
-ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, ls_draft *draft,
+ls_status ls_tensor_writer_begin(ls_tensor_writer *writer, ls_atomic_file *atomic_file,
                                  const json_t *description, ls_error *err);
 ls_status ls_tensor_writer_add(ls_tensor_writer *writer, const float *values, size_t count,
                                ls_error *err);
@@ -45,7 +45,7 @@ typedef struct ls_tensor_file {
     int descriptor;
     uint64_t data_start, size;
     json_t *header, *description;
-    ls_team *team;       /* if it is shared, only the first task has the descriptor */
+    ls_comm *comm;       /* if it is shared, only the first task has the descriptor */
     ls_file_stamp stamp; /* from before it was verified */
 } ls_tensor_file;
 
@@ -60,9 +60,9 @@ void ls_tensor_file_close(ls_tensor_file *file);
 /* Call it after reading: it fails unless the bytes were those of the file that was opened. */
 ls_status ls_tensor_file_check_unchanged(const ls_tensor_file *file, ls_error *err);
 
-/* Collective, unless the team is NULL. Gives the others the first task's file, which may be NULL.
- * Reading it is then collective too. */
-ls_status ls_tensor_file_share(ls_team *team, ls_tensor_file **file, ls_error *err);
+/* Collective, unless the communicator is NULL. Gives the others the first task's file, which may be
+ * NULL. Reading it is then collective too. */
+ls_status ls_tensor_file_share(ls_comm *comm, ls_tensor_file **file, ls_error *err);
 ls_status ls_tensor_file_read(const ls_tensor_file *file, uint64_t offset, void *bytes, size_t size,
                               ls_error *err);
 

@@ -1,17 +1,17 @@
-/* A checkpoint that only the first task of a team can open. */
+/* Shares a checkpoint that only rank 0 can open with the other workers. */
 #include <stdlib.h>
 
 #include "comm/collective/small_collectives.h"
 #include "store/safetensors.h"
 
-static ls_status make_copy(ls_team *team, json_t *facts, ls_tensor_file **out, ls_error *err)
+static ls_status make_copy(ls_comm *comm, json_t *facts, ls_tensor_file **out, ls_error *err)
 {
     const char *path = NULL;
     json_int_t data_start = 0, size = 0;
     json_t *header = NULL, *description = NULL;
     if (json_unpack(facts, "[sIIoo]", &path, &data_start, &size, &header, &description) != 0 ||
         data_start < 0 || size < data_start)
-        return ls_fail_malformed(err, ls_team_name(team, 0));
+        return ls_fail_malformed(err, ls_comm_name(comm, 0));
     *out = calloc(1, sizeof **out);
     if (!*out) return ls_fail_memory(err);
     **out = (ls_tensor_file){strdup(path),         -1,
@@ -20,9 +20,9 @@ static ls_status make_copy(ls_team *team, json_t *facts, ls_tensor_file **out, l
     return (*out)->path ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_tensor_file_share(ls_team *team, ls_tensor_file **file, ls_error *err)
+ls_status ls_tensor_file_share(ls_comm *comm, ls_tensor_file **file, ls_error *err)
 {
-    if (!team) return LS_OK;
+    if (!comm) return LS_OK;
     json_t *facts = NULL;
     if (*file) {
         ls_error path; /* as text that JSON can hold */
@@ -31,10 +31,10 @@ ls_status ls_tensor_file_share(ls_team *team, ls_tensor_file **file, ls_error *e
                           (json_int_t)(*file)->size, (*file)->header, (*file)->description);
         if (!facts) return ls_fail_memory(err);
     }
-    ls_status status = ls_team_tell(team, &facts, err);
-    if (status == LS_OK && facts && !ls_team_leads(team))
-        status = make_copy(team, facts, file, err);
-    if (*file) (*file)->team = team;
+    ls_status status = ls_comm_broadcast_json(comm, &facts, err);
+    if (status == LS_OK && facts && !ls_comm_is_leader(comm))
+        status = make_copy(comm, facts, file, err);
+    if (*file) (*file)->comm = comm;
     json_decref(facts);
     return status;
 }
@@ -42,7 +42,7 @@ ls_status ls_tensor_file_share(ls_team *team, ls_tensor_file **file, ls_error *e
 ls_status ls_tensor_file_read(const ls_tensor_file *file, uint64_t offset, void *bytes, size_t size,
                               ls_error *err)
 {
-    if (ls_team_leads(file->team))
+    if (ls_comm_is_leader(file->comm))
         LS_TRY(ls_file_read_at(file->descriptor, file->path, offset, bytes, size, err));
-    return file->team ? ls_team_broadcast(file->team, 0, bytes, size, err) : LS_OK;
+    return file->comm ? ls_comm_broadcast(file->comm, 0, bytes, size, err) : LS_OK;
 }

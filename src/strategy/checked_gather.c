@@ -1,4 +1,5 @@
-/* How the workers of an own loop compare notes. */
+/* Gathers the replicas' arrays in a custom loop, and checks that all workers are in the same
+ * collective call. */
 #include "strategy/strategy.h"
 
 static void write_array(ls_writer *message, const ls_array *array)
@@ -34,20 +35,20 @@ static bool same_call(note a, note b)
 }
 
 /* A failure explains more than the difference that it causes, so it comes first. */
-static ls_status judge(ls_strategy *strategy, const ls_round *round, ls_reader *readers,
+static ls_status judge(ls_strategy *strategy, const ls_rank_messages *received, ls_reader *readers,
                        ls_error *err)
 {
     note first = {0};
     ls_error failure = {0}, difference = {0};
-    for (size_t worker = 0; worker < round->count; worker++) {
+    for (size_t worker = 0; worker < received->count; worker++) {
         ls_reader *reader = &readers[worker];
-        *reader = ls_reader_of(&round->parts[worker]);
+        *reader = ls_reader_of(&received->by_rank[worker]);
         note each = {ls_read_text(reader)};
         each.subject = ls_read_word(reader, UINT64_MAX);
         each.detail = ls_read_word(reader, UINT64_MAX);
         (void)ls_read_outcome(reader, failure.status == LS_OK ? &failure : NULL);
         if (reader->failed)
-            return ls_fail_malformed(err, ls_team_name(strategy->site.team, worker));
+            return ls_fail_malformed(err, ls_comm_name(strategy->exec.comm, worker));
         if (worker == 0) first = each;
         if (difference.status == LS_OK &&
             !(same_call(each, first) && each.subject == first.subject &&
@@ -58,9 +59,9 @@ static ls_status judge(ls_strategy *strategy, const ls_round *round, ls_reader *
                 worker * strategy->placement.replica_count, LS_QUOTED(each.call),
                 same_call(each, first) ? " with other arguments" : "", LS_QUOTED(first.call));
     }
-    const ls_error *verdict = failure.status != LS_OK ? &failure : &difference;
-    if (difference.status != LS_OK) strategy->discord = *verdict;
-    return ls_error_pass(err, verdict);
+    const ls_error *root_cause = failure.status != LS_OK ? &failure : &difference;
+    if (difference.status != LS_OK) strategy->mismatch = *root_cause;
+    return ls_error_pass(err, root_cause);
 }
 
 static ls_status read_arrays(const ls_strategy *strategy, ls_reader *readers, ls_value **all,
@@ -71,13 +72,13 @@ static ls_status read_arrays(const ls_strategy *strategy, ls_reader *readers, ls
     for (size_t i = 0; *all && i < (*all)->count; i++) {
         if (!read_array(&readers[i / each], &(*all)->arrays[i])) return ls_fail_memory(err);
         if (i % each + 1 == each)
-            LS_TRY(ls_reader_finish(&readers[i / each], ls_team_name(strategy->site.team, i / each),
+            LS_TRY(ls_reader_finish(&readers[i / each], ls_comm_name(strategy->exec.comm, i / each),
                                     err));
     }
     return *all ? LS_OK : ls_fail_memory(err);
 }
 
-static ls_status confer_alone(const ls_error *own, const ls_value *local, ls_value **all,
+static ls_status gather_alone(const ls_error *own, const ls_value *local, ls_value **all,
                               ls_error *err)
 {
     if (own && own->status != LS_OK) return ls_error_pass(err, own);
@@ -88,40 +89,40 @@ static ls_status confer_alone(const ls_error *own, const ls_value *local, ls_val
     return *all ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_strategy_confer(ls_strategy *strategy, ls_occasion occasion, const ls_error *own,
-                             const ls_value *local, ls_value **all, ls_error *err)
+ls_status ls_strategy_checked_gather(ls_strategy *strategy, ls_call_id call_id, const ls_error *own,
+                                     const ls_value *local, ls_value **all, ls_error *err)
 {
     if (all) *all = NULL;
-    if (!strategy->site.team) return confer_alone(own, local, all, err);
-    if (strategy->crew && strategy->discord.status != LS_OK)
-        return ls_error_pass(err, &strategy->discord);
+    if (!strategy->exec.comm) return gather_alone(own, local, all, err);
+    if (strategy->group && strategy->mismatch.status != LS_OK)
+        return ls_error_pass(err, &strategy->mismatch);
     ls_writer message = {0};
-    ls_write_text(&message, ls_text_of(occasion.call));
-    ls_write_word(&message, occasion.subject);
-    ls_write_word(&message, occasion.detail);
+    ls_write_text(&message, ls_text_of(call_id.call));
+    ls_write_word(&message, call_id.subject);
+    ls_write_word(&message, call_id.detail);
     ls_write_outcome(&message, own);
     for (size_t i = 0; all && i < ls_value_local_count(local); i++)
         write_array(&message, local->arrays[i]);
 
     ls_arena arena = {0};
-    ls_round round;
+    ls_rank_messages received;
     ls_status status =
-        ls_team_go_round(strategy->site.team, &message, PTRDIFF_MAX / 4, &round, err);
-    ls_reader *readers = LS_NEW(&arena, ls_reader, round.count);
+        ls_comm_all_gather_bytes(strategy->exec.comm, &message, PTRDIFF_MAX / 4, &received, err);
+    ls_reader *readers = LS_NEW(&arena, ls_reader, received.count);
     if (status == LS_OK)
-        status = readers ? judge(strategy, &round, readers, err) : ls_fail_memory(err);
+        status = readers ? judge(strategy, &received, readers, err) : ls_fail_memory(err);
     if (status == LS_OK && all) status = read_arrays(strategy, readers, all, err);
-    ls_round_release(&round);
+    ls_rank_messages_release(&received);
     ls_arena_release(&arena);
     return status;
 }
 
-ls_status ls_strategy_collect(ls_strategy *strategy, ls_occasion occasion, const ls_value *local,
+ls_status ls_strategy_collect(ls_strategy *strategy, ls_call_id call_id, const ls_value *local,
                               ls_value **out, ls_error *err)
 {
     ls_error own = {0};
     if (ls_value_local_count(local) != strategy->placement.replica_count)
         ls_error_set(&own, LS_INVALID_ARGUMENT,
                      "the value is NULL, or belongs to a strategy with another count of replicas");
-    return ls_strategy_confer(strategy, occasion, &own, local, out, err);
+    return ls_strategy_checked_gather(strategy, call_id, &own, local, out, err);
 }

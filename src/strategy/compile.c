@@ -36,9 +36,9 @@ static ls_status check_shared_variables(const ls_strategy *strategy, const ls_gr
     for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
         const ls_variable_spec *wanted = ls_graph_variable_at(graph, i);
         const ls_variable *held = ls_strategy_find_variable(strategy, wanted->name);
-        const ls_stored *stored = NULL;
+        const ls_variable_buffer *buffer = NULL;
         if (!held) continue;
-        LS_TRY(ls_weights_match(strategy->weights, wanted, &stored, err));
+        LS_TRY(ls_weights_match(strategy->weights, wanted, &buffer, err));
         if (held->locals)
             return ls_fail(err, LS_INVALID_ARGUMENT,
                            "variable '%s' is sync-on-read, which a graph cannot use", wanted->name);
@@ -90,7 +90,7 @@ static ls_status compile(ls_function *function, ls_graph *graph, ls_tensor *loss
                                        ? (uint64_t)ls_settings_int(settings, "steps")
                                        : UINT64_MAX;
         LS_TRY(ls_optimizer_fit_length(settings, last_step, err));
-        ls_graph_train_in_own_loop(graph, settings, loss);
+        ls_graph_train_in_custom_loop(graph, settings, loss);
     }
     graph->compiled = true;
     LS_TRY(ls_graph_check(graph, err));
@@ -100,13 +100,13 @@ static ls_status compile(ls_function *function, ls_graph *graph, ls_tensor *loss
     program->bf16 = loss && ls_settings_is(settings, "precision", "bf16");
     if (!ls_buffer_reserve(&strategy->plans, sizeof(ls_executable *))) return ls_fail_memory(err);
     function->number = strategy->plans.size / sizeof(ls_executable *);
-    LS_TRY(ls_strategy_confer(
-        strategy, (ls_occasion){"ls_strategy_compile", program->batch_size, program->output_count},
+    LS_TRY(ls_strategy_checked_gather(
+        strategy, (ls_call_id){"ls_strategy_compile", program->batch_size, program->output_count},
         NULL, NULL, NULL, err));
-    LS_TRY(ls_site_agree_on_graph(&strategy->site, graph, err));
-    LS_TRY(ls_site_plan(&strategy->site, *program, &function->plan, err));
+    LS_TRY(ls_exec_context_agree_on_graph(&strategy->exec, graph, err));
+    LS_TRY(ls_exec_context_plan(&strategy->exec, *program, &function->plan, err));
     (void)ls_buffer_append(&strategy->plans, &function->plan, sizeof(ls_executable *));
-    if (strategy->crew) LS_TRY(ls_holders_publish(strategy->presence.holders, err));
+    if (strategy->group) LS_TRY(ls_shard_client_publish(strategy->cluster_ctx.shard_client, err));
     return make_room(function, err);
 }
 
@@ -127,7 +127,7 @@ ls_status ls_strategy_compile(ls_strategy *strategy, ls_graph *graph, ls_tensor 
     *function = (ls_function){strategy,
                               {graph, kept, output_count, strategy->weights,
                                .serving = !loss && !graph->training, .seed = strategy->seed,
-                               .deferred_writes = loss != NULL, .team = strategy->site.team}};
+                               .deferred_writes = loss != NULL, .comm = strategy->exec.comm}};
 
     ls_settings *own = NULL;
     const ls_float_mode callers = ls_float_mode_enter();

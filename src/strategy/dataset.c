@@ -79,14 +79,14 @@ ls_status ls_replica_batch(const ls_replica *replica, const ls_dataset *dataset,
         return ls_fail(err, LS_INVALID_ARGUMENT, "the dataset has %zu arrays, not %zu",
                        dataset->count, count);
     const ls_placement *placement = &replica->strategy->placement;
-    const ls_seat seat = placement->training_input == LS_INPUT_BROADCAST
-                             ? (ls_seat){0, 1, 0, 1}
-                             : ls_replica_seat(placement, ls_replica_id(replica));
+    const ls_replica_coord coord = placement->training_input == LS_INPUT_BROADCAST
+                                       ? (ls_replica_coord){0, 1, 0, 1}
+                                       : ls_coord_of_replica(placement, ls_replica_id(replica));
     const size_t size = dataset->order.batch_size;
     uint32_t *rows = malloc(size * sizeof *rows);
     const size_t total =
-        rows ? ls_rows_of_step(&dataset->order, step, ls_seat_rows(seat, size, size), rows) : 0;
-    const ls_range own = ls_seat_rows(seat, size, total);
+        rows ? ls_rows_of_step(&dataset->order, step, ls_coord_rows(coord, size, size), rows) : 0;
+    const ls_range own = ls_coord_rows(coord, size, total);
     bool whole = true;
     for (size_t i = 0; i < dataset->count; i++) {
         arrays[i] = rows ? take_rows(dataset->arrays[i], rows + own.first, own.count) : NULL;

@@ -36,7 +36,7 @@ static ls_status count_rows(const request *from, size_t replica, size_t *rows, l
 }
 
 /* Gives each replica's count of rows, as an array with no columns. */
-static ls_status count_local_rows(const ls_placement *placement, ls_meeting *const *all,
+static ls_status count_local_rows(const ls_placement *placement, ls_rendezvous *const *all,
                                   ls_value *counts, ls_error *err)
 {
     for (size_t i = 0; i < counts->count; i++) {
@@ -65,7 +65,8 @@ static ls_status check_cut(const ls_function *function, const ls_value *counts, 
     for (size_t worker = 0; worker < placement->worker_count; worker++) {
         const size_t first = worker * placement->replica_count,
                      wanted =
-                         ls_seat_rows((ls_seat){worker, placement->worker_count, 0, 1}, size, total)
+                         ls_coord_rows((ls_replica_coord){worker, placement->worker_count, 0, 1},
+                                       size, total)
                              .count;
         size_t given = 0;
         for (size_t i = 0; i < placement->replica_count; i++)
@@ -79,14 +80,14 @@ static ls_status check_cut(const ls_function *function, const ls_value *counts, 
     return LS_OK;
 }
 
-static ls_status place_rows(ls_function *function, ls_meeting *const *all, ls_error *err)
+static ls_status place_rows(ls_function *function, ls_rendezvous *const *all, ls_error *err)
 {
     const ls_placement *placement = &function->strategy->placement;
     ls_error own = {0};
     ls_value *local = ls_value_allocate(placement->replica_count), *counts = NULL;
     own.status = local ? count_local_rows(placement, all, local, &own) : ls_fail_memory(&own);
-    ls_status status = ls_strategy_confer(function->strategy, (ls_occasion){"the counting of rows"},
-                                          &own, local, &counts, err);
+    ls_status status = ls_strategy_checked_gather(
+        function->strategy, (ls_call_id){"the counting of rows"}, &own, local, &counts, err);
     function->batch.row_count = 0;
     for (size_t i = 0; status == LS_OK && i < counts->count; i++) {
         if (i / placement->replica_count == placement->worker)
@@ -100,10 +101,10 @@ static ls_status place_rows(ls_function *function, ls_meeting *const *all, ls_er
     return status;
 }
 
-static ls_status run(ls_function *function, ls_step_part part, ls_error *err)
+static ls_status run(ls_function *function, ls_step_mode mode, ls_error *err)
 {
     size_t done = 0;
-    return function->plan->backend->run(function->plan, part, &function->batch, 1, &done, err);
+    return function->plan->backend->run(function->plan, mode, &function->batch, 1, &done, err);
 }
 
 static bool hand_out(const ls_function *function, const request *to)
@@ -119,8 +120,8 @@ static bool hand_out(const ls_function *function, const request *to)
     return whole;
 }
 
-static ls_status compute(ls_strategy *strategy, ls_meeting *const *all, const ls_value *arguments,
-                         ls_error *err)
+static ls_status compute(ls_strategy *strategy, ls_rendezvous *const *all,
+                         const ls_value *arguments, ls_error *err)
 {
     (void)strategy;
     ls_function *function = ((request *)all[0]->extra)->function;
@@ -132,7 +133,7 @@ static ls_status compute(ls_strategy *strategy, ls_meeting *const *all, const ls
             memcpy(function->input_rows[i] + from->rows.first * from->inputs[i]->columns,
                    from->inputs[i]->cells, ls_array_size(from->inputs[i]) * sizeof(float));
     }
-    function->batch.step = all[0]->occasion.detail;
+    function->batch.step = all[0]->call_id.detail;
     LS_TRY(
         run(function, function->program.deferred_writes ? LS_BEFORE_WRITES : LS_WHOLE_STEP, err));
     function->has_gradients = function->program.deferred_writes;
@@ -164,12 +165,13 @@ ls_status ls_replica_compute(ls_replica *replica, ls_function *function, uint64_
                        "the function has %zu inputs and %zu outputs, not %zu and %zu",
                        program->graph->feed_count, program->output_count, inputs ? input_count : 0,
                        count);
-    const ls_status status = ls_replica_meet(replica,
-                                             (ls_meeting){{__func__, function->number, step},
-                                                          compute,
-                                                          NULL,
-                                                          &(request){function, inputs, outputs}},
-                                             NULL, err);
+    const ls_status status =
+        ls_replica_rendezvous(replica,
+                              (ls_rendezvous){{__func__, function->number, step},
+                                              compute,
+                                              NULL,
+                                              &(request){function, inputs, outputs}},
+                              NULL, err);
     for (size_t i = 0; status != LS_OK && i < count; i++) {
         ls_array_destroy(outputs[i]);
         outputs[i] = NULL;
@@ -186,7 +188,7 @@ static ls_status require_gradients(const ls_function *function, ls_error *err)
                        : "the function was compiled without a loss");
 }
 
-static ls_status apply(ls_strategy *strategy, ls_meeting *const *all, const ls_value *arguments,
+static ls_status apply(ls_strategy *strategy, ls_rendezvous *const *all, const ls_value *arguments,
                        ls_error *err)
 {
     (void)strategy, (void)arguments;
@@ -199,8 +201,8 @@ static ls_status apply(ls_strategy *strategy, ls_meeting *const *all, const ls_v
 ls_status ls_replica_apply_gradients(ls_replica *replica, ls_function *function, ls_error *err)
 {
     LS_TRY(check_owner(replica, function, err));
-    return ls_replica_meet(
-        replica, (ls_meeting){{__func__, function->number}, apply, NULL, function}, NULL, err);
+    return ls_replica_rendezvous(
+        replica, (ls_rendezvous){{__func__, function->number}, apply, NULL, function}, NULL, err);
 }
 
 ls_status ls_function_set_learning_rate(ls_function *function, double rate, ls_error *err)
@@ -211,8 +213,8 @@ ls_status ls_function_set_learning_rate(ls_function *function, double rate, ls_e
         return ls_fail(err, LS_INVALID_ARGUMENT, "a learning rate must be from 0 to 1e30, not %g",
                        rate);
     const uint64_t hash = ls_hash((ls_text){(const char *)&rate, sizeof rate});
-    LS_TRY(ls_strategy_confer(function->strategy, (ls_occasion){__func__, function->number, hash},
-                              NULL, NULL, NULL, err));
+    LS_TRY(ls_strategy_checked_gather(
+        function->strategy, (ls_call_id){__func__, function->number, hash}, NULL, NULL, NULL, err));
     function->learning_rate = rate;
     function->batch.learning_rate = &function->learning_rate;
     return LS_OK;
@@ -224,7 +226,7 @@ static ls_status find_gradient(const ls_function *function, const ls_variable *v
     if (!function || !variable)
         return ls_fail(err, LS_INVALID_ARGUMENT, "the function or the variable is NULL");
     LS_TRY(require_gradients(function, err));
-    const ls_variable_spec *spec = variable->stored->variable;
+    const ls_variable_spec *spec = variable->buffer->variable;
     const ls_tensor *write = spec->writer;
     if (!write || write->graph != function->program.graph || write->op != LS_OP_APPLY)
         return ls_fail(err, LS_INVALID_ARGUMENT, "the function's loss has no gradient for '%s'",
@@ -268,7 +270,7 @@ ls_status ls_function_set_gradient(ls_function *function, const ls_variable *var
     /* Workers that applied different gradients would drift apart. */
     const uint64_t hash =
         ls_hash((ls_text){(const char *)gradient->cells, ls_array_size(gradient) * sizeof(float)});
-    LS_TRY(ls_strategy_confer(function->strategy, (ls_occasion){__func__, variable->number, hash},
-                              NULL, NULL, NULL, err));
+    LS_TRY(ls_strategy_checked_gather(
+        function->strategy, (ls_call_id){__func__, variable->number, hash}, NULL, NULL, NULL, err));
     return function->plan->backend->write_stored(function->plan, place, gradient->cells, err);
 }

@@ -5,7 +5,7 @@
 #include "base/math/float_mode.h"
 
 /* One run. The lock guards all that changes. */
-typedef struct ls_crew {
+typedef struct ls_replica_group {
     ls_replica_fn *function;
     void *context;
     size_t count;
@@ -14,41 +14,41 @@ typedef struct ls_crew {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    ls_meeting **waiting; /* by replica */
-    size_t arrived, held; /* replicas at this meeting, and meetings that are over */
-    bool paused;          /* a meeting is being held */
-    ls_error outcome;     /* of the latest */
-    ls_error failure;     /* the first that ends the run */
-} crew;
+    ls_rendezvous **waiting; /* by replica */
+    size_t arrived, held;    /* replicas at this rendezvous, and the count of those that are over */
+    bool paused;             /* a rendezvous is running its function */
+    ls_error outcome;        /* of the latest */
+    ls_error failure;        /* the first that ends the run */
+} group;
 
 ls_status ls_strategy_require_context(const ls_strategy *strategy, const char *call, ls_error *err)
 {
     if (!strategy) return ls_fail(err, LS_INVALID_ARGUMENT, "%s: the strategy is NULL", call);
-    if (!strategy->crew || strategy->crew->paused) return LS_OK;
+    if (!strategy->group || strategy->group->paused) return LS_OK;
     return ls_fail(
         err, LS_INVALID_ARGUMENT,
         "%s is for the cross-replica context; a replica reaches that through ls_replica_merge_call",
         call);
 }
 
-/* Whether this meeting can never be held. */
-static bool is_hopeless(crew *all, const ls_replica *waiter, const ls_meeting *meeting)
+/* Whether this rendezvous can never complete. */
+static bool is_hopeless(group *all, const ls_replica *waiter, const ls_rendezvous *rendezvous)
 {
     for (size_t i = 0; i < all->count && all->failure.status == LS_OK; i++)
         if (all->replicas[i].returned)
             ls_error_set(&all->failure, LS_INVALID_ARGUMENT,
                          "replica %zu returned after %zu collective calls, while replica %zu makes "
                          "one more, %s; all must make the same calls",
-                         ls_replica_id(&all->replicas[i]), all->replicas[i].meetings,
-                         ls_replica_id(waiter), meeting->occasion.call);
+                         ls_replica_id(&all->replicas[i]), all->replicas[i].rendezvous_count,
+                         ls_replica_id(waiter), rendezvous->call_id.call);
     return all->failure.status != LS_OK;
 }
 
-static bool calls_agree(crew *all)
+static bool calls_agree(group *all)
 {
-    const ls_occasion *first = &all->waiting[0]->occasion;
+    const ls_call_id *first = &all->waiting[0]->call_id;
     for (size_t i = 1; i < all->count; i++) {
-        const ls_occasion *other = &all->waiting[i]->occasion;
+        const ls_call_id *other = &all->waiting[i]->call_id;
         const bool same_call = strcmp(other->call, first->call) == 0;
         if (same_call && other->subject == first->subject && other->detail == first->detail)
             continue;
@@ -63,9 +63,9 @@ static bool calls_agree(crew *all)
     return true;
 }
 
-static ls_status hold(ls_strategy *strategy, crew *all, ls_error *err)
+static ls_status hold(ls_strategy *strategy, group *all, ls_error *err)
 {
-    LS_TRY(ls_strategy_confer(strategy, all->waiting[0]->occasion, NULL, NULL, NULL, err));
+    LS_TRY(ls_strategy_checked_gather(strategy, all->waiting[0]->call_id, NULL, NULL, NULL, err));
     ls_value *arguments = ls_value_allocate(all->count);
     if (!arguments) return ls_fail_memory(err);
     for (size_t i = 0; i < all->count; i++)
@@ -77,20 +77,21 @@ static ls_status hold(ls_strategy *strategy, crew *all, ls_error *err)
     ls_float_mode_leave(&callers);
     strategy->scope = outer;
     ls_value_destroy(arguments);
-    if (status != LS_OK) ls_error_prefix(err, "%s", all->waiting[0]->occasion.call);
+    if (status != LS_OK) ls_error_prefix(err, "%s", all->waiting[0]->call_id.call);
     return status;
 }
 
-/* The first replica holds the meeting, so a merge function runs on the thread that began the run.
+/* The first replica runs the rendezvous, so a merge function runs on the thread that began the run.
  */
-static const ls_error *attend(ls_replica *replica, crew *all, ls_meeting *meeting)
+static const ls_error *wait_at_rendezvous(ls_replica *replica, group *all,
+                                          ls_rendezvous *rendezvous)
 {
-    if (is_hopeless(all, replica, meeting)) return &all->failure;
+    if (is_hopeless(all, replica, rendezvous)) return &all->failure;
     const size_t number = all->held;
-    all->waiting[replica->local] = meeting;
+    all->waiting[replica->local] = rendezvous;
     if (++all->arrived == all->count) (void)pthread_cond_broadcast(&all->changed);
     while (all->held == number && !(replica->local == 0 && all->arrived == all->count)) {
-        if (is_hopeless(all, replica, meeting)) return &all->failure;
+        if (is_hopeless(all, replica, rendezvous)) return &all->failure;
         (void)pthread_cond_wait(&all->changed, &all->lock);
     }
     if (all->held == number) {
@@ -102,37 +103,39 @@ static const ls_error *attend(ls_replica *replica, crew *all, ls_meeting *meetin
         (void)pthread_mutex_lock(&all->lock);
         all->paused = false;
         all->outcome = outcome;
-        if (replica->strategy->discord.status != LS_OK) all->failure = replica->strategy->discord;
+        if (replica->strategy->mismatch.status != LS_OK) all->failure = replica->strategy->mismatch;
         all->arrived = 0;
         all->held++;
     }
-    replica->meetings++;
+    replica->rendezvous_count++;
     return &all->outcome;
 }
 
-ls_status ls_replica_meet(ls_replica *replica, ls_meeting meeting, ls_array **out, ls_error *err)
+ls_status ls_replica_rendezvous(ls_replica *replica, ls_rendezvous rendezvous, ls_array **out,
+                                ls_error *err)
 {
     if (out) *out = NULL;
     if (!replica)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s: the replica is NULL", meeting.occasion.call);
-    crew *all = replica->strategy->crew;
+        return ls_fail(err, LS_INVALID_ARGUMENT, "%s: the replica is NULL",
+                       rendezvous.call_id.call);
+    group *all = replica->strategy->group;
     if (all->paused)
         return ls_fail(err, LS_INVALID_ARGUMENT, "%s is for a replica, not for a merge function",
-                       meeting.occasion.call);
+                       rendezvous.call_id.call);
     (void)pthread_mutex_lock(&all->lock);
-    const ls_error *outcome = attend(replica, all, &meeting);
+    const ls_error *outcome = wait_at_rendezvous(replica, all, &rendezvous);
     const ls_status status = outcome->status;
     if (status != LS_OK && err) *err = *outcome;
     if (status != LS_OK || replica->local == 0) (void)pthread_cond_broadcast(&all->changed);
     (void)pthread_mutex_unlock(&all->lock);
     if (out && status == LS_OK)
-        *out = meeting.result;
+        *out = rendezvous.result;
     else
-        ls_array_destroy(meeting.result);
+        ls_array_destroy(rendezvous.result);
     return status;
 }
 
-void ls_meeting_give_all(const ls_strategy *strategy, ls_meeting *const *all, ls_array *array)
+void ls_rendezvous_give_all(const ls_strategy *strategy, ls_rendezvous *const *all, ls_array *array)
 {
     for (size_t i = 0; i < strategy->placement.replica_count; i++)
         all[i]->result = ls_array_share(array);
@@ -141,7 +144,7 @@ void ls_meeting_give_all(const ls_strategy *strategy, ls_meeting *const *all, ls
 
 static void run_replica(void *context, size_t thread)
 {
-    crew *all = context;
+    group *all = context;
     ls_replica *replica = &all->replicas[thread];
     ls_error cause = {0};
     const ls_float_mode callers = ls_float_mode_enter();
@@ -152,7 +155,7 @@ static void run_replica(void *context, size_t thread)
     (void)pthread_mutex_lock(&all->lock);
     replica->returned = true;
     if (status != LS_OK && all->failure.status == LS_OK) {
-        /* A meeting's failure is everyone's, and already names whom it should. */
+        /* A rendezvous's failure is everyone's, and already names whom it should. */
         const bool shared = all->outcome.status == status &&
                             strncmp(cause.message, all->outcome.message, sizeof cause.message) == 0;
         (void)ls_error_from_user(&all->failure, status, &cause);
@@ -162,25 +165,25 @@ static void run_replica(void *context, size_t thread)
     (void)pthread_mutex_unlock(&all->lock);
 }
 
-static ls_status run(ls_strategy *strategy, crew *all, ls_arena *arena, ls_error *err)
+static ls_status run(ls_strategy *strategy, group *all, ls_arena *arena, ls_error *err)
 {
     if (!strategy->threads) LS_TRY(ls_pool_create(all->count, &strategy->threads, err));
     all->replicas = LS_NEW(arena, ls_replica, all->count);
-    all->waiting = LS_NEW(arena, ls_meeting *, all->count);
+    all->waiting = LS_NEW(arena, ls_rendezvous *, all->count);
     all->results = ls_value_allocate(all->count);
     if (!all->replicas || !all->waiting || !all->results) return ls_fail_memory(err);
     for (size_t i = 0; i < all->count; i++)
         all->replicas[i] = (ls_replica){strategy, i, strategy->scope};
-    strategy->crew = all;
-    strategy->discord.status = LS_OK;
+    strategy->group = all;
+    strategy->mismatch.status = LS_OK;
     ls_pool_run(strategy->threads, run_replica, all);
-    /* Workers that were found at odds have already ended the run together. */
-    const bool settled = strategy->discord.status != LS_OK;
+    /* Workers that were found in different calls have already ended the run together. */
+    const bool settled = strategy->mismatch.status != LS_OK;
     const ls_status status =
         settled ? ls_error_pass(err, &all->failure)
-                : ls_strategy_confer(strategy, (ls_occasion){"the end of its function"},
-                                     &all->failure, NULL, NULL, err);
-    strategy->crew = NULL;
+                : ls_strategy_checked_gather(strategy, (ls_call_id){"the end of its function"},
+                                             &all->failure, NULL, NULL, err);
+    strategy->group = NULL;
     for (size_t i = 0; i < all->count; i++)
         ls_arena_release(&all->replicas[i].arena);
     return status;
@@ -191,13 +194,13 @@ ls_status ls_strategy_run(ls_strategy *strategy, ls_replica_fn *function, void *
 {
     if (results) *results = NULL;
     if (!strategy || !function) return ls_fail_null(err, "an argument");
-    if (strategy->crew)
+    if (strategy->group)
         return ls_fail(
             err, LS_INVALID_ARGUMENT,
             "ls_strategy_run cannot be called while the strategy's replicas are running");
-    LS_TRY(ls_holders_publish(strategy->presence.holders, err));
-    crew all = {function, context, strategy->placement.replica_count,
-                .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    LS_TRY(ls_shard_client_publish(strategy->cluster_ctx.shard_client, err));
+    group all = {function, context, strategy->placement.replica_count,
+                 .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     ls_arena arena = {0};
     const ls_status status = run(strategy, &all, &arena, err);
     ls_arena_release(&arena);

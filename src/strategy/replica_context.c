@@ -20,8 +20,9 @@ void ls_replica_rows(const ls_replica *replica, size_t batch_size, size_t *first
 {
     ls_range rows = {0};
     if (replica && batch_size > 0)
-        rows = ls_seat_rows(ls_replica_seat(&replica->strategy->placement, ls_replica_id(replica)),
-                            batch_size, batch_size);
+        rows = ls_coord_rows(
+            ls_coord_of_replica(&replica->strategy->placement, ls_replica_id(replica)), batch_size,
+            batch_size);
     if (first) *first = rows.first;
     if (count) *count = rows.count;
 }
@@ -48,7 +49,7 @@ typedef struct combination {
     ls_axis axis;
 } combination;
 
-static ls_status combine_for_all(ls_strategy *strategy, ls_meeting *const *all,
+static ls_status combine_for_all(ls_strategy *strategy, ls_rendezvous *const *all,
                                  const ls_value *arguments, ls_error *err)
 {
     const combination *how = all[0]->extra;
@@ -56,7 +57,7 @@ static ls_status combine_for_all(ls_strategy *strategy, ls_meeting *const *all,
     LS_TRY(how->reduces
                ? ls_strategy_reduce(strategy, how->reduction, arguments, how->axis, &result, err)
                : ls_strategy_gather(strategy, arguments, how->axis, &result, err));
-    ls_meeting_give_all(strategy, all, result);
+    ls_rendezvous_give_all(strategy, all, result);
     return LS_OK;
 }
 
@@ -64,20 +65,20 @@ ls_status ls_replica_all_reduce(ls_replica *replica, ls_reduction reduction, con
                                 ls_axis axis, ls_array **out, ls_error *err)
 {
 
-    return ls_replica_meet(replica,
-                           (ls_meeting){{__func__, reduction, (uint32_t)axis},
-                                        combine_for_all,
-                                        array,
-                                        &(combination){true, reduction, axis}},
-                           out, err);
+    return ls_replica_rendezvous(replica,
+                                 (ls_rendezvous){{__func__, reduction, (uint32_t)axis},
+                                                 combine_for_all,
+                                                 array,
+                                                 &(combination){true, reduction, axis}},
+                                 out, err);
 }
 
 ls_status ls_replica_all_gather(ls_replica *replica, const ls_array *array, ls_axis axis,
                                 ls_array **out, ls_error *err)
 {
-    return ls_replica_meet(
+    return ls_replica_rendezvous(
         replica,
-        (ls_meeting){
+        (ls_rendezvous){
             {__func__, 0, (uint32_t)axis}, combine_for_all, array, &(combination){.axis = axis}},
         out, err);
 }
@@ -87,7 +88,7 @@ typedef struct merge {
     void *context;
 } merge;
 
-static ls_status call_merge_function(ls_strategy *strategy, ls_meeting *const *all,
+static ls_status call_merge_function(ls_strategy *strategy, ls_rendezvous *const *all,
                                      const ls_value *arguments, ls_error *err)
 {
     const merge *first = all[0]->extra;
@@ -116,8 +117,8 @@ static ls_status call_merge_function(ls_strategy *strategy, ls_meeting *const *a
 ls_status ls_replica_merge_call(ls_replica *replica, ls_merge_fn *function, void *context,
                                 const ls_array *argument, ls_array **out, ls_error *err)
 {
-    return ls_replica_meet(
+    return ls_replica_rendezvous(
         replica,
-        (ls_meeting){{__func__}, call_merge_function, argument, &(merge){function, context}}, out,
-        err);
+        (ls_rendezvous){{__func__}, call_merge_function, argument, &(merge){function, context}},
+        out, err);
 }

@@ -16,17 +16,19 @@ static ls_status start(ls_strategy *strategy, const ls_settings *settings, ls_er
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "%s is a parameter server, which runs no loop; call ls_worker_serve there",
                        placement->cluster.self->name);
-    LS_TRY(ls_presence_open(&strategy->placement, settings, "an own loop", false,
-                            &strategy->presence, err));
-    strategy->presence.servers_linger = true;
+    LS_TRY(ls_cluster_context_open(&strategy->placement, settings, "a custom loop", false,
+                                   &strategy->cluster_ctx, err));
+    strategy->cluster_ctx.servers_linger = true;
     strategy->device_names = LS_NEW(&strategy->arena, ls_device_name, placement->replica_count);
     LS_TRY(ls_arena_check(&strategy->arena, err));
     for (size_t i = 0; i < placement->replica_count; i++)
         strategy->device_names[i] = ls_device_full_name(&placement->devices[i]);
-    if (strategy->presence.dispatch)
-        LS_TRY(ls_dispatch_brief(strategy->presence.dispatch, json_object(), 0, err));
-    LS_TRY(ls_site_start(&strategy->presence, SIZE_MAX, &strategy->site, err));
-    return ls_weights_create(NULL, placement->copies, ls_holders_keeper(strategy->presence.holders),
+    if (strategy->cluster_ctx.coordinator)
+        LS_TRY(
+            ls_coordinator_send_config(strategy->cluster_ctx.coordinator, json_object(), 0, err));
+    LS_TRY(ls_exec_context_start(&strategy->cluster_ctx, SIZE_MAX, &strategy->exec, err));
+    return ls_weights_create(NULL, placement->copies,
+                             ls_shard_client_store(strategy->cluster_ctx.shard_client),
                              &strategy->weights, err);
 }
 
@@ -44,7 +46,7 @@ ls_status ls_strategy_create(const ls_settings *settings, ls_strategy **out, ls_
         *out = strategy;
         return LS_OK;
     }
-    if (strategy) ls_presence_close(&strategy->presence, &why);
+    if (strategy) ls_cluster_context_close(&strategy->cluster_ctx, &why);
     ls_strategy_destroy(strategy);
     return ls_error_pass(err, &why);
 }
@@ -61,8 +63,8 @@ void ls_strategy_destroy(ls_strategy *strategy)
     ls_buffer_release(&strategy->graphs);
     ls_buffer_release(&strategy->variables);
     ls_pool_destroy(strategy->threads);
-    ls_site_release(&strategy->site);
-    ls_presence_close(&strategy->presence, NULL);
+    ls_exec_context_release(&strategy->exec);
+    ls_cluster_context_close(&strategy->cluster_ctx, NULL);
     ls_placement_release(&strategy->placement);
     ls_arena_release(&strategy->arena);
     free(strategy);
@@ -115,8 +117,7 @@ static ls_status combine(ls_strategy *strategy, const char *call, const ls_reduc
     const ls_float_mode callers = ls_float_mode_enter();
     ls_value *all = NULL;
     ls_status status = ls_strategy_collect(
-        strategy, (ls_occasion){call, reduction ? *reduction : 0, (uint32_t)axis}, value, &all,
-        err);
+        strategy, (ls_call_id){call, reduction ? *reduction : 0, (uint32_t)axis}, value, &all, err);
     if (status == LS_OK)
         status = reduction ? ls_value_reduce(all, *reduction, axis, out, err)
                            : ls_value_join(all, axis, out, err);

@@ -11,7 +11,7 @@
 static ls_status name_components(ls_variable *variable, size_t count, ls_error *err)
 {
     ls_arena *arena = &variable->strategy->arena;
-    const char *name = variable->stored->variable->name,
+    const char *name = variable->buffer->variable->name,
                **names = LS_NEW(arena, const char *, count);
     for (size_t i = 0; names && i < count; i++)
         names[i] = i == 0 ? name : ls_arena_format(arena, "%s/replica_%zu", name, i);
@@ -33,7 +33,7 @@ ls_status ls_strategy_adopt_variables(ls_strategy *strategy, const ls_graph *gra
     const ls_float_mode callers = ls_float_mode_enter();
     const ls_status status =
         ls_weights_initialize(weights, handle_count(strategy), strategy->seed,
-                              strategy->site.kernels, strategy->site.pool, err);
+                              strategy->exec.kernels, strategy->exec.pool, err);
     ls_float_mode_leave(&callers);
     LS_TRY(status);
     LS_TRY(ls_weights_settle(weights, err));
@@ -85,10 +85,10 @@ static ls_status make(ls_strategy *strategy, recipe *wanted, const ls_array *ini
     ls_variable *variable = wanted->made = ls_strategy_find_variable(strategy, name);
     if (!variable) return ls_fail(err, LS_CONFLICT, "the variable '%s' was not made", name);
     variable->aggregation = wanted->aggregation;
-    if (!ls_is_follower(&strategy->placement))
-        LS_TRY(
-            ls_stored_put(variable->stored, 0, (ls_range){0, initial->rows}, initial->cells, err));
-    if (strategy->crew) LS_TRY(ls_holders_publish(strategy->presence.holders, err));
+    if (!ls_is_async_worker(&strategy->placement))
+        LS_TRY(ls_variable_buffer_put(variable->buffer, 0, (ls_range){0, initial->rows},
+                                      initial->cells, err));
+    if (strategy->group) LS_TRY(ls_shard_client_publish(strategy->cluster_ctx.shard_client, err));
     if (wanted->synchronization == LS_SYNC_ON_WRITE) return LS_OK;
     const size_t count = strategy->placement.replica_count, size = ls_array_size(initial);
     variable->locals = LS_NEW(&strategy->arena, float, count *size);
@@ -106,8 +106,8 @@ static ls_status make_from_first(ls_strategy *strategy, recipe *wanted, const ls
                           ls_hash(ls_text_of(wanted->name ? wanted->name : ""));
     ls_status status = ls_strategy_collect(
         strategy,
-        (ls_occasion){"the making of a variable", name,
-                      (uint64_t)wanted->synchronization << 32 | wanted->aggregation},
+        (ls_call_id){"the making of a variable", name,
+                     (uint64_t)wanted->synchronization << 32 | wanted->aggregation},
         initials, &all, err);
     if (status == LS_OK)
         status = ls_value_aggregate(all, LS_AGGREGATE_ONLY_FIRST_REPLICA, &first, err);
@@ -133,7 +133,7 @@ ls_status ls_strategy_create_variable(ls_strategy *strategy, const char *name,
     return status;
 }
 
-static ls_status make_for_all(ls_strategy *strategy, ls_meeting *const *all,
+static ls_status make_for_all(ls_strategy *strategy, ls_rendezvous *const *all,
                               const ls_value *arguments, ls_error *err)
 {
     recipe *first = all[0]->extra;
@@ -157,9 +157,9 @@ ls_status ls_replica_create_variable(ls_replica *replica, const char *name, cons
 {
     recipe wanted = {name ? name : "", synchronization, aggregation, ls_replica_scope(replica)};
 
-    const ls_status status = ls_replica_meet(
+    const ls_status status = ls_replica_rendezvous(
         replica,
-        (ls_meeting){{__func__, synchronization, aggregation}, make_for_all, initial, &wanted},
+        (ls_rendezvous){{__func__, synchronization, aggregation}, make_for_all, initial, &wanted},
         NULL, err);
     if (out) *out = status == LS_OK ? wanted.made : NULL;
     return status;

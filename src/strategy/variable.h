@@ -6,8 +6,8 @@
 
 struct ls_variable {
     ls_strategy *strategy;
-    const ls_stored
-        *stored;   /* for sync-on-read, only the logical tensor on its way to or from a file */
+    const ls_variable_buffer
+        *buffer;   /* for sync-on-read, only the logical tensor on its way to or from a file */
     size_t number; /* its place in the strategy, which is the same on every worker */
     ls_aggregation aggregation;
     float *locals; /* for sync-on-read, each replica's copy; else NULL */

@@ -6,7 +6,7 @@
 
 static const ls_variable_spec *spec_of(const ls_variable *variable)
 {
-    return variable->stored->variable;
+    return variable->buffer->variable;
 }
 
 static ls_range all_rows(const ls_variable *variable)
@@ -26,14 +26,14 @@ static float *local_copy(const ls_variable *variable, size_t local)
 
 static ls_status read_copy(const ls_variable *variable, size_t local, ls_array **out, ls_error *err)
 {
-    LS_TRY(ls_site_fetch(&variable->strategy->site, variable->stored, err));
+    LS_TRY(ls_exec_context_fetch(&variable->strategy->exec, variable->buffer, err));
     *out = ls_array_create(spec_of(variable)->rows, spec_of(variable)->columns,
                            variable->locals ? local_copy(variable, local) : NULL);
     if (!*out) return ls_fail_memory(err);
-    const ls_status status = variable->locals
-                                 ? LS_OK
-                                 : ls_stored_get(ls_stored_copy(variable->stored, local), 0,
-                                                 all_rows(variable), (*out)->cells, err);
+    const ls_status status =
+        variable->locals ? LS_OK
+                         : ls_variable_buffer_get(ls_variable_buffer_copy(variable->buffer, local),
+                                                  0, all_rows(variable), (*out)->cells, err);
     if (status == LS_OK) return LS_OK;
     ls_array_destroy(*out);
     *out = NULL;
@@ -45,8 +45,8 @@ static ls_status aggregate(const ls_variable *variable, const ls_value *local,
 {
     ls_value *all = NULL;
     ls_status status = ls_strategy_collect(
-        variable->strategy, (ls_occasion){"a variable's aggregation", variable->number}, local,
-        &all, err);
+        variable->strategy, (ls_call_id){"a variable's aggregation", variable->number}, local, &all,
+        err);
     if (status == LS_OK) status = ls_value_aggregate(all, aggregation, out, err);
     ls_value_destroy(all);
     if (status != LS_OK) ls_error_prefix(err, "variable '%s'", spec_of(variable)->name);
@@ -111,29 +111,28 @@ static void change(float *cells, const ls_array *value, bool adds, float divisor
  * count. */
 static bool writes_count(const ls_strategy *strategy)
 {
-    return !ls_is_follower(&strategy->placement) || strategy->crew ||
-           strategy->errand.steps.count > 0;
+    return !ls_is_async_worker(&strategy->placement) || strategy->group ||
+           strategy->lease.steps.count > 0;
 }
 
 static ls_status write_stored(const ls_variable *variable, const ls_array *value, bool adds,
                               ls_error *err)
 {
-    const ls_stored *stored = variable->stored;
+    const ls_variable_buffer *buffer = variable->buffer;
     const ls_range rows = all_rows(variable);
     if (!writes_count(variable->strategy)) return LS_OK;
-    /* A holder adds by itself, so that no other worker's write is lost. */
-    if (stored->keeper)
-        LS_TRY(
-            stored->keeper->calls->put(stored->keeper, stored, 0, rows, value->cells, adds, err));
-    const size_t average = stored->variable->serving_part;
+    /* The owner of a slice adds by itself, so that no other worker's write is lost. */
+    if (buffer->store)
+        LS_TRY(buffer->store->calls->put(buffer->store, buffer, 0, rows, value->cells, adds, err));
+    const size_t average = buffer->variable->serving_part;
     ls_array *next = NULL;
-    if (!stored->keeper || average != 0) LS_TRY(read_copy(variable, 0, &next, err));
-    if (!stored->keeper) {
+    if (!buffer->store || average != 0) LS_TRY(read_copy(variable, 0, &next, err));
+    if (!buffer->store) {
         change(next->cells, value, adds, 1);
-        ls_stored_write(stored, 0, rows, next->cells);
+        ls_variable_buffer_write(buffer, 0, rows, next->cells);
     }
     const ls_status status =
-        average != 0 ? ls_stored_put(stored, average, rows, next->cells, err) : LS_OK;
+        average != 0 ? ls_variable_buffer_put(buffer, average, rows, next->cells, err) : LS_OK;
     ls_array_destroy(next);
     return status == LS_OK ? ls_weights_settle(variable->strategy->weights, err) : status;
 }
@@ -172,12 +171,12 @@ static ls_status write_across(const ls_variable *variable, const ls_array *value
     return status;
 }
 
-static ls_status write_from_replicas(ls_strategy *strategy, ls_meeting *const *all,
+static ls_status write_from_replicas(ls_strategy *strategy, ls_rendezvous *const *all,
                                      const ls_value *arguments, ls_error *err)
 {
     (void)strategy;
     const ls_variable *variable = all[0]->extra;
-    return write_all(variable, arguments, variable->aggregation, all[0]->occasion.detail, err);
+    return write_all(variable, arguments, variable->aggregation, all[0]->call_id.detail, err);
 }
 
 static ls_status write_value(const char *call, ls_variable *variable, ls_replica *replica,
@@ -185,9 +184,9 @@ static ls_status write_value(const char *call, ls_variable *variable, ls_replica
 {
     LS_TRY(check_context(variable, replica, call, err));
     if (replica && !variable->locals)
-        return ls_replica_meet(
+        return ls_replica_rendezvous(
             replica,
-            (ls_meeting){{call, variable->number, adds}, write_from_replicas, value, variable},
+            (ls_rendezvous){{call, variable->number, adds}, write_from_replicas, value, variable},
             NULL, err);
     LS_TRY(check_value(variable, value, err));
     const ls_float_mode callers = ls_float_mode_enter();
@@ -217,7 +216,7 @@ ls_status ls_strategy_settle_variables(ls_strategy *strategy, ls_error *err)
         ls_array *value = NULL;
         LS_TRY(read_across(list[i], &value, err));
         const ls_status status =
-            ls_stored_put(list[i]->stored, 0, all_rows(list[i]), value->cells, err);
+            ls_variable_buffer_put(list[i]->buffer, 0, all_rows(list[i]), value->cells, err);
         ls_array_destroy(value);
         LS_TRY(status);
     }
@@ -235,8 +234,8 @@ ls_status ls_strategy_spread_variables(ls_strategy *strategy, ls_error *err)
                 ls_placement_replica(&strategy->placement, local) > 0)
                 memset(local_copy(variable, local), 0, size_of(variable) * sizeof(float));
             else
-                LS_TRY(ls_stored_get(variable->stored, 0, all_rows(variable),
-                                     local_copy(variable, local), err));
+                LS_TRY(ls_variable_buffer_get(variable->buffer, 0, all_rows(variable),
+                                              local_copy(variable, local), err));
         }
     }
     return LS_OK;

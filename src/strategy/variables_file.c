@@ -1,4 +1,4 @@
-/* An own loop's variables, as a checkpoint with no heads or columns. */
+/* A custom loop's variables, as a checkpoint with no heads or columns. */
 #include "graph/optimizer.h"
 #include "lockstep/version.h"
 #include "store/checkpoint.h"
@@ -22,7 +22,7 @@ static ls_status write_file(const ls_strategy *strategy, const char *path, uint6
 {
     LS_TRY(ls_require_local(path, err));
     LS_TRY(check_target(path, err));
-    LS_TRY(ls_site_fetch_all(&strategy->site, strategy->weights, err));
+    LS_TRY(ls_exec_context_fetch_all(&strategy->exec, strategy->weights, err));
     json_t *description = json_pack("{ss ss sI}", "release", ls_version(), "model", "variables",
                                     "step", (json_int_t)step);
     const ls_status status = description
@@ -39,12 +39,13 @@ ls_status ls_strategy_save(ls_strategy *strategy, const char *path, uint64_t ste
     if (strategy->weights->count == 0 || step > INT64_MAX)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "saving needs at least one variable, and a step below 2^63");
-    if (ls_is_follower(&strategy->placement)) return LS_OK;
+    if (ls_is_async_worker(&strategy->placement)) return LS_OK;
     LS_TRY(ls_strategy_require_rest(strategy, __func__, err));
     LS_TRY(ls_strategy_settle_variables(strategy, err));
     ls_error own = {0};
-    if (ls_team_leads(strategy->site.team)) own.status = write_file(strategy, path, step, &own);
-    return ls_strategy_confer(strategy, (ls_occasion){__func__, step}, &own, NULL, NULL, err);
+    if (ls_comm_is_leader(strategy->exec.comm)) own.status = write_file(strategy, path, step, &own);
+    return ls_strategy_checked_gather(strategy, (ls_call_id){__func__, step}, &own, NULL, NULL,
+                                      err);
 }
 
 /* A program that only scores may leave out the optimizer's state. */
@@ -82,14 +83,15 @@ ls_status ls_strategy_restore(ls_strategy *strategy, const char *path, uint64_t 
     if (!path) return ls_fail_null(err, "the path");
     if (strategy->weights->count == 0)
         return ls_fail(err, LS_INVALID_ARGUMENT, "make the variables before restoring them");
-    if (ls_is_follower(&strategy->placement)) return LS_OK;
+    if (ls_is_async_worker(&strategy->placement)) return LS_OK;
     LS_TRY(ls_strategy_require_rest(strategy, __func__, err));
     ls_tensor_file *file = NULL;
     ls_error own = {0};
-    if (ls_team_leads(strategy->site.team))
+    if (ls_comm_is_leader(strategy->exec.comm))
         own.status = ls_tensor_file_open(path, true, &file, &own);
-    ls_status status = ls_strategy_confer(strategy, (ls_occasion){__func__}, &own, NULL, NULL, err);
-    if (status == LS_OK) status = ls_tensor_file_share(strategy->site.team, &file, err);
+    ls_status status =
+        ls_strategy_checked_gather(strategy, (ls_call_id){__func__}, &own, NULL, NULL, err);
+    if (status == LS_OK) status = ls_tensor_file_share(strategy->exec.comm, &file, err);
     if (status == LS_OK)
         status = file ? restore(strategy, file, err) : ls_fail_malformed(err, "the chief");
     if (step && status == LS_OK)

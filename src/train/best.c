@@ -157,13 +157,14 @@ ls_status ls_best_export_weights(ls_best_export *best, ls_scorer model, uint64_t
                                  json_t *metrics, ls_error *err)
 {
     if (!improves(best, metrics)) return LS_OK;
-    ls_status status = ls_site_fetch_all(model.site, model.weights, err);
+    ls_status status = ls_exec_context_fetch_all(model.exec, model.weights, err);
     if (status == LS_OK) status = write_record(best, step, metrics, err);
-    ls_draft *draft = NULL;
-    if (status == LS_OK) status = ls_model_dir_draft(best->directory, MODEL_NAME, &draft, err);
+    ls_atomic_file *atomic_file = NULL;
     if (status == LS_OK)
-        status = ls_export_safetensors(model.spec, model.weights, step, draft, err);
-    ls_draft_destroy(draft);
+        status = ls_model_dir_new_file(best->directory, MODEL_NAME, &atomic_file, err);
+    if (status == LS_OK)
+        status = ls_export_safetensors(model.spec, model.weights, step, atomic_file, err);
+    ls_atomic_file_destroy(atomic_file);
     return conclude(best, status, step, metrics, err);
 }
 
@@ -176,12 +177,14 @@ ls_status ls_best_export_file(ls_best_export *best, int descriptor, uint64_t ste
     const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     ls_status status = copy < 0 ? ls_system_error(err, "read", "a checkpoint")
                                 : ls_tensor_file_adopt(copy, "a checkpoint", &file, err);
-    if (status == LS_OK) status = ls_model_read(file, 0, best->job, (ls_own_model){0}, &model, err);
+    if (status == LS_OK)
+        status = ls_model_read(file, 0, best->job, (ls_custom_model){0}, &model, err);
     if (status == LS_OK) status = write_record(best, step, metrics, err);
-    ls_draft *draft = NULL;
-    if (status == LS_OK) status = ls_model_dir_draft(best->directory, MODEL_NAME, &draft, err);
-    if (status == LS_OK) status = ls_export_loaded(model, draft, err);
-    ls_draft_destroy(draft);
+    ls_atomic_file *atomic_file = NULL;
+    if (status == LS_OK)
+        status = ls_model_dir_new_file(best->directory, MODEL_NAME, &atomic_file, err);
+    if (status == LS_OK) status = ls_export_loaded(model, atomic_file, err);
+    ls_atomic_file_destroy(atomic_file);
     ls_model_destroy(model);
     ls_tensor_file_close(file);
     return conclude(best, status, step, metrics, err);

@@ -55,7 +55,7 @@ void ls_estimator_destroy(ls_estimator *estimator)
 
 void ls_estimator_set_model_fn(ls_estimator *estimator, ls_model_fn *model_fn, void *context)
 {
-    if (estimator) estimator->own = (ls_own_model){model_fn, context};
+    if (estimator) estimator->custom = (ls_custom_model){model_fn, context};
 }
 
 void ls_estimator_set_host_call(ls_estimator *estimator, ls_host_call *call, void *context)
@@ -122,16 +122,17 @@ static ls_status serve(ls_estimator *estimator, json_t **out, ls_error *err)
 static ls_status follow(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
                         json_t **out, ls_error *err)
 {
-    ls_presence presence;
+    ls_cluster_context cluster_ctx;
     ls_error why = {0};
-    why.status = ls_presence_open(&estimator->placement, estimator->settings, "train", false,
-                                  &presence, &why);
+    why.status = ls_cluster_context_open(&estimator->placement, estimator->settings, "train", false,
+                                         &cluster_ctx, &why);
     if (why.status == LS_OK && validation) why.status = ls_data_check(validation, &why);
     if (why.status == LS_OK)
-        why.status = ls_follow_chief((ls_session_request){estimator->settings, &presence, data,
-                                                          validation, .own = estimator->own},
+        why.status =
+            ls_train_as_async_worker((ls_session_request){estimator->settings, &cluster_ctx, data,
+                                                          validation, .custom = estimator->custom},
                                      estimator, out, &why);
-    ls_presence_close(&presence, &why);
+    ls_cluster_context_close(&cluster_ctx, &why);
     return ls_error_pass(err, &why);
 }
 
@@ -141,8 +142,8 @@ static ls_status play_role(ls_estimator *estimator, const ls_data *data, const l
     const ls_placement *placement = &estimator->placement;
     if (ls_is_evaluator(placement)) return ls_evaluate_for_chief(estimator, out, err);
     if (ls_is_server(placement)) return serve(estimator, out, err);
-    return ls_is_follower(placement) ? follow(estimator, data, validation, out, err)
-                                     : ls_train(estimator, data, validation, out, err);
+    return ls_is_async_worker(placement) ? follow(estimator, data, validation, out, err)
+                                         : ls_train(estimator, data, validation, out, err);
 }
 
 ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,

@@ -17,17 +17,17 @@ static bool has_evaluator(const ls_run *run)
 ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
 {
     const ls_data *data = run->estimator->eval_data;
-    if (!data && !run->presence->node && ls_settings_given(run->options, "eval_every"))
+    if (!data && !run->cluster_ctx->endpoint && ls_settings_given(run->options, "eval_every"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
     if (!data || has_evaluator(run)) return LS_OK;
-    ls_status status = ls_load_scored_rows(&run->session.spec, run->presence, data, &run->kept_eval,
-                                           &run->eval_rows, err);
+    ls_status status = ls_load_scored_rows(&run->session.spec, run->cluster_ctx, data,
+                                           &run->kept_eval, &run->eval_rows, err);
     const bool picks = ls_settings_flag(run->session.spec.settings, "export_best");
-    if (status == LS_OK && (run->presence->team || picks))
+    if (status == LS_OK && (run->cluster_ctx->comm || picks))
         status = ls_fingerprint(&run->session.spec, &run->eval_rows.examples, NULL,
                                 &run->eval_fingerprint, err);
-    if (status == LS_OK && run->presence->team)
-        status = ls_team_agree(run->presence->team,
+    if (status == LS_OK && run->cluster_ctx->comm)
+        status = ls_comm_agree(run->cluster_ctx->comm,
                                ls_fingerprint_facts(json_object(), "--eval", run->eval_fingerprint),
                                err);
     if (status != LS_OK) ls_error_prefix(err, "--eval");
@@ -40,10 +40,10 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
     json_decref(run->eval);
     run->eval = metrics;
     run->eval_step = step;
-    ls_board_add_metrics(&run->board, LS_EVAL_LOG, step, metrics);
+    ls_tensorboard_add_metrics(&run->tensorboard, LS_EVAL_LOG, step, metrics);
     if (!logged || ls_evaluation_log_has(&run->evaluations, step)) return;
     ls_error why;
-    if (ls_team_leads(run->presence->team) &&
+    if (ls_comm_is_leader(run->cluster_ctx->comm) &&
         ls_evaluation_log_add(&run->evaluations, step, metrics, &why) != LS_OK)
         ls_estimator_warn(run->estimator, why.message);
     ls_estimator_emit(run->estimator, json_pack("{sI sO ss}", "step", (json_int_t)step, "metrics",
@@ -52,7 +52,7 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
 
 static void hear_evaluator(ls_run *run)
 {
-    json_t *news = ls_relay_take_news(run->relay);
+    json_t *news = ls_evaluator_client_take_news(run->evaluator);
     for (size_t i = 0; i < json_array_size(news); i++) {
         const json_t *item = json_array_get(news, i);
         if (json_is_string(item))
@@ -73,8 +73,8 @@ static ls_status score(ls_run *run, uint64_t step, bool logged, ls_error *err)
     return ls_best_export_weights(&run->best, ls_run_scorer(run), step, metrics, err);
 }
 
-ls_status ls_run_export_relayed(void *context, int descriptor, uint64_t step, json_t *metrics,
-                                ls_error *err)
+ls_status ls_run_export_scored(void *context, int descriptor, uint64_t step, json_t *metrics,
+                               ls_error *err)
 {
     ls_run *run = context;
     if (run->session.rows.validation || run->eval_rows.examples.rows > 0 || !run->best.job)
@@ -106,13 +106,13 @@ ls_status ls_run_evaluate(ls_run *run, ls_error *err)
 /* Training is over, so the run's own weights can make way. */
 static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
 {
-    ls_team *team = run->presence->team;
+    ls_comm *comm = run->cluster_ctx->comm;
     ls_tensor_file *file = NULL;
     ls_status status =
-        ls_team_leads(team)
+        ls_comm_is_leader(comm)
             ? ls_tensor_file_open(ls_checkpoint_path(run->directory, step).text, true, &file, err)
             : LS_OK;
-    if (status == LS_OK) status = ls_tensor_file_share(team, &file, err);
+    if (status == LS_OK) status = ls_tensor_file_share(comm, &file, err);
     if (status == LS_OK)
         status = file ? ls_checkpoint_restore(file, false, run->session.weights, err)
                       : ls_fail_malformed(err, "the chief");
@@ -122,14 +122,14 @@ static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
 
 static void await_evaluator(ls_run *run, uint64_t kept)
 {
-    ls_relay_offer(run->relay, run->directory, run->progress.step, true);
-    ls_relay_offer(run->relay, run->directory, kept, true);
+    ls_evaluator_client_offer(run->evaluator, run->directory, run->progress.step, true);
+    ls_evaluator_client_offer(run->evaluator, run->directory, kept, true);
     const double end =
         ls_now() +
         (has_evaluator(run) ? fmin(evaluator_grace, run->estimator->placement.timeout) : 0);
-    ls_relay_state state = LS_RELAY_DONE;
-    while ((state = ls_relay_state_of(run->relay)) == LS_RELAY_BUSY ||
-           (state == LS_RELAY_ALONE && ls_now() < end)) {
+    ls_evaluator_client_state state = LS_EVALUATOR_DONE;
+    while ((state = ls_evaluator_client_state_of(run->evaluator)) == LS_EVALUATOR_BUSY ||
+           (state == LS_EVALUATOR_ABSENT && ls_now() < end)) {
         if (atomic_load(&run->estimator->stop_requested)) break;
         hear_evaluator(run);
         ls_nap();
@@ -148,7 +148,7 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
 {
     const ls_progress *progress = &run->progress;
     const uint64_t kept = progress->model ? progress->model_step : progress->step;
-    if (run->relay) await_evaluator(run, kept);
+    if (run->evaluator) await_evaluator(run, kept);
     const bool scores = run->eval_rows.examples.rows > 0;
     /* The export is up to date, unless it was lost or has only now been asked for. */
     const bool exports =

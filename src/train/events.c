@@ -1,4 +1,4 @@
-/* What a run tells its listeners, and its caller. */
+/* A run's events for its listeners, and its report for the caller. */
 
 #include "job/job.h"
 #include "train/run.h"
@@ -32,9 +32,9 @@ static size_t count_parameters(const ls_weights *weights)
 static json_t *describe_partitions(const ls_weights *weights)
 {
     json_t *counts = json_object();
-    for (const ls_stored *each = weights->variables; each < weights->variables + weights->count;
-         each++)
-        if (each->keeper)
+    for (const ls_variable_buffer *each = weights->variables;
+         each < weights->variables + weights->count; each++)
+        if (each->store)
             counts =
                 ls_json_put(counts, each->variable->name, ls_json_count(each->partition.count));
     return counts;
@@ -78,7 +78,7 @@ void ls_run_announce(const ls_run *run)
     const ls_session *session = &run->session;
     const ls_training_rows *rows = &session->rows;
     json_t *event = ls_run_event(run, run->refit_of ? "refit" : "start");
-    (void)json_object_update_new(event, ls_site_describe(&session->site));
+    (void)json_object_update_new(event, ls_exec_context_describe(&session->exec));
     (void)json_object_update_new(event,
                                  json_pack("{sI sI sO sO* so}", "validation_rows",
                                            (json_int_t)rows->held.examples.rows, "parameters",
@@ -88,7 +88,7 @@ void ls_run_announce(const ls_run *run)
     if (run->epoch_steps != LS_NEVER)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
     if (rows->cache) event = ls_json_put(event, "cache", json_incref(rows->cache));
-    if (session->weights->keeper)
+    if (session->weights->store)
         event = ls_json_put(event, "partitions", describe_partitions(session->weights));
     if (session->warm_start)
         event = ls_json_put(event, "warm_start", json_incref(session->warm_start));
@@ -97,7 +97,7 @@ void ls_run_announce(const ls_run *run)
     if (run->last_step != LS_NEVER)
         event = ls_json_put(event, "last_step", ls_json_count(run->last_step));
     ls_estimator_emit(run->estimator, event);
-    if (ls_team_leads(run->presence->team) && !run->refit_of) warn_of_rows(run);
+    if (ls_comm_is_leader(run->cluster_ctx->comm) && !run->refit_of) warn_of_rows(run);
 }
 
 double ls_run_loss_scale(const ls_run *run)
@@ -126,12 +126,12 @@ static json_t *add_cluster_figures(const ls_run *run, json_t *report)
     const ls_weights *weights = run->session.weights;
     uint64_t own_steps = run->steps_taken;
     if (run->session.shared) {
-        json_t *counts = ls_dispatch_describe(run->presence->dispatch);
+        json_t *counts = ls_coordinator_describe(run->cluster_ctx->coordinator);
         own_steps = (uint64_t)json_integer_value(
-            json_object_get(counts, run->presence->placement->cluster.self->name));
+            json_object_get(counts, run->cluster_ctx->placement->cluster.self->name));
         report = ls_json_put(report, "worker_steps", counts);
     }
-    if (weights->keeper) report = ls_json_put(report, "partitions", describe_partitions(weights));
+    if (weights->store) report = ls_json_put(report, "partitions", describe_partitions(weights));
     if (run->bytes_sent == 0 || own_steps == 0) return report;
     return ls_json_put(report, "bytes_per_step", ls_json_count(run->bytes_sent / own_steps));
 }

@@ -41,15 +41,15 @@ static json_t *add_feed(json_t *hashes, const char *name, const ls_checksum *sum
 static json_t *list_hashes(const ls_spec *spec, const ls_checksum *sums)
 {
     json_t *hashes = json_array();
-    const size_t sources = spec->features.source_count;
-    for (size_t feed = 0; feed < sources; feed++)
-        hashes = add_feed(hashes, spec->features.sources[feed].key, &sums[feed]);
+    const size_t transforms = spec->features.transform_count;
+    for (size_t feed = 0; feed < transforms; feed++)
+        hashes = add_feed(hashes, spec->features.transforms[feed].key, &sums[feed]);
     for (const ls_head *head = spec->heads.list; head < spec->heads.list + spec->heads.count;
          head++) {
-        hashes = add_feed(hashes, head->label, &sums[sources + head->feed]);
+        hashes = add_feed(hashes, head->label, &sums[transforms + head->feed]);
         if (ls_head_feeds_weights(head))
             hashes = add_feed(hashes, head->weight ? head->weight : head->label,
-                              &sums[sources + head->feed + 1]);
+                              &sums[transforms + head->feed + 1]);
     }
     return hashes;
 }

@@ -13,7 +13,7 @@ ls_status ls_fingerprint(const ls_spec *spec, const ls_examples *examples, const
 bool ls_fingerprints_differ(const char *which, const json_t *before, const json_t *now,
                             ls_error *err);
 
-/* Adds the fingerprint, which may be NULL, to facts for ls_team_agree, in the manner of
+/* Adds the fingerprint, which may be NULL, to facts for ls_comm_agree, in the manner of
  * ls_json_put. */
 json_t *ls_fingerprint_facts(json_t *facts, const char *which, const json_t *fingerprint);
 

@@ -89,58 +89,59 @@ static ls_status check_same_start(const ls_settings *given, const char *director
 }
 
 static ls_status note_start(const ls_settings *given, const char *setting,
-                            const ls_tensor_file *file, ls_origin *origin, ls_error *err)
+                            const ls_tensor_file *file, ls_init_source *init, ls_error *err)
 {
-    origin->record = json_pack("{ss#}", setting, file->stamp.checksum, LS_CHECKSUM_DIGITS);
+    init->record = json_pack("{ss#}", setting, file->stamp.checksum, LS_CHECKSUM_DIGITS);
     for (size_t i = 0; i < LS_COUNT(warm_start_details); i++) {
         json_t *value = ls_settings_value(given, warm_start_details[i]);
         if (value)
-            origin->record = ls_json_put(origin->record, warm_start_details[i], json_incref(value));
+            init->record = ls_json_put(init->record, warm_start_details[i], json_incref(value));
     }
-    return origin->record ? LS_OK : ls_fail_memory(err);
+    return init->record ? LS_OK : ls_fail_memory(err);
 }
 
-static ls_status start_elsewhere(const ls_settings *given, const char *directory, ls_origin *origin,
-                                 ls_error *err)
+static ls_status start_elsewhere(const ls_settings *given, const char *directory,
+                                 ls_init_source *init, ls_error *err)
 {
     const char *setting = setting_of(given);
     if (!setting) return LS_OK;
     const bool continues = ls_settings_given(given, "continue_from");
-    LS_TRY(continues ? open_continued(given, &origin->checkpoint, err)
-                     : open_model(given, setting, &origin->warm_model, err));
-    const ls_tensor_file *file = continues ? origin->checkpoint : origin->warm_model;
+    LS_TRY(continues ? open_continued(given, &init->checkpoint, err)
+                     : open_model(given, setting, &init->warm_model, err));
+    const ls_tensor_file *file = continues ? init->checkpoint : init->warm_model;
     char real[PATH_MAX];
     if (realpath(file->path, real) && ls_belongs_to_model(real) &&
         (lies_in(real, directory) || lies_in(real, ls_path_in(directory, "export").text)))
         return ls_fail(err, LS_CONFLICT,
                        "--overwrite would remove %s, which %s names; use a new --model-dir",
                        file->path, ls_option_for(setting).text);
-    return note_start(given, setting, file, origin, err);
+    return note_start(given, setting, file, init, err);
 }
 
 static ls_status find(const ls_settings *given, const ls_model_dir *directory, ls_warner *warn,
-                      void *context, ls_origin *origin, ls_error *err)
+                      void *context, ls_init_source *init, ls_error *err)
 {
     if (!ls_settings_flag(given, "overwrite"))
-        LS_TRY(ls_model_dir_resume(directory, warn, context, &origin->checkpoint, err));
-    origin->elsewhere = !origin->checkpoint;
-    if (origin->elsewhere) return start_elsewhere(given, directory->path, origin, err);
-    origin->record = json_incref(json_object_get(origin->checkpoint->description, "origin"));
-    return check_same_start(given, directory->path, origin->record, err);
+        LS_TRY(ls_model_dir_resume(directory, warn, context, &init->checkpoint, err));
+    init->elsewhere = !init->checkpoint;
+    if (init->elsewhere) return start_elsewhere(given, directory->path, init, err);
+    init->record = json_incref(json_object_get(init->checkpoint->description, "origin"));
+    return check_same_start(given, directory->path, init->record, err);
 }
 
-ls_status ls_origin_open(const ls_settings *given, const ls_model_dir *directory, ls_team *team,
-                         ls_warner *warn, void *context, ls_origin *origin, ls_error *err)
+ls_status ls_init_source_open(const ls_settings *given, const ls_model_dir *directory,
+                              ls_comm *comm, ls_warner *warn, void *context, ls_init_source *init,
+                              ls_error *err)
 {
-    if (ls_team_leads(team)) LS_TRY(find(given, directory, warn, context, origin, err));
-    LS_TRY(ls_tensor_file_share(team, &origin->checkpoint, err));
-    return ls_tensor_file_share(team, &origin->warm_model, err);
+    if (ls_comm_is_leader(comm)) LS_TRY(find(given, directory, warn, context, init, err));
+    LS_TRY(ls_tensor_file_share(comm, &init->checkpoint, err));
+    return ls_tensor_file_share(comm, &init->warm_model, err);
 }
 
-void ls_origin_release(ls_origin *origin)
+void ls_init_source_release(ls_init_source *init)
 {
-    ls_tensor_file_close(origin->checkpoint);
-    ls_tensor_file_close(origin->warm_model);
-    json_decref(origin->record);
-    *origin = (ls_origin){0};
+    ls_tensor_file_close(init->checkpoint);
+    ls_tensor_file_close(init->warm_model);
+    json_decref(init->record);
+    *init = (ls_init_source){0};
 }

@@ -6,18 +6,19 @@
 #include "store/model_dir.h"
 
 /* Starts as {0}. At most one is open. */
-typedef struct ls_origin {
+typedef struct ls_init_source {
     ls_tensor_file *checkpoint; /* to resume, or to continue on new rows */
     ls_tensor_file *warm_model; /* to take only weights from */
     bool elsewhere;             /* it is not in the model directory; only the chief knows */
     json_t
         *record; /* what checkpoints keep of the model that the job began with, or NULL; likewise */
-} ls_origin;
+} ls_init_source;
 
-/* Collective: the chief reads, and shares what it finds. Release the origin after a failure too. */
-ls_status ls_origin_open(const ls_settings *given, const ls_model_dir *directory, ls_team *team,
-                         ls_warner *warn, void *context, ls_origin *origin, ls_error *err);
-void ls_origin_release(ls_origin *origin);
+/* Collective: the chief reads, and shares what it finds. Release `init` after a failure too. */
+ls_status ls_init_source_open(const ls_settings *given, const ls_model_dir *directory,
+                              ls_comm *comm, ls_warner *warn, void *context, ls_init_source *init,
+                              ls_error *err);
+void ls_init_source_release(ls_init_source *init);
 
 /* Whether a run goes on from this description, which may be NULL, on rows that it has not seen.
  * An imported model has no record of its data, and one to continue from has had it taken away. */

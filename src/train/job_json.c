@@ -22,19 +22,19 @@ static json_t *add_model(json_t *job, const char *key, const ls_tensor_file *fil
 
 /* A run that resumes need not be told again where it began, so that comes from its last job file.
  */
-static json_t *add_origin(json_t *job, const ls_spec *spec, const ls_origin *origin,
+static json_t *add_origin(json_t *job, const ls_spec *spec, const ls_init_source *init,
                           const char *path)
 {
-    if (origin->checkpoint && ls_takes_new_rows(origin->checkpoint->description))
-        return add_model(job, "continue_from", origin->checkpoint);
-    json_t *last = origin->checkpoint ? json_load_file(path, 0, NULL) : NULL;
+    if (init->checkpoint && ls_takes_new_rows(init->checkpoint->description))
+        return add_model(job, "continue_from", init->checkpoint);
+    json_t *last = init->checkpoint ? json_load_file(path, 0, NULL) : NULL;
     for (size_t i = 0; i < LS_COUNT(origin_keys); i++) {
-        json_t *value = origin->warm_model ? ls_settings_value(spec->settings, origin_keys[i])
-                                           : json_object_get(last, origin_keys[i]);
+        json_t *value = init->warm_model ? ls_settings_value(spec->settings, origin_keys[i])
+                                         : json_object_get(last, origin_keys[i]);
         if (value) job = ls_json_put(job, origin_keys[i], json_incref(value));
     }
     json_decref(last);
-    return origin->warm_model ? add_model(job, "warm_start", origin->warm_model) : job;
+    return init->warm_model ? add_model(job, "warm_start", init->warm_model) : job;
 }
 
 static ls_status list_settings(const ls_spec *spec, json_t **job, ls_error *err)
@@ -103,7 +103,7 @@ static bool is_resolved(const char *path)
     return whole;
 }
 
-ls_status ls_resolved_job_remove(const ls_model_dir *directory, ls_error *err)
+ls_status ls_job_json_remove(const ls_model_dir *directory, ls_error *err)
 {
     const ls_path path = ls_path_in(directory->path, LS_JOB_FILE);
     if (!ls_is_plain_file(path.text)) return LS_OK;
@@ -115,15 +115,15 @@ ls_status ls_resolved_job_remove(const ls_model_dir *directory, ls_error *err)
                    path.text);
 }
 
-ls_status ls_resolved_job_save(const ls_model_dir *directory, const ls_spec *spec,
-                               const ls_origin *origin, ls_error *err)
+ls_status ls_job_json_save(const ls_model_dir *directory, const ls_spec *spec,
+                           const ls_init_source *init, ls_error *err)
 {
     const ls_path path = ls_path_in(directory->path, LS_JOB_FILE);
     json_t *job = NULL;
     ls_buffer text = {0};
     ls_status status = list_settings(spec, &job, err);
     if (status == LS_OK) {
-        job = add_origin(job, spec, origin, path.text);
+        job = add_origin(job, spec, init, path.text);
         status = spell_job(job, &text)
                      ? ls_model_dir_write(directory, LS_JOB_FILE, text.data, text.size, err)
                      : ls_fail_memory(err);

@@ -24,7 +24,8 @@ static uint64_t best_length(const ls_run *run, const json_t *report)
 /* The same count of epochs, which is more steps. */
 static void set_length(const ls_run *run, uint64_t steps, ls_settings *options)
 {
-    const double growth = (double)run->kept.parts.rows / (double)run->session.rows.order.rows.count;
+    const double growth =
+        (double)run->kept.chunks.rows / (double)run->session.rows.order.rows.count;
     if (steps % run->epoch_steps == 0)
         ls_settings_set_int(options, "epochs", (int64_t)(steps / run->epoch_steps));
     else
@@ -37,7 +38,7 @@ static ls_status take_origin(const ls_run *run, ls_settings *options, ls_error *
     static const char *const names[] = {"continue_from", "warm_start", "warm_start_variables",
                                         "warm_start_renames"};
     json_t *origin = NULL;
-    if (ls_team_leads(run->presence->team)) {
+    if (ls_comm_is_leader(run->cluster_ctx->comm)) {
         json_t *job = json_load_file(ls_path_in(run->directory, LS_JOB_FILE).text, 0, NULL);
         origin = json_object();
         for (size_t i = 0; run->origin && i < LS_COUNT(names); i++)
@@ -46,7 +47,7 @@ static ls_status take_origin(const ls_run *run, ls_settings *options, ls_error *
         json_decref(job);
         if (!origin) return ls_fail_memory(err);
     }
-    const ls_status status = ls_team_tell(run->presence->team, &origin, err);
+    const ls_status status = ls_comm_broadcast_json(run->cluster_ctx->comm, &origin, err);
     for (size_t i = 0; status == LS_OK && i < LS_COUNT(names); i++)
         if (!ls_settings_given(options, names[i]))
             ls_settings_set_json(options, names[i], json_object_get(origin, names[i]));
@@ -77,7 +78,7 @@ static ls_status choose_options(const ls_run *run, const json_t *report, ls_sett
     ls_settings_set(options, "model_dir", directory.text);
     const char *digest = ls_json_text(report, "weights_digest");
     const bool resumes =
-        ls_team_leads(run->presence->team) && ls_holds_refit(directory.text, digest);
+        ls_comm_is_leader(run->cluster_ctx->comm) && ls_holds_refit(directory.text, digest);
     ls_settings_set(options, "overwrite", resumes ? "false" : "true");
     LS_TRY(take_origin(run, options, err));
     return ls_settings_check(options, err);
@@ -101,14 +102,14 @@ static json_t *amend(json_t *report, json_t *refit)
 static ls_status refit_with(ls_run *run, const ls_settings *options, const char *digest,
                             json_t **report, ls_error *err)
 {
-    ls_run refit = ls_run_begin(run->estimator, options, run->presence);
+    ls_run refit = ls_run_begin(run->estimator, options, run->cluster_ctx);
     refit.refit_of = digest;
     refit.kept = run->kept;
     refit.kept_eval = run->kept_eval;
     run->kept = run->kept_eval = (ls_kept_rows){0};
     refit.model_dir.access = run->model_dir.access;
     json_t *own = NULL;
-    ls_status status = ls_holders_start_over(run->presence->holders, err);
+    ls_status status = ls_shard_client_start_over(run->cluster_ctx->shard_client, err);
     if (status == LS_OK) status = ls_run_to_report(&refit, refit.kept.data.data, NULL, &own, err);
     if (status == LS_OK) *report = amend(*report, own);
     json_decref(own);
@@ -124,8 +125,8 @@ ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
     ls_status status = choose_options(run, *report, &options, err);
 
     /* An evaluator has scored all that it will, and the kept rows borrow the first job. */
-    ls_relay_stop(run->relay, &(ls_error){0});
-    run->relay = NULL;
+    ls_evaluator_client_stop(run->evaluator, &(ls_error){0});
+    run->evaluator = NULL;
     ls_settings *job = run->session.spec.settings;
     run->session.spec.settings = NULL;
     ls_run_release_model(run);
@@ -146,8 +147,8 @@ ls_status ls_refit_remove(const ls_model_dir *directory, ls_error *err)
     if (!ls_holds_refit(path.text, NULL)) return LS_OK;
     ls_model_dir own;
     LS_TRY(ls_model_dir_open(path.text, directory->access, &own, err));
-    ls_status status = ls_resolved_job_remove(&own, err);
-    if (status == LS_OK) status = ls_board_remove(&own, err);
+    ls_status status = ls_job_json_remove(&own, err);
+    if (status == LS_OK) status = ls_tensorboard_remove(&own, err);
     if (status == LS_OK) status = ls_model_dir_remove_checkpoints(&own, err);
     ls_model_dir_close(&own);
     (void)unlinkat(directory->descriptor, LS_REFIT_DIRECTORY, AT_REMOVEDIR);

@@ -1,5 +1,5 @@
 /* The state of a training run, which train.c drives. starting.c fills it, steps.c advances it,
- * saving.c, validation.c and evaluation.c act between its loops, and events.c reports on it. */
+ * saving.c, validation.c and eval_data.c act between its loops, and events.c reports on it. */
 #ifndef LS_TRAIN_RUN_H
 #define LS_TRAIN_RUN_H
 
@@ -18,7 +18,7 @@ typedef struct ls_run {
     const ls_settings *options; /* the estimator's, or those of a refit */
     const char *directory;
     ls_model_dir model_dir; /* open on the chief */
-    ls_presence *presence;
+    ls_cluster_context *cluster_ctx;
     const char *refit_of; /* the digest of the model that it trains again on all rows, or NULL */
     ls_kept_rows kept, kept_eval; /* for that run, or from the one before it */
     ls_session session;
@@ -41,18 +41,19 @@ typedef struct ls_run {
     double loss_sum; /* over `loss_count` batches: this epoch's or, with no epochs, this loop's */
     size_t loss_count;
     double last_loss, first_shard_loss; /* of the latest step */
-    bool spoiled;                       /* the weights have moved past what may be saved */
+    bool weights_dirty;                 /* the weights have moved past what may be saved */
     bool validation_due;                /* this step ends an epoch, and has not been validated */
 
     ls_encoded eval_rows;     /* empty where there are none, or an evaluator task scores them */
     json_t *eval_fingerprint; /* of those rows, if they are shared or pick the export */
-    ls_relay *relay;          /* on a chief that an evaluator can reach */
-    json_t *eval;             /* the latest metrics */
+    ls_evaluator_client *evaluator; /* on a chief that an evaluator can reach */
+    json_t *eval;                   /* the latest metrics */
     uint64_t eval_step;
     ls_evaluation_log evaluations;
 
-    ls_board board;
-    ls_best_export best; /* the relay's thread has it, if only an evaluator can pick the best */
+    ls_tensorboard tensorboard;
+    ls_best_export
+        best; /* the evaluator client's thread has it, if only an evaluator can pick the best */
 } ls_run;
 
 static inline bool ls_run_ends_epoch(const ls_run *run)
@@ -69,11 +70,12 @@ static inline double ls_run_epochs(const ls_run *run)
 
 static inline ls_scorer ls_run_scorer(const ls_run *run)
 {
-    return (ls_scorer){&run->session.spec, run->session.weights, &run->session.scoring_site};
+    return (ls_scorer){&run->session.spec, run->session.weights, &run->session.scoring_exec};
 }
 
 /* Release the run after a failure too. It borrows all three. */
-ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options, ls_presence *presence);
+ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options,
+                    ls_cluster_context *cluster_ctx);
 void ls_run_release(ls_run *run);
 
 /* Frees all but what the report and the last events need. */
@@ -83,8 +85,9 @@ void ls_run_release_model(ls_run *run);
 ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *validation,
                            json_t **out, ls_error *err);
 
-/* Meets the other tasks. */
-ls_status ls_run_meet(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err);
+/* Connects to the other tasks. */
+ls_status ls_run_join_cluster(ls_run *run, const ls_data *data, const ls_data *validation,
+                              ls_error *err);
 
 /* Opens the directory and the session, and tells the listeners. */
 ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err);
@@ -111,7 +114,7 @@ ls_status ls_run_loop(ls_run *run, ls_error *err);
 /* Adds the step and the likely cause to the message, and returns LS_DIVERGED. */
 ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err);
 
-/* What a checkpoint says of the run, but for an own model's weights. NULL when out of memory. */
+/* What a checkpoint says of the run, but for a custom model's weights. NULL when out of memory. */
 json_t *ls_run_describe(const ls_run *run);
 
 /* Only the chief writes. The first does nothing if this step is already saved. */
@@ -131,8 +134,8 @@ ls_status ls_run_evaluate(ls_run *run, ls_error *err);
 ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err);
 
 /* An ls_scored_hook for a run. */
-ls_status ls_run_export_relayed(void *context, int descriptor, uint64_t step, json_t *metrics,
-                                ls_error *err);
+ls_status ls_run_export_scored(void *context, int descriptor, uint64_t step, json_t *metrics,
+                               ls_error *err);
 
 /* An event of this kind at the current step, in the manner of ls_json_put. */
 json_t *ls_run_event(const ls_run *run, const char *kind);

@@ -23,9 +23,9 @@ static ls_status describe_checkpoint(const ls_run *run, json_t **out, ls_error *
 {
     const ls_session *session = &run->session;
     ls_digest digest;
-    if (session->spec.own.build) LS_TRY(ls_weights_digest(session->weights, &digest, err));
+    if (session->spec.custom.build) LS_TRY(ls_weights_digest(session->weights, &digest, err));
     json_t *description = describe_job(run);
-    if (session->spec.own.build) {
+    if (session->spec.custom.build) {
         description = ls_json_put(description, "variables", ls_weights_describe(session->weights));
         description = ls_json_put(description, "weights_digest", json_string(digest.hex));
     }
@@ -51,7 +51,7 @@ ls_status ls_run_check_savable(const ls_run *run, ls_error *err)
 
 ls_status ls_run_write_checkpoint(const ls_run *run, ls_error *err)
 {
-    LS_TRY(ls_site_fetch_all(&run->session.site, run->session.weights, err));
+    LS_TRY(ls_exec_context_fetch_all(&run->session.exec, run->session.weights, err));
     json_t *description = NULL;
     LS_TRY(describe_checkpoint(run, &description, err));
     const ls_status status = ls_model_dir_save(&run->model_dir, run->progress.step, description,
@@ -65,12 +65,12 @@ ls_status ls_run_write_checkpoint(const ls_run *run, ls_error *err)
 
 ls_status ls_run_save_again(ls_run *run, ls_error *err)
 {
-    if (!ls_team_leads(run->presence->team)) return LS_OK;
+    if (!ls_comm_is_leader(run->cluster_ctx->comm)) return LS_OK;
     const uint64_t step = run->progress.step;
     LS_TRY(ls_run_write_checkpoint(run, err));
     run->saved_step = step;
     run->saved_at = ls_now();
-    ls_relay_offer(run->relay, run->directory, step, false);
+    ls_evaluator_client_offer(run->evaluator, run->directory, step, false);
     if (!run->refit_of) ls_estimator_emit(run->estimator, ls_run_event(run, "checkpoint"));
     const int64_t keep = ls_settings_int(run->session.spec.settings, "keep_checkpoints");
     return ls_model_dir_prune(&run->model_dir, (size_t)keep, err);

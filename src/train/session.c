@@ -27,7 +27,7 @@ static ls_status refuse_other_model(const ls_session *session, const json_t *sto
 
 static ls_status check_kind(const ls_session *session, const json_t *stored, ls_error *err)
 {
-    const bool own = session->spec.own.build != NULL;
+    const bool own = session->spec.custom.build != NULL;
     if (!own && ls_settings_is(session->spec.settings, "task", "custom"))
         return ls_fail(err, LS_INVALID_ARGUMENT, "--task custom is for a model_fn in a C program");
     if (!stored || ls_json_text_is(stored, "model", "own") == own) return LS_OK;
@@ -41,8 +41,8 @@ static ls_status try_scoring(const ls_session *session, ls_error *err)
     ls_network network;
     ls_status status = ls_network_build(&session->spec, LS_EVALUATE, NULL, &network, err);
     for (size_t i = 0; status == LS_OK && i < ls_graph_variable_count(network.graph); i++) {
-        const ls_stored *stored = NULL;
-        status = ls_weights_match(session->weights, ls_graph_variable_at(network.graph, i), &stored,
+        const ls_variable_buffer *buffer = NULL;
+        status = ls_weights_match(session->weights, ls_graph_variable_at(network.graph, i), &buffer,
                                   err);
         if (status != LS_OK)
             ls_error_prefix(
@@ -55,20 +55,20 @@ static ls_status try_scoring(const ls_session *session, ls_error *err)
 static ls_status make_weights(ls_session *session, const ls_tensor_file *checkpoint, ls_error *err)
 {
     const ls_graph *graph = session->network.graph;
-    const bool follows = ls_is_follower(session->site.placement);
+    const bool follows = ls_is_async_worker(session->exec.placement);
     const ls_status fits =
         checkpoint && !follows ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
     if (fits != LS_OK)
         return fits == LS_CONFLICT ? refuse_other_model(session, checkpoint->description, err)
                                    : fits;
-    LS_TRY(ls_weights_create(graph, session->site.placement->copies,
-                             ls_holders_keeper(session->presence->holders), &session->weights,
-                             err));
+    LS_TRY(ls_weights_create(graph, session->exec.placement->copies,
+                             ls_shard_client_store(session->cluster_ctx->shard_client),
+                             &session->weights, err));
     if (follows) return LS_OK;
-    if (session->spec.own.build) LS_TRY(try_scoring(session, err));
+    if (session->spec.custom.build) LS_TRY(try_scoring(session, err));
     if (checkpoint) return ls_checkpoint_restore(checkpoint, false, session->weights, err);
     return ls_weights_initialize(session->weights, 0, session->rows.order.seed,
-                                 session->site.kernels, session->site.pool, err);
+                                 session->exec.kernels, session->exec.pool, err);
 }
 
 uint64_t ls_session_last_step(const ls_session *session)
@@ -81,22 +81,22 @@ uint64_t ls_session_last_step(const ls_session *session)
            (uint64_t)ls_settings_int(job, "epochs") * ls_epoch_steps(&session->rows.order);
 }
 
-static ls_status open_with(const ls_session_request *request, const ls_data *data, ls_parts *parts,
-                           ls_session *session, ls_error *err)
+static ls_status open_with(const ls_session_request *request, const ls_data *data,
+                           ls_chunks *chunks, ls_session *session, ls_error *err)
 {
     const json_t *stored = request->checkpoint ? request->checkpoint->description : NULL;
 
     const ls_job_rows shape = {data->input_fn != NULL, request->validation != NULL};
     LS_TRY(ls_job_resolve(request->given, shape, stored, &session->spec.settings, err));
     LS_TRY(check_kind(session, stored, err));
-    LS_TRY(ls_site_start(request->presence, SIZE_MAX, &session->site, err));
-    session->scoring_site = ls_site_for_scoring(&session->site, request->presence);
+    LS_TRY(ls_exec_context_start(request->cluster_ctx, SIZE_MAX, &session->exec, err));
+    session->scoring_exec = ls_exec_context_for_scoring(&session->exec, request->cluster_ctx);
 
     ls_training_rows *rows = &session->rows;
     const double start = ls_now();
     session->spec.warm = request->warm_model ? request->warm_model->description : NULL;
-    const ls_rows_request wanted = {request->presence,   request->given, data,
-                                    request->validation, stored,         parts};
+    const ls_rows_request wanted = {request->cluster_ctx, request->given, data,
+                                    request->validation,  stored,         chunks};
     LS_TRY(ls_training_rows_open(&session->spec, &wanted, rows, err));
     session->read_seconds = ls_now() - start;
 
@@ -111,7 +111,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
                             &rows->training.examples, network, err));
-    LS_TRY(ls_site_agree_on_graph(&session->site, network->graph, err));
+    LS_TRY(ls_exec_context_agree_on_graph(&session->exec, network->graph, err));
     LS_TRY(make_weights(session, request->checkpoint, err));
     if (request->warm_model)
         LS_TRY(ls_warm_start(&session->spec, request->warm_model, session->weights,
@@ -120,7 +120,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     LS_TRY(ls_weights_settle(session->weights, err));
 
     const bool profiles = ls_settings_flag(request->given, "profile");
-    if (profiles && (session->site.accelerator || session->site.remote))
+    if (profiles && (session->exec.accelerator || session->exec.remote))
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "--profile times this process's CPUs, and the steps run on other devices");
     const ls_program program = {network->graph,
@@ -128,80 +128,82 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
                                 network->output_count,
                                 session->weights,
                                 .seed = rows->order.seed,
-                                .team = session->site.team,
+                                .comm = session->exec.comm,
                                 .bf16 = ls_settings_is(session->spec.settings, "precision", "bf16"),
                                 .profile = profiles ? &session->profile : NULL};
     const ls_loop_ends ends = {&rows->training.examples, shape.streamed ? NULL : &rows->order,
                                shape.streamed ? &rows->infeed : NULL, request->has_host_call,
                                session->first_step};
     rows->infeed.first_step = session->first_step;
-    LS_TRY(ls_loop_create(&session->site, program, ends, &session->loop, err));
-    return session->site.placement->uses_servers && !request->is_refit
-               ? ls_shared_loop_create(request->presence, session->loop, &session->shared, err)
+    LS_TRY(ls_loop_create(&session->exec, program, ends, &session->loop, err));
+    return session->exec.placement->uses_servers && !request->is_refit
+               ? ls_async_loop_create(request->cluster_ctx, session->loop, &session->shared, err)
                : LS_OK;
 }
 
 ls_status ls_session_open(const ls_session_request *request, ls_session *session, ls_error *err)
 {
-    *session = (ls_session){
-        .spec.own = request->own, .presence = request->presence, .first_step = request->first_step};
+    *session = (ls_session){.spec.custom = request->custom,
+                            .cluster_ctx = request->cluster_ctx,
+                            .first_step = request->first_step};
     ls_kept_rows unwanted = {0}, *kept = request->kept ? request->kept : &unwanted;
     ls_local_data *local = &session->data;
     *local = kept->data;
     kept->data = (ls_local_data){0};
     if (!local->data)
-        LS_TRY(ls_local_data_for_training(request->presence, request->given, request->data, local,
-                                          err));
-    const ls_status status = open_with(request, local->data, &kept->parts, session, err);
+        LS_TRY(ls_local_data_for_training(request->cluster_ctx, request->given, request->data,
+                                          local, err));
+    const ls_status status = open_with(request, local->data, &kept->chunks, session, err);
     if (!local->data->input_fn) {
         kept->data = *local;
         *local = (ls_local_data){0};
     }
-    if (kept == &unwanted || kept->parts.rows == 0) ls_kept_rows_release(kept);
+    if (kept == &unwanted || kept->chunks.rows == 0) ls_kept_rows_release(kept);
     return status;
 }
 
-ls_status ls_session_brief(const ls_session *session, json_t *run, bool has_host_call,
-                           ls_error *err)
+ls_status ls_session_send_config(const ls_session *session, json_t *run, bool has_host_call,
+                                 ls_error *err)
 {
-    json_t *briefing =
+    json_t *job_config =
         json_pack("{so sI sb so}", "run", run, "first_step", (json_int_t)session->first_step,
                   "host_call", has_host_call, "graph", ls_graph_digest(session->network.graph));
-    LS_TRY(ls_dispatch_brief(session->presence->dispatch, briefing,
-                             ls_shared_loop_result_size(session->shared), err));
-    return ls_holders_publish(session->presence->holders, err);
+    LS_TRY(ls_coordinator_send_config(session->cluster_ctx->coordinator, job_config,
+                                      ls_async_loop_result_size(session->shared), err));
+    return ls_shard_client_publish(session->cluster_ctx->shard_client, err);
 }
 
-ls_status ls_session_run(const ls_session *session, ls_span span, ls_drain *drain, void *context,
-                         ls_error *err)
+ls_status ls_session_run(const ls_session *session, ls_step_range range, ls_drain *drain,
+                         void *context, ls_error *err)
 {
     /* Within a loop, a step's pull overlaps the push of the one before it. */
-    if (!session->shared && session->site.placement->uses_servers &&
+    if (!session->shared && session->exec.placement->uses_servers &&
         ls_settings_given(session->spec.settings, "max_staleness"))
-        span.end = span.horizon = span.first + 1;
-    return session->shared ? ls_shared_loop_lead(session->shared, span, drain, context, err)
-                           : ls_loop_run(session->loop, span, drain, context, err);
+        range.end = range.horizon = range.first + 1;
+    return session->shared ? ls_async_loop_run_chief(session->shared, range, drain, context, err)
+                           : ls_loop_run(session->loop, range, drain, context, err);
 }
 
 bool ls_session_is_still(const ls_session *session, uint64_t step)
 {
-    return !session->shared || ls_dispatch_state_of(session->presence->dispatch).rest <= step;
+    return !session->shared ||
+           ls_coordinator_state_of(session->cluster_ctx->coordinator).rest <= step;
 }
 
 bool ls_session_is_exhausted(const ls_session *session, uint64_t step)
 {
-    return session->shared ? ls_dispatch_state_of(session->presence->dispatch).end <= step
+    return session->shared ? ls_coordinator_state_of(session->cluster_ctx->coordinator).end <= step
                            : ls_loop_exhausted(session->loop);
 }
 
 void ls_session_release(ls_session *session)
 {
     json_decref(session->warm_start);
-    ls_shared_loop_destroy(session->shared);
+    ls_async_loop_destroy(session->shared);
     ls_loop_destroy(session->loop);
     ls_weights_destroy(session->weights);
     ls_graph_destroy(session->network.graph);
-    ls_site_release(&session->site);
+    ls_exec_context_release(&session->exec);
     ls_training_rows_release(&session->rows);
     ls_local_data_release(&session->data);
     ls_spec_release(&session->spec);

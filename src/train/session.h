@@ -9,13 +9,13 @@
 #include "store/safetensors.h"
 #include "train/training_rows.h"
 
-/* All is borrowed, and only the settings, the presence and the data are needed. */
+/* All is borrowed, and only the settings, the cluster context and the data are needed. */
 typedef struct ls_session_request {
     const ls_settings *given;
-    ls_presence *presence;
+    ls_cluster_context *cluster_ctx;
     const ls_data *data, *validation;
     const ls_tensor_file *checkpoint; /* to start from, in place of initial weights */
-    ls_own_model own;
+    ls_custom_model custom;
     bool has_host_call;
     uint64_t first_step;              /* that of the model which this run continued */
     const ls_tensor_file *warm_model; /* to take initial weights from */
@@ -28,13 +28,13 @@ typedef struct ls_session {
     ls_spec spec;
     ls_local_data data; /* kept only for an input_fn */
     ls_training_rows rows;
-    ls_site site, scoring_site;
+    ls_exec_context exec, scoring_exec;
     ls_step_times profile;
     ls_network network;
     ls_weights *weights;
     ls_loop *loop;
-    ls_presence *presence;
-    ls_shared_loop *shared; /* with servers */
+    ls_cluster_context *cluster_ctx;
+    ls_async_loop *shared; /* with servers */
     uint64_t first_step;
     json_t *warm_start;  /* its report, or NULL */
     double read_seconds; /* to read and encode the rows */
@@ -46,13 +46,13 @@ void ls_session_release(ls_session *session);
 
 /* On a chief with servers, lets the other workers start. `run`, which is taken over, describes it
  * as a checkpoint would; or is JSON's null if they can fit the rows by themselves. */
-ls_status ls_session_brief(const ls_session *session, json_t *run, bool has_host_call,
-                           ls_error *err);
+ls_status ls_session_send_config(const ls_session *session, json_t *run, bool has_host_call,
+                                 ls_error *err);
 
 /* As ls_loop_run. With servers, any worker may take each step, and those before the horizon go on
  * after it returns. */
-ls_status ls_session_run(const ls_session *session, ls_span span, ls_drain *drain, void *context,
-                         ls_error *err);
+ls_status ls_session_run(const ls_session *session, ls_step_range range, ls_drain *drain,
+                         void *context, ls_error *err);
 
 /* Of a session whose steps before this one have been drained: whether no later one has begun, and
  * whether the input has ended. */

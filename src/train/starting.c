@@ -13,31 +13,31 @@ static uint64_t steps_in(const ls_settings *job, const char *name, uint64_t unit
 }
 
 static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *validation,
-                              const ls_origin *origin, ls_error *err)
+                              const ls_init_source *init, ls_error *err)
 {
     const ls_estimator *estimator = run->estimator;
-    const ls_tensor_file *checkpoint = origin->checkpoint;
+    const ls_tensor_file *checkpoint = init->checkpoint;
     if (checkpoint) {
         LS_TRY(ls_progress_parse(checkpoint->description, &run->progress, err));
         if (!ls_takes_new_rows(checkpoint->description))
             run->given = json_incref(json_object_get(checkpoint->description, "given"));
-        if (!origin->elsewhere) run->saved_step = run->progress.step;
+        if (!init->elsewhere) run->saved_step = run->progress.step;
         run->validation_due =
             !ls_takes_new_rows(checkpoint->description) &&
             json_is_true(json_object_get(checkpoint->description, "validation_due"));
     }
-    run->origin = json_incref(origin->record);
+    run->origin = json_incref(init->record);
     if (!run->given) run->given = ls_job_given_names(run->options);
     if (!run->given) return ls_fail_memory(err);
     const ls_session_request request = {run->options,
-                                        run->presence,
+                                        run->cluster_ctx,
                                         data,
                                         validation,
                                         checkpoint,
-                                        estimator->own,
+                                        estimator->custom,
                                         estimator->host_call && !run->refit_of,
                                         run->progress.first_step,
-                                        origin->warm_model,
+                                        init->warm_model,
                                         &run->kept,
                                         run->refit_of != NULL};
     return ls_session_open(&request, &run->session, err);
@@ -45,11 +45,11 @@ static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *v
 
 /* Its files are no more readable than anything that goes into them. */
 static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data *validation,
-                                ls_origin *origin, ls_error *err)
+                                ls_init_source *init, ls_error *err)
 {
     ls_estimator *estimator = run->estimator;
-    ls_team *team = run->presence->team;
-    if (ls_team_leads(team)) {
+    ls_comm *comm = run->cluster_ctx->comm;
+    if (ls_comm_is_leader(comm)) {
         ls_access access = run->model_dir.access;
         ls_access_restrict_by_data(&access, data, run->directory);
         ls_access_restrict_by_data(&access, validation, run->directory);
@@ -57,30 +57,32 @@ static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data 
         ls_access_restrict_by_job(&access, run->options, run->directory);
         LS_TRY(ls_model_dir_open(run->directory, access, &run->model_dir, err));
     }
-    LS_TRY(ls_origin_open(run->options, &run->model_dir, team, ls_estimator_warn, estimator, origin,
-                          err));
-    const ls_tensor_file *model = origin->checkpoint ? origin->checkpoint : origin->warm_model;
-    if (model && ls_team_leads(team))
+    LS_TRY(ls_init_source_open(run->options, &run->model_dir, comm, ls_estimator_warn, estimator,
+                               init, err));
+    const ls_tensor_file *model = init->checkpoint ? init->checkpoint : init->warm_model;
+    if (model && ls_comm_is_leader(comm))
         ls_access_restrict(&run->model_dir.access, model->path, run->directory);
     return LS_OK;
 }
 
-/* The others are met first, so that they hear of any mistake here. */
-ls_status ls_run_meet(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err)
+/* It connects to the others first, so that they hear of any mistake here. */
+ls_status ls_run_join_cluster(ls_run *run, const ls_data *data, const ls_data *validation,
+                              ls_error *err)
 {
     ls_estimator *estimator = run->estimator;
     ls_placement *placement = &estimator->placement;
-    LS_TRY(ls_presence_open(placement, run->options, "train", true, run->presence, err));
-    if (run->presence->team)
-        LS_TRY(ls_team_agree(run->presence->team,
+    LS_TRY(ls_cluster_context_open(placement, run->options, "train", true, run->cluster_ctx, err));
+    if (run->cluster_ctx->comm)
+        LS_TRY(ls_comm_agree(run->cluster_ctx->comm,
                              json_pack("{sb sb}", "the use of validation data", validation != NULL,
                                        "the use of --eval data",
                                        estimator->eval_data && !placement->cluster.evaluator),
                              err));
     if (ls_reads_data(placement)) LS_TRY(ls_data_check(data, err));
     if (ls_reads_data(placement) && validation) LS_TRY(ls_data_check(validation, err));
-    if (placement->worker > 0 || !run->presence->node) return LS_OK;
-    return ls_relay_start(run->presence->node, ls_run_export_relayed, run, &run->relay, err);
+    if (placement->worker > 0 || !run->cluster_ctx->endpoint) return LS_OK;
+    return ls_evaluator_client_start(run->cluster_ctx->endpoint, ls_run_export_scored, run,
+                                     &run->evaluator, err);
 }
 
 static void read_schedule(ls_run *run)
@@ -104,7 +106,7 @@ static ls_status check_best_metric(ls_run *run, ls_error *err)
     const ls_settings *job = run->session.spec.settings;
     const bool exports = ls_settings_flag(job, "export_best"),
                has_eval = run->eval_rows.examples.rows > 0;
-    if (exports && !rows->validation && !has_eval && !run->presence->node)
+    if (exports && !rows->validation && !has_eval && !run->cluster_ctx->endpoint)
         return ls_fail(err, LS_INVALID_ARGUMENT, "--export-best needs --validation or --eval DATA");
     if (ls_settings_is(job, "best_metric", "loss")) return LS_OK;
     if (!rows->validation && !exports && ls_settings_given(run->options, "best_metric"))
@@ -125,30 +127,30 @@ static ls_status start_afresh(const ls_run *run, ls_error *err)
 {
     const ls_model_dir *directory = &run->model_dir;
     LS_TRY(ls_run_check_savable(run, err));
-    LS_TRY(ls_resolved_job_remove(directory, err));
+    LS_TRY(ls_job_json_remove(directory, err));
     if (!ls_settings_flag(run->options, "overwrite")) return LS_OK;
     LS_TRY(ls_best_export_remove(directory, err));
-    LS_TRY(ls_board_remove(directory, err));
+    LS_TRY(ls_tensorboard_remove(directory, err));
     LS_TRY(ls_refit_remove(directory, err));
     return ls_model_dir_remove_checkpoints(directory, err);
 }
 
 /* The chief's files beside the checkpoints. */
-static ls_status open_records(ls_run *run, const ls_origin *origin, ls_error *err)
+static ls_status open_records(ls_run *run, const ls_init_source *init, ls_error *err)
 {
     const ls_spec *spec = &run->session.spec;
     const ls_model_dir *directory = &run->model_dir;
     json_t *rows = run->session.rows.validation ? NULL : run->eval_fingerprint;
     const bool exports = ls_settings_flag(spec->settings, "export_best");
     if (exports)
-        LS_TRY(ls_best_export_open(&run->best, directory, spec->settings, !origin->elsewhere, rows,
+        LS_TRY(ls_best_export_open(&run->best, directory, spec->settings, !init->elsewhere, rows,
                                    err));
-    if (origin->elsewhere) LS_TRY(start_afresh(run, err));
-    if (!ls_run_is_finished(run)) LS_TRY(ls_resolved_job_save(directory, spec, origin, err));
-    const uint64_t step = origin->elsewhere ? 0 : run->progress.step;
+    if (init->elsewhere) LS_TRY(start_afresh(run, err));
+    if (!ls_run_is_finished(run)) LS_TRY(ls_job_json_save(directory, spec, init, err));
+    const uint64_t step = init->elsewhere ? 0 : run->progress.step;
     LS_TRY(ls_evaluation_log_open(directory, step, &run->evaluations, err));
-    ls_board_open(&run->board, directory, &run->session, run->progress.step, ls_estimator_warn,
-                  run->estimator);
+    ls_tensorboard_open(&run->tensorboard, directory, &run->session, run->progress.step,
+                        ls_estimator_warn, run->estimator);
     /* The last run may have been killed between a checkpoint and its export. */
     return exports ? ls_run_export_validated(run, err) : LS_OK;
 }
@@ -163,10 +165,10 @@ static void warn_of_inherited_precision(ls_run *run)
 }
 
 static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *validation,
-                           ls_origin *origin, ls_error *err)
+                           ls_init_source *init, ls_error *err)
 {
-    LS_TRY(open_directory(run, data, validation, origin, err));
-    LS_TRY(open_session(run, data, validation, origin, err));
+    LS_TRY(open_directory(run, data, validation, init, err));
+    LS_TRY(open_session(run, data, validation, init, err));
     if (ls_start_loses_weights(&run->session))
         ls_estimator_warn(run->estimator,
                           "under --compat, FTRL replaces each warm-started weight at its first "
@@ -176,18 +178,18 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
     read_schedule(run);
     LS_TRY(ls_run_prepare_evaluation(run, err));
     LS_TRY(check_best_metric(run, err));
-    return ls_team_leads(run->presence->team) ? open_records(run, origin, err) : LS_OK;
+    return ls_comm_is_leader(run->cluster_ctx->comm) ? open_records(run, init, err) : LS_OK;
 }
 
 ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err)
 {
-    ls_origin origin = {0};
-    const ls_status status = open_from(run, data, validation, &origin, err);
-    ls_origin_release(&origin);
+    ls_init_source init = {0};
+    const ls_status status = open_from(run, data, validation, &init, err);
+    ls_init_source_release(&init);
     if (status != LS_OK) return status;
     if (run->session.shared)
-        LS_TRY(ls_session_brief(&run->session, ls_run_describe(run),
-                                run->estimator->host_call != NULL, err));
+        LS_TRY(ls_session_send_config(&run->session, ls_run_describe(run),
+                                      run->estimator->host_call != NULL, err));
     ls_run_announce(run);
     run->announced = true;
     return ls_run_resume_evaluation(run, err);

@@ -27,7 +27,7 @@ typedef struct accounting {
     ls_run *run;
     ls_outfeed outfeed;
     uint64_t host_call_steps;
-    ls_error spoiler;
+    ls_error failure;
 } accounting;
 
 static double first_shard_loss(const ls_outfeed *outfeed)
@@ -49,9 +49,9 @@ static ls_status call_host(accounting *books)
     ls_float_mode_leave(&ours);
     if (status == LS_OK) return LS_OK;
     /* Later steps have run, and saving them would keep their outputs from the host for good. */
-    books->run->spoiled = true;
-    (void)ls_error_from_user(&books->spoiler, status, &cause);
-    ls_error_prefix(&books->spoiler, "the host call, at step %" PRIu64, books->run->progress.step);
+    books->run->weights_dirty = true;
+    (void)ls_error_from_user(&books->failure, status, &cause);
+    ls_error_prefix(&books->failure, "the host call, at step %" PRIu64, books->run->progress.step);
     return status;
 }
 
@@ -61,28 +61,29 @@ static ls_status account(void *context, const ls_batch *batch, ls_error *err)
     ls_run *run = books->run;
     const float loss = batch->outputs[LS_LOSS][0];
     (void)err;
-    if (run->spoiled) return books->spoiler.status;
+    if (run->weights_dirty) return books->failure.status;
     if (run->epoch_steps == LS_NEVER &&
         run->progress.examples !=
             ls_progress_own_steps(&run->progress) * books->outfeed.batch_size) {
-        run->spoiled = true;
-        return ls_fail(&books->spoiler, LS_CONFLICT,
+        run->weights_dirty = true;
+        return ls_fail(&books->failure, LS_CONFLICT,
                        "the input of the run in %s ended after %" PRIu64
                        " rows, inside a batch, so it cannot go on with more; use a new model_dir",
                        run->directory, run->progress.examples);
     }
     if (ls_run_ends_epoch(run)) run->loss_sum = (double)(run->loss_count = 0);
     if (!ls_progress_step(&run->progress, batch->row_count, loss)) {
-        run->spoiled = true;
-        ls_error_set(&books->spoiler, LS_DIVERGED, "the loss is %g",
+        run->weights_dirty = true;
+        ls_error_set(&books->failure, LS_DIVERGED, "the loss is %g",
                      isnan(loss) ? (double)NAN : (double)loss);
-        return ls_run_diverged(run, run->progress.step + 1, &books->spoiler);
+        return ls_run_diverged(run, run->progress.step + 1, &books->failure);
     }
     books->outfeed.batch = batch;
     run->last_loss = (double)loss;
     run->loss_sum += run->last_loss;
     run->loss_count++;
-    ls_board_note_step(&run->board, run->progress.step, run->last_loss * ls_run_loss_scale(run));
+    ls_tensorboard_note_step(&run->tensorboard, run->progress.step,
+                             run->last_loss * ls_run_loss_scale(run));
     return run->progress.step % books->host_call_steps == 0 ? call_host(books) : LS_OK;
 }
 
@@ -107,17 +108,18 @@ static uint64_t next_stop(const ls_run *run)
 
 /* With servers, a backlog of finished steps drains in no time, which misleads the pace. So the
  * clock bounds a loop too. */
-static ls_span next_span(const ls_run *run)
+static ls_step_range next_range(const ls_run *run)
 {
     const uint64_t step = run->progress.step, stop = next_stop(run);
-    return (ls_span){step, step + ls_min(run->loop_steps, stop - step),
-                     run->session.shared ? stop : run->last_step, 2 * run->pace.seconds};
+    return (ls_step_range){step, step + ls_min(run->loop_steps, stop - step),
+                           run->session.shared ? stop : run->last_step, 2 * run->pace.seconds};
 }
 
 static void pass_on_warnings(const ls_run *run)
 {
-    json_t *warnings =
-        run->presence->dispatch ? ls_dispatch_take_warnings(run->presence->dispatch) : NULL;
+    json_t *warnings = run->cluster_ctx->coordinator
+                           ? ls_coordinator_take_warnings(run->cluster_ctx->coordinator)
+                           : NULL;
     /* Workers that leave a job that is stopping are no news. */
     const bool stopping = atomic_load(&run->estimator->stop_requested);
     for (size_t i = 0; !stopping && i < json_array_size(warnings); i++)
@@ -132,28 +134,28 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
     const uint64_t first = run->progress.step, first_examples = run->progress.examples;
     accounting books = {
         run,
-        {session->site.placement, session->rows.order.batch_size, network->output_names,
+        {session->exec.placement, session->rows.order.batch_size, network->output_names,
          network->outputs, network->output_count},
         run->estimator->host_call && !run->refit_of
             ? (uint64_t)ls_settings_int(session->spec.settings, "host_call_every_n_steps")
             : LS_NEVER};
     if (run->epoch_steps == LS_NEVER) run->loss_sum = (double)(run->loss_count = 0);
 
-    const uint64_t sent_before = ls_presence_bytes_sent(run->presence);
+    const uint64_t sent_before = ls_cluster_context_bytes_sent(run->cluster_ctx);
     const double start = ls_now();
-    const ls_status status = ls_session_run(session, next_span(run), account, &books, err);
+    const ls_status status = ls_session_run(session, next_range(run), account, &books, err);
     const double seconds = ls_now() - start;
     run->step_seconds += seconds;
     pass_on_warnings(run);
-    if (run->spoiled) return ls_error_pass(err, &books.spoiler);
+    if (run->weights_dirty) return ls_error_pass(err, &books.failure);
     const uint64_t steps = run->progress.step - first;
     if (status != LS_OK || steps == 0) return status;
     run->steps_taken += steps;
-    run->bytes_sent += ls_presence_bytes_sent(run->presence) - sent_before;
+    run->bytes_sent += ls_cluster_context_bytes_sent(run->cluster_ctx) - sent_before;
     ls_pace_record(&run->pace, steps, seconds);
     run->first_shard_loss = first_shard_loss(&books.outfeed);
-    ls_board_end_loop(&run->board, run->progress.step, steps,
-                      run->progress.examples - first_examples, seconds);
+    ls_tensorboard_end_loop(&run->tensorboard, run->progress.step, steps,
+                            run->progress.examples - first_examples, seconds);
     ls_run_report_loop(run, steps);
     return LS_OK;
 }

@@ -33,11 +33,11 @@ static ls_status run_loop(ls_run *run, ls_error *err)
     const ls_status status = ls_run_loop(run, err);
     if (status == LS_OK && ls_progress_own_steps(&run->progress) == 0)
         return ls_fail(err, LS_BAD_DATA, "the input_fn gave no rows");
-    if (status != LS_OK && !run->spoiled && is_still(run) &&
+    if (status != LS_OK && !run->weights_dirty && is_still(run) &&
         ls_progress_own_steps(&run->progress) > 0)
         (void)ls_run_save(run, NULL);
     if (status != LS_OK && status != LS_DIVERGED && run->saved_step != LS_NEVER &&
-        ls_team_leads(run->presence->team))
+        ls_comm_is_leader(run->cluster_ctx->comm))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->saved_step);
     return status;
 }
@@ -50,42 +50,43 @@ typedef struct wishes {
 /* Any worker's request counts, and the chief's clock sets the length of the next loop. */
 static ls_status hear_wishes(ls_run *run, wishes *all, ls_error *err)
 {
-    ls_team *team = run->presence->team;
+    ls_comm *comm = run->cluster_ctx->comm;
     *all = (wishes){atomic_load(&run->estimator->stop_requested),
                     atomic_exchange(&run->estimator->save_requested, false),
                     !run->refit_of && atomic_load(&run->estimator->finish_requested)};
     /* A length that the user fixed is left alone. */
-    run->loop_steps = run->pace.seconds == 0
-                          ? run->pace.steps
-                          : ls_board_fit_loop(&run->board, run->progress.step, run->pace.steps);
-    if (!all->stop) all->stopper = ls_holders_stopper(run->presence->holders);
+    run->loop_steps =
+        run->pace.seconds == 0
+            ? run->pace.steps
+            : ls_tensorboard_fit_loop(&run->tensorboard, run->progress.step, run->pace.steps);
+    if (!all->stop) all->stopper = ls_shard_client_stopper(run->cluster_ctx->shard_client);
     all->stop |= all->stopper != NULL;
-    if (!team) return LS_OK;
+    if (!comm) return LS_OK;
     ls_writer own = {0};
     ls_write_word(&own, all->stop);
     ls_write_word(&own, all->save);
     ls_write_word(&own, all->finish);
     ls_write_word(&own, run->loop_steps - 1);
-    ls_round round;
-    ls_status status = ls_team_go_round(team, &own, own.bytes.size, &round, err);
-    for (size_t rank = 0; status == LS_OK && rank < round.count; rank++) {
-        ls_reader reader = ls_reader_of(&round.parts[rank]);
-        if (ls_read_word(&reader, 1) != 0 && !all->stopper) all->stopper = ls_team_name(team, rank);
+    ls_rank_messages received;
+    ls_status status = ls_comm_all_gather_bytes(comm, &own, own.bytes.size, &received, err);
+    for (size_t rank = 0; status == LS_OK && rank < received.count; rank++) {
+        ls_reader reader = ls_reader_of(&received.by_rank[rank]);
+        if (ls_read_word(&reader, 1) != 0 && !all->stopper) all->stopper = ls_comm_name(comm, rank);
         all->stop |= all->stopper != NULL;
         all->save |= ls_read_word(&reader, 1) != 0;
         all->finish |= ls_read_word(&reader, 1) != 0;
         const uint64_t steps = ls_read_word(&reader, INT64_MAX) + 1;
         if (rank == 0) run->loop_steps = steps;
-        status = ls_reader_finish(&reader, ls_team_name(team, rank), err);
+        status = ls_reader_finish(&reader, ls_comm_name(comm, rank), err);
     }
-    ls_round_release(&round);
+    ls_rank_messages_release(&received);
     return status;
 }
 
 /* No worker reports success, or a stop, before the chief has saved. */
 static ls_status await_chief(const ls_run *run, ls_error *err)
 {
-    return run->presence->team ? ls_team_barrier(run->presence->team, err) : LS_OK;
+    return run->cluster_ctx->comm ? ls_comm_barrier(run->cluster_ctx->comm, err) : LS_OK;
 }
 
 /* For a run that finds itself at its end, where no loop brought it. */
@@ -114,7 +115,7 @@ static ls_status advance(ls_run *run, ls_error *err)
         LS_TRY(ls_run_validate(run, err));
 
     const bool due = step % run->checkpoint_steps == 0 ||
-                     (run->relay && step % run->eval_steps == 0) ||
+                     (run->evaluator && step % run->eval_steps == 0) ||
                      (is_time_to_save(run) && is_still(run));
     if (due || ls_run_is_finished(run)) LS_TRY(ls_run_save(run, err));
     return ls_run_evaluate(run, err);
@@ -124,7 +125,7 @@ static ls_status advance(ls_run *run, ls_error *err)
  * and catches up. */
 static ls_status come_to_rest(ls_run *run, ls_error *err)
 {
-    run->pause_step = ls_dispatch_pause(run->presence->dispatch);
+    run->pause_step = ls_coordinator_pause(run->cluster_ctx->coordinator);
     while (!is_still(run))
         LS_TRY(advance(run, err));
     run->pause_step = LS_NEVER;
@@ -149,8 +150,8 @@ static ls_status take_turn(ls_run *run, ls_error *err)
     if (!asked.stop) return advance(run, err);
     LS_TRY(await_chief(run, err));
     ls_error_set(err, LS_INTERRUPTED, "stopped at step %" PRIu64 " and saved %s%s",
-                 run->progress.step, ls_team_leads(run->presence->team) ? "in " : "by ",
-                 ls_team_leads(run->presence->team) ? run->directory : "the chief");
+                 run->progress.step, ls_comm_is_leader(run->cluster_ctx->comm) ? "in " : "by ",
+                 ls_comm_is_leader(run->cluster_ctx->comm) ? run->directory : "the chief");
     if (asked.stopper) ls_error_append(err, ", as %s asked", asked.stopper);
     ls_error_append(err, "; the same command%s resumes",
                     ls_settings_flag(run->estimator->settings, "overwrite") ? " without --overwrite"
@@ -175,7 +176,7 @@ static ls_status run_to_end(ls_run *run, ls_error *err)
     run->saved_at = ls_now();
     while (!ls_run_is_finished(run))
         LS_TRY(take_turn(run, err));
-    ls_board_finish(&run->board, run->progress.step);
+    ls_tensorboard_finish(&run->tensorboard, run->progress.step);
     return await_chief(run, err);
 }
 
@@ -187,19 +188,20 @@ ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *vali
     LS_TRY(run_to_end(run, err));
     LS_TRY(ls_run_report(run, out, err));
     const ls_status status = ls_run_finish_evaluation(run, err);
-    if (status != LS_OK && ls_team_leads(run->presence->team))
+    if (status != LS_OK && ls_comm_is_leader(run->cluster_ctx->comm))
         ls_error_prefix(err, "the model is saved in %s, but %s failed", run->directory,
                         run->estimator->eval_data ? "--eval" : "its export");
     if (status == LS_OK && run->eval) *out = ls_json_put(*out, "eval", json_incref(run->eval));
     return status;
 }
 
-ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options, ls_presence *presence)
+ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options,
+                    ls_cluster_context *cluster_ctx)
 {
     return (ls_run){.estimator = estimator,
                     .options = options,
                     .directory = ls_settings_text(options, "model_dir"),
-                    .presence = presence,
+                    .cluster_ctx = cluster_ctx,
                     .pace = estimator->placement.pace,
                     .saved_step = LS_NEVER,
                     .pause_step = LS_NEVER};
@@ -207,7 +209,7 @@ ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options, ls_pres
 
 void ls_run_release_model(ls_run *run)
 {
-    ls_board_close(&run->board);
+    ls_tensorboard_close(&run->tensorboard);
     ls_examples_release(&run->eval_rows.examples);
     ls_session_release(&run->session);
 }
@@ -229,32 +231,32 @@ void ls_run_release(ls_run *run)
 static ls_status train(ls_run *run, const ls_data *data, const ls_data *validation, json_t **out,
                        ls_error *err)
 {
-    LS_TRY(ls_run_meet(run, data, validation, err));
+    LS_TRY(ls_run_join_cluster(run, data, validation, err));
     LS_TRY(ls_run_to_report(run, data, validation, out, err));
     if (*out && ls_will_refit(run->session.spec.settings)) LS_TRY(ls_run_refit(run, out, err));
-    if (ls_team_leads(run->presence->team)) ls_run_warn_of_metrics(run, *out);
+    if (ls_comm_is_leader(run->cluster_ctx->comm)) ls_run_warn_of_metrics(run, *out);
     return LS_OK;
 }
 
 ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
                    json_t **out, ls_error *err)
 {
-    ls_presence presence = {0};
-    ls_run run = ls_run_begin(estimator, estimator->settings, &presence);
+    ls_cluster_context cluster_ctx = {0};
+    ls_run run = ls_run_begin(estimator, estimator->settings, &cluster_ctx);
     ls_error why = {0};
     *out = NULL;
     why.status = train(&run, data, validation, out, &why);
     /* A directory that has gone undoes a success, and explains a failure. */
     if (run.model_dir.path) (void)ls_model_dir_check(&run.model_dir, &why);
-    ls_relay_stop(run.relay, &why);
+    ls_evaluator_client_stop(run.evaluator, &why);
     if (why.status == LS_OK && run.best.record)
         *out = ls_json_put(*out, "best_export", json_incref(run.best.record));
     if (why.status == LS_OK && !*out) (void)ls_fail_memory(&why);
     if (run.announced) ls_run_announce_end(&run, *out, &why);
-    ls_presence_dismiss_followers(&presence, *out, &why);
+    ls_cluster_context_dismiss_workers(&cluster_ctx, *out, &why);
     if (why.status != LS_OK) json_decref(*out);
     ls_run_release(&run);
-    ls_presence_close(&presence, why.status == LS_INTERRUPTED ? NULL : &why);
+    ls_cluster_context_close(&cluster_ctx, why.status == LS_INTERRUPTED ? NULL : &why);
     ls_model_dir_close(&run.model_dir);
     return ls_error_pass(err, &why);
 }

@@ -12,7 +12,7 @@
 struct ls_estimator {
     ls_settings *settings;
     ls_placement placement;
-    ls_own_model own;
+    ls_custom_model custom;
     const ls_data *eval_data;
     ls_host_call *host_call;
     void *host_context;

@@ -23,12 +23,12 @@ static void order_rows(ls_training_rows *rows, size_t count)
                                  ls_settings_flag(job, "shuffle")};
 }
 
-static ls_status encode(ls_training_rows *rows, const ls_parts *parts, ls_split split,
+static ls_status encode(ls_training_rows *rows, const ls_chunks *chunks, ls_split split,
                         ls_error *err)
 {
-    order_rows(rows, parts->rows - split.count);
-    if (parts->cache && !(rows->cache = ls_cache_describe(parts))) return ls_fail_memory(err);
-    return ls_encoded_split(rows->spec, parts, split, &rows->training, &rows->held, err);
+    order_rows(rows, chunks->rows - split.count);
+    if (chunks->cache && !(rows->cache = ls_cache_describe(chunks))) return ls_fail_memory(err);
+    return ls_encoded_split(rows->spec, chunks, split, &rows->training, &rows->held, err);
 }
 
 static ls_status fit_spec(ls_spec *spec, ls_schema *schema, ls_error *err)
@@ -70,16 +70,16 @@ static ls_status fit(ls_spec *spec, const ls_rows_request *request, ls_schema *s
                      ls_split *split, ls_training_rows *rows, ls_error *err)
 {
     ls_settings *job = spec->settings;
-    const ls_parts kept = *request->parts;
-    *request->parts = (ls_parts){0};
+    const ls_chunks kept = *request->chunks;
+    *request->chunks = (ls_chunks){0};
     LS_TRY(kept.rows > 0 ? ls_schema_take(kept, job, schema, err)
                          : ls_schema_read(request->data, job, schema, err));
-    const ls_table *outline = ls_parts_outline(&schema->parts);
-    LS_TRY(limit_held_rows(request, schema->parts.rows, job, err));
-    LS_TRY(remember_names(job, outline, err));
+    const ls_table *metadata = ls_chunks_metadata(&schema->chunks);
+    LS_TRY(limit_held_rows(request, schema->chunks.rows, job, err));
+    LS_TRY(remember_names(job, metadata, err));
     const char *label = ls_json_text(json_array_get(schema->targets, 0), "label");
-    const ls_holdout_view view = {.parts = &schema->parts,
-                                  .excerpt = &schema->table,
+    const ls_holdout_view view = {.chunks = &schema->chunks,
+                                  .sample = &schema->table,
                                   .fields = schema->fields,
                                   .count = schema->count,
                                   .label = ls_schema_field(schema, label)};
@@ -90,10 +90,10 @@ static ls_status fit(ls_spec *spec, const ls_rows_request *request, ls_schema *s
         LS_TRY(ls_estimate_noise(schema, view.label, &rows->noise, err));
     rows->schema = ls_schema_describe(schema);
     if (schema->given.count == 0)
-        rows->fingerprints = ls_json_put(rows->fingerprints, "names", ls_column_names(outline));
+        rows->fingerprints = ls_json_put(rows->fingerprints, "names", ls_column_names(metadata));
     if (!rows->schema || !rows->fingerprints) return ls_fail_memory(err);
     ls_schema_release_fields(schema);
-    return encode(rows, &schema->parts, *split, err);
+    return encode(rows, &schema->chunks, *split, err);
 }
 
 static ls_status refuse_other_data(const ls_training_rows *rows, ls_error *err)
@@ -119,13 +119,13 @@ static ls_field *list_fields(const ls_spec *spec, ls_arena *arena)
             (ls_field){.name = ls_dictionary_at(&features->keys, i).bytes,
                        .kind = ls_use_at(features, i)->as_text ? LS_CATEGORICAL : LS_NUMERIC,
                        .list = ls_use_at(features, i)->list};
-    for (size_t i = 0; i < features->source_count; i++) {
-        const ls_source *source = &features->sources[i];
+    for (size_t i = 0; i < features->transform_count; i++) {
+        const ls_transform *transform = &features->transforms[i];
         const ls_date_order given = ls_given_date_order(spec->settings);
-        if (source->date_part == LS_NO_DATE) continue;
-        fields[source->key_number].kind = LS_DATETIME;
-        fields[source->key_number].date_order =
-            given != LS_ORDER_UNKNOWN ? given : source->date_style.order;
+        if (transform->date_part == LS_NO_DATE) continue;
+        fields[transform->key_number].kind = LS_DATETIME;
+        fields[transform->key_number].date_order =
+            given != LS_ORDER_UNKNOWN ? given : transform->date_style.order;
     }
     fields[count] =
         (ls_field){.name = spec->heads.list->label,
@@ -135,54 +135,54 @@ static ls_field *list_fields(const ls_spec *spec, ls_arena *arena)
 }
 
 /* A continued model keeps its columns, but the hold-out and the weights' unit go with the rows. */
-static ls_status plan_for_new_rows(ls_spec *spec, const ls_parts *parts, ls_split *split,
+static ls_status plan_for_new_rows(ls_spec *spec, const ls_chunks *chunks, ls_split *split,
                                    ls_error *err)
 {
     json_t *heads = json_incref(spec->heads.description);
-    ls_status status = ls_heads_fit_weights(parts, spec->settings, heads, err);
+    ls_status status = ls_heads_fit_weights(chunks, spec->settings, heads, err);
     ls_heads_release(&spec->heads);
     if (status == LS_OK) status = ls_heads_parse(heads, &spec->heads, err);
     json_decref(heads);
     if (status != LS_OK || ls_settings_float(spec->settings, "validation") == 0) return status;
 
-    ls_excerpt excerpt;
-    status = ls_take_excerpt(parts, spec->settings, ls_spec_filter(spec), NULL, &excerpt, err);
-    ls_field *fields = status == LS_OK ? list_fields(spec, &excerpt.table.arena) : NULL;
+    ls_sample sample;
+    status = ls_take_sample(chunks, spec->settings, ls_spec_filter(spec), NULL, &sample, err);
+    ls_field *fields = status == LS_OK ? list_fields(spec, &sample.table.arena) : NULL;
     const size_t count = ls_dictionary_size(&spec->features.keys);
     if (status == LS_OK && !fields) status = ls_fail_memory(err);
     for (size_t i = 0; status == LS_OK && i < count; i++)
         if (fields[i].kind == LS_DATETIME && fields[i].date_order == LS_ORDER_UNKNOWN)
-            status = ls_find_date_order(parts, fields[i].name, &fields[i].date_order, err);
+            status = ls_find_date_order(chunks, fields[i].name, &fields[i].date_order, err);
     if (status == LS_OK)
         status =
-            ls_holdout_plan(&(ls_holdout_view){.parts = parts,
-                                               .excerpt = &excerpt.table,
+            ls_holdout_plan(&(ls_holdout_view){.chunks = chunks,
+                                               .sample = &sample.table,
                                                .fields = fields,
                                                .count = count,
                                                .label = fields[count].name ? &fields[count] : NULL},
                             spec->settings, split, err);
-    ls_table_release(&excerpt.table);
+    ls_table_release(&sample.table);
     return status;
 }
 
-static ls_status reload(const ls_rows_request *request, ls_parts *parts, ls_split *split,
+static ls_status reload(const ls_rows_request *request, ls_chunks *chunks, ls_split *split,
                         ls_training_rows *rows, ls_error *err)
 {
     ls_spec *spec = rows->spec;
     const json_t *before = json_object_get(request->stored, "data");
-    *parts = *request->parts;
-    *request->parts = (ls_parts){0};
-    if (parts->rows == 0)
-        LS_TRY(ls_spec_load(spec, request->data, LS_ROWS_WITH_WEIGHT, parts, err));
-    const ls_status drawn = before ? ls_holdout_draw(parts, spec->settings, split, err)
-                                   : plan_for_new_rows(spec, parts, split, err);
+    *chunks = *request->chunks;
+    *request->chunks = (ls_chunks){0};
+    if (chunks->rows == 0)
+        LS_TRY(ls_spec_load(spec, request->data, LS_ROWS_WITH_WEIGHT, chunks, err));
+    const ls_status drawn = before ? ls_holdout_draw(chunks, spec->settings, split, err)
+                                   : plan_for_new_rows(spec, chunks, split, err);
     if (drawn != LS_OK)
         return drawn == LS_BAD_DATA && before ? refuse_other_data(rows, err) : drawn;
     json_t *names = json_object_get(before, "names");
     const char *added = NULL;
-    if (names) LS_TRY(ls_find_new_column(names, ls_parts_outline(parts), &added, err));
+    if (names) LS_TRY(ls_find_new_column(names, ls_chunks_metadata(chunks), &added, err));
     if (added) ls_error_set(err, LS_CONFLICT, "its data had no column '%s'", added);
-    const ls_status status = added ? LS_BAD_DATA : encode(rows, parts, *split, err);
+    const ls_status status = added ? LS_BAD_DATA : encode(rows, chunks, *split, err);
     if (status != LS_OK)
         return status == LS_BAD_DATA && before ? refuse_other_data(rows, err) : status;
     if (names) rows->fingerprints = ls_json_put(rows->fingerprints, "names", json_incref(names));
@@ -194,12 +194,12 @@ static ls_status load(ls_spec *spec, const ls_rows_request *request, ls_training
 {
     ls_schema schema = {0};
     ls_split split = {0};
-    const ls_status status = request->stored ? reload(request, &schema.parts, &split, rows, err)
+    const ls_status status = request->stored ? reload(request, &schema.chunks, &split, rows, err)
                                              : fit(spec, request, &schema, &split, rows, err);
-    const bool large = schema.parts.count > 1;
+    const bool large = schema.chunks.count > 1;
     if (status == LS_OK && ls_will_refit(spec->settings)) {
-        *request->parts = schema.parts;
-        schema.parts = (ls_parts){0};
+        *request->chunks = schema.chunks;
+        schema.chunks = (ls_chunks){0};
     }
     ls_schema_release(&schema);
     ls_split_release(&split);
@@ -218,26 +218,27 @@ bool ls_will_refit(const ls_settings *job)
 
 void ls_kept_rows_release(ls_kept_rows *rows)
 {
-    ls_parts_release(&rows->parts);
+    ls_chunks_release(&rows->chunks);
     ls_local_data_release(&rows->data);
     *rows = (ls_kept_rows){0};
 }
 
-static ls_status read_scored_rows(const ls_spec *spec, const ls_presence *presence,
+static ls_status read_scored_rows(const ls_spec *spec, const ls_cluster_context *cluster_ctx,
                                   const ls_data *data, ls_kept_rows *kept, ls_error *err)
 {
-    if (kept->parts.rows > 0) return LS_OK;
-    LS_TRY(ls_local_data_for_scoring(presence, spec->settings, data, &kept->data, err));
-    return ls_spec_load(spec, kept->data.data, LS_ROWS_WITH_WEIGHT, &kept->parts, err);
+    if (kept->chunks.rows > 0) return LS_OK;
+    LS_TRY(ls_local_data_for_scoring(cluster_ctx, spec->settings, data, &kept->data, err));
+    return ls_spec_load(spec, kept->data.data, LS_ROWS_WITH_WEIGHT, &kept->chunks, err);
 }
 
-ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, const ls_data *data,
-                              ls_kept_rows *kept, ls_encoded *dataset, ls_error *err)
+ls_status ls_load_scored_rows(const ls_spec *spec, const ls_cluster_context *cluster_ctx,
+                              const ls_data *data, ls_kept_rows *kept, ls_encoded *dataset,
+                              ls_error *err)
 {
     *dataset = (ls_encoded){0};
-    ls_status status = read_scored_rows(spec, presence, data, kept, err);
+    ls_status status = read_scored_rows(spec, cluster_ctx, data, kept, err);
     if (status == LS_OK)
-        status = ls_encoded_encode(spec, &kept->parts, (ls_shuffle){0}, dataset, err);
+        status = ls_encoded_encode(spec, &kept->chunks, (ls_shuffle){0}, dataset, err);
     if (status != LS_OK || !ls_will_refit(spec->settings)) ls_kept_rows_release(kept);
     return status;
 }
@@ -273,7 +274,7 @@ static ls_status encode_batch(void *context, const ls_data *batch, size_t first,
     return ls_encoded_fill(rows->spec, batch, &rows->training.examples, first, err);
 }
 
-static ls_status open_infeed(ls_training_rows *rows, const ls_presence *presence,
+static ls_status open_infeed(ls_training_rows *rows, const ls_cluster_context *cluster_ctx,
                              const ls_data *data, ls_error *err)
 {
     const ls_spec *spec = rows->spec;
@@ -284,8 +285,9 @@ static ls_status open_infeed(ls_training_rows *rows, const ls_presence *presence
                  slots = ls_queue_slots(batch_size * examples->record_size);
     ls_supply *supplies = LS_NEW(&examples->arena, ls_supply, slots);
     LS_TRY(ls_examples_allocate(examples, slots * batch_size, err));
-    const ls_input_source source = {data, presence->placement, presence->placement->training_input,
-                                    batch_size, presence->team};
+    const ls_input_source source = {data, cluster_ctx->placement,
+                                    cluster_ctx->placement->training_input, batch_size,
+                                    cluster_ctx->comm};
     rows->infeed = (ls_infeed){
         source, encode_batch, rows, slots, supplies, examples->records, examples->record_size};
     return LS_OK;
@@ -294,7 +296,7 @@ static ls_status open_infeed(ls_training_rows *rows, const ls_presence *presence
 ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
                                 ls_training_rows *rows, ls_error *err)
 {
-    const ls_presence *presence = request->presence;
+    const ls_cluster_context *cluster_ctx = request->cluster_ctx;
     const ls_data *data = request->data;
     const json_t *stored = request->stored;
     *rows = (ls_training_rows){.spec = spec, .noise = 1, .fingerprints = json_object()};
@@ -310,25 +312,25 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
     if (stored) LS_TRY(ls_spec_parse(spec, stored, err));
     if (data->input_fn) {
         if (!stored) LS_TRY(fit_spec(spec, NULL, err));
-        return open_infeed(rows, presence, data, err);
+        return open_infeed(rows, cluster_ctx, data, err);
     }
     LS_TRY(load(spec, request, rows, err));
     if (request->validation)
-        LS_TRY(ls_load_scored_rows(spec, presence, request->validation, &(ls_kept_rows){0},
+        LS_TRY(ls_load_scored_rows(spec, cluster_ctx, request->validation, &(ls_kept_rows){0},
                                    &rows->held, err));
     if (rows->held.examples.rows > 0) rows->validation = &rows->held;
     if (rows->held.weightless && spec->heads.count == 1)
         return ls_fail(err, LS_BAD_DATA,
                        "every validation row has weight 0; raise --validation, or give --epochs");
     LS_TRY(take_fingerprints(request, rows, err));
-    if (!presence->team) return LS_OK;
+    if (!cluster_ctx->comm) return LS_OK;
     json_t *facts = ls_fingerprint_facts(json_object(), "training",
                                          json_object_get(rows->fingerprints, "training"));
     facts = ls_fingerprint_facts(facts, "validation",
                                  json_object_get(rows->fingerprints, "validation"));
     facts =
         ls_json_put(facts, "the description of the label", json_incref(spec->heads.description));
-    return ls_team_agree(presence->team, facts, err);
+    return ls_comm_agree(cluster_ctx->comm, facts, err);
 }
 
 void ls_training_rows_release(ls_training_rows *rows)

@@ -27,7 +27,7 @@ typedef struct ls_training_rows {
  * {0}. They borrow the settings of the job that read them. */
 typedef struct ls_kept_rows {
     ls_local_data data;
-    ls_parts parts;
+    ls_chunks chunks;
 } ls_kept_rows;
 
 void ls_kept_rows_release(ls_kept_rows *rows);
@@ -36,11 +36,11 @@ void ls_kept_rows_release(ls_kept_rows *rows);
 bool ls_will_refit(const ls_settings *job);
 
 typedef struct ls_rows_request {
-    const ls_presence *presence;
+    const ls_cluster_context *cluster_ctx;
     const ls_settings *given;
     const ls_data *data, *validation; /* the second may be NULL */
     const json_t *stored;             /* a checkpoint's description, or NULL */
-    ls_parts *parts; /* any that are here stand for the data, and stay if a refit follows */
+    ls_chunks *chunks; /* any that are here stand for the data, and stay if a refit follows */
 } ls_rows_request;
 
 /* Fits the spec's features and head to the data or else takes them from the stored description, and
@@ -52,7 +52,8 @@ void ls_training_rows_release(ls_training_rows *rows);
 
 /* Reads labelled rows to score, from wherever the placement has them or else from those that were
  * kept. They are kept if a refit follows. */
-ls_status ls_load_scored_rows(const ls_spec *spec, const ls_presence *presence, const ls_data *data,
-                              ls_kept_rows *kept, ls_encoded *dataset, ls_error *err);
+ls_status ls_load_scored_rows(const ls_spec *spec, const ls_cluster_context *cluster_ctx,
+                              const ls_data *data, ls_kept_rows *kept, ls_encoded *dataset,
+                              ls_error *err);
 
 #endif

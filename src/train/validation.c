@@ -9,16 +9,16 @@ ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out
 {
     const ls_session *session = &run->session;
     /* A digest of sharded tables moves all their rows, so one worker takes it for the rest. */
-    ls_team *team = session->weights->keeper ? run->presence->team : NULL;
+    ls_comm *comm = session->weights->store ? run->cluster_ctx->comm : NULL;
     ls_digest digest;
     *out = NULL;
-    if (ls_team_leads(team)) {
-        LS_TRY(ls_site_fetch_all(&session->site, session->weights, err));
+    if (ls_comm_is_leader(comm)) {
+        LS_TRY(ls_exec_context_fetch_all(&session->exec, session->weights, err));
         LS_TRY(ls_weights_digest(session->weights, &digest, err));
         *out = json_pack("{ss sO*}", "weights_digest", digest.hex, "validation", metrics);
         if (!*out) return ls_fail_memory(err);
     }
-    const ls_status status = ls_team_tell(team, out, err);
+    const ls_status status = ls_comm_broadcast_json(comm, out, err);
     if (status != LS_OK) {
         json_decref(*out);
         *out = NULL;
@@ -36,7 +36,7 @@ static json_t *mark_if_too_few(const ls_run *run, json_t *metrics)
     size_t positives = 0;
     const bool binary = run->session.spec.heads.list->task == LS_BINARY;
     for (size_t row = 0; binary && row < rows; row++)
-        positives += held->truths->labels[row] == 1;
+        positives += held->head_labels->values[row] == 1;
     const size_t rarer = binary ? ls_min(positives, rows - positives) : rows;
     if (rows >= FEW_ROWS && rarer >= FEW_OF_A_CLASS) return metrics;
     const size_t count = rows < FEW_ROWS ? rows : rarer;
@@ -72,7 +72,7 @@ static ls_status judge(ls_run *run, json_t *metrics, bool *best, ls_error *err)
     *best = ls_progress_validate(progress, ls_best_score(run->session.spec.settings, metrics),
                                  ends_epoch, model);
     json_decref(model);
-    ls_board_add_metrics(&run->board, LS_VALIDATION_LOG, progress->step, metrics);
+    ls_tensorboard_add_metrics(&run->tensorboard, LS_VALIDATION_LOG, progress->step, metrics);
     json_t *event = ls_json_put(ls_run_event(run, "validation"), "best", json_boolean(*best));
     ls_estimator_emit(run->estimator, ls_json_put(event, "metrics", json_incref(metrics)));
     return LS_OK;
@@ -90,7 +90,7 @@ ls_status ls_run_export_validated(ls_run *run, ls_error *err)
 static ls_status save_after_failure(ls_run *run, ls_status status, bool saved, ls_error *err)
 {
     ls_error_prefix(err, "validation failed");
-    if (ls_team_leads(run->presence->team) && (saved || ls_run_save(run, NULL) == LS_OK))
+    if (ls_comm_is_leader(run->cluster_ctx->comm) && (saved || ls_run_save(run, NULL) == LS_OK))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->progress.step);
     if (status == LS_OUT_OF_MEMORY)
         ls_error_append(err,
@@ -104,7 +104,8 @@ ls_status ls_run_validate(ls_run *run, ls_error *err)
     run->validation_due = ls_run_ends_epoch(run);
     /* The first validation shows whether there is memory for one, and the system may kill a process
      * that takes too much. */
-    const bool saves_first = ls_team_leads(run->presence->team) && run->saved_step == LS_NEVER;
+    const bool saves_first =
+        ls_comm_is_leader(run->cluster_ctx->comm) && run->saved_step == LS_NEVER;
     if (saves_first) LS_TRY(ls_run_write_checkpoint(run, err));
     json_t *metrics = NULL;
     bool best = false;

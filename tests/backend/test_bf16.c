@@ -47,7 +47,7 @@ static void check_products(size_t rows, size_t depth, size_t columns)
                             product(&on, LS_OP_OUTER_SUM, kernel, x, y)};
     const ls_program program = {NULL, outputs, LS_COUNT(outputs), rig_weights(&on), .bf16 = true};
     for (size_t i = 0; i < depth * columns; i++)
-        *ls_stored_at(program.weights->variables, 0, i / columns, i % columns) =
+        *ls_variable_buffer_at(program.weights->variables, 0, i / columns, i % columns) =
             (float)roll(&on.dice, 5) * (1 - 0x1p-11F);
 
     const size_t sizes[] = {rows * columns, rows * depth, depth * columns};

@@ -33,11 +33,11 @@ static ls_random_key key_of(const ls_variable_spec *variable)
                              (uint32_t)ls_hash(ls_text_of(variable->name)));
 }
 
-static void check_slice(const ls_stored *stored, ls_partition partition, size_t slice)
+static void check_slice(const ls_variable_buffer *buffer, ls_partition partition, size_t slice)
 {
-    const ls_variable_spec *variable = stored->variable;
+    const ls_variable_spec *variable = buffer->variable;
     const ls_random_key key = key_of(variable);
-    const float *values = read_part(stored, 0), *mirrored = read_part(stored->mirrors, 0);
+    const float *values = read_part(buffer, 0), *mirrored = read_part(buffer->mirrors, 0);
     for (size_t i = 0; i < ls_slice_size(partition, slice) * variable->columns; i++) {
         const size_t id = ls_slice_id(partition, slice, i / variable->columns);
         const float wanted =
@@ -60,8 +60,8 @@ TEST(a_value_depends_on_its_place_alone)
         const ls_partition partitions[] = {{ROWS, 1}, {ROWS, 3}, {ROWS, 3, .by_mod = true}};
         for (size_t i = 0; i < LS_COUNT(partitions); i++) {
             const size_t slice = partitions[i].count - 1;
-            ls_stored_initialize(weights->variables, partitions[i], slice, SEED,
-                                 ls_kernels_usable(0), pool);
+            ls_variable_buffer_initialize(weights->variables, partitions[i], slice, SEED,
+                                          ls_kernels_usable(0), pool);
             check_slice(weights->variables, partitions[i], slice);
         }
         ls_weights_destroy(weights);
@@ -83,7 +83,8 @@ TEST(the_average_starts_as_the_weights_and_the_state_as_its_rule_says)
     ls_graph_train(on.graph, settings,
                    ls_graph_sum_rows(on.graph, ls_graph_matmul(on.graph, hidden, filled)));
     ls_weights *weights = rig_weights(&on);
-    for (const ls_stored *each = weights->variables; each < weights->variables + 2; each++) {
+    for (const ls_variable_buffer *each = weights->variables; each < weights->variables + 2;
+         each++) {
         const ls_variable_spec *variable = each->variable;
         REQUIRE(variable->part_count == 3 && variable->serving_part == 2);
         const float *parts[] = {read_part(each, 0), read_part(each, 1), read_part(each, 2)};

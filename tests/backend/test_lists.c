@@ -32,7 +32,7 @@ static inputs feed(rig *on, size_t length)
 static const float *run(rig *on, ls_tensor *output, const ls_kernels *kernels)
 {
     ls_weights *weights = rig_weights(on);
-    ls_stored_write(weights->variables, 0, (ls_range){0, TABLE_ROWS}, table_values);
+    ls_variable_buffer_write(weights->variables, 0, (ls_range){0, TABLE_ROWS}, table_values);
     float *values = scratch_memory((size_t)ROWS * TABLE_ROWS, sizeof *values);
     rig_step(on, (ls_program){NULL, &output, output != NULL, weights}, kernels, 0, &values);
     if (!output) values = read_part(weights->variables, 0);

@@ -69,7 +69,7 @@ static void build(model *out, ls_settings *settings, bool sparse, const float *i
                    ls_graph_sum_rows(graph, ls_graph_sum_columns(graph, products)));
     ls_settings_destroy(settings);
     out->weights = rig_weights(&out->rig);
-    ls_stored_write(out->weights->variables, 0, (ls_range){0, ROWS}, initial);
+    ls_variable_buffer_write(out->weights->variables, 0, (ls_range){0, ROWS}, initial);
 }
 
 static void release(model *trained)
@@ -251,7 +251,7 @@ TEST(clipping_takes_the_norm_of_all_summed_gradients)
     expect_three_steps(SGD "\"clip_norm\": 3, \"l2\": 5}", 12, 12, 1);
 }
 
-TEST(each_half_follows_its_own_optimizer)
+TEST(each_tower_follows_its_own_optimizer)
 {
     expect_three_steps(SGD "\"model\": \"wide-deep\", \"l2\": 5, \"linear_optimizer\": \"sgd\", "
                            "\"linear_learning_rate\": 0.5, "
@@ -319,6 +319,6 @@ RUN_TESTS(CASE(optimizers_match_tensorflow), CASE(by_default_unused_table_rows_a
           CASE(the_average_starts_at_the_weights_and_then_lags),
           CASE(the_penalty_reaches_a_whole_matrix_but_only_the_batchs_table_rows),
           CASE(clipping_takes_the_norm_of_all_summed_gradients),
-          CASE(each_half_follows_its_own_optimizer), CASE(schedules_follow_their_formulas),
+          CASE(each_tower_follows_its_own_optimizer), CASE(schedules_follow_their_formulas),
           CASE(a_schedule_slows_ftrl_without_shrinking_its_weights),
           CASE(a_gradient_of_zero_never_divides_by_zero))

@@ -148,7 +148,7 @@ static const char *difference(const trial *test, const result *a, const result *
                 return variable->parts[part].name;
         for (size_t copy = 1; copy < b->weights->copies; copy++)
             if (!same_floats(read_part(&a->weights->variables[i], 0),
-                             read_part(ls_stored_copy(&b->weights->variables[i], copy), 0),
+                             read_part(ls_variable_buffer_copy(&b->weights->variables[i], copy), 0),
                              variable->rows * variable->columns))
                 return "a mirror";
     }
@@ -214,11 +214,11 @@ static void *work(void *context)
         status = plan->backend->run(plan, LS_WHOLE_STEP, self->batches, STEPS, &done, &self->why);
     ls_executable_destroy(plan);
     ls_pool_destroy(pool);
-    ls_team_leave(self->program.team, status == LS_OK ? NULL : &self->why);
+    ls_comm_leave(self->program.comm, status == LS_OK ? NULL : &self->why);
     return NULL;
 }
 
-static void start_worker(trial *test, const result *wanted, ls_team *team, worker *self)
+static void start_worker(trial *test, const result *wanted, ls_comm *comm, worker *self)
 {
     dice *from = &test->rig.dice;
     *self = (worker){.threads = 1 + roll(from, 3),
@@ -231,7 +231,7 @@ static void start_worker(trial *test, const result *wanted, ls_team *team, worke
                                  .most_rows = test->rig.rows,
                                  .seed = 7,
                                  .cores_per_replica = 1,
-                                 .team = team,
+                                 .comm = comm,
                                  .reduce = {"tree"}};
     for (size_t step = 0; step < STEPS; step++) {
         self->batches[step] = test->batches[step];
@@ -240,8 +240,8 @@ static void start_worker(trial *test, const result *wanted, ls_team *team, worke
             self->got.outputs[step][i] = scratch_memory(output_size(test, i), sizeof(float));
         /* The other workers' rows of the logits are taken as right. */
         const size_t columns = test->outputs[1]->columns;
-        const ls_range own = ls_seat_rows(ls_program_seat(&self->program), test->batch_size,
-                                          test->batches[step].row_count);
+        const ls_range own = ls_coord_rows(ls_program_coord(&self->program), test->batch_size,
+                                           test->batches[step].row_count);
         memcpy(self->got.outputs[step][1], wanted->outputs[step][1],
                output_size(test, 1) * sizeof(float));
         memset(self->got.outputs[step][1] + own.first * columns, 0,
@@ -250,7 +250,7 @@ static void start_worker(trial *test, const result *wanted, ls_team *team, worke
     OK(ls_thread_start(&self->thread, work, self, &err));
 }
 
-TEST(every_worker_of_a_team_matches_the_reference)
+TEST(every_one_of_several_workers_matches_the_reference)
 {
     static const size_t sizes[] = {2, 3, 4, 5, 9};
     for (uint64_t seed = 0; seed < MODELS / 2; seed += sweep_stride()) {
@@ -259,11 +259,11 @@ TEST(every_worker_of_a_team_matches_the_reference)
         prepare(&test, seed);
         run(&test, plainly(NULL), &wanted);
         const size_t size = sizes[(seed + seed / 12) % LS_COUNT(sizes)];
-        ls_team *teams[9];
+        ls_comm *comms[9];
         worker workers[9];
-        OK(ls_team_create_local(size, 600, teams, &err));
+        OK(ls_comm_create_local(size, 600, comms, &err));
         for (size_t i = 0; i < size; i++)
-            start_worker(&test, &wanted, teams[i], &workers[i]);
+            start_worker(&test, &wanted, comms[i], &workers[i]);
         for (size_t i = 0; i < size; i++)
             REQUIRE(pthread_join(workers[i].thread, NULL) == 0);
         for (size_t i = 0; i < size; i++) {
@@ -317,6 +317,6 @@ TEST(the_comparison_sees_another_grain_size)
 }
 
 RUN_TESTS(CASE(random_models_match_the_reference), CASE(so_they_do_in_bf16),
-          CASE(every_worker_of_a_team_matches_the_reference),
+          CASE(every_one_of_several_workers_matches_the_reference),
           CASE(a_graph_that_was_sent_gives_the_same_bytes),
           CASE(the_comparison_sees_another_grain_size))

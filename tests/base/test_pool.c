@@ -8,15 +8,15 @@
 
 enum { THREADS = 19, ROUNDS = 500 };
 
-typedef struct relay {
+typedef struct handover {
     ls_pool *pool;
     size_t slots[THREADS], wrong[THREADS];
-} relay;
+} handover;
 
 /* Plain stores, which only the barrier orders. */
 static void pass_round(void *context, size_t thread)
 {
-    relay *shared = context;
+    handover *shared = context;
     for (size_t round = 1; round <= ROUNDS; round++) {
         /* Long enough for the others to give up yielding and sleep. */
         if (thread == 3 && round % 100 == 0) (void)nanosleep(&(struct timespec){0, 30000000}, NULL);
@@ -29,7 +29,7 @@ static void pass_round(void *context, size_t thread)
 
 TEST(a_barrier_orders_more_threads_than_cores)
 {
-    relay shared = {0};
+    handover shared = {0};
     OK(ls_pool_create(THREADS, &shared.pool, &err));
     ls_pool_run(shared.pool, pass_round, &shared);
     ls_pool_destroy(shared.pool);

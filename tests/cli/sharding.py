@@ -13,7 +13,7 @@ TABLES = "in.csv --label y --batch-size 50 --hidden-units 5 --embedding-dim 3"
 JOBS = {
     "clipped": [TABLES, "--clip-norm 0.1 --batch-norm --validation 0.2 --export-best"],
     "every row": [TABLES, "--compat tensorflow --optimizer adam --learning-rate 0.01"],
-    "halves": [TABLES, "--model wide-deep --l2 0.01 --schedule cosine --decay-steps 50"],
+    "towers": [TABLES, "--model wide-deep --l2 0.01 --schedule cosine --decay-steps 50"],
     "lists": ["lists.csv --label y --optimizer adam --dnn-columns", [json.dumps(LISTS)]],
 }
 

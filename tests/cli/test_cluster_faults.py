@@ -1,4 +1,4 @@
-"""Tasks that die, freeze, dawdle, differ or are strangers."""
+"""Tasks that die, freeze, dawdle, differ or lack the token."""
 
 import json
 import os
@@ -156,10 +156,10 @@ class Faults(ClusterCase):
             for junk in [b"", b"GET / HTTP/1.1\r\n\r\n", bytes(range(256)) * 20]:
                 with socket.create_connection(tuple(address.split(":"))) as stray:
                     stray.sendall(junk)
-        stranger = self.task(
+        outsider = self.task(
             ("evaluator", 0), self.endless, "--eval in.csv", env={"LOCKSTEP_JOB_TOKEN": "a guess"}
         )
-        self.finish(stranger, code=1, says=["LOCKSTEP_JOB_TOKEN"])
+        self.finish(outsider, code=1, says=["LOCKSTEP_JOB_TOKEN"])
         step = self.last_step("m")
         self.wait_until(lambda: self.last_step("m") > step, started[0])
         started[0].terminate()

@@ -1,4 +1,4 @@
-"""Data of several parts gives the same bytes however it is stored, and wherever it is kept."""
+"""Data of several chunks gives the same bytes however it is stored, and wherever it is kept."""
 
 import functools
 import gzip
@@ -20,7 +20,7 @@ ON_DISK = "--memory 1M"
 
 @functools.cache
 def long_lines():
-    """The notes make it several parts, and its last rows have what an excerpt would miss."""
+    """The notes make it several parts, and its last rows have what a sample would miss."""
     draw = random.Random(1)
     lines = []
     for i in range(ROWS):

@@ -281,7 +281,7 @@ class Signals(Launch):
         process = self.start_tasks("--workers 2", body, 4, start_new_session=True)
         self.eventually(lambda: "T" in map(state, self.notes("ids")))
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-        if children.exists():  # only some kernels have it; it adds the keeper
+        if children.exists():  # only some kernels have it; it adds the watchdog
             with open(self.dir / "ids", "a") as file:
                 print(*children.read_text().split(), sep="\n", file=file)
         os.killpg(process.pid, signal.SIGKILL)

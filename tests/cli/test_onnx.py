@@ -299,9 +299,9 @@ class Onnx(Case):
         outputs = {name.removesuffix("_2"): values for name, values in outputs.items()}
         self.assert_head_agrees(outputs, self.predict("model rows.csv --logits"))
 
-    def test_an_own_model(self):
+    def test_a_custom_model(self):
         self.write("rows.csv", make_rows(300))
-        printed = self.lockstep("rows.csv", program=[BUILD / "tests/own_model"]).stdout
+        printed = self.lockstep("rows.csv", program=[BUILD / "tests/custom_model"]).stdout
         with open(self.dir / "rows.csv", newline="") as file:
             outputs, docs = self.run_onnx("own.onnx", list(csv.DictReader(file)))
         self.assertEqual(set(docs), {"", "x1", "x2", "colour", "shop"})

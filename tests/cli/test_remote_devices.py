@@ -114,7 +114,7 @@ class Mistakes(ClusterCase):
         config = {"cluster": {"worker": addresses}, "task": {"type": "worker", "index": index}}
         return {"TF_CONFIG": json.dumps(config)}
 
-    def test_the_first_failure_ends_the_meeting(self):
+    def test_the_first_failure_ends_the_join(self):
         self.serve(0, env=self.with_cluster(0, self.jobs["worker"][:1]))
         self.serve(1)
         says = ["/job:worker/task:0: its TF_CONFIG does not list /job:worker/task:1"]
@@ -123,7 +123,7 @@ class Mistakes(ClusterCase):
             self.assert_served(0)
             self.assert_served(1)
 
-    def test_a_meeting_ends_with_its_client(self):
+    def test_a_join_ends_with_its_client(self):
         addresses = self.jobs["worker"]
         leader = self.serve(0)
         # It seeks its leader at the address of a task that is not running.

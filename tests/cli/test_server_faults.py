@@ -85,7 +85,7 @@ class Faults(ClusterCase):
         self.finish(server)
         self.assertGreater(self.last_step("m"), before)
 
-    def test_a_signal_to_a_server_ends_an_own_loop_and_keeps_its_checkpoint(self):
+    def test_a_signal_to_a_server_ends_a_custom_loop_and_keeps_its_checkpoint(self):
         self.cluster(chief=1, ps=1)
         program = (str(BUILD / "custom_loop"),)
         # Batches of one row leave it 19,000 steps to go after its first checkpoint.

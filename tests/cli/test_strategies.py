@@ -73,7 +73,7 @@ class Strategies(Case):
             self.assertEqual((self.dir / f"m{i}").read_bytes(), (self.dir / "default").read_bytes())
         resumed = self.lockstep("m0 replicas=2", program=program).stdout
         self.assertTrue(wanted.endswith(resumed) and "step" not in resumed)
-        self.refused("inspect m0", code=2, says=["variables of an own loop"])
+        self.refused("inspect m0", code=2, says=["variables of a custom loop"])
 
     def test_few_rows_on_many_replicas(self):
         rows = [[i, i % 3, 2 * i + 1] for i in range(17)]

@@ -81,8 +81,8 @@ class TensorBoard(ClusterCase):
         job = f"{JOB} --steps 30 --save-summary-steps 1"
         self.train("on", job)
         self.train("mirrored", job, "--strategy mirrored --replicas 3")
-        self.launched(2, "train --model-dir team --threads 1", job)
-        for model in ("on", "mirrored", "team"):
+        self.launched(2, "train --model-dir workers --threads 1", job)
+        for model in ("on", "mirrored", "workers"):
             self.assert_same_checkpoint(model, "off")
             series = self.read(model)
             self.assertEqual(events.steps(series["loss"]), list(range(1, 31)))

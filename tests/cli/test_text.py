@@ -153,7 +153,7 @@ class Forms(TextCase):
         self.refused("predict model2 in.csv", code=1, says=["one column 'x'"])
 
 
-class Doubts(TextCase):
+class Ambiguities(TextCase):
     def values(self, content, *options):
         """How the first column is read, from its classes as a label."""
         self.train("classes", self.save(content), "--label x --task multiclass --steps 1", *options)

@@ -2,7 +2,7 @@
 #ifndef TESTS_COMM_SUITE_H
 #define TESTS_COMM_SUITE_H
 
-#include "comm/crew.h"
+#include "comm/task_group.h"
 
 /* suite_sums.c */
 void check_every_algorithm(carrier by, size_t size);

@@ -9,44 +9,46 @@ static size_t part_size(size_t rank, size_t round)
     return sizes[(rank + round) % LS_COUNT(sizes)];
 }
 
-static bool fill_part(ls_buffer *part, size_t rank, size_t round)
+static bool fill_part(ls_buffer *close_pair, size_t rank, size_t round)
 {
-    part->size = 0;
-    if (!ls_buffer_reserve(part, part_size(rank, round))) return false;
-    for (; part->size < part_size(rank, round); part->size++)
-        ((uint8_t *)part->data)[part->size] = (uint8_t)(part->size / 3 + rank + round);
+    close_pair->size = 0;
+    if (!ls_buffer_reserve(close_pair, part_size(rank, round))) return false;
+    for (; close_pair->size < part_size(rank, round); close_pair->size++)
+        ((uint8_t *)close_pair->data)[close_pair->size] =
+            (uint8_t)(close_pair->size / 3 + rank + round);
     return true;
 }
 
-static bool holds_part(const ls_buffer *part, size_t rank, size_t round)
+static bool holds_part(const ls_buffer *close_pair, size_t rank, size_t round)
 {
-    for (size_t at = 0; at < part->size; at++)
-        if (((const uint8_t *)part->data)[at] != (uint8_t)(at / 3 + rank + round)) return false;
-    return part->size == part_size(rank, round);
+    for (size_t at = 0; at < close_pair->size; at++)
+        if (((const uint8_t *)close_pair->data)[at] != (uint8_t)(at / 3 + rank + round))
+            return false;
+    return close_pair->size == part_size(rank, round);
 }
 
 static ls_status trade_parts(task *self, size_t round, ls_buffer *parts, ls_error *why)
 {
-    const size_t rank = self->rank, size = self->crew->size, root = round % size;
+    const size_t rank = self->rank, size = self->task_group->size, root = round % size;
     EXPECT(fill_part(&parts[rank], rank, round));
-    LS_TRY(ls_team_all_gather(self->team, LARGE, parts, why));
+    LS_TRY(ls_comm_all_gather(self->comm, LARGE, parts, why));
     for (size_t peer = 0; peer < size; peer++)
         EXPECT(holds_part(&parts[peer], peer, round));
 
     EXPECT(fill_part(&parts[rank], rank, round + 1));
-    LS_TRY(ls_team_broadcast_buffer(self->team, root, LARGE, &parts[rank], why));
+    LS_TRY(ls_comm_broadcast_buffer(self->comm, root, LARGE, &parts[rank], why));
     EXPECT(holds_part(&parts[rank], root, round + 1));
     return LS_OK;
 }
 
 static ls_status try_collectives(task *self, ls_error *why)
 {
-    const size_t size = self->crew->size;
-    EXPECT(ls_team_rank(self->team) == self->rank && ls_team_size(self->team) == size);
+    const size_t size = self->task_group->size;
+    EXPECT(ls_comm_rank(self->comm) == self->rank && ls_comm_size(self->comm) == size);
     for (size_t round = 1; round <= 20; round++) {
-        self->crew->board->flag++;
-        LS_TRY(ls_team_barrier(self->team, why));
-        EXPECT((size_t)self->crew->board->flag >= round * size);
+        self->task_group->shared_page->flag++;
+        LS_TRY(ls_comm_barrier(self->comm, why));
+        EXPECT((size_t)self->task_group->shared_page->flag >= round * size);
     }
     ls_buffer parts[MOST_TASKS] = {0};
     ls_status status = LS_OK;
@@ -55,15 +57,15 @@ static ls_status try_collectives(task *self, ls_error *why)
     for (size_t peer = 0; peer < size; peer++)
         ls_buffer_release(&parts[peer]);
     LS_TRY(status);
-    EXPECT(size == 1 ? ls_team_bytes_sent(self->team) == 0
-                     : ls_team_bytes_sent(self->team) > LARGE);
+    EXPECT(size == 1 ? ls_comm_bytes_sent(self->comm) == 0
+                     : ls_comm_bytes_sent(self->comm) > LARGE);
     return LS_OK;
 }
 
 void check_collectives(carrier by, size_t size)
 {
-    crew all = crew_of(by, size, NEVER);
-    run_team(&all, try_collectives);
+    task_group all = task_group_of(by, size, NEVER);
+    run_comm(&all, try_collectives);
     all_succeeded(&all);
 }
 
@@ -71,7 +73,7 @@ static ls_status start_round(task *self, const char *algorithms, size_t grains,
                              ls_all_reduce **reduce, ls_error *why)
 {
     const ls_range runs[] = {{0, 1}, {1, 1}, {2, 1}};
-    LS_TRY(ls_all_reduce_create(self->team, &(ls_reduce_options){algorithms}, &(size_t){LARGE}, 1,
+    LS_TRY(ls_all_reduce_create(self->comm, &(ls_reduce_options){algorithms}, &(size_t){LARGE}, 1,
                                 runs, reduce, why));
     return ls_all_reduce_begin(*reduce, grains, why);
 }
@@ -91,7 +93,7 @@ static ls_status gather_too_much(task *self, bool odd, ls_error *why)
     ls_buffer parts[MOST_TASKS];
     for (size_t rank = 0; rank < MOST_TASKS; rank++)
         parts[rank] = (ls_buffer){bytes[rank], odd ? 100 : 10, 100};
-    return ls_team_all_gather(self->team, odd ? 100 : 10, parts, why);
+    return ls_comm_all_gather(self->comm, odd ? 100 : 10, parts, why);
 }
 
 static ls_status call_amiss(task *self, size_t kind, ls_error *why)
@@ -100,10 +102,10 @@ static ls_status call_amiss(task *self, size_t kind, ls_error *why)
     char bytes[16] = {0};
     switch (kind) {
     case 0:
-        return odd ? ls_team_barrier(self->team, why)
-                   : ls_team_broadcast(self->team, 0, bytes, 1, why);
-    case 1: return ls_team_broadcast(self->team, 0, bytes, odd ? 16 : 8, why);
-    case 2: return ls_team_broadcast(self->team, !odd, bytes, 8, why); /* nobody sends */
+        return odd ? ls_comm_barrier(self->comm, why)
+                   : ls_comm_broadcast(self->comm, 0, bytes, 1, why);
+    case 1: return ls_comm_broadcast(self->comm, 0, bytes, odd ? 16 : 8, why);
+    case 2: return ls_comm_broadcast(self->comm, !odd, bytes, 8, why); /* nobody sends */
     case 3: return sum_once(self, "tree", odd ? 2 : 3, why);
     case 4: return sum_once(self, odd ? "ring" : "tree", 3, why);
     default: return gather_too_much(self, odd, why);
@@ -113,16 +115,17 @@ static ls_status call_amiss(task *self, size_t kind, ls_error *why)
 /* A rank whose own part of a call went well learns of the failure in the next. */
 static ls_status fail_for_good(task *self, ls_status status, ls_error *why)
 {
-    if (status == LS_OK) status = ls_team_barrier(self->team, why);
+    if (status == LS_OK) status = ls_comm_barrier(self->comm, why);
     ls_error again;
-    EXPECT(status != LS_OK && ls_team_barrier(self->team, &again) == status);
+    EXPECT(status != LS_OK && ls_comm_barrier(self->comm, &again) == status);
     EXPECT(strcmp(again.message, why->message) == 0);
     return status;
 }
 
 static ls_status mismatch(task *self, ls_error *why)
 {
-    return fail_for_good(self, call_amiss(self, *(const size_t *)self->crew->input, why), why);
+    return fail_for_good(self, call_amiss(self, *(const size_t *)self->task_group->input, why),
+                         why);
 }
 
 static const char *rank_one(carrier by)
@@ -136,14 +139,14 @@ void check_mismatches(carrier by)
                                                   "out of step",     "over 2 grains",
                                                   "out of step",     "gave 100 bytes"};
     for (size_t kind = 0; kind < MISMATCHES; kind++) {
-        crew all = crew_of(by, 3, NEVER);
+        task_group all = task_group_of(by, 3, NEVER);
         all.input = &kind;
-        run_team(&all, mismatch);
+        run_comm(&all, mismatch);
         const ls_status status = kind + 1 < MISMATCHES ? LS_CONFLICT : LS_IO_ERROR;
         FAILED(&all, 0, status, signs[kind]);
         FAILED(&all, 0, status, rank_one(by));
         for (size_t rank = 1; rank < 3; rank++)
-            FAILED(&all, rank, status, all.board->results[0].message);
+            FAILED(&all, rank, status, all.shared_page->results[0].message);
     }
 }
 
@@ -159,41 +162,41 @@ static ls_status leave_in_mid_round(task *self, ls_error *why)
 
 static ls_status leave_early(task *self, ls_error *why)
 {
-    LS_TRY(ls_team_barrier(self->team, why));
-    if (self->rank == *(const size_t *)self->crew->input) return LS_OK;
+    LS_TRY(ls_comm_barrier(self->comm, why));
+    if (self->rank == *(const size_t *)self->task_group->input) return LS_OK;
     return fail_for_good(self, LS_OK, why);
 }
 
 /* The root's last words must arrive, and it must not need the others to leave too. */
 static ls_status leave_first(task *self, ls_error *why)
 {
-    const size_t root = *(const size_t *)self->crew->input;
+    const size_t root = *(const size_t *)self->task_group->input;
     int word = self->rank == root ? 42 : 0;
     if (self->rank == 2) pause_for(0.1);
-    LS_TRY(ls_team_broadcast(self->team, root, &word, sizeof word, why));
-    if (self->rank != root) AWAIT(self->crew->board->gone[root]);
+    LS_TRY(ls_comm_broadcast(self->comm, root, &word, sizeof word, why));
+    if (self->rank != root) AWAIT(self->task_group->shared_page->gone[root]);
     EXPECT(word == 42);
     return LS_OK;
 }
 
 void check_leaving(carrier by)
 {
-    crew all = crew_of(by, 3, NEVER);
-    run_team(&all, leave_in_mid_round);
+    task_group all = task_group_of(by, 3, NEVER);
+    run_comm(&all, leave_in_mid_round);
     for (size_t rank = 0; rank < 3; rank += 2) {
         FAILED(&all, rank, LS_DIVERGED, "1: the loss is NaN");
         FAILED(&all, rank, LS_DIVERGED, rank_one(by));
     }
     for (size_t leaver = 0; leaver < 2; leaver++) {
-        all = crew_of(by, 3, NEVER);
+        all = task_group_of(by, 3, NEVER);
         all.input = &leaver;
-        run_team(&all, leave_early);
+        run_comm(&all, leave_early);
         FAILED(&all, 2, LS_CONFLICT, leaver ? "1 has left" : "0 has left");
         FAILED(&all, 1 - leaver, LS_CONFLICT, leaver ? "1 has left" : "0 has left");
 
-        all = crew_of(by, 3, NEVER);
+        all = task_group_of(by, 3, NEVER);
         all.input = &leaver;
-        run_team(&all, leave_first);
+        run_comm(&all, leave_first);
         all_succeeded(&all);
     }
 }

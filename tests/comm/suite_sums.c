@@ -62,7 +62,7 @@ static void write_tensor(const problem *sum, ls_all_reduce *reduce, size_t rank,
 static ls_status check_tensor(task *self, const problem *sum, float *total, size_t round,
                               size_t grains, size_t tensor, ls_error *why)
 {
-    const size_t size = sum->sizes[tensor], ranks = self->crew->size;
+    const size_t size = sum->sizes[tensor], ranks = self->task_group->size;
     EXPECT((uintptr_t)total % LS_CACHE_LINE == 0);
     /* Each rank checks its part against the rule, and all of it against one rank's. */
     for (size_t at = self->rank; at < size; at += ranks) {
@@ -77,7 +77,7 @@ static ls_status check_tensor(task *self, const problem *sum, float *total, size
     EXPECT(copy);
     const size_t root = (round + tensor) % ranks;
     if (self->rank == root) memcpy(copy, total, size * sizeof *total);
-    LS_TRY(ls_team_broadcast(self->team, root, copy, size * sizeof *total, why));
+    LS_TRY(ls_comm_broadcast(self->comm, root, copy, size * sizeof *total, why));
     EXPECT(memcmp(copy, (const void *)total, size * sizeof *total) == 0);
     return LS_OK;
 }
@@ -90,7 +90,7 @@ static ls_status run_round(task *self, const problem *sum, ls_all_reduce *reduce
         write_tensor(sum, reduce, self->rank, round, grains, tensor);
         /* Ranks need not advance alike, and other calls may come in between. */
         if ((self->rank + round) % 3) LS_TRY(ls_all_reduce_advance(reduce, tensor + 1, why));
-        if (tensor == 1 && round == 1) LS_TRY(ls_team_barrier(self->team, why));
+        if (tensor == 1 && round == 1) LS_TRY(ls_comm_barrier(self->comm, why));
     }
     LS_TRY(ls_all_reduce_finish(reduce, why));
     for (size_t tensor = 0; tensor < sum->count; tensor++)
@@ -105,7 +105,7 @@ static ls_status solve(task *self, problem *sum, dice *from, ls_error *why)
 {
     ls_all_reduce *reduce = NULL;
     LS_TRY(ls_reduce_options_check(&sum->options, &sum->fixed_order, why));
-    LS_TRY(ls_all_reduce_create(self->team, &sum->options, sum->sizes, sum->count, sum->runs,
+    LS_TRY(ls_all_reduce_create(self->comm, &sum->options, sum->sizes, sum->count, sum->runs,
                                 &reduce, why));
     ls_status status = LS_OK;
     for (size_t round = 0; round < 3 && status == LS_OK; round++) {
@@ -152,15 +152,15 @@ static ls_status try_every_algorithm(task *self, ls_error *why)
                                                  {.small_bytes = 4000, .small_group = 2}};
     static const size_t layouts[][MOST_TASKS] = {
         {0}, {0, 0, 1, 1, 2, 2, 2, 2, 3}, {7, 3, 7, 3, 7, 5, 3, 7, 3}, {0, 1, 2, 3, 4, 5, 6, 7, 8}};
-    dice from = {self->crew->size};
+    dice from = {self->task_group->size};
     for (size_t i = 0; i < LS_COUNT(lists); i++) {
         for (size_t j = 0; j < LS_COUNT(packings); j++) {
             problem sum = {packings[j], {16, 1, 25, 0, 100, 101, 5000, 7, 3}, 9};
             /* Once for each algorithm, more pieces than its window holds. */
-            if (j == 0 && i % 2 == 0 && self->crew->size < 5) sum.sizes[6] = 400001;
+            if (j == 0 && i % 2 == 0 && self->task_group->size < 5) sum.sizes[6] = 400001;
             sum.options.algorithms = lists[i];
-            ls_team_set_hosts(self->team, layouts[(i + j) % LS_COUNT(layouts)]);
-            deal_grains(&sum, self->crew->size, sum.sizes[6] > 5000 ? 4 : 12, &from);
+            ls_comm_set_hosts(self->comm, layouts[(i + j) % LS_COUNT(layouts)]);
+            deal_grains(&sum, self->task_group->size, sum.sizes[6] > 5000 ? 4 : 12, &from);
             LS_TRY(solve(self, &sum, &from, why));
         }
     }
@@ -169,19 +169,19 @@ static ls_status try_every_algorithm(task *self, ls_error *why)
 
 void check_every_algorithm(carrier by, size_t size)
 {
-    crew all = crew_of(by, size, NEVER);
-    run_team(&all, try_every_algorithm);
+    task_group all = task_group_of(by, size, NEVER);
+    run_comm(&all, try_every_algorithm);
     all_succeeded(&all);
 }
 
 static ls_status try_random_trees(task *self, ls_error *why)
 {
-    for (size_t plan = 0; plan < *(const size_t *)self->crew->input; plan++) {
+    for (size_t plan = 0; plan < *(const size_t *)self->task_group->input; plan++) {
         dice from = {plan};
         problem sum = {{"tree"}, .count = 1 + roll(&from, 4)};
         for (size_t tensor = 0; tensor < sum.count; tensor++)
             sum.sizes[tensor] = 1 + roll(&from, plan % 10 ? 200 : 30000);
-        deal_grains(&sum, self->crew->size, MOST_GRAINS, &from);
+        deal_grains(&sum, self->task_group->size, MOST_GRAINS, &from);
         LS_TRY(solve(self, &sum, &from, why));
     }
     return LS_OK;
@@ -189,8 +189,8 @@ static ls_status try_random_trees(task *self, ls_error *why)
 
 void check_tree_bits(carrier by, size_t size, size_t plans)
 {
-    crew all = crew_of(by, size, NEVER);
+    task_group all = task_group_of(by, size, NEVER);
     all.input = &plans;
-    run_team(&all, try_random_trees);
+    run_comm(&all, try_random_trees);
     all_succeeded(&all);
 }

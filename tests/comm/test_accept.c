@@ -1,86 +1,87 @@
-/* Who gets a link, and who does not. */
+/* Who gets a connection, and who does not. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "comm/connection/endpoint.h"
-#include "comm/crew.h"
+#include "comm/task_group.h"
 
-static ls_node *open_with(const ls_member *member, const char *token, double timeout)
+static ls_endpoint *open_with(const ls_member *member, const char *token, double timeout)
 {
-    ls_node *node = NULL;
+    ls_endpoint *endpoint = NULL;
     REQUIRE((token ? setenv("LOCKSTEP_JOB_TOKEN", token, 1) : unsetenv("LOCKSTEP_JOB_TOKEN")) == 0);
-    OK(ls_node_open(member, NULL, timeout, &node, &err));
-    return node;
+    OK(ls_endpoint_open(member, NULL, timeout, &endpoint, &err));
+    return endpoint;
 }
 
-/* Dials from a node of its own, and hangs up. */
-static ls_status visit(const ls_member *host, const char *token, double timeout)
+/* Dials from an endpoint of its own, and hangs up. */
+static ls_status dial_once(const ls_member *host, const char *token, double timeout)
 {
     const ls_member self = member_at("127.0.0.1", 1);
-    ls_node *node = open_with(&self, token, timeout);
-    ls_link *link = NULL;
-    ls_status status = ls_node_dial(node, host, "test", &link, &err);
-    if (status == LS_OK) status = ls_link_send(link, "hello", 5, &err);
-    ls_link_close(link, NULL);
-    ls_node_close(node);
+    ls_endpoint *endpoint = open_with(&self, token, timeout);
+    ls_connection *conn = NULL;
+    ls_status status = ls_endpoint_dial(endpoint, host, "test", &conn, &err);
+    if (status == LS_OK) status = ls_connection_send(conn, "hello", 5, &err);
+    ls_connection_close(conn, NULL);
+    ls_endpoint_close(endpoint);
     return status;
 }
 
-static size_t count_visitors(ls_node *node)
+static size_t count_visitors(ls_endpoint *endpoint)
 {
     for (size_t count = 0;; count++) {
-        ls_link *link = NULL;
-        OK(ls_node_accept(node, "test", 0, &link, &err));
-        if (!link) return count;
-        ls_link_close(link, NULL);
+        ls_connection *conn = NULL;
+        OK(ls_endpoint_accept(endpoint, "test", 0, &conn, &err));
+        if (!conn) return count;
+        ls_connection_close(conn, NULL);
     }
 }
 
 TEST(the_token_must_be_the_same)
 {
     const ls_member host = member_at("127.0.0.1", 0);
-    ls_node *node = open_with(&host, "right", NEVER);
-    REFUSED(visit(&host, NULL, NEVER), LS_CONFLICT, "task:1 has no LOCKSTEP_JOB_TOKEN");
-    REFUSED(visit(&host, "wrong", NEVER), LS_CONFLICT, "it has another LOCKSTEP_JOB_TOKEN");
-    OK(visit(&host, "right", NEVER));
-    assert_int_equal(count_visitors(node), 1);
+    ls_endpoint *endpoint = open_with(&host, "right", NEVER);
+    REFUSED(dial_once(&host, NULL, NEVER), LS_CONFLICT, "task:1 has no LOCKSTEP_JOB_TOKEN");
+    REFUSED(dial_once(&host, "wrong", NEVER), LS_CONFLICT, "it has another LOCKSTEP_JOB_TOKEN");
+    OK(dial_once(&host, "right", NEVER));
+    assert_int_equal(count_visitors(endpoint), 1);
     ls_error_set(&err, LS_IO_ERROR, "nobody came");
-    ls_node_mention_strangers(node, &err);
+    ls_endpoint_mention_refusals(endpoint, &err);
     REFUSED(err.status, LS_IO_ERROR, "task:1 was turned away for having another");
-    ls_node_close(node);
+    ls_endpoint_close(endpoint);
 
-    node = open_with(&host, NULL, NEVER);
-    REFUSED(visit(&host, "right", NEVER), LS_CONFLICT, "task:0 has no LOCKSTEP_JOB_TOKEN");
-    OK(visit(&host, NULL, NEVER));
-    assert_int_equal(count_visitors(node), 1);
-    ls_node_close(node);
+    endpoint = open_with(&host, NULL, NEVER);
+    REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "task:0 has no LOCKSTEP_JOB_TOKEN");
+    OK(dial_once(&host, NULL, NEVER));
+    assert_int_equal(count_visitors(endpoint), 1);
+    ls_endpoint_close(endpoint);
 }
 
 TEST(another_release_is_refused_on_both_sides)
 {
     const ls_member host = member_at("127.0.0.1", 0);
-    ls_node *node = open_with(&host, "right", NEVER);
-    ls_node_lock(node);
-    memcpy(node->greeting.release, "99.0.0", sizeof "99.0.0");
-    ls_node_unlock(node);
+    ls_endpoint *endpoint = open_with(&host, "right", NEVER);
+    ls_endpoint_lock(endpoint);
+    memcpy(endpoint->greeting.release, "99.0.0", sizeof "99.0.0");
+    ls_endpoint_unlock(endpoint);
     /* Without the token, it is no concern of the listener's. */
-    REFUSED(visit(&host, "wrong", NEVER), LS_CONFLICT, "LOCKSTEP_JOB_TOKEN");
-    assert_int_equal(count_visitors(node), 0);
+    REFUSED(dial_once(&host, "wrong", NEVER), LS_CONFLICT, "LOCKSTEP_JOB_TOKEN");
+    assert_int_equal(count_visitors(endpoint), 0);
 
-    REFUSED(visit(&host, "right", NEVER), LS_CONFLICT, "task:0 runs lockstep 99.0.0");
+    REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "task:0 runs lockstep 99.0.0");
     REFUSED(err.status, LS_CONFLICT, ls_version());
-    ls_link *link = NULL;
-    REFUSED(ls_node_accept(node, "test", NEVER, &link, &err), LS_CONFLICT, "task:0 runs 99.0.0");
+    ls_connection *conn = NULL;
+    REFUSED(ls_endpoint_accept(endpoint, "test", NEVER, &conn, &err), LS_CONFLICT,
+            "task:0 runs 99.0.0");
     REFUSED(err.status, LS_CONFLICT, ls_version());
-    assert_int_equal(count_visitors(node), 0);
-    ls_node_close(node);
+    assert_int_equal(count_visitors(endpoint), 0);
+    ls_endpoint_close(endpoint);
 }
 
-static int connect_to(const ls_node *node, const void *bytes, size_t size)
+static int connect_to(const ls_endpoint *endpoint, const void *bytes, size_t size)
 {
     const int stray = socket(AF_INET, SOCK_STREAM, 0);
-    REQUIRE(stray >= 0 && connect(stray, &node->address.any, sizeof node->address.v4) == 0);
+    REQUIRE(stray >= 0 && connect(stray, &endpoint->address.any, sizeof endpoint->address.v4) == 0);
     (void)send(stray, bytes, size, MSG_NOSIGNAL);
     return stray;
 }
@@ -96,43 +97,43 @@ static void expect_hang_up(int stray)
 TEST(strays_block_nobody)
 {
     const ls_member host = member_at("127.0.0.1", 0);
-    ls_node *node = open_with(&host, "right", NEVER);
+    ls_endpoint *endpoint = open_with(&host, "right", NEVER);
     const char *http = "GET /healthz HTTP/1.1\r\n\r\n";
-    expect_hang_up(connect_to(node, http, strlen(http)));
+    expect_hang_up(connect_to(endpoint, http, strlen(http)));
     char noise[4096] = "lockstep";
     memset(noise + 8, 0xff, sizeof noise - 8);
-    expect_hang_up(connect_to(node, noise, sizeof noise));
+    expect_hang_up(connect_to(endpoint, noise, sizeof noise));
 
     /* Silent ones, and slow ones that stop partway through the greeting or before the proof. */
-    const ls_greeting greeting = ls_greeting_fresh(&node->greeting, "test");
+    const ls_greeting greeting = ls_greeting_fresh(&endpoint->greeting, "test");
     const size_t lengths[] = {0, 5, 100, sizeof greeting};
     int strays[300];
     for (size_t i = 0; i < LS_COUNT(strays); i++)
-        strays[i] = connect_to(node, &greeting, lengths[i % LS_COUNT(lengths)]);
-    OK(visit(&host, "right", NEVER));
-    assert_int_equal(count_visitors(node), 1);
-    ls_node_close(node);
+        strays[i] = connect_to(endpoint, &greeting, lengths[i % LS_COUNT(lengths)]);
+    OK(dial_once(&host, "right", NEVER));
+    assert_int_equal(count_visitors(endpoint), 1);
+    ls_endpoint_close(endpoint);
     for (size_t i = 0; i < LS_COUNT(strays); i++)
         expect_hang_up(strays[i]);
 
-    node = open_with(&host, "right", 0.1);
-    expect_hang_up(connect_to(node, "", 0));
-    ls_node_close(node);
+    endpoint = open_with(&host, "right", 0.1);
+    expect_hang_up(connect_to(endpoint, "", 0));
+    ls_endpoint_close(endpoint);
 }
 
 TEST(a_proof_is_good_for_one_connection)
 {
     const ls_member host = member_at("127.0.0.1", 0);
-    ls_node *node = open_with(&host, "right", NEVER);
-    const ls_greeting ours = ls_greeting_fresh(&node->greeting, "test");
+    ls_endpoint *endpoint = open_with(&host, "right", NEVER);
+    const ls_greeting ours = ls_greeting_fresh(&endpoint->greeting, "test");
     ls_proof proof;
     int sockets[2];
     for (size_t i = 0; i < 2; i++) {
         ls_greeting theirs;
         ls_proof reply;
-        sockets[i] = connect_to(node, &ours, sizeof ours);
+        sockets[i] = connect_to(endpoint, &ours, sizeof ours);
         REQUIRE(recv(sockets[i], &theirs, sizeof theirs, MSG_WAITALL) == sizeof theirs);
-        if (i == 0) proof = ls_greetings_prove(&node->token, LS_DIALLER, &ours, &theirs);
+        if (i == 0) proof = ls_greetings_prove(&endpoint->token, LS_DIALLER, &ours, &theirs);
         REQUIRE(send(sockets[i], &proof, sizeof proof, MSG_NOSIGNAL) == sizeof proof);
         REQUIRE(recv(sockets[i], &reply, sizeof reply, MSG_WAITALL) == sizeof reply);
         assert_int_equal(ls_proofs_match(&reply, &(ls_proof){0}), i == 1);
@@ -140,7 +141,7 @@ TEST(a_proof_is_good_for_one_connection)
     }
     (void)close(sockets[0]);
     expect_hang_up(sockets[1]);
-    ls_node_close(node);
+    ls_endpoint_close(endpoint);
 }
 
 static void *answer_as_a_web_server(void *argument)
@@ -155,7 +156,7 @@ static void *answer_as_a_web_server(void *argument)
 TEST(dialling_says_what_it_found)
 {
     ls_member host = member_at("127.0.0.1", 0);
-    REFUSED(visit(&host, "right", 0.2), LS_IO_ERROR, "task:0 did not answer at 127.0.0.1:");
+    REFUSED(dial_once(&host, "right", 0.2), LS_IO_ERROR, "task:0 did not answer at 127.0.0.1:");
 
     ls_address address[LS_MOST_ADDRESSES];
     REQUIRE(ls_member_resolve(&host, address, &err) == 1);
@@ -164,31 +165,35 @@ TEST(dialling_says_what_it_found)
     REQUIRE(bind(server, &address->any, sizeof address->v4) == 0 && listen(server, 1) == 0);
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, answer_as_a_web_server, &server) == 0);
-    REFUSED(visit(&host, "right", NEVER), LS_CONFLICT, "is not lockstep");
+    REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "is not lockstep");
     REQUIRE(pthread_join(thread, NULL) == 0);
-    ls_node *node = NULL;
-    REFUSED(ls_node_open(&host, NULL, 0.05, &node, &err), LS_IO_ERROR, "process that has the port");
+    ls_endpoint *endpoint = NULL;
+    REFUSED(ls_endpoint_open(&host, NULL, 0.05, &endpoint, &err), LS_IO_ERROR,
+            "process that has the port");
     (void)close(server);
 
-    node = open_with(&host, "right", NEVER);
+    endpoint = open_with(&host, "right", NEVER);
     host.name = "/job:chief/task:0";
-    REFUSED(visit(&host, "right", NEVER), LS_CONFLICT, "the task there is /job:worker/task:0");
-    ls_node_close(node);
+    REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "the task there is /job:worker/task:0");
+    ls_endpoint_close(endpoint);
 }
 
 TEST(a_bad_address_is_explained)
 {
-    ls_node *node = NULL;
+    ls_endpoint *endpoint = NULL;
     ls_member self = {"worker", 0, "/job:worker/task:0"};
-    REFUSED(ls_node_open(&self, NULL, 1, &node, &err), LS_INVALID_ARGUMENT, "has no address");
+    REFUSED(ls_endpoint_open(&self, NULL, 1, &endpoint, &err), LS_INVALID_ARGUMENT,
+            "has no address");
     self.host = "127.0.0.1";
     self.port = "65536";
-    REFUSED(ls_node_open(&self, NULL, 1, &node, &err), LS_INVALID_ARGUMENT, "is '65536', not");
+    REFUSED(ls_endpoint_open(&self, NULL, 1, &endpoint, &err), LS_INVALID_ARGUMENT,
+            "is '65536', not");
     /* With an empty label, the name fails without a query to any server. */
     self.host = "no..name";
     self.port = "0";
-    REFUSED(ls_node_open(&self, NULL, 0.05, &node, &err), LS_IO_ERROR, "does not resolve");
-    REFUSED(visit(&self, "right", 0.05), LS_IO_ERROR, "within 0.05 s: the name no..name does not");
+    REFUSED(ls_endpoint_open(&self, NULL, 0.05, &endpoint, &err), LS_IO_ERROR, "does not resolve");
+    REFUSED(dial_once(&self, "right", 0.05), LS_IO_ERROR,
+            "within 0.05 s: the name no..name does not");
 }
 
 RUN_NETWORK_TESTS(false, CASE(the_token_must_be_the_same),

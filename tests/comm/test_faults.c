@@ -1,8 +1,8 @@
-/* Teams of processes in which something goes wrong, or only seems to. */
+/* Communicators of processes in which something goes wrong, or only seems to. */
 #include <signal.h>
 
 #include "comm/collective/all_reduce.h"
-#include "comm/crew.h"
+#include "comm/task_group.h"
 
 typedef struct fault {
     size_t victim;
@@ -12,18 +12,18 @@ typedef struct fault {
 static ls_status plan(task *self, ls_all_reduce **reduce, ls_error *why)
 {
     const ls_range runs[] = {{0, 1}, {1, 1}, {2, 1}, {3, 1}};
-    return ls_all_reduce_create(self->team, &(ls_reduce_options){"tree"}, &(size_t){1 << 20}, 1,
+    return ls_all_reduce_create(self->comm, &(ls_reduce_options){"tree"}, &(size_t){1 << 20}, 1,
                                 runs, reduce, why);
 }
 
 /* The victim falls with its messages half sent. */
 static ls_status sum_until_it_falls(task *self, ls_error *why)
 {
-    const fault *harm = self->crew->input;
+    const fault *harm = self->task_group->input;
     ls_all_reduce *reduce = NULL;
     ls_status status = plan(self, &reduce, why);
     for (size_t round = 0; status == LS_OK; round++) {
-        status = ls_all_reduce_begin(reduce, self->crew->size, why);
+        status = ls_all_reduce_begin(reduce, self->task_group->size, why);
         if (status == LS_OK) status = ls_all_reduce_advance(reduce, 1, why);
         if (round == 2 && self->rank == harm->victim) (void)raise(harm->signal);
         if (status == LS_OK) status = ls_all_reduce_finish(reduce, why);
@@ -34,9 +34,9 @@ static ls_status sum_until_it_falls(task *self, ls_error *why)
 
 static void check_blame(carrier by, fault harm, double timeout, const char *text)
 {
-    crew all = crew_of(by, 4, timeout);
+    task_group all = task_group_of(by, 4, timeout);
     all.input = &harm;
-    run_team(&all, sum_until_it_falls);
+    run_comm(&all, sum_until_it_falls);
     for (size_t rank = 0; rank < all.size; rank++)
         if (rank != harm.victim) FAILED(&all, rank, LS_IO_ERROR, text);
 }
@@ -57,18 +57,18 @@ TEST(all_blame_a_frozen_task_after_the_timeout)
 
 static ls_status die_behind_a_busy_leader(task *self, ls_error *why)
 {
-    struct board *board = self->crew->board;
-    board->flag++;
-    AWAIT(board->flag == 3);
+    struct shared_page *shared_page = self->task_group->shared_page;
+    shared_page->flag++;
+    AWAIT(shared_page->flag == 3);
     if (self->rank == 2) (void)raise(SIGKILL);
-    if (self->rank == 0) AWAIT(board->gone[1]);
-    return ls_team_barrier(self->team, why);
+    if (self->rank == 0) AWAIT(shared_page->gone[1]);
+    return ls_comm_barrier(self->comm, why);
 }
 
 TEST(the_news_does_not_wait_for_a_busy_leader)
 {
-    crew all = crew_of(SHARED_MEMORY, 3, NEVER);
-    run_team(&all, die_behind_a_busy_leader);
+    task_group all = task_group_of(SHARED_MEMORY, 3, NEVER);
+    run_comm(&all, die_behind_a_busy_leader);
     for (size_t rank = 0; rank < 2; rank++)
         FAILED(&all, rank, LS_IO_ERROR, "/job:worker/task:2 is gone");
 }
@@ -86,27 +86,27 @@ static ls_status keep_the_others_waiting(task *self, ls_error *why)
 
 TEST(a_busy_task_is_not_blamed)
 {
-    crew all = crew_of(TCP, 3, BRIEF);
-    run_team(&all, keep_the_others_waiting);
+    task_group all = task_group_of(TCP, 3, BRIEF);
+    run_comm(&all, keep_the_others_waiting);
     all_succeeded(&all);
 }
 
-/* To the team, this looks just like a network that carries heartbeats but no data. */
+/* To the communicator, this looks just like a network that carries heartbeats but no data. */
 static ls_status wait_for_each_other(task *self, ls_error *why)
 {
     ls_all_reduce *reduce = NULL;
     ls_status status = plan(self, &reduce, why);
     if (status == LS_OK) status = ls_all_reduce_begin(reduce, 2, why);
     if (status == LS_OK)
-        status = self->rank ? ls_all_reduce_finish(reduce, why) : ls_team_barrier(self->team, why);
+        status = self->rank ? ls_all_reduce_finish(reduce, why) : ls_comm_barrier(self->comm, why);
     ls_all_reduce_destroy(reduce);
     return status;
 }
 
-TEST(a_team_in_which_nothing_moves_gives_up)
+TEST(a_communicator_in_which_nothing_moves_gives_up)
 {
-    crew all = crew_of(SHARED_MEMORY, 2, BRIEF);
-    run_team(&all, wait_for_each_other);
+    task_group all = task_group_of(SHARED_MEMORY, 2, BRIEF);
+    run_comm(&all, wait_for_each_other);
     for (size_t rank = 0; rank < 2; rank++)
         FAILED(&all, rank, LS_IO_ERROR, "no data has moved for " BRIEF_TEXT);
 }
@@ -114,4 +114,4 @@ TEST(a_team_in_which_nothing_moves_gives_up)
 RUN_NETWORK_TESTS(true, CASE(all_blame_a_killed_task_at_once),
                   CASE(all_blame_a_frozen_task_after_the_timeout),
                   CASE(the_news_does_not_wait_for_a_busy_leader), CASE(a_busy_task_is_not_blamed),
-                  CASE(a_team_in_which_nothing_moves_gives_up))
+                  CASE(a_communicator_in_which_nothing_moves_gives_up))

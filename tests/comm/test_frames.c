@@ -1,5 +1,5 @@
-/* Frames through sockets that take and give only a piece at a time. The node has no thread, so the
- * test decides where each piece ends. */
+/* Frames through sockets that take and give only a piece at a time. The endpoint has no thread, so
+ * the test decides where each piece ends. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,27 +10,28 @@
 enum { TOTAL = 300 << 10, MOST_PIECE = 20 << 10 };
 
 typedef struct end {
-    ls_link *link;
+    ls_connection *conn;
     int far; /* the other socket of its pair */
 } end;
 
-static end open_end(ls_node *node)
+static end open_end(ls_endpoint *endpoint)
 {
     int pair[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
     REQUIRE(setsockopt(pair[0], SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)) == 0);
-    ls_link *link = ls_node_add_link(node, pair[0], &node->address, LS_LINK_HELD);
-    REQUIRE(link);
-    return (end){link, pair[1]};
+    ls_connection *conn =
+        ls_endpoint_add_connection(endpoint, pair[0], &endpoint->address, LS_CONNECTION_HELD);
+    REQUIRE(conn);
+    return (end){conn, pair[1]};
 }
 
 static void close_end(end side)
 {
-    REQUIRE(close(side.link->socket) == 0 && close(side.far) == 0);
-    ls_buffer_release(&side.link->in.bytes);
-    ls_buffer_release(&side.link->out.bytes);
-    ls_buffer_release(&side.link->inbox.bytes);
-    free(side.link);
+    REQUIRE(close(side.conn->socket) == 0 && close(side.far) == 0);
+    ls_buffer_release(&side.conn->in.bytes);
+    ls_buffer_release(&side.conn->out.bytes);
+    ls_buffer_release(&side.conn->inbox.bytes);
+    free(side.conn);
 }
 
 /* As often a few bytes, which split a header, as many. */
@@ -40,13 +41,13 @@ static size_t draw_size(dice *from)
 }
 
 /* False if the sender's socket was empty. */
-static bool relay(end sender, end receiver, size_t most)
+static bool pass_piece(end sender, end receiver, size_t most)
 {
     char piece[MOST_PIECE];
     const ssize_t size = read(sender.far, piece, most);
     if (size > 0) REQUIRE(write(receiver.far, piece, (size_t)size) == size);
-    ls_link_read(receiver.link);
-    ls_link_read(receiver.link);
+    ls_connection_read(receiver.conn);
+    ls_connection_read(receiver.conn);
     return size > 0;
 }
 
@@ -58,33 +59,33 @@ static void count_note(void *context, const void *note, size_t size)
 
 static void check_stream(dice *from, const uint8_t *bytes)
 {
-    ls_node node = {PTHREAD_MUTEX_INITIALIZER, .listener = -1, .waker = -1};
-    const end sender = open_end(&node), receiver = open_end(&node);
+    ls_endpoint endpoint = {PTHREAD_MUTEX_INITIALIZER, .listener = -1, .waker = -1};
+    const end sender = open_end(&endpoint), receiver = open_end(&endpoint);
     size_t notes_sent = 0, notes_heard = 0, most_queued = 0;
-    receiver.link->watcher = count_note;
-    receiver.link->context = &notes_heard;
+    receiver.conn->on_note = count_note;
+    receiver.conn->context = &notes_heard;
     for (size_t sent = 0, size = 0; sent < TOTAL; sent += size) {
         size = ls_min(draw_size(from), TOTAL - sent);
         if (roll(from, 4) == 0) {
-            ls_link_put_for_later(sender.link, LS_FRAME_NOTE, &notes_sent, sizeof notes_sent);
+            ls_connection_put_for_later(sender.conn, LS_FRAME_NOTE, &notes_sent, sizeof notes_sent);
             notes_sent++;
         }
-        ls_link_put(sender.link, LS_FRAME_DATA, bytes + sent, size);
-        most_queued = ls_max(most_queued, ls_queue_size(&sender.link->out));
+        ls_connection_put(sender.conn, LS_FRAME_DATA, bytes + sent, size);
+        most_queued = ls_max(most_queued, ls_queue_size(&sender.conn->out));
         for (size_t turns = roll(from, 8); turns > 0; turns--) {
-            (void)relay(sender, receiver, draw_size(from));
-            ls_link_flush(sender.link);
+            (void)pass_piece(sender, receiver, draw_size(from));
+            ls_connection_flush(sender.conn);
         }
     }
     do
-        ls_link_flush(sender.link);
-    while (relay(sender, receiver, draw_size(from)));
+        ls_connection_flush(sender.conn);
+    while (pass_piece(sender, receiver, draw_size(from)));
 
-    const ls_link *got = receiver.link;
-    REQUIRE(most_queued > 0 && !sender.link->ending && !got->ending);
+    const ls_connection *got = receiver.conn;
+    REQUIRE(most_queued > 0 && !sender.conn->ending && !got->ending);
     REQUIRE(got->inbox.bytes.size == TOTAL && memcmp(got->inbox.bytes.data, bytes, TOTAL) == 0);
     assert_int_equal(notes_heard, notes_sent);
-    assert_int_equal(got->peer_credit, LS_LINK_WINDOW - TOTAL);
+    assert_int_equal(got->peer_credit, LS_CONNECTION_WINDOW - TOTAL);
     close_end(sender);
     close_end(receiver);
 }

@@ -2,31 +2,31 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "comm/crew.h"
+#include "comm/task_group.h"
 
 static ls_status join_again_and_again(task *self, ls_error *why)
 {
     dice from = {self->rank};
     for (size_t round = 0; round < 12; round++) {
         pause_for(0.02 * (double)roll(&from, 2));
-        LS_TRY(join_crew(self, why));
+        LS_TRY(join_task_group(self, why));
         size_t word = self->rank == round % 3 ? round : SIZE_MAX;
-        LS_TRY(ls_team_broadcast(self->team, round % 3, &word, sizeof word, why));
+        LS_TRY(ls_comm_broadcast(self->comm, round % 3, &word, sizeof word, why));
         EXPECT(word == round);
-        ls_team_leave(self->team, NULL);
-        self->team = NULL;
-        /* The others dial the node that is about to close. */
+        ls_comm_leave(self->comm, NULL);
+        self->comm = NULL;
+        /* The others dial the endpoint that is about to close. */
         pause_for(0.03 * (double)roll(&from, 2));
         if (roll(&from, 4) == 0) continue;
-        ls_node_close(self->node);
-        self->node = NULL;
+        ls_endpoint_close(self->endpoint);
+        self->endpoint = NULL;
     }
     return LS_OK;
 }
 
 TEST(tasks_join_again_at_their_own_pace)
 {
-    crew all = crew_of(SHARED_MEMORY, 3, NEVER);
+    task_group all = task_group_of(SHARED_MEMORY, 3, NEVER);
     all.members[2].host = all.members[2].port = NULL;
     run_apart(&all, join_again_and_again);
     all_succeeded(&all);
@@ -35,36 +35,36 @@ TEST(tasks_join_again_at_their_own_pace)
 static ls_status recover(task *self, ls_error *why)
 {
     for (size_t culprit = 0; culprit < 3; culprit++) {
-        LS_TRY(join_crew(self, why));
-        self->crew->board->flag++;
-        AWAIT((size_t)self->crew->board->flag >= 3 * (culprit + 1));
-        if (self->rank != culprit) EXPECT(ls_team_barrier(self->team, NULL) == LS_DIVERGED);
-        ls_team_leave(self->team, &(ls_error){LS_DIVERGED, "the loss is NaN"});
-        self->team = NULL;
+        LS_TRY(join_task_group(self, why));
+        self->task_group->shared_page->flag++;
+        AWAIT((size_t)self->task_group->shared_page->flag >= 3 * (culprit + 1));
+        if (self->rank != culprit) EXPECT(ls_comm_barrier(self->comm, NULL) == LS_DIVERGED);
+        ls_comm_leave(self->comm, &(ls_error){LS_DIVERGED, "the loss is NaN"});
+        self->comm = NULL;
     }
-    LS_TRY(join_crew(self, why));
-    return ls_team_barrier(self->team, why);
+    LS_TRY(join_task_group(self, why));
+    return ls_comm_barrier(self->comm, why);
 }
 
-TEST(a_failed_team_does_not_spoil_the_next)
+TEST(a_failed_communicator_does_not_affect_the_next)
 {
-    crew all = crew_of(TCP, 3, NEVER);
+    task_group all = task_group_of(TCP, 3, NEVER);
     run_apart(&all, recover);
     all_succeeded(&all);
 }
 
 static ls_status greet(task *self, ls_error *why)
 {
-    return ls_team_barrier(self->team, why);
+    return ls_comm_barrier(self->comm, why);
 }
 
-TEST(a_team_forms_over_ipv6)
+TEST(a_communicator_forms_over_ipv6)
 {
-    crew all = crew_of(TCP, 2, NEVER);
+    task_group all = task_group_of(TCP, 2, NEVER);
     all.members[0] = member_at("::1", 0);
     all.members[1].host = NULL;
     if (!all.members[0].port) skip();
-    run_team(&all, greet);
+    run_comm(&all, greet);
     all_succeeded(&all);
 }
 
@@ -72,12 +72,12 @@ static ls_status join_unless_absent(task *self, ls_error *why)
 {
     if (self->rank == 2) return LS_OK;
     if (self->rank == 3) (void)setenv("LOCKSTEP_JOB_TOKEN", "another", 1);
-    return join_crew(self, why);
+    return join_task_group(self, why);
 }
 
 TEST(the_timeout_names_those_who_never_came)
 {
-    crew all = crew_of(TCP, 4, BRIEF);
+    task_group all = task_group_of(TCP, 4, BRIEF);
     run_apart(&all, join_unless_absent);
     for (size_t rank = 0; rank < 2; rank++) {
         FAILED(&all, rank, LS_IO_ERROR, "/job:worker/task:2, /job:worker/task:3 did not join");
@@ -92,19 +92,19 @@ typedef struct claim {
 
 static ls_status join_as(task *self, claim own, ls_error *why)
 {
-    const crew *all = self->crew;
-    LS_TRY(ls_node_open(&all->members[self->rank], NULL, all->timeout, &self->node, why));
-    return ls_team_join(self->node, all->members, own.count, own.rank, &self->team, why);
+    const task_group *all = self->task_group;
+    LS_TRY(ls_endpoint_open(&all->members[self->rank], NULL, all->timeout, &self->endpoint, why));
+    return ls_comm_join(self->endpoint, all->members, own.count, own.rank, &self->comm, why);
 }
 
 static ls_status join_as_claimed(task *self, ls_error *why)
 {
-    return join_as(self, ((const claim *)self->crew->input)[self->rank], why);
+    return join_as(self, ((const claim *)self->task_group->input)[self->rank], why);
 }
 
 static void check_claims(size_t size, const claim *claims, const char *text)
 {
-    crew all = crew_of(TCP, size, NEVER);
+    task_group all = task_group_of(TCP, size, NEVER);
     all.members[2].name = all.members[1].name;
     all.input = claims;
     run_apart(&all, join_as_claimed);
@@ -115,26 +115,27 @@ static void check_claims(size_t size, const claim *claims, const char *text)
 TEST(tasks_that_disagree_are_refused_by_name)
 {
     check_claims(2, (claim[]){{2, 0}, {3, 1}},
-                 "task:1 counts 3 tasks in the team, but /job:worker/task:0 counts 2");
+                 "task:1 counts 3 tasks in the job, but /job:worker/task:0 counts 2");
     check_claims(2, (claim[]){{4, 0}, {4, 3}}, "task:1 claims rank 3, which belongs to");
     check_claims(3, (claim[]){{3, 0}, {3, 1}, {3, 1}}, "task:1 at 127.0.0.1 claim rank 1");
 }
 
 static ls_status come_too_late(task *self, ls_error *why)
 {
-    struct board *board = self->crew->board;
-    if (self->rank == 2) AWAIT(board->flag);
+    struct shared_page *shared_page = self->task_group->shared_page;
+    if (self->rank == 2) AWAIT(shared_page->flag);
     LS_TRY(join_as(self, (claim){2, self->rank > 0}, why));
-    board->flag = 1;
-    AWAIT(board->gone[2]);
-    return ls_team_barrier(self->team, why);
+    shared_page->flag = 1;
+    AWAIT(shared_page->gone[2]);
+    return ls_comm_barrier(self->comm, why);
 }
 
 TEST(a_latecomer_is_refused_and_harms_nobody)
 {
-    crew all = crew_of(TCP, 3, NEVER);
+    task_group all = task_group_of(TCP, 3, NEVER);
     run_apart(&all, come_too_late);
-    FAILED(&all, 2, LS_CONFLICT, "no place for /job:worker/task:2, as its team is complete");
+    FAILED(&all, 2, LS_CONFLICT,
+           "no place for /job:worker/task:2, as its worker group is complete");
     all.size = 2;
     all_succeeded(&all);
 }
@@ -142,12 +143,12 @@ TEST(a_latecomer_is_refused_and_harms_nobody)
 static ls_status join_with_broken_ucx(task *self, ls_error *why)
 {
     if (self->rank == 1) (void)setenv("UCX_TLS", "none_such", 1);
-    return join_crew(self, why);
+    return join_task_group(self, why);
 }
 
 TEST(all_hear_why_a_task_could_not_start_ucx)
 {
-    crew all = crew_of(TCP, 2, NEVER);
+    task_group all = task_group_of(TCP, 2, NEVER);
     run_apart(&all, join_with_broken_ucx);
     for (size_t rank = 0; rank < 2; rank++)
         FAILED(&all, rank, LS_IO_ERROR, "/job:worker/task:1: cannot start UCX");
@@ -155,15 +156,15 @@ TEST(all_hear_why_a_task_could_not_start_ucx)
 
 static ls_status watch_the_loading(task *self, ls_error *why)
 {
-    ls_team *alone = NULL;
-    LS_TRY(ls_team_join(NULL, self->crew->members, 1, 0, &alone, why));
-    ls_team_leave(alone, NULL);
+    ls_comm *alone = NULL;
+    LS_TRY(ls_comm_join(NULL, self->task_group->members, 1, 0, &alone, why));
+    ls_comm_leave(alone, NULL);
     EXPECT(!dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD));
     const int signals[] = {SIGHUP, SIGSEGV, SIGPIPE};
     struct sigaction before[LS_COUNT(signals)], after;
     for (size_t i = 0; i < LS_COUNT(signals); i++)
         EXPECT(sigaction(signals[i], NULL, &before[i]) == 0);
-    LS_TRY(join_crew(self, why));
+    LS_TRY(join_task_group(self, why));
     for (size_t i = 0; i < LS_COUNT(signals); i++)
         EXPECT(sigaction(signals[i], NULL, &after) == 0 &&
                after.sa_handler == before[i].sa_handler);
@@ -173,13 +174,14 @@ static ls_status watch_the_loading(task *self, ls_error *why)
 
 TEST(ucx_is_loaded_late_and_leaves_the_process_as_it_was)
 {
-    crew all = crew_of(SHARED_MEMORY, 2, NEVER);
+    task_group all = task_group_of(SHARED_MEMORY, 2, NEVER);
     run_apart(&all, watch_the_loading);
     all_succeeded(&all);
 }
 
 RUN_NETWORK_TESTS(true, CASE(tasks_join_again_at_their_own_pace),
-                  CASE(a_failed_team_does_not_spoil_the_next), CASE(a_team_forms_over_ipv6),
+                  CASE(a_failed_communicator_does_not_affect_the_next),
+                  CASE(a_communicator_forms_over_ipv6),
                   CASE(the_timeout_names_those_who_never_came),
                   CASE(tasks_that_disagree_are_refused_by_name),
                   CASE(a_latecomer_is_refused_and_harms_nobody),

@@ -33,12 +33,12 @@ TEST(leaving_is_told_to_the_others)
 
 TEST(a_wait_has_a_deadline)
 {
-    ls_team *teams[2];
-    OK(ls_team_create_local(2, 0.05, teams, &err));
-    REFUSED(ls_team_barrier(teams[0], &err), LS_IO_ERROR, "rank 0 has waited 0.05 s for rank 1");
-    REFUSED(ls_team_barrier(teams[1], &err), LS_IO_ERROR, "rank 0 has waited");
-    ls_team_leave(teams[0], NULL);
-    ls_team_leave(teams[1], NULL);
+    ls_comm *comms[2];
+    OK(ls_comm_create_local(2, 0.05, comms, &err));
+    REFUSED(ls_comm_barrier(comms[0], &err), LS_IO_ERROR, "rank 0 has waited 0.05 s for rank 1");
+    REFUSED(ls_comm_barrier(comms[1], &err), LS_IO_ERROR, "rank 0 has waited");
+    ls_comm_leave(comms[0], NULL);
+    ls_comm_leave(comms[1], NULL);
 }
 
 /* One thread plays both ranks, so any wait would be for ever. */
@@ -46,11 +46,11 @@ TEST(advancing_sums_the_ready_tensors_and_never_waits)
 {
     const size_t lengths[] = {1 << 20, 1 << 20};
     const ls_range runs[] = {{0, 1}, {1, 1}};
-    ls_team *teams[2];
+    ls_comm *comms[2];
     ls_all_reduce *reduces[2];
-    OK(ls_team_create_local(2, 1, teams, &err));
+    OK(ls_comm_create_local(2, 1, comms, &err));
     for (size_t rank = 0; rank < 2; rank++) {
-        OK(ls_all_reduce_create(teams[rank], &(ls_reduce_options){"tree"}, lengths, 2, runs,
+        OK(ls_all_reduce_create(comms[rank], &(ls_reduce_options){"tree"}, lengths, 2, runs,
                                 &reduces[rank], &err));
         OK(ls_all_reduce_begin(reduces[rank], 2, &err));
         for (size_t tensor = 0; tensor < 2; tensor++)
@@ -65,32 +65,32 @@ TEST(advancing_sums_the_ready_tensors_and_never_waits)
     for (size_t rank = 0; rank < 2; rank++) {
         OK(ls_all_reduce_finish(reduces[rank], &err));
         /* Half as terms and half as totals, and the call's signature. */
-        assert_int_equal(ls_team_bytes_sent(teams[rank]), (8 << 20) + 48);
+        assert_int_equal(ls_comm_bytes_sent(comms[rank]), (8 << 20) + 48);
         ls_all_reduce_destroy(reduces[rank]);
-        ls_team_leave(teams[rank], NULL);
+        ls_comm_leave(comms[rank], NULL);
     }
 }
 
-TEST(a_team_of_one_needs_no_network)
+TEST(a_communicator_of_one_needs_no_network)
 {
     const ls_member alone = {"localhost", 0, "/job:localhost/task:0"};
     const ls_reduce_options tree = {"tree"};
-    ls_team *team = NULL;
+    ls_comm *comm = NULL;
     ls_all_reduce *reduce = NULL;
-    REFUSED(ls_team_join(NULL, &alone, 1, 1, &team, &err), LS_INVALID_ARGUMENT, "no rank 1");
-    OK(ls_team_join(NULL, &alone, 1, 0, &team, &err));
-    assert_string_equal(ls_team_name(team, 0), alone.name);
-    OK(ls_team_barrier(team, &err));
-    REFUSED(ls_all_reduce_create(team, &tree, &(size_t){5}, 1, &(ls_range){1, 3}, &reduce, &err),
+    REFUSED(ls_comm_join(NULL, &alone, 1, 1, &comm, &err), LS_INVALID_ARGUMENT, "no rank 1");
+    OK(ls_comm_join(NULL, &alone, 1, 0, &comm, &err));
+    assert_string_equal(ls_comm_name(comm, 0), alone.name);
+    OK(ls_comm_barrier(comm, &err));
+    REFUSED(ls_all_reduce_create(comm, &tree, &(size_t){5}, 1, &(ls_range){1, 3}, &reduce, &err),
             LS_INVALID_ARGUMENT, "grains of rank 0");
-    OK(ls_all_reduce_create(team, &tree, &(size_t){5}, 1, &(ls_range){0, 3}, &reduce, &err));
+    OK(ls_all_reduce_create(comm, &tree, &(size_t){5}, 1, &(ls_range){0, 3}, &reduce, &err));
     OK(ls_all_reduce_begin(reduce, 2, &err));
     ls_all_reduce_input(reduce, 0, 0)[4] = 7;
     OK(ls_all_reduce_advance(reduce, 1, &err));
     OK(ls_all_reduce_finish(reduce, &err));
     CLOSE(ls_all_reduce_output(reduce, 0)[4], 7, 0);
     REFUSED(ls_all_reduce_begin(reduce, 4, &err), LS_INVALID_ARGUMENT, "more than it planned");
-    ls_team_leave(team, NULL);
+    ls_comm_leave(comm, NULL);
     ls_all_reduce_destroy(reduce);
 }
 
@@ -98,4 +98,4 @@ RUN_TESTS(CASE(collectives_deliver), CASE(every_algorithm_and_packing_sums),
           CASE(the_tree_has_the_bits_of_one_process), CASE(different_calls_are_an_error),
           CASE(leaving_is_told_to_the_others), CASE(a_wait_has_a_deadline),
           CASE(advancing_sums_the_ready_tensors_and_never_waits),
-          CASE(a_team_of_one_needs_no_network))
+          CASE(a_communicator_of_one_needs_no_network))

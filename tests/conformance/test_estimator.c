@@ -122,11 +122,11 @@ TEST(the_dnn_gives_the_same_bytes)
     check("dnn", LS_TEST_LIST("memory", "memory-broadcast", "per-host"));
 }
 
-TEST(an_own_model_gives_the_same_bytes_in_every_input_mode)
+TEST(a_custom_model_gives_the_same_bytes_in_every_input_mode)
 {
     check("own",
           LS_TEST_LIST("memory", "per-replica", "per-host", "per-host-v2", "broadcast", "sliced"));
 }
 
 RUN_TESTS(CASE(the_dnn_gives_the_same_bytes),
-          CASE(an_own_model_gives_the_same_bytes_in_every_input_mode))
+          CASE(a_custom_model_gives_the_same_bytes_in_every_input_mode))

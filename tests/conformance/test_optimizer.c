@@ -1,4 +1,4 @@
-/* An own loop takes schedules, penalties and clipping from its settings, under every strategy. */
+/* A custom loop takes schedules, penalties and clipping from its settings, under every strategy. */
 #include "support/expect.h"
 
 enum { BATCH = 8 };

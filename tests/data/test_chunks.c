@@ -1,4 +1,4 @@
-/* Several threads work on the parts of large data, and give what one would. */
+/* Several threads work on the chunks of large data, and give what one would. */
 #include <stdio.h>
 
 #include "support/sample.h"

@@ -17,7 +17,7 @@ static json_t *json_of(const char *text)
     return parsed;
 }
 
-static bool keeps_all(const void *context, const char *column)
+static bool holds_all(const void *context, const char *column)
 {
     (void)context, (void)column;
     return true;
@@ -37,16 +37,16 @@ static ls_status encode(const char *csv, const char *columns, size_t fitted_rows
     json_t *list = NULL;
     ls_schema schema;
     ls_status status = ls_schema_read(data, settings, &schema, &err);
-    ls_split split = {scratch_memory(schema.parts.rows + 1, sizeof(uint32_t))};
-    for (size_t row = fitted_rows; !columns && row < schema.parts.rows; row++)
+    ls_split split = {scratch_memory(schema.chunks.rows + 1, sizeof(uint32_t))};
+    for (size_t row = fitted_rows; !columns && row < schema.chunks.rows; row++)
         split.held[split.count++] = (uint32_t)row;
     if (status == LS_OK) status = ls_schema_infer(&schema, &split, &err);
     list = json_incref(schema.given.description);
     if (status == LS_OK && !list) status = ls_fit_columns(&schema, false, &list, &err);
     if (status == LS_OK) status = ls_features_parse(list, &features, &err);
     if (status == LS_OK)
-        status = ls_encode(&(ls_encoding){&schema.parts, {keeps_all}, NULL, {&features}}, &examples,
-                           NULL, &err);
+        status = ls_encode(&(ls_encode_request){&schema.chunks, {holds_all}, NULL, {&features}},
+                           &examples, NULL, &err);
     json_decref(list);
     ls_schema_release(&schema);
     ls_settings_destroy(settings);

@@ -54,7 +54,7 @@ TEST(columns_are_fitted_alike_on_any_threads)
 {
     const char *path = write_table();
     json_t *wanted = fit(path, SETTINGS("label=y", "threads=1"));
-    const json_t *columns = json_object_get(wanted, ls_half_settings[LS_DEEP]);
+    const json_t *columns = json_object_get(wanted, ls_tower_settings[LS_DEEP]);
     size_t bucketized = 0;
     for (size_t i = 0; i < json_array_size(columns); i++)
         bucketized += ls_json_text_is(json_array_get(columns, i), "type", "bucketized");

@@ -89,18 +89,18 @@ static void expect_ids(const char *path, const char *inputs, json_t *column, con
     ls_data *data = ls_data_create();
     ls_data_add_files(data, path);
     ls_features features;
-    ls_parts parts;
+    ls_chunks chunks;
     ls_examples examples;
     OK(ls_features_given(settings, &features, &err));
-    const ls_encoding how = {&parts, {keeps_text}, settings, {&features}};
-    OK(ls_load_parts(data, (ls_sieve){settings, how.filter}, &parts, &err));
+    const ls_encode_request how = {&chunks, {keeps_text}, settings, {&features}};
+    OK(ls_load_chunks(data, (ls_row_filter){settings, how.filter}, &chunks, &err));
     OK(ls_encode(&how, &examples, NULL, &err));
     assert_string_equal(features.list[0].name, ls_json_text(column, "name"));
     assert_int_equal(examples.rows, json_array_size(wanted));
     for (size_t row = 0; row < examples.rows; row++)
         expect_row(&examples, row, json_array_get(wanted, row));
     ls_examples_release(&examples);
-    ls_parts_release(&parts);
+    ls_chunks_release(&chunks);
     ls_features_release(&features);
     ls_data_destroy(data);
     ls_settings_destroy(settings);

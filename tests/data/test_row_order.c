@@ -37,9 +37,9 @@ TEST(a_worker_of_many_rows_reads_long_runs_of_its_own)
 {
     enum { BATCH = 256 };
     const ls_row_order order = {{NULL, MANY}, BATCH, 5, true};
-    const ls_range own = ls_seat_rows((ls_seat){1, 4, 0, 1}, BATCH, BATCH);
+    const ls_range own = ls_coord_rows((ls_replica_coord){1, 4, 0, 1}, BATCH, BATCH);
     bool *seen = scratch_memory(MANY + 1, 1);
-    for (uint64_t step = 0; step < ls_window_steps(BATCH); step++) {
+    for (uint64_t step = 0; step < ls_gathered_rows_steps(BATCH); step++) {
         uint32_t all[BATCH], some[BATCH];
         (void)ls_rows_of_step(&order, step, (ls_range){0, BATCH}, all);
         (void)ls_rows_of_step(&order, step, own, some);

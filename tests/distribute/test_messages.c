@@ -90,7 +90,7 @@ TEST(a_table_that_is_cut_or_changed_is_refused_or_whole)
 typedef struct forgery {
     uint32_t words[16];
     size_t count;
-    ls_team *team;
+    ls_comm *comm;
 } forgery;
 
 /* Two grains of one row each, and a table of 5 rows of width 1, so 24 bytes at most. */
@@ -99,10 +99,10 @@ static void *send_forgery(void *context)
     const forgery *self = context;
     ls_buffer parts[2] = {{0}};
     if (ls_buffer_append(&parts[1], self->words, self->count * 4))
-        (void)ls_team_all_gather(self->team, 24, parts, NULL);
+        (void)ls_comm_all_gather(self->comm, 24, parts, NULL);
     ls_buffer_release(&parts[0]);
     ls_buffer_release(&parts[1]);
-    ls_team_leave(self->team, NULL);
+    ls_comm_leave(self->comm, NULL);
     return NULL;
 }
 
@@ -114,13 +114,13 @@ TEST(table_gradients_are_checked_for_every_length_and_id)
                        {{0, 0, 1, 0, 5, 0}, 6}, {{0, 0, 1, 0, UINT32_MAX, 0}, 6},
                        {{0, 0, 1, 0, 4}, 5},    {{0, 0}, 2}};
     for (size_t i = 0; i < LS_COUNT(cases); i++) {
-        ls_team *teams[2];
+        ls_comm *comms[2];
         ls_sparse_exchange *exchange = NULL;
         pthread_t thread;
-        OK(ls_team_create_local(2, 600, teams, &err));
-        cases[i].team = teams[1];
+        OK(ls_comm_create_local(2, 600, comms, &err));
+        cases[i].comm = comms[1];
         OK(ls_thread_start(&thread, send_forgery, &cases[i], &err));
-        OK(ls_sparse_exchange_create(teams[0], &(ls_sparse_table){5, 1, 1}, 1,
+        OK(ls_sparse_exchange_create(comms[0], &(ls_sparse_table){5, 1, 1}, 1,
                                      (ls_range[]){{0, 1}, {1, 1}}, 1, &exchange, &err));
         const ls_status status = ls_sparse_exchange_run(exchange, &err);
         if (i == 0)
@@ -128,7 +128,7 @@ TEST(table_gradients_are_checked_for_every_length_and_id)
         else
             REFUSED(status, LS_IO_ERROR, "rank 1 sent a malformed message");
         ls_sparse_exchange_destroy(exchange);
-        ls_team_leave(teams[0], NULL);
+        ls_comm_leave(comms[0], NULL);
         REQUIRE(pthread_join(thread, NULL) == 0);
     }
 }

@@ -95,16 +95,17 @@ TEST(a_time_becomes_a_steady_count)
     assert_int_equal(pace.steps, 7);
 }
 
-TEST(seats_divide_a_batch_in_order_and_by_grains)
+TEST(replicas_divide_a_batch_in_order_and_by_grains)
 {
     const size_t sizes[] = {1, 8, 13, 100, 256, 1003};
     for (size_t i = 0; i < LS_COUNT(sizes) * 9 * 3; i++) {
         const size_t size = sizes[i % 6], workers = 1 + i / 6 % 9, replicas = 1 + i / 54,
                      rows = size - size / 3;
         size_t next = 0;
-        for (size_t seat = 0; seat < workers * replicas; seat++) {
-            const ls_range own = ls_seat_rows(
-                (ls_seat){seat / replicas, workers, seat % replicas, replicas}, size, rows);
+        for (size_t coord = 0; coord < workers * replicas; coord++) {
+            const ls_range own = ls_coord_rows(
+                (ls_replica_coord){coord / replicas, workers, coord % replicas, replicas}, size,
+                rows);
             assert_int_equal(own.first, next);
             assert_true(own.count == 0 || own.first % ls_grain_rows(size) == 0);
             next += own.count;
@@ -114,4 +115,4 @@ TEST(seats_divide_a_batch_in_order_and_by_grains)
 }
 
 RUN_TESTS(CASE(settings_imply_the_strategy_and_its_replicas), CASE(a_mistake_names_its_setting),
-          CASE(a_time_becomes_a_steady_count), CASE(seats_divide_a_batch_in_order_and_by_grains))
+          CASE(a_time_becomes_a_steady_count), CASE(replicas_divide_a_batch_in_order_and_by_grains))

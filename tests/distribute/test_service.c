@@ -1,4 +1,4 @@
-/* A holder of slices refuses what is not valid, and is none the worse for it. */
+/* An owner of slices refuses what is not valid, and is none the worse for it. */
 #include "distribute/shards/service.h"
 #include "graph/describe.h"
 #include "graph/ops.h"
@@ -6,14 +6,14 @@
 
 enum { ROWS = 6 };
 
-static ls_service service;
+static ls_shard_service service;
 static ls_writer request, reply;
 
 static ls_status answer(size_t size)
 {
     /* A copy of just that size lets the sanitizer see a read beyond it. */
     ls_buffer sent = {memcpy(scratch_memory(size, 1), request.bytes.data, size), size};
-    ls_service_answer(&service, &sent, &reply);
+    ls_shard_service_answer(&service, &sent, &reply);
     ls_reader reader = ls_reader_of(&reply.bytes);
     return ls_read_outcome(&reader, &err);
 }
@@ -52,7 +52,7 @@ static void start(void)
 {
     ls_slices_destroy(service.slices);
     ls_arena_release(&service.arena);
-    service = (ls_service){NULL, "the client", LS_REQUEST_END, NULL, 1};
+    service = (ls_shard_service){NULL, "the client", LS_REQUEST_END, NULL, 1};
     OK(ls_slices_create("the server", 0, 1, &service.slices, &err));
     OK(add_table(ROWS, 1));
     BEGIN(LS_REQUEST_INITIALIZE, 0);
@@ -61,13 +61,13 @@ static void start(void)
 
 static float first_of(size_t slice)
 {
-    return *ls_slices_find(service.slices, 0)->slices[slice]->stored.data;
+    return *ls_slices_find(service.slices, 0)->slices[slice]->buffer.data;
 }
 
 /* A gradient of 1 for the first row of slice 0, and for this row of slice 1. */
-static void write_push(uint64_t ticket, int32_t row)
+static void write_push(uint64_t idempotency_key, int32_t row)
 {
-    BEGIN(LS_REQUEST_PUSH, ticket, 0, 0, 0, 0);
+    BEGIN(LS_REQUEST_PUSH, idempotency_key, 0, 0, 0, 0);
     for (size_t slice = 0; slice < 2; slice++) {
         ls_write_bytes(&request, (uint64_t[]){0, slice}, 2 * sizeof(uint64_t));
         ls_write_bytes(&request, &(float){0}, sizeof(float));
@@ -87,7 +87,7 @@ TEST(a_push_with_any_fault_changes_nothing)
     write_push(1, -1);
     REFUSED(answer(request.bytes.size), LS_INVALID_ARGUMENT, "named row -1");
     write_push(1, 0);
-    /* The link gives only whole messages, so one that ends between entries is meant to. */
+    /* The connection gives only whole messages, so one that ends between entries is meant to. */
     for (size_t size = 0; size < request.bytes.size; size++)
         if (size != HEAD && size != HEAD + ENTRY)
             REFUSED(answer(size), LS_IO_ERROR, "the client sent a malformed message");
@@ -99,12 +99,12 @@ TEST(a_push_with_any_fault_changes_nothing)
 TEST(a_step_that_is_taken_twice_counts_once)
 {
     static const struct {
-        uint64_t ticket;
+        uint64_t idempotency_key;
         float then;
     } pushes[] = {{5, 0}, {5, 0}, {4, -1}, {5 + LS_MOST_LEAD, -2}, {5, -2}, {0, -3}, {0, -4}};
     start();
     for (size_t i = 0; i < LS_COUNT(pushes); i++) {
-        write_push(pushes[i].ticket, 0);
+        write_push(pushes[i].idempotency_key, 0);
         OK(answer(request.bytes.size));
         REQUIRE(first_of(1) == pushes[i].then);
     }

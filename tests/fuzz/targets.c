@@ -182,7 +182,7 @@ static bool cache(ls_text input)
 /* A server with one table of six rows, in two slices. */
 static bool serves(const ls_buffer *request)
 {
-    ls_service service = {NULL, "a worker", LS_REQUEST_SETTLE};
+    ls_shard_service service = {NULL, "a worker", LS_REQUEST_SETTLE};
     ls_graph *graph = ls_graph_create(true);
     ls_tensor *found = ls_graph_embedding(graph, ls_graph_ids(graph, 1), 6, 2, LS_COMBINE_SUM);
     ls_graph_minimize(graph, &(ls_optimizer){LS_ADAM, 1, .every_row = true},
@@ -190,7 +190,7 @@ static bool serves(const ls_buffer *request)
     OK(ls_slices_create("the server", 0, 1, &service.slices, &err));
     OK(ls_slices_add(service.slices, graph, &(ls_slicing){"embedding_weights", {6, 2}}, 1, &err));
     ls_writer reply = {0};
-    ls_service_answer(&service, request, &reply);
+    ls_shard_service_answer(&service, request, &reply);
     ls_reader reader = ls_reader_of(&reply.bytes);
     const ls_status status = ls_read_outcome(&reader, &err);
     ls_buffer_release(&reply.bytes);
@@ -232,10 +232,10 @@ static bool message(ls_text input)
     return accepted;
 }
 
-static bool link_stream(ls_text input)
+static bool connection_stream(ls_text input)
 {
     const bool is_greeting = take_choice(&input, 2);
-    return link_accepts(input, is_greeting);
+    return connection_accepts(input, is_greeting);
 }
 
 const fuzz_target *fuzz_target_at(size_t index)
@@ -247,7 +247,7 @@ const fuzz_target *fuzz_target_at(size_t index)
         {"tfrecord", tfrecord},   {"checkpoint", checkpoint},
         {"bundle", bundle},       {"job_file", job_file},
         {"tf_config", tf_config}, {"cache", cache},
-        {"message", message},     {"link", link_stream},
+        {"message", message},     {"connection", connection_stream},
         {"graph", graph_accepts}};
     return index < LS_COUNT(targets) ? &targets[index] : NULL;
 }

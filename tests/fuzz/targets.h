@@ -23,7 +23,7 @@ const char *seal_bundle_index(ls_text block); /* the one block of entries */
 /* graph.c */
 bool graph_accepts(ls_text input);
 
-/* link.c: the input is a greeting, or else the frames that follow a sound one. */
-bool link_accepts(ls_text input, bool is_greeting);
+/* connection.c: the input is a greeting, or else the frames that follow a sound one. */
+bool connection_accepts(ls_text input, bool is_greeting);
 
 #endif

@@ -32,14 +32,14 @@ static double loss_of(const rig *on, ls_tensor *terms, ls_weights *weights)
 }
 
 static void check_variable(const rig *on, ls_tensor *terms, ls_tensor *gradient,
-                           ls_weights *weights, const ls_stored *stored)
+                           ls_weights *weights, const ls_variable_buffer *buffer)
 {
     const float step = 0x1p-8F;
-    const size_t columns = stored->variable->columns, count = stored->variable->rows * columns;
+    const size_t columns = buffer->variable->columns, count = buffer->variable->rows * columns;
     float *derived = scratch_memory(count, sizeof *derived), largest = 0;
     rig_step(on, (ls_program){NULL, &gradient, 1, weights}, NULL, 0, &derived);
     for (size_t i = 0; i < count; i++) {
-        float *value = ls_stored_at(stored, 0, i / columns, i % columns);
+        float *value = ls_variable_buffer_at(buffer, 0, i / columns, i % columns);
         const float centre = *value;
         if (terms->operands[0]->op == LS_OP_RELU && fabsf(centre) < step) continue; /* its corner */
         *value = centre + step;

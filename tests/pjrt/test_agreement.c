@@ -113,7 +113,7 @@ static void run_on_devices(trial *test, layout where, result *out)
     ls_executable_destroy(plan);
     ls_pool_destroy(pool);
     for (size_t i = 0; i < out->weights->count; i++)
-        OK(ls_stored_fetch(&out->weights->variables[i], &err));
+        OK(ls_variable_buffer_fetch(&out->weights->variables[i], &err));
 }
 
 static void compare(const float *got, const float *wanted, size_t count, const char *what,

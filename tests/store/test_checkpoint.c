@@ -90,7 +90,7 @@ TEST(weights_that_are_not_finite_leave_no_file)
     ls_weights *weights = small_model(&on);
     const char *directory = scratch_path("diverged");
     OK(ls_make_directories(directory, &err));
-    *ls_stored_at(&weights->variables[1], 2, 0, 0) = INFINITY;
+    *ls_variable_buffer_at(&weights->variables[1], 2, 0, 0) = INFINITY;
     REFUSED(save(directory, weights, 1, 0), LS_DIVERGED, "'kernel/v' is no longer finite");
     assert_int_equal(rmdir(directory), 0);
     ls_weights_destroy(weights);

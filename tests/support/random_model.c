@@ -20,7 +20,7 @@ static ls_tensor *any_combining(rig *on, ls_tensor *table, size_t length)
                             kind < 2 ? sqrtf((float)table->columns / 3) : 0);
 }
 
-static ls_tensor *any_source(rig *on, ls_tensor **shared_table)
+static ls_tensor *any_transform(rig *on, ls_tensor **shared_table)
 {
     ls_graph *graph = on->graph;
     const size_t kind = roll(&on->dice, 8), width = any_width(on);
@@ -140,14 +140,14 @@ static ls_optimizer any_optimizer(rig *on)
 void build_random_model(rig *on, ls_tensor *outputs[RANDOM_MODEL_OUTPUTS])
 {
     ls_graph *graph = on->graph;
-    ls_tensor *sources[4], *shared_table = NULL;
-    const size_t source_count = 1 + roll(&on->dice, LS_COUNT(sources));
-    for (size_t i = 0; i < source_count; i++) {
+    ls_tensor *transforms[4], *shared_table = NULL;
+    const size_t transform_count = 1 + roll(&on->dice, LS_COUNT(transforms));
+    for (size_t i = 0; i < transform_count; i++) {
         ls_graph_enter(graph, "%ssource%zu", i % 2 ? "linear/" : "", i);
-        sources[i] = any_source(on, &shared_table);
+        transforms[i] = any_transform(on, &shared_table);
         ls_graph_leave(graph);
     }
-    ls_tensor *x = ls_graph_concat(graph, sources, source_count);
+    ls_tensor *x = ls_graph_concat(graph, transforms, transform_count);
     for (size_t layer = roll(&on->dice, 4); layer > 0; layer--) {
         ls_graph_enter(graph, "layer%zu", layer);
         x = any_layer(on, x);
@@ -161,6 +161,6 @@ void build_random_model(rig *on, ls_tensor *outputs[RANDOM_MODEL_OUTPUTS])
     ls_optimizer deep = any_optimizer(on), wide = any_optimizer(on);
     deep.clip_norm = wide.clip_norm = roll(&on->dice, 2) ? 0.05 : 0;
     deep.stores_gradients = wide.stores_gradients = roll(&on->dice, 3) == 0;
-    ls_graph_minimize_halves(graph, &deep, &wide, outputs[0]);
+    ls_graph_minimize_towers(graph, &deep, &wide, outputs[0]);
     OK(ls_graph_check(graph, &err));
 }

@@ -79,10 +79,10 @@ ls_weights *rig_mirrored_weights(const rig *on, size_t copies)
     return weights;
 }
 
-void run_plan(ls_executable *plan, ls_step_part part, const ls_batch *batches, size_t count)
+void run_plan(ls_executable *plan, ls_step_mode mode, const ls_batch *batches, size_t count)
 {
     size_t done = 0;
-    OK(plan->backend->run(plan, part, batches, count, &done, &err));
+    OK(plan->backend->run(plan, mode, batches, count, &done, &err));
     assert_int_equal(done, count);
 }
 
@@ -106,10 +106,10 @@ void rig_step(const rig *on, ls_program program, const ls_kernels *kernels, uint
     ls_pool_destroy(pool);
 }
 
-float *read_part(const ls_stored *stored, size_t part)
+float *read_part(const ls_variable_buffer *buffer, size_t part)
 {
-    const ls_variable_spec *variable = stored->variable;
+    const ls_variable_spec *variable = buffer->variable;
     float *values = scratch_memory(variable->rows * variable->columns, sizeof *values);
-    ls_stored_read(stored, part, (ls_range){0, variable->rows}, values);
+    ls_variable_buffer_read(buffer, part, (ls_range){0, variable->rows}, values);
     return values;
 }

@@ -34,13 +34,13 @@ ls_tensor *rig_variable(rig *on, ls_variable_kind kind, size_t rows, size_t colu
 ls_weights *rig_weights(const rig *on);
 ls_weights *rig_mirrored_weights(const rig *on, size_t copies);
 
-void run_plan(ls_executable *plan, ls_step_part part, const ls_batch *batches, size_t count);
+void run_plan(ls_executable *plan, ls_step_mode mode, const ls_batch *batches, size_t count);
 
 /* One step over all the rows. NULL kernels mean the reference. */
 void rig_step(const rig *on, ls_program program, const ls_kernels *kernels, uint64_t step,
               float *const *outputs);
 
 /* Row-major, in scratch memory. */
-float *read_part(const ls_stored *stored, size_t part);
+float *read_part(const ls_variable_buffer *buffer, size_t part);
 
 #endif

@@ -35,22 +35,23 @@ TEST(a_claimed_port_is_not_even_probed)
     ls_loopback_release(&second);
 }
 
-TEST(a_port_that_a_stranger_has_is_passed_over)
+TEST(a_port_that_another_program_has_is_passed_over)
 {
     ls_loopback cluster = {0};
     REQUIRE(ls_loopback_claim(&cluster, 1));
     const uint16_t port = cluster.ports[0];
     const struct sockaddr_in address = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const int stranger = socket(AF_INET, SOCK_STREAM, 0);
-    REQUIRE(counted_bind(stranger, &address, sizeof address) == 0);
+    const int other_program = socket(AF_INET, SOCK_STREAM, 0);
+    REQUIRE(counted_bind(other_program, &address, sizeof address) == 0);
     ls_loopback_release(&cluster);
 
     cluster = just_before(port);
     REQUIRE(ls_loopback_claim(&cluster, 1));
     assert_int_not_equal(cluster.ports[0], port);
     ls_loopback_release(&cluster);
-    (void)close(stranger);
+    (void)close(other_program);
 }
 
-RUN_TESTS(CASE(a_claimed_port_is_not_even_probed), CASE(a_port_that_a_stranger_has_is_passed_over))
+RUN_TESTS(CASE(a_claimed_port_is_not_even_probed),
+          CASE(a_port_that_another_program_has_is_passed_over))

@@ -19,15 +19,16 @@ static ls_test_runner *runner;
 static ls_test_cases *cases;
 
 /* What the tasks and the main process can all see. */
-static struct board {
+static struct shared_page {
     atomic_int calls, arrivals, escapes;
     _Atomic(pid_t) ids[16];
     char token[80];
-} * board;
+} * shared_page;
 
 static int set_up(void **state __attribute__((unused)))
 {
-    board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    shared_page =
+        mmap(NULL, sizeof *shared_page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     runner = ls_test_runner_create();
     cases = ls_test_cases_create();
     /* Orphans come to us, so that tear_down sees them. Crashes leave no core files. */
@@ -40,7 +41,7 @@ static int tear_down(void **state __attribute__((unused)))
     ls_test_runner_destroy(runner);
     ls_test_cases_destroy(cases);
     const bool childless = waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD;
-    return munmap(board, sizeof *board) != 0 || !childless;
+    return munmap(shared_page, sizeof *shared_page) != 0 || !childless;
 }
 
 #define FRESH(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -88,13 +89,13 @@ BODY(take_place)
     const char *token = getenv("LOCKSTEP_JOB_TOKEN");
     REQUIRE(token && strlen(token) == 64);
     if (cluster.self == cluster.trainers) {
-        assert_string_not_equal(board->token, token);
-        memcpy(board->token, token, 65);
+        assert_string_not_equal(shared_page->token, token);
+        memcpy(shared_page->token, token, 65);
     }
     ls_cluster_release(&cluster);
     OK(ls_test_case_barrier(test, &err));
-    assert_string_equal(board->token, token);
-    board->calls++;
+    assert_string_equal(shared_page->token, token);
+    shared_page->calls++;
     REQUIRE(close(own) == 0);
     return LS_OK;
 }
@@ -107,7 +108,7 @@ TEST(each_task_has_its_place_port_and_token)
     ls_test_cases_join(cases, plain);
     ls_test_cases_destroy(plain);
     OK(RUN(take_place));
-    assert_int_equal(board->calls, 2 + 9 + 6 + 2);
+    assert_int_equal(shared_page->calls, 2 + 9 + 6 + 2);
 }
 
 BODY(run_alone)
@@ -118,7 +119,7 @@ BODY(run_alone)
     ls_cluster_release(&cluster);
     REFUSED(ls_test_case_barrier(test, &err), LS_INVALID_ARGUMENT, "the main process");
     REFUSED(ls_test_case_kill(test, "worker", 0, &err), LS_INVALID_ARGUMENT, "the main process");
-    board->ids[0] = getpid();
+    shared_page->ids[0] = getpid();
     return LS_OK;
 }
 
@@ -127,7 +128,7 @@ TEST(one_task_runs_here_and_sees_no_cluster)
     REQUIRE(setenv("TF_CONFIG", "stray", 1) == 0 && setenv("RANK", "3", 1) == 0);
     PLACE("Default", "Collective2CPUs");
     OK(RUN(run_alone));
-    assert_int_equal(board->ids[0], getpid());
+    assert_int_equal(shared_page->ids[0], getpid());
     assert_string_equal(getenv("TF_CONFIG"), "stray");
     assert_string_equal(getenv("RANK"), "3");
     REQUIRE(unsetenv("TF_CONFIG") == 0 && unsetenv("RANK") == 0);
@@ -138,7 +139,7 @@ static pid_t main_process;
 
 static void exit_handler(void)
 {
-    if (getpid() != main_process) board->escapes++;
+    if (getpid() != main_process) shared_page->escapes++;
 }
 
 BODY(obey)
@@ -189,7 +190,7 @@ TEST(no_task_gets_back_into_the_program)
     main_process = getpid();
     REQUIRE(atexit(exit_handler) == 0);
     if (setjmp(framework) != 0) {
-        board->escapes++;
+        shared_page->escapes++;
         _exit(0);
     }
     PLACE("MultiWorkerMirrored2x1CPU");
@@ -201,7 +202,7 @@ TEST(no_task_gets_back_into_the_program)
     expect(3, LS_TEST_FAILED, "worker 0: exited with code 0");
     expect(5, LS_TEST_FAILED, "worker 0: an assertion or an exception jumped out");
     expect(6, LS_TEST_PASSED, "");
-    assert_int_equal(board->escapes, 0);
+    assert_int_equal(shared_page->escapes, 0);
 }
 
 TEST(a_failure_does_not_wait_for_the_timeout)
@@ -228,9 +229,9 @@ TEST(joining_times_out)
 BODY(march)
 {
     for (int round = 1; round <= 50; round++) {
-        board->arrivals++;
+        shared_page->arrivals++;
         LS_TRY(ls_test_case_barrier(test, why));
-        assert_in_range(board->arrivals, 4 * round, 4 * round + 3);
+        assert_in_range(shared_page->arrivals, 4 * round, 4 * round + 3);
     }
     return LS_OK;
 }
@@ -245,7 +246,7 @@ BODY(die_and_return)
 {
     const size_t life = ls_test_case_restart_count(test);
     if (!is_chief(test)) {
-        board->ids[life] = getpid();
+        shared_page->ids[life] = getpid();
         if (life == 1) return ls_test_case_restart(test, "worker", 0, why);
         OK(ls_test_case_barrier(test, &err));
         if (life == 0) hang();
@@ -254,7 +255,7 @@ BODY(die_and_return)
     REFUSED(ls_test_case_kill(test, "worker", 1, &err), LS_INVALID_ARGUMENT, "no task worker 1");
     OK(ls_test_case_barrier(test, &err));
     OK(ls_test_case_kill(test, "worker", 0, &err));
-    REQUIRE(kill(board->ids[0], 0) < 0 && errno == ESRCH);
+    REQUIRE(kill(shared_page->ids[0], 0) < 0 && errno == ESRCH);
     OK(ls_test_case_barrier(test, &err)); /* alone */
     OK(ls_test_case_restart(test, "worker", 0, &err));
     return ls_test_case_barrier(test, why);
@@ -264,7 +265,8 @@ TEST(tasks_can_be_killed_and_restarted)
 {
     PLACE("MultiWorkerMirrored2x1CPU");
     OK(RUN(die_and_return));
-    REQUIRE(board->ids[1] != board->ids[0] && board->ids[2] != board->ids[1] && board->ids[2]);
+    REQUIRE(shared_page->ids[1] != shared_page->ids[0] &&
+            shared_page->ids[2] != shared_page->ids[1] && shared_page->ids[2]);
 }
 
 static int cases_run_here;
@@ -274,9 +276,9 @@ BODY(tell_process)
     if (!ls_test_case_task_type(test)) {
         cases_run_here++;
     } else if (is_chief(test)) {
-        const int turn = board->calls++;
-        board->ids[turn] = getpid();
-        board->arrivals = cases_run_here;
+        const int turn = shared_page->calls++;
+        shared_page->ids[turn] = getpid();
+        shared_page->arrivals = cases_run_here;
         if (turn == 2) return LS_DIVERGED;
     }
     return LS_OK;
@@ -288,9 +290,9 @@ TEST(the_pool_lasts_until_a_failure_or_a_case_in_this_process)
           "MultiWorkerMirrored2x2CPUs");
     COMBINE("turn", "1", "2");
     REFUSED(RUN(tell_process), LS_DIVERGED, "chief 0: failed with no message");
-    _Atomic(pid_t) *ids = board->ids;
+    _Atomic(pid_t) *ids = shared_page->ids;
     REQUIRE(ids[0] == ids[1] && ids[1] == ids[2] && ids[2] != ids[3]);
-    REQUIRE(ids[3] != ids[4] && ids[4] == ids[5] && board->arrivals == 2);
+    REQUIRE(ids[3] != ids[4] && ids[4] == ids[5] && shared_page->arrivals == 2);
     ls_test_runner_set(runner, "pool", 0);
     OK(RUN(tell_process));
     REQUIRE(ids[5] != ids[6] && ids[6] != ids[7]);
@@ -298,7 +300,7 @@ TEST(the_pool_lasts_until_a_failure_or_a_case_in_this_process)
 
 BODY(be_the_client)
 {
-    board->calls++;
+    shared_page->calls++;
     REQUIRE(ls_test_case_task_index(test) == 0);
     LS_TRY(ls_test_case_restart(test, "worker", 1, why));
     return ls_test_case_barrier(test, why);
@@ -308,7 +310,7 @@ TEST(only_the_client_of_remote_devices_runs_the_function)
 {
     PLACE("OneDeviceOnWorker1CPU", "MirroredRemoteCPUs");
     OK(RUN(be_the_client));
-    assert_int_equal(board->calls, 2);
+    assert_int_equal(shared_page->calls, 2);
 }
 
 BODY(leave_a_child)
@@ -318,7 +320,7 @@ BODY(leave_a_child)
         hang();
         _exit(0);
     }
-    board->ids[is_chief(test)] = child;
+    shared_page->ids[is_chief(test)] = child;
     return LS_OK;
 }
 
@@ -332,17 +334,17 @@ TEST(what_a_task_starts_is_ended_with_it)
 {
     PLACE("MultiWorkerMirrored2x1CPU");
     OK(RUN(leave_a_child));
-    expect_killed(board->ids[0]);
-    expect_killed(board->ids[1]);
+    expect_killed(shared_page->ids[0]);
+    expect_killed(shared_page->ids[1]);
 }
 
 /* The runner may die before it answers the worker. To return then would start the sanitizer's leak
  * check, whose helper process the kill would orphan. */
 BODY(kill_the_runner)
 {
-    board->ids[is_chief(test)] = getpid();
+    shared_page->ids[is_chief(test)] = getpid();
     (void)ls_test_case_barrier(test, why);
-    if (is_chief(test)) (void)kill(board->ids[2], SIGKILL);
+    if (is_chief(test)) (void)kill(shared_page->ids[2], SIGKILL);
     hang();
     return LS_OK;
 }
@@ -352,12 +354,12 @@ TEST(tasks_die_with_the_runner)
     PLACE("MultiWorkerMirrored2x1CPU");
     const pid_t program = fork();
     if (program == 0) {
-        board->ids[2] = getpid();
+        shared_page->ids[2] = getpid();
         _exit((int)RUN(kill_the_runner));
     }
     expect_killed(program);
-    expect_killed(board->ids[0]);
-    expect_killed(board->ids[1]);
+    expect_killed(shared_page->ids[0]);
+    expect_killed(shared_page->ids[1]);
 }
 
 RUN_TESTS(FRESH(each_task_has_its_place_port_and_token),

@@ -16,12 +16,12 @@ typedef struct list {
     size_t length, width;
 } list;
 
-static list list_at(const ls_task *task, const ls_tensor *op, const ls_readable *table,
+static list list_at(const ls_tile_context *ctx, const ls_tensor *op, const ls_readable *table,
                     ls_view weights, size_t row)
 {
     return (list){op,
                   table,
-                  ls_ids_at(&table->ids, task->rows.first + row),
+                  ls_ids_at(&table->ids, ctx->rows.first + row),
                   ls_view_from(weights, row, 0),
                   op->operands[1]->columns,
                   op->operands[0]->columns};
@@ -87,11 +87,11 @@ static void combine_list(const list *items, ls_view out)
     }
 }
 
-void ls_combine(const ls_task *task, const ls_tensor *tensor, ls_view weights, ls_view out)
+void ls_combine(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights, ls_view out)
 {
-    const ls_readable table = ls_table_of(task, tensor);
-    for (size_t row = 0; row < task->rows.count; row++) {
-        const list items = list_at(task, tensor, &table, weights, row);
+    const ls_readable table = ls_table_of(ctx, tensor);
+    for (size_t row = 0; row < ctx->rows.count; row++) {
+        const list items = list_at(ctx, tensor, &table, weights, row);
         combine_list(&items, ls_view_from(out, row, 0));
     }
 }
@@ -117,12 +117,12 @@ static void spread_list(const list *items, ls_view dy, ls_view out)
     }
 }
 
-void ls_combine_back(const ls_task *task, const ls_tensor *tensor, ls_view weights, ls_view dy,
-                     ls_view out)
+void ls_combine_back(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
+                     ls_view dy, ls_view out)
 {
-    const ls_readable table = ls_table_of(task, tensor);
-    for (size_t row = 0; row < task->rows.count; row++) {
-        const list items = list_at(task, tensor, &table, weights, row);
+    const ls_readable table = ls_table_of(ctx, tensor);
+    for (size_t row = 0; row < ctx->rows.count; row++) {
+        const list items = list_at(ctx, tensor, &table, weights, row);
         spread_list(&items, ls_view_from(dy, row, 0), ls_view_from(out, row, 0));
     }
 }

@@ -4,9 +4,9 @@
 
 #include "backend/cpu/planner.h"
 
-/* LS_OP_COMBINE and its gradient. The views are the task's tiles. */
-void ls_combine(const ls_task *task, const ls_tensor *tensor, ls_view weights, ls_view out);
-void ls_combine_back(const ls_task *task, const ls_tensor *tensor, ls_view weights, ls_view dy,
-                     ls_view out);
+/* LS_OP_COMBINE and its gradient. The views are the current tiles. */
+void ls_combine(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights, ls_view out);
+void ls_combine_back(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
+                     ls_view dy, ls_view out);
 
 #endif

@@ -40,7 +40,7 @@ static ls_status connect_phase(ls_plan *plan, size_t index, const ls_range *runs
     for (size_t i = 0; i < phase->starts[ls_pool_threads(plan->pool)]; i++)
         if (is_dense_sum(phase->tiles[i].group->first, index))
             phase->tile_counts[phase->tiles[i].group->first->slot]++;
-    LS_TRY(ls_all_reduce_create(plan->program.team, &plan->program.reduce, sizes, phase->sum_count,
+    LS_TRY(ls_all_reduce_create(plan->program.comm, &plan->program.reduce, sizes, phase->sum_count,
                                 runs, &phase->reduce, err));
     for (const ls_instruction *each = plan->instructions; each < end; each++)
         if (is_dense_sum(each, index))
@@ -64,7 +64,7 @@ static ls_status connect_tables(ls_plan *plan, const ls_range *runs, ls_error *e
         plan->phases[each->phase].exchanges_tables = true;
     }
     if (count == 0) return LS_OK;
-    return ls_sparse_exchange_create(plan->program.team, tables, count, runs,
+    return ls_sparse_exchange_create(plan->program.comm, tables, count, runs,
                                      ls_grain_rows(plan->program.batch_size), &plan->sparse, err);
 }
 
@@ -78,21 +78,21 @@ static ls_status connect_squares(ls_plan *plan, ls_error *err)
         plan->phases[each->phase].exchanges_squares = true;
     }
     if (count == 0) return LS_OK;
-    ls_team *team = plan->program.team;
-    plan->all_squares = LS_NEW(&plan->arena, ls_buffer, ls_team_size(team));
-    plan->squares = LS_NEW(&plan->arena, ls_exact_sum, count * ls_team_size(team));
+    ls_comm *comm = plan->program.comm;
+    plan->all_squares = LS_NEW(&plan->arena, ls_buffer, ls_comm_size(comm));
+    plan->squares = LS_NEW(&plan->arena, ls_exact_sum, count * ls_comm_size(comm));
     LS_TRY(ls_arena_check(&plan->arena, err));
     const size_t size = count * sizeof *plan->squares;
-    for (size_t rank = 0; rank < ls_team_size(team); rank++)
+    for (size_t rank = 0; rank < ls_comm_size(comm); rank++)
         plan->all_squares[rank] = (ls_buffer){plan->squares + rank * count, size, size};
-    plan->squares += ls_team_rank(team) * count;
+    plan->squares += ls_comm_rank(comm) * count;
     return LS_OK;
 }
 
 ls_status ls_plan_connect(ls_plan *plan, ls_error *err)
 {
     const ls_program *program = &plan->program;
-    if (!program->team) return LS_OK;
+    if (!program->comm) return LS_OK;
     choose_strides(plan);
     const ls_range *runs = ls_program_runs(program, &plan->arena);
     size_t *sizes = LS_NEW(&plan->arena, size_t, plan->instruction_count);
@@ -104,23 +104,23 @@ ls_status ls_plan_connect(ls_plan *plan, ls_error *err)
     return connect_tables(plan, runs, err);
 }
 
-static ls_agenda list_sums(const ls_plan *plan, ls_arena *arena)
+static ls_reduce_schedule list_sums(const ls_plan *plan, ls_arena *arena)
 {
-    ls_agenda agenda = {LS_NEW(arena, ls_agenda_sum, plan->instruction_count)};
-    for (size_t phase = 0; agenda.sums && phase < plan->phase_count; phase++) {
-        const size_t before = agenda.count;
+    ls_reduce_schedule reduce_schedule = {LS_NEW(arena, ls_scheduled_sum, plan->instruction_count)};
+    for (size_t phase = 0; reduce_schedule.sums && phase < plan->phase_count; phase++) {
+        const size_t before = reduce_schedule.count;
         for (const ls_instruction *each = plan->instructions;
              each < plan->instructions + plan->instruction_count; each++)
             if (each->partial && each->phase == phase)
-                agenda.sums[agenda.count++] =
-                    (ls_agenda_sum){each->result, agenda.round_count,
-                                    plan->places[each->result->number].view.stride};
-        agenda.round_count += agenda.count > before;
+                reduce_schedule.sums[reduce_schedule.count++] =
+                    (ls_scheduled_sum){each->result, reduce_schedule.round_count,
+                                       plan->places[each->result->number].view.stride};
+        reduce_schedule.round_count += reduce_schedule.count > before;
     }
-    return agenda;
+    return reduce_schedule;
 }
 
-ls_agenda ls_agenda_of(const ls_program *program, ls_arena *arena)
+ls_reduce_schedule ls_reduce_schedule_of(const ls_program *program, ls_arena *arena)
 {
     ls_plan plan = {.program = *program};
     plan.places = LS_NEW(&plan.arena, ls_place, ls_graph_size(program->graph));
@@ -128,9 +128,10 @@ ls_agenda ls_agenda_of(const ls_program *program, ls_arena *arena)
     if (!plan.arena.failed) ls_plan_schedule(&plan);
     if (!plan.arena.failed) choose_strides(&plan);
     arena->failed |= plan.arena.failed;
-    const ls_agenda agenda = arena->failed ? (ls_agenda){0} : list_sums(&plan, arena);
+    const ls_reduce_schedule reduce_schedule =
+        arena->failed ? (ls_reduce_schedule){0} : list_sums(&plan, arena);
     ls_arena_release(&plan.arena);
-    return agenda;
+    return reduce_schedule;
 }
 
 void ls_plan_disconnect(ls_plan *plan)
@@ -140,37 +141,37 @@ void ls_plan_disconnect(ls_plan *plan)
     ls_sparse_exchange_destroy(plan->sparse);
 }
 
-ls_range ls_block_rows(const ls_task *task, size_t block)
+ls_range ls_block_rows(const ls_tile_context *ctx, size_t block)
 {
-    return ls_program_block_rows(&task->plan->program, task->plan->blocks[block],
-                                 task->batch->row_count);
+    return ls_program_block_rows(&ctx->plan->program, ctx->plan->blocks[block],
+                                 ctx->batch->row_count);
 }
 
 /* An aligned block is a whole subtree, so the kernels sum it as if it were a batch. */
-void ls_sum_blocks(const ls_task *task, const ls_instruction *instruction)
+void ls_sum_blocks(const ls_tile_context *ctx, const ls_instruction *instruction)
 {
-    const ls_plan *plan = task->plan;
+    const ls_plan *plan = ctx->plan;
     const ls_phase *phase = &plan->phases[instruction->phase];
     const ls_tensor *sum = instruction->tensor;
     const ls_view x = plan->places[sum->operands[0]->number].view,
                   y = plan->places[sum->operands[sum->operand_count - 1]->number].view;
     for (size_t block = 0; block < plan->block_count; block++) {
-        const ls_range rows = ls_block_rows(task, block);
+        const ls_range rows = ls_block_rows(ctx, block);
         if (rows.count == 0) break;
         const ls_view whole = {ls_all_reduce_input(phase->reduce, instruction->slot, block),
                                plan->places[sum->number].view.stride};
-        const ls_block out = {ls_view_from(whole, task->rows.first, task->columns.first),
-                              task->rows.count, task->columns.count};
+        const ls_block out = {ls_view_from(whole, ctx->rows.first, ctx->columns.first),
+                              ctx->rows.count, ctx->columns.count};
         const ls_grains grains = {rows.count, ls_grain_rows(plan->program.batch_size)};
-        const ls_view columns = ls_view_from(y, rows.first, task->columns.first);
+        const ls_view columns = ls_view_from(y, rows.first, ctx->columns.first);
         if (sum->op == LS_OP_SUM_ROWS)
             plan->kernels->sum_rows(out, columns, grains);
         else
             plan->products.outer_sum(&(ls_outer_sum){out,
-                                                     ls_view_from(x, rows.first, task->rows.first),
+                                                     ls_view_from(x, rows.first, ctx->rows.first),
                                                      columns,
                                                      grains,
-                                                     task->workspace->product_scratch,
+                                                     ctx->workspace->product_scratch,
                                                      {&out.view, 1}});
     }
     atomic_fetch_add_explicit(&phase->tiles_done[instruction->slot], 1, memory_order_release);
@@ -197,17 +198,17 @@ void ls_exchange_advance(ls_plan *plan, const ls_phase *phase)
 
 static ls_status finish_squares(const ls_plan *plan, const ls_phase *phase, ls_error *err)
 {
-    ls_team *team = plan->program.team;
+    ls_comm *comm = plan->program.comm;
     const size_t size = plan->all_squares->capacity;
-    LS_TRY(ls_team_all_gather(team, size, plan->all_squares, err));
-    for (size_t rank = 0; rank < ls_team_size(team); rank++)
+    LS_TRY(ls_comm_all_gather(comm, size, plan->all_squares, err));
+    for (size_t rank = 0; rank < ls_comm_size(comm); rank++)
         if (plan->all_squares[rank].size != size)
-            return ls_fail_malformed(err, ls_team_name(team, rank));
+            return ls_fail_malformed(err, ls_comm_name(comm, rank));
     for (const ls_instruction *each = plan->instructions;
          each < plan->instructions + plan->instruction_count; each++) {
         if (!ls_squares_table(each) || &plan->phases[each->phase] != phase) continue;
         ls_exact_sum total = {0};
-        for (size_t rank = 0; rank < ls_team_size(team); rank++)
+        for (size_t rank = 0; rank < ls_comm_size(comm); rank++)
             ls_exact_sum_merge(&total,
                                ((const ls_exact_sum *)plan->all_squares[rank].data)[each->slot]);
         *plan->places[each->result->number].view.data = (float)ls_exact_sum_value(&total);

@@ -1,4 +1,4 @@
-/* The partial sums of a plan that runs in a team. */
+/* Exchanges a CPU plan's partial sums with the other workers. */
 #ifndef LS_BACKEND_CPU_EXCHANGE_H
 #define LS_BACKEND_CPU_EXCHANGE_H
 
@@ -9,10 +9,10 @@ ls_status ls_plan_connect(ls_plan *plan, ls_error *err);
 void ls_plan_disconnect(ls_plan *plan);
 
 /* The batch's rows in one of this worker's blocks; perhaps none. */
-ls_range ls_block_rows(const ls_task *task, size_t block);
+ls_range ls_block_rows(const ls_tile_context *ctx, size_t block);
 
-/* Computes the task's tile of a dense partial sum, for each block. */
-void ls_sum_blocks(const ls_task *task, const ls_instruction *instruction);
+/* Computes the tile of a dense partial sum, for each block. */
+void ls_sum_blocks(const ls_tile_context *ctx, const ls_instruction *instruction);
 
 static inline bool ls_phase_exchanges(const ls_phase *phase)
 {

@@ -70,7 +70,7 @@ static void add_read(const fuser *pass, ls_instruction *instruction, const ls_te
 static void list_reads(const fuser *pass, ls_instruction *instruction)
 {
     const ls_tensor *op = instruction->tensor, *scatter = ls_table_gradient_of(instruction);
-    const ls_tensor *tensor = scatter && !pass->plan->program.team ? scatter : op;
+    const ls_tensor *tensor = scatter && !pass->plan->program.comm ? scatter : op;
     instruction->reads = LS_NEW(&pass->plan->arena, const ls_tensor *, tensor->operand_count + 1);
     if (!instruction->reads) return;
     for (size_t i = 0; i < tensor->operand_count; i++) {
@@ -98,7 +98,7 @@ static ls_instruction instruction_for(const fuser *pass, const ls_tensor *tensor
     const ls_op op = instruction.tensor->op;
     instruction.split = pass->plan->program.cores_per_replica > 1 &&
                         (op == LS_OP_MATMUL || op == LS_OP_MATMUL_BACK);
-    instruction.partial = pass->plan->program.team &&
+    instruction.partial = pass->plan->program.comm &&
                           (op == LS_OP_SCATTER_SUM || op == LS_OP_OUTER_SUM ||
                            (op == LS_OP_SUM_ROWS && tensor->operands[0]->rows == LS_BATCH));
     list_reads(pass, &instruction);

@@ -1,42 +1,44 @@
 #include "backend/cpu/gather.h"
 
-ls_readable ls_table_of(const ls_task *task, const ls_tensor *lookup)
+ls_readable ls_table_of(const ls_tile_context *ctx, const ls_tensor *lookup)
 {
     const ls_tensor *table = lookup->operands[0];
-    const ls_loan *loan = ls_loan_of(task, table);
+    const ls_pulled_var *pulled = ls_pulled_var_of(ctx, table);
     const ls_id_rows ids =
-        ls_window_ids(loan ? loan->window : NULL, task->batch, lookup->operands[1]);
-    if (loan) return (ls_readable){loan->window->values, loan->window->count, table->columns, ids};
-    const ls_place *place = &task->plan->places[table->number];
-    const ls_stored *copy = ls_stored_copy(place->stored, task->replica);
-    return (ls_readable){ls_stored_row(copy, place->part, 0), table->rows,
+        ls_gathered_rows_ids(pulled ? pulled->gathered : NULL, ctx->batch, lookup->operands[1]);
+    if (pulled)
+        return (ls_readable){pulled->gathered->values, pulled->gathered->count, table->columns,
+                             ids};
+    const ls_place *place = &ctx->plan->places[table->number];
+    const ls_variable_buffer *copy = ls_variable_buffer_copy(place->buffer, ctx->replica);
+    return (ls_readable){ls_variable_buffer_row(copy, place->part, 0), table->rows,
                          copy->variable->part_count * table->columns, ids};
 }
 
-const void *const *ls_feed_rows(const ls_task *task, const ls_tensor *input)
+const void *const *ls_feed_rows(const ls_tile_context *ctx, const ls_tensor *input)
 {
-    const void **rows = task->workspace->row_pointers;
-    for (size_t i = 0; i < task->rows.count; i++)
-        rows[i] = ls_batch_row(task->batch, input, task->rows.first + i);
+    const void **rows = ctx->workspace->row_pointers;
+    for (size_t i = 0; i < ctx->rows.count; i++)
+        rows[i] = ls_batch_row(ctx->batch, input, ctx->rows.first + i);
     return rows;
 }
 
-void ls_gather(const ls_task *task, const ls_tensor *tensor, ls_view out, size_t column)
+void ls_gather(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out, size_t column)
 {
-    const ls_plan *plan = task->plan;
-    const ls_block block = {out, task->rows.count, tensor->columns};
+    const ls_plan *plan = ctx->plan;
+    const ls_block block = {out, ctx->rows.count, tensor->columns};
     if (tensor->op == LS_OP_INPUT) {
-        const float scale = task->batch->feeds[tensor->index].byte_scale;
+        const float scale = ctx->batch->feeds[tensor->index].byte_scale;
         if (scale != 0)
-            plan->kernels->gather_bytes(block, column, ls_feed_rows(task, tensor), scale);
+            plan->kernels->gather_bytes(block, column, ls_feed_rows(ctx, tensor), scale);
         else
-            plan->kernels->gather(block, column, ls_feed_rows(task, tensor));
+            plan->kernels->gather(block, column, ls_feed_rows(ctx, tensor));
         return;
     }
-    const ls_readable table = ls_table_of(task, tensor);
-    const void **rows = task->workspace->row_pointers;
+    const ls_readable table = ls_table_of(ctx, tensor);
+    const void **rows = ctx->workspace->row_pointers;
     for (size_t i = 0; i < block.rows; i++) {
-        const float *row = ls_table_row(&table, *ls_ids_at(&table.ids, task->rows.first + i));
+        const float *row = ls_table_row(&table, *ls_ids_at(&table.ids, ctx->rows.first + i));
         rows[i] = row ? row : plan->zeros;
         __builtin_prefetch(rows[i]);
         __builtin_prefetch(ls_view_at(out, i, column), 1);
@@ -77,22 +79,24 @@ static void mark_ids(const int32_t *ids, size_t length, ls_view weights, size_t 
                 weights.data ? *ls_view_at(weights, row, i) : 1;
 }
 
-void ls_reduce_lists(const ls_task *task, const ls_tensor *tensor, ls_view weights, ls_view out)
+void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
+                     ls_view out)
 {
     const ls_tensor *lists = tensor->operands[tensor->op == LS_OP_LOOKUP];
     for (size_t column = 0; column < tensor->columns; column += LS_PANEL)
-        memset(ls_view_at(out, 0, column), 0, task->rows.count * LS_PANEL * sizeof(float));
-    const ls_readable table = tensor->op == LS_OP_LOOKUP
-                                  ? ls_table_of(task, tensor)
-                                  : (ls_readable){.ids = ls_window_ids(NULL, task->batch, lists)};
-    for (size_t i = 0; i < task->rows.count; i++) {
-        const int32_t *ids = ls_ids_at(&table.ids, task->rows.first + i);
+        memset(ls_view_at(out, 0, column), 0, ctx->rows.count * LS_PANEL * sizeof(float));
+    const ls_readable table =
+        tensor->op == LS_OP_LOOKUP
+            ? ls_table_of(ctx, tensor)
+            : (ls_readable){.ids = ls_gathered_rows_ids(NULL, ctx->batch, lists)};
+    for (size_t i = 0; i < ctx->rows.count; i++) {
+        const int32_t *ids = ls_ids_at(&table.ids, ctx->rows.first + i);
         if (tensor->op == LS_OP_LOOKUP)
             add_rows(&table, ids, lists->columns, tensor->columns, ls_view_from(out, i, 0));
         else if (tensor->op == LS_OP_LIST_SIZE)
             *ls_view_at(out, i, 0) = count_ids(ids, lists->columns, tensor->index);
         else
             mark_ids(ids, lists->columns, weights, i,
-                     (ls_block){out, task->rows.count, tensor->columns});
+                     (ls_block){out, ctx->rows.count, tensor->columns});
     }
 }

@@ -8,10 +8,10 @@ static ls_status bind_variables(ls_plan *plan, ls_error *err)
     for (size_t i = 0; i < ls_graph_variable_count(program->graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(program->graph, i);
         ls_place *place = &plan->places[variable->tensor->number];
-        LS_TRY(ls_weights_bind(program->weights, variable, &place->stored, err));
-        place->part = program->serving ? place->stored->variable->serving_part : 0;
+        LS_TRY(ls_weights_bind(program->weights, variable, &place->buffer, err));
+        place->part = program->serving ? place->buffer->variable->serving_part : 0;
         if (variable->kind != LS_VARIABLE_TABLE)
-            place->view = ls_stored_view(place->stored, place->part);
+            place->view = ls_variable_buffer_view(place->buffer, place->part);
     }
     return LS_OK;
 }
@@ -30,44 +30,44 @@ static ls_status build(ls_plan *plan, ls_error *err)
     return ls_plan_connect(plan, err);
 }
 
-static void run_tile(ls_task *task, const ls_tile *tile)
+static void run_tile(ls_tile_context *ctx, const ls_tile *tile)
 {
-    task->rows = tile->rows;
-    task->columns = tile->columns;
-    task->replica = tile->replica;
+    ctx->rows = tile->rows;
+    ctx->columns = tile->columns;
+    ctx->replica = tile->replica;
     if (tile->group->rows == LS_BATCH) {
-        if (tile->rows.first >= task->batch->row_count) return;
-        task->rows.count = ls_min(tile->rows.count, task->batch->row_count - tile->rows.first);
+        if (tile->rows.first >= ctx->batch->row_count) return;
+        ctx->rows.count = ls_min(tile->rows.count, ctx->batch->row_count - tile->rows.first);
     }
-    ls_group_run(tile->group, task);
+    ls_group_run(tile->group, ctx);
 }
 
 /* A thread runs its own tiles, then helps its next few neighbours with theirs. */
-static void run_tiles(ls_plan *plan, ls_task *task, const ls_phase *phase, size_t thread,
+static void run_tiles(ls_plan *plan, ls_tile_context *ctx, const ls_phase *phase, size_t thread,
                       size_t turn)
 {
     enum { MOST_SHARES = 4 };
     const size_t threads = ls_pool_threads(plan->pool);
-    atomic_store_explicit(&task->workspace->taken[1 - turn], 0, memory_order_relaxed);
+    atomic_store_explicit(&ctx->workspace->taken[1 - turn], 0, memory_order_relaxed);
     for (size_t i = 0; i < ls_min(threads, MOST_SHARES); i++) {
         const size_t owner = (thread + i) % threads;
         const size_t first = phase->starts[owner], count = phase->starts[owner + 1] - first;
         atomic_size_t *taken = &plan->workspaces[owner].taken[turn];
         while (atomic_load_explicit(taken, memory_order_relaxed) < count) {
             const size_t next = atomic_fetch_add_explicit(taken, 1, memory_order_relaxed);
-            if (next < count) run_tile(task, &phase->tiles[first + next]);
+            if (next < count) run_tile(ctx, &phase->tiles[first + next]);
             if (thread == 0 && phase->reduce) ls_exchange_advance(plan, phase);
         }
     }
 }
 
 /* False, on every thread alike, if an exchange failed. */
-static bool run_phase(ls_plan *plan, ls_task *task, const ls_phase *phase, size_t thread,
+static bool run_phase(ls_plan *plan, ls_tile_context *ctx, const ls_phase *phase, size_t thread,
                       size_t turn)
 {
     const bool exchanges = ls_phase_exchanges(phase);
-    if (exchanges && thread == 0) ls_exchange_begin(plan, phase, task->batch);
-    run_tiles(plan, task, phase, thread, turn);
+    if (exchanges && thread == 0) ls_exchange_begin(plan, phase, ctx->batch);
+    run_tiles(plan, ctx, phase, thread, turn);
     ls_pool_barrier(plan->pool, thread);
     if (!exchanges) return true;
     if (thread == 0) ls_exchange_finish(plan, phase);
@@ -89,10 +89,11 @@ static void run_steps(void *context, size_t thread)
     ls_plan *plan = all->plan;
     size_t turn = 0;
     for (size_t step = 0; step < all->count; step++) {
-        ls_task task = {plan, &all->batches[step], &plan->workspaces[thread], {0, 1}, {0, 1}};
-        ls_group_run(&plan->uniform, &task);
+        ls_tile_context ctx = {
+            plan, &all->batches[step], &plan->workspaces[thread], {0, 1}, {0, 1}};
+        ls_group_run(&plan->uniform, &ctx);
         for (size_t i = 0; i < all->phases.count; i++, turn = 1 - turn)
-            if (!run_phase(plan, &task, &plan->phases[all->phases.first + i], thread, turn)) return;
+            if (!run_phase(plan, &ctx, &plan->phases[all->phases.first + i], thread, turn)) return;
         if (thread == 0) ++*all->done;
     }
     atomic_store_explicit(&plan->workspaces[thread].taken[1 - turn], 0, memory_order_relaxed);
@@ -108,12 +109,12 @@ static void collect_profile(const ls_plan *plan)
     }
 }
 
-static ls_status run(ls_executable *self, ls_step_part part, const ls_batch *batches, size_t count,
+static ls_status run(ls_executable *self, ls_step_mode mode, const ls_batch *batches, size_t count,
                      size_t *done, ls_error *err)
 {
     ls_plan *plan = (ls_plan *)self;
-    const size_t first = part == LS_WRITES ? plan->first_deferred_phase : 0,
-                 end = part == LS_BEFORE_WRITES ? plan->first_deferred_phase : plan->phase_count;
+    const size_t first = mode == LS_WRITES ? plan->first_deferred_phase : 0,
+                 end = mode == LS_BEFORE_WRITES ? plan->first_deferred_phase : plan->phase_count;
     const ls_range phases = {first, end - first};
     *done = 0;
     if (!plan->failed)

@@ -5,8 +5,8 @@
  * group's instructions on one tile, so what they pass to each other stays in its cache. Tiles never
  * split a sum, so who runs which changes no bit.
  *
- * In a team, a sum over the batch is *partial*: it covers this worker's blocks of grains, and its
- * phase ends with the exchange that finishes it. */
+ * With several workers, a sum over the batch is *partial*: it covers this worker's blocks of
+ * grains, and its phase ends with the exchange that finishes it. */
 #ifndef LS_BACKEND_CPU_PLANNER_H
 #define LS_BACKEND_CPU_PLANNER_H
 
@@ -73,7 +73,7 @@ typedef struct ls_phase {
 /* Where a tensor's values are. */
 typedef struct ls_place {
     ls_instruction *producer;
-    const ls_stored *stored; /* of a variable */
+    const ls_variable_buffer *buffer; /* of a variable */
     size_t part;
     bool local; /* one tile of it, at `offset` in each thread's scratch */
     size_t offset;
@@ -146,7 +146,7 @@ static inline bool ls_squares_table(const ls_instruction *instruction)
     return instruction->tensor && instruction->tensor->op == LS_OP_TABLE_SQUARES;
 }
 
-/* The SCATTER_SUM that it takes, or NULL. Outside a team, it sums that for itself. */
+/* The SCATTER_SUM that it takes, or NULL. A worker that is alone sums that for itself. */
 static inline const ls_tensor *ls_table_gradient_of(const ls_instruction *instruction)
 {
     const bool takes_one = ls_updates_table(instruction) || ls_squares_table(instruction);
@@ -161,24 +161,24 @@ static inline bool ls_sums_table(const ls_instruction *instruction)
 /* Each worker then updates only the rows that it holds. */
 static inline bool ls_shards_tables(const ls_plan *plan)
 {
-    return plan->program.team && plan->program.weights->keeper;
+    return plan->program.comm && plan->program.weights->store;
 }
 
 /* One thread at work on one tile. */
-typedef struct ls_task {
+typedef struct ls_tile_context {
     const ls_plan *plan;
     const ls_batch *batch;
     ls_workspace *workspace;
     ls_range rows, columns;
     size_t replica;
-} ls_task;
+} ls_tile_context;
 
-/* NULL unless the variable has a keeper. */
-static inline ls_loan *ls_loan_of(const ls_task *task, const ls_tensor *variable)
+/* NULL unless the variable is in a parameter store. */
+static inline ls_pulled_var *ls_pulled_var_of(const ls_tile_context *ctx, const ls_tensor *variable)
 {
-    return task->batch->loans ? task->batch->loans->by_tensor[variable->number] : NULL;
+    return ctx->batch->pulled_vars ? ctx->batch->pulled_vars->by_tensor[variable->number] : NULL;
 }
 
-void ls_group_run(const ls_group *group, const ls_task *task);
+void ls_group_run(const ls_group *group, const ls_tile_context *ctx);
 
 #endif

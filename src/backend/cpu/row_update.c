@@ -23,7 +23,7 @@ static void load_part(const ls_row_chunk *rows, size_t part)
 {
     const void *from[LS_CHUNK_ROWS];
     for (size_t i = 0; i < rows->count; i++)
-        from[i] = ls_stored_row(rows->table, part, (size_t)rows->ids[i]);
+        from[i] = ls_variable_buffer_row(rows->table, part, (size_t)rows->ids[i]);
     rows->kernels->gather(block_of(rows, rows->room->parts[part]), 0, from);
 }
 
@@ -32,7 +32,8 @@ static void store_part(const ls_row_chunk *rows, size_t part)
     float *to[LS_CHUNK_ROWS];
     for (size_t copy = 0; copy <= (part == 0 ? rows->table->mirror_count : 0); copy++) {
         for (size_t i = 0; i < rows->count; i++)
-            to[i] = ls_stored_row(ls_stored_copy(rows->table, copy), part, (size_t)rows->ids[i]);
+            to[i] = ls_variable_buffer_row(ls_variable_buffer_copy(rows->table, copy), part,
+                                           (size_t)rows->ids[i]);
         rows->kernels->scatter(block_of(rows, rows->room->parts[part]), to);
     }
 }
@@ -43,7 +44,8 @@ void ls_rows_prefetch(const ls_row_chunk *rows, const ls_update *update)
         (1 + ls_rule_state_count(update->rule)) * rows->table->variable->columns * sizeof(float);
     for (size_t i = 0; i < rows->count; i++)
         for (size_t at = 0; at < bytes; at += LS_CACHE_LINE)
-            __builtin_prefetch((char *)ls_stored_row(rows->table, 0, (size_t)rows->ids[i]) + at, 1);
+            __builtin_prefetch(
+                (char *)ls_variable_buffer_row(rows->table, 0, (size_t)rows->ids[i]) + at, 1);
 }
 
 ls_block ls_rows_gradient(const ls_row_chunk *rows)
@@ -61,13 +63,14 @@ void ls_rows_update(const ls_row_chunk *rows, const ls_update *update)
         store_part(rows, part);
 }
 
-void ls_rows_average(const ls_kernels *kernels, const ls_stored *table, ls_range rows,
+void ls_rows_average(const ls_kernels *kernels, const ls_variable_buffer *table, ls_range rows,
                      const ls_update *update)
 {
     const ls_variable_spec *variable = table->variable;
     if (variable->serving_part == 0) return;
-    const ls_table_part average = {ls_stored_row(table, variable->serving_part, rows.first),
-                                   rows.count, variable->columns,
-                                   variable->part_count * variable->columns};
-    kernels->average_rows(update->average_rate, average, ls_stored_row(table, 0, rows.first));
+    const ls_table_part average = {
+        ls_variable_buffer_row(table, variable->serving_part, rows.first), rows.count,
+        variable->columns, variable->part_count * variable->columns};
+    kernels->average_rows(update->average_rate, average,
+                          ls_variable_buffer_row(table, 0, rows.first));
 }

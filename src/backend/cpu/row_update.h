@@ -17,7 +17,7 @@ ls_row_room ls_row_room_create(size_t columns, ls_arena *arena);
 
 typedef struct ls_row_chunk {
     const ls_kernels *kernels;
-    const ls_stored *table;
+    const ls_variable_buffer *table;
     const ls_row_room *room;
     const int32_t *ids;
     size_t count;
@@ -31,7 +31,7 @@ ls_block ls_rows_gradient(const ls_row_chunk *rows);
 void ls_rows_update(const ls_row_chunk *rows, const ls_update *update);
 
 /* Moves the average of these rows, if the table has one. */
-void ls_rows_average(const ls_kernels *kernels, const ls_stored *table, ls_range rows,
+void ls_rows_average(const ls_kernels *kernels, const ls_variable_buffer *table, ls_range rows,
                      const ls_update *update);
 
 #endif

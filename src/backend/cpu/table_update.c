@@ -25,7 +25,7 @@ typedef struct ls_table_scratch {
 static size_t most_terms(const ls_plan *plan, const ls_tensor *scatter)
 {
     const ls_program *program = &plan->program;
-    const size_t rows = program->team
+    const size_t rows = program->comm
                             ? ls_round_up(program->batch_size, ls_grain_rows(program->batch_size))
                             : program->most_rows;
     return ls_ids_per_row(scatter) * rows;
@@ -83,25 +83,26 @@ static bool is_weightless(const ls_plan *plan, const ls_tensor *terms, size_t ro
     return !ls_combines_weight(terms, *ls_view_at(weights, row, place));
 }
 
-static source source_of(const ls_task *task, const ls_window *window, const ls_tensor *lists,
-                        const ls_tensor *terms)
+static source source_of(const ls_tile_context *ctx, const ls_gathered_rows *gathered,
+                        const ls_tensor *lists, const ls_tensor *terms)
 {
-    const ls_view gradient = task->plan->places[terms->number].view;
-    return (source){ls_window_ids(window, task->batch, lists), lists->columns, gradient.data,
-                    ls_term_spacing(terms) / LS_PANEL * gradient.stride,
+    const ls_view gradient = ctx->plan->places[terms->number].view;
+    return (source){ls_gathered_rows_ids(gathered, ctx->batch, lists), lists->columns,
+                    gradient.data, ls_term_spacing(terms) / LS_PANEL * gradient.stride,
                     terms->op == LS_OP_COMBINE_GRAD ? terms : NULL};
 }
 
-/* Chains the terms of each of the `own` ids, or places in a window, in the order of their rows. */
-static void chain_terms(const ls_task *task, const ls_tensor *scatter, const ls_window *window,
-                        ls_range own, ls_range rows)
+/* Chains the terms of each of the `own` ids, or places among gathered rows, in the order of their
+ * rows. */
+static void chain_terms(const ls_tile_context *ctx, const ls_tensor *scatter,
+                        const ls_gathered_rows *gathered, ls_range own, ls_range rows)
 {
-    const ls_plan *plan = task->plan;
-    scratch *room = task->workspace->table;
+    const ls_plan *plan = ctx->plan;
+    scratch *room = ctx->workspace->table;
     const unsigned grain_bits = ls_ceil_log2(ls_grain_rows(plan->program.batch_size));
     source *end = room->sources;
     for (size_t pair = scatter->operand_count; pair > 0; pair -= 2)
-        *end++ = source_of(task, window, scatter->operands[pair - 2], scatter->operands[pair - 1]);
+        *end++ = source_of(ctx, gathered, scatter->operands[pair - 2], scatter->operands[pair - 1]);
 
     size_t count = 0;
     for (size_t row = rows.first + rows.count; row-- > rows.first;) {
@@ -121,11 +122,11 @@ static void chain_terms(const ls_task *task, const ls_tensor *scatter, const ls_
 }
 
 /* A block's sum stands in the tree where the block's first grain would. */
-static void chain_exchanged(const ls_task *task, const ls_tensor *scatter, ls_range own)
+static void chain_exchanged(const ls_tile_context *ctx, const ls_tensor *scatter, ls_range own)
 {
-    scratch *room = task->workspace->table;
-    const ls_sparse_exchange *exchange = task->plan->sparse;
-    const size_t table = task->plan->places[scatter->number].producer->slot;
+    scratch *room = ctx->workspace->table;
+    const ls_sparse_exchange *exchange = ctx->plan->sparse;
+    const size_t table = ctx->plan->places[scatter->number].producer->slot;
     size_t count = 0;
     for (size_t block = ls_sparse_block_count(exchange); block-- > 0;) {
         const uint32_t grain = (uint32_t)ls_sparse_block_grain(exchange, block);
@@ -141,36 +142,36 @@ static void chain_exchanged(const ls_task *task, const ls_tensor *scatter, ls_ra
     link_chains(room, count, own.count, LS_PANEL);
 }
 
-static void chain_batch(const ls_task *task, const ls_tensor *scatter, ls_range own)
+static void chain_batch(const ls_tile_context *ctx, const ls_tensor *scatter, ls_range own)
 {
-    if (task->plan->sparse)
-        chain_exchanged(task, scatter, own);
+    if (ctx->plan->sparse)
+        chain_exchanged(ctx, scatter, own);
     else
-        chain_terms(task, scatter, NULL, own, (ls_range){0, task->batch->row_count});
+        chain_terms(ctx, scatter, NULL, own, (ls_range){0, ctx->batch->row_count});
 }
 
 /* The gradients of some of the chained ids, from the `first` on. */
-static ls_block sum_chunk(const ls_task *task, size_t first, size_t columns)
+static ls_block sum_chunk(const ls_tile_context *ctx, size_t first, size_t columns)
 {
-    const scratch *room = task->workspace->table;
+    const scratch *room = ctx->workspace->table;
     const ls_block sums = {room->panels.gradient,
                            ls_min(LS_CHUNK_ROWS, room->distinct.count - first), columns};
-    task->plan->kernels->sum_terms(sums, room->terms, room->firsts + first, room->stride);
+    ctx->plan->kernels->sum_terms(sums, room->terms, room->firsts + first, room->stride);
     return sums;
 }
 
-void ls_table_share(const ls_task *task, const ls_instruction *scatter)
+void ls_table_share(const ls_tile_context *ctx, const ls_instruction *scatter)
 {
-    const ls_plan *plan = task->plan;
-    scratch *room = task->workspace->table;
+    const ls_plan *plan = ctx->plan;
+    scratch *room = ctx->workspace->table;
     for (size_t block = 0; block < plan->block_count; block++) {
-        chain_terms(task, scatter->tensor, NULL, task->rows, ls_block_rows(task, block));
+        chain_terms(ctx, scatter->tensor, NULL, ctx->rows, ls_block_rows(ctx, block));
         if (room->distinct.count == 0) continue;
         ls_sparse_piece *piece =
             ls_sparse_exchange_add(plan->sparse, scatter->slot, block, room->distinct.count);
         memcpy(piece->ids, room->ids, room->distinct.count * sizeof *room->ids);
         for (size_t done = 0; done < room->distinct.count; done += LS_CHUNK_ROWS) {
-            const ls_block sums = sum_chunk(task, done, scatter->columns);
+            const ls_block sums = sum_chunk(ctx, done, scatter->columns);
             float *to[LS_CHUNK_ROWS];
             for (size_t i = 0; i < sums.rows; i++)
                 to[i] = ls_sparse_sums(piece) + (done + i) * sums.columns;
@@ -181,15 +182,15 @@ void ls_table_share(const ls_task *task, const ls_instruction *scatter)
 }
 
 /* The ids come in an order that depends on the placement, which an exact sum does not see. */
-ls_exact_sum ls_table_squares(const ls_task *task, const ls_tensor *scatter)
+ls_exact_sum ls_table_squares(const ls_tile_context *ctx, const ls_tensor *scatter)
 {
-    const ls_kernels *kernels = task->plan->kernels;
-    scratch *room = task->workspace->table;
+    const ls_kernels *kernels = ctx->plan->kernels;
+    scratch *room = ctx->workspace->table;
     const ls_operand gradient = {room->panels.gradient};
     ls_exact_sum total = {0};
-    chain_batch(task, scatter, (ls_range){0, scatter->rows});
+    chain_batch(ctx, scatter, (ls_range){0, scatter->rows});
     for (size_t done = 0; done < room->distinct.count; done += LS_CHUNK_ROWS) {
-        const ls_block rows = sum_chunk(task, done, scatter->columns);
+        const ls_block rows = sum_chunk(ctx, done, scatter->columns);
 
         kernels->elementwise(LS_OP_MULTIPLY, rows, gradient, gradient);
         kernels->sum_columns(room->panels.parts[0], rows);
@@ -222,12 +223,12 @@ static void update_idle_rows(ls_row_chunk rows, const scratch *room, const ls_up
     }
 }
 
-void ls_table_update(const ls_task *task, const ls_tensor *apply, const ls_update *update)
+void ls_table_update(const ls_tile_context *ctx, const ls_tensor *apply, const ls_update *update)
 {
-    scratch *room = task->workspace->table;
-    const ls_stored *table = task->plan->places[apply->variable->tensor->number].stored;
-    ls_row_chunk rows = {task->plan->kernels, table, &room->panels};
-    chain_batch(task, apply->operands[0], task->rows);
+    scratch *room = ctx->workspace->table;
+    const ls_variable_buffer *table = ctx->plan->places[apply->variable->tensor->number].buffer;
+    ls_row_chunk rows = {ctx->plan->kernels, table, &room->panels};
+    chain_batch(ctx, apply->operands[0], ctx->rows);
     for (size_t done = 0; done < room->distinct.count; done += LS_CHUNK_ROWS) {
         rows.ids = room->ids + done;
         rows.count = ls_min(LS_CHUNK_ROWS, room->distinct.count - done);
@@ -235,26 +236,27 @@ void ls_table_update(const ls_task *task, const ls_tensor *apply, const ls_updat
     }
     ls_update idle;
     if (ls_update_for_idle_rows(apply->optimizer, update, &idle))
-        update_idle_rows(rows, room, &idle, task->rows);
-    ls_rows_average(rows.kernels, table, task->rows, update);
+        update_idle_rows(rows, room, &idle, ctx->rows);
+    ls_rows_average(rows.kernels, table, ctx->rows, update);
 }
 
-void ls_table_hand_over(const ls_task *task, const ls_tensor *scatter, const ls_window *window)
+void ls_table_hand_over(const ls_tile_context *ctx, const ls_tensor *scatter,
+                        const ls_gathered_rows *gathered)
 {
-    scratch *room = task->workspace->table;
-    /* The task takes the share of the places that its rows are of the table. */
-    const size_t first = window->count * task->rows.first / scatter->rows,
-                 end = window->count * (task->rows.first + task->rows.count) / scatter->rows;
-    chain_terms(task, scatter, window, (ls_range){first, end - first},
-                (ls_range){0, task->batch->row_count});
+    scratch *room = ctx->workspace->table;
+    /* The tile takes the same share of the places as it has of the table's rows. */
+    const size_t first = gathered->count * ctx->rows.first / scatter->rows,
+                 end = gathered->count * (ctx->rows.first + ctx->rows.count) / scatter->rows;
+    chain_terms(ctx, scatter, gathered, (ls_range){first, end - first},
+                (ls_range){0, ctx->batch->row_count});
     for (size_t done = 0; done < room->distinct.count; done += LS_CHUNK_ROWS) {
-        const ls_block sums = sum_chunk(task, done, scatter->columns);
+        const ls_block sums = sum_chunk(ctx, done, scatter->columns);
         float *to[LS_CHUNK_ROWS];
         for (size_t i = 0; i < sums.rows; i++) {
             const size_t place = (size_t)room->ids[done + i];
-            window->summed[place] = true;
-            to[i] = window->sums + place * sums.columns;
+            gathered->summed[place] = true;
+            to[i] = gathered->sums + place * sums.columns;
         }
-        task->plan->kernels->scatter(sums, to);
+        ctx->plan->kernels->scatter(sums, to);
     }
 }

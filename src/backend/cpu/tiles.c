@@ -58,12 +58,12 @@ static void cut_batch(cutter *pass, ls_group *group)
 {
     const ls_program *program = &pass->plan->program;
     const size_t copies = program->serving ? 1 : program->weights->copies;
-    const ls_seat worker = ls_program_seat(program);
+    const ls_replica_coord worker = ls_program_coord(program);
     const size_t panels = ls_panel_count(group->columns);
     const size_t cores = ls_max(ls_min(program->cores_per_replica, panels), 1);
     for (size_t replica = 0; replica < copies; replica++) {
-        const ls_seat seat = {worker.worker, worker.worker_count, replica, copies};
-        const ls_range own = ls_seat_rows(seat, program->batch_size, program->most_rows);
+        const ls_replica_coord coord = {worker.worker, worker.worker_count, replica, copies};
+        const ls_range own = ls_coord_rows(coord, program->batch_size, program->most_rows);
         const size_t threads = ls_ceil_div(pass->threads, copies * cores);
         const size_t blocks =
             ls_min(ls_round_up(ls_ceil_div(own.count, LS_BATCH_TILE_ROWS), threads), own.count);
@@ -81,7 +81,7 @@ static void cut_table(cutter *pass, ls_group *group)
 {
     ls_range own = {0, group->rows};
     if (ls_updates_table(group->first) && ls_shards_tables(pass->plan))
-        own = pass->plan->places[group->first->tensor->variable->tensor->number].stored->held;
+        own = pass->plan->places[group->first->tensor->variable->tensor->number].buffer->held;
     const size_t parts = ls_min(ls_ceil_div(pass->threads, pass->table_count), own.count);
     for (size_t i = 0; i < parts; i++) {
         const ls_range share = ls_share(own.count, parts, i);
@@ -121,7 +121,7 @@ static void deal(ls_phase *phase, size_t count, size_t threads)
     phase->starts[threads] = count;
 }
 
-/* Partial sums are dealt like cards, so that the first are whole, and can leave, early. */
+/* Partial sums go to the threads round-robin, so that the first finish, and can be sent, early. */
 static void deal_in_turn(ls_arena *arena, ls_phase *phase, size_t count, size_t threads)
 {
     ls_tile *dealt = LS_NEW(arena, ls_tile, count);

@@ -17,7 +17,7 @@ ls_status ls_client_connect(const ls_client_request *request, const ls_client **
     return refuse(err);
 }
 
-void ls_clients_lend_keys(ls_keys *keys)
+void ls_clients_use_keys(ls_keys *keys)
 {
     (void)keys;
 }

@@ -43,8 +43,8 @@ typedef struct ls_accelerator {
     ls_keys *keys;         /* which then also tell whether the other hosts live */
     const char *dump;      /* a directory for the programs' text, or NULL */
 
-    bool visits;       /* each program takes its own copy of the weights, and writes none */
-    bool follows_host; /* the CPU makes the same writes, and its values are the ones that count */
+    bool copies_weights; /* each program takes its own copy of the weights, and writes none */
+    bool follows_host;   /* the CPU makes the same writes, and its values are the ones that count */
 } ls_accelerator;
 
 static inline size_t ls_device_count(const ls_accelerator *accelerator)
@@ -53,8 +53,8 @@ static inline size_t ls_device_count(const ls_accelerator *accelerator)
 }
 
 /* Variables go to the devices when they are first used or are newer here, and come back through
- * ls_stored_fetch. Running no batches only sends them. An output without a place is dropped. The
- * pool stacks a loop's batches, and is left alone by a run of one. */
+ * ls_variable_buffer_fetch. Running no batches only sends them. An output without a place is
+ * dropped. The pool stacks a loop's batches, and is left alone by a run of one. */
 ls_status ls_accelerator_plan(const ls_accelerator *accelerator, const ls_program *program,
                               ls_pool *pool, ls_executable **out, ls_error *err);
 

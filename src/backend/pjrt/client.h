@@ -33,7 +33,7 @@ ls_status ls_client_connect(const ls_client_request *request, const ls_client **
 
 /* Gives the plugins a store through which their hosts meet, until it is taken back. They may use it
  * at any time, even long after connecting. */
-void ls_clients_lend_keys(ls_keys *keys);
+void ls_clients_use_keys(ls_keys *keys);
 void ls_clients_take_keys_back(const ls_keys *keys);
 
 #endif

@@ -63,7 +63,7 @@ static ls_status dump(const char *directory, const char *purpose, ls_digest dige
     (void)snprintf(path, sizeof path, "%s/%s-%.8s.mlir", directory, purpose, digest.hex);
     LS_TRY(ls_make_directories(directory, err));
     FILE *file =
-        fopen(path, "we"); /* not a draft: tasks on one disk write the same bytes at once */
+        fopen(path, "we"); /* not an atomic file: tasks on one disk write the same bytes at once */
     if (!file) return ls_system_error(err, "write", path);
     const bool written = fwrite(text->data, 1, text->size, file) == text->size;
     return fclose(file) == 0 && written ? LS_OK : ls_system_error(err, "write", path);

@@ -1,4 +1,4 @@
-/* Sums that leave the devices: for a team that the plugin cannot reach, or for parameter servers.
+/* Sums that leave the devices: for workers that the plugin cannot reach, or for parameter servers.
  */
 #include "backend/param_store.h"
 #include "backend/pjrt/runner.h"
@@ -10,7 +10,7 @@ static bool is_table_sum(const ls_tensor *tensor)
 
 static size_t terms_of_a_replica(const ls_runner *runner, const ls_tensor *scatter)
 {
-    return runner->script.rows * ls_ids_per_row(scatter);
+    return runner->lowered.rows * ls_ids_per_row(scatter);
 }
 
 static void make_room(ls_runner *runner)
@@ -19,12 +19,12 @@ static void make_room(ls_runner *runner)
     size_t dense = 0, terms = 0, sums = 0, columns = 0;
     for (size_t n = 0; n < ls_graph_size(graph); n++) {
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
-        const ls_cue *cue = &runner->script.cues[n];
-        if (cue->exchanged && !is_table_sum(tensor))
+        const ls_tensor_plan *tensor_plan = &runner->lowered.tensor_plans[n];
+        if (tensor_plan->exchanged && !is_table_sum(tensor))
             dense = ls_max(dense, tensor->rows * tensor->columns);
-        if (!cue->carried || !is_table_sum(tensor)) continue;
-        terms = ls_max(terms, runner->script.layout.replicas * terms_of_a_replica(runner, tensor));
-        sums = ls_max(sums, ls_script_most_summed(&runner->script, tensor));
+        if (!tensor_plan->carried || !is_table_sum(tensor)) continue;
+        terms = ls_max(terms, runner->lowered.layout.replicas * terms_of_a_replica(runner, tensor));
+        sums = ls_max(sums, ls_lowered_most_summed(&runner->lowered, tensor));
         columns = ls_max(columns, tensor->columns);
     }
     ls_arena *arena = &runner->arena;
@@ -37,25 +37,25 @@ static void make_room(ls_runner *runner)
     room->distinct = ls_id_set_create(sums, arena);
 }
 
-static size_t panel_floats(const ls_agenda_sum *sum)
+static size_t panel_floats(const ls_scheduled_sum *sum)
 {
     return ls_panel_count(sum->tensor->columns) * sum->stride;
 }
 
-static ls_status connect_team(ls_runner *runner, ls_error *err)
+static ls_status connect_comm(ls_runner *runner, ls_error *err)
 {
     const ls_program *program = &runner->program;
-    const ls_agenda *agenda = &runner->script.agenda;
+    const ls_reduce_schedule *reduce_schedule = &runner->lowered.reduce_schedule;
     const ls_range *runs = ls_program_runs(program, &runner->arena);
-    size_t *sizes = LS_NEW(&runner->arena, size_t, agenda->count), table_count = 0;
-    ls_sparse_table *tables = LS_NEW(&runner->arena, ls_sparse_table, agenda->count);
-    runner->reduces = LS_NEW(&runner->arena, ls_all_reduce *, agenda->round_count);
+    size_t *sizes = LS_NEW(&runner->arena, size_t, reduce_schedule->count), table_count = 0;
+    ls_sparse_table *tables = LS_NEW(&runner->arena, ls_sparse_table, reduce_schedule->count);
+    runner->reduces = LS_NEW(&runner->arena, ls_all_reduce *, reduce_schedule->round_count);
     LS_TRY(ls_arena_check(&runner->arena, err));
     runner->block_count = ls_program_blocks(program, runner->blocks);
-    const ls_agenda_sum *sum = agenda->sums;
-    for (size_t round = 0; round < agenda->round_count; round++) {
+    const ls_scheduled_sum *sum = reduce_schedule->sums;
+    for (size_t round = 0; round < reduce_schedule->round_count; round++) {
         size_t count = 0;
-        for (; sum < agenda->sums + agenda->count && sum->round == round; sum++) {
+        for (; sum < reduce_schedule->sums + reduce_schedule->count && sum->round == round; sum++) {
             const ls_tensor *tensor = sum->tensor;
             if (is_table_sum(tensor))
                 tables[table_count++] =
@@ -64,24 +64,25 @@ static ls_status connect_team(ls_runner *runner, ls_error *err)
                 sizes[count++] = panel_floats(sum);
         }
         if (count > 0)
-            LS_TRY(ls_all_reduce_create(program->team, &program->reduce, sizes, count, runs,
+            LS_TRY(ls_all_reduce_create(program->comm, &program->reduce, sizes, count, runs,
                                         &runner->reduces[round], err));
     }
     if (table_count == 0) return LS_OK;
-    return ls_sparse_exchange_create(program->team, tables, table_count, runs,
+    return ls_sparse_exchange_create(program->comm, tables, table_count, runs,
                                      ls_grain_rows(program->batch_size), &runner->sparse, err);
 }
 
 ls_status ls_host_sums_create(ls_runner *runner, ls_error *err)
 {
-    const bool exchanges = runner->script.agenda.count > 0;
-    if (exchanges || ls_hands_writes_over(&runner->script)) make_room(runner);
-    return exchanges ? connect_team(runner, err) : ls_arena_check(&runner->arena, err);
+    const bool exchanges = runner->lowered.reduce_schedule.count > 0;
+    if (exchanges || ls_hands_writes_over(&runner->lowered)) make_room(runner);
+    return exchanges ? connect_comm(runner, err) : ls_arena_check(&runner->arena, err);
 }
 
 void ls_host_sums_destroy(ls_runner *runner)
 {
-    for (size_t round = 0; runner->reduces && round < runner->script.agenda.round_count; round++)
+    for (size_t round = 0; runner->reduces && round < runner->lowered.reduce_schedule.round_count;
+         round++)
         ls_all_reduce_destroy(runner->reduces[round]);
     ls_sparse_exchange_destroy(runner->sparse);
 }
@@ -114,8 +115,8 @@ ls_status ls_carried_write(ls_runner *runner, const ls_tensor *tensor, const flo
 static ls_status read_terms(ls_runner *runner, const ls_tensor *scatter, ls_error *err)
 {
     const size_t each = terms_of_a_replica(runner, scatter);
-    for (size_t replica = 0; replica < runner->script.layout.replicas; replica++) {
-        const size_t device = replica * runner->script.layout.cores;
+    for (size_t replica = 0; replica < runner->lowered.layout.replicas; replica++) {
+        const size_t device = replica * runner->lowered.layout.cores;
         ls_queue_receive(&runner->queue, ls_carried(runner, scatter, 0)[device],
                          HLO_MATRIX(HLO_F32, each, scatter->columns),
                          runner->term_room.terms + replica * each * scatter->columns);
@@ -146,7 +147,7 @@ static void sum_own_rows(ls_runner *runner, const ls_tensor *scatter, ls_range r
 {
     ls_term_room *room = &runner->term_room;
     const size_t each = ls_ids_per_row(scatter), first = rows.first * each;
-    ls_id_set_clear(&room->distinct, ls_script_most_summed(&runner->script, scatter));
+    ls_id_set_clear(&room->distinct, ls_lowered_most_summed(&runner->lowered, scatter));
     add_by_id(room, room->ids + first, room->terms + first * scatter->columns, rows.count * each,
               scatter->columns);
 }
@@ -173,7 +174,8 @@ static ls_status offer_table(ls_runner *runner, const ls_tensor *scatter, size_t
 static void take_table(ls_runner *runner, const ls_tensor *scatter, size_t slot)
 {
     ls_term_room *room = &runner->term_room;
-    const size_t most = ls_script_most_summed(&runner->script, scatter), columns = scatter->columns;
+    const size_t most = ls_lowered_most_summed(&runner->lowered, scatter),
+                 columns = scatter->columns;
     ls_id_set_clear(&room->distinct, most);
     for (size_t block = 0; block < ls_sparse_block_count(runner->sparse); block++)
         for (ls_sparse_piece *piece = ls_sparse_first(runner->sparse, slot, block); piece;
@@ -187,7 +189,7 @@ static void take_table(ls_runner *runner, const ls_tensor *scatter, size_t slot)
 }
 
 /* The devices have one sum for all this process's blocks, which stands as the first one's. */
-static ls_status offer_dense(ls_runner *runner, const ls_agenda_sum *sum, size_t slot,
+static ls_status offer_dense(ls_runner *runner, const ls_scheduled_sum *sum, size_t slot,
                              ls_error *err)
 {
     const ls_tensor *tensor = sum->tensor;
@@ -201,7 +203,7 @@ static ls_status offer_dense(ls_runner *runner, const ls_agenda_sum *sum, size_t
     return LS_OK;
 }
 
-static void take_dense(ls_runner *runner, const ls_agenda_sum *sum, size_t slot)
+static void take_dense(ls_runner *runner, const ls_scheduled_sum *sum, size_t slot)
 {
     const ls_tensor *tensor = sum->tensor;
     const ls_view total = {ls_all_reduce_output(runner->reduces[sum->round], slot), sum->stride};
@@ -210,15 +212,15 @@ static void take_dense(ls_runner *runner, const ls_agenda_sum *sum, size_t slot)
                 runner->dense_room);
 }
 
-ls_status ls_sum_with_team(ls_runner *runner, size_t round, const ls_batch *batch, ls_error *err)
+ls_status ls_sum_over_workers(ls_runner *runner, size_t round, const ls_batch *batch, ls_error *err)
 {
-    const ls_agenda *agenda = &runner->script.agenda;
-    const ls_agenda_sum *const end = agenda->sums + agenda->count;
+    const ls_reduce_schedule *reduce_schedule = &runner->lowered.reduce_schedule;
+    const ls_scheduled_sum *const end = reduce_schedule->sums + reduce_schedule->count;
     ls_all_reduce *reduce = runner->reduces[round];
     const size_t grains = ls_ceil_div(batch->row_count, ls_grain_rows(runner->program.batch_size));
     if (reduce) LS_TRY(ls_all_reduce_begin(reduce, grains, err));
     size_t dense = 0, tables = 0;
-    for (const ls_agenda_sum *sum = agenda->sums; sum < end; sum++)
+    for (const ls_scheduled_sum *sum = reduce_schedule->sums; sum < end; sum++)
         if (sum->round == round)
             LS_TRY(is_table_sum(sum->tensor)
                        ? offer_table(runner, sum->tensor, tables++, batch, err)
@@ -226,7 +228,7 @@ ls_status ls_sum_with_team(ls_runner *runner, size_t round, const ls_batch *batc
     if (tables > 0) LS_TRY(ls_sparse_exchange_run(runner->sparse, err));
     if (reduce) LS_TRY(ls_all_reduce_finish(reduce, err));
     dense = tables = 0;
-    for (const ls_agenda_sum *sum = agenda->sums; sum < end; sum++) {
+    for (const ls_scheduled_sum *sum = reduce_schedule->sums; sum < end; sum++) {
         if (sum->round == round && is_table_sum(sum->tensor))
             take_table(runner, sum->tensor, tables++);
         if (sum->round == round && !is_table_sum(sum->tensor)) take_dense(runner, sum, dense++);
@@ -234,17 +236,17 @@ ls_status ls_sum_with_team(ls_runner *runner, size_t round, const ls_batch *batc
     return ls_queue_await(&runner->queue, err);
 }
 
-/* Its ids are places in the window. */
+/* Its ids are places among the gathered rows. */
 static ls_status hand_table_over(ls_runner *runner, const ls_tensor *scatter, const ls_batch *batch,
-                                 const ls_window *window, ls_error *err)
+                                 const ls_gathered_rows *gathered, ls_error *err)
 {
     LS_TRY(read_terms(runner, scatter, err));
     sum_own_rows(runner, scatter, (ls_range){0, batch->row_count});
     const ls_term_room *room = &runner->term_room;
     for (size_t i = 0; i < room->distinct.count; i++) {
         const size_t place = (size_t)room->summed_ids[i];
-        window->summed[place] = true;
-        memcpy(window->sums + place * scatter->columns, room->sums + i * scatter->columns,
+        gathered->summed[place] = true;
+        memcpy(gathered->sums + place * scatter->columns, room->sums + i * scatter->columns,
                scatter->columns * sizeof(float));
     }
     return LS_OK;
@@ -257,11 +259,12 @@ ls_status ls_hand_writes_over(ls_runner *runner, const ls_batch *batch, ls_error
         const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
         const ls_tensor *write = variable->writer;
         if (!write) continue;
-        ls_loan *loan = batch->loans->by_tensor[variable->tensor->number];
+        ls_pulled_var *pulled = batch->pulled_vars->by_tensor[variable->tensor->number];
         if (write->operand_count > 1)
-            LS_TRY(ls_carried_read(runner, write->operands[1], &loan->squared_norm, err));
-        LS_TRY(loan->window ? hand_table_over(runner, write->operands[0], batch, loan->window, err)
-                            : ls_carried_read(runner, write->operands[0], loan->write, err));
+            LS_TRY(ls_carried_read(runner, write->operands[1], &pulled->squared_norm, err));
+        LS_TRY(pulled->gathered
+                   ? hand_table_over(runner, write->operands[0], batch, pulled->gathered, err)
+                   : ls_carried_read(runner, write->operands[0], pulled->write, err));
     }
     return LS_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "backend/pjrt/plugin.h"
 
-/* They use whichever store has been lent when they are called. */
+/* The callbacks use whichever store is set when they are called. */
 void ls_offer_key_callbacks(PJRT_Client_Create_Args *args);
 
 #endif

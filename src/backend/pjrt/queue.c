@@ -44,7 +44,8 @@ static PJRT_Buffer *upload(ls_device_queue *queue, size_t device, hlo_type type,
     return args->buffer;
 }
 
-PJRT_Buffer *ls_queue_lend(ls_device_queue *queue, size_t device, hlo_type type, const void *bytes)
+PJRT_Buffer *ls_queue_send_in_place(ls_device_queue *queue, size_t device, hlo_type type,
+                                    const void *bytes)
 {
     return upload(queue, device, type, bytes, PJRT_HostBufferSemantics_kImmutableZeroCopy);
 }

@@ -17,7 +17,8 @@ typedef struct ls_device_queue {
 
 /* The plugin may use the bytes in place. They must stay as they are until the buffer has been
  * dropped and the queue has been awaited. */
-PJRT_Buffer *ls_queue_lend(ls_device_queue *queue, size_t device, hlo_type type, const void *bytes);
+PJRT_Buffer *ls_queue_send_in_place(ls_device_queue *queue, size_t device, hlo_type type,
+                                    const void *bytes);
 
 /* The bytes are copied at once. */
 PJRT_Buffer *ls_queue_send(ls_device_queue *queue, size_t device, hlo_type type, const void *bytes);

@@ -14,12 +14,12 @@ typedef struct ls_resident {
     pthread_mutex_t fetching;
 } ls_resident;
 
-/* The variable's own, which lasts as long as its weights; or, for an accelerator that visits, a new
- * one for the caller to destroy. NULL when out of memory. */
-ls_resident *ls_resident_of(const ls_accelerator *accelerator, const ls_stored *stored);
+/* The variable's own, which lasts as long as its weights; or, for an accelerator with
+ * `copies_weights`, a new one for the caller to destroy. NULL when out of memory. */
+ls_resident *ls_resident_of(const ls_accelerator *accelerator, const ls_variable_buffer *buffer);
 
 /* Sends the part unless the devices have its newest values. A failure is left in the queue. */
-void ls_resident_bring(ls_resident *resident, const ls_stored *stored, size_t part,
+void ls_resident_bring(ls_resident *resident, const ls_variable_buffer *buffer, size_t part,
                        ls_device_queue *queue);
 
 static inline PJRT_Buffer **ls_resident_part(const ls_resident *resident, size_t part)

@@ -4,23 +4,23 @@
 
 #include "backend/pjrt/compiler.h"
 
-/* Where a port's buffers stay between stages, by device; or NULL if it has none. */
-static PJRT_Buffer **home_of(const ls_runner *runner, const ls_port *port)
+/* Where an argument's buffers stay between stages, by device; or NULL if it has none. */
+static PJRT_Buffer **home_of(const ls_runner *runner, const ls_arg_spec *arg)
 {
-    if (port->kind == LS_PORT_PART)
-        return ls_resident_part(runner->residents[port->tensor->number], port->index);
-    return port->kind == LS_PORT_CARRIED ? ls_carried(runner, port->tensor, port->index) : NULL;
+    if (arg->kind == LS_ARG_PART)
+        return ls_resident_part(runner->residents[arg->tensor->number], arg->index);
+    return arg->kind == LS_ARG_CARRIED ? ls_carried(runner, arg->tensor, arg->index) : NULL;
 }
 
 static void bring_variables(ls_runner *runner)
 {
-    for (const ls_stage *stage = runner->script.stages;
-         stage < runner->script.stages + runner->script.stage_count; stage++) {
-        const ls_port *ports = stage->arguments.data;
-        for (size_t i = 0; i < ls_port_count(&stage->arguments); i++) {
-            if (ports[i].kind != LS_PORT_PART) continue;
-            const size_t number = ports[i].tensor->number;
-            ls_resident_bring(runner->residents[number], runner->stored[number], ports[i].index,
+    for (const ls_stage *stage = runner->lowered.stages;
+         stage < runner->lowered.stages + runner->lowered.stage_count; stage++) {
+        const ls_arg_spec *args = stage->arguments.data;
+        for (size_t i = 0; i < ls_arg_count(&stage->arguments); i++) {
+            if (args[i].kind != LS_ARG_PART) continue;
+            const size_t number = args[i].tensor->number;
+            ls_resident_bring(runner->residents[number], runner->buffers[number], args[i].index,
                               &runner->queue);
         }
     }
@@ -28,44 +28,45 @@ static void bring_variables(ls_runner *runner)
 
 static void launch(ls_runner *runner, const ls_running_stage *stage, size_t side, size_t steps)
 {
-    const ls_port *ports = stage->script->arguments.data;
-    const size_t count = ls_port_count(&stage->script->arguments),
+    const ls_arg_spec *args = stage->lowered->arguments.data;
+    const size_t count = ls_arg_count(&stage->lowered->arguments),
                  devices = ls_device_count(&runner->accelerator);
     for (size_t i = 0; i < count; i++) {
-        PJRT_Buffer *const *home = home_of(runner, &ports[i]);
-        if (ports[i].kind == LS_PORT_STEPS)
-            *(int32_t *)ls_dock_at(&stage->infeed[side][i], 0) = (int32_t)steps;
+        PJRT_Buffer *const *home = home_of(runner, &args[i]);
+        if (args[i].kind == LS_ARG_STEPS)
+            *(int32_t *)ls_staging_buffer_at(&stage->infeed[side][i], 0) = (int32_t)steps;
         for (size_t device = 0; device < devices; device++)
             stage->arguments[device][i] =
-                home ? home[device]
-                     : ls_queue_lend(&runner->queue, device, ports[i].value.type,
-                                     ls_dock_at(&stage->infeed[side][i], device));
+                home
+                    ? home[device]
+                    : ls_queue_send_in_place(&runner->queue, device, args[i].value.type,
+                                             ls_staging_buffer_at(&stage->infeed[side][i], device));
     }
     ls_queue_execute(&runner->queue, stage->code, stage->arguments, count, stage->results);
     for (size_t i = 0; i < count; i++)
-        for (size_t device = 0; !home_of(runner, &ports[i]) && device < devices; device++)
+        for (size_t device = 0; !home_of(runner, &args[i]) && device < devices; device++)
             ls_buffer_replace(runner->accelerator.client, &stage->arguments[device][i], NULL);
 }
 
 /* The old buffers of the variables were donated, so after a failure their values are nowhere. */
 static ls_status land(ls_runner *runner, const ls_running_stage *stage, ls_error *err)
 {
-    const ls_port *ports = stage->script->results.data;
-    const size_t count = ls_port_count(&stage->script->results);
+    const ls_arg_spec *args = stage->lowered->results.data;
+    const size_t count = ls_arg_count(&stage->lowered->results);
     for (size_t i = 0; i < count; i++)
-        if (ports[i].kind == LS_PORT_OUTPUT) ls_outfeed_receive(runner, stage, i);
+        if (args[i].kind == LS_ARG_OUTPUT) ls_outfeed_receive(runner, stage, i);
     const ls_status status = ls_queue_await(&runner->queue, err);
     for (size_t i = 0; i < count; i++) {
-        PJRT_Buffer **home = home_of(runner, &ports[i]);
+        PJRT_Buffer **home = home_of(runner, &args[i]);
         for (size_t device = 0; device < ls_device_count(&runner->accelerator); device++) {
             PJRT_Buffer **result = &stage->results[device][i];
             ls_buffer_replace(runner->accelerator.client, home ? &home[device] : result,
                               home ? *result : NULL);
             *result = NULL;
         }
-        if (ports[i].kind != LS_PORT_PART) continue;
-        *runner->stored[ports[i].tensor->number]->freshness = LS_NEWER_ON_DEVICE;
-        (void)ls_error_pass(&runner->residents[ports[i].tensor->number]->loss,
+        if (args[i].kind != LS_ARG_PART) continue;
+        *runner->buffers[args[i].tensor->number]->freshness = LS_NEWER_ON_DEVICE;
+        (void)ls_error_pass(&runner->residents[args[i].tensor->number]->loss,
                             &runner->queue.failure);
     }
     return status;
@@ -81,7 +82,7 @@ static ls_status run_loop(ls_runner *runner, const ls_batch *batches, size_t cou
         ls_infeed_stack(runner, stage, runner->side, batches, count);
     launch(runner, stage, runner->side, count);
     runner->side = 1 - runner->side;
-    runner->filled_count = ls_min(next_count, runner->script.steps);
+    runner->filled_count = ls_min(next_count, runner->lowered.steps);
     if (next_count > 0) {
         runner->filled_step = next->step;
         ls_infeed_stack(runner, stage, runner->side, next, runner->filled_count);
@@ -91,13 +92,13 @@ static ls_status run_loop(ls_runner *runner, const ls_batch *batches, size_t cou
     return LS_OK;
 }
 
-static ls_status run_stages(ls_runner *runner, ls_step_part part, const ls_batch *batch,
+static ls_status run_stages(ls_runner *runner, ls_step_mode mode, const ls_batch *batch,
                             ls_error *err)
 {
-    const ls_script *script = &runner->script;
-    const size_t first = part == LS_WRITES ? script->first_deferred_stage : 0,
-                 end =
-                     part == LS_BEFORE_WRITES ? script->first_deferred_stage : script->stage_count;
+    const ls_lowered_program *lowered = &runner->lowered;
+    const size_t first = mode == LS_WRITES ? lowered->first_deferred_stage : 0,
+                 end = mode == LS_BEFORE_WRITES ? lowered->first_deferred_stage
+                                                : lowered->stage_count;
     for (size_t index = first; index < end; index++) {
         const ls_running_stage *stage = &runner->stages[index];
         if (!stage->code) continue;
@@ -105,13 +106,14 @@ static ls_status run_stages(ls_runner *runner, ls_step_part part, const ls_batch
         launch(runner, stage, 0, 1);
         LS_TRY(land(runner, stage, err));
         ls_outfeed_hand_out(runner, stage, batch, 1);
-        if (index < script->agenda.round_count) LS_TRY(ls_sum_with_team(runner, index, batch, err));
+        if (index < lowered->reduce_schedule.round_count)
+            LS_TRY(ls_sum_over_workers(runner, index, batch, err));
     }
-    const bool hands_over = ls_hands_writes_over(script) && part != LS_BEFORE_WRITES;
+    const bool hands_over = ls_hands_writes_over(lowered) && mode != LS_BEFORE_WRITES;
     return hands_over ? ls_hand_writes_over(runner, batch, err) : LS_OK;
 }
 
-static ls_status run(ls_executable *self, ls_step_part part, const ls_batch *batches, size_t count,
+static ls_status run(ls_executable *self, ls_step_mode mode, const ls_batch *batches, size_t count,
                      size_t *done, ls_error *err)
 {
     ls_runner *runner = (ls_runner *)self;
@@ -119,14 +121,14 @@ static ls_status run(ls_executable *self, ls_step_part part, const ls_batch *bat
     runner->expected_count = *done = 0;
     bring_variables(runner);
     LS_TRY(ls_queue_await(&runner->queue, err));
-    const bool loops = runner->script.stage_count == 1 && !ls_hands_writes_over(&runner->script);
+    const bool loops = runner->lowered.stage_count == 1 && !ls_hands_writes_over(&runner->lowered);
     while (*done < count) {
-        const size_t some = ls_min(runner->script.steps, count - *done),
+        const size_t some = ls_min(runner->lowered.steps, count - *done),
                      left = count - *done - some;
         const ls_batch *these = batches + *done;
         LS_TRY(loops ? run_loop(runner, these, some, left > 0 ? these + some : runner->expected,
                                 left > 0 ? left : expected, err)
-                     : run_stages(runner, part, these, err));
+                     : run_stages(runner, mode, these, err));
         *done += some;
     }
     return LS_OK;
@@ -160,13 +162,13 @@ static void destroy(ls_executable *self)
     for (size_t i = 0; runner->carried && i < 2 * tensors * ls_device_count(&runner->accelerator);
          i++)
         ls_buffer_replace(runner->accelerator.client, &runner->carried[i], NULL);
-    for (size_t n = 0; runner->accelerator.visits && runner->residents && n < tensors; n++)
+    for (size_t n = 0; runner->accelerator.copies_weights && runner->residents && n < tensors; n++)
         if (runner->residents[n]) runner->residents[n]->copy.destroy(&runner->residents[n]->copy);
-    for (size_t i = 0; runner->stages && i < runner->script.stage_count; i++)
+    for (size_t i = 0; runner->stages && i < runner->lowered.stage_count; i++)
         if (runner->stages[i].code) ls_compiled_release(runner->stages[i].code);
     ls_queue_release(&runner->queue);
     ls_host_sums_destroy(runner);
-    ls_script_release(&runner->script);
+    ls_lowered_release(&runner->lowered);
     if (!runner->queue.abandoned) ls_arena_release(&runner->arena);
     free(runner);
 }
@@ -174,54 +176,54 @@ static void destroy(ls_executable *self)
 static ls_status find_variables(ls_runner *runner, ls_error *err)
 {
     const ls_graph *graph = runner->program.graph;
-    runner->stored = LS_NEW(&runner->arena, const ls_stored *, ls_graph_size(graph));
+    runner->buffers = LS_NEW(&runner->arena, const ls_variable_buffer *, ls_graph_size(graph));
     runner->residents = LS_NEW(&runner->arena, ls_resident *, ls_graph_size(graph));
     LS_TRY(ls_arena_check(&runner->arena, err));
     for (size_t i = 0; i < ls_graph_variable_count(graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
         const size_t number = variable->tensor->number;
-        LS_TRY(ls_weights_bind(runner->program.weights, variable, &runner->stored[number], err));
-        runner->residents[number] = ls_resident_of(&runner->accelerator, runner->stored[number]);
+        LS_TRY(ls_weights_bind(runner->program.weights, variable, &runner->buffers[number], err));
+        runner->residents[number] = ls_resident_of(&runner->accelerator, runner->buffers[number]);
         if (!runner->residents[number]) return ls_fail_memory(err);
     }
     return LS_OK;
 }
 
-static PJRT_Buffer ***make_lists(ls_runner *runner, const ls_buffer *ports)
+static PJRT_Buffer ***make_lists(ls_runner *runner, const ls_buffer *args)
 {
     PJRT_Buffer ***lists =
         LS_NEW(&runner->arena, PJRT_Buffer **, ls_device_count(&runner->accelerator));
     for (size_t device = 0; lists && device < ls_device_count(&runner->accelerator); device++)
-        lists[device] = LS_NEW(&runner->arena, PJRT_Buffer *, ls_port_count(ports));
+        lists[device] = LS_NEW(&runner->arena, PJRT_Buffer *, ls_arg_count(args));
     return lists;
 }
 
 static ls_status prepare_stage(ls_runner *runner, size_t index, ls_error *err)
 {
     ls_running_stage *stage = &runner->stages[index];
-    stage->script = &runner->script.stages[index];
-    if (ls_port_count(&stage->script->results) == 0) return LS_OK;
-    stage->arguments = make_lists(runner, &stage->script->arguments);
-    stage->results = make_lists(runner, &stage->script->results);
+    stage->lowered = &runner->lowered.stages[index];
+    if (ls_arg_count(&stage->lowered->results) == 0) return LS_OK;
+    stage->arguments = make_lists(runner, &stage->lowered->arguments);
+    stage->results = make_lists(runner, &stage->lowered->results);
     ls_feeds_create(runner, stage);
     const char *kind = runner->program.graph->training ? "train" : "score";
-    const char *purpose = runner->script.stage_count == 1
+    const char *purpose = runner->lowered.stage_count == 1
                               ? kind
                               : ls_arena_format(&runner->arena, "%s-stage%zu", kind, index);
     LS_TRY(ls_arena_check(&runner->arena, err));
-    return ls_compile(&runner->accelerator, purpose, &stage->script->text, &stage->code, err);
+    return ls_compile(&runner->accelerator, purpose, &stage->lowered->text, &stage->code, err);
 }
 
 static ls_status build(ls_runner *runner, ls_error *err)
 {
     LS_TRY(find_variables(runner, err));
-    LS_TRY(ls_script_write(&runner->program, runner->accelerator.layout, &runner->script, err));
-    runner->stages = LS_NEW(&runner->arena, ls_running_stage, runner->script.stage_count);
+    LS_TRY(ls_lower_program(&runner->program, runner->accelerator.layout, &runner->lowered, err));
+    runner->stages = LS_NEW(&runner->arena, ls_running_stage, runner->lowered.stage_count);
     runner->carried =
         LS_NEW(&runner->arena, PJRT_Buffer *,
                2 * ls_graph_size(runner->program.graph) * ls_device_count(&runner->accelerator));
     LS_TRY(ls_arena_check(&runner->arena, err));
-    for (size_t index = 0; index < runner->script.stage_count; index++)
+    for (size_t index = 0; index < runner->lowered.stage_count; index++)
         LS_TRY(prepare_stage(runner, index, err));
     return ls_host_sums_create(runner, err);
 }
@@ -237,7 +239,7 @@ ls_status ls_accelerator_plan(const ls_accelerator *accelerator, const ls_progra
     if (!runner) return ls_fail_memory(err);
     *runner =
         (ls_runner){{&backend}, *program, *accelerator, pool, .queue = {&runner->accelerator}};
-    if (!program->team) { /* this process alone */
+    if (!program->comm) { /* this process alone */
         runner->accelerator.layout.all_replicas = accelerator->layout.replicas;
         runner->accelerator.all_ids = NULL;
         runner->accelerator.first_replica = 0;

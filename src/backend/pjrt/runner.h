@@ -1,4 +1,4 @@
-/* A script at work: the inside of an accelerator's executable. */
+/* The state of an accelerator's executable, which runs a lowered program on the devices. */
 #ifndef LS_BACKEND_PJRT_RUNNER_H
 #define LS_BACKEND_PJRT_RUNNER_H
 
@@ -7,22 +7,23 @@
 #include "backend/pjrt/resident.h"
 #include "comm/collective/sparse_exchange.h"
 
-/* The host's memory for one port. It has a copy for each device that differs. */
-typedef struct ls_dock {
+/* Host memory for one argument or result. It has a copy for each device that differs. */
+typedef struct ls_staging_buffer {
     char *bytes;
     size_t stride, devices_per_copy;
-} ls_dock;
+} ls_staging_buffer;
 
-static inline void *ls_dock_at(const ls_dock *dock, size_t device)
+static inline void *ls_staging_buffer_at(const ls_staging_buffer *staging, size_t device)
 {
-    return dock->bytes + device / dock->devices_per_copy * dock->stride;
+    return staging->bytes + device / staging->devices_per_copy * staging->stride;
 }
 
 typedef struct ls_running_stage {
-    const ls_stage *script;
+    const ls_stage *lowered;
     PJRT_LoadedExecutable *code; /* NULL if it has no results */
-    ls_dock *infeed[2]; /* by argument. A loop fills one while the devices have the other. */
-    ls_dock *outfeed;   /* by result */
+    ls_staging_buffer
+        *infeed[2]; /* by argument. A loop fills one while the devices have the other. */
+    ls_staging_buffer *outfeed;           /* by result */
     PJRT_Buffer ***arguments, ***results; /* by device */
 } ls_running_stage;
 
@@ -38,14 +39,14 @@ typedef struct ls_runner {
     ls_program program;
     ls_accelerator accelerator;
     ls_pool *pool;
-    ls_script script;
+    ls_lowered_program lowered;
     ls_running_stage *stages;
     ls_device_queue queue; /* its failure is final */
 
     /* By tensor. */
-    const ls_stored **stored;
+    const ls_variable_buffer **buffers;
     ls_resident **residents;
-    PJRT_Buffer **carried; /* then by the port's index, and by device */
+    PJRT_Buffer **carried; /* then by the argument's index, and by device */
 
     size_t side;              /* of the infeed, for the next loop */
     const ls_batch *expected; /* those that should follow this run's */
@@ -53,7 +54,7 @@ typedef struct ls_runner {
     uint64_t filled_step;
     size_t filled_count; /* of the batches that are in that side already, from that step */
 
-    ls_all_reduce **reduces; /* by round of the agenda; NULL for one of tables alone */
+    ls_all_reduce **reduces; /* by round of the reduce schedule; NULL for one of tables alone */
     ls_sparse_exchange *sparse;
     ls_range blocks[LS_MOST_BLOCKS];
     size_t block_count;
@@ -71,11 +72,11 @@ static inline PJRT_Buffer **ls_carried(const ls_runner *runner, const ls_tensor 
 /* The batch's rows that this process takes. */
 static inline ls_range ls_own_rows(const ls_runner *runner, const ls_batch *batch)
 {
-    return ls_seat_rows(ls_program_seat(&runner->program), runner->program.batch_size,
-                        batch->row_count);
+    return ls_coord_rows(ls_program_coord(&runner->program), runner->program.batch_size,
+                         batch->row_count);
 }
 
-/* feeds.c. A failure to make the docks is left in the arena. */
+/* feeds.c. A failure to make the staging buffers is left in the arena. */
 void ls_feeds_create(ls_runner *runner, ls_running_stage *stage);
 void ls_infeed_stack(const ls_runner *runner, const ls_running_stage *stage, size_t side,
                      const ls_batch *batches, size_t count);
@@ -89,7 +90,8 @@ void ls_host_sums_destroy(ls_runner *runner);
 ls_status ls_carried_read(ls_runner *runner, const ls_tensor *tensor, float *values, ls_error *err);
 ls_status ls_carried_write(ls_runner *runner, const ls_tensor *tensor, const float *values,
                            ls_error *err);
-ls_status ls_sum_with_team(ls_runner *runner, size_t round, const ls_batch *batch, ls_error *err);
+ls_status ls_sum_over_workers(ls_runner *runner, size_t round, const ls_batch *batch,
+                              ls_error *err);
 ls_status ls_hand_writes_over(ls_runner *runner, const ls_batch *batch, ls_error *err);
 
 #endif

@@ -89,9 +89,9 @@ static float softmax(const cell *at)
     const float maximum = row_maximum(at), sum = sum_across(at, EXPONENTIALS, maximum);
     if (at->tensor->op == LS_OP_SOFTMAX)
         return ls_exp(operand(at, 0, at->row, at->column) - maximum) / sum;
-    const size_t truth = (size_t)ids_of(at, 1, at->row)[0];
-    if (truth >= at->tensor->operands[0]->columns) return NAN;
-    return ls_log(sum) + (maximum - operand(at, 0, at->row, truth));
+    const size_t true_class = (size_t)ids_of(at, 1, at->row)[0];
+    if (true_class >= at->tensor->operands[0]->columns) return NAN;
+    return ls_log(sum) + (maximum - operand(at, 0, at->row, true_class));
 }
 
 static float product(const cell *at)
@@ -191,10 +191,10 @@ static ls_status evaluate(run *step, const ls_tensor *tensor, ls_error *err)
     if (!values) return ls_fail_memory(err);
     step->values[tensor->number] = values;
     if (tensor->op == LS_OP_VARIABLE) {
-        const ls_stored *stored = NULL;
-        LS_TRY(ls_weights_match(step->program->weights, tensor->variable, &stored, err));
-        const size_t part = step->program->serving ? stored->variable->serving_part : 0;
-        ls_stored_read(stored, part, (ls_range){0, rows}, values);
+        const ls_variable_buffer *buffer = NULL;
+        LS_TRY(ls_weights_match(step->program->weights, tensor->variable, &buffer, err));
+        const size_t part = step->program->serving ? buffer->variable->serving_part : 0;
+        ls_variable_buffer_read(buffer, part, (ls_range){0, rows}, values);
         return LS_OK;
     }
     for (size_t row = 0; row < rows; row++)
@@ -203,17 +203,17 @@ static ls_status evaluate(run *step, const ls_tensor *tensor, ls_error *err)
     return LS_OK;
 }
 
-static void apply_to_cell(const cell *at, const ls_stored *stored)
+static void apply_to_cell(const cell *at, const ls_variable_buffer *buffer)
 {
     const ls_tensor *write = at->tensor, *gradient = write->operands[0];
     const ls_update update =
         ls_update_at(write->optimizer, at->run->batch->step, at->run->batch->learning_rate,
                      write->operand_count > 1 ? operand(at, 1, 0, 0) : 0);
     ls_update idle;
-    const size_t average = stored->variable->serving_part;
+    const size_t average = buffer->variable->serving_part;
     float parts[LS_MOST_PARTS] = {0};
-    for (size_t part = 0; part < stored->variable->part_count; part++)
-        parts[part] = *ls_stored_at(stored, part, at->row, at->column);
+    for (size_t part = 0; part < buffer->variable->part_count; part++)
+        parts[part] = *ls_variable_buffer_at(buffer, part, at->row, at->column);
 
     if (gradient->op != LS_OP_SCATTER_SUM ||
         sum_over_rows(&(cell){at->run, gradient, at->row, at->column}).any)
@@ -223,21 +223,22 @@ static void apply_to_cell(const cell *at, const ls_stored *stored)
     if (average)
         parts[average] = fmaf(update.average_rate, parts[0] - parts[average], parts[average]);
 
-    for (size_t part = 0; part < stored->variable->part_count; part++)
-        *ls_stored_at(stored, part, at->row, at->column) = parts[part];
+    for (size_t part = 0; part < buffer->variable->part_count; part++)
+        *ls_variable_buffer_at(buffer, part, at->row, at->column) = parts[part];
 }
 
 static void perform(const run *step, const ls_tensor *write)
 {
-    const ls_stored *stored = ls_weights_find(step->program->weights, write->variable->name);
+    const ls_variable_buffer *buffer =
+        ls_weights_find(step->program->weights, write->variable->name);
     if (write->op == LS_OP_ASSIGN) {
-        ls_stored_write(stored, 0, (ls_range){0, write->rows},
-                        step->values[write->operands[0]->number]);
+        ls_variable_buffer_write(buffer, 0, (ls_range){0, write->rows},
+                                 step->values[write->operands[0]->number]);
         return;
     }
     for (size_t row = 0; row < write->rows; row++)
         for (size_t column = 0; column < write->columns; column++)
-            apply_to_cell(&(cell){step, write, row, column}, stored);
+            apply_to_cell(&(cell){step, write, row, column}, buffer);
 }
 
 static ls_status run_step(run *step, ls_error *err)

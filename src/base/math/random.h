@@ -11,7 +11,7 @@
 #include <Random123/threefry.h>
 
 /* The values are part of every result: never renumber them. */
-typedef enum ls_purpose {
+typedef enum ls_random_purpose {
     LS_FOR_INITIAL_VALUES = 1,
     LS_FOR_DROPOUT = 2,
     LS_FOR_ROW_ORDER = 3,
@@ -20,13 +20,14 @@ typedef enum ls_purpose {
     LS_FOR_IMPORTANCE = 6,
     LS_FOR_SAMPLING = 7,
     LS_FOR_BLOCK_ORDER = 8
-} ls_purpose;
+} ls_random_purpose;
 
 typedef threefry4x32_key_t ls_random_key;
 typedef threefry4x32_ctr_t ls_random_words;
 
 /* `stream` tells apart the users of one purpose, such as the layers of a model. */
-static inline ls_random_key ls_random_key_for(uint64_t seed, ls_purpose purpose, uint32_t stream)
+static inline ls_random_key ls_random_key_for(uint64_t seed, ls_random_purpose purpose,
+                                              uint32_t stream)
 {
     return (ls_random_key){{(uint32_t)seed, (uint32_t)(seed >> 32), purpose, stream}};
 }

@@ -20,7 +20,7 @@ typedef struct ls_access {
  * is above `destination` too protects both alike, and does not count. A pipe says nothing. */
 void ls_access_restrict(ls_access *access, const char *source, const char *destination);
 
-/* The same in two halves, for a source that may be gone by the time its destination is known.
+/* As above in two calls, for a source that may be gone by the time its destination is known.
  * `real_source` is absolute and has no links. */
 void ls_access_restrict_by_file(ls_access *access, const char *source);
 void ls_access_restrict_by_parents(ls_access *access, const char *real_source,

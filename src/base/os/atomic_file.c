@@ -18,7 +18,7 @@
 #include "base/text/text.h"
 #include "lockstep/output.h"
 
-#define SUFFIX ".lockstep" LS_DRAFT_SUFFIX
+#define SUFFIX ".lockstep" LS_TEMPORARY_SUFFIX
 
 /* Of the final name, so that the temporary one fits too. */
 enum { LONGEST_STEM = 200 };
@@ -28,14 +28,14 @@ typedef struct temporary {
     char name[NAME_MAX + 1];
 } temporary;
 
-/* The open drafts, where a signal handler can read them without a lock or freed memory. */
+/* The open atomic files, where a signal handler can read them without a lock or freed memory. */
 enum { FREE, TAKEN, LISTED };
 static struct slot {
     atomic_int state;
     temporary file;
 } slots[64];
 
-struct ls_draft {
+struct ls_atomic_file {
     temporary file; /* its name is empty unless there is a file to remove */
     int descriptor;
     struct slot *slot; /* NULL if all were in use */
@@ -63,15 +63,15 @@ static struct slot *list_for_signals(const temporary *file)
     return NULL;
 }
 
-static void forget_temporary(ls_draft *draft)
+static void forget_temporary(ls_atomic_file *atomic_file)
 {
-    if (draft->slot) atomic_store(&draft->slot->state, FREE);
-    draft->slot = NULL;
-    *draft->file.name = '\0';
+    if (atomic_file->slot) atomic_store(&atomic_file->slot->state, FREE);
+    atomic_file->slot = NULL;
+    *atomic_file->file.name = '\0';
 }
 
-/* A writer holds a lock on its draft for as long as it lives. */
-void ls_remove_stale_drafts(int directory, const char *prefix)
+/* A writer holds a lock on its temporary file for as long as it lives. */
+void ls_remove_stale_temporaries(int directory, const char *prefix)
 {
     DIR *listing = ls_list_directory(directory);
     if (!listing) return;
@@ -96,68 +96,71 @@ static bool lock(int descriptor)
     return fstat(descriptor, &facts) != 0 || facts.st_nlink > 0;
 }
 
-static bool create_temporary(ls_draft *draft, ls_access access)
+static bool create_temporary(ls_atomic_file *atomic_file, ls_access access)
 {
-    temporary *file = &draft->file;
+    temporary *file = &atomic_file->file;
     for (int attempt = 0; attempt < 8; attempt++) {
         uint64_t token = 0;
         if (getentropy(&token, sizeof token) != 0) return false;
         (void)snprintf(file->name, sizeof file->name, "%.*s.%016" PRIx64 SUFFIX, LONGEST_STEM,
-                       draft->name, token);
-        draft->slot = list_for_signals(file);
-        draft->descriptor = ls_create_file_at(file->directory, file->name, O_WRONLY, access);
-        if (draft->descriptor >= 0 && lock(draft->descriptor)) return true;
-        forget_temporary(draft);
-        if (draft->descriptor < 0) return false;
-        (void)close(draft->descriptor);
-        draft->descriptor = -1;
+                       atomic_file->name, token);
+        atomic_file->slot = list_for_signals(file);
+        atomic_file->descriptor = ls_create_file_at(file->directory, file->name, O_WRONLY, access);
+        if (atomic_file->descriptor >= 0 && lock(atomic_file->descriptor)) return true;
+        forget_temporary(atomic_file);
+        if (atomic_file->descriptor < 0) return false;
+        (void)close(atomic_file->descriptor);
+        atomic_file->descriptor = -1;
     }
     errno = EBUSY;
     return false;
 }
 
 /* Sets errno if it fails. */
-static bool begin(ls_draft *draft, int directory, const char *target, ls_access access)
+static bool begin(ls_atomic_file *atomic_file, int directory, const char *target, ls_access access)
 {
     const char *slash = strrchr(target, '/');
     errno = ENAMETOOLONG;
-    if (snprintf(draft->name, sizeof draft->name, "%s", slash ? slash + 1 : target) > NAME_MAX)
+    if (snprintf(atomic_file->name, sizeof atomic_file->name, "%s", slash ? slash + 1 : target) >
+        NAME_MAX)
         return false;
-    draft->file.directory = fcntl(directory, F_DUPFD_CLOEXEC, 0);
+    atomic_file->file.directory = fcntl(directory, F_DUPFD_CLOEXEC, 0);
     struct stat old;
-    const bool replaces =
-        fstatat(directory, draft->name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode);
-    if (draft->file.directory < 0 || !create_temporary(draft, replaces ? LS_OWNER_ONLY : access))
+    const bool replaces = fstatat(directory, atomic_file->name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+                          S_ISREG(old.st_mode);
+    if (atomic_file->file.directory < 0 ||
+        !create_temporary(atomic_file, replaces ? LS_OWNER_ONLY : access))
         return false;
-    if (replaces) ls_copy_permissions(target, draft->descriptor);
+    if (replaces) ls_copy_permissions(target, atomic_file->descriptor);
     return true;
 }
 
-static ls_status open_draft(int directory, const char *target, const char *path, ls_access access,
-                            ls_draft **out, ls_error *err)
+static ls_status open_temporary(int directory, const char *target, const char *path,
+                                ls_access access, ls_atomic_file **out, ls_error *err)
 {
     const size_t size = strlen(path) + 1;
-    ls_draft *draft = malloc(sizeof *draft + size);
-    if (!draft) return ls_fail_memory(err);
-    *draft = (ls_draft){.file.directory = -1, .descriptor = -1};
-    memcpy(draft->path, path, size);
-    if (begin(draft, directory, target, access)) {
-        *out = draft;
+    ls_atomic_file *atomic_file = malloc(sizeof *atomic_file + size);
+    if (!atomic_file) return ls_fail_memory(err);
+    *atomic_file = (ls_atomic_file){.file.directory = -1, .descriptor = -1};
+    memcpy(atomic_file->path, path, size);
+    if (begin(atomic_file, directory, target, access)) {
+        *out = atomic_file;
         return LS_OK;
     }
     const ls_status status = ls_system_error(err, "write", path);
-    ls_draft_destroy(draft);
+    ls_atomic_file_destroy(atomic_file);
     return status;
 }
 
-ls_status ls_draft_open_in(int directory, const char *path, ls_access access, ls_draft **out,
-                           ls_error *err)
+ls_status ls_atomic_file_open_in(int directory, const char *path, ls_access access,
+                                 ls_atomic_file **out, ls_error *err)
 {
     *out = NULL;
-    return open_draft(directory, path, path, access, out, err);
+    return open_temporary(directory, path, path, access, out, err);
 }
 
-ls_status ls_draft_open(const char *path, ls_access access, ls_draft **out, ls_error *err)
+ls_status ls_atomic_file_open(const char *path, ls_access access, ls_atomic_file **out,
+                              ls_error *err)
 {
     *out = NULL;
     LS_TRY(ls_require_local(path, err));
@@ -174,41 +177,42 @@ ls_status ls_draft_open(const char *path, ls_access access, ls_draft **out, ls_e
     const int directory = open(*target ? target : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     *slash = '/';
     if (directory < 0) return ls_system_error(err, "write", path);
-    ls_remove_stale_drafts(directory, slash + 1);
-    const ls_status status = open_draft(directory, target, path, access, out, err);
+    ls_remove_stale_temporaries(directory, slash + 1);
+    const ls_status status = open_temporary(directory, target, path, access, out, err);
     (void)close(directory);
     return status;
 }
 
-ls_status ls_draft_write_at(ls_draft *draft, uint64_t offset, const void *bytes, size_t size,
-                            ls_error *err)
+ls_status ls_atomic_file_write_at(ls_atomic_file *atomic_file, uint64_t offset, const void *bytes,
+                                  size_t size, ls_error *err)
 {
-    return ls_file_write_at(draft->descriptor, draft->path, offset, bytes, size, err);
+    return ls_file_write_at(atomic_file->descriptor, atomic_file->path, offset, bytes, size, err);
 }
 
-int ls_draft_descriptor(const ls_draft *draft)
+int ls_atomic_file_descriptor(const ls_atomic_file *atomic_file)
 {
-    return draft->descriptor;
+    return atomic_file->descriptor;
 }
 
-ls_status ls_draft_commit(ls_draft *draft, ls_error *err)
+ls_status ls_atomic_file_commit(ls_atomic_file *atomic_file, ls_error *err)
 {
-    const int directory = draft->file.directory;
-    if (fsync(draft->descriptor) != 0 ||
-        renameat(directory, draft->file.name, directory, draft->name) != 0)
-        return ls_system_error(err, "write", draft->path);
-    forget_temporary(draft);
+    const int directory = atomic_file->file.directory;
+    if (fsync(atomic_file->descriptor) != 0 ||
+        renameat(directory, atomic_file->file.name, directory, atomic_file->name) != 0)
+        return ls_system_error(err, "write", atomic_file->path);
+    forget_temporary(atomic_file);
     /* Some network file systems cannot sync a directory. */
     if (fsync(directory) == 0 || errno == EINVAL) return LS_OK;
-    return ls_system_error(err, "sync the directory of", draft->path);
+    return ls_system_error(err, "sync the directory of", atomic_file->path);
 }
 
-void ls_draft_destroy(ls_draft *draft)
+void ls_atomic_file_destroy(ls_atomic_file *atomic_file)
 {
-    if (!draft) return;
-    if (*draft->file.name) (void)unlinkat(draft->file.directory, draft->file.name, 0);
-    forget_temporary(draft);
-    if (draft->descriptor >= 0) (void)close(draft->descriptor);
-    if (draft->file.directory >= 0) (void)close(draft->file.directory);
-    free(draft);
+    if (!atomic_file) return;
+    if (*atomic_file->file.name)
+        (void)unlinkat(atomic_file->file.directory, atomic_file->file.name, 0);
+    forget_temporary(atomic_file);
+    if (atomic_file->descriptor >= 0) (void)close(atomic_file->descriptor);
+    if (atomic_file->file.directory >= 0) (void)close(atomic_file->file.directory);
+    free(atomic_file);
 }

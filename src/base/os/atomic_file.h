@@ -8,30 +8,32 @@
 
 #include "base/os/access.h"
 
-typedef struct ls_draft ls_draft;
+typedef struct ls_atomic_file ls_atomic_file;
 
 /* For a path that the user chose. A link there stays, and its target is replaced. `access` is for
  * a new file: one that is replaced keeps its permissions, and one that is read-only is refused. */
-ls_status ls_draft_open(const char *path, ls_access access, ls_draft **out, ls_error *err);
+ls_status ls_atomic_file_open(const char *path, ls_access access, ls_atomic_file **out,
+                              ls_error *err);
 
 /* For the last name of `path` in a directory that is already open, wherever that moves. A link
  * there is replaced, and its target left alone. */
-ls_status ls_draft_open_in(int directory, const char *path, ls_access access, ls_draft **out,
-                           ls_error *err);
+ls_status ls_atomic_file_open_in(int directory, const char *path, ls_access access,
+                                 ls_atomic_file **out, ls_error *err);
 
-ls_status ls_draft_write_at(ls_draft *draft, uint64_t offset, const void *bytes, size_t size,
-                            ls_error *err);
+ls_status ls_atomic_file_write_at(ls_atomic_file *atomic_file, uint64_t offset, const void *bytes,
+                                  size_t size, ls_error *err);
 
 /* Borrowed, for those who write in some other way. */
-int ls_draft_descriptor(const ls_draft *draft);
+int ls_atomic_file_descriptor(const ls_atomic_file *atomic_file);
 
 /* Syncs the file, renames it and syncs its directory. */
-ls_status ls_draft_commit(ls_draft *draft, ls_error *err);
+ls_status ls_atomic_file_commit(ls_atomic_file *atomic_file, ls_error *err);
 
 /* Removes the file unless it was committed. */
-void ls_draft_destroy(ls_draft *draft);
+void ls_atomic_file_destroy(ls_atomic_file *atomic_file);
 
-/* Removes the drafts that killed processes left, of files whose names start with `prefix`. */
-void ls_remove_stale_drafts(int directory, const char *prefix);
+/* Removes the temporary files that killed processes left, of files whose names start with `prefix`.
+ */
+void ls_remove_stale_temporaries(int directory, const char *prefix);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-enum { SPINS = 50, YIELDS = 2000, MODEST_YIELDS = 20 };
+enum { SPINS = 50, YIELDS = 2000, NO_SPIN_YIELDS = 20 };
 
 static void relax(void)
 {
@@ -29,7 +29,7 @@ void ls_signal_raise(ls_signal *signal)
 void ls_signal_wait(ls_signal *signal, unsigned seen)
 {
     const unsigned yields =
-        atomic_load_explicit(&signal->modest, memory_order_relaxed) ? MODEST_YIELDS : YIELDS;
+        atomic_load_explicit(&signal->no_spin, memory_order_relaxed) ? NO_SPIN_YIELDS : YIELDS;
     for (unsigned tries = 0; atomic_load(&signal->count) == seen; tries++) {
         if (tries < SPINS) {
             relax();

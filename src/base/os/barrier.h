@@ -13,7 +13,7 @@
 typedef struct ls_signal {
     alignas(LS_CACHE_LINE) atomic_uint count;
     atomic_uint sleepers;
-    atomic_bool modest; /* waiters sleep almost at once */
+    atomic_bool no_spin; /* waiters sleep almost at once */
 } ls_signal;
 
 /* What a thread wrote before raising the signal is visible to those that waited for it. */

@@ -43,6 +43,6 @@ ls_status ls_file_write_at(int descriptor, const char *path, uint64_t offset, co
                            size_t size, ls_error *err);
 
 /* Ends the name of any file that is not whole yet. */
-#define LS_DRAFT_SUFFIX ".partial"
+#define LS_TEMPORARY_SUFFIX ".partial"
 
 #endif

@@ -84,10 +84,10 @@ size_t ls_pool_threads(const ls_pool *pool)
     return pool->threads;
 }
 
-void ls_pool_make_modest(ls_pool *pool)
+void ls_pool_disable_spinning(ls_pool *pool)
 {
-    atomic_store(&pool->posted.modest, true);
-    atomic_store(&pool->barrier.opened.modest, true);
+    atomic_store(&pool->posted.no_spin, true);
+    atomic_store(&pool->barrier.opened.no_spin, true);
 }
 
 void ls_pool_run(ls_pool *pool, ls_pool_job *job, void *context)

@@ -16,7 +16,7 @@ size_t ls_pool_threads(const ls_pool *pool);
 
 /* For when other threads need the same cores. One that yields keeps its core looking busy, so the
  * system would run them in place of those that have work. */
-void ls_pool_make_modest(ls_pool *pool);
+void ls_pool_disable_spinning(ls_pool *pool);
 
 /* Calls `job` once on every thread, the caller being thread 0, and waits for all. */
 typedef void ls_pool_job(void *context, size_t thread);

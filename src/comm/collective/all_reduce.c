@@ -57,7 +57,7 @@ static void fold(ls_all_reduce *reduce, ls_range lines)
 /* The others' terms lie side by side in scratch, in the order of their grains. */
 static void finish_tree(ls_all_reduce *reduce, size_t piece, ls_range lines)
 {
-    const ls_range own = reduce->blocks[reduce->team->rank];
+    const ls_range own = reduce->blocks[reduce->comm->rank];
     for (size_t i = 0, taken = 0; i < reduce->term_count; i++)
         reduce->terms[i] = i >= own.first && i < own.first + own.count
                                ? in_array(reduce, i - own.first, lines)
@@ -87,7 +87,7 @@ static bool take_step(ls_all_reduce *reduce, size_t piece, ls_step *step)
 
 static void run_piece(ls_all_reduce *reduce, size_t index)
 {
-    ls_piece *piece = &reduce->pieces[index];
+    ls_reduce_piece *piece = &reduce->pieces[index];
     /* Not sooner: a rank with no grain in this round may still be writing where totals land. */
     if (!piece->started) post_all(reduce, index, LS_STEP_TAKE_TOTAL);
     piece->started = true;
@@ -98,7 +98,7 @@ static void run_piece(ls_all_reduce *reduce, size_t index)
 }
 
 /* The peer that a started piece waits for, or LS_NOBODY when it is complete. */
-static size_t awaited_by(const ls_all_reduce *reduce, ls_piece *piece)
+static size_t awaited_by(const ls_all_reduce *reduce, ls_reduce_piece *piece)
 {
     const ls_step *steps = &reduce->steps[piece->steps.first];
     if (piece->next_step < piece->steps.count) return steps[piece->next_step].peer;
@@ -113,7 +113,7 @@ static void open_pieces(ls_all_reduce *reduce)
 {
     const size_t end = ls_min(reduce->retired + reduce->window, reduce->piece_count);
     for (; reduce->opened < end; reduce->opened++) {
-        ls_piece *piece = &reduce->pieces[reduce->opened];
+        ls_reduce_piece *piece = &reduce->pieces[reduce->opened];
         piece->next_step = piece->next_unsent = 0;
         piece->started = false;
         post_all(reduce, reduce->opened,
@@ -139,8 +139,8 @@ static size_t run_window(ls_all_reduce *reduce)
 
 static void set_grains(ls_all_reduce *reduce, size_t grains)
 {
-    const ls_team *team = reduce->team;
-    const ls_range own = reduce->blocks[team->rank], last = reduce->blocks[team->size - 1];
+    const ls_comm *comm = reduce->comm;
+    const ls_range own = reduce->blocks[comm->rank], last = reduce->blocks[comm->size - 1];
     size_t count = 0;
     while (count < last.first + last.count && reduce->firsts[count] < grains)
         count++;
@@ -153,17 +153,17 @@ static void set_grains(ls_all_reduce *reduce, size_t grains)
 
 static ls_status refuse(ls_all_reduce *reduce, const char *mistake, ls_error *err)
 {
-    return ls_team_fail(reduce->team, err, LS_INVALID_ARGUMENT, "%s %s",
-                        reduce->team->names[reduce->team->rank], mistake);
+    return ls_comm_fail(reduce->comm, err, LS_INVALID_ARGUMENT, "%s %s",
+                        reduce->comm->names[reduce->comm->rank], mistake);
 }
 
 ls_status ls_all_reduce_begin(ls_all_reduce *reduce, size_t grains, ls_error *err)
 {
-    if (reduce->call.team) return refuse(reduce, "began an all-reduce in mid-round", err);
+    if (reduce->call.comm) return refuse(reduce, "began an all-reduce in mid-round", err);
     if (grains == 0 || grains > reduce->total_grains)
         return refuse(reduce, "began an all-reduce over no grains, or more than it planned", err);
     const ls_signature signature = {LS_CALL_ALL_REDUCE, 0, reduce->values, grains, reduce->digest};
-    LS_TRY(ls_call_begin(reduce->team, signature, &reduce->call, err));
+    LS_TRY(ls_call_begin(reduce->comm, signature, &reduce->call, err));
     if (grains != reduce->grains) set_grains(reduce, grains);
     reduce->ready = reduce->opened = reduce->retired = 0;
     open_pieces(reduce);
@@ -172,20 +172,20 @@ ls_status ls_all_reduce_begin(ls_all_reduce *reduce, size_t grains, ls_error *er
 
 ls_status ls_all_reduce_advance(ls_all_reduce *reduce, size_t ready, ls_error *err)
 {
-    if (!reduce->call.team) return refuse(reduce, "advanced an all-reduce before its start", err);
-    const ls_team *team = reduce->team;
+    if (!reduce->call.comm) return refuse(reduce, "advanced an all-reduce before its start", err);
+    const ls_comm *comm = reduce->comm;
     reduce->ready = ls_max(reduce->ready, ready);
     const ls_float_mode callers = ls_float_mode_enter();
     do {
         (void)run_window(reduce);
-    } while (team->transport && team->transport->progress(team->self));
+    } while (comm->transport && comm->transport->progress(comm->self));
     ls_float_mode_leave(&callers);
     return ls_call_check(&reduce->call, err);
 }
 
 ls_status ls_all_reduce_finish(ls_all_reduce *reduce, ls_error *err)
 {
-    if (!reduce->call.team) return refuse(reduce, "finished an all-reduce before its start", err);
+    if (!reduce->call.comm) return refuse(reduce, "finished an all-reduce before its start", err);
     reduce->ready = reduce->tensor_count;
     const ls_float_mode callers = ls_float_mode_enter();
     ls_status status = LS_OK;

@@ -1,4 +1,5 @@
-/* Sums tensors over a team. It is planned once, and a round allocates nothing. */
+/* Sums tensors over the ranks of a communicator. It is planned once, and a round allocates nothing.
+ */
 #ifndef LS_COMM_COLLECTIVE_ALL_REDUCE_H
 #define LS_COMM_COLLECTIVE_ALL_REDUCE_H
 
@@ -17,14 +18,15 @@ typedef struct ls_reduce_options {
     size_t small_bytes, small_group; /* small-gradient aggregation; 0 for none */
 } ls_reduce_options;
 
-/* Checks the options without a team. `fixed_order` tells whether they keep the same bits. */
+/* Checks the options without a communicator. `fixed_order` tells whether they keep the same bits.
+ */
 ls_status ls_reduce_options_check(const ls_reduce_options *options, bool *fixed_order,
                                   ls_error *err);
 
 typedef struct ls_all_reduce ls_all_reduce;
 
 /* `sizes` count floats. runs[r] is rank r's grains, perhaps none; in order, they cover all. */
-ls_status ls_all_reduce_create(ls_team *team, const ls_reduce_options *options, const size_t *sizes,
+ls_status ls_all_reduce_create(ls_comm *comm, const ls_reduce_options *options, const size_t *sizes,
                                size_t count, const ls_range *runs, ls_all_reduce **out,
                                ls_error *err);
 void ls_all_reduce_destroy(ls_all_reduce *reduce);

@@ -19,37 +19,37 @@ static uint64_t low_bits(uint64_t value, unsigned count)
     return value & ((UINT64_C(1) << count) - 1);
 }
 
-static void post(ls_team *team, ls_transfer *transfer, bool sending, size_t peer, uint64_t tag,
+static void post(ls_comm *comm, ls_transfer *transfer, bool sending, size_t peer, uint64_t tag,
                  void *bytes, size_t size)
 {
     *transfer = (ls_transfer){peer, tag, bytes, size, sending, size == 0};
     if (size == 0) return;
-    if (sending) team->bytes_sent += size;
-    team->transport->post(team->self, transfer);
+    if (sending) comm->bytes_sent += size;
+    comm->transport->post(comm->self, transfer);
 }
 
 void ls_call_send(ls_call *call, ls_transfer *transfer, size_t peer, size_t slot, void *bytes,
                   size_t size)
 {
-    post(call->team, transfer, true, peer, call->tag | low_bits(slot, SLOT_BITS), bytes, size);
+    post(call->comm, transfer, true, peer, call->tag | low_bits(slot, SLOT_BITS), bytes, size);
 }
 
 void ls_call_receive(ls_call *call, ls_transfer *transfer, size_t peer, size_t slot, void *bytes,
                      size_t size)
 {
-    post(call->team, transfer, false, peer, call->tag | low_bits(slot, SLOT_BITS), bytes, size);
+    post(call->comm, transfer, false, peer, call->tag | low_bits(slot, SLOT_BITS), bytes, size);
 }
 
 typedef struct description {
     char text[256];
 } description;
 
-static description describe(const ls_team *team, const ls_signature *call)
+static description describe(const ls_comm *comm, const ls_signature *call)
 {
     description result;
     char *text = result.text;
     const size_t room = sizeof result.text, size = call->size;
-    const char *root = call->root < team->size ? team->names[call->root] : "nobody";
+    const char *root = call->root < comm->size ? comm->names[call->root] : "nobody";
     switch (call->kind) {
     case LS_CALL_BARRIER: return (description){"a barrier"};
     case LS_CALL_ALL_GATHER: return (description){"an all-gather"};
@@ -67,79 +67,79 @@ static description describe(const ls_team *team, const ls_signature *call)
     return result;
 }
 
-static ls_status check_team(ls_team *team, ls_error *err)
+static ls_status check_comm(ls_comm *comm, ls_error *err)
 {
-    if (team->failure.status != LS_OK) return ls_team_failure(team, err);
+    if (comm->failure.status != LS_OK) return ls_comm_failure(comm, err);
     ls_error news;
-    if (team->transport && team->transport->check(team->self, team->begun, &news) != LS_OK)
-        return ls_team_fail(team, err, news.status, "%s", news.message);
+    if (comm->transport && comm->transport->check(comm->self, comm->begun, &news) != LS_OK)
+        return ls_comm_fail(comm, err, news.status, "%s", news.message);
 
-    for (const ls_call *call = team->open; call; call = call->next) {
-        if (!call->hearing.done || memcmp(&call->ours, &call->theirs, sizeof call->ours) == 0)
+    for (const ls_call *call = comm->open; call; call = call->next) {
+        if (!call->receiving.done || memcmp(&call->ours, &call->theirs, sizeof call->ours) == 0)
             continue;
-        return ls_team_fail(team, err, LS_CONFLICT,
+        return ls_comm_fail(comm, err, LS_CONFLICT,
                             "the tasks are out of step: %s is in %s, but %s is in %s; check that "
                             "every task runs the same command with the same settings",
-                            team->names[call->hearing.peer], describe(team, &call->theirs).text,
-                            team->names[team->rank], describe(team, &call->ours).text);
+                            comm->names[call->receiving.peer], describe(comm, &call->theirs).text,
+                            comm->names[comm->rank], describe(comm, &call->ours).text);
     }
     return LS_OK;
 }
 
 ls_status ls_call_check(ls_call *call, ls_error *err)
 {
-    return check_team(call->team, err);
+    return check_comm(call->comm, err);
 }
 
-ls_status ls_call_begin(ls_team *team, ls_signature signature, ls_call *call, ls_error *err)
+ls_status ls_call_begin(ls_comm *comm, ls_signature signature, ls_call *call, ls_error *err)
 {
-    for (const ls_call *open = team->open; open; open = open->next)
+    for (const ls_call *open = comm->open; open; open = open->next)
         if (open->orphaned.blocks)
-            return ls_team_fail(team, err, LS_CONFLICT, "%s dropped an all-reduce before its end",
-                                team->names[team->rank]);
-    signature.number = ++team->begun;
-    LS_TRY(check_team(team, err));
+            return ls_comm_fail(comm, err, LS_CONFLICT, "%s dropped an all-reduce before its end",
+                                comm->names[comm->rank]);
+    signature.number = ++comm->begun;
+    LS_TRY(check_comm(comm, err));
 
     const uint64_t hash = ls_hash((ls_text){(const char *)&signature, sizeof signature});
     const uint64_t high = UINT64_C(1) << HASH_BITS | low_bits(hash, HASH_BITS);
-    *call = (ls_call){.team = team, .next = team->open, .ours = signature, .theirs = signature};
+    *call = (ls_call){.comm = comm, .next = comm->open, .ours = signature, .theirs = signature};
     call->tag = (high << NUMBER_BITS | low_bits(signature.number, NUMBER_BITS)) << SLOT_BITS;
-    team->open = call;
+    comm->open = call;
 
-    const size_t size = team->size > 1 ? sizeof signature : 0;
-    const size_t before = (team->rank + team->size - 1) % team->size;
-    post(team, &call->hearing, false, before, 0, &call->theirs, size);
-    post(team, &call->telling, true, (team->rank + 1) % team->size, 0, &call->ours, size);
+    const size_t size = comm->size > 1 ? sizeof signature : 0;
+    const size_t before = (comm->rank + comm->size - 1) % comm->size;
+    post(comm, &call->receiving, false, before, 0, &call->theirs, size);
+    post(comm, &call->sending, true, (comm->rank + 1) % comm->size, 0, &call->ours, size);
     return LS_OK;
 }
 
 static void note_movement(ls_call *call)
 {
-    if (call->stalled) call->team->transport->stalled(call->team->self, LS_NOBODY);
+    if (call->stalled) call->comm->transport->stalled(call->comm->self, LS_NOBODY);
     call->stalled = false;
     call->idle = call->moved_at = 0;
 }
 
 ls_status ls_call_idle(ls_call *call, size_t peer, ls_error *err)
 {
-    ls_team *team = call->team;
-    if (team->transport->progress(team->self)) {
+    ls_comm *comm = call->comm;
+    if (comm->transport->progress(comm->self)) {
         note_movement(call);
         return LS_OK;
     }
-    LS_TRY(check_team(team, err));
+    LS_TRY(check_comm(comm, err));
     const double now = ls_now();
     if (call->moved_at == 0) call->moved_at = call->looked_at = now;
     /* Time in which this process was itself stopped does not count. */
     call->idle += fmin(now - call->looked_at, 2 * sleep_seconds);
     call->looked_at = now;
-    if (call->idle > team->timeout && !call->stalled) {
+    if (call->idle > comm->timeout && !call->stalled) {
         call->stalled = true;
-        team->transport->stalled(team->self, peer);
+        comm->transport->stalled(comm->self, peer);
     } else if (now - call->moved_at < yield_seconds) {
-        if (team->crowded || now - call->moved_at > spin_seconds) (void)sched_yield();
+        if (comm->crowded || now - call->moved_at > spin_seconds) (void)sched_yield();
     } else {
-        team->transport->sleep(team->self, sleep_seconds);
+        comm->transport->sleep(comm->self, sleep_seconds);
     }
     return LS_OK;
 }
@@ -154,17 +154,17 @@ ls_status ls_call_wait(ls_call *call, const ls_transfer *transfers, size_t count
 
 ls_status ls_call_end(ls_call *call, ls_error *err)
 {
-    ls_team *team = call->team;
-    LS_TRY(ls_call_wait(call, &call->hearing, 1, err));
-    LS_TRY(ls_call_wait(call, &call->telling, 1, err));
-    if (memcmp(&call->ours, &call->theirs, sizeof call->ours) != 0) return check_team(team, err);
+    ls_comm *comm = call->comm;
+    LS_TRY(ls_call_wait(call, &call->receiving, 1, err));
+    LS_TRY(ls_call_wait(call, &call->sending, 1, err));
+    if (memcmp(&call->ours, &call->theirs, sizeof call->ours) != 0) return check_comm(comm, err);
     note_movement(call);
-    ls_call **at = &team->open;
+    ls_call **at = &comm->open;
     while (*at && *at != call)
         at = &(*at)->next;
     *at = call->next;
-    call->team = NULL;
-    team->finished++;
-    if (team->transport) team->transport->finished(team->self, team->finished);
+    call->comm = NULL;
+    comm->finished++;
+    if (comm->transport) comm->transport->finished(comm->self, comm->finished);
     return LS_OK;
 }

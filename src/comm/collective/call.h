@@ -1,9 +1,9 @@
-/* The inside of a team, and the frame of every collective call.
+/* The inside of a communicator, and the frame of every collective call.
  *
  * Each task tells the next rank which call it is making, and checks the rank before it. Any
- * difference within the team lies between two such neighbours, so one small message a task finds it
- * even when the calls themselves would only wait for each other. The calls' own messages carry a
- * hash of the same facts in their tags, so they are never taken for another call's. */
+ * difference within the communicator lies between two such neighbours, so one small message a task
+ * finds it even when the calls themselves would only wait for each other. The calls' own messages
+ * carry a hash of the same facts in their tags, so they are never taken for another call's. */
 #ifndef LS_COMM_COLLECTIVE_CALL_H
 #define LS_COMM_COLLECTIVE_CALL_H
 
@@ -11,7 +11,7 @@
 #include "comm/transport/transport.h"
 
 typedef enum ls_call_kind {
-    LS_CALL_MEET,
+    LS_CALL_CHECK_ROUTES,
     LS_CALL_BARRIER,
     LS_CALL_BROADCAST,
     LS_CALL_BROADCAST_BUFFER,
@@ -27,10 +27,10 @@ typedef struct ls_signature {
 } ls_signature;
 
 typedef struct ls_call {
-    ls_team *team; /* NULL unless it is open */
+    ls_comm *comm; /* NULL unless it is open */
     struct ls_call *next;
     ls_signature ours, theirs;
-    ls_transfer telling, hearing;
+    ls_transfer sending, receiving;
     uint64_t tag;
     double moved_at, looked_at, idle; /* in seconds */
     bool stalled;
@@ -39,8 +39,8 @@ typedef struct ls_call {
 
 enum { LS_TRANSFERS_A_PEER = 4 };
 
-struct ls_team {
-    const ls_transport *transport; /* NULL for a team of one */
+struct ls_comm {
+    const ls_transport *transport; /* NULL for a communicator of one */
     void *self;
     size_t rank, size;
     const char **names;
@@ -56,19 +56,19 @@ struct ls_team {
 };
 
 /* Without `members`, the ranks are named by their numbers. It has no transport yet. */
-ls_status ls_team_create(const ls_member *members, size_t count, size_t rank, double timeout,
-                         ls_team **out, ls_error *err);
+ls_status ls_comm_create(const ls_member *members, size_t count, size_t rank, double timeout,
+                         ls_comm **out, ls_error *err);
 
-/* Makes the team fail, and reports its first failure, which need not be this one. */
-ls_status ls_team_fail(ls_team *team, ls_error *err, ls_status status, const char *format, ...)
+/* Makes the communicator fail, and reports its first failure, which need not be this one. */
+ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const char *format, ...)
     LS_PRINTF(4, 5);
-ls_status ls_team_failure(const ls_team *team, ls_error *err); /* LS_OK if there has been none */
+ls_status ls_comm_failure(const ls_comm *comm, ls_error *err); /* LS_OK if there has been none */
 
-/* Every task trades a message with every other, so that a missing route shows at the start. */
-ls_status ls_team_meet(ls_team *team, ls_error *err);
+/* Every task exchanges a message with every other, so that a missing route shows at the start. */
+ls_status ls_comm_check_routes(ls_comm *comm, ls_error *err);
 
 /* When any of these fails the call is over, and its transfers are free. */
-ls_status ls_call_begin(ls_team *team, ls_signature signature, ls_call *call, ls_error *err);
+ls_status ls_call_begin(ls_comm *comm, ls_signature signature, ls_call *call, ls_error *err);
 ls_status ls_call_check(ls_call *call, ls_error *err);
 ls_status ls_call_wait(ls_call *call, const ls_transfer *transfers, size_t count, ls_error *err);
 ls_status ls_call_end(ls_call *call, ls_error *err);

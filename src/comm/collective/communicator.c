@@ -1,17 +1,17 @@
-/* A team's life, whatever carries its messages. */
+/* Creates, fails and leaves a communicator, whatever its transport. */
 #include "comm/collective/call.h"
 
-ls_status ls_team_create(const ls_member *members, size_t count, size_t rank, double timeout,
-                         ls_team **out, ls_error *err)
+ls_status ls_comm_create(const ls_member *members, size_t count, size_t rank, double timeout,
+                         ls_comm **out, ls_error *err)
 {
     *out = NULL;
     if (rank >= count || count > LS_MOST_TASKS)
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "there is no rank %zu in a team of %zu; a team has 1 to %d tasks", rank,
-                       count, LS_MOST_TASKS);
+                       "there is no rank %zu among %zu tasks; a job has 1 to %d tasks", rank, count,
+                       LS_MOST_TASKS);
     ls_arena arena = {0};
-    ls_team *team = LS_NEW(&arena, ls_team, 1);
-    ls_team made = {.rank = rank, .size = count, .timeout = timeout};
+    ls_comm *comm = LS_NEW(&arena, ls_comm, 1);
+    ls_comm made = {.rank = rank, .size = count, .timeout = timeout};
     made.names = LS_NEW(&arena, const char *, count);
     made.hosts = LS_NEW(&arena, size_t, count);
     made.transfers = LS_NEW(&arena, ls_transfer, LS_TRANSFERS_A_PEER * count);
@@ -19,75 +19,75 @@ ls_status ls_team_create(const ls_member *members, size_t count, size_t rank, do
     for (size_t i = 0; i < count && made.names; i++)
         made.names[i] = members && members[i].name ? ls_arena_format(&arena, "%s", members[i].name)
                                                    : ls_arena_format(&arena, "rank %zu", i);
-    if (!team || arena.failed) {
+    if (!comm || arena.failed) {
         ls_arena_release(&arena);
         return ls_fail_memory(err);
     }
     made.arena = arena;
-    *team = made;
-    *out = team;
+    *comm = made;
+    *out = comm;
     return LS_OK;
 }
 
-ls_status ls_team_failure(const ls_team *team, ls_error *err)
+ls_status ls_comm_failure(const ls_comm *comm, ls_error *err)
 {
-    if (err && team->failure.status != LS_OK) *err = team->failure;
-    return team->failure.status;
+    if (err && comm->failure.status != LS_OK) *err = comm->failure;
+    return comm->failure.status;
 }
 
-ls_status ls_team_fail(ls_team *team, ls_error *err, ls_status status, const char *format, ...)
+ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const char *format, ...)
 {
-    if (team->failure.status != LS_OK) return ls_team_failure(team, err);
+    if (comm->failure.status != LS_OK) return ls_comm_failure(comm, err);
     va_list values;
     va_start(values, format);
-    ls_error_vset(&team->failure, status == LS_OK ? LS_IO_ERROR : status, format, values);
+    ls_error_vset(&comm->failure, status == LS_OK ? LS_IO_ERROR : status, format, values);
     va_end(values);
-    if (team->transport) team->transport->fail(team->self, &team->failure);
+    if (comm->transport) comm->transport->fail(comm->self, &comm->failure);
 
-    while (team->open) {
-        ls_call *call = team->open;
-        team->open = call->next;
-        call->team = NULL;
+    while (comm->open) {
+        ls_call *call = comm->open;
+        comm->open = call->next;
+        call->comm = NULL;
         ls_arena orphaned = call->orphaned;
         ls_arena_release(&orphaned);
     }
-    return ls_team_failure(team, err);
+    return ls_comm_failure(comm, err);
 }
 
-void ls_team_leave(ls_team *team, const ls_error *why)
+void ls_comm_leave(ls_comm *comm, const ls_error *why)
 {
-    if (!team) return;
-    const char *name = team->names[team->rank];
+    if (!comm) return;
+    const char *name = comm->names[comm->rank];
     if (why)
-        (void)ls_team_fail(team, NULL, why->status, "%s: %s", name, why->message);
-    else if (team->open)
-        (void)ls_team_fail(team, NULL, LS_CONFLICT, "%s left in the middle of an all-reduce", name);
-    if (team->transport) team->transport->leave(team->self, team->finished);
-    ls_arena arena = team->arena;
+        (void)ls_comm_fail(comm, NULL, why->status, "%s: %s", name, why->message);
+    else if (comm->open)
+        (void)ls_comm_fail(comm, NULL, LS_CONFLICT, "%s left in the middle of an all-reduce", name);
+    if (comm->transport) comm->transport->leave(comm->self, comm->finished);
+    ls_arena arena = comm->arena;
     ls_arena_release(&arena);
 }
 
-size_t ls_team_rank(const ls_team *team)
+size_t ls_comm_rank(const ls_comm *comm)
 {
-    return team->rank;
+    return comm->rank;
 }
 
-size_t ls_team_size(const ls_team *team)
+size_t ls_comm_size(const ls_comm *comm)
 {
-    return team->size;
+    return comm->size;
 }
 
-const char *ls_team_name(const ls_team *team, size_t rank)
+const char *ls_comm_name(const ls_comm *comm, size_t rank)
 {
-    return team->names[rank];
+    return comm->names[rank];
 }
 
-uint64_t ls_team_bytes_sent(const ls_team *team)
+uint64_t ls_comm_bytes_sent(const ls_comm *comm)
 {
-    return team->bytes_sent;
+    return comm->bytes_sent;
 }
 
-void ls_team_set_hosts(ls_team *team, const size_t *hosts)
+void ls_comm_set_hosts(ls_comm *comm, const size_t *hosts)
 {
-    memcpy(team->hosts, hosts, team->size * sizeof *hosts);
+    memcpy(comm->hosts, hosts, comm->size * sizeof *hosts);
 }

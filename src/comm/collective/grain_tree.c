@@ -24,16 +24,16 @@ size_t ls_aligned_blocks(ls_range run, size_t total, ls_range blocks[LS_MOST_BLO
  * later pair meets higher. A lone child is never added to anything. */
 void ls_tree_joins(const size_t *firsts, size_t count, ls_join *joins)
 {
-    size_t waiting[LS_MOST_BLOCKS], meetings[LS_MOST_BLOCKS], depth = 0;
+    size_t waiting[LS_MOST_BLOCKS], join_levels[LS_MOST_BLOCKS], depth = 0;
     for (size_t i = 0; i < count; i++) {
-        const size_t meeting = i + 1 < count ? firsts[i] ^ firsts[i + 1] : SIZE_MAX;
+        const size_t join_level = i + 1 < count ? firsts[i] ^ firsts[i + 1] : SIZE_MAX;
         size_t subtree = i;
-        while (depth > 0 && meetings[depth - 1] < meeting) {
+        while (depth > 0 && join_levels[depth - 1] < join_level) {
             *joins++ = (ls_join){waiting[--depth], subtree};
             subtree = waiting[depth];
         }
         waiting[depth] = subtree;
-        meetings[depth++] = meeting;
+        join_levels[depth++] = join_level;
     }
 }
 

@@ -15,7 +15,7 @@ typedef struct ls_join {
 /* Writes the count - 1 joins of blocks that lie side by side, given the first grain of each. */
 void ls_tree_joins(const size_t *firsts, size_t count, ls_join *joins);
 
-/* Sums at least one term, and spoils them all. `total` may be one of them. */
+/* Sums at least one term, and overwrites them all. `total` may be one of them. */
 void ls_tree_sum(float *const *terms, const ls_join *joins, size_t count, size_t lines,
                  float *total);
 

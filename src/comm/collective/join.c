@@ -1,5 +1,6 @@
-/* How processes form a team. Each dials the leader and hands in a card, and when all have, the
- * leader gives everyone the whole pack. UCX addresses thus only ever come from proven tasks. */
+/* Forms a communicator of processes. Each rank sends its UCX address to rank 0, the leader, which
+ * sends the whole list back once it has them all. Addresses thus only ever come from authenticated
+ * tasks. */
 #include <math.h>
 #include <stdio.h>
 
@@ -11,50 +12,51 @@
 
 enum { MOST_ADDRESS = 32 << 10, MOST_NAMED = 8 };
 
-/* The worker's address follows it. */
-typedef struct card {
+/* The UCX worker's address follows it. */
+typedef struct peer_info {
     uint64_t count, rank, address_size;
     char ucx[24], host[64];
-} card;
+} peer_info;
 
-typedef struct meeting {
-    ls_node *node;
-    const char *purpose;
-    ls_link *tether;
-    ls_team *team;
+typedef struct join_state {
+    ls_endpoint *endpoint;
+    const char *service;
+    ls_connection *cancel_on;
+    ls_comm *comm;
     ls_ucx *ucx;
-    ls_watch *watch;
-    ls_link **links;  /* by rank, until the watch has them */
-    ls_buffer *cards; /* by rank */
+    ls_failure_detector *detector;
+    ls_connection **conns; /* by rank, until the failure detector has them */
+    ls_buffer *peer_infos; /* by rank */
     ls_text *addresses;
     const char **hosts;
     ls_buffer message;
     ls_arena arena;
-} meeting;
+} join_state;
 
-static ls_status write_own_card(meeting *join, ls_error *err)
+static ls_status write_own_peer_info(join_state *join, ls_error *err)
 {
-    const ls_team *team = join->team;
-    const ls_address *own = &join->node->address;
-    ls_status status = ls_ucx_open(own, team, &join->ucx, err);
-    if (status == LS_OK) status = ls_watch_create(join->node, team, &join->watch, err);
+    const ls_comm *comm = join->comm;
+    const ls_address *own = &join->endpoint->address;
+    ls_status status = ls_ucx_open(own, comm, &join->ucx, err);
+    if (status == LS_OK)
+        status = ls_failure_detector_create(join->endpoint, comm, &join->detector, err);
     if (status != LS_OK) {
-        ls_error_prefix(err, "%s", team->names[team->rank]);
+        ls_error_prefix(err, "%s", comm->names[comm->rank]);
         return status;
     }
     const ls_text address = ls_ucx_address(join->ucx);
-    card ours = {team->size, team->rank, address.length};
+    peer_info ours = {comm->size, comm->rank, address.length};
     (void)snprintf(ours.ucx, sizeof ours.ucx, "%s", ls_ucx_version(join->ucx));
     (void)snprintf(ours.host, sizeof ours.host, "%.63s", ls_address_host(own).text);
-    ls_buffer *into = &join->cards[team->rank];
+    ls_buffer *into = &join->peer_infos[comm->rank];
     if (!ls_buffer_append(into, &ours, sizeof ours) ||
         !ls_buffer_append(into, address.bytes, address.length))
         return ls_fail_memory(err);
     return LS_OK;
 }
 
-/* Reads the card at the start of `rest`, and moves past it and its address. */
-static bool read_card(ls_text *rest, card *out)
+/* Reads the peer_info at the start of `rest`, and moves past it and its address. */
+static bool read_peer_info(ls_text *rest, peer_info *out)
 {
     if (rest->length < sizeof *out) return false;
     memcpy(out, rest->bytes, sizeof *out);
@@ -64,30 +66,31 @@ static bool read_card(ls_text *rest, card *out)
     return memchr(out->ucx, 0, sizeof out->ucx) && memchr(out->host, 0, sizeof out->host);
 }
 
-static ls_status refuse_card(const char *giver, ls_error *err)
+static ls_status refuse_peer_info(const char *giver, ls_error *err)
 {
-    return ls_fail(err, LS_IO_ERROR, "%s broke the protocol of joining a team", giver);
+    return ls_fail(err, LS_IO_ERROR, "%s broke the protocol of joining the workers", giver);
 }
 
-static ls_status judge_card(const meeting *join, const ls_link *link, card *theirs, ls_error *err)
+static ls_status judge_peer_info(const join_state *join, const ls_connection *conn,
+                                 peer_info *theirs, ls_error *err)
 {
-    const ls_team *team = join->team;
-    const char *name = ls_link_peer(link), *leader = team->names[0];
+    const ls_comm *comm = join->comm;
+    const char *name = ls_connection_peer(conn), *leader = comm->names[0];
     const char *advice = "give every task the same cluster, and an index of its own";
     ls_text rest = {join->message.data, join->message.size};
-    if (!read_card(&rest, theirs) || rest.length > 0 || theirs->rank >= theirs->count)
-        return refuse_card(name, err);
-    if (theirs->count != team->size)
-        return ls_fail(err, LS_CONFLICT, "%s counts %zu tasks in the team, but %s counts %zu; %s",
-                       name, (size_t)theirs->count, leader, team->size, advice);
-    const ls_link *rival = join->links[theirs->rank];
+    if (!read_peer_info(&rest, theirs) || rest.length > 0 || theirs->rank >= theirs->count)
+        return refuse_peer_info(name, err);
+    if (theirs->count != comm->size)
+        return ls_fail(err, LS_CONFLICT, "%s counts %zu tasks in the job, but %s counts %zu; %s",
+                       name, (size_t)theirs->count, leader, comm->size, advice);
+    const ls_connection *rival = join->conns[theirs->rank];
     if (rival)
         return ls_fail(err, LS_CONFLICT, "both %s at %s and %s at %s claim rank %zu; %s",
-                       ls_link_peer(rival), ls_address_host(&rival->from).text, name,
-                       ls_address_host(&link->from).text, (size_t)theirs->rank, advice);
-    if (theirs->rank == 0 || strcmp(name, team->names[theirs->rank]) != 0)
+                       ls_connection_peer(rival), ls_address_host(&rival->from).text, name,
+                       ls_address_host(&conn->from).text, (size_t)theirs->rank, advice);
+    if (theirs->rank == 0 || strcmp(name, comm->names[theirs->rank]) != 0)
         return ls_fail(err, LS_CONFLICT, "%s claims rank %zu, which belongs to %s; %s", name,
-                       (size_t)theirs->rank, team->names[theirs->rank], advice);
+                       (size_t)theirs->rank, comm->names[theirs->rank], advice);
     if (strcmp(theirs->ucx, ls_ucx_version(join->ucx)) != 0)
         return ls_fail(err, LS_CONFLICT,
                        "%s has UCX %s, but %s has UCX %s; install one version everywhere", name,
@@ -95,216 +98,222 @@ static ls_status judge_card(const meeting *join, const ls_link *link, card *thei
     return LS_OK;
 }
 
-static ls_link_ending ending_of(ls_link *link)
+static ls_connection_ending ending_of(ls_connection *conn)
 {
-    ls_node_lock(link->node);
-    const ls_link_ending ending = link->ending;
-    ls_node_unlock(link->node);
+    ls_endpoint_lock(conn->endpoint);
+    const ls_connection_ending ending = conn->ending;
+    ls_endpoint_unlock(conn->endpoint);
     return ending;
 }
 
-static ls_status receive_card(meeting *join, ls_link *link, ls_error *err)
+static ls_status receive_peer_info(join_state *join, ls_connection *conn, ls_error *err)
 {
-    const double deadline = ls_now() + join->team->timeout;
-    while (!ls_link_poll(link, LS_TETHER_SECONDS)) {
-        LS_TRY(ls_link_check(join->tether, err));
+    const double deadline = ls_now() + join->comm->timeout;
+    while (!ls_connection_poll(conn, LS_CANCEL_POLL_SECONDS)) {
+        LS_TRY(ls_connection_check(join->cancel_on, err));
         if (ls_now() >= deadline)
             return ls_fail(err, LS_IO_ERROR,
                            "%s came, but did not start UCX within %g s; see its log",
-                           ls_link_peer(link), join->team->timeout);
+                           ls_connection_peer(conn), join->comm->timeout);
     }
-    return ls_link_receive(link, sizeof(card) + MOST_ADDRESS, &join->message, err);
+    return ls_connection_receive(conn, sizeof(peer_info) + MOST_ADDRESS, &join->message, err);
 }
 
-static ls_status admit(meeting *join, ls_link *link, ls_error *err)
+static ls_status admit(join_state *join, ls_connection *conn, ls_error *err)
 {
-    card theirs;
-    const ls_status received = receive_card(join, link, err);
+    peer_info theirs;
+    const ls_status received = receive_peer_info(join, conn, err);
     /* One that was gone before we began may have been started again since. */
-    if (ending_of(link) == LS_LINK_LOST) {
-        ls_link_close(link, NULL);
+    if (ending_of(conn) == LS_CONNECTION_LOST) {
+        ls_connection_close(conn, NULL);
         return LS_OK;
     }
-    const ls_status status = received == LS_OK ? judge_card(join, link, &theirs, err) : received;
+    const ls_status status =
+        received == LS_OK ? judge_peer_info(join, conn, &theirs, err) : received;
     if (status != LS_OK) {
-        ls_link_close(link, err);
+        ls_connection_close(conn, err);
         return status;
     }
-    join->links[theirs.rank] = link;
-    join->cards[theirs.rank] = join->message;
+    join->conns[theirs.rank] = conn;
+    join->peer_infos[theirs.rank] = join->message;
     join->message = (ls_buffer){0};
     return LS_OK;
 }
 
-static ls_status name_the_absent(meeting *join, size_t absent, ls_error *err)
+static ls_status name_the_absent(join_state *join, size_t absent, ls_error *err)
 {
-    const ls_team *team = join->team;
+    const ls_comm *comm = join->comm;
     ls_error_set(err, LS_IO_ERROR, "%s", "");
-    for (size_t rank = 1, named = 0; rank < team->size && named < MOST_NAMED; rank++)
-        if (!join->links[rank])
-            ls_error_append(err, "%s%s", named++ ? ", " : "", team->names[rank]);
+    for (size_t rank = 1, named = 0; rank < comm->size && named < MOST_NAMED; rank++)
+        if (!join->conns[rank])
+            ls_error_append(err, "%s%s", named++ ? ", " : "", comm->names[rank]);
     if (absent > MOST_NAMED) ls_error_append(err, " and %zu more", absent - MOST_NAMED);
     ls_error_append(err,
                     " did not join within %g s; check that every task has started and can reach %s "
                     "at %s, port %u, or raise --timeout",
-                    team->timeout, team->names[0], ls_address_host(&join->node->address).text,
-                    ls_node_port(join->node));
-    ls_node_mention_strangers(join->node, err);
+                    comm->timeout, comm->names[0], ls_address_host(&join->endpoint->address).text,
+                    ls_endpoint_port(join->endpoint));
+    ls_endpoint_mention_refusals(join->endpoint, err);
     return LS_IO_ERROR;
 }
 
-/* Those who wait for the pack send nothing, so anything from one of them is its end. */
-static ls_status count_absent(meeting *join, size_t *absent, ls_error *err)
+/* Ranks that wait for the list send nothing, so anything from one of them means that it has gone.
+ */
+static ls_status count_absent(join_state *join, size_t *absent, ls_error *err)
 {
     *absent = 0;
-    for (size_t rank = 1; rank < join->team->size; rank++) {
-        ls_link *link = join->links[rank];
-        *absent += !link;
-        if (!link || !ls_link_poll(link, 0)) continue;
-        LS_TRY(ls_link_receive(link, 0, &join->message, err));
-        return refuse_card(ls_link_peer(link), err);
+    for (size_t rank = 1; rank < join->comm->size; rank++) {
+        ls_connection *conn = join->conns[rank];
+        *absent += !conn;
+        if (!conn || !ls_connection_poll(conn, 0)) continue;
+        LS_TRY(ls_connection_receive(conn, 0, &join->message, err));
+        return refuse_peer_info(ls_connection_peer(conn), err);
     }
     return LS_OK;
 }
 
-static ls_status gather_cards(meeting *join, ls_error *err)
+static ls_status gather_peer_infos(join_state *join, ls_error *err)
 {
-    const double deadline = ls_now() + join->team->timeout;
+    const double deadline = ls_now() + join->comm->timeout;
     for (;;) {
         size_t absent = 0;
-        ls_link *link = NULL;
+        ls_connection *conn = NULL;
         LS_TRY(count_absent(join, &absent, err));
         if (absent == 0) return LS_OK;
-        LS_TRY(ls_link_check(join->tether, err));
+        LS_TRY(ls_connection_check(join->cancel_on, err));
         const double left = deadline - ls_now();
-        LS_TRY(
-            ls_node_accept(join->node, join->purpose, fmin(left, LS_TETHER_SECONDS), &link, err));
-        if (link)
-            LS_TRY(admit(join, link, err));
+        LS_TRY(ls_endpoint_accept(join->endpoint, join->service, fmin(left, LS_CANCEL_POLL_SECONDS),
+                                  &conn, err));
+        if (conn)
+            LS_TRY(admit(join, conn, err));
         else if (left <= 0)
             return name_the_absent(join, absent, err);
     }
 }
 
-static ls_status read_pack(meeting *join, ls_error *err)
+static ls_status read_pack(join_state *join, ls_error *err)
 {
-    ls_team *team = join->team;
+    ls_comm *comm = join->comm;
     ls_text rest = {join->message.data, join->message.size};
-    for (size_t rank = 0; rank < team->size; rank++) {
+    for (size_t rank = 0; rank < comm->size; rank++) {
         const char *start = rest.bytes;
-        card each;
-        if (!read_card(&rest, &each) || each.rank != rank) return refuse_card(team->names[0], err);
+        peer_info each;
+        if (!read_peer_info(&rest, &each) || each.rank != rank)
+            return refuse_peer_info(comm->names[0], err);
         join->addresses[rank] = (ls_text){start + sizeof each, each.address_size};
-        join->hosts[rank] = start + offsetof(card, host);
-        while (strcmp(join->hosts[team->hosts[rank]], each.host) != 0)
-            team->hosts[rank]++;
+        join->hosts[rank] = start + offsetof(peer_info, host);
+        while (strcmp(join->hosts[comm->hosts[rank]], each.host) != 0)
+            comm->hosts[rank]++;
     }
-    return rest.length == 0 ? LS_OK : refuse_card(team->names[0], err);
+    return rest.length == 0 ? LS_OK : refuse_peer_info(comm->names[0], err);
 }
 
-static ls_status lead(meeting *join, ls_error *err)
+static ls_status lead(join_state *join, ls_error *err)
 {
-    const size_t size = join->team->size;
-    LS_TRY(write_own_card(join, err));
-    LS_TRY(gather_cards(join, err));
+    const size_t size = join->comm->size;
+    LS_TRY(write_own_peer_info(join, err));
+    LS_TRY(gather_peer_infos(join, err));
     join->message.size = 0;
     for (size_t rank = 0; rank < size; rank++)
-        if (!ls_buffer_append(&join->message, join->cards[rank].data, join->cards[rank].size))
+        if (!ls_buffer_append(&join->message, join->peer_infos[rank].data,
+                              join->peer_infos[rank].size))
             return ls_fail_memory(err);
     LS_TRY(read_pack(join, err));
     for (size_t rank = 1; rank < size; rank++)
-        ls_watch_add(join->watch, rank, join->links[rank]);
-    /* From here on, the watch reports a link that fails. */
+        ls_failure_detector_add(join->detector, rank, join->conns[rank]);
+    /* From here on, the failure detector reports a connection that fails. */
     for (size_t rank = 1; rank < size; rank++) {
-        (void)ls_link_send(join->links[rank], join->message.data, join->message.size, NULL);
-        join->links[rank] = NULL;
+        (void)ls_connection_send(join->conns[rank], join->message.data, join->message.size, NULL);
+        join->conns[rank] = NULL;
     }
     return LS_OK;
 }
 
-static ls_status follow(meeting *join, const ls_member *leader, ls_error *err)
+static ls_status follow(join_state *join, const ls_member *leader, ls_error *err)
 {
-    const ls_team *team = join->team;
-    const ls_buffer *ours = &join->cards[team->rank];
-    ls_link **link = &join->links[0];
+    const ls_comm *comm = join->comm;
+    const ls_buffer *ours = &join->peer_infos[comm->rank];
+    ls_connection **conn = &join->conns[0];
     for (;;) {
         /* Dialling comes first, so that the leader hears why if UCX does not start. */
-        LS_TRY(ls_node_dial_tethered(join->node, leader, join->purpose, join->tether, link, err));
-        if (!join->ucx) LS_TRY(write_own_card(join, err));
-        (void)ls_link_send(*link, ours->data, ours->size, NULL);
-        while (!ls_link_poll(*link, LS_TETHER_SECONDS))
-            LS_TRY(ls_link_check(join->tether, err));
-        const ls_status status =
-            ls_link_receive(*link, team->size * (sizeof(card) + MOST_ADDRESS), &join->message, err);
+        LS_TRY(ls_endpoint_dial_cancellable(join->endpoint, leader, join->service, join->cancel_on,
+                                            conn, err));
+        if (!join->ucx) LS_TRY(write_own_peer_info(join, err));
+        (void)ls_connection_send(*conn, ours->data, ours->size, NULL);
+        while (!ls_connection_poll(*conn, LS_CANCEL_POLL_SECONDS))
+            LS_TRY(ls_connection_check(join->cancel_on, err));
+        const ls_status status = ls_connection_receive(
+            *conn, comm->size * (sizeof(peer_info) + MOST_ADDRESS), &join->message, err);
         if (status == LS_OK) break;
-        if (ending_of(*link) != LS_LINK_UNTAKEN) return status;
-        /* That was the leader's node from its last team. */
-        ls_link_close(*link, NULL);
-        *link = NULL;
+        if (ending_of(*conn) != LS_CONNECTION_UNTAKEN) return status;
+        /* That was the leader's endpoint from its last communicator. */
+        ls_connection_close(*conn, NULL);
+        *conn = NULL;
     }
     LS_TRY(read_pack(join, err));
-    ls_watch_add(join->watch, 0, *link);
-    *link = NULL;
+    ls_failure_detector_add(join->detector, 0, *conn);
+    *conn = NULL;
     return LS_OK;
 }
 
-static void call_off(meeting *join, const ls_error *why)
+static void call_off(join_state *join, const ls_error *why)
 {
     /* Those who wait to be accepted should hear the reason too. */
-    ls_link *late = NULL;
-    for (size_t i = 1; join->team->rank == 0 && i < join->team->size; i++)
-        if (!join->links[i] && ls_node_accept(join->node, join->purpose, 0, &late, NULL) == LS_OK)
-            join->links[i] = late;
-    for (size_t rank = 0; rank < join->team->size; rank++)
-        ls_link_close(join->links[rank], why);
-    ls_watch_destroy(join->watch);
+    ls_connection *late = NULL;
+    for (size_t i = 1; join->comm->rank == 0 && i < join->comm->size; i++)
+        if (!join->conns[i] &&
+            ls_endpoint_accept(join->endpoint, join->service, 0, &late, NULL) == LS_OK)
+            join->conns[i] = late;
+    for (size_t rank = 0; rank < join->comm->size; rank++)
+        ls_connection_close(join->conns[rank], why);
+    ls_failure_detector_destroy(join->detector);
     ls_ucx_close(join->ucx);
 }
 
-static ls_status assemble(meeting *join, const ls_member *leader, ls_error *err)
+static ls_status assemble(join_state *join, const ls_member *leader, ls_error *err)
 {
-    const size_t size = join->team->size;
-    join->links = LS_NEW(&join->arena, ls_link *, size);
-    join->cards = LS_NEW(&join->arena, ls_buffer, size);
+    const size_t size = join->comm->size;
+    join->conns = LS_NEW(&join->arena, ls_connection *, size);
+    join->peer_infos = LS_NEW(&join->arena, ls_buffer, size);
     join->addresses = LS_NEW(&join->arena, ls_text, size);
     join->hosts = LS_NEW(&join->arena, const char *, size);
     LS_TRY(ls_arena_check(&join->arena, err));
 
-    const ls_status status = join->team->rank == 0 ? lead(join, err) : follow(join, leader, err);
+    const ls_status status = join->comm->rank == 0 ? lead(join, err) : follow(join, leader, err);
     if (status == LS_OK)
-        ls_ucx_connect(join->ucx, join->team, join->watch, join->addresses);
+        ls_ucx_connect(join->ucx, join->comm, join->detector, join->addresses);
     else
         call_off(join, err);
     for (size_t rank = 0; rank < size; rank++)
-        ls_buffer_release(&join->cards[rank]);
-    return status == LS_OK ? ls_team_meet(join->team, err) : status;
+        ls_buffer_release(&join->peer_infos[rank]);
+    return status == LS_OK ? ls_comm_check_routes(join->comm, err) : status;
 }
 
-ls_status ls_team_join_for(ls_node *node, const char *purpose, ls_link *client,
-                           const ls_member *members, size_t count, size_t rank, ls_team **out,
+ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connection *client,
+                           const ls_member *members, size_t count, size_t rank, ls_comm **out,
                            ls_error *err)
 {
-    if (count <= 1) return ls_team_create(members, count, rank, INFINITY, out, err);
+    if (count <= 1) return ls_comm_create(members, count, rank, INFINITY, out, err);
     *out = NULL;
     LS_TRY(ls_ucx_check_built(err));
-    if (!node) return ls_fail_null(err, "node");
-    meeting join = {node, purpose, client};
-    LS_TRY(ls_team_create(members, count, rank, node->timeout, &join.team, err));
+    if (!endpoint) return ls_fail_null(err, "endpoint");
+    join_state join = {endpoint, service, client};
+    LS_TRY(ls_comm_create(members, count, rank, endpoint->timeout, &join.comm, err));
 
     ls_error why; /* the others need it even if the caller does not */
     const ls_status status = assemble(&join, &members[0], &why);
     ls_buffer_release(&join.message);
     ls_arena_release(&join.arena);
     if (status == LS_OK) {
-        *out = join.team;
+        *out = join.comm;
         return LS_OK;
     }
-    ls_team_leave(join.team, NULL);
+    ls_comm_leave(join.comm, NULL);
     return ls_fail(err, status, "%s", why.message);
 }
 
-ls_status ls_team_join(ls_node *node, const ls_member *members, size_t count, size_t rank,
-                       ls_team **out, ls_error *err)
+ls_status ls_comm_join(ls_endpoint *endpoint, const ls_member *members, size_t count, size_t rank,
+                       ls_comm **out, ls_error *err)
 {
-    return ls_team_join_for(node, LS_TEAM_PURPOSE, NULL, members, count, rank, out, err);
+    return ls_comm_join_for(endpoint, LS_COMM_SERVICE, NULL, members, count, rank, out, err);
 }

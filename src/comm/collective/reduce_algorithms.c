@@ -10,7 +10,7 @@ enum {
 typedef struct writer {
     const ls_all_reduce *reduce;
     size_t rank, size;
-    const ls_piece *piece;
+    const ls_reduce_piece *piece;
     ls_buffer steps;
     size_t scratch;         /* lines that the piece has used */
     size_t *hosts, *places; /* each rank's host, and its place there */
@@ -18,10 +18,10 @@ typedef struct writer {
     bool out_of_memory;
 } writer;
 
-size_t ls_piece_lines(ls_algorithm algorithm, size_t team_size)
+size_t ls_csv_piece_lines(ls_algorithm algorithm, size_t comm_size)
 {
     const bool whole = algorithm == LS_REDUCE_ON_ONE || algorithm == LS_REDUCE_TWO_LEVEL;
-    return MESSAGE_LINES * (whole ? 1 : team_size);
+    return MESSAGE_LINES * (whole ? 1 : comm_size);
 }
 
 static void add_step(writer *to, ls_step step)
@@ -53,9 +53,9 @@ static ls_range tree_share(const writer *to, size_t rank)
     return place < owners ? part_of(lines, owners, place) : (ls_range){0};
 }
 
-static void add_terms(writer *to, ls_step_kind kind, size_t peer, size_t holder, ls_range lines)
+static void add_terms(writer *to, ls_step_kind kind, size_t peer, size_t owner, ls_range lines)
 {
-    const ls_range blocks = to->reduce->blocks[holder];
+    const ls_range blocks = to->reduce->blocks[owner];
     for (size_t i = 0; i < blocks.count; i++)
         add_step(to, (ls_step){kind, peer, lines, i, to->reduce->firsts[blocks.first + i]});
 }
@@ -196,17 +196,17 @@ ls_status ls_reduce_write_steps(ls_all_reduce *reduce, ls_error *err)
                                                 [LS_REDUCE_HALVING] = write_halving,
                                                 [LS_REDUCE_ON_ONE] = write_on_one,
                                                 [LS_REDUCE_TWO_LEVEL] = write_two_level};
-    writer to = {reduce, reduce->team->rank, reduce->team->size};
+    writer to = {reduce, reduce->comm->rank, reduce->comm->size};
     to.hosts = LS_NEW(&reduce->arena, size_t, to.size);
     to.places = LS_NEW(&reduce->arena, size_t, to.size);
     to.host_sizes = LS_NEW(&reduce->arena, size_t, to.size);
     to.gatherers = LS_NEW(&reduce->arena, size_t, to.size);
     LS_TRY(ls_arena_check(&reduce->arena, err));
-    number_hosts(&to, reduce->team->hosts);
+    number_hosts(&to, reduce->comm->hosts);
 
     size_t count = 0;
     for (size_t i = 0; i < reduce->piece_count; i++) {
-        ls_piece *piece = &reduce->pieces[i];
+        ls_reduce_piece *piece = &reduce->pieces[i];
         to.piece = piece;
         to.scratch = 0;
         if (piece->algorithm != LS_REDUCE_TREE) add(&to, LS_STEP_FOLD, to.rank, piece->lines);

@@ -24,7 +24,7 @@ typedef struct planner {
 
 static ls_status list_blocks(ls_all_reduce *reduce, const ls_range *runs, ls_error *err)
 {
-    const size_t size = reduce->team->size;
+    const size_t size = reduce->comm->size;
     size_t total = 0, count = 0;
     for (size_t rank = 0; rank < size; rank++) {
         if (runs[rank].count > UINT32_MAX - total ||
@@ -64,7 +64,7 @@ static size_t tensors_needed(const planner *plan, ls_range lines)
 static void add_shards(planner *plan, ls_range pack)
 {
     const ls_algorithm algorithm = plan->entry->algorithm;
-    const size_t longest = ls_piece_lines(algorithm, plan->reduce->team->size);
+    const size_t longest = ls_csv_piece_lines(algorithm, plan->reduce->comm->size);
     const size_t shards = ls_min(plan->entry->shards, pack.count);
     for (size_t i = 0; i < shards; i++, plan->turn++) {
         const ls_range shard = ls_share(pack.count, shards, i);
@@ -72,7 +72,8 @@ static void add_shards(planner *plan, ls_range pack)
         for (size_t j = 0; j < count; j++) {
             ls_range lines = ls_share(shard.count, count, j);
             lines.first += pack.first + shard.first;
-            const ls_piece piece = {algorithm, lines, plan->turn, tensors_needed(plan, lines)};
+            const ls_reduce_piece piece = {algorithm, lines, plan->turn,
+                                           tensors_needed(plan, lines)};
             plan->out_of_memory |= !ls_buffer_append(&plan->pieces, &piece, sizeof piece);
         }
     }
@@ -121,12 +122,12 @@ static void lay_out_entry(planner *plan, size_t least)
         reduce->lines += ls_ceil_div(plan->sizes[i], LS_LINE_FLOATS);
     }
     /* A rank that is alone has one block, whose sum is the total already. */
-    if (reduce->team->size > 1) add_packs(plan, start, reduce->lines);
+    if (reduce->comm->size > 1) add_packs(plan, start, reduce->lines);
 }
 
 static int by_readiness(const void *first, const void *second)
 {
-    const ls_piece *a = first, *b = second;
+    const ls_reduce_piece *a = first, *b = second;
     if (a->tensors != b->tensors) return a->tensors < b->tensors ? -1 : 1;
     return (a->lines.first > b->lines.first) - (a->lines.first < b->lines.first);
 }
@@ -145,7 +146,7 @@ static ls_status cut_pieces(ls_all_reduce *reduce, const ls_reduce_options *opti
     reduce->offsets = LS_NEW(&reduce->arena, size_t, reduce->tensor_count);
     /* Before the pieces, so that an absurd size fails here and at once. */
     const size_t room = reduce->values + reduce->tensor_count * LS_LINE_FLOATS;
-    for (size_t i = 0; i < ls_max(reduce->blocks[reduce->team->rank].count, 1); i++)
+    for (size_t i = 0; i < ls_max(reduce->blocks[reduce->comm->rank].count, 1); i++)
         reduce->arrays[i] = LS_NEW(&reduce->arena, float, ls_max(room, LS_LINE_FLOATS));
     LS_TRY(ls_arena_check(&reduce->arena, err));
 
@@ -153,11 +154,11 @@ static ls_status cut_pieces(ls_all_reduce *reduce, const ls_reduce_options *opti
         plan.entry = &list.entries[i];
         lay_out_entry(&plan, i > 0 ? list.entries[i - 1].limit + 1 : 0);
     }
-    reduce->piece_count = plan.pieces.size / sizeof(ls_piece);
-    reduce->pieces = LS_NEW(&reduce->arena, ls_piece, reduce->piece_count);
+    reduce->piece_count = plan.pieces.size / sizeof(ls_reduce_piece);
+    reduce->pieces = LS_NEW(&reduce->arena, ls_reduce_piece, reduce->piece_count);
     if (reduce->pieces && plan.pieces.data) {
         memcpy(reduce->pieces, plan.pieces.data, plan.pieces.size);
-        qsort(reduce->pieces, reduce->piece_count, sizeof(ls_piece), by_readiness);
+        qsort(reduce->pieces, reduce->piece_count, sizeof(ls_reduce_piece), by_readiness);
     }
     ls_buffer_release(&plan.pieces);
     return plan.out_of_memory ? ls_fail_memory(err) : ls_arena_check(&reduce->arena, err);
@@ -165,16 +166,16 @@ static ls_status cut_pieces(ls_all_reduce *reduce, const ls_reduce_options *opti
 
 static uint64_t digest_of(const ls_all_reduce *reduce, const size_t *sizes)
 {
-    const ls_team *team = reduce->team;
-    const ls_range last = reduce->blocks[team->size - 1];
+    const ls_comm *comm = reduce->comm;
+    const ls_range last = reduce->blocks[comm->size - 1];
     ls_checksum sum;
     ls_checksum_start(&sum);
     ls_checksum_add(&sum, sizes, reduce->tensor_count * sizeof *sizes);
-    ls_checksum_add(&sum, team->hosts, team->size * sizeof *team->hosts);
-    ls_checksum_add(&sum, reduce->blocks, team->size * sizeof *reduce->blocks);
+    ls_checksum_add(&sum, comm->hosts, comm->size * sizeof *comm->hosts);
+    ls_checksum_add(&sum, reduce->blocks, comm->size * sizeof *reduce->blocks);
     ls_checksum_add(&sum, reduce->firsts, (last.first + last.count) * sizeof *reduce->firsts);
     for (size_t i = 0; i < reduce->piece_count; i++) {
-        const ls_piece *piece = &reduce->pieces[i];
+        const ls_reduce_piece *piece = &reduce->pieces[i];
         const size_t facts[] = {piece->algorithm, piece->lines.first, piece->turn, piece->tensors};
         ls_checksum_add(&sum, facts, sizeof facts);
     }
@@ -184,20 +185,20 @@ static uint64_t digest_of(const ls_all_reduce *reduce, const size_t *sizes)
 static ls_status make_plan(ls_all_reduce *reduce, const ls_reduce_options *options,
                            const size_t *sizes, const ls_range *runs, ls_error *err)
 {
-    const ls_team *team = reduce->team;
+    const ls_comm *comm = reduce->comm;
     LS_TRY(list_blocks(reduce, runs, err));
     LS_TRY(cut_pieces(reduce, options, sizes, err));
     LS_TRY(ls_reduce_write_steps(reduce, err));
     reduce->digest = digest_of(reduce, sizes);
     reduce->window = NEAR_WINDOW;
-    for (size_t rank = 0; rank < team->size; rank++)
-        if (team->hosts[rank] != team->hosts[0]) reduce->window = FAR_WINDOW;
+    for (size_t rank = 0; rank < comm->size; rank++)
+        if (comm->hosts[rank] != comm->hosts[0]) reduce->window = FAR_WINDOW;
     const size_t lines = ls_min(reduce->window, reduce->piece_count) * reduce->scratch_lines;
     reduce->scratch = ls_arena_alloc(&reduce->arena, lines, LS_CACHE_LINE);
     return ls_arena_check(&reduce->arena, err);
 }
 
-ls_status ls_all_reduce_create(ls_team *team, const ls_reduce_options *options, const size_t *sizes,
+ls_status ls_all_reduce_create(ls_comm *comm, const ls_reduce_options *options, const size_t *sizes,
                                size_t count, const ls_range *runs, ls_all_reduce **out,
                                ls_error *err)
 {
@@ -206,7 +207,7 @@ ls_status ls_all_reduce_create(ls_team *team, const ls_reduce_options *options, 
     ls_all_reduce *reduce = LS_NEW(&arena, ls_all_reduce, 1);
     if (!reduce) return ls_fail_memory(err);
     reduce->arena = arena;
-    reduce->team = team;
+    reduce->comm = comm;
     reduce->tensor_count = count;
     const ls_status status = make_plan(reduce, options, sizes, runs, err);
     if (status == LS_OK)
@@ -220,9 +221,9 @@ void ls_all_reduce_destroy(ls_all_reduce *reduce)
 {
     if (!reduce) return;
     ls_arena arena = reduce->arena;
-    /* In mid-round the transport still points into it. Failing the team now would hide the reason
-     * that the caller is about to leave with, so the team frees it then. */
-    if (reduce->call.team)
+    /* In mid-round the transport still points into it. Failing the communicator now would hide the
+     * reason that the caller is about to leave with, so the communicator frees it then. */
+    if (reduce->call.comm)
         reduce->call.orphaned = arena;
     else
         ls_arena_release(&arena);

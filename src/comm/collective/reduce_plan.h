@@ -33,7 +33,7 @@ typedef struct ls_step {
     ls_transfer transfer;
 } ls_step;
 
-typedef struct ls_piece {
+typedef struct ls_reduce_piece {
     ls_algorithm algorithm;
     ls_range lines;
     size_t turn;    /* spreads the work that falls to one rank */
@@ -41,10 +41,10 @@ typedef struct ls_piece {
     ls_range steps;
     size_t next_step, next_unsent; /* in this round */
     bool started;
-} ls_piece;
+} ls_reduce_piece;
 
 struct ls_all_reduce {
-    ls_team *team;
+    ls_comm *comm;
     size_t tensor_count, *offsets; /* in lines */
     size_t values, lines;
     uint64_t digest; /* of all that the ranks must agree on */
@@ -54,7 +54,7 @@ struct ls_all_reduce {
     ls_range *blocks; /* which of them each rank has */
     float *arrays[LS_MOST_BLOCKS];
 
-    ls_piece *pieces; /* in the order in which they become ready */
+    ls_reduce_piece *pieces; /* in the order in which they become ready */
     size_t piece_count;
     ls_step *steps;
     float *scratch; /* for a window of pieces, which take its places in turn */
@@ -70,7 +70,7 @@ struct ls_all_reduce {
 };
 
 /* The longest piece that the algorithm should be given. */
-size_t ls_piece_lines(ls_algorithm algorithm, size_t team_size);
+size_t ls_csv_piece_lines(ls_algorithm algorithm, size_t comm_size);
 
 /* Writes every piece's steps, and sets `scratch_lines`. */
 ls_status ls_reduce_write_steps(ls_all_reduce *reduce, ls_error *err);

@@ -7,20 +7,20 @@
 #include "base/wire.h"
 
 /* What arrived for one table and block. */
-typedef struct shelf {
+typedef struct inbox {
     ls_sparse_piece *last;
     size_t ids;
-} shelf;
+} inbox;
 
 struct ls_sparse_exchange {
-    ls_team *team;
-    size_t size, rank; /* the team's */
+    ls_comm *comm;
+    size_t size, rank; /* the communicator's */
     ls_sparse_table *tables;
     size_t table_count, grain_rows;
     ls_range *blocks;
     size_t *first_blocks;   /* by rank, and then the count of all */
-    shelf *shelves;         /* by table, then by block */
-    ls_buffer *parts;       /* by rank */
+    inbox *inboxes;         /* by table, then by block */
+    ls_buffer *messages;    /* by rank */
     ls_buffer *outgoing;    /* by owner; NULL unless the tables are sharded */
     ls_sparse_piece **cuts; /* by owner: its share of the piece in hand */
     uint32_t *counts;       /* likewise */
@@ -54,7 +54,7 @@ static ls_status plan(ls_sparse_exchange *exchange, const ls_sparse_table *table
     exchange->tables = LS_NEW(arena, ls_sparse_table, exchange->table_count);
     exchange->blocks = LS_NEW(arena, ls_range, grains + LS_MOST_BLOCKS);
     exchange->first_blocks = LS_NEW(arena, size_t, size + 1);
-    exchange->parts = LS_NEW(arena, ls_buffer, size);
+    exchange->messages = LS_NEW(arena, ls_buffer, size);
     LS_TRY(ls_arena_check(arena, err));
     size_t row_size = 0; /* if each id had a piece of its own */
     for (size_t i = 0; i < exchange->table_count; i++) {
@@ -71,20 +71,20 @@ static ls_status plan(ls_sparse_exchange *exchange, const ls_sparse_table *table
         return ls_fail(err, LS_UNSUPPORTED,
                        "a worker's table gradients could exceed 4 GiB a step; lower --batch-size");
     for (size_t rank = 0; rank < size; rank++)
-        if (!ls_buffer_reserve(&exchange->parts[rank], exchange->most + LS_CACHE_LINE))
+        if (!ls_buffer_reserve(&exchange->messages[rank], exchange->most + LS_CACHE_LINE))
             return ls_fail_memory(err);
     if (tables->sharded) LS_TRY(plan_routes(exchange, err));
-    exchange->shelves = LS_NEW(arena, shelf, exchange->table_count * exchange->first_blocks[size]);
+    exchange->inboxes = LS_NEW(arena, inbox, exchange->table_count * exchange->first_blocks[size]);
     return ls_arena_check(arena, err);
 }
 
-ls_status ls_sparse_exchange_create(ls_team *team, const ls_sparse_table *tables, size_t count,
+ls_status ls_sparse_exchange_create(ls_comm *comm, const ls_sparse_table *tables, size_t count,
                                     const ls_range *runs, size_t grain_rows,
                                     ls_sparse_exchange **out, ls_error *err)
 {
     *out = calloc(1, sizeof **out);
     if (!*out) return ls_fail_memory(err);
-    **out = (ls_sparse_exchange){team, ls_team_size(team), ls_team_rank(team), .table_count = count,
+    **out = (ls_sparse_exchange){comm, ls_comm_size(comm), ls_comm_rank(comm), .table_count = count,
                                  .grain_rows = grain_rows};
     const ls_status status = plan(*out, tables, runs, err);
     if (status == LS_OK) return LS_OK;
@@ -96,8 +96,8 @@ ls_status ls_sparse_exchange_create(ls_team *team, const ls_sparse_table *tables
 void ls_sparse_exchange_destroy(ls_sparse_exchange *exchange)
 {
     if (!exchange) return;
-    for (size_t rank = 0; exchange->parts && rank < exchange->size; rank++)
-        ls_buffer_release(&exchange->parts[rank]);
+    for (size_t rank = 0; exchange->messages && rank < exchange->size; rank++)
+        ls_buffer_release(&exchange->messages[rank]);
     for (size_t rank = 0; exchange->outgoing && rank < exchange->size; rank++)
         ls_buffer_release(&exchange->outgoing[rank]);
     ls_arena_release(&exchange->arena);
@@ -109,21 +109,21 @@ ls_sparse_piece *ls_sparse_exchange_add(ls_sparse_exchange *exchange, size_t tab
 {
     const size_t offset = atomic_fetch_add_explicit(
         &exchange->added, piece_size(&exchange->tables[table], count), memory_order_relaxed);
-    ls_sparse_piece *piece = (void *)((char *)exchange->parts[exchange->rank].data + offset);
+    ls_sparse_piece *piece = (void *)((char *)exchange->messages[exchange->rank].data + offset);
     *piece = (ls_sparse_piece){(uint32_t)table, (uint32_t)block, (uint32_t)count, 0};
     return piece;
 }
 
 /* Returns the piece's size, or 0 if it is not valid. */
-static size_t shelve(const ls_sparse_exchange *exchange, size_t rank, ls_sparse_piece *piece,
-                     size_t left)
+static size_t deliver(const ls_sparse_exchange *exchange, size_t rank, ls_sparse_piece *piece,
+                      size_t left)
 {
     if (left < sizeof *piece || piece->table >= exchange->table_count) return 0;
     const ls_sparse_table *table = &exchange->tables[piece->table];
     const size_t block = exchange->first_blocks[rank] + piece->block,
                  size = piece_size(table, piece->count);
     if (block >= exchange->first_blocks[rank + 1] || size > left) return 0;
-    shelf *place = &exchange->shelves[piece->table * ls_sparse_block_count(exchange) + block];
+    inbox *place = &exchange->inboxes[piece->table * ls_sparse_block_count(exchange) + block];
     place->ids += piece->count;
     bool valid =
         place->ids <= exchange->blocks[block].count * exchange->grain_rows * table->ids_per_row;
@@ -160,7 +160,7 @@ static void route(const ls_sparse_exchange *exchange, ls_sparse_piece *piece)
 
 static ls_status send_to_owners(ls_sparse_exchange *exchange, ls_error *err)
 {
-    const ls_buffer all = exchange->parts[exchange->rank];
+    const ls_buffer all = exchange->messages[exchange->rank];
     for (size_t rank = 0; rank < exchange->size; rank++)
         exchange->outgoing[rank].size = 0;
     for (size_t at = 0; at < all.size;) {
@@ -168,25 +168,26 @@ static ls_status send_to_owners(ls_sparse_exchange *exchange, ls_error *err)
         route(exchange, piece);
         at += piece_size(&exchange->tables[piece->table], piece->count);
     }
-    exchange->parts[exchange->rank] = exchange->outgoing[exchange->rank];
+    exchange->messages[exchange->rank] = exchange->outgoing[exchange->rank];
     exchange->outgoing[exchange->rank] = all;
-    return ls_team_all_to_all(exchange->team, exchange->most, exchange->outgoing, exchange->parts,
-                              err);
+    return ls_comm_all_to_all(exchange->comm, exchange->most, exchange->outgoing,
+                              exchange->messages, err);
 }
 
 ls_status ls_sparse_exchange_run(ls_sparse_exchange *exchange, ls_error *err)
 {
-    exchange->parts[exchange->rank].size = atomic_exchange(&exchange->added, 0);
+    exchange->messages[exchange->rank].size = atomic_exchange(&exchange->added, 0);
     LS_TRY(exchange->outgoing
                ? send_to_owners(exchange, err)
-               : ls_team_all_gather(exchange->team, exchange->most, exchange->parts, err));
-    memset(exchange->shelves, 0,
-           exchange->table_count * ls_sparse_block_count(exchange) * sizeof(shelf));
+               : ls_comm_all_gather(exchange->comm, exchange->most, exchange->messages, err));
+    memset(exchange->inboxes, 0,
+           exchange->table_count * ls_sparse_block_count(exchange) * sizeof(inbox));
     for (size_t rank = 0; rank < exchange->size; rank++) {
-        const ls_buffer *part = &exchange->parts[rank];
-        for (size_t at = 0, size = 0; at < part->size; at += size) {
-            size = shelve(exchange, rank, (void *)((char *)part->data + at), part->size - at);
-            if (size == 0) return ls_fail_malformed(err, ls_team_name(exchange->team, rank));
+        const ls_buffer *message = &exchange->messages[rank];
+        for (size_t at = 0, size = 0; at < message->size; at += size) {
+            size =
+                deliver(exchange, rank, (void *)((char *)message->data + at), message->size - at);
+            if (size == 0) return ls_fail_malformed(err, ls_comm_name(exchange->comm, rank));
         }
     }
     return LS_OK;
@@ -204,5 +205,5 @@ size_t ls_sparse_block_grain(const ls_sparse_exchange *exchange, size_t block)
 
 ls_sparse_piece *ls_sparse_first(const ls_sparse_exchange *exchange, size_t table, size_t block)
 {
-    return exchange->shelves[table * ls_sparse_block_count(exchange) + block].last;
+    return exchange->inboxes[table * ls_sparse_block_count(exchange) + block].last;
 }

@@ -28,7 +28,7 @@ static inline float *ls_sparse_sums(ls_sparse_piece *piece)
 typedef struct ls_sparse_exchange ls_sparse_exchange;
 
 /* `runs` are as for an all-reduce. */
-ls_status ls_sparse_exchange_create(ls_team *team, const ls_sparse_table *tables, size_t count,
+ls_status ls_sparse_exchange_create(ls_comm *comm, const ls_sparse_table *tables, size_t count,
                                     const ls_range *runs, size_t grain_rows,
                                     ls_sparse_exchange **out, ls_error *err);
 void ls_sparse_exchange_destroy(ls_sparse_exchange *exchange);

@@ -147,7 +147,7 @@ int ls_stream_socket(const ls_address *address)
 {
     const int made = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (made < 0) return -1;
-    /* Diallers reuse too: the port that one is lent may be where another task will listen. */
+    /* Diallers reuse too: the port that one is assigned may be where another task will listen. */
     const int on = 1;
     (void)setsockopt(made, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     (void)setsockopt(made, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on); /* accept() passes it on */

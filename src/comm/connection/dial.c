@@ -11,16 +11,16 @@
 enum { CONNECT_SECONDS = 5 };
 
 typedef struct attempt {
-    ls_node *node;
+    ls_endpoint *endpoint;
     const ls_member *peer;
-    const char *purpose;
-    ls_link *tether;
+    const char *service;
+    ls_connection *cancel_on;
     double deadline;
     int socket;
     ls_greeting ours, theirs;
     ls_error why;
-    bool
-        hopeless; /* the peer has answered, and would say the same again; or the tether has ended */
+    bool hopeless; /* the peer has answered, and would say the same again; or `cancel_on` has ended
+                    */
 } attempt;
 
 static bool give_cause(attempt *call, int cause)
@@ -33,14 +33,15 @@ static bool give_cause(attempt *call, int cause)
 
 static bool is_called_off(attempt *call)
 {
-    if (ls_link_check(call->tether, &call->why) != LS_OK) call->hopeless = true;
+    if (ls_connection_check(call->cancel_on, &call->why) != LS_OK) call->hopeless = true;
     return call->hopeless;
 }
 
 static bool await(attempt *call, short events, double deadline)
 {
     struct pollfd entry = {call->socket, events};
-    while (poll(&entry, 1, ls_milliseconds(fmin(deadline - ls_now(), LS_TETHER_SECONDS))) <= 0) {
+    while (poll(&entry, 1, ls_milliseconds(fmin(deadline - ls_now(), LS_CANCEL_POLL_SECONDS))) <=
+           0) {
         if (is_called_off(call)) return false;
         if (ls_now() >= deadline) return give_cause(call, ETIMEDOUT);
     }
@@ -54,7 +55,7 @@ static bool reach(attempt *call, const ls_address *address)
     if (!await(call, POLLOUT, fmin(call->deadline, ls_now() + CONNECT_SECONDS))) return false;
     int cause = 0;
     (void)getsockopt(call->socket, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
-    /* A socket that is lent the very port that it dials connects to itself. */
+    /* A socket that is assigned the very port that it dials connects to itself. */
     ls_address own = {0};
     (void)getsockname(call->socket, &own.any, &(socklen_t){sizeof own});
     if (!cause && ls_address_port(&own) == ls_address_port(address) &&
@@ -87,7 +88,7 @@ static bool trade(attempt *call, const void *ours, void *theirs, size_t size)
 static ls_status judge(const attempt *call, const ls_proof *proof, ls_error *err)
 {
     const ls_greeting *ours = &call->ours, *theirs = &call->theirs;
-    const ls_proof right = ls_greetings_prove(&call->node->token, LS_LISTENER, ours, theirs);
+    const ls_proof right = ls_greetings_prove(&call->endpoint->token, LS_LISTENER, ours, theirs);
     if (!ls_proofs_match(proof, &right)) {
         const char *advice = "give every task of the job the same one";
         if (!ours->has_token == !theirs->has_token)
@@ -105,58 +106,60 @@ static ls_status judge(const attempt *call, const ls_proof *proof, ls_error *err
 
 static bool shake_hands(attempt *call)
 {
-    call->ours = ls_greeting_fresh(&call->node->greeting, call->purpose);
+    call->ours = ls_greeting_fresh(&call->endpoint->greeting, call->service);
     if (!trade(call, &call->ours, &call->theirs, sizeof call->ours)) return false;
     const ls_proof ours =
-        ls_greetings_prove(&call->node->token, LS_DIALLER, &call->ours, &call->theirs);
+        ls_greetings_prove(&call->endpoint->token, LS_DIALLER, &call->ours, &call->theirs);
     ls_proof theirs;
     if (!trade(call, &ours, &theirs, sizeof ours)) return false;
     call->hopeless = judge(call, &theirs, &call->why) != LS_OK;
     return !call->hopeless;
 }
 
-static ls_link *hand_to_node(attempt *call, const ls_address *address)
+static ls_connection *hand_to_endpoint(attempt *call, const ls_address *address)
 {
-    ls_node_lock(call->node);
-    ls_link *link = ls_node_add_link(call->node, call->socket, address, LS_LINK_HELD);
-    if (link) {
-        link->ours = call->ours;
-        link->theirs = call->theirs;
-        ls_node_wake(call->node);
+    ls_endpoint_lock(call->endpoint);
+    ls_connection *conn =
+        ls_endpoint_add_connection(call->endpoint, call->socket, address, LS_CONNECTION_HELD);
+    if (conn) {
+        conn->ours = call->ours;
+        conn->theirs = call->theirs;
+        ls_endpoint_wake(call->endpoint);
     } else {
         (void)ls_fail_memory(&call->why);
         call->hopeless = true;
     }
-    ls_node_unlock(call->node);
-    return link;
+    ls_endpoint_unlock(call->endpoint);
+    return conn;
 }
 
-static ls_link *try_each_address(attempt *call)
+static ls_connection *try_each_address(attempt *call)
 {
     ls_address found[LS_MOST_ADDRESSES];
     const size_t count = ls_member_resolve(call->peer, found, &call->why);
-    ls_link *link = NULL;
-    for (size_t i = 0; i < count && !link && !call->hopeless; i++) {
+    ls_connection *conn = NULL;
+    for (size_t i = 0; i < count && !conn && !call->hopeless; i++) {
         call->socket = ls_stream_socket(&found[i]);
         if (call->socket < 0) {
             (void)give_cause(call, errno);
             continue;
         }
-        if (reach(call, &found[i]) && shake_hands(call)) link = hand_to_node(call, &found[i]);
-        if (!link) (void)close(call->socket);
+        if (reach(call, &found[i]) && shake_hands(call)) conn = hand_to_endpoint(call, &found[i]);
+        if (!conn) (void)close(call->socket);
     }
-    return link;
+    return conn;
 }
 
-ls_status ls_node_dial_tethered(ls_node *node, const ls_member *peer, const char *purpose,
-                                ls_link *tether, ls_link **out, ls_error *err)
+ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *peer,
+                                       const char *service, ls_connection *cancel_on,
+                                       ls_connection **out, ls_error *err)
 {
     *out = NULL;
     LS_TRY(ls_member_check_address(peer, err));
-    if (!purpose[0] || strlen(purpose) >= LS_PURPOSE_SIZE)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "a link's purpose must have 1 to %d bytes",
-                       LS_PURPOSE_SIZE - 1);
-    attempt call = {node, peer, purpose, tether, ls_now() + node->timeout};
+    if (!service[0] || strlen(service) >= LS_SERVICE_SIZE)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "a service's name must have 1 to %d bytes",
+                       LS_SERVICE_SIZE - 1);
+    attempt call = {endpoint, peer, service, cancel_on, ls_now() + endpoint->timeout};
     for (unsigned attempts = 0;; attempts++) {
         *out = try_each_address(&call);
         if (*out) return LS_OK;
@@ -164,31 +167,32 @@ ls_status ls_node_dial_tethered(ls_node *node, const ls_member *peer, const char
     }
     const char *name = peer->name ? peer->name : "the task";
     if (call.hopeless)
-        return ls_fail(err, call.why.status, "cannot link to %s at %s: %s", name,
+        return ls_fail(err, call.why.status, "cannot connect to %s at %s: %s", name,
                        ls_member_address(peer).text, call.why.message);
     return ls_fail(err, LS_IO_ERROR,
                    "%s did not answer at %s within %g s: %s; check that it has started and that "
                    "its port is open, or raise --timeout",
-                   name, ls_member_address(peer).text, node->timeout, call.why.message);
+                   name, ls_member_address(peer).text, endpoint->timeout, call.why.message);
 }
 
-ls_status ls_node_dial(ls_node *node, const ls_member *peer, const char *purpose, ls_link **out,
-                       ls_error *err)
+ls_status ls_endpoint_dial(ls_endpoint *endpoint, const ls_member *peer, const char *service,
+                           ls_connection **out, ls_error *err)
 {
-    return ls_node_dial_tethered(node, peer, purpose, NULL, out, err);
+    return ls_endpoint_dial_cancellable(endpoint, peer, service, NULL, out, err);
 }
 
-ls_status ls_node_call(ls_node *node, const ls_member *peer, const char *purpose, size_t most,
-                       ls_buffer *message, ls_link **out, ls_error *err)
+ls_status ls_endpoint_call(ls_endpoint *endpoint, const ls_member *peer, const char *service,
+                           size_t most, ls_buffer *message, ls_connection **out, ls_error *err)
 {
-    for (const size_t size = message->size;; ls_link_close(*out, NULL)) {
-        LS_TRY(ls_node_dial(node, peer, purpose, out, err));
-        (void)ls_link_send(*out, message->data, size, NULL); /* receiving gives the reason */
-        const ls_status status = ls_link_receive(*out, most, message, err);
-        ls_node_lock(node);
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a dial that succeeds gives a link
-        const bool untaken = (*out)->ending == LS_LINK_UNTAKEN;
-        ls_node_unlock(node);
+    for (const size_t size = message->size;; ls_connection_close(*out, NULL)) {
+        LS_TRY(ls_endpoint_dial(endpoint, peer, service, out, err));
+        (void)ls_connection_send(*out, message->data, size, NULL); /* receiving gives the reason */
+        const ls_status status = ls_connection_receive(*out, most, message, err);
+        ls_endpoint_lock(endpoint);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a dial that succeeds gives a
+        // connection
+        const bool untaken = (*out)->ending == LS_CONNECTION_UNTAKEN;
+        ls_endpoint_unlock(endpoint);
         if (status == LS_OK || !untaken) return status;
     }
 }

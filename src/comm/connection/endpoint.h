@@ -1,5 +1,6 @@
-/* The inside of nodes and links. One lock guards a node and all its links. Only the node's thread
- * closes a link's socket or frees it, so that it can poll without the lock. */
+/* The inside of endpoints and connections. One lock guards an endpoint and all its connections.
+ * Only the endpoint's thread closes a connection's socket or frees it, so that it can poll without
+ * the lock. */
 #ifndef LS_COMM_CONNECTION_ENDPOINT_H
 #define LS_COMM_CONNECTION_ENDPOINT_H
 
@@ -11,16 +12,16 @@
 
 /* A sender may be a window ahead of the receiving call. The thread can then always read on, so
  * heartbeats pass however slow the caller is. */
-enum { LS_LINK_WINDOW = 4 << 20, LS_MOST_FRAME = 256 << 10 };
+enum { LS_CONNECTION_WINDOW = 4 << 20, LS_MOST_FRAME = 256 << 10 };
 
 enum { LS_MOST_OFFERS = 4 };
 
 typedef enum ls_frame_kind {
     LS_FRAME_DATA = 1, /* more of the stream of messages, each of which starts with its length */
     LS_FRAME_CREDIT,   /* how much more may be sent; for none, it is the heartbeat */
-    LS_FRAME_NOTE,     /* for the watcher */
+    LS_FRAME_NOTE,     /* for the note handler */
     LS_FRAME_GOODBYE,  /* an ls_error, or nothing if all is well */
-    LS_FRAME_UNTAKEN   /* the node is closing, and nobody accepted this link */
+    LS_FRAME_UNTAKEN   /* the endpoint is closing, and nobody accepted this connection */
 } ls_frame_kind;
 
 typedef struct ls_frame {
@@ -32,31 +33,31 @@ typedef struct ls_queue {
     size_t taken;
 } ls_queue;
 
-typedef enum ls_link_stage {
-    LS_LINK_GREETING, /* a stranger */
-    LS_LINK_PROVING,  /* still one */
-    LS_LINK_WAITING,  /* to be accepted */
-    LS_LINK_HELD,
-    LS_LINK_RELEASED /* to be freed when it has ended */
-} ls_link_stage;
+typedef enum ls_connection_stage {
+    LS_CONNECTION_GREETING, /* not yet authenticated */
+    LS_CONNECTION_PROVING,  /* nor is this */
+    LS_CONNECTION_WAITING,  /* to be accepted */
+    LS_CONNECTION_HELD,
+    LS_CONNECTION_RELEASED /* to be freed when it has ended */
+} ls_connection_stage;
 
-typedef enum ls_link_ending {
-    LS_LINK_ALIVE,
-    LS_LINK_LOST,      /* with no reason from the peer */
-    LS_LINK_EXPLAINED, /* with one */
-    LS_LINK_UNTAKEN,
-    LS_LINK_FOREIGN /* the peer is of another release */
-} ls_link_ending;
+typedef enum ls_connection_ending {
+    LS_CONNECTION_ALIVE,
+    LS_CONNECTION_LOST,      /* with no reason from the peer */
+    LS_CONNECTION_EXPLAINED, /* with one */
+    LS_CONNECTION_UNTAKEN,
+    LS_CONNECTION_FOREIGN /* the peer is of another release */
+} ls_connection_ending;
 
-/* Called with the lock held for each note, and with NULL when the link ends. */
-typedef void ls_link_watcher(void *context, const void *note, size_t size);
+/* Called with the lock held for each note, and with NULL when the connection ends. */
+typedef void ls_note_handler(void *context, const void *note, size_t size);
 
-struct ls_link {
-    ls_node *node;
-    ls_link *next;
+struct ls_connection {
+    ls_endpoint *endpoint;
+    ls_connection *next;
     int socket;
     ls_address from;
-    ls_link_stage stage;
+    ls_connection_stage stage;
     ls_greeting ours, theirs;
     ls_proof proof;
     size_t shaken; /* bytes of the greeting or the proof that have come */
@@ -67,14 +68,14 @@ struct ls_link {
     size_t credit, peer_credit;
     double unheard, unspoken, waited; /* seconds */
     bool parting;                     /* the last frame is queued */
-    ls_link_ending ending;
+    ls_connection_ending ending;
     ls_error end;
 
-    ls_link_watcher *watcher;
+    ls_note_handler *on_note;
     void *context;
 };
 
-struct ls_node {
+struct ls_endpoint {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t thread;
@@ -85,43 +86,46 @@ struct ls_node {
     double timeout;
     ls_token token;
     ls_greeting greeting;
-    ls_link *links; /* the oldest first */
-    ls_error stranger;
-    const char *unwanted; /* a purpose for which diallers are refused, as a full team's is */
-    char occupation[80];  /* once it has one, it refuses all that it does not offer */
-    char offers[LS_MOST_OFFERS][LS_PURPOSE_SIZE];
+    ls_connection *conns; /* the oldest first */
+    ls_error last_refusal;
+    const char
+        *unwanted; /* a service for which diallers are refused, as a full communicator's is */
+    char role[80]; /* once it has one, it refuses all that it does not offer */
+    char offers[LS_MOST_OFFERS][LS_SERVICE_SIZE];
 };
 
-/* How often a wait looks at its tether: a link whose end calls the wait off. */
-#define LS_TETHER_SECONDS 0.05
+/* How often a wait looks at `cancel_on`: a connection whose end calls the wait off. */
+#define LS_CANCEL_POLL_SECONDS 0.05
 
-/* dial.c: ls_node_dial, which gives up as soon as `tether` ends, unless that is NULL. */
-ls_status ls_node_dial_tethered(ls_node *node, const ls_member *peer, const char *purpose,
-                                ls_link *tether, ls_link **out, ls_error *err);
+/* dial.c: ls_endpoint_dial, which gives up as soon as `cancel_on` ends, unless that is NULL. */
+ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *peer,
+                                       const char *service, ls_connection *cancel_on,
+                                       ls_connection **out, ls_error *err);
 
-/* node.c */
-ls_address_text ls_node_host(const ls_node *node); /* as a number */
-void ls_node_lock(ls_node *node);
-void ls_node_unlock(ls_node *node);
-void ls_node_wake(ls_node *node);
+/* endpoint.c */
+ls_address_text ls_endpoint_host(const ls_endpoint *endpoint); /* as a number */
+void ls_endpoint_lock(ls_endpoint *endpoint);
+void ls_endpoint_unlock(ls_endpoint *endpoint);
+void ls_endpoint_wake(ls_endpoint *endpoint);
 
 /* Everything below needs the lock. This one waits for any change, and is false once it is late. */
-bool ls_node_wait(ls_node *node, double deadline);
+bool ls_endpoint_wait(ls_endpoint *endpoint, double deadline);
 
 /* Takes the socket, unless it gives NULL for lack of memory. */
-ls_link *ls_node_add_link(ls_node *node, int socket, const ls_address *from, ls_link_stage stage);
+ls_connection *ls_endpoint_add_connection(ls_endpoint *endpoint, int socket, const ls_address *from,
+                                          ls_connection_stage stage);
 
-/* node_thread.c */
-void *ls_node_serve(void *argument);
+/* endpoint_thread.c */
+void *ls_endpoint_serve(void *argument);
 
-/* door.c: the listener's side of the handshake */
-void ls_door_admit(ls_node *node);
-void ls_door_listen(ls_link *stranger);
+/* accept.c: the listener's side of the handshake */
+void ls_accept_sockets(ls_endpoint *endpoint);
+void ls_accept_handshake(ls_connection *conn);
 
-/* lobby.c: links that wait to be accepted */
-void ls_lobby_screen(ls_link *link);
-void ls_lobby_age(ls_link *link, double seconds);
-void ls_lobby_refuse(ls_node *node, const char *purpose); /* NULL lets them in again */
+/* pending.c: connections that wait to be accepted */
+void ls_pending_check(ls_connection *conn);
+void ls_pending_age(ls_connection *conn, double seconds);
+void ls_pending_refuse(ls_endpoint *endpoint, const char *service); /* NULL lets them in again */
 
 /* frames.c */
 static inline size_t ls_queue_size(const ls_queue *queue)
@@ -132,20 +136,22 @@ static inline size_t ls_queue_size(const ls_queue *queue)
 void ls_queue_take(ls_queue *queue, void *bytes, size_t size); /* NULL drops them */
 
 /* Sends a frame, and queues what cannot go yet. Nothing waits here or below, and a failure ends the
- * link. */
-void ls_link_put(ls_link *link, ls_frame_kind kind, const void *bytes, size_t size);
+ * connection. */
+void ls_connection_put(ls_connection *conn, ls_frame_kind kind, const void *bytes, size_t size);
 
 /* Only queues it, to go with the next. The caller must put or flush before it waits. */
-void ls_link_put_for_later(ls_link *link, ls_frame_kind kind, const void *bytes, size_t size);
-void ls_link_flush(ls_link *link);
-void ls_link_read(ls_link *link);
+void ls_connection_put_for_later(ls_connection *conn, ls_frame_kind kind, const void *bytes,
+                                 size_t size);
+void ls_connection_flush(ls_connection *conn);
+void ls_connection_read(ls_connection *conn);
 
-/* Sends the last frame. The link ends when the peer has read it. */
-void ls_link_part(ls_link *link, ls_frame_kind kind, const ls_error *why);
-void ls_link_end(ls_link *link, ls_link_ending ending, const ls_error *why);
+/* Sends the last frame. The connection ends when the peer has read it. */
+void ls_connection_send_last(ls_connection *conn, ls_frame_kind kind, const ls_error *why);
+void ls_connection_end(ls_connection *conn, ls_connection_ending ending, const ls_error *why);
 
-/* Ends the link at once, telling the peer why if that takes no waiting. */
-void ls_link_break(ls_link *link, ls_status status, const char *format, ...) LS_PRINTF(3, 4);
+/* Ends the connection at once, telling the peer why if that takes no waiting. */
+void ls_connection_break(ls_connection *conn, ls_status status, const char *format, ...)
+    LS_PRINTF(3, 4);
 
 /* An error as it travels, with nothing but zeros after its text. */
 ls_error ls_error_for_wire(const ls_error *err);

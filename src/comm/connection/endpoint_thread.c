@@ -1,4 +1,5 @@
-/* The thread that moves a node's bytes, beats its links' hearts, and notices silence. */
+/* An endpoint's background thread: it moves the bytes, sends heartbeats and times out silent peers.
+ */
 #include <math.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -12,125 +13,127 @@
 enum { HANDSHAKE_SECONDS = 10, MOST_UNCLAIMED = 64, OWN_DESCRIPTORS = 2 };
 
 /* Often enough for the stricter of the two timeouts. */
-static double beat_of(const ls_link *link)
+static double beat_of(const ls_connection *conn)
 {
-    const double timeout = fmin(link->node->timeout, 1e-3 * (double)link->theirs.timeout_ms);
+    const double timeout = fmin(conn->endpoint->timeout, 1e-3 * (double)conn->theirs.timeout_ms);
     return fmax(fmin(timeout / 8, 1), 1e-3);
 }
 
-static void check_pulse(ls_link *link)
+static void check_pulse(ls_connection *conn)
 {
-    const double timeout = link->node->timeout;
-    if (link->stage <= LS_LINK_PROVING) {
-        if (link->unheard > fmin(timeout, HANDSHAKE_SECONDS)) ls_link_end(link, LS_LINK_LOST, NULL);
-    } else if (link->unheard > timeout) {
-        ls_link_break(link, LS_IO_ERROR,
-                      "%s has been silent for %g s: it is frozen, or the network between it and %s "
-                      "is cut; if it is only starved of CPU, raise --timeout",
-                      link->theirs.name, timeout, link->ours.name);
-    } else if (link->unspoken >= beat_of(link) && ls_queue_size(&link->out) == 0) {
-        ls_link_put(link, LS_FRAME_CREDIT, &(uint32_t){0}, sizeof(uint32_t));
+    const double timeout = conn->endpoint->timeout;
+    if (conn->stage <= LS_CONNECTION_PROVING) {
+        if (conn->unheard > fmin(timeout, HANDSHAKE_SECONDS))
+            ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
+    } else if (conn->unheard > timeout) {
+        ls_connection_break(
+            conn, LS_IO_ERROR,
+            "%s has been silent for %g s: it is frozen, or the network between it and %s "
+            "is cut; if it is only starved of CPU, raise --timeout",
+            conn->theirs.name, timeout, conn->ours.name);
+    } else if (conn->unspoken >= beat_of(conn) && ls_queue_size(&conn->out) == 0) {
+        ls_connection_put(conn, LS_FRAME_CREDIT, &(uint32_t){0}, sizeof(uint32_t));
     }
 }
 
-static void close_socket(ls_link *link)
+static void close_socket(ls_connection *conn)
 {
-    if (link->socket < 0) return;
-    (void)shutdown(link->socket, SHUT_WR); /* a forked child may hold a copy */
-    (void)close(link->socket);
-    link->socket = -1;
-    ls_buffer_release(&link->in.bytes);
-    ls_buffer_release(&link->out.bytes);
-    link->in.taken = link->out.taken = 0;
+    if (conn->socket < 0) return;
+    (void)shutdown(conn->socket, SHUT_WR); /* a forked child may hold a copy */
+    (void)close(conn->socket);
+    conn->socket = -1;
+    ls_buffer_release(&conn->in.bytes);
+    ls_buffer_release(&conn->out.bytes);
+    conn->in.taken = conn->out.taken = 0;
 }
 
 /* One that ended before it was accepted is worth keeping if it has something to tell. */
-static bool has_news(const ls_link *link)
+static bool has_news(const ls_connection *conn)
 {
-    return link->stage == LS_LINK_WAITING &&
-           (link->ending != LS_LINK_LOST || ls_queue_size(&link->inbox) > 0);
+    return conn->stage == LS_CONNECTION_WAITING &&
+           (conn->ending != LS_CONNECTION_LOST || ls_queue_size(&conn->inbox) > 0);
 }
 
-static void sweep(ls_node *node)
+static void sweep(ls_endpoint *endpoint)
 {
     size_t unclaimed = 0;
-    for (ls_link **at = &node->links; *at;) {
-        ls_link *link = *at;
-        if (link->ending) close_socket(link);
-        if (!node->stopping && (!link->ending || link->stage == LS_LINK_HELD ||
-                                (has_news(link) && unclaimed++ < MOST_UNCLAIMED))) {
-            at = &link->next;
+    for (ls_connection **at = &endpoint->conns; *at;) {
+        ls_connection *conn = *at;
+        if (conn->ending) close_socket(conn);
+        if (!endpoint->stopping && (!conn->ending || conn->stage == LS_CONNECTION_HELD ||
+                                    (has_news(conn) && unclaimed++ < MOST_UNCLAIMED))) {
+            at = &conn->next;
             continue;
         }
-        *at = link->next;
-        close_socket(link);
-        ls_buffer_release(&link->inbox.bytes);
-        free(link);
+        *at = conn->next;
+        close_socket(conn);
+        ls_buffer_release(&conn->inbox.bytes);
+        free(conn);
     }
 }
 
-/* Lists the sockets in the links' order, and gives the longest that the poll may last. Short of
- * memory it lists what fits, and the rest are heard later or time out. */
-static double list_sockets(ls_node *node, ls_buffer *polled)
+/* Lists the sockets in the connections' order, and gives the longest that the poll may last. Short
+ * of memory it lists what fits, and the rest are heard later or time out. */
+static double list_sockets(ls_endpoint *endpoint, ls_buffer *polled)
 {
-    const struct pollfd own[OWN_DESCRIPTORS] = {{node->waker, POLLIN},
-                                                {node->resting ? -1 : node->listener, POLLIN}};
-    double tick = fmin(node->timeout / 8, node->resting ? 0.01 : 1);
-    node->resting = false;
+    const struct pollfd own[OWN_DESCRIPTORS] = {
+        {endpoint->waker, POLLIN}, {endpoint->resting ? -1 : endpoint->listener, POLLIN}};
+    double tick = fmin(endpoint->timeout / 8, endpoint->resting ? 0.01 : 1);
+    endpoint->resting = false;
     polled->size = 0;
     bool fits = ls_buffer_append(polled, own, sizeof own);
-    for (const ls_link *link = node->links; link && fits; link = link->next) {
-        const struct pollfd entry = {link->socket,
-                                     ls_queue_size(&link->out) > 0 ? POLLIN | POLLOUT : POLLIN};
+    for (const ls_connection *conn = endpoint->conns; conn && fits; conn = conn->next) {
+        const struct pollfd entry = {conn->socket,
+                                     ls_queue_size(&conn->out) > 0 ? POLLIN | POLLOUT : POLLIN};
         fits = ls_buffer_append(polled, &entry, sizeof entry);
-        if (link->stage > LS_LINK_PROVING) tick = fmin(tick, beat_of(link));
+        if (conn->stage > LS_CONNECTION_PROVING) tick = fmin(tick, beat_of(conn));
     }
     return tick;
 }
 
-static void serve_link(ls_link *link, int events)
+static void serve_conn(ls_connection *conn, int events)
 {
-    if (events & POLLOUT) ls_link_flush(link);
-    if (link->ending || !(events & ~POLLOUT)) return;
-    if (link->stage <= LS_LINK_PROVING)
-        ls_door_listen(link);
+    if (events & POLLOUT) ls_connection_flush(conn);
+    if (conn->ending || !(events & ~POLLOUT)) return;
+    if (conn->stage <= LS_CONNECTION_PROVING)
+        ls_accept_handshake(conn);
     else
-        ls_link_read(link);
+        ls_connection_read(conn);
 }
 
-void *ls_node_serve(void *argument)
+void *ls_endpoint_serve(void *argument)
 {
-    ls_node *node = argument;
+    ls_endpoint *endpoint = argument;
     ls_thread_stop_preempting();
     ls_buffer polled = {0};
     double then = ls_now();
-    ls_node_lock(node);
-    while (!node->stopping) {
-        const double tick = list_sockets(node, &polled);
+    ls_endpoint_lock(endpoint);
+    while (!endpoint->stopping) {
+        const double tick = list_sockets(endpoint, &polled);
         struct pollfd *entries = polled.data;
         const size_t count = polled.size / sizeof *entries;
-        ls_node_unlock(node);
+        ls_endpoint_unlock(endpoint);
         (void)poll(entries, count, ls_milliseconds(tick));
-        ls_node_lock(node);
+        ls_endpoint_lock(endpoint);
 
         /* Time in which this process was itself stopped is not the peers' silence. */
         const double now = ls_now(), passed = fmin(now - then, 2 * tick);
         then = now;
-        size_t at = OWN_DESCRIPTORS; /* links that came during the poll are at the end */
-        for (ls_link *link = node->links; link; link = link->next, at++) {
-            link->unheard += passed;
-            link->unspoken += passed;
-            if (at < count) serve_link(link, entries[at].revents);
-            if (!link->ending) check_pulse(link);
-            if (!link->ending) ls_lobby_age(link, passed);
+        size_t at = OWN_DESCRIPTORS; /* connections that came during the poll are at the end */
+        for (ls_connection *conn = endpoint->conns; conn; conn = conn->next, at++) {
+            conn->unheard += passed;
+            conn->unspoken += passed;
+            if (at < count) serve_conn(conn, entries[at].revents);
+            if (!conn->ending) check_pulse(conn);
+            if (!conn->ending) ls_pending_age(conn, passed);
         }
-        if (count > 0 && entries[0].revents) (void)eventfd_read(node->waker, &(eventfd_t){0});
-        if (count > 0 && entries[1].revents) ls_door_admit(node);
-        sweep(node);
-        (void)pthread_cond_broadcast(&node->changed);
+        if (count > 0 && entries[0].revents) (void)eventfd_read(endpoint->waker, &(eventfd_t){0});
+        if (count > 0 && entries[1].revents) ls_accept_sockets(endpoint);
+        sweep(endpoint);
+        (void)pthread_cond_broadcast(&endpoint->changed);
     }
-    sweep(node);
-    ls_node_unlock(node);
+    sweep(endpoint);
+    ls_endpoint_unlock(endpoint);
     ls_buffer_release(&polled);
     return NULL;
 }

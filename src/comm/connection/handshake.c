@@ -26,10 +26,10 @@ ls_greeting ls_greeting_of(const char *name, double timeout, const ls_token *tok
     return greeting;
 }
 
-ls_greeting ls_greeting_fresh(const ls_greeting *own, const char *purpose)
+ls_greeting ls_greeting_fresh(const ls_greeting *own, const char *service)
 {
     ls_greeting greeting = *own;
-    (void)snprintf(greeting.purpose, sizeof greeting.purpose, "%s", purpose);
+    (void)snprintf(greeting.service, sizeof greeting.service, "%s", service);
     ls_token_nonce(greeting.nonce, sizeof greeting.nonce);
     return greeting;
 }
@@ -47,7 +47,7 @@ bool ls_greeting_is_sound(const ls_greeting *greeting, size_t size)
     if (memcmp(greeting->magic, magic, ls_min(size, sizeof magic)) != 0) return false;
     return size < sizeof *greeting || (is_plain_text(greeting->release, LS_RELEASE_SIZE) &&
                                        is_plain_text(greeting->name, LS_NAME_SIZE) &&
-                                       is_plain_text(greeting->purpose, LS_PURPOSE_SIZE));
+                                       is_plain_text(greeting->service, LS_SERVICE_SIZE));
 }
 
 ls_proof ls_greetings_prove(const ls_token *token, ls_side prover, const ls_greeting *dialler,

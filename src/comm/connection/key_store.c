@@ -8,14 +8,14 @@
 #include "comm/connection/threads.h"
 
 /* A request has its kind, a key and a value. The reply has an outcome and a value. */
-typedef enum request_kind { PUT, GET, FAREWELL } request_kind;
+typedef enum request_kind { PUT, GET, GOODBYE } request_kind;
 enum { LONGEST_MESSAGE = 1 << 28 };
 
 struct ls_keys {
     pthread_mutex_t lock;
     double timeout;
-    ls_link *holder; /* NULL on the first task, which has the rest */
-    ls_attendants others;
+    ls_connection *to_leader; /* NULL on the first task, which has the rest */
+    ls_conn_threads others;
     ls_dictionary names;
     ls_buffer values; /* of ls_text, by name */
     ls_error loss;
@@ -56,49 +56,50 @@ static ls_status use_here(ls_keys *keys, request_kind kind, ls_text key, ls_text
     return status;
 }
 
-static ls_status answer(ls_keys *keys, ls_link *link, ls_buffer *message, bool *parted,
+static ls_status answer(ls_keys *keys, ls_connection *conn, ls_buffer *message, bool *has_left,
                         ls_error *err)
 {
-    LS_TRY(ls_link_receive(link, LONGEST_MESSAGE, message, err));
+    LS_TRY(ls_connection_receive(conn, LONGEST_MESSAGE, message, err));
     ls_reader request = ls_reader_of(message);
-    const request_kind kind = (request_kind)ls_read_word(&request, FAREWELL);
+    const request_kind kind = (request_kind)ls_read_word(&request, GOODBYE);
     const ls_text key = ls_read_text(&request);
     ls_text value = ls_read_text(&request);
-    LS_TRY(ls_reader_finish(&request, ls_link_peer(link), err));
-    *parted = kind == FAREWELL;
+    LS_TRY(ls_reader_finish(&request, ls_connection_peer(conn), err));
+    *has_left = kind == GOODBYE;
     ls_error why;
-    const bool failed = !*parted && use_here(keys, kind, key, &value, &why) != LS_OK;
+    const bool failed = !*has_left && use_here(keys, kind, key, &value, &why) != LS_OK;
     ls_writer reply = {0};
     ls_write_outcome(&reply, failed ? &why : NULL);
     if (!failed) ls_write_text(&reply, kind == GET ? value : ls_text_of(""));
-    const ls_status status = ls_link_send_written(link, &reply, err);
+    const ls_status status = ls_connection_send_written(conn, &reply, err);
     ls_buffer_release(&reply.bytes);
     return status;
 }
 
-static void attend(void *context, ls_link *link)
+static void serve_peer(void *context, ls_connection *conn)
 {
     ls_keys *keys = context;
     ls_buffer message = {0};
     ls_error why = {0};
-    bool parted = false;
-    while (why.status == LS_OK && !parted)
-        why.status = answer(keys, link, &message, &parted, &why);
+    bool has_left = false;
+    while (why.status == LS_OK && !has_left)
+        why.status = answer(keys, conn, &message, &has_left, &why);
     ls_buffer_release(&message);
     (void)pthread_mutex_lock(&keys->lock);
-    if (!parted && keys->loss.status == LS_OK) keys->loss = why;
+    if (!has_left && keys->loss.status == LS_OK) keys->loss = why;
     (void)pthread_mutex_unlock(&keys->lock);
 }
 
-static ls_status converse(ls_link *holder, ls_writer *message, ls_buffer *found, ls_error *err)
+static ls_status converse(ls_connection *to_leader, ls_writer *message, ls_buffer *found,
+                          ls_error *err)
 {
-    LS_TRY(ls_link_send_written(holder, message, err));
-    LS_TRY(ls_link_receive(holder, LONGEST_MESSAGE, &message->bytes, err));
+    LS_TRY(ls_connection_send_written(to_leader, message, err));
+    LS_TRY(ls_connection_receive(to_leader, LONGEST_MESSAGE, &message->bytes, err));
     ls_reader reply = ls_reader_of(&message->bytes);
     ls_error outcome;
     if (ls_read_outcome(&reply, &outcome) != LS_OK) return ls_error_pass(err, &outcome);
     const ls_text value = ls_read_text(&reply);
-    LS_TRY(ls_reader_finish(&reply, ls_link_peer(holder), err));
+    LS_TRY(ls_reader_finish(&reply, ls_connection_peer(to_leader), err));
     return !found || ls_buffer_append(found, value.bytes, value.length) ? LS_OK
                                                                         : ls_fail_memory(err);
 }
@@ -106,7 +107,7 @@ static ls_status converse(ls_link *holder, ls_writer *message, ls_buffer *found,
 static ls_status use(ls_keys *keys, request_kind kind, ls_text key, ls_text value, ls_buffer *found,
                      ls_error *err)
 {
-    if (!keys->holder) {
+    if (!keys->to_leader) {
         LS_TRY(use_here(keys, kind, key, &value, err));
         return !found || ls_buffer_append(found, value.bytes, value.length) ? LS_OK
                                                                             : ls_fail_memory(err);
@@ -116,7 +117,7 @@ static ls_status use(ls_keys *keys, request_kind kind, ls_text key, ls_text valu
     ls_write_text(&message, key);
     ls_write_text(&message, value);
     (void)pthread_mutex_lock(&keys->lock);
-    const ls_status status = converse(keys->holder, &message, found, err);
+    const ls_status status = converse(keys->to_leader, &message, found, err);
     (void)pthread_mutex_unlock(&keys->lock);
     ls_buffer_release(&message.bytes);
     return status;
@@ -134,30 +135,30 @@ ls_status ls_keys_get(ls_keys *keys, ls_text key, ls_buffer *value, ls_error *er
 
 ls_status ls_keys_check(ls_keys *keys, ls_error *err)
 {
-    if (keys->holder) return ls_link_check(keys->holder, err);
+    if (keys->to_leader) return ls_connection_check(keys->to_leader, err);
     (void)pthread_mutex_lock(&keys->lock);
     const ls_status status = ls_error_pass(err, &keys->loss);
     (void)pthread_mutex_unlock(&keys->lock);
     return status;
 }
 
-ls_status ls_keys_open(ls_node *node, const ls_member *first, size_t rank, size_t count,
+ls_status ls_keys_open(ls_endpoint *endpoint, const ls_member *first, size_t rank, size_t count,
                        double timeout, ls_keys **out, ls_error *err)
 {
     ls_keys *keys = *out = calloc(1, sizeof *keys);
     if (!keys) return ls_fail_memory(err);
     *keys = (ls_keys){PTHREAD_MUTEX_INITIALIZER, timeout};
-    if (rank > 0) return ls_node_dial(node, first, LS_KEYS_PURPOSE, &keys->holder, err);
+    if (rank > 0) return ls_endpoint_dial(endpoint, first, LS_KEYS_SERVICE, &keys->to_leader, err);
     for (size_t come = 1; come < count; come++) {
-        ls_link *link = NULL;
-        LS_TRY(ls_node_accept(node, LS_KEYS_PURPOSE, timeout, &link, err));
-        if (!link)
+        ls_connection *conn = NULL;
+        LS_TRY(ls_endpoint_accept(endpoint, LS_KEYS_SERVICE, timeout, &conn, err));
+        if (!conn)
             return ls_fail(
                 err, LS_IO_ERROR,
                 "only %zu of %zu tasks came to connect their accelerators; give every task "
                 "the same options",
                 come, count);
-        LS_TRY(ls_attendants_add(&keys->others, link, attend, keys, err));
+        LS_TRY(ls_conn_threads_add(&keys->others, conn, serve_peer, keys, err));
     }
     return LS_OK;
 }
@@ -165,9 +166,10 @@ ls_status ls_keys_open(ls_node *node, const ls_member *first, size_t rank, size_
 void ls_keys_close(ls_keys *keys, const ls_error *why)
 {
     if (!keys) return;
-    if (keys->holder && !why) (void)use(keys, FAREWELL, ls_text_of(""), ls_text_of(""), NULL, NULL);
-    ls_link_close(keys->holder, why);
-    ls_attendants_dismiss(&keys->others, why ? 0 : keys->timeout, why);
+    if (keys->to_leader && !why)
+        (void)use(keys, GOODBYE, ls_text_of(""), ls_text_of(""), NULL, NULL);
+    ls_connection_close(keys->to_leader, why);
+    ls_conn_threads_stop(&keys->others, why ? 0 : keys->timeout, why);
     ls_dictionary_release(&keys->names);
     ls_buffer_release(&keys->values);
     ls_arena_release(&keys->arena);

@@ -7,8 +7,8 @@
 
 typedef struct ls_keys ls_keys;
 
-/* Every task calls it, and the first has offered LS_KEYS_PURPOSE. Close it after a failure too. */
-ls_status ls_keys_open(ls_node *node, const ls_member *first, size_t rank, size_t count,
+/* Every task calls it, and the first has offered LS_KEYS_SERVICE. Close it after a failure too. */
+ls_status ls_keys_open(ls_endpoint *endpoint, const ls_member *first, size_t rank, size_t count,
                        double timeout, ls_keys **out, ls_error *err);
 
 /* `why`, unless NULL, fails the others' calls. Without one, the first task waits for them. */

@@ -10,54 +10,54 @@
 /* A peer that is not frozen hears a goodbye well within this. */
 static const double parting_seconds = 1;
 
-typedef struct ls_attendant {
-    struct ls_attendant *next;
-    ls_link *link;
-    ls_attend *attend;
+typedef struct ls_conn_thread {
+    struct ls_conn_thread *next;
+    ls_connection *conn;
+    ls_connection_handler *handler;
     void *context;
     pthread_t thread;
     atomic_bool returned;
-} attendant;
+} conn_thread;
 
 static void *run(void *argument)
 {
-    attendant *self = argument;
+    conn_thread *self = argument;
     (void)ls_float_mode_enter();
     ls_thread_stop_preempting();
-    self->attend(self->context, self->link);
-    ls_link_hang_up(self->link, NULL, parting_seconds);
+    self->handler(self->context, self->conn);
+    ls_connection_hang_up(self->conn, NULL, parting_seconds);
     self->returned = true;
     return NULL;
 }
 
-ls_status ls_attendants_add(ls_attendants *all, ls_link *link, ls_attend *attend, void *context,
-                            ls_error *err)
+ls_status ls_conn_threads_add(ls_conn_threads *all, ls_connection *conn,
+                              ls_connection_handler *handler, void *context, ls_error *err)
 {
     ls_error why = {0};
-    attendant *added = calloc(1, sizeof *added);
-    if (added) *added = (attendant){all->first, link, attend, context};
+    conn_thread *added = calloc(1, sizeof *added);
+    if (added) *added = (conn_thread){all->first, conn, handler, context};
     why.status = added ? ls_thread_start(&added->thread, run, added, &why) : ls_fail_memory(&why);
     if (why.status == LS_OK) {
         all->first = added;
         return LS_OK;
     }
-    ls_link_close(link, &why);
+    ls_connection_close(conn, &why);
     free(added);
     return ls_error_pass(err, &why);
 }
 
-static void clear_away(attendant **place)
+static void clear_away(conn_thread **place)
 {
-    attendant *gone = *place;
+    conn_thread *gone = *place;
     *place = gone->next;
     (void)pthread_join(gone->thread, NULL);
-    ls_link_close(gone->link, NULL);
+    ls_connection_close(gone->conn, NULL);
     free(gone);
 }
 
-bool ls_attendants_busy(ls_attendants *all)
+bool ls_conn_threads_busy(ls_conn_threads *all)
 {
-    for (attendant **place = &all->first; *place;) {
+    for (conn_thread **place = &all->first; *place;) {
         if ((*place)->returned)
             clear_away(place);
         else
@@ -66,13 +66,13 @@ bool ls_attendants_busy(ls_attendants *all)
     return all->first != NULL;
 }
 
-void ls_attendants_dismiss(ls_attendants *all, double seconds, const ls_error *why)
+void ls_conn_threads_stop(ls_conn_threads *all, double seconds, const ls_error *why)
 {
-    for (const double end = ls_now() + seconds; ls_attendants_busy(all) && ls_now() < end;)
+    for (const double end = ls_now() + seconds; ls_conn_threads_busy(all) && ls_now() < end;)
         ls_nap();
     const double end = ls_now() + parting_seconds;
-    for (const attendant *each = all->first; each; each = each->next)
-        ls_link_hang_up(each->link, why, end - ls_now());
+    for (const conn_thread *each = all->first; each; each = each->next)
+        ls_connection_hang_up(each->conn, why, end - ls_now());
     while (all->first)
         clear_away(&all->first);
 }

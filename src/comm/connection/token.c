@@ -43,7 +43,7 @@ ls_status ls_token_read(ls_token *token, ls_error *err)
 {
     (void)token;
     return ls_fail(err, LS_UNSUPPORTED,
-                   "this build cannot talk to other tasks, as it has no libsodium; install "
+                   "this build cannot connect to other tasks, as it has no libsodium; install "
                    "libsodium-dev and libucx-dev, and build lockstep again");
 }
 

@@ -10,7 +10,7 @@
 #include "comm/connection/endpoint.h"
 
 typedef enum note_kind {
-    FAILED,  /* to the leader, an offer; from it, the verdict */
+    FAILED,  /* to the leader, a report; from it, the root cause */
     LEAVING, /* `rank` leaves after `calls`; the leader passes on the first */
     SETTLED, /* to the leader: this task has finished those calls; from it: all have */
     STALLED  /* to the leader: this task waits in vain for `rank` */
@@ -22,60 +22,60 @@ typedef struct note {
 } note;
 
 typedef struct task {
-    ls_watch *watch;
+    ls_failure_detector *detector;
     size_t rank;
-    ls_link *link;
+    ls_connection *conn;
     size_t awaited; /* the rest is what the leader knows */
     bool leaving, settled;
 } task;
 
-/* The node's lock guards it. The atomics let a healthy team go without. */
-struct ls_watch {
-    ls_node *node;
-    const ls_team *team;
+/* The endpoint's lock guards it. The atomics let a healthy communicator go without. */
+struct ls_failure_detector {
+    ls_endpoint *endpoint;
+    const ls_comm *comm;
     int alarm;
-    size_t links;
+    size_t conns;
     _Atomic uint64_t finished, last_call;
     size_t leaver;
     bool settled;
     atomic_bool ended;
-    ls_error verdict; /* LS_OK if it ended well */
+    ls_error root_cause; /* LS_OK if it ended well */
     task tasks[];
 };
 
-static void send_note(ls_link *link, const note *news)
+static void send_note(ls_connection *conn, const note *news)
 {
-    ls_link_put(link, LS_FRAME_NOTE, news, sizeof *news);
+    ls_connection_put(conn, LS_FRAME_NOTE, news, sizeof *news);
 }
 
 /* Takes in what the leader has decided, and passes it on if this is the leader. */
-static void learn(ls_watch *watch, const note *news)
+static void learn(ls_failure_detector *detector, const note *news)
 {
-    if (watch->ended) return;
-    const bool leads = watch->team->rank == 0;
+    if (detector->ended) return;
+    const bool leads = detector->comm->rank == 0;
     if (news->kind == LEAVING) {
-        watch->leaver = news->rank;
-        watch->last_call = news->calls;
+        detector->leaver = news->rank;
+        detector->last_call = news->calls;
     } else {
-        if (news->kind == FAILED) watch->verdict = ls_error_from_wire(&news->failure);
-        watch->ended = true;
-        if (leads) ls_lobby_refuse(watch->node, NULL);
+        if (news->kind == FAILED) detector->root_cause = ls_error_from_wire(&news->failure);
+        detector->ended = true;
+        if (leads) ls_pending_refuse(detector->endpoint, NULL);
     }
-    for (size_t rank = 1; leads && rank < watch->team->size; rank++)
-        if (watch->tasks[rank].link) send_note(watch->tasks[rank].link, news);
-    (void)eventfd_write(watch->alarm, 1);
+    for (size_t rank = 1; leads && rank < detector->comm->size; rank++)
+        if (detector->tasks[rank].conn) send_note(detector->tasks[rank].conn, news);
+    (void)eventfd_write(detector->alarm, 1);
 }
 
-static void decide(ls_watch *watch, const ls_error *failure)
+static void decide(ls_failure_detector *detector, const ls_error *failure)
 {
-    learn(watch, &(note){FAILED, .failure = ls_error_for_wire(failure)});
+    learn(detector, &(note){FAILED, .failure = ls_error_for_wire(failure)});
 }
 
 /* While any task is busy the others may wait for ever. When none is, nothing will ever move. */
-static void look_for_deadlock(ls_watch *watch)
+static void look_for_deadlock(ls_failure_detector *detector)
 {
-    const task *tasks = watch->tasks;
-    const size_t size = watch->team->size;
+    const task *tasks = detector->tasks;
+    const size_t size = detector->comm->size;
     size_t waiter = LS_NOBODY;
     for (size_t rank = 0; rank < size; rank++) {
         if (tasks[rank].awaited != LS_NOBODY)
@@ -91,171 +91,176 @@ static void look_for_deadlock(ls_watch *watch)
     ls_error_set(&why, LS_IO_ERROR,
                  "no data has moved for %g s though every task is alive: %s waits for %s; tasks "
                  "must reach each other directly, on the ports of UCX_TCP_PORT_RANGE",
-                 watch->team->timeout, watch->team->names[waiter],
-                 watch->team->names[tasks[waiter].awaited]);
-    decide(watch, &why);
+                 detector->comm->timeout, detector->comm->names[waiter],
+                 detector->comm->names[tasks[waiter].awaited]);
+    decide(detector, &why);
 }
 
-static void count_settled(ls_watch *watch, task *from)
+static void count_settled(ls_failure_detector *detector, task *from)
 {
     from->settled = true;
-    for (size_t rank = 0; rank < watch->team->size; rank++)
-        if (!watch->tasks[rank].settled) return;
-    learn(watch, &(note){SETTLED});
+    for (size_t rank = 0; rank < detector->comm->size; rank++)
+        if (!detector->tasks[rank].settled) return;
+    learn(detector, &(note){SETTLED});
 }
 
-static void settle_if_due(ls_watch *watch)
+static void settle_if_due(ls_failure_detector *detector)
 {
-    if (watch->settled || watch->finished < watch->last_call) return;
-    watch->settled = true;
-    if (watch->team->rank == 0)
-        count_settled(watch, &watch->tasks[0]);
+    if (detector->settled || detector->finished < detector->last_call) return;
+    detector->settled = true;
+    if (detector->comm->rank == 0)
+        count_settled(detector, &detector->tasks[0]);
     else
-        send_note(watch->tasks[0].link, &(note){SETTLED});
+        send_note(detector->tasks[0].conn, &(note){SETTLED});
 }
 
-static void lead(ls_watch *watch, task *from, const note *news)
+static void lead(ls_failure_detector *detector, task *from, const note *news)
 {
-    if (news->kind == FAILED) learn(watch, news);
-    if (news->kind == SETTLED) count_settled(watch, from);
+    if (news->kind == FAILED) learn(detector, news);
+    if (news->kind == SETTLED) count_settled(detector, from);
     if (news->kind == STALLED) from->awaited = news->rank;
     if (news->kind == LEAVING) {
         from->leaving = true;
-        if (watch->last_call == UINT64_MAX) learn(watch, news);
-        if (news->calls != watch->last_call) {
-            const size_t early = news->calls < watch->last_call ? from->rank : watch->leaver;
+        if (detector->last_call == UINT64_MAX) learn(detector, news);
+        if (news->calls != detector->last_call) {
+            const size_t early = news->calls < detector->last_call ? from->rank : detector->leaver;
             ls_error why;
-            (void)ls_fail_left(&why, watch->team->names[early]);
-            decide(watch, &why);
+            (void)ls_fail_left(&why, detector->comm->names[early]);
+            decide(detector, &why);
         }
-        settle_if_due(watch);
+        settle_if_due(detector);
     }
-    look_for_deadlock(watch);
+    look_for_deadlock(detector);
 }
 
-static bool is_sound(const ls_watch *watch, const note *news)
+static bool is_sound(const ls_failure_detector *detector, const note *news)
 {
-    if (news->kind == STALLED && watch->team->rank != 0) return false;
+    if (news->kind == STALLED && detector->comm->rank != 0) return false;
     if (news->kind == STALLED && news->rank == LS_NOBODY) return true;
-    return news->kind <= STALLED && news->rank < watch->team->size;
+    return news->kind <= STALLED && news->rank < detector->comm->size;
 }
 
 static void hear(void *context, const void *bytes, size_t size)
 {
     task *from = context;
-    ls_watch *watch = from->watch;
+    ls_failure_detector *detector = from->detector;
     note news = {0};
     if (!bytes) {
-        decide(watch, &from->link->end);
+        decide(detector, &from->conn->end);
         return;
     }
     if (size == sizeof news) memcpy(&news, bytes, size);
-    if (size != sizeof news || !is_sound(watch, &news)) {
-        ls_link_break(from->link, LS_IO_ERROR, "%s broke the protocol of its team",
-                      ls_link_peer(from->link));
-    } else if (watch->team->rank == 0) {
-        lead(watch, from, &news);
+    if (size != sizeof news || !is_sound(detector, &news)) {
+        ls_connection_break(from->conn, LS_IO_ERROR, "%s broke the protocol between workers",
+                            ls_connection_peer(from->conn));
+    } else if (detector->comm->rank == 0) {
+        lead(detector, from, &news);
     } else {
-        learn(watch, &news);
-        settle_if_due(watch);
+        learn(detector, &news);
+        settle_if_due(detector);
     }
 }
 
-static void tell_leader(ls_watch *watch, const note *news)
+static void send_to_leader(ls_failure_detector *detector, const note *news)
 {
-    ls_node_lock(watch->node);
-    if (watch->team->rank == 0)
-        lead(watch, &watch->tasks[0], news);
+    ls_endpoint_lock(detector->endpoint);
+    if (detector->comm->rank == 0)
+        lead(detector, &detector->tasks[0], news);
     else
-        send_note(watch->tasks[0].link, news);
-    ls_node_unlock(watch->node);
+        send_note(detector->tasks[0].conn, news);
+    ls_endpoint_unlock(detector->endpoint);
 }
 
-ls_status ls_watch_create(ls_node *node, const ls_team *team, ls_watch **out, ls_error *err)
+ls_status ls_failure_detector_create(ls_endpoint *endpoint, const ls_comm *comm,
+                                     ls_failure_detector **out, ls_error *err)
 {
-    ls_watch *watch = *out = calloc(1, sizeof *watch + team->size * sizeof(task));
-    if (!watch) return ls_fail_memory(err);
-    watch->node = node;
-    watch->team = team;
-    watch->last_call = UINT64_MAX;
-    for (size_t rank = 0; rank < team->size; rank++)
-        watch->tasks[rank] = (task){watch, rank, .awaited = LS_NOBODY};
-    watch->alarm = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    if (watch->alarm >= 0) return LS_OK;
+    ls_failure_detector *detector = *out = calloc(1, sizeof *detector + comm->size * sizeof(task));
+    if (!detector) return ls_fail_memory(err);
+    detector->endpoint = endpoint;
+    detector->comm = comm;
+    detector->last_call = UINT64_MAX;
+    for (size_t rank = 0; rank < comm->size; rank++)
+        detector->tasks[rank] = (task){detector, rank, .awaited = LS_NOBODY};
+    detector->alarm = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (detector->alarm >= 0) return LS_OK;
     ls_error_set(err, LS_IO_ERROR, "cannot make an eventfd: %s; see ulimit -n", strerror(errno));
-    free(watch);
+    free(detector);
     *out = NULL;
     return LS_IO_ERROR;
 }
 
-void ls_watch_destroy(ls_watch *watch)
+void ls_failure_detector_destroy(ls_failure_detector *detector)
 {
-    if (!watch) return;
-    /* The team has ended by now, so the links that are still open use none of the others. */
-    for (size_t rank = 0; rank < watch->team->size; rank++)
-        ls_link_close(watch->tasks[rank].link, watch->verdict.status ? &watch->verdict : NULL);
-    (void)close(watch->alarm);
-    free(watch);
+    if (!detector) return;
+    /* The communicator has ended by now, so the connections that are still open use none of the
+     * others. */
+    for (size_t rank = 0; rank < detector->comm->size; rank++)
+        ls_connection_close(detector->tasks[rank].conn,
+                            detector->root_cause.status ? &detector->root_cause : NULL);
+    (void)close(detector->alarm);
+    free(detector);
 }
 
-void ls_watch_add(ls_watch *watch, size_t peer, ls_link *link)
+void ls_failure_detector_add(ls_failure_detector *detector, size_t peer, ls_connection *conn)
 {
-    ls_node_lock(watch->node);
-    watch->tasks[peer].link = link;
-    link->watcher = hear;
-    link->context = &watch->tasks[peer];
-    if (link->ending) decide(watch, &link->end);
-    if (watch->team->rank == 0 && ++watch->links == watch->team->size - 1 && !watch->ended)
-        ls_lobby_refuse(watch->node, LS_TEAM_PURPOSE);
-    ls_node_unlock(watch->node);
+    ls_endpoint_lock(detector->endpoint);
+    detector->tasks[peer].conn = conn;
+    conn->on_note = hear;
+    conn->context = &detector->tasks[peer];
+    if (conn->ending) decide(detector, &conn->end);
+    if (detector->comm->rank == 0 && ++detector->conns == detector->comm->size - 1 &&
+        !detector->ended)
+        ls_pending_refuse(detector->endpoint, LS_COMM_SERVICE);
+    ls_endpoint_unlock(detector->endpoint);
 }
 
-int ls_watch_alarm(const ls_watch *watch)
+int ls_failure_detector_alarm(const ls_failure_detector *detector)
 {
-    return watch->alarm;
+    return detector->alarm;
 }
 
-ls_status ls_watch_check(ls_watch *watch, uint64_t calls, ls_error *err)
+ls_status ls_failure_detector_check(ls_failure_detector *detector, uint64_t calls, ls_error *err)
 {
-    if (!watch->ended && calls <= watch->last_call) return LS_OK;
-    ls_node_lock(watch->node);
-    *err = watch->verdict;
-    if (err->status == LS_OK && calls > watch->last_call)
-        (void)ls_fail_left(err, watch->team->names[watch->leaver]);
-    ls_node_unlock(watch->node);
+    if (!detector->ended && calls <= detector->last_call) return LS_OK;
+    ls_endpoint_lock(detector->endpoint);
+    *err = detector->root_cause;
+    if (err->status == LS_OK && calls > detector->last_call)
+        (void)ls_fail_left(err, detector->comm->names[detector->leaver]);
+    ls_endpoint_unlock(detector->endpoint);
     return err->status;
 }
 
-void ls_watch_stalled(ls_watch *watch, size_t peer)
+void ls_failure_detector_stalled(ls_failure_detector *detector, size_t peer)
 {
-    tell_leader(watch, &(note){STALLED, peer});
+    send_to_leader(detector, &(note){STALLED, peer});
 }
 
-void ls_watch_finished(ls_watch *watch, uint64_t calls)
+void ls_failure_detector_finished(ls_failure_detector *detector, uint64_t calls)
 {
-    watch->finished = calls;
-    if (calls < watch->last_call) return;
-    ls_node_lock(watch->node);
-    settle_if_due(watch);
-    ls_node_unlock(watch->node);
+    detector->finished = calls;
+    if (calls < detector->last_call) return;
+    ls_endpoint_lock(detector->endpoint);
+    settle_if_due(detector);
+    ls_endpoint_unlock(detector->endpoint);
 }
 
-void ls_watch_fail(ls_watch *watch, ls_error *failure)
+void ls_failure_detector_fail(ls_failure_detector *detector, ls_error *failure)
 {
-    tell_leader(watch, &(note){FAILED, .failure = ls_error_for_wire(failure)});
-    ls_node_lock(watch->node);
-    while (!watch->ended)
-        (void)ls_node_wait(watch->node, INFINITY); /* a silent leader is itself the verdict */
-    if (watch->verdict.status != LS_OK) *failure = watch->verdict;
-    ls_node_unlock(watch->node);
+    send_to_leader(detector, &(note){FAILED, .failure = ls_error_for_wire(failure)});
+    ls_endpoint_lock(detector->endpoint);
+    while (!detector->ended)
+        (void)ls_endpoint_wait(detector->endpoint,
+                               INFINITY); /* a silent leader is itself the root cause */
+    if (detector->root_cause.status != LS_OK) *failure = detector->root_cause;
+    ls_endpoint_unlock(detector->endpoint);
 }
 
-void ls_watch_leave(ls_watch *watch, uint64_t calls)
+void ls_failure_detector_leave(ls_failure_detector *detector, uint64_t calls)
 {
-    tell_leader(watch, &(note){LEAVING, watch->team->rank, calls});
+    send_to_leader(detector, &(note){LEAVING, detector->comm->rank, calls});
 }
 
-bool ls_watch_has_ended(const ls_watch *watch)
+bool ls_failure_detector_has_ended(const ls_failure_detector *detector)
 {
-    return watch->ended;
+    return detector->ended;
 }

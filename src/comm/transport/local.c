@@ -37,38 +37,38 @@ static void notify(mailbox *box)
     (void)pthread_cond_signal(&box->changed);
 }
 
-static void alert_all(hub *team)
+static void alert_all(hub *comm)
 {
-    team->troubled = true;
-    for (size_t rank = 0; rank < team->count; rank++)
-        notify(&team->boxes[rank]);
+    comm->troubled = true;
+    for (size_t rank = 0; rank < comm->count; rank++)
+        notify(&comm->boxes[rank]);
 }
 
-static void record(hub *team, const ls_error *failure)
+static void record(hub *comm, const ls_error *failure)
 {
-    if (team->failure.status == LS_OK) team->failure = *failure;
-    alert_all(team);
+    if (comm->failure.status == LS_OK) comm->failure = *failure;
+    alert_all(comm);
 }
 
-static void deliver(hub *team, ls_transfer *send, ls_transfer *receive)
+static void deliver(hub *comm, ls_transfer *send, ls_transfer *receive)
 {
-    mailbox *sender = &team->boxes[receive->peer], *receiver = &team->boxes[send->peer];
+    mailbox *sender = &comm->boxes[receive->peer], *receiver = &comm->boxes[send->peer];
     if (send->size != receive->size) {
         ls_error why;
         (void)ls_fail_size(&why, sender->name, receiver->name, receive->size);
-        record(team, &why);
+        record(comm, &why);
         return;
     }
-    team->copying++;
-    (void)pthread_mutex_unlock(&team->lock);
+    comm->copying++;
+    (void)pthread_mutex_unlock(&comm->lock);
     memcpy(receive->bytes, send->bytes, send->size);
-    (void)pthread_mutex_lock(&team->lock);
-    team->copying--;
+    (void)pthread_mutex_lock(&comm->lock);
+    comm->copying--;
     send->done = true;
     receive->done = true;
     notify(sender);
     notify(receiver);
-    if (team->failure.status != LS_OK) alert_all(team); /* they wait for the copying to end */
+    if (comm->failure.status != LS_OK) alert_all(comm); /* they wait for the copying to end */
 }
 
 static void pair_up(mailbox *own, ls_transfer *transfer)
@@ -119,13 +119,13 @@ static void doze(void *self, double seconds)
 
 static ls_status check(void *self, uint64_t calls, ls_error *err)
 {
-    hub *team = ((mailbox *)self)->hub;
-    if (!team->troubled) return LS_OK;
-    (void)pthread_mutex_lock(&team->lock);
-    *err = team->failure;
-    if (err->status == LS_OK && calls > team->last_call)
-        (void)ls_fail_left(err, team->boxes[team->leaver].name);
-    (void)pthread_mutex_unlock(&team->lock);
+    hub *comm = ((mailbox *)self)->hub;
+    if (!comm->troubled) return LS_OK;
+    (void)pthread_mutex_lock(&comm->lock);
+    *err = comm->failure;
+    if (err->status == LS_OK && calls > comm->last_call)
+        (void)ls_fail_left(err, comm->boxes[comm->leaver].name);
+    (void)pthread_mutex_unlock(&comm->lock);
     return err->status;
 }
 
@@ -133,14 +133,14 @@ static void stalled(void *self, size_t peer)
 {
     if (peer == LS_NOBODY) return;
     const mailbox *own = self;
-    hub *team = own->hub;
+    hub *comm = own->hub;
     ls_error why;
     ls_error_set(&why, LS_IO_ERROR,
                  "%s has waited %g s for %s; if it is only slow, raise --timeout", own->name,
-                 team->timeout, team->boxes[peer].name);
-    (void)pthread_mutex_lock(&team->lock);
-    record(team, &why);
-    (void)pthread_mutex_unlock(&team->lock);
+                 comm->timeout, comm->boxes[peer].name);
+    (void)pthread_mutex_lock(&comm->lock);
+    record(comm, &why);
+    (void)pthread_mutex_unlock(&comm->lock);
 }
 
 /* A send is done only when it has been received, so no leaver has to wait for this. */
@@ -152,80 +152,81 @@ static void finished(void *self, uint64_t calls)
 static void fail(void *self, ls_error *failure)
 {
     mailbox *own = self;
-    hub *team = own->hub;
-    (void)pthread_mutex_lock(&team->lock);
-    record(team, failure);
-    *failure = team->failure;
-    while (team->copying > 0)
-        (void)pthread_cond_wait(&own->changed, &team->lock);
-    (void)pthread_mutex_unlock(&team->lock);
+    hub *comm = own->hub;
+    (void)pthread_mutex_lock(&comm->lock);
+    record(comm, failure);
+    *failure = comm->failure;
+    while (comm->copying > 0)
+        (void)pthread_cond_wait(&own->changed, &comm->lock);
+    (void)pthread_mutex_unlock(&comm->lock);
 }
 
-static void destroy_hub(hub *team)
+static void destroy_hub(hub *comm)
 {
-    for (size_t rank = 0; rank < team->count; rank++)
-        (void)pthread_cond_destroy(&team->boxes[rank].changed);
-    (void)pthread_mutex_destroy(&team->lock);
-    ls_arena arena = team->arena;
+    for (size_t rank = 0; rank < comm->count; rank++)
+        (void)pthread_cond_destroy(&comm->boxes[rank].changed);
+    (void)pthread_mutex_destroy(&comm->lock);
+    ls_arena arena = comm->arena;
     ls_arena_release(&arena);
 }
 
 static void leave(void *self, uint64_t calls)
 {
     const mailbox *own = self;
-    hub *team = own->hub;
-    (void)pthread_mutex_lock(&team->lock);
-    if (calls < team->last_call) {
-        team->last_call = calls;
-        team->leaver = own->rank;
-        alert_all(team);
+    hub *comm = own->hub;
+    (void)pthread_mutex_lock(&comm->lock);
+    if (calls < comm->last_call) {
+        comm->last_call = calls;
+        comm->leaver = own->rank;
+        alert_all(comm);
     }
-    const bool last = --team->present == 0;
-    (void)pthread_mutex_unlock(&team->lock);
-    if (last) destroy_hub(team);
+    const bool last = --comm->present == 0;
+    (void)pthread_mutex_unlock(&comm->lock);
+    if (last) destroy_hub(comm);
 }
 
 static const ls_transport transport = {post, progress, doze, check, stalled, finished, fail, leave};
 
-static hub *create_hub(ls_team *const *teams, size_t count)
+static hub *create_hub(ls_comm *const *comms, size_t count)
 {
     ls_arena arena = {0};
-    hub *team = LS_NEW(&arena, hub, 1);
+    hub *comm = LS_NEW(&arena, hub, 1);
     mailbox *boxes = LS_NEW(&arena, mailbox, count);
     for (size_t rank = 0; rank < count && boxes; rank++)
-        boxes[rank] = (mailbox){team, rank, ls_arena_format(&arena, "%s", teams[0]->names[rank])};
-    if (!team || !boxes || arena.failed) {
+        boxes[rank] = (mailbox){comm, rank, ls_arena_format(&arena, "%s", comms[0]->names[rank])};
+    if (!comm || !boxes || arena.failed) {
         ls_arena_release(&arena);
         return NULL;
     }
-    *team = (hub){.boxes = boxes, .count = count, .present = count, .arena = arena};
-    team->timeout = teams[0]->timeout;
-    team->last_call = UINT64_MAX;
-    (void)pthread_mutex_init(&team->lock, NULL);
+    *comm = (hub){.boxes = boxes, .count = count, .present = count, .arena = arena};
+    comm->timeout = comms[0]->timeout;
+    comm->last_call = UINT64_MAX;
+    (void)pthread_mutex_init(&comm->lock, NULL);
     for (size_t rank = 0; rank < count; rank++)
         ls_condition_init(&boxes[rank].changed);
-    return team;
+    return comm;
 }
 
-ls_status ls_team_create_local(size_t count, double timeout, ls_team **out, ls_error *err)
+ls_status ls_comm_create_local(size_t count, double timeout, ls_comm **out, ls_error *err)
 {
     for (size_t rank = 0; rank < count; rank++)
         out[rank] = NULL;
     if (count == 0 || !(timeout > 0))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "a team needs a task, and a timeout above 0");
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "a communicator needs a task, and a timeout above 0");
     ls_status status = LS_OK;
     for (size_t rank = 0; rank < count && status == LS_OK; rank++)
-        status = ls_team_create(NULL, count, rank, timeout, &out[rank], err);
-    hub *team = status == LS_OK ? create_hub(out, count) : NULL;
-    if (status == LS_OK && !team) status = ls_fail_memory(err);
+        status = ls_comm_create(NULL, count, rank, timeout, &out[rank], err);
+    hub *comm = status == LS_OK ? create_hub(out, count) : NULL;
+    if (status == LS_OK && !comm) status = ls_fail_memory(err);
     const bool crowded = count > ls_usable_cores();
     for (size_t rank = 0; rank < count; rank++) {
-        if (team) {
+        if (comm) {
             out[rank]->crowded = crowded;
             out[rank]->transport = &transport;
-            out[rank]->self = &team->boxes[rank];
+            out[rank]->self = &comm->boxes[rank];
         } else {
-            ls_team_leave(out[rank], NULL);
+            ls_comm_leave(out[rank], NULL);
             out[rank] = NULL;
         }
     }

@@ -1,5 +1,5 @@
-/* What carries a team's messages, and how its tasks learn of each other's fate. Each task has its
- * own `self`, and uses it from one thread at a time. */
+/* What carries a communicator's messages, and how its tasks learn that another has failed or left.
+ * Each task has its own `self`, and uses it from one thread at a time. */
 #ifndef LS_COMM_TRANSPORT_TRANSPORT_H
 #define LS_COMM_TRANSPORT_TRANSPORT_H
 
@@ -36,7 +36,7 @@ typedef struct ls_transport {
     /* Returns early if there may be progress to make, or news. */
     void (*sleep)(void *self, double seconds);
 
-    /* Fails if the team has, or if a peer left before call number `calls`. */
+    /* Fails if the communicator has, or if a peer left before call number `calls`. */
     ls_status (*check)(void *self, uint64_t calls, ls_error *err);
 
     /* Nothing has moved for the timeout, while waiting for `peer`. LS_NOBODY takes that back. */
@@ -45,8 +45,8 @@ typedef struct ls_transport {
     /* This task has completed so many calls. */
     void (*finished)(void *self, uint64_t calls);
 
-    /* Offers a failure to the team, and replaces it by the first that any task had. No transfer is
-     * touched afterwards. */
+    /* Offers a failure to the communicator, and replaces it by the first that any task had. No
+     * transfer is touched afterwards. */
     void (*fail)(void *self, ls_error *failure);
 
     /* Frees `self`. */

@@ -30,7 +30,8 @@ static void doze(void *self, double seconds)
         (void)sched_yield(); /* it stays busy while a peer's queue is full, so let the peer run */
         return;
     }
-    struct pollfd entries[] = {{ucx->events, POLLIN}, {ls_watch_alarm(ucx->watch), POLLIN}};
+    struct pollfd entries[] = {{ucx->events, POLLIN},
+                               {ls_failure_detector_alarm(ucx->detector), POLLIN}};
     if (poll(entries, 2, ls_milliseconds(seconds)) > 0 && entries[1].revents)
         (void)eventfd_read(entries[1].fd, &(eventfd_t){0});
 }
@@ -38,19 +39,19 @@ static void doze(void *self, double seconds)
 static ls_status check(void *self, uint64_t calls, ls_error *err)
 {
     const ls_ucx *ucx = self;
-    LS_TRY(ls_watch_check(ucx->watch, calls, err));
+    LS_TRY(ls_failure_detector_check(ucx->detector, calls, err));
     if (ucx->trouble.status != LS_OK) *err = ucx->trouble;
     return ucx->trouble.status;
 }
 
 static void stalled(void *self, size_t peer)
 {
-    ls_watch_stalled(((ls_ucx *)self)->watch, peer);
+    ls_failure_detector_stalled(((ls_ucx *)self)->detector, peer);
 }
 
 static void finished(void *self, uint64_t calls)
 {
-    ls_watch_finished(((ls_ucx *)self)->watch, calls);
+    ls_failure_detector_finished(((ls_ucx *)self)->detector, calls);
 }
 
 /* Closing gracefully would wait for peers, which may be busy or dead. */
@@ -64,7 +65,7 @@ static void stop_worker(ls_ucx *ucx)
     }
     const ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                        .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    for (size_t rank = 0; rank < ucx->team->size; rank++) {
+    for (size_t rank = 0; rank < ucx->comm->size; rank++) {
         if (!ucx->routes[rank].endpoint) continue;
         void *closing = api->ucp_ep_close_nbx(ucx->routes[rank].endpoint, &force);
         if (UCS_PTR_IS_PTR(closing)) api->ucp_request_free(closing);
@@ -79,18 +80,19 @@ static void stop_worker(ls_ucx *ucx)
 
 static void fail(void *self, ls_error *failure)
 {
-    /* The verdict comes first, or the peers would take our going for the cause. */
-    ls_watch_fail(((ls_ucx *)self)->watch, failure);
+    /* The root cause comes first, or the peers would take our leaving for it. */
+    ls_failure_detector_fail(((ls_ucx *)self)->detector, failure);
     stop_worker(self);
 }
 
 static void leave(void *self, uint64_t calls)
 {
     ls_ucx *ucx = self;
-    if (!ls_watch_has_ended(ucx->watch)) ls_watch_leave(ucx->watch, calls);
-    while (!ls_watch_has_ended(ucx->watch))
+    if (!ls_failure_detector_has_ended(ucx->detector))
+        ls_failure_detector_leave(ucx->detector, calls);
+    while (!ls_failure_detector_has_ended(ucx->detector))
         if (!ls_ucx_progress(ucx)) doze(ucx, 0.1);
-    ls_watch_destroy(ucx->watch);
+    ls_failure_detector_destroy(ucx->detector);
     ls_ucx_close(ucx);
 }
 
@@ -137,12 +139,12 @@ static ucs_status_t start_worker(ls_ucx *ucx, const ls_address *own)
     return status == UCS_OK ? write_address(ucx) : status;
 }
 
-ls_status ls_ucx_open(const ls_address *own, const ls_team *team, ls_ucx **out, ls_error *err)
+ls_status ls_ucx_open(const ls_address *own, const ls_comm *comm, ls_ucx **out, ls_error *err)
 {
     *out = NULL;
-    ls_ucx *ucx = calloc(1, sizeof *ucx + team->size * sizeof(ls_route));
+    ls_ucx *ucx = calloc(1, sizeof *ucx + comm->size * sizeof(ls_route));
     if (!ucx) return ls_fail_memory(err);
-    ucx->team = team;
+    ucx->comm = comm;
 
     /* UCX starts a thread, which must not be handed the program's signals. */
     sigset_t all, callers;
@@ -203,20 +205,21 @@ static ucs_status_t open_route(ls_ucx *ucx, ls_route *route, ls_text address)
     return status;
 }
 
-void ls_ucx_connect(ls_ucx *ucx, ls_team *team, ls_watch *watch, const ls_text *addresses)
+void ls_ucx_connect(ls_ucx *ucx, ls_comm *comm, ls_failure_detector *detector,
+                    const ls_text *addresses)
 {
-    ucx->watch = watch;
-    team->transport = &transport;
-    team->self = ucx;
+    ucx->detector = detector;
+    comm->transport = &transport;
+    comm->self = ucx;
     long neighbours = 1;
-    for (size_t rank = 0; rank < team->size && ucx->trouble.status == LS_OK; rank++) {
-        if (rank == team->rank) continue;
+    for (size_t rank = 0; rank < comm->size && ucx->trouble.status == LS_OK; rank++) {
+        if (rank == comm->rank) continue;
         const ucs_status_t status = open_route(ucx, &ucx->routes[rank], addresses[rank]);
         if (status != UCS_OK) ls_ucx_lose(ucx, rank, status);
         neighbours += ucx->routes[rank].near;
     }
     /* Not this task's own cores: a launcher may have bound each task to one. */
-    team->crowded = neighbours > sysconf(_SC_NPROCESSORS_ONLN);
+    comm->crowded = neighbours > sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 #else
@@ -228,9 +231,9 @@ ls_status ls_ucx_check_built(ls_error *err)
                    "and libsodium-dev, and build lockstep again");
 }
 
-ls_status ls_ucx_open(const ls_address *own, const ls_team *team, ls_ucx **out, ls_error *err)
+ls_status ls_ucx_open(const ls_address *own, const ls_comm *comm, ls_ucx **out, ls_error *err)
 {
-    (void)own, (void)team;
+    (void)own, (void)comm;
     *out = NULL;
     return ls_ucx_check_built(err);
 }
@@ -252,9 +255,10 @@ ls_text ls_ucx_address(const ls_ucx *ucx)
     return ls_text_of("");
 }
 
-void ls_ucx_connect(ls_ucx *ucx, ls_team *team, ls_watch *watch, const ls_text *addresses)
+void ls_ucx_connect(ls_ucx *ucx, ls_comm *comm, ls_failure_detector *detector,
+                    const ls_text *addresses)
 {
-    (void)ucx, (void)team, (void)watch, (void)addresses;
+    (void)ucx, (void)comm, (void)detector, (void)addresses;
 }
 
 #endif

@@ -1,4 +1,5 @@
-/* The transport between processes: UCX moves the bytes, and a watch tells of failures. */
+/* The transport between processes: UCX moves the bytes, and a failure detector reports lost ranks.
+ */
 #ifndef LS_COMM_TRANSPORT_UCX_H
 #define LS_COMM_TRANSPORT_UCX_H
 
@@ -11,15 +12,16 @@ typedef struct ls_ucx ls_ucx;
 /* Whether this build has UCX. Loads nothing. */
 ls_status ls_ucx_check_built(ls_error *err);
 
-/* Starts a worker, which listens on the interface of `own`. The team must outlive it. */
-ls_status ls_ucx_open(const ls_address *own, const ls_team *team, ls_ucx **out, ls_error *err);
+/* Starts a worker, which listens on the interface of `own`. The communicator must outlive it. */
+ls_status ls_ucx_open(const ls_address *own, const ls_comm *comm, ls_ucx **out, ls_error *err);
 void ls_ucx_close(ls_ucx *ucx);
 
 const char *ls_ucx_version(const ls_ucx *ucx);
 ls_text ls_ucx_address(const ls_ucx *ucx);
 
-/* Becomes the team's transport, which then owns `ucx` and `watch`. `addresses` has one for each
- * rank. A failure shows in the team's first call. */
-void ls_ucx_connect(ls_ucx *ucx, ls_team *team, ls_watch *watch, const ls_text *addresses);
+/* Becomes the communicator's transport, which then owns `ucx` and `detector`. `addresses` has one
+ * for each rank. A failure shows in the communicator's first call. */
+void ls_ucx_connect(ls_ucx *ucx, ls_comm *comm, ls_failure_detector *detector,
+                    const ls_text *addresses);
 
 #endif

@@ -94,7 +94,7 @@ static void configure(const ls_ucx_library *api, const ls_address *own, ucp_conf
     set_default(api, config, "CMA_", "MEMORY_INVALIDATE", "y");
     /* Or a firewall that drops packets holds the thread for minutes, past any deadline. */
     set_default(api, config, "TCP_", "CONN_NB", "y");
-    /* The links watch the peers, and UCX's own probes would pass for progress. */
+    /* Our heartbeats watch the peers, and UCX's own probes would pass for progress. */
     set_default(api, config, "", "KEEPALIVE_INTERVAL", "inf");
 }
 

@@ -1,4 +1,5 @@
-/* UCX, loaded when a team first needs it, and set up for one task. Only for builds that have it. */
+/* UCX, loaded when a communicator first needs it, and set up for one task. Only for builds that
+ * have it. */
 #ifndef LS_COMM_TRANSPORT_UCX_LIBRARY_H
 #define LS_COMM_TRANSPORT_UCX_LIBRARY_H
 

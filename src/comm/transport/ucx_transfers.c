@@ -11,7 +11,7 @@
 #include "comm/transport/ucx_worker.h"
 
 /* UCX sends anything shorter along with its header. */
-enum { LEAST_LENT = 4096 };
+enum { LEAST_ZERO_COPY = 4096 };
 
 /* Between the caller's tag and the sender's rank. */
 static const uint64_t confirming = UINT64_C(1) << LS_TAG_BITS;
@@ -19,11 +19,11 @@ static const uint64_t confirming = UINT64_C(1) << LS_TAG_BITS;
 void ls_ucx_lose(ls_ucx *ucx, size_t peer, ucs_status_t status)
 {
     if (ucx->trouble.status != LS_OK) return;
-    const ls_team *team = ucx->team;
+    const ls_comm *comm = ucx->comm;
     ls_error_set(&ucx->trouble, LS_IO_ERROR,
                  "%s is gone, or out of the reach of %s (%s); see its log, and if it was running, "
                  "check that tasks reach each other on the ports of UCX_TCP_PORT_RANGE",
-                 team->names[peer], team->names[team->rank], ucx->api->ucs_status_string(status));
+                 comm->names[peer], comm->names[comm->rank], ucx->api->ucs_status_string(status));
 }
 
 static size_t size_on_wire(const ls_transfer *transfer)
@@ -34,15 +34,15 @@ static size_t size_on_wire(const ls_transfer *transfer)
 static void complete(ls_transfer *transfer, ucs_status_t status)
 {
     ls_ucx *ucx = transfer->owner;
-    const ls_team *team = ucx->team;
+    const ls_comm *comm = ucx->comm;
     ls_transfer_list_remove(&ucx->pending, transfer);
     transfer->owner = NULL;
     if (status == UCS_ERR_MESSAGE_TRUNCATED && ucx->trouble.status == LS_OK)
-        (void)ls_fail_size(&ucx->trouble, team->names[transfer->peer], team->names[team->rank],
+        (void)ls_fail_size(&ucx->trouble, comm->names[transfer->peer], comm->names[comm->rank],
                            transfer->size);
     else if (status != UCS_OK)
         ls_ucx_lose(ucx, transfer->peer, status);
-    else if (ucx->routes[transfer->peer].near && size_on_wire(transfer) >= LEAST_LENT)
+    else if (ucx->routes[transfer->peer].near && size_on_wire(transfer) >= LEAST_ZERO_COPY)
         ls_transfer_list_add(&ucx->unconfirmed, transfer);
     else
         atomic_store_explicit(&transfer->done, true, memory_order_release);
@@ -70,7 +70,8 @@ static ucp_tag_t tag_from(uint64_t sender, const ls_transfer *transfer)
 }
 
 /* UCX finishes connecting only when it first needs a reply, and 1.13 aborts if an endpoint closes
- * just then. Asking for a reply to the first message gets that over with while the team meets. */
+ * just then. Asking for a reply to the first message gets that over with while the ranks check
+ * their routes. */
 static void *start_send(ls_ucx *ucx, const ls_transfer *transfer, ucp_request_param_t how)
 {
     ls_route *route = &ucx->routes[transfer->peer];
@@ -79,7 +80,7 @@ static void *start_send(ls_ucx *ucx, const ls_transfer *transfer, ucp_request_pa
     route->used = true;
     how.cb.send = on_complete;
     return call(route->endpoint, transfer->bytes, size_on_wire(transfer),
-                tag_from(ucx->team->rank, transfer), &how);
+                tag_from(ucx->comm->rank, transfer), &how);
 }
 
 static void *start_receive(ls_ucx *ucx, const ls_transfer *transfer, ucp_request_param_t how)

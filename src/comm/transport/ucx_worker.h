@@ -15,8 +15,8 @@ typedef struct ls_route {
 
 struct ls_ucx {
     const ls_ucx_library *api;
-    const ls_team *team;
-    ls_watch *watch;
+    const ls_comm *comm;
+    ls_failure_detector *detector;
     ucp_context_h context;
     ucp_worker_h worker; /* NULL after a failure */
     ls_buffer address;

@@ -5,26 +5,26 @@
 #include "data/columns/transform.h"
 
 /* Straight between the knots, and level beyond them. */
-double ls_knot_score(const ls_source *source, double x);
+double ls_knot_score(const ls_transform *transform, double x);
 
 /* One end of a trend. */
 typedef struct ls_trend_end {
     double anchor, edge, limit;
 } ls_trend_end;
 
-static inline ls_trend_end ls_trend_at(const ls_source *source, bool high)
+static inline ls_trend_end ls_trend_at(const ls_transform *transform, bool high)
 {
-    const double *points = source->trend.list;
+    const double *points = transform->trend.list;
     return (ls_trend_end){.anchor = points[high ? LS_HIGH_ANCHOR : LS_LOW_ANCHOR],
-                          .edge = source->knots.list[high ? source->knots.count - 1 : 0],
+                          .edge = transform->knots.list[high ? transform->knots.count - 1 : 0],
                           .limit = points[high ? LS_HIGH_LIMIT : LS_LOW_LIMIT]};
 }
 
 /* What an input gains for each unit of the number beyond that end: the score, and then each ramp
  * before it is scaled. */
-double ls_trend_slope(const ls_source *source, ls_trend_end end, size_t input);
+double ls_trend_slope(const ls_transform *transform, ls_trend_end end, size_t input);
 
 /* Writes the score, if there are knots, and the ramps. `out` is the row's whole feed. */
-void ls_encode_curves(const ls_source *source, double x, float *out);
+void ls_encode_curves(const ls_transform *transform, double x, float *out);
 
 #endif

@@ -5,12 +5,12 @@
 #include "base/numbers.h"
 #include "data/columns/declared.h"
 
-const char *const ls_half_settings[LS_HALF_COUNT] = {"dnn_columns", "linear_columns"};
+const char *const ls_tower_settings[LS_TOWER_COUNT] = {"dnn_columns", "linear_columns"};
 
 typedef struct parser {
     ls_features *features;
-    ls_dictionary seen; /* each source's description, by its feed */
-    ls_model_half half;
+    ls_dictionary seen; /* each transform's description, by its feed */
+    ls_model_tower tower;
 } parser;
 
 static ls_column_summary read_summary(const json_t *description, const char *key)
@@ -26,86 +26,87 @@ static ls_column_summary read_summary(const json_t *description, const char *key
 
 /* A number with knots is filled in with its median. With no summary, they still show the range,
  * and that nothing was missing unless it is flagged. */
-static void summarize_knots(const ls_source *source, ls_column_summary *seen)
+static void summarize_knots(const ls_transform *transform, ls_column_summary *seen)
 {
-    if (source->knots.count == 0 || source->date_part > LS_DATE_TIME) return;
-    const double least = source->knots.list[0],
-                 greatest = source->knots.list[source->knots.count - 1];
-    if (source->default_value >= least && source->default_value <= greatest)
-        seen->median = source->default_value;
+    if (transform->knots.count == 0 || transform->date_part > LS_DATE_TIME) return;
+    const double least = transform->knots.list[0],
+                 greatest = transform->knots.list[transform->knots.count - 1];
+    if (transform->default_value >= least && transform->default_value <= greatest)
+        seen->median = transform->default_value;
     if (!isnan(seen->missing_share)) return;
     seen->least = least;
     seen->greatest = greatest;
-    if (!source->missing_flag) seen->missing_share = 0;
+    if (!transform->missing_flag) seen->missing_share = 0;
 }
 
-static ls_status note_use(ls_features *features, ls_source *source, ls_error *err)
+static ls_status note_use(ls_features *features, ls_transform *transform, ls_error *err)
 {
     const size_t known = ls_dictionary_size(&features->keys);
-    const int32_t index = ls_dictionary_add(&features->keys, ls_text_of(source->key));
+    const int32_t index = ls_dictionary_add(&features->keys, ls_text_of(transform->key));
     if (index < 0 || ((size_t)index == known &&
                       !ls_buffer_append(&features->uses, &(ls_use){0}, sizeof(ls_use))))
         return ls_fail_memory(err);
     ls_use *use = (ls_use *)features->uses.data + index;
-    *(ls_source_reads_text(source) || source->date_part != LS_NO_DATE ? &use->as_text
-                                                                      : &use->as_numbers) = true;
-    if (source->list.separator) use->list = source->list;
-    if ((size_t)index == known) use->seen = read_summary(features->description, source->key);
-    summarize_knots(source, &use->seen);
-    source->key_number = (size_t)index;
-    source->joins_accents = !json_is_true(json_object_get(features->description, "exact_text"));
+    *(ls_transform_reads_text(transform) || transform->date_part != LS_NO_DATE ? &use->as_text
+                                                                               : &use->as_numbers) =
+        true;
+    if (transform->list.separator) use->list = transform->list;
+    if ((size_t)index == known) use->seen = read_summary(features->description, transform->key);
+    summarize_knots(transform, &use->seen);
+    transform->key_number = (size_t)index;
+    transform->joins_accents = !json_is_true(json_object_get(features->description, "exact_text"));
     return LS_OK;
 }
 
-/* Gives the source that a column like this one already has, or else the next free one. */
-static ls_status find_source(parser *in, const json_t *column, ls_source **out, bool *is_new,
-                             ls_error *err)
+/* Gives the transform that a column like this one already has, or else the next free one. */
+static ls_status find_transform(parser *in, const json_t *column, ls_transform **out, bool *is_new,
+                                ls_error *err)
 {
     char *text = json_dumps(column, JSON_COMPACT | JSON_SORT_KEYS);
     const int32_t feed = text ? ls_dictionary_add(&in->seen, ls_text_of(text)) : -1;
     free(text);
     if (feed < 0) return ls_fail_memory(err);
-    *out = &in->features->sources[feed];
-    *is_new = (size_t)feed == in->features->source_count;
-    in->features->source_count += *is_new;
+    *out = &in->features->transforms[feed];
+    *is_new = (size_t)feed == in->features->transform_count;
+    in->features->transform_count += *is_new;
     return LS_OK;
 }
 
-static ls_status add_source(parser *in, json_t *column, ls_feature *feature, ls_error *err)
+static ls_status add_transform(parser *in, json_t *column, ls_feature *feature, ls_error *err)
 {
-    ls_source *source = NULL;
+    ls_transform *transform = NULL;
     bool is_new = false;
-    LS_TRY(find_source(in, column, &source, &is_new, err));
-    if (is_new) LS_TRY(ls_source_parse(column, &in->features->arena, source, err));
-    source->lenient = (is_new || source->lenient) && feature->type == LS_INDICATOR_COLUMN;
-    feature->source = source;
-    feature->name = ls_json_text(column, "name") ? ls_json_text(column, "name") : source->name;
-    for (size_t i = 0; i < source->part_count; i++)
-        LS_TRY(note_use(in->features, &source->parts[i], err));
-    return source->parts ? LS_OK : note_use(in->features, source, err);
+    LS_TRY(find_transform(in, column, &transform, &is_new, err));
+    if (is_new) LS_TRY(ls_transform_parse(column, &in->features->arena, transform, err));
+    transform->lenient = (is_new || transform->lenient) && feature->type == LS_INDICATOR_COLUMN;
+    feature->transform = transform;
+    feature->name = ls_json_text(column, "name") ? ls_json_text(column, "name") : transform->name;
+    for (size_t i = 0; i < transform->child_count; i++)
+        LS_TRY(note_use(in->features, &transform->children[i], err));
+    return transform->children ? LS_OK : note_use(in->features, transform, err);
 }
 
 static ls_status add_weights(parser *in, const json_t *column, ls_feature *feature, ls_error *err)
 {
-    const ls_source *ids = feature->source;
+    const ls_transform *ids = feature->transform;
     const char *key = ls_json_text(column, "weight_feature_key"),
                *name = ls_json_text(column, "name");
     if (!key) return ls_refuse_column(err, "'weight_feature_key' must name a column of the data");
-    if (ids->parts) return ls_refuse_column(err, "a cross cannot be weighted");
-    ls_source *weights = NULL;
+    if (ids->children) return ls_refuse_column(err, "a cross cannot be weighted");
+    ls_transform *weights = NULL;
     bool is_new = false;
-    LS_TRY(find_source(in, column, &weights, &is_new, err));
+    LS_TRY(find_transform(in, column, &weights, &is_new, err));
     feature->name =
         name ? name
              : ls_arena_format(&in->features->arena, "%s_weighted_by_%s", feature->name, key);
     if (ids->list.most_items > 0)
         return ls_refuse_column(err, "a list that is cut at 'max_items' cannot be weighted");
-    *weights = (ls_source){.type = LS_WEIGHTED_COLUMN,
-                           .name = feature->name,
-                           .key = key,
-                           .list = ids->list,
-                           .width = ids->width,
-                           .weighed = ids};
+    *weights = (ls_transform){.type = LS_WEIGHTED_COLUMN,
+                              .name = feature->name,
+                              .key = key,
+                              .list = ids->list,
+                              .width = ids->width,
+                              .weighed = ids};
     feature->weights = weights;
     LS_TRY(ls_arena_check(&in->features->arena, err));
     return note_use(in->features, weights, err);
@@ -120,7 +121,7 @@ static ls_status add_ids(parser *in, json_t *column, ls_feature *feature, ls_err
     if (inner == LS_NUMERIC_COLUMN || inner > LS_CROSSED_COLUMN)
         return ls_refuse_column(
             err, "'of' must be a bucketized, identity, vocabulary, hash or crossed column");
-    LS_TRY(add_source(in, ids, feature, err));
+    LS_TRY(add_transform(in, ids, feature, err));
     return outer == LS_WEIGHTED_COLUMN ? add_weights(in, column, feature, err) : LS_OK;
 }
 
@@ -143,7 +144,7 @@ static ls_feature *begin_feature(const parser *in, ls_column_type type)
 {
     ls_features *features = in->features;
     features->list[features->count] =
-        (ls_feature){.half = in->half, .type = type, .table = features->count};
+        (ls_feature){.tower = in->tower, .type = type, .table = features->count};
     return &features->list[features->count++];
 }
 
@@ -161,8 +162,8 @@ static ls_status add_shared(parser *in, const json_t *column, ls_error *err)
         LS_TRY(add_ids(in, json_array_get(members, i), feature, err));
         LS_TRY(parse_embedding(column, feature, err));
         names[i] = feature->name;
-        if (feature->source->type != first->source->type ||
-            feature->source->id_count != first->source->id_count)
+        if (feature->transform->type != first->transform->type ||
+            feature->transform->id_count != first->transform->id_count)
             return ls_refuse_column(
                 err, "'%s' and '%s' share a table, so they need one type and one count of ids",
                 names[0], names[i]);
@@ -188,8 +189,9 @@ static ls_status add_column(parser *in, json_t *column, ls_error *err)
     if (type == LS_SHARED_EMBEDDING_COLUMN) return add_shared(in, column, err);
     if (type == LS_RAW_COLUMN) return ls_refuse_column(err, "a raw column can only be crossed");
     ls_feature *feature = begin_feature(in, type);
-    if (type <= LS_BUCKETIZED_COLUMN) return add_source(in, column, feature, err);
-    if (type <= LS_WEIGHTED_COLUMN && in->half == LS_WIDE) return add_ids(in, column, feature, err);
+    if (type <= LS_BUCKETIZED_COLUMN) return add_transform(in, column, feature, err);
+    if (type <= LS_WEIGHTED_COLUMN && in->tower == LS_WIDE)
+        return add_ids(in, column, feature, err);
     if (type <= LS_WEIGHTED_COLUMN)
         return ls_refuse_column(
             err, "a DNN takes a column of type %s only inside an embedding or an indicator",
@@ -209,9 +211,9 @@ static int compare_features(const void *a, const void *b)
     return strcmp(((const ls_feature *)a)->name, ((const ls_feature *)b)->name);
 }
 
-static ls_status add_half(parser *in, const json_t *columns, ls_error *err)
+static ls_status add_tower(parser *in, const json_t *columns, ls_error *err)
 {
-    const ls_option_name option = ls_option_for(ls_half_settings[in->half]);
+    const ls_option_name option = ls_option_for(ls_tower_settings[in->tower]);
     ls_feature *list = &in->features->list[in->features->count];
     if (columns && json_array_size(columns) == 0)
         return ls_refuse_column(err, "%s must list at least one column", option.text);
@@ -235,8 +237,8 @@ static ls_status add_half(parser *in, const json_t *columns, ls_error *err)
 static size_t most_features(const json_t *description)
 {
     size_t most = 0;
-    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
-        const json_t *columns = json_object_get(description, ls_half_settings[half]);
+    for (size_t tower = 0; tower < LS_TOWER_COUNT; tower++) {
+        const json_t *columns = json_object_get(description, ls_tower_settings[tower]);
         for (size_t i = 0; i < json_array_size(columns); i++)
             most += ls_max(json_array_size(json_object_get(json_array_get(columns, i), "of")), 1);
     }
@@ -248,14 +250,15 @@ ls_status ls_features_parse(json_t *description, ls_features *features, ls_error
     *features = (ls_features){.description = json_incref(description)};
     const size_t most = most_features(description);
     features->list = LS_NEW(&features->arena, ls_feature, most);
-    features->sources = LS_NEW(&features->arena, ls_source, 2 * most);
+    features->transforms = LS_NEW(&features->arena, ls_transform, 2 * most);
     LS_TRY(ls_arena_check(&features->arena, err));
-    parser in = {features, .half = LS_DEEP};
-    ls_status status = add_half(&in, json_object_get(description, ls_half_settings[LS_DEEP]), err);
+    parser in = {features, .tower = LS_DEEP};
+    ls_status status =
+        add_tower(&in, json_object_get(description, ls_tower_settings[LS_DEEP]), err);
     features->deep_count = features->count;
-    in.half = LS_WIDE;
+    in.tower = LS_WIDE;
     if (status == LS_OK)
-        status = add_half(&in, json_object_get(description, ls_half_settings[LS_WIDE]), err);
+        status = add_tower(&in, json_object_get(description, ls_tower_settings[LS_WIDE]), err);
     ls_dictionary_release(&in.seen);
     if (status != LS_OK || features->count > 0) return status;
     return ls_refuse_column(err, "the model has no feature columns");
@@ -268,10 +271,10 @@ json_t *ls_features_begin_description(void)
 
 ls_status ls_features_match_by_value(ls_features *features, ls_error *err)
 {
-    for (ls_source *each = features->sources; each < features->sources + features->source_count;
-         each++)
+    for (ls_transform *each = features->transforms;
+         each < features->transforms + features->transform_count; each++)
         if (each->type == LS_VOCABULARY_COLUMN && !each->by_value)
-            LS_TRY(ls_source_match_by_value(each, LS_FOLD_PUNCTUATION, err));
+            LS_TRY(ls_transform_match_by_value(each, LS_FOLD_PUNCTUATION, err));
     return LS_OK;
 }
 
@@ -281,8 +284,8 @@ ls_status ls_features_given(const ls_settings *settings, ls_features *features, 
     json_t *description = ls_features_begin_description();
     bool any = false;
     ls_status status = description ? ls_check_declared(settings, err) : ls_fail_memory(err);
-    for (size_t half = 0; status == LS_OK && half < LS_HALF_COUNT; half++) {
-        const char *name = ls_half_settings[half];
+    for (size_t tower = 0; status == LS_OK && tower < LS_TOWER_COUNT; tower++) {
+        const char *name = ls_tower_settings[tower];
         if (!ls_settings_given(settings, name)) continue;
         any = true;
         json_t *columns = json_deep_copy(ls_settings_value(settings, name));
@@ -297,8 +300,8 @@ ls_status ls_features_given(const ls_settings *settings, ls_features *features, 
 
 void ls_features_release(ls_features *features)
 {
-    for (size_t i = 0; i < features->source_count; i++)
-        ls_source_release(&features->sources[i]);
+    for (size_t i = 0; i < features->transform_count; i++)
+        ls_transform_release(&features->transforms[i]);
     ls_dictionary_release(&features->keys);
     ls_buffer_release(&features->uses);
     json_decref(features->description);

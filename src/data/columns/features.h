@@ -7,16 +7,16 @@
 #include "lockstep/graph.h"
 #include "settings/settings.h"
 
-typedef enum ls_model_half { LS_DEEP, LS_WIDE, LS_HALF_COUNT } ls_model_half;
+typedef enum ls_model_tower { LS_DEEP, LS_WIDE, LS_TOWER_COUNT } ls_model_tower;
 
-/* The settings that list each half's columns, which are also their keys in a description. */
-extern const char *const ls_half_settings[LS_HALF_COUNT];
+/* The settings that list each tower's columns, which are also their keys in a description. */
+extern const char *const ls_tower_settings[LS_TOWER_COUNT];
 
 typedef struct ls_feature {
     const char *name;
-    ls_model_half half;
-    ls_column_type type;               /* of the outermost column */
-    const ls_source *source, *weights; /* the weights may be NULL */
+    ls_model_tower tower;
+    ls_column_type type;                     /* of the outermost column */
+    const ls_transform *transform, *weights; /* the weights may be NULL */
 
     size_t dimension; /* of the embedding, or 0 */
     ls_combiner combiner;
@@ -43,15 +43,15 @@ typedef struct ls_use {
 typedef struct ls_features {
     ls_feature *list; /* the DNN's and then the linear model's, each sorted by name */
     size_t count, deep_count;
-    ls_source *sources; /* one for each feed; features that read alike share one */
-    size_t source_count;
+    ls_transform *transforms; /* one for each feed; features that read alike share one */
+    size_t transform_count;
     ls_dictionary keys; /* the columns of the data that are read */
     ls_buffer uses;     /* in the order of `keys` */
     json_t *description;
     ls_arena arena;
 } ls_features;
 
-/* Shares the description, an object that holds a list of columns for each half that has any.
+/* Shares the description, an object that holds a list of columns for each tower that has any.
  * Release the features after a failure too. */
 ls_status ls_features_parse(json_t *description, ls_features *features, ls_error *err);
 void ls_features_release(ls_features *features);
@@ -73,9 +73,9 @@ static inline const ls_use *ls_use_at(const ls_features *features, size_t key_nu
     return (const ls_use *)features->uses.data + key_number;
 }
 
-static inline size_t ls_feed_of(const ls_features *features, const ls_source *source)
+static inline size_t ls_feed_of(const ls_features *features, const ls_transform *transform)
 {
-    return (size_t)(source - features->sources);
+    return (size_t)(transform - features->transforms);
 }
 
 #endif

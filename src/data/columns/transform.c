@@ -29,14 +29,14 @@ static ls_status parse_numbers(const json_t *column, const char *key, bool risin
                                     rising ? "rising " : "");
 }
 
-static ls_status parse_trend(const json_t *column, ls_source *source, ls_arena *arena,
+static ls_status parse_trend(const json_t *column, ls_transform *transform, ls_arena *arena,
                              ls_error *err)
 {
-    LS_TRY(parse_numbers(column, "trend", false, arena, &source->trend, err));
-    const double *points = source->trend.list, *knots = source->knots.list;
-    if (source->trend.count == 0) return LS_OK;
-    if (source->trend.count == LS_TREND_POINTS && source->knots.count > 1) {
-        const double first = knots[0], last = knots[source->knots.count - 1];
+    LS_TRY(parse_numbers(column, "trend", false, arena, &transform->trend, err));
+    const double *points = transform->trend.list, *knots = transform->knots.list;
+    if (transform->trend.count == 0) return LS_OK;
+    if (transform->trend.count == LS_TREND_POINTS && transform->knots.count > 1) {
+        const double first = knots[0], last = knots[transform->knots.count - 1];
         if (points[LS_LOW_LIMIT] <= first && points[LS_HIGH_LIMIT] >= last &&
             points[LS_LOW_ANCHOR] > first && points[LS_LOW_ANCHOR] <= last &&
             points[LS_HIGH_ANCHOR] >= first && points[LS_HIGH_ANCHOR] < last)
@@ -47,79 +47,81 @@ static ls_status parse_trend(const json_t *column, ls_source *source, ls_arena *
                             "for each end, and a limit above them");
 }
 
-static ls_status parse_curves(const json_t *column, ls_source *source, ls_arena *arena,
+static ls_status parse_curves(const json_t *column, ls_transform *transform, ls_arena *arena,
                               ls_error *err)
 {
-    LS_TRY(parse_numbers(column, "knots", true, arena, &source->knots, err));
-    LS_TRY(parse_numbers(column, "scores", false, arena, &source->scores, err));
-    LS_TRY(parse_numbers(column, "ramp_edges", true, arena, &source->ramp_edges, err));
-    LS_TRY(parse_numbers(column, "ramp_centers", false, arena, &source->ramp_centers, err));
-    LS_TRY(parse_trend(column, source, arena, err));
-    if (source->knots.count != source->scores.count)
+    LS_TRY(parse_numbers(column, "knots", true, arena, &transform->knots, err));
+    LS_TRY(parse_numbers(column, "scores", false, arena, &transform->scores, err));
+    LS_TRY(parse_numbers(column, "ramp_edges", true, arena, &transform->ramp_edges, err));
+    LS_TRY(parse_numbers(column, "ramp_centers", false, arena, &transform->ramp_centers, err));
+    LS_TRY(parse_trend(column, transform, arena, err));
+    if (transform->knots.count != transform->scores.count)
         return ls_refuse_column(err, "give one of 'scores' for each of 'knots'");
-    if (source->ramp_edges.count != source->ramp_centers.count + (source->ramp_centers.count > 0))
+    if (transform->ramp_edges.count !=
+        transform->ramp_centers.count + (transform->ramp_centers.count > 0))
         return ls_refuse_column(err, "give one of 'ramp_centers' between each two of 'ramp_edges'");
-    if (source->knots.count > 0 &&
+    if (transform->knots.count > 0 &&
         (json_object_get(column, "mean") || json_object_get(column, "deviation") ||
          json_object_get(column, "clip")))
         return ls_refuse_column(err, "'knots' take the place of 'mean', 'deviation' and 'clip'");
-    if (source->width == 1 || source->knots.count + source->ramp_edges.count == 0) return LS_OK;
+    if (transform->width == 1 || transform->knots.count + transform->ramp_edges.count == 0)
+        return LS_OK;
     return ls_refuse_column(err, "knots and ramps are for a single number, with no 'shape'");
 }
 
 /* What numeric and bucketized columns both do to a number first. */
-static ls_status parse_preparation(const json_t *column, ls_source *source, ls_arena *arena,
+static ls_status parse_preparation(const json_t *column, ls_transform *transform, ls_arena *arena,
                                    ls_error *err)
 {
-    LS_TRY(
-        ls_column_number(column, "default_value", -(double)FLT_MAX, &source->default_value, err));
-    return ls_normalizer_parse(column, source->width, arena, &source->normalizer, err);
+    LS_TRY(ls_column_number(column, "default_value", -(double)FLT_MAX, &transform->default_value,
+                            err));
+    return ls_normalizer_parse(column, transform->width, arena, &transform->normalizer, err);
 }
 
-static ls_status parse_number(const json_t *column, ls_source *source, ls_arena *arena,
+static ls_status parse_number(const json_t *column, ls_transform *transform, ls_arena *arena,
                               ls_error *err)
 {
-    LS_TRY(parse_curves(column, source, arena, err));
+    LS_TRY(parse_curves(column, transform, arena, err));
     if (json_object_get(column, "currency")) {
         const char *sign = ls_json_text(column, "currency");
-        if (!sign || strlen(sign) >= sizeof source->currency.text)
+        if (!sign || strlen(sign) >= sizeof transform->currency.text)
             return ls_refuse_column(err, "'currency' must be a sign or a code, such as $ or CHF");
-        memcpy(source->currency.text, sign, strlen(sign));
+        memcpy(transform->currency.text, sign, strlen(sign));
     }
-    LS_TRY(ls_column_flag(column, "missing_flag", &source->missing_flag, err));
-    LS_TRY(ls_column_number(column, "mean", -(double)FLT_MAX, &source->mean, err));
-    LS_TRY(ls_column_number(column, "deviation", 1e-30, &source->deviation, err));
-    LS_TRY(ls_column_number(column, "clip", 0, &source->clip, err));
-    return parse_preparation(column, source, arena, err);
+    LS_TRY(ls_column_flag(column, "missing_flag", &transform->missing_flag, err));
+    LS_TRY(ls_column_number(column, "mean", -(double)FLT_MAX, &transform->mean, err));
+    LS_TRY(ls_column_number(column, "deviation", 1e-30, &transform->deviation, err));
+    LS_TRY(ls_column_number(column, "clip", 0, &transform->clip, err));
+    return parse_preparation(column, transform, arena, err);
 }
 
-static ls_status parse_buckets(const json_t *column, ls_source *source, ls_arena *arena,
+static ls_status parse_buckets(const json_t *column, ls_transform *transform, ls_arena *arena,
                                ls_error *err)
 {
-    LS_TRY(parse_preparation(column, source, arena, err));
+    LS_TRY(parse_preparation(column, transform, arena, err));
     const json_t *list = json_object_get(column, "boundaries");
-    source->name = ls_arena_format(arena, "%s_bucketized", source->name);
-    source->boundary_count = json_array_size(list);
-    source->id_count = (source->boundary_count + 1) * source->width;
-    source->boundaries = LS_NEW(arena, float, source->boundary_count);
+    transform->name = ls_arena_format(arena, "%s_bucketized", transform->name);
+    transform->boundary_count = json_array_size(list);
+    transform->id_count = (transform->boundary_count + 1) * transform->width;
+    transform->boundaries = LS_NEW(arena, float, transform->boundary_count);
     LS_TRY(ls_arena_check(arena, err));
-    bool rising = source->boundary_count > 0 && source->id_count <= INT32_MAX;
-    for (size_t i = 0; i < source->boundary_count; i++) {
+    bool rising = transform->boundary_count > 0 && transform->id_count <= INT32_MAX;
+    for (size_t i = 0; i < transform->boundary_count; i++) {
         const json_t *boundary = json_array_get(list, i);
-        source->boundaries[i] = (float)json_number_value(boundary);
+        transform->boundaries[i] = (float)json_number_value(boundary);
         rising &= json_is_number(boundary) &&
-                  (i == 0 || source->boundaries[i] > source->boundaries[i - 1]);
+                  (i == 0 || transform->boundaries[i] > transform->boundaries[i - 1]);
     }
     return rising ? LS_OK : ls_refuse_column(err, "'boundaries' must be a list of rising numbers");
 }
 
-static ls_status parse_default_id(const json_t *column, ls_source *source, ls_error *err)
+static ls_status parse_default_id(const json_t *column, ls_transform *transform, ls_error *err)
 {
     const json_t *value = json_object_get(column, "default_value");
     size_t id = 0;
     if (!value || json_integer_value(value) == -1) return LS_OK;
-    LS_TRY(ls_column_count(column, "default_value", 0, source->id_count - 1, &id, err));
-    source->default_value = (double)id;
+    LS_TRY(ls_column_count(column, "default_value", 0, transform->id_count - 1, &id, err));
+    transform->default_value = (double)id;
     return LS_OK;
 }
 
@@ -131,75 +133,76 @@ static bool are_integers(const json_t *list)
 }
 
 /* Each word is stored in the form that cells are given before they are looked up. */
-static ls_status add_word(const json_t *item, ls_source *source, ls_error *err)
+static ls_status add_word(const json_t *item, ls_transform *transform, ls_error *err)
 {
-    const size_t place = ls_dictionary_size(&source->vocabulary);
+    const size_t place = ls_dictionary_size(&transform->vocabulary);
     if (!json_is_string(item) && !json_is_integer(item))
         return ls_refuse_column(
             err, "item %zu of 'vocabulary' is not text or a whole number; quote it", place + 1);
     char digits[LS_NUMBER_TEXT_SIZE];
     int64_t value = json_integer_value(item);
     ls_text word = ls_text_trim(ls_text_of(json_is_string(item) ? json_string_value(item) : ""));
-    if (source->integers && json_is_string(item) && !ls_cell_integer(word, &value))
+    if (transform->integers && json_is_string(item) && !ls_cell_integer(word, &value))
         return ls_refuse_column(
             err, "'%.*s' in 'vocabulary' is not a whole number, and 'dtype' is int64",
             LS_QUOTED(word));
-    if (source->integers || json_is_integer(item)) {
+    if (transform->integers || json_is_integer(item)) {
         (void)snprintf(digits, sizeof digits, "%" PRId64, value);
         word = ls_text_of(digits);
     }
-    const int32_t id = ls_dictionary_add(&source->vocabulary, word);
+    const int32_t id = ls_dictionary_add(&transform->vocabulary, word);
     if (id < 0) return ls_fail_memory(err);
     return (size_t)id == place
                ? LS_OK
                : ls_refuse_column(err, "'%.*s' is in 'vocabulary' twice", LS_QUOTED(word));
 }
 
-static ls_status parse_vocabulary(const json_t *column, ls_source *source, ls_error *err)
+static ls_status parse_vocabulary(const json_t *column, ls_transform *transform, ls_error *err)
 {
     const json_t *list = json_object_get(column, "vocabulary");
     const size_t size = json_array_size(list);
     if (size == 0)
         return ls_refuse_column(
             err, "give a 'vocabulary' of text or whole numbers, or a 'vocabulary_file'");
-    if (!json_object_get(column, "dtype")) source->integers = are_integers(list);
+    if (!json_object_get(column, "dtype")) transform->integers = are_integers(list);
     for (size_t i = 0; i < size; i++)
-        LS_TRY(add_word(json_array_get(list, i), source, err));
+        LS_TRY(add_word(json_array_get(list, i), transform, err));
     size_t buckets = 0;
     LS_TRY(ls_column_count(column, "num_oov_buckets", 0, INT32_MAX - size, &buckets, err));
-    source->id_count = size + buckets;
-    source->default_value = -1;
-    LS_TRY(parse_default_id(column, source, err));
-    if (buckets == 0 || source->default_value == -1) return LS_OK;
+    transform->id_count = size + buckets;
+    transform->default_value = -1;
+    LS_TRY(parse_default_id(column, transform, err));
+    if (buckets == 0 || transform->default_value == -1) return LS_OK;
     return ls_refuse_column(err, "give 'num_oov_buckets' or 'default_value', not both");
 }
 
-ls_status ls_source_match_by_value(ls_source *source, ls_folding folding, ls_error *err)
+ls_status ls_transform_match_by_value(ls_transform *transform, ls_folding folding, ls_error *err)
 {
-    source->by_value = true;
-    source->folding = folding;
-    return ls_spellings_index(&source->vocabulary, folding, &source->spellings)
+    transform->by_value = true;
+    transform->folding = folding;
+    return ls_spellings_index(&transform->vocabulary, folding, &transform->spellings)
                ? LS_OK
                : ls_fail_memory(err);
 }
 
-static ls_status parse_matching(const json_t *column, ls_source *source, ls_error *err)
+static ls_status parse_matching(const json_t *column, ls_transform *transform, ls_error *err)
 {
     static const char *const choices[] = {"bytes", "cased_value", "value"};
     size_t match = 0;
     LS_TRY(ls_column_choice(column, "match", choices, LS_COUNT(choices), &match, err));
     const json_t *blank = json_object_get(column, "missing_value");
-    source->missing_value = json_string_value(blank);
-    if (blank && (!source->missing_value || source->list.separator ||
-                  ls_dictionary_find(&source->vocabulary, ls_text_of(source->missing_value)) < 0))
+    transform->missing_value = json_string_value(blank);
+    if (blank &&
+        (!transform->missing_value || transform->list.separator ||
+         ls_dictionary_find(&transform->vocabulary, ls_text_of(transform->missing_value)) < 0))
         return ls_refuse_column(err, "'missing_value' must be a word of the 'vocabulary', and the "
                                      "column no list");
     if (match == 0) return LS_OK;
-    return ls_source_match_by_value(source,
-                                    match == 1                       ? LS_FOLD_FORM
-                                    : source->type == LS_HASH_COLUMN ? LS_FOLD_CASE
-                                                                     : LS_FOLD_PUNCTUATION,
-                                    err);
+    return ls_transform_match_by_value(transform,
+                                       match == 1                          ? LS_FOLD_FORM
+                                       : transform->type == LS_HASH_COLUMN ? LS_FOLD_CASE
+                                                                           : LS_FOLD_PUNCTUATION,
+                                       err);
 }
 
 static ls_status parse_list_form(const json_t *column, ls_list_form *form, ls_error *err)
@@ -218,28 +221,28 @@ static ls_status parse_list_form(const json_t *column, ls_list_form *form, ls_er
     return ls_column_count(column, "max_items", 0, LS_LONGEST_LIST, &form->most_items, err);
 }
 
-static ls_status parse_cells(const json_t *column, ls_source *source, ls_error *err)
+static ls_status parse_cells(const json_t *column, ls_transform *transform, ls_error *err)
 {
     static const char *const types[] = {"string", "int64"};
-    source->name = source->key = ls_json_text(column, "key");
-    if (!source->key) return ls_refuse_column(err, "'key' must name a column of the data");
-    LS_TRY(parse_list_form(column, &source->list, err));
+    transform->name = transform->key = ls_json_text(column, "key");
+    if (!transform->key) return ls_refuse_column(err, "'key' must name a column of the data");
+    LS_TRY(parse_list_form(column, &transform->list, err));
     size_t type = 0;
     LS_TRY(ls_column_choice(column, "dtype", types, LS_COUNT(types), &type, err));
-    source->integers = type == 1;
-    return ls_column_width(column, &source->width, err);
+    transform->integers = type == 1;
+    return ls_column_width(column, &transform->width, err);
 }
 
-static ls_source blank(ls_column_type type)
+static ls_transform blank(ls_column_type type)
 {
-    return (ls_source){.type = type,
-                       .width = 1,
-                       .deviation = 1,
-                       .clip = (double)FLT_MAX,
-                       .default_value = (double)NAN};
+    return (ls_transform){.type = type,
+                          .width = 1,
+                          .deviation = 1,
+                          .clip = (double)FLT_MAX,
+                          .default_value = (double)NAN};
 }
 
-static ls_status parse_date_part(const json_t *column, ls_source *source, ls_arena *arena,
+static ls_status parse_date_part(const json_t *column, ls_transform *transform, ls_arena *arena,
                                  ls_error *err)
 {
     size_t part = LS_NO_DATE, order = LS_ORDER_UNKNOWN;
@@ -247,30 +250,31 @@ static ls_status parse_date_part(const json_t *column, ls_source *source, ls_are
         ls_column_choice(column, "date_part", ls_date_part_names, LS_DATE_PART_COUNT, &part, err));
     LS_TRY(ls_column_choice(column, "date_order", ls_date_order_names, LS_DATE_ORDER_COUNT, &order,
                             err));
-    source->date_part = (ls_date_part)part;
-    source->date_style.order = (ls_date_order)order;
-    LS_TRY(ls_column_flag(column, "utc", &source->date_style.utc, err));
+    transform->date_part = (ls_date_part)part;
+    transform->date_style.order = (ls_date_order)order;
+    LS_TRY(ls_column_flag(column, "utc", &transform->date_style.utc, err));
     if (part != LS_NO_DATE)
-        source->name = ls_arena_format(arena, "%s_%s", source->key, ls_date_part_names[part]);
+        transform->name = ls_arena_format(arena, "%s_%s", transform->key, ls_date_part_names[part]);
     return ls_arena_check(arena, err);
 }
 
-/* Any source but a cross. */
-static ls_status parse_leaf(const json_t *column, ls_arena *arena, ls_source *source, ls_error *err)
+/* Any transform but a cross. */
+static ls_status parse_leaf(const json_t *column, ls_arena *arena, ls_transform *transform,
+                            ls_error *err)
 {
-    LS_TRY(parse_cells(column, source, err));
-    LS_TRY(parse_date_part(column, source, arena, err));
-    switch (source->type) {
-    case LS_NUMERIC_COLUMN: return parse_number(column, source, arena, err);
-    case LS_BUCKETIZED_COLUMN: return parse_buckets(column, source, arena, err);
+    LS_TRY(parse_cells(column, transform, err));
+    LS_TRY(parse_date_part(column, transform, arena, err));
+    switch (transform->type) {
+    case LS_NUMERIC_COLUMN: return parse_number(column, transform, arena, err);
+    case LS_BUCKETIZED_COLUMN: return parse_buckets(column, transform, arena, err);
     case LS_VOCABULARY_COLUMN:
-        LS_TRY(parse_vocabulary(column, source, err));
-        return parse_matching(column, source, err);
+        LS_TRY(parse_vocabulary(column, transform, err));
+        return parse_matching(column, transform, err);
     case LS_RAW_COLUMN: return LS_OK;
     default:
-        LS_TRY(ls_column_count(column, "num_buckets", 1, INT32_MAX, &source->id_count, err));
-        LS_TRY(parse_matching(column, source, err));
-        return parse_default_id(column, source, err);
+        LS_TRY(ls_column_count(column, "num_buckets", 1, INT32_MAX, &transform->id_count, err));
+        LS_TRY(parse_matching(column, transform, err));
+        return parse_default_id(column, transform, err);
     }
 }
 
@@ -301,7 +305,7 @@ static bool goes_last(const json_t *key)
     return ls_json_text_is(key, "type", "raw") && !json_object_get(key, "separator");
 }
 
-static ls_status add_part(json_t *key, ls_arena *arena, ls_source *cross, ls_error *err)
+static ls_status add_child(json_t *key, ls_arena *arena, ls_transform *cross, ls_error *err)
 {
     ls_column_type type = LS_RAW_COLUMN;
     LS_TRY(ls_column_type_of(key, &type, err));
@@ -310,14 +314,14 @@ static ls_status add_part(json_t *key, ls_arena *arena, ls_source *cross, ls_err
                                 type == LS_NUMERIC_COLUMN ? "bucketize it first"
                                 : type == LS_HASH_COLUMN  ? "give the name of its key instead"
                                                           : "cross the column in its 'of'");
-    ls_source *part = &cross->parts[cross->part_count++];
-    *part = blank(type);
-    LS_TRY(parse_leaf(key, arena, part, err));
-    cross->width = ls_min(cross->width * part->width, LS_LONGEST_CROSS);
+    ls_transform *child = &cross->children[cross->child_count++];
+    *child = blank(type);
+    LS_TRY(parse_leaf(key, arena, child, err));
+    cross->width = ls_min(cross->width * child->width, LS_LONGEST_CROSS);
     return LS_OK;
 }
 
-static ls_status parse_cross(json_t *column, ls_arena *arena, ls_source *cross, ls_error *err)
+static ls_status parse_cross(json_t *column, ls_arena *arena, ls_transform *cross, ls_error *err)
 {
     json_t *keys[MOST_CROSSED];
     const char *names[MOST_CROSSED];
@@ -326,36 +330,37 @@ static ls_status parse_cross(json_t *column, ls_arena *arena, ls_source *cross, 
     LS_TRY(ls_column_count(column, "num_buckets", 1, INT32_MAX, &cross->id_count, err));
     LS_TRY(ls_column_count(column, "hash_key", 0, INT64_MAX, &hash_key, err));
     cross->hash_key = hash_key != 0 ? hash_key : LS_DEFAULT_HASH_KEY;
-    cross->parts = LS_NEW(arena, ls_source, count);
-    if (!cross->parts) return ls_fail_memory(err);
+    cross->children = LS_NEW(arena, ls_transform, count);
+    if (!cross->children) return ls_fail_memory(err);
     for (int last = 0; last <= 1; last++)
         for (size_t i = 0; i < count; i++)
-            if (goes_last(keys[i]) == last) LS_TRY(add_part(keys[i], arena, cross, err));
+            if (goes_last(keys[i]) == last) LS_TRY(add_child(keys[i], arena, cross, err));
     for (size_t i = 0; i < count; i++)
-        names[i] = cross->parts[i].name;
+        names[i] = cross->children[i].name;
     cross->name = cross->key = ls_join_names(names, count, "_X_", arena);
     return ls_arena_check(arena, err);
 }
 
-ls_status ls_source_parse(json_t *column, ls_arena *arena, ls_source *source, ls_error *err)
+ls_status ls_transform_parse(json_t *column, ls_arena *arena, ls_transform *transform,
+                             ls_error *err)
 {
-    *source = blank(LS_NUMERIC_COLUMN);
-    LS_TRY(ls_column_type_of(column, &source->type, err));
-    return source->type == LS_CROSSED_COLUMN ? parse_cross(column, arena, source, err)
-                                             : parse_leaf(column, arena, source, err);
+    *transform = blank(LS_NUMERIC_COLUMN);
+    LS_TRY(ls_column_type_of(column, &transform->type, err));
+    return transform->type == LS_CROSSED_COLUMN ? parse_cross(column, arena, transform, err)
+                                                : parse_leaf(column, arena, transform, err);
 }
 
-static void release_words(ls_source *source)
+static void release_words(ls_transform *transform)
 {
-    ls_dictionary_release(&source->vocabulary);
-    ls_spellings_release(&source->spellings);
+    ls_dictionary_release(&transform->vocabulary);
+    ls_spellings_release(&transform->spellings);
 }
 
-void ls_source_release(ls_source *source)
+void ls_transform_release(ls_transform *transform)
 {
-    for (size_t i = 0; i < source->part_count; i++)
-        release_words(&source->parts[i]);
-    release_words(source);
+    for (size_t i = 0; i < transform->child_count; i++)
+        release_words(&transform->children[i]);
+    release_words(transform);
 }
 
 const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena)

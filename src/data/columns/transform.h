@@ -1,5 +1,5 @@
-/* A source is the part of a feature column that needs no weights: it turns a row's cells into the
- * numbers or ids of one feed. */
+/* A transform is the stage of a feature column that needs no weights: it turns a row's cells into
+ * the numbers or ids of one feed. */
 #ifndef LS_DATA_COLUMNS_TRANSFORM_H
 #define LS_DATA_COLUMNS_TRANSFORM_H
 
@@ -26,8 +26,8 @@ typedef enum ls_trend_point {
     LS_TREND_POINTS
 } ls_trend_point;
 
-typedef struct ls_source {
-    ls_column_type type; /* up to LS_WEIGHTED_COLUMN, whose source gives the weights */
+typedef struct ls_transform {
+    ls_column_type type; /* up to LS_WEIGHTED_COLUMN, whose transform gives the weights */
     const char *name;    /* as TensorFlow would call it */
     const char *key;     /* the column of the data; for a cross, its name */
     size_t key_number;   /* among the features' keys; a cross has none */
@@ -60,20 +60,21 @@ typedef struct ls_source {
     bool joins_accents;        /* its text is first made plain, by data/values/plain_text.h */
     bool lenient; /* only indicators take it, so an identity out of range counts for nothing */
 
-    struct ls_source *parts; /* of a cross, in the order in which they are hashed */
-    size_t part_count;
+    struct ls_transform *children; /* of a cross, in the order in which they are hashed */
+    size_t child_count;
     uint64_t hash_key;
 
-    const struct ls_source *weighed; /* the ids that these weights go with */
-} ls_source;
+    const struct ls_transform *weighed; /* the ids that these weights go with */
+} ls_transform;
 
-/* Takes a column of a type before LS_WEIGHTED_COLUMN, and borrows from it. Release the source after
- * a failure too. */
-ls_status ls_source_parse(json_t *column, ls_arena *arena, ls_source *source, ls_error *err);
-void ls_source_release(ls_source *source);
+/* Takes a column of a type before LS_WEIGHTED_COLUMN, and borrows from it. Release the transform
+ * after a failure too. */
+ls_status ls_transform_parse(json_t *column, ls_arena *arena, ls_transform *transform,
+                             ls_error *err);
+void ls_transform_release(ls_transform *transform);
 
 /* Lets a vocabulary find its words by value. */
-ls_status ls_source_match_by_value(ls_source *source, ls_folding folding, ls_error *err);
+ls_status ls_transform_match_by_value(ls_transform *transform, ls_folding folding, ls_error *err);
 
 /* Sorts the names, and gives them in one string. NULL when out of memory. */
 const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena);
@@ -87,20 +88,20 @@ static inline double ls_ramp(double x, double low, double high)
 }
 
 /* The values in a row of its feed, if the data has `width`. */
-static inline size_t ls_feed_width(const ls_source *source, size_t width)
+static inline size_t ls_feed_width(const ls_transform *transform, size_t width)
 {
-    return width * (source->missing_flag ? 2 : 1) + source->ramp_centers.count;
+    return width * (transform->missing_flag ? 2 : 1) + transform->ramp_centers.count;
 }
 
-static inline bool ls_source_gives_ids(const ls_source *source)
+static inline bool ls_transform_gives_ids(const ls_transform *transform)
 {
-    return source->type != LS_NUMERIC_COLUMN && source->type != LS_WEIGHTED_COLUMN;
+    return transform->type != LS_NUMERIC_COLUMN && transform->type != LS_WEIGHTED_COLUMN;
 }
 
-static inline bool ls_source_reads_text(const ls_source *source)
+static inline bool ls_transform_reads_text(const ls_transform *transform)
 {
-    return source->type == LS_VOCABULARY_COLUMN || source->type == LS_HASH_COLUMN ||
-           source->type == LS_RAW_COLUMN;
+    return transform->type == LS_VOCABULARY_COLUMN || transform->type == LS_HASH_COLUMN ||
+           transform->type == LS_RAW_COLUMN;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* A source at work on one table. */
+/* A feature transform, bound to the columns of one chunk of rows. It encodes those rows. */
 #ifndef LS_DATA_ENCODE_BOUND_TRANSFORM_H
 #define LS_DATA_ENCODE_BOUND_TRANSFORM_H
 
@@ -14,13 +14,13 @@ typedef struct ls_shuffle {
     const uint32_t *rows;
 } ls_shuffle;
 
-typedef struct ls_reading_options {
+typedef struct ls_bind_options {
     ls_shuffle shuffle;
-    const ls_date_order *date_orders; /* by the number of a key, or NULL for each source's own */
-} ls_reading_options;
+    const ls_date_order *date_orders; /* by the number of a key, or NULL for each transform's own */
+} ls_bind_options;
 
-typedef struct ls_reading {
-    const ls_source *source;
+typedef struct ls_bound_transform {
+    const ls_transform *transform;
     const ls_table *table;
     const ls_column *values;
     const uint32_t *order; /* or NULL */
@@ -28,27 +28,27 @@ typedef struct ls_reading {
     int64_t *by_word;      /* what each of the column's words becomes */
     bool *unknown;         /* by word: a vocabulary lacks it */
     size_t unknown_cells;
-    int64_t blank;            /* what an empty cell becomes */
-    struct ls_reading *parts; /* a cross's keys, or the ids that weights go with */
-    int64_t *ids;             /* of the latest row */
-} ls_reading;
+    int64_t blank;                       /* what an empty cell becomes */
+    struct ls_bound_transform *children; /* a cross's keys, or the ids that weights go with */
+    int64_t *ids;                        /* of the latest row */
+} ls_bound_transform;
 
 /* All its memory is in the arena. */
-ls_status ls_reading_open(ls_table *table, const ls_source *source, ls_reading_options options,
-                          ls_arena *arena, ls_reading *reading, ls_error *err);
+ls_status ls_transform_bind(ls_table *table, const ls_transform *transform, ls_bind_options options,
+                            ls_arena *arena, ls_bound_transform *bound, ls_error *err);
 
 /* Writes the row's `width` values for the feed: floats, or ids padded with -1. */
-ls_status ls_reading_encode(const ls_reading *reading, size_t row, void *out, size_t width,
-                            ls_error *err);
+ls_status ls_bound_transform_encode(const ls_bound_transform *bound, size_t row, void *out,
+                                    size_t width, ls_error *err);
 
-static inline float ls_source_scale(const ls_source *source)
+static inline float ls_transform_scale(const ls_transform *transform)
 {
-    return (float)(1 / source->deviation);
+    return (float)(1 / transform->deviation);
 }
 
-static inline size_t ls_reading_first_cell(const ls_reading *reading, size_t row)
+static inline size_t ls_bound_transform_first_cell(const ls_bound_transform *bound, size_t row)
 {
-    return (reading->order ? reading->order[row] : row) * reading->values->width;
+    return (bound->order ? bound->order[row] : row) * bound->values->width;
 }
 
 #endif

@@ -23,24 +23,24 @@ ls_drift ls_drift_copy(ls_drift drift, ls_arena *arena)
     return (ls_drift){columns, columns ? drift.count : 0};
 }
 
-static void count_words(const ls_reading *reading, ls_column_drift *found)
+static void count_words(const ls_bound_transform *bound, ls_column_drift *found)
 {
-    const size_t width = reading->values->width;
+    const size_t width = bound->values->width;
     for (size_t row = 0; row < found->rows; row++) {
         size_t present = 0;
         for (size_t cell = row * width; cell < (row + 1) * width; cell++) {
-            const int32_t word = ls_word_at(reading->values, cell);
-            if (word >= 0 && reading->by_word[word] != reading->blank) present++;
+            const int32_t word = ls_word_at(bound->values, cell);
+            if (word >= 0 && bound->by_word[word] != bound->blank) present++;
         }
         found->values += present;
         if (present == 0) found->missing++;
     }
-    found->unseen = reading->unknown_cells;
+    found->unseen = bound->unknown_cells;
 }
 
-static void count_numbers(const ls_reading *reading, ls_column_drift *found)
+static void count_numbers(const ls_bound_transform *bound, ls_column_drift *found)
 {
-    const ls_column *numbers = reading->values;
+    const ls_column *numbers = bound->values;
     const double least = found->training.least, greatest = found->training.greatest;
     for (size_t row = 0; row < found->rows; row++) {
         size_t present = 0;
@@ -55,16 +55,16 @@ static void count_numbers(const ls_reading *reading, ls_column_drift *found)
     }
 }
 
-static void count_column(ls_drift part, const ls_reading *reading)
+static void count_column(ls_drift chunk, const ls_bound_transform *bound)
 {
-    const ls_source *source = reading->source;
-    ls_column_drift *column = &part.columns[source->key_number];
-    const bool words = reading->values->type == LS_CELL_WORD;
-    if (source->date_part > LS_DATE_TIME || reading->values->type == LS_CELL_BYTE) return;
-    ls_column_drift found = {.training = column->training, .rows = reading->table->rows};
-    (words ? count_words : count_numbers)(reading, &found);
-    /* Several sources may read the column, and each sees the same cells. */
-    column->is_date |= source->date_part != LS_NO_DATE;
+    const ls_transform *transform = bound->transform;
+    ls_column_drift *column = &chunk.columns[transform->key_number];
+    const bool words = bound->values->type == LS_CELL_WORD;
+    if (transform->date_part > LS_DATE_TIME || bound->values->type == LS_CELL_BYTE) return;
+    ls_column_drift found = {.training = column->training, .rows = bound->table->rows};
+    (words ? count_words : count_numbers)(bound, &found);
+    /* Several transforms may read the column, and each sees the same cells. */
+    column->is_date |= transform->date_part != LS_NO_DATE;
     column->rows = found.rows;
     column->values = ls_max(column->values, found.values);
     column->unseen = ls_max(column->unseen, found.unseen);
@@ -73,18 +73,18 @@ static void count_column(ls_drift part, const ls_reading *reading)
     column->missing = ls_max(column->missing, found.missing);
 }
 
-void ls_drift_count(ls_drift part, const ls_reading *reading)
+void ls_drift_count(ls_drift chunk, const ls_bound_transform *bound)
 {
-    for (size_t i = 0; i < reading->source->part_count; i++)
-        count_column(part, &reading->parts[i]);
-    if (!reading->source->parts) count_column(part, reading);
+    for (size_t i = 0; i < bound->transform->child_count; i++)
+        count_column(chunk, &bound->children[i]);
+    if (!bound->transform->children) count_column(chunk, bound);
 }
 
-void ls_drift_add(ls_drift all, ls_drift part)
+void ls_drift_add(ls_drift all, ls_drift chunk)
 {
-    for (size_t i = 0; i < part.count; i++) {
+    for (size_t i = 0; i < chunk.count; i++) {
         ls_column_drift *to = &all.columns[i];
-        const ls_column_drift *from = &part.columns[i];
+        const ls_column_drift *from = &chunk.columns[i];
         to->is_date |= from->is_date;
         to->rows += from->rows;
         to->values += from->values;

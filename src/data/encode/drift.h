@@ -24,9 +24,9 @@ typedef struct ls_drift {
 ls_drift ls_drift_begin(const ls_features *features, ls_arena *arena);
 ls_drift ls_drift_copy(ls_drift drift, ls_arena *arena);
 
-/* Takes a source's reading of a part, which all the counts so far must be of. */
-void ls_drift_count(ls_drift part, const ls_reading *reading);
-void ls_drift_add(ls_drift all, ls_drift part);
+/* Takes a transform that is bound to a chunk. All the counts so far must be of that chunk. */
+void ls_drift_count(ls_drift chunk, const ls_bound_transform *bound);
+void ls_drift_add(ls_drift all, ls_drift chunk);
 
 /* Adds `drift` and, where a large share of a column has drifted, `warnings`; in the manner of
  * ls_json_put. */

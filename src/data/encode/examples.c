@@ -8,21 +8,22 @@ enum { BYTES_AT_A_TIME = 256 << 10 };
 ls_status ls_examples_lay_out(ls_recipe recipe, const ls_extent *extents, ls_examples *examples,
                               ls_error *err)
 {
-    const size_t sources = recipe.features->source_count;
-    *examples = (ls_examples){.feed_count = sources + recipe.extra_count};
+    const size_t transforms = recipe.features->transform_count;
+    *examples = (ls_examples){.feed_count = transforms + recipe.extra_count};
     ls_arena *arena = &examples->arena;
     examples->feeds = LS_NEW(arena, ls_feed, examples->feed_count);
     examples->widths = LS_NEW(arena, size_t, examples->feed_count);
     examples->offsets = LS_NEW(arena, size_t, examples->feed_count);
     LS_TRY(ls_arena_check(arena, err));
     for (size_t i = 0; i < examples->feed_count; i++) {
-        if (i < sources) {
-            const ls_source *source = &recipe.features->sources[i];
-            examples->widths[i] = ls_feed_width(source, extents ? extents[i].width : source->width);
+        if (i < transforms) {
+            const ls_transform *transform = &recipe.features->transforms[i];
+            examples->widths[i] =
+                ls_feed_width(transform, extents ? extents[i].width : transform->width);
             if (extents && extents[i].bytes)
-                examples->feeds[i].byte_scale = ls_source_scale(source);
+                examples->feeds[i].byte_scale = ls_transform_scale(transform);
         } else {
-            examples->widths[i] = recipe.extra_widths[i - sources];
+            examples->widths[i] = recipe.extra_widths[i - transforms];
         }
         examples->offsets[i] = examples->record_size;
         examples->record_size += examples->feeds[i].byte_scale != 0
@@ -50,8 +51,8 @@ ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_setti
     if (rows <= LS_FEW_EXAMPLES || ls_fits_in_memory(settings, rows * examples->record_size))
         return ls_examples_allocate(examples, rows, err);
     examples->rows = rows;
-    examples->disk = (ls_shelf){settings};
-    return ls_shelf_open(&examples->disk, err);
+    examples->disk = (ls_spill_file){settings};
+    return ls_spill_file_open(&examples->disk, err);
 }
 
 ls_status ls_records_flush(ls_record_writer *writer, ls_error *err)
@@ -59,9 +60,9 @@ ls_status ls_records_flush(ls_record_writer *writer, ls_error *err)
     const size_t size = writer->unwritten.size;
     writer->unwritten.size = 0;
     if (size == 0) return LS_OK;
-    return ls_shelf_write(&writer->examples->disk,
-                          writer->next * writer->examples->record_size - size,
-                          writer->unwritten.data, size, err);
+    return ls_spill_file_write(&writer->examples->disk,
+                               writer->next * writer->examples->record_size - size,
+                               writer->unwritten.data, size, err);
 }
 
 ls_status ls_records_add(ls_record_writer *writer, char **record, ls_error *err)
@@ -89,7 +90,7 @@ ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *vis
     for (size_t first = 0, count = 0; status == LS_OK && first < examples->rows; first += count) {
         count = ls_min(ls_ceil_div(BYTES_AT_A_TIME, size), examples->rows - first);
         if (!examples->records)
-            status = ls_shelf_read(&examples->disk, first * size, count * size, &room, err);
+            status = ls_spill_file_read(&examples->disk, first * size, count * size, &room, err);
         if (status == LS_OK)
             visit(context, examples->records ? examples->records + first * size : room.data, count);
     }
@@ -99,7 +100,7 @@ ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *vis
 
 void ls_examples_release(ls_examples *examples)
 {
-    ls_shelf_release(&examples->disk);
+    ls_spill_file_release(&examples->disk);
 
     ls_arena_release(&examples->arena);
     *examples = (ls_examples){0};

@@ -10,19 +10,19 @@
 /* Starts as {0}. Release it after a failure too. */
 typedef struct ls_examples {
     size_t rows;
-    ls_feed *feeds;  /* one for each source, and then the extra ones */
+    ls_feed *feeds;  /* one for each transform, and then the extra ones */
     size_t *widths;  /* values in a row of each feed */
     size_t *offsets; /* bytes from the start of a record to each feed */
     size_t feed_count;
     ls_drift drift; /* of rows that were encoded to be scored */
     size_t record_size;
     char *records; /* NULL if they are on disk, where only data/encode/read_ahead.h can feed them */
-    ls_shelf disk;
+    ls_spill_file disk;
 
     ls_arena arena;
 } ls_examples;
 
-/* What a source gives for a row. */
+/* What a transform gives for a row. */
 typedef struct ls_extent {
     size_t width;
     bool bytes; /* pixels stay a quarter of the size, and are scaled as each batch is gathered */

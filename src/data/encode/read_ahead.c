@@ -8,15 +8,15 @@
 enum { LEAST_LOAD_BYTES = 16 << 20, BYTES_AT_A_TIME = 256 << 10 };
 
 /* A row that is wanted, and the entry of `places` that is to say where it went. */
-typedef struct wish {
+typedef struct wanted_row {
     uint32_t row, entry;
-} wish;
+} wanted_row;
 
 typedef struct load {
-    uint64_t first;   /* step */
-    size_t steps;     /* 0 if it is not planned */
-    uint32_t *places; /* for each step, the records of its own rows */
-    wish *wishes;     /* in rising order of rows */
+    uint64_t first;     /* step */
+    size_t steps;       /* 0 if it is not planned */
+    uint32_t *places;   /* for each step, the records of its own rows */
+    wanted_row *wishes; /* in rising order of rows */
     size_t count, done;
     size_t first_record;
 } load;
@@ -30,7 +30,7 @@ struct ls_read_ahead {
     char *records;
     ls_feed *feeds;
     uint32_t *batch;
-    wish *spare;
+    wanted_row *spare;
     ls_arena arena;
 };
 
@@ -38,7 +38,7 @@ struct ls_read_ahead {
 static size_t count_load_steps(const ls_read_ahead *ahead)
 {
     const size_t room = ls_max(ls_store_room(ahead->examples->disk.settings) / 2, LEAST_LOAD_BYTES);
-    size_t steps = ls_window_steps(ahead->order->batch_size);
+    size_t steps = ls_gathered_rows_steps(ahead->order->batch_size);
     while (steps > 1 && (steps * ahead->own.count * ahead->examples->record_size > room ||
                          steps / 2 >= ls_epoch_steps(ahead->order)))
         steps /= 2;
@@ -54,11 +54,11 @@ static ls_status make_room(ls_read_ahead *ahead, ls_error *err)
     ahead->records = ls_arena_alloc(arena, 2 * rows, examples->record_size);
     ahead->feeds = LS_NEW(arena, ls_feed, examples->feed_count);
     ahead->batch = LS_NEW(arena, uint32_t, ahead->own.first + ahead->own.count);
-    ahead->spare = LS_NEW(arena, wish, rows);
+    ahead->spare = LS_NEW(arena, wanted_row, rows);
     load *loads[] = {&ahead->now, &ahead->next};
     for (size_t i = 0; i < LS_COUNT(loads); i++) {
         loads[i]->places = LS_NEW(arena, uint32_t, rows);
-        loads[i]->wishes = LS_NEW(arena, wish, rows);
+        loads[i]->wishes = LS_NEW(arena, wanted_row, rows);
         loads[i]->first_record = i * rows;
     }
     LS_TRY(ls_arena_check(arena, err));
@@ -93,11 +93,11 @@ const ls_feed *ls_read_ahead_feeds(const ls_read_ahead *ahead)
 }
 
 /* By radix, as qsort would take longer than a linear model's steps. */
-static void sort_wishes(wish *wishes, wish *spare, size_t count)
+static void sort_wishes(wanted_row *wishes, wanted_row *spare, size_t count)
 {
-    wish *lists[] = {wishes, spare};
+    wanted_row *lists[] = {wishes, spare};
     for (unsigned pass = 0; pass < sizeof(uint32_t); pass++) {
-        const wish *from = lists[pass % 2];
+        const wanted_row *from = lists[pass % 2];
         size_t starts[UINT8_MAX + 2] = {0};
         for (size_t i = 0; i < count; i++)
             starts[(from[i].row >> 8 * pass & UINT8_MAX) + 1]++;
@@ -131,8 +131,8 @@ static void plan(ls_read_ahead *ahead, uint64_t first)
     for (size_t step = 0; step < next->steps; step++) {
         (void)ls_rows_of_step(ahead->order, first + step, ahead->own, ahead->batch);
         for (size_t i = 0, count = own_rows_in_step(ahead, first + step); i < count; i++)
-            next->wishes[next->count++] =
-                (wish){ahead->batch[ahead->own.first + i], (uint32_t)(step * ahead->own.count + i)};
+            next->wishes[next->count++] = (wanted_row){ahead->batch[ahead->own.first + i],
+                                                       (uint32_t)(step * ahead->own.count + i)};
     }
     sort_wishes(next->wishes, ahead->spare, next->count);
     for (size_t i = 0; i < next->count; i++)
@@ -142,13 +142,13 @@ static void plan(ls_read_ahead *ahead, uint64_t first)
 static ls_status read_run(ls_read_ahead *ahead, ls_error *err)
 {
     load *next = &ahead->next;
-    const wish *first = &next->wishes[next->done];
+    const wanted_row *first = &next->wishes[next->done];
     const size_t size = ahead->examples->record_size;
     const size_t most = ls_min(next->count - next->done, ls_ceil_div(BYTES_AT_A_TIME, size));
     size_t count = 1;
     while (count < most && first[count].row == first->row + count)
         count++;
-    const ls_shelf *disk = &ahead->examples->disk;
+    const ls_spill_file *disk = &ahead->examples->disk;
     LS_TRY(ls_file_read_at(disk->descriptor, disk->path, first->row * size,
                            ahead->records + (next->first_record + next->done) * size, count * size,
                            err));

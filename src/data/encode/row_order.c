@@ -9,7 +9,7 @@
 /* These decide the order, so changing them changes the weights. */
 enum { MOST_SHUFFLED_WHOLE = 1 << 18, WINDOW_ROWS = 1 << 16, BLOCK_ROWS = 256 };
 
-size_t ls_window_steps(size_t batch_size)
+size_t ls_gathered_rows_steps(size_t batch_size)
 {
     return ls_max((size_t)WINDOW_ROWS >> ls_ceil_log2(batch_size), 1);
 }
@@ -42,7 +42,7 @@ static ls_permutation shuffle_of(const dealing *deal, ls_range places)
 static void deal_rows(const ls_row_order *order, uint64_t step, ls_range wanted, uint32_t *rows)
 {
     const size_t total = order->rows.count, batch = order->batch_size, grain = ls_grain_rows(batch);
-    const size_t steps = ls_epoch_steps(order), window = ls_window_steps(batch);
+    const size_t steps = ls_epoch_steps(order), window = ls_gathered_rows_steps(batch);
     const size_t turn_in_window = step % steps % window,
                  first = (step % steps - turn_in_window) * batch;
     const ls_random_key key = ls_random_key_for(order->seed, LS_FOR_BLOCK_ORDER, 0);

@@ -24,6 +24,6 @@ size_t ls_rows_of_step(const ls_row_order *order, uint64_t step, ls_range wanted
 
 /* An epoch of many rows is a run of windows of this many steps, a power of two. Each window takes
  * whole blocks of neighbouring rows, so that it can be read from a disk in long runs. */
-size_t ls_window_steps(size_t batch_size);
+size_t ls_gathered_rows_steps(size_t batch_size);
 
 #endif

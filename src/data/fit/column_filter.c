@@ -12,7 +12,7 @@ static const char *judge_numbers(const ls_schema *schema, const ls_field *field)
 {
     enum { LEAST_COUNTED = 50 };
     if (!field->all.varies) return field->all.has_values ? constant : empty;
-    return field->all.counts_rows && schema->parts.rows >= LEAST_COUNTED &&
+    return field->all.counts_rows && schema->chunks.rows >= LEAST_COUNTED &&
                    !ls_settings_lists(schema->settings, "numeric", field->name)
                ? counter
                : NULL;
@@ -27,7 +27,7 @@ static const char *judge_words(const ls_field *field)
                                       : "its values seldom or never repeat";
 }
 
-void ls_screen_fields(ls_schema *schema)
+void ls_filter_columns(ls_schema *schema)
 {
     ls_field *end = schema->fields + schema->count;
     bool any = false;

@@ -4,6 +4,6 @@
 
 #include "data/schema/schema.h"
 
-void ls_screen_fields(ls_schema *schema);
+void ls_filter_columns(ls_schema *schema);
 
 #endif

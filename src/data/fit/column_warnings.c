@@ -1,38 +1,38 @@
 #include "data/fit/column_warnings.h"
 
 /* Years and running days rise with the rows, as a leaked quantity has no reason to. */
-static bool follows_rows(const ls_evidence *evidence)
+static bool follows_rows(const ls_label_stats *stats)
 {
     size_t rises = 0, falls = 0;
-    for (size_t i = 1; i < evidence->count; i++)
-        if (evidence->points[i].x != evidence->points[i - 1].x)
-            *(evidence->points[i].row > evidence->points[i - 1].row ? &rises : &falls) += 1;
+    for (size_t i = 1; i < stats->count; i++)
+        if (stats->points[i].x != stats->points[i - 1].x)
+            *(stats->points[i].row > stats->points[i - 1].row ? &rises : &falls) += 1;
     return ls_min(rises, falls) == 0;
 }
 
 /* Whether the column is a count of evenly spaced steps, such as days or years. */
-static bool counts_steps(const ls_evidence *evidence)
+static bool counts_steps(const ls_label_stats *stats)
 {
     size_t steps = 0, unit_steps = 0;
-    for (size_t i = 1; i < evidence->count; i++) {
-        const double step = evidence->points[i].x - evidence->points[i - 1].x;
+    for (size_t i = 1; i < stats->count; i++) {
+        const double step = stats->points[i].x - stats->points[i - 1].x;
         steps += step != 0;
         unit_steps += step == 1;
     }
-    return 4 * unit_steps >= 3 * steps && follows_rows(evidence);
+    return 4 * unit_steps >= 3 * steps && follows_rows(stats);
 }
 
-void ls_doubt_leak(ls_field *field, const ls_evidence *evidence, bool is_time)
+void ls_warn_of_leak(ls_field *field, const ls_label_stats *stats, bool is_time)
 {
     /* A quantity that follows the time has a trend, and the time is known in advance. */
-    const bool has_trend = evidence->slot_count == 1 && evidence->count == evidence->row_count &&
-                           (is_time || (field->kind == LS_NUMERIC && counts_steps(evidence)));
-    if (!has_trend && ls_evidence_is_decisive(evidence, field->kind != LS_CATEGORICAL))
+    const bool has_trend = stats->slot_count == 1 && stats->count == stats->row_count &&
+                           (is_time || (field->kind == LS_NUMERIC && counts_steps(stats)));
+    if (!has_trend && ls_label_stats_is_decisive(stats, field->kind != LS_CATEGORICAL))
         field->warning = "it alone gives the label away; if it is not known before the label, "
                          "leave it out with --ignore";
 }
 
-static void doubt_hash(ls_schema *schema, const json_t *column)
+static void warn_of_collisions(ls_schema *schema, const json_t *column)
 {
     for (int depth = 0; depth < 2 && json_is_object(json_object_get(column, "of")); depth++)
         column = json_object_get(column, "of");
@@ -49,7 +49,7 @@ static void doubt_hash(ls_schema *schema, const json_t *column)
             values, found->all.has_more ? " or more" : "", buckets);
 }
 
-ls_status ls_doubt_sizes(ls_schema *schema, const json_t *description, ls_error *err)
+ls_status ls_warn_of_hash_sizes(ls_schema *schema, const json_t *description, ls_error *err)
 {
     for (ls_field *field = schema->fields; field < schema->fields + schema->count; field++)
         if (field->list.most_items > 0 && field->all.width == field->list.most_items)
@@ -57,14 +57,14 @@ ls_status ls_doubt_sizes(ls_schema *schema, const json_t *description, ls_error 
                 &schema->table.arena,
                 "a few rows are far longer than the rest, and keep their first %zu distinct %s",
                 field->all.width, ls_is_free_text(field) ? "words" : "items");
-    for (size_t half = 0; half < LS_HALF_COUNT; half++) {
-        const json_t *columns = json_object_get(description, ls_half_settings[half]);
+    for (size_t tower = 0; tower < LS_TOWER_COUNT; tower++) {
+        const json_t *columns = json_object_get(description, ls_tower_settings[tower]);
         for (size_t i = 0; i < json_array_size(columns); i++) {
             const json_t *column = json_array_get(columns, i),
                          *shared = json_object_get(column, "of");
-            doubt_hash(schema, column);
+            warn_of_collisions(schema, column);
             for (size_t n = 0; n < json_array_size(shared); n++)
-                doubt_hash(schema, json_array_get(shared, n));
+                warn_of_collisions(schema, json_array_get(shared, n));
         }
     }
     return ls_arena_check(&schema->table.arena, err);

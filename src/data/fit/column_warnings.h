@@ -4,10 +4,10 @@
 
 #include "data/fit/label_stats.h"
 
-/* The field must be the evidence's current column: for dates, as their times. */
-void ls_doubt_leak(ls_field *field, const ls_evidence *evidence, bool is_time);
+/* The field must be the current column of `stats`: for dates, as their times. */
+void ls_warn_of_leak(ls_field *field, const ls_label_stats *stats, bool is_time);
 
 /* Looks at each hash column in a description of features. */
-ls_status ls_doubt_sizes(ls_schema *schema, const json_t *description, ls_error *err);
+ls_status ls_warn_of_hash_sizes(ls_schema *schema, const json_t *description, ls_error *err);
 
 #endif

@@ -18,13 +18,13 @@ enum { MANY_COLUMNS = 32, MOST_INDICATED = 64, HASHED_ROWS = 1 << 20 };
 enum { MOST_EXTRA_INPUTS = 1024, MOST_STORED_RAMPS = 1 << 26 };
 
 enum {
-    BYTES_PER_THREAD = 16 << 20, /* its evidence, and one column of a part */
+    BYTES_PER_THREAD = 16 << 20, /* its label statistics, and one column of a chunk */
     CELLS_PER_THREAD = 1 << 17   /* fewer are not worth its start */
 };
 
 /* One thread's run of the inputs. */
 typedef struct share {
-    ls_evidence evidence;
+    ls_label_stats stats;
     json_t *columns;
 } share;
 
@@ -48,28 +48,28 @@ static ls_field *input_at(const fitter *fit, size_t index)
     return &fields[ls_schema_field(fit->schema, fit->names[index]) - fields];
 }
 
-static ls_status survey_share(void *context, size_t turn, ls_error *err)
+static ls_status scan_share(void *context, size_t turn, ls_error *err)
 {
     enum { PARTS = 8, LEAST_GAIN = 2 };
     const fitter *fit = context;
-    ls_evidence *evidence = &fit->shares[turn].evidence;
-    LS_TRY(ls_evidence_open(fit->schema, evidence, err));
+    ls_label_stats *stats = &fit->shares[turn].stats;
+    LS_TRY(ls_label_stats_open(fit->schema, stats, err));
     const ls_range inputs = ls_share(fit->count, fit->share_count, turn);
     for (size_t i = inputs.first; i < inputs.first + inputs.count; i++) {
         ls_field *field = input_at(fit, i);
         if (field->all.width > 1 || field->kind == LS_DATETIME) continue;
-        if (evidence->slot_count > 0) {
-            ls_evidence_take(evidence, field->values);
-            ls_doubt_leak(field, evidence, ls_settings_is(fit->settings, "time", field->name));
+        if (stats->slot_count > 0) {
+            ls_label_stats_take(stats, field->values);
+            ls_warn_of_leak(field, stats, ls_settings_is(fit->settings, "time", field->name));
         }
         if (field->kind == LS_NUMERIC)
             fit->gains[field - fit->schema->fields] =
-                LEAST_GAIN + ls_evidence_gain(evidence, PARTS);
+                LEAST_GAIN + ls_label_stats_gain(stats, PARTS);
     }
     return LS_OK;
 }
 
-static void end_survey(fitter *fit)
+static void end_scan(fitter *fit)
 {
     size_t numbers = 0, others = 0;
     for (size_t i = 0; i < fit->count; i++) {
@@ -82,7 +82,7 @@ static void end_survey(fitter *fit)
     numbers = ls_max(numbers, 1);
     fit->typical_gain = sqrt(fit->typical_gain / (double)numbers);
     fit->most_ramps =
-        ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / fit->schema->parts.rows) / numbers;
+        ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / fit->schema->chunks.rows) / numbers;
     fit->most_indicated = ls_min(MOST_INDICATED, ls_max(MOST_EXTRA_INPUTS / ls_max(others, 1), 4));
 }
 
@@ -156,7 +156,7 @@ static json_t *add_scale(const fitter *fit, json_t *column, const ls_field *fiel
 static void add_value_buckets(const fitter *fit, share *own, const ls_field *field,
                               ls_date_part part)
 {
-    json_t *boundaries = ls_value_boundaries(&own->evidence);
+    json_t *boundaries = ls_value_boundaries(&own->stats);
     if (boundaries && json_array_size(boundaries) == 0)
         json_decref(boundaries);
     else
@@ -170,9 +170,9 @@ static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *fiel
     const bool raw = part == LS_NO_DATE && ls_settings_is(fit->settings, "numeric_encoding", "raw");
     const bool is_array = field->all.width > 1,
                pixels = fit->automatic && is_array && numbers->type == LS_CELL_BYTE;
-    if (fit->shaped && !is_array) ls_evidence_take(&own->evidence, numbers);
+    if (fit->shaped && !is_array) ls_label_stats_take(&own->stats, numbers);
     const bool curved =
-        fit->shaped && !is_array && ls_evidence_run(&own->evidence, 0).count < own->evidence.count;
+        fit->shaped && !is_array && ls_label_stats_run(&own->stats, 0).count < own->stats.count;
     ls_moments moments = {0};
     if (part != LS_NO_DATE)
         moments = ls_column_moments(numbers, fit->schema->training);
@@ -193,7 +193,7 @@ static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *fiel
     } else {
         const ls_curve_options options = {
             .weight = weight_of(fit, field), .reach = reach_of(fit), .most_ramps = fit->most_ramps};
-        add(own, ls_add_curves(column, &own->evidence, options));
+        add(own, ls_add_curves(column, &own->stats, options));
         add_value_buckets(fit, own, field, part);
     }
     return LS_OK;
@@ -213,8 +213,8 @@ static ls_status fit_date_part(const fitter *fit, share *own, ls_field *field,
                                     [LS_DATE_HOUR] = {24, 0}};
     const ls_moments moments = ls_column_moments(numbers, fit->schema->training);
     if (part == LS_DATE_TIME) {
-        ls_evidence_take(&own->evidence, numbers);
-        ls_doubt_leak(field, &own->evidence, true);
+        ls_label_stats_take(&own->stats, numbers);
+        ls_warn_of_leak(field, &own->stats, true);
         *span = sqrt(12) * moments.deviation; /* if they are spread evenly */
     } else if (moments.constant || *span < 1.5 * cycles[part].days) {
         return LS_OK;
@@ -312,24 +312,24 @@ static void join_shares(fitter *fit)
 }
 
 /* A linear model weighs each category itself, and needs no embedding. */
-static json_t *describe_halves(json_t *columns, const ls_settings *settings)
+static json_t *describe_towers(json_t *columns, const ls_settings *settings)
 {
     const bool linear = ls_settings_is(settings, "model", "linear");
-    json_t *halves = ls_features_begin_description();
-    if (!linear) halves = ls_json_put(halves, ls_half_settings[LS_DEEP], json_incref(columns));
-    if (!linear && !ls_settings_is(settings, "model", "wide-deep")) return halves;
+    json_t *towers = ls_features_begin_description();
+    if (!linear) towers = ls_json_put(towers, ls_tower_settings[LS_DEEP], json_incref(columns));
+    if (!linear && !ls_settings_is(settings, "model", "wide-deep")) return towers;
     json_t *wide = json_array();
     for (size_t i = 0; i < json_array_size(columns); i++) {
         json_t *column = json_array_get(columns, i), *ids = json_object_get(column, "of");
         wide = ls_json_push(wide, json_incref(ids ? ids : column));
     }
-    return ls_json_put(halves, ls_half_settings[LS_WIDE], wide);
+    return ls_json_put(towers, ls_tower_settings[LS_WIDE], wide);
 }
 
 static ls_status deal_inputs(fitter *fit, ls_error *err)
 {
     const ls_schema *schema = fit->schema;
-    const size_t threads = ls_reading_threads(fit->settings, BYTES_PER_THREAD);
+    const size_t threads = ls_reader_threads(fit->settings, BYTES_PER_THREAD);
     fit->gains = LS_NEW(&fit->arena, double, schema->count);
     fit->names = LS_NEW(&fit->arena, const char *, schema->count);
     fit->shares = LS_NEW(&fit->arena, share, threads);
@@ -345,38 +345,38 @@ static ls_status deal_inputs(fitter *fit, ls_error *err)
 static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
 {
     ls_schema *schema = fit->schema;
-    if (schema->given.count == 0) ls_screen_fields(schema);
+    if (schema->given.count == 0) ls_filter_columns(schema);
     LS_TRY(deal_inputs(fit, err));
     const ls_range shares = {0, fit->share_count};
-    LS_TRY(ls_parallel_for(shares.count, shares, survey_share, fit, err));
-    end_survey(fit);
+    LS_TRY(ls_parallel_for(shares.count, shares, scan_share, fit, err));
+    end_scan(fit);
     if (schema->given.count == 0)
         LS_TRY(ls_parallel_for(shares.count, shares, fit_share, fit, err));
     join_shares(fit);
     if (!fit->columns) return ls_fail_memory(err);
     *out = schema->given.count > 0 ? json_incref(schema->given.description)
-                                   : describe_halves(fit->columns, fit->settings);
+                                   : describe_towers(fit->columns, fit->settings);
     if (!*out) return ls_fail_memory(err);
     if (schema->given.count > 0 || json_array_size(fit->columns) > 0)
-        return ls_doubt_sizes(schema, *out, err);
+        return ls_warn_of_hash_sizes(schema, *out, err);
     return ls_fail(err, LS_BAD_DATA,
                    "%s has no column to learn from: each is the label, the weight, ignored, empty, "
                    "constant, a row id, or text that never repeats",
                    ls_table_name(&schema->table));
 }
 
-ls_status ls_fit_columns(ls_schema *schema, bool for_own_model, json_t **out, ls_error *err)
+ls_status ls_fit_columns(ls_schema *schema, bool for_custom_model, json_t **out, ls_error *err)
 {
     *out = NULL;
     fitter fit = {schema, schema->settings,
                   ls_settings_is(schema->settings, "numeric_encoding", "auto"),
                   .columns = json_array()};
-    fit.shaped = fit.automatic && !for_own_model;
+    fit.shaped = fit.automatic && !for_custom_model;
     const ls_status status = fit_all(&fit, out, err);
     json_decref(fit.columns);
     for (size_t i = 0; i < fit.share_count; i++) {
         json_decref(fit.shares[i].columns);
-        ls_arena_release(&fit.shares[i].evidence.arena);
+        ls_arena_release(&fit.shares[i].stats.arena);
     }
     ls_arena_release(&fit.arena);
     return status;

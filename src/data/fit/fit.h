@@ -6,8 +6,8 @@
 
 /* Gives a description for ls_features_parse: of the columns that the settings list, or else of
  * fitted ones. A field that turns out to be of no use becomes ignored, and a doubtful one gets a
- * warning. If none is left, it fails but still gives a description. An own model gets standard
+ * warning. If none is left, it fails but still gives a description. A custom model gets standard
  * scores and embeddings, whose widths its author can foresee. */
-ls_status ls_fit_columns(ls_schema *schema, bool for_own_model, json_t **out, ls_error *err);
+ls_status ls_fit_columns(ls_schema *schema, bool for_custom_model, json_t **out, ls_error *err);
 
 #endif

@@ -10,12 +10,12 @@ typedef struct ls_curve_options {
     size_t most_ramps;
 } ls_curve_options;
 
-/* Both take the evidence's current column, which must have two values or more. This adds the knots,
+/* Both take the current column of `stats`, which must have two values or more. This adds the knots,
  * the ramps and the trend to a numeric column, in the manner of ls_json_put. */
-json_t *ls_add_curves(json_t *column, const ls_evidence *evidence, ls_curve_options options);
+json_t *ls_add_curves(json_t *column, const ls_label_stats *stats, ls_curve_options options);
 
 /* Boundaries that give each common value a bucket. The list is empty unless the label jumps about
  * from one value to the next. */
-json_t *ls_value_boundaries(const ls_evidence *evidence);
+json_t *ls_value_boundaries(const ls_label_stats *stats);
 
 #endif

@@ -16,13 +16,13 @@ static ls_status leave_out_useless(ls_schema *schema, ls_error *err)
 
 static json_t *describe(const ls_schema *schema)
 {
-    const ls_table *outline = ls_parts_outline(&schema->parts);
+    const ls_table *metadata = ls_chunks_metadata(&schema->chunks);
     json_t *report =
-        json_pack("{sI so* ss* so}", "rows", (json_int_t)schema->parts.rows, "skipped_rows",
-                  outline->skipped_rows > 0 ? ls_json_count(outline->skipped_rows) : NULL,
-                  "first_skipped", outline->first_skipped, "columns", ls_schema_describe(schema));
-    return schema->parts.cache ? ls_json_put(report, "cache", ls_cache_describe(&schema->parts))
-                               : report;
+        json_pack("{sI so* ss* so}", "rows", (json_int_t)schema->chunks.rows, "skipped_rows",
+                  metadata->skipped_rows > 0 ? ls_json_count(metadata->skipped_rows) : NULL,
+                  "first_skipped", metadata->first_skipped, "columns", ls_schema_describe(schema));
+    return schema->chunks.cache ? ls_json_put(report, "cache", ls_cache_describe(&schema->chunks))
+                                : report;
 }
 
 ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_report **out,

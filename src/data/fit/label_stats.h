@@ -1,5 +1,5 @@
-/* What one column says about the label, judged on a bounded sample of the training rows. A gain is
- * the label's variation that something explains, in units where chance gives about 1. */
+/* Measures a column's association with the label, on a bounded sample of the training rows. A gain
+ * is the label's variation that something explains, in units where chance gives about 1. */
 #ifndef LS_DATA_FIT_LABEL_STATS_H
 #define LS_DATA_FIT_LABEL_STATS_H
 
@@ -11,7 +11,7 @@ typedef struct ls_point {
     uint32_t slot, row;
 } ls_point;
 
-typedef struct ls_evidence {
+typedef struct ls_label_stats {
     ls_point *rows; /* the sample, with no x */
     size_t row_count;
     size_t slot_count; /* 0 if the label is of no help */
@@ -21,43 +21,43 @@ typedef struct ls_evidence {
     ls_point *spare; /* scratch: as many as the rows */
     double *sums;    /* scratch: three times the slots */
     ls_arena arena;
-} ls_evidence;
+} ls_label_stats;
 
 /* Release the arena after a failure too. */
-ls_status ls_evidence_open(const ls_schema *schema, ls_evidence *evidence, ls_error *err);
+ls_status ls_label_stats_open(const ls_schema *schema, ls_label_stats *stats, ls_error *err);
 
 /* Makes a column of width 1 the current one. A category's x is the number of its word. */
-void ls_evidence_take(ls_evidence *evidence, const ls_column *column);
+void ls_label_stats_take(ls_label_stats *stats, const ls_column *column);
 
 /* The points from `first` on that have its x. */
-static inline ls_range ls_evidence_run(const ls_evidence *evidence, size_t first)
+static inline ls_range ls_label_stats_run(const ls_label_stats *stats, size_t first)
 {
     size_t end = first;
-    while (end < evidence->count && evidence->points[end].x == evidence->points[first].x)
+    while (end < stats->count && stats->points[end].x == stats->points[first].x)
         end++;
     return (ls_range){first, end - first};
 }
 
 /* The gain, beyond chance, of cutting the points into `parts` of about one size, between unequal x.
  */
-double ls_evidence_gain(const ls_evidence *evidence, size_t parts);
+double ls_label_stats_gain(const ls_label_stats *stats, size_t parts);
 
 enum { LS_MOST_CUTS = 47 };
 
 /* Grows a decision tree, best cut first, while a cut gains clearly more than chance. Gives the
  * count of cuts, each as the place of the first point after it, in rising order. */
-size_t ls_evidence_cuts(const ls_evidence *evidence, size_t most, size_t cuts[LS_MOST_CUTS]);
+size_t ls_label_stats_cuts(const ls_label_stats *stats, size_t most, size_t cuts[LS_MOST_CUTS]);
 
 /* The label's variation that is left by a straight line in x, and by the mean of each piece between
  * the cuts. Both are in units of its variance. */
-double ls_evidence_left_by_line(const ls_evidence *evidence);
-double ls_evidence_left_by_cuts(const ls_evidence *evidence, const size_t *cuts, size_t count);
+double ls_label_stats_left_by_line(const ls_label_stats *stats);
+double ls_label_stats_left_by_cuts(const ls_label_stats *stats, const size_t *cuts, size_t count);
 
 /* How far the label at each value of x lies from that at its neighbours, counting only values that
  * occur `least` times. A smooth effect gives about 1. */
-double ls_evidence_roughness(const ls_evidence *evidence, size_t least);
+double ls_label_stats_roughness(const ls_label_stats *stats, size_t least);
 
 /* Whether x alone all but settles the label. */
-bool ls_evidence_is_decisive(const ls_evidence *evidence, bool ordered);
+bool ls_label_stats_is_decisive(const ls_label_stats *stats, bool ordered);
 
 #endif

@@ -51,18 +51,18 @@ static void add_words(summing *in, const ls_column *words, size_t rows)
         in->missing_rows += ls_spells_missing(ls_text_at(words, row));
 }
 
-static ls_status add_part(void *context, const ls_table *part, const ls_column *values,
-                          ls_error *err)
+static ls_status add_chunk(void *context, const ls_table *chunk, const ls_column *values,
+                           ls_error *err)
 {
     summing *in = context;
     ls_arena arena = {0};
     const ls_status status =
         in->field->kind == LS_DATETIME
-            ? ls_date_numbers(part, values, LS_DATE_TIME,
+            ? ls_date_numbers(chunk, values, LS_DATE_TIME,
                               (ls_date_style){.order = in->field->date_order}, &arena, &values, err)
             : LS_OK;
     if (status == LS_OK)
-        (values->type == LS_CELL_WORD ? add_words : add_numbers)(in, values, part->rows);
+        (values->type == LS_CELL_WORD ? add_words : add_numbers)(in, values, chunk->rows);
     ls_arena_release(&arena);
     return status;
 }
@@ -85,7 +85,7 @@ static ls_status summarize(void *context, size_t index, ls_error *err)
     if (!ls_is_input(field) || field->values->type == LS_CELL_BYTE ||
         (field->kind == LS_CATEGORICAL && (field->all.has_more || field->list.separator)))
         return LS_OK;
-    return ls_visit_field(all->schema, field, add_part, in, err);
+    return ls_visit_field(all->schema, field, add_chunk, in, err);
 }
 
 static json_t *describe(const summing *in, size_t rows)
@@ -109,8 +109,8 @@ ls_status ls_summarize_inputs(const ls_schema *schema, json_t *description, ls_e
 {
     summaries all = {schema, calloc(schema->count + 1, sizeof *all.list)};
     if (!all.list) return ls_fail_memory(err);
-    const size_t threads = schema->table.rows < schema->parts.rows
-                               ? ls_reading_threads(schema->settings, BYTES_PER_THREAD)
+    const size_t threads = schema->table.rows < schema->chunks.rows
+                               ? ls_reader_threads(schema->settings, BYTES_PER_THREAD)
                                : 1;
     const ls_status status =
         ls_parallel_for(threads, (ls_range){0, schema->count}, summarize, &all, err);
@@ -120,7 +120,7 @@ ls_status ls_summarize_inputs(const ls_schema *schema, json_t *description, ls_e
     for (size_t i = 0; seen && i < schema->count; i++)
         if (ls_is_input(all.list[i].field))
             seen = ls_json_put(seen, all.list[i].field->name,
-                               describe(&all.list[i], schema->parts.rows));
+                               describe(&all.list[i], schema->chunks.rows));
     free(all.list);
     LS_TRY(status);
     return json_object_set_new(description, "seen", seen) == 0 ? LS_OK : ls_fail_memory(err);

@@ -7,14 +7,14 @@
 #include "data/formats/partitions.h"
 #include "data/io/paths.h"
 
-/* What a format is told by. */
-typedef enum evidence { FIRST_BYTES, ZIP_MEMBER, FIRST_TEXT } evidence;
+/* How a format is recognised. */
+typedef enum signature { FIRST_BYTES, ZIP_MEMBER, FIRST_TEXT } signature;
 
 typedef struct format {
     const char *name;
-    bool (*matches)(ls_text evidence);
+    bool (*matches)(ls_text signature);
     ls_status (*read)(const ls_read_request *request, ls_error *err);
-    evidence told_by;
+    signature told_by;
     bool has_header;
     bool has_empty_shards; /* a file of no bytes is one that was dealt no rows */
 } format;
@@ -42,7 +42,7 @@ static const format formats[] = {
     {"text", is_any_text, ls_read_csv, FIRST_TEXT, .has_header = true},
 };
 
-static const format *find_format(evidence kind, ls_text text)
+static const format *find_format(signature kind, ls_text text)
 {
     for (const format *each = formats; each < formats + LS_COUNT(formats); each++)
         if (each->told_by == kind && each->matches(text)) return each;

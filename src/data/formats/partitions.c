@@ -94,18 +94,18 @@ ls_status ls_partitions_add(ls_partitions *partitions, ls_table *table, ls_error
 }
 
 /* The sink may leave out a row of totals, and the reader's table must count that. */
-static ls_status pass_with_partitions(void *context, ls_table *part, ls_error *err)
+static ls_status pass_with_partitions(void *context, ls_table *chunk, ls_error *err)
 {
     ls_partitions *partitions = context;
-    ls_table whole = {.missing = part->missing, .first_row = part->first_row};
-    ls_status status = ls_table_borrow(part, NULL, &whole)
+    ls_table whole = {.missing = chunk->missing, .first_row = chunk->first_row};
+    ls_status status = ls_table_borrow(chunk, NULL, &whole)
                            ? ls_partitions_add(partitions, &whole, err)
                            : ls_fail_memory(err);
     if (status == LS_OK) status = partitions->next->take(partitions->next->context, &whole, err);
     if (status == LS_OK)
-        status = ls_table_count_skipped(part, whole.skipped_rows - part->skipped_rows,
+        status = ls_table_count_skipped(chunk, whole.skipped_rows - chunk->skipped_rows,
                                         whole.first_skipped, err);
-    part->rows = whole.rows;
+    chunk->rows = whole.rows;
     ls_table_release(&whole);
     return status;
 }

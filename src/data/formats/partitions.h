@@ -14,7 +14,8 @@ typedef struct ls_partitions {
     const ls_sink *next; /* the table's own, if `adder` stands in for it */
 } ls_partitions;
 
-/* Call it before a file is read. From then on, the parts that the table passes on have its keys. */
+/* Call it before a file is read. From then on, the chunks that the table passes on have its keys.
+ */
 ls_status ls_partitions_note(ls_partitions *partitions, const char *path, ls_table *table,
                              ls_error *err);
 

@@ -59,16 +59,16 @@ static ls_text text_of(ls_proto bytes)
     return (ls_text){bytes.left > 0 ? (const char *)bytes.next : "", bytes.left};
 }
 
-ls_value ls_tf_feature_next(ls_tf_feature *feature, ls_spelling *room)
+ls_typed_value ls_tf_feature_next(ls_tf_feature *feature, ls_spelling *room)
 {
     ls_proto_field value = {0};
     if (!next_field(feature, &value)) return ls_no_value();
-    if (feature->kind == BYTES_LIST) return (ls_value){text_of(value.bytes)};
+    if (feature->kind == BYTES_LIST) return (ls_typed_value){text_of(value.bytes)};
     if (feature->kind == INT64_LIST) return ls_signed_value((int64_t)value.value, room);
     const uint32_t bits = (uint32_t)value.value;
     float number = 0;
     memcpy(&number, &bits, sizeof number);
-    return (ls_value){.number = ls_widen_float(number)};
+    return (ls_typed_value){.number = ls_widen_float(number)};
 }
 
 static bool parse_entry(ls_proto entry, ls_tf_feature *out)

@@ -18,6 +18,6 @@ typedef struct ls_tf_feature {
 ls_status ls_tf_example_parse(ls_text bytes, ls_buffer *features, ls_error *err);
 
 /* Gives the next of its `count` values. */
-ls_value ls_tf_feature_next(ls_tf_feature *feature, ls_spelling *room);
+ls_typed_value ls_tf_feature_next(ls_tf_feature *feature, ls_spelling *room);
 
 #endif

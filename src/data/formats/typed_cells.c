@@ -86,14 +86,14 @@ static bool add_text(ls_cell_maker *maker, ls_column *column, ls_text text)
            add_word(column, (ls_text){maker->escaped.data, maker->escaped.size});
 }
 
-ls_status ls_put_value(ls_cell_maker *maker, ls_column *column, ls_value value, ls_error *err)
+ls_status ls_put_value(ls_cell_maker *maker, ls_column *column, ls_typed_value value, ls_error *err)
 {
     const bool added = value.text.bytes ? add_text(maker, column, value.text)
                                         : add_number(maker, column, value.number);
     return added ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_put_item(ls_cell_maker *maker, ls_value item, ls_error *err)
+ls_status ls_put_item(ls_cell_maker *maker, ls_typed_value item, ls_error *err)
 {
     ls_spelling room;
     const ls_text text = item.text.bytes ? item.text : ls_spell_number(item.number, &room);

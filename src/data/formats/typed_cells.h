@@ -9,24 +9,24 @@
 #include "data/values/typed_text.h"
 
 /* Any bytes or, if `text.bytes` is NULL, a number, with NaN for missing. */
-typedef struct ls_value {
+typedef struct ls_typed_value {
     ls_text text;
     double number;
-} ls_value;
+} ls_typed_value;
 
-static inline ls_value ls_no_value(void)
+static inline ls_typed_value ls_no_value(void)
 {
-    return (ls_value){.number = (double)NAN};
+    return (ls_typed_value){.number = (double)NAN};
 }
 
 /* Text if a double could not hold all its digits. */
-static inline ls_value ls_unsigned_value(uint64_t size, bool negative, ls_spelling *room)
+static inline ls_typed_value ls_unsigned_value(uint64_t size, bool negative, ls_spelling *room)
 {
-    if (size >> 53) return (ls_value){ls_spell_integer(size, negative, room)};
-    return (ls_value){.number = negative ? -(double)size : (double)size};
+    if (size >> 53) return (ls_typed_value){ls_spell_integer(size, negative, room)};
+    return (ls_typed_value){.number = negative ? -(double)size : (double)size};
 }
 
-static inline ls_value ls_signed_value(int64_t value, ls_spelling *room)
+static inline ls_typed_value ls_signed_value(int64_t value, ls_spelling *room)
 {
     return ls_unsigned_value(value < 0 ? -(uint64_t)value : (uint64_t)value, value < 0, room);
 }
@@ -52,10 +52,11 @@ static inline size_t ls_cells_made(const ls_column *column)
 }
 
 /* Adds a cell to a column that began as LS_CELL_WORD of width 1. */
-ls_status ls_put_value(ls_cell_maker *maker, ls_column *column, ls_value value, ls_error *err);
+ls_status ls_put_value(ls_cell_maker *maker, ls_column *column, ls_typed_value value,
+                       ls_error *err);
 
 /* Gathers items, and then adds them as one cell, joined by the list separator. */
-ls_status ls_put_item(ls_cell_maker *maker, ls_value item, ls_error *err);
+ls_status ls_put_item(ls_cell_maker *maker, ls_typed_value item, ls_error *err);
 ls_status ls_put_list(ls_cell_maker *maker, ls_column *column, ls_error *err);
 
 /* Notes on a column that it has a list of several items, or one whose item holds the separator. */

@@ -10,7 +10,7 @@
 
 /* One attempt at a split. */
 typedef struct splitting {
-    const ls_parts *parts;
+    const ls_chunks *chunks;
     const ls_settings *job;
     ls_split_plan plan;
     size_t wanted;
@@ -18,12 +18,12 @@ typedef struct splitting {
     ls_row_groups groups;
 } splitting;
 
-static splitting begin(const ls_parts *parts, const ls_settings *job)
+static splitting begin(const ls_chunks *chunks, const ls_settings *job)
 {
-    return (splitting){.parts = parts,
+    return (splitting){.chunks = chunks,
                        .job = job,
                        .wanted =
-                           ls_rows_to_hold(parts->rows, ls_settings_float(job, "validation"))};
+                           ls_rows_to_hold(chunks->rows, ls_settings_float(job, "validation"))};
 }
 
 static void release(splitting *in)
@@ -42,7 +42,7 @@ static ls_status find_groups(splitting *in, ls_error *err)
 static ls_status read_rows(splitting *in, const char *label, ls_error *err)
 {
     release(in);
-    LS_TRY(ls_row_keys_make(in->parts, in->job, &in->plan, label, &in->keys, err));
+    LS_TRY(ls_row_keys_make(in->chunks, in->job, &in->plan, label, &in->keys, err));
     return find_groups(in, err);
 }
 
@@ -55,16 +55,16 @@ static ls_status draw(splitting *in, ls_split *split, ls_error *err)
     return ls_fail(err, LS_BAD_DATA,
                    "%s: %s%s%s too few distinct values to hold any rows out; give --epochs, or "
                    "--validation DATA",
-                   ls_table_name(ls_parts_outline(in->parts)),
+                   ls_table_name(ls_chunks_metadata(in->chunks)),
                    column ? "column '" : "the rows have", column ? column : "",
                    column ? "' has" : "");
 }
 
-ls_status ls_holdout_draw(const ls_parts *parts, const ls_settings *job, ls_split *split,
+ls_status ls_holdout_draw(const ls_chunks *chunks, const ls_settings *job, ls_split *split,
                           ls_error *err)
 {
     *split = (ls_split){0};
-    splitting in = begin(parts, job);
+    splitting in = begin(chunks, job);
     LS_TRY(ls_split_plan_parse(ls_settings_value(job, "holdout"), &in.plan, err));
     if (in.wanted == 0) return LS_OK;
     ls_status status = read_rows(&in, in.plan.stratify, err);
@@ -82,12 +82,12 @@ const char *ls_holdout_time(const ls_settings *job)
 static ls_status find_classes(const ls_holdout_view *view, const char **out, ls_error *err)
 {
     const ls_field *label = view->label;
-    const ls_column *column = label ? ls_table_find(view->excerpt, label->name) : NULL;
+    const ls_column *column = label ? ls_table_find(view->sample, label->name) : NULL;
     if (!column || column->width > 1 || ls_target_has_lists(label->target) ||
         ls_target_is_quantity(label->target) || ls_json_text_is(label->target, "task", "custom"))
         return LS_OK;
     ls_repeats repeats;
-    LS_TRY(ls_count_repeats(view->excerpt, column, &repeats, err));
+    LS_TRY(ls_count_repeats(view->sample, column, &repeats, err));
     if (label->kind == LS_CATEGORICAL || repeats.distinct <= LS_FEW_CLASSES ||
         json_object_get(label->target, "task") || json_object_get(label->target, "n_classes"))
         *out = label->name;
@@ -100,17 +100,17 @@ static ls_status take_named_time(const ls_holdout_view *view, const ls_settings 
 {
     ls_column *column = NULL;
     plan->time = ls_settings_text(job, "time");
-    LS_TRY(ls_table_require(view->excerpt, plan->time, "--time", LS_BAD_DATA, &column, err));
+    LS_TRY(ls_table_require(view->sample, plan->time, "--time", LS_BAD_DATA, &column, err));
     ls_settle_column(column);
     if (column->type != LS_CELL_WORD || column->width > 1) return LS_OK;
     ls_field time = {.kind = LS_CATEGORICAL, .date_order = ls_given_date_order(job)};
-    LS_TRY(ls_as_categories(view->excerpt, column, &time.values, err));
-    LS_TRY(ls_guess_dates(view->excerpt, &time, err));
+    LS_TRY(ls_as_categories(view->sample, column, &time.values, err));
+    LS_TRY(ls_guess_dates(view->sample, &time, err));
     plan->time_is_date = time.kind == LS_DATETIME;
     plan->date_order = time.date_order;
-    for (size_t row = 0; !plan->time_is_date && row < view->excerpt->rows; row++)
-        if (ls_is_no_number(view->excerpt, ls_text_at(column, row)))
-            return ls_fail_cell(view->excerpt, column, row, err,
+    for (size_t row = 0; !plan->time_is_date && row < view->sample->rows; row++)
+        if (ls_is_no_number(view->sample, ls_text_at(column, row)))
+            return ls_fail_cell(view->sample, column, row, err,
                                 "'%.*s' is neither a date nor a number, as --time needs",
                                 LS_QUOTED(ls_text_at(column, row)));
     return LS_OK;
@@ -135,19 +135,19 @@ static bool runs_one_way(const ls_column *times, size_t rows, size_t stride)
 static ls_status notice_time(const ls_holdout_view *view, ls_split_plan *plan, ls_error *err)
 {
     enum { LEAST_ROWS = 30 };
-    ls_table *excerpt = view->excerpt;
+    ls_table *sample = view->sample;
     for (const ls_field *field = view->fields; field < view->fields + view->count; field++) {
-        ls_column *column = ls_table_find(excerpt, field->name);
-        if (field->kind != LS_DATETIME || !column || excerpt->rows < LEAST_ROWS ||
+        ls_column *column = ls_table_find(sample, field->name);
+        if (field->kind != LS_DATETIME || !column || sample->rows < LEAST_ROWS ||
             (plan->time && ls_compare_names(plan->time, field->name) < 0))
             continue;
         const ls_column *times = NULL;
-        LS_TRY(ls_as_categories(excerpt, column, &times, err));
-        LS_TRY(ls_date_numbers(excerpt, times, LS_DATE_TIME,
-                               (ls_date_style){.order = field->date_order}, &excerpt->arena, &times,
+        LS_TRY(ls_as_categories(sample, column, &times, err));
+        LS_TRY(ls_date_numbers(sample, times, LS_DATE_TIME,
+                               (ls_date_style){.order = field->date_order}, &sample->arena, &times,
                                err));
-        if (!runs_one_way(times, excerpt->rows, 1) &&
-            !runs_one_way(times, excerpt->rows, excerpt->rows / 20))
+        if (!runs_one_way(times, sample->rows, 1) &&
+            !runs_one_way(times, sample->rows, sample->rows / 20))
             continue;
         plan->time = field->name;
         plan->time_is_date = true;
@@ -239,10 +239,10 @@ ls_status ls_holdout_plan(const ls_holdout_view *view, ls_settings *job, ls_spli
                           ls_error *err)
 {
     *split = (ls_split){0};
-    splitting in = begin(view->parts, job);
+    splitting in = begin(view->chunks, job);
     const bool given = ls_settings_given(job, "holdout");
     if (given && in.wanted > 0) LS_TRY(check_given_plan(job, err));
-    if (given || in.wanted == 0) return ls_holdout_draw(view->parts, job, split, err);
+    if (given || in.wanted == 0) return ls_holdout_draw(view->chunks, job, split, err);
     json_t *columns = json_array();
     const ls_status status =
         columns ? plan_and_draw(&in, view, columns, split, err) : ls_fail_memory(err);

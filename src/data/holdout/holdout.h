@@ -1,5 +1,5 @@
-/* Holds out rows whose score foretells that of new ones. Whatever would let it flatter shapes the
- * split: copies of a row, groups, time, and a rare class. */
+/* Chooses validation rows whose score predicts that of new data. The split allows for whatever
+ * would inflate the score: copies of a row, groups, time, and a rare class. */
 #ifndef LS_DATA_HOLDOUT_HOLDOUT_H
 #define LS_DATA_HOLDOUT_HOLDOUT_H
 
@@ -7,8 +7,8 @@
 
 /* What the model is to learn from. */
 typedef struct ls_holdout_view {
-    const ls_parts *parts;
-    ls_table *excerpt;
+    const ls_chunks *chunks;
+    ls_table *sample;
     const ls_field *fields; /* only their names, kinds, roles and forms are read */
     size_t count;
     const ls_field *label; /* the first head's, or NULL */
@@ -19,7 +19,7 @@ ls_status ls_holdout_plan(const ls_holdout_view *view, ls_settings *job, ls_spli
                           ls_error *err);
 
 /* Holds out the same rows again. Without that setting, they are drawn at random. */
-ls_status ls_holdout_draw(const ls_parts *parts, const ls_settings *job, ls_split *split,
+ls_status ls_holdout_draw(const ls_chunks *chunks, const ls_settings *job, ls_split *split,
                           ls_error *err);
 
 /* The column whose latest rows the job holds out, or NULL. */

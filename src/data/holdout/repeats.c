@@ -5,7 +5,7 @@
 #include "base/text/unicode.h"
 #include "data/load/sample.h"
 
-/* Of an excerpt, so that a wide table is judged quickly. */
+/* Of a sample, so that a wide table is judged quickly. */
 enum { MOST_COMPARED = 1 << 14 };
 
 static int compare_hashes(const void *first, const void *second)
@@ -55,11 +55,11 @@ static ls_status is_row_id(const ls_holdout_view *view, const ls_field *field, l
     static const double most_twins = 0.01; /* for each row, as random ids collide now and then */
     *out = false;
     if (field->list.separator ||
-        (field->kind == LS_NUMERIC && !may_number_rows(view->excerpt, column)))
+        (field->kind == LS_NUMERIC && !may_number_rows(view->sample, column)))
         return LS_OK;
     ls_repeats repeats;
-    LS_TRY(ls_count_repeats(view->excerpt, column, &repeats, err));
-    *out = repeats.chance * (double)view->parts->rows < most_twins;
+    LS_TRY(ls_count_repeats(view->sample, column, &repeats, err));
+    *out = repeats.chance * (double)view->chunks->rows < most_twins;
     return LS_OK;
 }
 
@@ -68,7 +68,7 @@ static ls_status list_columns(const ls_holdout_view *view, const char **list, js
 {
     size_t count = 0;
     for (const ls_field *field = view->fields; field < view->fields + view->count; field++) {
-        ls_column *column = ls_table_find(view->excerpt, field->name);
+        ls_column *column = ls_table_find(view->sample, field->name);
         if (!column || !ls_is_input(field)) continue;
         bool is_id = false;
         LS_TRY(is_row_id(view, field, column, &is_id, err));
@@ -123,19 +123,19 @@ static group_sums sum_groups(const ls_row_groups *groups, size_t all_rows)
 ls_status ls_are_copies(const ls_holdout_view *view, const ls_row_groups *groups, bool *out,
                         ls_error *err)
 {
-    const group_sums sums = sum_groups(groups, view->parts->rows);
+    const group_sums sums = sum_groups(groups, view->chunks->rows);
     *out = false;
     if (sums.twins == 0 || sums.common_rows > sums.rows) return LS_OK;
 
     /* The twins that each row would have, if its columns were independent. */
-    double by_chance = (double)view->parts->rows;
+    double by_chance = (double)view->chunks->rows;
     bool has_categories = false;
     for (const ls_field *field = view->fields; field < view->fields + view->count; field++) {
         if (!is_listed(groups->plan->equal, field->name)) continue;
         has_categories |= field->kind == LS_CATEGORICAL && !ls_is_free_text(field);
         ls_repeats repeats = {0};
         if (2 * by_chance * sums.rows >= sums.twins && !ls_is_free_text(field))
-            LS_TRY(ls_count_repeats(view->excerpt, ls_table_find(view->excerpt, field->name),
+            LS_TRY(ls_count_repeats(view->sample, ls_table_find(view->sample, field->name),
                                     &repeats, err));
         by_chance *= repeats.chance;
     }
@@ -144,8 +144,8 @@ ls_status ls_are_copies(const ls_holdout_view *view, const ls_row_groups *groups
     /* A product and its attributes repeat together too, but each such row has a label of its own.
      */
     ls_repeats labels = {0};
-    const ls_column *label = view->label ? ls_table_find(view->excerpt, view->label->name) : NULL;
-    if (label && has_categories) LS_TRY(ls_count_repeats(view->excerpt, label, &labels, err));
+    const ls_column *label = view->label ? ls_table_find(view->sample, view->label->name) : NULL;
+    if (label && has_categories) LS_TRY(ls_count_repeats(view->sample, label, &labels, err));
     *out = !has_categories || 4 * sums.disagreeing <= sums.repeated * (1 - labels.chance);
     return LS_OK;
 }

@@ -53,7 +53,7 @@ static uint64_t hash_number(double value)
     return isnan(value) ? 0 : ls_hash((ls_text){(const char *)&value, sizeof value});
 }
 
-/* One part may hold a column as numbers where another has words, so numbers go by their value. A
+/* One chunk may hold a column as numbers where another has words, so numbers go by their value. A
  * group is always text, and keeps all its digits. */
 static bool hash_word(const ls_table *table, ls_text text, bool as_text, ls_buffer *room,
                       uint64_t *out)
@@ -105,67 +105,67 @@ ls_status ls_hash_cells(ls_table *table, const ls_column *column, uint64_t *hash
 }
 
 typedef struct making {
-    const ls_parts *parts;
+    const ls_chunks *chunks;
     const ls_split_plan *plan;
     const char *label;
     const ls_examples *keys;
 } making;
 
-static ls_status find(const ls_table *part, const char *name, ls_column **out, ls_error *err)
+static ls_status find(const ls_table *chunk, const char *name, ls_column **out, ls_error *err)
 {
-    LS_TRY(ls_table_require(part, name, "for the validation split", LS_BAD_DATA, out, err));
-    return ls_check_readable(part, *out, err);
+    LS_TRY(ls_table_require(chunk, name, "for the validation split", LS_BAD_DATA, out, err));
+    return ls_check_readable(chunk, *out, err);
 }
 
-static ls_status hash_named(ls_table *part, const char *name, bool as_text, uint64_t *hashes,
+static ls_status hash_named(ls_table *chunk, const char *name, bool as_text, uint64_t *hashes,
                             ls_error *err)
 {
     ls_column *column = NULL;
-    LS_TRY(find(part, name, &column, err));
-    return hash_cells(part, column, as_text, hashes, err);
+    LS_TRY(find(chunk, name, &column, err));
+    return hash_cells(chunk, column, as_text, hashes, err);
 }
 
-static ls_status read_times(const ls_split_plan *plan, ls_table *part, const ls_column **out,
+static ls_status read_times(const ls_split_plan *plan, ls_table *chunk, const ls_column **out,
                             ls_error *err)
 {
     ls_column *column = NULL;
-    LS_TRY(find(part, plan->time, &column, err));
+    LS_TRY(find(chunk, plan->time, &column, err));
     if (column->width > 1)
         return ls_fail(err, LS_BAD_DATA, "column '%s' is the time, and must have one value a row",
                        column->name);
-    if (!plan->time_is_date) return ls_as_numbers(part, column, out, err);
-    LS_TRY(ls_as_categories(part, column, out, err));
-    return ls_date_numbers(part, *out, LS_DATE_TIME, (ls_date_style){.order = plan->date_order},
-                           &part->arena, out, err);
+    if (!plan->time_is_date) return ls_as_numbers(chunk, column, out, err);
+    LS_TRY(ls_as_categories(chunk, column, out, err));
+    return ls_date_numbers(chunk, *out, LS_DATE_TIME, (ls_date_style){.order = plan->date_order},
+                           &chunk->arena, out, err);
 }
 
-static ls_status hash_groups(const ls_split_plan *plan, ls_table *part, uint64_t *groups,
+static ls_status hash_groups(const ls_split_plan *plan, ls_table *chunk, uint64_t *groups,
                              uint64_t *scratch, ls_error *err)
 {
-    if (plan->group) LS_TRY(hash_named(part, plan->group, true, groups, err));
+    if (plan->group) LS_TRY(hash_named(chunk, plan->group, true, groups, err));
     /* A row without a group is one by itself. */
-    for (size_t row = 0; plan->group && row < part->rows; row++)
-        if (groups[row] == 0) groups[row] = hash_number((double)(part->first_row + row));
+    for (size_t row = 0; plan->group && row < chunk->rows; row++)
+        if (groups[row] == 0) groups[row] = hash_number((double)(chunk->first_row + row));
     for (size_t i = 0; i < json_array_size(plan->equal); i++) {
-        LS_TRY(hash_named(part, json_string_value(json_array_get(plan->equal, i)), false, scratch,
+        LS_TRY(hash_named(chunk, json_string_value(json_array_get(plan->equal, i)), false, scratch,
                           err));
-        for (size_t row = 0; row < part->rows; row++)
+        for (size_t row = 0; row < chunk->rows; row++)
             groups[row] = ls_hash_join(groups[row], scratch[row]);
     }
     return LS_OK;
 }
 
-static ls_status write_keys(const making *in, ls_table *part, ls_record_writer *writer,
+static ls_status write_keys(const making *in, ls_table *chunk, ls_record_writer *writer,
                             ls_error *err)
 {
-    uint64_t *groups = LS_NEW(&part->arena, uint64_t, part->rows),
-             *labels = LS_NEW(&part->arena, uint64_t, part->rows);
-    LS_TRY(ls_arena_check(&part->arena, err));
-    LS_TRY(hash_groups(in->plan, part, groups, labels, err));
-    if (in->label) LS_TRY(hash_named(part, in->label, false, labels, err));
+    uint64_t *groups = LS_NEW(&chunk->arena, uint64_t, chunk->rows),
+             *labels = LS_NEW(&chunk->arena, uint64_t, chunk->rows);
+    LS_TRY(ls_arena_check(&chunk->arena, err));
+    LS_TRY(hash_groups(in->plan, chunk, groups, labels, err));
+    if (in->label) LS_TRY(hash_named(chunk, in->label, false, labels, err));
     const ls_column *times = NULL;
-    if (in->plan->time) LS_TRY(read_times(in->plan, part, &times, err));
-    for (size_t row = 0; row < part->rows; row++) {
+    if (in->plan->time) LS_TRY(read_times(in->plan, chunk, &times, err));
+    for (size_t row = 0; row < chunk->rows; row++) {
         const ls_row_key key = {.group = groups[row],
                                 .label = in->label ? labels[row] : 0,
                                 .time = times ? ls_number_at(times, row) + 0.0 : (double)NAN};
@@ -182,26 +182,26 @@ static bool is_group(const void *plan, const char *column)
     return group && ls_text_alike(ls_text_of(group), ls_text_of(column));
 }
 
-static ls_status key_part(void *context, size_t index, ls_error *err)
+static ls_status key_chunk(void *context, size_t index, ls_error *err)
 {
     const making *in = context;
-    ls_table part;
+    ls_table chunk;
     ls_status status =
-        ls_parts_load(in->parts, index, NULL, (ls_text_filter){is_group, in->plan}, &part, err);
-    ls_record_writer writer = {.examples = in->keys, .next = part.first_row};
-    if (status == LS_OK) status = write_keys(in, &part, &writer, err);
+        ls_chunks_load(in->chunks, index, NULL, (ls_text_filter){is_group, in->plan}, &chunk, err);
+    ls_record_writer writer = {.examples = in->keys, .next = chunk.first_row};
+    if (status == LS_OK) status = write_keys(in, &chunk, &writer, err);
     ls_buffer_release(&writer.unwritten);
-    ls_table_release(&part);
+    ls_table_release(&chunk);
     return status;
 }
 
-ls_status ls_row_keys_make(const ls_parts *parts, const ls_settings *settings,
+ls_status ls_row_keys_make(const ls_chunks *chunks, const ls_settings *settings,
                            const ls_split_plan *plan, const char *label, ls_examples *keys,
                            ls_error *err)
 {
     *keys = (ls_examples){.record_size = sizeof(ls_row_key)};
-    LS_TRY(ls_examples_reserve(keys, parts->rows, settings, err));
-    making in = {.parts = parts, .plan = plan, .label = label, .keys = keys};
+    LS_TRY(ls_examples_reserve(keys, chunks->rows, settings, err));
+    making in = {.chunks = chunks, .plan = plan, .label = label, .keys = keys};
     return ls_parallel_for(ls_encoding_threads(settings, BYTES_PER_THREAD),
-                           (ls_range){0, parts->count}, key_part, &in, err);
+                           (ls_range){0, chunks->count}, key_chunk, &in, err);
 }

@@ -4,7 +4,7 @@
 #include "base/os/cgroup.h"
 #include "base/os/cores.h"
 
-/* What is needed whatever the budget: a part of the rows, the sample, and one column's counts. */
+/* What is needed whatever the budget: a chunk of the rows, the sample, and one column's counts. */
 enum { WORKING_BYTES = 128 << 20, STORES = 4, SURELY_FITS = 16 << 20 };
 
 static bool is_given(const ls_settings *settings, const char *name)
@@ -38,7 +38,7 @@ static size_t threads_within(const ls_settings *settings, size_t free_stores, si
 }
 
 /* Only the parsed rows are stored yet, so the room of the others is free. */
-size_t ls_reading_threads(const ls_settings *settings, size_t bytes_each)
+size_t ls_reader_threads(const ls_settings *settings, size_t bytes_each)
 {
     return threads_within(settings, STORES - 1, bytes_each);
 }

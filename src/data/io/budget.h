@@ -14,7 +14,7 @@ size_t ls_store_room(const ls_settings *settings);
 bool ls_fits_in_memory(const ls_settings *settings, uint64_t bytes);
 
 /* The threads to read or to encode with, if each needs so many bytes. */
-size_t ls_reading_threads(const ls_settings *settings, size_t bytes_each);
+size_t ls_reader_threads(const ls_settings *settings, size_t bytes_each);
 size_t ls_encoding_threads(const ls_settings *settings, size_t bytes_each);
 
 #endif

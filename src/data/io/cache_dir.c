@@ -14,7 +14,7 @@
 #include "base/os/file.h"
 #include "base/text/text.h"
 
-#define UNFINISHED_SUFFIX LS_CACHE_SUFFIX LS_DRAFT_SUFFIX
+#define UNFINISHED_SUFFIX LS_CACHE_SUFFIX LS_TEMPORARY_SUFFIX
 
 enum { UNUSED_SECONDS = 14 * 24 * 3600 };
 

@@ -11,27 +11,28 @@
 
 enum { MOST_IN_MEMORY = 256 << 20, STEP = 1 << 20 };
 
-static ls_status copy_to_shelf(ls_spool *spool, ls_shelf *shelf, ls_buffer *room, ls_error *err)
+static ls_status copy_to_spill_file(ls_spool *spool, ls_spill_file *spill, ls_buffer *room,
+                                    ls_error *err)
 {
-    LS_TRY(ls_shelf_open(shelf, err));
+    LS_TRY(ls_spill_file_open(spill, err));
     if (!ls_buffer_reserve(room, STEP)) return ls_fail_memory(err);
-    while (shelf->size < spool->size) {
-        const size_t count = ls_min(STEP, spool->size - shelf->size);
+    while (spill->size < spool->size) {
+        const size_t count = ls_min(STEP, spool->size - spill->size);
         LS_TRY(
-            ls_file_read_at(spool->descriptor, spool->name, shelf->size, room->data, count, err));
-        LS_TRY(ls_shelf_add(shelf, room->data, count, err));
+            ls_file_read_at(spool->descriptor, spool->name, spill->size, room->data, count, err));
+        LS_TRY(ls_spill_file_add(spill, room->data, count, err));
     }
-    spool->on_disk = dup3(shelf->descriptor, spool->descriptor, O_CLOEXEC) >= 0;
+    spool->on_disk = dup3(spill->descriptor, spool->descriptor, O_CLOEXEC) >= 0;
     return spool->on_disk ? LS_OK : ls_system_error(err, "copy", spool->name);
 }
 
 static ls_status move_to_disk(ls_spool *spool, ls_error *err)
 {
-    ls_shelf shelf = {.settings = spool->settings};
+    ls_spill_file spill = {.settings = spool->settings};
     ls_buffer room = {0};
-    const ls_status status = copy_to_shelf(spool, &shelf, &room, err);
+    const ls_status status = copy_to_spill_file(spool, &spill, &room, err);
     ls_buffer_release(&room);
-    ls_shelf_release(&shelf);
+    ls_spill_file_release(&spill);
     return status;
 }
 

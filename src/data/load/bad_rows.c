@@ -11,19 +11,19 @@
 #include "data/table/lists.h"
 #include "data/table/notation.h"
 
-typedef struct sieve {
+typedef struct table_filter {
     ls_table *table;
     const ls_settings *settings;
-    ls_part_ends ends;
+    ls_chunk_ends ends;
     json_t *targets;
     bool *bad;          /* by row; NULL if a bad row is an error */
     size_t *unlabelled; /* by row: the count of its labels that are missing */
     ls_buffer numbers;  /* of the column of words in hand */
     ls_error first;
-} sieve;
+} table_filter;
 
 /* The column's numbers, with an infinity for each cell that is none. */
-static ls_status view_numbers(sieve *in, const ls_column *column, bool *bad, ls_column *view,
+static ls_status view_numbers(table_filter *in, const ls_column *column, bool *bad, ls_column *view,
                               ls_error *why)
 {
     *view = *column;
@@ -52,16 +52,16 @@ typedef struct tally {
     double sum, size, largest, last;
 } tally;
 
-static ls_status add_to_tally(tally *into, ls_table *part, const ls_column *column, ls_error *err)
+static ls_status add_to_tally(tally *into, ls_table *chunk, const ls_column *column, ls_error *err)
 {
-    if (part->first_row + part->rows <= into->first_row || column->width != 1) return LS_OK;
-    sieve reader = {part};
-    bool *unread = calloc(part->rows, sizeof *unread);
+    if (chunk->first_row + chunk->rows <= into->first_row || column->width != 1) return LS_OK;
+    table_filter reader = {chunk};
+    bool *unread = calloc(chunk->rows, sizeof *unread);
     ls_column numbers;
     ls_error why = {0};
     const ls_status status =
         unread ? view_numbers(&reader, column, unread, &numbers, &why) : LS_OUT_OF_MEMORY;
-    for (size_t i = 0, row = part->first_row; status == LS_OK && i < part->rows; i++, row++) {
+    for (size_t i = 0, row = chunk->first_row; status == LS_OK && i < chunk->rows; i++, row++) {
         const double value = ls_number_at(&numbers, i);
         if (row == into->last_row) into->last = value;
         if (row < into->first_row || row >= into->last_row || !isfinite(value)) continue;
@@ -74,14 +74,14 @@ static ls_status add_to_tally(tally *into, ls_table *part, const ls_column *colu
     return status == LS_OUT_OF_MEMORY ? ls_fail_memory(err) : LS_OK;
 }
 
-static ls_status add_earlier_part(void *into, ls_table *part, ls_error *err)
+static ls_status add_earlier_chunk(void *into, ls_table *chunk, ls_error *err)
 {
-    return add_to_tally(into, part, ls_table_column_at(part, 0), err);
+    return add_to_tally(into, chunk, ls_table_column_at(chunk, 0), err);
 }
 
 /* Whether in some column the last of the rows holds the sum of the others, to within their
- * rounding. Few files get this far, so it can afford to read their earlier parts again. */
-static ls_status sums_rows(const sieve *in, ls_range rows, bool *out, ls_error *err)
+ * rounding. Few files get this far, so it can afford to read their earlier chunks again. */
+static ls_status sums_rows(const table_filter *in, ls_range rows, bool *out, ls_error *err)
 {
     const size_t first = in->table->first_row + rows.first,
                  before = rows.first == 0 ? in->ends.rows_before : 0;
@@ -89,15 +89,15 @@ static ls_status sums_rows(const sieve *in, ls_range rows, bool *out, ls_error *
         const ls_column *column = ls_table_column_at(in->table, i);
         tally found = {first - before, first + rows.count - 1, .last = (double)NAN};
         if (before > 0)
-            LS_TRY(ls_parts_visit(in->ends.earlier, column, ls_no_text(), add_earlier_part, &found,
-                                  err));
+            LS_TRY(ls_chunks_visit(in->ends.earlier, column, ls_no_text(), add_earlier_chunk,
+                                   &found, err));
         LS_TRY(add_to_tally(&found, in->table, column, err));
         *out = found.size > found.largest && fabs(found.sum - found.last) <= 1e-4 * found.size;
     }
     return LS_OK;
 }
 
-static ls_status find_total(sieve *in, ls_range rows, ls_error *err)
+static ls_status find_total(table_filter *in, ls_range rows, ls_error *err)
 {
     const size_t last = rows.first + rows.count - 1;
     const ls_column *column = NULL;
@@ -117,12 +117,13 @@ static ls_status find_total(sieve *in, ls_range rows, ls_error *err)
 }
 
 /* One head of several may go without its label. */
-static bool lacks_every_label(const sieve *in, size_t row)
+static bool lacks_every_label(const table_filter *in, size_t row)
 {
     return ++in->unlabelled[row] >= json_array_size(in->targets);
 }
 
-static ls_status mark_numbers(sieve *in, const ls_column *column, bool is_label, ls_error *err)
+static ls_status mark_numbers(table_filter *in, const ls_column *column, bool is_label,
+                              ls_error *err)
 {
     ls_column numbers;
     ls_error why = {0};
@@ -146,7 +147,7 @@ static ls_status mark_numbers(sieve *in, const ls_column *column, bool is_label,
 }
 
 /* As in data/schema/guess.c, NA is a class among many, or where the user says so. */
-static void mark_classes(sieve *in, const ls_column *column, const ls_column *guide,
+static void mark_classes(table_filter *in, const ls_column *column, const ls_column *guide,
                          const json_t *target)
 {
     size_t classes = 0;
@@ -171,7 +172,7 @@ static void mark_classes(sieve *in, const ls_column *column, const ls_column *gu
     }
 }
 
-static const char *separator_of(const ls_sieve *how, const ls_column *guide)
+static const char *separator_of(const ls_row_filter *how, const ls_column *guide)
 {
     const ls_use *use = ls_features_use(how->features, guide->name);
     if (use) return use->list.separator;
@@ -179,7 +180,8 @@ static const char *separator_of(const ls_sieve *how, const ls_column *guide)
     return declared.is_list || declared.may_be_list ? ls_list_separator(how->settings) : NULL;
 }
 
-static ls_status mark_column(sieve *in, ls_column *column, const ls_sieve *how, ls_error *err)
+static ls_status mark_column(table_filter *in, ls_column *column, const ls_row_filter *how,
+                             ls_error *err)
 {
     const json_t *target = ls_target_with(in->targets, "label", column->name);
     if (column->unnamed || column->unreadable || ls_target_has_lists(target) ||
@@ -202,14 +204,14 @@ static ls_status mark_column(sieve *in, ls_column *column, const ls_sieve *how, 
     return LS_OK;
 }
 
-static ls_status drop_bad_rows(const sieve *in, ls_error *err)
+static ls_status drop_bad_rows(const table_filter *in, ls_error *err)
 {
     const size_t rows = in->table->rows;
     if (!ls_table_drop_rows(in->table, in->bad)) return ls_fail_memory(err);
     return ls_table_count_skipped(in->table, rows - in->table->rows, in->first.message, err);
 }
 
-static ls_status find_totals(sieve *in, ls_error *err)
+static ls_status find_totals(table_filter *in, ls_error *err)
 {
     for (size_t row = 0, end = 0; row < in->table->rows; row = end) {
         end = ls_table_file_end(in->table, row);
@@ -219,7 +221,7 @@ static ls_status find_totals(sieve *in, ls_error *err)
     return LS_OK;
 }
 
-static ls_status mark_columns(sieve *in, const ls_sieve *how, ls_error *err)
+static ls_status mark_columns(table_filter *in, const ls_row_filter *how, ls_error *err)
 {
     LS_TRY(ls_targets_list(in->settings, &in->targets, err));
     in->unlabelled = calloc(in->table->rows, sizeof *in->unlabelled);
@@ -230,7 +232,7 @@ static ls_status mark_columns(sieve *in, const ls_sieve *how, ls_error *err)
 }
 
 /* With no `how`, it looks for totals. */
-static ls_status sift(sieve in, const ls_sieve *how, ls_error *err)
+static ls_status filter_table(table_filter in, const ls_row_filter *how, ls_error *err)
 {
     const ls_table *table = in.table;
     if (ls_settings_is(in.settings, "on_bad_row", "skip")) {
@@ -246,13 +248,15 @@ static ls_status sift(sieve in, const ls_sieve *how, ls_error *err)
     return status;
 }
 
-ls_status ls_check_totals(ls_table *table, ls_part_ends ends, const ls_settings *settings,
+ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_settings *settings,
                           ls_error *err)
 {
-    return ls_table_has_files(table) ? sift((sieve){table, settings, ends}, NULL, err) : LS_OK;
+    return ls_table_has_files(table)
+               ? filter_table((table_filter){table, settings, ends}, NULL, err)
+               : LS_OK;
 }
 
-ls_status ls_sift_rows(ls_table *table, const ls_sieve *how, ls_error *err)
+ls_status ls_filter_rows(ls_table *table, const ls_row_filter *how, ls_error *err)
 {
-    return sift((sieve){table, how->settings}, how, err);
+    return filter_table((table_filter){table, how->settings}, how, err);
 }

@@ -8,27 +8,27 @@
 /* What the columns are whose text the filter does not keep. A model knows, and a schema guesses. */
 typedef enum ls_other_columns { LS_OTHERS_MAY_BE_NUMBERS, LS_OTHERS_ARE_NUMBERS } ls_other_columns;
 
-/* Where a part lies in its files. {0} is for a table of whole files. */
-typedef struct ls_part_ends {
-    const ls_parts *earlier;
-    size_t rows_before; /* of its first file, which are the last of the earlier parts' */
+/* Where a chunk lies in its files. {0} is for a table of whole files. */
+typedef struct ls_chunk_ends {
+    const ls_chunks *earlier;
+    size_t rows_before; /* of its first file, which are the last of the earlier chunks' */
     bool goes_on;       /* its last file does */
-} ls_part_ends;
+} ls_chunk_ends;
 
 /* Refuses a row of totals or, under --on-bad-row skip, leaves it out. */
-ls_status ls_check_totals(ls_table *table, ls_part_ends ends, const ls_settings *settings,
+ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_settings *settings,
                           ls_error *err);
 
-typedef struct ls_sieve {
+typedef struct ls_row_filter {
     const ls_settings *settings;
     ls_text_filter filter;
     ls_other_columns others;
     const ls_features *features; /* those known so far, which say where lists are split */
     const json_t *weighed;       /* heads, if a row that weighs 0 for them all is to be left out */
     const ls_table *guide;       /* has the same columns, and shows what they hold */
-} ls_sieve;
+} ls_row_filter;
 
 /* Leaves out each row with a missing label or with text in a column of numbers. */
-ls_status ls_sift_rows(ls_table *table, const ls_sieve *how, ls_error *err);
+ls_status ls_filter_rows(ls_table *table, const ls_row_filter *how, ls_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* The file is the shelf of the parts, then their index, and then a footer. */
+/* The file is the chunks' spill file, then their index, and then a footer. */
 #include "data/load/cache.h"
 
 #include <fcntl.h>
@@ -78,23 +78,23 @@ ls_cache_key ls_cache_key_of(const ls_data *data, const ls_settings *settings)
     return (ls_cache_key){usable, ls_checksum_finish(&place), ls_checksum_finish(&state)};
 }
 
-static ls_status path_of(const ls_cache_key *key, const ls_parts *parts, char path[PATH_MAX],
+static ls_status path_of(const ls_cache_key *key, const ls_chunks *chunks, char path[PATH_MAX],
                          ls_error *err)
 {
     char name[sizeof key->place + sizeof LS_CACHE_SUFFIX];
     (void)snprintf(name, sizeof name, "%s" LS_CACHE_SUFFIX, key->place.hex);
-    return ls_cache_path(parts->shelf.settings, name, path, err);
+    return ls_cache_path(chunks->spill.settings, name, path, err);
 }
 
-static ls_status sum_shelf(const ls_shelf *shelf, ls_digest *out, ls_error *err)
+static ls_status sum_spill_file(const ls_spill_file *spill, ls_digest *out, ls_error *err)
 {
     enum { STEP = 1 << 20 };
     ls_checksum sum;
     ls_checksum_start(&sum);
     ls_buffer bytes = {0};
     ls_status status = LS_OK;
-    for (uint64_t at = 0; status == LS_OK && at < shelf->size; at += STEP) {
-        status = ls_shelf_read(shelf, at, ls_min(STEP, shelf->size - at), &bytes, err);
+    for (uint64_t at = 0; status == LS_OK && at < spill->size; at += STEP) {
+        status = ls_spill_file_read(spill, at, ls_min(STEP, spill->size - at), &bytes, err);
         if (status == LS_OK) ls_checksum_add(&sum, bytes.data, bytes.size);
     }
     ls_buffer_release(&bytes);
@@ -116,167 +116,167 @@ typedef struct naming {
     ls_digest listed, mentioned;
 } naming;
 
-static ls_status weigh_names(const ls_parts *parts, const naming *before, naming *now, bool *fits,
+static ls_status weigh_names(const ls_chunks *chunks, const naming *before, naming *now, bool *fits,
                              ls_error *err)
 {
-    const ls_table *outline = &parts->outline;
+    const ls_table *metadata = &chunks->metadata;
     ls_known_names known = {0};
-    const ls_status status = ls_know_names(parts->shelf.settings, &(ls_table){0}, &known, err);
+    const ls_status status = ls_know_names(chunks->spill.settings, &(ls_table){0}, &known, err);
     *now = (naming){digest_names(&known.listed), digest_names(&known.mentioned)};
-    bool all_there = !outline->heeds_names;
+    bool all_there = !metadata->heeds_names;
     for (size_t i = 0; i < ls_table_column_count(&known.mentioned); i++)
         all_there &=
-            ls_table_find_exact(outline, ls_table_column_at(&known.mentioned, i)->name) != NULL;
+            ls_table_find_exact(metadata, ls_table_column_at(&known.mentioned, i)->name) != NULL;
     ls_known_names_release(&known);
     /* A run that resumes lists the names that the first one made up. */
     const bool listed_alike =
         strcmp(now->listed.hex, before->listed.hex) == 0 ||
-        (outline->headerless && strcmp(now->listed.hex, digest_names(outline).hex) == 0);
+        (metadata->headerless && strcmp(now->listed.hex, digest_names(metadata).hex) == 0);
     *fits = listed_alike && (all_there || strcmp(now->mentioned.hex, before->mentioned.hex) == 0);
     return status;
 }
 
-static void write_index(const ls_parts *parts, const naming *names, ls_writer *index)
+static void write_index(const ls_chunks *chunks, const naming *names, ls_writer *index)
 {
     ls_write_text(index, ls_text_of(names->listed.hex));
     ls_write_text(index, ls_text_of(names->mentioned.hex));
-    ls_write_word(index, parts->outline.heeds_names);
-    ls_write_word(index, parts->large);
-    ls_table_pack(&parts->outline, index);
-    ls_write_word(index, ls_dictionary_size(&parts->order));
-    for (size_t i = 0; i < ls_dictionary_size(&parts->order); i++)
-        ls_write_text(index, ls_dictionary_at(&parts->order, i));
-    ls_write_word(index, parts->count);
-    for (const ls_part_entry *part = parts->list.data, *end = part + parts->count; part < end;
-         part++) {
-        ls_write_word(index, part->rows);
-        ls_write_word(index, part->column_count);
-        ls_write_bytes(index, (const uint64_t *)parts->cuts.data + part->first_cut,
-                       (part->column_count + 2) * sizeof(uint64_t));
+    ls_write_word(index, chunks->metadata.heeds_names);
+    ls_write_word(index, chunks->large);
+    ls_table_pack(&chunks->metadata, index);
+    ls_write_word(index, ls_dictionary_size(&chunks->order));
+    for (size_t i = 0; i < ls_dictionary_size(&chunks->order); i++)
+        ls_write_text(index, ls_dictionary_at(&chunks->order, i));
+    ls_write_word(index, chunks->count);
+    for (const ls_chunk_entry *chunk = chunks->list.data, *end = chunk + chunks->count; chunk < end;
+         chunk++) {
+        ls_write_word(index, chunk->rows);
+        ls_write_word(index, chunk->column_count);
+        ls_write_bytes(index, (const uint64_t *)chunks->cuts.data + chunk->first_cut,
+                       (chunk->column_count + 2) * sizeof(uint64_t));
     }
 }
 
-static bool read_part(ls_reader *index, ls_parts *parts)
+static bool read_chunk(ls_reader *index, ls_chunks *chunks)
 {
-    ls_part_entry part = {parts->rows, .first_cut = parts->cuts.size / sizeof(uint64_t)};
-    part.rows = ls_read_word(index, LS_MOST_ROWS - parts->rows);
-    part.column_count = ls_read_word(index, ls_dictionary_size(&parts->order));
-    index->failed |= part.rows == 0;
-    for (uint64_t i = 0, last = 0; i < part.column_count + 2; i++) {
-        const uint64_t offset = ls_read_word(index, parts->shelf.size);
+    ls_chunk_entry chunk = {chunks->rows, .first_cut = chunks->cuts.size / sizeof(uint64_t)};
+    chunk.rows = ls_read_word(index, LS_MOST_ROWS - chunks->rows);
+    chunk.column_count = ls_read_word(index, ls_dictionary_size(&chunks->order));
+    index->failed |= chunk.rows == 0;
+    for (uint64_t i = 0, last = 0; i < chunk.column_count + 2; i++) {
+        const uint64_t offset = ls_read_word(index, chunks->spill.size);
         index->failed |= offset < last;
         last = offset;
-        if (!ls_buffer_append(&parts->cuts, &offset, sizeof offset)) return false;
+        if (!ls_buffer_append(&chunks->cuts, &offset, sizeof offset)) return false;
     }
-    parts->rows += part.rows;
-    parts->count++;
-    return ls_buffer_append(&parts->list, &part, sizeof part);
+    chunks->rows += chunk.rows;
+    chunks->count++;
+    return ls_buffer_append(&chunks->list, &chunk, sizeof chunk);
 }
 
 /* False when out of memory. */
-static bool read_index(ls_reader *index, ls_parts *parts, naming *names)
+static bool read_index(ls_reader *index, ls_chunks *chunks, naming *names)
 {
     ls_digest *digests[] = {&names->listed, &names->mentioned};
     for (size_t i = 0; i < LS_COUNT(digests); i++) {
         const ls_text text = ls_read_text(index);
         memcpy(digests[i]->hex, text.bytes, ls_min(text.length, LS_CHECKSUM_DIGITS));
     }
-    parts->outline.heeds_names = ls_read_word(index, 1);
-    parts->large = ls_read_word(index, 1);
-    if (!ls_table_unpack(index, &parts->outline)) return false;
+    chunks->metadata.heeds_names = ls_read_word(index, 1);
+    chunks->large = ls_read_word(index, 1);
+    if (!ls_table_unpack(index, &chunks->metadata)) return false;
     for (size_t left = ls_read_word(index, LS_MOST_COLUMNS); left > 0 && !index->failed; left--)
-        if (ls_dictionary_add(&parts->order, ls_read_text(index)) < 0) return false;
+        if (ls_dictionary_add(&chunks->order, ls_read_text(index)) < 0) return false;
     for (size_t left = ls_read_word(index, LS_MOST_ROWS); left > 0 && !index->failed; left--)
-        if (!read_part(index, parts)) return false;
+        if (!read_chunk(index, chunks)) return false;
     return true;
 }
 
 /* LS_NOT_FOUND if it will not do. */
-static ls_status adopt(const ls_cache_key *key, ls_parts *parts, ls_buffer *room, ls_error *err)
+static ls_status adopt(const ls_cache_key *key, ls_chunks *chunks, ls_buffer *room, ls_error *err)
 {
-    ls_shelf *shelf = &parts->shelf;
+    ls_spill_file *spill = &chunks->spill;
     struct stat facts;
     footer end;
-    if (fstat(shelf->descriptor, &facts) != 0 || (uint64_t)facts.st_size < sizeof end)
+    if (fstat(spill->descriptor, &facts) != 0 || (uint64_t)facts.st_size < sizeof end)
         return LS_NOT_FOUND;
-    shelf->size = (uint64_t)facts.st_size - sizeof end;
-    LS_TRY(ls_shelf_read(shelf, shelf->size, sizeof end, room, err));
+    spill->size = (uint64_t)facts.st_size - sizeof end;
+    LS_TRY(ls_spill_file_read(spill, spill->size, sizeof end, room, err));
     memcpy(&end, room->data, sizeof end);
     ls_digest sum;
-    if (memcmp(end.state, key->state.hex, sizeof end.state) != 0 || end.index_offset > shelf->size)
+    if (memcmp(end.state, key->state.hex, sizeof end.state) != 0 || end.index_offset > spill->size)
         return LS_NOT_FOUND;
-    LS_TRY(sum_shelf(shelf, &sum, err));
+    LS_TRY(sum_spill_file(spill, &sum, err));
     if (memcmp(end.checksum, sum.hex, sizeof end.checksum) != 0) return LS_NOT_FOUND;
 
-    LS_TRY(ls_shelf_read(shelf, end.index_offset, shelf->size - end.index_offset, room, err));
+    LS_TRY(ls_spill_file_read(spill, end.index_offset, spill->size - end.index_offset, room, err));
     ls_reader index = ls_reader_of(room);
     naming before = {0}, now;
-    if (!read_index(&index, parts, &before)) return ls_fail_memory(err);
-    bool fits = !index.failed && index.left == 0 && parts->count > 0;
-    if (fits) LS_TRY(weigh_names(parts, &before, &now, &fits, err));
+    if (!read_index(&index, chunks, &before)) return ls_fail_memory(err);
+    bool fits = !index.failed && index.left == 0 && chunks->count > 0;
+    if (fits) LS_TRY(weigh_names(chunks, &before, &now, &fits, err));
     return fits ? LS_OK : LS_NOT_FOUND;
 }
 
-static ls_status name_cache(ls_parts *parts, const char *path, ls_error *err)
+static ls_status name_cache(ls_chunks *chunks, const char *path, ls_error *err)
 {
-    parts->cache = ls_arena_format(&parts->outline.arena, "%s", path);
-    return ls_arena_check(&parts->outline.arena, err);
+    chunks->cache = ls_arena_format(&chunks->metadata.arena, "%s", path);
+    return ls_arena_check(&chunks->metadata.arena, err);
 }
 
-ls_status ls_cache_find(const ls_cache_key *key, ls_parts *parts, ls_error *err)
+ls_status ls_cache_find(const ls_cache_key *key, ls_chunks *chunks, ls_error *err)
 {
     char path[PATH_MAX];
-    if (!key->usable || path_of(key, parts, path, NULL) != LS_OK) return LS_OK;
+    if (!key->usable || path_of(key, chunks, path, NULL) != LS_OK) return LS_OK;
     const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0) return LS_OK;
-    ls_parts found = {
-        .shelf = {parts->shelf.settings, .path = strdup(path), .descriptor = descriptor},
-        .missing = parts->missing,
+    ls_chunks found = {
+        .spill = {chunks->spill.settings, .path = strdup(path), .descriptor = descriptor},
+        .missing = chunks->missing,
         .reused = true};
-    if (!found.shelf.path) (void)close(descriptor);
+    if (!found.spill.path) (void)close(descriptor);
     ls_buffer room = {0};
     ls_error why;
-    const ls_status status = found.shelf.path ? adopt(key, &found, &room, &why) : LS_OUT_OF_MEMORY;
+    const ls_status status = found.spill.path ? adopt(key, &found, &room, &why) : LS_OUT_OF_MEMORY;
     ls_buffer_release(&room);
     if (status != LS_OK) {
-        ls_parts_release(&found);
+        ls_chunks_release(&found);
         return status == LS_OUT_OF_MEMORY ? ls_fail_memory(err) : LS_OK;
     }
     (void)futimens(descriptor, NULL); /* so that it is not swept away as unused */
-    *parts = found;
-    return name_cache(parts, path, err);
+    *chunks = found;
+    return name_cache(chunks, path, err);
 }
 
-ls_status ls_cache_keep(const ls_cache_key *key, ls_parts *parts, ls_error *err)
+ls_status ls_cache_keep(const ls_cache_key *key, ls_chunks *chunks, ls_error *err)
 {
-    ls_shelf *shelf = &parts->shelf;
+    ls_spill_file *spill = &chunks->spill;
     char path[PATH_MAX];
-    LS_TRY(path_of(key, parts, path, err));
+    LS_TRY(path_of(key, chunks, path, err));
     naming names;
     bool fits = false;
-    LS_TRY(weigh_names(parts, &(naming){0}, &names, &fits, err));
-    footer end = {shelf->size};
+    LS_TRY(weigh_names(chunks, &(naming){0}, &names, &fits, err));
+    footer end = {spill->size};
     ls_writer index = {0};
-    write_index(parts, &names, &index);
-    const ls_status status = index.failed
-                                 ? ls_fail_memory(err)
-                                 : ls_shelf_add(shelf, index.bytes.data, index.bytes.size, err);
+    write_index(chunks, &names, &index);
+    const ls_status status =
+        index.failed ? ls_fail_memory(err)
+                     : ls_spill_file_add(spill, index.bytes.data, index.bytes.size, err);
     ls_buffer_release(&index.bytes);
     LS_TRY(status);
     ls_digest sum;
-    LS_TRY(sum_shelf(shelf, &sum, err));
+    LS_TRY(sum_spill_file(spill, &sum, err));
     memcpy(end.state, key->state.hex, sizeof end.state);
     memcpy(end.checksum, sum.hex, sizeof end.checksum);
-    LS_TRY(ls_shelf_add(shelf, &end, sizeof end, err));
+    LS_TRY(ls_spill_file_add(spill, &end, sizeof end, err));
     /* With no sync: after a crash, the checksum tells. */
-    if (rename(shelf->path, path) != 0) return LS_OK;
-    shelf->keeps_name = false;
-    return name_cache(parts, path, err);
+    if (rename(spill->path, path) != 0) return LS_OK;
+    spill->keeps_name = false;
+    return name_cache(chunks, path, err);
 }
 
-json_t *ls_cache_describe(const ls_parts *parts)
+json_t *ls_cache_describe(const ls_chunks *chunks)
 {
     ls_error shown; /* makes a path that is not UTF-8 fit for JSON */
-    ls_error_set(&shown, LS_OK, "%s", parts->cache);
-    return json_pack("{ss sb}", "path", shown.message, "reused", parts->reused);
+    ls_error_set(&shown, LS_OK, "%s", chunks->cache);
+    return json_pack("{ss sb}", "path", shown.message, "reused", chunks->reused);
 }

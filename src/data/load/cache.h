@@ -16,13 +16,13 @@ typedef struct ls_cache_key {
 
 ls_cache_key ls_cache_key_of(const ls_data *data, const ls_settings *settings);
 
-/* Fills parts that have only their shelf and `missing` set, if there is a sound cache. */
-ls_status ls_cache_find(const ls_cache_key *key, ls_parts *parts, ls_error *err);
+/* Fills chunks that have only their spill file and `missing` set, if there is a sound cache. */
+ls_status ls_cache_find(const ls_cache_key *key, ls_chunks *chunks, ls_error *err);
 
-/* Makes a cache of parts that are on disk, in a file that has kept its name. */
-ls_status ls_cache_keep(const ls_cache_key *key, ls_parts *parts, ls_error *err);
+/* Makes a cache of chunks that are on disk, in a file that has kept its name. */
+ls_status ls_cache_keep(const ls_cache_key *key, ls_chunks *chunks, ls_error *err);
 
-/* The `path` of the parts' cache, and whether it was `reused`. NULL when out of memory. */
-json_t *ls_cache_describe(const ls_parts *parts);
+/* The `path` of the chunks' cache, and whether it was `reused`. NULL when out of memory. */
+json_t *ls_cache_describe(const ls_chunks *chunks);
 
 #endif

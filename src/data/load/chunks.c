@@ -5,46 +5,47 @@
 #include "data/table/sink.h"
 #include "data/table/text_cells.h"
 
-static void cut(ls_parts *parts, ls_writer *packed)
+static void cut(ls_chunks *chunks, ls_writer *packed)
 {
-    const uint64_t offset = parts->shelf.size + packed->bytes.size;
-    packed->failed |= !ls_buffer_append(&parts->cuts, &offset, sizeof offset);
+    const uint64_t offset = chunks->spill.size + packed->bytes.size;
+    packed->failed |= !ls_buffer_append(&chunks->cuts, &offset, sizeof offset);
 }
 
-static ls_status shelve(ls_parts *parts, size_t index, const ls_table *table, ls_writer *room,
-                        ls_error *err)
+static ls_status spill_chunk(ls_chunks *chunks, size_t index, const ls_table *table,
+                             ls_writer *room, ls_error *err)
 {
-    ls_part_entry *part = (ls_part_entry *)parts->list.data + index;
-    part->first_cut = parts->cuts.size / sizeof(uint64_t);
-    part->column_count = ls_table_column_count(table);
-    for (size_t i = 0; i < part->column_count; i++)
-        if (ls_dictionary_add(&parts->order, ls_text_of(ls_table_column_at(table, i)->name)) < 0)
+    ls_chunk_entry *chunk = (ls_chunk_entry *)chunks->list.data + index;
+    chunk->first_cut = chunks->cuts.size / sizeof(uint64_t);
+    chunk->column_count = ls_table_column_count(table);
+    for (size_t i = 0; i < chunk->column_count; i++)
+        if (ls_dictionary_add(&chunks->order, ls_text_of(ls_table_column_at(table, i)->name)) < 0)
             return ls_fail_memory(err);
     room->bytes.size = 0;
-    cut(parts, room);
+    cut(chunks, room);
     ls_frame_pack(table, room);
-    for (size_t i = 0; i < part->column_count; i++) {
-        cut(parts, room);
-        ls_column_pack(ls_table_find_exact(table, ls_dictionary_at(&parts->order, i).bytes), room);
+    for (size_t i = 0; i < chunk->column_count; i++) {
+        cut(chunks, room);
+        ls_column_pack(ls_table_find_exact(table, ls_dictionary_at(&chunks->order, i).bytes), room);
     }
-    cut(parts, room);
-    return room->failed ? ls_fail_memory(err)
-                        : ls_shelf_add(&parts->shelf, room->bytes.data, room->bytes.size, err);
+    cut(chunks, room);
+    return room->failed
+               ? ls_fail_memory(err)
+               : ls_spill_file_add(&chunks->spill, room->bytes.data, room->bytes.size, err);
 }
 
-static void release_held(ls_parts *parts)
+static void release_held(ls_chunks *chunks)
 {
-    for (size_t i = 0; i < parts->held.size / sizeof(ls_table); i++)
-        ls_table_release((ls_table *)parts->held.data + i);
-    ls_buffer_release(&parts->held);
+    for (size_t i = 0; i < chunks->held.size / sizeof(ls_table); i++)
+        ls_table_release((ls_table *)chunks->held.data + i);
+    ls_buffer_release(&chunks->held);
 }
 
-static ls_status move_to_disk(ls_parts *parts, ls_writer *room, ls_error *err)
+static ls_status move_to_disk(ls_chunks *chunks, ls_writer *room, ls_error *err)
 {
-    LS_TRY(ls_shelf_open(&parts->shelf, err));
-    for (size_t i = 0; i < parts->held.size / sizeof(ls_table); i++)
-        LS_TRY(shelve(parts, i, (ls_table *)parts->held.data + i, room, err));
-    release_held(parts);
+    LS_TRY(ls_spill_file_open(&chunks->spill, err));
+    for (size_t i = 0; i < chunks->held.size / sizeof(ls_table); i++)
+        LS_TRY(spill_chunk(chunks, i, (ls_table *)chunks->held.data + i, room, err));
+    release_held(chunks);
     return LS_OK;
 }
 
@@ -65,10 +66,10 @@ static bool take_column(ls_column *from, ls_table *table, ls_writer *room)
     return ls_dictionary_move_list(&from->words, &to->words);
 }
 
-static bool hold(ls_parts *parts, ls_table *table, ls_writer *room)
+static bool hold(ls_chunks *chunks, ls_table *table, ls_writer *room)
 {
-    if (!ls_buffer_append(&parts->held, &(ls_table){0}, sizeof(ls_table))) return false;
-    ls_table *own = (ls_table *)parts->held.data + parts->count - 1;
+    if (!ls_buffer_append(&chunks->held, &(ls_table){0}, sizeof(ls_table))) return false;
+    ls_table *own = (ls_table *)chunks->held.data + chunks->count - 1;
     room->bytes.size = 0;
     ls_frame_pack(table, room);
     ls_reader frame = ls_reader_of(&room->bytes);
@@ -78,29 +79,29 @@ static bool hold(ls_parts *parts, ls_table *table, ls_writer *room)
     return whole;
 }
 
-ls_status ls_parts_add(ls_parts *parts, ls_table *table, ls_writer *room, ls_error *err)
+ls_status ls_chunks_add(ls_chunks *chunks, ls_table *table, ls_writer *room, ls_error *err)
 {
     if (table->rows == 0) return LS_OK;
-    if (table->rows > LS_MOST_ROWS - parts->rows)
+    if (table->rows > LS_MOST_ROWS - chunks->rows)
         return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", ls_table_name(table),
                        LS_MOST_ROWS);
-    const ls_part_entry part = {parts->rows, table->rows};
-    if (!ls_buffer_append(&parts->list, &part, sizeof part)) return ls_fail_memory(err);
-    parts->rows += table->rows;
-    parts->count++;
-    parts->large |= ls_table_fills_part(table);
-    if (!parts->shelf.path) {
-        parts->held_bytes += ls_table_bytes(table);
-        if (ls_fits_in_memory(parts->shelf.settings, parts->held_bytes))
-            return hold(parts, table, room) ? LS_OK : ls_fail_memory(err);
-        LS_TRY(move_to_disk(parts, room, err));
+    const ls_chunk_entry chunk = {chunks->rows, table->rows};
+    if (!ls_buffer_append(&chunks->list, &chunk, sizeof chunk)) return ls_fail_memory(err);
+    chunks->rows += table->rows;
+    chunks->count++;
+    chunks->large |= ls_table_fills_chunk(table);
+    if (!chunks->spill.path) {
+        chunks->held_bytes += ls_table_bytes(table);
+        if (ls_fits_in_memory(chunks->spill.settings, chunks->held_bytes))
+            return hold(chunks, table, room) ? LS_OK : ls_fail_memory(err);
+        LS_TRY(move_to_disk(chunks, room, err));
     }
-    return shelve(parts, parts->count - 1, table, room, err);
+    return spill_chunk(chunks, chunks->count - 1, table, room, err);
 }
 
 typedef struct loading {
-    const ls_parts *parts;
-    const ls_part_entry *part;
+    const ls_chunks *chunks;
+    const ls_chunk_entry *chunk;
     const ls_table *held; /* or NULL */
     ls_table *table;
     ls_buffer room;
@@ -109,16 +110,16 @@ typedef struct loading {
 /* The frame has no name. */
 static ls_status unpack(loading *in, size_t piece, const char *name, ls_error *err)
 {
-    const uint64_t *cuts = (const uint64_t *)in->parts->cuts.data + in->part->first_cut + piece;
-    LS_TRY(ls_shelf_read(&in->parts->shelf, cuts[0], cuts[1] - cuts[0], &in->room, err));
+    const uint64_t *cuts = (const uint64_t *)in->chunks->cuts.data + in->chunk->first_cut + piece;
+    LS_TRY(ls_spill_file_read(&in->chunks->spill, cuts[0], cuts[1] - cuts[0], &in->room, err));
     ls_reader reader = ls_reader_of(&in->room);
     if (!(piece == 0 ? ls_frame_unpack : ls_column_unpack)(&reader, in->table))
         return ls_fail_memory(err);
-    if (!reader.failed && reader.left == 0 && in->table->rows == in->part->rows &&
+    if (!reader.failed && reader.left == 0 && in->table->rows == in->chunk->rows &&
         (!name || ls_table_find_exact(in->table, name)))
         return LS_OK;
     return ls_fail(err, LS_IO_ERROR, "the parsed rows in %s changed while in use; run this again",
-                   in->parts->cache ? in->parts->cache : "the cache directory");
+                   in->chunks->cache ? in->chunks->cache : "the cache directory");
 }
 
 static ls_status fetch_column(loading *in, const char *name, ls_error *err)
@@ -127,11 +128,11 @@ static ls_status fetch_column(loading *in, const char *name, ls_error *err)
         const ls_column *own = ls_table_find_exact(in->held, name);
         return !own || ls_table_borrow_column(in->table, own) ? LS_OK : ls_fail_memory(err);
     }
-    const size_t place = (size_t)ls_dictionary_find(&in->parts->order, ls_text_of(name));
-    return place < in->part->column_count ? unpack(in, 1 + place, name, err) : LS_OK;
+    const size_t place = (size_t)ls_dictionary_find(&in->chunks->order, ls_text_of(name));
+    return place < in->chunk->column_count ? unpack(in, 1 + place, name, err) : LS_OK;
 }
 
-/* A later part may have brought the column, or shown that it holds lists. */
+/* A later chunk may have brought the column, or shown that it holds lists. */
 static ls_status load_column(loading *in, const ls_column *known, ls_text_filter filter,
                              ls_error *err)
 {
@@ -150,21 +151,21 @@ static ls_status load_column(loading *in, const ls_column *known, ls_text_filter
     return !respelt || ls_column_keep_words(column) ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_parts_load(const ls_parts *parts, size_t index, const ls_column *only,
-                        ls_text_filter filter, ls_table *table, ls_error *err)
+ls_status ls_chunks_load(const ls_chunks *chunks, size_t index, const ls_column *only,
+                         ls_text_filter filter, ls_table *table, ls_error *err)
 {
-    *table = (ls_table){.missing = parts->missing, .is_large = parts->large};
-    if (parts->whole)
-        return ls_table_borrow(parts->whole, only, table) ? LS_OK : ls_fail_memory(err);
-    loading in = {parts, (const ls_part_entry *)parts->list.data + index,
-                  parts->shelf.path ? NULL : (const ls_table *)parts->held.data + index, table};
-    table->first_row = in.part->first_row;
+    *table = (ls_table){.missing = chunks->missing, .is_large = chunks->large};
+    if (chunks->whole)
+        return ls_table_borrow(chunks->whole, only, table) ? LS_OK : ls_fail_memory(err);
+    loading in = {chunks, (const ls_chunk_entry *)chunks->list.data + index,
+                  chunks->spill.path ? NULL : (const ls_table *)chunks->held.data + index, table};
+    table->first_row = in.chunk->first_row;
     if (in.held && !ls_table_borrow_frame(in.held, table)) return ls_fail_memory(err);
     ls_status status = in.held ? LS_OK : unpack(&in, 0, NULL, err);
-    for (size_t i = 0; status == LS_OK && i < (only ? 1 : ls_table_column_count(&parts->outline));
+    for (size_t i = 0; status == LS_OK && i < (only ? 1 : ls_table_column_count(&chunks->metadata));
          i++)
         status =
-            load_column(&in, only ? only : ls_table_column_at(&parts->outline, i), filter, err);
+            load_column(&in, only ? only : ls_table_column_at(&chunks->metadata, i), filter, err);
     ls_buffer_release(&in.room);
     return status;
 }
@@ -180,26 +181,26 @@ ls_text_filter ls_no_text(void)
     return (ls_text_filter){.keeps_text = keeps_no_text};
 }
 
-ls_status ls_parts_visit(const ls_parts *parts, const ls_column *only, ls_text_filter filter,
-                         ls_part_visitor *visit, void *context, ls_error *err)
+ls_status ls_chunks_visit(const ls_chunks *chunks, const ls_column *only, ls_text_filter filter,
+                          ls_chunk_visitor *visit, void *context, ls_error *err)
 {
     ls_status status = LS_OK;
-    for (size_t i = 0; status == LS_OK && i < parts->count; i++) {
-        ls_table part;
-        status = ls_parts_load(parts, i, only, filter, &part, err);
-        if (status == LS_OK) status = visit(context, &part, err);
-        ls_table_release(&part);
+    for (size_t i = 0; status == LS_OK && i < chunks->count; i++) {
+        ls_table chunk;
+        status = ls_chunks_load(chunks, i, only, filter, &chunk, err);
+        if (status == LS_OK) status = visit(context, &chunk, err);
+        ls_table_release(&chunk);
     }
     return status;
 }
 
-void ls_parts_release(ls_parts *parts)
+void ls_chunks_release(ls_chunks *chunks)
 {
-    ls_table_release(&parts->outline);
-    ls_dictionary_release(&parts->order);
-    ls_buffer_release(&parts->list);
-    ls_buffer_release(&parts->cuts);
-    release_held(parts);
-    ls_shelf_release(&parts->shelf);
-    *parts = (ls_parts){0};
+    ls_table_release(&chunks->metadata);
+    ls_dictionary_release(&chunks->order);
+    ls_buffer_release(&chunks->list);
+    ls_buffer_release(&chunks->cuts);
+    release_held(chunks);
+    ls_spill_file_release(&chunks->spill);
+    *chunks = (ls_chunks){0};
 }

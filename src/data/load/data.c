@@ -165,7 +165,7 @@ ls_status ls_data_hold(const ls_data *data, const ls_settings *settings, ls_data
     ls_table *table = &(*out)->memory;
     table->missing = ls_settings_text(settings, "missing");
     LS_TRY(ls_data_read(data, settings, (ls_text_filter){keeps_all_text}, table, err));
-    return ls_check_totals(table, (ls_part_ends){0}, settings, err);
+    return ls_check_totals(table, (ls_chunk_ends){0}, settings, err);
 }
 
 bool ls_data_reads_file(const ls_data *data, const char *path)

@@ -23,14 +23,14 @@ typedef struct column_notes {
     ls_buffer class_rows; /* of uint32_t: where each was first seen */
 } column_notes;
 
-typedef struct surveying {
+typedef struct scanning {
     const ls_settings *settings;
-    ls_survey *survey;
+    ls_prescan *prescan;
     column_notes *notes;
     uint64_t long_bytes; /* of text beyond the usual length */
-} surveying;
+} scanning;
 
-static void weigh_text(surveying *in, const ls_column *column, size_t cells)
+static void weigh_text(scanning *in, const ls_column *column, size_t cells)
 {
     bool any = false;
     for (size_t i = 0; !any && i < ls_dictionary_size(&column->words); i++)
@@ -39,30 +39,30 @@ static void weigh_text(surveying *in, const ls_column *column, size_t cells)
         in->long_bytes += ls_max(ls_text_at(column, cell).length, USUAL_LENGTH) - USUAL_LENGTH;
 }
 
-static bool add_witness(surveying *in, const ls_table *part, const ls_column *column, size_t word)
+static bool add_witness(scanning *in, const ls_table *chunk, const ls_column *column, size_t word)
 {
     size_t cell = 0;
-    while (cell + 1 < part->rows * column->width && ls_word_at(column, cell) != (int32_t)word)
+    while (cell + 1 < chunk->rows * column->width && ls_word_at(column, cell) != (int32_t)word)
         cell++;
-    const uint32_t row = (uint32_t)(part->first_row + cell / column->width);
-    return ls_buffer_append(&in->survey->witnesses, &row, sizeof row);
+    const uint32_t row = (uint32_t)(chunk->first_row + cell / column->width);
+    return ls_buffer_append(&in->prescan->pinned_rows, &row, sizeof row);
 }
 
 /* Only in such files does a cell like 1.234 mean the same whatever else its column holds. */
-static bool has_plain_numbers(const ls_table *part)
+static bool has_plain_numbers(const ls_table *chunk)
 {
-    const ls_row_origin *origins = part->origins.data;
-    for (size_t i = 0; i < part->origins.size / sizeof *origins; i++)
+    const ls_row_origin *origins = chunk->origins.data;
+    for (size_t i = 0; i < chunk->origins.size / sizeof *origins; i++)
         if (origins[i].decimal > LS_DECIMAL_POINT) return false;
     return true;
 }
 
-static bool may_be_date(const ls_table *part, ls_text word)
+static bool may_be_date(const ls_table *chunk, ls_text word)
 {
     double parts[LS_DATE_PART_COUNT];
     for (ls_date_order order = 0; order < LS_DATE_ORDER_COUNT; order++)
         if (ls_parse_date(word, order, parts)) return true;
-    return ls_is_missing_date(part, word);
+    return ls_is_missing_date(chunk, word);
 }
 
 static bool is_first(bool *seen, bool here)
@@ -74,7 +74,7 @@ static bool is_first(bool *seen, bool here)
 
 /* Words are numbered as they come, so the first of a kind is in the first such row. A word that is
  * no number or date settles the type, so nothing but a list counts after it. */
-static bool note_words(surveying *in, const ls_table *part, const ls_column *column,
+static bool note_words(scanning *in, const ls_table *chunk, const ls_column *column,
                        column_notes *notes)
 {
     const char *separator = ls_settings_text(in->settings, "list_separator");
@@ -84,50 +84,51 @@ static bool note_words(surveying *in, const ls_table *part, const ls_column *col
         if (!seeks_text && (!separator || notes->has_list)) break;
         const ls_text word = ls_dictionary_at(&column->words, i);
         double value = 0;
-        const bool plain = ls_cell_number(part, word, &value),
-                   text = seeks_text && !plain && ls_is_no_number(part, word);
+        const bool plain = ls_cell_number(chunk, word, &value),
+                   text = seeks_text && !plain && ls_is_no_number(chunk, word);
         const bool padded = ls_is_zero_padded(ls_text_trim(word));
         notes->needs_words |= !plain || padded;
         bool shows = is_first(&notes->has_text, text);
-        shows |= is_first(&notes->has_undated, text && !may_be_date(part, word));
+        shows |= is_first(&notes->has_undated, text && !may_be_date(chunk, word));
         shows |= is_first(&notes->has_formatted, seeks_text && !plain && !text);
         shows |= is_first(&notes->has_padded, seeks_text && padded);
         shows |= is_first(&notes->has_list, separator && strstr(word.bytes, separator));
-        if (shows && !add_witness(in, part, column, i)) return false;
+        if (shows && !add_witness(in, chunk, column, i)) return false;
     }
     return true;
 }
 
-/* One text for each class, however the part stores it. */
-static ls_text class_at(const ls_table *part, const ls_column *labels, size_t cell, bool as_text,
+/* One text for each class, however the chunk stores it. */
+static ls_text class_at(const ls_table *chunk, const ls_column *labels, size_t cell, bool as_text,
                         ls_spelling *room)
 {
     if (labels->type != LS_CELL_WORD)
         return ls_spell_number(ls_number_at(labels, cell) + 0.0, room);
     const ls_text text = ls_text_at(labels, cell);
     double value = 0;
-    return !as_text && ls_cell_number(part, text, &value) && !isnan(value)
+    return !as_text && ls_cell_number(chunk, text, &value) && !isnan(value)
                ? ls_spell_number(value + 0.0, room)
                : text;
 }
 
-static ls_status note_classes(const surveying *in, ls_table *part, ls_column *labels,
+static ls_status note_classes(const scanning *in, ls_table *chunk, ls_column *labels,
                               column_notes *notes, ls_error *err)
 {
     if (ls_target_has_lists(notes->target))
-        LS_TRY(ls_split_lists(part, &labels, (ls_list_form){ls_list_separator(in->settings)}, err));
-    bool *seen = LS_NEW(&part->arena, bool, ls_dictionary_size(&labels->words) + 1);
+        LS_TRY(
+            ls_split_lists(chunk, &labels, (ls_list_form){ls_list_separator(in->settings)}, err));
+    bool *seen = LS_NEW(&chunk->arena, bool, ls_dictionary_size(&labels->words) + 1);
     if (!seen) return ls_fail_memory(err);
-    for (size_t cell = 0; cell < part->rows * labels->width; cell++) {
+    for (size_t cell = 0; cell < chunk->rows * labels->width; cell++) {
         const size_t known = ls_dictionary_size(&notes->classes);
         if (known > LS_MOST_CLASSES) break;
         if (labels->type == LS_CELL_WORD && seen[ls_word_at(labels, cell) + 1]) continue;
         if (labels->type == LS_CELL_WORD) seen[ls_word_at(labels, cell) + 1] = true;
         ls_spelling room;
-        const ls_text name = class_at(part, labels, cell, notes->keeps_text, &room);
+        const ls_text name = class_at(chunk, labels, cell, notes->keeps_text, &room);
         if (name.length == 0) continue;
         const int32_t number = ls_dictionary_add(&notes->classes, name);
-        const uint32_t row = (uint32_t)(part->first_row + cell / labels->width);
+        const uint32_t row = (uint32_t)(chunk->first_row + cell / labels->width);
         if (number < 0 ||
             ((size_t)number == known && !ls_buffer_append(&notes->class_rows, &row, sizeof row)))
             return ls_fail_memory(err);
@@ -135,21 +136,21 @@ static ls_status note_classes(const surveying *in, ls_table *part, ls_column *la
     return LS_OK;
 }
 
-static ls_status survey_part(void *context, ls_table *part, ls_error *err)
+static ls_status prescan_chunk(void *context, ls_table *chunk, ls_error *err)
 {
-    surveying *in = context;
-    const bool plain = has_plain_numbers(part);
-    for (size_t i = 0; i < ls_table_column_count(part); i++) {
-        ls_column *column = ls_table_column_at(part, i);
+    scanning *in = context;
+    const bool plain = has_plain_numbers(chunk);
+    for (size_t i = 0; i < ls_table_column_count(chunk); i++) {
+        ls_column *column = ls_table_column_at(chunk, i);
         column_notes *notes = &in->notes[i];
         notes->stored_as_numbers |= column->type != LS_CELL_WORD;
         if (column->type == LS_CELL_WORD) {
             notes->needs_words |= !plain;
-            weigh_text(in, column, part->rows * column->width);
-            if (!note_words(in, part, column, notes)) return ls_fail_memory(err);
+            weigh_text(in, column, chunk->rows * column->width);
+            if (!note_words(in, chunk, column, notes)) return ls_fail_memory(err);
         }
         if (notes->target && !column->unreadable)
-            LS_TRY(note_classes(in, part, column, notes, err));
+            LS_TRY(note_classes(in, chunk, column, notes, err));
     }
     return LS_OK;
 }
@@ -160,63 +161,64 @@ static int compare_rows(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-/* Each witness is a whole row, so a wide table cannot have one for every column. */
-static void limit_witnesses(ls_buffer *witnesses)
+/* Each pinned row is a whole row, so a wide table cannot have one for every column. */
+static void limit_witnesses(ls_buffer *pinned_rows)
 {
-    uint32_t *rows = witnesses->data;
-    const size_t count = witnesses->size / sizeof *rows;
+    uint32_t *rows = pinned_rows->data;
+    const size_t count = pinned_rows->size / sizeof *rows;
     if (count > 0) qsort(rows, count, sizeof *rows, compare_rows);
     size_t kept = 0;
     for (size_t i = 0; i < count && kept < MOST_COLUMN_WITNESSES; i++)
         if (kept == 0 || rows[i] != rows[kept - 1]) rows[kept++] = rows[i];
-    witnesses->size = kept * sizeof *rows;
+    pinned_rows->size = kept * sizeof *rows;
 }
 
 /* Numbers that may be a quantity need only show that they are too many for classes. */
-static bool add_class_witnesses(const column_notes *notes, ls_buffer *witnesses)
+static bool add_class_witnesses(const column_notes *notes, ls_buffer *pinned_rows)
 {
     const bool classes =
         notes->has_text || notes->has_padded || notes->keeps_text ||
         (json_object_get(notes->target, "task") && !ls_target_is_quantity(notes->target));
     const size_t enough = classes ? SIZE_MAX : 2 * (size_t)LS_FEW_CLASSES * sizeof(uint32_t);
-    return ls_buffer_append(witnesses, notes->class_rows.data,
+    return ls_buffer_append(pinned_rows, notes->class_rows.data,
                             ls_min(notes->class_rows.size, enough));
 }
 
-static bool sum_up(const surveying *in, const ls_parts *parts)
+static bool sum_up(const scanning *in, const ls_chunks *chunks)
 {
-    const ls_table *outline = ls_parts_outline(parts);
-    ls_survey *survey = in->survey;
-    limit_witnesses(&survey->witnesses);
+    const ls_table *metadata = ls_chunks_metadata(chunks);
+    ls_prescan *prescan = in->prescan;
+    limit_witnesses(&prescan->pinned_rows);
     /* Rounded, so that the spelling of a list's numbers hardly counts either. */
-    const size_t long_bytes = in->long_bytes / parts->rows;
-    survey->row_bytes = long_bytes > 0 ? (size_t)1 << ls_ceil_log2(long_bytes) : 0;
+    const size_t long_bytes = in->long_bytes / chunks->rows;
+    prescan->row_bytes = long_bytes > 0 ? (size_t)1 << ls_ceil_log2(long_bytes) : 0;
     bool whole = true;
-    for (size_t i = 0; i < ls_table_column_count(outline); i++) {
-        const ls_column *column = ls_table_column_at(outline, i);
-        survey->row_bytes += column->width * (column->type == LS_CELL_BYTE ? 1 : sizeof(double));
-        survey->numbers[i] = in->notes[i].stored_as_numbers && !in->notes[i].needs_words;
-        whole &= add_class_witnesses(&in->notes[i], &survey->witnesses);
+    for (size_t i = 0; i < ls_table_column_count(metadata); i++) {
+        const ls_column *column = ls_table_column_at(metadata, i);
+        prescan->row_bytes += column->width * (column->type == LS_CELL_BYTE ? 1 : sizeof(double));
+        prescan->numbers[i] = in->notes[i].stored_as_numbers && !in->notes[i].needs_words;
+        whole &= add_class_witnesses(&in->notes[i], &prescan->pinned_rows);
     }
     return whole;
 }
 
-ls_status ls_survey_parts(const ls_parts *parts, const ls_settings *settings, ls_text_filter filter,
-                          const json_t *targets, ls_survey *survey, ls_error *err)
+ls_status ls_prescan_chunks(const ls_chunks *chunks, const ls_settings *settings,
+                            ls_text_filter filter, const json_t *targets, ls_prescan *prescan,
+                            ls_error *err)
 {
-    *survey = (ls_survey){0};
-    const ls_table *outline = ls_parts_outline(parts);
-    const size_t count = ls_table_column_count(outline);
-    surveying in = {settings, survey, LS_NEW(&survey->arena, column_notes, count)};
-    survey->numbers = LS_NEW(&survey->arena, bool, count);
-    LS_TRY(ls_arena_check(&survey->arena, err));
+    *prescan = (ls_prescan){0};
+    const ls_table *metadata = ls_chunks_metadata(chunks);
+    const size_t count = ls_table_column_count(metadata);
+    scanning in = {settings, prescan, LS_NEW(&prescan->arena, column_notes, count)};
+    prescan->numbers = LS_NEW(&prescan->arena, bool, count);
+    LS_TRY(ls_arena_check(&prescan->arena, err));
     for (size_t i = 0; i < count; i++) {
-        const char *name = ls_table_column_at(outline, i)->name;
+        const char *name = ls_table_column_at(metadata, i)->name;
         in.notes[i] = (column_notes){ls_target_with(targets, "label", name),
                                      filter.keeps_text(filter.context, name)};
     }
-    ls_status status = ls_parts_visit(parts, NULL, filter, survey_part, &in, err);
-    if (status == LS_OK && !sum_up(&in, parts)) status = ls_fail_memory(err);
+    ls_status status = ls_chunks_visit(chunks, NULL, filter, prescan_chunk, &in, err);
+    if (status == LS_OK && !sum_up(&in, chunks)) status = ls_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
         ls_dictionary_release(&in.notes[i].classes);
         ls_buffer_release(&in.notes[i].class_rows);
@@ -224,8 +226,8 @@ ls_status ls_survey_parts(const ls_parts *parts, const ls_settings *settings, ls
     return status;
 }
 
-void ls_survey_release(ls_survey *survey)
+void ls_prescan_release(ls_prescan *prescan)
 {
-    ls_buffer_release(&survey->witnesses);
-    ls_arena_release(&survey->arena);
+    ls_buffer_release(&prescan->pinned_rows);
+    ls_arena_release(&prescan->arena);
 }

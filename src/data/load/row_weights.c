@@ -29,12 +29,12 @@ typedef struct summing {
     ls_exact_sum sum;
 } summing;
 
-static ls_status add_part(void *context, ls_table *part, ls_error *err)
+static ls_status add_chunk(void *context, ls_table *chunk, ls_error *err)
 {
     summing *in = context;
     const double *weights = NULL;
-    LS_TRY(ls_peek_weights(part, in->column, &weights, err));
-    for (size_t row = 0; weights && row < part->rows; row++) {
+    LS_TRY(ls_peek_weights(chunk, in->column, &weights, err));
+    for (size_t row = 0; weights && row < chunk->rows; row++) {
         in->zeros += weights[row] == 0;
         if (!(weights[row] > 0) || isinf(weights[row])) continue;
         in->others++;
@@ -43,12 +43,12 @@ static ls_status add_part(void *context, ls_table *part, ls_error *err)
     return LS_OK;
 }
 
-ls_status ls_summarize_weights(const ls_parts *parts, const char *column, ls_weight_summary *out,
+ls_status ls_summarize_weights(const ls_chunks *chunks, const char *column, ls_weight_summary *out,
                                ls_error *err)
 {
     summing in = {.column = column};
-    const ls_column *known = column ? ls_table_find(ls_parts_outline(parts), column) : NULL;
-    if (known) LS_TRY(ls_parts_visit(parts, known, ls_no_text(), add_part, &in, err));
+    const ls_column *known = column ? ls_table_find(ls_chunks_metadata(chunks), column) : NULL;
+    if (known) LS_TRY(ls_chunks_visit(chunks, known, ls_no_text(), add_chunk, &in, err));
     *out = (ls_weight_summary){
         .zeros = in.zeros,
         .mean = in.others > 0 ? ls_exact_sum_value(&in.sum) / (double)in.others : 1};

@@ -11,7 +11,7 @@ typedef struct ls_weight_summary {
 } ls_weight_summary;
 
 /* Rows without the column have a weight of 1. */
-ls_status ls_summarize_weights(const ls_parts *parts, const char *column, ls_weight_summary *out,
+ls_status ls_summarize_weights(const ls_chunks *chunks, const char *column, ls_weight_summary *out,
                                ls_error *err);
 
 /* Gives each row's weight, in the table's arena; or NULL if it has no such column of numbers. */

@@ -11,25 +11,25 @@
 #include "data/values/typed_text.h"
 
 /* These decide what is fitted, so changing them changes the weights. */
-enum { EXCERPT_BYTES = 16 << 20, LEAST_ROWS = 2048 };
+enum { SAMPLE_BYTES = 16 << 20, LEAST_ROWS = 2048 };
 
 enum { BYTES_PER_THREAD = 32 << 20 };
 
 static int compare_rows(const void *first, const void *second)
 {
-    const ls_excerpt_row *a = first, *b = second;
+    const ls_sample_row *a = first, *b = second;
     return a->row != b->row ? (a->row > b->row) - (a->row < b->row) : b->drawn - a->drawn;
 }
 
 /* Gives their count. */
-static size_t list_rows(size_t total, size_t drawn, const ls_buffer *witnesses,
-                        ls_excerpt_row *rows)
+static size_t list_rows(size_t total, size_t drawn, const ls_buffer *pinned_rows,
+                        ls_sample_row *rows)
 {
-    const size_t count = drawn + witnesses->size / sizeof(uint32_t);
+    const size_t count = drawn + pinned_rows->size / sizeof(uint32_t);
     for (size_t i = 0; i < drawn; i++)
-        rows[i] = (ls_excerpt_row){(uint32_t)ls_draw_evenly(total, drawn, i), true};
+        rows[i] = (ls_sample_row){(uint32_t)ls_draw_evenly(total, drawn, i), true};
     for (size_t i = drawn; i < count; i++)
-        rows[i] = (ls_excerpt_row){((const uint32_t *)witnesses->data)[i - drawn]};
+        rows[i] = (ls_sample_row){((const uint32_t *)pinned_rows->data)[i - drawn]};
     qsort(rows, count, sizeof *rows, compare_rows);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
@@ -45,18 +45,18 @@ size_t ls_draw_evenly(size_t total, size_t count, size_t index)
 }
 
 typedef struct gathering {
-    const ls_parts *parts;
+    const ls_chunks *chunks;
     ls_text_filter filter;
     ls_table *table;
-    const ls_excerpt_row *rows;
+    const ls_sample_row *rows;
     size_t count;
 } gathering;
 
-/* One column's way through the parts. */
+/* One column's way through the chunks. */
 typedef struct picking {
     const gathering *all;
     ls_column *to;
-    size_t next; /* of the excerpt's rows */
+    size_t next; /* of the sample's rows */
 } picking;
 
 static bool add_words(const ls_column *from, const size_t *cells, size_t count, ls_column *to)
@@ -77,7 +77,7 @@ static bool add_words(const ls_column *from, const size_t *cells, size_t count, 
     return ls_buffer_append(&to->cells, words, count * sizeof *words);
 }
 
-static bool add_numbers(const ls_table *part, const ls_column *from, const size_t *cells,
+static bool add_numbers(const ls_table *chunk, const ls_column *from, const size_t *cells,
                         size_t count, ls_column *to)
 {
     const size_t size = ls_cell_size(to->type);
@@ -85,7 +85,7 @@ static bool add_numbers(const ls_table *part, const ls_column *from, const size_
     for (size_t i = 0; whole && i < count; i++) {
         double value = 0;
         if (from->type == LS_CELL_WORD)
-            (void)ls_cell_number(part, ls_text_at(from, cells[i]), &value);
+            (void)ls_cell_number(chunk, ls_text_at(from, cells[i]), &value);
         whole = ls_buffer_append(&to->cells,
                                  from->type == LS_CELL_WORD
                                      ? (const char *)&value
@@ -95,33 +95,33 @@ static bool add_numbers(const ls_table *part, const ls_column *from, const size_
     return whole;
 }
 
-static size_t rows_before_end(const gathering *in, size_t from, const ls_table *part)
+static size_t rows_before_end(const gathering *in, size_t from, const ls_table *chunk)
 {
-    while (from < in->count && in->rows[from].row < part->first_row + part->rows)
+    while (from < in->count && in->rows[from].row < chunk->first_row + chunk->rows)
         from++;
     return from;
 }
 
-static ls_status pick_cells(void *context, ls_table *part, ls_error *err)
+static ls_status pick_cells(void *context, ls_table *chunk, ls_error *err)
 {
     picking *in = context;
-    ls_column *from = ls_table_column_at(part, 0), *to = in->to;
+    ls_column *from = ls_table_column_at(chunk, 0), *to = in->to;
     bool whole = to->type != LS_CELL_WORD || ls_column_keep_words(from);
     size_t cells[LS_DICTIONARY_BATCH], count = 0;
-    for (const size_t end = rows_before_end(in->all, in->next, part); in->next < end; in->next++)
+    for (const size_t end = rows_before_end(in->all, in->next, chunk); in->next < end; in->next++)
         for (size_t i = 0; whole && i < to->width; i++) {
-            cells[count++] = (in->all->rows[in->next].row - part->first_row) * to->width + i;
+            cells[count++] = (in->all->rows[in->next].row - chunk->first_row) * to->width + i;
             if (count < LS_COUNT(cells) && (in->next + 1 < end || i + 1 < to->width)) continue;
             whole = to->type == LS_CELL_WORD ? add_words(from, cells, count, to)
-                                             : add_numbers(part, from, cells, count, to);
+                                             : add_numbers(chunk, from, cells, count, to);
             count = 0;
         }
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
-static bool add_origin(ls_table *table, const ls_table *part, size_t row)
+static bool add_origin(ls_table *table, const ls_table *chunk, size_t row)
 {
-    ls_row_origin origin = ls_table_origin(part, row);
+    ls_row_origin origin = ls_table_origin(chunk, row);
     const char *last = ls_table_origin(table, table->rows).file;
     if (origin.file)
         origin.file = last && strcmp(last, origin.file) == 0
@@ -131,11 +131,11 @@ static bool add_origin(ls_table *table, const ls_table *part, size_t row)
     return !table->arena.failed && ls_table_add_origin(table, origin);
 }
 
-static ls_status pick_origins(void *context, ls_table *part, ls_error *err)
+static ls_status pick_origins(void *context, ls_table *chunk, ls_error *err)
 {
     const gathering *in = context;
-    for (const size_t end = rows_before_end(in, in->table->rows, part); in->table->rows < end;)
-        if (!add_origin(in->table, part, in->rows[in->table->rows].row - part->first_row))
+    for (const size_t end = rows_before_end(in, in->table->rows, chunk); in->table->rows < end;)
+        if (!add_origin(in->table, chunk, in->rows[in->table->rows].row - chunk->first_row))
             return ls_fail_memory(err);
     return LS_OK;
 }
@@ -145,18 +145,18 @@ static ls_status gather_column(void *context, size_t turn, ls_error *err)
 {
     gathering *in = context;
     const size_t index = turn > 0 ? turn - 1 : 0;
-    const ls_column *known = ls_table_column_at(ls_parts_outline(in->parts), index);
+    const ls_column *known = ls_table_column_at(ls_chunks_metadata(in->chunks), index);
     picking column = {in, ls_table_column_at(in->table, index)};
-    return turn > 0 ? ls_parts_visit(in->parts, known, in->filter, pick_cells, &column, err)
-                    : ls_parts_visit(in->parts, known, in->filter, pick_origins, in, err);
+    return turn > 0 ? ls_chunks_visit(in->chunks, known, in->filter, pick_cells, &column, err)
+                    : ls_chunks_visit(in->chunks, known, in->filter, pick_origins, in, err);
 }
 
-static bool add_columns(const ls_table *outline, const bool *numbers, ls_table *table)
+static bool add_columns(const ls_table *metadata, const bool *numbers, ls_table *table)
 {
-    table->from_idx = outline->from_idx;
-    table->headerless = outline->headerless;
-    for (size_t i = 0; i < ls_table_column_count(outline); i++) {
-        const ls_column *known = ls_table_column_at(outline, i);
+    table->from_idx = metadata->from_idx;
+    table->headerless = metadata->headerless;
+    for (size_t i = 0; i < ls_table_column_count(metadata); i++) {
+        const ls_column *known = ls_table_column_at(metadata, i);
         const bool narrow = known->type == LS_CELL_BYTE || known->type == LS_CELL_FLOAT;
         const ls_cell_type type = !numbers[i] ? LS_CELL_WORD
                                   : narrow    ? known->type
@@ -170,34 +170,35 @@ static bool add_columns(const ls_table *outline, const bool *numbers, ls_table *
     return true;
 }
 
-static ls_status gather(const ls_parts *parts, const ls_settings *settings, ls_text_filter filter,
-                        const ls_survey *survey, ls_excerpt *excerpt, ls_error *err)
+static ls_status gather(const ls_chunks *chunks, const ls_settings *settings, ls_text_filter filter,
+                        const ls_prescan *prescan, ls_sample *sample, ls_error *err)
 {
-    ls_table *table = &excerpt->table;
+    ls_table *table = &sample->table;
     const size_t drawn =
-        ls_min(ls_max(EXCERPT_BYTES / ls_max(survey->row_bytes, 1), LEAST_ROWS), parts->rows);
-    if (drawn == parts->rows && parts->count == 1)
-        return ls_parts_load(parts, 0, NULL, filter, table, err);
-    ls_excerpt_row *rows =
-        LS_NEW(&table->arena, ls_excerpt_row, drawn + survey->witnesses.size / sizeof(uint32_t));
-    if (!rows || !add_columns(ls_parts_outline(parts), survey->numbers, table))
+        ls_min(ls_max(SAMPLE_BYTES / ls_max(prescan->row_bytes, 1), LEAST_ROWS), chunks->rows);
+    if (drawn == chunks->rows && chunks->count == 1)
+        return ls_chunks_load(chunks, 0, NULL, filter, table, err);
+    ls_sample_row *rows =
+        LS_NEW(&table->arena, ls_sample_row, drawn + prescan->pinned_rows.size / sizeof(uint32_t));
+    if (!rows || !add_columns(ls_chunks_metadata(chunks), prescan->numbers, table))
         return ls_fail_memory(err);
-    table->is_large = parts->large;
-    if (drawn < parts->rows) excerpt->rows = rows;
-    gathering in = {parts, filter, table, rows,
-                    list_rows(parts->rows, drawn, &survey->witnesses, rows)};
-    return ls_parallel_for(ls_reading_threads(settings, BYTES_PER_THREAD),
+    table->is_large = chunks->large;
+    if (drawn < chunks->rows) sample->rows = rows;
+    gathering in = {chunks, filter, table, rows,
+                    list_rows(chunks->rows, drawn, &prescan->pinned_rows, rows)};
+    return ls_parallel_for(ls_reader_threads(settings, BYTES_PER_THREAD),
                            (ls_range){0, 1 + ls_table_column_count(table)}, gather_column, &in,
                            err);
 }
 
-ls_status ls_take_excerpt(const ls_parts *parts, const ls_settings *settings, ls_text_filter filter,
-                          const json_t *targets, ls_excerpt *excerpt, ls_error *err)
+ls_status ls_take_sample(const ls_chunks *chunks, const ls_settings *settings,
+                         ls_text_filter filter, const json_t *targets, ls_sample *sample,
+                         ls_error *err)
 {
-    *excerpt = (ls_excerpt){{.missing = parts->missing}};
-    ls_survey survey;
-    ls_status status = ls_survey_parts(parts, settings, filter, targets, &survey, err);
-    if (status == LS_OK) status = gather(parts, settings, filter, &survey, excerpt, err);
-    ls_survey_release(&survey);
+    *sample = (ls_sample){{.missing = chunks->missing}};
+    ls_prescan prescan;
+    ls_status status = ls_prescan_chunks(chunks, settings, filter, targets, &prescan, err);
+    if (status == LS_OK) status = gather(chunks, settings, filter, &prescan, sample, err);
+    ls_prescan_release(&prescan);
     return status;
 }

@@ -16,15 +16,15 @@ enum {
 static const char twofold_problem[] =
     "could have its day or its month first; give --date-order dmy or mdy";
 
-typedef struct survey {
+typedef struct date_scan {
     const ls_table *table;
     const ls_column *column;
     uint8_t *forms; /* by word */
     double earliest[LS_DATE_ORDER_COUNT], latest[LS_DATE_ORDER_COUNT];
-} survey;
+} date_scan;
 
 /* Most columns are plainly no dates, and may have millions of words, so this gives up early. */
-static bool read_words(survey *seen)
+static bool read_words(date_scan *seen)
 {
     enum { ENOUGH_OTHERS = 100 };
     size_t dates = 0;
@@ -46,12 +46,12 @@ static bool read_words(survey *seen)
     return dates > 0;
 }
 
-static unsigned form_at(const survey *seen, size_t row)
+static unsigned form_at(const date_scan *seen, size_t row)
 {
     return ls_word_at(seen->column, row) < 0 ? MISSING : seen->forms[ls_word_at(seen->column, row)];
 }
 
-static ls_status refuse(const survey *seen, size_t row, const char *problem, ls_error *err)
+static ls_status refuse(const date_scan *seen, size_t row, const char *problem, ls_error *err)
 {
     const ls_text text =
         ls_dictionary_at(&seen->column->words, (size_t)ls_word_at(seen->column, row));
@@ -59,7 +59,7 @@ static ls_status refuse(const survey *seen, size_t row, const char *problem, ls_
 }
 
 /* Files come from different places, so one says nothing of another's order. */
-static ls_status check_each_file(const survey *seen, ls_error *err)
+static ls_status check_each_file(const date_scan *seen, ls_error *err)
 {
     for (size_t first = 0, end = 0; first < seen->table->rows; first = end) {
         end = ls_table_file_end(seen->table, first);
@@ -75,7 +75,7 @@ static ls_status check_each_file(const survey *seen, ls_error *err)
     return LS_OK;
 }
 
-static ls_status judge(const survey *seen, ls_field *field, ls_error *err)
+static ls_status judge(const date_scan *seen, ls_field *field, ls_error *err)
 {
     const size_t rows = seen->table->rows;
     const bool told = field->date_order != LS_ORDER_UNKNOWN;
@@ -115,7 +115,8 @@ static ls_status judge(const survey *seen, ls_field *field, ls_error *err)
 
 ls_status ls_guess_dates(const ls_table *table, ls_field *field, ls_error *err)
 {
-    survey seen = {table, field->values, calloc(ls_dictionary_size(&field->values->words) + 1, 1)};
+    date_scan seen = {table, field->values,
+                      calloc(ls_dictionary_size(&field->values->words) + 1, 1)};
     if (!seen.forms) return ls_fail_memory(err);
     const ls_status status = read_words(&seen) ? judge(&seen, field, err) : LS_OK;
     free(seen.forms);
@@ -140,7 +141,7 @@ static ls_status end_file(order_search *in, ls_error *err)
     return LS_OK;
 }
 
-static ls_status search_rows(order_search *in, const survey *seen, ls_range rows, ls_error *err)
+static ls_status search_rows(order_search *in, const date_scan *seen, ls_range rows, ls_error *err)
 {
     const char *file = ls_table_origin(seen->table, rows.first).file;
     if (file && (!in->file || strcmp(file, in->file) != 0)) {
@@ -169,32 +170,32 @@ static bool starts_with_year(ls_text text)
     return ls_take_digits(&text).length == 4;
 }
 
-static ls_status search_part(void *context, ls_table *part, ls_error *err)
+static ls_status search_chunk(void *context, ls_table *chunk, ls_error *err)
 {
-    ls_column *column = ls_table_column_at(part, 0);
+    ls_column *column = ls_table_column_at(chunk, 0);
     bool plain = true;
     for (size_t i = 0; plain && i < ls_dictionary_size(&column->words); i++)
         plain = starts_with_year(ls_dictionary_at(&column->words, i));
     if (plain || column->width > 1) return LS_OK;
-    survey seen = {.table = part};
-    LS_TRY(ls_as_categories(part, column, &seen.column, err));
-    seen.forms = LS_NEW(&part->arena, uint8_t, ls_dictionary_size(&seen.column->words));
-    LS_TRY(ls_arena_check(&part->arena, err));
+    date_scan seen = {.table = chunk};
+    LS_TRY(ls_as_categories(chunk, column, &seen.column, err));
+    seen.forms = LS_NEW(&chunk->arena, uint8_t, ls_dictionary_size(&seen.column->words));
+    LS_TRY(ls_arena_check(&chunk->arena, err));
     (void)read_words(&seen);
-    for (size_t first = 0, end = 0; first < part->rows; first = end) {
-        end = ls_table_file_end(part, first);
+    for (size_t first = 0, end = 0; first < chunk->rows; first = end) {
+        end = ls_table_file_end(chunk, first);
         LS_TRY(search_rows(context, &seen, (ls_range){first, end - first}, err));
     }
     return LS_OK;
 }
 
-ls_status ls_find_date_order(const ls_parts *parts, const char *name, ls_date_order *out,
+ls_status ls_find_date_order(const ls_chunks *chunks, const char *name, ls_date_order *out,
                              ls_error *err)
 {
     order_search in = {.order = LS_ORDER_UNKNOWN};
-    const ls_column *column = ls_table_find(ls_parts_outline(parts), name);
+    const ls_column *column = ls_table_find(ls_chunks_metadata(chunks), name);
     ls_status status =
-        column ? ls_parts_visit(parts, column, ls_no_text(), search_part, &in, err) : LS_OK;
+        column ? ls_chunks_visit(chunks, column, ls_no_text(), search_chunk, &in, err) : LS_OK;
     if (status == LS_OK) status = end_file(&in, err);
     ls_arena_release(&in.arena);
     *out = in.order;

@@ -11,7 +11,7 @@ ls_status ls_guess_dates(const ls_table *table, ls_field *field, ls_error *err);
 
 /* For a model that knows no order: the one that the column's dates show, or none if they need none.
  * A file that needs one must show it. */
-ls_status ls_find_date_order(const ls_parts *parts, const char *name, ls_date_order *out,
+ls_status ls_find_date_order(const ls_chunks *chunks, const char *name, ls_date_order *out,
                              ls_error *err);
 
 #endif

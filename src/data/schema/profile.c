@@ -24,22 +24,22 @@ typedef struct counting {
 } counting;
 
 /* A counter starts near 0, and may have gaps where rows were taken out. */
-static void note_counting(counting *in, const ls_table *part, const ls_column *numbers)
+static void note_counting(counting *in, const ls_table *chunk, const ls_column *numbers)
 {
     enum { LATEST_START = 9 };
     bool *counts = &in->all->counts_rows;
     *counts &= numbers->width == 1;
-    for (size_t row = 0; *counts && row < part->rows; row++) {
+    for (size_t row = 0; *counts && row < chunk->rows; row++) {
         const double value = ls_number_at(numbers, row);
         *counts =
             value == floor(value) &&
-            (part->first_row + row > 0 ? value > in->last : value >= 0 && value <= LATEST_START);
+            (chunk->first_row + row > 0 ? value > in->last : value >= 0 && value <= LATEST_START);
         in->steps_of_one += value == in->last + 1;
         in->last = value;
     }
 }
 
-static ls_status count_numbers(void *context, const ls_table *part, const ls_column *numbers,
+static ls_status count_numbers(void *context, const ls_table *chunk, const ls_column *numbers,
                                ls_error *err)
 {
     (void)err;
@@ -47,10 +47,10 @@ static ls_status count_numbers(void *context, const ls_table *part, const ls_col
     ls_profile *all = in->all;
     all->width = ls_max(all->width, numbers->width);
     all->missing += ls_count_missing(numbers);
-    note_counting(in, part, numbers);
-    for (size_t row = 0; row < part->rows && !(all->varies && (all->has_gaps || all->missing == 0));
-         row++) {
-        if (ls_is_held_out(&in->walk, part->first_row + row)) continue;
+    note_counting(in, chunk, numbers);
+    for (size_t row = 0;
+         row < chunk->rows && !(all->varies && (all->has_gaps || all->missing == 0)); row++) {
+        if (ls_is_held_out(&in->walk, chunk->first_row + row)) continue;
         for (size_t cell = row * numbers->width; cell < (row + 1) * numbers->width; cell++) {
             const double value = ls_number_at(numbers, cell);
             if (in->trained++ == 0) in->first_trained = value;
@@ -61,7 +61,7 @@ static ls_status count_numbers(void *context, const ls_table *part, const ls_col
     return LS_OK;
 }
 
-/* Gives each of a part's words its number among all, or -1 if there is no more room. */
+/* Gives each of a chunk's words its number among all, or -1 if there is no more room. */
 static bool number_words(counting *in, const ls_dictionary *words, int32_t *numbers)
 {
     for (size_t i = 0, count = 0; i < ls_dictionary_size(words); i += count) {
@@ -75,7 +75,7 @@ static bool number_words(counting *in, const ls_dictionary *words, int32_t *numb
             if (!ls_dictionary_add_batch(&in->words, texts, count, &numbers[i])) return false;
             continue;
         }
-        /* One at a time, so that where it stops does not depend on the parts. */
+        /* One at a time, so that where it stops does not depend on the chunks. */
         count = 1;
         numbers[i] = ls_dictionary_find(&in->words, *texts);
         if (numbers[i] >= 0) continue;
@@ -91,29 +91,29 @@ static bool number_words(counting *in, const ls_dictionary *words, int32_t *numb
     return true;
 }
 
-/* By word from -1, which is missing: how often the part's training rows have it. */
-static void tally_words(counting *in, const ls_table *part, const ls_column *values,
+/* By word from -1, which is missing: how often the chunk's training rows have it. */
+static void tally_words(counting *in, const ls_table *chunk, const ls_column *values,
                         uint32_t *tally)
 {
     const size_t width = values->width;
     const int32_t *cells = values->cells.data;
-    for (size_t cell = 0; cell < part->rows * width; cell++)
+    for (size_t cell = 0; cell < chunk->rows * width; cell++)
         tally[cells[cell]]++;
     if (width == 1) in->all->missing += tally[-1];
-    for (size_t row = 0; width > 1 && row < part->rows; row++) {
+    for (size_t row = 0; width > 1 && row < chunk->rows; row++) {
         size_t absent = 0;
         while (absent < width && cells[row * width + absent] < 0)
             absent++;
         in->all->missing += absent == width;
     }
     const ls_split *split = in->walk.split;
-    const size_t end = ls_held_before(split, part->first_row + part->rows);
-    for (size_t held = ls_held_before(split, part->first_row); held < end; held++)
+    const size_t end = ls_held_before(split, chunk->first_row + chunk->rows);
+    for (size_t held = ls_held_before(split, chunk->first_row); held < end; held++)
         for (size_t i = 0; i < width; i++)
-            tally[cells[(split->held[held] - part->first_row) * width + i]]--;
+            tally[cells[(split->held[held] - chunk->first_row) * width + i]]--;
 }
 
-static ls_status count_categories(void *context, const ls_table *part, const ls_column *values,
+static ls_status count_categories(void *context, const ls_table *chunk, const ls_column *values,
                                   ls_error *err)
 {
     counting *in = context;
@@ -122,7 +122,7 @@ static ls_status count_categories(void *context, const ls_table *part, const ls_
     int32_t *numbers = calloc(count + 1, sizeof *numbers);
     uint32_t *tally = calloc(count + 1, sizeof *tally);
     const bool whole = numbers && tally && number_words(in, &values->words, numbers);
-    if (whole) tally_words(in, part, values, tally + 1);
+    if (whole) tally_words(in, chunk, values, tally + 1);
     uint32_t *counts = in->counts.data;
     for (size_t i = 0; whole && i < count; i++)
         if (numbers[i] >= 0)
@@ -133,15 +133,15 @@ static ls_status count_categories(void *context, const ls_table *part, const ls_
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
-static ls_status count_dates(void *context, const ls_table *part, const ls_column *values,
+static ls_status count_dates(void *context, const ls_table *chunk, const ls_column *values,
                              ls_error *err)
 {
     counting *in = context;
     ls_arena arena = {0};
     const ls_column *times = NULL;
-    ls_status status = ls_date_numbers(part, values, LS_DATE_TIME,
+    ls_status status = ls_date_numbers(chunk, values, LS_DATE_TIME,
                                        (ls_date_style){in->field->date_order}, &arena, &times, err);
-    if (status == LS_OK) status = count_numbers(in, part, times, err);
+    if (status == LS_OK) status = count_numbers(in, chunk, times, err);
     ls_arena_release(&arena);
     return status;
 }
@@ -195,7 +195,7 @@ static ls_status profile_field(void *context, size_t index, ls_error *err)
     ls_status status = ls_visit_field(schema, field, counters[field->kind], &in, err);
     if (status == LS_OK && field->kind == LS_CATEGORICAL)
         status = choose_vocabulary(schema, &in, err);
-    all.counts_rows &= 5 * in.steps_of_one >= 4 * (schema->parts.rows - 1);
+    all.counts_rows &= 5 * in.steps_of_one >= 4 * (schema->chunks.rows - 1);
     field->all = all;
     ls_dictionary_release(&in.words);
     ls_buffer_release(&in.counts);
@@ -204,8 +204,8 @@ static ls_status profile_field(void *context, size_t index, ls_error *err)
 
 ls_status ls_profile_fields(ls_schema *schema, ls_error *err)
 {
-    const size_t threads = schema->table.rows < schema->parts.rows
-                               ? ls_reading_threads(schema->settings, BYTES_PER_THREAD)
+    const size_t threads = schema->table.rows < schema->chunks.rows
+                               ? ls_reader_threads(schema->settings, BYTES_PER_THREAD)
                                : 1;
     return ls_parallel_for(threads, (ls_range){0, schema->count}, profile_field, schema, err);
 }

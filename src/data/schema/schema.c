@@ -194,25 +194,25 @@ static bool is_text(const void *field, const char *column)
     return own->kind != LS_NUMERIC && strcmp(column, own->name) == 0;
 }
 
-static ls_status visit_part(void *context, ls_table *part, ls_error *err)
+static ls_status visit_chunk(void *context, ls_table *chunk, ls_error *err)
 {
     const field_visit *in = context;
     const ls_column *values = NULL;
-    LS_TRY(read_values(in->schema, part, in->field, &values, err));
-    return in->visit(in->context, part, values, err);
+    LS_TRY(read_values(in->schema, chunk, in->field, &values, err));
+    return in->visit(in->context, chunk, values, err);
 }
 
 ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,
                          void *context, ls_error *err)
 {
-    if (schema->table.rows == schema->parts.rows)
+    if (schema->table.rows == schema->chunks.rows)
         return visit(context, &schema->table, field->values, err);
     const ls_column *column =
         ls_json_text(field->target, "weight")
             ? NULL
-            : ls_table_find_exact(ls_parts_outline(&schema->parts), field->name);
-    return ls_parts_visit(&schema->parts, column, (ls_text_filter){is_text, field}, visit_part,
-                          &(field_visit){schema, field, visit, context}, err);
+            : ls_table_find_exact(ls_chunks_metadata(&schema->chunks), field->name);
+    return ls_chunks_visit(&schema->chunks, column, (ls_text_filter){is_text, field}, visit_chunk,
+                           &(field_visit){schema, field, visit, context}, err);
 }
 
 static ls_status check_roles(const ls_schema *schema, const ls_field *field, ls_error *err)
@@ -263,7 +263,7 @@ static ls_status check_names(const ls_schema *schema, ls_error *err)
     static const char *const clashes[][2] = {{"numeric", "categorical"}, {"categorical", "ignore"},
                                              {"ignore", "numeric"},      {"text", "numeric"},
                                              {"text", "categorical"},    {"text", "ignore"}};
-    const ls_table *table = ls_parts_outline(&schema->parts);
+    const ls_table *table = ls_chunks_metadata(&schema->chunks);
     for (size_t i = 0; i < json_array_size(schema->targets); i++) {
         const json_t *target = json_array_get(schema->targets, i);
         LS_TRY(require(table, ls_json_text(target, "label"), "label", err));
@@ -309,13 +309,13 @@ static ls_status infer_field(ls_schema *schema, ls_field *field, ls_column *colu
 
 static ls_status infer_fields(ls_schema *schema, ls_error *err)
 {
-    ls_excerpt excerpt;
+    ls_sample sample;
     const ls_status status =
-        ls_take_excerpt(&schema->parts, schema->settings, (ls_text_filter){keeps_text, schema},
-                        schema->targets, &excerpt, err);
+        ls_take_sample(&schema->chunks, schema->settings, (ls_text_filter){keeps_text, schema},
+                       schema->targets, &sample, err);
     ls_table *table = &schema->table;
-    *table = excerpt.table;
-    schema->excerpt_rows = excerpt.rows;
+    *table = sample.table;
+    schema->sample_rows = sample.rows;
     LS_TRY(status);
     schema->fields = LS_NEW(&table->arena, ls_field, ls_table_column_count(table));
     if (!schema->fields) return ls_fail_memory(err);
@@ -334,9 +334,10 @@ static ls_status begin(const ls_settings *settings, ls_schema *schema, ls_error 
 static ls_status finish(ls_schema *schema, ls_error *err)
 {
     LS_TRY(check_names(schema, err));
-    const ls_table *outline = ls_parts_outline(&schema->parts);
+    const ls_table *metadata = ls_chunks_metadata(&schema->chunks);
     json_t *first = json_array_get(schema->targets, 0);
-    if (outline->from_idx && ls_table_find(outline, "label") && !json_object_get(first, "label") &&
+    if (metadata->from_idx && ls_table_find(metadata, "label") &&
+        !json_object_get(first, "label") &&
         json_object_set_new(first, "label", json_string("label")) != 0)
         return ls_fail_memory(err);
     return infer_fields(schema, err);
@@ -347,19 +348,20 @@ ls_status ls_schema_read(const ls_data *data, const ls_settings *settings, ls_sc
 {
     *schema = (ls_schema){.settings = settings};
     LS_TRY(begin(settings, schema, err));
-    const ls_sieve how = {.settings = settings,
-                          .filter = {keeps_text, schema},
-                          .others = LS_OTHERS_MAY_BE_NUMBERS,
-                          .features = &schema->given,
-                          .weighed = ls_weights_are_relative(settings) ? schema->targets : NULL};
-    LS_TRY(ls_load_parts(data, how, &schema->parts, err));
+    const ls_row_filter how = {.settings = settings,
+                               .filter = {keeps_text, schema},
+                               .others = LS_OTHERS_MAY_BE_NUMBERS,
+                               .features = &schema->given,
+                               .weighed =
+                                   ls_weights_are_relative(settings) ? schema->targets : NULL};
+    LS_TRY(ls_load_chunks(data, how, &schema->chunks, err));
     return finish(schema, err);
 }
 
-ls_status ls_schema_take(ls_parts parts, const ls_settings *settings, ls_schema *schema,
+ls_status ls_schema_take(ls_chunks chunks, const ls_settings *settings, ls_schema *schema,
                          ls_error *err)
 {
-    *schema = (ls_schema){.parts = parts, .settings = settings};
+    *schema = (ls_schema){.chunks = chunks, .settings = settings};
     LS_TRY(begin(settings, schema, err));
     return finish(schema, err);
 }
@@ -372,8 +374,8 @@ ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *er
     schema->training = (ls_rows){list};
     ls_split_walk walk = {split};
     for (uint32_t i = 0; i < schema->table.rows; i++) {
-        const ls_excerpt_row each =
-            schema->excerpt_rows ? schema->excerpt_rows[i] : (ls_excerpt_row){i, true};
+        const ls_sample_row each =
+            schema->sample_rows ? schema->sample_rows[i] : (ls_sample_row){i, true};
         if (each.drawn && !ls_is_held_out(&walk, each.row)) list[schema->training.count++] = i;
     }
     if (schema->training.count == 0)
@@ -392,7 +394,7 @@ void ls_schema_release_fields(ls_schema *schema)
 void ls_schema_release(ls_schema *schema)
 {
     ls_schema_release_fields(schema);
-    ls_parts_release(&schema->parts);
+    ls_chunks_release(&schema->chunks);
     ls_features_release(&schema->given);
     json_decref(schema->targets);
     *schema = (ls_schema){0};

@@ -32,7 +32,7 @@ typedef struct ls_profile {
 typedef struct ls_field {
     const char *name;
     ls_kind kind;
-    const ls_column *values; /* in the excerpt, as numbers or else categories; NULL if ignored */
+    const ls_column *values; /* in the sample, as numbers or else categories; NULL if ignored */
     const char *reason;      /* why it is ignored */
     const char *warning;     /* about what it will do to the model */
     ls_date_order date_order;
@@ -44,11 +44,11 @@ typedef struct ls_field {
 } ls_field;
 
 typedef struct ls_schema {
-    ls_parts parts;
-    ls_table table;                     /* an excerpt of them */
-    const ls_excerpt_row *excerpt_rows; /* NULL if it has them all */
+    ls_chunks chunks;
+    ls_table table;                   /* a sample of them */
+    const ls_sample_row *sample_rows; /* NULL if it has them all */
     const ls_split *split;
-    ls_rows training; /* the excerpt's rows that stand for the training rows */
+    ls_rows training; /* the sample's rows that stand for the training rows */
     ls_field *fields; /* one for each column */
     size_t count;
     json_t *targets;             /* of data/columns/targets.h */
@@ -62,19 +62,19 @@ ls_status ls_schema_read(const ls_data *data, const ls_settings *settings, ls_sc
                          ls_error *err);
 
 /* The same with rows that were read before, which it takes over. */
-ls_status ls_schema_take(ls_parts parts, const ls_settings *settings, ls_schema *schema,
+ls_status ls_schema_take(ls_chunks chunks, const ls_settings *settings, ls_schema *schema,
                          ls_error *err);
 
 /* Then profiles the fields. It borrows the split. */
 ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *err);
 void ls_schema_release(ls_schema *schema);
 
-/* Frees the fields and the excerpt early, and keeps the parts. */
+/* Frees the fields and the sample early, and keeps the chunks. */
 void ls_schema_release_fields(ls_schema *schema);
 
 static inline size_t ls_schema_training_rows(const ls_schema *schema)
 {
-    return schema->parts.rows - schema->split->count;
+    return schema->chunks.rows - schema->split->count;
 }
 
 static inline bool ls_is_input(const ls_field *field)
@@ -82,9 +82,9 @@ static inline bool ls_is_input(const ls_field *field)
     return field->kind != LS_IGNORED && !field->target && !field->is_weight;
 }
 
-/* Gives the field's values in each part in turn; a label's part has its weights too. Threads may do
- * this together. */
-typedef ls_status ls_field_visitor(void *context, const ls_table *part, const ls_column *values,
+/* Gives the field's values in each chunk in turn; a label's chunk has its weights too. Threads may
+ * do this together. */
+typedef ls_status ls_field_visitor(void *context, const ls_table *chunk, const ls_column *values,
                                    ls_error *err);
 ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,
                          void *context, ls_error *err);

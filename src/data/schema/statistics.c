@@ -63,16 +63,16 @@ static double relative_weight(const summing *in, double weight)
     return weight > 0 && !isinf(weight) ? (double)(float)(weight / in->mean_weight) : 0;
 }
 
-static ls_status add_part(void *context, const ls_table *part, const ls_column *numbers,
-                          ls_error *err)
+static ls_status add_chunk(void *context, const ls_table *chunk, const ls_column *numbers,
+                           ls_error *err)
 {
     summing *in = context;
-    ls_table view = *part;
+    ls_table view = *chunk;
     view.arena = (ls_arena){0};
     const double *weights = NULL;
     const ls_status status = ls_peek_weights(&view, in->weight, &weights, err);
-    for (size_t row = 0; status == LS_OK && row < part->rows; row++)
-        if (!ls_is_held_out(&in->walk, part->first_row + row))
+    for (size_t row = 0; status == LS_OK && row < chunk->rows; row++)
+        if (!ls_is_held_out(&in->walk, chunk->first_row + row))
             add_row(in, numbers, row, weights ? relative_weight(in, weights[row]) : 1);
     ls_arena_release(&view.arena);
     return status;
@@ -83,11 +83,11 @@ ls_status ls_field_moments(const ls_schema *schema, const ls_field *field, ls_mo
 {
     summing in = {.weight = ls_json_text(field->target, "weight")};
     ls_weight_summary weights;
-    LS_TRY(ls_summarize_weights(&schema->parts, in.weight, &weights, err));
+    LS_TRY(ls_summarize_weights(&schema->chunks, in.weight, &weights, err));
     in.mean_weight = weights.mean;
     for (int pass = 0; pass < 2; pass++) {
         in.walk = (ls_split_walk){schema->split};
-        LS_TRY(ls_visit_field(schema, field, add_part, &in, err));
+        LS_TRY(ls_visit_field(schema, field, add_chunk, &in, err));
         end_pass(&in);
     }
     *out = in.moments;

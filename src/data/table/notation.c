@@ -12,7 +12,7 @@ typedef struct word {
     ls_unit unit;
 } word;
 
-typedef struct reading {
+typedef struct number_reader {
     const ls_table *table;
     const ls_column *column;
     const word *words; /* by their numbers, from -1 */
@@ -21,7 +21,7 @@ typedef struct reading {
     bool has_units;
     bool marked;  /* some word has a mark that is not surely a decimal point */
     bool refused; /* a bad row has left its message */
-} reading;
+} number_reader;
 
 static double usable(double value, double missing)
 {
@@ -35,12 +35,12 @@ static word read_word(const ls_table *table, ls_text text, double missing)
     double value = 0;
     if (ls_cell_number(table, text, &value) && !isfinite(value))
         return (word){{value, value}, LS_NO_MARK};
-    const ls_readings both = ls_read_formatted(text);
+    const ls_decimal_values both = ls_read_formatted(text);
     return (word){
         {usable(both.point, missing), usable(both.comma, missing)}, ls_sign_of(both), both.unit};
 }
 
-static ls_text text_at(const reading *in, size_t cell)
+static ls_text text_at(const number_reader *in, size_t cell)
 {
     return ls_text_trim(ls_text_at(in->column, cell));
 }
@@ -52,7 +52,7 @@ ls_status ls_refuse_huge(const ls_table *table, const ls_column *column, size_t 
                         "empty to mark it missing");
 }
 
-static ls_status refuse(const reading *in, size_t cell, bool comma, ls_error *err)
+static ls_status refuse(const number_reader *in, size_t cell, bool comma, ls_error *err)
 {
     const ls_text text = text_at(in, cell);
     const ls_sign sign = in->words[ls_word_at(in->column, cell)].sign;
@@ -71,13 +71,13 @@ static ls_status refuse(const reading *in, size_t cell, bool comma, ls_error *er
                         LS_QUOTED(text));
 }
 
-static ls_status refuse_open(const reading *in, ls_range cells, ls_sign sign, ls_error *err)
+static ls_status refuse_open(const number_reader *in, ls_range cells, ls_sign sign, ls_error *err)
 {
     size_t cell = cells.first;
     while (in->words[ls_word_at(in->column, cell)].sign != sign)
         cell++;
     const ls_text text = text_at(in, cell);
-    const ls_readings both = ls_read_formatted(text);
+    const ls_decimal_values both = ls_read_formatted(text);
     char point[LS_NUMBER_TEXT_SIZE], comma[LS_NUMBER_TEXT_SIZE];
     ls_format_number(both.point, point);
     ls_format_number(both.comma, comma);
@@ -88,7 +88,7 @@ static ls_status refuse_open(const reading *in, ls_range cells, ls_sign sign, ls
                         lines ? "give --decimal point or --decimal comma" : "write it plainly");
 }
 
-static ls_status refuse_late_comma(const reading *in, ls_range cells, ls_error *err)
+static ls_status refuse_late_comma(const number_reader *in, ls_range cells, ls_error *err)
 {
     size_t cell = cells.first;
     while (in->words[ls_word_at(in->column, cell)].sign != LS_ONLY_COMMA)
@@ -111,12 +111,12 @@ ls_decimal ls_decimal_shown(const size_t signs[LS_SIGN_COUNT])
 }
 
 /* The column's own cells come first, and then what the rest of the file says. */
-static ls_status choose_mark(const reading *in, ls_range cells, bool *comma, ls_error *err)
+static ls_status choose_mark(const number_reader *in, ls_range cells, bool *comma, ls_error *err)
 {
     size_t signs[LS_SIGN_COUNT] = {0};
     for (size_t i = 0; in->marked && i < cells.count; i++)
         signs[in->words[ls_word_at(in->column, cells.first + i)].sign]++;
-    /* In large data only the file's counts, or the mark would depend on where a part ends. */
+    /* In large data only the file's counts, or the mark would depend on where a chunk ends. */
     const bool large = in->table->is_large;
     const ls_decimal own = large ? LS_DECIMAL_PLAIN : ls_decimal_shown(signs);
     const ls_decimal file = ls_table_origin(in->table, cells.first / in->column->width).decimal;
@@ -132,7 +132,8 @@ static ls_status choose_mark(const reading *in, ls_range cells, bool *comma, ls_
     return LS_OK;
 }
 
-static ls_status refuse_units(const reading *in, size_t cell, const char *other, ls_error *err)
+static ls_status refuse_units(const number_reader *in, size_t cell, const char *other,
+                              ls_error *err)
 {
     return ls_fail_cell(in->table, in->column, cell, err,
                         "'%.*s' is in another unit than the column's %s; write them all in one, or "
@@ -141,7 +142,7 @@ static ls_status refuse_units(const reading *in, size_t cell, const char *other,
 }
 
 /* A bare number may be money, but 7 beside 7% or 7:00 could mean several things. */
-static ls_status check_units(reading *in, ls_range cells, ls_error *err)
+static ls_status check_units(number_reader *in, ls_range cells, ls_error *err)
 {
     const word *first = NULL;
     ls_unit *currency = &in->numbers->currency;
@@ -170,7 +171,7 @@ static ls_status check_units(reading *in, ls_range cells, ls_error *err)
 
 /* Two fields are hours and minutes. Beside three, those that would be over a day are more likely
  * minutes and seconds, as in the times of a race. */
-static ls_status check_clocks(const reading *in, ls_range cells, ls_error *err)
+static ls_status check_clocks(const number_reader *in, ls_range cells, ls_error *err)
 {
     enum { HOUR = 3600 };
     size_t doubtful = SIZE_MAX, full = SIZE_MAX;
@@ -193,7 +194,7 @@ static ls_status check_clocks(const reading *in, ls_range cells, ls_error *err)
     return LS_OK;
 }
 
-static ls_status read_file(reading *in, ls_range cells, ls_error *err)
+static ls_status read_file(number_reader *in, ls_range cells, ls_error *err)
 {
     bool comma = false;
     LS_TRY(choose_mark(in, cells, &comma, err));
@@ -217,10 +218,10 @@ static void read_booleans(const ls_dictionary *texts, word *words)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < ls_dictionary_size(texts); i++) {
             const ls_text text = ls_text_trim(ls_dictionary_at(texts, i));
-            const double value = words[i].values[0], truth = ls_text_is_word(text, "true");
-            const bool boolean = truth == 1 || ls_text_is_word(text, "false");
+            const double value = words[i].values[0], is_true = ls_text_is_word(text, "true");
+            const bool boolean = is_true == 1 || ls_text_is_word(text, "false");
             if (!boolean && !isnan(value) && value != 0 && value != 1) return;
-            if (boolean && pass == 1) words[i] = (word){{truth, truth}, LS_NO_MARK};
+            if (boolean && pass == 1) words[i] = (word){{is_true, is_true}, LS_NO_MARK};
         }
     }
 }
@@ -231,7 +232,7 @@ ls_status ls_read_words(const ls_table *table, const ls_column *column, ls_colum
     const size_t word_count = ls_dictionary_size(&column->words);
     word *words = calloc(word_count + 1, sizeof *words);
     if (!words) return ls_fail_memory(err);
-    reading in = {.table = table, .column = column, .words = words + 1, .numbers = numbers};
+    number_reader in = {.table = table, .column = column, .words = words + 1, .numbers = numbers};
     in.bad_rows = bad_rows;
     words[0] = (word){{(double)NAN, (double)NAN}, LS_NO_MARK};
     const double missing = ls_missing_number(table, column);

@@ -2,12 +2,12 @@
 
 #include "data/table/text_cells.h"
 
-/* Each column of a part has a cost of its own, which a wide table must spread over some rows. */
-enum { PART_BYTES = 8 << 20, LEAST_ROWS = 64 };
+/* Each column of a chunk has a cost of its own, which a wide table must spread over some rows. */
+enum { CHUNK_BYTES = 8 << 20, LEAST_ROWS = 64 };
 
-bool ls_table_fills_part(const ls_table *table)
+bool ls_table_fills_chunk(const ls_table *table)
 {
-    return table->rows >= LEAST_ROWS && ls_table_bytes(table) >= PART_BYTES;
+    return table->rows >= LEAST_ROWS && ls_table_bytes(table) >= CHUNK_BYTES;
 }
 
 ls_status ls_table_pass_on(ls_table *table, ls_error *err)
@@ -21,7 +21,7 @@ ls_status ls_table_pass_on(ls_table *table, ls_error *err)
         ls_column *column = ls_table_column_at(table, i);
         column->cells.size = column->spellings.size = 0;
         ls_dictionary_clear(&column->words);
-        /* If the sink took the cells, the next part will need about as many. */
+        /* If the sink took the cells, the next chunk will need about as many. */
         if (more && !ls_buffer_reserve(&column->cells,
                                        table->rows * column->width * ls_cell_size(column->type)))
             return ls_fail_memory(err);

@@ -84,7 +84,7 @@ typedef struct ls_table {
     size_t skipped_rows;       /* under --on-bad-row skip */
     const char *first_skipped; /* the error that one of them would have been, or NULL */
 
-    size_t first_row; /* of the data, if earlier parts hold the rows before it */
+    size_t first_row; /* of the data, if earlier chunks hold the rows before it */
     bool is_large;    /* the data is, so its files may have rows that this lacks */
     const struct ls_sink
         *sink; /* of data/table/sink.h; NULL if a reader is to keep every row here */
@@ -111,7 +111,7 @@ static inline ls_column *ls_table_column_at(const ls_table *table, size_t index)
  * False when out of memory. */
 bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *table);
 
-/* The two halves of that: all but the columns, and one column. */
+/* ls_table_borrow in two calls: all but the columns, and one column. */
 bool ls_table_borrow_frame(const ls_table *owner, ls_table *table);
 bool ls_table_borrow_column(ls_table *table, const ls_column *original);
 

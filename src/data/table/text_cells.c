@@ -150,7 +150,7 @@ static bool may_be_code(ls_text text)
 }
 
 /* Adds up to a batch of cells, and stops before one that is no plain number. */
-static bool add_numbers(const ls_filler *filler, const char *text, const ls_span *cells,
+static bool add_numbers(const ls_filler *filler, const char *text, const ls_cell_span *cells,
                         size_t *count)
 {
     ls_column *column = filler->column;
@@ -230,8 +230,8 @@ static inline recent_word *place_of(const ls_filler *filler, key text)
 }
 
 /* For a column of few words, most of which are among the recent ones. */
-static bool look_up_recent(ls_filler *filler, const char *text, const ls_span *cells, size_t count,
-                           int32_t *words)
+static bool look_up_recent(ls_filler *filler, const char *text, const ls_cell_span *cells,
+                           size_t count, int32_t *words)
 {
     if (!make_room(filler)) return false;
     for (size_t i = 0; i < count; i++) {
@@ -251,7 +251,7 @@ static bool look_up_recent(ls_filler *filler, const char *text, const ls_span *c
     return true;
 }
 
-static bool look_up(ls_column *column, const char *text, const ls_span *cells, size_t count,
+static bool look_up(ls_column *column, const char *text, const ls_cell_span *cells, size_t count,
                     int32_t *words)
 {
     ls_text texts[LS_DICTIONARY_BATCH];
@@ -268,7 +268,7 @@ static bool look_up(ls_column *column, const char *text, const ls_span *cells, s
 }
 
 /* Adds up to a batch of cells. */
-static bool add_words(ls_filler *filler, const char *text, const ls_span *cells, size_t count)
+static bool add_words(ls_filler *filler, const char *text, const ls_cell_span *cells, size_t count)
 {
     ls_column *column = filler->column;
     if (!ls_buffer_reserve(&column->cells, count * sizeof(int32_t))) return false;
@@ -282,7 +282,7 @@ static bool add_words(ls_filler *filler, const char *text, const ls_span *cells,
            try_numbers(filler);
 }
 
-bool ls_filler_add(ls_filler *filler, const char *text, const ls_span *cells, size_t count)
+bool ls_filler_add(ls_filler *filler, const char *text, const ls_cell_span *cells, size_t count)
 {
     for (size_t done = 0, added = 0; done < count; done += added) {
         const size_t batch = added = ls_min(count - done, LS_DICTIONARY_BATCH);

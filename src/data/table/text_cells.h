@@ -16,7 +16,7 @@ typedef struct ls_filler {
 } ls_filler;
 
 /* `text` is a scanner's. All of these give false when out of memory. */
-bool ls_filler_add(ls_filler *filler, const char *text, const ls_span *cells, size_t count);
+bool ls_filler_add(ls_filler *filler, const char *text, const ls_cell_span *cells, size_t count);
 void ls_filler_release(ls_filler *filler);
 
 /* Makes it a column of words for good. */

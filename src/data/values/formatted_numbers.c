@@ -147,34 +147,34 @@ static bool implies_point(ls_unit unit)
     return false;
 }
 
-ls_readings ls_read_formatted(ls_text text)
+ls_decimal_values ls_read_formatted(ls_text text)
 {
-    const ls_readings none = {.point = (double)NAN, .comma = (double)NAN};
+    const ls_decimal_values none = {.point = (double)NAN, .comma = (double)NAN};
     if (!may_be_number(text)) return none;
     text = ls_trim_spaces(text);
     double value = 0;
     const bool plain = ls_parse_number(text, &value);
     if (plain && !memchr(text.bytes, '.', text.length))
-        return (ls_readings){.point = value, .comma = value};
+        return (ls_decimal_values){.point = value, .comma = value};
     if (plain && (text.length <= 4 || text.bytes[text.length - 4] != '.'))
-        return (ls_readings){.point = value, .comma = (double)NAN};
-    if (ls_parse_duration(text, &value)) return (ls_readings){value, value, {LS_SECONDS}};
+        return (ls_decimal_values){.point = value, .comma = (double)NAN};
+    if (ls_parse_duration(text, &value)) return (ls_decimal_values){value, value, {LS_SECONDS}};
 
     const affixes around = take_affixes(&text);
     if (around.clashes) return none;
     /* The accounting format shows zero as "$ -". */
     if (text.length == 0 && around.minuses == 1 && ls_is_currency(around.unit))
-        return (ls_readings){0, 0, around.unit};
-    ls_readings both = {plain ? value : read_with(text, '.', &around),
-                        read_with(text, ',', &around), around.unit};
+        return (ls_decimal_values){0, 0, around.unit};
+    ls_decimal_values both = {plain ? value : read_with(text, '.', &around),
+                              read_with(text, ',', &around), around.unit};
     if (ls_sign_of(both) == LS_OPEN_COMMA && implies_point(around.unit)) both.comma = (double)NAN;
     return both;
 }
 
-ls_sign ls_sign_of(ls_readings readings)
+ls_sign ls_sign_of(ls_decimal_values both)
 {
-    if (isnan(readings.point)) return isnan(readings.comma) ? LS_NO_NUMBER : LS_ONLY_COMMA;
-    if (isnan(readings.comma)) return LS_ONLY_POINT;
-    if (readings.point == readings.comma) return LS_NO_MARK;
-    return fabs(readings.point) < fabs(readings.comma) ? LS_OPEN_POINT : LS_OPEN_COMMA;
+    if (isnan(both.point)) return isnan(both.comma) ? LS_NO_NUMBER : LS_ONLY_COMMA;
+    if (isnan(both.comma)) return LS_ONLY_POINT;
+    if (both.point == both.comma) return LS_NO_MARK;
+    return fabs(both.point) < fabs(both.comma) ? LS_OPEN_POINT : LS_OPEN_COMMA;
 }

@@ -1,4 +1,4 @@
-/* Numbers as people and spreadsheets dress them. */
+/* Reads numbers that are formatted for people: with separators, currencies or percent signs. */
 #ifndef LS_DATA_VALUES_FORMATTED_NUMBERS_H
 #define LS_DATA_VALUES_FORMATTED_NUMBERS_H
 
@@ -17,14 +17,14 @@ static inline bool ls_is_currency(ls_unit unit)
 }
 
 /* A cell's value if the decimal mark is a point, and if it is a comma. NaN where it has none. */
-typedef struct ls_readings {
+typedef struct ls_decimal_values {
     double point, comma;
     ls_unit unit;
-} ls_readings;
+} ls_decimal_values;
 
 /* Takes plain numbers, decimal commas, thousands separators, the typographic minus, money,
  * accountants' negatives and durations. 7% is 0.07, as a spreadsheet stores it. */
-ls_readings ls_read_formatted(ls_text text);
+ls_decimal_values ls_read_formatted(ls_text text);
 
 /* What a cell shows of the decimal mark. */
 typedef enum ls_sign {
@@ -37,7 +37,7 @@ typedef enum ls_sign {
     LS_SIGN_COUNT
 } ls_sign;
 
-ls_sign ls_sign_of(ls_readings readings);
+ls_sign ls_sign_of(ls_decimal_values both);
 
 static inline bool ls_looks_like_number(ls_text text)
 {

@@ -44,7 +44,7 @@ static ls_status find_task(const ls_cluster *cluster, const ls_device *device, l
                   ls_device_full_name(device).text);
 }
 
-/* The tasks become a team of workers, so each needs the same count of whole replicas. */
+/* The tasks become synchronous workers, so each needs the same count of whole replicas. */
 static ls_status find_remotes(const ls_device *devices, size_t count, ls_placement *placement,
                               ls_error *err)
 {
@@ -53,7 +53,8 @@ static ls_status find_remotes(const ls_device *devices, size_t count, ls_placeme
         each++;
     const ls_device own = own_device(&placement->cluster, LS_DEVICE_CPU, 0);
     if (each == count && same_task(devices, &own))
-        return ls_wish_for_devices(devices, count, &placement->arena, &placement->wish, err);
+        return ls_request_devices(devices, count, &placement->arena, &placement->device_request,
+                                  err);
     if (strcmp(placement->strategy, "one-device") != 0 &&
         strcmp(placement->strategy, "mirrored") != 0)
         return refuse(err, "--strategy %s takes only this task's own devices", placement->strategy);
@@ -67,13 +68,13 @@ static ls_status find_remotes(const ls_device *devices, size_t count, ls_placeme
             "--device must list each task's devices together, and as many whole replicas on each");
 
     ls_member *tasks = LS_NEW(&placement->arena, ls_member, count / each);
-    ls_device_wish *wishes = placement->remote_wishes =
-        LS_NEW(&placement->arena, ls_device_wish, count / each);
+    ls_device_request *wishes = placement->remote_wishes =
+        LS_NEW(&placement->arena, ls_device_request, count / each);
     if (!tasks || !wishes) return ls_fail_memory(err);
     for (size_t i = 0; i < count / each; i++) {
         LS_TRY(find_task(&placement->cluster, &devices[i * each], &tasks[i], err));
-        wishes[i] = placement->wish;
-        LS_TRY(ls_wish_for_devices(&devices[i * each], each, &placement->arena, &wishes[i], err));
+        wishes[i] = placement->device_request;
+        LS_TRY(ls_request_devices(&devices[i * each], each, &placement->arena, &wishes[i], err));
         if (wishes[i].with_cpu)
             return refuse(err, "--device: the devices of %s must be of one kind", tasks[i].name);
     }
@@ -89,7 +90,7 @@ ls_status ls_placement_take_devices(ls_placement *placement, const size_t *indic
     if (!placement->devices) return ls_fail_memory(err);
     placement->replica_count = replicas;
     for (size_t i = 0; i < replicas; i++)
-        placement->devices[i] = own_device(&placement->cluster, placement->wish.type,
+        placement->devices[i] = own_device(&placement->cluster, placement->device_request.type,
                                            indices[i * placement->cores_per_replica]);
     return LS_OK;
 }
@@ -99,9 +100,10 @@ ls_status ls_placement_assign_devices(const ls_settings *settings, ls_placement 
 {
     const json_t *list = ls_settings_value(settings, "device");
     const size_t cores = placement->cores_per_replica, count = placement->replica_count * cores;
-    placement->wish.cores = cores;
-    placement->wish.spmd = ls_settings_flag(settings, "spmd");
-    if (ls_wishes_accelerator(&placement->wish)) return LS_OK; /* the mesh will say which */
+    placement->device_request.cores = cores;
+    placement->device_request.spmd = ls_settings_flag(settings, "spmd");
+    if (ls_requests_accelerator(&placement->device_request))
+        return LS_OK; /* the mesh will say which */
     ls_device *devices = placement->devices = LS_NEW(&placement->arena, ls_device, count);
     if (!devices) return ls_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
@@ -112,7 +114,7 @@ ls_status ls_placement_assign_devices(const ls_settings *settings, ls_placement 
     }
     LS_TRY(find_remotes(devices, count, placement, err));
     if (strcmp(placement->strategy, "tpu") == 0 &&
-        (placement->wish.type != LS_DEVICE_TPU || placement->wish.with_cpu))
+        (placement->device_request.type != LS_DEVICE_TPU || placement->device_request.with_cpu))
         return refuse(err, "--strategy tpu takes only devices such as /tpu:0; for others, use "
                            "--strategy mirrored");
     for (size_t i = 0; i < placement->replica_count; i++)

@@ -24,23 +24,23 @@ ls_plugin_choice ls_plugin_choice_read(const ls_settings *settings, ls_arena *ar
                               options};
 }
 
-ls_status ls_wish_for_devices(const ls_device *devices, size_t count, ls_arena *arena,
-                              ls_device_wish *wish, ls_error *err)
+ls_status ls_request_devices(const ls_device *devices, size_t count, ls_arena *arena,
+                             ls_device_request *request, ls_error *err)
 {
     size_t *indices = LS_NEW(arena, size_t, count), found = 0;
     if (!indices) return ls_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
-        if (devices[i].type != devices[i - i % wish->cores].type)
+        if (devices[i].type != devices[i - i % request->cores].type)
             return ls_fail(err, LS_INVALID_ARGUMENT,
                            "--device: a replica's cores must be of one kind");
         if (devices[i].type == LS_DEVICE_CPU) continue;
-        if (found > 0 && devices[i].type != wish->type)
+        if (found > 0 && devices[i].type != request->type)
             return ls_fail(err, LS_INVALID_ARGUMENT, "--device cannot have both GPUs and TPUs");
-        wish->type = devices[i].type;
+        request->type = devices[i].type;
         indices[found++] = devices[i].index;
     }
-    wish->indices = indices;
-    wish->replicas = found / wish->cores;
-    wish->with_cpu = found > 0 && found < count;
+    request->indices = indices;
+    request->replicas = found / request->cores;
+    request->with_cpu = found > 0 && found < count;
     return LS_OK;
 }

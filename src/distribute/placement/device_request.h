@@ -8,7 +8,7 @@
 #include "settings/settings.h"
 
 /* Starts as {0}, which asks for nothing. */
-typedef struct ls_device_wish {
+typedef struct ls_device_request {
     ls_device_type type;
     size_t replicas; /* of this process; 0 for as many as there are cores for */
     size_t cores;
@@ -17,11 +17,11 @@ typedef struct ls_device_wish {
     size_t shards;         /* unless 0, what `replicas` must come to */
     bool spmd;
     bool with_cpu; /* which takes half of the rows */
-} ls_device_wish;
+} ls_device_request;
 
-static inline bool ls_wishes_accelerator(const ls_device_wish *wish)
+static inline bool ls_requests_accelerator(const ls_device_request *request)
 {
-    return wish->type != LS_DEVICE_CPU;
+    return request->type != LS_DEVICE_CPU;
 }
 
 /* A task's own choice. A client never gives it to another task, since a plugin is a program. */
@@ -36,8 +36,8 @@ const char *ls_plugin_path(const ls_settings *settings);
 /* A failure is left in the arena. */
 ls_plugin_choice ls_plugin_choice_read(const ls_settings *settings, ls_arena *arena);
 
-/* For one task's named devices. The wish has its `cores` and `spmd` already. */
-ls_status ls_wish_for_devices(const ls_device *devices, size_t count, ls_arena *arena,
-                              ls_device_wish *wish, ls_error *err);
+/* For one task's named devices. The request has its `cores` and `spmd` already. */
+ls_status ls_request_devices(const ls_device *devices, size_t count, ls_arena *arena,
+                             ls_device_request *request, ls_error *err);
 
 #endif

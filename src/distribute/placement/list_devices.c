@@ -75,11 +75,11 @@ static ls_status find_accelerator(const ls_settings *settings, json_t **devices,
     ls_placement placement;
     ls_accelerator accelerator;
     ls_status status = ls_placement_resolve(settings, &placement, err);
-    const bool wished = status == LS_OK && ls_wishes_accelerator(&placement.wish);
-    if (wished)
-        status = ls_accelerator_open(&placement.plugin, &placement.wish, NULL, NULL,
+    const bool requested = status == LS_OK && ls_requests_accelerator(&placement.device_request);
+    if (requested)
+        status = ls_accelerator_open(&placement.plugin, &placement.device_request, NULL, NULL,
                                      &placement.arena, &accelerator, err);
-    if (wished && status == LS_OK && !(*out = describe_accelerator(&accelerator, devices)))
+    if (requested && status == LS_OK && !(*out = describe_accelerator(&accelerator, devices)))
         status = ls_fail_memory(err);
     ls_placement_release(&placement);
     return status;

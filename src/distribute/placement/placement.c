@@ -127,10 +127,10 @@ static ls_status find_cluster(const ls_settings *settings, size_t *kind, ls_plac
 }
 
 /* As in TensorFlow, --num-shards alone only checks the count, unless it is 1. */
-static ls_status wish_for_tpu(const ls_settings *settings, size_t *count, ls_placement *placement,
-                              ls_error *err)
+static ls_status request_tpu(const ls_settings *settings, size_t *count, ls_placement *placement,
+                             ls_error *err)
 {
-    ls_device_wish *wish = &placement->wish;
+    ls_device_request *device_request = &placement->device_request;
     if (ls_settings_flag(settings, "single_core")) {
         if (*count > 1 || placement->cores_per_replica > 1 || placement->worker_count > 1)
             return refuse(
@@ -139,14 +139,14 @@ static ls_status wish_for_tpu(const ls_settings *settings, size_t *count, ls_pla
         *count = 1;
     }
     if (ls_settings_given(settings, "device")) return LS_OK;
-    *wish = (ls_device_wish){LS_DEVICE_TPU, *count};
+    *device_request = (ls_device_request){LS_DEVICE_TPU, *count};
     if (!ls_settings_given(settings, "replicas") && ls_settings_int(settings, "num_shards") > 1)
-        wish->shards = *count;
+        device_request->shards = *count;
     const json_t *shape = ls_settings_value(settings, "computation_shape");
     static const size_t axes[] = {LS_MESH_X, LS_MESH_Y, LS_MESH_CORE};
-    if (shape) wish->block.of[LS_MESH_Z] = 1;
+    if (shape) device_request->block.of[LS_MESH_Z] = 1;
     for (size_t i = 0; shape && i < LS_COUNT(axes); i++)
-        wish->block.of[axes[i]] = (size_t)json_integer_value(json_array_get(shape, i));
+        device_request->block.of[axes[i]] = (size_t)json_integer_value(json_array_get(shape, i));
     return LS_OK;
 }
 
@@ -165,7 +165,7 @@ static ls_status choose_strategy(const ls_settings *settings, size_t kind, ls_pl
     if (kind == DEFAULT && ls_settings_given(settings, "device"))
         return refuse(err, "--strategy default takes no --device; use --strategy one-device");
     /* Workers may have unequal cores, and must have equal replicas. */
-    if (kind == TPU) LS_TRY(wish_for_tpu(settings, &count, placement, err));
+    if (kind == TPU) LS_TRY(request_tpu(settings, &count, placement, err));
     if (count == 0 && kind != TPU)
         count = kind == MIRRORED || (kind == PARAMETER_SERVER && !placement->uses_servers)
                     ? ls_max(placement->threads / placement->cores_per_replica, 1)
@@ -266,7 +266,7 @@ void ls_placement_only_score(ls_placement *placement)
 {
     ls_placement_leave_servers(placement);
     if (!placement->scoring) return;
-    placement->wish = *placement->scoring;
+    placement->device_request = *placement->scoring;
     placement->replica_count = placement->cores_per_replica = 1;
     placement->scoring = NULL;
 }

@@ -28,7 +28,8 @@ typedef struct ls_placement {
     const char *strategy; /* never "auto" */
     size_t threads;
     size_t worker, worker_count;
-    size_t replica_count; /* of each worker; on a TPU, 0 until its presence has counted the cores */
+    size_t replica_count; /* of each worker; on a TPU, 0 until its cluster context has counted the
+                             cores */
     size_t cores_per_replica;
     size_t copies;      /* of each variable */
     ls_device *devices; /* each replica's first */
@@ -40,9 +41,9 @@ typedef struct ls_placement {
     size_t remote_count;
     bool shards_tables; /* over the workers */
 
-    ls_device_wish wish;           /* of this task */
-    ls_device_wish *remote_wishes; /* by remote task */
-    ls_device_wish *scoring;       /* NULL unless that has a device of its own */
+    ls_device_request device_request; /* of this task */
+    ls_device_request *remote_wishes; /* by remote task */
+    ls_device_request *scoring;       /* NULL unless that has a device of its own */
     ls_plugin_choice plugin;
     ls_tpu tpu; /* it has no source under other strategies */
 
@@ -87,17 +88,17 @@ static inline bool ls_is_server(const ls_placement *placement)
 }
 
 /* Any worker but the chief, in a job with servers. */
-static inline bool ls_is_follower(const ls_placement *placement)
+static inline bool ls_is_async_worker(const ls_placement *placement)
 {
     return placement->uses_servers && placement->cluster.role == LS_ROLE_TRAINER &&
            placement->cluster.rank > 0;
 }
 
-/* Or a process alone. */
+/* True for a process alone, too. */
 static inline bool ls_is_chief(const ls_placement *placement)
 {
     return placement->cluster.role == LS_ROLE_TRAINER && placement->worker == 0 &&
-           !ls_is_follower(placement);
+           !ls_is_async_worker(placement);
 }
 
 /* Those that train, whether in step or not. */
@@ -106,10 +107,11 @@ static inline size_t ls_placement_workers(const ls_placement *placement)
     return placement->uses_servers ? placement->cluster.trainer_count : placement->worker_count;
 }
 
-/* Scoring has no use for servers: the workers form a team, and hold the tables between them. */
+/* Scoring has no use for servers: the workers become synchronous, and hold the tables between them.
+ */
 void ls_placement_leave_servers(ls_placement *placement);
 
-/* That, and it moves to any device that scoring has of its own. */
+/* Drops the servers likewise, and also moves to any device that was chosen for scoring alone. */
 void ls_placement_only_score(ls_placement *placement);
 
 /* Whether this task uses the data that its caller gives. */
@@ -137,16 +139,16 @@ static inline size_t ls_placement_replica(const ls_placement *placement, size_t 
     return placement->worker * placement->replica_count + local;
 }
 
-static inline ls_seat ls_replica_seat(const ls_placement *placement, size_t replica)
+static inline ls_replica_coord ls_coord_of_replica(const ls_placement *placement, size_t replica)
 {
     const size_t each = placement->replica_count;
-    return (ls_seat){replica / each, placement->worker_count, replica % each, each};
+    return (ls_replica_coord){replica / each, placement->worker_count, replica % each, each};
 }
 
 /* All of this worker's replicas together. */
-static inline ls_seat ls_worker_seat(const ls_placement *placement)
+static inline ls_replica_coord ls_coord_of_worker(const ls_placement *placement)
 {
-    return (ls_seat){placement->worker, placement->worker_count, 0, 1};
+    return (ls_replica_coord){placement->worker, placement->worker_count, 0, 1};
 }
 
 #endif

@@ -5,9 +5,9 @@
 
 bool ls_placement_is_accelerated(const ls_placement *placement)
 {
-    bool any = ls_wishes_accelerator(&placement->wish);
+    bool any = ls_requests_accelerator(&placement->device_request);
     for (size_t task = 0; task < placement->remote_count; task++)
-        any |= ls_wishes_accelerator(&placement->remote_wishes[task]);
+        any |= ls_requests_accelerator(&placement->remote_wishes[task]);
     return any;
 }
 
@@ -18,10 +18,10 @@ static ls_status read_scoring_device(const char *name, ls_placement *placement, 
         return refuse(
             err, "--eval-device takes one of this task's own devices, such as /cpu:0 or /gpu:1, "
                  "in a run on its own devices; to score on another task, run an evaluator there");
-    placement->scoring = LS_NEW(&placement->arena, ls_device_wish, 1);
+    placement->scoring = LS_NEW(&placement->arena, ls_device_request, 1);
     if (!placement->scoring) return ls_fail_memory(err);
     placement->scoring->cores = 1;
-    return ls_wish_for_devices(&device, 1, &placement->arena, placement->scoring, err);
+    return ls_request_devices(&device, 1, &placement->arena, placement->scoring, err);
 }
 
 static const char *first_used(const ls_settings *settings, const char *const *names, size_t count)
@@ -35,10 +35,10 @@ static const char *first_used(const ls_settings *settings, const char *const *na
 
 static bool loads_a_plugin(const ls_placement *placement)
 {
-    bool any = ls_wishes_accelerator(&placement->wish) ||
-               (placement->scoring && ls_wishes_accelerator(placement->scoring));
+    bool any = ls_requests_accelerator(&placement->device_request) ||
+               (placement->scoring && ls_requests_accelerator(placement->scoring));
     for (size_t task = 0; task < placement->remote_count; task++)
-        any |= ls_wishes_accelerator(&placement->remote_wishes[task]) &&
+        any |= ls_requests_accelerator(&placement->remote_wishes[task]) &&
                strcmp(placement->remotes[task].name, placement->cluster.self->name) == 0;
     return any;
 }
@@ -57,7 +57,7 @@ static ls_status check_use(const ls_settings *settings, const ls_placement *plac
         return refuse(err,
                       "%s is for the task that has the device; give it to 'lockstep worker' there",
                       ls_option_for(unused).text);
-    if (placement->wish.spmd && !ls_placement_is_accelerated(placement)) unused = "spmd";
+    if (placement->device_request.spmd && !ls_placement_is_accelerated(placement)) unused = "spmd";
     if (!unused) return LS_OK;
     return refuse(err, "%s has no effect on the CPU; add --strategy tpu or --device /gpu:0",
                   ls_option_for(unused).text);
@@ -66,8 +66,8 @@ static ls_status check_use(const ls_settings *settings, const ls_placement *plac
 ls_status ls_placement_read_accelerator(const ls_settings *settings, ls_placement *placement,
                                         ls_error *err)
 {
-    const ls_device_wish *wish = &placement->wish;
-    if (wish->spmd && ls_settings_given(settings, "packed_variables") &&
+    const ls_device_request *device_request = &placement->device_request;
+    if (device_request->spmd && ls_settings_given(settings, "packed_variables") &&
         ls_settings_flag(settings, "packed_variables"))
         return refuse(
             err,
@@ -75,10 +75,10 @@ ls_status ls_placement_read_accelerator(const ls_settings *settings, ls_placemen
     if (ls_settings_given(settings, "eval_device"))
         LS_TRY(read_scoring_device(ls_settings_text(settings, "eval_device"), placement, err));
     if (!ls_is_server(placement)) LS_TRY(check_use(settings, placement, err));
-    if (wish->with_cpu && (placement->worker_count > 1 || placement->uses_servers))
+    if (device_request->with_cpu && (placement->worker_count > 1 || placement->uses_servers))
         return refuse(err, "a CPU and an accelerator can share a batch only in a single process; "
                            "list one kind in --device");
-    if (ls_settings_flag(settings, "shard_tables") && ls_wishes_accelerator(wish))
+    if (ls_settings_flag(settings, "shard_tables") && ls_requests_accelerator(device_request))
         return refuse(err, "--shard-tables is for CPUs; with accelerators, keep large tables on "
                            "parameter servers");
     placement->plugin = ls_plugin_choice_read(settings, &placement->arena);

@@ -1,4 +1,4 @@
-/* What a placement means for this process, in words. */
+/* Describes this task's role in a placement, with warnings for the user. */
 #include <stdlib.h>
 
 #include "backend/cpu/isa.h"
@@ -6,7 +6,7 @@
 #include "distribute/placement/placement.h"
 #include "lockstep/cluster.h"
 
-static bool is_open_to_strangers(const ls_placement *placement)
+static bool is_unauthenticated(const ls_placement *placement)
 {
     const ls_cluster *cluster = &placement->cluster;
     const char *token = getenv("LOCKSTEP_JOB_TOKEN");
@@ -18,11 +18,11 @@ static bool is_open_to_strangers(const ls_placement *placement)
 json_t *ls_placement_warnings(const ls_placement *placement)
 {
     json_t *list = json_array();
-    if (is_open_to_strangers(placement))
+    if (is_unauthenticated(placement))
         list = ls_json_push(
             list, json_string("LOCKSTEP_JOB_TOKEN is not set, so anyone who can reach this task "
                               "can join its job; set the same secret on every task"));
-    if (placement->wish.spmd && placement->cores_per_replica == 1)
+    if (placement->device_request.spmd && placement->cores_per_replica == 1)
         list = ls_json_push(
             list,
             json_string("--spmd has no effect with one core a replica; add --cores-per-replica"));
@@ -35,7 +35,8 @@ static bool imitates_bf16(const ls_placement *placement, const ls_settings *sett
     const ls_kernels *kernels = NULL;
     return ls_settings_is(settings, "precision", "bf16") && placement->remote_count == 0 &&
            !ls_is_server(placement) && !ls_is_evaluator(placement) &&
-           (!ls_wishes_accelerator(&placement->wish) || placement->wish.with_cpu) &&
+           (!ls_requests_accelerator(&placement->device_request) ||
+            placement->device_request.with_cpu) &&
            ls_kernels_choose(&kernels, NULL) == LS_OK && ls_products_of(kernels, true).imitated;
 }
 

@@ -9,233 +9,239 @@ static const double look_seconds = 0.02;
 /* A short job can end before a worker has started, which would then wait for it in vain. */
 static const double seconds_for_latecomers = 10;
 
-void ls_desk_lock(ls_dispatch *desk)
+void ls_coordinator_lock(ls_coordinator *coordinator)
 {
-    (void)pthread_mutex_lock(&desk->lock);
+    (void)pthread_mutex_lock(&coordinator->lock);
 }
 
-void ls_desk_unlock(ls_dispatch *desk)
+void ls_coordinator_unlock(ls_coordinator *coordinator)
 {
-    (void)pthread_mutex_unlock(&desk->lock);
+    (void)pthread_mutex_unlock(&coordinator->lock);
 }
 
-void ls_desk_wait(ls_dispatch *desk)
+void ls_coordinator_wait(ls_coordinator *coordinator)
 {
     const double until = ls_now() + look_seconds;
     const struct timespec when = {(time_t)until, (long)(1e9 * (until - floor(until)))};
-    (void)pthread_cond_timedwait(&desk->changed, &desk->lock, &when);
+    (void)pthread_cond_timedwait(&coordinator->changed, &coordinator->lock, &when);
 }
 
-static void unlock_changed(ls_dispatch *desk)
+static void unlock_changed(ls_coordinator *coordinator)
 {
-    (void)pthread_cond_broadcast(&desk->changed);
-    ls_desk_unlock(desk);
+    (void)pthread_cond_broadcast(&coordinator->changed);
+    ls_coordinator_unlock(coordinator);
 }
 
-static char *result_of(const ls_dispatch *desk, uint64_t step)
+static char *result_of(const ls_coordinator *coordinator, uint64_t step)
 {
-    return desk->results + step % desk->ledger.lead * desk->result_size;
+    return coordinator->results + step % coordinator->leases.lead * coordinator->result_size;
 }
 
-void ls_desk_settle(ls_dispatch *desk, size_t rank, ls_range steps, size_t done,
-                    const char *results)
+void ls_coordinator_record_results(ls_coordinator *coordinator, size_t rank, ls_range steps,
+                                   size_t done, const char *results)
 {
-    ls_ledger *ledger = &desk->ledger;
+    ls_lease_table *leases = &coordinator->leases;
     for (size_t i = 0; i < done; i++) {
-        if (!ls_ledger_finish(ledger, steps.first + i)) continue;
-        desk->workers[rank].steps++;
-        if (desk->result_size > 0)
-            memcpy(result_of(desk, steps.first + i), results + i * desk->result_size,
-                   desk->result_size);
+        if (!ls_lease_table_finish(leases, steps.first + i)) continue;
+        coordinator->workers[rank].steps++;
+        if (coordinator->result_size > 0)
+            memcpy(result_of(coordinator, steps.first + i), results + i * coordinator->result_size,
+                   coordinator->result_size);
     }
     if (done < steps.count)
-        ledger->end = ls_min(ledger->end, ls_max(steps.first + done, ledger->unfinished));
-    if (desk->result_size == 0) ledger->read = ledger->unfinished;
-    (void)pthread_cond_broadcast(&desk->changed);
+        leases->end = ls_min(leases->end, ls_max(steps.first + done, leases->unfinished));
+    if (coordinator->result_size == 0) leases->read = leases->unfinished;
+    (void)pthread_cond_broadcast(&coordinator->changed);
 }
 
-ls_range ls_desk_lend(ls_dispatch *desk, const void *borrower, ls_claim claim)
+ls_range ls_coordinator_grant_locked(ls_coordinator *coordinator, const void *lessee,
+                                     ls_claim claim)
 {
     /* A bound on staleness is a promise to wait for the slowest. */
-    if (desk->ledger.staleness != UINT64_MAX) claim.patience = (double)INFINITY;
-    const ls_range steps = ls_ledger_lend(&desk->ledger, borrower, claim, ls_now());
-    if (steps.count > 0) desk->chief_was_last = borrower == desk;
+    if (coordinator->leases.staleness != UINT64_MAX) claim.patience = (double)INFINITY;
+    const ls_range steps = ls_lease_table_grant(&coordinator->leases, lessee, claim, ls_now());
+    if (steps.count > 0) coordinator->chief_was_last = lessee == coordinator;
     return steps;
 }
 
 static void *let_in(void *context)
 {
-    ls_dispatch *desk = context;
-    while (!desk->closing) {
-        ls_link *link = NULL;
+    ls_coordinator *coordinator = context;
+    while (!coordinator->closing) {
+        ls_connection *conn = NULL;
         /* A worker that is turned away has been told why. */
-        (void)ls_node_accept(desk->node, LS_WORK_PURPOSE, look_seconds, &link, NULL);
-        if (link) (void)ls_attendants_add(&desk->attendants, link, ls_desk_attend, desk, NULL);
-        (void)ls_attendants_busy(&desk->attendants);
+        (void)ls_endpoint_accept(coordinator->endpoint, LS_WORK_SERVICE, look_seconds, &conn, NULL);
+        if (conn)
+            (void)ls_conn_threads_add(&coordinator->conn_threads, conn, ls_coordinator_serve_worker,
+                                      coordinator, NULL);
+        (void)ls_conn_threads_busy(&coordinator->conn_threads);
     }
     return NULL;
 }
 
-ls_status ls_dispatch_open(const ls_placement *placement, ls_node *node, const char *purpose,
-                           uint64_t job, ls_dispatch **out, ls_error *err)
+ls_status ls_coordinator_open(const ls_placement *placement, ls_endpoint *endpoint,
+                              const char *activity, uint64_t job, ls_coordinator **out,
+                              ls_error *err)
 {
-    ls_dispatch *desk = *out = calloc(1, sizeof *desk);
-    if (!desk) return ls_fail_memory(err);
-    desk->placement = placement;
-    desk->node = node;
-    desk->purpose = purpose;
-    desk->job = job;
-    desk->ledger.staleness = placement->staleness;
-    desk->ledger.workers = 1;
-    desk->ledger.end = UINT64_MAX;
-    desk->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    ls_condition_init(&desk->changed);
-    desk->workers = LS_NEW(&desk->arena, ls_worker_record, placement->cluster.trainer_count);
-    if (!desk->workers) return ls_fail_memory(err);
-    LS_TRY(ls_thread_start(&desk->doorman, let_in, desk, err));
-    desk->has_doorman = true;
+    ls_coordinator *coordinator = *out = calloc(1, sizeof *coordinator);
+    if (!coordinator) return ls_fail_memory(err);
+    coordinator->placement = placement;
+    coordinator->endpoint = endpoint;
+    coordinator->activity = activity;
+    coordinator->job = job;
+    coordinator->leases.staleness = placement->staleness;
+    coordinator->leases.workers = 1;
+    coordinator->leases.end = UINT64_MAX;
+    coordinator->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    ls_condition_init(&coordinator->changed);
+    coordinator->workers =
+        LS_NEW(&coordinator->arena, ls_worker_record, placement->cluster.trainer_count);
+    if (!coordinator->workers) return ls_fail_memory(err);
+    LS_TRY(ls_thread_start(&coordinator->accept_thread, let_in, coordinator, err));
+    coordinator->has_accept_thread = true;
     return LS_OK;
 }
 
-static void await_latecomers(ls_dispatch *desk)
+static void await_latecomers(ls_coordinator *coordinator)
 {
-    const double end = ls_now() + fmin(seconds_for_latecomers, desk->placement->timeout);
-    ls_desk_lock(desk);
-    for (size_t rank = 1; rank < desk->placement->cluster.trainer_count; rank++)
-        while (!desk->workers[rank].seen && ls_now() < end)
-            ls_desk_wait(desk);
-    ls_desk_unlock(desk);
+    const double end = ls_now() + fmin(seconds_for_latecomers, coordinator->placement->timeout);
+    ls_coordinator_lock(coordinator);
+    for (size_t rank = 1; rank < coordinator->placement->cluster.trainer_count; rank++)
+        while (!coordinator->workers[rank].seen && ls_now() < end)
+            ls_coordinator_wait(coordinator);
+    ls_coordinator_unlock(coordinator);
 }
 
-void ls_dispatch_close(ls_dispatch *dispatch, json_t *report, const ls_error *why)
+void ls_coordinator_close(ls_coordinator *coordinator, json_t *report, const ls_error *why)
 {
-    if (!dispatch) return;
-    if (dispatch->has_doorman) {
-        await_latecomers(dispatch);
-        dispatch->closing = true;
-        (void)pthread_join(dispatch->doorman, NULL);
+    if (!coordinator) return;
+    if (coordinator->has_accept_thread) {
+        await_latecomers(coordinator);
+        coordinator->closing = true;
+        (void)pthread_join(coordinator->accept_thread, NULL);
     }
-    /* Those who go on to score together wait for this task's next node. */
-    ls_node_offer(dispatch->node, LS_TEAM_PURPOSE);
-    ls_desk_lock(dispatch);
-    dispatch->ended = true;
-    ls_write_word(&dispatch->farewell, LS_ORDER_FAREWELL);
-    ls_write_json(&dispatch->farewell, report ? report : json_null());
-    if (why) dispatch->failure = *why;
+    /* Those who go on to score together wait for this task's next endpoint. */
+    ls_endpoint_offer(coordinator->endpoint, LS_COMM_SERVICE);
+    ls_coordinator_lock(coordinator);
+    coordinator->ended = true;
+    ls_write_word(&coordinator->final_report, LS_ORDER_SHUTDOWN);
+    ls_write_json(&coordinator->final_report, report ? report : json_null());
+    if (why) coordinator->failure = *why;
     if (why)
-        ls_error_prefix(&dispatch->failure, why->status == LS_INTERRUPTED ? "%s" : "%s failed",
-                        dispatch->placement->cluster.self->name);
-    unlock_changed(dispatch);
-    ls_attendants_dismiss(&dispatch->attendants, 1, why ? &dispatch->failure : NULL);
-    (void)pthread_cond_destroy(&dispatch->changed);
-    json_decref(dispatch->warnings);
-    ls_buffer_release(&dispatch->briefing.bytes);
-    ls_buffer_release(&dispatch->farewell.bytes);
-    ls_arena_release(&dispatch->arena);
-    free(dispatch);
+        ls_error_prefix(&coordinator->failure, why->status == LS_INTERRUPTED ? "%s" : "%s failed",
+                        coordinator->placement->cluster.self->name);
+    unlock_changed(coordinator);
+    ls_conn_threads_stop(&coordinator->conn_threads, 1, why ? &coordinator->failure : NULL);
+    (void)pthread_cond_destroy(&coordinator->changed);
+    json_decref(coordinator->warnings);
+    ls_buffer_release(&coordinator->job_config.bytes);
+    ls_buffer_release(&coordinator->final_report.bytes);
+    ls_arena_release(&coordinator->arena);
+    free(coordinator);
 }
 
-ls_status ls_dispatch_brief(ls_dispatch *dispatch, json_t *briefing, size_t result_size,
-                            ls_error *err)
+ls_status ls_coordinator_send_config(ls_coordinator *coordinator, json_t *job_config,
+                                     size_t result_size, ls_error *err)
 {
     enum { RING_BYTES = 32 << 20 };
     ls_writer order = {0};
-    ls_write_word(&order, LS_ORDER_BRIEFING);
-    ls_write_json(&order, briefing);
-    json_decref(briefing);
+    ls_write_word(&order, LS_ORDER_JOB_CONFIG);
+    ls_write_json(&order, job_config);
+    json_decref(job_config);
     const size_t lead = ls_max(ls_min(RING_BYTES / ls_max(result_size, 1), LS_MOST_LEAD), 1);
-    char *results = ls_arena_alloc(&dispatch->arena, lead, result_size);
+    char *results = ls_arena_alloc(&coordinator->arena, lead, result_size);
     if (order.failed || !results) {
         ls_buffer_release(&order.bytes);
         return ls_fail_memory(err);
     }
-    ls_desk_lock(dispatch);
-    dispatch->briefing = order;
-    dispatch->ledger.lead = lead;
-    dispatch->result_size = result_size;
-    dispatch->results = results;
-    unlock_changed(dispatch);
+    ls_coordinator_lock(coordinator);
+    coordinator->job_config = order;
+    coordinator->leases.lead = lead;
+    coordinator->result_size = result_size;
+    coordinator->results = results;
+    unlock_changed(coordinator);
     return LS_OK;
 }
 
-void ls_dispatch_offer(ls_dispatch *dispatch, uint64_t first, uint64_t horizon)
+void ls_coordinator_offer(ls_coordinator *coordinator, uint64_t first, uint64_t horizon)
 {
-    ls_desk_lock(dispatch);
-    ls_ledger_skip_to(&dispatch->ledger, first);
-    dispatch->ledger.horizon = horizon;
-    unlock_changed(dispatch);
+    ls_coordinator_lock(coordinator);
+    ls_lease_table_skip_to(&coordinator->leases, first);
+    coordinator->leases.horizon = horizon;
+    unlock_changed(coordinator);
 }
 
-uint64_t ls_dispatch_pause(ls_dispatch *dispatch)
+uint64_t ls_coordinator_pause(ls_coordinator *coordinator)
 {
-    ls_desk_lock(dispatch);
-    const uint64_t rest = dispatch->ledger.horizon = ls_ledger_rest(&dispatch->ledger);
-    ls_desk_unlock(dispatch);
+    ls_coordinator_lock(coordinator);
+    const uint64_t rest = coordinator->leases.horizon =
+        ls_lease_table_idle_step(&coordinator->leases);
+    ls_coordinator_unlock(coordinator);
     return rest;
 }
 
-ls_dispatch_state ls_dispatch_state_of(ls_dispatch *dispatch)
+ls_coordinator_state ls_coordinator_state_of(ls_coordinator *coordinator)
 {
-    const ls_ledger *ledger = &dispatch->ledger;
-    ls_desk_lock(dispatch);
-    const ls_dispatch_state state = {ledger->unfinished, ls_ledger_rest(ledger), ledger->horizon,
-                                     ledger->end};
-    ls_desk_unlock(dispatch);
+    const ls_lease_table *leases = &coordinator->leases;
+    ls_coordinator_lock(coordinator);
+    const ls_coordinator_state state = {leases->unfinished, ls_lease_table_idle_step(leases),
+                                        leases->horizon, leases->end};
+    ls_coordinator_unlock(coordinator);
     return state;
 }
 
-void ls_dispatch_return(ls_dispatch *dispatch, ls_errand *errand)
+void ls_coordinator_return(ls_coordinator *coordinator, ls_lease *lease)
 {
-    ls_desk_lock(dispatch);
-    ls_desk_settle(dispatch, 0, errand->steps, errand->done, errand->results.data);
-    ls_desk_unlock(dispatch);
-    errand->steps.count = errand->done = errand->results.size = 0;
+    ls_coordinator_lock(coordinator);
+    ls_coordinator_record_results(coordinator, 0, lease->steps, lease->done, lease->results.data);
+    ls_coordinator_unlock(coordinator);
+    lease->steps.count = lease->done = lease->results.size = 0;
 }
 
-ls_range ls_dispatch_lend(ls_dispatch *dispatch, ls_claim claim)
+ls_range ls_coordinator_grant(ls_coordinator *coordinator, ls_claim claim)
 {
-    const ls_ledger *ledger = &dispatch->ledger;
-    ls_desk_lock(dispatch);
+    const ls_lease_table *leases = &coordinator->leases;
+    ls_coordinator_lock(coordinator);
     /* Where steps are scarce, the chief would otherwise always get there first. */
-    if (dispatch->waiting > 0 && dispatch->chief_was_last) {
-        dispatch->chief_was_last = false;
-        ls_desk_wait(dispatch);
+    if (coordinator->waiting > 0 && coordinator->chief_was_last) {
+        coordinator->chief_was_last = false;
+        ls_coordinator_wait(coordinator);
     }
-    const ls_range steps = ls_desk_lend(dispatch, dispatch, claim);
-    if (steps.count == 0 && ledger->read == ledger->unfinished &&
-        ledger->unfinished < ls_ledger_rest(ledger))
-        ls_desk_wait(dispatch);
-    ls_desk_unlock(dispatch);
+    const ls_range steps = ls_coordinator_grant_locked(coordinator, coordinator, claim);
+    if (steps.count == 0 && leases->read == leases->unfinished &&
+        leases->unfinished < ls_lease_table_idle_step(leases))
+        ls_coordinator_wait(coordinator);
+    ls_coordinator_unlock(coordinator);
     return steps;
 }
 
-bool ls_dispatch_read(ls_dispatch *dispatch, void *result)
+bool ls_coordinator_read(ls_coordinator *coordinator, void *result)
 {
-    ls_ledger *ledger = &dispatch->ledger;
-    ls_desk_lock(dispatch);
-    const bool finished = ledger->read < ls_min(ledger->unfinished, ledger->end);
-    if (finished) memcpy(result, result_of(dispatch, ledger->read++), dispatch->result_size);
-    ls_desk_unlock(dispatch);
+    ls_lease_table *leases = &coordinator->leases;
+    ls_coordinator_lock(coordinator);
+    const bool finished = leases->read < ls_min(leases->unfinished, leases->end);
+    if (finished) memcpy(result, result_of(coordinator, leases->read++), coordinator->result_size);
+    ls_coordinator_unlock(coordinator);
     return finished;
 }
 
-json_t *ls_dispatch_take_warnings(ls_dispatch *dispatch)
+json_t *ls_coordinator_take_warnings(ls_coordinator *coordinator)
 {
-    ls_desk_lock(dispatch);
-    json_t *warnings = dispatch->warnings;
-    dispatch->warnings = NULL;
-    ls_desk_unlock(dispatch);
+    ls_coordinator_lock(coordinator);
+    json_t *warnings = coordinator->warnings;
+    coordinator->warnings = NULL;
+    ls_coordinator_unlock(coordinator);
     return warnings;
 }
 
-json_t *ls_dispatch_describe(ls_dispatch *dispatch)
+json_t *ls_coordinator_describe(ls_coordinator *coordinator)
 {
-    const ls_cluster *cluster = &dispatch->placement->cluster;
+    const ls_cluster *cluster = &coordinator->placement->cluster;
     json_t *counts = json_object();
-    ls_desk_lock(dispatch);
+    ls_coordinator_lock(coordinator);
     for (size_t rank = 0; rank < cluster->trainer_count; rank++)
         counts = ls_json_put(counts, cluster->trainers[rank].name,
-                             ls_json_count(dispatch->workers[rank].steps));
-    ls_desk_unlock(dispatch);
+                             ls_json_count(coordinator->workers[rank].steps));
+    ls_coordinator_unlock(coordinator);
     return counts;
 }

@@ -2,23 +2,23 @@
 
 #include <math.h>
 
-static ls_ledger_entry *entry_of(ls_ledger *ledger, uint64_t step)
+static ls_lease_entry *entry_of(ls_lease_table *leases, uint64_t step)
 {
-    return &ledger->entries[step % LS_MOST_LEAD];
+    return &leases->entries[step % LS_MOST_LEAD];
 }
 
-void ls_ledger_skip_to(ls_ledger *ledger, uint64_t first)
+void ls_lease_table_skip_to(ls_lease_table *leases, uint64_t first)
 {
-    if (first > ledger->fresh) ledger->read = ledger->unfinished = ledger->fresh = first;
+    if (first > leases->fresh) leases->read = leases->unfinished = leases->fresh = first;
 }
 
-/* The first run of unfinished steps that nobody has, or that were lent before `overdue`. */
-static ls_range find_waiting(ls_ledger *ledger, uint64_t end, size_t most, double overdue)
+/* The first run of unfinished steps that nobody has, or that were leased before `overdue`. */
+static ls_range find_waiting(ls_lease_table *leases, uint64_t end, size_t most, double overdue)
 {
-    ls_range run = {ledger->unfinished, 0};
-    for (uint64_t step = run.first; step < ls_min(end, ledger->fresh) && run.count < most; step++) {
-        const ls_ledger_entry *entry = entry_of(ledger, step);
-        if (!entry->finished && (!entry->borrower || entry->since < overdue))
+    ls_range run = {leases->unfinished, 0};
+    for (uint64_t step = run.first; step < ls_min(end, leases->fresh) && run.count < most; step++) {
+        const ls_lease_entry *entry = entry_of(leases, step);
+        if (!entry->finished && (!entry->lessee || entry->since < overdue))
             run.count++;
         else if (run.count > 0)
             break;
@@ -28,41 +28,42 @@ static ls_range find_waiting(ls_ledger *ledger, uint64_t end, size_t most, doubl
     return run;
 }
 
-static ls_range find_fresh(const ls_ledger *ledger, uint64_t end, size_t most)
+static ls_range find_fresh(const ls_lease_table *leases, uint64_t end, size_t most)
 {
-    end = ls_min(end, ledger->horizon);
-    if (end <= ledger->fresh) return (ls_range){0};
+    end = ls_min(end, leases->horizon);
+    if (end <= leases->fresh) return (ls_range){0};
     /* Ever shorter runs towards the end, so that the workers reach it together. */
-    most = ls_min(most, ls_ceil_div(ls_min(end - ledger->fresh, INT64_MAX), ledger->workers));
-    const uint64_t ahead = ls_min(ledger->staleness, LS_MOST_LEAD) + 1;
-    end = ls_min(end, ls_min(ledger->read + ledger->lead, ledger->unfinished + ahead));
-    most = ls_min(most, ls_max(ls_min(ahead, ledger->lead) / ledger->workers, 1));
-    return (ls_range){ledger->fresh, ls_min(most, end - ledger->fresh)};
+    most = ls_min(most, ls_ceil_div(ls_min(end - leases->fresh, INT64_MAX), leases->workers));
+    const uint64_t ahead = ls_min(leases->staleness, LS_MOST_LEAD) + 1;
+    end = ls_min(end, ls_min(leases->read + leases->lead, leases->unfinished + ahead));
+    most = ls_min(most, ls_max(ls_min(ahead, leases->lead) / leases->workers, 1));
+    return (ls_range){leases->fresh, ls_min(most, end - leases->fresh)};
 }
 
-ls_range ls_ledger_lend(ls_ledger *ledger, const void *borrower, ls_claim claim, double now)
+ls_range ls_lease_table_grant(ls_lease_table *leases, const void *lessee, ls_claim claim,
+                              double now)
 {
-    const uint64_t end = ls_min(claim.before, ledger->end);
-    ls_range run = find_waiting(ledger, end, claim.steps, -(double)INFINITY);
-    if (run.count == 0) run = find_fresh(ledger, end, claim.steps);
-    if (run.count == 0) run = find_waiting(ledger, end, claim.steps, now - claim.patience);
+    const uint64_t end = ls_min(claim.before, leases->end);
+    ls_range run = find_waiting(leases, end, claim.steps, -(double)INFINITY);
+    if (run.count == 0) run = find_fresh(leases, end, claim.steps);
+    if (run.count == 0) run = find_waiting(leases, end, claim.steps, now - claim.patience);
     for (size_t i = 0; i < run.count; i++)
-        *entry_of(ledger, run.first + i) = (ls_ledger_entry){borrower, now};
-    if (run.count > 0) ledger->fresh = ls_max(ledger->fresh, run.first + run.count);
+        *entry_of(leases, run.first + i) = (ls_lease_entry){lessee, now};
+    if (run.count > 0) leases->fresh = ls_max(leases->fresh, run.first + run.count);
     return run;
 }
 
-bool ls_ledger_finish(ls_ledger *ledger, uint64_t step)
+bool ls_lease_table_finish(ls_lease_table *leases, uint64_t step)
 {
-    if (step < ledger->unfinished || entry_of(ledger, step)->finished) return false;
-    *entry_of(ledger, step) = (ls_ledger_entry){.finished = true};
-    while (ledger->unfinished < ledger->fresh && entry_of(ledger, ledger->unfinished)->finished)
-        ledger->unfinished++;
+    if (step < leases->unfinished || entry_of(leases, step)->finished) return false;
+    *entry_of(leases, step) = (ls_lease_entry){.finished = true};
+    while (leases->unfinished < leases->fresh && entry_of(leases, leases->unfinished)->finished)
+        leases->unfinished++;
     return true;
 }
 
-void ls_ledger_recall(ls_ledger *ledger, const void *borrower)
+void ls_lease_table_revoke(ls_lease_table *leases, const void *lessee)
 {
-    for (uint64_t step = ledger->unfinished; step < ledger->fresh; step++)
-        if (entry_of(ledger, step)->borrower == borrower) entry_of(ledger, step)->borrower = NULL;
+    for (uint64_t step = leases->unfinished; step < leases->fresh; step++)
+        if (entry_of(leases, step)->lessee == lessee) entry_of(leases, step)->lessee = NULL;
 }

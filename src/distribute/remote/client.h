@@ -1,4 +1,5 @@
-/* The inside of a client: remote.c has its links and weights, and remote_program.c its programs. */
+/* The state of a client of remote devices: remote.c has its connections and weights, and program.c
+ * its programs. */
 #ifndef LS_DISTRIBUTE_REMOTE_CLIENT_H
 #define LS_DISTRIBUTE_REMOTE_CLIENT_H
 
@@ -12,7 +13,7 @@ struct ls_remote {
     const ls_placement *placement;
     size_t count;
     size_t asked; /* how many of the first tasks were sent the last request */
-    ls_link **links;
+    ls_connection **conns;
     ls_writer request;
     ls_buffer reply;
     bool taken[LS_MOST_PROGRAMS]; /* the programs' numbers */
@@ -22,7 +23,7 @@ struct ls_remote {
 
     /* If the client's own task is among them, a thread of its own serves it. */
     ls_device_host own_host;
-    ls_link *own_link;
+    ls_connection *own_conn;
     pthread_t own_thread;
 };
 
@@ -34,7 +35,7 @@ void ls_remote_finish(ls_remote *remote, size_t task, const ls_reader *reply);
 void ls_remote_ask_all(ls_remote *remote); /* for a command without results */
 
 /* Sends the variable if it is newer here. */
-void ls_remote_push(ls_remote *remote, const ls_stored *stored);
+void ls_remote_push(ls_remote *remote, const ls_variable_buffer *buffer);
 
 static inline ls_status ls_remote_status(const ls_remote *remote, ls_error *err)
 {

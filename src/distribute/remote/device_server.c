@@ -25,12 +25,12 @@ typedef struct served {
 
 typedef struct session {
     const ls_device_host *host;
-    ls_link *link;
+    ls_connection *conn;
     const char *client;
     uint64_t leaders_session;
     const ls_kernels *kernels;
     ls_pool *pool;
-    ls_team *team;
+    ls_comm *comm;
     ls_accelerator accelerator; /* it has no client on a CPU */
     ls_reduce_options reduce;
     ls_weights *weights;
@@ -46,19 +46,19 @@ static ls_status malformed(const session *self, ls_error *err)
     return ls_fail_malformed(err, self->client);
 }
 
-typedef struct purpose {
-    char text[LS_PURPOSE_SIZE];
-} purpose;
+typedef struct service {
+    char text[LS_SERVICE_SIZE];
+} service;
 
-static purpose purpose_of(uint64_t nonce)
+static service service_of(uint64_t nonce)
 {
-    purpose named;
+    service named;
     (void)snprintf(named.text, sizeof named.text, LS_SESSION_PREFIX "%016" PRIx64, nonce);
     return named;
 }
 
 /* Addresses come from this task's own cluster, so a client cannot make it call anyone else. */
-static ls_status join_team(session *self, const json_t *names, ls_error *err)
+static ls_status join_comm(session *self, const json_t *names, ls_error *err)
 {
     const ls_cluster *cluster = self->host->cluster;
     const size_t count = json_array_size(names);
@@ -75,9 +75,10 @@ static ls_status join_team(session *self, const json_t *names, ls_error *err)
         if (strcmp(members[i].name, cluster->self->name) == 0) rank = i;
     }
     if (rank == count) return malformed(self, err);
-    return count == 1 ? LS_OK
-                      : ls_team_join_for(self->host->node, purpose_of(self->leaders_session).text,
-                                         self->link, members, count, rank, &self->team, err);
+    return count == 1
+               ? LS_OK
+               : ls_comm_join_for(self->host->endpoint, service_of(self->leaders_session).text,
+                                  self->conn, members, count, rank, &self->comm, err);
 }
 
 static ls_status open_devices(session *self, json_t *description, ls_error *err)
@@ -94,9 +95,9 @@ static ls_status open_devices(session *self, json_t *description, ls_error *err)
     if (!indices) return ls_fail_memory(err);
     for (size_t i = 0; i < count; i++)
         indices[i] = (size_t)json_integer_value(json_array_get(list, i));
-    const ls_device_wish wish = {(ls_device_type)type, count / (size_t)cores, (size_t)cores,
-                                 indices, .spmd = spmd};
-    return ls_accelerator_open(self->host->plugin, &wish, NULL, NULL, &self->arena,
+    const ls_device_request device_request = {(ls_device_type)type, count / (size_t)cores,
+                                              (size_t)cores, indices, .spmd = spmd};
+    return ls_accelerator_open(self->host->plugin, &device_request, NULL, NULL, &self->arena,
                                &self->accelerator, err);
 }
 
@@ -117,8 +118,8 @@ static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
     LS_TRY(ls_kernels_choose(&self->kernels, err));
     LS_TRY(ls_pool_create(self->host->threads, &self->pool, err));
     LS_TRY(ls_weights_create(NULL, (size_t)copies, NULL, &self->weights, err));
-    LS_TRY(join_team(self, names, err));
-    return open_devices(self, json_array_get(wishes, self->team ? ls_team_rank(self->team) : 0),
+    LS_TRY(join_comm(self, names, err));
+    return open_devices(self, json_array_get(wishes, self->comm ? ls_comm_rank(self->comm) : 0),
                         err);
 }
 
@@ -158,7 +159,7 @@ static ls_status make_room(served *made, ls_error *err)
     for (size_t i = 0; i < program->output_count; i++)
         made->outputs[i] = LS_NEW(&made->arena, float, ls_program_output_size(program, i));
     const ls_range own =
-        ls_seat_rows(ls_program_seat(program), program->batch_size, program->most_rows);
+        ls_coord_rows(ls_program_coord(program), program->batch_size, program->most_rows);
     for (size_t i = 0; i < own.count; i++)
         made->rows[own.first + i] = (uint32_t)i;
     return ls_arena_check(&made->arena, err);
@@ -191,7 +192,7 @@ static ls_status plan_program(session *self, json_t *description, served *made, 
                                  (uint64_t)seed,
                                  (size_t)cores,
                                  deferred,
-                                 self->team,
+                                 self->comm,
                                  self->reduce,
                                  bf16};
     LS_TRY(adopt_variables(self, made, err));
@@ -245,16 +246,16 @@ static ls_status move_rows(session *self, bool pushed, ls_error *err)
     const float *values = ls_read_bytes(request, value_count, sizeof(float));
     const int32_t index = ls_dictionary_find(&self->weights->names, ls_read_text(request));
     if (request->failed || index < 0) return malformed(self, err);
-    const ls_stored *stored = &self->weights->variables[index];
-    const ls_variable_spec *variable = stored->variable;
+    const ls_variable_buffer *buffer = &self->weights->variables[index];
+    const ls_variable_spec *variable = buffer->variable;
     if (part >= variable->part_count || first + count > variable->rows ||
         (pushed && value_count != count * variable->columns))
         return malformed(self, err);
-    if (!pushed) LS_TRY(ls_stored_fetch(stored, err));
+    if (!pushed) LS_TRY(ls_variable_buffer_fetch(buffer, err));
     float *room =
         pushed ? NULL : ls_write_space(&self->reply, count * variable->columns * sizeof(float));
-    if (room) ls_stored_read(stored, part, (ls_range){first, count}, room);
-    if (pushed) ls_stored_write(stored, part, (ls_range){first, count}, values);
+    if (room) ls_variable_buffer_read(buffer, part, (ls_range){first, count}, room);
+    if (pushed) ls_variable_buffer_write(buffer, part, (ls_range){first, count}, values);
     return LS_OK;
 }
 
@@ -269,7 +270,7 @@ static ls_status pull(session *self, ls_error *err)
 }
 
 /* The feeds are read where they lie in the message. */
-static ls_status run_batch(session *self, const served *target, ls_step_part part, ls_error *err)
+static ls_status run_batch(session *self, const served *target, ls_step_mode mode, ls_error *err)
 {
     const ls_program *program = &target->program;
     ls_batch batch = {target->feeds, target->rows, .step = ls_read_word(&self->request, UINT64_MAX),
@@ -280,15 +281,15 @@ static ls_status run_batch(session *self, const served *target, ls_step_part par
         ls_read_word(&self->request, 1) ? ls_read_bytes(&self->request, 1, sizeof rate) : NULL;
     if (given) batch.learning_rate = memcpy(&rate, given, sizeof rate);
     const ls_range own =
-        ls_seat_rows(ls_program_seat(program), program->batch_size, batch.row_count);
+        ls_coord_rows(ls_program_coord(program), program->batch_size, batch.row_count);
     for (size_t i = 0; i < program->graph->feed_count; i++) {
         const size_t stride = target->inputs[i] ? target->inputs[i]->columns * sizeof(float) : 0;
         target->feeds[i] = (ls_feed){ls_read_bytes(&self->request, own.count, stride), stride};
     }
     if (self->request.failed || batch.row_count == 0) return malformed(self, err);
     size_t done = 0;
-    LS_TRY(target->plan->backend->run(target->plan, part, &batch, 1, &done, err));
-    for (size_t i = 0; part != LS_WRITES && i < program->output_count; i++) {
+    LS_TRY(target->plan->backend->run(target->plan, mode, &batch, 1, &done, err));
+    for (size_t i = 0; mode != LS_WRITES && i < program->output_count; i++) {
         const ls_tensor *output = program->outputs[i];
         const ls_range rows = output->rows == LS_BATCH ? own : (ls_range){0, output->rows};
         ls_write_bytes(&self->reply, target->outputs[i] + rows.first * output->columns,
@@ -301,10 +302,10 @@ static ls_status run(session *self, ls_error *err)
 {
     const served *target = *read_program(self);
     if (!target) return malformed(self, err);
-    const ls_step_part part = (ls_step_part)ls_read_word(
+    const ls_step_mode mode = (ls_step_mode)ls_read_word(
         &self->request, target->program.deferred_writes ? LS_WRITES : LS_WHOLE_STEP);
     for (size_t count = ls_read_word(&self->request, SIZE_MAX); count > 0; count--)
-        LS_TRY(run_batch(self, target, part, err));
+        LS_TRY(run_batch(self, target, mode, err));
     return LS_OK;
 }
 
@@ -353,7 +354,7 @@ static void release(session *self, const ls_error *why)
 {
     for (size_t i = 0; i < LS_MOST_PROGRAMS; i++)
         forget(&self->programs[i]);
-    ls_team_leave(self->team, why);
+    ls_comm_leave(self->comm, why);
     ls_weights_destroy(self->weights);
     for (size_t i = 0; i < self->graphs.size / sizeof(ls_graph *); i++)
         ls_graph_destroy(((ls_graph **)self->graphs.data)[i]);
@@ -363,26 +364,26 @@ static void release(session *self, const ls_error *why)
     ls_arena_release(&self->arena);
 }
 
-void ls_serve_client(const ls_device_host *host, ls_link *link, ls_error *why)
+void ls_serve_client(const ls_device_host *host, ls_connection *conn, ls_error *why)
 {
     (void)ls_float_mode_enter();
-    session self = {host, link, ls_link_peer(link)};
+    session self = {host, conn, ls_connection_peer(conn)};
     uint64_t nonce = 0;
     ls_token_nonce(&nonce, sizeof nonce);
-    ls_node_offer(host->node, purpose_of(nonce).text);
+    ls_endpoint_offer(host->endpoint, service_of(nonce).text);
     ls_buffer message = {0};
-    ls_status status = ls_link_send(link, &nonce, sizeof nonce, why);
+    ls_status status = ls_connection_send(conn, &nonce, sizeof nonce, why);
     while (status == LS_OK) {
-        status = ls_link_receive(link, LS_LONGEST_COMMAND, &message, why);
+        status = ls_connection_receive(conn, LS_LONGEST_COMMAND, &message, why);
         if (status == LS_OK) status = obey(&self, &message, why);
         if (status == LS_OK)
-            status = ls_link_send(link, self.reply.bytes.data, self.reply.bytes.size, why);
+            status = ls_connection_send(conn, self.reply.bytes.data, self.reply.bytes.size, why);
     }
     ls_buffer_release(&message);
-    /* The client hears before the team does, so that it blames the right task. */
+    /* The client hears before the other ranks do, so that it blames the right task. */
     ls_error named = *why;
     ls_error_prefix(&named, "%s", host->cluster->self->name);
-    ls_link_close(link, &named);
-    ls_node_withdraw(host->node, purpose_of(nonce).text);
+    ls_connection_close(conn, &named);
+    ls_endpoint_withdraw(host->endpoint, service_of(nonce).text);
     release(&self, why);
 }

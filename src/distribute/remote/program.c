@@ -16,8 +16,8 @@ typedef struct remote_program {
 
 static ls_range rows_of(const remote_program *self, size_t task, const ls_batch *batch)
 {
-    return ls_seat_rows((ls_seat){task, self->remote->count, 0, 1}, self->program.batch_size,
-                        batch->row_count);
+    return ls_coord_rows((ls_replica_coord){task, self->remote->count, 0, 1},
+                         self->program.batch_size, batch->row_count);
 }
 
 static void write_input(ls_writer *request, const ls_batch *batch, const ls_tensor *input,
@@ -27,12 +27,12 @@ static void write_input(ls_writer *request, const ls_batch *batch, const ls_tens
     if (to) ls_batch_copy_rows(batch, input, rows, to);
 }
 
-static void send_batches(const remote_program *self, size_t task, ls_step_part part,
+static void send_batches(const remote_program *self, size_t task, ls_step_mode mode,
                          const ls_batch *batches, size_t count)
 {
     ls_writer *request = ls_remote_begin(self->remote, LS_COMMAND_RUN);
     ls_write_word(request, self->number);
-    ls_write_word(request, part);
+    ls_write_word(request, mode);
     ls_write_word(request, count);
     for (const ls_batch *batch = batches; batch < batches + count; batch++) {
         ls_write_word(request, batch->step);
@@ -46,11 +46,11 @@ static void send_batches(const remote_program *self, size_t task, ls_step_part p
     ls_remote_send(self->remote, task);
 }
 
-static void receive_outputs(const remote_program *self, size_t task, ls_step_part part,
+static void receive_outputs(const remote_program *self, size_t task, ls_step_mode mode,
                             const ls_batch *batches, size_t count)
 {
     ls_reader reply = ls_remote_receive(self->remote, task);
-    for (const ls_batch *batch = batches; part != LS_WRITES && batch < batches + count; batch++) {
+    for (const ls_batch *batch = batches; mode != LS_WRITES && batch < batches + count; batch++) {
         for (size_t i = 0; i < self->program.output_count; i++) {
             const ls_tensor *output = self->program.outputs[i];
             const ls_range rows =
@@ -63,23 +63,23 @@ static void receive_outputs(const remote_program *self, size_t task, ls_step_par
     ls_remote_finish(self->remote, task, &reply);
 }
 
-static ls_status run(ls_executable *executable, ls_step_part part, const ls_batch *batches,
+static ls_status run(ls_executable *executable, ls_step_mode mode, const ls_batch *batches,
                      size_t count, size_t *done, ls_error *err)
 {
     const remote_program *self = (remote_program *)executable;
     ls_remote *remote = self->remote;
     for (size_t i = 0; i < ls_graph_variable_count(self->program.graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(self->program.graph, i);
-        const ls_stored *stored = ls_weights_find(self->program.weights, variable->name);
-        ls_remote_push(remote, stored);
-        if (variable->writer && part != LS_BEFORE_WRITES) *stored->freshness = LS_NEWER_ON_DEVICE;
+        const ls_variable_buffer *buffer = ls_weights_find(self->program.weights, variable->name);
+        ls_remote_push(remote, buffer);
+        if (variable->writer && mode != LS_BEFORE_WRITES) *buffer->freshness = LS_NEWER_ON_DEVICE;
     }
     for (*done = 0; *done < count;) {
         const size_t some = ls_min(self->batches_at_once, count - *done);
         for (size_t task = 0; task < remote->count; task++)
-            send_batches(self, task, part, batches + *done, some);
+            send_batches(self, task, mode, batches + *done, some);
         for (size_t task = 0; task < remote->count; task++)
-            receive_outputs(self, task, part, batches + *done, some);
+            receive_outputs(self, task, mode, batches + *done, some);
         LS_TRY(ls_remote_status(remote, err));
         *done += some;
     }
@@ -163,8 +163,8 @@ static ls_status send_program(remote_program *self, ls_error *err)
     const ls_program *program = &self->program;
     ls_remote *remote = self->remote;
     for (size_t i = 0; i < ls_graph_variable_count(program->graph); i++) {
-        const ls_stored *stored = NULL;
-        LS_TRY(ls_weights_match(program->weights, ls_graph_variable_at(program->graph, i), &stored,
+        const ls_variable_buffer *buffer = NULL;
+        LS_TRY(ls_weights_match(program->weights, ls_graph_variable_at(program->graph, i), &buffer,
                                 err));
     }
     self->inputs = ls_program_inputs(program, &self->arena);

@@ -1,7 +1,7 @@
 /* Between a client and a task that serves its devices. The task admits the client by sending a
  * random word, which names its session. Once all have, the client sends a command and its fields to
- * every task, or to the first, and each answers with any results, or closes the link with its
- * error. The weights stay on the tasks, which sum their gradients as a team. */
+ * every task, or to the first, and each answers with any results, or closes the connection with its
+ * error. The weights stay on the tasks, which sum their gradients over a communicator. */
 #ifndef LS_DISTRIBUTE_REMOTE_PROTOCOL_H
 #define LS_DISTRIBUTE_REMOTE_PROTOCOL_H
 
@@ -34,12 +34,13 @@ enum {
 /* All is borrowed. */
 typedef struct ls_device_host {
     const ls_cluster *cluster;
-    ls_node *node;
+    ls_endpoint *endpoint;
     size_t threads;
     const ls_plugin_choice *plugin;
 } ls_device_host;
 
-/* Obeys one client until it leaves or a command fails, and closes the link. `why` says which. */
-void ls_serve_client(const ls_device_host *host, ls_link *link, ls_error *why);
+/* Obeys one client until it leaves or a command fails, and closes the connection. `why` says which.
+ */
+void ls_serve_client(const ls_device_host *host, ls_connection *conn, ls_error *why);
 
 #endif

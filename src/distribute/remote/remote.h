@@ -8,7 +8,7 @@
 typedef struct ls_remote ls_remote;
 
 /* Close it after a failure too, and after its executables. Its first failure is final. */
-ls_status ls_remote_open(const ls_placement *placement, ls_node *node, ls_remote **out,
+ls_status ls_remote_open(const ls_placement *placement, ls_endpoint *endpoint, ls_remote **out,
                          ls_error *err);
 void ls_remote_close(ls_remote *remote, const ls_error *why); /* any `why` is for the tasks' logs */
 
@@ -19,6 +19,6 @@ ls_status ls_remote_plan(ls_remote *remote, const ls_program *program, ls_execut
                          ls_error *err);
 
 /* Threads may call this one at once. */
-ls_status ls_remote_fetch(ls_remote *remote, const ls_stored *stored, ls_error *err);
+ls_status ls_remote_fetch(ls_remote *remote, const ls_variable_buffer *buffer, ls_error *err);
 
 #endif

@@ -23,7 +23,7 @@ typedef struct worker {
 
     bool in_session;
     pthread_t thread;
-    ls_link *link; /* the thread closes it */
+    ls_connection *conn; /* the thread closes it */
     char client[LS_NAME_SIZE];
     atomic_bool busy;
     ls_error ending;
@@ -38,7 +38,7 @@ static void emit(const worker *self, json_t *event)
 static void *serve(void *context)
 {
     worker *self = context;
-    ls_serve_client(&self->host, self->link, &self->ending);
+    ls_serve_client(&self->host, self->conn, &self->ending);
     atomic_store(&self->busy, false);
     return NULL;
 }
@@ -53,24 +53,24 @@ static void clear_finished_session(worker *self)
 }
 
 /* A client that has just left may come straight back, before its last session is cleared away. */
-static bool becomes_free(worker *self, const ls_link *link)
+static bool becomes_free(worker *self, const ls_connection *conn)
 {
     const double end = ls_now() + CLEARING_SECONDS;
-    while (atomic_load(&self->busy) && !ls_link_has_rival(link) && ls_now() < end)
+    while (atomic_load(&self->busy) && !ls_connection_has_rival(conn) && ls_now() < end)
         ls_nap();
     clear_finished_session(self);
     return !self->in_session;
 }
 
-static ls_status start_session(worker *self, ls_link *link, ls_error *err)
+static ls_status start_session(worker *self, ls_connection *conn, ls_error *err)
 {
-    if (!becomes_free(self, link))
+    if (!becomes_free(self, conn))
         return ls_fail(err, LS_CONFLICT,
                        "it is serving another client, %s; one strategy, estimator or model may use "
                        "a worker at a time",
                        self->client);
-    self->link = link;
-    (void)snprintf(self->client, sizeof self->client, "%s", ls_link_peer(link));
+    self->conn = conn;
+    (void)snprintf(self->client, sizeof self->client, "%s", ls_connection_peer(conn));
     atomic_store(&self->busy, true);
     const ls_status status = ls_thread_start(&self->thread, serve, self, err);
     self->in_session = status == LS_OK;
@@ -81,20 +81,20 @@ static ls_status start_session(worker *self, ls_link *link, ls_error *err)
     return status;
 }
 
-static void attend(worker *self)
+static void serve_client(worker *self)
 {
-    ls_link *link = NULL;
+    ls_connection *conn = NULL;
     ls_error why;
     /* Accepting fails only for a client of another release, which has been told so. */
-    ls_status status = ls_node_accept(self->host.node, LS_DEVICE_PURPOSE,
-                                      self->in_session ? 0.1 : 60, &link, &why);
+    ls_status status = ls_endpoint_accept(self->host.endpoint, LS_DEVICE_SERVICE,
+                                          self->in_session ? 0.1 : 60, &conn, &why);
     clear_finished_session(self);
-    if (link) status = start_session(self, link, &why);
+    if (conn) status = start_session(self, conn, &why);
     if (status == LS_OK) return;
     emit(self, json_pack("{ss ss* ss}", "event", "refusal", "client",
-                         link ? ls_link_peer(link) : NULL, "message", why.message));
+                         conn ? ls_connection_peer(conn) : NULL, "message", why.message));
     ls_error_prefix(&why, "%s", self->host.cluster->self->name);
-    ls_link_close(link, &why);
+    ls_connection_close(conn, &why);
 }
 
 static ls_status hold_variables(const worker *self, ls_settings *settings, ls_error *err)
@@ -128,14 +128,15 @@ static ls_status listen_for_clients(worker *self, ls_settings *settings, ls_clus
     self->host = (ls_device_host){
         cluster, NULL,
         threads > 0 ? threads : ls_max(ls_usable_cores() / cluster->neighbour_count, 1), &plugin};
-    LS_TRY(ls_node_open(cluster->self, NULL, ls_settings_float(settings, "timeout"),
-                        &self->host.node, err));
-    ls_node_offer(self->host.node, LS_DEVICE_PURPOSE);
-    ls_node_declare(self->host.node, "runs 'lockstep worker', which serves only its devices");
+    LS_TRY(ls_endpoint_open(cluster->self, NULL, ls_settings_float(settings, "timeout"),
+                            &self->host.endpoint, err));
+    ls_endpoint_offer(self->host.endpoint, LS_DEVICE_SERVICE);
+    ls_endpoint_set_role(self->host.endpoint,
+                         "runs 'lockstep worker', which serves only its devices");
     emit(self, json_pack("{ss ss ss}", "event", "listening", "task", cluster->self->name, "address",
                          ls_member_address(cluster->self).text));
     for (;;)
-        attend(self);
+        serve_client(self);
 }
 
 ls_status ls_worker_serve(const ls_settings *settings, ls_listener *listener, void *context,

@@ -11,86 +11,94 @@ static const ls_accelerator *if_open(const ls_accelerator *accelerator)
     return accelerator->client ? accelerator : NULL;
 }
 
-ls_status ls_site_start(const ls_presence *presence, size_t most_threads, ls_site *site,
-                        ls_error *err)
+ls_status ls_exec_context_start(const ls_cluster_context *cluster_ctx, size_t most_threads,
+                                ls_exec_context *exec, ls_error *err)
 {
-    *site = (ls_site){presence->placement, presence->team, presence->remote};
-    if (presence->acceleration) site->accelerator = if_open(&presence->acceleration->own);
-    LS_TRY(ls_kernels_choose(&site->kernels, err));
-    LS_TRY(ls_pool_create(ls_min(site->placement->threads, most_threads), &site->pool, err));
-    if (site->placement->uses_servers || presence->acceleration) ls_pool_make_modest(site->pool);
+    *exec = (ls_exec_context){cluster_ctx->placement, cluster_ctx->comm, cluster_ctx->remote};
+    if (cluster_ctx->acceleration) exec->accelerator = if_open(&cluster_ctx->acceleration->own);
+    LS_TRY(ls_kernels_choose(&exec->kernels, err));
+    LS_TRY(ls_pool_create(ls_min(exec->placement->threads, most_threads), &exec->pool, err));
+    if (exec->placement->uses_servers || cluster_ctx->acceleration)
+        ls_pool_disable_spinning(exec->pool);
     return LS_OK;
 }
 
-void ls_site_release(ls_site *site)
+void ls_exec_context_release(ls_exec_context *exec)
 {
-    ls_pool_destroy(site->pool);
-    *site = (ls_site){0};
+    ls_pool_destroy(exec->pool);
+    *exec = (ls_exec_context){0};
 }
 
-ls_site ls_site_for_scoring(const ls_site *site, const ls_presence *presence)
+ls_exec_context ls_exec_context_for_scoring(const ls_exec_context *exec,
+                                            const ls_cluster_context *cluster_ctx)
 {
-    ls_site other = *site;
-    if (!site->placement->scoring) return other;
-    other.accelerator = presence->acceleration ? if_open(&presence->acceleration->scoring) : NULL;
-    other.visits = true;
+    ls_exec_context other = *exec;
+    if (!exec->placement->scoring) return other;
+    other.accelerator =
+        cluster_ctx->acceleration ? if_open(&cluster_ctx->acceleration->scoring) : NULL;
+    other.copies_weights = true;
     return other;
 }
 
-static json_t *describe_accelerator(const ls_site *site)
+static json_t *describe_accelerator(const ls_exec_context *exec)
 {
-    if (site->remote) return ls_remote_describe_accelerator(site->remote);
-    return site->accelerator ? ls_accelerator_describe(site->accelerator) : NULL;
+    if (exec->remote) return ls_remote_describe_accelerator(exec->remote);
+    return exec->accelerator ? ls_accelerator_describe(exec->accelerator) : NULL;
 }
 
-json_t *ls_site_describe(const ls_site *site)
+json_t *ls_exec_context_describe(const ls_exec_context *exec)
 {
-    const ls_placement *placement = site->placement;
+    const ls_placement *placement = exec->placement;
     return json_pack("{ss sI so* sI sI ss so*}", "strategy", placement->strategy, "workers",
                      (json_int_t)ls_placement_workers(placement), "servers",
                      placement->uses_servers ? ls_json_count(placement->cluster.server_count)
                                              : NULL,
                      "replicas", (json_int_t)ls_placement_replicas(placement), "threads",
-                     (json_int_t)ls_pool_threads(site->pool), "isa", site->kernels->isa,
-                     "accelerator", describe_accelerator(site));
+                     (json_int_t)ls_pool_threads(exec->pool), "isa", exec->kernels->isa,
+                     "accelerator", describe_accelerator(exec));
 }
 
-static ls_status plan_here(const ls_site *site, const ls_program *program, ls_executable **out,
-                           ls_error *err)
+static ls_status plan_here(const ls_exec_context *exec, const ls_program *program,
+                           ls_executable **out, ls_error *err)
 {
-    if (!site->accelerator) return ls_plan_create(program, site->kernels, site->pool, out, err);
-    if (!site->accelerator->follows_host)
-        return ls_accelerator_plan(site->accelerator, program, site->pool, out, err);
-    return ls_mixed_plan(site->accelerator, program, site->kernels, site->pool,
-                         site->placement->timeout, out, err);
+    if (!exec->accelerator) return ls_plan_create(program, exec->kernels, exec->pool, out, err);
+    if (!exec->accelerator->follows_host)
+        return ls_accelerator_plan(exec->accelerator, program, exec->pool, out, err);
+    return ls_mixed_plan(exec->accelerator, program, exec->kernels, exec->pool,
+                         exec->placement->timeout, out, err);
 }
 
-ls_status ls_site_plan(const ls_site *site, ls_program program, ls_executable **out, ls_error *err)
+ls_status ls_exec_context_plan(const ls_exec_context *exec, ls_program program, ls_executable **out,
+                               ls_error *err)
 {
-    program.cores_per_replica = site->placement->cores_per_replica;
-    program.reduce = site->placement->reduce;
-    if (site->remote) return ls_remote_plan(site->remote, &program, out, err);
-    if (site->visits) LS_TRY(ls_site_fetch_all(site, program.weights, err));
-    LS_TRY(plan_here(site, &program, out, err));
-    return program.weights->keeper ? ls_borrower_create(&program, *out, site->pool, out, err)
-                                   : LS_OK;
+    program.cores_per_replica = exec->placement->cores_per_replica;
+    program.reduce = exec->placement->reduce;
+    if (exec->remote) return ls_remote_plan(exec->remote, &program, out, err);
+    if (exec->copies_weights) LS_TRY(ls_exec_context_fetch_all(exec, program.weights, err));
+    LS_TRY(plan_here(exec, &program, out, err));
+    return program.weights->store ? ls_pull_push_create(&program, *out, exec->pool, out, err)
+                                  : LS_OK;
 }
 
-ls_status ls_site_fetch(const ls_site *site, const ls_stored *stored, ls_error *err)
+ls_status ls_exec_context_fetch(const ls_exec_context *exec, const ls_variable_buffer *buffer,
+                                ls_error *err)
 {
-    return site->remote ? ls_remote_fetch(site->remote, stored, err) : ls_stored_fetch(stored, err);
+    return exec->remote ? ls_remote_fetch(exec->remote, buffer, err)
+                        : ls_variable_buffer_fetch(buffer, err);
 }
 
-ls_status ls_site_fetch_all(const ls_site *site, const ls_weights *weights, ls_error *err)
+ls_status ls_exec_context_fetch_all(const ls_exec_context *exec, const ls_weights *weights,
+                                    ls_error *err)
 {
     for (size_t i = 0; i < weights->count; i++)
-        LS_TRY(ls_site_fetch(site, &weights->variables[i], err));
+        LS_TRY(ls_exec_context_fetch(exec, &weights->variables[i], err));
     return LS_OK;
 }
 
-ls_status ls_site_agree_on_graph(const ls_site *site, const ls_graph *graph, ls_error *err)
+ls_status ls_exec_context_agree_on_graph(const ls_exec_context *exec, const ls_graph *graph,
+                                         ls_error *err)
 {
-    if (!site->team) return LS_OK;
+    if (!exec->comm) return LS_OK;
     json_t *facts = json_pack("{so}", "the hash of the model's graph", ls_graph_digest(graph));
-    return ls_team_agree(site->team, facts, err);
+    return ls_comm_agree(exec->comm, facts, err);
 }

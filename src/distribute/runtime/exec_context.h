@@ -1,5 +1,5 @@
-/* A placement at work: its threads, the kernels that suit them, and the other tasks. Every strategy
- * runs on one, for an estimator and for an own loop alike. */
+/* What programs run on: the threads, the kernels that suit them, any accelerator and the other
+ * tasks. Every strategy uses one, for an estimator and for a custom loop alike. */
 #ifndef LS_DISTRIBUTE_RUNTIME_EXEC_CONTEXT_H
 #define LS_DISTRIBUTE_RUNTIME_EXEC_CONTEXT_H
 
@@ -7,37 +7,42 @@
 #include "distribute/runtime/cluster_context.h"
 
 /* Starts as {0}. It owns only the pool. */
-typedef struct ls_site {
+typedef struct ls_exec_context {
     const ls_placement *placement;
-    ls_team *team;
+    ls_comm *comm;
     struct ls_remote *remote;
     ls_pool *pool;
     const ls_kernels *kernels;
     const ls_accelerator *accelerator; /* or NULL */
-    bool visits;                       /* the weights are trained on another device */
-} ls_site;
+    bool copies_weights;               /* the weights are trained on another device */
+} ls_exec_context;
 
-/* Starts no more than `most_threads`. Release the site after a failure too. */
-ls_status ls_site_start(const ls_presence *presence, size_t most_threads, ls_site *site,
-                        ls_error *err);
-void ls_site_release(ls_site *site);
+/* Starts no more than `most_threads`. Release the exec context after a failure too. */
+ls_status ls_exec_context_start(const ls_cluster_context *cluster_ctx, size_t most_threads,
+                                ls_exec_context *exec, ls_error *err);
+void ls_exec_context_release(ls_exec_context *exec);
 
-/* Where the same threads score, while the site trains. It is not released. */
-ls_site ls_site_for_scoring(const ls_site *site, const ls_presence *presence);
+/* A context in which the same threads score, while this one trains. It is not released. */
+ls_exec_context ls_exec_context_for_scoring(const ls_exec_context *exec,
+                                            const ls_cluster_context *cluster_ctx);
 
 /* The `strategy`, `workers`, any `servers`, `replicas`, `threads`, `isa` and any `accelerator`.
  * NULL when out of memory. */
-json_t *ls_site_describe(const ls_site *site);
+json_t *ls_exec_context_describe(const ls_exec_context *exec);
 
-/* Plans the program for this placement. The caller has set its team to the site's, or to NULL for
- * rows that this worker takes alone. */
-ls_status ls_site_plan(const ls_site *site, ls_program program, ls_executable **out, ls_error *err);
+/* Plans the program for this placement. The caller has set its communicator to the context's, or to
+ * NULL for rows that this worker takes alone. */
+ls_status ls_exec_context_plan(const ls_exec_context *exec, ls_program program, ls_executable **out,
+                               ls_error *err);
 
 /* Brings one variable, or all, up to date in this process, before it is read or partly written. */
-ls_status ls_site_fetch(const ls_site *site, const ls_stored *stored, ls_error *err);
-ls_status ls_site_fetch_all(const ls_site *site, const ls_weights *weights, ls_error *err);
+ls_status ls_exec_context_fetch(const ls_exec_context *exec, const ls_variable_buffer *buffer,
+                                ls_error *err);
+ls_status ls_exec_context_fetch_all(const ls_exec_context *exec, const ls_weights *weights,
+                                    ls_error *err);
 
 /* Checks that every worker has built the same graph. */
-ls_status ls_site_agree_on_graph(const ls_site *site, const ls_graph *graph, ls_error *err);
+ls_status ls_exec_context_agree_on_graph(const ls_exec_context *exec, const ls_graph *graph,
+                                         ls_error *err);
 
 #endif

@@ -75,19 +75,20 @@ static ls_status join_stock(ls_infeed *infeed, const ls_buffer *message, const c
 
 static ls_status take_stock(ls_infeed *infeed, stock *common, ls_error *err)
 {
-    ls_team *team = infeed->source.team;
-    *common = (stock){team ? UINT64_MAX : infeed->filled};
-    if (!team) {
+    ls_comm *comm = infeed->source.comm;
+    *common = (stock){comm ? UINT64_MAX : infeed->filled};
+    if (!comm) {
         if (infeed->failure.status != LS_OK) common->failure = infeed->failure;
         return LS_OK;
     }
     ls_writer own = {0};
-    ls_round round;
+    ls_rank_messages received;
     write_stock(infeed, &own);
-    ls_status status = ls_team_go_round(team, &own, LS_LONGEST_TALK, &round, err);
-    for (size_t rank = 0; status == LS_OK && rank < round.count; rank++)
-        status = join_stock(infeed, &round.parts[rank], ls_team_name(team, rank), common, err);
-    ls_round_release(&round);
+    ls_status status =
+        ls_comm_all_gather_bytes(comm, &own, LS_LONGEST_CONTROL_MESSAGE, &received, err);
+    for (size_t rank = 0; status == LS_OK && rank < received.count; rank++)
+        status = join_stock(infeed, &received.by_rank[rank], ls_comm_name(comm, rank), common, err);
+    ls_rank_messages_release(&received);
     return status;
 }
 
@@ -117,10 +118,10 @@ static ls_status broadcast_batches(const ls_infeed *infeed, uint64_t first, ls_e
 {
     const ls_input_source *source = &infeed->source;
     for (uint64_t step = first;
-         source->team && source->mode == LS_INPUT_BROADCAST && step < infeed->ready; step++) {
+         source->comm && source->mode == LS_INPUT_BROADCAST && step < infeed->ready; step++) {
         char *slot =
             infeed->records + step % infeed->slots * source->batch_size * infeed->record_size;
-        LS_TRY(ls_team_broadcast(source->team, 0, slot,
+        LS_TRY(ls_comm_broadcast(source->comm, 0, slot,
                                  ls_infeed_rows(infeed, step) * infeed->record_size, err));
     }
     return LS_OK;

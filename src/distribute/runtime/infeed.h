@@ -29,7 +29,8 @@ void ls_infeed_restart(ls_infeed *infeed, uint64_t step);
  * be used again, and no step from `horizon` on will run. False if it did nothing. */
 bool ls_infeed_fill(ls_infeed *infeed, uint64_t freed, uint64_t horizon);
 
-/* Makes ready the batches that are known to be sound. In a team, it is collective. */
+/* Makes ready the batches that are known to be sound. Among synchronous workers, it is collective.
+ */
 void ls_infeed_admit(ls_infeed *infeed);
 
 static inline size_t ls_infeed_rows(const ls_infeed *infeed, uint64_t step)

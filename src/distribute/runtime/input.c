@@ -101,7 +101,7 @@ ls_status ls_input_ask(const ls_input_source *source, uint64_t step, ls_rows_tak
     *supply = (ls_supply){size, 0};
     ls_input input = {source,
                       step,
-                      ls_seat_rows(ls_worker_seat(placement), size, size),
+                      ls_coord_rows(ls_coord_of_worker(placement), size, size),
                       placement->worker,
                       placement->worker_count,
                       -1};
@@ -113,7 +113,7 @@ ls_status ls_input_ask(const ls_input_source *source, uint64_t step, ls_rows_tak
     for (size_t local = 0; local < placement->replica_count; local++) {
         const size_t replica = ls_placement_replica(placement, local);
         input.replica = (int)replica;
-        input.rows = ls_seat_rows(ls_replica_seat(placement, replica), size, size);
+        input.rows = ls_coord_rows(ls_coord_of_replica(placement, replica), size, size);
         if (source->mode == LS_INPUT_PER_REPLICA) {
             input.caller = replica;
             input.caller_count = ls_placement_replicas(placement);
@@ -129,7 +129,8 @@ ls_status ls_input_refuse_gap(const ls_input_source *source, uint64_t step, ls_s
     const size_t size = source->batch_size;
     size_t replica = 0;
     for (;; replica++) {
-        const ls_range rows = ls_seat_rows(ls_replica_seat(source->placement, replica), size, size);
+        const ls_range rows =
+            ls_coord_rows(ls_coord_of_replica(source->placement, replica), size, size);
         if (supply.first_missing < rows.first + rows.count) break;
     }
     return ls_fail(err, LS_BAD_DATA,

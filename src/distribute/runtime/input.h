@@ -27,7 +27,7 @@ typedef struct ls_input_source {
     const ls_placement *placement;
     ls_input_mode_kind mode;
     size_t batch_size;
-    ls_team *team; /* or NULL */
+    ls_comm *comm; /* or NULL */
 } ls_input_source;
 
 /* Makes this worker's calls for one step. */

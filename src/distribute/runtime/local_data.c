@@ -34,30 +34,31 @@ static ls_status read_rows(const ls_buffer *message, const char *sender, ls_loca
     return ls_reader_finish(&reader, sender, err);
 }
 
-static ls_status broadcast_rows(ls_team *team, const ls_settings *settings, const ls_data *data,
+static ls_status broadcast_rows(ls_comm *comm, const ls_settings *settings, const ls_data *data,
                                 ls_local_data *local, ls_error *err)
 {
     ls_writer message = {0};
     ls_status status =
-        ls_team_leads(team) ? write_rows(settings, data, local, &message, err) : LS_OK;
+        ls_comm_is_leader(comm) ? write_rows(settings, data, local, &message, err) : LS_OK;
     if (status == LS_OK)
-        status = ls_team_broadcast_buffer(team, 0, longest_table, &message.bytes, err);
-    if (status == LS_OK && !ls_team_leads(team))
-        status = read_rows(&message.bytes, ls_team_name(team, 0), local, err);
+        status = ls_comm_broadcast_buffer(comm, 0, longest_table, &message.bytes, err);
+    if (status == LS_OK && !ls_comm_is_leader(comm))
+        status = read_rows(&message.bytes, ls_comm_name(comm, 0), local, err);
     ls_buffer_release(&message.bytes);
     if (local->shared) local->data = local->shared;
     return status;
 }
 
-ls_status ls_local_data_for_training(const ls_presence *presence, const ls_settings *settings,
-                                     const ls_data *data, ls_local_data *local, ls_error *err)
+ls_status ls_local_data_for_training(const ls_cluster_context *cluster_ctx,
+                                     const ls_settings *settings, const ls_data *data,
+                                     ls_local_data *local, ls_error *err)
 {
     *local = (ls_local_data){data};
-    ls_team *team = presence->team;
-    if (team && presence->placement->training_input == LS_INPUT_BROADCAST)
-        return broadcast_rows(team, settings, data, local, err);
+    ls_comm *comm = cluster_ctx->comm;
+    if (comm && cluster_ctx->placement->training_input == LS_INPUT_BROADCAST)
+        return broadcast_rows(comm, settings, data, local, err);
     LS_TRY(ls_data_check(data, err));
-    return team ? ls_team_agree(team,
+    return comm ? ls_comm_agree(comm,
                                 json_pack("{sb}", "the use of an input_fn", data->input_fn != NULL),
                                 err)
                 : LS_OK;
@@ -69,36 +70,36 @@ static ls_status append_rows(void *table, const ls_data *rows, size_t first, ls_
     return ls_table_append(table, &rows->memory, err);
 }
 
-static ls_status take_part(const ls_input_source *source, const ls_round *round, size_t rank,
-                           ls_table *all, ls_supply *supply, ls_error *err)
+static ls_status take_chunk(const ls_input_source *source, const ls_rank_messages *received,
+                            size_t rank, ls_table *all, ls_supply *supply, ls_error *err)
 {
-    ls_table part = {0};
-    ls_reader reader = ls_reader_of(&round->parts[rank]);
+    ls_table chunk = {0};
+    ls_reader reader = ls_reader_of(&received->by_rank[rank]);
     *supply = ls_supply_join(*supply, ls_read_supply(&reader, source->batch_size));
-    ls_status status = ls_table_unpack(&reader, &part)
-                           ? ls_reader_finish(&reader, ls_team_name(source->team, rank), err)
+    ls_status status = ls_table_unpack(&reader, &chunk)
+                           ? ls_reader_finish(&reader, ls_comm_name(source->comm, rank), err)
                            : ls_fail_memory(err);
-    if (status == LS_OK && part.rows > 0) status = ls_table_append(all, &part, err);
-    ls_table_release(&part);
+    if (status == LS_OK && chunk.rows > 0) status = ls_table_append(all, &chunk, err);
+    ls_table_release(&chunk);
     return status;
 }
 
 static ls_status collect_batch(const ls_input_source *source, uint64_t step, ls_table *all,
                                ls_supply *supply, ls_error *err)
 {
-    if (!source->team) return ls_input_ask(source, step, append_rows, all, supply, err);
+    if (!source->comm) return ls_input_ask(source, step, append_rows, all, supply, err);
     ls_table own = {0};
     ls_writer message = {0};
-    ls_round round = {0};
+    ls_rank_messages received = {0};
     ls_status status = ls_input_ask(source, step, append_rows, &own, supply, err);
     if (status == LS_OK) {
         ls_write_supply(&message, *supply);
         ls_table_pack(&own, &message);
-        status = ls_team_go_round(source->team, &message, longest_table, &round, err);
+        status = ls_comm_all_gather_bytes(source->comm, &message, longest_table, &received, err);
     }
-    for (size_t rank = 0; status == LS_OK && rank < round.count; rank++)
-        status = take_part(source, &round, rank, all, supply, err);
-    ls_round_release(&round);
+    for (size_t rank = 0; status == LS_OK && rank < received.count; rank++)
+        status = take_chunk(source, &received, rank, all, supply, err);
+    ls_rank_messages_release(&received);
     ls_table_release(&own);
     return status;
 }
@@ -134,16 +135,17 @@ static ls_status collect(const ls_input_source *source, const ls_settings *setti
         all->rows);
 }
 
-ls_status ls_local_data_for_scoring(const ls_presence *presence, const ls_settings *settings,
-                                    const ls_data *data, ls_local_data *local, ls_error *err)
+ls_status ls_local_data_for_scoring(const ls_cluster_context *cluster_ctx,
+                                    const ls_settings *settings, const ls_data *data,
+                                    ls_local_data *local, ls_error *err)
 {
-    LS_TRY(ls_local_data_for_training(presence, settings, data, local, err));
+    LS_TRY(ls_local_data_for_training(cluster_ctx, settings, data, local, err));
     if (!local->data->input_fn) return LS_OK;
     const char *size =
         ls_settings_given(settings, "eval_batch_size") ? "eval_batch_size" : "batch_size";
-    const ls_input_source source = {local->data, presence->placement,
-                                    presence->placement->scoring_input,
-                                    (size_t)ls_settings_int(settings, size), presence->team};
+    const ls_input_source source = {local->data, cluster_ctx->placement,
+                                    cluster_ctx->placement->scoring_input,
+                                    (size_t)ls_settings_int(settings, size), cluster_ctx->comm};
     local->data = local->collected = ls_data_create();
     return local->collected ? collect(&source, settings, &local->collected->memory, err)
                             : ls_fail_memory(err);

@@ -14,10 +14,12 @@ typedef struct ls_local_data {
 /* Both are collective. Under broadcast input, the first worker's rows go to the others, whose own
  * data is ignored. For scoring, all that an input_fn gives is gathered in memory on every worker.
  */
-ls_status ls_local_data_for_training(const ls_presence *presence, const ls_settings *settings,
-                                     const ls_data *data, ls_local_data *local, ls_error *err);
-ls_status ls_local_data_for_scoring(const ls_presence *presence, const ls_settings *settings,
-                                    const ls_data *data, ls_local_data *local, ls_error *err);
+ls_status ls_local_data_for_training(const ls_cluster_context *cluster_ctx,
+                                     const ls_settings *settings, const ls_data *data,
+                                     ls_local_data *local, ls_error *err);
+ls_status ls_local_data_for_scoring(const ls_cluster_context *cluster_ctx,
+                                    const ls_settings *settings, const ls_data *data,
+                                    ls_local_data *local, ls_error *err);
 void ls_local_data_release(ls_local_data *local);
 
 #endif

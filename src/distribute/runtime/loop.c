@@ -9,7 +9,7 @@
 struct ls_loop {
     ls_program program;
     ls_loop_ends ends;
-    const ls_site *site;
+    const ls_exec_context *exec;
     ls_executable *plan;
     ls_pool *pair; /* the host and the thread that leads the steps; NULL if they are one */
 
@@ -89,21 +89,21 @@ static ls_status make_ring(ls_loop *loop, ls_error *err)
 
 static ls_range own_rows(const ls_program *program)
 {
-    return ls_seat_rows(ls_program_seat(program), program->batch_size, program->most_rows);
+    return ls_coord_rows(ls_program_coord(program), program->batch_size, program->most_rows);
 }
 
-/* How many steps an accelerator's own loop has room for. */
-static size_t steps_at_once(const ls_site *site, const ls_program *program)
+/* How many steps a loop on an accelerator has room for. */
+static size_t steps_at_once(const ls_exec_context *exec, const ls_program *program)
 {
     enum { SCORING = 16, TIMED = 64, MOST_STEPS = 10000, MOST_ROWS = 1 << 22 };
-    const ls_pace *pace = &site->placement->pace;
+    const ls_pace *pace = &exec->placement->pace;
     if (program->serving) return program->most_rows < program->batch_size ? 1 : SCORING;
     return ls_min(pace->seconds > 0 ? TIMED : ls_min(pace->steps, MOST_STEPS),
                   ls_ceil_div(MOST_ROWS, program->most_rows));
 }
 
-ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends ends, ls_loop **out,
-                         ls_error *err)
+ls_status ls_loop_create(const ls_exec_context *exec, ls_program program, ls_loop_ends ends,
+                         ls_loop **out, ls_error *err)
 {
     *out = NULL;
     ls_loop *loop = calloc(1, sizeof *loop);
@@ -111,18 +111,18 @@ ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends e
     program.batch_size = ends.infeed ? ends.infeed->source.batch_size : ends.order->batch_size;
     program.most_rows =
         ends.infeed ? program.batch_size : ls_min(program.batch_size, ends.order->rows.count);
-    program.loop_steps = steps_at_once(site, &program);
+    program.loop_steps = steps_at_once(exec, &program);
     loop->program = program;
     loop->ends = ends;
-    loop->site = site;
-    ls_status status = ls_site_plan(site, program, &loop->plan, err);
+    loop->exec = exec;
+    ls_status status = ls_exec_context_plan(exec, program, &loop->plan, err);
     if (status == LS_OK && !ends.examples->records)
         status =
             ls_read_ahead_create(ends.examples, ends.order, own_rows(&program), &loop->ahead, err);
     if (status == LS_OK) status = make_ring(loop, err);
     if (status == LS_OK && (ends.infeed || loop->ahead || ends.slow_drain))
         status = ls_pool_create(2, &loop->pair, err);
-    if (loop->pair && site->accelerator) ls_pool_make_modest(loop->pair);
+    if (loop->pair && exec->accelerator) ls_pool_disable_spinning(loop->pair);
     if (status == LS_OK)
         *out = loop;
     else
@@ -177,7 +177,7 @@ static void expect_batches(const ls_loop *loop)
 static void run_stretch(ls_loop *loop)
 {
     const double start = ls_now();
-    ls_pool_share(loop->site->pool, loop->stretch, prepare_batches, loop);
+    ls_pool_share(loop->exec->pool, loop->stretch, prepare_batches, loop);
     if (loop->expected) expect_batches(loop);
     const double prepared = ls_now();
     loop->peer_failure.status = loop->plan->backend->run(
@@ -264,13 +264,14 @@ static bool is_starved(const ls_loop *loop)
     return infeed && infeed->closed && infeed->ready == loop->step;
 }
 
-ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *context, ls_error *err)
+ls_status ls_loop_run(ls_loop *loop, ls_step_range range, ls_drain *drain, void *context,
+                      ls_error *err)
 {
-    const uint64_t end = span.end;
-    if (span.first != loop->step && loop->ends.infeed)
-        ls_infeed_restart(loop->ends.infeed, span.first);
-    loop->drained = loop->step = span.first;
-    loop->horizon = span.horizon;
+    const uint64_t end = range.end;
+    if (range.first != loop->step && loop->ends.infeed)
+        ls_infeed_restart(loop->ends.infeed, range.first);
+    loop->drained = loop->step = range.first;
+    loop->horizon = range.horizon;
     loop->drain = drain;
     loop->drain_context = context;
     loop->failure.status = LS_OK;
@@ -300,7 +301,7 @@ ls_loop_times ls_loop_times_of(const ls_loop *loop)
 json_t *ls_loop_add_profile(const ls_loop *loop, json_t *report)
 {
     if (!loop->program.profile || loop->times.compute == 0) return report;
-    const double total = loop->times.compute * (double)ls_pool_threads(loop->site->pool);
+    const double total = loop->times.compute * (double)ls_pool_threads(loop->exec->pool);
     return ls_json_put(report, "profile", ls_step_times_describe(loop->program.profile, total));
 }
 

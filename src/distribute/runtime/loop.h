@@ -26,19 +26,21 @@ size_t ls_queue_slots(size_t batch_bytes);
 
 typedef struct ls_loop ls_loop;
 
-/* The program's batch sizes come from the order or the infeed. Its team is as for ls_site_plan. */
-ls_status ls_loop_create(const ls_site *site, ls_program program, ls_loop_ends ends, ls_loop **out,
-                         ls_error *err);
+/* The program's batch sizes come from the order or the infeed. Its communicator is as for
+ * ls_exec_context_plan. */
+ls_status ls_loop_create(const ls_exec_context *exec, ls_program program, ls_loop_ends ends,
+                         ls_loop **out, ls_error *err);
 void ls_loop_destroy(ls_loop *loop);
 
 /* The steps from `first` to before `end`. Input may be fetched for later ones, before `horizon`. */
-typedef struct ls_span {
+typedef struct ls_step_range {
     uint64_t first, end, horizon;
-    double seconds; /* unless 0, a shared loop that has made a step may end early after so long */
-} ls_span;
+    double seconds; /* unless 0, an async loop that has made a step may end early after so long */
+} ls_step_range;
 
 /* Ends early if the input does. Stored rows need no allocation. The drain may be NULL. */
-ls_status ls_loop_run(ls_loop *loop, ls_span span, ls_drain *drain, void *context, ls_error *err);
+ls_status ls_loop_run(ls_loop *loop, ls_step_range range, ls_drain *drain, void *context,
+                      ls_error *err);
 
 const ls_program *ls_loop_program(const ls_loop *loop);
 bool ls_loop_is_streamed(const ls_loop *loop); /* from an infeed */

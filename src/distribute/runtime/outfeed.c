@@ -16,13 +16,13 @@ const float *ls_outfeed_values(const ls_outfeed *outfeed, const char *name, size
     if (rows) *rows = 0;
     if (columns) *columns = 0;
     if (!name || index >= ls_outfeed_local_count(outfeed)) return NULL;
-    const ls_seat seat =
-        ls_replica_seat(outfeed->placement, ls_placement_replica(outfeed->placement, index));
+    const ls_replica_coord coord =
+        ls_coord_of_replica(outfeed->placement, ls_placement_replica(outfeed->placement, index));
     for (size_t i = 0; i < outfeed->count; i++) {
         if (strcmp(outfeed->names[i], name) != 0) continue;
         const ls_tensor *tensor = outfeed->tensors[i];
-        const ls_range own = tensor->rows == LS_BATCH ? ls_seat_rows(seat, outfeed->batch_size,
-                                                                     outfeed->batch->row_count)
+        const ls_range own = tensor->rows == LS_BATCH ? ls_coord_rows(coord, outfeed->batch_size,
+                                                                      outfeed->batch->row_count)
                                                       : (ls_range){0, tensor->rows};
         if (rows) *rows = own.count;
         if (columns) *columns = tensor->columns;

@@ -6,7 +6,7 @@
 #include "graph/describe.h"
 
 typedef struct exchange {
-    ls_service *service;
+    ls_shard_service *service;
     ls_reader request;
     ls_writer *reply;
 } exchange;
@@ -85,11 +85,12 @@ static ls_status give_rows(const exchange *call, ls_slice *slice, size_t part, s
     (void)pthread_mutex_lock(&slice->lock);
     for (size_t i = 0; i < wanted.count; i++) {
         if (wanted.rows && i + AHEAD < wanted.count)
-            __builtin_prefetch(ls_stored_row(&slice->stored, part, (size_t)wanted.rows[i + AHEAD]));
-        memcpy(
-            to + i * size,
-            ls_stored_row(&slice->stored, part, wanted.rows ? (size_t)wanted.rows[i] : first + i),
-            size);
+            __builtin_prefetch(
+                ls_variable_buffer_row(&slice->buffer, part, (size_t)wanted.rows[i + AHEAD]));
+        memcpy(to + i * size,
+               ls_variable_buffer_row(&slice->buffer, part,
+                                      wanted.rows ? (size_t)wanted.rows[i] : first + i),
+               size);
     }
     (void)pthread_mutex_unlock(&slice->lock);
     return LS_OK;
@@ -119,15 +120,15 @@ static ls_status pull(exchange *call, ls_error *err)
     return finish(call, err);
 }
 
-static ls_ticket read_ticket(ls_reader *request)
+static ls_idempotency_key read_idempotency_key(ls_reader *request)
 {
     const uint64_t step = ls_read_word(request, INT64_MAX);
-    return (ls_ticket){step, ls_read_word(request, INT64_MAX)};
+    return (ls_idempotency_key){step, ls_read_word(request, INT64_MAX)};
 }
 
 static ls_status put(exchange *call, ls_error *err)
 {
-    const ls_ticket ticket = read_ticket(&call->request);
+    const ls_idempotency_key idempotency_key = read_idempotency_key(&call->request);
     const bool adds = ls_read_word(&call->request, 1);
     entry in;
     size_t part = 0;
@@ -136,15 +137,15 @@ static ls_status put(exchange *call, ls_error *err)
     const float *values =
         ls_read_bytes(&call->request, rows.count * in.variable->columns, sizeof(float));
     LS_TRY(finish(call, err));
-    if (!ls_slices_begin_write(call->service->slices, ticket)) return LS_OK;
+    if (!ls_slices_begin_write(call->service->slices, idempotency_key)) return LS_OK;
     (void)pthread_mutex_lock(&in.slice->lock);
     ls_slice_assign(in.slice, part, rows, values, adds);
     (void)pthread_mutex_unlock(&in.slice->lock);
-    ls_slices_end_write(call->service->slices, ticket);
+    ls_slices_end_write(call->service->slices, idempotency_key);
     return LS_OK;
 }
 
-static ls_status widen_room(ls_service *service, size_t columns, ls_error *err)
+static ls_status widen_room(ls_shard_service *service, size_t columns, ls_error *err)
 {
     if (columns <= service->room_columns) return LS_OK;
     ls_arena_release(&service->arena);
@@ -153,7 +154,7 @@ static ls_status widen_room(ls_service *service, size_t columns, ls_error *err)
     return ls_arena_check(&service->arena, err);
 }
 
-static void apply(const ls_service *service, const entry *in, const ls_batch *step,
+static void apply(const ls_shard_service *service, const entry *in, const ls_batch *step,
                   float squared_norm, ls_slice_write write)
 {
     const ls_optimizer *optimizer = in->variable->optimizer;
@@ -164,7 +165,7 @@ static void apply(const ls_service *service, const entry *in, const ls_batch *st
         ls_slice_apply(in->slice, optimizer, &update, write, ls_slices_kernels(service->slices),
                        &service->room);
     } else {
-        ls_slice_assign(in->slice, 0, in->slice->stored.held, write.values, false);
+        ls_slice_assign(in->slice, 0, in->slice->buffer.held, write.values, false);
     }
     (void)pthread_mutex_unlock(&in->slice->lock);
 }
@@ -190,16 +191,16 @@ static ls_status walk_writes(exchange call, const ls_batch *step, ls_error *err)
 
 static ls_status push(exchange *call, ls_error *err)
 {
-    const ls_ticket ticket = read_ticket(&call->request);
+    const ls_idempotency_key idempotency_key = read_idempotency_key(&call->request);
     ls_batch step = {.step = ls_read_word(&call->request, UINT64_MAX)};
     double rate = 0;
     if (ls_read_word(&call->request, 1)) step.learning_rate = &rate;
     const uint64_t bits = ls_read_word(&call->request, UINT64_MAX);
     memcpy(&rate, &bits, sizeof rate);
     LS_TRY(walk_writes(*call, NULL, err));
-    if (!ls_slices_begin_write(call->service->slices, ticket)) return LS_OK;
+    if (!ls_slices_begin_write(call->service->slices, idempotency_key)) return LS_OK;
     const ls_status status = walk_writes(*call, &step, err);
-    ls_slices_end_write(call->service->slices, ticket);
+    ls_slices_end_write(call->service->slices, idempotency_key);
     return status;
 }
 
@@ -220,9 +221,9 @@ static ls_status attach(exchange *call, ls_error *err)
                        LS_QUOTED(name));
     const ls_slicing *slicing = &found->slicing;
     const uint64_t facts[] = {
-        found->number,        slicing->partition.rows,  found->columns,
-        found->part_count,    slicing->partition.count, slicing->partition.by_mod,
-        slicing->first_holder};
+        found->number,       slicing->partition.rows,  found->columns,
+        found->part_count,   slicing->partition.count, slicing->partition.by_mod,
+        slicing->first_owner};
     ls_write_bytes(call->reply, facts, sizeof facts);
     return LS_OK;
 }
@@ -239,7 +240,7 @@ static ls_status add_listed(const exchange *call, const ls_graph *graph, const j
             count < 1 || count > rows || count > LS_MOST_SLICES || first < 0)
             return ls_fail_malformed(err, call->service->client);
         wanted[i].partition = (ls_partition){(size_t)rows, (size_t)count, by_mod};
-        wanted[i].first_holder = (size_t)first;
+        wanted[i].first_owner = (size_t)first;
     }
     return ls_slices_add(call->service->slices, graph, wanted, json_array_size(list), err);
 }
@@ -285,7 +286,7 @@ static ls_status end(exchange *call, ls_error *err)
     return LS_OK;
 }
 
-void ls_service_answer(ls_service *service, const ls_buffer *request, ls_writer *reply)
+void ls_shard_service_answer(ls_shard_service *service, const ls_buffer *request, ls_writer *reply)
 {
     static ls_status (*const handlers[])(exchange *, ls_error *) = {
         [LS_REQUEST_GET] = get,         [LS_REQUEST_PULL] = pull,
@@ -306,15 +307,15 @@ void ls_service_answer(ls_service *service, const ls_buffer *request, ls_writer 
     ls_write_outcome(reply, &why);
 }
 
-ls_status ls_service_attend(ls_service *service, ls_link *link, ls_error *err)
+ls_status ls_shard_service_run(ls_shard_service *service, ls_connection *conn, ls_error *err)
 {
     ls_buffer request = {0};
     ls_writer reply = {0};
     ls_status status = LS_OK;
     while (!service->ended && status == LS_OK &&
-           (status = ls_link_receive(link, LS_LONGEST_REQUEST, &request, err)) == LS_OK) {
-        ls_service_answer(service, &request, &reply);
-        status = ls_link_send_written(link, &reply, err);
+           (status = ls_connection_receive(conn, LS_LONGEST_REQUEST, &request, err)) == LS_OK) {
+        ls_shard_service_answer(service, &request, &reply);
+        status = ls_connection_send_written(conn, &reply, err);
     }
     ls_buffer_release(&request);
     ls_buffer_release(&reply.bytes);

@@ -9,7 +9,7 @@
 #include "distribute/shards/slices.h"
 
 /* One client's state. It starts with the first group of fields, all borrowed. */
-typedef struct ls_service {
+typedef struct ls_shard_service {
     ls_slices *slices;
     const char *client;
     ls_request_kind last_allowed;
@@ -20,12 +20,12 @@ typedef struct ls_service {
     ls_row_room room;
     size_t room_columns;
     ls_arena arena;
-} ls_service;
+} ls_shard_service;
 
 /* Replaces the reply. If that is left failed, there was no memory for it. */
-void ls_service_answer(ls_service *service, const ls_buffer *request, ls_writer *reply);
+void ls_shard_service_answer(ls_shard_service *service, const ls_buffer *request, ls_writer *reply);
 
-/* Answers until the client ends the job, or else the link fails. */
-ls_status ls_service_attend(ls_service *service, ls_link *link, ls_error *err);
+/* Answers until the client ends the job, or else the connection fails. */
+ls_status ls_shard_service_run(ls_shard_service *service, ls_connection *conn, ls_error *err);
 
 #endif

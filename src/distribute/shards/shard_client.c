@@ -1,4 +1,4 @@
-/* Meets the holders, and parts from them. */
+/* Opens and closes a shard client's connections to the tasks that own slices. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -6,196 +6,199 @@
 #include "comm/connection/endpoint.h"
 #include "distribute/shards/channels.h"
 
-static ls_status create(const ls_placement *placement, ls_team *team, ls_holders **out,
+static ls_status create(const ls_placement *placement, ls_comm *comm, ls_shard_client **out,
                         ls_error *err)
 {
-    static const ls_keeper_calls calls = {
-        ls_holders_add,        ls_holders_get, ls_holders_request, ls_holders_receive,
-        ls_holders_initialize, ls_holders_put, ls_holders_push,    ls_holders_settle};
+    static const ls_param_store_calls calls = {ls_shard_client_add,        ls_shard_client_get,
+                                               ls_shard_client_request,    ls_shard_client_receive,
+                                               ls_shard_client_initialize, ls_shard_client_put,
+                                               ls_shard_client_push,       ls_shard_client_settle};
     const ls_cluster *cluster = &placement->cluster;
-    ls_holders *holders = *out = calloc(1, sizeof *holders);
-    if (!holders) return ls_fail_memory(err);
-    const size_t count = team ? cluster->trainer_count : cluster->server_count;
-    *holders = (ls_holders){{&calls, !team},
-                            placement,
-                            team ? cluster->trainers : cluster->servers,
-                            .getting = PTHREAD_MUTEX_INITIALIZER,
-                            .team = team};
-    holders->lines = LS_NEW(&holders->arena, ls_line, count);
-    holders->outgoing = LS_NEW(&holders->arena, ls_buffer, count);
-    holders->incoming = LS_NEW(&holders->arena, ls_buffer, count);
-    LS_TRY(ls_arena_check(&holders->arena, err));
-    holders->count = count;
+    ls_shard_client *client = *out = calloc(1, sizeof *client);
+    if (!client) return ls_fail_memory(err);
+    const size_t count = comm ? cluster->trainer_count : cluster->server_count;
+    *client = (ls_shard_client){{&calls, !comm},
+                                placement,
+                                comm ? cluster->trainers : cluster->servers,
+                                .getting = PTHREAD_MUTEX_INITIALIZER,
+                                .comm = comm};
+    client->channels = LS_NEW(&client->arena, ls_channel, count);
+    client->outgoing = LS_NEW(&client->arena, ls_buffer, count);
+    client->incoming = LS_NEW(&client->arena, ls_buffer, count);
+    LS_TRY(ls_arena_check(&client->arena, err));
+    client->count = count;
     return LS_OK;
 }
 
-static ls_status lead(ls_line *line, ls_node *node, const ls_member *server, uint64_t job,
-                      size_t count, ls_error *err)
+static ls_status lead(ls_channel *channel, ls_endpoint *endpoint, const ls_member *server,
+                      uint64_t job, size_t count, ls_error *err)
 {
-    ls_write_word(&line->request, job);
-    ls_write_word(&line->request, count);
-    return line->request.failed ? ls_fail_memory(err)
-                                : ls_node_call(node, server, LS_CHIEF_PURPOSE, 0,
-                                               &line->request.bytes, &line->link, err);
+    ls_write_word(&channel->request, job);
+    ls_write_word(&channel->request, count);
+    return channel->request.failed ? ls_fail_memory(err)
+                                   : ls_endpoint_call(endpoint, server, LS_CHIEF_SERVICE, 0,
+                                                      &channel->request.bytes, &channel->conn, err);
 }
 
-ls_status ls_holders_open_servers(const ls_placement *placement, ls_node *node, uint64_t job,
-                                  ls_holders **out, ls_error *err)
+ls_status ls_shard_client_open_servers(const ls_placement *placement, ls_endpoint *endpoint,
+                                       uint64_t job, ls_shard_client **out, ls_error *err)
 {
     LS_TRY(create(placement, NULL, out, err));
-    ls_holders *holders = *out;
-    for (size_t i = 0; i < holders->count; i++) {
-        ls_line *line = &holders->lines[i];
-        LS_TRY(ls_is_follower(placement)
-                   ? ls_node_dial(node, &holders->members[i], ls_purpose_for_job(job).text,
-                                  &line->link, err)
-                   : lead(line, node, &holders->members[i], job, holders->count, err));
+    ls_shard_client *client = *out;
+    for (size_t i = 0; i < client->count; i++) {
+        ls_channel *channel = &client->channels[i];
+        LS_TRY(ls_is_async_worker(placement)
+                   ? ls_endpoint_dial(endpoint, &client->members[i], ls_service_for_job(job).text,
+                                      &channel->conn, err)
+                   : lead(channel, endpoint, &client->members[i], job, client->count, err));
     }
     /* A worker is then known to every server, and none will end without waiting for it. */
-    return ls_holders_settle(&holders->keeper, err);
+    return ls_shard_client_settle(&client->store, err);
 }
 
-static void attend_teammate(void *slices, ls_link *link)
+static void serve_peer(void *slices, ls_connection *conn)
 {
-    (void)ls_service_attend(&(ls_service){slices, ls_link_peer(link), LS_REQUEST_PULL}, link, NULL);
+    (void)ls_shard_service_run(
+        &(ls_shard_service){slices, ls_connection_peer(conn), LS_REQUEST_PULL}, conn, NULL);
 }
 
 /* Under most launchers, only the first task's address is known beforehand. */
-static ls_status dial_teammate(ls_holders *holders, ls_node *node, size_t rank,
-                               const ls_buffer *card, ls_error *err)
+static ls_status dial_peer(ls_shard_client *client, ls_endpoint *endpoint, size_t rank,
+                           const ls_buffer *peer_info, ls_error *err)
 {
-    ls_member peer = holders->members[rank];
-    ls_reader reader = ls_reader_of(card);
+    ls_member peer = client->members[rank];
+    ls_reader reader = ls_reader_of(peer_info);
     const ls_text host = ls_read_text(&reader);
     const unsigned port = (unsigned)ls_read_word(&reader, UINT16_MAX);
     LS_TRY(ls_reader_finish(&reader, peer.name, err));
     if (!peer.host) {
-        peer.host = ls_arena_text(&holders->arena, host.bytes, host.length);
-        peer.port = ls_arena_format(&holders->arena, "%u", port);
-        LS_TRY(ls_arena_check(&holders->arena, err));
+        peer.host = ls_arena_text(&client->arena, host.bytes, host.length);
+        peer.port = ls_arena_format(&client->arena, "%u", port);
+        LS_TRY(ls_arena_check(&client->arena, err));
     }
-    return ls_node_dial(node, &peer, LS_SHARDS_PURPOSE, &holders->lines[rank].link, err);
+    return ls_endpoint_dial(endpoint, &peer, LS_SHARDS_SERVICE, &client->channels[rank].conn, err);
 }
 
-static ls_status accept_teammate(ls_holders *holders, ls_node *node, ls_error *err)
+static ls_status accept_peer(ls_shard_client *client, ls_endpoint *endpoint, ls_error *err)
 {
-    ls_link *link = NULL;
+    ls_connection *conn = NULL;
 
-    LS_TRY(ls_node_accept(node, LS_SHARDS_PURPOSE, holders->placement->timeout, &link, err));
-    return link ? ls_attendants_add(&holders->attendants, link, attend_teammate,
-                                    holders->own.slices, err)
+    LS_TRY(ls_endpoint_accept(endpoint, LS_SHARDS_SERVICE, client->placement->timeout, &conn, err));
+    return conn ? ls_conn_threads_add(&client->conn_threads, conn, serve_peer, client->own.slices,
+                                      err)
                 : ls_fail(err, LS_IO_ERROR,
                           "a worker did not reach the port of %s, as --shard-tables needs",
-                          holders->placement->cluster.self->name);
+                          client->placement->cluster.self->name);
 }
 
-ls_status ls_holders_open_team(const ls_placement *placement, ls_node *node, ls_team *team,
-                               ls_holders **out, ls_error *err)
+ls_status ls_shard_client_open_peers(const ls_placement *placement, ls_endpoint *endpoint,
+                                     ls_comm *comm, ls_shard_client **out, ls_error *err)
 {
-    LS_TRY(create(placement, team, out, err));
-    ls_holders *holders = *out;
+    LS_TRY(create(placement, comm, out, err));
+    ls_shard_client *client = *out;
     const char *name = placement->cluster.self->name;
-    holders->own = (ls_service){NULL, name, LS_REQUEST_PULL};
-    LS_TRY(ls_slices_create(name, placement->worker, holders->count, &holders->own.slices, err));
-    ls_node_offer(node, LS_SHARDS_PURPOSE);
-    ls_writer card = {0};
-    ls_write_text(&card, ls_text_of(ls_node_host(node).text));
-    ls_write_word(&card, ls_node_port(node));
-    ls_round cards;
-    ls_status status = ls_team_go_round(team, &card, 2 * sizeof(ls_address_text), &cards, err);
-    for (size_t rank = 0; status == LS_OK && rank < holders->count; rank++)
+    client->own = (ls_shard_service){NULL, name, LS_REQUEST_PULL};
+    LS_TRY(ls_slices_create(name, placement->worker, client->count, &client->own.slices, err));
+    ls_endpoint_offer(endpoint, LS_SHARDS_SERVICE);
+    ls_writer peer_info = {0};
+    ls_write_text(&peer_info, ls_text_of(ls_endpoint_host(endpoint).text));
+    ls_write_word(&peer_info, ls_endpoint_port(endpoint));
+    ls_rank_messages peer_infos;
+    ls_status status =
+        ls_comm_all_gather_bytes(comm, &peer_info, 2 * sizeof(ls_address_text), &peer_infos, err);
+    for (size_t rank = 0; status == LS_OK && rank < client->count; rank++)
         if (rank != placement->worker)
-            status = dial_teammate(holders, node, rank, &cards.parts[rank], err);
-    ls_round_release(&cards);
+            status = dial_peer(client, endpoint, rank, &peer_infos.by_rank[rank], err);
+    ls_rank_messages_release(&peer_infos);
     /* It fails at once if a worker has, where accepting would wait. */
-    if (status == LS_OK) status = ls_team_barrier(team, err);
-    for (size_t i = 1; status == LS_OK && i < holders->count; i++)
-        status = accept_teammate(holders, node, err);
+    if (status == LS_OK) status = ls_comm_barrier(comm, err);
+    for (size_t i = 1; status == LS_OK && i < client->count; i++)
+        status = accept_peer(client, endpoint, err);
     return status;
 }
 
-void ls_holders_leave(ls_holders *holders, const ls_error *why, bool linger)
+void ls_shard_client_leave(ls_shard_client *client, const ls_error *why, bool linger)
 {
-    if (!holders) return;
-    const char *name = holders->placement->cluster.self->name;
-    if (!why && holders->keeper.keeps_all && !ls_is_follower(holders->placement) &&
-        holders->count > 0) {
-        ls_write_word(ls_line_begin(holders->lines, LS_REQUEST_END), linger);
-        (void)ls_lines_tell_all(holders, NULL);
+    if (!client) return;
+    const char *name = client->placement->cluster.self->name;
+    if (!why && client->store.holds_all && !ls_is_async_worker(client->placement) &&
+        client->count > 0) {
+        ls_write_word(ls_channel_begin(client->channels, LS_REQUEST_END), linger);
+        (void)ls_channels_send_all(client, NULL);
     }
-    ls_error reason = why ? *why : holders->failure;
+    ls_error reason = why ? *why : client->failure;
     const ls_error *told = reason.status != LS_OK ? &reason : NULL;
     if (told) ls_error_prefix(&reason, "%s failed", name);
-    for (size_t i = 0; i < holders->count; i++) {
-        ls_link_close(holders->lines[i].link, told);
-        holders->lines[i].link = NULL;
+    for (size_t i = 0; i < client->count; i++) {
+        ls_connection_close(client->channels[i].conn, told);
+        client->channels[i].conn = NULL;
     }
-    ls_attendants_dismiss(&holders->attendants, told ? 0 : (double)INFINITY, told);
-    if (holders->failure.status == LS_OK)
-        ls_error_set(&holders->failure, LS_CONFLICT, "%s has left the job that holds the tables",
+    ls_conn_threads_stop(&client->conn_threads, told ? 0 : (double)INFINITY, told);
+    if (client->failure.status == LS_OK)
+        ls_error_set(&client->failure, LS_CONFLICT, "%s has left the job that holds the tables",
                      name);
 }
 
-void ls_holders_destroy(ls_holders *holders)
+void ls_shard_client_destroy(ls_shard_client *client)
 {
-    if (!holders) return;
-    for (size_t i = 0; i < holders->count; i++) {
-        ls_buffer_release(&holders->lines[i].request.bytes);
-        ls_buffer_release(&holders->lines[i].reply.bytes);
-        ls_buffer_release(&holders->incoming[i]);
+    if (!client) return;
+    for (size_t i = 0; i < client->count; i++) {
+        ls_buffer_release(&client->channels[i].request.bytes);
+        ls_buffer_release(&client->channels[i].reply.bytes);
+        ls_buffer_release(&client->incoming[i]);
     }
-    ls_arena_release(&holders->own.arena);
-    ls_slices_destroy(holders->own.slices);
-    ls_arena_release(&holders->arena);
-    free(holders);
+    ls_arena_release(&client->own.arena);
+    ls_slices_destroy(client->own.slices);
+    ls_arena_release(&client->arena);
+    free(client);
 }
 
-ls_keeper *ls_holders_keeper(ls_holders *holders)
+ls_param_store *ls_shard_client_store(ls_shard_client *client)
 {
-    return holders ? &holders->keeper : NULL;
+    return client ? &client->store : NULL;
 }
 
-uint64_t ls_holders_bytes_sent(const ls_holders *holders)
+uint64_t ls_shard_client_bytes_sent(const ls_shard_client *client)
 {
-    return holders && !holders->team ? holders->bytes_sent : 0;
+    return client && !client->comm ? client->bytes_sent : 0;
 }
 
-const char *ls_holders_stopper(const ls_holders *holders)
+const char *ls_shard_client_stopper(const ls_shard_client *client)
 {
-    return holders ? holders->stopper : NULL;
+    return client ? client->stopper : NULL;
 }
 
-ls_status ls_holders_check(ls_holders *holders, ls_error *err)
+ls_status ls_shard_client_check(ls_shard_client *client, ls_error *err)
 {
-    for (size_t i = 0; holders->failure.status == LS_OK && i < holders->count; i++)
-        holders->failure.status = ls_link_check(holders->lines[i].link, &holders->failure);
-    return ls_holders_status(holders, err);
+    for (size_t i = 0; client->failure.status == LS_OK && i < client->count; i++)
+        client->failure.status = ls_connection_check(client->channels[i].conn, &client->failure);
+    return ls_shard_client_status(client, err);
 }
 
-ls_status ls_holders_start_over(ls_holders *holders, ls_error *err)
+ls_status ls_shard_client_start_over(ls_shard_client *client, ls_error *err)
 {
-    if (!holders) return LS_OK;
-    holders->counts_batches = false;
-    if (!holders->team) return LS_OK;
-    LS_TRY(ls_team_barrier(holders->team, err));
-    ls_slices_clear(holders->own.slices);
-    holders->variable_count = 0;
+    if (!client) return LS_OK;
+    client->counts_batches = false;
+    if (!client->comm) return LS_OK;
+    LS_TRY(ls_comm_barrier(client->comm, err));
+    ls_slices_clear(client->own.slices);
+    client->variable_count = 0;
     return LS_OK;
 }
 
-void ls_holders_begin_step(ls_holders *holders, uint64_t step)
+void ls_shard_client_begin_step(ls_shard_client *client, uint64_t step)
 {
-    holders->ticket = step + 1;
-    for (size_t i = 0; i < holders->count; i++)
-        holders->lines[i].writes = 0;
+    client->idempotency_key = step + 1;
+    for (size_t i = 0; i < client->count; i++)
+        client->channels[i].writes = 0;
 }
 
-void ls_holders_end_step(ls_holders *holders)
+void ls_shard_client_end_step(ls_shard_client *client)
 {
-    holders->ticket = 0;
+    client->idempotency_key = 0;
 }
 
-void ls_holders_count_batches(ls_holders *holders)
+void ls_shard_client_count_batches(ls_shard_client *client)
 {
-    holders->counts_batches = true;
+    client->counts_batches = true;
 }

@@ -44,12 +44,12 @@ static void update_idle_rows(ls_row_chunk chunk, const ls_update *update, bool *
 void ls_slice_apply(const ls_slice *slice, const ls_optimizer *optimizer, const ls_update *update,
                     ls_slice_write write, const ls_kernels *kernels, const ls_row_room *room)
 {
-    const ls_row_chunk chunk = {kernels, &slice->stored, room};
+    const ls_row_chunk chunk = {kernels, &slice->buffer, room};
     update_rows(chunk, update, write);
     ls_update idle;
     if (slice->in_batch && ls_update_for_idle_rows(optimizer, update, &idle))
         update_idle_rows(chunk, &idle, slice->in_batch, write);
-    ls_rows_average(kernels, &slice->stored, slice->stored.held, update);
+    ls_rows_average(kernels, &slice->buffer, slice->buffer.held, update);
 }
 
 void ls_slice_assign(const ls_slice *slice, size_t part, ls_range rows, const float *values,
@@ -57,7 +57,7 @@ void ls_slice_assign(const ls_slice *slice, size_t part, ls_range rows, const fl
 {
     const size_t columns = slice->shape.columns;
     for (size_t row = 0; row < rows.count; row++, values += columns) {
-        float *to = ls_stored_row(&slice->stored, part, rows.first + row);
+        float *to = ls_variable_buffer_row(&slice->buffer, part, rows.first + row);
         if (!adds) memcpy(to, values, columns * sizeof *to);
         for (size_t i = 0; adds && i < columns; i++)
             to[i] += values[i];

@@ -12,7 +12,7 @@ typedef struct receipt {
 
 struct ls_slices {
     const char *name;
-    size_t rank, holders;
+    size_t rank, client;
     const ls_kernels *kernels;
 
     pthread_mutex_t lock;
@@ -25,14 +25,14 @@ struct ls_slices {
     ls_arena arena;
 };
 
-ls_status ls_slices_create(const char *name, size_t rank, size_t holders, ls_slices **out,
+ls_status ls_slices_create(const char *name, size_t rank, size_t client, ls_slices **out,
                            ls_error *err)
 {
     ls_slices *slices = *out = calloc(1, sizeof *slices);
     if (!slices) return ls_fail_memory(err);
     slices->name = name;
     slices->rank = rank;
-    slices->holders = holders;
+    slices->client = client;
     slices->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     slices->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     return ls_kernels_choose(&slices->kernels, err);
@@ -73,7 +73,7 @@ static ls_sliced_variable *variable_at(const ls_slices *slices, size_t number)
 
 static bool holds(const ls_slices *slices, const ls_slicing *slicing, size_t slice)
 {
-    return (slicing->first_holder + slice) % slices->holders == slices->rank;
+    return (slicing->first_owner + slice) % slices->client == slices->rank;
 }
 
 static const ls_variable_spec *spec_in(const ls_graph *graph, const ls_slicing *slicing)
@@ -112,10 +112,10 @@ static ls_slice *make_slice(const ls_sliced_variable *variable, const ls_variabl
                                       .serving_part = spec->serving_part};
     for (size_t part = 0; part < spec->part_count; part++)
         slice->shape.parts[part].initial = spec->parts[part].initial;
-    slice->stored =
-        (ls_stored){&slice->shape,
-                    ls_arena_alloc(arena, rows, spec->columns * spec->part_count * sizeof(float)),
-                    .held = {0, rows}};
+    slice->buffer = (ls_variable_buffer){
+        &slice->shape,
+        ls_arena_alloc(arena, rows, spec->columns * spec->part_count * sizeof(float)),
+        .held = {0, rows}};
     if (!variable->dense && variable->optimizer && variable->optimizer->every_row)
         slice->in_batch = LS_NEW(arena, bool, rows);
     return slice;
@@ -193,8 +193,9 @@ void ls_slices_initialize(ls_slices *slices, uint64_t seed, ls_pool *pool)
         const ls_sliced_variable *variable = variable_at(slices, slices->initialized);
         for (size_t i = 0; i < variable->slicing.partition.count; i++)
             if (variable->slices[i])
-                ls_stored_initialize(&variable->slices[i]->stored, variable->slicing.partition, i,
-                                     seed, slices->kernels, pool);
+                ls_variable_buffer_initialize(&variable->slices[i]->buffer,
+                                              variable->slicing.partition, i, seed, slices->kernels,
+                                              pool);
     }
     unlock(slices);
 }
@@ -237,26 +238,27 @@ void ls_slices_synchronize(ls_slices *slices)
     unlock(slices);
 }
 
-bool ls_slices_begin_write(ls_slices *slices, ls_ticket ticket)
+bool ls_slices_begin_write(ls_slices *slices, ls_idempotency_key idempotency_key)
 {
-    if (ticket.step == 0) return true;
-    receipt *last = &slices->receipts[ticket.step % LS_MOST_LEAD];
+    if (idempotency_key.step == 0) return true;
+    receipt *last = &slices->receipts[idempotency_key.step % LS_MOST_LEAD];
     lock(slices);
     /* A repeat must not be acknowledged while the first is half done. */
     while (last->busy)
         (void)pthread_cond_wait(&slices->changed, &slices->lock);
     const bool fresh =
-        ticket.step > last->step || (ticket.step == last->step && ticket.ordinal >= last->writes);
-    if (fresh) *last = (receipt){ticket.step, ticket.ordinal + 1, true};
+        idempotency_key.step > last->step ||
+        (idempotency_key.step == last->step && idempotency_key.ordinal >= last->writes);
+    if (fresh) *last = (receipt){idempotency_key.step, idempotency_key.ordinal + 1, true};
     unlock(slices);
     return fresh;
 }
 
-void ls_slices_end_write(ls_slices *slices, ls_ticket ticket)
+void ls_slices_end_write(ls_slices *slices, ls_idempotency_key idempotency_key)
 {
-    if (ticket.step == 0) return;
+    if (idempotency_key.step == 0) return;
     lock(slices);
-    slices->receipts[ticket.step % LS_MOST_LEAD].busy = false;
+    slices->receipts[idempotency_key.step % LS_MOST_LEAD].busy = false;
     (void)pthread_cond_broadcast(&slices->changed);
     unlock(slices);
 }

@@ -10,17 +10,17 @@
 #include "graph/optimizer.h"
 
 typedef struct ls_slice {
-    ls_stored stored;
+    ls_variable_buffer buffer;
     ls_variable_spec shape;
     pthread_mutex_t lock;
     bool *in_batch; /* scratch by row, for an optimizer that moves the others too; or NULL */
 } ls_slice;
 
-/* Slice i is on task (first_holder + i) mod the count of holders. */
+/* Slice i is on task (first_owner + i) mod the count of owners. */
 typedef struct ls_slicing {
     const char *name;
     ls_partition partition;
-    size_t first_holder;
+    size_t first_owner;
 } ls_slicing;
 
 typedef struct ls_sliced_variable {
@@ -34,7 +34,7 @@ typedef struct ls_sliced_variable {
 typedef struct ls_slices ls_slices;
 
 /* `name`, this task's, is borrowed. */
-ls_status ls_slices_create(const char *name, size_t rank, size_t holders, ls_slices **out,
+ls_status ls_slices_create(const char *name, size_t rank, size_t client, ls_slices **out,
                            ls_error *err);
 void ls_slices_destroy(ls_slices *slices);
 
@@ -63,17 +63,17 @@ void ls_slices_synchronize(ls_slices *slices);
 
 /* A step may be taken twice, if its first worker is lost or late, and its writes must count once.
  */
-typedef struct ls_ticket {
+typedef struct ls_idempotency_key {
     uint64_t step;    /* from 1; 0 if it cannot be repeated */
     uint64_t ordinal; /* among the step's writes to this task */
-} ls_ticket;
+} ls_idempotency_key;
 
 /* No step starts this many after one that is unfinished. */
 enum { LS_MOST_LEAD = 4096 };
 
 /* False if the write has been applied already. Or else the caller applies it, and then calls `end`.
  */
-bool ls_slices_begin_write(ls_slices *slices, ls_ticket ticket);
-void ls_slices_end_write(ls_slices *slices, ls_ticket ticket);
+bool ls_slices_begin_write(ls_slices *slices, ls_idempotency_key idempotency_key);
+void ls_slices_end_write(ls_slices *slices, ls_idempotency_key idempotency_key);
 
 #endif

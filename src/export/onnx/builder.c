@@ -76,7 +76,7 @@ static Onnx__TensorShapeProto__Dimension *new_axis(ls_onnx *onnx, size_t size, c
     return axis;
 }
 
-static char *add_port(ls_onnx *onnx, ls_buffer *list, ls_onnx_port port)
+static char *add_io(ls_onnx *onnx, ls_buffer *list, ls_onnx_io io)
 {
     Onnx__ValueInfoProto *info = new_message(onnx, &onnx__value_info_proto__descriptor);
     Onnx__TypeProto *type = new_message(onnx, &onnx__type_proto__descriptor);
@@ -84,20 +84,20 @@ static char *add_port(ls_onnx *onnx, ls_buffer *list, ls_onnx_port port)
     Onnx__TensorShapeProto *shape = new_message(onnx, &onnx__tensor_shape_proto__descriptor);
     Onnx__TensorShapeProto__Dimension **axes =
         LS_NEW(&onnx->arena, Onnx__TensorShapeProto__Dimension *, 2);
-    char *name = claim(onnx, port.name);
+    char *name = claim(onnx, io.name);
     if (!info || !type || !tensor || !shape || !axes || !name) return NULL;
     axes[0] = new_axis(onnx, 0, "batch");
-    axes[1] = new_axis(onnx, port.columns, ls_arena_format(&onnx->arena, "%s_length", name));
+    axes[1] = new_axis(onnx, io.columns, ls_arena_format(&onnx->arena, "%s_length", name));
     shape->n_dim = 2;
     shape->dim = axes;
     tensor->has_elem_type = true;
-    tensor->elem_type = port.type;
+    tensor->elem_type = io.type;
     tensor->shape = shape;
     type->value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
     type->tensor_type = tensor;
     info->name = name;
     info->type = type;
-    info->doc_string = copy(onnx, port.doc);
+    info->doc_string = copy(onnx, io.doc);
     add_to(onnx, list, info);
     return name;
 }
@@ -126,14 +126,14 @@ const char *ls_onnx_node(ls_onnx *onnx, const char *op, const char *const *input
     return node ? node->name : NULL;
 }
 
-const char *ls_onnx_input(ls_onnx *onnx, ls_onnx_port port)
+const char *ls_onnx_input(ls_onnx *onnx, ls_onnx_io io)
 {
-    return add_port(onnx, &onnx->inputs, port);
+    return add_io(onnx, &onnx->inputs, io);
 }
 
-void ls_onnx_output(ls_onnx *onnx, ls_onnx_port port, const char *value)
+void ls_onnx_output(ls_onnx *onnx, ls_onnx_io io, const char *value)
 {
-    (void)add_node(onnx, "Identity", &value, 1, add_port(onnx, &onnx->outputs, port));
+    (void)add_node(onnx, "Identity", &value, 1, add_io(onnx, &onnx->outputs, io));
 }
 
 static Onnx__TensorProto *add_tensor(ls_onnx *onnx, ls_onnx_type type, const size_t *shape,

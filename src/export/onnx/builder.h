@@ -27,15 +27,15 @@ ls_status ls_onnx_check(const ls_onnx *onnx, ls_error *err);
 void ls_onnx_release(ls_onnx *onnx);
 
 /* An input or an output. It is a matrix, with a row for each of the batch. */
-typedef struct ls_onnx_port {
+typedef struct ls_onnx_io {
     const char *name; /* gets a suffix if it is taken */
     ls_onnx_type type;
     size_t columns; /* 0 for lists of any length */
     const char *doc;
-} ls_onnx_port;
+} ls_onnx_io;
 
-const char *ls_onnx_input(ls_onnx *onnx, ls_onnx_port port);
-void ls_onnx_output(ls_onnx *onnx, ls_onnx_port port, const char *value);
+const char *ls_onnx_input(ls_onnx *onnx, ls_onnx_io io);
+void ls_onnx_output(ls_onnx *onnx, ls_onnx_io io, const char *value);
 
 /* A constant, whose zeroed `values` the caller fills unless they are NULL. Not for strings. */
 const char *ls_onnx_constant(ls_onnx *onnx, ls_onnx_type type, const size_t *shape, size_t rank,

@@ -11,7 +11,7 @@ enum { IR_VERSION = 8, OPSET = 17, ML_OPSET = 2 };
 /* Protobuf hands over a field at a time, so small pieces are gathered. */
 typedef struct sink {
     ProtobufCBuffer base;
-    ls_draft *draft;
+    ls_atomic_file *atomic_file;
     uint64_t offset;
     ls_buffer waiting;
     ls_error failure;
@@ -20,7 +20,8 @@ typedef struct sink {
 static void put(sink *to, const void *bytes, size_t size)
 {
     if (to->failure.status == LS_OK)
-        to->failure.status = ls_draft_write_at(to->draft, to->offset, bytes, size, &to->failure);
+        to->failure.status =
+            ls_atomic_file_write_at(to->atomic_file, to->offset, bytes, size, &to->failure);
     to->offset += size;
 }
 
@@ -49,14 +50,16 @@ ls_status ls_onnx_check_size(size_t bytes, ls_error *err)
         (double)bytes / (1 << 30));
 }
 
-static ls_status write_message(const Onnx__ModelProto *model, ls_draft *draft, ls_error *err)
+static ls_status write_message(const Onnx__ModelProto *model, ls_atomic_file *atomic_file,
+                               ls_error *err)
 {
     LS_TRY(ls_onnx_check_size(onnx__model_proto__get_packed_size(model), err));
-    sink to = {.base = {append}, .draft = draft};
+    sink to = {.base = {append}, .atomic_file = atomic_file};
     if (!ls_buffer_reserve(&to.waiting, 1 << 16)) return ls_fail_memory(err);
     (void)onnx__model_proto__pack_to_buffer(model, &to.base);
     flush(&to);
-    if (to.failure.status == LS_OK) to.failure.status = ls_draft_commit(to.draft, &to.failure);
+    if (to.failure.status == LS_OK)
+        to.failure.status = ls_atomic_file_commit(to.atomic_file, &to.failure);
     ls_buffer_release(&to.waiting);
     return ls_error_pass(err, &to.failure);
 }
@@ -86,8 +89,8 @@ static size_t count_of(const ls_buffer *messages)
     return messages->size / sizeof(void *);
 }
 
-ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata, ls_draft *draft,
-                        ls_error *err)
+ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata,
+                        ls_atomic_file *atomic_file, ls_error *err)
 {
     Onnx__GraphProto graph;
     onnx__graph_proto__init(&graph);
@@ -121,19 +124,19 @@ ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata, ls_dra
     model.graph = &graph;
     add_metadata(onnx, metadata, &model);
     LS_TRY(ls_onnx_check(onnx, err));
-    return write_message(&model, draft, err);
+    return write_message(&model, atomic_file, err);
 }
 
-json_t *ls_onnx_describe_ports(const ls_buffer *ports)
+json_t *ls_onnx_describe_io(const ls_buffer *ios)
 {
     static const char *const types[] = {[LS_ONNX_FLOAT] = "float",
                                         [LS_ONNX_INT64] = "int64",
                                         [LS_ONNX_STRING] = "string",
                                         [LS_ONNX_DOUBLE] = "double"};
     json_t *list = json_array();
-    for (size_t i = 0; i < count_of(ports); i++) {
-        const Onnx__ValueInfoProto *port = ((Onnx__ValueInfoProto **)ports->data)[i];
-        const Onnx__TypeProto__Tensor *tensor = port->type->tensor_type;
+    for (size_t i = 0; i < count_of(ios); i++) {
+        const Onnx__ValueInfoProto *io = ((Onnx__ValueInfoProto **)ios->data)[i];
+        const Onnx__TypeProto__Tensor *tensor = io->type->tensor_type;
         json_t *shape = json_array();
         for (size_t n = 0; n < tensor->shape->n_dim; n++) {
             const Onnx__TensorShapeProto__Dimension *axis = tensor->shape->dim[n];
@@ -142,9 +145,9 @@ json_t *ls_onnx_describe_ports(const ls_buffer *ports)
             shape = ls_json_push(shape, fixed ? json_integer(axis->dim_value)
                                               : json_string(axis->dim_param));
         }
-        list = ls_json_push(list, json_pack("{ss ss so ss}", "name", port->name, "type",
+        list = ls_json_push(list, json_pack("{ss ss so ss}", "name", io->name, "type",
                                             types[tensor->elem_type], "shape", shape, "doc",
-                                            port->doc_string));
+                                            io->doc_string));
     }
     return list;
 }

@@ -4,80 +4,79 @@
 
 #include "data/columns/declared.h"
 
-static bool holds_lists(const ls_source *source)
+static bool holds_lists(const ls_transform *transform)
 {
-    return source->list.separator || source->width > 1;
+    return transform->list.separator || transform->width > 1;
 }
 
-bool ls_source_is_ragged(const ls_source *source)
+bool ls_transform_is_ragged(const ls_transform *transform)
 {
-    if (source->weighed) source = source->weighed;
-    bool ragged = source->type > LS_BUCKETIZED_COLUMN && holds_lists(source);
-    for (size_t i = 0; i < source->part_count; i++)
-        ragged |= holds_lists(&source->parts[i]);
+    if (transform->weighed) transform = transform->weighed;
+    bool ragged = transform->type > LS_BUCKETIZED_COLUMN && holds_lists(transform);
+    for (size_t i = 0; i < transform->child_count; i++)
+        ragged |= holds_lists(&transform->children[i]);
     return ragged;
 }
 
-static size_t unknown_buckets(const ls_source *source)
+static size_t unknown_buckets(const ls_transform *transform)
 {
-    return source->id_count - ls_dictionary_size(&source->vocabulary);
+    return transform->id_count - ls_dictionary_size(&transform->vocabulary);
 }
 
-static bool needs_hash(const ls_source *source)
+static bool needs_hash(const ls_transform *transform)
 {
-    return source->type == LS_HASH_COLUMN || source->type == LS_CROSSED_COLUMN ||
-           (source->type == LS_VOCABULARY_COLUMN && unknown_buckets(source) > 1);
+    return transform->type == LS_HASH_COLUMN || transform->type == LS_CROSSED_COLUMN ||
+           (transform->type == LS_VOCABULARY_COLUMN && unknown_buckets(transform) > 1);
 }
 
 static bool reads(const ls_onnx_feed *feed, const char *key)
 {
-    return feed->source && !feed->takes_ids && feed->source->date_part == LS_NO_DATE &&
-           strcmp(feed->source->key, key) == 0;
+    return feed->transform && !feed->takes_ids && feed->transform->date_part == LS_NO_DATE &&
+           strcmp(feed->transform->key, key) == 0;
 }
 
-/* The declared type, or else the narrowest that serves every source that reads the column. */
-static ls_onnx_port port_for_column(const ls_spec *spec, const ls_onnx_feed *feeds, const char *key)
+/* The declared type, or else the narrowest that serves every transform that reads the column. */
+static ls_onnx_io io_for_column(const ls_spec *spec, const ls_onnx_feed *feeds, const char *key)
 {
     bool text = false, numbers = false;
     size_t columns = 0;
-    for (size_t i = 0; i < spec->features.source_count; i++) {
+    for (size_t i = 0; i < spec->features.transform_count; i++) {
         if (!reads(&feeds[i], key)) continue;
-        const ls_source *source = feeds[i].source;
-        text |= ls_source_reads_text(source) && !source->integers;
-        numbers |= !ls_source_reads_text(source);
-        if (!ls_source_is_ragged(source)) columns = ls_max(columns, source->width);
+        const ls_transform *transform = feeds[i].transform;
+        text |= ls_transform_reads_text(transform) && !transform->integers;
+        numbers |= !ls_transform_reads_text(transform);
+        if (!ls_transform_is_ragged(transform)) columns = ls_max(columns, transform->width);
     }
     const ls_value_type declared = ls_declared_for(spec->settings, key).type;
-    if (text)
-        return (ls_onnx_port){key, LS_ONNX_STRING, columns, "\"\" is missing, and pads lists"};
+    if (text) return (ls_onnx_io){key, LS_ONNX_STRING, columns, "\"\" is missing, and pads lists"};
     if (declared == LS_INTEGERS || !numbers)
-        return (ls_onnx_port){key, LS_ONNX_INT64, columns,
-                              "as a category, -1 is missing, and pads lists"};
-    return (ls_onnx_port){key, declared == LS_FLOATS ? LS_ONNX_FLOAT : LS_ONNX_DOUBLE, columns,
-                          "NaN is missing, and pads lists"};
+        return (ls_onnx_io){key, LS_ONNX_INT64, columns,
+                            "as a category, -1 is missing, and pads lists"};
+    return (ls_onnx_io){key, declared == LS_FLOATS ? LS_ONNX_FLOAT : LS_ONNX_DOUBLE, columns,
+                        "NaN is missing, and pads lists"};
 }
 
 static void add_column(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, const char *key)
 {
-    const ls_onnx_port port = port_for_column(spec, feeds, key);
+    const ls_onnx_io io = io_for_column(spec, feeds, key);
     const char *input = NULL;
-    for (size_t i = 0; i < spec->features.source_count; i++) {
+    for (size_t i = 0; i < spec->features.transform_count; i++) {
         if (!reads(&feeds[i], key)) continue;
-        if (!input) input = ls_onnx_input(onnx, port);
+        if (!input) input = ls_onnx_input(onnx, io);
         feeds[i].input = input;
-        feeds[i].type = port.type;
+        feeds[i].type = io.type;
     }
 }
 
-static const char *cross_formula(ls_arena *arena, const ls_source *cross)
+static const char *cross_formula(ls_arena *arena, const ls_transform *cross)
 {
     const char *keys = "";
-    for (size_t i = 0; keys && i < cross->part_count; i++) {
-        const ls_source *part = &cross->parts[i];
-        const char *form = part->type != LS_RAW_COLUMN ? "id"
-                           : part->integers            ? "int"
-                                                       : "fingerprint";
-        keys = ls_arena_format(arena, "%s%s%s(%s)", keys, i > 0 ? ", " : "", form, part->name);
+    for (size_t i = 0; keys && i < cross->child_count; i++) {
+        const ls_transform *child = &cross->children[i];
+        const char *form = child->type != LS_RAW_COLUMN ? "id"
+                           : child->integers            ? "int"
+                                                        : "fingerprint";
+        keys = ls_arena_format(arena, "%s%s%s(%s)", keys, i > 0 ? ", " : "", form, child->name);
     }
     return keys ? ls_arena_format(arena, "cross([%s], %" PRIu64 ") %% %zu", keys, cross->hash_key,
                                   cross->id_count)
@@ -85,32 +84,33 @@ static const char *cross_formula(ls_arena *arena, const ls_source *cross)
 }
 
 /* In the terms of docs/export.md. */
-static const char *formula(ls_arena *arena, const ls_source *source)
+static const char *formula(ls_arena *arena, const ls_transform *transform)
 {
-    if (source->type == LS_CROSSED_COLUMN) return cross_formula(arena, source);
-    if (source->type == LS_HASH_COLUMN)
+    if (transform->type == LS_CROSSED_COLUMN) return cross_formula(arena, transform);
+    if (transform->type == LS_HASH_COLUMN)
         return ls_arena_format(arena, "fingerprint(%s%s%s) %% %zu",
-                               !source->by_value                 ? ""
-                               : source->folding == LS_FOLD_FORM ? "cased_value("
-                                                                 : "value(",
-                               source->key, source->by_value ? ")" : "", source->id_count);
-    return ls_arena_format(
-        arena, "the place of %s in its vocabulary, else %zu + fingerprint(%s) %% %zu", source->key,
-        ls_dictionary_size(&source->vocabulary), source->key, unknown_buckets(source));
+                               !transform->by_value                 ? ""
+                               : transform->folding == LS_FOLD_FORM ? "cased_value("
+                                                                    : "value(",
+                               transform->key, transform->by_value ? ")" : "", transform->id_count);
+    return ls_arena_format(arena,
+                           "the place of %s in its vocabulary, else %zu + fingerprint(%s) %% %zu",
+                           transform->key, ls_dictionary_size(&transform->vocabulary),
+                           transform->key, unknown_buckets(transform));
 }
 
 static void add_ids(ls_onnx *onnx, ls_onnx_feed *feed, json_t *warnings)
 {
     ls_arena *arena = &onnx->arena;
-    const ls_source *source = feed->source;
-    const char *how = formula(arena, source);
+    const ls_transform *transform = feed->transform;
+    const char *how = formula(arena, transform);
     if (!how) return;
     const char *doc = ls_arena_format(
         arena, "takes ids, as ONNX has no operator for TensorFlow's hash: %s, or -1 for none", how);
     feed->type = LS_ONNX_INT64;
     feed->input =
-        ls_onnx_input(onnx, (ls_onnx_port){ls_arena_format(arena, "%s_ids", source->name),
-                                           feed->type, !ls_source_is_ragged(source), doc});
+        ls_onnx_input(onnx, (ls_onnx_io){ls_arena_format(arena, "%s_ids", transform->name),
+                                         feed->type, !ls_transform_is_ragged(transform), doc});
     onnx->failed |=
         !feed->input || !doc ||
         json_array_append_new(warnings, json_sprintf("input '%s' %s", feed->input, doc)) != 0;
@@ -124,22 +124,22 @@ static void add_date_part(ls_onnx *onnx, ls_onnx_feed *feeds, size_t index, json
         [LS_DATE_DAY] = "day of the month, from 0",
         [LS_DATE_WEEKDAY] = "weekday, with 0 for Monday",
         [LS_DATE_HOUR] = "hour"};
-    const ls_source *source = feeds[index].source;
+    const ls_transform *transform = feeds[index].transform;
     feeds[index].type = LS_ONNX_DOUBLE;
     for (const ls_onnx_feed *other = feeds; other < feeds + index; other++) {
-        if (!other->source || other->source->date_part != source->date_part ||
-            strcmp(other->source->key, source->key) != 0)
+        if (!other->transform || other->transform->date_part != transform->date_part ||
+            strcmp(other->transform->key, transform->key) != 0)
             continue;
         feeds[index].input = other->input;
         return;
     }
-    const char *name =
-        ls_arena_format(&onnx->arena, "%s_%s", source->key, ls_date_part_names[source->date_part]);
+    const char *name = ls_arena_format(&onnx->arena, "%s_%s", transform->key,
+                                       ls_date_part_names[transform->date_part]);
     const char *doc = ls_arena_format(
         &onnx->arena, "takes a number, as ONNX cannot read dates: for %s, the %s, or NaN for none",
-        source->key, meanings[source->date_part]);
+        transform->key, meanings[transform->date_part]);
     const char *input = feeds[index].input =
-        ls_onnx_input(onnx, (ls_onnx_port){name, LS_ONNX_DOUBLE, source->width, doc});
+        ls_onnx_input(onnx, (ls_onnx_io){name, LS_ONNX_DOUBLE, transform->width, doc});
     onnx->failed |= !input || !doc ||
                     json_array_append_new(warnings, json_sprintf("input '%s' %s", input, doc)) != 0;
 }
@@ -147,8 +147,8 @@ static void add_date_part(ls_onnx *onnx, ls_onnx_feed *feeds, size_t index, json
 void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, json_t *warnings)
 {
     const ls_features *features = &spec->features;
-    for (size_t i = 0; i < features->source_count; i++)
-        feeds[i].takes_ids = feeds[i].source && needs_hash(feeds[i].source);
+    for (size_t i = 0; i < features->transform_count; i++)
+        feeds[i].takes_ids = feeds[i].transform && needs_hash(feeds[i].transform);
     /* Columns first, so that each keeps its own name. */
     for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++)
         add_column(onnx, spec, feeds, ls_dictionary_at(&features->keys, i).bytes);
@@ -162,9 +162,9 @@ void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds,
                              "cannot split text",
                              ls_dictionary_at(&features->keys, i).bytes)) != 0;
     }
-    for (size_t i = 0; i < features->source_count; i++)
+    for (size_t i = 0; i < features->transform_count; i++)
         if (feeds[i].takes_ids)
             add_ids(onnx, &feeds[i], warnings);
-        else if (feeds[i].source && feeds[i].source->date_part != LS_NO_DATE)
+        else if (feeds[i].transform && feeds[i].transform->date_part != LS_NO_DATE)
             add_date_part(onnx, feeds, i, warnings);
 }

@@ -1,4 +1,4 @@
-/* The inputs of an ONNX file: one for each column of the data, and one for each source whose ids
+/* The inputs of an ONNX file: one for each column of the data, and one for each transform whose ids
  * only TensorFlow's hash can give. */
 #ifndef LS_EXPORT_ONNX_INPUTS_H
 #define LS_EXPORT_ONNX_INPUTS_H
@@ -7,16 +7,16 @@
 #include "model/spec.h"
 
 typedef struct ls_onnx_feed {
-    const ls_source *source; /* NULL if no output needs it */
+    const ls_transform *transform; /* NULL if no output needs it */
     const char *input;
     ls_onnx_type type; /* of the input */
     bool takes_ids;
 } ls_onnx_feed;
 
-/* Whether the source's rows are lists of any length. */
-bool ls_source_is_ragged(const ls_source *source);
+/* Whether the transform's rows are lists of any length. */
+bool ls_transform_is_ragged(const ls_transform *transform);
 
-/* Completes a feed for each of the spec's sources. Adds a text to `warnings` for each that takes
+/* Completes a feed for each of the spec's transforms. Adds a text to `warnings` for each that takes
  * ids. */
 void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, json_t *warnings);
 

@@ -7,7 +7,7 @@
 
 typedef struct mapping {
     ls_onnx *onnx;
-    const ls_source *source;
+    const ls_transform *transform;
     const char *missing;
 } mapping;
 
@@ -44,7 +44,7 @@ static bool spells_integer(const char *word, int64_t *value)
 
 static void map_integers(const mapping *in, ls_onnx_map *map)
 {
-    const ls_dictionary *words = &in->source->vocabulary;
+    const ls_dictionary *words = &in->transform->vocabulary;
     int64_t mark = -1, value = 0;
     if (!in->missing || !spells_integer(in->missing, &mark)) mark = -1;
     map_integer(map, -1, -1);
@@ -57,9 +57,9 @@ static void map_integers(const mapping *in, ls_onnx_map *map)
 
 static void map_words(const mapping *in, ls_onnx_map *map)
 {
-    const ls_dictionary *words = &in->source->vocabulary;
+    const ls_dictionary *words = &in->transform->vocabulary;
     const char *mark = in->missing ? in->missing : "";
-    const char *stand_in = in->source->missing_value;
+    const char *stand_in = in->transform->missing_value;
     const int64_t blank = stand_in ? ls_dictionary_find(words, ls_text_of(stand_in)) : -1;
     map_text(map, ls_text_of(""), blank);
     if (*mark) map_text(map, ls_text_of(mark), blank);
@@ -72,10 +72,10 @@ static void map_words(const mapping *in, ls_onnx_map *map)
 /* ONNX compares bytes, so a small vocabulary also lists the usual other spellings of its words. */
 enum { MOST_RESPELT = 4096, OTHER_SPELLINGS = 4 };
 
-static bool is_respelt(const ls_source *source)
+static bool is_respelt(const ls_transform *transform)
 {
-    return source->by_value && !source->integers &&
-           ls_dictionary_size(&source->vocabulary) <= MOST_RESPELT;
+    return transform->by_value && !transform->integers &&
+           ls_dictionary_size(&transform->vocabulary) <= MOST_RESPELT;
 }
 
 static void respell(ls_arena *arena, ls_text word, ls_buffer *room, char *out[OTHER_SPELLINGS])
@@ -97,7 +97,7 @@ static void respell(ls_arena *arena, ls_text word, ls_buffer *room, char *out[OT
 
 static void map_other_spellings(const mapping *in, ls_onnx_map *map)
 {
-    const ls_dictionary *words = &in->source->vocabulary;
+    const ls_dictionary *words = &in->transform->vocabulary;
     ls_arena *arena = &in->onnx->arena;
     ls_dictionary listed = {0};
     ls_buffer room = {0};
@@ -110,8 +110,9 @@ static void map_other_spellings(const mapping *in, ls_onnx_map *map)
             const ls_text text = ls_text_of(others[i]);
             int32_t found = -1;
             if (ls_dictionary_find(&listed, text) >= 0) continue;
-            arena->failed = ls_dictionary_add(&listed, text) < 0 ||
-                            !ls_spellings_find(&in->source->spellings, words, text, &room, &found);
+            arena->failed =
+                ls_dictionary_add(&listed, text) < 0 ||
+                !ls_spellings_find(&in->transform->spellings, words, text, &room, &found);
             if (found >= 0) map_text(map, text, found);
         }
     }
@@ -119,17 +120,17 @@ static void map_other_spellings(const mapping *in, ls_onnx_map *map)
     ls_dictionary_release(&listed);
 }
 
-bool ls_onnx_map_vocabulary(ls_onnx *onnx, const ls_source *source, const char *missing,
+bool ls_onnx_map_vocabulary(ls_onnx *onnx, const ls_transform *transform, const char *missing,
                             ls_onnx_map *out)
 {
-    const mapping *in = &(mapping){onnx, source, missing};
-    const size_t size = ls_dictionary_size(&source->vocabulary);
-    ls_onnx_map map = {.other = source->id_count > size ? (int64_t)size
-                                                        : (int64_t)source->default_value};
-    const size_t spellings = is_respelt(source) ? 1 + OTHER_SPELLINGS : 1;
-    if (!open_map(in->onnx, size * spellings + 2, source->integers, &map)) return false;
+    const mapping *in = &(mapping){onnx, transform, missing};
+    const size_t size = ls_dictionary_size(&transform->vocabulary);
+    ls_onnx_map map = {.other = transform->id_count > size ? (int64_t)size
+                                                           : (int64_t)transform->default_value};
+    const size_t spellings = is_respelt(transform) ? 1 + OTHER_SPELLINGS : 1;
+    if (!open_map(in->onnx, size * spellings + 2, transform->integers, &map)) return false;
     (map.integers ? map_integers : map_words)(in, &map);
-    if (is_respelt(source)) map_other_spellings(in, &map);
+    if (is_respelt(transform)) map_other_spellings(in, &map);
     *out = map;
     return !onnx->arena.failed;
 }

@@ -6,7 +6,7 @@
 #include "export/onnx/builder.h"
 
 /* From each word to its id. `missing`, the text of --missing, may be NULL. */
-bool ls_onnx_map_vocabulary(ls_onnx *onnx, const ls_source *source, const char *missing,
+bool ls_onnx_map_vocabulary(ls_onnx *onnx, const ls_transform *transform, const char *missing,
                             ls_onnx_map *out);
 
 /* From each spelling of a missing number to 1. */

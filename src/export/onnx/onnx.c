@@ -25,7 +25,7 @@ static ls_status build_network(exporter *self, ls_error *err)
     ls_examples layout;
     ls_status status = ls_examples_lay_out((ls_recipe){&spec->features}, NULL, &layout, err);
     for (size_t i = 0; status == LS_OK && i < layout.feed_count; i++)
-        if (ls_source_is_ragged(&spec->features.sources[i]))
+        if (ls_transform_is_ragged(&spec->features.transforms[i]))
             layout.widths[i] = ls_max(layout.widths[i], 2);
     if (status == LS_OK) status = ls_network_build(spec, LS_PREDICT, &layout, &self->network, err);
     ls_examples_release(&layout);
@@ -52,44 +52,44 @@ static void mark_needed(exporter *self)
         for (size_t i = 0; self->needed[n] && i < tensor->operand_count; i++)
             self->needed[tensor->operands[i]->number] = true;
     }
-    for (size_t i = 0; i < features->source_count; i++)
-        if (features->sources[i].weighed && self->needed[network->feeds[i]->number])
-            self->needed[ls_network_feed(network, features->sources[i].weighed)->number] = true;
+    for (size_t i = 0; i < features->transform_count; i++)
+        if (features->transforms[i].weighed && self->needed[network->feeds[i]->number])
+            self->needed[ls_network_feed(network, features->transforms[i].weighed)->number] = true;
 }
 
 static void add_feeds(exporter *self, json_t *warnings)
 {
     const ls_features *features = &self->spec->features;
-    ls_onnx_feed *feeds = LS_NEW(&self->onnx.arena, ls_onnx_feed, features->source_count);
+    ls_onnx_feed *feeds = LS_NEW(&self->onnx.arena, ls_onnx_feed, features->transform_count);
     if (!feeds) return;
-    for (size_t i = 0; i < features->source_count; i++)
-        if (self->needed[self->network.feeds[i]->number]) feeds[i].source = &features->sources[i];
+    for (size_t i = 0; i < features->transform_count; i++)
+        if (self->needed[self->network.feeds[i]->number])
+            feeds[i].transform = &features->transforms[i];
     ls_onnx_add_inputs(&self->onnx, self->spec, feeds, warnings);
 
     const char *missing = ls_settings_text(self->spec->settings, "missing");
     const char **values = self->translation.values;
-    for (size_t i = 0; i < features->source_count; i++) {
-        if (!feeds[i].source) continue;
+    for (size_t i = 0; i < features->transform_count; i++) {
+        if (!feeds[i].transform) continue;
         /* Ids come before their weights. */
-        const ls_tensor *ids = ls_network_feed(&self->network, feeds[i].source->weighed);
+        const ls_tensor *ids = ls_network_feed(&self->network, feeds[i].transform->weighed);
         self->translation.any_input = feeds[i].input;
-        values[self->network.feeds[i]->number] =
-            ls_onnx_read_source(&self->onnx, &feeds[i], missing, ids ? values[ids->number] : NULL);
+        values[self->network.feeds[i]->number] = ls_onnx_apply_transform(
+            &self->onnx, &feeds[i], missing, ids ? values[ids->number] : NULL);
     }
 }
 
-static void add_output(ls_onnx *onnx, const ls_head *head, ls_onnx_port port, const char *value)
+static void add_output(ls_onnx *onnx, const ls_head *head, ls_onnx_io io, const char *value)
 {
-    if (head->name) port.name = ls_arena_format(&onnx->arena, "%s/%s", port.name, head->name);
-    ls_onnx_output(onnx, port, value);
+    if (head->name) io.name = ls_arena_format(&onnx->arena, "%s/%s", io.name, head->name);
+    ls_onnx_output(onnx, io, value);
 }
 
 static void add_classes(ls_onnx *onnx, const ls_head *head, const char *logits)
 {
     const size_t count = ls_dictionary_size(&head->classes);
     const char *names = ls_onnx_strings(onnx, head->classes.entries, count);
-    add_output(onnx, head,
-               (ls_onnx_port){"all_classes", LS_ONNX_STRING, count, "each class's name"},
+    add_output(onnx, head, (ls_onnx_io){"all_classes", LS_ONNX_STRING, count, "each class's name"},
                LS_ONNX(onnx, "Expand", names, ls_onnx_shape_like(onnx, logits, count)));
     const char *ids = NULL;
     if (head->task == LS_MULTICLASS) {
@@ -101,17 +101,16 @@ static void add_classes(ls_onnx *onnx, const ls_head *head, const char *logits)
         if (head->task == LS_MULTILABEL) {
             const ls_text none = ls_text_of("");
             add_output(onnx, head,
-                       (ls_onnx_port){"classes", LS_ONNX_STRING, count,
-                                      "each class's name if it is more likely than not, or \"\""},
+                       (ls_onnx_io){"classes", LS_ONNX_STRING, count,
+                                    "each class's name if it is more likely than not, or \"\""},
                        LS_ONNX(onnx, "Where", likely, names, ls_onnx_strings(onnx, &none, 0)));
             return;
         }
         ids = ls_onnx_cast(onnx, likely, LS_ONNX_INT64);
     }
-    add_output(onnx, head, (ls_onnx_port){"classes", LS_ONNX_STRING, 1, "the most likely class"},
+    add_output(onnx, head, (ls_onnx_io){"classes", LS_ONNX_STRING, 1, "the most likely class"},
                LS_ONNX(onnx, "Gather", names, ids));
-    add_output(onnx, head, (ls_onnx_port){"class_ids", LS_ONNX_INT64, 1, "that class's number"},
-               ids);
+    add_output(onnx, head, (ls_onnx_io){"class_ids", LS_ONNX_INT64, 1, "that class's number"}, ids);
 }
 
 static void add_head(exporter *self, size_t index)
@@ -121,15 +120,15 @@ static void add_head(exporter *self, size_t index)
     const ls_tensor *values = self->values[index], *all = self->network.logits;
     const bool has_classes = ls_task_has_classes(head->task), alone = self->spec->heads.count == 1;
     add_output(onnx, head,
-               (ls_onnx_port){has_classes ? "probabilities" : "predictions", LS_ONNX_FLOAT,
-                              values->columns,
-                              has_classes ? "each class's probability" : "in the label's units"},
+               (ls_onnx_io){has_classes ? "probabilities" : "predictions", LS_ONNX_FLOAT,
+                            values->columns,
+                            has_classes ? "each class's probability" : "in the label's units"},
                self->translation.values[values->number]);
     const char *logits = self->translation.values[all->number];
     if (!alone) logits = ls_onnx_columns(onnx, logits, head->logits);
     add_output(onnx, head,
-               (ls_onnx_port){"logits", LS_ONNX_FLOAT, alone ? all->columns : head->logits.count,
-                              "the last layer's outputs"},
+               (ls_onnx_io){"logits", LS_ONNX_FLOAT, alone ? all->columns : head->logits.count,
+                            "the last layer's outputs"},
                logits);
     if (has_classes) add_classes(onnx, head, logits);
 }
@@ -163,14 +162,14 @@ static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
     }
     for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
         ls_onnx_output(&self->onnx,
-                       (ls_onnx_port){network->output_names[i], LS_ONNX_FLOAT,
-                                      network->outputs[i]->columns, "named by the model_fn"},
+                       (ls_onnx_io){network->output_names[i], LS_ONNX_FLOAT,
+                                    network->outputs[i]->columns, "named by the model_fn"},
                        self->translation.values[network->outputs[i]->number]);
     return ls_onnx_check(&self->onnx, err);
 }
 
-static ls_status write_file(exporter *self, uint64_t step, const json_t *warnings, ls_draft *draft,
-                            ls_error *err)
+static ls_status write_file(exporter *self, uint64_t step, const json_t *warnings,
+                            ls_atomic_file *atomic_file, ls_error *err)
 {
     ls_arena *arena = &self->onnx.arena;
     ls_digest digest;
@@ -184,25 +183,27 @@ static ls_status write_file(exporter *self, uint64_t step, const json_t *warning
     json_t *metadata = json_pack("{so ss ss}", "step", json_sprintf("%" PRIu64, step),
                                  "weights_digest", digest.hex, "columns", columns);
     free(columns);
-    const ls_status status = doc && metadata ? ls_onnx_write(&self->onnx, doc, metadata, draft, err)
-                                             : ls_fail_memory(err);
+    const ls_status status = doc && metadata
+                                 ? ls_onnx_write(&self->onnx, doc, metadata, atomic_file, err)
+                                 : ls_fail_memory(err);
     json_decref(metadata);
     return status;
 }
 
-static ls_status run(exporter *self, uint64_t step, ls_draft *draft, json_t *report, ls_error *err)
+static ls_status run(exporter *self, uint64_t step, ls_atomic_file *atomic_file, json_t *report,
+                     ls_error *err)
 {
     json_t *warnings = json_object_get(report, "warnings");
     LS_TRY(build_network(self, err));
     LS_TRY(translate(self, warnings, err));
-    if (json_object_set_new(report, "inputs", ls_onnx_describe_ports(&self->onnx.inputs)) != 0 ||
-        json_object_set_new(report, "outputs", ls_onnx_describe_ports(&self->onnx.outputs)) != 0)
+    if (json_object_set_new(report, "inputs", ls_onnx_describe_io(&self->onnx.inputs)) != 0 ||
+        json_object_set_new(report, "outputs", ls_onnx_describe_io(&self->onnx.outputs)) != 0)
         return ls_fail_memory(err);
-    return write_file(self, step, warnings, draft, err);
+    return write_file(self, step, warnings, atomic_file, err);
 }
 
 ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                         ls_draft *draft, json_t *report, ls_error *err)
+                         ls_atomic_file *atomic_file, json_t *report, ls_error *err)
 {
     /* Before the weights are copied. */
     size_t count = 0;
@@ -211,7 +212,7 @@ ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_
     LS_TRY(ls_onnx_check_size(count * sizeof(float), err));
 
     exporter self = {spec, .translation = {&self.onnx, weights, &spec->features}};
-    const ls_status status = run(&self, step, draft, report, err);
+    const ls_status status = run(&self, step, atomic_file, report, err);
     ls_graph_destroy(self.network.graph);
     ls_onnx_release(&self.onnx);
     return status;

@@ -6,9 +6,9 @@
 #include "base/os/atomic_file.h"
 #include "model/spec.h"
 
-/* Writes the file and commits the draft. Adds `inputs` and `outputs` to the report, and a text to
- * its `warnings` for each input that takes ids. */
+/* Writes the file and commits the atomic file. Adds `inputs` and `outputs` to the report, and a
+ * text to its `warnings` for each input that takes ids. */
 ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_t step,
-                         ls_draft *draft, json_t *report, ls_error *err);
+                         ls_atomic_file *atomic_file, json_t *report, ls_error *err);
 
 #endif

@@ -25,13 +25,13 @@ static const char *constant(ls_onnx *onnx, float value)
 static ls_status variable(const ls_onnx_translation *self, const ls_tensor *tensor,
                           const char **out, ls_error *err)
 {
-    const ls_stored *stored = NULL;
-    LS_TRY(ls_weights_match(self->weights, tensor->variable, &stored, err));
+    const ls_variable_buffer *buffer = NULL;
+    LS_TRY(ls_weights_match(self->weights, tensor->variable, &buffer, err));
     const size_t shape[] = {tensor->rows + ls_is_table(tensor), tensor->columns};
     void *values = NULL;
     *out = ls_onnx_constant(self->onnx, LS_ONNX_FLOAT, shape, 2, &values);
-    return values ? ls_stored_get(stored, stored->variable->serving_part,
-                                  (ls_range){0, tensor->rows}, values, err)
+    return values ? ls_variable_buffer_get(buffer, buffer->variable->serving_part,
+                                           (ls_range){0, tensor->rows}, values, err)
                   : LS_OK;
 }
 
@@ -40,14 +40,14 @@ static const char *ids_below(const ls_onnx_translation *self, const ls_tensor *i
 {
     ls_onnx *onnx = self->onnx;
     const char *all = self->values[ids->number];
-    if (self->features->sources[ids->index].id_count <= limit) return all;
+    if (self->features->transforms[ids->index].id_count <= limit) return all;
     const char *known =
         LS_ONNX(onnx, "Less", all, ls_onnx_scalar(onnx, LS_ONNX_INT64, (double)limit));
     return LS_ONNX(onnx, "Where", known, all, ls_onnx_scalar(onnx, LS_ONNX_INT64, -1));
 }
 
 /* 1 for each id that is there, and 0 for padding. */
-static const char *presence(ls_onnx *onnx, const char *ids)
+static const char *present_mask(ls_onnx *onnx, const char *ids)
 {
     const char *present = LS_ONNX(onnx, "Greater", ids, ls_onnx_scalar(onnx, LS_ONNX_INT64, -1));
     return ls_onnx_cast(onnx, present, LS_ONNX_FLOAT);
@@ -58,7 +58,7 @@ static const char *weights_for(const ls_onnx_translation *self, const char *ids,
                                const ls_tensor *weights)
 {
     if (weights->op == LS_OP_BROADCAST) weights = weights->operands[0];
-    return LS_ONNX(self->onnx, "Mul", presence(self->onnx, ids), self->values[weights->number]);
+    return LS_ONNX(self->onnx, "Mul", present_mask(self->onnx, ids), self->values[weights->number]);
 }
 
 static const char *length(ls_onnx *onnx, const char *x, int64_t axis, bool keeps_axis)
@@ -100,7 +100,7 @@ static const char *list_size(const ls_onnx_translation *self, const ls_tensor *t
 {
     ls_onnx *onnx = self->onnx;
     const char *ids = ids_below(self, tensor->operands[0], tensor->index);
-    const char *count = ls_onnx_sum(onnx, presence(onnx, ids), 1, true);
+    const char *count = ls_onnx_sum(onnx, present_mask(onnx, ids), 1, true);
     return LS_ONNX(onnx, "Max", count, number(onnx, 1));
 }
 
@@ -112,7 +112,7 @@ static const char *indicator(const ls_onnx_translation *self, const ls_tensor *t
     const char *zeros =
         LS_ONNX(onnx, "ConstantOfShape", ls_onnx_shape_like(onnx, ids, tensor->columns));
     const char *weights = tensor->operand_count > 1 ? weights_for(self, ids, tensor->operands[1])
-                                                    : presence(onnx, ids);
+                                                    : present_mask(onnx, ids);
     const char *counts = LS_ONNX(onnx, "ScatterElements", zeros, ids, weights);
     ls_onnx_set_int(onnx, "axis", 1);
     ls_onnx_set_text(onnx, "reduction", "add");

@@ -9,7 +9,7 @@
 typedef struct reader {
     ls_onnx *onnx;
     const ls_onnx_feed *feed;
-    const ls_source *source;
+    const ls_transform *transform;
     const char *missing;
 } reader;
 
@@ -94,13 +94,13 @@ static const char *normalizer_step(ls_onnx *onnx, const char *x, const ls_normal
 }
 
 /* After the default and the normalizer, as doubles. */
-static const char *prepared(ls_onnx *onnx, const char *x, const ls_source *source)
+static const char *prepared(ls_onnx *onnx, const char *x, const ls_transform *transform)
 {
-    if (!isnan(source->default_value)) x = fill_missing(onnx, x, source->default_value);
-    if (source->normalizer.count == 0) return x;
+    if (!isnan(transform->default_value)) x = fill_missing(onnx, x, transform->default_value);
+    if (transform->normalizer.count == 0) return x;
     const char *y = ls_onnx_cast(onnx, x, LS_ONNX_FLOAT);
-    for (size_t i = 0; i < source->normalizer.count; i++)
-        y = normalizer_step(onnx, y, &source->normalizer.steps[i]);
+    for (size_t i = 0; i < transform->normalizer.count; i++)
+        y = normalizer_step(onnx, y, &transform->normalizer.steps[i]);
     /* Min and Max need not pass NaN on. */
     y = ls_onnx_cast(onnx, y, LS_ONNX_DOUBLE);
     return LS_ONNX(onnx, "Where", LS_ONNX(onnx, "IsNaN", x), x, y);
@@ -122,15 +122,15 @@ static const char *ramps(ls_onnx *onnx, const char *x, ls_numbers edges)
 }
 
 /* Adds what the trend gives beyond the knots to `y`, whose columns are these of the inputs. */
-static const char *follow_trend(ls_onnx *onnx, const char *x, const ls_source *source,
+static const char *follow_trend(ls_onnx *onnx, const char *x, const ls_transform *transform,
                                 ls_range inputs, const char *y)
 {
-    for (int high = 0; source->trend.count > 0 && high < 2; high++) {
-        const ls_trend_end end = ls_trend_at(source, high);
+    for (int high = 0; transform->trend.count > 0 && high < 2; high++) {
+        const ls_trend_end end = ls_trend_at(transform, high);
         double *slopes = NULL;
         const char *slope = reals(onnx, inputs.count, &slopes);
         for (size_t i = 0; slopes && i < inputs.count; i++)
-            slopes[i] = ls_trend_slope(source, end, inputs.first + i);
+            slopes[i] = ls_trend_slope(transform, end, inputs.first + i);
         const char *beyond = LS_ONNX(onnx, "Max", x, real(onnx, fmin(end.edge, end.limit)));
         beyond = LS_ONNX(onnx, "Min", beyond, real(onnx, fmax(end.edge, end.limit)));
         beyond = LS_ONNX(onnx, "Sub", beyond, real(onnx, end.edge));
@@ -140,42 +140,44 @@ static const char *follow_trend(ls_onnx *onnx, const char *x, const ls_source *s
 }
 
 /* The score rises or falls along a ramp from each knot to the next. */
-static const char *knot_score(ls_onnx *onnx, const char *x, const ls_source *source)
+static const char *knot_score(ls_onnx *onnx, const char *x, const ls_transform *transform)
 {
-    const double *scores = source->scores.list;
+    const double *scores = transform->scores.list;
     const char *y = NULL;
-    if (source->knots.count == 1) {
+    if (transform->knots.count == 1) {
         y = LS_ONNX(onnx, "Mul", x, real(onnx, 0));
     } else {
         double *rises = NULL;
-        const char *rise = reals(onnx, source->knots.count - 1, &rises);
-        for (size_t i = 0; rises && i + 1 < source->knots.count; i++)
+        const char *rise = reals(onnx, transform->knots.count - 1, &rises);
+        for (size_t i = 0; rises && i + 1 < transform->knots.count; i++)
             rises[i] = scores[i + 1] - scores[i];
-        y = ls_onnx_sum(onnx, LS_ONNX(onnx, "Mul", ramps(onnx, x, source->knots), rise), 1, true);
+        y = ls_onnx_sum(onnx, LS_ONNX(onnx, "Mul", ramps(onnx, x, transform->knots), rise), 1,
+                        true);
     }
-    y = follow_trend(onnx, x, source, (ls_range){0, 1}, y);
+    y = follow_trend(onnx, x, transform, (ls_range){0, 1}, y);
     return ls_onnx_cast(onnx, LS_ONNX(onnx, "Add", y, real(onnx, scores[0])), LS_ONNX_FLOAT);
 }
 
-static const char *standard_score(ls_onnx *onnx, const char *x, const ls_source *source)
+static const char *standard_score(ls_onnx *onnx, const char *x, const ls_transform *transform)
 {
-    if (source->mean != 0) x = LS_ONNX(onnx, "Sub", x, real(onnx, source->mean));
+    if (transform->mean != 0) x = LS_ONNX(onnx, "Sub", x, real(onnx, transform->mean));
     x = ls_onnx_cast(onnx, x, LS_ONNX_FLOAT);
-    const double scale = (double)ls_source_scale(source);
+    const double scale = (double)ls_transform_scale(transform);
     if (scale != 1) x = LS_ONNX(onnx, "Mul", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, scale));
-    if (source->clip == (double)FLT_MAX) return x;
-    return LS_ONNX(onnx, "Clip", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, -source->clip),
-                   ls_onnx_scalar(onnx, LS_ONNX_FLOAT, source->clip));
+    if (transform->clip == (double)FLT_MAX) return x;
+    return LS_ONNX(onnx, "Clip", x, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, -transform->clip),
+                   ls_onnx_scalar(onnx, LS_ONNX_FLOAT, transform->clip));
 }
 
-static const char *centred_ramps(ls_onnx *onnx, const char *x, const ls_source *source)
+static const char *centred_ramps(ls_onnx *onnx, const char *x, const ls_transform *transform)
 {
     double *centers = NULL;
-    const char *center = reals(onnx, source->ramp_centers.count, &centers);
+    const char *center = reals(onnx, transform->ramp_centers.count, &centers);
     if (centers)
-        memcpy(centers, source->ramp_centers.list, source->ramp_centers.count * sizeof *centers);
-    x = follow_trend(onnx, x, source, (ls_range){1, source->ramp_centers.count},
-                     ramps(onnx, x, source->ramp_edges));
+        memcpy(centers, transform->ramp_centers.list,
+               transform->ramp_centers.count * sizeof *centers);
+    x = follow_trend(onnx, x, transform, (ls_range){1, transform->ramp_centers.count},
+                     ramps(onnx, x, transform->ramp_edges));
     x = LS_ONNX(onnx, "Sub", x, center);
     return ls_onnx_cast(onnx, LS_ONNX(onnx, "Mul", x, real(onnx, LS_RAMP_HEIGHT)), LS_ONNX_FLOAT);
 }
@@ -183,14 +185,14 @@ static const char *centred_ramps(ls_onnx *onnx, const char *x, const ls_source *
 static const char *read_numeric(const reader *in)
 {
     ls_onnx *onnx = in->onnx;
-    const ls_source *source = in->source;
-    const char *given = numbers(in), *x = prepared(onnx, given, source);
+    const ls_transform *transform = in->transform;
+    const char *given = numbers(in), *x = prepared(onnx, given, transform);
     const char *parts[3] = {
-        (source->knots.count > 0 ? knot_score : standard_score)(onnx, x, source)};
+        (transform->knots.count > 0 ? knot_score : standard_score)(onnx, x, transform)};
     size_t count = 1;
-    if (source->missing_flag)
+    if (transform->missing_flag)
         parts[count++] = ls_onnx_cast(onnx, LS_ONNX(onnx, "IsNaN", given), LS_ONNX_FLOAT);
-    if (source->ramp_centers.count > 0) parts[count++] = centred_ramps(onnx, x, source);
+    if (transform->ramp_centers.count > 0) parts[count++] = centred_ramps(onnx, x, transform);
     if (count == 1) return parts[0];
     x = ls_onnx_node(onnx, "Concat", parts, count);
     ls_onnx_set_int(onnx, "axis", 1);
@@ -201,16 +203,16 @@ static const char *read_numeric(const reader *in)
 static const char *read_buckets(const reader *in)
 {
     ls_onnx *onnx = in->onnx;
-    const ls_source *source = in->source;
+    const ls_transform *transform = in->transform;
     void *edges = NULL, *ends = NULL;
     const char *boundaries =
-        ls_onnx_constant(onnx, LS_ONNX_FLOAT, &source->boundary_count, 1, &edges);
-    const char *last = ls_onnx_constant(onnx, LS_ONNX_INT64, &source->width, 1, &ends);
+        ls_onnx_constant(onnx, LS_ONNX_FLOAT, &transform->boundary_count, 1, &edges);
+    const char *last = ls_onnx_constant(onnx, LS_ONNX_INT64, &transform->width, 1, &ends);
     if (!edges || !ends) return NULL;
-    memcpy(edges, source->boundaries, source->boundary_count * sizeof(float));
-    for (size_t i = 0; i < source->width; i++)
-        ((int64_t *)ends)[i] = (int64_t)((i + 1) * (source->boundary_count + 1) - 1);
-    const char *x = ls_onnx_cast(onnx, prepared(onnx, numbers(in), source), LS_ONNX_FLOAT);
+    memcpy(edges, transform->boundaries, transform->boundary_count * sizeof(float));
+    for (size_t i = 0; i < transform->width; i++)
+        ((int64_t *)ends)[i] = (int64_t)((i + 1) * (transform->boundary_count + 1) - 1);
+    const char *x = ls_onnx_cast(onnx, prepared(onnx, numbers(in), transform), LS_ONNX_FLOAT);
     x = LS_ONNX(onnx, "Unsqueeze", x, LS_ONNX_INTEGERS(onnx, 2));
     x = ls_onnx_cast(onnx, LS_ONNX(onnx, "Less", x, boundaries), LS_ONNX_INT64);
     return LS_ONNX(onnx, "Sub", last, ls_onnx_sum(onnx, x, 2, false));
@@ -219,22 +221,22 @@ static const char *read_buckets(const reader *in)
 static const char *read_identity(const reader *in)
 {
     ls_onnx *onnx = in->onnx;
-    const ls_source *source = in->source;
+    const ls_transform *transform = in->transform;
     const char *x = numbers_or(in, -1);
     const char *low = LS_ONNX(onnx, "Less", x, real(onnx, -1));
-    const char *high = LS_ONNX(onnx, "Greater", x, real(onnx, (double)source->id_count - 1));
+    const char *high = LS_ONNX(onnx, "Greater", x, real(onnx, (double)transform->id_count - 1));
     const char *unknown = LS_ONNX(onnx, "Or", low, high);
     x = LS_ONNX(onnx, "Where", unknown,
-                real(onnx, isnan(source->default_value) ? -1 : source->default_value), x);
+                real(onnx, isnan(transform->default_value) ? -1 : transform->default_value), x);
     return ls_onnx_cast(onnx, x, LS_ONNX_INT64);
 }
 
 static const char *read_vocabulary(const reader *in)
 {
-    const ls_source *source = in->source;
+    const ls_transform *transform = in->transform;
     ls_onnx_map map;
-    if (!ls_onnx_map_vocabulary(in->onnx, source, in->missing, &map)) return NULL;
-    const bool converts = source->integers && in->feed->type != LS_ONNX_INT64;
+    if (!ls_onnx_map_vocabulary(in->onnx, transform, in->missing, &map)) return NULL;
+    const bool converts = transform->integers && in->feed->type != LS_ONNX_INT64;
     const char *x =
         converts ? ls_onnx_cast(in->onnx, numbers_or(in, -1), LS_ONNX_INT64) : in->feed->input;
     return ls_onnx_encode(in->onnx, x, &map);
@@ -248,13 +250,13 @@ static const char *read_weights(const reader *in, const char *ids)
     return LS_ONNX(onnx, "Where", absent, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, 0), weights);
 }
 
-const char *ls_onnx_read_source(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,
-                                const char *ids)
+const char *ls_onnx_apply_transform(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,
+                                    const char *ids)
 {
-    const reader in = {onnx, feed, feed->source,
-                       feed->source->date_part == LS_NO_DATE ? missing : NULL};
+    const reader in = {onnx, feed, feed->transform,
+                       feed->transform->date_part == LS_NO_DATE ? missing : NULL};
     if (feed->takes_ids) return feed->input;
-    switch (feed->source->type) {
+    switch (feed->transform->type) {
     case LS_NUMERIC_COLUMN: return read_numeric(&in);
     case LS_BUCKETIZED_COLUMN: return read_buckets(&in);
     case LS_IDENTITY_COLUMN: return read_identity(&in);

@@ -6,7 +6,7 @@
 
 /* Gives the feed's floats, or its int64 ids with -1 for none. `missing` is the user's own spelling
  * of a missing value, or NULL. Weights need the `ids` that they go with. */
-const char *ls_onnx_read_source(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,
-                                const char *ids);
+const char *ls_onnx_apply_transform(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,
+                                    const char *ids);
 
 #endif

@@ -15,15 +15,15 @@ typedef struct equations {
     size_t count;
 } equations;
 
-static void sample(const ls_stored *stored, equations *all)
+static void sample(const ls_variable_buffer *buffer, equations *all)
 {
-    const ls_variable_spec *variable = stored->variable;
+    const ls_variable_spec *variable = buffer->variable;
     const size_t end = ls_min(all->count + SAMPLES_OF_ONE, MOST_SAMPLES);
     for (size_t i = 0; i < variable->rows * variable->columns && all->count < end; i++) {
         double parts[3];
         for (size_t part = 0; part < 3; part++)
-            parts[part] = fabs(
-                (double)*ls_stored_at(stored, part, i / variable->columns, i % variable->columns));
+            parts[part] = fabs((double)*ls_variable_buffer_at(buffer, part, i / variable->columns,
+                                                              i % variable->columns));
         /* A row that no batch has touched keeps its first weights. */
         if (!(parts[0] > 1e-30 && parts[2] > 1e-30)) continue;
         double *row = all->rows[all->count++];

@@ -73,7 +73,7 @@ ls_tf_tensor ls_tf_values_of(ls_tf_tensor tensor);
 ls_tf_tensor ls_tf_variable_of(ls_tf_tensor tensor);
 const char *ls_tf_variable_name(ls_tf_reader *in, ls_tf_tensor variable);
 
-/* tf_inputs.c: the features that the input function gives. */
+/* inputs.c: the features that the input function gives. */
 void ls_tf_find_inputs(ls_tf_reader *in);
 const char *ls_tf_key_of(ls_tf_reader *in, ls_tf_tensor input);  /* or NULL */
 const char *ls_tf_key_named(ls_tf_reader *in, const char *name); /* as a scope spells it */
@@ -86,20 +86,20 @@ void ls_tf_defer_cross(ls_tf_reader *in, json_t *cross, const char *name,
                        const ls_tf_tensor *inputs);
 void ls_tf_name_crosses(ls_tf_reader *in);
 
-/* tf_normalizer.c: gives a numeric or bucketized column its normalizer, and returns its input. The
+/* normalizer.c: gives a numeric or bucketized column its normalizer, and returns its input. The
  * key may be NULL. */
 ls_tf_tensor ls_tf_read_normalizer(ls_tf_reader *in, ls_tf_tensor values, const char *key,
                                    json_t *column);
 
-/* tf_ids.c: the categorical column that gives these ids, with `count` of them if that is not 0. */
+/* ids.c: the categorical column that gives these ids, with `count` of them if that is not 0. */
 json_t *ls_tf_read_ids(ls_tf_reader *in, ls_tf_tensor ids, const char *name, size_t count);
 json_t *ls_tf_read_buckets(ls_tf_reader *in, ls_tf_tensor buckets, const char *name, size_t width);
 
-/* tf_columns.c: these take a DNN's input layer, and the sum of a linear model's terms. */
+/* columns.c: these take a DNN's input layer, and the sum of a linear model's terms. */
 void ls_tf_read_deep_columns(ls_tf_reader *in, ls_tf_tensor layer, json_t *facts);
 void ls_tf_read_wide_columns(ls_tf_reader *in, ls_tf_tensor sum, json_t *facts);
 
-/* tf_heads.c */
+/* heads.c */
 void ls_tf_read_heads(ls_tf_reader *in, json_t *facts);
 
 #endif

@@ -144,12 +144,13 @@ static ls_status sort_tensor(ls_tf_model *model, size_t number, ls_error *err)
 }
 
 /* v2's plain SGD has no slots to say whose it is, but the DNN's optimizer is named first. */
-static void assign_stateless(ls_tf_model *model, ls_tf_optimizer *half, const char *taken)
+static void assign_stateless(ls_tf_model *model, ls_tf_optimizer *tower, const char *taken)
 {
-    for (void *each = json_object_iter(model->scalars); each && !half->name && half->has_variables;
+    for (void *each = json_object_iter(model->scalars);
+         each && !tower->name && tower->has_variables;
          each = json_object_iter_next(model->scalars, each))
         if (!taken || strcmp(taken, json_object_iter_key(each)) != 0)
-            half->name = json_object_iter_key(each);
+            tower->name = json_object_iter_key(each);
 }
 
 static ls_status read_graph(ls_tf_model *model, const ls_tf_files *files, ls_error *err)

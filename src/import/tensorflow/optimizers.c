@@ -45,31 +45,31 @@ static const struct {
                  "l2_shrinkage_regularization_strength",
                  "learning_rate_power"}}};
 
-typedef struct half_import {
+typedef struct tower_import {
     ls_tf_model *model;
     ls_settings *job;
-    ls_half half;
+    ls_tower tower;
     ls_tf_optimizer *found;
     const char *what;
-} half_import;
+} tower_import;
 
-static size_t halves_of(ls_tf_model *model, ls_settings *job, half_import imports[2])
+static size_t towers_of(ls_tf_model *model, ls_settings *job, tower_import imports[2])
 {
-    ls_half halves[2];
-    const size_t count = ls_halves_of(job, halves);
+    ls_tower towers[2];
+    const size_t count = ls_towers_of(job, towers);
     for (size_t i = 0; i < count; i++)
-        imports[i] = (half_import){model, job, halves[i], &model->optimizers[halves[i].linear],
-                                   halves[i].linear ? "the linear model" : "the DNN"};
+        imports[i] = (tower_import){model, job, towers[i], &model->optimizers[towers[i].linear],
+                                    towers[i].linear ? "the linear model" : "the DNN"};
     return count;
 }
 
-static bool has_slot(const half_import *in, const char *slot)
+static bool has_slot(const tower_import *in, const char *slot)
 {
     return json_object_get(in->found->slots, slot) != NULL;
 }
 
 /* NULL if we have none like it. With no trace of any, it was v1's plain descent. */
-static const rule *rule_found(const half_import *in)
+static const rule *rule_found(const tower_import *in)
 {
     const char *name = in->found->name ? in->found->name : "SGD";
     if (strncmp(name, "SGD", 3) == 0 && has_slot(in, "momentum")) name = "Momentum";
@@ -81,15 +81,15 @@ static const rule *rule_found(const half_import *in)
 }
 
 /* Takes the value over, and sets it unless the job has one or would not read it. */
-static void offer(const half_import *in, const char *name, json_t *value)
+static void offer(const tower_import *in, const char *name, json_t *value)
 {
-    if (ls_half_given(in->half, name) || !ls_half_reads(in->half, name))
+    if (ls_tower_given(in->tower, name) || !ls_tower_reads(in->tower, name))
         json_decref(value);
     else
-        ls_half_set(in->half, in->job, name, value);
+        ls_tower_set(in->tower, in->job, name, value);
 }
 
-static void offer_stored(const half_import *in)
+static void offer_stored(const tower_import *in)
 {
     const json_t *scalars =
         in->found->name ? json_object_get(in->model->scalars, in->found->name) : NULL;
@@ -102,13 +102,13 @@ static void offer_stored(const half_import *in)
     const double decay = json_number_value(json_object_get(scalars, "decay"));
     if (decay != 0)
         ls_tf_note(in->model, "the rate of %s had a decay of %g, which is left behind; see %s",
-                   in->what, decay, ls_half_option_for(in->half, "schedule").text);
+                   in->what, decay, ls_tower_option_for(in->tower, "schedule").text);
 }
 
 /* What is no variable is a constant in the graph, unless it follows a schedule. */
-static void offer_constants(const half_import *in)
+static void offer_constants(const tower_import *in)
 {
-    const ls_tf_tensor update = {.node = ls_tf_update_of(in->model, in->half.linear)};
+    const ls_tf_tensor update = {.node = ls_tf_update_of(in->model, in->tower.linear)};
     if (!update.node) return;
     if (ls_tf_attribute(update.node, "use_nesterov")) offer(in, "nesterov", json_true());
     for (size_t i = 0; i < LS_COUNT(updates); i++) {
@@ -121,23 +121,24 @@ static void offer_constants(const half_import *in)
     }
 }
 
-static void choose(const half_import *in)
+static void choose(const tower_import *in)
 {
     if (in->model->serves && !in->found->name) {
         ls_tf_note(in->model,
                    "a SavedModel holds no optimizer, so %s trains on from fresh state; see %s",
-                   in->what, ls_half_option_for(in->half, "optimizer").text);
+                   in->what, ls_tower_option_for(in->tower, "optimizer").text);
         return;
     }
     const rule *found = rule_found(in);
     if (found) offer(in, "optimizer", json_string(found->ours));
     in->found->keeps_state =
-        found && (ls_half_is(in->half, "optimizer", found->ours) ||
-                  (strcmp(found->ours, "adam") == 0 && ls_half_is(in->half, "optimizer", "adamw")));
+        found &&
+        (ls_tower_is(in->tower, "optimizer", found->ours) ||
+         (strcmp(found->ours, "adam") == 0 && ls_tower_is(in->tower, "optimizer", "adamw")));
     if (!in->found->keeps_state) {
         ls_tf_note(in->model, "%s was trained by %s, and goes on with another %s, from fresh state",
                    in->what, in->found->name ? in->found->name : "an optimizer that left no state",
-                   ls_half_option_for(in->half, "optimizer").text);
+                   ls_tower_option_for(in->tower, "optimizer").text);
         return;
     }
     offer_stored(in);
@@ -152,9 +153,9 @@ static void choose(const half_import *in)
 
 ls_status ls_tf_choose_optimizers(ls_tf_model *model, ls_settings *job, ls_error *err)
 {
-    half_import halves[2];
-    for (size_t i = 0, count = halves_of(model, job, halves); i < count; i++)
-        choose(&halves[i]);
+    tower_import towers[2];
+    for (size_t i = 0, count = towers_of(model, job, towers); i < count; i++)
+        choose(&towers[i]);
     return ls_settings_check(job, err);
 }
 
@@ -165,85 +166,85 @@ static bool is_deep(const char *variable)
 
 /* Both tell whether FTRL's state, as far as can be known, gives the weights under the job's terms.
  */
-static bool recover_v1_ftrl(const half_import *in, const ls_weights *weights)
+static bool recover_v1_ftrl(const tower_import *in, const ls_weights *weights)
 {
     ls_ftrl_rates rates;
-    if (!ls_recover_ftrl_rates(weights, in->half.linear ? ls_tf_is_linear : is_deep, &rates))
-        return ls_half_given(in->half, "learning_rate");
+    if (!ls_recover_ftrl_rates(weights, in->tower.linear ? ls_tf_is_linear : is_deep, &rates))
+        return ls_tower_given(in->tower, "learning_rate");
     const char *const names[] = {"learning_rate", "l1", "l2"};
     const double values[] = {rates.learning_rate, rates.l1, rates.l2};
     bool fits = true;
     for (size_t i = 0; i < LS_COUNT(names); i++) {
         offer(in, names[i], json_real(values[i]));
-        const double used = ls_half_number(in->half, names[i]);
+        const double used = ls_tower_number(in->tower, names[i]);
         if (fabs(used - values[i]) <= 1e-3 * values[i]) continue;
         fits = false;
         ls_tf_note(in->model,
                    "%s is %g, and the state of FTRL shows that it was %g; the state is adjusted to "
                    "keep the weights",
-                   ls_half_option_for(in->half, names[i]).text, used, values[i]);
+                   ls_tower_option_for(in->tower, names[i]).text, used, values[i]);
     }
     return fits;
 }
 
-static bool fits_v2_ftrl(const half_import *in)
+static bool fits_v2_ftrl(const tower_import *in)
 {
     const json_t *scalars = json_object_get(in->model->scalars, in->found->name);
     for (size_t i = 0; i < LS_COUNT(stored_settings); i++) {
         const json_t *value = json_object_get(scalars, stored_settings[i][0]);
-        const float used = (float)ls_half_number(in->half, stored_settings[i][1]);
+        const float used = (float)ls_tower_number(in->tower, stored_settings[i][1]);
         if (value && (float)json_number_value(value) != used) return false;
     }
     return json_object_get(scalars, "learning_rate") != NULL;
 }
 
-static bool ftrl_state_fits(const half_import *in, const ls_weights *weights)
+static bool ftrl_state_fits(const tower_import *in, const ls_weights *weights)
 {
     if (!in->found->keeps_state) return false;
     return in->model->v2 ? fits_v2_ftrl(in) : recover_v1_ftrl(in, weights);
 }
 
-static void assume_rate(const half_import *in)
+static void assume_rate(const tower_import *in)
 {
-    if (ls_half_given(in->half, "learning_rate")) return;
+    if (ls_tower_given(in->tower, "learning_rate")) return;
     const bool alone = !ls_settings_is(in->job, "model", "wide-deep");
     const double v1_rates[2][2] = {{0.001, 0.005}, {0.05, 0.2}};
-    if (!in->model->v2) offer(in, "learning_rate", json_real(v1_rates[alone][in->half.linear]));
+    if (!in->model->v2) offer(in, "learning_rate", json_real(v1_rates[alone][in->tower.linear]));
     ls_tf_note(in->model,
                "the checkpoint does not hold the learning rate of %s, so it is now %g; to train on "
                "with another, import with %s",
-               in->what, ls_half_number(in->half, "learning_rate"),
-               ls_half_option_for(in->half, "learning_rate").text);
+               in->what, ls_tower_number(in->tower, "learning_rate"),
+               ls_tower_option_for(in->tower, "learning_rate").text);
 }
 
 /* v1 keeps a sum of gradients, where v2 and we keep one of steps. */
-static void convert_momentum(const half_import *in, const ls_weights *weights)
+static void convert_momentum(const tower_import *in, const ls_weights *weights)
 {
-    const float factor = -(float)ls_half_number(in->half, "learning_rate");
-    for (const ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
-         stored++) {
-        const ls_variable_spec *variable = stored->variable;
+    const float factor = -(float)ls_tower_number(in->tower, "learning_rate");
+    for (const ls_variable_buffer *buffer = weights->variables;
+         buffer < weights->variables + weights->count; buffer++) {
+        const ls_variable_spec *variable = buffer->variable;
         if (variable->kind == LS_VARIABLE_STATISTIC ||
-            ls_tf_is_linear(variable->name) != in->half.linear)
+            ls_tf_is_linear(variable->name) != in->tower.linear)
             continue;
         for (size_t row = 0; row < variable->rows; row++)
             for (size_t column = 0; column < variable->columns; column++)
-                *ls_stored_at(stored, 1, row, column) *= factor;
+                *ls_variable_buffer_at(buffer, 1, row, column) *= factor;
     }
 }
 
 ls_status ls_tf_finish_optimizers(ls_tf_model *model, const ls_weights *weights, ls_settings *job,
                                   ls_error *err)
 {
-    half_import halves[2];
-    for (size_t i = 0, count = halves_of(model, job, halves); i < count; i++) {
-        const half_import *in = &halves[i];
+    tower_import towers[2];
+    for (size_t i = 0, count = towers_of(model, job, towers); i < count; i++) {
+        const tower_import *in = &towers[i];
         const bool v1_state = in->found->keeps_state && !model->v2;
         const bool misfit =
-            ls_half_is(in->half, "optimizer", "ftrl") && !ftrl_state_fits(in, weights);
+            ls_tower_is(in->tower, "optimizer", "ftrl") && !ftrl_state_fits(in, weights);
         assume_rate(in);
-        if (misfit) LS_TRY(ls_ftrl_keep_weights(in->half, weights, err));
-        if (v1_state && ls_half_is(in->half, "optimizer", "momentum"))
+        if (misfit) LS_TRY(ls_ftrl_keep_weights(in->tower, weights, err));
+        if (v1_state && ls_tower_is(in->tower, "optimizer", "momentum"))
             convert_momentum(in, weights);
     }
     return ls_settings_check(job, err);

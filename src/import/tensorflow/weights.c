@@ -156,7 +156,7 @@ static ls_status check_part(const matching *in, size_t index, size_t part, ls_er
 }
 
 typedef struct filling {
-    const ls_stored *stored;
+    const ls_variable_buffer *buffer;
     const ls_bundle_piece *piece;
     size_t part, row, column; /* the next value's, within the piece */
 } filling;
@@ -166,26 +166,26 @@ static void take_values(void *context, const void *bytes, size_t size)
     filling *to = context;
     const ls_bundle_piece *piece = to->piece;
     for (const float *value = bytes; size > 0; value++, size -= sizeof *value) {
-        *ls_stored_at(to->stored, to->part, piece->rows.first + to->row,
-                      piece->columns.first + to->column) = *value;
+        *ls_variable_buffer_at(to->buffer, to->part, piece->rows.first + to->row,
+                               piece->columns.first + to->column) = *value;
         if (++to->column < piece->columns.count) continue;
         to->column = 0;
         to->row++;
     }
 }
 
-static ls_status read_part(const matching *in, const ls_stored *stored, size_t part,
+static ls_status read_part(const matching *in, const ls_variable_buffer *buffer, size_t part,
                            const json_t *numbers, ls_error *err)
 {
-    const ls_variable_spec *variable = stored->variable;
+    const ls_variable_spec *variable = buffer->variable;
     for (size_t row = 0; !numbers && row < variable->rows; row++)
         for (size_t column = 0; column < variable->columns; column++)
-            *ls_stored_at(stored, part, row, column) = variable->parts[part].initial;
+            *ls_variable_buffer_at(buffer, part, row, column) = variable->parts[part].initial;
     for (size_t i = 0; i < json_array_size(numbers); i++) {
         const ls_bundle_tensor *tensor = tensor_at(in, numbers, i);
         for (size_t piece = 0; piece < tensor->piece_count; piece++)
             LS_TRY(ls_bundle_read(&in->model->bundle, &tensor->pieces[piece], take_values,
-                                  &(filling){stored, &tensor->pieces[piece], part}, err));
+                                  &(filling){buffer, &tensor->pieces[piece], part}, err));
     }
     return LS_OK;
 }
@@ -200,13 +200,13 @@ static ls_status read_weights(const matching *in, ls_weights **out, ls_error *er
     LS_TRY(ls_weights_create(in->graph, 1, NULL, out, err));
     const char *fresh = NULL;
     for (size_t i = 0; i < count; i++) {
-        const ls_stored *stored = &(*out)->variables[i];
-        for (size_t part = 0; part < stored->variable->part_count; part++) {
+        const ls_variable_buffer *buffer = &(*out)->variables[i];
+        for (size_t part = 0; part < buffer->variable->part_count; part++) {
             const json_t *numbers = tensors_of(in, i, part);
             if (!numbers && !fresh &&
                 in->model->optimizers[ls_tf_is_linear(in->names[i])].keeps_state)
-                fresh = stored->variable->parts[part].name;
-            LS_TRY(read_part(in, stored, part, numbers, err));
+                fresh = buffer->variable->parts[part].name;
+            LS_TRY(read_part(in, buffer, part, numbers, err));
         }
     }
     if (fresh)

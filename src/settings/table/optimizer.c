@@ -60,7 +60,7 @@ static const ls_setting list[] = {
      .help = "let an exponential schedule fall only after each whole --decay-steps"},
 
     {"linear_optimizer", "optimizer", OPTIMIZERS, .type = LS_SETTING_CHOICE, JOB,
-     .help = "the update rule of the linear model, or the wide half; ftrl if not given"},
+     .help = "the update rule of the linear model, or the wide tower; ftrl if not given"},
     {"linear_learning_rate", "optimizer", "RATE", REAL(0, 1e30), JOB,
      .help = "its step size; chosen for that optimizer if not given"},
     {"linear_optimizer_settings", "optimizer", "JSON", .type = LS_SETTING_JSON_OBJECT, JOB,

@@ -25,22 +25,22 @@ static ls_rows choose_rows(const ls_session *session, uint64_t step, uint32_t *l
         list[i] = (uint32_t)ls_rows_at(rows->order.rows, i * rows->order.rows.count / count);
     if (infeed->slots == 0) return (ls_rows){list, count};
     const size_t size = rows->order.batch_size;
-    const ls_range own = ls_seat_rows(ls_program_seat(&(ls_program){.team = session->site.team}),
-                                      size, ls_infeed_rows(infeed, step - 1));
+    const ls_range own = ls_coord_rows(ls_program_coord(&(ls_program){.comm = session->exec.comm}),
+                                       size, ls_infeed_rows(infeed, step - 1));
     count = ls_min(own.count, MOST_ROWS);
     for (size_t i = 0; i < count; i++)
         list[i] = (uint32_t)((step - 1) % infeed->slots * size + own.first + i);
     return (ls_rows){list, count};
 }
 
-typedef struct reading {
+typedef struct weight_stats {
     const ls_network *network;
     ls_summary *summary;
-} reading;
+} weight_stats;
 
 static ls_status summarise_layers(void *context, const ls_batch *batch, ls_error *err)
 {
-    const reading *job = context;
+    const weight_stats *job = context;
     (void)err;
     for (size_t i = 0; i < job->network->layer_count; i++) {
         const size_t count = batch->row_count * job->network->layers[i]->columns;
@@ -54,8 +54,8 @@ static ls_status summarise_layers(void *context, const ls_batch *batch, ls_error
     return LS_OK;
 }
 
-static ls_status probe_layers(const ls_session *session, ls_rows rows, ls_summary *summary,
-                              ls_error *err)
+static ls_status measure_layers(const ls_session *session, ls_rows rows, ls_summary *summary,
+                                ls_error *err)
 {
     const ls_examples *examples = &session->rows.training.examples;
     const ls_row_order order = {rows, MOST_ROWS};
@@ -65,11 +65,11 @@ static ls_status probe_layers(const ls_session *session, ls_rows rows, ls_summar
     const ls_program program = {network.graph, network.layers, network.layer_count,
                                 session->weights, .serving = true};
     if (status == LS_OK)
-        status = ls_loop_create(&session->scoring_site, program, (ls_loop_ends){examples, &order},
+        status = ls_loop_create(&session->scoring_exec, program, (ls_loop_ends){examples, &order},
                                 &loop, err);
     if (status == LS_OK)
-        status = ls_loop_run(loop, (ls_span){0, 1, 1}, summarise_layers,
-                             &(reading){&network, summary}, err);
+        status = ls_loop_run(loop, (ls_step_range){0, 1, 1}, summarise_layers,
+                             &(weight_stats){&network, summary}, err);
     ls_loop_destroy(loop);
     ls_graph_destroy(network.graph);
     return status;
@@ -80,48 +80,49 @@ typedef struct sparsity {
     size_t zeros, count;
 } sparsity;
 
-static ls_status probe_chunk(void *context, const ls_chunk *chunk, ls_error *err)
+static ls_status measure_block(void *context, const ls_variable_block *block, ls_error *err)
 {
     sparsity *found = context;
-    LS_TRY(ls_chunk_get(chunk, err));
-    if (strcmp(chunk->stored->variable->name, LS_LINEAR_BIAS) != 0) {
-        found->zeros += count_zeros(chunk->values, chunk->count);
-        found->count += chunk->count;
-    } else if (chunk->count == 1) {
-        ls_summary_add_scalar(found->summary, "bias", (double)chunk->values[0]);
+    LS_TRY(ls_variable_block_get(block, err));
+    if (strcmp(block->buffer->variable->name, LS_LINEAR_BIAS) != 0) {
+        found->zeros += count_zeros(block->values, block->count);
+        found->count += block->count;
+    } else if (block->count == 1) {
+        ls_summary_add_scalar(found->summary, "bias", (double)block->values[0]);
     } else {
-        ls_summary_add_histogram(found->summary, "bias", chunk->values, chunk->count);
+        ls_summary_add_histogram(found->summary, "bias", block->values, block->count);
     }
     return LS_OK;
 }
 
 /* Of a table that other tasks hold, the first rows stand for all. */
-static ls_status probe_linear(const ls_session *session, ls_summary *summary, ls_error *err)
+static ls_status measure_linear(const ls_session *session, ls_summary *summary, ls_error *err)
 {
     enum { MOST_FETCHED_ROWS = 1 << 18 };
     const ls_weights *weights = session->weights;
     sparsity found = {summary};
-    for (const ls_stored *stored = weights->variables; stored < weights->variables + weights->count;
-         stored++) {
-        const ls_variable_spec *variable = stored->variable;
+    for (const ls_variable_buffer *buffer = weights->variables;
+         buffer < weights->variables + weights->count; buffer++) {
+        const ls_variable_spec *variable = buffer->variable;
         if (strcmp(variable->name, LS_LINEAR_BIAS) != 0 && !ls_is_linear_weights(variable->name))
             continue;
-        const ls_range rows = {0, stored->keeper ? ls_min(variable->rows, MOST_FETCHED_ROWS)
-                                                 : variable->rows};
-        LS_TRY(ls_site_fetch(&session->site, stored, err));
-        LS_TRY(ls_visit_chunks(stored, variable->serving_part, rows, probe_chunk, &found, err));
+        const ls_range rows = {0, buffer->store ? ls_min(variable->rows, MOST_FETCHED_ROWS)
+                                                : variable->rows};
+        LS_TRY(ls_exec_context_fetch(&session->exec, buffer, err));
+        LS_TRY(ls_visit_blocks(buffer, variable->serving_part, rows, measure_block, &found, err));
     }
     ls_summary_add_scalar(summary, "fraction_of_zero_weights",
                           (double)found.zeros / (double)found.count);
     return LS_OK;
 }
 
-ls_status ls_probe(const ls_session *session, uint64_t step, ls_summary *summary, ls_error *err)
+ls_status ls_add_activation_stats(const ls_session *session, uint64_t step, ls_summary *summary,
+                                  ls_error *err)
 {
     const ls_spec *spec = &session->spec;
     uint32_t list[MOST_ROWS];
     const ls_rows rows = choose_rows(session, step, list);
-    if (rows.count > 0) LS_TRY(probe_layers(session, rows, summary, err));
-    if (spec->own.build || spec->features.deep_count == spec->features.count) return LS_OK;
-    return probe_linear(session, summary, err);
+    if (rows.count > 0) LS_TRY(measure_layers(session, rows, summary, err));
+    if (spec->custom.build || spec->features.deep_count == spec->features.count) return LS_OK;
+    return measure_linear(session, summary, err);
 }

@@ -62,15 +62,15 @@ static ls_status shorten(const ls_event_log *log, const char *name, int descript
                          ls_error *err)
 {
     char chunk[1 << 14];
-    ls_draft *draft = NULL;
-    ls_status status = ls_model_dir_draft(log->directory, name, &draft, err);
+    ls_atomic_file *atomic_file = NULL;
+    ls_status status = ls_model_dir_new_file(log->directory, name, &atomic_file, err);
     for (uint64_t at = 0; status == LS_OK && at < size; at += sizeof chunk) {
         const size_t part = ls_min(sizeof chunk, size - at);
         status = ls_file_read_at(descriptor, name, at, chunk, part, err);
-        if (status == LS_OK) status = ls_draft_write_at(draft, at, chunk, part, err);
+        if (status == LS_OK) status = ls_atomic_file_write_at(atomic_file, at, chunk, part, err);
     }
-    if (status == LS_OK) status = ls_draft_commit(draft, err);
-    ls_draft_destroy(draft);
+    if (status == LS_OK) status = ls_atomic_file_commit(atomic_file, err);
+    ls_atomic_file_destroy(atomic_file);
     return status;
 }
 

@@ -1,20 +1,20 @@
 /* What a run shows in TensorBoard. Nothing here can fail a run: the first failure is a warning, and
- * turns the board off. */
+ * turns the summaries off. */
 #ifndef LS_TRAIN_MONITOR_TENSORBOARD_H
 #define LS_TRAIN_MONITOR_TENSORBOARD_H
 
 #include "train/monitor/event_log.h"
 #include "train/session.h"
 
-typedef enum ls_board_log {
+typedef enum ls_tensorboard_log {
     LS_TRAINING_LOG,
     LS_VALIDATION_LOG,
     LS_EVAL_LOG,
     LS_LOG_COUNT
-} ls_board_log;
+} ls_tensorboard_log;
 
 /* Starts as {0}, which is off, as it stays on every worker but the chief. */
-typedef struct ls_board {
+typedef struct ls_tensorboard {
     uint64_t period; /* in steps; 0 when off */
     const ls_session *session;
     ls_warner *warn;
@@ -26,30 +26,32 @@ typedef struct ls_board {
     ls_buffer samples; /* taken in this loop */
 
     ls_loop_times times; /* at the end of the last loop */
-    struct ls_board_speed {
+    struct ls_tensorboard_speed {
         double steps, rows, input_wait, compute; /* each a second */
     } speed;
-    uint64_t probed_step; /* or the run's first, before any probe */
-    double step_seconds, probe_seconds;
-} ls_board;
+    uint64_t probed_step; /* or the run's first, before any activation statistics */
+    double step_seconds, stats_seconds;
+} ls_tensorboard;
 
-void ls_board_open(ls_board *board, const ls_model_dir *directory, const ls_session *session,
-                   uint64_t step, ls_warner *warn, void *context);
-void ls_board_close(ls_board *board);
+void ls_tensorboard_open(ls_tensorboard *tensorboard, const ls_model_dir *directory,
+                         const ls_session *session, uint64_t step, ls_warner *warn, void *context);
+void ls_tensorboard_close(ls_tensorboard *tensorboard);
 
 /* Removes our event files, and leaves any of TensorFlow's. */
-ls_status ls_board_remove(const ls_model_dir *directory, ls_error *err);
+ls_status ls_tensorboard_remove(const ls_model_dir *directory, ls_error *err);
 
-/* Cuts a loop of `steps` from `step` short, if it could then end where a probe is due. */
-uint64_t ls_board_fit_loop(const ls_board *board, uint64_t step, uint64_t steps);
+/* Cuts a loop of `steps` from `step` short, if it could then end where activation statistics are
+ * due. */
+uint64_t ls_tensorboard_fit_loop(const ls_tensorboard *tensorboard, uint64_t step, uint64_t steps);
 
 /* These follow each step, each loop, and the last loop. */
-void ls_board_note_step(ls_board *board, uint64_t step, double loss);
-void ls_board_end_loop(ls_board *board, uint64_t step, uint64_t steps, uint64_t rows,
-                       double seconds);
-void ls_board_finish(ls_board *board, uint64_t step);
+void ls_tensorboard_note_step(ls_tensorboard *tensorboard, uint64_t step, double loss);
+void ls_tensorboard_end_loop(ls_tensorboard *tensorboard, uint64_t step, uint64_t steps,
+                             uint64_t rows, double seconds);
+void ls_tensorboard_finish(ls_tensorboard *tensorboard, uint64_t step);
 
 /* Does nothing unless the step is later than that log's last. */
-void ls_board_add_metrics(ls_board *board, ls_board_log which, uint64_t step, json_t *metrics);
+void ls_tensorboard_add_metrics(ls_tensorboard *tensorboard, ls_tensorboard_log which,
+                                uint64_t step, json_t *metrics);
 
 #endif

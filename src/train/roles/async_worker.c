@@ -4,15 +4,15 @@
 
 static ls_status join(ls_session_request request, ls_session *session, ls_error *err)
 {
-    const json_t *briefing = request.presence->follower.briefing;
-    const ls_tensor_file run = {.description = json_object_get(briefing, "run")};
+    const json_t *job_config = request.cluster_ctx->async_worker.job_config;
+    const ls_tensor_file run = {.description = json_object_get(job_config, "run")};
     request.checkpoint = json_is_object(run.description) ? &run : NULL;
-    request.first_step = (uint64_t)json_integer_value(json_object_get(briefing, "first_step"));
-    request.has_host_call = json_is_true(json_object_get(briefing, "host_call"));
+    request.first_step = (uint64_t)json_integer_value(json_object_get(job_config, "first_step"));
+    request.has_host_call = json_is_true(json_object_get(job_config, "host_call"));
     LS_TRY(ls_session_open(&request, session, err));
     json_t *digest = ls_graph_digest(session->network.graph);
     if (!digest) return ls_fail_memory(err);
-    const bool same = json_equal(digest, json_object_get(briefing, "graph"));
+    const bool same = json_equal(digest, json_object_get(job_config, "graph"));
     json_decref(digest);
     return same ? LS_OK : ls_fail(err, LS_CONFLICT, "its model's graph is not the chief's");
 }
@@ -38,28 +38,30 @@ static ls_status work(const ls_session_request *request, const ls_estimator *est
     }
     LS_TRY(status);
     if (estimator)
-        ls_estimator_emit(estimator, json_pack("{ss ss}", "event", "joined", "chief",
-                                               ls_link_peer(request->presence->follower.chief)));
-    return ls_shared_loop_follow(session->shared, estimator ? &estimator->stop_requested : NULL,
-                                 err);
+        ls_estimator_emit(estimator,
+                          json_pack("{ss ss}", "event", "joined", "chief",
+                                    ls_connection_peer(request->cluster_ctx->async_worker.chief)));
+    return ls_async_loop_run_worker(session->shared, estimator ? &estimator->stop_requested : NULL,
+                                    err);
 }
 
-ls_status ls_follow_chief(ls_session_request request, const ls_estimator *estimator, json_t **out,
-                          ls_error *err)
+ls_status ls_train_as_async_worker(ls_session_request request, const ls_estimator *estimator,
+                                   json_t **out, ls_error *err)
 {
-    ls_presence *presence = request.presence;
-    ls_follower *follower = &presence->follower;
+    ls_cluster_context *cluster_ctx = request.cluster_ctx;
+    ls_async_worker *async_worker = &cluster_ctx->async_worker;
     ls_session session = {0};
     ls_error why = {0};
-    if (!follower->farewell) why.status = work(&request, estimator, &session, &why);
+    if (!async_worker->final_report) why.status = work(&request, estimator, &session, &why);
     ls_session_release(&session);
-    if (why.status != LS_OK && ls_holders_check(presence->holders, NULL) != LS_OK)
-        why.status = ls_follower_explain(follower, why.status, &why);
+    if (why.status != LS_OK && ls_shard_client_check(cluster_ctx->shard_client, NULL) != LS_OK)
+        why.status = ls_async_worker_explain(async_worker, why.status, &why);
     LS_TRY(ls_error_pass(err, &why));
-    if (!follower->farewell)
+    if (!async_worker->final_report)
         return ls_fail(
             err, LS_INTERRUPTED,
             "this worker was stopped; while the job goes on, the same command joins it again");
-    *out = json_is_object(follower->farewell) ? json_incref(follower->farewell) : json_object();
+    *out = json_is_object(async_worker->final_report) ? json_incref(async_worker->final_report)
+                                                      : json_object();
     return *out ? LS_OK : ls_fail_memory(err);
 }

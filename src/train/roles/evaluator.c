@@ -14,8 +14,8 @@
 
 typedef struct evaluator {
     ls_estimator *estimator;
-    ls_node *node;
-    ls_link *chief;
+    ls_endpoint *endpoint;
+    ls_connection *chief;
     ls_data *held;
     ls_buffer message;
     uint64_t step;
@@ -32,9 +32,9 @@ static size_t room_for_tables(const ls_estimator *estimator)
     return spread && !ls_settings_given(settings, "memory") ? SMALL : ls_memory_budget(settings);
 }
 
-static ls_status make_room(const evaluator *self, uint64_t size, ls_shelf *copy, ls_error *err)
+static ls_status make_room(const evaluator *self, uint64_t size, ls_spill_file *copy, ls_error *err)
 {
-    if (size > room_for_tables(self->estimator)) return ls_shelf_open(copy, err);
+    if (size > room_for_tables(self->estimator)) return ls_spill_file_open(copy, err);
     copy->descriptor = memfd_create("checkpoint", MFD_CLOEXEC);
     if (copy->descriptor < 0) return ls_system_error(err, "hold", "a checkpoint in memory");
     copy->path = strdup("a checkpoint in memory");
@@ -43,15 +43,16 @@ static ls_status make_room(const evaluator *self, uint64_t size, ls_shelf *copy,
     return ls_fail_memory(err);
 }
 
-static ls_status receive_file(evaluator *self, uint64_t size, ls_shelf *copy, ls_tensor_file **out,
-                              ls_error *err)
+static ls_status receive_file(evaluator *self, uint64_t size, ls_spill_file *copy,
+                              ls_tensor_file **out, ls_error *err)
 {
     LS_TRY(make_room(self, size, copy, err));
     while (copy->size < size) {
-        LS_TRY(ls_link_receive(self->chief, ls_min(LS_RELAY_CHUNK, size - copy->size),
-                               &self->message, err));
-        if (self->message.size == 0) return ls_fail_malformed(err, ls_link_peer(self->chief));
-        LS_TRY(ls_shelf_add(copy, self->message.data, self->message.size, err));
+        LS_TRY(ls_connection_receive(self->chief,
+                                     ls_min(LS_EVALUATOR_MESSAGE_BYTES, size - copy->size),
+                                     &self->message, err));
+        if (self->message.size == 0) return ls_fail_malformed(err, ls_connection_peer(self->chief));
+        LS_TRY(ls_spill_file_add(copy, self->message.data, self->message.size, err));
     }
     const int descriptor = fcntl(copy->descriptor, F_DUPFD_CLOEXEC, 0);
     return descriptor < 0 ? ls_system_error(err, "read", copy->path)
@@ -61,14 +62,14 @@ static ls_status receive_file(evaluator *self, uint64_t size, ls_shelf *copy, ls
 static ls_status receive_model(evaluator *self, uint64_t size, ls_model **model, ls_error *err)
 {
     const ls_estimator *estimator = self->estimator;
-    ls_shelf copy = {estimator->settings};
+    ls_spill_file copy = {estimator->settings};
     ls_tensor_file *file = NULL;
     ls_status status = receive_file(self, size, &copy, &file, err);
     if (status == LS_OK)
         status = ls_model_read(file, room_for_tables(estimator), estimator->settings,
-                               estimator->own, model, err);
+                               estimator->custom, model, err);
     ls_tensor_file_close(file);
-    ls_shelf_release(&copy);
+    ls_spill_file_release(&copy);
     return status;
 }
 
@@ -76,7 +77,7 @@ static ls_status score_next(evaluator *self, ls_error *err)
 {
     ls_reader reader = ls_reader_of(&self->message);
     const uint64_t step = ls_read_word(&reader, INT64_MAX), size = ls_read_word(&reader, INT64_MAX);
-    LS_TRY(ls_reader_finish(&reader, ls_link_peer(self->chief), err));
+    LS_TRY(ls_reader_finish(&reader, ls_connection_peer(self->chief), err));
     ls_model *model = NULL;
     ls_report *metrics = NULL;
     ls_status status = receive_model(self, size, &model, err);
@@ -97,14 +98,14 @@ static ls_status ask_for_next(evaluator *self, ls_error *err)
 {
     ls_writer report = {0};
     ls_write_json(&report, self->metrics ? self->metrics : json_null());
-    const ls_status status = ls_link_send_written(self->chief, &report, err);
+    const ls_status status = ls_connection_send_written(self->chief, &report, err);
     ls_buffer_release(&report.bytes);
     if (status == LS_OUT_OF_MEMORY) return status;
     /* If the chief has gone, what it said last explains more than the failure to send. */
-    while (!ls_link_poll(self->chief, 0.1))
+    while (!ls_connection_poll(self->chief, 0.1))
         if (atomic_load(&self->estimator->stop_requested))
             return ls_fail(err, LS_INTERRUPTED, "the evaluator was stopped");
-    return ls_link_receive(self->chief, 2 * sizeof(uint64_t), &self->message, err);
+    return ls_connection_receive(self->chief, 2 * sizeof(uint64_t), &self->message, err);
 }
 
 static ls_status serve(evaluator *self, ls_error *err)
@@ -112,8 +113,10 @@ static ls_status serve(evaluator *self, ls_error *err)
     const ls_placement *placement = &self->estimator->placement;
     const ls_cluster *cluster = &placement->cluster;
     const ls_data *data = self->estimator->eval_data;
-    LS_TRY(ls_node_open(cluster->self, cluster->trainers, placement->timeout, &self->node, err));
-    LS_TRY(ls_node_dial(self->node, cluster->trainers, LS_EVALUATOR_PURPOSE, &self->chief, err));
+    LS_TRY(ls_endpoint_open(cluster->self, cluster->trainers, placement->timeout, &self->endpoint,
+                            err));
+    LS_TRY(ls_endpoint_dial(self->endpoint, cluster->trainers, LS_EVALUATOR_SERVICE, &self->chief,
+                            err));
     if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "an evaluator needs --eval DATA to score");
     if (!data->input_fn) LS_TRY(ls_data_hold(data, self->estimator->settings, &self->held, err));
     for (;;) {
@@ -128,8 +131,8 @@ ls_status ls_evaluate_for_chief(ls_estimator *estimator, json_t **out, ls_error 
     evaluator self = {estimator};
     ls_error why = {0};
     why.status = serve(&self, &why);
-    ls_link_close(self.chief, why.status == LS_OK ? NULL : &why);
-    if (self.node) ls_node_close(self.node);
+    ls_connection_close(self.chief, why.status == LS_OK ? NULL : &why);
+    if (self.endpoint) ls_endpoint_close(self.endpoint);
     ls_data_destroy(self.held);
     ls_buffer_release(&self.message);
     *out = why.status == LS_OK

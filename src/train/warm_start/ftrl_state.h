@@ -6,14 +6,14 @@
 #include "backend/weights.h"
 #include "job/optimizer_tower.h"
 
-/* Whether FTRL trains this variable, as one of the half's. */
-bool ls_ftrl_trains(ls_half half, const ls_variable_spec *variable);
+/* Whether FTRL trains this variable, as one of the tower's. */
+bool ls_ftrl_trains(ls_tower tower, const ls_variable_spec *variable);
 
 /* Whether both would compute the same weights from one state. */
-bool ls_ftrl_terms_agree(ls_half one, ls_half other);
+bool ls_ftrl_terms_agree(ls_tower one, ls_tower other);
 
-/* Sets the linear term of each variable that FTRL trains in this half, so that the half's terms
+/* Sets the linear term of each variable that FTRL trains in this tower, so that the tower's terms
  * give the weights that are there. No device may hold the weights yet. */
-ls_status ls_ftrl_keep_weights(ls_half half, const ls_weights *weights, ls_error *err);
+ls_status ls_ftrl_keep_weights(ls_tower tower, const ls_weights *weights, ls_error *err);
 
 #endif

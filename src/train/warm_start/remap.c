@@ -30,8 +30,8 @@ static void match_by_name(ls_match *matches, const ls_dictionary *now, const ls_
     ls_buffer_release(&room);
 }
 
-/* For any source but a cross. */
-static bool leaves_agree(const ls_source *now, const ls_source *old)
+/* For any transform but a cross. */
+static bool leaves_agree(const ls_transform *now, const ls_transform *old)
 {
     const size_t words = ls_dictionary_size(&now->vocabulary);
     bool same = now->type == old->type && now->id_count == old->id_count &&
@@ -46,23 +46,23 @@ static bool leaves_agree(const ls_source *now, const ls_source *old)
     return same;
 }
 
-static bool ids_agree(const ls_source *now, const ls_source *old)
+static bool ids_agree(const ls_transform *now, const ls_transform *old)
 {
     bool same = leaves_agree(now, old) && now->hash_key == old->hash_key &&
-                now->part_count == old->part_count;
-    for (size_t i = 0; same && i < now->part_count; i++)
-        same = leaves_agree(&now->parts[i], &old->parts[i]);
+                now->child_count == old->child_count;
+    for (size_t i = 0; same && i < now->child_count; i++)
+        same = leaves_agree(&now->children[i], &old->children[i]);
     return same;
 }
 
-static bool are_vocabularies(const ls_source *now, const ls_source *old)
+static bool are_vocabularies(const ls_transform *now, const ls_transform *old)
 {
     return now->type == LS_VOCABULARY_COLUMN && old->type == LS_VOCABULARY_COLUMN;
 }
 
 /* Ids that have come to mean something else, as a cross's do when a vocabulary changes, get none.
  */
-static void match_ids(ls_match *matches, const ls_source *now, const ls_source *old,
+static void match_ids(ls_match *matches, const ls_transform *now, const ls_transform *old,
                       size_t old_first, ls_arena *arena)
 {
     if (!are_vocabularies(now, old)) {
@@ -86,7 +86,7 @@ static bool are_equal(ls_numbers a, ls_numbers b)
 }
 
 /* The old input is the new one times `scale`, plus `shift`. */
-static void match_numbers(ls_match *matches, const ls_source *now, const ls_source *old,
+static void match_numbers(ls_match *matches, const ls_transform *now, const ls_transform *old,
                           size_t old_first)
 {
     if (now->width != old->width || !are_equal(now->knots, old->knots) ||
@@ -108,9 +108,9 @@ static void match_numbers(ls_match *matches, const ls_source *now, const ls_sour
 /* Of the feature as numbers, or of its linear weights. */
 static size_t width_of(const ls_feature *feature)
 {
-    const ls_source *source = feature->source;
-    if (feature->type == LS_NUMERIC_COLUMN) return ls_feed_width(source, source->width);
-    return feature->dimension > 0 ? feature->dimension : source->id_count;
+    const ls_transform *transform = feature->transform;
+    if (feature->type == LS_NUMERIC_COLUMN) return ls_feed_width(transform, transform->width);
+    return feature->dimension > 0 ? feature->dimension : transform->id_count;
 }
 
 static void match_feature(ls_match *matches, const ls_feature *now, const ls_feature *old,
@@ -120,11 +120,11 @@ static void match_feature(ls_match *matches, const ls_feature *now, const ls_fea
         now->dimension != old->dimension)
         return;
     if (now->type == LS_NUMERIC_COLUMN)
-        match_numbers(matches, now->source, old->source, old_first);
+        match_numbers(matches, now->transform, old->transform, old_first);
     else if (now->dimension > 0)
         match_in_order(matches, old_first, now->dimension);
     else
-        match_ids(matches, now->source, old->source, old_first, arena);
+        match_ids(matches, now->transform, old->transform, old_first, arena);
 }
 
 static size_t input_width(const ls_features *features)
@@ -136,7 +136,7 @@ static size_t input_width(const ls_features *features)
 }
 
 /* Both lists are sorted by name. */
-static ls_axis match_inputs(const ls_features *now, const ls_features *old, ls_arena *arena)
+static ls_axis_map match_inputs(const ls_features *now, const ls_features *old, ls_arena *arena)
 {
     ls_match *matches = unmatched(arena, input_width(now));
     size_t first = 0, old_first = 0, j = 0;
@@ -146,7 +146,7 @@ static ls_axis match_inputs(const ls_features *now, const ls_features *old, ls_a
         if (j < old->deep_count && strcmp(old->list[j].name, now->list[i].name) == 0)
             match_feature(matches + first, &now->list[i], &old->list[j], old_first, arena);
     }
-    return (ls_axis){matches, input_width(old)};
+    return (ls_axis_map){matches, input_width(old)};
 }
 
 /* Whether the variable is called .../NAME/LAST. */
@@ -167,7 +167,7 @@ static const ls_feature *owner_of(const ls_features *features, const char *varia
     for (size_t i = 0; i < features->count; i++) {
         const ls_feature *feature = &features->list[i];
         const bool owns =
-            linear ? feature->half == LS_WIDE && lies_under(variable, feature->name, "/weights")
+            linear ? feature->tower == LS_WIDE && lies_under(variable, feature->name, "/weights")
             : feature->shared_table ? strcmp(variable, feature->shared_table) == 0
                                     : feature->dimension > 0 &&
                                           lies_under(variable, feature->name, "/embedding_weights");
@@ -176,21 +176,21 @@ static const ls_feature *owner_of(const ls_features *features, const char *varia
     return owner;
 }
 
-static ls_axis match_owned_rows(const ls_feature *now, const ls_variable_spec *variable,
-                                const ls_feature *old, ls_arena *arena)
+static ls_axis_map match_owned_rows(const ls_feature *now, const ls_variable_spec *variable,
+                                    const ls_feature *old, ls_arena *arena)
 {
     const bool by_id = variable->kind == LS_VARIABLE_TABLE;
-    const bool comparable = by_id ? are_vocabularies(now->source, old->source) ||
-                                        (now->source->id_count == old->source->id_count &&
-                                         !ids_agree(now->source, old->source))
+    const bool comparable = by_id ? are_vocabularies(now->transform, old->transform) ||
+                                        (now->transform->id_count == old->transform->id_count &&
+                                         !ids_agree(now->transform, old->transform))
                                   : now->dimension == old->dimension;
     /* Others keep their places, so their shapes must fit. */
-    if (!comparable || variable->rows != (by_id ? now->source->id_count : width_of(now)))
-        return (ls_axis){NULL, variable->rows};
+    if (!comparable || variable->rows != (by_id ? now->transform->id_count : width_of(now)))
+        return (ls_axis_map){NULL, variable->rows};
     ls_match *matches = unmatched(arena, variable->rows);
-    if (matches && by_id) match_ids(matches, now->source, old->source, 0, arena);
+    if (matches && by_id) match_ids(matches, now->transform, old->transform, 0, arena);
     if (matches && !by_id) match_feature(matches, now, old, 0, arena);
-    return (ls_axis){matches, by_id ? old->source->id_count : width_of(old)};
+    return (ls_axis_map){matches, by_id ? old->transform->id_count : width_of(old)};
 }
 
 static void match_head(ls_match *matches, const ls_head *now, const ls_head *old, ls_arena *arena)
@@ -213,7 +213,7 @@ static void match_head(ls_match *matches, const ls_head *now, const ls_head *old
 
 /* Heads correspond if they learn one label in one way. If none does, the logits keep their places.
  */
-static ls_axis match_logits(const ls_heads *now, const ls_heads *old, ls_arena *arena)
+static ls_axis_map match_logits(const ls_heads *now, const ls_heads *old, ls_arena *arena)
 {
     ls_match *matches = unmatched(arena, now->logit_count);
     bool any = false;
@@ -227,7 +227,7 @@ static ls_axis match_logits(const ls_heads *now, const ls_heads *old, ls_arena *
             break;
         }
     }
-    return any ? (ls_axis){matches, old->logit_count} : (ls_axis){NULL, now->logit_count};
+    return any ? (ls_axis_map){matches, old->logit_count} : (ls_axis_map){NULL, now->logit_count};
 }
 
 static bool gives_logits(const char *variable)
@@ -244,8 +244,8 @@ ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, cons
     const ls_feature *owner = owner_of(&now->features, variable->name),
                      *old_owner = owner_of(&old->features, old_name);
     if (owner && old_owner) remap.rows = match_owned_rows(owner, variable, old_owner, arena);
-    /* What an own model does with its features and logits is not known. */
-    if (now->own.build) return remap;
+    /* What a custom model does with its features and logits is not known. */
+    if (now->custom.build) return remap;
 
     const bool layered = json_array_size(ls_settings_value(now->settings, "hidden_units")) > 0;
     if (ls_is_linear_weights(variable->name)) remap.bias = LS_LINEAR_BIAS;

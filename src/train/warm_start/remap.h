@@ -14,17 +14,17 @@ typedef struct ls_match {
     float scale, shift;
 } ls_match;
 
-typedef struct ls_axis {
+typedef struct ls_axis_map {
     ls_match *matches; /* by new place; NULL if each keeps its own */
     size_t old_count;  /* the places that the old variable must have */
-} ls_axis;
+} ls_axis_map;
 
 typedef struct ls_remap {
-    ls_axis rows, columns;
+    ls_axis_map rows, columns;
     const char *bias; /* the variable that the rows' shifts are owed to, or NULL */
 } ls_remap;
 
-static inline ls_match ls_axis_at(const ls_axis *axis, size_t place)
+static inline ls_match ls_axis_at(const ls_axis_map *axis, size_t place)
 {
     return axis->matches ? axis->matches[place] : (ls_match){(int32_t)place, 1, 0};
 }

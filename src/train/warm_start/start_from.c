@@ -24,11 +24,11 @@ ls_status ls_start_adjust_job(const ls_session_request *request, ls_session *ses
 /* `old` is the job that left the state, or NULL if the state is fresh. */
 static ls_status keep_weights(const ls_session *session, const ls_settings *old, ls_error *err)
 {
-    ls_half halves[2];
-    for (size_t i = 0, count = ls_halves_of(session->spec.settings, halves); i < count; i++)
+    ls_tower towers[2];
+    for (size_t i = 0, count = ls_towers_of(session->spec.settings, towers); i < count; i++)
         if (!old ||
-            !ls_ftrl_terms_agree(halves[i], (ls_half){old, halves[i].plain, halves[i].linear}))
-            LS_TRY(ls_ftrl_keep_weights(halves[i], session->weights, err));
+            !ls_ftrl_terms_agree(towers[i], (ls_tower){old, towers[i].plain, towers[i].linear}))
+            LS_TRY(ls_ftrl_keep_weights(towers[i], session->weights, err));
     return LS_OK;
 }
 
@@ -49,14 +49,15 @@ ls_status ls_start_adjust_state(const ls_session_request *request, const ls_sess
 bool ls_start_loses_weights(const ls_session *session)
 {
     if (!ls_settings_given(session->spec.settings, "compat")) return false;
-    ls_half halves[2];
-    const size_t count = ls_halves_of(session->spec.settings, halves);
+    ls_tower towers[2];
+    const size_t count = ls_towers_of(session->spec.settings, towers);
     for (size_t i = 0; i < json_array_size(session->warm_start); i++) {
         const json_t *entry = json_array_get(session->warm_start, i);
         if (json_integer_value(json_object_get(entry, "loaded")) == 0) continue;
-        const ls_stored *stored = ls_weights_find(session->weights, ls_json_text(entry, "name"));
-        for (size_t half = 0; stored && half < count; half++)
-            if (ls_ftrl_trains(halves[half], stored->variable)) return true;
+        const ls_variable_buffer *buffer =
+            ls_weights_find(session->weights, ls_json_text(entry, "name"));
+        for (size_t tower = 0; buffer && tower < count; tower++)
+            if (ls_ftrl_trains(towers[tower], buffer->variable)) return true;
     }
     return false;
 }

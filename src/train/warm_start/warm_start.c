@@ -55,21 +55,22 @@ typedef struct transfer {
 } transfer;
 
 /* Any moving average starts from the same values. */
-static ls_status put_values(const ls_chunk *chunk, ls_error *err)
+static ls_status put_values(const ls_variable_block *block, ls_error *err)
 {
-    const size_t average = chunk->stored->variable->serving_part;
-    LS_TRY(ls_chunk_put(chunk, err));
-    return average == 0 ? LS_OK
-                        : ls_stored_put(chunk->stored, average, chunk->rows, chunk->values, err);
+    const size_t average = block->buffer->variable->serving_part;
+    LS_TRY(ls_variable_block_put(block, err));
+    return average == 0
+               ? LS_OK
+               : ls_variable_buffer_put(block->buffer, average, block->rows, block->values, err);
 }
 
 /* NULL if there is no such bias, or no memory. */
 static double *debt_to(transfer *self, const char *bias)
 {
-    const ls_stored *stored = bias ? ls_weights_find(self->weights, bias) : NULL;
-    if (!stored) return NULL;
-    double **owed = &self->owed[stored - self->weights->variables];
-    if (!*owed) *owed = LS_NEW(&self->arena, double, stored->variable->columns);
+    const ls_variable_buffer *buffer = bias ? ls_weights_find(self->weights, bias) : NULL;
+    if (!buffer) return NULL;
+    double **owed = &self->owed[buffer - self->weights->variables];
+    if (!*owed) *owed = LS_NEW(&self->arena, double, buffer->variable->columns);
     return *owed;
 }
 
@@ -90,24 +91,24 @@ static const float *match_of(const old_rows *old, size_t row)
                : NULL;
 }
 
-static ls_status copy_matches(void *context, const ls_chunk *chunk, ls_error *err)
+static ls_status copy_matches(void *context, const ls_variable_block *block, ls_error *err)
 {
     const old_rows *old = context;
-    const size_t columns = chunk->stored->variable->columns;
+    const size_t columns = block->buffer->variable->columns;
     bool any = false;
-    for (size_t i = 0; i < chunk->rows.count; i++) {
-        const float *from = match_of(old, chunk->rows.first + i);
+    for (size_t i = 0; i < block->rows.count; i++) {
+        const float *from = match_of(old, block->rows.first + i);
         if (!from) continue;
-        if (!any) LS_TRY(ls_chunk_get(chunk, err));
+        if (!any) LS_TRY(ls_variable_block_get(block, err));
         any = true;
-        const float scale = ls_axis_at(&old->remap->rows, chunk->rows.first + i).scale;
+        const float scale = ls_axis_at(&old->remap->rows, block->rows.first + i).scale;
         for (size_t j = 0; j < columns; j++) {
             const ls_match across = ls_axis_at(&old->remap->columns, j);
             if (across.from != LS_NO_MATCH)
-                chunk->values[i * columns + j] = from[across.from] * across.scale * scale;
+                block->values[i * columns + j] = from[across.from] * across.scale * scale;
         }
     }
-    return any ? put_values(chunk, err) : LS_OK;
+    return any ? put_values(block, err) : LS_OK;
 }
 
 /* Counts the values that have a match, and adds what their shifts owe to a bias. */
@@ -170,10 +171,10 @@ static bool takes_label_shift(const transfer *self, const char *name)
     return deep ? ls_is_in_dnn(name, "logits/bias") : strcmp(name, LS_LINEAR_BIAS) == 0;
 }
 
-static ls_status load(transfer *self, const ls_stored *stored, const char *old_name,
+static ls_status load(transfer *self, const ls_variable_buffer *buffer, const char *old_name,
                       ls_arena *arena, size_t *count, ls_error *err)
 {
-    const ls_variable_spec *variable = stored->variable;
+    const ls_variable_spec *variable = buffer->variable;
     const ls_remap remap = ls_remap_for(self->spec, variable, &self->old, old_name, arena);
     uint64_t offset = 0;
     LS_TRY(ls_arena_check(arena, err));
@@ -186,7 +187,8 @@ static ls_status load(transfer *self, const ls_stored *stored, const char *old_n
         old.rows.count = ls_min(most, rows - old.rows.first);
         LS_TRY(ls_tensor_file_read(self->file, offset + old.rows.first * size, old.values,
                                    old.rows.count * size, err));
-        LS_TRY(ls_visit_chunks(stored, 0, ls_stored_duty(stored), copy_matches, &old, err));
+        LS_TRY(ls_visit_blocks(buffer, 0, ls_variable_buffer_owned_rows(buffer), copy_matches, &old,
+                               err));
         *count += tally_matches(&old, variable, debt_to(self, remap.bias));
     }
     double *owed = takes_label_shift(self, variable->name) ? debt_to(self, variable->name) : NULL;
@@ -204,8 +206,8 @@ static bool is_chosen(const transfer *self, const char *name)
 
 static ls_status start_variable(transfer *self, size_t index, json_t **report, ls_error *err)
 {
-    const ls_stored *stored = &self->weights->variables[index];
-    const char *name = stored->variable->name, *renamed = ls_json_text(self->renames, name),
+    const ls_variable_buffer *buffer = &self->weights->variables[index];
+    const char *name = buffer->variable->name, *renamed = ls_json_text(self->renames, name),
                *old_name = renamed ? renamed : name, *reason = NULL;
     size_t count = 0;
     if (!is_chosen(self, name)) {
@@ -214,7 +216,7 @@ static ls_status start_variable(transfer *self, size_t index, json_t **report, l
         reason = "not in the old model";
     } else {
         ls_arena scratch = {0};
-        const ls_status status = load(self, stored, old_name, &scratch, &count, err);
+        const ls_status status = load(self, buffer, old_name, &scratch, &count, err);
         ls_arena_release(&scratch);
         if (status != LS_OK) return status;
         if (count == 0) reason = "its ids or inputs mean something else now";
@@ -223,7 +225,7 @@ static ls_status start_variable(transfer *self, size_t index, json_t **report, l
     *report = ls_json_push(
         *report,
         json_pack("{ss sI sI ss* ss*}", "name", name, "values",
-                  (json_int_t)stored->variable->rows * (json_int_t)stored->variable->columns,
+                  (json_int_t)buffer->variable->rows * (json_int_t)buffer->variable->columns,
                   "loaded", (json_int_t)count, "from", reason ? NULL : old_name, "reason", reason));
     return *report ? LS_OK : ls_fail_memory(err);
 }
@@ -234,8 +236,8 @@ static ls_status check_renames(const transfer *self, ls_error *err)
          each = json_object_iter_next(self->renames, each)) {
         const char *name = json_object_iter_key(each),
                    *old_name = ls_json_text(self->renames, name);
-        const ls_stored *stored = ls_weights_find(self->weights, name);
-        if (!stored || stored->variable->kind == LS_VARIABLE_STATISTIC || !is_chosen(self, name))
+        const ls_variable_buffer *buffer = ls_weights_find(self->weights, name);
+        if (!buffer || buffer->variable->kind == LS_VARIABLE_STATISTIC || !is_chosen(self, name))
             return ls_fail(
                 err, LS_INVALID_ARGUMENT,
                 "--warm-start-renames names '%s', which is not a variable to load in the new model",
@@ -251,12 +253,12 @@ static ls_status check_renames(const transfer *self, ls_error *err)
 static ls_status pay_biases(transfer *self, ls_error *err)
 {
     for (size_t i = 0; i < self->weights->count; i++) {
-        const ls_stored *bias = &self->weights->variables[i];
+        const ls_variable_buffer *bias = &self->weights->variables[i];
         if (!self->owed[i] || !self->loaded[i]) continue;
         float *row = LS_NEW(&self->arena, float, bias->variable->columns);
         if (!row) return ls_fail_memory(err);
-        const ls_chunk whole = {bias, 0, {0, 1}, row};
-        LS_TRY(ls_chunk_get(&whole, err));
+        const ls_variable_block whole = {bias, 0, {0, 1}, row};
+        LS_TRY(ls_variable_block_get(&whole, err));
         for (size_t j = 0; j < bias->variable->columns; j++)
             row[j] = (float)((double)row[j] + self->owed[i][j]);
         LS_TRY(put_values(&whole, err));

@@ -77,8 +77,9 @@ void LS_FOR_ISA(ls_softmax_loss)(ls_view out, ls_block x, const void *const *cla
     for (size_t row = 0; row < x.rows; row++) {
         const float maximum = row_maximum(x.view, row, x.columns);
         const float sum = sum_exponentials(x.view, row, x.columns, maximum, NULL);
-        const size_t truth = (size_t) * (const int32_t *)classes[row];
-        const float margin = truth < x.columns ? maximum - *ls_view_at(x.view, row, truth) : NAN;
+        const size_t true_class = (size_t) * (const int32_t *)classes[row];
+        const float margin =
+            true_class < x.columns ? maximum - *ls_view_at(x.view, row, true_class) : NAN;
         ls_vf_store(ls_view_at(out, row, 0), ls_log(ls_vf_splat(sum)) + margin);
     }
 }

@@ -31,19 +31,19 @@ void LS_FOR_ISA(ls_sum_rows)(ls_block out, ls_view x, ls_grains grains)
 static ls_vf sum_chain(const ls_term *terms, int32_t next, size_t offset)
 {
     ls_vf waiting[LS_TREE_LEVELS], sum = ls_vf_splat(0);
-    uint32_t meetings[LS_TREE_LEVELS];
+    uint32_t join_levels[LS_TREE_LEVELS];
     size_t depth = 0;
     while (next >= 0) {
         const ls_term *term = &terms[next];
         sum += ls_vf_load(term->values + offset);
         next = term->next;
-        const uint32_t meeting = next < 0 ? UINT32_MAX : term->grain ^ terms[next].grain;
-        if (meeting == 0) continue;
-        while (depth > 0 && meetings[depth - 1] < meeting)
+        const uint32_t join_level = next < 0 ? UINT32_MAX : term->grain ^ terms[next].grain;
+        if (join_level == 0) continue;
+        while (depth > 0 && join_levels[depth - 1] < join_level)
             sum = waiting[--depth] + sum;
         if (next < 0) break;
         waiting[depth] = sum;
-        meetings[depth++] = meeting;
+        join_levels[depth++] = join_level;
         sum = ls_vf_splat(0);
     }
     return sum;

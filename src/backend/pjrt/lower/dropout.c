@@ -46,7 +46,7 @@ static words threefry(ls_random_key key, words x)
 static hlo_value draw_mask(ls_lowering *in, const ls_dropout *dropout, size_t columns)
 {
     enum { DRAWS = LS_DROPOUT_SPAN / LS_VIRTUAL_LANES };
-    const size_t rows = in->script->rows, spans = ls_ceil_div(columns, LS_DROPOUT_SPAN);
+    const size_t rows = in->lowered->rows, spans = ls_ceil_div(columns, LS_DROPOUT_SPAN);
     const hlo_type calls = HLO_STACK(HLO_U32, rows, spans, LS_VIRTUAL_LANES);
     words position;
     position.v[0] = hlo_times(ls_hlo_iota(in->hlo, calls, 1), LS_VIRTUAL_LANES);
@@ -72,7 +72,7 @@ static hlo_value draw_mask(ls_lowering *in, const ls_dropout *dropout, size_t co
 /* A gradient has the stream of its forward op, and so its mask. */
 hlo_value ls_lower_dropout(ls_lowering *in, const ls_tensor *dropout)
 {
-    const ls_dropout rule = ls_dropout_at(dropout, in->script->program->seed, 0);
+    const ls_dropout rule = ls_dropout_at(dropout, in->lowered->program->seed, 0);
     hlo_value *mask = &in->masks[dropout->index];
     if (!mask->hlo) *mask = draw_mask(in, &rule, dropout->columns);
     return hlo_keep(*mask, hlo_times(ls_lower_whole(in, dropout->operands[0]), (double)rule.scale));

@@ -25,7 +25,8 @@ static hlo_value as_column(hlo_value ids)
 }
 
 /* Which ids count, for a lookup or a combiner or its gradient. */
-static hlo_value presence(ls_lowering *in, const ls_tensor *op, hlo_value ids, size_t table_rows)
+static hlo_value present_mask(ls_lowering *in, const ls_tensor *op, hlo_value ids,
+                              size_t table_rows)
 {
     const hlo_value known = ls_lower_is_below(ids, table_rows);
     const bool weighs = op->op == LS_OP_COMBINE || op->op == LS_OP_COMBINE_GRAD;
@@ -42,7 +43,7 @@ static listed look_up(ls_lowering *in, const ls_tensor *op)
 {
     const hlo_value table = ls_lower_whole(in, op->operands[0]);
     const hlo_value ids = ls_lower_ids(in, op->operands[1], op->operands[0]);
-    const hlo_value present = by_place(presence(in, op, ids, table.type.dims[0]));
+    const hlo_value present = by_place(present_mask(in, op, ids, table.type.dims[0]));
     const hlo_value rows =
         ls_hlo_reshape(ls_hlo_gather(table, as_column(ids)),
                        HLO_STACK(HLO_F32, ids.type.dims[0], ids.type.dims[1], table.type.dims[1]));
@@ -110,8 +111,8 @@ hlo_value ls_lower_list_op(ls_lowering *in, const ls_tensor *tensor)
 /* Only lists the terms, in the order of their rows, with -1 for the ids that do not count. */
 void ls_lower_scatter(ls_lowering *in, const ls_tensor *scatter)
 {
-    const ls_tensor *table = ls_script_table_of(in->script, scatter);
-    const size_t pairs = scatter->operand_count / 2, rows = in->script->rows,
+    const ls_tensor *table = ls_lowered_table_of(in->lowered, scatter);
+    const size_t pairs = scatter->operand_count / 2, rows = in->lowered->rows,
                  count = rows * ls_ids_per_row(scatter);
     ls_lowered *out = &in->tensors[scatter->number];
     const hlo_type all_terms = HLO_MATRIX(HLO_F32, count, scatter->columns);
@@ -127,8 +128,8 @@ void ls_lower_scatter(ls_lowering *in, const ls_tensor *scatter)
         const bool own_terms = gradient->op == LS_OP_COMBINE_GRAD;
         const hlo_type stack = HLO_STACK(HLO_F32, rows, list->columns, scatter->columns);
         const hlo_value fed = ls_lower_ids(in, list, table);
-        const hlo_value present = presence(in, own_terms ? gradient : scatter, fed,
-                                           ls_script_table_rows(in->script, table));
+        const hlo_value present = present_mask(in, own_terms ? gradient : scatter, fed,
+                                               ls_lowered_table_rows(in->lowered, table));
         ids[i] = ls_hlo_select(present, fed, hlo_like(fed, -1));
         terms[i] = ls_lower_whole(in, gradient);
         terms[i] = own_terms ? ls_hlo_reshape(terms[i], stack)

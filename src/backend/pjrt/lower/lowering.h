@@ -1,4 +1,4 @@
-/* One stage of a script, while it is being written. */
+/* One stage of a lowered program, while it is being written. */
 #ifndef LS_BACKEND_PJRT_LOWER_LOWERING_H
 #define LS_BACKEND_PJRT_LOWER_LOWERING_H
 
@@ -28,7 +28,7 @@ typedef struct ls_lowered {
 } ls_lowered;
 
 typedef struct ls_lowering {
-    ls_script *script;
+    ls_lowered_program *lowered;
     size_t stage;
     ls_hlo *hlo;
     ls_lowered *tensors;
@@ -38,10 +38,10 @@ typedef struct ls_lowering {
     ls_arena arena;
 } ls_lowering;
 
-ls_status ls_lower_stage(ls_script *script, size_t stage, ls_error *err);
+ls_status ls_lower_stage(ls_lowered_program *lowered, size_t stage, ls_error *err);
 
-/* lower_values.c: what an op may use. */
-hlo_value ls_lower_argument(ls_lowering *in, ls_port port, hlo_type type);
+/* values.c: what an op may use. */
+hlo_value ls_lower_argument(ls_lowering *in, ls_arg_spec arg, hlo_type type);
 hlo_value ls_lower_whole(ls_lowering *in, const ls_tensor *tensor);
 hlo_value ls_lower_part(ls_lowering *in, const ls_tensor *variable, size_t part);
 hlo_value ls_lower_read(ls_lowering *in, const ls_tensor *variable); /* the part that ops read */
@@ -54,33 +54,33 @@ hlo_value ls_lower_is_real(ls_lowering *in);
 hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor);
 hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable);
 
-/* lower_padding.c: sums over the batch need zeros there, and each clearing costs a pass. */
+/* padding.c: sums over the batch need zeros there, and each clearing costs a pass. */
 void ls_note_padding(ls_lowering *in, const ls_tensor *tensor);
 void ls_require_padding(ls_lowering *in, const ls_tensor *tensor, ls_padding least);
 
 /* Whether each core holds a share of these columns, and the text has the collectives for that. */
 static inline bool ls_shares_columns(const ls_lowering *in, size_t columns)
 {
-    return !in->script->layout.spmd && ls_splits_columns(in->script->layout, columns);
+    return !in->lowered->layout.spmd && ls_splits_columns(in->lowered->layout, columns);
 }
 
 static inline bool ls_shares_variable(const ls_lowering *in, const ls_tensor *tensor)
 {
-    return tensor->op == LS_OP_VARIABLE && !in->script->layout.spmd &&
-           ls_splits_variable(in->script->layout, tensor->variable);
+    return tensor->op == LS_OP_VARIABLE && !in->lowered->layout.spmd &&
+           ls_splits_variable(in->lowered->layout, tensor->variable);
 }
 
 /* To XLA, each core is a replica, unless it partitions them itself. */
 static inline hlo_groups ls_across_replicas(const ls_lowering *in)
 {
-    const ls_device_layout *layout = &in->script->layout;
+    const ls_device_layout *layout = &in->lowered->layout;
     const size_t cores = layout->spmd ? 1 : layout->cores;
     return (hlo_groups){cores, layout->all_replicas, 1, cores};
 }
 
 static inline hlo_groups ls_across_cores(const ls_lowering *in)
 {
-    const ls_device_layout *layout = &in->script->layout;
+    const ls_device_layout *layout = &in->lowered->layout;
     return (hlo_groups){layout->all_replicas, layout->cores, layout->cores, 1};
 }
 

@@ -87,7 +87,7 @@ static hlo_value elementwise(ls_op op, hlo_value a, hlo_value b)
 static hlo_value product(const ls_lowering *in, hlo_value a, unsigned a_axis, hlo_value b,
                          unsigned b_axis)
 {
-    const hlo_kind kind = in->script->program->bf16 ? HLO_BF16 : HLO_F32;
+    const hlo_kind kind = in->lowered->program->bf16 ? HLO_BF16 : HLO_F32;
     a = ls_hlo_convert(a, kind);
     return ls_hlo_product(a, a_axis, ls_hlo_convert(b, kind), b_axis);
 }
@@ -96,7 +96,7 @@ static hlo_value product(const ls_lowering *in, hlo_value a, unsigned a_axis, hl
  * collectives that fail to compile beside several replicas. */
 static hlo_value unsplit(const ls_lowering *in, hlo_value rows)
 {
-    return in->script->layout.spmd ? ls_hlo_replicated(rows) : rows;
+    return in->lowered->layout.spmd ? ls_hlo_replicated(rows) : rows;
 }
 
 /* Over several cores, each gives its own columns. */
@@ -140,7 +140,7 @@ static hlo_value sum_rows(ls_lowering *in, const ls_tensor *tensor)
     if (tensor->operands[0]->rows != LS_BATCH) return ls_hlo_sum(operand(in, tensor, 0), 0);
     ls_require_padding(in, tensor->operands[0], LS_PADDED_WITH_ZEROS);
     /* As a product, which XLA does faster than a sum down the columns. */
-    const hlo_value ones = ls_hlo_fill(in->hlo, HLO_MATRIX(HLO_F32, 1, in->script->rows), 1);
+    const hlo_value ones = ls_hlo_fill(in->hlo, HLO_MATRIX(HLO_F32, 1, in->lowered->rows), 1);
     return ls_hlo_all_reduce(ls_hlo_product(ones, 1, operand(in, tensor, 0), 0),
                              ls_across_replicas(in));
 }
@@ -161,12 +161,12 @@ static hlo_value softmax(ls_lowering *in, const ls_tensor *tensor)
     const hlo_value powers = exponential(shifted);
     const hlo_value sum = ls_hlo_sum(powers, 1);
     if (tensor->op == LS_OP_SOFTMAX) return hlo_divide(powers, sum);
-    const hlo_value truth = ls_lower_ids(in, tensor->operands[1], NULL);
-    const hlo_value is_true =
-        ls_hlo_compare(ls_hlo_iota(in->hlo, hlo_with_kind(logits.type, HLO_I32), 1), "EQ", truth);
+    const hlo_value true_class = ls_lower_ids(in, tensor->operands[1], NULL);
+    const hlo_value is_true = ls_hlo_compare(
+        ls_hlo_iota(in->hlo, hlo_with_kind(logits.type, HLO_I32), 1), "EQ", true_class);
     const hlo_value picked = ls_hlo_sum(hlo_keep(is_true, shifted), 1);
     const hlo_value loss = hlo_subtract(ls_hlo_unary("log", sum), picked);
-    const hlo_value known = ls_lower_is_below(truth, tensor->operands[0]->columns);
+    const hlo_value known = ls_lower_is_below(true_class, tensor->operands[0]->columns);
     return ls_hlo_select(known, loss, hlo_like(loss, (double)NAN));
 }
 

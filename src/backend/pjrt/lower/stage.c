@@ -1,52 +1,51 @@
 /* The frame of a stage: its function, its results, and the loop around its step. */
 #include "backend/pjrt/lower/lowering.h"
 
-static void add_result(ls_lowering *in, ls_port port)
+static void add_result(ls_lowering *in, ls_arg_spec arg)
 {
-    in->hlo->failed |=
-        !ls_buffer_append(&in->script->stages[in->stage].results, &port, sizeof port);
+    in->hlo->failed |= !ls_buffer_append(&in->lowered->stages[in->stage].results, &arg, sizeof arg);
 }
 
 /* Lists the results that the loop carries from step to step, each with its first value. */
 static void list_state(ls_lowering *in)
 {
-    const ls_script *script = in->script;
-    const ls_program *program = script->program;
-    const bool writes = in->stage + 1 == script->stage_count && !ls_hands_writes_over(script);
+    const ls_lowered_program *lowered = in->lowered;
+    const ls_program *program = lowered->program;
+    const bool writes = in->stage + 1 == lowered->stage_count && !ls_hands_writes_over(lowered);
     for (size_t i = 0; writes && i < ls_graph_variable_count(program->graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(program->graph, i);
         for (size_t part = 0; variable->writer && part < variable->part_count; part++)
-            add_result(in, (ls_port){LS_PORT_PART, variable->tensor, NULL, part,
-                                     ls_lower_part(in, variable->tensor, part)});
+            add_result(in, (ls_arg_spec){LS_ARG_PART, variable->tensor, NULL, part,
+                                         ls_lower_part(in, variable->tensor, part)});
     }
-    const bool outputs = in->stage + 1 == script->first_deferred_stage;
+    const bool outputs = in->stage + 1 == lowered->first_deferred_stage;
     for (size_t i = 0; outputs && i < program->output_count; i++) {
         const hlo_type type = ls_lower_type(in, program->outputs[i]);
-        const hlo_type stack = HLO_STACK(HLO_F32, script->steps, type.dims[0], type.dims[1]);
-        add_result(in, (ls_port){LS_PORT_OUTPUT, program->outputs[i], NULL, i,
-                                 ls_hlo_fill(in->hlo, stack, 0)});
+        const hlo_type stack = HLO_STACK(HLO_F32, lowered->steps, type.dims[0], type.dims[1]);
+        add_result(in, (ls_arg_spec){LS_ARG_OUTPUT, program->outputs[i], NULL, i,
+                                     ls_hlo_fill(in->hlo, stack, 0)});
     }
 }
 
 /* Gives each of those results its value after the step. */
-static void take_step(ls_lowering *in, ls_port *state, size_t count)
+static void take_step(ls_lowering *in, ls_arg_spec *state, size_t count)
 {
-    const ls_script *script = in->script;
-    const ls_graph *graph = script->program->graph;
+    const ls_lowered_program *lowered = in->lowered;
+    const ls_graph *graph = lowered->program->graph;
     for (size_t n = 0; n < ls_graph_size(graph); n++) {
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
-        if (!script->cues[n].needed || script->cues[n].stage != in->stage) continue;
+        if (!lowered->tensor_plans[n].needed || lowered->tensor_plans[n].stage != in->stage)
+            continue;
         if (!ls_op_writes(tensor->op) && tensor->operand_count > 0) ls_lower_op(in, tensor);
-        if (ls_op_writes(tensor->op) && !ls_hands_writes_over(script)) ls_lower_write(in, tensor);
+        if (ls_op_writes(tensor->op) && !ls_hands_writes_over(lowered)) ls_lower_write(in, tensor);
     }
-    for (ls_port *port = state; port < state + count; port++) {
-        if (port->kind == LS_PORT_PART)
-            port->value = in->tensors[port->tensor->number].written[port->index];
+    for (ls_arg_spec *arg = state; arg < state + count; arg++) {
+        if (arg->kind == LS_ARG_PART)
+            arg->value = in->tensors[arg->tensor->number].written[arg->index];
         else if (in->step.hlo)
-            port->value =
-                ls_hlo_replace_at(port->value, in->step, ls_lower_whole(in, port->tensor));
+            arg->value = ls_hlo_replace_at(arg->value, in->step, ls_lower_whole(in, arg->tensor));
         else
-            port->value = ls_hlo_reshape(ls_lower_whole(in, port->tensor), port->value.type);
+            arg->value = ls_hlo_reshape(ls_lower_whole(in, arg->tensor), arg->value.type);
     }
 }
 
@@ -70,7 +69,7 @@ static void declare_like(hlo_value *made, const hlo_value *models, size_t count)
 }
 
 /* The count of steps is an argument, so a short last loop compiles nothing. */
-static void take_steps(ls_lowering *in, ls_port *state, size_t state_count)
+static void take_steps(ls_lowering *in, ls_arg_spec *state, size_t state_count)
 {
     ls_hlo *hlo = in->hlo;
     const size_t count = state_count + 1; /* the step comes last */
@@ -89,14 +88,14 @@ static void take_steps(ls_lowering *in, ls_port *state, size_t state_count)
     print_values(hlo, ") ({ ^bb0(", HLO_ARGUMENTS, during, count);
     ls_hlo_print(hlo, "):\n");
     const hlo_value goes_on = ls_hlo_compare(
-        in->step, "LT", ls_lower_argument(in, (ls_port){LS_PORT_STEPS}, HLO_SCALAR(HLO_I32)));
+        in->step, "LT", ls_lower_argument(in, (ls_arg_spec){LS_ARG_STEPS}, HLO_SCALAR(HLO_I32)));
     print_return(hlo, "  stablehlo.return ", &goes_on, 1);
     print_values(hlo, "\n  }, { ^bb0(", HLO_ARGUMENTS, during, count);
     ls_hlo_print(hlo, "):\n");
 
     for (size_t i = 0; i < state_count; i++) {
         state[i].value = during[i];
-        if (state[i].kind == LS_PORT_PART)
+        if (state[i].kind == LS_ARG_PART)
             in->tensors[state[i].tensor->number].parts[state[i].index] = during[i];
     }
     take_step(in, state, state_count);
@@ -113,32 +112,35 @@ static void take_steps(ls_lowering *in, ls_port *state, size_t state_count)
 
 static void list_carried(ls_lowering *in)
 {
-    const ls_graph *graph = in->script->program->graph;
+    const ls_graph *graph = in->lowered->program->graph;
     for (size_t n = 0; n < ls_graph_size(graph); n++) {
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
-        if (!in->script->cues[n].carried || in->script->cues[n].stage != in->stage) continue;
-        add_result(in, (ls_port){LS_PORT_CARRIED, tensor, NULL, 0, ls_lower_whole(in, tensor)});
+        if (!in->lowered->tensor_plans[n].carried ||
+            in->lowered->tensor_plans[n].stage != in->stage)
+            continue;
+        add_result(in, (ls_arg_spec){LS_ARG_CARRIED, tensor, NULL, 0, ls_lower_whole(in, tensor)});
         if (tensor->op == LS_OP_SCATTER_SUM)
-            add_result(in, (ls_port){LS_PORT_CARRIED, tensor, NULL, 1, in->tensors[n].ids});
+            add_result(in, (ls_arg_spec){LS_ARG_CARRIED, tensor, NULL, 1, in->tensors[n].ids});
     }
 }
 
-static void print_attributes(const ls_lowering *in, ls_hlo *to, const ls_port *port, bool argument)
+static void print_attributes(const ls_lowering *in, ls_hlo *to, const ls_arg_spec *arg,
+                             bool argument)
 {
-    const ls_device_layout layout = in->script->layout;
-    const ls_buffer *results = &in->script->stages[in->stage].results;
+    const ls_device_layout layout = in->lowered->layout;
+    const ls_buffer *results = &in->lowered->stages[in->stage].results;
     const char *joint = "";
     ls_hlo_print(to, " {");
-    for (size_t i = 0; argument && port->kind == LS_PORT_PART && i < ls_port_count(results); i++) {
-        const ls_port *result = (const ls_port *)results->data + i;
-        if (result->kind != LS_PORT_PART || result->tensor != port->tensor ||
-            result->index != port->index)
+    for (size_t i = 0; argument && arg->kind == LS_ARG_PART && i < ls_arg_count(results); i++) {
+        const ls_arg_spec *result = (const ls_arg_spec *)results->data + i;
+        if (result->kind != LS_ARG_PART || result->tensor != arg->tensor ||
+            result->index != arg->index)
             continue;
         ls_hlo_print(to, "tf.aliasing_output = %zu : i32", i); /* donates the buffer */
         joint = ", ";
     }
     const bool split =
-        port->kind == LS_PORT_PART && ls_splits_variable(layout, port->tensor->variable);
+        arg->kind == LS_ARG_PART && ls_splits_variable(layout, arg->tensor->variable);
     if (layout.spmd && split)
         ls_hlo_print(to, "%smhlo.sharding = \"{devices=[1,%zu]<=[%zu]}\"", joint, layout.cores,
                      layout.cores);
@@ -147,25 +149,25 @@ static void print_attributes(const ls_lowering *in, ls_hlo *to, const ls_port *p
     ls_hlo_print(to, "}");
 }
 
-static void print_ports(const ls_lowering *in, ls_hlo *to, const ls_buffer *ports, bool arguments)
+static void print_args(const ls_lowering *in, ls_hlo *to, const ls_buffer *args, bool arguments)
 {
-    for (size_t i = 0; i < ls_port_count(ports); i++) {
-        const ls_port *port = (const ls_port *)ports->data + i;
+    for (size_t i = 0; i < ls_arg_count(args); i++) {
+        const ls_arg_spec *arg = (const ls_arg_spec *)args->data + i;
         print_values(to, i > 0 ? ",\n  " : "\n  ", arguments ? HLO_ARGUMENTS : HLO_TYPES,
-                     &port->value, 1);
-        print_attributes(in, to, port, arguments);
+                     &arg->value, 1);
+        print_attributes(in, to, arg, arguments);
     }
 }
 
 /* The arguments are known only once the body has been written. */
 static bool wrap_up(ls_lowering *in, ls_stage *stage)
 {
-    const ls_device_layout layout = in->script->layout;
-    const size_t count = ls_port_count(&stage->results);
+    const ls_device_layout layout = in->lowered->layout;
+    const size_t count = ls_arg_count(&stage->results);
     hlo_value *results = LS_NEW(&in->arena, hlo_value, count);
     if (!results) return false;
     for (size_t i = 0; i < count; i++)
-        results[i] = ((const ls_port *)stage->results.data)[i].value;
+        results[i] = ((const ls_arg_spec *)stage->results.data)[i].value;
     print_return(in->hlo, "  return ", results, count);
     ls_hlo_print(in->hlo, "\n}\n}\n");
 
@@ -175,28 +177,28 @@ static bool wrap_up(ls_lowering *in, ls_stage *stage)
         "module @lockstep attributes {mhlo.num_replicas = %zu : i32, mhlo.num_partitions = "
         "%zu : i32} {\nfunc.func @main(",
         ls_xla_replicas(layout), ls_xla_partitions(layout));
-    print_ports(in, &head, &stage->arguments, true);
+    print_args(in, &head, &stage->arguments, true);
     ls_hlo_print(&head, "\n) -> (");
-    print_ports(in, &head, &stage->results, false);
+    print_args(in, &head, &stage->results, false);
     ls_hlo_print(&head, "\n) {\n");
     stage->text = head.text;
     return !head.failed && !in->hlo->failed && !in->arena.failed &&
            ls_buffer_append(&stage->text, in->hlo->text.data, in->hlo->text.size);
 }
 
-ls_status ls_lower_stage(ls_script *script, size_t stage, ls_error *err)
+ls_status ls_lower_stage(ls_lowered_program *lowered, size_t stage, ls_error *err)
 {
-    const ls_graph *graph = script->program->graph;
-    ls_stage *made = &script->stages[stage];
+    const ls_graph *graph = lowered->program->graph;
+    ls_stage *made = &lowered->stages[stage];
     ls_hlo hlo = {0};
-    ls_lowering in = {script, stage, &hlo};
+    ls_lowering in = {lowered, stage, &hlo};
     in.tensors = LS_NEW(&in.arena, ls_lowered, ls_graph_size(graph));
     in.masks = LS_NEW(&in.arena, hlo_value, graph->dropout_count);
     bool whole = !in.arena.failed;
     if (whole) {
         list_state(&in);
-        (script->steps > 1 ? take_steps : take_step)(&in, made->results.data,
-                                                     ls_port_count(&made->results));
+        (lowered->steps > 1 ? take_steps : take_step)(&in, made->results.data,
+                                                      ls_arg_count(&made->results));
         list_carried(&in);
         whole = wrap_up(&in, made);
     }

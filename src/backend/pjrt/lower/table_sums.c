@@ -56,10 +56,10 @@ ls_table_sums ls_lower_table_sums(ls_lowering *in, const ls_tensor *scatter)
     ls_table_sums *known = &in->tensors[scatter->number].summed;
     if (known->sums.hlo) return *known;
     const ls_lowered *terms = ls_lower_terms(in, scatter);
-    const ls_tensor *table = ls_script_table_of(in->script, scatter);
-    const bool summed = in->script->cues[scatter->number].exchanged;
+    const ls_tensor *table = ls_lowered_table_of(in->lowered, scatter);
+    const bool summed = in->lowered->tensor_plans[scatter->number].exchanged;
     const hlo_groups replicas = summed ? (hlo_groups){1, 1} : ls_across_replicas(in);
-    const size_t rows = ls_script_table_rows(in->script, table);
+    const size_t rows = ls_lowered_table_rows(in->lowered, table);
     if (moves_idle_rows(table) ||
         rows <= ROWS_THAT_A_SORTED_TERM_COSTS * replicas.size * terms->ids.type.dims[0])
         return *known = sum_by_row(terms, rows, replicas);

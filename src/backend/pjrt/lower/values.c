@@ -1,24 +1,24 @@
 /* Where an op finds its operands: in its own stage, in an argument, or on the other cores. */
 #include "backend/pjrt/lower/lowering.h"
 
-hlo_value ls_lower_argument(ls_lowering *in, ls_port port, hlo_type type)
+hlo_value ls_lower_argument(ls_lowering *in, ls_arg_spec arg, hlo_type type)
 {
-    ls_buffer *arguments = &in->script->stages[in->stage].arguments;
-    const ls_port *known = arguments->data;
-    for (size_t i = 0; i < ls_port_count(arguments); i++)
-        if (known[i].kind == port.kind && known[i].tensor == port.tensor &&
-            known[i].table == port.table && known[i].index == port.index)
+    ls_buffer *arguments = &in->lowered->stages[in->stage].arguments;
+    const ls_arg_spec *known = arguments->data;
+    for (size_t i = 0; i < ls_arg_count(arguments); i++)
+        if (known[i].kind == arg.kind && known[i].tensor == arg.tensor &&
+            known[i].table == arg.table && known[i].index == arg.index)
             return known[i].value;
-    port.value = ls_hlo_declare(in->hlo, type);
-    in->hlo->failed |= !ls_buffer_append(arguments, &port, sizeof port);
-    return port.value;
+    arg.value = ls_hlo_declare(in->hlo, type);
+    in->hlo->failed |= !ls_buffer_append(arguments, &arg, sizeof arg);
+    return arg.value;
 }
 
 /* This step's layer of an argument that has one for each. */
-static hlo_value layer(ls_lowering *in, ls_port port, hlo_type type)
+static hlo_value layer(ls_lowering *in, ls_arg_spec arg, hlo_type type)
 {
     hlo_value stack = ls_lower_argument(
-        in, port, HLO_STACK(type.kind, in->script->steps, type.dims[0], type.dims[1]));
+        in, arg, HLO_STACK(type.kind, in->lowered->steps, type.dims[0], type.dims[1]));
     if (in->step.hlo) stack = ls_hlo_slice_at(stack, 0, in->step, 1);
     return ls_hlo_reshape(stack, type);
 }
@@ -26,21 +26,21 @@ static hlo_value layer(ls_lowering *in, ls_port port, hlo_type type)
 hlo_value ls_lower_number(ls_lowering *in, size_t index)
 {
     const hlo_value all =
-        layer(in, (ls_port){LS_PORT_NUMBERS}, HLO_MATRIX(HLO_F32, 1, in->script->number_count));
+        layer(in, (ls_arg_spec){LS_ARG_NUMBERS}, HLO_MATRIX(HLO_F32, 1, in->lowered->number_count));
     return ls_hlo_reshape(ls_hlo_slice(all, 1, index, 1), HLO_SCALAR(HLO_F32));
 }
 
 hlo_value ls_lower_word(ls_lowering *in, ls_step_word word, hlo_kind kind)
 {
     const hlo_value all =
-        layer(in, (ls_port){LS_PORT_WORDS}, HLO_MATRIX(HLO_U32, 1, LS_WORD_COUNT));
+        layer(in, (ls_arg_spec){LS_ARG_WORDS}, HLO_MATRIX(HLO_U32, 1, LS_WORD_COUNT));
     return ls_hlo_convert(ls_hlo_reshape(ls_hlo_slice(all, 1, word, 1), HLO_SCALAR(HLO_U32)), kind);
 }
 
 hlo_value ls_lower_is_real(ls_lowering *in)
 {
     if (in->is_real.hlo) return in->is_real;
-    const hlo_value row = ls_hlo_iota(in->hlo, HLO_MATRIX(HLO_I32, in->script->rows, 1), 0);
+    const hlo_value row = ls_hlo_iota(in->hlo, HLO_MATRIX(HLO_I32, in->lowered->rows, 1), 0);
     return in->is_real = ls_hlo_compare(row, "LT", ls_lower_word(in, LS_WORD_REAL_ROWS, HLO_I32));
 }
 
@@ -51,12 +51,12 @@ hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor)
                                ? tensor->operands[1]->columns * tensor->operands[0]->columns
                                : tensor->columns;
     return HLO_MATRIX(tensor->op == LS_OP_IDS ? HLO_I32 : HLO_F32,
-                      tensor->rows == LS_BATCH ? in->script->rows : tensor->rows, columns);
+                      tensor->rows == LS_BATCH ? in->lowered->rows : tensor->rows, columns);
 }
 
 hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable)
 {
-    const size_t cores = ls_shares_variable(in, variable) ? in->script->layout.cores : 1;
+    const size_t cores = ls_shares_variable(in, variable) ? in->lowered->layout.cores : 1;
     return HLO_MATRIX(HLO_F32, variable->rows, variable->columns / cores);
 }
 
@@ -64,26 +64,27 @@ hlo_value ls_lower_part(ls_lowering *in, const ls_tensor *variable, size_t part)
 {
     hlo_value *value = &in->tensors[variable->number].parts[part];
     if (!value->hlo)
-        *value = ls_lower_argument(in, (ls_port){LS_PORT_PART, variable, .index = part},
+        *value = ls_lower_argument(in, (ls_arg_spec){LS_ARG_PART, variable, .index = part},
                                    ls_lower_part_type(in, variable));
     return *value;
 }
 
 hlo_value ls_lower_read(ls_lowering *in, const ls_tensor *variable)
 {
-    const ls_program *program = in->script->program;
-    if (ls_is_borrowed(in->script, variable))
+    const ls_program *program = in->lowered->program;
+    if (ls_is_pulled(in->lowered, variable))
         return ls_lower_argument(
-            in, (ls_port){LS_PORT_WINDOW, variable},
-            HLO_MATRIX(HLO_F32, ls_script_table_rows(in->script, variable), variable->columns));
-    const ls_stored *stored = ls_weights_find(program->weights, variable->variable->name);
-    return ls_lower_part(in, variable, program->serving ? stored->variable->serving_part : 0);
+            in, (ls_arg_spec){LS_ARG_GATHERED_ROWS, variable},
+            HLO_MATRIX(HLO_F32, ls_lowered_table_rows(in->lowered, variable), variable->columns));
+    const ls_variable_buffer *buffer = ls_weights_find(program->weights, variable->variable->name);
+    return ls_lower_part(in, variable, program->serving ? buffer->variable->serving_part : 0);
 }
 
 hlo_value ls_lower_ids(ls_lowering *in, const ls_tensor *ids, const ls_tensor *table)
 {
-    const bool places = table && ls_is_borrowed(in->script, table);
-    return layer(in, (ls_port){LS_PORT_FEED, ids, places ? table : NULL}, ls_lower_type(in, ids));
+    const bool places = table && ls_is_pulled(in->lowered, table);
+    return layer(in, (ls_arg_spec){LS_ARG_FEED, ids, places ? table : NULL},
+                 ls_lower_type(in, ids));
 }
 
 /* Each stage makes these again, so none is carried. */
@@ -97,15 +98,16 @@ static hlo_value source(ls_lowering *in, const ls_tensor *tensor)
     case LS_OP_CONSTANT: return ls_hlo_fill(in->hlo, type, (double)tensor->value);
     case LS_OP_ROW_COUNT:
     case LS_OP_AVERAGE_RATE:
-        return ls_hlo_reshape(ls_lower_number(in, in->script->cues[tensor->number].number), type);
-    default: return layer(in, (ls_port){LS_PORT_FEED, tensor}, type);
+        return ls_hlo_reshape(ls_lower_number(in, in->lowered->tensor_plans[tensor->number].number),
+                              type);
+    default: return layer(in, (ls_arg_spec){LS_ARG_FEED, tensor}, type);
     }
 }
 
 static hlo_value carried(ls_lowering *in, const ls_tensor *tensor, size_t index, hlo_type type)
 {
-    in->script->cues[tensor->number].carried = true;
-    return ls_lower_argument(in, (ls_port){LS_PORT_CARRIED, tensor, .index = index}, type);
+    in->lowered->tensor_plans[tensor->number].carried = true;
+    return ls_lower_argument(in, (ls_arg_spec){LS_ARG_CARRIED, tensor, .index = index}, type);
 }
 
 hlo_value ls_lower_whole(ls_lowering *in, const ls_tensor *tensor)
@@ -113,7 +115,7 @@ hlo_value ls_lower_whole(ls_lowering *in, const ls_tensor *tensor)
     ls_lowered *known = &in->tensors[tensor->number];
     if (known->whole.hlo) return known->whole;
     if (tensor->operand_count == 0) return known->whole = source(in, tensor);
-    if (in->script->cues[tensor->number].stage < in->stage)
+    if (in->lowered->tensor_plans[tensor->number].stage < in->stage)
         return known->whole = carried(in, tensor, 0, ls_lower_type(in, tensor));
     return known->whole = ls_hlo_all_gather(known->share, 1, ls_across_cores(in));
 }
@@ -123,7 +125,7 @@ hlo_value ls_lower_share(ls_lowering *in, const ls_tensor *tensor)
     ls_lowered *known = &in->tensors[tensor->number];
     if (known->share.hlo) return known->share;
     if (ls_shares_variable(in, tensor)) return ls_lower_read(in, tensor);
-    const size_t columns = tensor->columns / in->script->layout.cores;
+    const size_t columns = tensor->columns / in->lowered->layout.cores;
     const hlo_value first = hlo_times(ls_lower_word(in, LS_WORD_CORE, HLO_I32), (double)columns);
     return known->share = ls_hlo_slice_at(ls_lower_whole(in, tensor), 1, first, columns);
 }
@@ -132,9 +134,9 @@ const ls_lowered *ls_lower_terms(ls_lowering *in, const ls_tensor *scatter)
 {
     ls_lowered *known = &in->tensors[scatter->number];
     if (known->ids.hlo) return known;
-    const size_t count = in->script->cues[scatter->number].exchanged
-                             ? ls_script_most_summed(in->script, scatter)
-                             : in->script->rows * ls_ids_per_row(scatter);
+    const size_t count = in->lowered->tensor_plans[scatter->number].exchanged
+                             ? ls_lowered_most_summed(in->lowered, scatter)
+                             : in->lowered->rows * ls_ids_per_row(scatter);
     known->whole = carried(in, scatter, 0, HLO_MATRIX(HLO_F32, count, scatter->columns));
     known->ids = carried(in, scatter, 1, HLO_MATRIX(HLO_I32, count, 1));
     return known;

@@ -158,7 +158,7 @@ static parts apply_to_table(ls_lowering *in, const ls_tensor *write, const updat
 
 static hlo_value number_of(ls_lowering *in, const ls_tensor *write, ls_update_number which)
 {
-    return ls_lower_number(in, in->script->cues[write->number].number + which);
+    return ls_lower_number(in, in->lowered->tensor_plans[write->number].number + which);
 }
 
 static update update_of(ls_lowering *in, const ls_tensor *write)

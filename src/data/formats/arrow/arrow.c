@@ -175,11 +175,11 @@ static bool is_sound(const field *own, const struct ArrowArray *array)
 }
 
 static bool value_at(const field *own, const struct ArrowArray *array, size_t index,
-                     ls_spelling *room, ls_value *out)
+                     ls_spelling *room, ls_typed_value *out)
 {
     *out = ls_no_value();
     if (own->has_dictionary) {
-        ls_value key;
+        ls_typed_value key;
         if (ls_arrow_is_null(own->index, array, index)) return true;
         if (!ls_arrow_value(own->index, array, index, room, &key) || key.text.bytes ||
             key.number < 0 || key.number >= (double)array->dictionary->length)
@@ -201,7 +201,7 @@ static ls_status read_cell(ls_cell_maker *maker, const field *own, const struct 
                            size_t index, ls_error *err)
 {
     ls_spelling room;
-    ls_value value;
+    ls_typed_value value;
     if (!own->has_lists) {
         if (!value_at(own, array, index, &room, &value))
             return refuse_offset(maker, own->column, err);

@@ -160,7 +160,7 @@ static double float_at(const void *buffer, size_t size, size_t index)
 
 /* Months; or days and milliseconds; or months, days and nanoseconds. A month has 30 days, as it has
  * in DuckDB and PostgreSQL. */
-static ls_value interval_at(const char *value, size_t size, ls_spelling *room)
+static ls_typed_value interval_at(const char *value, size_t size, ls_spelling *room)
 {
     const int64_t first = signed_at(value, 4, 0);
     const int64_t days = size == 8 ? first : 30 * first + (size == 16 ? signed_at(value, 4, 1) : 0);
@@ -170,8 +170,8 @@ static ls_value interval_at(const char *value, size_t size, ls_spelling *room)
     int64_t ticks = 0;
     if (__builtin_mul_overflow(days * 86400, 1000000000, &ticks) ||
         __builtin_add_overflow(ticks, rest, &ticks))
-        return (ls_value){.number = (double)days * 86400 + (double)rest / 1e9};
-    return (ls_value){.text = ls_spell_seconds(ticks, 9, room)};
+        return (ls_typed_value){.number = (double)days * 86400 + (double)rest / 1e9};
+    return (ls_typed_value){.text = ls_spell_seconds(ticks, 9, room)};
 }
 
 static bool slice(const char *buffer, int64_t start, int64_t end, ls_text *out)
@@ -204,11 +204,11 @@ static bool bytes_at(const struct ArrowArray *array, size_t size, size_t at, ls_
 }
 
 bool ls_arrow_value(ls_arrow_type type, const struct ArrowArray *array, size_t index,
-                    ls_spelling *room, ls_value *out)
+                    ls_spelling *room, ls_typed_value *out)
 {
     const char *values = array->buffers[1];
     const size_t at = (size_t)array->offset + index, size = type.size;
-    *out = (ls_value){0};
+    *out = (ls_typed_value){0};
     switch (type.kind) {
     case LS_ARROW_BOOLEAN:
         out->text = ls_text_of(bit_at(array->buffers[1], at) ? "true" : "false");

@@ -42,7 +42,7 @@ bool ls_arrow_is_sound(ls_arrow_type type, const struct ArrowArray *array);
  * null, and give false if an offset points outside its buffer or child. */
 bool ls_arrow_is_null(ls_arrow_type type, const struct ArrowArray *array, size_t index);
 bool ls_arrow_value(ls_arrow_type type, const struct ArrowArray *array, size_t index,
-                    ls_spelling *room, ls_value *out);
+                    ls_spelling *room, ls_typed_value *out);
 bool ls_arrow_items(ls_arrow_type type, const struct ArrowArray *array, size_t index,
                     ls_range *out);
 

@@ -28,7 +28,7 @@ typedef struct reader {
     ls_pool *pool;
     size_t line; /* where the window starts */
 
-    ls_piece pieces[MOST_THREADS * PIECES_PER_THREAD];
+    ls_csv_piece pieces[MOST_THREADS * PIECES_PER_THREAD];
     size_t cuts[MOST_THREADS * PIECES_PER_THREAD + 1]; /* where each starts in the window */
     size_t piece_count, batch_bytes;
     atomic_size_t next_task;
@@ -52,8 +52,9 @@ static void split_piece(reader *in, size_t index, size_t from)
 {
     const ls_text window = in->decoder->window;
     const size_t to = in->cuts[index + 1];
-    ls_piece_split(&in->pieces[index], &in->splitting, (ls_text){window.bytes + from, to - from},
-                   in->decoder->ended && to == window.length);
+    ls_csv_piece_split(&in->pieces[index], &in->splitting,
+                       (ls_text){window.bytes + from, to - from},
+                       in->decoder->ended && to == window.length);
 }
 
 static void split_pieces(void *context, size_t thread)
@@ -88,7 +89,7 @@ static ls_status refuse_row(const reader *in, ls_row_fault *fault, size_t rows_b
     return ls_error_pass(err, &fault->why);
 }
 
-static ls_status count_rows(reader *in, ls_piece *piece, ls_error *err)
+static ls_status count_rows(reader *in, ls_csv_piece *piece, ls_error *err)
 {
     ls_table *table = in->table;
     const char *file = in->decoder->stream->name;
@@ -128,8 +129,9 @@ static void fill_column(reader *in, size_t field)
 {
     ls_filler *filler = &in->fillers[field];
     for (size_t i = 0; filler->column && !in->out_of_memory && i < in->piece_count; i++) {
-        const ls_piece *piece = &in->pieces[i];
-        if (!ls_filler_add(filler, piece->scanner.text, ls_piece_column(piece, field), piece->rows))
+        const ls_csv_piece *piece = &in->pieces[i];
+        if (!ls_filler_add(filler, piece->scanner.text, ls_csv_piece_column(piece, field),
+                           piece->rows))
             in->out_of_memory = true;
     }
 }
@@ -192,7 +194,7 @@ static ls_status start_threads(reader *in, const ls_settings *settings, ls_error
     /* Each byte of a piece may need a span, and a cell. */
     const size_t bytes_each = PIECES_PER_THREAD * piece_bytes * 16;
     const size_t threads = in->decoder->window.length > piece_bytes
-                               ? ls_min(ls_reading_threads(settings, bytes_each), MOST_THREADS)
+                               ? ls_min(ls_reader_threads(settings, bytes_each), MOST_THREADS)
                                : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     in->batch_bytes = in->piece_count * piece_bytes;
@@ -243,7 +245,7 @@ static void release(reader *in)
 {
     ls_pool_destroy(in->pool);
     for (size_t i = 0; i < in->piece_count; i++)
-        ls_piece_release(&in->pieces[i]);
+        ls_csv_piece_release(&in->pieces[i]);
     for (size_t i = 0; in->fillers && i < in->head.count; i++)
         ls_filler_release(&in->fillers[i]);
     ls_arena_release(&in->head.arena);

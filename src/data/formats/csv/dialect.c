@@ -73,16 +73,17 @@ typedef struct fit {
     size_t agreeing; /* 0 if it makes no table */
 } fit;
 
-static fit fit_of(const ls_sample *sample)
+static fit fit_of(const ls_csv_preview *preview)
 {
-    if (sample->count == 0) return (fit){false, sample->stop == LS_TOO_WIDE};
+    if (preview->count == 0) return (fit){false, preview->stop == LS_TOO_WIDE};
     size_t top = 0;
-    while (top < sample->count && sample->records[top].count != sample->width)
+    while (top < preview->count && preview->records[top].count != preview->width)
         top++;
     /* Under a title it must be regular, or else it only divides the lists of a single column. */
-    const bool regular = sample->agreeing >= 2 && 3 * sample->agreeing >= 2 * (sample->count - top);
-    return (fit){top == 0 && sample->width > 1 && 2 * sample->agreeing > sample->count,
-                 regular || sample->records[0].count > 1 ? sample->agreeing : 0};
+    const bool regular =
+        preview->agreeing >= 2 && 3 * preview->agreeing >= 2 * (preview->count - top);
+    return (fit){top == 0 && preview->width > 1 && 2 * preview->agreeing > preview->count,
+                 regular || preview->records[0].count > 1 ? preview->agreeing : 0};
 }
 
 static int compare_fits(fit a, fit b)
@@ -91,20 +92,20 @@ static int compare_fits(fit a, fit b)
     return (a.agreeing > b.agreeing) - (a.agreeing < b.agreeing);
 }
 
-static double share_of_numbers(const ls_sample *sample)
+static double share_of_numbers(const ls_csv_preview *preview)
 {
     size_t numbers = 0, filled = 1;
-    for (size_t row = 0; row < sample->count; row++) {
-        filled += sample->records[row].filled;
-        for (size_t field = 0; field < sample->records[row].used; field++)
-            numbers += is_number(ls_sample_cell(sample, row, field));
+    for (size_t row = 0; row < preview->count; row++) {
+        filled += preview->records[row].filled;
+        for (size_t field = 0; field < preview->records[row].used; field++)
+            numbers += is_number(ls_csv_preview_cell(preview, row, field));
     }
     return (double)numbers / (double)filled;
 }
 
 /* Tabs are seldom in a cell, and bars often. Between the others, the numbers decide. Gives 0 if
  * nothing does. */
-static int break_tie(const ls_sample *later, const ls_sample *best)
+static int break_tie(const ls_csv_preview *later, const ls_csv_preview *best)
 {
     if (later->scanner.dialect.delimiter == '\t') return 1;
     if (best->scanner.dialect.delimiter == '\t') return -1;
@@ -121,22 +122,22 @@ static const char *name_of(char delimiter)
     return delimiters[i].name;
 }
 
-static ls_status try_each(ls_decoder *decoder, ls_dialect dialect, ls_sample *best,
-                          ls_sample *trial, ls_error *err)
+static ls_status try_each(ls_decoder *decoder, ls_dialect dialect, ls_csv_preview *best,
+                          ls_csv_preview *trial, ls_error *err)
 {
     dialect.delimiter = ',';
-    LS_TRY(ls_sample_take(best, decoder, dialect, err));
+    LS_TRY(ls_csv_preview_take(best, decoder, dialect, err));
     const char *rival = NULL;
     for (size_t i = 1; i < LS_COUNT(delimiters); i++) {
         if (!memchr(best->scanner.text, delimiters[i].byte, best->scanner.length)) continue;
         dialect.delimiter = delimiters[i].byte;
-        LS_TRY(ls_sample_take(trial, decoder, dialect, err));
+        LS_TRY(ls_csv_preview_take(trial, decoder, dialect, err));
         if (fit_of(trial).agreeing == 0) continue;
         int order = compare_fits(fit_of(trial), fit_of(best));
         if (order == 0) order = break_tie(trial, best);
         if (order >= 0) rival = order == 0 ? delimiters[i].name : NULL;
         if (order <= 0) continue;
-        const ls_sample beaten = *best;
+        const ls_csv_preview beaten = *best;
         *best = *trial;
         *trial = beaten;
     }
@@ -146,48 +147,48 @@ static ls_status try_each(ls_decoder *decoder, ls_dialect dialect, ls_sample *be
 }
 
 /* One name above numbers with commas in them. */
-static bool is_one_column(const ls_sample *sample)
+static bool is_one_column(const ls_csv_preview *preview)
 {
-    if (sample->count < 2 || sample->records[0].count > 1 || sample->width == 1) return false;
-    for (size_t row = 1; row < sample->count; row++) {
-        const ls_record *record = &sample->records[row];
-        const char *line = sample->scanner.text + record->start;
+    if (preview->count < 2 || preview->records[0].count > 1 || preview->width == 1) return false;
+    for (size_t row = 1; row < preview->count; row++) {
+        const ls_record *record = &preview->records[row];
+        const char *line = preview->scanner.text + record->start;
         if (!is_number((ls_text){line, strcspn(line, "\r\n")})) return false;
     }
-    return !strchr("#|%/", sample->records[0].lead[0]);
+    return !strchr("#|%/", preview->records[0].lead[0]);
 }
 
 /* As numpy.savetxt writes: every row has the same count of cells, and many are numbers. */
-static bool is_table_of_numbers(const ls_sample *sample)
+static bool is_table_of_numbers(const ls_csv_preview *preview)
 {
     size_t rows = 0;
-    for (size_t i = 0; i < sample->count; i++) {
-        const ls_record *row = &sample->records[i];
+    for (size_t i = 0; i < preview->count; i++) {
+        const ls_record *row = &preview->records[i];
         if (row->lead[0] == '#') continue;
         /* R and pandas leave the row names without a name. The message should be about that. */
-        const size_t count = row->count + (rows == 0 && row->count + 1 == sample->width);
-        if (row->faulty || count != sample->width || row->used < 2) return false;
+        const size_t count = row->count + (rows == 0 && row->count + 1 == preview->width);
+        if (row->faulty || count != preview->width || row->used < 2) return false;
         rows++;
     }
-    return rows > 1 && share_of_numbers(sample) > 0.4;
+    return rows > 1 && share_of_numbers(preview) > 0.4;
 }
 
-static ls_status find_delimiter(ls_decoder *decoder, ls_dialect dialect, ls_sample *sample,
-                                ls_sample *trial, ls_error *err)
+static ls_status find_delimiter(ls_decoder *decoder, ls_dialect dialect, ls_csv_preview *preview,
+                                ls_csv_preview *trial, ls_error *err)
 {
-    LS_TRY(try_each(decoder, dialect, sample, trial, err));
+    LS_TRY(try_each(decoder, dialect, preview, trial, err));
     dialect.delimiter = ';';
-    if (sample->scanner.dialect.delimiter == ',' && is_one_column(sample))
-        return ls_sample_take(sample, decoder, dialect, err);
+    if (preview->scanner.dialect.delimiter == ',' && is_one_column(preview))
+        return ls_csv_preview_take(preview, decoder, dialect, err);
     /* Spaces may also divide the thousands of a single column. */
-    if (fit_of(sample).agreeing > 1 || share_of_numbers(sample) > 0.4) return LS_OK;
+    if (fit_of(preview).agreeing > 1 || share_of_numbers(preview) > 0.4) return LS_OK;
     dialect.delimiter = ' ';
-    LS_TRY(ls_sample_take(trial, decoder, dialect, err));
-    return is_table_of_numbers(trial) ? ls_sample_take(sample, decoder, dialect, err) : LS_OK;
+    LS_TRY(ls_csv_preview_take(trial, decoder, dialect, err));
+    return is_table_of_numbers(trial) ? ls_csv_preview_take(preview, decoder, dialect, err) : LS_OK;
 }
 
 ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, bool is_grid,
-                             ls_sample *sample, size_t *lines, ls_error *err)
+                             ls_csv_preview *preview, size_t *lines, ls_error *err)
 {
     const char *given = ls_settings_text(settings, "delimiter"), *file = decoder->stream->name;
     const size_t least = (size_t)ls_settings_int(settings, "skip_lines");
@@ -195,32 +196,33 @@ ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, b
     LS_TRY(skip_lines(decoder, least, lines, &dialect.delimiter, err));
     if (given) LS_TRY(read_setting(given, &dialect.delimiter, err));
     if (is_grid) dialect = (ls_dialect){.delimiter = ',', .is_grid = true};
-    ls_sample trial = {0};
+    ls_csv_preview trial = {0};
     const ls_status status = dialect.delimiter
-                                 ? ls_sample_take(sample, decoder, dialect, err)
-                                 : find_delimiter(decoder, dialect, sample, &trial, err);
-    ls_sample_release(&trial);
+                                 ? ls_csv_preview_take(preview, decoder, dialect, err)
+                                 : find_delimiter(decoder, dialect, preview, &trial, err);
+    ls_csv_preview_release(&trial);
     if (status != LS_OK) return status;
-    if (sample->count > 0 || sample->stop > LS_NO_RECORD) return LS_OK;
+    if (preview->count > 0 || preview->stop > LS_NO_RECORD) return LS_OK;
     return ls_fail(err, LS_BAD_DATA, "%s is empty%s", file,
                    least > 0 ? " after the lines that --skip-lines leaves out" : "");
 }
 
-ls_decimal ls_sniff_decimal(const ls_sample *sample, size_t first_row, const ls_settings *settings)
+ls_decimal ls_sniff_decimal(const ls_csv_preview *preview, size_t first_row,
+                            const ls_settings *settings)
 {
     /* A grid's numbers are written by us, so the setting can only speak of those in its text. */
-    if (sample->scanner.dialect.is_grid)
+    if (preview->scanner.dialect.is_grid)
         return ls_settings_is(settings, "decimal", "point") ? LS_DECIMAL_POINT : LS_DECIMAL_PLAIN;
     if (ls_settings_given(settings, "decimal"))
         return ls_settings_is(settings, "decimal", "comma") ? LS_DECIMAL_COMMA : LS_DECIMAL_POINT;
-    const char delimiter = sample->scanner.dialect.delimiter;
+    const char delimiter = preview->scanner.dialect.delimiter;
     bool shown[LS_DECIMAL_UNKNOWN + 1] = {0};
     /* Spreadsheets write semicolons where the decimal mark is a comma. */
     bool doubtful = delimiter == ';';
-    for (size_t field = 0; field < sample->width; field++) {
+    for (size_t field = 0; field < preview->width; field++) {
         size_t signs[LS_SIGN_COUNT] = {0};
-        for (size_t row = first_row; row < sample->count; row++) {
-            const ls_text cell = ls_sample_cell(sample, row, field);
+        for (size_t row = first_row; row < preview->count; row++) {
+            const ls_text cell = ls_csv_preview_cell(preview, row, field);
             if (cell.length > 0) signs[ls_sign_of(ls_read_formatted(cell))]++;
         }
         if (signs[LS_NO_NUMBER] > signs[LS_ONLY_POINT] + signs[LS_ONLY_COMMA]) continue;

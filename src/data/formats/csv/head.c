@@ -7,24 +7,24 @@
 #include "data/formats/csv/layout.h"
 #include "data/formats/partitions.h"
 
-typedef struct reading {
+typedef struct head_reader {
     ls_decoder *decoder;
     const ls_settings *settings;
-    ls_sample sample;
+    ls_csv_preview preview;
     ls_known_names known;
     ls_layout layout;
-    size_t lines;    /* before the sample */
+    size_t lines;    /* before the preview */
     ls_table fields; /* the file's own columns, by their names alone */
-} reading;
+} head_reader;
 
-static ls_status blame(const reading *in, size_t record, size_t column, ls_status status,
+static ls_status blame(const head_reader *in, size_t record, size_t column, ls_status status,
                        ls_error *err)
 {
     if (status != LS_BAD_DATA) return status;
-    const ls_sample *sample = &in->sample;
+    const ls_csv_preview *preview = &in->preview;
     const size_t line =
         in->lines + 1 +
-        (record < sample->count ? sample->records[record].line : sample->scanner.lines);
+        (record < preview->count ? preview->records[record].line : preview->scanner.lines);
     if (column > 0)
         ls_error_prefix(err, "%s, line %zu, column %zu", in->decoder->stream->name, line, column);
     else
@@ -32,9 +32,9 @@ static ls_status blame(const reading *in, size_t record, size_t column, ls_statu
     return status;
 }
 
-static ls_text header_cell(const reading *in, size_t field)
+static ls_text header_cell(const head_reader *in, size_t field)
 {
-    return ls_sample_cell(&in->sample, in->layout.top, field);
+    return ls_csv_preview_cell(&in->preview, in->layout.top, field);
 }
 
 static ls_status check_name(ls_text name, const char *encoding, ls_error *err)
@@ -47,7 +47,7 @@ static ls_status check_name(ls_text name, const char *encoding, ls_error *err)
     return ls_fail(err, LS_BAD_DATA, "the header is not %s text; " LS_ENCODING_ADVICE, encoding);
 }
 
-static ls_status add_field(reading *in, ls_text name, bool unnamed, ls_error *err)
+static ls_status add_field(head_reader *in, ls_text name, bool unnamed, ls_error *err)
 {
     ls_column *column = ls_table_add_column(&in->fields, name, LS_CELL_WORD, 1);
     if (column) column->unnamed = unnamed;
@@ -55,7 +55,7 @@ static ls_status add_field(reading *in, ls_text name, bool unnamed, ls_error *er
 }
 
 /* A blank name becomes c and the field's place, with a suffix if the header has that already. */
-static ls_status name_blank(reading *in, const ls_table *written, size_t field, ls_error *err)
+static ls_status name_blank(head_reader *in, const ls_table *written, size_t field, ls_error *err)
 {
     char name[48];
     (void)snprintf(name, sizeof name, "c%zu", field);
@@ -64,7 +64,7 @@ static ls_status name_blank(reading *in, const ls_table *written, size_t field, 
     return add_field(in, ls_text_of(name), in->layout.uses_header, err);
 }
 
-static ls_status list_written(const reading *in, size_t count, ls_table *written, ls_error *err)
+static ls_status list_written(const head_reader *in, size_t count, ls_table *written, ls_error *err)
 {
     for (size_t field = 0; field < count; field++) {
         const ls_text name = header_cell(in, field);
@@ -88,7 +88,7 @@ static ls_status list_written(const reading *in, size_t count, ls_table *written
 }
 
 /* A name takes the spelling that the settings give it, unless that fits another of them. */
-static ls_text respell(reading *in, const ls_table *written, ls_text name)
+static ls_text respell(head_reader *in, const ls_table *written, ls_text name)
 {
     const ls_column *given = ls_table_like(&in->known.mentioned, name);
     if (!given) given = ls_table_like(&in->known.listed, name);
@@ -97,7 +97,7 @@ static ls_text respell(reading *in, const ls_table *written, ls_text name)
     return fits ? ls_text_of(given->name) : name;
 }
 
-static ls_status name_by_header(reading *in, size_t count, ls_error *err)
+static ls_status name_by_header(head_reader *in, size_t count, ls_error *err)
 {
     ls_table written = {0};
     ls_status status = list_written(in, count, &written, err);
@@ -111,7 +111,7 @@ static ls_status name_by_header(reading *in, size_t count, ls_error *err)
 }
 
 /* A file that is only scored may lack the labels. A model lists its partitions too, at the end. */
-static ls_status name_by_list(reading *in, size_t used, size_t width, ls_error *err)
+static ls_status name_by_list(head_reader *in, size_t used, size_t width, ls_error *err)
 {
     const ls_table *listed = &in->known.listed;
     size_t count = ls_table_column_count(listed), labels = 0;
@@ -140,22 +140,22 @@ static ls_status name_by_list(reading *in, size_t used, size_t width, ls_error *
 
 /* Empty columns at the end without a name are no columns. A row may have them as the header does,
  * or as most rows do, but any other count could be a row whose cells have shifted. */
-static ls_status name_fields(reading *in, ls_csv_head *head, ls_error *err)
+static ls_status name_fields(head_reader *in, ls_csv_head *head, ls_error *err)
 {
-    const ls_sample *sample = &in->sample;
-    const ls_record *top = &sample->records[in->layout.top];
+    const ls_csv_preview *preview = &in->preview;
+    const ls_record *top = &preview->records[in->layout.top];
     size_t usual = 0, most_used = 0, used = top->used;
-    for (size_t row = in->layout.top; row < sample->count; row++) {
-        const ls_record *record = &sample->records[row];
+    for (size_t row = in->layout.top; row < preview->count; row++) {
+        const ls_record *record = &preview->records[row];
         if (record->count == top->count) used = ls_max(used, record->used);
-        if (record->count == sample->width) most_used = ls_max(most_used, record->used);
-        usual += record->count == sample->width;
+        if (record->count == preview->width) most_used = ls_max(most_used, record->used);
+        usual += record->count == preview->width;
     }
-    const size_t rows = sample->count - in->layout.top - in->layout.has_header;
+    const size_t rows = preview->count - in->layout.top - in->layout.has_header;
     const bool regular = 2 * usual > rows;
     head->widths[0] = head->widths[1] = top->count;
     if (regular && !in->layout.has_header) {
-        head->widths[0] = head->widths[1] = sample->width;
+        head->widths[0] = head->widths[1] = preview->width;
         used = most_used;
     }
     if (in->layout.uses_header) {
@@ -167,12 +167,12 @@ static ls_status name_fields(reading *in, ls_csv_head *head, ls_error *err)
             LS_TRY(name_blank(in, &(ls_table){0}, field, err));
     }
     head->count = ls_table_column_count(&in->fields);
-    if (regular && sample->width >= head->count && most_used <= head->count)
-        head->widths[1] = sample->width;
+    if (regular && preview->width >= head->count && most_used <= head->count)
+        head->widths[1] = preview->width;
     return LS_OK;
 }
 
-static ls_status refuse_unmatched(const reading *in, const ls_table *table, const char *name,
+static ls_status refuse_unmatched(const head_reader *in, const ls_table *table, const char *name,
                                   bool extra, ls_error *err)
 {
     const char *file = in->decoder->stream->name, *first = ls_table_name(table);
@@ -184,7 +184,8 @@ static ls_status refuse_unmatched(const reading *in, const ls_table *table, cons
     return LS_BAD_DATA;
 }
 
-static ls_status match_columns(const reading *in, ls_table *table, ls_csv_head *head, ls_error *err)
+static ls_status match_columns(const head_reader *in, ls_table *table, ls_csv_head *head,
+                               ls_error *err)
 {
     const bool first_file = ls_table_column_count(table) == 0;
     if (first_file) table->headerless = !in->layout.uses_header;
@@ -213,7 +214,7 @@ static ls_status match_columns(const reading *in, ls_table *table, ls_csv_head *
 }
 
 /* A row could be the same as a header of numbers, or of one name. */
-static ls_status keep_header(const reading *in, ls_csv_head *head, ls_error *err)
+static ls_status keep_header(const head_reader *in, ls_csv_head *head, ls_error *err)
 {
     bool word = false;
     double number = 0;
@@ -230,42 +231,42 @@ static ls_status keep_header(const reading *in, ls_csv_head *head, ls_error *err
 }
 
 /* Read as a row, a line of units would quietly make categories of short columns of numbers. */
-static ls_status check_subheading(const reading *in, size_t *first_row, ls_table *table,
+static ls_status check_subheading(const head_reader *in, size_t *first_row, ls_table *table,
                                   ls_error *err)
 {
     if (!in->layout.has_header || ls_settings_given(in->settings, "header") ||
-        !ls_is_subheading(&in->sample, *first_row))
+        !ls_is_subheading(&in->preview, *first_row))
         return LS_OK;
     ls_error why;
     ls_error_set(&why, LS_BAD_DATA,
                  "this looks like units or a second header, as it has words above numbers; give "
                  "--on-bad-row skip to leave it out, --skip-lines %zu if it is the header, or "
                  "--header if it is a row",
-                 in->lines + in->sample.records[*first_row].line);
+                 in->lines + in->preview.records[*first_row].line);
     (void)blame(in, (*first_row)++, 0, LS_BAD_DATA, &why);
     return ls_settings_is(in->settings, "on_bad_row", "skip")
                ? ls_table_count_skipped(table, 1, why.message, err)
                : ls_error_pass(err, &why);
 }
 
-static ls_status read_head(reading *in, ls_table *table, ls_csv_head *head, ls_error *err)
+static ls_status read_head(head_reader *in, ls_table *table, ls_csv_head *head, ls_error *err)
 {
-    const ls_sample *sample = &in->sample;
+    const ls_csv_preview *preview = &in->preview;
     LS_TRY(ls_know_names(in->settings, table, &in->known, err));
-    LS_TRY(ls_sniff_delimiter(in->decoder, in->settings, head->dialect.is_grid, &in->sample,
+    LS_TRY(ls_sniff_delimiter(in->decoder, in->settings, head->dialect.is_grid, &in->preview,
                               &in->lines, err));
-    if (sample->count == 0) {
-        ls_scan_explain(sample->stop, err);
-        return blame(in, 0, sample->scanner.count, LS_BAD_DATA, err);
+    if (preview->count == 0) {
+        ls_scan_explain(preview->stop, err);
+        return blame(in, 0, preview->scanner.count, LS_BAD_DATA, err);
     }
-    const ls_status status = ls_find_layout(sample, in->settings, &in->known, &in->layout, err);
+    const ls_status status = ls_find_layout(preview, in->settings, &in->known, &in->layout, err);
     LS_TRY(blame(in, in->layout.top, 0, status, err));
-    const ls_record *top = &sample->records[in->layout.top];
+    const ls_record *top = &preview->records[in->layout.top];
     if (top->faulty && (in->layout.has_header || top->filled == 0)) {
         ls_scan_explain(LS_STRAY_TEXT, err);
         return blame(in, in->layout.top, top->count, LS_BAD_DATA, err);
     }
-    head->dialect = sample->scanner.dialect;
+    head->dialect = preview->scanner.dialect;
     head->has_header = in->layout.has_header;
     LS_TRY(name_fields(in, head, err));
     head->columns = LS_NEW(&head->arena, ls_column *, head->count);
@@ -275,8 +276,8 @@ static ls_status read_head(reading *in, ls_table *table, ls_csv_head *head, ls_e
 
     size_t first_row = in->layout.top + head->has_header;
     LS_TRY(check_subheading(in, &first_row, table, err));
-    head->decimal = ls_sniff_decimal(sample, first_row, in->settings);
-    const ls_record *above = head->has_header ? &sample->records[first_row - 1] : NULL;
+    head->decimal = ls_sniff_decimal(preview, first_row, in->settings);
+    const ls_record *above = head->has_header ? &preview->records[first_row - 1] : NULL;
     head->line = in->lines + 1 + (above ? above->next_line : top->line);
     ls_decoder_consume(in->decoder, above ? above->end : top->start);
     return LS_OK;
@@ -285,9 +286,9 @@ static ls_status read_head(reading *in, ls_table *table, ls_csv_head *head, ls_e
 ls_status ls_csv_read_head(ls_decoder *decoder, const ls_settings *settings, ls_table *table,
                            ls_csv_head *head, ls_error *err)
 {
-    reading in = {decoder, settings};
+    head_reader in = {decoder, settings};
     const ls_status status = read_head(&in, table, head, err);
-    ls_sample_release(&in.sample);
+    ls_csv_preview_release(&in.preview);
     ls_known_names_release(&in.known);
     ls_table_release(&in.fields);
     return status;

@@ -20,7 +20,7 @@ typedef enum clue {
 
 /* A cell and the column below it. */
 typedef struct place {
-    const ls_sample *sample;
+    const ls_csv_preview *preview;
     size_t record, field;
 } place;
 
@@ -55,8 +55,8 @@ static bool above_numbers(place at, bool *only_years)
 {
     size_t numbers = 0, words = 0;
     *only_years = true;
-    for (size_t row = at.record + 1; row < at.sample->count; row++) {
-        const ls_text cell = ls_sample_cell(at.sample, row, at.field);
+    for (size_t row = at.record + 1; row < at.preview->count; row++) {
+        const ls_text cell = ls_csv_preview_cell(at.preview, row, at.field);
         if (is_figure(cell)) {
             numbers++;
             *only_years = *only_years && is_year(cell);
@@ -72,8 +72,8 @@ static ls_status weigh_word(place at, ls_text word, clue *out, ls_error *err)
     ls_dictionary once = {0}, again = {0};
     size_t filled = 0, same = 0;
     bool whole = true;
-    for (size_t row = at.record + 1; whole && row < at.sample->count; row++) {
-        const ls_text cell = ls_sample_cell(at.sample, row, at.field);
+    for (size_t row = at.record + 1; whole && row < at.preview->count; row++) {
+        const ls_text cell = ls_csv_preview_cell(at.preview, row, at.field);
         if (cell.length == 0) continue;
         filled++;
         same += ls_text_equal(cell, word);
@@ -93,7 +93,7 @@ static ls_status weigh_word(place at, ls_text word, clue *out, ls_error *err)
 
 static ls_status weigh(place at, clue *out, ls_error *err)
 {
-    const ls_text cell = ls_sample_cell(at.sample, at.record, at.field);
+    const ls_text cell = ls_csv_preview_cell(at.preview, at.record, at.field);
     *out = NONE;
     if (cell.length == 0) return LS_OK;
     bool only_years = false;
@@ -107,14 +107,14 @@ static ls_status weigh(place at, clue *out, ls_error *err)
 
 /* Whether the cells that are numbers count 0, 1, 2 as pandas does or, beside a name that could be
  * real, rise in even steps. Alone, 1,2,3 is as likely to be a row. */
-static bool is_series(const ls_sample *sample, size_t record, bool beside_name)
+static bool is_series(const ls_csv_preview *preview, size_t record, bool beside_name)
 {
-    const size_t width = sample->records[record].count;
+    const size_t width = preview->records[record].count;
     size_t count = 0;
     double last = 0, step = 0;
     bool positions = true, even = true;
     for (size_t i = 0; i < width; i++) {
-        const ls_text cell = ls_sample_cell(sample, record, i);
+        const ls_text cell = ls_csv_preview_cell(preview, record, i);
         double value = 0;
         if (!ls_parse_number(cell, &value)) continue;
         if (count == 1) step = value - last;
@@ -127,32 +127,33 @@ static bool is_series(const ls_sample *sample, size_t record, bool beside_name)
 }
 
 /* How often the same line comes again, as it does where files were joined end to end. */
-static size_t count_repeats(const ls_sample *sample, size_t record)
+static size_t count_repeats(const ls_csv_preview *preview, size_t record)
 {
     size_t repeats = 0;
-    for (size_t row = record + 1; row < sample->count; row++) {
+    for (size_t row = record + 1; row < preview->count; row++) {
         size_t field = 0;
-        while (field < sample->records[record].count &&
-               ls_text_equal(ls_sample_cell(sample, row, field),
-                             ls_sample_cell(sample, record, field)))
+        while (field < preview->records[record].count &&
+               ls_text_equal(ls_csv_preview_cell(preview, row, field),
+                             ls_csv_preview_cell(preview, record, field)))
             field++;
-        repeats += field == sample->records[record].count;
+        repeats += field == preview->records[record].count;
     }
     return repeats;
 }
 
-ls_status ls_judge_header(const ls_sample *sample, size_t record, ls_verdict *out, ls_error *err)
+ls_status ls_judge_header(const ls_csv_preview *preview, size_t record, ls_header_guess *out,
+                          ls_error *err)
 {
-    const size_t width = sample->records[record].count;
+    const size_t width = preview->records[record].count;
     size_t clues[CLUE_COUNT] = {0};
     for (size_t field = 0; field < width; field++) {
         clue found = NONE;
-        LS_TRY(weigh((place){sample, record, field}, &found, err));
+        LS_TRY(weigh((place){preview, record, field}, &found, err));
         clues[found]++;
     }
     const size_t like_cells = clues[NUMBER] + clues[YEAR] + clues[CATEGORY] + clues[ECHO];
     const bool named =
-        clues[NAME] > 0 && (clues[NAME] >= clues[CATEGORY] || count_repeats(sample, record) > 0);
+        clues[NAME] > 0 && (clues[NAME] >= clues[CATEGORY] || count_repeats(preview, record) > 0);
     if (named || clues[RARE] > like_cells)
         *out = LS_HEADER;
     else if (clues[RARE] > clues[CATEGORY])
@@ -160,23 +161,23 @@ ls_status ls_judge_header(const ls_sample *sample, size_t record, ls_verdict *ou
     else if (clues[CATEGORY] > 0 || clues[ECHO] == width)
         *out = LS_ROW;
     else
-        *out = clues[NUMBER] > 0 && !is_series(sample, record, clues[NEW_WORD] > 0) ? LS_ROW
-                                                                                    : LS_EITHER;
+        *out = clues[NUMBER] > 0 && !is_series(preview, record, clues[NEW_WORD] > 0) ? LS_ROW
+                                                                                     : LS_EITHER;
     return LS_OK;
 }
 
-bool ls_is_subheading(const ls_sample *sample, size_t record)
+bool ls_is_subheading(const ls_csv_preview *preview, size_t record)
 {
-    if (record + 2 >= sample->count) return false;
-    for (size_t field = 0; field < sample->records[record].used; field++)
-        if (is_figure(ls_sample_cell(sample, record, field))) return false;
+    if (record + 2 >= preview->count) return false;
+    for (size_t field = 0; field < preview->records[record].used; field++)
+        if (is_figure(ls_csv_preview_cell(preview, record, field))) return false;
     size_t above = 0, words = 0;
-    for (size_t field = 0; field < sample->width; field++) {
-        if (is_missing(ls_sample_cell(sample, record, field))) continue;
+    for (size_t field = 0; field < preview->width; field++) {
+        if (is_missing(ls_csv_preview_cell(preview, record, field))) continue;
         bool only_years = false;
-        above += above_numbers((place){sample, record, field}, &only_years);
+        above += above_numbers((place){preview, record, field}, &only_years);
         words++;
     }
     /* One word may be a mistake in a row, unless the row has nothing else. */
-    return above >= 2 || (above == 1 && words == 1 && sample->width > 1);
+    return above >= 2 || (above == 1 && words == 1 && preview->width > 1);
 }

@@ -64,7 +64,7 @@ void ls_known_names_release(ls_known_names *known)
 }
 
 typedef struct search {
-    const ls_sample *sample;
+    const ls_csv_preview *preview;
     const ls_known_names *known;
     size_t used;   /* the table's columns, without empty ones at the end */
     size_t margin; /* the empty ones at its left */
@@ -72,16 +72,16 @@ typedef struct search {
 
 static bool has_label(const search *in, size_t record)
 {
-    for (size_t field = 0; field < in->sample->records[record].used; field++)
-        if (ls_table_like(&in->known->labels, ls_sample_cell(in->sample, record, field)))
+    for (size_t field = 0; field < in->preview->records[record].used; field++)
+        if (ls_table_like(&in->known->labels, ls_csv_preview_cell(in->preview, record, field)))
             return true;
     return false;
 }
 
 static bool is_comment(const search *in, size_t record)
 {
-    const char *lead = in->sample->records[record].lead;
-    return lead[0] != in->sample->scanner.dialect.delimiter &&
+    const char *lead = in->preview->records[record].lead;
+    return lead[0] != in->preview->scanner.dialect.delimiter &&
            (lead[0] == '#' || lead[0] == '%' || lead[0] == '|' || memcmp(lead, "//", 2) == 0 ||
             memcmp(lead, "``", 2) == 0);
 }
@@ -89,63 +89,63 @@ static bool is_comment(const search *in, size_t record)
 /* The first name may be blank, as pandas leaves it. */
 static bool names_every_column(const search *in, size_t record)
 {
-    const ls_record *line = &in->sample->records[record];
+    const ls_record *line = &in->preview->records[record];
     const size_t unnamed =
-        in->margin + (ls_sample_cell(in->sample, record, in->margin).length == 0);
-    return !line->faulty && line->filled + unnamed >= in->used && line->used <= in->sample->width;
+        in->margin + (ls_csv_preview_cell(in->preview, record, in->margin).length == 0);
+    return !line->faulty && line->filled + unnamed >= in->used && line->used <= in->preview->width;
 }
 
 /* From the later rows, which no title reaches. */
-static size_t count_used(const ls_sample *sample)
+static size_t count_used(const ls_csv_preview *preview)
 {
     size_t used = 1;
-    for (size_t row = sample->count / 2; row < sample->count; row++)
-        if (sample->records[row].count == sample->width)
-            used = ls_max(used, sample->records[row].used);
+    for (size_t row = preview->count / 2; row < preview->count; row++)
+        if (preview->records[row].count == preview->width)
+            used = ls_max(used, preview->records[row].used);
     return used;
 }
 
 /* A sheet's table may start in any column. */
-static size_t count_margin(const ls_sample *sample)
+static size_t count_margin(const ls_csv_preview *preview)
 {
-    size_t margin = sample->width - 1;
-    for (size_t row = sample->count / 2; row < sample->count; row++)
+    size_t margin = preview->width - 1;
+    for (size_t row = preview->count / 2; row < preview->count; row++)
         for (size_t field = 0; field < margin; field++)
-            if (ls_sample_cell(sample, row, field).length > 0) margin = field;
+            if (ls_csv_preview_cell(preview, row, field).length > 0) margin = field;
     return margin;
 }
 
 /* Sets `*top` to a header that stands below titles, notes or the names of groups, if one does. */
 static ls_status look_below_titles(const search *in, size_t *top, ls_error *err)
 {
-    const ls_sample *sample = in->sample;
-    const size_t end = ls_min(sample->count - 1, MOST_TITLE_LINES);
+    const ls_csv_preview *preview = in->preview;
+    const size_t end = ls_min(preview->count - 1, MOST_TITLE_LINES);
     size_t full = 0, labelled = 0;
     while (full < end && (is_comment(in, full) || !names_every_column(in, full)))
         full++;
     while (labelled < end &&
-           !(has_label(in, labelled) && sample->records[labelled].count >= in->used))
+           !(has_label(in, labelled) && preview->records[labelled].count >= in->used))
         labelled++;
     if (labelled == 0) return LS_OK;
-    ls_verdict verdict = LS_ROW;
-    if (labelled < end) LS_TRY(ls_judge_header(sample, labelled, &verdict, err));
-    if (verdict == LS_HEADER || (verdict != LS_ROW && labelled == full)) {
+    ls_header_guess guess = LS_ROW;
+    if (labelled < end) LS_TRY(ls_judge_header(preview, labelled, &guess, err));
+    if (guess == LS_HEADER || (guess != LS_ROW && labelled == full)) {
         *top = labelled;
         return LS_OK;
     }
     if (full == 0 || full == end || has_label(in, 0)) return LS_OK;
     /* A first line with a name or two left blank is still a header. */
-    LS_TRY(ls_judge_header(sample, full, &verdict, err));
-    const bool apart = sample->records[full].line > sample->records[full - 1].next_line;
-    if (verdict == LS_HEADER || (verdict != LS_ROW && apart)) *top = full;
+    LS_TRY(ls_judge_header(preview, full, &guess, err));
+    const bool apart = preview->records[full].line > preview->records[full - 1].next_line;
+    if (guess == LS_HEADER || (guess != LS_ROW && apart)) *top = full;
     return LS_OK;
 }
 
 static size_t skip_comments(const search *in)
 {
     size_t top = 0;
-    while (top + 1 < in->sample->count && is_comment(in, top) && in->sample->width > 1 &&
-           in->sample->records[top].count != in->sample->width)
+    while (top + 1 < in->preview->count && is_comment(in, top) && in->preview->width > 1 &&
+           in->preview->records[top].count != in->preview->width)
         top++;
     return top;
 }
@@ -159,11 +159,12 @@ typedef struct likeness {
 static likeness compare_with_listed(const search *in, size_t record)
 {
     const ls_table *listed = &in->known->listed;
-    const ls_record *line = &in->sample->records[record];
+    const ls_record *line = &in->preview->records[record];
     const size_t count = ls_table_column_count(listed);
     size_t matches = 0, moved = 0;
     for (size_t field = 0; count > 0 && field < line->used; field++) {
-        const ls_column *like = ls_table_like(listed, ls_sample_cell(in->sample, record, field));
+        const ls_column *like =
+            ls_table_like(listed, ls_csv_preview_cell(in->preview, record, field));
         matches += like != NULL;
         moved += like && (field >= count || like != ls_table_column_at(listed, field));
     }
@@ -190,15 +191,15 @@ static ls_status choose(const search *in, const ls_settings *settings, ls_layout
         layout->uses_header = layout->has_header && (!listed || like.all || !like.in_place);
         return LS_OK;
     }
-    ls_verdict verdict = LS_ROW;
-    LS_TRY(ls_judge_header(in->sample, layout->top, &verdict, err));
+    ls_header_guess guess = LS_ROW;
+    LS_TRY(ls_judge_header(in->preview, layout->top, &guess, err));
     if (listed)
-        layout->has_header = like.most && verdict != LS_ROW;
+        layout->has_header = like.most && guess != LS_ROW;
     else
         layout->has_header =
-            verdict == LS_HEADER || (verdict != LS_ROW && !label_is_a_place(in, layout->top));
+            guess == LS_HEADER || (guess != LS_ROW && !label_is_a_place(in, layout->top));
     layout->uses_header = layout->has_header;
-    if (layout->has_header || verdict != LS_HEADER) return LS_OK;
+    if (layout->has_header || guess != LS_HEADER) return LS_OK;
     return ls_fail(
         err, LS_BAD_DATA,
         "this looks like a header, but its names are not the ones expected, such as "
@@ -206,10 +207,10 @@ static ls_status choose(const search *in, const ls_settings *settings, ls_layout
         ls_table_column_at(&in->known->listed, 0)->name);
 }
 
-static ls_status find(const ls_sample *sample, const ls_settings *settings,
+static ls_status find(const ls_csv_preview *preview, const ls_settings *settings,
                       const ls_known_names *known, ls_layout *layout, ls_error *err)
 {
-    const search in = {sample, known, count_used(sample), count_margin(sample)};
+    const search in = {preview, known, count_used(preview), count_margin(preview)};
     const bool headerless =
         ls_settings_given(settings, "header") && !ls_settings_flag(settings, "header");
     *layout = (ls_layout){0};
@@ -220,14 +221,15 @@ static ls_status find(const ls_sample *sample, const ls_settings *settings,
     return choose(&in, settings, layout, err);
 }
 
-ls_status ls_find_layout(const ls_sample *sample, const ls_settings *settings,
+ls_status ls_find_layout(const ls_csv_preview *preview, const ls_settings *settings,
                          const ls_known_names *known, ls_layout *layout, ls_error *err)
 {
-    LS_TRY(find(sample, settings, known, layout, err));
+    LS_TRY(find(preview, settings, known, layout, err));
     if (ls_table_column_count(&known->labels) == 0) return LS_OK;
     ls_layout plain;
     ls_error why;
-    const ls_status status = find(sample, settings, &(ls_known_names){known->listed}, &plain, &why);
+    const ls_status status =
+        find(preview, settings, &(ls_known_names){known->listed}, &plain, &why);
     if (status == LS_OUT_OF_MEMORY) return ls_error_pass(err, &why);
     layout->heeds_label =
         status != LS_OK || plain.top != layout->top || plain.has_header != layout->has_header;

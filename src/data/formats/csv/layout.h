@@ -2,7 +2,7 @@
 #ifndef LS_DATA_FORMATS_CSV_LAYOUT_H
 #define LS_DATA_FORMATS_CSV_LAYOUT_H
 
-#include "data/formats/csv/first_records.h"
+#include "data/formats/csv/preview.h"
 #include "data/table/table.h"
 #include "settings/settings.h"
 
@@ -19,14 +19,14 @@ ls_status ls_know_names(const ls_settings *settings, const ls_table *table, ls_k
 void ls_known_names_release(ls_known_names *known);
 
 typedef struct ls_layout {
-    size_t top; /* the sample's record that is the header, or else the first row */
+    size_t top; /* the preview's record that is the header, or else the first row */
     bool has_header;
     bool uses_header; /* else the columns are named by their places */
     bool heeds_label; /* it would be otherwise without one */
 } ls_layout;
 
-/* The sample must have a record. A message lacks the place, which is the line of `top`. */
-ls_status ls_find_layout(const ls_sample *sample, const ls_settings *settings,
+/* The preview must have a record. A message lacks the place, which is the line of `top`. */
+ls_status ls_find_layout(const ls_csv_preview *preview, const ls_settings *settings,
                          const ls_known_names *known, ls_layout *layout, ls_error *err);
 
 #endif

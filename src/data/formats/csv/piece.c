@@ -1,9 +1,9 @@
 #include "data/formats/csv/piece.h"
 
 /* The row that is being checked, which is the one after the piece's last. */
-static ls_text cell_at(const ls_piece *piece, size_t field)
+static ls_text cell_at(const ls_csv_piece *piece, size_t field)
 {
-    return ls_span_text(&piece->scanner, ls_piece_column(piece, field)[piece->rows]);
+    return ls_span_text(&piece->scanner, ls_csv_piece_column(piece, field)[piece->rows]);
 }
 
 static size_t text_length(ls_text text)
@@ -13,7 +13,7 @@ static size_t text_length(ls_text text)
 }
 
 /* In a file of one column, a blank line is a missing value. */
-static bool is_blank(const ls_piece *piece, const ls_csv_head *head)
+static bool is_blank(const ls_csv_piece *piece, const ls_csv_head *head)
 {
     for (size_t field = 0; field < ls_min(piece->scanner.count, head->count); field++)
         if (ls_text_trim(cell_at(piece, field)).length > 0) return false;
@@ -21,7 +21,7 @@ static bool is_blank(const ls_piece *piece, const ls_csv_head *head)
 }
 
 /* As it is where files were joined end to end, each perhaps with its byte order mark. */
-static bool repeats_header(const ls_piece *piece, const ls_csv_head *head)
+static bool repeats_header(const ls_csv_piece *piece, const ls_csv_head *head)
 {
     if (!head->header || piece->scanner.count < head->count) return false;
     for (size_t field = head->count; field-- > 0;) {
@@ -33,7 +33,7 @@ static bool repeats_header(const ls_piece *piece, const ls_csv_head *head)
     return true;
 }
 
-static void explain_ragged(const ls_piece *piece, const ls_csv_head *head, ls_row_fault *fault)
+static void explain_ragged(const ls_csv_piece *piece, const ls_csv_head *head, ls_row_fault *fault)
 {
     const size_t count = piece->scanner.count;
     const size_t expected = count == head->widths[0] ? head->count : head->widths[0];
@@ -52,7 +52,7 @@ static void explain_ragged(const ls_piece *piece, const ls_csv_head *head, ls_ro
             count, model, expected);
 }
 
-static void explain_bytes(const ls_piece *piece, const ls_splitting *how, ls_row_fault *fault)
+static void explain_bytes(const ls_csv_piece *piece, const ls_splitting *how, ls_row_fault *fault)
 {
     ls_text cell = cell_at(piece, 0);
     while (text_length(cell) == cell.length && fault->field + 1 < how->head->count)
@@ -78,8 +78,8 @@ static fault_kind check_row(const ls_scanner *scanner, const ls_csv_head *head, 
 }
 
 /* False if the piece must end here. */
-static bool note_fault(ls_piece *piece, const ls_splitting *how, fault_kind kind, ls_scanned found,
-                       size_t line)
+static bool note_fault(ls_csv_piece *piece, const ls_splitting *how, fault_kind kind,
+                       ls_scanned found, size_t line)
 {
     /* A quote that runs over lines to a wrong end may have swallowed any number of rows. */
     const bool one_row =
@@ -99,7 +99,7 @@ static bool note_fault(ls_piece *piece, const ls_splitting *how, fault_kind kind
     return skipped;
 }
 
-static bool split_rows(ls_piece *piece, const ls_splitting *how)
+static bool split_rows(ls_csv_piece *piece, const ls_splitting *how)
 {
     const ls_csv_head *head = how->head;
     ls_scanner *scanner = &piece->scanner;
@@ -108,8 +108,8 @@ static bool split_rows(ls_piece *piece, const ls_splitting *how)
             clean = scanner->at + text_length((ls_text){scanner->text + scanner->at,
                                                         scanner->length - scanner->at});
         const size_t line = scanner->lines;
-        const ls_scanned found = ls_scan_record(scanner, (ls_span *)piece->spans.data + piece->rows,
-                                                piece->stride, head->count);
+        const ls_scanned found = ls_scan_record(
+            scanner, (ls_cell_span *)piece->spans.data + piece->rows, piece->stride, head->count);
         if (found == LS_NO_RECORD) return true;
         if (found == LS_RECORD && (is_blank(piece, head) || repeats_header(piece, head))) continue;
         const fault_kind kind = found == LS_RECORD ? check_row(scanner, head, clean) : GRAMMAR;
@@ -126,7 +126,7 @@ static bool split_rows(ls_piece *piece, const ls_splitting *how)
     }
 }
 
-void ls_piece_split(ls_piece *piece, const ls_splitting *how, ls_text text, bool ended)
+void ls_csv_piece_split(ls_csv_piece *piece, const ls_splitting *how, ls_text text, bool ended)
 {
     piece->rows = piece->skipped = piece->jumps.size = 0;
     piece->fatal.why.status = LS_OK;
@@ -134,12 +134,13 @@ void ls_piece_split(ls_piece *piece, const ls_splitting *how, ls_text text, bool
     const size_t most_rows = text.length / how->head->count + 2;
     piece->stride = most_rows < 8 ? most_rows : ls_round_up(most_rows, 8) | 8;
     if (!ls_scanner_start(&piece->scanner, text, how->head->dialect, ended) ||
-        !ls_buffer_reserve(&piece->spans, piece->stride * how->head->count * sizeof(ls_span)) ||
+        !ls_buffer_reserve(&piece->spans,
+                           piece->stride * how->head->count * sizeof(ls_cell_span)) ||
         !split_rows(piece, how))
         (void)ls_fail_memory(&piece->fatal.why);
 }
 
-void ls_piece_release(ls_piece *piece)
+void ls_csv_piece_release(ls_csv_piece *piece)
 {
     ls_scanner_release(&piece->scanner);
     ls_buffer_release(&piece->spans);

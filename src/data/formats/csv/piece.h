@@ -16,14 +16,14 @@ typedef struct ls_row_fault {
 } ls_row_fault;
 
 /* Starts as {0}, and may be split many times. */
-typedef struct ls_piece {
+typedef struct ls_csv_piece {
     ls_scanner scanner; /* its `at` and `lines` say how much the whole records took */
     size_t rows, stride;
     ls_buffer spans;
     ls_buffer jumps; /* of ls_row_line, for each row that is not on the line after the last */
     size_t skipped;
     ls_row_fault first_skipped, fatal;
-} ls_piece;
+} ls_csv_piece;
 
 typedef struct ls_splitting {
     const ls_csv_head *head;
@@ -32,12 +32,12 @@ typedef struct ls_splitting {
 } ls_splitting;
 
 /* The text must start with a record, and `ended` says that nothing follows it. */
-void ls_piece_split(ls_piece *piece, const ls_splitting *how, ls_text text, bool ended);
-void ls_piece_release(ls_piece *piece);
+void ls_csv_piece_split(ls_csv_piece *piece, const ls_splitting *how, ls_text text, bool ended);
+void ls_csv_piece_release(ls_csv_piece *piece);
 
-static inline const ls_span *ls_piece_column(const ls_piece *piece, size_t field)
+static inline const ls_cell_span *ls_csv_piece_column(const ls_csv_piece *piece, size_t field)
 {
-    return (const ls_span *)piece->spans.data + field * piece->stride;
+    return (const ls_cell_span *)piece->spans.data + field * piece->stride;
 }
 
 #endif

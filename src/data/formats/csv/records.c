@@ -108,7 +108,7 @@ static uint32_t undouble_quotes(char *bytes, size_t length)
 }
 
 /* From the opening quote to just after the closing one. False if there is none. */
-static bool scan_quoted(const ls_scanner *scanner, cursor *in, ls_span *field)
+static bool scan_quoted(const ls_scanner *scanner, cursor *in, ls_cell_span *field)
 {
     char *text = scanner->text;
     bool doubled = false;
@@ -121,14 +121,14 @@ static bool scan_quoted(const ls_scanner *scanner, cursor *in, ls_span *field)
         doubled = true;
         in->mark++;
     }
-    *field = (ls_span){(uint32_t)in->at + 1, *in->mark - (uint32_t)in->at - 1};
+    *field = (ls_cell_span){(uint32_t)in->at + 1, *in->mark - (uint32_t)in->at - 1};
     if (doubled) field->length = undouble_quotes(text + field->start, field->length);
     in->at = *in->mark++ + 1;
     return true;
 }
 
 /* Any field. It leaves the cursor at the mark that ends it, or else at the end of the line. */
-static ls_scanned scan_field(const ls_scanner *scanner, cursor *in, ls_span *field)
+static ls_scanned scan_field(const ls_scanner *scanner, cursor *in, ls_cell_span *field)
 {
     const char *text = scanner->text;
     const size_t start = in->at;
@@ -138,7 +138,7 @@ static ls_scanned scan_field(const ls_scanner *scanner, cursor *in, ls_span *fie
         if (scanner->dialect.delimiter != ' ') in->at = start;
         while (text[*in->mark] == '"')
             in->mark++;
-        *field = (ls_span){(uint32_t)in->at, *in->mark - (uint32_t)in->at};
+        *field = (ls_cell_span){(uint32_t)in->at, *in->mark - (uint32_t)in->at};
         return LS_RECORD;
     }
     if (!scan_quoted(scanner, in, field)) return LS_OPEN_QUOTE;
@@ -167,7 +167,7 @@ static ls_scanned finish(ls_scanner *scanner, cursor in, ls_scanned found)
     return found;
 }
 
-ls_scanned ls_scan_record(ls_scanner *scanner, ls_span *fields, size_t stride, size_t room)
+ls_scanned ls_scan_record(ls_scanner *scanner, ls_cell_span *fields, size_t stride, size_t room)
 {
     if (scanner->at == scanner->length) return LS_NO_RECORD;
     const char *text = scanner->text;
@@ -179,9 +179,9 @@ ls_scanned ls_scan_record(ls_scanner *scanner, ls_span *fields, size_t stride, s
     for (;;) {
         /* Nearly every field is plain, and a delimiter ends it. */
         for (; text[*mark] == delimiter && count < plain; at = *mark++ + 1)
-            fields[count++ * stride] = (ls_span){(uint32_t)at, *mark - (uint32_t)at};
+            fields[count++ * stride] = (ls_cell_span){(uint32_t)at, *mark - (uint32_t)at};
         cursor in = {at, lines, mark};
-        ls_span field = {0};
+        ls_cell_span field = {0};
         scanner->last_field = scanner->dialect.is_grid ? 0 : lines;
         const ls_scanned found = scan_field(scanner, &in, &field);
         if (count < room)

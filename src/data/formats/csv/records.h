@@ -9,9 +9,9 @@
 enum { LS_LONGEST_RECORD = 64 << 20 };
 
 /* A field's place in the scanner's text. */
-typedef struct ls_span {
+typedef struct ls_cell_span {
     uint32_t start, length;
-} ls_span;
+} ls_cell_span;
 
 typedef enum ls_scanned {
     LS_RECORD,
@@ -52,9 +52,9 @@ bool ls_scanner_start(ls_scanner *scanner, ls_text text, ls_dialect dialect, boo
 void ls_scanner_release(ls_scanner *scanner);
 
 /* Stores the first `room` fields of the next record, `stride` spans apart. */
-ls_scanned ls_scan_record(ls_scanner *scanner, ls_span *fields, size_t stride, size_t room);
+ls_scanned ls_scan_record(ls_scanner *scanner, ls_cell_span *fields, size_t stride, size_t room);
 
-static inline ls_text ls_span_text(const ls_scanner *scanner, ls_span span)
+static inline ls_text ls_span_text(const ls_scanner *scanner, ls_cell_span span)
 {
     return (ls_text){scanner->text + span.start, span.length};
 }

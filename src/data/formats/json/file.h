@@ -1,4 +1,5 @@
-/* The place reached in a JSON file: all that lies around and between the pieces of its rows. */
+/* The reader's position in a JSON file. It handles the text before, between and after the pieces
+ * that hold rows. */
 #ifndef LS_DATA_FORMATS_JSON_FILE_H
 #define LS_DATA_FORMATS_JSON_FILE_H
 

@@ -81,7 +81,7 @@ static bool sort_cells(piece *own)
     own->runs.size = 0;
     if (!ls_buffer_reserve(&own->runs, keys * sizeof(run)) ||
         !ls_buffer_reserve(&own->run_numbers, keys * sizeof(uint32_t)) ||
-        !ls_buffer_reserve(&own->spans, count * sizeof(ls_span)) ||
+        !ls_buffer_reserve(&own->spans, count * sizeof(ls_cell_span)) ||
         !ls_buffer_reserve(&own->rows, count * sizeof(uint32_t)))
         return false;
     run *runs = own->runs.data;
@@ -102,7 +102,7 @@ static bool sort_cells(piece *own)
     }
     for (size_t i = 0; i < count; i++) {
         const size_t place = runs[numbers[cells[i].key] - 1].end++;
-        ((ls_span *)own->spans.data)[place] = cells[i].span;
+        ((ls_cell_span *)own->spans.data)[place] = cells[i].span;
         ((uint32_t *)own->rows.data)[place] = cells[i].row;
     }
     own->runs.size = run_count * sizeof(run);
@@ -131,7 +131,7 @@ static void scan_pieces(void *context, size_t thread)
 static bool catch_up(ls_filler *filler, size_t rows)
 {
     static const char nothing[64];
-    static const ls_span blanks[LS_DICTIONARY_BATCH];
+    static const ls_cell_span blanks[LS_DICTIONARY_BATCH];
     const ls_column *column = filler->column;
     for (size_t made = 0; (made = column->cells.size / ls_cell_size(column->type)) < rows;)
         if (!ls_filler_add(filler, nothing, blanks, ls_min(rows - made, LS_COUNT(blanks))))
@@ -152,8 +152,8 @@ static bool fill_column(const reader *in, run *cells)
         while (count < most && rows[first + count] == row + count)
             count++;
         if (!catch_up(filler, filler->table->rows + row - in->rows.first) ||
-            !ls_filler_add(filler, from->scanner.text, (const ls_span *)from->spans.data + first,
-                           count))
+            !ls_filler_add(filler, from->scanner.text,
+                           (const ls_cell_span *)from->spans.data + first, count))
             return false;
         cells->next += count;
     }
@@ -281,7 +281,7 @@ static ls_status add_rows(reader *in, piece *own, ls_error *err)
     in->filling = own;
     for (size_t first = 0; first < count; first += step) {
         in->rows = (ls_range){first, ls_min(step, count - first)};
-        /* A part must know whether its last file goes on. */
+        /* A chunk must know whether its last file goes on. */
         if (!add_origins(in, own, (ls_range){first, 1})) return ls_fail_memory(err);
         if (ls_table_is_full(table)) {
             release_fillers(in);
@@ -347,7 +347,7 @@ static ls_status start_threads(reader *in, ls_error *err)
     const size_t bytes_each = (size_t)PIECES_PER_THREAD * PIECE_BYTES * 8;
     const size_t threads =
         text->window.length > PIECE_BYTES
-            ? ls_min(ls_reading_threads(in->request->settings, bytes_each), MOST_THREADS)
+            ? ls_min(ls_reader_threads(in->request->settings, bytes_each), MOST_THREADS)
             : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     return ls_pool_create(threads, &in->pool, err);

@@ -31,7 +31,7 @@ typedef struct ls_json_key {
 enum { LS_JSON_HAS_ITEMS = 1, LS_JSON_HOLDS_SEPARATOR = 2, LS_JSON_HOLDS_STRUCTURES = 4 };
 
 typedef struct ls_json_cell {
-    ls_span span;
+    ls_cell_span span;
     int32_t key; /* -1 in a row that is an array */
     uint32_t row;
     uint32_t lists;

@@ -47,7 +47,7 @@ ls_text ls_xlsx_string_take(ls_xlsx_string *string)
     return (ls_text){length > 0 ? bytes : "", length};
 }
 
-typedef struct reading {
+typedef struct book_reader {
     ls_xlsx_book *book;
     ls_dictionary sheet_ids; /* of the relationships that lead to worksheets */
     ls_buffer sheet_members; /* by those */
@@ -57,7 +57,7 @@ typedef struct reading {
     ls_buffer formats;        /* by those */
     bool in_formats, in_cell_styles;
     ls_xlsx_string string;
-} reading;
+} book_reader;
 
 /* Stores the value for an id, unless that has one. */
 static ls_status map(ls_dictionary *ids, const char *id, ls_buffer *values, const void *value,
@@ -73,7 +73,7 @@ static ls_status map(ls_dictionary *ids, const char *id, ls_buffer *values, cons
 static ls_status start_relationship(void *context, const char *name, const char **attributes,
                                     ls_error *err)
 {
-    reading *in = context;
+    book_reader *in = context;
     if (strcmp(name, "Relationship") != 0) return LS_OK;
     const char *type = ls_xml_attribute(attributes, "Type");
     const char *target = ls_xml_attribute(attributes, "Target");
@@ -95,7 +95,7 @@ static bool is_true(const char *value)
 static ls_status start_in_workbook(void *context, const char *name, const char **attributes,
                                    ls_error *err)
 {
-    reading *in = context;
+    book_reader *in = context;
     ls_xlsx_book *book = in->book;
     if (strcmp(name, "workbookPr") == 0)
         book->from_1904 |= is_true(ls_xml_attribute(attributes, "date1904"));
@@ -117,7 +117,7 @@ static ls_status start_in_workbook(void *context, const char *name, const char *
 static ls_status end_in_styles(void *context, const char *name, ls_error *err)
 {
     (void)err;
-    reading *in = context;
+    book_reader *in = context;
     in->in_formats &= strcmp(name, "numFmts") != 0;
     in->in_cell_styles &= strcmp(name, "cellXfs") != 0;
     return LS_OK;
@@ -126,7 +126,7 @@ static ls_status end_in_styles(void *context, const char *name, ls_error *err)
 static ls_status start_in_styles(void *context, const char *name, const char **attributes,
                                  ls_error *err)
 {
-    reading *in = context;
+    book_reader *in = context;
     in->in_formats |= strcmp(name, "numFmts") == 0;
     in->in_cell_styles |= strcmp(name, "cellXfs") == 0;
     const char *id = ls_xml_attribute(attributes, "numFmtId");
@@ -150,13 +150,13 @@ static ls_status start_in_strings(void *context, const char *name, const char **
                                   ls_error *err)
 {
     (void)attributes, (void)err;
-    ls_xlsx_string_note(&((reading *)context)->string, name, true);
+    ls_xlsx_string_note(&((book_reader *)context)->string, name, true);
     return LS_OK;
 }
 
 static ls_status add_to_string(void *context, ls_text text, ls_error *err)
 {
-    reading *in = context;
+    book_reader *in = context;
     const ls_archive *archive = in->book->archive;
     const ls_status status = ls_xlsx_string_add(&in->string, text, err);
     if (status == LS_BAD_DATA)
@@ -167,7 +167,7 @@ static ls_status add_to_string(void *context, ls_text text, ls_error *err)
 
 static ls_status end_in_strings(void *context, const char *name, ls_error *err)
 {
-    reading *in = context;
+    book_reader *in = context;
     ls_xlsx_book *book = in->book;
     ls_xlsx_string_note(&in->string, name, false);
     if (strcmp(name, "si") != 0) return LS_OK;
@@ -197,7 +197,7 @@ ls_status ls_xlsx_find_member(const ls_xlsx_book *book, const char *member, ls_e
 }
 
 /* What these members say stays in memory, and takes no more room than their XML does. */
-static ls_status read_member(reading *in, const char *member, unsigned most_in_mib,
+static ls_status read_member(book_reader *in, const char *member, unsigned most_in_mib,
                              ls_xml_handlers handlers, ls_error *err)
 {
     if (!member) return LS_OK;
@@ -213,7 +213,7 @@ static ls_status read_member(reading *in, const char *member, unsigned most_in_m
     return ls_xml_read_whole(archive, handlers, err);
 }
 
-static ls_status read_members(reading *in, ls_error *err)
+static ls_status read_members(book_reader *in, ls_error *err)
 {
     LS_TRY(read_member(in, "xl/_rels/workbook.xml.rels", MOST_OTHERS_IN_MIB,
                        (ls_xml_handlers){.start = start_relationship}, err));
@@ -230,7 +230,7 @@ static ls_status read_members(reading *in, ls_error *err)
 ls_status ls_xlsx_book_read(ls_xlsx_book *book, ls_archive *archive, ls_error *err)
 {
     *book = (ls_xlsx_book){.archive = archive};
-    reading in = {.book = book};
+    book_reader in = {.book = book};
     const ls_status status = read_members(&in, err);
     ls_dictionary_release(&in.sheet_ids);
     ls_dictionary_release(&in.format_ids);

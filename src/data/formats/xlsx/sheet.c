@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "data/formats/csv/records.h"
 #include "data/formats/grid.h"
-#include "data/xlsx_merges.h"
+#include "data/formats/xlsx/merges.h"
 
 /* A spreadsheet's own. Some programs write more rows, so that only limits a gap between two. */
 enum { MOST_COLUMNS = 16384, MOST_ROWS = 1 << 20 };

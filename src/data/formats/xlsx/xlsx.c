@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "data/formats/readers.h"
+#include "data/formats/xlsx/merges.h"
 #include "data/formats/xlsx/sheet.h"
-#include "data/xlsx_merges.h"
 
 /* The rows that show how wide a table is; as many as its header is judged on. */
 enum { ROWS_FOR_WIDTH = 1000, MOST_ROWS_OF_NOTES = 20, MOST_SHEETS = 4096 };

@@ -68,11 +68,11 @@ TEST(a_step_allocates_nothing)
     ls_session session;
     arm(&memory, 0);
     OK(ls_placement_resolve(settings, &placement, &err));
-    OK(ls_session_open(&(ls_session_request){settings, &(ls_presence){&placement}, data}, &session,
-                       &err));
+    OK(ls_session_open(&(ls_session_request){settings, &(ls_cluster_context){&placement}, data},
+                       &session, &err));
     assert_true(atomic_load(&memory.calls) > 0);
     arm(&memory, 0);
-    OK(ls_loop_run(session.loop, (ls_span){0, 100, 100}, NULL, NULL, &err));
+    OK(ls_loop_run(session.loop, (ls_step_range){0, 100, 100}, NULL, NULL, &err));
     assert_int_equal(atomic_load(&memory.calls), 0);
     ls_session_release(&session);
     ls_placement_release(&placement);

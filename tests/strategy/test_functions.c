@@ -1,4 +1,4 @@
-/* The functions of an own loop: averages, frozen variables, restoring, and mistakes. */
+/* The functions of a custom loop: averages, frozen variables, restoring, and mistakes. */
 #include "support/expect.h"
 
 typedef struct rig {

@@ -1,6 +1,7 @@
-/* Runs one function as several tasks: threads of a local team, or forked processes on loopback. */
-#ifndef TESTS_COMM_CREW_H
-#define TESTS_COMM_CREW_H
+/* Runs one function as several tasks: threads of a local communicator, or forked processes on
+ * loopback. */
+#ifndef TESTS_COMM_TASK_GROUP_H
+#define TESTS_COMM_TASK_GROUP_H
 
 #include <stdatomic.h>
 
@@ -19,29 +20,30 @@ enum { MOST_TASKS = 9 };
 
 typedef enum carrier { THREADS, SHARED_MEMORY, TCP } carrier;
 
-typedef struct crew {
+typedef struct task_group {
     carrier carrier;
     size_t size;
     double timeout;
     const void *input;
     ls_member members[MOST_TASKS];
-    struct board {
+    struct shared_page {
         ls_error results[MOST_TASKS];
         atomic_bool finished[MOST_TASKS]; /* its job has returned */
         atomic_bool gone[MOST_TASKS];     /* and it has left */
         atomic_int flag;                  /* the job's own */
-    } * board;                            /* all tasks see it */
-} crew;
+    } * shared_page;                      /* all tasks see it */
+} task_group;
 
 typedef struct task {
-    const crew *crew;
+    const task_group *task_group;
     size_t rank;
-    ls_node *node;
-    ls_team *team;
+    ls_endpoint *endpoint;
+    ls_comm *comm;
     ls_arena arena;
 } task;
 
-/* It cannot use cmocka, so it fails by returning, and then leaves the team with that reason. */
+/* It cannot use cmocka, so it fails by returning, and then leaves the communicator with that
+ * reason. */
 typedef ls_status job(task *self, ls_error *why);
 
 #define EXPECT(condition)                                                              \
@@ -51,19 +53,19 @@ typedef ls_status job(task *self, ls_error *why);
     } while (0)
 
 /* Each member gets a port, which stays reserved until the tests end. */
-crew crew_of(carrier by, size_t size, double timeout);
+task_group task_group_of(carrier by, size_t size, double timeout);
 ls_member member_at(const char *host, size_t index);
 
 /* A process that stops itself is killed once the others have ended. */
-void run_team(crew *all, job *work);
-void run_apart(crew *all, job *work); /* processes with no node or team yet */
+void run_comm(task_group *all, job *work);
+void run_apart(task_group *all, job *work); /* processes with no endpoint or communicator yet */
 
-/* Opens the task's node, unless it has one, and joins as the crew says. */
-ls_status join_crew(task *self, ls_error *why);
+/* Opens the task's endpoint, unless it has one, and joins as the task group says. */
+ls_status join_task_group(task *self, ls_error *why);
 
-void all_succeeded(const crew *all);
+void all_succeeded(const task_group *all);
 #define FAILED(all, rank, wanted, text) \
-    (err = (all)->board->results[rank], REFUSED(err.status, wanted, text))
+    (err = (all)->shared_page->results[rank], REFUSED(err.status, wanted, text))
 
 void pause_for(double seconds);
 #define AWAIT(condition) \

@@ -1,6 +1,6 @@
 /* Trains a model_fn that uses every op, exports it in both formats, and prints what the exported
  * safetensors file predicts: the logits and then the output "extra", a line for each row.
- * usage: own_model CSV */
+ * usage: custom_model CSV */
 #include <lockstep/lockstep.h>
 #include <stdio.h>
 

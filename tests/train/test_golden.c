@@ -71,9 +71,9 @@ static void expect_weights(const ls_weights *weights, const json_t *wanted)
 
 static void expect_evaluation(const ls_session *session, const ls_data *data, const json_t *test)
 {
-    const ls_scorer scorer = {&session->spec, session->weights, &session->site};
+    const ls_scorer scorer = {&session->spec, session->weights, &session->exec};
     ls_encoded dataset;
-    OK(ls_load_scored_rows(&session->spec, session->presence, data, &(ls_kept_rows){0}, &dataset,
+    OK(ls_load_scored_rows(&session->spec, session->cluster_ctx, data, &(ls_kept_rows){0}, &dataset,
                            &err));
 
     ls_scores scores;
@@ -114,16 +114,17 @@ static void check_case(const json_t *golden, const json_t *test)
     ls_placement placement;
     ls_session session;
     OK(ls_placement_resolve(settings, &placement, &err));
-    OK(ls_session_open(&(ls_session_request){settings, &(ls_presence){&placement}, training},
+    OK(ls_session_open(&(ls_session_request){settings, &(ls_cluster_context){&placement}, training},
                        &session, &err));
     for (size_t i = 0; i < session.weights->count; i++) {
-        const ls_stored *stored = &session.weights->variables[i];
+        const ls_variable_buffer *buffer = &session.weights->variables[i];
         const json_t *initial =
-            json_object_get(json_object_get(test, "initial"), stored->variable->name);
-        ls_stored_write(stored, 0, (ls_range){0, stored->variable->rows}, flatten(initial, NULL));
+            json_object_get(json_object_get(test, "initial"), buffer->variable->name);
+        ls_variable_buffer_write(buffer, 0, (ls_range){0, buffer->variable->rows},
+                                 flatten(initial, NULL));
     }
     float losses[5];
-    OK(ls_loop_run(session.loop, (ls_span){0, 5, 5}, keep_loss, losses, &err));
+    OK(ls_loop_run(session.loop, (ls_step_range){0, 5, 5}, keep_loss, losses, &err));
     expect_values(losses, json_object_get(test, "losses"), 5);
     expect_weights(session.weights, json_object_get(test, "final"));
     expect_evaluation(&session, evaluation, test);

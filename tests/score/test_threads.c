@@ -1,4 +1,4 @@
-/* Threads share one model, and a row's prediction does not depend on its company. */
+/* Threads share one model, and a row's prediction does not depend on the rows beside it. */
 #include <pthread.h>
 
 #include "support/sample.h"

@@ -1,6 +1,6 @@
 /* The cells of a sheet that are merged downwards, as pandas merges the repeats in an index. */
-#ifndef LS_DATA_XLSX_MERGES_H
-#define LS_DATA_XLSX_MERGES_H
+#ifndef LS_DATA_FORMATS_XLSX_MERGES_H
+#define LS_DATA_FORMATS_XLSX_MERGES_H
 
 #include "data/formats/xlsx/book.h"
 

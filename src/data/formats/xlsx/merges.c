@@ -1,4 +1,4 @@
-#include "data/xlsx_merges.h"
+#include "data/formats/xlsx/merges.h"
 
 #include <stdlib.h>
 
@@ -31,15 +31,15 @@ static bool parse_cell(ls_text name, size_t *row, size_t *column)
     return ls_parse_count((ls_text){name.bytes + letters, name.length - letters}, UINT32_MAX, row);
 }
 
-typedef struct reading {
+typedef struct merge_reader {
     const ls_archive *archive;
     ls_buffer *merges;
-} reading;
+} merge_reader;
 
 static ls_status start_element(void *context, const char *name, const char **attributes,
                                ls_error *err)
 {
-    const reading *in = context;
+    const merge_reader *in = context;
     if (strcmp(name, element) != 0) return LS_OK;
     const char *range = ls_xml_attribute(attributes, "ref"), *colon = strchr(range, ':');
     size_t row = 0, column = 0, last_row = 0, last_column = 0;
@@ -70,7 +70,7 @@ ls_status ls_xlsx_read_merges(const ls_xlsx_book *book, const char *member, ls_b
     const ls_status status = may_have_merges(book->archive, &window, &found, err);
     ls_buffer_release(&window);
     if (status != LS_OK || !found) return status;
-    reading in = {.archive = book->archive, .merges = merges};
+    merge_reader in = {.archive = book->archive, .merges = merges};
     LS_TRY(ls_xlsx_find_member(book, member, err));
     LS_TRY(ls_xml_read_whole(book->archive,
                              (ls_xml_handlers){.start = start_element, .context = &in}, err));

@@ -1,4 +1,4 @@
-/* On every strategy, an own loop minimises a loss to the default strategy's bytes. */
+/* On every strategy, a custom loop minimises a loss to the default strategy's bytes. */
 #include "support/expect.h"
 
 enum { ROWS = 105, STEPS = 12, IDS = 9, UNITS = 33 }; /* batches of 50, 50 and 5 */
@@ -221,7 +221,7 @@ static ls_status add_step(ls_variable *sum, uint64_t step, ls_error *why)
 
 static ls_status count_steps(ls_strategy *strategy, ls_test_case *test, ls_error *why)
 {
-    const bool lends_steps = has_servers(test) && is_task(test, "chief");
+    const bool leases_steps = has_servers(test) && is_task(test, "chief");
     ls_variable *sum = NULL;
     ls_array *value = number(0);
     const ls_status status = ls_strategy_create_variable(strategy, "sum", value, LS_SYNC_ON_WRITE,
@@ -232,7 +232,7 @@ static ls_status count_steps(ls_strategy *strategy, ls_test_case *test, ls_error
         LS_TRY(add_step(sum, 1000, why)); /* by every worker, but it counts once */
         LS_TRY(ls_strategy_next_step(strategy, 15, end, &step, why));
         while (step < end) {
-            if (lends_steps)
+            if (leases_steps)
                 EXPECT_REFUSAL(ls_strategy_save(strategy, "never", step, why), "may be taking");
             LS_TRY(add_step(sum, step, why));
             LS_TRY(ls_strategy_next_step(strategy, 15, end, &step, why));

@@ -1,4 +1,4 @@
-#include "comm/crew.h"
+#include "comm/task_group.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -39,80 +39,81 @@ static const char *numbered(const char *prefix, size_t number)
     return text;
 }
 
-/* A socket that is bound but does not listen keeps other programs off the port, and not a node. */
+/* A socket that is bound but does not listen keeps other programs off the port, and not an
+ * endpoint. */
 ls_member member_at(const char *host, size_t index)
 {
     ls_member member = {"worker", index, numbered("/job:worker/task:", index), host, "0"};
     ls_address found[LS_MOST_ADDRESSES];
     REQUIRE(ls_member_resolve(&member, found, &err) > 0);
-    const int holder = ls_stream_socket(found);
+    const int reserver = ls_stream_socket(found);
     socklen_t size = ls_address_size(found);
-    if (holder < 0 || bind(holder, &found->any, size) != 0) return (ls_member){0};
-    REQUIRE(getsockname(holder, &found->any, &size) == 0);
+    if (reserver < 0 || bind(reserver, &found->any, size) != 0) return (ls_member){0};
+    REQUIRE(getsockname(reserver, &found->any, &size) == 0);
     member.port = numbered("", ls_address_port(found));
     return member;
 }
 
-crew crew_of(carrier by, size_t size, double timeout)
+task_group task_group_of(carrier by, size_t size, double timeout)
 {
-    crew all = {by, size, timeout};
+    task_group all = {by, size, timeout};
     for (size_t rank = 0; rank < size && by != THREADS; rank++)
         all.members[rank] = member_at("127.0.0.1", rank);
-    all.board =
-        mmap(NULL, sizeof *all.board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(all.board != MAP_FAILED); // NOLINT(performance-no-int-to-ptr)
+    all.shared_page = mmap(NULL, sizeof *all.shared_page, PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(all.shared_page != MAP_FAILED); // NOLINT(performance-no-int-to-ptr)
     return all;
 }
 
-ls_status join_crew(task *self, ls_error *why)
+ls_status join_task_group(task *self, ls_error *why)
 {
-    const crew *all = self->crew;
-    if (!self->node)
-        LS_TRY(
-            ls_node_open(&all->members[self->rank], all->members, all->timeout, &self->node, why));
-    return ls_team_join(self->node, all->members, all->size, self->rank, &self->team, why);
+    const task_group *all = self->task_group;
+    if (!self->endpoint)
+        LS_TRY(ls_endpoint_open(&all->members[self->rank], all->members, all->timeout,
+                                &self->endpoint, why));
+    return ls_comm_join(self->endpoint, all->members, all->size, self->rank, &self->comm, why);
 }
 
-typedef struct errand {
+typedef struct task_start {
     task task;
     job *work;
     bool joins;
-} errand;
+} task_start;
 
-static void *run_errand(void *argument)
+static void *run_task_start(void *argument)
 {
-    errand *own = argument;
+    task_start *own = argument;
     task *self = &own->task;
-    struct board *board = self->crew->board;
+    struct shared_page *shared_page = self->task_group->shared_page;
     ls_error why = {0};
-    ls_status status = own->joins ? join_crew(self, &why) : LS_OK;
+    ls_status status = own->joins ? join_task_group(self, &why) : LS_OK;
     if (status == LS_OK) status = own->work(self, &why);
-    board->results[self->rank] = status == LS_OK ? (ls_error){0} : why;
-    board->finished[self->rank] = true;
-    ls_team_leave(self->team, status == LS_OK ? NULL : &why);
-    ls_node_close(self->node);
+    shared_page->results[self->rank] = status == LS_OK ? (ls_error){0} : why;
+    shared_page->finished[self->rank] = true;
+    ls_comm_leave(self->comm, status == LS_OK ? NULL : &why);
+    ls_endpoint_close(self->endpoint);
     ls_arena_release(&self->arena);
-    board->gone[self->rank] = true;
+    shared_page->gone[self->rank] = true;
     return NULL;
 }
 
-static void run_threads(crew *all, job *work)
+static void run_threads(task_group *all, job *work)
 {
     const size_t size = all->size;
-    ls_team *teams[MOST_TASKS];
-    errand errands[MOST_TASKS];
+    ls_comm *comms[MOST_TASKS];
+    task_start starts[MOST_TASKS];
     pthread_t threads[MOST_TASKS];
     (void)alarm(MOST_SECONDS);
-    OK(ls_team_create_local(size, all->timeout, teams, &err));
+    OK(ls_comm_create_local(size, all->timeout, comms, &err));
     for (size_t rank = 0; rank < size; rank++) {
-        errands[rank] = (errand){{all, rank, .team = teams[rank]}, work};
-        REQUIRE(pthread_create(&threads[rank], NULL, run_errand, &errands[rank]) == 0);
+        starts[rank] = (task_start){{all, rank, .comm = comms[rank]}, work};
+        REQUIRE(pthread_create(&threads[rank], NULL, run_task_start, &starts[rank]) == 0);
     }
     for (size_t rank = 0; rank < size; rank++)
         REQUIRE(pthread_join(threads[rank], NULL) == 0);
 }
 
-static pid_t start_process(errand own)
+static pid_t start_process(task_start own)
 {
     (void)fflush(NULL);
     const pid_t child = fork();
@@ -124,19 +125,19 @@ static pid_t start_process(errand own)
     const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS};
     for (size_t i = 0; i < LS_COUNT(crashes); i++)
         (void)signal(crashes[i], SIG_DFL);
-    if (own.task.crew->carrier == TCP) (void)setenv("UCX_TLS", "tcp", 1);
-    (void)run_errand(&own);
+    if (own.task.task_group->carrier == TCP) (void)setenv("UCX_TLS", "tcp", 1);
+    (void)run_task_start(&own);
     exit(0);
 }
 
-static void run_processes(crew *all, job *work, bool joins)
+static void run_processes(task_group *all, job *work, bool joins)
 {
     const size_t size = all->size;
     pid_t children[MOST_TASKS];
     int endings[MOST_TASKS];
     for (size_t rank = 0; rank < size; rank++) {
-        ls_error_set(&all->board->results[rank], LS_INTERRUPTED, "it was killed");
-        children[rank] = start_process((errand){{all, rank}, work, joins});
+        ls_error_set(&all->shared_page->results[rank], LS_INTERRUPTED, "it was killed");
+        children[rank] = start_process((task_start){{all, rank}, work, joins});
     }
     for (size_t rank = 0; rank < size; rank++)
         REQUIRE(waitpid(children[rank], &endings[rank], WUNTRACED) == children[rank]);
@@ -150,7 +151,7 @@ static void run_processes(crew *all, job *work, bool joins)
             FAIL("rank %zu ended with wait status %d", rank, endings[rank]);
 }
 
-void run_team(crew *all, job *work)
+void run_comm(task_group *all, job *work)
 {
     if (all->carrier == THREADS)
         run_threads(all, work);
@@ -158,14 +159,14 @@ void run_team(crew *all, job *work)
         run_processes(all, work, true);
 }
 
-void run_apart(crew *all, job *work)
+void run_apart(task_group *all, job *work)
 {
     run_processes(all, work, false);
 }
 
-void all_succeeded(const crew *all)
+void all_succeeded(const task_group *all)
 {
     for (size_t rank = 0; rank < all->size; rank++)
-        if (all->board->results[rank].status != LS_OK)
-            FAIL("rank %zu of %zu: %s", rank, all->size, all->board->results[rank].message);
+        if (all->shared_page->results[rank].status != LS_OK)
+            FAIL("rank %zu of %zu: %s", rank, all->size, all->shared_page->results[rank].message);
 }

@@ -1,6 +1,7 @@
-/* The first records of a text file, split by one delimiter. Its layout is judged on these. */
-#ifndef LS_DATA_FORMATS_CSV_FIRST_RECORDS_H
-#define LS_DATA_FORMATS_CSV_FIRST_RECORDS_H
+/* A preview: the first records of a text file, split by one delimiter. The file's layout is judged
+ * on these. */
+#ifndef LS_DATA_FORMATS_CSV_PREVIEW_H
+#define LS_DATA_FORMATS_CSV_PREVIEW_H
 
 #include "data/formats/csv/charset.h"
 #include "data/formats/csv/records.h"
@@ -16,7 +17,7 @@ typedef struct ls_record {
 } ls_record;
 
 /* Starts as {0}. Blank records are left out. */
-typedef struct ls_sample {
+typedef struct ls_csv_preview {
     const ls_record *records;
     size_t count;
     size_t width;    /* the commonest count of fields above 1, or else 1 */
@@ -25,13 +26,14 @@ typedef struct ls_sample {
 
     ls_scanner scanner;
     ls_buffer record_list, spans;
-} ls_sample;
+} ls_csv_preview;
 
 /* Reads from the decoder's window, and consumes nothing. */
-ls_status ls_sample_take(ls_sample *sample, ls_decoder *decoder, ls_dialect dialect, ls_error *err);
-void ls_sample_release(ls_sample *sample);
+ls_status ls_csv_preview_take(ls_csv_preview *preview, ls_decoder *decoder, ls_dialect dialect,
+                              ls_error *err);
+void ls_csv_preview_release(ls_csv_preview *preview);
 
 /* Without spaces around it, and empty beyond the record's end. */
-ls_text ls_sample_cell(const ls_sample *sample, size_t record, size_t field);
+ls_text ls_csv_preview_cell(const ls_csv_preview *preview, size_t record, size_t field);
 
 #endif
