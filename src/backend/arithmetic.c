@@ -1,10 +1,5 @@
 #include "backend/arithmetic.h"
 
-size_t ls_grain_rows(size_t rows)
-{
-    return ls_min(LS_LARGEST_GRAIN, (size_t)1 << ls_ceil_log2(ls_ceil_div(rows, 8)));
-}
-
 ls_range ls_coord_grains(ls_replica_coord coord, size_t batch_size)
 {
     const size_t total = ls_ceil_div(batch_size, ls_grain_rows(batch_size));

@@ -7,18 +7,15 @@
 #include <stdint.h>
 
 #include "backend/update.h"
+#include "base/math/grain.h"
 #include "base/math/random.h"
 #include "base/numbers.h"
 
 enum {
     LS_VIRTUAL_LANES = 16, /* of a sum across a row */
-    LS_LARGEST_GRAIN = 64,
-    LS_BF16_RUN = 32,   /* of a product's depth, whose two halves pair up */
-    LS_TREE_LEVELS = 32 /* enough for any count of grains */
+    LS_BF16_RUN = 32,      /* of a product's depth, whose two halves pair up */
+    LS_TREE_LEVELS = 32    /* enough for any count of grains */
 };
-
-/* The rows in a grain, for a full batch or a fixed tensor of this many rows. */
-size_t ls_grain_rows(size_t rows);
 
 /* One of the replicas of one of the workers. */
 typedef struct ls_replica_coord {

@@ -8,6 +8,7 @@
 #include "backend/profile.h"
 #include "backend/weights.h"
 #include "comm/collective/all_reduce.h"
+#include "graph/feed.h"
 #include "graph/graph.h"
 
 /* A step computes the outputs and performs every write in the graph. All is borrowed. */
@@ -60,14 +61,6 @@ ls_range ls_program_block_rows(const ls_program *program, ls_range block, size_t
 
 ls_status ls_program_check_outputs(const ls_program *program, ls_error *err);
 
-/* Stored rows for one input of the graph: int32 ids, floats, or bytes to multiply by `byte_scale`.
- */
-typedef struct ls_feed {
-    const void *data;
-    size_t stride;    /* bytes from one row to the next */
-    float byte_scale; /* 0 unless the values are bytes */
-} ls_feed;
-
 typedef struct ls_batch {
     const ls_feed *feeds;
     const uint32_t *rows;        /* which stored rows make up the batch, in order */
@@ -78,11 +71,6 @@ typedef struct ls_batch {
     struct ls_pulled_vars
         *pulled_vars; /* of backend/param_store.h, if the weights have a parameter store */
 } ls_batch;
-
-static inline const void *ls_feed_row(const ls_feed *feed, uint32_t stored_row)
-{
-    return (const char *)feed->data + stored_row * feed->stride;
-}
 
 static inline const void *ls_batch_row(const ls_batch *batch, const ls_tensor *input, size_t row)
 {

@@ -18,10 +18,4 @@ ls_status ls_export_loaded(const ls_model *model, ls_atomic_file *atomic_file, l
 /* Refuses a path that holds anything which an export of this format cannot stand in for. */
 ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err);
 
-/* Whether a stored description is an export's, which has no optimizer state and no progress. */
-static inline bool ls_is_export(const json_t *description)
-{
-    return json_is_true(json_object_get(description, "exported"));
-}
-
 #endif

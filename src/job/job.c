@@ -1,10 +1,43 @@
 #include "job/job.h"
 
+#include "base/error.h"
+#include "base/json.h"
 #include "base/numbers.h"
 #include "job/optimizer_settings.h"
 #include "job/stored_job.h"
-#include "train/init_source.h"
-#include "train/warm_start/warm_start.h"
+
+ls_status ls_warm_start_pattern(const ls_settings *settings, regex_t *pattern, ls_error *err)
+{
+    const char *text = ls_settings_text(settings, "warm_start_variables");
+    const int code = regcomp(pattern, text ? text : ".*", REG_EXTENDED);
+    if (code == 0) return LS_OK;
+    if (code == REG_ESPACE) return ls_fail_memory(err);
+    char cause[100];
+    (void)regerror(code, pattern, cause, sizeof cause);
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "--warm-start-variables '%s' is not an extended regular expression: %s", text,
+                   cause);
+}
+
+static ls_status check_warm_start(const ls_settings *given, ls_error *err)
+{
+    static const char *const details[] = {"warm_start_variables", "warm_start_renames"};
+    for (size_t i = 0; i < LS_COUNT(details); i++)
+        if (ls_settings_given(given, details[i]) && !ls_settings_given(given, "warm_start"))
+            return ls_fail(err, LS_INVALID_ARGUMENT, "%s needs --warm-start MODEL",
+                           ls_option_for(details[i]).text);
+    json_t *renames = ls_settings_value(given, "warm_start_renames");
+    for (void *each = json_object_iter(renames); each; each = json_object_iter_next(renames, each))
+        if (!json_is_string(json_object_iter_value(each)))
+            return ls_fail(err, LS_INVALID_ARGUMENT,
+                           "--warm-start-renames must give '%s' its old name, as text",
+                           json_object_iter_key(each));
+    if (!ls_settings_given(given, "warm_start_variables")) return LS_OK;
+    regex_t pattern;
+    LS_TRY(ls_warm_start_pattern(given, &pattern, err));
+    regfree(&pattern);
+    return LS_OK;
+}
 
 static const double default_validation = 0.1;
 enum { DEFAULT_PATIENCE = 10 };
@@ -59,7 +92,7 @@ ls_status ls_job_check(const ls_settings *given, ls_error *err)
 {
     LS_TRY(refuse_both(given, "epochs", "steps", err));
     LS_TRY(refuse_both(given, "continue_from", "warm_start", err));
-    LS_TRY(ls_warm_start_check(given, err));
+    LS_TRY(check_warm_start(given, err));
     /* What has an effect then depends on the old model. */
     return ls_settings_given(given, "continue_from") ? LS_OK : ls_job_check_effects(given, err);
 }

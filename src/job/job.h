@@ -2,6 +2,8 @@
 #ifndef LS_JOB_JOB_H
 #define LS_JOB_JOB_H
 
+#include <regex.h>
+
 #include "settings/settings.h"
 
 /* Checks how the settings fit together, which needs neither data nor a model directory. */
@@ -9,6 +11,9 @@ ls_status ls_job_check(const ls_settings *given, ls_error *err);
 
 /* The part of that which refuses a setting that would have no effect. */
 ls_status ls_job_check_effects(const ls_settings *given, ls_error *err);
+
+/* Compiles --warm-start-variables. After a success, the caller frees the pattern. */
+ls_status ls_warm_start_pattern(const ls_settings *settings, regex_t *pattern, ls_error *err);
 
 typedef struct ls_job_rows {
     bool streamed;  /* an input_fn gives them */

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/numbers.h"
 #include "base/text/text.h"
 #include "data/columns/features.h"
 #include "job/job.h"
-#include "train/init_source.h"
 
 char *ls_job_spell_value(const json_t *value)
 {

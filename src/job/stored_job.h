@@ -21,4 +21,17 @@ ls_status ls_job_keep_effective(const json_t *values, ls_settings *settings, ls_
  * NULL is out of memory. */
 char *ls_job_spell_value(const json_t *value);
 
+/* Whether a run goes on from this description, which may be NULL, on rows that it has not seen.
+ * An imported model has no record of its data, and one to continue from has had it taken away. */
+static inline bool ls_takes_new_rows(const json_t *stored)
+{
+    return stored && !json_object_get(stored, "data");
+}
+
+/* Whether it is of a run that went on from another model. */
+static inline bool ls_was_continued(const json_t *stored)
+{
+    return json_object_get(stored, "first_step") != NULL;
+}
+
 #endif

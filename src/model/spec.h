@@ -27,7 +27,7 @@ ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
 void ls_spec_release(ls_spec *spec);
 
-/* The chunk of a stored model's description that ls_spec_parse and ls_job_adopt read. */
+/* The part of a stored model's description that ls_spec_parse and ls_job_adopt read. */
 json_t *ls_spec_describe(const ls_spec *spec);
 
 /* "dnn", "linear", "wide-deep" or "own". */

@@ -40,4 +40,10 @@ ls_status ls_weights_digest(const ls_weights *weights, ls_digest *out, ls_error 
 /* A list with each variable's `name` and stored `shape`. NULL when out of memory. */
 json_t *ls_weights_describe(const ls_weights *weights);
 
+/* Whether a stored description is an export's, which has no optimizer state and no progress. */
+static inline bool ls_is_export(const json_t *description)
+{
+    return json_is_true(json_object_get(description, "exported"));
+}
+
 #endif

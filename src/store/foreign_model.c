@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/os/file.h"
-#include "import/tensorflow/bundle.h"
+#include "store/tensorflow_files.h"
 
 /* ONNX has no magic number. Its writers start with field 1, a small version, and then field 2, the
  * producer's name, or else field 7, the graph. */

@@ -4,7 +4,8 @@
 
 #include "base/numbers.h"
 #include "comm/collective/small_collectives.h"
-#include "export/export.h"
+#include "lockstep/model.h"
+#include "store/checkpoint.h"
 
 static const char *const warm_start_details[] = {"warm_start_variables", "warm_start_renames"};
 

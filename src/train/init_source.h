@@ -2,6 +2,7 @@
 #ifndef LS_TRAIN_INIT_SOURCE_H
 #define LS_TRAIN_INIT_SOURCE_H
 
+#include "job/stored_job.h"
 #include "settings/settings.h"
 #include "store/model_dir.h"
 
@@ -19,18 +20,5 @@ ls_status ls_init_source_open(const ls_settings *given, const ls_model_dir *dire
                               ls_comm *comm, ls_warner *warn, void *context, ls_init_source *init,
                               ls_error *err);
 void ls_init_source_release(ls_init_source *init);
-
-/* Whether a run goes on from this description, which may be NULL, on rows that it has not seen.
- * An imported model has no record of its data, and one to continue from has had it taken away. */
-static inline bool ls_takes_new_rows(const json_t *stored)
-{
-    return stored && !json_object_get(stored, "data");
-}
-
-/* Whether it is of a run that went on from another model. */
-static inline bool ls_was_continued(const json_t *stored)
-{
-    return json_object_get(stored, "first_step") != NULL;
-}
 
 #endif

@@ -70,6 +70,11 @@ static inline ls_text ls_take_digits(ls_text *text)
 /* Without leading and trailing spaces and tabs. */
 ls_text ls_text_trim(ls_text text);
 
+static inline int ls_ascii_lower(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
 /* Compares with a lower-case ASCII word, ignoring case. */
 bool ls_text_is_word(ls_text text, const char *word);
 

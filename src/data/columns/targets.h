@@ -4,6 +4,9 @@
 
 #include "settings/settings.h"
 
+/* Up to this many whole numbers in a label are classes, unless its task says otherwise. */
+enum { LS_FEW_CLASSES = 20, LS_MOST_CLASSES = 100000 };
+
 /* Lists the setting `heads`, checked, or else the one head that the other settings describe. */
 ls_status ls_targets_list(const ls_settings *settings, json_t **out, ls_error *err);
 

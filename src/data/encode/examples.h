@@ -3,9 +3,10 @@
 #ifndef LS_DATA_ENCODE_EXAMPLES_H
 #define LS_DATA_ENCODE_EXAMPLES_H
 
-#include "backend/program.h"
+#include "base/numbers.h"
 #include "data/encode/drift.h"
 #include "data/io/spill_file.h"
+#include "graph/feed.h"
 
 /* Starts as {0}. Release it after a failure too. */
 typedef struct ls_examples {

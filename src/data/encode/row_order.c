@@ -3,7 +3,7 @@
  * worker reads only its own blocks. The last window, which may be short, is shuffled as one. */
 #include "data/encode/row_order.h"
 
-#include "backend/arithmetic.h"
+#include "base/math/grain.h"
 #include "base/math/permutation.h"
 
 /* These decide the order, so changing them changes the weights. */

@@ -5,8 +5,8 @@
 #include "data/holdout/repeats.h"
 #include "data/holdout/split_draw.h"
 #include "data/schema/date_guess.h"
-#include "data/schema/guess.h"
 #include "data/table/convert.h"
+#include "data/table/number_guess.h"
 
 /* One attempt at a split. */
 typedef struct splitting {

@@ -6,10 +6,10 @@
 
 #include "data/columns/declared.h"
 #include "data/columns/targets.h"
-#include "data/schema/guess.h"
 #include "data/table/convert.h"
 #include "data/table/lists.h"
 #include "data/table/notation.h"
+#include "data/table/number_guess.h"
 
 typedef struct table_filter {
     ls_table *table;
@@ -146,7 +146,7 @@ static ls_status mark_numbers(table_filter *in, const ls_column *column, bool is
     return LS_OK;
 }
 
-/* As in data/schema/guess.c, NA is a class among many, or where the user says so. */
+/* As in data/schema/classes.c, NA is a class among many, or where the user says so. */
 static void mark_classes(table_filter *in, const ls_column *column, const ls_column *guide,
                          const json_t *target)
 {

@@ -4,10 +4,10 @@
 
 #include "data/columns/declared.h"
 #include "data/columns/targets.h"
-#include "data/schema/guess.h"
 #include "data/table/convert.h"
 #include "data/table/dates.h"
 #include "data/table/lists.h"
+#include "data/table/number_guess.h"
 #include "data/values/typed_text.h"
 
 /* No number or date is longer, so their spelling does not count. */

@@ -6,11 +6,11 @@
 #include "data/load/row_weights.h"
 #include "data/schema/classes.h"
 #include "data/schema/date_guess.h"
-#include "data/schema/guess.h"
 #include "data/schema/list_guess.h"
 #include "data/schema/profile.h"
 #include "data/table/convert.h"
 #include "data/table/lists.h"
+#include "data/table/number_guess.h"
 
 bool ls_is_id_name(const char *name)
 {

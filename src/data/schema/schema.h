@@ -3,15 +3,13 @@
 #define LS_DATA_SCHEMA_SCHEMA_H
 
 #include "data/columns/features.h"
+#include "data/columns/targets.h"
 #include "data/load/data.h"
 #include "data/load/sample.h"
 #include "data/load/split.h"
 #include "settings/settings.h"
 
 typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_DATETIME, LS_IGNORED } ls_kind;
-
-/* Up to this many whole numbers in a label are classes, unless its task says otherwise. */
-enum { LS_FEW_CLASSES = 20, LS_MOST_CLASSES = 100000 };
 
 /* What all the rows show of a field, by data/schema/profile.h. */
 typedef struct ls_profile {

@@ -4,8 +4,12 @@
 #ifndef LS_DATA_TABLE_TEXT_CELLS_H
 #define LS_DATA_TABLE_TEXT_CELLS_H
 
-#include "data/formats/csv/records.h"
 #include "data/table/table.h"
+
+/* A cell's place in a scanner's text. */
+typedef struct ls_cell_span {
+    uint32_t start, length;
+} ls_cell_span;
 
 /* Starts as {table, column}. One thread at a time may use it. */
 typedef struct ls_filler {

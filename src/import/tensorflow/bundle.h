@@ -5,7 +5,7 @@
 #include "base/dictionary.h"
 #include "base/numbers.h"
 #include "base/proto/protobuf.h"
-#include "store/model_dir.h"
+#include "store/tensorflow_files.h"
 
 enum { LS_BUNDLE_FLOAT32 = 1, LS_BUNDLE_INT64 = 9 };
 
@@ -35,16 +35,6 @@ typedef struct ls_bundle {
     size_t count;
     ls_arena arena;
 } ls_bundle;
-
-typedef struct ls_tf_files {
-    ls_path directory, prefix;
-    ls_path graph; /* "" if there is none */
-    bool saved_model;
-} ls_tf_files;
-
-/* `path` is a model directory, which means its latest checkpoint; one checkpoint, by its prefix or
- * its index; a SavedModel; or a directory of exports, which means the latest of them. */
-ls_status ls_tf_find_files(const char *path, ls_tf_files *out, ls_error *err);
 
 /* Checks the index, and that every piece fits its shape and lies in its file. */
 ls_status ls_bundle_open(const char *prefix, ls_bundle *bundle, ls_error *err);

@@ -4,43 +4,11 @@
 #include <stdlib.h>
 
 #include "backend/param_store.h"
+#include "job/job.h"
 #include "model/canned.h"
 #include "train/warm_start/remap.h"
 
 enum { BYTES_AT_A_TIME = 64 << 20 };
-
-static ls_status compile(const ls_settings *settings, regex_t *pattern, ls_error *err)
-{
-    const char *text = ls_settings_text(settings, "warm_start_variables");
-    const int code = regcomp(pattern, text ? text : ".*", REG_EXTENDED);
-    if (code == 0) return LS_OK;
-    if (code == REG_ESPACE) return ls_fail_memory(err);
-    char cause[100];
-    (void)regerror(code, pattern, cause, sizeof cause);
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "--warm-start-variables '%s' is not an extended regular expression: %s", text,
-                   cause);
-}
-
-ls_status ls_warm_start_check(const ls_settings *given, ls_error *err)
-{
-    static const char *const details[] = {"warm_start_variables", "warm_start_renames"};
-    for (size_t i = 0; i < LS_COUNT(details); i++)
-        if (ls_settings_given(given, details[i]) && !ls_settings_given(given, "warm_start"))
-            return ls_fail(err, LS_INVALID_ARGUMENT, "%s needs --warm-start MODEL",
-                           ls_option_for(details[i]).text);
-    json_t *renames = ls_settings_value(given, "warm_start_renames");
-    for (void *each = json_object_iter(renames); each; each = json_object_iter_next(renames, each))
-        if (!json_is_string(json_object_iter_value(each)))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "--warm-start-renames must give '%s' its old name, as text",
-                           json_object_iter_key(each));
-    if (!ls_settings_given(given, "warm_start_variables")) return LS_OK;
-    regex_t pattern;
-    LS_TRY(compile(given, &pattern, err));
-    regfree(&pattern);
-    return LS_OK;
-}
 
 typedef struct transfer {
     const ls_spec *spec;
@@ -291,7 +259,7 @@ ls_status ls_warm_start(const ls_spec *spec, const ls_tensor_file *file, ls_weig
 {
     transfer self = {spec, file, weights,
                      .renames = ls_settings_value(spec->settings, "warm_start_renames")};
-    LS_TRY(compile(spec->settings, &self.pattern, err));
+    LS_TRY(ls_warm_start_pattern(spec->settings, &self.pattern, err));
     *report = json_array();
     const ls_status status = start_all(&self, report, err);
     if (status != LS_OK) ls_error_prefix(err, "--warm-start");

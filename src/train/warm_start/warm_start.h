@@ -6,9 +6,6 @@
 #include "model/spec.h"
 #include "store/safetensors.h"
 
-/* Checks the warm start's settings, which needs no model. */
-ls_status ls_warm_start_check(const ls_settings *given, ls_error *err);
-
 /* The weights must hold their initial values. It is collective if the file is shared. The report
  * lists each trained variable's `name`, its count of `values`, and how many were `loaded`; with the
  * old name as `from`, or else the `reason` that it was passed over. */

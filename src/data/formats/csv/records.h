@@ -5,13 +5,9 @@
 
 #include "base/buffer.h"
 #include "base/text/text.h"
+#include "data/table/text_cells.h"
 
 enum { LS_LONGEST_RECORD = 64 << 20 };
-
-/* A field's place in the scanner's text. */
-typedef struct ls_cell_span {
-    uint32_t start, length;
-} ls_cell_span;
 
 typedef enum ls_scanned {
     LS_RECORD,

@@ -1,8 +1,8 @@
 /* Tells numbers from categories, where the user has not. */
-#ifndef LS_DATA_SCHEMA_GUESS_H
-#define LS_DATA_SCHEMA_GUESS_H
+#ifndef LS_DATA_TABLE_NUMBER_GUESS_H
+#define LS_DATA_TABLE_NUMBER_GUESS_H
 
-#include "data/schema/schema.h"
+#include "data/table/table.h"
 
 /* Whether the cell is neither missing nor anything like a number. */
 bool ls_is_no_number(const ls_table *table, ls_text text);
@@ -11,8 +11,5 @@ bool ls_is_no_number(const ls_table *table, ls_text text);
  */
 ls_status ls_guess_numeric(const ls_table *table, const ls_column *column, bool *out,
                            ls_error *err);
-
-/* Refuses a label whose classes are probably not what the user means. */
-ls_status ls_check_label(const ls_table *table, const ls_field *label, ls_error *err);
 
 #endif

@@ -1,11 +1,13 @@
-/* Which of TensorFlow's files a path means. */
+#include "store/tensorflow_files.h"
+
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
 #include "base/os/file.h"
-#include "import/tensorflow/bundle.h"
+#include "base/text/text.h"
 
 static bool has_index(const ls_path *prefix)
 {

@@ -1,8 +1,8 @@
-#include "data/schema/guess.h"
+#include "data/table/number_guess.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "data/columns/targets.h"
 #include "data/table/convert.h"
 
 /* A column with more distinct numbers than this, in nine cells of ten, is numbers with a mistake in
@@ -96,63 +96,4 @@ ls_status ls_guess_numeric(const ls_table *table, const ls_column *column, bool 
     if (column->type == LS_CELL_WORD) LS_TRY(count_meanings(table, column, &found, err));
     *out = (found.cells[TEXT] == 0 || has_few_words(&found)) && !are_codes(&found);
     return LS_OK;
-}
-
-/* Among many classes, such as countries, NA is more likely to be one of them. */
-static ls_status check_text_classes(const ls_table *table, const ls_column *labels, ls_error *err)
-{
-    size_t classes = 0;
-    for (size_t i = 0; i < ls_dictionary_size(&labels->words); i++)
-        classes += !ls_spells_missing(ls_dictionary_at(&labels->words, i));
-    if (classes > LS_FEW_CLASSES || classes == ls_dictionary_size(&labels->words)) return LS_OK;
-    for (size_t cell = 0; cell < table->rows * labels->width; cell++) {
-        if (ls_word_at(labels, cell) < 0) continue;
-        const ls_text text = ls_dictionary_at(&labels->words, (size_t)ls_word_at(labels, cell));
-        if (ls_spells_missing(text))
-            return ls_fail_cell(table, labels, cell, err,
-                                "the label '%.*s' looks missing; fill it in, give --on-bad-row "
-                                "skip to leave such rows out, or name the column in --categorical "
-                                "if this is a class",
-                                LS_QUOTED(text));
-    }
-    return LS_OK;
-}
-
-static bool has_few_values(const ls_column *numbers, size_t cells)
-{
-    double seen[LS_FEW_CLASSES];
-    size_t count = 0;
-    for (size_t cell = 0; cell < cells; cell++) {
-        const double value = ls_number_at(numbers, cell);
-        bool known = isnan(value);
-        for (size_t i = 0; i < count; i++)
-            known |= seen[i] == value;
-        if (known) continue;
-        if (count == LS_FEW_CLASSES) return false;
-        seen[count++] = value;
-    }
-    return true;
-}
-
-/* From 2^53 on, neighbouring whole numbers are one double, and would be one class. */
-static ls_status check_numeric_classes(const ls_table *table, const json_t *target,
-                                       const ls_column *labels, ls_error *err)
-{
-    const size_t cells = table->rows * labels->width;
-    if (ls_target_is_quantity(target) ||
-        (!json_object_get(target, "task") && !has_few_values(labels, cells)))
-        return LS_OK;
-    for (size_t cell = 0; cell < cells; cell++)
-        if (fabs(ls_number_at(labels, cell)) >= 0x1p53)
-            return ls_fail_cell(table, labels, cell, err,
-                                "the label is 2^53 or more in size, where numbers cannot be told "
-                                "from their neighbours; name the column in --categorical to read "
-                                "its classes as text, or train with --task regression");
-    return LS_OK;
-}
-
-ls_status ls_check_label(const ls_table *table, const ls_field *label, ls_error *err)
-{
-    if (label->kind == LS_CATEGORICAL) return check_text_classes(table, label->values, err);
-    return check_numeric_classes(table, label->target, label->values, err);
 }
