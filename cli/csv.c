@@ -180,7 +180,7 @@ static void write_answer(writer *out, const ls_predictions *head, size_t row)
 
 size_t write_predictions(FILE *to, const ls_predictions *predictions, csv_style style)
 {
-    writer out = {to, style, false, 0};
+    writer out = {.to = to, .style = style, .row_started = false, .guarded = 0};
     write_header(&out, predictions);
     for (size_t row = 0; row < ls_predictions_rows(predictions) && !ferror(to); row++) {
         for (size_t i = 0; i < ls_predictions_kept_count(predictions); i++)

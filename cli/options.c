@@ -92,8 +92,8 @@ static ls_status parse_option(const command *chosen, const catalogue *all, word_
 ls_status parse_arguments(const command *chosen, word_list words, arguments *args, ls_error *err)
 {
     const size_t room = words.count + 1;
-    *args =
-        (arguments){ls_settings_create(), {calloc((OWN_OPTION_COUNT + 1) * room, sizeof(char *))}};
+    *args = (arguments){.settings = ls_settings_create(),
+                        .operands = {calloc((OWN_OPTION_COUNT + 1) * room, sizeof(char *))}};
     if (!args->settings || !args->operands.words)
         return fail(err, LS_OUT_OF_MEMORY, "out of memory");
     for (size_t i = 0; i < OWN_OPTION_COUNT; i++)

@@ -19,7 +19,7 @@ static ls_status report_drift(const arguments *args, const ls_predictions *predi
 static ls_status write_result(const arguments *args, ls_output *output,
                               const ls_predictions *predictions, ls_error *err)
 {
-    const csv_style style = {has(args, OPTION_LOGITS), has(args, OPTION_RAW)};
+    const csv_style style = {.logits = has(args, OPTION_LOGITS), .raw = has(args, OPTION_RAW)};
     const char *repeated = repeated_column(predictions, style);
     if (repeated)
         return fail(err, LS_INVALID_ARGUMENT,

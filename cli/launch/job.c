@@ -38,8 +38,9 @@ static ls_status start_task(job *run, size_t number, ls_error *err)
     ls_status status = export_tf_config(run->plan, run->cluster, number, err);
     if (status == LS_OK) status = start_process(run->plan, number, pipes, err);
     if (status != LS_OK) return status;
-    run->tasks[number] =
-        (task){name_task(run->plan, number), PROCESS_RUNNING, {{pipes[0]}, {pipes[1]}}};
+    run->tasks[number] = (task){.name = name_task(run->plan, number),
+                                .state = PROCESS_RUNNING,
+                                .streams = {{pipes[0]}, {pipes[1]}}};
     run->live++;
     return LS_OK;
 }

@@ -35,7 +35,7 @@ static inline size_t task_count(const launch_plan *plan)
 
 static inline task_name name_task(const launch_plan *plan, size_t number)
 {
-    task_name name = {TASK_CHIEF, number};
+    task_name name = {.kind = TASK_CHIEF, .index = number};
     while (name.kind < TASK_EVALUATOR && name.index >= plan->counts[name.kind])
         name.index -= plan->counts[name.kind++];
     (void)snprintf(name.text, sizeof name.text, "%s:%zu", job_name(name.kind), name.index);

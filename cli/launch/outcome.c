@@ -15,7 +15,8 @@ job_outcome judge_end(const task_name *name, const siginfo_t *end)
     if (exited && code == 0) return (job_outcome){0};
 
     /* 128 + n promises a save, so a crash or a kill is a plain failure. */
-    job_outcome found = {failure_of(name), exited && code < EXIT_SIGNALLED ? code : EXIT_FAILURE};
+    job_outcome found = {.kind = failure_of(name),
+                         .exit_code = exited && code < EXIT_SIGNALLED ? code : EXIT_FAILURE};
     const bool stop =
         signal_number == SIGINT || signal_number == SIGTERM || signal_number == SIGHUP;
     /* Whoever read the results has all that they want, as after `| head`. */
@@ -37,7 +38,7 @@ job_outcome judge_end(const task_name *name, const siginfo_t *end)
 
 job_outcome judge_stuck(const task_name *name, bool frozen)
 {
-    job_outcome found = {failure_of(name), EXIT_FAILURE};
+    job_outcome found = {.kind = failure_of(name), .exit_code = EXIT_FAILURE};
     (void)snprintf(found.reason, sizeof found.reason, "%s %s", name->text,
                    frozen ? "was frozen" : "did not stop when asked");
     return found;

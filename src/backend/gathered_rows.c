@@ -114,5 +114,6 @@ ls_id_rows ls_gathered_rows_ids(const ls_gathered_rows *gathered, const ls_batch
     size_t which = 0;
     while (gathered->lists[which] != list)
         which++;
-    return (ls_id_rows){{gathered->places[which], list->columns * sizeof(int32_t)}};
+    return (ls_id_rows){
+        {.data = gathered->places[which], .stride = list->columns * sizeof(int32_t)}};
 }

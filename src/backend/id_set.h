@@ -30,7 +30,7 @@ static inline unsigned ls_id_set_bits(size_t most)
 static inline ls_id_set ls_id_set_create(size_t most, ls_arena *arena)
 {
     ls_id_slot *slots = LS_NEW(arena, ls_id_slot, (size_t)1 << ls_id_set_bits(most));
-    return (ls_id_set){slots, LS_NEW(arena, uint32_t, most + 1)};
+    return (ls_id_set){.slots = slots, .used = LS_NEW(arena, uint32_t, most + 1)};
 }
 
 /* Empties it, for up to `most` distinct ids. */

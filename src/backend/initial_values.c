@@ -71,7 +71,8 @@ static void initialize_rows(void *context, ls_range rows)
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
         const size_t id = ls_slice_id(job->partition, job->slice, row);
         for (size_t column = 0; column < columns; column += LS_PANEL) {
-            const run next = {row, column, ls_min(LS_PANEL, columns - column)};
+            const run next = {
+                .row = row, .column = column, .count = ls_min(LS_PANEL, columns - column)};
             if (draws->count + next.count > LS_MOST_NORMALS ||
                 queue.run_count == LS_COUNT(queue.runs))
                 flush(job, &queue);
@@ -89,8 +90,11 @@ void ls_variable_buffer_initialize(const ls_variable_buffer *buffer, ls_partitio
                                    ls_pool *pool)
 {
     const uint32_t stream = (uint32_t)ls_hash(ls_text_of(buffer->variable->name));
-    initialization job = {buffer, partition, slice,
-                          ls_random_key_for(seed, LS_FOR_INITIAL_VALUES, stream), kernels};
+    initialization job = {.buffer = buffer,
+                          .partition = partition,
+                          .slice = slice,
+                          .key = ls_random_key_for(seed, LS_FOR_INITIAL_VALUES, stream),
+                          .kernels = kernels};
     ls_pool_share(pool, ls_slice_size(partition, slice), initialize_rows, &job);
 }
 
@@ -100,8 +104,9 @@ ls_status ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed
     for (const ls_variable_buffer *each = weights->variables + first;
          each < weights->variables + weights->count; each++)
         if (!each->store)
-            ls_variable_buffer_initialize(each, (ls_partition){each->variable->rows, 1}, 0, seed,
-                                          kernels, pool);
+            ls_variable_buffer_initialize(each,
+                                          (ls_partition){.rows = each->variable->rows, .count = 1},
+                                          0, seed, kernels, pool);
     return weights->store ? weights->store->calls->initialize(weights->store, seed, pool, err)
                           : LS_OK;
 }

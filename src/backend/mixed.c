@@ -101,11 +101,12 @@ ls_status ls_mixed_plan(const ls_accelerator *accelerator, const ls_program *pro
                         const ls_kernels *kernels, ls_pool *pool, double timeout,
                         ls_executable **out, ls_error *err)
 {
-    static const ls_backend backend = {run, read_stored, write_stored, destroy};
+    static const ls_backend backend = {
+        .run = run, .read_stored = read_stored, .write_stored = write_stored, .destroy = destroy};
     *out = NULL;
     mixed *self = calloc(1, sizeof *self);
     if (!self) return ls_fail_memory(err);
-    *self = (mixed){{&backend}, *program};
+    *self = (mixed){.executable = {&backend}, .program = *program};
     const ls_status status = build(self, accelerator, kernels, pool, timeout, err);
     if (status == LS_OK)
         *out = &self->executable;

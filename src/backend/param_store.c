@@ -37,10 +37,13 @@ ls_status ls_visit_blocks(const ls_variable_buffer *buffer, size_t part, ls_rang
     ls_status status = values ? LS_OK : ls_fail_memory(err);
     for (size_t done = 0; status == LS_OK && done < rows.count; done += most) {
         const size_t count = ls_min(most, rows.count - done);
-        status = visit(
-            context,
-            &(ls_variable_block){buffer, part, {rows.first + done, count}, values, count * columns},
-            err);
+        status = visit(context,
+                       &(ls_variable_block){.buffer = buffer,
+                                            .part = part,
+                                            .rows = {rows.first + done, count},
+                                            .values = values,
+                                            .count = count * columns},
+                       err);
     }
     free(values);
     return status;

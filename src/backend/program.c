@@ -13,8 +13,12 @@ ls_status ls_program_check_outputs(const ls_program *program, ls_error *err)
 
 ls_replica_coord ls_program_coord(const ls_program *program)
 {
-    if (!program->comm) return (ls_replica_coord){0, 1, 0, 1};
-    return (ls_replica_coord){ls_comm_rank(program->comm), ls_comm_size(program->comm), 0, 1};
+    if (!program->comm)
+        return (ls_replica_coord){.worker = 0, .worker_count = 1, .replica = 0, .replica_count = 1};
+    return (ls_replica_coord){.worker = ls_comm_rank(program->comm),
+                              .worker_count = ls_comm_size(program->comm),
+                              .replica = 0,
+                              .replica_count = 1};
 }
 
 const ls_range *ls_program_runs(const ls_program *program, ls_arena *arena)
@@ -22,8 +26,10 @@ const ls_range *ls_program_runs(const ls_program *program, ls_arena *arena)
     const size_t count = ls_program_coord(program).worker_count;
     ls_range *runs = LS_NEW(arena, ls_range, count);
     for (size_t worker = 0; runs && worker < count; worker++)
-        runs[worker] =
-            ls_coord_grains((ls_replica_coord){worker, count, 0, 1}, program->batch_size);
+        runs[worker] = ls_coord_grains(
+            (ls_replica_coord){
+                .worker = worker, .worker_count = count, .replica = 0, .replica_count = 1},
+            program->batch_size);
     return runs;
 }
 

@@ -40,7 +40,9 @@ static void prepare(const pull_push *self, ls_pulled_vars *pulled_vars, const ls
 {
     const ls_range own =
         ls_coord_rows(ls_program_coord(&self->program), self->program.batch_size, batch->row_count);
-    ls_pool_run(self->pool, collect_ids, &(collecting){self, pulled_vars, batch, own});
+    ls_pool_run(
+        self->pool, collect_ids,
+        &(collecting){.owner = self, .pulled_vars = pulled_vars, .batch = batch, .rows = own});
     pulled_vars->tables_only = !first && !self->writes;
 }
 
@@ -116,7 +118,10 @@ static ls_status take_step(pull_push *self, ls_step_mode mode, const ls_batch *b
     const bool pushes = store->holds_all && self->writes && mode != LS_BEFORE_WRITES,
                ahead = store->holds_all && index + 1 < count;
     if (ahead) prepare(self, self->next, batch + 1, false);
-    overlap job = {self, mode, batch, .to_push = pushes && index > 0 ? batch - 1 : NULL,
+    overlap job = {.owner = self,
+                   .mode = mode,
+                   .batch = batch,
+                   .to_push = pushes && index > 0 ? batch - 1 : NULL,
                    .requests_next = ahead};
     LS_TRY(compute_beside_prefetcher(self, &job, err));
     if (!ahead) return pushes ? store->calls->push(store, self->now, batch, err) : LS_OK;
@@ -171,12 +176,15 @@ static void make_pulled_vars(pull_push *self, const ls_tensor *const *inputs,
     ls_arena *arena = &self->arena;
     const ls_range rows =
         ls_coord_rows(ls_program_coord(program), program->batch_size, program->most_rows);
-    *pulled_vars = (ls_pulled_vars){LS_NEW(arena, ls_pulled_var, ls_graph_variable_count(graph)), 0,
-                                    LS_NEW(arena, ls_pulled_var *, ls_graph_size(graph)),
-                                    program->serving, program->comm != NULL};
+    *pulled_vars =
+        (ls_pulled_vars){.list = LS_NEW(arena, ls_pulled_var, ls_graph_variable_count(graph)),
+                         .count = 0,
+                         .by_tensor = LS_NEW(arena, ls_pulled_var *, ls_graph_size(graph)),
+                         .serving = program->serving,
+                         .collective = program->comm != NULL};
     for (size_t i = 0; !arena->failed && i < ls_graph_variable_count(graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(graph, i);
-        ls_pulled_var pulled = {ls_weights_find(program->weights, variable->name),
+        ls_pulled_var pulled = {.buffer = ls_weights_find(program->weights, variable->name),
                                 .written = variable->writer && self->store->holds_all};
         self->writes |= variable->writer != NULL;
         if (!pulled.buffer->store) continue;
@@ -213,18 +221,19 @@ static ls_status build(pull_push *self, ls_error *err)
 ls_status ls_pull_push_create(const ls_program *program, ls_executable *plan, ls_pool *pool,
                               ls_executable **out, ls_error *err)
 {
-    static const ls_backend backend = {run, read_stored, write_stored, destroy};
+    static const ls_backend backend = {
+        .run = run, .read_stored = read_stored, .write_stored = write_stored, .destroy = destroy};
     *out = NULL;
     pull_push *self = calloc(1, sizeof *self);
     if (!self) {
         ls_executable_destroy(plan);
         return ls_fail_memory(err);
     }
-    *self = (pull_push){{&backend},
-                        plan,
-                        *program,
-                        program->weights->store,
-                        pool,
+    *self = (pull_push){.executable = {&backend},
+                        .plan = plan,
+                        .program = *program,
+                        .store = program->weights->store,
+                        .pool = pool,
                         .now = &self->sets[0],
                         .next = &self->sets[1],
                         .last = &self->sets[2]};

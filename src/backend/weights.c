@@ -55,7 +55,8 @@ static ls_variable_buffer allocate(ls_weights *weights, const ls_variable_spec *
 {
     ls_arena *arena = &weights->arena;
     if (is_kept_table(weights, variable))
-        return (ls_variable_buffer){variable, .freshness = LS_NEW(arena, ls_freshness, 1),
+        return (ls_variable_buffer){.variable = variable,
+                                    .freshness = LS_NEW(arena, ls_freshness, 1),
                                     .store = weights->store};
     const size_t mirror_count = weights->copies - 1;
     ls_variable_buffer *mirrors = LS_NEW(arena, ls_variable_buffer, mirror_count);
@@ -64,17 +65,18 @@ static ls_variable_buffer allocate(ls_weights *weights, const ls_variable_spec *
         *value_alone = *variable;
         value_alone->part_count = 1;
         value_alone->serving_part = 0;
-        mirrors[i] = (ls_variable_buffer){value_alone, LS_NEW(arena, float, part_size(variable)),
+        mirrors[i] = (ls_variable_buffer){.variable = value_alone,
+                                          .data = LS_NEW(arena, float, part_size(variable)),
                                           .held = {0, variable->rows}};
     }
-    return (ls_variable_buffer){variable,
-                                LS_NEW(arena, float, part_size(variable) * variable->part_count),
-                                mirrors,
-                                mirror_count,
-                                LS_NEW(arena, ls_freshness, 1),
-                                {0, variable->rows},
-                                weights->store && weights->store->holds_all ? weights->store
-                                                                            : NULL};
+    return (ls_variable_buffer){
+        .variable = variable,
+        .data = LS_NEW(arena, float, part_size(variable) * variable->part_count),
+        .mirrors = mirrors,
+        .mirror_count = mirror_count,
+        .freshness = LS_NEW(arena, ls_freshness, 1),
+        .held = {0, variable->rows},
+        .store = weights->store && weights->store->holds_all ? weights->store : NULL};
 }
 
 /* Each part becomes a tensor of a checkpoint, under its name. */

@@ -77,7 +77,7 @@ static bool add_shared_block(ls_arena *arena, size_t needed)
     const size_t size = !arena->next && needed <= FIRST_BLOCK ? FIRST_BLOCK : shared_block_size;
     struct ls_arena_block *block = malloc(sizeof *block + size);
     if (!block) return false;
-    *block = (struct ls_arena_block){arena->blocks};
+    *block = (struct ls_arena_block){.previous = arena->blocks};
     arena->blocks = block;
     arena->next = (char *)(block + 1);
     arena->left = size;

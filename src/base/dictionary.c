@@ -17,7 +17,7 @@ typedef struct ls_dictionary_slot {
 
 static inline slot slot_for(ls_text text)
 {
-    if (text.length > 8) return (slot){0, (uint32_t)ls_hash(text)};
+    if (text.length > 8) return (slot){.bytes = 0, .hash = (uint32_t)ls_hash(text)};
     uint64_t bytes = 0;
     if (text.length >= 4) {
         uint32_t first = 0, last = 0;
@@ -30,7 +30,7 @@ static inline slot slot_for(ls_text text)
     }
     uint64_t mixed = (bytes ^ bytes >> 32) * 0x9e3779b97f4a7c15 + bytes;
     mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
-    return (slot){~bytes, (uint32_t)(mixed >> 32) + (uint32_t)text.length};
+    return (slot){.bytes = ~bytes, .hash = (uint32_t)(mixed >> 32) + (uint32_t)text.length};
 }
 
 /* The slot that holds `text`, or the free one where it belongs. */
@@ -110,7 +110,9 @@ static bool fill_slot(ls_dictionary *dictionary, slot *free_slot, ls_text text, 
     if (!copy.bytes) return false;
     dictionary->entries[dictionary->size++] = copy;
     dictionary->text_size += text.length + 1;
-    *free_slot = (slot){wanted.bytes, wanted.hash, (int32_t)ls_dictionary_size(dictionary)};
+    *free_slot = (slot){.bytes = wanted.bytes,
+                        .hash = wanted.hash,
+                        .number_plus_one = (int32_t)ls_dictionary_size(dictionary)};
     return true;
 }
 
@@ -156,8 +158,8 @@ bool ls_dictionary_move_list(ls_dictionary *from, ls_dictionary *to)
     ls_text *entries = LS_NEW(&from->bytes, ls_text, from->size);
     if (!entries) return false;
     if (from->size > 0) memcpy(entries, from->entries, from->size * sizeof *entries);
-    *to = (ls_dictionary){from->bytes, .entries = entries, .size = from->size,
-                          .text_size = from->text_size};
+    *to = (ls_dictionary){
+        .bytes = from->bytes, .entries = entries, .size = from->size, .text_size = from->text_size};
     from->bytes = (ls_arena){0};
     ls_dictionary_clear(from);
     return true;

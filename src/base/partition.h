@@ -31,12 +31,14 @@ static inline size_t ls_slice_id(ls_partition partition, size_t slice, size_t ro
 
 static inline ls_slice_row ls_locate_id(ls_partition partition, size_t id)
 {
-    if (partition.count <= 1) return (ls_slice_row){0, id};
-    if (partition.by_mod) return (ls_slice_row){id % partition.count, id / partition.count};
+    if (partition.count <= 1) return (ls_slice_row){.slice = 0, .row = id};
+    if (partition.by_mod)
+        return (ls_slice_row){.slice = id % partition.count, .row = id / partition.count};
     const size_t least = partition.rows / partition.count,
                  longer = partition.rows % partition.count;
-    if (id < longer * (least + 1)) return (ls_slice_row){id / (least + 1), id % (least + 1)};
-    return (ls_slice_row){(id - longer) / least, (id - longer) % least};
+    if (id < longer * (least + 1))
+        return (ls_slice_row){.slice = id / (least + 1), .row = id % (least + 1)};
+    return (ls_slice_row){.slice = (id - longer) / least, .row = (id - longer) % least};
 }
 
 /* How many of the slice's ids are below this one. */

@@ -74,7 +74,7 @@ static int write_to_sink(const char *bytes, size_t size, void *context)
 
 size_t ls_report_json(const ls_report *report, char *buffer, size_t size)
 {
-    sink to = {buffer, buffer && size > 0 ? size - 1 : 0, 0};
+    sink to = {.buffer = buffer, .room = buffer && size > 0 ? size - 1 : 0, .length = 0};
     if (json_dump_callback(tree_of(report), write_to_sink, &to, JSON_ENCODE_ANY) != 0)
         to.length = 0;
     if (buffer && size > 0) buffer[ls_min(to.length, to.room)] = '\0';

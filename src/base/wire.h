@@ -37,7 +37,7 @@ typedef struct ls_reader {
 
 static inline ls_reader ls_reader_of(const ls_buffer *message)
 {
-    return (ls_reader){message->data, message->size, false};
+    return (ls_reader){.next = message->data, .left = message->size, .failed = false};
 }
 
 const void *ls_read_bytes(ls_reader *reader, size_t count, size_t size);

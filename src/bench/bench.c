@@ -56,8 +56,10 @@ static ls_status time_pass(const ls_session *session, uint64_t pass, double *rat
     const double start = ls_now();
     for (uint64_t step = pass * LS_WORKLOAD_BATCHES; step < end; step += pace.steps)
         LS_TRY(ls_session_run(session,
-                              (ls_step_range){step, ls_min(step + pace.steps, end), horizon}, NULL,
-                              NULL, err));
+                              (ls_step_range){.first = step,
+                                              .end = ls_min(step + pace.steps, end),
+                                              .horizon = horizon},
+                              NULL, NULL, err));
     *rate = (double)session->rows.order.rows.count / (ls_now() - start);
     return LS_OK;
 }
@@ -144,7 +146,7 @@ static ls_status run(const char *workload, ls_settings *job, ls_placement *place
     ls_status status = data ? ls_workload_prepare(workload, job, data, err) : ls_fail_memory(err);
     if (status == LS_OK)
         status = ls_cluster_context_open(placement, job, "bench", false, cluster_ctx, err);
-    const ls_session_request request = {job, cluster_ctx, data};
+    const ls_session_request request = {.given = job, .cluster_ctx = cluster_ctx, .data = data};
     const bool follows = ls_is_async_worker(cluster_ctx->placement);
     json_t *report = NULL;
     if (status == LS_OK)
@@ -171,7 +173,7 @@ ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_rep
     const ls_float_mode callers = ls_float_mode_enter();
     ls_settings *job = NULL;
     ls_placement placement = {0};
-    ls_cluster_context cluster_ctx = {&placement};
+    ls_cluster_context cluster_ctx = {.placement = &placement};
     ls_session session = {0};
     ls_error why = {0};
     why.status = ls_settings_copy(settings, &job, &why);

@@ -7,7 +7,8 @@
 static ls_status resolve(const char *coordinator, const char *tpu_job, ls_cluster *cluster,
                          ls_error *err)
 {
-    static const ls_member alone = {"localhost", 0, "/job:localhost/task:0"};
+    static const ls_member alone = {
+        .job = "localhost", .index = 0, .name = "/job:localhost/task:0"};
     *cluster =
         (ls_cluster){.trainers = &alone, .trainer_count = 1, .self = &alone, .neighbour_count = 1};
     if (tpu_job) cluster->tpu_job = ls_arena_format(&cluster->arena, "%s", tpu_job);

@@ -97,8 +97,10 @@ static bool in_slurm_step(void)
 /* Launchers nest, and each passes on the variables of those around it. The innermost wins. */
 static const launcher *choose_launcher(void)
 {
-    static const launcher open_mpi = {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
-                                      describe_open_mpi},
+    static const launcher open_mpi = {.source = "mpirun",
+                                      .rank = "OMPI_COMM_WORLD_RANK",
+                                      .size = "OMPI_COMM_WORLD_SIZE",
+                                      .describe = describe_open_mpi},
                           mpich = {"mpirun", "PMI_RANK", "PMI_SIZE", describe_mpich},
                           slurm = {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", describe_slurm},
                           plain = {"RANK", "RANK", "WORLD_SIZE", describe_plain};

@@ -18,7 +18,8 @@ ls_status ls_resolve_launcher(const ls_member *coordinator, ls_cluster *cluster,
 /* A member with no address. Check the arena afterwards. */
 static inline ls_member ls_member_named(ls_arena *arena, const char *job, size_t index)
 {
-    return (ls_member){job, index, ls_arena_format(arena, "/job:%s/task:%zu", job, index)};
+    return (ls_member){
+        .job = job, .index = index, .name = ls_arena_format(arena, "/job:%s/task:%zu", job, index)};
 }
 
 /* An empty variable counts as unset, since that is how manifests and scripts turn one off. */

@@ -140,7 +140,7 @@ static ls_status use_own_chips(const ls_tpu_query *query, ls_arena *arena, ls_tp
 {
     const char *listed = ls_environment("TPU_WORKER_HOSTNAMES");
     ls_tpu named = *out;
-    *out = (ls_tpu){"this machine"};
+    *out = (ls_tpu){.source = "this machine"};
     if (listed && strchr(listed, ',')) {
         const ls_status status = read_list(listed, arena, out, err);
         if (status != LS_OK) ls_error_prefix(err, "TPU_WORKER_HOSTNAMES");
@@ -152,7 +152,8 @@ static ls_status use_own_chips(const ls_tpu_query *query, ls_arena *arena, ls_tp
         out->warning =
             ls_arena_format(arena, "only this machine's own chips are used; %s", why.message);
     else if (ls_environment("TPU_WORKER_ID") || count_own_hosts(&named, &(size_t){0}) > 0)
-        *out = (ls_tpu){out->source, named.hosts, named.host_count};
+        *out =
+            (ls_tpu){.source = out->source, .hosts = named.hosts, .host_count = named.host_count};
     else
         out->warning =
             ls_arena_format(arena, "this machine's own TPU is used, and not '%.100s' (from %s)",
@@ -162,7 +163,7 @@ static ls_status use_own_chips(const ls_tpu_query *query, ls_arena *arena, ls_tp
 
 ls_status ls_tpu_find(const ls_tpu_query *query, ls_arena *arena, ls_tpu *out, ls_error *err)
 {
-    *out = (ls_tpu){query->name ? "--tpu" : "--pjrt-plugin"};
+    *out = (ls_tpu){.source = query->name ? "--tpu" : "--pjrt-plugin"};
     ls_tpu_query chosen = *query;
     LS_TRY(read_environment(&chosen, arena, &out->source, err));
     if (has_chips(query->pci_directory)) return use_own_chips(&chosen, arena, out, err);
@@ -208,8 +209,11 @@ ls_status ls_cluster_take_tpu(const ls_tpu *tpu, ls_cluster *cluster, ls_error *
     if (tpu->host_count == 1) return LS_OK;
     for (size_t i = 0; i < tpu->host_count; i++) {
         const ls_member named = ls_member_named(&cluster->arena, cluster->tpu_job, i);
-        tpu->hosts[i] =
-            (ls_member){named.job, i, named.name, tpu->hosts[i].host, tpu->hosts[i].port};
+        tpu->hosts[i] = (ls_member){.job = named.job,
+                                    .index = i,
+                                    .name = named.name,
+                                    .host = tpu->hosts[i].host,
+                                    .port = tpu->hosts[i].port};
     }
     cluster->source = tpu->source;
     cluster->trainers = tpu->hosts;

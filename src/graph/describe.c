@@ -143,8 +143,10 @@ static ls_tensor *add_apply(ls_graph *graph, ls_tensor *gradient, ls_tensor *squ
         json_array_size(numbers) != LS_COUNT(optimizer_numbers))
         return NULL;
     ls_optimizer optimizer = {.rule = (ls_rule)rule,
-                              .schedule = {(ls_decay)decay, (uint64_t)warmup_steps,
-                                           (uint64_t)decay_steps, .staircase = staircase,
+                              .schedule = {.decay = (ls_decay)decay,
+                                           .warmup_steps = (uint64_t)warmup_steps,
+                                           .decay_steps = (uint64_t)decay_steps,
+                                           .staircase = staircase,
                                            .start = (uint64_t)start},
                               .every_row = every_row,
                               .averages = averages};

@@ -170,8 +170,9 @@ ls_tensor **ls_graph_gradients(ls_graph *graph, ls_tensor *loss)
         (void)ls_graph_refuse(graph, "the loss must be a single number; take its mean first");
     if (!loss || ls_graph_check(graph, NULL) != LS_OK) return NULL;
     const size_t size = ls_graph_size(graph), variable_count = ls_graph_variable_count(graph);
-    const backward pass = {graph, LS_NEW(&graph->arena, bool, size),
-                           LS_NEW(&graph->arena, ls_tensor *, size)};
+    const backward pass = {.graph = graph,
+                           .learns = LS_NEW(&graph->arena, bool, size),
+                           .gradients = LS_NEW(&graph->arena, ls_tensor *, size)};
     ls_tensor **by_variable = LS_NEW(&graph->arena, ls_tensor *, variable_count);
     if (!pass.learns || !pass.gradients || !by_variable) return NULL;
 

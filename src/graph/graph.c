@@ -131,9 +131,14 @@ ls_tensor *ls_graph_variable(ls_graph *graph, const char *name, ls_variable_kind
         (rows != 1 && (kind == LS_VARIABLE_VECTOR || kind == LS_VARIABLE_STATISTIC)))
         return ls_graph_refuse(graph, "variable '%s' cannot have that many rows", name);
 
-    *variable = (ls_variable_spec){
-        full_name,      kind, rows, columns, initializer, scale, .parts = {{full_name, 0}},
-        .part_count = 1};
+    *variable = (ls_variable_spec){.name = full_name,
+                                   .kind = kind,
+                                   .rows = rows,
+                                   .columns = columns,
+                                   .initializer = initializer,
+                                   .scale = scale,
+                                   .parts = {{full_name, 0}},
+                                   .part_count = 1};
     variable->tensor = ls_graph_add_tensor(
         graph,
         (ls_tensor){.op = LS_OP_VARIABLE, .rows = rows, .columns = columns, .variable = variable});

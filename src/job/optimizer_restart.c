@@ -75,7 +75,11 @@ void ls_optimizer_restart_schedules(const ls_settings *given, ls_settings *job, 
     ls_tower towers[2];
     /* The wide tower goes first, while the length that it may have shared is still there. */
     for (size_t i = ls_towers_of(job, towers); i-- > 0;) {
-        const ls_tower asked = {given, towers[i].plain, towers[i].linear};
-        settle(&(restart){job, towers[i], asked, first_step, last_step});
+        const ls_tower asked = {.job = given, .plain = towers[i].plain, .linear = towers[i].linear};
+        settle(&(restart){.job = job,
+                          .tower = towers[i],
+                          .asked = asked,
+                          .first_step = first_step,
+                          .last_step = last_step});
     }
 }

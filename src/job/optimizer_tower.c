@@ -63,8 +63,8 @@ static const option *option_named(const char *name)
 size_t ls_towers_of(const ls_settings *job, ls_tower towers[2])
 {
     const char *model = ls_settings_model(job);
-    towers[0] = (ls_tower){job, true, same(model, "linear")};
-    towers[1] = (ls_tower){job, false, true};
+    towers[0] = (ls_tower){.job = job, .plain = true, .linear = same(model, "linear")};
+    towers[1] = (ls_tower){.job = job, .plain = false, .linear = true};
     return same(model, "wide-deep") ? 2 : 1;
 }
 

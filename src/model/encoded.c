@@ -24,9 +24,10 @@ static ls_status make_head_labels(const labeller *in, const ls_labels *first, ls
     const size_t rows = scored->examples.rows;
     scored->head_labels = LS_NEW(arena, ls_labels, heads->count);
     for (size_t i = 0; scored->head_labels && i < heads->count; i++)
-        scored->head_labels[i] =
-            (ls_labels){ls_arena_alloc(arena, rows, heads->list[i].label_width * sizeof(double)),
-                        first[i].weights ? LS_NEW(arena, double, rows) : NULL, first[i].weighted};
+        scored->head_labels[i] = (ls_labels){
+            .values = ls_arena_alloc(arena, rows, heads->list[i].label_width * sizeof(double)),
+            .weights = first[i].weights ? LS_NEW(arena, double, rows) : NULL,
+            .weighted = first[i].weighted};
     return ls_arena_check(arena, err);
 }
 
@@ -113,7 +114,7 @@ static ls_encode_request encoding_for(labeller *in, const ls_chunks *chunks)
     ls_encode_request how = ls_spec_encoding(in->spec, chunks);
     how.recipe = ls_spec_recipe(in->spec);
     how.trains = in->use != LS_TO_SCORE;
-    how.extras = (ls_extras){begin_chunk, write_row, in};
+    how.extras = (ls_extras){.begin = begin_chunk, .write = write_row, .context = in};
     return how;
 }
 
@@ -146,7 +147,8 @@ ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_shu
                             ls_encoded *dataset, ls_error *err)
 {
     *dataset = (ls_encoded){.weightless_rows = chunks->weightless_rows};
-    labeller in = {spec, LS_TO_SCORE, dataset, .lock = PTHREAD_MUTEX_INITIALIZER};
+    labeller in = {
+        .spec = spec, .use = LS_TO_SCORE, .scored = dataset, .lock = PTHREAD_MUTEX_INITIALIZER};
     ls_encode_request how = encoding_for(&in, chunks);
     how.shuffle = shuffle;
     ls_status status = ls_encode(&how, &dataset->examples, NULL, err);
@@ -159,7 +161,7 @@ ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_spli
                            ls_encoded *training, ls_encoded *held, ls_error *err)
 {
     *training = *held = (ls_encoded){0};
-    labeller in = {spec, LS_TO_TRAIN, .scored = split.count > 0 ? held : NULL};
+    labeller in = {.spec = spec, .use = LS_TO_TRAIN, .scored = split.count > 0 ? held : NULL};
     ls_encode_request how = encoding_for(&in, chunks);
     how.split = split;
     ls_status status = ls_encode(&how, &training->examples, &held->examples, err);
@@ -172,7 +174,7 @@ ls_status ls_encoded_fill(const ls_spec *spec, const ls_data *data, const ls_exa
                           size_t first_row, ls_error *err)
 {
     ls_chunks chunks;
-    labeller in = {spec, LS_TO_TRAIN};
+    labeller in = {.spec = spec, .use = LS_TO_TRAIN};
     ls_status status = ls_spec_load(spec, data, LS_EVERY_ROW, &chunks, err);
     const ls_encode_request how = encoding_for(&in, &chunks);
     if (status == LS_OK) status = ls_encode_into(&how, examples, first_row, err);

@@ -274,9 +274,11 @@ ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, jso
     *out = json_array();
     for (size_t i = 0; status == LS_OK && i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);
-        fitting head = {target, schema,
-                        schema ? ls_schema_field(schema, ls_json_text(target, "label")) : NULL,
-                        ls_task_named(ls_json_text(target, "task"))};
+        fitting head = {.target = target,
+                        .schema = schema,
+                        .label =
+                            schema ? ls_schema_field(schema, ls_json_text(target, "label")) : NULL,
+                        .task = ls_task_named(ls_json_text(target, "task"))};
         status = decide(&head, err);
         if (status == LS_OK) *out = ls_json_push(*out, describe(&head, settings));
         if (status != LS_OK && json_array_size(targets) > 1)

@@ -20,7 +20,7 @@ static ls_status find_labels(labelling *in, ls_error *err)
     const ls_head *head = in->head;
     ls_column *column = NULL;
     LS_TRY(ls_table_require(in->table, head->label, "the label", LS_BAD_DATA, &column, err));
-    LS_TRY(ls_split_lists(in->table, &column, (ls_list_form){head->separator}, err));
+    LS_TRY(ls_split_lists(in->table, &column, (ls_list_form){.separator = head->separator}, err));
     const bool marks =
         head->task == LS_MULTILABEL && column->width > 1 && column->type != LS_CELL_WORD;
     if (column->width != head->label_width && (head->task != LS_MULTILABEL || marks))

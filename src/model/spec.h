@@ -36,7 +36,9 @@ const char *ls_spec_kind(const ls_spec *spec);
 /* A labelled row: the features' feeds, and then the heads'. */
 static inline ls_recipe ls_spec_recipe(const ls_spec *spec)
 {
-    return (ls_recipe){&spec->features, spec->heads.feed_widths, spec->heads.feed_count};
+    return (ls_recipe){.features = &spec->features,
+                       .extra_widths = spec->heads.feed_widths,
+                       .extra_count = spec->heads.feed_count};
 }
 
 /* Keeps the text of the columns that this model reads as text, and of those that `keep` lists. */
@@ -51,7 +53,10 @@ ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_wanted_rows 
 /* For the features alone. */
 static inline ls_encode_request ls_spec_encoding(const ls_spec *spec, const ls_chunks *chunks)
 {
-    return (ls_encode_request){chunks, ls_spec_filter(spec), spec->settings, {&spec->features}};
+    return (ls_encode_request){.chunks = chunks,
+                               .filter = ls_spec_filter(spec),
+                               .settings = spec->settings,
+                               .recipe = {.features = &spec->features}};
 }
 
 #endif

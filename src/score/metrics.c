@@ -16,7 +16,8 @@ static int compare_ranks(const void *first, const void *second)
 ls_areas ls_areas_under_curves(ls_ranked_row *rows, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (isnan(rows[i].score)) return (ls_areas){(double)NAN, (double)NAN};
+        if (isnan(rows[i].score))
+            return (ls_areas){.roc = (double)NAN, .precision_recall = (double)NAN};
     qsort(rows, count, sizeof *rows, compare_ranks);
     double positives = 0, negatives = 0, pairs = 0, precisions = 0;
     for (size_t i = 0; i < count;) {
@@ -28,7 +29,8 @@ ls_areas ls_areas_under_curves(ls_ranked_row *rows, size_t count)
         negatives += tied[0];
         if (tied[1] > 0) precisions += tied[1] * (positives / (positives + negatives));
     }
-    return (ls_areas){pairs / (positives * negatives), precisions / positives};
+    return (ls_areas){.roc = pairs / (positives * negatives),
+                      .precision_recall = precisions / positives};
 }
 
 enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, SUM_COUNT };
@@ -75,7 +77,7 @@ static void add_element(tally *all, size_t index, size_t element, double label, 
         head, *score_at(all->scores, LS_VALUES, index, head->values.first + value), *logits);
     if (all->ranked)
         all->ranked[index * head->label_width + element] =
-            (ls_ranked_row){*logits, label == 1, weight};
+            (ls_ranked_row){.score = *logits, .positive = label == 1, .weight = weight};
     if (weight == 0) return;
     const double error = fabs(prediction - label);
     const double terms[SUM_COUNT] = {
@@ -183,7 +185,7 @@ static tally *count_head(const ls_head *head, size_t number, ls_scores *scores,
     ls_arena *arena = &scores->arena;
     tally *all = LS_NEW(arena, tally, 1);
     if (!all) return NULL;
-    *all = (tally){head, scores, number};
+    *all = (tally){.head = head, .scores = scores, .loss_column = number};
     all->calls = ls_arena_alloc(arena, json_array_size(head->thresholds) + 1, sizeof *all->calls);
     if (head->task == LS_BINARY || head->task == LS_MULTILABEL)
         all->ranked = LS_NEW(arena, ls_ranked_row, rows * head->label_width);

@@ -18,9 +18,9 @@ typedef struct call {
 
 static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode mode, call *self)
 {
-    *self = (call){ls_float_mode_enter()};
+    *self = (call){.callers = ls_float_mode_enter()};
     ls_error *err = &self->why;
-    const ls_cluster_context alone = {&model->placement},
+    const ls_cluster_context alone = {.placement = &model->placement},
                              *cluster_ctx = model->scoring ? &model->scoring->cluster_ctx : &alone;
     if (model->scoring) (void)pthread_mutex_lock(&model->scoring->turn);
     if (model->scoring) LS_TRY(ls_error_pass(err, &model->scoring->failure));
@@ -31,10 +31,12 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode 
                         err));
     if (mode == LS_PREDICT && !model->scoring && !model->file_tables &&
         self->chunks.rows <= LS_FEW_EXAMPLES) {
-        self->scorer = (ls_scorer){&model->spec, model->weights, .plans = model->plans};
+        self->scorer =
+            (ls_scorer){.spec = &model->spec, .weights = model->weights, .plans = model->plans};
         return LS_OK;
     }
-    self->scorer = (ls_scorer){&model->spec, model->weights, &self->exec};
+    self->scorer =
+        (ls_scorer){.spec = &model->spec, .weights = model->weights, .exec = &self->exec};
     return ls_exec_context_start(
         cluster_ctx, ls_ceil_div(self->chunks.rows, LS_SCORED_ROWS_PER_THREAD), &self->exec, err);
 }

@@ -109,9 +109,14 @@ static ls_status build(cached_plan *plan, ls_scorer scorer, const ls_examples *e
                             network, err));
     LS_TRY(ls_kernels_choose(&kernels, err));
     LS_TRY(ls_pool_create(1, &plan->pool, err));
-    const ls_program program = {
-        network->graph,  network->outputs,        network->output_count,  scorer.weights,
-        .serving = true, .batch_size = PLAN_ROWS, .most_rows = PLAN_ROWS, .cores_per_replica = 1};
+    const ls_program program = {.graph = network->graph,
+                                .outputs = network->outputs,
+                                .output_count = network->output_count,
+                                .weights = scorer.weights,
+                                .serving = true,
+                                .batch_size = PLAN_ROWS,
+                                .most_rows = PLAN_ROWS,
+                                .cores_per_replica = 1};
     return ls_plan_create(&program, kernels, plan->pool, &plan->executable, err);
 }
 
@@ -131,7 +136,7 @@ static ls_feed feed_of(const cached_plan *plan, const ls_examples *examples, siz
         memcpy(to, ls_examples_at(examples, index, rows.first + row), given);
         memset(to + given, filler, wanted - given);
     }
-    return (ls_feed){plan->padded[index], wanted};
+    return (ls_feed){.data = plan->padded[index], .stride = wanted};
 }
 
 static ls_status run(cached_plan *plan, const ls_examples *examples, ls_scores *scores,
@@ -145,7 +150,8 @@ static ls_status run(cached_plan *plan, const ls_examples *examples, ls_scores *
             outputs[i] = scores->outputs[i] + first * scores->widths[i];
         for (size_t i = 0; i < examples->feed_count; i++)
             plan->feeds[i] = feed_of(plan, examples, i, rows);
-        const ls_batch batch = {plan->feeds, plan->rows, rows.count, .outputs = outputs};
+        const ls_batch batch = {
+            .feeds = plan->feeds, .rows = plan->rows, .row_count = rows.count, .outputs = outputs};
         LS_TRY(
             plan->executable->backend->run(plan->executable, LS_WHOLE_STEP, &batch, 1, &done, err));
     }

@@ -127,8 +127,11 @@ static ls_status add_heads(results *all, const ls_heads *heads, ls_error *err)
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
         ls_predictions *view = &all->heads[i];
-        *view = (ls_predictions){all, head->name ? copy_text(all, ls_text_of(head->name)) : NULL,
-                                 head->logits, head->values, ls_dictionary_size(&head->classes)};
+        *view = (ls_predictions){.all = all,
+                                 .name = head->name ? copy_text(all, ls_text_of(head->name)) : NULL,
+                                 .logits = head->logits,
+                                 .values = head->values,
+                                 .class_count = ls_dictionary_size(&head->classes)};
         if (head->task == LS_CUSTOM)
             view->logits.count = view->values.count = all->scores.widths[LS_LOGITS];
         view->classes = LS_NEW(arena, const char *, view->class_count);

@@ -49,16 +49,20 @@ static ls_status run(ls_scorer scorer, const ls_network *network, const ls_examp
     const size_t threads =
         exec->accelerator ? exec->accelerator->layout.replicas
                           : ls_pool_threads(exec->pool) * ls_max(exec->placement->remote_count, 1);
-    const ls_row_order order = {{NULL, own.count, own.first}, LS_SCORED_ROWS_PER_THREAD * threads};
-    const ls_program program = {network->graph, network->outputs, network->output_count,
-                                scorer.weights, .serving = true};
+    const ls_row_order order = {.rows = {.list = NULL, .count = own.count, .first = own.first},
+                                .batch_size = LS_SCORED_ROWS_PER_THREAD * threads};
+    const ls_program program = {.graph = network->graph,
+                                .outputs = network->outputs,
+                                .output_count = network->output_count,
+                                .weights = scorer.weights,
+                                .serving = true};
     const uint64_t steps = ls_epoch_steps(&order);
     ls_loop *loop = NULL;
-    ls_status status =
-        ls_loop_create(scorer.exec, program, (ls_loop_ends){examples, &order}, &loop, err);
+    ls_status status = ls_loop_create(
+        scorer.exec, program, (ls_loop_ends){.examples = examples, .order = &order}, &loop, err);
     if (status == LS_OK)
-        status = ls_loop_run(loop, (ls_step_range){0, steps, steps}, keep_outputs,
-                             &(scoring){scores, own.first}, err);
+        status = ls_loop_run(loop, (ls_step_range){.first = 0, .end = steps, .horizon = steps},
+                             keep_outputs, &(scoring){scores, own.first}, err);
     ls_loop_destroy(loop);
     return status;
 }

@@ -236,7 +236,8 @@ ls_status ls_settings_load(ls_settings *settings, const char *path, const char *
 {
     if (out) *out = NULL;
     if (!settings || !path) return ls_fail_null(err, "an argument");
-    job_file job = {path, command, .values = json_object(), .places = json_object()};
+    job_file job = {
+        .path = path, .command = command, .values = json_object(), .places = json_object()};
     ls_arena arena = {0};
     const ls_float_mode callers = ls_float_mode_enter();
     ls_status status = job.values && job.places ? read_job(&job, &arena, err) : ls_fail_memory(err);

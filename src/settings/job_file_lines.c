@@ -61,7 +61,8 @@ static bool next_mention(mention *found)
         const char *word = at + (quote ? 1 : 2);
         const size_t length =
             quote ? (size_t)(quote - word) : strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789-");
-        *found = (mention){at, word + length + (quote != NULL), !quote};
+        *found =
+            (mention){.start = at, .end = word + length + (quote != NULL), .is_option = !quote};
         (void)snprintf(found->word, sizeof found->word, "%.*s", (int)length, word);
         for (char *dash = found->word; !quote && (dash = strchr(dash, '-'));)
             *dash = '_';

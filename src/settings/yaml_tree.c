@@ -124,8 +124,12 @@ static ls_status add_scalar(builder *in, size_t line, const yaml_event_t *event)
     const char *text = ls_arena_text(in->arena, (const char *)event->data.scalar.value, length);
     if (!text) return ls_fail_memory(in->err);
     if (strlen(text) < length) return refuse(in, line, "text cannot hold a zero byte");
-    const ls_yaml node = {LS_YAML_SCALAR, event->data.scalar.plain_implicit, line, .text = text};
-    return place(in, (measured){node, NODE_COST + length}, (const char *)event->data.scalar.anchor);
+    const ls_yaml node = {.kind = LS_YAML_SCALAR,
+                          .plain = event->data.scalar.plain_implicit,
+                          .line = line,
+                          .text = text};
+    return place(in, (measured){.node = node, .size = NODE_COST + length},
+                 (const char *)event->data.scalar.anchor);
 }
 
 static ls_status add_alias(builder *in, size_t line, const char *name)
@@ -148,7 +152,9 @@ static ls_status begin(builder *in, size_t line, ls_yaml_kind kind, const yaml_c
     LS_TRY(check_tag(in, line, tag, kind == LS_YAML_MAP ? YAML_MAP_TAG : YAML_SEQ_TAG));
     LS_TRY(check_depth(in, line, 1));
     open_node *node = &in->open[in->depth++];
-    *node = (open_node){{{kind, .line = line}, NODE_COST, 1}, .lines = json_object()};
+    *node =
+        (open_node){.whole = {.node = {.kind = kind, .line = line}, .size = NODE_COST, .height = 1},
+                    .lines = json_object()};
     if (anchor) node->anchor = ls_arena_format(in->arena, "%s", (const char *)anchor);
     return node->lines ? ls_arena_check(in->arena, in->err) : ls_fail_memory(in->err);
 }
@@ -303,9 +309,10 @@ static ls_status respell_json(ls_buffer *text, ls_error *err)
 
 ls_status ls_yaml_read(const char *path, ls_arena *arena, ls_yaml *root, ls_error *err)
 {
-    *root = (ls_yaml){LS_YAML_MAP, .line = 1};
+    *root = (ls_yaml){.kind = LS_YAML_MAP, .line = 1};
     ls_buffer text = {0};
-    builder in = {path, arena, root, .anchor_numbers = json_object(), .err = err};
+    builder in = {
+        .path = path, .arena = arena, .root = root, .anchor_numbers = json_object(), .err = err};
     ls_status status = in.anchor_numbers ? read_text(path, &text, err) : ls_fail_memory(err);
     if (status == LS_OK) status = respell_json(&text, err);
     if (status == LS_OK) status = parse(&in, &text);

@@ -16,7 +16,7 @@ static ls_status add(ls_param_store *self, const ls_graph *graph, ls_variable_bu
 {
     (void)self, (void)graph, (void)err;
     for (size_t i = 0; i < count; i++)
-        added[i].partition = (ls_partition){added[i].variable->rows, 1};
+        added[i].partition = (ls_partition){.rows = added[i].variable->rows, .count = 1};
     return LS_OK;
 }
 
@@ -58,7 +58,8 @@ static ls_status receive(ls_param_store *self, const ls_pulled_vars *pulled_vars
     return status;
 }
 
-static const ls_param_store_calls calls = {add, get, request, receive};
+static const ls_param_store_calls calls = {
+    .add = add, .get = get, .request = request, .receive = receive};
 
 ls_status ls_file_tables_open(const ls_tensor_file *file, ls_param_store **out, ls_error *err)
 {

@@ -14,9 +14,12 @@ static ls_status make_copy(ls_comm *comm, json_t *facts, ls_tensor_file **out, l
         return ls_fail_malformed(err, ls_comm_name(comm, 0));
     *out = calloc(1, sizeof **out);
     if (!*out) return ls_fail_memory(err);
-    **out = (ls_tensor_file){strdup(path),         -1,
-                             (uint64_t)data_start, (uint64_t)size,
-                             json_incref(header),  json_incref(description)};
+    **out = (ls_tensor_file){.path = strdup(path),
+                             .descriptor = -1,
+                             .data_start = (uint64_t)data_start,
+                             .size = (uint64_t)size,
+                             .header = json_incref(header),
+                             .description = json_incref(description)};
     return (*out)->path ? LS_OK : ls_fail_memory(err);
 }
 

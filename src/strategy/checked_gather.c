@@ -43,7 +43,7 @@ static ls_status judge(ls_strategy *strategy, const ls_rank_messages *received, 
     for (size_t worker = 0; worker < received->count; worker++) {
         ls_reader *reader = &readers[worker];
         *reader = ls_reader_of(&received->by_rank[worker]);
-        note each = {ls_read_text(reader)};
+        note each = {.call = ls_read_text(reader)};
         each.subject = ls_read_word(reader, UINT64_MAX);
         each.detail = ls_read_word(reader, UINT64_MAX);
         (void)ls_read_outcome(reader, failure.status == LS_OK ? &failure : NULL);

@@ -67,14 +67,14 @@ static ls_status make_room(ls_function *function, ls_error *err)
         if (tensor->op != LS_OP_INPUT && tensor->op != LS_OP_IDS) continue;
         function->inputs[tensor->index] = tensor;
         function->input_rows[tensor->index] = LS_NEW(arena, float, size * tensor->columns);
-        feeds[tensor->index] =
-            (ls_feed){function->input_rows[tensor->index], tensor->columns * sizeof(float)};
+        feeds[tensor->index] = (ls_feed){.data = function->input_rows[tensor->index],
+                                         .stride = tensor->columns * sizeof(float)};
     }
     for (size_t i = 0; i < program->output_count; i++)
         outputs[i] = LS_NEW(arena, float, ls_program_output_size(program, i));
     for (size_t row = 0; row < size; row++)
         rows[row] = (uint32_t)row;
-    function->batch = (ls_batch){feeds, rows, .outputs = outputs};
+    function->batch = (ls_batch){.feeds = feeds, .rows = rows, .outputs = outputs};
     return ls_arena_check(arena, err);
 }
 
@@ -100,9 +100,11 @@ static ls_status compile(ls_function *function, ls_graph *graph, ls_tensor *loss
     program->bf16 = loss && ls_settings_is(settings, "precision", "bf16");
     if (!ls_buffer_reserve(&strategy->plans, sizeof(ls_executable *))) return ls_fail_memory(err);
     function->number = strategy->plans.size / sizeof(ls_executable *);
-    LS_TRY(ls_strategy_checked_gather(
-        strategy, (ls_call_id){"ls_strategy_compile", program->batch_size, program->output_count},
-        NULL, NULL, NULL, err));
+    LS_TRY(ls_strategy_checked_gather(strategy,
+                                      (ls_call_id){.call = "ls_strategy_compile",
+                                                   .subject = program->batch_size,
+                                                   .detail = program->output_count},
+                                      NULL, NULL, NULL, err));
     LS_TRY(ls_exec_context_agree_on_graph(&strategy->exec, graph, err));
     LS_TRY(ls_exec_context_plan(&strategy->exec, *program, &function->plan, err));
     (void)ls_buffer_append(&strategy->plans, &function->plan, sizeof(ls_executable *));
@@ -124,10 +126,15 @@ ls_status ls_strategy_compile(ls_strategy *strategy, ls_graph *graph, ls_tensor 
     LS_TRY(ls_arena_check(&strategy->arena, err));
     for (size_t i = 0; i < output_count; i++)
         kept[i] = outputs[i];
-    *function = (ls_function){strategy,
-                              {graph, kept, output_count, strategy->weights,
-                               .serving = !loss && !graph->training, .seed = strategy->seed,
-                               .deferred_writes = loss != NULL, .comm = strategy->exec.comm}};
+    *function = (ls_function){.strategy = strategy,
+                              .program = {.graph = graph,
+                                          .outputs = kept,
+                                          .output_count = output_count,
+                                          .weights = strategy->weights,
+                                          .serving = !loss && !graph->training,
+                                          .seed = strategy->seed,
+                                          .deferred_writes = loss != NULL,
+                                          .comm = strategy->exec.comm}};
 
     ls_settings *own = NULL;
     const ls_float_mode callers = ls_float_mode_enter();

@@ -33,10 +33,10 @@ ls_status ls_strategy_distribute(ls_strategy *strategy, ls_array *const *arrays,
     LS_TRY(check_arrays(arrays, count, err));
     ls_settings *own = NULL;
     LS_TRY(ls_settings_copy(settings, &own, err));
-    const ls_row_order order = {{NULL, arrays[0]->rows},
-                                (size_t)ls_settings_int(own, "batch_size"),
-                                (uint64_t)ls_settings_int(own, "seed"),
-                                ls_settings_flag(own, "shuffle")};
+    const ls_row_order order = {.rows = {.list = NULL, .count = arrays[0]->rows},
+                                .batch_size = (size_t)ls_settings_int(own, "batch_size"),
+                                .seed = (uint64_t)ls_settings_int(own, "seed"),
+                                .shuffled = ls_settings_flag(own, "shuffle")};
     ls_settings_destroy(own);
     ls_dataset *dataset = calloc(1, sizeof *dataset + count * sizeof(ls_array *));
     if (!dataset) return ls_fail_memory(err);
@@ -79,9 +79,10 @@ ls_status ls_replica_batch(const ls_replica *replica, const ls_dataset *dataset,
         return ls_fail(err, LS_INVALID_ARGUMENT, "the dataset has %zu arrays, not %zu",
                        dataset->count, count);
     const ls_placement *placement = &replica->strategy->placement;
-    const ls_replica_coord coord = placement->training_input == LS_INPUT_BROADCAST
-                                       ? (ls_replica_coord){0, 1, 0, 1}
-                                       : ls_coord_of_replica(placement, ls_replica_id(replica));
+    const ls_replica_coord coord =
+        placement->training_input == LS_INPUT_BROADCAST
+            ? (ls_replica_coord){.worker = 0, .worker_count = 1, .replica = 0, .replica_count = 1}
+            : ls_coord_of_replica(placement, ls_replica_id(replica));
     const size_t size = dataset->order.batch_size;
     uint32_t *rows = malloc(size * sizeof *rows);
     const size_t total =

@@ -65,7 +65,10 @@ static ls_status check_cut(const ls_function *function, const ls_value *counts, 
     for (size_t worker = 0; worker < placement->worker_count; worker++) {
         const size_t first = worker * placement->replica_count,
                      wanted =
-                         ls_coord_rows((ls_replica_coord){worker, placement->worker_count, 0, 1},
+                         ls_coord_rows((ls_replica_coord){.worker = worker,
+                                                          .worker_count = placement->worker_count,
+                                                          .replica = 0,
+                                                          .replica_count = 1},
                                        size, total)
                              .count;
         size_t given = 0;
@@ -86,8 +89,9 @@ static ls_status place_rows(ls_function *function, ls_rendezvous *const *all, ls
     ls_error own = {0};
     ls_value *local = ls_value_allocate(placement->replica_count), *counts = NULL;
     own.status = local ? count_local_rows(placement, all, local, &own) : ls_fail_memory(&own);
-    ls_status status = ls_strategy_checked_gather(
-        function->strategy, (ls_call_id){"the counting of rows"}, &own, local, &counts, err);
+    ls_status status =
+        ls_strategy_checked_gather(function->strategy, (ls_call_id){.call = "the counting of rows"},
+                                   &own, local, &counts, err);
     function->batch.row_count = 0;
     for (size_t i = 0; status == LS_OK && i < counts->count; i++) {
         if (i / placement->replica_count == placement->worker)
@@ -165,13 +169,14 @@ ls_status ls_replica_compute(ls_replica *replica, ls_function *function, uint64_
                        "the function has %zu inputs and %zu outputs, not %zu and %zu",
                        program->graph->feed_count, program->output_count, inputs ? input_count : 0,
                        count);
-    const ls_status status =
-        ls_replica_rendezvous(replica,
-                              (ls_rendezvous){{__func__, function->number, step},
-                                              compute,
-                                              NULL,
-                                              &(request){function, inputs, outputs}},
-                              NULL, err);
+    const ls_status status = ls_replica_rendezvous(
+        replica,
+        (ls_rendezvous){.call_id = {.call = __func__, .subject = function->number, .detail = step},
+                        .hold = compute,
+                        .argument = NULL,
+                        .extra =
+                            &(request){.function = function, .inputs = inputs, .outputs = outputs}},
+        NULL, err);
     for (size_t i = 0; status != LS_OK && i < count; i++) {
         ls_array_destroy(outputs[i]);
         outputs[i] = NULL;
@@ -202,7 +207,12 @@ ls_status ls_replica_apply_gradients(ls_replica *replica, ls_function *function,
 {
     LS_TRY(check_owner(replica, function, err));
     return ls_replica_rendezvous(
-        replica, (ls_rendezvous){{__func__, function->number}, apply, NULL, function}, NULL, err);
+        replica,
+        (ls_rendezvous){.call_id = {.call = __func__, .subject = function->number},
+                        .hold = apply,
+                        .argument = NULL,
+                        .extra = function},
+        NULL, err);
 }
 
 ls_status ls_function_set_learning_rate(ls_function *function, double rate, ls_error *err)
@@ -214,7 +224,9 @@ ls_status ls_function_set_learning_rate(ls_function *function, double rate, ls_e
                        rate);
     const uint64_t hash = ls_hash((ls_text){(const char *)&rate, sizeof rate});
     LS_TRY(ls_strategy_checked_gather(
-        function->strategy, (ls_call_id){__func__, function->number, hash}, NULL, NULL, NULL, err));
+        function->strategy,
+        (ls_call_id){.call = __func__, .subject = function->number, .detail = hash}, NULL, NULL,
+        NULL, err));
     function->learning_rate = rate;
     function->batch.learning_rate = &function->learning_rate;
     return LS_OK;
@@ -271,6 +283,8 @@ ls_status ls_function_set_gradient(ls_function *function, const ls_variable *var
     const uint64_t hash =
         ls_hash((ls_text){(const char *)gradient->cells, ls_array_size(gradient) * sizeof(float)});
     LS_TRY(ls_strategy_checked_gather(
-        function->strategy, (ls_call_id){__func__, variable->number, hash}, NULL, NULL, NULL, err));
+        function->strategy,
+        (ls_call_id){.call = __func__, .subject = variable->number, .detail = hash}, NULL, NULL,
+        NULL, err));
     return function->plan->backend->write_stored(function->plan, place, gradient->cells, err);
 }

@@ -27,7 +27,7 @@ static ls_status take_with_servers(ls_strategy *strategy, uint64_t first, uint64
 {
     ls_cluster_context *cluster_ctx = &strategy->cluster_ctx;
     ls_lease *lease = &strategy->lease;
-    const ls_claim claim = {1, end, (double)INFINITY};
+    const ls_claim claim = {.steps = 1, .before = end, .patience = (double)INFINITY};
     if (!cluster_ctx->shard_client) return LS_OK; /* the job was over when it came */
     ls_shard_client_end_step(cluster_ctx->shard_client);
     lease->done = lease->steps.count;

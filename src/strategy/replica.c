@@ -173,16 +173,17 @@ static ls_status run(ls_strategy *strategy, group *all, ls_arena *arena, ls_erro
     all->results = ls_value_allocate(all->count);
     if (!all->replicas || !all->waiting || !all->results) return ls_fail_memory(err);
     for (size_t i = 0; i < all->count; i++)
-        all->replicas[i] = (ls_replica){strategy, i, strategy->scope};
+        all->replicas[i] = (ls_replica){.strategy = strategy, .local = i, .scope = strategy->scope};
     strategy->group = all;
     strategy->mismatch.status = LS_OK;
     ls_pool_run(strategy->threads, run_replica, all);
     /* Workers that were found in different calls have already ended the run together. */
     const bool settled = strategy->mismatch.status != LS_OK;
     const ls_status status =
-        settled ? ls_error_pass(err, &all->failure)
-                : ls_strategy_checked_gather(strategy, (ls_call_id){"the end of its function"},
-                                             &all->failure, NULL, NULL, err);
+        settled
+            ? ls_error_pass(err, &all->failure)
+            : ls_strategy_checked_gather(strategy, (ls_call_id){.call = "the end of its function"},
+                                         &all->failure, NULL, NULL, err);
     strategy->group = NULL;
     for (size_t i = 0; i < all->count; i++)
         ls_arena_release(&all->replicas[i].arena);
@@ -199,8 +200,11 @@ ls_status ls_strategy_run(ls_strategy *strategy, ls_replica_fn *function, void *
             err, LS_INVALID_ARGUMENT,
             "ls_strategy_run cannot be called while the strategy's replicas are running");
     LS_TRY(ls_shard_client_publish(strategy->cluster_ctx.shard_client, err));
-    group all = {function, context, strategy->placement.replica_count,
-                 .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    group all = {.function = function,
+                 .context = context,
+                 .count = strategy->placement.replica_count,
+                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                 .changed = PTHREAD_COND_INITIALIZER};
     ls_arena arena = {0};
     const ls_status status = run(strategy, &all, &arena, err);
     ls_arena_release(&arena);

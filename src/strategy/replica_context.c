@@ -65,12 +65,14 @@ ls_status ls_replica_all_reduce(ls_replica *replica, ls_reduction reduction, con
                                 ls_axis axis, ls_array **out, ls_error *err)
 {
 
-    return ls_replica_rendezvous(replica,
-                                 (ls_rendezvous){{__func__, reduction, (uint32_t)axis},
-                                                 combine_for_all,
-                                                 array,
-                                                 &(combination){true, reduction, axis}},
-                                 out, err);
+    return ls_replica_rendezvous(
+        replica,
+        (ls_rendezvous){
+            .call_id = {.call = __func__, .subject = reduction, .detail = (uint32_t)axis},
+            .hold = combine_for_all,
+            .argument = array,
+            .extra = &(combination){.reduces = true, .reduction = reduction, .axis = axis}},
+        out, err);
 }
 
 ls_status ls_replica_all_gather(ls_replica *replica, const ls_array *array, ls_axis axis,
@@ -78,8 +80,10 @@ ls_status ls_replica_all_gather(ls_replica *replica, const ls_array *array, ls_a
 {
     return ls_replica_rendezvous(
         replica,
-        (ls_rendezvous){
-            {__func__, 0, (uint32_t)axis}, combine_for_all, array, &(combination){.axis = axis}},
+        (ls_rendezvous){.call_id = {.call = __func__, .subject = 0, .detail = (uint32_t)axis},
+                        .hold = combine_for_all,
+                        .argument = array,
+                        .extra = &(combination){.axis = axis}},
         out, err);
 }
 
@@ -117,8 +121,10 @@ static ls_status call_merge_function(ls_strategy *strategy, ls_rendezvous *const
 ls_status ls_replica_merge_call(ls_replica *replica, ls_merge_fn *function, void *context,
                                 const ls_array *argument, ls_array **out, ls_error *err)
 {
-    return ls_replica_rendezvous(
-        replica,
-        (ls_rendezvous){{__func__}, call_merge_function, argument, &(merge){function, context}},
-        out, err);
+    return ls_replica_rendezvous(replica,
+                                 (ls_rendezvous){.call_id = {.call = __func__},
+                                                 .hold = call_merge_function,
+                                                 .argument = argument,
+                                                 .extra = &(merge){function, context}},
+                                 out, err);
 }

@@ -117,7 +117,9 @@ static ls_status combine(ls_strategy *strategy, const char *call, const ls_reduc
     const ls_float_mode callers = ls_float_mode_enter();
     ls_value *all = NULL;
     ls_status status = ls_strategy_collect(
-        strategy, (ls_call_id){call, reduction ? *reduction : 0, (uint32_t)axis}, value, &all, err);
+        strategy,
+        (ls_call_id){.call = call, .subject = reduction ? *reduction : 0, .detail = (uint32_t)axis},
+        value, &all, err);
     if (status == LS_OK)
         status = reduction ? ls_value_reduce(all, *reduction, axis, out, err)
                            : ls_value_join(all, axis, out, err);

@@ -40,7 +40,8 @@ ls_status ls_strategy_adopt_variables(ls_strategy *strategy, const ls_graph *gra
     for (size_t i = handle_count(strategy); i < weights->count; i++) {
         ls_variable *variable = LS_NEW(&strategy->arena, ls_variable, 1);
         if (!variable) return ls_fail_memory(err);
-        *variable = (ls_variable){strategy, &weights->variables[i], i};
+        *variable =
+            (ls_variable){.strategy = strategy, .buffer = &weights->variables[i], .number = i};
         LS_TRY(name_components(variable, weights->copies, err));
         if (!ls_buffer_append(&strategy->variables, &variable, sizeof(ls_variable *)))
             return ls_fail_memory(err);
@@ -106,8 +107,9 @@ static ls_status make_from_first(ls_strategy *strategy, recipe *wanted, const ls
                           ls_hash(ls_text_of(wanted->name ? wanted->name : ""));
     ls_status status = ls_strategy_collect(
         strategy,
-        (ls_call_id){"the making of a variable", name,
-                     (uint64_t)wanted->synchronization << 32 | wanted->aggregation},
+        (ls_call_id){.call = "the making of a variable",
+                     .subject = name,
+                     .detail = (uint64_t)wanted->synchronization << 32 | wanted->aggregation},
         initials, &all, err);
     if (status == LS_OK)
         status = ls_value_aggregate(all, LS_AGGREGATE_ONLY_FIRST_REPLICA, &first, err);
@@ -124,7 +126,7 @@ ls_status ls_strategy_create_variable(ls_strategy *strategy, const char *name,
     if (out) *out = NULL;
     LS_TRY(ls_strategy_require_context(strategy, __func__, err));
     if (!initial) return ls_fail_null(err, "the initial value");
-    recipe wanted = {name, synchronization, aggregation};
+    recipe wanted = {.name = name, .synchronization = synchronization, .aggregation = aggregation};
     ls_value *initials = NULL;
     ls_status status = ls_strategy_broadcast(strategy, initial, &initials, err);
     if (status == LS_OK) status = make_from_first(strategy, &wanted, initials, err);
@@ -155,11 +157,18 @@ ls_status ls_replica_create_variable(ls_replica *replica, const char *name, cons
                                      ls_synchronization synchronization, ls_aggregation aggregation,
                                      ls_variable **out, ls_error *err)
 {
-    recipe wanted = {name ? name : "", synchronization, aggregation, ls_replica_scope(replica)};
+    recipe wanted = {.name = name ? name : "",
+                     .synchronization = synchronization,
+                     .aggregation = aggregation,
+                     .scope = ls_replica_scope(replica)};
 
     const ls_status status = ls_replica_rendezvous(
         replica,
-        (ls_rendezvous){{__func__, synchronization, aggregation}, make_for_all, initial, &wanted},
+        (ls_rendezvous){
+            .call_id = {.call = __func__, .subject = synchronization, .detail = aggregation},
+            .hold = make_for_all,
+            .argument = initial,
+            .extra = &wanted},
         NULL, err);
     if (out) *out = status == LS_OK ? wanted.made : NULL;
     return status;

@@ -45,7 +45,8 @@ static ls_status aggregate(const ls_variable *variable, const ls_value *local,
 {
     ls_value *all = NULL;
     ls_status status = ls_strategy_collect(
-        variable->strategy, (ls_call_id){"a variable's aggregation", variable->number}, local, &all,
+        variable->strategy,
+        (ls_call_id){.call = "a variable's aggregation", .subject = variable->number}, local, &all,
         err);
     if (status == LS_OK) status = ls_value_aggregate(all, aggregation, out, err);
     ls_value_destroy(all);
@@ -186,7 +187,10 @@ static ls_status write_value(const char *call, ls_variable *variable, ls_replica
     if (replica && !variable->locals)
         return ls_replica_rendezvous(
             replica,
-            (ls_rendezvous){{call, variable->number, adds}, write_from_replicas, value, variable},
+            (ls_rendezvous){.call_id = {.call = call, .subject = variable->number, .detail = adds},
+                            .hold = write_from_replicas,
+                            .argument = value,
+                            .extra = variable},
             NULL, err);
     LS_TRY(check_value(variable, value, err));
     const ls_float_mode callers = ls_float_mode_enter();

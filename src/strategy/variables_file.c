@@ -44,8 +44,8 @@ ls_status ls_strategy_save(ls_strategy *strategy, const char *path, uint64_t ste
     LS_TRY(ls_strategy_settle_variables(strategy, err));
     ls_error own = {0};
     if (ls_comm_is_leader(strategy->exec.comm)) own.status = write_file(strategy, path, step, &own);
-    return ls_strategy_checked_gather(strategy, (ls_call_id){__func__, step}, &own, NULL, NULL,
-                                      err);
+    return ls_strategy_checked_gather(strategy, (ls_call_id){.call = __func__, .subject = step},
+                                      &own, NULL, NULL, err);
 }
 
 /* A program that only scores may leave out the optimizer's state. */
@@ -90,7 +90,7 @@ ls_status ls_strategy_restore(ls_strategy *strategy, const char *path, uint64_t 
     if (ls_comm_is_leader(strategy->exec.comm))
         own.status = ls_tensor_file_open(path, true, &file, &own);
     ls_status status =
-        ls_strategy_checked_gather(strategy, (ls_call_id){__func__}, &own, NULL, NULL, err);
+        ls_strategy_checked_gather(strategy, (ls_call_id){.call = __func__}, &own, NULL, NULL, err);
     if (status == LS_OK) status = ls_tensor_file_share(strategy->exec.comm, &file, err);
     if (status == LS_OK)
         status = file ? restore(strategy, file, err) : ls_fail_malformed(err, "the chief");

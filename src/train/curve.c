@@ -15,7 +15,7 @@ static size_t point_count(const ls_curve *curve)
 
 static void halve(ls_curve *curve)
 {
-    ls_curve halved = {curve->steps};
+    ls_curve halved = {.steps = curve->steps};
     for (size_t i = 0; i < LS_CURVE_POINTS; i++) {
         halved.loss_sums[i / 2] += curve->loss_sums[i];
         if (!curve->validated[i]) continue;
@@ -53,7 +53,7 @@ json_t *ls_curve_describe(const ls_curve *curve)
 
 void ls_curve_parse(const json_t *description, uint64_t steps, ls_curve *curve)
 {
-    *curve = (ls_curve){steps};
+    *curve = (ls_curve){.steps = steps};
     for (size_t i = 0; i < point_count(curve); i++) {
         const json_t *point = json_array_get(description, i);
         curve->loss_sums[i] = json_number_value(json_array_get(point, 0));

@@ -128,10 +128,12 @@ static ls_status follow(ls_estimator *estimator, const ls_data *data, const ls_d
                                          &cluster_ctx, &why);
     if (why.status == LS_OK && validation) why.status = ls_data_check(validation, &why);
     if (why.status == LS_OK)
-        why.status =
-            ls_train_as_async_worker((ls_session_request){estimator->settings, &cluster_ctx, data,
-                                                          validation, .custom = estimator->custom},
-                                     estimator, out, &why);
+        why.status = ls_train_as_async_worker((ls_session_request){.given = estimator->settings,
+                                                                   .cluster_ctx = &cluster_ctx,
+                                                                   .data = data,
+                                                                   .validation = validation,
+                                                                   .custom = estimator->custom},
+                                              estimator, out, &why);
     ls_cluster_context_close(&cluster_ctx, &why);
     return ls_error_pass(err, &why);
 }

@@ -70,7 +70,9 @@ static inline double ls_run_epochs(const ls_run *run)
 
 static inline ls_scorer ls_run_scorer(const ls_run *run)
 {
-    return (ls_scorer){&run->session.spec, run->session.weights, &run->session.scoring_exec};
+    return (ls_scorer){.spec = &run->session.spec,
+                       .weights = run->session.weights,
+                       .exec = &run->session.scoring_exec};
 }
 
 /* Release the run after a failure too. It borrows all three. */

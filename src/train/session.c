@@ -86,7 +86,8 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
 {
     const json_t *stored = request->checkpoint ? request->checkpoint->description : NULL;
 
-    const ls_job_rows shape = {data->input_fn != NULL, request->validation != NULL};
+    const ls_job_rows shape = {.streamed = data->input_fn != NULL,
+                               .validated = request->validation != NULL};
     LS_TRY(ls_job_resolve(request->given, shape, stored, &session->spec.settings, err));
     LS_TRY(check_kind(session, stored, err));
     LS_TRY(ls_exec_context_start(request->cluster_ctx, SIZE_MAX, &session->exec, err));
@@ -95,8 +96,12 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     ls_training_rows *rows = &session->rows;
     const double start = ls_now();
     session->spec.warm = request->warm_model ? request->warm_model->description : NULL;
-    const ls_rows_request wanted = {request->cluster_ctx, request->given, data,
-                                    request->validation,  stored,         chunks};
+    const ls_rows_request wanted = {.cluster_ctx = request->cluster_ctx,
+                                    .given = request->given,
+                                    .data = data,
+                                    .validation = request->validation,
+                                    .stored = stored,
+                                    .chunks = chunks};
     LS_TRY(ls_training_rows_open(&session->spec, &wanted, rows, err));
     session->read_seconds = ls_now() - start;
 
@@ -123,17 +128,19 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
     if (profiles && (session->exec.accelerator || session->exec.remote))
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "--profile times this process's CPUs, and the steps run on other devices");
-    const ls_program program = {network->graph,
-                                network->outputs,
-                                network->output_count,
-                                session->weights,
+    const ls_program program = {.graph = network->graph,
+                                .outputs = network->outputs,
+                                .output_count = network->output_count,
+                                .weights = session->weights,
                                 .seed = rows->order.seed,
                                 .comm = session->exec.comm,
                                 .bf16 = ls_settings_is(session->spec.settings, "precision", "bf16"),
                                 .profile = profiles ? &session->profile : NULL};
-    const ls_loop_ends ends = {&rows->training.examples, shape.streamed ? NULL : &rows->order,
-                               shape.streamed ? &rows->infeed : NULL, request->has_host_call,
-                               session->first_step};
+    const ls_loop_ends ends = {.examples = &rows->training.examples,
+                               .order = shape.streamed ? NULL : &rows->order,
+                               .infeed = shape.streamed ? &rows->infeed : NULL,
+                               .slow_drain = request->has_host_call,
+                               .first_step = session->first_step};
     rows->infeed.first_step = session->first_step;
     LS_TRY(ls_loop_create(&session->exec, program, ends, &session->loop, err));
     return session->exec.placement->uses_servers && !request->is_refit

@@ -29,17 +29,17 @@ static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *v
     run->origin = json_incref(init->record);
     if (!run->given) run->given = ls_job_given_names(run->options);
     if (!run->given) return ls_fail_memory(err);
-    const ls_session_request request = {run->options,
-                                        run->cluster_ctx,
-                                        data,
-                                        validation,
-                                        checkpoint,
-                                        estimator->custom,
-                                        estimator->host_call && !run->refit_of,
-                                        run->progress.first_step,
-                                        init->warm_model,
-                                        &run->kept,
-                                        run->refit_of != NULL};
+    const ls_session_request request = {.given = run->options,
+                                        .cluster_ctx = run->cluster_ctx,
+                                        .data = data,
+                                        .validation = validation,
+                                        .checkpoint = checkpoint,
+                                        .custom = estimator->custom,
+                                        .has_host_call = estimator->host_call && !run->refit_of,
+                                        .first_step = run->progress.first_step,
+                                        .warm_model = init->warm_model,
+                                        .kept = &run->kept,
+                                        .is_refit = run->refit_of != NULL};
     return ls_session_open(&request, &run->session, err);
 }
 

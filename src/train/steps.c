@@ -111,8 +111,10 @@ static uint64_t next_stop(const ls_run *run)
 static ls_step_range next_range(const ls_run *run)
 {
     const uint64_t step = run->progress.step, stop = next_stop(run);
-    return (ls_step_range){step, step + ls_min(run->loop_steps, stop - step),
-                           run->session.shared ? stop : run->last_step, 2 * run->pace.seconds};
+    return (ls_step_range){.first = step,
+                           .end = step + ls_min(run->loop_steps, stop - step),
+                           .horizon = run->session.shared ? stop : run->last_step,
+                           .seconds = 2 * run->pace.seconds};
 }
 
 static void pass_on_warnings(const ls_run *run)
@@ -133,12 +135,16 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
     const ls_network *network = &session->network;
     const uint64_t first = run->progress.step, first_examples = run->progress.examples;
     accounting books = {
-        run,
-        {session->exec.placement, session->rows.order.batch_size, network->output_names,
-         network->outputs, network->output_count},
-        run->estimator->host_call && !run->refit_of
-            ? (uint64_t)ls_settings_int(session->spec.settings, "host_call_every_n_steps")
-            : LS_NEVER};
+        .run = run,
+        .outfeed = {.placement = session->exec.placement,
+                    .batch_size = session->rows.order.batch_size,
+                    .names = network->output_names,
+                    .tensors = network->outputs,
+                    .count = network->output_count},
+        .host_call_steps =
+            run->estimator->host_call && !run->refit_of
+                ? (uint64_t)ls_settings_int(session->spec.settings, "host_call_every_n_steps")
+                : LS_NEVER};
     if (run->epoch_steps == LS_NEVER) run->loss_sum = (double)(run->loss_count = 0);
 
     const uint64_t sent_before = ls_cluster_context_bytes_sent(run->cluster_ctx);

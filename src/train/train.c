@@ -51,9 +51,9 @@ typedef struct wishes {
 static ls_status hear_wishes(ls_run *run, wishes *all, ls_error *err)
 {
     ls_comm *comm = run->cluster_ctx->comm;
-    *all = (wishes){atomic_load(&run->estimator->stop_requested),
-                    atomic_exchange(&run->estimator->save_requested, false),
-                    !run->refit_of && atomic_load(&run->estimator->finish_requested)};
+    *all = (wishes){.stop = atomic_load(&run->estimator->stop_requested),
+                    .save = atomic_exchange(&run->estimator->save_requested, false),
+                    .finish = !run->refit_of && atomic_load(&run->estimator->finish_requested)};
     /* A length that the user fixed is left alone. */
     run->loop_steps =
         run->pace.seconds == 0

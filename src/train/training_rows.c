@@ -17,10 +17,10 @@ enum { MOST_HELD_BY_DEFAULT = 200000 };
 static void order_rows(ls_training_rows *rows, size_t count)
 {
     const ls_settings *job = rows->spec->settings;
-    rows->order = (ls_row_order){{NULL, count},
-                                 (size_t)ls_settings_int(job, "batch_size"),
-                                 (uint64_t)ls_settings_int(job, "seed"),
-                                 ls_settings_flag(job, "shuffle")};
+    rows->order = (ls_row_order){.rows = {.list = NULL, .count = count},
+                                 .batch_size = (size_t)ls_settings_int(job, "batch_size"),
+                                 .seed = (uint64_t)ls_settings_int(job, "seed"),
+                                 .shuffled = ls_settings_flag(job, "shuffle")};
 }
 
 static ls_status encode(ls_training_rows *rows, const ls_chunks *chunks, ls_split split,
@@ -285,11 +285,18 @@ static ls_status open_infeed(ls_training_rows *rows, const ls_cluster_context *c
                  slots = ls_queue_slots(batch_size * examples->record_size);
     ls_supply *supplies = LS_NEW(&examples->arena, ls_supply, slots);
     LS_TRY(ls_examples_allocate(examples, slots * batch_size, err));
-    const ls_input_source source = {data, cluster_ctx->placement,
-                                    cluster_ctx->placement->training_input, batch_size,
-                                    cluster_ctx->comm};
-    rows->infeed = (ls_infeed){
-        source, encode_batch, rows, slots, supplies, examples->records, examples->record_size};
+    const ls_input_source source = {.data = data,
+                                    .placement = cluster_ctx->placement,
+                                    .mode = cluster_ctx->placement->training_input,
+                                    .batch_size = batch_size,
+                                    .comm = cluster_ctx->comm};
+    rows->infeed = (ls_infeed){.source = source,
+                               .encode = encode_batch,
+                               .context = rows,
+                               .slots = slots,
+                               .supplies = supplies,
+                               .records = examples->records,
+                               .record_size = examples->record_size};
     return LS_OK;
 }
 

@@ -19,12 +19,12 @@ typedef struct list {
 static list list_at(const ls_tile_context *ctx, const ls_tensor *op, const ls_readable *table,
                     ls_view weights, size_t row)
 {
-    return (list){op,
-                  table,
-                  ls_ids_at(&table->ids, ctx->rows.first + row),
-                  ls_view_from(weights, row, 0),
-                  op->operands[1]->columns,
-                  op->operands[0]->columns};
+    return (list){.op = op,
+                  .table = table,
+                  .ids = ls_ids_at(&table->ids, ctx->rows.first + row),
+                  .weights = ls_view_from(weights, row, 0),
+                  .length = op->operands[1]->columns,
+                  .width = op->operands[0]->columns};
 }
 
 static float weight_of(const list *items, size_t i)

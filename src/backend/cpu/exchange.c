@@ -59,8 +59,10 @@ static ls_status connect_tables(ls_plan *plan, const ls_range *runs, ls_error *e
          each < plan->instructions + plan->instruction_count; each++) {
         if (!ls_sums_table(each)) continue;
         each->slot = count++;
-        tables[each->slot] = (ls_sparse_table){
-            each->rows, each->columns, ls_ids_per_row(each->tensor), ls_shards_tables(plan)};
+        tables[each->slot] = (ls_sparse_table){.rows = each->rows,
+                                               .width = each->columns,
+                                               .ids_per_row = ls_ids_per_row(each->tensor),
+                                               .sharded = ls_shards_tables(plan)};
         plan->phases[each->phase].exchanges_tables = true;
     }
     if (count == 0) return LS_OK;
@@ -84,7 +86,8 @@ static ls_status connect_squares(ls_plan *plan, ls_error *err)
     LS_TRY(ls_arena_check(&plan->arena, err));
     const size_t size = count * sizeof *plan->squares;
     for (size_t rank = 0; rank < ls_comm_size(comm); rank++)
-        plan->all_squares[rank] = (ls_buffer){plan->squares + rank * count, size, size};
+        plan->all_squares[rank] =
+            (ls_buffer){.data = plan->squares + rank * count, .size = size, .capacity = size};
     plan->squares += ls_comm_rank(comm) * count;
     return LS_OK;
 }
@@ -106,15 +109,17 @@ ls_status ls_plan_connect(ls_plan *plan, ls_error *err)
 
 static ls_reduce_schedule list_sums(const ls_plan *plan, ls_arena *arena)
 {
-    ls_reduce_schedule reduce_schedule = {LS_NEW(arena, ls_scheduled_sum, plan->instruction_count)};
+    ls_reduce_schedule reduce_schedule = {
+        .sums = LS_NEW(arena, ls_scheduled_sum, plan->instruction_count)};
     for (size_t phase = 0; reduce_schedule.sums && phase < plan->phase_count; phase++) {
         const size_t before = reduce_schedule.count;
         for (const ls_instruction *each = plan->instructions;
              each < plan->instructions + plan->instruction_count; each++)
             if (each->partial && each->phase == phase)
                 reduce_schedule.sums[reduce_schedule.count++] =
-                    (ls_scheduled_sum){each->result, reduce_schedule.round_count,
-                                       plan->places[each->result->number].view.stride};
+                    (ls_scheduled_sum){.tensor = each->result,
+                                       .round = reduce_schedule.round_count,
+                                       .stride = plan->places[each->result->number].view.stride};
         reduce_schedule.round_count += reduce_schedule.count > before;
     }
     return reduce_schedule;
@@ -160,19 +165,22 @@ void ls_sum_blocks(const ls_tile_context *ctx, const ls_instruction *instruction
         if (rows.count == 0) break;
         const ls_view whole = {ls_all_reduce_input(phase->reduce, instruction->slot, block),
                                plan->places[sum->number].view.stride};
-        const ls_block out = {ls_view_from(whole, ctx->rows.first, ctx->columns.first),
-                              ctx->rows.count, ctx->columns.count};
-        const ls_grains grains = {rows.count, ls_grain_rows(plan->program.batch_size)};
+        const ls_block out = {.view = ls_view_from(whole, ctx->rows.first, ctx->columns.first),
+                              .rows = ctx->rows.count,
+                              .columns = ctx->columns.count};
+        const ls_grains grains = {.rows = rows.count,
+                                  .grain_rows = ls_grain_rows(plan->program.batch_size)};
         const ls_view columns = ls_view_from(y, rows.first, ctx->columns.first);
         if (sum->op == LS_OP_SUM_ROWS)
             plan->kernels->sum_rows(out, columns, grains);
         else
-            plan->products.outer_sum(&(ls_outer_sum){out,
-                                                     ls_view_from(x, rows.first, ctx->rows.first),
-                                                     columns,
-                                                     grains,
-                                                     ctx->workspace->product_scratch,
-                                                     {&out.view, 1}});
+            plan->products.outer_sum(
+                &(ls_outer_sum){.out = out,
+                                .x = ls_view_from(x, rows.first, ctx->rows.first),
+                                .y = columns,
+                                .grains = grains,
+                                .scratch = ctx->workspace->product_scratch,
+                                .upcoming = {&out.view, 1}});
     }
     atomic_fetch_add_explicit(&phase->tiles_done[instruction->slot], 1, memory_order_release);
 }

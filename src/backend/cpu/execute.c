@@ -26,18 +26,22 @@ static ls_view tile(const ls_tile_context *ctx, const ls_tensor *tensor)
 static ls_block block(const ls_tile_context *ctx, const ls_tensor *tensor)
 {
     const size_t columns = tensor->rows == LS_BATCH ? tensor->columns : ctx->columns.count;
-    return (ls_block){tile(ctx, tensor), ctx->rows.count, columns};
+    return (ls_block){.view = tile(ctx, tensor), .rows = ctx->rows.count, .columns = columns};
 }
 
 static ls_operand stretched(const ls_tile_context *ctx, const ls_tensor *tensor)
 {
-    return (ls_operand){tile(ctx, tensor), tensor->rows == 1, tensor->columns == 1};
+    return (ls_operand){.view = tile(ctx, tensor),
+                        .one_row = tensor->rows == 1,
+                        .one_column = tensor->columns == 1};
 }
 
 static ls_grains grains_of(const ls_tile_context *ctx, const ls_tensor *tensor)
 {
-    if (tensor->rows != LS_BATCH) return (ls_grains){tensor->rows, ls_grain_rows(tensor->rows)};
-    return (ls_grains){ctx->batch->row_count, ls_grain_rows(ctx->plan->program.batch_size)};
+    if (tensor->rows != LS_BATCH)
+        return (ls_grains){.rows = tensor->rows, .grain_rows = ls_grain_rows(tensor->rows)};
+    return (ls_grains){.rows = ctx->batch->row_count,
+                       .grain_rows = ls_grain_rows(ctx->plan->program.batch_size)};
 }
 
 static ls_dropout dropout_of(const ls_tile_context *ctx, const ls_tensor *tensor)
@@ -80,8 +84,9 @@ static void concatenate(const ls_tile_context *ctx, const ls_tensor *tensor, ls_
         if (ls_is_gathered(part))
             ls_gather(ctx, part, out, column);
         else
-            ctx->plan->kernels->copy((ls_block){out, ctx->rows.count, part->columns}, column,
-                                     tile(ctx, part), 0);
+            ctx->plan->kernels->copy(
+                (ls_block){.view = out, .rows = ctx->rows.count, .columns = part->columns}, column,
+                tile(ctx, part), 0);
         column += part->columns;
     }
 }
@@ -106,12 +111,12 @@ static void sum_outer_products(const ls_tile_context *ctx, const ls_instruction 
     const size_t count =
         last && ls_op_writes(last->op) ? parts_of(ctx, last, parts)->part_count : 0;
     ctx->plan->products.outer_sum(
-        &(ls_outer_sum){out,
-                        ls_view_from(whole(ctx, x), 0, ctx->rows.first),
-                        ls_view_from(whole(ctx, y), 0, ctx->columns.first),
-                        grains_of(ctx, x),
-                        ctx->workspace->product_scratch,
-                        {parts, count}});
+        &(ls_outer_sum){.out = out,
+                        .x = ls_view_from(whole(ctx, x), 0, ctx->rows.first),
+                        .y = ls_view_from(whole(ctx, y), 0, ctx->columns.first),
+                        .grains = grains_of(ctx, x),
+                        .scratch = ctx->workspace->product_scratch,
+                        .upcoming = {parts, count}});
 }
 
 static float squared_norm_for(const ls_tile_context *ctx, const ls_tensor *write)
@@ -153,19 +158,23 @@ static void write_variable(const ls_tile_context *ctx, const ls_tensor *write)
     ls_view parts[LS_MOST_PARTS] = {{0}};
     const size_t average = parts_of(ctx, write, parts)->serving_part;
     if (write->op == LS_OP_ASSIGN) {
-        kernels->copy((ls_block){parts[0], source.rows, source.columns}, 0, source.view, 0);
+        kernels->copy((ls_block){.view = parts[0], .rows = source.rows, .columns = source.columns},
+                      0, source.view, 0);
     } else {
         const ls_update update = update_of(ctx, write);
         kernels->update(&update, source, parts);
         if (average)
-            kernels->average(update.average_rate,
-                             (ls_block){parts[average], source.rows, source.columns}, parts[0]);
+            kernels->average(
+                update.average_rate,
+                (ls_block){.view = parts[average], .rows = source.rows, .columns = source.columns},
+                parts[0]);
     }
     const ls_variable_buffer *buffer = ctx->plan->places[write->variable->tensor->number].buffer;
     for (size_t i = 0; i < buffer->mirror_count; i++) {
         const ls_view mirror = ls_view_from(ls_variable_buffer_view(&buffer->mirrors[i], 0),
                                             ctx->rows.first, ctx->columns.first);
-        kernels->copy((ls_block){mirror, source.rows, source.columns}, 0, parts[0], 0);
+        kernels->copy((ls_block){.view = mirror, .rows = source.rows, .columns = source.columns}, 0,
+                      parts[0], 0);
     }
 }
 
@@ -249,7 +258,8 @@ static void compute(const ls_tile_context *ctx, const ls_instruction *instructio
         kernels->softmax_loss(out.view, block(ctx, a), ls_feed_rows(ctx, b));
         break;
     case LS_OP_SUM_COLUMNS:
-        kernels->sum_columns(out.view, (ls_block){tile(ctx, a), out.rows, a->columns});
+        kernels->sum_columns(
+            out.view, (ls_block){.view = tile(ctx, a), .rows = out.rows, .columns = a->columns});
         break;
     case LS_OP_SUM_ROWS:
         kernels->sum_rows(out, ls_view_from(whole(ctx, a), 0, ctx->columns.first),

@@ -143,8 +143,10 @@ void ls_plan_fuse(ls_plan *plan)
 {
     const ls_graph *graph = plan->program.graph;
     const size_t size = ls_graph_size(graph), room = size + plan->program.output_count;
-    const fuser pass = {plan, LS_NEW(&plan->arena, size_t, size), LS_NEW(&plan->arena, bool, size),
-                        LS_NEW(&plan->arena, const ls_tensor *, graph->dropout_count)};
+    const fuser pass = {.plan = plan,
+                        .uses = LS_NEW(&plan->arena, size_t, size),
+                        .needed = LS_NEW(&plan->arena, bool, size),
+                        .dropouts = LS_NEW(&plan->arena, const ls_tensor *, graph->dropout_count)};
     ls_instruction *list = LS_NEW(&plan->arena, ls_instruction, room);
     if (plan->arena.failed) return;
     count_uses(&pass);

@@ -7,12 +7,16 @@ ls_readable ls_table_of(const ls_tile_context *ctx, const ls_tensor *lookup)
     const ls_id_rows ids =
         ls_gathered_rows_ids(pulled ? pulled->gathered : NULL, ctx->batch, lookup->operands[1]);
     if (pulled)
-        return (ls_readable){pulled->gathered->values, pulled->gathered->count, table->columns,
-                             ids};
+        return (ls_readable){.first = pulled->gathered->values,
+                             .count = pulled->gathered->count,
+                             .stride = table->columns,
+                             .ids = ids};
     const ls_place *place = &ctx->plan->places[table->number];
     const ls_variable_buffer *copy = ls_variable_buffer_copy(place->buffer, ctx->replica);
-    return (ls_readable){ls_variable_buffer_row(copy, place->part, 0), table->rows,
-                         copy->variable->part_count * table->columns, ids};
+    return (ls_readable){.first = ls_variable_buffer_row(copy, place->part, 0),
+                         .count = table->rows,
+                         .stride = copy->variable->part_count * table->columns,
+                         .ids = ids};
 }
 
 const void *const *ls_feed_rows(const ls_tile_context *ctx, const ls_tensor *input)
@@ -26,7 +30,7 @@ const void *const *ls_feed_rows(const ls_tile_context *ctx, const ls_tensor *inp
 void ls_gather(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out, size_t column)
 {
     const ls_plan *plan = ctx->plan;
-    const ls_block block = {out, ctx->rows.count, tensor->columns};
+    const ls_block block = {.view = out, .rows = ctx->rows.count, .columns = tensor->columns};
     if (tensor->op == LS_OP_INPUT) {
         const float scale = ctx->batch->feeds[tensor->index].byte_scale;
         if (scale != 0)
@@ -97,6 +101,6 @@ void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_vie
             *ls_view_at(out, i, 0) = count_ids(ids, lists->columns, tensor->index);
         else
             mark_ids(ids, lists->columns, weights, i,
-                     (ls_block){out, ctx->rows.count, tensor->columns});
+                     (ls_block){.view = out, .rows = ctx->rows.count, .columns = tensor->columns});
     }
 }

@@ -38,10 +38,12 @@ ls_status ls_kernels_choose(const ls_kernels **out, ls_error *err)
 
 ls_products ls_products_of(const ls_kernels *kernels, bool bf16)
 {
-    if (!bf16) return (ls_products){kernels->matmul, kernels->outer_sum};
+    if (!bf16) return (ls_products){.matmul = kernels->matmul, .outer_sum = kernels->outer_sum};
 #if defined(__x86_64__) && !defined(LS_SIMD_EMULATED)
     if (kernels == &ls_kernels_avx512 && __builtin_cpu_supports("avx512bf16"))
-        return (ls_products){ls_matmul_bf16_native, ls_outer_sum_bf16_native};
+        return (ls_products){.matmul = ls_matmul_bf16_native,
+                             .outer_sum = ls_outer_sum_bf16_native};
 #endif
-    return (ls_products){kernels->matmul_bf16, kernels->outer_sum_bf16, .imitated = true};
+    return (ls_products){
+        .matmul = kernels->matmul_bf16, .outer_sum = kernels->outer_sum_bf16, .imitated = true};
 }

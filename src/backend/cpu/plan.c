@@ -89,8 +89,11 @@ static void run_steps(void *context, size_t thread)
     ls_plan *plan = all->plan;
     size_t turn = 0;
     for (size_t step = 0; step < all->count; step++) {
-        ls_tile_context ctx = {
-            plan, &all->batches[step], &plan->workspaces[thread], {0, 1}, {0, 1}};
+        ls_tile_context ctx = {.plan = plan,
+                               .batch = &all->batches[step],
+                               .workspace = &plan->workspaces[thread],
+                               .rows = {0, 1},
+                               .columns = {0, 1}};
         ls_group_run(&plan->uniform, &ctx);
         for (size_t i = 0; i < all->phases.count; i++, turn = 1 - turn)
             if (!run_phase(plan, &ctx, &plan->phases[all->phases.first + i], thread, turn)) return;
@@ -118,7 +121,10 @@ static ls_status run(ls_executable *self, ls_step_mode mode, const ls_batch *bat
     const ls_range phases = {first, end - first};
     *done = 0;
     if (!plan->failed)
-        ls_pool_run(plan->pool, run_steps, &(steps){plan, batches, count, phases, done});
+        ls_pool_run(
+            plan->pool, run_steps,
+            &(steps){
+                .plan = plan, .batches = batches, .count = count, .phases = phases, .done = done});
     if (plan->program.profile) collect_profile(plan);
     return ls_error_pass(err, &plan->failure);
 }
@@ -152,13 +158,18 @@ static void destroy(ls_executable *self)
 ls_status ls_plan_create(const ls_program *program, const ls_kernels *kernels, ls_pool *pool,
                          ls_executable **out, ls_error *err)
 {
-    static const ls_backend backend = {run, read_stored, write_stored, destroy};
+    static const ls_backend backend = {
+        .run = run, .read_stored = read_stored, .write_stored = write_stored, .destroy = destroy};
     *out = NULL;
     LS_TRY(ls_graph_check(program->graph, err));
     LS_TRY(ls_program_check_outputs(program, err));
     ls_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return ls_fail_memory(err);
-    *plan = (ls_plan){{&backend}, *program, kernels, ls_products_of(kernels, program->bf16), pool};
+    *plan = (ls_plan){.executable = {&backend},
+                      .program = *program,
+                      .kernels = kernels,
+                      .products = ls_products_of(kernels, program->bf16),
+                      .pool = pool};
     const ls_status status = build(plan, err);
     if (status == LS_OK)
         *out = &plan->executable;

@@ -16,7 +16,7 @@ ls_row_room ls_row_room_create(size_t columns, ls_arena *arena)
 
 static ls_block block_of(const ls_row_chunk *rows, ls_view view)
 {
-    return (ls_block){view, rows->count, rows->table->variable->columns};
+    return (ls_block){.view = view, .rows = rows->count, .columns = rows->table->variable->columns};
 }
 
 static void load_part(const ls_row_chunk *rows, size_t part)
@@ -69,8 +69,10 @@ void ls_rows_average(const ls_kernels *kernels, const ls_variable_buffer *table,
     const ls_variable_spec *variable = table->variable;
     if (variable->serving_part == 0) return;
     const ls_table_part average = {
-        ls_variable_buffer_row(table, variable->serving_part, rows.first), rows.count,
-        variable->columns, variable->part_count * variable->columns};
+        .data = ls_variable_buffer_row(table, variable->serving_part, rows.first),
+        .count = rows.count,
+        .columns = variable->columns,
+        .stride = variable->part_count * variable->columns};
     kernels->average_rows(update->average_rate, average,
                           ls_variable_buffer_row(table, 0, rows.first));
 }

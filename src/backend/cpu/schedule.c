@@ -39,8 +39,9 @@ static void add_data_edges(const ls_plan *plan, ls_instruction *reader, edges *a
         ls_instruction *producer = plan->places[reader->reads[i]->number].producer;
         if (!producer || producer->uniform) continue;
         const bool own_tile = reader->rows == LS_BATCH || stays_in_tile(reader);
-        all->list[all->count++] =
-            (edge){producer, reader, !(own_tile && share_tiles(producer, reader))};
+        all->list[all->count++] = (edge){.before = producer,
+                                         .after = reader,
+                                         .barrier = !(own_tile && share_tiles(producer, reader))};
     }
 }
 
@@ -50,7 +51,9 @@ static void add_overwrite_edges(ls_instruction *const *writers, ls_instruction *
         ls_instruction *writer = writers[reader->reads[i]->number];
         if (writer)
             all->list[all->count++] =
-                (edge){reader, writer, !(stays_in_tile(reader) && share_tiles(reader, writer))};
+                (edge){.before = reader,
+                       .after = writer,
+                       .barrier = !(stays_in_tile(reader) && share_tiles(reader, writer))};
     }
 }
 

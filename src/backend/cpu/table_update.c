@@ -87,9 +87,11 @@ static source source_of(const ls_tile_context *ctx, const ls_gathered_rows *gath
                         const ls_tensor *lists, const ls_tensor *terms)
 {
     const ls_view gradient = ctx->plan->places[terms->number].view;
-    return (source){ls_gathered_rows_ids(gathered, ctx->batch, lists), lists->columns,
-                    gradient.data, ls_term_spacing(terms) / LS_PANEL * gradient.stride,
-                    terms->op == LS_OP_COMBINE_GRAD ? terms : NULL};
+    return (source){.ids = ls_gathered_rows_ids(gathered, ctx->batch, lists),
+                    .length = lists->columns,
+                    .gradient = gradient.data,
+                    .term_stride = ls_term_spacing(terms) / LS_PANEL * gradient.stride,
+                    .terms = terms->op == LS_OP_COMBINE_GRAD ? terms : NULL};
 }
 
 /* Chains the terms of each of the `own` ids, or places among gathered rows, in the order of their
@@ -112,8 +114,8 @@ static void chain_terms(const ls_tile_context *ctx, const ls_tensor *scatter,
                 if ((size_t)ids[i] - own.first >= own.count) continue;
                 if (from->terms && is_weightless(plan, from->terms, row, i)) continue;
                 room->terms[count] =
-                    (ls_term){from->gradient + row * LS_PANEL + i * from->term_stride,
-                              (uint32_t)(row >> grain_bits)};
+                    (ls_term){.values = from->gradient + row * LS_PANEL + i * from->term_stride,
+                              .grain = (uint32_t)(row >> grain_bits)};
                 room->ids[count++] = ids[i];
             }
         }
@@ -134,7 +136,8 @@ static void chain_exchanged(const ls_tile_context *ctx, const ls_tensor *scatter
              piece = ls_sparse_next(piece)) {
             for (size_t i = 0; i < piece->count; i++) {
                 if ((size_t)piece->ids[i] - own.first >= own.count) continue;
-                room->terms[count] = (ls_term){ls_sparse_sums(piece) + i * scatter->columns, grain};
+                room->terms[count] = (ls_term){
+                    .values = ls_sparse_sums(piece) + i * scatter->columns, .grain = grain};
                 room->ids[count++] = piece->ids[i];
             }
         }
@@ -154,8 +157,9 @@ static void chain_batch(const ls_tile_context *ctx, const ls_tensor *scatter, ls
 static ls_block sum_chunk(const ls_tile_context *ctx, size_t first, size_t columns)
 {
     const scratch *room = ctx->workspace->table;
-    const ls_block sums = {room->panels.gradient,
-                           ls_min(LS_CHUNK_ROWS, room->distinct.count - first), columns};
+    const ls_block sums = {.view = room->panels.gradient,
+                           .rows = ls_min(LS_CHUNK_ROWS, room->distinct.count - first),
+                           .columns = columns};
     ctx->plan->kernels->sum_terms(sums, room->terms, room->firsts + first, room->stride);
     return sums;
 }
@@ -186,7 +190,7 @@ ls_exact_sum ls_table_squares(const ls_tile_context *ctx, const ls_tensor *scatt
 {
     const ls_kernels *kernels = ctx->plan->kernels;
     scratch *room = ctx->workspace->table;
-    const ls_operand gradient = {room->panels.gradient};
+    const ls_operand gradient = {.view = room->panels.gradient};
     ls_exact_sum total = {0};
     chain_batch(ctx, scatter, (ls_range){0, scatter->rows});
     for (size_t done = 0; done < room->distinct.count; done += LS_CHUNK_ROWS) {
@@ -227,7 +231,7 @@ void ls_table_update(const ls_tile_context *ctx, const ls_tensor *apply, const l
 {
     scratch *room = ctx->workspace->table;
     const ls_variable_buffer *table = ctx->plan->places[apply->variable->tensor->number].buffer;
-    ls_row_chunk rows = {ctx->plan->kernels, table, &room->panels};
+    ls_row_chunk rows = {.kernels = ctx->plan->kernels, .table = table, .room = &room->panels};
     chain_batch(ctx, apply->operands[0], ctx->rows);
     for (size_t done = 0; done < room->distinct.count; done += LS_CHUNK_ROWS) {
         rows.ids = room->ids + done;

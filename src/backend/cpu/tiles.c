@@ -39,7 +39,8 @@ static void add_tile(cutter *pass, ls_group *group, ls_range rows, ls_range colu
 {
     if (pass->tiles) {
         ls_tile *tile = &pass->tiles[pass->count];
-        *tile = (ls_tile){group, rows, columns, replica, 0};
+        *tile = (ls_tile){
+            .group = group, .rows = rows, .columns = columns, .replica = replica, .cost = 0};
         group->tile_rows = ls_max(group->tile_rows, rows.count);
         for (const ls_instruction *each = group->first; each; each = each->next)
             tile->cost += cost_of(pass->plan, each, tile);
@@ -62,7 +63,10 @@ static void cut_batch(cutter *pass, ls_group *group)
     const size_t panels = ls_panel_count(group->columns);
     const size_t cores = ls_max(ls_min(program->cores_per_replica, panels), 1);
     for (size_t replica = 0; replica < copies; replica++) {
-        const ls_replica_coord coord = {worker.worker, worker.worker_count, replica, copies};
+        const ls_replica_coord coord = {.worker = worker.worker,
+                                        .worker_count = worker.worker_count,
+                                        .replica = replica,
+                                        .replica_count = copies};
         const ls_range own = ls_coord_rows(coord, program->batch_size, program->most_rows);
         const size_t threads = ls_ceil_div(pass->threads, copies * cores);
         const size_t blocks =
@@ -144,7 +148,10 @@ static void cut_groups(cutter *pass, size_t phase)
 
 static void cut_phase(ls_plan *plan, size_t index, size_t table_count)
 {
-    cutter pass = {plan, ls_pool_threads(plan->pool), table_count, .rows = LS_FIXED_TILE_ROWS,
+    cutter pass = {.plan = plan,
+                   .threads = ls_pool_threads(plan->pool),
+                   .table_count = table_count,
+                   .rows = LS_FIXED_TILE_ROWS,
                    .columns = LS_FIXED_TILE_COLUMNS};
     /* Small tiles are slower, so they are only for threads that would otherwise have too few. */
     for (cut_groups(&pass, index); pass.count < 2 * (pass.threads - 1) && pass.columns > LS_PANEL;

@@ -85,7 +85,12 @@ static ls_status compile(const compiled *wanted, const ls_buffer *text, const ls
         free(made);
         return status;
     }
-    *made = (compiled){wanted->client, wanted->text, wanted->options, args->executable, 0, latest};
+    *made = (compiled){.client = wanted->client,
+                       .text = wanted->text,
+                       .options = wanted->options,
+                       .code = args->executable,
+                       .users = 0,
+                       .next = latest};
     latest = made;
     return LS_OK;
 }
@@ -110,7 +115,7 @@ ls_status ls_compile(const ls_accelerator *accelerator, const char *purpose, con
                      PJRT_LoadedExecutable **out, ls_error *err)
 {
     *out = NULL;
-    compiled wanted = {accelerator->client, ls_digest_of(text->data, text->size)};
+    compiled wanted = {.client = accelerator->client, .text = ls_digest_of(text->data, text->size)};
     if (accelerator->dump) LS_TRY(dump(accelerator->dump, purpose, wanted.text, text, err));
     ls_proto_writer options = options_for(accelerator);
     wanted.options = ls_digest_of(options.bytes.data, options.bytes.size);

@@ -13,8 +13,9 @@ static ls_staging_buffer make_staging_buffer(ls_runner *runner, const ls_arg_spe
                                                      : devices;
     /* On a cache line, or the CPU plugin would copy it. */
     const size_t stride = ls_round_up(hlo_size(arg->value.type) * sizeof(float), LS_CACHE_LINE);
-    return (ls_staging_buffer){ls_arena_alloc(&runner->arena, devices / sharing, stride), stride,
-                               sharing};
+    return (ls_staging_buffer){.bytes = ls_arena_alloc(&runner->arena, devices / sharing, stride),
+                               .stride = stride,
+                               .devices_per_copy = sharing};
 }
 
 static ls_staging_buffer *make_staging_buffers(ls_runner *runner, const ls_buffer *args,
@@ -141,7 +142,10 @@ static void stack_steps(void *context, ls_range steps)
 void ls_infeed_stack(const ls_runner *runner, const ls_running_stage *stage, size_t side,
                      const ls_batch *batches, size_t count)
 {
-    stacking job = {runner, &stage->lowered->arguments, stage->infeed[side], batches};
+    stacking job = {.runner = runner,
+                    .args = &stage->lowered->arguments,
+                    .staging_buffers = stage->infeed[side],
+                    .batches = batches};
     if (count > 1)
         ls_pool_share(runner->pool, count, stack_steps, &job);
     else

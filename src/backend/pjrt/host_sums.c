@@ -58,8 +58,9 @@ static ls_status connect_comm(ls_runner *runner, ls_error *err)
         for (; sum < reduce_schedule->sums + reduce_schedule->count && sum->round == round; sum++) {
             const ls_tensor *tensor = sum->tensor;
             if (is_table_sum(tensor))
-                tables[table_count++] =
-                    (ls_sparse_table){tensor->rows, tensor->columns, ls_ids_per_row(tensor)};
+                tables[table_count++] = (ls_sparse_table){.rows = tensor->rows,
+                                                          .width = tensor->columns,
+                                                          .ids_per_row = ls_ids_per_row(tensor)};
             else
                 sizes[count++] = panel_floats(sum);
         }
@@ -97,7 +98,8 @@ static void send_to_all(ls_runner *runner, const ls_tensor *tensor, size_t index
 
 ls_status ls_carried_read(ls_runner *runner, const ls_tensor *tensor, float *values, ls_error *err)
 {
-    ls_device_queue queue = {&runner->accelerator}; /* its own, since replicas may read at once */
+    ls_device_queue queue = {
+        .accelerator = &runner->accelerator}; /* its own, since replicas may read at once */
     ls_queue_receive(&queue, *ls_carried(runner, tensor, 0),
                      HLO_MATRIX(HLO_F32, tensor->rows, tensor->columns), values);
     ls_queue_release(&queue);

@@ -71,7 +71,7 @@ static ls_status take_back(const ls_resident *resident, const ls_variable_buffer
                            ls_error *err)
 {
     LS_TRY(ls_error_pass(err, &resident->loss));
-    ls_device_queue queue = {&resident->accelerator};
+    ls_device_queue queue = {.accelerator = &resident->accelerator};
     const size_t cores = cores_of(resident, buffer);
     const hlo_type type = share_type(buffer, cores);
     float *shares = room_for_shares(buffer, &queue);
@@ -121,8 +121,10 @@ ls_resident *ls_resident_of(const ls_accelerator *accelerator, const ls_variable
         free((void *)buffers);
         return NULL;
     }
-    *made = (ls_resident){
-        {fetch, destroy}, *accelerator, buffers, .fetching = PTHREAD_MUTEX_INITIALIZER};
+    *made = (ls_resident){.copy = {fetch, destroy},
+                          .accelerator = *accelerator,
+                          .buffers = buffers,
+                          .fetching = PTHREAD_MUTEX_INITIALIZER};
     made->accelerator.all_ids = NULL; /* a fetch waits for no other host, and may outlast them */
     if (!accelerator->copies_weights) *buffer->device_copy = &made->copy;
     return made;

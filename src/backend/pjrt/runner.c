@@ -231,14 +231,21 @@ static ls_status build(ls_runner *runner, ls_error *err)
 ls_status ls_accelerator_plan(const ls_accelerator *accelerator, const ls_program *program,
                               ls_pool *pool, ls_executable **out, ls_error *err)
 {
-    static const ls_backend backend = {run, read_stored, write_stored, destroy, expect};
+    static const ls_backend backend = {.run = run,
+                                       .read_stored = read_stored,
+                                       .write_stored = write_stored,
+                                       .destroy = destroy,
+                                       .expect = expect};
     *out = NULL;
     LS_TRY(ls_graph_check(program->graph, err));
     LS_TRY(ls_program_check_outputs(program, err));
     ls_runner *runner = calloc(1, sizeof *runner);
     if (!runner) return ls_fail_memory(err);
-    *runner =
-        (ls_runner){{&backend}, *program, *accelerator, pool, .queue = {&runner->accelerator}};
+    *runner = (ls_runner){.executable = {&backend},
+                          .program = *program,
+                          .accelerator = *accelerator,
+                          .pool = pool,
+                          .queue = {.accelerator = &runner->accelerator}};
     if (!program->comm) { /* this process alone */
         runner->accelerator.layout.all_replicas = accelerator->layout.replicas;
         runner->accelerator.all_ids = NULL;

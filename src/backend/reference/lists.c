@@ -108,7 +108,8 @@ float ls_reference_list(const cell *at)
 void ls_reference_scatter_row(const cell *at, size_t row, partial *grain)
 {
     for (size_t pair = 0; pair < at->tensor->operand_count; pair += 2) {
-        const cell terms = {at->run, at->tensor->operands[pair + 1], row, 0};
+        const cell terms = {
+            .run = at->run, .tensor = at->tensor->operands[pair + 1], .row = row, .column = 0};
         const size_t spacing = ls_term_spacing(terms.tensor);
         for (size_t i = 0; i < at->tensor->operands[pair]->columns; i++)
             if ((size_t)ids_of(at, pair, row)[i] == at->row &&

@@ -137,7 +137,10 @@ static float table_squares(const cell *at)
 {
     ls_exact_sum total = {0};
     for (size_t id = 0; id < at->tensor->operands[0]->rows; id++)
-        ls_exact_sum_add(&total, sum_across(&(cell){at->run, at->tensor, id, 0}, SQUARES, 0));
+        ls_exact_sum_add(
+            &total,
+            sum_across(&(cell){.run = at->run, .tensor = at->tensor, .row = id, .column = 0},
+                       SQUARES, 0));
     return (float)ls_exact_sum_value(&total);
 }
 
@@ -199,7 +202,8 @@ static ls_status evaluate(run *step, const ls_tensor *tensor, ls_error *err)
     }
     for (size_t row = 0; row < rows; row++)
         for (size_t column = 0; column < tensor->columns; column++)
-            *values++ = compute(&(cell){step, tensor, row, column});
+            *values++ =
+                compute(&(cell){.run = step, .tensor = tensor, .row = row, .column = column});
     return LS_OK;
 }
 
@@ -216,7 +220,9 @@ static void apply_to_cell(const cell *at, const ls_variable_buffer *buffer)
         parts[part] = *ls_variable_buffer_at(buffer, part, at->row, at->column);
 
     if (gradient->op != LS_OP_SCATTER_SUM ||
-        sum_over_rows(&(cell){at->run, gradient, at->row, at->column}).any)
+        sum_over_rows(
+            &(cell){.run = at->run, .tensor = gradient, .row = at->row, .column = at->column})
+            .any)
         ls_reference_update(&update, operand(at, 0, at->row, at->column), parts);
     else if (ls_update_for_idle_rows(write->optimizer, &update, &idle))
         ls_reference_update(&idle, 0, parts);
@@ -238,7 +244,8 @@ static void perform(const run *step, const ls_tensor *write)
     }
     for (size_t row = 0; row < write->rows; row++)
         for (size_t column = 0; column < write->columns; column++)
-            apply_to_cell(&(cell){step, write, row, column}, buffer);
+            apply_to_cell(&(cell){.run = step, .tensor = write, .row = row, .column = column},
+                          buffer);
 }
 
 static ls_status run_step(run *step, ls_error *err)

@@ -40,8 +40,9 @@ LS_INLINE ls_exp_parts ls_exp_split(ls_vf x)
     const ls_vf n = rounded - LS_ROUNDER;
     ls_vf r = ls_vf_fma(n, ls_vf_splat(-LS_LN2_HIGH), x);
     r = ls_vf_fma(n, ls_vf_splat(-LS_LN2_LOW), r);
-    return (ls_exp_parts){ls_vf_from_bits((ls_vf_bits(rounded) + 126U) << 23),
-                          ls_vf_fma(r * r, ls_polynomial(r, taylor, LS_COUNT(taylor)), r)};
+    return (ls_exp_parts){.half_scale = ls_vf_from_bits((ls_vf_bits(rounded) + 126U) << 23),
+                          .excess =
+                              ls_vf_fma(r * r, ls_polynomial(r, taylor, LS_COUNT(taylor)), r)};
 }
 
 /* Gives 0 below -86, so never a denormal. */

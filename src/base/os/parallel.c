@@ -32,7 +32,11 @@ static void take_turns(void *context, size_t thread)
 ls_status ls_parallel_for(size_t threads, ls_range turns, ls_parallel_body *body, void *context,
                           ls_error *err)
 {
-    loop all = {body, context, turns.first, turns.first + turns.count, PTHREAD_MUTEX_INITIALIZER};
+    loop all = {.body = body,
+                .context = context,
+                .next = turns.first,
+                .end = turns.first + turns.count,
+                .lock = PTHREAD_MUTEX_INITIALIZER};
     ls_pool *pool = NULL;
     if (threads > 1 && turns.count > 1) {
         LS_TRY(ls_pool_create(ls_min(threads, turns.count), &pool, err));

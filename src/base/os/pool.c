@@ -119,6 +119,6 @@ static void run_share(void *context, size_t thread)
 
 void ls_pool_share(ls_pool *pool, size_t total, ls_pool_share_job *job, void *context)
 {
-    shared_job shared = {total, pool->threads, job, context};
+    shared_job shared = {.total = total, .threads = pool->threads, .job = job, .context = context};
     ls_pool_run(pool, run_share, &shared);
 }

@@ -22,8 +22,9 @@ uint64_t ls_proto_varint(ls_proto *in)
 ls_proto ls_proto_take(ls_proto *in, uint64_t size)
 {
     if (in->failed || size > in->left) return fail(in);
-    const ls_proto part = {in->next, size, false};
-    if (size > 0) *in = (ls_proto){in->next + size, in->left - size, false};
+    const ls_proto part = {.next = in->next, .left = size, .failed = false};
+    if (size > 0)
+        *in = (ls_proto){.next = in->next + size, .left = in->left - size, .failed = false};
     return part;
 }
 
@@ -46,7 +47,10 @@ bool ls_proto_next(ls_proto *in, ls_proto_field *field)
 {
     if (in->left == 0) return false;
     const uint64_t tag = ls_proto_varint(in);
-    *field = (ls_proto_field){tag >> 3, (ls_proto_type)(tag & 7), 0, {.failed = true}};
+    *field = (ls_proto_field){.number = tag >> 3,
+                              .type = (ls_proto_type)(tag & 7),
+                              .value = 0,
+                              .bytes = {.failed = true}};
     switch (field->type) {
     case LS_PROTO_VARINT: field->value = ls_proto_varint(in); break;
     case LS_PROTO_FIXED64: field->value = ls_proto_fixed(in, 8); break;

@@ -162,7 +162,11 @@ ls_status ls_all_reduce_begin(ls_all_reduce *reduce, size_t grains, ls_error *er
     if (reduce->call.comm) return refuse(reduce, "began an all-reduce in mid-round", err);
     if (grains == 0 || grains > reduce->total_grains)
         return refuse(reduce, "began an all-reduce over no grains, or more than it planned", err);
-    const ls_signature signature = {LS_CALL_ALL_REDUCE, 0, reduce->values, grains, reduce->digest};
+    const ls_signature signature = {.kind = LS_CALL_ALL_REDUCE,
+                                    .root = 0,
+                                    .size = reduce->values,
+                                    .grains = grains,
+                                    .plan = reduce->digest};
     LS_TRY(ls_call_begin(reduce->comm, signature, &reduce->call, err));
     if (grains != reduce->grains) set_grains(reduce, grains);
     reduce->ready = reduce->opened = reduce->retired = 0;

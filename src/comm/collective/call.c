@@ -22,7 +22,12 @@ static uint64_t low_bits(uint64_t value, unsigned count)
 static void post(ls_comm *comm, ls_transfer *transfer, bool sending, size_t peer, uint64_t tag,
                  void *bytes, size_t size)
 {
-    *transfer = (ls_transfer){peer, tag, bytes, size, sending, size == 0};
+    *transfer = (ls_transfer){.peer = peer,
+                              .tag = tag,
+                              .bytes = bytes,
+                              .size = size,
+                              .sending = sending,
+                              .done = size == 0};
     if (size == 0) return;
     if (sending) comm->bytes_sent += size;
     comm->transport->post(comm->self, transfer);

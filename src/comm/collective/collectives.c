@@ -41,7 +41,7 @@ static ls_status make_room(ls_comm *comm, size_t giver, uint64_t length, size_t 
 ls_status ls_comm_barrier(ls_comm *comm, ls_error *err)
 {
     ls_call call;
-    LS_TRY(ls_call_begin(comm, (ls_signature){LS_CALL_BARRIER}, &call, err));
+    LS_TRY(ls_call_begin(comm, (ls_signature){.kind = LS_CALL_BARRIER}, &call, err));
     ls_transfer *pair = comm->transfers;
     for (size_t distance = 1; distance < comm->size; distance *= 2) {
         const size_t from = rank_after(comm, comm->size - distance);
@@ -73,7 +73,8 @@ static ls_status spread(ls_comm *comm, ls_call *call, size_t root, void *bytes, 
 ls_status ls_comm_broadcast(ls_comm *comm, size_t root, void *bytes, size_t size, ls_error *err)
 {
     ls_call call;
-    LS_TRY(begin_rooted(comm, (ls_signature){LS_CALL_BROADCAST, root, size}, &call, err));
+    LS_TRY(begin_rooted(comm, (ls_signature){.kind = LS_CALL_BROADCAST, .root = root, .size = size},
+                        &call, err));
     LS_TRY(spread(comm, &call, root, bytes, size, err));
     return ls_call_end(&call, err);
 }
@@ -82,7 +83,8 @@ ls_status ls_comm_broadcast_buffer(ls_comm *comm, size_t root, size_t most, ls_b
                                    ls_error *err)
 {
     ls_call call;
-    LS_TRY(begin_rooted(comm, (ls_signature){LS_CALL_BROADCAST_BUFFER, root}, &call, err));
+    LS_TRY(begin_rooted(comm, (ls_signature){.kind = LS_CALL_BROADCAST_BUFFER, .root = root}, &call,
+                        err));
     uint64_t length = buffer->size;
     if (comm->rank == root) LS_TRY(check_length(comm, root, length, most, err));
     LS_TRY(spread(comm, &call, root, &length, sizeof length, err));
@@ -129,7 +131,7 @@ static ls_status collect(ls_comm *comm, ls_call *call, size_t most, ls_buffer *o
 ls_status ls_comm_all_gather(ls_comm *comm, size_t most, ls_buffer *messages, ls_error *err)
 {
     ls_call call;
-    LS_TRY(ls_call_begin(comm, (ls_signature){LS_CALL_ALL_GATHER}, &call, err));
+    LS_TRY(ls_call_begin(comm, (ls_signature){.kind = LS_CALL_ALL_GATHER}, &call, err));
     return collect(comm, &call, most, NULL, messages, err);
 }
 
@@ -137,14 +139,14 @@ ls_status ls_comm_all_to_all(ls_comm *comm, size_t most, ls_buffer *outgoing, ls
                              ls_error *err)
 {
     ls_call call;
-    LS_TRY(ls_call_begin(comm, (ls_signature){LS_CALL_ALL_TO_ALL}, &call, err));
+    LS_TRY(ls_call_begin(comm, (ls_signature){.kind = LS_CALL_ALL_TO_ALL}, &call, err));
     return collect(comm, &call, most, outgoing, incoming, err);
 }
 
 ls_status ls_comm_check_routes(ls_comm *comm, ls_error *err)
 {
     ls_call call;
-    LS_TRY(ls_call_begin(comm, (ls_signature){LS_CALL_CHECK_ROUTES}, &call, err));
+    LS_TRY(ls_call_begin(comm, (ls_signature){.kind = LS_CALL_CHECK_ROUTES}, &call, err));
     size_t count = 0;
     for (size_t distance = 1; distance < comm->size; distance++) {
         const size_t peer = rank_after(comm, distance);

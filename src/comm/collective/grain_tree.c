@@ -29,7 +29,7 @@ void ls_tree_joins(const size_t *firsts, size_t count, ls_join *joins)
         const size_t join_level = i + 1 < count ? firsts[i] ^ firsts[i + 1] : SIZE_MAX;
         size_t subtree = i;
         while (depth > 0 && join_levels[depth - 1] < join_level) {
-            *joins++ = (ls_join){waiting[--depth], subtree};
+            *joins++ = (ls_join){.left = waiting[--depth], .right = subtree};
             subtree = waiting[depth];
         }
         waiting[depth] = subtree;

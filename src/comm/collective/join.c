@@ -45,7 +45,7 @@ static ls_status write_own_peer_info(join_state *join, ls_error *err)
         return status;
     }
     const ls_text address = ls_ucx_address(join->ucx);
-    peer_info ours = {comm->size, comm->rank, address.length};
+    peer_info ours = {.count = comm->size, .rank = comm->rank, .address_size = address.length};
     (void)snprintf(ours.ucx, sizeof ours.ucx, "%s", ls_ucx_version(join->ucx));
     (void)snprintf(ours.host, sizeof ours.host, "%.63s", ls_address_host(own).text);
     ls_buffer *into = &join->peer_infos[comm->rank];
@@ -297,7 +297,7 @@ ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connec
     *out = NULL;
     LS_TRY(ls_ucx_check_built(err));
     if (!endpoint) return ls_fail_null(err, "endpoint");
-    join_state join = {endpoint, service, client};
+    join_state join = {.endpoint = endpoint, .service = service, .cancel_on = client};
     LS_TRY(ls_comm_create(members, count, rank, endpoint->timeout, &join.comm, err));
 
     ls_error why; /* the others need it even if the caller does not */

@@ -35,7 +35,7 @@ static void add_step(writer *to, ls_step step)
 
 static void add(writer *to, ls_step_kind kind, size_t peer, ls_range lines)
 {
-    add_step(to, (ls_step){kind, peer, lines});
+    add_step(to, (ls_step){.kind = kind, .peer = peer, .lines = lines});
 }
 
 static ls_range part_of(ls_range lines, size_t parts, size_t part)
@@ -57,7 +57,11 @@ static void add_terms(writer *to, ls_step_kind kind, size_t peer, size_t owner, 
 {
     const ls_range blocks = to->reduce->blocks[owner];
     for (size_t i = 0; i < blocks.count; i++)
-        add_step(to, (ls_step){kind, peer, lines, i, to->reduce->firsts[blocks.first + i]});
+        add_step(to, (ls_step){.kind = kind,
+                               .peer = peer,
+                               .lines = lines,
+                               .block = i,
+                               .grain = to->reduce->firsts[blocks.first + i]});
 }
 
 static void write_tree(writer *to)
@@ -196,7 +200,7 @@ ls_status ls_reduce_write_steps(ls_all_reduce *reduce, ls_error *err)
                                                 [LS_REDUCE_HALVING] = write_halving,
                                                 [LS_REDUCE_ON_ONE] = write_on_one,
                                                 [LS_REDUCE_TWO_LEVEL] = write_two_level};
-    writer to = {reduce, reduce->comm->rank, reduce->comm->size};
+    writer to = {.reduce = reduce, .rank = reduce->comm->rank, .size = reduce->comm->size};
     to.hosts = LS_NEW(&reduce->arena, size_t, to.size);
     to.places = LS_NEW(&reduce->arena, size_t, to.size);
     to.host_sizes = LS_NEW(&reduce->arena, size_t, to.size);

@@ -72,8 +72,10 @@ static void add_shards(planner *plan, ls_range pack)
         for (size_t j = 0; j < count; j++) {
             ls_range lines = ls_share(shard.count, count, j);
             lines.first += pack.first + shard.first;
-            const ls_reduce_piece piece = {algorithm, lines, plan->turn,
-                                           tensors_needed(plan, lines)};
+            const ls_reduce_piece piece = {.algorithm = algorithm,
+                                           .lines = lines,
+                                           .turn = plan->turn,
+                                           .tensors = tensors_needed(plan, lines)};
             plan->out_of_memory |= !ls_buffer_append(&plan->pieces, &piece, sizeof piece);
         }
     }
@@ -141,7 +143,7 @@ static ls_status cut_pieces(ls_all_reduce *reduce, const ls_reduce_options *opti
         if (sizes[i] > PTRDIFF_MAX / LS_CACHE_LINE - reduce->values) return ls_fail_memory(err);
         reduce->values += sizes[i];
     }
-    planner plan = {reduce, options, sizes};
+    planner plan = {.reduce = reduce, .options = options, .sizes = sizes};
     plan.tensors = LS_NEW(&reduce->arena, size_t, reduce->tensor_count);
     reduce->offsets = LS_NEW(&reduce->arena, size_t, reduce->tensor_count);
     /* Before the pieces, so that an absurd size fails here and at once. */

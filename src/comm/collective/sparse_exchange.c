@@ -84,7 +84,10 @@ ls_status ls_sparse_exchange_create(ls_comm *comm, const ls_sparse_table *tables
 {
     *out = calloc(1, sizeof **out);
     if (!*out) return ls_fail_memory(err);
-    **out = (ls_sparse_exchange){comm, ls_comm_size(comm), ls_comm_rank(comm), .table_count = count,
+    **out = (ls_sparse_exchange){.comm = comm,
+                                 .size = ls_comm_size(comm),
+                                 .rank = ls_comm_rank(comm),
+                                 .table_count = count,
                                  .grain_rows = grain_rows};
     const ls_status status = plan(*out, tables, runs, err);
     if (status == LS_OK) return LS_OK;
@@ -110,7 +113,8 @@ ls_sparse_piece *ls_sparse_exchange_add(ls_sparse_exchange *exchange, size_t tab
     const size_t offset = atomic_fetch_add_explicit(
         &exchange->added, piece_size(&exchange->tables[table], count), memory_order_relaxed);
     ls_sparse_piece *piece = (void *)((char *)exchange->messages[exchange->rank].data + offset);
-    *piece = (ls_sparse_piece){(uint32_t)table, (uint32_t)block, (uint32_t)count, 0};
+    *piece = (ls_sparse_piece){
+        .table = (uint32_t)table, .block = (uint32_t)block, .count = (uint32_t)count, .next = 0};
     return piece;
 }
 
@@ -138,15 +142,15 @@ static size_t deliver(const ls_sparse_exchange *exchange, size_t rank, ls_sparse
 static void route(const ls_sparse_exchange *exchange, ls_sparse_piece *piece)
 {
     const ls_sparse_table *table = &exchange->tables[piece->table];
-    const ls_partition owners = {table->rows, exchange->size};
+    const ls_partition owners = {.rows = table->rows, .count = exchange->size};
     for (size_t i = 0; i < piece->count; i++)
         exchange->counts[ls_locate_id(owners, (size_t)piece->ids[i]).slice]++;
     for (size_t rank = 0; rank < exchange->size; rank++) {
         if (exchange->counts[rank] == 0) continue;
         ls_buffer *to = &exchange->outgoing[rank];
         exchange->cuts[rank] = (void *)((char *)to->data + to->size);
-        *exchange->cuts[rank] =
-            (ls_sparse_piece){piece->table, piece->block, exchange->counts[rank]};
+        *exchange->cuts[rank] = (ls_sparse_piece){
+            .table = piece->table, .block = piece->block, .count = exchange->counts[rank]};
         to->size += piece_size(table, exchange->counts[rank]);
     }
     for (size_t i = 0; i < piece->count; i++) {

@@ -159,7 +159,11 @@ ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *p
     if (!service[0] || strlen(service) >= LS_SERVICE_SIZE)
         return ls_fail(err, LS_INVALID_ARGUMENT, "a service's name must have 1 to %d bytes",
                        LS_SERVICE_SIZE - 1);
-    attempt call = {endpoint, peer, service, cancel_on, ls_now() + endpoint->timeout};
+    attempt call = {.endpoint = endpoint,
+                    .peer = peer,
+                    .service = service,
+                    .cancel_on = cancel_on,
+                    .deadline = ls_now() + endpoint->timeout};
     for (unsigned attempts = 0;; attempts++) {
         *out = try_each_address(&call);
         if (*out) return LS_OK;

@@ -61,7 +61,7 @@ static void run_out_of_memory(ls_connection *conn)
 static bool begin_frame(ls_connection *conn, ls_frame_kind kind, size_t size)
 {
     if (conn->ending || conn->parting) return false;
-    const ls_frame frame = {kind, (uint32_t)size};
+    const ls_frame frame = {.kind = kind, .size = (uint32_t)size};
     if (!ls_buffer_reserve(&conn->out.bytes, sizeof frame + size)) {
         run_out_of_memory(conn);
         return false;

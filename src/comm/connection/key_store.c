@@ -147,7 +147,7 @@ ls_status ls_keys_open(ls_endpoint *endpoint, const ls_member *first, size_t ran
 {
     ls_keys *keys = *out = calloc(1, sizeof *keys);
     if (!keys) return ls_fail_memory(err);
-    *keys = (ls_keys){PTHREAD_MUTEX_INITIALIZER, timeout};
+    *keys = (ls_keys){.lock = PTHREAD_MUTEX_INITIALIZER, .timeout = timeout};
     if (rank > 0) return ls_endpoint_dial(endpoint, first, LS_KEYS_SERVICE, &keys->to_leader, err);
     for (size_t come = 1; come < count; come++) {
         ls_connection *conn = NULL;

@@ -35,7 +35,9 @@ ls_status ls_conn_threads_add(ls_conn_threads *all, ls_connection *conn,
 {
     ls_error why = {0};
     conn_thread *added = calloc(1, sizeof *added);
-    if (added) *added = (conn_thread){all->first, conn, handler, context};
+    if (added)
+        *added =
+            (conn_thread){.next = all->first, .conn = conn, .handler = handler, .context = context};
     why.status = added ? ls_thread_start(&added->thread, run, added, &why) : ls_fail_memory(&why);
     if (why.status == LS_OK) {
         all->first = added;

@@ -68,7 +68,7 @@ static void learn(ls_failure_detector *detector, const note *news)
 
 static void decide(ls_failure_detector *detector, const ls_error *failure)
 {
-    learn(detector, &(note){FAILED, .failure = ls_error_for_wire(failure)});
+    learn(detector, &(note){.kind = FAILED, .failure = ls_error_for_wire(failure)});
 }
 
 /* While any task is busy the others may wait for ever. When none is, nothing will ever move. */
@@ -101,7 +101,7 @@ static void count_settled(ls_failure_detector *detector, task *from)
     from->settled = true;
     for (size_t rank = 0; rank < detector->comm->size; rank++)
         if (!detector->tasks[rank].settled) return;
-    learn(detector, &(note){SETTLED});
+    learn(detector, &(note){.kind = SETTLED});
 }
 
 static void settle_if_due(ls_failure_detector *detector)
@@ -111,7 +111,7 @@ static void settle_if_due(ls_failure_detector *detector)
     if (detector->comm->rank == 0)
         count_settled(detector, &detector->tasks[0]);
     else
-        send_note(detector->tasks[0].conn, &(note){SETTLED});
+        send_note(detector->tasks[0].conn, &(note){.kind = SETTLED});
 }
 
 static void lead(ls_failure_detector *detector, task *from, const note *news)
@@ -180,7 +180,7 @@ ls_status ls_failure_detector_create(ls_endpoint *endpoint, const ls_comm *comm,
     detector->comm = comm;
     detector->last_call = UINT64_MAX;
     for (size_t rank = 0; rank < comm->size; rank++)
-        detector->tasks[rank] = (task){detector, rank, .awaited = LS_NOBODY};
+        detector->tasks[rank] = (task){.detector = detector, .rank = rank, .awaited = LS_NOBODY};
     detector->alarm = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (detector->alarm >= 0) return LS_OK;
     ls_error_set(err, LS_IO_ERROR, "cannot make an eventfd: %s; see ulimit -n", strerror(errno));
@@ -232,7 +232,7 @@ ls_status ls_failure_detector_check(ls_failure_detector *detector, uint64_t call
 
 void ls_failure_detector_stalled(ls_failure_detector *detector, size_t peer)
 {
-    send_to_leader(detector, &(note){STALLED, peer});
+    send_to_leader(detector, &(note){.kind = STALLED, .rank = peer});
 }
 
 void ls_failure_detector_finished(ls_failure_detector *detector, uint64_t calls)
@@ -246,7 +246,7 @@ void ls_failure_detector_finished(ls_failure_detector *detector, uint64_t calls)
 
 void ls_failure_detector_fail(ls_failure_detector *detector, ls_error *failure)
 {
-    send_to_leader(detector, &(note){FAILED, .failure = ls_error_for_wire(failure)});
+    send_to_leader(detector, &(note){.kind = FAILED, .failure = ls_error_for_wire(failure)});
     ls_endpoint_lock(detector->endpoint);
     while (!detector->ended)
         (void)ls_endpoint_wait(detector->endpoint,
@@ -257,7 +257,8 @@ void ls_failure_detector_fail(ls_failure_detector *detector, ls_error *failure)
 
 void ls_failure_detector_leave(ls_failure_detector *detector, uint64_t calls)
 {
-    send_to_leader(detector, &(note){LEAVING, detector->comm->rank, calls});
+    send_to_leader(detector,
+                   &(note){.kind = LEAVING, .rank = detector->comm->rank, .calls = calls});
 }
 
 bool ls_failure_detector_has_ended(const ls_failure_detector *detector)

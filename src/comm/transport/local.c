@@ -185,7 +185,14 @@ static void leave(void *self, uint64_t calls)
     if (last) destroy_hub(comm);
 }
 
-static const ls_transport transport = {post, progress, doze, check, stalled, finished, fail, leave};
+static const ls_transport transport = {.post = post,
+                                       .progress = progress,
+                                       .sleep = doze,
+                                       .check = check,
+                                       .stalled = stalled,
+                                       .finished = finished,
+                                       .fail = fail,
+                                       .leave = leave};
 
 static hub *create_hub(ls_comm *const *comms, size_t count)
 {
@@ -193,7 +200,9 @@ static hub *create_hub(ls_comm *const *comms, size_t count)
     hub *comm = LS_NEW(&arena, hub, 1);
     mailbox *boxes = LS_NEW(&arena, mailbox, count);
     for (size_t rank = 0; rank < count && boxes; rank++)
-        boxes[rank] = (mailbox){comm, rank, ls_arena_format(&arena, "%s", comms[0]->names[rank])};
+        boxes[rank] = (mailbox){.hub = comm,
+                                .rank = rank,
+                                .name = ls_arena_format(&arena, "%s", comms[0]->names[rank])};
     if (!comm || !boxes || arena.failed) {
         ls_arena_release(&arena);
         return NULL;

@@ -96,8 +96,14 @@ static void leave(void *self, uint64_t calls)
     ls_ucx_close(ucx);
 }
 
-static const ls_transport transport = {ls_ucx_post, ls_ucx_progress, doze, check,
-                                       stalled,     finished,        fail, leave};
+static const ls_transport transport = {.post = ls_ucx_post,
+                                       .progress = ls_ucx_progress,
+                                       .sleep = doze,
+                                       .check = check,
+                                       .stalled = stalled,
+                                       .finished = finished,
+                                       .fail = fail,
+                                       .leave = leave};
 
 ls_status ls_ucx_check_built(ls_error *err)
 {

@@ -28,7 +28,8 @@ ls_declared ls_declared_for(const ls_settings *settings, const char *column)
     const json_t *inputs = ls_settings_value(settings, "inputs");
     for (size_t i = 0; i < LS_COUNT(type_names); i++)
         if (ls_json_text_is(inputs, column, type_names[i]))
-            return (ls_declared){(ls_value_type)(LS_FLOATS + i % SCALAR_TYPES), i >= SCALAR_TYPES};
+            return (ls_declared){.type = (ls_value_type)(LS_FLOATS + i % SCALAR_TYPES),
+                                 .is_list = i >= SCALAR_TYPES};
     return (ls_declared){.may_be_list = !inputs && ls_settings_given(settings, "list_separator")};
 }
 

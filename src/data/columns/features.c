@@ -252,7 +252,7 @@ ls_status ls_features_parse(json_t *description, ls_features *features, ls_error
     features->list = LS_NEW(&features->arena, ls_feature, most);
     features->transforms = LS_NEW(&features->arena, ls_transform, 2 * most);
     LS_TRY(ls_arena_check(&features->arena, err));
-    parser in = {features, .tower = LS_DEEP};
+    parser in = {.features = features, .tower = LS_DEEP};
     ls_status status =
         add_tower(&in, json_object_get(description, ls_tower_settings[LS_DEEP]), err);
     features->deep_count = features->count;

@@ -138,7 +138,7 @@ static ls_status open_column(ls_table *table, const ls_transform *transform,
                              ls_bind_options options, ls_arena *arena, ls_bound_transform *in,
                              ls_error *err)
 {
-    *in = (ls_bound_transform){transform, table};
+    *in = (ls_bound_transform){.transform = transform, .table = table};
     ls_column *column = NULL;
     LS_TRY(ls_table_require(table, transform->key, "an input of the model", LS_BAD_DATA, &column,
                             err));
@@ -286,7 +286,8 @@ ls_status ls_transform_bind(ls_table *table, const ls_transform *transform, ls_b
         LS_NEW(arena, ls_bound_transform, ls_max(transform->child_count, 1));
     if (!children) return ls_fail_memory(err);
     if (transform->children) {
-        *bound = (ls_bound_transform){transform, table, .width = 1, .children = children};
+        *bound = (ls_bound_transform){
+            .transform = transform, .table = table, .width = 1, .children = children};
         return open_cross(table, options, arena, bound, err);
     }
     /* Ids and their weights make sense only together, so they move together. */

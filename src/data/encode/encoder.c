@@ -185,7 +185,7 @@ static ls_status write_rows(encoder *in, ls_table *chunk, ls_record_writer write
     ls_split_walk walk = {&in->how->split, writers[1].next};
     for (size_t row = 0; row < chunk->rows; row++) {
         ls_record_writer *writer = &writers[ls_is_held_out(&walk, chunk->first_row + row)];
-        ls_record_place place = {writer->examples, writer->next};
+        ls_record_place place = {.examples = writer->examples, .index = writer->next};
         LS_TRY(ls_records_add(writer, &place.record, err));
         LS_TRY(write_row(in, &opened, row, place, err));
     }
@@ -227,8 +227,10 @@ ls_status ls_encode(const ls_encode_request *how, ls_examples *examples, ls_exam
 {
     *examples = (ls_examples){0};
     if (held) *held = (ls_examples){0};
-    encoder in = {how, how->recipe.features->transform_count,
-                  .drift_lock = PTHREAD_MUTEX_INITIALIZER, .sets = {examples, held}};
+    encoder in = {.how = how,
+                  .count = how->recipe.features->transform_count,
+                  .drift_lock = PTHREAD_MUTEX_INITIALIZER,
+                  .sets = {examples, held}};
     const ls_status status = encode_all(&in, err);
     ls_arena_release(&in.arena);
     return status;
@@ -247,7 +249,8 @@ static ls_status overwrite_chunk(void *context, ls_table *chunk, ls_error *err)
     LS_TRY(bind_transforms(&in->encoder, chunk, &opened, err));
     LS_TRY(begin_rows(&in->encoder, chunk, &opened, in->examples, err));
     for (size_t row = 0, at = in->first_row + chunk->first_row; row < chunk->rows; row++, at++) {
-        const ls_record_place place = {in->examples, at, ls_examples_at(in->examples, 0, at)};
+        const ls_record_place place = {
+            .examples = in->examples, .index = at, .record = ls_examples_at(in->examples, 0, at)};
         LS_TRY(write_row(&in->encoder, &opened, row, place, err));
     }
     return LS_OK;
@@ -256,7 +259,9 @@ static ls_status overwrite_chunk(void *context, ls_table *chunk, ls_error *err)
 ls_status ls_encode_into(const ls_encode_request *how, const ls_examples *examples,
                          size_t first_row, ls_error *err)
 {
-    overwriting in = {{how, how->recipe.features->transform_count}, examples, first_row};
+    overwriting in = {.encoder = {.how = how, .count = how->recipe.features->transform_count},
+                      .examples = examples,
+                      .first_row = first_row};
     ls_status status = settle_date_orders(&in.encoder, err);
     if (status == LS_OK)
         status = ls_chunks_visit(how->chunks, NULL, how->filter, overwrite_chunk, &in, err);

@@ -51,7 +51,7 @@ ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_setti
     if (rows <= LS_FEW_EXAMPLES || ls_fits_in_memory(settings, rows * examples->record_size))
         return ls_examples_allocate(examples, rows, err);
     examples->rows = rows;
-    examples->disk = (ls_spill_file){settings};
+    examples->disk = (ls_spill_file){.settings = settings};
     return ls_spill_file_open(&examples->disk, err);
 }
 

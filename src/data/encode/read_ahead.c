@@ -63,8 +63,9 @@ static ls_status make_room(ls_read_ahead *ahead, ls_error *err)
     }
     LS_TRY(ls_arena_check(arena, err));
     for (size_t i = 0; i < examples->feed_count; i++)
-        ahead->feeds[i] = (ls_feed){ahead->records + examples->offsets[i], examples->record_size,
-                                    examples->feeds[i].byte_scale};
+        ahead->feeds[i] = (ls_feed){.data = ahead->records + examples->offsets[i],
+                                    .stride = examples->record_size,
+                                    .byte_scale = examples->feeds[i].byte_scale};
     return LS_OK;
 }
 
@@ -73,7 +74,7 @@ ls_status ls_read_ahead_create(const ls_examples *examples, const ls_row_order *
 {
     *out = calloc(1, sizeof **out);
     if (!*out) return ls_fail_memory(err);
-    **out = (ls_read_ahead){examples, order, own};
+    **out = (ls_read_ahead){.examples = examples, .order = order, .own = own};
     const ls_status status = make_room(*out, err);
     if (status == LS_OK) return LS_OK;
     ls_read_ahead_destroy(*out);
@@ -131,8 +132,9 @@ static void plan(ls_read_ahead *ahead, uint64_t first)
     for (size_t step = 0; step < next->steps; step++) {
         (void)ls_rows_of_step(ahead->order, first + step, ahead->own, ahead->batch);
         for (size_t i = 0, count = own_rows_in_step(ahead, first + step); i < count; i++)
-            next->wishes[next->count++] = (wanted_row){ahead->batch[ahead->own.first + i],
-                                                       (uint32_t)(step * ahead->own.count + i)};
+            next->wishes[next->count++] =
+                (wanted_row){.row = ahead->batch[ahead->own.first + i],
+                             .entry = (uint32_t)(step * ahead->own.count + i)};
     }
     sort_wishes(next->wishes, ahead->spare, next->count);
     for (size_t i = 0; i < next->count; i++)

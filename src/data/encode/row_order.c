@@ -46,9 +46,10 @@ static void deal_rows(const ls_row_order *order, uint64_t step, ls_range wanted,
     const size_t turn_in_window = step % steps % window,
                  first = (step % steps - turn_in_window) * batch;
     const ls_random_key key = ls_random_key_for(order->seed, LS_FOR_BLOCK_ORDER, 0);
-    const dealing deal = {order, step / steps,
-                          ls_permutation_draw(key, step / steps, total / BLOCK_ROWS),
-                          ls_random(key, LS_PERMUTATION_ROUNDS, step / steps).v[0] % total};
+    const dealing deal = {.order = order,
+                          .epoch = step / steps,
+                          .blocks = ls_permutation_draw(key, step / steps, total / BLOCK_ROWS),
+                          .turn = ls_random(key, LS_PERMUTATION_ROUNDS, step / steps).v[0] % total};
     const bool is_short = total - first < window * batch;
     for (size_t i = wanted.first, end = wanted.first + wanted.count; i < end;) {
         const size_t start = is_short ? 0 : i / grain * grain;

@@ -45,7 +45,9 @@ void ls_filter_columns(ls_schema *schema)
             field->reason = NULL;
         }
         if (field->reason)
-            *field =
-                (ls_field){field->name, LS_IGNORED, .reason = field->reason, .all = field->all};
+            *field = (ls_field){.name = field->name,
+                                .kind = LS_IGNORED,
+                                .reason = field->reason,
+                                .all = field->all};
     }
 }

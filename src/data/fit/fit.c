@@ -368,8 +368,9 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
 ls_status ls_fit_columns(ls_schema *schema, bool for_custom_model, json_t **out, ls_error *err)
 {
     *out = NULL;
-    fitter fit = {schema, schema->settings,
-                  ls_settings_is(schema->settings, "numeric_encoding", "auto"),
+    fitter fit = {.schema = schema,
+                  .settings = schema->settings,
+                  .automatic = ls_settings_is(schema->settings, "numeric_encoding", "auto"),
                   .columns = json_array()};
     fit.shaped = fit.automatic && !for_custom_model;
     const ls_status status = fit_all(&fit, out, err);

@@ -36,7 +36,7 @@ static spread spread_of(const ls_label_stats *stats)
         mean += stats->points[i].x / count;
     for (size_t i = 0; i < stats->count; i++)
         square += (stats->points[i].x - mean) * (stats->points[i].x - mean) / count;
-    return (spread){mean, sqrt(square)};
+    return (spread){.mean = mean, .deviation = sqrt(square)};
 }
 
 static bool is_flag(const ls_label_stats *stats)

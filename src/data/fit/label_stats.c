@@ -190,7 +190,7 @@ static leaf search(const ls_label_stats *stats, ls_range range)
     double left_square = add_up(stats, points, 0, left),
            right_square = add_up(stats, points, range.count, right);
     const double uncut = right_square / (double)range.count;
-    leaf best = {range};
+    leaf best = {.points = range};
     for (size_t size = 1; size + LEAST_LEAF <= range.count; size++) {
         const ls_point moved = points[size - 1];
         left_square += moved.value * (2 * left[moved.slot] + moved.value);
@@ -201,7 +201,8 @@ static leaf search(const ls_label_stats *stats, ls_range range)
         const double gain =
             (left_square / (double)size + right_square / (double)(range.count - size) - uncut) /
             stats->variance;
-        if (gain > best.gain) best = (leaf){range, range.first + size, gain};
+        if (gain > best.gain)
+            best = (leaf){.points = range, .cut = range.first + size, .gain = gain};
     }
     return best;
 }

@@ -59,7 +59,7 @@ static ls_status read_header(ls_stream *stream, header *out, ls_error *err)
     LS_TRY(ls_stream_fill(stream, size, err));
     if (stream->available < size)
         return ls_fail(err, LS_BAD_DATA, "%s: the IDX header is cut short", stream->name);
-    *out = (header){stream->next[2], big_endian(stream->next + 4, 4), 1};
+    *out = (header){.type = stream->next[2], .rows = big_endian(stream->next + 4, 4), .width = 1};
     for (size_t at = 8; at < size && out->width <= WIDEST_ROW; at += 4)
         out->width *= big_endian(stream->next + at, 4);
     if (out->width == 0 || out->width > WIDEST_ROW)

@@ -87,7 +87,8 @@ static bool parse_entry(ls_proto entry, ls_tf_feature *out)
 
 ls_status ls_tf_example_parse(ls_text bytes, ls_buffer *features, ls_error *err)
 {
-    ls_proto example = {(const unsigned char *)bytes.bytes, bytes.length}, map = {0}, entry = {0};
+    ls_proto example = {.next = (const unsigned char *)bytes.bytes, .left = bytes.length},
+             map = {0}, entry = {0};
     features->size = 0;
     while (!entry.failed && enter(&example, 1, &map)) {
         while (enter(&map, 1, &entry)) {
@@ -101,7 +102,7 @@ ls_status ls_tf_example_parse(ls_text bytes, ls_buffer *features, ls_error *err)
     if (example.failed || map.failed || entry.failed)
         return ls_fail(err, LS_BAD_DATA, "it is not a tf.train.Example");
     /* Field 2 of a SequenceExample holds most of its data, which must not be passed over. */
-    example = (ls_proto){(const unsigned char *)bytes.bytes, bytes.length};
+    example = (ls_proto){.next = (const unsigned char *)bytes.bytes, .left = bytes.length};
     if (!enter(&example, 2, &map) || map.failed) return LS_OK;
     return ls_fail(err, LS_BAD_DATA, "it is a tf.train.SequenceExample, and only Example is read");
 }

@@ -50,7 +50,8 @@ static ls_status load_record(const reader *in, ls_text *out, ls_error *err)
                 ls_fail(err, LS_BAD_DATA,
                         "its length fails its checksum, so the file is damaged from here on"),
                 err);
-        length = ls_proto_fixed(&(ls_proto){(const unsigned char *)stream->next, 8}, 8);
+        length =
+            ls_proto_fixed(&(ls_proto){.next = (const unsigned char *)stream->next, .left = 8}, 8);
     }
     if (length > LONGEST_RECORD)
         return place(in,
@@ -112,8 +113,9 @@ static ls_status add_row(reader *in, ls_error *err)
     ls_table *table = in->maker.table;
     if (table->rows == LS_MOST_ROWS)
         return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", in->stream->name, LS_MOST_ROWS);
-    if (!ls_table_add_origin(
-            table, (ls_row_origin){in->stream->name, table->rows, .rows_before = in->record}))
+    if (!ls_table_add_origin(table, (ls_row_origin){.file = in->stream->name,
+                                                    .row = table->rows,
+                                                    .rows_before = in->record}))
         return ls_fail_memory(err);
     /* Backwards, because the last entry for a name is the one that counts. */
     ls_tf_feature *features = in->features.data;

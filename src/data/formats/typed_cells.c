@@ -9,7 +9,9 @@ enum { NUMERIC_FROM_WORDS = 4096 };
 
 ls_cell_maker ls_cell_maker_for(ls_table *table, const ls_settings *settings, ls_text_filter filter)
 {
-    return (ls_cell_maker){table, filter, settings ? ls_list_separator(settings) : "|"};
+    return (ls_cell_maker){.table = table,
+                           .filter = filter,
+                           .separator = settings ? ls_list_separator(settings) : "|"};
 }
 
 void ls_cell_maker_release(ls_cell_maker *maker)

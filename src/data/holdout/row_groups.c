@@ -26,7 +26,8 @@ static void visit_records(void *context, const char *records, size_t count)
 ls_status ls_row_keys_visit(const ls_examples *keys, ls_row_key_visitor *visit, void *context,
                             ls_error *err)
 {
-    return ls_examples_visit(keys, visit_records, &(key_visit){visit, context}, err);
+    return ls_examples_visit(keys, visit_records, &(key_visit){.visit = visit, .context = context},
+                             err);
 }
 
 static bool is_grouped(const ls_split_plan *plan)

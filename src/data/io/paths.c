@@ -130,7 +130,7 @@ static ls_status visit_matches(walk *search, const char *pattern, ls_error *err)
 static ls_status add_tree(const char *path, bool is_pattern, ls_arena *arena, ls_buffer *paths,
                           ls_error *err)
 {
-    walk search = {arena, paths};
+    walk search = {.arena = arena, .files = paths};
     ls_status status = is_pattern ? visit_matches(&search, path, err)
                                   : visit(&search, ls_arena_format(arena, "%s", path), err);
     for (size_t i = 0; status == LS_OK && i < search.directories.size / sizeof path; i++)

@@ -11,7 +11,7 @@ enum { LS_RECORD_HEADER_SIZE = 12, LS_RECORD_FOOTER_SIZE = 4 };
 /* Whether the checksum that follows the bytes is theirs. */
 static inline bool ls_checksum_follows(const char *bytes, size_t size)
 {
-    ls_proto stored = {(const unsigned char *)bytes + size, 4};
+    ls_proto stored = {.next = (const unsigned char *)bytes + size, .left = 4};
     return ls_crc_masked(ls_crc32c(0, bytes, size)) == ls_proto_fixed(&stored, 4);
 }
 

@@ -30,7 +30,8 @@ static ls_status view_numbers(table_filter *in, const ls_column *column, bool *b
     if (column->type != LS_CELL_WORD) return LS_OK;
     if (!ls_buffer_reserve(&in->numbers, in->table->rows * column->width * sizeof(double)))
         return ls_fail_memory(why);
-    *view = (ls_column){column->name, LS_CELL_DOUBLE, column->width, in->numbers};
+    *view = (ls_column){
+        .name = column->name, .type = LS_CELL_DOUBLE, .width = column->width, .cells = in->numbers};
     return ls_read_words(in->table, column, view, bad, why);
 }
 
@@ -55,7 +56,7 @@ typedef struct tally {
 static ls_status add_to_tally(tally *into, ls_table *chunk, const ls_column *column, ls_error *err)
 {
     if (chunk->first_row + chunk->rows <= into->first_row || column->width != 1) return LS_OK;
-    table_filter reader = {chunk};
+    table_filter reader = {.table = chunk};
     bool *unread = calloc(chunk->rows, sizeof *unread);
     ls_column numbers;
     ls_error why = {0};
@@ -87,7 +88,8 @@ static ls_status sums_rows(const table_filter *in, ls_range rows, bool *out, ls_
                  before = rows.first == 0 ? in->ends.rows_before : 0;
     for (size_t i = 0; !*out && i < ls_table_column_count(in->table); i++) {
         const ls_column *column = ls_table_column_at(in->table, i);
-        tally found = {first - before, first + rows.count - 1, .last = (double)NAN};
+        tally found = {
+            .first_row = first - before, .last_row = first + rows.count - 1, .last = (double)NAN};
         if (before > 0)
             LS_TRY(ls_chunks_visit(in->ends.earlier, column, ls_no_text(), add_earlier_chunk,
                                    &found, err));
@@ -197,7 +199,8 @@ static ls_status mark_column(table_filter *in, ls_column *column, const ls_row_f
         if (!numeric) LS_TRY(ls_guess_numeric(how->guide, guide, &numeric, err));
     }
     if (numeric && !target && column->type == LS_CELL_WORD)
-        LS_TRY(ls_split_lists(in->table, &column, (ls_list_form){separator_of(how, guide)}, err));
+        LS_TRY(ls_split_lists(in->table, &column,
+                              (ls_list_form){.separator = separator_of(how, guide)}, err));
     if (numeric || (target && column->type != LS_CELL_WORD))
         return mark_numbers(in, column, target != NULL, err);
     if (target && column->width == 1) mark_classes(in, column, guide, target);
@@ -252,11 +255,12 @@ ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_settings
                           ls_error *err)
 {
     return ls_table_has_files(table)
-               ? filter_table((table_filter){table, settings, ends}, NULL, err)
+               ? filter_table((table_filter){.table = table, .settings = settings, .ends = ends},
+                              NULL, err)
                : LS_OK;
 }
 
 ls_status ls_filter_rows(ls_table *table, const ls_row_filter *how, ls_error *err)
 {
-    return filter_table((table_filter){table, how->settings}, how, err);
+    return filter_table((table_filter){.table = table, .settings = how->settings}, how, err);
 }

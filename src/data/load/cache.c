@@ -75,7 +75,8 @@ ls_cache_key ls_cache_key_of(const ls_data *data, const ls_settings *settings)
         usable = add_setting(&state, settings, dialect[i]);
     usable &= !arena.failed;
     ls_arena_release(&arena);
-    return (ls_cache_key){usable, ls_checksum_finish(&place), ls_checksum_finish(&state)};
+    return (ls_cache_key){
+        .usable = usable, .place = ls_checksum_finish(&place), .state = ls_checksum_finish(&state)};
 }
 
 static ls_status path_of(const ls_cache_key *key, const ls_chunks *chunks, char path[PATH_MAX],
@@ -122,7 +123,8 @@ static ls_status weigh_names(const ls_chunks *chunks, const naming *before, nami
     const ls_table *metadata = &chunks->metadata;
     ls_known_names known = {0};
     const ls_status status = ls_know_names(chunks->spill.settings, &(ls_table){0}, &known, err);
-    *now = (naming){digest_names(&known.listed), digest_names(&known.mentioned)};
+    *now = (naming){.listed = digest_names(&known.listed),
+                    .mentioned = digest_names(&known.mentioned)};
     bool all_there = !metadata->heeds_names;
     for (size_t i = 0; i < ls_table_column_count(&known.mentioned); i++)
         all_there &=
@@ -158,7 +160,8 @@ static void write_index(const ls_chunks *chunks, const naming *names, ls_writer 
 
 static bool read_chunk(ls_reader *index, ls_chunks *chunks)
 {
-    ls_chunk_entry chunk = {chunks->rows, .first_cut = chunks->cuts.size / sizeof(uint64_t)};
+    ls_chunk_entry chunk = {.first_row = chunks->rows,
+                            .first_cut = chunks->cuts.size / sizeof(uint64_t)};
     chunk.rows = ls_read_word(index, LS_MOST_ROWS - chunks->rows);
     chunk.column_count = ls_read_word(index, ls_dictionary_size(&chunks->order));
     index->failed |= chunk.rows == 0;
@@ -229,10 +232,11 @@ ls_status ls_cache_find(const ls_cache_key *key, ls_chunks *chunks, ls_error *er
     if (!key->usable || path_of(key, chunks, path, NULL) != LS_OK) return LS_OK;
     const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0) return LS_OK;
-    ls_chunks found = {
-        .spill = {chunks->spill.settings, .path = strdup(path), .descriptor = descriptor},
-        .missing = chunks->missing,
-        .reused = true};
+    ls_chunks found = {.spill = {.settings = chunks->spill.settings,
+                                 .path = strdup(path),
+                                 .descriptor = descriptor},
+                       .missing = chunks->missing,
+                       .reused = true};
     if (!found.spill.path) (void)close(descriptor);
     ls_buffer room = {0};
     ls_error why;
@@ -255,7 +259,7 @@ ls_status ls_cache_keep(const ls_cache_key *key, ls_chunks *chunks, ls_error *er
     naming names;
     bool fits = false;
     LS_TRY(weigh_names(chunks, &(naming){0}, &names, &fits, err));
-    footer end = {spill->size};
+    footer end = {.index_offset = spill->size};
     ls_writer index = {0};
     write_index(chunks, &names, &index);
     const ls_status status =

@@ -85,7 +85,7 @@ ls_status ls_chunks_add(ls_chunks *chunks, ls_table *table, ls_writer *room, ls_
     if (table->rows > LS_MOST_ROWS - chunks->rows)
         return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", ls_table_name(table),
                        LS_MOST_ROWS);
-    const ls_chunk_entry chunk = {chunks->rows, table->rows};
+    const ls_chunk_entry chunk = {.first_row = chunks->rows, .rows = table->rows};
     if (!ls_buffer_append(&chunks->list, &chunk, sizeof chunk)) return ls_fail_memory(err);
     chunks->rows += table->rows;
     chunks->count++;
@@ -157,8 +157,10 @@ ls_status ls_chunks_load(const ls_chunks *chunks, size_t index, const ls_column 
     *table = (ls_table){.missing = chunks->missing, .is_large = chunks->large};
     if (chunks->whole)
         return ls_table_borrow(chunks->whole, only, table) ? LS_OK : ls_fail_memory(err);
-    loading in = {chunks, (const ls_chunk_entry *)chunks->list.data + index,
-                  chunks->spill.path ? NULL : (const ls_table *)chunks->held.data + index, table};
+    loading in = {.chunks = chunks,
+                  .chunk = (const ls_chunk_entry *)chunks->list.data + index,
+                  .held = chunks->spill.path ? NULL : (const ls_table *)chunks->held.data + index,
+                  .table = table};
     table->first_row = in.chunk->first_row;
     if (in.held && !ls_table_borrow_frame(in.held, table)) return ls_fail_memory(err);
     ls_status status = in.held ? LS_OK : unpack(&in, 0, NULL, err);

@@ -35,7 +35,8 @@ typedef struct ls_chunks {
 
 static inline ls_chunks ls_chunks_of(const ls_table *whole, const char *missing)
 {
-    return (ls_chunks){whole->rows, 1, false, whole, .missing = missing};
+    return (ls_chunks){
+        .rows = whole->rows, .count = 1, .large = false, .whole = whole, .missing = missing};
 }
 
 /* A table that names the columns, and counts the skipped rows. */

@@ -34,7 +34,9 @@ static ls_status take_parsed(void *context, ls_table *chunk, ls_error *err)
 {
     filling *in = context;
     if (!in->first.file && ls_table_has_files(chunk)) in->first.file = ls_table_name(chunk);
-    const ls_chunk_ends ends = {in->chunks, in->rows_in_file, !in->ended && is_inside_file(chunk)};
+    const ls_chunk_ends ends = {.earlier = in->chunks,
+                                .rows_before = in->rows_in_file,
+                                .goes_on = !in->ended && is_inside_file(chunk)};
     LS_TRY(ls_check_totals(chunk, ends, in->chunks->spill.settings, err));
     const size_t last = ends.goes_on ? rows_of_last_file(chunk) : 0;
     in->rows_in_file = last + (last == chunk->rows ? in->rows_in_file : 0);
@@ -44,7 +46,7 @@ static ls_status take_parsed(void *context, ls_table *chunk, ls_error *err)
 /* The reader's table, once it has passed on its last rows, becomes the chunks' metadata. */
 static ls_status parse(const ls_data *data, ls_text_filter filter, ls_chunks *chunks, ls_error *err)
 {
-    filling in = {chunks};
+    filling in = {.chunks = chunks};
     const ls_sink sink = {take_parsed, &in};
     ls_table *table = &chunks->metadata;
     *table = (ls_table){.missing = chunks->missing, .sink = &sink};
@@ -100,9 +102,10 @@ static ls_status filter_chunk(void *context, ls_table *chunk, ls_error *err)
 
 static ls_status filter_chunks(ls_chunks *chunks, ls_row_filter row_filter, ls_error *err)
 {
-    filtering in = {
-        row_filter,
-        {.large = chunks->large, .spill = {row_filter.settings}, .missing = chunks->missing}};
+    filtering in = {.row_filter = row_filter,
+                    .kept = {.large = chunks->large,
+                             .spill = {.settings = row_filter.settings},
+                             .missing = chunks->missing}};
     ls_status status = ls_chunks_visit(chunks, NULL, row_filter.filter, filter_chunk, &in, err);
     ls_buffer_release(&in.room.bytes);
     if (status == LS_OK && chunks->whole &&
@@ -155,7 +158,8 @@ static ls_status drop_weightless_rows(ls_chunks *chunks, ls_row_filter row_filte
 ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chunks, ls_error *err)
 {
     const ls_settings *settings = how.settings;
-    *chunks = (ls_chunks){.spill = {settings}, .missing = ls_settings_text(settings, "missing")};
+    *chunks = (ls_chunks){.spill = {.settings = settings},
+                          .missing = ls_settings_text(settings, "missing")};
     LS_TRY(ls_data_check(data, err));
     if (ls_table_column_count(&data->memory) > 0)
         *chunks = ls_chunks_of(&data->memory, chunks->missing);

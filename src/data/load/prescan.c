@@ -115,8 +115,8 @@ static ls_status note_classes(const scanning *in, ls_table *chunk, ls_column *la
                               column_notes *notes, ls_error *err)
 {
     if (ls_target_has_lists(notes->target))
-        LS_TRY(
-            ls_split_lists(chunk, &labels, (ls_list_form){ls_list_separator(in->settings)}, err));
+        LS_TRY(ls_split_lists(chunk, &labels,
+                              (ls_list_form){.separator = ls_list_separator(in->settings)}, err));
     bool *seen = LS_NEW(&chunk->arena, bool, ls_dictionary_size(&labels->words) + 1);
     if (!seen) return ls_fail_memory(err);
     for (size_t cell = 0; cell < chunk->rows * labels->width; cell++) {
@@ -209,13 +209,15 @@ ls_status ls_prescan_chunks(const ls_chunks *chunks, const ls_settings *settings
     *prescan = (ls_prescan){0};
     const ls_table *metadata = ls_chunks_metadata(chunks);
     const size_t count = ls_table_column_count(metadata);
-    scanning in = {settings, prescan, LS_NEW(&prescan->arena, column_notes, count)};
+    scanning in = {.settings = settings,
+                   .prescan = prescan,
+                   .notes = LS_NEW(&prescan->arena, column_notes, count)};
     prescan->numbers = LS_NEW(&prescan->arena, bool, count);
     LS_TRY(ls_arena_check(&prescan->arena, err));
     for (size_t i = 0; i < count; i++) {
         const char *name = ls_table_column_at(metadata, i)->name;
-        in.notes[i] = (column_notes){ls_target_with(targets, "label", name),
-                                     filter.keeps_text(filter.context, name)};
+        in.notes[i] = (column_notes){.target = ls_target_with(targets, "label", name),
+                                     .keeps_text = filter.keeps_text(filter.context, name)};
     }
     ls_status status = ls_chunks_visit(chunks, NULL, filter, prescan_chunk, &in, err);
     if (status == LS_OK && !sum_up(&in, chunks)) status = ls_fail_memory(err);

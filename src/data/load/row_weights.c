@@ -18,7 +18,7 @@ ls_status ls_peek_weights(ls_table *table, const char *column, const double **ou
         return LS_OK;
     }
     ls_error why = {0};
-    ls_column numbers = {.type = LS_CELL_DOUBLE, .width = 1, .cells = {weights}};
+    ls_column numbers = {.type = LS_CELL_DOUBLE, .width = 1, .cells = {.data = weights}};
     return ls_read_words(table, cells, &numbers, bad, &why) == LS_OK ? LS_OK
                                                                      : ls_error_pass(err, &why);
 }

@@ -146,7 +146,7 @@ static ls_status gather_column(void *context, size_t turn, ls_error *err)
     gathering *in = context;
     const size_t index = turn > 0 ? turn - 1 : 0;
     const ls_column *known = ls_table_column_at(ls_chunks_metadata(in->chunks), index);
-    picking column = {in, ls_table_column_at(in->table, index)};
+    picking column = {.all = in, .to = ls_table_column_at(in->table, index)};
     return turn > 0 ? ls_chunks_visit(in->chunks, known, in->filter, pick_cells, &column, err)
                     : ls_chunks_visit(in->chunks, known, in->filter, pick_origins, in, err);
 }
@@ -184,8 +184,11 @@ static ls_status gather(const ls_chunks *chunks, const ls_settings *settings, ls
         return ls_fail_memory(err);
     table->is_large = chunks->large;
     if (drawn < chunks->rows) sample->rows = rows;
-    gathering in = {chunks, filter, table, rows,
-                    list_rows(chunks->rows, drawn, &prescan->pinned_rows, rows)};
+    gathering in = {.chunks = chunks,
+                    .filter = filter,
+                    .table = table,
+                    .rows = rows,
+                    .count = list_rows(chunks->rows, drawn, &prescan->pinned_rows, rows)};
     return ls_parallel_for(ls_reader_threads(settings, BYTES_PER_THREAD),
                            (ls_range){0, 1 + ls_table_column_count(table)}, gather_column, &in,
                            err);

@@ -80,7 +80,7 @@ ls_status ls_merge_classes(ls_table *table, const ls_column **labels, ls_error *
     *merged = (ls_column){.name = written->name,
                           .type = LS_CELL_WORD,
                           .width = written->width,
-                          .cells = {cells, count * sizeof *cells},
+                          .cells = {.data = cells, .size = count * sizeof *cells},
                           .words = written->words,
                           .borrowed = true};
     *labels = merged;

@@ -115,8 +115,9 @@ static ls_status judge(const date_scan *seen, ls_field *field, ls_error *err)
 
 ls_status ls_guess_dates(const ls_table *table, ls_field *field, ls_error *err)
 {
-    date_scan seen = {table, field->values,
-                      calloc(ls_dictionary_size(&field->values->words) + 1, 1)};
+    date_scan seen = {.table = table,
+                      .column = field->values,
+                      .forms = calloc(ls_dictionary_size(&field->values->words) + 1, 1)};
     if (!seen.forms) return ls_fail_memory(err);
     const ls_status status = read_words(&seen) ? judge(&seen, field, err) : LS_OK;
     free(seen.forms);

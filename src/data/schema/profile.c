@@ -191,7 +191,7 @@ static ls_status profile_field(void *context, size_t index, ls_error *err)
                                                  [LS_DATETIME] = count_dates};
     if (field->kind == LS_IGNORED) return LS_OK;
     ls_profile all = {.counts_rows = field->kind == LS_NUMERIC};
-    counting in = {field, &all, {schema->split}};
+    counting in = {.field = field, .all = &all, .walk = {schema->split}};
     ls_status status = ls_visit_field(schema, field, counters[field->kind], &in, err);
     if (status == LS_OK && field->kind == LS_CATEGORICAL)
         status = choose_vocabulary(schema, &in, err);

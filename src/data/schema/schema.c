@@ -165,7 +165,7 @@ static ls_status mask_labels(ls_table *table, const double *weights, const ls_co
     *masked = (ls_column){.name = (*labels)->name,
                           .type = type,
                           .width = width,
-                          .cells = {cells, count * ls_cell_size(type)},
+                          .cells = {.data = cells, .size = count * ls_cell_size(type)},
                           .words = (*labels)->words,
                           .borrowed = true};
     *labels = masked;
@@ -211,8 +211,9 @@ ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_fiel
         ls_json_text(field->target, "weight")
             ? NULL
             : ls_table_find_exact(ls_chunks_metadata(&schema->chunks), field->name);
-    return ls_chunks_visit(&schema->chunks, column, (ls_text_filter){is_text, field}, visit_chunk,
-                           &(field_visit){schema, field, visit, context}, err);
+    return ls_chunks_visit(
+        &schema->chunks, column, (ls_text_filter){is_text, field}, visit_chunk,
+        &(field_visit){.schema = schema, .field = field, .visit = visit, .context = context}, err);
 }
 
 static ls_status check_roles(const ls_schema *schema, const ls_field *field, ls_error *err)
@@ -371,7 +372,7 @@ ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *er
     schema->split = split;
     uint32_t *list = LS_NEW(&schema->table.arena, uint32_t, schema->table.rows);
     if (!list) return ls_fail_memory(err);
-    schema->training = (ls_rows){list};
+    schema->training = (ls_rows){.list = list};
     ls_split_walk walk = {split};
     for (uint32_t i = 0; i < schema->table.rows; i++) {
         const ls_sample_row each =

@@ -105,10 +105,10 @@ json_t *ls_list_words(const ls_dictionary *words, const uint32_t *counts, size_t
         const ls_text written = ls_dictionary_at(words, i);
         ls_text text = written;
         arena.failed = !ls_make_canonical(&text, LS_FOLD_CASE, &room);
-        entries[next++] =
-            (entry){text.bytes == written.bytes ? text.bytes
-                                                : ls_arena_text(&arena, text.bytes, text.length),
-                    written.bytes};
+        entries[next++] = (entry){.canonical = text.bytes == written.bytes
+                                                   ? text.bytes
+                                                   : ls_arena_text(&arena, text.bytes, text.length),
+                                  .written = written.bytes};
     }
     json_t *list = arena.failed ? NULL : json_array();
     if (list && kept > 0) qsort(entries, kept, sizeof *entries, compare_entries);

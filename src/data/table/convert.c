@@ -78,7 +78,7 @@ static ls_status derive(ls_table *table, const ls_column *column, ls_cell_type t
     const size_t size = table->rows * column->width * ls_cell_size(type);
     ls_column *derived = LS_NEW(&table->arena, ls_column, 1);
     if (!derived) return ls_fail_memory(err);
-    *derived = (ls_column){column->name, type, column->width};
+    *derived = (ls_column){.name = column->name, .type = type, .width = column->width};
     if (!ls_buffer_reserve(&derived->cells, size)) return ls_fail_memory(err);
     derived->cells.size = size;
     *slot = derived;
@@ -188,8 +188,12 @@ ls_status ls_as_categories(ls_table *table, ls_column *column, const ls_column *
     if (!column->categories && are_categories(table, column)) {
         column->categories = LS_NEW(&table->arena, ls_column, 1);
         if (!column->categories) return ls_fail_memory(err);
-        *column->categories = (ls_column){column->name,  LS_CELL_WORD,  column->width,
-                                          column->cells, column->words, .borrowed = true};
+        *column->categories = (ls_column){.name = column->name,
+                                          .type = LS_CELL_WORD,
+                                          .width = column->width,
+                                          .cells = column->cells,
+                                          .words = column->words,
+                                          .borrowed = true};
     } else if (!column->categories) {
         LS_TRY(derive(table, column, LS_CELL_WORD, &column->categories, err));
         if (!(column->type == LS_CELL_WORD ? clean_words : spell_numbers)(table, column))

@@ -83,7 +83,7 @@ static bool arrange(const piece pieces[3], char mark, ls_date_order order, date 
     const piece a = pieces[0], b = pieces[1], c = pieces[2];
     const bool named = a.digits == 0 || b.digits == 0;
     if (c.digits == 0 || b.digits > 2 || (mark == ' ' && !named)) return false;
-    *out = (date){a.value, b.value, c.value};
+    *out = (date){.year = a.value, .month = b.value, .day = c.value};
     if (a.digits == 4) return c.digits <= 2 && is_real(*out);
     /* With dots or dashes, 1.2.10 is more likely a version or a code. */
     const bool padded = a.digits == 2 && b.digits == 2,
@@ -94,7 +94,8 @@ static bool arrange(const piece pieces[3], char mark, ls_date_order order, date 
         return short_year && is_real(*out);
     }
     const int year = short_year ? full_year(c.value) : c.value;
-    const date day_first = {year, b.value, a.value}, month_first = {year, a.value, b.value};
+    const date day_first = {.year = year, .month = b.value, .day = a.value},
+               month_first = {year, a.value, b.value};
     if (named) order = b.digits == 0 ? LS_DAY_FIRST : LS_MONTH_FIRST;
     if (order == LS_ORDER_UNKNOWN && a.value != b.value && is_real(day_first) &&
         is_real(month_first))
@@ -161,7 +162,7 @@ static void skip_weekday(cursor *in)
 
 static bool parse(ls_text text, ls_date_order order, double parts[LS_DATE_PART_COUNT], bool *zoned)
 {
-    cursor in = {text.bytes, text.bytes + text.length};
+    cursor in = {.at = text.bytes, .end = text.bytes + text.length};
     piece pieces[3];
     skip_weekday(&in);
     if (!take_piece(&in, &pieces[0]) || !take(&in, "-/. ")) return false;
@@ -256,10 +257,10 @@ ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls
     for (size_t cell = 0; cell < cells; cell++)
         values[cell] =
             ls_word_at(categories, cell) < 0 ? (double)NAN : by_word[ls_word_at(categories, cell)];
-    *numbers = (ls_column){categories->name,
-                           LS_CELL_DOUBLE,
-                           categories->width,
-                           {values, cells * sizeof *values},
+    *numbers = (ls_column){.name = categories->name,
+                           .type = LS_CELL_DOUBLE,
+                           .width = categories->width,
+                           .cells = {.data = values, .size = cells * sizeof *values},
                            .borrowed = true};
     *out = numbers;
     return LS_OK;

@@ -41,9 +41,9 @@ bool ls_table_drop_rows(ls_table *table, const bool *marked)
     for (size_t i = 0; whole && i < ls_table_column_count(table); i++) {
         ls_column *column = ls_table_column_at(table, i);
         ls_column old = *column;
-        *column = (ls_column){old.name,
-                              old.type,
-                              old.width,
+        *column = (ls_column){.name = old.name,
+                              .type = old.type,
+                              .width = old.width,
                               .unnamed = old.unnamed,
                               .stays_words = old.stays_words,
                               .joined_by = old.joined_by,

@@ -34,10 +34,11 @@ static word read_word(const ls_table *table, ls_text text, double missing)
 {
     double value = 0;
     if (ls_cell_number(table, text, &value) && !isfinite(value))
-        return (word){{value, value}, LS_NO_MARK};
+        return (word){.values = {value, value}, .sign = LS_NO_MARK};
     const ls_decimal_values both = ls_read_formatted(text);
-    return (word){
-        {usable(both.point, missing), usable(both.comma, missing)}, ls_sign_of(both), both.unit};
+    return (word){.values = {usable(both.point, missing), usable(both.comma, missing)},
+                  .sign = ls_sign_of(both),
+                  .unit = both.unit};
 }
 
 static ls_text text_at(const number_reader *in, size_t cell)
@@ -221,7 +222,8 @@ static void read_booleans(const ls_dictionary *texts, word *words)
             const double value = words[i].values[0], is_true = ls_text_is_word(text, "true");
             const bool boolean = is_true == 1 || ls_text_is_word(text, "false");
             if (!boolean && !isnan(value) && value != 0 && value != 1) return;
-            if (boolean && pass == 1) words[i] = (word){{is_true, is_true}, LS_NO_MARK};
+            if (boolean && pass == 1)
+                words[i] = (word){.values = {is_true, is_true}, .sign = LS_NO_MARK};
         }
     }
 }
@@ -234,7 +236,7 @@ ls_status ls_read_words(const ls_table *table, const ls_column *column, ls_colum
     if (!words) return ls_fail_memory(err);
     number_reader in = {.table = table, .column = column, .words = words + 1, .numbers = numbers};
     in.bad_rows = bad_rows;
-    words[0] = (word){{(double)NAN, (double)NAN}, LS_NO_MARK};
+    words[0] = (word){.values = {(double)NAN, (double)NAN}, .sign = LS_NO_MARK};
     const double missing = ls_missing_number(table, column);
     for (size_t i = 0; i < word_count; i++) {
         words[i + 1] = read_word(table, ls_dictionary_at(&column->words, i), missing);

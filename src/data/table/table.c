@@ -50,7 +50,8 @@ ls_column *ls_table_add_column(ls_table *table, ls_text name, ls_cell_type type,
     if (!column || !ls_buffer_reserve(&table->columns, sizeof(ls_column *))) return NULL;
     const int32_t index = ls_dictionary_add(&table->names, name);
     if (index < 0) return NULL;
-    *column = (ls_column){ls_dictionary_at(&table->names, (size_t)index).bytes, type, width};
+    *column = (ls_column){
+        .name = ls_dictionary_at(&table->names, (size_t)index).bytes, .type = type, .width = width};
     (void)ls_buffer_append(&table->columns, &column, sizeof(ls_column *));
     return add_likeness(table, column) ? column : NULL;
 }
@@ -203,7 +204,8 @@ bool ls_table_add_origin(ls_table *table, ls_row_origin origin)
 
 bool ls_table_set_origin(ls_table *table, const char *file, size_t line)
 {
-    return ls_table_add_origin(table, (ls_row_origin){file, table->rows, line});
+    return ls_table_add_origin(table,
+                               (ls_row_origin){.file = file, .row = table->rows, .line = line});
 }
 
 ls_status ls_table_count_skipped(ls_table *table, size_t rows, const char *reason, ls_error *err)

@@ -158,15 +158,17 @@ ls_decimal_values ls_read_formatted(ls_text text)
         return (ls_decimal_values){.point = value, .comma = value};
     if (plain && (text.length <= 4 || text.bytes[text.length - 4] != '.'))
         return (ls_decimal_values){.point = value, .comma = (double)NAN};
-    if (ls_parse_duration(text, &value)) return (ls_decimal_values){value, value, {LS_SECONDS}};
+    if (ls_parse_duration(text, &value))
+        return (ls_decimal_values){.point = value, .comma = value, .unit = {LS_SECONDS}};
 
     const affixes around = take_affixes(&text);
     if (around.clashes) return none;
     /* The accounting format shows zero as "$ -". */
     if (text.length == 0 && around.minuses == 1 && ls_is_currency(around.unit))
-        return (ls_decimal_values){0, 0, around.unit};
-    ls_decimal_values both = {plain ? value : read_with(text, '.', &around),
-                              read_with(text, ',', &around), around.unit};
+        return (ls_decimal_values){.point = 0, .comma = 0, .unit = around.unit};
+    ls_decimal_values both = {.point = plain ? value : read_with(text, '.', &around),
+                              .comma = read_with(text, ',', &around),
+                              .unit = around.unit};
     if (ls_sign_of(both) == LS_OPEN_COMMA && implies_point(around.unit)) both.comma = (double)NAN;
     return both;
 }

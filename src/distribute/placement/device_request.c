@@ -20,8 +20,9 @@ ls_plugin_choice ls_plugin_choice_read(const ls_settings *settings, ls_arena *ar
         options = ls_arena_format(arena, "%s%s%s", options, i > 0 ? "," : "",
                                   json_string_value(json_array_get(list, i)));
     const char *path = copy_of(ls_plugin_path(settings), arena);
-    return (ls_plugin_choice){path, copy_of(ls_settings_text(settings, "dump_hlo"), arena),
-                              options};
+    return (ls_plugin_choice){.path = path,
+                              .dump = copy_of(ls_settings_text(settings, "dump_hlo"), arena),
+                              .options = options};
 }
 
 ls_status ls_request_devices(const ls_device *devices, size_t count, ls_arena *arena,

@@ -112,9 +112,10 @@ ls_status ls_accelerator_open(const ls_plugin_choice *plugin,
                               const ls_device_request *device_request, ls_comm *comm, ls_keys *keys,
                               ls_arena *arena, ls_accelerator *out, ls_error *err)
 {
-    *out = (ls_accelerator){.layout = {device_request->replicas, device_request->replicas,
-                                       device_request->cores,
-                                       device_request->spmd && device_request->cores > 1},
+    *out = (ls_accelerator){.layout = {.replicas = device_request->replicas,
+                                       .all_replicas = device_request->replicas,
+                                       .cores = device_request->cores,
+                                       .spmd = device_request->spmd && device_request->cores > 1},
                             .devices = device_request->indices,
                             .keys = keys,
                             .dump = plugin->dump,
@@ -122,9 +123,11 @@ ls_status ls_accelerator_open(const ls_plugin_choice *plugin,
     bool alone = !keys;
     if (keys && device_request->type == LS_DEVICE_GPU)
         LS_TRY(find_shared_gpu(device_request, comm, &alone, err));
-    const ls_client_request request = {device_request->type, plugin->path, plugin->options,
-                                       alone ? 0 : ls_comm_rank(comm),
-                                       alone ? 1 : ls_comm_size(comm)};
+    const ls_client_request request = {.type = device_request->type,
+                                       .path = plugin->path,
+                                       .options = plugin->options,
+                                       .rank = alone ? 0 : ls_comm_rank(comm),
+                                       .host_count = alone ? 1 : ls_comm_size(comm)};
     LS_TRY(ls_client_connect(&request, &out->client, err));
     LS_TRY(device_request->indices ? check_named(out->client, device_request, err)
                                    : choose_by_mesh(device_request, arena, out, err));

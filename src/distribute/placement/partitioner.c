@@ -35,8 +35,8 @@ static ls_status read_partitioner(const ls_settings *settings, const char *name,
     const ls_text kind = {text, strcspn(text, ":")};
     for (size_t i = 0; i < LS_COUNT(kinds); i++) {
         const char *at = text + kind.length;
-        *out =
-            (ls_partitioner){(ls_partitioner_kind)i, .most = i == LS_MIN_SIZE ? servers : SIZE_MAX};
+        *out = (ls_partitioner){.kind = (ls_partitioner_kind)i,
+                                .most = i == LS_MIN_SIZE ? servers : SIZE_MAX};
         if (!ls_text_equal(kind, ls_text_of(kinds[i])) ||
             (i != LS_FIXED_SHARDS && !read_field(&at, true, &out->bytes)))
             continue;
@@ -53,9 +53,9 @@ ls_status ls_partitioning_read(const ls_settings *settings, size_t servers, bool
                                ls_partitioning *out, ls_error *err)
 {
     const size_t most = by_default ? servers : 1;
-    *out = (ls_partitioning){{LS_MIN_SIZE, 64 << 20, most},
-                             {LS_MIN_SIZE, 256 << 10, most},
-                             ls_settings_is(settings, "partition_strategy", "mod")};
+    *out = (ls_partitioning){.input_layer = {.kind = LS_MIN_SIZE, .bytes = 64 << 20, .most = most},
+                             .others = {.kind = LS_MIN_SIZE, .bytes = 256 << 10, .most = most},
+                             .by_mod = ls_settings_is(settings, "partition_strategy", "mod")};
     LS_TRY(read_partitioner(settings, "partitioner", servers, &out->others, err));
     if (ls_settings_given(settings, "partitioner")) out->input_layer = out->others;
     return read_partitioner(settings, "input_layer_partitioner", servers, &out->input_layer, err);
@@ -66,10 +66,11 @@ ls_status ls_partition_variable(const ls_partitioning *rules, const ls_variable_
 {
     const bool is_input =
         variable->kind == LS_VARIABLE_TABLE || ls_is_wide_variable(variable->name);
-    *out = (ls_partition){variable->rows,
-                          ls_partitioner_count(is_input ? rules->input_layer : rules->others,
-                                               variable->rows, variable->columns * sizeof(float)),
-                          rules->by_mod && variable->kind == LS_VARIABLE_TABLE};
+    *out = (ls_partition){
+        .rows = variable->rows,
+        .count = ls_partitioner_count(is_input ? rules->input_layer : rules->others, variable->rows,
+                                      variable->columns * sizeof(float)),
+        .by_mod = rules->by_mod && variable->kind == LS_VARIABLE_TABLE};
     if (out->count <= LS_MOST_SLICES) return LS_OK;
     return ls_fail(err, LS_INVALID_ARGUMENT,
                    "the partitioner cuts '%s' into %zu slices, and the most is %d; ask for fewer "

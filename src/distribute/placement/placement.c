@@ -87,12 +87,12 @@ static ls_status find_tpu(const ls_settings *settings, ls_placement *placement, 
     LS_TRY(ls_cluster_resolve_for_tpu(ls_settings_text(settings, "coordinator"),
                                       ls_settings_text(settings, "tpu_job_name"), cluster, err));
     if (cluster->role != LS_ROLE_TRAINER) return LS_OK;
-    const ls_tpu_query query = {LS_PCI_DIRECTORY,
-                                ls_settings_text(settings, "tpu"),
-                                ls_settings_text(settings, "zone"),
-                                ls_settings_text(settings, "project"),
-                                ls_plugin_path(settings) != NULL,
-                                ls_settings_float(settings, "timeout")};
+    const ls_tpu_query query = {.pci_directory = LS_PCI_DIRECTORY,
+                                .name = ls_settings_text(settings, "tpu"),
+                                .zone = ls_settings_text(settings, "zone"),
+                                .project = ls_settings_text(settings, "project"),
+                                .has_plugin = ls_plugin_path(settings) != NULL,
+                                .timeout = ls_settings_float(settings, "timeout")};
     LS_TRY(ls_tpu_find(&query, &placement->arena, &placement->tpu, err));
     return ls_cluster_take_tpu(&placement->tpu, cluster, err);
 }
@@ -139,7 +139,7 @@ static ls_status request_tpu(const ls_settings *settings, size_t *count, ls_plac
         *count = 1;
     }
     if (ls_settings_given(settings, "device")) return LS_OK;
-    *device_request = (ls_device_request){LS_DEVICE_TPU, *count};
+    *device_request = (ls_device_request){.type = LS_DEVICE_TPU, .replicas = *count};
     if (!ls_settings_given(settings, "replicas") && ls_settings_int(settings, "num_shards") > 1)
         device_request->shards = *count;
     const json_t *shape = ls_settings_value(settings, "computation_shape");
@@ -184,10 +184,11 @@ static ls_status read_network_settings(const ls_settings *settings, ls_placement
 {
     placement->timeout = ls_settings_float(settings, "timeout");
     placement->reduce = (ls_reduce_options){
-        ls_arena_format(&placement->arena, "%s", ls_settings_text(settings, "all_reduce")),
-        (size_t)ls_settings_int(settings, "num_packs"),
-        (size_t)ls_settings_int(settings, "agg_small_grads_max_bytes"),
-        (size_t)ls_settings_int(settings, "agg_small_grads_max_group")};
+        .algorithms =
+            ls_arena_format(&placement->arena, "%s", ls_settings_text(settings, "all_reduce")),
+        .packs = (size_t)ls_settings_int(settings, "num_packs"),
+        .small_bytes = (size_t)ls_settings_int(settings, "agg_small_grads_max_bytes"),
+        .small_group = (size_t)ls_settings_int(settings, "agg_small_grads_max_group")};
     LS_TRY(ls_arena_check(&placement->arena, err));
     return ls_reduce_options_check(&placement->reduce, &placement->fixed_order, err);
 }

@@ -142,13 +142,19 @@ static inline size_t ls_placement_replica(const ls_placement *placement, size_t 
 static inline ls_replica_coord ls_coord_of_replica(const ls_placement *placement, size_t replica)
 {
     const size_t each = placement->replica_count;
-    return (ls_replica_coord){replica / each, placement->worker_count, replica % each, each};
+    return (ls_replica_coord){.worker = replica / each,
+                              .worker_count = placement->worker_count,
+                              .replica = replica % each,
+                              .replica_count = each};
 }
 
 /* All of this worker's replicas together. */
 static inline ls_replica_coord ls_coord_of_worker(const ls_placement *placement)
 {
-    return (ls_replica_coord){placement->worker, placement->worker_count, 0, 1};
+    return (ls_replica_coord){.worker = placement->worker,
+                              .worker_count = placement->worker_count,
+                              .replica = 0,
+                              .replica_count = 1};
 }
 
 #endif

@@ -184,8 +184,10 @@ ls_coordinator_state ls_coordinator_state_of(ls_coordinator *coordinator)
 {
     const ls_lease_table *leases = &coordinator->leases;
     ls_coordinator_lock(coordinator);
-    const ls_coordinator_state state = {leases->unfinished, ls_lease_table_idle_step(leases),
-                                        leases->horizon, leases->end};
+    const ls_coordinator_state state = {.unfinished = leases->unfinished,
+                                        .rest = ls_lease_table_idle_step(leases),
+                                        .horizon = leases->horizon,
+                                        .end = leases->end};
     ls_coordinator_unlock(coordinator);
     return state;
 }

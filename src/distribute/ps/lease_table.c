@@ -48,7 +48,7 @@ ls_range ls_lease_table_grant(ls_lease_table *leases, const void *lessee, ls_cla
     if (run.count == 0) run = find_fresh(leases, end, claim.steps);
     if (run.count == 0) run = find_waiting(leases, end, claim.steps, now - claim.patience);
     for (size_t i = 0; i < run.count; i++)
-        *entry_of(leases, run.first + i) = (ls_lease_entry){lessee, now};
+        *entry_of(leases, run.first + i) = (ls_lease_entry){.lessee = lessee, .since = now};
     if (run.count > 0) leases->fresh = ls_max(leases->fresh, run.first + run.count);
     return run;
 }

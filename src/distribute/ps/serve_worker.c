@@ -110,7 +110,7 @@ static ls_status renew_leases(worker_session *self, ls_error *err)
     ls_reader reader = ls_reader_of(&self->message);
     const size_t done = ls_read_word(&reader, self->steps.count);
     const char *results = ls_read_bytes(&reader, done, coordinator->result_size);
-    ls_claim claim = {ls_read_word(&reader, SIZE_MAX)};
+    ls_claim claim = {.steps = ls_read_word(&reader, SIZE_MAX)};
     claim.before = ls_read_word(&reader, UINT64_MAX);
     claim.patience = 1e-3 * (double)ls_read_word(&reader, UINT64_MAX);
     LS_TRY(ls_reader_finish(&reader, ls_connection_peer(self->conn), err));
@@ -150,7 +150,7 @@ static void see_off(worker_session *self, ls_error *why)
 
 void ls_coordinator_serve_worker(void *context, ls_connection *conn)
 {
-    worker_session self = {context, conn};
+    worker_session self = {.coordinator = context, .conn = conn};
     ls_error why = {0};
     ls_status status = welcome(&self, &why);
     if (status == LS_OK) status = send_config(&self, &why);

@@ -21,8 +21,11 @@ typedef struct server {
 static ls_shard_service shard_service_for(const server *self, const ls_connection *conn,
                                           ls_request_kind last_allowed)
 {
-    return (ls_shard_service){self->slices, ls_connection_peer(conn), last_allowed, self->stopping,
-                              self->placement->threads};
+    return (ls_shard_service){.slices = self->slices,
+                              .client = ls_connection_peer(conn),
+                              .last_allowed = last_allowed,
+                              .stopping = self->stopping,
+                              .threads = self->placement->threads};
 }
 
 static void serve_chief(void *context, ls_connection *conn)
@@ -118,7 +121,7 @@ static ls_status serve(server *self, ls_listener *listener, void *context, ls_er
 ls_status ls_server_run(const ls_placement *placement, const atomic_bool *stopping,
                         ls_listener *listener, void *context, ls_error *err)
 {
-    server self = {placement, stopping};
+    server self = {.placement = placement, .stopping = stopping};
     ls_error why = {0};
     why.status = serve(&self, listener, context, &why);
     ls_conn_threads_stop(&self.workers, 0, why.status == LS_OK ? NULL : &why);

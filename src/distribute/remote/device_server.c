@@ -95,8 +95,11 @@ static ls_status open_devices(session *self, json_t *description, ls_error *err)
     if (!indices) return ls_fail_memory(err);
     for (size_t i = 0; i < count; i++)
         indices[i] = (size_t)json_integer_value(json_array_get(list, i));
-    const ls_device_request device_request = {(ls_device_type)type, count / (size_t)cores,
-                                              (size_t)cores, indices, .spmd = spmd};
+    const ls_device_request device_request = {.type = (ls_device_type)type,
+                                              .replicas = count / (size_t)cores,
+                                              .cores = (size_t)cores,
+                                              .indices = indices,
+                                              .spmd = spmd};
     return ls_accelerator_open(self->host->plugin, &device_request, NULL, NULL, &self->arena,
                                &self->accelerator, err);
 }
@@ -112,8 +115,11 @@ static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
         copies < 1 || copies > 1024 || packs < 0 || packs > 1024 || small_bytes < 0 ||
         small_group < 0)
         return malformed(self, err);
-    self->reduce = (ls_reduce_options){ls_arena_format(&self->arena, "%s", algorithms),
-                                       (size_t)packs, (size_t)small_bytes, (size_t)small_group};
+    self->reduce =
+        (ls_reduce_options){.algorithms = ls_arena_format(&self->arena, "%s", algorithms),
+                            .packs = (size_t)packs,
+                            .small_bytes = (size_t)small_bytes,
+                            .small_group = (size_t)small_group};
     LS_TRY(ls_arena_check(&self->arena, err));
     LS_TRY(ls_kernels_choose(&self->kernels, err));
     LS_TRY(ls_pool_create(self->host->threads, &self->pool, err));
@@ -182,19 +188,19 @@ static ls_status plan_program(session *self, json_t *description, served *made, 
         const size_t number = (size_t)json_integer_value(json_array_get(numbers, i));
         if (number < ls_graph_size(made->graph)) outputs[i] = ls_graph_tensor(made->graph, number);
     }
-    made->program = (ls_program){made->graph,
-                                 outputs,
-                                 count,
-                                 self->weights,
-                                 serving,
-                                 (size_t)batch_size,
-                                 (size_t)most_rows,
-                                 (uint64_t)seed,
-                                 (size_t)cores,
-                                 deferred,
-                                 self->comm,
-                                 self->reduce,
-                                 bf16};
+    made->program = (ls_program){.graph = made->graph,
+                                 .outputs = outputs,
+                                 .output_count = count,
+                                 .weights = self->weights,
+                                 .serving = serving,
+                                 .batch_size = (size_t)batch_size,
+                                 .most_rows = (size_t)most_rows,
+                                 .seed = (uint64_t)seed,
+                                 .cores_per_replica = (size_t)cores,
+                                 .deferred_writes = deferred,
+                                 .comm = self->comm,
+                                 .reduce = self->reduce,
+                                 .bf16 = bf16};
     LS_TRY(adopt_variables(self, made, err));
     LS_TRY(
         self->accelerator.client
@@ -273,8 +279,10 @@ static ls_status pull(session *self, ls_error *err)
 static ls_status run_batch(session *self, const served *target, ls_step_mode mode, ls_error *err)
 {
     const ls_program *program = &target->program;
-    ls_batch batch = {target->feeds, target->rows, .step = ls_read_word(&self->request, UINT64_MAX),
-                      target->outputs};
+    ls_batch batch = {.feeds = target->feeds,
+                      .rows = target->rows,
+                      .step = ls_read_word(&self->request, UINT64_MAX),
+                      .outputs = target->outputs};
     batch.row_count = ls_read_word(&self->request, program->most_rows);
     double rate = 0;
     const void *given =
@@ -284,7 +292,8 @@ static ls_status run_batch(session *self, const served *target, ls_step_mode mod
         ls_coord_rows(ls_program_coord(program), program->batch_size, batch.row_count);
     for (size_t i = 0; i < program->graph->feed_count; i++) {
         const size_t stride = target->inputs[i] ? target->inputs[i]->columns * sizeof(float) : 0;
-        target->feeds[i] = (ls_feed){ls_read_bytes(&self->request, own.count, stride), stride};
+        target->feeds[i] =
+            (ls_feed){.data = ls_read_bytes(&self->request, own.count, stride), .stride = stride};
     }
     if (self->request.failed || batch.row_count == 0) return malformed(self, err);
     size_t done = 0;
@@ -367,7 +376,7 @@ static void release(session *self, const ls_error *why)
 void ls_serve_client(const ls_device_host *host, ls_connection *conn, ls_error *why)
 {
     (void)ls_float_mode_enter();
-    session self = {host, conn, ls_connection_peer(conn)};
+    session self = {.host = host, .conn = conn, .client = ls_connection_peer(conn)};
     uint64_t nonce = 0;
     ls_token_nonce(&nonce, sizeof nonce);
     ls_endpoint_offer(host->endpoint, service_of(nonce).text);

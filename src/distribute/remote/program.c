@@ -16,8 +16,10 @@ typedef struct remote_program {
 
 static ls_range rows_of(const remote_program *self, size_t task, const ls_batch *batch)
 {
-    return ls_coord_rows((ls_replica_coord){task, self->remote->count, 0, 1},
-                         self->program.batch_size, batch->row_count);
+    return ls_coord_rows(
+        (ls_replica_coord){
+            .worker = task, .worker_count = self->remote->count, .replica = 0, .replica_count = 1},
+        self->program.batch_size, batch->row_count);
 }
 
 static void write_input(ls_writer *request, const ls_batch *batch, const ls_tensor *input,
@@ -190,13 +192,17 @@ static ls_status send_program(remote_program *self, ls_error *err)
 ls_status ls_remote_plan(ls_remote *remote, const ls_program *program, ls_executable **out,
                          ls_error *err)
 {
-    static const ls_backend backend = {run, read_stored, write_stored, destroy};
+    static const ls_backend backend = {
+        .run = run, .read_stored = read_stored, .write_stored = write_stored, .destroy = destroy};
     *out = NULL;
     LS_TRY(ls_graph_check(program->graph, err));
     LS_TRY(ls_program_check_outputs(program, err));
     remote_program *self = calloc(1, sizeof *self);
     if (!self) return ls_fail_memory(err);
-    *self = (remote_program){{&backend}, remote, LS_MOST_PROGRAMS, *program};
+    *self = (remote_program){.executable = {&backend},
+                             .remote = remote,
+                             .number = LS_MOST_PROGRAMS,
+                             .program = *program};
     const ls_status status = send_program(self, err);
     if (status == LS_OK)
         *out = &self->executable;

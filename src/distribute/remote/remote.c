@@ -70,8 +70,10 @@ static void *serve_own_task(void *context)
 static ls_status start_own_task(ls_remote *remote, ls_endpoint *endpoint, ls_error *err)
 {
     const ls_placement *placement = remote->placement;
-    remote->own_host =
-        (ls_device_host){&placement->cluster, endpoint, placement->threads, &placement->plugin};
+    remote->own_host = (ls_device_host){.cluster = &placement->cluster,
+                                        .endpoint = endpoint,
+                                        .threads = placement->threads,
+                                        .plugin = &placement->plugin};
     LS_TRY(ls_endpoint_accept(endpoint, LS_OWN_DEVICE_SERVICE, placement->timeout,
                               &remote->own_conn, err));
     if (!remote->own_conn)
@@ -153,9 +155,9 @@ ls_status ls_remote_open(const ls_placement *placement, ls_endpoint *endpoint, l
 {
     ls_remote *remote = *out = calloc(1, sizeof *remote);
     if (!remote) return ls_fail_memory(err);
-    *remote =
-        (ls_remote){placement, .conns = calloc(placement->remote_count, sizeof(ls_connection *)),
-                    .fetching = PTHREAD_MUTEX_INITIALIZER};
+    *remote = (ls_remote){.placement = placement,
+                          .conns = calloc(placement->remote_count, sizeof(ls_connection *)),
+                          .fetching = PTHREAD_MUTEX_INITIALIZER};
     if (!remote->conns) return ls_fail_memory(err);
     json_t *beginning = describe_beginning(placement);
     uint64_t session = 0;

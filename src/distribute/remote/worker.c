@@ -126,8 +126,10 @@ static ls_status listen_for_clients(worker *self, ls_settings *settings, ls_clus
     const ls_plugin_choice plugin = ls_plugin_choice_read(settings, &cluster->arena);
     LS_TRY(ls_arena_check(&cluster->arena, err));
     self->host = (ls_device_host){
-        cluster, NULL,
-        threads > 0 ? threads : ls_max(ls_usable_cores() / cluster->neighbour_count, 1), &plugin};
+        .cluster = cluster,
+        .endpoint = NULL,
+        .threads = threads > 0 ? threads : ls_max(ls_usable_cores() / cluster->neighbour_count, 1),
+        .plugin = &plugin};
     LS_TRY(ls_endpoint_open(cluster->self, NULL, ls_settings_float(settings, "timeout"),
                             &self->host.endpoint, err));
     ls_endpoint_offer(self->host.endpoint, LS_DEVICE_SERVICE);
@@ -144,7 +146,7 @@ ls_status ls_worker_serve(const ls_settings *settings, ls_listener *listener, vo
 {
     ls_settings *own = NULL;
     ls_cluster cluster = {0};
-    worker self = {listener, context};
+    worker self = {.listener = listener, .context = context};
     ls_status status = ls_settings_copy(settings, &own, err);
     if (status == LS_OK) status = listen_for_clients(&self, own, &cluster, err);
     ls_cluster_release(&cluster);

@@ -28,7 +28,8 @@ ls_status ls_async_loop_create(ls_cluster_context *cluster_ctx, ls_loop *loop, l
 {
     ls_async_loop *async = *out = calloc(1, sizeof *async);
     if (!async) return ls_fail_memory(err);
-    *async = (ls_async_loop){cluster_ctx, loop, cluster_ctx->placement->pace};
+    *async = (ls_async_loop){
+        .cluster_ctx = cluster_ctx, .loop = loop, .pace = cluster_ctx->placement->pace};
     if (async->pace.seconds > 0) async->pace.seconds = fmax(async->pace.seconds, least_seconds);
     const ls_program *program = ls_loop_program(loop);
     size_t values = 1;
@@ -91,8 +92,9 @@ static ls_status run_lease(ls_async_loop *async, ls_error *err)
     /* Rows on disk come in long runs, which the next lease will probably share. */
     const uint64_t horizon = ls_loop_is_streamed(async->loop) ? end : UINT64_MAX;
     const double start = ls_now();
-    LS_TRY(ls_loop_run(async->loop, (ls_step_range){steps.first, end, horizon}, keep_result, async,
-                       err));
+    LS_TRY(ls_loop_run(async->loop,
+                       (ls_step_range){.first = steps.first, .end = end, .horizon = horizon},
+                       keep_result, async, err));
     async->last_seconds = ls_now() - start;
     adjust_pace(async);
     return LS_OK;
@@ -100,8 +102,9 @@ static ls_status run_lease(ls_async_loop *async, ls_error *err)
 
 static ls_claim next_claim(const ls_async_loop *async)
 {
-    return (ls_claim){async->pace.steps, UINT64_MAX,
-                      0.25 + 3 * fmax(async->last_seconds, async->pace.seconds)};
+    return (ls_claim){.steps = async->pace.steps,
+                      .before = UINT64_MAX,
+                      .patience = 0.25 + 3 * fmax(async->last_seconds, async->pace.seconds)};
 }
 
 static ls_status drain_result(ls_async_loop *async, uint64_t step, ls_drain *drain, void *context,

@@ -123,7 +123,7 @@ ls_status ls_cluster_context_open(ls_placement *placement, const ls_settings *se
                                   const char *activity, bool listens,
                                   ls_cluster_context *cluster_ctx, ls_error *err)
 {
-    *cluster_ctx = (ls_cluster_context){placement};
+    *cluster_ctx = (ls_cluster_context){.placement = placement};
     LS_TRY(join_cluster(settings, activity, listens, cluster_ctx, err));
     const bool scores_apart = placement->scoring && ls_requests_accelerator(placement->scoring);
     if (!ls_requests_accelerator(&placement->device_request) && !scores_apart) return LS_OK;
@@ -167,9 +167,9 @@ void ls_cluster_context_leave(ls_cluster_context *cluster_ctx, const ls_error *w
     ls_async_worker_close(&cluster_ctx->async_worker, why ? &excuse : NULL);
     ls_shard_client_leave(cluster_ctx->shard_client, why, cluster_ctx->servers_linger);
     ls_endpoint_close(cluster_ctx->endpoint);
-    *cluster_ctx =
-        (ls_cluster_context){cluster_ctx->placement, .shard_client = cluster_ctx->shard_client,
-                             .acceleration = cluster_ctx->acceleration};
+    *cluster_ctx = (ls_cluster_context){.placement = cluster_ctx->placement,
+                                        .shard_client = cluster_ctx->shard_client,
+                                        .acceleration = cluster_ctx->acceleration};
 }
 
 void ls_cluster_context_close(ls_cluster_context *cluster_ctx, const ls_error *why)

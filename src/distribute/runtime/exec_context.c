@@ -14,7 +14,9 @@ static const ls_accelerator *if_open(const ls_accelerator *accelerator)
 ls_status ls_exec_context_start(const ls_cluster_context *cluster_ctx, size_t most_threads,
                                 ls_exec_context *exec, ls_error *err)
 {
-    *exec = (ls_exec_context){cluster_ctx->placement, cluster_ctx->comm, cluster_ctx->remote};
+    *exec = (ls_exec_context){.placement = cluster_ctx->placement,
+                              .comm = cluster_ctx->comm,
+                              .remote = cluster_ctx->remote};
     if (cluster_ctx->acceleration) exec->accelerator = if_open(&cluster_ctx->acceleration->own);
     LS_TRY(ls_kernels_choose(&exec->kernels, err));
     LS_TRY(ls_pool_create(ls_min(exec->placement->threads, most_threads), &exec->pool, err));

@@ -85,7 +85,8 @@ static ls_status ask_once(const ls_input *input, ls_rows_taker *take, void *cont
     if (status == LS_OK && count > 0) status = take(context, rows, input->rows.first, err);
     ls_data_destroy(rows);
     *supply = ls_supply_join(
-        *supply, (ls_supply){count < input->rows.count ? end : UINT64_MAX, count > 0 ? end : 0});
+        *supply, (ls_supply){.first_missing = count < input->rows.count ? end : UINT64_MAX,
+                             .end = count > 0 ? end : 0});
     if (status == LS_OK) return LS_OK;
     ls_error_prefix(err, "the input_fn, at step %" PRIu64 " for %s %zu", input->step,
                     input->replica < 0 ? "host" : "replica",
@@ -98,15 +99,20 @@ ls_status ls_input_ask(const ls_input_source *source, uint64_t step, ls_rows_tak
 {
     const ls_placement *placement = source->placement;
     const size_t size = source->batch_size;
-    *supply = (ls_supply){size, 0};
-    ls_input input = {source,
-                      step,
-                      ls_coord_rows(ls_coord_of_worker(placement), size, size),
-                      placement->worker,
-                      placement->worker_count,
-                      -1};
+    *supply = (ls_supply){.first_missing = size, .end = 0};
+    ls_input input = {.source = source,
+                      .step = step,
+                      .rows = ls_coord_rows(ls_coord_of_worker(placement), size, size),
+                      .caller = placement->worker,
+                      .caller_count = placement->worker_count,
+                      .replica = -1};
     if (source->mode >= LS_INPUT_BROADCAST)
-        input = (ls_input){source, step, {0, placement->worker == 0 ? size : 0}, 0, 1, -1};
+        input = (ls_input){.source = source,
+                           .step = step,
+                           .rows = {0, placement->worker == 0 ? size : 0},
+                           .caller = 0,
+                           .caller_count = 1,
+                           .replica = -1};
     if (source->mode != LS_INPUT_PER_REPLICA && source->mode != LS_INPUT_PER_HOST_V2)
         return ask_once(&input, take, context, supply, err);
 
@@ -148,5 +154,5 @@ void ls_write_supply(ls_writer *writer, ls_supply supply)
 ls_supply ls_read_supply(ls_reader *reader, size_t batch_size)
 {
     const uint64_t first_missing = ls_read_word(reader, batch_size);
-    return (ls_supply){first_missing, ls_read_word(reader, batch_size)};
+    return (ls_supply){.first_missing = first_missing, .end = ls_read_word(reader, batch_size)};
 }

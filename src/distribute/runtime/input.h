@@ -13,7 +13,8 @@ typedef struct ls_supply {
 
 static inline ls_supply ls_supply_join(ls_supply a, ls_supply b)
 {
-    return (ls_supply){ls_min(a.first_missing, b.first_missing), ls_max(a.end, b.end)};
+    return (ls_supply){.first_missing = ls_min(a.first_missing, b.first_missing),
+                       .end = ls_max(a.end, b.end)};
 }
 
 void ls_write_supply(ls_writer *writer, ls_supply supply);

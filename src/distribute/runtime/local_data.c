@@ -53,7 +53,7 @@ ls_status ls_local_data_for_training(const ls_cluster_context *cluster_ctx,
                                      const ls_settings *settings, const ls_data *data,
                                      ls_local_data *local, ls_error *err)
 {
-    *local = (ls_local_data){data};
+    *local = (ls_local_data){.data = data};
     ls_comm *comm = cluster_ctx->comm;
     if (comm && cluster_ctx->placement->training_input == LS_INPUT_BROADCAST)
         return broadcast_rows(comm, settings, data, local, err);
@@ -117,7 +117,7 @@ static ls_status collect(const ls_input_source *source, const ls_settings *setti
                          ls_error *err)
 {
     const uint64_t steps = (uint64_t)ls_settings_int(settings, "eval_steps");
-    ls_supply before = {source->batch_size, 0}, supply;
+    ls_supply before = {.first_missing = source->batch_size, .end = 0}, supply;
     for (uint64_t step = 0; steps > 0 ? step < steps : !seems_endless(all, step);
          step++, before = supply) {
         LS_TRY(collect_batch(source, step, all, &supply, err));
@@ -143,9 +143,11 @@ ls_status ls_local_data_for_scoring(const ls_cluster_context *cluster_ctx,
     if (!local->data->input_fn) return LS_OK;
     const char *size =
         ls_settings_given(settings, "eval_batch_size") ? "eval_batch_size" : "batch_size";
-    const ls_input_source source = {local->data, cluster_ctx->placement,
-                                    cluster_ctx->placement->scoring_input,
-                                    (size_t)ls_settings_int(settings, size), cluster_ctx->comm};
+    const ls_input_source source = {.data = local->data,
+                                    .placement = cluster_ctx->placement,
+                                    .mode = cluster_ctx->placement->scoring_input,
+                                    .batch_size = (size_t)ls_settings_int(settings, size),
+                                    .comm = cluster_ctx->comm};
     local->data = local->collected = ls_data_create();
     return local->collected ? collect(&source, settings, &local->collected->memory, err)
                             : ls_fail_memory(err);

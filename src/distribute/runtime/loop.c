@@ -168,8 +168,10 @@ static void expect_batches(const ls_loop *loop)
         const size_t most = loop->program.most_rows;
         uint32_t *rows = loop->ends.infeed ? loop->rows + step % loop->slots * most
                                            : loop->expected_rows + i * most;
-        loop->expected[i] =
-            (ls_batch){loop->batches->feeds, rows, choose_rows(loop, step, rows), step};
+        loop->expected[i] = (ls_batch){.feeds = loop->batches->feeds,
+                                       .rows = rows,
+                                       .row_count = choose_rows(loop, step, rows),
+                                       .step = step};
     }
     loop->plan->backend->expect(loop->plan, loop->expected, loop->expected_count);
 }

@@ -29,10 +29,11 @@ static ls_status read_slice(exchange *call, entry *out, ls_error *err)
                  slice = ls_read_word(&call->request, SIZE_MAX);
     if (call->request.failed) return ls_fail_malformed(err, call->service->client);
     const ls_sliced_variable *variable = ls_slices_find(call->service->slices, number);
-    *out = (entry){variable,
-                   variable && slice < variable->slicing.partition.count ? variable->slices[slice]
-                                                                         : NULL,
-                   slice};
+    *out = (entry){.variable = variable,
+                   .slice = variable && slice < variable->slicing.partition.count
+                                ? variable->slices[slice]
+                                : NULL,
+                   .number = slice};
     if (out->slice) return LS_OK;
     return ls_fail(err, LS_INVALID_ARGUMENT,
                    "%s asked for slice %zu of variable %zu, which is not here",
@@ -61,7 +62,7 @@ static ls_status read_run(exchange *call, entry *in, size_t *part, ls_range *row
 static ls_status read_rows(exchange *call, const entry *in, ls_slice_write *out, ls_error *err)
 {
     const size_t most = in->slice->shape.rows;
-    *out = (ls_slice_write){NULL, ls_read_word(&call->request, INT32_MAX)};
+    *out = (ls_slice_write){.rows = NULL, .count = ls_read_word(&call->request, INT32_MAX)};
     if (!in->variable->dense)
         out->rows = ls_read_bytes(&call->request, out->count, sizeof *out->rows);
     if (call->request.failed || (in->variable->dense && out->count != most))
@@ -103,7 +104,8 @@ static ls_status get(exchange *call, ls_error *err)
     ls_range rows;
     LS_TRY(read_run(call, &in, &part, &rows, err));
     LS_TRY(finish(call, err));
-    return give_rows(call, in.slice, part, rows.first, (ls_slice_write){NULL, rows.count}, err);
+    return give_rows(call, in.slice, part, rows.first,
+                     (ls_slice_write){.rows = NULL, .count = rows.count}, err);
 }
 
 static ls_status pull(exchange *call, ls_error *err)
@@ -123,7 +125,7 @@ static ls_status pull(exchange *call, ls_error *err)
 static ls_idempotency_key read_idempotency_key(ls_reader *request)
 {
     const uint64_t step = ls_read_word(request, INT64_MAX);
-    return (ls_idempotency_key){step, ls_read_word(request, INT64_MAX)};
+    return (ls_idempotency_key){.step = step, .ordinal = ls_read_word(request, INT64_MAX)};
 }
 
 static ls_status put(exchange *call, ls_error *err)
@@ -239,7 +241,8 @@ static ls_status add_listed(const exchange *call, const ls_graph *graph, const j
                         &first) != 0 ||
             count < 1 || count > rows || count > LS_MOST_SLICES || first < 0)
             return ls_fail_malformed(err, call->service->client);
-        wanted[i].partition = (ls_partition){(size_t)rows, (size_t)count, by_mod};
+        wanted[i].partition =
+            (ls_partition){.rows = (size_t)rows, .count = (size_t)count, .by_mod = by_mod};
         wanted[i].first_owner = (size_t)first;
     }
     return ls_slices_add(call->service->slices, graph, wanted, json_array_size(list), err);
@@ -294,7 +297,7 @@ void ls_shard_service_answer(ls_shard_service *service, const ls_buffer *request
         [LS_REQUEST_SETTLE] = settle,   [LS_REQUEST_ATTACH] = attach,
         [LS_REQUEST_ADD] = add,         [LS_REQUEST_INITIALIZE] = initialize,
         [LS_REQUEST_PUBLISH] = publish, [LS_REQUEST_END] = end};
-    exchange call = {service, ls_reader_of(request), reply};
+    exchange call = {.service = service, .request = ls_reader_of(request), .reply = reply};
     const uint64_t kind = ls_read_word(&call.request, service->last_allowed);
     ls_error why;
     ls_writer_clear(reply);

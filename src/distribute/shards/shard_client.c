@@ -9,17 +9,21 @@
 static ls_status create(const ls_placement *placement, ls_comm *comm, ls_shard_client **out,
                         ls_error *err)
 {
-    static const ls_param_store_calls calls = {ls_shard_client_add,        ls_shard_client_get,
-                                               ls_shard_client_request,    ls_shard_client_receive,
-                                               ls_shard_client_initialize, ls_shard_client_put,
-                                               ls_shard_client_push,       ls_shard_client_settle};
+    static const ls_param_store_calls calls = {.add = ls_shard_client_add,
+                                               .get = ls_shard_client_get,
+                                               .request = ls_shard_client_request,
+                                               .receive = ls_shard_client_receive,
+                                               .initialize = ls_shard_client_initialize,
+                                               .put = ls_shard_client_put,
+                                               .push = ls_shard_client_push,
+                                               .settle = ls_shard_client_settle};
     const ls_cluster *cluster = &placement->cluster;
     ls_shard_client *client = *out = calloc(1, sizeof *client);
     if (!client) return ls_fail_memory(err);
     const size_t count = comm ? cluster->trainer_count : cluster->server_count;
-    *client = (ls_shard_client){{&calls, !comm},
-                                placement,
-                                comm ? cluster->trainers : cluster->servers,
+    *client = (ls_shard_client){.store = {&calls, !comm},
+                                .placement = placement,
+                                .members = comm ? cluster->trainers : cluster->servers,
                                 .getting = PTHREAD_MUTEX_INITIALIZER,
                                 .comm = comm};
     client->channels = LS_NEW(&client->arena, ls_channel, count);
@@ -58,8 +62,10 @@ ls_status ls_shard_client_open_servers(const ls_placement *placement, ls_endpoin
 
 static void serve_peer(void *slices, ls_connection *conn)
 {
-    (void)ls_shard_service_run(
-        &(ls_shard_service){slices, ls_connection_peer(conn), LS_REQUEST_PULL}, conn, NULL);
+    (void)ls_shard_service_run(&(ls_shard_service){.slices = slices,
+                                                   .client = ls_connection_peer(conn),
+                                                   .last_allowed = LS_REQUEST_PULL},
+                               conn, NULL);
 }
 
 /* Under most launchers, only the first task's address is known beforehand. */
@@ -97,7 +103,8 @@ ls_status ls_shard_client_open_peers(const ls_placement *placement, ls_endpoint 
     LS_TRY(create(placement, comm, out, err));
     ls_shard_client *client = *out;
     const char *name = placement->cluster.self->name;
-    client->own = (ls_shard_service){NULL, name, LS_REQUEST_PULL};
+    client->own =
+        (ls_shard_service){.slices = NULL, .client = name, .last_allowed = LS_REQUEST_PULL};
     LS_TRY(ls_slices_create(name, placement->worker, client->count, &client->own.slices, err));
     ls_endpoint_offer(endpoint, LS_SHARDS_SERVICE);
     ls_writer peer_info = {0};

@@ -44,7 +44,7 @@ static void update_idle_rows(ls_row_chunk chunk, const ls_update *update, bool *
 void ls_slice_apply(const ls_slice *slice, const ls_optimizer *optimizer, const ls_update *update,
                     ls_slice_write write, const ls_kernels *kernels, const ls_row_room *room)
 {
-    const ls_row_chunk chunk = {kernels, &slice->buffer, room};
+    const ls_row_chunk chunk = {.kernels = kernels, .table = &slice->buffer, .room = room};
     update_rows(chunk, update, write);
     ls_update idle;
     if (slice->in_batch && ls_update_for_idle_rows(optimizer, update, &idle))

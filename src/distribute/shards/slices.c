@@ -102,19 +102,19 @@ static ls_slice *make_slice(const ls_sliced_variable *variable, const ls_variabl
     ls_slice *slice = LS_NEW(arena, ls_slice, 1);
     if (!slice) return NULL;
     slice->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    slice->shape = (ls_variable_spec){variable->slicing.name,
-                                      LS_VARIABLE_TABLE,
-                                      rows,
-                                      spec->columns,
-                                      spec->initializer,
-                                      spec->scale,
+    slice->shape = (ls_variable_spec){.name = variable->slicing.name,
+                                      .kind = LS_VARIABLE_TABLE,
+                                      .rows = rows,
+                                      .columns = spec->columns,
+                                      .initializer = spec->initializer,
+                                      .scale = spec->scale,
                                       .part_count = spec->part_count,
                                       .serving_part = spec->serving_part};
     for (size_t part = 0; part < spec->part_count; part++)
         slice->shape.parts[part].initial = spec->parts[part].initial;
     slice->buffer = (ls_variable_buffer){
-        &slice->shape,
-        ls_arena_alloc(arena, rows, spec->columns * spec->part_count * sizeof(float)),
+        .variable = &slice->shape,
+        .data = ls_arena_alloc(arena, rows, spec->columns * spec->part_count * sizeof(float)),
         .held = {0, rows}};
     if (!variable->dense && variable->optimizer && variable->optimizer->every_row)
         slice->in_batch = LS_NEW(arena, bool, rows);
@@ -131,14 +131,14 @@ static bool add_variable(ls_slices *slices, const ls_variable_spec *spec, ls_sli
     slicing.name = ls_arena_format(arena, "%s", slicing.name);
     if (arena->failed) return false;
     if (optimizer) *optimizer = *spec->writer->optimizer;
-    *variable = (ls_sliced_variable){slicing,
-                                     count_of(slices),
-                                     spec->columns,
-                                     spec->part_count,
-                                     spec->kind != LS_VARIABLE_TABLE,
-                                     spec->writer != NULL,
-                                     optimizer,
-                                     list};
+    *variable = (ls_sliced_variable){.slicing = slicing,
+                                     .number = count_of(slices),
+                                     .columns = spec->columns,
+                                     .part_count = spec->part_count,
+                                     .dense = spec->kind != LS_VARIABLE_TABLE,
+                                     .written = spec->writer != NULL,
+                                     .optimizer = optimizer,
+                                     .slices = list};
     for (size_t i = 0; i < slicing.partition.count; i++)
         if (holds(slices, &slicing, i))
             list[i] = make_slice(variable, spec, ls_slice_size(slicing.partition, i), arena);
@@ -249,7 +249,9 @@ bool ls_slices_begin_write(ls_slices *slices, ls_idempotency_key idempotency_key
     const bool fresh =
         idempotency_key.step > last->step ||
         (idempotency_key.step == last->step && idempotency_key.ordinal >= last->writes);
-    if (fresh) *last = (receipt){idempotency_key.step, idempotency_key.ordinal + 1, true};
+    if (fresh)
+        *last = (receipt){
+            .step = idempotency_key.step, .writes = idempotency_key.ordinal + 1, .busy = true};
     unlock(slices);
     return fresh;
 }

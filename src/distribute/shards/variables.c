@@ -11,8 +11,8 @@ static ls_status add_to_peers(ls_shard_client *client, const ls_graph *graph,
     size_t tables = 0;
     for (ls_variable_buffer *each = added; wanted && each < added + count; each++) {
         if (!each->store) continue;
-        each->partition = (ls_partition){each->variable->rows, client->count};
-        wanted[tables++] = (ls_slicing){each->variable->name, each->partition};
+        each->partition = (ls_partition){.rows = each->variable->rows, .count = client->count};
+        wanted[tables++] = (ls_slicing){.name = each->variable->name, .partition = each->partition};
     }
     const ls_status status = wanted ? ls_slices_add(client->own.slices, graph, wanted, tables, err)
                                     : ls_fail_memory(err);
@@ -64,7 +64,8 @@ static ls_status attach(ls_shard_client *client, ls_variable_buffer *buffer, ls_
     const size_t rows = ls_read_word(reply, INT32_MAX), columns = ls_read_word(reply, INT32_MAX),
                  parts = ls_read_word(reply, LS_MOST_PARTS),
                  count = ls_read_word(reply, ls_min(rows, LS_MOST_SLICES));
-    buffer->partition = (ls_partition){rows, count, ls_read_word(reply, 1)};
+    buffer->partition =
+        (ls_partition){.rows = rows, .count = count, .by_mod = ls_read_word(reply, 1)};
     buffer->first_owner = ls_read_word(reply, client->count - 1);
     reply->failed |= count == 0;
     ls_channel_finish(client, client->channels);
@@ -169,7 +170,7 @@ static ls_status move(ls_shard_client *client, const transfer *job, ls_error *er
 ls_status ls_shard_client_get(ls_param_store *store, const ls_variable_buffer *buffer, size_t part,
                               ls_range rows, float *values, ls_error *err)
 {
-    transfer job = {buffer, part, rows};
+    transfer job = {.buffer = buffer, .part = part, .ids = rows};
     job.to = values;
     return move((ls_shard_client *)store, &job, err);
 }
@@ -178,7 +179,8 @@ ls_status ls_shard_client_put(ls_param_store *store, const ls_variable_buffer *b
                               ls_range rows, const float *values, bool adds, ls_error *err)
 {
     ls_shard_client *client = (ls_shard_client *)store;
-    const transfer job = {buffer, part, rows, NULL, values, adds};
+    const transfer job = {
+        .buffer = buffer, .part = part, .ids = rows, .to = NULL, .from = values, .adds = adds};
     if (store->holds_all) return move(client, &job, err);
     LS_TRY(ls_shard_client_status(client, err));
     const size_t rank = client->placement->worker;

@@ -48,12 +48,20 @@ static ls_onnx_io io_for_column(const ls_spec *spec, const ls_onnx_feed *feeds, 
         if (!ls_transform_is_ragged(transform)) columns = ls_max(columns, transform->width);
     }
     const ls_value_type declared = ls_declared_for(spec->settings, key).type;
-    if (text) return (ls_onnx_io){key, LS_ONNX_STRING, columns, "\"\" is missing, and pads lists"};
+    if (text)
+        return (ls_onnx_io){.name = key,
+                            .type = LS_ONNX_STRING,
+                            .columns = columns,
+                            .doc = "\"\" is missing, and pads lists"};
     if (declared == LS_INTEGERS || !numbers)
-        return (ls_onnx_io){key, LS_ONNX_INT64, columns,
-                            "as a category, -1 is missing, and pads lists"};
-    return (ls_onnx_io){key, declared == LS_FLOATS ? LS_ONNX_FLOAT : LS_ONNX_DOUBLE, columns,
-                        "NaN is missing, and pads lists"};
+        return (ls_onnx_io){.name = key,
+                            .type = LS_ONNX_INT64,
+                            .columns = columns,
+                            .doc = "as a category, -1 is missing, and pads lists"};
+    return (ls_onnx_io){.name = key,
+                        .type = declared == LS_FLOATS ? LS_ONNX_FLOAT : LS_ONNX_DOUBLE,
+                        .columns = columns,
+                        .doc = "NaN is missing, and pads lists"};
 }
 
 static void add_column(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, const char *key)
@@ -109,8 +117,10 @@ static void add_ids(ls_onnx *onnx, ls_onnx_feed *feed, json_t *warnings)
         arena, "takes ids, as ONNX has no operator for TensorFlow's hash: %s, or -1 for none", how);
     feed->type = LS_ONNX_INT64;
     feed->input =
-        ls_onnx_input(onnx, (ls_onnx_io){ls_arena_format(arena, "%s_ids", transform->name),
-                                         feed->type, !ls_transform_is_ragged(transform), doc});
+        ls_onnx_input(onnx, (ls_onnx_io){.name = ls_arena_format(arena, "%s_ids", transform->name),
+                                         .type = feed->type,
+                                         .columns = !ls_transform_is_ragged(transform),
+                                         .doc = doc});
     onnx->failed |=
         !feed->input || !doc ||
         json_array_append_new(warnings, json_sprintf("input '%s' %s", feed->input, doc)) != 0;
@@ -138,8 +148,9 @@ static void add_date_part(ls_onnx *onnx, ls_onnx_feed *feeds, size_t index, json
     const char *doc = ls_arena_format(
         &onnx->arena, "takes a number, as ONNX cannot read dates: for %s, the %s, or NaN for none",
         transform->key, meanings[transform->date_part]);
-    const char *input = feeds[index].input =
-        ls_onnx_input(onnx, (ls_onnx_io){name, LS_ONNX_DOUBLE, transform->width, doc});
+    const char *input = feeds[index].input = ls_onnx_input(
+        onnx, (ls_onnx_io){
+                  .name = name, .type = LS_ONNX_DOUBLE, .columns = transform->width, .doc = doc});
     onnx->failed |= !input || !doc ||
                     json_array_append_new(warnings, json_sprintf("input '%s' %s", input, doc)) != 0;
 }

@@ -123,7 +123,7 @@ static void map_other_spellings(const mapping *in, ls_onnx_map *map)
 bool ls_onnx_map_vocabulary(ls_onnx *onnx, const ls_transform *transform, const char *missing,
                             ls_onnx_map *out)
 {
-    const mapping *in = &(mapping){onnx, transform, missing};
+    const mapping *in = &(mapping){.onnx = onnx, .transform = transform, .missing = missing};
     const size_t size = ls_dictionary_size(&transform->vocabulary);
     ls_onnx_map map = {.other = transform->id_count > size ? (int64_t)size
                                                            : (int64_t)transform->default_value};

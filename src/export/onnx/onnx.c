@@ -23,7 +23,8 @@ static ls_status build_network(exporter *self, ls_error *err)
 {
     const ls_spec *spec = self->spec;
     ls_examples layout;
-    ls_status status = ls_examples_lay_out((ls_recipe){&spec->features}, NULL, &layout, err);
+    ls_status status =
+        ls_examples_lay_out((ls_recipe){.features = &spec->features}, NULL, &layout, err);
     for (size_t i = 0; status == LS_OK && i < layout.feed_count; i++)
         if (ls_transform_is_ragged(&spec->features.transforms[i]))
             layout.widths[i] = ls_max(layout.widths[i], 2);
@@ -89,7 +90,11 @@ static void add_classes(ls_onnx *onnx, const ls_head *head, const char *logits)
 {
     const size_t count = ls_dictionary_size(&head->classes);
     const char *names = ls_onnx_strings(onnx, head->classes.entries, count);
-    add_output(onnx, head, (ls_onnx_io){"all_classes", LS_ONNX_STRING, count, "each class's name"},
+    add_output(onnx, head,
+               (ls_onnx_io){.name = "all_classes",
+                            .type = LS_ONNX_STRING,
+                            .columns = count,
+                            .doc = "each class's name"},
                LS_ONNX(onnx, "Expand", names, ls_onnx_shape_like(onnx, logits, count)));
     const char *ids = NULL;
     if (head->task == LS_MULTICLASS) {
@@ -100,17 +105,28 @@ static void add_classes(ls_onnx *onnx, const ls_head *head, const char *logits)
             LS_ONNX(onnx, "Greater", logits, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, 0));
         if (head->task == LS_MULTILABEL) {
             const ls_text none = ls_text_of("");
-            add_output(onnx, head,
-                       (ls_onnx_io){"classes", LS_ONNX_STRING, count,
-                                    "each class's name if it is more likely than not, or \"\""},
-                       LS_ONNX(onnx, "Where", likely, names, ls_onnx_strings(onnx, &none, 0)));
+            add_output(
+                onnx, head,
+                (ls_onnx_io){.name = "classes",
+                             .type = LS_ONNX_STRING,
+                             .columns = count,
+                             .doc = "each class's name if it is more likely than not, or \"\""},
+                LS_ONNX(onnx, "Where", likely, names, ls_onnx_strings(onnx, &none, 0)));
             return;
         }
         ids = ls_onnx_cast(onnx, likely, LS_ONNX_INT64);
     }
-    add_output(onnx, head, (ls_onnx_io){"classes", LS_ONNX_STRING, 1, "the most likely class"},
+    add_output(onnx, head,
+               (ls_onnx_io){.name = "classes",
+                            .type = LS_ONNX_STRING,
+                            .columns = 1,
+                            .doc = "the most likely class"},
                LS_ONNX(onnx, "Gather", names, ids));
-    add_output(onnx, head, (ls_onnx_io){"class_ids", LS_ONNX_INT64, 1, "that class's number"}, ids);
+    add_output(
+        onnx, head,
+        (ls_onnx_io){
+            .name = "class_ids", .type = LS_ONNX_INT64, .columns = 1, .doc = "that class's number"},
+        ids);
 }
 
 static void add_head(exporter *self, size_t index)
@@ -119,16 +135,20 @@ static void add_head(exporter *self, size_t index)
     const ls_head *head = &self->spec->heads.list[index];
     const ls_tensor *values = self->values[index], *all = self->network.logits;
     const bool has_classes = ls_task_has_classes(head->task), alone = self->spec->heads.count == 1;
-    add_output(onnx, head,
-               (ls_onnx_io){has_classes ? "probabilities" : "predictions", LS_ONNX_FLOAT,
-                            values->columns,
-                            has_classes ? "each class's probability" : "in the label's units"},
-               self->translation.values[values->number]);
+    add_output(
+        onnx, head,
+        (ls_onnx_io){.name = has_classes ? "probabilities" : "predictions",
+                     .type = LS_ONNX_FLOAT,
+                     .columns = values->columns,
+                     .doc = has_classes ? "each class's probability" : "in the label's units"},
+        self->translation.values[values->number]);
     const char *logits = self->translation.values[all->number];
     if (!alone) logits = ls_onnx_columns(onnx, logits, head->logits);
     add_output(onnx, head,
-               (ls_onnx_io){"logits", LS_ONNX_FLOAT, alone ? all->columns : head->logits.count,
-                            "the last layer's outputs"},
+               (ls_onnx_io){.name = "logits",
+                            .type = LS_ONNX_FLOAT,
+                            .columns = alone ? all->columns : head->logits.count,
+                            .doc = "the last layer's outputs"},
                logits);
     if (has_classes) add_classes(onnx, head, logits);
 }
@@ -162,8 +182,10 @@ static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
     }
     for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
         ls_onnx_output(&self->onnx,
-                       (ls_onnx_io){network->output_names[i], LS_ONNX_FLOAT,
-                                    network->outputs[i]->columns, "named by the model_fn"},
+                       (ls_onnx_io){.name = network->output_names[i],
+                                    .type = LS_ONNX_FLOAT,
+                                    .columns = network->outputs[i]->columns,
+                                    .doc = "named by the model_fn"},
                        self->translation.values[network->outputs[i]->number]);
     return ls_onnx_check(&self->onnx, err);
 }
@@ -211,7 +233,9 @@ ls_status ls_export_onnx(const ls_spec *spec, const ls_weights *weights, uint64_
         count += weights->variables[i].variable->rows * weights->variables[i].variable->columns;
     LS_TRY(ls_onnx_check_size(count * sizeof(float), err));
 
-    exporter self = {spec, .translation = {&self.onnx, weights, &spec->features}};
+    exporter self = {
+        .spec = spec,
+        .translation = {.onnx = &self.onnx, .weights = weights, .features = &spec->features}};
     const ls_status status = run(&self, step, atomic_file, report, err);
     ls_graph_destroy(self.network.graph);
     ls_onnx_release(&self.onnx);

@@ -253,8 +253,10 @@ static const char *read_weights(const reader *in, const char *ids)
 const char *ls_onnx_apply_transform(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,
                                     const char *ids)
 {
-    const reader in = {onnx, feed, feed->transform,
-                       feed->transform->date_part == LS_NO_DATE ? missing : NULL};
+    const reader in = {.onnx = onnx,
+                       .feed = feed,
+                       .transform = feed->transform,
+                       .missing = feed->transform->date_part == LS_NO_DATE ? missing : NULL};
     if (feed->takes_ids) return feed->input;
     switch (feed->transform->type) {
     case LS_NUMERIC_COLUMN: return read_numeric(&in);

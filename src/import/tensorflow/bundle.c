@@ -63,7 +63,7 @@ static ls_status add_entry(void *context, ls_text key, ls_proto message, ls_erro
     const char *name = ls_arena_text(&in->bundle->arena, key.bytes, key.length);
     const int32_t number = ls_dictionary_add(&in->keys, key);
     if (!name || number < 0) return ls_fail_memory(err);
-    entry made = {{name, .rows = 1, .columns = 1}, .message = message};
+    entry made = {.tensor = {.name = name, .rows = 1, .columns = 1}, .message = message};
     bool sound = (size_t)number == in->entries.size / sizeof made &&
                  (!*name || ls_utf8_valid_length(name, strlen(name)) == key.length);
     for (ls_proto_field field; ls_proto_next(&message, &field);) {
@@ -212,7 +212,7 @@ ls_status ls_bundle_open(const char *prefix, ls_bundle *bundle, ls_error *err)
     bundle->prefix = ls_arena_format(&bundle->arena, "%s", prefix);
     const char *path = ls_arena_format(&bundle->arena, "%s.index", prefix);
     LS_TRY(ls_arena_check(&bundle->arena, err));
-    index_reader in = {bundle};
+    index_reader in = {.bundle = bundle};
     const ls_status status = read_index(&in, path, err);
     ls_dictionary_release(&in.keys);
     ls_buffer_release(&in.entries);

@@ -50,8 +50,9 @@ static ls_ftrl_rates solve(const equations *all, unsigned terms)
                 system[i][j] -= factor * system[pivot][j];
         }
     }
-    return (ls_ftrl_rates){system[0][0] / system[0][TERMS], system[1][TERMS] / system[1][1],
-                           system[2][TERMS] / system[2][2]};
+    return (ls_ftrl_rates){.learning_rate = system[0][0] / system[0][TERMS],
+                           .l1 = system[1][TERMS] / system[1][1],
+                           .l2 = system[2][TERMS] / system[2][2]};
 }
 
 static bool explain(ls_ftrl_rates rates, const equations *all)
@@ -80,9 +81,9 @@ bool ls_recover_ftrl_rates(const ls_weights *weights, bool (*wanted)(const char 
         if (all.count <= (size_t)__builtin_popcount(terms)) return false;
         const ls_ftrl_rates exact = solve(&all, terms);
         for (int digits = 1; digits <= 9; digits++) {
-            *out = (ls_ftrl_rates){ls_round_to_digits(exact.learning_rate, digits),
-                                   ls_round_to_digits(exact.l1, digits),
-                                   ls_round_to_digits(exact.l2, digits)};
+            *out = (ls_ftrl_rates){.learning_rate = ls_round_to_digits(exact.learning_rate, digits),
+                                   .l1 = ls_round_to_digits(exact.l1, digits),
+                                   .l2 = ls_round_to_digits(exact.l2, digits)};
             if (explain(*out, &all)) return true;
         }
     }

@@ -26,7 +26,7 @@ static ls_status open_block(const table *in, ls_proto *handle, uint64_t *at, ls_
                             ls_error *err)
 {
     const uint64_t offset = ls_proto_varint(handle), size = ls_proto_varint(handle);
-    ls_proto rest = {in->bytes, in->size, false};
+    ls_proto rest = {.next = in->bytes, .left = in->size, .failed = false};
     (void)ls_proto_take(&rest, offset);
     const ls_proto block = ls_proto_take(&rest, size);
     const uint64_t compression = ls_proto_fixed(&rest, 1), crc = ls_proto_fixed(&rest, 4);
@@ -37,9 +37,10 @@ static ls_status open_block(const table *in, ls_proto *handle, uint64_t *at, ls_
     if (compression != 0)
         return ls_fail(err, LS_UNSUPPORTED, "the index is compressed, as no Estimator's is");
     *at = offset + size + TRAILER;
-    const uint64_t restarts = ls_proto_fixed(&(ls_proto){block.next + size - 4, 4, false}, 4);
+    const uint64_t restarts =
+        ls_proto_fixed(&(ls_proto){.next = block.next + size - 4, .left = 4, .failed = false}, 4);
     if (restarts >= size / 4) return damaged(err, "a block is malformed");
-    *entries = (ls_proto){block.next, size - 4 * (restarts + 1), false};
+    *entries = (ls_proto){.next = block.next, .left = size - 4 * (restarts + 1), .failed = false};
     return LS_OK;
 }
 
@@ -74,7 +75,7 @@ static ls_status visit_block(void *context, ls_text key, ls_proto handle, ls_err
 
 static ls_status visit_table(table *in, ls_error *err)
 {
-    ls_proto footer = {in->bytes + in->size, FOOTER, false}, index = {0};
+    ls_proto footer = {.next = in->bytes + in->size, .left = FOOTER, .failed = false}, index = {0};
     ls_proto handles = ls_proto_take(&footer, FOOTER - sizeof magic), first = handles;
     if (ls_proto_fixed(&footer, sizeof magic) != magic)
         return damaged(err, "it is cut short, or is not the index of a checkpoint");

@@ -58,8 +58,11 @@ static size_t towers_of(ls_tf_model *model, ls_settings *job, tower_import impor
     ls_tower towers[2];
     const size_t count = ls_towers_of(job, towers);
     for (size_t i = 0; i < count; i++)
-        imports[i] = (tower_import){model, job, towers[i], &model->optimizers[towers[i].linear],
-                                    towers[i].linear ? "the linear model" : "the DNN"};
+        imports[i] = (tower_import){.model = model,
+                                    .job = job,
+                                    .tower = towers[i],
+                                    .found = &model->optimizers[towers[i].linear],
+                                    .what = towers[i].linear ? "the linear model" : "the DNN"};
     return count;
 }
 

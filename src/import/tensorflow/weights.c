@@ -184,8 +184,9 @@ static ls_status read_part(const matching *in, const ls_variable_buffer *buffer,
     for (size_t i = 0; i < json_array_size(numbers); i++) {
         const ls_bundle_tensor *tensor = tensor_at(in, numbers, i);
         for (size_t piece = 0; piece < tensor->piece_count; piece++)
-            LS_TRY(ls_bundle_read(&in->model->bundle, &tensor->pieces[piece], take_values,
-                                  &(filling){buffer, &tensor->pieces[piece], part}, err));
+            LS_TRY(ls_bundle_read(
+                &in->model->bundle, &tensor->pieces[piece], take_values,
+                &(filling){.buffer = buffer, .piece = &tensor->pieces[piece], .part = part}, err));
     }
     return LS_OK;
 }
@@ -220,8 +221,11 @@ ls_status ls_tf_read_weights(ls_tf_model *model, const ls_graph *graph, ls_weigh
 {
     *out = NULL;
     ls_arena arena = {0};
-    const matching in = {model, graph, LS_NEW(&arena, const char *, ls_graph_variable_count(graph)),
-                         json_copy(model->variables), &arena};
+    const matching in = {.model = model,
+                         .graph = graph,
+                         .names = LS_NEW(&arena, const char *, ls_graph_variable_count(graph)),
+                         .unused = json_copy(model->variables),
+                         .arena = &arena};
     /* Jansson's copy leaves out what it has no memory for. */
     const bool whole =
         in.names && json_object_size(in.unused) == json_object_size(model->variables);

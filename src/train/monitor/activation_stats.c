@@ -23,14 +23,14 @@ static ls_rows choose_rows(const ls_session *session, uint64_t step, uint32_t *l
     size_t count = ls_min(rows->order.rows.count, MOST_ROWS);
     for (size_t i = 0; i < count; i++)
         list[i] = (uint32_t)ls_rows_at(rows->order.rows, i * rows->order.rows.count / count);
-    if (infeed->slots == 0) return (ls_rows){list, count};
+    if (infeed->slots == 0) return (ls_rows){.list = list, .count = count};
     const size_t size = rows->order.batch_size;
     const ls_range own = ls_coord_rows(ls_program_coord(&(ls_program){.comm = session->exec.comm}),
                                        size, ls_infeed_rows(infeed, step - 1));
     count = ls_min(own.count, MOST_ROWS);
     for (size_t i = 0; i < count; i++)
         list[i] = (uint32_t)((step - 1) % infeed->slots * size + own.first + i);
-    return (ls_rows){list, count};
+    return (ls_rows){.list = list, .count = count};
 }
 
 typedef struct weight_stats {
@@ -58,18 +58,21 @@ static ls_status measure_layers(const ls_session *session, ls_rows rows, ls_summ
                                 ls_error *err)
 {
     const ls_examples *examples = &session->rows.training.examples;
-    const ls_row_order order = {rows, MOST_ROWS};
+    const ls_row_order order = {.rows = rows, .batch_size = MOST_ROWS};
     ls_network network;
     ls_loop *loop = NULL;
     ls_status status = ls_network_build(&session->spec, LS_PREDICT, examples, &network, err);
-    const ls_program program = {network.graph, network.layers, network.layer_count,
-                                session->weights, .serving = true};
+    const ls_program program = {.graph = network.graph,
+                                .outputs = network.layers,
+                                .output_count = network.layer_count,
+                                .weights = session->weights,
+                                .serving = true};
     if (status == LS_OK)
-        status = ls_loop_create(&session->scoring_exec, program, (ls_loop_ends){examples, &order},
-                                &loop, err);
+        status = ls_loop_create(&session->scoring_exec, program,
+                                (ls_loop_ends){.examples = examples, .order = &order}, &loop, err);
     if (status == LS_OK)
-        status = ls_loop_run(loop, (ls_step_range){0, 1, 1}, summarise_layers,
-                             &(weight_stats){&network, summary}, err);
+        status = ls_loop_run(loop, (ls_step_range){.first = 0, .end = 1, .horizon = 1},
+                             summarise_layers, &(weight_stats){&network, summary}, err);
     ls_loop_destroy(loop);
     ls_graph_destroy(network.graph);
     return status;
@@ -100,7 +103,7 @@ static ls_status measure_linear(const ls_session *session, ls_summary *summary, 
 {
     enum { MOST_FETCHED_ROWS = 1 << 18 };
     const ls_weights *weights = session->weights;
-    sparsity found = {summary};
+    sparsity found = {.summary = summary};
     for (const ls_variable_buffer *buffer = weights->variables;
          buffer < weights->variables + weights->count; buffer++) {
         const ls_variable_spec *variable = buffer->variable;

@@ -27,7 +27,7 @@ typedef struct totals {
 
 static totals add_up(const float *values, size_t count)
 {
-    totals all = {HUGE_VAL, -HUGE_VAL};
+    totals all = {.least = HUGE_VAL, .most = -HUGE_VAL};
     for (size_t i = 0; i < count; i++) {
         const double value = (double)values[i];
         if (!isfinite(value)) continue;

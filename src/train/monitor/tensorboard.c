@@ -44,8 +44,11 @@ void ls_tensorboard_open(ls_tensorboard *tensorboard, const ls_model_dir *direct
                          const ls_session *session, uint64_t step, ls_warner *warn, void *context)
 {
     const ls_settings *job = session->spec.settings;
-    *tensorboard = (ls_tensorboard){(uint64_t)ls_settings_int(job, "save_summary_steps"), session,
-                                    warn, context, .probed_step = step};
+    *tensorboard = (ls_tensorboard){.period = (uint64_t)ls_settings_int(job, "save_summary_steps"),
+                                    .session = session,
+                                    .warn = warn,
+                                    .warn_context = context,
+                                    .probed_step = step};
     ls_error why;
     for (size_t i = 0; tensorboard->period > 0 && i < LS_LOG_COUNT; i++)
         if (ls_event_log_open(directory, subdirectories[i], step, &tensorboard->logs[i], &why) !=
@@ -121,10 +124,11 @@ void ls_tensorboard_end_loop(ls_tensorboard *tensorboard, uint64_t step, uint64_
 {
     if (tensorboard->period == 0) return;
     const ls_loop_times times = ls_loop_times_of(tensorboard->session->loop);
-    tensorboard->speed =
-        (struct ls_tensorboard_speed){(double)steps / seconds, (double)rows / seconds,
-                                      (times.input_wait - tensorboard->times.input_wait) / seconds,
-                                      (times.compute - tensorboard->times.compute) / seconds};
+    tensorboard->speed = (struct ls_tensorboard_speed){
+        .steps = (double)steps / seconds,
+        .rows = (double)rows / seconds,
+        .input_wait = (times.input_wait - tensorboard->times.input_wait) / seconds,
+        .compute = (times.compute - tensorboard->times.compute) / seconds};
     tensorboard->times = times;
     const sample *samples = tensorboard->samples.data;
     const size_t count = tensorboard->samples.size / sizeof *samples;

@@ -62,7 +62,7 @@ static ls_status receive_file(evaluator *self, uint64_t size, ls_spill_file *cop
 static ls_status receive_model(evaluator *self, uint64_t size, ls_model **model, ls_error *err)
 {
     const ls_estimator *estimator = self->estimator;
-    ls_spill_file copy = {estimator->settings};
+    ls_spill_file copy = {.settings = estimator->settings};
     ls_tensor_file *file = NULL;
     ls_status status = receive_file(self, size, &copy, &file, err);
     if (status == LS_OK)
@@ -128,7 +128,7 @@ static ls_status serve(evaluator *self, ls_error *err)
 
 ls_status ls_evaluate_for_chief(ls_estimator *estimator, json_t **out, ls_error *err)
 {
-    evaluator self = {estimator};
+    evaluator self = {.estimator = estimator};
     ls_error why = {0};
     why.status = serve(&self, &why);
     ls_connection_close(self.chief, why.status == LS_OK ? NULL : &why);

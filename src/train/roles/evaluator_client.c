@@ -60,7 +60,8 @@ void ls_evaluator_client_offer(ls_evaluator_client *client, const char *director
         const bool replaces = last && !last->essential && client->count > client->first_taken;
         if (replaces) (void)close(last->descriptor);
         client->count += !replaces;
-        client->offers[client->count - 1] = (offer){descriptor, step, essential};
+        client->offers[client->count - 1] =
+            (offer){.descriptor = descriptor, .step = step, .essential = essential};
         client->latest = step;
     }
     (void)pthread_mutex_unlock(&client->lock);
@@ -189,7 +190,10 @@ ls_status ls_evaluator_client_start(ls_endpoint *endpoint, ls_scored_hook *hook,
 {
     ls_evaluator_client *client = calloc(1, sizeof *client);
     if (!client) return ls_fail_memory(err);
-    *client = (ls_evaluator_client){endpoint, hook, context, .lock = PTHREAD_MUTEX_INITIALIZER,
+    *client = (ls_evaluator_client){.endpoint = endpoint,
+                                    .hook = hook,
+                                    .hook_context = context,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .latest = UINT64_MAX};
     const ls_status status = ls_thread_start(&client->thread, run, client, err);
     if (status == LS_OK)

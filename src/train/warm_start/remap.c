@@ -6,7 +6,7 @@ static ls_match *unmatched(ls_arena *arena, size_t count)
 {
     ls_match *matches = LS_NEW(arena, ls_match, count);
     for (size_t i = 0; matches && i < count; i++)
-        matches[i] = (ls_match){LS_NO_MATCH, 1, 0};
+        matches[i] = (ls_match){.from = LS_NO_MATCH, .scale = 1, .shift = 0};
     return matches;
 }
 
@@ -99,8 +99,9 @@ static void match_numbers(ls_match *matches, const ls_transform *now, const ls_t
         match_in_order(matches + ls_feed_width(now, now->width) - ramps,
                        old_first + ls_feed_width(old, old->width) - ramps, ramps);
     for (size_t i = 0; i < now->width; i++)
-        matches[i] = (ls_match){(int32_t)(old_first + i), (float)(now->deviation / old->deviation),
-                                (float)((now->mean - old->mean) / old->deviation)};
+        matches[i] = (ls_match){.from = (int32_t)(old_first + i),
+                                .scale = (float)(now->deviation / old->deviation),
+                                .shift = (float)((now->mean - old->mean) / old->deviation)};
     if (now->missing_flag && old->missing_flag)
         match_in_order(matches + now->width, old_first + old->width, now->width);
 }
@@ -199,15 +200,16 @@ static void match_head(ls_match *matches, const ls_head *now, const ls_head *old
         ls_match classes[] = {{LS_NO_MATCH}, {LS_NO_MATCH}};
         match_by_name(classes, &now->classes, &old->classes, &old->spellings, 0, arena);
         const bool swapped = classes[1].from == 0;
-        *matches = (ls_match){(int32_t)old->logits.first, swapped ? -1 : 1, 0};
+        *matches =
+            (ls_match){.from = (int32_t)old->logits.first, .scale = swapped ? -1 : 1, .shift = 0};
     } else if (ls_task_has_classes(now->task)) {
         match_by_name(matches, &now->classes, &old->classes, &old->spellings, old->logits.first,
                       arena);
     } else {
         for (size_t i = 0; i < ls_min(now->logits.count, old->logits.count); i++)
-            matches[i] = (ls_match){(int32_t)(old->logits.first + i),
-                                    (float)(old->deviation / now->deviation),
-                                    (float)((old->mean - now->mean) / now->deviation)};
+            matches[i] = (ls_match){.from = (int32_t)(old->logits.first + i),
+                                    .scale = (float)(old->deviation / now->deviation),
+                                    .shift = (float)((old->mean - now->mean) / now->deviation)};
     }
 }
 
@@ -239,7 +241,7 @@ static bool gives_logits(const char *variable)
 ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, const ls_spec *old,
                       const char *old_name, ls_arena *arena)
 {
-    ls_remap remap = {{NULL, variable->rows}, {NULL, variable->columns}};
+    ls_remap remap = {.rows = {NULL, variable->rows}, .columns = {NULL, variable->columns}};
     if (old->features.count == 0) return remap;
     const ls_feature *owner = owner_of(&now->features, variable->name),
                      *old_owner = owner_of(&old->features, old_name);

@@ -26,7 +26,8 @@ typedef struct ls_remap {
 
 static inline ls_match ls_axis_at(const ls_axis_map *axis, size_t place)
 {
-    return axis->matches ? axis->matches[place] : (ls_match){(int32_t)place, 1, 0};
+    return axis->matches ? axis->matches[place]
+                         : (ls_match){.from = (int32_t)place, .scale = 1, .shift = 0};
 }
 
 /* `old` may be empty, if its file describes no columns. Check the arena afterwards. */

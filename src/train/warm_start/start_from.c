@@ -26,8 +26,9 @@ static ls_status keep_weights(const ls_session *session, const ls_settings *old,
 {
     ls_tower towers[2];
     for (size_t i = 0, count = ls_towers_of(session->spec.settings, towers); i < count; i++)
-        if (!old ||
-            !ls_ftrl_terms_agree(towers[i], (ls_tower){old, towers[i].plain, towers[i].linear}))
+        if (!old || !ls_ftrl_terms_agree(towers[i], (ls_tower){.job = old,
+                                                               .plain = towers[i].plain,
+                                                               .linear = towers[i].linear}))
             LS_TRY(ls_ftrl_keep_weights(towers[i], session->weights, err));
     return LS_OK;
 }

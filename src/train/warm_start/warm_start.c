@@ -149,7 +149,7 @@ static ls_status load(transfer *self, const ls_variable_buffer *buffer, const ch
     LS_TRY(find_old(self, variable, old_name, &remap, arena, &offset, err));
     const size_t rows = remap.rows.old_count, size = remap.columns.old_count * sizeof(float),
                  most = ls_min(ls_ceil_div(BYTES_AT_A_TIME, ls_max(size, 1)), rows);
-    old_rows old = {&remap, .values = ls_arena_alloc(arena, most, size)};
+    old_rows old = {.remap = &remap, .values = ls_arena_alloc(arena, most, size)};
     if (!old.values) return ls_fail_memory(err);
     for (; old.rows.first < rows; old.rows.first += most) {
         old.rows.count = ls_min(most, rows - old.rows.first);
@@ -225,7 +225,7 @@ static ls_status pay_biases(transfer *self, ls_error *err)
         if (!self->owed[i] || !self->loaded[i]) continue;
         float *row = LS_NEW(&self->arena, float, bias->variable->columns);
         if (!row) return ls_fail_memory(err);
-        const ls_variable_block whole = {bias, 0, {0, 1}, row};
+        const ls_variable_block whole = {.buffer = bias, .part = 0, .rows = {0, 1}, .values = row};
         LS_TRY(ls_variable_block_get(&whole, err));
         for (size_t j = 0; j < bias->variable->columns; j++)
             row[j] = (float)((double)row[j] + self->owed[i][j]);
@@ -257,7 +257,9 @@ static ls_status start_all(transfer *self, json_t **report, ls_error *err)
 ls_status ls_warm_start(const ls_spec *spec, const ls_tensor_file *file, ls_weights *weights,
                         json_t **report, ls_error *err)
 {
-    transfer self = {spec, file, weights,
+    transfer self = {.spec = spec,
+                     .file = file,
+                     .weights = weights,
                      .renames = ls_settings_value(spec->settings, "warm_start_renames")};
     LS_TRY(ls_warm_start_pattern(spec->settings, &self.pattern, err));
     *report = json_array();

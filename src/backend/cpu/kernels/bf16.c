@@ -91,7 +91,11 @@ static void multiply_rows(const ls_matmul *job)
         const ls_view x = pair_columns(job->scratch + (size_t)2 * STRIP_ROOM,
                                        ls_view_from(job->x, 0, k), job->out.rows, depth);
         for (size_t column = 0; column < job->out.columns; column += LS_TILE_COLUMNS) {
-            pass block = {job, column, {k, depth}, steps_for(depth), x};
+            pass block = {.job = job,
+                          .column = column,
+                          .depth = {k, depth},
+                          .steps = steps_for(depth),
+                          .x = x};
             block.weights = pair_weights(&block);
             block.next = block_after(&block);
             multiply_block(&block);
@@ -136,7 +140,8 @@ void LS_FOR_ISA(ls_outer_sum_bf16)(const ls_outer_sum *job)
         const size_t apart = ls_min(rows.grain_rows, 2);
         part.x = pair_grains(job->scratch, part.x, job->out.rows, rows);
         part.y = pair_grains(y_room, part.y, job->out.columns, rows);
-        part.steps = (ls_grains){ls_ceil_div(rows.rows, apart), rows.grain_rows / apart};
+        part.steps = (ls_grains){.rows = ls_ceil_div(rows.rows, apart),
+                                 .grain_rows = rows.grain_rows / apart};
         sum_chunk(&part);
     }
 }

@@ -34,8 +34,9 @@ typedef struct reader {
 
 LS_INLINE reader reader_at(const ls_operand *operand, size_t column)
 {
-    return (reader){ls_view_at(operand->view, 0, operand->one_column ? 0 : column),
-                    operand->one_row ? 0 : LS_PANEL, operand->one_column};
+    return (reader){.at = ls_view_at(operand->view, 0, operand->one_column ? 0 : column),
+                    .step = operand->one_row ? 0 : LS_PANEL,
+                    .splat = operand->one_column};
 }
 
 LS_INLINE ls_vf read_next(reader *from)

@@ -13,8 +13,13 @@ static size_t multiply_lone_row(const ls_matmul *job)
     size_t column = 0;
     for (; column + COLUMNS <= job->out.columns; column += COLUMNS) {
         const ls_view weights = {ls_view_at(job->weights, 0, column), job->weights.stride};
-        const pass block = {job,    column,  {0, job->depth},          job->depth,
-                            job->x, weights, {(uintptr_t)weights.data}};
+        const pass block = {.job = job,
+                            .column = column,
+                            .depth = {0, job->depth},
+                            .steps = job->depth,
+                            .x = job->x,
+                            .weights = weights,
+                            .next = {.start = (uintptr_t)weights.data}};
         multiply_tile(&block, 0, 0, 1, VECTORS);
     }
     return column;
@@ -39,7 +44,11 @@ void LS_FOR_ISA(ls_matmul)(const ls_matmul *job)
     for (size_t k = 0; k < job->depth; k += block_depth) {
         for (size_t column = done; column < job->out.columns; column += LS_TILE_COLUMNS) {
             const size_t depth = ls_min(block_depth, job->depth - k);
-            pass block = {job, column, {k, depth}, depth, ls_view_from(job->x, 0, k)};
+            pass block = {.job = job,
+                          .column = column,
+                          .depth = {k, depth},
+                          .steps = depth,
+                          .x = ls_view_from(job->x, 0, k)};
             block.weights = weights_of(&block);
             block.next = block_after(&block);
             multiply_block(&block);

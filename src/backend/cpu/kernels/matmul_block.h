@@ -106,8 +106,13 @@ static inline void multiply_block(const pass *block)
 static inline lookahead look_at(ls_view weights, bool transposed, size_t k, size_t column)
 {
     const size_t square = sizeof(float[LS_PANEL][LS_PANEL]), panel = weights.stride * sizeof(float);
-    if (transposed) return (lookahead){(uintptr_t)ls_view_at(weights, column, k), panel, square};
-    return (lookahead){(uintptr_t)ls_view_at(weights, k, column), square, panel};
+    if (transposed)
+        return (lookahead){.start = (uintptr_t)ls_view_at(weights, column, k),
+                           .along_depth = panel,
+                           .along_strip = square};
+    return (lookahead){.start = (uintptr_t)ls_view_at(weights, k, column),
+                       .along_depth = square,
+                       .along_strip = panel};
 }
 
 static inline lookahead block_after(const pass *block)
@@ -119,7 +124,7 @@ static inline lookahead block_after(const pass *block)
         return look_at(job->weights, job->transposed, block->depth.first, column);
     if (k < job->depth) return look_at(job->weights, job->transposed, k, 0);
     if (job->next_weights.data) return look_at(job->next_weights, false, 0, 0);
-    return (lookahead){(uintptr_t)block->weights.data, 0, 0};
+    return (lookahead){.start = (uintptr_t)block->weights.data, .along_depth = 0, .along_strip = 0};
 }
 
 #endif

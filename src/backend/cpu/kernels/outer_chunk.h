@@ -106,12 +106,12 @@ LS_INLINE void sum_tile(const chunk *part, size_t row, size_t column, size_t til
 static inline chunk chunk_at(const ls_outer_sum *job, size_t first)
 {
     const size_t rows = ls_min(CHUNK_ROWS, job->grains.rows - first);
-    chunk part = {job,
-                  first / CHUNK_ROWS,
-                  first + rows == job->grains.rows,
-                  ls_view_from(job->x, first, 0),
-                  ls_view_from(job->y, first, 0),
-                  {rows, job->grains.grain_rows}};
+    chunk part = {.job = job,
+                  .index = first / CHUNK_ROWS,
+                  .last = first + rows == job->grains.rows,
+                  .x = ls_view_from(job->x, first, 0),
+                  .y = ls_view_from(job->y, first, 0),
+                  .steps = {.rows = rows, .grain_rows = job->grains.grain_rows}};
     /* After the last chunk comes the first of the tile below, which has the same y. */
     const size_t row = part.last ? 0 : first + rows;
     const uintptr_t x = (uintptr_t)ls_view_at(job->x, row, 0),

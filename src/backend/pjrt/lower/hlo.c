@@ -22,7 +22,7 @@ void ls_hlo_print(ls_hlo *hlo, const char *format, ...)
 
 hlo_value ls_hlo_declare(ls_hlo *hlo, hlo_type type)
 {
-    return (hlo_value){hlo, hlo->count++, type};
+    return (hlo_value){.hlo = hlo, .number = hlo->count++, .type = type};
 }
 
 static void print_type(ls_hlo *hlo, hlo_type type)
@@ -65,7 +65,7 @@ static void print_start(const open_op *op, const char *name)
 static open_op begin_in(ls_hlo *hlo, const char *name, const hlo_value *operands, size_t count,
                         hlo_type result)
 {
-    open_op op = {hlo, operands, count, .result_count = 1};
+    open_op op = {.hlo = hlo, .operands = operands, .count = count, .result_count = 1};
     op.results[0] = ls_hlo_declare(hlo, result);
     print_start(&op, name);
     return op;
@@ -162,7 +162,7 @@ hlo_value ls_hlo_stretch(hlo_value x, hlo_type to)
 
 static void stretch_together(hlo_value *values, size_t count)
 {
-    hlo_type widest = {HLO_F32, 0, {1, 1, 1}};
+    hlo_type widest = {.kind = HLO_F32, .rank = 0, .dims = {1, 1, 1}};
     for (size_t i = 0; i < count; i++) {
         if (values[i].type.rank > 0) widest.rank = values[i].type.rank;
         for (unsigned axis = 0; axis < ls_min(values[i].type.rank, HLO_MOST_AXES); axis++)
@@ -263,7 +263,7 @@ hlo_value ls_hlo_concat(const hlo_value *parts, size_t count, unsigned axis)
 static hlo_value reduce(hlo_value x, unsigned axis, const char *joiner, double start)
 {
     if (x.type.dims[axis] == 1) return x;
-    hlo_type without = {x.type.kind}, with = x.type;
+    hlo_type without = {.kind = x.type.kind}, with = x.type;
     for (unsigned each = 0; each < x.type.rank; each++)
         if (each != axis) without.dims[without.rank++] = x.type.dims[each];
     with.dims[axis] = 1;
@@ -339,7 +339,7 @@ void ls_hlo_sort(hlo_value *keys, hlo_value *values)
 {
     ls_hlo *hlo = keys->hlo;
     const hlo_value both[] = {*keys, *values};
-    open_op op = {hlo, both, 2, .result_count = 2};
+    open_op op = {.hlo = hlo, .operands = both, .count = 2, .result_count = 2};
     *keys = op.results[0] = ls_hlo_declare(hlo, keys->type);
     *values = op.results[1] = ls_hlo_declare(hlo, values->type);
     print_start(&op, "sort");

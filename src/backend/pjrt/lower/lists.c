@@ -47,7 +47,7 @@ static listed look_up(ls_lowering *in, const ls_tensor *op)
     const hlo_value rows =
         ls_hlo_reshape(ls_hlo_gather(table, as_column(ids)),
                        HLO_STACK(HLO_F32, ids.type.dims[0], ids.type.dims[1], table.type.dims[1]));
-    return (listed){present, hlo_keep(present, rows)};
+    return (listed){.present = present, .rows = hlo_keep(present, rows)};
 }
 
 static hlo_value shares_of(ls_lowering *in, const ls_tensor *op, hlo_value present)

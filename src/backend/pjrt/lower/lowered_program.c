@@ -8,7 +8,10 @@
 static size_t rows_of_a_replica(const ls_lowered_program *lowered)
 {
     const ls_program *program = lowered->program;
-    const ls_replica_coord first = {0, ls_program_coord(program).worker_count, 0, 1};
+    const ls_replica_coord first = {.worker = 0,
+                                    .worker_count = ls_program_coord(program).worker_count,
+                                    .replica = 0,
+                                    .replica_count = 1};
     const size_t rows =
         ls_ceil_div(ls_coord_rows(first, program->batch_size, program->most_rows).count,
                     lowered->layout.replicas);
@@ -71,7 +74,7 @@ static void give_cues(ls_lowered_program *lowered, const bool *needed)
 ls_status ls_lower_program(const ls_program *program, ls_device_layout layout,
                            ls_lowered_program *lowered, ls_error *err)
 {
-    *lowered = (ls_lowered_program){program, layout};
+    *lowered = (ls_lowered_program){.program = program, .layout = layout};
     ls_arena *arena = &lowered->arena;
     if (program->comm && layout.all_replicas == layout.replicas)
         lowered->reduce_schedule = ls_reduce_schedule_of(program, arena);

@@ -75,13 +75,17 @@ static inline hlo_groups ls_across_replicas(const ls_lowering *in)
 {
     const ls_device_layout *layout = &in->lowered->layout;
     const size_t cores = layout->spmd ? 1 : layout->cores;
-    return (hlo_groups){cores, layout->all_replicas, 1, cores};
+    return (hlo_groups){
+        .count = cores, .size = layout->all_replicas, .group_stride = 1, .member_stride = cores};
 }
 
 static inline hlo_groups ls_across_cores(const ls_lowering *in)
 {
     const ls_device_layout *layout = &in->lowered->layout;
-    return (hlo_groups){layout->all_replicas, layout->cores, layout->cores, 1};
+    return (hlo_groups){.count = layout->all_replicas,
+                        .size = layout->cores,
+                        .group_stride = layout->cores,
+                        .member_stride = 1};
 }
 
 /* Whether each id is from 0 to below `count`. */

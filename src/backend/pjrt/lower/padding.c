@@ -46,6 +46,6 @@ void ls_require_padding(ls_lowering *in, const ls_tensor *tensor, ls_padding lea
 {
     if (padding_of(in, tensor) >= least) return;
     const hlo_value whole = ls_lower_whole(in, tensor);
-    in->tensors[tensor->number] =
-        (ls_lowered){hlo_keep(ls_lower_is_real(in), whole), LS_PADDED_WITH_ZEROS};
+    in->tensors[tensor->number] = (ls_lowered){.whole = hlo_keep(ls_lower_is_real(in), whole),
+                                               .padding = LS_PADDED_WITH_ZEROS};
 }

@@ -15,15 +15,21 @@ static void list_state(ls_lowering *in)
     for (size_t i = 0; writes && i < ls_graph_variable_count(program->graph); i++) {
         const ls_variable_spec *variable = ls_graph_variable_at(program->graph, i);
         for (size_t part = 0; variable->writer && part < variable->part_count; part++)
-            add_result(in, (ls_arg_spec){LS_ARG_PART, variable->tensor, NULL, part,
-                                         ls_lower_part(in, variable->tensor, part)});
+            add_result(in, (ls_arg_spec){.kind = LS_ARG_PART,
+                                         .tensor = variable->tensor,
+                                         .table = NULL,
+                                         .index = part,
+                                         .value = ls_lower_part(in, variable->tensor, part)});
     }
     const bool outputs = in->stage + 1 == lowered->first_deferred_stage;
     for (size_t i = 0; outputs && i < program->output_count; i++) {
         const hlo_type type = ls_lower_type(in, program->outputs[i]);
         const hlo_type stack = HLO_STACK(HLO_F32, lowered->steps, type.dims[0], type.dims[1]);
-        add_result(in, (ls_arg_spec){LS_ARG_OUTPUT, program->outputs[i], NULL, i,
-                                     ls_hlo_fill(in->hlo, stack, 0)});
+        add_result(in, (ls_arg_spec){.kind = LS_ARG_OUTPUT,
+                                     .tensor = program->outputs[i],
+                                     .table = NULL,
+                                     .index = i,
+                                     .value = ls_hlo_fill(in->hlo, stack, 0)});
     }
 }
 
@@ -88,7 +94,8 @@ static void take_steps(ls_lowering *in, ls_arg_spec *state, size_t state_count)
     print_values(hlo, ") ({ ^bb0(", HLO_ARGUMENTS, during, count);
     ls_hlo_print(hlo, "):\n");
     const hlo_value goes_on = ls_hlo_compare(
-        in->step, "LT", ls_lower_argument(in, (ls_arg_spec){LS_ARG_STEPS}, HLO_SCALAR(HLO_I32)));
+        in->step, "LT",
+        ls_lower_argument(in, (ls_arg_spec){.kind = LS_ARG_STEPS}, HLO_SCALAR(HLO_I32)));
     print_return(hlo, "  stablehlo.return ", &goes_on, 1);
     print_values(hlo, "\n  }, { ^bb0(", HLO_ARGUMENTS, during, count);
     ls_hlo_print(hlo, "):\n");
@@ -118,9 +125,17 @@ static void list_carried(ls_lowering *in)
         if (!in->lowered->tensor_plans[n].carried ||
             in->lowered->tensor_plans[n].stage != in->stage)
             continue;
-        add_result(in, (ls_arg_spec){LS_ARG_CARRIED, tensor, NULL, 0, ls_lower_whole(in, tensor)});
+        add_result(in, (ls_arg_spec){.kind = LS_ARG_CARRIED,
+                                     .tensor = tensor,
+                                     .table = NULL,
+                                     .index = 0,
+                                     .value = ls_lower_whole(in, tensor)});
         if (tensor->op == LS_OP_SCATTER_SUM)
-            add_result(in, (ls_arg_spec){LS_ARG_CARRIED, tensor, NULL, 1, in->tensors[n].ids});
+            add_result(in, (ls_arg_spec){.kind = LS_ARG_CARRIED,
+                                         .tensor = tensor,
+                                         .table = NULL,
+                                         .index = 1,
+                                         .value = in->tensors[n].ids});
     }
 }
 
@@ -191,7 +206,7 @@ ls_status ls_lower_stage(ls_lowered_program *lowered, size_t stage, ls_error *er
     const ls_graph *graph = lowered->program->graph;
     ls_stage *made = &lowered->stages[stage];
     ls_hlo hlo = {0};
-    ls_lowering in = {lowered, stage, &hlo};
+    ls_lowering in = {.lowered = lowered, .stage = stage, .hlo = &hlo};
     in.tensors = LS_NEW(&in.arena, ls_lowered, ls_graph_size(graph));
     in.masks = LS_NEW(&in.arena, hlo_value, graph->dropout_count);
     bool whole = !in.arena.failed;

@@ -17,7 +17,7 @@ static ls_table_sums sum_by_row(const ls_lowered *terms, size_t rows, hlo_groups
         terms->whole, ls_hlo_fill(terms->ids.hlo, hlo_with_kind(terms->ids.type, HLO_F32), 1)};
     const hlo_value sums = add_up(ls_hlo_concat(counted, 2, 1), terms->ids, rows, replicas);
     const hlo_value touched = hlo_is(ls_hlo_slice(sums, 1, columns, 1), "GT", 0);
-    return (ls_table_sums){ls_hlo_slice(sums, 1, 0, columns), .touched = touched};
+    return (ls_table_sums){.sums = ls_hlo_slice(sums, 1, 0, columns), .touched = touched};
 }
 
 /* A slot for each distinct id, by its rank among them, so the cost is the batch's. */
@@ -40,7 +40,7 @@ static ls_table_sums sum_by_rank(ls_lowering *in, const ls_lowered *terms, hlo_g
         slots = ls_hlo_slice_at(
             slots, 0, hlo_times(ls_lower_word(in, LS_WORD_REPLICA, HLO_I32), (double)own), own);
     const hlo_value ids = ls_hlo_scatter_set(none, ranks, sorted);
-    return (ls_table_sums){add_up(terms->whole, slots, count, replicas), ids};
+    return (ls_table_sums){.sums = add_up(terms->whole, slots, count, replicas), .ids = ids};
 }
 
 static bool moves_idle_rows(const ls_tensor *table)
@@ -58,11 +58,12 @@ ls_table_sums ls_lower_table_sums(ls_lowering *in, const ls_tensor *scatter)
     const ls_lowered *terms = ls_lower_terms(in, scatter);
     const ls_tensor *table = ls_lowered_table_of(in->lowered, scatter);
     const bool summed = in->lowered->tensor_plans[scatter->number].exchanged;
-    const hlo_groups replicas = summed ? (hlo_groups){1, 1} : ls_across_replicas(in);
+    const hlo_groups replicas =
+        summed ? (hlo_groups){.count = 1, .size = 1} : ls_across_replicas(in);
     const size_t rows = ls_lowered_table_rows(in->lowered, table);
     if (moves_idle_rows(table) ||
         rows <= ROWS_THAT_A_SORTED_TERM_COSTS * replicas.size * terms->ids.type.dims[0])
         return *known = sum_by_row(terms, rows, replicas);
-    return *known = summed ? (ls_table_sums){terms->whole, terms->ids}
+    return *known = summed ? (ls_table_sums){.sums = terms->whole, .ids = terms->ids}
                            : sum_by_rank(in, terms, replicas);
 }

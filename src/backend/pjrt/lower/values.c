@@ -25,15 +25,15 @@ static hlo_value layer(ls_lowering *in, ls_arg_spec arg, hlo_type type)
 
 hlo_value ls_lower_number(ls_lowering *in, size_t index)
 {
-    const hlo_value all =
-        layer(in, (ls_arg_spec){LS_ARG_NUMBERS}, HLO_MATRIX(HLO_F32, 1, in->lowered->number_count));
+    const hlo_value all = layer(in, (ls_arg_spec){.kind = LS_ARG_NUMBERS},
+                                HLO_MATRIX(HLO_F32, 1, in->lowered->number_count));
     return ls_hlo_reshape(ls_hlo_slice(all, 1, index, 1), HLO_SCALAR(HLO_F32));
 }
 
 hlo_value ls_lower_word(ls_lowering *in, ls_step_word word, hlo_kind kind)
 {
     const hlo_value all =
-        layer(in, (ls_arg_spec){LS_ARG_WORDS}, HLO_MATRIX(HLO_U32, 1, LS_WORD_COUNT));
+        layer(in, (ls_arg_spec){.kind = LS_ARG_WORDS}, HLO_MATRIX(HLO_U32, 1, LS_WORD_COUNT));
     return ls_hlo_convert(ls_hlo_reshape(ls_hlo_slice(all, 1, word, 1), HLO_SCALAR(HLO_U32)), kind);
 }
 
@@ -64,8 +64,9 @@ hlo_value ls_lower_part(ls_lowering *in, const ls_tensor *variable, size_t part)
 {
     hlo_value *value = &in->tensors[variable->number].parts[part];
     if (!value->hlo)
-        *value = ls_lower_argument(in, (ls_arg_spec){LS_ARG_PART, variable, .index = part},
-                                   ls_lower_part_type(in, variable));
+        *value = ls_lower_argument(
+            in, (ls_arg_spec){.kind = LS_ARG_PART, .tensor = variable, .index = part},
+            ls_lower_part_type(in, variable));
     return *value;
 }
 
@@ -74,7 +75,7 @@ hlo_value ls_lower_read(ls_lowering *in, const ls_tensor *variable)
     const ls_program *program = in->lowered->program;
     if (ls_is_pulled(in->lowered, variable))
         return ls_lower_argument(
-            in, (ls_arg_spec){LS_ARG_GATHERED_ROWS, variable},
+            in, (ls_arg_spec){.kind = LS_ARG_GATHERED_ROWS, .tensor = variable},
             HLO_MATRIX(HLO_F32, ls_lowered_table_rows(in->lowered, variable), variable->columns));
     const ls_variable_buffer *buffer = ls_weights_find(program->weights, variable->variable->name);
     return ls_lower_part(in, variable, program->serving ? buffer->variable->serving_part : 0);
@@ -83,7 +84,8 @@ hlo_value ls_lower_read(ls_lowering *in, const ls_tensor *variable)
 hlo_value ls_lower_ids(ls_lowering *in, const ls_tensor *ids, const ls_tensor *table)
 {
     const bool places = table && ls_is_pulled(in->lowered, table);
-    return layer(in, (ls_arg_spec){LS_ARG_FEED, ids, places ? table : NULL},
+    return layer(in,
+                 (ls_arg_spec){.kind = LS_ARG_FEED, .tensor = ids, .table = places ? table : NULL},
                  ls_lower_type(in, ids));
 }
 
@@ -100,14 +102,15 @@ static hlo_value source(ls_lowering *in, const ls_tensor *tensor)
     case LS_OP_AVERAGE_RATE:
         return ls_hlo_reshape(ls_lower_number(in, in->lowered->tensor_plans[tensor->number].number),
                               type);
-    default: return layer(in, (ls_arg_spec){LS_ARG_FEED, tensor}, type);
+    default: return layer(in, (ls_arg_spec){.kind = LS_ARG_FEED, .tensor = tensor}, type);
     }
 }
 
 static hlo_value carried(ls_lowering *in, const ls_tensor *tensor, size_t index, hlo_type type)
 {
     in->lowered->tensor_plans[tensor->number].carried = true;
-    return ls_lower_argument(in, (ls_arg_spec){LS_ARG_CARRIED, tensor, .index = index}, type);
+    return ls_lower_argument(
+        in, (ls_arg_spec){.kind = LS_ARG_CARRIED, .tensor = tensor, .index = index}, type);
 }
 
 hlo_value ls_lower_whole(ls_lowering *in, const ls_tensor *tensor)

@@ -164,7 +164,8 @@ static hlo_value number_of(ls_lowering *in, const ls_tensor *write, ls_update_nu
 static update update_of(ls_lowering *in, const ls_tensor *write)
 {
     const ls_optimizer *optimizer = write->optimizer;
-    update by = {ls_update_at(optimizer, 0, NULL, 0), number_of(in, write, LS_NUMBER_RATE)};
+    update by = {.fixed = ls_update_at(optimizer, 0, NULL, 0),
+                 .rate = number_of(in, write, LS_NUMBER_RATE)};
     if (optimizer->rule == LS_FTRL) by.pace = number_of(in, write, LS_NUMBER_PACE);
     if (optimizer->weight_decay != 0) by.shrink = number_of(in, write, LS_NUMBER_SHRINK);
     if (write->operand_count == 1 || optimizer->clip_norm == 0) return by;

@@ -229,7 +229,8 @@ static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch
                        "%s, column '%s': the Arrow array does not fit its type or its batch",
                        in->name, own->column->name);
     for (size_t row = 0; row < (size_t)batch->length; row++)
-        LS_TRY(!own->readable || ls_arrow_is_null((ls_arrow_type){LS_ARROW_STRUCT}, batch, row)
+        LS_TRY(!own->readable ||
+                       ls_arrow_is_null((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch, row)
                    ? ls_put_value(&in->maker, own->column, ls_no_value(), err)
                    : read_cell(&in->maker, own, array, (size_t)batch->offset + row, err));
     return LS_OK;
@@ -238,7 +239,7 @@ static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch
 ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_error *err)
 {
     ls_table *table = reader->maker.table;
-    if (!ls_arrow_is_sound((ls_arrow_type){LS_ARROW_STRUCT}, batch) ||
+    if (!ls_arrow_is_sound((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch) ||
         (size_t)batch->n_children != reader->field_count)
         return ls_fail(err, LS_BAD_DATA, "%s: a batch does not have the %zu columns of its schema",
                        reader->name, reader->field_count);

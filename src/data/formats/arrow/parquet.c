@@ -238,8 +238,9 @@ ls_status ls_read_parquet(const ls_read_request *request, ls_error *err)
         ls_error_prefix(err, "%s is Parquet", stream->name);
         return status;
     }
-    ls_arrow_reader reader = {ls_cell_maker_for(request->table, request->settings, request->filter),
-                              stream->name};
+    ls_arrow_reader reader = {
+        .maker = ls_cell_maker_for(request->table, request->settings, request->filter),
+        .name = stream->name};
     status = read_file(&own, request, &reader, err);
     ls_arrow_close(&reader);
     ls_arena_release(&own.arena);

@@ -52,8 +52,8 @@ ls_status ls_read_held_arrow(const ls_buffer *held, const ls_settings *settings,
     for (size_t i = 0; status == LS_OK && i < count; i++) {
         char name[48];
         (void)snprintf(name, sizeof name, "Arrow stream %zu", i + 1);
-        ls_arrow_reader reader = {ls_cell_maker_for(table, settings, filter),
-                                  count == 1 ? "the Arrow stream" : name};
+        ls_arrow_reader reader = {.maker = ls_cell_maker_for(table, settings, filter),
+                                  .name = count == 1 ? "the Arrow stream" : name};
         status = ls_arrow_open(&reader, &streams[i].schema, err);
         const struct ArrowArray *batches = streams[i].batches.data;
         for (size_t n = 0; status == LS_OK && n < streams[i].batches.size / sizeof *batches; n++)

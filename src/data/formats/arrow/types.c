@@ -20,15 +20,16 @@ static ls_arrow_type decimal_type(const char *at)
     const bool known = read_parameter(&at, 0, INT32_MAX, &precision) &&
                        read_parameter(&at, -LS_LARGEST_SCALE, LS_LARGEST_SCALE, &scale) &&
                        (!*at || read_parameter(&at, 32, 256, &bits)) && (bits & (bits - 1)) == 0;
-    return (ls_arrow_type){known ? LS_ARROW_DECIMAL : LS_ARROW_UNKNOWN, (size_t)bits / 8,
-                           (int)scale};
+    return (ls_arrow_type){.kind = known ? LS_ARROW_DECIMAL : LS_ARROW_UNKNOWN,
+                           .size = (size_t)bits / 8,
+                           .scale = (int)scale};
 }
 
 static ls_arrow_type fixed_type(ls_arrow_kind kind, const char *at)
 {
     long size = 0;
     const bool known = read_parameter(&at, 0, INT32_MAX, &size);
-    return (ls_arrow_type){known ? kind : LS_ARROW_UNKNOWN, (size_t)size};
+    return (ls_arrow_type){.kind = known ? kind : LS_ARROW_UNKNOWN, .size = (size_t)size};
 }
 
 /* After the "t": what it measures, a unit, and for a timestamp a colon and perhaps a zone. */
@@ -36,12 +37,18 @@ static ls_arrow_type time_type(const char *at)
 {
     static const char units[] = "smun";
     const char *unit = at[0] && at[1] ? strchr(units, at[1]) : NULL;
-    if (!unit) return (ls_arrow_type){LS_ARROW_UNKNOWN};
+    if (!unit) return (ls_arrow_type){.kind = LS_ARROW_UNKNOWN};
     const int scale = 3 * (int)(unit - units);
     if (at[0] == 's' && at[2] == ':')
-        return (ls_arrow_type){LS_ARROW_TIME, 8, scale, at[3] ? LS_UNIVERSAL : LS_LOCAL};
-    if (at[0] == 't') return (ls_arrow_type){LS_ARROW_TIME, scale <= 3 ? 4 : 8, scale, LS_TIME};
-    return (ls_arrow_type){at[0] == 'D' ? LS_ARROW_DURATION : LS_ARROW_UNKNOWN, 8, scale};
+        return (ls_arrow_type){.kind = LS_ARROW_TIME,
+                               .size = 8,
+                               .scale = scale,
+                               .form = at[3] ? LS_UNIVERSAL : LS_LOCAL};
+    if (at[0] == 't')
+        return (ls_arrow_type){
+            .kind = LS_ARROW_TIME, .size = scale <= 3 ? 4 : 8, .scale = scale, .form = LS_TIME};
+    return (ls_arrow_type){
+        .kind = at[0] == 'D' ? LS_ARROW_DURATION : LS_ARROW_UNKNOWN, .size = 8, .scale = scale};
 }
 
 ls_arrow_type ls_arrow_type_of(const char *format)
@@ -78,13 +85,13 @@ ls_arrow_type ls_arrow_type_of(const char *format)
                  {"+vl", {LS_ARROW_LIST_VIEW, 4}},
                  {"+vL", {LS_ARROW_LIST_VIEW, 8}},
                  {"+s", {LS_ARROW_STRUCT}}};
-    if (!format) return (ls_arrow_type){LS_ARROW_UNKNOWN};
+    if (!format) return (ls_arrow_type){.kind = LS_ARROW_UNKNOWN};
     for (size_t i = 0; i < LS_COUNT(plain); i++)
         if (strcmp(format, plain[i].format) == 0) return plain[i].type;
     if (strncmp(format, "d:", 2) == 0) return decimal_type(format + 2);
     if (strncmp(format, "w:", 2) == 0) return fixed_type(LS_ARROW_FIXED_BYTES, format + 2);
     if (strncmp(format, "+w:", 3) == 0) return fixed_type(LS_ARROW_FIXED_LIST, format + 3);
-    return format[0] == 't' ? time_type(format + 1) : (ls_arrow_type){LS_ARROW_UNKNOWN};
+    return format[0] == 't' ? time_type(format + 1) : (ls_arrow_type){.kind = LS_ARROW_UNKNOWN};
 }
 
 static int64_t buffers_needed(ls_arrow_kind kind)

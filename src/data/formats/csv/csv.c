@@ -103,9 +103,10 @@ static ls_status count_rows(reader *in, ls_csv_piece *piece, ls_error *err)
         return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", file, LS_MOST_ROWS);
     const ls_row_line *jumps = piece->jumps.data;
     for (size_t i = 0; i < piece->jumps.size / sizeof *jumps; i++)
-        if (!ls_table_add_origin(table,
-                                 (ls_row_origin){file, table->rows + jumps[i].row,
-                                                 in->line + jumps[i].line, in->head.decimal}))
+        if (!ls_table_add_origin(table, (ls_row_origin){.file = file,
+                                                        .row = table->rows + jumps[i].row,
+                                                        .line = in->line + jumps[i].line,
+                                                        .decimal = in->head.decimal}))
             return ls_fail_memory(err);
     table->rows += piece->rows;
     in->line += piece->scanner.lines;
@@ -209,7 +210,7 @@ static ls_status start_columns(reader *in, ls_text_filter filter, ls_error *err)
     if (!in->fillers) return ls_fail_memory(err);
     for (size_t i = 0; i < in->head.count; i++) {
         ls_column *column = in->head.columns[i];
-        in->fillers[i] = (ls_filler){in->table, column};
+        in->fillers[i] = (ls_filler){.table = in->table, .column = column};
         if (column &&
             (!plain || column->unnamed || filter.keeps_text(filter.context, column->name)) &&
             !ls_column_keep_words(column))
@@ -227,8 +228,10 @@ static ls_status read_file(reader *in, const ls_settings *settings, ls_text_filt
     in->line = in->head.line;
     in->splitting =
         (ls_splitting){.head = &in->head, .skips = ls_settings_is(settings, "on_bad_row", "skip")};
-    if (!ls_table_add_origin(
-            table, (ls_row_origin){stream->name, table->rows, in->line, in->head.decimal}))
+    if (!ls_table_add_origin(table, (ls_row_origin){.file = stream->name,
+                                                    .row = table->rows,
+                                                    .line = in->line,
+                                                    .decimal = in->head.decimal}))
         return ls_fail_memory(err);
     LS_TRY(start_columns(in, filter, err));
     LS_TRY(start_threads(in, settings, err));

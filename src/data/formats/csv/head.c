@@ -286,7 +286,7 @@ static ls_status read_head(head_reader *in, ls_table *table, ls_csv_head *head, 
 ls_status ls_csv_read_head(ls_decoder *decoder, const ls_settings *settings, ls_table *table,
                            ls_csv_head *head, ls_error *err)
 {
-    head_reader in = {decoder, settings};
+    head_reader in = {.decoder = decoder, .settings = settings};
     const ls_status status = read_head(&in, table, head, err);
     ls_csv_preview_release(&in.preview);
     ls_known_names_release(&in.known);

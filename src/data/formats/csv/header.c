@@ -148,7 +148,7 @@ ls_status ls_judge_header(const ls_csv_preview *preview, size_t record, ls_heade
     size_t clues[CLUE_COUNT] = {0};
     for (size_t field = 0; field < width; field++) {
         clue found = NONE;
-        LS_TRY(weigh((place){preview, record, field}, &found, err));
+        LS_TRY(weigh((place){.preview = preview, .record = record, .field = field}, &found, err));
         clues[found]++;
     }
     const size_t like_cells = clues[NUMBER] + clues[YEAR] + clues[CATEGORY] + clues[ECHO];
@@ -175,7 +175,8 @@ bool ls_is_subheading(const ls_csv_preview *preview, size_t record)
     for (size_t field = 0; field < preview->width; field++) {
         if (is_missing(ls_csv_preview_cell(preview, record, field))) continue;
         bool only_years = false;
-        above += above_numbers((place){preview, record, field}, &only_years);
+        above += above_numbers((place){.preview = preview, .record = record, .field = field},
+                               &only_years);
         words++;
     }
     /* One word may be a mistake in a row, unless the row has nothing else. */

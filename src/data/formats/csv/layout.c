@@ -168,9 +168,9 @@ static likeness compare_with_listed(const search *in, size_t record)
         matches += like != NULL;
         moved += like && (field >= count || like != ls_table_column_at(listed, field));
     }
-    return (likeness){matches > 0 && matches == line->filled,
-                      matches > 0 && 2 * matches >= ls_min(line->filled, count),
-                      moved == 0 && (matches == 0 || line->used == count)};
+    return (likeness){.all = matches > 0 && matches == line->filled,
+                      .most = matches > 0 && 2 * matches >= ls_min(line->filled, count),
+                      .in_place = moved == 0 && (matches == 0 || line->used == count)};
 }
 
 /* A label such as c14 that the line lacks says that the user sees no header. */
@@ -210,7 +210,10 @@ static ls_status choose(const search *in, const ls_settings *settings, ls_layout
 static ls_status find(const ls_csv_preview *preview, const ls_settings *settings,
                       const ls_known_names *known, ls_layout *layout, ls_error *err)
 {
-    const search in = {preview, known, count_used(preview), count_margin(preview)};
+    const search in = {.preview = preview,
+                       .known = known,
+                       .used = count_used(preview),
+                       .margin = count_margin(preview)};
     const bool headerless =
         ls_settings_given(settings, "header") && !ls_settings_flag(settings, "header");
     *layout = (ls_layout){0};
@@ -229,7 +232,7 @@ ls_status ls_find_layout(const ls_csv_preview *preview, const ls_settings *setti
     ls_layout plain;
     ls_error why;
     const ls_status status =
-        find(preview, settings, &(ls_known_names){known->listed}, &plain, &why);
+        find(preview, settings, &(ls_known_names){.listed = known->listed}, &plain, &why);
     if (status == LS_OUT_OF_MEMORY) return ls_error_pass(err, &why);
     layout->heeds_label =
         status != LS_OK || plain.top != layout->top || plain.has_header != layout->has_header;

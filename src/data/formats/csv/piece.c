@@ -118,7 +118,7 @@ static bool split_rows(ls_csv_piece *piece, const ls_splitting *how)
             continue;
         }
         if (line != expected_line &&
-            !ls_buffer_append(&piece->jumps, &(ls_row_line){piece->rows, line},
+            !ls_buffer_append(&piece->jumps, &(ls_row_line){.row = piece->rows, .line = line},
                               sizeof(ls_row_line)))
             return false;
         expected_line = line + 1;

@@ -121,7 +121,8 @@ static bool scan_quoted(const ls_scanner *scanner, cursor *in, ls_cell_span *fie
         doubled = true;
         in->mark++;
     }
-    *field = (ls_cell_span){(uint32_t)in->at + 1, *in->mark - (uint32_t)in->at - 1};
+    *field =
+        (ls_cell_span){.start = (uint32_t)in->at + 1, .length = *in->mark - (uint32_t)in->at - 1};
     if (doubled) field->length = undouble_quotes(text + field->start, field->length);
     in->at = *in->mark++ + 1;
     return true;
@@ -138,7 +139,7 @@ static ls_scanned scan_field(const ls_scanner *scanner, cursor *in, ls_cell_span
         if (scanner->dialect.delimiter != ' ') in->at = start;
         while (text[*in->mark] == '"')
             in->mark++;
-        *field = (ls_cell_span){(uint32_t)in->at, *in->mark - (uint32_t)in->at};
+        *field = (ls_cell_span){.start = (uint32_t)in->at, .length = *in->mark - (uint32_t)in->at};
         return LS_RECORD;
     }
     if (!scan_quoted(scanner, in, field)) return LS_OPEN_QUOTE;
@@ -179,8 +180,9 @@ ls_scanned ls_scan_record(ls_scanner *scanner, ls_cell_span *fields, size_t stri
     for (;;) {
         /* Nearly every field is plain, and a delimiter ends it. */
         for (; text[*mark] == delimiter && count < plain; at = *mark++ + 1)
-            fields[count++ * stride] = (ls_cell_span){(uint32_t)at, *mark - (uint32_t)at};
-        cursor in = {at, lines, mark};
+            fields[count++ * stride] =
+                (ls_cell_span){.start = (uint32_t)at, .length = *mark - (uint32_t)at};
+        cursor in = {.at = at, .lines = lines, .mark = mark};
         ls_cell_span field = {0};
         scanner->last_field = scanner->dialect.is_grid ? 0 : lines;
         const ls_scanned found = scan_field(scanner, &in, &field);

@@ -234,7 +234,7 @@ static bool store_value(parser *in, ls_text value, ls_cell_span *span)
     ls_buffer *copy = &in->out->copy;
     if (copy->size + value.length > INT32_MAX) return fail(in, "the lists are too long");
     if (!allocated(in, ls_buffer_reserve(copy, value.length + PADDING))) return false;
-    *span = (ls_cell_span){(uint32_t)copy->size, (uint32_t)value.length};
+    *span = (ls_cell_span){.start = (uint32_t)copy->size, .length = (uint32_t)value.length};
     (void)ls_buffer_append(copy, value.bytes, value.length);
     memset((char *)copy->data + copy->size, 0, PADDING);
     in->text = copy->data;
@@ -258,7 +258,7 @@ static inline bool add_cell(parser *in, int32_t key, ls_text value, uint32_t lis
     const uintptr_t start = (uintptr_t)value.bytes - (uintptr_t)in->text;
     ls_json_cell cell = {.key = key, .row = (uint32_t)out->rows, .lists = lists};
     if (start < in->length)
-        cell.span = (ls_cell_span){(uint32_t)start, (uint32_t)value.length};
+        cell.span = (ls_cell_span){.start = (uint32_t)start, .length = (uint32_t)value.length};
     else if (value.length > 0 && !store_value(in, value, &cell.span))
         return false;
     return allocated(in, ls_buffer_append(&out->cells, &cell, sizeof cell));
