@@ -28,7 +28,7 @@ static bool lies_within(const char *path, const char *directory)
            strncmp(file, top, strlen(top)) == 0 && file[strlen(top)] == '/';
 }
 
-/* A stranger's graph could name any file, whose lines the new model would then hold. So one outside
+/* An untrusted graph could name any file, whose lines the new model would then hold. So one outside
  * the model's directory is read only to check words that the job already has. */
 static ls_status read_vocabulary_file(const ls_tf_model *model, json_t *column, bool only_to_check,
                                       ls_error *err)
