@@ -1,4 +1,4 @@
-# TensorFlow's census wide-and-deep tutorial. docs/migration.md explains it.
+# TensorFlow's census wide-and-deep tutorial. docs/guides/migration.md explains it.
 #
 #   lockstep train train.csv --eval test.csv --config examples/census/job.yaml --model-dir census
 label: income

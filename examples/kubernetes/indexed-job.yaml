@@ -1,5 +1,5 @@
 # Four workers, with no operator. The Service gives pod 0 the name that the others dial.
-# It needs your image, the claim lockstep-work, and the Secret that docs/launching.md shows.
+# It needs your image, the claim lockstep-work, and the Secret that docs/guides/clusters.md shows.
 apiVersion: v1
 kind: Service
 metadata:

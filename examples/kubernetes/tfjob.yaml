@@ -1,5 +1,5 @@
 # A chief, three workers and an evaluator, under Kubeflow's training operator, which sets TF_CONFIG.
-# It needs your image, the claim lockstep-work, and the Secret that docs/launching.md shows.
+# It needs your image, the claim lockstep-work, and the Secret that docs/guides/clusters.md shows.
 apiVersion: kubeflow.org/v1
 kind: TFJob
 metadata:

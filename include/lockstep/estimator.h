@@ -28,8 +28,8 @@ LS_API void ls_estimator_set_eval_data(ls_estimator *estimator, const ls_data *d
 
 /* Adds a hook. Listeners are called in the order in which they were added, on the training thread,
  * and only between loops of steps. The text under "event" says what happened; ignore kinds you do
- * not know. docs/monitoring.md lists them. The report lasts until the listener returns. If there
- * is no memory to add one, ls_estimator_train says so. */
+ * not know. docs/reference/c-api.md lists them. The report lasts until the listener returns. If
+ * there is no memory to add one, ls_estimator_train says so. */
 typedef void ls_listener(void *context, const ls_report *event);
 LS_API void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, void *context);
 

@@ -1,5 +1,5 @@
 /* The constants and per-step numbers that fix every result, shared by all back ends.
- * docs/reproducibility.md states the rules that they belong to. */
+ * docs/reference/reproducibility.md states the rules that they belong to. */
 #ifndef LS_BACKEND_ARITHMETIC_H
 #define LS_BACKEND_ARITHMETIC_H
 

@@ -1,4 +1,4 @@
-/* A model as one file that scores raw rows. docs/export.md gives the formats. */
+/* A model as one file that scores raw rows. docs/reference/export.md gives the formats. */
 #ifndef LS_EXPORT_EXPORT_H
 #define LS_EXPORT_EXPORT_H
 

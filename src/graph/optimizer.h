@@ -1,4 +1,4 @@
-/* Optimizers, as writes in the graph. docs/optimizers.md has their formulas. */
+/* Optimizers, as writes in the graph. docs/reference/optimizers.md has their formulas. */
 #ifndef LS_GRAPH_OPTIMIZER_H
 #define LS_GRAPH_OPTIMIZER_H
 

@@ -1,5 +1,5 @@
-/* The defaults that follow from the size of a table, and from its noise. docs/training.md gives
- * them. */
+/* The defaults that follow from the size of a table, and from its noise. docs/reference/training.md
+ * gives them. */
 #ifndef LS_MODEL_SIZING_H
 #define LS_MODEL_SIZING_H
 

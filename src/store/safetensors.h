@@ -1,5 +1,5 @@
 /* Safetensors files of float32 tensors, with our description and a checksum in their metadata.
- * docs/checkpoints.md gives the format. */
+ * docs/reference/checkpoints.md gives the format. */
 #ifndef LS_STORE_SAFETENSORS_H
 #define LS_STORE_SAFETENSORS_H
 

@@ -1,4 +1,4 @@
-/* The rules of docs/reproducibility.md, each against values worked out by hand. */
+/* The rules of docs/reference/reproducibility.md, each against values worked out by hand. */
 #include <stdlib.h>
 
 #include "support/rig.h"

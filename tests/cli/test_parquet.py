@@ -19,7 +19,7 @@ TABLE = """
     table = pa.table([pa.array(c, t) for c, t in zip(zip(*rows), types)], names)
 """
 
-# What each cell of a file should be, by the rules in docs/formats.md.
+# What each cell of a file should be, by the rules in docs/reference/formats.md.
 CELLS = """
     import datetime, decimal, re
     import numpy, pyarrow as pa, pyarrow.parquet as pq

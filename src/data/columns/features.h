@@ -1,5 +1,5 @@
 /* Feature columns: how raw cells become a model's inputs. They are described in JSON, whether the
- * user wrote them or they were fitted to the data; docs/columns.md gives the keys. */
+ * user wrote them or they were fitted to the data; docs/reference/columns.md gives the keys. */
 #ifndef LS_DATA_COLUMNS_FEATURES_H
 #define LS_DATA_COLUMNS_FEATURES_H
 

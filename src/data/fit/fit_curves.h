@@ -1,4 +1,4 @@
-/* The default encoding of a single number, which docs/data.md explains. */
+/* The default encoding of a single number, which docs/reference/data.md explains. */
 #ifndef LS_DATA_FIT_FIT_CURVES_H
 #define LS_DATA_FIT_FIT_CURVES_H
 

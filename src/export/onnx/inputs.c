@@ -91,7 +91,7 @@ static const char *cross_formula(ls_arena *arena, const ls_transform *cross)
                 : NULL;
 }
 
-/* In the terms of docs/export.md. */
+/* In the terms of docs/reference/export.md. */
 static const char *formula(ls_arena *arena, const ls_transform *transform)
 {
     if (transform->type == LS_CROSSED_COLUMN) return cross_formula(arena, transform);

@@ -1,5 +1,5 @@
 /* A canned estimator's checkpoint and graph, with its tensors sorted into variables, optimizer
- * state and settings. docs/migration.md says what is taken from where. */
+ * state and settings. docs/reference/tensorflow.md says what is taken from where. */
 #ifndef LS_IMPORT_TENSORFLOW_MODEL_H
 #define LS_IMPORT_TENSORFLOW_MODEL_H
 
