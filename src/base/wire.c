@@ -1,4 +1,5 @@
 #include "base/wire.h"
+#include "base/numbers.h"
 
 #include <stdlib.h>
 
@@ -38,7 +39,10 @@ void ls_write_outcome(ls_writer *writer, const ls_error *outcome)
 {
     const ls_status status = outcome ? outcome->status : LS_OK;
     ls_write_word(writer, status);
-    if (status != LS_OK) ls_write_text(writer, ls_text_of(outcome->message));
+    if (status != LS_OK) {
+        const ls_error copy = ls_error_clean_copy(outcome);
+        ls_write_text(writer, (ls_text){copy.message, sizeof copy.message});
+    }
 }
 
 const void *ls_read_bytes(ls_reader *reader, size_t count, size_t size)
@@ -80,10 +84,10 @@ ls_status ls_read_outcome(ls_reader *reader, ls_error *outcome)
     const ls_status status = (ls_status)ls_read_word(reader, LS_UNSUPPORTED);
     if (status == LS_OK) return LS_OK;
     const ls_text text = ls_read_text(reader);
-    return ls_fail(
-        outcome, status, "%.*s",
-        (int)(text.length < sizeof outcome->message ? text.length : sizeof outcome->message),
-        text.bytes);
+    ls_error sent = {.status = status};
+    if (text.length > 0) memcpy(sent.message, text.bytes, ls_min(text.length, sizeof sent.message));
+    if (outcome) *outcome = ls_error_clean_copy(&sent);
+    return status;
 }
 
 ls_status ls_reader_finish(const ls_reader *reader, const char *sender, ls_error *err)

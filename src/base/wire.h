@@ -49,6 +49,6 @@ ls_status ls_read_outcome(ls_reader *reader, ls_error *outcome);
 /* An error that names the sender, unless the message was read exactly to its end. */
 ls_status ls_reader_finish(const ls_reader *reader, const char *sender, ls_error *err);
 #define ls_fail_malformed(err, sender) \
-    ls_fail(err, LS_IO_ERROR, "%s sent a malformed message", sender)
+    ls_fail(err, LS_IO_ERROR, "{peer:%s} sent a malformed message", sender)
 
 #endif

@@ -230,9 +230,10 @@ static ls_status merge_all(pairing *in, json_t *columns, json_t *unpaired, size_
             continue;
         }
         if (!found) {
-            ls_error_set(err, LS_CONFLICT,
-                         "%s, column %zu: the job does not fit %s, which has no column '%s' there",
-                         option.text, i + 1, in->model->graph.path, name);
+            ls_error_set(
+                err, LS_CONFLICT,
+                "%s, column {item:%zu}: the job does not fit %s, which has no column '%s' there",
+                option.text, i + 1, in->model->graph.path, name);
             return LS_CONFLICT;
         }
         LS_TRY(merge(in, given, found, err));

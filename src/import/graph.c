@@ -46,14 +46,14 @@ static void append_value(ls_error *err, const json_t *value)
 ls_status ls_import_conflict(const ls_tf_model *model, const char *what, const json_t *given,
                              const json_t *found, ls_error *err)
 {
-    ls_error_set(err, LS_CONFLICT, "the job does not fit %s: ", model->graph.path);
+    ls_error_set(err, LS_CONFLICT, "the job does not fit {file:%s}: ", model->graph.path);
     if (json_is_array(given) && json_is_array(found)) {
         const size_t place = agreeing_items(given, found);
         ls_error_append(err, "item %zu of ", place + 1);
         given = json_array_get(given, place);
         found = json_array_get(found, place);
     }
-    ls_error_append(err, "%s is ", what);
+    ls_error_append(err, ls_setting_named(what) ? "--%s is " : "%s is ", what);
     append_value(err, given);
     ls_error_append(err, " in the job, and ");
     append_value(err, found);
@@ -69,7 +69,7 @@ static ls_status take_setting(const ls_tf_model *model, ls_settings *job, const 
     LS_TRY(ls_settings_check(job, err));
     const json_t *given = ls_settings_value(job, name);
     if (!binding || ls_import_agree(given, found)) return LS_OK;
-    return ls_import_conflict(model, ls_option_for(name).text, given, found, err);
+    return ls_import_conflict(model, name, given, found, err);
 }
 
 /* The second of two classes is the one whose logit the model gives. */

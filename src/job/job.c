@@ -24,8 +24,7 @@ static ls_status check_warm_start(const ls_settings *given, ls_error *err)
     static const char *const details[] = {"warm_start_variables", "warm_start_renames"};
     for (size_t i = 0; i < LS_COUNT(details); i++)
         if (ls_settings_given(given, details[i]) && !ls_settings_given(given, "warm_start"))
-            return ls_fail(err, LS_INVALID_ARGUMENT, "%s needs --warm-start MODEL",
-                           ls_option_for(details[i]).text);
+            return ls_fail(err, LS_INVALID_ARGUMENT, "--%s needs --warm-start MODEL", details[i]);
     json_t *renames = ls_settings_value(given, "warm_start_renames");
     for (void *each = json_object_iter(renames); each; each = json_object_iter_next(renames, each))
         if (!json_is_string(json_object_iter_value(each)))
@@ -47,8 +46,7 @@ static ls_status refuse_unused(const ls_settings *given, const char *const *name
 {
     for (size_t i = 0; i < count; i++)
         if (ls_settings_given(given, names[i]))
-            return ls_fail(err, LS_INVALID_ARGUMENT, "%s has no effect on %s",
-                           ls_option_for(names[i]).text, where);
+            return ls_fail(err, LS_INVALID_ARGUMENT, "--%s has no effect on %s", names[i], where);
     return LS_OK;
 }
 
@@ -84,8 +82,7 @@ static ls_status refuse_both(const ls_settings *given, const char *one, const ch
                              ls_error *err)
 {
     if (!ls_settings_given(given, one) || !ls_settings_given(given, other)) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT, "give %s or %s, not both", ls_option_for(one).text,
-                   ls_option_for(other).text);
+    return ls_fail(err, LS_INVALID_ARGUMENT, "give --%s or --%s, not both", one, other);
 }
 
 ls_status ls_job_check(const ls_settings *given, ls_error *err)

@@ -88,8 +88,7 @@ ls_status ls_optimizer_check(const ls_settings *given, ls_error *err)
     for (size_t i = 0; !towers[count - 1].linear && i < LS_COUNT(wide); i++)
         if (ls_settings_given(given, wide[i]))
             return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "%s has no effect without --model linear or wide-deep",
-                           ls_option_for(wide[i]).text);
+                           "--%s has no effect without --model linear or wide-deep", wide[i]);
     for (size_t i = count; i-- > 0;) {
         LS_TRY(ls_tower_check(towers[i], err));
         LS_TRY(check_divisors(towers[i], err));

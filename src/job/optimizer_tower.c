@@ -213,11 +213,10 @@ void ls_tower_fill_defaults(ls_tower tower, ls_settings *job)
 static ls_status refuse_name(const char *name, ls_error *err)
 {
     if (linear_name(name))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "give '%s' as %s", name,
-                       ls_option_for(linear_name(name)).text);
+        return ls_fail(err, LS_INVALID_ARGUMENT, "give '%s' as --%s", name, linear_name(name));
     if (same(name, "clip_norm") || same(name, "average_weights"))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "'%s' covers the whole model; give it as %s", name,
-                       ls_option_for(name).text);
+        return ls_fail(err, LS_INVALID_ARGUMENT, "'%s' covers the whole model; give it as --%s",
+                       name, name);
     const char *names[LS_COUNT(options)];
     for (size_t i = 0; i < LS_COUNT(options); i++)
         names[i] = options[i].name;
@@ -238,7 +237,7 @@ static ls_status check_wide_settings(const ls_settings *job, ls_error *err)
                 ? ls_setting_check(ls_setting_named(name), json_object_iter_value(each), err)
                 : refuse_name(name, err);
         if (status == LS_OK) continue;
-        ls_error_prefix(err, "%s", ls_option_for(WIDE_SETTINGS).text);
+        ls_error_prefix(err, "--%s", WIDE_SETTINGS);
         return status;
     }
     return LS_OK;
@@ -255,8 +254,8 @@ static ls_status check_option(ls_tower tower, const option *each, ls_error *err)
     const char *name = each->name;
     if (is_given_twice(tower, name))
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "a linear model has one optimizer; give %s or %s, not both",
-                       ls_option_for(name).text, ls_tower_option_for(tower, name).text);
+                       "a linear model has one optimizer; give --%s or %s, not both", name,
+                       ls_tower_option_for(tower, name).text);
     if (!given(tower, name) || ls_tower_reads(tower, name)) return LS_OK;
     /* The wide tower's schedule may be the one that takes its length. */
     ls_tower towers[2];

@@ -93,8 +93,8 @@ static bool differs(const ls_setting *setting, const ls_settings *job, const jso
     if (agree(setting, before, now) || (is_among(setting->name, of_columns, LS_COUNT(of_columns)) &&
                                         spells_out_columns(job, stored)))
         return false;
-    ls_error_set(err, LS_CONFLICT, "%s was %s and is now %s", ls_option_for(setting->name).text,
-                 spell(before).text, spell(now).text);
+    ls_error_set(err, LS_CONFLICT, "--%s was %s and is now %s", setting->name, spell(before).text,
+                 spell(now).text);
     return true;
 }
 

@@ -179,8 +179,8 @@ static ls_status check_options(const fitting *head, ls_error *err)
     for (size_t i = 0; i < LS_COUNT(options); i++)
         if (json_object_get(head->target, options[i].key) && head->task != options[i].first &&
             head->task != options[i].second)
-            return refuse(err, "%s is for %s, not %s", ls_option_for(options[i].key).text,
-                          options[i].text, ls_task_names[head->task]);
+            return refuse(err, "--%s is for %s, not %s", options[i].key, options[i].text,
+                          ls_task_names[head->task]);
     const char *positive = ls_json_text(head->target, "positive_class");
     return positive ? put_positive_last(head->classes, positive, err) : LS_OK;
 }

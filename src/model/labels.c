@@ -24,10 +24,11 @@ static ls_status find_labels(labelling *in, ls_error *err)
     const bool marks =
         head->task == LS_MULTILABEL && column->width > 1 && column->type != LS_CELL_WORD;
     if (column->width != head->label_width && (head->task != LS_MULTILABEL || marks))
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s: column '%s' is the label, and must have %zu value%s a row, not %zu",
-                       ls_table_name(in->table), head->label, head->label_width,
-                       head->label_width == 1 ? "" : "s", column->width);
+        return ls_fail(
+            err, LS_BAD_DATA,
+            "%s: column '{column:%s}' is the label, and must have %zu value%s a row, not %zu",
+            ls_table_name(in->table), head->label, head->label_width,
+            head->label_width == 1 ? "" : "s", column->width);
     return (head->numeric_label || marks ? ls_as_numbers : ls_as_categories)(in->table, column,
                                                                              &in->labels, err);
 }
@@ -132,7 +133,8 @@ static ls_status read_weights(const labelling *in, double *exact, ls_error *err)
     const ls_column *weights = NULL;
     LS_TRY(ls_table_require(in->table, in->head->weight, "the weight", LS_BAD_DATA, &column, err));
     if (column->width != 1)
-        return ls_fail(err, LS_BAD_DATA, "column '%s' is the weight, and must have one value a row",
+        return ls_fail(err, LS_BAD_DATA,
+                       "column '{column:%s}' is the weight, and must have one value a row",
                        column->name);
     LS_TRY(ls_as_numbers(in->table, column, &weights, err));
     for (size_t row = 0; row < in->table->rows; row++) {

@@ -141,7 +141,7 @@ static ls_status typed_value(const job_file *job, const ls_setting *setting, con
 {
     const bool list = setting->type >= LS_SETTING_INTEGER_LIST && setting->type < LS_SETTING_JSON;
     if (is_plain(node, ""))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s has no value", ls_option_for(node->key).text);
+        return ls_fail(err, LS_INVALID_ARGUMENT, "--%s has no value", node->key);
     if (list && !setting->group && node->kind != LS_YAML_MAP)
         *out = path_list(job, node);
     else if (list && node->kind == LS_YAML_LIST)
@@ -172,8 +172,8 @@ static ls_status refuse_key(const job_file *job, const ls_yaml *node, ls_error *
     if (!names) return ls_fail_memory(err);
     for (size_t i = 0; i < count; i++)
         names[i] = i < settings ? ls_setting_at(i)->name : command_keys[i - settings].name;
-    ls_error_set(err, LS_INVALID_ARGUMENT, "%s, line %zu: unknown key '%.60s'", job->path,
-                 node->line, node->key);
+    ls_error_set(err, LS_INVALID_ARGUMENT, "{file:%s}, line {line:%zu}: unknown key '%.60s'",
+                 job->path, node->line, node->key);
     const char *nearest = ls_nearest_name(node->key + strspn(node->key, "-"), names, count);
     if (nearest) ls_error_append(err, "; did you mean '%s'?", nearest);
     free((void *)names);
@@ -224,7 +224,8 @@ static ls_status read_job(job_file *job, ls_arena *arena, ls_error *err)
     LS_TRY(find_directory(job, err));
     if (root.kind != LS_YAML_MAP && !is_plain(&root, ""))
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s, line %zu: a job file holds keys with values, such as 'label: income'",
+                       "{file:%s}, line {line:%zu}: a job file holds keys with values, such as "
+                       "'label: income'",
                        job->path, root.line);
     for (size_t i = 0; i < root.count; i++)
         LS_TRY(read_key(job, &root.children[i], err));

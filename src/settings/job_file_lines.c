@@ -1,6 +1,5 @@
 #include "settings/job_file_lines.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text/text.h"
@@ -44,104 +43,79 @@ json_t *ls_place_of(const char *path, const ls_yaml *value)
                        parts);
 }
 
-/* An option or a quoted word in a message. */
-typedef struct mention {
-    const char *start, *end;
-    bool is_option;
-    char word[256]; /* an option's with underscores */
-} mention;
-
-/* Moves to the next one, if there is any. Start with `end` at the text. */
-static bool next_mention(mention *found)
-{
-    for (const char *at = found->end; *at; at++) {
-        if (at > found->end && at[-1] != ' ' && at[-1] != '(') continue;
-        const char *quote = *at == '\'' ? strchr(at + 1, '\'') : NULL;
-        if (!quote && strncmp(at, "--", 2) != 0) continue;
-        const char *word = at + (quote ? 1 : 2);
-        const size_t length =
-            quote ? (size_t)(quote - word) : strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789-");
-        *found =
-            (mention){.start = at, .end = word + length + (quote != NULL), .is_option = !quote};
-        (void)snprintf(found->word, sizeof found->word, "%.*s", (int)length, word);
-        for (char *dash = found->word; !quote && (dash = strchr(dash, '-'));)
-            *dash = '_';
-        return true;
-    }
-    return false;
-}
-
 static json_int_t line_in(const json_t *part, const char *kind, const char *word)
 {
     return json_integer_value(json_object_get(json_object_get(part, kind), word));
 }
 
-/* The item that ", column 3" names, or else the whole. */
-static const json_t *part_named(const json_t *place, const char *text)
-{
-    const json_t *parts = json_object_get(place, "parts");
-    const char *space = strncmp(text, ", ", 2) == 0 ? strchr(text + 2, ' ') : NULL;
-    const json_t *item = space ? json_array_get(parts, strtoul(space, NULL, 10)) : NULL;
-    return item ? item : json_array_get(parts, 0);
-}
+/* The option that an error blames, and the part of its value: an item, or else the whole. */
+typedef struct blame {
+    const json_t *places, *place, *part;
+    json_int_t line; /* of the first thing that the error names and the part holds */
+} blame;
 
-/* The line of the first thing that `text` mentions and the part holds. */
-static json_int_t line_of(const json_t *part, const char *text)
+static blame find_blame(const json_t *places, const ls_error *err)
 {
-    const char *advice = strchr(text, ';');
-    for (mention each = {.end = text}; next_mention(&each) && (!advice || each.start < advice);) {
-        json_int_t line = line_in(part, "keys", each.word);
-        if (line == 0 && !each.is_option) line = line_in(part, "values", each.word);
-        if (line != 0) return line;
+    blame found = {.places = places};
+    ls_error_mark mark;
+    for (size_t i = 0; found.line == 0 && ls_error_mark_at(err, i, &mark); i++) {
+        char word[256];
+        ls_error_read_mark(err, mark, word, sizeof word);
+        /* Only a mistake in the settings is the fault of an option that the advice names. */
+        if (mark.field == LS_ERROR_ADVICE && (found.place || err->status != LS_INVALID_ARGUMENT))
+            break;
+        const json_t *parts = json_object_get(found.place, "parts");
+        if (!found.place && mark.field == LS_ERROR_OPTION) {
+            found.place = json_object_get(places, word);
+            found.part = json_array_get(json_object_get(found.place, "parts"), 0);
+        } else if (mark.field == LS_ERROR_ITEM) {
+            const json_t *item = json_array_get(parts, strtoul(word, NULL, 10));
+            if (item) found.part = item;
+        } else {
+            found.line = line_in(found.part, "keys", word);
+            if (found.line == 0 && mark.field != LS_ERROR_OPTION)
+                found.line = line_in(found.part, "values", word);
+        }
     }
-    return json_integer_value(json_object_get(part, "line"));
+    if (found.line == 0) found.line = json_integer_value(json_object_get(found.part, "line"));
+    return found;
 }
 
-/* Puts the place first, and spells each option that came from the file as its key. */
-static void rewrite(const json_t *places, const mention *option, const char *message, ls_error *err)
+/* An option that came from the file is spelled as its key. */
+static const char *spell_as_key(void *context, const char *name)
 {
-    const json_t *place = json_object_get(places, option->word);
-    const json_t *part = part_named(place, option->end);
-    ls_error_set(err, err->status, "%s, line %lld: ", ls_json_text(place, "file"),
-                 line_of(part, option->end));
-    for (mention each = {.end = message}; next_mention(&each);) {
-        if (!each.is_option ||
-            (!json_object_get(places, each.word) && line_in(part, "keys", each.word) == 0))
-            continue;
-        ls_error_append(err, "%.*s%s", (int)(each.start - message), message, each.word);
-        message = each.end;
-    }
-    ls_error_append(err, "%s", message);
+    const blame *in = context;
+    return json_object_get(in->places, name) || line_in(in->part, "keys", name) != 0 ? name : NULL;
 }
 
-/* For a message that names no option, such as one about a column that the data lacks. */
-static void locate_word(json_t *places, const char *word, ls_error *err)
+/* For an error that names no option, such as one about a column that the data lacks. */
+static void locate_word(json_t *places, ls_error *err)
 {
+    char word[256];
+    const bool of_cell =
+        ls_error_get(err, LS_ERROR_LINE, NULL, 0) || ls_error_get(err, LS_ERROR_ROW, NULL, 0);
+    if (of_cell || !(ls_error_get(err, LS_ERROR_COLUMN, word, sizeof word) ||
+                     (err->status == LS_INVALID_ARGUMENT &&
+                      ls_error_get(err, LS_ERROR_VALUE, word, sizeof word))))
+        return;
     for (void *each = json_object_iter(places); each; each = json_object_iter_next(places, each)) {
         const json_t *place = json_object_iter_value(each);
-        const json_int_t line = line_in(part_named(place, ""), "values", word);
-        if (line == 0) continue;
-        ls_error_prefix(err, "%s, line %lld: %s", ls_json_text(place, "file"), line,
-                        json_object_iter_key(each));
+        const json_t *whole = json_array_get(json_object_get(place, "parts"), 0);
+        if (line_in(whole, "values", word) == 0) continue;
+        ls_error_prefix(err, "{file:%s}, line {line:%lld}: %s", ls_json_text(place, "file"),
+                        line_in(whole, "values", word), json_object_iter_key(each));
         return;
     }
 }
 
 void ls_places_locate(json_t *places, ls_error *err)
 {
-    const ls_error cause = *err;
-    const bool mistake = cause.status == LS_INVALID_ARGUMENT;
-    mention each = {.end = cause.message};
-    while (next_mention(&each)) {
-        if (!each.is_option) continue;
-        /* In other failures, a later option is advice and not the cause. */
-        const bool blamed = mistake || each.start == cause.message || each.start[-2] == ':';
-        if (!blamed || !json_object_get(places, each.word)) continue;
-        rewrite(places, &each, cause.message, err);
+    blame found = find_blame(places, err);
+    if (!found.place) {
+        locate_word(places, err);
         return;
     }
-    each = (mention){.end = cause.message};
-    if (next_mention(&each) && !each.is_option &&
-        (mistake || strstr(cause.message, "has no column '")))
-        locate_word(places, each.word, err);
+    ls_error_spell_options(err, spell_as_key, &found);
+    ls_error_prefix(err, "{file:%s}, line {line:%lld}", ls_json_text(found.place, "file"),
+                    found.line);
 }

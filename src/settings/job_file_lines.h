@@ -1,8 +1,7 @@
 /* Where in a job file each setting stands, and how a message comes to say so.
  *
- * Checks know nothing of job files. They name a setting as its option, then any item of it, then
- * quote what is wrong: "--dnn-columns, column 3: unknown key 'kye'". That is enough to find the
- * line afterwards, whichever layer or task made the message. */
+ * Checks know nothing of job files. An error's option, item and quoted values are enough to find
+ * the line afterwards, whichever layer or task made it. */
 #ifndef LS_SETTINGS_JOB_FILE_LINES_H
 #define LS_SETTINGS_JOB_FILE_LINES_H
 

@@ -50,15 +50,13 @@ ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t *
     *out = NULL;
     const size_t length = strlen(text);
     if (setting->type != LS_SETTING_PATH && ls_utf8_valid_length(text, length) < length)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s: '%s' is not UTF-8",
-                       ls_option_for(setting->name).text, text);
+        return ls_fail(err, LS_INVALID_ARGUMENT, "--%s: '%s' is not UTF-8", setting->name, text);
     if (setting->type >= LS_SETTING_JSON) {
         json_error_t mistake;
         *out = json_loads(text, JSON_REJECT_DUPLICATES, &mistake);
         if (*out) return LS_OK;
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s is not JSON: line %d, column %d: %s",
-                       ls_option_for(setting->name).text, mistake.line, mistake.column,
-                       mistake.text);
+        return ls_fail(err, LS_INVALID_ARGUMENT, "--%s is not JSON: line %d, column %d: %s",
+                       setting->name, mistake.line, mistake.column, mistake.text);
     }
     const bool list = setting->type >= LS_SETTING_INTEGER_LIST;
     *out = list ? parse_list(setting, text) : ls_setting_item(setting, ls_text_of(text));
@@ -70,13 +68,13 @@ static ls_status refuse(const ls_setting *setting, const json_t *value, const ch
 {
     char given[80];
     if (json_is_string(value))
-        (void)snprintf(given, sizeof given, "'%.60s'", json_string_value(value));
-    else if (json_is_real(value))
+        return ls_fail(err, LS_INVALID_ARGUMENT, "--%s takes %s, not '%.60s'", setting->name,
+                       wanted, json_string_value(value));
+    if (json_is_real(value))
         ls_format_number(json_real_value(value), given);
     else
         (void)ls_report_json(ls_report_view(value), given, sizeof given);
-    return ls_fail(err, LS_INVALID_ARGUMENT, "%s takes %s, not %s",
-                   ls_option_for(setting->name).text, wanted, given);
+    return ls_fail(err, LS_INVALID_ARGUMENT, "--%s takes %s, not %s", setting->name, wanted, given);
 }
 
 static ls_status check_number(const ls_setting *setting, const json_t *value, ls_error *err)

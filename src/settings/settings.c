@@ -201,9 +201,8 @@ static void add(ls_settings *settings, const ls_setting *setting, json_t *value)
     json_t *earlier = by_call || set ? json_object_get(settings->given, name) : NULL;
     if (earlier && takes_one_value(name) && !json_equal(earlier, value)) {
         ls_error_set(&settings->mistake, LS_INVALID_ARGUMENT,
-                     "%s takes one value, and was given both '%s' and '%s'",
-                     ls_option_for(name).text, json_string_value(earlier),
-                     json_string_value(value));
+                     "--%s takes one value, and was given both '%s' and '%s'", name,
+                     json_string_value(earlier), json_string_value(value));
         return;
     }
     const bool adds = setting->type >= LS_SETTING_TEXT_LIST &&

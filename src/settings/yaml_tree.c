@@ -47,7 +47,7 @@ static ls_status refuse(const builder *in, size_t line, const char *format, ...)
     va_start(values, format);
     ls_error_vset(in->err, LS_INVALID_ARGUMENT, format, values);
     va_end(values);
-    ls_error_prefix(in->err, "%s, line %zu", in->path, line);
+    ls_error_prefix(in->err, "{file:%s}, line {line:%zu}", in->path, line);
     return LS_INVALID_ARGUMENT;
 }
 

@@ -53,7 +53,7 @@ static void warn_of_rows(const ls_run *run)
     for (size_t i = 0; i < json_array_size(rows->schema); i++) {
         const json_t *column = json_array_get(rows->schema, i);
         if (!ls_json_text(column, "warning")) continue;
-        ls_error_set(&warning, LS_OK, "column '%s': %s", ls_json_text(column, "name"),
+        ls_error_set(&warning, LS_OK, "column '{column:%s}': %s", ls_json_text(column, "name"),
                      ls_json_text(column, "warning"));
         ls_estimator_warn(run->estimator, warning.message);
     }

@@ -91,7 +91,8 @@ bool ls_fingerprints_differ(const char *which, const json_t *before, const json_
                      rows[0], rows[1]);
     else
         ls_error_set(err, LS_CONFLICT,
-                     "column '%s' of its %s data had other values, or another order", name, which);
+                     "column '{column:%s}' of its %s data had other values, or another order", name,
+                     which);
     return true;
 }
 
@@ -104,8 +105,8 @@ json_t *ls_fingerprint_facts(json_t *facts, const char *which, const json_t *fin
     const json_t *columns = json_object_get(fingerprint, "columns");
     for (size_t i = 0; i < json_array_size(columns); i++) {
         const json_t *column = json_array_get(columns, i);
-        ls_error_set(&key, LS_OK, "the hash of %s input %zu, from column '%s',", which, i + 1,
-                     ls_json_text(column, "name"));
+        ls_error_set(&key, LS_OK, "the hash of %s input %zu, from column '{column:%s}',", which,
+                     i + 1, ls_json_text(column, "name"));
         facts = ls_json_put(facts, key.message, json_incref(json_object_get(column, "hash")));
     }
     return facts;

@@ -13,7 +13,7 @@ static ls_status open_model(const ls_settings *given, const char *setting, ls_te
                             ls_error *err)
 {
     const ls_status status = ls_open_model_file(ls_settings_text(given, setting), out, err);
-    if (status != LS_OK) ls_error_prefix(err, "%s", ls_option_for(setting).text);
+    if (status != LS_OK) ls_error_prefix(err, "--%s", setting);
     return status;
 }
 
@@ -83,10 +83,9 @@ static ls_status check_same_start(const ls_settings *given, const char *director
     json_decref(job);
     if (status != LS_OK || same) return status;
     return ls_fail(err, LS_CONFLICT,
-                   "%s holds a model that %s %s; leave that out to resume it, or use a new "
+                   "%s holds a model that %s --%s; leave that out to resume it, or use a new "
                    "--model-dir or --overwrite",
-                   directory, had_one ? "started with another" : "did not start with",
-                   ls_option_for(setting).text);
+                   directory, had_one ? "started with another" : "did not start with", setting);
 }
 
 static ls_status note_start(const ls_settings *given, const char *setting,
@@ -114,8 +113,8 @@ static ls_status start_elsewhere(const ls_settings *given, const char *directory
     if (realpath(file->path, real) && ls_belongs_to_model(real) &&
         (lies_in(real, directory) || lies_in(real, ls_path_in(directory, "export").text)))
         return ls_fail(err, LS_CONFLICT,
-                       "--overwrite would remove %s, which %s names; use a new --model-dir",
-                       file->path, ls_option_for(setting).text);
+                       "--overwrite would remove %s, which --%s names; use a new --model-dir",
+                       file->path, setting);
     return note_start(given, setting, file, init, err);
 }
 

@@ -14,8 +14,8 @@ ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err)
     ls_error_prefix(err, "training diverged at step %" PRIu64, step);
     const char *rate =
         ls_settings_given(job, "learning_rate") ? "learning_rate" : "linear_learning_rate";
-    ls_error_append(err, "; %s %g is probably too high%s%s", ls_option_for(rate).text,
-                    ls_settings_float(job, rate), raw ? ", or the raw numbers too large" : "",
+    ls_error_append(err, "; --%s %g is probably too high%s%s", rate, ls_settings_float(job, rate),
+                    raw ? ", or the raw numbers too large" : "",
                     run->session.spec.heads.list->weight ? ", or the row weights too large" : "");
     if (run->saved_step != LS_NEVER)
         ls_error_append(err, ". The checkpoint of step %" PRIu64 " is intact", run->saved_step);

@@ -181,7 +181,7 @@ static ls_status reload(const ls_rows_request *request, ls_chunks *chunks, ls_sp
     json_t *names = json_object_get(before, "names");
     const char *added = NULL;
     if (names) LS_TRY(ls_find_new_column(names, ls_chunks_metadata(chunks), &added, err));
-    if (added) ls_error_set(err, LS_CONFLICT, "its data had no column '%s'", added);
+    if (added) ls_error_set(err, LS_CONFLICT, "its data had no column '{column:%s}'", added);
     const ls_status status = added ? LS_BAD_DATA : encode(rows, chunks, *split, err);
     if (status != LS_OK)
         return status == LS_BAD_DATA && before ? refuse_other_data(rows, err) : status;

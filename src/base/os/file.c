@@ -16,7 +16,7 @@ ls_status ls_system_error(ls_error *err, const char *action, const char *path)
     const ls_status status = cause == ENOENT   ? LS_NOT_FOUND
                              : cause == ENOMEM ? LS_OUT_OF_MEMORY
                                                : LS_IO_ERROR;
-    return ls_fail(err, status, "cannot %s %s: %s", action, path, strerror(cause));
+    return ls_fail(err, status, "cannot %s {file:%s}: %s", action, path, strerror(cause));
 }
 
 ls_status ls_require_local(const char *path, ls_error *err)

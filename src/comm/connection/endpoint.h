@@ -153,8 +153,7 @@ void ls_connection_end(ls_connection *conn, ls_connection_ending ending, const l
 void ls_connection_break(ls_connection *conn, ls_status status, const char *format, ...)
     LS_PRINTF(3, 4);
 
-/* An error as it travels, with nothing but zeros after its text. */
-ls_error ls_error_for_wire(const ls_error *err);
+/* Takes what ls_error_clean_copy gave a peer, trusting none of it. */
 ls_error ls_error_from_wire(const void *bytes);
 
 #endif

@@ -23,21 +23,12 @@ void ls_queue_take(ls_queue *queue, void *bytes, size_t size)
     queue->taken = 0;
 }
 
-ls_error ls_error_for_wire(const ls_error *err)
-{
-    ls_error copy = {.status = err->status};
-    memcpy(copy.message, err->message, strnlen(err->message, sizeof err->message - 1));
-    return copy;
-}
-
 ls_error ls_error_from_wire(const void *bytes)
 {
-    ls_error sent, clean = {0};
+    ls_error sent;
     memcpy(&sent, bytes, sizeof sent);
-    const bool is_failure = sent.status > LS_OK && sent.status < 256;
-    ls_error_set(&clean, is_failure ? sent.status : LS_IO_ERROR, "%.*s",
-                 (int)sizeof sent.message - 1, sent.message);
-    return clean;
+    if (sent.status <= LS_OK || sent.status >= 256) sent.status = LS_IO_ERROR;
+    return ls_error_clean_copy(&sent);
 }
 
 void ls_connection_end(ls_connection *conn, ls_connection_ending ending, const ls_error *why)
@@ -112,7 +103,7 @@ void ls_connection_flush(ls_connection *conn)
 
 void ls_connection_send_last(ls_connection *conn, ls_frame_kind kind, const ls_error *why)
 {
-    const ls_error sent = why ? ls_error_for_wire(why) : (ls_error){0};
+    const ls_error sent = why ? ls_error_clean_copy(why) : (ls_error){0};
     ls_connection_put(conn, kind, &sent, why ? sizeof sent : 0);
     conn->parting = true;
 }

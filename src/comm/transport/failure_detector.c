@@ -68,7 +68,7 @@ static void learn(ls_failure_detector *detector, const note *news)
 
 static void decide(ls_failure_detector *detector, const ls_error *failure)
 {
-    learn(detector, &(note){.kind = FAILED, .failure = ls_error_for_wire(failure)});
+    learn(detector, &(note){.kind = FAILED, .failure = ls_error_clean_copy(failure)});
 }
 
 /* While any task is busy the others may wait for ever. When none is, nothing will ever move. */
@@ -246,7 +246,7 @@ void ls_failure_detector_finished(ls_failure_detector *detector, uint64_t calls)
 
 void ls_failure_detector_fail(ls_failure_detector *detector, ls_error *failure)
 {
-    send_to_leader(detector, &(note){.kind = FAILED, .failure = ls_error_for_wire(failure)});
+    send_to_leader(detector, &(note){.kind = FAILED, .failure = ls_error_clean_copy(failure)});
     ls_endpoint_lock(detector->endpoint);
     while (!detector->ended)
         (void)ls_endpoint_wait(detector->endpoint,

@@ -101,8 +101,7 @@ ls_status ls_complete_columns(const ls_settings *settings, const char *name, jso
         for (size_t next = 0; status == LS_OK && next < json_array_size(waiting); next++)
             status = complete_one(settings, json_array_get(waiting, next), waiting, err);
         json_decref(waiting);
-        if (status != LS_OK)
-            ls_error_prefix(err, "%s, column %zu", ls_option_for(name).text, i + 1);
+        if (status != LS_OK) ls_error_prefix(err, "--%s, column {item:%zu}", name, i + 1);
     }
     return status;
 }

@@ -213,24 +213,25 @@ static int compare_features(const void *a, const void *b)
 
 static ls_status add_tower(parser *in, const json_t *columns, ls_error *err)
 {
-    const ls_option_name option = ls_option_for(ls_tower_settings[in->tower]);
+    const char *option = ls_tower_settings[in->tower];
     ls_feature *list = &in->features->list[in->features->count];
     if (columns && json_array_size(columns) == 0)
-        return ls_refuse_column(err, "%s must list at least one column", option.text);
+        return ls_refuse_column(err, "--%s must list at least one column", option);
     for (size_t i = 0; i < json_array_size(columns); i++) {
         const ls_status status = add_column(in, json_array_get(columns, i), err);
         if (status == LS_OK) continue;
-        ls_error_prefix(err, "%s, column %zu", option.text, i + 1);
+        ls_error_prefix(err, "--%s, column {item:%zu}", option, i + 1);
         return status;
     }
     const size_t count = (size_t)(&in->features->list[in->features->count] - list);
     qsort(list, count, sizeof *list, compare_features);
     for (size_t i = 1; i < count; i++)
         if (compare_features(&list[i - 1], &list[i]) == 0)
-            return ls_refuse_column(err,
-                                    "%s: two feature columns are named '%s'; give one a 'name' of "
-                                    "its own, beside its 'type'",
-                                    option.text, list[i].name);
+            return ls_refuse_column(
+                err,
+                "--%s: two feature columns are named '%s'; give one a 'name' of "
+                "its own, beside its 'type'",
+                option, list[i].name);
     return LS_OK;
 }
 

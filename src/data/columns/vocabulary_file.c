@@ -17,10 +17,11 @@ static ls_status add_line(const char *path, ls_text line, json_t *words, ls_erro
         line.length--;
     line = ls_text_trim(line);
     if (line.length == 0)
-        return ls_refuse_column(err, "%s, line %zu is blank; remove it", path, number);
+        return ls_refuse_column(err, "{file:%s}, line {line:%zu} is blank; remove it", path,
+                                number);
     if (ls_utf8_valid_length(line.bytes, line.length) < line.length ||
         memchr(line.bytes, 0, line.length))
-        return ls_refuse_column(err, "%s, line %zu is not UTF-8 text", path, number);
+        return ls_refuse_column(err, "{file:%s}, line {line:%zu} is not UTF-8 text", path, number);
     if (json_array_append_new(words, json_stringn_nocheck(line.bytes, line.length)) == 0)
         return LS_OK;
     return ls_fail_memory(err);

@@ -123,14 +123,15 @@ static ls_status check_width(const ls_bound_transform *in, ls_error *err)
     const ls_transform *transform = in->transform;
     const size_t width = in->values->width;
     if (transform->type == LS_RAW_COLUMN && !transform->list.separator && width > 1)
-        return ls_fail(err, LS_BAD_DATA,
-                       "column '%s' holds lists and is crossed; declare it a list in --inputs",
-                       transform->key);
+        return ls_fail(
+            err, LS_BAD_DATA,
+            "column '{column:%s}' holds lists and is crossed; declare it a list in --inputs",
+            transform->key);
     if (transform->type > LS_BUCKETIZED_COLUMN || width == transform->width ||
         (transform->list.separator && width < transform->width))
         return LS_OK;
     return ls_fail(err, LS_BAD_DATA,
-                   "%s: column '%s' has %zu values a row, and the model takes %zu",
+                   "%s: column '{column:%s}' has %zu values a row, and the model takes %zu",
                    ls_table_name(in->table), transform->key, width, transform->width);
 }
 
@@ -370,9 +371,10 @@ static ls_status encode_weights(const ls_bound_transform *in, size_t row, float 
         const bool extra = !present && count > 0 && weight != 0 && !isnan(weight) &&
                            (in->transform->list.separator || i >= ids->width);
         if (extra || (present && isnan(weight)))
-            return ls_fail_cell(in->table, in->values, first, err,
-                                "give one weight for each value of column '%s', which has %zu here",
-                                ids->transform->key, count);
+            return ls_fail_cell(
+                in->table, in->values, first, err,
+                "give one weight for each value of column '{column:%s}', which has %zu here",
+                ids->transform->key, count);
         if (i < width) out[i] = present ? (float)weight : 0;
     }
     return LS_OK;

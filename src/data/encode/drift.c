@@ -111,7 +111,8 @@ static json_t *add_warning(json_t *report, const ls_column_drift *column, size_t
                            size_t whole, const char *what)
 {
     ls_error text;
-    ls_error_set(&text, LS_OK, "column '%s': %zu of %zu %s", column->name, count, whole, what);
+    ls_error_set(&text, LS_OK, "column '{column:%s}': %zu of %zu %s", column->name, count, whole,
+                 what);
     return ls_json_add_warning(report, text.message);
 }
 

@@ -145,11 +145,11 @@ static ls_status begin_rows(const encoder *in, ls_table *chunk, opened_chunk *op
 {
     for (size_t feed = 0; feed < in->count; feed++)
         if (opened->bound_transforms[feed].width > examples->widths[feed])
-            return ls_fail(
-                err, LS_BAD_DATA,
-                "column '%s' has lists of %zu; give its feature column a 'shape' of at least that",
-                opened->bound_transforms[feed].transform->key,
-                opened->bound_transforms[feed].width);
+            return ls_fail(err, LS_BAD_DATA,
+                           "column '{column:%s}' has lists of %zu; give its feature column a "
+                           "'shape' of at least that",
+                           opened->bound_transforms[feed].transform->key,
+                           opened->bound_transforms[feed].width);
     const ls_extras extras = in->how->extras;
     return extras.begin ? extras.begin(extras.context, chunk, &opened->notes, err) : LS_OK;
 }

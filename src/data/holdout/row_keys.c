@@ -131,7 +131,8 @@ static ls_status read_times(const ls_split_plan *plan, ls_table *chunk, const ls
     ls_column *column = NULL;
     LS_TRY(find(chunk, plan->time, &column, err));
     if (column->width > 1)
-        return ls_fail(err, LS_BAD_DATA, "column '%s' is the time, and must have one value a row",
+        return ls_fail(err, LS_BAD_DATA,
+                       "column '{column:%s}' is the time, and must have one value a row",
                        column->name);
     if (!plan->time_is_date) return ls_as_numbers(chunk, column, out, err);
     LS_TRY(ls_as_categories(chunk, column, out, err));

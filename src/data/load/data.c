@@ -90,7 +90,7 @@ static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type,
     if ((!values && rows > 0) || width == 0) problem = "has no values";
     if (rows > LS_MOST_ROWS || width > 1 << 24) problem = "is too large";
     if (problem) {
-        ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "column '%s' %s", name, problem);
+        ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "column '{column:%s}' %s", name, problem);
         return NULL;
     }
     table->rows = rows;

@@ -225,20 +225,22 @@ static ls_status check_roles(const ls_schema *schema, const ls_field *field, ls_
                                  field->is_weight ? "--weight" : NULL};
     for (size_t i = 0; i < LS_COUNT(roles); i++)
         if (roles[i] && ls_settings_lists(schema->settings, "ignore", name))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "column '%s' is given to both %s and --ignore; take it out of one", name,
-                           roles[i]);
+            return ls_fail(
+                err, LS_INVALID_ARGUMENT,
+                "column '{column:%s}' is given to both %s and --ignore; take it out of one", name,
+                roles[i]);
     const char *taken = field->target ? "label" : field->is_weight ? "weight" : NULL;
     const char *other = field->is_group                                     ? "group"
                         : ls_settings_is(schema->settings, "time", name)    ? "time"
                         : ls_settings_lists(schema->settings, "text", name) ? "text"
                                                                             : NULL;
     if (taken && other)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "column '%s' is given to both --%s and --%s", name,
-                       taken, other);
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "column '{column:%s}' is given to both --%s and --%s", name, taken, other);
     if (field->is_weight && (field->target || categorical))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "column '%s' is given to both --weight and --%s",
-                       name, field->target ? "label" : "categorical");
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "column '{column:%s}' is given to both --weight and --%s", name,
+                       field->target ? "label" : "categorical");
     if (categorical && ls_target_is_quantity(field->target))
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "--categorical names the label '%s', and --task %s needs numbers; leave one "
@@ -282,8 +284,8 @@ static ls_status check_names(const ls_schema *schema, ls_error *err)
             LS_TRY(require(table, name, clashes[i][0], err));
             if (ls_settings_lists(schema->settings, clashes[i][1], name))
                 return ls_fail(err, LS_INVALID_ARGUMENT,
-                               "column '%s' is given to both --%s and --%s", name, clashes[i][0],
-                               clashes[i][1]);
+                               "column '{column:%s}' is given to both --%s and --%s", name,
+                               clashes[i][0], clashes[i][1]);
         }
     }
     return LS_OK;

@@ -23,9 +23,10 @@ ls_status ls_table_append(ls_table *table, const ls_table *more, ls_error *err)
         const ls_column *from = ls_table_column_at(more, i);
         ls_column *to = ls_table_find_exact(table, from->name);
         if (table->rows > 0 && (!to || to->type != from->type || to->width != from->width))
-            return ls_fail(err, LS_BAD_DATA,
-                           "column '%s' was absent from earlier rows, or had another type or width",
-                           from->name);
+            return ls_fail(
+                err, LS_BAD_DATA,
+                "column '{column:%s}' was absent from earlier rows, or had another type or width",
+                from->name);
         if (!to) to = ls_table_add_column(table, ls_text_of(from->name), from->type, from->width);
         if (!to || !append_cells(to, from)) return ls_fail_memory(err);
     }

@@ -125,10 +125,11 @@ static ls_status spread(const ls_table *table, const ls_column *column, const it
     }
     const size_t size = table->rows * lists->width * sizeof(int32_t);
     if (!ls_buffer_reserve(&lists->cells, size))
-        return ls_fail(err, LS_OUT_OF_MEMORY,
-                       "out of memory: column '%s' takes the room of its longest list, %zu items, "
-                       "in every row",
-                       column->name, lists->width);
+        return ls_fail(
+            err, LS_OUT_OF_MEMORY,
+            "out of memory: column '{column:%s}' takes the room of its longest list, %zu items, "
+            "in every row",
+            column->name, lists->width);
     lists->cells.size = size;
     int32_t *cells = lists->cells.data;
     for (size_t row = 0; row < table->rows; row++) {

@@ -128,10 +128,11 @@ static ls_status claim(const ls_table *table, ls_column *column, const char *nam
     const uint64_t wanted_as = ls_hash(ls_text_of(name));
     if (column->wanted_as == 0) column->wanted_as = wanted_as;
     if (column->wanted_as == wanted_as) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA,
-                   "%s has one column '%s', and two are needed whose names differ from that only "
-                   "in case or spacing",
-                   ls_table_name(table), column->name);
+    return ls_fail(
+        err, LS_BAD_DATA,
+        "%s has one column '{column:%s}', and two are needed whose names differ from that only "
+        "in case or spacing",
+        ls_table_name(table), column->name);
 }
 
 ls_status ls_table_require(const ls_table *table, const char *name, const char *role,
@@ -140,7 +141,11 @@ ls_status ls_table_require(const ls_table *table, const char *name, const char *
     const bool exact = status == LS_INVALID_ARGUMENT;
     *out = (exact ? ls_table_find_exact : ls_table_find)(table, name);
     if (*out) return exact ? LS_OK : claim(table, *out, name, err);
-    ls_error_set(err, status, "%s has no column '%s' (%s)", ls_table_name(table), name, role);
+    ls_error_set(err, status, "{file:%s} has no column '{column:%s}'", ls_table_name(table), name);
+    if (strncmp(role, "--", 2) == 0)
+        ls_error_append(err, " (--%s)", role + 2);
+    else
+        ls_error_append(err, " (%s)", role);
     if (table->headerless)
         ls_error_append(err,
                         "; its first line was read as a row, so name the columns with --names, "
@@ -219,8 +224,8 @@ ls_status ls_table_count_skipped(ls_table *table, size_t rows, const char *reaso
 ls_status ls_check_readable(const ls_table *table, const ls_column *column, ls_error *err)
 {
     if (!column->unreadable) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s: column '%s' cannot be used, as %s", ls_table_name(table),
-                   column->name, column->unreadable);
+    return ls_fail(err, LS_BAD_DATA, "%s: column '{column:%s}' cannot be used, as %s",
+                   ls_table_name(table), column->name, column->unreadable);
 }
 
 const char *ls_table_name(const ls_table *table)
@@ -238,9 +243,12 @@ void ls_cell_error(const ls_table *table, const ls_column *column, size_t cell, 
     va_end(values);
     const ls_row_origin at = ls_table_origin(table, cell / column->width);
     if (!at.file)
-        ls_error_prefix(err, "row %zu (from 0), column '%s'", at.rows_before, column->name);
+        ls_error_prefix(err, "row {row:%zu} (from 0), column '{column:%s}'", at.rows_before,
+                        column->name);
     else if (at.line == 0)
-        ls_error_prefix(err, "%s, row %zu, column '%s'", at.file, at.rows_before + 1, column->name);
+        ls_error_prefix(err, "{file:%s}, row {row:%zu}, column '{column:%s}'", at.file,
+                        at.rows_before + 1, column->name);
     else
-        ls_error_prefix(err, "%s, line %zu, column '%s'", at.file, at.line, column->name);
+        ls_error_prefix(err, "{file:%s}, line {line:%zu}, column '{column:%s}'", at.file, at.line,
+                        column->name);
 }

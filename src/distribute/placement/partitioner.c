@@ -43,10 +43,11 @@ static ls_status read_partitioner(const ls_settings *settings, const char *name,
         if (((i != LS_FIXED_SHARDS && !*at) || read_field(&at, false, &out->most)) && !*at)
             return LS_OK;
     }
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "%s takes fixed:N, min-size:BYTES[:MOST] or max-size:BYTES[:MOST], with numbers "
-                   "above 0, such as fixed:4 or max-size:512M; not '%.60s'",
-                   ls_option_for(name).text, text);
+    return ls_fail(
+        err, LS_INVALID_ARGUMENT,
+        "--%s takes fixed:N, min-size:BYTES[:MOST] or max-size:BYTES[:MOST], with numbers "
+        "above 0, such as fixed:4 or max-size:512M; not '%.60s'",
+        name, text);
 }
 
 ls_status ls_partitioning_read(const ls_settings *settings, size_t servers, bool by_default,

@@ -50,17 +50,17 @@ static ls_status check_use(const ls_settings *settings, const ls_placement *plac
     static const char *const for_plugin[] = {"pjrt_plugin", "pjrt_option", "dump_hlo"};
     const char *unused = first_used(settings, for_tpu, LS_COUNT(for_tpu));
     if (unused && strcmp(placement->strategy, "tpu") != 0)
-        return refuse(err, "%s is for --strategy tpu", ls_option_for(unused).text);
+        return refuse(err, "--%s is for --strategy tpu", unused);
     unused =
         loads_a_plugin(placement) ? NULL : first_used(settings, for_plugin, LS_COUNT(for_plugin));
     if (unused && ls_placement_is_accelerated(placement))
-        return refuse(err,
-                      "%s is for the task that has the device; give it to 'lockstep worker' there",
-                      ls_option_for(unused).text);
+        return refuse(
+            err, "--%s is for the task that has the device; give it to 'lockstep worker' there",
+            unused);
     if (placement->device_request.spmd && !ls_placement_is_accelerated(placement)) unused = "spmd";
     if (!unused) return LS_OK;
-    return refuse(err, "%s has no effect on the CPU; add --strategy tpu or --device /gpu:0",
-                  ls_option_for(unused).text);
+    return refuse(err, "--%s has no effect on the CPU; add --strategy tpu or --device /gpu:0",
+                  unused);
 }
 
 ls_status ls_placement_read_accelerator(const ls_settings *settings, ls_placement *placement,

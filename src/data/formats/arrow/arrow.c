@@ -77,8 +77,8 @@ static ls_status match_column(ls_arrow_reader *in, const char *name, ls_column *
     const ls_table *table = in->maker.table;
     *out = ls_table_find(table, name);
     if (!*out || ls_dictionary_find(&in->matched, ls_text_of((*out)->name)) >= 0)
-        return ls_fail(err, LS_BAD_DATA, "%s has a column '%s', which %s lacks", in->name, name,
-                       ls_table_name(table));
+        return ls_fail(err, LS_BAD_DATA, "%s has a column '{column:%s}', which %s lacks", in->name,
+                       name, ls_table_name(table));
     return ls_dictionary_add(&in->matched, ls_text_of((*out)->name)) < 0 ? ls_fail_memory(err)
                                                                          : LS_OK;
 }
@@ -149,8 +149,8 @@ ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schem
         const char *name = ls_table_column_at(table, i)->name;
         if (!ls_table_column_at(table, i)->unnamed &&
             ls_dictionary_find(&reader->matched, ls_text_of(name)) < 0)
-            return ls_fail(err, LS_BAD_DATA, "%s has no column '%s', which %s has", reader->name,
-                           name, ls_table_name(table));
+            return ls_fail(err, LS_BAD_DATA, "%s has no column '{column:%s}', which %s has",
+                           reader->name, name, ls_table_name(table));
     }
     return LS_OK;
 }
@@ -225,9 +225,10 @@ static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch
     const field *own = &in->fields[index];
     const struct ArrowArray *array = batch->children[index];
     if (own->readable && (!is_sound(own, array) || array->length - batch->offset < batch->length))
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s, column '%s': the Arrow array does not fit its type or its batch",
-                       in->name, own->column->name);
+        return ls_fail(
+            err, LS_BAD_DATA,
+            "%s, column '{column:%s}': the Arrow array does not fit its type or its batch",
+            in->name, own->column->name);
     for (size_t row = 0; row < (size_t)batch->length; row++)
         LS_TRY(!own->readable ||
                        ls_arrow_is_null((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch, row)

@@ -71,10 +71,11 @@ static void place_fault(const reader *in, ls_row_fault *fault)
     const size_t line = in->line + fault->line;
     const ls_column *column = fault->field < in->head.count ? in->head.columns[fault->field] : NULL;
     if (column)
-        ls_error_prefix(&fault->why, "%s, line %zu, column %zu ('%s')", file, line,
-                        fault->field + 1, column->name);
+        ls_error_prefix(&fault->why, "{file:%s}, line {line:%zu}, column %zu ('{column:%s}')", file,
+                        line, fault->field + 1, column->name);
     else
-        ls_error_prefix(&fault->why, "%s, line %zu, column %zu", file, line, fault->field + 1);
+        ls_error_prefix(&fault->why, "{file:%s}, line {line:%zu}, column %zu", file, line,
+                        fault->field + 1);
 }
 
 static ls_status refuse_row(const reader *in, ls_row_fault *fault, size_t rows_before,

@@ -26,9 +26,10 @@ static ls_status blame(const head_reader *in, size_t record, size_t column, ls_s
         in->lines + 1 +
         (record < preview->count ? preview->records[record].line : preview->scanner.lines);
     if (column > 0)
-        ls_error_prefix(err, "%s, line %zu, column %zu", in->decoder->stream->name, line, column);
+        ls_error_prefix(err, "{file:%s}, line {line:%zu}, column %zu", in->decoder->stream->name,
+                        line, column);
     else
-        ls_error_prefix(err, "%s, line %zu", in->decoder->stream->name, line);
+        ls_error_prefix(err, "{file:%s}, line {line:%zu}", in->decoder->stream->name, line);
     return status;
 }
 
@@ -176,8 +177,8 @@ static ls_status refuse_unmatched(const head_reader *in, const ls_table *table, 
                                   bool extra, ls_error *err)
 {
     const char *file = in->decoder->stream->name, *first = ls_table_name(table);
-    ls_error_set(err, LS_BAD_DATA, "%s has no column '%s', which %s has", extra ? first : file,
-                 name, extra ? file : first);
+    ls_error_set(err, LS_BAD_DATA, "%s has no column '{column:%s}', which %s has",
+                 extra ? first : file, name, extra ? file : first);
     if (!in->layout.has_header && !table->headerless)
         ls_error_append(err, "; %s seems to have no header, so name its columns with --names",
                         file);

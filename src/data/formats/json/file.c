@@ -38,9 +38,10 @@ static void place_fault(const ls_json_file *file, ls_json_fault *fault)
     const char *name = file->text->stream->name;
     const size_t line = file->line + fault->line;
     if (file->rules.layout.form == LS_JSON_LINES)
-        ls_error_prefix(&fault->why, "%s, line %zu, byte %zu", name, line, fault->byte + 1);
+        ls_error_prefix(&fault->why, "{file:%s}, line {line:%zu}, byte %zu", name, line,
+                        fault->byte + 1);
     else
-        ls_error_prefix(&fault->why, "%s, line %zu, in row %zu", name, line,
+        ls_error_prefix(&fault->why, "{file:%s}, line {line:%zu}, in row %zu", name, line,
                         file->rows + fault->row + 1);
 }
 
@@ -70,11 +71,13 @@ ls_status ls_json_file_finish(ls_json_file *file, ls_table *table, ls_error *err
     LS_TRY(skip_space(file, err));
     if (file->text->window.length > 0)
         return ls_fail(err, LS_BAD_DATA,
-                       "%s, line %zu: text follows the JSON array; give each array a file of its "
+                       "{file:%s}, line {line:%zu}: text follows the JSON array; give each array a "
+                       "file of its "
                        "own, or put each row on a line",
                        name, file->line);
     if (file->rules.layout.form == LS_JSON_ARRAY && !file->closed)
-        return ls_fail(err, LS_BAD_DATA, "%s, line %zu: the file ends before its JSON array does",
-                       name, file->line);
+        return ls_fail(err, LS_BAD_DATA,
+                       "{file:%s}, line {line:%zu}: the file ends before its JSON array does", name,
+                       file->line);
     return ls_table_count_skipped(table, file->skipped, file->first_skipped.message, err);
 }

@@ -199,10 +199,11 @@ static ls_status add_filler(reader *in, ls_text key, ls_error *err)
     ls_column *column = ls_table_like(table, name);
     if (column && ls_dictionary_find(&in->claimed, ls_text_of(column->name)) >= 0) {
         if (ls_text_equal(name, ls_text_of(column->name)))
-            return ls_fail(err, LS_BAD_DATA,
-                           "%s has two keys that could be the column '%s' of the files before it; "
-                           "rename one",
-                           in->file.text->stream->name, column->name);
+            return ls_fail(
+                err, LS_BAD_DATA,
+                "%s has two keys that could be the column '{column:%s}' of the files before it; "
+                "rename one",
+                in->file.text->stream->name, column->name);
         column = NULL;
     }
     if (!column && ls_table_column_count(table) == LS_MOST_COLUMNS)
@@ -229,10 +230,11 @@ static ls_status find_filler(reader *in, const piece *own, run *cells, ls_error 
     if (cells->filler < in->fillers.size / sizeof(ls_filler)) return LS_OK;
     const size_t row = in->file.rows + ((const uint32_t *)own->rows.data)[cells->next];
     if (row == 0 || in->late_keys++ < MOST_LATE_KEYS) return add_filler(in, key, err);
-    return ls_fail(err, LS_BAD_DATA,
-                   "%s, row %zu: with '%.*s', more than %d keys have come that the first row "
-                   "lacks; if keys are data, such as ids, put them in a list",
-                   in->file.text->stream->name, row + 1, LS_QUOTED(key), MOST_LATE_KEYS);
+    return ls_fail(
+        err, LS_BAD_DATA,
+        "{file:%s}, row {row:%zu}: with '%.*s', more than %d keys have come that the first row "
+        "lacks; if keys are data, such as ids, put them in a list",
+        in->file.text->stream->name, row + 1, LS_QUOTED(key), MOST_LATE_KEYS);
 }
 
 static ls_status match_keys(reader *in, piece *own, ls_error *err)
