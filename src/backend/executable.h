@@ -15,8 +15,9 @@ struct ls_executable {
 };
 
 typedef struct ls_backend {
-    /* Takes a step for each batch in turn, and counts those that it finished. Only a peer can make
-     * it fail, and the weights are then those after the last of them. */
+    /* Takes a step for each batch in turn, and counts those that it finished. A peer, a
+     * parameter store or a plugin can make it fail. The weights are then those after the last of
+     * them, unless a device has lost them. */
     ls_status (*run)(ls_executable *self, ls_step_mode mode, const ls_batch *batches, size_t count,
                      size_t *done, ls_error *err);
 
@@ -36,6 +37,15 @@ typedef struct ls_backend {
 static inline void ls_executable_destroy(ls_executable *executable)
 {
     if (executable) executable->backend->destroy(executable);
+}
+
+/* Ends a constructor: hands it over if it was built, and otherwise destroys it. */
+static inline ls_status ls_executable_finish(ls_executable *executable, ls_status built,
+                                             ls_executable **out)
+{
+    if (built != LS_OK) ls_executable_destroy(executable);
+    *out = built == LS_OK ? executable : NULL;
+    return built;
 }
 
 #endif

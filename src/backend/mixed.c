@@ -107,10 +107,6 @@ ls_status ls_mixed_plan(const ls_accelerator *accelerator, const ls_program *pro
     mixed *self = calloc(1, sizeof *self);
     if (!self) return ls_fail_memory(err);
     *self = (mixed){.executable = {&backend}, .program = *program};
-    const ls_status status = build(self, accelerator, kernels, pool, timeout, err);
-    if (status == LS_OK)
-        *out = &self->executable;
-    else
-        destroy(&self->executable);
-    return status;
+    return ls_executable_finish(&self->executable,
+                                build(self, accelerator, kernels, pool, timeout, err), out);
 }

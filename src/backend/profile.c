@@ -5,6 +5,18 @@
 ls_activity ls_activity_of(const ls_tensor *op)
 {
     switch (op ? op->op : LS_OP_BROADCAST) {
+    case LS_OP_IDS:
+    case LS_OP_VARIABLE:
+    case LS_OP_CONSTANT:
+    case LS_OP_ROW_COUNT:
+    case LS_OP_AVERAGE_RATE:
+    case LS_OP_SLICE:
+    case LS_OP_DROPOUT:
+    case LS_OP_LIST_SIZE:
+    case LS_OP_SOFTMAX:
+    case LS_OP_SOFTMAX_LOSS:
+    case LS_OP_SUM_COLUMNS:
+    case LS_OP_ASSIGN: LS_CASES(LS_ELEMENTWISE_OPS) break;
     case LS_OP_INPUT:
     case LS_OP_CONCAT:
     case LS_OP_LOOKUP:
@@ -19,8 +31,8 @@ ls_activity ls_activity_of(const ls_tensor *op)
     case LS_OP_TABLE_SQUARES: return LS_TABLE_UPDATES;
     case LS_OP_APPLY:
         return op->variable->kind == LS_VARIABLE_TABLE ? LS_TABLE_UPDATES : LS_OPTIMIZER;
-    default: return LS_OTHER_OPS;
     }
+    return LS_OTHER_OPS;
 }
 
 json_t *ls_step_times_describe(const ls_step_times *profile, double total)

@@ -12,9 +12,10 @@ typedef enum ls_activity {
     LS_WEIGHT_GRADIENTS,
     LS_OPTIMIZER,
     LS_TABLE_UPDATES,
-    LS_OTHER_OPS,
-    LS_ACTIVITY_COUNT
+    LS_OTHER_OPS
 } ls_activity;
+
+enum { LS_ACTIVITY_COUNT = LS_OTHER_OPS + 1 };
 
 /* Summed over the threads. Starts as {0}. */
 typedef struct ls_step_times {

@@ -13,23 +13,17 @@ ls_status ls_program_check_outputs(const ls_program *program, ls_error *err)
 
 ls_replica_coord ls_program_coord(const ls_program *program)
 {
-    if (!program->comm)
-        return (ls_replica_coord){.worker = 0, .worker_count = 1, .replica = 0, .replica_count = 1};
-    return (ls_replica_coord){.worker = ls_comm_rank(program->comm),
-                              .worker_count = ls_comm_size(program->comm),
-                              .replica = 0,
+    return (ls_replica_coord){.worker = program->comm ? ls_comm_rank(program->comm) : 0,
+                              .worker_count = program->comm ? ls_comm_size(program->comm) : 1,
                               .replica_count = 1};
 }
 
 const ls_range *ls_program_runs(const ls_program *program, ls_arena *arena)
 {
-    const size_t count = ls_program_coord(program).worker_count;
-    ls_range *runs = LS_NEW(arena, ls_range, count);
-    for (size_t worker = 0; runs && worker < count; worker++)
-        runs[worker] = ls_coord_grains(
-            (ls_replica_coord){
-                .worker = worker, .worker_count = count, .replica = 0, .replica_count = 1},
-            program->batch_size);
+    ls_replica_coord coord = ls_program_coord(program);
+    ls_range *runs = LS_NEW(arena, ls_range, coord.worker_count);
+    for (coord.worker = 0; runs && coord.worker < coord.worker_count; coord.worker++)
+        runs[coord.worker] = ls_coord_grains(coord, program->batch_size);
     return runs;
 }
 
@@ -40,13 +34,6 @@ size_t ls_program_blocks(const ls_program *program, ls_range blocks[LS_MOST_BLOC
                              ls_ceil_div(size, ls_grain_rows(size)), blocks);
 }
 
-ls_range ls_program_block_rows(const ls_program *program, ls_range block, size_t rows)
-{
-    const size_t grain = ls_grain_rows(program->batch_size);
-    const size_t first = ls_min(block.first * grain, rows);
-    return (ls_range){first, ls_min(block.count * grain, rows - first)};
-}
-
 const bool *ls_program_needs(const ls_program *program, ls_arena *arena)
 {
     const ls_graph *graph = program->graph;
@@ -54,12 +41,9 @@ const bool *ls_program_needs(const ls_program *program, ls_arena *arena)
     if (!needed) return NULL;
     for (size_t i = 0; i < program->output_count; i++)
         needed[program->outputs[i]->number] = true;
-    for (size_t n = ls_graph_size(graph); n-- > 0;) {
-        const ls_tensor *tensor = ls_graph_tensor(graph, n);
-        needed[n] |= ls_op_writes(tensor->op);
-        for (size_t i = 0; needed[n] && i < tensor->operand_count; i++)
-            needed[tensor->operands[i]->number] = true;
-    }
+    for (size_t n = 0; n < ls_graph_size(graph); n++)
+        needed[n] |= ls_op_writes(ls_graph_tensor(graph, n)->op);
+    ls_graph_mark_operands(graph, needed);
     return needed;
 }
 

@@ -56,20 +56,16 @@ const ls_range *ls_program_runs(const ls_program *program, ls_arena *arena);
 /* Cuts this rank's run of grains into aligned blocks, and counts them. */
 size_t ls_program_blocks(const ls_program *program, ls_range blocks[LS_MOST_BLOCKS]);
 
-/* The rows of one of those, in a batch that has `rows`. */
-ls_range ls_program_block_rows(const ls_program *program, ls_range block, size_t rows);
-
 ls_status ls_program_check_outputs(const ls_program *program, ls_error *err);
 
 typedef struct ls_batch {
     const ls_feed *feeds;
-    const uint32_t *rows;        /* which stored rows make up the batch, in order */
-    size_t row_count;            /* at least 1 */
-    uint64_t step;               /* steps taken before this one */
-    float *const *outputs;       /* where each output goes, row-major */
-    const double *learning_rate; /* in place of the optimizer's, unless NULL */
-    struct ls_pulled_vars
-        *pulled_vars; /* of backend/param_store.h, if the weights have a parameter store */
+    const uint32_t *rows;               /* which stored rows make up the batch, in order */
+    size_t row_count;                   /* at least 1 */
+    uint64_t step;                      /* steps taken before this one */
+    float *const *outputs;              /* where each output goes, row-major */
+    const double *learning_rate;        /* in place of the optimizer's, unless NULL */
+    struct ls_pulled_vars *pulled_vars; /* if the weights have a parameter store */
 } ls_batch;
 
 static inline const void *ls_batch_row(const ls_batch *batch, const ls_tensor *input, size_t row)

@@ -178,7 +178,6 @@ static void make_pulled_vars(pull_push *self, const ls_tensor *const *inputs,
         ls_coord_rows(ls_program_coord(program), program->batch_size, program->most_rows);
     *pulled_vars =
         (ls_pulled_vars){.list = LS_NEW(arena, ls_pulled_var, ls_graph_variable_count(graph)),
-                         .count = 0,
                          .by_tensor = LS_NEW(arena, ls_pulled_var *, ls_graph_size(graph)),
                          .serving = program->serving,
                          .collective = program->comm != NULL};
@@ -237,10 +236,5 @@ ls_status ls_pull_push_create(const ls_program *program, ls_executable *plan, ls
                         .now = &self->sets[0],
                         .next = &self->sets[1],
                         .last = &self->sets[2]};
-    const ls_status status = build(self, err);
-    if (status == LS_OK)
-        *out = &self->executable;
-    else
-        destroy(&self->executable);
-    return status;
+    return ls_executable_finish(&self->executable, build(self, err), out);
 }

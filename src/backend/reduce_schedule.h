@@ -1,5 +1,7 @@
 /* The order in which the workers exchange a step's sums. The CPU's planner sets it, and other back
- * ends follow, so that workers on CPUs and on accelerators can train together. */
+ * ends follow, so that workers on CPUs and on accelerators can train together. A sum's round is
+ * the CPU's phase for it, which depends on fusing and on every barrier, so only those passes know
+ * it. */
 #ifndef LS_BACKEND_REDUCE_SCHEDULE_H
 #define LS_BACKEND_REDUCE_SCHEDULE_H
 

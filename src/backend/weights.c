@@ -43,12 +43,11 @@ static ls_status check_fit(const ls_weights *weights, const ls_graph *graph, ls_
         needed += bytes;
         if (variable->kind == LS_VARIABLE_TABLE) tables += bytes;
     }
-    return ls_weights_check_fit(needed,
-                                2 * tables > needed
-                                    ? "use smaller tables, or spread them over several machines "
-                                      "with --shard-tables or parameter servers"
-                                    : "use smaller layers",
-                                err);
+    if (2 * tables <= needed) return ls_weights_check_fit(needed, "use smaller layers", err);
+    const ls_status status = ls_weights_check_fit(
+        needed, "use smaller tables, or spread them over several machines", err);
+    if (status != LS_OK) ls_error_append(err, " with --shard-tables or parameter servers");
+    return status;
 }
 
 static ls_variable_buffer allocate(ls_weights *weights, const ls_variable_spec *variable)

@@ -1,25 +1,11 @@
+/* A float travels as its bits, since JSON has no infinity. */
 #include "graph/describe.h"
 
 #include "base/checksum.h"
+#include "base/math/simd.h"
 #include "base/wire.h"
 #include "graph/ops.h"
 #include "graph/optimizer.h"
-
-/* As bits, since JSON has no infinity. */
-static json_int_t bits_of(float value)
-{
-    uint32_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static float float_of(json_int_t bits)
-{
-    const uint32_t low = (uint32_t)bits;
-    float value = 0;
-    memcpy(&value, &low, sizeof value);
-    return value;
-}
 
 static const size_t optimizer_numbers[] = {offsetof(ls_optimizer, learning_rate),
                                            offsetof(ls_optimizer, weight_decay),
@@ -59,7 +45,7 @@ static json_t *describe_detail(const ls_tensor *tensor)
     const ls_variable_spec *variable = tensor->variable;
     if (tensor->op == LS_OP_VARIABLE)
         return json_pack("[siiI]", variable->name, variable->kind, variable->initializer,
-                         bits_of(variable->scale));
+                         (json_int_t)ls_vf_bits(variable->scale));
     if (tensor->op == LS_OP_ASSIGN) return json_pack("[I]", (json_int_t)variable->tensor->number);
     return tensor->op == LS_OP_APPLY ? describe_apply(tensor) : json_array();
 }
@@ -75,7 +61,7 @@ json_t *ls_graph_describe(const ls_graph *graph)
         list =
             ls_json_push(list, json_pack("[iIIIIboo]", tensor->op, (json_int_t)tensor->rows,
                                          (json_int_t)tensor->columns, (json_int_t)tensor->index,
-                                         bits_of(tensor->value),
+                                         (json_int_t)ls_vf_bits(tensor->value),
                                          tensor->op == LS_OP_APPLY && tensor->operands[0]->stored,
                                          operands, describe_detail(tensor)));
     }
@@ -87,39 +73,6 @@ static ls_tensor *earlier(const ls_graph *graph, json_int_t number)
     return (size_t)number < ls_graph_size(graph) ? ls_graph_tensor(graph, (size_t)number) : NULL;
 }
 
-static bool is_rows(const ls_tensor *tensor, size_t columns)
-{
-    return ls_holds_numbers(tensor) && tensor->rows == LS_BATCH && tensor->columns == columns;
-}
-
-static bool is_gradient_for(const ls_tensor *ids, const ls_tensor *gradient, size_t columns)
-{
-    if (gradient->op != LS_OP_COMBINE_GRAD)
-        return ids->op == LS_OP_IDS && is_rows(gradient, columns);
-    return gradient->operands[1] == ids && gradient->operands[0]->columns == columns;
-}
-
-/* Only gradients make these, so they have no builder to check them. */
-static bool is_sound_gradient(const ls_graph *graph, const ls_tensor *tensor)
-{
-    ls_tensor *const *operands = tensor->operands;
-    const size_t count = tensor->operand_count;
-    const bool by_rows = tensor->rows == LS_BATCH;
-    if (tensor->op == LS_OP_DROPOUT)
-        return count == 1 && by_rows && is_rows(operands[0], tensor->columns) &&
-               tensor->index <= graph->dropout_count && tensor->value > 0 && tensor->value < 1;
-    if (tensor->op == LS_OP_MATMUL_BACK)
-        return count == 2 && by_rows && ls_holds_numbers(operands[1]) &&
-               operands[1]->rows == tensor->columns && is_rows(operands[0], operands[1]->columns);
-    if (tensor->op == LS_OP_OUTER_SUM)
-        return count == 2 && is_rows(operands[0], tensor->rows) &&
-               is_rows(operands[1], tensor->columns);
-    bool sound = !by_rows && count > 0 && count % 2 == 0;
-    for (size_t pair = 0; sound && pair < count; pair += 2)
-        sound = is_gradient_for(operands[pair], operands[pair + 1], tensor->columns);
-    return sound;
-}
-
 static ls_tensor *add_variable(ls_graph *graph, const ls_tensor *wanted, json_t *detail)
 {
     const char *name = NULL;
@@ -127,7 +80,7 @@ static ls_tensor *add_variable(ls_graph *graph, const ls_tensor *wanted, json_t 
     json_int_t scale = 0;
     if (json_unpack(detail, "[siiI]", &name, &kind, &initializer, &scale) != 0) return NULL;
     return ls_graph_variable(graph, name, (ls_variable_kind)kind, wanted->rows, wanted->columns,
-                             (ls_initializer)initializer, float_of(scale));
+                             (ls_initializer)initializer, ls_vf_from_bits((uint32_t)scale));
 }
 
 static ls_tensor *add_apply(ls_graph *graph, ls_tensor *gradient, ls_tensor *squared_norm,
@@ -157,60 +110,15 @@ static ls_tensor *add_apply(ls_graph *graph, ls_tensor *gradient, ls_tensor *squ
     return ls_graph_apply(graph, &optimizer, earlier(graph, variable), gradient, squared_norm);
 }
 
-static ls_tensor *add_combining(ls_graph *graph, const ls_tensor *wanted)
-{
-    ls_tensor *const *operands = wanted->operands;
-    const bool back = wanted->op == LS_OP_COMBINE_GRAD;
-    if (wanted->operand_count != (back ? 4 : 3)) return NULL;
-    if (back) return ls_graph_weighted_terms(graph, wanted, operands[3]);
-    return ls_graph_weighted_lookup(graph, operands[0], operands[1], operands[2],
-                                    (ls_combiner)wanted->index, wanted->value);
-}
-
-/* Through the builders, which check shapes. */
+/* Variables and their writes have details. All else follows from the table of ops. */
 static ls_tensor *build(ls_graph *graph, const ls_tensor *wanted, json_t *detail)
 {
+    if (wanted->op == LS_OP_VARIABLE) return add_variable(graph, wanted, detail);
+    if (!ls_op_writes(wanted->op)) return ls_graph_add_op(graph, *wanted);
     ls_tensor *a = wanted->operand_count > 0 ? wanted->operands[0] : NULL,
               *b = wanted->operand_count > 1 ? wanted->operands[1] : NULL;
-    switch (wanted->op) {
-    case LS_OP_INPUT: return ls_graph_input(graph, wanted->columns);
-    case LS_OP_IDS: return ls_graph_ids(graph, wanted->columns);
-    case LS_OP_VARIABLE: return add_variable(graph, wanted, detail);
-    case LS_OP_CONSTANT: return ls_graph_constant(graph, wanted->value);
-    case LS_OP_ROW_COUNT: return ls_graph_row_count(graph);
-    case LS_OP_AVERAGE_RATE: return ls_graph_average_rate(graph, wanted->value);
-    case LS_OP_MATMUL: return ls_graph_matmul(graph, a, b);
-    case LS_OP_CONCAT: return ls_graph_concat(graph, wanted->operands, wanted->operand_count);
-    case LS_OP_SLICE: return ls_graph_slice(graph, a, wanted->index, wanted->columns);
-    case LS_OP_LOOKUP: return ls_graph_lookup(graph, a, b);
-    case LS_OP_COMBINE:
-    case LS_OP_COMBINE_GRAD: return add_combining(graph, wanted);
-    case LS_OP_LIST_SIZE: return ls_graph_list_size(graph, a, wanted->index);
-    case LS_OP_INDICATOR: return ls_graph_indicator(graph, a, b, wanted->columns);
-    case LS_OP_SOFTMAX: return ls_graph_softmax(graph, a);
-    case LS_OP_SOFTMAX_LOSS: return ls_graph_softmax_loss(graph, a, b);
-    case LS_OP_SUM_COLUMNS: return ls_graph_sum_columns(graph, a);
-    case LS_OP_SUM_ROWS: return ls_graph_sum_rows(graph, a);
-    case LS_OP_TABLE_SQUARES: return ls_graph_table_squares(graph, a);
-    case LS_OP_ASSIGN:
-        return ls_graph_assign(graph, earlier(graph, json_integer_value(json_array_get(detail, 0))),
-                               a);
-    case LS_OP_APPLY: return add_apply(graph, a, b, detail);
-    case LS_OP_DROPOUT:
-    case LS_OP_MATMUL_BACK:
-    case LS_OP_OUTER_SUM:
-    case LS_OP_SCATTER_SUM:
-        if (!is_sound_gradient(graph, wanted)) return NULL;
-        graph->dropout_count +=
-            wanted->op == LS_OP_DROPOUT && wanted->index == graph->dropout_count;
-        return ls_graph_add_tensor(graph, *wanted);
-    default: break;
-    }
-    if (wanted->op == LS_OP_BROADCAST && a &&
-        (a->rows != wanted->rows || a->columns != wanted->columns))
-        return ls_graph_broadcast(graph, a, wanted->rows, wanted->columns);
-    return wanted->op < LS_OP_ADD ? ls_graph_unary(graph, wanted->op, a)
-                                  : ls_graph_binary(graph, wanted->op, a, b);
+    if (wanted->op == LS_OP_APPLY) return add_apply(graph, a, b, detail);
+    return ls_graph_assign(graph, earlier(graph, json_integer_value(json_array_get(detail, 0))), a);
 }
 
 static bool parse_tensor(ls_graph *graph, json_t *entry)
@@ -220,22 +128,23 @@ static bool parse_tensor(ls_graph *graph, json_t *entry)
     json_t *numbers = NULL, *detail = NULL;
     if (json_unpack(entry, "[iIIIIboo]", &op, &rows, &columns, &index, &value, &stored, &numbers,
                     &detail) != 0 ||
-        (unsigned)op > LS_OP_APPLY)
+        (unsigned)op >= LS_OP_COUNT)
         return false;
     const size_t count = json_array_size(numbers), number = ls_graph_size(graph);
     ls_tensor **operands = LS_NEW(&graph->arena, ls_tensor *, count);
-    bool whole = operands != NULL;
-    for (size_t i = 0; whole && i < count; i++)
-        whole =
-            (operands[i] = earlier(graph, json_integer_value(json_array_get(numbers, i)))) != NULL;
+    if (!operands) return false;
+    for (size_t i = 0; i < count; i++) {
+        operands[i] = earlier(graph, json_integer_value(json_array_get(numbers, i)));
+        if (!operands[i]) return false;
+    }
     const ls_tensor wanted = {.op = (ls_op)op,
                               .rows = (size_t)rows,
                               .columns = (size_t)columns,
                               .operands = operands,
                               .operand_count = count,
                               .index = (size_t)index,
-                              .value = float_of(value)};
-    ls_tensor *made = whole ? build(graph, &wanted, detail) : NULL;
+                              .value = ls_vf_from_bits((uint32_t)value)};
+    ls_tensor *made = build(graph, &wanted, detail);
     if (!made || made->number != number || made->rows != wanted.rows ||
         made->columns != wanted.columns)
         return false;

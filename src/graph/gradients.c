@@ -1,7 +1,5 @@
-/* The order in which tensors are made fixes the order in which their gradients add up. C leaves
- * the order of a call's arguments open, so no call here has two arguments that both build. */
-#include "graph/gradients.h"
-
+/* Reverse-mode gradients, as more ops of the same graph. As in graph/op_table.h, which has each
+ * op's gradient or names it, no call here has two arguments that both build. */
 #include "graph/ops.h"
 
 typedef struct backward {
@@ -10,17 +8,6 @@ typedef struct backward {
     ls_tensor **gradients; /* by tensor: the sum so far */
 } backward;
 
-static ls_tensor *add_product(ls_graph *graph, ls_op op, const ls_tensor *like, ls_tensor *a,
-                              ls_tensor *b)
-{
-    ls_tensor *operands[] = {a, b};
-    return ls_graph_add_tensor(graph, (ls_tensor){.op = op,
-                                                  .rows = like->rows,
-                                                  .columns = like->columns,
-                                                  .operands = operands,
-                                                  .operand_count = 2});
-}
-
 /* Sums over whatever was repeated to stretch `operand`. */
 static ls_tensor *unstretch(ls_graph *graph, ls_tensor *gradient, const ls_tensor *operand)
 {
@@ -28,43 +15,16 @@ static ls_tensor *unstretch(ls_graph *graph, ls_tensor *gradient, const ls_tenso
     return operand->rows == 1 ? ls_graph_sum_rows(graph, gradient) : gradient;
 }
 
-static ls_tensor *unary_gradient(ls_graph *graph, ls_tensor *y, ls_tensor *dy)
+static ls_tensor *divisor_gradient(ls_graph *graph, ls_tensor *y, ls_tensor *dy)
 {
-    ls_tensor *x = y->operands[0];
-    switch (y->op) {
-    case LS_OP_NEGATE: return ls_graph_negate(graph, dy);
-    case LS_OP_SQRT: return ls_graph_divide(graph, dy, ls_graph_add(graph, y, y));
-    case LS_OP_EXP: return ls_graph_multiply(graph, dy, y);
-    case LS_OP_LOG: return ls_graph_divide(graph, dy, x);
-    case LS_OP_RELU: return ls_graph_binary(graph, LS_OP_RELU_GRAD, dy, y);
-    case LS_OP_GELU: return ls_graph_binary(graph, LS_OP_GELU_GRAD, dy, x);
-    case LS_OP_TANH: return ls_graph_binary(graph, LS_OP_TANH_GRAD, dy, y);
-    case LS_OP_SIGMOID: return ls_graph_binary(graph, LS_OP_SIGMOID_GRAD, dy, y);
-    default: return unstretch(graph, dy, x);
-    }
+    ls_tensor *sum = unstretch(graph, ls_graph_multiply(graph, dy, y), y->operands[1]);
+    return ls_graph_negate(graph, ls_graph_divide(graph, sum, y->operands[1]));
 }
 
-static ls_tensor *binary_gradient(ls_graph *graph, ls_tensor *y, size_t which, ls_tensor *dy)
+static ls_tensor *matmul_gradient(ls_graph *graph, const ls_tensor *y, size_t which, ls_tensor *dy)
 {
-    ls_tensor *a = y->operands[0], *b = y->operands[1], *operand = y->operands[which];
-    switch (y->op) {
-    case LS_OP_ADD: return unstretch(graph, dy, operand);
-    case LS_OP_SUBTRACT:
-        return which == 0 ? unstretch(graph, dy, a)
-                          : ls_graph_negate(graph, unstretch(graph, dy, b));
-    case LS_OP_MULTIPLY:
-        return unstretch(graph, ls_graph_multiply(graph, dy, which == 0 ? b : a), operand);
-    case LS_OP_DIVIDE:
-        if (which == 0) return unstretch(graph, ls_graph_divide(graph, dy, b), a);
-        dy = unstretch(graph, ls_graph_multiply(graph, dy, y), b);
-        return ls_graph_negate(graph, ls_graph_divide(graph, dy, b));
-    case LS_OP_SIGMOID_LOSS: {
-        ls_tensor *slope = which == 0 ? ls_graph_subtract(graph, ls_graph_sigmoid(graph, a), b)
-                                      : ls_graph_negate(graph, a);
-        return unstretch(graph, ls_graph_multiply(graph, dy, slope), operand);
-    }
-    default: return ls_graph_refuse(graph, "a gradient has no gradient of its own");
-    }
+    return which == 0 ? LS_ADD_OP(graph, .op = LS_OP_MATMUL_BACK, LS_OPERANDS(dy, y->operands[1]))
+                      : LS_ADD_OP(graph, .op = LS_OP_OUTER_SUM, LS_OPERANDS(y->operands[0], dy));
 }
 
 static ls_tensor *slice_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *dy)
@@ -78,12 +38,37 @@ static ls_tensor *slice_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor 
     return ls_graph_concat(graph, parts, count);
 }
 
-static ls_tensor *refuse_weights(ls_graph *graph, const char *op)
+static ls_tensor *dropout_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *dy)
+{
+    return LS_ADD_OP(graph, .op = y->op, LS_OPERANDS(dy), .index = y->index, .value = y->value);
+}
+
+static ls_tensor *table_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *terms)
+{
+    return LS_ADD_OP(graph, .op = LS_OP_SCATTER_SUM, LS_OPERANDS(y->operands[1], terms),
+                     .rows = y->operands[0]->rows, .columns = y->operands[0]->columns);
+}
+
+static ls_tensor *combine_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *dy)
+{
+    ls_tensor *terms =
+        LS_ADD_OP(graph, .op = LS_OP_COMBINE_GRAD, .index = y->index, .value = y->value,
+                  LS_OPERANDS(y->operands[0], y->operands[1], y->operands[2], dy));
+    return table_gradient(graph, y, terms);
+}
+
+static ls_tensor *refuse_weights(ls_graph *graph, const ls_tensor *y)
 {
     return ls_graph_refuse(graph,
                            "%s: the weights depend on a variable, and have no gradient; pass them "
                            "through ls_graph_stop_gradient",
-                           op);
+                           ls_op_name(y->op));
+}
+
+static ls_tensor *softmax_gradient(ls_graph *graph, ls_tensor *y, ls_tensor *dy)
+{
+    ls_tensor *mean = ls_graph_sum_columns(graph, ls_graph_multiply(graph, dy, y));
+    return ls_graph_multiply(graph, y, ls_graph_subtract(graph, dy, mean));
 }
 
 static ls_tensor *softmax_loss_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *dy)
@@ -94,41 +79,27 @@ static ls_tensor *softmax_loss_gradient(ls_graph *graph, const ls_tensor *y, ls_
     return ls_graph_multiply(graph, dy, ls_graph_subtract(graph, probabilities, true_class));
 }
 
+#define NO_GRADIENT ls_graph_refuse(graph, "a gradient has no gradient of its own")
+#define GRADIENT(op, name, gradient, ...) \
+    case op:                              \
+        return (gradient);
+#define UNARY_GRADIENT(op, name, builder, gradient) GRADIENT(op, name, gradient, builder)
+#define BINARY_GRADIENT(op, name, builder, of_a, of_b) \
+    GRADIENT(op, name, unstretch(graph, which == 0 ? (of_a) : (of_b), y->operands[which]), builder)
+
 /* What `dy`, the gradient of `y`, gives to operand `which`, whose columns come after `first`
  * columns of earlier operands. */
 static ls_tensor *operand_gradient(ls_graph *graph, ls_tensor *y, size_t which, size_t first,
                                    ls_tensor *dy)
 {
-    if (ls_op_is_elementwise(y->op))
-        return y->operand_count == 1 ? unary_gradient(graph, y, dy)
-                                     : binary_gradient(graph, y, which, dy);
-    ls_tensor *operand = y->operands[which];
-    switch (y->op) {
-    case LS_OP_MATMUL:
-        return which == 0 ? add_product(graph, LS_OP_MATMUL_BACK, operand, dy, y->operands[1])
-                          : add_product(graph, LS_OP_OUTER_SUM, operand, y->operands[0], dy);
-    case LS_OP_CONCAT: return ls_graph_slice(graph, dy, first, operand->columns);
-    case LS_OP_SLICE: return slice_gradient(graph, y, dy);
-    case LS_OP_DROPOUT: {
-        ls_tensor same_mask = *y;
-        same_mask.operands = &dy;
-        return ls_graph_add_tensor(graph, same_mask);
-    }
-    case LS_OP_LOOKUP: return add_product(graph, LS_OP_SCATTER_SUM, operand, y->operands[1], dy);
-    case LS_OP_COMBINE:
-        if (which > 0) return refuse_weights(graph, "combine");
-        return add_product(graph, LS_OP_SCATTER_SUM, operand, y->operands[1],
-                           ls_graph_weighted_terms(graph, y, dy));
-    case LS_OP_INDICATOR: return refuse_weights(graph, "indicator");
-    case LS_OP_SOFTMAX: {
-        ls_tensor *mean = ls_graph_sum_columns(graph, ls_graph_multiply(graph, dy, y));
-        return ls_graph_multiply(graph, y, ls_graph_subtract(graph, dy, mean));
-    }
-    case LS_OP_SOFTMAX_LOSS: return softmax_loss_gradient(graph, y, dy);
-    case LS_OP_SUM_COLUMNS:
-    case LS_OP_SUM_ROWS: return ls_graph_broadcast(graph, dy, operand->rows, operand->columns);
-    default: return ls_graph_refuse(graph, "a gradient has no gradient of its own");
-    }
+    ls_tensor *a = y->operands[0], *b = y->operands[y->operand_count - 1];
+    switch (y->op) { // NOLINTBEGIN(bugprone-branch-clone): rows may be alike
+        LS_UNARY_OPS(UNARY_GRADIENT)
+        LS_BINARY_OPS(BINARY_GRADIENT)
+        LS_BROADCAST_OPS(GRADIENT)
+        LS_NON_ELEMENTWISE_OPS(GRADIENT)
+    } // NOLINTEND(bugprone-branch-clone)
+    return NULL;
 }
 
 /* A table that is looked up twice still sums each id once, over the lookups in the model's order.
@@ -143,7 +114,7 @@ static ls_tensor *join_scatters(ls_graph *graph, const ls_tensor *earlier, const
         operands[i] = i < earlier->operand_count ? earlier->operands[i]
                                                  : later->operands[i - earlier->operand_count];
     joined.operands = operands;
-    return ls_graph_add_tensor(graph, joined);
+    return ls_graph_add_op(graph, joined);
 }
 
 static void pass_back(const backward *pass, ls_tensor *y)

@@ -35,8 +35,7 @@ ls_status ls_graph_check(const ls_graph *graph, ls_error *err)
         return ls_fail(err, LS_OUT_OF_MEMORY,
                        "there is no graph: memory ran out, or a replica asked for it");
     if (graph->arena.failed) return ls_fail_memory(err);
-    if (err && graph->mistake.status != LS_OK) *err = graph->mistake;
-    return graph->mistake.status;
+    return ls_error_pass(err, &graph->mistake);
 }
 
 static bool is_sound(const ls_graph *graph)
@@ -108,6 +107,15 @@ ls_tensor *ls_graph_add_tensor(ls_graph *graph, ls_tensor tensor)
     added->number = ls_graph_size(graph);
     added->operands = operands;
     return keep(graph, &graph->tensors, added) ? added : NULL;
+}
+
+void ls_graph_mark_operands(const ls_graph *graph, bool *marked)
+{
+    for (size_t n = ls_graph_size(graph); n-- > 0;) {
+        const ls_tensor *tensor = ls_graph_tensor(graph, n);
+        for (size_t i = 0; marked[n] && i < tensor->operand_count; i++)
+            marked[tensor->operands[i]->number] = true;
+    }
 }
 
 ls_tensor *ls_graph_variable(ls_graph *graph, const char *name, ls_variable_kind kind, size_t rows,

@@ -10,65 +10,10 @@
 #include "base/dictionary.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "graph/op_table.h"
 #include "lockstep/graph.h"
 
 #define LS_BATCH SIZE_MAX
-
-typedef enum ls_op {
-    /* Sources. */
-    LS_OP_INPUT,        /* numbers from feed `index` */
-    LS_OP_IDS,          /* ids from feed `index`; a negative one is absent */
-    LS_OP_VARIABLE,     /* `variable` */
-    LS_OP_CONSTANT,     /* `value` */
-    LS_OP_ROW_COUNT,    /* the rows in this batch */
-    LS_OP_AVERAGE_RATE, /* the weight of this step in a moving average, at least `value` */
-
-    /* Element-wise. An operand with one row or one column is repeated to fit. */
-    LS_OP_BROADCAST,
-    LS_OP_NEGATE,
-    LS_OP_SQRT,
-    LS_OP_EXP,
-    LS_OP_LOG,
-    LS_OP_RELU,
-    LS_OP_GELU,
-    LS_OP_TANH,
-    LS_OP_SIGMOID,
-    LS_OP_ADD,
-    LS_OP_SUBTRACT,
-    LS_OP_MULTIPLY,
-    LS_OP_DIVIDE,
-    LS_OP_SIGMOID_LOSS, /* logits, labels */
-    LS_OP_RELU_GRAD,    /* gradient, result */
-    LS_OP_GELU_GRAD,    /* gradient, argument */
-    LS_OP_TANH_GRAD,    /* gradient, result */
-    LS_OP_SIGMOID_GRAD, /* gradient, result */
-
-    /* Row by row. */
-    LS_OP_MATMUL,      /* x W */
-    LS_OP_MATMUL_BACK, /* x Wᵀ */
-    LS_OP_CONCAT,
-    LS_OP_SLICE,   /* from column `index` */
-    LS_OP_DROPOUT, /* at rate `value`, with the mask of stream `index` */
-    LS_OP_LOOKUP,  /* table, ids: the sum of the rows named */
-    LS_OP_COMBINE, /* table, ids, weights: by combiner `index`, with rows cut to length `value` */
-    LS_OP_COMBINE_GRAD, /* those and its gradient: a term for each place of the list */
-    LS_OP_LIST_SIZE,    /* ids: how many are below `index`, but at least 1 */
-    LS_OP_INDICATOR,    /* ids, and perhaps weights: how often each occurs, or what it weighs */
-    LS_OP_SOFTMAX,
-    LS_OP_SOFTMAX_LOSS, /* logits, class ids */
-    LS_OP_SUM_COLUMNS,
-
-    /* Sums over rows, all by the grain tree. */
-    LS_OP_SUM_ROWS,
-    LS_OP_OUTER_SUM,   /* xᵀ y */
-    LS_OP_SCATTER_SUM, /* pairs of ids and gradients: the gradient of a table */
-
-    LS_OP_TABLE_SQUARES, /* such a gradient: the sum of its squares, by an exact sum of its rows' */
-
-    /* Writes to `variable`. */
-    LS_OP_ASSIGN, /* value */
-    LS_OP_APPLY   /* gradient, and the squared norm of all if they are clipped: by `optimizer` */
-} ls_op;
 
 struct ls_tensor {
     struct ls_graph *graph;
@@ -127,6 +72,9 @@ void ls_graph_destroy(ls_graph *graph);
 ls_tensor *ls_graph_refuse(ls_graph *graph, const char *format, ...) LS_PRINTF(2, 3);
 ls_tensor *ls_graph_add_tensor(ls_graph *graph, ls_tensor tensor);
 
+/* `marked` is by tensor. Marks all that the marked ones are computed from. */
+void ls_graph_mark_operands(const ls_graph *graph, bool *marked);
+
 static inline size_t ls_graph_size(const ls_graph *graph)
 {
     return graph->tensors.size / sizeof(ls_tensor *);
@@ -145,16 +93,6 @@ static inline size_t ls_graph_variable_count(const ls_graph *graph)
 static inline ls_variable_spec *ls_graph_variable_at(const ls_graph *graph, size_t index)
 {
     return ((ls_variable_spec **)graph->variables.data)[index];
-}
-
-static inline bool ls_op_is_elementwise(ls_op op)
-{
-    return op >= LS_OP_BROADCAST && op <= LS_OP_SIGMOID_GRAD;
-}
-
-static inline bool ls_op_writes(ls_op op)
-{
-    return op == LS_OP_ASSIGN || op == LS_OP_APPLY;
 }
 
 static inline bool ls_is_table(const ls_tensor *tensor)

@@ -43,11 +43,13 @@ ls_tensor *ls_graph_combine(ls_graph *graph, ls_tensor *table, ls_tensor *ids, l
         if (ids && !weights)
             weights =
                 ls_graph_broadcast(graph, ls_graph_constant(graph, 1), LS_BATCH, ids->columns);
-        return ls_graph_weighted_lookup(graph, table, ids, weights, combiner, max_norm);
+        return LS_ADD_OP(graph, .op = LS_OP_COMBINE, LS_OPERANDS(table, ids, weights),
+                         .index = combiner, .value = max_norm);
     }
     ls_tensor *sum = ls_graph_lookup(graph, table, ids);
     if (!sum || combiner == LS_COMBINE_SUM || ids->columns == 1) return sum;
-    ls_tensor *divisor = ls_graph_list_size(graph, ids, table->rows);
+    ls_tensor *divisor =
+        LS_ADD_OP(graph, .op = LS_OP_LIST_SIZE, LS_OPERANDS(ids), .index = table->rows);
     if (combiner == LS_COMBINE_SQRTN) divisor = ls_graph_sqrt(graph, divisor);
     return ls_graph_divide(graph, sum, divisor);
 }
@@ -57,7 +59,7 @@ ls_tensor *ls_graph_batch_mean(ls_graph *graph, ls_tensor *x)
     if (x && x->rows != LS_BATCH)
         return ls_graph_refuse(graph, "batch mean: the operand does not have the batch's rows");
     ls_tensor *sum = ls_graph_sum_rows(graph, x);
-    return ls_graph_divide(graph, sum, ls_graph_row_count(graph));
+    return ls_graph_divide(graph, sum, LS_ADD_OP(graph, .op = LS_OP_ROW_COUNT));
 }
 
 static void move_towards(ls_graph *graph, ls_tensor *average, ls_tensor *value, ls_tensor *rate)
@@ -81,8 +83,9 @@ ls_tensor *ls_graph_batch_norm(ls_graph *graph, ls_tensor *x, float rate)
     ls_tensor *centred = ls_graph_subtract(graph, x, mean);
     ls_tensor *variance = moving_variance;
     if (graph->training) {
-        ls_tensor *moving =
-            rate > 0 ? ls_graph_constant(graph, rate) : ls_graph_average_rate(graph, least_rate);
+        ls_tensor *moving = rate > 0
+                                ? ls_graph_constant(graph, rate)
+                                : LS_ADD_OP(graph, .op = LS_OP_AVERAGE_RATE, .value = least_rate);
         variance = ls_graph_batch_mean(graph, ls_graph_multiply(graph, centred, centred));
         move_towards(graph, moving_mean, mean, moving);
         move_towards(graph, moving_variance, variance, moving);

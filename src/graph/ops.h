@@ -4,28 +4,29 @@
 
 #include "graph/graph.h"
 
-/* One number each. */
-ls_tensor *ls_graph_row_count(ls_graph *graph);
-ls_tensor *ls_graph_average_rate(ls_graph *graph, float least);
+/* Checks the operands and gives the tensor its shape, by the op's row of the table. An op that
+ * would change nothing gives its operand. */
+ls_tensor *ls_graph_add_op(ls_graph *graph, ls_tensor tensor);
+
+/* The same, from the tensor's fields, among which LS_OPERANDS gives the operands. */
+#define LS_ADD_OP(graph, ...) ls_graph_add_op(graph, (ls_tensor){__VA_ARGS__})
+#define LS_OPERANDS(...)                      \
+    .operands = (ls_tensor *[]){__VA_ARGS__}, \
+    .operand_count = sizeof(ls_tensor *[]){__VA_ARGS__} / sizeof(ls_tensor *)
 
 /* Any element-wise op. LS_OP_BROADCAST of one tensor is a copy. */
 ls_tensor *ls_graph_unary(ls_graph *graph, ls_op op, ls_tensor *x);
 ls_tensor *ls_graph_binary(ls_graph *graph, ls_op op, ls_tensor *a, ls_tensor *b);
 ls_tensor *ls_graph_broadcast(ls_graph *graph, ls_tensor *x, size_t rows, size_t columns);
 
-/* How many of each list's ids are below `size`, but at least 1. */
-ls_tensor *ls_graph_list_size(ls_graph *graph, ls_tensor *ids, size_t size);
+/* What `a`, the gradient of y = f(x), gives to x. `b` is y, but for GELU it is x. */
+ls_tensor *ls_graph_relu_grad(ls_graph *graph, ls_tensor *a, ls_tensor *b);
+ls_tensor *ls_graph_gelu_grad(ls_graph *graph, ls_tensor *a, ls_tensor *b);
+ls_tensor *ls_graph_tanh_grad(ls_graph *graph, ls_tensor *a, ls_tensor *b);
+ls_tensor *ls_graph_sigmoid_grad(ls_graph *graph, ls_tensor *a, ls_tensor *b);
 
 /* The sum of the table's rows that each list names. */
 ls_tensor *ls_graph_lookup(ls_graph *graph, ls_tensor *table, ls_tensor *ids);
-
-/* ls_graph_combine as one op, which needs weights; and its terms of the table's gradient. */
-ls_tensor *ls_graph_weighted_lookup(ls_graph *graph, ls_tensor *table, ls_tensor *ids,
-                                    ls_tensor *weights, ls_combiner combiner, float max_norm);
-ls_tensor *ls_graph_weighted_terms(ls_graph *graph, const ls_tensor *combine, ls_tensor *dy);
-
-/* The sum of the squares of a table's gradient. */
-ls_tensor *ls_graph_table_squares(ls_graph *graph, ls_tensor *gradient);
 
 static inline ls_tensor *ls_graph_mean_of(ls_graph *graph, ls_tensor *sum, size_t count)
 {
@@ -42,5 +43,9 @@ ls_tensor *ls_graph_assign(ls_graph *graph, ls_tensor *variable, ls_tensor *valu
 /* Adds a write of either kind; for ls_graph_assign and the optimizers. */
 ls_tensor *ls_graph_write(ls_graph *graph, ls_op op, ls_tensor *variable, ls_tensor *source,
                           ls_tensor *squared_norm);
+
+/* The gradient of `loss`, a single number, for each variable in the graph's order. It is NULL for
+ * a statistic and for a variable that the loss does not use. The graph owns the array. */
+ls_tensor **ls_graph_gradients(ls_graph *graph, ls_tensor *loss);
 
 #endif

@@ -1,6 +1,5 @@
 #include "graph/optimizer.h"
 
-#include "graph/gradients.h"
 #include "graph/ops.h"
 
 /* An average touches every value on every step, which a large table cannot afford. */
@@ -87,7 +86,7 @@ static ls_tensor *sum_all_squares(ls_graph *graph, ls_tensor *const *gradients)
             ls_holds_numbers(gradient)
                 ? ls_graph_sum_rows(graph, ls_graph_sum_columns(
                                                graph, ls_graph_multiply(graph, gradient, gradient)))
-                : ls_graph_table_squares(graph, gradient);
+                : LS_ADD_OP(graph, .op = LS_OP_TABLE_SQUARES, LS_OPERANDS(gradient));
         sum = sum ? ls_graph_add(graph, sum, squares) : squares;
     }
     return sum;

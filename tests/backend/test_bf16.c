@@ -25,17 +25,6 @@ static ls_tensor *nearly_whole(rig *on, size_t columns)
     return rig_given_input(on, columns, values);
 }
 
-/* The gradients' two products, which only differentiating builds otherwise. */
-static ls_tensor *product(rig *on, ls_op op, const ls_tensor *like, ls_tensor *a, ls_tensor *b)
-{
-    ls_tensor *operands[] = {a, b};
-    return ls_graph_add_tensor(on->graph, (ls_tensor){.op = op,
-                                                      .rows = like->rows,
-                                                      .columns = like->columns,
-                                                      .operands = operands,
-                                                      .operand_count = 2});
-}
-
 static void check_products(size_t rows, size_t depth, size_t columns)
 {
     rig on = rig_create(rows, rows);
@@ -43,8 +32,8 @@ static void check_products(size_t rows, size_t depth, size_t columns)
     ls_tensor *kernel =
         ls_graph_variable(on.graph, "w", LS_VARIABLE_MATRIX, depth, columns, LS_INITIAL_FILLED, 0);
     ls_tensor *outputs[] = {ls_graph_matmul(on.graph, x, kernel),
-                            product(&on, LS_OP_MATMUL_BACK, x, y, kernel),
-                            product(&on, LS_OP_OUTER_SUM, kernel, x, y)};
+                            LS_ADD_OP(on.graph, .op = LS_OP_MATMUL_BACK, LS_OPERANDS(y, kernel)),
+                            LS_ADD_OP(on.graph, .op = LS_OP_OUTER_SUM, LS_OPERANDS(x, y))};
     const ls_program program = {NULL, outputs, LS_COUNT(outputs), rig_weights(&on), .bf16 = true};
     for (size_t i = 0; i < depth * columns; i++)
         *ls_variable_buffer_at(program.weights->variables, 0, i / columns, i % columns) =

@@ -1,6 +1,7 @@
 /* The rules of docs/reference/reproducibility.md, each against values worked out by hand. */
 #include <stdlib.h>
 
+#include "backend/cpu/planner.h"
 #include "support/rig.h"
 
 /* Runs one output on the reference and on every set of kernels, which must agree. */
@@ -70,6 +71,67 @@ TEST(special_values_pass_through_every_function_alike)
     }
 }
 
+/* The kernels and the reference share their formulas, so this is the check on those. */
+static double by_libm(ls_op op, double a, double b)
+{
+    switch (op) {
+        LS_CASES(LS_NON_ELEMENTWISE_OPS) break;
+    case LS_OP_BROADCAST: return a;
+    case LS_OP_NEGATE: return -a;
+    case LS_OP_SQRT: return sqrt(a);
+    case LS_OP_EXP: return exp(a);
+    case LS_OP_LOG: return log(a);
+    case LS_OP_RELU: return fmax(a, 0);
+    case LS_OP_GELU: return a * erfc(-a * M_SQRT1_2) / 2;
+    case LS_OP_TANH: return tanh(a);
+    case LS_OP_SIGMOID: return 1 / (1 + exp(-a));
+    case LS_OP_ADD: return a + b;
+    case LS_OP_SUBTRACT: return a - b;
+    case LS_OP_MULTIPLY: return a * b;
+    case LS_OP_DIVIDE: return a / b;
+    case LS_OP_SIGMOID_LOSS: return b * log1p(exp(-a)) + (1 - b) * log1p(exp(a));
+    case LS_OP_RELU_GRAD: return b > 0 ? a : 0;
+    case LS_OP_GELU_GRAD:
+        return a * (erfc(-b * M_SQRT1_2) / 2 + b * exp(-b * b / 2) / sqrt(2 * M_PI));
+    case LS_OP_TANH_GRAD: return a * (1 - b * b);
+    case LS_OP_SIGMOID_GRAD: return a * b * (1 - b);
+    }
+    FAIL("'%s' is not element-wise", ls_op_name(op));
+}
+
+static void check_formula(ls_op op, bool binary)
+{
+    enum { ROWS = 7, COLUMNS = 37, COUNT = ROWS * COLUMNS };
+    rig on = rig_create(op, ROWS);
+    float a[COUNT], b[COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
+        a[i] = 6 * roll_float(&on.dice);
+        b[i] = 2 * roll_float(&on.dice);
+        if (isnan(by_libm(op, (double)a[i], (double)b[i]))) a[i] = -a[i]; /* into its domain */
+    }
+    ls_tensor *x = rig_given_input(&on, COLUMNS, a), *y = rig_given_input(&on, COLUMNS, b);
+    const float *got = output_of(
+        &on, binary ? ls_graph_binary(on.graph, op, x, y) : ls_graph_unary(on.graph, op, x), ROWS,
+        0);
+    for (size_t i = 0; i < COUNT; i++) {
+        const double wanted = by_libm(op, (double)a[i], (double)b[i]);
+        if (!(fabs((double)got[i] - wanted) <= 2e-6 * (1 + fabs(wanted))))
+            FAIL("%s(%g, %g) is %g, not %g", ls_op_name(op), (double)a[i], (double)b[i],
+                 (double)got[i], wanted);
+    }
+    ls_graph_destroy(on.graph);
+}
+
+TEST(every_formula_agrees_with_libm)
+{
+    static const ls_op unary[] = {LS_BROADCAST_OPS(LS_OP_LIST_ITEM) LS_UNARY_OPS(LS_OP_LIST_ITEM)};
+    static const ls_op binary[] = {LS_BINARY_OPS(LS_OP_LIST_ITEM)};
+    for (size_t i = 0; i < LS_COUNT(unary); i++)
+        check_formula(unary[i], false);
+    for (size_t i = 0; i < LS_COUNT(binary); i++)
+        check_formula(binary[i], true);
+}
+
 TEST(dropout_keeps_its_share_and_changes_with_step_and_layer)
 {
     enum { ROWS = 100, COLUMNS = 300, COUNT = ROWS * COLUMNS };
@@ -131,7 +193,7 @@ TEST(a_dense_network_has_two_barriers_a_step)
     ls_executable *plan = NULL;
     OK(ls_pool_create(1, &pool, &err));
     OK(ls_plan_create(&program, ls_kernels_usable(0), pool, &plan, &err));
-    assert_int_equal(ls_plan_phase_count(plan), 2);
+    assert_int_equal(((const ls_plan *)plan)->phase_count, 2);
     ls_executable_destroy(plan);
     ls_pool_destroy(pool);
     ls_weights_destroy(program.weights);
@@ -158,12 +220,16 @@ TEST(weights_beyond_the_machine_are_refused_before_allocating)
     ls_weights *weights = NULL;
     REFUSED(ls_weights_create(on.graph, 1, NULL, &weights, &err), LS_OUT_OF_MEMORY,
             "need 524288.0 GiB");
+    char option[32];
+    assert_true(ls_error_get(&err, LS_ERROR_OPTION, option, sizeof option));
+    assert_string_equal(option, "shard_tables");
     ls_graph_destroy(on.graph);
 }
 
 RUN_TESTS(CASE(grains_are_an_eighth_of_the_batch_up_to_64_rows), CASE(rows_add_by_the_grain_tree),
           CASE(columns_add_in_sixteen_lanes),
           CASE(special_values_pass_through_every_function_alike),
+          CASE(every_formula_agrees_with_libm),
           CASE(dropout_keeps_its_share_and_changes_with_step_and_layer),
           CASE(two_variables_can_swap), CASE(a_dense_network_has_two_barriers_a_step),
           CASE(the_environment_chooses_the_kernels),

@@ -1,5 +1,4 @@
 /* Every op's gradient against central differences, on the reference back end. */
-#include "graph/gradients.h"
 #include "support/rig.h"
 
 enum { ROWS = 5, WIDTH = 19 };
@@ -54,7 +53,7 @@ static void check_variable(const rig *on, ls_tensor *terms, ls_tensor *gradient,
     assert_true(largest > 0.02F);
 }
 
-static bool checked[LS_OP_APPLY + 1];
+static bool checked[LS_OP_COUNT];
 
 /* Checks Σ y × noise, so that each output counts differently, and destroys the graph. */
 static void check(rig *on, ls_tensor *y)
@@ -83,7 +82,9 @@ static void check(rig *on, ls_tensor *y)
 TEST(functions)
 {
     rig on = rig_create(100, ROWS);
-    for (ls_op op = LS_OP_NEGATE; op < LS_OP_ADD; op++) {
+    static const ls_op ops[] = {LS_UNARY_OPS(LS_OP_LIST_ITEM)};
+    for (size_t i = 0; i < LS_COUNT(ops); i++) {
+        const ls_op op = ops[i];
         ls_tensor *x = free_rows(&on, WIDTH);
         if (op == LS_OP_SQRT || op == LS_OP_LOG) x = shifted(&on, x);
         check(&on, ls_graph_unary(on.graph, op, x));
@@ -97,11 +98,19 @@ static ls_tensor *operand_of_shape(rig *on, size_t shape)
     return shape < 2 ? free_rows(on, columns) : rig_variable(on, LS_VARIABLE_VECTOR, 1, columns);
 }
 
+static bool is_gradient(ls_op op)
+{
+    return op == LS_OP_RELU_GRAD || op == LS_OP_GELU_GRAD || op == LS_OP_TANH_GRAD ||
+           op == LS_OP_SIGMOID_GRAD;
+}
+
 TEST(arithmetic_with_every_broadcast)
 {
     rig on = rig_create(200, ROWS);
-    for (ls_op op = LS_OP_ADD; op <= LS_OP_SIGMOID_LOSS; op++) {
-        for (size_t shapes = 0; shapes < 16; shapes++) {
+    static const ls_op ops[] = {LS_BINARY_OPS(LS_OP_LIST_ITEM)};
+    for (size_t i = 0; i < LS_COUNT(ops); i++) {
+        const ls_op op = ops[i];
+        for (size_t shapes = 0; !is_gradient(op) && shapes < 16; shapes++) {
             ls_tensor *a = operand_of_shape(&on, shapes / 4),
                       *b = operand_of_shape(&on, shapes % 4);
             if (op == LS_OP_DIVIDE || op == LS_OP_MULTIPLY) b = shifted(&on, b);
@@ -177,10 +186,10 @@ TEST(a_table_that_is_looked_up_twice)
 /* A new op fails this until it has a check above. */
 TEST(no_op_was_left_out)
 {
-    for (ls_op op = LS_OP_INPUT; op < LS_OP_APPLY; op++)
-        /* The norm is only ever taken of gradients. */
-        if (!checked[op] && op != LS_OP_TABLE_SQUARES)
-            FAIL("op %d is in no checked graph", (int)op);
+    /* These only ever take gradients. */
+    checked[LS_OP_TABLE_SQUARES] = checked[LS_OP_APPLY] = true;
+    for (size_t op = 0; op < LS_OP_COUNT; op++)
+        if (!checked[op]) FAIL("no checked graph has the op '%s'", ls_op_name((ls_op)op));
 }
 
 RUN_TESTS(CASE(functions), CASE(arithmetic_with_every_broadcast), CASE(layers),

@@ -1,4 +1,3 @@
-#include "graph/gradients.h"
 #include "support/rig.h"
 
 /* The graph has kept this mistake. It is then replaced by an empty one. */
@@ -51,6 +50,37 @@ TEST(operands_of_the_wrong_kind_are_named)
     ls_graph_destroy(other.graph);
 }
 
+TEST(the_table_checks_the_ops_that_have_no_builder)
+{
+    rig on = rig_create(0, 1);
+    expect_mistake(&on, LS_ADD_OP(on.graph, .op = LS_OP_TANH), "tanh: it cannot take 0 operands");
+    ls_tensor *x = rig_input(&on, 3);
+    expect_mistake(&on, LS_ADD_OP(on.graph, .op = LS_OP_SOFTMAX, LS_OPERANDS(x, x)), "take 2");
+    x = rig_input(&on, 3);
+    ls_tensor *ids = rig_ids(&on, 1, 2, true);
+    expect_mistake(&on, LS_ADD_OP(on.graph, .op = LS_OP_SCATTER_SUM, LS_OPERANDS(ids, x, ids)),
+                   "take 3");
+    x = rig_input(&on, 3);
+    ids = rig_ids(&on, 1, 2, true);
+    expect_mistake(&on, LS_ADD_OP(on.graph, .op = LS_OP_SCATTER_SUM, LS_OPERANDS(ids, x, x, x)),
+                   "must be ids");
+    x = rig_input(&on, 3);
+    ids = rig_ids(&on, 1, 2, true);
+    expect_mistake(
+        &on,
+        LS_ADD_OP(on.graph, .op = LS_OP_SCATTER_SUM, LS_OPERANDS(ids, x), .rows = 2, .columns = 4),
+        "[2, 4] and [batch, 3] do not fit");
+    x = rig_input(&on, 3);
+    ls_tensor *matrix = rig_variable(&on, LS_VARIABLE_MATRIX, 3, 4);
+    expect_mistake(&on, LS_ADD_OP(on.graph, .op = LS_OP_MATMUL_BACK, LS_OPERANDS(x, matrix)),
+                   "do not fit");
+    x = rig_input(&on, 3);
+    expect_mistake(
+        &on, LS_ADD_OP(on.graph, .op = LS_OP_DROPOUT, LS_OPERANDS(x), .index = 1, .value = 0.5F),
+        "unknown stream");
+    ls_graph_destroy(on.graph);
+}
+
 TEST(variables_have_one_name_and_one_writer)
 {
     rig on = rig_create(0, 1);
@@ -60,6 +90,11 @@ TEST(variables_have_one_name_and_one_writer)
     assert_string_equal(ls_graph_variable_at(on.graph, 0)->name, "outer/inner_1/kernel");
     expect_mistake(&on, ls_graph_dense(on.graph, x, 2),
                    "in outer/inner_1/: two variables are named 'kernel'");
+    char field[32];
+    assert_true(ls_error_get(&err, LS_ERROR_VALUE, field, sizeof field));
+    assert_string_equal(field, "kernel");
+    assert_true(ls_error_get(&err, LS_ERROR_ADVICE, field, sizeof field));
+    assert_string_equal(field, "give each layer a scope");
 
     ls_tensor *variable = rig_variable(&on, LS_VARIABLE_STATISTIC, 1, 1);
     assert_non_null(ls_graph_assign(on.graph, variable, ls_graph_constant(on.graph, 1)));
@@ -79,4 +114,5 @@ TEST(the_first_mistake_is_the_one_reported)
 }
 
 RUN_TESTS(CASE(shapes_that_do_not_fit_are_named), CASE(operands_of_the_wrong_kind_are_named),
+          CASE(the_table_checks_the_ops_that_have_no_builder),
           CASE(variables_have_one_name_and_one_writer), CASE(the_first_mistake_is_the_one_reported))

@@ -147,23 +147,23 @@ static void check_model(trial *test, uint64_t seed)
     ls_weights_destroy(got.weights);
 }
 
-TEST(every_op_and_optimizer_agrees_with_the_reference)
+static bool checked_ops[LS_OP_COUNT];
+
+TEST(random_models_with_every_optimizer_agree_with_the_reference)
 {
-    bool ops[LS_OP_APPLY + 1] = {0}, rules[LS_RULE_COUNT] = {0};
+    bool rules[LS_RULE_COUNT] = {0};
     const size_t count = getenv("LOCKSTEP_TEST_FULL") ? 10 * MODELS : MODELS;
     for (uint64_t seed = 0; seed < count; seed++) {
         trial test;
         prepare(&test, seed);
         for (size_t n = 0; n < ls_graph_size(test.rig.graph); n++) {
             const ls_tensor *tensor = ls_graph_tensor(test.rig.graph, n);
-            ops[tensor->op] = true;
+            checked_ops[tensor->op] = true;
             if (tensor->op == LS_OP_APPLY) rules[tensor->optimizer->rule] = true;
         }
         if (seed % sweep_stride() == 0) check_model(&test, seed);
         ls_graph_destroy(test.rig.graph);
     }
-    for (size_t op = 0; op < LS_COUNT(ops); op++)
-        if (!ops[op]) FAIL("no model has op %zu", op);
     for (size_t rule = 0; rule < LS_COUNT(rules); rule++)
         if (!rules[rule]) FAIL("no model has rule %zu", rule);
 }
@@ -189,6 +189,35 @@ static void run_both(rig *on, ls_tensor *output, ls_program program, uint64_t st
     rig_step(on, program, NULL, step, both + 1);
     ls_weights_destroy(program.weights);
     ls_graph_destroy(on->graph);
+}
+
+static void check_elementwise(ls_op op, bool binary)
+{
+    enum { ROWS = 7, COLUMNS = 37 };
+    float got[ROWS * COLUMNS], wanted[ROWS * COLUMNS];
+    rig on = rig_create(op, ROWS);
+    ls_tensor *a = rig_input(&on, COLUMNS), *b = rig_input(&on, 1);
+    if (op == LS_OP_SQRT || op == LS_OP_LOG) a = ls_graph_multiply(on.graph, a, a);
+    run_both(&on, binary ? ls_graph_binary(on.graph, op, a, b) : ls_graph_unary(on.graph, op, a),
+             (ls_program){0}, 0, (float *[]){got, wanted});
+    compare(got, wanted, LS_COUNT(got), ls_op_name(op), op);
+    checked_ops[op] = true;
+}
+
+TEST(so_does_each_elementwise_op_alone)
+{
+    static const ls_op unary[] = {LS_UNARY_OPS(LS_OP_LIST_ITEM)};
+    static const ls_op binary[] = {LS_BINARY_OPS(LS_OP_LIST_ITEM)};
+    for (size_t i = 0; i < LS_COUNT(unary); i++)
+        check_elementwise(unary[i], false);
+    for (size_t i = 0; i < LS_COUNT(binary); i++)
+        check_elementwise(binary[i], true);
+}
+
+TEST(no_op_was_left_out)
+{
+    for (size_t op = 0; op < LS_OP_COUNT; op++)
+        if (!checked_ops[op]) FAIL("no model has the op '%s'", ls_op_name((ls_op)op));
 }
 
 TEST(dropout_masks_are_the_cpus)
@@ -225,6 +254,8 @@ TEST(bf16_rounds_the_operands_of_a_product)
     assert_true(worst > 1e-4F && worst < 2e-2F);
 }
 
-RUN_TESTS(CASE(every_op_and_optimizer_agrees_with_the_reference), CASE(dropout_masks_are_the_cpus),
+RUN_TESTS(CASE(random_models_with_every_optimizer_agree_with_the_reference),
+          CASE(so_does_each_elementwise_op_alone), CASE(no_op_was_left_out),
+          CASE(dropout_masks_are_the_cpus),
           CASE(the_padding_counts_for_nothing_even_where_it_is_not_finite),
           CASE(bf16_rounds_the_operands_of_a_product))

@@ -148,8 +148,8 @@ void ls_plan_disconnect(ls_plan *plan)
 
 ls_range ls_block_rows(const ls_tile_context *ctx, size_t block)
 {
-    return ls_program_block_rows(&ctx->plan->program, ctx->plan->blocks[block],
-                                 ctx->batch->row_count);
+    return ls_rows_of_grains(ctx->plan->blocks[block], ctx->plan->program.batch_size,
+                             ctx->batch->row_count);
 }
 
 /* An aligned block is a whole subtree, so the kernels sum it as if it were a batch. */

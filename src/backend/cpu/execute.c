@@ -1,5 +1,4 @@
 /* Runs a group's instructions on one tile: finds the operands and calls the kernels. */
-#include "backend/cpu/combine.h"
 #include "backend/cpu/exchange.h"
 #include "backend/cpu/gather.h"
 #include "backend/cpu/table_update.h"
@@ -151,6 +150,11 @@ static void hand_over(const ls_tile_context *ctx, const ls_tensor *write, ls_pul
                  write->columns);
 }
 
+static ls_block shaped_like(ls_block other, ls_view view)
+{
+    return (ls_block){.view = view, .rows = other.rows, .columns = other.columns};
+}
+
 static void write_variable(const ls_tile_context *ctx, const ls_tensor *write)
 {
     const ls_kernels *kernels = ctx->plan->kernels;
@@ -158,23 +162,18 @@ static void write_variable(const ls_tile_context *ctx, const ls_tensor *write)
     ls_view parts[LS_MOST_PARTS] = {{0}};
     const size_t average = parts_of(ctx, write, parts)->serving_part;
     if (write->op == LS_OP_ASSIGN) {
-        kernels->copy((ls_block){.view = parts[0], .rows = source.rows, .columns = source.columns},
-                      0, source.view, 0);
+        kernels->copy(shaped_like(source, parts[0]), 0, source.view, 0);
     } else {
         const ls_update update = update_of(ctx, write);
         kernels->update(&update, source, parts);
         if (average)
-            kernels->average(
-                update.average_rate,
-                (ls_block){.view = parts[average], .rows = source.rows, .columns = source.columns},
-                parts[0]);
+            kernels->average(update.average_rate, shaped_like(source, parts[average]), parts[0]);
     }
     const ls_variable_buffer *buffer = ctx->plan->places[write->variable->tensor->number].buffer;
     for (size_t i = 0; i < buffer->mirror_count; i++) {
         const ls_view mirror = ls_view_from(ls_variable_buffer_view(&buffer->mirrors[i], 0),
                                             ctx->rows.first, ctx->columns.first);
-        kernels->copy((ls_block){.view = mirror, .rows = source.rows, .columns = source.columns}, 0,
-                      parts[0], 0);
+        kernels->copy(shaped_like(source, mirror), 0, parts[0], 0);
     }
 }
 
@@ -206,30 +205,25 @@ static void write_output(const ls_tile_context *ctx, const ls_instruction *instr
     ls_view_read(from.view, from.rows, from.columns, to, instruction->columns);
 }
 
-static void compute_source(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out)
-{
-    if (tensor->op == LS_OP_INPUT)
-        ls_gather(ctx, tensor, out, 0);
-    else if (tensor->op == LS_OP_ROW_COUNT)
-        *out.data = (float)ctx->batch->row_count;
-    else if (tensor->op == LS_OP_AVERAGE_RATE)
-        *out.data = ls_statistic_rate(ctx->batch->step, tensor->value, ctx->batch->row_count,
-                                      ctx->plan->program.batch_size);
-    else
-        *out.data = tensor->value;
-}
-
 static void compute(const ls_tile_context *ctx, const ls_instruction *instruction)
 {
     const ls_kernels *kernels = ctx->plan->kernels;
     const ls_tensor *tensor = instruction->tensor;
     const ls_block out = block(ctx, instruction->result);
-    if (tensor->operand_count == 0) {
-        compute_source(ctx, tensor, out.view);
-        return;
-    }
-    const ls_tensor *a = tensor->operands[0], *b = tensor->operands[tensor->operand_count - 1];
+    const size_t count = tensor->operand_count;
+    const ls_tensor *a = count ? tensor->operands[0] : tensor,
+                    *b = count ? tensor->operands[count - 1] : tensor;
     switch (tensor->op) {
+        LS_CASES(LS_ELEMENTWISE_OPS)
+        kernels->elementwise(tensor->op, out, stretched(ctx, a), stretched(ctx, b));
+        break;
+    case LS_OP_INPUT: ls_gather(ctx, tensor, out.view, 0); break;
+    case LS_OP_CONSTANT: *out.view.data = tensor->value; break;
+    case LS_OP_ROW_COUNT: *out.view.data = (float)ctx->batch->row_count; break;
+    case LS_OP_AVERAGE_RATE:
+        *out.view.data = ls_statistic_rate(ctx->batch->step, tensor->value, ctx->batch->row_count,
+                                           ctx->plan->program.batch_size);
+        break;
     case LS_OP_MATMUL:
     case LS_OP_MATMUL_BACK: multiply(ctx, instruction); break;
     case LS_OP_CONCAT: concatenate(ctx, tensor, out.view); break;
@@ -266,7 +260,9 @@ static void compute(const ls_tile_context *ctx, const ls_instruction *instructio
                           grains_of(ctx, a));
         break;
     case LS_OP_OUTER_SUM: sum_outer_products(ctx, instruction, out); break;
-    default: kernels->elementwise(tensor->op, out, stretched(ctx, a), stretched(ctx, b)); break;
+    case LS_OP_IDS: /* none of these has a result of its own to compute */
+    case LS_OP_VARIABLE:
+    case LS_OP_SCATTER_SUM: LS_CASES(LS_WRITE_OPS) break;
     }
 }
 

@@ -4,22 +4,6 @@
 
 #include "backend/cpu/planner.h"
 
-/* The rows that a lookup reads, from this replica's copy of the table or from the batch's gathered
- * rows, and their numbers. */
-typedef struct ls_readable {
-    const float *first;
-    size_t count, stride;
-    ls_id_rows ids;
-} ls_readable;
-
-ls_readable ls_table_of(const ls_tile_context *ctx, const ls_tensor *lookup);
-
-/* NULL for an absent id. */
-static inline const float *ls_table_row(const ls_readable *table, int32_t id)
-{
-    return (size_t)id < table->count ? table->first + (size_t)id * table->stride : NULL;
-}
-
 /* The tile's rows of a feed, as pointers in its workspace. */
 const void *const *ls_feed_rows(const ls_tile_context *ctx, const ls_tensor *input);
 
@@ -30,5 +14,10 @@ void ls_gather(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out,
  * none. */
 void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
                      ls_view out);
+
+/* LS_OP_COMBINE and its gradient. The views are the current tiles. */
+void ls_combine(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights, ls_view out);
+void ls_combine_back(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
+                     ls_view dy, ls_view out);
 
 #endif

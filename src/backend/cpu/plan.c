@@ -170,15 +170,5 @@ ls_status ls_plan_create(const ls_program *program, const ls_kernels *kernels, l
                       .kernels = kernels,
                       .products = ls_products_of(kernels, program->bf16),
                       .pool = pool};
-    const ls_status status = build(plan, err);
-    if (status == LS_OK)
-        *out = &plan->executable;
-    else
-        destroy(&plan->executable);
-    return status;
-}
-
-size_t ls_plan_phase_count(const ls_executable *plan)
-{
-    return ((const ls_plan *)plan)->phase_count;
+    return ls_executable_finish(&plan->executable, build(plan, err), out);
 }

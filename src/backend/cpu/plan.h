@@ -10,7 +10,4 @@
 ls_status ls_plan_create(const ls_program *program, const ls_kernels *kernels, ls_pool *pool,
                          ls_executable **out, ls_error *err);
 
-/* How many barriers a step has. */
-size_t ls_plan_phase_count(const ls_executable *plan);
-
 #endif

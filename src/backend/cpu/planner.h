@@ -109,8 +109,7 @@ struct ls_plan {
     ls_range blocks[LS_MOST_BLOCKS]; /* this worker's, in grains */
     size_t block_count;
     ls_sparse_exchange *sparse;
-    ls_exact_sum
-        *squares; /* of this worker's rows of each table's gradient; NULL unless they are sharded */
+    ls_exact_sum *squares;  /* of this worker's rows of each sharded table's gradient; or NULL */
     ls_buffer *all_squares; /* by rank */
     size_t sums_ready;      /* of this phase's; like `failure`, the first thread's own */
     ls_error failure;

@@ -1,5 +1,6 @@
 /* Cuts groups into tiles, and deals each phase's tiles to the threads in runs of equal cost. The
- * same thread gets the same run at every step, so optimizer state stays in its cache. */
+ * same thread gets the same run at every step, so optimizer state stays in its cache. Taking
+ * the light tiles last gains nothing. */
 #include "backend/cpu/planner.h"
 
 /* Rough costs of one value, in FMAs. Idle threads take over what these misjudge. */
@@ -11,19 +12,22 @@ static double cost_of(const ls_plan *plan, const ls_instruction *instruction, co
     const size_t columns = tile->group->columns == 0 ? instruction->columns : tile->columns.count;
     const double values = (double)tile->rows.count * (double)ls_round_up(columns, LS_PANEL);
     const double batch = (double)plan->program.most_rows;
-    switch (tensor ? tensor->op : LS_OP_BROADCAST) {
-    case LS_OP_MATMUL:
-    case LS_OP_MATMUL_BACK: return values * (double)tensor->operands[0]->columns;
-    case LS_OP_OUTER_SUM: return values * batch;
-    case LS_OP_SUM_ROWS: return values * batch * COST_OF_A_PASS;
-    case LS_OP_SCATTER_SUM: return values / (double)instruction->rows * batch * COST_OF_A_TERM;
-    case LS_OP_TABLE_SQUARES:
-        return (double)ls_round_up(tensor->operands[0]->columns, LS_PANEL) * batch * COST_OF_A_TERM;
-    case LS_OP_APPLY:
-        if (!ls_updates_table(instruction)) return values * COST_OF_AN_UPDATE;
+    switch (ls_activity_of(tensor)) {
+    case LS_FORWARD_PRODUCTS:
+    case LS_BACKWARD_PRODUCTS: return values * (double)tensor->operands[0]->columns;
+    case LS_WEIGHT_GRADIENTS:
+        return values * batch * (tensor->op == LS_OP_OUTER_SUM ? 1 : COST_OF_A_PASS);
+    case LS_OPTIMIZER: return values * COST_OF_AN_UPDATE;
+    case LS_TABLE_UPDATES:
+        if (ls_squares_table(instruction))
+            return (double)ls_round_up(tensor->operands[0]->columns, LS_PANEL) * batch *
+                   COST_OF_A_TERM;
+        if (instruction->rows == LS_BATCH) break;
         return values / (double)instruction->rows * batch * COST_OF_A_TERM;
-    default: return values * COST_OF_A_PASS;
+    case LS_GATHERING:
+    case LS_OTHER_OPS: break;
     }
+    return values * COST_OF_A_PASS;
 }
 
 /* Collects a phase's tiles or, while `tiles` is NULL, only counts them. */
@@ -39,8 +43,7 @@ static void add_tile(cutter *pass, ls_group *group, ls_range rows, ls_range colu
 {
     if (pass->tiles) {
         ls_tile *tile = &pass->tiles[pass->count];
-        *tile = (ls_tile){
-            .group = group, .rows = rows, .columns = columns, .replica = replica, .cost = 0};
+        *tile = (ls_tile){.group = group, .rows = rows, .columns = columns, .replica = replica};
         group->tile_rows = ls_max(group->tile_rows, rows.count);
         for (const ls_instruction *each = group->first; each; each = each->next)
             tile->cost += cost_of(pass->plan, each, tile);
@@ -59,14 +62,12 @@ static void cut_batch(cutter *pass, ls_group *group)
 {
     const ls_program *program = &pass->plan->program;
     const size_t copies = program->serving ? 1 : program->weights->copies;
-    const ls_replica_coord worker = ls_program_coord(program);
+    ls_replica_coord coord = ls_program_coord(program);
+    coord.replica_count = copies;
     const size_t panels = ls_panel_count(group->columns);
     const size_t cores = ls_max(ls_min(program->cores_per_replica, panels), 1);
     for (size_t replica = 0; replica < copies; replica++) {
-        const ls_replica_coord coord = {.worker = worker.worker,
-                                        .worker_count = worker.worker_count,
-                                        .replica = replica,
-                                        .replica_count = copies};
+        coord.replica = replica;
         const ls_range own = ls_coord_rows(coord, program->batch_size, program->most_rows);
         const size_t threads = ls_ceil_div(pass->threads, copies * cores);
         const size_t blocks =

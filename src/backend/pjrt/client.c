@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backend/pjrt/key_callbacks.h"
+#include "backend/pjrt/plugin.h"
 #include "cluster/resolvers.h"
 
 typedef struct connection {
@@ -150,7 +150,7 @@ static ls_status connect_anew(const ls_client_request *request, const char *path
     why->status =
         self->options ? list_options(request, args, &self->arena, why) : ls_fail_memory(why);
     if (why->status == LS_OK) why->status = start(self, path, args, why);
-    if (why->status != LS_OK && self->client.api) ls_error_prefix(why, "%s", path);
+    if (why->status != LS_OK && self->client.api) ls_error_prefix(why, "{file:%s}", path);
     const ls_status status = ls_error_pass(err, why);
     if (status == LS_OK) *out = &self->client;
     if (self->client.api) {
@@ -167,10 +167,11 @@ static ls_status reuse(const connection *known, const ls_client_request *request
 {
     LS_TRY(ls_error_pass(err, &known->failure));
     if (*request->options && strcmp(known->options, request->options) != 0)
-        return ls_fail(err, LS_CONFLICT,
-                       "this process has already connected to %s, with other options; a plugin "
-                       "starts only once, so give the same pjrt_option each time",
-                       known->client.path);
+        return ls_fail(
+            err, LS_CONFLICT,
+            "this process has already connected to {file:%s}, with other options; a plugin "
+            "starts only once, so give the same --pjrt-option each time",
+            known->client.path);
     *out = &known->client;
     return LS_OK;
 }
@@ -180,10 +181,11 @@ static ls_status find_or_connect(const ls_client_request *request, const char *p
 {
     for (const connection *known = connections; known; known = known->next) {
         if (known->process != getpid())
-            return ls_fail(err, LS_UNSUPPORTED,
-                           "this process was forked after %s had started, and lacks its threads; "
-                           "fork before using an accelerator",
-                           known->client.path);
+            return ls_fail(
+                err, LS_UNSUPPORTED,
+                "this process was forked after {file:%s} had started, and lacks its threads; "
+                "fork before using an accelerator",
+                known->client.path);
         if (strcmp(known->client.path, path) == 0) return reuse(known, request, out, err);
     }
     return connect_anew(request, path, out, err);

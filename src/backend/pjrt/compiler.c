@@ -62,8 +62,8 @@ static ls_status dump(const char *directory, const char *purpose, ls_digest dige
     char path[PATH_MAX + 64];
     (void)snprintf(path, sizeof path, "%s/%s-%.8s.mlir", directory, purpose, digest.hex);
     LS_TRY(ls_make_directories(directory, err));
-    FILE *file =
-        fopen(path, "we"); /* not an atomic file: tasks on one disk write the same bytes at once */
+    /* Not an atomic file: tasks on one disk write the same bytes at once. */
+    FILE *file = fopen(path, "we");
     if (!file) return ls_system_error(err, "write", path);
     const bool written = fwrite(text->data, 1, text->size, file) == text->size;
     return fclose(file) == 0 && written ? LS_OK : ls_system_error(err, "write", path);
@@ -85,12 +85,9 @@ static ls_status compile(const compiled *wanted, const ls_buffer *text, const ls
         free(made);
         return status;
     }
-    *made = (compiled){.client = wanted->client,
-                       .text = wanted->text,
-                       .options = wanted->options,
-                       .code = args->executable,
-                       .users = 0,
-                       .next = latest};
+    *made = *wanted;
+    made->code = args->executable;
+    made->next = latest;
     latest = made;
     return LS_OK;
 }

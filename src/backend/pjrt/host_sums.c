@@ -98,8 +98,8 @@ static void send_to_all(ls_runner *runner, const ls_tensor *tensor, size_t index
 
 ls_status ls_carried_read(ls_runner *runner, const ls_tensor *tensor, float *values, ls_error *err)
 {
-    ls_device_queue queue = {
-        .accelerator = &runner->accelerator}; /* its own, since replicas may read at once */
+    /* Its own, since replicas may read at once. */
+    ls_device_queue queue = {.accelerator = &runner->accelerator};
     ls_queue_receive(&queue, *ls_carried(runner, tensor, 0),
                      HLO_MATRIX(HLO_F32, tensor->rows, tensor->columns), values);
     ls_queue_release(&queue);
@@ -161,7 +161,7 @@ static ls_status offer_table(ls_runner *runner, const ls_tensor *scatter, size_t
     const ls_term_room *room = &runner->term_room;
     for (size_t block = 0; block < runner->block_count; block++) {
         ls_range rows =
-            ls_program_block_rows(&runner->program, runner->blocks[block], batch->row_count);
+            ls_rows_of_grains(runner->blocks[block], runner->program.batch_size, batch->row_count);
         rows.first -= ls_own_rows(runner, batch).first;
         sum_own_rows(runner, scatter, rows);
         const size_t count = room->distinct.count;

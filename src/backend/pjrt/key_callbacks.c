@@ -1,9 +1,9 @@
-#include "backend/pjrt/key_callbacks.h"
-
+/* The key-value store that a plugin's hosts meet through, as PJRT's callbacks. */
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "backend/pjrt/client.h"
+#include "backend/pjrt/plugin.h"
 #include "base/os/clock.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

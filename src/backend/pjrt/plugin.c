@@ -45,7 +45,7 @@ static ls_status check_version(const char *path, const PJRT_Api *api, ls_error *
         return LS_OK;
     return ls_fail(
         err, LS_UNSUPPORTED,
-        "%s has version %d.%d of PJRT, and lockstep needs %d.%d or a later %d.x; install "
+        "{file:%s} has version %d.%d of PJRT, and lockstep needs %d.%d or a later %d.x; install "
         "another release of the plugin",
         path, version->major_version, version->minor_version, PJRT_API_MAJOR, OLDEST_MINOR_VERSION,
         PJRT_API_MAJOR);
@@ -62,7 +62,7 @@ ls_status ls_plugin_load(const char *path, const PJRT_Api **out, ls_error *err)
     const PJRT_Api *api = get ? get() : NULL;
     if (!api)
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s is a library, but no PJRT plugin: it has no GetPjrtApi", path);
+                       "{file:%s} is a library, but no PJRT plugin: it has no GetPjrtApi", path);
     LS_TRY(check_version(path, api, err));
     LS_PJRT_STRUCT(Plugin_Initialize_Args, args, .extension_start = NULL);
     LS_TRY(ls_plugin_check(api, api->PJRT_Plugin_Initialize(args), "initialise itself", err));

@@ -251,10 +251,5 @@ ls_status ls_accelerator_plan(const ls_accelerator *accelerator, const ls_progra
         runner->accelerator.all_ids = NULL;
         runner->accelerator.first_replica = 0;
     }
-    const ls_status status = build(runner, err);
-    if (status == LS_OK)
-        *out = &runner->executable;
-    else
-        destroy(&runner->executable);
-    return status;
+    return ls_executable_finish(&runner->executable, build(runner, err), out);
 }

@@ -20,10 +20,9 @@ static inline void *ls_staging_buffer_at(const ls_staging_buffer *staging, size_
 
 typedef struct ls_running_stage {
     const ls_stage *lowered;
-    PJRT_LoadedExecutable *code; /* NULL if it has no results */
-    ls_staging_buffer
-        *infeed[2]; /* by argument. A loop fills one while the devices have the other. */
-    ls_staging_buffer *outfeed;           /* by result */
+    PJRT_LoadedExecutable *code;  /* NULL if it has no results */
+    ls_staging_buffer *infeed[2]; /* by argument; a loop fills one while the other is used */
+    ls_staging_buffer *outfeed;   /* by result */
     PJRT_Buffer ***arguments, ***results; /* by device */
 } ls_running_stage;
 

@@ -1,11 +1,146 @@
 #include "backend/reference/reference.h"
 
-#include "backend/arithmetic.h"
-#include "backend/reference/cell.h"
-#include "backend/reference/formulas.h"
+#include "backend/elementwise.h"
 #include "base/math/bf16.h"
 #include "base/math/exact_sum.h"
-#include "base/math/functions.h"
+
+typedef struct run {
+    const ls_program *program;
+    const ls_batch *batch;
+    float **values; /* by tensor */
+    ls_arena arena;
+} run;
+
+typedef struct cell {
+    const run *run;
+    const ls_tensor *tensor;
+    size_t row, column;
+} cell;
+
+/* A sum that may have had no terms, which is not the same as a zero. */
+typedef struct partial {
+    float sum;
+    bool any;
+} partial;
+
+/* A value of operand `which`, repeated where it has one row or column. */
+static float operand(const cell *at, size_t which, size_t row, size_t column)
+{
+    const ls_tensor *tensor = at->tensor->operands[which];
+    return at->run->values[tensor->number][(tensor->rows == 1 ? 0 : row) * tensor->columns +
+                                           (tensor->columns == 1 ? 0 : column)];
+}
+
+static const int32_t *ids_of(const cell *at, size_t which, size_t row)
+{
+    return ls_batch_row(at->run->batch, at->tensor->operands[which], row);
+}
+
+static float looked_up(const cell *at)
+{
+    partial sum = {0, false};
+    for (size_t i = 0; i < at->tensor->operands[1]->columns; i++) {
+        const size_t id = (size_t)ids_of(at, 1, at->row)[i];
+        if (id >= at->tensor->operands[0]->rows) continue;
+        const float value = operand(at, 0, id, at->column);
+        sum = (partial){sum.any ? sum.sum + value : value, true};
+    }
+    return sum.sum;
+}
+
+static float list_size(const cell *at)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < at->tensor->operands[0]->columns; i++) {
+        const int32_t id = ids_of(at, 0, at->row)[i];
+        count += id >= 0 && (size_t)id < at->tensor->index;
+    }
+    return (float)ls_max(count, 1);
+}
+
+static float indicated(const cell *at)
+{
+    float sum = 0;
+    for (size_t i = 0; i < at->tensor->operands[0]->columns; i++)
+        if ((size_t)ids_of(at, 0, at->row)[i] == at->column)
+            sum += at->tensor->operand_count > 1 ? operand(at, 1, at->row, i) : 1;
+    return sum;
+}
+
+/* These take a cell of a COMBINE or of its gradient, and a place of that row's list. */
+static bool is_present(const cell *at, size_t place)
+{
+    return (size_t)ids_of(at, 1, at->row)[place] < at->tensor->operands[0]->rows &&
+           ls_combines_weight(at->tensor, operand(at, 2, at->row, place));
+}
+
+static float entry(const cell *at, size_t place, size_t column)
+{
+    return operand(at, 0, (size_t)ids_of(at, 1, at->row)[place], column);
+}
+
+static float squared_length(const cell *at, size_t place)
+{
+    float sum = 0;
+    for (size_t column = 0; column < at->tensor->operands[0]->columns; column++)
+        sum += entry(at, place, column) * entry(at, place, column);
+    return sum;
+}
+
+static bool is_cut(const cell *at, size_t place)
+{
+    return at->tensor->value != 0 && sqrtf(squared_length(at, place)) > at->tensor->value;
+}
+
+static float factor(const cell *at, size_t place)
+{
+    const size_t combiner = at->tensor->index;
+    float total = 0;
+    for (size_t i = 0; combiner != LS_COMBINE_SUM && i < at->tensor->operands[1]->columns; i++) {
+        const float weight = operand(at, 2, at->row, i);
+        if (is_present(at, i)) total += combiner == LS_COMBINE_MEAN ? weight : weight * weight;
+    }
+    float share = operand(at, 2, at->row, place);
+    if (total != 0) share /= combiner == LS_COMBINE_MEAN ? total : sqrtf(total);
+    if (is_cut(at, place)) share *= at->tensor->value / sqrtf(squared_length(at, place));
+    return share;
+}
+
+static float combined(const cell *at)
+{
+    float sum = 0;
+    for (size_t i = 0; i < at->tensor->operands[1]->columns; i++)
+        if (is_present(at, i)) sum += factor(at, i) * entry(at, i, at->column);
+    return sum;
+}
+
+static float term(const cell *at)
+{
+    const size_t width = at->tensor->operands[0]->columns, spacing = ls_term_spacing(at->tensor);
+    const size_t place = at->column / spacing, column = at->column % spacing;
+    if (column >= width || !is_present(at, place)) return 0;
+    float along = 0;
+    if (is_cut(at, place)) {
+        for (size_t k = 0; k < width; k++)
+            along += entry(at, place, k) * operand(at, 3, at->row, k);
+        along /= squared_length(at, place);
+    }
+    return factor(at, place) * (operand(at, 3, at->row, column) - along * entry(at, place, column));
+}
+
+/* Adds what one row of the batch gives to a cell of an LS_OP_SCATTER_SUM. */
+static void scatter_row(const cell *at, size_t row, partial *grain)
+{
+    for (size_t pair = 0; pair < at->tensor->operand_count; pair += 2) {
+        const cell terms = {.run = at->run, .tensor = at->tensor->operands[pair + 1], .row = row};
+        const size_t spacing = ls_term_spacing(terms.tensor);
+        for (size_t i = 0; i < at->tensor->operands[pair]->columns; i++)
+            if ((size_t)ids_of(at, pair, row)[i] == at->row &&
+                (spacing == 0 || is_present(&terms, i)))
+                *grain = (partial){
+                    grain->sum + operand(at, pair + 1, row, i * spacing + at->column), true};
+    }
+}
 
 static size_t rows_of(const run *step, const ls_tensor *tensor)
 {
@@ -26,7 +161,7 @@ static void add_row(const cell *at, size_t row, partial *grain)
         const float x = operand(at, 0, row, at->row), y = operand(at, 1, row, at->column);
         *grain = (partial){add_product(at, x, y, grain->sum), true};
     } else {
-        ls_reference_scatter_row(at, row, grain);
+        scatter_row(at, row, grain);
     }
 }
 
@@ -139,8 +274,7 @@ static float table_squares(const cell *at)
     for (size_t id = 0; id < at->tensor->operands[0]->rows; id++)
         ls_exact_sum_add(
             &total,
-            sum_across(&(cell){.run = at->run, .tensor = at->tensor, .row = id, .column = 0},
-                       SQUARES, 0));
+            sum_across(&(cell){.run = at->run, .tensor = at->tensor, .row = id}, SQUARES, 0));
     return (float)ls_exact_sum_value(&total);
 }
 
@@ -155,11 +289,10 @@ static float fed(const cell *at)
 static float compute(const cell *at)
 {
     const ls_tensor *tensor = at->tensor;
-    if (ls_op_is_elementwise(tensor->op))
-        return ls_reference_elementwise(
-            tensor->op, operand(at, 0, at->row, at->column),
-            operand(at, tensor->operand_count - 1, at->row, at->column));
     switch (tensor->op) {
+        LS_CASES(LS_ELEMENTWISE_OPS)
+        return ls_elementwise_formula(tensor->op, operand(at, 0, at->row, at->column),
+                                      operand(at, tensor->operand_count - 1, at->row, at->column));
     case LS_OP_INPUT: return fed(at);
     case LS_OP_CONSTANT: return tensor->value;
     case LS_OP_ROW_COUNT: return (float)at->run->batch->row_count;
@@ -171,11 +304,11 @@ static float compute(const cell *at)
     case LS_OP_CONCAT: return concatenated(at);
     case LS_OP_SLICE: return operand(at, 0, at->row, tensor->index + at->column);
     case LS_OP_DROPOUT: return dropped(at);
-    case LS_OP_LOOKUP:
-    case LS_OP_COMBINE:
-    case LS_OP_COMBINE_GRAD:
-    case LS_OP_LIST_SIZE:
-    case LS_OP_INDICATOR: return ls_reference_list(at);
+    case LS_OP_LOOKUP: return looked_up(at);
+    case LS_OP_COMBINE: return combined(at);
+    case LS_OP_COMBINE_GRAD: return term(at);
+    case LS_OP_LIST_SIZE: return list_size(at);
+    case LS_OP_INDICATOR: return indicated(at);
     case LS_OP_SOFTMAX:
     case LS_OP_SOFTMAX_LOSS: return softmax(at);
     case LS_OP_SUM_COLUMNS: return sum_across(at, VALUES, 0);
@@ -183,8 +316,12 @@ static float compute(const cell *at)
     case LS_OP_OUTER_SUM:
     case LS_OP_SCATTER_SUM: return sum_over_rows(at).sum;
     case LS_OP_TABLE_SQUARES: return table_squares(at);
-    default: return 0; /* ids and writes have no values */
+    case LS_OP_VARIABLE: /* read whole */
+    case LS_OP_IDS:
+    case LS_OP_ASSIGN:
+    case LS_OP_APPLY: break;
     }
+    return 0;
 }
 
 static ls_status evaluate(run *step, const ls_tensor *tensor, ls_error *err)

@@ -8,4 +8,7 @@
 /* Runs one step. The gradient of a table may be an output here, with +0 in unused rows. */
 ls_status ls_reference_run(const ls_program *program, const ls_batch *batch, ls_error *err);
 
+/* `parts` holds one weight, then its state. */
+void ls_reference_update(const ls_update *update, float gradient, float *parts);
+
 #endif

@@ -177,11 +177,11 @@ const char *ls_onnx_scalar(ls_onnx *onnx, ls_onnx_type type, double value)
     return name;
 }
 
-const char *ls_onnx_integers(ls_onnx *onnx, const int64_t *values, size_t count)
+const char *ls_onnx_vector(ls_onnx *onnx, ls_onnx_type type, const void *values, size_t count)
 {
     void *place = NULL;
-    const char *name = ls_onnx_constant(onnx, LS_ONNX_INT64, &count, 1, &place);
-    if (place) memcpy(place, values, count * sizeof *values);
+    const char *name = ls_onnx_constant(onnx, type, &count, 1, &place);
+    if (place) memcpy(place, values, count * (type == LS_ONNX_FLOAT ? 4 : 8));
     return name;
 }
 
@@ -261,11 +261,17 @@ const char *ls_onnx_encode(ls_onnx *onnx, const char *x, const ls_onnx_map *map)
     return node->name;
 }
 
+const char *ls_onnx_concat(ls_onnx *onnx, const char *const *parts, size_t count, int64_t axis)
+{
+    const char *whole = ls_onnx_node(onnx, "Concat", parts, count);
+    ls_onnx_set_int(onnx, "axis", axis);
+    return whole;
+}
+
 const char *ls_onnx_shape_like(ls_onnx *onnx, const char *like, size_t columns)
 {
     const char *rows = LS_ONNX(onnx, "Shape", like);
     ls_onnx_set_int(onnx, "end", 1);
-    const char *shape = LS_ONNX(onnx, "Concat", rows, LS_ONNX_INTEGERS(onnx, (int64_t)columns));
-    ls_onnx_set_int(onnx, "axis", 0);
-    return shape;
+    const char *sizes[] = {rows, LS_ONNX_INTEGERS(onnx, (int64_t)columns)};
+    return ls_onnx_concat(onnx, sizes, 2, 0);
 }

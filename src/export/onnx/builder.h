@@ -6,6 +6,7 @@
 #include "base/dictionary.h"
 #include "base/json.h"
 #include "base/numbers.h"
+#include "base/os/atomic_file.h"
 
 /* With ONNX's own numbers. */
 typedef enum ls_onnx_type {
@@ -41,9 +42,10 @@ void ls_onnx_output(ls_onnx *onnx, ls_onnx_io io, const char *value);
 const char *ls_onnx_constant(ls_onnx *onnx, ls_onnx_type type, const size_t *shape, size_t rank,
                              void **values);
 const char *ls_onnx_scalar(ls_onnx *onnx, ls_onnx_type type, double value);
-const char *ls_onnx_integers(ls_onnx *onnx, const int64_t *values, size_t count);
-#define LS_ONNX_INTEGERS(onnx, ...) \
-    ls_onnx_integers(onnx, (const int64_t[]){__VA_ARGS__}, LS_COUNT(((int64_t[]){__VA_ARGS__})))
+const char *ls_onnx_vector(ls_onnx *onnx, ls_onnx_type type, const void *values, size_t count);
+#define LS_ONNX_INTEGERS(onnx, ...)                                     \
+    ls_onnx_vector(onnx, LS_ONNX_INT64, (const int64_t[]){__VA_ARGS__}, \
+                   LS_COUNT(((int64_t[]){__VA_ARGS__})))
 
 /* A vector, or a scalar if `count` is 0. */
 const char *ls_onnx_strings(ls_onnx *onnx, const ls_text *texts, size_t count);
@@ -89,7 +91,20 @@ static inline const char *ls_onnx_columns(ls_onnx *onnx, const char *x, ls_range
                    LS_ONNX_INTEGERS(onnx, 1));
 }
 
+const char *ls_onnx_concat(ls_onnx *onnx, const char *const *parts, size_t count, int64_t axis);
+
 /* The shape of a matrix with the rows of `like`. */
 const char *ls_onnx_shape_like(ls_onnx *onnx, const char *like, size_t columns);
+
+/* The rest, in file.c, take a finished graph. This refuses a size beyond protobuf's limit. */
+ls_status ls_onnx_check_size(size_t bytes, ls_error *err);
+
+/* Writes it and commits the atomic file. `metadata` is an object of texts. */
+ls_status ls_onnx_write(ls_onnx *onnx, const char *doc, json_t *metadata,
+                        ls_atomic_file *atomic_file, ls_error *err);
+
+/* A list with the `name`, `type`, `shape` and `doc` of each of the inputs or of the outputs. NULL
+ * when out of memory. */
+json_t *ls_onnx_describe_io(const ls_buffer *ios);
 
 #endif

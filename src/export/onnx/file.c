@@ -1,8 +1,7 @@
-#include "export/onnx/file.h"
-
+/* A finished ONNX graph, as a file and as a report. */
 #include <onnx.pb-c.h>
 
-#include "base/os/atomic_file.h"
+#include "export/onnx/builder.h"
 #include "lockstep/version.h"
 
 /* Those of ONNX 1.12, which runtimes have read since 2022. */

@@ -3,9 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "export/onnx/file.h"
+#include "export/onnx/inputs.h"
 #include "export/onnx/ops.h"
-#include "export/onnx/transforms.h"
 #include "model/network.h"
 #include "store/checkpoint.h"
 
@@ -48,11 +47,7 @@ static void mark_needed(exporter *self)
         self->needed[self->values[i]->number] = true;
     for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
         self->needed[network->outputs[i]->number] = true;
-    for (size_t n = ls_graph_size(network->graph); n-- > 0;) {
-        const ls_tensor *tensor = ls_graph_tensor(network->graph, n);
-        for (size_t i = 0; self->needed[n] && i < tensor->operand_count; i++)
-            self->needed[tensor->operands[i]->number] = true;
-    }
+    ls_graph_mark_operands(network->graph, self->needed);
     for (size_t i = 0; i < features->transform_count; i++)
         if (features->transforms[i].weighed && self->needed[network->feeds[i]->number])
             self->needed[ls_network_feed(network, features->transforms[i].weighed)->number] = true;
@@ -80,21 +75,19 @@ static void add_feeds(exporter *self, json_t *warnings)
     }
 }
 
-static void add_output(ls_onnx *onnx, const ls_head *head, ls_onnx_io io, const char *value)
+static void add_output(ls_onnx *onnx, const ls_head *head, const char *name, ls_onnx_type type,
+                       size_t columns, const char *doc, const char *value)
 {
-    if (head->name) io.name = ls_arena_format(&onnx->arena, "%s/%s", io.name, head->name);
-    ls_onnx_output(onnx, io, value);
+    if (head->name) name = ls_arena_format(&onnx->arena, "%s/%s", name, head->name);
+    ls_onnx_output(onnx, (ls_onnx_io){.name = name, .type = type, .columns = columns, .doc = doc},
+                   value);
 }
 
 static void add_classes(ls_onnx *onnx, const ls_head *head, const char *logits)
 {
     const size_t count = ls_dictionary_size(&head->classes);
     const char *names = ls_onnx_strings(onnx, head->classes.entries, count);
-    add_output(onnx, head,
-               (ls_onnx_io){.name = "all_classes",
-                            .type = LS_ONNX_STRING,
-                            .columns = count,
-                            .doc = "each class's name"},
+    add_output(onnx, head, "all_classes", LS_ONNX_STRING, count, "each class's name",
                LS_ONNX(onnx, "Expand", names, ls_onnx_shape_like(onnx, logits, count)));
     const char *ids = NULL;
     if (head->task == LS_MULTICLASS) {
@@ -105,28 +98,16 @@ static void add_classes(ls_onnx *onnx, const ls_head *head, const char *logits)
             LS_ONNX(onnx, "Greater", logits, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, 0));
         if (head->task == LS_MULTILABEL) {
             const ls_text none = ls_text_of("");
-            add_output(
-                onnx, head,
-                (ls_onnx_io){.name = "classes",
-                             .type = LS_ONNX_STRING,
-                             .columns = count,
-                             .doc = "each class's name if it is more likely than not, or \"\""},
-                LS_ONNX(onnx, "Where", likely, names, ls_onnx_strings(onnx, &none, 0)));
+            add_output(onnx, head, "classes", LS_ONNX_STRING, count,
+                       "each class's name if it is more likely than not, or \"\"",
+                       LS_ONNX(onnx, "Where", likely, names, ls_onnx_strings(onnx, &none, 0)));
             return;
         }
         ids = ls_onnx_cast(onnx, likely, LS_ONNX_INT64);
     }
-    add_output(onnx, head,
-               (ls_onnx_io){.name = "classes",
-                            .type = LS_ONNX_STRING,
-                            .columns = 1,
-                            .doc = "the most likely class"},
+    add_output(onnx, head, "classes", LS_ONNX_STRING, 1, "the most likely class",
                LS_ONNX(onnx, "Gather", names, ids));
-    add_output(
-        onnx, head,
-        (ls_onnx_io){
-            .name = "class_ids", .type = LS_ONNX_INT64, .columns = 1, .doc = "that class's number"},
-        ids);
+    add_output(onnx, head, "class_ids", LS_ONNX_INT64, 1, "that class's number", ids);
 }
 
 static void add_head(exporter *self, size_t index)
@@ -135,21 +116,13 @@ static void add_head(exporter *self, size_t index)
     const ls_head *head = &self->spec->heads.list[index];
     const ls_tensor *values = self->values[index], *all = self->network.logits;
     const bool has_classes = ls_task_has_classes(head->task), alone = self->spec->heads.count == 1;
-    add_output(
-        onnx, head,
-        (ls_onnx_io){.name = has_classes ? "probabilities" : "predictions",
-                     .type = LS_ONNX_FLOAT,
-                     .columns = values->columns,
-                     .doc = has_classes ? "each class's probability" : "in the label's units"},
-        self->translation.values[values->number]);
+    add_output(onnx, head, has_classes ? "probabilities" : "predictions", LS_ONNX_FLOAT,
+               values->columns, has_classes ? "each class's probability" : "in the label's units",
+               self->translation.values[values->number]);
     const char *logits = self->translation.values[all->number];
     if (!alone) logits = ls_onnx_columns(onnx, logits, head->logits);
-    add_output(onnx, head,
-               (ls_onnx_io){.name = "logits",
-                            .type = LS_ONNX_FLOAT,
-                            .columns = alone ? all->columns : head->logits.count,
-                            .doc = "the last layer's outputs"},
-               logits);
+    add_output(onnx, head, "logits", LS_ONNX_FLOAT, alone ? all->columns : head->logits.count,
+               "the last layer's outputs", logits);
     if (has_classes) add_classes(onnx, head, logits);
 }
 

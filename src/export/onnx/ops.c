@@ -125,9 +125,7 @@ static const char *concat(const ls_onnx_translation *self, const ls_tensor *tens
     if (!parts) return NULL;
     for (size_t i = 0; i < tensor->operand_count; i++)
         parts[i] = operand(self, tensor, i);
-    const char *whole = ls_onnx_node(self->onnx, "Concat", parts, tensor->operand_count);
-    ls_onnx_set_int(self->onnx, "axis", 1);
-    return whole;
+    return ls_onnx_concat(self->onnx, parts, tensor->operand_count, 1);
 }
 
 static const char *broadcast(const ls_onnx_translation *self, const ls_tensor *tensor)
@@ -160,28 +158,32 @@ static const char *softmax_loss(ls_onnx *onnx, const char *logits, const char *i
     return LS_ONNX(onnx, "Neg", log);
 }
 
-/* The operator that does just what the op does, or NULL. */
-static const char *twin_of(ls_op op)
-{
-    static const char *const twins[] = {
-        [LS_OP_NEGATE] = "Neg",      [LS_OP_SQRT] = "Sqrt",  [LS_OP_EXP] = "Exp",
-        [LS_OP_LOG] = "Log",         [LS_OP_RELU] = "Relu",  [LS_OP_TANH] = "Tanh",
-        [LS_OP_SIGMOID] = "Sigmoid", [LS_OP_ADD] = "Add",    [LS_OP_SUBTRACT] = "Sub",
-        [LS_OP_MULTIPLY] = "Mul",    [LS_OP_DIVIDE] = "Div", [LS_OP_MATMUL] = "MatMul",
-        [LS_OP_SOFTMAX] = "Softmax"};
-    return op < LS_COUNT(twins) ? twins[op] : NULL;
-}
-
-/* False for the ops that only training has. */
-static bool compose(const ls_onnx_translation *self, const ls_tensor *tensor, const char **out)
+ls_status ls_onnx_translate(const ls_onnx_translation *self, const ls_tensor *tensor, ls_error *err)
 {
     ls_onnx *onnx = self->onnx;
-    const char *a = operand(self, tensor, 0), *b = operand(self, tensor, tensor->operand_count - 1);
-    const char *twin = twin_of(tensor->op);
+    const char **out = &self->values[tensor->number];
+    const char *a = tensor->operand_count > 0 ? operand(self, tensor, 0) : NULL,
+               *b = tensor->operand_count > 1 ? operand(self, tensor, 1) : NULL;
     switch (tensor->op) {
+    case LS_OP_INPUT:
+    case LS_OP_IDS: break;
+    case LS_OP_VARIABLE: return variable(self, tensor, out, err);
+    case LS_OP_CONSTANT: *out = constant(onnx, tensor->value); break;
     case LS_OP_BROADCAST: *out = broadcast(self, tensor); break;
+    case LS_OP_NEGATE: *out = LS_ONNX(onnx, "Neg", a); break;
+    case LS_OP_SQRT: *out = LS_ONNX(onnx, "Sqrt", a); break;
+    case LS_OP_EXP: *out = LS_ONNX(onnx, "Exp", a); break;
+    case LS_OP_LOG: *out = LS_ONNX(onnx, "Log", a); break;
+    case LS_OP_RELU: *out = LS_ONNX(onnx, "Relu", a); break;
+    case LS_OP_TANH: *out = LS_ONNX(onnx, "Tanh", a); break;
+    case LS_OP_SIGMOID: *out = LS_ONNX(onnx, "Sigmoid", a); break;
     case LS_OP_GELU: *out = gelu(onnx, a); break;
+    case LS_OP_ADD: *out = LS_ONNX(onnx, "Add", a, b); break;
+    case LS_OP_SUBTRACT: *out = LS_ONNX(onnx, "Sub", a, b); break;
+    case LS_OP_MULTIPLY: *out = LS_ONNX(onnx, "Mul", a, b); break;
+    case LS_OP_DIVIDE: *out = LS_ONNX(onnx, "Div", a, b); break;
     case LS_OP_SIGMOID_LOSS: *out = sigmoid_loss(onnx, a, b); break;
+    case LS_OP_MATMUL: *out = LS_ONNX(onnx, "MatMul", a, b); break;
     case LS_OP_CONCAT: *out = concat(self, tensor); break;
     case LS_OP_SLICE:
         *out = ls_onnx_columns(onnx, a, (ls_range){tensor->index, tensor->columns});
@@ -190,27 +192,28 @@ static bool compose(const ls_onnx_translation *self, const ls_tensor *tensor, co
     case LS_OP_COMBINE: *out = combine(self, tensor); break;
     case LS_OP_LIST_SIZE: *out = list_size(self, tensor); break;
     case LS_OP_INDICATOR: *out = indicator(self, tensor); break;
+    case LS_OP_SOFTMAX: *out = LS_ONNX(onnx, "Softmax", a); break;
     case LS_OP_SOFTMAX_LOSS: *out = softmax_loss(onnx, a, b); break;
     case LS_OP_SUM_COLUMNS: *out = ls_onnx_sum(onnx, a, 1, true); break;
     case LS_OP_SUM_ROWS: *out = ls_onnx_sum(onnx, a, 0, true); break;
-    default:
-        if (!twin) return false;
-        *out = ls_onnx_node(onnx, twin, (const char *[]){a, b}, tensor->operand_count);
-    }
-    return true;
-}
-
-ls_status ls_onnx_translate(const ls_onnx_translation *self, const ls_tensor *tensor, ls_error *err)
-{
-    const char **out = &self->values[tensor->number];
-    if (tensor->op == LS_OP_INPUT || tensor->op == LS_OP_IDS) return LS_OK;
-    if (tensor->op == LS_OP_VARIABLE) return variable(self, tensor, out, err);
-    if (tensor->op == LS_OP_CONSTANT)
-        *out = constant(self->onnx, tensor->value);
-    else if (tensor->operand_count == 0 || !compose(self, tensor, out))
+    case LS_OP_ROW_COUNT: /* these are for training */
+    case LS_OP_AVERAGE_RATE:
+    case LS_OP_RELU_GRAD:
+    case LS_OP_GELU_GRAD:
+    case LS_OP_TANH_GRAD:
+    case LS_OP_SIGMOID_GRAD:
+    case LS_OP_MATMUL_BACK:
+    case LS_OP_DROPOUT:
+    case LS_OP_COMBINE_GRAD:
+    case LS_OP_OUTER_SUM:
+    case LS_OP_SCATTER_SUM:
+    case LS_OP_TABLE_SQUARES:
+    case LS_OP_ASSIGN:
+    case LS_OP_APPLY:
         return ls_fail(err, LS_UNSUPPORTED,
-                       "the model's predictions use an op (number %d) that has no form in ONNX; "
+                       "the model's predictions use an op, '%s', that has no form in ONNX; "
                        "export it as safetensors",
-                       (int)tensor->op);
+                       ls_op_name(tensor->op));
+    }
     return LS_OK;
 }

@@ -1,10 +1,12 @@
-#include "export/onnx/transforms.h"
-
+/* What data/encode/bound_transform.c does to a row's cells, as ONNX operators. */
 #include <float.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "data/columns/curves.h"
 #include "data/encode/bound_transform.h"
-#include "export/onnx/maps.h"
+#include "data/table/convert.h"
+#include "export/onnx/inputs.h"
 
 typedef struct reader {
     ls_onnx *onnx;
@@ -12,6 +14,128 @@ typedef struct reader {
     const ls_transform *transform;
     const char *missing;
 } reader;
+
+static bool open_map(ls_onnx *onnx, size_t room, bool integers, ls_onnx_map *map)
+{
+    map->ids = LS_NEW(&onnx->arena, int64_t, room);
+    if (integers)
+        map->integers = LS_NEW(&onnx->arena, int64_t, room);
+    else
+        map->texts = LS_NEW(&onnx->arena, ls_text, room);
+    return map->ids && (map->integers || map->texts);
+}
+
+static void map_text(ls_onnx_map *map, ls_text text, int64_t id)
+{
+    map->texts[map->count] = text;
+    map->ids[map->count++] = id;
+}
+
+static void map_integer(ls_onnx_map *map, int64_t value, int64_t id)
+{
+    map->integers[map->count] = value;
+    map->ids[map->count++] = id;
+}
+
+/* A whole number is looked up by its plain digits, so it matches no word such as "07". */
+static bool spells_integer(const char *word, int64_t *value)
+{
+    char digits[LS_NUMBER_TEXT_SIZE];
+    if (!ls_cell_integer(ls_text_of(word), value)) return false;
+    (void)snprintf(digits, sizeof digits, "%" PRId64, *value);
+    return strcmp(word, digits) == 0;
+}
+
+static void map_integers(const reader *in, ls_onnx_map *map)
+{
+    const ls_dictionary *words = &in->transform->vocabulary;
+    int64_t mark = -1, value = 0;
+    if (!in->missing || !spells_integer(in->missing, &mark)) mark = -1;
+    map_integer(map, -1, -1);
+    if (mark != -1) map_integer(map, mark, -1);
+    for (size_t id = 0; id < ls_dictionary_size(words); id++)
+        if (spells_integer(ls_dictionary_at(words, id).bytes, &value) && value != -1 &&
+            value != mark)
+            map_integer(map, value, (int64_t)id);
+}
+
+static void map_words(const reader *in, ls_onnx_map *map)
+{
+    const ls_dictionary *words = &in->transform->vocabulary;
+    const char *mark = in->missing ? in->missing : "";
+    const char *stand_in = in->transform->missing_value;
+    const int64_t blank = stand_in ? ls_dictionary_find(words, ls_text_of(stand_in)) : -1;
+    map_text(map, ls_text_of(""), blank);
+    if (*mark) map_text(map, ls_text_of(mark), blank);
+    for (size_t id = 0; id < ls_dictionary_size(words); id++) {
+        const ls_text word = ls_dictionary_at(words, id);
+        if (word.length > 0 && strcmp(word.bytes, mark) != 0) map_text(map, word, (int64_t)id);
+    }
+}
+
+/* ONNX compares bytes, so a small vocabulary also lists the usual other spellings of its words. */
+enum { MOST_RESPELT = 4096, OTHER_SPELLINGS = 4 };
+
+static bool is_respelt(const ls_transform *transform)
+{
+    return transform->by_value && !transform->integers &&
+           ls_dictionary_size(&transform->vocabulary) <= MOST_RESPELT;
+}
+
+static void respell(ls_arena *arena, ls_text word, ls_buffer *room, char *out[OTHER_SPELLINGS])
+{
+    arena->failed |= !ls_make_canonical(&word, LS_FOLD_CASE, room);
+    const char *small = ls_text_is_word(word, "1")   ? "true"
+                        : ls_text_is_word(word, "0") ? "false"
+                                                     : NULL;
+    out[0] = ls_arena_format(arena, "%.*s.0", (int)word.length, word.bytes);
+    for (size_t i = 1; i < OTHER_SPELLINGS; i++)
+        out[i] = small ? ls_arena_format(arena, "%s", small)
+                       : ls_arena_text(arena, word.bytes, word.length);
+    for (size_t i = 0; !arena->failed && out[1][i]; i++) {
+        if (out[1][i] < 'a' || out[1][i] > 'z') continue;
+        out[2][i] = (char)(out[1][i] - 'a' + 'A');
+        if (i == 0) out[3][i] = out[2][i];
+    }
+}
+
+static void map_other_spellings(const reader *in, ls_onnx_map *map)
+{
+    const ls_dictionary *words = &in->transform->vocabulary;
+    ls_arena *arena = &in->onnx->arena;
+    ls_dictionary listed = {0};
+    ls_buffer room = {0};
+    for (size_t i = 0; i < map->count; i++)
+        arena->failed |= ls_dictionary_add(&listed, map->texts[i]) < 0;
+    for (size_t id = 0; id < ls_dictionary_size(words); id++) {
+        char *others[OTHER_SPELLINGS];
+        respell(arena, ls_dictionary_at(words, id), &room, others);
+        for (size_t i = 0; !arena->failed && i < OTHER_SPELLINGS; i++) {
+            const ls_text text = ls_text_of(others[i]);
+            int32_t found = -1;
+            if (ls_dictionary_find(&listed, text) >= 0) continue;
+            arena->failed =
+                ls_dictionary_add(&listed, text) < 0 ||
+                !ls_spellings_find(&in->transform->spellings, words, text, &room, &found);
+            if (found >= 0) map_text(map, text, found);
+        }
+    }
+    ls_buffer_release(&room);
+    ls_dictionary_release(&listed);
+}
+
+/* From each word to its id. False when out of memory. */
+static bool map_vocabulary(const reader *in, ls_onnx_map *map)
+{
+    const ls_transform *transform = in->transform;
+    const size_t size = ls_dictionary_size(&transform->vocabulary);
+    map->other = transform->id_count > size ? (int64_t)size : (int64_t)transform->default_value;
+    const size_t spellings = is_respelt(transform) ? 1 + OTHER_SPELLINGS : 1;
+    if (!open_map(in->onnx, size * spellings + 2, transform->integers, map)) return false;
+    (map->integers ? map_integers : map_words)(in, map);
+    if (is_respelt(transform)) map_other_spellings(in, map);
+    return !in->onnx->arena.failed;
+}
 
 static const char *real(ls_onnx *onnx, double value)
 {
@@ -22,8 +146,13 @@ static const char *real(ls_onnx *onnx, double value)
 static const char *parse_text(const reader *in)
 {
     ls_onnx *onnx = in->onnx;
-    ls_onnx_map map;
-    if (!ls_onnx_map_blanks(onnx, in->missing, &map)) return NULL;
+    static const char *const blanks[] = {"", "?", "NA", "N/A", "#N/A", "null", "NULL", "None"};
+    ls_onnx_map map = {0};
+    if (!open_map(onnx, LS_COUNT(blanks) + 1, false, &map)) return NULL;
+    if (in->missing) map_text(&map, ls_text_of(in->missing), 1);
+    for (size_t i = 0; i < LS_COUNT(blanks); i++)
+        if (!in->missing || strcmp(blanks[i], in->missing) != 0)
+            map_text(&map, ls_text_of(blanks[i]), 1);
     const char *marks = ls_onnx_encode(onnx, in->feed->input, &map);
     const char *blank = LS_ONNX(onnx, "Equal", marks, ls_onnx_scalar(onnx, LS_ONNX_INT64, 1));
     const ls_text nan = ls_text_of("NaN");
@@ -83,10 +212,8 @@ static const char *normalizer_step(ls_onnx *onnx, const char *x, const ls_normal
     if (step->operand_count == 0) {
         x = LS_ONNX(onnx, name, x);
     } else {
-        void *values = NULL;
         const char *operand =
-            ls_onnx_constant(onnx, LS_ONNX_FLOAT, &step->operand_count, 1, &values);
-        if (values) memcpy(values, step->operands, step->operand_count * sizeof(float));
+            ls_onnx_vector(onnx, LS_ONNX_FLOAT, step->operands, step->operand_count);
         if (in_double) operand = ls_onnx_cast(onnx, operand, type);
         x = LS_ONNX(onnx, name, x, operand);
     }
@@ -171,11 +298,8 @@ static const char *standard_score(ls_onnx *onnx, const char *x, const ls_transfo
 
 static const char *centred_ramps(ls_onnx *onnx, const char *x, const ls_transform *transform)
 {
-    double *centers = NULL;
-    const char *center = reals(onnx, transform->ramp_centers.count, &centers);
-    if (centers)
-        memcpy(centers, transform->ramp_centers.list,
-               transform->ramp_centers.count * sizeof *centers);
+    const char *center = ls_onnx_vector(onnx, LS_ONNX_DOUBLE, transform->ramp_centers.list,
+                                        transform->ramp_centers.count);
     x = follow_trend(onnx, x, transform, (ls_range){1, transform->ramp_centers.count},
                      ramps(onnx, x, transform->ramp_edges));
     x = LS_ONNX(onnx, "Sub", x, center);
@@ -193,10 +317,7 @@ static const char *read_numeric(const reader *in)
     if (transform->missing_flag)
         parts[count++] = ls_onnx_cast(onnx, LS_ONNX(onnx, "IsNaN", given), LS_ONNX_FLOAT);
     if (transform->ramp_centers.count > 0) parts[count++] = centred_ramps(onnx, x, transform);
-    if (count == 1) return parts[0];
-    x = ls_onnx_node(onnx, "Concat", parts, count);
-    ls_onnx_set_int(onnx, "axis", 1);
-    return x;
+    return count == 1 ? parts[0] : ls_onnx_concat(onnx, parts, count, 1);
 }
 
 /* Counts down from each value's last bucket, which is where NaN then stays. */
@@ -204,12 +325,11 @@ static const char *read_buckets(const reader *in)
 {
     ls_onnx *onnx = in->onnx;
     const ls_transform *transform = in->transform;
-    void *edges = NULL, *ends = NULL;
     const char *boundaries =
-        ls_onnx_constant(onnx, LS_ONNX_FLOAT, &transform->boundary_count, 1, &edges);
+        ls_onnx_vector(onnx, LS_ONNX_FLOAT, transform->boundaries, transform->boundary_count);
+    void *ends = NULL;
     const char *last = ls_onnx_constant(onnx, LS_ONNX_INT64, &transform->width, 1, &ends);
-    if (!edges || !ends) return NULL;
-    memcpy(edges, transform->boundaries, transform->boundary_count * sizeof(float));
+    if (!ends) return NULL;
     for (size_t i = 0; i < transform->width; i++)
         ((int64_t *)ends)[i] = (int64_t)((i + 1) * (transform->boundary_count + 1) - 1);
     const char *x = ls_onnx_cast(onnx, prepared(onnx, numbers(in), transform), LS_ONNX_FLOAT);
@@ -234,8 +354,8 @@ static const char *read_identity(const reader *in)
 static const char *read_vocabulary(const reader *in)
 {
     const ls_transform *transform = in->transform;
-    ls_onnx_map map;
-    if (!ls_onnx_map_vocabulary(in->onnx, transform, in->missing, &map)) return NULL;
+    ls_onnx_map map = {0};
+    if (!map_vocabulary(in, &map)) return NULL;
     const bool converts = transform->integers && in->feed->type != LS_ONNX_INT64;
     const char *x =
         converts ? ls_onnx_cast(in->onnx, numbers_or(in, -1), LS_ONNX_INT64) : in->feed->input;

@@ -32,6 +32,8 @@ typedef struct ls_matmul {
     ls_view next_weights; /* of the product that will follow, to fetch early; or none */
 } ls_matmul;
 
+/* Here and in the products, other sizes of block, chunk and tile gain nothing. Nor does more
+ * unrolling or more prefetching. */
 enum { LS_WIDEST_TILE = 64 };
 
 /* The most that one outer sum computes; 48 rows are whole register tiles and whole panels of xᵀ. */

@@ -40,7 +40,8 @@ void LS_FOR_ISA(ls_matmul)(const ls_matmul *job)
     const size_t blocks = ls_ceil_div(job->depth, DEPTH_BLOCK);
     const size_t block_depth = ls_round_up(ls_ceil_div(job->depth, blocks), LS_PANEL);
     const size_t done = job->out.rows == 1 && !job->transposed ? multiply_lone_row(job) : 0;
-    /* The depth is the outer loop, so that its block of x stays in L2 for all the strips. */
+    /* The depth is the outer loop, so that its block of x stays in L2 for all the strips. The other
+     * order gains nothing. */
     for (size_t k = 0; k < job->depth; k += block_depth) {
         for (size_t column = done; column < job->out.columns; column += LS_TILE_COLUMNS) {
             const size_t depth = ls_min(block_depth, job->depth - k);

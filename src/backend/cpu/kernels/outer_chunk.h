@@ -26,8 +26,8 @@ typedef struct chunk {
     uintptr_t next[PANELS]; /* the panels that follow, most of which other cores wrote */
 } chunk;
 
-/* A grain's first step, between whose FMAs the sums so far go to their place. Stored all at once,
- * they would stall the core for the length of six steps. */
+/* The fixed order costs a burst of stores at the end of each grain. All at once, they would stall
+ * the core for six steps, so they go between the FMAs of the next grain's first step. */
 LS_INLINE void begin_grain(ls_vf *sums, ls_vf *place, const float *const *x, size_t at,
                            const ls_strip *y, size_t rows, size_t vectors)
 {

@@ -1,4 +1,5 @@
-/* Weights have one layout. The backward pass turns each block round as it gets to it. */
+/* Weights have one layout, which costs the backward pass a transposition of each block as it gets
+ * to it. */
 #ifndef LS_BACKEND_CPU_KERNELS_TRANSPOSE_H
 #define LS_BACKEND_CPU_KERNELS_TRANSPOSE_H
 

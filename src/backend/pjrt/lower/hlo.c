@@ -2,9 +2,9 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
+#include "base/math/simd.h"
 #include "base/numbers.h"
 
 void ls_hlo_print(ls_hlo *hlo, const char *format, ...)
@@ -125,12 +125,9 @@ static void print_joiner(ls_hlo *hlo, hlo_kind kind, const char *op)
 hlo_value ls_hlo_fill(ls_hlo *hlo, hlo_type type, double value)
 {
     const hlo_value result = ls_hlo_declare(hlo, HLO_SCALAR(type.kind));
-    const float single = (float)value;
-    uint32_t bits = 0;
-    memcpy(&bits, &single, sizeof bits);
     ls_hlo_print(hlo, "  %%%u = stablehlo.constant dense<", result.number);
     if (type.kind == HLO_F32) /* as bits, which are exact and can be infinite */
-        ls_hlo_print(hlo, "0x%08" PRIX32 "> : ", bits);
+        ls_hlo_print(hlo, "0x%08" PRIX32 "> : ", ls_vf_bits((float)value));
     else
         ls_hlo_print(hlo, "%" PRId64 "> : ", (int64_t)value);
     print_type(hlo, result.type);

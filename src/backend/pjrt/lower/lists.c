@@ -50,6 +50,11 @@ static listed look_up(ls_lowering *in, const ls_tensor *op)
     return (listed){.present = present, .rows = hlo_keep(present, rows)};
 }
 
+hlo_value ls_lower_lookup(ls_lowering *in, const ls_tensor *op)
+{
+    return sum_places(look_up(in, op).rows);
+}
+
 static hlo_value shares_of(ls_lowering *in, const ls_tensor *op, hlo_value present)
 {
     const hlo_value weights = hlo_keep(present, by_place(ls_lower_whole(in, op->operands[2])));
@@ -61,7 +66,7 @@ static hlo_value shares_of(ls_lowering *in, const ls_tensor *op, hlo_value prese
     return hlo_divide(weights, ls_hlo_select(empty, hlo_like(total, 1), total));
 }
 
-static hlo_value combine(ls_lowering *in, const ls_tensor *op)
+hlo_value ls_lower_combine(ls_lowering *in, const ls_tensor *op)
 {
     const listed list = look_up(in, op);
     hlo_value factor = shares_of(in, op, list.present), squares = {0}, cut = {0};
@@ -82,30 +87,20 @@ static hlo_value combine(ls_lowering *in, const ls_tensor *op)
     return ls_hlo_reshape(hlo_multiply(factor, dy), ls_lower_type(in, op));
 }
 
-static hlo_value list_size(ls_lowering *in, const ls_tensor *op)
+hlo_value ls_lower_list_size(ls_lowering *in, const ls_tensor *op)
 {
     const hlo_value known = ls_lower_is_below(ls_lower_ids(in, op->operands[0], NULL), op->index);
     const hlo_value count = ls_hlo_sum(ls_hlo_convert(known, HLO_F32), 1);
     return ls_hlo_binary("maximum", count, hlo_like(count, 1));
 }
 
-static hlo_value indicate(ls_lowering *in, const ls_tensor *op)
+hlo_value ls_lower_indicator(ls_lowering *in, const ls_tensor *op)
 {
     const hlo_value ids = by_place(ls_lower_ids(in, op->operands[0], NULL));
     const hlo_type stack = HLO_STACK(HLO_I32, ids.type.dims[0], ids.type.dims[1], op->columns);
     const hlo_value hits = ls_hlo_compare(ls_hlo_iota(in->hlo, stack, 2), "EQ", ids);
     if (op->operand_count == 1) return sum_places(ls_hlo_convert(hits, HLO_F32));
     return sum_places(hlo_keep(hits, by_place(ls_lower_whole(in, op->operands[1]))));
-}
-
-hlo_value ls_lower_list_op(ls_lowering *in, const ls_tensor *tensor)
-{
-    switch (tensor->op) {
-    case LS_OP_LOOKUP: return sum_places(look_up(in, tensor).rows);
-    case LS_OP_LIST_SIZE: return list_size(in, tensor);
-    case LS_OP_INDICATOR: return indicate(in, tensor);
-    default: return combine(in, tensor);
-    }
 }
 
 /* Only lists the terms, in the order of their rows, with -1 for the ids that do not count. */

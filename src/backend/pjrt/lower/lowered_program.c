@@ -8,10 +8,8 @@
 static size_t rows_of_a_replica(const ls_lowered_program *lowered)
 {
     const ls_program *program = lowered->program;
-    const ls_replica_coord first = {.worker = 0,
-                                    .worker_count = ls_program_coord(program).worker_count,
-                                    .replica = 0,
-                                    .replica_count = 1};
+    ls_replica_coord first = ls_program_coord(program);
+    first.worker = 0;
     const size_t rows =
         ls_ceil_div(ls_coord_rows(first, program->batch_size, program->most_rows).count,
                     lowered->layout.replicas);
@@ -48,7 +46,7 @@ static size_t earliest_stage(const ls_lowered_program *lowered, const ls_tensor 
     return stage;
 }
 
-static void give_cues(ls_lowered_program *lowered, const bool *needed)
+static void plan_tensors(ls_lowered_program *lowered, const bool *needed)
 {
     const ls_graph *graph = lowered->program->graph;
     for (size_t i = 0; i < lowered->reduce_schedule.count; i++)
@@ -87,7 +85,7 @@ ls_status ls_lower_program(const ls_program *program, ls_device_layout layout,
     LS_TRY(ls_arena_check(arena, err));
     lowered->rows = rows_of_a_replica(lowered);
     lowered->steps = steps_of_the_loop(lowered);
-    give_cues(lowered, needed);
+    plan_tensors(lowered, needed);
     /* From the last, since what a stage uses decides what the earlier ones must carry. */
     for (size_t stage = lowered->stage_count; stage-- > 0;)
         LS_TRY(ls_lower_stage(lowered, stage, err));

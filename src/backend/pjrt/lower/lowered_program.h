@@ -13,13 +13,11 @@
 /* A stage's arguments and results. Those marked * have a layer for each step of the loop. */
 typedef enum ls_arg_kind {
     LS_ARG_PART,    /* part `index` of a variable; as a result, it replaces the argument */
-    LS_ARG_CARRIED, /* a tensor between stages; for a table's gradient, its terms and then their
-                        ids */
+    LS_ARG_CARRIED, /* a tensor between stages; of a table's gradient, terms and then ids */
     LS_ARG_OUTPUT,  /* * the program's output `index` */
 
     /* The host fills these. */
-    LS_ARG_FEED, /* this replica's rows of an input, or its places among the `table`'s gathered rows
-                  */
+    LS_ARG_FEED,          /* * a replica's rows of an input, or its places among a `table`'s rows */
     LS_ARG_GATHERED_ROWS, /* the rows of a table that were pulled for the batch */
     LS_ARG_NUMBERS,       /* * floats that follow from the step */
     LS_ARG_WORDS,         /* * ls_step_word */

@@ -54,10 +54,6 @@ hlo_value ls_lower_is_real(ls_lowering *in);
 hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor);
 hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable);
 
-/* padding.c: sums over the batch need zeros there, and each clearing costs a pass. */
-void ls_note_padding(ls_lowering *in, const ls_tensor *tensor);
-void ls_require_padding(ls_lowering *in, const ls_tensor *tensor, ls_padding least);
-
 /* Whether each core holds a share of these columns, and the text has the collectives for that. */
 static inline bool ls_shares_columns(const ls_lowering *in, size_t columns)
 {
@@ -97,7 +93,10 @@ static inline hlo_value ls_lower_is_below(hlo_value ids, size_t count)
 /* The ops, by kind. */
 void ls_lower_op(ls_lowering *in, const ls_tensor *tensor);
 hlo_value ls_lower_dropout(ls_lowering *in, const ls_tensor *dropout);
-hlo_value ls_lower_list_op(ls_lowering *in, const ls_tensor *tensor);
+hlo_value ls_lower_lookup(ls_lowering *in, const ls_tensor *op);
+hlo_value ls_lower_combine(ls_lowering *in, const ls_tensor *op);
+hlo_value ls_lower_list_size(ls_lowering *in, const ls_tensor *op);
+hlo_value ls_lower_indicator(ls_lowering *in, const ls_tensor *op);
 void ls_lower_scatter(ls_lowering *in, const ls_tensor *scatter);
 ls_table_sums ls_lower_table_sums(ls_lowering *in, const ls_tensor *scatter);
 void ls_lower_write(ls_lowering *in, const ls_tensor *write);

@@ -1,4 +1,5 @@
-/* The dense ops. backend/reference has the formulas that these follow. */
+/* Each op as StableHLO, by the formulas of backend/elementwise.h and backend/reference, and what it
+ * makes of the rows that pad a batch. */
 #include "backend/pjrt/lower/lowering.h"
 #include "base/math/functions.h"
 
@@ -63,6 +64,8 @@ static hlo_value gelu_slope(hlo_value x)
 static hlo_value elementwise(ls_op op, hlo_value a, hlo_value b)
 {
     switch (op) {
+        LS_CASES(LS_NON_ELEMENTWISE_OPS) break;
+    case LS_OP_BROADCAST: return a;
     case LS_OP_NEGATE: return negate(a);
     case LS_OP_SQRT: return hlo_sqrt(a);
     case LS_OP_EXP: return exponential(a);
@@ -80,10 +83,75 @@ static hlo_value elementwise(ls_op op, hlo_value a, hlo_value b)
     case LS_OP_GELU_GRAD: return hlo_multiply(a, gelu_slope(b));
     case LS_OP_TANH_GRAD: return hlo_multiply(a, one_minus(hlo_multiply(b, b)));
     case LS_OP_SIGMOID_GRAD: return hlo_multiply(a, hlo_multiply(b, one_minus(b)));
-    default: return a;
     }
+    return (hlo_value){0};
 }
 
+static ls_padding padding_of(const ls_lowering *in, const ls_tensor *tensor)
+{
+    if (tensor->rows != LS_BATCH) return LS_PADDED_FINITELY;
+    return tensor->op == LS_OP_INPUT ? LS_PADDED_WITH_ZEROS : in->tensors[tensor->number].padding;
+}
+
+static ls_padding least_of_operands(const ls_lowering *in, const ls_tensor *tensor)
+{
+    ls_padding least = LS_PADDED_WITH_ZEROS;
+    for (size_t i = 0; i < tensor->operand_count; i++)
+        least = (ls_padding)ls_min(least, padding_of(in, tensor->operands[i]));
+    return least;
+}
+
+/* LS_PADDED_ANYHOW is always right, and may cost a pass to clear the rows. */
+static ls_padding infer_padding(const ls_lowering *in, const ls_tensor *tensor)
+{
+    switch (tensor->op) {
+    case LS_OP_LOOKUP:
+    case LS_OP_COMBINE:
+    case LS_OP_INDICATOR: return LS_PADDED_WITH_ZEROS; /* its ids are absent */
+    case LS_OP_MATMUL:
+    case LS_OP_MATMUL_BACK:
+    case LS_OP_RELU_GRAD: return padding_of(in, tensor->operands[0]);
+    case LS_OP_RELU:
+    case LS_OP_GELU:
+    case LS_OP_TANH:
+    case LS_OP_DROPOUT:
+    case LS_OP_SLICE:
+    case LS_OP_CONCAT:
+    case LS_OP_ADD:
+    case LS_OP_SUBTRACT:
+    case LS_OP_MULTIPLY: return least_of_operands(in, tensor);
+    case LS_OP_BROADCAST:
+    case LS_OP_NEGATE:
+    case LS_OP_SQRT:
+    case LS_OP_EXP:
+    case LS_OP_LOG:
+    case LS_OP_SIGMOID:
+    case LS_OP_DIVIDE:
+    case LS_OP_SIGMOID_LOSS:
+    case LS_OP_GELU_GRAD:
+    case LS_OP_TANH_GRAD:
+    case LS_OP_SIGMOID_GRAD:
+    case LS_OP_COMBINE_GRAD:
+    case LS_OP_LIST_SIZE:
+    case LS_OP_SOFTMAX:
+    case LS_OP_SOFTMAX_LOSS:
+    case LS_OP_SUM_COLUMNS:
+        LS_CASES(LS_SOURCE_OPS) LS_CASES(LS_SUM_OPS) LS_CASES(LS_WRITE_OPS) break;
+    }
+    return LS_PADDED_ANYHOW;
+}
+
+/* Sums over the batch need zeros there. The cleared value replaces the tensor, since nothing wants
+ * its padding. */
+static void require_padding(ls_lowering *in, const ls_tensor *tensor, ls_padding least)
+{
+    if (padding_of(in, tensor) >= least) return;
+    const hlo_value whole = ls_lower_whole(in, tensor);
+    in->tensors[tensor->number] = (ls_lowered){.whole = hlo_keep(ls_lower_is_real(in), whole),
+                                               .padding = LS_PADDED_WITH_ZEROS};
+}
+
+/* Transposing the operands here gains nothing over naming their axes. */
 static hlo_value product(const ls_lowering *in, hlo_value a, unsigned a_axis, hlo_value b,
                          unsigned b_axis)
 {
@@ -115,7 +183,7 @@ static hlo_value multiply_back(ls_lowering *in, const ls_tensor *tensor)
 {
     const bool shared = ls_shares_variable(in, tensor->operands[1]);
     /* Cleared here, it stays clear for the sums of the layers below. */
-    ls_require_padding(in, tensor->operands[0], LS_PADDED_WITH_ZEROS);
+    require_padding(in, tensor->operands[0], LS_PADDED_WITH_ZEROS);
     hlo_value (*const use)(ls_lowering *, const ls_tensor *) =
         shared ? ls_lower_share : ls_lower_whole;
     const hlo_value dy = unsplit(in, use(in, tensor->operands[0]));
@@ -126,8 +194,8 @@ static hlo_value multiply_back(ls_lowering *in, const ls_tensor *tensor)
 static void sum_outer_products(ls_lowering *in, const ls_tensor *tensor, ls_lowered *out)
 {
     const bool shared = ls_shares_columns(in, tensor->columns);
-    ls_require_padding(in, tensor->operands[0], LS_PADDED_FINITELY);
-    ls_require_padding(in, tensor->operands[1], LS_PADDED_WITH_ZEROS);
+    require_padding(in, tensor->operands[0], LS_PADDED_FINITELY);
+    require_padding(in, tensor->operands[1], LS_PADDED_WITH_ZEROS);
     const hlo_value x = operand(in, tensor, 0);
     const hlo_value dy =
         unsplit(in, (shared ? ls_lower_share : ls_lower_whole)(in, tensor->operands[1]));
@@ -138,7 +206,7 @@ static void sum_outer_products(ls_lowering *in, const ls_tensor *tensor, ls_lowe
 static hlo_value sum_rows(ls_lowering *in, const ls_tensor *tensor)
 {
     if (tensor->operands[0]->rows != LS_BATCH) return ls_hlo_sum(operand(in, tensor, 0), 0);
-    ls_require_padding(in, tensor->operands[0], LS_PADDED_WITH_ZEROS);
+    require_padding(in, tensor->operands[0], LS_PADDED_WITH_ZEROS);
     /* As a product, which XLA does faster than a sum down the columns. */
     const hlo_value ones = ls_hlo_fill(in->hlo, HLO_MATRIX(HLO_F32, 1, in->lowered->rows), 1);
     return ls_hlo_all_reduce(ls_hlo_product(ones, 1, operand(in, tensor, 0), 0),
@@ -176,39 +244,43 @@ static hlo_value table_squares(ls_lowering *in, const ls_tensor *tensor)
     return ls_hlo_sum(ls_hlo_sum(hlo_multiply(sums, sums), 1), 0);
 }
 
-static hlo_value compute(ls_lowering *in, const ls_tensor *tensor)
+static hlo_value map(ls_lowering *in, const ls_tensor *tensor)
 {
-    if (ls_op_is_elementwise(tensor->op)) {
-        const hlo_value a = operand(in, tensor, 0);
-        return ls_hlo_stretch(
-            elementwise(tensor->op, a, operand(in, tensor, tensor->operand_count - 1)),
-            ls_lower_type(in, tensor));
-    }
-    switch (tensor->op) {
-    case LS_OP_MATMUL_BACK: return multiply_back(in, tensor);
-    case LS_OP_CONCAT: return concatenate(in, tensor);
-    case LS_OP_SLICE:
-        return ls_hlo_slice(operand(in, tensor, 0), 1, tensor->index, tensor->columns);
-    case LS_OP_DROPOUT: return ls_lower_dropout(in, tensor);
-    case LS_OP_SOFTMAX:
-    case LS_OP_SOFTMAX_LOSS: return softmax(in, tensor);
-    case LS_OP_SUM_COLUMNS: return ls_hlo_sum(operand(in, tensor, 0), 1);
-    case LS_OP_SUM_ROWS: return sum_rows(in, tensor);
-    case LS_OP_TABLE_SQUARES: return table_squares(in, tensor);
-    default: return ls_lower_list_op(in, tensor);
-    }
+    const hlo_value a = operand(in, tensor, 0), b = operand(in, tensor, tensor->operand_count - 1);
+    return ls_hlo_stretch(elementwise(tensor->op, a, b), ls_lower_type(in, tensor));
 }
 
 void ls_lower_op(ls_lowering *in, const ls_tensor *tensor)
 {
     ls_lowered *out = &in->tensors[tensor->number];
-    if (tensor->op == LS_OP_MATMUL)
-        multiply(in, tensor, out);
-    else if (tensor->op == LS_OP_OUTER_SUM)
-        sum_outer_products(in, tensor, out);
-    else if (tensor->op == LS_OP_SCATTER_SUM)
-        ls_lower_scatter(in, tensor);
-    else
-        out->whole = compute(in, tensor);
-    ls_note_padding(in, tensor);
+    switch (tensor->op) {
+        LS_CASES(LS_SOURCE_OPS) return; /* made when first wanted */
+        LS_CASES(LS_ELEMENTWISE_OPS)
+        out->whole = map(in, tensor);
+        break;
+    case LS_OP_MATMUL: multiply(in, tensor, out); break;
+    case LS_OP_MATMUL_BACK: out->whole = multiply_back(in, tensor); break;
+    case LS_OP_CONCAT: out->whole = concatenate(in, tensor); break;
+    case LS_OP_SLICE:
+        out->whole = ls_hlo_slice(operand(in, tensor, 0), 1, tensor->index, tensor->columns);
+        break;
+    case LS_OP_DROPOUT: out->whole = ls_lower_dropout(in, tensor); break;
+    case LS_OP_LOOKUP: out->whole = ls_lower_lookup(in, tensor); break;
+    case LS_OP_COMBINE:
+    case LS_OP_COMBINE_GRAD: out->whole = ls_lower_combine(in, tensor); break;
+    case LS_OP_LIST_SIZE: out->whole = ls_lower_list_size(in, tensor); break;
+    case LS_OP_INDICATOR: out->whole = ls_lower_indicator(in, tensor); break;
+    case LS_OP_SOFTMAX:
+    case LS_OP_SOFTMAX_LOSS: out->whole = softmax(in, tensor); break;
+    case LS_OP_SUM_COLUMNS: out->whole = ls_hlo_sum(operand(in, tensor, 0), 1); break;
+    case LS_OP_SUM_ROWS: out->whole = sum_rows(in, tensor); break;
+    case LS_OP_OUTER_SUM: sum_outer_products(in, tensor, out); break;
+    case LS_OP_SCATTER_SUM: ls_lower_scatter(in, tensor); break;
+    case LS_OP_TABLE_SQUARES: out->whole = table_squares(in, tensor); break;
+    case LS_OP_ASSIGN:
+    case LS_OP_APPLY:
+        if (!ls_hands_writes_over(in->lowered)) ls_lower_write(in, tensor);
+        break;
+    }
+    out->padding = infer_padding(in, tensor);
 }

@@ -17,7 +17,6 @@ static void list_state(ls_lowering *in)
         for (size_t part = 0; variable->writer && part < variable->part_count; part++)
             add_result(in, (ls_arg_spec){.kind = LS_ARG_PART,
                                          .tensor = variable->tensor,
-                                         .table = NULL,
                                          .index = part,
                                          .value = ls_lower_part(in, variable->tensor, part)});
     }
@@ -27,7 +26,6 @@ static void list_state(ls_lowering *in)
         const hlo_type stack = HLO_STACK(HLO_F32, lowered->steps, type.dims[0], type.dims[1]);
         add_result(in, (ls_arg_spec){.kind = LS_ARG_OUTPUT,
                                      .tensor = program->outputs[i],
-                                     .table = NULL,
                                      .index = i,
                                      .value = ls_hlo_fill(in->hlo, stack, 0)});
     }
@@ -38,13 +36,9 @@ static void take_step(ls_lowering *in, ls_arg_spec *state, size_t count)
 {
     const ls_lowered_program *lowered = in->lowered;
     const ls_graph *graph = lowered->program->graph;
-    for (size_t n = 0; n < ls_graph_size(graph); n++) {
-        const ls_tensor *tensor = ls_graph_tensor(graph, n);
-        if (!lowered->tensor_plans[n].needed || lowered->tensor_plans[n].stage != in->stage)
-            continue;
-        if (!ls_op_writes(tensor->op) && tensor->operand_count > 0) ls_lower_op(in, tensor);
-        if (ls_op_writes(tensor->op) && !ls_hands_writes_over(lowered)) ls_lower_write(in, tensor);
-    }
+    for (size_t n = 0; n < ls_graph_size(graph); n++)
+        if (lowered->tensor_plans[n].needed && lowered->tensor_plans[n].stage == in->stage)
+            ls_lower_op(in, ls_graph_tensor(graph, n));
     for (ls_arg_spec *arg = state; arg < state + count; arg++) {
         if (arg->kind == LS_ARG_PART)
             arg->value = in->tensors[arg->tensor->number].written[arg->index];
@@ -127,13 +121,10 @@ static void list_carried(ls_lowering *in)
             continue;
         add_result(in, (ls_arg_spec){.kind = LS_ARG_CARRIED,
                                      .tensor = tensor,
-                                     .table = NULL,
-                                     .index = 0,
                                      .value = ls_lower_whole(in, tensor)});
         if (tensor->op == LS_OP_SCATTER_SUM)
             add_result(in, (ls_arg_spec){.kind = LS_ARG_CARRIED,
                                          .tensor = tensor,
-                                         .table = NULL,
                                          .index = 1,
                                          .value = in->tensors[n].ids});
     }

@@ -94,6 +94,8 @@ static hlo_value source(ls_lowering *in, const ls_tensor *tensor)
 {
     const hlo_type type = ls_lower_type(in, tensor);
     switch (tensor->op) {
+        LS_CASES(LS_ELEMENTWISE_OPS)
+        LS_CASES(LS_ROW_OPS) LS_CASES(LS_SUM_OPS) LS_CASES(LS_WRITE_OPS) break;
     case LS_OP_VARIABLE:
         if (!ls_shares_variable(in, tensor)) return ls_lower_read(in, tensor);
         return ls_hlo_all_gather(ls_lower_read(in, tensor), 1, ls_across_cores(in));
@@ -102,8 +104,10 @@ static hlo_value source(ls_lowering *in, const ls_tensor *tensor)
     case LS_OP_AVERAGE_RATE:
         return ls_hlo_reshape(ls_lower_number(in, in->lowered->tensor_plans[tensor->number].number),
                               type);
-    default: return layer(in, (ls_arg_spec){.kind = LS_ARG_FEED, .tensor = tensor}, type);
+    case LS_OP_INPUT:
+    case LS_OP_IDS: return layer(in, (ls_arg_spec){.kind = LS_ARG_FEED, .tensor = tensor}, type);
     }
+    return (hlo_value){0};
 }
 
 static hlo_value carried(ls_lowering *in, const ls_tensor *tensor, size_t index, hlo_type type)

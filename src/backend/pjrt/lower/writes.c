@@ -1,5 +1,5 @@
-/* The optimizers, by the formulas of backend/reference/formulas.c. Tiny states are not flushed, as
- * no device here is slow on denormals. */
+/* The optimizers, by the formulas of backend/reference/optimizers.c. Tiny states are not flushed,
+ * as no device here is slow on denormals. */
 #include "backend/pjrt/lower/lowering.h"
 
 /* Of `fixed`, only what is the same at every step. */
@@ -111,9 +111,10 @@ static hlo_value adjusted(const update *by, hlo_value gradient, hlo_value weight
 
 static parts apply_rule(const update *by, hlo_value gradient, parts all)
 {
-    hlo_value weight = all.of[0], *state = all.of + 1, step;
+    hlo_value weight = all.of[0], *state = all.of + 1, step = {0};
     if (by->shrink.hlo) weight = hlo_add(hlo_multiply(by->shrink, weight), weight);
     switch (by->fixed.rule) {
+    case LS_SGD: step = hlo_multiply(by->rate, gradient); break;
     case LS_MOMENTUM:
     case LS_NESTEROV: step = momentum(by, gradient, state); break;
     case LS_ADAGRAD:
@@ -127,7 +128,6 @@ static parts apply_rule(const update *by, hlo_value gradient, parts all)
     case LS_CENTERED_RMSPROP:
     case LS_CENTERED_RMSPROP_MOMENTUM: step = rmsprop(by, gradient, state); break;
     case LS_FTRL: all.of[0] = ftrl(by, gradient, weight, state); return all;
-    default: step = hlo_multiply(by->rate, gradient); break; /* SGD */
     }
     all.of[0] = hlo_subtract(weight, step);
     return all;

@@ -1,30 +1,7 @@
-#include "backend/reference/formulas.h"
+/* What each optimizer does to one weight. */
+#include "backend/reference/reference.h"
 
 #include "base/math/functions.h"
-
-float ls_reference_elementwise(ls_op op, float a, float b)
-{
-    switch (op) {
-    case LS_OP_NEGATE: return -a;
-    case LS_OP_SQRT: return sqrtf(a);
-    case LS_OP_EXP: return ls_exp(a);
-    case LS_OP_LOG: return ls_log(a);
-    case LS_OP_RELU: return a < 0 ? 0 : a;
-    case LS_OP_GELU: return a * ls_normal_probability(a);
-    case LS_OP_TANH: return ls_tanh(a);
-    case LS_OP_SIGMOID: return ls_sigmoid(a);
-    case LS_OP_ADD: return a + b;
-    case LS_OP_SUBTRACT: return a - b;
-    case LS_OP_MULTIPLY: return a * b;
-    case LS_OP_DIVIDE: return a / b;
-    case LS_OP_SIGMOID_LOSS: return fmaf(-a, b, a < 0 ? 0 : a) + ls_log1p(ls_exp(-fabsf(a)));
-    case LS_OP_RELU_GRAD: return b > 0 ? a : 0;
-    case LS_OP_GELU_GRAD: return a * fmaf(b, ls_normal_density(b), ls_normal_probability(b));
-    case LS_OP_TANH_GRAD: return a * fmaf(-b, b, 1);
-    case LS_OP_SIGMOID_GRAD: return a * (b * (1 - b));
-    default: return a;
-    }
-}
 
 static float flush(float state)
 {
