@@ -5,7 +5,6 @@ project(lockstep VERSION 0.2.0 LANGUAGES C
 option(LOCKSTEP_BUILD_TESTS "Build the tests" OFF)
 option(LOCKSTEP_INSTALL "Add the rules to install and to package" ${PROJECT_IS_TOP_LEVEL})
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
-option(LOCKSTEP_HWLOC "Read the topology with hwloc, if it is installed" ON)
 option(LOCKSTEP_EMULATE_AVX512 "Run the AVX-512 kernels through SIMDe, for tests" OFF)
 set(LOCKSTEP_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -39,9 +38,6 @@ pkg_check_modules(packages REQUIRED IMPORTED_TARGET expat jansson libisal libutf
 find_library(FARMHASH_LIBRARY farmhash REQUIRED)
 target_link_libraries(PkgConfig::packages INTERFACE ${FARMHASH_LIBRARY})
 find_path(RANDOM123_INCLUDE_DIR Random123/threefry.h REQUIRED)
-if(LOCKSTEP_HWLOC)
-  pkg_check_modules(hwloc IMPORTED_TARGET hwloc>=2.5)
-endif()
 
 # What the library's own sources, and the tests of its inside, are compiled with.
 add_library(lockstep_internal INTERFACE)
@@ -56,9 +52,10 @@ target_link_libraries(lockstep_internal INTERFACE PkgConfig::packages Threads::T
 
 include(cmake/Kernels.cmake)
 
-# The kernels, the optional back end and format, and the tests' reference are added elsewhere.
+# The kernels, the optional features and the tests' reference are added elsewhere.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(backend/(cpu/kernels|pjrt|reference)|export/onnx)/")
+list(FILTER sources EXCLUDE REGEX "/src/comm/transport/ucx[^/]*$")
 add_library(lockstep_objects OBJECT ${sources})
 target_link_libraries(lockstep_objects PRIVATE lockstep_internal)
 
@@ -72,14 +69,16 @@ foreach(library lockstep_shared lockstep_static)
   target_link_libraries(${library} PRIVATE PkgConfig::packages Threads::Threads m)
 endforeach()
 
-if(TARGET PkgConfig::hwloc)
-  set_source_files_properties(src/cluster/topology.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_HWLOC)
-  foreach(library lockstep_objects lockstep_shared lockstep_static)
-    target_link_libraries(${library} PRIVATE PkgConfig::hwloc)
-  endforeach()
-endif()
-
 include(cmake/Archive.cmake)
+
+include(cmake/Features.cmake)
+set(optional_libraries "")
+pkg_check_modules(hwloc QUIET IMPORTED_TARGET hwloc>=2.5)
+lockstep_feature(with_hwloc LOCKSTEP_HWLOC "the CPU's topology" hwloc_FOUND libhwloc-dev)
+if(with_hwloc)
+  set_source_files_properties(src/cluster/topology.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_HWLOC)
+  lockstep_link_optional(hwloc)
+endif()
 include(cmake/Network.cmake)
 include(cmake/Onnx.cmake)
 include(cmake/Parquet.cmake)

@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt deb test test-full demo bench bench-serve bench-accuracy bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt deb test test-quick test-full demo bench bench-serve bench-accuracy bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -11,12 +11,12 @@ all:
 # Installs DuckDB from conda-forge, and builds with it.
 parquet:
 	@scripts/duckdb.sh
-	@scripts/build.sh
+	@scripts/build.sh -DLOCKSTEP_PARQUET=ON
 
 # Installs PJRT's header and a CPU plugin from PyPI, and builds with TPUs and GPUs.
 pjrt:
 	@scripts/pjrt.sh
-	@scripts/build.sh
+	@scripts/build.sh -DLOCKSTEP_ACCELERATORS=ON
 
 deb: all
 	@scripts/packages.sh package
@@ -24,6 +24,10 @@ deb: all
 
 test:
 	@scripts/test.sh
+
+# For the edit cycle: all but the slow tests that tests/CMakeLists.txt lists.
+test-quick:
+	@scripts/test.sh --label-regex quick
 
 test-full:
 	@LOCKSTEP_TEST_FULL=1 FUZZ_SECONDS=600 scripts/stages.sh scripts/test.sh scripts/sanitize.sh scripts/emulate.sh \

@@ -5,7 +5,7 @@ target_compile_definitions(bench_serve PRIVATE _GNU_SOURCE)
 target_link_libraries(bench_serve PRIVATE lockstep_shared)
 
 pkg_check_modules(mpi QUIET IMPORTED_TARGET ompi-c)
-if(mpi_FOUND AND LOCKSTEP_NETWORK)
+if(mpi_FOUND AND with_ucx)
   add_executable(bench_all_reduce EXCLUDE_FROM_ALL bench/all_reduce.c)
   target_link_libraries(bench_all_reduce PRIVATE lockstep_internal lockstep_static PkgConfig::mpi)
 endif()

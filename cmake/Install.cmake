@@ -3,8 +3,7 @@
 include(CMakePackageConfigHelpers)
 
 # By name, so that whoever uses only the shared library needs none of their development files.
-set(static_needs ${packages_LIBRARIES} farmhash ${hwloc_LIBRARIES} ${sodium_LIBRARIES}
-  ${protobuf_c_LIBRARIES} ${CMAKE_DL_LIBS} pthread m)
+set(static_needs ${packages_LIBRARIES} farmhash ${optional_libraries} ${CMAKE_DL_LIBS} pthread m)
 get_target_property(build_needs lockstep_static INTERFACE_LINK_LIBRARIES)
 set_target_properties(lockstep_static PROPERTIES INTERFACE_LINK_LIBRARIES
   "$<BUILD_INTERFACE:${build_needs}>;$<INSTALL_INTERFACE:${static_needs}>")

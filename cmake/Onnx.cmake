@@ -1,14 +1,11 @@
 # ONNX export, which is optional. protobuf-c makes its code from the installed onnx.proto.
 
-option(LOCKSTEP_ONNX "Export to ONNX, if protobuf-c and onnx.proto are installed" ON)
-if(NOT LOCKSTEP_ONNX)
-  return()
-endif()
-
-pkg_check_modules(protobuf_c IMPORTED_TARGET libprotobuf-c)
+pkg_check_modules(protobuf_c QUIET IMPORTED_TARGET libprotobuf-c)
 find_program(PROTOC_C protoc-c)
 find_path(ONNX_PROTO_DIR onnx.proto PATH_SUFFIXES onnx)
-if(NOT protobuf_c_FOUND OR NOT PROTOC_C OR NOT ONNX_PROTO_DIR)
+lockstep_feature(with_onnx LOCKSTEP_ONNX "ONNX export"
+  protobuf_c_FOUND libprotobuf-c-dev PROTOC_C protobuf-c-compiler ONNX_PROTO_DIR libonnx-dev)
+if(NOT with_onnx)
   return()
 endif()
 
@@ -28,6 +25,4 @@ target_sources(lockstep_objects PRIVATE ${onnx_sources} ${generated}/onnx.pb-c.c
 target_include_directories(lockstep_objects SYSTEM PRIVATE ${generated})
 set_source_files_properties(${generated}/onnx.pb-c.c PROPERTIES COMPILE_OPTIONS -w)
 set_source_files_properties(src/export/export.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_ONNX)
-foreach(library lockstep_objects lockstep_shared lockstep_static)
-  target_link_libraries(${library} PRIVATE PkgConfig::protobuf_c)
-endforeach()
+lockstep_link_optional(protobuf_c)

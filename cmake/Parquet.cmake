@@ -1,16 +1,12 @@
 # DuckDB reads Parquet. It is loaded at run time, so only its header and its path are used here.
 # LOCKSTEP_DUCKDB is a directory that scripts/duckdb.sh has filled, or any other prefix.
 
-option(LOCKSTEP_PARQUET "Read Parquet, if DuckDB is installed" ON)
 set(LOCKSTEP_DUCKDB "" CACHE PATH "Where DuckDB is, if not in a standard place")
-if(NOT LOCKSTEP_PARQUET)
-  return()
-endif()
-
 find_path(duckdb_headers duckdb.h HINTS ${LOCKSTEP_DUCKDB}/include NO_CACHE)
 find_library(duckdb_library libduckdb.so HINTS ${LOCKSTEP_DUCKDB}/lib NO_CACHE)
-if(NOT duckdb_headers OR NOT duckdb_library)
-  set(duckdb_library "")
+lockstep_feature(with_parquet LOCKSTEP_PARQUET "Parquet"
+  duckdb_headers duckdb.h duckdb_library "libduckdb.so (make parquet)")
+if(NOT with_parquet)
   return()
 endif()
 
@@ -18,6 +14,3 @@ endif()
 set_source_files_properties(src/data/formats/arrow/duckdb_library.c src/data/formats/arrow/parquet.c PROPERTIES
   COMPILE_DEFINITIONS LS_DUCKDB_LIBRARY="${duckdb_library}"
   COMPILE_OPTIONS "-idirafter;${duckdb_headers}")
-foreach(library lockstep_shared lockstep_static)
-  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
-endforeach()

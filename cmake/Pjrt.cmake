@@ -3,18 +3,17 @@
 
 set(LOCKSTEP_PJRT "" CACHE PATH "Where PJRT's header is, if not in a standard place")
 find_path(pjrt_headers pjrt_c_api.h HINTS ${LOCKSTEP_PJRT} PATH_SUFFIXES include xla/pjrt/c NO_CACHE)
+lockstep_feature(with_pjrt LOCKSTEP_ACCELERATORS "TPUs and GPUs"
+  pjrt_headers "pjrt_c_api.h (make pjrt)")
 
 file(GLOB_RECURSE pjrt_sources CONFIGURE_DEPENDS src/backend/pjrt/*.c)
-if(NOT pjrt_headers)
+if(NOT with_pjrt)
   list(FILTER pjrt_sources INCLUDE REGEX "/absent[.]c$")
 endif()
 target_sources(lockstep_objects PRIVATE ${pjrt_sources})
-if(NOT pjrt_headers)
+if(NOT with_pjrt)
   return()
 endif()
 
 set_source_files_properties(src/backend/pjrt/absent.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_PJRT)
 target_include_directories(lockstep_internal SYSTEM INTERFACE ${pjrt_headers})
-foreach(library lockstep_shared lockstep_static)
-  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
-endforeach()

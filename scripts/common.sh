@@ -26,6 +26,7 @@ configure() {
     set -- -DLOCKSTEP_DUCKDB="${LOCKSTEP_DUCKDB:-$BUILD/duckdb}" \
         -DLOCKSTEP_PJRT="${LOCKSTEP_PJRT:-$BUILD/pjrt}" "$@"
     log=$(cmake -S . -B "$tree" --no-warn-unused-cli "$@") || die "cmake failed: $log"
+    sed -n 's/^-- lockstep: /  /p' <<<"$log"
 }
 
 # build_with_tests DIR [CMAKE_OPTION...]

@@ -1,6 +1,6 @@
 # Every */test_*.c is a cmocka program, and every cli/test_*.py runs the command as a user would.
 # A test that cannot run here prints its reason and exits with 77. Those labelled "threaded" also
-# run under TSan.
+# run under TSan, and those labelled "quick" make up `make test-quick`.
 
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
@@ -17,12 +17,18 @@ target_link_libraries(test_support
 
 set(threaded base/pool backend/same_bits distribute/loop score/threads cli/same_bits
   cli/signals cli/strategies testing/tasks)
-list(APPEND threaded comm/local comm/connection comm/accept cli/evaluator score/serving data/readers
+list(APPEND threaded comm/local comm/connection comm/accept comm/rpc cli/evaluator score/serving data/readers
   cli/json data/chunks data/fit backend/pull_push cli/server_faults)
+
+# A test is quick unless it is in pjrt/ or listed here, as it takes more than about 3 s.
+set(slow backend/same_bits conformance/estimator conformance/custom_loop testing/tasks
+  train/faults cli/accelerator cli/accelerator_errors cli/accuracy cli/cluster_faults cli/docs
+  cli/fashion_mnist cli/file_safety cli/holdout cli/hosts cli/labels cli/large cli/launch
+  cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/server_faults cli/servers)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.
 set(plugin ${LOCKSTEP_PJRT}/xla_cpu_pjrt.so)
-if(NOT pjrt_headers OR NOT EXISTS ${plugin} OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+if(NOT with_pjrt OR NOT EXISTS ${plugin} OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(plugin "")
 endif()
 # The tests compile hundreds of programs and run each briefly, so this saves four fifths of the time.
@@ -34,13 +40,19 @@ function(register name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
   if(name IN_LIST threaded OR name MATCHES "^conformance/")
-    set_tests_properties(${name} PROPERTIES LABELS threaded)
+    set_property(TEST ${name} APPEND PROPERTY LABELS threaded)
+  endif()
+  if(NOT name IN_LIST slow AND NOT name MATCHES "^pjrt/")
+    set_property(TEST ${name} APPEND PROPERTY LABELS quick)
   endif()
   if(name MATCHES "^pjrt/|^cli/(accelerator|docs)")
     set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT LOCKSTEP_PJRT_PLUGIN=${plugin}
       "XLA_FLAGS=${quick_compiles}")
   endif()
 endfunction()
+
+add_library(fake_clock OBJECT comm/fake_clock.c)
+target_link_libraries(fake_clock PRIVATE test_support)
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(source ${programs})
@@ -49,6 +61,11 @@ foreach(source ${programs})
   add_executable(${program} ${source})
   target_link_libraries(${program} PRIVATE test_support)
   register(${name} ${program})
+  if(name MATCHES "^comm/")
+    target_sources(${program} PRIVATE $<TARGET_OBJECTS:fake_clock>)
+    target_link_options(${program} PRIVATE
+      -Wl,--wrap=ls_now,--wrap=ls_sleep_milliseconds,--wrap=ls_thread_start)
+  endif()
   foreach(group accelerators accelerator-clusters)
     if(name MATCHES "^conformance/(.*)")
       set(variant pjrt/${group}/${CMAKE_MATCH_1})
@@ -104,4 +121,7 @@ if(NOT CMAKE_CROSSCOMPILING)
     register(${name} ${CMAKE_COMMAND} -E env LOCKSTEP_BUILD=${PROJECT_BINARY_DIR}
       LOCKSTEP_SANITIZE=${LOCKSTEP_SANITIZE} ${PYTHON} -B ${script})
   endforeach()
+  if(NOT LOCKSTEP_SANITIZE)
+    register(package/features ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/package/test_features.py)
+  endif()
 endif()

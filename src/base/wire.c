@@ -71,6 +71,12 @@ ls_text ls_read_text(ls_reader *reader)
     return bytes ? (ls_text){bytes, length} : ls_text_of("");
 }
 
+ls_text ls_read_rest(ls_reader *reader)
+{
+    const size_t length = reader->failed ? 0 : reader->left;
+    return (ls_text){length > 0 ? ls_read_bytes(reader, length, 1) : "", length};
+}
+
 json_t *ls_read_json(ls_reader *reader)
 {
     const ls_text text = ls_read_text(reader);

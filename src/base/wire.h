@@ -43,6 +43,7 @@ static inline ls_reader ls_reader_of(const ls_buffer *message)
 const void *ls_read_bytes(ls_reader *reader, size_t count, size_t size);
 uint64_t ls_read_word(ls_reader *reader, uint64_t most);
 ls_text ls_read_text(ls_reader *reader);
+ls_text ls_read_rest(ls_reader *reader);
 json_t *ls_read_json(ls_reader *reader); /* the caller owns it */
 ls_status ls_read_outcome(ls_reader *reader, ls_error *outcome);
 

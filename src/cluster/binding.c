@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/os/file.h"
 
 static size_t cpus_of(pid_t process)
 {
@@ -22,13 +23,11 @@ size_t ls_parent_cpus(void)
 
 size_t ls_group_parent_cpus(void)
 {
-    char path[48], line[256] = "";
-    (void)snprintf(path, sizeof path, "/proc/%ld/stat", (long)getpgrp());
-    FILE *file = fopen(path, "re");
-    if (file && !fgets(line, sizeof line, file)) line[0] = '\0';
-    if (file) (void)fclose(file);
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%ld", (long)getpgrp());
+    const ls_first_line line = ls_read_first_line(path, "stat");
     /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
-    const char *name_end = strrchr(line, ')');
+    const char *name_end = strrchr(line.text, ')');
     if (!name_end || strlen(name_end) < 5) return ls_parent_cpus();
     return cpus_of((pid_t)strtol(name_end + 4, NULL, 10));
 }

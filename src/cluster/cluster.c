@@ -2,7 +2,6 @@
 
 #include "cluster/address.h"
 #include "cluster/resolvers.h"
-#include "cluster/tpu_job.h"
 
 static ls_status resolve(const char *coordinator, const char *tpu_job, ls_cluster *cluster,
                          ls_error *err)

@@ -53,8 +53,8 @@ ls_status ls_device_parse(const char *name, ls_device *device, ls_error *err)
         valid = parse_part(take(&rest, '/'), device);
     if (valid && (*device->job || device->task == 0)) return LS_OK;
     return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "--device: unknown device '%.100s'; names look like /cpu:0, and 'lockstep "
-                   "devices' lists them",
+                   "--device: unknown device '%.100s'; names look like /cpu:0, and {text:'lockstep "
+                   "devices'} lists them",
                    name);
 }
 

@@ -1,5 +1,4 @@
-#include "cluster/gcloud.h"
-
+/* The user's gcloud has their credentials, so we need none. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,6 +12,7 @@
 #include "base/json.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
+#include "cluster/resolvers.h"
 
 static ls_status spawn(char *const *words, const int outputs[2], pid_t *child, ls_error *err)
 {

@@ -5,7 +5,6 @@
 #include "cluster/address.h"
 #include "cluster/binding.h"
 #include "cluster/resolvers.h"
-#include "cluster/tpu_job.h"
 #include "lockstep/settings.h"
 
 #define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
@@ -229,6 +228,59 @@ static ls_status check_meant_alone(json_t *config, const roster *none, ls_error 
     return refuse(err, "task is %s %zu, but cluster is missing or empty", job_names[which], index);
 }
 
+static bool has_its_own_role(const char *name)
+{
+    static const char *const roles[] = {"coordinator", "chief", "master", "ps", "evaluator"};
+    for (size_t i = 0; i < LS_COUNT(roles); i++)
+        if (strcmp(name, roles[i]) == 0) return true;
+    return false;
+}
+
+/* NULL unless there is exactly one. */
+static const char *only_other_job(json_t *jobs)
+{
+    const char *found = NULL;
+    for (void *at = json_object_iter(jobs); at; at = json_object_iter_next(jobs, at)) {
+        if (has_its_own_role(json_object_iter_key(at))) continue;
+        if (found) return NULL;
+        found = json_object_iter_key(at);
+    }
+    return found;
+}
+
+/* A TPU's hosts may be a job of any name. This settles the cluster's `tpu_job`, which is empty
+ * unless the user named it. If the config has that job, it becomes "worker" there. */
+static ls_status find_tpu_job(json_t *config, ls_cluster *cluster, bool *renamed, ls_error *err)
+{
+    json_t *jobs = json_object_get(config, "cluster"), *task = json_object_get(config, "task");
+    if (ls_json_text_is(task, "type", "coordinator"))
+        return refuse(
+            err,
+            "a coordinator has no part here, as each of the TPU's hosts runs the command itself");
+    (void)json_object_del(jobs, "coordinator");
+    const char *stated =
+        *cluster->tpu_job ? cluster->tpu_job
+                          : ls_json_text(json_object_get(config, "service"), "tpu_worker_job_name");
+    const char *found = stated ? stated : only_other_job(jobs);
+    const char *name = cluster->tpu_job =
+        ls_arena_format(&cluster->arena, "%s", found ? found : LS_USUAL_TPU_JOB);
+    if (!name) return ls_fail_memory(err);
+    json_t *hosts = json_object_get(jobs, name);
+    if (stated && !hosts && json_object_size(jobs) > 0)
+        return refuse(err, "cluster has no job '%.60s', which was named as the TPU's", name);
+    *renamed = hosts && strcmp(name, "worker") != 0 && !has_its_own_role(name);
+    if (!*renamed) return LS_OK;
+    if (json_object_get(jobs, "worker"))
+        return refuse(
+            err, "cluster has both '%.60s' and 'worker'; only the TPU's hosts train, so keep one",
+            name);
+    const bool done = json_object_set(jobs, "worker", hosts) == 0 &&
+                      json_object_del(jobs, name) == 0 &&
+                      (!ls_json_text_is(task, "type", name) ||
+                       json_object_set_new(task, "type", json_string("worker")) == 0);
+    return done ? LS_OK : ls_fail_memory(err);
+}
+
 static void rename_workers(ls_arena *arena, const roster *all, const char *name)
 {
     for (size_t i = 0; i < all->of[WORKER].count; i++) {
@@ -253,7 +305,7 @@ static ls_status read_config(json_t *config, ls_cluster *cluster, ls_error *err)
     roster all = {0};
     size_t self = 0;
     bool renamed = false;
-    if (cluster->tpu_job) LS_TRY(ls_find_tpu_job(config, cluster, &renamed, err));
+    if (cluster->tpu_job) LS_TRY(find_tpu_job(config, cluster, &renamed, err));
     LS_TRY(count_tasks(field(config, "cluster"), &all, err));
     LS_TRY(ls_arena_check(arena, err));
     if (all.count == 0) return check_meant_alone(config, &all, err);

@@ -8,22 +8,18 @@
 
 #include "base/json.h"
 #include "base/numbers.h"
+#include "base/os/file.h"
 #include "cluster/address.h"
 #include "cluster/binding.h"
-#include "cluster/gcloud.h"
 #include "cluster/resolvers.h"
 
 #define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
 
 static unsigned long read_pci_number(const char *directory, const char *device, const char *name)
 {
-    char path[PATH_MAX], text[16] = "";
-    (void)snprintf(path, sizeof path, "%s/%s/%s", directory, device, name);
-    FILE *file = fopen(path, "re");
-    if (!file) return 0;
-    const bool read = fgets(text, sizeof text, file) != NULL;
-    (void)fclose(file);
-    return read ? strtoul(text, NULL, 16) : 0;
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/%s", directory, device);
+    return strtoul(ls_read_first_line(path, name).text, NULL, 16);
 }
 
 /* Google's network cards have the same vendor, so the models are listed: v2 to TPU7x. */
@@ -91,6 +87,13 @@ static ls_status read_list(const char *list, ls_arena *arena, ls_tpu *out, ls_er
     return ls_arena_check(arena, err);
 }
 
+/* Ends the message with where the TPU's name came from, which may be an option. */
+static void name_source(ls_error *err, const char *source)
+{
+    const bool option = *source == '-';
+    ls_error_append(err, option ? " (from --%s)" : " (from %s)", option ? source + 2 : source);
+}
+
 /* A Cloud TPU's name is one word of letters, digits and hyphens, and so no address. */
 static ls_status read_name(const ls_tpu_query *query, ls_arena *arena, ls_tpu *out, ls_error *err)
 {
@@ -101,8 +104,12 @@ static ls_status read_name(const ls_tpu_query *query, ls_arena *arena, ls_tpu *o
         status = ls_gcloud_find_hosts(list, query->zone, query->project, query->timeout, arena,
                                       &list, err);
     if (status == LS_OK) status = read_list(list, arena, out, err);
-    if (status != LS_OK)
-        ls_error_prefix(err, "the TPU '%.100s' (from %s)", query->name, out->source);
+    if (status == LS_OK || !err) return status;
+    const ls_error cause = *err;
+    ls_error_set(err, status, "the TPU '%.100s'", query->name);
+    name_source(err, out->source);
+    ls_error_append(err, ": ");
+    ls_error_append_cause(err, &cause);
     return status;
 }
 
@@ -182,11 +189,13 @@ static ls_status find_own_rank(const ls_tpu *tpu, size_t *rank, size_t *here, ls
 {
     const char *given = ls_environment("TPU_WORKER_ID");
     *here = count_own_hosts(tpu, rank);
-    if (*here == 0 && !given) /* a pod's own name may not resolve yet */
-        return refuse(err,
-                      "this machine is none of the TPU's hosts (from %s); run the command on "
-                      "each of them, starting with %s",
-                      tpu->source, tpu->hosts->host);
+    if (*here == 0 && !given) { /* a pod's own name may not resolve yet */
+        (void)refuse(err, "this machine is none of the TPU's hosts");
+        name_source(err, tpu->source);
+        ls_error_append(err, "; run the command on each of them, starting with %s",
+                        tpu->hosts->host);
+        return LS_INVALID_ARGUMENT;
+    }
     if (given && !ls_parse_count(ls_text_of(given), tpu->host_count - 1, rank))
         return refuse(err, "TPU_WORKER_ID must be from 0 to %zu, not '%.20s'", tpu->host_count - 1,
                       given);
@@ -200,20 +209,20 @@ ls_status ls_cluster_take_tpu(const ls_tpu *tpu, ls_cluster *cluster, ls_error *
 {
     if (tpu->host_count == 0 || (cluster->source && cluster->trainer_count == tpu->host_count))
         return LS_OK;
-    if (cluster->source)
-        return refuse(
-            err, "the TPU has %zu hosts (from %s), and %s has %zu workers; each host must run one",
-            tpu->host_count, tpu->source, cluster->source, cluster->trainer_count);
+    if (cluster->source) {
+        (void)refuse(err, "the TPU has %zu hosts", tpu->host_count);
+        name_source(err, tpu->source);
+        ls_error_append(err, ", and %s has %zu workers; each host must run one", cluster->source,
+                        cluster->trainer_count);
+        return LS_INVALID_ARGUMENT;
+    }
     size_t here = 0;
     LS_TRY(find_own_rank(tpu, &cluster->rank, &here, err));
     if (tpu->host_count == 1) return LS_OK;
     for (size_t i = 0; i < tpu->host_count; i++) {
-        const ls_member named = ls_member_named(&cluster->arena, cluster->tpu_job, i);
-        tpu->hosts[i] = (ls_member){.job = named.job,
-                                    .index = i,
-                                    .name = named.name,
-                                    .host = tpu->hosts[i].host,
-                                    .port = tpu->hosts[i].port};
+        tpu->hosts[i].job = cluster->tpu_job;
+        tpu->hosts[i].index = i;
+        tpu->hosts[i].name = ls_member_named(&cluster->arena, cluster->tpu_job, i).name;
     }
     cluster->source = tpu->source;
     cluster->trainers = tpu->hosts;

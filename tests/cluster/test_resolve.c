@@ -6,7 +6,7 @@
 
 #include "cluster/binding.h"
 #include "cluster/cluster.h"
-#include "cluster/slurm.h"
+#include "cluster/resolvers.h"
 #include "support/testing.h"
 
 static ls_cluster cluster;

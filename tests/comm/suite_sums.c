@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "comm/collective/all_reduce.h"
+#include "comm/collective/call.h"
 #include "comm/suite.h"
 
 enum { MOST_TENSORS = 12, MOST_GRAINS = 40 };
@@ -159,7 +160,8 @@ static ls_status try_every_algorithm(task *self, ls_error *why)
             /* Once for each algorithm, more pieces than its window holds. */
             if (j == 0 && i % 2 == 0 && self->task_group->size < 5) sum.sizes[6] = 400001;
             sum.options.algorithms = lists[i];
-            ls_comm_set_hosts(self->comm, layouts[(i + j) % LS_COUNT(layouts)]);
+            memcpy(self->comm->hosts, layouts[(i + j) % LS_COUNT(layouts)],
+                   self->comm->size * sizeof(size_t));
             deal_grains(&sum, self->task_group->size, sum.sizes[6] > 5000 ? 4 : 12, &from);
             LS_TRY(solve(self, &sum, &from, why));
         }

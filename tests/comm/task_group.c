@@ -1,6 +1,5 @@
 #include "comm/task_group.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,14 +9,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "comm/connection/token.h"
-#include "comm/transport/ucx.h"
+#include "base/os/clock.h"
+#include "comm/connection/address.h"
+#include "comm/connection/handshake.h"
 
 enum { MOST_SECONDS = 300 };
 
 void pause_for(double seconds)
 {
-    (void)poll(NULL, 0, (int)(1e3 * seconds));
+    (void)ls_poll(NULL, 0, seconds);
 }
 
 bool prepare_network(bool needs_ucx)
@@ -26,7 +26,9 @@ bool prepare_network(bool needs_ucx)
     (void)setenv("LOCKSTEP_JOB_TOKEN", "the tests' own", 1);
     (void)unsetenv("UCX_NET_DEVICES");
     ls_token token;
-    if ((!needs_ucx || ls_ucx_check_built(&err) == LS_OK) && ls_token_read(&token, &err) == LS_OK)
+    ls_comm *none = NULL;
+    if ((!needs_ucx || ls_comm_join(NULL, NULL, 2, 0, &none, &err) != LS_UNSUPPORTED) &&
+        ls_token_read(&token, &err) == LS_OK)
         return true;
     printf("Skipped: %s\n", err.message);
     return false;
@@ -126,7 +128,9 @@ static pid_t start_process(task_start own)
     for (size_t i = 0; i < LS_COUNT(crashes); i++)
         (void)signal(crashes[i], SIG_DFL);
     if (own.task.task_group->carrier == TCP) (void)setenv("UCX_TLS", "tcp", 1);
+    join_clock();
     (void)run_task_start(&own);
+    leave_clock();
     exit(0);
 }
 
@@ -135,6 +139,8 @@ static void run_processes(task_group *all, job *work, bool joins)
     const size_t size = all->size;
     pid_t children[MOST_TASKS];
     int endings[MOST_TASKS];
+    hold_clock();
+    leave_clock();
     for (size_t rank = 0; rank < size; rank++) {
         ls_error_set(&all->shared_page->results[rank], LS_INTERRUPTED, "it was killed");
         children[rank] = start_process((task_start){{all, rank}, work, joins});

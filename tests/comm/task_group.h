@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "comm/collective/communicator.h"
+#include "comm/fake_clock.h"
 #include "support/testing.h"
 
 enum { MOST_TASKS = 9 };
@@ -14,7 +15,7 @@ enum { MOST_TASKS = 9 };
  * fault was noticed at once. */
 #define NEVER 3600.0
 
-/* For the tests that wait one out. A busy machine must not trip it. */
+/* For the tests that wait one out, on the fake clock. */
 #define BRIEF 4.0
 #define BRIEF_TEXT "4 s"
 
@@ -56,7 +57,8 @@ typedef ls_status job(task *self, ls_error *why);
 task_group task_group_of(carrier by, size_t size, double timeout);
 ls_member member_at(const char *host, size_t index);
 
-/* A process that stops itself is killed once the others have ended. */
+/* A process that stops itself is killed once the others have ended. They start with any fake
+ * clock held. */
 void run_comm(task_group *all, job *work);
 void run_apart(task_group *all, job *work); /* processes with no endpoint or communicator yet */
 
@@ -67,6 +69,15 @@ void all_succeeded(const task_group *all);
 #define FAILED(all, rank, wanted, text) \
     (err = (all)->shared_page->results[rank], REFUSED(err.status, wanted, text))
 
+/* The first such field of `err` is this text. */
+#define FIELD(field, wanted)                                     \
+    do {                                                         \
+        char found[200];                                         \
+        REQUIRE(ls_error_get(&err, field, found, sizeof found)); \
+        assert_string_equal(found, wanted);                      \
+    } while (0)
+
+/* In real time. To the fake clock it is a wait. */
 void pause_for(double seconds);
 #define AWAIT(condition) \
     while (!(condition)) \

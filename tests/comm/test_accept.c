@@ -1,4 +1,5 @@
 /* Who gets a connection, and who does not. */
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -115,9 +116,17 @@ TEST(strays_block_nobody)
     ls_endpoint_close(endpoint);
     for (size_t i = 0; i < LS_COUNT(strays); i++)
         expect_hang_up(strays[i]);
+}
 
-    endpoint = open_with(&host, "right", 0.1);
-    expect_hang_up(connect_to(endpoint, "", 0));
+TEST(a_silent_stray_is_dropped_in_time)
+{
+    const ls_member host = member_at("127.0.0.1", 0);
+    ls_endpoint *endpoint = open_with(&host, "right", BRIEF);
+    struct pollfd stray = {.fd = connect_to(endpoint, "", 0), .events = POLLIN};
+    pass_time(BRIEF / 2);
+    assert_int_equal(poll(&stray, 1, 0), 0);
+    pass_time(BRIEF);
+    expect_hang_up(stray.fd);
     ls_endpoint_close(endpoint);
 }
 
@@ -156,7 +165,11 @@ static void *answer_as_a_web_server(void *argument)
 TEST(dialling_says_what_it_found)
 {
     ls_member host = member_at("127.0.0.1", 0);
-    REFUSED(dial_once(&host, "right", 0.2), LS_IO_ERROR, "task:0 did not answer at 127.0.0.1:");
+    run_clock();
+    REFUSED(dial_once(&host, "right", BRIEF), LS_IO_ERROR, "task:0 did not answer at 127.0.0.1:");
+    FIELD(LS_ERROR_PEER, host.name);
+    FIELD(LS_ERROR_OPTION, "timeout");
+    hold_clock();
 
     ls_address address[LS_MOST_ADDRESSES];
     REQUIRE(ls_member_resolve(&host, address, &err) == 1);
@@ -168,8 +181,10 @@ TEST(dialling_says_what_it_found)
     REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "is not lockstep");
     REQUIRE(pthread_join(thread, NULL) == 0);
     ls_endpoint *endpoint = NULL;
-    REFUSED(ls_endpoint_open(&host, NULL, 0.05, &endpoint, &err), LS_IO_ERROR,
-            "process that has the port");
+    run_clock();
+    REFUSED(ls_endpoint_open(&host, NULL, BRIEF, &endpoint, &err), LS_IO_ERROR, "cannot listen");
+    FIELD(LS_ERROR_ADVICE, "stop the process that has the port, or choose another");
+    hold_clock();
     (void)close(server);
 
     endpoint = open_with(&host, "right", NEVER);
@@ -197,6 +212,8 @@ TEST(a_bad_address_is_explained)
 }
 
 RUN_NETWORK_TESTS(false, CASE(the_token_must_be_the_same),
-                  CASE(another_release_is_refused_on_both_sides), CASE(strays_block_nobody),
-                  CASE(a_proof_is_good_for_one_connection), CASE(dialling_says_what_it_found),
-                  CASE(a_bad_address_is_explained))
+                  CASE(another_release_is_refused_on_both_sides),
+                  FAKE_CLOCK_CASE(strays_block_nobody),
+                  FAKE_CLOCK_CASE(a_silent_stray_is_dropped_in_time),
+                  CASE(a_proof_is_good_for_one_connection),
+                  FAKE_CLOCK_CASE(dialling_says_what_it_found), CASE(a_bad_address_is_explained))

@@ -1,6 +1,6 @@
-#include <pthread.h>
 #include <signal.h>
 
+#include "base/os/thread.h"
 #include "comm/connection/endpoint.h"
 #include "comm/task_group.h"
 
@@ -118,8 +118,8 @@ TEST(a_slow_receiver_holds_the_sender_back_and_neither_is_blamed)
         bytes[at] = (uint8_t)(at >> 7);
     flood sender = {two.conns[1], bytes};
     pthread_t thread;
-    REQUIRE(pthread_create(&thread, NULL, send_large, &sender) == 0);
-    pause_for(1.25 * BRIEF);
+    OK(ls_thread_start(&thread, send_large, &sender, &err));
+    pass_time(1.25 * BRIEF);
     ls_endpoint_lock(two.endpoints[0]);
     const size_t held = ls_queue_size(&two.conns[0]->inbox);
     ls_endpoint_unlock(two.endpoints[0]);
@@ -138,7 +138,8 @@ TEST(two_senders_do_not_wait_for_ever)
     pair two = connect_pair(BRIEF);
     flood sender = {two.conns[1], scratch_memory(LARGE, 1)};
     pthread_t thread;
-    REQUIRE(pthread_create(&thread, NULL, send_large, &sender) == 0);
+    OK(ls_thread_start(&thread, send_large, &sender, &err));
+    run_clock();
     REFUSED(ls_connection_send(two.conns[0], sender.bytes, LARGE, &err), LS_CONFLICT,
             "both sending");
     REQUIRE(pthread_join(thread, NULL) == 0 && sender.result.status == LS_CONFLICT);
@@ -203,10 +204,7 @@ TEST(an_endpoint_refuses_what_it_does_not_offer)
     ls_connection *offered = dial_for(&two, &listener, LS_SESSION_PREFIX "1");
     assert_false(ls_connection_poll(offered, 0.05));
     ls_endpoint_withdraw(two.endpoints[0], LS_SESSION_PREFIX "1");
-    /* Waiting on a healthy connection ends with the other's failure. */
-    REFUSED(ls_connections_await((ls_connection *[]){two.conns[1], offered}, 2, 0, &err),
-            LS_CONFLICT, "has ended");
-    ls_connection_close(offered, NULL);
+    expect_refusal(offered, LS_CONFLICT, "has ended");
     close_pair(&two);
 }
 
@@ -215,9 +213,11 @@ TEST(only_an_evaluator_may_wait_long_to_be_accepted)
     const ls_member listener = member_at("127.0.0.1", 0);
     pair two = connect_at(&listener, BRIEF);
     ls_connection *evaluator = dial_for(&two, &listener, LS_EVALUATOR_SERVICE);
-    expect_refusal(dial_for(&two, &listener, LS_COMM_SERVICE), LS_IO_ERROR,
+    ls_connection *worker = dial_for(&two, &listener, LS_COMM_SERVICE);
+    run_clock();
+    expect_refusal(worker, LS_IO_ERROR,
                    "task:0 is alive, but did not turn to /job:worker/task:1 within " BRIEF_TEXT);
-    assert_false(ls_connection_poll(evaluator, 0.3) || ls_connection_poll(two.conns[1], 0));
+    assert_false(ls_connection_poll(evaluator, BRIEF) || ls_connection_poll(two.conns[1], 0));
     ls_connection_close(evaluator, NULL);
     close_pair(&two);
 }
@@ -232,6 +232,8 @@ static ls_status outlive(task *self, ls_error *why)
     if (self->rank == 1) {
         LS_TRY(ls_endpoint_dial(self->endpoint, all->members, "test", &conn, why));
         LS_TRY(receive_any(conn, 0, why));
+        leave_clock();
+        run_clock();
         (void)raise(*(const int *)all->input);
     }
     LS_TRY(ls_endpoint_accept(self->endpoint, "test", NEVER, &conn, why));
@@ -254,12 +256,12 @@ TEST(a_killed_peer_is_noticed_at_once_and_a_frozen_one_in_time)
     FAILED(&all, 0, LS_IO_ERROR, "/job:worker/task:1 has been silent for " BRIEF_TEXT);
 }
 
-RUN_NETWORK_TESTS(false, CASE(a_killed_peer_is_noticed_at_once_and_a_frozen_one_in_time),
+RUN_NETWORK_TESTS(false, FAKE_CLOCK_CASE(a_killed_peer_is_noticed_at_once_and_a_frozen_one_in_time),
                   CASE(messages_pass_both_ways_at_any_kind_of_address),
                   CASE(what_was_sent_arrives_before_the_reason_for_closing),
-                  CASE(a_slow_receiver_holds_the_sender_back_and_neither_is_blamed),
+                  FAKE_CLOCK_CASE(a_slow_receiver_holds_the_sender_back_and_neither_is_blamed),
                   CASE(an_endpoint_refuses_what_it_does_not_offer),
-                  CASE(only_an_evaluator_may_wait_long_to_be_accepted),
-                  CASE(two_senders_do_not_wait_for_ever),
+                  FAKE_CLOCK_CASE(only_an_evaluator_may_wait_long_to_be_accepted),
+                  FAKE_CLOCK_CASE(two_senders_do_not_wait_for_ever),
                   CASE(a_message_that_is_too_long_ends_the_connection),
                   CASE(every_length_in_a_frame_is_checked))

@@ -25,7 +25,11 @@ static ls_status sum_until_it_falls(task *self, ls_error *why)
     for (size_t round = 0; status == LS_OK; round++) {
         status = ls_all_reduce_begin(reduce, self->task_group->size, why);
         if (status == LS_OK) status = ls_all_reduce_advance(reduce, 1, why);
-        if (round == 2 && self->rank == harm->victim) (void)raise(harm->signal);
+        if (round == 2 && self->rank == harm->victim) {
+            leave_clock();
+            run_clock();
+            (void)raise(harm->signal);
+        }
         if (status == LS_OK) status = ls_all_reduce_finish(reduce, why);
     }
     ls_all_reduce_destroy(reduce);
@@ -37,8 +41,11 @@ static void check_blame(carrier by, fault harm, double timeout, const char *text
     task_group all = task_group_of(by, 4, timeout);
     all.input = &harm;
     run_comm(&all, sum_until_it_falls);
-    for (size_t rank = 0; rank < all.size; rank++)
-        if (rank != harm.victim) FAILED(&all, rank, LS_IO_ERROR, text);
+    for (size_t rank = 0; rank < all.size; rank++) {
+        if (rank == harm.victim) continue;
+        FAILED(&all, rank, LS_IO_ERROR, text);
+        FIELD(LS_ERROR_PEER, all.members[harm.victim].name);
+    }
 }
 
 TEST(all_blame_a_killed_task_at_once)
@@ -77,7 +84,7 @@ static ls_status keep_the_others_waiting(task *self, ls_error *why)
 {
     ls_all_reduce *reduce = NULL;
     ls_status status = plan(self, &reduce, why);
-    if (self->rank == 1) pause_for(1.5 * BRIEF);
+    if (self->rank == 1) pass_time(1.5 * BRIEF);
     if (status == LS_OK) status = ls_all_reduce_begin(reduce, 3, why);
     if (status == LS_OK) status = ls_all_reduce_finish(reduce, why);
     ls_all_reduce_destroy(reduce);
@@ -96,6 +103,7 @@ static ls_status wait_for_each_other(task *self, ls_error *why)
 {
     ls_all_reduce *reduce = NULL;
     ls_status status = plan(self, &reduce, why);
+    if (++self->task_group->shared_page->flag == 2) run_clock();
     if (status == LS_OK) status = ls_all_reduce_begin(reduce, 2, why);
     if (status == LS_OK)
         status = self->rank ? ls_all_reduce_finish(reduce, why) : ls_comm_barrier(self->comm, why);
@@ -112,6 +120,7 @@ TEST(a_communicator_in_which_nothing_moves_gives_up)
 }
 
 RUN_NETWORK_TESTS(true, CASE(all_blame_a_killed_task_at_once),
-                  CASE(all_blame_a_frozen_task_after_the_timeout),
-                  CASE(the_news_does_not_wait_for_a_busy_leader), CASE(a_busy_task_is_not_blamed),
-                  CASE(a_communicator_in_which_nothing_moves_gives_up))
+                  FAKE_CLOCK_CASE(all_blame_a_frozen_task_after_the_timeout),
+                  CASE(the_news_does_not_wait_for_a_busy_leader),
+                  FAKE_CLOCK_CASE(a_busy_task_is_not_blamed),
+                  FAKE_CLOCK_CASE(a_communicator_in_which_nothing_moves_gives_up))

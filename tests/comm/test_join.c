@@ -70,7 +70,13 @@ TEST(a_communicator_forms_over_ipv6)
 
 static ls_status join_unless_absent(task *self, ls_error *why)
 {
-    if (self->rank == 2) return LS_OK;
+    struct shared_page *shared_page = self->task_group->shared_page;
+    shared_page->flag++;
+    if (self->rank == 2) {
+        AWAIT(shared_page->flag == 4 && shared_page->gone[3]);
+        run_clock();
+        return LS_OK;
+    }
     if (self->rank == 3) (void)setenv("LOCKSTEP_JOB_TOKEN", "another", 1);
     return join_task_group(self, why);
 }
@@ -82,6 +88,8 @@ TEST(the_timeout_names_those_who_never_came)
     for (size_t rank = 0; rank < 2; rank++) {
         FAILED(&all, rank, LS_IO_ERROR, "/job:worker/task:2, /job:worker/task:3 did not join");
         FAILED(&all, rank, LS_IO_ERROR, "task:3 was turned away");
+        FIELD(LS_ERROR_PEER, "/job:worker/task:2");
+        FIELD(LS_ERROR_OPTION, "timeout");
     }
     FAILED(&all, 3, LS_CONFLICT, "another LOCKSTEP_JOB_TOKEN");
 }
@@ -182,7 +190,7 @@ TEST(ucx_is_loaded_late_and_leaves_the_process_as_it_was)
 RUN_NETWORK_TESTS(true, CASE(tasks_join_again_at_their_own_pace),
                   CASE(a_failed_communicator_does_not_affect_the_next),
                   CASE(a_communicator_forms_over_ipv6),
-                  CASE(the_timeout_names_those_who_never_came),
+                  FAKE_CLOCK_CASE(the_timeout_names_those_who_never_came),
                   CASE(tasks_that_disagree_are_refused_by_name),
                   CASE(a_latecomer_is_refused_and_harms_nobody),
                   CASE(all_hear_why_a_task_could_not_start_ucx),

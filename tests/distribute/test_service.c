@@ -13,7 +13,7 @@ static ls_status answer(size_t size)
 {
     /* A copy of just that size lets the sanitizer see a read beyond it. */
     ls_buffer sent = {memcpy(scratch_memory(size, 1), request.bytes.data, size), size};
-    ls_shard_service_answer(&service, &sent, &reply);
+    OK(ls_rpc_answer(&service.rpc, &sent, &reply, &err));
     ls_reader reader = ls_reader_of(&reply.bytes);
     return ls_read_outcome(&reader, &err);
 }
@@ -52,8 +52,10 @@ static void start(void)
 {
     ls_slices_destroy(service.slices);
     ls_arena_release(&service.arena);
-    service = (ls_shard_service){NULL, "the client", LS_REQUEST_END, NULL, 1};
     OK(ls_slices_create("the server", 0, 1, &service.slices, &err));
+    service = ls_shard_service_of(service.slices, LS_REQUEST_END);
+    service.rpc.client = "the client";
+    service.threads = 1;
     OK(add_table(ROWS, 1));
     BEGIN(LS_REQUEST_INITIALIZE, 0);
     OK(answer(request.bytes.size));
@@ -118,15 +120,15 @@ TEST(other_mistakes_are_named)
             "262144.0 GiB");
     BEGIN(LS_REQUEST_GET, 1, 0, 0, 0, 1);
     REFUSED(answer(request.bytes.size), LS_INVALID_ARGUMENT,
-            "slice 0 of variable 1, which is not here");
+            "the server: the client asked for slice 0 of variable 1, which is not here");
     BEGIN(LS_REQUEST_GET, 0, 1, 0, 2, 2);
     REFUSED(answer(request.bytes.size), LS_INVALID_ARGUMENT, "named row 3");
-    service.last_allowed = LS_REQUEST_ATTACH;
+    service.rpc.last_kind = LS_REQUEST_ATTACH;
     BEGIN(LS_REQUEST_END, 0);
     REFUSED(answer(request.bytes.size), LS_IO_ERROR, "malformed");
     BEGIN(LS_REQUEST_GET, 0, 1, 0, 2, 1);
     OK(answer(request.bytes.size));
-    REQUIRE(reply.bytes.size == sizeof(uint64_t) + sizeof(float) && !service.ended);
+    REQUIRE(reply.bytes.size == sizeof(uint64_t) + sizeof(float) && !service.rpc.ended);
 }
 
 TEST(damaged_requests_get_an_answer)

@@ -182,15 +182,17 @@ static bool cache(ls_text input)
 /* A server with one table of six rows, in two slices. */
 static bool serves(const ls_buffer *request)
 {
-    ls_shard_service service = {NULL, "a worker", LS_REQUEST_SETTLE};
+    ls_slices *slices = NULL;
     ls_graph *graph = ls_graph_create(true);
     ls_tensor *found = ls_graph_embedding(graph, ls_graph_ids(graph, 1), 6, 2, LS_COMBINE_SUM);
     ls_graph_minimize(graph, &(ls_optimizer){LS_ADAM, 1, .every_row = true},
                       ls_graph_batch_mean(graph, ls_graph_sum_columns(graph, found)));
-    OK(ls_slices_create("the server", 0, 1, &service.slices, &err));
+    OK(ls_slices_create("the server", 0, 1, &slices, &err));
+    ls_shard_service service = ls_shard_service_of(slices, LS_REQUEST_SETTLE);
+    service.rpc.client = "a worker";
     OK(ls_slices_add(service.slices, graph, &(ls_slicing){"embedding_weights", {6, 2}}, 1, &err));
     ls_writer reply = {0};
-    ls_shard_service_answer(&service, request, &reply);
+    OK(ls_rpc_answer(&service.rpc, request, &reply, &err));
     ls_reader reader = ls_reader_of(&reply.bytes);
     const ls_status status = ls_read_outcome(&reader, &err);
     ls_buffer_release(&reply.bytes);

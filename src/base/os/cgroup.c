@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/os/file.h"
 
 typedef struct resource {
     const char *controller;
@@ -18,12 +19,8 @@ typedef struct resource {
 /* Reads the numbers that start a file. Absent ones, and words such as "max", give 0. */
 static void read_pair(const char *directory, const char *name, long long pair[2])
 {
-    char path[PATH_MAX + 32], line[64] = "";
-    (void)snprintf(path, sizeof path, "%s/%s", directory, name);
-    FILE *file = fopen(path, "re");
-    if (file && !fgets(line, sizeof line, file)) line[0] = '\0';
-    if (file) (void)fclose(file);
-    char *rest = line;
+    ls_first_line line = ls_read_first_line(directory, name);
+    char *rest = line.text;
     pair[0] = strtoll(rest, &rest, 10);
     pair[1] = strtoll(rest, &rest, 10);
 }

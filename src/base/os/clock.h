@@ -1,20 +1,26 @@
+/* The clock of every timeout. The tests of timeouts link in their own form of its two functions. */
 #ifndef LS_BASE_OS_CLOCK_H
 #define LS_BASE_OS_CLOCK_H
 
+#include <poll.h>
 #include <time.h>
 
 /* Seconds from an arbitrary start. Never goes back. */
-static inline double ls_now(void)
+double ls_now(void);
+
+/* How long to sleep for a wait of `seconds`, before looking at the clock again. */
+int ls_sleep_milliseconds(double seconds);
+
+/* Like every timed wait, it may end early. */
+static inline int ls_poll(struct pollfd *entries, size_t count, double seconds)
 {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+    return poll(entries, count, ls_sleep_milliseconds(seconds));
 }
 
 /* A hundredth of a second, between looks at something that is in no hurry. */
 static inline void ls_nap(void)
 {
-    (void)nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+    (void)ls_poll(NULL, 0, 0.01);
 }
 
 #endif

@@ -23,11 +23,10 @@ ls_status ls_require_local(const char *path, ls_error *err)
 {
     const char *after_scheme = path + strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789");
     if (after_scheme == path || strncmp(after_scheme, "://", 3) != 0) return LS_OK;
-    return ls_fail(
-        err, LS_INVALID_ARGUMENT,
-        "cannot use %s: lockstep works on local files; mount the bucket (with gcsfuse or "
-        "mount-s3) and give the path",
-        path);
+    return ls_fail(err, LS_INVALID_ARGUMENT,
+                   "cannot use {file:%s}: lockstep works on local files; mount the bucket (with "
+                   "gcsfuse or mount-s3) and give the path",
+                   path);
 }
 
 bool ls_is_directory(const char *path)
@@ -101,6 +100,16 @@ ls_status ls_make_directories(const char *path, ls_error *err)
     return ls_create_directories(path, (ls_access){0}, err);
 }
 
+ls_first_line ls_read_first_line(const char *directory, const char *name)
+{
+    char path[PATH_MAX];
+    ls_first_line line = {""};
+    FILE *file = join(path, directory, name) ? fopen(path, "re") : NULL;
+    if (file && !fgets(line.text, sizeof line.text, file)) line.text[0] = '\0';
+    if (file) (void)fclose(file);
+    return line;
+}
+
 ls_status ls_file_read(int descriptor, const char *path, void *bytes, size_t size, size_t *got,
                        ls_error *err)
 {
@@ -120,7 +129,8 @@ ls_status ls_file_read_at(int descriptor, const char *path, uint64_t offset, voi
         const ssize_t count =
             pread(descriptor, (char *)bytes + done, size - done, (off_t)(offset + done));
         if (count == 0)
-            return ls_fail(err, LS_IO_ERROR, "cannot read %s: it shrank while it was open", path);
+            return ls_fail(err, LS_IO_ERROR, "cannot read {file:%s}: it shrank while it was open",
+                           path);
         if (count > 0) done += (size_t)count;
         if (count < 0 && errno != EINTR) return ls_system_error(err, "read", path);
     }

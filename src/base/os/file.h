@@ -32,6 +32,13 @@ DIR *ls_list_directory(int directory);
 /* Makes the directory and any missing parents. */
 ls_status ls_make_directories(const char *path, ls_error *err);
 
+typedef struct ls_first_line {
+    char text[256];
+} ls_first_line;
+
+/* For the files of /proc and /sys. It is empty if the file cannot be read. */
+ls_first_line ls_read_first_line(const char *directory, const char *name);
+
 /* Reads until `size` bytes have come or the file ends. `path` is for messages. */
 ls_status ls_file_read(int descriptor, const char *path, void *bytes, size_t size, size_t *got,
                        ls_error *err);

@@ -1,4 +1,5 @@
 #include "base/os/thread.h"
+#include "base/os/clock.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -22,11 +23,12 @@ void ls_thread_stop_preempting(void)
         (void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
 }
 
-void ls_condition_init(pthread_cond_t *condition)
+void ls_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds)
 {
-    pthread_condattr_t attributes;
-    (void)pthread_condattr_init(&attributes);
-    (void)pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    (void)pthread_cond_init(condition, &attributes);
-    (void)pthread_condattr_destroy(&attributes);
+    struct timespec until;
+    (void)clock_gettime(CLOCK_MONOTONIC, &until);
+    const long nanoseconds = until.tv_nsec + 1000000L * ls_sleep_milliseconds(seconds);
+    until.tv_sec += nanoseconds / 1000000000;
+    until.tv_nsec = nanoseconds % 1000000000;
+    (void)pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
 }

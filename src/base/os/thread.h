@@ -13,7 +13,7 @@ ls_status ls_thread_start(pthread_t *thread, void *(*body)(void *), void *contex
  * pool's thread, for which the whole pool then waits. */
 void ls_thread_stop_preempting(void);
 
-/* Its timed waits take the clock of base/os/clock.h. */
-void ls_condition_init(pthread_cond_t *condition);
+/* Like every timed wait, it may end early. */
+void ls_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds);
 
 #endif

@@ -228,6 +228,6 @@ ls_status ls_proto_from_text(ls_text text, const ls_proto_schema *schema, ls_buf
                  .wire = wire,
                  .open = {{.schema = schema}}};
     const ls_status status = take_all(&in, err);
-    if (status == LS_DAMAGED) ls_error_prefix(err, "line %zu", in.line);
+    if (status == LS_DAMAGED) ls_error_prefix(err, "line {line:%zu}", in.line);
     return status;
 }

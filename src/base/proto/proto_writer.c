@@ -1,11 +1,6 @@
 #include "base/proto/proto_writer.h"
 
-typedef enum wire_type { VARINT = 0, EIGHT_BYTES = 1, SIZED = 2, FOUR_BYTES = 5 } wire_type;
-
-static void add(ls_proto_writer *writer, const void *bytes, size_t size)
-{
-    writer->failed |= !ls_buffer_append(&writer->bytes, bytes, size);
-}
+#include "base/proto/protobuf.h"
 
 static void add_varint(ls_proto_writer *writer, uint64_t value)
 {
@@ -14,37 +9,37 @@ static void add_varint(ls_proto_writer *writer, uint64_t value)
     for (; value >= 0x80; value >>= 7)
         bytes[count++] = (uint8_t)(value | 0x80);
     bytes[count++] = (uint8_t)value;
-    add(writer, bytes, count);
+    ls_write_bytes(writer, bytes, count);
 }
 
-static void add_key(ls_proto_writer *writer, unsigned field, wire_type type)
+static void add_key(ls_proto_writer *writer, unsigned field, ls_proto_type type)
 {
     add_varint(writer, (uint64_t)field << 3 | type);
 }
 
 void ls_proto_put_varint(ls_proto_writer *writer, unsigned field, uint64_t value)
 {
-    add_key(writer, field, VARINT);
+    add_key(writer, field, LS_PROTO_VARINT);
     add_varint(writer, value);
 }
 
 void ls_proto_put_float(ls_proto_writer *writer, unsigned field, float value)
 {
-    add_key(writer, field, FOUR_BYTES);
-    add(writer, &value, sizeof value);
+    add_key(writer, field, LS_PROTO_FIXED32);
+    ls_write_bytes(writer, &value, sizeof value);
 }
 
 void ls_proto_put_double(ls_proto_writer *writer, unsigned field, double value)
 {
-    add_key(writer, field, EIGHT_BYTES);
-    add(writer, &value, sizeof value);
+    add_key(writer, field, LS_PROTO_FIXED64);
+    ls_write_bytes(writer, &value, sizeof value);
 }
 
 void ls_proto_put_bytes(ls_proto_writer *writer, unsigned field, const void *bytes, size_t size)
 {
-    add_key(writer, field, SIZED);
+    add_key(writer, field, LS_PROTO_BYTES);
     add_varint(writer, size);
-    add(writer, bytes, size);
+    ls_write_bytes(writer, bytes, size);
 }
 
 void ls_proto_put_message(ls_proto_writer *writer, unsigned field, ls_proto_writer *inner)

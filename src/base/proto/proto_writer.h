@@ -2,15 +2,9 @@
 #ifndef LS_BASE_PROTO_PROTO_WRITER_H
 #define LS_BASE_PROTO_PROTO_WRITER_H
 
-#include <stdint.h>
+#include "base/wire.h"
 
-#include "base/buffer.h"
-
-/* Starts as {0}. A lack of memory is kept, to check once at the end. */
-typedef struct ls_proto_writer {
-    ls_buffer bytes;
-    bool failed;
-} ls_proto_writer;
+typedef ls_writer ls_proto_writer;
 
 void ls_proto_put_varint(ls_proto_writer *writer, unsigned field, uint64_t value);
 void ls_proto_put_float(ls_proto_writer *writer, unsigned field, float value);

@@ -153,7 +153,7 @@ static void set_grains(ls_all_reduce *reduce, size_t grains)
 
 static ls_status refuse(ls_all_reduce *reduce, const char *mistake, ls_error *err)
 {
-    return ls_comm_fail(reduce->comm, err, LS_INVALID_ARGUMENT, "%s %s",
+    return ls_comm_fail(reduce->comm, err, LS_INVALID_ARGUMENT, "{peer:%s} %s",
                         reduce->comm->names[reduce->comm->rank], mistake);
 }
 
@@ -184,7 +184,7 @@ ls_status ls_all_reduce_advance(ls_all_reduce *reduce, size_t ready, ls_error *e
         (void)run_window(reduce);
     } while (comm->transport && comm->transport->progress(comm->self));
     ls_float_mode_leave(&callers);
-    return ls_call_check(&reduce->call, err);
+    return ls_comm_check(reduce->comm, err);
 }
 
 ls_status ls_all_reduce_finish(ls_all_reduce *reduce, ls_error *err)

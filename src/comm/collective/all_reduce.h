@@ -1,5 +1,4 @@
-/* Sums tensors over the ranks of a communicator. It is planned once, and a round allocates nothing.
- */
+/* Sums tensors over a communicator's ranks. It is planned once, and a round allocates nothing. */
 #ifndef LS_COMM_COLLECTIVE_ALL_REDUCE_H
 #define LS_COMM_COLLECTIVE_ALL_REDUCE_H
 

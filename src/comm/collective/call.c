@@ -72,38 +72,35 @@ static description describe(const ls_comm *comm, const ls_signature *call)
     return result;
 }
 
-static ls_status check_comm(ls_comm *comm, ls_error *err)
+ls_status ls_comm_check(ls_comm *comm, ls_error *err)
 {
-    if (comm->failure.status != LS_OK) return ls_comm_failure(comm, err);
+    LS_TRY(ls_error_pass(err, &comm->failure));
     ls_error news;
     if (comm->transport && comm->transport->check(comm->self, comm->begun, &news) != LS_OK)
-        return ls_comm_fail(comm, err, news.status, "%s", news.message);
+        return ls_comm_fail_with(comm, &news, err);
 
     for (const ls_call *call = comm->open; call; call = call->next) {
         if (!call->receiving.done || memcmp(&call->ours, &call->theirs, sizeof call->ours) == 0)
             continue;
-        return ls_comm_fail(comm, err, LS_CONFLICT,
-                            "the tasks are out of step: %s is in %s, but %s is in %s; check that "
-                            "every task runs the same command with the same settings",
-                            comm->names[call->receiving.peer], describe(comm, &call->theirs).text,
-                            comm->names[comm->rank], describe(comm, &call->ours).text);
+        return ls_comm_fail(
+            comm, err, LS_CONFLICT,
+            "the tasks are out of step: {peer:%s} is in %s, but {peer:%s} is in %s; check that "
+            "every task runs the same command with the same settings",
+            comm->names[call->receiving.peer], describe(comm, &call->theirs).text,
+            comm->names[comm->rank], describe(comm, &call->ours).text);
     }
     return LS_OK;
-}
-
-ls_status ls_call_check(ls_call *call, ls_error *err)
-{
-    return check_comm(call->comm, err);
 }
 
 ls_status ls_call_begin(ls_comm *comm, ls_signature signature, ls_call *call, ls_error *err)
 {
     for (const ls_call *open = comm->open; open; open = open->next)
         if (open->orphaned.blocks)
-            return ls_comm_fail(comm, err, LS_CONFLICT, "%s dropped an all-reduce before its end",
+            return ls_comm_fail(comm, err, LS_CONFLICT,
+                                "{peer:%s} dropped an all-reduce before its end",
                                 comm->names[comm->rank]);
     signature.number = ++comm->begun;
-    LS_TRY(check_comm(comm, err));
+    LS_TRY(ls_comm_check(comm, err));
 
     const uint64_t hash = ls_hash((ls_text){(const char *)&signature, sizeof signature});
     const uint64_t high = UINT64_C(1) << HASH_BITS | low_bits(hash, HASH_BITS);
@@ -132,7 +129,7 @@ ls_status ls_call_idle(ls_call *call, size_t peer, ls_error *err)
         note_movement(call);
         return LS_OK;
     }
-    LS_TRY(check_comm(comm, err));
+    LS_TRY(ls_comm_check(comm, err));
     const double now = ls_now();
     if (call->moved_at == 0) call->moved_at = call->looked_at = now;
     /* Time in which this process was itself stopped does not count. */
@@ -162,7 +159,7 @@ ls_status ls_call_end(ls_call *call, ls_error *err)
     ls_comm *comm = call->comm;
     LS_TRY(ls_call_wait(call, &call->receiving, 1, err));
     LS_TRY(ls_call_wait(call, &call->sending, 1, err));
-    if (memcmp(&call->ours, &call->theirs, sizeof call->ours) != 0) return check_comm(comm, err);
+    if (memcmp(&call->ours, &call->theirs, sizeof call->ours) != 0) return ls_comm_check(comm, err);
     note_movement(call);
     ls_call **at = &comm->open;
     while (*at && *at != call)

@@ -44,8 +44,8 @@ struct ls_comm {
     void *self;
     size_t rank, size;
     const char **names;
-    size_t *hosts;
-    bool crowded; /* its tasks on this machine outnumber the cores */
+    size_t *hosts; /* ranks with equal numbers share one, which two-level sums use */
+    bool crowded;  /* its tasks on this machine outnumber the cores */
     double timeout;
     uint64_t begun, finished, bytes_sent;
     ls_call *open;
@@ -62,14 +62,14 @@ ls_status ls_comm_create(const ls_member *members, size_t count, size_t rank, do
 /* Makes the communicator fail, and reports its first failure, which need not be this one. */
 ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const char *format, ...)
     LS_PRINTF(4, 5);
-ls_status ls_comm_failure(const ls_comm *comm, ls_error *err); /* LS_OK if there has been none */
+ls_status ls_comm_fail_with(ls_comm *comm, const ls_error *why, ls_error *err);
 
 /* Every task exchanges a message with every other, so that a missing route shows at the start. */
 ls_status ls_comm_check_routes(ls_comm *comm, ls_error *err);
 
 /* When any of these fails the call is over, and its transfers are free. */
 ls_status ls_call_begin(ls_comm *comm, ls_signature signature, ls_call *call, ls_error *err);
-ls_status ls_call_check(ls_call *call, ls_error *err);
+ls_status ls_comm_check(ls_comm *comm, ls_error *err);
 ls_status ls_call_wait(ls_call *call, const ls_transfer *transfers, size_t count, ls_error *err);
 ls_status ls_call_end(ls_call *call, ls_error *err);
 

@@ -13,15 +13,16 @@ static ls_status begin_rooted(ls_comm *comm, ls_signature signature, ls_call *ca
 {
     if (signature.root < comm->size) return ls_call_begin(comm, signature, call, err);
     return ls_comm_fail(comm, err, LS_INVALID_ARGUMENT,
-                        "%s named rank %zu as the root, among %zu tasks", comm->names[comm->rank],
-                        (size_t)signature.root, comm->size);
+                        "{peer:%s} named rank %zu as the root, among %zu tasks",
+                        comm->names[comm->rank], (size_t)signature.root, comm->size);
 }
 
 static ls_status check_length(ls_comm *comm, size_t giver, uint64_t length, size_t most,
                               ls_error *err)
 {
     if (length <= most) return LS_OK;
-    return ls_comm_fail(comm, err, LS_IO_ERROR, "%s gave %zu bytes, but %s takes at most %zu",
+    return ls_comm_fail(comm, err, LS_IO_ERROR,
+                        "{peer:%s} gave %zu bytes, but {peer:%s} takes at most %zu",
                         comm->names[giver], (size_t)length, comm->names[comm->rank], most);
 }
 
@@ -31,7 +32,8 @@ static ls_status make_room(ls_comm *comm, size_t giver, uint64_t length, size_t 
     LS_TRY(check_length(comm, giver, length, most, err));
     buffer->size = 0;
     if (length > 0 && !ls_buffer_reserve(buffer, length))
-        return ls_comm_fail(comm, err, LS_OUT_OF_MEMORY, "%s has no memory for %zu bytes from %s",
+        return ls_comm_fail(comm, err, LS_OUT_OF_MEMORY,
+                            "{peer:%s} has no memory for %zu bytes from {peer:%s}",
                             comm->names[comm->rank], (size_t)length, comm->names[giver]);
     buffer->size = length;
     return LS_OK;

@@ -29,19 +29,11 @@ ls_status ls_comm_create(const ls_member *members, size_t count, size_t rank, do
     return LS_OK;
 }
 
-ls_status ls_comm_failure(const ls_comm *comm, ls_error *err)
+ls_status ls_comm_fail_with(ls_comm *comm, const ls_error *why, ls_error *err)
 {
-    if (err && comm->failure.status != LS_OK) *err = comm->failure;
-    return comm->failure.status;
-}
-
-ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const char *format, ...)
-{
-    if (comm->failure.status != LS_OK) return ls_comm_failure(comm, err);
-    va_list values;
-    va_start(values, format);
-    ls_error_vset(&comm->failure, status == LS_OK ? LS_IO_ERROR : status, format, values);
-    va_end(values);
+    if (comm->failure.status != LS_OK) return ls_error_pass(err, &comm->failure);
+    comm->failure = *why;
+    if (why->status == LS_OK) comm->failure.status = LS_IO_ERROR;
     if (comm->transport) comm->transport->fail(comm->self, &comm->failure);
 
     while (comm->open) {
@@ -51,17 +43,31 @@ ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const cha
         ls_arena orphaned = call->orphaned;
         ls_arena_release(&orphaned);
     }
-    return ls_comm_failure(comm, err);
+    return ls_error_pass(err, &comm->failure);
+}
+
+ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const char *format, ...)
+{
+    ls_error why;
+    va_list values;
+    va_start(values, format);
+    ls_error_vset(&why, status, format, values);
+    va_end(values);
+    return ls_comm_fail_with(comm, &why, err);
 }
 
 void ls_comm_leave(ls_comm *comm, const ls_error *why)
 {
     if (!comm) return;
     const char *name = comm->names[comm->rank];
-    if (why)
-        (void)ls_comm_fail(comm, NULL, why->status, "%s: %s", name, why->message);
-    else if (comm->open)
-        (void)ls_comm_fail(comm, NULL, LS_CONFLICT, "%s left in the middle of an all-reduce", name);
+    if (why) {
+        ls_error named = *why;
+        ls_error_prefix(&named, "{peer:%s}", name);
+        (void)ls_comm_fail_with(comm, &named, NULL);
+    } else if (comm->open) {
+        (void)ls_comm_fail(comm, NULL, LS_CONFLICT, "{peer:%s} left in the middle of an all-reduce",
+                           name);
+    }
     if (comm->transport) comm->transport->leave(comm->self, comm->finished);
     ls_arena arena = comm->arena;
     ls_arena_release(&arena);
@@ -85,9 +91,4 @@ const char *ls_comm_name(const ls_comm *comm, size_t rank)
 uint64_t ls_comm_bytes_sent(const ls_comm *comm)
 {
     return comm->bytes_sent;
-}
-
-void ls_comm_set_hosts(ls_comm *comm, const size_t *hosts)
-{
-    memcpy(comm->hosts, hosts, comm->size * sizeof *hosts);
 }

@@ -33,10 +33,6 @@ size_t ls_comm_size(const ls_comm *comm);
 const char *ls_comm_name(const ls_comm *comm, size_t rank);
 uint64_t ls_comm_bytes_sent(const ls_comm *comm);
 
-/* Ranks with equal numbers share a host, which two-level sums use. By default those with one
- * address do, and all of a local communicator. Every rank must give the same numbers. */
-void ls_comm_set_hosts(ls_comm *comm, const size_t *hosts);
-
 ls_status ls_comm_barrier(ls_comm *comm, ls_error *err);
 
 /* Everyone knows the size. */

@@ -1,6 +1,5 @@
-#include "comm/collective/grain_tree.h"
-
-#include "comm/collective/all_reduce.h"
+/* How the sums of aligned blocks join into the total. */
+#include "comm/collective/reduce_plan.h"
 
 /* A strip of each waiting subtree stays in the L1 cache until it is joined. */
 enum { STRIP_LINES = 64 };

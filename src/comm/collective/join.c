@@ -2,7 +2,6 @@
  * sends the whole list back once it has them all. Addresses thus only ever come from authenticated
  * tasks. */
 #include <math.h>
-#include <stdio.h>
 
 #include "base/numbers.h"
 #include "base/os/clock.h"
@@ -10,12 +9,13 @@
 #include "comm/connection/endpoint.h"
 #include "comm/transport/ucx.h"
 
-enum { MOST_ADDRESS = 32 << 10, MOST_NAMED = 8 };
+#ifdef LS_HAVE_UCX
 
-/* The UCX worker's address follows it. */
+enum { MOST_PEER_INFO = 33 << 10, MOST_NAMED = 8 };
+
 typedef struct peer_info {
-    uint64_t count, rank, address_size;
-    char ucx[24], host[64];
+    size_t count, rank;
+    ls_text host, ucx_version, address;
 } peer_info;
 
 typedef struct join_state {
@@ -28,7 +28,7 @@ typedef struct join_state {
     ls_connection **conns; /* by rank, until the failure detector has them */
     ls_buffer *peer_infos; /* by rank */
     ls_text *addresses;
-    const char **hosts;
+    ls_text *hosts;
     ls_buffer message;
     ls_arena arena;
 } join_state;
@@ -41,34 +41,32 @@ static ls_status write_own_peer_info(join_state *join, ls_error *err)
     if (status == LS_OK)
         status = ls_failure_detector_create(join->endpoint, comm, &join->detector, err);
     if (status != LS_OK) {
-        ls_error_prefix(err, "%s", comm->names[comm->rank]);
+        ls_error_prefix(err, "{peer:%s}", comm->names[comm->rank]);
         return status;
     }
-    const ls_text address = ls_ucx_address(join->ucx);
-    peer_info ours = {.count = comm->size, .rank = comm->rank, .address_size = address.length};
-    (void)snprintf(ours.ucx, sizeof ours.ucx, "%s", ls_ucx_version(join->ucx));
-    (void)snprintf(ours.host, sizeof ours.host, "%.63s", ls_address_host(own).text);
-    ls_buffer *into = &join->peer_infos[comm->rank];
-    if (!ls_buffer_append(into, &ours, sizeof ours) ||
-        !ls_buffer_append(into, address.bytes, address.length))
-        return ls_fail_memory(err);
-    return LS_OK;
+    ls_writer ours = {0};
+    ls_write_word(&ours, comm->size);
+    ls_write_word(&ours, comm->rank);
+    ls_write_text(&ours, ls_text_of(ls_address_host(own).text));
+    ls_ucx_describe(join->ucx, &ours);
+    join->peer_infos[comm->rank] = ours.bytes;
+    return ours.failed ? ls_fail_memory(err) : LS_OK;
 }
 
-/* Reads the peer_info at the start of `rest`, and moves past it and its address. */
-static bool read_peer_info(ls_text *rest, peer_info *out)
+static peer_info read_peer_info(ls_reader *reader)
 {
-    if (rest->length < sizeof *out) return false;
-    memcpy(out, rest->bytes, sizeof *out);
-    if (out->address_size == 0 || out->address_size > rest->length - sizeof *out) return false;
-    rest->bytes += sizeof *out + out->address_size;
-    rest->length -= sizeof *out + out->address_size;
-    return memchr(out->ucx, 0, sizeof out->ucx) && memchr(out->host, 0, sizeof out->host);
+    peer_info info = {.count = ls_read_word(reader, SIZE_MAX)};
+    info.rank = ls_read_word(reader, SIZE_MAX);
+    info.host = ls_read_text(reader);
+    info.ucx_version = ls_read_text(reader);
+    info.address = ls_read_text(reader);
+    reader->failed |= info.rank >= info.count || info.address.length == 0;
+    return info;
 }
 
 static ls_status refuse_peer_info(const char *giver, ls_error *err)
 {
-    return ls_fail(err, LS_IO_ERROR, "%s broke the protocol of joining the workers", giver);
+    return ls_fail(err, LS_IO_ERROR, "{peer:%s} broke the protocol of joining the workers", giver);
 }
 
 static ls_status judge_peer_info(const join_state *join, const ls_connection *conn,
@@ -77,33 +75,31 @@ static ls_status judge_peer_info(const join_state *join, const ls_connection *co
     const ls_comm *comm = join->comm;
     const char *name = ls_connection_peer(conn), *leader = comm->names[0];
     const char *advice = "give every task the same cluster, and an index of its own";
-    ls_text rest = {join->message.data, join->message.size};
-    if (!read_peer_info(&rest, theirs) || rest.length > 0 || theirs->rank >= theirs->count)
-        return refuse_peer_info(name, err);
+    ls_reader reader = ls_reader_of(join->peer_infos);
+    const ls_text version = read_peer_info(&reader).ucx_version;
+    reader = ls_reader_of(&join->message);
+    *theirs = read_peer_info(&reader);
+    if (reader.failed || reader.left > 0) return refuse_peer_info(name, err);
     if (theirs->count != comm->size)
-        return ls_fail(err, LS_CONFLICT, "%s counts %zu tasks in the job, but %s counts %zu; %s",
-                       name, (size_t)theirs->count, leader, comm->size, advice);
+        return ls_fail(err, LS_CONFLICT,
+                       "{peer:%s} counts %zu tasks in the job, but {peer:%s} counts %zu; %s", name,
+                       theirs->count, leader, comm->size, advice);
     const ls_connection *rival = join->conns[theirs->rank];
     if (rival)
-        return ls_fail(err, LS_CONFLICT, "both %s at %s and %s at %s claim rank %zu; %s",
-                       ls_connection_peer(rival), ls_address_host(&rival->from).text, name,
-                       ls_address_host(&conn->from).text, (size_t)theirs->rank, advice);
-    if (theirs->rank == 0 || strcmp(name, comm->names[theirs->rank]) != 0)
-        return ls_fail(err, LS_CONFLICT, "%s claims rank %zu, which belongs to %s; %s", name,
-                       (size_t)theirs->rank, comm->names[theirs->rank], advice);
-    if (strcmp(theirs->ucx, ls_ucx_version(join->ucx)) != 0)
         return ls_fail(err, LS_CONFLICT,
-                       "%s has UCX %s, but %s has UCX %s; install one version everywhere", name,
-                       theirs->ucx, leader, ls_ucx_version(join->ucx));
+                       "both {peer:%s} at %s and {peer:%s} at %s claim rank %zu; %s",
+                       ls_connection_peer(rival), ls_address_host(&rival->from).text, name,
+                       ls_address_host(&conn->from).text, theirs->rank, advice);
+    if (theirs->rank == 0 || strcmp(name, comm->names[theirs->rank]) != 0)
+        return ls_fail(err, LS_CONFLICT,
+                       "{peer:%s} claims rank %zu, which belongs to {peer:%s}; %s", name,
+                       theirs->rank, comm->names[theirs->rank], advice);
+    if (!ls_text_equal(theirs->ucx_version, version))
+        return ls_fail(
+            err, LS_CONFLICT,
+            "{peer:%s} has UCX %.*s, but {peer:%s} has UCX %.*s; install one version everywhere",
+            name, LS_QUOTED(theirs->ucx_version), leader, LS_QUOTED(version));
     return LS_OK;
-}
-
-static ls_connection_ending ending_of(ls_connection *conn)
-{
-    ls_endpoint_lock(conn->endpoint);
-    const ls_connection_ending ending = conn->ending;
-    ls_endpoint_unlock(conn->endpoint);
-    return ending;
 }
 
 static ls_status receive_peer_info(join_state *join, ls_connection *conn, ls_error *err)
@@ -113,10 +109,10 @@ static ls_status receive_peer_info(join_state *join, ls_connection *conn, ls_err
         LS_TRY(ls_connection_check(join->cancel_on, err));
         if (ls_now() >= deadline)
             return ls_fail(err, LS_IO_ERROR,
-                           "%s came, but did not start UCX within %g s; see its log",
+                           "{peer:%s} came, but did not start UCX within %g s; see its log",
                            ls_connection_peer(conn), join->comm->timeout);
     }
-    return ls_connection_receive(conn, sizeof(peer_info) + MOST_ADDRESS, &join->message, err);
+    return ls_connection_receive(conn, MOST_PEER_INFO, &join->message, err);
 }
 
 static ls_status admit(join_state *join, ls_connection *conn, ls_error *err)
@@ -124,7 +120,7 @@ static ls_status admit(join_state *join, ls_connection *conn, ls_error *err)
     peer_info theirs;
     const ls_status received = receive_peer_info(join, conn, err);
     /* One that was gone before we began may have been started again since. */
-    if (ending_of(conn) == LS_CONNECTION_LOST) {
+    if (ls_connection_ending_of(conn) == LS_CONNECTION_LOST) {
         ls_connection_close(conn, NULL);
         return LS_OK;
     }
@@ -146,19 +142,18 @@ static ls_status name_the_absent(join_state *join, size_t absent, ls_error *err)
     ls_error_set(err, LS_IO_ERROR, "%s", "");
     for (size_t rank = 1, named = 0; rank < comm->size && named < MOST_NAMED; rank++)
         if (!join->conns[rank])
-            ls_error_append(err, "%s%s", named++ ? ", " : "", comm->names[rank]);
+            ls_error_append(err, "%s{peer:%s}", named++ ? ", " : "", comm->names[rank]);
     if (absent > MOST_NAMED) ls_error_append(err, " and %zu more", absent - MOST_NAMED);
     ls_error_append(err,
-                    " did not join within %g s; check that every task has started and can reach %s "
-                    "at %s, port %u, or raise --timeout",
+                    " did not join within %g s; check that every task has started and can reach "
+                    "{peer:%s} at %s, port %u, or raise --timeout",
                     comm->timeout, comm->names[0], ls_address_host(&join->endpoint->address).text,
                     ls_endpoint_port(join->endpoint));
     ls_endpoint_mention_refusals(join->endpoint, err);
     return LS_IO_ERROR;
 }
 
-/* Ranks that wait for the list send nothing, so anything from one of them means that it has gone.
- */
+/* Ranks that wait for the list send nothing, so anything from one means that it has gone. */
 static ls_status count_absent(join_state *join, size_t *absent, ls_error *err)
 {
     *absent = 0;
@@ -194,18 +189,16 @@ static ls_status gather_peer_infos(join_state *join, ls_error *err)
 static ls_status read_pack(join_state *join, ls_error *err)
 {
     ls_comm *comm = join->comm;
-    ls_text rest = {join->message.data, join->message.size};
+    ls_reader reader = ls_reader_of(&join->message);
     for (size_t rank = 0; rank < comm->size; rank++) {
-        const char *start = rest.bytes;
-        peer_info each;
-        if (!read_peer_info(&rest, &each) || each.rank != rank)
-            return refuse_peer_info(comm->names[0], err);
-        join->addresses[rank] = (ls_text){start + sizeof each, each.address_size};
-        join->hosts[rank] = start + offsetof(peer_info, host);
-        while (strcmp(join->hosts[comm->hosts[rank]], each.host) != 0)
+        const peer_info each = read_peer_info(&reader);
+        reader.failed |= each.rank != rank;
+        join->addresses[rank] = each.address;
+        join->hosts[rank] = each.host;
+        while (!ls_text_equal(join->hosts[comm->hosts[rank]], each.host))
             comm->hosts[rank]++;
     }
-    return rest.length == 0 ? LS_OK : refuse_peer_info(comm->names[0], err);
+    return reader.failed || reader.left > 0 ? refuse_peer_info(comm->names[0], err) : LS_OK;
 }
 
 static ls_status lead(join_state *join, ls_error *err)
@@ -242,10 +235,10 @@ static ls_status follow(join_state *join, const ls_member *leader, ls_error *err
         (void)ls_connection_send(*conn, ours->data, ours->size, NULL);
         while (!ls_connection_poll(*conn, LS_CANCEL_POLL_SECONDS))
             LS_TRY(ls_connection_check(join->cancel_on, err));
-        const ls_status status = ls_connection_receive(
-            *conn, comm->size * (sizeof(peer_info) + MOST_ADDRESS), &join->message, err);
+        const ls_status status =
+            ls_connection_receive(*conn, comm->size * MOST_PEER_INFO, &join->message, err);
         if (status == LS_OK) break;
-        if (ending_of(*conn) != LS_CONNECTION_UNTAKEN) return status;
+        if (ls_connection_ending_of(*conn) != LS_CONNECTION_UNTAKEN) return status;
         /* That was the leader's endpoint from its last communicator. */
         ls_connection_close(*conn, NULL);
         *conn = NULL;
@@ -276,7 +269,7 @@ static ls_status assemble(join_state *join, const ls_member *leader, ls_error *e
     join->conns = LS_NEW(&join->arena, ls_connection *, size);
     join->peer_infos = LS_NEW(&join->arena, ls_buffer, size);
     join->addresses = LS_NEW(&join->arena, ls_text, size);
-    join->hosts = LS_NEW(&join->arena, const char *, size);
+    join->hosts = LS_NEW(&join->arena, ls_text, size);
     LS_TRY(ls_arena_check(&join->arena, err));
 
     const ls_status status = join->comm->rank == 0 ? lead(join, err) : follow(join, leader, err);
@@ -289,27 +282,34 @@ static ls_status assemble(join_state *join, const ls_member *leader, ls_error *e
     return status == LS_OK ? ls_comm_check_routes(join->comm, err) : status;
 }
 
+#endif
+
 ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connection *client,
                            const ls_member *members, size_t count, size_t rank, ls_comm **out,
                            ls_error *err)
 {
     if (count <= 1) return ls_comm_create(members, count, rank, INFINITY, out, err);
     *out = NULL;
-    LS_TRY(ls_ucx_check_built(err));
+#ifdef LS_HAVE_UCX
     if (!endpoint) return ls_fail_null(err, "endpoint");
     join_state join = {.endpoint = endpoint, .service = service, .cancel_on = client};
     LS_TRY(ls_comm_create(members, count, rank, endpoint->timeout, &join.comm, err));
 
     ls_error why; /* the others need it even if the caller does not */
-    const ls_status status = assemble(&join, &members[0], &why);
+    why.status = assemble(&join, &members[0], &why);
     ls_buffer_release(&join.message);
     ls_arena_release(&join.arena);
-    if (status == LS_OK) {
+    if (why.status == LS_OK)
         *out = join.comm;
-        return LS_OK;
-    }
-    ls_comm_leave(join.comm, NULL);
-    return ls_fail(err, status, "%s", why.message);
+    else
+        ls_comm_leave(join.comm, NULL);
+    return ls_error_pass(err, &why);
+#else
+    (void)endpoint, (void)service, (void)client;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "this build cannot train across processes, as it has no UCX; install libucx-dev "
+                   "and libsodium-dev, and build lockstep again");
+#endif
 }
 
 ls_status ls_comm_join(ls_endpoint *endpoint, const ls_member *members, size_t count, size_t rank,

@@ -18,7 +18,7 @@ typedef struct writer {
     bool out_of_memory;
 } writer;
 
-size_t ls_csv_piece_lines(ls_algorithm algorithm, size_t comm_size)
+size_t ls_reduce_piece_lines(ls_algorithm algorithm, size_t comm_size)
 {
     const bool whole = algorithm == LS_REDUCE_ON_ONE || algorithm == LS_REDUCE_TWO_LEVEL;
     return MESSAGE_LINES * (whole ? 1 : comm_size);

@@ -1,6 +1,6 @@
-#include "comm/collective/reduce_options.h"
-
+/* The list that --all-reduce gives. */
 #include "base/text/text.h"
+#include "comm/collective/reduce_plan.h"
 
 enum { MOST_SHARDS = 1024, MOST_FIELDS = 3 };
 

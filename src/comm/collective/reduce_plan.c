@@ -64,7 +64,7 @@ static size_t tensors_needed(const planner *plan, ls_range lines)
 static void add_shards(planner *plan, ls_range pack)
 {
     const ls_algorithm algorithm = plan->entry->algorithm;
-    const size_t longest = ls_csv_piece_lines(algorithm, plan->reduce->comm->size);
+    const size_t longest = ls_reduce_piece_lines(algorithm, plan->reduce->comm->size);
     const size_t shards = ls_min(plan->entry->shards, pack.count);
     for (size_t i = 0; i < shards; i++, plan->turn++) {
         const ls_range shard = ls_share(pack.count, shards, i);

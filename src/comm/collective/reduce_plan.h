@@ -7,9 +7,51 @@
 #ifndef LS_COMM_COLLECTIVE_REDUCE_PLAN_H
 #define LS_COMM_COLLECTIVE_REDUCE_PLAN_H
 
+#include "comm/collective/all_reduce.h"
 #include "comm/collective/call.h"
-#include "comm/collective/grain_tree.h"
-#include "comm/collective/reduce_options.h"
+
+/* Values are summed and sent in whole cache lines. */
+enum { LS_LINE_FLOATS = 16 };
+
+/* The top of the fixed tree over grains. Term `right` is added to term `left`, which then stands
+ * for both. */
+typedef struct ls_join {
+    size_t left, right;
+} ls_join;
+
+/* Writes the count - 1 joins of blocks that lie side by side, given the first grain of each. */
+void ls_tree_joins(const size_t *firsts, size_t count, ls_join *joins);
+
+/* Sums at least one term, and overwrites them all. `total` may be one of them. */
+void ls_tree_sum(float *const *terms, const ls_join *joins, size_t count, size_t lines,
+                 float *total);
+
+/* `sum` may be either operand. */
+void ls_add_lines(const float *left, const float *right, size_t lines, float *sum);
+
+enum { LS_MOST_REDUCE_ENTRIES = 16 };
+
+typedef enum ls_algorithm {
+    LS_REDUCE_TREE,
+    LS_REDUCE_RING,
+    LS_REDUCE_HALVING,
+    LS_REDUCE_ON_ONE,
+    LS_REDUCE_TWO_LEVEL
+} ls_algorithm;
+
+/* A tensor takes the first entry whose limit, in elements, it is within. The last has SIZE_MAX. */
+typedef struct ls_reduce_entry {
+    ls_algorithm algorithm;
+    size_t shards, limit;
+} ls_reduce_entry;
+
+typedef struct ls_reduce_list {
+    ls_reduce_entry entries[LS_MOST_REDUCE_ENTRIES];
+    size_t count;
+} ls_reduce_list;
+
+/* Reads the text of --all-reduce. NULL means the tree. */
+ls_status ls_reduce_list_parse(const char *text, ls_reduce_list *list, ls_error *err);
 
 /* Receiving steps are posted ahead, and waited for in their turn. A total only comes after our own
  * term of it has left, so it can land where that term was. */
@@ -70,7 +112,7 @@ struct ls_all_reduce {
 };
 
 /* The longest piece that the algorithm should be given. */
-size_t ls_csv_piece_lines(ls_algorithm algorithm, size_t comm_size);
+size_t ls_reduce_piece_lines(ls_algorithm algorithm, size_t comm_size);
 
 /* Writes every piece's steps, and sets `scratch_lines`. */
 ls_status ls_reduce_write_steps(ls_all_reduce *reduce, ls_error *err);

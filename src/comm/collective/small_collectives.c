@@ -50,12 +50,16 @@ ls_status ls_comm_agree(ls_comm *comm, json_t *facts, ls_error *err)
     ls_status status = facts ? ls_comm_broadcast_json(comm, &leaders, err) : ls_fail_memory(err);
     const char *key = status == LS_OK ? first_difference(leaders, facts) : NULL;
     if (status == LS_OK && !key) key = first_difference(facts, leaders);
-    if (key)
-        status = ls_fail(
-            err, LS_CONFLICT,
-            "%s is %s on %s, and %s on %s; every task must run the same job on the same data", key,
-            spell(json_object_get(facts, key)).text, ls_comm_name(comm, ls_comm_rank(comm)),
-            spell(json_object_get(leaders, key)).text, ls_comm_name(comm, 0));
+    if (key) {
+        const bool option = strncmp(key, "--", 2) == 0;
+        status = ls_fail(err, LS_CONFLICT, option ? "--%s" : "%s", option ? key + 2 : key);
+        ls_error_append(err,
+                        " is %s on {peer:%s}, and %s on {peer:%s}; every task must run the same "
+                        "job on the same data",
+                        spell(json_object_get(facts, key)).text,
+                        ls_comm_name(comm, ls_comm_rank(comm)),
+                        spell(json_object_get(leaders, key)).text, ls_comm_name(comm, 0));
+    }
     json_decref(leaders);
     json_decref(facts);
     return status == LS_OK && comm ? ls_comm_barrier(comm, err) : status;

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +18,13 @@ ls_status ls_member_check_address(const ls_member *member, ls_error *err)
     const char *name = member->name ? member->name : "the peer";
     if (!member->host || !member->host[0] || !member->port)
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s has no address; give it one in TF_CONFIG, or use --coordinator", name);
+                       "{peer:%s} has no address; give it one in TF_CONFIG, or use --coordinator",
+                       name);
     const size_t digits = strspn(member->port, "0123456789");
     if (digits == 0 || member->port[digits] || strtoul(member->port, NULL, 10) > UINT16_MAX)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the port of %s is '%s', not a number up to 65535",
-                       name, member->port);
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "the port of {peer:%s} is '%s', not a number up to 65535", name,
+                       member->port);
     return LS_OK;
 }
 
@@ -158,11 +159,6 @@ bool ls_pause_to_retry(unsigned attempts, double deadline)
 {
     const double left = deadline - ls_now();
     if (left <= 0) return false;
-    (void)poll(NULL, 0, ls_milliseconds(fmin(left, fmin(0.002 * (attempts + 1), 0.5))));
+    (void)ls_poll(NULL, 0, fmin(left, fmin(0.002 * (attempts + 1), 0.5)));
     return true;
-}
-
-int ls_milliseconds(double seconds)
-{
-    return (int)ceil(1e3 * fmin(fmax(seconds, 0), 1));
 }

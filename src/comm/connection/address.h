@@ -43,11 +43,7 @@ bool ls_address_interface(const ls_address *address, char name[IF_NAMESIZE]);
 /* A TCP socket that never blocks or delays, and closes on exec; or -1, with errno. */
 int ls_stream_socket(const ls_address *address);
 
-/* Sleeps before another attempt, for longer as more have failed. False once the deadline is past.
- */
+/* Sleeps before another attempt, for longer as more have failed. False after the deadline. */
 bool ls_pause_to_retry(unsigned attempts, double deadline);
-
-/* A wait as poll() takes it: rounded up, and at most a second. */
-int ls_milliseconds(double seconds);
 
 #endif

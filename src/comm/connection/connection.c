@@ -5,12 +5,6 @@
 #include "base/os/clock.h"
 #include "comm/connection/endpoint.h"
 
-static ls_status report_end(const ls_connection *conn, ls_error *err)
-{
-    if (err) *err = conn->end;
-    return conn->end.status;
-}
-
 static void await_credit(ls_connection *conn)
 {
     /* If neither side has any, both are sending, and no heartbeat would ever fail. */
@@ -20,8 +14,8 @@ static void await_credit(ls_connection *conn)
             deadline = ls_now() + conn->endpoint->timeout;
         if (!ls_endpoint_wait(conn->endpoint, deadline))
             ls_connection_break(conn, LS_CONFLICT,
-                                "%s and %s are both sending, and neither receives", conn->ours.name,
-                                conn->theirs.name);
+                                "{peer:%s} and {peer:%s} are both sending, and neither receives",
+                                conn->ours.name, conn->theirs.name);
     }
 }
 
@@ -34,7 +28,7 @@ static ls_status write_stream(ls_connection *conn, const char *bytes, size_t siz
         const size_t part = ls_min(size, ls_min(conn->credit, LS_MOST_FRAME));
         (more_follows ? ls_connection_put_for_later : ls_connection_put)(conn, LS_FRAME_DATA, bytes,
                                                                          part);
-        if (conn->ending) return report_end(conn, err);
+        if (conn->ending) return ls_error_pass(err, &conn->end);
         conn->credit -= part;
         bytes += part;
         size -= part;
@@ -66,7 +60,7 @@ static ls_status read_stream(ls_connection *conn, char *bytes, size_t size, ls_e
 {
     while (size > 0) {
         while (ls_queue_size(&conn->inbox) == 0) {
-            if (conn->ending) return report_end(conn, err);
+            if (conn->ending) return ls_error_pass(err, &conn->end);
             (void)ls_endpoint_wait(conn->endpoint, INFINITY); /* silence ends the connection */
         }
         const size_t part = ls_min(size, ls_queue_size(&conn->inbox));
@@ -83,15 +77,18 @@ static ls_status refuse_message(ls_connection *conn, uint64_t length, size_t mos
 {
     ls_error why;
     if (length > most)
-        ls_error_set(&why, LS_IO_ERROR, "%s sent a message of %zu bytes, but %s takes at most %zu",
+        ls_error_set(&why, LS_IO_ERROR,
+                     "{peer:%s} sent a message of %zu bytes, but {peer:%s} takes at most %zu",
                      conn->theirs.name, (size_t)length, conn->ours.name, most);
     else
-        ls_error_set(&why, LS_OUT_OF_MEMORY, "%s has no memory for a message of %zu bytes from %s",
+        ls_error_set(&why, LS_OUT_OF_MEMORY,
+                     "{peer:%s} has no memory for a message of %zu bytes from {peer:%s}",
                      conn->ours.name, (size_t)length, conn->theirs.name);
-    ls_connection_break(conn, why.status, "%s", why.message);
+    ls_connection_send_last(conn, LS_FRAME_GOODBYE, &why);
+    ls_connection_end(conn, LS_CONNECTION_LOST, &why);
     ls_queue_take(&conn->inbox, NULL, ls_queue_size(&conn->inbox));
     conn->end = why; /* even if it had ended already */
-    return report_end(conn, err);
+    return ls_error_pass(err, &conn->end);
 }
 
 ls_status ls_connection_receive(ls_connection *conn, size_t most, ls_buffer *message, ls_error *err)
@@ -124,31 +121,19 @@ bool ls_connection_poll(ls_connection *conn, double seconds)
     return came;
 }
 
-static const ls_connection *first_ended(ls_connection *const *conns, size_t count)
+ls_connection_ending ls_connection_ending_of(ls_connection *conn)
 {
-    for (size_t i = 0; i < count; i++)
-        if (conns[i]->ending) return conns[i];
-    return NULL;
-}
-
-ls_status ls_connections_await(ls_connection *const *conns, size_t count, size_t wanted,
-                               ls_error *err)
-{
-    ls_endpoint *endpoint = conns[wanted]->endpoint;
-    const ls_connection *ended = NULL;
-    ls_endpoint_lock(endpoint);
-    while (ls_queue_size(&conns[wanted]->inbox) == 0 && !(ended = first_ended(conns, count)))
-        (void)ls_endpoint_wait(endpoint, INFINITY); /* silence ends a connection */
-    const ls_status status = ended ? report_end(ended, err) : LS_OK;
-    ls_endpoint_unlock(endpoint);
-    return status;
+    ls_endpoint_lock(conn->endpoint);
+    const ls_connection_ending ending = conn->ending;
+    ls_endpoint_unlock(conn->endpoint);
+    return ending;
 }
 
 ls_status ls_connection_check(ls_connection *conn, ls_error *err)
 {
     if (!conn) return LS_OK;
     ls_endpoint_lock(conn->endpoint);
-    const ls_status status = conn->ending ? report_end(conn, err) : LS_OK;
+    const ls_status status = conn->ending ? ls_error_pass(err, &conn->end) : LS_OK;
     ls_endpoint_unlock(conn->endpoint);
     return status;
 }
@@ -175,8 +160,8 @@ void ls_connection_hang_up(ls_connection *conn, const ls_error *why, double seco
     const double deadline = ls_now() + seconds;
     ls_error own;
     ls_endpoint_lock(endpoint);
-    ls_error_set(&own, LS_IO_ERROR, "%s has closed its connection to %s", conn->ours.name,
-                 conn->theirs.name);
+    ls_error_set(&own, LS_IO_ERROR, "{peer:%s} has closed its connection to {peer:%s}",
+                 conn->ours.name, conn->theirs.name);
     conn->on_note = NULL;
     /* The peer's thread hangs up once it has read everything. Closing sooner could reset the
      * connection, and lose what is still on its way. */

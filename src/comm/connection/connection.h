@@ -6,7 +6,16 @@
 #include "base/wire.h"
 #include "cluster/cluster.h"
 
-#include "comm/connection/service.h"
+/* A service's name pairs a dial with an accept. */
+#define LS_COMM_SERVICE "worker group"
+#define LS_EVALUATOR_SERVICE "evaluate"
+#define LS_KEYS_SERVICE "keys"
+#define LS_DEVICE_SERVICE "device"
+#define LS_OWN_DEVICE_SERVICE "own device" /* from a client to its own task */
+#define LS_SESSION_PREFIX "session "       /* of the communicator that serves one client */
+#define LS_WORK_SERVICE "work"             /* from a worker to a chief with parameter servers */
+#define LS_CHIEF_SERVICE "lead"            /* from that chief to a server */
+#define LS_SHARDS_SERVICE "shards" /* to an owner of slices; on a server, with the job's number */
 
 /* This task on the network. Its calls, and calls on different connections, may come from any
  * thread. */
@@ -37,12 +46,6 @@ ls_status ls_endpoint_dial(ls_endpoint *endpoint, const ls_member *peer, const c
 ls_status ls_endpoint_accept(ls_endpoint *endpoint, const char *service, double seconds,
                              ls_connection **out, ls_error *err);
 
-/* Dials, sends `message`, and replaces it by the peer's first, of up to `most` bytes. It dials
- * again if it reached an endpoint that was closing, as the peer's from its last job may be. Close
- * the connection after a failure too. */
-ls_status ls_endpoint_call(ls_endpoint *endpoint, const ls_member *peer, const char *service,
-                           size_t most, ls_buffer *message, ls_connection **out, ls_error *err);
-
 /* Ends a message about a peer that never came with who was turned away, if anyone was. */
 void ls_endpoint_mention_refusals(ls_endpoint *endpoint, ls_error *err);
 
@@ -58,14 +61,6 @@ const char *ls_connection_peer(const ls_connection *conn); /* its name */
 /* Waits while the peer has 4 MiB that it has not received yet. */
 ls_status ls_connection_send(ls_connection *conn, const void *bytes, size_t size, ls_error *err);
 
-static inline ls_status ls_connection_send_written(ls_connection *conn, const ls_writer *message,
-                                                   ls_error *err)
-{
-    return message->failed
-               ? ls_fail_memory(err)
-               : ls_connection_send(conn, message->bytes.data, message->bytes.size, err);
-}
-
 /* Replaces the buffer's contents by the next message. One longer than `most` is an error. */
 ls_status ls_connection_receive(ls_connection *conn, size_t most, ls_buffer *message,
                                 ls_error *err);
@@ -73,11 +68,6 @@ ls_status ls_connection_receive(ls_connection *conn, size_t most, ls_buffer *mes
 /* Whether, within `seconds`, a message or the connection's end came, so that receiving would not
  * idle. */
 bool ls_connection_poll(ls_connection *conn, double seconds);
-
-/* Waits until something comes on connections[wanted], or fails as soon as any of these connections
- * ends. All must be of one endpoint. */
-ls_status ls_connections_await(ls_connection *const *conns, size_t count, size_t wanted,
-                               ls_error *err);
 
 /* Fails, with the reason, if the connection has ended. NULL never does. */
 ls_status ls_connection_check(ls_connection *conn, ls_error *err);

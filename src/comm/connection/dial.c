@@ -1,7 +1,6 @@
 /* The dialler's side of the handshake. It runs on the caller's thread, which has to wait anyway. */
 #include <errno.h>
 #include <math.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "base/os/clock.h"
@@ -19,8 +18,7 @@ typedef struct attempt {
     int socket;
     ls_greeting ours, theirs;
     ls_error why;
-    bool hopeless; /* the peer has answered, and would say the same again; or `cancel_on` has ended
-                    */
+    bool hopeless; /* the peer would only answer the same again, or `cancel_on` has ended */
 } attempt;
 
 static bool give_cause(attempt *call, int cause)
@@ -40,8 +38,7 @@ static bool is_called_off(attempt *call)
 static bool await(attempt *call, short events, double deadline)
 {
     struct pollfd entry = {call->socket, events};
-    while (poll(&entry, 1, ls_milliseconds(fmin(deadline - ls_now(), LS_CANCEL_POLL_SECONDS))) <=
-           0) {
+    while (ls_poll(&entry, 1, fmin(deadline - ls_now(), LS_CANCEL_POLL_SECONDS)) <= 0) {
         if (is_called_off(call)) return false;
         if (ls_now() >= deadline) return give_cause(call, ETIMEDOUT);
     }
@@ -93,13 +90,15 @@ static ls_status judge(const attempt *call, const ls_proof *proof, ls_error *err
         const char *advice = "give every task of the job the same one";
         if (!ours->has_token == !theirs->has_token)
             return ls_fail(err, LS_CONFLICT, "it has another LOCKSTEP_JOB_TOKEN; %s", advice);
-        return ls_fail(err, LS_CONFLICT, "%s has no LOCKSTEP_JOB_TOKEN, but %s has; %s",
+        return ls_fail(err, LS_CONFLICT,
+                       "{peer:%s} has no LOCKSTEP_JOB_TOKEN, but {peer:%s} has; %s",
                        (ours->has_token ? theirs : ours)->name,
                        (ours->has_token ? ours : theirs)->name, advice);
     }
     LS_TRY(ls_greetings_agree(ours, theirs, err));
     if (call->peer->name && strcmp(call->peer->name, theirs->name) != 0)
-        return ls_fail(err, LS_CONFLICT, "the task there is %s; give every task the same cluster",
+        return ls_fail(err, LS_CONFLICT,
+                       "the task there is {peer:%s}; give every task the same cluster",
                        theirs->name);
     return LS_OK;
 }
@@ -170,33 +169,20 @@ ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *p
         if (is_called_off(&call) || !ls_pause_to_retry(attempts, call.deadline)) break;
     }
     const char *name = peer->name ? peer->name : "the task";
-    if (call.hopeless)
-        return ls_fail(err, call.why.status, "cannot connect to %s at %s: %s", name,
-                       ls_member_address(peer).text, call.why.message);
-    return ls_fail(err, LS_IO_ERROR,
-                   "%s did not answer at %s within %g s: %s; check that it has started and that "
-                   "its port is open, or raise --timeout",
-                   name, ls_member_address(peer).text, endpoint->timeout, call.why.message);
+    const ls_address_text address = ls_member_address(peer);
+    if (call.hopeless) {
+        ls_error_prefix(&call.why, "cannot connect to {peer:%s} at %s", name, address.text);
+    } else {
+        ls_error_prefix(&call.why, "{peer:%s} did not answer at %s within %g s", name, address.text,
+                        endpoint->timeout);
+        ls_error_append(
+            &call.why, "; check that it has started and that its port is open, or raise --timeout");
+    }
+    return ls_error_pass(err, &call.why);
 }
 
 ls_status ls_endpoint_dial(ls_endpoint *endpoint, const ls_member *peer, const char *service,
                            ls_connection **out, ls_error *err)
 {
     return ls_endpoint_dial_cancellable(endpoint, peer, service, NULL, out, err);
-}
-
-ls_status ls_endpoint_call(ls_endpoint *endpoint, const ls_member *peer, const char *service,
-                           size_t most, ls_buffer *message, ls_connection **out, ls_error *err)
-{
-    for (const size_t size = message->size;; ls_connection_close(*out, NULL)) {
-        LS_TRY(ls_endpoint_dial(endpoint, peer, service, out, err));
-        (void)ls_connection_send(*out, message->data, size, NULL); /* receiving gives the reason */
-        const ls_status status = ls_connection_receive(*out, most, message, err);
-        ls_endpoint_lock(endpoint);
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a dial that succeeds gives a
-        // connection
-        const bool untaken = (*out)->ending == LS_CONNECTION_UNTAKEN;
-        ls_endpoint_unlock(endpoint);
-        if (status == LS_OK || !untaken) return status;
-    }
 }

@@ -88,22 +88,23 @@ struct ls_endpoint {
     ls_greeting greeting;
     ls_connection *conns; /* the oldest first */
     ls_error last_refusal;
-    const char
-        *unwanted; /* a service for which diallers are refused, as a full communicator's is */
-    char role[80]; /* once it has one, it refuses all that it does not offer */
+    const char *unwanted; /* a service that is refused for now, as a full communicator's is */
+    char role[80];        /* once it has one, it refuses all that it does not offer */
     char offers[LS_MOST_OFFERS][LS_SERVICE_SIZE];
 };
 
-/* How often a wait looks at `cancel_on`: a connection whose end calls the wait off. */
-#define LS_CANCEL_POLL_SECONDS 0.05
+/* How often a wait looks at what may call it off: a flag, or another connection's end. */
+#define LS_CANCEL_POLL_SECONDS 0.02
 
 /* dial.c: ls_endpoint_dial, which gives up as soon as `cancel_on` ends, unless that is NULL. */
 ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *peer,
                                        const char *service, ls_connection *cancel_on,
                                        ls_connection **out, ls_error *err);
 
+/* connection.c */
+ls_connection_ending ls_connection_ending_of(ls_connection *conn);
+
 /* endpoint.c */
-ls_address_text ls_endpoint_host(const ls_endpoint *endpoint); /* as a number */
 void ls_endpoint_lock(ls_endpoint *endpoint);
 void ls_endpoint_unlock(ls_endpoint *endpoint);
 void ls_endpoint_wake(ls_endpoint *endpoint);
@@ -115,15 +116,9 @@ bool ls_endpoint_wait(ls_endpoint *endpoint, double deadline);
 ls_connection *ls_endpoint_add_connection(ls_endpoint *endpoint, int socket, const ls_address *from,
                                           ls_connection_stage stage);
 
-/* endpoint_thread.c */
-void *ls_endpoint_serve(void *argument);
-
-/* accept.c: the listener's side of the handshake */
+/* accept.c */
 void ls_accept_sockets(ls_endpoint *endpoint);
 void ls_accept_handshake(ls_connection *conn);
-
-/* pending.c: connections that wait to be accepted */
-void ls_pending_check(ls_connection *conn);
 void ls_pending_age(ls_connection *conn, double seconds);
 void ls_pending_refuse(ls_endpoint *endpoint, const char *service); /* NULL lets them in again */
 

@@ -43,7 +43,7 @@ void ls_connection_end(ls_connection *conn, ls_connection_ending ending, const l
 static void run_out_of_memory(ls_connection *conn)
 {
     ls_error why;
-    ls_error_set(&why, LS_OUT_OF_MEMORY, "%s ran out of memory while talking to %s",
+    ls_error_set(&why, LS_OUT_OF_MEMORY, "{peer:%s} ran out of memory while talking to {peer:%s}",
                  conn->ours.name, conn->theirs.name);
     ls_connection_end(conn, LS_CONNECTION_LOST, &why);
 }
@@ -133,11 +133,10 @@ static bool is_allowed(const ls_connection *conn, ls_frame frame)
 
 static void refuse_frame(ls_connection *conn, ls_frame frame)
 {
-    ls_connection_break(
-        conn, LS_IO_ERROR,
-        "%s broke the protocol: it sent %s a frame of kind %u and %u bytes that makes no "
-        "sense; check that every task runs the same build",
-        conn->theirs.name, conn->ours.name, frame.kind, frame.size);
+    ls_connection_break(conn, LS_IO_ERROR,
+                        "{peer:%s} broke the protocol: it sent {peer:%s} a frame of kind %u and %u "
+                        "bytes that makes no sense; check that every task runs the same build",
+                        conn->theirs.name, conn->ours.name, frame.kind, frame.size);
 }
 
 static void take_signal(ls_connection *conn, ls_frame frame, const char *bytes)
@@ -153,16 +152,17 @@ static void take_signal(ls_connection *conn, ls_frame frame, const char *bytes)
     } else if (frame.kind == LS_FRAME_NOTE) {
         if (conn->on_note) conn->on_note(conn->context, bytes, frame.size);
     } else if (frame.kind == LS_FRAME_UNTAKEN) {
-        ls_error_set(&why, LS_IO_ERROR,
-                     "%s stopped listening before it took the '%s' connection from %s",
-                     conn->theirs.name, conn->ours.service, conn->ours.name);
+        ls_error_set(
+            &why, LS_IO_ERROR,
+            "{peer:%s} stopped listening before it took the '%s' connection from {peer:%s}",
+            conn->theirs.name, conn->ours.service, conn->ours.name);
         ls_connection_end(conn, LS_CONNECTION_UNTAKEN, &why);
     } else if (frame.size > 0) {
         why = ls_error_from_wire(bytes);
         ls_connection_end(conn, LS_CONNECTION_EXPLAINED, &why);
     } else {
-        ls_error_set(&why, LS_IO_ERROR, "%s has closed its connection to %s", conn->theirs.name,
-                     conn->ours.name);
+        ls_error_set(&why, LS_IO_ERROR, "{peer:%s} has closed its connection to {peer:%s}",
+                     conn->theirs.name, conn->ours.name);
         ls_connection_end(conn, LS_CONNECTION_LOST, &why);
     }
 }
@@ -209,7 +209,7 @@ void ls_connection_read(ls_connection *conn)
     if (got <= 0) {
         ls_error why;
         ls_error_set(&why, LS_IO_ERROR,
-                     "%s is gone (%s): it has probably crashed or been killed; see its log",
+                     "{peer:%s} is gone (%s): it has probably crashed or been killed; see its log",
                      conn->theirs.name, got < 0 ? strerror(errno) : "Connection closed");
         ls_connection_end(conn, LS_CONNECTION_LOST, &why);
         return;

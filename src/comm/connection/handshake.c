@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -9,11 +10,72 @@
 #include "lockstep/version.h"
 
 /* Raise it when anything after the handshake changes. */
-enum { PROTOCOL = 2 };
+enum { PROTOCOL = 3 };
 
 static const char magic[8] = {'l', 'o', 'c', 'k', 's', 't', 'e', 'p'};
 
 _Static_assert(sizeof(ls_greeting) == 248, "other releases expect this size");
+
+#ifdef LS_HAVE_SODIUM
+
+#include <sodium.h>
+
+ls_status ls_token_read(ls_token *token, ls_error *err)
+{
+    if (sodium_init() < 0)
+        return ls_fail(err, LS_UNSUPPORTED, "libsodium cannot start; it needs /dev/urandom");
+    const char *text = getenv("LOCKSTEP_JOB_TOKEN");
+    if (!text) text = "";
+    token->given = text[0] != '\0';
+    (void)crypto_hash_sha256(token->key, (const unsigned char *)text, strlen(text));
+    return LS_OK;
+}
+
+void ls_token_nonce(void *nonce, size_t size)
+{
+    randombytes_buf(nonce, size);
+}
+
+static ls_proof hmac(const ls_token *token, const void *transcript, size_t size)
+{
+    ls_proof proof;
+    (void)crypto_auth_hmacsha256(proof.bytes, transcript, size, token->key);
+    return proof;
+}
+
+bool ls_proofs_match(const ls_proof *a, const ls_proof *b)
+{
+    return crypto_verify_32(a->bytes, b->bytes) == 0;
+}
+
+#else
+
+ls_status ls_token_read(ls_token *token, ls_error *err)
+{
+    (void)token;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "this build cannot connect to other tasks, as it has no libsodium; install "
+                   "libsodium-dev and libucx-dev, and build lockstep again");
+}
+
+void ls_token_nonce(void *nonce, size_t size)
+{
+    memset(nonce, 0, size);
+}
+
+static ls_proof hmac(const ls_token *token, const void *transcript, size_t size)
+{
+    (void)token, (void)transcript, (void)size;
+    return (ls_proof){0};
+}
+
+bool ls_proofs_match(const ls_proof *a, const ls_proof *b)
+{
+    (void)a, (void)b;
+    return false;
+}
+
+#endif
 
 ls_greeting ls_greeting_of(const char *name, double timeout, const ls_token *token)
 {
@@ -58,7 +120,7 @@ ls_proof ls_greetings_prove(const ls_token *token, ls_side prover, const ls_gree
         uint64_t prover;
         ls_greeting dialler, listener;
     } transcript = {prover, *dialler, *listener};
-    return ls_token_prove(token, &transcript, sizeof transcript);
+    return hmac(token, &transcript, sizeof transcript);
 }
 
 ls_status ls_greetings_agree(const ls_greeting *ours, const ls_greeting *theirs, ls_error *err)
@@ -66,8 +128,8 @@ ls_status ls_greetings_agree(const ls_greeting *ours, const ls_greeting *theirs,
     if (ours->protocol == theirs->protocol && strcmp(ours->release, theirs->release) == 0)
         return LS_OK;
     return ls_fail(err, LS_CONFLICT,
-                   "%s runs lockstep %s (protocol %u), but %s runs %s (protocol %u); give every "
-                   "task the same release",
+                   "{peer:%s} runs lockstep %s (protocol %u), but {peer:%s} runs %s (protocol %u); "
+                   "give every task the same release",
                    theirs->name, theirs->release, theirs->protocol, ours->name, ours->release,
                    ours->protocol);
 }

@@ -6,7 +6,11 @@
 #ifndef LS_COMM_CONNECTION_HANDSHAKE_H
 #define LS_COMM_CONNECTION_HANDSHAKE_H
 
-#include "comm/connection/token.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lockstep/status.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers travel as they lie in memory");
 
@@ -20,6 +24,24 @@ typedef struct ls_greeting {
     char release[LS_RELEASE_SIZE], name[LS_NAME_SIZE], service[LS_SERVICE_SIZE];
     uint8_t nonce[32];
 } ls_greeting;
+
+typedef struct ls_proof {
+    uint8_t bytes[32];
+} ls_proof;
+
+/* LOCKSTEP_JOB_TOKEN, which is itself never sent. */
+typedef struct ls_token {
+    bool given;
+    uint8_t key[32];
+} ls_token;
+
+/* Fails in a build without libsodium, where nothing below may be called. */
+ls_status ls_token_read(ls_token *token, ls_error *err);
+
+void ls_token_nonce(void *nonce, size_t size);
+
+/* Takes the same time wherever they differ. */
+bool ls_proofs_match(const ls_proof *a, const ls_proof *b);
 
 typedef enum ls_side { LS_DIALLER = 1, LS_LISTENER = 2 } ls_side;
 

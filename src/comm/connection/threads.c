@@ -68,6 +68,16 @@ bool ls_conn_threads_busy(ls_conn_threads *all)
     return all->first != NULL;
 }
 
+ls_status ls_conn_threads_accept(ls_conn_threads *all, ls_endpoint *endpoint, const char *service,
+                                 double seconds, ls_connection_handler *handler, void *context,
+                                 ls_error *err)
+{
+    ls_connection *conn = NULL;
+    LS_TRY(ls_endpoint_accept(endpoint, service, seconds, &conn, err));
+    (void)ls_conn_threads_busy(all);
+    return conn ? ls_conn_threads_add(all, conn, handler, context, err) : LS_NOT_FOUND;
+}
+
 void ls_conn_threads_stop(ls_conn_threads *all, double seconds, const ls_error *why)
 {
     for (const double end = ls_now() + seconds; ls_conn_threads_busy(all) && ls_now() < end;)

@@ -88,11 +88,12 @@ static void look_for_deadlock(ls_failure_detector *detector)
     for (size_t hops = 0; hops < size && tasks[tasks[waiter].awaited].awaited != LS_NOBODY; hops++)
         waiter = tasks[waiter].awaited;
     ls_error why;
-    ls_error_set(&why, LS_IO_ERROR,
-                 "no data has moved for %g s though every task is alive: %s waits for %s; tasks "
-                 "must reach each other directly, on the ports of UCX_TCP_PORT_RANGE",
-                 detector->comm->timeout, detector->comm->names[waiter],
-                 detector->comm->names[tasks[waiter].awaited]);
+    ls_error_set(
+        &why, LS_IO_ERROR,
+        "no data has moved for %g s though every task is alive: {peer:%s} waits for {peer:%s}; "
+        "tasks must reach each other directly, on the ports of UCX_TCP_PORT_RANGE",
+        detector->comm->timeout, detector->comm->names[waiter],
+        detector->comm->names[tasks[waiter].awaited]);
     decide(detector, &why);
 }
 
@@ -151,7 +152,7 @@ static void hear(void *context, const void *bytes, size_t size)
     }
     if (size == sizeof news) memcpy(&news, bytes, size);
     if (size != sizeof news || !is_sound(detector, &news)) {
-        ls_connection_break(from->conn, LS_IO_ERROR, "%s broke the protocol between workers",
+        ls_connection_break(from->conn, LS_IO_ERROR, "{peer:%s} broke the protocol between workers",
                             ls_connection_peer(from->conn));
     } else if (detector->comm->rank == 0) {
         lead(detector, from, &news);

@@ -1,8 +1,4 @@
 /* The transport between threads. Whoever posts second copies the bytes, once. */
-#include <math.h>
-#include <pthread.h>
-
-#include "base/os/clock.h"
 #include "base/os/cores.h"
 #include "base/os/thread.h"
 #include "comm/collective/call.h"
@@ -109,11 +105,8 @@ static bool progress(void *self)
 static void doze(void *self, double seconds)
 {
     mailbox *own = self;
-    const double until = ls_now() + seconds;
-    const struct timespec when = {(time_t)until, (long)(1e9 * (until - floor(until)))};
     (void)pthread_mutex_lock(&own->hub->lock);
-    if (own->events == own->seen)
-        (void)pthread_cond_timedwait(&own->changed, &own->hub->lock, &when);
+    if (own->events == own->seen) ls_condition_wait(&own->changed, &own->hub->lock, seconds);
     (void)pthread_mutex_unlock(&own->hub->lock);
 }
 
@@ -136,8 +129,8 @@ static void stalled(void *self, size_t peer)
     hub *comm = own->hub;
     ls_error why;
     ls_error_set(&why, LS_IO_ERROR,
-                 "%s has waited %g s for %s; if it is only slow, raise --timeout", own->name,
-                 comm->timeout, comm->boxes[peer].name);
+                 "{peer:%s} has waited %g s for {peer:%s}; if it is only slow, raise --timeout",
+                 own->name, comm->timeout, comm->boxes[peer].name);
     (void)pthread_mutex_lock(&comm->lock);
     record(comm, &why);
     (void)pthread_mutex_unlock(&comm->lock);
@@ -202,6 +195,7 @@ static hub *create_hub(ls_comm *const *comms, size_t count)
     for (size_t rank = 0; rank < count && boxes; rank++)
         boxes[rank] = (mailbox){.hub = comm,
                                 .rank = rank,
+                                .changed = PTHREAD_COND_INITIALIZER,
                                 .name = ls_arena_format(&arena, "%s", comms[0]->names[rank])};
     if (!comm || !boxes || arena.failed) {
         ls_arena_release(&arena);
@@ -211,8 +205,6 @@ static hub *create_hub(ls_comm *const *comms, size_t count)
     comm->timeout = comms[0]->timeout;
     comm->last_call = UINT64_MAX;
     (void)pthread_mutex_init(&comm->lock, NULL);
-    for (size_t rank = 0; rank < count; rank++)
-        ls_condition_init(&boxes[rank].changed);
     return comm;
 }
 

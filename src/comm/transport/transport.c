@@ -22,15 +22,15 @@ void ls_transfer_list_remove(ls_transfer_list *list, ls_transfer *transfer)
 ls_status ls_fail_left(ls_error *err, const char *leaver)
 {
     return ls_fail(err, LS_CONFLICT,
-                   "%s has left while others still need it; check that every task runs the same "
-                   "command with the same settings",
+                   "{peer:%s} has left while others still need it; check that every task runs the "
+                   "same command with the same settings",
                    leaver);
 }
 
 ls_status ls_fail_size(ls_error *err, const char *sender, const char *receiver, size_t expected)
 {
     return ls_fail(err, LS_CONFLICT,
-                   "%s sent something other than the %zu bytes that %s expected; check that every "
-                   "task runs the same command with the same settings",
+                   "{peer:%s} sent something other than the %zu bytes that {peer:%s} expected; "
+                   "check that every task runs the same command with the same settings",
                    sender, expected, receiver);
 }

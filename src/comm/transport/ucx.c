@@ -1,26 +1,161 @@
+/* Transfers are UCX's tagged messages.
+ *
+ * On one machine, the receiver of a long message copies it straight out of the sender's memory.
+ * Nothing can stop it from doing so after the sender has failed and reused that memory. So the
+ * sender confirms with an empty message that it held on to the end, and only then is either done.
+ */
 #include "comm/transport/ucx.h"
 
-#ifdef LS_HAVE_UCX
-
-#include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/os/clock.h"
-#include "comm/transport/ucx_worker.h"
+#include "base/os/file.h"
+#include "comm/collective/call.h"
+#include "comm/transport/ucx_library.h"
 
 /* An address is the machine's boot id, and then the worker's own. */
 enum { BOOT_ID_SIZE = 40 };
 
+typedef struct route_to {
+    ls_ucx *ucx;
+    ucp_ep_h endpoint;
+    bool near; /* on this machine */
+    bool used;
+} route_to;
+
+struct ls_ucx {
+    const ls_ucx_library *api;
+    const ls_comm *comm;
+    ls_failure_detector *detector;
+    ucp_context_h context;
+    ucp_worker_h worker; /* NULL after a failure */
+    ls_buffer address;
+    int events;
+    ls_transfer_list pending, unconfirmed;
+    ls_error trouble; /* the first that UCX reported */
+    route_to routes[];
+};
+
+/* UCX sends anything shorter along with its header. */
+enum { LEAST_ZERO_COPY = 4096 };
+
+/* Between the caller's tag and the sender's rank. */
+static const uint64_t confirming = UINT64_C(1) << LS_TAG_BITS;
+
+static void lose(ls_ucx *ucx, size_t peer, ucs_status_t status)
+{
+    if (ucx->trouble.status != LS_OK) return;
+    const ls_comm *comm = ucx->comm;
+    ls_error_set(
+        &ucx->trouble, LS_IO_ERROR,
+        "{peer:%s} is gone, or out of the reach of {peer:%s} (%s); see its log, and if it was "
+        "running, check that tasks reach each other on the ports of UCX_TCP_PORT_RANGE",
+        comm->names[peer], comm->names[comm->rank], ucx->api->ucs_status_string(status));
+}
+
+static size_t size_on_wire(const ls_transfer *transfer)
+{
+    return transfer->tag & confirming ? 0 : transfer->size;
+}
+
+static void complete(ls_transfer *transfer, ucs_status_t status)
+{
+    ls_ucx *ucx = transfer->owner;
+    const ls_comm *comm = ucx->comm;
+    ls_transfer_list_remove(&ucx->pending, transfer);
+    transfer->owner = NULL;
+    if (status == UCS_ERR_MESSAGE_TRUNCATED && ucx->trouble.status == LS_OK)
+        (void)ls_fail_size(&ucx->trouble, comm->names[transfer->peer], comm->names[comm->rank],
+                           transfer->size);
+    else if (status != UCS_OK)
+        lose(ucx, transfer->peer, status);
+    else if (ucx->routes[transfer->peer].near && size_on_wire(transfer) >= LEAST_ZERO_COPY)
+        ls_transfer_list_add(&ucx->unconfirmed, transfer);
+    else
+        atomic_store_explicit(&transfer->done, true, memory_order_release);
+}
+
+static void on_complete(void *request, ucs_status_t status, void *context)
+{
+    ls_transfer *transfer = context;
+    const ls_ucx *ucx = transfer->owner;
+    complete(transfer, status);
+    ucx->api->ucp_request_free(request);
+}
+
+static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info,
+                        void *context)
+{
+    if (status == UCS_OK && info->length != size_on_wire(context))
+        status = UCS_ERR_MESSAGE_TRUNCATED;
+    on_complete(request, status, context);
+}
+
+static ucp_tag_t tag_from(uint64_t sender, const ls_transfer *transfer)
+{
+    return sender << LS_UCX_RANK_SHIFT | transfer->tag;
+}
+
+/* UCX finishes connecting only when it first needs a reply, and 1.13 aborts if an endpoint closes
+ * just then. Asking for a reply to the first message gets that over with while the ranks check
+ * their routes. */
+static void *start_send(ls_ucx *ucx, const ls_transfer *transfer, ucp_request_param_t how)
+{
+    route_to *route = &ucx->routes[transfer->peer];
+    __typeof__(ucp_tag_send_nbx) *call =
+        route->used ? ucx->api->ucp_tag_send_nbx : ucx->api->ucp_tag_send_sync_nbx;
+    route->used = true;
+    how.cb.send = on_complete;
+    return call(route->endpoint, transfer->bytes, size_on_wire(transfer),
+                tag_from(ucx->comm->rank, transfer), &how);
+}
+
+static void *start_receive(ls_ucx *ucx, const ls_transfer *transfer, ucp_request_param_t how)
+{
+    how.cb.recv = on_received;
+    how.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL; /* the callback checks the length */
+    return ucx->api->ucp_tag_recv_nbx(ucx->worker, transfer->bytes, size_on_wire(transfer),
+                                      tag_from(transfer->peer, transfer), UINT64_MAX, &how);
+}
+
+static void post(void *self, ls_transfer *transfer)
+{
+    ls_ucx *ucx = self;
+    if (ucx->trouble.status != LS_OK) return;
+    transfer->owner = ucx;
+    ls_transfer_list_add(&ucx->pending, transfer);
+    const ucp_request_param_t how = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
+                                                     UCP_OP_ATTR_FIELD_USER_DATA |
+                                                     UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+                                     .user_data = transfer,
+                                     .memory_type = UCS_MEMORY_TYPE_HOST};
+    transfer->request = (transfer->sending ? start_send : start_receive)(ucx, transfer, how);
+    if (transfer->owner && !UCS_PTR_IS_PTR(transfer->request))
+        complete(transfer, UCS_PTR_STATUS(transfer->request));
+}
+
+static bool progress(void *self)
+{
+    ls_ucx *ucx = self;
+    const bool moved = ucx->api->ucp_worker_progress(ucx->worker) > 0 || ucx->unconfirmed.first;
+    while (ucx->unconfirmed.first) {
+        ls_transfer *transfer = ucx->unconfirmed.first;
+        ls_transfer_list_remove(&ucx->unconfirmed, transfer);
+        transfer->tag |= confirming;
+        post(ucx, transfer);
+    }
+    return moved;
+}
+
 static void on_broken(void *context, ucp_ep_h endpoint, ucs_status_t status)
 {
     (void)endpoint;
-    const ls_route *broken = context;
-    ls_ucx_lose(broken->ucx, (size_t)(broken - broken->ucx->routes), status);
+    const route_to *broken = context;
+    lose(broken->ucx, (size_t)(broken - broken->ucx->routes), status);
 }
 
 static void doze(void *self, double seconds)
@@ -32,7 +167,7 @@ static void doze(void *self, double seconds)
     }
     struct pollfd entries[] = {{ucx->events, POLLIN},
                                {ls_failure_detector_alarm(ucx->detector), POLLIN}};
-    if (poll(entries, 2, ls_milliseconds(seconds)) > 0 && entries[1].revents)
+    if (ls_poll(entries, 2, seconds) > 0 && entries[1].revents)
         (void)eventfd_read(entries[1].fd, &(eventfd_t){0});
 }
 
@@ -40,8 +175,7 @@ static ls_status check(void *self, uint64_t calls, ls_error *err)
 {
     const ls_ucx *ucx = self;
     LS_TRY(ls_failure_detector_check(ucx->detector, calls, err));
-    if (ucx->trouble.status != LS_OK) *err = ucx->trouble;
-    return ucx->trouble.status;
+    return ls_error_pass(err, &ucx->trouble);
 }
 
 static void stalled(void *self, size_t peer)
@@ -91,13 +225,13 @@ static void leave(void *self, uint64_t calls)
     if (!ls_failure_detector_has_ended(ucx->detector))
         ls_failure_detector_leave(ucx->detector, calls);
     while (!ls_failure_detector_has_ended(ucx->detector))
-        if (!ls_ucx_progress(ucx)) doze(ucx, 0.1);
+        if (!progress(ucx)) doze(ucx, 0.1);
     ls_failure_detector_destroy(ucx->detector);
     ls_ucx_close(ucx);
 }
 
-static const ls_transport transport = {.post = ls_ucx_post,
-                                       .progress = ls_ucx_progress,
+static const ls_transport transport = {.post = post,
+                                       .progress = progress,
                                        .sleep = doze,
                                        .check = check,
                                        .stalled = stalled,
@@ -105,30 +239,15 @@ static const ls_transport transport = {.post = ls_ucx_post,
                                        .fail = fail,
                                        .leave = leave};
 
-ls_status ls_ucx_check_built(ls_error *err)
-{
-    (void)err;
-    return LS_OK;
-}
-
-/* UCX tells machines apart by this too. If it cannot be read, all count as one, which is safe. */
-static void read_boot_id(char id[BOOT_ID_SIZE])
-{
-    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
-    if (!file) return;
-    if (!fgets(id, BOOT_ID_SIZE, file)) id[0] = '\0';
-    (void)fclose(file);
-}
-
 static ucs_status_t write_address(ls_ucx *ucx)
 {
     ucp_address_t *address = NULL;
     size_t size = 0;
     const ucs_status_t status = ucx->api->ucp_worker_get_address(ucx->worker, &address, &size);
     if (status != UCS_OK) return status;
-    char machine[BOOT_ID_SIZE] = {0};
-    read_boot_id(machine);
-    const bool written = ls_buffer_append(&ucx->address, machine, sizeof machine) &&
+    /* UCX tells machines apart by this too. If it is empty, all count as one, which is safe. */
+    const ls_first_line machine = ls_read_first_line("/proc/sys/kernel/random", "boot_id");
+    const bool written = ls_buffer_append(&ucx->address, machine.text, BOOT_ID_SIZE) &&
                          ls_buffer_append(&ucx->address, address, size);
     ucx->api->ucp_worker_release_address(ucx->worker, address);
     return written ? UCS_OK : UCS_ERR_NO_MEMORY;
@@ -148,7 +267,7 @@ static ucs_status_t start_worker(ls_ucx *ucx, const ls_address *own)
 ls_status ls_ucx_open(const ls_address *own, const ls_comm *comm, ls_ucx **out, ls_error *err)
 {
     *out = NULL;
-    ls_ucx *ucx = calloc(1, sizeof *ucx + comm->size * sizeof(ls_route));
+    ls_ucx *ucx = calloc(1, sizeof *ucx + comm->size * sizeof(route_to));
     if (!ucx) return ls_fail_memory(err);
     ucx->comm = comm;
 
@@ -181,17 +300,13 @@ void ls_ucx_close(ls_ucx *ucx)
     free(ucx);
 }
 
-const char *ls_ucx_version(const ls_ucx *ucx)
+void ls_ucx_describe(const ls_ucx *ucx, ls_writer *out)
 {
-    return ucx->api->ucp_get_version_string();
+    ls_write_text(out, ls_text_of(ucx->api->ucp_get_version_string()));
+    ls_write_text(out, (ls_text){ucx->address.data, ucx->address.size});
 }
 
-ls_text ls_ucx_address(const ls_ucx *ucx)
-{
-    return (ls_text){ucx->address.data, ucx->address.size};
-}
-
-static ucs_status_t open_route(ls_ucx *ucx, ls_route *route, ls_text address)
+static ucs_status_t open_route(ls_ucx *ucx, route_to *route, ls_text address)
 {
     if (address.length <= BOOT_ID_SIZE) return UCS_ERR_INVALID_ADDR;
     const char *machine = ucx->address.data;
@@ -221,50 +336,9 @@ void ls_ucx_connect(ls_ucx *ucx, ls_comm *comm, ls_failure_detector *detector,
     for (size_t rank = 0; rank < comm->size && ucx->trouble.status == LS_OK; rank++) {
         if (rank == comm->rank) continue;
         const ucs_status_t status = open_route(ucx, &ucx->routes[rank], addresses[rank]);
-        if (status != UCS_OK) ls_ucx_lose(ucx, rank, status);
+        if (status != UCS_OK) lose(ucx, rank, status);
         neighbours += ucx->routes[rank].near;
     }
     /* Not this task's own cores: a launcher may have bound each task to one. */
     comm->crowded = neighbours > sysconf(_SC_NPROCESSORS_ONLN);
 }
-
-#else
-
-ls_status ls_ucx_check_built(ls_error *err)
-{
-    return ls_fail(err, LS_UNSUPPORTED,
-                   "this build cannot train across processes, as it has no UCX; install libucx-dev "
-                   "and libsodium-dev, and build lockstep again");
-}
-
-ls_status ls_ucx_open(const ls_address *own, const ls_comm *comm, ls_ucx **out, ls_error *err)
-{
-    (void)own, (void)comm;
-    *out = NULL;
-    return ls_ucx_check_built(err);
-}
-
-void ls_ucx_close(ls_ucx *ucx)
-{
-    (void)ucx;
-}
-
-const char *ls_ucx_version(const ls_ucx *ucx)
-{
-    (void)ucx;
-    return "";
-}
-
-ls_text ls_ucx_address(const ls_ucx *ucx)
-{
-    (void)ucx;
-    return ls_text_of("");
-}
-
-void ls_ucx_connect(ls_ucx *ucx, ls_comm *comm, ls_failure_detector *detector,
-                    const ls_text *addresses)
-{
-    (void)ucx, (void)comm, (void)detector, (void)addresses;
-}
-
-#endif

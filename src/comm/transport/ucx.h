@@ -1,5 +1,4 @@
-/* The transport between processes: UCX moves the bytes, and a failure detector reports lost ranks.
- */
+/* The transport between processes: UCX moves the bytes, and a failure detector finds lost ranks. */
 #ifndef LS_COMM_TRANSPORT_UCX_H
 #define LS_COMM_TRANSPORT_UCX_H
 
@@ -9,15 +8,12 @@
 
 typedef struct ls_ucx ls_ucx;
 
-/* Whether this build has UCX. Loads nothing. */
-ls_status ls_ucx_check_built(ls_error *err);
-
 /* Starts a worker, which listens on the interface of `own`. The communicator must outlive it. */
 ls_status ls_ucx_open(const ls_address *own, const ls_comm *comm, ls_ucx **out, ls_error *err);
 void ls_ucx_close(ls_ucx *ucx);
 
-const char *ls_ucx_version(const ls_ucx *ucx);
-ls_text ls_ucx_address(const ls_ucx *ucx);
+/* Writes two texts: UCX's version, and the worker's address. */
+void ls_ucx_describe(const ls_ucx *ucx, ls_writer *out);
 
 /* Becomes the communicator's transport, which then owns `ucx` and `detector`. `addresses` has one
  * for each rank. A failure shows in the communicator's first call. */

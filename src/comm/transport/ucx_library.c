@@ -1,8 +1,3 @@
-#include "base/numbers.h"
-#include "base/os/symbols.h"
-
-#ifdef LS_HAVE_UCX
-
 #include "comm/transport/ucx_library.h"
 
 #include <dlfcn.h>
@@ -11,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/numbers.h"
+#include "base/os/symbols.h"
 
 /* UCX reads these as it loads, so only the environment can give them. Left alone, it would patch
  * munmap, take SIGHUP and the crash signals, and print on standard output. */
@@ -90,7 +88,7 @@ static void configure(const ls_ucx_library *api, const ls_address *own, ucp_conf
     if (own->any.sa_family == AF_INET6) set_default(api, config, "TCP_", "AF_PRIO", "inet6,inet");
     /* Endpoints that report failures would otherwise pass shared memory over for TCP. */
     set_default(api, config, "", "MM_ERROR_HANDLING", "y");
-    /* They would also copy twice. ucx_transfers.c makes up for what this only pretends. */
+    /* They would also copy twice. ucx.c makes up for what this only pretends. */
     set_default(api, config, "CMA_", "MEMORY_INVALIDATE", "y");
     /* Or a firewall that drops packets holds the thread for minutes, past any deadline. */
     set_default(api, config, "TCP_", "CONN_NB", "y");
@@ -113,5 +111,3 @@ ucs_status_t ls_ucx_create_context(const ls_ucx_library *api, const ls_address *
     api->ucp_config_release(config);
     return status;
 }
-
-#endif

@@ -1,5 +1,4 @@
-/* UCX, loaded when a communicator first needs it, and set up for one task. Only for builds that
- * have it. */
+/* UCX, loaded when a communicator first needs it, and set up for one task. */
 #ifndef LS_COMM_TRANSPORT_UCX_LIBRARY_H
 #define LS_COMM_TRANSPORT_UCX_LIBRARY_H
 

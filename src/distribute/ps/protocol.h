@@ -1,22 +1,18 @@
-/* The protocol between a chief with parameter servers and the other workers, which are
- * asynchronous.
- *
- * A worker calls with its activity, such as "train", and is told the job's number. Once it has
- * connected to the servers it sends an empty message, and gets the job config. From then on it
- * reports on its last lease and claims the next. Each message of the chief starts with an ls_order.
- */
+/* The requests of an async worker to a chief with parameter servers. Every reply starts with a word
+ * that says whether the job is over. If so, the chief's report follows as JSON in place of the
+ * results. That reply may come ahead of its request. */
 #ifndef LS_DISTRIBUTE_PS_PROTOCOL_H
 #define LS_DISTRIBUTE_PS_PROTOCOL_H
 
-#include "base/wire.h"
+#include "comm/connection/rpc.h"
 #include "distribute/ps/lease_table.h"
 
-typedef enum ls_order {
-    LS_ORDER_WELCOME,    /* the job's number */
-    LS_ORDER_JOB_CONFIG, /* JSON */
-    LS_ORDER_STEPS,   /* the first and their count; none if all that it would take are finished */
-    LS_ORDER_SHUTDOWN /* JSON; it may come at any time */
-} ls_order;
+/* They come in this order, and only the last is repeated. */
+typedef enum ls_work_request {
+    LS_WORK_HELLO,  /* an activity such as "train", the count of servers → the job's number */
+    LS_WORK_CONFIG, /* once it has connected to the servers: → the job config, as JSON */
+    LS_WORK_RENEW   /* steps done, their results, a claim → the first step and the count */
+} ls_work_request;
 
 /* A run of steps for one worker. Starts as {0}. */
 typedef struct ls_lease {
@@ -25,6 +21,6 @@ typedef struct ls_lease {
     ls_buffer results; /* of one size, for each that is done */
 } ls_lease;
 
-enum { LS_LONGEST_ORDER = 1 << 28 };
+enum { LS_LONGEST_WORK_MESSAGE = 1 << 28 };
 
 #endif

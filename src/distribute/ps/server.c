@@ -8,6 +8,7 @@
 static const double look_seconds = 0.02;
 
 typedef struct server {
+    ls_rpc_server greeter; /* answers the first request of one who would be the chief */
     const ls_placement *placement;
     const atomic_bool *stopping;
     ls_endpoint *endpoint;
@@ -18,50 +19,58 @@ typedef struct server {
     ls_error ending;
 } server;
 
-static ls_shard_service shard_service_for(const server *self, const ls_connection *conn,
-                                          ls_request_kind last_allowed)
+static ls_shard_service shard_service_for(const server *self, ls_request_kind last_allowed)
 {
-    return (ls_shard_service){.slices = self->slices,
-                              .client = ls_connection_peer(conn),
-                              .last_allowed = last_allowed,
-                              .stopping = self->stopping,
-                              .threads = self->placement->threads};
+    ls_shard_service service = ls_shard_service_of(self->slices, last_allowed);
+    service.asked_to_stop = self->stopping;
+    service.threads = self->placement->threads;
+    return service;
 }
 
 static void serve_chief(void *context, ls_connection *conn)
 {
     server *self = context;
-    ls_shard_service shard_service = shard_service_for(self, conn, LS_REQUEST_END);
-    const ls_status status = ls_shard_service_run(&shard_service, conn, &self->ending);
-    self->ending.status = shard_service.ended ? LS_OK : status;
-    self->lingers = shard_service.ended && shard_service.lingers;
+    ls_shard_service service = shard_service_for(self, LS_REQUEST_END);
+    const ls_status status = ls_shard_service_run(&service, conn, &self->ending);
+    self->ending.status = service.rpc.ended ? LS_OK : status;
+    self->lingers = service.rpc.ended && service.lingers;
     ls_slices_publish(self->slices, true);
 }
 
 static void serve_worker(void *context, ls_connection *conn)
 {
-    ls_shard_service shard_service = shard_service_for(context, conn, LS_REQUEST_ATTACH);
-    (void)ls_shard_service_run(&shard_service, conn, NULL);
+    ls_shard_service service = shard_service_for(context, LS_REQUEST_ATTACH);
+    (void)ls_shard_service_run(&service, conn, NULL);
 }
 
-/* The chief's first message is the job's number, and its count of servers. */
-static ls_status greet_chief(server *self, ls_connection *conn, ls_buffer *message, ls_error *err)
+static ls_status lead(ls_rpc_server *rpc, ls_error *err)
 {
+    server *self = (server *)rpc;
     const ls_cluster *cluster = &self->placement->cluster;
-    LS_TRY(ls_connection_receive(conn, 2 * sizeof(uint64_t), message, err));
-    ls_reader reader = ls_reader_of(message);
-    self->service = ls_service_for_job(ls_read_word(&reader, UINT64_MAX));
-    const size_t servers = ls_read_word(&reader, SIZE_MAX);
-    LS_TRY(ls_reader_finish(&reader, ls_connection_peer(conn), err));
-    if (servers != cluster->server_count ||
-        strcmp(ls_connection_peer(conn), cluster->trainers->name) != 0)
+    self->service = ls_service_for_job(ls_read_word(&rpc->request, UINT64_MAX));
+    const size_t servers = ls_read_word(&rpc->request, SIZE_MAX);
+    LS_TRY(ls_rpc_check(rpc, err));
+    if (servers != cluster->server_count || strcmp(rpc->client, cluster->trainers->name) != 0)
         return ls_fail(err, LS_CONFLICT,
-                       "%s expects the chief %s and %zu servers, and %s has %zu; give every task "
-                       "the same cluster",
+                       "{peer:%s} expects the chief {peer:%s} and %zu servers, and {peer:%s} has "
+                       "%zu; give every task the same cluster",
                        cluster->self->name, cluster->trainers->name, cluster->server_count,
-                       ls_connection_peer(conn), servers);
+                       rpc->client, servers);
     ls_endpoint_offer(self->endpoint, self->service.text);
-    return ls_connection_send(conn, NULL, 0, err);
+    rpc->ended = true;
+    return LS_OK;
+}
+
+static ls_status greet_chief(server *self, ls_connection *conn, double seconds, ls_error *err)
+{
+    static ls_rpc_handler *const handlers[] = {[LS_REQUEST_LEAD] = lead};
+    self->greeter = (ls_rpc_server){.handlers = handlers,
+                                    .first_kind = LS_REQUEST_LEAD,
+                                    .last_kind = LS_REQUEST_LEAD,
+                                    .longest = 3 * sizeof(uint64_t),
+                                    .failure_is_final = true};
+    if (ls_connection_poll(conn, seconds)) return ls_rpc_serve(&self->greeter, conn, err);
+    return ls_fail(err, LS_IO_ERROR, "{peer:%s} said nothing", ls_connection_peer(conn));
 }
 
 static ls_status await_chief(server *self, ls_error *err)
@@ -74,21 +83,19 @@ static ls_status await_chief(server *self, ls_error *err)
         ls_connection *conn = NULL;
         (void)ls_endpoint_accept(self->endpoint, LS_CHIEF_SERVICE, look_seconds, &conn, &last);
         if (!conn) continue;
-        ls_buffer message = {0};
-        last.status =
-            ls_connection_poll(conn, end - ls_now())
-                ? greet_chief(self, conn, &message, &last)
-                : ls_fail(&last, LS_IO_ERROR, "%s said nothing", ls_connection_peer(conn));
-        ls_buffer_release(&message);
-        if (last.status == LS_OK)
+        if (greet_chief(self, conn, end - ls_now(), &last) == LS_OK)
             return ls_conn_threads_add(&self->chief, conn, serve_chief, self, err);
         ls_connection_close(conn, &last);
     }
-    ls_error_set(
-        err, LS_IO_ERROR,
-        "the chief, %s, did not come within %g s; check that it has started, or raise --timeout",
-        placement->cluster.trainers->name, placement->timeout);
-    if (last.status != LS_OK) ls_error_append(err, " (%s)", last.message);
+    ls_error_set(err, LS_IO_ERROR,
+                 "the chief, {peer:%s}, did not come within %g s; check that it has started, or "
+                 "raise --timeout",
+                 placement->cluster.trainers->name, placement->timeout);
+    if (last.status != LS_OK) {
+        ls_error_append(err, " (");
+        ls_error_append_cause(err, &last);
+        ls_error_append(err, ")");
+    }
     ls_endpoint_mention_refusals(self->endpoint, err);
     return LS_IO_ERROR;
 }
@@ -107,14 +114,11 @@ static ls_status serve(server *self, ls_listener *listener, void *context, ls_er
                               "client", cluster->trainers->name);
     if (event && listener) listener(context, ls_report_view(event));
     json_decref(event);
-    for (bool led = true; led || (self->lingers && ls_conn_threads_busy(&self->workers));
-         led = ls_conn_threads_busy(&self->chief)) {
-        ls_connection *conn = NULL;
-        /* A worker that is turned away has been told why. */
-        (void)ls_endpoint_accept(self->endpoint, self->service.text, look_seconds, &conn, NULL);
-        if (conn) (void)ls_conn_threads_add(&self->workers, conn, serve_worker, self, NULL);
-        (void)ls_conn_threads_busy(&self->workers);
-    }
+    /* A worker that is turned away has been told why. */
+    while (ls_conn_threads_busy(&self->chief) ||
+           (self->lingers && ls_conn_threads_busy(&self->workers)))
+        (void)ls_conn_threads_accept(&self->workers, self->endpoint, self->service.text,
+                                     look_seconds, serve_worker, self, NULL);
     return ls_error_pass(err, &self->ending);
 }
 
@@ -125,7 +129,7 @@ ls_status ls_server_run(const ls_placement *placement, const atomic_bool *stoppi
     ls_error why = {0};
     why.status = serve(&self, listener, context, &why);
     ls_conn_threads_stop(&self.workers, 0, why.status == LS_OK ? NULL : &why);
-    if (self.endpoint) ls_endpoint_close(self.endpoint);
+    ls_endpoint_close(self.endpoint);
     ls_slices_destroy(self.slices);
     return ls_error_pass(err, &why);
 }

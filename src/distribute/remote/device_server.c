@@ -6,7 +6,6 @@
 #include "backend/cpu/isa.h"
 #include "backend/cpu/plan.h"
 #include "base/math/float_mode.h"
-#include "base/wire.h"
 #include "comm/connection/handshake.h"
 #include "distribute/placement/open_devices.h"
 #include "distribute/remote/protocol.h"
@@ -24,10 +23,9 @@ typedef struct served {
 } served;
 
 typedef struct session {
+    ls_rpc_server rpc;
     const ls_device_host *host;
-    ls_connection *conn;
-    const char *client;
-    uint64_t leaders_session;
+    uint64_t nonce, leaders_session;
     const ls_kernels *kernels;
     ls_pool *pool;
     ls_comm *comm;
@@ -36,14 +34,12 @@ typedef struct session {
     ls_weights *weights;
     ls_buffer graphs; /* of pointers */
     served *programs[LS_MOST_PROGRAMS];
-    ls_reader request;
-    ls_writer reply;
     ls_arena arena;
 } session;
 
 static ls_status malformed(const session *self, ls_error *err)
 {
-    return ls_fail_malformed(err, self->client);
+    return ls_fail_malformed(err, self->rpc.client);
 }
 
 typedef struct service {
@@ -70,7 +66,7 @@ static ls_status join_comm(session *self, const json_t *names, ls_error *err)
         for (size_t j = 0; name && j < cluster->trainer_count; j++)
             if (strcmp(cluster->trainers[j].name, name) == 0) members[i] = cluster->trainers[j];
         if (!members[i].name)
-            return ls_fail(err, LS_CONFLICT, "its TF_CONFIG does not list %.60s",
+            return ls_fail(err, LS_CONFLICT, "its TF_CONFIG does not list {peer:%.60s}",
                            name ? name : "every task");
         if (strcmp(members[i].name, cluster->self->name) == 0) rank = i;
     }
@@ -78,7 +74,7 @@ static ls_status join_comm(session *self, const json_t *names, ls_error *err)
     return count == 1
                ? LS_OK
                : ls_comm_join_for(self->host->endpoint, service_of(self->leaders_session).text,
-                                  self->conn, members, count, rank, &self->comm, err);
+                                  self->rpc.conn, members, count, rank, &self->comm, err);
 }
 
 static ls_status open_devices(session *self, json_t *description, ls_error *err)
@@ -109,8 +105,7 @@ static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
     json_t *names = NULL, *wishes = NULL;
     json_int_t copies = 0, packs = 0, small_bytes = 0, small_group = 0;
     const char *algorithms = NULL;
-    if (self->pool ||
-        json_unpack(beginning, "[ooIsIII]", &names, &wishes, &copies, &algorithms, &packs,
+    if (json_unpack(beginning, "[ooIsIII]", &names, &wishes, &copies, &algorithms, &packs,
                     &small_bytes, &small_group) != 0 ||
         copies < 1 || copies > 1024 || packs < 0 || packs > 1024 || small_bytes < 0 ||
         small_group < 0)
@@ -129,16 +124,26 @@ static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
                         err);
 }
 
-static ls_status begin(session *self, ls_error *err)
+static ls_status open_session(ls_rpc_server *rpc, ls_error *err)
 {
-    self->leaders_session = ls_read_word(&self->request, UINT64_MAX);
-    json_t *beginning = ls_read_json(&self->request);
+    ls_write_word(rpc->reply, ((session *)rpc)->nonce);
+    rpc->first_kind = rpc->last_kind = LS_COMMAND_BEGIN;
+    return ls_rpc_check(rpc, err);
+}
+
+static ls_status begin(ls_rpc_server *rpc, ls_error *err)
+{
+    session *self = (session *)rpc;
+    rpc->first_kind = LS_COMMAND_PLAN;
+    rpc->last_kind = LS_COMMAND_WRITE;
+    self->leaders_session = ls_read_word(&self->rpc.request, UINT64_MAX);
+    json_t *beginning = ls_read_json(&self->rpc.request);
     const ls_status status = begin_with(self, beginning, err);
     json_decref(beginning);
     json_t *devices = status == LS_OK && self->accelerator.client
                           ? ls_accelerator_describe(&self->accelerator)
                           : json_null();
-    ls_write_json(&self->reply, devices);
+    ls_write_json(self->rpc.reply, devices);
     json_decref(devices);
     return status;
 }
@@ -211,15 +216,16 @@ static ls_status plan_program(session *self, json_t *description, served *made, 
 
 static served **read_program(session *self)
 {
-    return &self->programs[ls_read_word(&self->request, LS_MOST_PROGRAMS - 1)];
+    return &self->programs[ls_read_word(&self->rpc.request, LS_MOST_PROGRAMS - 1)];
 }
 
-static ls_status plan(session *self, ls_error *err)
+static ls_status plan(ls_rpc_server *rpc, ls_error *err)
 {
+    session *self = (session *)rpc;
     served **place = read_program(self);
     if (*place) return malformed(self, err);
     *place = calloc(1, sizeof **place);
-    json_t *description = ls_read_json(&self->request);
+    json_t *description = ls_read_json(&self->rpc.request);
     const ls_status status =
         *place ? plan_program(self, description, *place, err) : ls_fail_memory(err);
     json_decref(description);
@@ -236,16 +242,15 @@ static void forget(served **place)
     *place = NULL;
 }
 
-static ls_status drop(session *self, ls_error *err)
+static ls_status drop(ls_rpc_server *rpc, ls_error *err)
 {
-    (void)err;
-    forget(read_program(self));
-    return LS_OK;
+    forget(read_program((session *)rpc));
+    return ls_rpc_check(rpc, err);
 }
 
 static ls_status move_rows(session *self, bool pushed, ls_error *err)
 {
-    ls_reader *request = &self->request;
+    ls_reader *request = &self->rpc.request;
     const size_t part = ls_read_word(request, LS_MOST_PARTS),
                  first = ls_read_word(request, INT32_MAX), count = ls_read_word(request, INT32_MAX);
     const size_t value_count = pushed ? ls_read_word(request, SIZE_MAX) : 0;
@@ -259,20 +264,20 @@ static ls_status move_rows(session *self, bool pushed, ls_error *err)
         return malformed(self, err);
     if (!pushed) LS_TRY(ls_variable_buffer_fetch(buffer, err));
     float *room =
-        pushed ? NULL : ls_write_space(&self->reply, count * variable->columns * sizeof(float));
+        pushed ? NULL : ls_write_space(self->rpc.reply, count * variable->columns * sizeof(float));
     if (room) ls_variable_buffer_read(buffer, part, (ls_range){first, count}, room);
     if (pushed) ls_variable_buffer_write(buffer, part, (ls_range){first, count}, values);
     return LS_OK;
 }
 
-static ls_status push(session *self, ls_error *err)
+static ls_status push(ls_rpc_server *rpc, ls_error *err)
 {
-    return move_rows(self, true, err);
+    return move_rows((session *)rpc, true, err);
 }
 
-static ls_status pull(session *self, ls_error *err)
+static ls_status pull(ls_rpc_server *rpc, ls_error *err)
 {
-    return move_rows(self, false, err);
+    return move_rows((session *)rpc, false, err);
 }
 
 /* The feeds are read where they lie in the message. */
@@ -281,39 +286,41 @@ static ls_status run_batch(session *self, const served *target, ls_step_mode mod
     const ls_program *program = &target->program;
     ls_batch batch = {.feeds = target->feeds,
                       .rows = target->rows,
-                      .step = ls_read_word(&self->request, UINT64_MAX),
+                      .step = ls_read_word(&self->rpc.request, UINT64_MAX),
                       .outputs = target->outputs};
-    batch.row_count = ls_read_word(&self->request, program->most_rows);
+    batch.row_count = ls_read_word(&self->rpc.request, program->most_rows);
     double rate = 0;
-    const void *given =
-        ls_read_word(&self->request, 1) ? ls_read_bytes(&self->request, 1, sizeof rate) : NULL;
+    const void *given = ls_read_word(&self->rpc.request, 1)
+                            ? ls_read_bytes(&self->rpc.request, 1, sizeof rate)
+                            : NULL;
     if (given) batch.learning_rate = memcpy(&rate, given, sizeof rate);
     const ls_range own =
         ls_coord_rows(ls_program_coord(program), program->batch_size, batch.row_count);
     for (size_t i = 0; i < program->graph->feed_count; i++) {
         const size_t stride = target->inputs[i] ? target->inputs[i]->columns * sizeof(float) : 0;
-        target->feeds[i] =
-            (ls_feed){.data = ls_read_bytes(&self->request, own.count, stride), .stride = stride};
+        target->feeds[i] = (ls_feed){.data = ls_read_bytes(&self->rpc.request, own.count, stride),
+                                     .stride = stride};
     }
-    if (self->request.failed || batch.row_count == 0) return malformed(self, err);
+    if (self->rpc.request.failed || batch.row_count == 0) return malformed(self, err);
     size_t done = 0;
     LS_TRY(target->plan->backend->run(target->plan, mode, &batch, 1, &done, err));
     for (size_t i = 0; mode != LS_WRITES && i < program->output_count; i++) {
         const ls_tensor *output = program->outputs[i];
         const ls_range rows = output->rows == LS_BATCH ? own : (ls_range){0, output->rows};
-        ls_write_bytes(&self->reply, target->outputs[i] + rows.first * output->columns,
+        ls_write_bytes(self->rpc.reply, target->outputs[i] + rows.first * output->columns,
                        rows.count * output->columns * sizeof(float));
     }
     return LS_OK;
 }
 
-static ls_status run(session *self, ls_error *err)
+static ls_status run(ls_rpc_server *rpc, ls_error *err)
 {
+    session *self = (session *)rpc;
     const served *target = *read_program(self);
     if (!target) return malformed(self, err);
     const ls_step_mode mode = (ls_step_mode)ls_read_word(
-        &self->request, target->program.deferred_writes ? LS_WRITES : LS_WHOLE_STEP);
-    for (size_t count = ls_read_word(&self->request, SIZE_MAX); count > 0; count--)
+        &self->rpc.request, target->program.deferred_writes ? LS_WRITES : LS_WHOLE_STEP);
+    for (size_t count = ls_read_word(&self->rpc.request, SIZE_MAX); count > 0; count--)
         LS_TRY(run_batch(self, target, mode, err));
     return LS_OK;
 }
@@ -321,42 +328,28 @@ static ls_status run(session *self, ls_error *err)
 static ls_status access_stored(session *self, bool written, ls_error *err)
 {
     const served *target = *read_program(self);
-    const size_t number = ls_read_word(&self->request, SIZE_MAX);
+    const size_t number = ls_read_word(&self->rpc.request, SIZE_MAX);
     if (!target || number >= ls_graph_size(target->program.graph)) return malformed(self, err);
     const ls_tensor *tensor = ls_graph_tensor(target->program.graph, number);
     const size_t count = tensor->rows * tensor->columns;
     if (!tensor->stored) return malformed(self, err);
     if (written) {
-        const float *values = ls_read_bytes(&self->request, count, sizeof(float));
+        const float *values = ls_read_bytes(&self->rpc.request, count, sizeof(float));
         return values ? target->plan->backend->write_stored(target->plan, tensor, values, err)
                       : malformed(self, err);
     }
-    float *room = ls_write_space(&self->reply, count * sizeof(float));
+    float *room = ls_write_space(self->rpc.reply, count * sizeof(float));
     return room ? target->plan->backend->read_stored(target->plan, tensor, room, err) : LS_OK;
 }
 
-static ls_status read_stored(session *self, ls_error *err)
+static ls_status read_stored(ls_rpc_server *rpc, ls_error *err)
 {
-    return access_stored(self, false, err);
+    return access_stored((session *)rpc, false, err);
 }
 
-static ls_status write_stored(session *self, ls_error *err)
+static ls_status write_stored(ls_rpc_server *rpc, ls_error *err)
 {
-    return access_stored(self, true, err);
-}
-
-static ls_status obey(session *self, const ls_buffer *message, ls_error *err)
-{
-    static ls_status (*const handlers[LS_COMMAND_COUNT])(session *, ls_error *) = {
-        begin, plan, drop, push, pull, run, read_stored, write_stored};
-    self->request = ls_reader_of(message);
-    self->reply.bytes.size = 0;
-    const size_t command = ls_read_word(&self->request, LS_COMMAND_COUNT - 1);
-    if (self->request.failed || (command != LS_COMMAND_BEGIN && !self->pool))
-        return malformed(self, err);
-    LS_TRY(handlers[command](self, err));
-    return self->reply.failed ? ls_fail_memory(err)
-                              : ls_reader_finish(&self->request, self->client, err);
+    return access_stored((session *)rpc, true, err);
 }
 
 static void release(session *self, const ls_error *why)
@@ -369,30 +362,28 @@ static void release(session *self, const ls_error *why)
         ls_graph_destroy(((ls_graph **)self->graphs.data)[i]);
     ls_buffer_release(&self->graphs);
     ls_pool_destroy(self->pool);
-    ls_buffer_release(&self->reply.bytes);
     ls_arena_release(&self->arena);
 }
 
 void ls_serve_client(const ls_device_host *host, ls_connection *conn, ls_error *why)
 {
+    static ls_rpc_handler *const handlers[] = {
+        [LS_COMMAND_OPEN] = open_session, [LS_COMMAND_BEGIN] = begin,
+        [LS_COMMAND_PLAN] = plan,         [LS_COMMAND_DROP] = drop,
+        [LS_COMMAND_PUSH] = push,         [LS_COMMAND_PULL] = pull,
+        [LS_COMMAND_RUN] = run,           [LS_COMMAND_READ] = read_stored,
+        [LS_COMMAND_WRITE] = write_stored};
     (void)ls_float_mode_enter();
-    session self = {.host = host, .conn = conn, .client = ls_connection_peer(conn)};
-    uint64_t nonce = 0;
-    ls_token_nonce(&nonce, sizeof nonce);
-    ls_endpoint_offer(host->endpoint, service_of(nonce).text);
-    ls_buffer message = {0};
-    ls_status status = ls_connection_send(conn, &nonce, sizeof nonce, why);
-    while (status == LS_OK) {
-        status = ls_connection_receive(conn, LS_LONGEST_COMMAND, &message, why);
-        if (status == LS_OK) status = obey(&self, &message, why);
-        if (status == LS_OK)
-            status = ls_connection_send(conn, self.reply.bytes.data, self.reply.bytes.size, why);
-    }
-    ls_buffer_release(&message);
+    session self = {
+        .rpc = {.handlers = handlers, .longest = LS_LONGEST_COMMAND, .failure_is_final = true},
+        .host = host};
+    ls_token_nonce(&self.nonce, sizeof self.nonce);
+    ls_endpoint_offer(host->endpoint, service_of(self.nonce).text);
+    (void)ls_rpc_serve(&self.rpc, conn, why);
     /* The client hears before the other ranks do, so that it blames the right task. */
     ls_error named = *why;
-    ls_error_prefix(&named, "%s", host->cluster->self->name);
+    ls_error_prefix(&named, "{peer:%s}", host->cluster->self->name);
     ls_connection_close(conn, &named);
-    ls_endpoint_withdraw(host->endpoint, service_of(nonce).text);
+    ls_endpoint_withdraw(host->endpoint, service_of(self.nonce).text);
     release(&self, why);
 }

@@ -1,14 +1,14 @@
-/* Between a client and a task that serves its devices. The task admits the client by sending a
- * random word, which names its session. Once all have, the client sends a command and its fields to
- * every task, or to the first, and each answers with any results, or closes the connection with its
- * error. The weights stay on the tasks, which sum their gradients over a communicator. */
+/* The requests of a client to a task that serves its devices. Each goes to every task, or to the
+ * first. A failure ends the session. The weights stay on the tasks, which sum their gradients over
+ * a communicator. */
 #ifndef LS_DISTRIBUTE_REMOTE_PROTOCOL_H
 #define LS_DISTRIBUTE_REMOTE_PROTOCOL_H
 
-#include "comm/connection/connection.h"
+#include "comm/connection/rpc.h"
 #include "distribute/placement/device_request.h"
 
 typedef enum ls_command {
+    LS_COMMAND_OPEN,  /* a random word comes back, which names the session */
     LS_COMMAND_BEGIN, /* the first task's session, and as JSON the tasks' names, their devices, the
                          copies and the all-reduce; any accelerator's description comes back */
     LS_COMMAND_PLAN,  /* a program's number, and the program as JSON */
@@ -20,9 +20,8 @@ typedef enum ls_command {
      * of rows, any learning rate, and this task's rows of each input. Its rows of each output come
      * back. */
     LS_COMMAND_RUN,
-    LS_COMMAND_READ,  /* a program's number and a stored tensor's; the values come back */
-    LS_COMMAND_WRITE, /* the same, and the values */
-    LS_COMMAND_COUNT
+    LS_COMMAND_READ, /* a program's number and a stored tensor's; the values come back */
+    LS_COMMAND_WRITE /* the same, and the values */
 } ls_command;
 
 enum {
@@ -39,8 +38,7 @@ typedef struct ls_device_host {
     const ls_plugin_choice *plugin;
 } ls_device_host;
 
-/* Obeys one client until it leaves or a command fails, and closes the connection. `why` says which.
- */
+/* Obeys one client until it leaves or a command fails, as `why` says. Closes the connection. */
 void ls_serve_client(const ls_device_host *host, ls_connection *conn, ls_error *why);
 
 #endif

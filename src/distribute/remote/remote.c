@@ -1,63 +1,24 @@
+#include "distribute/remote/remote.h"
+
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/os/thread.h"
-#include "distribute/remote/client.h"
+#include "distribute/remote/protocol.h"
+#include "graph/describe.h"
 
-static bool is_sound(const ls_remote *remote)
-{
-    return remote->failure.status == LS_OK;
-}
+struct ls_remote {
+    ls_rpc_client rpc;
+    const ls_placement *placement;
+    bool taken[LS_MOST_PROGRAMS]; /* the programs' numbers */
+    json_t *accelerator;          /* that of the first task that has one, or NULL */
+    pthread_mutex_t fetching;
 
-ls_writer *ls_remote_begin(ls_remote *remote, ls_command command)
-{
-    remote->request.bytes.size = 0;
-    ls_write_word(&remote->request, command);
-    return &remote->request;
-}
-
-void ls_remote_send(ls_remote *remote, size_t task)
-{
-    const ls_buffer *bytes = &remote->request.bytes;
-    ls_error *failure = &remote->failure;
-    remote->asked = task + 1;
-    if (!is_sound(remote)) return;
-    if (remote->request.failed)
-        (void)ls_fail_memory(failure);
-    else if (bytes->size > LS_LONGEST_COMMAND)
-        ls_error_set(failure, LS_UNSUPPORTED,
-                     "a remote device's share of a batch may not exceed 1 GiB; lower --batch-size");
-    else
-        failure->status =
-            ls_connection_send(remote->conns[task], bytes->data, bytes->size, failure);
-}
-
-ls_reader ls_remote_receive(ls_remote *remote, size_t task)
-{
-    ls_error *failure = &remote->failure;
-    /* This task may be waiting for another, which has failed. */
-    if (is_sound(remote))
-        failure->status = ls_connections_await(remote->conns, remote->asked, task, failure);
-    if (is_sound(remote))
-        failure->status =
-            ls_connection_receive(remote->conns[task], LS_LONGEST_COMMAND, &remote->reply, failure);
-    return is_sound(remote) ? ls_reader_of(&remote->reply) : (ls_reader){.failed = true};
-}
-
-void ls_remote_finish(ls_remote *remote, size_t task, const ls_reader *reply)
-{
-    if (is_sound(remote))
-        (void)ls_reader_finish(reply, ls_connection_peer(remote->conns[task]), &remote->failure);
-}
-
-void ls_remote_ask_all(ls_remote *remote)
-{
-    for (size_t task = 0; task < remote->count; task++)
-        ls_remote_send(remote, task);
-    for (size_t task = 0; task < remote->count; task++) {
-        const ls_reader reply = ls_remote_receive(remote, task);
-        ls_remote_finish(remote, task, &reply);
-    }
-}
+    /* If the client's own task is among them, a thread of its own serves it. */
+    ls_device_host own_host;
+    ls_connection *own_conn;
+    pthread_t own_thread;
+};
 
 static void *serve_own_task(void *context)
 {
@@ -77,7 +38,7 @@ static ls_status start_own_task(ls_remote *remote, ls_endpoint *endpoint, ls_err
     LS_TRY(ls_endpoint_accept(endpoint, LS_OWN_DEVICE_SERVICE, placement->timeout,
                               &remote->own_conn, err));
     if (!remote->own_conn)
-        return ls_fail(err, LS_IO_ERROR, "%s cannot reach its own address",
+        return ls_fail(err, LS_IO_ERROR, "{peer:%s} cannot reach its own address",
                        placement->cluster.self->name);
     const ls_status status = ls_thread_start(&remote->own_thread, serve_own_task, remote, err);
     if (status == LS_OK) return LS_OK;
@@ -97,6 +58,7 @@ static json_t *describe_device_request(const ls_device_request *device_request)
 
 static json_t *describe_beginning(const ls_placement *placement)
 {
+    assert(placement->remote_count > 0);
     json_t *names = json_array(), *wishes = json_array();
     for (size_t task = 0; task < placement->remote_count; task++) {
         names = ls_json_push(names, json_string(placement->remotes[task].name));
@@ -110,39 +72,41 @@ static json_t *describe_beginning(const ls_placement *placement)
 }
 
 /* Tasks are engaged in turn, so that a refusal leaves the later ones undisturbed. */
-static ls_status engage_next(ls_remote *remote, ls_endpoint *endpoint, uint64_t *session,
-                             ls_error *err)
+static ls_status engage(ls_remote *remote, ls_endpoint *endpoint, size_t index, uint64_t *session,
+                        ls_error *err)
 {
-    const size_t index = remote->count;
     const ls_member *task = &remote->placement->remotes[index];
     const bool own = strcmp(task->name, remote->placement->cluster.self->name) == 0;
     const ls_status status =
         ls_endpoint_dial(endpoint, task, own ? LS_OWN_DEVICE_SERVICE : LS_DEVICE_SERVICE,
-                         &remote->conns[index], err);
+                         &remote->rpc.channels[index].conn, err);
     if (status == LS_IO_ERROR && !own)
-        ls_error_prefix(err, "the device of %s needs 'lockstep worker' to run there", task->name);
+        ls_error_prefix(err, "the device of {peer:%s} needs {text:'lockstep worker'} to run there",
+                        task->name);
     if (status != LS_OK) return status;
-    remote->asked = ++remote->count;
     if (own) LS_TRY(start_own_task(remote, endpoint, err));
-    ls_reader admission = ls_remote_receive(remote, index);
-    const uint64_t word = ls_read_word(&admission, UINT64_MAX);
+    (void)ls_rpc_begin(&remote->rpc, index, LS_COMMAND_OPEN);
+    const uint64_t word = ls_read_word(ls_rpc_call(&remote->rpc, index), UINT64_MAX);
     if (index == 0) *session = word;
-    ls_remote_finish(remote, index, &admission);
-    return ls_remote_status(remote, err);
+    return ls_rpc_finish(&remote->rpc, index, err);
 }
 
-static void hear_of_devices(ls_remote *remote)
+static ls_status begin(ls_remote *remote, uint64_t session, ls_error *err)
 {
-    for (size_t task = 0; task < remote->count; task++)
-        ls_remote_send(remote, task);
-    for (size_t task = 0; task < remote->count; task++) {
-        ls_reader reply = ls_remote_receive(remote, task);
-        json_t *devices = ls_read_json(&reply);
+    json_t *beginning = describe_beginning(remote->placement);
+    ls_writer *request = ls_rpc_begin(&remote->rpc, 0, LS_COMMAND_BEGIN);
+    ls_write_word(request, session);
+    ls_write_json(request, beginning);
+    json_decref(beginning);
+    ls_rpc_send_all(&remote->rpc);
+    for (size_t task = 0; task < remote->rpc.count; task++) {
+        json_t *devices = ls_read_json(ls_rpc_receive(&remote->rpc, task));
         if (!remote->accelerator && ls_json_text(devices, "device_kind"))
             remote->accelerator = json_incref(devices);
         json_decref(devices);
-        ls_remote_finish(remote, task, &reply);
+        LS_TRY(ls_rpc_finish(&remote->rpc, task, err));
     }
+    return LS_OK;
 }
 
 json_t *ls_remote_describe_accelerator(const ls_remote *remote)
@@ -155,85 +119,60 @@ ls_status ls_remote_open(const ls_placement *placement, ls_endpoint *endpoint, l
 {
     ls_remote *remote = *out = calloc(1, sizeof *remote);
     if (!remote) return ls_fail_memory(err);
-    *remote = (ls_remote){.placement = placement,
-                          .conns = calloc(placement->remote_count, sizeof(ls_connection *)),
-                          .fetching = PTHREAD_MUTEX_INITIALIZER};
-    if (!remote->conns) return ls_fail_memory(err);
-    json_t *beginning = describe_beginning(placement);
+    *remote = (ls_remote){.placement = placement, .fetching = PTHREAD_MUTEX_INITIALIZER};
+    ls_error_set(&remote->rpc.too_long, LS_UNSUPPORTED,
+                 "a remote device's share of a batch may not exceed 1 GiB; lower --batch-size");
+    LS_TRY(ls_rpc_client_init(&remote->rpc, placement->remote_count, LS_LONGEST_COMMAND, err));
     uint64_t session = 0;
-    ls_status status = LS_OK;
-    while (status == LS_OK && remote->count < placement->remote_count)
-        status = engage_next(remote, endpoint, &session, err);
-    ls_writer *request = ls_remote_begin(remote, LS_COMMAND_BEGIN);
-    ls_write_word(request, session);
-    ls_write_json(request, beginning);
-    json_decref(beginning);
-    if (status != LS_OK) return status;
-    hear_of_devices(remote);
-    return ls_remote_status(remote, err);
+    for (size_t task = 0; task < placement->remote_count; task++)
+        LS_TRY(engage(remote, endpoint, task, &session, err));
+    return begin(remote, session, err);
 }
 
 void ls_remote_close(ls_remote *remote, const ls_error *why)
 {
     if (!remote) return;
     ls_error goodbye;
-    if (why)
-        ls_error_set(&goodbye, why->status, "the client failed: %s", why->message);
-    else
-        ls_error_set(&goodbye, LS_INTERRUPTED, "the client has left");
-    for (size_t task = 0; task < remote->count; task++)
-        ls_connection_close(remote->conns[task], &goodbye);
+    ls_error_set(&goodbye, why ? why->status : LS_INTERRUPTED,
+                 why ? "the client failed: " : "the client has left");
+    if (why) ls_error_append_cause(&goodbye, why);
+    ls_rpc_client_release(&remote->rpc, &goodbye);
     if (remote->own_conn) (void)pthread_join(remote->own_thread, NULL);
-    ls_buffer_release(&remote->request.bytes);
-    ls_buffer_release(&remote->reply);
     json_decref(remote->accelerator);
-    free((void *)remote->conns);
     free(remote);
 }
 
-static void push_rows(ls_remote *remote, const ls_variable_buffer *buffer, size_t part,
-                      ls_range rows)
+static ls_status move_rows(ls_rpc_client *rpc, ls_command command, const ls_variable_buffer *buffer,
+                           size_t part, ls_range rows)
 {
     const size_t count = rows.count * buffer->variable->columns;
-    ls_write_word(&remote->request, count);
-    float *values = ls_write_space(&remote->request, count * sizeof(float));
-    if (values) ls_variable_buffer_read(buffer, part, rows, values);
-    ls_write_text(&remote->request, ls_text_of(buffer->variable->name));
-    ls_remote_ask_all(remote);
-}
-
-static void pull_rows(ls_remote *remote, const ls_variable_buffer *buffer, size_t part,
-                      ls_range rows)
-{
-    ls_write_text(&remote->request, ls_text_of(buffer->variable->name));
-    ls_remote_send(remote, 0);
-    ls_reader reply = ls_remote_receive(remote, 0);
-    const float *values =
-        ls_read_bytes(&reply, rows.count * buffer->variable->columns, sizeof(float));
-    ls_remote_finish(remote, 0, &reply);
-    if (is_sound(remote)) ls_variable_buffer_write(buffer, part, rows, values);
+    ls_writer *request = ls_rpc_begin(rpc, 0, command);
+    ls_write_word(request, part);
+    ls_write_word(request, rows.first);
+    ls_write_word(request, rows.count);
+    if (command == LS_COMMAND_PUSH) {
+        ls_write_word(request, count);
+        float *room = ls_write_space(request, count * sizeof(float));
+        if (room) ls_variable_buffer_read(buffer, part, rows, room);
+    }
+    ls_write_text(request, ls_text_of(buffer->variable->name));
+    if (command == LS_COMMAND_PUSH) return ls_rpc_call_all(rpc, NULL);
+    const float *values = ls_read_bytes(ls_rpc_call(rpc, 0), count, sizeof(float));
+    LS_TRY(ls_rpc_finish(rpc, 0, NULL));
+    ls_variable_buffer_write(buffer, part, rows, values);
+    return LS_OK;
 }
 
 static void move_variable(ls_remote *remote, ls_command command, const ls_variable_buffer *buffer)
 {
     const ls_variable_spec *variable = buffer->variable;
     const size_t most = ls_ceil_div(LS_USUAL_COMMAND / sizeof(float), variable->columns);
-    for (size_t part = 0; part < variable->part_count; part++) {
-        for (size_t first = 0; first < variable->rows && is_sound(remote); first += most) {
-            const ls_range rows = {first, ls_min(most, variable->rows - first)};
-            ls_writer *request = ls_remote_begin(remote, command);
-            ls_write_word(request, part);
-            ls_write_word(request, rows.first);
-            ls_write_word(request, rows.count);
-            (command == LS_COMMAND_PUSH ? push_rows : pull_rows)(remote, buffer, part, rows);
-        }
-    }
-    *buffer->freshness = is_sound(remote) ? LS_SAME_ON_DEVICE : LS_NEWER_ON_DEVICE;
-}
-
-void ls_remote_push(ls_remote *remote, const ls_variable_buffer *buffer)
-{
-    if (*buffer->freshness == LS_NEWER_HERE) move_variable(remote, LS_COMMAND_PUSH, buffer);
+    ls_status status = remote->rpc.failure.status;
+    for (size_t part = 0; part < variable->part_count; part++)
+        for (size_t first = 0; first < variable->rows && status == LS_OK; first += most)
+            status = move_rows(&remote->rpc, command, buffer, part,
+                               (ls_range){first, ls_min(most, variable->rows - first)});
+    *buffer->freshness = status == LS_OK ? LS_SAME_ON_DEVICE : LS_NEWER_ON_DEVICE;
 }
 
 ls_status ls_remote_fetch(ls_remote *remote, const ls_variable_buffer *buffer, ls_error *err)
@@ -241,7 +180,211 @@ ls_status ls_remote_fetch(ls_remote *remote, const ls_variable_buffer *buffer, l
     (void)pthread_mutex_lock(&remote->fetching);
     if (*buffer->freshness == LS_NEWER_ON_DEVICE) move_variable(remote, LS_COMMAND_PULL, buffer);
     const ls_status status =
-        *buffer->freshness == LS_NEWER_ON_DEVICE ? ls_remote_status(remote, err) : LS_OK;
+        *buffer->freshness == LS_NEWER_ON_DEVICE ? ls_error_pass(err, &remote->rpc.failure) : LS_OK;
     (void)pthread_mutex_unlock(&remote->fetching);
+    return status;
+}
+
+/* The back end whose programs run on those tasks. */
+typedef struct remote_program {
+    ls_executable executable;
+    ls_remote *remote;
+    size_t number;
+    ls_program program;
+    const ls_tensor **inputs;
+    size_t batches_at_once;
+    ls_arena arena;
+} remote_program;
+
+static ls_range rows_of(const remote_program *self, size_t task, const ls_batch *batch)
+{
+    return ls_coord_rows((ls_replica_coord){.worker = task,
+                                            .worker_count = self->remote->rpc.count,
+                                            .replica = 0,
+                                            .replica_count = 1},
+                         self->program.batch_size, batch->row_count);
+}
+
+static void write_input(ls_writer *request, const ls_batch *batch, const ls_tensor *input,
+                        ls_range rows)
+{
+    void *to = ls_write_space(request, rows.count * input->columns * sizeof(float));
+    if (to) ls_batch_copy_rows(batch, input, rows, to);
+}
+
+static void send_batches(const remote_program *self, size_t task, ls_step_mode mode,
+                         const ls_batch *batches, size_t count)
+{
+    ls_writer *request = ls_rpc_begin(&self->remote->rpc, task, LS_COMMAND_RUN);
+    ls_write_word(request, self->number);
+    ls_write_word(request, mode);
+    ls_write_word(request, count);
+    for (const ls_batch *batch = batches; batch < batches + count; batch++) {
+        ls_write_word(request, batch->step);
+        ls_write_word(request, batch->row_count);
+        ls_write_word(request, batch->learning_rate != NULL);
+        if (batch->learning_rate) ls_write_bytes(request, batch->learning_rate, sizeof(double));
+        for (size_t i = 0; i < self->program.graph->feed_count; i++)
+            if (self->inputs[i])
+                write_input(request, batch, self->inputs[i], rows_of(self, task, batch));
+    }
+    ls_rpc_send(&self->remote->rpc, task);
+}
+
+static void receive_outputs(const remote_program *self, size_t task, ls_step_mode mode,
+                            const ls_batch *batches, size_t count)
+{
+    ls_reader *reply = ls_rpc_receive(&self->remote->rpc, task);
+    for (const ls_batch *batch = batches; mode != LS_WRITES && batch < batches + count; batch++) {
+        for (size_t i = 0; i < self->program.output_count; i++) {
+            const ls_tensor *output = self->program.outputs[i];
+            const ls_range rows =
+                output->rows == LS_BATCH ? rows_of(self, task, batch) : (ls_range){0, output->rows};
+            const size_t size = rows.count * output->columns * sizeof(float);
+            const void *values = ls_read_bytes(reply, size, 1);
+            if (values) memcpy(batch->outputs[i] + rows.first * output->columns, values, size);
+        }
+    }
+    (void)ls_rpc_finish(&self->remote->rpc, task, NULL);
+}
+
+static ls_status run(ls_executable *executable, ls_step_mode mode, const ls_batch *batches,
+                     size_t count, size_t *done, ls_error *err)
+{
+    const remote_program *self = (remote_program *)executable;
+    ls_remote *remote = self->remote;
+    for (size_t i = 0; i < ls_graph_variable_count(self->program.graph); i++) {
+        const ls_variable_spec *variable = ls_graph_variable_at(self->program.graph, i);
+        const ls_variable_buffer *buffer = ls_weights_find(self->program.weights, variable->name);
+        if (*buffer->freshness == LS_NEWER_HERE) move_variable(remote, LS_COMMAND_PUSH, buffer);
+        if (variable->writer && mode != LS_BEFORE_WRITES) *buffer->freshness = LS_NEWER_ON_DEVICE;
+    }
+    for (*done = 0; *done < count;) {
+        const size_t some = ls_min(self->batches_at_once, count - *done);
+        for (size_t task = 0; task < remote->rpc.count; task++)
+            send_batches(self, task, mode, batches + *done, some);
+        for (size_t task = 0; task < remote->rpc.count; task++)
+            receive_outputs(self, task, mode, batches + *done, some);
+        LS_TRY(ls_error_pass(err, &remote->rpc.failure));
+        *done += some;
+    }
+    return LS_OK;
+}
+
+static ls_writer *begin_access(const remote_program *self, ls_command command,
+                               const ls_tensor *tensor)
+{
+    ls_writer *request = ls_rpc_begin(&self->remote->rpc, 0, command);
+    ls_write_word(request, self->number);
+    ls_write_word(request, tensor->number);
+    return request;
+}
+
+static ls_status read_stored(ls_executable *executable, const ls_tensor *tensor, float *values,
+                             ls_error *err)
+{
+    const remote_program *self = (remote_program *)executable;
+    ls_remote *remote = self->remote;
+    const size_t size = tensor->rows * tensor->columns * sizeof(float);
+    /* Replicas may read a gradient at once. */
+    (void)pthread_mutex_lock(&remote->fetching);
+    (void)begin_access(self, LS_COMMAND_READ, tensor);
+    const void *bytes = ls_read_bytes(ls_rpc_call(&remote->rpc, 0), size, 1);
+    if (bytes) memcpy(values, bytes, size);
+    const ls_status status = ls_rpc_finish(&remote->rpc, 0, err);
+    (void)pthread_mutex_unlock(&remote->fetching);
+    return status;
+}
+
+static ls_status write_stored(ls_executable *executable, const ls_tensor *tensor,
+                              const float *values, ls_error *err)
+{
+    const remote_program *self = (remote_program *)executable;
+    ls_write_bytes(begin_access(self, LS_COMMAND_WRITE, tensor), values,
+                   tensor->rows * tensor->columns * sizeof(float));
+    return ls_rpc_call_all(&self->remote->rpc, err);
+}
+
+static void destroy(ls_executable *executable)
+{
+    remote_program *self = (remote_program *)executable;
+    if (self->number < LS_MOST_PROGRAMS) {
+        ls_write_word(ls_rpc_begin(&self->remote->rpc, 0, LS_COMMAND_DROP), self->number);
+        (void)ls_rpc_call_all(&self->remote->rpc, NULL);
+        self->remote->taken[self->number] = false;
+    }
+    ls_arena_release(&self->arena);
+    free(self);
+}
+
+static json_t *describe(const ls_program *program)
+{
+    json_t *outputs = json_array();
+    for (size_t i = 0; i < program->output_count; i++)
+        outputs = ls_json_push(outputs, ls_json_count(program->outputs[i]->number));
+    return json_pack("[oobbbIIII]", ls_graph_describe(program->graph), outputs, program->serving,
+                     program->deferred_writes, program->bf16, (json_int_t)program->batch_size,
+                     (json_int_t)program->most_rows, (json_int_t)program->seed,
+                     (json_int_t)program->cores_per_replica);
+}
+
+static size_t bytes_of_a_batch(const remote_program *self)
+{
+    const ls_program *program = &self->program;
+    size_t values = 1;
+    for (size_t i = 0; i < program->graph->feed_count; i++)
+        values += self->inputs[i] ? program->most_rows * self->inputs[i]->columns : 0;
+    for (size_t i = 0; i < program->output_count; i++)
+        values += ls_program_output_size(program, i);
+    return values * sizeof(float);
+}
+
+static ls_status send_program(remote_program *self, ls_error *err)
+{
+    const ls_program *program = &self->program;
+    ls_remote *remote = self->remote;
+    for (size_t i = 0; i < ls_graph_variable_count(program->graph); i++) {
+        const ls_variable_buffer *buffer = NULL;
+        LS_TRY(ls_weights_match(program->weights, ls_graph_variable_at(program->graph, i), &buffer,
+                                err));
+    }
+    self->inputs = ls_program_inputs(program, &self->arena);
+    if (!self->inputs) return ls_fail_memory(err);
+    self->batches_at_once = ls_max(LS_USUAL_COMMAND / bytes_of_a_batch(self), 1);
+    self->number = 0;
+    while (self->number < LS_MOST_PROGRAMS && remote->taken[self->number])
+        self->number++;
+    if (self->number == LS_MOST_PROGRAMS)
+        return ls_fail(err, LS_UNSUPPORTED, "a remote device holds at most %d functions",
+                       LS_MOST_PROGRAMS);
+    remote->taken[self->number] = true;
+
+    ls_writer *request = ls_rpc_begin(&remote->rpc, 0, LS_COMMAND_PLAN);
+    json_t *description = describe(program);
+    ls_write_word(request, self->number);
+    ls_write_json(request, description);
+    json_decref(description);
+    return ls_rpc_call_all(&remote->rpc, err);
+}
+
+ls_status ls_remote_plan(ls_remote *remote, const ls_program *program, ls_executable **out,
+                         ls_error *err)
+{
+    static const ls_backend backend = {
+        .run = run, .read_stored = read_stored, .write_stored = write_stored, .destroy = destroy};
+    *out = NULL;
+    LS_TRY(ls_graph_check(program->graph, err));
+    LS_TRY(ls_program_check_outputs(program, err));
+    remote_program *self = calloc(1, sizeof *self);
+    if (!self) return ls_fail_memory(err);
+    *self = (remote_program){.executable = {&backend},
+                             .remote = remote,
+                             .number = LS_MOST_PROGRAMS,
+                             .program = *program};
+    const ls_status status = send_program(self, err);
+    if (status == LS_OK)
+        *out = &self->executable;
+    else
+        destroy(&self->executable);
     return status;
 }

@@ -66,8 +66,8 @@ static ls_status start_session(worker *self, ls_connection *conn, ls_error *err)
 {
     if (!becomes_free(self, conn))
         return ls_fail(err, LS_CONFLICT,
-                       "it is serving another client, %s; one strategy, estimator or model may use "
-                       "a worker at a time",
+                       "it is serving another client, {peer:%s}; one strategy, estimator or model "
+                       "may use a worker at a time",
                        self->client);
     self->conn = conn;
     (void)snprintf(self->client, sizeof self->client, "%s", ls_connection_peer(conn));
@@ -93,7 +93,7 @@ static void serve_client(worker *self)
     if (status == LS_OK) return;
     emit(self, json_pack("{ss ss* ss}", "event", "refusal", "client",
                          conn ? ls_connection_peer(conn) : NULL, "message", why.message));
-    ls_error_prefix(&why, "%s", self->host.cluster->self->name);
+    ls_error_prefix(&why, "{peer:%s}", self->host.cluster->self->name);
     ls_connection_close(conn, &why);
 }
 

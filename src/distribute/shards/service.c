@@ -2,14 +2,7 @@
 
 #include "backend/program.h"
 #include "distribute/placement/partitioner.h"
-#include "distribute/shards/slice_update.h"
 #include "graph/describe.h"
-
-typedef struct exchange {
-    ls_shard_service *service;
-    ls_reader request;
-    ls_writer *reply;
-} exchange;
 
 /* The part of a request that is about one slice. */
 typedef struct entry {
@@ -18,17 +11,17 @@ typedef struct entry {
     size_t number;
 } entry;
 
-static ls_status finish(const exchange *call, ls_error *err)
+static ls_shard_service *service_of(ls_rpc_server *call)
 {
-    return ls_reader_finish(&call->request, call->service->client, err);
+    return (ls_shard_service *)call;
 }
 
-static ls_status read_slice(exchange *call, entry *out, ls_error *err)
+static ls_status read_slice(ls_rpc_server *call, entry *out, ls_error *err)
 {
     const size_t number = ls_read_word(&call->request, SIZE_MAX),
                  slice = ls_read_word(&call->request, SIZE_MAX);
-    if (call->request.failed) return ls_fail_malformed(err, call->service->client);
-    const ls_sliced_variable *variable = ls_slices_find(call->service->slices, number);
+    if (call->request.failed) return ls_fail_malformed(err, call->client);
+    const ls_sliced_variable *variable = ls_slices_find(service_of(call)->slices, number);
     *out = (entry){.variable = variable,
                    .slice = variable && slice < variable->slicing.partition.count
                                 ? variable->slices[slice]
@@ -36,19 +29,20 @@ static ls_status read_slice(exchange *call, entry *out, ls_error *err)
                    .number = slice};
     if (out->slice) return LS_OK;
     return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "%s asked for slice %zu of variable %zu, which is not here",
-                   call->service->client, slice, number);
+                   "{peer:%s} asked for slice %zu of variable %zu, which is not here", call->client,
+                   slice, number);
 }
 
-static ls_status refuse_row(const exchange *call, const entry *in, int64_t row, ls_error *err)
+static ls_status refuse_row(const ls_rpc_server *call, const entry *in, int64_t row, ls_error *err)
 {
     return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "%s named row %" PRId64 " in slice %zu of '%s', which has %zu rows",
-                   call->service->client, row, in->number, in->variable->slicing.name,
+                   "{peer:%s} named row %" PRId64 " in slice %zu of '%s', which has %zu rows",
+                   call->client, row, in->number, in->variable->slicing.name,
                    in->slice->shape.rows);
 }
 
-static ls_status read_run(exchange *call, entry *in, size_t *part, ls_range *rows, ls_error *err)
+static ls_status read_run(ls_rpc_server *call, entry *in, size_t *part, ls_range *rows,
+                          ls_error *err)
 {
     LS_TRY(read_slice(call, in, err));
     *part = ls_read_word(&call->request, in->variable->part_count - 1);
@@ -59,20 +53,20 @@ static ls_status read_run(exchange *call, entry *in, size_t *part, ls_range *row
     return end <= in->slice->shape.rows ? LS_OK : refuse_row(call, in, (int64_t)end - 1, err);
 }
 
-static ls_status read_rows(exchange *call, const entry *in, ls_slice_write *out, ls_error *err)
+static ls_status read_rows(ls_rpc_server *call, const entry *in, ls_slice_write *out, ls_error *err)
 {
     const size_t most = in->slice->shape.rows;
     *out = (ls_slice_write){.rows = NULL, .count = ls_read_word(&call->request, INT32_MAX)};
     if (!in->variable->dense)
         out->rows = ls_read_bytes(&call->request, out->count, sizeof *out->rows);
     if (call->request.failed || (in->variable->dense && out->count != most))
-        return ls_fail_malformed(err, call->service->client);
+        return ls_fail_malformed(err, call->client);
     for (size_t i = 0; out->rows && i < out->count; i++)
         if ((size_t)out->rows[i] >= most) return refuse_row(call, in, out->rows[i], err);
     return LS_OK;
 }
 
-static ls_status give_rows(const exchange *call, ls_slice *slice, size_t part, size_t first,
+static ls_status give_rows(ls_rpc_server *call, ls_slice *slice, size_t part, size_t first,
                            ls_slice_write wanted, ls_error *err)
 {
     enum { AHEAD = 16 };
@@ -94,21 +88,22 @@ static ls_status give_rows(const exchange *call, ls_slice *slice, size_t part, s
                size);
     }
     (void)pthread_mutex_unlock(&slice->lock);
+    ls_slices_synchronize(service_of(call)->slices);
     return LS_OK;
 }
 
-static ls_status get(exchange *call, ls_error *err)
+static ls_status get(ls_rpc_server *call, ls_error *err)
 {
     entry in;
     size_t part = 0;
     ls_range rows;
     LS_TRY(read_run(call, &in, &part, &rows, err));
-    LS_TRY(finish(call, err));
+    LS_TRY(ls_rpc_check(call, err));
     return give_rows(call, in.slice, part, rows.first,
                      (ls_slice_write){.rows = NULL, .count = rows.count}, err);
 }
 
-static ls_status pull(exchange *call, ls_error *err)
+static ls_status pull(ls_rpc_server *call, ls_error *err)
 {
     const bool serving = ls_read_word(&call->request, 1);
     while (call->request.left > 0) {
@@ -119,7 +114,7 @@ static ls_status pull(exchange *call, ls_error *err)
         LS_TRY(
             give_rows(call, in.slice, serving ? in.slice->shape.serving_part : 0, 0, wanted, err));
     }
-    return finish(call, err);
+    return ls_rpc_check(call, err);
 }
 
 static ls_idempotency_key read_idempotency_key(ls_reader *request)
@@ -128,7 +123,7 @@ static ls_idempotency_key read_idempotency_key(ls_reader *request)
     return (ls_idempotency_key){.step = step, .ordinal = ls_read_word(request, INT64_MAX)};
 }
 
-static ls_status put(exchange *call, ls_error *err)
+static ls_status put(ls_rpc_server *call, ls_error *err)
 {
     const ls_idempotency_key idempotency_key = read_idempotency_key(&call->request);
     const bool adds = ls_read_word(&call->request, 1);
@@ -138,12 +133,12 @@ static ls_status put(exchange *call, ls_error *err)
     LS_TRY(read_run(call, &in, &part, &rows, err));
     const float *values =
         ls_read_bytes(&call->request, rows.count * in.variable->columns, sizeof(float));
-    LS_TRY(finish(call, err));
-    if (!ls_slices_begin_write(call->service->slices, idempotency_key)) return LS_OK;
+    LS_TRY(ls_rpc_check(call, err));
+    if (!ls_slices_begin_write(service_of(call)->slices, idempotency_key)) return LS_OK;
     (void)pthread_mutex_lock(&in.slice->lock);
     ls_slice_assign(in.slice, part, rows, values, adds);
     (void)pthread_mutex_unlock(&in.slice->lock);
-    ls_slices_end_write(call->service->slices, idempotency_key);
+    ls_slices_end_write(service_of(call)->slices, idempotency_key);
     return LS_OK;
 }
 
@@ -173,25 +168,24 @@ static void apply(const ls_shard_service *service, const entry *in, const ls_bat
 }
 
 /* With no step, it only checks them. */
-static ls_status walk_writes(exchange call, const ls_batch *step, ls_error *err)
+static ls_status walk_writes(ls_rpc_server *call, const ls_batch *step, ls_error *err)
 {
-    while (call.request.left > 0) {
+    while (call->request.left > 0) {
         entry in;
         ls_slice_write write;
-        LS_TRY(read_slice(&call, &in, err));
-        const float *squared_norm = ls_read_bytes(&call.request, 1, sizeof(float));
-        LS_TRY(read_rows(&call, &in, &write, err));
+        LS_TRY(read_slice(call, &in, err));
+        const float *squared_norm = ls_read_bytes(&call->request, 1, sizeof(float));
+        LS_TRY(read_rows(call, &in, &write, err));
         write.values =
-            ls_read_bytes(&call.request, write.count * in.variable->columns, sizeof(float));
-        if (!write.values || !in.variable->written)
-            return ls_fail_malformed(err, call.service->client);
-        LS_TRY(widen_room(call.service, in.variable->columns, err));
-        if (step) apply(call.service, &in, step, *squared_norm, write);
+            ls_read_bytes(&call->request, write.count * in.variable->columns, sizeof(float));
+        if (!write.values || !in.variable->written) return ls_fail_malformed(err, call->client);
+        LS_TRY(widen_room(service_of(call), in.variable->columns, err));
+        if (step) apply(service_of(call), &in, step, *squared_norm, write);
     }
-    return finish(&call, err);
+    return ls_rpc_check(call, err);
 }
 
-static ls_status push(exchange *call, ls_error *err)
+static ls_status push(ls_rpc_server *call, ls_error *err)
 {
     const ls_idempotency_key idempotency_key = read_idempotency_key(&call->request);
     ls_batch step = {.step = ls_read_word(&call->request, UINT64_MAX)};
@@ -199,24 +193,26 @@ static ls_status push(exchange *call, ls_error *err)
     if (ls_read_word(&call->request, 1)) step.learning_rate = &rate;
     const uint64_t bits = ls_read_word(&call->request, UINT64_MAX);
     memcpy(&rate, &bits, sizeof rate);
-    LS_TRY(walk_writes(*call, NULL, err));
-    if (!ls_slices_begin_write(call->service->slices, idempotency_key)) return LS_OK;
-    const ls_status status = walk_writes(*call, &step, err);
-    ls_slices_end_write(call->service->slices, idempotency_key);
+    const ls_reader writes = call->request;
+    LS_TRY(walk_writes(call, NULL, err));
+    if (!ls_slices_begin_write(service_of(call)->slices, idempotency_key)) return LS_OK;
+    call->request = writes;
+    const ls_status status = walk_writes(call, &step, err);
+    ls_slices_end_write(service_of(call)->slices, idempotency_key);
     return status;
 }
 
-static ls_status settle(exchange *call, ls_error *err)
+static ls_status settle(ls_rpc_server *call, ls_error *err)
 {
-    ls_write_word(call->reply, call->service->stopping && *call->service->stopping);
-    return finish(call, err);
+    ls_write_word(call->reply, service_of(call)->asked_to_stop && *service_of(call)->asked_to_stop);
+    return ls_rpc_check(call, err);
 }
 
-static ls_status attach(exchange *call, ls_error *err)
+static ls_status attach(ls_rpc_server *call, ls_error *err)
 {
     const ls_text name = ls_read_text(&call->request);
-    LS_TRY(finish(call, err));
-    const ls_sliced_variable *found = ls_slices_await(call->service->slices, name);
+    LS_TRY(ls_rpc_check(call, err));
+    const ls_sliced_variable *found = ls_slices_await(service_of(call)->slices, name);
     if (!found)
         return ls_fail(err, LS_NOT_FOUND,
                        "the chief made no variable '%.*s'; every worker must build the same model",
@@ -230,7 +226,7 @@ static ls_status attach(exchange *call, ls_error *err)
     return LS_OK;
 }
 
-static ls_status add_listed(const exchange *call, const ls_graph *graph, const json_t *list,
+static ls_status add_listed(ls_rpc_server *call, const ls_graph *graph, const json_t *list,
                             ls_arena *arena, ls_error *err)
 {
     ls_slicing *wanted = LS_NEW(arena, ls_slicing, json_array_size(list));
@@ -240,20 +236,20 @@ static ls_status add_listed(const exchange *call, const ls_graph *graph, const j
         if (json_unpack(json_array_get(list, i), "[siibi]", &wanted[i].name, &rows, &count, &by_mod,
                         &first) != 0 ||
             count < 1 || count > rows || count > LS_MOST_SLICES || first < 0)
-            return ls_fail_malformed(err, call->service->client);
+            return ls_fail_malformed(err, call->client);
         wanted[i].partition =
             (ls_partition){.rows = (size_t)rows, .count = (size_t)count, .by_mod = by_mod};
         wanted[i].first_owner = (size_t)first;
     }
-    return ls_slices_add(call->service->slices, graph, wanted, json_array_size(list), err);
+    return ls_slices_add(service_of(call)->slices, graph, wanted, json_array_size(list), err);
 }
 
-static ls_status add(exchange *call, ls_error *err)
+static ls_status add(ls_rpc_server *call, ls_error *err)
 {
     json_t *description = ls_read_json(&call->request), *list = ls_read_json(&call->request);
     ls_graph *graph = NULL;
     ls_arena arena = {0};
-    ls_status status = finish(call, err);
+    ls_status status = ls_rpc_check(call, err);
     if (status == LS_OK) status = ls_graph_parse(description, &graph, err);
     if (status == LS_OK) status = add_listed(call, graph, list, &arena, err);
     ls_arena_release(&arena);
@@ -263,65 +259,50 @@ static ls_status add(exchange *call, ls_error *err)
     return status;
 }
 
-static ls_status initialize(exchange *call, ls_error *err)
+static ls_status initialize(ls_rpc_server *call, ls_error *err)
 {
     const uint64_t seed = ls_read_word(&call->request, UINT64_MAX);
     ls_pool *pool = NULL;
-    LS_TRY(finish(call, err));
-    LS_TRY(ls_pool_create(call->service->threads, &pool, err));
-    ls_slices_initialize(call->service->slices, seed, pool);
+    LS_TRY(ls_rpc_check(call, err));
+    LS_TRY(ls_pool_create(service_of(call)->threads, &pool, err));
+    ls_slices_initialize(service_of(call)->slices, seed, pool);
     ls_pool_destroy(pool);
     return LS_OK;
 }
 
-static ls_status publish(exchange *call, ls_error *err)
+static ls_status publish(ls_rpc_server *call, ls_error *err)
 {
-    LS_TRY(finish(call, err));
-    ls_slices_publish(call->service->slices, false);
+    LS_TRY(ls_rpc_check(call, err));
+    ls_slices_publish(service_of(call)->slices, false);
     return LS_OK;
 }
 
-static ls_status end(exchange *call, ls_error *err)
+static ls_status end(ls_rpc_server *call, ls_error *err)
 {
-    call->service->lingers = ls_read_word(&call->request, 1);
-    LS_TRY(finish(call, err));
-    call->service->ended = true;
+    service_of(call)->lingers = ls_read_word(&call->request, 1);
+    LS_TRY(ls_rpc_check(call, err));
+    call->ended = true;
     return LS_OK;
 }
 
-void ls_shard_service_answer(ls_shard_service *service, const ls_buffer *request, ls_writer *reply)
+ls_shard_service ls_shard_service_of(ls_slices *slices, ls_request_kind last_allowed)
 {
-    static ls_status (*const handlers[])(exchange *, ls_error *) = {
+    static ls_rpc_handler *const handlers[] = {
         [LS_REQUEST_GET] = get,         [LS_REQUEST_PULL] = pull,
         [LS_REQUEST_PUT] = put,         [LS_REQUEST_PUSH] = push,
         [LS_REQUEST_SETTLE] = settle,   [LS_REQUEST_ATTACH] = attach,
         [LS_REQUEST_ADD] = add,         [LS_REQUEST_INITIALIZE] = initialize,
         [LS_REQUEST_PUBLISH] = publish, [LS_REQUEST_END] = end};
-    exchange call = {.service = service, .request = ls_reader_of(request), .reply = reply};
-    const uint64_t kind = ls_read_word(&call.request, service->last_allowed);
-    ls_error why;
-    ls_writer_clear(reply);
-    ls_write_outcome(reply, NULL);
-    why.status = call.request.failed ? ls_fail_malformed(&why, service->client)
-                                     : handlers[kind](&call, &why);
-    ls_slices_synchronize(service->slices);
-    if (why.status == LS_OK) return;
-    ls_writer_clear(reply);
-    ls_write_outcome(reply, &why);
+    const ls_rpc_server rpc = {.handlers = handlers,
+                               .last_kind = last_allowed,
+                               .longest = LS_LONGEST_REQUEST,
+                               .name = ls_slices_owner(slices)};
+    return (ls_shard_service){.rpc = rpc, .slices = slices};
 }
 
 ls_status ls_shard_service_run(ls_shard_service *service, ls_connection *conn, ls_error *err)
 {
-    ls_buffer request = {0};
-    ls_writer reply = {0};
-    ls_status status = LS_OK;
-    while (!service->ended && status == LS_OK &&
-           (status = ls_connection_receive(conn, LS_LONGEST_REQUEST, &request, err)) == LS_OK) {
-        ls_shard_service_answer(service, &request, &reply);
-        status = ls_connection_send_written(conn, &reply, err);
-    }
-    ls_buffer_release(&request);
-    ls_buffer_release(&reply.bytes);
+    const ls_status status = ls_rpc_serve(&service->rpc, conn, err);
     ls_arena_release(&service->arena);
     return status;
 }

@@ -4,44 +4,39 @@
 
 #include "comm/collective/small_collectives.h"
 #include "comm/connection/endpoint.h"
-#include "distribute/shards/channels.h"
+#include "distribute/shards/client_state.h"
 
 static ls_status create(const ls_placement *placement, ls_comm *comm, ls_shard_client **out,
                         ls_error *err)
 {
-    static const ls_param_store_calls calls = {.add = ls_shard_client_add,
-                                               .get = ls_shard_client_get,
-                                               .request = ls_shard_client_request,
-                                               .receive = ls_shard_client_receive,
-                                               .initialize = ls_shard_client_initialize,
-                                               .put = ls_shard_client_put,
-                                               .push = ls_shard_client_push,
-                                               .settle = ls_shard_client_settle};
     const ls_cluster *cluster = &placement->cluster;
     ls_shard_client *client = *out = calloc(1, sizeof *client);
     if (!client) return ls_fail_memory(err);
     const size_t count = comm ? cluster->trainer_count : cluster->server_count;
-    *client = (ls_shard_client){.store = {&calls, !comm},
+    *client = (ls_shard_client){.store = {&ls_shard_store_calls, !comm},
                                 .placement = placement,
                                 .members = comm ? cluster->trainers : cluster->servers,
                                 .getting = PTHREAD_MUTEX_INITIALIZER,
                                 .comm = comm};
-    client->channels = LS_NEW(&client->arena, ls_channel, count);
+    ls_error_set(
+        &client->rpc.too_long, LS_UNSUPPORTED,
+        "a step may send at most 1 GiB to one task; lower --batch-size, or use more servers");
+    client->writes = LS_NEW(&client->arena, uint64_t, count);
     client->outgoing = LS_NEW(&client->arena, ls_buffer, count);
     client->incoming = LS_NEW(&client->arena, ls_buffer, count);
     LS_TRY(ls_arena_check(&client->arena, err));
-    client->count = count;
-    return LS_OK;
+    return ls_rpc_client_init(&client->rpc, count, LS_LONGEST_REQUEST, err);
 }
 
-static ls_status lead(ls_channel *channel, ls_endpoint *endpoint, const ls_member *server,
-                      uint64_t job, size_t count, ls_error *err)
+static ls_status lead(ls_rpc_client *rpc, size_t server, ls_endpoint *endpoint,
+                      const ls_member *member, uint64_t job, ls_error *err)
 {
-    ls_write_word(&channel->request, job);
-    ls_write_word(&channel->request, count);
-    return channel->request.failed ? ls_fail_memory(err)
-                                   : ls_endpoint_call(endpoint, server, LS_CHIEF_SERVICE, 0,
-                                                      &channel->request.bytes, &channel->conn, err);
+    ls_writer *request = ls_rpc_begin(rpc, server, LS_REQUEST_LEAD);
+    ls_write_word(request, job);
+    ls_write_word(request, rpc->count);
+    (void)ls_rpc_dial_and_call(rpc, server, endpoint, member, LS_CHIEF_SERVICE);
+    rpc->bytes_sent = 0; /* the report counts only the job's own traffic */
+    return ls_rpc_finish(rpc, server, err);
 }
 
 ls_status ls_shard_client_open_servers(const ls_placement *placement, ls_endpoint *endpoint,
@@ -49,23 +44,19 @@ ls_status ls_shard_client_open_servers(const ls_placement *placement, ls_endpoin
 {
     LS_TRY(create(placement, NULL, out, err));
     ls_shard_client *client = *out;
-    for (size_t i = 0; i < client->count; i++) {
-        ls_channel *channel = &client->channels[i];
+    for (size_t i = 0; i < client->rpc.count; i++)
         LS_TRY(ls_is_async_worker(placement)
                    ? ls_endpoint_dial(endpoint, &client->members[i], ls_service_for_job(job).text,
-                                      &channel->conn, err)
-                   : lead(channel, endpoint, &client->members[i], job, client->count, err));
-    }
+                                      &client->rpc.channels[i].conn, err)
+                   : lead(&client->rpc, i, endpoint, &client->members[i], job, err));
     /* A worker is then known to every server, and none will end without waiting for it. */
-    return ls_shard_client_settle(&client->store, err);
+    return ls_shard_store_calls.settle(&client->store, err);
 }
 
 static void serve_peer(void *slices, ls_connection *conn)
 {
-    (void)ls_shard_service_run(&(ls_shard_service){.slices = slices,
-                                                   .client = ls_connection_peer(conn),
-                                                   .last_allowed = LS_REQUEST_PULL},
-                               conn, NULL);
+    ls_shard_service service = ls_shard_service_of(slices, LS_REQUEST_PULL);
+    (void)ls_shard_service_run(&service, conn, NULL);
 }
 
 /* Under most launchers, only the first task's address is known beforehand. */
@@ -82,19 +73,8 @@ static ls_status dial_peer(ls_shard_client *client, ls_endpoint *endpoint, size_
         peer.port = ls_arena_format(&client->arena, "%u", port);
         LS_TRY(ls_arena_check(&client->arena, err));
     }
-    return ls_endpoint_dial(endpoint, &peer, LS_SHARDS_SERVICE, &client->channels[rank].conn, err);
-}
-
-static ls_status accept_peer(ls_shard_client *client, ls_endpoint *endpoint, ls_error *err)
-{
-    ls_connection *conn = NULL;
-
-    LS_TRY(ls_endpoint_accept(endpoint, LS_SHARDS_SERVICE, client->placement->timeout, &conn, err));
-    return conn ? ls_conn_threads_add(&client->conn_threads, conn, serve_peer, client->own.slices,
-                                      err)
-                : ls_fail(err, LS_IO_ERROR,
-                          "a worker did not reach the port of %s, as --shard-tables needs",
-                          client->placement->cluster.self->name);
+    return ls_endpoint_dial(endpoint, &peer, LS_SHARDS_SERVICE, &client->rpc.channels[rank].conn,
+                            err);
 }
 
 ls_status ls_shard_client_open_peers(const ls_placement *placement, ls_endpoint *endpoint,
@@ -103,25 +83,30 @@ ls_status ls_shard_client_open_peers(const ls_placement *placement, ls_endpoint 
     LS_TRY(create(placement, comm, out, err));
     ls_shard_client *client = *out;
     const char *name = placement->cluster.self->name;
-    client->own =
-        (ls_shard_service){.slices = NULL, .client = name, .last_allowed = LS_REQUEST_PULL};
-    LS_TRY(ls_slices_create(name, placement->worker, client->count, &client->own.slices, err));
+    LS_TRY(ls_slices_create(name, placement->worker, client->rpc.count, &client->own.slices, err));
+    client->own = ls_shard_service_of(client->own.slices, LS_REQUEST_PULL);
+    client->own.rpc.client = name;
+    client->rpc.local = &client->own.rpc;
     ls_endpoint_offer(endpoint, LS_SHARDS_SERVICE);
     ls_writer peer_info = {0};
-    ls_write_text(&peer_info, ls_text_of(ls_endpoint_host(endpoint).text));
+    ls_write_text(&peer_info, ls_text_of(ls_address_host(&endpoint->address).text));
     ls_write_word(&peer_info, ls_endpoint_port(endpoint));
     ls_rank_messages peer_infos;
     ls_status status =
         ls_comm_all_gather_bytes(comm, &peer_info, 2 * sizeof(ls_address_text), &peer_infos, err);
-    for (size_t rank = 0; status == LS_OK && rank < client->count; rank++)
+    for (size_t rank = 0; status == LS_OK && rank < client->rpc.count; rank++)
         if (rank != placement->worker)
             status = dial_peer(client, endpoint, rank, &peer_infos.by_rank[rank], err);
     ls_rank_messages_release(&peer_infos);
+    LS_TRY(status);
     /* It fails at once if a worker has, where accepting would wait. */
-    if (status == LS_OK) status = ls_comm_barrier(comm, err);
-    for (size_t i = 1; status == LS_OK && i < client->count; i++)
-        status = accept_peer(client, endpoint, err);
-    return status;
+    LS_TRY(ls_comm_barrier(comm, err));
+    for (size_t i = 1; status == LS_OK && i < client->rpc.count; i++)
+        status = ls_conn_threads_accept(&client->conn_threads, endpoint, LS_SHARDS_SERVICE,
+                                        placement->timeout, serve_peer, client->own.slices, err);
+    if (status != LS_NOT_FOUND) return status;
+    return ls_fail(err, LS_IO_ERROR,
+                   "a worker did not reach the port of {peer:%s}, as --shard-tables needs", name);
 }
 
 void ls_shard_client_leave(ls_shard_client *client, const ls_error *why, bool linger)
@@ -129,31 +114,26 @@ void ls_shard_client_leave(ls_shard_client *client, const ls_error *why, bool li
     if (!client) return;
     const char *name = client->placement->cluster.self->name;
     if (!why && client->store.holds_all && !ls_is_async_worker(client->placement) &&
-        client->count > 0) {
-        ls_write_word(ls_channel_begin(client->channels, LS_REQUEST_END), linger);
-        (void)ls_channels_send_all(client, NULL);
+        client->rpc.count > 0) {
+        ls_write_word(ls_rpc_begin(&client->rpc, 0, LS_REQUEST_END), linger);
+        (void)ls_rpc_call_all(&client->rpc, NULL);
     }
-    ls_error reason = why ? *why : client->failure;
+    ls_error reason = why ? *why : client->rpc.failure;
     const ls_error *told = reason.status != LS_OK ? &reason : NULL;
-    if (told) ls_error_prefix(&reason, "%s failed", name);
-    for (size_t i = 0; i < client->count; i++) {
-        ls_connection_close(client->channels[i].conn, told);
-        client->channels[i].conn = NULL;
-    }
+    if (told) ls_error_prefix(&reason, "{peer:%s} failed", name);
+    ls_rpc_client_disconnect(&client->rpc, told);
     ls_conn_threads_stop(&client->conn_threads, told ? 0 : (double)INFINITY, told);
-    if (client->failure.status == LS_OK)
-        ls_error_set(&client->failure, LS_CONFLICT, "%s has left the job that holds the tables",
-                     name);
+    if (client->rpc.failure.status == LS_OK)
+        ls_error_set(&client->rpc.failure, LS_CONFLICT,
+                     "{peer:%s} has left the job that holds the tables", name);
 }
 
 void ls_shard_client_destroy(ls_shard_client *client)
 {
     if (!client) return;
-    for (size_t i = 0; i < client->count; i++) {
-        ls_buffer_release(&client->channels[i].request.bytes);
-        ls_buffer_release(&client->channels[i].reply.bytes);
+    for (size_t i = 0; i < client->rpc.count; i++)
         ls_buffer_release(&client->incoming[i]);
-    }
+    ls_rpc_client_release(&client->rpc, NULL);
     ls_arena_release(&client->own.arena);
     ls_slices_destroy(client->own.slices);
     ls_arena_release(&client->arena);
@@ -167,7 +147,7 @@ ls_param_store *ls_shard_client_store(ls_shard_client *client)
 
 uint64_t ls_shard_client_bytes_sent(const ls_shard_client *client)
 {
-    return client && !client->comm ? client->bytes_sent : 0;
+    return client && !client->comm ? client->rpc.bytes_sent : 0;
 }
 
 const char *ls_shard_client_stopper(const ls_shard_client *client)
@@ -177,9 +157,10 @@ const char *ls_shard_client_stopper(const ls_shard_client *client)
 
 ls_status ls_shard_client_check(ls_shard_client *client, ls_error *err)
 {
-    for (size_t i = 0; client->failure.status == LS_OK && i < client->count; i++)
-        client->failure.status = ls_connection_check(client->channels[i].conn, &client->failure);
-    return ls_shard_client_status(client, err);
+    for (size_t i = 0; client->rpc.failure.status == LS_OK && i < client->rpc.count; i++)
+        client->rpc.failure.status =
+            ls_connection_check(client->rpc.channels[i].conn, &client->rpc.failure);
+    return ls_error_pass(err, &client->rpc.failure);
 }
 
 ls_status ls_shard_client_start_over(ls_shard_client *client, ls_error *err)
@@ -196,8 +177,8 @@ ls_status ls_shard_client_start_over(ls_shard_client *client, ls_error *err)
 void ls_shard_client_begin_step(ls_shard_client *client, uint64_t step)
 {
     client->idempotency_key = step + 1;
-    for (size_t i = 0; i < client->count; i++)
-        client->channels[i].writes = 0;
+    for (size_t i = 0; i < client->rpc.count; i++)
+        client->writes[i] = 0;
 }
 
 void ls_shard_client_end_step(ls_shard_client *client)

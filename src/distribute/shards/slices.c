@@ -12,7 +12,7 @@ typedef struct receipt {
 
 struct ls_slices {
     const char *name;
-    size_t rank, client;
+    size_t rank, owners;
     const ls_kernels *kernels;
 
     pthread_mutex_t lock;
@@ -25,14 +25,14 @@ struct ls_slices {
     ls_arena arena;
 };
 
-ls_status ls_slices_create(const char *name, size_t rank, size_t client, ls_slices **out,
+ls_status ls_slices_create(const char *name, size_t rank, size_t owners, ls_slices **out,
                            ls_error *err)
 {
     ls_slices *slices = *out = calloc(1, sizeof *slices);
     if (!slices) return ls_fail_memory(err);
     slices->name = name;
     slices->rank = rank;
-    slices->client = client;
+    slices->owners = owners;
     slices->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     slices->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     return ls_kernels_choose(&slices->kernels, err);
@@ -44,6 +44,11 @@ void ls_slices_destroy(ls_slices *slices)
     ls_buffer_release(&slices->variables);
     ls_arena_release(&slices->arena);
     free(slices);
+}
+
+const char *ls_slices_owner(const ls_slices *slices)
+{
+    return slices->name;
 }
 
 const ls_kernels *ls_slices_kernels(const ls_slices *slices)
@@ -73,7 +78,7 @@ static ls_sliced_variable *variable_at(const ls_slices *slices, size_t number)
 
 static bool holds(const ls_slices *slices, const ls_slicing *slicing, size_t slice)
 {
-    return (slicing->first_owner + slice) % slices->client == slices->rank;
+    return (slicing->first_owner + slice) % slices->owners == slices->rank;
 }
 
 static const ls_variable_spec *spec_in(const ls_graph *graph, const ls_slicing *slicing)
@@ -154,15 +159,16 @@ static ls_status add_all(ls_slices *slices, const ls_graph *graph, const ls_slic
         LS_TRY(weigh(slices, graph, &wanted[i], &bytes, err));
     if (ls_weights_check_fit(bytes, "use smaller tables, or spread them over more machines", err) !=
         LS_OK) {
-        ls_error_prefix(err, "the share of %s will not fit", slices->name);
+        ls_error_prefix(err, "the share of {peer:%s} will not fit", slices->name);
         return LS_OUT_OF_MEMORY;
     }
     const size_t before = slices->variables.size;
     for (size_t i = 0; i < count; i++) {
         if (add_variable(slices, spec_in(graph, &wanted[i]), wanted[i])) continue;
         slices->variables.size = before;
-        return ls_fail(err, LS_OUT_OF_MEMORY, "%s has no memory for its %.1f GiB of the weights",
-                       slices->name, bytes / (1 << 30));
+        return ls_fail(err, LS_OUT_OF_MEMORY,
+                       "{peer:%s} has no memory for its %.1f GiB of the weights", slices->name,
+                       bytes / (1 << 30));
     }
     slices->bytes = bytes;
     return LS_OK;
@@ -263,4 +269,68 @@ void ls_slices_end_write(ls_slices *slices, ls_idempotency_key idempotency_key)
     slices->receipts[idempotency_key.step % LS_MOST_LEAD].busy = false;
     (void)pthread_cond_broadcast(&slices->changed);
     unlock(slices);
+}
+
+static void update_rows(ls_row_chunk chunk, const ls_update *update, ls_slice_write write)
+{
+    const size_t columns = chunk.table->variable->columns;
+    int32_t ids[LS_CHUNK_ROWS];
+    const void *gradients[LS_CHUNK_ROWS];
+    chunk.ids = ids;
+    for (size_t done = 0; done < write.count; done += chunk.count) {
+        chunk.count = ls_min(LS_CHUNK_ROWS, write.count - done);
+        for (size_t i = 0; i < chunk.count; i++) {
+            ids[i] = write.rows ? write.rows[done + i] : (int32_t)(done + i);
+            gradients[i] = write.values + (done + i) * columns;
+        }
+        /* The next chunk's rows arrive while this one is updated. */
+        ls_row_chunk next = chunk;
+        next.count = ls_min(LS_CHUNK_ROWS, write.count - done - chunk.count);
+        next.ids = write.rows ? write.rows + done + chunk.count : NULL;
+        if (next.ids) ls_rows_prefetch(&next, update);
+        chunk.kernels->gather(ls_rows_gradient(&chunk), 0, gradients);
+        ls_rows_update(&chunk, update);
+    }
+}
+
+static void update_idle_rows(ls_row_chunk chunk, const ls_update *update, bool *in_batch,
+                             ls_slice_write write)
+{
+    int32_t ids[LS_CHUNK_ROWS];
+    chunk.ids = ids;
+    for (size_t i = 0; i < write.count; i++)
+        in_batch[write.rows[i]] = true;
+    for (size_t row = 0; row < chunk.table->held.count;) {
+        for (chunk.count = 0; chunk.count < LS_CHUNK_ROWS && row < chunk.table->held.count; row++) {
+            if (!in_batch[row]) ids[chunk.count++] = (int32_t)row;
+            in_batch[row] = false;
+        }
+        const ls_block gradient = ls_rows_gradient(&chunk);
+        memset(gradient.view.data, 0,
+               ls_panel_count(gradient.columns) * gradient.view.stride * sizeof(float));
+        ls_rows_update(&chunk, update);
+    }
+}
+
+void ls_slice_apply(const ls_slice *slice, const ls_optimizer *optimizer, const ls_update *update,
+                    ls_slice_write write, const ls_kernels *kernels, const ls_row_room *room)
+{
+    const ls_row_chunk chunk = {.kernels = kernels, .table = &slice->buffer, .room = room};
+    update_rows(chunk, update, write);
+    ls_update idle;
+    if (slice->in_batch && ls_update_for_idle_rows(optimizer, update, &idle))
+        update_idle_rows(chunk, &idle, slice->in_batch, write);
+    ls_rows_average(kernels, &slice->buffer, slice->buffer.held, update);
+}
+
+void ls_slice_assign(const ls_slice *slice, size_t part, ls_range rows, const float *values,
+                     bool adds)
+{
+    const size_t columns = slice->shape.columns;
+    for (size_t row = 0; row < rows.count; row++, values += columns) {
+        float *to = ls_variable_buffer_row(&slice->buffer, part, rows.first + row);
+        if (!adds) memcpy(to, values, columns * sizeof *to);
+        for (size_t i = 0; adds && i < columns; i++)
+            to[i] += values[i];
+    }
 }

@@ -34,13 +34,14 @@ typedef struct ls_sliced_variable {
 typedef struct ls_slices ls_slices;
 
 /* `name`, this task's, is borrowed. */
-ls_status ls_slices_create(const char *name, size_t rank, size_t client, ls_slices **out,
+ls_status ls_slices_create(const char *name, size_t rank, size_t owners, ls_slices **out,
                            ls_error *err);
 void ls_slices_destroy(ls_slices *slices);
 
 /* Frees every variable. No request may be under way. */
 void ls_slices_clear(ls_slices *slices);
 
+const char *ls_slices_owner(const ls_slices *slices); /* that name */
 const ls_kernels *ls_slices_kernels(const ls_slices *slices);
 
 /* Adds some of the graph's variables, numbered on from the last. If they will not fit, or one is
@@ -61,8 +62,22 @@ const ls_sliced_variable *ls_slices_await(ls_slices *slices, ls_text name);
 /* Orders this thread's use of their memory against that of others who call it. */
 void ls_slices_synchronize(ls_slices *slices);
 
-/* A step may be taken twice, if its first worker is lost or late, and its writes must count once.
- */
+/* Gradients or new values, for rows that are known to be in the slice. */
+typedef struct ls_slice_write {
+    const int32_t *rows; /* NULL for all, in order */
+    size_t count;
+    const float *values;
+} ls_slice_write;
+
+/* These two need the slice's lock. `room` is as wide as the slice. */
+void ls_slice_apply(const ls_slice *slice, const ls_optimizer *optimizer, const ls_update *update,
+                    ls_slice_write write, const ls_kernels *kernels, const ls_row_room *room);
+
+/* Sets one part of the rows from `first` on, or adds to it. */
+void ls_slice_assign(const ls_slice *slice, size_t part, ls_range rows, const float *values,
+                     bool adds);
+
+/* A step is taken twice if its first worker is lost or late, and its writes must count once. */
 typedef struct ls_idempotency_key {
     uint64_t step;    /* from 1; 0 if it cannot be repeated */
     uint64_t ordinal; /* among the step's writes to this task */

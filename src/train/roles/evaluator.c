@@ -1,10 +1,8 @@
-/* An evaluator task: it scores the checkpoints that the chief sends, and needs no model directory.
- */
+/* An evaluator task: it scores the checkpoints that the chief sends, with no model directory. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/wire.h"
 #include "data/io/budget.h"
 #include "data/io/spill_file.h"
 #include "data/load/data.h"
@@ -15,9 +13,8 @@
 typedef struct evaluator {
     ls_estimator *estimator;
     ls_endpoint *endpoint;
-    ls_connection *chief;
+    ls_rpc_client chief;
     ls_data *held;
-    ls_buffer message;
     uint64_t step;
     json_t *metrics; /* of that step */
 } evaluator;
@@ -47,12 +44,15 @@ static ls_status receive_file(evaluator *self, uint64_t size, ls_spill_file *cop
                               ls_tensor_file **out, ls_error *err)
 {
     LS_TRY(make_room(self, size, copy, err));
+    (void)ls_rpc_begin(&self->chief, 0, LS_EVALUATOR_READ);
+    ls_rpc_send(&self->chief, 0);
     while (copy->size < size) {
-        LS_TRY(ls_connection_receive(self->chief,
-                                     ls_min(LS_EVALUATOR_MESSAGE_BYTES, size - copy->size),
-                                     &self->message, err));
-        if (self->message.size == 0) return ls_fail_malformed(err, ls_connection_peer(self->chief));
-        LS_TRY(ls_spill_file_add(copy, self->message.data, self->message.size, err));
+        const size_t part = ls_min(LS_EVALUATOR_CHUNK, size - copy->size);
+        const void *bytes = ls_read_bytes(ls_rpc_receive(&self->chief, 0), part, 1);
+        LS_TRY(ls_rpc_finish(&self->chief, 0, err));
+        /* The next chunk is on its way while this one is written. */
+        if (copy->size + part < size) ls_rpc_send(&self->chief, 0);
+        LS_TRY(ls_spill_file_add(copy, bytes, part, err));
     }
     const int descriptor = fcntl(copy->descriptor, F_DUPFD_CLOEXEC, 0);
     return descriptor < 0 ? ls_system_error(err, "read", copy->path)
@@ -73,11 +73,10 @@ static ls_status receive_model(evaluator *self, uint64_t size, ls_model **model,
     return status;
 }
 
-static ls_status score_next(evaluator *self, ls_error *err)
+static ls_status score(evaluator *self, ls_reader *offer, ls_error *err)
 {
-    ls_reader reader = ls_reader_of(&self->message);
-    const uint64_t step = ls_read_word(&reader, INT64_MAX), size = ls_read_word(&reader, INT64_MAX);
-    LS_TRY(ls_reader_finish(&reader, ls_connection_peer(self->chief), err));
+    const uint64_t step = ls_read_word(offer, INT64_MAX), size = ls_read_word(offer, INT64_MAX);
+    LS_TRY(ls_rpc_finish(&self->chief, 0, err));
     ls_model *model = NULL;
     ls_report *metrics = NULL;
     ls_status status = receive_model(self, size, &model, err);
@@ -94,20 +93,6 @@ static ls_status score_next(evaluator *self, ls_error *err)
     return LS_OK;
 }
 
-static ls_status ask_for_next(evaluator *self, ls_error *err)
-{
-    ls_writer report = {0};
-    ls_write_json(&report, self->metrics ? self->metrics : json_null());
-    const ls_status status = ls_connection_send_written(self->chief, &report, err);
-    ls_buffer_release(&report.bytes);
-    if (status == LS_OUT_OF_MEMORY) return status;
-    /* If the chief has gone, what it said last explains more than the failure to send. */
-    while (!ls_connection_poll(self->chief, 0.1))
-        if (atomic_load(&self->estimator->stop_requested))
-            return ls_fail(err, LS_INTERRUPTED, "the evaluator was stopped");
-    return ls_connection_receive(self->chief, 2 * sizeof(uint64_t), &self->message, err);
-}
-
 static ls_status serve(evaluator *self, ls_error *err)
 {
     const ls_placement *placement = &self->estimator->placement;
@@ -115,26 +100,30 @@ static ls_status serve(evaluator *self, ls_error *err)
     const ls_data *data = self->estimator->eval_data;
     LS_TRY(ls_endpoint_open(cluster->self, cluster->trainers, placement->timeout, &self->endpoint,
                             err));
-    LS_TRY(ls_endpoint_dial(self->endpoint, cluster->trainers, LS_EVALUATOR_SERVICE, &self->chief,
-                            err));
+    LS_TRY(ls_rpc_client_init(&self->chief, 1, sizeof(uint64_t) + LS_EVALUATOR_CHUNK, err));
+    LS_TRY(ls_endpoint_dial(self->endpoint, cluster->trainers, LS_EVALUATOR_SERVICE,
+                            &self->chief.channels->conn, err));
     if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "an evaluator needs --eval DATA to score");
     if (!data->input_fn) LS_TRY(ls_data_hold(data, self->estimator->settings, &self->held, err));
     for (;;) {
-        LS_TRY(ask_for_next(self, err));
-        if (self->message.size == 0) return LS_OK;
-        LS_TRY(score_next(self, err));
+        ls_write_json(ls_rpc_begin(&self->chief, 0, LS_EVALUATOR_NEXT),
+                      self->metrics ? self->metrics : json_null());
+        ls_reader *offer = ls_rpc_call(&self->chief, 0);
+        if (offer->left == 0) return ls_rpc_finish(&self->chief, 0, err);
+        LS_TRY(score(self, offer, err));
     }
 }
 
 ls_status ls_evaluate_for_chief(ls_estimator *estimator, json_t **out, ls_error *err)
 {
-    evaluator self = {.estimator = estimator};
+    evaluator self = {.estimator = estimator, .chief.stopping = &estimator->stop_requested};
     ls_error why = {0};
     why.status = serve(&self, &why);
-    ls_connection_close(self.chief, why.status == LS_OK ? NULL : &why);
-    if (self.endpoint) ls_endpoint_close(self.endpoint);
+    if (why.status == LS_INTERRUPTED && *self.chief.stopping)
+        ls_error_set(&why, LS_INTERRUPTED, "the evaluator was stopped");
+    ls_rpc_client_release(&self.chief, why.status == LS_OK ? NULL : &why);
+    ls_endpoint_close(self.endpoint);
     ls_data_destroy(self.held);
-    ls_buffer_release(&self.message);
     *out = why.status == LS_OK
                ? json_pack("{sI sO*}", "step", (json_int_t)self.step, "eval", self.metrics)
                : NULL;

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/os/clock.h"
 #include "base/os/thread.h"
-#include "base/wire.h"
 #include "store/model_dir.h"
 
 static const double look_seconds = 0.01;
@@ -84,24 +84,6 @@ static void drop_first(ls_evaluator_client *client)
     client->first_taken = false;
 }
 
-static ls_status send_checkpoint(const ls_evaluator_client *client, ls_connection *conn,
-                                 offer taken, ls_buffer *room, ls_error *err)
-{
-    struct stat facts;
-    if (fstat(taken.descriptor, &facts) != 0) return ls_system_error(err, "read", "a checkpoint");
-    const uint64_t size = (uint64_t)facts.st_size;
-    room->size = 0;
-    if (!ls_buffer_reserve(room, LS_EVALUATOR_MESSAGE_BYTES)) return ls_fail_memory(err);
-    LS_TRY(ls_connection_send(conn, (uint64_t[]){taken.step, size}, 2 * sizeof size, err));
-    for (uint64_t at = 0; at < size && !atomic_load(&client->stopping);
-         at += LS_EVALUATOR_MESSAGE_BYTES) {
-        const size_t part = ls_min(LS_EVALUATOR_MESSAGE_BYTES, size - at);
-        LS_TRY(ls_file_read_at(taken.descriptor, "a checkpoint", at, room->data, part, err));
-        LS_TRY(ls_connection_send(conn, room->data, part, err));
-    }
-    return LS_OK;
-}
-
 /* Only this thread drops an offer that is taken, so the hook needs no lock. */
 static void pass_on(ls_evaluator_client *client, offer taken, json_t *metrics)
 {
@@ -116,37 +98,69 @@ static void pass_on(ls_evaluator_client *client, offer taken, json_t *metrics)
     (void)pthread_mutex_unlock(&client->lock);
 }
 
-static ls_status take_metrics(ls_evaluator_client *client, ls_connection *conn, ls_buffer *message,
-                              bool *is_free, ls_error *err)
+typedef struct session {
+    ls_rpc_server rpc;
+    ls_evaluator_client *client;
+    bool scoring;
+    offer taken; /* if so */
+    uint64_t sent, size;
+} session;
+
+static ls_status dismiss(ls_rpc_server *rpc, ls_error *err)
 {
-    LS_TRY(ls_connection_receive(conn, LS_EVALUATOR_MESSAGE_BYTES, message, err));
-    ls_reader reader = ls_reader_of(message);
-    json_t *metrics = ls_read_json(&reader);
-    (void)pthread_mutex_lock(&client->lock);
-    reader.failed |= *is_free || client->first_taken != json_is_object(metrics);
-    const bool scored = !reader.failed && client->first_taken;
-    const offer taken = client->offers[0];
-    (void)pthread_mutex_unlock(&client->lock);
-    if (scored) pass_on(client, taken, metrics);
-    json_decref(metrics);
-    *is_free = true;
-    return ls_reader_finish(&reader, ls_connection_peer(conn), err);
+    rpc->ended = true;
+    return ls_error_pass(err, &((session *)rpc)->client->goodbye);
 }
 
-static ls_status serve(ls_evaluator_client *client, ls_connection *conn, ls_buffer *room,
-                       ls_error *err)
+static ls_status give_next(ls_rpc_server *rpc, ls_error *err)
 {
-    for (bool is_free = false; !atomic_load(&client->stopping);) {
-        offer taken;
-        if (is_free && take_offer(client, &taken)) {
-            is_free = false;
-            LS_TRY(send_checkpoint(client, conn, taken, room, err));
-        } else if (ls_connection_poll(conn, look_seconds)) {
-            LS_TRY(take_metrics(client, conn, room, &is_free, err));
-        }
+    session *self = (session *)rpc;
+    json_t *metrics = ls_read_json(&rpc->request);
+    rpc->request.failed |= self->scoring != json_is_object(metrics);
+    const ls_status status = ls_rpc_check(rpc, err);
+    if (status == LS_OK && self->scoring) pass_on(self->client, self->taken, metrics);
+    json_decref(metrics);
+    LS_TRY(status);
+    for (;; ls_nap()) {
+        if (*rpc->stopping) return dismiss(rpc, err);
+        LS_TRY(ls_connection_check(rpc->conn, err));
+        self->scoring = take_offer(self->client, &self->taken);
+        if (self->scoring) break;
     }
-    return client->goodbye.status == LS_OK ? ls_connection_send(conn, "", 0, err)
-                                           : ls_error_pass(err, &client->goodbye);
+    struct stat facts;
+    if (fstat(self->taken.descriptor, &facts) != 0)
+        return ls_system_error(err, "read", "a checkpoint");
+    self->sent = 0;
+    self->size = (uint64_t)facts.st_size;
+    ls_write_word(rpc->reply, self->taken.step);
+    ls_write_word(rpc->reply, self->size);
+    rpc->first_kind = rpc->last_kind = LS_EVALUATOR_READ;
+    return LS_OK;
+}
+
+static ls_status give_chunk(ls_rpc_server *rpc, ls_error *err)
+{
+    session *self = (session *)rpc;
+    if (*rpc->stopping) return dismiss(rpc, err);
+    const size_t at = self->sent, size = ls_min(LS_EVALUATOR_CHUNK, self->size - at);
+    void *room = ls_write_space(rpc->reply, size);
+    self->sent += size;
+    if (self->sent == self->size) rpc->first_kind = rpc->last_kind = LS_EVALUATOR_NEXT;
+    return room ? ls_file_read_at(self->taken.descriptor, "a checkpoint", at, room, size, err)
+                : ls_fail_memory(err);
+}
+
+static ls_status serve(ls_evaluator_client *client, ls_connection *conn, ls_error *err)
+{
+    static ls_rpc_handler *const handlers[] = {
+        [LS_EVALUATOR_NEXT] = give_next, [LS_EVALUATOR_READ] = give_chunk};
+    session self = {.rpc = {.handlers = handlers,
+                            .longest = LS_EVALUATOR_CHUNK,
+                            .failure_is_final = true,
+                            .stopping = &client->stopping,
+                            .on_stop = dismiss},
+                    .client = client};
+    return ls_rpc_serve(&self.rpc, conn, err);
 }
 
 static void note_connection(ls_evaluator_client *client, bool connected, ls_error *why)
@@ -168,7 +182,6 @@ static void note_connection(ls_evaluator_client *client, bool connected, ls_erro
 static void *run(void *context)
 {
     ls_evaluator_client *client = context;
-    ls_buffer room = {0};
     while (!atomic_load(&client->stopping)) {
         ls_connection *conn = NULL;
         ls_error why;
@@ -177,11 +190,10 @@ static void *run(void *context)
             note_connection(client, false, &why);
         if (!conn) continue;
         note_connection(client, true, NULL);
-        const ls_status status = serve(client, conn, &room, &why);
+        const ls_status status = serve(client, conn, &why);
         ls_connection_close(conn, status == LS_OK ? NULL : &why);
         note_connection(client, false, status == LS_OK ? NULL : &why);
     }
-    ls_buffer_release(&room);
     return NULL;
 }
 

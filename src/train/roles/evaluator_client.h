@@ -1,16 +1,18 @@
 /* The chief's side of the connection to an evaluator task. A thread of its own sends checkpoints,
- * so training never waits for one.
- *
- * The evaluator sends JSON whenever it is free: null at first, and then the metrics of the last
- * checkpoint. The chief answers with a checkpoint's step and size, and its bytes in further
- * messages; or with an empty message when there will be no more. */
+ * so training never waits for one. */
 #ifndef LS_TRAIN_ROLES_EVALUATOR_CLIENT_H
 #define LS_TRAIN_ROLES_EVALUATOR_CLIENT_H
 
 #include "base/json.h"
-#include "comm/connection/connection.h"
+#include "comm/connection/rpc.h"
 
-enum { LS_EVALUATOR_MESSAGE_BYTES = 1 << 20 };
+/* The evaluator's requests. A reply with no results says that no more checkpoints will come. */
+typedef enum ls_evaluator_request {
+    LS_EVALUATOR_NEXT, /* the last checkpoint's metrics, or null → the next one's step and size */
+    LS_EVALUATOR_READ  /* → its next chunk of bytes */
+} ls_evaluator_request;
+
+enum { LS_EVALUATOR_CHUNK = 1 << 20 };
 
 typedef struct ls_evaluator_client ls_evaluator_client;
 
