@@ -1,16 +1,22 @@
 """Tasks that die, freeze, dawdle, differ or lack the token."""
 
+import fcntl
 import json
 import os
 import signal
 import socket
 import subprocess
-import time
+import sys
+import termios
 from pathlib import Path
 
 from harness import main, make_rows
 
 from cluster import BRIEF, ClusterCase
+
+
+def unread_bytes(pipe):
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 
 class Faults(ClusterCase):
@@ -54,8 +60,15 @@ class Faults(ClusterCase):
         job = f"{self.job} --model-dir m --steps 5 --timeout {BRIEF}"
         fast = self.task(chief, "train in.csv", job)
         slow = self.task(worker, "train -", job, stdin=subprocess.PIPE)
-        time.sleep(2 * BRIEF + 1)
-        slow.communicate((self.dir / "in.csv").read_bytes())
+        rows = (self.dir / "in.csv").read_bytes()
+        slow.stdin.write(rows[:1])
+        slow.stdin.flush()
+        self.wait_until(lambda: unread_bytes(slow.stdin) == 0, slow)
+        # Its scan has begun, and lasts until a later task with a longer timeout has given up.
+        self.cluster(chief=1, worker=1)
+        lone = self.task(worker, self.endless, f"--timeout {BRIEF + 1}")
+        self.finish(lone, code=1, says=["did not answer"])
+        slow.communicate(rows[1:])
         self.finish(fast)
         self.assert_equals_one_process()
 

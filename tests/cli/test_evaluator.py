@@ -1,6 +1,9 @@
 """The --eval data, scored by the trainers or by an evaluator task."""
 
 import json
+import os
+import shutil
+import signal
 import subprocess
 
 from harness import DEADLINE, checkpoint_name, main
@@ -91,18 +94,41 @@ class Evaluator(ClusterCase):
         self.finish(failing, code=1)
         self.assertEqual(self.last_step("n"), 105)
 
+    def freeze_after_a_score(self):
+        """Gives a chief that has logged a score and is frozen before its last step, its evaluator,
+        and that step. If the run ends before it can be frozen, a longer one is tried."""
+        for steps in (2000 * 4**i for i in range(5)):
+            chief, listed = self.cluster(chief=1, evaluator=1)
+            job = f"train in.csv {self.job} --steps {steps} --eval-every 50 --json"
+            evaluator = self.task(listed, job, "--eval in.csv")
+            trainer = self.task(chief, job, "--model-dir m")
+            log = self.dir / "m" / "evaluations.jsonl"
+            self.wait_until(lambda log=log: log.exists() and log.read_text(), trainer)
+            trainer.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, trainer.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            if self.last_step("m") < steps:
+                return trainer, evaluator, steps
+            trainer.kill()
+            trainer.wait()
+            shutil.rmtree(self.dir / "m")
+        self.fail("every run ended too soon")
+
     def test_an_earlier_score_is_not_passed_off_as_the_last(self):
-        chief, listed = self.cluster(chief=1, evaluator=1)
-        job = f"train in.csv {self.job} --steps 4000 --eval-every 50 --json"
-        trainer = self.task(chief, job, "--model-dir m --initial-infeed-sleep-secs 1")
-        evaluator = self.task(listed, job, "--eval in.csv")
-        self.wait_until(lambda: "eval loss" in evaluator.log(), evaluator)
+        trainer, evaluator, steps = self.freeze_after_a_score()
         evaluator.kill()
+        evaluator.wait()
+        trainer.send_signal(signal.SIGCONT)
+        says = ["without its evaluator", "has not scored the model"]
+        self.assertNotIn("eval", json.loads(self.finish(trainer, says=says)))
+        self.assertLess(max(self.log("m")), steps)
+
+    def test_an_earlier_score_makes_way_for_the_last(self):
+        trainer, evaluator, steps = self.freeze_after_a_score()
+        trainer.send_signal(signal.SIGCONT)
         report = json.loads(self.finish(trainer))
-        if "eval" in report:
-            self.assertEqual(report["eval"], self.report("evaluate m in.csv"))
-        else:
-            self.assertIn("has not scored the model", trainer.log())
+        self.finish(evaluator)
+        self.assertLess(min(self.log("m")), steps)
+        self.assertEqual(report["eval"], self.report("evaluate m in.csv"))
 
     def test_workers_compare_their_eval_data_before_they_train(self):
         files = "in.csv", self.write("other.csv", self.rows[1:])

@@ -60,6 +60,15 @@ class Launch(Case):
         self.wait_until(lambda: len(self.notes("ids")) >= count, process)
         return process
 
+    def release_after(self, options, body, says, code):
+        """Tasks that wait for "go" get it once the launcher says this. Gives its log."""
+        process = self.start("launch", options, self.task(body))
+        self.wait_until(lambda: says in process.log(), process)
+        (self.dir / "go").write_text("\n")
+        self.assert_exits(process, code)
+        self.assertNotIn("Traceback", process.log())
+        return process.log()
+
     def notes(self, name):
         path = self.dir / name
         return path.read_text().splitlines() if path.exists() else []
@@ -256,16 +265,16 @@ class Signals(Launch):
 
     def test_a_second_request_ends_deaf_tasks(self):
         body = """
-        signal.signal(signal.SIGTERM, lambda *_: note("got"))
+        signal.signal(signal.SIGTERM, lambda *_: note("got", me))
         ready()
         linger()
         """
         process = self.start_tasks(self.OPTIONS, body, 2)
-        process.terminate()
-        self.wait_until(lambda: len(self.notes("got")) == 2, process)
-        time.sleep(1.5)
-        self.assertIsNone(process.poll())
-        process.terminate()
+        first = time.monotonic()
+        # All the signals of the first second are one request.
+        self.eventually(lambda: process.terminate() or process.poll() is not None)
+        self.assertGreater(time.monotonic() - first, 1)
+        self.assertEqual(set(self.notes("got")), {"chief:0", "worker:0"})
         self.assert_exits(process, 1)
         self.assertIn("chief:0 did not stop when asked", process.log())
         self.assertEqual(len(self.notes("ids")), 2)
@@ -292,13 +301,11 @@ class Failures(Launch):
     def test_the_others_may_end_by_themselves(self):
         body = """
         if me == "worker:0":
-            note("failed")
             sys.exit(7)
-        wait_for("failed")
-        time.sleep(0.5)
+        wait_for("go")
         sys.exit("lost a peer")
         """
-        log = self.launch("--workers 2 --grace 60", body, code=7).stderr
+        log = self.release_after("--workers 2 --grace 60", body, "exited with code 7", code=7)
         self.assertIn("[chief:0] lost a peer\n", log)
         self.assertTrue(
             log.endswith("lockstep: the job failed: worker:0 exited with code 7\n"), log
@@ -344,20 +351,24 @@ class Failures(Launch):
                 self.launch("--workers 2 --evaluator --grace 60", body, code=code)
 
     def test_the_evaluator_may_be_late(self):
-        body = "\n me == 'evaluator:0' and (time.sleep(1), note('scored'))"
-        self.launch("--workers 2 --evaluator --grace 0", body)
+        body = "\n ready(); me == 'evaluator:0' and (wait_for('go'), note('scored'))"
+        process = self.start_tasks("--workers 2 --evaluator --grace 0", body, 3)
+        self.eventually(lambda: [*map(state, self.notes("ids"))].count("Z") >= 2)
+        # Asleep again, the launcher has dealt with their ends.
+        self.eventually(lambda: state(process.pid) in "SZ")
+        (self.dir / "go").write_text("\n")
+        self.assert_exits(process, 0)
         self.assertEqual(len(self.notes("scored")), 1)
 
     def test_a_failed_evaluator_neither_stops_nor_restarts_training(self):
         body = """
         if me == "evaluator:0":
-            note("failed")
             sys.exit(1)
-        wait_for("failed")
-        time.sleep(0.5)
+        wait_for("go")
         note("trained")
         """
-        log = self.launch("--workers 2 --evaluator --grace 0 --max-restarts 1", body, code=1).stderr
+        options = "--workers 2 --evaluator --grace 0 --max-restarts 1"
+        log = self.release_after(options, body, "the others go on", code=1)
         self.assertEqual(len(self.notes("trained")), 2)
         self.assertIn("the trainers finished, but evaluator:0 exited with code 1", log)
 
