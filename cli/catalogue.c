@@ -38,6 +38,7 @@ static const option own_options[OWN_OPTION_COUNT] = {
     [OPTION_JSON] = {.name = "--json", .group = "output", .help = "print one JSON object"},
     [OPTION_QUIET] = {.name = "--quiet", .group = "output", .help = "show no progress"},
     [OPTION_HELP] = {.name = "--help", .group = "output", .help = "show this"},
+    [OPTION_HELP_ALL] = {.name = "--help-all", .group = "output", .help = "show every option"},
     [OPTION_VERSION] = {.name = "--version", .group = "output", .help = "show the release"}};
 // clang-format on
 
@@ -69,7 +70,8 @@ static option option_for(const ls_report *setting, const char *command_name)
                    .group = ls_report_text(setting, "group"),
                    .value = ls_report_text(setting, "value"),
                    .help = ls_report_text(setting, "help"),
-                   .fallback = ls_report_text(setting, "default")};
+                   .fallback = ls_report_text(setting, "default"),
+                   .rule = ls_report_text(setting, "default_rule")};
     spell_option(made.setting, made.name);
     const ls_report *commands = ls_report_get(setting, "commands");
     for (size_t i = 0; i < ls_report_count(commands); i++)

@@ -9,7 +9,7 @@ enum { MOST_OPTIONS = 256, NAME_SIZE = 48 };
 
 typedef struct option {
     const char *setting; /* the library's name for it, or NULL */
-    const char *group, *value, *help, *fallback;
+    const char *group, *value, *help, *fallback, *rule;
     const char *commands;
     char name[NAME_SIZE];
     own_option own;

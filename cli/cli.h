@@ -36,6 +36,7 @@ typedef enum own_option {
     OPTION_JSON,
     OPTION_QUIET,
     OPTION_HELP,
+    OPTION_HELP_ALL,
     OPTION_VERSION,
     OWN_OPTION_COUNT
 } own_option;
@@ -85,6 +86,8 @@ typedef struct command {
     size_t least_operands, most_operands;
     ls_status (*run)(const arguments *args, ls_error *err);
     bool joins_cluster;
+    const char *examples;      /* if it has too many options for --help to show them all, */
+    const char *const *common; /* and those that it shows, up to a NULL */
 } command;
 
 /* Fills in the task, and shows its warnings unless they will come as events. */

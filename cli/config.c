@@ -30,7 +30,7 @@ ls_status read_config(const command *chosen, arguments *args, ls_error *err)
 {
     const word_list paths = args->own[OPTION_CONFIG];
     if (paths.count > 1) return fail(err, LS_INVALID_ARGUMENT, "give --config only once");
-    if (paths.count == 0 || has(args, OPTION_HELP)) return LS_OK;
+    if (paths.count == 0 || has(args, OPTION_HELP) || has(args, OPTION_HELP_ALL)) return LS_OK;
     const ls_status status =
         ls_settings_load(args->settings, paths.words[0], chosen->name, &args->job.keys, err);
     if (status != LS_OK) return status;

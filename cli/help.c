@@ -31,9 +31,11 @@ typedef struct help_text {
 static help_text explain(const option *each)
 {
     help_text help;
-    if (is_on(each) || (each->value && each->fallback))
-        (void)snprintf(help.text, sizeof help.text, "%s (default %s)", each->help,
-                       is_on(each) ? "on" : each->fallback);
+    const char *usual = is_on(each) ? "on" : each->value ? each->fallback : NULL;
+    if (usual || each->rule)
+        (void)snprintf(help.text, sizeof help.text, "%s (default%s%s%s%s)", each->help,
+                       usual ? " " : ": ", usual ? usual : "", usual && each->rule ? "; " : "",
+                       each->rule ? each->rule : "");
     else
         (void)snprintf(help.text, sizeof help.text, "%s", each->help);
     return help;
@@ -83,6 +85,20 @@ ls_status print_command_help(const command *chosen, ls_error *err)
 {
     (void)printf("usage: lockstep %s %s\n\n%s\n", chosen->name, chosen->usage, chosen->summary);
     return walk_options(chosen, print_heading, print_option, err);
+}
+
+ls_status print_short_help(const command *chosen, ls_error *err)
+{
+    (void)printf("usage: lockstep %s %s\n\n%s\n\nexamples:\n%s\ncommon options:\n", chosen->name,
+                 chosen->usage, chosen->summary, chosen->examples);
+    catalogue all;
+    const ls_status status = list_options(chosen, &all, err);
+    for (const char *const *name = chosen->common; *name; name++)
+        for (const option *each = all.list; each < all.list + all.count; each++)
+            if (strcmp(each->name, *name) == 0) print_option(each);
+    (void)printf("\n'lockstep %s --help-all' lists every option.\n", chosen->name);
+    ls_report_destroy(all.settings);
+    return status;
 }
 
 /* A plain hyphen would not be the one that a shell takes. */

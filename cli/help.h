@@ -6,6 +6,7 @@
 
 void print_help(FILE *to);
 ls_status print_command_help(const command *chosen, ls_error *err);
+ls_status print_short_help(const command *chosen, ls_error *err);
 ls_status print_man_page(ls_error *err);
 ls_status print_completion(ls_error *err); /* for bash */
 

@@ -9,9 +9,21 @@
 #include "print.h"
 #include "signals.h"
 
+static const char train_examples[] =
+    "  lockstep train rows.csv --label price\n"
+    "  lockstep train rows.csv --label churned --ignore id --eval test.csv --model-dir churn\n"
+    "  lockstep train 'logs/*.parquet' --label click --model wide-deep --epochs 1\n"
+    "  lockstep train new.csv --continue-from churn --model-dir churn2\n";
+
+static const char *const train_common[] = {
+    "--label", "--model-dir",    "--eval",   "--ignore",        "--categorical",   "--task",
+    "--model", "--hidden-units", "--epochs", "--learning-rate", "--continue-from", "--config",
+    NULL};
+
 static const command commands[] = {
     {"train", "DATA... --label COLUMN [--model-dir DIR] [--eval DATA]... [options]",
-     "Trains a model, or resumes the run in DIR.", 1, SIZE_MAX, run_train, true},
+     "Trains a model, or resumes the run in DIR.", 1, SIZE_MAX, run_train, true, train_examples,
+     train_common},
     {"evaluate", "MODEL DATA... [options]", "Measures a model on labelled rows.", 2, SIZE_MAX,
      run_evaluate, true},
     {"predict", "MODEL DATA... [--output FILE] [options]", "Writes a CSV row for each row of data.",
@@ -59,7 +71,9 @@ static ls_status print_version(void)
 
 static ls_status run(const command *chosen, arguments *args, ls_error *err)
 {
-    if (has(args, OPTION_HELP)) return print_command_help(chosen, err);
+    if (has(args, OPTION_HELP_ALL) || (has(args, OPTION_HELP) && !chosen->common))
+        return print_command_help(chosen, err);
+    if (has(args, OPTION_HELP)) return print_short_help(chosen, err);
     if (has(args, OPTION_VERSION)) return print_version();
     const size_t count = args->operands.count;
     if (count < chosen->least_operands || count > chosen->most_operands)

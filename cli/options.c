@@ -23,8 +23,8 @@ static ls_status refuse_unknown(const command *chosen, const catalogue *all, con
     if (nearest)
         return fail(err, LS_INVALID_ARGUMENT, "unknown option %s; did you mean --%s?", name,
                     nearest);
-    return fail(err, LS_INVALID_ARGUMENT, "unknown option %s; see 'lockstep %s --help'", name,
-                chosen->name);
+    return fail(err, LS_INVALID_ARGUMENT, "unknown option %s; see 'lockstep %s --help%s'", name,
+                chosen->name, chosen->common ? "-all" : "");
 }
 
 static bool is_number(const char *text)
@@ -73,8 +73,9 @@ static ls_status parse_option(const command *chosen, const catalogue *all, word_
     const option *found = negated ? negated : find(all, name);
     if (!found) return refuse_unknown(chosen, all, name, err);
     if (!found->applies)
-        return fail(err, LS_INVALID_ARGUMENT, "%s is not an option of %s; see 'lockstep %s --help'",
-                    name, chosen->name, chosen->name);
+        return fail(err, LS_INVALID_ARGUMENT,
+                    "%s is not an option of %s; see 'lockstep %s --help%s'", name, chosen->name,
+                    chosen->name, chosen->common ? "-all" : "");
 
     const char *value = negated ? "false" : "true";
     if (equals && !found->value) return fail(err, LS_INVALID_ARGUMENT, "%s takes no value", name);

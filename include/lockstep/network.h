@@ -24,6 +24,11 @@ LS_API ls_tensor *ls_network_feature(ls_network *network, const char *name);
 /* All the feature columns side by side, in the order of their names. */
 LS_API ls_tensor *ls_network_features(ls_network *network);
 
+/* A linear model of the job's `linear_columns`, with `units` outputs. It makes "NAME/weights" for
+ * each column, and "bias_weights", in the current scope. They start at 0. In a job that also has
+ * `dnn_columns`, the linear optimizer trains the variables whose names start with "linear/". */
+LS_API ls_tensor *ls_network_linear(ls_network *network, size_t units, ls_combiner combiner);
+
 /* A categorical feature column's ids, for a table of your own with `*id_count` rows. */
 LS_API ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_count);
 
@@ -35,8 +40,12 @@ LS_API size_t ls_network_logit_count(const ls_network *network);
  * predicting there are no labels, so the logits may not depend on it. */
 LS_API ls_tensor *ls_network_label(ls_network *network);
 
-/* Required. The task turns the logits into a loss, metrics and predictions. */
+/* Required, but for an ensemble. The task turns the logits into a loss, metrics and predictions. */
 LS_API void ls_network_set_logits(ls_network *network, ls_tensor *logits);
+
+/* For an ensemble, in place of that: each member learns from its own loss, and the model predicts
+ * with the mean of their logits. */
+LS_API void ls_network_add_member(ls_network *network, ls_tensor *logits);
 
 /* Replaces the task's loss by one column with each row's. lockstep weights the rows and takes the
  * mean over the global batch, so do not scale it. The task "custom" needs this. */
@@ -48,5 +57,10 @@ LS_API void ls_network_add_penalty(ls_network *network, ls_tensor *penalty);
 /* Names a tensor that the host call gets in training. If it has the batch's rows and needs no
  * label, predictions have it too. There may be 16. */
 LS_API void ls_network_add_output(ls_network *network, const char *name, ls_tensor *output);
+
+/* Shows a layer in TensorBoard, as a histogram and its share of zeros. It must have the batch's
+ * rows, and need no label. The name is a printf format. */
+LS_API void ls_network_add_summary(ls_network *network, ls_tensor *layer, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 #endif

@@ -43,7 +43,8 @@ LS_API void ls_settings_locate(const ls_settings *settings, ls_error *err);
 LS_API ls_status ls_settings_check(const ls_settings *settings, ls_error *err);
 
 /* Lists every setting, with its `name`, `group`, `value` (a placeholder, absent for a flag),
- * `default` (if fixed), `help` and the `commands` that read it. */
+ * `default` (if fixed), `default_rule` (in words, where the data or other settings choose it),
+ * `help` and the `commands` that read it. */
 LS_API ls_status ls_settings_describe(ls_report **out, ls_error *err);
 
 /* The candidate that `name` is most likely a misspelling of, or TensorFlow's word for; or NULL. */

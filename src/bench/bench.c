@@ -93,7 +93,7 @@ static ls_status time_passes(const ls_session *session, ls_buffer *rates, double
 {
     double rate = 0;
     LS_TRY(time_pass(session, 0, &rate, err)); /* brings every page in */
-    const double end = ls_now() + ls_settings_float(session->spec.settings, "seconds");
+    const double end = ls_now() + session->spec.job->run.seconds;
     for (;;) {
         bool goes_on = ls_now() < end;
         double probed = probe_peak(&session->exec);
@@ -120,7 +120,7 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
             "{ss sf sf sI sf sf ss}", "workload", workload, "examples_per_second", rates[0],
             "median_examples_per_second", rates[count / 2], "passes", (json_int_t)count, "gflops",
             rates[0] * operations_per_example(session->network.graph) / 1e9, "peak_gflops",
-            peak / 1e9, "precision", ls_settings_text(session->spec.settings, "precision"));
+            peak / 1e9, "precision", session->spec.job->run.bf16 ? "bf16" : "f32");
         report = ls_loop_add_profile(session->loop, report);
         const uint64_t sent = ls_cluster_context_bytes_sent(session->cluster_ctx) - sent_before;
         /* With servers, the chief takes only some of the steps, unless it is alone. */
@@ -138,21 +138,26 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
     return status;
 }
 
-static ls_status run(const char *workload, ls_settings *job, ls_placement *placement,
-                     ls_cluster_context *cluster_ctx, ls_session *session, ls_report **out,
-                     ls_error *err)
+static ls_status run(const char *workload, ls_session_request request, ls_placement *placement,
+                     ls_session *session, ls_report **out, ls_error *err)
 {
+    ls_cluster_context *cluster_ctx = request.cluster_ctx;
     ls_data *data = ls_data_create();
-    ls_status status = data ? ls_workload_prepare(workload, job, data, err) : ls_fail_memory(err);
+    request.data = data;
+    ls_status status =
+        data ? ls_workload_prepare(workload, data, &request.imposed, err) : ls_fail_memory(err);
     if (status == LS_OK)
-        status = ls_cluster_context_open(placement, job, "bench", false, cluster_ctx, err);
-    const ls_session_request request = {.given = job, .cluster_ctx = cluster_ctx, .data = data};
+        status = ls_cluster_context_open(placement,
+                                         ls_json_put(ls_job_shared_values(request.options),
+                                                     "the workload", json_string(workload)),
+                                         "bench", false, cluster_ctx, err);
     const bool follows = ls_is_async_worker(cluster_ctx->placement);
     json_t *report = NULL;
     if (status == LS_OK)
         status = follows ? ls_train_as_async_worker(request, NULL, &report, err)
                          : ls_session_open(&request, session, err);
     ls_data_destroy(data);
+    json_decref(request.imposed);
     LS_TRY(status);
     if (follows) return ls_report_give(report, out, err);
     if (cluster_ctx->coordinator) LS_TRY(ls_session_send_config(session, json_null(), false, err));
@@ -171,23 +176,26 @@ ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_rep
     if (out) *out = NULL;
     if (!workload) return ls_fail_null(err, "the workload");
     const ls_float_mode callers = ls_float_mode_enter();
-    ls_settings *job = NULL;
+    const ls_job *options = NULL;
     ls_placement placement = {0};
     ls_cluster_context cluster_ctx = {.placement = &placement};
     ls_session session = {0};
     ls_error why = {0};
-    why.status = ls_settings_copy(settings, &job, &why);
-    if (why.status == LS_OK) why.status = ls_placement_resolve(job, &placement, &why);
+    why.status = ls_job_resolve(&(ls_job_inputs){.settings = settings}, &options, &why);
+    if (why.status == LS_OK)
+        why.status = ls_placement_resolve(&options->placement, &placement, &why);
+    const ls_session_request request = {
+        .settings = settings, .options = options, .cluster_ctx = &cluster_ctx};
     if (why.status == LS_OK && ls_is_evaluator(&placement)) ls_placement_leave_servers(&placement);
     if (why.status == LS_OK)
         why.status = ls_is_server(&placement)
                          ? serve(&placement, out, &why)
-                         : run(workload, job, &placement, &cluster_ctx, &session, out, &why);
+                         : run(workload, request, &placement, &session, out, &why);
     ls_cluster_context_dismiss_workers(&cluster_ctx, out ? (json_t *)*out : NULL, &why);
     ls_session_release(&session);
     ls_cluster_context_close(&cluster_ctx, &why);
     ls_placement_release(&placement);
-    ls_settings_destroy(job);
+    ls_job_destroy(options);
     ls_float_mode_leave(&callers);
     return ls_error_pass(err, &why);
 }

@@ -6,7 +6,6 @@
 #include "base/math/functions.h"
 #include "base/math/random.h"
 #include "base/text/text.h"
-#include "settings/settings.h"
 
 typedef struct workload {
     const char *name;
@@ -20,18 +19,18 @@ typedef struct workload {
 enum { LARGE = 100000 };
 
 static const workload workloads[] = {
-    {"census", 6, 8, 8, {9, 16, 7, 15, 6, 5, 2, 42}, "256,128,64", 2, 256, "adam"},
-    {"fashion", 784, 0, 0, {0}, "512,256", 10, 256, "adam"},
+    {"census", 6, 8, 8, {9, 16, 7, 15, 6, 5, 2, 42}, "[256,128,64]", 2, 256, "adam"},
+    {"fashion", 784, 0, 0, {0}, "[512,256]", 10, 256, "adam"},
     {"clicks",
      13,
      26,
      16,
      {LARGE, LARGE, LARGE, LARGE, LARGE, LARGE, LARGE, LARGE},
-     "256,128",
+     "[256,128]",
      2,
      1024,
      "adagrad"},
-    {"wide", 1024, 0, 0, {0}, "1024,1024,1024", 10, 1024, "adam"}};
+    {"wide", 1024, 0, 0, {0}, "[1024,1024,1024]", 10, 1024, "adam"}};
 
 static float power(float base, float exponent)
 {
@@ -87,31 +86,24 @@ static json_t *generate(const workload *work, float *values, ls_data *data)
     return columns;
 }
 
-static ls_status prepare(const workload *work, ls_settings *settings, ls_data *data, ls_error *err)
+static ls_status prepare(const workload *work, ls_data *data, json_t **imposed, ls_error *err)
 {
     float *values = calloc(work->batch_size * LS_WORKLOAD_BATCHES, work->numbers * sizeof(float));
     json_t *columns = values ? generate(work, values, data) : NULL;
     free(values);
-    if (!columns) return ls_fail_memory(err);
-    ls_settings_set_json(settings, "dnn_columns", columns);
-    json_decref(columns);
-    ls_settings_set(settings, "label", "y");
-    ls_settings_set(settings, "hidden_units", work->hidden_units);
-    ls_settings_set(settings, "optimizer", work->optimizer);
-    ls_settings_set(settings, "learning_rate", "0.001");
-    ls_settings_set(settings, "dropout", "0");
-    ls_settings_set(settings, "average_weights", "false");
-    ls_settings_set(settings, "epochs", "1");
-    ls_settings_set_int(settings, "batch_size", (int64_t)work->batch_size);
-    return ls_settings_check(settings, err);
+    *imposed = json_pack("{so ss so ss sf sf sb si sI}", "dnn_columns", columns, "label", "y",
+                         "hidden_units", json_loads(work->hidden_units, 0, NULL), "optimizer",
+                         work->optimizer, "learning_rate", 0.001, "dropout", 0.0, "average_weights",
+                         false, "epochs", 1, "batch_size", (json_int_t)work->batch_size);
+    return *imposed ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_workload_prepare(const char *name, ls_settings *settings, ls_data *data, ls_error *err)
+ls_status ls_workload_prepare(const char *name, ls_data *data, json_t **imposed, ls_error *err)
 {
     const char *names[LS_COUNT(workloads)];
     for (size_t i = 0; i < LS_COUNT(workloads); i++) {
         names[i] = workloads[i].name;
-        if (strcmp(name, names[i]) == 0) return prepare(&workloads[i], settings, data, err);
+        if (strcmp(name, names[i]) == 0) return prepare(&workloads[i], data, imposed, err);
     }
     ls_error_set(err, LS_INVALID_ARGUMENT, "unknown workload '%s'", name);
     ls_error_suggest(err, name, names, LS_COUNT(names));

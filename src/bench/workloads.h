@@ -2,12 +2,12 @@
 #ifndef LS_BENCH_WORKLOADS_H
 #define LS_BENCH_WORKLOADS_H
 
+#include "base/json.h"
 #include "lockstep/data.h"
 
 enum { LS_WORKLOAD_BATCHES = 32 };
 
-/* Adds the workload's model to `settings`, and its rows to `data`. */
-ls_status ls_workload_prepare(const char *name, ls_settings *settings, ls_data *data,
-                              ls_error *err);
+/* Adds the workload's rows to `data`, and gives the settings that it imposes. */
+ls_status ls_workload_prepare(const char *name, ls_data *data, json_t **imposed, ls_error *err);
 
 #endif

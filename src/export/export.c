@@ -13,10 +13,10 @@
 static json_t *describe(const ls_spec *spec, const ls_weights *weights, uint64_t step, bool own,
                         const ls_digest *digest)
 {
-    static const char *const lengths[] = {"epochs", "steps", "patience"};
     json_t *description = ls_spec_describe(spec);
-    for (size_t i = 0; i < LS_COUNT(lengths); i++)
-        (void)json_object_del(json_object_get(description, "settings"), lengths[i]);
+    for (const ls_setting *each = ls_all_settings; each->name; each++)
+        if (each->gives_length)
+            (void)json_object_del(json_object_get(description, "settings"), each->name);
     description = ls_json_put(description, "exported", json_true());
     description = ls_json_put(description, "step", ls_json_count(step));
     description = ls_json_put(description, "weights_digest", json_string(digest->hex));

@@ -252,18 +252,19 @@ static bool has_word_with(const json_t *column, const char *text)
 
 /* A sparse tensor may hold any count of values, so only `inputs` can say that it holds one. Even
  * then a cross hashes it as it does a list. */
-static bool holds_lists(const ls_settings *job, const json_t *column)
+static bool holds_lists(const ls_job *job, const json_t *column)
 {
     const char *key = ls_json_text(column, "key");
     if (ls_tf_column_is(column, "raw") && ls_json_text_is(column, LS_TF_FED_AS, "sparse"))
         return true;
-    if (!key || ls_declared_for(job, key).type != LS_UNDECLARED) return false;
+    if (!key || ls_declared_for(&job->data, key).type != LS_UNDECLARED) return false;
     if (ls_tf_column_is(column, "numeric") || ls_tf_column_is(column, "bucketized"))
         return json_integer_value(json_object_get(column, "shape")) > 1;
-    return json_object_get(column, LS_TF_FED_AS) && !has_word_with(column, ls_list_separator(job));
+    return json_object_get(column, LS_TF_FED_AS) &&
+           !has_word_with(column, ls_list_separator(&job->data));
 }
 
-ls_status ls_import_finish_column(ls_tf_model *model, const ls_settings *job, const char *name,
+ls_status ls_import_finish_column(ls_tf_model *model, const ls_job *job, const char *name,
                                   json_t *column, ls_error *err)
 {
     static const char *const marks[] = {LS_TF_REASON, LS_TF_FED_AS, LS_TF_ASSET};
@@ -278,7 +279,7 @@ ls_status ls_import_finish_column(ls_tf_model *model, const ls_settings *job, co
                            ? ", or with 'normalizer: []' and data that has been through it"
                            : "");
     if (!json_object_get(column, "separator") && holds_lists(job, column))
-        LS_TRY(put(column, "separator", json_string(ls_list_separator(job)), err));
+        LS_TRY(put(column, "separator", json_string(ls_list_separator(&job->data)), err));
     /* In a cross, the graph keeps no bound for an identity, and none is needed. */
     if (ls_tf_column_is(column, "identity") && !json_object_get(column, "num_buckets"))
         LS_TRY(put(column, "num_buckets", json_integer(INT32_MAX), err));

@@ -5,7 +5,7 @@
 
 typedef struct pairing {
     ls_tf_model *model;
-    ls_settings *job;
+    const ls_job *job;
     ls_model_tower tower;
     ls_arena arena;
 } pairing;
@@ -116,10 +116,11 @@ static ls_status pair_inner(pairing *in, const char *name, json_t *given, const 
 {
     const size_t count = json_array_size(found);
     if (json_array_size(given) != count)
-        return ls_fail(err, LS_CONFLICT,
-                       "the job does not fit %s: column '%s' joins %zu columns in the job, and %zu "
-                       "in the graph",
-                       in->model->graph.path, name, json_array_size(given), count);
+        return ls_fail(
+            err, LS_CONFLICT,
+            "the job does not fit {file:%s}: column '%s' joins %zu columns in the job, and %zu "
+            "in the graph",
+            in->model->graph.path, name, json_array_size(given), count);
     const char **names = LS_NEW(&in->arena, const char *, 2 * count);
     bool *paired = LS_NEW(&in->arena, bool, 2 * count);
     LS_TRY(ls_arena_check(&in->arena, err));
@@ -176,8 +177,8 @@ static bool keep_key_order(const pairing *in, const json_t *keys)
         json_t *key = json_array_get(keys, i);
         const bool goes_last = ls_tf_column_is(key, "raw") && !json_object_get(key, "separator");
         if (goes_last && followed)
-            whole &=
-                json_object_set_new(key, "separator", json_string(ls_list_separator(in->job))) == 0;
+            whole &= json_object_set_new(key, "separator",
+                                         json_string(ls_list_separator(&in->job->data))) == 0;
         followed |= !goes_last;
     }
     return whole;
@@ -217,7 +218,7 @@ static ls_status finish(pairing *in, json_t *column, ls_error *err)
 static ls_status merge_all(pairing *in, json_t *columns, json_t *unpaired, size_t unknown,
                            ls_error *err)
 {
-    const ls_option_name option = ls_option_for(ls_tower_settings[in->tower]);
+    const char *option = ls_tower_settings[in->tower];
     for (size_t i = 0; i < json_array_size(columns); i++) {
         json_t *given = json_array_get(columns, i);
         const char *name = column_name(in, given), *key = plain(in, name);
@@ -230,10 +231,10 @@ static ls_status merge_all(pairing *in, json_t *columns, json_t *unpaired, size_
             continue;
         }
         if (!found) {
-            ls_error_set(
-                err, LS_CONFLICT,
-                "%s, column {item:%zu}: the job does not fit %s, which has no column '%s' there",
-                option.text, i + 1, in->model->graph.path, name);
+            ls_error_set(err, LS_CONFLICT,
+                         "--%s, column {item:%zu}: the job does not fit {file:%s}, which has no "
+                         "column '%s' there",
+                         option, i + 1, in->model->graph.path, name);
             return LS_CONFLICT;
         }
         LS_TRY(merge(in, given, found, err));
@@ -244,10 +245,11 @@ static ls_status merge_all(pairing *in, json_t *columns, json_t *unpaired, size_
     for (void *each = json_object_iter(unpaired); each;
          each = json_object_iter_next(unpaired, each))
         if (!ls_json_text_is(json_object_iter_value(each), LS_TF_UNREAD, "type"))
-            return ls_fail(err, LS_CONFLICT,
-                           "the job does not fit %s: %s lacks the column '%s'; add it, or leave "
-                           "out the whole list to take the graph's",
-                           in->model->graph.path, option.text, json_object_iter_key(each));
+            return ls_fail(
+                err, LS_CONFLICT,
+                "the job does not fit {file:%s}: --%s lacks the column '%s'; add it, or leave "
+                "out the whole list to take the graph's",
+                in->model->graph.path, option, json_object_iter_key(each));
     return LS_OK;
 }
 
@@ -268,11 +270,10 @@ static ls_status pair_by_name(pairing *in, json_t *columns, const json_t *found,
 
 /* With no graph, a frozen table shows by having no optimizer state. v2's shared tables never have
  * any, whatever they were told, and are not looked for. */
-static ls_status freeze_stateless(pairing *in, const json_t *columns, ls_error *err)
+static void freeze_stateless(pairing *in, const json_t *columns)
 {
-    const char *setting = ls_tower_settings[in->tower];
     const bool wide = in->tower == LS_WIDE;
-    json_t *written = json_deep_copy(ls_settings_value(in->job, setting));
+    json_t *written = json_deep_copy(in->job->data.columns[in->tower]);
     for (size_t i = 0; written && i < json_array_size(columns); i++) {
         const json_t *column = json_array_get(columns, i);
         const char *name = ls_json_text(column, "name");
@@ -289,31 +290,33 @@ static ls_status freeze_stateless(pairing *in, const json_t *columns, ls_error *
         if (json_object_set_new(json_array_get(written, i), "trainable", json_false()) != 0)
             written = ls_json_push(written, NULL);
     }
-    ls_settings_take_json(in->job, setting, written);
-    return ls_settings_check(in->job, err);
+    ls_tf_impose(in->model, ls_tower_settings[in->tower], written);
 }
 
 static ls_status complete(pairing *in, json_t *columns, json_t *found, ls_error *err)
 {
     const char *setting = ls_tower_settings[in->tower];
     if (columns != found) {
-        LS_TRY(ls_check_declared(in->job, err));
-        LS_TRY(ls_complete_columns(in->job, setting, columns, err));
+        LS_TRY(ls_check_declared(&in->job->data, err));
+        LS_TRY(ls_complete_columns(&in->job->data, setting, columns, err));
         for (size_t i = 0; i < json_array_size(columns); i++)
             LS_TRY(flatten_crosses(json_array_get(columns, i), err));
-        if (!found) return freeze_stateless(in, columns, err);
+        if (!found) {
+            freeze_stateless(in, columns);
+            return LS_OK;
+        }
         LS_TRY(pair_by_name(in, columns, found, err));
     }
     for (size_t i = 0; columns == found && i < json_array_size(columns); i++)
         LS_TRY(finish(in, json_array_get(columns, i), err));
-    ls_settings_set_json(in->job, setting, columns);
-    return ls_settings_check(in->job, err);
+    ls_tf_impose(in->model, setting, json_incref(columns));
+    return LS_OK;
 }
 
-ls_status ls_import_columns(ls_tf_model *model, ls_settings *job, ls_model_tower tower,
+ls_status ls_import_columns(ls_tf_model *model, const ls_job *job, ls_model_tower tower,
                             json_t *found, ls_error *err)
 {
-    const json_t *given = ls_settings_value(job, ls_tower_settings[tower]);
+    const json_t *given = job->data.columns[tower];
     if (!given && !found) return LS_OK;
     pairing in = {.model = model, .job = job, .tower = tower};
     json_t *columns = given ? json_deep_copy(given) : json_incref(found);

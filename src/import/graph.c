@@ -61,14 +61,12 @@ ls_status ls_import_conflict(const ls_tf_model *model, const char *what, const j
     return LS_CONFLICT;
 }
 
-static ls_status take_setting(const ls_tf_model *model, ls_settings *job, const char *name,
+static ls_status take_setting(ls_tf_model *model, const ls_job *job, const char *name,
                               json_t *found, bool binding, ls_error *err)
 {
-    if (!found) return LS_OK;
-    if (!ls_settings_given(job, name)) ls_settings_set_json(job, name, found);
-    LS_TRY(ls_settings_check(job, err));
-    const json_t *given = ls_settings_value(job, name);
-    if (!binding || ls_import_agree(given, found)) return LS_OK;
+    const json_t *given = json_object_get(job->stated, name);
+    if (found && !given) ls_tf_impose(model, name, json_incref(found));
+    if (!found || !given || !binding || ls_import_agree(given, found)) return LS_OK;
     return ls_import_conflict(model, name, given, found, err);
 }
 
@@ -83,18 +81,19 @@ static ls_status check_positive(const ls_tf_model *model, const json_t *positive
 
 static const char *const head_keys[] = {"task", "label_vocabulary"};
 
-static ls_status take_one_head(const ls_tf_model *model, ls_settings *job, const json_t *found,
+static ls_status take_one_head(ls_tf_model *model, const ls_job *job, const json_t *found,
                                ls_error *err)
 {
-    if (!json_object_get(found, "task") && !ls_settings_given(job, "task"))
-        return ls_fail(err, LS_UNSUPPORTED,
-                       "%s: the head turns logits into predictions in a way of its own; import "
-                       "with --task regression to get the logits",
-                       model->graph.path);
+    if (!json_object_get(found, "task") && !job->head.task)
+        return ls_fail(
+            err, LS_UNSUPPORTED,
+            "{file:%s}: the head turns logits into predictions in a way of its own; import "
+            "with --task regression to get the logits",
+            model->graph.path);
     for (size_t i = 0; i < LS_COUNT(head_keys); i++)
         LS_TRY(take_setting(model, job, head_keys[i], json_object_get(found, head_keys[i]), true,
                             err));
-    return check_positive(model, ls_settings_value(job, "positive_class"), found, err);
+    return check_positive(model, ls_job_stated(job, LS_SETTING(head.positive_class)), found, err);
 }
 
 static ls_status take_head_key(const ls_tf_model *model, json_t *head, size_t index,
@@ -118,10 +117,11 @@ static ls_status take_head(const ls_tf_model *model, const json_t *heads, size_t
         const json_t *other = json_array_get(heads, i);
         if (i != index &&
             ls_json_text_is(other, json_object_get(other, "name") ? "name" : "label", name))
-            return ls_fail(err, LS_CONFLICT,
-                           "the job does not fit %s: '%s' is head %zu in the job, and head %zu in "
-                           "the graph",
-                           model->graph.path, name, i + 1, index + 1);
+            return ls_fail(
+                err, LS_CONFLICT,
+                "the job does not fit {file:%s}: '%s' is head %zu in the job, and head %zu in "
+                "the graph",
+                model->graph.path, name, i + 1, index + 1);
     }
     for (size_t i = 0; i < LS_COUNT(head_keys); i++)
         LS_TRY(take_head_key(model, head, index, head_keys[i], json_object_get(found, head_keys[i]),
@@ -134,27 +134,28 @@ static ls_status take_head(const ls_tf_model *model, const json_t *heads, size_t
                          err);
 }
 
-static ls_status take_heads(const ls_tf_model *model, ls_settings *job, const json_t *found,
+static ls_status take_heads(ls_tf_model *model, const ls_job *job, const json_t *found,
                             ls_error *err)
 {
     const size_t count = json_array_size(found);
-    const json_t *given = ls_settings_value(job, "heads");
+    const json_t *given = job->heads;
     if (count == 0) return LS_OK;
     if (count == 1) return given ? LS_OK : take_one_head(model, job, json_array_get(found, 0), err);
     if (json_array_size(given) != count)
-        return ls_fail(err, LS_CONFLICT,
-                       "%s has %zu heads; list them under --heads, in order, each with its 'label'",
-                       model->graph.path, count);
+        return ls_fail(
+            err, LS_CONFLICT,
+            "{file:%s} has %zu heads; list them under --heads, in order, each with its 'label'",
+            model->graph.path, count);
     json_t *heads = json_deep_copy(given);
     ls_status status = heads ? LS_OK : ls_fail_memory(err);
     for (size_t i = 0; status == LS_OK && i < count; i++)
         status = take_head(model, heads, i, json_array_get(found, i), err);
-    if (status == LS_OK) ls_settings_set_json(job, "heads", heads);
+    if (status == LS_OK) ls_tf_impose(model, "heads", json_incref(heads));
     json_decref(heads);
     return status;
 }
 
-static ls_status take_all(ls_tf_model *model, ls_settings *job, const json_t *facts, ls_error *err)
+static ls_status take_all(ls_tf_model *model, const ls_job *job, const json_t *facts, ls_error *err)
 {
     /* The job may choose otherwise for what affects only training. */
     static const struct {
@@ -176,14 +177,13 @@ static ls_status take_all(ls_tf_model *model, ls_settings *job, const json_t *fa
         LS_TRY(ls_import_columns(model, job, tower,
                                  json_object_get(facts, ls_tower_settings[tower]), err));
     LS_TRY(take_heads(model, job, json_object_get(facts, "heads"), err));
-    if (json_object_get(facts, "weighted") && !ls_settings_given(job, "weight") &&
-        !ls_settings_given(job, "heads"))
+    if (json_object_get(facts, "weighted") && !job->head.weight && !job->heads)
         ls_tf_note(model, "the estimator had a weight_column, which the graph does not name; to "
                           "weigh rows in evaluating and training on, import with --weight");
-    return ls_settings_check(job, err);
+    return LS_OK;
 }
 
-ls_status ls_import_from_graph(ls_tf_model *model, ls_settings *job, ls_error *err)
+ls_status ls_import_from_graph(ls_tf_model *model, const ls_job *job, ls_error *err)
 {
     json_t *facts = NULL;
     ls_status status = model->graph.path ? ls_tf_graph_describe(model, &facts, err) : LS_OK;

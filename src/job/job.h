@@ -1,37 +1,137 @@
-/* A job: the user's settings, with every default that depends on the others filled in. */
+/* A job: a typed value for every setting, and where each came from. Only ls_job_resolve makes one,
+ * and nothing changes it. job/table.c has a row for each field. */
 #ifndef LS_JOB_JOB_H
 #define LS_JOB_JOB_H
 
-#include <regex.h>
+#include "canned/canned.h"
+#include "data/columns/options.h"
+#include "data/encode/row_order.h"
+#include "distribute/placement/placement.h"
+#include "graph/optimizer.h"
+#include "job/table.h"
 
-#include "settings/settings.h"
+typedef enum ls_origin {
+    LS_FROM_DEFAULT, /* or it has no value */
+    LS_FROM_RULE,    /* a default that follows from other settings */
+    LS_FROM_DATA,
+    LS_FROM_CHECKPOINT,
+    LS_IMPOSED, /* by an import, a refit or a benchmark */
+    LS_FROM_JOB_FILE,
+    LS_FROM_USER
+} ls_origin;
 
-/* Checks how the settings fit together, which needs neither data nor a model directory. */
-ls_status ls_job_check(const ls_settings *given, ls_error *err);
+/* A part of the model with an optimizer of its own. A deep tower reads the plain spellings of the
+ * settings, a wide one those that start with linear_, and a linear model both. */
+typedef struct ls_tower {
+    const char *name; /* of the optimizer */
+    bool nesterov, amsgrad, centered;
+    ls_optimizer optimizer;
+    bool plain, linear;
+} ls_tower;
 
-/* The part of that which refuses a setting that would have no effect. */
-ls_status ls_job_check_effects(const ls_settings *given, ls_error *err);
+typedef struct ls_job {
+    ls_data_options data;
+    struct {
+        const char *label, *weight, *task, *positive_class;
+        size_t n_classes, label_dimension;
+        json_t *label_vocabulary, *thresholds;
+    } head;
+    json_t *heads, *head_weights;
 
-/* Compiles --warm-start-variables. After a success, the caller frees the pattern. */
-ls_status ls_warm_start_pattern(const ls_settings *settings, regex_t *pattern, ls_error *err);
+    const char *model_name;
+    const ls_canned_model *canned;
+    ls_model_options model;
 
-typedef struct ls_job_rows {
-    bool streamed;  /* an input_fn gives them */
-    bool validated; /* there is separate data to validate on */
-} ls_job_rows;
+    ls_tower towers[2]; /* a wide one is second */
+    size_t tower_count;
+    json_t *linear_optimizer_settings;
+    double clip_norm;
+    bool average_weights, sums_loss;
 
-/* `stored` is the description of the checkpoint being resumed, or NULL. A setting that shapes the
- * weights must then agree with it; one that neither run gave keeps its stored value, so that a
- * release may change its defaults. A model that takes new rows hands its settings down. The caller
- * destroys the job, after a failure too. */
-ls_status ls_job_resolve(const ls_settings *given, ls_job_rows rows, const json_t *stored,
-                         ls_settings **job, ls_error *err);
+    struct {
+        size_t batch_size;
+        uint64_t epochs, steps, seed, eval_every, listen_every, host_call_every_n_steps;
+        uint64_t last_step; /* where the epochs or steps end; UINT64_MAX if that is not known */
+        uint64_t initial_infeed_sleep_secs;
+        double seconds;
+        bool shuffle, bf16, profile, importance;
+    } run;
+    struct {
+        double share;
+        json_t *holdout;
+        uint64_t patience;
+        const char *best_metric;
+    } validation;
+    struct {
+        const char *continue_from, *warm_start, *warm_start_variables;
+        json_t *warm_start_renames;
+        bool overwrite;
+    } start;
+    struct {
+        const char *model_dir;
+        uint64_t checkpoint_steps, keep_checkpoints, save_summary_steps;
+        double checkpoint_seconds;
+        bool export_best;
+    } saving;
+    ls_placement_options placement;
 
-/* For a checkpoint's description: the job's values, and the names of those that the user gave. */
-json_t *ls_job_values(const ls_settings *job);
-json_t *ls_job_given_names(const ls_settings *given);
+    /* By name: what the fields hold and borrow from, and what was given or imposed. */
+    json_t *values, *stated;
+    ls_origin origins[LS_MOST_SETTINGS]; /* by row */
+} ls_job;
 
-/* Gives `job` the stored settings that shape the weights. */
-ls_status ls_job_adopt(ls_settings *job, const json_t *stored, ls_error *err);
+void ls_job_destroy(const ls_job *job);
+
+/* The setting that a field of the job, or of each tower's optimizer, holds. */
+#define LS_SETTING(field) ls_setting_at(offsetof(ls_job, field))
+#define LS_TERM(field) LS_SETTING(towers[0].optimizer.field)
+
+static inline ls_origin ls_job_origin(const ls_job *job, const ls_setting *setting)
+{
+    return job->origins[setting - ls_all_settings];
+}
+
+/* Both borrow, and give NULL if there is none. */
+static inline json_t *ls_job_value(const ls_job *job, const ls_setting *setting)
+{
+    return json_object_get(job->values, setting->name);
+}
+
+static inline json_t *ls_job_stated(const ls_job *job, const ls_setting *setting)
+{
+    return json_object_get(job->stated, setting->name);
+}
+
+/* For a checkpoint's description: the job's values, and the names of those that were stated. */
+json_t *ls_job_values(const ls_job *job);
+json_t *ls_job_given_names(const ls_job *job);
+
+/* What all the tasks of a run must agree on, for ls_cluster_context_open. */
+json_t *ls_job_shared_values(const ls_job *job);
+
+/* As JSON, with no more digits than read back exactly, so that 0.1 stays 0.1. The caller frees it.
+ * NULL is out of memory. */
+char *ls_job_spell_value(const json_t *value);
+
+static inline ls_row_order ls_job_row_order(const ls_job *job, size_t rows)
+{
+    return (ls_row_order){.rows = {.count = rows},
+                          .batch_size = job->run.batch_size,
+                          .seed = job->run.seed,
+                          .shuffled = job->run.shuffle};
+}
+
+/* Whether it holds out the latest rows, which a second run on all of them then learns from. */
+static inline bool ls_will_refit(const ls_job *job)
+{
+    return job->validation.share > 0 && ls_json_text(job->validation.holdout, "time");
+}
+
+/* Makes each step follow the loss, by the job's optimizers. */
+static inline void ls_graph_train(ls_graph *graph, const ls_job *job, ls_tensor *loss)
+{
+    ls_graph_minimize_towers(graph, &job->towers[0].optimizer,
+                             &job->towers[job->tower_count - 1].optimizer, loss);
+}
 
 #endif

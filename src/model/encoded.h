@@ -5,7 +5,7 @@
 #include "model/labels.h"
 #include "model/spec.h"
 
-/* Starts as {0}. Release the examples after a failure too. They borrow the spec's settings. */
+/* Starts as {0}. Release the examples after a failure too. They borrow the spec's job. */
 typedef struct ls_encoded {
     ls_examples examples;
     ls_labels *head_labels;               /* by head; NULL for rows to train on */

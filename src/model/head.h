@@ -5,6 +5,7 @@
 #include "data/schema/schema.h"
 #include "data/values/spellings.h"
 #include "graph/graph.h"
+#include "job/job.h"
 
 typedef enum ls_task_kind {
     LS_BINARY,
@@ -51,14 +52,19 @@ typedef struct ls_heads {
     ls_arena arena;
 } ls_heads;
 
-/* Describes the heads that the settings ask for. Classes come from all of the schema's rows, and
- * scales from its training rows. With no schema, the settings must say everything. */
-ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, json_t **out,
-                       ls_error *err);
+/* Describes the heads that the job asks for. Classes come from all of the schema's rows, and
+ * scales from its training rows. With no schema, the job must say everything. */
+ls_status ls_heads_fit(const ls_schema *schema, const ls_job *job, json_t **out, ls_error *err);
 
 /* Shares the description. Release the heads after a failure too. */
 ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err);
 void ls_heads_release(ls_heads *heads);
+
+/* These shape only metrics, so a trained model may be given others: the thresholds of each binary
+ * or multilabel head, of which there must be one, and the class that counts as positive. NULL
+ * changes nothing. */
+ls_status ls_replace_thresholds(ls_heads *heads, json_t *thresholds, ls_error *err);
+ls_status ls_choose_positive_class(ls_heads *heads, const json_t *name, ls_error *err);
 
 /* LS_TASK_COUNT if there is none of this name. */
 ls_task_kind ls_task_named(const char *name);
@@ -88,7 +94,7 @@ static inline double ls_head_precise_value(const ls_head *head, float value, flo
 
 /* Gives each head that has weights their unit: the job's, or else the mean of these rows'. With no
  * rows, as from an input_fn, it is the mean of each batch. */
-ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_settings *settings,
+ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_data_options *options,
                                json_t *description, ls_error *err);
 
 /* The first of the largest, which for one logit is class 1 if it is positive. */

@@ -128,9 +128,8 @@ static ls_status find_classes(fitting *head, ls_error *err)
         head->classes = numeric_classes(head->label->values, cells,
                                         classify ? LS_MOST_CLASSES : LS_FEW_CLASSES, &whole);
     else
-        head->classes = ls_list_classes(head->label->values,
-                                        head->task != LS_MULTILABEL &&
-                                            !ls_settings_given(head->schema->settings, "compat"));
+        head->classes = ls_list_classes(head->label->values, head->task != LS_MULTILABEL &&
+                                                                 !head->schema->options->compat);
     if (!head->classes) return ls_fail_memory(err);
     const size_t count = json_array_size(head->classes);
     if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);
@@ -204,7 +203,7 @@ static json_t *add_scale(json_t *description, const fitting *head)
     return ls_json_put(description, "deviation", json_real(moments.deviation));
 }
 
-static json_t *describe(const fitting *head, const ls_settings *settings)
+static json_t *describe(const fitting *head, const ls_job *job)
 {
     static const char *const copied[] = {"name",       "label",      "weight", "label_dimension",
                                          "thresholds", "head_weight"};
@@ -212,14 +211,14 @@ static json_t *describe(const fitting *head, const ls_settings *settings)
     json_t *description = json_pack(
         "{ss sb sO* ss*}", "task", ls_task_names[head->task], "numeric_label",
         !classified || head->numeric_label, "classes", classified ? head->classes : NULL,
-        "separator", ls_target_has_lists(head->target) ? ls_list_separator(settings) : NULL);
+        "separator", ls_target_has_lists(head->target) ? ls_list_separator(&job->data) : NULL);
     for (size_t i = 0; i < LS_COUNT(copied); i++)
         if (json_object_get(head->target, copied[i]))
             description = ls_json_put(description, copied[i],
                                       json_incref(json_object_get(head->target, copied[i])));
     if (json_object_get(head->target, "name") && head->task != LS_MULTILABEL)
         description = ls_json_put(description, "optional", json_true());
-    json_t *thresholds = ls_settings_value(settings, "thresholds");
+    json_t *thresholds = job->head.thresholds;
     if (thresholds && !json_object_get(head->target, "thresholds") &&
         (head->task == LS_BINARY || head->task == LS_MULTILABEL))
         description = ls_json_put(description, "thresholds", json_incref(thresholds));
@@ -228,7 +227,7 @@ static json_t *describe(const fitting *head, const ls_settings *settings)
     if (head->label->values->width > 1 && !json_object_get(head->target, "label_dimension"))
         description =
             ls_json_put(description, "label_dimension", ls_json_count(head->label->values->width));
-    return ls_settings_given(settings, "compat") ? description : add_scale(description, head);
+    return job->data.compat ? description : add_scale(description, head);
 }
 
 static ls_status decide(fitting *head, ls_error *err)
@@ -246,17 +245,16 @@ static ls_status decide(fitting *head, ls_error *err)
     return check_options(head, err);
 }
 
-ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_settings *settings,
+ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_data_options *options,
                                json_t *description, ls_error *err)
 {
-    const bool given = ls_settings_given(settings, "weight_unit");
-    if (!ls_weights_are_relative(settings)) return LS_OK;
+    const bool given = options->weight_unit > 0;
+    if (!ls_weights_are_relative(options)) return LS_OK;
     for (size_t i = 0; i < json_array_size(description); i++) {
         json_t *head = json_array_get(description, i);
         const char *column = ls_json_text(head, "weight");
         if (!column) continue;
-        ls_weight_summary weights = {.mean =
-                                         given ? ls_settings_float(settings, "weight_unit") : 1};
+        ls_weight_summary weights = {.mean = given ? options->weight_unit : 1};
         if (chunks && !given) LS_TRY(ls_summarize_weights(chunks, column, &weights, err));
         (void)json_object_del(head, "weights_by_batch");
         if (json_object_set_new(head, "weight_unit", json_real(weights.mean)) != 0 ||
@@ -266,11 +264,10 @@ ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_settings *setti
     return LS_OK;
 }
 
-ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, json_t **out,
-                       ls_error *err)
+ls_status ls_heads_fit(const ls_schema *schema, const ls_job *job, json_t **out, ls_error *err)
 {
-    json_t *targets = schema ? json_incref(schema->targets) : NULL;
-    ls_status status = schema ? LS_OK : ls_targets_list(settings, &targets, err);
+    const json_t *targets = schema ? schema->targets : job->data.targets;
+    ls_status status = LS_OK;
     *out = json_array();
     for (size_t i = 0; status == LS_OK && i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);
@@ -280,13 +277,12 @@ ls_status ls_heads_fit(const ls_schema *schema, const ls_settings *settings, jso
                             schema ? ls_schema_field(schema, ls_json_text(target, "label")) : NULL,
                         .task = ls_task_named(ls_json_text(target, "task"))};
         status = decide(&head, err);
-        if (status == LS_OK) *out = ls_json_push(*out, describe(&head, settings));
+        if (status == LS_OK) *out = ls_json_push(*out, describe(&head, job));
         if (status != LS_OK && json_array_size(targets) > 1)
-            ls_error_prefix(err, "--heads, head %zu", i + 1);
+            ls_error_prefix(err, "--heads, head {item:%zu}", i + 1);
         json_decref(head.classes);
     }
-    json_decref(targets);
     LS_TRY(status);
     if (!*out) return ls_fail_memory(err);
-    return ls_heads_fit_weights(schema ? &schema->chunks : NULL, settings, *out, err);
+    return ls_heads_fit_weights(schema ? &schema->chunks : NULL, &job->data, *out, err);
 }

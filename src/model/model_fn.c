@@ -67,7 +67,8 @@ static ls_tensor *make_table(ls_graph *graph, const ls_feature *feature)
     return table;
 }
 
-ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature)
+/* Its table, if it has one of its own, is made in the scope of the first call. */
+static ls_tensor *numbers_of(ls_network *network, const ls_feature *feature)
 {
     ls_graph *graph = network->graph;
     ls_tensor *feed = ls_network_feed(network, feature->transform),
@@ -88,7 +89,7 @@ ls_tensor *ls_network_feature(ls_network *network, const char *name)
 {
     size_t index = 0;
     if (!find_feature(network, name, &index)) return NULL;
-    return ls_network_numbers(network, &network->spec->features.list[index]);
+    return numbers_of(network, &network->spec->features.list[index]);
 }
 
 ls_tensor *ls_network_features(ls_network *network)
@@ -98,8 +99,43 @@ ls_tensor *ls_network_features(ls_network *network)
     const ls_features *features = &network->spec->features;
     ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, features->deep_count);
     for (size_t i = 0; parts && i < features->deep_count; i++)
-        parts[i] = ls_network_numbers(network, &features->list[i]);
+        parts[i] = numbers_of(network, &features->list[i]);
     return network->inputs = ls_graph_concat(network->graph, parts, features->deep_count);
+}
+
+static ls_tensor *linear_term(ls_network *network, const ls_feature *feature, size_t units,
+                              ls_combiner combiner)
+{
+    ls_graph *graph = network->graph;
+    const bool sparse = feature->type != LS_NUMERIC_COLUMN && feature->type <= LS_WEIGHTED_COLUMN;
+    ls_tensor *x =
+        sparse ? ls_network_feed(network, feature->transform) : numbers_of(network, feature);
+    ls_graph_enter(graph, "%s", feature->name);
+    ls_tensor *weights = ls_graph_variable(
+        graph, "weights", sparse ? LS_VARIABLE_TABLE : LS_VARIABLE_MATRIX,
+        sparse ? feature->transform->id_count : ls_tensor_columns(x), units, LS_INITIAL_FILLED, 0);
+    ls_graph_leave(graph);
+    if (!sparse) return ls_graph_matmul(graph, x, weights);
+    return ls_graph_combine(graph, weights, x, ls_network_feed(network, feature->weights), combiner,
+                            0);
+}
+
+ls_tensor *ls_network_linear(ls_network *network, size_t units, ls_combiner combiner)
+{
+    if (!is_sound(network)) return NULL;
+    const ls_features *features = &network->spec->features;
+    ls_graph *graph = network->graph;
+    if (features->deep_count == features->count)
+        return ls_graph_refuse(graph, "the job has no linear columns; give --linear-columns, or a "
+                                      "--model that infers them");
+    ls_tensor *sum = NULL;
+    for (size_t i = features->deep_count; i < features->count; i++) {
+        ls_tensor *term = linear_term(network, &features->list[i], units, combiner);
+        sum = sum ? ls_graph_add(graph, sum, term) : term;
+    }
+    return ls_graph_add(graph, sum,
+                        ls_graph_variable(graph, "bias_weights", LS_VARIABLE_VECTOR, 1, units,
+                                          LS_INITIAL_FILLED, 0));
 }
 
 ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_count)
@@ -147,12 +183,50 @@ static bool accept(const ls_network *network, const char *what, const ls_tensor 
     return is_sound(network);
 }
 
+static bool accept_logits(ls_network *network, const ls_tensor *logits, bool of_member)
+{
+    if (network && network->logits && (network->member_count > 0) != of_member)
+        (void)ls_graph_refuse(network->graph, "an ensemble's logits are those of its members");
+    const bool any_count = network && network->spec->heads.list->task == LS_CUSTOM;
+    return accept(network, "the logits", logits, true,
+                  any_count ? 0 : ls_network_logit_count(network));
+}
+
 void ls_network_set_logits(ls_network *network, ls_tensor *logits)
 {
-    const bool any_count = network && network->spec->heads.list->task == LS_CUSTOM;
-    if (accept(network, "the logits", logits, true,
-               any_count ? 0 : ls_network_logit_count(network)))
-        network->logits = logits;
+    if (accept_logits(network, logits, false)) network->logits = logits;
+}
+
+/* Gives a list in the graph's arena room for one more. NULL when out of memory. */
+static void *grown(ls_graph *graph, void *list, size_t count)
+{
+    if (count & (count - 1)) return list;
+    void *larger = ls_arena_alloc(&graph->arena, 2 * count + 1, sizeof(void *));
+    return larger && count > 0 ? memcpy(larger, list, count * sizeof(void *)) : larger;
+}
+
+void ls_network_add_member(ls_network *network, ls_tensor *logits)
+{
+    if (!accept_logits(network, logits, true)) return;
+    network->members = grown(network->graph, network->members, network->member_count);
+    if (!network->members) return;
+    network->members[network->member_count++] = logits;
+    network->logits =
+        network->logits ? ls_graph_add(network->graph, network->logits, logits) : logits;
+}
+
+void ls_network_add_summary(ls_network *network, ls_tensor *layer, const char *format, ...)
+{
+    if (!accept(network, "a summary", layer, true, 0)) return;
+    ls_graph *graph = network->graph;
+    network->layers = grown(graph, network->layers, network->layer_count);
+    network->layer_names = grown(graph, network->layer_names, network->layer_count);
+    if (!network->layers || !network->layer_names) return;
+    va_list values;
+    va_start(values, format);
+    network->layer_names[network->layer_count] = ls_arena_vformat(&graph->arena, format, values);
+    va_end(values);
+    network->layers[network->layer_count++] = layer;
 }
 
 void ls_network_set_losses(ls_network *network, ls_tensor *losses)

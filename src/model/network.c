@@ -4,8 +4,6 @@
 
 #include "base/math/float_mode.h"
 #include "graph/ops.h"
-#include "job/optimizer_settings.h"
-#include "model/canned.h"
 
 static void add_feeds(ls_network *network, const ls_examples *examples)
 {
@@ -31,35 +29,23 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
     graph->feeds_closed = true;
 }
 
-static void make_room_for_layers(ls_network *network)
-{
-    const size_t most =
-        json_array_size(ls_settings_value(network->spec->settings, "hidden_units")) +
-        LS_TOWER_COUNT;
-    network->layers = LS_NEW(&network->graph->arena, ls_tensor *, most);
-    network->layer_names = LS_NEW(&network->graph->arena, const char *, most);
-}
-
-void ls_network_add_layer(ls_network *network, const char *name, ls_tensor *layer)
-{
-    network->layer_names[network->layer_count] = name;
-    network->layers[network->layer_count++] = layer;
-}
-
 static ls_status call_model_fn(ls_network *network, ls_error *err)
 {
     const ls_spec *spec = network->spec;
+    ls_model_options options = spec->job->model;
     ls_error cause = {0};
     const ls_float_mode ours = ls_float_mode_enter();
     const ls_status status = spec->custom.build
                                  ? spec->custom.build(spec->custom.context, network, &cause)
-                                 : ls_build_canned(network, &cause);
+                                 : spec->job->canned->build(&options, network, &cause);
     ls_float_mode_leave(&ours);
     if (status != LS_OK) return ls_error_from_user(err, status, &cause);
     network->graph->scope = NULL;
-    if (spec->custom.build) ls_network_add_layer(network, "logits", network->logits);
+    if (network->members)
+        network->logits = ls_graph_mean_of(network->graph, network->logits, network->member_count);
     if (!network->logits)
         (void)ls_graph_refuse(network->graph, "it must call ls_network_set_logits");
+    if (spec->custom.build) ls_network_add_summary(network, network->logits, "logits");
     return ls_graph_check(network->graph, err);
 }
 
@@ -131,11 +117,11 @@ static ls_tensor *with_penalty(const ls_network *network, ls_tensor *loss)
 
 static void finish_training(ls_network *network, ls_mode mode)
 {
-    const ls_settings *settings = network->spec->settings;
+    const ls_job *job = network->spec->job;
     ls_graph *graph = network->graph;
     ls_tensor *losses = weighted_losses(network);
     ls_tensor *mean = with_penalty(network, ls_graph_batch_mean(graph, losses)), *followed = mean;
-    if (ls_settings_is(settings, "loss_reduction", "sum")) {
+    if (job->sums_loss) {
         /* TensorFlow 1 also sums over the values of a label. */
         const ls_heads *heads = &network->spec->heads;
         const bool spread =
@@ -144,7 +130,7 @@ static void finish_training(ls_network *network, ls_mode mode)
         followed = with_penalty(network,
                                 ls_graph_multiply(graph, ls_graph_sum_rows(graph, losses), count));
     }
-    ls_graph_train(graph, settings, followed);
+    ls_graph_train(graph, job, followed);
     network->outputs[LS_LOSS] = mean;
     network->outputs[LS_WEIGHTED_LOSSES] = losses;
     if (mode == LS_TRAIN) network->output_count = LS_FIRST_NAMED;
@@ -176,6 +162,10 @@ static void finish_scoring(ls_network *network, ls_mode mode)
     if (network->logits->mixes_rows || (network->losses && network->losses->mixes_rows))
         (void)ls_graph_refuse(graph, "outside training, a row's logits and loss may not depend on "
                                      "the other rows of its batch; see ls_network_is_training");
+    for (size_t i = 0; i < network->layer_count; i++)
+        if (uses_label[network->layers[i]->number])
+            (void)ls_graph_refuse(graph, "the summary '%s' depends on the label",
+                                  network->layer_names[i]);
     size_t count = LS_FIRST_NAMED;
     for (size_t i = LS_FIRST_NAMED; mode == LS_PREDICT && i < network->output_count; i++) {
         ls_tensor *output = network->outputs[i];
@@ -199,7 +189,6 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
                             .spec = spec};
     if (!network->graph) return ls_fail_memory(err);
     add_feeds(network, examples);
-    make_room_for_layers(network);
     LS_TRY(ls_graph_check(network->graph, err));
     ls_status status = call_model_fn(network, err);
     if (status == LS_OK) {

@@ -28,7 +28,8 @@ struct ls_network {
     ls_tensor *inputs;    /* all the deep features, once they are asked for */
     ls_tensor **members;  /* the logits of each network of an ensemble, which each learn alone */
     size_t member_count;
-    ls_tensor *logits, *losses, *penalty; /* as the model_fn set them */
+    ls_tensor *logits; /* while the model_fn adds members, their sum */
+    ls_tensor *losses, *penalty;
 
     ls_tensor **layers; /* those that summaries show */
     const char **layer_names;
@@ -39,13 +40,6 @@ struct ls_network {
  * that is wanted only for its variables. */
 ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples *examples,
                            ls_network *network, ls_error *err);
-
-/* A feature as numbers. Its table, if it has one of its own, is made in the scope of the first
- * call. */
-ls_tensor *ls_network_numbers(ls_network *network, const ls_feature *feature);
-
-/* There is room for each hidden layer, and for the logits of each tower. The name is borrowed. */
-void ls_network_add_layer(ls_network *network, const char *name, ls_tensor *layer);
 
 /* The feed of a transform, which may be NULL. */
 static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_transform *transform)

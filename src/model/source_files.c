@@ -3,6 +3,7 @@
 #include "base/text/text.h"
 #include "data/io/paths.h"
 #include "data/load/data.h"
+#include "job/table.h"
 
 static void restrict_by_paths(ls_access *access, const ls_buffer *list, const char *destination)
 {
@@ -38,12 +39,14 @@ static void restrict_by_value(ls_access *access, json_t *value, const char *dest
     }
 }
 
-void ls_access_restrict_by_job(ls_access *access, const ls_settings *job, const char *destination)
+void ls_access_restrict_by_job(ls_access *access, const ls_settings *settings,
+                               const char *destination)
 {
-    for (size_t i = 0; ls_setting_at(i); i++) {
-        if (ls_setting_at(i)->type != LS_SETTING_JSON) continue;
-        const char *name = ls_setting_at(i)->name, *file = ls_settings_file(job, name);
+    for (const ls_setting *each = ls_all_settings; each->name; each++) {
+        json_t *value = json_object_get(ls_settings_given(settings), each->name);
+        if (!value || each->type != LS_SETTING_JSON) continue;
+        const char *file = ls_settings_file(settings, each->name);
         if (file) ls_access_restrict(access, file, destination);
-        restrict_by_value(access, ls_settings_value(job, name), destination);
+        restrict_by_value(access, value, destination);
     }
 }

@@ -12,6 +12,7 @@ void ls_access_restrict_by_data(ls_access *access, const ls_data *data, const ch
 
 /* By the files that hold the job's vocabularies: any job file that gave its columns or heads, and
  * those that they name. */
-void ls_access_restrict_by_job(ls_access *access, const ls_settings *job, const char *destination);
+void ls_access_restrict_by_job(ls_access *access, const ls_settings *settings,
+                               const char *destination);
 
 #endif

@@ -3,14 +3,13 @@
 #include "data/fit/fit.h"
 #include "data/fit/summary.h"
 #include "data/load/loading.h"
-#include "job/job.h"
 #include "lockstep/version.h"
 #include "model/warm_shape.h"
 
-static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_error *err)
+static ls_status fit_features(ls_spec *spec, ls_schema *schema, const json_t *warm, ls_error *err)
 {
     if (!schema) {
-        LS_TRY(ls_features_given(spec->settings, &spec->features, err));
+        LS_TRY(ls_features_given(&spec->job->data, &spec->features, err));
         if (spec->features.count > 0) return LS_OK;
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "an input_fn's rows cannot be read in advance, so describe its columns with "
@@ -18,26 +17,26 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, ls_error *err)
     }
     json_t *columns = NULL;
     ls_status status = ls_fit_columns(schema, spec->custom.build != NULL, &columns, err);
-    if (status == LS_OK && spec->warm && schema->given.count == 0)
-        status = ls_keep_old_columns(spec->settings, spec->warm, columns, err);
+    if (status == LS_OK && warm && schema->given.count == 0)
+        status = ls_keep_old_columns(&spec->job->data, warm, columns, err);
     if (status == LS_OK) status = ls_summarize_inputs(schema, columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
     json_decref(columns);
     return status;
 }
 
-ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_error *err)
+ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const json_t *warm, ls_error *err)
 {
     json_t *heads = NULL;
-    ls_status status = ls_heads_fit(schema, spec->settings, &heads, err);
+    ls_status status = ls_heads_fit(schema, spec->job, &heads, err);
     if (status == LS_OK) status = ls_heads_parse(heads, &spec->heads, err);
     json_decref(heads);
-    if (status == LS_OK) status = fit_features(spec, schema, err);
+    if (status == LS_OK) status = fit_features(spec, schema, warm, err);
     for (size_t i = 0; status == LS_OK && i < spec->heads.count; i++) {
         const char *label = spec->heads.list[i].label;
         if (label && ls_features_use(&spec->features, label))
             return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "a feature column takes the label '%s' as an input", label);
+                           "a feature column takes the label '{column:%s}' as an input", label);
     }
     return status;
 }
@@ -50,23 +49,19 @@ ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err)
 
 const char *ls_spec_kind(const ls_spec *spec)
 {
-    const ls_features *features = &spec->features;
-    if (spec->custom.build) return "own";
-    return features->deep_count == features->count ? "dnn"
-           : features->deep_count == 0             ? "linear"
-                                                   : "wide-deep";
+    return spec->custom.build ? "own" : spec->job->model_name;
 }
 
 json_t *ls_spec_describe(const ls_spec *spec)
 {
     return json_pack("{ss ss so sO sO}", "release", ls_version(), "model", ls_spec_kind(spec),
-                     "settings", ls_job_values(spec->settings), "heads", spec->heads.description,
+                     "settings", ls_job_values(spec->job), "heads", spec->heads.description,
                      "columns", spec->features.description);
 }
 
 void ls_spec_release(ls_spec *spec)
 {
-    ls_settings_destroy(spec->settings);
+    ls_job_destroy(spec->job);
     ls_features_release(&spec->features);
     ls_heads_release(&spec->heads);
     *spec = (ls_spec){0};
@@ -75,7 +70,7 @@ void ls_spec_release(ls_spec *spec)
 static bool keeps_text(const void *context, const char *column)
 {
     const ls_spec *spec = context;
-    if (ls_settings_lists(spec->settings, "keep", column)) return true;
+    if (ls_is_listed(spec->job->data.keep, column)) return true;
     const ls_use *use = ls_features_use(&spec->features, column);
     bool as_text = use && use->as_text, as_numbers = use && use->as_numbers;
     for (const ls_head *head = spec->heads.list; head < spec->heads.list + spec->heads.count;
@@ -94,7 +89,7 @@ ls_status ls_spec_load(const ls_spec *spec, const ls_data *data, ls_wanted_rows 
                        ls_chunks *chunks, ls_error *err)
 {
     const bool drops = wanted == LS_ROWS_WITH_WEIGHT && spec->heads.list->relative_weights;
-    const ls_row_filter how = {.settings = spec->settings,
+    const ls_row_filter how = {.options = &spec->job->data,
                                .filter = ls_spec_filter(spec),
                                .others = LS_OTHERS_ARE_NUMBERS,
                                .features = &spec->features,

@@ -3,7 +3,7 @@
 #define LS_MODEL_SPEC_H
 
 #include "data/encode/encoder.h"
-#include "lockstep/network.h"
+#include "job/job.h"
 #include "model/head.h"
 
 /* With no function, it is a canned model. */
@@ -14,23 +14,23 @@ typedef struct ls_custom_model {
 
 /* Starts as {0}. Release it after a failure too. */
 typedef struct ls_spec {
-    ls_settings *settings; /* owned */
+    const ls_job *job; /* owned */
     ls_features features;
     ls_heads heads;
     ls_custom_model custom;
-    const json_t *warm; /* borrowed while it is fitted: the description of a model to start from */
 } ls_spec;
 
-/* Both fill the features and the heads of a spec that has its settings: from the training rows, or
- * from a checkpoint's description. With no schema, the settings must say everything. */
-ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, ls_error *err);
+/* Both fill the features and the heads of a spec that has its job: from the training rows, or from
+ * a checkpoint's description. With no schema, the job must say everything. `warm` describes a model
+ * to start from, or is NULL. */
+ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const json_t *warm, ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
 void ls_spec_release(ls_spec *spec);
 
-/* The part of a stored model's description that ls_spec_parse and ls_job_adopt read. */
+/* The part of a stored model's description that ls_spec_parse and ls_job_resolve read. */
 json_t *ls_spec_describe(const ls_spec *spec);
 
-/* "dnn", "linear", "wide-deep" or "own". */
+/* The canned model's name, or "own". */
 const char *ls_spec_kind(const ls_spec *spec);
 
 /* A labelled row: the features' feeds, and then the heads'. */
@@ -55,7 +55,7 @@ static inline ls_encode_request ls_spec_encoding(const ls_spec *spec, const ls_c
 {
     return (ls_encode_request){.chunks = chunks,
                                .filter = ls_spec_filter(spec),
-                               .settings = spec->settings,
+                               .options = &spec->job->data,
                                .recipe = {.features = &spec->features}};
 }
 

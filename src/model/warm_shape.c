@@ -69,16 +69,15 @@ static json_t *wrapped_as_before(json_t *column, const json_t *old)
     return json_incref(column);
 }
 
-static json_t *merge(const ls_settings *job, const json_t *now, const json_t *old)
+static json_t *merge(const ls_data_options *options, const json_t *now, const json_t *old)
 {
     json_t *merged = json_array();
     for (size_t i = 0; i < json_array_size(now); i++) {
         json_t *column = json_array_get(now, i);
         if (with_curves(now, column) && with_curves(old, column)) continue;
         column = named_as_before(column, old);
-        merged = ls_json_push(
-            merged,
-            wrapped_as_before(column, ls_settings_given(job, "embedding_dim") ? NULL : old));
+        merged = ls_json_push(merged,
+                              wrapped_as_before(column, options->embedding_dim > 0 ? NULL : old));
         json_decref(column);
     }
     for (size_t i = 0; i < json_array_size(old); i++) {
@@ -90,28 +89,15 @@ static json_t *merge(const ls_settings *job, const json_t *now, const json_t *ol
     return merged;
 }
 
-ls_status ls_keep_old_columns(const ls_settings *job, const json_t *old, json_t *columns,
+ls_status ls_keep_old_columns(const ls_data_options *options, const json_t *old, json_t *columns,
                               ls_error *err)
 {
     for (size_t tower = 0; tower < LS_TOWER_COUNT; tower++) {
         const char *name = ls_tower_settings[tower];
         const json_t *now = json_object_get(columns, name),
                      *before = json_object_get(json_object_get(old, "columns"), name);
-        if (now && before && json_object_set_new(columns, name, merge(job, now, before)) != 0)
+        if (now && before && json_object_set_new(columns, name, merge(options, now, before)) != 0)
             return ls_fail_memory(err);
     }
     return LS_OK;
-}
-
-ls_status ls_keep_old_layers(const ls_settings *given, const json_t *old, ls_settings *job,
-                             ls_error *err)
-{
-    static const char *const names[] = {"hidden_units", "ensemble"};
-    const bool deep =
-        json_object_get(json_object_get(old, "columns"), ls_tower_settings[LS_DEEP]) != NULL;
-    for (size_t i = 0; deep && !ls_settings_is(job, "model", "linear") && i < LS_COUNT(names); i++)
-        if (!ls_settings_given(given, names[i]) && !ls_settings_given(given, names[0]))
-            ls_settings_set_json(job, names[i],
-                                 json_object_get(json_object_get(old, "settings"), names[i]));
-    return ls_settings_check(job, err);
 }

@@ -95,7 +95,7 @@ ls_status ls_evaluate_chunks(ls_scorer scorer, const ls_chunks *chunks, bool ran
     LS_TRY(measure(scorer, chunks, (ls_shuffle){0}, out, err));
     if (!ranks_columns) return LS_OK;
     ls_sample sample;
-    ls_status status = ls_take_sample(chunks, scorer.spec->settings, ls_spec_filter(scorer.spec),
+    ls_status status = ls_take_sample(chunks, &scorer.spec->job->data, ls_spec_filter(scorer.spec),
                                       NULL, &sample, err);
     if (status == LS_OK) status = rank_columns(scorer, &sample.table, *out, err);
     ls_table_release(&sample.table);

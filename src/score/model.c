@@ -4,8 +4,7 @@
 
 #include "base/math/float_mode.h"
 #include "data/io/budget.h"
-#include "job/job.h"
-#include "model/thresholds.h"
+#include "job/resolve/resolve.h"
 #include "score/plan_cache.h"
 #include "store/checkpoint.h"
 #include "store/file_tables.h"
@@ -64,20 +63,19 @@ static ls_status call_damaged(const ls_tensor_file *file, ls_status status, ls_e
     return LS_DAMAGED;
 }
 
-static ls_status read_spec(ls_spec *spec, const ls_tensor_file *file, ls_error *err)
+static ls_status read_spec(ls_spec *spec, const ls_settings *settings, const ls_tensor_file *file,
+                           ls_error *err)
 {
-    json_t *thresholds = json_incref(ls_settings_value(spec->settings, "thresholds")),
-           *positive = json_incref(ls_settings_value(spec->settings, "positive_class"));
-    ls_status status = ls_job_adopt(spec->settings, file->description, err);
-    if (status == LS_OK)
-        status = call_damaged(file, ls_spec_parse(spec, file->description, err), err);
-    if (status == LS_OK) status = ls_replace_thresholds(spec, thresholds, err);
-    if (status == LS_OK) status = ls_choose_positive_class(spec, positive, err);
-    json_decref(thresholds);
-    json_decref(positive);
-    const bool inferred = !ls_settings_given(spec->settings, "dnn_columns") &&
-                          !ls_settings_given(spec->settings, "linear_columns");
-    return status == LS_OK && inferred ? ls_features_match_by_value(&spec->features, err) : status;
+    const ls_job_inputs inputs = {.settings = settings, .stored = file->description};
+    LS_TRY(ls_job_resolve(&inputs, &spec->job, err));
+    const ls_job *job = spec->job;
+    LS_TRY(call_damaged(file, ls_spec_parse(spec, file->description, err), err));
+    LS_TRY(
+        ls_replace_thresholds(&spec->heads, ls_job_stated(job, LS_SETTING(head.thresholds)), err));
+    LS_TRY(ls_choose_positive_class(&spec->heads,
+                                    ls_job_stated(job, LS_SETTING(head.positive_class)), err));
+    return ls_has_given_columns(&job->data) ? LS_OK
+                                            : ls_features_match_by_value(&spec->features, err);
 }
 
 static ls_status make_weights(ls_model *model, const ls_tensor_file *file, size_t table_room,
@@ -98,8 +96,8 @@ static ls_status make_weights(ls_model *model, const ls_tensor_file *file, size_
     return ls_checkpoint_restore(file, true, model->weights, err);
 }
 
-static ls_status read_model(ls_model *model, const ls_tensor_file *file, size_t table_room,
-                            ls_error *err)
+static ls_status read_model(ls_model *model, const ls_settings *settings,
+                            const ls_tensor_file *file, size_t table_room, ls_error *err)
 {
     const bool own = model->spec.custom.build != NULL;
     model->description = json_incref(file->description);
@@ -111,7 +109,7 @@ static ls_status read_model(ls_model *model, const ls_tensor_file *file, size_t 
     if (own && !ls_json_text_is(file->description, "model", "own"))
         return ls_fail(err, LS_CONFLICT, "%s holds a canned model; load it with ls_model_load",
                        file->path);
-    LS_TRY(read_spec(&model->spec, file, err));
+    LS_TRY(read_spec(&model->spec, settings, file, err));
     const ls_status status = make_graph(model, file, err);
     if (status == LS_CONFLICT && own)
         ls_error_prefix(err, "the model_fn is not the one that was trained");
@@ -121,7 +119,7 @@ static ls_status read_model(ls_model *model, const ls_tensor_file *file, size_t 
     return make_weights(model, file, table_room, err);
 }
 
-static ls_status open_scoring_context(ls_model *model, ls_error *err)
+static ls_status open_scoring_context(ls_model *model, const ls_job *options, ls_error *err)
 {
     const ls_placement *placement = &model->placement;
     if (placement->worker_count == 1 && placement->remote_count == 0 &&
@@ -130,8 +128,8 @@ static ls_status open_scoring_context(ls_model *model, ls_error *err)
     model->scoring = calloc(1, sizeof *model->scoring);
     if (!model->scoring) return ls_fail_memory(err);
     *model->scoring = (ls_scoring_context){.turn = PTHREAD_MUTEX_INITIALIZER};
-    return ls_cluster_context_open(&model->placement, model->spec.settings, "evaluate or predict",
-                                   false, &model->scoring->cluster_ctx, err);
+    return ls_cluster_context_open(&model->placement, ls_job_shared_values(options),
+                                   "evaluate or predict", false, &model->scoring->cluster_ctx, err);
 }
 
 static ls_status note_source(ls_model *model, const char *path, ls_error *err)
@@ -154,32 +152,22 @@ ls_access ls_model_access(const ls_model *model, const char *destination)
     return access;
 }
 
-static ls_status read_path(ls_model *model, const char *path, ls_error *err)
+static ls_status read_path(ls_model *model, const ls_settings *settings, const ls_job *options,
+                           const char *path, ls_error *err)
 {
     ls_placement_only_score(&model->placement);
-    LS_TRY(open_scoring_context(model, err));
+    LS_TRY(open_scoring_context(model, options, err));
     ls_comm *comm = model->scoring ? model->scoring->cluster_ctx.comm : NULL;
     ls_tensor_file *file = NULL;
     ls_status status = ls_comm_is_leader(comm) ? ls_open_model_file(path, &file, err) : LS_OK;
     if (file) status = note_source(model, file->path, err);
     if (status == LS_OK) status = ls_tensor_file_share(comm, &file, err);
     if (status == LS_OK)
-        status = file ? read_model(model, file, ls_memory_budget(model->spec.settings), err)
-                      : ls_fail_malformed(err, "the chief");
+        status =
+            file ? read_model(model, settings, file, ls_memory_budget(&options->data.budget), err)
+                 : ls_fail_malformed(err, "the chief");
     ls_tensor_file_close(file);
     return status;
-}
-
-/* Only an evaluator scores a model that it has read so. It works alone, on any accelerator. */
-static ls_status read_file(ls_model *model, const ls_tensor_file *file, size_t table_room,
-                           ls_error *err)
-{
-    if (ls_is_evaluator(&model->placement)) {
-        ls_placement_only_score(&model->placement);
-        if (ls_requests_accelerator(&model->placement.device_request))
-            LS_TRY(open_scoring_context(model, err));
-    }
-    return read_model(model, file, table_room, err);
 }
 
 /* From the path, or else the file. */
@@ -192,11 +180,21 @@ static ls_status load(const char *path, const ls_tensor_file *file, size_t table
     model->spec.custom = custom;
     const ls_float_mode callers = ls_float_mode_enter();
     ls_error why = {0};
-    why.status = ls_settings_copy(settings, &model->spec.settings, &why);
+    const ls_job *options = NULL;
+    why.status = ls_job_resolve(&(ls_job_inputs){.settings = settings}, &options, &why);
     if (why.status == LS_OK)
-        why.status = ls_placement_resolve(model->spec.settings, &model->placement, &why);
+        why.status = ls_placement_resolve(&options->placement, &model->placement, &why);
+    /* Only an evaluator scores a model that it has from a file. It works alone, on any accelerator.
+     */
+    if (why.status == LS_OK && !path && ls_is_evaluator(&model->placement)) {
+        ls_placement_only_score(&model->placement);
+        if (ls_requests_accelerator(&model->placement.device_request))
+            why.status = open_scoring_context(model, options, &why);
+    }
     if (why.status == LS_OK)
-        why.status = path ? read_path(model, path, &why) : read_file(model, file, table_room, &why);
+        why.status = path ? read_path(model, settings, options, path, &why)
+                          : read_model(model, settings, file, table_room, &why);
+    ls_job_destroy(options);
     ls_float_mode_leave(&callers);
     if (why.status == LS_OK) {
         *out = model;

@@ -25,7 +25,7 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode 
     if (model->scoring) (void)pthread_mutex_lock(&model->scoring->turn);
     if (model->scoring) LS_TRY(ls_error_pass(err, &model->scoring->failure));
     LS_TRY(ls_model_require_model_fn(model, err));
-    LS_TRY(ls_local_data_for_scoring(cluster_ctx, model->spec.settings, data, &self->local, err));
+    LS_TRY(ls_local_data_for_scoring(cluster_ctx, &model->spec.job->data, data, &self->local, err));
     LS_TRY(ls_spec_load(&model->spec, self->local.data,
                         mode == LS_PREDICT ? LS_EVERY_ROW : LS_ROWS_WITH_WEIGHT, &self->chunks,
                         err));
@@ -67,9 +67,8 @@ ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_repor
     json_t *metrics = NULL;
     ls_status status = begin_call(model, data, LS_EVALUATE, &self);
     if (status == LS_OK)
-        status = ls_evaluate_chunks(self.scorer, &self.chunks,
-                                    ls_settings_flag(model->spec.settings, "importance"), &metrics,
-                                    &self.why);
+        status = ls_evaluate_chunks(self.scorer, &self.chunks, model->spec.job->run.importance,
+                                    &metrics, &self.why);
     LS_TRY(end_call(model, &self, status, err));
     return ls_report_give(metrics, out, err);
 }
@@ -79,7 +78,7 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
 {
     if (out) *out = NULL;
     if (!model || !out) return ls_fail_null(err, "an argument");
-    if (ls_settings_is(model->spec.settings, "on_bad_row", "skip"))
+    if (model->spec.job->data.skips_bad_rows)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "predicting gives a row for each row, so it cannot skip any; load the model "
                        "without on_bad_row");

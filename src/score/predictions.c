@@ -60,7 +60,7 @@ static ls_status keep_chunk(void *context, ls_table *chunk, ls_error *err)
 static ls_status keep_columns(results *all, const ls_spec *spec, const ls_chunks *chunks,
                               ls_error *err)
 {
-    const json_t *keep = ls_settings_value(spec->settings, "keep");
+    const json_t *keep = spec->job->data.keep;
     const ls_table *metadata = ls_chunks_metadata(chunks);
     ls_arena *arena = &all->scores.arena;
     all->kept_count = json_array_size(keep);

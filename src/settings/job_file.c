@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/math/float_mode.h"
+#include "base/numbers.h"
 #include "base/text/text.h"
 #include "settings/job_file_lines.h"
 #include "settings/setting_value.h"
 #include "settings/settings.h"
-#include "settings/table/groups.h"
 
 /* Options that the command acts on itself. A C program finds them in the report. */
 static const ls_setting command_keys[] = {
@@ -23,11 +23,11 @@ static const ls_setting command_keys[] = {
     {"format", .value = "safetensors|onnx", .type = LS_SETTING_CHOICE},
     {"logits", .type = LS_SETTING_FLAG},
     {"raw", .type = LS_SETTING_FLAG},
-    {"workers", INTEGER(1, 1e6)},
-    {"ps", INTEGER(0, 1e6)},
+    {"workers", .type = LS_SETTING_INTEGER, .least = 1, .most = 1e6},
+    {"ps", .type = LS_SETTING_INTEGER, .most = 1e6},
     {"evaluator", .type = LS_SETTING_FLAG},
-    {"max_restarts", INTEGER(0, 1e6)},
-    {"grace", REAL(0, 86400)},
+    {"max_restarts", .type = LS_SETTING_INTEGER, .most = 1e6},
+    {"grace", .type = LS_SETTING_REAL, .most = 86400},
     {"json", .type = LS_SETTING_FLAG},
     {"quiet", .type = LS_SETTING_FLAG}};
 
@@ -167,16 +167,15 @@ static const ls_setting *setting_for(const ls_yaml *node)
 
 static ls_status refuse_key(const job_file *job, const ls_yaml *node, ls_error *err)
 {
-    const size_t settings = ls_setting_count(), count = settings + LS_COUNT(command_keys);
-    const char **names = calloc(count, sizeof *names);
-    if (!names) return ls_fail_memory(err);
-    for (size_t i = 0; i < count; i++)
-        names[i] = i < settings ? ls_setting_at(i)->name : command_keys[i - settings].name;
+    const char *names[LS_MOST_SETTINGS + LS_COUNT(command_keys)];
+    size_t count = 0;
+    for (; ls_all_settings[count].name; count++)
+        names[count] = ls_all_settings[count].name;
+    for (size_t i = 0; i < LS_COUNT(command_keys); i++)
+        names[count++] = command_keys[i].name;
     ls_error_set(err, LS_INVALID_ARGUMENT, "{file:%s}, line {line:%zu}: unknown key '%.60s'",
                  job->path, node->line, node->key);
-    const char *nearest = ls_nearest_name(node->key + strspn(node->key, "-"), names, count);
-    if (nearest) ls_error_append(err, "; did you mean '%s'?", nearest);
-    free((void *)names);
+    ls_suggest_nearest(err, node->key + strspn(node->key, "-"), names, count);
     return LS_INVALID_ARGUMENT;
 }
 
@@ -213,7 +212,7 @@ static ls_status find_directory(job_file *job, ls_error *err)
     (void)snprintf(spelled, sizeof spelled, "%.*s.", slash ? (int)(slash - job->path) + 1 : 0,
                    job->path);
     if (realpath(spelled, job->directory)) return LS_OK;
-    return ls_fail(err, LS_IO_ERROR, "cannot find the directory of %s: %s", job->path,
+    return ls_fail(err, LS_IO_ERROR, "cannot find the directory of {file:%s}: %s", job->path,
                    strerror(errno));
 }
 

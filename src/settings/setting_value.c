@@ -105,8 +105,7 @@ static ls_status check_choice(const ls_setting *setting, const json_t *value, ls
         if (strcmp(choices[count++], given) == 0) return LS_OK;
     }
     const ls_status status = refuse(setting, value, setting->value, err);
-    const char *nearest = ls_nearest_name(given, choices, count);
-    if (nearest) ls_error_append(err, "; did you mean '%s'?", nearest);
+    ls_suggest_nearest(err, given, choices, count);
     return status;
 }
 
@@ -144,4 +143,33 @@ ls_status ls_setting_check(const ls_setting *setting, const json_t *value, ls_er
         if (setting->type == LS_SETTING_TEXT_LIST) LS_TRY(check_text(setting, item, err));
     }
     return LS_OK;
+}
+
+ls_status ls_setting_accept(const ls_setting *setting, json_t **value, ls_error *err)
+{
+    json_t *given = *value;
+    const ls_status status = given ? ls_setting_check(setting, given, err) : LS_OK;
+    if (status != LS_OK || (setting->type == LS_SETTING_REAL && json_is_integer(given))) {
+        *value = status == LS_OK ? json_real(json_number_value(given)) : NULL;
+        json_decref(given);
+    }
+    return status == LS_OK && !*value ? ls_fail_memory(err) : status;
+}
+
+ls_status ls_setting_find(const char *name, const ls_setting **out, ls_error *err)
+{
+    if ((*out = ls_setting_named(name))) return LS_OK;
+    const char *names[LS_MOST_SETTINGS];
+    size_t count = 0;
+    for (; ls_all_settings[count].name; count++)
+        names[count] = ls_all_settings[count].name;
+    ls_error_set(err, LS_INVALID_ARGUMENT, "unknown setting '%s'", name);
+    ls_suggest_nearest(err, name, names, count);
+    return LS_INVALID_ARGUMENT;
+}
+
+void ls_suggest_nearest(ls_error *err, const char *name, const char *const *names, size_t count)
+{
+    const char *nearest = ls_nearest_name(name, names, count);
+    if (nearest) ls_error_append(err, "; did you mean '%s'?", nearest);
 }

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/text/text.h"
-#include "settings/table/table.h"
+#include "job/table.h"
 
 /* From the command line's spelling. Text that does not parse stays text, for the check to refuse.
  */
@@ -15,5 +15,14 @@ ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t *
 json_t *ls_setting_item(const ls_setting *setting, ls_text text);
 
 ls_status ls_setting_check(const ls_setting *setting, const json_t *value, ls_error *err);
+
+/* Checks a value that the caller owns, and gives it the one spelling by which equal values compare
+ * equal. NULL is out of memory. A failure frees it. */
+ls_status ls_setting_accept(const ls_setting *setting, json_t **value, ls_error *err);
+
+ls_status ls_setting_find(const char *name, const ls_setting **out, ls_error *err);
+
+/* Adds "did you mean" to the message, if one of the names is near. */
+void ls_suggest_nearest(ls_error *err, const char *name, const char *const *names, size_t count);
 
 #endif

@@ -1,6 +1,6 @@
 /* Makes a function of a graph. */
 #include "base/math/float_mode.h"
-#include "job/optimizer_settings.h"
+#include "job/resolve/resolve.h"
 #include "strategy/function.h"
 #include "strategy/variable.h"
 
@@ -78,26 +78,19 @@ static ls_status make_room(ls_function *function, ls_error *err)
     return ls_arena_check(arena, err);
 }
 
-static ls_status compile(ls_function *function, ls_graph *graph, ls_tensor *loss,
-                         ls_settings *settings, ls_error *err)
+static ls_status compile(ls_function *function, ls_graph *graph, ls_tensor *loss, const ls_job *job,
+                         ls_error *err)
 {
     ls_strategy *strategy = function->strategy;
     ls_program *program = &function->program;
     LS_TRY(ls_program_check_outputs(program, err));
-    if (loss) {
-        LS_TRY(ls_optimizer_check(settings, err));
-        const uint64_t last_step = ls_settings_given(settings, "steps")
-                                       ? (uint64_t)ls_settings_int(settings, "steps")
-                                       : UINT64_MAX;
-        LS_TRY(ls_optimizer_fit_length(settings, last_step, err));
-        ls_graph_train_in_custom_loop(graph, settings, loss);
-    }
+    if (loss) ls_graph_train(graph, job, loss);
     graph->compiled = true;
     LS_TRY(ls_graph_check(graph, err));
     LS_TRY(check_shared_variables(strategy, graph, err));
     LS_TRY(ls_strategy_adopt_variables(strategy, graph, err));
-    program->batch_size = program->most_rows = (size_t)ls_settings_int(settings, "batch_size");
-    program->bf16 = loss && ls_settings_is(settings, "precision", "bf16");
+    program->batch_size = program->most_rows = job->run.batch_size;
+    program->bf16 = loss && job->run.bf16;
     if (!ls_buffer_reserve(&strategy->plans, sizeof(ls_executable *))) return ls_fail_memory(err);
     function->number = strategy->plans.size / sizeof(ls_executable *);
     LS_TRY(ls_strategy_checked_gather(strategy,
@@ -136,11 +129,13 @@ ls_status ls_strategy_compile(ls_strategy *strategy, ls_graph *graph, ls_tensor 
                                           .deferred_writes = loss != NULL,
                                           .comm = strategy->exec.comm}};
 
-    ls_settings *own = NULL;
+    const ls_job_inputs inputs = {.settings = settings,
+                                  .use = loss ? LS_FOR_CUSTOM_LOOP : LS_AS_STATED};
+    const ls_job *job = NULL;
     const ls_float_mode callers = ls_float_mode_enter();
-    ls_status status = ls_settings_copy(settings, &own, err);
-    if (status == LS_OK) status = compile(function, graph, loss, own, err);
-    ls_settings_destroy(own);
+    ls_status status = ls_job_resolve(&inputs, &job, err);
+    if (status == LS_OK) status = compile(function, graph, loss, job, err);
+    ls_job_destroy(job);
     ls_float_mode_leave(&callers);
     if (status == LS_OK) *out = function;
     return status;

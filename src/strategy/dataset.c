@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "data/encode/row_order.h"
+#include "job/resolve/resolve.h"
 #include "strategy/replica.h"
 
 struct ls_dataset {
@@ -31,13 +31,10 @@ ls_status ls_strategy_distribute(ls_strategy *strategy, ls_array *const *arrays,
     *out = NULL;
     LS_TRY(ls_strategy_require_context(strategy, __func__, err));
     LS_TRY(check_arrays(arrays, count, err));
-    ls_settings *own = NULL;
-    LS_TRY(ls_settings_copy(settings, &own, err));
-    const ls_row_order order = {.rows = {.list = NULL, .count = arrays[0]->rows},
-                                .batch_size = (size_t)ls_settings_int(own, "batch_size"),
-                                .seed = (uint64_t)ls_settings_int(own, "seed"),
-                                .shuffled = ls_settings_flag(own, "shuffle")};
-    ls_settings_destroy(own);
+    const ls_job *job = NULL;
+    LS_TRY(ls_job_resolve(&(ls_job_inputs){.settings = settings}, &job, err));
+    const ls_row_order order = ls_job_row_order(job, arrays[0]->rows);
+    ls_job_destroy(job);
     ls_dataset *dataset = calloc(1, sizeof *dataset + count * sizeof(ls_array *));
     if (!dataset) return ls_fail_memory(err);
     dataset->order = order;

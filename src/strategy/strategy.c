@@ -3,21 +3,23 @@
 #include <stdlib.h>
 
 #include "base/math/float_mode.h"
+#include "job/resolve/resolve.h"
 #include "strategy/combine.h"
 
-static ls_status start(ls_strategy *strategy, const ls_settings *settings, ls_error *err)
+static ls_status start(ls_strategy *strategy, const ls_job *job, ls_error *err)
 {
     const ls_placement *placement = &strategy->placement;
-    strategy->seed = (uint64_t)ls_settings_int(settings, "seed");
-    LS_TRY(ls_placement_resolve(settings, &strategy->placement, err));
+    strategy->seed = job->run.seed;
+    LS_TRY(ls_placement_resolve(&job->placement, &strategy->placement, err));
     /* An evaluator works alone. */
     if (ls_is_evaluator(placement)) ls_placement_leave_servers(&strategy->placement);
     if (ls_is_server(placement))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s is a parameter server, which runs no loop; call ls_worker_serve there",
-                       placement->cluster.self->name);
-    LS_TRY(ls_cluster_context_open(&strategy->placement, settings, "a custom loop", false,
-                                   &strategy->cluster_ctx, err));
+        return ls_fail(
+            err, LS_INVALID_ARGUMENT,
+            "{peer:%s} is a parameter server, which runs no loop; call ls_worker_serve there",
+            placement->cluster.self->name);
+    LS_TRY(ls_cluster_context_open(&strategy->placement, ls_job_shared_values(job), "a custom loop",
+                                   false, &strategy->cluster_ctx, err));
     strategy->cluster_ctx.servers_linger = true;
     strategy->device_names = LS_NEW(&strategy->arena, ls_device_name, placement->replica_count);
     LS_TRY(ls_arena_check(&strategy->arena, err));
@@ -36,12 +38,13 @@ ls_status ls_strategy_create(const ls_settings *settings, ls_strategy **out, ls_
 {
     if (!out) return ls_fail_null(err, "out");
     *out = NULL;
-    ls_settings *own = NULL;
+    const ls_job *job = NULL;
     ls_error why = {0};
     ls_strategy *strategy = calloc(1, sizeof *strategy);
-    why.status = strategy ? ls_settings_copy(settings, &own, &why) : ls_fail_memory(&why);
-    if (why.status == LS_OK) why.status = start(strategy, own, &why);
-    ls_settings_destroy(own);
+    why.status = strategy ? ls_job_resolve(&(ls_job_inputs){.settings = settings}, &job, &why)
+                          : ls_fail_memory(&why);
+    if (why.status == LS_OK) why.status = start(strategy, job, &why);
+    ls_job_destroy(job);
     if (why.status == LS_OK) {
         *out = strategy;
         return LS_OK;

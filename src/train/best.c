@@ -26,16 +26,16 @@ static int sign_of(const char *metric)
     return 0;
 }
 
-double ls_best_score(const ls_settings *job, const json_t *metrics)
+double ls_best_score(const ls_job *job, const json_t *metrics)
 {
-    const char *metric = ls_settings_text(job, "best_metric");
+    const char *metric = job->validation.best_metric;
     const int sign = sign_of(metric);
     return sign == 0 ? (double)NAN : sign * ls_report_number(ls_report_view(metrics), metric);
 }
 
-ls_status ls_best_check(const ls_settings *job, json_t *metrics, const char *rows, ls_error *err)
+ls_status ls_best_check(const ls_job *job, json_t *metrics, const char *rows, ls_error *err)
 {
-    const char *metric = ls_settings_text(job, "best_metric"), *joint = "";
+    const char *metric = job->validation.best_metric, *joint = "";
     if (!isnan(ls_best_score(job, metrics))) return LS_OK;
     if (sign_of(metric) != 0 && json_object_get(metrics, metric))
         return ls_fail(err, LS_BAD_DATA,
@@ -79,12 +79,12 @@ static ls_status check_names(const ls_best_export *best, ls_error *err)
     const ls_path record = path_of(best, RECORD_NAME);
     if (ls_is_vacant(record.text) || is_record(record.text)) return LS_OK;
     return ls_fail(err, LS_CONFLICT,
-                   "--export-best would overwrite %s; move it, or use another --model-dir",
+                   "--export-best would overwrite {file:%s}; move it, or use another --model-dir",
                    record.text);
 }
 
 ls_status ls_best_export_open(ls_best_export *best, const ls_model_dir *directory,
-                              const ls_settings *job, bool resumes, json_t *rows, ls_error *err)
+                              const ls_job *job, bool resumes, json_t *rows, ls_error *err)
 {
     *best = (ls_best_export){
         .job = job, .directory = directory, .rows = json_incref(rows), .inherited = !resumes};
@@ -168,8 +168,8 @@ ls_status ls_best_export_weights(ls_best_export *best, ls_scorer model, uint64_t
     return conclude(best, status, step, metrics, err);
 }
 
-ls_status ls_best_export_file(ls_best_export *best, int descriptor, uint64_t step, json_t *metrics,
-                              ls_error *err)
+ls_status ls_best_export_file(ls_best_export *best, const ls_settings *settings, int descriptor,
+                              uint64_t step, json_t *metrics, ls_error *err)
 {
     if (!improves(best, metrics)) return LS_OK;
     ls_tensor_file *file = NULL;
@@ -178,7 +178,7 @@ ls_status ls_best_export_file(ls_best_export *best, int descriptor, uint64_t ste
     ls_status status = copy < 0 ? ls_system_error(err, "read", "a checkpoint")
                                 : ls_tensor_file_adopt(copy, "a checkpoint", &file, err);
     if (status == LS_OK)
-        status = ls_model_read(file, 0, best->job, (ls_custom_model){0}, &model, err);
+        status = ls_model_read(file, 0, settings, (ls_custom_model){0}, &model, err);
     if (status == LS_OK) status = write_record(best, step, metrics, err);
     ls_atomic_file *atomic_file = NULL;
     if (status == LS_OK)

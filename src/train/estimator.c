@@ -2,7 +2,7 @@
 
 #include "base/math/float_mode.h"
 #include "distribute/ps/server.h"
-#include "job/job.h"
+#include "settings/settings.h"
 #include "train/roles/async_worker.h"
 #include "train/train.h"
 
@@ -11,7 +11,7 @@ _Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "signal handlers make requests");
 static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
 {
     const ls_placement *placement = &estimator->placement;
-    const char *given = ls_settings_text(estimator->settings, "model_dir"),
+    const char *given = estimator->options->saving.model_dir,
                *listed = placement->cluster.model_dir;
     if (given && listed && strcmp(given, listed) != 0)
         return ls_fail(err, LS_INVALID_ARGUMENT,
@@ -20,10 +20,8 @@ static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
     if (!given && !listed && ls_is_chief(placement))
         return ls_fail(err, LS_INVALID_ARGUMENT, "say where the model goes with --model-dir DIR");
     /* Other tasks use it only in messages. */
-    if (!given)
-        ls_settings_set(estimator->settings, "model_dir",
-                        listed ? listed : "the chief's model directory");
-    return ls_settings_check(estimator->settings, err);
+    estimator->directory = given ? given : listed ? listed : "the chief's model directory";
+    return LS_OK;
 }
 
 ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, ls_error *err)
@@ -33,9 +31,11 @@ ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, l
     ls_estimator *estimator = calloc(1, sizeof *estimator);
     if (!estimator) return ls_fail_memory(err);
     ls_status status = ls_settings_copy(settings, &estimator->settings, err);
-    if (status == LS_OK) status = ls_job_check(estimator->settings, err);
     if (status == LS_OK)
-        status = ls_placement_resolve(estimator->settings, &estimator->placement, err);
+        status = ls_job_resolve(&(ls_job_inputs){.settings = settings}, &estimator->options, err);
+    if (status == LS_OK) status = ls_job_check(estimator->options, err);
+    if (status == LS_OK)
+        status = ls_placement_resolve(&estimator->options->placement, &estimator->placement, err);
     if (status == LS_OK) status = find_model_dir(estimator, err);
     if (status == LS_OK)
         *out = estimator;
@@ -48,6 +48,7 @@ void ls_estimator_destroy(ls_estimator *estimator)
 {
     if (!estimator) return;
     ls_placement_release(&estimator->placement);
+    ls_job_destroy(estimator->options);
     ls_settings_destroy(estimator->settings);
     ls_buffer_release(&estimator->listeners);
     free(estimator);
@@ -124,11 +125,13 @@ static ls_status follow(ls_estimator *estimator, const ls_data *data, const ls_d
 {
     ls_cluster_context cluster_ctx;
     ls_error why = {0};
-    why.status = ls_cluster_context_open(&estimator->placement, estimator->settings, "train", false,
-                                         &cluster_ctx, &why);
+    why.status =
+        ls_cluster_context_open(&estimator->placement, ls_job_shared_values(estimator->options),
+                                "train", false, &cluster_ctx, &why);
     if (why.status == LS_OK && validation) why.status = ls_data_check(validation, &why);
     if (why.status == LS_OK)
-        why.status = ls_train_as_async_worker((ls_session_request){.given = estimator->settings,
+        why.status = ls_train_as_async_worker((ls_session_request){.settings = estimator->settings,
+                                                                   .options = estimator->options,
                                                                    .cluster_ctx = &cluster_ctx,
                                                                    .data = data,
                                                                    .validation = validation,
@@ -157,8 +160,8 @@ ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
     const ls_float_mode callers = ls_float_mode_enter();
     json_t *report = NULL;
     warn_of_each(estimator, ls_placement_warnings(&estimator->placement));
-    warn_of_each(estimator,
-                 ls_placement_training_warnings(&estimator->placement, estimator->settings));
+    warn_of_each(estimator, ls_placement_training_warnings(&estimator->placement,
+                                                           estimator->options->run.bf16));
     const ls_status status = play_role(estimator, data, validation, &report, err);
     ls_float_mode_leave(&callers);
     /* A request that came too late for this run is not meant for the next. */

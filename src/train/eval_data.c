@@ -17,12 +17,12 @@ static bool has_evaluator(const ls_run *run)
 ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
 {
     const ls_data *data = run->estimator->eval_data;
-    if (!data && !run->cluster_ctx->endpoint && ls_settings_given(run->options, "eval_every"))
+    if (!data && !run->cluster_ctx->endpoint && run->options->run.eval_every > 0)
         return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
     if (!data || has_evaluator(run)) return LS_OK;
     ls_status status = ls_load_scored_rows(&run->session.spec, run->cluster_ctx, data,
                                            &run->kept_eval, &run->eval_rows, err);
-    const bool picks = ls_settings_flag(run->session.spec.settings, "export_best");
+    const bool picks = run->session.spec.job->saving.export_best;
     if (status == LS_OK && (run->cluster_ctx->comm || picks))
         status = ls_fingerprint(&run->session.spec, &run->eval_rows.examples, NULL,
                                 &run->eval_fingerprint, err);
@@ -80,7 +80,8 @@ ls_status ls_run_export_scored(void *context, int descriptor, uint64_t step, jso
     if (run->session.rows.validation || run->eval_rows.examples.rows > 0 || !run->best.job)
         return LS_OK;
     LS_TRY(ls_best_check(run->best.job, metrics, "--eval", err));
-    return ls_best_export_file(&run->best, descriptor, step, metrics, err);
+    return ls_best_export_file(&run->best, run->estimator->settings, descriptor, step, metrics,
+                               err);
 }
 
 /* The last step is left for the end, when the model is safe. */
@@ -151,8 +152,7 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
     if (run->evaluator) await_evaluator(run, kept);
     const bool scores = run->eval_rows.examples.rows > 0;
     /* The export is up to date, unless it was lost or has only now been asked for. */
-    const bool exports =
-        progress->model && ls_settings_flag(run->session.spec.settings, "export_best");
+    const bool exports = progress->model && run->session.spec.job->saving.export_best;
     if ((scores || exports) && kept != progress->step) LS_TRY(go_back_to(run, kept, err));
     if (exports)
         LS_TRY(ls_best_export_weights(&run->best, ls_run_scorer(run), kept,

@@ -1,6 +1,5 @@
 /* A run's events for its listeners, and its report for the caller. */
 
-#include "job/job.h"
 #include "train/run.h"
 
 json_t *ls_run_event(const ls_run *run, const char *kind)
@@ -84,7 +83,7 @@ void ls_run_announce(const ls_run *run)
                                            (json_int_t)rows->held.examples.rows, "parameters",
                                            (json_int_t)count_parameters(session->weights), "heads",
                                            session->spec.heads.description, "columns", rows->schema,
-                                           "settings", ls_job_values(session->spec.settings)));
+                                           "settings", ls_job_values(session->spec.job)));
     if (run->epoch_steps != LS_NEVER)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
     if (rows->cache) event = ls_json_put(event, "cache", json_incref(rows->cache));

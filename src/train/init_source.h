@@ -2,8 +2,7 @@
 #ifndef LS_TRAIN_INIT_SOURCE_H
 #define LS_TRAIN_INIT_SOURCE_H
 
-#include "job/stored_job.h"
-#include "settings/settings.h"
+#include "job/resolve/resolve.h"
 #include "store/model_dir.h"
 
 /* Starts as {0}. At most one is open. */
@@ -16,9 +15,8 @@ typedef struct ls_init_source {
 } ls_init_source;
 
 /* Collective: the chief reads, and shares what it finds. Release `init` after a failure too. */
-ls_status ls_init_source_open(const ls_settings *given, const ls_model_dir *directory,
-                              ls_comm *comm, ls_warner *warn, void *context, ls_init_source *init,
-                              ls_error *err);
+ls_status ls_init_source_open(const ls_job *given, const ls_model_dir *directory, ls_comm *comm,
+                              ls_warner *warn, void *context, ls_init_source *init, ls_error *err);
 void ls_init_source_release(ls_init_source *init);
 
 #endif

@@ -2,13 +2,6 @@
 
 #include <stdlib.h>
 
-#include "job/job.h"
-#include "job/stored_job.h"
-#include "train/training_rows.h"
-
-static const char *const origin_keys[] = {"continue_from", "warm_start", "warm_start_variables",
-                                          "warm_start_renames"};
-
 /* The very file that was read, as a directory may later serve another. */
 static json_t *add_model(json_t *job, const char *key, const ls_tensor_file *file)
 {
@@ -20,41 +13,41 @@ static json_t *add_model(json_t *job, const char *key, const ls_tensor_file *fil
     return ls_json_put(job, key, exact ? exact : json_string(path.message));
 }
 
-/* A run that resumes need not be told again where it began, so that comes from its last job file.
- */
-static json_t *add_origin(json_t *job, const ls_spec *spec, const ls_init_source *init,
-                          const char *path)
+json_t *ls_job_json_add_start(json_t *values, const char *directory, const ls_job *stated)
 {
-    if (init->checkpoint && ls_takes_new_rows(init->checkpoint->description))
-        return add_model(job, "continue_from", init->checkpoint);
-    json_t *last = init->checkpoint ? json_load_file(path, 0, NULL) : NULL;
-    for (size_t i = 0; i < LS_COUNT(origin_keys); i++) {
-        json_t *value = init->warm_model ? ls_settings_value(spec->settings, origin_keys[i])
-                                         : json_object_get(last, origin_keys[i]);
-        if (value) job = ls_json_put(job, origin_keys[i], json_incref(value));
+    const ls_setting *const settings[] = {
+        LS_SETTING(start.continue_from), LS_SETTING(start.warm_start),
+        LS_SETTING(start.warm_start_variables), LS_SETTING(start.warm_start_renames)};
+    json_t *last =
+        directory ? json_load_file(ls_path_in(directory, LS_JOB_FILE).text, 0, NULL) : NULL;
+    for (size_t i = 0; i < LS_COUNT(settings); i++) {
+        json_t *value = stated ? ls_job_stated(stated, settings[i]) : NULL;
+        if (!value) value = json_object_get(last, settings[i]->name);
+        if (value) values = ls_json_put(values, settings[i]->name, json_incref(value));
     }
     json_decref(last);
-    return init->warm_model ? add_model(job, "warm_start", init->warm_model) : job;
+    return values;
 }
 
-static ls_status list_settings(const ls_spec *spec, json_t **job, ls_error *err)
+/* Those that have an effect. A run that resumes need not be told again where it began. */
+static json_t *list_settings(const ls_spec *spec, const ls_init_source *init, const char *directory)
 {
-    json_t *values = ls_job_values(spec->settings);
-    ls_settings *kept = ls_settings_create();
+    const ls_job *job = spec->job;
     /* A refit fits the columns again, which it could not do with given ones. */
-    const ls_status status = kept && (ls_will_refit(spec->settings) ||
-                                      json_object_update(values, spec->features.description) == 0)
-                                 ? ls_job_keep_effective(values, kept, err)
-                                 : ls_fail_memory(err);
-    *job = json_object();
-    for (size_t i = 0; status == LS_OK && ls_setting_at(i); i++) {
-        const char *name = ls_setting_at(i)->name;
-        if (ls_settings_given(kept, name))
-            *job = ls_json_put(*job, name, json_incref(ls_settings_value(kept, name)));
+    const json_t *columns = ls_will_refit(job) ? NULL : spec->features.description;
+    json_t *values = json_object();
+    for (const ls_setting *each = ls_all_settings; each->name; each++) {
+        json_t *value = json_object_get(columns, each->name);
+        if (!value) value = ls_job_value(job, each);
+        if (value && (each->defines_job || each->gives_length) &&
+            ls_job_needs(job, each, columns || ls_has_given_columns(&job->data)))
+            values = ls_json_put(values, each->name, json_incref(value));
     }
-    json_decref(values);
-    ls_settings_destroy(kept);
-    return status;
+    if (init->warm_model)
+        return add_model(ls_job_json_add_start(values, NULL, job), "warm_start", init->warm_model);
+    if (init->checkpoint && ls_takes_new_rows(init->checkpoint->description))
+        return add_model(values, "continue_from", init->checkpoint);
+    return ls_job_json_add_start(values, init->checkpoint ? directory : NULL, NULL);
 }
 
 static bool add_text(ls_buffer *text, const char *more)
@@ -109,25 +102,21 @@ ls_status ls_job_json_remove(const ls_model_dir *directory, ls_error *err)
     if (!ls_is_plain_file(path.text)) return LS_OK;
     if (ls_is_vacant(path.text) || ls_has_checkpoint(directory->path) || is_resolved(path.text))
         return ls_model_dir_remove(directory, LS_JOB_FILE, err);
-    return ls_fail(err, LS_CONFLICT,
-                   "training would overwrite %s, which lockstep did not write; rename it, or use "
-                   "another --model-dir",
-                   path.text);
+    return ls_fail(
+        err, LS_CONFLICT,
+        "training would overwrite {file:%s}, which lockstep did not write; rename it, or use "
+        "another --model-dir",
+        path.text);
 }
 
 ls_status ls_job_json_save(const ls_model_dir *directory, const ls_spec *spec,
                            const ls_init_source *init, ls_error *err)
 {
-    const ls_path path = ls_path_in(directory->path, LS_JOB_FILE);
-    json_t *job = NULL;
+    json_t *job = list_settings(spec, init, directory->path);
     ls_buffer text = {0};
-    ls_status status = list_settings(spec, &job, err);
-    if (status == LS_OK) {
-        job = add_origin(job, spec, init, path.text);
-        status = spell_job(job, &text)
-                     ? ls_model_dir_write(directory, LS_JOB_FILE, text.data, text.size, err)
-                     : ls_fail_memory(err);
-    }
+    const ls_status status = spell_job(job, &text) ? ls_model_dir_write(directory, LS_JOB_FILE,
+                                                                        text.data, text.size, err)
+                                                   : ls_fail_memory(err);
     json_decref(job);
     ls_buffer_release(&text);
     return status;

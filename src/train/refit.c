@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "job/resolve/resolve.h"
 #include "train/job_json.h"
 
 /* If the latest rows are so unlike the rest that no step beat an untrained model on them, the best
@@ -21,67 +22,62 @@ static uint64_t best_length(const ls_run *run, const json_t *report)
     return ls_max(best, ls_min(ls_progress_own_steps(progress), enough));
 }
 
+static json_t *impose(json_t *imposed, const ls_setting *setting, json_t *value)
+{
+    return ls_json_put(imposed, setting->name, value);
+}
+
 /* The same count of epochs, which is more steps. */
-static void set_length(const ls_run *run, uint64_t steps, ls_settings *options)
+static json_t *impose_length(const ls_run *run, uint64_t steps, json_t *imposed)
 {
     const double growth =
         (double)run->kept.chunks.rows / (double)run->session.rows.order.rows.count;
     if (steps % run->epoch_steps == 0)
-        ls_settings_set_int(options, "epochs", (int64_t)(steps / run->epoch_steps));
-    else
-        ls_settings_set_int(options, "steps", (int64_t)((double)steps * growth + 0.5));
+        return impose(imposed, LS_SETTING(run.epochs), ls_json_count(steps / run->epoch_steps));
+    return impose(imposed, LS_SETTING(run.steps),
+                  ls_json_count((uint64_t)((double)steps * growth + 0.5)));
 }
 
 /* A run that resumes need not be told where it began, but its job file knows. */
-static ls_status take_origin(const ls_run *run, ls_settings *options, ls_error *err)
+static ls_status find_start(const ls_run *run, json_t **out, ls_error *err)
 {
-    static const char *const names[] = {"continue_from", "warm_start", "warm_start_variables",
-                                        "warm_start_renames"};
-    json_t *origin = NULL;
-    if (ls_comm_is_leader(run->cluster_ctx->comm)) {
-        json_t *job = json_load_file(ls_path_in(run->directory, LS_JOB_FILE).text, 0, NULL);
-        origin = json_object();
-        for (size_t i = 0; run->origin && i < LS_COUNT(names); i++)
-            if (json_object_get(job, names[i]))
-                origin = ls_json_put(origin, names[i], json_incref(json_object_get(job, names[i])));
-        json_decref(job);
-        if (!origin) return ls_fail_memory(err);
-    }
-    const ls_status status = ls_comm_broadcast_json(run->cluster_ctx->comm, &origin, err);
-    for (size_t i = 0; status == LS_OK && i < LS_COUNT(names); i++)
-        if (!ls_settings_given(options, names[i]))
-            ls_settings_set_json(options, names[i], json_object_get(origin, names[i]));
-    json_decref(origin);
-    return status;
+    if (ls_comm_is_leader(run->cluster_ctx->comm) &&
+        !(*out = ls_job_json_add_start(json_object(), run->origin ? run->directory : NULL, NULL)))
+        return ls_fail_memory(err);
+    LS_TRY(ls_comm_broadcast_json(run->cluster_ctx->comm, out, err));
+    *out = ls_job_json_add_start(*out, NULL, run->options);
+    return LS_OK;
 }
 
-static ls_status choose_options(const ls_run *run, const json_t *report, ls_settings **out,
-                                ls_error *err)
+/* What the refit does otherwise than the user's settings say. */
+static ls_status choose_imposed(const ls_run *run, const json_t *report, const char *directory,
+                                json_t **out, ls_error *err)
 {
-    static const char *const of_validation[] = {
-        "holdout", "patience", "best_metric", "epochs", "export_best", "eval_every", "steps"};
+    const ls_setting *const of_validation[] = {LS_SETTING(validation.holdout),
+                                               LS_SETTING(validation.patience),
+                                               LS_SETTING(validation.best_metric),
+                                               LS_SETTING(run.epochs),
+                                               LS_SETTING(run.steps),
+                                               LS_SETTING(run.eval_every),
+                                               LS_SETTING(saving.export_best)};
     /* The best length holds only for the same network and batch. */
-    static const char *const sized[] = {"batch_size", "hidden_units", "ensemble", "dropout",
-                                        "weight_decay"};
-    LS_TRY(ls_settings_copy(run->options, out, err));
-    ls_settings *options = *out;
-    const ls_settings *job = run->session.spec.settings;
-    const bool sizes = !run->progress.continued && run->session.spec.features.deep_count > 0;
+    const ls_setting *const sized[] = {LS_SETTING(run.batch_size), LS_SETTING(model.hidden_units),
+                                       LS_SETTING(model.ensemble), LS_SETTING(model.dropout),
+                                       LS_TERM(weight_decay)};
+    const ls_job *job = run->session.spec.job;
+    const bool sizes = !run->progress.continued && job->data.has_tower[LS_DEEP];
+    LS_TRY(find_start(run, out, err));
     for (size_t i = 0; i < LS_COUNT(of_validation); i++)
-        ls_settings_set_json(options, of_validation[i], NULL);
+        *out = impose(*out, of_validation[i], json_null());
     for (size_t i = 0; i < (sizes ? LS_COUNT(sized) : 1); i++)
-        if (ls_settings_given(job, sized[i]))
-            ls_settings_set_json(options, sized[i], ls_settings_value(job, sized[i]));
-    ls_settings_set_float(options, "validation", 0);
-    set_length(run, best_length(run, report), options);
-    const ls_path directory = ls_path_in(run->directory, LS_REFIT_DIRECTORY);
-    ls_settings_set(options, "model_dir", directory.text);
-    const char *digest = ls_json_text(report, "weights_digest");
-    const bool resumes =
-        ls_comm_is_leader(run->cluster_ctx->comm) && ls_holds_refit(directory.text, digest);
-    ls_settings_set(options, "overwrite", resumes ? "false" : "true");
-    LS_TRY(take_origin(run, options, err));
-    return ls_settings_check(options, err);
+        if (ls_job_origin(job, sized[i]) != LS_FROM_DEFAULT)
+            *out = impose(*out, sized[i], json_incref(ls_job_value(job, sized[i])));
+    *out = impose(*out, LS_SETTING(validation.share), json_real(0));
+    *out = impose_length(run, best_length(run, report), *out);
+    const bool resumes = ls_comm_is_leader(run->cluster_ctx->comm) &&
+                         ls_holds_refit(directory, ls_json_text(report, "weights_digest"));
+    *out = impose(*out, LS_SETTING(start.overwrite), json_boolean(!resumes));
+    return *out ? LS_OK : ls_fail_memory(err);
 }
 
 static json_t *amend(json_t *report, json_t *refit)
@@ -99,42 +95,39 @@ static json_t *amend(json_t *report, json_t *refit)
                                  json_object_get(refit, "examples")));
 }
 
-static ls_status refit_with(ls_run *run, const ls_settings *options, const char *digest,
-                            json_t **report, ls_error *err)
+ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
 {
-    ls_run refit = ls_run_begin(run->estimator, options, run->cluster_ctx);
-    refit.refit_of = digest;
+    json_t *digest = json_incref(json_object_get(*report, "weights_digest")), *own = NULL;
+    const ls_path directory = ls_path_in(run->directory, LS_REFIT_DIRECTORY);
+    ls_run refit = ls_run_begin(run->estimator, run->cluster_ctx);
+    ls_status status = choose_imposed(run, *report, directory.text, &refit.imposed, err);
+    refit.options = NULL;
+    refit.directory = directory.text;
+    refit.refit_of = json_string_value(digest);
+    refit.model_dir.access = run->model_dir.access;
     refit.kept = run->kept;
     refit.kept_eval = run->kept_eval;
     run->kept = run->kept_eval = (ls_kept_rows){0};
-    refit.model_dir.access = run->model_dir.access;
-    json_t *own = NULL;
-    ls_status status = ls_shard_client_start_over(run->cluster_ctx->shard_client, err);
-    if (status == LS_OK) status = ls_run_to_report(&refit, refit.kept.data.data, NULL, &own, err);
-    if (status == LS_OK) *report = amend(*report, own);
-    json_decref(own);
-    ls_run_release(&refit);
-    ls_model_dir_close(&refit.model_dir);
-    return status;
-}
 
-ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
-{
-    json_t *digest = json_incref(json_object_get(*report, "weights_digest"));
-    ls_settings *options = NULL;
-    ls_status status = choose_options(run, *report, &options, err);
-
-    /* An evaluator has scored all that it will, and the kept rows borrow the first job. */
+    /* An evaluator has scored all that it will, and the kept rows borrow the first run's jobs. */
     ls_evaluator_client_stop(run->evaluator, &(ls_error){0});
     run->evaluator = NULL;
-    ls_settings *job = run->session.spec.settings;
-    run->session.spec.settings = NULL;
+    const ls_job *job = run->session.spec.job, *scan_job = run->session.rows.scan_job;
+    run->session.spec.job = run->session.rows.scan_job = NULL;
     ls_run_release_model(run);
-    if (status == LS_OK) status = refit_with(run, options, json_string_value(digest), report, err);
-    ls_kept_rows_release(&run->kept);
-    ls_kept_rows_release(&run->kept_eval);
-    ls_settings_destroy(job);
-    ls_settings_destroy(options);
+
+    const ls_job_inputs inputs = {.settings = run->estimator->settings, .imposed = refit.imposed};
+    if (status == LS_OK) status = ls_job_resolve(&inputs, &refit.options, err);
+    if (status == LS_OK) status = ls_shard_client_start_over(run->cluster_ctx->shard_client, err);
+    if (status == LS_OK) status = ls_run_to_report(&refit, refit.kept.data.data, NULL, &own, err);
+    if (status == LS_OK) *report = amend(*report, own);
+    ls_run_release(&refit);
+    ls_model_dir_close(&refit.model_dir);
+    ls_job_destroy(refit.options);
+    ls_job_destroy(job);
+    ls_job_destroy(scan_job);
+    json_decref(refit.imposed);
+    json_decref(own);
     json_decref(digest);
     if (status != LS_OK && status != LS_INTERRUPTED)
         ls_error_prefix(err, "the validated model is saved, but training again on all rows failed");

@@ -15,7 +15,8 @@
 
 typedef struct ls_run {
     ls_estimator *estimator;
-    const ls_settings *options; /* the estimator's, or those of a refit */
+    json_t *imposed;       /* on the estimator's settings, by a refit; or NULL */
+    const ls_job *options; /* both, with no data or checkpoint */
     const char *directory;
     ls_model_dir model_dir; /* open on the chief */
     ls_cluster_context *cluster_ctx;
@@ -75,9 +76,8 @@ static inline ls_scorer ls_run_scorer(const ls_run *run)
                        .exec = &run->session.scoring_exec};
 }
 
-/* Release the run after a failure too. It borrows all three. */
-ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options,
-                    ls_cluster_context *cluster_ctx);
+/* Release the run after a failure too. It borrows both. */
+ls_run ls_run_begin(ls_estimator *estimator, ls_cluster_context *cluster_ctx);
 void ls_run_release(ls_run *run);
 
 /* Frees all but what the report and the last events need. */

@@ -72,8 +72,7 @@ ls_status ls_run_save_again(ls_run *run, ls_error *err)
     run->saved_at = ls_now();
     ls_evaluator_client_offer(run->evaluator, run->directory, step, false);
     if (!run->refit_of) ls_estimator_emit(run->estimator, ls_run_event(run, "checkpoint"));
-    const int64_t keep = ls_settings_int(run->session.spec.settings, "keep_checkpoints");
-    return ls_model_dir_prune(&run->model_dir, (size_t)keep, err);
+    return ls_model_dir_prune(&run->model_dir, run->session.spec.job->saving.keep_checkpoints, err);
 }
 
 ls_status ls_run_save(ls_run *run, ls_error *err)

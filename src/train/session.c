@@ -3,36 +3,33 @@
 #include "backend/initial_values.h"
 #include "base/os/clock.h"
 #include "graph/describe.h"
-#include "job/job.h"
-#include "job/optimizer_settings.h"
-#include "model/sizing.h"
 #include "store/checkpoint.h"
 #include "train/init_source.h"
-#include "train/warm_start/start_from.h"
+#include "train/warm_start/ftrl_state.h"
 #include "train/warm_start/warm_start.h"
 
-static ls_status refuse_other_model(const ls_session *session, const json_t *stored, ls_error *err)
+static ls_status refuse_other_model(const char *directory, const json_t *stored, ls_error *err)
 {
     if (ls_takes_new_rows(stored)) {
         ls_error_prefix(err, "this job cannot continue that model");
         ls_error_append(err, "; to take only its weights, use --warm-start");
-    } else {
-        ls_error_prefix(err, "%s holds another model",
-                        ls_settings_text(session->spec.settings, "model_dir"));
+    } else if (directory) {
+        ls_error_prefix(err, "{file:%s} holds another model", directory);
         ls_error_append(err, "; use a new --model-dir or --overwrite");
     }
     if (err) err->status = LS_CONFLICT;
     return LS_CONFLICT;
 }
 
-static ls_status check_kind(const ls_session *session, const json_t *stored, ls_error *err)
+static ls_status check_kind(const ls_session *session, const ls_job_inputs *inputs, ls_error *err)
 {
+    const json_t *stored = inputs->stored;
     const bool own = session->spec.custom.build != NULL;
-    if (!own && ls_settings_is(session->spec.settings, "task", "custom"))
+    if (!own && ls_task_named(session->spec.job->head.task) == LS_CUSTOM)
         return ls_fail(err, LS_INVALID_ARGUMENT, "--task custom is for a model_fn in a C program");
     if (!stored || ls_json_text_is(stored, "model", "own") == own) return LS_OK;
     ls_error_set(err, LS_CONFLICT, "it was trained %s a model_fn", own ? "without" : "with");
-    return refuse_other_model(session, stored, err);
+    return refuse_other_model(inputs->directory, stored, err);
 }
 
 /* A model_fn that cannot predict should fail now, and not when the training is done. */
@@ -52,15 +49,17 @@ static ls_status try_scoring(const ls_session *session, ls_error *err)
     return status;
 }
 
-static ls_status make_weights(ls_session *session, const ls_tensor_file *checkpoint, ls_error *err)
+static ls_status make_weights(const ls_session_request *request, ls_session *session, ls_error *err)
 {
+    const ls_tensor_file *checkpoint = request->checkpoint;
     const ls_graph *graph = session->network.graph;
     const bool follows = ls_is_async_worker(session->exec.placement);
     const ls_status fits =
         checkpoint && !follows ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
     if (fits != LS_OK)
-        return fits == LS_CONFLICT ? refuse_other_model(session, checkpoint->description, err)
-                                   : fits;
+        return fits == LS_CONFLICT
+                   ? refuse_other_model(request->directory, checkpoint->description, err)
+                   : fits;
     LS_TRY(ls_weights_create(graph, session->exec.placement->copies,
                              ls_shard_client_store(session->cluster_ctx->shard_client),
                              &session->weights, err));
@@ -71,61 +70,51 @@ static ls_status make_weights(ls_session *session, const ls_tensor_file *checkpo
                                  session->exec.kernels, session->exec.pool, err);
 }
 
-uint64_t ls_session_last_step(const ls_session *session)
-{
-    const ls_settings *job = session->spec.settings;
-    if (ls_settings_given(job, "steps"))
-        return session->first_step + (uint64_t)ls_settings_int(job, "steps");
-    if (!ls_settings_given(job, "epochs")) return UINT64_MAX;
-    return session->first_step +
-           (uint64_t)ls_settings_int(job, "epochs") * ls_epoch_steps(&session->rows.order);
-}
-
 static ls_status open_with(const ls_session_request *request, const ls_data *data,
                            ls_chunks *chunks, ls_session *session, ls_error *err)
 {
-    const json_t *stored = request->checkpoint ? request->checkpoint->description : NULL;
-
-    const ls_job_rows shape = {.streamed = data->input_fn != NULL,
-                               .validated = request->validation != NULL};
-    LS_TRY(ls_job_resolve(request->given, shape, stored, &session->spec.settings, err));
-    LS_TRY(check_kind(session, stored, err));
+    const ls_job_inputs inputs = {
+        .settings = request->settings,
+        .imposed = request->imposed,
+        .stored = request->checkpoint ? request->checkpoint->description : NULL,
+        .directory = request->directory,
+        .first_step = request->first_step,
+        .warm = request->warm_model ? request->warm_model->description : NULL,
+        .use = LS_FOR_TRAINING,
+        .streamed = data->input_fn != NULL,
+        .validated = request->validation != NULL};
+    LS_TRY(ls_job_resolve(&inputs, &session->spec.job, err));
+    LS_TRY(check_kind(session, &inputs, err));
     LS_TRY(ls_exec_context_start(request->cluster_ctx, SIZE_MAX, &session->exec, err));
     session->scoring_exec = ls_exec_context_for_scoring(&session->exec, request->cluster_ctx);
 
     ls_training_rows *rows = &session->rows;
     const double start = ls_now();
-    session->spec.warm = request->warm_model ? request->warm_model->description : NULL;
     const ls_rows_request wanted = {.cluster_ctx = request->cluster_ctx,
-                                    .given = request->given,
+                                    .inputs = &inputs,
                                     .data = data,
                                     .validation = request->validation,
-                                    .stored = stored,
                                     .chunks = chunks};
     LS_TRY(ls_training_rows_open(&session->spec, &wanted, rows, err));
     session->read_seconds = ls_now() - start;
 
-    if (!stored && !shape.streamed) {
-        LS_TRY(
-            ls_size_job(request->given, &session->spec, rows->order.rows.count, rows->noise, err));
-        rows->order.batch_size = (size_t)ls_settings_int(session->spec.settings, "batch_size");
-    }
-    session->spec.warm = NULL;
-    LS_TRY(ls_start_adjust_job(request, session, err));
-    LS_TRY(ls_optimizer_fit_length(session->spec.settings, ls_session_last_step(session), err));
+    const ls_job *job = session->spec.job;
+    if (ls_takes_new_rows(inputs.stored))
+        LS_TRY(ls_replace_thresholds(&session->spec.heads,
+                                     ls_job_stated(job, LS_SETTING(head.thresholds)), err));
     ls_network *network = &session->network;
     LS_TRY(ls_network_build(&session->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
                             &rows->training.examples, network, err));
     LS_TRY(ls_exec_context_agree_on_graph(&session->exec, network->graph, err));
-    LS_TRY(make_weights(session, request->checkpoint, err));
+    LS_TRY(make_weights(request, session, err));
     if (request->warm_model)
         LS_TRY(ls_warm_start(&session->spec, request->warm_model, session->weights,
                              &session->warm_start, err));
-    LS_TRY(ls_start_adjust_state(request, session, err));
+    if (ls_takes_new_rows(inputs.stored) || (inputs.warm && !job->data.compat))
+        LS_TRY(ls_ftrl_take_over(job, inputs.stored, session->weights, err));
     LS_TRY(ls_weights_settle(session->weights, err));
 
-    const bool profiles = ls_settings_flag(request->given, "profile");
-    if (profiles && (session->exec.accelerator || session->exec.remote))
+    if (job->run.profile && (session->exec.accelerator || session->exec.remote))
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "--profile times this process's CPUs, and the steps run on other devices");
     const ls_program program = {.graph = network->graph,
@@ -134,11 +123,11 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
                                 .weights = session->weights,
                                 .seed = rows->order.seed,
                                 .comm = session->exec.comm,
-                                .bf16 = ls_settings_is(session->spec.settings, "precision", "bf16"),
-                                .profile = profiles ? &session->profile : NULL};
+                                .bf16 = job->run.bf16,
+                                .profile = job->run.profile ? &session->profile : NULL};
     const ls_loop_ends ends = {.examples = &rows->training.examples,
-                               .order = shape.streamed ? NULL : &rows->order,
-                               .infeed = shape.streamed ? &rows->infeed : NULL,
+                               .order = inputs.streamed ? NULL : &rows->order,
+                               .infeed = inputs.streamed ? &rows->infeed : NULL,
                                .slow_drain = request->has_host_call,
                                .first_step = session->first_step};
     rows->infeed.first_step = session->first_step;
@@ -158,8 +147,8 @@ ls_status ls_session_open(const ls_session_request *request, ls_session *session
     *local = kept->data;
     kept->data = (ls_local_data){0};
     if (!local->data)
-        LS_TRY(ls_local_data_for_training(request->cluster_ctx, request->given, request->data,
-                                          local, err));
+        LS_TRY(ls_local_data_for_training(request->cluster_ctx, &request->options->data,
+                                          request->data, local, err));
     const ls_status status = open_with(request, local->data, &kept->chunks, session, err);
     if (!local->data->input_fn) {
         kept->data = *local;
@@ -185,7 +174,7 @@ ls_status ls_session_run(const ls_session *session, ls_step_range range, ls_drai
 {
     /* Within a loop, a step's pull overlaps the push of the one before it. */
     if (!session->shared && session->exec.placement->uses_servers &&
-        ls_settings_given(session->spec.settings, "max_staleness"))
+        session->spec.job->placement.max_staleness.given)
         range.end = range.horizon = range.first + 1;
     return session->shared ? ls_async_loop_run_chief(session->shared, range, drain, context, err)
                            : ls_loop_run(session->loop, range, drain, context, err);

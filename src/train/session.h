@@ -9,9 +9,13 @@
 #include "store/safetensors.h"
 #include "train/training_rows.h"
 
-/* All is borrowed, and only the settings, the cluster context and the data are needed. */
+/* All is borrowed, and only the settings, the options, the cluster context and the data are needed.
+ */
 typedef struct ls_session_request {
-    const ls_settings *given;
+    const ls_settings *settings;
+    json_t *imposed;       /* on them */
+    const ls_job *options; /* both, with no data or checkpoint */
+    const char *directory; /* of the run */
     ls_cluster_context *cluster_ctx;
     const ls_data *data, *validation;
     const ls_tensor_file *checkpoint; /* to start from, in place of initial weights */
@@ -58,8 +62,5 @@ ls_status ls_session_run(const ls_session *session, ls_step_range range, ls_drai
  * whether the input has ended. */
 bool ls_session_is_still(const ls_session *session, uint64_t step);
 bool ls_session_is_exhausted(const ls_session *session, uint64_t step);
-
-/* The step at which --epochs or --steps ends the run, or UINT64_MAX. */
-uint64_t ls_session_last_step(const ls_session *session);
 
 #endif

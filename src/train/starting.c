@@ -1,15 +1,14 @@
 /* All that a run does before its first step. */
-#include "job/job.h"
 #include "model/source_files.h"
 #include "score/metrics.h"
 #include "train/job_json.h"
 #include "train/refit.h"
 #include "train/run.h"
-#include "train/warm_start/start_from.h"
+#include "train/warm_start/ftrl_state.h"
 
-static uint64_t steps_in(const ls_settings *job, const char *name, uint64_t unit)
+static uint64_t or_never(uint64_t steps)
 {
-    return ls_settings_given(job, name) ? (uint64_t)ls_settings_int(job, name) * unit : LS_NEVER;
+    return steps > 0 ? steps : LS_NEVER;
 }
 
 static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *validation,
@@ -29,7 +28,10 @@ static ls_status open_session(ls_run *run, const ls_data *data, const ls_data *v
     run->origin = json_incref(init->record);
     if (!run->given) run->given = ls_job_given_names(run->options);
     if (!run->given) return ls_fail_memory(err);
-    const ls_session_request request = {.given = run->options,
+    const ls_session_request request = {.settings = estimator->settings,
+                                        .imposed = run->imposed,
+                                        .options = run->options,
+                                        .directory = run->directory,
                                         .cluster_ctx = run->cluster_ctx,
                                         .data = data,
                                         .validation = validation,
@@ -54,7 +56,7 @@ static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data 
         ls_access_restrict_by_data(&access, data, run->directory);
         ls_access_restrict_by_data(&access, validation, run->directory);
         ls_access_restrict_by_data(&access, estimator->eval_data, run->directory);
-        ls_access_restrict_by_job(&access, run->options, run->directory);
+        ls_access_restrict_by_job(&access, estimator->settings, run->directory);
         LS_TRY(ls_model_dir_open(run->directory, access, &run->model_dir, err));
     }
     LS_TRY(ls_init_source_open(run->options, &run->model_dir, comm, ls_estimator_warn, estimator,
@@ -71,7 +73,8 @@ ls_status ls_run_join_cluster(ls_run *run, const ls_data *data, const ls_data *v
 {
     ls_estimator *estimator = run->estimator;
     ls_placement *placement = &estimator->placement;
-    LS_TRY(ls_cluster_context_open(placement, run->options, "train", true, run->cluster_ctx, err));
+    LS_TRY(ls_cluster_context_open(placement, ls_job_shared_values(run->options), "train", true,
+                                   run->cluster_ctx, err));
     if (run->cluster_ctx->comm)
         LS_TRY(ls_comm_agree(run->cluster_ctx->comm,
                              json_pack("{sb sb}", "the use of validation data", validation != NULL,
@@ -88,14 +91,14 @@ ls_status ls_run_join_cluster(ls_run *run, const ls_data *data, const ls_data *v
 static void read_schedule(ls_run *run)
 {
     const ls_session *session = &run->session;
-    const ls_settings *job = session->spec.settings;
+    const ls_job *job = session->spec.job;
     run->epoch_steps =
         session->rows.infeed.slots > 0 ? LS_NEVER : ls_epoch_steps(&session->rows.order);
-    run->last_step = ls_session_last_step(session);
-    run->patience_steps = steps_in(job, "patience", run->epoch_steps);
-    run->checkpoint_steps = steps_in(job, "checkpoint_steps", 1);
-    run->eval_steps = steps_in(job, "eval_every", 1);
-    run->listen_steps = steps_in(job, "listen_every", 1);
+    run->last_step = job->run.last_step;
+    run->patience_steps = or_never(job->validation.patience * run->epoch_steps);
+    run->checkpoint_steps = or_never(job->saving.checkpoint_steps);
+    run->eval_steps = or_never(job->run.eval_every);
+    run->listen_steps = or_never(job->run.listen_every);
     run->first_examples = run->progress.examples;
 }
 
@@ -103,13 +106,12 @@ static void read_schedule(ls_run *run)
 static ls_status check_best_metric(ls_run *run, ls_error *err)
 {
     const ls_training_rows *rows = &run->session.rows;
-    const ls_settings *job = run->session.spec.settings;
-    const bool exports = ls_settings_flag(job, "export_best"),
-               has_eval = run->eval_rows.examples.rows > 0;
+    const ls_job *job = run->session.spec.job;
+    const bool exports = job->saving.export_best, has_eval = run->eval_rows.examples.rows > 0;
     if (exports && !rows->validation && !has_eval && !run->cluster_ctx->endpoint)
         return ls_fail(err, LS_INVALID_ARGUMENT, "--export-best needs --validation or --eval DATA");
-    if (ls_settings_is(job, "best_metric", "loss")) return LS_OK;
-    if (!rows->validation && !exports && ls_settings_given(run->options, "best_metric"))
+    if (strcmp(job->validation.best_metric, "loss") == 0) return LS_OK;
+    if (!rows->validation && !exports && ls_job_stated(job, LS_SETTING(validation.best_metric)))
         ls_estimator_warn(run->estimator,
                           "--best-metric has no effect without --validation or --export-best");
     if (!rows->validation && !(exports && has_eval)) return LS_OK;
@@ -128,7 +130,7 @@ static ls_status start_afresh(const ls_run *run, ls_error *err)
     const ls_model_dir *directory = &run->model_dir;
     LS_TRY(ls_run_check_savable(run, err));
     LS_TRY(ls_job_json_remove(directory, err));
-    if (!ls_settings_flag(run->options, "overwrite")) return LS_OK;
+    if (!run->options->start.overwrite) return LS_OK;
     LS_TRY(ls_best_export_remove(directory, err));
     LS_TRY(ls_tensorboard_remove(directory, err));
     LS_TRY(ls_refit_remove(directory, err));
@@ -141,10 +143,9 @@ static ls_status open_records(ls_run *run, const ls_init_source *init, ls_error 
     const ls_spec *spec = &run->session.spec;
     const ls_model_dir *directory = &run->model_dir;
     json_t *rows = run->session.rows.validation ? NULL : run->eval_fingerprint;
-    const bool exports = ls_settings_flag(spec->settings, "export_best");
+    const bool exports = spec->job->saving.export_best;
     if (exports)
-        LS_TRY(ls_best_export_open(&run->best, directory, spec->settings, !init->elsewhere, rows,
-                                   err));
+        LS_TRY(ls_best_export_open(&run->best, directory, spec->job, !init->elsewhere, rows, err));
     if (init->elsewhere) LS_TRY(start_afresh(run, err));
     if (!ls_run_is_finished(run)) LS_TRY(ls_job_json_save(directory, spec, init, err));
     const uint64_t step = init->elsewhere ? 0 : run->progress.step;
@@ -159,9 +160,9 @@ static ls_status open_records(ls_run *run, const ls_init_source *init, ls_error 
 static void warn_of_inherited_precision(ls_run *run)
 {
     ls_estimator *estimator = run->estimator;
-    const char *warning = ls_precision_warning(&estimator->placement, run->session.spec.settings);
-    if (warning && !ls_settings_given(run->options, "precision"))
-        ls_estimator_warn(estimator, warning);
+    const char *warning =
+        ls_precision_warning(&estimator->placement, run->session.spec.job->run.bf16);
+    if (warning && !run->options->run.bf16) ls_estimator_warn(estimator, warning);
 }
 
 static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *validation,
@@ -169,7 +170,9 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
 {
     LS_TRY(open_directory(run, data, validation, init, err));
     LS_TRY(open_session(run, data, validation, init, err));
-    if (ls_start_loses_weights(&run->session))
+    const ls_session *session = &run->session;
+    if (session->spec.job->data.compat &&
+        ls_ftrl_trains_loaded(session->spec.job, session->weights, session->warm_start))
         ls_estimator_warn(run->estimator,
                           "under --compat, FTRL replaces each warm-started weight at its first "
                           "update, as in TensorFlow; to keep them, use --continue-from or another "

@@ -8,13 +8,12 @@
 
 ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err)
 {
-    const ls_settings *job = run->session.spec.settings;
-    const bool raw =
-        ls_settings_is(job, "numeric_encoding", "raw") || ls_settings_given(job, "dnn_columns");
+    const ls_job *job = run->session.spec.job;
+    const bool raw = job->data.numeric_encoding == LS_RAW_NUMBERS || job->data.columns[LS_DEEP];
     ls_error_prefix(err, "training diverged at step %" PRIu64, step);
-    const char *rate =
-        ls_settings_given(job, "learning_rate") ? "learning_rate" : "linear_learning_rate";
-    ls_error_append(err, "; --%s %g is probably too high%s%s", rate, ls_settings_float(job, rate),
+    ls_error_append(err, "; ");
+    ls_append_tower_option(err, job, job->towers, LS_TERM(learning_rate));
+    ls_error_append(err, " %g is probably too high%s%s", job->towers->optimizer.learning_rate,
                     raw ? ", or the raw numbers too large" : "",
                     run->session.spec.heads.list->weight ? ", or the row weights too large" : "");
     if (run->saved_step != LS_NEVER)
@@ -134,17 +133,15 @@ ls_status ls_run_loop(ls_run *run, ls_error *err)
     const ls_session *session = &run->session;
     const ls_network *network = &session->network;
     const uint64_t first = run->progress.step, first_examples = run->progress.examples;
-    accounting books = {
-        .run = run,
-        .outfeed = {.placement = session->exec.placement,
-                    .batch_size = session->rows.order.batch_size,
-                    .names = network->output_names,
-                    .tensors = network->outputs,
-                    .count = network->output_count},
-        .host_call_steps =
-            run->estimator->host_call && !run->refit_of
-                ? (uint64_t)ls_settings_int(session->spec.settings, "host_call_every_n_steps")
-                : LS_NEVER};
+    accounting books = {.run = run,
+                        .outfeed = {.placement = session->exec.placement,
+                                    .batch_size = session->rows.order.batch_size,
+                                    .names = network->output_names,
+                                    .tensors = network->outputs,
+                                    .count = network->output_count},
+                        .host_call_steps = run->estimator->host_call && !run->refit_of
+                                               ? session->spec.job->run.host_call_every_n_steps
+                                               : LS_NEVER};
     if (run->epoch_steps == LS_NEVER) run->loss_sum = (double)(run->loss_count = 0);
 
     const uint64_t sent_before = ls_cluster_context_bytes_sent(run->cluster_ctx);

@@ -23,8 +23,7 @@ static bool is_still(const ls_run *run)
 
 static bool is_time_to_save(const ls_run *run)
 {
-    return ls_now() - run->saved_at >=
-           ls_settings_float(run->session.spec.settings, "checkpoint_seconds");
+    return ls_now() - run->saved_at >= run->session.spec.job->saving.checkpoint_seconds;
 }
 
 /* The steps before a failure of the input or of a peer are sound, and are kept. */
@@ -152,17 +151,17 @@ static ls_status take_turn(ls_run *run, ls_error *err)
     ls_error_set(err, LS_INTERRUPTED, "stopped at step %" PRIu64 " and saved %s%s",
                  run->progress.step, ls_comm_is_leader(run->cluster_ctx->comm) ? "in " : "by ",
                  ls_comm_is_leader(run->cluster_ctx->comm) ? run->directory : "the chief");
-    if (asked.stopper) ls_error_append(err, ", as %s asked", asked.stopper);
-    ls_error_append(err, "; the same command%s resumes",
-                    ls_settings_flag(run->estimator->settings, "overwrite") ? " without --overwrite"
-                                                                            : "");
+    if (asked.stopper) ls_error_append(err, ", as {peer:%s} asked", asked.stopper);
+    ls_error_append(err, run->estimator->options->start.overwrite
+                             ? "; the same command without --overwrite resumes"
+                             : "; the same command resumes");
     return LS_INTERRUPTED;
 }
 
 /* A request to stop ends the wait. */
 static void delay_first_batch(const ls_run *run)
 {
-    const double end = ls_now() + ls_settings_float(run->options, "initial_infeed_sleep_secs");
+    const double end = ls_now() + (double)run->options->run.initial_infeed_sleep_secs;
     while (ls_now() < end && !atomic_load(&run->estimator->stop_requested))
         ls_nap();
 }
@@ -189,18 +188,17 @@ ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *vali
     LS_TRY(ls_run_report(run, out, err));
     const ls_status status = ls_run_finish_evaluation(run, err);
     if (status != LS_OK && ls_comm_is_leader(run->cluster_ctx->comm))
-        ls_error_prefix(err, "the model is saved in %s, but %s failed", run->directory,
+        ls_error_prefix(err, "the model is saved in {file:%s}, but %s failed", run->directory,
                         run->estimator->eval_data ? "--eval" : "its export");
     if (status == LS_OK && run->eval) *out = ls_json_put(*out, "eval", json_incref(run->eval));
     return status;
 }
 
-ls_run ls_run_begin(ls_estimator *estimator, const ls_settings *options,
-                    ls_cluster_context *cluster_ctx)
+ls_run ls_run_begin(ls_estimator *estimator, ls_cluster_context *cluster_ctx)
 {
     return (ls_run){.estimator = estimator,
-                    .options = options,
-                    .directory = ls_settings_text(options, "model_dir"),
+                    .options = estimator->options,
+                    .directory = estimator->directory,
                     .cluster_ctx = cluster_ctx,
                     .pace = estimator->placement.pace,
                     .saved_step = LS_NEVER,
@@ -233,7 +231,7 @@ static ls_status train(ls_run *run, const ls_data *data, const ls_data *validati
 {
     LS_TRY(ls_run_join_cluster(run, data, validation, err));
     LS_TRY(ls_run_to_report(run, data, validation, out, err));
-    if (*out && ls_will_refit(run->session.spec.settings)) LS_TRY(ls_run_refit(run, out, err));
+    if (*out && ls_will_refit(run->session.spec.job)) LS_TRY(ls_run_refit(run, out, err));
     if (ls_comm_is_leader(run->cluster_ctx->comm)) ls_run_warn_of_metrics(run, *out);
     return LS_OK;
 }
@@ -242,7 +240,7 @@ ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *
                    json_t **out, ls_error *err)
 {
     ls_cluster_context cluster_ctx = {0};
-    ls_run run = ls_run_begin(estimator, estimator->settings, &cluster_ctx);
+    ls_run run = ls_run_begin(estimator, &cluster_ctx);
     ls_error why = {0};
     *out = NULL;
     why.status = train(&run, data, validation, out, &why);

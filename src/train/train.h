@@ -11,6 +11,8 @@
 
 struct ls_estimator {
     ls_settings *settings;
+    const ls_job *options; /* those settings alone, with no data or checkpoint */
+    const char *directory;
     ls_placement placement;
     ls_custom_model custom;
     const ls_data *eval_data;

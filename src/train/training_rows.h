@@ -5,13 +5,14 @@
 #include "data/encode/row_order.h"
 #include "distribute/runtime/infeed.h"
 #include "distribute/runtime/local_data.h"
+#include "job/resolve/resolve.h"
 #include "model/encoded.h"
 
 /* Starts as {0}, and may not move. */
 typedef struct ls_training_rows {
     ls_spec *spec;
-    double noise;   /* of data/fit/noise.h, if the columns were just fitted */
-    json_t *schema; /* how the columns were read; NULL when resuming, and for an input_fn */
+    const ls_job *scan_job; /* the one that the rows were read and split by */
+    json_t *schema;         /* how the columns were read; NULL when resuming, and for an input_fn */
 
     ls_encoded training; /* for an input_fn, the slots of the infeed */
     ls_row_order order;  /* for an input_fn, it has no rows */
@@ -24,7 +25,7 @@ typedef struct ls_training_rows {
 } ls_training_rows;
 
 /* Parsed rows that outlast a run that will be refitted, as a pipe cannot be read twice. Starts as
- * {0}. They borrow the settings of the job that read them. */
+ * {0}. They borrow the job that read them. */
 typedef struct ls_kept_rows {
     ls_local_data data;
     ls_chunks chunks;
@@ -32,19 +33,16 @@ typedef struct ls_kept_rows {
 
 void ls_kept_rows_release(ls_kept_rows *rows);
 
-/* Whether the job holds out the latest rows, which a second run on all of them then learns from. */
-bool ls_will_refit(const ls_settings *job);
-
 typedef struct ls_rows_request {
     const ls_cluster_context *cluster_ctx;
-    const ls_settings *given;
+    const ls_job_inputs *inputs;      /* of the spec's job */
     const ls_data *data, *validation; /* the second may be NULL */
-    const json_t *stored;             /* a checkpoint's description, or NULL */
     ls_chunks *chunks; /* any that are here stand for the data, and stay if a refit follows */
 } ls_rows_request;
 
 /* Fits the spec's features and head to the data or else takes them from the stored description, and
- * refuses data other than any that it records. Release the rows after a failure too. */
+ * refuses data other than any that it records. The spec then gets the job that follows from the
+ * facts of the data. Release the rows after a failure too. */
 ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
                                 ls_training_rows *rows, ls_error *err);
 

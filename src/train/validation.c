@@ -55,7 +55,7 @@ static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
     if (status != LS_OK && status != LS_DIVERGED) return status;
     if (status == LS_OK && !(*metrics = mark_if_too_few(run, *metrics))) return ls_fail_memory(err);
     if (json_is_number(json_object_get(*metrics, "loss")))
-        return ls_best_check(run->session.spec.settings, *metrics, "validation", err);
+        return ls_best_check(run->session.spec.job, *metrics, "validation", err);
     ls_error_set(err, LS_DIVERGED, "the validation loss is not finite");
     return ls_run_diverged(run, run->progress.step, err);
 }
@@ -69,7 +69,7 @@ static ls_status judge(ls_run *run, json_t *metrics, bool *best, ls_error *err)
     if (ends_epoch)
         ls_curve_add_validation(&progress->curve,
                                 ls_report_number(ls_report_view(metrics), "loss"));
-    *best = ls_progress_validate(progress, ls_best_score(run->session.spec.settings, metrics),
+    *best = ls_progress_validate(progress, ls_best_score(run->session.spec.job, metrics),
                                  ends_epoch, model);
     json_decref(model);
     ls_tensorboard_add_metrics(&run->tensorboard, LS_VALIDATION_LOG, progress->step, metrics);

@@ -2,7 +2,6 @@
  */
 #include "backend/initial_values.h"
 #include "base/checksum.h"
-#include "job/optimizer_settings.h"
 #include "support/rig.h"
 
 TEST(every_kernel_draws_the_scalar_normals)
@@ -80,7 +79,7 @@ TEST(the_average_starts_as_the_weights_and_the_state_as_its_rule_says)
     ls_tensor *hidden = ls_graph_matmul(on.graph, rig_input(&on, ROWS), matrix);
     ls_settings *settings =
         SETTINGS("optimizer=adagrad", "initial_accumulator_value=0.25", "average_weights=true");
-    ls_graph_train(on.graph, settings,
+    ls_graph_train(on.graph, job_of(settings),
                    ls_graph_sum_rows(on.graph, ls_graph_matmul(on.graph, hidden, filled)));
     ls_weights *weights = rig_weights(&on);
     for (const ls_variable_buffer *each = weights->variables; each < weights->variables + 2;

@@ -1,5 +1,4 @@
 /* The optimizers against TensorFlow's values, dense and sparse, on every back end. */
-#include "job/optimizer_settings.h"
 #include "support/rig.h"
 
 enum { ROWS = 5, COLUMNS = 2, SIZE = ROWS * COLUMNS, STEPS = 5, MOST_IDS = 16 };
@@ -24,7 +23,7 @@ static ls_settings *golden_settings(const json_t *test)
         const char *name = json_object_iter_key(each);
         if (strcmp(name, "l1_regularization_strength") == 0) name = "l1";
         if (strcmp(name, "l2_regularization_strength") == 0) name = "l2";
-        ls_settings_set_json(settings, name, json_object_iter_value(each));
+        set_json(settings, name, json_object_iter_value(each));
     }
     return settings;
 }
@@ -36,7 +35,7 @@ static ls_settings *settings_from(const char *text)
     REQUIRE(values);
     ls_settings_set_flag(settings, "average_weights", false);
     for (void *each = json_object_iter(values); each; each = json_object_iter_next(values, each))
-        ls_settings_set_json(settings, json_object_iter_key(each), json_object_iter_value(each));
+        set_json(settings, json_object_iter_key(each), json_object_iter_value(each));
     json_decref(values);
     return settings;
 }
@@ -54,7 +53,7 @@ typedef struct model {
 static void build(model *out, ls_settings *settings, bool sparse, const float *initial)
 {
     OK(ls_settings_check(settings, &err));
-    OK(ls_optimizer_check(settings, &err));
+    OK(ls_job_check(job_of(settings), &err));
     *out = (model){rig_create(0, MOST_IDS)};
     ls_graph *graph = out->rig.graph;
     ls_tensor *variable =
@@ -65,7 +64,7 @@ static void build(model *out, ls_settings *settings, bool sparse, const float *i
                : ls_graph_matmul(graph, ls_graph_indicator(graph, ids, NULL, ROWS), variable);
     ls_tensor *products =
         ls_graph_multiply(graph, rows, rig_given_input(&out->rig, COLUMNS, out->values));
-    ls_graph_train(graph, settings,
+    ls_graph_train(graph, job_of(settings),
                    ls_graph_sum_rows(graph, ls_graph_sum_columns(graph, products)));
     ls_settings_destroy(settings);
     out->weights = rig_weights(&out->rig);
@@ -231,8 +230,8 @@ static void expect_three_steps(const char *job, double table, double kernel, dou
         graph, sum,
         ls_graph_variable(graph, "bias", LS_VARIABLE_VECTOR, 1, 1, LS_INITIAL_FILLED, 1));
     ls_settings *settings = settings_from(job);
-    OK(ls_optimizer_check(settings, &err));
-    ls_graph_train(graph, settings, ls_graph_sum_rows(graph, sum));
+    OK(ls_job_check(job_of(settings), &err));
+    ls_graph_train(graph, job_of(settings), ls_graph_sum_rows(graph, sum));
     ls_weights *weights = rig_weights(&on);
     rig_step(&on, (ls_program){.weights = weights}, ls_kernels_usable(0), 0, NULL);
     const double wanted[] = {table, kernel, bias};

@@ -2,7 +2,6 @@
  * failures. */
 #include "backend/param_store.h"
 #include "backend/pull_push.h"
-#include "job/optimizer_settings.h"
 #include "support/rig.h"
 
 enum { STEPS = 4, COLUMNS = 3 };
@@ -69,7 +68,7 @@ static ls_status run_steps(recorder *store)
     ls_settings *settings = SETTINGS("optimizer=sgd", "average_weights=false");
     ls_tensor *scores = ls_graph_matmul(on.graph, rig_given_input(&on, COLUMNS, rows),
                                         rig_variable(&on, LS_VARIABLE_MATRIX, COLUMNS, 1));
-    ls_graph_train(on.graph, settings, ls_graph_sum_rows(on.graph, scores));
+    ls_graph_train(on.graph, job_of(settings), ls_graph_sum_rows(on.graph, scores));
     ls_program program = {on.graph, .batch_size = 1, .most_rows = 1};
     ls_pool *pool = NULL;
     ls_executable *plan = NULL;

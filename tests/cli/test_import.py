@@ -290,7 +290,7 @@ class Graphs(Importing):
             ('"key": "n_1"', '"key": "n"', "no column 'n'"),
             ('"label"', '"activation": "relu", "label"', "activation is", '"tanh" in the graph'),
             ('"label"', '"sparse_combiner": "sum", "label"', "sparse_combiner is"),
-            ('"label"', '"label_vocabulary": ["a", "b", "c"], "label"', "--label-vocabulary"),
+            ('"label"', '"label_vocabulary": ["a", "b", "c"], "label"', "of label_vocabulary"),
             ('"label"', '"task": "multilabel", "label"', "task is"),
         ]:
             with self.subTest(wrong):

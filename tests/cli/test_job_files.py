@@ -104,10 +104,12 @@ class JobFiles(harness.Case):
 
     def test_every_option_is_a_key(self):
         commands = ["train", "evaluate", "predict", "export", "import", "launch", "bench"]
-        shown = "".join(self.lockstep(command, "--help").stdout for command in commands)
+        shown = "".join(self.lockstep(command, "--help-all").stdout for command in commands)
         names = set(re.findall(r"^  --(?:\[no-\])?([a-z0-9-]+)", shown, re.M))
         self.assertIn("eval-labels", names)
-        keys = [name.replace("-", "_") for name in names - {"help", "version", "config"}]
+        keys = [
+            name.replace("-", "_") for name in names - {"help", "help-all", "version", "config"}
+        ]
         self.lockstep("devices", self.job("".join(f"{key}: null\n" for key in keys)))
 
     def test_text_stays_text(self):

@@ -1,25 +1,68 @@
 """--help, the man page and completion all have every option, and the checklist holds."""
 
+import json
 import re
 
-from harness import ROOT, Case, main
+from harness import ROOT, Case, main, make_rows
 
 
 class Manuals(Case):
     def options(self, command):
-        text = self.lockstep(command, "--help").stdout
+        text = self.lockstep(command, "--help-all").stdout
         return re.findall(r"^  --(?:\[no-\])?([a-z0-9-]+)", text, re.MULTILINE)
 
     def commands(self):
         return re.findall(r"^  (\w+) ", self.lockstep("--help").stdout, re.MULTILINE)
 
     def test_help_has_every_group_of_settings(self):
-        source = "".join(path.read_text() for path in ROOT.glob("src/settings/table/*.c"))
+        source = (ROOT / "src/job/table.c").read_text()
         settings = re.findall(r'^    \{"(\w+)", "(\w+)"', source, re.MULTILINE)
         shown = {name for command in self.commands() for name in self.options(command)}
         groups = {group for name, group in settings if name.replace("_", "-") in shown}
         self.assertIn("model", groups)
         self.assertEqual(groups, {group for _, group in settings})
+
+    def test_help_for_train_is_short(self):
+        text = self.lockstep("train --help").stdout
+        shown = re.findall(r"^  --([a-z0-9-]+)", text, re.MULTILINE)
+        self.assertEqual(len(shown), 12)
+        self.assertLess(set(shown), set(self.options("train")))
+        self.assertLess(text.index("\n  lockstep train "), text.index("\n  --label "))
+        self.assertIn("--help-all", text)
+
+    def defaults(self):
+        """What help says of each default, by the key of a job file."""
+        text = re.sub(r"\s*\n {10,}", " ", self.lockstep("train --help-all").stdout)
+        found = re.findall(
+            r"^  --(?:\[no-\])?([a-z0-9-]+) .*\(default:? (.*)\)$", text, re.MULTILINE
+        )
+        return {name.replace("-", "_"): words for name, words in found}
+
+    def test_help_states_the_defaults_that_a_run_uses(self):
+        defaults = self.defaults()
+        self.write("rows.csv", make_rows(300))
+        optimizers = ["sgd", "momentum", "adagrad", "adam", "rmsprop", "ftrl"]
+        runs = [{}, {"model": "linear"}, {"model": "wide-deep"}, {"schedule": "exponential"}]
+        runs += [{"optimizer": name} for name in optimizers] + [{"learning_rate": 0.01}]
+        compared = set()
+        for number, given in enumerate(runs):
+            given |= {"label": "y", "epochs": 1} if given else {"label": "y"}
+            options = [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
+            self.lockstep(f"train rows.csv --model-dir m{number}", options)
+            job = json.loads((self.dir / f"m{number}/job.json").read_text())
+            for key in (job.keys() & defaults.keys()) - given.keys() - {"model"}:
+                value, words = job[key], defaults[key]
+                if key == "weight_decay" and job["optimizer"] == "adamw" and value != 0.004:
+                    self.assertIn("24 epochs", words)
+                    self.assertAlmostEqual(value * job["learning_rate"] * 24 * 32, 1)
+                    continue
+                spelled = {"True": "on", "1e-07": "1e-7"}.get(str(value), str(value))
+                spelled = re.sub(r"[][ ]|\.0$", "", spelled)
+                with self.subTest(key=key, given=given):
+                    self.assertIn(spelled, re.split(r"[;,]? ", words))
+                compared.add(key)
+        sized = {"hidden_units", "ensemble", "batch_size", "dropout", "weight_decay"}
+        self.assertLess(sized | {"learning_rate", "patience", "beta_1", "seed"}, compared)
 
     def test_the_man_page(self):
         page = self.lockstep("--man-page").stdout.encode()

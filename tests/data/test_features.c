@@ -32,11 +32,11 @@ static ls_status encode(const char *csv, const char *columns, size_t fitted_rows
     ls_data_add_files(data, scratch_text("in.csv", csv));
     ls_settings *settings = SETTINGS("numeric_encoding=standard");
     json_t *given = columns ? json_of(columns) : NULL;
-    ls_settings_set_json(settings, "dnn_columns", given);
+    set_json(settings, "dnn_columns", given);
     json_decref(given);
     json_t *list = NULL;
     ls_schema schema;
-    ls_status status = ls_schema_read(data, settings, &schema, &err);
+    ls_status status = ls_schema_read(data, &job_of(settings)->data, &schema, &err);
     ls_split split = {scratch_memory(schema.chunks.rows + 1, sizeof(uint32_t))};
     for (size_t row = fitted_rows; !columns && row < schema.chunks.rows; row++)
         split.held[split.count++] = (uint32_t)row;
@@ -45,8 +45,9 @@ static ls_status encode(const char *csv, const char *columns, size_t fitted_rows
     if (status == LS_OK && !list) status = ls_fit_columns(&schema, false, &list, &err);
     if (status == LS_OK) status = ls_features_parse(list, &features, &err);
     if (status == LS_OK)
-        status = ls_encode(&(ls_encode_request){&schema.chunks, {holds_all}, NULL, {&features}},
-                           &examples, NULL, &err);
+        status = ls_encode(
+            &(ls_encode_request){&schema.chunks, {holds_all}, schema.options, {&features}},
+            &examples, NULL, &err);
     json_decref(list);
     ls_schema_release(&schema);
     ls_settings_destroy(settings);

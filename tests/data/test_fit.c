@@ -39,7 +39,7 @@ static json_t *fit(const char *path, ls_settings *settings)
     ls_data_add_files(data, path);
     ls_schema schema = {0};
     json_t *description = NULL;
-    OK(ls_schema_read(data, settings, &schema, &err));
+    OK(ls_schema_read(data, &job_of(settings)->data, &schema, &err));
     OK(ls_schema_infer(&schema, &none, &err));
     OK(ls_fit_columns(&schema, false, &description, &err));
     for (const ls_field *field = schema.fields; field < schema.fields + schema.count; field++)

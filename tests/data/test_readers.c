@@ -22,8 +22,9 @@ static ls_status load(const char *path, const char *labels)
     data = ls_data_create();
     ls_data_add_files(data, path);
     if (labels) ls_data_add_labels(data, labels);
-    table.missing = settings ? ls_settings_text(settings, "missing") : NULL;
-    return ls_data_read(data, settings, (ls_text_filter){is_named_text, NULL}, &table, &err);
+    table.missing = job_of(settings)->data.missing;
+    return ls_data_read(data, &job_of(settings)->data, (ls_text_filter){is_named_text, NULL},
+                        &table, &err);
 }
 
 /* Takes them over, for the loads that follow. */

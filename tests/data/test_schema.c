@@ -16,7 +16,7 @@ static ls_status infer(ls_data *rows, ls_settings *given)
     data = rows;
     settings = given ? given : ls_settings_create();
     static const ls_split none;
-    LS_TRY(ls_schema_read(data, settings, &schema, &err));
+    LS_TRY(ls_schema_read(data, &job_of(settings)->data, &schema, &err));
     return ls_schema_infer(&schema, &none, &err);
 }
 

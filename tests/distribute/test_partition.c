@@ -97,7 +97,8 @@ static ls_status cut(ls_settings *settings, const char *name, ls_variable_kind k
 {
     ls_partitioning rules;
     ls_partition partition = {0};
-    ls_status status = ls_partitioning_read(settings, 5, true, &rules, &err);
+    ls_status status =
+        ls_partitioning_read(&job_of(settings)->placement.partition, 5, true, &rules, &err);
     ls_settings_destroy(settings);
     if (status == LS_OK)
         status = ls_partition_variable(

@@ -7,7 +7,8 @@ static ls_status resolve(ls_settings *settings, ls_placement *placement)
 {
     ls_status status = ls_settings_check(settings, &err);
     *placement = (ls_placement){0};
-    if (status == LS_OK) status = ls_placement_resolve(settings, placement, &err);
+    if (status == LS_OK)
+        status = ls_placement_resolve(&job_of(settings)->placement, placement, &err);
     ls_settings_destroy(settings);
     return status;
 }

@@ -160,7 +160,10 @@ static bool cache(ls_text input)
     ls_settings_set(settings, "cache_dir", directory);
     ls_data *data = ls_data_create();
     ls_data_add_files(data, rows);
-    const ls_cache_key key = ls_cache_key_of(data, settings);
+    const ls_job *job = NULL;
+    OK(ls_job_resolve(&(ls_job_inputs){.settings = settings}, &job, &err));
+    const ls_cache_key key = ls_cache_key_of(data, &job->data);
+    ls_job_destroy(job);
     ls_writer file = {0};
     ls_write_bytes(&file, input.bytes, input.length);
     ls_write_bytes(&file, key.state.hex, LS_CHECKSUM_DIGITS);

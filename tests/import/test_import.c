@@ -37,7 +37,7 @@ static void store(const file *copy, size_t size)
     REQUIRE(truncate(copy->path, (off_t)size) == 0);
 }
 
-static ls_settings *job_of(const char *path)
+static ls_settings *settings_from(const char *path)
 {
     ls_settings *settings = ls_settings_create();
     OK(ls_settings_load(settings, path, "import", NULL, &err));
@@ -79,7 +79,7 @@ TEST(every_truncation_and_every_altered_byte_is_refused)
                      copy_in(SHARDED, "model.ckpt-5.data-00000-of-00002"),
                      copy_in(SHARDED, "model.ckpt-5.data-00001-of-00002")};
     const char *prefix = scratch_path("model.ckpt-5");
-    ls_settings *settings = job_of(SHARDED "/job.json");
+    ls_settings *settings = settings_from(SHARDED "/job.json");
     for (size_t i = 0; i < LS_COUNT(files); i++)
         damage(files[i], prefix, settings);
     expect_whole(prefix, settings);
@@ -94,7 +94,7 @@ TEST(an_altered_index_with_a_good_checksum_does_no_harm)
     file *index = copy_in(SOURCE, "model.ckpt-5.index");
     (void)copy_in(SOURCE, "model.ckpt-5.data-00000-of-00001");
     const char *prefix = scratch_path("model.ckpt-5"), *directory = scratch_path("model");
-    ls_settings *settings = job_of(SOURCE "/job.json");
+    ls_settings *settings = settings_from(SOURCE "/job.json");
     ls_report *whole = NULL, *report = NULL;
     OK(ls_import(prefix, settings, &whole, &err));
     remove_tree(directory);
@@ -129,7 +129,7 @@ TEST(an_altered_index_with_a_good_checksum_does_no_harm)
 
 TEST(missing_arguments)
 {
-    ls_settings *settings = job_of(SOURCE "/job.json");
+    ls_settings *settings = settings_from(SOURCE "/job.json");
     REFUSED(ls_import(NULL, settings, NULL, &err), LS_INVALID_ARGUMENT, "NULL");
     REFUSED(ls_import(SOURCE, NULL, NULL, &err), LS_INVALID_ARGUMENT, "--model-dir");
     assert_int_equal(ls_import(scratch_path("absent"), settings, NULL, NULL), LS_NOT_FOUND);

@@ -15,7 +15,10 @@ typedef enum twist {
     NO_VARIABLES,
     OWN_INPUT,
     CLASH,
-    NEGATIVE
+    NEGATIVE,
+    MEMBER_TOO,
+    LINEAR,
+    SHOWS_LABEL
 } twist;
 
 static ls_status model_fn(void *context, ls_network *network, ls_error *why)
@@ -34,6 +37,9 @@ static ls_status model_fn(void *context, ls_network *network, ls_error *why)
     if (with != NO_VARIABLES)
         x = ls_graph_dense(graph, x, with == WIDE_LOGITS || with == OWN_LOSS ? 3 : 1);
     if (with != NO_LOGITS) ls_network_set_logits(network, x);
+    if (with == MEMBER_TOO) ls_network_add_member(network, x);
+    if (with == LINEAR) (void)ls_network_linear(network, 1, LS_COMBINE_SUM);
+    if (with == SHOWS_LABEL) ls_network_add_summary(network, ls_network_label(network), "y%d", 1);
     if (with != OWN_LOSS && with != NEGATIVE) return LS_OK;
     /* Each of three outputs learns 2x. */
     ls_tensor *miss = ls_graph_subtract(graph, x, ls_network_feature(network, "x"));
@@ -70,6 +76,9 @@ TEST(a_mistake_is_reported_before_any_training)
     REFUSED(train(settings, &(twist){NO_VARIABLES}), bad, "nothing to train");
     REFUSED(train(settings, &(twist){OWN_INPUT}), bad, "takes its inputs from ls_network_feature");
     REFUSED(train(settings, &(twist){CLASH}), bad, "'kernel/m' is also needed");
+    REFUSED(train(settings, &(twist){MEMBER_TOO}), bad, "logits are those of its members");
+    REFUSED(train(settings, &(twist){LINEAR}), bad, "the job has no linear columns");
+    REFUSED(train(settings, &(twist){SHOWS_LABEL}), bad, "the summary 'y1' depends on the label");
     REFUSED(train(settings, &(twist){FICKLE}), LS_NOT_FOUND, "must make the same variables");
     REFUSED(train(settings, &(twist){FAILS}), LS_IO_ERROR, "the model_fn: no vocabulary file");
     ls_settings_destroy(settings);

@@ -29,24 +29,23 @@ TEST(mistakes_say_what_is_wanted)
 TEST(zero_is_a_value_and_compat_changes_defaults)
 {
     ls_settings *settings = ls_settings_create();
-    assert_true(ls_settings_float(settings, "dropout") == 0.1);
+    assert_true(job_of(settings)->model.dropout == 0.1);
     ls_settings_set_int(settings, "dropout", 0);
-    assert_true(ls_settings_given(settings, "dropout") &&
-                ls_settings_float(settings, "dropout") == 0);
-    assert_true(ls_settings_is(settings, "numeric_encoding", "auto"));
+    assert_true(job_of(settings)->model.dropout == 0);
+    assert_int_equal(job_of(settings)->data.numeric_encoding, LS_AUTO_NUMBERS);
     ls_settings_set(settings, "compat", "tensorflow");
-    assert_true(ls_settings_is(settings, "numeric_encoding", "raw"));
+    assert_int_equal(job_of(settings)->data.numeric_encoding, LS_RAW_NUMBERS);
     ls_settings_set_flag(settings, "average_weights", true);
-    assert_true(ls_settings_flag(settings, "average_weights"));
+    assert_true(job_of(settings)->average_weights);
     ls_settings_destroy(settings);
 }
 
 TEST(an_item_of_a_list_may_hold_a_comma)
 {
     ls_settings *settings = SETTINGS("keep=name\\, first, a\\b,");
-    assert_int_equal(json_array_size(ls_settings_value(settings, "keep")), 2);
-    assert_true(ls_settings_lists(settings, "keep", "name, first"));
-    assert_true(ls_settings_lists(settings, "keep", "a\\b"));
+    assert_int_equal(json_array_size(job_of(settings)->data.keep), 2);
+    assert_true(ls_is_listed(job_of(settings)->data.keep, "name, first"));
+    assert_true(ls_is_listed(job_of(settings)->data.keep, "a\\b"));
     ls_settings_destroy(settings);
 }
 
@@ -54,14 +53,18 @@ TEST(every_default_is_a_valid_value)
 {
     ls_report *table = NULL;
     OK(ls_settings_describe(&table, &err));
-    assert_int_equal(ls_report_count(table), ls_setting_count());
+    assert_null(ls_all_settings[ls_report_count(table)].name);
     ls_settings *settings = ls_settings_create();
-    for (size_t i = 0; ls_setting_at(i); i++) {
-        const ls_setting *setting = ls_setting_at(i);
+    for (size_t i = 0; ls_all_settings[i].name; i++) {
+        const ls_setting *setting = &ls_all_settings[i];
+        assert_ptr_equal(ls_setting_at(setting->offset), setting);
         assert_string_equal(ls_report_text(ls_report_at(table, i), "name"), setting->name);
         if (setting->fallback) ls_settings_set(settings, setting->name, setting->fallback);
         if (setting->compat) ls_settings_set(settings, setting->name, setting->compat);
     }
+    for (const ls_canned_model *model = ls_canned_models; model->name; model++)
+        for (size_t i = 0; i < LS_COUNT(model->defaults) && model->defaults[i].setting; i++)
+            ls_settings_set(settings, model->defaults[i].setting, model->defaults[i].text);
     OK(ls_settings_check(settings, &err));
     ls_settings_destroy(settings);
     ls_report_destroy(table);
@@ -77,17 +80,19 @@ TEST(setters_win_over_job_files_and_later_files_over_earlier)
     assert_string_equal(ls_report_text(ls_report_at(ls_report_get(keys, "eval"), 0), NULL),
                         "/rows");
     OK(ls_settings_load(settings, second, "train", NULL, &err));
-    assert_int_equal(ls_settings_int(settings, "seed"), 7);
-    assert_true(ls_settings_float(settings, "dropout") == 0.25);
-    assert_false(ls_settings_given(settings, "steps") || ls_settings_given(settings, "keep"));
+    assert_int_equal(job_of(settings)->run.seed, 7);
+    assert_int_equal(ls_job_origin(job_of(settings), LS_SETTING(run.seed)), LS_FROM_USER);
+    assert_int_equal(ls_job_origin(job_of(settings), LS_SETTING(model.dropout)), LS_FROM_JOB_FILE);
+    assert_true(job_of(settings)->model.dropout == 0.25);
+    assert_false(job_of(settings)->run.steps || job_of(settings)->data.keep);
     ls_settings_set_int(settings, "steps", 3);
-    assert_false(ls_settings_given(settings, "epochs"));
+    assert_false(job_of(settings)->run.epochs);
 
     const char *wrong = scratch_text("c.yaml", "dropout: 0\nbatch_size: none\n");
     REFUSED(ls_settings_load(settings, wrong, NULL, NULL, &err), LS_INVALID_ARGUMENT,
             "c.yaml, line 2: batch_size takes");
     assert_int_equal(ls_settings_load(settings, wrong, NULL, NULL, NULL), LS_INVALID_ARGUMENT);
-    assert_true(ls_settings_float(settings, "dropout") == 0.25);
+    assert_true(job_of(settings)->model.dropout == 0.25);
     ls_report_destroy(keys);
     ls_settings_destroy(settings);
 }

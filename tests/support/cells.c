@@ -27,8 +27,9 @@ ls_status load_data(ls_data *data, ls_settings *settings)
     unload();
     held_data = data;
     held_settings = settings;
-    loaded.missing = settings ? ls_settings_text(settings, "missing") : NULL;
-    return ls_data_read(data, settings, (ls_text_filter){keeps_text, NULL}, &loaded, &err);
+    loaded.missing = job_of(settings)->data.missing;
+    return ls_data_read(data, &job_of(settings)->data, (ls_text_filter){keeps_text, NULL}, &loaded,
+                        &err);
 }
 
 ls_status load_file(const char *path, ls_settings *settings)

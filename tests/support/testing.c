@@ -4,12 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/buffer.h"
 #include "base/math/random.h"
 
 ls_error err;
 
 static ls_arena scratch;
 static const char *scratch_directory;
+static ls_buffer jobs;
 
 void fail_at(const char *file, int line, const char *format, ...)
 {
@@ -88,6 +90,9 @@ int remove_scratch(void **state)
     if (scratch_directory) remove_tree(scratch_directory);
     scratch_directory = NULL;
     ls_arena_release(&scratch);
+    for (size_t i = 0; i < jobs.size / sizeof(ls_job *); i++)
+        ls_job_destroy(((const ls_job **)jobs.data)[i]);
+    ls_buffer_release(&jobs);
     return 0;
 }
 
@@ -105,6 +110,27 @@ ls_settings *settings_of(const char *first, ...)
     }
     va_end(words);
     return settings;
+}
+
+void set_json(ls_settings *settings, const char *name, const json_t *value)
+{
+    if (!value) return;
+    char *text = json_is_string(value) ? strdup(json_string_value(value))
+                                       : json_dumps(value, JSON_ENCODE_ANY);
+    const ls_setting *setting = ls_setting_named(name);
+    REQUIRE(text && setting);
+    const bool plain_list = json_is_array(value) && setting->type < LS_SETTING_JSON;
+    if (plain_list) text[strlen(text) - 1] = '\0';
+    ls_settings_set(settings, name, text + plain_list);
+    free(text);
+}
+
+const ls_job *job_from(ls_job_inputs inputs)
+{
+    const ls_job *job = NULL;
+    OK(ls_job_resolve(&inputs, &job, &err));
+    REQUIRE(ls_buffer_append(&jobs, (const void *)&job, sizeof(ls_job *)));
+    return job;
 }
 
 json_t *load_golden(const char *name)

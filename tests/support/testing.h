@@ -12,6 +12,7 @@
 #include "base/arena.h"
 #include "base/json.h"
 #include "base/numbers.h"
+#include "job/resolve/resolve.h"
 #include "lockstep/lockstep.h"
 
 #define RUN_TESTS(...)                                                   \
@@ -57,6 +58,16 @@ void *scratch_memory(size_t count, size_t size);
 /* Settings from "name=value" words, up to a NULL. */
 ls_settings *settings_of(const char *first, ...);
 #define SETTINGS(...) settings_of(__VA_ARGS__, NULL)
+
+/* Sets a value that is JSON already. */
+void set_json(ls_settings *settings, const char *name, const json_t *value);
+
+/* A job that lasts until the tests end. The second is of the settings alone, which may be NULL. */
+const ls_job *job_from(ls_job_inputs inputs);
+static inline const ls_job *job_of(const ls_settings *settings)
+{
+    return job_from((ls_job_inputs){.settings = settings});
+}
 
 json_t *load_golden(const char *name);
 

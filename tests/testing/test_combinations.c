@@ -1,7 +1,6 @@
 #include <stdio.h>
 
 #include "lockstep/testing.h"
-#include "settings/settings.h"
 #include "support/testing.h"
 
 static ls_test_runner *runner;
@@ -288,8 +287,8 @@ BODY(apply)
     const ls_status status =
         ls_test_case_apply(test, ls_test_case_text(test, "key"), settings, why);
     if (status == LS_OK) {
-        assert_int_equal(ls_settings_int(settings, "threads"), 3);
-        assert_int_equal(ls_settings_int(settings, "batch_size"), 16);
+        assert_int_equal(job_of(settings)->placement.threads, 3);
+        assert_int_equal(job_of(settings)->run.batch_size, 16);
         assert_string_equal(ls_test_case_setting(test, NULL, "threads"), "3");
     }
     ls_settings_destroy(settings);

@@ -67,8 +67,11 @@ TEST(a_step_allocates_nothing)
     ls_placement placement;
     ls_session session;
     arm(&memory, 0);
-    OK(ls_placement_resolve(settings, &placement, &err));
-    OK(ls_session_open(&(ls_session_request){settings, &(ls_cluster_context){&placement}, data},
+    OK(ls_placement_resolve(&job_of(settings)->placement, &placement, &err));
+    OK(ls_session_open(&(ls_session_request){.settings = settings,
+                                             .options = job_of(settings),
+                                             .cluster_ctx = &(ls_cluster_context){&placement},
+                                             .data = data},
                        &session, &err));
     assert_true(atomic_load(&memory.calls) > 0);
     arm(&memory, 0);

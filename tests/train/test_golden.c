@@ -32,12 +32,12 @@ static ls_settings *settings_for(const json_t *golden, const json_t *test)
 {
     ls_settings *settings =
         SETTINGS("compat=tensorflow", "batch_size=8", "shuffle=false", "steps=5");
-    ls_settings_set_json(settings, "dnn_columns", json_object_get(golden, "columns"));
-    ls_settings_set_json(settings, "hidden_units", json_object_get(test, "hidden_units"));
-    ls_settings_set_json(settings, "batch_norm", json_object_get(test, "batch_norm"));
-    ls_settings_set_json(settings, "label", json_object_get(test, "label"));
+    set_json(settings, "dnn_columns", json_object_get(golden, "columns"));
+    set_json(settings, "hidden_units", json_object_get(test, "hidden_units"));
+    set_json(settings, "batch_norm", json_object_get(test, "batch_norm"));
+    set_json(settings, "label", json_object_get(test, "label"));
     if (!ls_json_text_is(test, "name", "default_optimizer"))
-        ls_settings_set_json(settings, "learning_rate", json_object_get(test, "learning_rate"));
+        set_json(settings, "learning_rate", json_object_get(test, "learning_rate"));
     if (ls_json_text(test, "weight_column"))
         ls_settings_set(settings, "weight", ls_json_text(test, "weight_column"));
     return settings;
@@ -113,8 +113,11 @@ static void check_case(const json_t *golden, const json_t *test)
     ls_data *evaluation = data_of(json_object_get(golden, "eval_batches"));
     ls_placement placement;
     ls_session session;
-    OK(ls_placement_resolve(settings, &placement, &err));
-    OK(ls_session_open(&(ls_session_request){settings, &(ls_cluster_context){&placement}, training},
+    OK(ls_placement_resolve(&job_of(settings)->placement, &placement, &err));
+    OK(ls_session_open(&(ls_session_request){.settings = settings,
+                                             .options = job_of(settings),
+                                             .cluster_ctx = &(ls_cluster_context){&placement},
+                                             .data = training},
                        &session, &err));
     for (size_t i = 0; i < session.weights->count; i++) {
         const ls_variable_buffer *buffer = &session.weights->variables[i];

@@ -9,12 +9,12 @@ static const char *const type_names[] = {"float",      "int64",      "string",
                                          "float_list", "int64_list", "string_list"};
 enum { SCALAR_TYPES = 3 };
 
-ls_status ls_check_declared(const ls_settings *settings, ls_error *err)
+ls_status ls_check_declared(const ls_data_options *options, ls_error *err)
 {
-    json_t *inputs = ls_settings_value(settings, "inputs");
+    json_t *inputs = options->inputs;
     for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each)) {
         const char *key = json_object_iter_key(each), *type = ls_json_text(inputs, key);
-        if (ls_declared_for(settings, key).type != LS_UNDECLARED) continue;
+        if (ls_declared_for(options, key).type != LS_UNDECLARED) continue;
         ls_error_set(err, LS_INVALID_ARGUMENT, "--inputs gives '%s' the unknown type '%s'", key,
                      type ? type : "");
         ls_error_suggest(err, type, type_names, LS_COUNT(type_names));
@@ -23,20 +23,14 @@ ls_status ls_check_declared(const ls_settings *settings, ls_error *err)
     return LS_OK;
 }
 
-ls_declared ls_declared_for(const ls_settings *settings, const char *column)
+ls_declared ls_declared_for(const ls_data_options *options, const char *column)
 {
-    const json_t *inputs = ls_settings_value(settings, "inputs");
+    const json_t *inputs = options->inputs;
     for (size_t i = 0; i < LS_COUNT(type_names); i++)
         if (ls_json_text_is(inputs, column, type_names[i]))
             return (ls_declared){.type = (ls_value_type)(LS_FLOATS + i % SCALAR_TYPES),
                                  .is_list = i >= SCALAR_TYPES};
-    return (ls_declared){.may_be_list = !inputs && ls_settings_given(settings, "list_separator")};
-}
-
-const char *ls_list_separator(const ls_settings *settings)
-{
-    const char *given = ls_settings_text(settings, "list_separator");
-    return given ? given : "|";
+    return (ls_declared){.may_be_list = !inputs && options->list_separator};
 }
 
 static ls_status add_default(json_t *column, const char *key, const char *text, ls_error *err)
@@ -46,12 +40,12 @@ static ls_status add_default(json_t *column, const char *key, const char *text, 
     return ls_fail_memory(err);
 }
 
-static ls_status complete_leaf(const ls_settings *settings, json_t *column, ls_column_type type,
+static ls_status complete_leaf(const ls_data_options *options, json_t *column, ls_column_type type,
                                ls_error *err)
 {
     const char *key = ls_json_text(column, "key");
     if (!key) return LS_OK;
-    const ls_declared declared = ls_declared_for(settings, key);
+    const ls_declared declared = ls_declared_for(options, key);
     const bool takes_numbers = type <= LS_BUCKETIZED_COLUMN, has_dtype = type > LS_IDENTITY_COLUMN;
     const char *dtype = declared.type == LS_INTEGERS ? "int64" : "string";
     if (declared.type == (has_dtype ? LS_FLOATS : LS_STRINGS) &&
@@ -68,12 +62,12 @@ static ls_status complete_leaf(const ls_settings *settings, json_t *column, ls_c
     const bool splits = declared.is_list || (declared.may_be_list &&
                                              (!takes_numbers || json_object_get(column, "shape")));
     if (splits && !json_object_get(column, "split"))
-        LS_TRY(add_default(column, "separator", ls_list_separator(settings), err));
+        LS_TRY(add_default(column, "separator", ls_list_separator(options), err));
     return type == LS_VOCABULARY_COLUMN ? ls_inline_vocabulary(column, err) : LS_OK;
 }
 
 /* Completes the column itself, and adds those inside it to `waiting`. */
-static ls_status complete_one(const ls_settings *settings, json_t *column, json_t *waiting,
+static ls_status complete_one(const ls_data_options *options, json_t *column, json_t *waiting,
                               ls_error *err)
 {
     ls_column_type type = LS_RAW_COLUMN;
@@ -88,10 +82,10 @@ static ls_status complete_one(const ls_settings *settings, json_t *column, json_
     if (inner &&
         (json_is_array(inner) ? json_array_extend : json_array_append)(waiting, inner) != 0)
         return ls_fail_memory(err);
-    return complete_leaf(settings, column, type, err);
+    return complete_leaf(options, column, type, err);
 }
 
-ls_status ls_complete_columns(const ls_settings *settings, const char *name, json_t *columns,
+ls_status ls_complete_columns(const ls_data_options *options, const char *name, json_t *columns,
                               ls_error *err)
 {
     ls_status status = LS_OK;
@@ -99,7 +93,7 @@ ls_status ls_complete_columns(const ls_settings *settings, const char *name, jso
         json_t *waiting = json_pack("[O]", json_array_get(columns, i));
         if (!waiting) return ls_fail_memory(err);
         for (size_t next = 0; status == LS_OK && next < json_array_size(waiting); next++)
-            status = complete_one(settings, json_array_get(waiting, next), waiting, err);
+            status = complete_one(options, json_array_get(waiting, next), waiting, err);
         json_decref(waiting);
         if (status != LS_OK) ls_error_prefix(err, "--%s, column {item:%zu}", name, i + 1);
     }

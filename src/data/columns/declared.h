@@ -1,8 +1,8 @@
-/* What the settings `inputs` and `list_separator` say about the columns of the data. */
+/* What the options `inputs` and `list_separator` say about the columns of the data. */
 #ifndef LS_DATA_COLUMNS_DECLARED_H
 #define LS_DATA_COLUMNS_DECLARED_H
 
-#include "settings/settings.h"
+#include "data/columns/options.h"
 
 typedef enum ls_value_type { LS_UNDECLARED, LS_FLOATS, LS_INTEGERS, LS_STRINGS } ls_value_type;
 
@@ -12,13 +12,12 @@ typedef struct ls_declared {
     bool may_be_list; /* nothing is declared, but a separator is given */
 } ls_declared;
 
-ls_status ls_check_declared(const ls_settings *settings, ls_error *err);
-ls_declared ls_declared_for(const ls_settings *settings, const char *column);
-const char *ls_list_separator(const ls_settings *settings);
+ls_status ls_check_declared(const ls_data_options *options, ls_error *err);
+ls_declared ls_declared_for(const ls_data_options *options, const char *column);
 
-/* Writes into the feature columns of the setting `name` all that they take from other settings and
+/* Writes into the feature columns of the setting `name` all that they take from other options and
  * from vocabulary files, so that a model needs nothing but its description. */
-ls_status ls_complete_columns(const ls_settings *settings, const char *name, json_t *columns,
+ls_status ls_complete_columns(const ls_data_options *options, const char *name, json_t *columns,
                               ls_error *err);
 
 #endif

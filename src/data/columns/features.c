@@ -279,22 +279,21 @@ ls_status ls_features_match_by_value(ls_features *features, ls_error *err)
     return LS_OK;
 }
 
-ls_status ls_features_given(const ls_settings *settings, ls_features *features, ls_error *err)
+ls_status ls_features_given(const ls_data_options *options, ls_features *features, ls_error *err)
 {
     *features = (ls_features){0};
     json_t *description = ls_features_begin_description();
-    bool any = false;
-    ls_status status = description ? ls_check_declared(settings, err) : ls_fail_memory(err);
+    ls_status status = description ? ls_check_declared(options, err) : ls_fail_memory(err);
     for (size_t tower = 0; status == LS_OK && tower < LS_TOWER_COUNT; tower++) {
         const char *name = ls_tower_settings[tower];
-        if (!ls_settings_given(settings, name)) continue;
-        any = true;
-        json_t *columns = json_deep_copy(ls_settings_value(settings, name));
+        if (!options->columns[tower]) continue;
+        json_t *columns = json_deep_copy(options->columns[tower]);
         status = json_object_set_new(description, name, columns) == 0
-                     ? ls_complete_columns(settings, name, columns, err)
+                     ? ls_complete_columns(options, name, columns, err)
                      : ls_fail_memory(err);
     }
-    if (status == LS_OK && any) status = ls_features_parse(description, features, err);
+    if (status == LS_OK && ls_has_given_columns(options))
+        status = ls_features_parse(description, features, err);
     json_decref(description);
     return status;
 }

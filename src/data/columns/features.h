@@ -3,13 +3,11 @@
 #ifndef LS_DATA_COLUMNS_FEATURES_H
 #define LS_DATA_COLUMNS_FEATURES_H
 
+#include "data/columns/options.h"
 #include "data/columns/transform.h"
 #include "lockstep/graph.h"
-#include "settings/settings.h"
 
-typedef enum ls_model_tower { LS_DEEP, LS_WIDE, LS_TOWER_COUNT } ls_model_tower;
-
-/* The settings that list each tower's columns, which are also their keys in a description. */
+/* The options that list each tower's columns, which are also their keys in a description. */
 extern const char *const ls_tower_settings[LS_TOWER_COUNT];
 
 typedef struct ls_feature {
@@ -62,8 +60,8 @@ json_t *ls_features_begin_description(void);
 /* For inferred columns whose description does not say that they match by value. */
 ls_status ls_features_match_by_value(ls_features *features, ls_error *err);
 
-/* Takes the columns that the settings list, and gives no features if there are none. */
-ls_status ls_features_given(const ls_settings *settings, ls_features *features, ls_error *err);
+/* Takes the columns that the options list, and gives no features if there are none. */
+ls_status ls_features_given(const ls_data_options *options, ls_features *features, ls_error *err);
 
 /* NULL if no feature reads the column. */
 const ls_use *ls_features_use(const ls_features *features, const char *key);

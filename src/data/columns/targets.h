@@ -1,14 +1,11 @@
-/* What is to be learned, before the data is seen: for each head, an object of its settings. */
+/* What is to be learned, before the data is seen: for each head, an object of its options. */
 #ifndef LS_DATA_COLUMNS_TARGETS_H
 #define LS_DATA_COLUMNS_TARGETS_H
 
-#include "settings/settings.h"
+#include "data/columns/options.h"
 
 /* Up to this many whole numbers in a label are classes, unless its task says otherwise. */
 enum { LS_FEW_CLASSES = 20, LS_MOST_CLASSES = 100000 };
-
-/* Lists the setting `heads`, checked, or else the one head that the other settings describe. */
-ls_status ls_targets_list(const ls_settings *settings, json_t **out, ls_error *err);
 
 /* The first head that has this column as its "label" or "weight", or NULL. */
 const json_t *ls_target_with(const json_t *targets, const char *role, const char *column);
@@ -19,9 +16,9 @@ bool ls_target_has_lists(const json_t *target);
 
 /* Whether only the ratios of row weights count. In TensorFlow, their scale acts on the learning
  * rate, and a row of weight 0 takes a place in its batch. */
-static inline bool ls_weights_are_relative(const ls_settings *settings)
+static inline bool ls_weights_are_relative(const ls_data_options *options)
 {
-    return !ls_settings_given(settings, "compat") || ls_settings_given(settings, "weight_unit");
+    return !options->compat || options->weight_unit > 0;
 }
 
 #endif

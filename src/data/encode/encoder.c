@@ -49,7 +49,7 @@ static ls_status settle_date_order(encoder *in, const ls_transform *transform, b
     if ((*settled)[transform->key_number]) return LS_OK;
     (*settled)[transform->key_number] = true;
     ls_date_order *order = &in->date_orders[transform->key_number];
-    *order = ls_given_date_order(in->how->settings);
+    *order = in->how->options->date_order;
     if (*order == LS_ORDER_UNKNOWN) *order = transform->date_style.order;
     if (*order != LS_ORDER_UNKNOWN) return LS_OK;
     return ls_find_date_order(in->how->chunks, transform->key, order, err);
@@ -114,7 +114,7 @@ static ls_status make_room(encoder *in, const ls_bound_transform *bound_transfor
     widen(in, bound_transforms);
     for (size_t i = 0; i < LS_COUNT(rows) && rows[i] > 0; i++) {
         LS_TRY(ls_examples_lay_out(how->recipe, in->extents, in->sets[i], err));
-        LS_TRY(ls_examples_reserve(in->sets[i], rows[i], how->settings, err));
+        LS_TRY(ls_examples_reserve(in->sets[i], rows[i], &how->options->budget, err));
     }
     return LS_OK;
 }
@@ -217,7 +217,7 @@ static ls_status encode_all(encoder *in, ls_error *err)
         LS_TRY(ls_chunks_visit(how->chunks, NULL, how->filter, measure_chunk, in, err));
     LS_TRY(encode_chunk(in, 0, err));
     if (how->chunks->count > 1)
-        LS_TRY(ls_parallel_for(ls_encoding_threads(how->settings, BYTES_PER_THREAD),
+        LS_TRY(ls_parallel_for(ls_encoding_threads(&how->options->budget, BYTES_PER_THREAD),
                                (ls_range){1, how->chunks->count - 1}, encode_chunk, in, err));
     return LS_OK;
 }

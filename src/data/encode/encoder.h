@@ -26,7 +26,7 @@ typedef struct ls_extras {
 typedef struct ls_encode_request {
     const ls_chunks *chunks;
     ls_text_filter filter;
-    const ls_settings *settings; /* for the budget; may be NULL */
+    const ls_data_options *options;
     ls_recipe recipe;
     ls_extras extras;   /* {0} if the recipe has none */
     ls_shuffle shuffle; /* only for one chunk */

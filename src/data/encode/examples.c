@@ -45,13 +45,13 @@ ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err
     return LS_OK;
 }
 
-ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_settings *settings,
+ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_budget *budget,
                               ls_error *err)
 {
-    if (rows <= LS_FEW_EXAMPLES || ls_fits_in_memory(settings, rows * examples->record_size))
+    if (rows <= LS_FEW_EXAMPLES || ls_fits_in_memory(budget, rows * examples->record_size))
         return ls_examples_allocate(examples, rows, err);
     examples->rows = rows;
-    examples->disk = (ls_spill_file){.settings = settings};
+    examples->disk = (ls_spill_file){.budget = budget};
     return ls_spill_file_open(&examples->disk, err);
 }
 

@@ -41,9 +41,9 @@ ls_status ls_examples_lay_out(ls_recipe recipe, const ls_extent *extents, ls_exa
                               ls_error *err);
 
 /* Then one of these makes room: in memory, or where the budget allows. The examples borrow the
- * settings. */
+ * budget. */
 ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err);
-ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_settings *settings,
+ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_budget *budget,
                               ls_error *err);
 
 /* Fills a run of records. It starts as {examples, first row}. Threads may each have one. */

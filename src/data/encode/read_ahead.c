@@ -37,7 +37,7 @@ struct ls_read_ahead {
 /* A whole window if there is room, since a part of one takes only some rows of each block. */
 static size_t count_load_steps(const ls_read_ahead *ahead)
 {
-    const size_t room = ls_max(ls_store_room(ahead->examples->disk.settings) / 2, LEAST_LOAD_BYTES);
+    const size_t room = ls_max(ls_store_room(ahead->examples->disk.budget) / 2, LEAST_LOAD_BYTES);
     size_t steps = ls_gathered_rows_steps(ahead->order->batch_size);
     while (steps > 1 && (steps * ahead->own.count * ahead->examples->record_size > room ||
                          steps / 2 >= ls_epoch_steps(ahead->order)))

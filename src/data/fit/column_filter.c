@@ -13,7 +13,7 @@ static const char *judge_numbers(const ls_schema *schema, const ls_field *field)
     enum { LEAST_COUNTED = 50 };
     if (!field->all.varies) return field->all.has_values ? constant : empty;
     return field->all.counts_rows && schema->chunks.rows >= LEAST_COUNTED &&
-                   !ls_settings_lists(schema->settings, "numeric", field->name)
+                   !ls_is_listed(schema->options->numeric, field->name)
                ? counter
                : NULL;
 }

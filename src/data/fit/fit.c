@@ -30,7 +30,7 @@ typedef struct share {
 
 typedef struct fitter {
     ls_schema *schema;
-    const ls_settings *settings;
+    const ls_data_options *options;
     bool automatic, shaped; /* the second adds curves and indicators */
     const char **names; /* of the inputs, sorted, so that their order in the file means nothing */
     size_t count;
@@ -60,7 +60,7 @@ static ls_status scan_share(void *context, size_t turn, ls_error *err)
         if (field->all.width > 1 || field->kind == LS_DATETIME) continue;
         if (stats->slot_count > 0) {
             ls_label_stats_take(stats, field->values);
-            ls_warn_of_leak(field, stats, ls_settings_is(fit->settings, "time", field->name));
+            ls_warn_of_leak(field, stats, ls_is_named(fit->options->time, field->name));
         }
         if (field->kind == LS_NUMERIC)
             fit->gains[field - fit->schema->fields] =
@@ -98,7 +98,7 @@ static double weight_of(const fitter *fit, const ls_field *field)
 /* A linear model is expected to follow its line however far that goes. */
 static double reach_of(const fitter *fit)
 {
-    return ls_settings_is(fit->settings, "model", "linear") ? linear_score_limit : score_limit;
+    return fit->options->has_tower[LS_DEEP] ? score_limit : linear_score_limit;
 }
 
 static void add(share *own, json_t *column)
@@ -167,7 +167,7 @@ static void add_value_buckets(const fitter *fit, share *own, const ls_field *fie
 static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *field,
                              const ls_column *numbers, ls_date_part part, ls_error *err)
 {
-    const bool raw = part == LS_NO_DATE && ls_settings_is(fit->settings, "numeric_encoding", "raw");
+    const bool raw = part == LS_NO_DATE && fit->options->numeric_encoding == LS_RAW_NUMBERS;
     const bool is_array = field->all.width > 1,
                pixels = fit->automatic && is_array && numbers->type == LS_CELL_BYTE;
     if (fit->shaped && !is_array) ls_label_stats_take(&own->stats, numbers);
@@ -245,8 +245,7 @@ static ls_status fit_dates(const fitter *fit, share *own, ls_field *field, ls_er
 /* About four times the fourth root of the size, in steps that fill vectors. */
 static json_int_t embedding_width(const fitter *fit, size_t size)
 {
-    if (ls_settings_given(fit->settings, "embedding_dim"))
-        return ls_settings_int(fit->settings, "embedding_dim");
+    if (fit->options->embedding_dim > 0) return (json_int_t)fit->options->embedding_dim;
     return size <= 4 ? 4 : size <= 64 ? 8 : size <= 4096 ? 16 : 32;
 }
 
@@ -262,16 +261,13 @@ static void fit_categories(const fitter *fit, share *own, const ls_field *field)
     ids = ls_json_put(ids, "match",
                       json_string(hashed && field->all.case_matters ? "cased_value" : "value"));
     if (hashed) {
-        size = ls_settings_given(fit->settings, "hash_buckets")
-                   ? (size_t)ls_settings_int(fit->settings, "hash_buckets")
-                   : HASHED_ROWS;
+        size = fit->options->hash_buckets > 0 ? fit->options->hash_buckets : HASHED_ROWS;
         ids = ls_json_put(ids, "num_buckets", ls_json_count(size));
     } else {
         ids =
             ls_json_put(ls_json_put(ids, "vocabulary", words), "num_oov_buckets", json_integer(1));
     }
-    if (fit->shaped && size <= fit->most_indicated &&
-        !ls_settings_given(fit->settings, "embedding_dim"))
+    if (fit->shaped && size <= fit->most_indicated && fit->options->embedding_dim == 0)
         add(own, json_pack("{ss so}", "type", "indicator", "of", ids));
     else
         add(own, json_pack("{ss so sI}", "type", "embedding", "of", ids, "dimension",
@@ -312,12 +308,12 @@ static void join_shares(fitter *fit)
 }
 
 /* A linear model weighs each category itself, and needs no embedding. */
-static json_t *describe_towers(json_t *columns, const ls_settings *settings)
+static json_t *describe_towers(json_t *columns, const ls_data_options *options)
 {
-    const bool linear = ls_settings_is(settings, "model", "linear");
     json_t *towers = ls_features_begin_description();
-    if (!linear) towers = ls_json_put(towers, ls_tower_settings[LS_DEEP], json_incref(columns));
-    if (!linear && !ls_settings_is(settings, "model", "wide-deep")) return towers;
+    if (options->has_tower[LS_DEEP])
+        towers = ls_json_put(towers, ls_tower_settings[LS_DEEP], json_incref(columns));
+    if (!options->has_tower[LS_WIDE]) return towers;
     json_t *wide = json_array();
     for (size_t i = 0; i < json_array_size(columns); i++) {
         json_t *column = json_array_get(columns, i), *ids = json_object_get(column, "of");
@@ -329,7 +325,7 @@ static json_t *describe_towers(json_t *columns, const ls_settings *settings)
 static ls_status deal_inputs(fitter *fit, ls_error *err)
 {
     const ls_schema *schema = fit->schema;
-    const size_t threads = ls_reader_threads(fit->settings, BYTES_PER_THREAD);
+    const size_t threads = ls_reader_threads(&fit->options->budget, BYTES_PER_THREAD);
     fit->gains = LS_NEW(&fit->arena, double, schema->count);
     fit->names = LS_NEW(&fit->arena, const char *, schema->count);
     fit->shares = LS_NEW(&fit->arena, share, threads);
@@ -355,7 +351,7 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
     join_shares(fit);
     if (!fit->columns) return ls_fail_memory(err);
     *out = schema->given.count > 0 ? json_incref(schema->given.description)
-                                   : describe_towers(fit->columns, fit->settings);
+                                   : describe_towers(fit->columns, fit->options);
     if (!*out) return ls_fail_memory(err);
     if (schema->given.count > 0 || json_array_size(fit->columns) > 0)
         return ls_warn_of_hash_sizes(schema, *out, err);
@@ -369,8 +365,8 @@ ls_status ls_fit_columns(ls_schema *schema, bool for_custom_model, json_t **out,
 {
     *out = NULL;
     fitter fit = {.schema = schema,
-                  .settings = schema->settings,
-                  .automatic = ls_settings_is(schema->settings, "numeric_encoding", "auto"),
+                  .options = schema->options,
+                  .automatic = schema->options->numeric_encoding == LS_AUTO_NUMBERS,
                   .columns = json_array()};
     fit.shaped = fit.automatic && !for_custom_model;
     const ls_status status = fit_all(&fit, out, err);

@@ -4,7 +4,7 @@
 
 #include "data/schema/schema.h"
 
-/* Gives a description for ls_features_parse: of the columns that the settings list, or else of
+/* Gives a description for ls_features_parse: of the columns that the options list, or else of
  * fitted ones. A field that turns out to be of no use becomes ignored, and a doubtful one gets a
  * warning. If none is left, it fails but still gives a description. A custom model gets standard
  * scores and embeddings, whose widths its author can foresee. */

@@ -110,7 +110,7 @@ ls_status ls_summarize_inputs(const ls_schema *schema, json_t *description, ls_e
     summaries all = {schema, calloc(schema->count + 1, sizeof *all.list)};
     if (!all.list) return ls_fail_memory(err);
     const size_t threads = schema->table.rows < schema->chunks.rows
-                               ? ls_reader_threads(schema->settings, BYTES_PER_THREAD)
+                               ? ls_reader_threads(&schema->options->budget, BYTES_PER_THREAD)
                                : 1;
     const ls_status status =
         ls_parallel_for(threads, (ls_range){0, schema->count}, summarize, &all, err);

@@ -82,12 +82,11 @@ static ls_status read_as(loading *in, const format *own, ls_read_request request
 static ls_status read_text(loading *in, ls_read_request request, ls_error *err)
 {
     ls_decoder *text = request.text;
-    LS_TRY(
-        ls_decoder_open(text, request.stream, ls_settings_text(request.settings, "encoding"), err));
+    LS_TRY(ls_decoder_open(text, request.stream, request.options->encoding, err));
     LS_TRY(ls_decoder_fill(text, LS_STREAM_CHUNK, err));
     const ls_text start = {text->window.bytes, ls_min(text->window.length, LS_STREAM_CHUNK)};
     /* Whoever gives a delimiter knows better than these signs, which a table could also show. */
-    if (!ls_settings_given(request.settings, "delimiter"))
+    if (!request.options->delimiter)
         LS_TRY(ls_refuse_foreign_text(request.stream->name, start, err));
     return read_as(in, find_format(FIRST_TEXT, start), request, err);
 }
@@ -97,7 +96,7 @@ static ls_status read_stream(void *context, ls_stream *stream, ls_error *err);
 static ls_status read_archive(loading *in, ls_read_request request, ls_error *err)
 {
     ls_archive *archive = request.archive;
-    LS_TRY(ls_archive_open(archive, request.stream, request.settings, err));
+    LS_TRY(ls_archive_open(archive, request.stream, &request.options->budget, err));
     if (archive->is_zip) LS_TRY(ls_archive_first(archive, err));
     while (archive->member) {
         const format *own = find_format(ZIP_MEMBER, ls_text_of(archive->member));
@@ -107,7 +106,7 @@ static ls_status read_archive(loading *in, ls_read_request request, ls_error *er
     }
     const ls_member_visitor visitor = {
         .visit = read_stream, .context = in, .names = &request.table->arena};
-    return ls_visit_members(archive, request.settings, visitor, err);
+    return ls_visit_members(archive, &request.options->budget, visitor, err);
 }
 
 /* An archive's members come here too, to a depth that their streams limit. */
@@ -160,15 +159,11 @@ static ls_status read_each(loading *in, const char *const *paths, const char *co
 }
 
 ls_status ls_read_files(const char *const *paths, const char *const *labels, size_t count,
-                        const ls_settings *settings, ls_text_filter filter, ls_table *table,
+                        const ls_data_options *options, ls_text_filter filter, ls_table *table,
                         ls_error *err)
 {
-    ls_settings *defaults = NULL;
-    if (!settings) LS_TRY(ls_settings_copy(NULL, &defaults, err));
-    loading in = {
-        .request = {.settings = settings ? settings : defaults, .filter = filter, .table = table}};
+    loading in = {.request = {.options = options, .filter = filter, .table = table}};
     const ls_status status = read_each(&in, paths, labels, count, err);
     ls_partitions_release(&in.partitions, table);
-    ls_settings_destroy(defaults);
     return status;
 }

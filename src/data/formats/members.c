@@ -136,12 +136,12 @@ static ls_status visit_in_order(walk *in, ls_buffer *copy, ls_error *err)
     return LS_OK;
 }
 
-ls_status ls_visit_members(ls_archive *archive, const ls_settings *settings,
-                           ls_member_visitor visitor, ls_error *err)
+ls_status ls_visit_members(ls_archive *archive, const ls_budget *budget, ls_member_visitor visitor,
+                           ls_error *err)
 {
     walk in = {.archive = archive,
                .visitor = visitor,
-               .spool = ls_spool_for(archive->stream->name, settings)};
+               .spool = ls_spool_for(archive->stream->name, budget)};
     ls_buffer sorted = {0};
     const ls_status status = visit_in_order(&in, &sorted, err);
     if (in.spool.descriptor >= 0) (void)close(in.spool.descriptor);

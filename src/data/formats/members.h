@@ -11,7 +11,7 @@ typedef struct ls_member_visitor {
     ls_arena *names; /* keeps the streams' names, which are ARCHIVE/PATH */
 } ls_member_visitor;
 
-ls_status ls_visit_members(ls_archive *archive, const ls_settings *settings,
-                           ls_member_visitor visitor, ls_error *err);
+ls_status ls_visit_members(ls_archive *archive, const ls_budget *budget, ls_member_visitor visitor,
+                           ls_error *err);
 
 #endif

@@ -3,9 +3,9 @@
 #ifndef LS_DATA_FORMATS_READERS_H
 #define LS_DATA_FORMATS_READERS_H
 
+#include "data/columns/options.h"
 #include "data/formats/csv/charset.h"
 #include "data/table/table.h"
-#include "settings/settings.h"
 
 /* A column with very many distinct numbers is stored as numbers, unless this says that its text
  * matters. */
@@ -19,7 +19,7 @@ typedef struct ls_read_request {
     ls_decoder *text;           /* on that stream, for a format of text */
     struct ls_archive *archive; /* likewise, for a workbook */
     const char *labels;         /* the path of an IDX file's labels, or NULL */
-    const ls_settings *settings;
+    const ls_data_options *options;
     ls_text_filter filter;
     ls_table *table;
 } ls_read_request;

@@ -186,8 +186,8 @@ static ls_status read_file(reader *in, ls_error *err)
 ls_status ls_read_tfrecord(const ls_read_request *request, ls_error *err)
 {
     reader in = {.stream = request->stream,
-                 .maker = ls_cell_maker_for(request->table, request->settings, request->filter),
-                 .skips = ls_settings_is(request->settings, "on_bad_row", "skip")};
+                 .maker = ls_cell_maker_for(request->table, request->options, request->filter),
+                 .skips = request->options->skips_bad_rows};
     const ls_status status = read_file(&in, err);
     ls_cell_maker_release(&in.maker);
     ls_buffer_release(&in.features);

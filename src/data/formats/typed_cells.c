@@ -7,11 +7,11 @@
 
 enum { NUMERIC_FROM_WORDS = 4096 };
 
-ls_cell_maker ls_cell_maker_for(ls_table *table, const ls_settings *settings, ls_text_filter filter)
+ls_cell_maker ls_cell_maker_for(ls_table *table, const ls_data_options *options,
+                                ls_text_filter filter)
 {
-    return (ls_cell_maker){.table = table,
-                           .filter = filter,
-                           .separator = settings ? ls_list_separator(settings) : "|"};
+    return (ls_cell_maker){
+        .table = table, .filter = filter, .separator = ls_list_separator(options)};
 }
 
 void ls_cell_maker_release(ls_cell_maker *maker)

@@ -40,8 +40,7 @@ typedef struct ls_cell_maker {
     bool is_mixed; /* one of them holds the separator */
 } ls_cell_maker;
 
-/* `settings` may be NULL. */
-ls_cell_maker ls_cell_maker_for(ls_table *table, const ls_settings *settings,
+ls_cell_maker ls_cell_maker_for(ls_table *table, const ls_data_options *options,
                                 ls_text_filter filter);
 void ls_cell_maker_release(ls_cell_maker *maker);
 

@@ -11,19 +11,17 @@
 /* One attempt at a split. */
 typedef struct splitting {
     const ls_chunks *chunks;
-    const ls_settings *job;
+    const ls_holdout_options *how;
     ls_split_plan plan;
     size_t wanted;
     ls_examples keys;
     ls_row_groups groups;
 } splitting;
 
-static splitting begin(const ls_chunks *chunks, const ls_settings *job)
+static splitting begin(const ls_chunks *chunks, const ls_holdout_options *how)
 {
-    return (splitting){.chunks = chunks,
-                       .job = job,
-                       .wanted =
-                           ls_rows_to_hold(chunks->rows, ls_settings_float(job, "validation"))};
+    return (splitting){
+        .chunks = chunks, .how = how, .wanted = ls_rows_to_hold(chunks->rows, how->share)};
 }
 
 static void release(splitting *in)
@@ -35,14 +33,13 @@ static void release(splitting *in)
 static ls_status find_groups(splitting *in, ls_error *err)
 {
     ls_buffer_release(&in->groups.list);
-    return ls_row_groups_find(&in->keys, &in->plan, (uint64_t)ls_settings_int(in->job, "seed"),
-                              in->wanted, &in->groups, err);
+    return ls_row_groups_find(&in->keys, &in->plan, in->how->seed, in->wanted, &in->groups, err);
 }
 
 static ls_status read_rows(splitting *in, const char *label, ls_error *err)
 {
     release(in);
-    LS_TRY(ls_row_keys_make(in->chunks, in->job, &in->plan, label, &in->keys, err));
+    LS_TRY(ls_row_keys_make(in->chunks, &in->how->data->budget, &in->plan, label, &in->keys, err));
     return find_groups(in, err);
 }
 
@@ -60,23 +57,17 @@ static ls_status draw(splitting *in, ls_split *split, ls_error *err)
                    column ? "' has" : "");
 }
 
-ls_status ls_holdout_draw(const ls_chunks *chunks, const ls_settings *job, ls_split *split,
+ls_status ls_holdout_draw(const ls_chunks *chunks, const ls_holdout_options *how, ls_split *split,
                           ls_error *err)
 {
     *split = (ls_split){0};
-    splitting in = begin(chunks, job);
-    LS_TRY(ls_split_plan_parse(ls_settings_value(job, "holdout"), &in.plan, err));
+    splitting in = begin(chunks, how);
+    LS_TRY(ls_split_plan_parse(how->plan, &in.plan, err));
     if (in.wanted == 0) return LS_OK;
     ls_status status = read_rows(&in, in.plan.stratify, err);
     if (status == LS_OK) status = draw(&in, split, err);
     release(&in);
     return status;
-}
-
-const char *ls_holdout_time(const ls_settings *job)
-{
-    const char *time = ls_json_text(ls_settings_value(job, "holdout"), "time");
-    return ls_settings_float(job, "validation") > 0 ? time : NULL;
 }
 
 static ls_status find_classes(const ls_holdout_view *view, const char **out, ls_error *err)
@@ -95,15 +86,15 @@ static ls_status find_classes(const ls_holdout_view *view, const char **out, ls_
 }
 
 /* The column may be no input, so its kind is not known yet. */
-static ls_status take_named_time(const ls_holdout_view *view, const ls_settings *job,
+static ls_status take_named_time(const ls_holdout_view *view, const ls_holdout_options *how,
                                  ls_split_plan *plan, ls_error *err)
 {
     ls_column *column = NULL;
-    plan->time = ls_settings_text(job, "time");
+    plan->time = how->data->time;
     LS_TRY(ls_table_require(view->sample, plan->time, "--time", LS_BAD_DATA, &column, err));
     ls_settle_column(column);
     if (column->type != LS_CELL_WORD || column->width > 1) return LS_OK;
-    ls_field time = {.kind = LS_CATEGORICAL, .date_order = ls_given_date_order(job)};
+    ls_field time = {.kind = LS_CATEGORICAL, .date_order = how->data->date_order};
     LS_TRY(ls_as_categories(view->sample, column, &time.values, err));
     LS_TRY(ls_guess_dates(view->sample, &time, err));
     plan->time_is_date = time.kind == LS_DATETIME;
@@ -202,10 +193,10 @@ static ls_status plan_and_draw(splitting *in, const ls_holdout_view *view, json_
                                ls_split *split, ls_error *err)
 {
     ls_split_plan *plan = &in->plan;
-    plan->group = ls_settings_text(in->job, "group");
+    plan->group = in->how->data->group;
     LS_TRY(find_classes(view, &plan->stratify, err));
-    if (ls_settings_given(in->job, "time")) {
-        LS_TRY(take_named_time(view, in->job, plan, err));
+    if (in->how->data->time) {
+        LS_TRY(take_named_time(view, in->how, plan, err));
     } else {
         bool usable = false;
         LS_TRY(notice_time(view, plan, err));
@@ -220,12 +211,12 @@ static ls_status plan_and_draw(splitting *in, const ls_holdout_view *view, json_
 }
 
 /* The `holdout` of an earlier run's job file must not silence a new --group or --time. */
-static ls_status check_given_plan(const ls_settings *job, ls_error *err)
+static ls_status check_given_plan(const ls_holdout_options *how, ls_error *err)
 {
     static const char *const names[] = {"group", "time"};
-    const json_t *plan = ls_settings_value(job, "holdout");
+    const char *const columns[] = {how->data->group, how->data->time};
     for (size_t i = 0; i < LS_COUNT(names); i++) {
-        const char *asked = ls_settings_text(job, names[i]), *used = ls_json_text(plan, names[i]);
+        const char *asked = columns[i], *used = ls_json_text(how->plan, names[i]);
         if (asked && !(used && ls_text_alike(ls_text_of(asked), ls_text_of(used))))
             return ls_fail(err, LS_INVALID_ARGUMENT,
                            "--%s is '%s', but --holdout does not split by it; leave one of them "
@@ -235,20 +226,19 @@ static ls_status check_given_plan(const ls_settings *job, ls_error *err)
     return LS_OK;
 }
 
-ls_status ls_holdout_plan(const ls_holdout_view *view, ls_settings *job, ls_split *split,
-                          ls_error *err)
+ls_status ls_holdout_plan(const ls_holdout_view *view, const ls_holdout_options *how,
+                          ls_split *split, json_t **plan, ls_error *err)
 {
     *split = (ls_split){0};
-    splitting in = begin(view->chunks, job);
-    const bool given = ls_settings_given(job, "holdout");
-    if (given && in.wanted > 0) LS_TRY(check_given_plan(job, err));
-    if (given || in.wanted == 0) return ls_holdout_draw(view->chunks, job, split, err);
+    splitting in = begin(view->chunks, how);
+    if (how->plan && in.wanted > 0) LS_TRY(check_given_plan(how, err));
+    if (how->plan || in.wanted == 0) return ls_holdout_draw(view->chunks, how, split, err);
     json_t *columns = json_array();
     const ls_status status =
         columns ? plan_and_draw(&in, view, columns, split, err) : ls_fail_memory(err);
     if (in.plan.time) in.plan.stratify = NULL;
-    if (status == LS_OK) ls_settings_take_json(job, "holdout", ls_split_plan_describe(&in.plan));
+    if (status == LS_OK) *plan = ls_split_plan_describe(&in.plan);
     release(&in);
     json_decref(columns);
-    return status == LS_OK ? ls_settings_check(job, err) : status;
+    return status == LS_OK && !*plan ? ls_fail_memory(err) : status;
 }

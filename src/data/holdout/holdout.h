@@ -14,15 +14,19 @@ typedef struct ls_holdout_view {
     const ls_field *label; /* the first head's, or NULL */
 } ls_holdout_view;
 
-/* Holds out the job's share of `validation`, and records how in its setting `holdout`. */
-ls_status ls_holdout_plan(const ls_holdout_view *view, ls_settings *job, ls_split *split,
-                          ls_error *err);
+typedef struct ls_holdout_options {
+    const ls_data_options *data;
+    double share;
+    uint64_t seed;
+    json_t *plan; /* as --holdout gives it, or NULL */
+} ls_holdout_options;
 
-/* Holds out the same rows again. Without that setting, they are drawn at random. */
-ls_status ls_holdout_draw(const ls_chunks *chunks, const ls_settings *job, ls_split *split,
-                          ls_error *err);
+/* Holds out the share. If it had to make a plan, it gives that too. */
+ls_status ls_holdout_plan(const ls_holdout_view *view, const ls_holdout_options *how,
+                          ls_split *split, json_t **plan, ls_error *err);
 
-/* The column whose latest rows the job holds out, or NULL. */
-const char *ls_holdout_time(const ls_settings *job);
+/* Holds out the same rows again. Without a plan, they are drawn at random. */
+ls_status ls_holdout_draw(const ls_chunks *chunks, const ls_holdout_options *how, ls_split *split,
+                          ls_error *err);
 
 #endif

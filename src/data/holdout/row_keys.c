@@ -196,13 +196,13 @@ static ls_status key_chunk(void *context, size_t index, ls_error *err)
     return status;
 }
 
-ls_status ls_row_keys_make(const ls_chunks *chunks, const ls_settings *settings,
+ls_status ls_row_keys_make(const ls_chunks *chunks, const ls_budget *budget,
                            const ls_split_plan *plan, const char *label, ls_examples *keys,
                            ls_error *err)
 {
     *keys = (ls_examples){.record_size = sizeof(ls_row_key)};
-    LS_TRY(ls_examples_reserve(keys, chunks->rows, settings, err));
+    LS_TRY(ls_examples_reserve(keys, chunks->rows, budget, err));
     making in = {.chunks = chunks, .plan = plan, .label = label, .keys = keys};
-    return ls_parallel_for(ls_encoding_threads(settings, BYTES_PER_THREAD),
+    return ls_parallel_for(ls_encoding_threads(budget, BYTES_PER_THREAD),
                            (ls_range){0, chunks->count}, key_chunk, &in, err);
 }

@@ -30,7 +30,7 @@ typedef struct ls_row_key {
 
 /* Gives a record of ls_row_key for each row. `label` may be NULL. Release the keys after a failure
  * too. */
-ls_status ls_row_keys_make(const ls_chunks *chunks, const ls_settings *settings,
+ls_status ls_row_keys_make(const ls_chunks *chunks, const ls_budget *budget,
                            const ls_split_plan *plan, const char *label, ls_examples *keys,
                            ls_error *err);
 

@@ -141,14 +141,14 @@ static ls_status check_members(ls_archive *archive, ls_error *err)
     return archive->is_zip ? LS_OK : check_tar_end(archive, err);
 }
 
-ls_status ls_archive_open(ls_archive *archive, ls_stream *stream, const ls_settings *settings,
+ls_status ls_archive_open(ls_archive *archive, ls_stream *stream, const ls_budget *budget,
                           ls_error *err)
 {
     *archive = (ls_archive){.stream = stream,
                             .is_zip = ls_is_zip(ls_stream_window(stream)),
                             .utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0)};
     LS_TRY(ls_libarchive_load(stream->name, &archive->api, err));
-    LS_TRY(ls_stream_make_seekable(stream, settings, err));
+    LS_TRY(ls_stream_make_seekable(stream, budget, err));
     return check_members(archive, err);
 }
 

@@ -25,7 +25,7 @@ typedef struct ls_archive {
 
 /* Takes a stream of which nothing is consumed, and checks the archive's members against the limits.
  * Close it after a failure too. */
-ls_status ls_archive_open(ls_archive *archive, ls_stream *stream, const ls_settings *settings,
+ls_status ls_archive_open(ls_archive *archive, ls_stream *stream, const ls_budget *budget,
                           ls_error *err);
 void ls_archive_close(ls_archive *archive);
 

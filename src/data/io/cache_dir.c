@@ -18,10 +18,10 @@
 
 enum { UNUSED_SECONDS = 14 * 24 * 3600 };
 
-ls_status ls_cache_path(const ls_settings *settings, const char *name, char path[PATH_MAX],
+ls_status ls_cache_path(const ls_budget *budget, const char *name, char path[PATH_MAX],
                         ls_error *err)
 {
-    const char *root = settings ? ls_settings_text(settings, "cache_dir") : NULL, *below = "";
+    const char *root = budget ? budget->cache_dir : NULL, *below = "";
     if (!root) {
         const char *shared = getenv("XDG_CACHE_HOME");
         const bool is_set = shared && *shared;
@@ -61,12 +61,12 @@ static void sweep(const char *path)
     (void)closedir(directory);
 }
 
-ls_status ls_cache_create_file(const ls_settings *settings, char path[PATH_MAX], int *descriptor,
+ls_status ls_cache_create_file(const ls_budget *budget, char path[PATH_MAX], int *descriptor,
                                ls_error *err)
 {
     char directory[PATH_MAX];
-    LS_TRY(ls_cache_path(settings, "", directory, err));
-    LS_TRY(ls_cache_path(settings, "XXXXXX" UNFINISHED_SUFFIX, path, err));
+    LS_TRY(ls_cache_path(budget, "", directory, err));
+    LS_TRY(ls_cache_path(budget, "XXXXXX" UNFINISHED_SUFFIX, path, err));
     ls_status status = ls_create_directories(directory, LS_OWNER_ONLY, err);
     if (status == LS_OK) {
         sweep(directory);

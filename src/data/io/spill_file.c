@@ -20,7 +20,7 @@ ls_status ls_spill_file_write(const ls_spill_file *spill, uint64_t offset, const
 ls_status ls_spill_file_open(ls_spill_file *spill, ls_error *err)
 {
     char path[PATH_MAX];
-    LS_TRY(ls_cache_create_file(spill->settings, path, &spill->descriptor, err));
+    LS_TRY(ls_cache_create_file(spill->budget, path, &spill->descriptor, err));
     spill->path = strdup(path);
     if (!spill->path || !spill->keeps_name) (void)unlink(path);
     if (spill->path) return LS_OK;

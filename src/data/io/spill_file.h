@@ -3,11 +3,11 @@
 #define LS_DATA_IO_SPILL_FILE_H
 
 #include "base/buffer.h"
-#include "settings/settings.h"
+#include "data/io/budget.h"
 
-/* Starts as {settings}, which it borrows and which may be NULL. */
+/* Starts as {budget}, which it borrows and which may be NULL. */
 typedef struct ls_spill_file {
-    const ls_settings *settings;
+    const ls_budget *budget;
     bool keeps_name; /* its file is to be renamed, so it is not unlinked at once */
     uint64_t size;   /* of what has been added */
     char *path;      /* NULL until it is opened */

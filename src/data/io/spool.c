@@ -28,7 +28,7 @@ static ls_status copy_to_spill_file(ls_spool *spool, ls_spill_file *spill, ls_bu
 
 static ls_status move_to_disk(ls_spool *spool, ls_error *err)
 {
-    ls_spill_file spill = {.settings = spool->settings};
+    ls_spill_file spill = {.budget = spool->budget};
     ls_buffer room = {0};
     const ls_status status = copy_to_spill_file(spool, &spill, &room, err);
     ls_buffer_release(&room);
@@ -41,7 +41,7 @@ ls_status ls_spool_add(ls_spool *spool, ls_text bytes, ls_error *err)
     if (spool->descriptor < 0) spool->descriptor = memfd_create("lockstep", MFD_CLOEXEC);
     if (spool->descriptor < 0) return ls_system_error(err, "copy", spool->name);
     const uint64_t size = spool->size + bytes.length;
-    if (!spool->on_disk && (size > MOST_IN_MEMORY || !ls_fits_in_memory(spool->settings, size)))
+    if (!spool->on_disk && (size > MOST_IN_MEMORY || !ls_fits_in_memory(spool->budget, size)))
         LS_TRY(move_to_disk(spool, err));
     const ls_status status = ls_file_write_at(spool->descriptor, "a temporary copy", spool->size,
                                               bytes.bytes, bytes.length, err);

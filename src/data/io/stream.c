@@ -112,7 +112,7 @@ static ls_status copy_rest(ls_stream *stream, ls_spool *copy, ls_error *err)
     return LS_OK;
 }
 
-ls_status ls_stream_make_seekable(ls_stream *stream, const ls_settings *settings, ls_error *err)
+ls_status ls_stream_make_seekable(ls_stream *stream, const ls_budget *budget, ls_error *err)
 {
     if (!stream->source.read &&
         lseek(stream->descriptor, 0, SEEK_CUR) == (off_t)stream->available) {
@@ -121,7 +121,7 @@ ls_status ls_stream_make_seekable(ls_stream *stream, const ls_settings *settings
         stream->sizes->file = (uint64_t)size;
         return LS_OK;
     }
-    ls_spool copy = ls_spool_for(stream->name, settings);
+    ls_spool copy = ls_spool_for(stream->name, budget);
     const ls_status status = copy_rest(stream, &copy, err);
     if (stream->descriptor >= 0) (void)close(stream->descriptor);
     stream->descriptor = copy.descriptor;

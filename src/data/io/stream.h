@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/text/text.h"
-#include "settings/settings.h"
+#include "data/io/budget.h"
 
 enum { LS_STREAM_CHUNK = 256 << 10, LS_MOST_LAYERS = 8 };
 
@@ -52,7 +52,7 @@ ls_status ls_stream_fill(ls_stream *stream, size_t wanted, ls_error *err);
 /* For a format that is not read from front to back. Before anything is consumed, makes `descriptor`
  * a file that holds just these bytes, by copying them if they are piped or packed. The window is of
  * no use afterwards. */
-ls_status ls_stream_make_seekable(ls_stream *stream, const ls_settings *settings, ls_error *err);
+ls_status ls_stream_make_seekable(ls_stream *stream, const ls_budget *budget, ls_error *err);
 
 /* Fails if the stream's file is too small to unpack to so many bytes by any honest means. */
 ls_status ls_stream_check_unpacked(const ls_stream *stream, uint64_t bytes, ls_error *err);

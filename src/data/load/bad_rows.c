@@ -13,9 +13,8 @@
 
 typedef struct table_filter {
     ls_table *table;
-    const ls_settings *settings;
+    const ls_data_options *options;
     ls_chunk_ends ends;
-    json_t *targets;
     bool *bad;          /* by row; NULL if a bad row is an error */
     size_t *unlabelled; /* by row: the count of its labels that are missing */
     ls_buffer numbers;  /* of the column of words in hand */
@@ -121,7 +120,7 @@ static ls_status find_total(table_filter *in, ls_range rows, ls_error *err)
 /* One head of several may go without its label. */
 static bool lacks_every_label(const table_filter *in, size_t row)
 {
-    return ++in->unlabelled[row] >= json_array_size(in->targets);
+    return ++in->unlabelled[row] >= json_array_size(in->options->targets);
 }
 
 static ls_status mark_numbers(table_filter *in, const ls_column *column, bool is_label,
@@ -159,7 +158,7 @@ static void mark_classes(table_filter *in, const ls_column *column, const ls_col
     }
     const bool spelled = classes <= LS_FEW_CLASSES &&
                          !json_object_get(target, "label_vocabulary") &&
-                         !ls_settings_lists(in->settings, "categorical", column->name);
+                         !ls_is_listed(in->options->categorical, column->name);
     const ls_text missing = ls_text_of(in->table->missing ? in->table->missing : "");
     for (size_t row = 0; row < in->table->rows; row++) {
         const ls_text text = ls_text_trim(ls_text_at(column, row));
@@ -178,22 +177,22 @@ static const char *separator_of(const ls_row_filter *how, const ls_column *guide
 {
     const ls_use *use = ls_features_use(how->features, guide->name);
     if (use) return use->list.separator;
-    const ls_declared declared = ls_declared_for(how->settings, guide->name);
-    return declared.is_list || declared.may_be_list ? ls_list_separator(how->settings) : NULL;
+    const ls_declared declared = ls_declared_for(how->options, guide->name);
+    return declared.is_list || declared.may_be_list ? ls_list_separator(how->options) : NULL;
 }
 
 static ls_status mark_column(table_filter *in, ls_column *column, const ls_row_filter *how,
                              ls_error *err)
 {
-    const json_t *target = ls_target_with(in->targets, "label", column->name);
+    const json_t *target = ls_target_with(in->options->targets, "label", column->name);
     if (column->unnamed || column->unreadable || ls_target_has_lists(target) ||
-        ls_settings_lists(in->settings, "ignore", column->name) ||
-        ls_settings_is(in->settings, "group", column->name))
+        ls_is_listed(in->options->ignore, column->name) ||
+        ls_is_named(in->options->group, column->name))
         return LS_OK;
     const ls_column *guide = ls_table_find_exact(how->guide, column->name);
     bool numeric = ls_target_is_quantity(target) ||
-                   ls_target_with(in->targets, "weight", column->name) ||
-                   ls_settings_lists(in->settings, "numeric", column->name);
+                   ls_target_with(in->options->targets, "weight", column->name) ||
+                   ls_is_listed(in->options->numeric, column->name);
     if (!numeric && !how->filter.keeps_text(how->filter.context, column->name)) {
         numeric = how->others == LS_OTHERS_ARE_NUMBERS;
         if (!numeric) LS_TRY(ls_guess_numeric(how->guide, guide, &numeric, err));
@@ -226,7 +225,6 @@ static ls_status find_totals(table_filter *in, ls_error *err)
 
 static ls_status mark_columns(table_filter *in, const ls_row_filter *how, ls_error *err)
 {
-    LS_TRY(ls_targets_list(in->settings, &in->targets, err));
     in->unlabelled = calloc(in->table->rows, sizeof *in->unlabelled);
     if (!in->unlabelled) return ls_fail_memory(err);
     for (size_t i = 0; i < ls_table_column_count(in->table); i++)
@@ -238,7 +236,7 @@ static ls_status mark_columns(table_filter *in, const ls_row_filter *how, ls_err
 static ls_status filter_table(table_filter in, const ls_row_filter *how, ls_error *err)
 {
     const ls_table *table = in.table;
-    if (ls_settings_is(in.settings, "on_bad_row", "skip")) {
+    if (in.options->skips_bad_rows) {
         in.bad = calloc(table->rows + 1, sizeof *in.bad);
         if (!in.bad) return ls_fail_memory(err);
     }
@@ -247,20 +245,19 @@ static ls_status filter_table(table_filter in, const ls_row_filter *how, ls_erro
     free(in.bad);
     free(in.unlabelled);
     ls_buffer_release(&in.numbers);
-    json_decref(in.targets);
     return status;
 }
 
-ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_settings *settings,
+ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_data_options *options,
                           ls_error *err)
 {
     return ls_table_has_files(table)
-               ? filter_table((table_filter){.table = table, .settings = settings, .ends = ends},
+               ? filter_table((table_filter){.table = table, .options = options, .ends = ends},
                               NULL, err)
                : LS_OK;
 }
 
 ls_status ls_filter_rows(ls_table *table, const ls_row_filter *how, ls_error *err)
 {
-    return filter_table((table_filter){.table = table, .settings = how->settings}, how, err);
+    return filter_table((table_filter){.table = table, .options = how->options}, how, err);
 }

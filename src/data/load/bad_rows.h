@@ -16,11 +16,11 @@ typedef struct ls_chunk_ends {
 } ls_chunk_ends;
 
 /* Refuses a row of totals or, under --on-bad-row skip, leaves it out. */
-ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_settings *settings,
+ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_data_options *options,
                           ls_error *err);
 
 typedef struct ls_row_filter {
-    const ls_settings *settings;
+    const ls_data_options *options;
     ls_text_filter filter;
     ls_other_columns others;
     const ls_features *features; /* those known so far, which say where lists are split */

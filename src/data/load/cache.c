@@ -27,14 +27,17 @@ static void add_text(ls_checksum *sum, const char *text)
     ls_checksum_add(sum, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
-static bool add_setting(ls_checksum *sum, const ls_settings *settings, const char *name)
+static void add_dialect(ls_checksum *sum, const ls_data_options *options)
 {
-    const json_t *value = ls_settings_value(settings, name);
-    char *text = value ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-    add_text(sum, text);
-    const bool whole = text || !value;
-    free(text);
-    return whole;
+    const char *const texts[] = {options->delimiter, options->encoding, options->missing,
+                                 options->list_separator, options->sheet};
+    const int64_t numbers[] = {options->header.given,     options->header.value,
+                               options->skip_lines.given, options->skip_lines.value,
+                               options->decimal,          options->skips_bad_rows,
+                               options->quoting};
+    for (size_t i = 0; i < LS_COUNT(texts); i++)
+        add_text(sum, texts[i]);
+    ls_checksum_add(sum, numbers, sizeof numbers);
 }
 
 /* The name as it was typed counts too, since messages give it. */
@@ -53,11 +56,8 @@ static bool add_file(ls_checksum *place, ls_checksum *state, const char *path)
     return true;
 }
 
-ls_cache_key ls_cache_key_of(const ls_data *data, const ls_settings *settings)
+ls_cache_key ls_cache_key_of(const ls_data *data, const ls_data_options *options)
 {
-    static const char *const dialect[] = {"header",  "delimiter",  "encoding",   "decimal",
-                                          "missing", "skip_lines", "on_bad_row", "list_separator",
-                                          "quoting", "sheet"};
     const char *const *paths = data->paths.data, *const *labels = data->label_paths.data;
     ls_checksum place, state;
     ls_checksum_start(&place);
@@ -71,8 +71,7 @@ ls_cache_key ls_cache_key_of(const ls_data *data, const ls_settings *settings)
         usable =
             add_file(&place, &state, paths[i]) && (!second || add_file(&place, &state, second));
     }
-    for (size_t i = 0; usable && i < LS_COUNT(dialect); i++)
-        usable = add_setting(&state, settings, dialect[i]);
+    add_dialect(&state, options);
     usable &= !arena.failed;
     ls_arena_release(&arena);
     return (ls_cache_key){
@@ -84,7 +83,7 @@ static ls_status path_of(const ls_cache_key *key, const ls_chunks *chunks, char 
 {
     char name[sizeof key->place + sizeof LS_CACHE_SUFFIX];
     (void)snprintf(name, sizeof name, "%s" LS_CACHE_SUFFIX, key->place.hex);
-    return ls_cache_path(chunks->spill.settings, name, path, err);
+    return ls_cache_path(chunks->spill.budget, name, path, err);
 }
 
 static ls_status sum_spill_file(const ls_spill_file *spill, ls_digest *out, ls_error *err)
@@ -112,7 +111,7 @@ static ls_digest digest_names(const ls_table *table)
     return ls_checksum_finish(&sum);
 }
 
-/* Names in the settings help to find the header, and lend it their spelling. */
+/* Names in the options help to find the header, and lend it their spelling. */
 typedef struct naming {
     ls_digest listed, mentioned;
 } naming;
@@ -122,7 +121,7 @@ static ls_status weigh_names(const ls_chunks *chunks, const naming *before, nami
 {
     const ls_table *metadata = &chunks->metadata;
     ls_known_names known = {0};
-    const ls_status status = ls_know_names(chunks->spill.settings, &(ls_table){0}, &known, err);
+    const ls_status status = ls_know_names(chunks->options, &(ls_table){0}, &known, err);
     *now = (naming){.listed = digest_names(&known.listed),
                     .mentioned = digest_names(&known.mentioned)};
     bool all_there = !metadata->heeds_names;
@@ -232,11 +231,11 @@ ls_status ls_cache_find(const ls_cache_key *key, ls_chunks *chunks, ls_error *er
     if (!key->usable || path_of(key, chunks, path, NULL) != LS_OK) return LS_OK;
     const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0) return LS_OK;
-    ls_chunks found = {.spill = {.settings = chunks->spill.settings,
-                                 .path = strdup(path),
-                                 .descriptor = descriptor},
-                       .missing = chunks->missing,
-                       .reused = true};
+    ls_chunks found = {
+        .options = chunks->options,
+        .spill = {.budget = chunks->spill.budget, .path = strdup(path), .descriptor = descriptor},
+        .missing = chunks->missing,
+        .reused = true};
     if (!found.spill.path) (void)close(descriptor);
     ls_buffer room = {0};
     ls_error why;

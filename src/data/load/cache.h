@@ -11,10 +11,10 @@
 typedef struct ls_cache_key {
     bool usable;     /* the data is regular files, which can be told from changed ones */
     ls_digest place; /* of their paths, which names the cache */
-    ls_digest state; /* of their sizes and times, and of the settings that say how to read them */
+    ls_digest state; /* of their sizes and times, and of the options that say how to read them */
 } ls_cache_key;
 
-ls_cache_key ls_cache_key_of(const ls_data *data, const ls_settings *settings);
+ls_cache_key ls_cache_key_of(const ls_data *data, const ls_data_options *options);
 
 /* Fills chunks that have only their spill file and `missing` set, if there is a sound cache. */
 ls_status ls_cache_find(const ls_cache_key *key, ls_chunks *chunks, ls_error *err);

@@ -92,7 +92,7 @@ ls_status ls_chunks_add(ls_chunks *chunks, ls_table *table, ls_writer *room, ls_
     chunks->large |= ls_table_fills_chunk(table);
     if (!chunks->spill.path) {
         chunks->held_bytes += ls_table_bytes(table);
-        if (ls_fits_in_memory(chunks->spill.settings, chunks->held_bytes))
+        if (ls_fits_in_memory(chunks->spill.budget, chunks->held_bytes))
             return hold(chunks, table, room) ? LS_OK : ls_fail_memory(err);
         LS_TRY(move_to_disk(chunks, room, err));
     }

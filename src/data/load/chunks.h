@@ -4,6 +4,7 @@
 #define LS_DATA_LOAD_CHUNKS_H
 
 #include "base/wire.h"
+#include "data/columns/options.h"
 #include "data/formats/readers.h"
 #include "data/io/spill_file.h"
 
@@ -22,10 +23,11 @@ typedef struct ls_chunks {
     ls_buffer list;        /* of ls_chunk_entry */
     ls_buffer held;        /* of ls_table: every chunk, while they fit in memory */
     uint64_t held_bytes;
-    ls_spill_file spill; /* or else they are all here */
-    ls_dictionary order; /* the names of the columns as the spill file has them */
-    ls_buffer cuts;      /* of uint64_t offsets */
-    const char *missing; /* for each table */
+    ls_spill_file spill;            /* or else they are all here */
+    ls_dictionary order;            /* the names of the columns as the spill file has them */
+    ls_buffer cuts;                 /* of uint64_t offsets */
+    const char *missing;            /* for each table */
+    const ls_data_options *options; /* by which they are being parsed */
 
     size_t weightless_rows; /* that were left out */
 

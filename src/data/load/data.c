@@ -129,7 +129,7 @@ void ls_data_add_text(ls_data *data, const char *name, const char *const *values
     }
 }
 
-ls_status ls_data_read(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
+ls_status ls_data_read(const ls_data *data, const ls_data_options *options, ls_text_filter filter,
                        ls_table *table, ls_error *err)
 {
     LS_TRY(ls_data_check(data, err));
@@ -142,9 +142,9 @@ ls_status ls_data_read(const ls_data *data, const ls_settings *settings, ls_text
     if (data->input_fn)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "an input_fn is only called to train, evaluate or predict");
-    if (count > 0) return ls_read_files(paths, labels, count, settings, filter, table, err);
+    if (count > 0) return ls_read_files(paths, labels, count, options, filter, table, err);
     if (data->arrow.size > 0)
-        LS_TRY(ls_read_held_arrow(&data->arrow, settings, filter, table, err));
+        LS_TRY(ls_read_held_arrow(&data->arrow, options, filter, table, err));
     else if (!ls_table_borrow(&data->memory, NULL, table))
         return ls_fail_memory(err);
     if (table->first_row + table->rows > 0) return LS_OK;
@@ -157,15 +157,15 @@ static bool keeps_all_text(const void *context, const char *column)
     return true;
 }
 
-ls_status ls_data_hold(const ls_data *data, const ls_settings *settings, ls_data **out,
+ls_status ls_data_hold(const ls_data *data, const ls_data_options *options, ls_data **out,
                        ls_error *err)
 {
     *out = ls_data_create();
     if (!*out) return ls_fail_memory(err);
     ls_table *table = &(*out)->memory;
-    table->missing = ls_settings_text(settings, "missing");
-    LS_TRY(ls_data_read(data, settings, (ls_text_filter){keeps_all_text}, table, err));
-    return ls_check_totals(table, (ls_chunk_ends){0}, settings, err);
+    table->missing = options->missing;
+    LS_TRY(ls_data_read(data, options, (ls_text_filter){keeps_all_text}, table, err));
+    return ls_check_totals(table, (ls_chunk_ends){0}, options, err);
 }
 
 bool ls_data_reads_file(const ls_data *data, const char *path)

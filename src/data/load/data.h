@@ -1,9 +1,9 @@
 #ifndef LS_DATA_LOAD_DATA_H
 #define LS_DATA_LOAD_DATA_H
 
+#include "data/columns/options.h"
 #include "data/formats/readers.h"
 #include "lockstep/input.h"
-#include "settings/settings.h"
 
 /* Exactly one of the four sources is in use. */
 struct ls_data {
@@ -16,13 +16,13 @@ struct ls_data {
 };
 
 /* Reads at least one row into a table that has no more than its `missing` and its `sink` set. It
- * borrows from the data. The settings may be NULL. */
-ls_status ls_data_read(const ls_data *data, const ls_settings *settings, ls_text_filter filter,
+ * borrows from the data. */
+ls_status ls_data_read(const ls_data *data, const ls_data_options *options, ls_text_filter filter,
                        ls_table *table, ls_error *err);
 
 /* Reads the data once, into data in memory that borrows from it. The caller destroys that, after a
  * failure too. */
-ls_status ls_data_hold(const ls_data *data, const ls_settings *settings, ls_data **out,
+ls_status ls_data_hold(const ls_data *data, const ls_data_options *options, ls_data **out,
                        ls_error *err);
 
 #endif

@@ -37,7 +37,7 @@ static ls_status take_parsed(void *context, ls_table *chunk, ls_error *err)
     const ls_chunk_ends ends = {.earlier = in->chunks,
                                 .rows_before = in->rows_in_file,
                                 .goes_on = !in->ended && is_inside_file(chunk)};
-    LS_TRY(ls_check_totals(chunk, ends, in->chunks->spill.settings, err));
+    LS_TRY(ls_check_totals(chunk, ends, in->chunks->options, err));
     const size_t last = ends.goes_on ? rows_of_last_file(chunk) : 0;
     in->rows_in_file = last + (last == chunk->rows ? in->rows_in_file : 0);
     return ls_chunks_add(in->chunks, chunk, &in->room, err);
@@ -50,7 +50,7 @@ static ls_status parse(const ls_data *data, ls_text_filter filter, ls_chunks *ch
     const ls_sink sink = {take_parsed, &in};
     ls_table *table = &chunks->metadata;
     *table = (ls_table){.missing = chunks->missing, .sink = &sink};
-    ls_status status = ls_data_read(data, chunks->spill.settings, filter, table, err);
+    ls_status status = ls_data_read(data, chunks->options, filter, table, err);
     in.ended = true;
     if (status == LS_OK) status = ls_table_pass_on(table, err);
     ls_buffer_release(&in.room.bytes);
@@ -68,16 +68,15 @@ static ls_status parse(const ls_data *data, ls_text_filter filter, ls_chunks *ch
 static ls_status find_or_parse(const ls_data *data, ls_text_filter filter, ls_chunks *chunks,
                                ls_error *err)
 {
-    const ls_settings *settings = chunks->spill.settings;
-    const ls_cache_key key = ls_cache_key_of(data, settings);
+    const ls_data_options *options = chunks->options;
+    const ls_cache_key key = ls_cache_key_of(data, options);
     LS_TRY(ls_cache_find(&key, chunks, err));
     if (chunks->reused) return LS_OK;
     chunks->spill.keeps_name = key.usable;
-    if (key.usable && ls_settings_given(settings, "cache_dir"))
-        LS_TRY(ls_spill_file_open(&chunks->spill, err));
+    if (key.usable && options->budget.cache_dir) LS_TRY(ls_spill_file_open(&chunks->spill, err));
     LS_TRY(parse(data, filter, chunks, err));
     if (!key.usable || !chunks->spill.path || chunks->count == 0) return LS_OK;
-    const bool unchanged = strcmp(key.state.hex, ls_cache_key_of(data, settings).state.hex) == 0;
+    const bool unchanged = strcmp(key.state.hex, ls_cache_key_of(data, options).state.hex) == 0;
     return unchanged ? ls_cache_keep(&key, chunks, err) : LS_OK;
 }
 
@@ -104,7 +103,7 @@ static ls_status filter_chunks(ls_chunks *chunks, ls_row_filter row_filter, ls_e
 {
     filtering in = {.row_filter = row_filter,
                     .kept = {.large = chunks->large,
-                             .spill = {.settings = row_filter.settings},
+                             .spill = {.budget = &row_filter.options->budget},
                              .missing = chunks->missing}};
     ls_status status = ls_chunks_visit(chunks, NULL, row_filter.filter, filter_chunk, &in, err);
     ls_buffer_release(&in.room.bytes);
@@ -133,7 +132,7 @@ static ls_status skip_bad_rows(ls_chunks *chunks, ls_row_filter row_filter, ls_e
     ls_sample guide;
     row_filter.guide = &guide.table;
     ls_status status =
-        ls_take_sample(chunks, row_filter.settings, row_filter.filter, NULL, &guide, err);
+        ls_take_sample(chunks, row_filter.options, row_filter.filter, NULL, &guide, err);
     if (status == LS_OK) status = filter_chunks(chunks, row_filter, err);
     ls_table_release(&guide.table);
     return status;
@@ -157,9 +156,9 @@ static ls_status drop_weightless_rows(ls_chunks *chunks, ls_row_filter row_filte
 
 ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chunks, ls_error *err)
 {
-    const ls_settings *settings = how.settings;
-    *chunks = (ls_chunks){.spill = {.settings = settings},
-                          .missing = ls_settings_text(settings, "missing")};
+    const ls_data_options *options = how.options;
+    *chunks = (ls_chunks){
+        .spill = {.budget = &options->budget}, .options = options, .missing = options->missing};
     LS_TRY(ls_data_check(data, err));
     if (ls_table_column_count(&data->memory) > 0)
         *chunks = ls_chunks_of(&data->memory, chunks->missing);
@@ -168,7 +167,7 @@ ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chun
     if (chunks->rows > 0 && how.weighed) LS_TRY(drop_weightless_rows(chunks, how, err));
     /* Rows from memory stay, as an input_fn's batch must. */
     if (chunks->rows > 0 && ls_table_has_files(ls_chunks_metadata(chunks)) &&
-        ls_settings_is(settings, "on_bad_row", "skip"))
+        options->skips_bad_rows)
         LS_TRY(skip_bad_rows(chunks, how, err));
     if (chunks->rows > 0) return LS_OK;
     const char *reason = ls_chunks_metadata(chunks)->first_skipped;

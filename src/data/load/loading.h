@@ -7,7 +7,7 @@
 #include "data/load/data.h"
 
 /* Gives at least one row, and none that --on-bad-row skip leaves out. The chunks borrow from the
- * data and the row filter's settings. Release them after a failure too. */
+ * data and the row filter's options. Release them after a failure too. */
 ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chunks, ls_error *err);
 
 #endif

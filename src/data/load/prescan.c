@@ -24,7 +24,7 @@ typedef struct column_notes {
 } column_notes;
 
 typedef struct scanning {
-    const ls_settings *settings;
+    const ls_data_options *options;
     ls_prescan *prescan;
     column_notes *notes;
     uint64_t long_bytes; /* of text beyond the usual length */
@@ -77,7 +77,7 @@ static bool is_first(bool *seen, bool here)
 static bool note_words(scanning *in, const ls_table *chunk, const ls_column *column,
                        column_notes *notes)
 {
-    const char *separator = ls_settings_text(in->settings, "list_separator");
+    const char *separator = in->options->list_separator;
     notes->needs_words |= notes->keeps_text || column->unnamed || column->width > 1;
     for (size_t i = 0; i < ls_dictionary_size(&column->words); i++) {
         const bool seeks_text = !notes->has_undated && !notes->keeps_text;
@@ -116,7 +116,7 @@ static ls_status note_classes(const scanning *in, ls_table *chunk, ls_column *la
 {
     if (ls_target_has_lists(notes->target))
         LS_TRY(ls_split_lists(chunk, &labels,
-                              (ls_list_form){.separator = ls_list_separator(in->settings)}, err));
+                              (ls_list_form){.separator = ls_list_separator(in->options)}, err));
     bool *seen = LS_NEW(&chunk->arena, bool, ls_dictionary_size(&labels->words) + 1);
     if (!seen) return ls_fail_memory(err);
     for (size_t cell = 0; cell < chunk->rows * labels->width; cell++) {
@@ -202,14 +202,14 @@ static bool sum_up(const scanning *in, const ls_chunks *chunks)
     return whole;
 }
 
-ls_status ls_prescan_chunks(const ls_chunks *chunks, const ls_settings *settings,
+ls_status ls_prescan_chunks(const ls_chunks *chunks, const ls_data_options *options,
                             ls_text_filter filter, const json_t *targets, ls_prescan *prescan,
                             ls_error *err)
 {
     *prescan = (ls_prescan){0};
     const ls_table *metadata = ls_chunks_metadata(chunks);
     const size_t count = ls_table_column_count(metadata);
-    scanning in = {.settings = settings,
+    scanning in = {.options = options,
                    .prescan = prescan,
                    .notes = LS_NEW(&prescan->arena, column_notes, count)};
     prescan->numbers = LS_NEW(&prescan->arena, bool, count);

@@ -12,7 +12,7 @@ typedef struct ls_prescan {
 } ls_prescan;
 
 /* `targets` may be NULL. Release the prescan after a failure too. */
-ls_status ls_prescan_chunks(const ls_chunks *chunks, const ls_settings *settings,
+ls_status ls_prescan_chunks(const ls_chunks *chunks, const ls_data_options *options,
                             ls_text_filter filter, const json_t *targets, ls_prescan *prescan,
                             ls_error *err);
 void ls_prescan_release(ls_prescan *prescan);

@@ -170,8 +170,9 @@ static bool add_columns(const ls_table *metadata, const bool *numbers, ls_table 
     return true;
 }
 
-static ls_status gather(const ls_chunks *chunks, const ls_settings *settings, ls_text_filter filter,
-                        const ls_prescan *prescan, ls_sample *sample, ls_error *err)
+static ls_status gather(const ls_chunks *chunks, const ls_data_options *options,
+                        ls_text_filter filter, const ls_prescan *prescan, ls_sample *sample,
+                        ls_error *err)
 {
     ls_table *table = &sample->table;
     const size_t drawn =
@@ -189,19 +190,19 @@ static ls_status gather(const ls_chunks *chunks, const ls_settings *settings, ls
                     .table = table,
                     .rows = rows,
                     .count = list_rows(chunks->rows, drawn, &prescan->pinned_rows, rows)};
-    return ls_parallel_for(ls_reader_threads(settings, BYTES_PER_THREAD),
+    return ls_parallel_for(ls_reader_threads(&options->budget, BYTES_PER_THREAD),
                            (ls_range){0, 1 + ls_table_column_count(table)}, gather_column, &in,
                            err);
 }
 
-ls_status ls_take_sample(const ls_chunks *chunks, const ls_settings *settings,
+ls_status ls_take_sample(const ls_chunks *chunks, const ls_data_options *options,
                          ls_text_filter filter, const json_t *targets, ls_sample *sample,
                          ls_error *err)
 {
     *sample = (ls_sample){{.missing = chunks->missing}};
     ls_prescan prescan;
-    ls_status status = ls_prescan_chunks(chunks, settings, filter, targets, &prescan, err);
-    if (status == LS_OK) status = gather(chunks, settings, filter, &prescan, sample, err);
+    ls_status status = ls_prescan_chunks(chunks, options, filter, targets, &prescan, err);
+    if (status == LS_OK) status = gather(chunks, options, filter, &prescan, sample, err);
     ls_prescan_release(&prescan);
     return status;
 }

@@ -17,7 +17,7 @@ typedef struct ls_sample {
 } ls_sample;
 
 /* `targets`, of data/columns/targets.h, may be NULL. Release the table after a failure too. */
-ls_status ls_take_sample(const ls_chunks *chunks, const ls_settings *settings,
+ls_status ls_take_sample(const ls_chunks *chunks, const ls_data_options *options,
                          ls_text_filter filter, const json_t *targets, ls_sample *sample,
                          ls_error *err);
 

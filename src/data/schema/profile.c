@@ -150,8 +150,8 @@ static ls_status count_dates(void *context, const ls_table *chunk, const ls_colu
 static size_t least_count(const ls_schema *schema, size_t distinct)
 {
     const bool many = distinct > 1000 && ls_schema_training_rows(schema) > 5000;
-    return many && !ls_settings_given(schema->settings, "hash_buckets") &&
-                   ls_settings_is(schema->settings, "numeric_encoding", "auto")
+    return many && schema->options->hash_buckets == 0 &&
+                   schema->options->numeric_encoding == LS_AUTO_NUMBERS
                ? 5
                : 2;
 }
@@ -175,7 +175,7 @@ static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, 
         rare += counts[i] <= least ? counts[i] : 0;
     }
     if (!inferred || all->has_more || all->common > LARGEST_VOCABULARY ||
-        ls_settings_given(schema->settings, "hash_buckets"))
+        schema->options->hash_buckets > 0)
         return LS_OK;
     all->rare_share = (double)rare / (double)ls_max(cells, 1);
     all->vocabulary = ls_list_words(&in->words, counts, least);
@@ -205,7 +205,7 @@ static ls_status profile_field(void *context, size_t index, ls_error *err)
 ls_status ls_profile_fields(ls_schema *schema, ls_error *err)
 {
     const size_t threads = schema->table.rows < schema->chunks.rows
-                               ? ls_reader_threads(schema->settings, BYTES_PER_THREAD)
+                               ? ls_reader_threads(&schema->options->budget, BYTES_PER_THREAD)
                                : 1;
     return ls_parallel_for(threads, (ls_range){0, schema->count}, profile_field, schema, err);
 }

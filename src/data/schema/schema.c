@@ -24,13 +24,12 @@ bool ls_is_id_name(const char *name)
 static bool keeps_text(const void *context, const char *column)
 {
     const ls_schema *schema = context;
-    const ls_settings *settings = schema->settings;
+    const ls_data_options *options = schema->options;
     const json_t *target = ls_target_with(schema->targets, "label", column);
-    const ls_declared declared = ls_declared_for(settings, column);
-    if (ls_settings_lists(settings, "categorical", column) ||
-        ls_settings_lists(settings, "text", column) || ls_settings_is(settings, "group", column) ||
-        ls_settings_lists(settings, "ignore", column) || declared.type == LS_STRINGS ||
-        declared.is_list || ls_target_has_lists(target))
+    const ls_declared declared = ls_declared_for(options, column);
+    if (ls_is_listed(options->categorical, column) || ls_is_listed(options->text, column) ||
+        ls_is_named(options->group, column) || ls_is_listed(options->ignore, column) ||
+        declared.type == LS_STRINGS || declared.is_list || ls_target_has_lists(target))
         return true;
     const ls_use *use = ls_features_use(&schema->given, column);
     if (target) return false;
@@ -42,27 +41,27 @@ static const char *reason_to_ignore(const ls_schema *schema, const ls_field *fie
                                     const ls_column *column)
 {
     if (field->target || field->is_weight) return NULL;
-    if (ls_settings_lists(schema->settings, "ignore", column->name)) return "--ignore names it";
+    if (ls_is_listed(schema->options->ignore, column->name)) return "--ignore names it";
     if (schema->given.count > 0)
         return ls_features_use(&schema->given, column->name) ? NULL : "no feature column uses it";
     if (field->is_group) return "--group names it";
     if (column->unnamed) return "it has no name";
-    const bool wanted = ls_settings_lists(schema->settings, "categorical", column->name) ||
-                        ls_settings_lists(schema->settings, "numeric", column->name) ||
-                        ls_settings_lists(schema->settings, "text", column->name) ||
-                        ls_declared_for(schema->settings, column->name).type != LS_UNDECLARED;
+    const bool wanted = ls_is_listed(schema->options->categorical, column->name) ||
+                        ls_is_listed(schema->options->numeric, column->name) ||
+                        ls_is_listed(schema->options->text, column->name) ||
+                        ls_declared_for(schema->options, column->name).type != LS_UNDECLARED;
     return wanted ? NULL : column->unreadable;
 }
 
 static const char *separator_for(const ls_schema *schema, const ls_field *field,
                                  const ls_column *column)
 {
-    const char *separator = ls_list_separator(schema->settings);
+    const char *separator = ls_list_separator(schema->options);
     const ls_use *use = ls_features_use(&schema->given, field->name);
-    const ls_declared declared = ls_declared_for(schema->settings, field->name);
+    const ls_declared declared = ls_declared_for(schema->options, field->name);
     if (field->target) return ls_target_has_lists(field->target) ? separator : NULL;
     if (use) return use->list.separator;
-    if (ls_settings_lists(schema->settings, "text", field->name)) return LS_WORDS;
+    if (ls_is_listed(schema->options->text, field->name)) return LS_WORDS;
     if (column->joined_by) return separator;
     return declared.is_list || (declared.may_be_list && ls_holds_separator(column, separator))
                ? separator
@@ -72,15 +71,14 @@ static const char *separator_for(const ls_schema *schema, const ls_field *field,
 static bool is_numeric(const ls_schema *schema, const ls_field *field, const ls_column *column)
 {
     const ls_use *use = ls_features_use(&schema->given, field->name);
-    if (field->is_weight || ls_settings_lists(schema->settings, "numeric", field->name))
-        return true;
+    if (field->is_weight || ls_is_listed(schema->options->numeric, field->name)) return true;
     /* An array of numbers marks a row's classes by their places. */
     if (ls_json_text_is(field->target, "task", "multilabel"))
         return column->width > 1 && column->type != LS_CELL_WORD;
     if (field->target) return ls_target_is_quantity(field->target);
     if (use) return use->as_numbers;
-    return ls_declared_for(schema->settings, field->name).type == LS_FLOATS &&
-           !ls_settings_lists(schema->settings, "categorical", field->name);
+    return ls_declared_for(schema->options, field->name).type == LS_FLOATS &&
+           !ls_is_listed(schema->options->categorical, field->name);
 }
 
 static ls_status read_field(ls_table *table, const ls_field *field, ls_column *column,
@@ -99,17 +97,17 @@ static bool is_list(const ls_field *field)
 static ls_status notice_structure(ls_schema *schema, ls_field *field, ls_column *column,
                                   ls_error *err)
 {
-    const ls_settings *settings = schema->settings;
+    const ls_data_options *options = schema->options;
     if (field->list.separator || column->width > 1 ||
-        ls_settings_lists(settings, "categorical", field->name))
+        ls_is_listed(options->categorical, field->name))
         return LS_OK;
     LS_TRY(read_field(&schema->table, field, column, &field->values, err));
-    field->date_order = ls_given_date_order(settings);
+    field->date_order = options->date_order;
     LS_TRY(ls_guess_dates(&schema->table, field, err));
     if (field->kind == LS_DATETIME) return LS_OK;
     field->date_order = LS_ORDER_UNKNOWN;
     if (keeps_text(schema, field->name)) return LS_OK;
-    return ls_guess_separator(&schema->table, column, ls_list_separator(settings),
+    return ls_guess_separator(&schema->table, column, ls_list_separator(options),
                               &field->list.separator, err);
 }
 
@@ -128,7 +126,7 @@ static ls_status choose_kind(ls_schema *schema, ls_field *field, ls_column *colu
     const ls_use *use = ls_features_use(&schema->given, field->name);
     if (use) field->list = use->list;
     if (use) return LS_OK;
-    const char *separator = ls_list_separator(schema->settings);
+    const char *separator = ls_list_separator(schema->options);
     if (!keeps_text(schema, field->name))
         LS_TRY(ls_guess_vectors(column, separator, &numeric, err));
     if (numeric) {
@@ -220,20 +218,20 @@ static ls_status check_roles(const ls_schema *schema, const ls_field *field, ls_
 {
     const char *name = field->name;
     const bool used = ls_features_use(&schema->given, name) != NULL;
-    const bool categorical = ls_settings_lists(schema->settings, "categorical", name);
+    const bool categorical = ls_is_listed(schema->options->categorical, name);
     const char *const roles[] = {used ? "a feature column" : NULL, field->target ? "--label" : NULL,
                                  field->is_weight ? "--weight" : NULL};
     for (size_t i = 0; i < LS_COUNT(roles); i++)
-        if (roles[i] && ls_settings_lists(schema->settings, "ignore", name))
+        if (roles[i] && ls_is_listed(schema->options->ignore, name))
             return ls_fail(
                 err, LS_INVALID_ARGUMENT,
                 "column '{column:%s}' is given to both %s and --ignore; take it out of one", name,
                 roles[i]);
     const char *taken = field->target ? "label" : field->is_weight ? "weight" : NULL;
-    const char *other = field->is_group                                     ? "group"
-                        : ls_settings_is(schema->settings, "time", name)    ? "time"
-                        : ls_settings_lists(schema->settings, "text", name) ? "text"
-                                                                            : NULL;
+    const char *other = field->is_group                             ? "group"
+                        : ls_is_named(schema->options->time, name)  ? "time"
+                        : ls_is_listed(schema->options->text, name) ? "text"
+                                                                    : NULL;
     if (taken && other)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "column '{column:%s}' is given to both --%s and --%s", name, taken, other);
@@ -251,41 +249,44 @@ static ls_status check_roles(const ls_schema *schema, const ls_field *field, ls_
     return LS_OK;
 }
 
-static ls_status require(const ls_table *table, const char *name, const char *setting,
-                         ls_error *err)
+static ls_status require(const ls_table *table, const char *name, const char *option, ls_error *err)
 {
     ls_column *column = NULL;
     if (!name) return LS_OK;
-    return ls_table_require(table, name, ls_option_for(setting).text, LS_INVALID_ARGUMENT, &column,
-                            err);
+    return ls_table_require(table, name, option, LS_INVALID_ARGUMENT, &column, err);
 }
 
 /* Every column that a setting names must exist, and be given one type. */
 static ls_status check_names(const ls_schema *schema, ls_error *err)
 {
-    static const char *const clashes[][2] = {{"numeric", "categorical"}, {"categorical", "ignore"},
-                                             {"ignore", "numeric"},      {"text", "numeric"},
-                                             {"text", "categorical"},    {"text", "ignore"}};
+    const ls_data_options *options = schema->options;
+    const struct {
+        const char *option;
+        const json_t *names;
+    } lists[] = {{"--text", options->text},
+                 {"--numeric", options->numeric},
+                 {"--categorical", options->categorical},
+                 {"--ignore", options->ignore}};
     const ls_table *table = ls_chunks_metadata(&schema->chunks);
     for (size_t i = 0; i < json_array_size(schema->targets); i++) {
         const json_t *target = json_array_get(schema->targets, i);
-        LS_TRY(require(table, ls_json_text(target, "label"), "label", err));
-        LS_TRY(require(table, ls_json_text(target, "weight"), "weight", err));
+        LS_TRY(require(table, ls_json_text(target, "label"), "--label", err));
+        LS_TRY(require(table, ls_json_text(target, "weight"), "--weight", err));
     }
-    LS_TRY(require(table, ls_settings_text(schema->settings, "group"), "group", err));
-    LS_TRY(require(table, ls_settings_text(schema->settings, "time"), "time", err));
-    json_t *inputs = ls_settings_value(schema->settings, "inputs");
+    LS_TRY(require(table, schema->options->group, "--group", err));
+    LS_TRY(require(table, schema->options->time, "--time", err));
+    json_t *inputs = schema->options->inputs;
     for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each))
-        LS_TRY(require(table, json_object_iter_key(each), "inputs", err));
-    for (size_t i = 0; i < LS_COUNT(clashes); i++) {
-        const json_t *names = ls_settings_value(schema->settings, clashes[i][0]);
-        for (size_t n = 0; n < json_array_size(names); n++) {
-            const char *name = json_string_value(json_array_get(names, n));
-            LS_TRY(require(table, name, clashes[i][0], err));
-            if (ls_settings_lists(schema->settings, clashes[i][1], name))
-                return ls_fail(err, LS_INVALID_ARGUMENT,
-                               "column '{column:%s}' is given to both --%s and --%s", name,
-                               clashes[i][0], clashes[i][1]);
+        LS_TRY(require(table, json_object_iter_key(each), "--inputs", err));
+    for (size_t i = 0; i < LS_COUNT(lists); i++) {
+        for (size_t n = 0; n < json_array_size(lists[i].names); n++) {
+            const char *name = json_string_value(json_array_get(lists[i].names, n));
+            LS_TRY(require(table, name, lists[i].option, err));
+            for (size_t other = i + 1; other < LS_COUNT(lists); other++)
+                if (ls_is_listed(lists[other].names, name))
+                    return ls_fail(err, LS_INVALID_ARGUMENT,
+                                   "column '{column:%s}' is given to both --%s and --%s", name,
+                                   lists[i].option + 2, lists[other].option + 2);
         }
     }
     return LS_OK;
@@ -297,12 +298,12 @@ static ls_status infer_field(ls_schema *schema, ls_field *field, ls_column *colu
         (ls_field){.name = column->name,
                    .target = ls_target_with(schema->targets, "label", column->name),
                    .is_weight = ls_target_with(schema->targets, "weight", column->name) != NULL,
-                   .is_group = ls_settings_is(schema->settings, "group", column->name)};
+                   .is_group = ls_is_named(schema->options->group, column->name)};
     LS_TRY(check_roles(schema, field, err));
     LS_TRY(choose_kind(schema, field, column, err));
     if (field->kind != LS_IGNORED)
         LS_TRY(read_values(schema, &schema->table, field, &field->values, err));
-    if (!field->target || ls_settings_lists(schema->settings, "categorical", field->name) ||
+    if (!field->target || ls_is_listed(schema->options->categorical, field->name) ||
         json_object_get(field->target, "label_vocabulary"))
         return LS_OK;
     if (field->kind == LS_CATEGORICAL)
@@ -314,7 +315,7 @@ static ls_status infer_fields(ls_schema *schema, ls_error *err)
 {
     ls_sample sample;
     const ls_status status =
-        ls_take_sample(&schema->chunks, schema->settings, (ls_text_filter){keeps_text, schema},
+        ls_take_sample(&schema->chunks, schema->options, (ls_text_filter){keeps_text, schema},
                        schema->targets, &sample, err);
     ls_table *table = &schema->table;
     *table = sample.table;
@@ -328,10 +329,10 @@ static ls_status infer_fields(ls_schema *schema, ls_error *err)
     return LS_OK;
 }
 
-static ls_status begin(const ls_settings *settings, ls_schema *schema, ls_error *err)
+static ls_status begin(const ls_data_options *options, ls_schema *schema, ls_error *err)
 {
-    LS_TRY(ls_targets_list(settings, &schema->targets, err));
-    return ls_features_given(settings, &schema->given, err);
+    if (!(schema->targets = json_deep_copy(options->targets))) return ls_fail_memory(err);
+    return ls_features_given(options, &schema->given, err);
 }
 
 static ls_status finish(ls_schema *schema, ls_error *err)
@@ -346,26 +347,26 @@ static ls_status finish(ls_schema *schema, ls_error *err)
     return infer_fields(schema, err);
 }
 
-ls_status ls_schema_read(const ls_data *data, const ls_settings *settings, ls_schema *schema,
+ls_status ls_schema_read(const ls_data *data, const ls_data_options *options, ls_schema *schema,
                          ls_error *err)
 {
-    *schema = (ls_schema){.settings = settings};
-    LS_TRY(begin(settings, schema, err));
-    const ls_row_filter how = {.settings = settings,
+    *schema = (ls_schema){.options = options};
+    LS_TRY(begin(options, schema, err));
+    const ls_row_filter how = {.options = options,
                                .filter = {keeps_text, schema},
                                .others = LS_OTHERS_MAY_BE_NUMBERS,
                                .features = &schema->given,
                                .weighed =
-                                   ls_weights_are_relative(settings) ? schema->targets : NULL};
+                                   ls_weights_are_relative(options) ? schema->targets : NULL};
     LS_TRY(ls_load_chunks(data, how, &schema->chunks, err));
     return finish(schema, err);
 }
 
-ls_status ls_schema_take(ls_chunks chunks, const ls_settings *settings, ls_schema *schema,
+ls_status ls_schema_take(ls_chunks chunks, const ls_data_options *options, ls_schema *schema,
                          ls_error *err)
 {
-    *schema = (ls_schema){.chunks = chunks, .settings = settings};
-    LS_TRY(begin(settings, schema, err));
+    *schema = (ls_schema){.chunks = chunks, .options = options};
+    LS_TRY(begin(options, schema, err));
     return finish(schema, err);
 }
 

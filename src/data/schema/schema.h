@@ -3,11 +3,11 @@
 #define LS_DATA_SCHEMA_SCHEMA_H
 
 #include "data/columns/features.h"
+#include "data/columns/options.h"
 #include "data/columns/targets.h"
 #include "data/load/data.h"
 #include "data/load/sample.h"
 #include "data/load/split.h"
-#include "settings/settings.h"
 
 typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_DATETIME, LS_IGNORED } ls_kind;
 
@@ -49,18 +49,18 @@ typedef struct ls_schema {
     ls_rows training; /* the sample's rows that stand for the training rows */
     ls_field *fields; /* one for each column */
     size_t count;
-    json_t *targets;             /* of data/columns/targets.h */
-    ls_features given;           /* none, unless the settings list columns */
-    const ls_settings *settings; /* borrowed */
+    json_t *targets;                /* of data/columns/targets.h */
+    ls_features given;              /* none, unless the options list columns */
+    const ls_data_options *options; /* borrowed */
 } ls_schema;
 
-/* Reads the data, obeying the settings of the group "data", and gives each field its kind. Release
+/* Reads the data and gives each field its kind. Release
  * it after a failure too. */
-ls_status ls_schema_read(const ls_data *data, const ls_settings *settings, ls_schema *schema,
+ls_status ls_schema_read(const ls_data *data, const ls_data_options *options, ls_schema *schema,
                          ls_error *err);
 
 /* The same with rows that were read before, which it takes over. */
-ls_status ls_schema_take(ls_chunks chunks, const ls_settings *settings, ls_schema *schema,
+ls_status ls_schema_take(ls_chunks chunks, const ls_data_options *options, ls_schema *schema,
                          ls_error *err);
 
 /* Then profiles the fields. It borrows the split. */

@@ -198,13 +198,6 @@ bool ls_is_zoned_date(ls_text text, ls_date_order order)
     return parse(text, order, parts, &zoned) && zoned;
 }
 
-ls_date_order ls_given_date_order(const ls_settings *settings)
-{
-    for (ls_date_order order = LS_DAY_FIRST; settings && order < LS_DATE_ORDER_COUNT; order++)
-        if (ls_settings_is(settings, "date_order", ls_date_order_names[order])) return order;
-    return LS_ORDER_UNKNOWN;
-}
-
 static void move_to_utc(double parts[LS_DATE_PART_COUNT])
 {
     const time_t seconds = (time_t)round(parts[LS_DATE_TIME] * 86400);

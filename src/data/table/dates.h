@@ -3,7 +3,6 @@
 #define LS_DATA_TABLE_DATES_H
 
 #include "data/table/table.h"
-#include "settings/settings.h"
 
 typedef enum ls_date_part {
     LS_NO_DATE,
@@ -32,9 +31,6 @@ bool ls_parse_date(ls_text text, ls_date_order order, double parts[LS_DATE_PART_
 
 /* Whether it is a date with an offset, or in UTC. */
 bool ls_is_zoned_date(ls_text text, ls_date_order order);
-
-/* That of --date-order. `settings` may be NULL. */
-ls_date_order ls_given_date_order(const ls_settings *settings);
 
 bool ls_is_missing_date(const ls_table *table, ls_text text);
 

@@ -80,7 +80,7 @@ typedef struct ls_table {
     ls_dictionary likenesses;  /* of the names */
     ls_buffer alike;           /* for each of those its column, or NULL if several have it */
     bool headerless;           /* its first file did not name the columns */
-    bool heeds_names;          /* a name in the settings lent its spelling, or showed the header */
+    bool heeds_names;          /* a name in the options lent its spelling, or showed the header */
     size_t skipped_rows;       /* under --on-bad-row skip */
     const char *first_skipped; /* the error that one of them would have been, or NULL */
 

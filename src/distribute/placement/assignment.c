@@ -95,13 +95,13 @@ ls_status ls_placement_take_devices(ls_placement *placement, const size_t *indic
     return LS_OK;
 }
 
-ls_status ls_placement_assign_devices(const ls_settings *settings, ls_placement *placement,
+ls_status ls_placement_assign_devices(const ls_placement_options *options, ls_placement *placement,
                                       ls_error *err)
 {
-    const json_t *list = ls_settings_value(settings, "device");
+    const json_t *list = options->devices;
     const size_t cores = placement->cores_per_replica, count = placement->replica_count * cores;
     placement->device_request.cores = cores;
-    placement->device_request.spmd = ls_settings_flag(settings, "spmd");
+    placement->device_request.spmd = options->spmd;
     if (ls_requests_accelerator(&placement->device_request))
         return LS_OK; /* the mesh will say which */
     ls_device *devices = placement->devices = LS_NEW(&placement->arena, ls_device, count);

@@ -6,23 +6,21 @@ static const char *copy_of(const char *text, ls_arena *arena)
     return text ? ls_arena_format(arena, "%s", text) : NULL;
 }
 
-const char *ls_plugin_path(const ls_settings *settings)
+const char *ls_plugin_path(const ls_plugin_options *given)
 {
-    const char *given = ls_settings_text(settings, "pjrt_plugin");
-    return given ? given : ls_environment("LOCKSTEP_PJRT_PLUGIN");
+    return given->path ? given->path : ls_environment("LOCKSTEP_PJRT_PLUGIN");
 }
 
-ls_plugin_choice ls_plugin_choice_read(const ls_settings *settings, ls_arena *arena)
+ls_plugin_choice ls_plugin_choice_read(const ls_plugin_options *given, ls_arena *arena)
 {
-    const json_t *list = ls_settings_value(settings, "pjrt_option");
+    const json_t *list = given->options;
     const char *options = "";
     for (size_t i = 0; options && i < json_array_size(list); i++)
         options = ls_arena_format(arena, "%s%s%s", options, i > 0 ? "," : "",
                                   json_string_value(json_array_get(list, i)));
-    const char *path = copy_of(ls_plugin_path(settings), arena);
-    return (ls_plugin_choice){.path = path,
-                              .dump = copy_of(ls_settings_text(settings, "dump_hlo"), arena),
-                              .options = options};
+    const char *path = copy_of(ls_plugin_path(given), arena);
+    return (ls_plugin_choice){
+        .path = path, .dump = copy_of(given->dump, arena), .options = options};
 }
 
 ls_status ls_request_devices(const ls_device *devices, size_t count, ls_arena *arena,

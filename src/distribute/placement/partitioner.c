@@ -2,6 +2,7 @@
 
 #include "base/text/text.h"
 #include "graph/optimizer.h"
+#include <math.h>
 
 size_t ls_partitioner_count(ls_partitioner partitioner, size_t rows, size_t row_bytes)
 {
@@ -26,11 +27,10 @@ static bool read_field(const char **at, bool is_size, size_t *out)
     return true;
 }
 
-static ls_status read_partitioner(const ls_settings *settings, const char *name, size_t servers,
+static ls_status read_partitioner(const char *text, const char *name, size_t servers,
                                   ls_partitioner *out, ls_error *err)
 {
     static const char *const kinds[] = {"fixed", "min-size", "max-size"};
-    const char *text = ls_settings_text(settings, name);
     if (!text) return LS_OK;
     const ls_text kind = {text, strcspn(text, ":")};
     for (size_t i = 0; i < LS_COUNT(kinds); i++) {
@@ -50,16 +50,17 @@ static ls_status read_partitioner(const ls_settings *settings, const char *name,
         name, text);
 }
 
-ls_status ls_partitioning_read(const ls_settings *settings, size_t servers, bool by_default,
+ls_status ls_partitioning_read(const ls_partition_options *options, size_t servers, bool by_default,
                                ls_partitioning *out, ls_error *err)
 {
     const size_t most = by_default ? servers : 1;
     *out = (ls_partitioning){.input_layer = {.kind = LS_MIN_SIZE, .bytes = 64 << 20, .most = most},
                              .others = {.kind = LS_MIN_SIZE, .bytes = 256 << 10, .most = most},
-                             .by_mod = ls_settings_is(settings, "partition_strategy", "mod")};
-    LS_TRY(read_partitioner(settings, "partitioner", servers, &out->others, err));
-    if (ls_settings_given(settings, "partitioner")) out->input_layer = out->others;
-    return read_partitioner(settings, "input_layer_partitioner", servers, &out->input_layer, err);
+                             .by_mod = options->by_mod};
+    LS_TRY(read_partitioner(options->all, "partitioner", servers, &out->others, err));
+    if (options->all) out->input_layer = out->others;
+    return read_partitioner(options->input_layer, "input_layer_partitioner", servers,
+                            &out->input_layer, err);
 }
 
 ls_status ls_partition_variable(const ls_partitioning *rules, const ls_variable_spec *variable,

@@ -7,14 +7,14 @@
 const char *const ls_input_mode_names[] = {"per-replica", "per-host", "per-host-v2", "broadcast",
                                            "sliced"};
 
-static ls_status count_cores(const ls_settings *settings, size_t *cores, ls_error *err)
+static ls_status count_cores(const ls_placement_options *options, size_t *cores, ls_error *err)
 {
-    const bool given = ls_settings_given(settings, "cores_per_replica");
-    const int64_t count = given ? ls_settings_int(settings, "cores_per_replica") : 1;
+    const bool given = options->cores_per_replica.given;
+    const int64_t count = given ? options->cores_per_replica.value : 1;
     if (count != 1 && count != 2 && count != 4 && count != 8)
         return refuse(err, "--cores-per-replica takes 1, 2, 4 or 8, not %lld", (long long)count);
     *cores = (size_t)count;
-    const json_t *shape = ls_settings_value(settings, "computation_shape");
+    const json_t *shape = options->computation_shape;
     if (!shape) return LS_OK;
     if (json_array_size(shape) != 3)
         return refuse(err, "--computation-shape takes three numbers, each 1 or 2, and has %zu",
@@ -29,27 +29,26 @@ static ls_status count_cores(const ls_settings *settings, size_t *cores, ls_erro
                   *cores, (long long)count);
 }
 
-/* Up to three settings imply the count. It stays 0 if none does. */
-static ls_status count_replicas(const ls_settings *settings, const ls_placement *placement,
+/* Up to three options imply the count. It stays 0 if none does. */
+static ls_status count_replicas(const ls_placement_options *options, const ls_placement *placement,
                                 size_t *count, const char **source, ls_error *err)
 {
-    const size_t devices = json_array_size(ls_settings_value(settings, "device"));
-    const size_t shards = (size_t)ls_settings_int(settings, "num_shards");
+    const size_t devices = json_array_size(options->devices);
+    const size_t shards = options->num_shards;
     if (devices % placement->cores_per_replica != 0)
         return refuse(err, "--device lists %zu, which cannot be divided into replicas of %zu cores",
                       devices, placement->cores_per_replica);
     if (shards % placement->worker_count != 0)
         return refuse(err, "--num-shards %zu cannot be divided among %zu workers", shards,
                       placement->worker_count);
-    static const char *const sources[] = {"--replicas", "--device", "--num-shards"};
-    const size_t counts[] = {(size_t)ls_settings_int(settings, "replicas"),
-                             devices / placement->cores_per_replica,
+    static const char *const sources[] = {"replicas", "device", "num_shards"};
+    const size_t counts[] = {options->replicas, devices / placement->cores_per_replica,
                              shards / placement->worker_count};
     for (size_t i = 0; i < LS_COUNT(counts); i++) {
         if (counts[i] == 0) continue;
         if (*count != 0 && *count != counts[i])
-            return refuse(err, "%s makes %zu replicas, and %s makes %zu; they must agree", *source,
-                          *count, sources[i], counts[i]);
+            return refuse(err, "--%s makes %zu replicas, and --%s makes %zu; they must agree",
+                          *source, *count, sources[i], counts[i]);
         *count = counts[i];
         *source = sources[i];
     }
@@ -60,9 +59,9 @@ enum { DEFAULT, ONE_DEVICE, MIRRORED, PARAMETER_SERVER, MULTI_WORKER, TPU, AUTO 
 static const char *const strategies[] = {"default",          "one-device",   "mirrored",
                                          "parameter-server", "multi-worker", "tpu"};
 
-static bool names_a_task(const ls_settings *settings)
+static bool names_a_task(const ls_placement_options *options)
 {
-    const json_t *list = ls_settings_value(settings, "device");
+    const json_t *list = options->devices;
     for (size_t i = 0; i < json_array_size(list); i++) {
         ls_device device;
         if (ls_device_parse(json_string_value(json_array_get(list, i)), &device, NULL) == LS_OK &&
@@ -73,40 +72,38 @@ static bool names_a_task(const ls_settings *settings)
 }
 
 /* A plugin that no device asks for can only be meant as a TPU. */
-static bool implies_tpu(const ls_settings *settings)
+static bool implies_tpu(const ls_placement_options *options)
 {
-    return ls_settings_given(settings, "tpu") || ls_settings_flag(settings, "single_core") ||
-           (ls_settings_given(settings, "pjrt_plugin") && !ls_settings_given(settings, "device") &&
-            !ls_settings_given(settings, "eval_device"));
+    return options->tpu || options->single_core ||
+           (options->plugin.path && !options->devices && !options->eval_device);
 }
 
 /* Servers and an evaluator have no part in the TPU, and need not find it. */
-static ls_status find_tpu(const ls_settings *settings, ls_placement *placement, ls_error *err)
+static ls_status find_tpu(const ls_placement_options *options, ls_placement *placement,
+                          ls_error *err)
 {
     ls_cluster *cluster = &placement->cluster;
-    LS_TRY(ls_cluster_resolve_for_tpu(ls_settings_text(settings, "coordinator"),
-                                      ls_settings_text(settings, "tpu_job_name"), cluster, err));
+    LS_TRY(ls_cluster_resolve_for_tpu(options->coordinator, options->tpu_job_name, cluster, err));
     if (cluster->role != LS_ROLE_TRAINER) return LS_OK;
     const ls_tpu_query query = {.pci_directory = LS_PCI_DIRECTORY,
-                                .name = ls_settings_text(settings, "tpu"),
-                                .zone = ls_settings_text(settings, "zone"),
-                                .project = ls_settings_text(settings, "project"),
-                                .has_plugin = ls_plugin_path(settings) != NULL,
-                                .timeout = ls_settings_float(settings, "timeout")};
+                                .name = options->tpu,
+                                .zone = options->zone,
+                                .project = options->project,
+                                .has_plugin = ls_plugin_path(&options->plugin) != NULL,
+                                .timeout = options->timeout};
     LS_TRY(ls_tpu_find(&query, &placement->arena, &placement->tpu, err));
     return ls_cluster_take_tpu(&placement->tpu, cluster, err);
 }
 
 /* A strategy for one process ignores the environment, so a task can do some work alone. */
-static ls_status find_cluster(const ls_settings *settings, size_t *kind, ls_placement *placement,
-                              ls_error *err)
+static ls_status find_cluster(const ls_placement_options *options, size_t *kind,
+                              ls_placement *placement, ls_error *err)
 {
     const ls_cluster *cluster = &placement->cluster;
-    const bool remote = names_a_task(settings);
+    const bool remote = names_a_task(options);
     if (*kind <= MIRRORED && !remote) return LS_OK;
-    LS_TRY(*kind == TPU ? find_tpu(settings, placement, err)
-                        : ls_cluster_resolve(ls_settings_text(settings, "coordinator"),
-                                             &placement->cluster, err));
+    LS_TRY(*kind == TPU ? find_tpu(options, placement, err)
+                        : ls_cluster_resolve(options->coordinator, &placement->cluster, err));
     if (!cluster->source || (remote && *kind != MULTI_WORKER && *kind != TPU)) return LS_OK;
     if (cluster->server_count > 0 && *kind == MULTI_WORKER)
         return refuse(err, "ps tasks have no part in --strategy multi-worker; use --strategy "
@@ -127,22 +124,21 @@ static ls_status find_cluster(const ls_settings *settings, size_t *kind, ls_plac
 }
 
 /* As in TensorFlow, --num-shards alone only checks the count, unless it is 1. */
-static ls_status request_tpu(const ls_settings *settings, size_t *count, ls_placement *placement,
-                             ls_error *err)
+static ls_status request_tpu(const ls_placement_options *options, size_t *count,
+                             ls_placement *placement, ls_error *err)
 {
     ls_device_request *device_request = &placement->device_request;
-    if (ls_settings_flag(settings, "single_core")) {
+    if (options->single_core) {
         if (*count > 1 || placement->cores_per_replica > 1 || placement->worker_count > 1)
             return refuse(
                 err,
                 "--single-core is one replica on one core of one host; leave it out to use more");
         *count = 1;
     }
-    if (ls_settings_given(settings, "device")) return LS_OK;
+    if (options->devices) return LS_OK;
     *device_request = (ls_device_request){.type = LS_DEVICE_TPU, .replicas = *count};
-    if (!ls_settings_given(settings, "replicas") && ls_settings_int(settings, "num_shards") > 1)
-        device_request->shards = *count;
-    const json_t *shape = ls_settings_value(settings, "computation_shape");
+    if (options->replicas == 0 && options->num_shards > 1) device_request->shards = *count;
+    const json_t *shape = options->computation_shape;
     static const size_t axes[] = {LS_MESH_X, LS_MESH_Y, LS_MESH_CORE};
     if (shape) device_request->block.of[LS_MESH_Z] = 1;
     for (size_t i = 0; shape && i < LS_COUNT(axes); i++)
@@ -150,52 +146,49 @@ static ls_status request_tpu(const ls_settings *settings, size_t *count, ls_plac
     return LS_OK;
 }
 
-static ls_status choose_strategy(const ls_settings *settings, size_t kind, ls_placement *placement,
-                                 ls_error *err)
+static ls_status choose_strategy(const ls_placement_options *options, size_t kind,
+                                 ls_placement *placement, ls_error *err)
 {
     size_t count = 0;
     const char *source = NULL;
-    LS_TRY(count_replicas(settings, placement, &count, &source, err));
-    if (kind == AUTO)
-        kind = count > 1 ? MIRRORED : ls_settings_given(settings, "device") ? ONE_DEVICE : DEFAULT;
+    LS_TRY(count_replicas(options, placement, &count, &source, err));
+    if (kind == AUTO) kind = count > 1 ? MIRRORED : options->devices ? ONE_DEVICE : DEFAULT;
     if (kind <= ONE_DEVICE && count > 1)
         return refuse(err,
-                      "--strategy %s has one replica, and %s makes %zu; use --strategy mirrored",
+                      "--strategy %s has one replica, and --%s makes %zu; use --strategy mirrored",
                       strategies[kind], source, count);
-    if (kind == DEFAULT && ls_settings_given(settings, "device"))
+    if (kind == DEFAULT && options->devices)
         return refuse(err, "--strategy default takes no --device; use --strategy one-device");
     /* Workers may have unequal cores, and must have equal replicas. */
-    if (kind == TPU) LS_TRY(request_tpu(settings, &count, placement, err));
+    if (kind == TPU) LS_TRY(request_tpu(options, &count, placement, err));
     if (count == 0 && kind != TPU)
         count = kind == MIRRORED || (kind == PARAMETER_SERVER && !placement->uses_servers)
                     ? ls_max(placement->threads / placement->cores_per_replica, 1)
                     : 1;
     placement->strategy = strategies[kind];
     placement->replica_count = count;
-    placement->copies = kind == PARAMETER_SERVER || placement->uses_servers ||
-                                ls_settings_flag(settings, "packed_variables")
-                            ? 1
-                            : ls_max(count, 1);
+    placement->copies =
+        kind == PARAMETER_SERVER || placement->uses_servers || options->packed_variables.value
+            ? 1
+            : ls_max(count, 1);
     return LS_OK;
 }
 
-static ls_status read_network_settings(const ls_settings *settings, ls_placement *placement,
+static ls_status read_network_settings(const ls_placement_options *options, ls_placement *placement,
                                        ls_error *err)
 {
-    placement->timeout = ls_settings_float(settings, "timeout");
-    placement->reduce = (ls_reduce_options){
-        .algorithms =
-            ls_arena_format(&placement->arena, "%s", ls_settings_text(settings, "all_reduce")),
-        .packs = (size_t)ls_settings_int(settings, "num_packs"),
-        .small_bytes = (size_t)ls_settings_int(settings, "agg_small_grads_max_bytes"),
-        .small_group = (size_t)ls_settings_int(settings, "agg_small_grads_max_group")};
+    placement->timeout = options->timeout;
+    placement->reduce = options->reduce;
+    placement->reduce.algorithms =
+        ls_arena_format(&placement->arena, "%s", options->reduce.algorithms);
     LS_TRY(ls_arena_check(&placement->arena, err));
     return ls_reduce_options_check(&placement->reduce, &placement->fixed_order, err);
 }
 
-static ls_status read_sharding(const ls_settings *settings, ls_placement *placement, ls_error *err)
+static ls_status read_sharding(const ls_placement_options *options, ls_placement *placement,
+                               ls_error *err)
 {
-    const bool shards = ls_settings_flag(settings, "shard_tables");
+    const bool shards = options->shard_tables;
     if (shards && placement->remote_count > 0)
         return refuse(err, "--shard-tables is for --strategy multi-worker, not for remote devices");
     if (shards && placement->uses_servers)
@@ -206,51 +199,46 @@ static ls_status read_sharding(const ls_settings *settings, ls_placement *placem
         return refuse(err, "with parameter servers each worker reads its own rows, so --input-mode "
                            "cannot be broadcast");
     placement->shards_tables = shards && placement->worker_count > 1;
-    placement->staleness = ls_settings_given(settings, "max_staleness")
-                               ? (uint64_t)ls_settings_int(settings, "max_staleness")
-                               : UINT64_MAX;
-    return ls_partitioning_read(settings, ls_max(placement->cluster.server_count, 1),
+    placement->staleness =
+        options->max_staleness.given ? (uint64_t)options->max_staleness.value : UINT64_MAX;
+    return ls_partitioning_read(&options->partition, ls_max(placement->cluster.server_count, 1),
                                 strcmp(placement->strategy, strategies[TPU]) != 0,
                                 &placement->partitioning, err);
 }
 
-static ls_status choose_input_modes(const ls_settings *settings, ls_placement *placement,
+static ls_status choose_input_modes(const ls_placement_options *options, ls_placement *placement,
                                     ls_error *err)
 {
-    ls_input_mode_kind mode = LS_INPUT_PER_REPLICA;
-    while (mode < LS_INPUT_BROADCAST &&
-           !ls_settings_is(settings, "input_mode", ls_input_mode_names[mode]))
-        mode++;
+    const ls_input_mode_kind mode = options->input_mode;
     if (mode == LS_INPUT_PER_REPLICA && placement->cores_per_replica > 1)
         return refuse(err, "--input-mode per-replica needs --cores-per-replica 1; use per-host-v2");
     placement->training_input = mode;
-    placement->scoring_input = ls_settings_is(settings, "eval_input_mode", "sliced")
-                                   ? LS_INPUT_SLICED
+    placement->scoring_input = options->slices_scoring_input  ? LS_INPUT_SLICED
                                : mode == LS_INPUT_PER_REPLICA ? LS_INPUT_PER_HOST
                                                               : mode;
     return LS_OK;
 }
 
-ls_status ls_placement_resolve(const ls_settings *settings, ls_placement *placement, ls_error *err)
+ls_status ls_placement_resolve(const ls_placement_options *options, ls_placement *placement,
+                               ls_error *err)
 {
-    *placement =
-        (ls_placement){.threads = (size_t)ls_settings_int(settings, "threads"), .worker_count = 1};
+    *placement = (ls_placement){.threads = options->threads, .worker_count = 1};
     size_t kind = DEFAULT;
-    while (kind < AUTO && !ls_settings_is(settings, "strategy", strategies[kind]))
+    while (kind < AUTO && strcmp(options->strategy, strategies[kind]) != 0)
         kind++;
-    if (kind == AUTO && implies_tpu(settings)) kind = TPU;
-    LS_TRY(find_cluster(settings, &kind, placement, err));
+    if (kind == AUTO && implies_tpu(options)) kind = TPU;
+    LS_TRY(find_cluster(options, &kind, placement, err));
     if (placement->threads == 0)
         placement->threads =
             ls_max(ls_usable_cores() / ls_max(placement->cluster.neighbour_count, 1), 1);
-    LS_TRY(count_cores(settings, &placement->cores_per_replica, err));
-    LS_TRY(choose_strategy(settings, kind, placement, err));
-    LS_TRY(ls_placement_assign_devices(settings, placement, err));
-    LS_TRY(choose_input_modes(settings, placement, err));
-    LS_TRY(read_sharding(settings, placement, err));
-    LS_TRY(ls_placement_read_accelerator(settings, placement, err));
-    LS_TRY(read_network_settings(settings, placement, err));
-    return ls_pace_parse(ls_settings_text(settings, "iterations_per_loop"), &placement->pace, err);
+    LS_TRY(count_cores(options, &placement->cores_per_replica, err));
+    LS_TRY(choose_strategy(options, kind, placement, err));
+    LS_TRY(ls_placement_assign_devices(options, placement, err));
+    LS_TRY(choose_input_modes(options, placement, err));
+    LS_TRY(read_sharding(options, placement, err));
+    LS_TRY(ls_placement_read_accelerator(options, placement, err));
+    LS_TRY(read_network_settings(options, placement, err));
+    return ls_pace_parse(options->iterations_per_loop, &placement->pace, err);
 }
 
 void ls_placement_leave_servers(ls_placement *placement)

@@ -1,9 +1,11 @@
-/* The placement settings, checked against each other and resolved. Strategies differ in nothing
+/* The placement options, checked against each other and resolved. Strategies differ in nothing
  * else. */
 #ifndef LS_DISTRIBUTE_PLACEMENT_PLACEMENT_H
 #define LS_DISTRIBUTE_PLACEMENT_PLACEMENT_H
 
 #include "backend/arithmetic.h"
+#include "base/json.h"
+#include "base/optional.h"
 #include "cluster/cluster.h"
 #include "cluster/device.h"
 #include "cluster/tpu.h"
@@ -11,7 +13,6 @@
 #include "distribute/placement/device_request.h"
 #include "distribute/placement/pace.h"
 #include "distribute/placement/partitioner.h"
-#include "settings/settings.h"
 
 typedef enum ls_input_mode_kind {
     LS_INPUT_PER_REPLICA,
@@ -22,6 +23,23 @@ typedef enum ls_input_mode_kind {
 } ls_input_mode_kind;
 
 extern const char *const ls_input_mode_names[];
+
+/* job/table.c explains each. What was not given is 0 or NULL, and all is borrowed. */
+typedef struct ls_placement_options {
+    const char *strategy, *coordinator, *iterations_per_loop;
+    size_t replicas, threads, num_shards;
+    json_t *devices, *computation_shape;
+    ls_optional cores_per_replica, packed_variables, max_staleness;
+    ls_input_mode_kind input_mode;
+    bool slices_scoring_input, shard_tables;
+    ls_partition_options partition;
+    ls_reduce_options reduce;
+    double timeout;
+
+    ls_plugin_options plugin;
+    const char *tpu, *zone, *project, *tpu_job_name, *eval_device;
+    bool single_core, spmd;
+} ls_placement_options;
 
 /* Starts as {0}. */
 typedef struct ls_placement {
@@ -59,16 +77,17 @@ typedef struct ls_placement {
 } ls_placement;
 
 /* Release the placement after a failure too. */
-ls_status ls_placement_resolve(const ls_settings *settings, ls_placement *placement, ls_error *err);
+ls_status ls_placement_resolve(const ls_placement_options *options, ls_placement *placement,
+                               ls_error *err);
 void ls_placement_release(ls_placement *placement);
 
 /* Finds the devices, and the tasks that serve any remote ones, once the replicas are counted. */
-ls_status ls_placement_assign_devices(const ls_settings *settings, ls_placement *placement,
+ls_status ls_placement_assign_devices(const ls_placement_options *options, ls_placement *placement,
                                       ls_error *err);
 
-/* Reads the rest of the accelerator's settings, and checks that they fit the devices. */
-ls_status ls_placement_read_accelerator(const ls_settings *settings, ls_placement *placement,
-                                        ls_error *err);
+/* Reads the rest of the accelerator's options, and checks that they fit the devices. */
+ls_status ls_placement_read_accelerator(const ls_placement_options *options,
+                                        ls_placement *placement, ls_error *err);
 
 /* Takes the devices that the mesh gave, with each replica's cores together. */
 ls_status ls_placement_take_devices(ls_placement *placement, const size_t *indices, size_t replicas,
@@ -123,10 +142,10 @@ static inline bool ls_reads_data(const ls_placement *placement)
 
 /* What the user should know about this placement, as a list of texts. NULL when out of memory. */
 json_t *ls_placement_warnings(const ls_placement *placement);
-json_t *ls_placement_training_warnings(const ls_placement *placement, const ls_settings *settings);
+json_t *ls_placement_training_warnings(const ls_placement *placement, bool bf16);
 
 /* The one of those about the precision, or NULL. */
-const char *ls_precision_warning(const ls_placement *placement, const ls_settings *settings);
+const char *ls_precision_warning(const ls_placement *placement, bool bf16);
 
 /* Replicas are numbered across all workers, and `local` ones within this one. */
 static inline size_t ls_placement_replicas(const ls_placement *placement)

@@ -1,4 +1,4 @@
-/* The accelerator's settings. None is ever ignored, or a run could be on the CPU unawares. */
+/* The accelerator's options. None is ever ignored, or a run could be on the CPU unawares. */
 #include "distribute/placement/placement.h"
 
 #define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
@@ -24,15 +24,6 @@ static ls_status read_scoring_device(const char *name, ls_placement *placement, 
     return ls_request_devices(&device, 1, &placement->arena, placement->scoring, err);
 }
 
-static const char *first_used(const ls_settings *settings, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ls_settings_given(settings, names[i]) &&
-            !json_is_false(ls_settings_value(settings, names[i])))
-            return names[i];
-    return NULL;
-}
-
 static bool loads_a_plugin(const ls_placement *placement)
 {
     bool any = ls_requests_accelerator(&placement->device_request) ||
@@ -43,16 +34,23 @@ static bool loads_a_plugin(const ls_placement *placement)
     return any;
 }
 
-static ls_status check_use(const ls_settings *settings, const ls_placement *placement,
+static ls_status check_use(const ls_placement_options *options, const ls_placement *placement,
                            ls_error *err)
 {
-    static const char *const for_tpu[] = {"tpu", "zone", "project", "tpu_job_name", "single_core"};
-    static const char *const for_plugin[] = {"pjrt_plugin", "pjrt_option", "dump_hlo"};
-    const char *unused = first_used(settings, for_tpu, LS_COUNT(for_tpu));
+    const ls_plugin_options *plugin = &options->plugin;
+    const char *unused = options->tpu            ? "tpu"
+                         : options->zone         ? "zone"
+                         : options->project      ? "project"
+                         : options->tpu_job_name ? "tpu_job_name"
+                         : options->single_core  ? "single_core"
+                                                 : NULL;
     if (unused && strcmp(placement->strategy, "tpu") != 0)
         return refuse(err, "--%s is for --strategy tpu", unused);
-    unused =
-        loads_a_plugin(placement) ? NULL : first_used(settings, for_plugin, LS_COUNT(for_plugin));
+    unused = loads_a_plugin(placement) ? NULL
+             : plugin->path            ? "pjrt_plugin"
+             : plugin->options         ? "pjrt_option"
+             : plugin->dump            ? "dump_hlo"
+                                       : NULL;
     if (unused && ls_placement_is_accelerated(placement))
         return refuse(
             err, "--%s is for the task that has the device; give it to 'lockstep worker' there",
@@ -63,24 +61,22 @@ static ls_status check_use(const ls_settings *settings, const ls_placement *plac
                   unused);
 }
 
-ls_status ls_placement_read_accelerator(const ls_settings *settings, ls_placement *placement,
-                                        ls_error *err)
+ls_status ls_placement_read_accelerator(const ls_placement_options *options,
+                                        ls_placement *placement, ls_error *err)
 {
     const ls_device_request *device_request = &placement->device_request;
-    if (device_request->spmd && ls_settings_given(settings, "packed_variables") &&
-        ls_settings_flag(settings, "packed_variables"))
+    if (device_request->spmd && options->packed_variables.given && options->packed_variables.value)
         return refuse(
             err,
             "--packed-variables keeps each variable whole, and --spmd splits it; give one of them");
-    if (ls_settings_given(settings, "eval_device"))
-        LS_TRY(read_scoring_device(ls_settings_text(settings, "eval_device"), placement, err));
-    if (!ls_is_server(placement)) LS_TRY(check_use(settings, placement, err));
+    if (options->eval_device) LS_TRY(read_scoring_device(options->eval_device, placement, err));
+    if (!ls_is_server(placement)) LS_TRY(check_use(options, placement, err));
     if (device_request->with_cpu && (placement->worker_count > 1 || placement->uses_servers))
         return refuse(err, "a CPU and an accelerator can share a batch only in a single process; "
                            "list one kind in --device");
-    if (ls_settings_flag(settings, "shard_tables") && ls_requests_accelerator(device_request))
+    if (options->shard_tables && ls_requests_accelerator(device_request))
         return refuse(err, "--shard-tables is for CPUs; with accelerators, keep large tables on "
                            "parameter servers");
-    placement->plugin = ls_plugin_choice_read(settings, &placement->arena);
+    placement->plugin = ls_plugin_choice_read(&options->plugin, &placement->arena);
     return ls_arena_check(&placement->arena, err);
 }

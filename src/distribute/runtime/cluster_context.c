@@ -7,19 +7,14 @@
 #include "distribute/remote/remote.h"
 #include <stdlib.h>
 
-static json_t *describe_job(const ls_placement *placement, const ls_settings *settings,
-                            const char *activity)
+static json_t *describe_job(const ls_placement *placement, json_t *shared, const char *activity)
 {
     json_t *facts = json_pack("{ss sI ss}", "the command", activity, "the count of replicas",
                               (json_int_t)placement->replica_count, "the kind of device",
                               ls_device_type_name(placement->device_request.type));
-    for (size_t i = 0; ls_setting_at(i); i++) {
-        const ls_setting *setting = ls_setting_at(i);
-        json_t *value = ls_settings_value(settings, setting->name);
-        if (value && (setting->defines_job || setting->shared))
-            facts = ls_json_put(facts, ls_option_for(setting->name).text, json_incref(value));
-    }
-    return facts;
+    if (json_object_update(facts, shared) == 0) return facts;
+    json_decref(facts);
+    return NULL;
 }
 
 static bool shares_keys(const ls_placement *placement)
@@ -72,7 +67,7 @@ static ls_status join_as_async_worker(ls_cluster_context *cluster_ctx, const cha
                            : ls_async_worker_explain(async_worker, status, err);
 }
 
-static ls_status join_cluster(const ls_settings *settings, const char *activity, bool listens,
+static ls_status join_cluster(json_t *shared, const char *activity, bool listens,
                               ls_cluster_context *cluster_ctx, ls_error *err)
 {
     const ls_placement *placement = cluster_ctx->placement;
@@ -89,7 +84,7 @@ static ls_status join_cluster(const ls_settings *settings, const char *activity,
     if (placement->worker_count == 1) return LS_OK;
     LS_TRY(ls_comm_join(cluster_ctx->endpoint, cluster->trainers, placement->worker_count,
                         placement->worker, &cluster_ctx->comm, err));
-    LS_TRY(ls_comm_agree(cluster_ctx->comm, describe_job(placement, settings, activity), err));
+    LS_TRY(ls_comm_agree(cluster_ctx->comm, describe_job(placement, shared, activity), err));
     return placement->shards_tables
                ? ls_shard_client_open_peers(placement, cluster_ctx->endpoint, cluster_ctx->comm,
                                             &cluster_ctx->shard_client, err)
@@ -119,12 +114,14 @@ static ls_status connect_own(ls_placement *placement, const ls_cluster_context *
     return ls_placement_take_devices(placement, all->own.devices, all->own.layout.replicas, err);
 }
 
-ls_status ls_cluster_context_open(ls_placement *placement, const ls_settings *settings,
-                                  const char *activity, bool listens,
-                                  ls_cluster_context *cluster_ctx, ls_error *err)
+ls_status ls_cluster_context_open(ls_placement *placement, json_t *shared, const char *activity,
+                                  bool listens, ls_cluster_context *cluster_ctx, ls_error *err)
 {
     *cluster_ctx = (ls_cluster_context){.placement = placement};
-    LS_TRY(join_cluster(settings, activity, listens, cluster_ctx, err));
+    const ls_status joined =
+        shared ? join_cluster(shared, activity, listens, cluster_ctx, err) : ls_fail_memory(err);
+    json_decref(shared);
+    LS_TRY(joined);
     const bool scores_apart = placement->scoring && ls_requests_accelerator(placement->scoring);
     if (!ls_requests_accelerator(&placement->device_request) && !scores_apart) return LS_OK;
     ls_acceleration *all = cluster_ctx->acceleration = calloc(1, sizeof *all);
@@ -163,7 +160,7 @@ void ls_cluster_context_leave(ls_cluster_context *cluster_ctx, const ls_error *w
     close_keys(cluster_ctx->acceleration, why);
     ls_cluster_context_dismiss_workers(cluster_ctx, NULL, why);
     ls_error excuse = why ? *why : (ls_error){0};
-    ls_error_prefix(&excuse, "%s has left", cluster_ctx->placement->cluster.self->name);
+    ls_error_prefix(&excuse, "{peer:%s} has left", cluster_ctx->placement->cluster.self->name);
     ls_async_worker_close(&cluster_ctx->async_worker, why ? &excuse : NULL);
     ls_shard_client_leave(cluster_ctx->shard_client, why, cluster_ctx->servers_linger);
     ls_endpoint_close(cluster_ctx->endpoint);

@@ -32,11 +32,11 @@ typedef struct ls_cluster_context {
 } ls_cluster_context;
 
 /* Connects to the other tasks, and checks that they have the same `activity`, such as "train", and
- * settings. A task that `listens` opens its port for an evaluator, even with no other trainer. It
- * connects to any accelerator, which may complete the placement. Close it after a failure too. */
-ls_status ls_cluster_context_open(ls_placement *placement, const ls_settings *settings,
-                                  const char *activity, bool listens,
-                                  ls_cluster_context *cluster_ctx, ls_error *err);
+ * `shared` values, which it takes over. A task that `listens` opens its port for an evaluator, even
+ * with no other trainer. It connects to any accelerator, which may complete the placement. Close it
+ * after a failure too. */
+ls_status ls_cluster_context_open(ls_placement *placement, json_t *shared, const char *activity,
+                                  bool listens, ls_cluster_context *cluster_ctx, ls_error *err);
 
 /* `why`, unless it is NULL or holds LS_OK, becomes the others' error. Leaving alone keeps the
  * memory of this worker's shards, and its accelerator. */

@@ -13,12 +13,12 @@ static ls_status stand_in(void *context, const ls_input *input, ls_data *rows, l
     return ls_fail(err, LS_CONFLICT, "only the chief has the input");
 }
 
-static ls_status write_rows(const ls_settings *settings, const ls_data *data, ls_local_data *local,
-                            ls_writer *message, ls_error *err)
+static ls_status write_rows(const ls_data_options *options, const ls_data *data,
+                            ls_local_data *local, ls_writer *message, ls_error *err)
 {
     LS_TRY(ls_data_check(data, err));
     if (data->input_fn) return LS_OK;
-    LS_TRY(ls_data_hold(data, settings, &local->shared, err));
+    LS_TRY(ls_data_hold(data, options, &local->shared, err));
     ls_table_pack(&local->shared->memory, message);
     return message->failed ? ls_fail_memory(err) : LS_OK;
 }
@@ -34,12 +34,12 @@ static ls_status read_rows(const ls_buffer *message, const char *sender, ls_loca
     return ls_reader_finish(&reader, sender, err);
 }
 
-static ls_status broadcast_rows(ls_comm *comm, const ls_settings *settings, const ls_data *data,
+static ls_status broadcast_rows(ls_comm *comm, const ls_data_options *options, const ls_data *data,
                                 ls_local_data *local, ls_error *err)
 {
     ls_writer message = {0};
     ls_status status =
-        ls_comm_is_leader(comm) ? write_rows(settings, data, local, &message, err) : LS_OK;
+        ls_comm_is_leader(comm) ? write_rows(options, data, local, &message, err) : LS_OK;
     if (status == LS_OK)
         status = ls_comm_broadcast_buffer(comm, 0, longest_table, &message.bytes, err);
     if (status == LS_OK && !ls_comm_is_leader(comm))
@@ -50,13 +50,13 @@ static ls_status broadcast_rows(ls_comm *comm, const ls_settings *settings, cons
 }
 
 ls_status ls_local_data_for_training(const ls_cluster_context *cluster_ctx,
-                                     const ls_settings *settings, const ls_data *data,
+                                     const ls_data_options *options, const ls_data *data,
                                      ls_local_data *local, ls_error *err)
 {
     *local = (ls_local_data){.data = data};
     ls_comm *comm = cluster_ctx->comm;
     if (comm && cluster_ctx->placement->training_input == LS_INPUT_BROADCAST)
-        return broadcast_rows(comm, settings, data, local, err);
+        return broadcast_rows(comm, options, data, local, err);
     LS_TRY(ls_data_check(data, err));
     return comm ? ls_comm_agree(comm,
                                 json_pack("{sb}", "the use of an input_fn", data->input_fn != NULL),
@@ -113,10 +113,10 @@ static bool seems_endless(const ls_table *all, uint64_t step)
     return step >= 100000 || bytes >= 1 << 30;
 }
 
-static ls_status collect(const ls_input_source *source, const ls_settings *settings, ls_table *all,
-                         ls_error *err)
+static ls_status collect(const ls_input_source *source, const ls_data_options *options,
+                         ls_table *all, ls_error *err)
 {
-    const uint64_t steps = (uint64_t)ls_settings_int(settings, "eval_steps");
+    const uint64_t steps = options->eval_steps;
     ls_supply before = {.first_missing = source->batch_size, .end = 0}, supply;
     for (uint64_t step = 0; steps > 0 ? step < steps : !seems_endless(all, step);
          step++, before = supply) {
@@ -136,20 +136,18 @@ static ls_status collect(const ls_input_source *source, const ls_settings *setti
 }
 
 ls_status ls_local_data_for_scoring(const ls_cluster_context *cluster_ctx,
-                                    const ls_settings *settings, const ls_data *data,
+                                    const ls_data_options *options, const ls_data *data,
                                     ls_local_data *local, ls_error *err)
 {
-    LS_TRY(ls_local_data_for_training(cluster_ctx, settings, data, local, err));
+    LS_TRY(ls_local_data_for_training(cluster_ctx, options, data, local, err));
     if (!local->data->input_fn) return LS_OK;
-    const char *size =
-        ls_settings_given(settings, "eval_batch_size") ? "eval_batch_size" : "batch_size";
     const ls_input_source source = {.data = local->data,
                                     .placement = cluster_ctx->placement,
                                     .mode = cluster_ctx->placement->scoring_input,
-                                    .batch_size = (size_t)ls_settings_int(settings, size),
+                                    .batch_size = options->eval_batch_size,
                                     .comm = cluster_ctx->comm};
     local->data = local->collected = ls_data_create();
-    return local->collected ? collect(&source, settings, &local->collected->memory, err)
+    return local->collected ? collect(&source, options, &local->collected->memory, err)
                             : ls_fail_memory(err);
 }
 

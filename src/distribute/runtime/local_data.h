@@ -15,10 +15,10 @@ typedef struct ls_local_data {
  * data is ignored. For scoring, all that an input_fn gives is gathered in memory on every worker.
  */
 ls_status ls_local_data_for_training(const ls_cluster_context *cluster_ctx,
-                                     const ls_settings *settings, const ls_data *data,
+                                     const ls_data_options *options, const ls_data *data,
                                      ls_local_data *local, ls_error *err);
 ls_status ls_local_data_for_scoring(const ls_cluster_context *cluster_ctx,
-                                    const ls_settings *settings, const ls_data *data,
+                                    const ls_data_options *options, const ls_data *data,
                                     ls_local_data *local, ls_error *err);
 void ls_local_data_release(ls_local_data *local);
 

@@ -47,7 +47,7 @@ static ls_onnx_io io_for_column(const ls_spec *spec, const ls_onnx_feed *feeds, 
         numbers |= !ls_transform_reads_text(transform);
         if (!ls_transform_is_ragged(transform)) columns = ls_max(columns, transform->width);
     }
-    const ls_value_type declared = ls_declared_for(spec->settings, key).type;
+    const ls_value_type declared = ls_declared_for(&spec->job->data, key).type;
     if (text)
         return (ls_onnx_io){.name = key,
                             .type = LS_ONNX_STRING,

@@ -63,7 +63,7 @@ static void add_feeds(exporter *self, json_t *warnings)
             feeds[i].transform = &features->transforms[i];
     ls_onnx_add_inputs(&self->onnx, self->spec, feeds, warnings);
 
-    const char *missing = ls_settings_text(self->spec->settings, "missing");
+    const char *missing = self->spec->job->data.missing;
     const char **values = self->translation.values;
     for (size_t i = 0; i < features->transform_count; i++) {
         if (!feeds[i].transform) continue;

@@ -197,8 +197,11 @@ void ls_tf_model_release(ls_tf_model *model)
     json_decref(model->scalars);
     json_decref(model->notes);
     json_decref(model->other_files);
-    for (size_t i = 0; i < 2; i++)
+    json_decref(model->imposed);
+    for (size_t i = 0; i < 2; i++) {
         json_decref(model->optimizers[i].slots);
+        json_decref(model->optimizers[i].settings);
+    }
     *model = (ls_tf_model){0};
 }
 

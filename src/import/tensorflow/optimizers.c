@@ -2,7 +2,7 @@
 #include "base/text/digits.h"
 #include "import/tensorflow/ftrl_rates.h"
 #include "import/tensorflow/model.h"
-#include "job/optimizer_tower.h"
+#include "job/resolve/resolve.h"
 #include "train/warm_start/ftrl_state.h"
 
 typedef struct rule {
@@ -47,23 +47,26 @@ static const struct {
 
 typedef struct tower_import {
     ls_tf_model *model;
-    ls_settings *job;
-    ls_tower tower;
+    const ls_job *job;
+    const ls_tower *tower;
     ls_tf_optimizer *found;
     const char *what;
 } tower_import;
 
-static size_t towers_of(ls_tf_model *model, ls_settings *job, tower_import imports[2])
+static tower_import tower_of(ls_tf_model *model, const ls_job *job, size_t index)
 {
-    ls_tower towers[2];
-    const size_t count = ls_towers_of(job, towers);
-    for (size_t i = 0; i < count; i++)
-        imports[i] = (tower_import){.model = model,
-                                    .job = job,
-                                    .tower = towers[i],
-                                    .found = &model->optimizers[towers[i].linear],
-                                    .what = towers[i].linear ? "the linear model" : "the DNN"};
-    return count;
+    const ls_tower *tower = &job->towers[index];
+    return (tower_import){.model = model,
+                          .job = job,
+                          .tower = tower,
+                          .found = &model->optimizers[tower->linear],
+                          .what = tower->linear ? "the linear model" : "the DNN"};
+}
+
+/* The option for one of the settings that a wide tower also has an option for. */
+static const char *option_of(const tower_import *in, const ls_setting *setting)
+{
+    return ls_tower_spelling(in->job->stated, in->tower, setting)->name;
 }
 
 static bool has_slot(const tower_import *in, const char *slot)
@@ -83,13 +86,20 @@ static const rule *rule_found(const tower_import *in)
     return NULL;
 }
 
-/* Takes the value over, and sets it unless the job has one or would not read it. */
+/* Takes the value over, and keeps the first of each name. */
 static void offer(const tower_import *in, const char *name, json_t *value)
 {
-    if (ls_tower_given(in->tower, name) || !ls_tower_reads(in->tower, name))
+    if (json_object_get(in->found->settings, name))
         json_decref(value);
     else
-        ls_tower_set(in->tower, in->job, name, value);
+        in->found->settings = ls_json_put(in->found->settings, name, value);
+}
+
+/* What the user stated, or else what was found; or NULL. */
+static const json_t *known(const tower_import *in, const char *name)
+{
+    const json_t *stated = ls_tower_value(in->job->stated, in->tower, ls_setting_named(name));
+    return stated ? stated : json_object_get(in->found->settings, name);
 }
 
 static void offer_stored(const tower_import *in)
@@ -103,15 +113,18 @@ static void offer_stored(const tower_import *in)
                   json_real(ls_float_as_typed((float)json_number_value(value))));
     }
     const double decay = json_number_value(json_object_get(scalars, "decay"));
-    if (decay != 0)
-        ls_tf_note(in->model, "the rate of %s had a decay of %g, which is left behind; see %s",
-                   in->what, decay, ls_tower_option_for(in->tower, "schedule").text);
+    if (decay == 0) return;
+    ls_error note;
+    ls_error_set(&note, LS_OK, "the rate of %s had a decay of %g, which is left behind; see ",
+                 in->what, decay);
+    ls_append_tower_option(&note, in->job, in->tower, LS_TERM(schedule.decay));
+    ls_tf_note(in->model, "%s", note.message);
 }
 
 /* What is no variable is a constant in the graph, unless it follows a schedule. */
 static void offer_constants(const tower_import *in)
 {
-    const ls_tf_tensor update = {.node = ls_tf_update_of(in->model, in->tower.linear)};
+    const ls_tf_tensor update = {.node = ls_tf_update_of(in->model, in->tower->linear)};
     if (!update.node) return;
     if (ls_tf_attribute(update.node, "use_nesterov")) offer(in, "nesterov", json_true());
     for (size_t i = 0; i < LS_COUNT(updates); i++) {
@@ -128,20 +141,21 @@ static void choose(const tower_import *in)
 {
     if (in->model->serves && !in->found->name) {
         ls_tf_note(in->model,
-                   "a SavedModel holds no optimizer, so %s trains on from fresh state; see %s",
-                   in->what, ls_tower_option_for(in->tower, "optimizer").text);
+                   "a SavedModel holds no optimizer, so %s trains on from fresh state; see --%s",
+                   in->what, option_of(in, LS_SETTING(towers[0].name)));
         return;
     }
     const rule *found = rule_found(in);
     if (found) offer(in, "optimizer", json_string(found->ours));
+    const char *ours = json_string_value(known(in, "optimizer"));
     in->found->keeps_state =
-        found &&
-        (ls_tower_is(in->tower, "optimizer", found->ours) ||
-         (strcmp(found->ours, "adam") == 0 && ls_tower_is(in->tower, "optimizer", "adamw")));
+        found && (ls_is_named(ours, found->ours) ||
+                  (strcmp(found->ours, "adam") == 0 && ls_is_named(ours, "adamw")));
     if (!in->found->keeps_state) {
-        ls_tf_note(in->model, "%s was trained by %s, and goes on with another %s, from fresh state",
+        ls_tf_note(in->model,
+                   "%s was trained by %s, and goes on with another --%s, from fresh state",
                    in->what, in->found->name ? in->found->name : "an optimizer that left no state",
-                   ls_tower_option_for(in->tower, "optimizer").text);
+                   option_of(in, LS_SETTING(towers[0].name)));
         return;
     }
     offer_stored(in);
@@ -154,12 +168,15 @@ static void choose(const tower_import *in)
     if (has_slot(in, "rms")) offer(in, "momentum", json_real(1e-30));
 }
 
-ls_status ls_tf_choose_optimizers(ls_tf_model *model, ls_settings *job, ls_error *err)
+ls_status ls_tf_choose_optimizers(ls_tf_model *model, const ls_job *job, ls_error *err)
 {
-    tower_import towers[2];
-    for (size_t i = 0, count = towers_of(model, job, towers); i < count; i++)
-        choose(&towers[i]);
-    return ls_settings_check(job, err);
+    for (size_t i = 0; i < job->tower_count; i++) {
+        const tower_import in = tower_of(model, job, i);
+        in.found->settings = json_object();
+        choose(&in);
+        if (!in.found->settings) return ls_fail_memory(err);
+    }
+    return LS_OK;
 }
 
 static bool is_deep(const char *variable)
@@ -172,20 +189,22 @@ static bool is_deep(const char *variable)
 static bool recover_v1_ftrl(const tower_import *in, const ls_weights *weights)
 {
     ls_ftrl_rates rates;
-    if (!ls_recover_ftrl_rates(weights, in->tower.linear ? ls_tf_is_linear : is_deep, &rates))
-        return ls_tower_given(in->tower, "learning_rate");
+    if (!ls_recover_ftrl_rates(weights, in->tower->linear ? ls_tf_is_linear : is_deep, &rates))
+        return known(in, "learning_rate") != NULL;
     const char *const names[] = {"learning_rate", "l1", "l2"};
     const double values[] = {rates.learning_rate, rates.l1, rates.l2};
     bool fits = true;
     for (size_t i = 0; i < LS_COUNT(names); i++) {
         offer(in, names[i], json_real(values[i]));
-        const double used = ls_tower_number(in->tower, names[i]);
+        const double used = json_number_value(known(in, names[i]));
         if (fabs(used - values[i]) <= 1e-3 * values[i]) continue;
         fits = false;
+        ls_error option = {0};
+        ls_append_tower_option(&option, in->job, in->tower, ls_setting_named(names[i]));
         ls_tf_note(in->model,
                    "%s is %g, and the state of FTRL shows that it was %g; the state is adjusted to "
                    "keep the weights",
-                   ls_tower_option_for(in->tower, names[i]).text, used, values[i]);
+                   option.message, used, values[i]);
     }
     return fits;
 }
@@ -195,7 +214,7 @@ static bool fits_v2_ftrl(const tower_import *in)
     const json_t *scalars = json_object_get(in->model->scalars, in->found->name);
     for (size_t i = 0; i < LS_COUNT(stored_settings); i++) {
         const json_t *value = json_object_get(scalars, stored_settings[i][0]);
-        const float used = (float)ls_tower_number(in->tower, stored_settings[i][1]);
+        const float used = (float)json_number_value(known(in, stored_settings[i][1]));
         if (value && (float)json_number_value(value) != used) return false;
     }
     return json_object_get(scalars, "learning_rate") != NULL;
@@ -209,26 +228,27 @@ static bool ftrl_state_fits(const tower_import *in, const ls_weights *weights)
 
 static void assume_rate(const tower_import *in)
 {
-    if (ls_tower_given(in->tower, "learning_rate")) return;
-    const bool alone = !ls_settings_is(in->job, "model", "wide-deep");
+    if (known(in, "learning_rate")) return;
+    const bool alone = in->job->tower_count == 1;
     const double v1_rates[2][2] = {{0.001, 0.005}, {0.05, 0.2}};
-    if (!in->model->v2) offer(in, "learning_rate", json_real(v1_rates[alone][in->tower.linear]));
+    const double rate =
+        in->model->v2 ? in->tower->optimizer.learning_rate : v1_rates[alone][in->tower->linear];
+    if (!in->model->v2) offer(in, "learning_rate", json_real(rate));
     ls_tf_note(in->model,
                "the checkpoint does not hold the learning rate of %s, so it is now %g; to train on "
-               "with another, import with %s",
-               in->what, ls_tower_number(in->tower, "learning_rate"),
-               ls_tower_option_for(in->tower, "learning_rate").text);
+               "with another, import with --%s",
+               in->what, rate, option_of(in, LS_TERM(learning_rate)));
 }
 
 /* v1 keeps a sum of gradients, where v2 and we keep one of steps. */
 static void convert_momentum(const tower_import *in, const ls_weights *weights)
 {
-    const float factor = -(float)ls_tower_number(in->tower, "learning_rate");
+    const float factor = -(float)in->tower->optimizer.learning_rate;
     for (const ls_variable_buffer *buffer = weights->variables;
          buffer < weights->variables + weights->count; buffer++) {
         const ls_variable_spec *variable = buffer->variable;
         if (variable->kind == LS_VARIABLE_STATISTIC ||
-            ls_tf_is_linear(variable->name) != in->tower.linear)
+            ls_tf_is_linear(variable->name) != in->tower->linear)
             continue;
         for (size_t row = 0; row < variable->rows; row++)
             for (size_t column = 0; column < variable->columns; column++)
@@ -236,19 +256,26 @@ static void convert_momentum(const tower_import *in, const ls_weights *weights)
     }
 }
 
-ls_status ls_tf_finish_optimizers(ls_tf_model *model, const ls_weights *weights, ls_settings *job,
-                                  ls_error *err)
+ls_status ls_tf_recover_rates(ls_tf_model *model, const ls_weights *weights, const ls_job *job,
+                              ls_error *err)
 {
-    tower_import towers[2];
-    for (size_t i = 0, count = towers_of(model, job, towers); i < count; i++) {
-        const tower_import *in = &towers[i];
-        const bool v1_state = in->found->keeps_state && !model->v2;
-        const bool misfit =
-            ls_tower_is(in->tower, "optimizer", "ftrl") && !ftrl_state_fits(in, weights);
-        assume_rate(in);
-        if (misfit) LS_TRY(ls_ftrl_keep_weights(in->tower, weights, err));
-        if (v1_state && ls_tower_is(in->tower, "optimizer", "momentum"))
-            convert_momentum(in, weights);
+    for (size_t i = 0; i < job->tower_count; i++) {
+        const tower_import in = tower_of(model, job, i);
+        in.found->misfit = in.tower->optimizer.rule == LS_FTRL && !ftrl_state_fits(&in, weights);
+        assume_rate(&in);
+        if (!in.found->settings) return ls_fail_memory(err);
     }
-    return ls_settings_check(job, err);
+    return LS_OK;
+}
+
+ls_status ls_tf_convert_state(ls_tf_model *model, const ls_weights *weights, const ls_job *job,
+                              ls_error *err)
+{
+    for (size_t i = 0; i < job->tower_count; i++) {
+        const tower_import in = tower_of(model, job, i);
+        if (in.found->misfit) LS_TRY(ls_ftrl_keep_weights(job, in.tower, weights, err));
+        if (in.found->keeps_state && !model->v2 && strcmp(in.tower->name, "momentum") == 0)
+            convert_momentum(&in, weights);
+    }
+    return LS_OK;
 }

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "model/canned.h"
+#include "canned/canned.h"
 
 enum { MOST_ROWS = 256, MOST_TAG = 80 };
 

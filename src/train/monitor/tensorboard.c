@@ -43,8 +43,8 @@ ls_status ls_tensorboard_remove(const ls_model_dir *directory, ls_error *err)
 void ls_tensorboard_open(ls_tensorboard *tensorboard, const ls_model_dir *directory,
                          const ls_session *session, uint64_t step, ls_warner *warn, void *context)
 {
-    const ls_settings *job = session->spec.settings;
-    *tensorboard = (ls_tensorboard){.period = (uint64_t)ls_settings_int(job, "save_summary_steps"),
+    const ls_job *job = session->spec.job;
+    *tensorboard = (ls_tensorboard){.period = job->saving.save_summary_steps,
                                     .session = session,
                                     .warn = warn,
                                     .warn_context = context,

@@ -17,22 +17,12 @@ static ls_status join(ls_session_request request, ls_session *session, ls_error 
     return same ? LS_OK : ls_fail(err, LS_CONFLICT, "its model's graph is not the chief's");
 }
 
-/* The message is worded for a run that resumes: it may blame the model directory, and ends in
- * advice. Neither applies to a worker. */
-static void keep_the_cause(ls_error *err)
-{
-    const char *blame = strstr(err->message, " holds another ");
-    const char *colon = blame ? strstr(blame, ": ") : NULL;
-    if (colon) memmove(err->message, colon + 2, strlen(colon + 2) + 1);
-    err->message[strcspn(err->message, ";")] = '\0';
-}
-
 static ls_status work(const ls_session_request *request, const ls_estimator *estimator,
                       ls_session *session, ls_error *err)
 {
     const ls_status status = join(*request, session, err);
     if (status == LS_CONFLICT) {
-        keep_the_cause(err);
+        ls_error_drop_advice(err); /* which is for a run that resumes */
         ls_error_prefix(err, "this worker cannot join the chief's run");
         ls_error_append(err, "; give every worker the same data and options");
     }

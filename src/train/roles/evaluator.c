@@ -23,10 +23,10 @@ typedef struct evaluator {
 static size_t room_for_tables(const ls_estimator *estimator)
 {
     enum { SMALL = 64 << 20 };
-    const ls_settings *settings = estimator->settings;
-    const bool spread =
-        estimator->placement.uses_servers || ls_settings_flag(settings, "shard_tables");
-    return spread && !ls_settings_given(settings, "memory") ? SMALL : ls_memory_budget(settings);
+    const ls_job *options = estimator->options;
+    const bool spread = estimator->placement.uses_servers || options->placement.shard_tables;
+    return spread && options->data.budget.memory == 0 ? SMALL
+                                                      : ls_memory_budget(&options->data.budget);
 }
 
 static ls_status make_room(const evaluator *self, uint64_t size, ls_spill_file *copy, ls_error *err)
@@ -62,7 +62,7 @@ static ls_status receive_file(evaluator *self, uint64_t size, ls_spill_file *cop
 static ls_status receive_model(evaluator *self, uint64_t size, ls_model **model, ls_error *err)
 {
     const ls_estimator *estimator = self->estimator;
-    ls_spill_file copy = {.settings = estimator->settings};
+    ls_spill_file copy = {.budget = &estimator->options->data.budget};
     ls_tensor_file *file = NULL;
     ls_status status = receive_file(self, size, &copy, &file, err);
     if (status == LS_OK)
@@ -104,7 +104,8 @@ static ls_status serve(evaluator *self, ls_error *err)
     LS_TRY(ls_endpoint_dial(self->endpoint, cluster->trainers, LS_EVALUATOR_SERVICE,
                             &self->chief.channels->conn, err));
     if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "an evaluator needs --eval DATA to score");
-    if (!data->input_fn) LS_TRY(ls_data_hold(data, self->estimator->settings, &self->held, err));
+    if (!data->input_fn)
+        LS_TRY(ls_data_hold(data, &self->estimator->options->data, &self->held, err));
     for (;;) {
         ls_write_json(ls_rpc_begin(&self->chief, 0, LS_EVALUATOR_NEXT),
                       self->metrics ? self->metrics : json_null());

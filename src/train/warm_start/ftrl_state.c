@@ -5,24 +5,22 @@
 #include "backend/param_store.h"
 #include "base/math/functions.h"
 #include "base/numbers.h"
-#include "job/optimizer_settings.h"
+#include "job/resolve/resolve.h"
 
 enum { VALUE, ACCUMULATOR, LINEAR };
 
-bool ls_ftrl_trains(ls_tower tower, const ls_variable_spec *variable)
+static bool is_trained(const ls_job *job, const ls_tower *tower, const ls_variable_spec *variable)
 {
-    ls_tower towers[2];
-    const bool alone = ls_towers_of(tower.job, towers) == 1;
-    return (alone || ls_is_wide_variable(variable->name) == tower.linear) &&
-           variable->part_count > LINEAR && ls_tower_is(tower, "optimizer", "ftrl");
+    return (job->tower_count == 1 || ls_is_wide_variable(variable->name) == tower->linear) &&
+           variable->part_count > LINEAR && tower->optimizer.rule == LS_FTRL;
 }
 
-bool ls_ftrl_terms_agree(ls_tower one, ls_tower other)
+/* Whether both would compute the same weights from one state. */
+static bool terms_agree(const ls_optimizer *one, const ls_optimizer *other)
 {
-    static const char *const terms[] = {"learning_rate", "learning_rate_power", "beta", "l1", "l2"};
-    for (size_t i = 0; i < LS_COUNT(terms); i++)
-        if (ls_tower_number(one, terms[i]) != ls_tower_number(other, terms[i])) return false;
-    return true;
+    return one->learning_rate == other->learning_rate &&
+           one->learning_rate_power == other->learning_rate_power && one->beta == other->beta &&
+           one->l1 == other->l1 && one->l2 == other->l2;
 }
 
 /* The update's last formula, solved for the linear term. Any within ±l1 gives a weight of 0. */
@@ -54,13 +52,39 @@ static ls_status solve_block(void *ftrl, const ls_variable_block *linear, ls_err
     return status == LS_OK ? ls_variable_block_put(linear, err) : status;
 }
 
-ls_status ls_ftrl_keep_weights(ls_tower tower, const ls_weights *weights, ls_error *err)
+ls_status ls_ftrl_keep_weights(const ls_job *job, const ls_tower *tower, const ls_weights *weights,
+                               ls_error *err)
 {
-    ls_optimizer ftrl = ls_optimizer_of(tower);
+    ls_optimizer ftrl = tower->optimizer;
     for (const ls_variable_buffer *buffer = weights->variables;
          buffer < weights->variables + weights->count; buffer++)
-        if (ls_ftrl_trains(tower, buffer->variable))
+        if (is_trained(job, tower, buffer->variable))
             LS_TRY(ls_visit_blocks(buffer, LINEAR, ls_variable_buffer_owned_rows(buffer),
                                    solve_block, &ftrl, err));
     return LS_OK;
+}
+
+ls_status ls_ftrl_take_over(const ls_job *job, const json_t *continued, const ls_weights *weights,
+                            ls_error *err)
+{
+    const ls_job *old = NULL;
+    if (continued) LS_TRY(ls_job_resolve(&(ls_job_inputs){.stored = continued}, &old, err));
+    ls_status status = LS_OK;
+    for (size_t i = 0; status == LS_OK && i < job->tower_count; i++)
+        if (!old || !terms_agree(&job->towers[i].optimizer, &old->towers[i].optimizer))
+            status = ls_ftrl_keep_weights(job, &job->towers[i], weights, err);
+    ls_job_destroy(old);
+    return status;
+}
+
+bool ls_ftrl_trains_loaded(const ls_job *job, const ls_weights *weights, const json_t *report)
+{
+    for (size_t i = 0; i < json_array_size(report); i++) {
+        const json_t *entry = json_array_get(report, i);
+        if (json_integer_value(json_object_get(entry, "loaded")) == 0) continue;
+        const ls_variable_buffer *buffer = ls_weights_find(weights, ls_json_text(entry, "name"));
+        for (size_t tower = 0; buffer && tower < job->tower_count; tower++)
+            if (is_trained(job, &job->towers[tower], buffer->variable)) return true;
+    }
+    return false;
 }

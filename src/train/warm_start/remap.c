@@ -1,6 +1,6 @@
 #include "train/warm_start/remap.h"
 
-#include "model/canned.h"
+#include "canned/canned.h"
 
 static ls_match *unmatched(ls_arena *arena, size_t count)
 {
@@ -249,7 +249,7 @@ ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, cons
     /* What a custom model does with its features and logits is not known. */
     if (now->custom.build) return remap;
 
-    const bool layered = json_array_size(ls_settings_value(now->settings, "hidden_units")) > 0;
+    const bool layered = ls_report_count(now->job->model.hidden_units) > 0;
     if (ls_is_linear_weights(variable->name)) remap.bias = LS_LINEAR_BIAS;
     if (ls_is_in_dnn(variable->name, layered ? "hiddenlayer_0/kernel" : "logits/kernel") &&
         strcmp(variable->name, old_name) == 0) {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "backend/param_store.h"
-#include "job/job.h"
-#include "model/canned.h"
+#include "canned/canned.h"
+#include "job/resolve/resolve.h"
 #include "train/warm_start/remap.h"
 
 enum { BYTES_AT_A_TIME = 64 << 20 };
@@ -260,8 +260,8 @@ ls_status ls_warm_start(const ls_spec *spec, const ls_tensor_file *file, ls_weig
     transfer self = {.spec = spec,
                      .file = file,
                      .weights = weights,
-                     .renames = ls_settings_value(spec->settings, "warm_start_renames")};
-    LS_TRY(ls_warm_start_pattern(spec->settings, &self.pattern, err));
+                     .renames = spec->job->start.warm_start_renames};
+    LS_TRY(ls_warm_start_pattern(spec->job, &self.pattern, err));
     *report = json_array();
     const ls_status status = start_all(&self, report, err);
     if (status != LS_OK) ls_error_prefix(err, "--warm-start");

@@ -219,7 +219,7 @@ static ls_status read_file(query *own, const ls_read_request *request, ls_arrow_
                            ls_error *err)
 {
     ls_stream *stream = request->stream;
-    LS_TRY(ls_stream_make_seekable(stream, request->settings, err));
+    LS_TRY(ls_stream_make_seekable(stream, &request->options->budget, err));
     (void)snprintf(own->path, sizeof own->path, "/proc/self/fd/%d", stream->descriptor);
     LS_TRY(open_database(own, err));
     LS_TRY(start(own, err));
@@ -239,7 +239,7 @@ ls_status ls_read_parquet(const ls_read_request *request, ls_error *err)
         return status;
     }
     ls_arrow_reader reader = {
-        .maker = ls_cell_maker_for(request->table, request->settings, request->filter),
+        .maker = ls_cell_maker_for(request->table, request->options, request->filter),
         .name = stream->name};
     status = read_file(&own, request, &reader, err);
     ls_arrow_close(&reader);

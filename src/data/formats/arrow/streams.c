@@ -43,7 +43,7 @@ ls_status ls_hold_arrow(ls_buffer *held, struct ArrowArrayStream *stream, ls_err
     return pass_failure(stream, code, err);
 }
 
-ls_status ls_read_held_arrow(const ls_buffer *held, const ls_settings *settings,
+ls_status ls_read_held_arrow(const ls_buffer *held, const ls_data_options *options,
                              ls_text_filter filter, ls_table *table, ls_error *err)
 {
     const drained *streams = held->data;
@@ -52,7 +52,7 @@ ls_status ls_read_held_arrow(const ls_buffer *held, const ls_settings *settings,
     for (size_t i = 0; status == LS_OK && i < count; i++) {
         char name[48];
         (void)snprintf(name, sizeof name, "Arrow stream %zu", i + 1);
-        ls_arrow_reader reader = {.maker = ls_cell_maker_for(table, settings, filter),
+        ls_arrow_reader reader = {.maker = ls_cell_maker_for(table, options, filter),
                                   .name = count == 1 ? "the Arrow stream" : name};
         status = ls_arrow_open(&reader, &streams[i].schema, err);
         const struct ArrowArray *batches = streams[i].batches.data;

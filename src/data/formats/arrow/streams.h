@@ -9,7 +9,7 @@
 /* Adds the schema and every batch of a stream to `held`, which starts as {0}. */
 ls_status ls_hold_arrow(ls_buffer *held, struct ArrowArrayStream *stream, ls_error *err);
 
-ls_status ls_read_held_arrow(const ls_buffer *held, const ls_settings *settings,
+ls_status ls_read_held_arrow(const ls_buffer *held, const ls_data_options *options,
                              ls_text_filter filter, ls_table *table, ls_error *err);
 
 void ls_release_held_arrow(ls_buffer *held);

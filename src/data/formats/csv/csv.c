@@ -188,16 +188,17 @@ static ls_status read_rows(reader *in, ls_error *err)
     }
 }
 
-static ls_status start_threads(reader *in, const ls_settings *settings, ls_error *err)
+static ls_status start_threads(reader *in, const ls_data_options *options, ls_error *err)
 {
     const size_t piece_bytes =
         ls_min(ls_max(PIECE_BYTES, in->head.count * BYTES_PER_COLUMN), LARGEST_PIECE);
     LS_TRY(ls_decoder_fill(in->decoder, piece_bytes + 1, err));
     /* Each byte of a piece may need a span, and a cell. */
     const size_t bytes_each = PIECES_PER_THREAD * piece_bytes * 16;
-    const size_t threads = in->decoder->window.length > piece_bytes
-                               ? ls_min(ls_reader_threads(settings, bytes_each), MOST_THREADS)
-                               : 1;
+    const size_t threads =
+        in->decoder->window.length > piece_bytes
+            ? ls_min(ls_reader_threads(&options->budget, bytes_each), MOST_THREADS)
+            : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     in->batch_bytes = in->piece_count * piece_bytes;
     return ls_pool_create(threads, &in->pool, err);
@@ -220,22 +221,21 @@ static ls_status start_columns(reader *in, ls_text_filter filter, ls_error *err)
     return LS_OK;
 }
 
-static ls_status read_file(reader *in, const ls_settings *settings, ls_text_filter filter,
+static ls_status read_file(reader *in, const ls_data_options *options, ls_text_filter filter,
                            ls_error *err)
 {
     ls_table *table = in->table;
     const ls_stream *stream = in->decoder->stream;
-    LS_TRY(ls_csv_read_head(in->decoder, settings, table, &in->head, err));
+    LS_TRY(ls_csv_read_head(in->decoder, options, table, &in->head, err));
     in->line = in->head.line;
-    in->splitting =
-        (ls_splitting){.head = &in->head, .skips = ls_settings_is(settings, "on_bad_row", "skip")};
+    in->splitting = (ls_splitting){.head = &in->head, .skips = options->skips_bad_rows};
     if (!ls_table_add_origin(table, (ls_row_origin){.file = stream->name,
                                                     .row = table->rows,
                                                     .line = in->line,
                                                     .decimal = in->head.decimal}))
         return ls_fail_memory(err);
     LS_TRY(start_columns(in, filter, err));
-    LS_TRY(start_threads(in, settings, err));
+    LS_TRY(start_threads(in, options, err));
     LS_TRY(read_rows(in, err));
     /* A column without a name need not be in every file. */
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
@@ -264,7 +264,7 @@ static ls_status read_text(const ls_read_request *request, ls_decoder *text, boo
     in->table = request->table;
     in->decoder = text;
     in->head.dialect.is_grid = is_grid;
-    const ls_status status = read_file(in, request->settings, request->filter, err);
+    const ls_status status = read_file(in, request->options, request->filter, err);
     release(in);
     return status;
 }

@@ -187,12 +187,12 @@ static ls_status find_delimiter(ls_decoder *decoder, ls_dialect dialect, ls_csv_
     return is_table_of_numbers(trial) ? ls_csv_preview_take(preview, decoder, dialect, err) : LS_OK;
 }
 
-ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, bool is_grid,
+ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_data_options *options, bool is_grid,
                              ls_csv_preview *preview, size_t *lines, ls_error *err)
 {
-    const char *given = ls_settings_text(settings, "delimiter"), *file = decoder->stream->name;
-    const size_t least = (size_t)ls_settings_int(settings, "skip_lines");
-    ls_dialect dialect = {.no_quoting = !ls_settings_flag(settings, "quoting")};
+    const char *given = options->delimiter, *file = decoder->stream->name;
+    const size_t least = (size_t)options->skip_lines.value;
+    ls_dialect dialect = {.no_quoting = !options->quoting};
     LS_TRY(skip_lines(decoder, least, lines, &dialect.delimiter, err));
     if (given) LS_TRY(read_setting(given, &dialect.delimiter, err));
     if (is_grid) dialect = (ls_dialect){.delimiter = ',', .is_grid = true};
@@ -208,13 +208,13 @@ ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_settings *settings, b
 }
 
 ls_decimal ls_sniff_decimal(const ls_csv_preview *preview, size_t first_row,
-                            const ls_settings *settings)
+                            const ls_data_options *options)
 {
     /* A grid's numbers are written by us, so the setting can only speak of those in its text. */
     if (preview->scanner.dialect.is_grid)
-        return ls_settings_is(settings, "decimal", "point") ? LS_DECIMAL_POINT : LS_DECIMAL_PLAIN;
-    if (ls_settings_given(settings, "decimal"))
-        return ls_settings_is(settings, "decimal", "comma") ? LS_DECIMAL_COMMA : LS_DECIMAL_POINT;
+        return options->decimal == LS_POINT_MARK ? LS_DECIMAL_POINT : LS_DECIMAL_PLAIN;
+    if (options->decimal != LS_ANY_MARK)
+        return options->decimal == LS_COMMA_MARK ? LS_DECIMAL_COMMA : LS_DECIMAL_POINT;
     const char delimiter = preview->scanner.dialect.delimiter;
     bool shown[LS_DECIMAL_UNKNOWN + 1] = {0};
     /* Spreadsheets write semicolons where the decimal mark is a comma. */

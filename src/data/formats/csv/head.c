@@ -9,7 +9,7 @@
 
 typedef struct head_reader {
     ls_decoder *decoder;
-    const ls_settings *settings;
+    const ls_data_options *options;
     ls_csv_preview preview;
     ls_known_names known;
     ls_layout layout;
@@ -88,7 +88,7 @@ static ls_status list_written(const head_reader *in, size_t count, ls_table *wri
     return LS_OK;
 }
 
-/* A name takes the spelling that the settings give it, unless that fits another of them. */
+/* A name takes the spelling that the options give it, unless that fits another of them. */
 static ls_text respell(head_reader *in, const ls_table *written, ls_text name)
 {
     const ls_column *given = ls_table_like(&in->known.mentioned, name);
@@ -125,9 +125,8 @@ static ls_status name_by_list(head_reader *in, size_t used, size_t width, ls_err
     const bool unlabelled = width + labels == count;
     if (!unlabelled && (width < count || used > count)) {
         ls_error_set(err, LS_BAD_DATA, "the rows have %zu columns, and %s %zu", width,
-                     ls_settings_given(in->settings, "names")
-                         ? "--names, or the model's training data, has"
-                         : "the files before have",
+                     in->options->names ? "--names, or the model's training data, has"
+                                        : "the files before have",
                      count);
         return blame(in, in->layout.top, 0, LS_BAD_DATA, err);
     }
@@ -235,7 +234,7 @@ static ls_status keep_header(const head_reader *in, ls_csv_head *head, ls_error 
 static ls_status check_subheading(const head_reader *in, size_t *first_row, ls_table *table,
                                   ls_error *err)
 {
-    if (!in->layout.has_header || ls_settings_given(in->settings, "header") ||
+    if (!in->layout.has_header || in->options->header.given ||
         !ls_is_subheading(&in->preview, *first_row))
         return LS_OK;
     ls_error why;
@@ -245,22 +244,21 @@ static ls_status check_subheading(const head_reader *in, size_t *first_row, ls_t
                  "--header if it is a row",
                  in->lines + in->preview.records[*first_row].line);
     (void)blame(in, (*first_row)++, 0, LS_BAD_DATA, &why);
-    return ls_settings_is(in->settings, "on_bad_row", "skip")
-               ? ls_table_count_skipped(table, 1, why.message, err)
-               : ls_error_pass(err, &why);
+    return in->options->skips_bad_rows ? ls_table_count_skipped(table, 1, why.message, err)
+                                       : ls_error_pass(err, &why);
 }
 
 static ls_status read_head(head_reader *in, ls_table *table, ls_csv_head *head, ls_error *err)
 {
     const ls_csv_preview *preview = &in->preview;
-    LS_TRY(ls_know_names(in->settings, table, &in->known, err));
-    LS_TRY(ls_sniff_delimiter(in->decoder, in->settings, head->dialect.is_grid, &in->preview,
+    LS_TRY(ls_know_names(in->options, table, &in->known, err));
+    LS_TRY(ls_sniff_delimiter(in->decoder, in->options, head->dialect.is_grid, &in->preview,
                               &in->lines, err));
     if (preview->count == 0) {
         ls_scan_explain(preview->stop, err);
         return blame(in, 0, preview->scanner.count, LS_BAD_DATA, err);
     }
-    const ls_status status = ls_find_layout(preview, in->settings, &in->known, &in->layout, err);
+    const ls_status status = ls_find_layout(preview, in->options, &in->known, &in->layout, err);
     LS_TRY(blame(in, in->layout.top, 0, status, err));
     const ls_record *top = &preview->records[in->layout.top];
     if (top->faulty && (in->layout.has_header || top->filled == 0)) {
@@ -277,17 +275,17 @@ static ls_status read_head(head_reader *in, ls_table *table, ls_csv_head *head, 
 
     size_t first_row = in->layout.top + head->has_header;
     LS_TRY(check_subheading(in, &first_row, table, err));
-    head->decimal = ls_sniff_decimal(preview, first_row, in->settings);
+    head->decimal = ls_sniff_decimal(preview, first_row, in->options);
     const ls_record *above = head->has_header ? &preview->records[first_row - 1] : NULL;
     head->line = in->lines + 1 + (above ? above->next_line : top->line);
     ls_decoder_consume(in->decoder, above ? above->end : top->start);
     return LS_OK;
 }
 
-ls_status ls_csv_read_head(ls_decoder *decoder, const ls_settings *settings, ls_table *table,
+ls_status ls_csv_read_head(ls_decoder *decoder, const ls_data_options *options, ls_table *table,
                            ls_csv_head *head, ls_error *err)
 {
-    head_reader in = {.decoder = decoder, .settings = settings};
+    head_reader in = {.decoder = decoder, .options = options};
     const ls_status status = read_head(&in, table, head, err);
     ls_csv_preview_release(&in.preview);
     ls_known_names_release(&in.known);

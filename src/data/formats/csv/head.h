@@ -3,10 +3,10 @@
 #ifndef LS_DATA_FORMATS_CSV_HEAD_H
 #define LS_DATA_FORMATS_CSV_HEAD_H
 
+#include "data/columns/options.h"
 #include "data/formats/csv/charset.h"
 #include "data/formats/csv/records.h"
 #include "data/table/table.h"
-#include "settings/settings.h"
 
 typedef struct ls_csv_head {
     ls_dialect dialect;
@@ -23,7 +23,7 @@ typedef struct ls_csv_head {
 
 /* The head starts with only its dialect's `is_grid` set. The first file adds the columns. Release
  * the head's arena, after a failure too. */
-ls_status ls_csv_read_head(ls_decoder *decoder, const ls_settings *settings, ls_table *table,
+ls_status ls_csv_read_head(ls_decoder *decoder, const ls_data_options *options, ls_table *table,
                            ls_csv_head *head, ls_error *err);
 
 #endif

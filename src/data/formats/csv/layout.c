@@ -13,36 +13,33 @@ static bool add_name(ls_table *names, const char *name)
            ls_table_add_column(names, ls_text_of(name), LS_CELL_WORD, 1);
 }
 
-static bool add_mentioned(const ls_settings *settings, const json_t *targets, ls_known_names *known)
+static bool add_mentioned(const ls_data_options *options, ls_known_names *known)
 {
-    static const char *const lists[] = {"ignore", "categorical", "numeric", "text", "keep"};
-    bool whole = add_name(&known->mentioned, ls_settings_text(settings, "group")) &&
-                 add_name(&known->mentioned, ls_settings_text(settings, "time"));
+    const json_t *targets = options->targets, *const lists[] = {
+                                                  options->ignore, options->categorical,
+                                                  options->numeric, options->text, options->keep};
+    bool whole =
+        add_name(&known->mentioned, options->group) && add_name(&known->mentioned, options->time);
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);
         whole &= add_name(&known->labels, ls_json_text(target, "label"));
         whole &= add_name(&known->mentioned, ls_json_text(target, "label"));
         whole &= add_name(&known->mentioned, ls_json_text(target, "weight"));
     }
-    for (size_t i = 0; i < LS_COUNT(lists); i++) {
-        const json_t *list = ls_settings_value(settings, lists[i]);
-        for (size_t n = 0; n < json_array_size(list); n++)
-            whole &= add_name(&known->mentioned, json_string_value(json_array_get(list, n)));
-    }
-    json_t *inputs = ls_settings_value(settings, "inputs");
+    for (size_t i = 0; i < LS_COUNT(lists); i++)
+        for (size_t n = 0; n < json_array_size(lists[i]); n++)
+            whole &= add_name(&known->mentioned, json_string_value(json_array_get(lists[i], n)));
+    json_t *inputs = options->inputs;
     for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each))
         whole &= add_name(&known->mentioned, json_object_iter_key(each));
     return whole;
 }
 
-ls_status ls_know_names(const ls_settings *settings, const ls_table *table, ls_known_names *known,
-                        ls_error *err)
+ls_status ls_know_names(const ls_data_options *options, const ls_table *table,
+                        ls_known_names *known, ls_error *err)
 {
-    json_t *targets = NULL;
-    LS_TRY(ls_targets_list(settings, &targets, err));
-    bool whole = add_mentioned(settings, targets, known);
-    json_decref(targets);
-    const json_t *names = ls_settings_value(settings, "names");
+    bool whole = add_mentioned(options, known);
+    const json_t *names = options->names;
     for (size_t i = 0; whole && i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (!*name || ls_table_find_exact(&known->listed, name))
@@ -181,13 +178,13 @@ static bool label_is_a_place(const search *in, size_t record)
     return label[0] == 'c' && label[1] && label[1 + strspn(label + 1, "0123456789")] == '\0';
 }
 
-static ls_status choose(const search *in, const ls_settings *settings, ls_layout *layout,
+static ls_status choose(const search *in, const ls_data_options *options, ls_layout *layout,
                         ls_error *err)
 {
     const bool listed = ls_table_column_count(&in->known->listed) > 0;
     const likeness like = compare_with_listed(in, layout->top);
-    if (like.all || ls_settings_given(settings, "header")) {
-        layout->has_header = like.all || ls_settings_flag(settings, "header");
+    if (like.all || options->header.given) {
+        layout->has_header = like.all || options->header.value;
         layout->uses_header = layout->has_header && (!listed || like.all || !like.in_place);
         return LS_OK;
     }
@@ -207,32 +204,31 @@ static ls_status choose(const search *in, const ls_settings *settings, ls_layout
         ls_table_column_at(&in->known->listed, 0)->name);
 }
 
-static ls_status find(const ls_csv_preview *preview, const ls_settings *settings,
+static ls_status find(const ls_csv_preview *preview, const ls_data_options *options,
                       const ls_known_names *known, ls_layout *layout, ls_error *err)
 {
     const search in = {.preview = preview,
                        .known = known,
                        .used = count_used(preview),
                        .margin = count_margin(preview)};
-    const bool headerless =
-        ls_settings_given(settings, "header") && !ls_settings_flag(settings, "header");
+    const bool headerless = options->header.given && !options->header.value;
     *layout = (ls_layout){0};
-    if (!ls_settings_given(settings, "skip_lines")) {
+    if (!options->skip_lines.given) {
         layout->top = skip_comments(&in);
         if (!headerless) LS_TRY(look_below_titles(&in, &layout->top, err));
     }
-    return choose(&in, settings, layout, err);
+    return choose(&in, options, layout, err);
 }
 
-ls_status ls_find_layout(const ls_csv_preview *preview, const ls_settings *settings,
+ls_status ls_find_layout(const ls_csv_preview *preview, const ls_data_options *options,
                          const ls_known_names *known, ls_layout *layout, ls_error *err)
 {
-    LS_TRY(find(preview, settings, known, layout, err));
+    LS_TRY(find(preview, options, known, layout, err));
     if (ls_table_column_count(&known->labels) == 0) return LS_OK;
     ls_layout plain;
     ls_error why;
     const ls_status status =
-        find(preview, settings, &(ls_known_names){.listed = known->listed}, &plain, &why);
+        find(preview, options, &(ls_known_names){.listed = known->listed}, &plain, &why);
     if (status == LS_OUT_OF_MEMORY) return ls_error_pass(err, &why);
     layout->heeds_label =
         status != LS_OK || plain.top != layout->top || plain.has_header != layout->has_header;

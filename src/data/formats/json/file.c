@@ -17,13 +17,12 @@ ls_status ls_json_file_open(ls_json_file *file, const ls_read_request *request, 
 {
     ls_decoder *text = request->text;
     const ls_text start = {text->window.bytes, ls_min(text->window.length, LS_STREAM_CHUNK)};
-    *file =
-        (ls_json_file){.text = text,
-                       .rules = {.layout = ls_json_layout_of(start),
-                                 .separator = ls_list_separator(request->settings),
-                                 .encoding = text->encoding,
-                                 .skips = ls_settings_is(request->settings, "on_bad_row", "skip")},
-                       .line = 1};
+    *file = (ls_json_file){.text = text,
+                           .rules = {.layout = ls_json_layout_of(start),
+                                     .separator = ls_list_separator(request->options),
+                                     .encoding = text->encoding,
+                                     .skips = request->options->skips_bad_rows},
+                           .line = 1};
     if (file->rules.layout.form != LS_JSON_ARRAY) return LS_OK;
     LS_TRY(skip_space(file, err));
     ls_decoder_consume(text, 1);

@@ -181,7 +181,7 @@ static ls_row_origin origin_of(const reader *in, const piece *own, size_t row)
 {
     const ls_json_file *file = &in->file;
     /* The setting can speak only of numbers in strings, as JSON's own have a point. */
-    const bool point = ls_settings_is(in->request->settings, "decimal", "point");
+    const bool point = in->request->options->decimal == LS_POINT_MARK;
     ls_row_origin origin = {.file = file->text->stream->name,
                             .decimal = point ? LS_DECIMAL_POINT : LS_DECIMAL_PLAIN};
     if (file->rules.layout.form == LS_JSON_LINES)
@@ -349,7 +349,7 @@ static ls_status start_threads(reader *in, ls_error *err)
     const size_t bytes_each = (size_t)PIECES_PER_THREAD * PIECE_BYTES * 8;
     const size_t threads =
         text->window.length > PIECE_BYTES
-            ? ls_min(ls_reader_threads(in->request->settings, bytes_each), MOST_THREADS)
+            ? ls_min(ls_reader_threads(&in->request->options->budget, bytes_each), MOST_THREADS)
             : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     return ls_pool_create(threads, &in->pool, err);

@@ -101,11 +101,11 @@ static ls_status read_sheet(const ls_read_request *request, ls_xlsx_sheet *sheet
                             ls_error *err)
 {
     const ls_xlsx_book *book = sheet->book;
-    const char *wanted = ls_settings_text(request->settings, "sheet");
+    const char *wanted = request->options->sheet;
     const ls_sheet_entry *chosen = NULL;
     LS_TRY(wanted ? find_named(book, wanted, &chosen, err) : find_only(book, &chosen, err));
     sheet->name = chosen->name;
-    sheet->skipped_rows = (size_t)ls_settings_int(request->settings, "skip_lines");
+    sheet->skipped_rows = (size_t)request->options->skip_lines.value;
     shape found = {0};
     LS_TRY(measure(*sheet, chosen->member, &found, err));
     sheet->width = found.width;

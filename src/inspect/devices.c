@@ -5,7 +5,7 @@
 #include "cluster/device.h"
 #include "cluster/topology.h"
 #include "distribute/placement/open_devices.h"
-#include "distribute/placement/placement.h"
+#include "job/resolve/resolve.h"
 
 static json_t *list_devices(void)
 {
@@ -66,15 +66,13 @@ static json_t *describe_accelerator(const ls_accelerator *accelerator, json_t **
 }
 
 /* Only on request, as a TPU serves one process at a time. */
-static ls_status find_accelerator(const ls_settings *settings, json_t **devices, json_t **out,
-                                  ls_error *err)
+static ls_status find_accelerator(const ls_placement_options *options, json_t **devices,
+                                  json_t **out, ls_error *err)
 {
-    if (!settings ||
-        !(ls_settings_given(settings, "pjrt_plugin") || ls_settings_given(settings, "tpu")))
-        return LS_OK;
+    if (!options->plugin.path && !options->tpu) return LS_OK;
     ls_placement placement;
     ls_accelerator accelerator;
-    ls_status status = ls_placement_resolve(settings, &placement, err);
+    ls_status status = ls_placement_resolve(options, &placement, err);
     const bool requested = status == LS_OK && ls_requests_accelerator(&placement.device_request);
     if (requested)
         status = ls_accelerator_open(&placement.plugin, &placement.device_request, NULL, NULL,
@@ -88,11 +86,13 @@ static ls_status find_accelerator(const ls_settings *settings, json_t **devices,
 ls_status ls_devices_describe(const ls_settings *settings, ls_report **out, ls_error *err)
 {
     if (out) *out = NULL;
-    LS_TRY(ls_settings_check(settings, err));
     const ls_kernels *chosen = NULL;
     LS_TRY(ls_kernels_choose(&chosen, err));
+    const ls_job *job = NULL;
+    LS_TRY(ls_job_resolve(&(ls_job_inputs){.settings = settings}, &job, err));
     json_t *devices = list_devices(), *accelerator = NULL;
-    const ls_status status = find_accelerator(settings, &devices, &accelerator, err);
+    const ls_status status = find_accelerator(&job->placement, &devices, &accelerator, err);
+    ls_job_destroy(job);
     if (status != LS_OK) {
         json_decref(devices);
         return status;

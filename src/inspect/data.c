@@ -2,6 +2,7 @@
 #include "base/math/float_mode.h"
 #include "data/fit/fit.h"
 #include "data/load/cache.h"
+#include "job/resolve/resolve.h"
 
 /* Fits the columns as a run on every row would, so that the two cannot disagree. */
 static ls_status leave_out_useless(ls_schema *schema, ls_error *err)
@@ -30,16 +31,16 @@ ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_r
 {
     if (out) *out = NULL;
     const ls_float_mode callers = ls_float_mode_enter();
-    ls_settings *own = NULL;
+    const ls_job *job = NULL;
     ls_schema schema = {0};
-    ls_status status = ls_settings_copy(settings, &own, err);
+    ls_status status = ls_job_resolve(&(ls_job_inputs){.settings = settings}, &job, err);
     const ls_split none = {0};
-    if (status == LS_OK) status = ls_schema_read(data, own, &schema, err);
+    if (status == LS_OK) status = ls_schema_read(data, &job->data, &schema, err);
     if (status == LS_OK) status = ls_schema_infer(&schema, &none, err);
     if (status == LS_OK) status = leave_out_useless(&schema, err);
     if (status == LS_OK) status = ls_report_give(describe(&schema), out, err);
     ls_schema_release(&schema);
-    ls_settings_destroy(own);
+    ls_job_destroy(job);
     ls_float_mode_leave(&callers);
     return status;
 }

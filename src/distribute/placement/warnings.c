@@ -1,10 +1,9 @@
-/* Describes this task's role in a placement, with warnings for the user. */
+/* What the user should know about a placement. */
 #include <stdlib.h>
 
 #include "backend/cpu/isa.h"
 #include "cluster/address.h"
 #include "distribute/placement/placement.h"
-#include "lockstep/cluster.h"
 
 static bool is_unauthenticated(const ls_placement *placement)
 {
@@ -30,27 +29,27 @@ json_t *ls_placement_warnings(const ls_placement *placement)
     return list;
 }
 
-static bool imitates_bf16(const ls_placement *placement, const ls_settings *settings)
+static bool imitates_bf16(const ls_placement *placement)
 {
     const ls_kernels *kernels = NULL;
-    return ls_settings_is(settings, "precision", "bf16") && placement->remote_count == 0 &&
-           !ls_is_server(placement) && !ls_is_evaluator(placement) &&
+    return placement->remote_count == 0 && !ls_is_server(placement) &&
+           !ls_is_evaluator(placement) &&
            (!ls_requests_accelerator(&placement->device_request) ||
             placement->device_request.with_cpu) &&
            ls_kernels_choose(&kernels, NULL) == LS_OK && ls_products_of(kernels, true).imitated;
 }
 
-const char *ls_precision_warning(const ls_placement *placement, const ls_settings *settings)
+const char *ls_precision_warning(const ls_placement *placement, bool bf16)
 {
-    if (!imitates_bf16(placement, settings)) return NULL;
+    if (!bf16 || !imitates_bf16(placement)) return NULL;
     return "--precision bf16 needs AVX-512 BF16; here it is imitated, so it is slower than f32, "
            "and the weights may differ from those of a CPU that has it";
 }
 
-json_t *ls_placement_training_warnings(const ls_placement *placement, const ls_settings *settings)
+json_t *ls_placement_training_warnings(const ls_placement *placement, bool bf16)
 {
     json_t *list = json_array();
-    const char *precision = ls_precision_warning(placement, settings);
+    const char *precision = ls_precision_warning(placement, bf16);
     if (precision) list = ls_json_push(list, json_string(precision));
     if (placement->uses_servers && placement->staleness > 0 && ls_is_chief(placement))
         list = ls_json_push(list,
@@ -67,38 +66,4 @@ json_t *ls_placement_training_warnings(const ls_placement *placement, const ls_s
                                                "count of workers; only tree keeps the same bits",
                                                placement->reduce.algorithms));
     return list;
-}
-
-static json_t *describe(const ls_placement *placement, const ls_settings *settings)
-{
-    const ls_cluster *cluster = &placement->cluster;
-    const char *role = ls_is_evaluator(placement) ? "evaluator"
-                       : ls_is_server(placement)  ? "server"
-                       : ls_is_chief(placement)   ? "chief"
-                                                  : "worker";
-    return json_pack(
-        "{ss ss ss sI sI sI so* sI ss sb so so ss* ss*}", "strategy", placement->strategy, "task",
-        cluster->source ? cluster->self->name : "/job:localhost/task:0", "role", role, "rank",
-        (json_int_t)(placement->uses_servers ? cluster->rank : placement->worker), "workers",
-        (json_int_t)ls_placement_workers(placement), "servers",
-        (json_int_t)(placement->uses_servers ? cluster->server_count : 0), "replicas",
-        placement->replica_count > 0 ? ls_json_count(ls_placement_replicas(placement)) : NULL,
-        "threads", (json_int_t)placement->threads, "input_mode",
-        ls_input_mode_names[placement->training_input], "reads_data", ls_reads_data(placement),
-        "warnings", ls_placement_warnings(placement), "training_warnings",
-        ls_placement_training_warnings(placement, settings), "model_dir", cluster->model_dir,
-        "tpu_source", placement->tpu.source);
-}
-
-ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err)
-{
-    if (out) *out = NULL;
-    ls_settings *own = NULL;
-    ls_placement placement = {0};
-    ls_status status = ls_settings_copy(settings, &own, err);
-    if (status == LS_OK) status = ls_placement_resolve(own, &placement, err);
-    if (status == LS_OK) status = ls_report_give(describe(&placement, own), out, err);
-    ls_placement_release(&placement);
-    ls_settings_destroy(own);
-    return status;
 }

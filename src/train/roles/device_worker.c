@@ -11,8 +11,8 @@
 #include "comm/connection/handshake.h"
 #include "distribute/ps/server.h"
 #include "distribute/remote/protocol.h"
+#include "job/resolve/resolve.h"
 #include "lockstep/cluster.h"
-#include "settings/settings.h"
 
 enum { CLEARING_SECONDS = 5 };
 
@@ -97,23 +97,23 @@ static void serve_client(worker *self)
     ls_connection_close(conn, &why);
 }
 
-static ls_status hold_variables(const worker *self, ls_settings *settings, ls_error *err)
+static ls_status hold_variables(const worker *self, ls_placement_options options, ls_error *err)
 {
     ls_placement placement;
-    ls_settings_set(settings, "strategy", "parameter-server");
-    ls_status status = ls_placement_resolve(settings, &placement, err);
+    options.strategy = "parameter-server";
+    ls_status status = ls_placement_resolve(&options, &placement, err);
     if (status == LS_OK)
         status = ls_server_run(&placement, NULL, self->listener, self->context, err);
     ls_placement_release(&placement);
     return status;
 }
 
-static ls_status listen_for_clients(worker *self, ls_settings *settings, ls_cluster *cluster,
-                                    ls_error *err)
+static ls_status listen_for_clients(worker *self, const ls_placement_options *options,
+                                    ls_cluster *cluster, ls_error *err)
 {
     const char *token = getenv("LOCKSTEP_JOB_TOKEN");
     LS_TRY(ls_cluster_resolve(NULL, cluster, err));
-    if (cluster->role == LS_ROLE_SERVER) return hold_variables(self, settings, err);
+    if (cluster->role == LS_ROLE_SERVER) return hold_variables(self, *options, err);
     if (!cluster->source || strcmp(cluster->source, "TF_CONFIG") != 0 ||
         cluster->role != LS_ROLE_TRAINER)
         return ls_fail(err, LS_INVALID_ARGUMENT,
@@ -122,16 +122,15 @@ static ls_status listen_for_clients(worker *self, ls_settings *settings, ls_clus
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "a worker runs whatever its clients send, so set LOCKSTEP_JOB_TOKEN to a "
                        "secret that they share");
-    const size_t threads = (size_t)ls_settings_int(settings, "threads");
-    const ls_plugin_choice plugin = ls_plugin_choice_read(settings, &cluster->arena);
+    const size_t threads = options->threads;
+    const ls_plugin_choice plugin = ls_plugin_choice_read(&options->plugin, &cluster->arena);
     LS_TRY(ls_arena_check(&cluster->arena, err));
     self->host = (ls_device_host){
         .cluster = cluster,
         .endpoint = NULL,
         .threads = threads > 0 ? threads : ls_max(ls_usable_cores() / cluster->neighbour_count, 1),
         .plugin = &plugin};
-    LS_TRY(ls_endpoint_open(cluster->self, NULL, ls_settings_float(settings, "timeout"),
-                            &self->host.endpoint, err));
+    LS_TRY(ls_endpoint_open(cluster->self, NULL, options->timeout, &self->host.endpoint, err));
     ls_endpoint_offer(self->host.endpoint, LS_DEVICE_SERVICE);
     ls_endpoint_set_role(self->host.endpoint,
                          "runs 'lockstep worker', which serves only its devices");
@@ -144,12 +143,12 @@ static ls_status listen_for_clients(worker *self, ls_settings *settings, ls_clus
 ls_status ls_worker_serve(const ls_settings *settings, ls_listener *listener, void *context,
                           ls_error *err)
 {
-    ls_settings *own = NULL;
+    const ls_job *job = NULL;
     ls_cluster cluster = {0};
     worker self = {.listener = listener, .context = context};
-    ls_status status = ls_settings_copy(settings, &own, err);
-    if (status == LS_OK) status = listen_for_clients(&self, own, &cluster, err);
+    ls_status status = ls_job_resolve(&(ls_job_inputs){.settings = settings}, &job, err);
+    if (status == LS_OK) status = listen_for_clients(&self, &job->placement, &cluster, err);
     ls_cluster_release(&cluster);
-    ls_settings_destroy(own);
+    ls_job_destroy(job);
     return status;
 }
