@@ -78,8 +78,8 @@ ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err
 {
     if (ls_is_vacant(path)) return LS_OK;
     if (!ls_is_plain_file(path))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "cannot export to %s, which is not a plain file",
-                       path);
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "cannot export to {file:%s}, which is not a plain file", path);
     if (is_our_onnx(path)) return LS_OK;
     ls_tensor_file *file = NULL;
     if (ls_tensor_file_open(path, false, &file, NULL) == LS_OUT_OF_MEMORY)
@@ -91,8 +91,8 @@ ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err
     ls_tensor_file_close(file);
     if (!loss) return LS_OK;
     return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "exporting to %s would overwrite %s; remove it, or write somewhere else", path,
-                   loss);
+                   "exporting to {file:%s} would overwrite %s; remove it, or write somewhere else",
+                   path, loss);
 }
 
 static ls_status check_target(const char *path, bool onnx, ls_error *err)
@@ -101,12 +101,12 @@ static ls_status check_target(const char *path, bool onnx, ls_error *err)
     if (ls_resolve_path(path, target) &&
         fnmatch("checkpoint-[0-9]*.safetensors", strrchr(target, '/') + 1, 0) == 0)
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s is the name of a checkpoint; export to another name", path);
+                       "{file:%s} is the name of a checkpoint; export to another name", path);
     if (ls_belongs_to_model(path))
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
-            "exporting to %s would overwrite a file of a model directory; write somewhere else",
-            path);
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "exporting to {file:%s} would overwrite a file of a model directory; write "
+                       "somewhere else",
+                       path);
     return ls_export_check_replaceable(path, onnx, err);
 }
 

@@ -41,8 +41,8 @@ static ls_status read_vocabulary_file(const ls_tf_model *model, json_t *column, 
                                : ls_path_in(directory, slash ? slash + 1 : named);
     const bool inside = lies_within(path.text, directory);
     ls_error why;
-    ls_error_set(&why, LS_NOT_FOUND, "its words are in %s, which has not been copied to %s", named,
-                 path.text);
+    ls_error_set(&why, LS_NOT_FOUND, "its words are in %s, which has not been copied to {file:%s}",
+                 named, path.text);
     const char *file = inside ? path.text : named;
     if ((inside || only_to_check) && ls_is_plain_file(file)) {
         if (json_array_append_new(model->other_files, json_string_nocheck(file)) != 0)
@@ -132,11 +132,12 @@ static ls_status compare_scalings(const pair *in, size_t width, const scaling bo
             const double x = probe * ldexp(1, abs(probe) - 16), ours = scaled(&both[0], index, x),
                          theirs = scaled(&both[1], index, x);
             if (!isfinite(theirs) || fabs(ours - theirs) <= 1e-4 * (1 + fabs(theirs))) continue;
-            return ls_fail(err, LS_CONFLICT,
-                           "the job does not fit %s: column '%s' turns %g into %g in the job, and "
-                           "into %g in the graph; leave out its 'normalizer', 'mean', 'deviation' "
-                           "and 'clip' to take the graph's",
-                           in->model->graph.path, in->name, x, ours, theirs);
+            return ls_fail(
+                err, LS_CONFLICT,
+                "the job does not fit {file:%s}: column '%s' turns %g into %g in the job, and "
+                "into %g in the graph; leave out its 'normalizer', 'mean', 'deviation' "
+                "and 'clip' to take the graph's",
+                in->model->graph.path, in->name, x, ours, theirs);
         }
     }
     return LS_OK;
@@ -151,10 +152,11 @@ static ls_status check_numbers(const pair *in, ls_error *err)
     const json_t *shape = json_object_get(in->given, "shape"),
                  *own = json_object_get(in->given, "normalizer");
     if (shape && widths[0] != widths[1])
-        return ls_fail(err, LS_CONFLICT,
-                       "the job does not fit %s: column '%s' has %zu values a row in the job, and "
-                       "%zu in the graph",
-                       in->model->graph.path, in->name, widths[0], widths[1]);
+        return ls_fail(
+            err, LS_CONFLICT,
+            "the job does not fit {file:%s}: column '%s' has %zu values a row in the job, and "
+            "%zu in the graph",
+            in->model->graph.path, in->name, widths[0], widths[1]);
     if (!json_object_get(in->found, "normalizer") || !gives_scale(in->given)) return LS_OK;
     if (json_is_array(own) && json_array_size(own) == 0) {
         ls_tf_note(
@@ -271,13 +273,14 @@ ls_status ls_import_finish_column(ls_tf_model *model, const ls_job *job, const c
     LS_TRY(read_vocabulary_file(model, column, false, err));
     const char *unread = ls_json_text(column, LS_TF_UNREAD);
     if (unread)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s: the '%s' of column '%s' cannot be read, since %s; give the columns in "
-                       "the job, with that%s",
-                       model->graph.path, unread, name, ls_json_text(column, LS_TF_REASON),
-                       strcmp(unread, "normalizer") == 0
-                           ? ", or with 'normalizer: []' and data that has been through it"
-                           : "");
+        return ls_fail(
+            err, LS_INVALID_ARGUMENT,
+            "{file:%s}: the '%s' of column '%s' cannot be read, since %s; give the columns in "
+            "the job, with that%s",
+            model->graph.path, unread, name, ls_json_text(column, LS_TF_REASON),
+            strcmp(unread, "normalizer") == 0
+                ? ", or with 'normalizer: []' and data that has been through it"
+                : "");
     if (!json_object_get(column, "separator") && holds_lists(job, column))
         LS_TRY(put(column, "separator", json_string(ls_list_separator(&job->data)), err));
     /* In a cross, the graph keeps no bound for an identity, and none is needed. */

@@ -240,7 +240,7 @@ static ls_status write_model(import *in, ls_error *err)
     LS_TRY(require_empty(directory, err));
     const ls_status status =
         ls_model_dir_save(&in->directory, in->source.step, in->description, in->weights, err);
-    if (status == LS_DIVERGED) ls_error_prefix(err, "%s", in->source.bundle.prefix);
+    if (status == LS_DIVERGED) ls_error_prefix(err, "{file:%s}", in->source.bundle.prefix);
     return status == LS_OK ? ls_job_json_save(&in->directory, &in->spec, &(ls_init_source){0}, err)
                            : status;
 }

@@ -130,7 +130,7 @@ static ls_status sum_up(const labeller *in, const ls_table *metadata, ls_encoded
             return ls_error_pass(err, labels->unknown);
         if (in->weighs[heads->count + i]) continue;
         if (!in->weighs[i] && (head->weight || in->use != LS_TO_SCORE))
-            return ls_fail(err, LS_BAD_DATA, "%s: the %s '%s' is %s in every row",
+            return ls_fail(err, LS_BAD_DATA, "{file:%s}: the %s '{column:%s}' is %s in every row",
                            ls_table_name(metadata), head->weight ? "weight" : "label",
                            head->weight ? head->weight : head->label,
                            head->weight ? "0" : "missing");

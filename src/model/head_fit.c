@@ -132,16 +132,18 @@ static ls_status find_classes(fitting *head, ls_error *err)
                                                                  !head->schema->options->compat);
     if (!head->classes) return ls_fail_memory(err);
     const size_t count = json_array_size(head->classes);
-    if (count == 0) return ls_fail(err, LS_BAD_DATA, "%s: the label '%s' is empty", file, label);
+    if (count == 0)
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}: the label '{column:%s}' is empty", file,
+                       label);
     if (count == 1)
-        return ls_fail(
-            err, LS_BAD_DATA,
-            "%s: the label '%s' is '%.60s' in every row; learning needs at least two values", file,
-            label, json_string_value(json_array_get(head->classes, 0)));
+        return ls_fail(err, LS_BAD_DATA,
+                       "{file:%s}: the label '{column:%s}' is '%.60s' in every row; learning needs "
+                       "at least two values",
+                       file, label, json_string_value(json_array_get(head->classes, 0)));
     if (count > LS_MOST_CLASSES)
         return ls_fail(err, LS_BAD_DATA,
-                       "%s: the label '%s' has more than %d classes; is it an id?", file, label,
-                       LS_MOST_CLASSES);
+                       "{file:%s}: the label '{column:%s}' has more than %d classes; is it an id?",
+                       file, label, LS_MOST_CLASSES);
     const bool look_like_classes = count == 2 || (whole && count <= LS_FEW_CLASSES);
     if (head->task == LS_TASK_COUNT && head->numeric_label &&
         (!look_like_classes || cells > table->rows))

@@ -24,11 +24,11 @@ static ls_status find_labels(labelling *in, ls_error *err)
     const bool marks =
         head->task == LS_MULTILABEL && column->width > 1 && column->type != LS_CELL_WORD;
     if (column->width != head->label_width && (head->task != LS_MULTILABEL || marks))
-        return ls_fail(
-            err, LS_BAD_DATA,
-            "%s: column '{column:%s}' is the label, and must have %zu value%s a row, not %zu",
-            ls_table_name(in->table), head->label, head->label_width,
-            head->label_width == 1 ? "" : "s", column->width);
+        return ls_fail(err, LS_BAD_DATA,
+                       "{file:%s}: column '{column:%s}' is the label, and must have %zu value%s a "
+                       "row, not %zu",
+                       ls_table_name(in->table), head->label, head->label_width,
+                       head->label_width == 1 ? "" : "s", column->width);
     return (head->numeric_label || marks ? ls_as_numbers : ls_as_categories)(in->table, column,
                                                                              &in->labels, err);
 }

@@ -58,7 +58,7 @@ static ls_status call_damaged(const ls_tensor_file *file, ls_status status, ls_e
 {
     if (status != LS_INVALID_ARGUMENT && status != LS_DAMAGED && status != LS_CONFLICT)
         return status;
-    ls_error_prefix(err, "%s is damaged", file->path);
+    ls_error_prefix(err, "{file:%s} is damaged", file->path);
     if (err) err->status = LS_DAMAGED;
     return LS_DAMAGED;
 }
@@ -104,11 +104,11 @@ static ls_status read_model(ls_model *model, const ls_settings *settings,
     if (ls_json_text_is(file->description, "model", "variables"))
         return ls_fail(
             err, LS_INVALID_ARGUMENT,
-            "%s holds the variables of a custom loop, which only ls_strategy_restore reads",
+            "{file:%s} holds the variables of a custom loop, which only ls_strategy_restore reads",
             file->path);
     if (own && !ls_json_text_is(file->description, "model", "own"))
-        return ls_fail(err, LS_CONFLICT, "%s holds a canned model; load it with ls_model_load",
-                       file->path);
+        return ls_fail(err, LS_CONFLICT,
+                       "{file:%s} holds a canned model; load it with ls_model_load", file->path);
     LS_TRY(read_spec(&model->spec, settings, file, err));
     const ls_status status = make_graph(model, file, err);
     if (status == LS_CONFLICT && own)

@@ -85,7 +85,8 @@ static ls_status check_target(const char *path, bool exists, const ls_model *mod
     else
         harm = harm_to_data(path, &model->spec);
     if (!harm) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT, "--output %s %s; write somewhere else", path, harm);
+    return ls_fail(err, LS_INVALID_ARGUMENT, "--output {file:%s} %s; write somewhere else", path,
+                   harm);
 }
 
 /* Whoever opened it has chosen whether to keep what it holds. */

@@ -120,8 +120,8 @@ ls_status ls_checkpoint_check_variable(const ls_tensor_file *file, const ls_vari
         uint64_t offset = 0;
         const ls_status status = find(file, name, variable, &offset, err);
         if (status == LS_DAMAGED)
-            return ls_fail(err, LS_CONFLICT, "%s has no tensor '%s' of %zu by %zu", file->path,
-                           name, variable->rows, variable->columns);
+            return ls_fail(err, LS_CONFLICT, "{file:%s} has no tensor '%s' of %zu by %zu",
+                           file->path, name, variable->rows, variable->columns);
         if (status != LS_OK) return status;
     }
     return LS_OK;
@@ -137,8 +137,8 @@ ls_status ls_checkpoint_check(const ls_tensor_file *file, const ls_graph *graph,
     }
     const size_t stored = json_object_size(file->header) - 1;
     if (!exactly || stored == count) return LS_OK;
-    return ls_fail(err, LS_CONFLICT, "%s has %zu tensors, and the model %zu", file->path, stored,
-                   count);
+    return ls_fail(err, LS_CONFLICT, "{file:%s} has %zu tensors, and the model %zu", file->path,
+                   stored, count);
 }
 
 json_t *ls_weights_describe(const ls_weights *weights)

@@ -106,9 +106,9 @@ ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *ou
     /* Some network file systems have no locks, which is no reason to refuse them. */
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         (void)close(descriptor);
-        return ls_fail(err, LS_CONFLICT,
-                       "another run is training in %s; wait for it, or use another --model-dir",
-                       path);
+        return ls_fail(
+            err, LS_CONFLICT,
+            "another run is training in {file:%s}; wait for it, or use another --model-dir", path);
     }
     ls_remove_stale_temporaries(descriptor, "");
     *out = (ls_model_dir){.path = path, .descriptor = descriptor, .access = access};
@@ -128,7 +128,7 @@ ls_status ls_model_dir_check(const ls_model_dir *directory, ls_error *err)
         held.st_dev == named.st_dev && held.st_ino == named.st_ino)
         return LS_OK;
     return ls_fail(err, LS_CONFLICT,
-                   "%s was removed or moved while this run was using it; train again",
+                   "{file:%s} was removed or moved while this run was using it; train again",
                    directory->path);
 }
 
@@ -210,9 +210,10 @@ static ls_status set_aside(const ls_model_dir *directory, uint64_t step, ls_warn
     if (renameat(within, name_of(step, "").text, within, aside.text) != 0)
         return ls_system_error(err, "rename", path.text);
     ls_error warning;
-    ls_error_set(&warning, LS_DAMAGED,
-                 "%s is damaged; it is now %s, and training resumes from an earlier checkpoint",
-                 path.text, aside.text);
+    ls_error_set(
+        &warning, LS_DAMAGED,
+        "{file:%s} is damaged; it is now %s, and training resumes from an earlier checkpoint",
+        path.text, aside.text);
     warn(context, warning.message);
     return LS_OK;
 }
@@ -256,7 +257,7 @@ static ls_status check_best(const char *directory, uint64_t step, ls_tensor_file
     ls_error warning;
     ls_error_set(
         &warning, status,
-        "%s is %s, so the best weights so far are gone; training resumes from step %" PRIu64
+        "{file:%s} is %s, so the best weights so far are gone; training resumes from step %" PRIu64
         " and picks a new best from any steps that remain",
         path.text, status == LS_DAMAGED ? "damaged" : "missing", step);
     warn(context, warning.message);
@@ -347,7 +348,8 @@ static ls_status find_newest(const char *directory, uint64_t *step, ls_error *er
     if (any) *step = step_at(&steps, 0);
     ls_buffer_release(&steps);
     if (status != LS_OK || any) return status;
-    return ls_fail(err, LS_NOT_FOUND, "%s has no checkpoint; train a model there first", directory);
+    return ls_fail(err, LS_NOT_FOUND, "{file:%s} has no checkpoint; train a model there first",
+                   directory);
 }
 
 static ls_status open_newest(const char *directory, bool verify, ls_tensor_file **out,

@@ -118,7 +118,7 @@ void ls_tensor_writer_release(ls_tensor_writer *writer)
 
 static ls_status damaged(const ls_tensor_file *file, const char *how, ls_error *err)
 {
-    return ls_fail(err, LS_DAMAGED, "%s is damaged: %s", file->path, how);
+    return ls_fail(err, LS_DAMAGED, "{file:%s} is damaged: %s", file->path, how);
 }
 
 static ls_status verify_checksum(const ls_tensor_file *file, const char *start, ls_error *err)
@@ -148,7 +148,7 @@ static ls_status parse(const ls_tensor_file *file, const char *text, size_t leng
     json_error_t mistake;
     *out = text ? json_loadb(text, length, 0, &mistake) : NULL;
     if (json_is_object(*out)) return LS_OK;
-    return ls_fail(err, LS_UNSUPPORTED, "cannot read the header of %s: %s", file->path,
+    return ls_fail(err, LS_UNSUPPORTED, "cannot read the header of {file:%s}: %s", file->path,
                    text && !*out ? mistake.text : "it is not one that lockstep wrote");
 }
 
@@ -166,9 +166,10 @@ static ls_status read_header(ls_tensor_file *file, size_t length, ls_error *err)
     const char *version = ls_json_text(metadata, "lockstep_format");
     const long number = version ? strtol(version, NULL, 10) : 0;
     if (number < 1 || number > LS_FORMAT_VERSION)
-        return ls_fail(err, LS_UNSUPPORTED,
-                       "%s has format %.20s, and this release reads up to %d; use a newer lockstep",
-                       file->path, version ? version : "unknown", LS_FORMAT_VERSION);
+        return ls_fail(
+            err, LS_UNSUPPORTED,
+            "{file:%s} has format %.20s, and this release reads up to %d; use a newer lockstep",
+            file->path, version ? version : "unknown", LS_FORMAT_VERSION);
     const json_t *described = json_object_get(metadata, "lockstep");
     return parse(file, json_string_value(described), json_string_length(described),
                  &file->description, err);
@@ -201,7 +202,7 @@ static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
     if (file->size >= sizeof start)
         LS_TRY(ls_file_read_at(file->descriptor, file->path, 0, start, sizeof start, err));
     if (memcmp(start + LENGTH_SIZE, opening, sizeof opening - 1) != 0)
-        return ls_fail(err, LS_DAMAGED, "%s is damaged, or is not a lockstep checkpoint",
+        return ls_fail(err, LS_DAMAGED, "{file:%s} is damaged, or is not a lockstep checkpoint",
                        file->path);
 
     file->stamp.modified = facts.st_mtim;
@@ -271,10 +272,11 @@ ls_status ls_tensor_file_check_unchanged(const ls_tensor_file *file, ls_error *e
             LS_OK &&
         memcmp(checksum, file->stamp.checksum, sizeof checksum) == 0)
         return LS_OK;
-    return ls_fail(err, LS_CONFLICT,
-                   "%s was overwritten while it was in use; load it again, and replace a model's "
-                   "file by a rename, as mv and 'lockstep export' do",
-                   file->path);
+    return ls_fail(
+        err, LS_CONFLICT,
+        "{file:%s} was overwritten while it was in use; load it again, and replace a model's "
+        "file by a rename, as mv and 'lockstep export' do",
+        file->path);
 }
 
 ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, const json_t *shape,
@@ -293,8 +295,9 @@ ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, cons
         json_equal(json_object_get(entry, "shape"), shape) && start <= end && end - start == size &&
         end <= file->size - file->data_start)
         return LS_OK;
-    return ls_fail(err, LS_DAMAGED, "%s is damaged: tensor '%s' is absent or has the wrong size",
-                   file->path, name);
+    return ls_fail(err, LS_DAMAGED,
+                   "{file:%s} is damaged: tensor '%s' is absent or has the wrong size", file->path,
+                   name);
 }
 
 bool ls_is_tensor_file(const char *path)

@@ -55,10 +55,10 @@ static ls_status find_highest(const char *directory, ls_path *prefix, ls_error *
     }
     (void)closedir(listing);
     if (highest >= 0) return LS_OK;
-    return ls_fail(
-        err, LS_NOT_FOUND,
-        "%s holds no TensorFlow checkpoint, such as model.ckpt-100.index, and no saved_model.pb",
-        directory);
+    return ls_fail(err, LS_NOT_FOUND,
+                   "{file:%s} holds no TensorFlow checkpoint, such as model.ckpt-100.index, and no "
+                   "saved_model.pb",
+                   directory);
 }
 
 static ls_status find_checkpoint(const char *path, ls_path *prefix, ls_error *err)
@@ -69,8 +69,8 @@ static ls_status find_checkpoint(const char *path, ls_path *prefix, ls_error *er
             dot && strcmp(dot, ".index") == 0 ? (size_t)(dot - path) : strlen(path);
         (void)snprintf(prefix->text, sizeof prefix->text, "%.*s", (int)length, path);
         if (has_index(prefix)) return LS_OK;
-        return ls_fail(err, LS_NOT_FOUND, "%s is neither a directory nor a TensorFlow checkpoint",
-                       path);
+        return ls_fail(err, LS_NOT_FOUND,
+                       "{file:%s} is neither a directory nor a TensorFlow checkpoint", path);
     }
     if (!find_listed(path, prefix)) return find_highest(path, prefix, err);
     if (has_index(prefix)) return LS_OK;

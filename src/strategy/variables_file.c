@@ -14,7 +14,8 @@ static ls_status check_target(const char *path, ls_error *err)
     if (status == LS_OUT_OF_MEMORY) return ls_fail_memory(err);
     if (earlier) return LS_OK;
     return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "%s is not a file of saved variables; remove it, or save somewhere else", path);
+                   "{file:%s} is not a file of saved variables; remove it, or save somewhere else",
+                   path);
 }
 
 static ls_status write_file(const ls_strategy *strategy, const char *path, uint64_t step,
@@ -67,10 +68,11 @@ static ls_status restore(ls_strategy *strategy, const ls_tensor_file *file, ls_e
          each = json_object_iter_next(file->header, each))
         if (strcmp(json_object_iter_key(each), "__metadata__") != 0 &&
             !is_wanted(strategy->weights, json_object_iter_key(each)))
-            return ls_fail(err, LS_CONFLICT,
-                           "%s has a tensor '%s' that would be lost; make every variable, with the "
-                           "same optimizer, before restoring",
-                           file->path, json_object_iter_key(each));
+            return ls_fail(
+                err, LS_CONFLICT,
+                "{file:%s} has a tensor '%s' that would be lost; make every variable, with the "
+                "same optimizer, before restoring",
+                file->path, json_object_iter_key(each));
     LS_TRY(ls_checkpoint_restore(file, true, strategy->weights, err));
     return ls_strategy_spread_variables(strategy, err);
 }

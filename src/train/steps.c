@@ -66,7 +66,7 @@ static ls_status account(void *context, const ls_batch *batch, ls_error *err)
             ls_progress_own_steps(&run->progress) * books->outfeed.batch_size) {
         run->weights_dirty = true;
         return ls_fail(&books->failure, LS_CONFLICT,
-                       "the input of the run in %s ended after %" PRIu64
+                       "the input of the run in {file:%s} ended after %" PRIu64
                        " rows, inside a batch, so it cannot go on with more; use a new model_dir",
                        run->directory, run->progress.examples);
     }

@@ -200,8 +200,9 @@ static ls_status check_piece(const ls_bundle *bundle, const ls_bundle_piece *pie
     const uint64_t size = S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : 0;
     if (piece->size > size || piece->offset > size - piece->size ||
         used[piece->file] > size - piece->size)
-        return ls_fail(err, LS_DAMAGED, "%s is cut short: its %" PRIu64 " bytes do not hold '%s'",
-                       path.text, size, piece->name);
+        return ls_fail(err, LS_DAMAGED,
+                       "{file:%s} is cut short: its %" PRIu64 " bytes do not hold '%s'", path.text,
+                       size, piece->name);
     used[piece->file] += piece->size;
     return LS_OK;
 }
@@ -216,8 +217,8 @@ ls_status ls_bundle_open(const char *prefix, ls_bundle *bundle, ls_error *err)
     const ls_status status = read_index(&in, path, err);
     ls_dictionary_release(&in.keys);
     ls_buffer_release(&in.entries);
-    if (status == LS_DAMAGED) ls_error_prefix(err, "%s is damaged", path);
-    if (status == LS_UNSUPPORTED) ls_error_prefix(err, "%s", path);
+    if (status == LS_DAMAGED) ls_error_prefix(err, "{file:%s} is damaged", path);
+    if (status == LS_UNSUPPORTED) ls_error_prefix(err, "{file:%s}", path);
     if (status != LS_OK) return status;
 
     uint64_t *used = LS_NEW(&bundle->arena, uint64_t, bundle->file_count);
@@ -253,7 +254,7 @@ ls_status ls_bundle_read(const ls_bundle *bundle, const ls_bundle_piece *piece,
     free(chunk);
     (void)close(file);
     if (status != LS_OK || ls_crc_masked(crc) == piece->crc) return status;
-    return ls_fail(err, LS_DAMAGED, "%s is damaged: '%s' fails its checksum", path.text,
+    return ls_fail(err, LS_DAMAGED, "{file:%s} is damaged: '%s' fails its checksum", path.text,
                    piece->name);
 }
 
@@ -266,8 +267,8 @@ ls_status ls_bundle_scalar(const ls_bundle *bundle, const ls_bundle_tensor *tens
                            ls_error *err)
 {
     if (tensor->rank != 0 || tensor->piece_count != 1)
-        return ls_fail(err, LS_UNSUPPORTED, "%s: '%s' is not one float32 or int64", bundle->prefix,
-                       tensor->name);
+        return ls_fail(err, LS_UNSUPPORTED, "{file:%s}: '%s' is not one float32 or int64",
+                       bundle->prefix, tensor->name);
     union {
         float real;
         int64_t whole;

@@ -121,12 +121,13 @@ static ls_status read_hidden_layer(ls_tf_reader *in, ls_tf_tensor y, json_t *fac
         return LS_OK;
     if (ls_tf_is(y, "BiasAdd"))
         return ls_fail(err, LS_UNSUPPORTED,
-                       "%s: the hidden layers have no activation, and lockstep's need one",
+                       "{file:%s}: the hidden layers have no activation, and lockstep's need one",
                        in->model->graph.path);
-    return ls_fail(err, LS_UNSUPPORTED,
-                   "%s: the activation ends in the op %s, at '%s', and lockstep has only relu, "
-                   "exact gelu, tanh and sigmoid",
-                   in->model->graph.path, y.node->op, y.node->name);
+    return ls_fail(
+        err, LS_UNSUPPORTED,
+        "{file:%s}: the activation ends in the op %s, at '%s', and lockstep has only relu, "
+        "exact gelu, tanh and sigmoid",
+        in->model->graph.path, y.node->op, y.node->name);
 }
 
 static ls_status read_model(ls_tf_reader *in, json_t *facts, ls_error *err)

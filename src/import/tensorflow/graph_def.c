@@ -21,7 +21,8 @@ static ls_status read_file(const char *path, ls_buffer *content, ls_error *err)
     if (fstat(file, &facts) != 0)
         status = ls_system_error(err, "read", path);
     else if (!S_ISREG(facts.st_mode) || facts.st_size > largest_file)
-        status = ls_fail(err, LS_UNSUPPORTED, "%s is not a plain file of less than 2 GiB", path);
+        status =
+            ls_fail(err, LS_UNSUPPORTED, "{file:%s} is not a plain file of less than 2 GiB", path);
     else if (!ls_buffer_reserve(content, (size_t)facts.st_size + 1))
         status = ls_fail_memory(err);
     else
@@ -227,7 +228,7 @@ ls_status ls_graph_def_read(const char *path, ls_graph_def *graph, ls_error *err
     graph->path = ls_arena_format(&graph->arena, "%s", path);
     if (!graph->path) return ls_fail_memory(err);
     const ls_status status = read_graph(graph, err);
-    if (status == LS_DAMAGED) ls_error_prefix(err, "%s is damaged", path);
+    if (status == LS_DAMAGED) ls_error_prefix(err, "{file:%s} is damaged", path);
     return status;
 }
 

@@ -109,7 +109,8 @@ static ls_status read_step(ls_tf_model *model, const ls_bundle_tensor *tensor, l
     double step = 0;
     LS_TRY(ls_bundle_scalar(&model->bundle, tensor, &step, err));
     if (!(step >= 0 && step <= 1e15))
-        return ls_fail(err, LS_DAMAGED, "%s has a global_step of %g", model->bundle.prefix, step);
+        return ls_fail(err, LS_DAMAGED, "{file:%s} has a global_step of %g", model->bundle.prefix,
+                       step);
     model->step = (uint64_t)step;
     return LS_OK;
 }
@@ -183,10 +184,11 @@ ls_status ls_tf_model_open(const char *path, ls_tf_model *model, ls_error *err)
         assign_stateless(model, &model->optimizers[i], model->optimizers[1 - i].name);
     if (ls_tf_value(model, biases[0]) || ls_tf_value(model, biases[1]))
         return read_graph(model, &files, err);
-    return ls_fail(err, LS_UNSUPPORTED,
-                   "%s is not from a canned DNN, linear or combined estimator: it has neither "
-                   "dnn/logits/bias nor linear/linear_model/bias_weights",
-                   files.prefix.text);
+    return ls_fail(
+        err, LS_UNSUPPORTED,
+        "{file:%s} is not from a canned DNN, linear or combined estimator: it has neither "
+        "dnn/logits/bias nor linear/linear_model/bias_weights",
+        files.prefix.text);
 }
 
 void ls_tf_model_release(ls_tf_model *model)

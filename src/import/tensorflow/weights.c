@@ -49,7 +49,7 @@ static ls_status match_names(const matching *in, ls_error *err)
     LS_TRY(ls_arena_check(in->arena, err));
     const size_t extra = json_object_size(in->unused);
     if (!lacking && extra == 0) return LS_OK;
-    ls_error_set(err, LS_CONFLICT, "the job does not fit %s: ", prefix);
+    ls_error_set(err, LS_CONFLICT, "the job does not fit {file:%s}: ", prefix);
     if (lacking)
         ls_error_append(err, "the checkpoint has no variable '%s'%s", lacking,
                         extra > 0 ? ", and " : "");
@@ -82,16 +82,16 @@ static ls_status check_shape(const ls_bundle *bundle, const ls_bundle_tensor *te
     const size_t rank =
         variable->kind == LS_VARIABLE_VECTOR || variable->kind == LS_VARIABLE_STATISTIC ? 1 : 2;
     if (tensor->type != LS_BUNDLE_FLOAT32)
-        return ls_fail(err, LS_UNSUPPORTED, "%s: '%s' is not float32", bundle->prefix,
+        return ls_fail(err, LS_UNSUPPORTED, "{file:%s}: '%s' is not float32", bundle->prefix,
                        tensor->name);
     if (tensor->rank == rank && tensor->rows == variable->rows &&
         tensor->columns == variable->columns)
         return LS_OK;
-    return ls_fail(err, LS_CONFLICT,
-                   "the job does not fit %s: '%s' is %s in the checkpoint, and %s by the job",
-                   bundle->prefix, tensor->name,
-                   spell_shape(tensor->rank, tensor->rows, tensor->columns).text,
-                   spell_shape(rank, variable->rows, variable->columns).text);
+    return ls_fail(
+        err, LS_CONFLICT,
+        "the job does not fit {file:%s}: '%s' is %s in the checkpoint, and %s by the job",
+        bundle->prefix, tensor->name, spell_shape(tensor->rank, tensor->rows, tensor->columns).text,
+        spell_shape(rank, variable->rows, variable->columns).text);
 }
 
 static int compare_pieces(const void *a, const void *b)

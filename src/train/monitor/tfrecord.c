@@ -36,7 +36,7 @@ bool ls_tfrecord_append(ls_buffer *file, const void *data, size_t size)
 
 static ls_status refuse(const char *path, ls_error *err)
 {
-    return ls_fail(err, LS_DAMAGED, "%s has a damaged record", path);
+    return ls_fail(err, LS_DAMAGED, "{file:%s} has a damaged record", path);
 }
 
 ls_status ls_tfrecord_read(int descriptor, const char *path, uint64_t size, uint64_t *offset,

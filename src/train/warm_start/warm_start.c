@@ -107,10 +107,10 @@ static void explain_shapes(const transfer *self, const ls_variable_spec *variabl
     else
         ls_error_set(err, LS_CONFLICT, "'%s' is [%zu, %zu]", variable->name, variable->rows,
                      variable->columns);
-    ls_error_append(
-        err,
-        " here, and %s in %s; give it the old shape, or leave it out with --warm-start-variables",
-        old, self->file->path);
+    ls_error_append(err,
+                    " here, and %s in {file:%s}; give it the old shape, or leave it out with "
+                    "--warm-start-variables",
+                    old, self->file->path);
 }
 
 /* Of a moving average and the value itself, the one that the old model predicts with. */
@@ -212,7 +212,7 @@ static ls_status check_renames(const transfer *self, ls_error *err)
                 name);
         if (!json_object_get(self->file->header, old_name))
             return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "--warm-start-renames names '%s', which is not in %s", old_name,
+                           "--warm-start-renames names '%s', which is not in {file:%s}", old_name,
                            self->file->path);
     }
     return LS_OK;
@@ -249,9 +249,10 @@ static ls_status start_all(transfer *self, json_t **report, ls_error *err)
         any |= self->loaded[i];
     }
     if (any) return pay_biases(self, err);
-    return ls_fail(err, LS_CONFLICT,
-                   "%s has none of the chosen variables; 'lockstep inspect' lists a model's names",
-                   self->file->path);
+    return ls_fail(
+        err, LS_CONFLICT,
+        "{file:%s} has none of the chosen variables; 'lockstep inspect' lists a model's names",
+        self->file->path);
 }
 
 ls_status ls_warm_start(const ls_spec *spec, const ls_tensor_file *file, ls_weights *weights,
