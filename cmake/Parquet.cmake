@@ -11,6 +11,6 @@ if(NOT with_parquet)
 endif()
 
 # The prefix may hold other headers, such as a second zstd.h, so it is searched last.
-set_source_files_properties(src/data/formats/arrow/duckdb_library.c src/data/formats/arrow/parquet.c PROPERTIES
+set_source_files_properties(src/data/formats/arrow/parquet.c PROPERTIES
   COMPILE_DEFINITIONS LS_DUCKDB_LIBRARY="${duckdb_library}"
   COMPILE_OPTIONS "-idirafter;${duckdb_headers}")

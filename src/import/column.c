@@ -4,7 +4,6 @@
 
 #include "base/os/file.h"
 #include "data/columns/declared.h"
-#include "data/columns/vocabulary_file.h"
 #include "data/values/hash.h"
 #include "import/graph.h"
 

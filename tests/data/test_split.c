@@ -1,4 +1,4 @@
-#include "data/holdout/split_draw.h"
+#include "data/holdout/row_groups.h"
 #include "support/testing.h"
 
 typedef ls_row_key key_maker(size_t row);

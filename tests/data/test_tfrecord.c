@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/proto/protobuf.h"
 #include "data/io/record_frame.h"
 #include "data/table/convert.h"
 #include "support/cells.h"

@@ -5,7 +5,7 @@
 
 #include "data/formats/arrow/metadata.h"
 #include "data/formats/json/scanner.h"
-#include "data/io/cache_dir.h"
+#include "data/io/spill_file.h"
 #include "data/load/cache.h"
 #include "data/table/pack.h"
 #include "distribute/shards/service.h"

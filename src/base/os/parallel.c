@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/os/pool.h"
-
 typedef struct loop {
     ls_parallel_body *body;
     void *context;
@@ -29,21 +27,28 @@ static void take_turns(void *context, size_t thread)
     }
 }
 
-ls_status ls_parallel_for(size_t threads, ls_range turns, ls_parallel_body *body, void *context,
-                          ls_error *err)
+ls_status ls_pool_for(ls_pool *pool, ls_range turns, ls_parallel_body *body, void *context,
+                      ls_error *err)
 {
     loop all = {.body = body,
                 .context = context,
                 .next = turns.first,
                 .end = turns.first + turns.count,
                 .lock = PTHREAD_MUTEX_INITIALIZER};
-    ls_pool *pool = NULL;
-    if (threads > 1 && turns.count > 1) {
-        LS_TRY(ls_pool_create(ls_min(threads, turns.count), &pool, err));
+    if (pool)
         ls_pool_run(pool, take_turns, &all);
-        ls_pool_destroy(pool);
-    } else {
+    else
         take_turns(&all, 0);
-    }
     return ls_error_pass(err, &all.failure);
+}
+
+ls_status ls_parallel_for(size_t threads, ls_range turns, ls_parallel_body *body, void *context,
+                          ls_error *err)
+{
+    ls_pool *pool = NULL;
+    if (threads > 1 && turns.count > 1)
+        LS_TRY(ls_pool_create(ls_min(threads, turns.count), &pool, err));
+    const ls_status status = ls_pool_for(pool, turns, body, context, err);
+    ls_pool_destroy(pool);
+    return status;
 }

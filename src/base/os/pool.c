@@ -1,9 +1,93 @@
+/* Threads wait by spinning briefly, then yielding, then sleeping, so that a wait is cheap both with
+ * a core for each thread and with many threads on one. */
 #include "base/os/pool.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/arena.h"
 #include "base/math/float_mode.h"
-#include "base/os/barrier.h"
 #include "base/os/thread.h"
+
+/* A count that threads wait to see move. Starts as {0}. */
+typedef struct wake_signal {
+    alignas(LS_CACHE_LINE) atomic_uint count;
+    atomic_uint sleepers;
+    atomic_bool no_spin; /* waiters sleep almost at once */
+} wake_signal;
+
+enum { BARRIER_GROUP = 8, BARRIER_GROUPS = 32 };
+
+typedef struct arrivals {
+    alignas(LS_CACHE_LINE) atomic_size_t count;
+} arrivals;
+
+/* Many threads arrive in groups, so that they do not queue for one cache line. Starts as {0}. */
+typedef struct thread_barrier {
+    arrivals all, groups[BARRIER_GROUPS];
+    wake_signal opened;
+} thread_barrier;
+
+enum { SPINS = 50, YIELDS = 2000, NO_SPIN_YIELDS = 20 };
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* What a thread wrote before raising the signal is visible to those that waited for it. */
+static void signal_raise(wake_signal *signal)
+{
+    atomic_fetch_add(&signal->count, 1);
+    if (atomic_load(&signal->sleepers) > 0)
+        (void)syscall(SYS_futex, &signal->count, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static void signal_wait(wake_signal *signal, unsigned seen)
+{
+    const unsigned yields =
+        atomic_load_explicit(&signal->no_spin, memory_order_relaxed) ? NO_SPIN_YIELDS : YIELDS;
+    for (unsigned tries = 0; atomic_load(&signal->count) == seen; tries++) {
+        if (tries < SPINS) {
+            relax();
+        } else if (tries < SPINS + yields) {
+            (void)sched_yield();
+        } else {
+            atomic_fetch_add(&signal->sleepers, 1);
+            (void)syscall(SYS_futex, &signal->count, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+            atomic_fetch_sub(&signal->sleepers, 1);
+        }
+    }
+}
+
+static bool arrives_last(arrivals *at, size_t expected)
+{
+    if (atomic_fetch_add(&at->count, 1) + 1 < expected) return false;
+    atomic_store_explicit(&at->count, 0, memory_order_relaxed);
+    return true;
+}
+
+static void barrier_wait(thread_barrier *barrier, size_t party, size_t parties)
+{
+    if (parties == 1) return;
+    const size_t size = ls_max(BARRIER_GROUP, ls_ceil_div(parties, BARRIER_GROUPS));
+    const size_t group = party / size;
+    const unsigned seen = atomic_load(&barrier->opened.count);
+    if (arrives_last(&barrier->groups[group], ls_min(size, parties - group * size)) &&
+        (parties <= size || arrives_last(&barrier->all, ls_ceil_div(parties, size))))
+        signal_raise(&barrier->opened);
+    else
+        signal_wait(&barrier->opened, seen);
+}
 
 typedef struct worker {
     ls_pool *pool;
@@ -12,8 +96,8 @@ typedef struct worker {
 } worker;
 
 struct ls_pool {
-    ls_signal posted;
-    ls_barrier barrier;
+    wake_signal posted;
+    thread_barrier barrier;
     ls_pool_job *job; /* NULL tells the workers to end */
     void *context;
     size_t threads; /* those running, with the caller */
@@ -27,7 +111,7 @@ static void *work(void *argument)
     ls_pool *pool = self->pool;
     (void)ls_float_mode_enter();
     for (unsigned jobs = 0;; jobs++) {
-        ls_signal_wait(&pool->posted, jobs);
+        signal_wait(&pool->posted, jobs);
         if (!pool->job) return NULL;
         pool->job(pool->context, self->index);
         ls_pool_barrier(pool, self->index);
@@ -72,7 +156,7 @@ void ls_pool_destroy(ls_pool *pool)
 {
     if (!pool) return;
     pool->job = NULL;
-    ls_signal_raise(&pool->posted);
+    signal_raise(&pool->posted);
     for (size_t i = 1; i < pool->threads; i++)
         (void)pthread_join(pool->workers[i].thread, NULL);
     ls_arena arena = pool->arena;
@@ -94,14 +178,14 @@ void ls_pool_run(ls_pool *pool, ls_pool_job *job, void *context)
 {
     pool->job = job;
     pool->context = context;
-    ls_signal_raise(&pool->posted);
+    signal_raise(&pool->posted);
     job(context, 0);
     ls_pool_barrier(pool, 0);
 }
 
 void ls_pool_barrier(ls_pool *pool, size_t thread)
 {
-    ls_barrier_wait(&pool->barrier, thread, pool->threads);
+    barrier_wait(&pool->barrier, thread, pool->threads);
 }
 
 typedef struct shared_job {

@@ -1,7 +1,9 @@
-/* What the options `inputs` and `list_separator` say about the columns of the data. */
+/* Completes feature columns with what is declared outside them: by --inputs, by --list-separator
+ * and in vocabulary files. */
 #ifndef LS_DATA_COLUMNS_DECLARED_H
 #define LS_DATA_COLUMNS_DECLARED_H
 
+#include "base/json.h"
 #include "data/columns/options.h"
 
 typedef enum ls_value_type { LS_UNDECLARED, LS_FLOATS, LS_INTEGERS, LS_STRINGS } ls_value_type;
@@ -19,5 +21,9 @@ ls_declared ls_declared_for(const ls_data_options *options, const char *column);
  * from vocabulary files, so that a model needs nothing but its description. */
 ls_status ls_complete_columns(const ls_data_options *options, const char *name, json_t *columns,
                               ls_error *err);
+
+/* Replaces a column's `vocabulary_file` and `vocabulary_size`, if it has them, by the `vocabulary`
+ * that they stand for: a word on each line. */
+ls_status ls_inline_vocabulary(json_t *column, ls_error *err);
 
 #endif

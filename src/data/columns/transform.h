@@ -57,7 +57,7 @@ typedef struct ls_transform {
     ls_folding folding;
     ls_spellings spellings;
     const char *missing_value; /* the word that stands for an empty cell, or NULL */
-    bool joins_accents;        /* its text is first made plain, by data/values/plain_text.h */
+    bool joins_accents;        /* its text is first made plain, by data/values/spellings.h */
     bool lenient; /* only indicators take it, so an identity out of range counts for nothing */
 
     struct ls_transform *children; /* of a cross, in the order in which they are hashed */

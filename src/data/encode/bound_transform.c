@@ -7,7 +7,7 @@
 #include "data/table/convert.h"
 #include "data/table/lists.h"
 #include "data/values/hash.h"
-#include "data/values/plain_text.h"
+#include "data/values/spellings.h"
 
 /* Looks up a column's distinct words. */
 typedef struct lookup {

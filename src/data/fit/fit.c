@@ -2,8 +2,7 @@
 
 #include "base/os/parallel.h"
 #include "base/text/unicode.h"
-#include "data/fit/column_filter.h"
-#include "data/fit/column_warnings.h"
+#include "data/fit/column_checks.h"
 #include "data/fit/fit_curves.h"
 #include "data/fit/summary.h"
 #include "data/io/budget.h"

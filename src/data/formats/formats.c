@@ -1,65 +1,54 @@
 #include "data/formats/formats.h"
 
-#include <strings.h>
-
 #include "data/formats/foreign.h"
-#include "data/formats/members.h"
 #include "data/formats/partitions.h"
-#include "data/io/paths.h"
+#include "data/io/archive.h"
 
-/* How a format is recognised. */
-typedef enum signature { FIRST_BYTES, ZIP_MEMBER, FIRST_TEXT } signature;
+/* The first whose `sniff` accepts a file reads it. CSV accepts any text, so it stays last. */
+// clang-format off
+#define FORMATS(row) \
+    row(idx) \
+    row(tfrecord) \
+    row(parquet) \
+    row(xlsx) \
+    row(json_objects) \
+    row(json_arrays) \
+    row(csv)
+// clang-format on
 
-typedef struct format {
-    const char *name;
-    bool (*matches)(ls_text signature);
-    ls_status (*read)(const ls_read_request *request, ls_error *err);
-    signature told_by;
-    bool has_header;
-    bool has_empty_shards; /* a file of no bytes is one that was dealt no rows */
-} format;
+#define DECLARE(name) extern const ls_format ls_##name##_format;
+#define ADDRESS(name) &ls_##name##_format,
+FORMATS(DECLARE)
+static const ls_format *const formats[] = {FORMATS(ADDRESS) NULL};
 
-static bool is_workbook(ls_text member)
+static const ls_format *find_format(ls_sniffed kind, ls_text start)
 {
-    return strcasecmp(member.bytes, LS_XLSX_WORKBOOK) == 0;
+    const ls_format *const *each = formats;
+    while (*each && ((*each)->sniffs != kind || ((*each)->sniff && !(*each)->sniff(start))))
+        each++;
+    return *each;
 }
 
-static bool is_any_text(ls_text start)
+static ls_status refuse_labels(const char *file, ls_error *err)
 {
-    (void)start;
-    return true;
-}
-
-/* The first that matches counts. A TFRecord's first bytes can look like any of the others, and only
- * it has a checksum to go by. */
-static const format formats[] = {
-    {"TFRecord", ls_is_tfrecord, ls_read_tfrecord, FIRST_BYTES, .has_empty_shards = true},
-    {"IDX", ls_is_idx, ls_read_idx, FIRST_BYTES},
-    {"Parquet", ls_is_parquet, ls_read_parquet, FIRST_BYTES},
-    {"xlsx", is_workbook, ls_read_xlsx, ZIP_MEMBER, .has_header = true},
-    {"JSON", ls_is_json_objects, ls_read_json_objects, FIRST_TEXT, .has_empty_shards = true},
-    {"JSON arrays", ls_is_json_arrays, ls_read_json_arrays, FIRST_TEXT, .has_empty_shards = true},
-    {"text", is_any_text, ls_read_csv, FIRST_TEXT, .has_header = true},
-};
-
-static const format *find_format(signature kind, ls_text text)
-{
-    for (const format *each = formats; each < formats + LS_COUNT(formats); each++)
-        if (each->told_by == kind && each->matches(text)) return each;
-    return NULL;
+    ls_error_set(err, LS_INVALID_ARGUMENT, "{file:%s} is not", file);
+    for (size_t i = 0, listed = 0; formats[i]; i++)
+        if (formats[i]->takes_labels)
+            ls_error_append(err, "%s %s", listed++ ? " or" : "", formats[i]->name);
+    ls_error_append(err, ", so it takes no file of labels; name its label column with --label");
+    return LS_INVALID_ARGUMENT;
 }
 
 typedef struct loading {
-    ls_read_request request; /* what all the files share, and the labels of the one in hand */
+    ls_read_request request; /* what all the files share, and the labels of the current one */
     ls_partitions partitions;
-    const format *format;
+    const ls_format *format;
     const char *first, *empty; /* the first files with and without content */
 } loading;
 
-static ls_status read_as(loading *in, const format *own, ls_read_request request, ls_error *err)
+static ls_status read_as(loading *in, const ls_format *own, ls_read_request request, ls_error *err)
 {
     const char *file = request.stream->name;
-    ls_arena *arena = &request.table->arena;
     if (!in->first) {
         in->first = file;
         in->format = own;
@@ -67,14 +56,7 @@ static ls_status read_as(loading *in, const format *own, ls_read_request request
     if (own != in->format)
         return ls_fail(err, LS_BAD_DATA, "%s and %s are in different formats, %s and %s", in->first,
                        file, in->format->name, own->name);
-    if (own->read == ls_read_idx && !request.labels)
-        request.labels = ls_sibling_labels(file, arena);
-    LS_TRY(ls_arena_check(arena, err));
-    if (own->read != ls_read_idx && request.labels)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s is not IDX, so it takes no file of labels; name its label column with "
-                       "--label",
-                       file);
+    if (request.labels && !own->takes_labels) return refuse_labels(file, err);
     LS_TRY(ls_partitions_note(&in->partitions, file, request.table, err));
     return own->read(&request, err);
 }
@@ -85,10 +67,11 @@ static ls_status read_text(loading *in, ls_read_request request, ls_error *err)
     LS_TRY(ls_decoder_open(text, request.stream, request.options->encoding, err));
     LS_TRY(ls_decoder_fill(text, LS_STREAM_CHUNK, err));
     const ls_text start = {text->window.bytes, ls_min(text->window.length, LS_STREAM_CHUNK)};
-    /* Whoever gives a delimiter knows better than these signs, which a table could also show. */
-    if (!request.options->delimiter)
+    const ls_format *own = find_format(LS_SNIFF_TEXT, start);
+    /* A table can look like a foreign format, and --delimiter says that it is a table. */
+    if (own->is_lenient && !request.options->delimiter)
         LS_TRY(ls_refuse_foreign_text(request.stream->name, start, err));
-    return read_as(in, find_format(FIRST_TEXT, start), request, err);
+    return read_as(in, own, request, err);
 }
 
 static ls_status read_stream(void *context, ls_stream *stream, ls_error *err);
@@ -99,7 +82,7 @@ static ls_status read_archive(loading *in, ls_read_request request, ls_error *er
     LS_TRY(ls_archive_open(archive, request.stream, &request.options->budget, err));
     if (archive->is_zip) LS_TRY(ls_archive_first(archive, err));
     while (archive->member) {
-        const format *own = find_format(ZIP_MEMBER, ls_text_of(archive->member));
+        const ls_format *own = find_format(LS_SNIFF_ZIP_MEMBER, ls_text_of(archive->member));
         if (own) return read_as(in, own, request, err);
         LS_TRY(ls_refuse_foreign_zip(request.stream->name, archive->member, err));
         LS_TRY(ls_archive_next(archive, err));
@@ -120,7 +103,7 @@ static ls_status read_stream(void *context, ls_stream *stream, ls_error *err)
     }
     ls_read_request request = in->request;
     request.stream = stream;
-    const format *own = find_format(FIRST_BYTES, start);
+    const ls_format *own = find_format(LS_SNIFF_BYTES, start);
     if (own && !ls_is_tar(start)) return read_as(in, own, request, err);
     if (ls_is_zip(start) || ls_is_tar(start)) {
         ls_archive archive;

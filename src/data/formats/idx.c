@@ -1,10 +1,13 @@
 /* IDX, the format of MNIST: two zero bytes, a type, a rank, the sizes, and then the values, all
- * big-endian. The first size counts the rows. */
+ * big-endian. The first size counts the rows. The arrays become the column "input", and those of a
+ * file of labels "label". */
 #include <assert.h>
 
 #include "base/numbers.h"
-#include "data/formats/readers.h"
-#include "data/table/sink.h"
+#include "data/formats/formats.h"
+#include "data/io/paths.h"
+#include "data/io/record_frame.h"
+#include "data/table/table.h"
 
 enum { UNSIGNED_BYTE = 8, SIGNED_BYTE = 9, SHORT = 11, INTEGER = 12, FLOAT = 13, DOUBLE = 14 };
 enum { WIDEST_ROW = 1 << 24, BATCH_VALUES = 1 << 18 };
@@ -22,10 +25,16 @@ static size_t value_size(int type)
     return type >= 0 && type <= DOUBLE ? sizes[type] : 0;
 }
 
-bool ls_is_idx(ls_text start)
+static bool has_magic(ls_text start)
 {
     return start.length >= 4 && ls_starts_with(start, "\0\0", 2) &&
            value_size(start.bytes[2]) > 0 && start.bytes[3] != 0;
+}
+
+/* A TFRecord starts with a length, which can look like the magic number. */
+static bool is_idx(ls_text start)
+{
+    return has_magic(start) && !ls_starts_record(start);
 }
 
 static uint64_t big_endian(const char *bytes, size_t size)
@@ -53,7 +62,7 @@ static double decode(int type, const char *bytes)
 
 static ls_status read_header(ls_stream *stream, header *out, ls_error *err)
 {
-    if (!ls_is_idx(ls_stream_window(stream)))
+    if (!has_magic(ls_stream_window(stream)))
         return ls_fail(err, LS_BAD_DATA, "%s is not an IDX file", stream->name);
     const size_t size = 4 + 4 * (size_t)(uint8_t)stream->next[3];
     LS_TRY(ls_stream_fill(stream, size, err));
@@ -160,11 +169,13 @@ static ls_status read_rows(source *sources, size_t count, ls_table *table, ls_er
     return LS_OK;
 }
 
-ls_status ls_read_idx(const ls_read_request *request, ls_error *err)
+static ls_status read_idx(const ls_read_request *request, ls_error *err)
 {
     ls_stream *stream = request->stream;
     ls_table *table = request->table;
-    const char *labels = request->labels;
+    const char *labels =
+        request->labels ? request->labels : ls_sibling_labels(stream->name, &table->arena);
+    LS_TRY(ls_arena_check(&table->arena, err));
     if (table->from_idx && (labels != NULL) != (ls_table_find(table, "label") != NULL))
         return ls_fail(err, LS_BAD_DATA, "only one of %s and %s has labels", ls_table_name(table),
                        stream->name);
@@ -176,3 +187,6 @@ ls_status ls_read_idx(const ls_read_request *request, ls_error *err)
     ls_stream_close(&second);
     return status;
 }
+
+const ls_format ls_idx_format = {
+    .name = "IDX", .sniff = is_idx, .read = read_idx, .takes_labels = true};

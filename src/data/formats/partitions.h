@@ -4,7 +4,7 @@
 #ifndef LS_DATA_FORMATS_PARTITIONS_H
 #define LS_DATA_FORMATS_PARTITIONS_H
 
-#include "data/table/sink.h"
+#include "data/table/table.h"
 
 /* Starts as {0}. */
 typedef struct ls_partitions {

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "data/formats/readers.h"
+#include "data/formats/formats.h"
 #include "data/values/typed_text.h"
 
 /* Any bytes or, if `text.bytes` is NULL, a number, with NaN for missing. */

@@ -1,9 +1,11 @@
-/* The groups of rows that a split keeps together: all of them, or as many as it can need. */
+/* Finds the groups of rows that a split keeps together, and draws those to hold out. The result is
+ * a function of the rows, the plan, the fraction and the seed. */
 #ifndef LS_DATA_HOLDOUT_ROW_GROUPS_H
 #define LS_DATA_HOLDOUT_ROW_GROUPS_H
 
 #include "base/math/permutation.h"
 #include "data/holdout/row_keys.h"
+#include "data/load/split.h"
 
 typedef struct ls_row_group {
     uint64_t id;
@@ -39,5 +41,13 @@ static inline bool ls_is_common_row(const ls_row_group *group, size_t all_rows)
 {
     return group->rows > 1 && 20 * (size_t)group->rows > all_rows;
 }
+
+/* Of two rows or more, it is at least one, and never all. */
+size_t ls_rows_to_hold(size_t rows, double fraction);
+
+/* Holds out about so many rows, in whole groups, but none if all the rows are one. The groups are
+ * of no use afterwards. */
+ls_status ls_split_draw(const ls_examples *keys, ls_row_groups *groups, size_t wanted,
+                        ls_split *split, ls_error *err);
 
 #endif

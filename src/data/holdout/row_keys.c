@@ -7,8 +7,8 @@
 #include "base/text/unicode.h"
 #include "data/io/budget.h"
 #include "data/table/convert.h"
-#include "data/values/canonical.h"
 #include "data/values/hash.h"
+#include "data/values/spellings.h"
 
 enum { BYTES_PER_THREAD = 32 << 20 };
 

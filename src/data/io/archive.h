@@ -4,6 +4,7 @@
 
 #include <locale.h>
 
+#include "base/arena.h"
 #include "data/io/stream.h"
 
 bool ls_is_zip(ls_text start);
@@ -39,5 +40,15 @@ ls_status ls_archive_find(ls_archive *archive, const char *member, ls_error *err
 
 /* The bytes of the member in hand. */
 ls_byte_source ls_archive_bytes(ls_archive *archive);
+
+typedef struct ls_member_visitor {
+    ls_status (*visit)(void *context, ls_stream *member, ls_error *err);
+    void *context;
+    ls_arena *names; /* keeps the streams' names, which are ARCHIVE/PATH */
+} ls_member_visitor;
+
+/* Reads the archive as a directory: its data files, in bytewise order of their paths. */
+ls_status ls_visit_members(ls_archive *archive, const ls_budget *budget, ls_member_visitor visitor,
+                           ls_error *err);
 
 #endif

@@ -11,7 +11,7 @@
 
 #include "base/dictionary.h"
 #include "base/os/file.h"
-#include "data/io/cache_dir.h"
+#include "data/io/spill_file.h"
 
 static ls_status add_path(ls_buffer *paths, const char *path, ls_error *err)
 {

@@ -1,4 +1,5 @@
-/* The bytes of a file, of standard input or of any other source, through a window. */
+/* The bytes of a file, of standard input or of any other source, through a window. Data in gzip,
+ * zlib, zstd, bzip2 or xz is decompressed as it is read. */
 #ifndef LS_DATA_IO_STREAM_H
 #define LS_DATA_IO_STREAM_H
 

@@ -9,7 +9,6 @@
 #include "data/table/convert.h"
 #include "data/table/lists.h"
 #include "data/table/notation.h"
-#include "data/table/number_guess.h"
 
 typedef struct table_filter {
     ls_table *table;

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "data/formats/csv/layout.h"
-#include "data/io/cache_dir.h"
 #include "data/io/paths.h"
+#include "data/io/spill_file.h"
 #include "data/table/pack.h"
 #include "lockstep/version.h"
 

@@ -2,7 +2,7 @@
 
 #include "data/io/budget.h"
 #include "data/table/pack.h"
-#include "data/table/sink.h"
+#include "data/table/table.h"
 #include "data/table/text_cells.h"
 
 static void cut(ls_chunks *chunks, ls_writer *packed)

@@ -5,7 +5,7 @@
 
 #include "base/wire.h"
 #include "data/columns/options.h"
-#include "data/formats/readers.h"
+#include "data/formats/formats.h"
 #include "data/io/spill_file.h"
 
 /* In the spill file, a chunk is a frame and then `column_count` columns, each starting at one of

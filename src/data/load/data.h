@@ -2,14 +2,14 @@
 #define LS_DATA_LOAD_DATA_H
 
 #include "data/columns/options.h"
-#include "data/formats/readers.h"
+#include "data/formats/formats.h"
 #include "lockstep/input.h"
 
 /* Exactly one of the four sources is in use. */
 struct ls_data {
     ls_buffer paths, label_paths; /* of strings in the arena of `memory` */
     ls_table memory;
-    ls_buffer arrow; /* see data/formats/arrow/streams.h */
+    ls_buffer arrow; /* see data/formats/arrow/arrow.h */
     ls_input_fn *input_fn;
     void *input_context;
     ls_error mistake;

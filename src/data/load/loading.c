@@ -3,7 +3,7 @@
 #include "data/load/cache.h"
 #include "data/load/row_weights.h"
 #include "data/load/sample.h"
-#include "data/table/sink.h"
+#include "data/table/table.h"
 
 typedef struct filling {
     ls_chunks *chunks;

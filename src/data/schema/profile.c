@@ -1,9 +1,10 @@
-#include "data/schema/profile.h"
+/* Counts what each field holds in all the rows, a column at a time and in bounded memory. */
 
 #include <stdlib.h>
 
 #include "base/os/parallel.h"
 #include "data/io/budget.h"
+#include "data/schema/schema.h"
 #include "data/schema/vocabulary.h"
 #include "data/table/convert.h"
 
@@ -202,8 +203,20 @@ static ls_status profile_field(void *context, size_t index, ls_error *err)
     return status;
 }
 
-ls_status ls_profile_fields(ls_schema *schema, ls_error *err)
+ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *err)
 {
+    schema->split = split;
+    uint32_t *list = LS_NEW(&schema->table.arena, uint32_t, schema->table.rows);
+    if (!list) return ls_fail_memory(err);
+    schema->training = (ls_rows){.list = list};
+    ls_split_walk walk = {split};
+    for (uint32_t i = 0; i < schema->table.rows; i++) {
+        const ls_sample_row each =
+            schema->sample_rows ? schema->sample_rows[i] : (ls_sample_row){i, true};
+        if (each.drawn && !ls_is_held_out(&walk, each.row)) list[schema->training.count++] = i;
+    }
+    if (schema->training.count == 0)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "--validation leaves too few rows to train on");
     const size_t threads = schema->table.rows < schema->chunks.rows
                                ? ls_reader_threads(&schema->options->budget, BYTES_PER_THREAD)
                                : 1;

@@ -11,7 +11,7 @@
 
 typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_DATETIME, LS_IGNORED } ls_kind;
 
-/* What all the rows show of a field, by data/schema/profile.h. */
+/* What all the rows show of a field, by ls_schema_infer. */
 typedef struct ls_profile {
     size_t missing, width;
 
@@ -54,8 +54,7 @@ typedef struct ls_schema {
     const ls_data_options *options; /* borrowed */
 } ls_schema;
 
-/* Reads the data and gives each field its kind. Release
- * it after a failure too. */
+/* Reads the data and gives each field its kind. Release it after a failure too. */
 ls_status ls_schema_read(const ls_data *data, const ls_data_options *options, ls_schema *schema,
                          ls_error *err);
 
@@ -63,7 +62,8 @@ ls_status ls_schema_read(const ls_data *data, const ls_data_options *options, ls
 ls_status ls_schema_take(ls_chunks chunks, const ls_data_options *options, ls_schema *schema,
                          ls_error *err);
 
-/* Then profiles the fields. It borrows the split. */
+/* Then profiles the fields. A cell that does not fit its field's kind is an error. It borrows the
+ * split. */
 ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *err);
 void ls_schema_release(ls_schema *schema);
 

@@ -1,4 +1,5 @@
-/* Reads a column of words as numbers. Its decimal mark is decided for each file by itself. */
+/* Decides whether a column of words holds numbers, and reads them. The decimal mark is decided for
+ * each file by itself. */
 #ifndef LS_DATA_TABLE_NOTATION_H
 #define LS_DATA_TABLE_NOTATION_H
 
@@ -15,5 +16,13 @@ ls_status ls_read_words(const ls_table *table, const ls_column *column, ls_colum
 
 ls_status ls_refuse_huge(const ls_table *table, const ls_column *column, size_t cell,
                          ls_error *err);
+
+/* Whether the cell is neither missing nor anything like a number. */
+bool ls_is_no_number(const ls_table *table, ls_text text);
+
+/* Whether the column holds numbers, but for a few mistakes, and they are not codes such as 00501.
+ */
+ls_status ls_guess_numeric(const ls_table *table, const ls_column *column, bool *out,
+                           ls_error *err);
 
 #endif

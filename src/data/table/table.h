@@ -84,10 +84,9 @@ typedef struct ls_table {
     size_t skipped_rows;       /* under --on-bad-row skip */
     const char *first_skipped; /* the error that one of them would have been, or NULL */
 
-    size_t first_row; /* of the data, if earlier chunks hold the rows before it */
-    bool is_large;    /* the data is, so its files may have rows that this lacks */
-    const struct ls_sink
-        *sink; /* of data/table/sink.h; NULL if a reader is to keep every row here */
+    size_t first_row;           /* of the data, if earlier chunks hold the rows before it */
+    bool is_large;              /* the data is, so its files may have rows that this lacks */
+    const struct ls_sink *sink; /* NULL if a reader is to keep every row here */
 } ls_table;
 
 enum { LS_MOST_ROWS = INT32_MAX, LS_MOST_COLUMNS = 1 << 20 };
@@ -207,5 +206,21 @@ static inline size_t ls_rows_at(ls_rows rows, size_t index)
 {
     return rows.list ? rows.list[index] : rows.first + index;
 }
+
+/* Lets a reader pass its rows on a chunk at a time, so that no table grows large. */
+typedef struct ls_sink {
+    ls_status (*take)(void *context, ls_table *chunk, ls_error *err);
+    void *context;
+} ls_sink;
+
+bool ls_table_fills_chunk(const ls_table *table);
+
+static inline bool ls_table_is_full(const ls_table *table)
+{
+    return table->sink && ls_table_fills_chunk(table);
+}
+
+/* Gives the rows to the sink, and leaves the columns empty. A reader calls it between rows. */
+ls_status ls_table_pass_on(ls_table *table, ls_error *err);
 
 #endif

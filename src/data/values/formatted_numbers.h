@@ -1,4 +1,5 @@
-/* Reads numbers that are formatted for people: with separators, currencies or percent signs. */
+/* Reads numbers that are formatted for people: with separators, currencies or percent signs, or as
+ * durations. */
 #ifndef LS_DATA_VALUES_FORMATTED_NUMBERS_H
 #define LS_DATA_VALUES_FORMATTED_NUMBERS_H
 
@@ -43,5 +44,9 @@ static inline bool ls_looks_like_number(ls_text text)
 {
     return ls_sign_of(ls_read_formatted(text)) != LS_NO_NUMBER;
 }
+
+/* Reads 13:05, 13:05:00.25, "2 days 01:30:00" as pandas, Python and databases write it, and ISO
+ * 8601's P2DT1H30M. The result is the double that the seconds would give, written out. */
+bool ls_parse_duration(ls_text text, double *seconds);
 
 #endif

@@ -1,9 +1,33 @@
-/* Finds a word of a vocabulary, or a class, however the data spells it. */
+/* A value has many spellings, and one canonical text that they share. By that, a word of a
+ * vocabulary or a class is found however the data spells it. */
 #ifndef LS_DATA_VALUES_SPELLINGS_H
 #define LS_DATA_VALUES_SPELLINGS_H
 
+#include "base/buffer.h"
 #include "base/dictionary.h"
-#include "data/values/canonical.h"
+#include "base/text/text.h"
+
+/* Each joins all that the one before it does. */
+typedef enum ls_folding {
+    /* What cannot be two values: 3, 3.0 and 03; True and 1; the forms of an ISO date; composed and
+     * decomposed letters. */
+    LS_FOLD_FORM,
+    /* What seldom is: upper and lower case; wide and narrow letters; 1.5 and 1.50; a duration and
+       its seconds. */
+    LS_FOLD_CASE,
+    /* Only to find a known word: spaces, and a full stop at the end. */
+    LS_FOLD_PUNCTUATION,
+    LS_FOLDING_COUNT
+} ls_folding;
+
+/* Points the text into `room`, unless it is canonical already. Stored models hash the result, so it
+ * may not change. False when out of memory. */
+bool ls_make_canonical(ls_text *text, ls_folding folding, ls_buffer *room);
+
+/* The form in which the feature columns of format 1 have their words and hashes. It gives the text
+ * plain spaces for no-break ones, and joins accents to the letters of Europe's Latin alphabets. It
+ * may then point into `room`. False when out of memory. */
+bool ls_make_plain(ls_text *text, ls_buffer *room);
 
 /* For each folding, the canonical texts that are not the words themselves. Starts as {0}, which
  * finds only exact matches. */

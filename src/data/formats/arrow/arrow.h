@@ -2,6 +2,7 @@
 #ifndef LS_DATA_FORMATS_ARROW_ARROW_H
 #define LS_DATA_FORMATS_ARROW_ARROW_H
 
+#include "data/formats/formats.h"
 #include "data/formats/typed_cells.h"
 #include "lockstep/arrow.h"
 
@@ -27,5 +28,14 @@ typedef struct ls_arrow_reader {
 ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schema, ls_error *err);
 ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_error *err);
 void ls_arrow_close(ls_arrow_reader *reader);
+
+/* A user's stream can be read only once, so this adds its schema and its batches, uncopied, to
+ * `held`, which starts as {0}. */
+ls_status ls_hold_arrow(ls_buffer *held, struct ArrowArrayStream *stream, ls_error *err);
+
+ls_status ls_read_held_arrow(const ls_buffer *held, const ls_data_options *options,
+                             ls_text_filter filter, ls_table *table, ls_error *err);
+
+void ls_release_held_arrow(ls_buffer *held);
 
 #endif

@@ -1,26 +1,70 @@
 /* Reads Parquet through DuckDB, which hands over Arrow batches. We open the file ourselves and give
  * DuckDB only its descriptor, so no name is ever taken for SQL, a glob, an address or a partition.
  */
-#include "data/formats/readers.h"
+#include "data/formats/formats.h"
 
-bool ls_is_parquet(ls_text start)
+static bool is_parquet(ls_text start)
 {
     return ls_starts_with(start, "PAR1\x15", 5);
 }
 
 #ifdef LS_DUCKDB_LIBRARY
 
+#include <pthread.h>
 #include <stdio.h>
 
+#include "base/os/symbols.h"
 #include "data/formats/arrow/arrow.h"
-#include "data/formats/arrow/duckdb_library.h"
 #include "data/formats/arrow/metadata.h"
+
+#include <duckdb.h>
+
+/* The library is large, so these are looked up only when a Parquet file is met. */
+// clang-format off
+#define FUNCTIONS(each) \
+    each(duckdb_create_config) each(duckdb_set_config) each(duckdb_destroy_config) \
+    each(duckdb_open_ext) each(duckdb_close) each(duckdb_free) \
+    each(duckdb_connect) each(duckdb_disconnect) \
+    each(duckdb_query) each(duckdb_result_error) each(duckdb_destroy_result) \
+    each(duckdb_row_count) each(duckdb_value_int64) each(duckdb_value_varchar) each(duckdb_value_blob) \
+    each(duckdb_prepare) each(duckdb_prepare_error) each(duckdb_destroy_prepare) \
+    each(duckdb_query_arrow) each(duckdb_query_arrow_error) each(duckdb_query_arrow_schema) \
+    each(duckdb_destroy_arrow) each(duckdb_execute_prepared_streaming) \
+    each(duckdb_stream_fetch_chunk) each(duckdb_result_arrow_array) each(duckdb_destroy_data_chunk)
+// clang-format on
+
+typedef struct duckdb_api {
+#define MEMBER(name) __typeof__(name) *(name);
+    FUNCTIONS(MEMBER)
+#undef MEMBER
+} duckdb_api;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static duckdb_api library;
+static ls_error load_failure;
+
+static void load(void)
+{
+    static const ls_symbol functions[] = {
+#define ENTRY(name) {#name, offsetof(duckdb_api, name)},
+        FUNCTIONS(ENTRY)
+#undef ENTRY
+    };
+    /* The system's own comes first, and then the one that the build found. */
+    void *handle = dlopen("libduckdb.so", RTLD_NOW | RTLD_LOCAL);
+    if (!handle) handle = dlopen(LS_DUCKDB_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    if (!ls_symbols_find(handle, functions, LS_COUNT(functions), &library))
+        ls_error_set(&load_failure, LS_UNSUPPORTED,
+                     "cannot load DuckDB (%s); install conda-forge's libduckdb, of version 1.3 or "
+                     "later, and put its directory in LD_LIBRARY_PATH",
+                     dlerror());
+}
 
 /* DuckDB turns longer decimals into doubles, and some of its versions into the wrong ones. */
 enum { MOST_DECIMAL_DIGITS = 38 };
 
 typedef struct query {
-    const ls_duckdb *api;
+    const duckdb_api *api;
     const char *name;
     char path[32];
     duckdb_database database;
@@ -59,7 +103,7 @@ static ls_status open_database(query *own, ls_error *err)
                                              {"preserve_insertion_order", "true"},
                                              {"arrow_large_buffer_size", "true"},
                                              {"threads", "1"}};
-    const ls_duckdb *api = own->api;
+    const duckdb_api *api = own->api;
     duckdb_config config = NULL;
     if (api->duckdb_create_config(&config) != DuckDBSuccess) return ls_fail_memory(err);
     char *message = NULL;
@@ -89,7 +133,7 @@ static ls_status run(const query *own, const char *sql, ls_error *err)
 
 static ls_status read_schema(query *own, ls_error *err)
 {
-    const ls_duckdb *api = own->api;
+    const duckdb_api *api = own->api;
     char sql[96];
     (void)snprintf(sql, sizeof sql, "SELECT * FROM read_parquet('%s') LIMIT 0", own->path);
     duckdb_arrow empty = NULL;
@@ -106,7 +150,7 @@ static ls_status read_schema(query *own, ls_error *err)
  * will not do, as it changes those that differ only in case. */
 static ls_status take_elements(query *own, duckdb_result *elements, ls_error *err)
 {
-    const ls_duckdb *api = own->api;
+    const duckdb_api *api = own->api;
     const idx_t count = api->duckdb_row_count(elements);
     for (idx_t row = 1, column = 0; column < (idx_t)own->schema.n_children; column++) {
         ls_arrow_hint *hint = &own->hints[column];
@@ -184,7 +228,7 @@ static ls_status read_hints(query *own, ls_error *err)
  * one path. Before that it refuses the setting, and checks access only as it prepares. */
 static ls_status start(query *own, ls_error *err)
 {
-    const ls_duckdb *api = own->api;
+    const duckdb_api *api = own->api;
     char sql[96];
     (void)snprintf(sql, sizeof sql, "SET allowed_paths = ['%s']", own->path);
     if (run(own, sql, NULL) == LS_OK) LS_TRY(run(own, "SET enable_external_access = false", err));
@@ -201,7 +245,7 @@ static ls_status start(query *own, ls_error *err)
 
 static ls_status read_batches(query *own, ls_arrow_reader *reader, ls_error *err)
 {
-    const ls_duckdb *api = own->api;
+    const duckdb_api *api = own->api;
     for (duckdb_data_chunk chunk = NULL; (chunk = api->duckdb_stream_fetch_chunk(own->result));) {
         struct ArrowArray batch = {0};
         duckdb_arrow_array place = (duckdb_arrow_array)&batch;
@@ -229,19 +273,19 @@ static ls_status read_file(query *own, const ls_read_request *request, ls_arrow_
     return read_batches(own, reader, err);
 }
 
-ls_status ls_read_parquet(const ls_read_request *request, ls_error *err)
+static ls_status read_parquet(const ls_read_request *request, ls_error *err)
 {
     const ls_stream *stream = request->stream;
-    query own = {.name = stream->name};
-    ls_status status = ls_duckdb_load(&own.api, err);
-    if (status != LS_OK) {
+    (void)pthread_once(&once, load);
+    if (ls_error_pass(err, &load_failure) != LS_OK) {
         ls_error_prefix(err, "%s is Parquet", stream->name);
-        return status;
+        return load_failure.status;
     }
+    query own = {.api = &library, .name = stream->name};
     ls_arrow_reader reader = {
         .maker = ls_cell_maker_for(request->table, request->options, request->filter),
         .name = stream->name};
-    status = read_file(&own, request, &reader, err);
+    const ls_status status = read_file(&own, request, &reader, err);
     ls_arrow_close(&reader);
     ls_arena_release(&own.arena);
     if (own.schema.release) own.schema.release(&own.schema);
@@ -254,7 +298,7 @@ ls_status ls_read_parquet(const ls_read_request *request, ls_error *err)
 
 #else
 
-ls_status ls_read_parquet(const ls_read_request *request, ls_error *err)
+static ls_status read_parquet(const ls_read_request *request, ls_error *err)
 {
     const ls_stream *stream = request->stream;
     return ls_fail(err, LS_UNSUPPORTED,
@@ -264,3 +308,5 @@ ls_status ls_read_parquet(const ls_read_request *request, ls_error *err)
 }
 
 #endif
+
+const ls_format ls_parquet_format = {.name = "Parquet", .sniff = is_parquet, .read = read_parquet};

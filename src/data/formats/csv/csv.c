@@ -1,15 +1,187 @@
 /* Reads delimited text a batch at a time, in two steps that the threads share. First they split
  * the batch's pieces into cells. Then each takes whole columns, whose cells it adds in order, so
  * the table cannot depend on the count of threads. One of them fetches the next batch meanwhile. */
-#include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/os/pool.h"
-#include "data/formats/csv/piece.h"
-#include "data/formats/readers.h"
+#include "base/os/parallel.h"
+#include "data/formats/csv/head.h"
+#include "data/formats/csv/records.h"
+#include "data/formats/grid.h"
 #include "data/io/budget.h"
-#include "data/table/sink.h"
+#include "data/table/table.h"
 #include "data/table/text_cells.h"
+
+/* Lines count from 0 at the start of the piece. */
+typedef struct row_line {
+    size_t row, line;
+} row_line;
+
+typedef struct row_fault {
+    size_t line, field;
+    ls_error why; /* without the place; its status is LS_OK if there is no fault */
+} row_fault;
+
+/* A piece of the text as checked rows, with their cells listed column by column. */
+typedef struct csv_piece {
+    ls_scanner scanner; /* its `at` and `lines` say how much the whole records took */
+    size_t rows, stride;
+    ls_buffer spans;
+    ls_buffer jumps; /* of ls_row_line, for each row that is not on the line after the last */
+    size_t skipped;
+    row_fault first_skipped, fatal;
+} csv_piece;
+
+typedef struct splitting {
+    const ls_csv_head *head;
+    const char *encoding; /* for messages */
+    bool skips;
+} splitting;
+
+static inline const ls_cell_span *column_spans(const csv_piece *piece, size_t field)
+{
+    return (const ls_cell_span *)piece->spans.data + field * piece->stride;
+}
+
+/* The row that is being checked, which is the one after the piece's last. */
+static ls_text cell_at(const csv_piece *piece, size_t field)
+{
+    return ls_span_text(&piece->scanner, column_spans(piece, field)[piece->rows]);
+}
+
+static size_t text_length(ls_text text)
+{
+    const char *nul = memchr(text.bytes, 0, text.length);
+    return ls_utf8_valid_length(text.bytes, nul ? (size_t)(nul - text.bytes) : text.length);
+}
+
+/* In a file of one column, a blank line is a missing value. */
+static bool is_blank(const csv_piece *piece, const ls_csv_head *head)
+{
+    for (size_t field = 0; field < ls_min(piece->scanner.count, head->count); field++)
+        if (ls_text_trim(cell_at(piece, field)).length > 0) return false;
+    return !piece->scanner.spills && head->count > 1;
+}
+
+/* As it is where files were joined end to end, each perhaps with its byte order mark. */
+static bool repeats_header(const csv_piece *piece, const ls_csv_head *head)
+{
+    if (!head->header || piece->scanner.count < head->count) return false;
+    for (size_t field = head->count; field-- > 0;) {
+        ls_text cell = cell_at(piece, field);
+        if (field == 0 && cell.length >= 3 && memcmp(cell.bytes, "\xef\xbb\xbf", 3) == 0)
+            cell = (ls_text){cell.bytes + 3, cell.length - 3};
+        if (!ls_text_equal(ls_text_trim(cell), head->header[field])) return false;
+    }
+    return true;
+}
+
+static void explain_ragged(const csv_piece *piece, const ls_csv_head *head, row_fault *fault)
+{
+    const size_t count = piece->scanner.count;
+    const size_t expected = count == head->widths[0] ? head->count : head->widths[0];
+    const char *model = head->has_header ? "the header" : "the others";
+    fault->field = ls_min(count, expected);
+    if (count < expected)
+        ls_error_set(&fault->why, LS_BAD_DATA, "the row ends after %zu of the %zu fields of %s",
+                     count, expected, model);
+    else if (head->dialect.is_grid)
+        ls_error_set(&fault->why, LS_BAD_DATA, "the row has a cell beyond the %zu columns of %s",
+                     head->count, model);
+    else
+        ls_error_set(
+            &fault->why, LS_BAD_DATA,
+            "the row has %zu fields and %s %zu; a field that holds the delimiter needs quotes",
+            count, model, expected);
+}
+
+static void explain_bytes(const csv_piece *piece, const splitting *how, row_fault *fault)
+{
+    ls_text cell = cell_at(piece, 0);
+    while (text_length(cell) == cell.length && fault->field + 1 < how->head->count)
+        cell = cell_at(piece, ++fault->field);
+    /* A message would show only what comes before a NUL. */
+    if (memchr(cell.bytes, 0, cell.length))
+        ls_error_set(&fault->why, LS_BAD_DATA,
+                     "the cell holds a NUL byte, so the file is damaged or not a table");
+    else
+        ls_error_set(&fault->why, LS_BAD_DATA,
+                     "'%.*s' is not %s text; correct it, or " LS_ENCODING_ADVICE, LS_QUOTED(cell),
+                     how->encoding);
+}
+
+typedef enum fault_kind { NO_FAULT, GRAMMAR, RAGGED, BYTES } fault_kind;
+
+/* The text is known to be well formed up to `clean`. */
+static fault_kind check_row(const ls_scanner *scanner, const ls_csv_head *head, size_t clean)
+{
+    if (scanner->spills || (scanner->count != head->widths[0] && scanner->count != head->widths[1]))
+        return RAGGED;
+    return scanner->at > clean ? BYTES : NO_FAULT;
+}
+
+/* False if the piece must end here. */
+static bool note_fault(csv_piece *piece, const splitting *how, fault_kind kind, ls_scanned found,
+                       size_t line)
+{
+    /* A quote that runs over lines to a wrong end may have swallowed any number of rows. */
+    const bool one_row =
+        found == LS_RECORD || (found == LS_STRAY_TEXT && piece->scanner.lines == line + 1);
+    const bool skipped = how->skips && one_row;
+    if (skipped && piece->skipped++ > 0) return true;
+    row_fault *fault = skipped ? &piece->first_skipped : &piece->fatal;
+    fault->line = line;
+    fault->field = 0;
+    if (kind == RAGGED) explain_ragged(piece, how->head, fault);
+    if (kind == BYTES) explain_bytes(piece, how, fault);
+    if (kind == GRAMMAR) {
+        fault->line += piece->scanner.last_field;
+        fault->field = piece->scanner.count - 1;
+        ls_scan_explain(found, &fault->why);
+    }
+    return skipped;
+}
+
+static bool split_rows(csv_piece *piece, const splitting *how)
+{
+    const ls_csv_head *head = how->head;
+    ls_scanner *scanner = &piece->scanner;
+    for (size_t clean = 0, expected_line = SIZE_MAX;;) {
+        if (clean <= scanner->at)
+            clean = scanner->at + text_length((ls_text){scanner->text + scanner->at,
+                                                        scanner->length - scanner->at});
+        const size_t line = scanner->lines;
+        const ls_scanned found = ls_scan_record(
+            scanner, (ls_cell_span *)piece->spans.data + piece->rows, piece->stride, head->count);
+        if (found == LS_NO_RECORD) return true;
+        if (found == LS_RECORD && (is_blank(piece, head) || repeats_header(piece, head))) continue;
+        const fault_kind kind = found == LS_RECORD ? check_row(scanner, head, clean) : GRAMMAR;
+        if (kind != NO_FAULT) {
+            if (!note_fault(piece, how, kind, found, line)) return true;
+            continue;
+        }
+        if (line != expected_line &&
+            !ls_buffer_append(&piece->jumps, &(row_line){.row = piece->rows, .line = line},
+                              sizeof(row_line)))
+            return false;
+        expected_line = line + 1;
+        piece->rows++;
+    }
+}
+
+/* The text must start with a record, and `ended` says that nothing follows it. */
+static void split_text(csv_piece *piece, const splitting *how, ls_text text, bool ended)
+{
+    piece->rows = piece->skipped = piece->jumps.size = 0;
+    piece->fatal.why.status = LS_OK;
+    /* A row has a byte for each field. Columns start an odd number of cache lines apart. */
+    const size_t most_rows = text.length / how->head->count + 2;
+    piece->stride = most_rows < 8 ? most_rows : ls_round_up(most_rows, 8) | 8;
+    if (!ls_scanner_start(&piece->scanner, text, how->head->dialect, ended) ||
+        !ls_buffer_reserve(&piece->spans,
+                           piece->stride * how->head->count * sizeof(ls_cell_span)) ||
+        !split_rows(piece, how))
+        (void)ls_fail_memory(&piece->fatal.why);
+}
 
 enum {
     PIECE_BYTES = 256 << 10,
@@ -22,18 +194,16 @@ enum {
 typedef struct reader {
     ls_decoder *decoder;
     ls_csv_head head;
-    ls_splitting splitting;
+    splitting splitting;
     ls_table *table;
     ls_filler *fillers; /* by field */
     ls_pool *pool;
     size_t line; /* where the window starts */
 
-    ls_csv_piece pieces[MOST_THREADS * PIECES_PER_THREAD];
+    csv_piece pieces[MOST_THREADS * PIECES_PER_THREAD];
     size_t cuts[MOST_THREADS * PIECES_PER_THREAD + 1]; /* where each starts in the window */
     size_t piece_count, batch_bytes;
-    atomic_size_t next_task;
-    atomic_bool out_of_memory;
-    ls_error fetched;
+    size_t field_groups; /* neighbours share cache lines of the text, so a thread takes several */
 } reader;
 
 /* Guesses that a line end is the end of a record. */
@@ -52,20 +222,19 @@ static void split_piece(reader *in, size_t index, size_t from)
 {
     const ls_text window = in->decoder->window;
     const size_t to = in->cuts[index + 1];
-    ls_csv_piece_split(&in->pieces[index], &in->splitting,
-                       (ls_text){window.bytes + from, to - from},
-                       in->decoder->ended && to == window.length);
+    split_text(&in->pieces[index], &in->splitting, (ls_text){window.bytes + from, to - from},
+               in->decoder->ended && to == window.length);
 }
 
-static void split_pieces(void *context, size_t thread)
+static ls_status split_at_cut(void *context, size_t index, ls_error *err)
 {
-    (void)thread;
+    (void)err;
     reader *in = context;
-    for (size_t i = 0; (i = in->next_task++) < in->piece_count;)
-        split_piece(in, i, in->cuts[i]);
+    split_piece(in, index, in->cuts[index]);
+    return LS_OK;
 }
 
-static void place_fault(const reader *in, ls_row_fault *fault)
+static void place_fault(const reader *in, row_fault *fault)
 {
     const char *file = in->decoder->stream->name;
     const size_t line = in->line + fault->line;
@@ -78,8 +247,7 @@ static void place_fault(const reader *in, ls_row_fault *fault)
                         fault->field + 1);
 }
 
-static ls_status refuse_row(const reader *in, ls_row_fault *fault, size_t rows_before,
-                            ls_error *err)
+static ls_status refuse_row(const reader *in, row_fault *fault, size_t rows_before, ls_error *err)
 {
     if (fault->why.status != LS_BAD_DATA) return ls_error_pass(err, &fault->why);
     place_fault(in, fault);
@@ -90,7 +258,7 @@ static ls_status refuse_row(const reader *in, ls_row_fault *fault, size_t rows_b
     return ls_error_pass(err, &fault->why);
 }
 
-static ls_status count_rows(reader *in, ls_csv_piece *piece, ls_error *err)
+static ls_status count_rows(reader *in, csv_piece *piece, ls_error *err)
 {
     ls_table *table = in->table;
     const char *file = in->decoder->stream->name;
@@ -102,7 +270,7 @@ static ls_status count_rows(reader *in, ls_csv_piece *piece, ls_error *err)
     }
     if (piece->rows > LS_MOST_ROWS - table->rows)
         return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", file, LS_MOST_ROWS);
-    const ls_row_line *jumps = piece->jumps.data;
+    const row_line *jumps = piece->jumps.data;
     for (size_t i = 0; i < piece->jumps.size / sizeof *jumps; i++)
         if (!ls_table_add_origin(table, (ls_row_origin){.file = file,
                                                         .row = table->rows + jumps[i].row,
@@ -127,37 +295,20 @@ static ls_status join_pieces(reader *in, size_t *taken, ls_error *err)
     return LS_OK;
 }
 
-static void fill_column(reader *in, size_t field)
+/* Turn 0 fetches the next batch, and each of the others adds a group of fields to the table. */
+static ls_status fill_columns(void *context, size_t turn, ls_error *err)
 {
-    ls_filler *filler = &in->fillers[field];
-    for (size_t i = 0; filler->column && !in->out_of_memory && i < in->piece_count; i++) {
-        const ls_csv_piece *piece = &in->pieces[i];
-        if (!ls_filler_add(filler, piece->scanner.text, ls_csv_piece_column(piece, field),
-                           piece->rows))
-            in->out_of_memory = true;
-    }
-}
-
-/* Neighbours share cache lines of the text, so in a wide file a task has several. */
-static void fill_columns(void *context, size_t thread)
-{
-    (void)thread;
-    reader *in = context;
-    const size_t tasks = ls_min(in->head.count, 8 * in->piece_count);
-    for (size_t task = 0; (task = in->next_task++) <= tasks;) {
-        const ls_range fields =
-            task > 0 ? ls_share(in->head.count, tasks, task - 1) : (ls_range){0};
-        if (task == 0)
-            in->fetched.status = ls_decoder_fill(in->decoder, in->batch_bytes, &in->fetched);
-        for (size_t i = 0; i < fields.count; i++)
-            fill_column(in, fields.first + i);
-    }
-}
-
-static void run(reader *in, ls_pool_job *job)
-{
-    in->next_task = 0;
-    ls_pool_run(in->pool, job, in);
+    const reader *in = context;
+    if (turn == 0) return ls_decoder_fill(in->decoder, in->batch_bytes, err);
+    const ls_range fields = ls_share(in->head.count, in->field_groups, turn - 1);
+    for (size_t field = fields.first; field < fields.first + fields.count; field++)
+        for (size_t i = 0; in->fillers[field].column && i < in->piece_count; i++) {
+            const csv_piece *piece = &in->pieces[i];
+            if (!ls_filler_add(&in->fillers[field], piece->scanner.text, column_spans(piece, field),
+                               piece->rows))
+                return ls_fail_memory(err);
+        }
+    return LS_OK;
 }
 
 static ls_status make_room(reader *in, ls_error *err)
@@ -176,15 +327,13 @@ static ls_status read_rows(reader *in, ls_error *err)
         LS_TRY(make_room(in, err));
         in->splitting.encoding = in->decoder->encoding;
         cut_batch(in, ls_min(in->decoder->window.length, wanted));
-        run(in, split_pieces);
+        LS_TRY(ls_pool_for(in->pool, (ls_range){0, in->piece_count}, split_at_cut, in, err));
         size_t taken = 0;
         LS_TRY(join_pieces(in, &taken, err));
         ls_decoder_consume(in->decoder, taken);
         /* A record longer than the batch needs a longer one, up to the scanner's limit. */
         wanted = taken > 0 ? in->batch_bytes : ls_min(4 * wanted, LS_LONGEST_RECORD + PIECE_BYTES);
-        run(in, fill_columns);
-        if (in->out_of_memory) return ls_fail_memory(err);
-        LS_TRY(ls_error_pass(err, &in->fetched));
+        LS_TRY(ls_pool_for(in->pool, (ls_range){0, 1 + in->field_groups}, fill_columns, in, err));
     }
 }
 
@@ -201,6 +350,7 @@ static ls_status start_threads(reader *in, const ls_data_options *options, ls_er
             : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     in->batch_bytes = in->piece_count * piece_bytes;
+    in->field_groups = ls_min(in->head.count, 8 * in->piece_count);
     return ls_pool_create(threads, &in->pool, err);
 }
 
@@ -228,7 +378,7 @@ static ls_status read_file(reader *in, const ls_data_options *options, ls_text_f
     const ls_stream *stream = in->decoder->stream;
     LS_TRY(ls_csv_read_head(in->decoder, options, table, &in->head, err));
     in->line = in->head.line;
-    in->splitting = (ls_splitting){.head = &in->head, .skips = options->skips_bad_rows};
+    in->splitting = (splitting){.head = &in->head, .skips = options->skips_bad_rows};
     if (!ls_table_add_origin(table, (ls_row_origin){.file = stream->name,
                                                     .row = table->rows,
                                                     .line = in->line,
@@ -248,8 +398,11 @@ static ls_status read_file(reader *in, const ls_data_options *options, ls_text_f
 static void release(reader *in)
 {
     ls_pool_destroy(in->pool);
-    for (size_t i = 0; i < in->piece_count; i++)
-        ls_csv_piece_release(&in->pieces[i]);
+    for (size_t i = 0; i < in->piece_count; i++) {
+        ls_scanner_release(&in->pieces[i].scanner);
+        ls_buffer_release(&in->pieces[i].spans);
+        ls_buffer_release(&in->pieces[i].jumps);
+    }
     for (size_t i = 0; in->fillers && i < in->head.count; i++)
         ls_filler_release(&in->fillers[i]);
     ls_arena_release(&in->head.arena);
@@ -269,7 +422,7 @@ static ls_status read_text(const ls_read_request *request, ls_decoder *text, boo
     return status;
 }
 
-ls_status ls_read_csv(const ls_read_request *request, ls_error *err)
+static ls_status read_csv(const ls_read_request *request, ls_error *err)
 {
     return read_text(request, request->text, false, err);
 }
@@ -284,3 +437,9 @@ ls_status ls_read_grid(const ls_read_request *request, ls_byte_source grid, ls_e
     ls_stream_close(&stream);
     return status;
 }
+
+const ls_format ls_csv_format = {.name = "text",
+                                 .sniffs = LS_SNIFF_TEXT,
+                                 .read = read_csv,
+                                 .is_lenient = true,
+                                 .has_header = true};

@@ -2,6 +2,92 @@
 
 #include "data/table/notation.h"
 
+enum { USUAL_BYTES = 128 << 10, FEWEST_RECORDS = 8, MOST_RECORDS = 1000 };
+
+ls_text ls_csv_preview_cell(const ls_csv_preview *preview, size_t record, size_t field)
+{
+    const ls_record *in = &preview->records[record];
+    if (field >= in->count) return ls_text_of("");
+    const ls_cell_span *spans = preview->spans.data;
+    return ls_text_trim(ls_span_text(&preview->scanner, spans[in->first_span + field]));
+}
+
+static bool add_record(ls_csv_preview *preview)
+{
+    ls_scanner *scanner = &preview->scanner;
+    const size_t room = ls_min(scanner->length - scanner->at, LS_MOST_COLUMNS) + 1;
+    if (!ls_buffer_reserve(&preview->spans, room * sizeof(ls_cell_span))) return false;
+    ls_record record = {.start = scanner->at,
+                        .line = scanner->lines,
+                        .first_span = preview->spans.size / sizeof(ls_cell_span)};
+    memcpy(record.lead, scanner->text + scanner->at, sizeof record.lead);
+    ls_cell_span *spans = (ls_cell_span *)preview->spans.data + record.first_span;
+    preview->stop = ls_scan_record(scanner, spans, 1, room);
+    if (preview->stop > LS_STRAY_TEXT) return true;
+    record.faulty = preview->stop == LS_STRAY_TEXT;
+    record.end = scanner->at;
+    record.next_line = scanner->lines;
+    record.count = scanner->count;
+    for (size_t i = 0; i < record.count; i++) {
+        if (ls_text_trim(ls_span_text(scanner, spans[i])).length == 0) continue;
+        record.filled++;
+        record.used = i + 1;
+    }
+    if (record.filled == 0 && !record.faulty) return true;
+    preview->spans.size += record.count * sizeof(ls_cell_span);
+    if (!ls_buffer_append(&preview->record_list, &record, sizeof record)) return false;
+    preview->records = preview->record_list.data;
+    preview->count++;
+    return true;
+}
+
+/* A tie goes to the earliest. */
+static void find_width(ls_csv_preview *preview)
+{
+    preview->width = 1;
+    preview->agreeing = 0;
+    for (size_t i = 0; i + preview->agreeing < preview->count; i++) {
+        const size_t width = preview->records[i].count;
+        if (width == 1 || width == preview->width) continue;
+        size_t agreeing = 0;
+        for (size_t other = i; other < preview->count; other++)
+            agreeing += preview->records[other].count == width && !preview->records[other].faulty;
+        if (agreeing <= preview->agreeing) continue;
+        preview->width = width;
+        preview->agreeing = agreeing;
+    }
+}
+
+/* Reads from the decoder's window, and consumes nothing. */
+static ls_status take_preview(ls_csv_preview *preview, ls_decoder *decoder, ls_dialect dialect,
+                              ls_error *err)
+{
+    for (size_t wanted = USUAL_BYTES;;
+         wanted = ls_min(8 * wanted, LS_LONGEST_RECORD + USUAL_BYTES)) {
+        LS_TRY(ls_decoder_fill(decoder, wanted + 1, err));
+        const bool all = decoder->window.length <= wanted;
+        const ls_text text = {decoder->window.bytes, ls_min(decoder->window.length, wanted)};
+        if (!ls_scanner_start(&preview->scanner, text, dialect, all)) return ls_fail_memory(err);
+        preview->count = preview->record_list.size = preview->spans.size = 0;
+        for (preview->stop = LS_RECORD;
+             preview->stop <= LS_STRAY_TEXT && preview->count < MOST_RECORDS;)
+            if (!add_record(preview)) return ls_fail_memory(err);
+        if (all || preview->count >= FEWEST_RECORDS || preview->stop > LS_NO_RECORD ||
+            wanted > LS_LONGEST_RECORD)
+            break;
+    }
+    find_width(preview);
+    return LS_OK;
+}
+
+void ls_csv_preview_release(ls_csv_preview *preview)
+{
+    ls_scanner_release(&preview->scanner);
+    ls_buffer_release(&preview->record_list);
+    ls_buffer_release(&preview->spans);
+    *preview = (ls_csv_preview){0};
+}
+
 static const struct {
     char byte;
     const char *name;
@@ -62,11 +148,6 @@ static ls_status skip_lines(ls_decoder *decoder, size_t least, size_t *lines, ch
     }
 }
 
-static bool is_number(ls_text text)
-{
-    return ls_sign_of(ls_read_formatted(text)) != LS_NO_NUMBER;
-}
-
 /* How well a delimiter makes a table of the text. The first member that differs decides. */
 typedef struct fit {
     bool from_top;   /* the first record has the usual width, as most do */
@@ -98,7 +179,7 @@ static double share_of_numbers(const ls_csv_preview *preview)
     for (size_t row = 0; row < preview->count; row++) {
         filled += preview->records[row].filled;
         for (size_t field = 0; field < preview->records[row].used; field++)
-            numbers += is_number(ls_csv_preview_cell(preview, row, field));
+            numbers += ls_looks_like_number(ls_csv_preview_cell(preview, row, field));
     }
     return (double)numbers / (double)filled;
 }
@@ -126,12 +207,12 @@ static ls_status try_each(ls_decoder *decoder, ls_dialect dialect, ls_csv_previe
                           ls_csv_preview *trial, ls_error *err)
 {
     dialect.delimiter = ',';
-    LS_TRY(ls_csv_preview_take(best, decoder, dialect, err));
+    LS_TRY(take_preview(best, decoder, dialect, err));
     const char *rival = NULL;
     for (size_t i = 1; i < LS_COUNT(delimiters); i++) {
         if (!memchr(best->scanner.text, delimiters[i].byte, best->scanner.length)) continue;
         dialect.delimiter = delimiters[i].byte;
-        LS_TRY(ls_csv_preview_take(trial, decoder, dialect, err));
+        LS_TRY(take_preview(trial, decoder, dialect, err));
         if (fit_of(trial).agreeing == 0) continue;
         int order = compare_fits(fit_of(trial), fit_of(best));
         if (order == 0) order = break_tie(trial, best);
@@ -153,7 +234,7 @@ static bool is_one_column(const ls_csv_preview *preview)
     for (size_t row = 1; row < preview->count; row++) {
         const ls_record *record = &preview->records[row];
         const char *line = preview->scanner.text + record->start;
-        if (!is_number((ls_text){line, strcspn(line, "\r\n")})) return false;
+        if (!ls_looks_like_number((ls_text){line, strcspn(line, "\r\n")})) return false;
     }
     return !strchr("#|%/", preview->records[0].lead[0]);
 }
@@ -179,12 +260,12 @@ static ls_status find_delimiter(ls_decoder *decoder, ls_dialect dialect, ls_csv_
     LS_TRY(try_each(decoder, dialect, preview, trial, err));
     dialect.delimiter = ';';
     if (preview->scanner.dialect.delimiter == ',' && is_one_column(preview))
-        return ls_csv_preview_take(preview, decoder, dialect, err);
+        return take_preview(preview, decoder, dialect, err);
     /* Spaces may also divide the thousands of a single column. */
     if (fit_of(preview).agreeing > 1 || share_of_numbers(preview) > 0.4) return LS_OK;
     dialect.delimiter = ' ';
-    LS_TRY(ls_csv_preview_take(trial, decoder, dialect, err));
-    return is_table_of_numbers(trial) ? ls_csv_preview_take(preview, decoder, dialect, err) : LS_OK;
+    LS_TRY(take_preview(trial, decoder, dialect, err));
+    return is_table_of_numbers(trial) ? take_preview(preview, decoder, dialect, err) : LS_OK;
 }
 
 ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_data_options *options, bool is_grid,
@@ -198,7 +279,7 @@ ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_data_options *options
     if (is_grid) dialect = (ls_dialect){.delimiter = ',', .is_grid = true};
     ls_csv_preview trial = {0};
     const ls_status status = dialect.delimiter
-                                 ? ls_csv_preview_take(preview, decoder, dialect, err)
+                                 ? take_preview(preview, decoder, dialect, err)
                                  : find_delimiter(decoder, dialect, preview, &trial, err);
     ls_csv_preview_release(&trial);
     if (status != LS_OK) return status;

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "data/formats/csv/dialect.h"
-#include "data/formats/csv/header.h"
 #include "data/formats/csv/layout.h"
 #include "data/formats/partitions.h"
 

@@ -4,8 +4,8 @@
 #define LS_DATA_FORMATS_CSV_HEAD_H
 
 #include "data/columns/options.h"
-#include "data/formats/csv/charset.h"
 #include "data/formats/csv/records.h"
+#include "data/io/charset.h"
 #include "data/table/table.h"
 
 typedef struct ls_csv_head {

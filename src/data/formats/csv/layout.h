@@ -1,10 +1,14 @@
-/* Finds where a text file's table starts, and what its columns are called. */
+/* Finds where a text file's table starts, whether it has a header, and what its columns are called.
+ */
 #ifndef LS_DATA_FORMATS_CSV_LAYOUT_H
 #define LS_DATA_FORMATS_CSV_LAYOUT_H
 
 #include "data/columns/options.h"
-#include "data/formats/csv/preview.h"
+#include "data/formats/csv/dialect.h"
 #include "data/table/table.h"
+
+/* Whether it has words above several columns of numbers and no number, as a row of units has. */
+bool ls_is_subheading(const ls_csv_preview *preview, size_t record);
 
 /* The names that are known before a file is opened. Starts as {0}. */
 typedef struct ls_known_names {

@@ -50,7 +50,7 @@ static ls_status read_piece(void *context, ls_buffer *to, bool *ended, ls_error 
     return write_rows(in, first_line, to) ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_read_json_arrays(const ls_read_request *request, ls_error *err)
+static ls_status read_json_arrays(const ls_read_request *request, ls_error *err)
 {
     reader in = {.wanted = LS_STREAM_CHUNK};
     ls_status status = ls_json_file_open(&in.file, request, err);
@@ -60,3 +60,15 @@ ls_status ls_read_json_arrays(const ls_read_request *request, ls_error *err)
     ls_json_scanner_release(&in.piece);
     return status;
 }
+
+static bool has_arrays(ls_text start)
+{
+    return ls_json_row_opener(start) == '[';
+}
+
+const ls_format ls_json_arrays_format = {.name = "JSON arrays",
+                                         .sniffs = LS_SNIFF_TEXT,
+                                         .sniff = has_arrays,
+                                         .read = read_json_arrays,
+                                         .is_lenient = true,
+                                         .has_empty_shards = true};

@@ -1,10 +1,10 @@
-/* The reader's position in a JSON file. It handles the text before, between and after the pieces
- * that hold rows. */
+/* The structure of a JSON file around its rows: how they are laid out, and the text before, between
+ * and after the pieces that hold them. */
 #ifndef LS_DATA_FORMATS_JSON_FILE_H
 #define LS_DATA_FORMATS_JSON_FILE_H
 
+#include "data/formats/formats.h"
 #include "data/formats/json/scanner.h"
-#include "data/formats/readers.h"
 
 typedef struct ls_json_file {
     ls_decoder *text;
@@ -14,6 +14,9 @@ typedef struct ls_json_file {
     size_t skipped;
     ls_error first_skipped;
 } ls_json_file;
+
+/* The bracket that opens each row of a text that starts so, or 0 if it is not JSON. */
+char ls_json_row_opener(ls_text start);
 
 /* Consumes what comes before the first row. */
 ls_status ls_json_file_open(ls_json_file *file, const ls_read_request *request, ls_error *err);

@@ -1,14 +1,13 @@
 /* Reads JSON whose rows are objects, a batch at a time. The threads scan the batch's pieces, and
  * sort their cells by key. Then, piece by piece, each takes whole columns, so the table cannot
  * depend on the count of threads. */
-#include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/os/pool.h"
+#include "base/os/parallel.h"
 #include "data/formats/json/file.h"
 #include "data/formats/typed_cells.h"
 #include "data/io/budget.h"
-#include "data/table/sink.h"
+#include "data/table/table.h"
 #include "data/table/text_cells.h"
 
 enum { PIECE_BYTES = 512 << 10, MOST_THREADS = 32, PIECES_PER_THREAD = 2 };
@@ -45,8 +44,6 @@ typedef struct reader {
     size_t piece_count;
     piece *filling;
     ls_range rows; /* of that piece, which go to the end of the table */
-    atomic_size_t next_task;
-    atomic_bool out_of_memory;
 } reader;
 
 /* Guesses where the next row starts: on a new line or, if lines say nothing, after "},". */
@@ -109,22 +106,20 @@ static bool sort_cells(piece *own)
     return true;
 }
 
-static void scan_piece(reader *in, size_t index, size_t from)
+static ls_status scan_piece(reader *in, size_t index, size_t from, ls_error *err)
 {
     const ls_decoder *text = in->file.text;
     const size_t to = in->cuts[index + 1];
     piece *own = &in->pieces[index];
     ls_json_scan(&own->scanner, &in->file.rules, (ls_text){text->window.bytes + from, to - from},
                  text->ended && to == text->window.length);
-    if (!sort_cells(own)) in->out_of_memory = true;
+    return sort_cells(own) ? LS_OK : ls_fail_memory(err);
 }
 
-static void scan_pieces(void *context, size_t thread)
+static ls_status scan_from_cut(void *context, size_t index, ls_error *err)
 {
-    (void)thread;
     reader *in = context;
-    for (size_t i = 0; (i = in->next_task++) < in->piece_count;)
-        scan_piece(in, i, in->cuts[i]);
+    return scan_piece(in, index, in->cuts[index], err);
 }
 
 /* A column is missing in the rows that do not have its key. */
@@ -139,9 +134,11 @@ static bool catch_up(ls_filler *filler, size_t rows)
     return true;
 }
 
-static bool fill_column(const reader *in, run *cells)
+static ls_status fill_column(void *context, size_t index, ls_error *err)
 {
+    const reader *in = context;
     const piece *from = in->filling;
+    run *cells = (run *)from->runs.data + index;
     const uint32_t *rows = from->rows.data;
     const size_t end_row = in->rows.first + in->rows.count;
     ls_filler *filler = (ls_filler *)in->fillers.data + cells->filler;
@@ -154,26 +151,10 @@ static bool fill_column(const reader *in, run *cells)
         if (!catch_up(filler, filler->table->rows + row - in->rows.first) ||
             !ls_filler_add(filler, from->scanner.text,
                            (const ls_cell_span *)from->spans.data + first, count))
-            return false;
+            return ls_fail_memory(err);
         cells->next += count;
     }
-    return true;
-}
-
-static void fill_columns(void *context, size_t thread)
-{
-    (void)thread;
-    reader *in = context;
-    const ls_buffer *runs = &in->filling->runs;
-    for (size_t i = 0; (i = in->next_task++) < runs->size / sizeof(run);)
-        if (!fill_column(in, (run *)runs->data + i)) in->out_of_memory = true;
-}
-
-static ls_status share(reader *in, ls_pool_job *job, ls_error *err)
-{
-    in->next_task = 0;
-    ls_pool_run(in->pool, job, in);
-    return in->out_of_memory ? ls_fail_memory(err) : LS_OK;
+    return LS_OK;
 }
 
 /* Of a row of a piece that the file has not yet passed. */
@@ -290,7 +271,8 @@ static ls_status add_rows(reader *in, piece *own, ls_error *err)
             LS_TRY(ls_table_pass_on(table, err));
         }
         if (!add_origins(in, own, in->rows)) return ls_fail_memory(err);
-        LS_TRY(share(in, fill_columns, err));
+        LS_TRY(ls_pool_for(in->pool, (ls_range){0, own->runs.size / sizeof(run)}, fill_column, in,
+                           err));
         table->rows += in->rows.count;
     }
     return LS_OK;
@@ -333,8 +315,7 @@ static ls_status add_pieces(reader *in, size_t *taken, ls_error *err)
     const ls_decoder *text = in->file.text;
     for (size_t i = 0; i < in->piece_count && !in->file.closed; i++) {
         if (in->cuts[i] == in->cuts[i + 1]) continue;
-        if (in->cuts[i] != *taken) scan_piece(in, i, *taken);
-        if (in->out_of_memory) return ls_fail_memory(err);
+        if (in->cuts[i] != *taken) LS_TRY(scan_piece(in, i, *taken, err));
         *taken += in->pieces[i].scanner.taken;
         LS_TRY(add_piece(in, &in->pieces[i], text->ended && *taken == text->window.length, err));
     }
@@ -367,7 +348,7 @@ static ls_status read_file(reader *in, ls_error *err)
         LS_TRY(ls_decoder_fill(text, wanted + 1, err));
         if (text->window.length == 0) break;
         cut_batch(in, ls_min(text->window.length, wanted));
-        LS_TRY(share(in, scan_pieces, err));
+        LS_TRY(ls_pool_for(in->pool, (ls_range){0, in->piece_count}, scan_from_cut, in, err));
         size_t taken = 0;
         LS_TRY(add_pieces(in, &taken, err));
         ls_decoder_consume(text, taken);
@@ -392,7 +373,7 @@ static ls_status read_file(reader *in, ls_error *err)
     return LS_OK;
 }
 
-ls_status ls_read_json_objects(const ls_read_request *request, ls_error *err)
+static ls_status read_json_objects(const ls_read_request *request, ls_error *err)
 {
     reader *in = calloc(1, sizeof *in);
     if (!in) return ls_fail_memory(err);
@@ -413,3 +394,15 @@ ls_status ls_read_json_objects(const ls_read_request *request, ls_error *err)
     free(in);
     return status;
 }
+
+static bool has_objects(ls_text start)
+{
+    return ls_json_row_opener(start) == '{';
+}
+
+const ls_format ls_json_objects_format = {.name = "JSON",
+                                          .sniffs = LS_SNIFF_TEXT,
+                                          .sniff = has_objects,
+                                          .read = read_json_objects,
+                                          .is_lenient = true,
+                                          .has_empty_shards = true};

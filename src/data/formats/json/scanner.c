@@ -4,7 +4,7 @@
 
 #include <utf8proc.h>
 
-#include "data/formats/csv/charset.h"
+#include "data/io/charset.h"
 #include "data/table/table.h"
 #include "data/values/typed_text.h"
 

@@ -5,7 +5,23 @@
 
 #include "base/dictionary.h"
 #include "data/formats/csv/records.h"
-#include "data/formats/json/layout.h"
+
+typedef enum ls_json_form {
+    LS_NOT_JSON,
+    LS_JSON_LINES,    /* a row on each line */
+    LS_JSON_SEQUENCE, /* rows end to end, with any line ends, as jq writes them */
+    LS_JSON_ARRAY     /* the items of one array */
+} ls_json_form;
+
+typedef struct ls_json_layout {
+    ls_json_form form;
+    char opener; /* of a row: { or [ */
+} ls_json_layout;
+
+static inline bool ls_is_json_space(char byte)
+{
+    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
+}
 
 #define LS_JSON_ROWS_ADVICE                                                                   \
     "save an object for each row, as pandas' to_json(orient='records', lines=True) does, or " \

@@ -1,10 +1,26 @@
-/* All of a workbook but its cells: the sheets' names and places, the styles and shared strings. */
+/* All of a workbook but its cells: the sheets' names and places, the shared strings, and the number
+ * formats, which alone tell dates, times and durations from other numbers. */
 #ifndef LS_DATA_FORMATS_XLSX_BOOK_H
 #define LS_DATA_FORMATS_XLSX_BOOK_H
 
 #include "base/dictionary.h"
-#include "data/formats/xlsx/numbers.h"
 #include "data/formats/xlsx/xml.h"
+#include "data/values/typed_text.h"
+
+enum { LS_SHOWS_DATE = 1, LS_SHOWS_TIME = 2, LS_SHOWS_DURATION = 4 };
+
+/* All zeros for a plain number. */
+typedef struct ls_number_format {
+    uint8_t shows;
+    uint8_t digits; /* that zeros pad a code to, as 00000 does */
+} ls_number_format;
+
+/* The cell for a number as the file writes it. False if that is no number. */
+bool ls_spell_xlsx_number(ls_text written, ls_number_format format, bool from_1904,
+                          ls_spelling *room, ls_text *out);
+
+/* The member that makes a zip archive a workbook. */
+#define LS_XLSX_WORKBOOK "xl/workbook.xml"
 
 typedef struct ls_sheet_entry {
     const char *name, *member;

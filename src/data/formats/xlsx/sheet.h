@@ -4,13 +4,18 @@
 
 #include "data/formats/xlsx/book.h"
 
+/* Fills `merges`, in the order of their first cells. A sheet lists them after its rows, so this
+ * takes a pass of its own. */
+ls_status ls_xlsx_read_merges(const ls_xlsx_book *book, const char *member, ls_buffer *merges,
+                              ls_error *err);
+
 /* Starts with the first five set. */
 typedef struct ls_xlsx_sheet {
     const ls_xlsx_book *book;
     const char *name;
     size_t skipped_rows;     /* at the top, which come out blank */
     size_t width;            /* that short rows are padded to */
-    const ls_buffer *merges; /* of ls_xlsx_merge, or NULL */
+    const ls_buffer *merges; /* from ls_xlsx_read_merges, or NULL */
 
     size_t widest, filled_rows; /* so far */
     size_t further_cells;       /* those that are not the first in their row */

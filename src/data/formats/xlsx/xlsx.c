@@ -1,8 +1,7 @@
 /* Chooses a workbook's sheet, and reads it. */
 #include <strings.h>
 
-#include "data/formats/readers.h"
-#include "data/formats/xlsx/merges.h"
+#include "data/formats/grid.h"
 #include "data/formats/xlsx/sheet.h"
 
 /* The rows that show how wide a table is; as many as its header is judged on. */
@@ -116,7 +115,12 @@ static ls_status read_sheet(const ls_read_request *request, ls_xlsx_sheet *sheet
     return ls_read_grid(request, ls_xlsx_sheet_grid(sheet), err);
 }
 
-ls_status ls_read_xlsx(const ls_read_request *request, ls_error *err)
+static bool is_workbook(ls_text member)
+{
+    return strcasecmp(member.bytes, LS_XLSX_WORKBOOK) == 0;
+}
+
+static ls_status read_xlsx(const ls_read_request *request, ls_error *err)
 {
     ls_xlsx_book book;
     ls_xlsx_sheet sheet = {.book = &book};
@@ -128,3 +132,9 @@ ls_status ls_read_xlsx(const ls_read_request *request, ls_error *err)
     ls_xlsx_book_release(&book);
     return status;
 }
+
+const ls_format ls_xlsx_format = {.name = "xlsx",
+                                  .sniffs = LS_SNIFF_ZIP_MEMBER,
+                                  .sniff = is_workbook,
+                                  .read = read_xlsx,
+                                  .has_header = true};

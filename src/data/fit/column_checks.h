@@ -1,8 +1,12 @@
-/* Warnings about columns that will train, but probably not as the user means. */
-#ifndef LS_DATA_FIT_COLUMN_WARNINGS_H
-#define LS_DATA_FIT_COLUMN_WARNINGS_H
+/* Finds the columns that a model cannot learn from, and those that will probably not train as the
+ * user means. */
+#ifndef LS_DATA_FIT_COLUMN_CHECKS_H
+#define LS_DATA_FIT_COLUMN_CHECKS_H
 
 #include "data/fit/label_stats.h"
+
+/* Makes those of the first kind ignored, each with its reason. */
+void ls_filter_columns(ls_schema *schema);
 
 /* The field must be the current column of `stats`: for dates, as their times. */
 void ls_warn_of_leak(ls_field *field, const ls_label_stats *stats, bool is_time);

@@ -1,7 +1,7 @@
 /* A stream's text as UTF-8, through a window. Bytes that mean nothing in the file's encoding come
  * out as malformed UTF-8, so that the error can name their row. */
-#ifndef LS_DATA_FORMATS_CSV_CHARSET_H
-#define LS_DATA_FORMATS_CSV_CHARSET_H
+#ifndef LS_DATA_IO_CHARSET_H
+#define LS_DATA_IO_CHARSET_H
 
 #include <iconv.h>
 

@@ -1,4 +1,4 @@
-#include "data/formats/csv/charset.h"
+#include "data/io/charset.h"
 
 #include <errno.h>
 #include <strings.h>
