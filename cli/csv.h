@@ -1,3 +1,4 @@
+/* Writes predictions as CSV. */
 #ifndef CLI_CSV_H
 #define CLI_CSV_H
 

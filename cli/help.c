@@ -8,7 +8,7 @@ static const char *const groups[] = {"data",      "model",       "optimizer", "r
                                      "placement", "accelerator", "output"};
 
 static const char operands[] =
-    "DATA is a text, Parquet, TFRecord or IDX file, a directory, a quoted glob, or - for standard "
+    "DATA is a file in any supported format, a directory, a quoted glob, or - for standard "
     "input.\nMODEL is a model directory, a checkpoint or an export.\n";
 
 void print_help(FILE *to)

@@ -1,3 +1,4 @@
+/* What the commands that write one file do on a fatal signal. */
 #ifndef CLI_SIGNALS_H
 #define CLI_SIGNALS_H
 

@@ -22,3 +22,11 @@ void ls_buffer_release(ls_buffer *buffer)
     free(buffer->data);
     *buffer = (ls_buffer){0};
 }
+
+bool ls_buffer_fill(ls_buffer *buffer, char byte, size_t count)
+{
+    if (!ls_buffer_reserve(buffer, count)) return false;
+    memset((char *)buffer->data + buffer->size, byte, count);
+    buffer->size += count;
+    return true;
+}

@@ -24,6 +24,9 @@ static inline bool ls_buffer_append(ls_buffer *buffer, const void *bytes, size_t
     return true;
 }
 
+/* Likewise appends the byte `count` times. */
+bool ls_buffer_fill(ls_buffer *buffer, char byte, size_t count);
+
 void ls_buffer_release(ls_buffer *buffer);
 
 #endif

@@ -1,4 +1,4 @@
-/* Jansson holds reports, settings and stored descriptions alike. */
+/* Helpers for Jansson, whose trees hold reports, settings and stored descriptions. */
 #ifndef LS_BASE_JSON_H
 #define LS_BASE_JSON_H
 
@@ -60,6 +60,14 @@ static inline json_t *ls_json_add_warning(json_t *report, const char *text)
     return ls_json_put(
         report, "warnings",
         ls_json_push(earlier ? json_incref(earlier) : json_array(), json_string(text)));
+}
+
+/* For text such as a path, which may not be UTF-8. It is cleaned as a message is. */
+static inline json_t *ls_json_printable(const char *text)
+{
+    ls_error cleaned;
+    ls_error_set(&cleaned, LS_OK, "%s", text);
+    return json_string(cleaned.message);
 }
 
 static inline json_t *ls_json_count(uint64_t count)

@@ -1,3 +1,4 @@
+/* A value that the user may leave out. */
 #ifndef LS_BASE_OPTIONAL_H
 #define LS_BASE_OPTIONAL_H
 

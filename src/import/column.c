@@ -131,12 +131,11 @@ static ls_status compare_scalings(const pair *in, size_t width, const scaling bo
             const double x = probe * ldexp(1, abs(probe) - 16), ours = scaled(&both[0], index, x),
                          theirs = scaled(&both[1], index, x);
             if (!isfinite(theirs) || fabs(ours - theirs) <= 1e-4 * (1 + fabs(theirs))) continue;
-            return ls_fail(
-                err, LS_CONFLICT,
-                "the job does not fit {file:%s}: column '%s' turns %g into %g in the job, and "
-                "into %g in the graph; leave out its 'normalizer', 'mean', 'deviation' "
-                "and 'clip' to take the graph's",
-                in->model->graph.path, in->name, x, ours, theirs);
+            return ls_fail(err, LS_CONFLICT,
+                           "the job does not fit {file:%s}: column '%s' turns %g into %g in the "
+                           "job, and into %g in the graph; leave out its 'normalizer', 'mean', "
+                           "'deviation' and 'clip' to take the graph's",
+                           in->model->graph.path, in->name, x, ours, theirs);
         }
     }
     return LS_OK;
@@ -151,11 +150,10 @@ static ls_status check_numbers(const pair *in, ls_error *err)
     const json_t *shape = json_object_get(in->given, "shape"),
                  *own = json_object_get(in->given, "normalizer");
     if (shape && widths[0] != widths[1])
-        return ls_fail(
-            err, LS_CONFLICT,
-            "the job does not fit {file:%s}: column '%s' has %zu values a row in the job, and "
-            "%zu in the graph",
-            in->model->graph.path, in->name, widths[0], widths[1]);
+        return ls_fail(err, LS_CONFLICT,
+                       "the job does not fit {file:%s}: column '%s' has %zu values a row in the "
+                       "job, and %zu in the graph",
+                       in->model->graph.path, in->name, widths[0], widths[1]);
     if (!json_object_get(in->found, "normalizer") || !gives_scale(in->given)) return LS_OK;
     if (json_is_array(own) && json_array_size(own) == 0) {
         ls_tf_note(
@@ -272,14 +270,13 @@ ls_status ls_import_finish_column(ls_tf_model *model, const ls_job *job, const c
     LS_TRY(read_vocabulary_file(model, column, false, err));
     const char *unread = ls_json_text(column, LS_TF_UNREAD);
     if (unread)
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
-            "{file:%s}: the '%s' of column '%s' cannot be read, since %s; give the columns in "
-            "the job, with that%s",
-            model->graph.path, unread, name, ls_json_text(column, LS_TF_REASON),
-            strcmp(unread, "normalizer") == 0
-                ? ", or with 'normalizer: []' and data that has been through it"
-                : "");
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "{file:%s}: the '%s' of column '%s' cannot be read, since %s; give the "
+                       "columns in the job, with that%s",
+                       model->graph.path, unread, name, ls_json_text(column, LS_TF_REASON),
+                       strcmp(unread, "normalizer") == 0
+                           ? ", or with 'normalizer: []' and data that has been through it"
+                           : "");
     if (!json_object_get(column, "separator") && holds_lists(job, column))
         LS_TRY(put(column, "separator", json_string(ls_list_separator(&job->data)), err));
     /* In a cross, the graph keeps no bound for an identity, and none is needed. */

@@ -116,11 +116,10 @@ static ls_status pair_inner(pairing *in, const char *name, json_t *given, const 
 {
     const size_t count = json_array_size(found);
     if (json_array_size(given) != count)
-        return ls_fail(
-            err, LS_CONFLICT,
-            "the job does not fit {file:%s}: column '%s' joins %zu columns in the job, and %zu "
-            "in the graph",
-            in->model->graph.path, name, json_array_size(given), count);
+        return ls_fail(err, LS_CONFLICT,
+                       "the job does not fit {file:%s}: column '%s' joins %zu columns in the job, "
+                       "and %zu in the graph",
+                       in->model->graph.path, name, json_array_size(given), count);
     const char **names = LS_NEW(&in->arena, const char *, 2 * count);
     bool *paired = LS_NEW(&in->arena, bool, 2 * count);
     LS_TRY(ls_arena_check(&in->arena, err));
@@ -245,11 +244,10 @@ static ls_status merge_all(pairing *in, json_t *columns, json_t *unpaired, size_
     for (void *each = json_object_iter(unpaired); each;
          each = json_object_iter_next(unpaired, each))
         if (!ls_json_text_is(json_object_iter_value(each), LS_TF_UNREAD, "type"))
-            return ls_fail(
-                err, LS_CONFLICT,
-                "the job does not fit {file:%s}: --%s lacks the column '%s'; add it, or leave "
-                "out the whole list to take the graph's",
-                in->model->graph.path, option, json_object_iter_key(each));
+            return ls_fail(err, LS_CONFLICT,
+                           "the job does not fit {file:%s}: --%s lacks the column '%s'; add it, or "
+                           "leave out the whole list to take the graph's",
+                           in->model->graph.path, option, json_object_iter_key(each));
     return LS_OK;
 }
 

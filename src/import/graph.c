@@ -85,11 +85,10 @@ static ls_status take_one_head(ls_tf_model *model, const ls_job *job, const json
                                ls_error *err)
 {
     if (!json_object_get(found, "task") && !job->head.task)
-        return ls_fail(
-            err, LS_UNSUPPORTED,
-            "{file:%s}: the head turns logits into predictions in a way of its own; import "
-            "with --task regression to get the logits",
-            model->graph.path);
+        return ls_fail(err, LS_UNSUPPORTED,
+                       "{file:%s}: the head turns logits into predictions in a way of its own; "
+                       "import with --task regression to get the logits",
+                       model->graph.path);
     for (size_t i = 0; i < LS_COUNT(head_keys); i++)
         LS_TRY(take_setting(model, job, head_keys[i], json_object_get(found, head_keys[i]), true,
                             err));
@@ -117,11 +116,10 @@ static ls_status take_head(const ls_tf_model *model, const json_t *heads, size_t
         const json_t *other = json_array_get(heads, i);
         if (i != index &&
             ls_json_text_is(other, json_object_get(other, "name") ? "name" : "label", name))
-            return ls_fail(
-                err, LS_CONFLICT,
-                "the job does not fit {file:%s}: '%s' is head %zu in the job, and head %zu in "
-                "the graph",
-                model->graph.path, name, i + 1, index + 1);
+            return ls_fail(err, LS_CONFLICT,
+                           "the job does not fit {file:%s}: '%s' is head %zu in the job, and head "
+                           "%zu in the graph",
+                           model->graph.path, name, i + 1, index + 1);
     }
     for (size_t i = 0; i < LS_COUNT(head_keys); i++)
         LS_TRY(take_head_key(model, head, index, head_keys[i], json_object_get(found, head_keys[i]),

@@ -68,11 +68,10 @@ static ls_status infer_head(import *in, ls_error *err)
     const int64_t logits = (int64_t)bias->columns;
     const ls_task_kind task = ls_task_named(json_string_value(ls_tf_setting(source, job, "task")));
     if (task == LS_TASK_COUNT && logits == 2)
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
-            "{file:%s} has two logits, as no classifier has; say what they are with --task or "
-            "--heads",
-            source->bundle.prefix);
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "{file:%s} has two logits, as no classifier has; say what they are with "
+                       "--task or --heads",
+                       source->bundle.prefix);
     if (task == LS_TASK_COUNT)
         ls_tf_note(source,
                    "the model is taken for a classifier of the classes 0 to %lld; if it is "
@@ -112,10 +111,9 @@ static ls_status infer_job(import *in, ls_error *err)
     const bool deep = ls_tf_setting(source, job, "dnn_columns"),
                wide = ls_tf_setting(source, job, "linear_columns");
     if (!deep && !wide)
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
-            "a checkpoint does not hold its feature columns, and no graph beside it shows them; "
-            "give dnn_columns, linear_columns or both, in a job file");
+        return ls_fail(err, LS_INVALID_ARGUMENT,
+                       "a checkpoint does not hold its feature columns, and no graph beside it "
+                       "shows them; give dnn_columns, linear_columns or both, in a job file");
     offer(in, "compat", json_string("tensorflow"));
     if (!source->v2) offer(in, "loss_reduction", json_string("sum"));
     if (deep) infer_layers(in);
@@ -250,14 +248,12 @@ static ls_status describe(const import *in, json_t **out, ls_error *err)
     static const char *const copied[] = {"step", "model", "heads", "settings"};
     ls_digest digest;
     LS_TRY(ls_weights_digest(in->weights, &digest, err));
-    ls_error printable; /* a path need not be UTF-8 */
-    ls_error_set(&printable, LS_OK, "%s", in->source.bundle.prefix);
-    *out = json_pack("{ss ss ss sO}", "checkpoint", printable.message, "api",
-                     in->source.v2 ? "v2" : "v1", "weights_digest", digest.hex, "notes",
+    *out = json_pack("{so ss ss sO}", "checkpoint", ls_json_printable(in->source.bundle.prefix),
+                     "api", in->source.v2 ? "v2" : "v1", "weights_digest", digest.hex, "notes",
                      in->source.notes);
-    ls_error_set(&printable, LS_OK, "%s", in->source.described ? in->source.graph.path : "");
-    *out = ls_json_put(*out, "graph",
-                       in->source.described ? json_string(printable.message) : json_null());
+    *out =
+        ls_json_put(*out, "graph",
+                    in->source.described ? ls_json_printable(in->source.graph.path) : json_null());
     for (size_t i = 0; i < LS_COUNT(copied); i++)
         *out =
             ls_json_put(*out, copied[i], json_incref(json_object_get(in->description, copied[i])));

@@ -1,4 +1,4 @@
-/* Where in a job file each setting stands, and how a message comes to say so.
+/* Keeps the line of each setting in a job file, and adds it to an error.
  *
  * Checks know nothing of job files. An error's option, item and quoted values are enough to find
  * the line afterwards, whichever layer or task made it. */

@@ -187,9 +187,7 @@ void ls_settings_set_flag(ls_settings *settings, const char *name, bool value)
 
 ls_status ls_settings_check(const ls_settings *settings, ls_error *err)
 {
-    if (!settings || settings->mistake.status == LS_OK) return LS_OK;
-    if (err) *err = settings->mistake;
-    return settings->mistake.status;
+    return settings ? ls_error_pass(err, &settings->mistake) : LS_OK;
 }
 
 ls_status ls_settings_copy(const ls_settings *settings, ls_settings **out, ls_error *err)

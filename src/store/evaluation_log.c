@@ -117,7 +117,7 @@ ls_status ls_evaluation_log_add(ls_evaluation_log *log, uint64_t step, json_t *m
     if (log->foreign)
         return ls_fail(err, LS_CONFLICT,
                        "step %" PRIu64
-                       " is not logged, as lockstep did not write %s; move that file",
+                       " is not logged, as lockstep did not write {file:%s}; move that file",
                        step, ls_path_in(log->directory->path, NAME).text);
     json_t *entry = json_pack("{sI sO}", "step", (json_int_t)step, "metrics", metrics);
     ls_buffer line = {0};

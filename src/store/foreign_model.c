@@ -33,11 +33,10 @@ ls_status ls_refuse_foreign_model(const char *path, ls_error *err)
 {
     if (ls_is_tensor_file(path) || ls_has_checkpoint(path)) return LS_OK;
     if (ls_is_plain_file(path) && is_onnx(path))
-        return ls_fail(
-            err, LS_UNSUPPORTED,
-            "{file:%s} is an ONNX file, which lockstep writes but does not read; name a model "
-            "directory or a .safetensors file",
-            path);
+        return ls_fail(err, LS_UNSUPPORTED,
+                       "{file:%s} is an ONNX file, which lockstep writes but does not read; name a "
+                       "model directory or a .safetensors file",
+                       path);
     const char *kind = tensorflow_kind(path);
     if (!kind) return LS_OK;
     return ls_fail(err, LS_UNSUPPORTED,

@@ -1,4 +1,4 @@
-/* Models in other programs' formats, which people will give in place of ours. */
+/* Recognises a TensorFlow or ONNX model that was given in place of a lockstep one. */
 #ifndef LS_STORE_FOREIGN_MODEL_H
 #define LS_STORE_FOREIGN_MODEL_H
 

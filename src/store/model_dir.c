@@ -210,10 +210,10 @@ static ls_status set_aside(const ls_model_dir *directory, uint64_t step, ls_warn
     if (renameat(within, name_of(step, "").text, within, aside.text) != 0)
         return ls_system_error(err, "rename", path.text);
     ls_error warning;
-    ls_error_set(
-        &warning, LS_DAMAGED,
-        "{file:%s} is damaged; it is now %s, and training resumes from an earlier checkpoint",
-        path.text, aside.text);
+    ls_error_set(&warning, LS_DAMAGED,
+                 "{file:%s} is damaged; it is now {file:%s}, and training resumes from an earlier "
+                 "checkpoint",
+                 path.text, aside.text);
     warn(context, warning.message);
     return LS_OK;
 }
@@ -409,11 +409,11 @@ static ls_status open_served(const char *directory, uint64_t newest, ls_tensor_f
     const ls_path best = ls_checkpoint_path(directory, pointer_of(*out, "model_step"));
     ls_tensor_file_close(*out);
     status = ls_tensor_file_open(best.text, true, out, err);
-    if (status == LS_NOT_FOUND) ls_error_set(err, status, "%s is missing", best.text);
+    if (status == LS_NOT_FOUND) ls_error_set(err, status, "{file:%s} is missing", best.text);
     if (status == LS_NOT_FOUND || status == LS_DAMAGED)
         ls_error_append(err,
-                        "; it held the best weights, so restore it, name %s to use the latest "
-                        "ones, or train for more steps to pick a new best",
+                        "; it held the best weights, so restore it, name {file:%s} to use the "
+                        "latest ones, or train for more steps to pick a new best",
                         latest.text);
     return status;
 }

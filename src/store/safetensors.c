@@ -60,8 +60,8 @@ static ls_status check_header_size(size_t size, ls_error *err)
 {
     if (size <= LONGEST_HEADER) return LS_OK;
     return ls_fail(err, LS_UNSUPPORTED,
-                   "the vocabularies need more than the 100 MB that a checkpoint's header "
-                   "holds; leave out the largest with --ignore, or give it a hash column");
+                   "the vocabularies need more than the 100 MB that a checkpoint's header holds; "
+                   "leave out the largest with --ignore, or give it a hash column");
 }
 
 ls_status ls_tensor_writer_check_header(const ls_tensor_writer *writer, const json_t *description,
@@ -273,11 +273,10 @@ ls_status ls_tensor_file_check_unchanged(const ls_tensor_file *file, ls_error *e
             LS_OK &&
         memcmp(checksum, file->stamp.checksum, sizeof checksum) == 0)
         return LS_OK;
-    return ls_fail(
-        err, LS_CONFLICT,
-        "{file:%s} was overwritten while it was in use; load it again, and replace a model's "
-        "file by a rename, as mv and 'lockstep export' do",
-        file->path);
+    return ls_fail(err, LS_CONFLICT,
+                   "{file:%s} was overwritten while it was in use; load it again, and replace a "
+                   "model's file by a rename, as mv and 'lockstep export' do",
+                   file->path);
 }
 
 ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, const json_t *shape,
@@ -338,10 +337,9 @@ ls_status ls_tensor_file_share(ls_comm *comm, ls_tensor_file **file, ls_error *e
     if (!comm) return LS_OK;
     json_t *facts = NULL;
     if (*file) {
-        ls_error path; /* as text that JSON can hold */
-        ls_error_set(&path, LS_OK, "%s", (*file)->path);
-        facts = json_pack("[sIIOO]", path.message, (json_int_t)(*file)->data_start,
-                          (json_int_t)(*file)->size, (*file)->header, (*file)->description);
+        facts =
+            json_pack("[oIIOO]", ls_json_printable((*file)->path), (json_int_t)(*file)->data_start,
+                      (json_int_t)(*file)->size, (*file)->header, (*file)->description);
         if (!facts) return ls_fail_memory(err);
     }
     ls_status status = ls_comm_broadcast_json(comm, &facts, err);

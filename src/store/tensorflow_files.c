@@ -12,7 +12,7 @@
 static bool has_index(const ls_path *prefix)
 {
     char index[sizeof prefix->text + sizeof ".index"];
-    (void)snprintf(index, sizeof index, "%s.index", prefix->text);
+    (void)snprintf(index, sizeof index, "{file:%s.index}", prefix->text);
     return access(index, F_OK) == 0;
 }
 

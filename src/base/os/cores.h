@@ -1,3 +1,4 @@
+/* How many cores there are to use. */
 #ifndef LS_BASE_OS_CORES_H
 #define LS_BASE_OS_CORES_H
 

@@ -1,3 +1,4 @@
+/* Starts threads, and waits on conditions by the clock of base/os/clock.h. */
 #ifndef LS_BASE_OS_THREAD_H
 #define LS_BASE_OS_THREAD_H
 

@@ -1,3 +1,4 @@
+/* Rounds numbers to decimal digits. */
 #ifndef LS_BASE_TEXT_DIGITS_H
 #define LS_BASE_TEXT_DIGITS_H
 

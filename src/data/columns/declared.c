@@ -7,6 +7,7 @@
 #include "base/os/file.h"
 #include "base/text/text.h"
 #include "data/columns/column_json.h"
+#include "data/values/typed_text.h"
 
 static const char *const type_names[] = {"float",      "int64",      "string",
                                          "float_list", "int64_list", "string_list"};
@@ -18,8 +19,8 @@ ls_status ls_check_declared(const ls_data_options *options, ls_error *err)
     for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each)) {
         const char *key = json_object_iter_key(each), *type = ls_json_text(inputs, key);
         if (ls_declared_for(options, key).type != LS_UNDECLARED) continue;
-        ls_error_set(err, LS_INVALID_ARGUMENT, "--inputs gives '%s' the unknown type '%s'", key,
-                     type ? type : "");
+        ls_error_set(err, LS_INVALID_ARGUMENT, "--inputs gives '{column:%s}' the unknown type '%s'",
+                     key, type ? type : "");
         ls_error_suggest(err, type, type_names, LS_COUNT(type_names));
         return LS_INVALID_ARGUMENT;
     }
@@ -53,14 +54,14 @@ static ls_status complete_leaf(const ls_data_options *options, json_t *column, l
     const char *dtype = declared.type == LS_INTEGERS ? "int64" : "string";
     if (declared.type == (has_dtype ? LS_FLOATS : LS_STRINGS) &&
         !json_object_get(column, "date_part"))
-        return ls_refuse_column(err,
-                                "--inputs says that '%s' holds %s, which a %s column cannot take",
-                                key, has_dtype ? "floats" : "text", ls_column_type_name(type));
+        return ls_refuse_column(
+            err, "--inputs says that '{column:%s}' holds %s, which a %s column cannot take", key,
+            has_dtype ? "floats" : "text", ls_column_type_name(type));
     if (has_dtype && declared.type != LS_UNDECLARED) {
         LS_TRY(add_default(column, "dtype", dtype, err));
         if (!ls_json_text_is(column, "dtype", dtype))
-            return ls_refuse_column(err, "--inputs says that '%s' is %s, and 'dtype' differs", key,
-                                    dtype);
+            return ls_refuse_column(
+                err, "--inputs says that '{column:%s}' is %s, and 'dtype' differs", key, dtype);
     }
     const bool splits = declared.is_list || (declared.may_be_list &&
                                              (!takes_numbers || json_object_get(column, "shape")));
@@ -106,8 +107,7 @@ ls_status ls_complete_columns(const ls_data_options *options, const char *name, 
 static ls_status add_line(const char *path, ls_text line, json_t *words, ls_error *err)
 {
     const size_t number = json_array_size(words) + 1;
-    if (number == 1 && strncmp(line.bytes, "\ufeff", 3) == 0)
-        line = (ls_text){line.bytes + 3, line.length - 3};
+    if (number == 1) (void)ls_take_prefix(&line, "\ufeff");
     while (line.length > 0 &&
            (line.bytes[line.length - 1] == '\n' || line.bytes[line.length - 1] == '\r'))
         line.length--;
@@ -115,8 +115,7 @@ static ls_status add_line(const char *path, ls_text line, json_t *words, ls_erro
     if (line.length == 0)
         return ls_refuse_column(err, "{file:%s}, line {line:%zu} is blank; remove it", path,
                                 number);
-    if (ls_utf8_valid_length(line.bytes, line.length) < line.length ||
-        memchr(line.bytes, 0, line.length))
+    if (!ls_is_clean_text(line))
         return ls_refuse_column(err, "{file:%s}, line {line:%zu} is not UTF-8 text", path, number);
     if (json_array_append_new(words, json_stringn_nocheck(line.bytes, line.length)) == 0)
         return LS_OK;
@@ -158,7 +157,7 @@ ls_status ls_inline_vocabulary(json_t *column, ls_error *err)
     if (json_object_set_new(column, "vocabulary", words) != 0) return ls_fail_memory(err);
     LS_TRY(read_words(path, size, words, err));
     if (json_array_size(words) < (sized ? size : 1))
-        return ls_refuse_column(err, "%s has %zu lines, and the vocabulary needs %zu", path,
+        return ls_refuse_column(err, "{file:%s} has %zu lines, and the vocabulary needs %zu", path,
                                 json_array_size(words), sized ? size : 1);
     (void)json_object_del(column, "vocabulary_file");
     (void)json_object_del(column, "vocabulary_size");

@@ -227,11 +227,10 @@ static ls_status add_tower(parser *in, const json_t *columns, ls_error *err)
     qsort(list, count, sizeof *list, compare_features);
     for (size_t i = 1; i < count; i++)
         if (compare_features(&list[i - 1], &list[i]) == 0)
-            return ls_refuse_column(
-                err,
-                "--%s: two feature columns are named '%s'; give one a 'name' of "
-                "its own, beside its 'type'",
-                option, list[i].name);
+            return ls_refuse_column(err,
+                                    "--%s: two feature columns are named '%s'; give one a 'name' "
+                                    "of its own, beside its 'type'",
+                                    option, list[i].name);
     return LS_OK;
 }
 

@@ -42,9 +42,8 @@ static ls_status parse_trend(const json_t *column, ls_transform *transform, ls_a
             points[LS_HIGH_ANCHOR] >= first && points[LS_HIGH_ANCHOR] < last)
             return LS_OK;
     }
-    return ls_refuse_column(err,
-                            "'trend' must list a limit below the 'knots', an anchor among them "
-                            "for each end, and a limit above them");
+    return ls_refuse_column(err, "'trend' must list a limit below the 'knots', an anchor among "
+                                 "them for each end, and a limit above them");
 }
 
 static ls_status parse_curves(const json_t *column, ls_transform *transform, ls_arena *arena,
@@ -195,8 +194,8 @@ static ls_status parse_matching(const json_t *column, ls_transform *transform, l
     if (blank &&
         (!transform->missing_value || transform->list.separator ||
          ls_dictionary_find(&transform->vocabulary, ls_text_of(transform->missing_value)) < 0))
-        return ls_refuse_column(err, "'missing_value' must be a word of the 'vocabulary', and the "
-                                     "column no list");
+        return ls_refuse_column(
+            err, "'missing_value' must be a word of the 'vocabulary', and the column no list");
     if (match == 0) return LS_OK;
     return ls_transform_match_by_value(transform,
                                        match == 1                          ? LS_FOLD_FORM

@@ -130,9 +130,9 @@ static ls_status check_width(const ls_bound_transform *in, ls_error *err)
     if (transform->type > LS_BUCKETIZED_COLUMN || width == transform->width ||
         (transform->list.separator && width < transform->width))
         return LS_OK;
-    return ls_fail(err, LS_BAD_DATA,
-                   "%s: column '{column:%s}' has %zu values a row, and the model takes %zu",
-                   ls_table_name(in->table), transform->key, width, transform->width);
+    return ls_fail_table(in->table, err, LS_BAD_DATA,
+                         ": column '{column:%s}' has %zu values a row, and the model takes %zu",
+                         transform->key, width, transform->width);
 }
 
 static ls_status open_column(ls_table *table, const ls_transform *transform,
@@ -328,10 +328,10 @@ static ls_status refuse_number(const ls_bound_transform *in, size_t cell, double
 {
     if (isnan(given)) given = in->transform->default_value;
     if (isnan(given))
-        return ls_fail_cell(in->table, in->values, cell, err,
-                            "the value is missing, and this model takes the column's numbers "
-                            "with no default; fill it in, or train with --numeric-encoding "
-                            "standard or a 'default_value'");
+        return ls_fail_cell(
+            in->table, in->values, cell, err,
+            "the value is missing, and this model takes the column's numbers with no default; fill "
+            "it in, or train with --numeric-encoding standard or a 'default_value'");
     char text[LS_NUMBER_TEXT_SIZE];
     ls_format_number(given, text);
     return ls_fail_cell(in->table, in->values, cell, err,

@@ -1,4 +1,4 @@
-/* Turns rows into examples, a chunk at a time. */
+/* Encodes chunks of rows as examples: one fixed-size record of a model's inputs for each row. */
 #ifndef LS_DATA_ENCODE_ENCODER_H
 #define LS_DATA_ENCODE_ENCODER_H
 

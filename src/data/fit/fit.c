@@ -354,10 +354,9 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
     if (!*out) return ls_fail_memory(err);
     if (schema->given.count > 0 || json_array_size(fit->columns) > 0)
         return ls_warn_of_hash_sizes(schema, *out, err);
-    return ls_fail(err, LS_BAD_DATA,
-                   "%s has no column to learn from: each is the label, the weight, ignored, empty, "
-                   "constant, a row id, or text that never repeats",
-                   ls_table_name(&schema->table));
+    return ls_fail_table(&schema->table, err, LS_BAD_DATA,
+                         " has no column to learn from: each is the label, the weight, ignored, "
+                         "empty, constant, a row id, or text that never repeats");
 }
 
 ls_status ls_fit_columns(ls_schema *schema, bool for_custom_model, json_t **out, ls_error *err)

@@ -1,4 +1,4 @@
-/* How much of a quantity is noise, at most. */
+/* Estimates an upper bound on the noise in a numeric label. */
 #ifndef LS_DATA_FIT_NOISE_H
 #define LS_DATA_FIT_NOISE_H
 

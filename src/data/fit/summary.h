@@ -1,4 +1,4 @@
-/* What a model keeps of its training data, to notice drift by. */
+/* The statistics of the training data that a model stores, to detect drift. */
 #ifndef LS_DATA_FIT_SUMMARY_H
 #define LS_DATA_FIT_SUMMARY_H
 

@@ -235,7 +235,7 @@ static const foreign texts[] = {
 
 static ls_status refuse(const char *file, const foreign *format, ls_error *err)
 {
-    return ls_fail(err, LS_BAD_DATA, "%s is %s, which lockstep does not read; %s", file,
+    return ls_fail(err, LS_BAD_DATA, "{file:%s} is %s, which lockstep does not read; %s", file,
                    format->name, format->advice);
 }
 

@@ -54,7 +54,8 @@ static ls_status read_as(loading *in, const ls_format *own, ls_read_request requ
         in->format = own;
     }
     if (own != in->format)
-        return ls_fail(err, LS_BAD_DATA, "%s and %s are in different formats, %s and %s", in->first,
+        return ls_fail(err, LS_BAD_DATA,
+                       "{file:%s} and {file:%s} are in different formats, %s and %s", in->first,
                        file, in->format->name, own->name);
     if (request.labels && !own->takes_labels) return refuse_labels(file, err);
     LS_TRY(ls_partitions_note(&in->partitions, file, request.table, err));
@@ -133,11 +134,11 @@ static ls_status read_each(loading *in, const char *const *paths, const char *co
         LS_TRY(status);
     }
     if (!in->format || (in->empty && !in->format->has_empty_shards))
-        return ls_fail(err, LS_BAD_DATA, "%s is empty", in->empty);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s} is empty", in->empty);
     if (table->first_row + table->rows > 0) return ls_partitions_add(&in->partitions, table, err);
     if (table->skipped_rows > 0)
         return ls_fail(err, LS_BAD_DATA, "every row is bad, such as %s", table->first_skipped);
-    return ls_fail(err, LS_BAD_DATA, "%s has %s", in->first,
+    return ls_fail(err, LS_BAD_DATA, "{file:%s} has %s", in->first,
                    in->format->has_header ? "a header but no rows" : "no rows");
 }
 

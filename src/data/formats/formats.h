@@ -14,6 +14,12 @@ typedef struct ls_text_filter {
     const void *context;
 } ls_text_filter;
 
+/* The filter {0} keeps none. */
+static inline bool ls_keeps_text(ls_text_filter filter, const char *column)
+{
+    return filter.keeps_text && filter.keeps_text(filter.context, column);
+}
+
 typedef struct ls_read_request {
     ls_stream *stream;
     ls_decoder *text;           /* on that stream, for LS_SNIFF_TEXT */

@@ -17,11 +17,3 @@ bool ls_grid_add_cell(ls_buffer *to, ls_text cell)
     }
     return whole && ls_append_escaped(to, cell) && ls_buffer_append(to, "\"", 1);
 }
-
-bool ls_grid_repeat(ls_buffer *to, char byte, size_t count)
-{
-    if (!ls_buffer_reserve(to, count)) return false;
-    memset((char *)to->data + to->size, byte, count);
-    to->size += count;
-    return true;
-}

@@ -5,11 +5,10 @@
 
 #include "data/formats/formats.h"
 
-/* Both give false when out of memory. The first adds no comma, and takes any bytes. */
+/* Takes any bytes, and adds no comma. False when out of memory. */
 bool ls_grid_add_cell(ls_buffer *to, ls_text cell);
-bool ls_grid_repeat(ls_buffer *to, char byte, size_t count);
 
-/* Reads what they have written. */
+/* Reads such rows. */
 ls_status ls_read_grid(const ls_read_request *request, ls_byte_source grid, ls_error *err);
 
 #endif

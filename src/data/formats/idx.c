@@ -63,17 +63,17 @@ static double decode(int type, const char *bytes)
 static ls_status read_header(ls_stream *stream, header *out, ls_error *err)
 {
     if (!has_magic(ls_stream_window(stream)))
-        return ls_fail(err, LS_BAD_DATA, "%s is not an IDX file", stream->name);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s} is not an IDX file", stream->name);
     const size_t size = 4 + 4 * (size_t)(uint8_t)stream->next[3];
     LS_TRY(ls_stream_fill(stream, size, err));
     if (stream->available < size)
-        return ls_fail(err, LS_BAD_DATA, "%s: the IDX header is cut short", stream->name);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}: the IDX header is cut short", stream->name);
     *out = (header){.type = stream->next[2], .rows = big_endian(stream->next + 4, 4), .width = 1};
     for (size_t at = 8; at < size && out->width <= WIDEST_ROW; at += 4)
         out->width *= big_endian(stream->next + at, 4);
     if (out->width == 0 || out->width > WIDEST_ROW)
-        return ls_fail(err, LS_BAD_DATA, "%s: an IDX row must have 1 to %d values", stream->name,
-                       WIDEST_ROW);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}: an IDX row must have 1 to %d values",
+                       stream->name, WIDEST_ROW);
     ls_stream_consume(stream, size);
     return LS_OK;
 }
@@ -106,7 +106,8 @@ static ls_status read_values(const source *from, ls_range rows, ls_error *err)
         LS_TRY(ls_stream_fill(stream, size, err));
         const size_t count = ls_min(stream->available / size, end - done);
         if (count == 0)
-            return ls_fail(err, LS_BAD_DATA, "%s ends in row %zu of the %zu that its header gives",
+            return ls_fail(err, LS_BAD_DATA,
+                           "{file:%s} ends in row {row:%zu} of the %zu that its header gives",
                            stream->name, done / shape.width + 1, shape.rows);
         if (!add_values(from->column, shape.type, stream->next, count)) return ls_fail_memory(err);
         ls_stream_consume(stream, count * size);
@@ -119,7 +120,7 @@ static ls_status check_end(const source *from, ls_error *err)
 {
     LS_TRY(ls_stream_fill(from->stream, 1, err));
     if (from->stream->available == 0) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s goes on after the %zu rows that its header gives",
+    return ls_fail(err, LS_BAD_DATA, "{file:%s} goes on after the %zu rows that its header gives",
                    from->stream->name, from->shape.rows);
 }
 
@@ -128,14 +129,15 @@ static ls_status open_column(source *from, const char *name, ls_table *table, ls
     const header *shape = &from->shape;
     LS_TRY(read_header(from->stream, &from->shape, err));
     if (shape->rows > LS_MOST_ROWS - table->rows)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", from->stream->name, LS_MOST_ROWS);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}: more than %d rows", from->stream->name,
+                       LS_MOST_ROWS);
     const ls_cell_type type = shape->type == UNSIGNED_BYTE ? LS_CELL_BYTE : LS_CELL_DOUBLE;
     from->column = ls_table_find(table, name);
     if (!from->column)
         from->column = ls_table_add_column(table, ls_text_of(name), type, shape->width);
     if (!from->column) return ls_fail_memory(err);
     if (from->column->type == type && from->column->width == shape->width) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s has rows of another size or type than %s",
+    return ls_fail(err, LS_BAD_DATA, "{file:%s} has rows of another size or type than {file:%s}",
                    from->stream->name, ls_table_name(table));
 }
 
@@ -143,10 +145,11 @@ static ls_status open_labels(source *labels, const source *arrays, ls_table *tab
 {
     LS_TRY(open_column(labels, "label", table, err));
     if (labels->shape.rows == arrays->shape.rows && labels->shape.width == 1) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA,
-                   "%s has %zu rows of %zu values, but %s needs %zu labels of one value",
-                   labels->stream->name, labels->shape.rows, labels->shape.width,
-                   arrays->stream->name, arrays->shape.rows);
+    return ls_fail(
+        err, LS_BAD_DATA,
+        "{file:%s} has %zu rows of %zu values, but {file:%s} needs %zu labels of one value",
+        labels->stream->name, labels->shape.rows, labels->shape.width, arrays->stream->name,
+        arrays->shape.rows);
 }
 
 /* The arrays, and perhaps their labels, side by side. */
@@ -177,8 +180,8 @@ static ls_status read_idx(const ls_read_request *request, ls_error *err)
         request->labels ? request->labels : ls_sibling_labels(stream->name, &table->arena);
     LS_TRY(ls_arena_check(&table->arena, err));
     if (table->from_idx && (labels != NULL) != (ls_table_find(table, "label") != NULL))
-        return ls_fail(err, LS_BAD_DATA, "only one of %s and %s has labels", ls_table_name(table),
-                       stream->name);
+        return ls_fail(err, LS_BAD_DATA, "only one of {file:%s} and {file:%s} has labels",
+                       ls_table_name(table), stream->name);
     ls_stream second;
     source sources[] = {{stream}, {&second}};
     if (!labels) return read_rows(sources, 1, table, err);

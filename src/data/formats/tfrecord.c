@@ -146,7 +146,7 @@ static bool is_tfrecord(ls_text start)
 static ls_status place(const reader *in, ls_status status, ls_error *err)
 {
     if (status == LS_BAD_DATA)
-        ls_error_prefix(err, "%s, record %zu at byte %" PRIu64 "%s", in->stream->name,
+        ls_error_prefix(err, "{file:%s}, record {row:%zu} at byte %" PRIu64 "%s", in->stream->name,
                         in->record + 1, in->offset,
                         in->stream->layers > 0 ? " of the unpacked data" : "");
     return status;
@@ -181,8 +181,10 @@ static ls_status load_record(const reader *in, ls_text *out, ls_error *err)
 static ls_status check_record(reader *in, ls_text record, ls_error *err)
 {
     if (!record.bytes)
-        return ls_fail(err, LS_BAD_DATA, "the file ends inside it%s",
-                       in->skips ? "" : "; --on-bad-row skip takes the records before it");
+        return ls_fail(
+            err, LS_BAD_DATA,
+            in->skips ? "the file ends inside it"
+                      : "the file ends inside it; --on-bad-row skip takes the records before it");
     if (!ls_checksum_follows(record.bytes, record.length))
         return ls_fail(err, LS_BAD_DATA, "it fails its checksum");
     LS_TRY(parse_example(record, &in->features, err));
@@ -200,8 +202,8 @@ static ls_status find_column(const reader *in, ls_text name, ls_column **out, ls
     ls_table *table = in->maker.table;
     const int32_t index = ls_dictionary_find(&table->names, name);
     if (index < 0 && ls_table_column_count(table) == LS_MOST_COLUMNS)
-        return ls_fail(err, LS_BAD_DATA, "%s, record %zu: more than %d columns", in->stream->name,
-                       in->record + 1, LS_MOST_COLUMNS);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}, record {row:%zu}: more than %d columns",
+                       in->stream->name, in->record + 1, LS_MOST_COLUMNS);
     *out = index >= 0 ? ls_table_column_at(table, (size_t)index)
                       : ls_table_add_column(table, name, LS_CELL_WORD, 1);
     return *out ? LS_OK : ls_fail_memory(err);
@@ -225,7 +227,8 @@ static ls_status add_row(reader *in, ls_error *err)
 {
     ls_table *table = in->maker.table;
     if (table->rows == LS_MOST_ROWS)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", in->stream->name, LS_MOST_ROWS);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}: more than %d rows", in->stream->name,
+                       LS_MOST_ROWS);
     if (!ls_table_add_origin(table, (ls_row_origin){.file = in->stream->name,
                                                     .row = table->rows,
                                                     .rows_before = in->record}))

@@ -3,7 +3,7 @@
  * one spelling, so the column can turn back if text arrives. */
 #include "data/formats/typed_cells.h"
 
-#include "data/columns/declared.h"
+#include "data/table/text_cells.h"
 
 enum { NUMERIC_FROM_WORDS = 4096 };
 
@@ -26,43 +26,21 @@ static bool number_spelt(ls_text word, double *number)
     *number = (double)NAN;
     if (word.length > 0 && !ls_parse_number(word, number)) return false;
     ls_spelling room;
-    const ls_text again = ls_spell_number(*number, &room);
-    return again.length == word.length && memcmp(again.bytes, word.bytes, word.length) == 0;
+    return ls_text_equal(ls_spell_number(*number, &room), word);
 }
 
-static bool store_as_numbers(ls_column *column)
+static bool try_numbers(ls_column *column)
 {
     double numbers[NUMERIC_FROM_WORDS];
     for (size_t i = 0; i < NUMERIC_FROM_WORDS; i++)
         if (!number_spelt(ls_dictionary_at(&column->words, i), &numbers[i])) return true;
-    ls_buffer cells = {0};
-    if (!ls_buffer_reserve(&cells, ls_cells_made(column) * sizeof(double))) return false;
-    for (size_t cell = 0; cell < ls_cells_made(column); cell++)
-        (void)ls_buffer_append(&cells, &numbers[ls_word_at(column, cell)], sizeof(double));
-    ls_buffer_release(&column->cells);
-    ls_dictionary_release(&column->words);
-    column->cells = cells;
-    column->type = LS_CELL_DOUBLE;
-    return true;
+    return ls_column_store_numbers(column, numbers, LS_CELL_DOUBLE);
 }
 
 static bool add_word(ls_column *column, ls_text text)
 {
     const int32_t word = ls_dictionary_add(&column->words, text);
     return word >= 0 && ls_buffer_append(&column->cells, &word, sizeof word);
-}
-
-static bool store_as_words(ls_column *column)
-{
-    ls_buffer numbers = column->cells;
-    column->cells = (ls_buffer){0};
-    column->type = LS_CELL_WORD;
-    bool whole = true;
-    ls_spelling room;
-    for (size_t cell = 0; whole && cell < numbers.size / sizeof(double); cell++)
-        whole = add_word(column, ls_spell_number(((const double *)numbers.data)[cell], &room));
-    ls_buffer_release(&numbers);
-    return whole;
 }
 
 static bool add_number(const ls_cell_maker *maker, ls_column *column, double number)
@@ -74,14 +52,13 @@ static bool add_number(const ls_cell_maker *maker, ls_column *column, double num
     ls_spelling room;
     if (!add_word(column, ls_spell_number(number, &room))) return false;
     return known + 1 != NUMERIC_FROM_WORDS || ls_dictionary_size(&column->words) == known ||
-           maker->filter.keeps_text(maker->filter.context, column->name) ||
-           store_as_numbers(column);
+           ls_keeps_text(maker->filter, column->name) || try_numbers(column);
 }
 
 static bool add_text(ls_cell_maker *maker, ls_column *column, ls_text text)
 {
     if (text.length == 0) return add_number(maker, column, (double)NAN);
-    if (column->type == LS_CELL_DOUBLE && !store_as_words(column)) return false;
+    if (column->type == LS_CELL_DOUBLE && !ls_column_store_words(column)) return false;
     if (ls_is_clean_text(text)) return add_word(column, text);
     maker->escaped.size = 0;
     return ls_append_escaped(&maker->escaped, text) &&

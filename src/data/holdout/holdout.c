@@ -206,12 +206,12 @@ static ls_status draw(splitting *in, ls_split *split, ls_error *err)
     LS_TRY(ls_split_draw(&in->keys, &in->groups, in->wanted, split, err));
     if (split->count > 0) return LS_OK;
     const char *column = in->plan.group ? in->plan.group : in->plan.time;
-    return ls_fail(err, LS_BAD_DATA,
-                   "%s: %s%s%s too few distinct values to hold any rows out; give --epochs, or "
-                   "--validation DATA",
-                   ls_table_name(ls_chunks_metadata(in->chunks)),
-                   column ? "column '" : "the rows have", column ? column : "",
-                   column ? "' has" : "");
+    const ls_table *table = ls_chunks_metadata(in->chunks);
+    (void)(column ? ls_fail_table(table, err, LS_BAD_DATA, ": column '{column:%s}' has", column)
+                  : ls_fail_table(table, err, LS_BAD_DATA, ": the rows have"));
+    ls_error_append(
+        err, " too few distinct values to hold any rows out; give --epochs, or --validation DATA");
+    return LS_BAD_DATA;
 }
 
 ls_status ls_holdout_draw(const ls_chunks *chunks, const ls_holdout_options *how, ls_split *split,
@@ -248,7 +248,7 @@ static ls_status take_named_time(const ls_holdout_view *view, const ls_holdout_o
 {
     ls_column *column = NULL;
     plan->time = how->data->time;
-    LS_TRY(ls_table_require(view->sample, plan->time, "--time", LS_BAD_DATA, &column, err));
+    LS_TRY(ls_table_require_option(view->sample, plan->time, "time", LS_BAD_DATA, &column, err));
     ls_settle_column(column);
     if (column->type != LS_CELL_WORD || column->width > 1) return LS_OK;
     ls_field time = {.kind = LS_CATEGORICAL, .date_order = how->data->date_order};

@@ -33,8 +33,8 @@ ls_status ls_split_plan_parse(json_t *setting, ls_split_plan *plan, ls_error *er
     if (valid) return LS_OK;
     return ls_fail(
         err, LS_INVALID_ARGUMENT,
-        "--holdout may name a column as 'stratify', one as 'group' or a list as 'equal', "
-        "and one as 'time', with a 'date_order' of unknown, dmy, mdy or ymd for dates");
+        "--holdout may name a column as 'stratify', one as 'group' or a list as 'equal', and one "
+        "as 'time', with a 'date_order' of unknown, dmy, mdy or ymd for dates");
 }
 
 json_t *ls_split_plan_describe(const ls_split_plan *plan)

@@ -1,4 +1,5 @@
-/* What a split must know of each row, in a few bytes that go to disk if they must. */
+/* Reduces each row to what a split needs: hashes of its group and label, and its time. The keys
+ * spill to disk if they must. */
 #ifndef LS_DATA_HOLDOUT_ROW_KEYS_H
 #define LS_DATA_HOLDOUT_ROW_KEYS_H
 

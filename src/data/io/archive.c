@@ -42,8 +42,8 @@ static ls_status refuse(const ls_archive *archive, const char *cause, ls_error *
     if (!cause) cause = "it ends early";
     const char *member = archive->member;
     return ls_fail(err, LS_BAD_DATA,
-                   "%s%s%s: the %s archive is damaged or cut short (%.*s); if another program "
-                   "opens it, unpack or save it there",
+                   "{file:%s%s%s}: the %s archive is damaged or cut short (%.*s); if another "
+                   "program opens it, unpack or save it there",
                    archive->stream->name, member ? "/" : "", member ? member : "",
                    archive->is_zip ? "zip" : "tar", (int)strcspn(cause, "\n"), cause);
 }
@@ -78,7 +78,7 @@ ls_status ls_archive_next(ls_archive *archive, ls_error *err)
     archive->is_link =
         api->archive_entry_filetype(entry) == AE_IFLNK || api->archive_entry_hardlink(entry);
     if (!api->archive_entry_is_encrypted(entry)) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s/%s is encrypted; unpack it with its password first",
+    return ls_fail(err, LS_BAD_DATA, "{file:%s/%s} is encrypted; unpack it with its password first",
                    archive->stream->name, path);
 }
 
@@ -135,7 +135,7 @@ static ls_status check_members(ls_archive *archive, ls_error *err)
     LS_TRY(ls_archive_first(archive, err));
     for (size_t count = 0; archive->member; count++) {
         if (count == MOST_MEMBERS)
-            return ls_fail(err, LS_BAD_DATA, "%s has more than %d members; unpack it first",
+            return ls_fail(err, LS_BAD_DATA, "{file:%s} has more than %d members; unpack it first",
                            stream->name, MOST_MEMBERS);
         LS_TRY(ls_stream_check_unpacked(stream, archive->size, err));
         stream->sizes->members += archive->size;
@@ -196,7 +196,7 @@ typedef struct walk {
     ls_archive *archive;
     ls_member_visitor visitor;
     ls_buffer members; /* as they are stored */
-    size_t passed;     /* those before the one in hand */
+    size_t passed;     /* those before the current one */
     ls_spool spool;
     ls_buffer room;
 } walk;
@@ -227,7 +227,7 @@ static ls_status list_members(walk *in, ls_error *err)
     ls_archive *archive = in->archive;
     const char *file = archive->stream->name;
     LS_TRY(go_to_first(archive, err));
-    if (!archive->member) return ls_fail(err, LS_BAD_DATA, "%s holds no data files", file);
+    if (!archive->member) return ls_fail(err, LS_BAD_DATA, "{file:%s} holds no data files", file);
     for (size_t place = 0; archive->member; place++) {
         const member found = {
             .name = ls_arena_format(in->visitor.names, "%s/%s", file, archive->member),
@@ -236,7 +236,8 @@ static ls_status list_members(walk *in, ls_error *err)
             return ls_fail_memory(err);
         if (archive->is_link)
             return ls_fail(err, LS_BAD_DATA,
-                           "%s is a link; unpack the archive, or pack the file itself", found.name);
+                           "{file:%s} is a link; unpack the archive, or pack the file itself",
+                           found.name);
         LS_TRY(go_to_next(archive, err));
     }
     return LS_OK;
@@ -303,7 +304,7 @@ static ls_status visit_in_order(walk *in, ls_buffer *copy, ls_error *err)
     for (size_t i = 1; i < count; i++)
         if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
             return ls_fail(err, LS_BAD_DATA,
-                           "%s is in its archive twice; unpack the archive to choose one",
+                           "{file:%s} is in its archive twice; unpack the archive to choose one",
                            sorted[i].name);
     LS_TRY(go_to_first(in->archive, err));
     for (size_t i = 0; i < count; i++)

@@ -14,7 +14,7 @@ typedef struct ls_archive {
     ls_stream *stream;
     bool is_zip;
 
-    /* The member in hand, until the next. */
+    /* The current member, until the next. */
     const char *member; /* its path; NULL after the last */
     uint64_t size, unread;
     bool is_link;
@@ -38,7 +38,7 @@ ls_status ls_archive_next(ls_archive *archive, ls_error *err);
 /* Goes to the first member of that path, in any case, or past the last. */
 ls_status ls_archive_find(ls_archive *archive, const char *member, ls_error *err);
 
-/* The bytes of the member in hand. */
+/* The bytes of the current member. */
 ls_byte_source ls_archive_bytes(ls_archive *archive);
 
 typedef struct ls_member_visitor {

@@ -28,6 +28,6 @@ ls_status ls_libarchive_load(const char *file, const ls_libarchive **out, ls_err
 {
     (void)pthread_once(&once, load);
     *out = &library;
-    if (load_failure.status == LS_OK) return LS_OK;
-    return ls_fail(err, load_failure.status, "%s: %s", file, load_failure.message);
+    if (ls_error_pass(err, &load_failure) != LS_OK) ls_error_prefix(err, "{file:%s}", file);
+    return load_failure.status;
 }

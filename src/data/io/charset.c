@@ -28,11 +28,12 @@ static ls_status choose(ls_decoder *decoder, const char *encoding, ls_error *err
     decoder->converter =
         iconv_open("UTF-8", ls_text_is_word(name, "latin-1") ? "LATIN1" : encoding);
     if ((intptr_t)decoder->converter == -1)
-        return errno == ENOMEM ? ls_fail_memory(err)
-                               : ls_fail(err, LS_INVALID_ARGUMENT,
-                                         "%s: this system cannot read the encoding '%s'; 'iconv "
-                                         "--list' shows the names that --encoding takes",
-                                         decoder->stream->name, encoding);
+        return errno == ENOMEM
+                   ? ls_fail_memory(err)
+                   : ls_fail(err, LS_INVALID_ARGUMENT,
+                             "{file:%s}: this system cannot read the encoding '%s'; {text:'iconv "
+                             "--list'} shows the names that --encoding takes",
+                             decoder->stream->name, encoding);
     decoder->converts = true;
     decoder->window = (ls_text){"", 0};
     decoder->ended = false;

@@ -68,8 +68,8 @@ static ls_status visit(walk *search, const char *path, ls_error *err)
     if ((size_t)index >= search->directories.size / sizeof path)
         return add_path(&search->directories, path, err);
     return ls_fail(err, LS_BAD_DATA,
-                   "%s and %s are the same directory, so its rows would be read again; remove the "
-                   "link, or name the files with a glob",
+                   "{file:%s} and {file:%s} are the same directory, so its rows would be read "
+                   "again; remove the link, or name the files with a glob",
                    ((const char **)search->directories.data)[index], path);
 }
 
@@ -81,10 +81,11 @@ ls_status ls_refuse_versioned(const char *container, const char *path, ls_error 
         const ls_text name = {path, length};
         const bool delta = ls_text_equal(name, ls_text_of("_delta_log"));
         if (!delta && !ls_text_equal(name, ls_text_of(".hoodie"))) continue;
-        return ls_fail(err, LS_BAD_DATA,
-                       "%s is a %s table, whose files may hold rows that it has deleted; export it "
-                       "as Parquet, or name the files with a glob if rows were only ever added",
-                       container, delta ? "Delta Lake" : "Hudi");
+        return ls_fail(
+            err, LS_BAD_DATA,
+            "{file:%s} is a %s table, whose files may hold rows that it has deleted; export it as "
+            "Parquet, or name the files with a glob if rows were only ever added",
+            container, delta ? "Delta Lake" : "Hudi");
     }
     return LS_OK;
 }
@@ -140,11 +141,6 @@ static ls_status add_tree(const char *path, bool is_pattern, ls_arena *arena, ls
     return status;
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls_error *err)
 {
     const size_t before = paths->size;
@@ -158,9 +154,9 @@ ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls
     } else {
         return ls_system_error(err, "read", path);
     }
-    if (paths->size == before) return ls_fail(err, LS_NOT_FOUND, "%s names no files", path);
-    qsort((char *)paths->data + before, (paths->size - before) / sizeof(char *), sizeof(char *),
-          compare_paths);
+    if (paths->size == before) return ls_fail(err, LS_NOT_FOUND, "{file:%s} names no files", path);
+    ls_sort_strings((const char **)paths->data + before / sizeof path,
+                    (paths->size - before) / sizeof path);
     return LS_OK;
 }
 

@@ -1,3 +1,4 @@
+/* Turns the DATA arguments, which may be directories or globs, into lists of files. */
 #ifndef LS_DATA_IO_PATHS_H
 #define LS_DATA_IO_PATHS_H
 

@@ -166,7 +166,7 @@ ls_status ls_spool_add(ls_spool *spool, ls_text bytes, ls_error *err)
                                               bytes.bytes, bytes.length, err);
     spool->size = size;
     if (status == LS_OK) return LS_OK;
-    ls_error_prefix(err, "%s", spool->name);
+    ls_error_prefix(err, "{file:%s}", spool->name);
     if (spool->on_disk) ls_error_append(err, "; make room, or give another --cache-dir");
     return status;
 }

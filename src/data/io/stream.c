@@ -61,7 +61,7 @@ static packing packing_of(ls_text start)
 
 static ls_status refuse(const unpacker *own, const char *fault, ls_error *err)
 {
-    return ls_fail(err, LS_BAD_DATA, "%s: the %s data is %s", own->packed.name,
+    return ls_fail(err, LS_BAD_DATA, "{file:%s}: the %s data is %s", own->packed.name,
                    packing_names[own->packing], fault);
 }
 
@@ -91,11 +91,13 @@ static ls_status decompress_some(unpacker *own, void *to, size_t room, size_t *g
     if (code == ZSTD_error_memory_allocation) return ls_fail_memory(err);
     if (code == ZSTD_error_frameParameter_windowTooLarge)
         return ls_fail(err, LS_BAD_DATA,
-                       "%s: the zstd data needs a window of more than %d MiB; compress it without "
-                       "--long, or unpack it first",
+                       "{file:%s}: the zstd data needs a window of more than %d MiB; compress it "
+                       "without {text:--long}, or unpack it first",
                        own->packed.name, 1 << (ZSTD_WINDOW_BITS - 20));
     if (code == ZSTD_error_dictionary_wrong)
-        return refuse(own, "packed with a dictionary; unpack it first", err);
+        return ls_fail(err, LS_BAD_DATA,
+                       "{file:%s}: the zstd data is packed with a dictionary; unpack it first",
+                       own->packed.name);
     if (ZSTD_isError(result)) return refuse(own, "damaged", err);
     ls_stream_consume(&own->packed, input.pos);
     own->between_frames = result == 0;
@@ -159,7 +161,7 @@ static ls_status open_archive(unpacker *own, bool *empty, ls_error *err)
     /* Anything but ARCHIVE_OK means that it would start another program for this. */
     if ((own->packing == XZ ? api->archive_read_support_filter_xz
                             : api->archive_read_support_filter_bzip2)(own->archive) != ARCHIVE_OK)
-        return ls_fail(err, LS_UNSUPPORTED, "%s: this libarchive was built without %s",
+        return ls_fail(err, LS_UNSUPPORTED, "{file:%s}: this libarchive was built without %s",
                        own->packed.name, packing_names[own->packing]);
     if (api->archive_read_support_format_raw(own->archive) != ARCHIVE_OK ||
         api->archive_read_support_format_empty(own->archive) != ARCHIVE_OK ||
@@ -291,8 +293,8 @@ static ls_status unpack_layers(ls_stream *stream, ls_error *err)
     for (;;) {
         if (stream->layers > LS_MOST_LAYERS)
             return ls_fail(err, LS_BAD_DATA,
-                           "%s lies inside more than %d layers of compression and archives; unpack "
-                           "it first",
+                           "{file:%s} lies inside more than %d layers of compression and archives; "
+                           "unpack it first",
                            stream->name, LS_MOST_LAYERS);
         LS_TRY(ls_stream_fill(stream, LS_STREAM_CHUNK, err));
         ls_byte_source unpacked = {0};
@@ -333,8 +335,8 @@ ls_status ls_stream_check_unpacked(const ls_stream *stream, uint64_t bytes, ls_e
         bytes / HIGHEST_RATIO <= stream->sizes->file)
         return LS_OK;
     return ls_fail(err, LS_BAD_DATA,
-                   "%s unpacks to more than %d GiB and more than %d times its size, which is the "
-                   "limit; if that is right, unpack it first or save it as CSV",
+                   "{file:%s} unpacks to more than %d GiB and more than %d times its size, which "
+                   "is the limit; if that is right, unpack it first or save it as CSV",
                    stream->name, ANY_RATIO_UP_TO_GIB, HIGHEST_RATIO);
 }
 

@@ -55,7 +55,8 @@ ls_status ls_stream_fill(ls_stream *stream, size_t wanted, ls_error *err);
  * no use afterwards. */
 ls_status ls_stream_make_seekable(ls_stream *stream, const ls_budget *budget, ls_error *err);
 
-/* Fails if the stream's file is too small to unpack to so many bytes by any honest means. */
+/* Fails if the stream's file is too small to unpack to so many bytes, which stops decompression
+ * bombs. */
 ls_status ls_stream_check_unpacked(const ls_stream *stream, uint64_t bytes, ls_error *err);
 
 static inline ls_text ls_stream_window(const ls_stream *stream)

@@ -16,7 +16,7 @@ typedef struct table_filter {
     ls_chunk_ends ends;
     bool *bad;          /* by row; NULL if a bad row is an error */
     size_t *unlabelled; /* by row: the count of its labels that are missing */
-    ls_buffer numbers;  /* of the column of words in hand */
+    ls_buffer numbers;  /* of the current column of words */
     ls_error first;
 } table_filter;
 
@@ -89,7 +89,7 @@ static ls_status sums_rows(const table_filter *in, ls_range rows, bool *out, ls_
         tally found = {
             .first_row = first - before, .last_row = first + rows.count - 1, .last = (double)NAN};
         if (before > 0)
-            LS_TRY(ls_chunks_visit(in->ends.earlier, column, ls_no_text(), add_earlier_chunk,
+            LS_TRY(ls_chunks_visit(in->ends.earlier, column, (ls_text_filter){0}, add_earlier_chunk,
                                    &found, err));
         LS_TRY(add_to_tally(&found, in->table, column, err));
         *out = found.size > found.largest && fabs(found.sum - found.last) <= 1e-4 * found.size;
@@ -192,7 +192,7 @@ static ls_status mark_column(table_filter *in, ls_column *column, const ls_row_f
     bool numeric = ls_target_is_quantity(target) ||
                    ls_target_with(in->options->targets, "weight", column->name) ||
                    ls_is_listed(in->options->numeric, column->name);
-    if (!numeric && !how->filter.keeps_text(how->filter.context, column->name)) {
+    if (!numeric && !ls_keeps_text(how->filter, column->name)) {
         numeric = how->others == LS_OTHERS_ARE_NUMBERS;
         if (!numeric) LS_TRY(ls_guess_numeric(how->guide, guide, &numeric, err));
     }

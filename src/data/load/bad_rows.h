@@ -1,4 +1,5 @@
-/* Finds the bad rows that only many rows together show. A reader has dealt with the others. */
+/* Finds the bad rows that a reader cannot: rows of totals, missing labels, and text in a column of
+ * numbers. */
 #ifndef LS_DATA_LOAD_BAD_ROWS_H
 #define LS_DATA_LOAD_BAD_ROWS_H
 

@@ -279,7 +279,5 @@ ls_status ls_cache_keep(const ls_cache_key *key, ls_chunks *chunks, ls_error *er
 
 json_t *ls_cache_describe(const ls_chunks *chunks)
 {
-    ls_error shown; /* makes a path that is not UTF-8 fit for JSON */
-    ls_error_set(&shown, LS_OK, "%s", chunks->cache);
-    return json_pack("{ss sb}", "path", shown.message, "reused", chunks->reused);
+    return json_pack("{so sb}", "path", ls_json_printable(chunks->cache), "reused", chunks->reused);
 }

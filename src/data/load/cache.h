@@ -1,4 +1,4 @@
-/* Keeps parsed rows for later runs. A cache is only ever a shortcut, so one that is absent, stale
+/* Keeps parsed rows for later runs. A cache only saves time, so one that is absent, stale
  * or damaged is no error, and neither is failing to name a new one. docs/reference/large-data.md
  * has the rules. */
 #ifndef LS_DATA_LOAD_CACHE_H

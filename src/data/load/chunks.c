@@ -83,8 +83,7 @@ ls_status ls_chunks_add(ls_chunks *chunks, ls_table *table, ls_writer *room, ls_
 {
     if (table->rows == 0) return LS_OK;
     if (table->rows > LS_MOST_ROWS - chunks->rows)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", ls_table_name(table),
-                       LS_MOST_ROWS);
+        return ls_fail_table(table, err, LS_BAD_DATA, ": more than %d rows", LS_MOST_ROWS);
     const ls_chunk_entry chunk = {.first_row = chunks->rows, .rows = table->rows};
     if (!ls_buffer_append(&chunks->list, &chunk, sizeof chunk)) return ls_fail_memory(err);
     chunks->rows += table->rows;
@@ -146,8 +145,7 @@ static ls_status load_column(loading *in, const ls_column *known, ls_text_filter
     column->unnamed = known->unnamed;
     column->joined_by = known->joined_by;
     column->unreadable = known->unreadable;
-    const bool respelt =
-        column->type == LS_CELL_TEXT && filter.keeps_text(filter.context, column->name);
+    const bool respelt = column->type == LS_CELL_TEXT && ls_keeps_text(filter, column->name);
     return !respelt || ls_column_keep_words(column) ? LS_OK : ls_fail_memory(err);
 }
 
@@ -170,17 +168,6 @@ ls_status ls_chunks_load(const ls_chunks *chunks, size_t index, const ls_column 
             load_column(&in, only ? only : ls_table_column_at(&chunks->metadata, i), filter, err);
     ls_buffer_release(&in.room);
     return status;
-}
-
-static bool keeps_no_text(const void *context, const char *column)
-{
-    (void)context, (void)column;
-    return false;
-}
-
-ls_text_filter ls_no_text(void)
-{
-    return (ls_text_filter){.keeps_text = keeps_no_text};
 }
 
 ls_status ls_chunks_visit(const ls_chunks *chunks, const ls_column *only, ls_text_filter filter,

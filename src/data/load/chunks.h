@@ -55,9 +55,6 @@ ls_status ls_chunks_add(ls_chunks *chunks, ls_table *table, ls_writer *room, ls_
 ls_status ls_chunks_load(const ls_chunks *chunks, size_t index, const ls_column *only,
                          ls_text_filter filter, ls_table *table, ls_error *err);
 
-/* The filter for a visit that wants only numbers. */
-ls_text_filter ls_no_text(void);
-
 /* Loads each chunk in turn like that. */
 typedef ls_status ls_chunk_visitor(void *context, ls_table *chunk, ls_error *err);
 ls_status ls_chunks_visit(const ls_chunks *chunks, const ls_column *only, ls_text_filter filter,

@@ -26,10 +26,7 @@ void ls_data_destroy(ls_data *data)
 ls_status ls_data_check(const ls_data *data, ls_error *err)
 {
     if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "the data is NULL");
-    if (data->mistake.status != LS_OK) {
-        if (err) *err = data->mistake;
-        return data->mistake.status;
-    }
+    LS_TRY(ls_error_pass(err, &data->mistake));
     const int sources = (data->paths.size > 0) + (ls_table_column_count(&data->memory) > 0) +
                         (data->arrow.size > 0) + (data->input_fn != NULL);
     if (sources == 1) return LS_OK;
@@ -72,18 +69,13 @@ void ls_data_add_arrow(ls_data *data, struct ArrowArrayStream *stream)
     if (stream && stream->release) stream->release(stream);
 }
 
-static bool is_utf8(const char *text)
-{
-    return ls_utf8_valid_length(text, strlen(text)) == strlen(text);
-}
-
 static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type, const void *values,
                              size_t rows, size_t width)
 {
     if (!may_add(data, name)) return NULL;
     ls_table *table = &data->memory;
     const char *problem = NULL;
-    if (!is_utf8(name)) problem = "has a name that is not UTF-8";
+    if (!ls_is_clean_text(ls_text_of(name))) problem = "has a name that is not UTF-8";
     if (ls_table_find_exact(table, name)) problem = "is added twice";
     if (ls_table_column_count(table) > 0 && rows != table->rows)
         problem = "has another count of rows than those before it";
@@ -124,7 +116,7 @@ void ls_data_add_text(ls_data *data, const char *name, const char *const *values
         const int32_t word = ls_dictionary_add(&column->words, ls_text_of(text));
         (void)ls_buffer_append(&column->cells, &word, sizeof word);
         if (word < 0) (void)ls_fail_memory(&data->mistake);
-        if (!is_utf8(text))
+        if (!ls_is_clean_text(ls_text_of(text)))
             ls_cell_error(&data->memory, column, cell, &data->mistake, "the text is not UTF-8");
     }
 }

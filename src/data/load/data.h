@@ -1,3 +1,4 @@
+/* What an ls_data holds, and the call that reads it into a table, whatever its source. */
 #ifndef LS_DATA_LOAD_DATA_H
 #define LS_DATA_LOAD_DATA_H
 

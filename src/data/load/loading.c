@@ -56,11 +56,8 @@ static ls_status parse(const ls_data *data, ls_text_filter filter, ls_chunks *ch
     ls_buffer_release(&in.room.bytes);
     table->sink = NULL;
     table->first_row = table->origins.size = 0;
-    for (size_t i = 0; i < ls_table_column_count(table); i++) {
-        ls_buffer_release(&ls_table_column_at(table, i)->cells);
-        ls_buffer_release(&ls_table_column_at(table, i)->spellings);
-        ls_dictionary_release(&ls_table_column_at(table, i)->words);
-    }
+    for (size_t i = 0; i < ls_table_column_count(table); i++)
+        ls_column_release(ls_table_column_at(table, i));
     LS_TRY(status);
     return ls_table_add_origin(table, in.first) ? LS_OK : ls_fail_memory(err);
 }
@@ -150,8 +147,8 @@ static ls_status drop_weightless_rows(ls_chunks *chunks, ls_row_filter row_filte
     }
     LS_TRY(filter_chunks(chunks, row_filter, err));
     if (chunks->rows > 0) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s: the weight '%s' is 0 in every row",
-                   ls_table_name(ls_chunks_metadata(chunks)), column);
+    return ls_fail_table(ls_chunks_metadata(chunks), err, LS_BAD_DATA,
+                         ": the weight '{column:%s}' is 0 in every row", column);
 }
 
 ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chunks, ls_error *err)

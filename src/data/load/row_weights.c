@@ -48,7 +48,7 @@ ls_status ls_summarize_weights(const ls_chunks *chunks, const char *column, ls_w
 {
     summing in = {.column = column};
     const ls_column *known = column ? ls_table_find(ls_chunks_metadata(chunks), column) : NULL;
-    if (known) LS_TRY(ls_chunks_visit(chunks, known, ls_no_text(), add_chunk, &in, err));
+    if (known) LS_TRY(ls_chunks_visit(chunks, known, (ls_text_filter){0}, add_chunk, &in, err));
     *out = (ls_weight_summary){
         .zeros = in.zeros,
         .mean = in.others > 0 ? ls_exact_sum_value(&in.sum) / (double)in.others : 1};

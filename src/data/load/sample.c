@@ -53,10 +53,8 @@ static void weigh_text(scanning *in, const ls_column *column, size_t cells)
 
 static bool pin_row(scanning *in, const ls_table *chunk, const ls_column *column, size_t word)
 {
-    size_t cell = 0;
-    while (cell + 1 < chunk->rows * column->width && ls_word_at(column, cell) != (int32_t)word)
-        cell++;
-    const uint32_t row = (uint32_t)(chunk->first_row + cell / column->width);
+    const uint32_t row =
+        (uint32_t)(chunk->first_row + ls_first_cell_of(column, word) / column->width);
     return ls_buffer_append(&in->prescan->pinned_rows, &row, sizeof row);
 }
 
@@ -230,7 +228,7 @@ static ls_status prescan_chunks(const ls_chunks *chunks, const ls_data_options *
     for (size_t i = 0; i < count; i++) {
         const char *name = ls_table_column_at(metadata, i)->name;
         in.notes[i] = (column_notes){.target = ls_target_with(targets, "label", name),
-                                     .keeps_text = filter.keeps_text(filter.context, name)};
+                                     .keeps_text = ls_keeps_text(filter, name)};
     }
     ls_status status = ls_chunks_visit(chunks, NULL, filter, prescan_chunk, &in, err);
     if (status == LS_OK && !sum_up(&in, chunks)) status = ls_fail_memory(err);

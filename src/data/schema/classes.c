@@ -29,11 +29,10 @@ static ls_status choose_name(const merging *in, size_t cell, ls_error *err)
         ls_table_origin(in->table, (last - 1) / labels->width).file !=
             ls_table_origin(in->table, cell / labels->width).file)
         return LS_OK;
-    return ls_fail_cell(
-        in->table, labels, cell, err,
-        "the labels '%.60s' and '%.60s' look like one class; spell them alike, or name the "
-        "column in --categorical if they are two",
-        ls_text_at(labels, last - 1).bytes, ls_text_at(labels, cell).bytes);
+    return ls_fail_cell(in->table, labels, cell, err,
+                        "the labels '%.60s' and '%.60s' look like one class; spell them alike, or "
+                        "name the column in --categorical if they are two",
+                        ls_text_at(labels, last - 1).bytes, ls_text_at(labels, cell).bytes);
 }
 
 static ls_status respell(const merging *in, int32_t *cells, size_t count, ls_error *err)
@@ -73,18 +72,11 @@ ls_status ls_merge_classes(ls_table *table, const ls_column **labels, ls_error *
     in.class_counts = LS_NEW(arena, uint32_t, words);
     in.names = LS_NEW(arena, int32_t, words);
     in.latest = LS_NEW(arena, size_t, words);
-    int32_t *cells = LS_NEW(arena, int32_t, count);
-    ls_column *merged = LS_NEW(arena, ls_column, 1);
+    ls_column *merged = ls_column_like(written, LS_CELL_WORD, table->rows, arena);
     if (arena->failed || !ls_group_spellings(&written->words, LS_FOLD_FORM, in.forms))
         return ls_fail_memory(err);
-    *merged = (ls_column){.name = written->name,
-                          .type = LS_CELL_WORD,
-                          .width = written->width,
-                          .cells = {.data = cells, .size = count * sizeof *cells},
-                          .words = written->words,
-                          .borrowed = true};
     *labels = merged;
-    return respell(&in, cells, count, err);
+    return respell(&in, merged->cells.data, count, err);
 }
 
 /* Whether the words themselves say that the second is the positive one. */
@@ -170,11 +162,11 @@ static ls_status check_text_classes(const ls_table *table, const ls_column *labe
         if (ls_word_at(labels, cell) < 0) continue;
         const ls_text text = ls_dictionary_at(&labels->words, (size_t)ls_word_at(labels, cell));
         if (ls_spells_missing(text))
-            return ls_fail_cell(table, labels, cell, err,
-                                "the label '%.*s' looks missing; fill it in, give --on-bad-row "
-                                "skip to leave such rows out, or name the column in --categorical "
-                                "if this is a class",
-                                LS_QUOTED(text));
+            return ls_fail_cell(
+                table, labels, cell, err,
+                "the label '%.*s' looks missing; fill it in, give --on-bad-row skip to leave such "
+                "rows out, or name the column in --categorical if this is a class",
+                LS_QUOTED(text));
     }
     return LS_OK;
 }

@@ -13,8 +13,7 @@ enum {
     YEAR = 1 << LS_YEAR_FIRST
 };
 
-static const char twofold_problem[] =
-    "could have its day or its month first; give --date-order dmy or mdy";
+#define AMBIGUOUS "could have its day or its month first; give --date-order dmy or mdy"
 
 typedef struct date_scan {
     const ls_table *table;
@@ -51,26 +50,23 @@ static unsigned form_at(const date_scan *seen, size_t row)
     return ls_word_at(seen->column, row) < 0 ? MISSING : seen->forms[ls_word_at(seen->column, row)];
 }
 
-static ls_status refuse(const date_scan *seen, size_t row, const char *problem, ls_error *err)
-{
-    const ls_text text =
-        ls_dictionary_at(&seen->column->words, (size_t)ls_word_at(seen->column, row));
-    return ls_fail_cell(seen->table, seen->column, row, err, "'%.*s' %s", LS_QUOTED(text), problem);
-}
+#define refuse(seen, row, problem, err)                                      \
+    ls_fail_cell((seen)->table, (seen)->column, row, err, "'%.*s' " problem, \
+                 LS_QUOTED(ls_text_at((seen)->column, row)))
 
 /* Files come from different places, so one says nothing of another's order. */
 static ls_status check_each_file(const date_scan *seen, ls_error *err)
 {
     for (size_t first = 0, end = 0; first < seen->table->rows; first = end) {
         end = ls_table_file_end(seen->table, first);
-        size_t twofold = SIZE_MAX;
+        size_t ambiguous = SIZE_MAX;
         bool settled = false;
         for (size_t row = end; row-- > first;) {
             const unsigned form = form_at(seen, row) & (PLAIN | DAY | MONTH);
-            if (form == (DAY | MONTH)) twofold = row;
+            if (form == (DAY | MONTH)) ambiguous = row;
             settled |= form == (PLAIN | DAY) || form == (PLAIN | MONTH);
         }
-        if (twofold != SIZE_MAX && !settled) return refuse(seen, twofold, twofold_problem, err);
+        if (ambiguous != SIZE_MAX && !settled) return refuse(seen, ambiguous, AMBIGUOUS, err);
     }
     return LS_OK;
 }
@@ -93,8 +89,7 @@ static ls_status judge(const date_scan *seen, ls_field *field, ls_error *err)
     if (misfit != SIZE_MAX)
         return refuse(seen, misfit,
                       "is not a date like those before it; correct it, or give --missing if it "
-                      "marks a missing "
-                      "value, or --categorical if the column holds categories",
+                      "marks a missing value, or --categorical if the column holds categories",
                       err);
     field->kind = LS_DATETIME;
     const ls_date_order any = (ls_date_order)__builtin_ctz(orders);
@@ -129,15 +124,15 @@ typedef struct order_search {
     ls_date_order order;
     const char *file; /* in the arena */
     bool settled;
-    ls_error twofold; /* for the first such date of that file */
+    ls_error ambiguous; /* for the first such date of that file */
     ls_arena arena;
 } order_search;
 
 static ls_status end_file(order_search *in, ls_error *err)
 {
-    const bool open = in->twofold.status != LS_OK && !in->settled;
-    if (open) return ls_error_pass(err, &in->twofold);
-    in->twofold.status = LS_OK;
+    const bool open = in->ambiguous.status != LS_OK && !in->settled;
+    if (open) return ls_error_pass(err, &in->ambiguous);
+    in->ambiguous.status = LS_OK;
     in->settled = false;
     return LS_OK;
 }
@@ -151,14 +146,14 @@ static ls_status search_rows(order_search *in, const date_scan *seen, ls_range r
     }
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
         const unsigned form = form_at(seen, row) & (PLAIN | DAY | MONTH);
-        if (form == (DAY | MONTH) && in->twofold.status == LS_OK)
-            (void)refuse(seen, row, twofold_problem, &in->twofold);
+        if (form == (DAY | MONTH) && in->ambiguous.status == LS_OK)
+            (void)refuse(seen, row, AMBIGUOUS, &in->ambiguous);
         if (form != (PLAIN | DAY) && form != (PLAIN | MONTH)) continue;
         const ls_date_order order = form & DAY ? LS_DAY_FIRST : LS_MONTH_FIRST;
         if (in->order != LS_ORDER_UNKNOWN && in->order != order)
             return refuse(seen, row,
-                          "has its day and month in another order than the dates before it; "
-                          "write them all in one",
+                          "has its day and month in another order than the dates before it; write "
+                          "them all in one",
                           err);
         in->order = order;
         in->settled = true;
@@ -196,7 +191,8 @@ ls_status ls_find_date_order(const ls_chunks *chunks, const char *name, ls_date_
     order_search in = {.order = LS_ORDER_UNKNOWN};
     const ls_column *column = ls_table_find(ls_chunks_metadata(chunks), name);
     ls_status status =
-        column ? ls_chunks_visit(chunks, column, ls_no_text(), search_chunk, &in, err) : LS_OK;
+        column ? ls_chunks_visit(chunks, column, (ls_text_filter){0}, search_chunk, &in, err)
+               : LS_OK;
     if (status == LS_OK) status = end_file(&in, err);
     ls_arena_release(&in.arena);
     *out = in.order;

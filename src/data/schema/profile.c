@@ -85,11 +85,7 @@ static bool number_words(counting *in, const ls_dictionary *words, int32_t *numb
         if (!in->all->has_more && (numbers[i] = ls_dictionary_add(&in->words, *texts)) < 0)
             return false;
     }
-    const size_t added = in->words.size * sizeof(uint32_t) - in->counts.size;
-    if (!ls_buffer_reserve(&in->counts, added)) return false;
-    memset((uint8_t *)in->counts.data + in->counts.size, 0, added);
-    in->counts.size += added;
-    return true;
+    return ls_buffer_fill(&in->counts, 0, in->words.size * sizeof(uint32_t) - in->counts.size);
 }
 
 /* By word from -1, which is missing: how often the chunk's training rows have it. */
@@ -172,7 +168,7 @@ static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, 
     for (size_t i = 0; i < words; i++) {
         all->common += counts[i] >= least;
         cells += counts[i];
-        /* A word that is only just common enough would not be, without the row in hand. */
+        /* A word that is only just common enough would not be, without the current row. */
         rare += counts[i] <= least ? counts[i] : 0;
     }
     if (!inferred || all->has_more || all->common > LARGEST_VOCABULARY ||

@@ -1,34 +1,40 @@
 #include "data/schema/roles.h"
 
+static ls_status refuse_both(const char *column, const char *option, const char *other,
+                             ls_error *err)
+{
+    return ls_fail(err, LS_INVALID_ARGUMENT, "column '{column:%s}' is given to both --%s and --%s",
+                   column, option, other);
+}
+
 ls_status ls_check_roles(const ls_schema *schema, const ls_field *field, ls_error *err)
 {
     const char *name = field->name;
     const bool used = ls_features_use(&schema->given, name) != NULL;
     const bool categorical = ls_is_listed(schema->options->categorical, name);
-    const char *const roles[] = {used ? "a feature column" : NULL, field->target ? "--label" : NULL,
-                                 field->is_weight ? "--weight" : NULL};
-    for (size_t i = 0; i < LS_COUNT(roles); i++)
-        if (roles[i] && ls_is_listed(schema->options->ignore, name))
-            return ls_fail(
-                err, LS_INVALID_ARGUMENT,
-                "column '{column:%s}' is given to both %s and --ignore; take it out of one", name,
-                roles[i]);
     const char *taken = field->target ? "label" : field->is_weight ? "weight" : NULL;
     const char *other = field->is_group                             ? "group"
                         : ls_is_named(schema->options->time, name)  ? "time"
                         : ls_is_listed(schema->options->text, name) ? "text"
                                                                     : NULL;
-    if (taken && other)
+    const bool ignored = ls_is_listed(schema->options->ignore, name);
+    if (used && ignored)
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "column '{column:%s}' is given to both --%s and --%s", name, taken, other);
+                       "column '{column:%s}' is given to both a feature column and --ignore; take "
+                       "it out of one",
+                       name);
+    if (taken && ignored) {
+        (void)refuse_both(name, taken, "ignore", err);
+        ls_error_append(err, "; take it out of one");
+        return LS_INVALID_ARGUMENT;
+    }
+    if (taken && other) return refuse_both(name, taken, other, err);
     if (field->is_weight && (field->target || categorical))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "column '{column:%s}' is given to both --weight and --%s", name,
-                       field->target ? "label" : "categorical");
+        return refuse_both(name, "weight", field->target ? "label" : "categorical", err);
     if (categorical && ls_target_is_quantity(field->target))
         return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--categorical names the label '%s', and --task %s needs numbers; leave one "
-                       "of them out",
+                       "--categorical names the label '{column:%s}', and --task %s needs numbers; "
+                       "leave one of them out",
                        name,
                        json_object_get(field->target, "task") ? ls_json_text(field->target, "task")
                                                               : "regression");
@@ -39,7 +45,7 @@ static ls_status require(const ls_table *table, const char *name, const char *op
 {
     ls_column *column = NULL;
     if (!name) return LS_OK;
-    return ls_table_require(table, name, option, LS_INVALID_ARGUMENT, &column, err);
+    return ls_table_require_option(table, name, option, LS_INVALID_ARGUMENT, &column, err);
 }
 
 ls_status ls_check_named_columns(const ls_schema *schema, ls_error *err)
@@ -48,30 +54,28 @@ ls_status ls_check_named_columns(const ls_schema *schema, ls_error *err)
     const struct {
         const char *option;
         const json_t *names;
-    } lists[] = {{"--text", options->text},
-                 {"--numeric", options->numeric},
-                 {"--categorical", options->categorical},
-                 {"--ignore", options->ignore}};
+    } lists[] = {{"text", options->text},
+                 {"numeric", options->numeric},
+                 {"categorical", options->categorical},
+                 {"ignore", options->ignore}};
     const ls_table *table = ls_chunks_metadata(&schema->chunks);
     for (size_t i = 0; i < json_array_size(schema->targets); i++) {
         const json_t *target = json_array_get(schema->targets, i);
-        LS_TRY(require(table, ls_json_text(target, "label"), "--label", err));
-        LS_TRY(require(table, ls_json_text(target, "weight"), "--weight", err));
+        LS_TRY(require(table, ls_json_text(target, "label"), "label", err));
+        LS_TRY(require(table, ls_json_text(target, "weight"), "weight", err));
     }
-    LS_TRY(require(table, schema->options->group, "--group", err));
-    LS_TRY(require(table, schema->options->time, "--time", err));
+    LS_TRY(require(table, schema->options->group, "group", err));
+    LS_TRY(require(table, schema->options->time, "time", err));
     json_t *inputs = schema->options->inputs;
     for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each))
-        LS_TRY(require(table, json_object_iter_key(each), "--inputs", err));
+        LS_TRY(require(table, json_object_iter_key(each), "inputs", err));
     for (size_t i = 0; i < LS_COUNT(lists); i++) {
         for (size_t n = 0; n < json_array_size(lists[i].names); n++) {
             const char *name = json_string_value(json_array_get(lists[i].names, n));
             LS_TRY(require(table, name, lists[i].option, err));
             for (size_t other = i + 1; other < LS_COUNT(lists); other++)
                 if (ls_is_listed(lists[other].names, name))
-                    return ls_fail(err, LS_INVALID_ARGUMENT,
-                                   "column '{column:%s}' is given to both --%s and --%s", name,
-                                   lists[i].option + 2, lists[other].option + 2);
+                    return refuse_both(name, lists[i].option, lists[other].option, err);
         }
     }
     return LS_OK;

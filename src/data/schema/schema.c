@@ -21,21 +21,15 @@ static ls_status mask_labels(ls_table *table, const double *weights, const ls_co
     if (!weights) return LS_OK;
     const bool words = (*labels)->type == LS_CELL_WORD;
     const size_t width = (*labels)->width, count = table->rows * width;
-    const ls_cell_type type = words ? LS_CELL_WORD : LS_CELL_DOUBLE;
-    ls_column *masked = LS_NEW(&table->arena, ls_column, 1);
-    void *cells = ls_arena_alloc(&table->arena, count, ls_cell_size(type));
+    ls_column *masked =
+        ls_column_like(*labels, words ? LS_CELL_WORD : LS_CELL_DOUBLE, table->rows, &table->arena);
     LS_TRY(ls_arena_check(&table->arena, err));
+    void *cells = masked->cells.data;
     for (size_t cell = 0; cell < count; cell++) {
         const bool counts = weights[cell / width] != 0;
         if (words) ((int32_t *)cells)[cell] = counts ? ls_word_at(*labels, cell) : -1;
         if (!words) ((double *)cells)[cell] = counts ? ls_number_at(*labels, cell) : (double)NAN;
     }
-    *masked = (ls_column){.name = (*labels)->name,
-                          .type = type,
-                          .width = width,
-                          .cells = {.data = cells, .size = count * ls_cell_size(type)},
-                          .words = (*labels)->words,
-                          .borrowed = true};
     *labels = masked;
     return LS_OK;
 }

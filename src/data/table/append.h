@@ -1,3 +1,4 @@
+/* Joins tables end to end. */
 #ifndef LS_DATA_TABLE_APPEND_H
 #define LS_DATA_TABLE_APPEND_H
 

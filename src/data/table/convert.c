@@ -10,9 +10,7 @@
 
 static bool is_missing_category(const ls_table *table, ls_text text)
 {
-    if (text.length == 0) return true;
-    return table->missing && strlen(table->missing) == text.length &&
-           memcmp(table->missing, text.bytes, text.length) == 0;
+    return text.length == 0 || (table->missing && ls_text_equal(ls_text_of(table->missing), text));
 }
 
 static bool is_one_of(ls_text text, const char *const *words, size_t count)

@@ -1,5 +1,5 @@
-/* What a cell means. Text is kept as it was written; here it becomes a number or a category, by the
- * same rules whatever it was read from. */
+/* Converts cells, which are kept as they were written, to numbers or categories, by the same rules
+ * for every format. */
 #ifndef LS_DATA_TABLE_CONVERT_H
 #define LS_DATA_TABLE_CONVERT_H
 

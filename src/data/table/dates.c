@@ -1,9 +1,9 @@
 #include "data/table/dates.h"
 
 #include <math.h>
-#include <time.h>
 
 #include "data/table/convert.h"
+#include "data/values/calendar.h"
 
 const char *const ls_date_part_names[] = {"none", "time", "month", "day", "weekday", "hour"};
 const char *const ls_date_order_names[] = {"unknown", "dmy", "mdy", "ymd"};
@@ -17,10 +17,6 @@ typedef struct cursor {
 typedef struct piece {
     int value, digits;
 } piece;
-
-typedef struct date {
-    int year, month, day;
-} date;
 
 static bool take(cursor *in, const char *any_of)
 {
@@ -65,7 +61,7 @@ static bool take_piece(cursor *in, piece *out)
     return out->digits > 0 || out->value > 0;
 }
 
-static bool is_real(date when)
+static bool is_real(ls_date when)
 {
     static const int lengths[] = {31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     const bool leap = when.year % 4 == 0 && (when.year % 100 != 0 || when.year % 400 == 0);
@@ -78,12 +74,12 @@ static int full_year(int two_digits)
     return two_digits + (two_digits < 69 ? 2000 : 1900);
 }
 
-static bool arrange(const piece pieces[3], char mark, ls_date_order order, date *out)
+static bool arrange(const piece pieces[3], char mark, ls_date_order order, ls_date *out)
 {
     const piece a = pieces[0], b = pieces[1], c = pieces[2];
     const bool named = a.digits == 0 || b.digits == 0;
     if (c.digits == 0 || b.digits > 2 || (mark == ' ' && !named)) return false;
-    *out = (date){.year = a.value, .month = b.value, .day = c.value};
+    *out = (ls_date){.year = a.value, .month = b.value, .day = c.value};
     if (a.digits == 4) return c.digits <= 2 && is_real(*out);
     /* With dots or dashes, 1.2.10 is more likely a version or a code. */
     const bool padded = a.digits == 2 && b.digits == 2,
@@ -94,8 +90,8 @@ static bool arrange(const piece pieces[3], char mark, ls_date_order order, date 
         return short_year && is_real(*out);
     }
     const int year = short_year ? full_year(c.value) : c.value;
-    const date day_first = {.year = year, .month = b.value, .day = a.value},
-               month_first = {year, a.value, b.value};
+    const ls_date day_first = {.year = year, .month = b.value, .day = a.value},
+                  month_first = {year, a.value, b.value};
     if (named) order = b.digits == 0 ? LS_DAY_FIRST : LS_MONTH_FIRST;
     if (order == LS_ORDER_UNKNOWN && a.value != b.value && is_real(day_first) &&
         is_real(month_first))
@@ -140,14 +136,6 @@ static bool take_time(cursor *in, int *seconds, int *ahead)
            take_zone(in, ahead);
 }
 
-/* Counting years from March puts the leap day last. */
-static int days_since_1970(date when)
-{
-    const int year = when.year - (when.month < 3), month = (when.month + 9) % 12;
-    return 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + when.day -
-           719469;
-}
-
 static void skip_weekday(cursor *in)
 {
     static const char *const days[] = {"monday", "tuesday",  "wednesday", "thursday",
@@ -160,6 +148,14 @@ static void skip_weekday(cursor *in)
     }
 }
 
+static void set_calendar_parts(ls_date when, int64_t days, int64_t seconds, double *parts)
+{
+    parts[LS_DATE_MONTH] = when.month - 1;
+    parts[LS_DATE_DAY] = when.day - 1;
+    parts[LS_DATE_WEEKDAY] = (double)((days % 7 + 10) % 7);
+    parts[LS_DATE_HOUR] = (double)ls_min((size_t)seconds / 3600, 23); /* of a leap second too */
+}
+
 static bool parse(ls_text text, ls_date_order order, double parts[LS_DATE_PART_COUNT], bool *zoned)
 {
     cursor in = {.at = text.bytes, .end = text.bytes + text.length};
@@ -170,17 +166,14 @@ static bool parse(ls_text text, ls_date_order order, double parts[LS_DATE_PART_C
     if (*mark & 0x80) *mark = ' ';
     if (!take_piece(&in, &pieces[1])) return false;
     if (*mark == ' ') (void)take(&in, ",");
-    date when;
+    ls_date when;
     int seconds = 0, ahead = 0;
     if (!take(&in, mark) || !take_piece(&in, &pieces[2]) || !arrange(pieces, *mark, order, &when) ||
         !take_time(&in, &seconds, &ahead) || in.at != in.end)
         return false;
-    const int days = days_since_1970(when), hour = seconds / 3600;
-    parts[LS_DATE_TIME] = days + (seconds - ahead) / 86400.0;
-    parts[LS_DATE_MONTH] = when.month - 1;
-    parts[LS_DATE_DAY] = when.day - 1;
-    parts[LS_DATE_WEEKDAY] = (days % 7 + 10) % 7;
-    parts[LS_DATE_HOUR] = hour < 24 ? hour : 23;
+    const int64_t days = ls_days_of_date(when);
+    parts[LS_DATE_TIME] = (double)days + (seconds - ahead) / 86400.0;
+    set_calendar_parts(when, days, seconds, parts);
     *zoned = in.zoned;
     return true;
 }
@@ -200,13 +193,9 @@ bool ls_is_zoned_date(ls_text text, ls_date_order order)
 
 static void move_to_utc(double parts[LS_DATE_PART_COUNT])
 {
-    const time_t seconds = (time_t)round(parts[LS_DATE_TIME] * 86400);
-    struct tm utc;
-    if (!gmtime_r(&seconds, &utc)) return;
-    parts[LS_DATE_MONTH] = utc.tm_mon;
-    parts[LS_DATE_DAY] = utc.tm_mday - 1;
-    parts[LS_DATE_WEEKDAY] = (utc.tm_wday + 6) % 7;
-    parts[LS_DATE_HOUR] = utc.tm_hour;
+    int64_t seconds = llround(parts[LS_DATE_TIME] * 86400);
+    const int64_t days = ls_take_whole(&seconds, 86400);
+    set_calendar_parts(ls_date_of_days(days), days, seconds, parts);
 }
 
 bool ls_is_missing_date(const ls_table *table, ls_text text)
@@ -218,10 +207,7 @@ bool ls_is_missing_date(const ls_table *table, ls_text text)
 static ls_status refuse_word(const ls_table *table, const ls_column *column, size_t word,
                              ls_date_order order, ls_error *err)
 {
-    size_t cell = 0;
-    while (cell + 1 < table->rows * column->width && ls_word_at(column, cell) != (int32_t)word)
-        cell++;
-    return ls_fail_cell(table, column, cell, err,
+    return ls_fail_cell(table, column, ls_first_cell_of(column, word), err,
                         "'%.*s' is not a date that the model can read; write it like "
                         "2024-12-31%s%s, or give --date-order",
                         LS_QUOTED(ls_dictionary_at(&column->words, word)),
@@ -235,9 +221,10 @@ ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls
 {
     const size_t word_count = ls_dictionary_size(&categories->words),
                  cells = table->rows * categories->width;
-    double *by_word = LS_NEW(arena, double, word_count), *values = LS_NEW(arena, double, cells);
-    ls_column *numbers = LS_NEW(arena, ls_column, 1);
+    double *by_word = LS_NEW(arena, double, word_count);
+    ls_column *numbers = ls_column_like(categories, LS_CELL_DOUBLE, table->rows, arena);
     LS_TRY(ls_arena_check(arena, err));
+    double *values = numbers->cells.data;
     for (size_t i = 0; i < word_count; i++) {
         const ls_text text = ls_dictionary_at(&categories->words, i);
         double parts[LS_DATE_PART_COUNT];
@@ -250,11 +237,6 @@ ls_status ls_date_numbers(const ls_table *table, const ls_column *categories, ls
     for (size_t cell = 0; cell < cells; cell++)
         values[cell] =
             ls_word_at(categories, cell) < 0 ? (double)NAN : by_word[ls_word_at(categories, cell)];
-    *numbers = (ls_column){.name = categories->name,
-                           .type = LS_CELL_DOUBLE,
-                           .width = categories->width,
-                           .cells = {.data = values, .size = cells * sizeof *values},
-                           .borrowed = true};
     *out = numbers;
     return LS_OK;
 }

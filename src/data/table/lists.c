@@ -91,9 +91,7 @@ void ls_list_splitter_release(ls_list_splitter *splitter)
 static bool shorten(items *all, size_t cell, size_t most)
 {
     const size_t added = ls_dictionary_size(all->splitter.items) * sizeof(size_t) - all->seen.size;
-    if (!ls_buffer_reserve(&all->seen, added)) return false;
-    memset((char *)all->seen.data + all->seen.size, 0, added);
-    all->seen.size += added;
+    if (!ls_buffer_fill(&all->seen, 0, added)) return false;
     int32_t *numbers = all->splitter.numbers.data;
     size_t *seen = all->seen.data, end = all->starts[cell];
     for (size_t i = end; i < all->starts[cell + 1] && end - all->starts[cell] < most; i++) {
@@ -125,11 +123,10 @@ static ls_status spread(const ls_table *table, const ls_column *column, const it
     }
     const size_t size = table->rows * lists->width * sizeof(int32_t);
     if (!ls_buffer_reserve(&lists->cells, size))
-        return ls_fail(
-            err, LS_OUT_OF_MEMORY,
-            "out of memory: column '{column:%s}' takes the room of its longest list, %zu items, "
-            "in every row",
-            column->name, lists->width);
+        return ls_fail(err, LS_OUT_OF_MEMORY,
+                       "out of memory: column '{column:%s}' takes the room of its longest list, "
+                       "%zu items, in every row",
+                       column->name, lists->width);
     lists->cells.size = size;
     int32_t *cells = lists->cells.data;
     for (size_t row = 0; row < table->rows; row++) {

@@ -53,6 +53,8 @@ ls_status ls_refuse_huge(const ls_table *table, const ls_column *column, size_t 
                         "empty to mark it missing");
 }
 
+#define CORRECT "correct it, or train with --categorical if the column holds categories"
+
 static ls_status refuse(const number_reader *in, size_t cell, bool comma, ls_error *err)
 {
     const ls_text text = text_at(in, cell);
@@ -60,15 +62,15 @@ static ls_status refuse(const number_reader *in, size_t cell, bool comma, ls_err
     if (sign == (comma ? LS_ONLY_POINT : LS_ONLY_COMMA))
         return ls_fail_cell(
             in->table, in->column, cell, err,
-            "'%.*s' does not fit the decimal %s of %s; "
-            "correct it, or train with --categorical if the column holds categories",
-            LS_QUOTED(text), comma ? "comma" : "point",
-            in->table->is_large ? "the file, which its start or --decimal sets"
-                                : "the column's other numbers");
+            in->table->is_large
+                ? "'%.*s' does not fit the decimal %s of the file, which its start or --decimal "
+                  "sets; " CORRECT
+                : "'%.*s' does not fit the decimal %s of the column's other numbers; " CORRECT,
+            LS_QUOTED(text), comma ? "comma" : "point");
     if (sign != LS_NO_NUMBER) return ls_refuse_huge(in->table, in->column, cell, err);
     return ls_fail_cell(in->table, in->column, cell, err,
-                        "'%.*s' is not a number; correct it, or train with --missing if it marks "
-                        "a missing value, or with --categorical if the column holds categories",
+                        "'%.*s' is not a number; correct it, or train with --missing if it marks a "
+                        "missing value, or with --categorical if the column holds categories",
                         LS_QUOTED(text));
 }
 
@@ -83,10 +85,11 @@ static ls_status refuse_open(const number_reader *in, ls_range cells, ls_sign si
     ls_format_number(both.point, point);
     ls_format_number(both.comma, comma);
     const bool lines = ls_table_origin(in->table, cell / in->column->width).line > 0;
-    return ls_fail_cell(in->table, in->column, cell, err,
-                        "'%.*s' is %s with a decimal point and %s with a decimal comma; %s",
-                        LS_QUOTED(text), point, comma,
-                        lines ? "give --decimal point or --decimal comma" : "write it plainly");
+    (void)ls_fail_cell(in->table, in->column, cell, err,
+                       "'%.*s' is %s with a decimal point and %s with a decimal comma; ",
+                       LS_QUOTED(text), point, comma);
+    ls_error_append(err, lines ? "give --decimal point or --decimal comma" : "write it plainly");
+    return LS_BAD_DATA;
 }
 
 static ls_status refuse_late_comma(const number_reader *in, ls_range cells, ls_error *err)

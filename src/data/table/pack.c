@@ -1,4 +1,5 @@
 #include "data/table/pack.h"
+#include "data/values/typed_text.h"
 
 void ls_frame_pack(const ls_table *table, ls_writer *writer)
 {
@@ -80,8 +81,7 @@ void ls_table_pack(const ls_table *table, ls_writer *writer)
 static ls_text read_name(ls_reader *reader)
 {
     const ls_text text = ls_read_text(reader);
-    reader->failed |= ls_utf8_valid_length(text.bytes, text.length) < text.length ||
-                      memchr(text.bytes, 0, text.length);
+    reader->failed |= !ls_is_clean_text(text);
     return text;
 }
 

@@ -5,7 +5,7 @@
 #include "base/checksum.h"
 #include "data/table/text_cells.h"
 
-static void release_cells(ls_column *column)
+void ls_column_release(ls_column *column)
 {
     if (!column || column->borrowed) return;
     ls_buffer_release(&column->cells);
@@ -17,9 +17,9 @@ void ls_table_release(ls_table *table)
 {
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
         for (ls_column *form = ls_table_column_at(table, i); form; form = form->split) {
-            release_cells(form->numbers);
-            release_cells(form->categories);
-            release_cells(form);
+            ls_column_release(form->numbers);
+            ls_column_release(form->categories);
+            ls_column_release(form);
         }
     }
     ls_dictionary_release(&table->names);
@@ -55,6 +55,21 @@ ls_column *ls_table_add_column(ls_table *table, ls_text name, ls_cell_type type,
         .name = ls_dictionary_at(&table->names, (size_t)index).bytes, .type = type, .width = width};
     (void)ls_buffer_append(&table->columns, &column, sizeof(ls_column *));
     return add_likeness(table, column) ? column : NULL;
+}
+
+ls_column *ls_column_like(const ls_column *model, ls_cell_type type, size_t rows, ls_arena *arena)
+{
+    ls_column *column = LS_NEW(arena, ls_column, 1);
+    void *cells = ls_arena_alloc(arena, rows * model->width, ls_cell_size(type));
+    if (!column || !cells) return NULL;
+    *column =
+        (ls_column){.name = model->name,
+                    .type = type,
+                    .width = model->width,
+                    .cells = {.data = cells, .size = rows * model->width * ls_cell_size(type)},
+                    .borrowed = true};
+    if (type == LS_CELL_WORD) column->words = model->words;
+    return column;
 }
 
 bool ls_table_borrow_column(ls_table *table, const ls_column *original)
@@ -129,28 +144,23 @@ static ls_status claim(const ls_table *table, ls_column *column, const char *nam
     const uint64_t wanted_as = ls_hash(ls_text_of(name));
     if (column->wanted_as == 0) column->wanted_as = wanted_as;
     if (column->wanted_as == wanted_as) return LS_OK;
-    return ls_fail(
-        err, LS_BAD_DATA,
-        "%s has one column '{column:%s}', and two are needed whose names differ from that only "
-        "in case or spacing",
-        ls_table_name(table), column->name);
+    return ls_fail_table(table, err, LS_BAD_DATA,
+                         " has one column '{column:%s}', and two are needed whose names differ "
+                         "from that only in case or spacing",
+                         column->name);
 }
 
-ls_status ls_table_require(const ls_table *table, const char *name, const char *role,
-                           ls_status status, ls_column **out, ls_error *err)
+static ls_status require(const ls_table *table, const char *name, const char *role, bool is_option,
+                         ls_status status, ls_column **out, ls_error *err)
 {
     const bool exact = status == LS_INVALID_ARGUMENT;
     *out = (exact ? ls_table_find_exact : ls_table_find)(table, name);
     if (*out) return exact ? LS_OK : claim(table, *out, name, err);
-    ls_error_set(err, status, "{file:%s} has no column '{column:%s}'", ls_table_name(table), name);
-    if (strncmp(role, "--", 2) == 0)
-        ls_error_append(err, " (--%s)", role + 2);
-    else
-        ls_error_append(err, " (%s)", role);
+    (void)ls_fail_table(table, err, status, " has no column '{column:%s}'", name);
+    ls_error_append(err, is_option ? " (--%s)" : " (%s)", role);
     if (table->headerless)
-        ls_error_append(err,
-                        "; its first line was read as a row, so name the columns with --names, "
-                        "or give --header if that line names them");
+        ls_error_append(err, "; its first line was read as a row, so name the columns with "
+                             "--names, or give --header if that line names them");
     if (table->from_idx && strcmp(name, "label") == 0) {
         ls_error_append(err, "; give the IDX file of its labels with --labels, or --eval-labels");
         return status;
@@ -162,6 +172,19 @@ ls_status ls_table_require(const ls_table *table, const char *name, const char *
     if (names) ls_error_suggest(err, name, names, count);
     free((void *)names);
     return status;
+}
+
+ls_status ls_table_require(const ls_table *table, const char *name, const char *role,
+                           ls_status status, ls_column **out, ls_error *err)
+{
+    const bool is_option = strncmp(role, "--", 2) == 0;
+    return require(table, name, role + (is_option ? 2 : 0), is_option, status, out, err);
+}
+
+ls_status ls_table_require_option(const ls_table *table, const char *name, const char *option,
+                                  ls_status status, ls_column **out, ls_error *err)
+{
+    return require(table, name, option, true, status, out, err);
 }
 
 /* How many origins start at or before the row. */
@@ -225,8 +248,8 @@ ls_status ls_table_count_skipped(ls_table *table, size_t rows, const char *reaso
 ls_status ls_check_readable(const ls_table *table, const ls_column *column, ls_error *err)
 {
     if (!column->unreadable) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s: column '{column:%s}' cannot be used, as %s",
-                   ls_table_name(table), column->name, column->unreadable);
+    return ls_fail_table(table, err, LS_BAD_DATA, ": column '{column:%s}' cannot be used, as %s",
+                         column->name, column->unreadable);
 }
 
 const char *ls_table_name(const ls_table *table)
@@ -330,10 +353,7 @@ bool ls_table_drop_rows(ls_table *table, const bool *marked)
                               .unreadable = old.unreadable,
                               .split = old.split};
         whole = copy_other_cells(marked, table->rows, &old, column);
-        if (old.borrowed) continue;
-        ls_buffer_release(&old.cells);
-        ls_buffer_release(&old.spellings);
-        ls_dictionary_release(&old.words);
+        ls_column_release(&old);
     }
     for (size_t row = 0; whole && row < table->rows; row++) {
         if (marked[row]) continue;

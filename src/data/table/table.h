@@ -93,8 +93,14 @@ enum { LS_MOST_ROWS = INT32_MAX, LS_MOST_COLUMNS = 1 << 20 };
 
 void ls_table_release(ls_table *table);
 
+/* Frees the cells and words, unless they are borrowed. */
+void ls_column_release(ls_column *column);
+
 /* Adds an empty column, whose name must be new. NULL when out of memory. */
 ls_column *ls_table_add_column(ls_table *table, ls_text name, ls_cell_type type, size_t width);
+
+/* A column of zeros in the arena, which borrows the model's name and words. NULL likewise. */
+ls_column *ls_column_like(const ls_column *model, ls_cell_type type, size_t rows, ls_arena *arena);
 
 static inline size_t ls_table_column_count(const ls_table *table)
 {
@@ -136,6 +142,10 @@ static inline ls_column *ls_table_find(const ls_table *table, const char *name)
 ls_status ls_table_require(const ls_table *table, const char *name, const char *role,
                            ls_status status, ls_column **out, ls_error *err);
 
+/* The same for a column that an option names. */
+ls_status ls_table_require_option(const ls_table *table, const char *name, const char *option,
+                                  ls_status status, ls_column **out, ls_error *err);
+
 /* Says that the next row is at `line` of `file`, and so on for those after it. A file without
  * lines gives 0. The name is borrowed. */
 bool ls_table_set_origin(ls_table *table, const char *file, size_t line);
@@ -167,6 +177,12 @@ ls_status ls_check_readable(const ls_table *table, const ls_column *column, ls_e
 /* The first file, or "the data". */
 const char *ls_table_name(const ls_table *table);
 
+/* Fails with a message that starts with `name`, which is a file's unless the table has none. */
+#define ls_fail_in(table, name, err, status, ...)                                     \
+    (ls_error_set(err, status, ls_table_has_files(table) ? "{file:%s}" : "%s", name), \
+     ls_error_append(err, __VA_ARGS__), (ls_status)(status))
+#define ls_fail_table(table, ...) ls_fail_in(table, ls_table_name(table), __VA_ARGS__)
+
 /* Fails with LS_BAD_DATA: "FILE, line N, column 'NAME': " and the rest. */
 void ls_cell_error(const ls_table *table, const ls_column *column, size_t cell, ls_error *err,
                    const char *format, ...) LS_PRINTF(5, 6);
@@ -194,6 +210,16 @@ static inline ls_text ls_text_at(const ls_column *column, size_t cell)
 {
     const int32_t word = ls_word_at(column, cell);
     return word < 0 ? ls_text_of("") : ls_dictionary_at(&column->words, (size_t)word);
+}
+
+/* The first cell that holds the word, which some cell must. */
+static inline size_t ls_first_cell_of(const ls_column *column, size_t word)
+{
+    size_t cell = 0;
+    while ((cell + 1) * sizeof(int32_t) < column->cells.size &&
+           ls_word_at(column, cell) != (int32_t)word)
+        cell++;
+    return cell;
 }
 
 /* Some of a table's rows, in order. */

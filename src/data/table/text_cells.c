@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "data/table/convert.h"
+#include "data/values/typed_text.h"
 
 enum { NUMBERS_FROM_WORDS = 32, MOST_RECENT = 512, KEY_BYTES = 24 };
 
@@ -95,7 +96,11 @@ static ls_text spell(const ls_column *column, size_t cell, ls_range spelling,
 bool ls_column_keep_words(ls_column *column)
 {
     column->stays_words = true;
-    if (column->type != LS_CELL_TEXT) return true;
+    return column->type != LS_CELL_TEXT || ls_column_store_words(column);
+}
+
+bool ls_column_store_words(ls_column *column)
+{
     const size_t count = column->cells.size / sizeof(double);
     if (column->borrowed) column->words = (ls_dictionary){0};
     ls_buffer words = {0};
@@ -104,8 +109,10 @@ bool ls_column_keep_words(ls_column *column)
     for (size_t cell = 0; whole && cell < count; cell++) {
         spelling.first += spelling.count;
         spelling.count = ls_spelling_size(column, spelling.first);
-        char room[LS_NUMBER_TEXT_SIZE];
-        const ls_text text = spell(column, cell, spelling, room);
+        ls_spelling room;
+        const ls_text text = column->type == LS_CELL_TEXT
+                                 ? spell(column, cell, spelling, room.bytes)
+                                 : ls_spell_number(ls_number_at(column, cell), &room);
         const int32_t word = text.length == 0 ? -1 : ls_dictionary_add(&column->words, text);
         whole = (word >= 0 || text.length == 0) && ls_buffer_append(&words, &word, sizeof word);
     }
@@ -183,32 +190,40 @@ static bool add_numbers(const ls_filler *filler, const char *text, const ls_cell
     return true;
 }
 
+bool ls_column_store_numbers(ls_column *column, const double *by_word, ls_cell_type type)
+{
+    const size_t count = column->cells.size / sizeof(int32_t);
+    ls_buffer values = {0};
+    bool whole = ls_buffer_reserve(&values, count * sizeof(double));
+    for (size_t cell = 0; whole && cell < count; cell++) {
+        const int32_t word = ls_word_at(column, cell);
+        (void)ls_buffer_append(&values, &(double){word < 0 ? (double)NAN : by_word[word]},
+                               sizeof(double));
+        if (type != LS_CELL_TEXT) continue;
+        const ls_text text = ls_text_at(column, cell);
+        whole = text.length > 0 ? write_out(&column->spellings, text)
+                                : ls_buffer_append(&column->spellings, "", 1);
+    }
+    ls_dictionary_release(&column->words);
+    ls_buffer_release(&column->cells);
+    column->cells = values;
+    column->type = type;
+    return whole;
+}
+
 /* Leaves the column as it is if one of its words is no plain number. */
 static bool try_numbers(ls_filler *filler)
 {
     ls_column *column = filler->column;
-    double value = 0;
-    for (size_t i = 0; !column->stays_words && i < ls_dictionary_size(&column->words); i++)
-        column->stays_words =
-            may_be_code(ls_dictionary_at(&column->words, i)) ||
-            !ls_cell_number(filler->table, ls_dictionary_at(&column->words, i), &value);
-    if (column->stays_words) return true;
-    const size_t count = column->cells.size / sizeof(int32_t);
-    ls_buffer values = {0};
-    bool whole = ls_buffer_reserve(&values, count * sizeof value);
-    for (size_t cell = 0; whole && cell < count; cell++) {
-        const ls_text text = ls_text_at(column, cell);
-        (void)ls_cell_number(filler->table, text, &value);
-        whole = ls_buffer_append(&values, &value, sizeof value) &&
-                (text.length > 0 ? write_out(&column->spellings, text)
-                                 : ls_buffer_append(&column->spellings, "", 1));
+    double by_word[NUMBERS_FROM_WORDS + LS_DICTIONARY_BATCH]; /* it is tried after every batch */
+    for (size_t i = 0; !column->stays_words && i < ls_dictionary_size(&column->words); i++) {
+        const ls_text word = ls_dictionary_at(&column->words, i);
+        column->stays_words = i == LS_COUNT(by_word) || may_be_code(word) ||
+                              !ls_cell_number(filler->table, word, &by_word[i]);
     }
+    if (column->stays_words) return true;
     ls_filler_release(filler);
-    ls_dictionary_release(&column->words);
-    ls_buffer_release(&column->cells);
-    column->cells = values;
-    column->type = LS_CELL_TEXT;
-    return whole;
+    return ls_column_store_numbers(column, by_word, LS_CELL_TEXT);
 }
 
 /* The table of recent words grows with the dictionary, so that a wide file's stay small. */

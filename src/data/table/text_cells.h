@@ -23,7 +23,12 @@ typedef struct ls_filler {
 bool ls_filler_add(ls_filler *filler, const char *text, const ls_cell_span *cells, size_t count);
 void ls_filler_release(ls_filler *filler);
 
-/* Makes it a column of words for good. */
+/* These change how any reader's column is stored. As LS_CELL_TEXT, the numbers keep their
+ * spellings. */
+bool ls_column_store_numbers(ls_column *column, const double *by_word, ls_cell_type type);
+bool ls_column_store_words(ls_column *column);
+
+/* Makes a column of text one of words, and keeps it so. */
 bool ls_column_keep_words(ls_column *column);
 
 /* Of a column of LS_CELL_TEXT: the bytes of the spelling that starts at `offset`. */

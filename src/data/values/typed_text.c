@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "data/values/calendar.h"
 
 static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
                                 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
@@ -129,33 +130,18 @@ ls_text ls_spell_seconds(int64_t ticks, int scale, ls_spelling *room)
     return spell_digits(ticks < 0 ? -(uint64_t)ticks : (uint64_t)ticks, scale, ticks < 0, room);
 }
 
-/* Rounds down, and leaves in `*value` what remains. */
-static int64_t take_whole(int64_t *value, int64_t unit)
+static int write_date(ls_date when, char *to, size_t size)
 {
-    const int64_t rest = *value % unit, whole = *value / unit - (rest < 0);
-    *value = rest < 0 ? rest + unit : rest;
-    return whole;
-}
-
-/* Counts from 1 March of year 0, which puts each leap day at the end of its year. */
-static int write_date(int64_t days, char *to, size_t size)
-{
-    int64_t day = days + 719468;
-    const int64_t era = take_whole(&day, 146097);
-    const int64_t year_of_era = (day - day / 1460 + day / 36524 - day / 146096) / 365;
-    day -= 365 * year_of_era + year_of_era / 4 - year_of_era / 100;
-    const int64_t month = (5 * day + 2) / 153, year = 400 * era + year_of_era + (month >= 10);
-    const char *sign = year < 0 ? "-" : year > 9999 ? "+" : "";
-    return snprintf(to, size, "%s%04" PRId64 "-%02d-%02d", sign, year < 0 ? -year : year,
-                    (int)((month + 2) % 12 + 1), (int)(day - (153 * month + 2) / 5 + 1));
+    const char *sign = when.year < 0 ? "-" : when.year > 9999 ? "+" : "";
+    return snprintf(to, size, "%s%04lld-%02d-%02d", sign, llabs(when.year), when.month, when.day);
 }
 
 ls_text ls_spell_time(int64_t ticks, int scale, ls_time_form form, ls_spelling *room)
 {
     char *text = room->bytes;
-    int64_t seconds = take_whole(&ticks, (int64_t)powers[scale]);
-    const int64_t days = take_whole(&seconds, 86400);
-    int length = form == LS_TIME ? 0 : write_date(days, text, sizeof room->bytes);
+    int64_t seconds = ls_take_whole(&ticks, (int64_t)powers[scale]);
+    const int64_t days = ls_take_whole(&seconds, 86400);
+    int length = form == LS_TIME ? 0 : write_date(ls_date_of_days(days), text, sizeof room->bytes);
     if (form == LS_DATE) return (ls_text){text, (size_t)length};
     length +=
         snprintf(text + length, sizeof room->bytes - (size_t)length, "%s%02d:%02d:%02d.%0*" PRId64,

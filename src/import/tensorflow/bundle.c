@@ -310,7 +310,8 @@ static ls_status check_piece(const ls_bundle *bundle, const ls_bundle_piece *pie
                              ls_error *err)
 {
     if (piece->file >= bundle->file_count)
-        return ls_fail(err, LS_DAMAGED, "%s.index is damaged: '%s' is in a file that it lacks",
+        return ls_fail(err, LS_DAMAGED,
+                       "{file:%s.index} is damaged: '%s' is in a file that it lacks",
                        bundle->prefix, piece->name);
     const ls_path path = data_path(bundle, piece->file);
     struct stat facts;

@@ -20,10 +20,8 @@ const char *ls_tf_cut(ls_tf_reader *in, const char *text, const char *ending)
 
 void ls_tf_mark_unread(ls_tf_reader *in, json_t *column, const char *key, const char *reason)
 {
-    ls_error printable;
-    ls_error_set(&printable, LS_OK, "%s", reason);
     ls_tf_put(in, column, LS_TF_UNREAD, json_string(key));
-    ls_tf_put(in, column, LS_TF_REASON, json_string(printable.message));
+    ls_tf_put(in, column, LS_TF_REASON, ls_json_printable(reason));
 }
 
 void ls_tf_mark_unknown(ls_tf_reader *in, json_t *column, ls_tf_tensor at)
@@ -123,11 +121,10 @@ static ls_status read_hidden_layer(ls_tf_reader *in, ls_tf_tensor y, json_t *fac
         return ls_fail(err, LS_UNSUPPORTED,
                        "{file:%s}: the hidden layers have no activation, and lockstep's need one",
                        in->model->graph.path);
-    return ls_fail(
-        err, LS_UNSUPPORTED,
-        "{file:%s}: the activation ends in the op %s, at '%s', and lockstep has only relu, "
-        "exact gelu, tanh and sigmoid",
-        in->model->graph.path, y.node->op, y.node->name);
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "{file:%s}: the activation ends in the op %s, at '%s', and lockstep has only "
+                   "relu, exact gelu, tanh and sigmoid",
+                   in->model->graph.path, y.node->op, y.node->name);
 }
 
 static ls_status read_model(ls_tf_reader *in, json_t *facts, ls_error *err)

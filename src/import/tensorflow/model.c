@@ -184,11 +184,10 @@ ls_status ls_tf_model_open(const char *path, ls_tf_model *model, ls_error *err)
         assign_stateless(model, &model->optimizers[i], model->optimizers[1 - i].name);
     if (ls_tf_value(model, biases[0]) || ls_tf_value(model, biases[1]))
         return read_graph(model, &files, err);
-    return ls_fail(
-        err, LS_UNSUPPORTED,
-        "{file:%s} is not from a canned DNN, linear or combined estimator: it has neither "
-        "dnn/logits/bias nor linear/linear_model/bias_weights",
-        files.prefix.text);
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "{file:%s} is not from a canned DNN, linear or combined estimator: it has "
+                   "neither dnn/logits/bias nor linear/linear_model/bias_weights",
+                   files.prefix.text);
 }
 
 void ls_tf_model_release(ls_tf_model *model)

@@ -149,7 +149,8 @@ static ls_status check_part(const matching *in, size_t index, size_t part, ls_er
     }
     if (status == LS_OK && numbers &&
         !cover(variable, pieces.data, pieces.size / sizeof(ls_bundle_piece)))
-        status = ls_fail(err, LS_DAMAGED, "%s.index is damaged: the slices of '%s' do not fill it",
+        status = ls_fail(err, LS_DAMAGED,
+                         "{file:%s.index} is damaged: the slices of '%s' do not fill it",
                          in->model->bundle.prefix, tensor_at(in, numbers, 0)->name);
     ls_buffer_release(&pieces);
     return status;

@@ -15,6 +15,9 @@ typedef struct ls_arrow_field {
     bool readable, has_lists, has_dictionary;
 } field;
 
+#define refuse(reader, err, ...) \
+    ls_fail_in((reader)->maker.table, (reader)->name, err, LS_BAD_DATA, __VA_ARGS__)
+
 /* False if there is no way to read it. */
 static bool describe(const struct ArrowSchema *schema, field *out)
 {
@@ -42,10 +45,8 @@ static ls_text name_of(const struct ArrowSchema *schema)
 
 static bool has_name(const struct ArrowSchema *batch, const char *name)
 {
-    for (int64_t i = 0; i < batch->n_children; i++) {
-        const ls_text own = name_of(batch->children[i]);
-        if (own.length == strlen(name) && memcmp(own.bytes, name, own.length) == 0) return true;
-    }
+    for (int64_t i = 0; i < batch->n_children; i++)
+        if (ls_text_equal(name_of(batch->children[i]), ls_text_of(name))) return true;
     return false;
 }
 
@@ -63,13 +64,12 @@ static ls_status add_name(ls_arrow_reader *in, const struct ArrowSchema *batch, 
         name = ls_text_of(invented);
     }
     if (!ls_is_clean_text(name))
-        return ls_fail(err, LS_BAD_DATA, "%s: the name of column %zu is not UTF-8", in->name,
-                       index + 1);
+        return refuse(in, err, ": the name of column %zu is not UTF-8", index + 1);
     const int32_t earlier = ls_dictionary_add(&in->names, name);
     if (earlier < 0) return ls_fail_memory(err);
     if ((size_t)earlier == index) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s: columns %d and %zu are both named '%.*s'", in->name,
-                   earlier + 1, index + 1, LS_QUOTED(name));
+    return refuse(in, err, ": columns %d and %zu are both named '{column:%.*s}'", earlier + 1,
+                  index + 1, LS_QUOTED(name));
 }
 
 /* Names that differ only in case or spacing match, as they do between CSV files. */
@@ -78,8 +78,8 @@ static ls_status match_column(ls_arrow_reader *in, const char *name, ls_column *
     const ls_table *table = in->maker.table;
     *out = ls_table_find(table, name);
     if (!*out || ls_dictionary_find(&in->matched, ls_text_of((*out)->name)) >= 0)
-        return ls_fail(err, LS_BAD_DATA, "%s has a column '{column:%s}', which %s lacks", in->name,
-                       name, ls_table_name(table));
+        return refuse(in, err, " has a column '{column:%s}', which %s lacks", name,
+                      ls_table_name(table));
     return ls_dictionary_add(&in->matched, ls_text_of((*out)->name)) < 0 ? ls_fail_memory(err)
                                                                          : LS_OK;
 }
@@ -126,12 +126,11 @@ static ls_status check_schema(const ls_arrow_reader *in, const struct ArrowSchem
     bool sound = ls_arrow_type_of(schema->format).kind == LS_ARROW_STRUCT &&
                  schema->n_children > 0 && schema->children;
     if (sound && schema->n_children > LS_MOST_COLUMNS)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d columns", in->name, LS_MOST_COLUMNS);
+        return refuse(in, err, ": more than %d columns", LS_MOST_COLUMNS);
     for (int64_t i = 0; sound && i < schema->n_children; i++)
         sound = schema->children[i] != NULL;
     if (sound) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s is not a table: its schema must be a struct of columns",
-                   in->name);
+    return refuse(in, err, " is not a table: its schema must be a struct of columns");
 }
 
 ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schema, ls_error *err)
@@ -150,8 +149,8 @@ ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schem
         const char *name = ls_table_column_at(table, i)->name;
         if (!ls_table_column_at(table, i)->unnamed &&
             ls_dictionary_find(&reader->matched, ls_text_of(name)) < 0)
-            return ls_fail(err, LS_BAD_DATA, "%s has no column '{column:%s}', which %s has",
-                           reader->name, name, ls_table_name(table));
+            return refuse(reader, err, " has no column '{column:%s}', which %s has", name,
+                          ls_table_name(table));
     }
     return LS_OK;
 }
@@ -226,10 +225,9 @@ static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch
     const field *own = &in->fields[index];
     const struct ArrowArray *array = batch->children[index];
     if (own->readable && (!is_sound(own, array) || array->length - batch->offset < batch->length))
-        return ls_fail(
-            err, LS_BAD_DATA,
-            "%s, column '{column:%s}': the Arrow array does not fit its type or its batch",
-            in->name, own->column->name);
+        return refuse(in, err,
+                      ", column '{column:%s}': the Arrow array does not fit its type or its batch",
+                      own->column->name);
     for (size_t row = 0; row < (size_t)batch->length; row++)
         LS_TRY(!own->readable ||
                        ls_arrow_is_null((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch, row)
@@ -243,11 +241,11 @@ ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch,
     ls_table *table = reader->maker.table;
     if (!ls_arrow_is_sound((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch) ||
         (size_t)batch->n_children != reader->field_count)
-        return ls_fail(err, LS_BAD_DATA, "%s: a batch does not have the %zu columns of its schema",
-                       reader->name, reader->field_count);
+        return refuse(reader, err, ": a batch does not have the %zu columns of its schema",
+                      reader->field_count);
     if (ls_table_is_full(table)) LS_TRY(ls_table_pass_on(table, err));
     if ((size_t)batch->length > LS_MOST_ROWS - table->rows)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", reader->name, LS_MOST_ROWS);
+        return refuse(reader, err, ": more than %d rows", LS_MOST_ROWS);
     for (size_t i = 0; i < reader->field_count; i++)
         if (reader->fields[i].column) LS_TRY(read_column(reader, batch, i, err));
     table->rows += (size_t)batch->length;

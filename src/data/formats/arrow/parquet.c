@@ -84,10 +84,10 @@ static ls_status refuse(const query *own, const char *message, ls_error *err)
     const bool memory = strncmp(message, "Out of Memory", 13) == 0;
     const ls_status status = memory ? LS_OUT_OF_MEMORY : LS_BAD_DATA;
     const char *path = memmem(message, (size_t)(end - message), own->path, strlen(own->path));
-    ls_error_set(err, status, "%s cannot be read as Parquet: %.*s", own->name,
+    ls_error_set(err, status, "{file:%s} cannot be read as Parquet: %.*s", own->name,
                  (int)((path ? path : end) - message), message);
     if (path) path += strlen(own->path);
-    if (path) ls_error_append(err, "%s%.*s", own->name, (int)(end - path), path);
+    if (path) ls_error_append(err, "{file:%s}%.*s", own->name, (int)(end - path), path);
     /* DuckDB lacks a few encodings. */
     if (!memory)
         ls_error_append(err,
@@ -115,7 +115,7 @@ static ls_status open_database(query *own, ls_error *err)
              api->duckdb_connect(own->database, &own->connection) == DuckDBSuccess;
     api->duckdb_destroy_config(&config);
     if (opened) return LS_OK;
-    ls_error_set(err, LS_UNSUPPORTED, "cannot start DuckDB to read %s: %s", own->name,
+    ls_error_set(err, LS_UNSUPPORTED, "cannot start DuckDB to read {file:%s}: %s", own->name,
                  message ? message : "it refuses an option");
     api->duckdb_free(message);
     return LS_UNSUPPORTED;
@@ -278,7 +278,7 @@ static ls_status read_parquet(const ls_read_request *request, ls_error *err)
     const ls_stream *stream = request->stream;
     (void)pthread_once(&once, load);
     if (ls_error_pass(err, &load_failure) != LS_OK) {
-        ls_error_prefix(err, "%s is Parquet", stream->name);
+        ls_error_prefix(err, "{file:%s} is Parquet", stream->name);
         return load_failure.status;
     }
     query own = {.api = &library, .name = stream->name};
@@ -302,7 +302,7 @@ static ls_status read_parquet(const ls_read_request *request, ls_error *err)
 {
     const ls_stream *stream = request->stream;
     return ls_fail(err, LS_UNSUPPORTED,
-                   "%s is Parquet, and this lockstep was built without DuckDB; install "
+                   "{file:%s} is Parquet, and this lockstep was built without DuckDB; install "
                    "conda-forge's libduckdb-devel, as `make parquet` does, and build again",
                    stream->name);
 }

@@ -68,8 +68,7 @@ static bool repeats_header(const csv_piece *piece, const ls_csv_head *head)
     if (!head->header || piece->scanner.count < head->count) return false;
     for (size_t field = head->count; field-- > 0;) {
         ls_text cell = cell_at(piece, field);
-        if (field == 0 && cell.length >= 3 && memcmp(cell.bytes, "\xef\xbb\xbf", 3) == 0)
-            cell = (ls_text){cell.bytes + 3, cell.length - 3};
+        if (field == 0) (void)ls_take_prefix(&cell, "\ufeff");
         if (!ls_text_equal(ls_text_trim(cell), head->header[field])) return false;
     }
     return true;
@@ -269,7 +268,7 @@ static ls_status count_rows(reader *in, csv_piece *piece, ls_error *err)
             ls_table_count_skipped(table, piece->skipped, piece->first_skipped.why.message, err));
     }
     if (piece->rows > LS_MOST_ROWS - table->rows)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", file, LS_MOST_ROWS);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}: more than %d rows", file, LS_MOST_ROWS);
     const row_line *jumps = piece->jumps.data;
     for (size_t i = 0; i < piece->jumps.size / sizeof *jumps; i++)
         if (!ls_table_add_origin(table, (ls_row_origin){.file = file,
@@ -363,8 +362,7 @@ static ls_status start_columns(reader *in, ls_text_filter filter, ls_error *err)
     for (size_t i = 0; i < in->head.count; i++) {
         ls_column *column = in->head.columns[i];
         in->fillers[i] = (ls_filler){.table = in->table, .column = column};
-        if (column &&
-            (!plain || column->unnamed || filter.keeps_text(filter.context, column->name)) &&
+        if (column && (!plain || column->unnamed || ls_keeps_text(filter, column->name)) &&
             !ls_column_keep_words(column))
             return ls_fail_memory(err);
     }

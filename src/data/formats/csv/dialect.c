@@ -223,7 +223,8 @@ static ls_status try_each(ls_decoder *decoder, ls_dialect dialect, ls_csv_previe
         *trial = beaten;
     }
     if (!rival) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s: both %s and %s could divide its cells; give --delimiter",
+    return ls_fail(err, LS_BAD_DATA,
+                   "{file:%s}: both %s and %s could divide its cells; give --delimiter",
                    decoder->stream->name, name_of(best->scanner.dialect.delimiter), rival);
 }
 
@@ -284,8 +285,10 @@ ls_status ls_sniff_delimiter(ls_decoder *decoder, const ls_data_options *options
     ls_csv_preview_release(&trial);
     if (status != LS_OK) return status;
     if (preview->count > 0 || preview->stop > LS_NO_RECORD) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s is empty%s", file,
-                   least > 0 ? " after the lines that --skip-lines leaves out" : "");
+    return ls_fail(err, LS_BAD_DATA,
+                   least > 0 ? "{file:%s} is empty after the lines that --skip-lines leaves out"
+                             : "{file:%s} is empty",
+                   file);
 }
 
 ls_decimal ls_sniff_decimal(const ls_csv_preview *preview, size_t first_row,

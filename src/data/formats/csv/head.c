@@ -78,8 +78,8 @@ static ls_status list_written(const head_reader *in, size_t count, ls_table *wri
         while (!ls_text_equal(header_cell(in, earlier), name))
             earlier++;
         ls_error_set(err, LS_BAD_DATA,
-                     "columns %zu and %zu are both named '%.*s'; rename one, or give --header with "
-                     "--names, or --no-header if the line is a row",
+                     "columns %zu and %zu are both named '{column:%.*s}'; rename one, or give "
+                     "--header with --names, or --no-header if the line is a row",
                      earlier + 1, field + 1, LS_QUOTED(name));
         return blame(in, in->layout.top, 0, LS_BAD_DATA, err);
     }
@@ -122,10 +122,12 @@ static ls_status name_by_list(head_reader *in, size_t used, size_t width, ls_err
             ls_table_find_exact(&in->known.labels, ls_table_column_at(listed, i)->name) != NULL;
     const bool unlabelled = width + labels == count;
     if (!unlabelled && (width < count || used > count)) {
-        ls_error_set(err, LS_BAD_DATA, "the rows have %zu columns, and %s %zu", width,
-                     in->options->names ? "--names, or the model's training data, has"
-                                        : "the files before have",
-                     count);
+        ls_error_set(
+            err, LS_BAD_DATA,
+            in->options->names
+                ? "the rows have %zu columns, and --names, or the model's training data, has %zu"
+                : "the rows have %zu columns, and the files before have %zu",
+            width, count);
         return blame(in, in->layout.top, 0, LS_BAD_DATA, err);
     }
     for (size_t i = 0; i < count; i++) {
@@ -174,11 +176,11 @@ static ls_status refuse_unmatched(const head_reader *in, const ls_table *table, 
                                   bool extra, ls_error *err)
 {
     const char *file = in->decoder->stream->name, *first = ls_table_name(table);
-    ls_error_set(err, LS_BAD_DATA, "%s has no column '{column:%s}', which %s has",
+    ls_error_set(err, LS_BAD_DATA, "{file:%s} has no column '{column:%s}', which {file:%s} has",
                  extra ? first : file, name, extra ? file : first);
     if (!in->layout.has_header && !table->headerless)
-        ls_error_append(err, "; %s seems to have no header, so name its columns with --names",
-                        file);
+        ls_error_append(
+            err, "; {file:%s} seems to have no header, so name its columns with --names", file);
     return LS_BAD_DATA;
 }
 

@@ -387,8 +387,8 @@ static ls_status choose(const search *in, const ls_data_options *options, ls_lay
     if (layout->has_header || guess != HEADER) return LS_OK;
     return ls_fail(
         err, LS_BAD_DATA,
-        "this looks like a header, but its names are not the ones expected, such as "
-        "'%.60s'; give --header to name its columns by their order, or --no-header if it is a row",
+        "this looks like a header, but its names are not the ones expected, such as '%.60s'; give "
+        "--header to name its columns by their order, or --no-header if it is a row",
         ls_table_column_at(&in->known->listed, 0)->name);
 }
 

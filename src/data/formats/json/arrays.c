@@ -23,7 +23,7 @@ static bool write_rows(reader *in, size_t first_line, ls_buffer *to)
         const size_t line = first_line + ((const uint32_t *)piece->row_lines.data)[row];
         const size_t gap =
             in->file.rules.layout.form == LS_JSON_LINES ? line - 1 - in->lines_written : 0;
-        whole = ls_grid_repeat(to, '\n', gap);
+        whole = ls_buffer_fill(to, '\n', gap);
         for (const size_t first = i; whole && i < count && cells[i].row == row; i++)
             whole = ls_buffer_append(to, ",", i > first) &&
                     ls_grid_add_cell(

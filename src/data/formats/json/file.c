@@ -139,7 +139,7 @@ static void place_fault(const ls_json_file *file, ls_json_fault *fault)
         ls_error_prefix(&fault->why, "{file:%s}, line {line:%zu}, byte %zu", name, line,
                         fault->byte + 1);
     else
-        ls_error_prefix(&fault->why, "{file:%s}, line {line:%zu}, in row %zu", name, line,
+        ls_error_prefix(&fault->why, "{file:%s}, line {line:%zu}, in row {row:%zu}", name, line,
                         file->rows + fault->row + 1);
 }
 
@@ -170,8 +170,7 @@ ls_status ls_json_file_finish(ls_json_file *file, ls_table *table, ls_error *err
     if (file->text->window.length > 0)
         return ls_fail(err, LS_BAD_DATA,
                        "{file:%s}, line {line:%zu}: text follows the JSON array; give each array a "
-                       "file of its "
-                       "own, or put each row on a line",
+                       "file of its own, or put each row on a line",
                        name, file->line);
     if (file->rules.layout.form == LS_JSON_ARRAY && !file->closed)
         return ls_fail(err, LS_BAD_DATA,

@@ -180,23 +180,22 @@ static ls_status add_filler(reader *in, ls_text key, ls_error *err)
     ls_column *column = ls_table_like(table, name);
     if (column && ls_dictionary_find(&in->claimed, ls_text_of(column->name)) >= 0) {
         if (ls_text_equal(name, ls_text_of(column->name)))
-            return ls_fail(
-                err, LS_BAD_DATA,
-                "%s has two keys that could be the column '{column:%s}' of the files before it; "
-                "rename one",
-                in->file.text->stream->name, column->name);
+            return ls_fail(err, LS_BAD_DATA,
+                           "{file:%s} has two keys that could be the column '{column:%s}' of the "
+                           "files before it; rename one",
+                           in->file.text->stream->name, column->name);
         column = NULL;
     }
     if (!column && ls_table_column_count(table) == LS_MOST_COLUMNS)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d columns", in->file.text->stream->name,
-                       LS_MOST_COLUMNS);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}: more than %d columns",
+                       in->file.text->stream->name, LS_MOST_COLUMNS);
     if (!column) column = ls_table_add_column(table, name, LS_CELL_WORD, 1);
     if (!column) return ls_fail_memory(err);
     column->unnamed = key.length == 0;
     const ls_text_filter filter = in->request->filter;
     const ls_filler filler = {.table = table, .column = column};
     const bool whole = ls_dictionary_add(&in->claimed, ls_text_of(column->name)) >= 0 &&
-                       (!(column->unnamed || filter.keeps_text(filter.context, column->name)) ||
+                       (!(column->unnamed || ls_keeps_text(filter, column->name)) ||
                         ls_column_keep_words(column)) &&
                        ls_buffer_append(&in->fillers, &filler, sizeof filler);
     return whole ? LS_OK : ls_fail_memory(err);
@@ -211,11 +210,10 @@ static ls_status find_filler(reader *in, const piece *own, run *cells, ls_error 
     if (cells->filler < in->fillers.size / sizeof(ls_filler)) return LS_OK;
     const size_t row = in->file.rows + ((const uint32_t *)own->rows.data)[cells->next];
     if (row == 0 || in->late_keys++ < MOST_LATE_KEYS) return add_filler(in, key, err);
-    return ls_fail(
-        err, LS_BAD_DATA,
-        "{file:%s}, row {row:%zu}: with '%.*s', more than %d keys have come that the first row "
-        "lacks; if keys are data, such as ids, put them in a list",
-        in->file.text->stream->name, row + 1, LS_QUOTED(key), MOST_LATE_KEYS);
+    return ls_fail(err, LS_BAD_DATA,
+                   "{file:%s}, row {row:%zu}: with '%.*s', more than %d keys have come that the "
+                   "first row lacks; if keys are data, such as ids, put them in a list",
+                   in->file.text->stream->name, row + 1, LS_QUOTED(key), MOST_LATE_KEYS);
 }
 
 static ls_status match_keys(reader *in, piece *own, ls_error *err)
@@ -259,8 +257,8 @@ static ls_status add_rows(reader *in, piece *own, ls_error *err)
     const size_t count = own->scanner.rows;
     const size_t step = ls_ceil_div(CELLS_AT_A_TIME, ls_table_column_count(table) + 1);
     if (count > LS_MOST_ROWS - table->rows)
-        return ls_fail(err, LS_BAD_DATA, "%s: more than %d rows", in->file.text->stream->name,
-                       LS_MOST_ROWS);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s}: more than %d rows",
+                       in->file.text->stream->name, LS_MOST_ROWS);
     in->filling = own;
     for (size_t first = 0; first < count; first += step) {
         in->rows = (ls_range){first, ls_min(step, count - first)};
@@ -300,7 +298,7 @@ static ls_status add_piece(reader *in, piece *own, bool is_last, ls_error *err)
         file->rules.layout.form != LS_JSON_ARRAY && is_whole_table(&own->scanner))
         return ls_fail(
             err, LS_BAD_DATA,
-            "%s is one JSON object, and seems to hold a whole table; " LS_JSON_ROWS_ADVICE
+            "{file:%s} is one JSON object, and seems to hold a whole table; " LS_JSON_ROWS_ADVICE
             "; if it is one row, put [ and ] around it",
             file->text->stream->name);
     LS_TRY(match_keys(in, own, err));
@@ -356,13 +354,13 @@ static ls_status read_file(reader *in, ls_error *err)
     }
     LS_TRY(ls_json_file_finish(&in->file, table, err));
     if (table->rows > 0 && ls_table_column_count(table) == 0)
-        return ls_fail(err, LS_BAD_DATA, "%s has no keys in its rows", text->stream->name);
+        return ls_fail(err, LS_BAD_DATA, "{file:%s} has no keys in its rows", text->stream->name);
     /* Such as a description of the data that lies beside it. */
     const size_t keys = ls_dictionary_size(&in->keys);
     if (earlier_columns > 0 && keys > 0 && ls_table_column_count(table) == earlier_columns + keys)
         return ls_fail(err, LS_BAD_DATA,
-                       "%s shares no key with the files before it, which have '%.60s'; name only "
-                       "the files of rows, as with a glob",
+                       "{file:%s} shares no key with the files before it, which have '%.60s'; name "
+                       "only the files of rows, as with a glob",
                        text->stream->name, ls_table_column_at(table, 0)->name);
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
         ls_filler filler = {.table = table, .column = ls_table_column_at(table, i)};

@@ -246,7 +246,7 @@ static inline bool add_cell(parser *in, int32_t key, ls_text value, uint32_t lis
     ls_json_scanner *out = in->out;
     if (key != NO_KEY) {
         if (key_at(in, key)->attempt == in->attempt)
-            return fail(in, "the row has the key '%.*s' twice; keep one of the two",
+            return fail(in, "the row has the key '{column:%.*s}' twice; keep one of the two",
                         LS_QUOTED(ls_dictionary_at(&out->names, (size_t)key)));
         key_at(in, key)->attempt = in->attempt;
     } else if (lists > LS_JSON_HAS_ITEMS) {

@@ -25,7 +25,7 @@ static inline bool ls_is_json_space(char byte)
 
 #define LS_JSON_ROWS_ADVICE                                                                   \
     "save an object for each row, as pandas' to_json(orient='records', lines=True) does, or " \
-    "pick the rows out, as in jq -c '.data[]'"
+    "pick the rows out, as in jq -c {text:'.data[]'}"
 
 typedef struct ls_json_rules {
     ls_json_layout layout;

@@ -264,7 +264,7 @@ static ls_status add_to_string(void *context, ls_text text, ls_error *err)
     const ls_archive *archive = in->book->archive;
     const ls_status status = ls_xlsx_string_add(&in->string, text, err);
     if (status == LS_BAD_DATA)
-        ls_error_prefix(err, "%s/%s, string %zu", archive->stream->name, archive->member,
+        ls_error_prefix(err, "{file:%s/%s}, string %zu", archive->stream->name, archive->member,
                         in->book->string_ends.size / sizeof(uint32_t) + 1);
     return status;
 }
@@ -296,7 +296,7 @@ ls_status ls_xlsx_find_member(const ls_xlsx_book *book, const char *member, ls_e
 {
     LS_TRY(ls_archive_find(book->archive, member, err));
     if (book->archive->member) return LS_OK;
-    return ls_fail(err, LS_BAD_DATA, "%s: the workbook is damaged, as it has no %s",
+    return ls_fail(err, LS_BAD_DATA, "{file:%s}: the workbook is damaged, as it has no %s",
                    book->archive->stream->name, member);
 }
 
@@ -309,8 +309,8 @@ static ls_status read_member(book_reader *in, const char *member, unsigned most_
     LS_TRY(ls_xlsx_find_member(in->book, member, err));
     if (archive->size > (uint64_t)most_in_mib << 20)
         return ls_fail(err, LS_BAD_DATA,
-                       "%s/%s unpacks to more than %u MiB, which is the limit for %s; save the "
-                       "sheet as CSV",
+                       "{file:%s/%s} unpacks to more than %u MiB, which is the limit for %s; save "
+                       "the sheet as CSV",
                        archive->stream->name, member, most_in_mib,
                        member == in->strings ? "shared strings" : "it");
     handlers.context = in;

@@ -56,7 +56,7 @@ static ls_status start_merge(void *context, const char *name, const char **attri
     const merged_range merge = {
         .row = (uint32_t)row, .column = (uint32_t)column, .last_row = (uint32_t)last_row};
     if (in->merges->size / sizeof merge == MOST_MERGES)
-        return ls_fail(err, LS_BAD_DATA, "%s/%s has more than %d merged cells; unmerge them",
+        return ls_fail(err, LS_BAD_DATA, "{file:%s/%s} has more than %d merged cells; unmerge them",
                        in->archive->stream->name, in->archive->member, MOST_MERGES);
     return ls_buffer_append(in->merges, &merge, sizeof merge) ? LS_OK : ls_fail_memory(err);
 }
@@ -107,8 +107,8 @@ static ls_status place(const ls_xlsx_sheet *sheet, ls_status status, ls_error *e
     char letters[8] = "", *at = letters + sizeof letters - 1;
     for (size_t column = sheet->column; column > 0; column = (column - 1) / 26)
         *--at = (char)('A' + (column - 1) % 26);
-    ls_error_prefix(err, "%s, sheet '%s', %s%s%zu", sheet->book->archive->stream->name, sheet->name,
-                    *at ? "cell " : "row ", at, sheet->row);
+    ls_error_prefix(err, "{file:%s}, sheet '%s', %s%s{row:%zu}", sheet->book->archive->stream->name,
+                    sheet->name, *at ? "cell " : "row ", at, sheet->row);
     return status;
 }
 
@@ -192,12 +192,12 @@ static ls_status write_cell(ls_xlsx_sheet *sheet, size_t column, ls_text cell, l
     ls_buffer *grid = sheet->grid;
     sheet->further_cells += sheet->fields > 0;
     if (sheet->fields == 0) {
-        if (!ls_grid_repeat(grid, '\n', sheet->row - 1 - sheet->lines)) return ls_fail_memory(err);
+        if (!ls_buffer_fill(grid, '\n', sheet->row - 1 - sheet->lines)) return ls_fail_memory(err);
         sheet->lines = sheet->row - 1;
         sheet->row_start = grid->size;
         sheet->fields = 1;
     }
-    if (!ls_grid_repeat(grid, ',', column - sheet->fields) || !ls_grid_add_cell(grid, cell))
+    if (!ls_buffer_fill(grid, ',', column - sheet->fields) || !ls_grid_add_cell(grid, cell))
         return ls_fail_memory(err);
     sheet->fields = column;
     if (grid->size - sheet->row_start <= LS_LONGEST_RECORD) return LS_OK;
@@ -250,7 +250,7 @@ static ls_status end_row(ls_xlsx_sheet *sheet, ls_error *err)
     sheet->type = 0;
     if (sheet->fields == 0) return LS_OK;
     LS_TRY(write_merged(sheet, MOST_COLUMNS, err));
-    if (!ls_grid_repeat(sheet->grid, ',', ls_max(sheet->width, sheet->fields) - sheet->fields) ||
+    if (!ls_buffer_fill(sheet->grid, ',', ls_max(sheet->width, sheet->fields) - sheet->fields) ||
         !ls_buffer_append(sheet->grid, "\n", 1))
         return ls_fail_memory(err);
     sheet->widest = ls_max(sheet->widest, sheet->fields);
@@ -320,8 +320,8 @@ static ls_status write_rows(void *context, ls_buffer *to, bool *ended, ls_error 
         sheet->zero_formulas < sheet->formulas)
         return LS_OK;
     return ls_fail(err, LS_BAD_DATA,
-                   "%s, sheet '%s': its formulas were never calculated; " CALCULATE, file->name,
-                   sheet->name);
+                   "{file:%s}, sheet '%s': its formulas were never calculated; " CALCULATE,
+                   file->name, sheet->name);
 }
 
 ls_byte_source ls_xlsx_sheet_grid(ls_xlsx_sheet *sheet)

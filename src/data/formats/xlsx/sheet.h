@@ -23,8 +23,8 @@ typedef struct ls_xlsx_sheet {
     ls_xml xml;
     ls_buffer *grid;
     uint64_t written;
-    size_t lines, row, row_start; /* the lines ended; the row in hand, from 1; where that starts */
-    size_t column, fields;        /* the cell in hand, from 1; those that its row has in the grid */
+    size_t lines, row, row_start; /* the lines ended; the current row, from 1; where that starts */
+    size_t column, fields;        /* the current cell, from 1; those that its row has in the grid */
     char type;                    /* the letter of its `t`, with f for a formula's text */
     ls_number_format format;
     bool has_formula;

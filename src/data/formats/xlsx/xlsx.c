@@ -54,7 +54,7 @@ static ls_status find_named(const ls_xlsx_book *book, const char *wanted,
     if (!*out && ls_parse_count(ls_text_of(wanted), count, &place) && place > 0)
         *out = &sheets[place - 1];
     if (*out) return LS_OK;
-    ls_error_set(err, LS_INVALID_ARGUMENT, "%s has no sheet '%.60s'; give --sheet one of",
+    ls_error_set(err, LS_INVALID_ARGUMENT, "{file:%s} has no sheet '%.60s'; give --sheet one of",
                  book->archive->stream->name, wanted);
     list_sheets(book, err);
     return LS_INVALID_ARGUMENT;
@@ -77,7 +77,7 @@ static ls_status find_only(const ls_xlsx_book *book, const ls_sheet_entry **out,
     const ls_sheet_entry *sheets = book->sheets.data;
     const size_t count = book->sheets.size / sizeof *sheets;
     if (count > MOST_SHEETS)
-        return ls_fail(err, LS_BAD_DATA, "%s has more than %d sheets; give --sheet", file,
+        return ls_fail(err, LS_BAD_DATA, "{file:%s} has more than %d sheets; give --sheet", file,
                        MOST_SHEETS);
     size_t counts[TABLE + 1] = {0};
     content best = NOTHING;
@@ -89,9 +89,10 @@ static ls_status find_only(const ls_xlsx_book *book, const ls_sheet_entry **out,
         best = own;
         *out = &sheets[i];
     }
-    if (!*out) return ls_fail(err, LS_BAD_DATA, "%s is empty", file);
+    if (!*out) return ls_fail(err, LS_BAD_DATA, "{file:%s} is empty", file);
     if (counts[best] == 1) return LS_OK;
-    ls_error_set(err, LS_BAD_DATA, "%s has data in several sheets; give --sheet one of", file);
+    ls_error_set(err, LS_BAD_DATA, "{file:%s} has data in several sheets; give --sheet one of",
+                 file);
     list_sheets(book, err);
     return LS_BAD_DATA;
 }

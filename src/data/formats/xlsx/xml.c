@@ -21,10 +21,10 @@ const char *ls_xml_attribute(const char **attributes, const char *name)
 
 static ls_status refuse(const ls_xml *xml, const char *cause, ls_error *err)
 {
-    return ls_fail(err, LS_BAD_DATA, "%s/%s, line %lu, column %lu: the XML is damaged (%s)",
-                   xml->archive->stream->name, xml->archive->member,
-                   XML_GetCurrentLineNumber(xml->parser),
-                   XML_GetCurrentColumnNumber(xml->parser) + 1, cause);
+    return ls_fail(
+        err, LS_BAD_DATA, "{file:%s/%s}, line {line:%lu}, column %lu: the XML is damaged (%s)",
+        xml->archive->stream->name, xml->archive->member, XML_GetCurrentLineNumber(xml->parser),
+        XML_GetCurrentColumnNumber(xml->parser) + 1, cause);
 }
 
 /* expat may call a handler or two more after it is stopped. */

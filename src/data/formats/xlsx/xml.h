@@ -26,7 +26,7 @@ typedef struct ls_xml {
     ls_error failure;
 } ls_xml;
 
-/* For the member in hand. It must stay where it is, and be closed after a failure too. */
+/* For the current member. It must stay where it is, and be closed after a failure too. */
 ls_status ls_xml_open(ls_xml *xml, ls_archive *archive, ls_xml_handlers handlers, ls_error *err);
 void ls_xml_close(ls_xml *xml);
 
