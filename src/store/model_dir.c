@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/numbers.h"
 #include "store/checkpoint.h"
 #include "store/foreign_model.h"
 

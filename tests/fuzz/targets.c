@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "data/formats/arrow/metadata.h"
-#include "data/formats/json/scanner.h"
+#include "data/formats/json/file.h"
 #include "data/io/spill_file.h"
 #include "data/load/cache.h"
 #include "data/table/pack.h"

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
-
 static bool is_blank(char c)
 {
     return c == ' ' || c == '\t';

@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "data/formats/arrow/arrow.h"
-#include "data/formats/formats.h"
 #include "data/io/paths.h"
 #include "data/load/bad_rows.h"
 

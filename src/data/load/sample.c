@@ -4,7 +4,6 @@
 
 #include "base/math/random.h"
 #include "base/os/parallel.h"
-#include "data/columns/declared.h"
 #include "data/columns/targets.h"
 #include "data/io/budget.h"
 #include "data/table/convert.h"

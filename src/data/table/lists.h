@@ -2,7 +2,11 @@
 #ifndef LS_DATA_TABLE_LISTS_H
 #define LS_DATA_TABLE_LISTS_H
 
+#include "base/text/text.h"
 #include "data/table/table.h"
+
+/* About how many words a reader would count: an address or a code with no space in it is one. */
+double ls_count_spoken_words(ls_text text);
 
 enum { LS_LONGEST_LIST = 1 << 16 };
 

@@ -5,7 +5,7 @@
 #include "base/dictionary.h"
 #include "base/numbers.h"
 #include "base/proto/protobuf.h"
-#include "store/tensorflow_files.h"
+#include "store/foreign_model.h"
 
 enum { LS_BUNDLE_FLOAT32 = 1, LS_BUNDLE_INT64 = 9 };
 

@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#include "data/columns/targets.h"
 #include "data/table/convert.h"
 #include "data/values/formatted_numbers.h"
 

@@ -63,7 +63,8 @@ static ls_status read_json_arrays(const ls_read_request *request, ls_error *err)
 
 static bool has_arrays(ls_text start)
 {
-    return ls_json_row_opener(start) == '[';
+    const ls_json_layout layout = ls_json_layout_of(start);
+    return layout.form != LS_NOT_JSON && layout.opener == '[';
 }
 
 const ls_format ls_json_arrays_format = {.name = "JSON arrays",

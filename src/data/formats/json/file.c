@@ -1,7 +1,6 @@
 #include "data/formats/json/file.h"
 
 #include "base/numbers.h"
-#include "data/columns/declared.h"
 
 static ls_text after(ls_text text, size_t count)
 {
@@ -79,7 +78,7 @@ static ls_json_layout layout_by_first_row(ls_text text)
     return (ls_json_layout){outermost ? LS_JSON_ARRAY : LS_JSON_LINES, '['};
 }
 
-static ls_json_layout layout_of(ls_text start)
+ls_json_layout ls_json_layout_of(ls_text start)
 {
     const ls_text text = after(start, 0);
     const ls_json_layout layout = layout_by_first_row(text);
@@ -93,12 +92,6 @@ static ls_json_layout layout_of(ls_text start)
     return opens_array && ls_starts_with(after(after(below, 1), 1), "\"", 1)
                ? (ls_json_layout){LS_JSON_SEQUENCE, '{'}
                : layout;
-}
-
-char ls_json_row_opener(ls_text start)
-{
-    const ls_json_layout layout = layout_of(start);
-    return (char)(layout.form == LS_NOT_JSON ? 0 : layout.opener);
 }
 
 static ls_status skip_space(ls_json_file *file, ls_error *err)
@@ -117,7 +110,7 @@ ls_status ls_json_file_open(ls_json_file *file, const ls_read_request *request, 
     ls_decoder *text = request->text;
     const ls_text start = {text->window.bytes, ls_min(text->window.length, LS_STREAM_CHUNK)};
     *file = (ls_json_file){.text = text,
-                           .rules = {.layout = layout_of(start),
+                           .rules = {.layout = ls_json_layout_of(start),
                                      .separator = ls_list_separator(request->options),
                                      .encoding = text->encoding,
                                      .skips = request->options->skips_bad_rows},

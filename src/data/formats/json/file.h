@@ -15,8 +15,8 @@ typedef struct ls_json_file {
     ls_error first_skipped;
 } ls_json_file;
 
-/* The bracket that opens each row of a text that starts so, or 0 if it is not JSON. */
-char ls_json_row_opener(ls_text start);
+/* Tells from its start whether a text is JSON, and how its rows are laid out. */
+ls_json_layout ls_json_layout_of(ls_text start);
 
 /* Consumes what comes before the first row. */
 ls_status ls_json_file_open(ls_json_file *file, const ls_read_request *request, ls_error *err);

@@ -395,7 +395,8 @@ static ls_status read_json_objects(const ls_read_request *request, ls_error *err
 
 static bool has_objects(ls_text start)
 {
-    return ls_json_row_opener(start) == '{';
+    const ls_json_layout layout = ls_json_layout_of(start);
+    return layout.form != LS_NOT_JSON && layout.opener == '{';
 }
 
 const ls_format ls_json_objects_format = {.name = "JSON",
