@@ -164,17 +164,6 @@ static ls_status run_attempts(const launch_plan *plan, size_t restarts, ls_error
                 done == 1 ? "" : "s", last.reason);
 }
 
-static ls_status refuse_program(const char *name, ls_error *err)
-{
-    static const char *const usual[] = {"train", "evaluate", "predict", "bench"};
-    const char *nearest = ls_nearest_name(name, usual, COUNT(usual));
-    const ls_error cause = *err;
-    if (nearest)
-        return fail(err, LS_INVALID_ARGUMENT, "%s; did you mean '%s'?", cause.message, nearest);
-    return fail(err, LS_INVALID_ARGUMENT, "%s; give a lockstep command or a program after --",
-                cause.message);
-}
-
 ls_status run_launch(const arguments *args, ls_error *err)
 {
     launch_plan plan = {.words = calloc(args->operands.count + 4, sizeof(char *))};
@@ -188,7 +177,6 @@ ls_status run_launch(const arguments *args, ls_error *err)
         status = run_attempts(&plan, restarts, err);
         close_processes();
     }
-    if (status == LS_NOT_FOUND && !plan.own) status = refuse_program(plan.words[0], err);
     free((void *)plan.words);
     return status;
 }

@@ -205,6 +205,18 @@ static int spawn(const launch_plan *plan, size_t number, int pipes[2])
     return cause;
 }
 
+static ls_status refuse_program(const launch_plan *plan, const char *cause, ls_error *err)
+{
+    static const char *const usual[] = {"train", "evaluate", "predict", "bench"};
+    const char *name = plan->words[0], *nearest = ls_nearest_name(name, usual, COUNT(usual));
+    if (plan->own) return fail(err, LS_NOT_FOUND, "cannot run '%s': %s", name, cause);
+    if (nearest)
+        return fail(err, LS_INVALID_ARGUMENT, "cannot run '%s': %s; did you mean '%s'?", name,
+                    cause, nearest);
+    return fail(err, LS_INVALID_ARGUMENT,
+                "cannot run '%s': %s; give a lockstep command or a program after --", name, cause);
+}
+
 ls_status start_process(const launch_plan *plan, size_t number, int pipes[2], ls_error *err)
 {
     hold_signals(true);
@@ -214,7 +226,7 @@ ls_status start_process(const launch_plan *plan, size_t number, int pipes[2], ls
     hold_signals(false);
     if (cause == 0) return LS_OK;
     if (cause == ENOENT || cause == EACCES || cause == ENOTDIR)
-        return fail(err, LS_NOT_FOUND, "cannot run '%s': %s", plan->words[0], strerror(cause));
+        return refuse_program(plan, strerror(cause), err);
     return fail(err, LS_IO_ERROR, "cannot start %s: %s%s", name_task(plan, number).text,
                 strerror(cause), cause == EMFILE ? "; raise the limit with 'ulimit -n'" : "");
 }

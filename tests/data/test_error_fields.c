@@ -16,6 +16,7 @@ static void check_field(ls_error_field field, const char *wanted, int line)
 static void refuse_data(ls_data *data, ls_settings *settings)
 {
     ls_estimator *estimator = NULL;
+    ls_settings_set(settings, "model_dir", scratch_path("model"));
     ls_status status = ls_estimator_create(settings, &estimator, &err);
     if (status == LS_OK) status = ls_estimator_train(estimator, data, NULL, NULL, &err);
     assert_int_not_equal(status, LS_OK);
