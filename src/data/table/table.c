@@ -192,7 +192,8 @@ static size_t origins_up_to(const ls_table *table, size_t row)
 {
     const ls_row_origin *origins = table->origins.data;
     size_t low = 0, high = table->origins.size / sizeof *origins;
-    if (high > 0 && origins[high - 1].row <= row) return high;
+    if (!origins || high == 0) return 0;
+    if (origins[high - 1].row <= row) return high;
     while (low < high) {
         const size_t middle = (low + high) / 2;
         if (origins[middle].row <= row)
@@ -207,7 +208,8 @@ ls_row_origin ls_table_origin(const ls_table *table, size_t row)
 {
     const size_t count = origins_up_to(table, row);
     ls_row_origin origin = {.rows_before = table->first_row};
-    if (count > 0) origin = ((const ls_row_origin *)table->origins.data)[count - 1];
+    const ls_row_origin *origins = table->origins.data;
+    if (origins && count > 0) origin = origins[count - 1];
     *(origin.line > 0 ? &origin.line : &origin.rows_before) += row - origin.row;
     origin.row = row;
     return origin;
