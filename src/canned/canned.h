@@ -9,9 +9,10 @@
 /* A row has the fields of ls_canned_model. */
 // clang-format off
 #define LS_CANNED_MODELS(ROW) \
-    ROW("dnn", ls_build_dnn, LS_DEEP_TOWER | LS_HIDDEN_LAYERS) \
+    ROW("dnn", ls_build_dnn, LS_DEEP_TOWER | LS_HIDDEN_LAYERS | LS_ENSEMBLE) \
     ROW("linear", ls_build_linear, LS_LINEAR_TOWER, {{"optimizer", "ftrl"}}) \
-    ROW("wide-deep", ls_build_wide_deep, LS_DEEP_TOWER | LS_HIDDEN_LAYERS | LS_LINEAR_TOWER, \
+    ROW("wide-deep", ls_build_wide_deep, \
+        LS_DEEP_TOWER | LS_HIDDEN_LAYERS | LS_ENSEMBLE | LS_LINEAR_TOWER, \
         {{"linear_optimizer", "ftrl"}})
 // clang-format on
 
@@ -20,7 +21,8 @@
 typedef enum ls_model_part {
     LS_DEEP_TOWER = 1,
     LS_LINEAR_TOWER = 2,
-    LS_HIDDEN_LAYERS = 4
+    LS_HIDDEN_LAYERS = 4,
+    LS_ENSEMBLE = 8 /* its build adds a member for each of `ensemble` */
 } ls_model_part;
 
 typedef struct ls_canned_model {

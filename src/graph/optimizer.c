@@ -117,8 +117,3 @@ void ls_graph_minimize_towers(ls_graph *graph, const ls_optimizer *deep, const l
         (void)ls_graph_refuse(graph,
                               "the loss depends on no variable, so there is nothing to train");
 }
-
-void ls_graph_minimize(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *loss)
-{
-    ls_graph_minimize_towers(graph, optimizer, optimizer, loss);
-}

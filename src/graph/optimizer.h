@@ -68,14 +68,11 @@ bool ls_is_optimizer_part(const char *suffix);
 ls_tensor *ls_graph_apply(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *variable,
                           ls_tensor *gradient, ls_tensor *squared_norm);
 
-/* Applies the gradient of `loss` to every variable that has one. */
-void ls_graph_minimize(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *loss);
-
 /* Whether its name starts with "linear/". */
 bool ls_is_wide_variable(const char *name);
 
-/* Minimizes with `wide` for those variables. The two optimizers must agree on clipping and on
- * storing gradients. */
+/* Applies the gradient of `loss` to every variable that has one, by `wide` for those. The two
+ * optimizers must agree on clipping and on storing gradients. */
 void ls_graph_minimize_towers(ls_graph *graph, const ls_optimizer *deep, const ls_optimizer *wide,
                               ls_tensor *loss);
 

@@ -4,7 +4,7 @@
 #include "base/os/cores.h"
 #include "cluster/device.h"
 #include "cluster/topology.h"
-#include "distribute/placement/open_devices.h"
+#include "distribute/placement/device_set.h"
 #include "job/resolve/resolve.h"
 
 static json_t *list_devices(void)
@@ -44,8 +44,9 @@ static json_t *list_numbers(const size_t *numbers, size_t count)
     return list;
 }
 
-static json_t *describe_accelerator(const ls_accelerator *accelerator, json_t **devices)
+static json_t *describe_accelerator(ls_device_set set, json_t **devices)
 {
+    const ls_accelerator *accelerator = set.state;
     const ls_client *client = accelerator->client;
     const bool gpu = strcmp(client->platform, "cuda") == 0 || strcmp(client->platform, "rocm") == 0;
     for (size_t i = 0; i < client->count; i++) {
@@ -59,7 +60,7 @@ static json_t *describe_accelerator(const ls_accelerator *accelerator, json_t **
     for (size_t first = 0; first < ls_device_count(accelerator); first += accelerator->layout.cores)
         assignment = ls_json_push(
             assignment, list_numbers(accelerator->devices + first, accelerator->layout.cores));
-    json_t *tree = ls_json_put(ls_accelerator_describe(accelerator), "assignment", assignment);
+    json_t *tree = ls_json_put(set.driver->describe(set.state), "assignment", assignment);
     return ls_json_put(
         tree, "mesh",
         list_numbers(ls_mesh_shape_of(client->chips, client->count).of, LS_MESH_AXES));
@@ -71,13 +72,15 @@ static ls_status find_accelerator(const ls_placement_options *options, json_t **
 {
     if (!options->plugin.path && !options->tpu) return LS_OK;
     ls_placement placement;
-    ls_accelerator accelerator;
+    ls_device_set set;
     ls_status status = ls_placement_resolve(options, &placement, err);
     const bool requested = status == LS_OK && ls_requests_accelerator(&placement.device_request);
     if (requested)
-        status = ls_accelerator_open(&placement.plugin, &placement.device_request, NULL, NULL,
-                                     &placement.arena, &accelerator, err);
-    if (requested && status == LS_OK && !(*out = describe_accelerator(&accelerator, devices)))
+        status = ls_device_set_open(&(ls_device_opening){.request = &placement.device_request,
+                                                         .plugin = &placement.plugin,
+                                                         .arena = &placement.arena},
+                                    &set, err);
+    if (requested && status == LS_OK && !(*out = describe_accelerator(set, devices)))
         status = ls_fail_memory(err);
     ls_placement_release(&placement);
     return status;

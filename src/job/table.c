@@ -104,7 +104,7 @@ const ls_setting ls_all_settings[] = {
      IS(CHOICE), JOB, MAY_CHANGE, .help = "follow the gradient of the mean loss, or of the sum"},
     {"hidden_units", "model", "N,N", FIELD(model.hidden_units), IS(INTEGER_LIST), .least = 1,
      .most = 1 << 20, JOB, .part = LS_HIDDEN_LAYERS, .help = "the width of each hidden layer"},
-    {"ensemble", "model", "N", FIELD(model.ensemble), INTEGER(1, LS_MOST_MEMBERS), JOB, .part = LS_HIDDEN_LAYERS,
+    {"ensemble", "model", "N", FIELD(model.ensemble), INTEGER(1, LS_MOST_MEMBERS), JOB, .part = LS_ENSEMBLE,
      .help = "train this many DNNs side by side, and average their logits"},
     {"activation", "model", "relu|gelu|tanh|sigmoid", "relu", FIELD(model.activation), IS(CHOICE), JOB,
      .part = LS_HIDDEN_LAYERS, .help = "the function after each hidden layer"},

@@ -5,7 +5,6 @@
 #include "base/math/float_mode.h"
 #include "data/io/budget.h"
 #include "job/resolve/resolve.h"
-#include "score/plan_cache.h"
 #include "store/checkpoint.h"
 #include "store/file_tables.h"
 #include "store/foreign_model.h"
@@ -114,16 +113,19 @@ static ls_status read_model(ls_model *model, const ls_settings *settings,
     if (status == LS_CONFLICT && own)
         ls_error_prefix(err, "the model_fn is not the one that was trained");
     if (status != LS_OK) return own ? status : call_damaged(file, status, err);
-    model->plans = ls_plan_cache_create();
+    LS_TRY(make_weights(model, file, table_room, err));
+    if (model->scoring || model->file_tables) return LS_OK;
+    model->plans = malloc(sizeof *model->plans);
     if (!model->plans) return ls_fail_memory(err);
-    return make_weights(model, file, table_room, err);
+    *model->plans = (ls_plan_cache){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return LS_OK;
 }
 
 static ls_status open_scoring_context(ls_model *model, const ls_job *options, ls_error *err)
 {
     const ls_placement *placement = &model->placement;
     if (placement->worker_count == 1 && placement->remote_count == 0 &&
-        !ls_requests_accelerator(&placement->device_request))
+        placement->device_request.type == LS_DEVICE_CPU)
         return LS_OK;
     model->scoring = calloc(1, sizeof *model->scoring);
     if (!model->scoring) return ls_fail_memory(err);
@@ -184,11 +186,10 @@ static ls_status load(const char *path, const ls_tensor_file *file, size_t table
     why.status = ls_job_resolve(&(ls_job_inputs){.settings = settings}, &options, &why);
     if (why.status == LS_OK)
         why.status = ls_placement_resolve(&options->placement, &model->placement, &why);
-    /* Only an evaluator scores a model that it has from a file. It works alone, on any accelerator.
-     */
+    /* Only an evaluator scores a model that it has from a file. It works alone, on any device. */
     if (why.status == LS_OK && !path && ls_is_evaluator(&model->placement)) {
         ls_placement_only_score(&model->placement);
-        if (ls_requests_accelerator(&model->placement.device_request))
+        if (model->placement.device_request.type != LS_DEVICE_CPU)
             why.status = open_scoring_context(model, options, &why);
     }
     if (why.status == LS_OK)

@@ -1,11 +1,8 @@
 #ifndef LS_SCORE_MODEL_H
 #define LS_SCORE_MODEL_H
 
-#include <pthread.h>
-
-#include "distribute/runtime/cluster_context.h"
 #include "lockstep/model.h"
-#include "model/spec.h"
+#include "score/score.h"
 #include "store/safetensors.h"
 
 /* The other tasks that take part in a model's calls. The calls take turns, and after the first
@@ -23,7 +20,7 @@ struct ls_model {
     ls_graph *graph; /* holds the variables' names and shapes */
     ls_weights *weights;
     ls_param_store *file_tables; /* NULL unless its tables stay in the file */
-    struct ls_plan_cache *plans;
+    ls_plan_cache *plans;        /* NULL unless it runs alone, on CPUs, from memory */
     ls_scoring_context *scoring; /* NULL if it works alone */
     char *source;                /* the real path of its file, or NULL */
     ls_access access;            /* as that file itself allowed */

@@ -5,8 +5,7 @@
 #include "score/model.h"
 #include "score/predictions.h"
 
-/* One call's rows and threads. Each has its own, so in one process calls never wait for each other.
- */
+/* One call's rows. Each has its own, so in one process calls never wait for each other. */
 typedef struct call {
     ls_float_mode callers;
     ls_local_data local;
@@ -26,26 +25,20 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode 
     if (model->scoring) LS_TRY(ls_error_pass(err, &model->scoring->failure));
     LS_TRY(ls_model_require_model_fn(model, err));
     LS_TRY(ls_local_data_for_scoring(cluster_ctx, &model->spec.job->data, data, &self->local, err));
-    LS_TRY(ls_spec_load(&model->spec, self->local.data,
+    self->exec = ls_exec_context_of(cluster_ctx);
+    self->scorer = (ls_scorer){.spec = &model->spec,
+                               .weights = model->weights,
+                               .exec = &self->exec,
+                               .cache = model->plans};
+    return ls_spec_load(&model->spec, self->local.data,
                         mode == LS_PREDICT ? LS_EVERY_ROW : LS_ROWS_WITH_WEIGHT, &self->chunks,
-                        err));
-    if (mode == LS_PREDICT && !model->scoring && !model->file_tables &&
-        self->chunks.rows <= LS_FEW_EXAMPLES) {
-        self->scorer =
-            (ls_scorer){.spec = &model->spec, .weights = model->weights, .plans = model->plans};
-        return LS_OK;
-    }
-    self->scorer =
-        (ls_scorer){.spec = &model->spec, .weights = model->weights, .exec = &self->exec};
-    return ls_exec_context_start(
-        cluster_ctx, ls_ceil_div(self->chunks.rows, LS_SCORED_ROWS_PER_THREAD), &self->exec, err);
+                        err);
 }
 
 static ls_status end_call(const ls_model *model, call *self, ls_status status, ls_error *err)
 {
     ls_scoring_context *all = model->scoring;
     self->why.status = status;
-    ls_exec_context_release(&self->exec);
     ls_chunks_release(&self->chunks);
     ls_local_data_release(&self->local);
     /* The others may be waiting for this task, and can only be told by leaving. */

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "score/plan_cache.h"
-
 /* What the heads share. Strings live in the arena of the scores. */
 typedef struct results {
     size_t rows, kept_count, head_count;
@@ -159,9 +157,7 @@ ls_status ls_predict(ls_scorer scorer, const ls_chunks *chunks, ls_predictions *
     const ls_encode_request how = ls_spec_encoding(spec, chunks);
     ls_examples examples;
     ls_status status = ls_encode(&how, &examples, NULL, err);
-    if (status == LS_OK)
-        status = scorer.plans ? ls_plan_cache_score(scorer, &examples, &all->scores, err)
-                              : ls_score(scorer, LS_PREDICT, &examples, &all->scores, err);
+    if (status == LS_OK) status = ls_score(scorer, LS_PREDICT, &examples, &all->scores, err);
     all->drift = ls_drift_copy(examples.drift, &all->scores.arena);
     if (status == LS_OK && !ls_drift_unseen(examples.drift, &all->unseen))
         status = ls_fail_memory(err);

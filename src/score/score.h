@@ -2,18 +2,27 @@
 #ifndef LS_SCORE_SCORE_H
 #define LS_SCORE_SCORE_H
 
+#include <pthread.h>
+
 #include "distribute/runtime/exec_context.h"
 #include "model/network.h"
 
-/* A model, and where to run it. All is borrowed, and nothing but the exec context or the plans is
- * changed.
- */
+/* Plans on this process's CPUs, kept from one call to the next, as making one costs many times more
+ * than running it on a row. Each serves one thread at a time, so there come to be as many as have
+ * run at once. */
+typedef struct ls_plan_cache {
+    pthread_mutex_t lock;
+    struct ls_scoring_plan *idle[LS_PREDICT + 1]; /* by mode */
+} ls_plan_cache;
+
+void ls_plan_cache_destroy(ls_plan_cache *cache);
+
+/* A model, and where to run it. All is borrowed. */
 typedef struct ls_scorer {
     const ls_spec *spec;
     ls_weights *weights;
-    const ls_exec_context *exec;
-    struct ls_plan_cache
-        *plans; /* if not NULL, ls_predict uses these in place of an exec context */
+    const ls_exec_context *exec; /* if it is not started, each call starts the threads it needs */
+    ls_plan_cache *cache;        /* or NULL; it needs weights in memory, and no started context */
 } ls_scorer;
 
 /* The network's outputs for each row. Release the arena after a failure too. */
@@ -26,14 +35,9 @@ typedef struct ls_scores {
     ls_arena arena;
 } ls_scores;
 
-ls_status ls_scores_make_room(const ls_network *network, size_t rows, ls_scores *scores,
-                              ls_error *err);
-
-/* A logit that is not finite gives LS_DIVERGED. */
-ls_status ls_scores_check_finite(const ls_scores *scores, size_t rows, ls_error *err);
-
-/* More threads than one for this many rows would only wait for each other. */
-enum { LS_SCORED_ROWS_PER_THREAD = 256 };
+/* Makes room for the scores of all the examples, and fills those of `rows`. */
+ls_status ls_score_rows(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_range rows,
+                        ls_scores *scores, ls_error *err);
 
 /* Workers each take a share of the rows, and all get every score, checked to be finite. */
 ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_scores *scores,

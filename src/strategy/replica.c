@@ -125,6 +125,7 @@ ls_status ls_replica_rendezvous(ls_replica *replica, ls_rendezvous rendezvous, l
     (void)pthread_mutex_lock(&all->lock);
     const ls_error *outcome = wait_at_rendezvous(replica, all, &rendezvous);
     const ls_status status = outcome->status;
+    replica->rendezvous_failed = status != LS_OK;
     if (status != LS_OK && err) *err = *outcome;
     if (status != LS_OK || replica->local == 0) (void)pthread_cond_broadcast(&all->changed);
     (void)pthread_mutex_unlock(&all->lock);
@@ -156,8 +157,8 @@ static void run_replica(void *context, size_t thread)
     replica->returned = true;
     if (status != LS_OK && all->failure.status == LS_OK) {
         /* A rendezvous's failure is everyone's, and already names whom it should. */
-        const bool shared = all->outcome.status == status &&
-                            strncmp(cause.message, all->outcome.message, sizeof cause.message) == 0;
+        const bool shared =
+            replica->rendezvous_failed && status == all->outcome.status && cause.status == status;
         (void)ls_error_from_user(&all->failure, status, &cause);
         if (!shared) ls_error_prefix(&all->failure, "replica %zu", ls_replica_id(replica));
     }

@@ -25,6 +25,7 @@ struct ls_replica {
     size_t local; /* its place within this process */
     const ls_scope *scope;
     size_t rendezvous_count; /* so far */
+    bool rendezvous_failed;  /* the latest */
     bool returned;
     ls_arena arena;
 };

@@ -28,7 +28,8 @@ static ls_status start(ls_strategy *strategy, const ls_job *job, ls_error *err)
     if (strategy->cluster_ctx.coordinator)
         LS_TRY(
             ls_coordinator_send_config(strategy->cluster_ctx.coordinator, json_object(), 0, err));
-    LS_TRY(ls_exec_context_start(&strategy->cluster_ctx, SIZE_MAX, &strategy->exec, err));
+    strategy->exec = ls_exec_context_of(&strategy->cluster_ctx);
+    LS_TRY(ls_exec_context_start(&strategy->exec, SIZE_MAX, err));
     return ls_weights_create(NULL, placement->copies,
                              ls_shard_client_store(strategy->cluster_ctx.shard_client),
                              &strategy->weights, err);

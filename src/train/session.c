@@ -85,8 +85,9 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
         .validated = request->validation != NULL};
     LS_TRY(ls_job_resolve(&inputs, &session->spec.job, err));
     LS_TRY(check_kind(session, &inputs, err));
-    LS_TRY(ls_exec_context_start(request->cluster_ctx, SIZE_MAX, &session->exec, err));
-    session->scoring_exec = ls_exec_context_for_scoring(&session->exec, request->cluster_ctx);
+    session->exec = ls_exec_context_of(request->cluster_ctx);
+    LS_TRY(ls_exec_context_start(&session->exec, SIZE_MAX, err));
+    session->scoring_exec = ls_exec_context_for_scoring(&session->exec);
 
     ls_training_rows *rows = &session->rows;
     const double start = ls_now();
@@ -114,7 +115,7 @@ static ls_status open_with(const ls_session_request *request, const ls_data *dat
         LS_TRY(ls_ftrl_take_over(job, inputs.stored, session->weights, err));
     LS_TRY(ls_weights_settle(session->weights, err));
 
-    if (job->run.profile && (session->exec.accelerator || session->exec.remote))
+    if (job->run.profile && session->exec.devices.driver != &ls_cpu_driver)
         return ls_fail(err, LS_INVALID_ARGUMENT,
                        "--profile times this process's CPUs, and the steps run on other devices");
     const ls_program program = {.graph = network->graph,

@@ -2,6 +2,7 @@
 #include "distribute/shards/service.h"
 #include "graph/describe.h"
 #include "graph/ops.h"
+#include "support/minimize.h"
 #include "support/testing.h"
 
 enum { ROWS = 6 };

@@ -11,6 +11,7 @@
 #include "distribute/shards/service.h"
 #include "graph/describe.h"
 #include "support/cells.h"
+#include "support/minimize.h"
 
 /* The first byte chooses among a target's ways. */
 static size_t take_choice(ls_text *input, size_t count)

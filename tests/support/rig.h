@@ -6,6 +6,7 @@
 #include "backend/cpu/plan.h"
 #include "backend/reference/reference.h"
 #include "graph/ops.h"
+#include "support/minimize.h"
 #include "support/testing.h"
 
 enum { MOST_FEEDS = 64 };

@@ -1,5 +1,6 @@
 #include "comm/collective/small_collectives.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 ls_status ls_comm_broadcast_json(ls_comm *comm, json_t **tree, ls_error *err)
@@ -44,6 +45,19 @@ static const char *first_difference(json_t *some, const json_t *others)
     return NULL;
 }
 
+/* Starts the message with the key, and marks an option that comes before any quoted name. */
+static ls_status name_fact(const char *key, ls_error *err)
+{
+    char option[64] = "";
+    const size_t start = strcspn(key, "-'");
+    if (sscanf(key + start, "--%63[a-z0-9-]", option) != 1)
+        return ls_fail(err, LS_CONFLICT, "%s", key);
+    ls_error_set(err, LS_CONFLICT, "%.*s", (int)start, key);
+    ls_error_append(err, "--%s", option);
+    ls_error_append(err, "%s", key + start + strlen("--") + strlen(option));
+    return LS_CONFLICT;
+}
+
 ls_status ls_comm_agree(ls_comm *comm, json_t *facts, ls_error *err)
 {
     json_t *leaders = json_incref(facts);
@@ -51,8 +65,7 @@ ls_status ls_comm_agree(ls_comm *comm, json_t *facts, ls_error *err)
     const char *key = status == LS_OK ? first_difference(leaders, facts) : NULL;
     if (status == LS_OK && !key) key = first_difference(facts, leaders);
     if (key) {
-        const bool option = strncmp(key, "--", 2) == 0;
-        status = ls_fail(err, LS_CONFLICT, option ? "--%s" : "%s", option ? key + 2 : key);
+        status = name_fact(key, err);
         ls_error_append(err,
                         " is %s on {peer:%s}, and %s on {peer:%s}; every task must run the same "
                         "job on the same data",

@@ -18,7 +18,7 @@ static inline bool ls_comm_is_leader(const ls_comm *comm)
 ls_status ls_comm_broadcast_json(ls_comm *comm, json_t **tree, ls_error *err);
 
 /* Fails with LS_CONFLICT unless every task has the first one's facts. They are an object, which is
- * taken over, and whose keys are phrases for the message, such as "the count of rows". */
+ * taken over, and whose keys are phrases for the message, such as "the count of --eval rows". */
 ls_status ls_comm_agree(ls_comm *comm, json_t *facts, ls_error *err);
 
 /* Everyone's messages, by rank. Starts as {0}. */

@@ -4,10 +4,8 @@
 #include <stdlib.h>
 
 #include "backend/cpu/isa.h"
-#include "backend/cpu/plan.h"
 #include "base/math/float_mode.h"
 #include "comm/connection/handshake.h"
-#include "distribute/placement/open_devices.h"
 #include "distribute/remote/protocol.h"
 #include "graph/describe.h"
 
@@ -29,7 +27,7 @@ typedef struct session {
     const ls_kernels *kernels;
     ls_pool *pool;
     ls_comm *comm;
-    ls_accelerator accelerator; /* it has no client on a CPU */
+    ls_device_set devices;
     ls_reduce_options reduce;
     ls_weights *weights;
     ls_buffer graphs; /* of pointers */
@@ -84,9 +82,9 @@ static ls_status open_devices(session *self, json_t *description, ls_error *err)
     if (json_unpack(description, "[iibo]", &type, &cores, &spmd, &list) != 0 ||
         type < LS_DEVICE_CPU || type > LS_DEVICE_TPU || cores < 1)
         return malformed(self, err);
-    if (type == LS_DEVICE_CPU) return LS_OK;
     const size_t count = json_array_size(list);
-    if (count == 0 || count % (size_t)cores != 0) return malformed(self, err);
+    if ((count == 0 && type != LS_DEVICE_CPU) || count % (size_t)cores != 0)
+        return malformed(self, err);
     size_t *indices = LS_NEW(&self->arena, size_t, count);
     if (!indices) return ls_fail_memory(err);
     for (size_t i = 0; i < count; i++)
@@ -96,8 +94,9 @@ static ls_status open_devices(session *self, json_t *description, ls_error *err)
                                               .cores = (size_t)cores,
                                               .indices = indices,
                                               .spmd = spmd};
-    return ls_accelerator_open(self->host->plugin, &device_request, NULL, NULL, &self->arena,
-                               &self->accelerator, err);
+    const ls_device_opening how = {
+        .request = &device_request, .plugin = self->host->plugin, .arena = &self->arena};
+    return ls_device_set_open(&how, &self->devices, err);
 }
 
 static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
@@ -140,8 +139,8 @@ static ls_status begin(ls_rpc_server *rpc, ls_error *err)
     json_t *beginning = ls_read_json(&self->rpc.request);
     const ls_status status = begin_with(self, beginning, err);
     json_decref(beginning);
-    json_t *devices = status == LS_OK && self->accelerator.client
-                          ? ls_accelerator_describe(&self->accelerator)
+    json_t *devices = status == LS_OK && self->devices.driver->describe
+                          ? self->devices.driver->describe(self->devices.state)
                           : json_null();
     ls_write_json(self->rpc.reply, devices);
     json_decref(devices);
@@ -207,10 +206,8 @@ static ls_status plan_program(session *self, json_t *description, served *made, 
                                  .reduce = self->reduce,
                                  .bf16 = bf16};
     LS_TRY(adopt_variables(self, made, err));
-    LS_TRY(
-        self->accelerator.client
-            ? ls_accelerator_plan(&self->accelerator, &made->program, self->pool, &made->plan, err)
-            : ls_plan_create(&made->program, self->kernels, self->pool, &made->plan, err));
+    LS_TRY(self->devices.driver->compile(self->devices.state, &made->program, self->kernels,
+                                         self->pool, &made->plan, err));
     return make_room(made, err);
 }
 

@@ -5,7 +5,7 @@
 #define LS_DISTRIBUTE_REMOTE_PROTOCOL_H
 
 #include "comm/connection/rpc.h"
-#include "distribute/placement/device_request.h"
+#include "distribute/placement/device_set.h"
 
 typedef enum ls_command {
     LS_COMMAND_OPEN,  /* a random word comes back, which names the session */
@@ -40,5 +40,10 @@ typedef struct ls_device_host {
 
 /* Obeys one client until it leaves or a command fails, as `why` says. Closes the connection. */
 void ls_serve_client(const ls_device_host *host, ls_connection *conn, ls_error *why);
+
+/* The client's side: the placement's remote devices. All their programs must share one set of
+ * weights, and be destroyed before the set is closed. The first failure is final. */
+ls_status ls_remote_open(const ls_placement *placement, ls_endpoint *endpoint, ls_arena *arena,
+                         ls_device_set *out, ls_error *err);
 
 #endif

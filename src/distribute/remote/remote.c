@@ -1,5 +1,4 @@
-#include "distribute/remote/remote.h"
-
+/* The client of other tasks' devices. */
 #include <assert.h>
 #include <stdlib.h>
 
@@ -7,7 +6,7 @@
 #include "distribute/remote/protocol.h"
 #include "graph/describe.h"
 
-struct ls_remote {
+typedef struct ls_remote {
     ls_rpc_client rpc;
     const ls_placement *placement;
     bool taken[LS_MOST_PROGRAMS]; /* the programs' numbers */
@@ -18,7 +17,7 @@ struct ls_remote {
     ls_device_host own_host;
     ls_connection *own_conn;
     pthread_t own_thread;
-};
+} ls_remote;
 
 static void *serve_own_task(void *context)
 {
@@ -109,29 +108,19 @@ static ls_status begin(ls_remote *remote, uint64_t session, ls_error *err)
     return LS_OK;
 }
 
-json_t *ls_remote_describe_accelerator(const ls_remote *remote)
+static json_t *describe_devices(const void *state)
 {
-    return json_incref(remote->accelerator);
+    return json_incref(((const ls_remote *)state)->accelerator);
 }
 
-ls_status ls_remote_open(const ls_placement *placement, ls_endpoint *endpoint, ls_remote **out,
-                         ls_error *err)
+static size_t count_threads(const void *state, size_t threads)
 {
-    ls_remote *remote = *out = calloc(1, sizeof *remote);
-    if (!remote) return ls_fail_memory(err);
-    *remote = (ls_remote){.placement = placement, .fetching = PTHREAD_MUTEX_INITIALIZER};
-    ls_error_set(&remote->rpc.too_long, LS_UNSUPPORTED,
-                 "a remote device's share of a batch may not exceed 1 GiB; lower --batch-size");
-    LS_TRY(ls_rpc_client_init(&remote->rpc, placement->remote_count, LS_LONGEST_COMMAND, err));
-    uint64_t session = 0;
-    for (size_t task = 0; task < placement->remote_count; task++)
-        LS_TRY(engage(remote, endpoint, task, &session, err));
-    return begin(remote, session, err);
+    return threads * ((const ls_remote *)state)->placement->remote_count;
 }
 
-void ls_remote_close(ls_remote *remote, const ls_error *why)
+static void disconnect(void *state, const ls_error *why)
 {
-    if (!remote) return;
+    ls_remote *remote = state;
     ls_error goodbye;
     ls_error_set(&goodbye, why ? why->status : LS_INTERRUPTED,
                  why ? "the client failed: " : "the client has left");
@@ -139,7 +128,6 @@ void ls_remote_close(ls_remote *remote, const ls_error *why)
     ls_rpc_client_release(&remote->rpc, &goodbye);
     if (remote->own_conn) (void)pthread_join(remote->own_thread, NULL);
     json_decref(remote->accelerator);
-    free(remote);
 }
 
 static ls_status move_rows(ls_rpc_client *rpc, ls_command command, const ls_variable_buffer *buffer,
@@ -175,8 +163,9 @@ static void move_variable(ls_remote *remote, ls_command command, const ls_variab
     *buffer->freshness = status == LS_OK ? LS_SAME_ON_DEVICE : LS_NEWER_ON_DEVICE;
 }
 
-ls_status ls_remote_fetch(ls_remote *remote, const ls_variable_buffer *buffer, ls_error *err)
+static ls_status fetch(void *state, const ls_variable_buffer *buffer, ls_error *err)
 {
+    ls_remote *remote = state;
     (void)pthread_mutex_lock(&remote->fetching);
     if (*buffer->freshness == LS_NEWER_ON_DEVICE) move_variable(remote, LS_COMMAND_PULL, buffer);
     const ls_status status =
@@ -367,9 +356,10 @@ static ls_status send_program(remote_program *self, ls_error *err)
     return ls_rpc_call_all(&remote->rpc, err);
 }
 
-ls_status ls_remote_plan(ls_remote *remote, const ls_program *program, ls_executable **out,
-                         ls_error *err)
+static ls_status compile(void *remote, const ls_program *program, const ls_kernels *kernels,
+                         ls_pool *pool, ls_executable **out, ls_error *err)
 {
+    (void)kernels, (void)pool;
     static const ls_backend backend = {
         .run = run, .read_stored = read_stored, .write_stored = write_stored, .destroy = destroy};
     *out = NULL;
@@ -381,10 +371,26 @@ ls_status ls_remote_plan(ls_remote *remote, const ls_program *program, ls_execut
                              .remote = remote,
                              .number = LS_MOST_PROGRAMS,
                              .program = *program};
-    const ls_status status = send_program(self, err);
-    if (status == LS_OK)
-        *out = &self->executable;
-    else
-        destroy(&self->executable);
-    return status;
+    return ls_executable_finish(&self->executable, send_program(self, err), out);
+}
+
+ls_status ls_remote_open(const ls_placement *placement, ls_endpoint *endpoint, ls_arena *arena,
+                         ls_device_set *out, ls_error *err)
+{
+    static const ls_device_driver driver = {.compile = compile,
+                                            .fetch = fetch,
+                                            .parallelism = count_threads,
+                                            .describe = describe_devices,
+                                            .close = disconnect};
+    ls_remote *remote = LS_NEW(arena, ls_remote, 1);
+    if (!remote) return ls_fail_memory(err);
+    *remote = (ls_remote){.placement = placement, .fetching = PTHREAD_MUTEX_INITIALIZER};
+    *out = (ls_device_set){.driver = &driver, .state = remote};
+    ls_error_set(&remote->rpc.too_long, LS_UNSUPPORTED,
+                 "a remote device's share of a batch may not exceed 1 GiB; lower --batch-size");
+    LS_TRY(ls_rpc_client_init(&remote->rpc, placement->remote_count, LS_LONGEST_COMMAND, err));
+    uint64_t session = 0;
+    for (size_t task = 0; task < placement->remote_count; task++)
+        LS_TRY(engage(remote, endpoint, task, &session, err));
+    return begin(remote, session, err);
 }

@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #include "base/os/clock.h"
-#include "distribute/remote/remote.h"
-#include <stdlib.h>
+#include "distribute/remote/protocol.h"
 
 static json_t *describe_job(const ls_placement *placement, json_t *shared, const char *activity)
 {
@@ -17,11 +16,6 @@ static json_t *describe_job(const ls_placement *placement, json_t *shared, const
     return NULL;
 }
 
-static bool shares_keys(const ls_placement *placement)
-{
-    return placement->worker_count > 1 && ls_requests_accelerator(&placement->device_request);
-}
-
 static ls_status open_endpoint(const ls_placement *placement, const char *activity, bool listens,
                                ls_endpoint **endpoint, ls_error *err)
 {
@@ -31,7 +25,7 @@ static ls_status open_endpoint(const ls_placement *placement, const char *activi
                leads = placement->worker == 0 && !ls_is_async_worker(placement);
     if (is_client) ls_endpoint_offer(*endpoint, LS_OWN_DEVICE_SERVICE);
     if (leads && placement->worker_count > 1) ls_endpoint_offer(*endpoint, LS_COMM_SERVICE);
-    if (leads && shares_keys(placement)) ls_endpoint_offer(*endpoint, LS_KEYS_SERVICE);
+    if (leads && ls_devices_share_keys(placement)) ls_endpoint_offer(*endpoint, LS_KEYS_SERVICE);
     if (leads && listens) ls_endpoint_offer(*endpoint, LS_EVALUATOR_SERVICE);
     /* Even while it scores, so that a worker that is early for the next run waits. */
     if (leads && cluster->server_count > 0) ls_endpoint_offer(*endpoint, LS_WORK_SERVICE);
@@ -76,8 +70,7 @@ static ls_status join_cluster(json_t *shared, const char *activity, bool listens
     if (placement->worker_count > 1 || placement->remote_count > 0 || placement->uses_servers ||
         (listens && reachable))
         LS_TRY(open_endpoint(placement, activity, listens, &cluster_ctx->endpoint, err));
-    if (placement->remote_count > 0)
-        return ls_remote_open(placement, cluster_ctx->endpoint, &cluster_ctx->remote, err);
+    if (placement->remote_count > 0) return LS_OK;
     if (placement->uses_servers)
         return (ls_is_async_worker(placement) ? join_as_async_worker
                                               : lead_with_servers)(cluster_ctx, activity, err);
@@ -91,29 +84,6 @@ static ls_status join_cluster(json_t *shared, const char *activity, bool listens
                : LS_OK;
 }
 
-static ls_status connect_own(ls_placement *placement, const ls_cluster_context *cluster_ctx,
-                             ls_error *err)
-{
-    ls_acceleration *all = cluster_ctx->acceleration;
-    if (shares_keys(placement)) {
-        LS_TRY(ls_keys_open(cluster_ctx->endpoint, placement->cluster.trainers, placement->worker,
-                            placement->worker_count, placement->timeout, &all->keys, err));
-        ls_clients_use_keys(all->keys);
-    }
-    LS_TRY(ls_accelerator_open(&placement->plugin, &placement->device_request, cluster_ctx->comm,
-                               all->keys, &all->arena, &all->own, err));
-    const ls_client *client = all->own.client;
-    if (placement->tpu.source && client->count_on_all_hosts > client->count &&
-        placement->cluster.trainer_count == 1)
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
-            "this TPU has %zu devices, and only %zu are on this host; give --tpu its name, or "
-            "the list of its hosts",
-            client->count_on_all_hosts, client->count);
-    if (placement->device_request.indices) return LS_OK;
-    return ls_placement_take_devices(placement, all->own.devices, all->own.layout.replicas, err);
-}
-
 ls_status ls_cluster_context_open(ls_placement *placement, json_t *shared, const char *activity,
                                   bool listens, ls_cluster_context *cluster_ctx, ls_error *err)
 {
@@ -122,25 +92,22 @@ ls_status ls_cluster_context_open(ls_placement *placement, json_t *shared, const
         shared ? join_cluster(shared, activity, listens, cluster_ctx, err) : ls_fail_memory(err);
     json_decref(shared);
     LS_TRY(joined);
-    const bool scores_apart = placement->scoring && ls_requests_accelerator(placement->scoring);
-    if (!ls_requests_accelerator(&placement->device_request) && !scores_apart) return LS_OK;
-    ls_acceleration *all = cluster_ctx->acceleration = calloc(1, sizeof *all);
-    if (!all) return ls_fail_memory(err);
-    if (ls_requests_accelerator(&placement->device_request))
-        LS_TRY(connect_own(placement, cluster_ctx, err));
-    if (!scores_apart) return LS_OK;
-    LS_TRY(ls_accelerator_open(&placement->plugin, placement->scoring, NULL, NULL, &all->arena,
-                               &all->scoring, err));
-    all->scoring.copies_weights = true;
-    return LS_OK;
-}
-
-static void close_keys(ls_acceleration *all, const ls_error *why)
-{
-    if (!all || !all->keys) return;
-    ls_clients_take_keys_back(all->keys);
-    ls_keys_close(all->keys, why);
-    all->keys = NULL;
+    ls_arena *arena = &cluster_ctx->arena;
+    if (placement->remote_count > 0)
+        return ls_remote_open(placement, cluster_ctx->endpoint, arena, &cluster_ctx->devices, err);
+    const ls_device_opening own = {.request = &placement->device_request,
+                                   .plugin = &placement->plugin,
+                                   .arena = arena,
+                                   .placement = placement,
+                                   .endpoint = cluster_ctx->endpoint,
+                                   .comm = cluster_ctx->comm};
+    LS_TRY(ls_device_set_open(&own, &cluster_ctx->devices, err));
+    const ls_device_opening scoring = {.request = placement->scoring,
+                                       .plugin = &placement->plugin,
+                                       .arena = arena,
+                                       .copies_weights = true};
+    return placement->scoring ? ls_device_set_open(&scoring, &cluster_ctx->scoring_devices, err)
+                              : LS_OK;
 }
 
 void ls_cluster_context_dismiss_workers(ls_cluster_context *cluster_ctx, json_t *report,
@@ -155,9 +122,9 @@ void ls_cluster_context_leave(ls_cluster_context *cluster_ctx, const ls_error *w
 {
     if (!cluster_ctx->endpoint) return;
     if (why && why->status == LS_OK) why = NULL;
-    ls_remote_close(cluster_ctx->remote, why);
     ls_comm_leave(cluster_ctx->comm, why);
-    close_keys(cluster_ctx->acceleration, why);
+    const ls_device_set devices = cluster_ctx->devices;
+    if (devices.driver && devices.driver->close) devices.driver->close(devices.state, why);
     ls_cluster_context_dismiss_workers(cluster_ctx, NULL, why);
     ls_error excuse = why ? *why : (ls_error){0};
     ls_error_prefix(&excuse, "{peer:%s} has left", cluster_ctx->placement->cluster.self->name);
@@ -166,15 +133,14 @@ void ls_cluster_context_leave(ls_cluster_context *cluster_ctx, const ls_error *w
     ls_endpoint_close(cluster_ctx->endpoint);
     *cluster_ctx = (ls_cluster_context){.placement = cluster_ctx->placement,
                                         .shard_client = cluster_ctx->shard_client,
-                                        .acceleration = cluster_ctx->acceleration};
+                                        .arena = cluster_ctx->arena};
 }
 
 void ls_cluster_context_close(ls_cluster_context *cluster_ctx, const ls_error *why)
 {
     ls_cluster_context_leave(cluster_ctx, why);
     ls_shard_client_destroy(cluster_ctx->shard_client);
-    if (cluster_ctx->acceleration) ls_arena_release(&cluster_ctx->acceleration->arena);
-    free(cluster_ctx->acceleration);
+    ls_arena_release(&cluster_ctx->arena);
     *cluster_ctx = (ls_cluster_context){0};
 }
 

@@ -4,26 +4,19 @@
 #define LS_DISTRIBUTE_RUNTIME_CLUSTER_CONTEXT_H
 
 #include "comm/collective/small_collectives.h"
-#include "distribute/placement/open_devices.h"
+#include "distribute/placement/device_set.h"
 #include "distribute/ps/async_worker.h"
 #include "distribute/ps/coordinator.h"
 #include "distribute/shards/shard_client.h"
-
-/* An accelerator that was not requested has no client. */
-typedef struct ls_acceleration {
-    ls_accelerator own, scoring;
-    ls_keys *keys;
-    ls_arena arena;
-} ls_acceleration;
 
 /* A process alone has only the placement, which is borrowed. */
 typedef struct ls_cluster_context {
     const ls_placement *placement;
     ls_endpoint *endpoint;
     ls_comm *comm;
-    struct ls_remote *remote;
-    ls_shard_client *shard_client; /* of sharded variables */
-    ls_acceleration *acceleration; /* NULL on CPUs alone */
+    ls_shard_client *shard_client;          /* of sharded variables */
+    ls_device_set devices, scoring_devices; /* with no driver, unless they were opened */
+    ls_arena arena;
 
     /* With servers, one of these. */
     ls_coordinator *coordinator;
@@ -33,13 +26,13 @@ typedef struct ls_cluster_context {
 
 /* Connects to the other tasks, and checks that they have the same `activity`, such as "train", and
  * `shared` values, which it takes over. A task that `listens` opens its port for an evaluator, even
- * with no other trainer. It connects to any accelerator, which may complete the placement. Close it
+ * with no other trainer. It opens the devices, which may complete the placement. Close it
  * after a failure too. */
 ls_status ls_cluster_context_open(ls_placement *placement, json_t *shared, const char *activity,
                                   bool listens, ls_cluster_context *cluster_ctx, ls_error *err);
 
 /* `why`, unless it is NULL or holds LS_OK, becomes the others' error. Leaving alone keeps the
- * memory of this worker's shards, and its accelerator. */
+ * memory of this worker's shards and devices. */
 void ls_cluster_context_leave(ls_cluster_context *cluster_ctx, const ls_error *why);
 void ls_cluster_context_close(ls_cluster_context *cluster_ctx, const ls_error *why);
 

@@ -1,30 +1,28 @@
-/* What programs run on: the threads, the kernels that suit them, any accelerator and the other
+/* What programs run on: the threads, the kernels that suit them, the devices and the other
  * tasks. Every strategy uses one, for an estimator and for a custom loop alike. */
 #ifndef LS_DISTRIBUTE_RUNTIME_EXEC_CONTEXT_H
 #define LS_DISTRIBUTE_RUNTIME_EXEC_CONTEXT_H
 
-#include "backend/cpu/plan.h"
 #include "distribute/runtime/cluster_context.h"
 
 /* Starts as {0}. It owns only the pool. */
 typedef struct ls_exec_context {
     const ls_placement *placement;
     ls_comm *comm;
-    struct ls_remote *remote;
+    ls_device_set devices, scoring_devices; /* the second has no driver if the first scores too */
+    bool copies_weights;                    /* the weights are trained on other devices */
     ls_pool *pool;
     const ls_kernels *kernels;
-    const ls_accelerator *accelerator; /* or NULL */
-    bool copies_weights;               /* the weights are trained on another device */
 } ls_exec_context;
 
-/* Starts no more than `most_threads`. Release the exec context after a failure too. */
-ls_status ls_exec_context_start(const ls_cluster_context *cluster_ctx, size_t most_threads,
-                                ls_exec_context *exec, ls_error *err);
+/* It has no threads until it is started, with no more than `most_threads`. Release it after a
+ * failure too. */
+ls_exec_context ls_exec_context_of(const ls_cluster_context *cluster_ctx);
+ls_status ls_exec_context_start(ls_exec_context *exec, size_t most_threads, ls_error *err);
 void ls_exec_context_release(ls_exec_context *exec);
 
 /* A context in which the same threads score, while this one trains. It is not released. */
-ls_exec_context ls_exec_context_for_scoring(const ls_exec_context *exec,
-                                            const ls_cluster_context *cluster_ctx);
+ls_exec_context ls_exec_context_for_scoring(const ls_exec_context *exec);
 
 /* The `strategy`, `workers`, any `servers`, `replicas`, `threads`, `isa` and any `accelerator`.
  * NULL when out of memory. */

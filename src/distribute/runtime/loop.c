@@ -53,7 +53,7 @@ static size_t count_slots(const ls_loop *loop)
     for (size_t i = 0; i < loop->program.output_count; i++)
         values += ls_program_output_size(&loop->program, i);
     size_t slots = ls_queue_slots(values * sizeof(float));
-    /* Whole loops, so that the end of the ring cuts none of an accelerator's in two. */
+    /* Whole loops, so that the end of the ring cuts none of the device's in two. */
     if (loop->plan->backend->expect) slots = ls_round_up(slots, 2 * loop->program.loop_steps);
     return loop->program.serving ? ls_min(slots, ls_epoch_steps(loop->ends.order)) : slots;
 }
@@ -92,7 +92,7 @@ static ls_range own_rows(const ls_program *program)
     return ls_coord_rows(ls_program_coord(program), program->batch_size, program->most_rows);
 }
 
-/* How many steps a loop on an accelerator has room for. */
+/* How many steps a device that runs whole loops has room for. */
 static size_t steps_at_once(const ls_exec_context *exec, const ls_program *program)
 {
     enum { SCORING = 16, TIMED = 64, MOST_STEPS = 10000, MOST_ROWS = 1 << 22 };
@@ -122,7 +122,7 @@ ls_status ls_loop_create(const ls_exec_context *exec, ls_program program, ls_loo
     if (status == LS_OK) status = make_ring(loop, err);
     if (status == LS_OK && (ends.infeed || loop->ahead || ends.slow_drain))
         status = ls_pool_create(2, &loop->pair, err);
-    if (loop->pair && exec->accelerator) ls_pool_disable_spinning(loop->pair);
+    if (loop->pair && exec->devices.driver->has_own_threads) ls_pool_disable_spinning(loop->pair);
     if (status == LS_OK)
         *out = loop;
     else

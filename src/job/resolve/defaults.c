@@ -51,8 +51,8 @@ static json_t *warm_layers(const ls_draft *in, const ls_setting *setting)
 /* Several small networks beat a large one until rows are plentiful. */
 static bool takes_small_networks(const ls_draft *in)
 {
-    return fits_layers(in) && table_rows(in) < 200000 && !in->inputs->warm &&
-           !ls_job_stated(in->job, LS_SETTING(model.ensemble));
+    return fits_layers(in) && in->job->canned->parts & LS_ENSEMBLE && table_rows(in) < 200000 &&
+           !in->inputs->warm && !ls_job_stated(in->job, LS_SETTING(model.ensemble));
 }
 
 static bool has_length(const ls_job *job)
@@ -109,7 +109,7 @@ RULE(ensemble, model.ensemble,
      "4 for a table of under 200,000 rows, unless --hidden-units is given; otherwise 1")
 {
     json_t *old = warm_layers(in, LS_SETTING(model.ensemble));
-    if (old) return ls_choice_of(old, LS_FROM_CHECKPOINT);
+    if (old && in->job->canned->parts & LS_ENSEMBLE) return ls_choice_of(old, LS_FROM_CHECKPOINT);
     return takes_small_networks(in) ? COUNT(4, LS_FROM_DATA) : COUNT(1, LS_FROM_DEFAULT);
 }
 

@@ -1,9 +1,11 @@
-#include "distribute/placement/open_devices.h"
+#include "distribute/placement/device_set.h"
 
-#include "base/checksum.h"
-#include "comm/collective/small_collectives.h"
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "backend/mixed.h"
+#include "base/checksum.h"
+#include "comm/collective/small_collectives.h"
 
 #define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
 
@@ -108,10 +110,13 @@ static ls_status span_hosts(ls_comm *comm, ls_arena *arena, ls_accelerator *out,
     return status;
 }
 
-ls_status ls_accelerator_open(const ls_plugin_choice *plugin,
-                              const ls_device_request *device_request, ls_comm *comm, ls_keys *keys,
-                              ls_arena *arena, ls_accelerator *out, ls_error *err)
+/* With `keys`, the plugin may span the communicator's hosts, and every rank must call this. */
+static ls_status connect_plugin(const ls_device_opening *how, ls_keys *keys, ls_accelerator *out,
+                                ls_error *err)
 {
+    const ls_device_request *device_request = how->request;
+    const ls_plugin_choice *plugin = how->plugin;
+    ls_comm *comm = how->comm;
     *out = (ls_accelerator){.layout = {.replicas = device_request->replicas,
                                        .all_replicas = device_request->replicas,
                                        .cores = device_request->cores,
@@ -119,6 +124,7 @@ ls_status ls_accelerator_open(const ls_plugin_choice *plugin,
                             .devices = device_request->indices,
                             .keys = keys,
                             .dump = plugin->dump,
+                            .copies_weights = how->copies_weights,
                             .follows_host = device_request->with_cpu};
     bool alone = !keys;
     if (keys && device_request->type == LS_DEVICE_GPU)
@@ -130,7 +136,7 @@ ls_status ls_accelerator_open(const ls_plugin_choice *plugin,
                                        .host_count = alone ? 1 : ls_comm_size(comm)};
     LS_TRY(ls_client_connect(&request, &out->client, err));
     LS_TRY(device_request->indices ? check_named(out->client, device_request, err)
-                                   : choose_by_mesh(device_request, arena, out, err));
+                                   : choose_by_mesh(device_request, how->arena, out, err));
     if (!keys) return LS_OK;
     const bool spans = !alone && out->client->count_on_all_hosts > out->client->count;
     LS_TRY(ls_comm_agree(comm,
@@ -138,15 +144,112 @@ ls_status ls_accelerator_open(const ls_plugin_choice *plugin,
                                    (json_int_t)out->layout.replicas,
                                    "whether the plugin spans hosts", spans),
                          err));
-    return spans ? span_hosts(comm, arena, out, err) : LS_OK;
+    return spans ? span_hosts(comm, how->arena, out, err) : LS_OK;
 }
 
-json_t *ls_accelerator_describe(const ls_accelerator *accelerator)
+typedef struct plugin_devices {
+    ls_accelerator accelerator;
+    ls_keys *keys;
+    double timeout;
+} plugin_devices;
+
+static json_t *describe_plugin(const void *state)
 {
+    const ls_accelerator *accelerator = state;
     const ls_client *client = accelerator->client;
     return json_pack(
         "{so* ss so ss sI sb}", "plugin", json_string(client->path), "platform", client->platform,
         "version", json_sprintf("%d.%d", client->major_version, client->minor_version),
         "device_kind", client->device_kind, "devices", (json_int_t)ls_device_count(accelerator),
         "spans_hosts", accelerator->all_ids != NULL);
+}
+
+static ls_status compile_for_plugin(void *state, const ls_program *program,
+                                    const ls_kernels *kernels, ls_pool *pool, ls_executable **out,
+                                    ls_error *err)
+{
+    const plugin_devices *self = state;
+    return self->accelerator.follows_host
+               ? ls_mixed_plan(&self->accelerator, program, kernels, pool, self->timeout, out, err)
+               : ls_accelerator_plan(&self->accelerator, program, pool, out, err);
+}
+
+static ls_status fetch_copy(void *state, const ls_variable_buffer *buffer, ls_error *err)
+{
+    (void)state;
+    return ls_variable_buffer_fetch(buffer, err);
+}
+
+static size_t count_replicas(const void *state, size_t threads)
+{
+    (void)threads;
+    return ((const ls_accelerator *)state)->layout.replicas;
+}
+
+static void close_keys(void *state, const ls_error *why)
+{
+    const plugin_devices *self = state;
+    if (!self->keys) return;
+    ls_clients_take_keys_back(self->keys);
+    ls_keys_close(self->keys, why);
+}
+
+static ls_status open_plugin(const ls_device_opening *how, ls_device_set *out, ls_error *err)
+{
+    static const ls_device_driver driver = {.compile = compile_for_plugin,
+                                            .fetch = fetch_copy,
+                                            .parallelism = count_replicas,
+                                            .describe = describe_plugin,
+                                            .close = close_keys,
+                                            .has_own_threads = true};
+    plugin_devices *self = LS_NEW(how->arena, plugin_devices, 1);
+    if (!self) return ls_fail_memory(err);
+    *out = (ls_device_set){.driver = &driver, .state = self};
+    ls_placement *placement = how->placement;
+    if (placement && ls_devices_share_keys(placement)) {
+        LS_TRY(ls_keys_open(how->endpoint, placement->cluster.trainers, placement->worker,
+                            placement->worker_count, placement->timeout, &self->keys, err));
+        ls_clients_use_keys(self->keys);
+    }
+    LS_TRY(connect_plugin(how, self->keys, &self->accelerator, err));
+    if (!placement) return LS_OK;
+    self->timeout = placement->timeout;
+    const ls_client *client = self->accelerator.client;
+    if (placement->tpu.source && client->count_on_all_hosts > client->count &&
+        placement->cluster.trainer_count == 1)
+        return refuse(
+            err,
+            "this TPU has %zu devices, and only %zu are on this host; give --tpu its name, or "
+            "the list of its hosts",
+            client->count_on_all_hosts, client->count);
+    if (how->request->indices) return LS_OK;
+    return ls_placement_take_devices(placement, self->accelerator.devices,
+                                     self->accelerator.layout.replicas, err);
+}
+
+static ls_status compile_for_cpus(void *state, const ls_program *program, const ls_kernels *kernels,
+                                  ls_pool *pool, ls_executable **out, ls_error *err)
+{
+    (void)state;
+    return ls_plan_create(program, kernels, pool, out, err);
+}
+
+static size_t count_threads(const void *state, size_t threads)
+{
+    (void)state;
+    return threads;
+}
+
+const ls_device_driver ls_cpu_driver = {
+    .compile = compile_for_cpus, .fetch = fetch_copy, .parallelism = count_threads};
+
+ls_status ls_device_set_open(const ls_device_opening *how, ls_device_set *out, ls_error *err)
+{
+    *out = (ls_device_set){.driver = &ls_cpu_driver};
+    switch (how->request->type) {
+    case LS_DEVICE_CPU: break;
+    case LS_DEVICE_GPU:
+    case LS_DEVICE_TPU: return open_plugin(how, out, err);
+    }
+    return LS_OK;
 }
