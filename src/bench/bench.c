@@ -48,9 +48,7 @@ static double probe_peak(const ls_exec_context *exec)
 static ls_status time_pass(const ls_session *session, uint64_t pass, double *rate, ls_error *err)
 {
     const uint64_t end = (pass + 1) * LS_WORKLOAD_BATCHES;
-    /* As in training, input may be got ready for the next pass. But no other worker may begin it.
-     */
-    const uint64_t horizon = session->shared ? end : end + LS_WORKLOAD_BATCHES;
+    /* As in training, input may be got ready for the next pass, but no worker may begin it. */
     ls_pace pace = session->exec.placement->pace;
     if (pace.seconds > 0) pace.steps = LS_WORKLOAD_BATCHES;
     const double start = ls_now();
@@ -58,9 +56,10 @@ static ls_status time_pass(const ls_session *session, uint64_t pass, double *rat
         LS_TRY(ls_session_run(session,
                               (ls_step_range){.first = step,
                                               .end = ls_min(step + pace.steps, end),
-                                              .horizon = horizon},
+                                              .horizon = end + LS_WORKLOAD_BATCHES,
+                                              .stop = end},
                               NULL, NULL, err));
-    *rate = (double)session->rows.order.rows.count / (ls_now() - start);
+    *rate = (double)session->state->rows.order.rows.count / (ls_now() - start);
     return LS_OK;
 }
 
@@ -93,7 +92,7 @@ static ls_status time_passes(const ls_session *session, ls_buffer *rates, double
 {
     double rate = 0;
     LS_TRY(time_pass(session, 0, &rate, err)); /* brings every page in */
-    const double end = ls_now() + session->spec.job->run.seconds;
+    const double end = ls_now() + session->state->spec.job->run.seconds;
     for (;;) {
         bool goes_on = ls_now() < end;
         double probed = probe_peak(&session->exec);
@@ -110,7 +109,7 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
 {
     ls_buffer passes = {0};
     double peak = 0;
-    const uint64_t sent_before = ls_cluster_context_bytes_sent(session->cluster_ctx);
+    const uint64_t sent_before = ls_session_bytes_sent(session);
     ls_status status = time_passes(session, &passes, &peak, err);
     if (status == LS_OK) {
         const double *rates = passes.data;
@@ -119,10 +118,10 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
         json_t *report = json_pack(
             "{ss sf sf sI sf sf ss}", "workload", workload, "examples_per_second", rates[0],
             "median_examples_per_second", rates[count / 2], "passes", (json_int_t)count, "gflops",
-            rates[0] * operations_per_example(session->network.graph) / 1e9, "peak_gflops",
-            peak / 1e9, "precision", session->spec.job->run.bf16 ? "bf16" : "f32");
+            rates[0] * operations_per_example(session->state->network.graph) / 1e9, "peak_gflops",
+            peak / 1e9, "precision", session->state->spec.job->run.bf16 ? "bf16" : "f32");
         report = ls_loop_add_profile(session->loop, report);
-        const uint64_t sent = ls_cluster_context_bytes_sent(session->cluster_ctx) - sent_before;
+        const uint64_t sent = ls_session_bytes_sent(session) - sent_before;
         /* With servers, the chief takes only some of the steps, unless it is alone. */
         if (sent > 0 &&
             ls_placement_workers(session->exec.placement) == session->exec.placement->worker_count)
@@ -138,8 +137,8 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
     return status;
 }
 
-static ls_status run(const char *workload, ls_session_request request, ls_placement *placement,
-                     ls_session *session, ls_report **out, ls_error *err)
+static ls_status run(const char *workload, ls_state_request request, ls_placement *placement,
+                     ls_train_state *state, ls_session *session, ls_report **out, ls_error *err)
 {
     ls_cluster_context *cluster_ctx = request.cluster_ctx;
     ls_data *data = ls_data_create();
@@ -155,12 +154,13 @@ static ls_status run(const char *workload, ls_session_request request, ls_placem
     json_t *report = NULL;
     if (status == LS_OK)
         status = follows ? ls_train_as_async_worker(request, NULL, &report, err)
-                         : ls_session_open(&request, session, err);
+                         : ls_train_state_open(&request, state, err);
     ls_data_destroy(data);
     json_decref(request.imposed);
     LS_TRY(status);
     if (follows) return ls_report_give(report, out, err);
-    if (cluster_ctx->coordinator) LS_TRY(ls_session_send_config(session, json_null(), false, err));
+    LS_TRY(ls_session_bind(session, state, false, err));
+    LS_TRY(ls_session_admit_workers(session, json_null(), err));
     return measure(session, workload, out, err);
 }
 
@@ -179,20 +179,22 @@ ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_rep
     const ls_job *options = NULL;
     ls_placement placement = {0};
     ls_cluster_context cluster_ctx = {.placement = &placement};
-    ls_session session = {0};
+    ls_train_state state = {0};
+    ls_session session = {.cluster_ctx = &cluster_ctx};
     ls_error why = {0};
     why.status = ls_job_resolve(&(ls_job_inputs){.settings = settings}, &options, &why);
     if (why.status == LS_OK)
         why.status = ls_placement_resolve(&options->placement, &placement, &why);
-    const ls_session_request request = {
+    const ls_state_request request = {
         .settings = settings, .options = options, .cluster_ctx = &cluster_ctx};
     if (why.status == LS_OK && ls_is_evaluator(&placement)) ls_placement_leave_servers(&placement);
     if (why.status == LS_OK)
         why.status = ls_is_server(&placement)
                          ? serve(&placement, out, &why)
-                         : run(workload, request, &placement, &session, out, &why);
+                         : run(workload, request, &placement, &state, &session, out, &why);
     ls_cluster_context_dismiss_workers(&cluster_ctx, out ? (json_t *)*out : NULL, &why);
-    ls_session_release(&session);
+    ls_session_unbind(&session);
+    ls_train_state_release(&state);
     ls_cluster_context_close(&cluster_ctx, &why);
     ls_placement_release(&placement);
     ls_job_destroy(options);

@@ -3,8 +3,8 @@
 #include "base/math/float_mode.h"
 #include "distribute/ps/server.h"
 #include "settings/settings.h"
+#include "train/estimator.h"
 #include "train/roles/async_worker.h"
-#include "train/train.h"
 
 _Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "signal handlers make requests");
 
@@ -130,12 +130,12 @@ static ls_status follow(ls_estimator *estimator, const ls_data *data, const ls_d
                                 "train", false, &cluster_ctx, &why);
     if (why.status == LS_OK && validation) why.status = ls_data_check(validation, &why);
     if (why.status == LS_OK)
-        why.status = ls_train_as_async_worker((ls_session_request){.settings = estimator->settings,
-                                                                   .options = estimator->options,
-                                                                   .cluster_ctx = &cluster_ctx,
-                                                                   .data = data,
-                                                                   .validation = validation,
-                                                                   .custom = estimator->custom},
+        why.status = ls_train_as_async_worker((ls_state_request){.settings = estimator->settings,
+                                                                 .options = estimator->options,
+                                                                 .cluster_ctx = &cluster_ctx,
+                                                                 .data = data,
+                                                                 .validation = validation,
+                                                                 .custom = estimator->custom},
                                               estimator, out, &why);
     ls_cluster_context_close(&cluster_ctx, &why);
     return ls_error_pass(err, &why);

@@ -268,35 +268,12 @@ static ls_status take_fingerprints(const ls_rows_request *request, ls_training_r
     return LS_OK;
 }
 
-static ls_status encode_batch(void *context, const ls_data *batch, size_t first, ls_error *err)
+static ls_status make_slots(ls_training_rows *rows, ls_error *err)
 {
-    const ls_training_rows *rows = context;
-    return ls_encoded_fill(rows->spec, batch, &rows->training.examples, first, err);
-}
-
-static ls_status open_infeed(ls_training_rows *rows, const ls_cluster_context *cluster_ctx,
-                             const ls_data *data, ls_error *err)
-{
-    const ls_spec *spec = rows->spec;
     ls_examples *examples = &rows->training.examples;
-    LS_TRY(ls_examples_lay_out(ls_spec_recipe(spec), NULL, examples, err));
-    const size_t batch_size = rows->order.batch_size,
-                 slots = ls_queue_slots(batch_size * examples->record_size);
-    ls_supply *supplies = LS_NEW(&examples->arena, ls_supply, slots);
-    LS_TRY(ls_examples_allocate(examples, slots * batch_size, err));
-    const ls_input_source source = {.data = data,
-                                    .placement = cluster_ctx->placement,
-                                    .mode = cluster_ctx->placement->training_input,
-                                    .batch_size = batch_size,
-                                    .comm = cluster_ctx->comm};
-    rows->infeed = (ls_infeed){.source = source,
-                               .encode = encode_batch,
-                               .context = rows,
-                               .slots = slots,
-                               .supplies = supplies,
-                               .records = examples->records,
-                               .record_size = examples->record_size};
-    return LS_OK;
+    LS_TRY(ls_examples_lay_out(ls_spec_recipe(rows->spec), NULL, examples, err));
+    rows->slots = ls_queue_slots(rows->order.batch_size * examples->record_size);
+    return ls_examples_allocate(examples, rows->slots * rows->order.batch_size, err);
 }
 
 ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
@@ -319,7 +296,7 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
     if (data->input_fn) {
         if (!stored) LS_TRY(ls_spec_fit(spec, NULL, NULL, err));
         LS_TRY(resolve(request, (ls_data_facts){0}, rows, err));
-        return open_infeed(rows, cluster_ctx, data, err);
+        return make_slots(rows, err);
     }
     LS_TRY(load(request, rows, err));
     if (request->validation)

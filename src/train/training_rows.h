@@ -3,7 +3,6 @@
 #define LS_TRAIN_TRAINING_ROWS_H
 
 #include "data/encode/row_order.h"
-#include "distribute/runtime/infeed.h"
 #include "distribute/runtime/local_data.h"
 #include "job/resolve/resolve.h"
 #include "model/encoded.h"
@@ -16,7 +15,7 @@ typedef struct ls_training_rows {
 
     ls_encoded training; /* for an input_fn, the slots of the infeed */
     ls_row_order order;  /* for an input_fn, it has no rows */
-    ls_infeed infeed;
+    size_t slots;        /* of batches from an input_fn; 0 for stored rows */
 
     ls_encoded held;              /* from the training data, or else the validation data */
     const ls_encoded *validation; /* that, or NULL if it has no rows */

@@ -65,19 +65,22 @@ TEST(a_step_allocates_nothing)
     ls_data *data = sample_rows(0, SAMPLE_ROWS);
     ls_settings *settings = job("steps=100");
     ls_placement placement;
-    ls_session session;
+    ls_train_state state;
+    ls_session session = {.cluster_ctx = &(ls_cluster_context){&placement}};
     arm(&memory, 0);
     OK(ls_placement_resolve(&job_of(settings)->placement, &placement, &err));
-    OK(ls_session_open(&(ls_session_request){.settings = settings,
-                                             .options = job_of(settings),
-                                             .cluster_ctx = &(ls_cluster_context){&placement},
-                                             .data = data},
-                       &session, &err));
+    OK(ls_train_state_open(&(ls_state_request){.settings = settings,
+                                               .options = job_of(settings),
+                                               .cluster_ctx = session.cluster_ctx,
+                                               .data = data},
+                           &state, &err));
+    OK(ls_session_bind(&session, &state, false, &err));
     assert_true(atomic_load(&memory.calls) > 0);
     arm(&memory, 0);
     OK(ls_loop_run(session.loop, (ls_step_range){0, 100, 100}, NULL, NULL, &err));
     assert_int_equal(atomic_load(&memory.calls), 0);
-    ls_session_release(&session);
+    ls_session_unbind(&session);
+    ls_train_state_release(&state);
     ls_placement_release(&placement);
     ls_settings_destroy(settings);
     ls_data_destroy(data);

@@ -71,10 +71,10 @@ static void expect_weights(const ls_weights *weights, const json_t *wanted)
 
 static void expect_evaluation(const ls_session *session, const ls_data *data, const json_t *test)
 {
-    const ls_scorer scorer = {&session->spec, session->weights, &session->exec};
+    const ls_scorer scorer = {&session->state->spec, session->state->weights, &session->exec};
     ls_encoded dataset;
-    OK(ls_load_scored_rows(&session->spec, session->cluster_ctx, data, &(ls_kept_rows){0}, &dataset,
-                           &err));
+    OK(ls_load_scored_rows(&session->state->spec, session->cluster_ctx, data, &(ls_kept_rows){0},
+                           &dataset, &err));
 
     ls_scores scores;
     OK(ls_score(scorer, LS_PREDICT, &dataset.examples, &scores, &err));
@@ -112,26 +112,33 @@ static void check_case(const json_t *golden, const json_t *test)
     ls_data *training = data_of(json_object_get(golden, "train_batches"));
     ls_data *evaluation = data_of(json_object_get(golden, "eval_batches"));
     ls_placement placement;
-    ls_session session;
+    ls_train_state state;
+    ls_session session = {.cluster_ctx = &(ls_cluster_context){&placement}};
     OK(ls_placement_resolve(&job_of(settings)->placement, &placement, &err));
-    OK(ls_session_open(&(ls_session_request){.settings = settings,
-                                             .options = job_of(settings),
-                                             .cluster_ctx = &(ls_cluster_context){&placement},
-                                             .data = training},
-                       &session, &err));
-    for (size_t i = 0; i < session.weights->count; i++) {
-        const ls_variable_buffer *buffer = &session.weights->variables[i];
+    OK(ls_train_state_open(&(ls_state_request){.settings = settings,
+                                               .options = job_of(settings),
+                                               .cluster_ctx = session.cluster_ctx,
+                                               .data = training},
+                           &state, &err));
+    OK(ls_session_bind(&session, &state, false, &err));
+    for (size_t i = 0; i < state.weights->count; i++) {
+        const ls_variable_buffer *buffer = &state.weights->variables[i];
         const json_t *initial =
             json_object_get(json_object_get(test, "initial"), buffer->variable->name);
         ls_variable_buffer_write(buffer, 0, (ls_range){0, buffer->variable->rows},
                                  flatten(initial, NULL));
     }
     float losses[5];
-    OK(ls_loop_run(session.loop, (ls_step_range){0, 5, 5}, keep_loss, losses, &err));
+    OK(ls_session_run(&session, (ls_step_range){0, 2, 5}, keep_loss, losses, &err));
+    /* A new session takes the state on from where the last one left it. */
+    ls_session_unbind(&session);
+    OK(ls_session_bind(&session, &state, false, &err));
+    OK(ls_session_run(&session, (ls_step_range){2, 5, 5}, keep_loss, losses, &err));
     expect_values(losses, json_object_get(test, "losses"), 5);
-    expect_weights(session.weights, json_object_get(test, "final"));
+    expect_weights(state.weights, json_object_get(test, "final"));
     expect_evaluation(&session, evaluation, test);
-    ls_session_release(&session);
+    ls_session_unbind(&session);
+    ls_train_state_release(&state);
     ls_placement_release(&placement);
     ls_data_destroy(evaluation);
     ls_data_destroy(training);

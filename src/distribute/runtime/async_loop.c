@@ -123,7 +123,7 @@ ls_status ls_async_loop_run_chief(ls_async_loop *async, ls_step_range range, ls_
     ls_coordinator *coordinator = async->cluster_ctx->coordinator;
     ls_shard_client *shard_client = async->cluster_ctx->shard_client;
     const double deadline = ls_now() + range.seconds;
-    ls_coordinator_offer(coordinator, range.first, range.horizon);
+    ls_coordinator_offer(coordinator, range.first, range.stop);
     for (uint64_t step = range.first;
          step < ls_min(range.end, ls_coordinator_state_of(coordinator).end);) {
         if (ls_coordinator_read(coordinator, async->result)) {

@@ -13,7 +13,7 @@ void ls_async_loop_destroy(ls_async_loop *async);
 size_t ls_async_loop_result_size(const ls_async_loop *async);
 
 /* On the chief, as ls_loop_run. The drain gets each step in order, whoever took it. Steps before
- * the horizon may go on after it returns. */
+ * the stop may go on after it returns. */
 ls_status ls_async_loop_run_chief(ls_async_loop *async, ls_step_range range, ls_drain *drain,
                                   void *context, ls_error *err);
 

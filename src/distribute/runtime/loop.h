@@ -35,7 +35,11 @@ void ls_loop_destroy(ls_loop *loop);
 /* The steps from `first` to before `end`. Input may be fetched for later ones, before `horizon`. */
 typedef struct ls_step_range {
     uint64_t first, end, horizon;
-    double seconds; /* unless 0, an async loop that has made a step may end early after so long */
+
+    /* For an async loop: other workers may run ahead, to before `stop`. Once it has made a step, it
+     * may end early after so many `seconds`, unless that is 0. */
+    uint64_t stop;
+    double seconds;
 } ls_step_range;
 
 /* Ends early if the input does. Stored rows need no allocation. The drain may be NULL. */

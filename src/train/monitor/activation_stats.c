@@ -18,8 +18,8 @@ static size_t count_zeros(const float *values, size_t count)
  */
 static ls_rows choose_rows(const ls_session *session, uint64_t step, uint32_t *list)
 {
-    const ls_training_rows *rows = &session->rows;
-    const ls_infeed *infeed = &rows->infeed;
+    const ls_training_rows *rows = &session->state->rows;
+    const ls_infeed *infeed = &session->infeed;
     size_t count = ls_min(rows->order.rows.count, MOST_ROWS);
     for (size_t i = 0; i < count; i++)
         list[i] = (uint32_t)ls_rows_at(rows->order.rows, i * rows->order.rows.count / count);
@@ -57,15 +57,15 @@ static ls_status summarise_layers(void *context, const ls_batch *batch, ls_error
 static ls_status measure_layers(const ls_session *session, ls_rows rows, ls_summary *summary,
                                 ls_error *err)
 {
-    const ls_examples *examples = &session->rows.training.examples;
+    const ls_examples *examples = &session->state->rows.training.examples;
     const ls_row_order order = {.rows = rows, .batch_size = MOST_ROWS};
     ls_network network;
     ls_loop *loop = NULL;
-    ls_status status = ls_network_build(&session->spec, LS_PREDICT, examples, &network, err);
+    ls_status status = ls_network_build(&session->state->spec, LS_PREDICT, examples, &network, err);
     const ls_program program = {.graph = network.graph,
                                 .outputs = network.layers,
                                 .output_count = network.layer_count,
-                                .weights = session->weights,
+                                .weights = session->state->weights,
                                 .serving = true};
     if (status == LS_OK)
         status = ls_loop_create(&session->scoring_exec, program,
@@ -102,7 +102,7 @@ static ls_status measure_block(void *context, const ls_variable_block *block, ls
 static ls_status measure_linear(const ls_session *session, ls_summary *summary, ls_error *err)
 {
     enum { MOST_FETCHED_ROWS = 1 << 18 };
-    const ls_weights *weights = session->weights;
+    const ls_weights *weights = session->state->weights;
     sparsity found = {.summary = summary};
     for (const ls_variable_buffer *buffer = weights->variables;
          buffer < weights->variables + weights->count; buffer++) {
@@ -122,7 +122,7 @@ static ls_status measure_linear(const ls_session *session, ls_summary *summary, 
 ls_status ls_add_activation_stats(const ls_session *session, uint64_t step, ls_summary *summary,
                                   ls_error *err)
 {
-    const ls_spec *spec = &session->spec;
+    const ls_spec *spec = &session->state->spec;
     uint32_t list[MOST_ROWS];
     const ls_rows rows = choose_rows(session, step, list);
     if (rows.count > 0) LS_TRY(measure_layers(session, rows, summary, err));

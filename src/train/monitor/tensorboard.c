@@ -43,7 +43,7 @@ ls_status ls_tensorboard_remove(const ls_model_dir *directory, ls_error *err)
 void ls_tensorboard_open(ls_tensorboard *tensorboard, const ls_model_dir *directory,
                          const ls_session *session, uint64_t step, ls_warner *warn, void *context)
 {
-    const ls_job *job = session->spec.job;
+    const ls_job *job = session->state->spec.job;
     *tensorboard = (ls_tensorboard){.period = job->saving.save_summary_steps,
                                     .session = session,
                                     .warn = warn,

@@ -2,25 +2,27 @@
 
 #include "graph/describe.h"
 
-static ls_status join(ls_session_request request, ls_session *session, ls_error *err)
+static ls_status join(ls_state_request request, ls_train_state *state, ls_session *session,
+                      ls_error *err)
 {
     const json_t *job_config = request.cluster_ctx->async_worker.job_config;
     const ls_tensor_file run = {.description = json_object_get(job_config, "run")};
     request.checkpoint = json_is_object(run.description) ? &run : NULL;
     request.first_step = (uint64_t)json_integer_value(json_object_get(job_config, "first_step"));
     request.has_host_call = json_is_true(json_object_get(job_config, "host_call"));
-    LS_TRY(ls_session_open(&request, session, err));
-    json_t *digest = ls_graph_digest(session->network.graph);
+    LS_TRY(ls_train_state_open(&request, state, err));
+    LS_TRY(ls_session_bind(session, state, false, err));
+    json_t *digest = ls_graph_digest(state->network.graph);
     if (!digest) return ls_fail_memory(err);
     const bool same = json_equal(digest, json_object_get(job_config, "graph"));
     json_decref(digest);
     return same ? LS_OK : ls_fail(err, LS_CONFLICT, "its model's graph is not the chief's");
 }
 
-static ls_status work(const ls_session_request *request, const ls_estimator *estimator,
-                      ls_session *session, ls_error *err)
+static ls_status work(const ls_state_request *request, const ls_estimator *estimator,
+                      ls_train_state *state, ls_session *session, ls_error *err)
 {
-    const ls_status status = join(*request, session, err);
+    const ls_status status = join(*request, state, session, err);
     if (status == LS_CONFLICT) {
         ls_error_drop_advice(err); /* which is for a run that resumes */
         ls_error_prefix(err, "this worker cannot join the chief's run");
@@ -31,19 +33,21 @@ static ls_status work(const ls_session_request *request, const ls_estimator *est
         ls_estimator_emit(estimator,
                           json_pack("{ss ss}", "event", "joined", "chief",
                                     ls_connection_peer(request->cluster_ctx->async_worker.chief)));
-    return ls_async_loop_run_worker(session->shared, estimator ? &estimator->stop_requested : NULL,
+    return ls_async_loop_run_worker(session->async, estimator ? &estimator->stop_requested : NULL,
                                     err);
 }
 
-ls_status ls_train_as_async_worker(ls_session_request request, const ls_estimator *estimator,
+ls_status ls_train_as_async_worker(ls_state_request request, const ls_estimator *estimator,
                                    json_t **out, ls_error *err)
 {
     ls_cluster_context *cluster_ctx = request.cluster_ctx;
     ls_async_worker *async_worker = &cluster_ctx->async_worker;
-    ls_session session = {0};
+    ls_train_state state = {0};
+    ls_session session = {.cluster_ctx = cluster_ctx};
     ls_error why = {0};
-    if (!async_worker->final_report) why.status = work(&request, estimator, &session, &why);
-    ls_session_release(&session);
+    if (!async_worker->final_report) why.status = work(&request, estimator, &state, &session, &why);
+    ls_session_unbind(&session);
+    ls_train_state_release(&state);
     if (why.status != LS_OK && ls_shard_client_check(cluster_ctx->shard_client, NULL) != LS_OK)
         why.status = ls_async_worker_explain(async_worker, why.status, &why);
     LS_TRY(ls_error_pass(err, &why));

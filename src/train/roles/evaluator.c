@@ -7,8 +7,8 @@
 #include "data/io/spill_file.h"
 #include "data/load/data.h"
 #include "score/model.h"
+#include "train/estimator.h"
 #include "train/roles/evaluator_client.h"
-#include "train/train.h"
 
 typedef struct evaluator {
     ls_estimator *estimator;

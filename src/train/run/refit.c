@@ -1,10 +1,10 @@
-#include "train/refit.h"
-
+/* Trains again on all the rows, after a run that held out the latest. */
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "job/resolve/resolve.h"
 #include "train/job_json.h"
+#include "train/run/run.h"
 
 /* If the latest rows are so unlike the rest that no step beat an untrained model on them, the best
  * step says nothing, and may come before anything was learnt. */
@@ -18,7 +18,8 @@ static uint64_t best_length(const ls_run *run, const json_t *report)
     const double untrained =
         ls_report_number(ls_report_at(ls_report_get(view, "curve"), 0), "loss");
     if (!(ls_report_number(ls_report_get(view, "validation"), "loss") > untrained)) return best;
-    const uint64_t enough = ls_ceil_div(ENOUGH_STEPS, run->epoch_steps) * run->epoch_steps;
+    const uint64_t enough =
+        ls_ceil_div(ENOUGH_STEPS, run->timetable.epoch_steps) * run->timetable.epoch_steps;
     return ls_max(best, ls_min(ls_progress_own_steps(progress), enough));
 }
 
@@ -31,9 +32,10 @@ static json_t *impose(json_t *imposed, const ls_setting *setting, json_t *value)
 static json_t *impose_length(const ls_run *run, uint64_t steps, json_t *imposed)
 {
     const double growth =
-        (double)run->kept.chunks.rows / (double)run->session.rows.order.rows.count;
-    if (steps % run->epoch_steps == 0)
-        return impose(imposed, LS_SETTING(run.epochs), ls_json_count(steps / run->epoch_steps));
+        (double)run->refit.rows.chunks.rows / (double)run->state.rows.order.rows.count;
+    if (steps % run->timetable.epoch_steps == 0)
+        return impose(imposed, LS_SETTING(run.epochs),
+                      ls_json_count(steps / run->timetable.epoch_steps));
     return impose(imposed, LS_SETTING(run.steps),
                   ls_json_count((uint64_t)((double)steps * growth + 0.5)));
 }
@@ -41,10 +43,11 @@ static json_t *impose_length(const ls_run *run, uint64_t steps, json_t *imposed)
 /* A run that resumes need not be told where it began, but its job file knows. */
 static ls_status find_start(const ls_run *run, json_t **out, ls_error *err)
 {
-    if (ls_comm_is_leader(run->cluster_ctx->comm) &&
-        !(*out = ls_job_json_add_start(json_object(), run->origin ? run->directory : NULL, NULL)))
+    if (ls_run_is_chief(run) &&
+        !(*out = ls_job_json_add_start(json_object(), run->saved.origin ? run->directory : NULL,
+                                       NULL)))
         return ls_fail_memory(err);
-    LS_TRY(ls_comm_broadcast_json(run->cluster_ctx->comm, out, err));
+    LS_TRY(ls_session_share(&run->session, out, err));
     *out = ls_job_json_add_start(*out, NULL, run->options);
     return LS_OK;
 }
@@ -64,7 +67,7 @@ static ls_status choose_imposed(const ls_run *run, const json_t *report, const c
     const ls_setting *const sized[] = {LS_SETTING(run.batch_size), LS_SETTING(model.hidden_units),
                                        LS_SETTING(model.ensemble), LS_SETTING(model.dropout),
                                        LS_TERM(weight_decay)};
-    const ls_job *job = run->session.spec.job;
+    const ls_job *job = run->job;
     const bool sizes = !run->progress.continued && job->data.has_tower[LS_DEEP];
     LS_TRY(find_start(run, out, err));
     for (size_t i = 0; i < LS_COUNT(of_validation); i++)
@@ -74,8 +77,8 @@ static ls_status choose_imposed(const ls_run *run, const json_t *report, const c
             *out = impose(*out, sized[i], json_incref(ls_job_value(job, sized[i])));
     *out = impose(*out, LS_SETTING(validation.share), json_real(0));
     *out = impose_length(run, best_length(run, report), *out);
-    const bool resumes = ls_comm_is_leader(run->cluster_ctx->comm) &&
-                         ls_holds_refit(directory, ls_json_text(report, "weights_digest"));
+    const bool resumes =
+        ls_run_is_chief(run) && ls_holds_refit(directory, ls_json_text(report, "weights_digest"));
     *out = impose(*out, LS_SETTING(start.overwrite), json_boolean(!resumes));
     return *out ? LS_OK : ls_fail_memory(err);
 }
@@ -99,34 +102,37 @@ ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
 {
     json_t *digest = json_incref(json_object_get(*report, "weights_digest")), *own = NULL;
     const ls_path directory = ls_path_in(run->directory, LS_REFIT_DIRECTORY);
-    ls_run refit = ls_run_begin(run->estimator, run->cluster_ctx);
-    ls_status status = choose_imposed(run, *report, directory.text, &refit.imposed, err);
-    refit.options = NULL;
-    refit.directory = directory.text;
-    refit.refit_of = json_string_value(digest);
-    refit.model_dir.access = run->model_dir.access;
-    refit.kept = run->kept;
-    refit.kept_eval = run->kept_eval;
-    run->kept = run->kept_eval = (ls_kept_rows){0};
+    ls_cluster_context *cluster_ctx = run->session.cluster_ctx;
+    ls_run again = ls_run_begin(run->estimator, cluster_ctx);
+    ls_status status = choose_imposed(run, *report, directory.text, &again.refit.imposed, err);
+    again.options = NULL;
+    again.directory = directory.text;
+    again.refit.of = json_string_value(digest);
+    again.model_dir.access = run->model_dir.access;
+    again.refit.rows = run->refit.rows;
+    again.refit.eval_rows = run->refit.eval_rows;
+    run->refit.rows = run->refit.eval_rows = (ls_kept_rows){0};
 
     /* An evaluator has scored all that it will, and the kept rows borrow the first run's jobs. */
-    ls_evaluator_client_stop(run->evaluator, &(ls_error){0});
-    run->evaluator = NULL;
-    const ls_job *job = run->session.spec.job, *scan_job = run->session.rows.scan_job;
-    run->session.spec.job = run->session.rows.scan_job = NULL;
+    ls_evaluator_client_stop(run->eval.client, &(ls_error){0});
+    run->eval.client = NULL;
+    const ls_job *job = run->job, *scan_job = run->state.rows.scan_job;
+    run->state.spec.job = run->state.rows.scan_job = NULL;
     ls_run_release_model(run);
 
-    const ls_job_inputs inputs = {.settings = run->estimator->settings, .imposed = refit.imposed};
-    if (status == LS_OK) status = ls_job_resolve(&inputs, &refit.options, err);
-    if (status == LS_OK) status = ls_shard_client_start_over(run->cluster_ctx->shard_client, err);
-    if (status == LS_OK) status = ls_run_to_report(&refit, refit.kept.data.data, NULL, &own, err);
+    const ls_job_inputs inputs = {.settings = run->estimator->settings,
+                                  .imposed = again.refit.imposed};
+    if (status == LS_OK) status = ls_job_resolve(&inputs, &again.options, err);
+    if (status == LS_OK) status = ls_shard_client_start_over(cluster_ctx->shard_client, err);
+    if (status == LS_OK)
+        status = ls_run_to_report(&again, again.refit.rows.data.data, NULL, &own, err);
     if (status == LS_OK) *report = amend(*report, own);
-    ls_run_release(&refit);
-    ls_model_dir_close(&refit.model_dir);
-    ls_job_destroy(refit.options);
+    ls_run_release(&again);
+    ls_model_dir_close(&again.model_dir);
+    ls_job_destroy(again.options);
     ls_job_destroy(job);
     ls_job_destroy(scan_job);
-    json_decref(refit.imposed);
+    json_decref(again.refit.imposed);
     json_decref(own);
     json_decref(digest);
     if (status != LS_OK && status != LS_INTERRUPTED)

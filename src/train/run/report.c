@@ -1,20 +1,20 @@
 /* A run's events for its listeners, and its report for the caller. */
 
-#include "train/run.h"
+#include "train/run/run.h"
 
 json_t *ls_run_event(const ls_run *run, const char *kind)
 {
     const uint64_t step = run->progress.step;
     json_t *event = json_pack("{ss sI}", "event", kind, "step", (json_int_t)step);
-    if (run->refit_of) event = ls_json_put(event, "refit", json_true());
-    if (run->epoch_steps == LS_NEVER) return event;
+    if (run->refit.of) event = ls_json_put(event, "refit", json_true());
+    if (run->timetable.epoch_steps == LS_NEVER) return event;
     return ls_json_put(event, "epoch", json_real(ls_run_epochs(run)));
 }
 
 static double examples_per_second(const ls_run *run)
 {
-    const uint64_t rows = run->progress.examples - run->first_examples;
-    return rows > 0 ? (double)rows / run->step_seconds : 0;
+    const uint64_t rows = run->steps.examples;
+    return rows > 0 ? (double)rows / run->steps.seconds : 0;
 }
 
 static size_t count_parameters(const ls_weights *weights)
@@ -41,7 +41,7 @@ static json_t *describe_partitions(const ls_weights *weights)
 
 static void warn_of_rows(const ls_run *run)
 {
-    const ls_training_rows *rows = &run->session.rows;
+    const ls_training_rows *rows = &run->state.rows;
     ls_error warning;
     if (rows->training.first_skipped) {
         ls_error_set(&warning, LS_OK, "skipped %zu bad row%s, such as this: %s",
@@ -75,36 +75,36 @@ void ls_run_warn_of_metrics(const ls_run *run, const json_t *report)
 void ls_run_announce(const ls_run *run)
 {
     const ls_session *session = &run->session;
-    const ls_training_rows *rows = &session->rows;
-    json_t *event = ls_run_event(run, run->refit_of ? "refit" : "start");
+    const ls_training_rows *rows = &run->state.rows;
+    json_t *event = ls_run_event(run, run->refit.of ? "refit" : "start");
     (void)json_object_update_new(event, ls_exec_context_describe(&session->exec));
     (void)json_object_update_new(event,
                                  json_pack("{sI sI sO sO* so}", "validation_rows",
                                            (json_int_t)rows->held.examples.rows, "parameters",
-                                           (json_int_t)count_parameters(session->weights), "heads",
-                                           session->spec.heads.description, "columns", rows->schema,
-                                           "settings", ls_job_values(session->spec.job)));
-    if (run->epoch_steps != LS_NEVER)
+                                           (json_int_t)count_parameters(run->state.weights),
+                                           "heads", run->state.spec.heads.description, "columns",
+                                           rows->schema, "settings", ls_job_values(run->job)));
+    if (run->timetable.epoch_steps != LS_NEVER)
         event = ls_json_put(event, "rows", ls_json_count(rows->order.rows.count));
     if (rows->cache) event = ls_json_put(event, "cache", json_incref(rows->cache));
-    if (session->weights->store)
-        event = ls_json_put(event, "partitions", describe_partitions(session->weights));
-    if (session->warm_start)
-        event = ls_json_put(event, "warm_start", json_incref(session->warm_start));
+    if (run->state.weights->store)
+        event = ls_json_put(event, "partitions", describe_partitions(run->state.weights));
+    if (run->state.warm_start)
+        event = ls_json_put(event, "warm_start", json_incref(run->state.warm_start));
     if (run->progress.continued)
         event = ls_json_put(event, "first_step", ls_json_count(run->progress.first_step));
-    if (run->last_step != LS_NEVER)
-        event = ls_json_put(event, "last_step", ls_json_count(run->last_step));
+    if (run->timetable.last_step != LS_NEVER)
+        event = ls_json_put(event, "last_step", ls_json_count(run->timetable.last_step));
     ls_estimator_emit(run->estimator, event);
-    if (ls_comm_is_leader(run->cluster_ctx->comm) && !run->refit_of) warn_of_rows(run);
+    if (ls_run_is_chief(run) && !run->refit.of) warn_of_rows(run);
 }
 
 double ls_run_loss_scale(const ls_run *run)
 {
     /* A regression's squared error is shown in the label's units. */
-    const ls_heads *heads = &run->session.spec.heads;
+    const ls_heads *heads = &run->state.spec.heads;
     const double deviation =
-        run->session.network.losses || heads->count > 1 ? 1 : heads->list->deviation;
+        run->state.network.losses || heads->count > 1 ? 1 : heads->list->deviation;
     return deviation * deviation;
 }
 
@@ -112,27 +112,23 @@ void ls_run_report_loop(const ls_run *run, uint64_t steps)
 {
     const double scale = ls_run_loss_scale(run);
     json_t *event = ls_json_put(ls_run_event(run, "progress"), "steps", ls_json_count(steps));
+    event = ls_json_put(
+        event, "loss", ls_json_number(run->steps.loss_sum / (double)run->steps.loss_count * scale));
+    event = ls_json_put(event, "last_loss", ls_json_number(run->steps.last_loss * scale));
     event =
-        ls_json_put(event, "loss", ls_json_number(run->loss_sum / (double)run->loss_count * scale));
-    event = ls_json_put(event, "last_loss", ls_json_number(run->last_loss * scale));
-    event = ls_json_put(event, "first_shard_loss", ls_json_number(run->first_shard_loss * scale));
+        ls_json_put(event, "first_shard_loss", ls_json_number(run->steps.first_shard_loss * scale));
     ls_estimator_emit(run->estimator, ls_json_put(event, "examples_per_second",
                                                   ls_json_number(examples_per_second(run))));
 }
 
 static json_t *add_cluster_figures(const ls_run *run, json_t *report)
 {
-    const ls_weights *weights = run->session.weights;
-    uint64_t own_steps = run->steps_taken;
-    if (run->session.shared) {
-        json_t *counts = ls_coordinator_describe(run->cluster_ctx->coordinator);
-        own_steps = (uint64_t)json_integer_value(
-            json_object_get(counts, run->cluster_ctx->placement->cluster.self->name));
-        report = ls_json_put(report, "worker_steps", counts);
-    }
+    const ls_weights *weights = run->state.weights;
+    uint64_t own_steps = run->steps.taken;
+    report = ls_session_add_worker_steps(&run->session, report, &own_steps);
     if (weights->store) report = ls_json_put(report, "partitions", describe_partitions(weights));
-    if (run->bytes_sent == 0 || own_steps == 0) return report;
-    return ls_json_put(report, "bytes_per_step", ls_json_count(run->bytes_sent / own_steps));
+    if (run->steps.bytes_sent == 0 || own_steps == 0) return report;
+    return ls_json_put(report, "bytes_per_step", ls_json_count(run->steps.bytes_sent / own_steps));
 }
 
 ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
@@ -140,24 +136,25 @@ ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
     const ls_progress *progress = &run->progress;
     json_t *model = json_incref(progress->model);
     if (!model) LS_TRY(ls_run_describe_model(run, NULL, &model, err));
-    *out = json_pack(
-        "{sI so sI sf sb sI}", "step", (json_int_t)progress->step, "epochs",
-        ls_json_number(ls_run_epochs(run)), "examples", (json_int_t)progress->examples,
-        "examples_per_second", examples_per_second(run), "stopped_early",
-        run->cut_short || (progress->step < run->last_step && ls_run_is_out_of_patience(run)),
-        "model_step", (json_int_t)(progress->model ? progress->model_step : progress->step));
+    *out = json_pack("{sI so sI sf sb sI}", "step", (json_int_t)progress->step, "epochs",
+                     ls_json_number(ls_run_epochs(run)), "examples", (json_int_t)progress->examples,
+                     "examples_per_second", examples_per_second(run), "stopped_early",
+                     run->timetable.cut_short || (progress->step < run->timetable.last_step &&
+                                                  ls_run_is_out_of_patience(run)),
+                     "model_step",
+                     (json_int_t)(progress->model ? progress->model_step : progress->step));
     if (progress->continued)
         *out = ls_json_put(*out, "first_step", ls_json_count(progress->first_step));
-    const size_t skipped = run->session.rows.training.skipped_rows;
+    const size_t skipped = run->state.rows.training.skipped_rows;
     if (skipped > 0) *out = ls_json_put(*out, "skipped_rows", ls_json_count(skipped));
-    if (run->session.rows.cache)
-        *out = ls_json_put(*out, "cache", json_incref(run->session.rows.cache));
+    if (run->state.rows.cache)
+        *out = ls_json_put(*out, "cache", json_incref(run->state.rows.cache));
     *out = ls_loop_add_profile(run->session.loop, add_cluster_figures(run, *out));
     const bool whole = json_object_update_new(*out, model) == 0;
     const ls_loop_times times = ls_loop_times_of(run->session.loop);
     json_t *more = json_pack(
-        "{sf sf sf sO* so}", "read_seconds", run->session.read_seconds, "input_wait_seconds",
-        times.input_wait, "compute_seconds", times.compute, "warm_start", run->session.warm_start,
+        "{sf sf sf sO* so}", "read_seconds", run->state.read_seconds, "input_wait_seconds",
+        times.input_wait, "compute_seconds", times.compute, "warm_start", run->state.warm_start,
         "curve", ls_curve_report(&progress->curve, progress->first_step, ls_run_loss_scale(run)));
     if (json_object_update_new(*out, more) == 0 && whole) return LS_OK;
     json_decref(*out);

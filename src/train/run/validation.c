@@ -3,22 +3,22 @@
 
 #include "score/metrics.h"
 #include "store/checkpoint.h"
-#include "train/run.h"
+#include "train/run/run.h"
 
 ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out, ls_error *err)
 {
     const ls_session *session = &run->session;
     /* A digest of sharded tables moves all their rows, so one worker takes it for the rest. */
-    ls_comm *comm = session->weights->store ? run->cluster_ctx->comm : NULL;
+    const bool sharded = run->state.weights->store != NULL;
     ls_digest digest;
     *out = NULL;
-    if (ls_comm_is_leader(comm)) {
-        LS_TRY(ls_exec_context_fetch_all(&session->exec, session->weights, err));
-        LS_TRY(ls_weights_digest(session->weights, &digest, err));
+    if (!sharded || ls_run_is_chief(run)) {
+        LS_TRY(ls_session_fetch_weights(session, err));
+        LS_TRY(ls_weights_digest(run->state.weights, &digest, err));
         *out = json_pack("{ss sO*}", "weights_digest", digest.hex, "validation", metrics);
         if (!*out) return ls_fail_memory(err);
     }
-    const ls_status status = ls_comm_broadcast_json(comm, out, err);
+    const ls_status status = sharded ? ls_session_share(session, out, err) : LS_OK;
     if (status != LS_OK) {
         json_decref(*out);
         *out = NULL;
@@ -31,10 +31,10 @@ enum { FEW_ROWS = 30, FEW_OF_A_CLASS = 5 };
 
 static json_t *mark_if_too_few(const ls_run *run, json_t *metrics)
 {
-    const ls_encoded *held = run->session.rows.validation;
+    const ls_encoded *held = run->state.rows.validation;
     const size_t rows = held->examples.rows;
     size_t positives = 0;
-    const bool binary = run->session.spec.heads.list->task == LS_BINARY;
+    const bool binary = run->state.spec.heads.list->task == LS_BINARY;
     for (size_t row = 0; binary && row < rows; row++)
         positives += held->head_labels->values[row] == 1;
     const size_t rarer = binary ? ls_min(positives, rows - positives) : rows;
@@ -50,12 +50,12 @@ static json_t *mark_if_too_few(const ls_run *run, json_t *metrics)
 
 static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
 {
-    const ls_training_rows *rows = &run->session.rows;
+    const ls_training_rows *rows = &run->state.rows;
     const ls_status status = ls_evaluate(ls_run_scorer(run), rows->validation, metrics, err);
     if (status != LS_OK && status != LS_DIVERGED) return status;
     if (status == LS_OK && !(*metrics = mark_if_too_few(run, *metrics))) return ls_fail_memory(err);
     if (json_is_number(json_object_get(*metrics, "loss")))
-        return ls_best_check(run->session.spec.job, *metrics, "validation", err);
+        return ls_best_check(run->job, *metrics, "validation", err);
     ls_error_set(err, LS_DIVERGED, "the validation loss is not finite");
     return ls_run_diverged(run, run->progress.step, err);
 }
@@ -69,8 +69,7 @@ static ls_status judge(ls_run *run, json_t *metrics, bool *best, ls_error *err)
     if (ends_epoch)
         ls_curve_add_validation(&progress->curve,
                                 ls_report_number(ls_report_view(metrics), "loss"));
-    *best = ls_progress_validate(progress, ls_best_score(run->session.spec.job, metrics),
-                                 ends_epoch, model);
+    *best = ls_progress_validate(progress, ls_best_score(run->job, metrics), ends_epoch, model);
     json_decref(model);
     ls_tensorboard_add_metrics(&run->tensorboard, LS_VALIDATION_LOG, progress->step, metrics);
     json_t *event = ls_json_put(ls_run_event(run, "validation"), "best", json_boolean(*best));
@@ -90,7 +89,7 @@ ls_status ls_run_export_validated(ls_run *run, ls_error *err)
 static ls_status save_after_failure(ls_run *run, ls_status status, bool saved, ls_error *err)
 {
     ls_error_prefix(err, "validation failed");
-    if (ls_comm_is_leader(run->cluster_ctx->comm) && (saved || ls_run_save(run, NULL) == LS_OK))
+    if (ls_run_is_chief(run) && (saved || ls_run_save(run, NULL) == LS_OK))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->progress.step);
     if (status == LS_OUT_OF_MEMORY)
         ls_error_append(err,
@@ -101,11 +100,10 @@ static ls_status save_after_failure(ls_run *run, ls_status status, bool saved, l
 
 ls_status ls_run_validate(ls_run *run, ls_error *err)
 {
-    run->validation_due = ls_run_ends_epoch(run);
+    run->saved.validation_due = ls_run_ends_epoch(run);
     /* The first validation shows whether there is memory for one, and the system may kill a process
      * that takes too much. */
-    const bool saves_first =
-        ls_comm_is_leader(run->cluster_ctx->comm) && run->saved_step == LS_NEVER;
+    const bool saves_first = ls_run_is_chief(run) && run->saved.step == LS_NEVER;
     if (saves_first) LS_TRY(ls_run_write_checkpoint(run, err));
     json_t *metrics = NULL;
     bool best = false;
@@ -118,7 +116,7 @@ ls_status ls_run_validate(ls_run *run, ls_error *err)
                                   NULL);
     if (status == LS_DIVERGED) return status;
     if (status != LS_OK) return save_after_failure(run, status, saves_first, err);
-    run->validation_due = false;
+    run->saved.validation_due = false;
     if (!best) return LS_OK;
     LS_TRY(ls_run_save_again(run, err));
     return ls_run_export_validated(run, err);
@@ -126,7 +124,7 @@ ls_status ls_run_validate(ls_run *run, ls_error *err)
 
 ls_status ls_run_resume_validation(ls_run *run, ls_error *err)
 {
-    if (!run->validation_due || !run->session.rows.validation) return LS_OK;
+    if (!run->saved.validation_due || !run->state.rows.validation) return LS_OK;
     LS_TRY(ls_run_validate(run, err));
     return run->progress.best_step == run->progress.step ? LS_OK : ls_run_save_again(run, err);
 }

@@ -3,8 +3,7 @@
 #include "score/metrics.h"
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
-#include "train/fingerprint.h"
-#include "train/run.h"
+#include "train/run/run.h"
 
 /* A listed evaluator that has not come by the end of training gets this much longer. */
 static const double evaluator_grace = 10;
@@ -14,37 +13,16 @@ static bool has_evaluator(const ls_run *run)
     return run->estimator->placement.cluster.evaluator != NULL;
 }
 
-ls_status ls_run_prepare_evaluation(ls_run *run, ls_error *err)
-{
-    const ls_data *data = run->estimator->eval_data;
-    if (!data && !run->cluster_ctx->endpoint && run->options->run.eval_every > 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
-    if (!data || has_evaluator(run)) return LS_OK;
-    ls_status status = ls_load_scored_rows(&run->session.spec, run->cluster_ctx, data,
-                                           &run->kept_eval, &run->eval_rows, err);
-    const bool picks = run->session.spec.job->saving.export_best;
-    if (status == LS_OK && (run->cluster_ctx->comm || picks))
-        status = ls_fingerprint(&run->session.spec, &run->eval_rows.examples, NULL,
-                                &run->eval_fingerprint, err);
-    if (status == LS_OK && run->cluster_ctx->comm)
-        status = ls_comm_agree(run->cluster_ctx->comm,
-                               ls_fingerprint_facts(json_object(), "--eval", run->eval_fingerprint),
-                               err);
-    if (status != LS_OK) ls_error_prefix(err, "--eval");
-    return status;
-}
-
 /* Takes the metrics over. */
 static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
 {
-    json_decref(run->eval);
-    run->eval = metrics;
-    run->eval_step = step;
+    json_decref(run->eval.metrics);
+    run->eval.metrics = metrics;
+    run->eval.step = step;
     ls_tensorboard_add_metrics(&run->tensorboard, LS_EVAL_LOG, step, metrics);
-    if (!logged || ls_evaluation_log_has(&run->evaluations, step)) return;
+    if (!logged || ls_evaluation_log_has(&run->eval.log, step)) return;
     ls_error why;
-    if (ls_comm_is_leader(run->cluster_ctx->comm) &&
-        ls_evaluation_log_add(&run->evaluations, step, metrics, &why) != LS_OK)
+    if (ls_run_is_chief(run) && ls_evaluation_log_add(&run->eval.log, step, metrics, &why) != LS_OK)
         ls_estimator_warn(run->estimator, why.message);
     ls_estimator_emit(run->estimator, json_pack("{sI sO ss}", "step", (json_int_t)step, "metrics",
                                                 metrics, "event", "evaluation"));
@@ -52,7 +30,7 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
 
 static void hear_evaluator(ls_run *run)
 {
-    json_t *news = ls_evaluator_client_take_news(run->evaluator);
+    json_t *news = ls_evaluator_client_take_news(run->eval.client);
     for (size_t i = 0; i < json_array_size(news); i++) {
         const json_t *item = json_array_get(news, i);
         if (json_is_string(item))
@@ -67,9 +45,9 @@ static void hear_evaluator(ls_run *run)
 static ls_status score(ls_run *run, uint64_t step, bool logged, ls_error *err)
 {
     json_t *metrics = NULL;
-    LS_TRY(ls_evaluate(ls_run_scorer(run), &run->eval_rows, &metrics, err));
+    LS_TRY(ls_evaluate(ls_run_scorer(run), &run->eval.rows, &metrics, err));
     record(run, step, metrics, logged);
-    if (run->session.rows.validation) return LS_OK;
+    if (run->state.rows.validation) return LS_OK;
     return ls_best_export_weights(&run->best, ls_run_scorer(run), step, metrics, err);
 }
 
@@ -77,7 +55,7 @@ ls_status ls_run_export_scored(void *context, int descriptor, uint64_t step, jso
                                ls_error *err)
 {
     ls_run *run = context;
-    if (run->session.rows.validation || run->eval_rows.examples.rows > 0 || !run->best.job)
+    if (run->state.rows.validation || run->eval.rows.examples.rows > 0 || !run->best.job)
         return LS_OK;
     LS_TRY(ls_best_check(run->best.job, metrics, "--eval", err));
     return ls_best_export_file(&run->best, run->estimator->settings, descriptor, step, metrics,
@@ -88,7 +66,8 @@ ls_status ls_run_export_scored(void *context, int descriptor, uint64_t step, jso
 static bool is_due(const ls_run *run)
 {
     const uint64_t step = run->progress.step;
-    return run->eval_rows.examples.rows > 0 && step % run->eval_steps == 0 && step < run->last_step;
+    return run->eval.rows.examples.rows > 0 && step % run->timetable.eval_steps == 0 &&
+           step < run->timetable.last_step;
 }
 
 /* The last run may have been killed between this step's checkpoint and its evaluation. */
@@ -107,15 +86,14 @@ ls_status ls_run_evaluate(ls_run *run, ls_error *err)
 /* Training is over, so the run's own weights can make way. */
 static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
 {
-    ls_comm *comm = run->cluster_ctx->comm;
     ls_tensor_file *file = NULL;
     ls_status status =
-        ls_comm_is_leader(comm)
+        ls_run_is_chief(run)
             ? ls_tensor_file_open(ls_checkpoint_path(run->directory, step).text, true, &file, err)
             : LS_OK;
-    if (status == LS_OK) status = ls_tensor_file_share(comm, &file, err);
+    if (status == LS_OK) status = ls_session_share_file(&run->session, &file, err);
     if (status == LS_OK)
-        status = file ? ls_checkpoint_restore(file, false, run->session.weights, err)
+        status = file ? ls_checkpoint_restore(file, false, run->state.weights, err)
                       : ls_fail_malformed(err, "the chief");
     ls_tensor_file_close(file);
     return status;
@@ -123,24 +101,26 @@ static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
 
 static void await_evaluator(ls_run *run, uint64_t kept)
 {
-    ls_evaluator_client_offer(run->evaluator, run->directory, run->progress.step, true);
-    ls_evaluator_client_offer(run->evaluator, run->directory, kept, true);
+    ls_evaluator_client_offer(run->eval.client, run->directory, run->progress.step, true);
+    ls_evaluator_client_offer(run->eval.client, run->directory, kept, true);
     const double end =
         ls_now() +
         (has_evaluator(run) ? fmin(evaluator_grace, run->estimator->placement.timeout) : 0);
     ls_evaluator_client_state state = LS_EVALUATOR_DONE;
-    while ((state = ls_evaluator_client_state_of(run->evaluator)) == LS_EVALUATOR_BUSY ||
+    while ((state = ls_evaluator_client_state_of(run->eval.client)) == LS_EVALUATOR_BUSY ||
            (state == LS_EVALUATOR_ABSENT && ls_now() < end)) {
         if (atomic_load(&run->estimator->stop_requested)) break;
         hear_evaluator(run);
         ls_nap();
     }
     hear_evaluator(run);
-    const bool expected = run->eval || has_evaluator(run) || run->eval_steps != LS_NEVER;
-    if (!expected || run->eval_rows.examples.rows > 0 || (run->eval && run->eval_step == kept))
+    const bool expected =
+        run->eval.metrics || has_evaluator(run) || run->timetable.eval_steps != LS_NEVER;
+    if (!expected || run->eval.rows.examples.rows > 0 ||
+        (run->eval.metrics && run->eval.step == kept))
         return;
-    json_decref(run->eval);
-    run->eval = NULL;
+    json_decref(run->eval.metrics);
+    run->eval.metrics = NULL;
     ls_estimator_warn(run->estimator,
                       "an evaluator has not scored the model; use 'lockstep evaluate'");
 }
@@ -149,13 +129,13 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
 {
     const ls_progress *progress = &run->progress;
     const uint64_t kept = progress->model ? progress->model_step : progress->step;
-    if (run->evaluator) await_evaluator(run, kept);
-    const bool scores = run->eval_rows.examples.rows > 0;
+    if (run->eval.client) await_evaluator(run, kept);
+    const bool scores = run->eval.rows.examples.rows > 0;
     /* The export is up to date, unless it was lost or has only now been asked for. */
-    const bool exports = progress->model && run->session.spec.job->saving.export_best;
+    const bool exports = progress->model && run->job->saving.export_best;
     if ((scores || exports) && kept != progress->step) LS_TRY(go_back_to(run, kept, err));
     if (exports)
         LS_TRY(ls_best_export_weights(&run->best, ls_run_scorer(run), kept,
                                       json_object_get(progress->model, "validation"), err));
-    return scores ? score(run, kept, run->eval_steps != LS_NEVER, err) : LS_OK;
+    return scores ? score(run, kept, run->timetable.eval_steps != LS_NEVER, err) : LS_OK;
 }

@@ -1,7 +1,6 @@
-/* A training run from start or resume to its end: loops of steps, with validation, checkpoints
- * and events between them. */
-#ifndef LS_TRAIN_TRAIN_H
-#define LS_TRAIN_TRAIN_H
+/* An estimator, and the roles in which a task may run it. */
+#ifndef LS_TRAIN_ESTIMATOR_H
+#define LS_TRAIN_ESTIMATOR_H
 
 #include <stdatomic.h>
 

@@ -1,0 +1,150 @@
+#include "train/state.h"
+
+#include "backend/initial_values.h"
+#include "base/os/clock.h"
+#include "distribute/runtime/exec_context.h"
+#include "store/checkpoint.h"
+#include "train/init_source.h"
+#include "train/warm_start/ftrl_state.h"
+#include "train/warm_start/warm_start.h"
+
+static ls_status refuse_other_model(const char *directory, const json_t *stored, ls_error *err)
+{
+    if (ls_takes_new_rows(stored)) {
+        ls_error_prefix(err, "this job cannot continue that model");
+        ls_error_append(err, "; to take only its weights, use --warm-start");
+    } else if (directory) {
+        ls_error_prefix(err, "{file:%s} holds another model", directory);
+        ls_error_append(err, "; use a new --model-dir or --overwrite");
+    }
+    if (err) err->status = LS_CONFLICT;
+    return LS_CONFLICT;
+}
+
+static ls_status check_kind(const ls_train_state *state, const ls_job_inputs *inputs, ls_error *err)
+{
+    const json_t *stored = inputs->stored;
+    const bool own = state->spec.custom.build != NULL;
+    if (!own && ls_task_named(state->spec.job->head.task) == LS_CUSTOM)
+        return ls_fail(err, LS_INVALID_ARGUMENT, "--task custom is for a model_fn in a C program");
+    if (!stored || ls_json_text_is(stored, "model", "own") == own) return LS_OK;
+    ls_error_set(err, LS_CONFLICT, "it was trained %s a model_fn", own ? "without" : "with");
+    return refuse_other_model(inputs->directory, stored, err);
+}
+
+/* A model_fn that cannot predict should fail now, and not when the training is done. */
+static ls_status try_scoring(const ls_train_state *state, ls_error *err)
+{
+    ls_network network;
+    ls_status status = ls_network_build(&state->spec, LS_EVALUATE, NULL, &network, err);
+    for (size_t i = 0; status == LS_OK && i < ls_graph_variable_count(network.graph); i++) {
+        const ls_variable_buffer *buffer = NULL;
+        status =
+            ls_weights_match(state->weights, ls_graph_variable_at(network.graph, i), &buffer, err);
+        if (status != LS_OK)
+            ls_error_prefix(
+                err, "the model_fn must make the same variables for scoring as for training");
+    }
+    ls_graph_destroy(network.graph);
+    return status;
+}
+
+static ls_status make_weights(const ls_state_request *request, const ls_exec_context *exec,
+                              ls_train_state *state, ls_error *err)
+{
+    const ls_tensor_file *checkpoint = request->checkpoint;
+    const ls_graph *graph = state->network.graph;
+    const bool follows = ls_is_async_worker(exec->placement);
+    const ls_status fits =
+        checkpoint && !follows ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
+    if (fits != LS_OK)
+        return fits == LS_CONFLICT
+                   ? refuse_other_model(request->directory, checkpoint->description, err)
+                   : fits;
+    LS_TRY(ls_weights_create(graph, exec->placement->copies,
+                             ls_shard_client_store(request->cluster_ctx->shard_client),
+                             &state->weights, err));
+    if (follows) return LS_OK;
+    if (state->spec.custom.build) LS_TRY(try_scoring(state, err));
+    if (checkpoint) return ls_checkpoint_restore(checkpoint, false, state->weights, err);
+    return ls_weights_initialize(state->weights, 0, state->rows.order.seed, exec->kernels,
+                                 exec->pool, err);
+}
+
+static ls_status open_with(const ls_state_request *request, const ls_data *data, ls_chunks *chunks,
+                           ls_exec_context *exec, ls_train_state *state, ls_error *err)
+{
+    const ls_job_inputs inputs = {
+        .settings = request->settings,
+        .imposed = request->imposed,
+        .stored = request->checkpoint ? request->checkpoint->description : NULL,
+        .directory = request->directory,
+        .first_step = request->first_step,
+        .warm = request->warm_model ? request->warm_model->description : NULL,
+        .use = LS_FOR_TRAINING,
+        .streamed = data->input_fn != NULL,
+        .validated = request->validation != NULL};
+    LS_TRY(ls_job_resolve(&inputs, &state->spec.job, err));
+    LS_TRY(check_kind(state, &inputs, err));
+    LS_TRY(ls_exec_context_start(exec, SIZE_MAX, err));
+
+    ls_training_rows *rows = &state->rows;
+    const double start = ls_now();
+    const ls_rows_request wanted = {.cluster_ctx = request->cluster_ctx,
+                                    .inputs = &inputs,
+                                    .data = data,
+                                    .validation = request->validation,
+                                    .chunks = chunks};
+    LS_TRY(ls_training_rows_open(&state->spec, &wanted, rows, err));
+    state->read_seconds = ls_now() - start;
+
+    const ls_job *job = state->spec.job;
+    if (ls_takes_new_rows(inputs.stored))
+        LS_TRY(ls_replace_thresholds(&state->spec.heads,
+                                     ls_job_stated(job, LS_SETTING(head.thresholds)), err));
+    ls_network *network = &state->network;
+    LS_TRY(ls_network_build(&state->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
+                            &rows->training.examples, network, err));
+    LS_TRY(ls_exec_context_agree_on_graph(exec, network->graph, err));
+    LS_TRY(make_weights(request, exec, state, err));
+    if (request->warm_model)
+        LS_TRY(ls_warm_start(&state->spec, request->warm_model, state->weights, &state->warm_start,
+                             err));
+    if (ls_takes_new_rows(inputs.stored) || (inputs.warm && !job->data.compat))
+        LS_TRY(ls_ftrl_take_over(job, inputs.stored, state->weights, err));
+    return ls_weights_settle(state->weights, err);
+}
+
+ls_status ls_train_state_open(const ls_state_request *request, ls_train_state *state, ls_error *err)
+{
+    *state = (ls_train_state){.spec.custom = request->custom,
+                              .has_host_call = request->has_host_call,
+                              .first_step = request->first_step};
+    ls_kept_rows unwanted = {0}, *kept = request->kept ? request->kept : &unwanted;
+    ls_local_data *local = &state->data;
+    *local = kept->data;
+    kept->data = (ls_local_data){0};
+    if (!local->data)
+        LS_TRY(ls_local_data_for_training(request->cluster_ctx, &request->options->data,
+                                          request->data, local, err));
+    ls_exec_context exec = ls_exec_context_of(request->cluster_ctx);
+    const ls_status status = open_with(request, local->data, &kept->chunks, &exec, state, err);
+    ls_exec_context_release(&exec);
+    if (!local->data->input_fn) {
+        kept->data = *local;
+        *local = (ls_local_data){0};
+    }
+    if (kept == &unwanted || kept->chunks.rows == 0) ls_kept_rows_release(kept);
+    return status;
+}
+
+void ls_train_state_release(ls_train_state *state)
+{
+    json_decref(state->warm_start);
+    ls_weights_destroy(state->weights);
+    ls_graph_destroy(state->network.graph);
+    ls_training_rows_release(&state->rows);
+    ls_local_data_release(&state->data);
+    ls_spec_release(&state->spec);
+    *state = (ls_train_state){0};
+}

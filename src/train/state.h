@@ -1,0 +1,45 @@
+/* What a training step needs and a change of cluster leaves alone: the job, the rows, the model and
+ * its weights. */
+#ifndef LS_TRAIN_STATE_H
+#define LS_TRAIN_STATE_H
+
+#include "model/network.h"
+#include "store/safetensors.h"
+#include "train/training_rows.h"
+
+/* All is borrowed. Only the settings, the options, the cluster context and the data are needed. */
+typedef struct ls_state_request {
+    const ls_settings *settings;
+    json_t *imposed;       /* on them */
+    const ls_job *options; /* both, with no data or checkpoint */
+    const char *directory; /* of the run */
+    ls_cluster_context *cluster_ctx;
+    const ls_data *data, *validation;
+    const ls_tensor_file *checkpoint; /* to start from, in place of initial weights */
+    ls_custom_model custom;
+    bool has_host_call;
+    uint64_t first_step;              /* that of the model which this run continued */
+    const ls_tensor_file *warm_model; /* to take initial weights from */
+    ls_kept_rows *kept; /* from the run before a refit, or for the refit; may be NULL */
+} ls_state_request;
+
+/* Starts as {0}, and may not move. */
+typedef struct ls_train_state {
+    ls_spec spec;
+    ls_local_data data; /* kept only for an input_fn */
+    ls_training_rows rows;
+    ls_network network;
+    ls_weights *weights;
+    bool has_host_call;
+    uint64_t first_step;
+    json_t *warm_start;  /* its report, or NULL */
+    double read_seconds; /* to read and encode the rows */
+} ls_train_state;
+
+/* Collective. It keeps nothing of the cluster, but for the store of any sharded weights. Release
+ * the state after a failure too. */
+ls_status ls_train_state_open(const ls_state_request *request, ls_train_state *state,
+                              ls_error *err);
+void ls_train_state_release(ls_train_state *state);
+
+#endif
