@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backend/cpu/isa.h"
+#include "backend/cpu/plan.h"
 #include "backend/cpu/planner.h"
 #include "base/os/clock.h"
 

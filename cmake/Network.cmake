@@ -12,7 +12,7 @@ pkg_check_modules(ucx QUIET ucx>=1.13)
 lockstep_feature(with_ucx LOCKSTEP_NETWORK "all-reduce between tasks"
   ucx_FOUND libucx-dev sodium_FOUND libsodium-dev)
 if(with_ucx)
-  target_sources(lockstep_objects PRIVATE src/comm/transport/ucx.c src/comm/transport/ucx_library.c)
+  target_sources(lockstep_objects PRIVATE src/comm/transport/ucx.c)
   set_source_files_properties(src/comm/collective/join.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_UCX)
   target_include_directories(lockstep_objects SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
 endif()

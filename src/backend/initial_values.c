@@ -1,4 +1,4 @@
-#include "backend/initial_values.h"
+#include "backend/weights.h"
 
 #include "backend/param_store.h"
 #include "base/checksum.h"

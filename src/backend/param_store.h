@@ -5,7 +5,6 @@
 #define LS_BACKEND_PARAM_STORE_H
 
 #include "backend/gathered_rows.h"
-#include "backend/program.h"
 
 /* What one step pulls of a variable. The values of a dense one go to its buffer in the weights. */
 typedef struct ls_pulled_var {

@@ -5,11 +5,35 @@
 #include <stdint.h>
 
 #include "backend/arithmetic.h"
-#include "backend/profile.h"
 #include "backend/weights.h"
+#include "base/json.h"
 #include "comm/collective/all_reduce.h"
 #include "graph/feed.h"
-#include "graph/graph.h"
+
+/* Where the time of a step goes on the CPU. */
+
+typedef enum ls_activity {
+    LS_GATHERING,
+    LS_FORWARD_PRODUCTS,
+    LS_BACKWARD_PRODUCTS,
+    LS_WEIGHT_GRADIENTS,
+    LS_OPTIMIZER,
+    LS_TABLE_UPDATES,
+    LS_OTHER_OPS
+} ls_activity;
+
+enum { LS_ACTIVITY_COUNT = LS_OTHER_OPS + 1 };
+
+/* Summed over the threads. Starts as {0}. */
+typedef struct ls_step_times {
+    double seconds[LS_ACTIVITY_COUNT];
+} ls_step_times;
+
+/* `op` may be NULL, for the copying of an output. */
+ls_activity ls_activity_of(const ls_tensor *op);
+
+/* Each activity's share of the `total`, and the rest as `waiting`. NULL when out of memory. */
+json_t *ls_step_times_describe(const ls_step_times *profile, double total);
 
 /* A step computes the outputs and performs every write in the graph. All is borrowed. */
 typedef struct ls_program {

@@ -3,8 +3,7 @@
 #ifndef LS_BACKEND_WEIGHTS_H
 #define LS_BACKEND_WEIGHTS_H
 
-#include "backend/panels.h"
-#include "base/dictionary.h"
+#include "backend/cpu/kernels/kernels.h"
 #include "base/os/pool.h"
 #include "base/partition.h"
 #include "graph/graph.h"
@@ -107,5 +106,16 @@ static inline float *ls_variable_buffer_row(const ls_variable_buffer *table, siz
     return table->data + ((row - table->held.first) * table->variable->part_count + part) *
                              table->variable->columns;
 }
+
+/* A variable's first values. Each is a function of the seed, its variable's name and its place. */
+
+/* Gives every part its initial value, in the variables from `first` on. */
+ls_status ls_weights_initialize(ls_weights *weights, size_t first, uint64_t seed,
+                                const ls_kernels *kernels, ls_pool *pool, ls_error *err);
+
+/* The same for memory that holds one slice of a variable. */
+void ls_variable_buffer_initialize(const ls_variable_buffer *buffer, ls_partition partition,
+                                   size_t slice, uint64_t seed, const ls_kernels *kernels,
+                                   ls_pool *pool);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cluster/address.h"
+#include "cluster/cluster.h"
 
 #include <arpa/inet.h>
 #include <strings.h>

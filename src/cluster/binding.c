@@ -1,4 +1,4 @@
-#include "cluster/binding.h"
+#include "cluster/cluster.h"
 
 #include <sched.h>
 #include <stdio.h>

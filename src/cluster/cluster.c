@@ -1,6 +1,5 @@
 #include "cluster/cluster.h"
 
-#include "cluster/address.h"
 #include "cluster/resolvers.h"
 
 static ls_status resolve(const char *coordinator, const char *tpu_job, ls_cluster *cluster,

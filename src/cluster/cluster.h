@@ -2,7 +2,10 @@
 #ifndef LS_CLUSTER_CLUSTER_H
 #define LS_CLUSTER_CLUSTER_H
 
+#include <stddef.h>
+
 #include "base/arena.h"
+#include "base/text/text.h"
 
 typedef struct ls_member {
     const char *job; /* as TF_CONFIG spells it; "worker" under any other launcher */
@@ -40,5 +43,34 @@ ls_status ls_cluster_resolve_for_tpu(const char *coordinator, const char *job, l
                                      ls_error *err);
 
 void ls_cluster_release(ls_cluster *cluster);
+
+/* Addresses and counts, as the environment spells them. Nothing is looked up. */
+
+enum { LS_LAST_PORT = 65535 };
+
+/* These two give the cause of a failure, and leave it to the caller to name the field. */
+
+/* Reads a name or an IP address, and drops the brackets around an IPv6 one. */
+ls_status ls_host_parse(ls_arena *arena, ls_text text, const char **out, ls_error *err);
+
+/* Reads [grpc://]HOST:PORT into the member. */
+ls_status ls_address_parse(ls_arena *arena, const char *text, ls_member *member, ls_error *err);
+
+/* Both go by the spelling alone, so that nothing waits for a name server. */
+bool ls_is_loopback(const char *host);
+bool ls_same_host(const char *a, const char *b);
+
+/* How many of a host's tasks compete for this one's cores. Launchers bind a task to a core, to a
+ * socket or not at all, and do not say which in any common way, so this compares affinity masks. */
+
+/* The CPUs that the parent process may use, or 0 if that cannot be read. */
+size_t ls_parent_cpus(void);
+
+/* The same for whatever started this process group. mpirun gives each rank a group, so this looks
+ * past a wrapper script. */
+size_t ls_group_parent_cpus(void);
+
+/* From 1 to `tasks`, if that many were spread over `cpus`. With 0 CPUs, they all compete. */
+size_t ls_neighbour_count(size_t tasks, size_t cpus);
 
 #endif

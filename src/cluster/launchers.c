@@ -5,8 +5,6 @@
 
 #include "base/checksum.h"
 #include "base/numbers.h"
-#include "cluster/address.h"
-#include "cluster/binding.h"
 #include "cluster/resolvers.h"
 
 /* Below the ports that Linux and Kubernetes hand out, and above those of `lockstep launch`. */

@@ -2,8 +2,6 @@
  * `environment` and `rpc_layer`, are ignored, because platforms add their own. */
 #include "base/json.h"
 #include "base/numbers.h"
-#include "cluster/address.h"
-#include "cluster/binding.h"
 #include "cluster/resolvers.h"
 #include "lockstep/settings.h"
 

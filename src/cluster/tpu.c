@@ -9,8 +9,6 @@
 #include "base/json.h"
 #include "base/numbers.h"
 #include "base/os/file.h"
-#include "cluster/address.h"
-#include "cluster/binding.h"
 #include "cluster/resolvers.h"
 
 #define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)

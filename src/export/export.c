@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/math/float_mode.h"
-#include "export/onnx/onnx.h"
 #include "score/model.h"
 #include "store/checkpoint.h"
 

@@ -5,8 +5,6 @@
 
 #include <stdint.h>
 
-#include "base/arena.h"
-#include "base/buffer.h"
 #include "base/dictionary.h"
 #include "base/numbers.h"
 #include "base/scope.h"

@@ -1,6 +1,5 @@
 #include "lockstep/devices.h"
 
-#include "backend/cpu/isa.h"
 #include "base/os/cores.h"
 #include "cluster/device.h"
 #include "cluster/topology.h"

@@ -2,6 +2,217 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+
+#include "data/table/convert.h"
+#include "data/table/lists.h"
+
+typedef struct labelling {
+    const ls_head *head;
+    ls_table *table;
+    const ls_column *labels;
+    ls_label_use use;
+    ls_labels *result;
+    int32_t *classes; /* by word, plus 2; 0 until it is looked up */
+    ls_buffer room;
+} labelling;
+
+static ls_status find_labels(labelling *in, ls_error *err)
+{
+    const ls_head *head = in->head;
+    ls_column *column = NULL;
+    LS_TRY(ls_table_require(in->table, head->label, "the label", LS_BAD_DATA, &column, err));
+    LS_TRY(ls_split_lists(in->table, &column, (ls_list_form){.separator = head->separator}, err));
+    const bool marks =
+        head->task == LS_MULTILABEL && column->width > 1 && column->type != LS_CELL_WORD;
+    if (column->width != head->label_width && (head->task != LS_MULTILABEL || marks))
+        return ls_fail(err, LS_BAD_DATA,
+                       "{file:%s}: column '{column:%s}' is the label, and must have %zu value%s a "
+                       "row, not %zu",
+                       ls_table_name(in->table), head->label, head->label_width,
+                       head->label_width == 1 ? "" : "s", column->width);
+    return (head->numeric_label || marks ? ls_as_numbers : ls_as_categories)(in->table, column,
+                                                                             &in->labels, err);
+}
+
+static ls_status refuse_class(const labelling *in, size_t cell, const char *name, ls_error *err)
+{
+    const ls_dictionary *classes = &in->head->classes;
+    ls_cell_error(in->table, in->labels, cell, err, "'%.60s' is not one of the model's classes",
+                  name);
+    const size_t count = ls_dictionary_size(classes);
+    const char **names = calloc(count + 1, sizeof *names);
+    for (size_t i = 0; names && i < count; i++)
+        names[i] = ls_dictionary_at(classes, i).bytes;
+    if (names) ls_error_suggest(err, name, names, count);
+    free((void *)names);
+    return LS_BAD_DATA;
+}
+
+static ls_status find_class(labelling *in, size_t cell, int32_t *out, ls_error *err)
+{
+    char spelled[LS_NUMBER_TEXT_SIZE];
+    const bool numeric = in->labels->type != LS_CELL_WORD;
+    if (numeric) ls_format_number(ls_number_at(in->labels, cell) + 0.0, spelled);
+    const ls_text name = numeric ? ls_text_of(spelled) : ls_text_at(in->labels, cell);
+    int32_t *known = numeric ? &(int32_t){0} : &in->classes[ls_word_at(in->labels, cell)];
+    *out = *known - 2;
+    if (*known == 0 &&
+        !ls_spellings_find(&in->head->spellings, &in->head->classes, name, &in->room, out))
+        return ls_fail_memory(err);
+    *known = *out + 2;
+    if (*out >= 0) return LS_OK;
+    if (ls_spells_missing(name))
+        return ls_fail_cell(
+            in->table, in->labels, cell, err,
+            "the label '%.60s' looks missing, and is not one of the model's classes; "
+            "fill it in, or give --on-bad-row skip to leave such rows out",
+            name.bytes);
+    if (in->use != LS_TO_SCORE) return refuse_class(in, cell, name.bytes, err);
+    if (in->result->unknown) return LS_OK;
+    ls_error *first = LS_NEW(&in->table->arena, ls_error, 1);
+    if (!first) return ls_fail_memory(err);
+    (void)refuse_class(in, cell, name.bytes, first);
+    in->result->unknown = first;
+    return LS_OK;
+}
+
+static ls_status read_quantity(const labelling *in, size_t cell, double *out, ls_error *err)
+{
+    const ls_task_kind task = in->head->task;
+    const double value = *out = ls_number_at(in->labels, cell);
+    const char *wanted = task == LS_POISSON && value < 0                   ? "0 or more"
+                         : task == LS_LOGISTIC && (value < 0 || value > 1) ? "from 0 to 1"
+                         : task == LS_MULTILABEL && value != 0 && value != 1
+                             ? "0 or 1 for each class"
+                             : NULL;
+    if (!wanted) return LS_OK;
+    return ls_fail_cell(in->table, in->labels, cell, err,
+                        "a label of the task %s must be %s, not %g", ls_task_names[task], wanted,
+                        value);
+}
+
+static bool is_missing(const labelling *in, size_t cell)
+{
+    return in->labels->type == LS_CELL_WORD ? ls_word_at(in->labels, cell) < 0
+                                            : isnan(ls_number_at(in->labels, cell));
+}
+
+static ls_status refuse_missing(const labelling *in, size_t cell, ls_error *err)
+{
+    return ls_fail_cell(in->table, in->labels, cell, err, "the label is missing; fill it in, or %s",
+                        ls_table_has_files(in->table)
+                            ? "give --on-bad-row skip to leave such rows out"
+                            : "remove the row");
+}
+
+/* Fills `label_width` values, which start as zeros. */
+static ls_status read_label(labelling *in, size_t row, double *out, ls_error *err)
+{
+    const ls_task_kind task = in->head->task;
+    const bool listed = task == LS_MULTILABEL && in->labels->type == LS_CELL_WORD;
+    bool unknown = false;
+    for (size_t i = 0, cell = row * in->labels->width; i < in->labels->width; i++, cell++) {
+        if (is_missing(in, cell) && listed) continue;
+        if (is_missing(in, cell)) return refuse_missing(in, cell, err);
+        if (task >= LS_MULTILABEL && !listed) {
+            LS_TRY(read_quantity(in, cell, &out[i], err));
+            continue;
+        }
+        int32_t found = 0;
+        LS_TRY(find_class(in, cell, &found, err));
+        unknown |= found == LS_UNKNOWN_CLASS;
+        if (!listed) *out = found;
+        if (listed && found >= 0) out[found] = 1;
+    }
+    in->result->unknown_rows += unknown;
+    return LS_OK;
+}
+
+static ls_status read_weights(const labelling *in, double *exact, ls_error *err)
+{
+    ls_column *column = NULL;
+    const ls_column *weights = NULL;
+    LS_TRY(ls_table_require(in->table, in->head->weight, "the weight", LS_BAD_DATA, &column, err));
+    if (column->width != 1)
+        return ls_fail(err, LS_BAD_DATA,
+                       "column '{column:%s}' is the weight, and must have one value a row",
+                       column->name);
+    LS_TRY(ls_as_numbers(in->table, column, &weights, err));
+    for (size_t row = 0; row < in->table->rows; row++) {
+        exact[row] = ls_number_at(weights, row);
+        if (!(exact[row] >= 0))
+            return ls_fail_cell(in->table, weights, row, err,
+                                "a weight must be a number, 0 or more");
+    }
+    return LS_OK;
+}
+
+/* The row needs no label, but keeps any that it has, since a run's hash of its rows covers that. */
+static ls_status read_weightless(labelling *in, size_t row, double *label, ls_error *err)
+{
+    const ls_label_use use = in->use;
+    in->use = LS_TO_TRAIN;
+    const ls_status status = read_label(in, row, label, NULL);
+    in->use = use;
+    if (status != LS_OK) memset(label, 0, in->head->label_width * sizeof *label);
+    return status == LS_OUT_OF_MEMORY ? ls_fail_memory(err) : LS_OK;
+}
+
+/* `absences` counts, for each row, the heads so far that it has no label for. */
+static ls_status read_rows(labelling *in, size_t *absences, size_t head_count, ls_error *err)
+{
+    const ls_head *head = in->head;
+    double *weights = in->result->weights;
+    LS_TRY(find_labels(in, err));
+    in->classes = LS_NEW(&in->table->arena, int32_t, ls_dictionary_size(&in->labels->words));
+    LS_TRY(ls_arena_check(&in->table->arena, err));
+    for (size_t row = 0; row < in->table->rows; row++) {
+        double *label = in->result->values + row * head->label_width;
+        const size_t cell = row * in->labels->width;
+        if (weights && weights[row] == 0) {
+            LS_TRY(read_weightless(in, row, label, err));
+        } else if (weights && head->optional && is_missing(in, cell)) {
+            weights[row] = 0;
+            if (++absences[row] == head_count) return refuse_missing(in, cell, err);
+        } else {
+            LS_TRY(read_label(in, row, label, err));
+        }
+    }
+    return LS_OK;
+}
+
+static ls_status read_head_labels(labelling *in, size_t *absences, size_t head_count, ls_error *err)
+{
+    const ls_head *head = in->head;
+    ls_table *table = in->table;
+    ls_labels *result = in->result;
+    *result = (ls_labels){
+        .values = ls_arena_alloc(&table->arena, table->rows, head->label_width * sizeof(double)),
+        .weighted = head->weight && (in->use == LS_TO_TRAIN || ls_table_find(table, head->weight))};
+    if (result->weighted || head->optional)
+        result->weights = LS_NEW(&table->arena, double, table->rows);
+    LS_TRY(ls_arena_check(&table->arena, err));
+    if (result->weighted) LS_TRY(read_weights(in, result->weights, err));
+    for (size_t row = 0; result->weights && !result->weighted && row < table->rows; row++)
+        result->weights[row] = head->weight_unit;
+    return head->label ? read_rows(in, absences, head_count, err) : LS_OK;
+}
+
+/* Reads one for each head, into the table's arena. */
+static ls_status ls_labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
+                                ls_labels *head_labels, ls_error *err)
+{
+    size_t *absences = LS_NEW(&table->arena, size_t, table->rows);
+    ls_status status = ls_arena_check(&table->arena, err);
+    for (size_t i = 0; status == LS_OK && i < heads->count; i++) {
+        labelling in = {
+            .head = &heads->list[i], .table = table, .use = use, .result = &head_labels[i]};
+        status = read_head_labels(&in, absences, heads->count, err);
+        ls_buffer_release(&in.room);
+    }
+    return status;
+}
 
 /* Labels and weights on their way into the examples. */
 typedef struct labeller {

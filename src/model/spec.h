@@ -3,7 +3,6 @@
 #define LS_MODEL_SPEC_H
 
 #include "data/encode/encoder.h"
-#include "job/job.h"
 #include "model/head.h"
 
 /* With no function, it is a canned model. */

@@ -1,4 +1,4 @@
-#include "score/importance.h"
+#include "score/score.h"
 
 #include <stdlib.h>
 

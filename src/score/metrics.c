@@ -1,4 +1,4 @@
-#include "score/metrics.h"
+#include "score/score.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "score/predictions.h"
+#include "score/score.h"
 
 #include <stdlib.h>
 

@@ -5,6 +5,8 @@
 #include <pthread.h>
 
 #include "distribute/runtime/exec_context.h"
+#include "lockstep/predictions.h"
+#include "model/encoded.h"
 #include "model/network.h"
 
 /* Plans on this process's CPUs, kept from one call to the next, as making one costs many times more
@@ -42,5 +44,35 @@ ls_status ls_score_rows(ls_scorer scorer, ls_mode mode, const ls_examples *examp
 /* Workers each take a share of the rows, and all get every score, checked to be finite. */
 ls_status ls_score(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_scores *scores,
                    ls_error *err);
+
+/* Exact, weighted metrics, which do not depend on the order of the rows. */
+
+/* Scores the rows, and gives an object of metrics. An undefined one is null. */
+ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out, ls_error *err);
+
+typedef struct ls_ranked_row {
+    float score;
+    bool positive;
+    double weight;
+} ls_ranked_row;
+
+typedef struct ls_areas {
+    double roc;              /* the chance that a positive outranks a negative; a tie counts half */
+    double precision_recall; /* average precision, over every distinct score */
+} ls_areas;
+
+/* Sorts the rows. An area is NaN where it lacks a class, or a score is NaN. */
+ls_areas ls_areas_under_curves(ls_ranked_row *rows, size_t count);
+
+/* Permutation importance: how much worse a model does when one column tells it nothing. */
+
+/* The metrics of all the rows. If `ranks_columns`, they get the list "importance", from a sample.
+ */
+ls_status ls_evaluate_chunks(ls_scorer scorer, const ls_chunks *chunks, bool ranks_columns,
+                             json_t **out, ls_error *err);
+
+/* Scores every row. */
+ls_status ls_predict(ls_scorer scorer, const ls_chunks *chunks, ls_predictions **out,
+                     ls_error *err);
 
 #endif

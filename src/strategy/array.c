@@ -88,3 +88,105 @@ const ls_array *ls_value_local(const ls_value *value, size_t index)
 {
     return index < ls_value_local_count(value) ? value->arrays[index] : NULL;
 }
+
+#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
+
+/* Also gives the size of the axis, over all replicas. */
+static ls_status check_shapes(const ls_value *all, ls_axis axis, size_t *total, ls_error *err)
+{
+    if (axis < LS_NO_AXIS || axis > LS_AXIS_COLUMNS)
+        return refuse(err, "unknown axis %d", (int)axis);
+    const ls_array *first = all->arrays[0];
+    *total = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const ls_array *each = all->arrays[i];
+        if (!each) return refuse(err, "replica %zu gave no array", i);
+        if (each->holds_ids != first->holds_ids)
+            return refuse(err, "only one of replica 0 and replica %zu gave ids", i);
+        if ((axis != LS_AXIS_ROWS && each->rows != first->rows) ||
+            (axis != LS_AXIS_COLUMNS && each->columns != first->columns))
+            return refuse(
+                err, "replica %zu gave an array of [%zu, %zu], and replica 0 one of [%zu, %zu]", i,
+                each->rows, each->columns, first->rows, first->columns);
+        *total += axis == LS_AXIS_ROWS ? each->rows : axis == LS_AXIS_COLUMNS ? each->columns : 1;
+    }
+    return LS_OK;
+}
+
+static void add_array(double *sums, const ls_array *array, ls_axis axis)
+{
+    const size_t row_step = axis == LS_AXIS_ROWS ? 0 : axis == LS_AXIS_COLUMNS ? 1 : array->columns;
+    const size_t column_step = axis != LS_AXIS_COLUMNS;
+    for (size_t row = 0; row < array->rows; row++)
+        for (size_t column = 0; column < array->columns; column++)
+            sums[row * row_step + column * column_step] +=
+                (double)array->cells[row * array->columns + column];
+}
+
+ls_status ls_value_reduce(const ls_value *all, ls_reduction reduction, ls_axis axis, ls_array **out,
+                          ls_error *err)
+{
+    size_t total = 0;
+    if ((unsigned)reduction > LS_REDUCE_MEAN)
+        return refuse(err, "unknown reduction %d", (int)reduction);
+    LS_TRY(check_shapes(all, axis, &total, err));
+    const ls_array *first = all->arrays[0];
+    if (first->holds_ids) return refuse(err, "ids can be gathered, but not reduced");
+    ls_array *result = ls_array_allocate(axis == LS_AXIS_ROWS ? 1 : first->rows,
+                                         axis == LS_AXIS_COLUMNS ? 1 : first->columns, false);
+    double *sums = result ? calloc(ls_array_size(result) + 1, sizeof *sums) : NULL;
+    if (!sums) {
+        ls_array_destroy(result);
+        return ls_fail_memory(err);
+    }
+    for (size_t i = 0; i < all->count; i++)
+        add_array(sums, all->arrays[i], axis);
+    for (size_t i = 0; i < ls_array_size(result); i++)
+        result->cells[i] = (float)(sums[i] / (double)(reduction == LS_REDUCE_MEAN ? total : 1));
+    free(sums);
+    *out = result;
+    return LS_OK;
+}
+
+ls_status ls_value_join(const ls_value *all, ls_axis axis, ls_array **out, ls_error *err)
+{
+    size_t total = 0;
+    if (axis == LS_NO_AXIS) return refuse(err, "gathering needs an axis");
+    LS_TRY(check_shapes(all, axis, &total, err));
+    const ls_array *first = all->arrays[0];
+    const bool by_rows = axis == LS_AXIS_ROWS;
+    ls_array *result = ls_array_allocate(by_rows ? total : first->rows,
+                                         by_rows ? first->columns : total, first->holds_ids);
+    if (!result) return ls_fail_memory(err);
+    float *corner = result->cells;
+    for (size_t i = 0; i < all->count; i++) {
+        const ls_array *each = all->arrays[i];
+        for (size_t row = 0; row < each->rows; row++)
+            memcpy(corner + row * result->columns, each->cells + row * each->columns,
+                   each->columns * sizeof(float));
+        corner += by_rows ? ls_array_size(each) : each->columns;
+    }
+    *out = result;
+    return LS_OK;
+}
+
+ls_status ls_value_aggregate(const ls_value *all, ls_aggregation aggregation, ls_array **out,
+                             ls_error *err)
+{
+    if (aggregation == LS_AGGREGATE_SUM || aggregation == LS_AGGREGATE_MEAN)
+        return ls_value_reduce(all,
+                               aggregation == LS_AGGREGATE_SUM ? LS_REDUCE_SUM : LS_REDUCE_MEAN,
+                               LS_NO_AXIS, out, err);
+    size_t total = 0;
+    LS_TRY(check_shapes(all, LS_NO_AXIS, &total, err));
+    const ls_array *first = all->arrays[0];
+    for (size_t i = 1; aggregation == LS_AGGREGATE_NONE && i < all->count; i++)
+        if (memcmp((const void *)all->arrays[i]->cells, (const void *)first->cells,
+                   ls_array_size(first) * sizeof(float)) != 0)
+            return refuse(err,
+                          "replica %zu has other values than replica 0, and there is no "
+                          "aggregation to combine them",
+                          i);
+    *out = ls_array_share(first);
+    return LS_OK;
+}

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "lockstep/array.h"
+#include "lockstep/variable.h"
 
 /* It never changes once it is handed over, so its owners share it. */
 struct ls_array {
@@ -30,5 +31,14 @@ static inline size_t ls_array_size(const ls_array *array)
 {
     return array->rows * array->columns;
 }
+
+/* Makes one array of every replica's. Sums run in doubles, in the order of replicas and then rows,
+ * so one along an axis does not depend on where that axis was cut. */
+
+ls_status ls_value_reduce(const ls_value *all, ls_reduction reduction, ls_axis axis, ls_array **out,
+                          ls_error *err);
+ls_status ls_value_join(const ls_value *all, ls_axis axis, ls_array **out, ls_error *err);
+ls_status ls_value_aggregate(const ls_value *all, ls_aggregation aggregation, ls_array **out,
+                             ls_error *err);
 
 #endif

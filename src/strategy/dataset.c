@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "job/resolve/resolve.h"
-#include "strategy/replica.h"
+#include "strategy/strategy.h"
 
 struct ls_dataset {
     ls_row_order order;

@@ -55,4 +55,54 @@ ls_status ls_enter_named_scope(ls_arena *arena, const ls_scope **scope, const ch
  * step. */
 ls_status ls_strategy_require_rest(const ls_strategy *strategy, const char *call, ls_error *err);
 
+struct ls_variable {
+    ls_strategy *strategy;
+    const ls_variable_buffer
+        *buffer;   /* for sync-on-read, only the logical tensor on its way to or from a file */
+    size_t number; /* its place in the strategy, which is the same on every worker */
+    ls_aggregation aggregation;
+    float *locals; /* for sync-on-read, each replica's copy; else NULL */
+    const char **names;
+    size_t component_count;
+};
+
+/* Gives memory, initial values and a handle to those of the graph's variables that are new. */
+ls_status ls_strategy_adopt_variables(ls_strategy *strategy, const ls_graph *graph, ls_error *err);
+
+/* Move the sync-on-read variables into the strategy's weights for saving, and back out. */
+ls_status ls_strategy_settle_variables(ls_strategy *strategy, ls_error *err);
+ls_status ls_strategy_spread_variables(ls_strategy *strategy, ls_error *err);
+
+/* Runs replicas on threads. Every collective call is a rendezvous of them all. */
+
+typedef struct ls_rendezvous ls_rendezvous;
+
+/* Runs once, in the cross-replica context, while every replica waits. `arguments` has their arrays.
+ */
+typedef ls_status ls_rendezvous_fn(ls_strategy *strategy, ls_rendezvous *const *all,
+                                   const ls_value *arguments, ls_error *err);
+
+/* One replica's side of it. */
+struct ls_rendezvous {
+    ls_call_id call_id;
+    ls_rendezvous_fn *hold;
+    const ls_array *argument;
+    void *extra; /* whatever else `hold` reads or writes */
+    ls_array *result;
+};
+
+struct ls_replica {
+    ls_strategy *strategy;
+    size_t local; /* its place within this process */
+    const ls_scope *scope;
+    size_t rendezvous_count; /* so far */
+    bool rendezvous_failed;  /* the latest */
+    bool returned;
+    ls_arena arena;
+};
+
+/* Gives every replica the same status. If `out` is not NULL, it gets the replica's result. */
+ls_status ls_replica_rendezvous(ls_replica *replica, ls_rendezvous rendezvous, ls_array **out,
+                                ls_error *err);
+
 #endif

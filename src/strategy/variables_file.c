@@ -2,7 +2,7 @@
 #include "graph/optimizer.h"
 #include "lockstep/version.h"
 #include "store/checkpoint.h"
-#include "strategy/variable.h"
+#include "strategy/strategy.h"
 
 static ls_status check_target(const char *path, ls_error *err)
 {

@@ -1,10 +1,9 @@
 #include <stdlib.h>
 
 #include "base/math/float_mode.h"
-#include "distribute/ps/server.h"
+#include "distribute/ps/protocol.h"
 #include "settings/settings.h"
 #include "train/estimator.h"
-#include "train/roles/async_worker.h"
 
 _Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "signal handlers make requests");
 

@@ -7,6 +7,7 @@
 #include "distribute/placement/placement.h"
 #include "lockstep/estimator.h"
 #include "model/spec.h"
+#include "train/session.h"
 
 struct ls_estimator {
     ls_settings *settings;
@@ -32,5 +33,13 @@ ls_status ls_evaluate_for_chief(ls_estimator *estimator, json_t **out, ls_error 
 /* Takes the event over. One that ran out of memory is dropped, as it is only news. */
 void ls_estimator_emit(const ls_estimator *estimator, json_t *event);
 void ls_estimator_warn(void *estimator, const char *message);
+
+/* A worker other than the chief, in a job with parameter servers. It keeps no state: it opens the
+ * chief's run as if to resume it, and takes the steps that are leased to it. */
+
+/* The request has the settings, the open cluster context, the data and any model. Gives the chief's
+ * report. The estimator, unless NULL, hears of the start and may ask it to stop. */
+ls_status ls_train_as_async_worker(ls_state_request request, const ls_estimator *estimator,
+                                   json_t **out, ls_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "train/fingerprint.h"
+#include "train/training_rows.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,7 @@
 #ifndef LS_TRAIN_SESSION_H
 #define LS_TRAIN_SESSION_H
 
-#include "distribute/runtime/async_loop.h"
-#include "distribute/runtime/outfeed.h"
+#include "distribute/runtime/loop.h"
 #include "train/state.h"
 
 /* Starts with only its cluster context, which is borrowed. It may not move while it is bound. */

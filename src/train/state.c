@@ -1,6 +1,5 @@
 #include "train/state.h"
 
-#include "backend/initial_values.h"
 #include "base/os/clock.h"
 #include "distribute/runtime/exec_context.h"
 #include "store/checkpoint.h"

@@ -6,9 +6,7 @@
 #include "data/holdout/holdout.h"
 #include "data/load/cache.h"
 #include "data/schema/date_guess.h"
-#include "distribute/runtime/local_data.h"
 #include "distribute/runtime/loop.h"
-#include "train/fingerprint.h"
 
 /* What the scan leaves for the job and for the encoding. */
 typedef struct scan {

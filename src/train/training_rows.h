@@ -3,7 +3,7 @@
 #define LS_TRAIN_TRAINING_ROWS_H
 
 #include "data/encode/row_order.h"
-#include "distribute/runtime/local_data.h"
+#include "distribute/runtime/input.h"
 #include "job/resolve/resolve.h"
 #include "model/encoded.h"
 
@@ -52,5 +52,25 @@ void ls_training_rows_release(ls_training_rows *rows);
 ls_status ls_load_scored_rows(const ls_spec *spec, const ls_cluster_context *cluster_ctx,
                               const ls_data *data, ls_kept_rows *kept, ls_encoded *dataset,
                               ls_error *err);
+
+/* Tells whether two runs have the same rows, by their content. */
+
+/* The row count and a hash of each column, as the model sees them, of the examples and then of any
+ * `more`, which may be NULL. */
+ls_status ls_fingerprint(const ls_spec *spec, const ls_examples *examples, const ls_examples *more,
+                         json_t **out, ls_error *err);
+
+/* Leaves the difference in `err`, as "its WHICH data had ...". Either may be NULL. */
+bool ls_fingerprints_differ(const char *which, const json_t *before, const json_t *now,
+                            ls_error *err);
+
+/* Adds the fingerprint, which may be NULL, to facts for ls_comm_agree, in the manner of
+ * ls_json_put. */
+json_t *ls_fingerprint_facts(json_t *facts, const char *which, const json_t *fingerprint);
+
+/* The table's column names, sorted, and the first that is not in such a list, or NULL. */
+json_t *ls_column_names(const ls_table *table);
+ls_status ls_find_new_column(const json_t *names, const ls_table *table, const char **out,
+                             ls_error *err);
 
 #endif

@@ -1,6 +1,6 @@
 /* First values are those of base/math/random.h, whatever the kernels, threads, layout and slicing.
  */
-#include "backend/initial_values.h"
+#include "backend/weights.h"
 #include "base/checksum.h"
 #include "support/rig.h"
 

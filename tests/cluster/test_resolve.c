@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cluster/binding.h"
 #include "cluster/cluster.h"
 #include "cluster/resolvers.h"
 #include "support/testing.h"

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/os/file.h"
-#include "cluster/mesh.h"
+#include "cluster/device.h"
 #include "cluster/tpu.h"
 #include "support/testing.h"
 

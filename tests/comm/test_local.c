@@ -1,5 +1,7 @@
 #include "comm/collective/all_reduce.h"
+#include "comm/collective/small_collectives.h"
 #include "comm/suite.h"
+#include <pthread.h>
 
 static const size_t sizes[] = {1, 2, 3, 5, 9};
 
@@ -39,6 +41,26 @@ TEST(a_wait_has_a_deadline)
     REFUSED(ls_comm_barrier(comms[1], &err), LS_IO_ERROR, "rank 0 has waited");
     ls_comm_leave(comms[0], NULL);
     ls_comm_leave(comms[1], NULL);
+}
+
+static void *agree_as_leader(void *comm)
+{
+    (void)ls_comm_agree(comm, json_pack("{si}", "the count of --eval rows", 1), NULL);
+    return NULL;
+}
+
+TEST(a_disagreement_marks_its_option)
+{
+    ls_comm *comms[2];
+    pthread_t leader;
+    OK(ls_comm_create_local(2, 600, comms, &err));
+    REQUIRE(pthread_create(&leader, NULL, agree_as_leader, comms[0]) == 0);
+    REFUSED(ls_comm_agree(comms[1], json_pack("{si}", "the count of --eval rows", 2), &err),
+            LS_CONFLICT, "the count of --eval rows is 2 on rank 1, and 1 on rank 0");
+    FIELD(LS_ERROR_OPTION, "eval");
+    ls_comm_leave(comms[1], &err);
+    REQUIRE(pthread_join(leader, NULL) == 0);
+    ls_comm_leave(comms[0], NULL);
 }
 
 /* One thread plays both ranks, so any wait would be for ever. */
@@ -97,5 +119,6 @@ TEST(a_communicator_of_one_needs_no_network)
 RUN_TESTS(CASE(collectives_deliver), CASE(every_algorithm_and_packing_sums),
           CASE(the_tree_has_the_bits_of_one_process), CASE(different_calls_are_an_error),
           CASE(leaving_is_told_to_the_others), CASE(a_wait_has_a_deadline),
+          CASE(a_disagreement_marks_its_option),
           CASE(advancing_sums_the_ready_tensors_and_never_waits),
           CASE(a_communicator_of_one_needs_no_network))

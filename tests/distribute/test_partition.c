@@ -1,4 +1,4 @@
-#include "distribute/placement/partitioner.h"
+#include "distribute/placement/placement.h"
 #include "support/testing.h"
 
 static size_t count_or(const json_t *object, const char *key, size_t fallback)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backend/pjrt/compiler.h"
+#include "backend/pjrt/runner.h"
 #include "base/os/file.h"
 
 enum { MOST_OPTIONS = 8, MOST_DEVICES = 64, LONGEST_TEXT = 1 << 24 };

@@ -1,4 +1,4 @@
-#include "score/metrics.h"
+#include "score/score.h"
 #include "support/testing.h"
 
 /* Both areas from their definitions, pair by pair. */

@@ -171,6 +171,25 @@ TEST(one_row_calls_from_four_threads_read_no_file_and_keep_no_memory)
     ls_data_destroy(data);
 }
 
+TEST(large_calls_use_the_cached_plans_too)
+{
+    ls_data *data = sample_rows(0, SAMPLE_ROWS);
+    ls_predictions *all = NULL;
+    ls_model *model = train_and_export(SETTINGS("hidden_units=20,9", "epochs=1"), data, &all);
+    long blocks = live_blocks;
+    REQUIRE(agrees(model, sample_rows(0, SAMPLE_ROWS), all, 0));
+    REQUIRE(live_blocks > blocks);
+    blocks = live_blocks;
+    const long calls = system_calls;
+    REQUIRE(agrees(model, sample_rows(3, 1), all, 3) && agrees(model, sample_rows(3, 257), all, 3));
+    assert_int_equal(system_calls, calls);
+    REQUIRE(agrees(model, sample_rows(0, SAMPLE_ROWS), all, 0));
+    assert_int_equal(live_blocks, blocks);
+    ls_model_destroy(model);
+    ls_predictions_destroy(all);
+    ls_data_destroy(data);
+}
+
 /* Lists of 0 to 6 tags with their weights, and now and then one of 100. */
 static ls_data *list_rows(size_t first, size_t count)
 {
@@ -266,6 +285,7 @@ TEST(an_export_that_runs_out_of_memory_leaves_no_file)
 }
 
 RUN_TESTS(CASE(one_row_calls_from_four_threads_read_no_file_and_keep_no_memory),
+          CASE(large_calls_use_the_cached_plans_too),
           CASE(lists_of_any_length_score_the_same_alone),
           CASE(a_call_that_runs_out_of_memory_leaves_the_model_sound),
           CASE(an_export_that_runs_out_of_memory_leaves_no_file))

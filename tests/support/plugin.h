@@ -3,7 +3,7 @@
 #ifndef TESTS_SUPPORT_PLUGIN_H
 #define TESTS_SUPPORT_PLUGIN_H
 
-#include "backend/pjrt/client.h"
+#include "backend/pjrt/accelerator.h"
 
 const char *require_plugin(void); /* its path; nothing is loaded */
 

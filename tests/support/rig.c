@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "backend/initial_values.h"
+#include "backend/weights.h"
 
 rig rig_create(uint64_t seed, size_t rows)
 {

@@ -2,7 +2,6 @@
 #ifndef TESTS_SUPPORT_RIG_H
 #define TESTS_SUPPORT_RIG_H
 
-#include "backend/cpu/isa.h"
 #include "backend/cpu/plan.h"
 #include "backend/reference/reference.h"
 #include "graph/ops.h"

@@ -4,6 +4,7 @@
 #include <xmmintrin.h>
 #endif
 
+#include "canned/canned.h"
 #include "support/sample.h"
 
 /* y = w x + b on x = 1..8 and y = 2x, from the stored first step to the second. */
@@ -138,7 +139,30 @@ TEST(null_is_an_error_and_never_a_crash)
     assert_int_equal(ls_report_json(NULL, NULL, 0), 0);
 }
 
-RUN_TESTS(CASE(a_step_of_sgd_equals_the_one_on_paper),
+TEST(a_canned_model_builds_an_ensemble_or_refuses_one)
+{
+    ls_data *data = sample_rows(0, SAMPLE_ROWS);
+    for (const ls_canned_model *each = ls_canned_models; each->name; each++) {
+        ls_settings *settings = SETTINGS("ensemble=2", "steps=1");
+        ls_settings_set(settings, "model", each->name);
+        const char *directory = scratch_path(each->name);
+        if (!(each->parts & LS_ENSEMBLE)) {
+            REFUSED(train_sample(settings, directory, data, NULL), LS_INVALID_ARGUMENT,
+                    "--ensemble has no effect");
+            continue;
+        }
+        ls_model *model = NULL;
+        float bias = 0;
+        OK(train_sample(settings, directory, data, NULL));
+        OK(ls_model_load(directory, NULL, &model, &err));
+        OK(ls_model_read_variable(model, "dnn/member_1/logits/bias", &bias, 1, &err));
+        ls_model_destroy(model);
+    }
+    ls_data_destroy(data);
+}
+
+RUN_TESTS(CASE(a_canned_model_builds_an_ensemble_or_refuses_one),
+          CASE(a_step_of_sgd_equals_the_one_on_paper),
           CASE(the_callers_rounding_mode_changes_nothing_and_is_kept),
           CASE(a_stopped_estimator_goes_on_when_it_is_called_again),
           CASE(mistakes_in_data_are_kept), CASE(null_is_an_error_and_never_a_crash))

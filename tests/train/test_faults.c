@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "store/model_dir.h"
+
 #include "train/session.h"
 
 #include "support/sample.h"
@@ -65,7 +66,7 @@ TEST(a_step_allocates_nothing)
     ls_data *data = sample_rows(0, SAMPLE_ROWS);
     ls_settings *settings = job("steps=100");
     ls_placement placement;
-    ls_train_state state;
+    ls_train_state lasting;
     ls_session session = {.cluster_ctx = &(ls_cluster_context){&placement}};
     arm(&memory, 0);
     OK(ls_placement_resolve(&job_of(settings)->placement, &placement, &err));
@@ -73,14 +74,14 @@ TEST(a_step_allocates_nothing)
                                                .options = job_of(settings),
                                                .cluster_ctx = session.cluster_ctx,
                                                .data = data},
-                           &state, &err));
-    OK(ls_session_bind(&session, &state, false, &err));
+                           &lasting, &err));
+    OK(ls_session_bind(&session, &lasting, false, &err));
     assert_true(atomic_load(&memory.calls) > 0);
     arm(&memory, 0);
     OK(ls_loop_run(session.loop, (ls_step_range){0, 100, 100}, NULL, NULL, &err));
     assert_int_equal(atomic_load(&memory.calls), 0);
     ls_session_unbind(&session);
-    ls_train_state_release(&state);
+    ls_train_state_release(&lasting);
     ls_placement_release(&placement);
     ls_settings_destroy(settings);
     ls_data_destroy(data);

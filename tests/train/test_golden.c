@@ -2,10 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backend/cpu/isa.h"
-#include "score/metrics.h"
-#include "support/rig.h"
+#include "backend/cpu/plan.h"
+#include "score/score.h"
 #include "train/session.h"
+
+#include "support/rig.h"
 
 static const double tolerance = 1e-5;
 
@@ -112,17 +113,17 @@ static void check_case(const json_t *golden, const json_t *test)
     ls_data *training = data_of(json_object_get(golden, "train_batches"));
     ls_data *evaluation = data_of(json_object_get(golden, "eval_batches"));
     ls_placement placement;
-    ls_train_state state;
+    ls_train_state lasting;
     ls_session session = {.cluster_ctx = &(ls_cluster_context){&placement}};
     OK(ls_placement_resolve(&job_of(settings)->placement, &placement, &err));
     OK(ls_train_state_open(&(ls_state_request){.settings = settings,
                                                .options = job_of(settings),
                                                .cluster_ctx = session.cluster_ctx,
                                                .data = training},
-                           &state, &err));
-    OK(ls_session_bind(&session, &state, false, &err));
-    for (size_t i = 0; i < state.weights->count; i++) {
-        const ls_variable_buffer *buffer = &state.weights->variables[i];
+                           &lasting, &err));
+    OK(ls_session_bind(&session, &lasting, false, &err));
+    for (size_t i = 0; i < lasting.weights->count; i++) {
+        const ls_variable_buffer *buffer = &lasting.weights->variables[i];
         const json_t *initial =
             json_object_get(json_object_get(test, "initial"), buffer->variable->name);
         ls_variable_buffer_write(buffer, 0, (ls_range){0, buffer->variable->rows},
@@ -132,13 +133,13 @@ static void check_case(const json_t *golden, const json_t *test)
     OK(ls_session_run(&session, (ls_step_range){0, 2, 5}, keep_loss, losses, &err));
     /* A new session takes the state on from where the last one left it. */
     ls_session_unbind(&session);
-    OK(ls_session_bind(&session, &state, false, &err));
+    OK(ls_session_bind(&session, &lasting, false, &err));
     OK(ls_session_run(&session, (ls_step_range){2, 5, 5}, keep_loss, losses, &err));
     expect_values(losses, json_object_get(test, "losses"), 5);
-    expect_weights(state.weights, json_object_get(test, "final"));
+    expect_weights(lasting.weights, json_object_get(test, "final"));
     expect_evaluation(&session, evaluation, test);
     ls_session_unbind(&session);
-    ls_train_state_release(&state);
+    ls_train_state_release(&lasting);
     ls_placement_release(&placement);
     ls_data_destroy(evaluation);
     ls_data_destroy(training);

@@ -1,4 +1,4 @@
-#include "backend/cpu/exchange.h"
+#include "backend/cpu/planner.h"
 
 #include "backend/reduce_schedule.h"
 #include "base/wire.h"

@@ -1,7 +1,5 @@
 /* Runs a group's instructions on one tile: finds the operands and calls the kernels. */
-#include "backend/cpu/exchange.h"
-#include "backend/cpu/gather.h"
-#include "backend/cpu/table_update.h"
+#include "backend/cpu/planner.h"
 #include "base/os/clock.h"
 
 /* A value that other threads computed, or a variable. */

@@ -1,4 +1,4 @@
-#include "backend/cpu/gather.h"
+#include "backend/cpu/planner.h"
 
 #include <math.h>
 

@@ -1,7 +1,6 @@
 /* Gives every value its memory. One that never leaves its group needs only a tile's worth, in each
  * thread's scratch, and its space is used again after its last reader. */
 #include "backend/cpu/planner.h"
-#include "backend/cpu/table_update.h"
 
 typedef struct layout {
     ls_plan *plan;

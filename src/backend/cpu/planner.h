@@ -13,7 +13,6 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-#include "backend/cpu/isa.h"
 #include "backend/cpu/plan.h"
 #include "backend/param_store.h"
 #include "base/math/exact_sum.h"
@@ -179,5 +178,64 @@ static inline ls_pulled_var *ls_pulled_var_of(const ls_tile_context *ctx, const 
 }
 
 void ls_group_run(const ls_group *group, const ls_tile_context *ctx);
+
+/* The ops that read a batch's feeds: inputs, and everything that takes ids. */
+
+/* The tile's rows of a feed, as pointers in its workspace. */
+const void *const *ls_feed_rows(const ls_tile_context *ctx, const ls_tensor *input);
+
+/* Writes a tensor for which ls_is_gathered holds into `out`, from `column` on. */
+void ls_gather(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out, size_t column);
+
+/* LS_OP_LOOKUP of lists, LS_OP_LIST_SIZE and LS_OP_INDICATOR. `weights` has no data if there are
+ * none. */
+void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
+                     ls_view out);
+
+/* LS_OP_COMBINE and its gradient. The views are the current tiles. */
+void ls_combine(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights, ls_view out);
+void ls_combine_back(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
+                     ls_view dy, ls_view out);
+
+/* Updates the rows of a table that a batch used: each distinct id once, by its summed gradient. */
+
+/* Room for one thread to update any of the plan's tables, from the plan's arena. */
+struct ls_table_scratch *ls_table_scratch_create(ls_plan *plan);
+
+/* For the ids among the tile's rows. */
+void ls_table_update(const ls_tile_context *ctx, const ls_tensor *apply, const ls_update *update);
+
+/* As above, but it leaves the sums with the gathered rows, for the parameter store to apply. */
+void ls_table_hand_over(const ls_tile_context *ctx, const ls_tensor *scatter,
+                        const ls_gathered_rows *gathered);
+
+/* LS_OP_TABLE_SQUARES, over all the sums that this worker has. */
+ls_exact_sum ls_table_squares(const ls_tile_context *ctx, const ls_tensor *scatter);
+
+/* With several workers, this comes first: it adds the sums of each block to the sparse exchange. */
+void ls_table_share(const ls_tile_context *ctx, const ls_instruction *scatter);
+
+/* Exchanges a CPU plan's partial sums with the other workers. */
+
+/* The last pass. It gives the sums their places. */
+ls_status ls_plan_connect(ls_plan *plan, ls_error *err);
+void ls_plan_disconnect(ls_plan *plan);
+
+/* The batch's rows in one of this worker's blocks; perhaps none. */
+ls_range ls_block_rows(const ls_tile_context *ctx, size_t block);
+
+/* Computes the tile of a dense partial sum, for each block. */
+void ls_sum_blocks(const ls_tile_context *ctx, const ls_instruction *instruction);
+
+static inline bool ls_phase_exchanges(const ls_phase *phase)
+{
+    return phase->reduce || phase->exchanges_tables || phase->exchanges_squares;
+}
+
+/* For the first thread: before its tiles, after each, and once all threads have done theirs. A
+ * failure is left in the plan. */
+void ls_exchange_begin(ls_plan *plan, const ls_phase *phase, const ls_batch *batch);
+void ls_exchange_advance(ls_plan *plan, const ls_phase *phase);
+void ls_exchange_finish(ls_plan *plan, const ls_phase *phase);
 
 #endif

@@ -3,7 +3,6 @@
 #ifndef LS_BACKEND_CPU_ROW_UPDATE_H
 #define LS_BACKEND_CPU_ROW_UPDATE_H
 
-#include "backend/cpu/kernels/kernels.h"
 #include "backend/weights.h"
 
 enum { LS_CHUNK_ROWS = 32 };

@@ -1,6 +1,5 @@
-#include "backend/cpu/table_update.h"
+#include "backend/cpu/planner.h"
 
-#include "backend/cpu/exchange.h"
 #include "backend/cpu/row_update.h"
 
 /* One lookup's share of a table's gradient, with all that is the same for every row. */

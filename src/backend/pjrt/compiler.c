@@ -1,4 +1,4 @@
-#include "backend/pjrt/compiler.h"
+#include "backend/pjrt/runner.h"
 
 #include <limits.h>
 #include <pthread.h>

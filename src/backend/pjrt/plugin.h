@@ -30,8 +30,4 @@ static inline void ls_plugin_ignore(const PJRT_Api *api, PJRT_Error *error)
 /* Reads KEY=VALUE. The value's type follows from its look. */
 ls_status ls_plugin_option(const char *text, ls_arena *arena, PJRT_NamedValue *out, ls_error *err);
 
-/* Fills in the callbacks of key_callbacks.c, which use whichever store is set when they are called.
- */
-void ls_offer_key_callbacks(PJRT_Client_Create_Args *args);
-
 #endif

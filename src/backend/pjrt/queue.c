@@ -1,4 +1,4 @@
-#include "backend/pjrt/queue.h"
+#include "backend/pjrt/runner.h"
 
 #include <time.h>
 

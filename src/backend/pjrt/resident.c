@@ -1,4 +1,4 @@
-#include "backend/pjrt/resident.h"
+#include "backend/pjrt/runner.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "backend/pjrt/compiler.h"
-
 /* Where an argument's buffers stay between stages, by device; or NULL if it has none. */
 static PJRT_Buffer **home_of(const ls_runner *runner, const ls_arg_spec *arg)
 {

@@ -2,10 +2,79 @@
 #ifndef LS_BACKEND_PJRT_RUNNER_H
 #define LS_BACKEND_PJRT_RUNNER_H
 
-#include "backend/id_set.h"
+#include <pthread.h>
+
+#include "backend/gathered_rows.h"
 #include "backend/pjrt/lower/lowered_program.h"
-#include "backend/pjrt/resident.h"
+#include "backend/pjrt/plugin.h"
+#include "base/proto/proto_writer.h"
 #include "comm/collective/sparse_exchange.h"
+
+/* Work that has been handed to the devices. Calls keep the first failure, and do nothing after it.
+ */
+
+/* Starts with the accelerator, and zeros. */
+typedef struct ls_device_queue {
+    const ls_accelerator *accelerator;
+    ls_buffer events;
+    ls_error failure;
+    bool abandoned; /* some work was never awaited, and may yet use the memory that it was given */
+} ls_device_queue;
+
+/* The plugin may use the bytes in place. They must stay as they are until the buffer has been
+ * dropped and the queue has been awaited. */
+PJRT_Buffer *ls_queue_send_in_place(ls_device_queue *queue, size_t device, hlo_type type,
+                                    const void *bytes);
+
+/* The bytes are copied at once. */
+PJRT_Buffer *ls_queue_send(ls_device_queue *queue, size_t device, hlo_type type, const void *bytes);
+
+/* A buffer of this type arrives, row-major, by the time that the queue has been awaited. */
+void ls_queue_receive(ls_device_queue *queue, PJRT_Buffer *buffer, hlo_type type, void *bytes);
+
+/* Both lists are by device. It does not wait. */
+void ls_queue_execute(ls_device_queue *queue, PJRT_LoadedExecutable *code,
+                      PJRT_Buffer **const *arguments, size_t argument_count,
+                      PJRT_Buffer **const *results);
+
+ls_status ls_queue_await(ls_device_queue *queue, ls_error *err);
+void ls_queue_release(ls_device_queue *queue);
+
+/* Puts `next`, which may be NULL, in its place. Work that uses the old one goes on. */
+void ls_buffer_replace(const ls_client *client, PJRT_Buffer **place, PJRT_Buffer *next);
+
+/* A variable on an accelerator. Each device has a copy of each part, or of its core's columns. */
+
+typedef struct ls_resident {
+    ls_device_copy copy;
+    ls_accelerator accelerator;
+    PJRT_Buffer **buffers; /* by part, then by device; NULL for a part that no program has used */
+    ls_error loss;         /* why its values are gone */
+    pthread_mutex_t fetching;
+} ls_resident;
+
+/* The variable's own, which lasts as long as its weights; or, for an accelerator with
+ * `copies_weights`, a new one for the caller to destroy. NULL when out of memory. */
+ls_resident *ls_resident_of(const ls_accelerator *accelerator, const ls_variable_buffer *buffer);
+
+/* Sends the part unless the devices have its newest values. A failure is left in the queue. */
+void ls_resident_bring(ls_resident *resident, const ls_variable_buffer *buffer, size_t part,
+                       ls_device_queue *queue);
+
+static inline PJRT_Buffer **ls_resident_part(const ls_resident *resident, size_t part)
+{
+    return resident->buffers + part * ls_device_count(&resident->accelerator);
+}
+
+/* Compiled programs. The process keeps the latest, so that a text seen before costs nothing. */
+
+/* XLA's CompileOptionsProto. `ids` are by replica and then by core. */
+ls_proto_writer ls_compile_options(ls_device_layout layout, const int *ids);
+
+/* `purpose` begins the name of its file, if the accelerator dumps programs. */
+ls_status ls_compile(const ls_accelerator *accelerator, const char *purpose, const ls_buffer *text,
+                     PJRT_LoadedExecutable **out, ls_error *err);
+void ls_compiled_release(const PJRT_LoadedExecutable *code);
 
 /* Host memory for one argument or result. It has a copy for each device that differs. */
 typedef struct ls_staging_buffer {

@@ -1,4 +1,4 @@
-#include "comm/transport/failure_detector.h"
+#include "comm/transport/ucx.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "distribute/placement/pace.h"
+#include "distribute/placement/placement.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "distribute/placement/partitioner.h"
+#include "distribute/placement/placement.h"
 
 #include "base/text/text.h"
 #include "graph/optimizer.h"

@@ -3,16 +3,105 @@
 #ifndef LS_DISTRIBUTE_PLACEMENT_PLACEMENT_H
 #define LS_DISTRIBUTE_PLACEMENT_PLACEMENT_H
 
+#include <stddef.h>
+#include <stdint.h>
+
 #include "backend/arithmetic.h"
 #include "base/json.h"
 #include "base/optional.h"
-#include "cluster/cluster.h"
+#include "base/partition.h"
 #include "cluster/device.h"
 #include "cluster/tpu.h"
 #include "comm/collective/all_reduce.h"
-#include "distribute/placement/device_request.h"
-#include "distribute/placement/pace.h"
-#include "distribute/placement/partitioner.h"
+#include "graph/graph.h"
+
+/* How many steps a loop runs before the host gets a turn. It changes no result. */
+
+enum { LS_PACE_MEMORY = 20 };
+
+typedef struct ls_pace {
+    uint64_t steps;                      /* of the next loop */
+    double seconds;                      /* that a loop should take; 0 if the count is fixed */
+    double step_seconds[LS_PACE_MEMORY]; /* of the latest loops */
+    size_t loops;
+} ls_pace;
+
+/* From the setting iterations_per_loop: a count, or a time that ends in s, m or h. */
+ls_status ls_pace_parse(const char *text, ls_pace *pace, ls_error *err);
+
+/* Learns from a loop that has ended. */
+void ls_pace_record(ls_pace *pace, uint64_t steps, double seconds);
+
+/* What a placement asks of an accelerator, before any plugin is loaded. */
+
+/* Starts as {0}, which asks for nothing. */
+typedef struct ls_device_request {
+    ls_device_type type;
+    size_t replicas; /* of this process; 0 for as many as there are cores for */
+    size_t cores;
+    const size_t *indices; /* each replica's cores together; NULL to choose by the mesh */
+    ls_mesh_shape block;   /* of a replica in the mesh; zeros to choose */
+    size_t shards;         /* unless 0, what `replicas` must come to */
+    bool spmd;
+    bool with_cpu; /* which takes half of the rows */
+} ls_device_request;
+
+static inline bool ls_requests_accelerator(const ls_device_request *request)
+{
+    return request->type != LS_DEVICE_CPU;
+}
+
+typedef struct ls_plugin_options {
+    const char *path, *dump;
+    json_t *options;
+} ls_plugin_options;
+
+/* A task's own choice. A client never gives it to another task, since a plugin is a program. */
+typedef struct ls_plugin_choice {
+    const char *path, *dump; /* either may be NULL */
+    const char *options;     /* with commas between */
+} ls_plugin_choice;
+
+/* The setting, or else LOCKSTEP_PJRT_PLUGIN; or NULL. */
+const char *ls_plugin_path(const ls_plugin_options *given);
+
+/* A failure is left in the arena. */
+ls_plugin_choice ls_plugin_choice_read(const ls_plugin_options *given, ls_arena *arena);
+
+/* For one task's named devices. The request has its `cores` and `spmd` already. */
+ls_status ls_request_devices(const ls_device *devices, size_t count, ls_arena *arena,
+                             ls_device_request *request, ls_error *err);
+
+/* Into how many slices a variable is cut, by TensorFlow's three rules. */
+
+typedef enum ls_partitioner_kind { LS_FIXED_SHARDS, LS_MIN_SIZE, LS_MAX_SIZE } ls_partitioner_kind;
+
+typedef struct ls_partitioner {
+    ls_partitioner_kind kind;
+    size_t bytes, most; /* `most` is the count for LS_FIXED_SHARDS */
+} ls_partitioner;
+
+size_t ls_partitioner_count(ls_partitioner partitioner, size_t rows, size_t row_bytes);
+
+typedef struct ls_partition_options {
+    const char *all, *input_layer; /* either may be NULL */
+    bool by_mod;
+} ls_partition_options;
+
+/* A job's choices. */
+typedef struct ls_partitioning {
+    ls_partitioner input_layer, others;
+    bool by_mod;
+} ls_partitioning;
+
+/* Without `by_default`, it cuts only what the options say. */
+ls_status ls_partitioning_read(const ls_partition_options *options, size_t servers, bool by_default,
+                               ls_partitioning *out, ls_error *err);
+
+enum { LS_MOST_SLICES = 4096 };
+
+ls_status ls_partition_variable(const ls_partitioning *rules, const ls_variable_spec *variable,
+                                ls_partition *out, ls_error *err);
 
 typedef enum ls_input_mode_kind {
     LS_INPUT_PER_REPLICA,

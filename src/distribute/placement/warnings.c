@@ -1,8 +1,7 @@
 /* What the user should know about a placement. */
 #include <stdlib.h>
 
-#include "backend/cpu/isa.h"
-#include "cluster/address.h"
+#include "backend/cpu/plan.h"
 #include "distribute/placement/placement.h"
 
 static bool is_unauthenticated(const ls_placement *placement)

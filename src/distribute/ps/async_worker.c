@@ -1,4 +1,4 @@
-#include "distribute/ps/async_worker.h"
+#include "distribute/ps/protocol.h"
 
 /* False if the reply has no results, as the job is over. */
 static bool goes_on(ls_async_worker *worker, ls_reader *results)

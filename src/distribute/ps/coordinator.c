@@ -1,4 +1,4 @@
-#include "distribute/ps/coordinator.h"
+#include "distribute/ps/protocol.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "distribute/ps/server.h"
+#include "distribute/ps/protocol.h"
 
 #include "base/json.h"
 #include "base/os/clock.h"

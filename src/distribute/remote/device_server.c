@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backend/cpu/isa.h"
+#include "backend/cpu/plan.h"
 #include "base/math/float_mode.h"
 #include "comm/connection/handshake.h"
 #include "distribute/remote/protocol.h"

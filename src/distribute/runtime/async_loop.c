@@ -1,4 +1,4 @@
-#include "distribute/runtime/async_loop.h"
+#include "distribute/runtime/loop.h"
 
 #include <stdlib.h>
 

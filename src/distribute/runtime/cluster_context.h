@@ -5,8 +5,7 @@
 
 #include "comm/collective/small_collectives.h"
 #include "distribute/placement/device_set.h"
-#include "distribute/ps/async_worker.h"
-#include "distribute/ps/coordinator.h"
+#include "distribute/ps/protocol.h"
 #include "distribute/shards/shard_client.h"
 
 /* A process alone has only the placement, which is borrowed. */

@@ -1,6 +1,6 @@
 #include "distribute/runtime/exec_context.h"
 
-#include "backend/cpu/isa.h"
+#include "backend/cpu/plan.h"
 #include "backend/pull_push.h"
 #include "graph/describe.h"
 

@@ -1,5 +1,3 @@
-#include "distribute/runtime/local_data.h"
-
 #include "data/table/append.h"
 #include "data/table/pack.h"
 #include "distribute/runtime/input.h"

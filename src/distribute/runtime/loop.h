@@ -3,10 +3,13 @@
 #ifndef LS_DISTRIBUTE_RUNTIME_LOOP_H
 #define LS_DISTRIBUTE_RUNTIME_LOOP_H
 
+#include "backend/program.h"
 #include "data/encode/examples.h"
 #include "data/encode/row_order.h"
+#include "distribute/placement/placement.h"
 #include "distribute/runtime/exec_context.h"
-#include "distribute/runtime/infeed.h"
+#include "distribute/runtime/input.h"
+#include "lockstep/outfeed.h"
 
 /* Gets each step's batch with its outputs, in order, on the caller's thread. A failure ends the
  * loop early, but steps that had already begun still come. */
@@ -62,5 +65,35 @@ json_t *ls_loop_add_profile(const ls_loop *loop, json_t *report);
 
 /* Whether every batch of the input has had its step. Stored rows never end. */
 bool ls_loop_exhausted(const ls_loop *loop);
+
+/* A loop whose steps are shared out among the workers of a job with parameter servers. */
+
+typedef struct ls_async_loop ls_async_loop;
+
+/* Borrows both. The chief must then send the others the job config, with this size for results. */
+ls_status ls_async_loop_create(ls_cluster_context *cluster_ctx, ls_loop *loop, ls_async_loop **out,
+                               ls_error *err);
+void ls_async_loop_destroy(ls_async_loop *async);
+size_t ls_async_loop_result_size(const ls_async_loop *async);
+
+/* On the chief, as ls_loop_run. The drain gets each step in order, whoever took it. Steps before
+ * the stop may go on after it returns. */
+ls_status ls_async_loop_run_chief(ls_async_loop *async, ls_step_range range, ls_drain *drain,
+                                  void *context, ls_error *err);
+
+/* On the others: takes steps until the chief sends the shutdown, or until `stopping` is set, if it
+ * is not NULL. */
+ls_status ls_async_loop_run_worker(ls_async_loop *async, const atomic_bool *stopping,
+                                   ls_error *err);
+
+/* A step's outputs by name and by replica. All is borrowed. */
+struct ls_outfeed {
+    const ls_placement *placement;
+    size_t batch_size;
+    const char *const *names;
+    ls_tensor *const *tensors;
+    size_t count;
+    const ls_batch *batch;
+};
 
 #endif

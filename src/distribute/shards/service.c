@@ -1,7 +1,7 @@
 #include "distribute/shards/service.h"
 
 #include "backend/program.h"
-#include "distribute/placement/partitioner.h"
+#include "distribute/placement/placement.h"
 #include "graph/describe.h"
 
 /* The part of a request that is about one slice. */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "backend/cpu/isa.h"
-#include "backend/initial_values.h"
+#include "backend/cpu/plan.h"
+#include "backend/weights.h"
 
 typedef struct receipt {
     uint64_t step, writes;

@@ -1,4 +1,4 @@
-#include "export/onnx/inputs.h"
+#include "export/onnx/builder.h"
 
 #include <inttypes.h>
 

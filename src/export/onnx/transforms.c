@@ -6,7 +6,7 @@
 #include "data/columns/curves.h"
 #include "data/encode/bound_transform.h"
 #include "data/table/convert.h"
-#include "export/onnx/inputs.h"
+#include "export/onnx/builder.h"
 
 typedef struct reader {
     ls_onnx *onnx;

@@ -1,4 +1,4 @@
-#include "train/monitor/summary.h"
+#include "train/monitor/event_log.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "train/roles/async_worker.h"
+#include "train/estimator.h"
 
 #include "graph/describe.h"
 

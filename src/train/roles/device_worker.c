@@ -9,7 +9,7 @@
 #include "base/os/thread.h"
 #include "comm/connection/address.h"
 #include "comm/connection/handshake.h"
-#include "distribute/ps/server.h"
+#include "distribute/ps/protocol.h"
 #include "distribute/remote/protocol.h"
 #include "job/resolve/resolve.h"
 #include "lockstep/cluster.h"

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "data/io/budget.h"
 #include "data/io/spill_file.h"
 #include "data/load/data.h"
 #include "score/model.h"

@@ -1,6 +1,6 @@
 /* Scores the --eval data, here or on an evaluator task, and keeps a log of it. */
 #include "base/os/clock.h"
-#include "score/metrics.h"
+#include "score/score.h"
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
 #include "train/run/run.h"

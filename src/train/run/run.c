@@ -1,9 +1,9 @@
 /* Sets a run up, has it trained, and takes it down. */
 #include "train/run/run.h"
 #include "model/source_files.h"
-#include "score/metrics.h"
-#include "train/fingerprint.h"
+#include "score/score.h"
 #include "train/job_json.h"
+#include "train/training_rows.h"
 #include "train/warm_start/ftrl_state.h"
 
 static uint64_t or_never(uint64_t steps)

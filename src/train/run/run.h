@@ -9,7 +9,6 @@
 #include "train/monitor/tensorboard.h"
 #include "train/progress.h"
 #include "train/roles/evaluator_client.h"
-#include "train/session.h"
 
 #define LS_NEVER UINT64_MAX
 

@@ -1,7 +1,7 @@
 /* Scores the validation rows, which pick the best weights and stop a run early. */
 #include <inttypes.h>
 
-#include "score/metrics.h"
+#include "score/score.h"
 #include "store/checkpoint.h"
 #include "train/run/run.h"
 

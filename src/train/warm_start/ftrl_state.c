@@ -4,7 +4,6 @@
 
 #include "backend/param_store.h"
 #include "base/math/functions.h"
-#include "base/numbers.h"
 #include "job/resolve/resolve.h"
 
 enum { VALUE, ACCUMULATOR, LINEAR };

@@ -1,4 +1,4 @@
-#include "train/warm_start/remap.h"
+#include "train/warm_start/warm_start.h"
 
 #include "canned/canned.h"
 

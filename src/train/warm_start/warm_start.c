@@ -6,7 +6,6 @@
 #include "backend/param_store.h"
 #include "canned/canned.h"
 #include "job/resolve/resolve.h"
-#include "train/warm_start/remap.h"
 
 enum { BYTES_AT_A_TIME = 64 << 20 };
 

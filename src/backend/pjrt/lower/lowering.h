@@ -52,7 +52,6 @@ hlo_value ls_lower_number(ls_lowering *in, size_t index);
 hlo_value ls_lower_word(ls_lowering *in, ls_step_word word, hlo_kind kind);
 hlo_value ls_lower_is_real(ls_lowering *in);
 hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor);
-hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable);
 
 /* Whether each core holds a share of these columns, and the text has the collectives for that. */
 static inline bool ls_shares_columns(const ls_lowering *in, size_t columns)

@@ -54,7 +54,7 @@ hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor)
                       tensor->rows == LS_BATCH ? in->lowered->rows : tensor->rows, columns);
 }
 
-hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable)
+static hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable)
 {
     const size_t cores = ls_shares_variable(in, variable) ? in->lowered->layout.cores : 1;
     return HLO_MATRIX(HLO_F32, variable->rows, variable->columns / cores);
