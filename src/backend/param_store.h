@@ -5,6 +5,7 @@
 #define LS_BACKEND_PARAM_STORE_H
 
 #include "backend/gathered_rows.h"
+#include "base/os/pool.h"
 
 /* What one step pulls of a variable. The values of a dense one go to its buffer in the weights. */
 typedef struct ls_pulled_var {
@@ -99,5 +100,14 @@ static inline ls_status ls_variable_block_put(const ls_variable_block *block, ls
 {
     return ls_variable_buffer_put(block->buffer, block->part, block->rows, block->values, err);
 }
+
+/* Wraps a plan whose weights are in a parameter store. Before each step it pulls what the batch
+ * needs, and afterwards it pushes any writes. */
+
+/* Takes the program's plan over, even if it fails. If the store applies the writes, each step's
+ * variables are pulled while the step before it runs, and so lack that one's update. The first step
+ * of a call lacks none of this task's. */
+ls_status ls_pull_push_create(const ls_program *program, ls_executable *plan, ls_pool *pool,
+                              ls_executable **out, ls_error *err);
 
 #endif

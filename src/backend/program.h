@@ -100,4 +100,70 @@ static inline const void *ls_batch_row(const ls_batch *batch, const ls_tensor *i
 /* Some of the batch's rows of an input, one after another, as floats or ids. */
 void ls_batch_copy_rows(const ls_batch *batch, const ls_tensor *input, ls_range rows, void *to);
 
+/* A program that a back end has made ready to run. */
+
+/* A program with deferred writes can stop before them, and make them in a later call. */
+typedef enum ls_step_mode { LS_WHOLE_STEP, LS_BEFORE_WRITES, LS_WRITES } ls_step_mode;
+
+typedef struct ls_executable ls_executable;
+
+/* Each back end's executables start with a pointer to its table. */
+struct ls_executable {
+    const struct ls_backend *backend;
+};
+
+typedef struct ls_backend {
+    /* Takes a step for each batch in turn, and counts those that it finished. A peer, a
+     * parameter store or a plugin can make it fail. The weights are then those after the last of
+     * them, unless a device has lost them. */
+    ls_status (*run)(ls_executable *self, ls_step_mode mode, const ls_batch *batches, size_t count,
+                     size_t *done, ls_error *err);
+
+    /* Copy the row-major values of a tensor that is marked as stored. */
+    ls_status (*read_stored)(ls_executable *self, const ls_tensor *tensor, float *values,
+                             ls_error *err);
+    ls_status (*write_stored)(ls_executable *self, const ls_tensor *tensor, const float *values,
+                              ls_error *err);
+
+    void (*destroy)(ls_executable *self);
+
+    /* NULL, or names the batches that will probably follow those of the next run, so that it can
+     * get them ready meanwhile. They must last until that run ends. */
+    void (*expect)(ls_executable *self, const ls_batch *batches, size_t count);
+} ls_backend;
+
+static inline void ls_executable_destroy(ls_executable *executable)
+{
+    if (executable) executable->backend->destroy(executable);
+}
+
+/* Ends a constructor: hands it over if it was built, and otherwise destroys it. */
+static inline ls_status ls_executable_finish(ls_executable *executable, ls_status built,
+                                             ls_executable **out)
+{
+    if (built != LS_OK) ls_executable_destroy(executable);
+    *out = built == LS_OK ? executable : NULL;
+    return built;
+}
+
+/* The order in which the workers exchange a step's sums. The CPU's planner sets it, and other back
+ * ends follow, so that workers on CPUs and on accelerators can train together. A sum's round is
+ * the CPU's phase for it, which depends on fusing and on every barrier, so only those passes know
+ * it. */
+
+typedef struct ls_scheduled_sum {
+    const ls_tensor *tensor;
+    size_t round;  /* all tables have the same */
+    size_t stride; /* between the panels that a dense one travels in */
+} ls_scheduled_sum;
+
+/* A round has one all-reduce, of its dense sums in this order. */
+typedef struct ls_reduce_schedule {
+    ls_scheduled_sum *sums;
+    size_t count, round_count;
+} ls_reduce_schedule;
+
+/* For a program with a communicator. A failure is left in the arena. */
+ls_reduce_schedule ls_reduce_schedule_of(const ls_program *program, ls_arena *arena);
+
 #endif

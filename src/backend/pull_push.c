@@ -1,5 +1,3 @@
-#include "backend/pull_push.h"
-
 #include <stdlib.h>
 
 #include "backend/param_store.h"

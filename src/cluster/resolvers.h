@@ -23,11 +23,6 @@ const char *ls_slurm_first_node(ls_arena *arena, const char *list);
 /* A node's entry in a list such as "4(x2),3", or 0 if it has none. */
 size_t ls_slurm_tasks_on(const char *list, size_t node);
 
-/* Asks gcloud for a Cloud TPU's addresses, and gives them with commas between. The zone and the
- * project may be NULL, for gcloud's own. The process remembers the answer. */
-ls_status ls_gcloud_find_hosts(const char *name, const char *zone, const char *project,
-                               double timeout, ls_arena *arena, const char **out, ls_error *err);
-
 /* A member with no address. Check the arena afterwards. */
 static inline ls_member ls_member_named(ls_arena *arena, const char *job, size_t index)
 {

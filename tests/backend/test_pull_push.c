@@ -1,7 +1,6 @@
 /* The calls that a run of steps makes on a parameter store that applies the writes, and their
  * failures. */
 #include "backend/param_store.h"
-#include "backend/pull_push.h"
 #include "support/rig.h"
 
 enum { STEPS = 4, COLUMNS = 3 };

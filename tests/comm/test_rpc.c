@@ -1,6 +1,5 @@
 /* Requests and replies over real connections. */
 #include "comm/connection/rpc.h"
-#include "comm/connection/threads.h"
 #include "comm/task_group.h"
 
 typedef enum request_kind { DOUBLE, FAIL_ON_A_FILE, FAIL_BY_NAME, STALL, NOT_ALLOWED } request_kind;

@@ -1,6 +1,6 @@
 #include "backend/cpu/planner.h"
 
-#include "backend/reduce_schedule.h"
+#include "backend/program.h"
 #include "base/wire.h"
 
 /* A matrix product may transpose whole squares of its weights. Nothing else needs padded rows. */

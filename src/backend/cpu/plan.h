@@ -3,7 +3,7 @@
 #define LS_BACKEND_CPU_PLAN_H
 
 #include "backend/cpu/kernels/kernels.h"
-#include "backend/executable.h"
+#include "backend/program.h"
 #include "base/os/pool.h"
 
 /* The pool, and all that the program points to, must outlive the plan. */

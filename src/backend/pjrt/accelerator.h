@@ -2,7 +2,7 @@
 #ifndef LS_BACKEND_PJRT_ACCELERATOR_H
 #define LS_BACKEND_PJRT_ACCELERATOR_H
 
-#include "backend/executable.h"
+#include "backend/program.h"
 #include "cluster/device.h"
 #include "comm/connection/key_store.h"
 

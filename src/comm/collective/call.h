@@ -62,7 +62,6 @@ ls_status ls_comm_create(const ls_member *members, size_t count, size_t rank, do
 /* Makes the communicator fail, and reports its first failure, which need not be this one. */
 ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const char *format, ...)
     LS_PRINTF(4, 5);
-ls_status ls_comm_fail_with(ls_comm *comm, const ls_error *why, ls_error *err);
 
 /* Every task exchanges a message with every other, so that a missing route shows at the start. */
 ls_status ls_comm_check_routes(ls_comm *comm, ls_error *err);

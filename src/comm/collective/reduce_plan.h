@@ -50,9 +50,6 @@ typedef struct ls_reduce_list {
     size_t count;
 } ls_reduce_list;
 
-/* Reads the text of --all-reduce. NULL means the tree. */
-ls_status ls_reduce_list_parse(const char *text, ls_reduce_list *list, ls_error *err);
-
 /* Receiving steps are posted ahead, and waited for in their turn. A total only comes after our own
  * term of it has left, so it can land where that term was. */
 typedef enum ls_step_kind {

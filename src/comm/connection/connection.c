@@ -1,9 +1,231 @@
 /* Messages over a connection's stream of frames. */
+#include <errno.h>
 #include <math.h>
+#include <sys/uio.h>
 
 #include "base/numbers.h"
 #include "base/os/clock.h"
 #include "comm/connection/endpoint.h"
+
+/* What travels on a connection after the handshake. */
+
+static char *queue_front(const ls_queue *queue)
+{
+    return (char *)queue->bytes.data + queue->taken;
+}
+
+void ls_queue_take(ls_queue *queue, void *bytes, size_t size)
+{
+    if (size == 0) return;
+    if (bytes) memcpy(bytes, queue_front(queue), size);
+    queue->taken += size;
+    const size_t left = ls_queue_size(queue);
+    /* Closing the gap only when it is the larger part moves each byte once, on average. */
+    if (left > queue->taken) return;
+    memmove(queue->bytes.data, queue_front(queue), left);
+    queue->bytes.size = left;
+    queue->taken = 0;
+}
+
+ls_error ls_error_from_wire(const void *bytes)
+{
+    ls_error sent;
+    memcpy(&sent, bytes, sizeof sent);
+    if (sent.status <= LS_OK || sent.status >= 256) sent.status = LS_IO_ERROR;
+    return ls_error_clean_copy(&sent);
+}
+
+void ls_connection_end(ls_connection *conn, ls_connection_ending ending, const ls_error *why)
+{
+    if (conn->ending) return;
+    conn->ending = ending;
+    if (why) conn->end = *why;
+    if (conn->on_note) conn->on_note(conn->context, NULL, 0);
+    ls_endpoint_wake(conn->endpoint);
+}
+
+static void run_out_of_memory(ls_connection *conn)
+{
+    ls_error why;
+    ls_error_set(&why, LS_OUT_OF_MEMORY, "{peer:%s} ran out of memory while talking to {peer:%s}",
+                 conn->ours.name, conn->theirs.name);
+    ls_connection_end(conn, LS_CONNECTION_LOST, &why);
+}
+
+/* Queues a frame's head, and makes room for its bytes. */
+static bool begin_frame(ls_connection *conn, ls_frame_kind kind, size_t size)
+{
+    if (conn->ending || conn->parting) return false;
+    const ls_frame frame = {.kind = kind, .size = (uint32_t)size};
+    if (!ls_buffer_reserve(&conn->out.bytes, sizeof frame + size)) {
+        run_out_of_memory(conn);
+        return false;
+    }
+    (void)ls_buffer_append(&conn->out.bytes, &frame, sizeof frame);
+    conn->unspoken = 0;
+    return true;
+}
+
+/* Sends the queue and then these bytes, of which only what the socket will not take is copied. */
+static void flush_before(ls_connection *conn, const char *bytes, size_t size)
+{
+    const size_t queued = ls_queue_size(&conn->out);
+    const union {
+        const char *ours;
+        void *base; /* an iovec's is not const, though sending only reads it */
+    } rest = {bytes};
+    struct iovec parts[] = {{queue_front(&conn->out), queued}, {rest.base, size}};
+    const ssize_t sent =
+        sendmsg(conn->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+    size_t gone = sent > 0 ? (size_t)sent : 0;
+    /* Reading reports a broken socket, after any goodbye that is still in it. */
+    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+        gone = queued + size;
+        (void)shutdown(conn->socket, SHUT_RDWR);
+    }
+    ls_queue_take(&conn->out, NULL, ls_min(gone, queued));
+    const size_t left = ls_min(queued + size - gone, size);
+    if (left > 0) (void)ls_buffer_append(&conn->out.bytes, bytes + size - left, left);
+    if (ls_queue_size(&conn->out) > 0) ls_endpoint_wake(conn->endpoint);
+}
+
+void ls_connection_put(ls_connection *conn, ls_frame_kind kind, const void *bytes, size_t size)
+{
+    if (begin_frame(conn, kind, size)) flush_before(conn, bytes, size);
+}
+
+void ls_connection_put_for_later(ls_connection *conn, ls_frame_kind kind, const void *bytes,
+                                 size_t size)
+{
+    if (begin_frame(conn, kind, size)) (void)ls_buffer_append(&conn->out.bytes, bytes, size);
+}
+
+void ls_connection_flush(ls_connection *conn)
+{
+    if (!conn->ending && ls_queue_size(&conn->out) > 0) flush_before(conn, NULL, 0);
+}
+
+void ls_connection_send_last(ls_connection *conn, ls_frame_kind kind, const ls_error *why)
+{
+    const ls_error sent = why ? ls_error_clean_copy(why) : (ls_error){0};
+    ls_connection_put(conn, kind, &sent, why ? sizeof sent : 0);
+    conn->parting = true;
+}
+
+void ls_connection_break(ls_connection *conn, ls_status status, const char *format, ...)
+{
+    ls_error why;
+    va_list values;
+    va_start(values, format);
+    ls_error_vset(&why, status, format, values);
+    va_end(values);
+    ls_connection_send_last(conn, LS_FRAME_GOODBYE, &why);
+    ls_connection_end(conn, LS_CONNECTION_LOST, &why);
+}
+
+static bool is_allowed(const ls_connection *conn, ls_frame frame)
+{
+    switch (frame.kind) {
+    case LS_FRAME_DATA: return frame.size <= ls_min(LS_MOST_FRAME, conn->peer_credit);
+    case LS_FRAME_CREDIT: return frame.size == sizeof(uint32_t);
+    case LS_FRAME_NOTE: return frame.size <= 2 * sizeof(ls_error);
+    case LS_FRAME_GOODBYE: return frame.size == 0 || frame.size == sizeof(ls_error);
+    case LS_FRAME_UNTAKEN: return frame.size == 0;
+    default: return false;
+    }
+}
+
+static void refuse_frame(ls_connection *conn, ls_frame frame)
+{
+    ls_connection_break(conn, LS_IO_ERROR,
+                        "{peer:%s} broke the protocol: it sent {peer:%s} a frame of kind %u and %u "
+                        "bytes that makes no sense; check that every task runs the same build",
+                        conn->theirs.name, conn->ours.name, frame.kind, frame.size);
+}
+
+static void take_signal(ls_connection *conn, ls_frame frame, const char *bytes)
+{
+    uint32_t credit = 0;
+    ls_error why;
+    if (frame.kind == LS_FRAME_CREDIT) {
+        memcpy(&credit, bytes, sizeof credit);
+        if (credit > LS_CONNECTION_WINDOW - conn->credit)
+            refuse_frame(conn, frame);
+        else
+            conn->credit += credit;
+    } else if (frame.kind == LS_FRAME_NOTE) {
+        if (conn->on_note) conn->on_note(conn->context, bytes, frame.size);
+    } else if (frame.kind == LS_FRAME_UNTAKEN) {
+        ls_error_set(
+            &why, LS_IO_ERROR,
+            "{peer:%s} stopped listening before it took the '%s' connection from {peer:%s}",
+            conn->theirs.name, conn->ours.service, conn->ours.name);
+        ls_connection_end(conn, LS_CONNECTION_UNTAKEN, &why);
+    } else if (frame.size > 0) {
+        why = ls_error_from_wire(bytes);
+        ls_connection_end(conn, LS_CONNECTION_EXPLAINED, &why);
+    } else {
+        ls_error_set(&why, LS_IO_ERROR, "{peer:%s} has closed its connection to {peer:%s}",
+                     conn->theirs.name, conn->ours.name);
+        ls_connection_end(conn, LS_CONNECTION_LOST, &why);
+    }
+}
+
+static void take_data(ls_connection *conn, ls_frame frame, const char *bytes, size_t size)
+{
+    conn->data_to_come = frame.size - size;
+    conn->peer_credit -= size;
+    if (!ls_buffer_append(&conn->inbox.bytes, bytes, size)) run_out_of_memory(conn);
+}
+
+static void take_frames(ls_connection *conn)
+{
+    ls_frame frame;
+    while (!conn->ending && ls_queue_size(&conn->in) >= sizeof frame) {
+        memcpy(&frame, queue_front(&conn->in), sizeof frame);
+        const char *bytes = queue_front(&conn->in) + sizeof frame;
+        const size_t size = ls_min(frame.size, ls_queue_size(&conn->in) - sizeof frame);
+        if (!is_allowed(conn, frame))
+            refuse_frame(conn, frame);
+        else if (frame.kind == LS_FRAME_DATA)
+            take_data(conn, frame, bytes, size);
+        else if (size == frame.size)
+            take_signal(conn, frame, bytes);
+        else
+            return;
+        ls_queue_take(&conn->in, NULL, sizeof frame + size);
+    }
+}
+
+/* The rest of a frame of data goes straight to the inbox, and a little of what follows to `in`. */
+void ls_connection_read(ls_connection *conn)
+{
+    enum { AHEAD = 16 << 10 };
+    ls_buffer *inbox = &conn->inbox.bytes, *in = &conn->in.bytes;
+    if (!ls_buffer_reserve(inbox, conn->data_to_come) || !ls_buffer_reserve(in, AHEAD)) {
+        run_out_of_memory(conn);
+        return;
+    }
+    const struct iovec parts[] = {{(char *)inbox->data + inbox->size, conn->data_to_come},
+                                  {(char *)in->data + in->size, AHEAD}};
+    const ssize_t got = readv(conn->socket, parts, 2);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    if (got <= 0) {
+        ls_error why;
+        ls_error_set(&why, LS_IO_ERROR,
+                     "{peer:%s} is gone (%s): it has probably crashed or been killed; see its log",
+                     conn->theirs.name, got < 0 ? strerror(errno) : "Connection closed");
+        ls_connection_end(conn, LS_CONNECTION_LOST, &why);
+        return;
+    }
+    const size_t data = ls_min((size_t)got, conn->data_to_come);
+    conn->data_to_come -= data;
+    conn->peer_credit -= data;
+    inbox->size += data;
+    in->size += (size_t)got - data;
+    conn->unheard = 0;
+    take_frames(conn);
+}
 
 static void await_credit(ls_connection *conn)
 {

@@ -6,7 +6,6 @@
 #include "base/dictionary.h"
 #include "base/numbers.h"
 #include "comm/connection/rpc.h"
-#include "comm/connection/threads.h"
 
 typedef enum request_kind {
     PUT, /* key, value */

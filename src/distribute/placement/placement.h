@@ -68,10 +68,6 @@ const char *ls_plugin_path(const ls_plugin_options *given);
 /* A failure is left in the arena. */
 ls_plugin_choice ls_plugin_choice_read(const ls_plugin_options *given, ls_arena *arena);
 
-/* For one task's named devices. The request has its `cores` and `spmd` already. */
-ls_status ls_request_devices(const ls_device *devices, size_t count, ls_arena *arena,
-                             ls_device_request *request, ls_error *err);
-
 /* Into how many slices a variable is cut, by TensorFlow's three rules. */
 
 typedef enum ls_partitioner_kind { LS_FIXED_SHARDS, LS_MIN_SIZE, LS_MAX_SIZE } ls_partitioner_kind;

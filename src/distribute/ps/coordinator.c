@@ -4,7 +4,6 @@
 
 #include "base/os/clock.h"
 #include "base/os/thread.h"
-#include "comm/connection/threads.h"
 
 static const double look_seconds = 0.02;
 

@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "base/os/clock.h"
-#include "comm/connection/threads.h"
 #include "distribute/shards/service.h"
 
 static const double look_seconds = 0.02;

@@ -1,7 +1,7 @@
 #include "distribute/runtime/exec_context.h"
 
 #include "backend/cpu/plan.h"
-#include "backend/pull_push.h"
+#include "backend/param_store.h"
 #include "graph/describe.h"
 
 ls_exec_context ls_exec_context_of(const ls_cluster_context *cluster_ctx)

@@ -2,7 +2,6 @@
 #ifndef LS_DISTRIBUTE_SHARDS_CLIENT_STATE_H
 #define LS_DISTRIBUTE_SHARDS_CLIENT_STATE_H
 
-#include "comm/connection/threads.h"
 #include "distribute/shards/service.h"
 #include "distribute/shards/shard_client.h"
 

@@ -8,7 +8,6 @@
 
 #include "backend/pjrt/accelerator.h"
 #include "backend/pjrt/lower/hlo.h"
-#include "backend/reduce_schedule.h"
 
 /* A stage's arguments and results. Those marked * have a layer for each step of the loop. */
 typedef enum ls_arg_kind {

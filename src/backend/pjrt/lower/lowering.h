@@ -91,7 +91,6 @@ static inline hlo_value ls_lower_is_below(hlo_value ids, size_t count)
 
 /* The ops, by kind. */
 void ls_lower_op(ls_lowering *in, const ls_tensor *tensor);
-hlo_value ls_lower_dropout(ls_lowering *in, const ls_tensor *dropout);
 hlo_value ls_lower_lookup(ls_lowering *in, const ls_tensor *op);
 hlo_value ls_lower_combine(ls_lowering *in, const ls_tensor *op);
 hlo_value ls_lower_list_size(ls_lowering *in, const ls_tensor *op);
