@@ -112,10 +112,10 @@ static ls_status claim_names(ls_weights *weights, const ls_variable_spec *variab
         const char *name = variable->parts[part].name;
         if (ls_dictionary_find(&weights->part_names, ls_text_of(name)) >= 0 ||
             strcmp(name, "__metadata__") == 0)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "the name '%s' is also needed for optimizer state or metadata; rename "
-                           "that variable",
-                           name);
+            return ls_refuse(err,
+                             "the name '%s' is also needed for optimizer state or metadata; rename "
+                             "that variable",
+                             name);
     }
     for (size_t part = 0; part < variable->part_count; part++)
         if (ls_dictionary_add(&weights->part_names, ls_text_of(variable->parts[part].name)) < 0)
@@ -205,10 +205,11 @@ ls_status ls_weights_match(const ls_weights *weights, const ls_variable_spec *va
     if (held->kind == variable->kind && held->rows == variable->rows &&
         held->columns == variable->columns)
         return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "variable '%s' is [%zu, %zu] in one graph, and [%zu, %zu] or of another kind in "
-                   "the next",
-                   variable->name, held->rows, held->columns, variable->rows, variable->columns);
+    return ls_refuse(
+        err,
+        "variable '%s' is [%zu, %zu] in one graph, and [%zu, %zu] or of another kind in "
+        "the next",
+        variable->name, held->rows, held->columns, variable->rows, variable->columns);
 }
 
 ls_status ls_weights_bind(const ls_weights *weights, const ls_variable_spec *variable,
@@ -216,8 +217,7 @@ ls_status ls_weights_bind(const ls_weights *weights, const ls_variable_spec *var
 {
     LS_TRY(ls_weights_match(weights, variable, out, err));
     if (!variable->writer || (*out)->variable == variable) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT, "only the graph that made variable '%s' may write it",
-                   variable->name);
+    return ls_refuse(err, "only the graph that made variable '%s' may write it", variable->name);
 }
 
 void ls_variable_buffer_read(const ls_variable_buffer *buffer, size_t part, ls_range rows,

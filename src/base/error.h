@@ -60,6 +60,7 @@ static inline ls_status ls_error_pass(ls_error *err, const ls_error *kept)
 
 /* A macro, so that static analysis sees which status comes back. */
 #define ls_fail(err, status, ...) (ls_error_set(err, status, __VA_ARGS__), (ls_status)(status))
+#define ls_refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
 #define ls_fail_memory(err) ls_fail(err, LS_OUT_OF_MEMORY, "out of memory")
 #define ls_fail_null(err, what) ls_fail(err, LS_INVALID_ARGUMENT, "%s: %s is NULL", __func__, what)
 

@@ -108,8 +108,7 @@ static ls_status prepare(const workload_spec *work, ls_data *data, json_t **impo
 }
 
 /* Adds the workload's rows to `data`, and gives the settings that it imposes. */
-static ls_status ls_workload_prepare(const char *name, ls_data *data, json_t **imposed,
-                                     ls_error *err)
+static ls_status workload_prepare(const char *name, ls_data *data, json_t **imposed, ls_error *err)
 {
     const char *names[LS_COUNT(workloads)];
     for (size_t i = 0; i < LS_COUNT(workloads); i++) {
@@ -255,7 +254,7 @@ static ls_status run(const char *workload, ls_state_request request, ls_placemen
     ls_data *data = ls_data_create();
     request.data = data;
     ls_status status =
-        data ? ls_workload_prepare(workload, data, &request.imposed, err) : ls_fail_memory(err);
+        data ? workload_prepare(workload, data, &request.imposed, err) : ls_fail_memory(err);
     if (status == LS_OK)
         status = ls_cluster_context_open(placement,
                                          ls_json_put(ls_job_shared_values(request.options),

@@ -75,8 +75,7 @@ ls_status ls_host_parse(ls_arena *arena, ls_text text, const char **out, ls_erro
         colons += host.bytes[i] == ':';
     }
     if (!valid || colons == 1)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "'%.*s' is not a host name or an IP address",
-                       LS_QUOTED(text));
+        return ls_refuse(err, "'%.*s' is not a host name or an IP address", LS_QUOTED(text));
     *out = ls_arena_text(arena, host.bytes, host.length);
     return ls_arena_check(arena, err);
 }
@@ -89,15 +88,15 @@ ls_status ls_address_parse(ls_arena *arena, const char *text, ls_member *member,
     if (layer_end) text = layer_end + 3;
     const char *colon = strrchr(text, ':');
     if (!colon || colon == text || strchr(colon, ']') || strchr(text, '/'))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "'%.*s' is not HOST:PORT", LS_QUOTED(whole));
+        return ls_refuse(err, "'%.*s' is not HOST:PORT", LS_QUOTED(whole));
     if (text[0] != '[' && strchr(text, ':') != colon)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "'%.*s' is not HOST:PORT; put an IPv6 address in brackets, as in [::1]:2222",
-                       LS_QUOTED(whole));
+        return ls_refuse(
+            err, "'%.*s' is not HOST:PORT; put an IPv6 address in brackets, as in [::1]:2222",
+            LS_QUOTED(whole));
     size_t port = 0;
     if (!ls_parse_count(ls_text_of(colon + 1), LS_LAST_PORT, &port) || port == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the port of '%.*s' must be from 1 to %d",
-                       LS_QUOTED(whole), LS_LAST_PORT);
+        return ls_refuse(err, "the port of '%.*s' must be from 1 to %d", LS_QUOTED(whole),
+                         LS_LAST_PORT);
     member->port = ls_arena_format(arena, "%zu", port);
     return ls_host_parse(arena, (ls_text){text, (size_t)(colon - text)}, &member->host, err);
 }

@@ -52,10 +52,11 @@ ls_status ls_device_parse(const char *name, ls_device *device, ls_error *err)
     while (valid && rest.length > 0)
         valid = parse_part(take(&rest, '/'), device);
     if (valid && (*device->job || device->task == 0)) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "--device: unknown device '%.100s'; names look like /cpu:0, and {text:'lockstep "
-                   "devices'} lists them",
-                   name);
+    return ls_refuse(
+        err,
+        "--device: unknown device '%.100s'; names look like /cpu:0, and {text:'lockstep "
+        "devices'} lists them",
+        name);
 }
 
 ls_device_name ls_device_full_name(const ls_device *device)
@@ -104,10 +105,11 @@ ls_status ls_mesh_block(ls_mesh_shape mesh, size_t cores, ls_mesh_shape *out, ls
         size *= 2;
     }
     if (size == cores) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "replicas of %zu cores do not fit this host's devices, whose mesh is " SHAPE_TEXT
-                   "; lower --cores-per-replica",
-                   cores, SHAPE_VALUES(mesh));
+    return ls_refuse(
+        err,
+        "replicas of %zu cores do not fit this host's devices, whose mesh is " SHAPE_TEXT
+        "; lower --cores-per-replica",
+        cores, SHAPE_VALUES(mesh));
 }
 
 /* Blocks go back and forth, as a plough does, and a block's chips in the order of their axes. */
@@ -132,8 +134,8 @@ ls_status ls_mesh_assign(const ls_chip *chips, size_t count, ls_mesh_shape block
     size_t volume = 1;
     for (size_t axis = 0; axis < LS_MESH_AXES; axis++) {
         if (mesh.of[axis] % block.of[axis] != 0)
-            return ls_fail(
-                err, LS_INVALID_ARGUMENT,
+            return ls_refuse(
+                err,
                 "a replica's block " SHAPE_TEXT " does not fit this host's devices, whose "
                 "mesh is " SHAPE_TEXT "; give --cores-per-replica in place of --computation-shape",
                 SHAPE_VALUES(block), SHAPE_VALUES(mesh));

@@ -158,16 +158,14 @@ static ls_status read_ranks(const launcher *from, world *ranks, ls_error *err)
 {
     const char *rank = ls_environment(from->rank), *size = ls_environment(from->size);
     if (!rank || !size)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s is set but %s is not; set both to join a cluster, or neither",
-                       rank ? from->rank : from->size, rank ? from->size : from->rank);
+        return ls_refuse(err, "%s is set but %s is not; set both to join a cluster, or neither",
+                         rank ? from->rank : from->size, rank ? from->size : from->rank);
     if (!ls_parse_count(ls_text_of(size), LS_MOST_TASKS, &ranks->size) || ranks->size == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s must be from 1 to %d, not '%.60s'", from->size,
-                       LS_MOST_TASKS, size);
+        return ls_refuse(err, "%s must be from 1 to %d, not '%.60s'", from->size, LS_MOST_TASKS,
+                         size);
     if (!ls_parse_count(ls_text_of(rank), ranks->size - 1, &ranks->rank))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s must be from 0 to %zu, as %s is %zu, not '%.60s'", from->rank,
-                       ranks->size - 1, from->size, ranks->size, rank);
+        return ls_refuse(err, "%s must be from 0 to %zu, as %s is %zu, not '%.60s'", from->rank,
+                         ranks->size - 1, from->size, ranks->size, rank);
     return LS_OK;
 }
 
@@ -180,8 +178,7 @@ static ls_status read_master(ls_arena *arena, world *ranks, ls_error *err)
     if (status != LS_OK) ls_error_prefix(err, "MASTER_ADDR");
     if (status != LS_OK || !port) return status;
     if (!ls_parse_count(ls_text_of(port), LS_LAST_PORT, &ranks->port) || ranks->port == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "MASTER_PORT must be from 1 to %d, not '%.60s'",
-                       LS_LAST_PORT, port);
+        return ls_refuse(err, "MASTER_PORT must be from 1 to %d, not '%.60s'", LS_LAST_PORT, port);
     /* torchrun's agent then listens on that port itself. */
     const char *agent = ls_environment("TORCHELASTIC_USE_AGENT_STORE");
     if (agent && ls_text_is_word(ls_text_of(agent), "true"))
@@ -197,10 +194,10 @@ static ls_status place_leader(ls_arena *arena, const launcher *from, world ranks
     if (leader->host) return LS_OK;
     LS_TRY(read_master(arena, &ranks, err));
     if (!ranks.host || ranks.port == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%s makes this one of %zu tasks, but the %s of rank 0 is unknown; give "
-                       "every task --coordinator HOST:PORT, or set MASTER_ADDR and MASTER_PORT",
-                       from->size, ranks.size, ranks.host ? "port" : "address");
+        return ls_refuse(err,
+                         "%s makes this one of %zu tasks, but the %s of rank 0 is unknown; give "
+                         "every task --coordinator HOST:PORT, or set MASTER_ADDR and MASTER_PORT",
+                         from->size, ranks.size, ranks.host ? "port" : "address");
     leader->host = ranks.host;
     leader->port = ls_arena_format(arena, "%zu", ranks.port);
     return LS_OK;

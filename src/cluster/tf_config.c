@@ -5,8 +5,6 @@
 #include "cluster/resolvers.h"
 #include "lockstep/settings.h"
 
-#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
-
 /* In the order of the members, so the trainers come first and the leader first of them. */
 typedef enum job { CHIEF, MASTER, WORKER, PS, EVALUATOR, JOB_COUNT } job;
 static const char *const job_names[JOB_COUNT] = {"chief", "master", "worker", "ps", "evaluator"};
@@ -28,7 +26,7 @@ static ls_status find_job(const char *where, const char *name, job *out, ls_erro
 {
     for (*out = 0; *out < JOB_COUNT; ++*out)
         if (strcmp(name, job_names[*out]) == 0) return LS_OK;
-    const ls_status status = refuse(err, "%s: unknown job '%.60s'", where, name);
+    const ls_status status = ls_refuse(err, "%s: unknown job '%.60s'", where, name);
     ls_error_suggest(err, name, job_names, JOB_COUNT);
     return status;
 }
@@ -36,19 +34,19 @@ static ls_status find_job(const char *where, const char *name, job *out, ls_erro
 static ls_status count_tasks(json_t *jobs, roster *all, ls_error *err)
 {
     if (jobs && !json_is_object(jobs))
-        return refuse(err, "cluster must be an object, such as {\"worker\": [\"HOST:PORT\"]}");
+        return ls_refuse(err, "cluster must be an object, such as {\"worker\": [\"HOST:PORT\"]}");
     for (void *at = json_object_iter(jobs); at; at = json_object_iter_next(jobs, at)) {
         const json_t *tasks = json_object_iter_value(at);
         job which = CHIEF;
         LS_TRY(find_job("cluster", json_object_iter_key(at), &which, err));
         if (!json_is_array(tasks) && !json_is_object(tasks) && !json_is_null(tasks))
-            return refuse(err,
-                          "cluster.%s must be a list of addresses, or a map from index to address",
-                          job_names[which]);
+            return ls_refuse(
+                err, "cluster.%s must be a list of addresses, or a map from index to address",
+                job_names[which]);
         const size_t count = json_array_size(tasks) + json_object_size(tasks);
         if (count > 1 && which != WORKER && which != PS)
-            return refuse(err, "cluster.%s has %zu tasks, but there can be only one",
-                          job_names[which], count);
+            return ls_refuse(err, "cluster.%s has %zu tasks, but there can be only one",
+                             job_names[which], count);
         all->of[which].count = count;
     }
     for (job which = 0; which < JOB_COUNT; which++) {
@@ -64,7 +62,7 @@ static ls_status read_member(ls_arena *arena, job which, size_t index, const jso
     *member = ls_member_named(arena, job_names[which], index);
     const ls_status status = json_is_string(address)
                                  ? ls_address_parse(arena, json_string_value(address), member, err)
-                                 : refuse(err, "an address must be a string, \"HOST:PORT\"");
+                                 : ls_refuse(err, "an address must be a string, \"HOST:PORT\"");
     if (status != LS_OK) ls_error_prefix(err, "cluster.%s[%zu]", job_names[which], index);
     return status;
 }
@@ -86,16 +84,16 @@ static ls_status read_job(ls_arena *arena, job which, json_t *tasks, ls_member *
         const ls_text key = ls_text_of(json_object_iter_key(at));
         size_t index = 0;
         if (!ls_parse_count(key, LS_MOST_TASKS, &index))
-            return refuse(err, "cluster.%s has the key '%.*s', which is not a task's index",
-                          job_names[which], LS_QUOTED(key));
+            return ls_refuse(err, "cluster.%s has the key '%.*s', which is not a task's index",
+                             job_names[which], LS_QUOTED(key));
         LS_TRY(
             read_member(arena, which, index, json_object_iter_value(at), &members[count++], err));
     }
     qsort(members, count, sizeof *members, by_index);
     for (size_t i = 1; i < count; i++)
         if (members[i].index == members[i - 1].index)
-            return refuse(err, "cluster.%s has the index %zu twice", job_names[which],
-                          members[i].index);
+            return ls_refuse(err, "cluster.%s has the index %zu twice", job_names[which],
+                             members[i].index);
     return LS_OK;
 }
 
@@ -114,11 +112,11 @@ static ls_status check_addresses_differ(ls_arena *arena, const roster *all, ls_e
     qsort(sorted, all->count, sizeof *sorted, by_address);
     for (const ls_member *each = sorted + 1; each < sorted + all->count; each++)
         if (by_address(each - 1, each) == 0)
-            return refuse(err,
-                          "cluster.%s[%zu] and cluster.%s[%zu] both have port %s of %s; give each "
-                          "task its own address",
-                          each[-1].job, each[-1].index, each->job, each->index, each->port,
-                          each->host);
+            return ls_refuse(
+                err,
+                "cluster.%s[%zu] and cluster.%s[%zu] both have port %s of %s; give each "
+                "task its own address",
+                each[-1].job, each[-1].index, each->job, each->index, each->port, each->host);
     return LS_OK;
 }
 
@@ -131,11 +129,11 @@ static ls_status read_members(ls_arena *arena, const json_t *jobs, roster *all, 
         LS_TRY(read_job(arena, which, field(jobs, job_names[which]),
                         all->members + all->of[which].first, err));
     if (all->of[PS].first == 0)
-        return refuse(err, "cluster has no chief, master or worker, so nobody would train");
+        return ls_refuse(err, "cluster has no chief, master or worker, so nobody would train");
     if (all->of[WORKER].first == 0 && all->members[0].index != 0)
-        return refuse(err, "cluster.worker has no task 0, which leads when there is no chief");
+        return ls_refuse(err, "cluster.worker has no task 0, which leads when there is no chief");
     if (all->of[MASTER].count > 0 && all->of[CHIEF].count > 0)
-        return refuse(err, "cluster has both a chief and a master; keep one");
+        return ls_refuse(err, "cluster has both a chief and a master; keep one");
     return check_addresses_differ(arena, all, err);
 }
 
@@ -144,17 +142,17 @@ static ls_status read_task(const json_t *task, const roster *all, job *which, si
                            ls_error *err)
 {
     const char *type = ls_json_text(task, "type");
-    if (!type) return refuse(err, "task.type must be a job's name, such as \"worker\"");
+    if (!type) return ls_refuse(err, "task.type must be a job's name, such as \"worker\"");
     LS_TRY(find_job("task.type", type, which, err));
     const json_t *given = field(task, "index");
     const char *text = json_string_value(given);
     *index = 0;
     if (!given && all->of[*which].count > 1)
-        return refuse(err, "task.index is missing, and cluster.%s has %zu tasks", type,
-                      all->of[*which].count);
+        return ls_refuse(err, "task.index is missing, and cluster.%s has %zu tasks", type,
+                         all->of[*which].count);
     if (!given || (text && ls_parse_count(ls_text_of(text), LS_MOST_TASKS, index))) return LS_OK;
     if (!json_is_integer(given) || json_integer_value(given) < 0)
-        return refuse(err, "task.index must be a whole number, from 0");
+        return ls_refuse(err, "task.index must be a whole number, from 0");
     *index = (size_t)json_integer_value(given);
     return LS_OK;
 }
@@ -165,10 +163,10 @@ static ls_status find_self(ls_arena *arena, const json_t *task, roster *all, siz
     *out = 0;
     if (json_object_size(task) == 0 && all->count == 1) return LS_OK;
     if (json_object_size(task) == 0)
-        return refuse(err,
-                      "task is missing; say which of the %zu tasks this is, as in \"task\": "
-                      "{\"type\": \"%s\", \"index\": 0}",
-                      all->count, all->members[0].job);
+        return ls_refuse(err,
+                         "task is missing; say which of the %zu tasks this is, as in \"task\": "
+                         "{\"type\": \"%s\", \"index\": 0}",
+                         all->count, all->members[0].job);
     job which = CHIEF;
     size_t index = 0;
     LS_TRY(read_task(task, all, &which, &index, err));
@@ -178,11 +176,11 @@ static ls_status find_self(ls_arena *arena, const json_t *task, roster *all, siz
         tasks->count = 1;
     }
     if (tasks->count == 0)
-        return refuse(err, "task.type is '%s', but cluster has no such job", job_names[which]);
+        return ls_refuse(err, "task.type is '%s', but cluster has no such job", job_names[which]);
     for (*out = tasks->first; *out < tasks->first + tasks->count; ++*out)
         if (all->members[*out].index == index) return LS_OK;
-    return refuse(err, "task.index is %zu, but cluster.%s has no such task; its last is %zu", index,
-                  job_names[which], all->members[*out - 1].index);
+    return ls_refuse(err, "task.index is %zu, but cluster.%s has no such task; its last is %zu",
+                     index, job_names[which], all->members[*out - 1].index);
 }
 
 static void describe(const roster *all, size_t self, ls_cluster *cluster)
@@ -211,11 +209,11 @@ static ls_status check_meant_alone(json_t *config, const roster *none, ls_error 
 {
     static const char *const wanted = "cluster";
     if (field(config, "sparseCluster"))
-        return refuse(err, "sparseCluster lists only some tasks; turn enableDynamicWorker off");
+        return ls_refuse(err, "sparseCluster lists only some tasks; turn enableDynamicWorker off");
     for (void *at = json_object_iter(config); at; at = json_object_iter_next(config, at)) {
         const char *key = json_object_iter_key(at);
         if (strcmp(key, wanted) != 0 && ls_nearest_name(key, &wanted, 1))
-            return refuse(err, "unknown key '%.60s'; did you mean 'cluster'?", key);
+            return ls_refuse(err, "unknown key '%.60s'; did you mean 'cluster'?", key);
     }
     const json_t *task = field(config, "task");
     if (json_object_size(task) == 0) return LS_OK;
@@ -223,7 +221,8 @@ static ls_status check_meant_alone(json_t *config, const roster *none, ls_error 
     size_t index = 0;
     LS_TRY(read_task(task, none, &which, &index, err));
     if (which <= WORKER && index == 0) return LS_OK;
-    return refuse(err, "task is %s %zu, but cluster is missing or empty", job_names[which], index);
+    return ls_refuse(err, "task is %s %zu, but cluster is missing or empty", job_names[which],
+                     index);
 }
 
 static bool has_its_own_role(const char *name)
@@ -252,7 +251,7 @@ static ls_status find_tpu_job(json_t *config, ls_cluster *cluster, bool *renamed
 {
     json_t *jobs = json_object_get(config, "cluster"), *task = json_object_get(config, "task");
     if (ls_json_text_is(task, "type", "coordinator"))
-        return refuse(
+        return ls_refuse(
             err,
             "a coordinator has no part here, as each of the TPU's hosts runs the command itself");
     (void)json_object_del(jobs, "coordinator");
@@ -265,11 +264,11 @@ static ls_status find_tpu_job(json_t *config, ls_cluster *cluster, bool *renamed
     if (!name) return ls_fail_memory(err);
     json_t *hosts = json_object_get(jobs, name);
     if (stated && !hosts && json_object_size(jobs) > 0)
-        return refuse(err, "cluster has no job '%.60s', which was named as the TPU's", name);
+        return ls_refuse(err, "cluster has no job '%.60s', which was named as the TPU's", name);
     *renamed = hosts && strcmp(name, "worker") != 0 && !has_its_own_role(name);
     if (!*renamed) return LS_OK;
     if (json_object_get(jobs, "worker"))
-        return refuse(
+        return ls_refuse(
             err, "cluster has both '%.60s' and 'worker'; only the TPU's hosts train, so keep one",
             name);
     const bool done = json_object_set(jobs, "worker", hosts) == 0 &&
@@ -292,12 +291,13 @@ static ls_status read_config(json_t *config, ls_cluster *cluster, ls_error *err)
 {
     ls_arena *arena = &cluster->arena;
     if (!json_is_object(config))
-        return refuse(err, "it must be a JSON object, with the keys cluster and task");
+        return ls_refuse(err, "it must be a JSON object, with the keys cluster and task");
     const json_t *task = field(config, "task"), *model_dir = field(config, "model_dir");
     if (task && !json_is_object(task))
-        return refuse(err, "task must be an object, such as {\"type\": \"worker\", \"index\": 0}");
+        return ls_refuse(err,
+                         "task must be an object, such as {\"type\": \"worker\", \"index\": 0}");
     if (model_dir && json_string_length(model_dir) == 0)
-        return refuse(err, "model_dir must be a string that names a directory");
+        return ls_refuse(err, "model_dir must be a string that names a directory");
     if (model_dir) cluster->model_dir = ls_arena_format(arena, "%s", json_string_value(model_dir));
 
     roster all = {0};
@@ -310,8 +310,8 @@ static ls_status read_config(json_t *config, ls_cluster *cluster, ls_error *err)
     LS_TRY(read_members(arena, field(config, "cluster"), &all, err));
     LS_TRY(find_self(arena, task, &all, &self, err));
     if (all.of[MASTER].count > 0 && all.of[EVALUATOR].count > 0)
-        return refuse(err, "cluster.master does the evaluating, so there can be no evaluator "
-                           "beside it; rename it to chief");
+        return ls_refuse(err, "cluster.master does the evaluating, so there can be no evaluator "
+                              "beside it; rename it to chief");
     if (renamed) rename_workers(arena, &all, cluster->tpu_job);
     LS_TRY(ls_arena_check(arena, err));
     describe(&all, self, cluster);
@@ -327,8 +327,8 @@ ls_status ls_resolve_tf_config(ls_cluster *cluster, ls_error *err)
     if (!config && (!syntax.text[0] || json_error_code(&syntax) == json_error_out_of_memory))
         return ls_fail_memory(err);
     if (!config)
-        return refuse(err, "TF_CONFIG is not valid JSON: at character %d, %s", syntax.position,
-                      syntax.text);
+        return ls_refuse(err, "TF_CONFIG is not valid JSON: at character %d, %s", syntax.position,
+                         syntax.text);
     const ls_status status = read_config(config, cluster, err);
     json_decref(config);
     if (status != LS_OK) ls_error_prefix(err, "TF_CONFIG");

@@ -1,7 +1,6 @@
 #include "cluster/tpu.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <netdb.h>
@@ -100,9 +99,8 @@ static ls_status ask(char *const *words, double timeout, ls_arena *arena, const 
 
 /* Asks gcloud for a Cloud TPU's addresses, and gives them with commas between. The zone and the
  * project may be NULL, for gcloud's own. The process remembers the answer. */
-static ls_status ls_gcloud_find_hosts(const char *name, const char *zone, const char *project,
-                                      double timeout, ls_arena *arena, const char **out,
-                                      ls_error *err)
+static ls_status gcloud_find_hosts(const char *name, const char *zone, const char *project,
+                                   double timeout, ls_arena *arena, const char **out, ls_error *err)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static json_t *answers;
@@ -129,8 +127,6 @@ static ls_status ls_gcloud_find_hosts(const char *name, const char *zone, const 
     (void)pthread_mutex_unlock(&lock);
     return status;
 }
-
-#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
 
 static unsigned long read_pci_number(const char *directory, const char *device, const char *name)
 {
@@ -174,7 +170,7 @@ static ls_status read_environment(ls_tpu_query *query, ls_arena *arena, const ch
     const char *text = ls_environment("TPU_CONFIG");
     if (!text) return LS_OK;
     json_t *config = json_loads(text, 0, NULL);
-    if (!config) return refuse(err, "TPU_CONFIG is not valid JSON");
+    if (!config) return ls_refuse(err, "TPU_CONFIG is not valid JSON");
     if (ls_json_text(config, "tpu_node_name")) {
         *source = "TPU_CONFIG";
         query->name = keep(arena, ls_json_text(config, "tpu_node_name"), "local");
@@ -193,7 +189,7 @@ static ls_status read_list(const char *list, ls_arena *arena, ls_tpu *out, ls_er
     out->hosts = LS_NEW(arena, ls_member, count);
     for (const char *at = list; out->hosts && out->host_count < count; at += strcspn(at, ",") + 1) {
         const ls_text host = ls_text_trim((ls_text){at, strcspn(at, ",")});
-        if (host.length == 0) return refuse(err, "the list has an empty entry");
+        if (host.length == 0) return ls_refuse(err, "the list has an empty entry");
         const char *colon = memrchr(host.bytes, ':', host.length);
         const bool has_port = colon && colon[1] != '/' && host.bytes[host.length - 1] != ']';
         const char *address =
@@ -216,10 +212,10 @@ static ls_status read_name(const ls_tpu_query *query, ls_arena *arena, ls_tpu *o
 {
     const char *list = query->name;
     if (strcmp(list, "local") == 0) return LS_OK;
-    ls_status status = *list == '-' ? refuse(err, "a name cannot start with '-'") : LS_OK;
+    ls_status status = *list == '-' ? ls_refuse(err, "a name cannot start with '-'") : LS_OK;
     if (status == LS_OK && !strpbrk(list, ",:.") && strcmp(list, "localhost") != 0)
-        status = ls_gcloud_find_hosts(list, query->zone, query->project, query->timeout, arena,
-                                      &list, err);
+        status =
+            gcloud_find_hosts(list, query->zone, query->project, query->timeout, arena, &list, err);
     if (status == LS_OK) status = read_list(list, arena, out, err);
     if (status == LS_OK || !err) return status;
     const ls_error cause = *err;
@@ -307,19 +303,19 @@ static ls_status find_own_rank(const ls_tpu *tpu, size_t *rank, size_t *here, ls
     const char *given = ls_environment("TPU_WORKER_ID");
     *here = count_own_hosts(tpu, rank);
     if (*here == 0 && !given) { /* a pod's own name may not resolve yet */
-        (void)refuse(err, "this machine is none of the TPU's hosts");
+        (void)ls_refuse(err, "this machine is none of the TPU's hosts");
         name_source(err, tpu->source);
         ls_error_append(err, "; run the command on each of them, starting with %s",
                         tpu->hosts->host);
         return LS_INVALID_ARGUMENT;
     }
     if (given && !ls_parse_count(ls_text_of(given), tpu->host_count - 1, rank))
-        return refuse(err, "TPU_WORKER_ID must be from 0 to %zu, not '%.20s'", tpu->host_count - 1,
-                      given);
+        return ls_refuse(err, "TPU_WORKER_ID must be from 0 to %zu, not '%.20s'",
+                         tpu->host_count - 1, given);
     if (given || *here == 1) return LS_OK;
-    return refuse(err,
-                  "%zu of the TPU's hosts are this machine; set TPU_WORKER_ID to say which this is",
-                  *here);
+    return ls_refuse(
+        err, "%zu of the TPU's hosts are this machine; set TPU_WORKER_ID to say which this is",
+        *here);
 }
 
 ls_status ls_cluster_take_tpu(const ls_tpu *tpu, ls_cluster *cluster, ls_error *err)
@@ -327,7 +323,7 @@ ls_status ls_cluster_take_tpu(const ls_tpu *tpu, ls_cluster *cluster, ls_error *
     if (tpu->host_count == 0 || (cluster->source && cluster->trainer_count == tpu->host_count))
         return LS_OK;
     if (cluster->source) {
-        (void)refuse(err, "the TPU has %zu hosts", tpu->host_count);
+        (void)ls_refuse(err, "the TPU has %zu hosts", tpu->host_count);
         name_source(err, tpu->source);
         ls_error_append(err, ", and %s has %zu workers; each host must run one", cluster->source,
                         cluster->trainer_count);

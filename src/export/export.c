@@ -77,8 +77,7 @@ ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err
 {
     if (ls_is_vacant(path)) return LS_OK;
     if (!ls_is_plain_file(path))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "cannot export to {file:%s}, which is not a plain file", path);
+        return ls_refuse(err, "cannot export to {file:%s}, which is not a plain file", path);
     if (is_our_onnx(path)) return LS_OK;
     ls_tensor_file *file = NULL;
     if (ls_tensor_file_open(path, false, &file, NULL) == LS_OUT_OF_MEMORY)
@@ -89,9 +88,9 @@ ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err
                                                           : NULL;
     ls_tensor_file_close(file);
     if (!loss) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "exporting to {file:%s} would overwrite %s; remove it, or write somewhere else",
-                   path, loss);
+    return ls_refuse(
+        err, "exporting to {file:%s} would overwrite %s; remove it, or write somewhere else", path,
+        loss);
 }
 
 static ls_status check_target(const char *path, bool onnx, ls_error *err)
@@ -99,13 +98,14 @@ static ls_status check_target(const char *path, bool onnx, ls_error *err)
     char target[PATH_MAX];
     if (ls_resolve_path(path, target) &&
         fnmatch("checkpoint-[0-9]*.safetensors", strrchr(target, '/') + 1, 0) == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "{file:%s} is the name of a checkpoint; export to another name", path);
+        return ls_refuse(err, "{file:%s} is the name of a checkpoint; export to another name",
+                         path);
     if (ls_belongs_to_model(path))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "exporting to {file:%s} would overwrite a file of a model directory; write "
-                       "somewhere else",
-                       path);
+        return ls_refuse(
+            err,
+            "exporting to {file:%s} would overwrite a file of a model directory; write "
+            "somewhere else",
+            path);
     return ls_export_check_replaceable(path, onnx, err);
 }
 
@@ -141,7 +141,7 @@ ls_status ls_model_export(const ls_model *model, const char *path, const char *f
 {
     if (out) *out = NULL;
     if (!model || !path) return ls_fail_null(err, "an argument");
-    if (!*path) return ls_fail(err, LS_INVALID_ARGUMENT, "the name of the file to write is empty");
+    if (!*path) return ls_refuse(err, "the name of the file to write is empty");
     bool onnx = false;
     LS_TRY(choose_format(path, format, &onnx, err));
     json_t *report = json_pack("{ss sI s[]}", "format", onnx ? "onnx" : "safetensors", "step",

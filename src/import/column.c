@@ -270,13 +270,13 @@ ls_status ls_import_finish_column(ls_tf_model *model, const ls_job *job, const c
     LS_TRY(read_vocabulary_file(model, column, false, err));
     const char *unread = ls_json_text(column, LS_TF_UNREAD);
     if (unread)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "{file:%s}: the '%s' of column '%s' cannot be read, since %s; give the "
-                       "columns in the job, with that%s",
-                       model->graph.path, unread, name, ls_json_text(column, LS_TF_REASON),
-                       strcmp(unread, "normalizer") == 0
-                           ? ", or with 'normalizer: []' and data that has been through it"
-                           : "");
+        return ls_refuse(err,
+                         "{file:%s}: the '%s' of column '%s' cannot be read, since %s; give the "
+                         "columns in the job, with that%s",
+                         model->graph.path, unread, name, ls_json_text(column, LS_TF_REASON),
+                         strcmp(unread, "normalizer") == 0
+                             ? ", or with 'normalizer: []' and data that has been through it"
+                             : "");
     if (!json_object_get(column, "separator") && holds_lists(job, column))
         LS_TRY(put(column, "separator", json_string(ls_list_separator(&job->data)), err));
     /* In a cross, the graph keeps no bound for an identity, and none is needed. */

@@ -68,10 +68,10 @@ static ls_status infer_head(import *in, ls_error *err)
     const int64_t logits = (int64_t)bias->columns;
     const ls_task_kind task = ls_task_named(json_string_value(ls_tf_setting(source, job, "task")));
     if (task == LS_TASK_COUNT && logits == 2)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "{file:%s} has two logits, as no classifier has; say what they are with "
-                       "--task or --heads",
-                       source->bundle.prefix);
+        return ls_refuse(err,
+                         "{file:%s} has two logits, as no classifier has; say what they are with "
+                         "--task or --heads",
+                         source->bundle.prefix);
     if (task == LS_TASK_COUNT)
         ls_tf_note(source,
                    "the model is taken for a classifier of the classes 0 to %lld; if it is "
@@ -105,15 +105,15 @@ static ls_status infer_job(import *in, ls_error *err)
     const ls_job *job = in->options;
     source->imposed = json_object();
     if (ls_task_named(job->head.task) == LS_CUSTOM)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--task custom is not a canned estimator's");
+        return ls_refuse(err, "--task custom is not a canned estimator's");
     LS_TRY(ls_import_from_graph(source, job, err));
     if (!source->imposed) return ls_fail_memory(err);
     const bool deep = ls_tf_setting(source, job, "dnn_columns"),
                wide = ls_tf_setting(source, job, "linear_columns");
     if (!deep && !wide)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "a checkpoint does not hold its feature columns, and no graph beside it "
-                       "shows them; give dnn_columns, linear_columns or both, in a job file");
+        return ls_refuse(err,
+                         "a checkpoint does not hold its feature columns, and no graph beside it "
+                         "shows them; give dnn_columns, linear_columns or both, in a job file");
     offer(in, "compat", json_string("tensorflow"));
     if (!source->v2) offer(in, "loss_reduction", json_string("sum"));
     if (deep) infer_layers(in);
@@ -133,10 +133,10 @@ static ls_status check_crosses(const ls_spec *spec, ls_error *err)
             const ls_transform *part = &cross->children[key];
             if (part->type == LS_RAW_COLUMN && !part->integers &&
                 ls_declared_for(&spec->job->data, part->key).type == LS_UNDECLARED)
-                return ls_fail(err, LS_INVALID_ARGUMENT,
-                               "'%s' is a key of the cross '%s', and text and integers hash "
-                               "differently; say under inputs whether it is string or int64",
-                               part->key, cross->name);
+                return ls_refuse(err,
+                                 "'%s' is a key of the cross '%s', and text and integers hash "
+                                 "differently; say under inputs whether it is string or int64",
+                                 part->key, cross->name);
         }
     }
     return LS_OK;
@@ -265,8 +265,7 @@ static ls_status run(import *in, const char *path, json_t **report, ls_error *er
 {
     LS_TRY(ls_job_resolve(&(ls_job_inputs){.settings = in->settings}, &in->options, err));
     const char *directory = in->options->saving.model_dir;
-    if (!directory)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "say where the model goes with --model-dir DIR");
+    if (!directory) return ls_refuse(err, "say where the model goes with --model-dir DIR");
     LS_TRY(require_empty(directory, err));
     ls_access_restrict_by_job(&in->access, in->settings, directory);
     LS_TRY(read_model(in, path, err));

@@ -200,8 +200,8 @@ static ls_status read_head_labels(labelling *in, size_t *absences, size_t head_c
 }
 
 /* Reads one for each head, into the table's arena. */
-static ls_status ls_labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
-                                ls_labels *head_labels, ls_error *err)
+static ls_status labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
+                             ls_labels *head_labels, ls_error *err)
 {
     size_t *absences = LS_NEW(&table->arena, size_t, table->rows);
     ls_status status = ls_arena_check(&table->arena, err);
@@ -271,7 +271,7 @@ static ls_status begin_chunk(void *context, ls_table *chunk, void **notes, ls_er
     }
     ls_labels *head_labels = *notes = LS_NEW(&chunk->arena, ls_labels, heads->count);
     if (in->arena.failed || !head_labels) return ls_fail_memory(err);
-    LS_TRY(ls_labels_read(heads, chunk, in->use, head_labels, err));
+    LS_TRY(labels_read(heads, chunk, in->use, head_labels, err));
     if (in->scored && chunk->first_row == 0) LS_TRY(make_head_labels(in, head_labels, err));
     for (size_t i = 0; in->scored && i < heads->count; i++)
         if (head_labels[i].unknown) LS_TRY(note_unknown(in, chunk, i, &head_labels[i], err));

@@ -129,8 +129,8 @@ ls_status ls_replace_thresholds(ls_heads *heads, json_t *thresholds, ls_error *e
         any = true;
     }
     if (any) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "--thresholds is for a binary or multilabel task, and this model has none");
+    return ls_refuse(err,
+                     "--thresholds is for a binary or multilabel task, and this model has none");
 }
 
 ls_status ls_choose_positive_class(ls_heads *heads, const json_t *name, ls_error *err)
@@ -150,12 +150,10 @@ ls_status ls_choose_positive_class(ls_heads *heads, const json_t *name, ls_error
     }
     if (any) return LS_OK;
     if (!binary)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--positive-class is for a binary task, and this model has none");
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "--positive-class '%s' is neither of the classes, '%s' and '%s'",
-                   json_string_value(name), ls_dictionary_at(&binary->classes, 0).bytes,
-                   ls_dictionary_at(&binary->classes, 1).bytes);
+        return ls_refuse(err, "--positive-class is for a binary task, and this model has none");
+    return ls_refuse(err, "--positive-class '%s' is neither of the classes, '%s' and '%s'",
+                     json_string_value(name), ls_dictionary_at(&binary->classes, 0).bytes,
+                     ls_dictionary_at(&binary->classes, 1).bytes);
 }
 
 size_t ls_most_likely_class(const float *logits, size_t count)

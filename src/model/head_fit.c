@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "data/columns/declared.h"
 #include "data/columns/targets.h"
 #include "data/load/row_weights.h"
 #include "data/schema/classes.h"
@@ -19,8 +18,6 @@ typedef struct fitting {
     bool numeric_label;
     ls_moments moments; /* of a quantity */
 } fitting;
-
-#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
 
 static int compare_numbers(const void *a, const void *b)
 {
@@ -66,9 +63,8 @@ static ls_status put_positive_last(json_t *classes, const char *positive, ls_err
     if (!ls_which_of_two(names, positive, &found)) return ls_fail_memory(err);
     if (found == 1) return LS_OK;
     if (found < 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--positive-class '%s' is neither of the classes, '%s' and '%s'", positive,
-                       names[0], names[1]);
+        return ls_refuse(err, "--positive-class '%s' is neither of the classes, '%s' and '%s'",
+                         positive, names[0], names[1]);
     if (json_array_append(classes, json_array_get(classes, 0)) != 0) return ls_fail_memory(err);
     (void)json_array_remove(classes, 0);
     return LS_OK;
@@ -77,17 +73,16 @@ static ls_status put_positive_last(json_t *classes, const char *positive, ls_err
 static ls_status check_vocabulary(const json_t *names, ls_error *err)
 {
     ls_dictionary seen = {0};
-    ls_status status =
-        json_array_size(names) >= 2
-            ? LS_OK
-            : ls_fail(err, LS_INVALID_ARGUMENT, "--label-vocabulary needs at least two classes");
+    ls_status status = json_array_size(names) >= 2
+                           ? LS_OK
+                           : ls_refuse(err, "--label-vocabulary needs at least two classes");
     for (size_t i = 0; status == LS_OK && i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         const int32_t index = ls_dictionary_add(&seen, ls_text_of(name));
         if (index < 0)
             status = ls_fail_memory(err);
         else if ((size_t)index != i)
-            status = ls_fail(err, LS_INVALID_ARGUMENT, "--label-vocabulary lists '%s' twice", name);
+            status = ls_refuse(err, "--label-vocabulary lists '%s' twice", name);
     }
     ls_dictionary_release(&seen);
     return status;
@@ -99,8 +94,8 @@ static ls_status declare_classes(fitting *head, ls_error *err)
     const json_t *names = json_object_get(head->target, "label_vocabulary");
     size_t count = (size_t)json_integer_value(json_object_get(head->target, "n_classes"));
     if (names && count != 0 && count != json_array_size(names))
-        return refuse(err, "--n-classes is %zu, and --label-vocabulary lists %zu", count,
-                      json_array_size(names));
+        return ls_refuse(err, "--n-classes is %zu, and --label-vocabulary lists %zu", count,
+                         json_array_size(names));
     if (names) LS_TRY(check_vocabulary(names, err));
     if (count == 0 && head->task == LS_BINARY && !head->label) count = 2;
     if (count == 0 && head->task == LS_MULTILABEL && head->label && head->label->kind == LS_NUMERIC)
@@ -112,8 +107,8 @@ static ls_status declare_classes(fitting *head, ls_error *err)
         head->classes = ls_json_push(head->classes, json_sprintf("%zu", i));
     if (!head->classes) return ls_fail_memory(err);
     if (head->task == LS_TASK_COUNT || ls_task_has_classes(head->task)) return LS_OK;
-    return refuse(err, "--task %s cannot have %zu classes", ls_task_names[head->task],
-                  json_array_size(head->classes));
+    return ls_refuse(err, "--task %s cannot have %zu classes", ls_task_names[head->task],
+                     json_array_size(head->classes));
 }
 
 static ls_status find_classes(fitting *head, ls_error *err)
@@ -160,11 +155,11 @@ static ls_status choose_task(fitting *head, ls_error *err)
     if (head->task != LS_TASK_COUNT && !ls_task_has_classes(head->task)) return LS_OK;
     const size_t count = json_array_size(head->classes);
     if (count == 0)
-        return refuse(err, "an input_fn's rows cannot be read in advance, so give n_classes, "
-                           "label_vocabulary, or a task without classes");
+        return ls_refuse(err, "an input_fn's rows cannot be read in advance, so give n_classes, "
+                              "label_vocabulary, or a task without classes");
     if (head->task == LS_BINARY && count != 2)
-        return refuse(err, "--task binary needs two classes, and the label '%s' has %zu",
-                      ls_json_text(head->target, "label"), count);
+        return ls_refuse(err, "--task binary needs two classes, and the label '%s' has %zu",
+                         ls_json_text(head->target, "label"), count);
     if (head->task != LS_MULTILABEL) head->task = count == 2 ? LS_BINARY : LS_MULTICLASS;
     return LS_OK;
 }
@@ -180,8 +175,8 @@ static ls_status check_options(const fitting *head, ls_error *err)
     for (size_t i = 0; i < LS_COUNT(options); i++)
         if (json_object_get(head->target, options[i].key) && head->task != options[i].first &&
             head->task != options[i].second)
-            return refuse(err, "--%s is for %s, not %s", options[i].key, options[i].text,
-                          ls_task_names[head->task]);
+            return ls_refuse(err, "--%s is for %s, not %s", options[i].key, options[i].text,
+                             ls_task_names[head->task]);
     const char *positive = ls_json_text(head->target, "positive_class");
     return positive ? put_positive_last(head->classes, positive, err) : LS_OK;
 }
@@ -239,7 +234,7 @@ static ls_status decide(fitting *head, ls_error *err)
         if (head->schema && head->schema->table.from_idx)
             return ls_table_require(&head->schema->table, "label", "the label", LS_INVALID_ARGUMENT,
                                     &unused, err);
-        return refuse(err, "name the column to predict with --label COLUMN");
+        return ls_refuse(err, "name the column to predict with --label COLUMN");
     }
     LS_TRY(choose_task(head, err));
     if (head->label && (head->task == LS_REGRESSION || head->task == LS_POISSON))

@@ -99,8 +99,8 @@ static json_t *merge(const ls_data_options *options, const json_t *now, const js
 
 /* Takes the old model's description, and changes fitted columns before they are parsed:
  * it keeps each number's curves, and each category's way in, with its new vocabulary. */
-static ls_status ls_keep_old_columns(const ls_data_options *options, const json_t *old,
-                                     json_t *columns, ls_error *err)
+static ls_status keep_old_columns(const ls_data_options *options, const json_t *old,
+                                  json_t *columns, ls_error *err)
 {
     for (size_t tower = 0; tower < LS_TOWER_COUNT; tower++) {
         const char *name = ls_tower_settings[tower];
@@ -117,14 +117,14 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, const json_t *wa
     if (!schema) {
         LS_TRY(ls_features_given(&spec->job->data, &spec->features, err));
         if (spec->features.count > 0) return LS_OK;
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "an input_fn's rows cannot be read in advance, so describe its columns with "
-                       "dnn_columns or linear_columns");
+        return ls_refuse(
+            err, "an input_fn's rows cannot be read in advance, so describe its columns with "
+                 "dnn_columns or linear_columns");
     }
     json_t *columns = NULL;
     ls_status status = ls_fit_columns(schema, spec->custom.build != NULL, &columns, err);
     if (status == LS_OK && warm && schema->given.count == 0)
-        status = ls_keep_old_columns(&spec->job->data, warm, columns, err);
+        status = keep_old_columns(&spec->job->data, warm, columns, err);
     if (status == LS_OK) status = ls_summarize_inputs(schema, columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
     json_decref(columns);
@@ -141,8 +141,8 @@ ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const json_t *warm, ls_e
     for (size_t i = 0; status == LS_OK && i < spec->heads.count; i++) {
         const char *label = spec->heads.list[i].label;
         if (label && ls_features_use(&spec->features, label))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "a feature column takes the label '{column:%s}' as an input", label);
+            return ls_refuse(err, "a feature column takes the label '{column:%s}' as an input",
+                             label);
     }
     return status;
 }

@@ -102,8 +102,8 @@ static ls_status read_model(ls_model *model, const ls_settings *settings,
     const bool own = model->spec.custom.build != NULL;
     model->description = json_incref(file->description);
     if (ls_json_text_is(file->description, "model", "variables"))
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
+        return ls_refuse(
+            err,
             "{file:%s} holds the variables of a custom loop, which only ls_strategy_restore reads",
             file->path);
     if (own && !ls_json_text_is(file->description, "model", "own"))
@@ -294,8 +294,8 @@ ls_status ls_model_read_variable(const ls_model *model, const char *name, float 
     if (!buffer) return ls_fail(err, LS_NOT_FOUND, "the model has no variable '%s'", name);
     const ls_variable_spec *variable = buffer->variable;
     if (count != variable->rows * variable->columns)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "variable '%s' has %zu values, not %zu", name,
-                       variable->rows * variable->columns, count);
+        return ls_refuse(err, "variable '%s' has %zu values, not %zu", name,
+                         variable->rows * variable->columns, count);
     return ls_variable_buffer_get(buffer, 0, (ls_range){0, variable->rows}, values, err);
 }
 
@@ -368,9 +368,9 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
     if (out) *out = NULL;
     if (!model || !out) return ls_fail_null(err, "an argument");
     if (model->spec.job->data.skips_bad_rows)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "predicting gives a row for each row, so it cannot skip any; load the model "
-                       "without on_bad_row");
+        return ls_refuse(
+            err, "predicting gives a row for each row, so it cannot skip any; load the model "
+                 "without on_bad_row");
     call self;
     ls_status status = begin_call(model, data, LS_PREDICT, &self);
     if (status == LS_OK) status = ls_predict(self.scorer, &self.chunks, out, &self.why);

@@ -85,8 +85,7 @@ static ls_status check_target(const char *path, bool exists, const ls_model *mod
     else
         harm = harm_to_data(path, &model->spec);
     if (!harm) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT, "--output {file:%s} %s; write somewhere else", path,
-                   harm);
+    return ls_refuse(err, "--output {file:%s} %s; write somewhere else", path, harm);
 }
 
 /* Whoever opened it has chosen whether to keep what it holds. */
@@ -123,7 +122,7 @@ ls_status ls_output_create(const char *path, const ls_model *model, const ls_dat
 {
     if (out) *out = NULL;
     if (!path || !model || !out) return ls_fail_null(err, "an argument");
-    if (!*path) return ls_fail(err, LS_INVALID_ARGUMENT, "the name of the file to write is empty");
+    if (!*path) return ls_refuse(err, "the name of the file to write is empty");
     const size_t size = strlen(path) + 1;
     ls_output *output = calloc(1, sizeof *output + size);
     if (!output) return ls_fail_memory(err);

@@ -67,12 +67,11 @@ static ls_status keep_columns(results *all, const ls_spec *spec, const ls_chunks
     LS_TRY(ls_arena_check(arena, err));
     for (size_t i = 0; i < all->kept_count; i++) {
         ls_column *column = NULL;
-        LS_TRY(ls_table_require(metadata, json_string_value(json_array_get(keep, i)), "--keep",
-                                LS_INVALID_ARGUMENT, &column, err));
+        LS_TRY(ls_table_require_option(metadata, json_string_value(json_array_get(keep, i)), "keep",
+                                       LS_INVALID_ARGUMENT, &column, err));
         LS_TRY(ls_check_readable(metadata, column, err));
         if (column->width != 1)
-            return ls_fail(err, LS_INVALID_ARGUMENT, "--keep cannot copy '%s', which is an array",
-                           column->name);
+            return ls_refuse(err, "--keep cannot copy '%s', which is an array", column->name);
         all->kept_names[i] = copy_text(all, ls_text_of(column->name));
         LS_TRY(ls_chunks_visit(chunks, column, ls_spec_filter(spec), keep_chunk, &(keeping){all, i},
                                err));

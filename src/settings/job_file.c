@@ -140,8 +140,7 @@ static ls_status typed_value(const job_file *job, const ls_setting *setting, con
                              json_t **out, ls_error *err)
 {
     const bool list = setting->type >= LS_SETTING_INTEGER_LIST && setting->type < LS_SETTING_JSON;
-    if (is_plain(node, ""))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--%s has no value", node->key);
+    if (is_plain(node, "")) return ls_refuse(err, "--%s has no value", node->key);
     if (list && !setting->group && node->kind != LS_YAML_MAP)
         *out = path_list(job, node);
     else if (list && node->kind == LS_YAML_LIST)
@@ -222,10 +221,10 @@ static ls_status read_job(job_file *job, ls_arena *arena, ls_error *err)
     LS_TRY(ls_yaml_read(job->path, arena, &root, err));
     LS_TRY(find_directory(job, err));
     if (root.kind != LS_YAML_MAP && !is_plain(&root, ""))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "{file:%s}, line {line:%zu}: a job file holds keys with values, such as "
-                       "'label: income'",
-                       job->path, root.line);
+        return ls_refuse(err,
+                         "{file:%s}, line {line:%zu}: a job file holds keys with values, such as "
+                         "'label: income'",
+                         job->path, root.line);
     for (size_t i = 0; i < root.count; i++)
         LS_TRY(read_key(job, &root.children[i], err));
     return LS_OK;

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/text/text.h"
-
 /* A place has the `file`, and `parts`: the whole value, and then each item if it lists maps. A part
  * has its `line`, and in `keys` and `values` the first line of each word that it holds. */
 

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "base/text/text.h"
 #include "settings/settings.h"
 
@@ -50,13 +49,13 @@ ls_status ls_setting_parse(const ls_setting *setting, const char *text, json_t *
     *out = NULL;
     const size_t length = strlen(text);
     if (setting->type != LS_SETTING_PATH && ls_utf8_valid_length(text, length) < length)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--%s: '%s' is not UTF-8", setting->name, text);
+        return ls_refuse(err, "--%s: '%s' is not UTF-8", setting->name, text);
     if (setting->type >= LS_SETTING_JSON) {
         json_error_t mistake;
         *out = json_loads(text, JSON_REJECT_DUPLICATES, &mistake);
         if (*out) return LS_OK;
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--%s is not JSON: line %d, column %d: %s",
-                       setting->name, mistake.line, mistake.column, mistake.text);
+        return ls_refuse(err, "--%s is not JSON: line %d, column %d: %s", setting->name,
+                         mistake.line, mistake.column, mistake.text);
     }
     const bool list = setting->type >= LS_SETTING_INTEGER_LIST;
     *out = list ? parse_list(setting, text) : ls_setting_item(setting, ls_text_of(text));
@@ -68,13 +67,13 @@ static ls_status refuse(const ls_setting *setting, const json_t *value, const ch
 {
     char given[80];
     if (json_is_string(value))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--%s takes %s, not '%.60s'", setting->name,
-                       wanted, json_string_value(value));
+        return ls_refuse(err, "--%s takes %s, not '%.60s'", setting->name, wanted,
+                         json_string_value(value));
     if (json_is_real(value))
         ls_format_number(json_real_value(value), given);
     else
         (void)ls_report_json(ls_report_view(value), given, sizeof given);
-    return ls_fail(err, LS_INVALID_ARGUMENT, "--%s takes %s, not %s", setting->name, wanted, given);
+    return ls_refuse(err, "--%s takes %s, not %s", setting->name, wanted, given);
 }
 
 static ls_status check_number(const ls_setting *setting, const json_t *value, ls_error *err)

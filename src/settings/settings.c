@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/math/float_mode.h"
-#include "base/text/text.h"
 #include "settings/job_file_lines.h"
 #include "settings/setting_value.h"
 

@@ -245,8 +245,7 @@ static ls_status read_text(const char *path, ls_buffer *text, ls_error *err)
     for (size_t got = READ_SIZE; status == LS_OK && got == READ_SIZE; text->size += got) {
         got = 0;
         if (text->size >= MOST_BYTES)
-            status = ls_fail(err, LS_INVALID_ARGUMENT, "{file:%s} is larger than %d MiB", path,
-                             MOST_BYTES >> 20);
+            status = ls_refuse(err, "{file:%s} is larger than %d MiB", path, MOST_BYTES >> 20);
         else if (!ls_buffer_reserve(text, READ_SIZE))
             status = ls_fail_memory(err);
         else

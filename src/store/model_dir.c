@@ -80,7 +80,8 @@ static ls_status list(const char *directory, const char *suffix, ls_buffer *step
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_list_checkpoints(const char *directory, ls_buffer *steps, ls_error *err)
+/* Fills `steps` with a uint64_t for each checkpoint, newest first. */
+static ls_status list_checkpoints(const char *directory, ls_buffer *steps, ls_error *err)
 {
     return list(directory, "", steps, err);
 }
@@ -88,7 +89,7 @@ ls_status ls_list_checkpoints(const char *directory, ls_buffer *steps, ls_error 
 bool ls_has_checkpoint(const char *directory)
 {
     ls_buffer steps = {0};
-    const bool any = ls_list_checkpoints(directory, &steps, NULL) == LS_OK && steps.size > 0;
+    const bool any = list_checkpoints(directory, &steps, NULL) == LS_OK && steps.size > 0;
     ls_buffer_release(&steps);
     return any;
 }
@@ -269,7 +270,7 @@ ls_status ls_model_dir_resume(const ls_model_dir *directory, ls_warner *warn, vo
     *out = NULL;
     ls_tensor_file *file = NULL;
     ls_buffer steps = {0};
-    ls_status status = ls_list_checkpoints(directory->path, &steps, err);
+    ls_status status = list_checkpoints(directory->path, &steps, err);
     size_t tried = 0;
     while ((status == LS_OK || status == LS_DAMAGED) && !file && tried < count_of(&steps))
         status = ls_tensor_file_open(
@@ -315,7 +316,7 @@ static ls_status prune(const ls_model_dir *directory, const ls_buffer *steps, si
 ls_status ls_model_dir_prune(const ls_model_dir *directory, size_t keep, ls_error *err)
 {
     ls_buffer steps = {0}, pinned = {0};
-    ls_status status = ls_list_checkpoints(directory->path, &steps, err);
+    ls_status status = list_checkpoints(directory->path, &steps, err);
     if (status == LS_OK) status = prune(directory, &steps, keep, &pinned, err);
     ls_buffer_release(&steps);
     ls_buffer_release(&pinned);
@@ -342,7 +343,7 @@ ls_status ls_model_dir_remove_checkpoints(const ls_model_dir *directory, ls_erro
 static ls_status find_newest(const char *directory, uint64_t *step, ls_error *err)
 {
     ls_buffer steps = {0};
-    const ls_status status = ls_list_checkpoints(directory, &steps, err);
+    const ls_status status = list_checkpoints(directory, &steps, err);
     const bool any = count_of(&steps) > 0;
     if (any) *step = step_at(&steps, 0);
     ls_buffer_release(&steps);

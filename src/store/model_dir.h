@@ -21,9 +21,6 @@ typedef struct ls_path {
 ls_path ls_path_in(const char *directory, const char *name);
 ls_path ls_checkpoint_path(const char *directory, uint64_t step);
 
-/* Fills `steps` with a uint64_t for each checkpoint, newest first. */
-ls_status ls_list_checkpoints(const char *directory, ls_buffer *steps, ls_error *err);
-
 bool ls_has_checkpoint(const char *directory);
 
 /* The right to write in a directory. Every change goes through the descriptor, and so never reaches

@@ -89,23 +89,21 @@ const ls_array *ls_value_local(const ls_value *value, size_t index)
     return index < ls_value_local_count(value) ? value->arrays[index] : NULL;
 }
 
-#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
-
 /* Also gives the size of the axis, over all replicas. */
 static ls_status check_shapes(const ls_value *all, ls_axis axis, size_t *total, ls_error *err)
 {
     if (axis < LS_NO_AXIS || axis > LS_AXIS_COLUMNS)
-        return refuse(err, "unknown axis %d", (int)axis);
+        return ls_refuse(err, "unknown axis %d", (int)axis);
     const ls_array *first = all->arrays[0];
     *total = 0;
     for (size_t i = 0; i < all->count; i++) {
         const ls_array *each = all->arrays[i];
-        if (!each) return refuse(err, "replica %zu gave no array", i);
+        if (!each) return ls_refuse(err, "replica %zu gave no array", i);
         if (each->holds_ids != first->holds_ids)
-            return refuse(err, "only one of replica 0 and replica %zu gave ids", i);
+            return ls_refuse(err, "only one of replica 0 and replica %zu gave ids", i);
         if ((axis != LS_AXIS_ROWS && each->rows != first->rows) ||
             (axis != LS_AXIS_COLUMNS && each->columns != first->columns))
-            return refuse(
+            return ls_refuse(
                 err, "replica %zu gave an array of [%zu, %zu], and replica 0 one of [%zu, %zu]", i,
                 each->rows, each->columns, first->rows, first->columns);
         *total += axis == LS_AXIS_ROWS ? each->rows : axis == LS_AXIS_COLUMNS ? each->columns : 1;
@@ -128,10 +126,10 @@ ls_status ls_value_reduce(const ls_value *all, ls_reduction reduction, ls_axis a
 {
     size_t total = 0;
     if ((unsigned)reduction > LS_REDUCE_MEAN)
-        return refuse(err, "unknown reduction %d", (int)reduction);
+        return ls_refuse(err, "unknown reduction %d", (int)reduction);
     LS_TRY(check_shapes(all, axis, &total, err));
     const ls_array *first = all->arrays[0];
-    if (first->holds_ids) return refuse(err, "ids can be gathered, but not reduced");
+    if (first->holds_ids) return ls_refuse(err, "ids can be gathered, but not reduced");
     ls_array *result = ls_array_allocate(axis == LS_AXIS_ROWS ? 1 : first->rows,
                                          axis == LS_AXIS_COLUMNS ? 1 : first->columns, false);
     double *sums = result ? calloc(ls_array_size(result) + 1, sizeof *sums) : NULL;
@@ -151,7 +149,7 @@ ls_status ls_value_reduce(const ls_value *all, ls_reduction reduction, ls_axis a
 ls_status ls_value_join(const ls_value *all, ls_axis axis, ls_array **out, ls_error *err)
 {
     size_t total = 0;
-    if (axis == LS_NO_AXIS) return refuse(err, "gathering needs an axis");
+    if (axis == LS_NO_AXIS) return ls_refuse(err, "gathering needs an axis");
     LS_TRY(check_shapes(all, axis, &total, err));
     const ls_array *first = all->arrays[0];
     const bool by_rows = axis == LS_AXIS_ROWS;
@@ -183,10 +181,10 @@ ls_status ls_value_aggregate(const ls_value *all, ls_aggregation aggregation, ls
     for (size_t i = 1; aggregation == LS_AGGREGATE_NONE && i < all->count; i++)
         if (memcmp((const void *)all->arrays[i]->cells, (const void *)first->cells,
                    ls_array_size(first) * sizeof(float)) != 0)
-            return refuse(err,
-                          "replica %zu has other values than replica 0, and there is no "
-                          "aggregation to combine them",
-                          i);
+            return ls_refuse(err,
+                             "replica %zu has other values than replica 0, and there is no "
+                             "aggregation to combine them",
+                             i);
     *out = ls_array_share(first);
     return LS_OK;
 }

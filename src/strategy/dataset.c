@@ -14,13 +14,11 @@ struct ls_dataset {
 static ls_status check_arrays(ls_array *const *arrays, size_t count, ls_error *err)
 {
     if (!arrays || count == 0 || count > LS_MOST_COLUMNS || ls_array_rows(arrays[0]) == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "a dataset needs at least one array, with at least one row");
+        return ls_refuse(err, "a dataset needs at least one array, with at least one row");
     for (size_t i = 1; i < count; i++)
         if (ls_array_rows(arrays[i]) != arrays[0]->rows)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "array %zu of the dataset has %zu rows, and array 0 has %zu", i,
-                           ls_array_rows(arrays[i]), arrays[0]->rows);
+            return ls_refuse(err, "array %zu of the dataset has %zu rows, and array 0 has %zu", i,
+                             ls_array_rows(arrays[i]), arrays[0]->rows);
     return LS_OK;
 }
 
@@ -73,8 +71,7 @@ ls_status ls_replica_batch(const ls_replica *replica, const ls_dataset *dataset,
         arrays[i] = NULL;
     if (!replica || !dataset || !arrays) return ls_fail_null(err, "an argument");
     if (count != dataset->count)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the dataset has %zu arrays, not %zu",
-                       dataset->count, count);
+        return ls_refuse(err, "the dataset has %zu arrays, not %zu", dataset->count, count);
     const ls_placement *placement = &replica->strategy->placement;
     const ls_replica_coord coord =
         placement->training_input == LS_INPUT_BROADCAST

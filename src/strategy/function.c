@@ -38,11 +38,9 @@ static ls_status check_graph(const ls_strategy *strategy, const ls_graph *graph,
     bool ours = false;
     for (size_t i = 0; i < strategy->graphs.size / sizeof(ls_graph *); i++)
         ours |= ((ls_graph **)strategy->graphs.data)[i] == graph;
-    if (!ours) return ls_fail(err, LS_INVALID_ARGUMENT, "the graph belongs to another strategy");
-    if (graph->compiled)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "a graph can be compiled only once");
-    return graph->feed_count > 0 ? LS_OK
-                                 : ls_fail(err, LS_INVALID_ARGUMENT, "the graph has no input");
+    if (!ours) return ls_refuse(err, "the graph belongs to another strategy");
+    if (graph->compiled) return ls_refuse(err, "a graph can be compiled only once");
+    return graph->feed_count > 0 ? LS_OK : ls_refuse(err, "the graph has no input");
 }
 
 static ls_status check_shared_variables(const ls_strategy *strategy, const ls_graph *graph,
@@ -55,13 +53,14 @@ static ls_status check_shared_variables(const ls_strategy *strategy, const ls_gr
         if (!held) continue;
         LS_TRY(ls_weights_match(strategy->weights, wanted, &buffer, err));
         if (held->locals)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "variable '%s' is sync-on-read, which a graph cannot use", wanted->name);
+            return ls_refuse(err, "variable '%s' is sync-on-read, which a graph cannot use",
+                             wanted->name);
         if (wanted->writer)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "variable '%s' already exists, and a function can train only those that "
-                           "it makes; compile it first, or freeze it with ls_graph_stop_gradient",
-                           wanted->name);
+            return ls_refuse(
+                err,
+                "variable '%s' already exists, and a function can train only those that "
+                "it makes; compile it first, or freeze it with ls_graph_stop_gradient",
+                wanted->name);
     }
     return LS_OK;
 }
@@ -170,17 +169,15 @@ static ls_status count_rows(const request *from, size_t replica, size_t *rows, l
     for (size_t i = 0; i < function->program.graph->feed_count; i++) {
         const ls_array *given = from->inputs[i];
         const ls_tensor *input = function->inputs[i];
-        if (!given)
-            return ls_fail(err, LS_INVALID_ARGUMENT, "input %zu of replica %zu is NULL", i,
-                           replica);
+        if (!given) return ls_refuse(err, "input %zu of replica %zu is NULL", i, replica);
         if (given->holds_ids != (input->op == LS_OP_IDS) || given->columns != input->columns ||
             given->rows != *rows)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "input %zu of replica %zu is %s of shape [%zu, %zu], and must be %s of "
-                           "shape [%zu, %zu]",
-                           i, replica, given->holds_ids ? "ids" : "floats", given->rows,
-                           given->columns, input->op == LS_OP_IDS ? "ids" : "floats", *rows,
-                           input->columns);
+            return ls_refuse(
+                err,
+                "input %zu of replica %zu is %s of shape [%zu, %zu], and must be %s of "
+                "shape [%zu, %zu]",
+                i, replica, given->holds_ids ? "ids" : "floats", given->rows, given->columns,
+                input->op == LS_OP_IDS ? "ids" : "floats", *rows, input->columns);
     }
     return LS_OK;
 }
@@ -204,8 +201,8 @@ static ls_status check_cut(const ls_function *function, const ls_value *counts, 
     const ls_placement *placement = &function->strategy->placement;
     const size_t total = function->batch.row_count, size = function->program.batch_size;
     if (total == 0 || total > size)
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
+        return ls_refuse(
+            err,
             "the replicas gave %zu rows in all, and the function takes 1 to its batch_size of "
             "%zu%s",
             total, size,
@@ -225,10 +222,10 @@ static ls_status check_cut(const ls_function *function, const ls_value *counts, 
         for (size_t i = 0; i < placement->replica_count; i++)
             given += ls_array_rows(counts->arrays[first + i]);
         if (given != wanted)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "the worker of replica %zu gave %zu of the batch's %zu rows, and must "
-                           "give %zu; cut the batch by ls_replica_rows",
-                           first, given, total, wanted);
+            return ls_refuse(err,
+                             "the worker of replica %zu gave %zu of the batch's %zu rows, and must "
+                             "give %zu; cut the batch by ls_replica_rows",
+                             first, given, total, wanted);
     }
     return LS_OK;
 }
@@ -300,8 +297,8 @@ static ls_status compute(ls_strategy *strategy, ls_rendezvous *const *all,
 static ls_status check_owner(const ls_replica *replica, const ls_function *function, ls_error *err)
 {
     if (replica && function && replica->strategy == function->strategy) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "the replica or the function is NULL, or they belong to different strategies");
+    return ls_refuse(err,
+                     "the replica or the function is NULL, or they belong to different strategies");
 }
 
 ls_status ls_replica_compute(ls_replica *replica, ls_function *function, uint64_t step,
@@ -315,10 +312,9 @@ ls_status ls_replica_compute(ls_replica *replica, ls_function *function, uint64_
     const ls_program *program = &function->program;
     if (!inputs || input_count != program->graph->feed_count ||
         (outputs && output_count != program->output_count))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "the function has %zu inputs and %zu outputs, not %zu and %zu",
-                       program->graph->feed_count, program->output_count, inputs ? input_count : 0,
-                       count);
+        return ls_refuse(err, "the function has %zu inputs and %zu outputs, not %zu and %zu",
+                         program->graph->feed_count, program->output_count,
+                         inputs ? input_count : 0, count);
     const ls_status status = ls_replica_rendezvous(
         replica,
         (ls_rendezvous){.call_id = {.call = __func__, .subject = function->number, .detail = step},
@@ -337,10 +333,9 @@ ls_status ls_replica_compute(ls_replica *replica, ls_function *function, uint64_
 static ls_status require_gradients(const ls_function *function, ls_error *err)
 {
     if (function->has_gradients) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   function->program.deferred_writes
-                       ? "there are no gradients until the next ls_replica_compute"
-                       : "the function was compiled without a loss");
+    return ls_refuse(err, function->program.deferred_writes
+                              ? "there are no gradients until the next ls_replica_compute"
+                              : "the function was compiled without a loss");
 }
 
 static ls_status apply(ls_strategy *strategy, ls_rendezvous *const *all, const ls_value *arguments,
@@ -370,8 +365,7 @@ ls_status ls_function_set_learning_rate(ls_function *function, double rate, ls_e
     if (!function) return ls_fail_null(err, "the function");
     LS_TRY(ls_strategy_require_context(function->strategy, __func__, err));
     if (!(rate >= 0 && rate <= 1e30))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "a learning rate must be from 0 to 1e30, not %g",
-                       rate);
+        return ls_refuse(err, "a learning rate must be from 0 to 1e30, not %g", rate);
     const uint64_t hash = ls_hash((ls_text){(const char *)&rate, sizeof rate});
     LS_TRY(ls_strategy_checked_gather(
         function->strategy,
@@ -385,17 +379,14 @@ ls_status ls_function_set_learning_rate(ls_function *function, double rate, ls_e
 static ls_status find_gradient(const ls_function *function, const ls_variable *variable,
                                const ls_tensor **out, ls_error *err)
 {
-    if (!function || !variable)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the function or the variable is NULL");
+    if (!function || !variable) return ls_refuse(err, "the function or the variable is NULL");
     LS_TRY(require_gradients(function, err));
     const ls_variable_spec *spec = variable->buffer->variable;
     const ls_tensor *write = spec->writer;
     if (!write || write->graph != function->program.graph || write->op != LS_OP_APPLY)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the function's loss has no gradient for '%s'",
-                       spec->name);
+        return ls_refuse(err, "the function's loss has no gradient for '%s'", spec->name);
     if (spec->kind == LS_VARIABLE_TABLE)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "'%s' is a table, and its gradient is sparse",
-                       spec->name);
+        return ls_refuse(err, "'%s' is a table, and its gradient is sparse", spec->name);
     *out = write->operands[0];
     return LS_OK;
 }
@@ -426,9 +417,8 @@ ls_status ls_function_set_gradient(ls_function *function, const ls_variable *var
     LS_TRY(ls_strategy_require_context(function->strategy, __func__, err));
     if (!ls_array_values(gradient) || gradient->rows != place->rows ||
         gradient->columns != place->columns)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "the gradient of '%s' must be floats of shape [%zu, %zu]",
-                       variable->names[0], place->rows, place->columns);
+        return ls_refuse(err, "the gradient of '%s' must be floats of shape [%zu, %zu]",
+                         variable->names[0], place->rows, place->columns);
     /* Workers that applied different gradients would drift apart. */
     const uint64_t hash =
         ls_hash((ls_text){(const char *)gradient->cells, ls_array_size(gradient) * sizeof(float)});

@@ -23,10 +23,10 @@ typedef struct ls_replica_group {
 
 ls_status ls_strategy_require_context(const ls_strategy *strategy, const char *call, ls_error *err)
 {
-    if (!strategy) return ls_fail(err, LS_INVALID_ARGUMENT, "%s: the strategy is NULL", call);
+    if (!strategy) return ls_refuse(err, "%s: the strategy is NULL", call);
     if (!strategy->group || strategy->group->paused) return LS_OK;
-    return ls_fail(
-        err, LS_INVALID_ARGUMENT,
+    return ls_refuse(
+        err,
         "%s is for the cross-replica context; a replica reaches that through ls_replica_merge_call",
         call);
 }
@@ -115,13 +115,11 @@ ls_status ls_replica_rendezvous(ls_replica *replica, ls_rendezvous rendezvous, l
                                 ls_error *err)
 {
     if (out) *out = NULL;
-    if (!replica)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s: the replica is NULL",
-                       rendezvous.call_id.call);
+    if (!replica) return ls_refuse(err, "%s: the replica is NULL", rendezvous.call_id.call);
     group *all = replica->strategy->group;
     if (all->paused)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s is for a replica, not for a merge function",
-                       rendezvous.call_id.call);
+        return ls_refuse(err, "%s is for a replica, not for a merge function",
+                         rendezvous.call_id.call);
     (void)pthread_mutex_lock(&all->lock);
     const ls_error *outcome = wait_at_rendezvous(replica, all, &rendezvous);
     const ls_status status = outcome->status;
@@ -137,8 +135,8 @@ ls_status ls_replica_rendezvous(ls_replica *replica, ls_rendezvous rendezvous, l
 }
 
 /* Gives the array to every replica as its result, and destroys it. */
-static void ls_rendezvous_give_all(const ls_strategy *strategy, ls_rendezvous *const *all,
-                                   ls_array *array)
+static void rendezvous_give_all(const ls_strategy *strategy, ls_rendezvous *const *all,
+                                ls_array *array)
 {
     for (size_t i = 0; i < strategy->placement.replica_count; i++)
         all[i]->result = ls_array_share(array);
@@ -199,9 +197,8 @@ ls_status ls_strategy_run(ls_strategy *strategy, ls_replica_fn *function, void *
     if (results) *results = NULL;
     if (!strategy || !function) return ls_fail_null(err, "an argument");
     if (strategy->group)
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
-            "ls_strategy_run cannot be called while the strategy's replicas are running");
+        return ls_refuse(
+            err, "ls_strategy_run cannot be called while the strategy's replicas are running");
     LS_TRY(ls_shard_client_publish(strategy->cluster_ctx.shard_client, err));
     group all = {.function = function,
                  .context = context,
@@ -278,7 +275,7 @@ static ls_status combine_for_all(ls_strategy *strategy, ls_rendezvous *const *al
     LS_TRY(how->reduces
                ? ls_strategy_reduce(strategy, how->reduction, arguments, how->axis, &result, err)
                : ls_strategy_gather(strategy, arguments, how->axis, &result, err));
-    ls_rendezvous_give_all(strategy, all, result);
+    rendezvous_give_all(strategy, all, result);
     return LS_OK;
 }
 
@@ -319,9 +316,8 @@ static ls_status call_merge_function(ls_strategy *strategy, ls_rendezvous *const
     for (size_t i = 0; i < arguments->count; i++) {
         const merge *each = all[i]->extra;
         if (!each->function || each->function != first->function)
-            return ls_fail(
-                err, LS_INVALID_ARGUMENT,
-                "replica %zu gave no merge function, or another than the first replica's",
+            return ls_refuse(
+                err, "replica %zu gave no merge function, or another than the first replica's",
                 ls_placement_replica(&strategy->placement, i));
     }
     ls_value *results = NULL;
@@ -330,8 +326,7 @@ static ls_status call_merge_function(ls_strategy *strategy, ls_rendezvous *const
     if (status != LS_OK)
         status = ls_error_from_user(err, status, &cause);
     else if (results && results->count != arguments->count)
-        status = ls_fail(err, LS_INVALID_ARGUMENT,
-                         "the results belong to a strategy with another count of replicas");
+        status = ls_refuse(err, "the results belong to a strategy with another count of replicas");
     for (size_t i = 0; status == LS_OK && i < arguments->count; i++)
         all[i]->result = ls_array_share(ls_value_local(results, i));
     ls_value_destroy(results);

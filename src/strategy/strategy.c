@@ -14,9 +14,8 @@ static ls_status start(ls_strategy *strategy, const ls_job *job, ls_error *err)
     /* An evaluator works alone. */
     if (ls_is_evaluator(placement)) ls_placement_leave_servers(&strategy->placement);
     if (ls_is_server(placement))
-        return ls_fail(
-            err, LS_INVALID_ARGUMENT,
-            "{peer:%s} is a parameter server, which runs no loop; call ls_worker_serve there",
+        return ls_refuse(
+            err, "{peer:%s} is a parameter server, which runs no loop; call ls_worker_serve there",
             placement->cluster.self->name);
     LS_TRY(ls_cluster_context_open(&strategy->placement, ls_job_shared_values(job), "a custom loop",
                                    false, &strategy->cluster_ctx, err));
@@ -90,7 +89,7 @@ ls_status ls_enter_named_scope(ls_arena *arena, const ls_scope **scope, const ch
                                ls_error *err)
 {
     if (!name || !*name || ls_utf8_valid_length(name, strlen(name)) < strlen(name))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "a scope needs a name in UTF-8");
+        return ls_refuse(err, "a scope needs a name in UTF-8");
     return ls_scope_enter(arena, scope, name) ? LS_OK : ls_fail_memory(err);
 }
 
@@ -115,7 +114,7 @@ const char *ls_strategy_scope(const ls_strategy *strategy)
 static ls_status combine(ls_strategy *strategy, const char *call, const ls_reduction *reduction,
                          const ls_value *value, ls_axis axis, ls_array **out, ls_error *err)
 {
-    if (!out) return ls_fail(err, LS_INVALID_ARGUMENT, "%s: out is NULL", call);
+    if (!out) return ls_refuse(err, "%s: out is NULL", call);
     *out = NULL;
     LS_TRY(ls_strategy_require_context(strategy, call, err));
     const ls_float_mode callers = ls_float_mode_enter();
@@ -164,9 +163,8 @@ ls_status ls_strategy_make_value(ls_strategy *strategy, ls_array *const *arrays,
     LS_TRY(ls_strategy_require_context(strategy, __func__, err));
     if (!arrays || !out) return ls_fail_null(err, "an argument");
     if (count != strategy->placement.replica_count)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%zu arrays were given for this process's %zu replicas", count,
-                       strategy->placement.replica_count);
+        return ls_refuse(err, "%zu arrays were given for this process's %zu replicas", count,
+                         strategy->placement.replica_count);
     *out = ls_value_allocate(count);
     for (size_t i = 0; *out && i < count; i++)
         (*out)->arrays[i] = ls_array_share(arrays[i]);
@@ -217,10 +215,10 @@ ls_status ls_strategy_require_rest(const ls_strategy *strategy, const char *call
     if (!strategy->cluster_ctx.coordinator) return LS_OK;
     const ls_coordinator_state state = ls_coordinator_state_of(strategy->cluster_ctx.coordinator);
     if (state.unfinished >= state.horizon) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "%s: workers may be taking any step before %" PRIu64 "; call it once "
-                   "ls_strategy_next_step has given its end, and then go on with a later end",
-                   call, state.horizon);
+    return ls_refuse(err,
+                     "%s: workers may be taking any step before %" PRIu64 "; call it once "
+                     "ls_strategy_next_step has given its end, and then go on with a later end",
+                     call, state.horizon);
 }
 
 ls_status ls_strategy_next_step(ls_strategy *strategy, uint64_t first, uint64_t end, uint64_t *step,
@@ -229,10 +227,8 @@ ls_status ls_strategy_next_step(ls_strategy *strategy, uint64_t first, uint64_t 
     if (!step) return ls_fail_null(err, "the step");
     *step = end;
     LS_TRY(ls_strategy_require_context(strategy, __func__, err));
-    if (strategy->group)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s is not for a merge function", __func__);
-    if (first > INT64_MAX)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "%s: a step must be below 2^63", __func__);
+    if (strategy->group) return ls_refuse(err, "%s is not for a merge function", __func__);
+    if (first > INT64_MAX) return ls_refuse(err, "%s: a step must be below 2^63", __func__);
     if (strategy->placement.uses_servers) return take_with_servers(strategy, first, end, step, err);
     strategy->next_step = ls_max(strategy->next_step, first);
     if (strategy->next_step < end) *step = strategy->next_step++;

@@ -67,8 +67,8 @@ static ls_status make(ls_strategy *strategy, recipe *wanted, const ls_array *ini
 {
     if (!ls_array_values(initial) || (unsigned)wanted->synchronization > LS_SYNC_ON_READ ||
         (unsigned)wanted->aggregation > LS_AGGREGATE_ONLY_FIRST_REPLICA)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "a variable needs an array of floats, a synchronization and an aggregation");
+        return ls_refuse(
+            err, "a variable needs an array of floats, a synchronization and an aggregation");
     ls_graph *graph = ls_strategy_graph(strategy, false);
     const ls_tensor *tensor =
         ls_graph_variable(graph, wanted->name, LS_VARIABLE_MATRIX, initial->rows, initial->columns,
@@ -76,9 +76,8 @@ static ls_status make(ls_strategy *strategy, recipe *wanted, const ls_array *ini
     if (!tensor) return ls_graph_check(graph, err);
     const char *name = tensor->variable->name;
     if (ls_weights_find(strategy->weights, name))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "there already is a variable '%s'; ls_strategy_find_variable gives it",
-                       name);
+        return ls_refuse(
+            err, "there already is a variable '%s'; ls_strategy_find_variable gives it", name);
     LS_TRY(ls_strategy_adopt_variables(strategy, graph, err));
 
     ls_variable *variable = wanted->made = ls_strategy_find_variable(strategy, name);
@@ -140,10 +139,9 @@ static ls_status make_for_all(ls_strategy *strategy, ls_rendezvous *const *all,
     for (size_t i = 1; i < arguments->count; i++) {
         const recipe *other = all[i]->extra;
         if (strcmp(other->name, first->name) != 0 || strcmp(other->scope, first->scope) != 0)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "replica %zu makes '%s%s', and the first replica '%s%s'",
-                           ls_placement_replica(&strategy->placement, i), other->scope, other->name,
-                           first->scope, first->name);
+            return ls_refuse(err, "replica %zu makes '%s%s', and the first replica '%s%s'",
+                             ls_placement_replica(&strategy->placement, i), other->scope,
+                             other->name, first->scope, first->name);
     }
     LS_TRY(make_from_first(strategy, first, arguments, err));
     for (size_t i = 1; i < arguments->count; i++)
@@ -249,14 +247,12 @@ static ls_status read_across(const ls_variable *variable, ls_array **out, ls_err
 static ls_status check_context(const ls_variable *variable, const ls_replica *replica,
                                const char *call, ls_error *err)
 {
-    if (!variable) return ls_fail(err, LS_INVALID_ARGUMENT, "%s: the variable is NULL", call);
+    if (!variable) return ls_refuse(err, "%s: the variable is NULL", call);
     if (replica && replica->strategy != variable->strategy)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "variable '%s' belongs to another strategy",
-                       spec_of(variable)->name);
+        return ls_refuse(err, "variable '%s' belongs to another strategy", spec_of(variable)->name);
     if (replica || ls_strategy_require_context(variable->strategy, call, NULL) == LS_OK)
         return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "%s: a replica's function must pass its replica, not NULL", call);
+    return ls_refuse(err, "%s: a replica's function must pass its replica, not NULL", call);
 }
 
 ls_status ls_variable_read(const ls_variable *variable, const ls_replica *replica, ls_array **out,
@@ -274,10 +270,9 @@ static ls_status check_value(const ls_variable *variable, const ls_array *value,
     const ls_variable_spec *spec = spec_of(variable);
     if (ls_array_values(value) && value->rows == spec->rows && value->columns == spec->columns)
         return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "variable '%s' takes floats of shape [%zu, %zu], not %s[%zu, %zu]", spec->name,
-                   spec->rows, spec->columns, ls_array_ids(value) ? "ids of " : "",
-                   ls_array_rows(value), ls_array_columns(value));
+    return ls_refuse(err, "variable '%s' takes floats of shape [%zu, %zu], not %s[%zu, %zu]",
+                     spec->name, spec->rows, spec->columns, ls_array_ids(value) ? "ids of " : "",
+                     ls_array_rows(value), ls_array_columns(value));
 }
 
 static void change(float *cells, const ls_array *value, bool adds, float divisor)
@@ -340,9 +335,9 @@ static ls_status write_across(const ls_variable *variable, const ls_array *value
                               ls_error *err)
 {
     if (adds && variable->locals && variable->aggregation == LS_AGGREGATE_SUM)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "variable '%s' is a sync-on-read sum, so only a replica can add to it",
-                       spec_of(variable)->name);
+        return ls_refuse(err,
+                         "variable '%s' is a sync-on-read sum, so only a replica can add to it",
+                         spec_of(variable)->name);
     ls_value *values = NULL;
     ls_status status = ls_strategy_broadcast(variable->strategy, value, &values, err);
     if (status == LS_OK) status = write_all(variable, values, LS_AGGREGATE_NONE, adds, err);

@@ -13,9 +13,8 @@ static ls_status check_target(const char *path, ls_error *err)
     ls_tensor_file_close(file);
     if (status == LS_OUT_OF_MEMORY) return ls_fail_memory(err);
     if (earlier) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "{file:%s} is not a file of saved variables; remove it, or save somewhere else",
-                   path);
+    return ls_refuse(
+        err, "{file:%s} is not a file of saved variables; remove it, or save somewhere else", path);
 }
 
 static ls_status write_file(const ls_strategy *strategy, const char *path, uint64_t step,
@@ -38,8 +37,7 @@ ls_status ls_strategy_save(ls_strategy *strategy, const char *path, uint64_t ste
     LS_TRY(ls_strategy_require_context(strategy, __func__, err));
     if (!path) return ls_fail_null(err, "the path");
     if (strategy->weights->count == 0 || step > INT64_MAX)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "saving needs at least one variable, and a step below 2^63");
+        return ls_refuse(err, "saving needs at least one variable, and a step below 2^63");
     if (ls_is_async_worker(&strategy->placement)) return LS_OK;
     LS_TRY(ls_strategy_require_rest(strategy, __func__, err));
     LS_TRY(ls_strategy_settle_variables(strategy, err));
@@ -84,7 +82,7 @@ ls_status ls_strategy_restore(ls_strategy *strategy, const char *path, uint64_t 
     LS_TRY(ls_strategy_require_context(strategy, __func__, err));
     if (!path) return ls_fail_null(err, "the path");
     if (strategy->weights->count == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "make the variables before restoring them");
+        return ls_refuse(err, "make the variables before restoring them");
     if (ls_is_async_worker(&strategy->placement)) return LS_OK;
     LS_TRY(ls_strategy_require_rest(strategy, __func__, err));
     ls_tensor_file *file = NULL;

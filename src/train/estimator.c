@@ -13,11 +13,10 @@ static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
     const char *given = estimator->options->saving.model_dir,
                *listed = placement->cluster.model_dir;
     if (given && listed && strcmp(given, listed) != 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--model-dir is %s, and TF_CONFIG's model_dir is %s; they must agree", given,
-                       listed);
+        return ls_refuse(err, "--model-dir is %s, and TF_CONFIG's model_dir is %s; they must agree",
+                         given, listed);
     if (!given && !listed && ls_is_chief(placement))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "say where the model goes with --model-dir DIR");
+        return ls_refuse(err, "say where the model goes with --model-dir DIR");
     /* Other tasks use it only in messages. */
     estimator->directory = given ? given : listed ? listed : "the chief's model directory";
     return LS_OK;

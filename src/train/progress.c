@@ -26,7 +26,7 @@ static void halve(ls_curve *curve)
     *curve = halved;
 }
 
-static void ls_curve_add_step(ls_curve *curve, double loss)
+static void curve_add_step(ls_curve *curve, double loss)
 {
     const unsigned level = level_of(curve->steps + 1);
     if (level > level_of(curve->steps)) halve(curve);
@@ -40,7 +40,7 @@ void ls_curve_add_validation(ls_curve *curve, double loss)
     curve->validated[point] = true;
 }
 
-static json_t *ls_curve_describe(const ls_curve *curve)
+static json_t *curve_describe(const ls_curve *curve)
 {
     json_t *points = json_array();
     for (size_t i = 0; i < point_count(curve); i++) {
@@ -52,7 +52,7 @@ static json_t *ls_curve_describe(const ls_curve *curve)
     return points;
 }
 
-static void ls_curve_parse(const json_t *description, uint64_t steps, ls_curve *curve)
+static void curve_parse(const json_t *description, uint64_t steps, ls_curve *curve)
 {
     *curve = (ls_curve){.steps = steps};
     for (size_t i = 0; i < point_count(curve); i++) {
@@ -121,7 +121,7 @@ ls_status ls_progress_parse(const json_t *description, ls_progress *progress, ls
         .best_model = json_incref(json_object_get(state, "best_model")),
         .model = json_incref(json_object_get(state, "model"))};
     if (progress->model) progress->model_step = model_step;
-    ls_curve_parse(json_object_get(state, "curve"), step - first_step, &progress->curve);
+    curve_parse(json_object_get(state, "curve"), step - first_step, &progress->curve);
     return LS_OK;
 }
 
@@ -148,7 +148,7 @@ json_t *ls_progress_describe(const ls_progress *progress, json_t *description)
                                  (json_int_t)progress->gain_step, "gain_score",
                                  progress->gain_score, "first_score", progress->first_score,
                                  "best_model", progress->best_model, "model", progress->model,
-                                 "curve", ls_curve_describe(&progress->curve)));
+                                 "curve", curve_describe(&progress->curve)));
 }
 
 static void serve(ls_progress *progress, uint64_t step, json_t *model)
@@ -166,7 +166,7 @@ bool ls_progress_step(ls_progress *progress, size_t rows, float loss)
     if (progress->first_loss == 0) progress->first_loss = (double)loss;
     if (progress->model_step != progress->best_step)
         serve(progress, progress->best_step, progress->best_model);
-    ls_curve_add_step(&progress->curve, (double)loss);
+    curve_add_step(&progress->curve, (double)loss);
     progress->step++;
     progress->examples += rows;
     return true;

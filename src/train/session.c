@@ -108,8 +108,8 @@ ls_status ls_session_bind(ls_session *session, ls_train_state *state, bool alone
                      : alone                                ? &alone_with_servers
                                                             : &with_servers;
     if (job->run.profile && session->exec.devices.driver != &ls_cpu_driver)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--profile times this process's CPUs, and the steps run on other devices");
+        return ls_refuse(err,
+                         "--profile times this process's CPUs, and the steps run on other devices");
     LS_TRY(ls_exec_context_start(&session->exec, SIZE_MAX, err));
     session->scoring_exec = ls_exec_context_for_scoring(&session->exec);
     if (rows->slots > 0) LS_TRY(open_infeed(session, err));

@@ -3,7 +3,6 @@
 #include "base/os/clock.h"
 #include "distribute/runtime/exec_context.h"
 #include "store/checkpoint.h"
-#include "train/init_source.h"
 #include "train/warm_start/ftrl_state.h"
 #include "train/warm_start/warm_start.h"
 
@@ -25,7 +24,7 @@ static ls_status check_kind(const ls_train_state *state, const ls_job_inputs *in
     const json_t *stored = inputs->stored;
     const bool own = state->spec.custom.build != NULL;
     if (!own && ls_task_named(state->spec.job->head.task) == LS_CUSTOM)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--task custom is for a model_fn in a C program");
+        return ls_refuse(err, "--task custom is for a model_fn in a C program");
     if (!stored || ls_json_text_is(stored, "model", "own") == own) return LS_OK;
     ls_error_set(err, LS_CONFLICT, "it was trained %s a model_fn", own ? "without" : "with");
     return refuse_other_model(inputs->directory, stored, err);

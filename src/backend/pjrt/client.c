@@ -1,5 +1,4 @@
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -89,7 +88,7 @@ static PJRT_Error *try_get(PJRT_KeyValueTryGetCallback_Args *args)
 
 /* Fills in the callbacks of key_callbacks.c, which use whichever store is set when they are called.
  */
-static void ls_offer_key_callbacks(PJRT_Client_Create_Args *args)
+static void offer_key_callbacks(PJRT_Client_Create_Args *args)
 {
     args->kv_get_callback = get;
     args->kv_try_get_callback = try_get;
@@ -233,7 +232,7 @@ static ls_status connect_anew(const ls_client_request *request, const char *path
     *self = (connection){.process = getpid(), .next = connections};
     self->options = ls_arena_format(&self->arena, "%s", request->options);
     LS_PJRT_STRUCT(Client_Create_Args, args, .client = NULL);
-    if (request->host_count > 1) ls_offer_key_callbacks(args);
+    if (request->host_count > 1) offer_key_callbacks(args);
     ls_error *why = &self->failure;
     why->status =
         self->options ? list_options(request, args, &self->arena, why) : ls_fail_memory(why);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "base/text/text.h"
 
 /* The first with every struct as we fill it. */
@@ -61,8 +60,8 @@ ls_status ls_plugin_load(const char *path, const PJRT_Api **out, ls_error *err)
     memcpy((void *)&get, (const void *)&symbol, sizeof get);
     const PJRT_Api *api = get ? get() : NULL;
     if (!api)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "{file:%s} is a library, but no PJRT plugin: it has no GetPjrtApi", path);
+        return ls_refuse(err, "{file:%s} is a library, but no PJRT plugin: it has no GetPjrtApi",
+                         path);
     LS_TRY(check_version(path, api, err));
     LS_PJRT_STRUCT(Plugin_Initialize_Args, args, .extension_start = NULL);
     LS_TRY(ls_plugin_check(api, api->PJRT_Plugin_Initialize(args), "initialise itself", err));
@@ -102,10 +101,10 @@ static ls_status check_type(const PJRT_NamedValue *option, ls_error *err)
         ls_text_is_word(name, "cpu_device_count") || ls_text_is_word(name, "process_id");
     if (whole && (option->type != PJRT_NamedValue_kInt64 || option->int64_value < 0 ||
                   option->int64_value > 1024))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--pjrt-option %.*s takes a whole number up to 1024", LS_QUOTED(name));
+        return ls_refuse(err, "--pjrt-option %.*s takes a whole number up to 1024",
+                         LS_QUOTED(name));
     if (ls_text_is_word(name, "asynchronous") && option->type != PJRT_NamedValue_kBool)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--pjrt-option asynchronous takes true or false");
+        return ls_refuse(err, "--pjrt-option asynchronous takes true or false");
     return LS_OK;
 }
 
@@ -113,8 +112,7 @@ ls_status ls_plugin_option(const char *text, ls_arena *arena, PJRT_NamedValue *o
 {
     const char *equals = strchr(text, '=');
     if (!equals || equals == text)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--pjrt-option takes KEY=VALUE, not '%.60s'",
-                       text);
+        return ls_refuse(err, "--pjrt-option takes KEY=VALUE, not '%.60s'", text);
     const char *value = equals + 1, *rest = value;
     *out = (PJRT_NamedValue){PJRT_NamedValue_STRUCT_SIZE, NULL, text, (size_t)(equals - text),
                              .value_size = 1};

@@ -142,8 +142,7 @@ static ls_status read_stored(ls_executable *self, const ls_tensor *tensor, float
                              ls_error *err)
 {
     ls_runner *runner = (ls_runner *)self;
-    if (!*ls_carried(runner, tensor, 0))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "no step has made that gradient");
+    if (!*ls_carried(runner, tensor, 0)) return ls_refuse(err, "no step has made that gradient");
     return ls_carried_read(runner, tensor, values, err);
 }
 

@@ -85,7 +85,7 @@ size_t ls_cgroup_cores(const char *membership, const char *root)
     return least_limit(membership, (resource){"cpu", cores_of}, root);
 }
 
-size_t ls_cgroup_memory(const char *membership, const char *root)
+static size_t cgroup_memory(const char *membership, const char *root)
 {
     return least_limit(membership, (resource){"memory", memory_of}, root);
 }
@@ -93,5 +93,5 @@ size_t ls_cgroup_memory(const char *membership, const char *root)
 size_t ls_usable_memory(void)
 {
     const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    return ls_min(installed, ls_cgroup_memory("/proc/self/cgroup", "/sys/fs/cgroup"));
+    return ls_min(installed, cgroup_memory("/proc/self/cgroup", "/sys/fs/cgroup"));
 }

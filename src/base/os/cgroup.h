@@ -6,7 +6,6 @@
 #include <stddef.h>
 
 size_t ls_cgroup_cores(const char *membership, const char *root); /* rounded up */
-size_t ls_cgroup_memory(const char *membership, const char *root);
 
 /* The machine's memory, or as much of it as this process may use. */
 size_t ls_usable_memory(void);

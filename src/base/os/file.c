@@ -23,10 +23,10 @@ ls_status ls_require_local(const char *path, ls_error *err)
 {
     const char *after_scheme = path + strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789");
     if (after_scheme == path || strncmp(after_scheme, "://", 3) != 0) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "cannot use {file:%s}: lockstep works on local files; mount the bucket (with "
-                   "gcsfuse or mount-s3) and give the path",
-                   path);
+    return ls_refuse(err,
+                     "cannot use {file:%s}: lockstep works on local files; mount the bucket (with "
+                     "gcsfuse or mount-s3) and give the path",
+                     path);
 }
 
 bool ls_is_directory(const char *path)

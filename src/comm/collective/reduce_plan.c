@@ -24,10 +24,9 @@ static ls_status parse_algorithm(ls_text name, ls_algorithm *out, ls_error *err)
     }
     const bool for_gpus =
         memmem(name.bytes, name.length, "nccl", 4) || memmem(name.bytes, name.length, "psgpu", 5);
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "'%.*s' %s; use tree, xring, rechd, pscpu or pscpu/pscpu", LS_QUOTED(name),
-                   for_gpus ? "sums on GPUs, and this all-reduce runs on CPUs"
-                            : "is not an algorithm");
+    return ls_refuse(
+        err, "'%.*s' %s; use tree, xring, rechd, pscpu or pscpu/pscpu", LS_QUOTED(name),
+        for_gpus ? "sums on GPUs, and this all-reduce runs on CPUs" : "is not an algorithm");
 }
 
 /* Takes what comes before the next separator. The rest has no bytes once there is none. */
@@ -45,17 +44,15 @@ static ls_status parse_entry(ls_text text, ls_reduce_entry *entry, ls_error *err
     for (size_t i = 0; i < MOST_FIELDS && rest.bytes; i++)
         fields[i] = cut(&rest, ':');
     if (rest.bytes || fields[0].length == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "'%.*s' is not ALGORITHM[:SHARDS[:LIMIT]]",
-                       LS_QUOTED(text));
+        return ls_refuse(err, "'%.*s' is not ALGORITHM[:SHARDS[:LIMIT]]", LS_QUOTED(text));
     LS_TRY(parse_algorithm(fields[0], &entry->algorithm, err));
     if (!ls_parse_count(fields[1], MOST_SHARDS, &entry->shards) || entry->shards < 1)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the shards in '%.*s' must be from 1 to %d",
-                       LS_QUOTED(text), MOST_SHARDS);
+        return ls_refuse(err, "the shards in '%.*s' must be from 1 to %d", LS_QUOTED(text),
+                         MOST_SHARDS);
     entry->limit = SIZE_MAX;
     if (!ls_text_is_word(fields[2], "-1") && !ls_parse_count(fields[2], PTRDIFF_MAX, &entry->limit))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "the limit in '%.*s' must be a number of elements, or -1 for none",
-                       LS_QUOTED(text));
+        return ls_refuse(err, "the limit in '%.*s' must be a number of elements, or -1 for none",
+                         LS_QUOTED(text));
     return LS_OK;
 }
 
@@ -63,23 +60,20 @@ static ls_status parse_list(ls_text rest, ls_reduce_list *list, ls_error *err)
 {
     for (list->count = 0; rest.bytes; list->count++) {
         if (list->count == LS_MOST_REDUCE_ENTRIES)
-            return ls_fail(err, LS_INVALID_ARGUMENT, "there may be at most %d entries",
-                           LS_MOST_REDUCE_ENTRIES);
+            return ls_refuse(err, "there may be at most %d entries", LS_MOST_REDUCE_ENTRIES);
         const ls_text text = cut(&rest, ',');
         ls_reduce_entry *entry = &list->entries[list->count];
         LS_TRY(parse_entry(text, entry, err));
         if (list->count > 0 && entry->limit <= entry[-1].limit)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "no tensor would reach '%.*s'; give the entries rising limits",
-                           LS_QUOTED(text));
+            return ls_refuse(err, "no tensor would reach '%.*s'; give the entries rising limits",
+                             LS_QUOTED(text));
     }
     if (list->entries[list->count - 1].limit == SIZE_MAX) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "the last entry takes all other tensors, so it must have no limit");
+    return ls_refuse(err, "the last entry takes all other tensors, so it must have no limit");
 }
 
 /* Reads the text of --all-reduce. NULL means the tree. */
-static ls_status ls_reduce_list_parse(const char *text, ls_reduce_list *list, ls_error *err)
+static ls_status reduce_list_parse(const char *text, ls_reduce_list *list, ls_error *err)
 {
     const ls_status status = parse_list(ls_text_of(text ? text : "tree"), list, err);
     if (status != LS_OK) ls_error_prefix(err, "--all-reduce");
@@ -90,7 +84,7 @@ ls_status ls_reduce_options_check(const ls_reduce_options *options, bool *fixed_
                                   ls_error *err)
 {
     ls_reduce_list list;
-    LS_TRY(ls_reduce_list_parse(options->algorithms, &list, err));
+    LS_TRY(reduce_list_parse(options->algorithms, &list, err));
     /* Shards and packs only regroup values, and the tree sums each value by itself. */
     bool fixed = true;
     for (size_t i = 0; i < list.count; i++)
@@ -123,12 +117,11 @@ static ls_status list_blocks(ls_all_reduce *reduce, const ls_range *runs, ls_err
     for (size_t rank = 0; rank < size; rank++) {
         if (runs[rank].count > UINT32_MAX - total ||
             (runs[rank].count && runs[rank].first != total))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "the grains of rank %zu do not follow those before, or are too many",
-                           rank);
+            return ls_refuse(
+                err, "the grains of rank %zu do not follow those before, or are too many", rank);
         total += runs[rank].count;
     }
-    if (total == 0) return ls_fail(err, LS_INVALID_ARGUMENT, "an all-reduce needs a grain");
+    if (total == 0) return ls_refuse(err, "an all-reduce needs a grain");
     reduce->total_grains = total;
 
     const size_t most = ls_min(total, size * LS_MOST_BLOCKS);
@@ -232,7 +225,7 @@ static ls_status cut_pieces(ls_all_reduce *reduce, const ls_reduce_options *opti
                             const size_t *sizes, ls_error *err)
 {
     ls_reduce_list list;
-    LS_TRY(ls_reduce_list_parse(options->algorithms, &list, err));
+    LS_TRY(reduce_list_parse(options->algorithms, &list, err));
     for (size_t i = 0; i < reduce->tensor_count; i++) {
         if (sizes[i] > PTRDIFF_MAX / LS_CACHE_LINE - reduce->values) return ls_fail_memory(err);
         reduce->values += sizes[i];

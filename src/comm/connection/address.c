@@ -17,14 +17,12 @@ ls_status ls_member_check_address(const ls_member *member, ls_error *err)
 {
     const char *name = member->name ? member->name : "the peer";
     if (!member->host || !member->host[0] || !member->port)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "{peer:%s} has no address; give it one in TF_CONFIG, or use --coordinator",
-                       name);
+        return ls_refuse(
+            err, "{peer:%s} has no address; give it one in TF_CONFIG, or use --coordinator", name);
     const size_t digits = strspn(member->port, "0123456789");
     if (digits == 0 || member->port[digits] || strtoul(member->port, NULL, 10) > UINT16_MAX)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "the port of {peer:%s} is '%s', not a number up to 65535", name,
-                       member->port);
+        return ls_refuse(err, "the port of {peer:%s} is '%s', not a number up to 65535", name,
+                         member->port);
     return LS_OK;
 }
 

@@ -14,7 +14,7 @@ static char *queue_front(const ls_queue *queue)
     return (char *)queue->bytes.data + queue->taken;
 }
 
-void ls_queue_take(ls_queue *queue, void *bytes, size_t size)
+static void queue_take(ls_queue *queue, void *bytes, size_t size)
 {
     if (size == 0) return;
     if (bytes) memcpy(bytes, queue_front(queue), size);
@@ -83,7 +83,7 @@ static void flush_before(ls_connection *conn, const char *bytes, size_t size)
         gone = queued + size;
         (void)shutdown(conn->socket, SHUT_RDWR);
     }
-    ls_queue_take(&conn->out, NULL, ls_min(gone, queued));
+    queue_take(&conn->out, NULL, ls_min(gone, queued));
     const size_t left = ls_min(queued + size - gone, size);
     if (left > 0) (void)ls_buffer_append(&conn->out.bytes, bytes + size - left, left);
     if (ls_queue_size(&conn->out) > 0) ls_endpoint_wake(conn->endpoint);
@@ -193,7 +193,7 @@ static void take_frames(ls_connection *conn)
             take_signal(conn, frame, bytes);
         else
             return;
-        ls_queue_take(&conn->in, NULL, sizeof frame + size);
+        queue_take(&conn->in, NULL, sizeof frame + size);
     }
 }
 
@@ -286,7 +286,7 @@ static ls_status read_stream(ls_connection *conn, char *bytes, size_t size, ls_e
             (void)ls_endpoint_wait(conn->endpoint, INFINITY); /* silence ends the connection */
         }
         const size_t part = ls_min(size, ls_queue_size(&conn->inbox));
-        ls_queue_take(&conn->inbox, bytes, part);
+        queue_take(&conn->inbox, bytes, part);
         return_credit(conn);
         bytes += part;
         size -= part;
@@ -308,7 +308,7 @@ static ls_status refuse_message(ls_connection *conn, uint64_t length, size_t mos
                      conn->ours.name, (size_t)length, conn->theirs.name);
     ls_connection_send_last(conn, LS_FRAME_GOODBYE, &why);
     ls_connection_end(conn, LS_CONNECTION_LOST, &why);
-    ls_queue_take(&conn->inbox, NULL, ls_queue_size(&conn->inbox));
+    queue_take(&conn->inbox, NULL, ls_queue_size(&conn->inbox));
     conn->end = why; /* even if it had ended already */
     return ls_error_pass(err, &conn->end);
 }

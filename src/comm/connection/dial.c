@@ -156,8 +156,7 @@ ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *p
     *out = NULL;
     LS_TRY(ls_member_check_address(peer, err));
     if (!service[0] || strlen(service) >= LS_SERVICE_SIZE)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "a service's name must have 1 to %d bytes",
-                       LS_SERVICE_SIZE - 1);
+        return ls_refuse(err, "a service's name must have 1 to %d bytes", LS_SERVICE_SIZE - 1);
     attempt call = {.endpoint = endpoint,
                     .peer = peer,
                     .service = service,

@@ -252,10 +252,9 @@ ls_status ls_endpoint_open(const ls_member *self, const ls_member *coordinator, 
                            ls_endpoint **out, ls_error *err)
 {
     *out = NULL;
-    if (!(timeout > 0)) return ls_fail(err, LS_INVALID_ARGUMENT, "--timeout must be above 0");
+    if (!(timeout > 0)) return ls_refuse(err, "--timeout must be above 0");
     if (!self->name || !self->name[0] || strlen(self->name) >= LS_NAME_SIZE)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "a task's name must have 1 to %d bytes",
-                       LS_NAME_SIZE - 1);
+        return ls_refuse(err, "a task's name must have 1 to %d bytes", LS_NAME_SIZE - 1);
     ls_endpoint *endpoint = calloc(1, sizeof *endpoint);
     if (!endpoint) return ls_fail_memory(err);
     endpoint->listener = endpoint->waker = -1;

@@ -128,8 +128,6 @@ static inline size_t ls_queue_size(const ls_queue *queue)
     return queue->bytes.size - queue->taken;
 }
 
-void ls_queue_take(ls_queue *queue, void *bytes, size_t size); /* NULL drops them */
-
 /* Sends a frame, and queues what cannot go yet. Nothing waits here or below, and a failure ends the
  * connection. */
 void ls_connection_put(ls_connection *conn, ls_frame_kind kind, const void *bytes, size_t size);

@@ -213,8 +213,7 @@ ls_status ls_comm_create_local(size_t count, double timeout, ls_comm **out, ls_e
     for (size_t rank = 0; rank < count; rank++)
         out[rank] = NULL;
     if (count == 0 || !(timeout > 0))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "a communicator needs a task, and a timeout above 0");
+        return ls_refuse(err, "a communicator needs a task, and a timeout above 0");
     ls_status status = LS_OK;
     for (size_t rank = 0; rank < count && status == LS_OK; rank++)
         status = ls_comm_create(NULL, count, rank, timeout, &out[rank], err);

@@ -93,7 +93,7 @@ static void load(void)
 }
 
 /* It stays loaded: UCX is not made to be unloaded. */
-static ls_status ls_ucx_load(const ls_ucx_library **out, ls_error *err)
+static ls_status ucx_load(const ls_ucx_library **out, ls_error *err)
 {
     (void)pthread_once(&once, load);
     *out = &library;
@@ -146,8 +146,8 @@ static void configure(const ls_ucx_library *api, const ls_address *own, ucp_conf
 }
 
 /* A context whose sockets keep to the interface of `own`, unless UCX_NET_DEVICES says otherwise. */
-static ucs_status_t ls_ucx_create_context(const ls_ucx_library *api, const ls_address *own,
-                                          ucp_context_h *out)
+static ucs_status_t ucx_create_context(const ls_ucx_library *api, const ls_address *own,
+                                       ucp_context_h *out)
 {
     ucp_config_t *config = NULL;
     ucs_status_t status = api->ucp_config_read(NULL, NULL, &config);
@@ -403,7 +403,7 @@ static ucs_status_t start_worker(ls_ucx *ucx, const ls_address *own)
     const ls_ucx_library *api = ucx->api;
     const ucp_worker_params_t wanted = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    ucs_status_t status = ls_ucx_create_context(api, own, &ucx->context);
+    ucs_status_t status = ucx_create_context(api, own, &ucx->context);
     if (status == UCS_OK) status = api->ucp_worker_create(ucx->context, &wanted, &ucx->worker);
     if (status == UCS_OK) status = api->ucp_worker_get_efd(ucx->worker, &ucx->events);
     return status == UCS_OK ? write_address(ucx) : status;
@@ -420,7 +420,7 @@ ls_status ls_ucx_open(const ls_address *own, const ls_comm *comm, ls_ucx **out, 
     sigset_t all, callers;
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &callers);
-    ls_status status = ls_ucx_load(&ucx->api, err);
+    ls_status status = ucx_load(&ucx->api, err);
     const ucs_status_t started = status == LS_OK ? start_worker(ucx, own) : UCS_OK;
     (void)pthread_sigmask(SIG_SETMASK, &callers, NULL);
 

@@ -55,7 +55,7 @@ ls_status ls_column_type_of(json_t *column, ls_column_type *type, ls_error *err)
     for (size_t i = 0; i < LS_COLUMN_TYPE_COUNT; i++)
         names[i] = types[i].name;
     if (!json_object_get(column, "type"))
-        return ls_refuse_column(err, "a column must be an object with a 'type'");
+        return ls_refuse(err, "a column must be an object with a 'type'");
     size_t found = 0, count = 0;
     LS_TRY(
         ls_column_word("type", ls_json_text(column, "type"), names, LS_COUNT(names), &found, err));
@@ -71,7 +71,7 @@ ls_status ls_column_type_of(json_t *column, ls_column_type *type, ls_error *err)
         LS_TRY(ls_column_word("key", json_object_iter_key(member), keys, count, &found, err));
     const json_t *name = json_object_get(column, "name");
     if (!name || json_string_length(name) > 0) return LS_OK;
-    return ls_refuse_column(err, "'name' must be text");
+    return ls_refuse(err, "'name' must be text");
 }
 
 ls_status ls_column_choice(const json_t *column, const char *key, const char *const *choices,
@@ -86,8 +86,7 @@ ls_status ls_column_flag(const json_t *column, const char *key, bool *out, ls_er
     const json_t *value = json_object_get(column, key);
     if (!value) return LS_OK;
     *out = json_is_true(value);
-    return json_is_boolean(value) ? LS_OK
-                                  : ls_refuse_column(err, "'%s' must be true or false", key);
+    return json_is_boolean(value) ? LS_OK : ls_refuse(err, "'%s' must be true or false", key);
 }
 
 ls_status ls_column_number(const json_t *column, const char *key, double least, double *out,
@@ -97,7 +96,7 @@ ls_status ls_column_number(const json_t *column, const char *key, double least, 
     if (!value) return LS_OK;
     *out = json_number_value(value);
     if (json_is_number(value) && *out >= least && *out <= (double)FLT_MAX) return LS_OK;
-    return ls_refuse_column(err, "'%s' must be a number from %g to 3.4e38", key, least);
+    return ls_refuse(err, "'%s' must be a number from %g to 3.4e38", key, least);
 }
 
 static ls_status read_count(const json_t *value, const char *key, size_t least, size_t most,
@@ -105,7 +104,7 @@ static ls_status read_count(const json_t *value, const char *key, size_t least, 
 {
     if (value) *out = json_is_integer(value) ? (size_t)json_integer_value(value) : SIZE_MAX;
     if (*out >= least && *out <= most) return LS_OK;
-    return ls_refuse_column(err, "'%s' must be a whole number from %zu to %zu", key, least, most);
+    return ls_refuse(err, "'%s' must be a whole number from %zu to %zu", key, least, most);
 }
 
 ls_status ls_column_count(const json_t *column, const char *key, size_t least, size_t most,

@@ -21,8 +21,6 @@ typedef enum ls_column_type {
     LS_COLUMN_TYPE_COUNT
 } ls_column_type;
 
-#define ls_refuse_column(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
-
 const char *ls_column_type_name(ls_column_type type);
 
 /* Also checks that the column has no key that its type lacks. */

@@ -1,6 +1,7 @@
 #include "data/columns/curves.h"
 
-double ls_knot_score(const ls_transform *transform, double x)
+/* Straight between the knots, and level beyond them. */
+static double knot_score(const ls_transform *transform, double x)
 {
     const double *knots = transform->knots.list, *scores = transform->scores.list;
     size_t low = 0, high = transform->knots.count - 1;
@@ -20,7 +21,7 @@ double ls_trend_slope(const ls_transform *transform, ls_trend_end end, size_t in
 {
     const double rise =
         input == 0
-            ? ls_knot_score(transform, end.edge) - ls_knot_score(transform, end.anchor)
+            ? knot_score(transform, end.edge) - knot_score(transform, end.anchor)
             : ramp_at(transform, input - 1, end.edge) - ramp_at(transform, input - 1, end.anchor);
     return rise / (end.edge - end.anchor);
 }
@@ -35,7 +36,7 @@ static void follow_trend(const ls_transform *transform, bool high, double x, flo
 {
     const ls_trend_end end = ls_trend_at(transform, high);
     const double beyond = (high ? fmin(x, end.limit) : fmax(x, end.limit)) - end.edge;
-    *score = (float)(ls_knot_score(transform, x) + beyond * ls_trend_slope(transform, end, 0));
+    *score = (float)(knot_score(transform, x) + beyond * ls_trend_slope(transform, end, 0));
     for (size_t i = 0; i < transform->ramp_centers.count; i++)
         ramps[i] =
             scaled_ramp(transform, i,
@@ -50,7 +51,7 @@ void ls_encode_curves(const ls_transform *transform, double x, float *out)
         follow_trend(transform, x > knots.list[0], x, out, ramps);
         return;
     }
-    if (knots.count > 0) *out = (float)ls_knot_score(transform, x);
+    if (knots.count > 0) *out = (float)knot_score(transform, x);
     for (size_t i = 0; i < transform->ramp_centers.count; i++)
         ramps[i] = scaled_ramp(transform, i, ramp_at(transform, i, x));
 }

@@ -4,9 +4,6 @@
 
 #include "data/columns/transform.h"
 
-/* Straight between the knots, and level beyond them. */
-double ls_knot_score(const ls_transform *transform, double x);
-
 /* One end of a trend. */
 typedef struct ls_trend_end {
     double anchor, edge, limit;

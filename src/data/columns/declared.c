@@ -54,14 +54,14 @@ static ls_status complete_leaf(const ls_data_options *options, json_t *column, l
     const char *dtype = declared.type == LS_INTEGERS ? "int64" : "string";
     if (declared.type == (has_dtype ? LS_FLOATS : LS_STRINGS) &&
         !json_object_get(column, "date_part"))
-        return ls_refuse_column(
-            err, "--inputs says that '{column:%s}' holds %s, which a %s column cannot take", key,
-            has_dtype ? "floats" : "text", ls_column_type_name(type));
+        return ls_refuse(err,
+                         "--inputs says that '{column:%s}' holds %s, which a %s column cannot take",
+                         key, has_dtype ? "floats" : "text", ls_column_type_name(type));
     if (has_dtype && declared.type != LS_UNDECLARED) {
         LS_TRY(add_default(column, "dtype", dtype, err));
         if (!ls_json_text_is(column, "dtype", dtype))
-            return ls_refuse_column(
-                err, "--inputs says that '{column:%s}' is %s, and 'dtype' differs", key, dtype);
+            return ls_refuse(err, "--inputs says that '{column:%s}' is %s, and 'dtype' differs",
+                             key, dtype);
     }
     const bool splits = declared.is_list || (declared.may_be_list &&
                                              (!takes_numbers || json_object_get(column, "shape")));
@@ -113,10 +113,9 @@ static ls_status add_line(const char *path, ls_text line, json_t *words, ls_erro
         line.length--;
     line = ls_text_trim(line);
     if (line.length == 0)
-        return ls_refuse_column(err, "{file:%s}, line {line:%zu} is blank; remove it", path,
-                                number);
+        return ls_refuse(err, "{file:%s}, line {line:%zu} is blank; remove it", path, number);
     if (!ls_is_clean_text(line))
-        return ls_refuse_column(err, "{file:%s}, line {line:%zu} is not UTF-8 text", path, number);
+        return ls_refuse(err, "{file:%s}, line {line:%zu} is not UTF-8 text", path, number);
     if (json_array_append_new(words, json_stringn_nocheck(line.bytes, line.length)) == 0)
         return LS_OK;
     return ls_fail_memory(err);
@@ -148,17 +147,17 @@ ls_status ls_inline_vocabulary(json_t *column, ls_error *err)
     const char *path = ls_json_text(column, "vocabulary_file");
     const bool sized = json_object_get(column, "vocabulary_size") != NULL;
     if (!json_object_get(column, "vocabulary_file") && !sized) return LS_OK;
-    if (!path) return ls_refuse_column(err, "'vocabulary_file' must be a path");
+    if (!path) return ls_refuse(err, "'vocabulary_file' must be a path");
     if (json_object_get(column, "vocabulary"))
-        return ls_refuse_column(err, "give 'vocabulary' or 'vocabulary_file', not both");
+        return ls_refuse(err, "give 'vocabulary' or 'vocabulary_file', not both");
     size_t size = INT32_MAX;
     LS_TRY(ls_column_count(column, "vocabulary_size", 1, INT32_MAX, &size, err));
     json_t *words = json_array();
     if (json_object_set_new(column, "vocabulary", words) != 0) return ls_fail_memory(err);
     LS_TRY(read_words(path, size, words, err));
     if (json_array_size(words) < (sized ? size : 1))
-        return ls_refuse_column(err, "{file:%s} has %zu lines, and the vocabulary needs %zu", path,
-                                json_array_size(words), sized ? size : 1);
+        return ls_refuse(err, "{file:%s} has %zu lines, and the vocabulary needs %zu", path,
+                         json_array_size(words), sized ? size : 1);
     (void)json_object_del(column, "vocabulary_file");
     (void)json_object_del(column, "vocabulary_size");
     return LS_OK;

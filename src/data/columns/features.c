@@ -91,8 +91,8 @@ static ls_status add_weights(parser *in, const json_t *column, ls_feature *featu
     const ls_transform *ids = feature->transform;
     const char *key = ls_json_text(column, "weight_feature_key"),
                *name = ls_json_text(column, "name");
-    if (!key) return ls_refuse_column(err, "'weight_feature_key' must name a column of the data");
-    if (ids->children) return ls_refuse_column(err, "a cross cannot be weighted");
+    if (!key) return ls_refuse(err, "'weight_feature_key' must name a column of the data");
+    if (ids->children) return ls_refuse(err, "a cross cannot be weighted");
     ls_transform *weights = NULL;
     bool is_new = false;
     LS_TRY(find_transform(in, column, &weights, &is_new, err));
@@ -100,7 +100,7 @@ static ls_status add_weights(parser *in, const json_t *column, ls_feature *featu
         name ? name
              : ls_arena_format(&in->features->arena, "%s_weighted_by_%s", feature->name, key);
     if (ids->list.most_items > 0)
-        return ls_refuse_column(err, "a list that is cut at 'max_items' cannot be weighted");
+        return ls_refuse(err, "a list that is cut at 'max_items' cannot be weighted");
     *weights = (ls_transform){.type = LS_WEIGHTED_COLUMN,
                               .name = feature->name,
                               .key = key,
@@ -119,8 +119,8 @@ static ls_status add_ids(parser *in, json_t *column, ls_feature *feature, ls_err
     json_t *ids = outer == LS_WEIGHTED_COLUMN ? json_object_get(column, "of") : column;
     if (ids) LS_TRY(ls_column_type_of(ids, &inner, err));
     if (inner == LS_NUMERIC_COLUMN || inner > LS_CROSSED_COLUMN)
-        return ls_refuse_column(
-            err, "'of' must be a bucketized, identity, vocabulary, hash or crossed column");
+        return ls_refuse(err,
+                         "'of' must be a bucketized, identity, vocabulary, hash or crossed column");
     LS_TRY(add_transform(in, ids, feature, err));
     return outer == LS_WEIGHTED_COLUMN ? add_weights(in, column, feature, err) : LS_OK;
 }
@@ -153,7 +153,7 @@ static ls_status add_shared(parser *in, const json_t *column, ls_error *err)
     ls_arena *arena = &in->features->arena;
     const json_t *members = json_object_get(column, "of");
     const size_t count = json_array_size(members);
-    if (count == 0) return ls_refuse_column(err, "'of' must list the columns that share the table");
+    if (count == 0) return ls_refuse(err, "'of' must list the columns that share the table");
     ls_feature *first = &in->features->list[in->features->count];
     const char **names = LS_NEW(arena, const char *, count);
     if (!names) return ls_fail_memory(err);
@@ -164,7 +164,7 @@ static ls_status add_shared(parser *in, const json_t *column, ls_error *err)
         names[i] = feature->name;
         if (feature->transform->type != first->transform->type ||
             feature->transform->id_count != first->transform->id_count)
-            return ls_refuse_column(
+            return ls_refuse(
                 err, "'%s' and '%s' share a table, so they need one type and one count of ids",
                 names[0], names[i]);
         feature->name = ls_arena_format(arena, "%s_shared_embedding", names[i]);
@@ -175,8 +175,8 @@ static ls_status add_shared(parser *in, const json_t *column, ls_error *err)
     if (!table && joined) table = ls_arena_format(arena, "%s_shared_embedding", joined);
     for (const ls_feature *other = in->features->list; table && other < first; other++)
         if (other->shared_table && strcmp(other->shared_table, table) == 0)
-            return ls_refuse_column(
-                err, "two shared embeddings are named '%s'; give one another 'name'", table);
+            return ls_refuse(err, "two shared embeddings are named '%s'; give one another 'name'",
+                             table);
     for (size_t i = 0; i < count; i++)
         first[i].shared_table = table;
     return ls_arena_check(arena, err);
@@ -187,15 +187,15 @@ static ls_status add_column(parser *in, json_t *column, ls_error *err)
     ls_column_type type = LS_RAW_COLUMN;
     LS_TRY(ls_column_type_of(column, &type, err));
     if (type == LS_SHARED_EMBEDDING_COLUMN) return add_shared(in, column, err);
-    if (type == LS_RAW_COLUMN) return ls_refuse_column(err, "a raw column can only be crossed");
+    if (type == LS_RAW_COLUMN) return ls_refuse(err, "a raw column can only be crossed");
     ls_feature *feature = begin_feature(in, type);
     if (type <= LS_BUCKETIZED_COLUMN) return add_transform(in, column, feature, err);
     if (type <= LS_WEIGHTED_COLUMN && in->tower == LS_WIDE)
         return add_ids(in, column, feature, err);
     if (type <= LS_WEIGHTED_COLUMN)
-        return ls_refuse_column(
-            err, "a DNN takes a column of type %s only inside an embedding or an indicator",
-            ls_column_type_name(type));
+        return ls_refuse(err,
+                         "a DNN takes a column of type %s only inside an embedding or an indicator",
+                         ls_column_type_name(type));
 
     LS_TRY(add_ids(in, json_object_get(column, "of"), feature, err));
     if (type == LS_EMBEDDING_COLUMN) LS_TRY(parse_embedding(column, feature, err));
@@ -216,7 +216,7 @@ static ls_status add_tower(parser *in, const json_t *columns, ls_error *err)
     const char *option = ls_tower_settings[in->tower];
     ls_feature *list = &in->features->list[in->features->count];
     if (columns && json_array_size(columns) == 0)
-        return ls_refuse_column(err, "--%s must list at least one column", option);
+        return ls_refuse(err, "--%s must list at least one column", option);
     for (size_t i = 0; i < json_array_size(columns); i++) {
         const ls_status status = add_column(in, json_array_get(columns, i), err);
         if (status == LS_OK) continue;
@@ -227,10 +227,10 @@ static ls_status add_tower(parser *in, const json_t *columns, ls_error *err)
     qsort(list, count, sizeof *list, compare_features);
     for (size_t i = 1; i < count; i++)
         if (compare_features(&list[i - 1], &list[i]) == 0)
-            return ls_refuse_column(err,
-                                    "--%s: two feature columns are named '%s'; give one a 'name' "
-                                    "of its own, beside its 'type'",
-                                    option, list[i].name);
+            return ls_refuse(err,
+                             "--%s: two feature columns are named '%s'; give one a 'name' "
+                             "of its own, beside its 'type'",
+                             option, list[i].name);
     return LS_OK;
 }
 
@@ -261,7 +261,7 @@ ls_status ls_features_parse(json_t *description, ls_features *features, ls_error
         status = add_tower(&in, json_object_get(description, ls_tower_settings[LS_WIDE]), err);
     ls_dictionary_release(&in.seen);
     if (status != LS_OK || features->count > 0) return status;
-    return ls_refuse_column(err, "the model has no feature columns");
+    return ls_refuse(err, "the model has no feature columns");
 }
 
 json_t *ls_features_begin_description(void)

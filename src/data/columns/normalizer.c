@@ -3,7 +3,6 @@
 #include <float.h>
 
 #include "base/math/functions.h"
-#include "base/text/text.h"
 
 const char *const ls_normalizer_op_names[LS_NORMALIZER_OP_COUNT] = {
     [LS_NORMALIZE_LOG] = "log",           [LS_NORMALIZE_LOG1P] = "log1p",
@@ -29,10 +28,10 @@ static ls_status parse_operands(const json_t *given, size_t width, ls_arena *are
         if (valid) step->operands[i] = (float)json_number_value(number);
     }
     if (valid) return LS_OK;
-    return ls_refuse_column(err,
-                            "in 'normalizer', write {%s: NUMBER}, or list a number for each value "
-                            "of the column's 'shape'",
-                            ls_normalizer_op_names[step->op]);
+    return ls_refuse(err,
+                     "in 'normalizer', write {%s: NUMBER}, or list a number for each value "
+                     "of the column's 'shape'",
+                     ls_normalizer_op_names[step->op]);
 }
 
 static ls_status parse_step(json_t *given, size_t width, ls_arena *arena, ls_normalizer_step *step,
@@ -40,8 +39,7 @@ static ls_status parse_step(json_t *given, size_t width, ls_arena *arena, ls_nor
 {
     const char *name = json_object_size(given) == 1 ? json_object_iter_key(json_object_iter(given))
                                                     : json_string_value(given);
-    if (!name)
-        return ls_refuse_column(err, "'normalizer' must list steps, each like log1p or {add: 1}");
+    if (!name) return ls_refuse(err, "'normalizer' must list steps, each like log1p or {add: 1}");
     size_t op = 0;
     LS_TRY(ls_column_word("step of 'normalizer'", name, ls_normalizer_op_names,
                           LS_NORMALIZER_OP_COUNT, &op, err));
@@ -49,7 +47,7 @@ static ls_status parse_step(json_t *given, size_t width, ls_arena *arena, ls_nor
     if (op >= LS_NORMALIZE_ADD)
         return parse_operands(json_object_get(given, name), width, arena, step, err);
     if (json_is_string(given)) return LS_OK;
-    return ls_refuse_column(err, "in 'normalizer', %s takes no number; write its name alone", name);
+    return ls_refuse(err, "in 'normalizer', %s takes no number; write its name alone", name);
 }
 
 ls_status ls_normalizer_parse(const json_t *column, size_t width, ls_arena *arena,
@@ -61,8 +59,7 @@ ls_status ls_normalizer_parse(const json_t *column, size_t width, ls_arena *aren
     const bool listed = json_is_array(given);
     out->count = listed ? json_array_size(given) : 1;
     if (out->count > LS_MOST_NORMALIZER_STEPS)
-        return ls_refuse_column(err, "'normalizer' may have up to %d steps",
-                                LS_MOST_NORMALIZER_STEPS);
+        return ls_refuse(err, "'normalizer' may have up to %d steps", LS_MOST_NORMALIZER_STEPS);
     out->steps = LS_NEW(arena, ls_normalizer_step, out->count);
     LS_TRY(ls_arena_check(arena, err));
     for (size_t i = 0; i < out->count; i++)

@@ -25,8 +25,7 @@ static ls_status parse_numbers(const json_t *column, const char *key, bool risin
                  (!rising || i == 0 || out->list[i] > out->list[i - 1]);
     }
     return valid ? LS_OK
-                 : ls_refuse_column(err, "'%s' must be a list of %snumbers", key,
-                                    rising ? "rising " : "");
+                 : ls_refuse(err, "'%s' must be a list of %snumbers", key, rising ? "rising " : "");
 }
 
 static ls_status parse_trend(const json_t *column, ls_transform *transform, ls_arena *arena,
@@ -42,8 +41,8 @@ static ls_status parse_trend(const json_t *column, ls_transform *transform, ls_a
             points[LS_HIGH_ANCHOR] >= first && points[LS_HIGH_ANCHOR] < last)
             return LS_OK;
     }
-    return ls_refuse_column(err, "'trend' must list a limit below the 'knots', an anchor among "
-                                 "them for each end, and a limit above them");
+    return ls_refuse(err, "'trend' must list a limit below the 'knots', an anchor among "
+                          "them for each end, and a limit above them");
 }
 
 static ls_status parse_curves(const json_t *column, ls_transform *transform, ls_arena *arena,
@@ -55,17 +54,17 @@ static ls_status parse_curves(const json_t *column, ls_transform *transform, ls_
     LS_TRY(parse_numbers(column, "ramp_centers", false, arena, &transform->ramp_centers, err));
     LS_TRY(parse_trend(column, transform, arena, err));
     if (transform->knots.count != transform->scores.count)
-        return ls_refuse_column(err, "give one of 'scores' for each of 'knots'");
+        return ls_refuse(err, "give one of 'scores' for each of 'knots'");
     if (transform->ramp_edges.count !=
         transform->ramp_centers.count + (transform->ramp_centers.count > 0))
-        return ls_refuse_column(err, "give one of 'ramp_centers' between each two of 'ramp_edges'");
+        return ls_refuse(err, "give one of 'ramp_centers' between each two of 'ramp_edges'");
     if (transform->knots.count > 0 &&
         (json_object_get(column, "mean") || json_object_get(column, "deviation") ||
          json_object_get(column, "clip")))
-        return ls_refuse_column(err, "'knots' take the place of 'mean', 'deviation' and 'clip'");
+        return ls_refuse(err, "'knots' take the place of 'mean', 'deviation' and 'clip'");
     if (transform->width == 1 || transform->knots.count + transform->ramp_edges.count == 0)
         return LS_OK;
-    return ls_refuse_column(err, "knots and ramps are for a single number, with no 'shape'");
+    return ls_refuse(err, "knots and ramps are for a single number, with no 'shape'");
 }
 
 /* What numeric and bucketized columns both do to a number first. */
@@ -84,7 +83,7 @@ static ls_status parse_number(const json_t *column, ls_transform *transform, ls_
     if (json_object_get(column, "currency")) {
         const char *sign = ls_json_text(column, "currency");
         if (!sign || strlen(sign) >= sizeof transform->currency.text)
-            return ls_refuse_column(err, "'currency' must be a sign or a code, such as $ or CHF");
+            return ls_refuse(err, "'currency' must be a sign or a code, such as $ or CHF");
         memcpy(transform->currency.text, sign, strlen(sign));
     }
     LS_TRY(ls_column_flag(column, "missing_flag", &transform->missing_flag, err));
@@ -111,7 +110,7 @@ static ls_status parse_buckets(const json_t *column, ls_transform *transform, ls
         rising &= json_is_number(boundary) &&
                   (i == 0 || transform->boundaries[i] > transform->boundaries[i - 1]);
     }
-    return rising ? LS_OK : ls_refuse_column(err, "'boundaries' must be a list of rising numbers");
+    return rising ? LS_OK : ls_refuse(err, "'boundaries' must be a list of rising numbers");
 }
 
 static ls_status parse_default_id(const json_t *column, ls_transform *transform, ls_error *err)
@@ -136,24 +135,22 @@ static ls_status add_word(const json_t *item, ls_transform *transform, ls_error 
 {
     const size_t place = ls_dictionary_size(&transform->vocabulary);
     if (!json_is_string(item) && !json_is_integer(item))
-        return ls_refuse_column(
-            err, "item %zu of 'vocabulary' is not text or a whole number; quote it", place + 1);
+        return ls_refuse(err, "item %zu of 'vocabulary' is not text or a whole number; quote it",
+                         place + 1);
     char digits[LS_NUMBER_TEXT_SIZE];
     int64_t value = json_integer_value(item);
     ls_text word = ls_text_trim(ls_text_of(json_is_string(item) ? json_string_value(item) : ""));
     if (transform->integers && json_is_string(item) && !ls_cell_integer(word, &value))
-        return ls_refuse_column(
-            err, "'%.*s' in 'vocabulary' is not a whole number, and 'dtype' is int64",
-            LS_QUOTED(word));
+        return ls_refuse(err, "'%.*s' in 'vocabulary' is not a whole number, and 'dtype' is int64",
+                         LS_QUOTED(word));
     if (transform->integers || json_is_integer(item)) {
         (void)snprintf(digits, sizeof digits, "%" PRId64, value);
         word = ls_text_of(digits);
     }
     const int32_t id = ls_dictionary_add(&transform->vocabulary, word);
     if (id < 0) return ls_fail_memory(err);
-    return (size_t)id == place
-               ? LS_OK
-               : ls_refuse_column(err, "'%.*s' is in 'vocabulary' twice", LS_QUOTED(word));
+    return (size_t)id == place ? LS_OK
+                               : ls_refuse(err, "'%.*s' is in 'vocabulary' twice", LS_QUOTED(word));
 }
 
 static ls_status parse_vocabulary(const json_t *column, ls_transform *transform, ls_error *err)
@@ -161,8 +158,8 @@ static ls_status parse_vocabulary(const json_t *column, ls_transform *transform,
     const json_t *list = json_object_get(column, "vocabulary");
     const size_t size = json_array_size(list);
     if (size == 0)
-        return ls_refuse_column(
-            err, "give a 'vocabulary' of text or whole numbers, or a 'vocabulary_file'");
+        return ls_refuse(err,
+                         "give a 'vocabulary' of text or whole numbers, or a 'vocabulary_file'");
     if (!json_object_get(column, "dtype")) transform->integers = are_integers(list);
     for (size_t i = 0; i < size; i++)
         LS_TRY(add_word(json_array_get(list, i), transform, err));
@@ -172,7 +169,7 @@ static ls_status parse_vocabulary(const json_t *column, ls_transform *transform,
     transform->default_value = -1;
     LS_TRY(parse_default_id(column, transform, err));
     if (buckets == 0 || transform->default_value == -1) return LS_OK;
-    return ls_refuse_column(err, "give 'num_oov_buckets' or 'default_value', not both");
+    return ls_refuse(err, "give 'num_oov_buckets' or 'default_value', not both");
 }
 
 ls_status ls_transform_match_by_value(ls_transform *transform, ls_folding folding, ls_error *err)
@@ -194,7 +191,7 @@ static ls_status parse_matching(const json_t *column, ls_transform *transform, l
     if (blank &&
         (!transform->missing_value || transform->list.separator ||
          ls_dictionary_find(&transform->vocabulary, ls_text_of(transform->missing_value)) < 0))
-        return ls_refuse_column(
+        return ls_refuse(
             err, "'missing_value' must be a word of the 'vocabulary', and the column no list");
     if (match == 0) return LS_OK;
     return ls_transform_match_by_value(transform,
@@ -208,12 +205,11 @@ static ls_status parse_list_form(const json_t *column, ls_list_form *form, ls_er
 {
     const json_t *separator = json_object_get(column, "separator");
     if (separator && json_string_length(separator) == 0)
-        return ls_refuse_column(err, "'separator' must be text");
+        return ls_refuse(err, "'separator' must be text");
     form->separator = json_string_value(separator);
     if (json_object_get(column, "split")) {
         if (separator || !ls_json_text_is(column, "split", "words"))
-            return ls_refuse_column(err,
-                                    "'split' must be words, and takes the place of 'separator'");
+            return ls_refuse(err, "'split' must be words, and takes the place of 'separator'");
         form->separator = LS_WORDS;
     }
     LS_TRY(ls_column_flag(column, "brackets", &form->brackets, err));
@@ -224,7 +220,7 @@ static ls_status parse_cells(const json_t *column, ls_transform *transform, ls_e
 {
     static const char *const types[] = {"string", "int64"};
     transform->name = transform->key = ls_json_text(column, "key");
-    if (!transform->key) return ls_refuse_column(err, "'key' must name a column of the data");
+    if (!transform->key) return ls_refuse(err, "'key' must name a column of the data");
     LS_TRY(parse_list_form(column, &transform->list, err));
     size_t type = 0;
     LS_TRY(ls_column_choice(column, "dtype", types, LS_COUNT(types), &type, err));
@@ -291,7 +287,7 @@ static ls_status flatten_keys(json_t *cross, json_t **keys, size_t *count, ls_er
         }
         const json_t *inner = json_object_get(key, "keys");
         if (json_array_size(inner) < 2 || *count + depth + json_array_size(inner) > MOST_CROSSED)
-            return ls_refuse_column(err, "'keys' must list from 2 to %d columns", MOST_CROSSED);
+            return ls_refuse(err, "'keys' must list from 2 to %d columns", MOST_CROSSED);
         for (size_t i = json_array_size(inner); i-- > 0;)
             waiting[depth++] = json_array_get(inner, i);
     }
@@ -309,10 +305,10 @@ static ls_status add_child(json_t *key, ls_arena *arena, ls_transform *cross, ls
     ls_column_type type = LS_RAW_COLUMN;
     LS_TRY(ls_column_type_of(key, &type, err));
     if (type == LS_NUMERIC_COLUMN || type == LS_HASH_COLUMN || type > LS_RAW_COLUMN)
-        return ls_refuse_column(err, "a %s column cannot be crossed; %s", ls_column_type_name(type),
-                                type == LS_NUMERIC_COLUMN ? "bucketize it first"
-                                : type == LS_HASH_COLUMN  ? "give the name of its key instead"
-                                                          : "cross the column in its 'of'");
+        return ls_refuse(err, "a %s column cannot be crossed; %s", ls_column_type_name(type),
+                         type == LS_NUMERIC_COLUMN ? "bucketize it first"
+                         : type == LS_HASH_COLUMN  ? "give the name of its key instead"
+                                                   : "cross the column in its 'of'");
     ls_transform *child = &cross->children[cross->child_count++];
     *child = blank(type);
     LS_TRY(parse_leaf(key, arena, child, err));

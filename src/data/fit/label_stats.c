@@ -1,7 +1,5 @@
 #include "data/fit/label_stats.h"
 
-#include <stdlib.h>
-
 #include "data/columns/targets.h"
 
 enum {

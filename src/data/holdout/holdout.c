@@ -375,10 +375,10 @@ static ls_status check_given_plan(const ls_holdout_options *how, ls_error *err)
     for (size_t i = 0; i < LS_COUNT(names); i++) {
         const char *asked = columns[i], *used = ls_json_text(how->plan, names[i]);
         if (asked && !(used && ls_text_alike(ls_text_of(asked), ls_text_of(used))))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "--%s is '%s', but --holdout does not split by it; leave one of them "
-                           "out, or remove 'holdout' from the job file",
-                           names[i], asked);
+            return ls_refuse(err,
+                             "--%s is '%s', but --holdout does not split by it; leave one of them "
+                             "out, or remove 'holdout' from the job file",
+                             names[i], asked);
     }
     return LS_OK;
 }

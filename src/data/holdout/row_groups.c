@@ -35,7 +35,8 @@ static bool is_grouped(const ls_split_plan *plan)
     return plan->group || plan->equal;
 }
 
-uint64_t ls_row_group_id(const ls_row_groups *groups, const ls_row_key *key, size_t row)
+/* The id of the row's group. */
+static uint64_t row_group_id(const ls_row_groups *groups, const ls_row_key *key, size_t row)
 {
     if (is_grouped(groups->plan)) return ls_hash_join(groups->order.round_keys[0], key->group);
     if (!groups->plan->time) return ls_permutation_at(&groups->order, row);
@@ -107,7 +108,7 @@ static void compact(collecting *in)
 static void collect(void *context, const ls_row_key *key, size_t row)
 {
     collecting *in = context;
-    const uint64_t id = ls_row_group_id(in->groups, key, row);
+    const uint64_t id = row_group_id(in->groups, key, row);
     if (in->failed || id > in->highest_id) return;
     const int32_t label = ls_dictionary_find(&in->labels, bytes_of(&key->label));
     const ls_row_group group = {.id = id,
@@ -256,7 +257,7 @@ static int compare_ids(const void *first, const void *second)
 static void hold_if_chosen(void *context, const ls_row_key *key, size_t row)
 {
     const drawing *in = context;
-    const uint64_t id = ls_row_group_id(in->groups, key, row);
+    const uint64_t id = row_group_id(in->groups, key, row);
     if (id <= in->chosen[in->chosen_count - 1] && in->split->count < in->chosen_rows &&
         bsearch(&id, in->chosen, in->chosen_count, sizeof id, compare_ids))
         in->split->held[in->split->count++] = (uint32_t)row;

@@ -28,9 +28,6 @@ typedef struct ls_row_groups {
 ls_status ls_row_groups_find(const ls_examples *keys, const ls_split_plan *plan, uint64_t seed,
                              size_t wanted, ls_row_groups *groups, ls_error *err);
 
-/* The id of the row's group. */
-uint64_t ls_row_group_id(const ls_row_groups *groups, const ls_row_key *key, size_t row);
-
 /* Gives the keys in order, one at a time. */
 typedef void ls_row_key_visitor(void *context, const ls_row_key *key, size_t row);
 ls_status ls_row_keys_visit(const ls_examples *keys, ls_row_key_visitor *visit, void *context,

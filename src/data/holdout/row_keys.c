@@ -31,8 +31,8 @@ ls_status ls_split_plan_parse(json_t *setting, ls_split_plan *plan, ls_error *er
     for (size_t i = 0; i < json_array_size(equal); i++)
         valid &= json_is_string(json_array_get(equal, i));
     if (valid) return LS_OK;
-    return ls_fail(
-        err, LS_INVALID_ARGUMENT,
+    return ls_refuse(
+        err,
         "--holdout may name a column as 'stratify', one as 'group' or a list as 'equal', and one "
         "as 'time', with a 'date_order' of unknown, dmy, mdy or ymd for dates");
 }

@@ -30,10 +30,10 @@ static ls_status choose(ls_decoder *decoder, const char *encoding, ls_error *err
     if ((intptr_t)decoder->converter == -1)
         return errno == ENOMEM
                    ? ls_fail_memory(err)
-                   : ls_fail(err, LS_INVALID_ARGUMENT,
-                             "{file:%s}: this system cannot read the encoding '%s'; {text:'iconv "
-                             "--list'} shows the names that --encoding takes",
-                             decoder->stream->name, encoding);
+                   : ls_refuse(err,
+                               "{file:%s}: this system cannot read the encoding '%s'; {text:'iconv "
+                               "--list'} shows the names that --encoding takes",
+                               decoder->stream->name, encoding);
     decoder->converts = true;
     decoder->window = (ls_text){"", 0};
     decoder->ended = false;

@@ -5,7 +5,6 @@
 #include <fnmatch.h>
 #include <glob.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

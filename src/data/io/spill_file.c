@@ -30,12 +30,12 @@ ls_status ls_cache_path(const ls_budget *budget, const char *name, char path[PAT
         below = is_set ? "/lockstep/rows" : "/.cache/lockstep/rows";
     }
     if (!root || !*root)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "the rows do not fit in --memory, and HOME is not set; give --cache-dir");
+        return ls_refuse(err,
+                         "the rows do not fit in --memory, and HOME is not set; give --cache-dir");
     LS_TRY(ls_require_local(root, err));
     if (snprintf(path, PATH_MAX, "%s%s%s%s", root, below, *name ? "/" : "", name) < PATH_MAX)
         return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT, "the path of --cache-dir is too long");
+    return ls_refuse(err, "the path of --cache-dir is too long");
 }
 
 static bool is_stale(int directory, const char *name)

@@ -23,13 +23,13 @@ void ls_data_destroy(ls_data *data)
 
 ls_status ls_data_check(const ls_data *data, ls_error *err)
 {
-    if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "the data is NULL");
+    if (!data) return ls_refuse(err, "the data is NULL");
     LS_TRY(ls_error_pass(err, &data->mistake));
     const int sources = (data->paths.size > 0) + (ls_table_column_count(&data->memory) > 0) +
                         (data->arrow.size > 0) + (data->input_fn != NULL);
     if (sources == 1) return LS_OK;
-    return ls_fail(
-        err, LS_INVALID_ARGUMENT,
+    return ls_refuse(
+        err,
         "data needs either files or columns or Arrow streams or an input_fn, and only one of them");
 }
 
@@ -126,12 +126,10 @@ ls_status ls_data_read(const ls_data *data, const ls_data_options *options, ls_t
     const char *const *paths = data->paths.data, *const *labels = data->label_paths.data;
     const size_t count = data->paths.size / sizeof *paths;
     if (labels && data->label_paths.size != data->paths.size)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "%zu files of labels were given for %zu data files",
-                       data->label_paths.size / sizeof *labels, count);
+        return ls_refuse(err, "%zu files of labels were given for %zu data files",
+                         data->label_paths.size / sizeof *labels, count);
     if (data->input_fn)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "an input_fn is only called to train, evaluate or predict");
+        return ls_refuse(err, "an input_fn is only called to train, evaluate or predict");
     if (count > 0) return ls_read_files(paths, labels, count, options, filter, table, err);
     if (data->arrow.size > 0)
         LS_TRY(ls_read_held_arrow(&data->arrow, options, filter, table, err));

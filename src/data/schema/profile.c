@@ -212,7 +212,7 @@ ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *er
         if (each.drawn && !ls_is_held_out(&walk, each.row)) list[schema->training.count++] = i;
     }
     if (schema->training.count == 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--validation leaves too few rows to train on");
+        return ls_refuse(err, "--validation leaves too few rows to train on");
     const size_t threads = schema->table.rows < schema->chunks.rows
                                ? ls_reader_threads(&schema->options->budget, BYTES_PER_THREAD)
                                : 1;

@@ -3,8 +3,8 @@
 static ls_status refuse_both(const char *column, const char *option, const char *other,
                              ls_error *err)
 {
-    return ls_fail(err, LS_INVALID_ARGUMENT, "column '{column:%s}' is given to both --%s and --%s",
-                   column, option, other);
+    return ls_refuse(err, "column '{column:%s}' is given to both --%s and --%s", column, option,
+                     other);
 }
 
 ls_status ls_check_roles(const ls_schema *schema, const ls_field *field, ls_error *err)
@@ -19,10 +19,11 @@ ls_status ls_check_roles(const ls_schema *schema, const ls_field *field, ls_erro
                                                                     : NULL;
     const bool ignored = ls_is_listed(schema->options->ignore, name);
     if (used && ignored)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "column '{column:%s}' is given to both a feature column and --ignore; take "
-                       "it out of one",
-                       name);
+        return ls_refuse(
+            err,
+            "column '{column:%s}' is given to both a feature column and --ignore; take "
+            "it out of one",
+            name);
     if (taken && ignored) {
         (void)refuse_both(name, taken, "ignore", err);
         ls_error_append(err, "; take it out of one");
@@ -32,12 +33,13 @@ ls_status ls_check_roles(const ls_schema *schema, const ls_field *field, ls_erro
     if (field->is_weight && (field->target || categorical))
         return refuse_both(name, "weight", field->target ? "label" : "categorical", err);
     if (categorical && ls_target_is_quantity(field->target))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--categorical names the label '{column:%s}', and --task %s needs numbers; "
-                       "leave one of them out",
-                       name,
-                       json_object_get(field->target, "task") ? ls_json_text(field->target, "task")
-                                                              : "regression");
+        return ls_refuse(
+            err,
+            "--categorical names the label '{column:%s}', and --task %s needs numbers; "
+            "leave one of them out",
+            name,
+            json_object_get(field->target, "task") ? ls_json_text(field->target, "task")
+                                                   : "regression");
     return LS_OK;
 }
 

@@ -1,7 +1,5 @@
 #include "data/schema/statistics.h"
 
-#include <stdlib.h>
-
 #include "base/math/exact_sum.h"
 #include "data/load/row_weights.h"
 

@@ -177,8 +177,7 @@ static ls_status require(const ls_table *table, const char *name, const char *ro
 ls_status ls_table_require(const ls_table *table, const char *name, const char *role,
                            ls_status status, ls_column **out, ls_error *err)
 {
-    const bool is_option = strncmp(role, "--", 2) == 0;
-    return require(table, name, role + (is_option ? 2 : 0), is_option, status, out, err);
+    return require(table, name, role, false, status, out, err);
 }
 
 ls_status ls_table_require_option(const ls_table *table, const char *name, const char *option,

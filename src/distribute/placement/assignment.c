@@ -28,18 +28,17 @@ ls_plugin_choice ls_plugin_choice_read(const ls_plugin_options *given, ls_arena 
 }
 
 /* For one task's named devices. The request has its `cores` and `spmd` already. */
-static ls_status ls_request_devices(const ls_device *devices, size_t count, ls_arena *arena,
-                                    ls_device_request *request, ls_error *err)
+static ls_status request_devices(const ls_device *devices, size_t count, ls_arena *arena,
+                                 ls_device_request *request, ls_error *err)
 {
     size_t *indices = LS_NEW(arena, size_t, count), found = 0;
     if (!indices) return ls_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
         if (devices[i].type != devices[i - i % request->cores].type)
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "--device: a replica's cores must be of one kind");
+            return ls_refuse(err, "--device: a replica's cores must be of one kind");
         if (devices[i].type == LS_DEVICE_CPU) continue;
         if (found > 0 && devices[i].type != request->type)
-            return ls_fail(err, LS_INVALID_ARGUMENT, "--device cannot have both GPUs and TPUs");
+            return ls_refuse(err, "--device cannot have both GPUs and TPUs");
         request->type = devices[i].type;
         indices[found++] = devices[i].index;
     }
@@ -50,8 +49,6 @@ static ls_status ls_request_devices(const ls_device *devices, size_t count, ls_a
 }
 
 /* The accelerator's options. None is ever ignored, or a run could be on the CPU unawares. */
-
-#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
 
 bool ls_placement_is_accelerated(const ls_placement *placement)
 {
@@ -65,13 +62,13 @@ static ls_status read_scoring_device(const char *name, ls_placement *placement, 
 {
     ls_device device;
     if (ls_device_parse(name, &device, NULL) != LS_OK || *device.job || placement->remote_count > 0)
-        return refuse(
+        return ls_refuse(
             err, "--eval-device takes one of this task's own devices, such as /cpu:0 or /gpu:1, "
                  "in a run on its own devices; to score on another task, run an evaluator there");
     placement->scoring = LS_NEW(&placement->arena, ls_device_request, 1);
     if (!placement->scoring) return ls_fail_memory(err);
     placement->scoring->cores = 1;
-    return ls_request_devices(&device, 1, &placement->arena, placement->scoring, err);
+    return request_devices(&device, 1, &placement->arena, placement->scoring, err);
 }
 
 static bool loads_a_plugin(const ls_placement *placement)
@@ -95,20 +92,20 @@ static ls_status check_use(const ls_placement_options *options, const ls_placeme
                          : options->single_core  ? "single_core"
                                                  : NULL;
     if (unused && strcmp(placement->strategy, "tpu") != 0)
-        return refuse(err, "--%s is for --strategy tpu", unused);
+        return ls_refuse(err, "--%s is for --strategy tpu", unused);
     unused = loads_a_plugin(placement) ? NULL
              : plugin->path            ? "pjrt_plugin"
              : plugin->options         ? "pjrt_option"
              : plugin->dump            ? "dump_hlo"
                                        : NULL;
     if (unused && ls_placement_is_accelerated(placement))
-        return refuse(
+        return ls_refuse(
             err, "--%s is for the task that has the device; give it to 'lockstep worker' there",
             unused);
     if (placement->device_request.spmd && !ls_placement_is_accelerated(placement)) unused = "spmd";
     if (!unused) return LS_OK;
-    return refuse(err, "--%s has no effect on the CPU; add --strategy tpu or --device /gpu:0",
-                  unused);
+    return ls_refuse(err, "--%s has no effect on the CPU; add --strategy tpu or --device /gpu:0",
+                     unused);
 }
 
 ls_status ls_placement_read_accelerator(const ls_placement_options *options,
@@ -116,17 +113,18 @@ ls_status ls_placement_read_accelerator(const ls_placement_options *options,
 {
     const ls_device_request *device_request = &placement->device_request;
     if (device_request->spmd && options->packed_variables.given && options->packed_variables.value)
-        return refuse(
+        return ls_refuse(
             err,
             "--packed-variables keeps each variable whole, and --spmd splits it; give one of them");
     if (options->eval_device) LS_TRY(read_scoring_device(options->eval_device, placement, err));
     if (!ls_is_server(placement)) LS_TRY(check_use(options, placement, err));
     if (device_request->with_cpu && (placement->worker_count > 1 || placement->uses_servers))
-        return refuse(err, "a CPU and an accelerator can share a batch only in a single process; "
-                           "list one kind in --device");
+        return ls_refuse(err,
+                         "a CPU and an accelerator can share a batch only in a single process; "
+                         "list one kind in --device");
     if (options->shard_tables && ls_requests_accelerator(device_request))
-        return refuse(err, "--shard-tables is for CPUs; with accelerators, keep large tables on "
-                           "parameter servers");
+        return ls_refuse(err, "--shard-tables is for CPUs; with accelerators, keep large tables on "
+                              "parameter servers");
     placement->plugin = ls_plugin_choice_read(&options->plugin, &placement->arena);
     return ls_arena_check(&placement->arena, err);
 }
@@ -154,7 +152,7 @@ static ls_status read_device(const char *name, const ls_cluster *cluster, ls_dev
     for (size_t i = 0; i < index; i++)
         if (devices[i].type == device->type && devices[i].index == device->index &&
             same_task(&devices[i], device))
-            return refuse(err, "--device lists '%s' twice", name);
+            return ls_refuse(err, "--device lists '%s' twice", name);
     return LS_OK;
 }
 
@@ -166,8 +164,8 @@ static ls_status find_task(const ls_cluster *cluster, const ls_device *device, l
         if (out->host && out->index == device->task && strcmp(out->job, device->job) == 0)
             return LS_OK;
     }
-    return refuse(err, "--device: '%s' is on a task that TF_CONFIG does not list",
-                  ls_device_full_name(device).text);
+    return ls_refuse(err, "--device: '%s' is on a task that TF_CONFIG does not list",
+                     ls_device_full_name(device).text);
 }
 
 /* The tasks become synchronous workers, so each needs the same count of whole replicas. */
@@ -179,17 +177,17 @@ static ls_status find_remotes(const ls_device *devices, size_t count, ls_placeme
         each++;
     const ls_device own = own_device(&placement->cluster, LS_DEVICE_CPU, 0);
     if (each == count && same_task(devices, &own))
-        return ls_request_devices(devices, count, &placement->arena, &placement->device_request,
-                                  err);
+        return request_devices(devices, count, &placement->arena, &placement->device_request, err);
     if (strcmp(placement->strategy, "one-device") != 0 &&
         strcmp(placement->strategy, "mirrored") != 0)
-        return refuse(err, "--strategy %s takes only this task's own devices", placement->strategy);
+        return ls_refuse(err, "--strategy %s takes only this task's own devices",
+                         placement->strategy);
     bool regular = count % each == 0 && each % placement->cores_per_replica == 0;
     for (size_t i = 0; i < count; i++)
         for (size_t first = 0; first < i; first += each)
             regular &= same_task(&devices[i], &devices[first]) == (i / each == first / each);
     if (!regular)
-        return refuse(
+        return ls_refuse(
             err,
             "--device must list each task's devices together, and as many whole replicas on each");
 
@@ -200,9 +198,9 @@ static ls_status find_remotes(const ls_device *devices, size_t count, ls_placeme
     for (size_t i = 0; i < count / each; i++) {
         LS_TRY(find_task(&placement->cluster, &devices[i * each], &tasks[i], err));
         wishes[i] = placement->device_request;
-        LS_TRY(ls_request_devices(&devices[i * each], each, &placement->arena, &wishes[i], err));
+        LS_TRY(request_devices(&devices[i * each], each, &placement->arena, &wishes[i], err));
         if (wishes[i].with_cpu)
-            return refuse(err, "--device: the devices of %s must be of one kind", tasks[i].name);
+            return ls_refuse(err, "--device: the devices of %s must be of one kind", tasks[i].name);
     }
     placement->remotes = tasks;
     placement->remote_count = count / each;
@@ -241,8 +239,8 @@ ls_status ls_placement_assign_devices(const ls_placement_options *options, ls_pl
     LS_TRY(find_remotes(devices, count, placement, err));
     if (strcmp(placement->strategy, "tpu") == 0 &&
         (placement->device_request.type != LS_DEVICE_TPU || placement->device_request.with_cpu))
-        return refuse(err, "--strategy tpu takes only devices such as /tpu:0; for others, use "
-                           "--strategy mirrored");
+        return ls_refuse(err, "--strategy tpu takes only devices such as /tpu:0; for others, use "
+                              "--strategy mirrored");
     for (size_t i = 0; i < placement->replica_count; i++)
         devices[i] = devices[i * cores];
     return LS_OK;

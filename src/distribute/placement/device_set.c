@@ -7,17 +7,15 @@
 #include "base/checksum.h"
 #include "comm/collective/small_collectives.h"
 
-#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
-
 static ls_status check_named(const ls_client *client, const ls_device_request *device_request,
                              ls_error *err)
 {
     for (size_t i = 0; i < device_request->replicas * device_request->cores; i++)
         if (device_request->indices[i] >= client->count)
-            return refuse(err,
-                          "there is no device /%s:%zu, as the plugin has only %zu on this host",
-                          device_request->type == LS_DEVICE_GPU ? "gpu" : "tpu",
-                          device_request->indices[i], client->count);
+            return ls_refuse(err,
+                             "there is no device /%s:%zu, as the plugin has only %zu on this host",
+                             device_request->type == LS_DEVICE_GPU ? "gpu" : "tpu",
+                             device_request->indices[i], client->count);
     return LS_OK;
 }
 
@@ -28,16 +26,17 @@ static ls_status choose_by_mesh(const ls_device_request *device_request, ls_aren
     const size_t most = client->count / device_request->cores,
                  wanted = ls_max(device_request->replicas, 1);
     if (wanted > most)
-        return refuse(
+        return ls_refuse(
             err, "the replicas need %zu devices, and the plugin has %zu on this host; lower %s",
             wanted * device_request->cores, client->count,
             most > 0 ? "--replicas" : "--cores-per-replica");
     if (device_request->shards != 0 && device_request->shards != most)
-        return refuse(err,
-                      "--num-shards makes %zu replicas on each host, and its %zu devices make %zu "
-                      "of %zu core%s; leave it out, or use fewer devices with --replicas",
-                      device_request->shards, client->count, most, device_request->cores,
-                      device_request->cores == 1 ? "" : "s");
+        return ls_refuse(
+            err,
+            "--num-shards makes %zu replicas on each host, and its %zu devices make %zu "
+            "of %zu core%s; leave it out, or use fewer devices with --replicas",
+            device_request->shards, client->count, most, device_request->cores,
+            device_request->cores == 1 ? "" : "s");
     size_t *order = LS_NEW(arena, size_t, client->count);
     if (!order) return ls_fail_memory(err);
     ls_mesh_shape block = device_request->block;
@@ -217,7 +216,7 @@ static ls_status open_plugin(const ls_device_opening *how, ls_device_set *out, l
     const ls_client *client = self->accelerator.client;
     if (placement->tpu.source && client->count_on_all_hosts > client->count &&
         placement->cluster.trainer_count == 1)
-        return refuse(
+        return ls_refuse(
             err,
             "this TPU has %zu devices, and only %zu are on this host; give --tpu its name, or "
             "the list of its hosts",

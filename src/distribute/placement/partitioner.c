@@ -43,8 +43,8 @@ static ls_status read_partitioner(const char *text, const char *name, size_t ser
         if (((i != LS_FIXED_SHARDS && !*at) || read_field(&at, false, &out->most)) && !*at)
             return LS_OK;
     }
-    return ls_fail(
-        err, LS_INVALID_ARGUMENT,
+    return ls_refuse(
+        err,
         "--%s takes fixed:N, min-size:BYTES[:MOST] or max-size:BYTES[:MOST], with numbers "
         "above 0, such as fixed:4 or max-size:512M; not '%.60s'",
         name, text);
@@ -74,8 +74,8 @@ ls_status ls_partition_variable(const ls_partitioning *rules, const ls_variable_
                                       variable->columns * sizeof(float)),
         .by_mod = rules->by_mod && variable->kind == LS_VARIABLE_TABLE};
     if (out->count <= LS_MOST_SLICES) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "the partitioner cuts '%s' into %zu slices, and the most is %d; ask for fewer "
-                   "or larger ones",
-                   variable->name, out->count, LS_MOST_SLICES);
+    return ls_refuse(err,
+                     "the partitioner cuts '%s' into %zu slices, and the most is %d; ask for fewer "
+                     "or larger ones",
+                     variable->name, out->count, LS_MOST_SLICES);
 }

@@ -8,8 +8,6 @@
 #include "base/os/cores.h"
 #include "base/text/text.h"
 
-#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
-
 const char *const ls_input_mode_names[] = {"per-replica", "per-host", "per-host-v2", "broadcast",
                                            "sliced"};
 
@@ -18,21 +16,22 @@ static ls_status count_cores(const ls_placement_options *options, size_t *cores,
     const bool given = options->cores_per_replica.given;
     const int64_t count = given ? options->cores_per_replica.value : 1;
     if (count != 1 && count != 2 && count != 4 && count != 8)
-        return refuse(err, "--cores-per-replica takes 1, 2, 4 or 8, not %lld", (long long)count);
+        return ls_refuse(err, "--cores-per-replica takes 1, 2, 4 or 8, not %lld", (long long)count);
     *cores = (size_t)count;
     const json_t *shape = options->computation_shape;
     if (!shape) return LS_OK;
     if (json_array_size(shape) != 3)
-        return refuse(err, "--computation-shape takes three numbers, each 1 or 2, and has %zu",
-                      json_array_size(shape));
+        return ls_refuse(err, "--computation-shape takes three numbers, each 1 or 2, and has %zu",
+                         json_array_size(shape));
     *cores = 1;
     for (size_t i = 0; i < 3; i++)
         *cores *= (size_t)json_integer_value(json_array_get(shape, i));
     if (!given || *cores == (size_t)count) return LS_OK;
-    return refuse(err,
-                  "--computation-shape makes %zu cores a replica, and --cores-per-replica is %lld; "
-                  "give one of them",
-                  *cores, (long long)count);
+    return ls_refuse(
+        err,
+        "--computation-shape makes %zu cores a replica, and --cores-per-replica is %lld; "
+        "give one of them",
+        *cores, (long long)count);
 }
 
 /* Up to three options imply the count. It stays 0 if none does. */
@@ -42,19 +41,20 @@ static ls_status count_replicas(const ls_placement_options *options, const ls_pl
     const size_t devices = json_array_size(options->devices);
     const size_t shards = options->num_shards;
     if (devices % placement->cores_per_replica != 0)
-        return refuse(err, "--device lists %zu, which cannot be divided into replicas of %zu cores",
-                      devices, placement->cores_per_replica);
+        return ls_refuse(err,
+                         "--device lists %zu, which cannot be divided into replicas of %zu cores",
+                         devices, placement->cores_per_replica);
     if (shards % placement->worker_count != 0)
-        return refuse(err, "--num-shards %zu cannot be divided among %zu workers", shards,
-                      placement->worker_count);
+        return ls_refuse(err, "--num-shards %zu cannot be divided among %zu workers", shards,
+                         placement->worker_count);
     static const char *const sources[] = {"replicas", "device", "num_shards"};
     const size_t counts[] = {options->replicas, devices / placement->cores_per_replica,
                              shards / placement->worker_count};
     for (size_t i = 0; i < LS_COUNT(counts); i++) {
         if (counts[i] == 0) continue;
         if (*count != 0 && *count != counts[i])
-            return refuse(err, "--%s makes %zu replicas, and --%s makes %zu; they must agree",
-                          *source, *count, sources[i], counts[i]);
+            return ls_refuse(err, "--%s makes %zu replicas, and --%s makes %zu; they must agree",
+                             *source, *count, sources[i], counts[i]);
         *count = counts[i];
         *source = sources[i];
     }
@@ -112,16 +112,16 @@ static ls_status find_cluster(const ls_placement_options *options, size_t *kind,
                         : ls_cluster_resolve(options->coordinator, &placement->cluster, err));
     if (!cluster->source || (remote && *kind != MULTI_WORKER && *kind != TPU)) return LS_OK;
     if (cluster->server_count > 0 && *kind == MULTI_WORKER)
-        return refuse(err, "ps tasks have no part in --strategy multi-worker; use --strategy "
-                           "parameter-server, or remove them");
+        return ls_refuse(err, "ps tasks have no part in --strategy multi-worker; use --strategy "
+                              "parameter-server, or remove them");
     placement->uses_servers = cluster->server_count > 0;
     if (placement->uses_servers) {
         if (*kind != TPU) *kind = PARAMETER_SERVER;
         return LS_OK;
     }
     if (*kind == PARAMETER_SERVER && cluster->trainer_count > 1)
-        return refuse(err, "--strategy parameter-server needs ps tasks, or no cluster; use "
-                           "--strategy multi-worker");
+        return ls_refuse(err, "--strategy parameter-server needs ps tasks, or no cluster; use "
+                              "--strategy multi-worker");
     if (*kind == AUTO) *kind = MULTI_WORKER;
     if (cluster->role != LS_ROLE_TRAINER) return LS_OK;
     placement->worker = cluster->rank;
@@ -136,7 +136,7 @@ static ls_status request_tpu(const ls_placement_options *options, size_t *count,
     ls_device_request *device_request = &placement->device_request;
     if (options->single_core) {
         if (*count > 1 || placement->cores_per_replica > 1 || placement->worker_count > 1)
-            return refuse(
+            return ls_refuse(
                 err,
                 "--single-core is one replica on one core of one host; leave it out to use more");
         *count = 1;
@@ -160,11 +160,11 @@ static ls_status choose_strategy(const ls_placement_options *options, size_t kin
     LS_TRY(count_replicas(options, placement, &count, &source, err));
     if (kind == AUTO) kind = count > 1 ? MIRRORED : options->devices ? ONE_DEVICE : DEFAULT;
     if (kind <= ONE_DEVICE && count > 1)
-        return refuse(err,
-                      "--strategy %s has one replica, and --%s makes %zu; use --strategy mirrored",
-                      strategies[kind], source, count);
+        return ls_refuse(
+            err, "--strategy %s has one replica, and --%s makes %zu; use --strategy mirrored",
+            strategies[kind], source, count);
     if (kind == DEFAULT && options->devices)
-        return refuse(err, "--strategy default takes no --device; use --strategy one-device");
+        return ls_refuse(err, "--strategy default takes no --device; use --strategy one-device");
     /* Workers may have unequal cores, and must have equal replicas. */
     if (kind == TPU) LS_TRY(request_tpu(options, &count, placement, err));
     if (count == 0 && kind != TPU)
@@ -196,14 +196,16 @@ static ls_status read_sharding(const ls_placement_options *options, ls_placement
 {
     const bool shards = options->shard_tables;
     if (shards && placement->remote_count > 0)
-        return refuse(err, "--shard-tables is for --strategy multi-worker, not for remote devices");
+        return ls_refuse(err,
+                         "--shard-tables is for --strategy multi-worker, not for remote devices");
     if (shards && placement->uses_servers)
-        return refuse(err,
-                      "--shard-tables keeps the tables on the workers, and this cluster has ps "
-                      "tasks to keep them; remove one or the other");
+        return ls_refuse(err,
+                         "--shard-tables keeps the tables on the workers, and this cluster has ps "
+                         "tasks to keep them; remove one or the other");
     if (placement->uses_servers && placement->training_input == LS_INPUT_BROADCAST)
-        return refuse(err, "with parameter servers each worker reads its own rows, so --input-mode "
-                           "cannot be broadcast");
+        return ls_refuse(err,
+                         "with parameter servers each worker reads its own rows, so --input-mode "
+                         "cannot be broadcast");
     placement->shards_tables = shards && placement->worker_count > 1;
     placement->staleness =
         options->max_staleness.given ? (uint64_t)options->max_staleness.value : UINT64_MAX;
@@ -217,7 +219,8 @@ static ls_status choose_input_modes(const ls_placement_options *options, ls_plac
 {
     const ls_input_mode_kind mode = options->input_mode;
     if (mode == LS_INPUT_PER_REPLICA && placement->cores_per_replica > 1)
-        return refuse(err, "--input-mode per-replica needs --cores-per-replica 1; use per-host-v2");
+        return ls_refuse(err,
+                         "--input-mode per-replica needs --cores-per-replica 1; use per-host-v2");
     placement->training_input = mode;
     placement->scoring_input = options->slices_scoring_input  ? LS_INPUT_SLICED
                                : mode == LS_INPUT_PER_REPLICA ? LS_INPUT_PER_HOST
@@ -349,10 +352,11 @@ ls_status ls_pace_parse(const char *text, ls_pace *pace, ls_error *err)
     double value = 0;
     if (!ls_parse_number(number, &value) || value <= 0 || value > most_steps ||
         (unit == 0 && value != floor(value)))
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--iterations-per-loop takes a count of steps, or a time such as 30s, 5m or "
-                       "1h, not '%.40s'",
-                       text);
+        return ls_refuse(
+            err,
+            "--iterations-per-loop takes a count of steps, or a time such as 30s, 5m or "
+            "1h, not '%.40s'",
+            text);
     *pace = (ls_pace){.steps = unit > 0 ? 1 : (uint64_t)value, .seconds = value * unit};
     return LS_OK;
 }

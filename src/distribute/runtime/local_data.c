@@ -127,8 +127,8 @@ static ls_status collect(const ls_input_source *source, const ls_data_options *o
             return ls_input_refuse_gap(source, step, supply, err);
     }
     if (steps > 0) return LS_OK;
-    return ls_fail(
-        err, LS_INVALID_ARGUMENT,
+    return ls_refuse(
+        err,
         "the input_fn has not ended after %zu rows; say how many batches to score with eval_steps",
         all->rows);
 }

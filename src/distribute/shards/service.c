@@ -28,17 +28,15 @@ static ls_status read_slice(ls_rpc_server *call, entry *out, ls_error *err)
                                 : NULL,
                    .number = slice};
     if (out->slice) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "{peer:%s} asked for slice %zu of variable %zu, which is not here", call->client,
-                   slice, number);
+    return ls_refuse(err, "{peer:%s} asked for slice %zu of variable %zu, which is not here",
+                     call->client, slice, number);
 }
 
 static ls_status refuse_row(const ls_rpc_server *call, const entry *in, int64_t row, ls_error *err)
 {
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "{peer:%s} named row %" PRId64 " in slice %zu of '%s', which has %zu rows",
-                   call->client, row, in->number, in->variable->slicing.name,
-                   in->slice->shape.rows);
+    return ls_refuse(
+        err, "{peer:%s} named row %" PRId64 " in slice %zu of '%s', which has %zu rows",
+        call->client, row, in->number, in->variable->slicing.name, in->slice->shape.rows);
 }
 
 static ls_status read_run(ls_rpc_server *call, entry *in, size_t *part, ls_range *rows,

@@ -92,8 +92,7 @@ static ls_status weigh(const ls_slices *slices, const ls_graph *graph, const ls_
 {
     const ls_variable_spec *spec = spec_in(graph, wanted);
     if (!spec || wanted->partition.count == 0 || wanted->partition.rows != spec->rows)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the partition of '%.80s' does not fit the model",
-                       wanted->name);
+        return ls_refuse(err, "the partition of '%.80s' does not fit the model", wanted->name);
     for (size_t i = 0; i < wanted->partition.count; i++)
         if (holds(slices, wanted, i))
             *bytes += (double)ls_slice_size(wanted->partition, i) *

@@ -176,8 +176,8 @@ static const char *softmax_loss(ls_onnx *onnx, const char *logits, const char *i
 }
 
 /* Fills in the value of a tensor whose operands have theirs. */
-static ls_status ls_onnx_translate(const ls_onnx_translation *self, const ls_tensor *tensor,
-                                   ls_error *err)
+static ls_status onnx_translate(const ls_onnx_translation *self, const ls_tensor *tensor,
+                                ls_error *err)
 {
     ls_onnx *onnx = self->onnx;
     const char **out = &self->values[tensor->number];
@@ -377,7 +377,7 @@ static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
     add_feeds(self, warnings);
     for (size_t n = 0; n < size; n++)
         if (self->needed[n])
-            LS_TRY(ls_onnx_translate(&self->translation, ls_graph_tensor(network->graph, n), err));
+            LS_TRY(onnx_translate(&self->translation, ls_graph_tensor(network->graph, n), err));
     for (size_t i = 0; i < self->spec->heads.count; i++) {
         add_head(self, i);
         warn_of_rounding(self, &self->spec->heads.list[i], warnings);

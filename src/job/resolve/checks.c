@@ -1,16 +1,14 @@
 /* Refuses settings that contradict each other, would be ignored, or could not work. */
 #include "job/resolve/draft.h"
 
-#define refuse(err, ...) ls_fail(err, LS_INVALID_ARGUMENT, __VA_ARGS__)
-
 static ls_status check_linear_setting(const char *name, const json_t *value, ls_error *err)
 {
     const ls_setting *setting = ls_setting_named(name);
     if (setting == LS_SETTING(clip_norm) || setting == LS_SETTING(average_weights))
-        return refuse(err, "'%s' covers the whole model; give it as --%s", name, name);
+        return ls_refuse(err, "'%s' covers the whole model; give it as --%s", name, name);
     if (setting && setting->of_tower) {
         const ls_setting *own = ls_setting_at(setting->offset + sizeof(ls_tower));
-        return own ? refuse(err, "give '%s' as --%s", name, own->name)
+        return own ? ls_refuse(err, "give '%s' as --%s", name, own->name)
                    : ls_setting_check(setting, value, err);
     }
     const char *names[LS_MOST_SETTINGS];
@@ -38,10 +36,10 @@ static ls_status check_part(const ls_job *job, const ls_setting *setting, bool h
                             ls_error *err)
 {
     if (setting->infers_columns && has_columns)
-        return refuse(err, "--%s has no effect on feature columns, which are used as given",
-                      setting->name);
+        return ls_refuse(err, "--%s has no effect on feature columns, which are used as given",
+                         setting->name);
     if ((setting->part & ~job->canned->parts) == 0) return LS_OK;
-    return refuse(err, "--%s has no effect on --model %s", setting->name, job->model_name);
+    return ls_refuse(err, "--%s has no effect on --model %s", setting->name, job->model_name);
 }
 
 /* Whether the wide tower's schedule is among the values, and takes the plain length. */
@@ -91,7 +89,7 @@ static ls_status check_tower(const ls_job *job, const ls_tower *tower, ls_error 
         if (!each->of_tower || !ls_tower_value(job->stated, tower, each)) continue;
         if (tower->plain && ls_job_stated(job, each) &&
             ls_tower_spelling(job->stated, tower, each) != each) {
-            (void)refuse(err, "a linear model has one optimizer; give --%s or ", each->name);
+            (void)ls_refuse(err, "a linear model has one optimizer; give --%s or ", each->name);
             ls_append_tower_option(err, job, tower, each);
             ls_error_append(err, ", not both");
             return LS_INVALID_ARGUMENT;
@@ -101,8 +99,8 @@ static ls_status check_tower(const ls_job *job, const ls_tower *tower, ls_error 
     const double least = 1e-30;
     const ls_optimizer *optimizer = &tower->optimizer;
     if (optimizer->rule == LS_FTRL && optimizer->learning_rate < least)
-        return refuse(err, "ftrl divides by --%s, so it must be at least 1e-30",
-                      ls_tower_spelling(job->stated, tower, LS_TERM(learning_rate))->name);
+        return ls_refuse(err, "ftrl divides by --%s, so it must be at least 1e-30",
+                         ls_tower_spelling(job->stated, tower, LS_TERM(learning_rate))->name);
     if (optimizer->epsilon >= least ||
         (optimizer->rule == LS_ADAGRAD && optimizer->initial_accumulator >= least))
         return LS_OK;
@@ -129,8 +127,9 @@ ls_status ls_check_effects(const ls_job *job, ls_error *err)
     for (const ls_setting *each = ls_all_settings; each->name; each++)
         if (ls_job_stated(job, each)) LS_TRY(check_part(job, each, deep || wide, err));
     if (job->tower_count == 2 && deep != wide)
-        return refuse(err, "--model %s takes both --dnn-columns and --linear-columns, or neither",
-                      job->model_name);
+        return ls_refuse(err,
+                         "--model %s takes both --dnn-columns and --linear-columns, or neither",
+                         job->model_name);
     return ls_check_optimizers(job, err);
 }
 
@@ -140,8 +139,9 @@ ls_status ls_check_length(const ls_draft *in)
     const bool holds_out = job->validation.share > 0, validated = in->inputs->validated;
     if (in->inputs->streamed &&
         (job->run.epochs || job->validation.patience || validated || holds_out))
-        return refuse(in->err, "an input_fn has no epochs, so it takes neither epochs, validation "
-                               "nor patience; give steps, or let it end");
+        return ls_refuse(in->err,
+                         "an input_fn has no epochs, so it takes neither epochs, validation "
+                         "nor patience; give steps, or let it end");
     if (holds_out && validated)
         return ls_fail(in->err,
                        in->old && !ls_takes_new_rows(in->inputs->stored) ? LS_CONFLICT
@@ -149,11 +149,11 @@ ls_status ls_check_length(const ls_draft *in)
                        "this job holds out validation rows, so it takes no validation data");
     if (in->inputs->streamed || holds_out || validated) return LS_OK;
     if (job->validation.patience)
-        return refuse(in->err,
-                      "--patience needs validation rows, and this job trains on every row");
+        return ls_refuse(in->err,
+                         "--patience needs validation rows, and this job trains on every row");
     if (job->run.epochs || job->run.steps) return LS_OK;
-    return refuse(in->err,
-                  "without --validation nothing says when to stop; give --epochs or --steps");
+    return ls_refuse(in->err,
+                     "without --validation nothing says when to stop; give --epochs or --steps");
 }
 
 ls_status ls_warm_start_pattern(const ls_job *job, regex_t *pattern, ls_error *err)
@@ -164,20 +164,20 @@ ls_status ls_warm_start_pattern(const ls_job *job, regex_t *pattern, ls_error *e
     if (code == REG_ESPACE) return ls_fail_memory(err);
     char cause[100];
     (void)regerror(code, pattern, cause, sizeof cause);
-    return refuse(err, "--warm-start-variables '%s' is not an extended regular expression: %s",
-                  text, cause);
+    return ls_refuse(err, "--warm-start-variables '%s' is not an extended regular expression: %s",
+                     text, cause);
 }
 
 static ls_status check_warm_start(const ls_job *job, ls_error *err)
 {
     json_t *renames = job->start.warm_start_renames;
     if (!job->start.warm_start && (job->start.warm_start_variables || renames))
-        return refuse(err, "--warm-start-%s needs --warm-start MODEL",
-                      job->start.warm_start_variables ? "variables" : "renames");
+        return ls_refuse(err, "--warm-start-%s needs --warm-start MODEL",
+                         job->start.warm_start_variables ? "variables" : "renames");
     for (void *each = json_object_iter(renames); each; each = json_object_iter_next(renames, each))
         if (!json_is_string(json_object_iter_value(each)))
-            return refuse(err, "--warm-start-renames must give '%s' its old name, as text",
-                          json_object_iter_key(each));
+            return ls_refuse(err, "--warm-start-renames must give '%s' its old name, as text",
+                             json_object_iter_key(each));
     if (!job->start.warm_start_variables) return LS_OK;
     regex_t pattern;
     LS_TRY(ls_warm_start_pattern(job, &pattern, err));
@@ -187,9 +187,10 @@ static ls_status check_warm_start(const ls_job *job, ls_error *err)
 
 ls_status ls_job_check(const ls_job *job, ls_error *err)
 {
-    if (job->run.epochs && job->run.steps) return refuse(err, "give --epochs or --steps, not both");
+    if (job->run.epochs && job->run.steps)
+        return ls_refuse(err, "give --epochs or --steps, not both");
     if (job->start.continue_from && job->start.warm_start)
-        return refuse(err, "give --continue-from or --warm-start, not both");
+        return ls_refuse(err, "give --continue-from or --warm-start, not both");
     LS_TRY(check_warm_start(job, err));
     /* What has an effect then depends on the old model. */
     return job->start.continue_from ? LS_OK : ls_check_effects(job, err);

@@ -12,9 +12,8 @@ static ls_status check_member(const char *key, const json_t *value, ls_error *er
     for (size_t i = 0; i < LS_COUNT(keys); i++)
         if (strcmp(key, keys[i]) == 0)
             return i > 0 ? ls_setting_check(ls_setting_named(key), value, err)
-                   : json_string_length(value) > 0
-                       ? LS_OK
-                       : ls_fail(err, LS_INVALID_ARGUMENT, "'name' must be text");
+                   : json_string_length(value) > 0 ? LS_OK
+                                                   : ls_refuse(err, "'name' must be text");
     ls_error_set(err, LS_INVALID_ARGUMENT, "unknown key '%s'", key);
     ls_error_suggest(err, key, keys, LS_COUNT(keys));
     return LS_INVALID_ARGUMENT;
@@ -31,17 +30,16 @@ static ls_status complete(const ls_job *job, json_t *targets, size_t index, ls_e
     for (void *each = json_object_iter(target); each; each = json_object_iter_next(target, each))
         LS_TRY(check_member(json_object_iter_key(each), json_object_iter_value(each), err));
     if (!ls_json_text(target, "label"))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "a head must be an object with a 'label'");
+        return ls_refuse(err, "a head must be an object with a 'label'");
     if (ls_json_text_is(target, "task", "custom"))
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the task custom takes the place of all heads");
+        return ls_refuse(err, "the task custom takes the place of all heads");
     if (!add_default(target, "name", json_object_get(target, "label")) ||
         !add_default(target, "weight", ls_job_value(job, LS_SETTING(head.weight))) ||
         !add_default(target, "head_weight", json_array_get(job->head_weights, index)))
         return ls_fail_memory(err);
     const char *name = ls_json_text(target, "name");
     if (ls_target_with(targets, "name", name) == target) return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT, "two heads are named '%s'; give one another 'name'",
-                   name);
+    return ls_refuse(err, "two heads are named '%s'; give one another 'name'", name);
 }
 
 static ls_status list_several(const ls_job *job, json_t *targets, ls_error *err)
@@ -49,11 +47,10 @@ static ls_status list_several(const ls_job *job, json_t *targets, ls_error *err)
     for (size_t i = 1; i < LS_COUNT(keys); i++)
         if (strcmp(keys[i], "weight") != 0 && strcmp(keys[i], "thresholds") != 0 &&
             json_object_get(job->values, keys[i]))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "with --heads, give '%s' inside each head that needs it", keys[i]);
+            return ls_refuse(err, "with --heads, give '%s' inside each head that needs it",
+                             keys[i]);
     if (json_array_size(targets) < 2)
-        return ls_fail(err, LS_INVALID_ARGUMENT,
-                       "--heads must list two or more; for one, use --label");
+        return ls_refuse(err, "--heads must list two or more; for one, use --label");
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const ls_status status = complete(job, targets, i, err);
         if (status == LS_OK) continue;
@@ -77,8 +74,8 @@ ls_status ls_list_targets(const ls_draft *in)
 {
     ls_job *job = in->job;
     if (job->head_weights && json_array_size(job->head_weights) != json_array_size(job->heads))
-        return ls_fail(in->err, LS_INVALID_ARGUMENT, "--head-weights lists %zu, and --heads %zu",
-                       json_array_size(job->head_weights), json_array_size(job->heads));
+        return ls_refuse(in->err, "--head-weights lists %zu, and --heads %zu",
+                         json_array_size(job->head_weights), json_array_size(job->heads));
     job->data.targets = job->heads ? json_deep_copy(job->heads) : list_one(job);
     if (!job->data.targets) return ls_fail_memory(in->err);
     return job->heads ? list_several(job, job->data.targets, in->err) : LS_OK;

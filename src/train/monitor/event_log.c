@@ -15,10 +15,10 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "base/crc32c.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/os/file.h"
+#include "data/io/record_frame.h"
 
 /* The fields of Summary, Summary.Value and HistogramProto. */
 enum { VALUE = 1 };
@@ -85,31 +85,24 @@ void ls_summary_add_histogram(ls_summary *summary, const char *tag, const float 
 
 /* The framing of TensorFlow's record files: a length and the data, each followed by a checksum. */
 
-enum { HEAD = sizeof(uint64_t) + sizeof(uint32_t), FRAME = HEAD + sizeof(uint32_t) };
+enum { HEAD = LS_RECORD_HEADER_SIZE, FRAME = HEAD + LS_RECORD_FOOTER_SIZE };
 
 /* The checksum lies just after the bytes. */
-static void seal(unsigned char *bytes, size_t size)
+static void put_checksum(char *bytes, size_t size)
 {
-    const uint32_t crc = ls_crc_masked(ls_crc32c(0, bytes, size));
-    memcpy(bytes + size, &crc, sizeof crc);
-}
-
-static bool is_sealed(const unsigned char *bytes, size_t size)
-{
-    const uint32_t crc = ls_crc_masked(ls_crc32c(0, bytes, size));
-    return memcmp(bytes + size, &crc, sizeof crc) == 0;
+    memcpy(bytes + size, &(uint32_t){ls_record_checksum(bytes, size)}, LS_RECORD_FOOTER_SIZE);
 }
 
 /* False when out of memory, with `file` as it was. */
-static bool ls_tfrecord_append(ls_buffer *file, const void *data, size_t size)
+static bool tfrecord_append(ls_buffer *file, const void *data, size_t size)
 {
     if (size > INT_MAX || !ls_buffer_reserve(file, FRAME + size)) return false;
-    unsigned char *record = (unsigned char *)file->data + file->size;
+    char *record = (char *)file->data + file->size;
     const uint64_t length = size;
     memcpy(record, &length, sizeof length);
-    seal(record, sizeof length);
+    put_checksum(record, sizeof length);
     memcpy(record + HEAD, data, size);
-    seal(record + HEAD, size);
+    put_checksum(record + HEAD, size);
     file->size += FRAME + size;
     return true;
 }
@@ -121,21 +114,22 @@ static ls_status refuse(const char *path, ls_error *err)
 
 /* Reads the record at `*offset` of a file of `size` bytes, and moves past it. LS_DAMAGED if there
  * is no whole record there. */
-static ls_status ls_tfrecord_read(int descriptor, const char *path, uint64_t size, uint64_t *offset,
-                                  ls_buffer *data, ls_error *err)
+static ls_status tfrecord_read(int descriptor, const char *path, uint64_t size, uint64_t *offset,
+                               ls_buffer *data, ls_error *err)
 {
-    unsigned char head[HEAD];
+    char head[HEAD];
     uint64_t length = 0;
     if (size - *offset < FRAME) return refuse(path, err);
     LS_TRY(ls_file_read_at(descriptor, path, *offset, head, HEAD, err));
     memcpy(&length, head, sizeof length);
-    if (!is_sealed(head, sizeof length) || length > size - *offset - FRAME || length > INT_MAX)
+    if (!ls_checksum_follows(head, sizeof length) || length > size - *offset - FRAME ||
+        length > INT_MAX)
         return refuse(path, err);
     data->size = 0;
     if (!ls_buffer_reserve(data, length + FRAME - HEAD)) return ls_fail_memory(err);
     LS_TRY(
         ls_file_read_at(descriptor, path, *offset + HEAD, data->data, length + FRAME - HEAD, err));
-    if (!is_sealed(data->data, length)) return refuse(path, err);
+    if (!ls_checksum_follows(data->data, length)) return refuse(path, err);
     data->size = length;
     *offset += FRAME + length;
     return LS_OK;
@@ -180,7 +174,7 @@ static uint64_t step_of(const ls_buffer *event)
 static void end_event(ls_event_log *log, ls_proto_writer *event)
 {
     log->failed |=
-        event->failed || !ls_tfrecord_append(&log->waiting, event->bytes.data, event->bytes.size);
+        event->failed || !tfrecord_append(&log->waiting, event->bytes.data, event->bytes.size);
     ls_buffer_release(&event->bytes);
 }
 
@@ -212,7 +206,7 @@ static ls_status cut_back(ls_event_log *log, const char *name, int descriptor, c
     ls_status status = LS_OK;
     uint64_t kept = 0, last_step = 0;
     for (uint64_t next = 0; kept < size; kept = next) {
-        status = ls_tfrecord_read(descriptor, path, size, &next, &event, err);
+        status = tfrecord_read(descriptor, path, size, &next, &event, err);
         if (status != LS_OK || step_of(&event) > step) break;
         last_step = step_of(&event);
     }

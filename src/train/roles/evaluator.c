@@ -102,7 +102,7 @@ static ls_status serve(evaluator *self, ls_error *err)
     LS_TRY(ls_rpc_client_init(&self->chief, 1, sizeof(uint64_t) + LS_EVALUATOR_CHUNK, err));
     LS_TRY(ls_endpoint_dial(self->endpoint, cluster->trainers, LS_EVALUATOR_SERVICE,
                             &self->chief.channels->conn, err));
-    if (!data) return ls_fail(err, LS_INVALID_ARGUMENT, "an evaluator needs --eval DATA to score");
+    if (!data) return ls_refuse(err, "an evaluator needs --eval DATA to score");
     if (!data->input_fn)
         LS_TRY(ls_data_hold(data, &self->estimator->options->data, &self->held, err));
     for (;;) {

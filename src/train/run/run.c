@@ -106,7 +106,7 @@ static ls_status load_eval_rows(ls_run *run, ls_error *err)
     const ls_cluster_context *cluster_ctx = run->session.cluster_ctx;
     const ls_data *data = run->estimator->eval_data;
     if (!data && !cluster_ctx->endpoint && run->options->run.eval_every > 0)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--eval-every needs --eval DATA");
+        return ls_refuse(err, "--eval-every needs --eval DATA");
     if (!data || run->estimator->placement.cluster.evaluator) return LS_OK;
     ls_status status = ls_load_scored_rows(&run->state.spec, cluster_ctx, data,
                                            &run->refit.eval_rows, &run->eval.rows, err);
@@ -129,7 +129,7 @@ static ls_status check_best_metric(ls_run *run, ls_error *err)
     const ls_job *job = run->job;
     const bool exports = job->saving.export_best, has_eval = run->eval.rows.examples.rows > 0;
     if (exports && !rows->validation && !has_eval && !run->session.cluster_ctx->endpoint)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "--export-best needs --validation or --eval DATA");
+        return ls_refuse(err, "--export-best needs --validation or --eval DATA");
     if (strcmp(job->validation.best_metric, "loss") == 0) return LS_OK;
     if (!rows->validation && !exports && ls_job_stated(job, LS_SETTING(validation.best_metric)))
         ls_estimator_warn(run->estimator,

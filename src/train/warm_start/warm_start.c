@@ -1,7 +1,6 @@
 #include "train/warm_start/warm_start.h"
 
 #include <regex.h>
-#include <stdlib.h>
 
 #include "backend/param_store.h"
 #include "canned/canned.h"
@@ -205,14 +204,13 @@ static ls_status check_renames(const transfer *self, ls_error *err)
                    *old_name = ls_json_text(self->renames, name);
         const ls_variable_buffer *buffer = ls_weights_find(self->weights, name);
         if (!buffer || buffer->variable->kind == LS_VARIABLE_STATISTIC || !is_chosen(self, name))
-            return ls_fail(
-                err, LS_INVALID_ARGUMENT,
+            return ls_refuse(
+                err,
                 "--warm-start-renames names '%s', which is not a variable to load in the new model",
                 name);
         if (!json_object_get(self->file->header, old_name))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "--warm-start-renames names '%s', which is not in {file:%s}", old_name,
-                           self->file->path);
+            return ls_refuse(err, "--warm-start-renames names '%s', which is not in {file:%s}",
+                             old_name, self->file->path);
     }
     return LS_OK;
 }

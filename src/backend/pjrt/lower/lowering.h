@@ -44,7 +44,6 @@ ls_status ls_lower_stage(ls_lowered_program *lowered, size_t stage, ls_error *er
 hlo_value ls_lower_argument(ls_lowering *in, ls_arg_spec arg, hlo_type type);
 hlo_value ls_lower_whole(ls_lowering *in, const ls_tensor *tensor);
 hlo_value ls_lower_part(ls_lowering *in, const ls_tensor *variable, size_t part);
-hlo_value ls_lower_read(ls_lowering *in, const ls_tensor *variable); /* the part that ops read */
 hlo_value ls_lower_share(ls_lowering *in, const ls_tensor *tensor);
 hlo_value ls_lower_ids(ls_lowering *in, const ls_tensor *ids, const ls_tensor *table);
 const ls_lowered *ls_lower_terms(ls_lowering *in, const ls_tensor *scatter);

@@ -74,7 +74,7 @@ static hlo_value draw_mask(ls_lowering *in, const ls_dropout *dropout, size_t co
 }
 
 /* A gradient has the stream of its forward op, and so its mask. */
-static hlo_value ls_lower_dropout(ls_lowering *in, const ls_tensor *dropout)
+static hlo_value lower_dropout(ls_lowering *in, const ls_tensor *dropout)
 {
     const ls_dropout rule = ls_dropout_at(dropout, in->lowered->program->seed, 0);
     hlo_value *mask = &in->masks[dropout->index];
@@ -343,7 +343,7 @@ void ls_lower_op(ls_lowering *in, const ls_tensor *tensor)
     case LS_OP_SLICE:
         out->whole = ls_hlo_slice(operand(in, tensor, 0), 1, tensor->index, tensor->columns);
         break;
-    case LS_OP_DROPOUT: out->whole = ls_lower_dropout(in, tensor); break;
+    case LS_OP_DROPOUT: out->whole = lower_dropout(in, tensor); break;
     case LS_OP_LOOKUP: out->whole = ls_lower_lookup(in, tensor); break;
     case LS_OP_COMBINE:
     case LS_OP_COMBINE_GRAD: out->whole = ls_lower_combine(in, tensor); break;

@@ -54,7 +54,7 @@ hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor)
                       tensor->rows == LS_BATCH ? in->lowered->rows : tensor->rows, columns);
 }
 
-static hlo_type ls_lower_part_type(const ls_lowering *in, const ls_tensor *variable)
+static hlo_type lower_part_type(const ls_lowering *in, const ls_tensor *variable)
 {
     const size_t cores = ls_shares_variable(in, variable) ? in->lowered->layout.cores : 1;
     return HLO_MATRIX(HLO_F32, variable->rows, variable->columns / cores);
@@ -66,11 +66,11 @@ hlo_value ls_lower_part(ls_lowering *in, const ls_tensor *variable, size_t part)
     if (!value->hlo)
         *value = ls_lower_argument(
             in, (ls_arg_spec){.kind = LS_ARG_PART, .tensor = variable, .index = part},
-            ls_lower_part_type(in, variable));
+            lower_part_type(in, variable));
     return *value;
 }
 
-hlo_value ls_lower_read(ls_lowering *in, const ls_tensor *variable)
+static hlo_value lower_read(ls_lowering *in, const ls_tensor *variable)
 {
     const ls_program *program = in->lowered->program;
     if (ls_is_pulled(in->lowered, variable))
@@ -97,8 +97,8 @@ static hlo_value source(ls_lowering *in, const ls_tensor *tensor)
         LS_CASES(LS_ELEMENTWISE_OPS)
         LS_CASES(LS_ROW_OPS) LS_CASES(LS_SUM_OPS) LS_CASES(LS_WRITE_OPS) break;
     case LS_OP_VARIABLE:
-        if (!ls_shares_variable(in, tensor)) return ls_lower_read(in, tensor);
-        return ls_hlo_all_gather(ls_lower_read(in, tensor), 1, ls_across_cores(in));
+        if (!ls_shares_variable(in, tensor)) return lower_read(in, tensor);
+        return ls_hlo_all_gather(lower_read(in, tensor), 1, ls_across_cores(in));
     case LS_OP_CONSTANT: return ls_hlo_fill(in->hlo, type, (double)tensor->value);
     case LS_OP_ROW_COUNT:
     case LS_OP_AVERAGE_RATE:
@@ -131,7 +131,7 @@ hlo_value ls_lower_share(ls_lowering *in, const ls_tensor *tensor)
 {
     ls_lowered *known = &in->tensors[tensor->number];
     if (known->share.hlo) return known->share;
-    if (ls_shares_variable(in, tensor)) return ls_lower_read(in, tensor);
+    if (ls_shares_variable(in, tensor)) return lower_read(in, tensor);
     const size_t columns = tensor->columns / in->lowered->layout.cores;
     const hlo_value first = hlo_times(ls_lower_word(in, LS_WORD_CORE, HLO_I32), (double)columns);
     return known->share = ls_hlo_slice_at(ls_lower_whole(in, tensor), 1, first, columns);

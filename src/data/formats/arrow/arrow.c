@@ -276,7 +276,7 @@ static ls_status pass_failure(struct ArrowArrayStream *stream, int code, ls_erro
 ls_status ls_hold_arrow(ls_buffer *held, struct ArrowArrayStream *stream, ls_error *err)
 {
     if (!stream || !stream->release || !stream->get_schema || !stream->get_next)
-        return ls_fail(err, LS_INVALID_ARGUMENT, "the Arrow stream is NULL or already released");
+        return ls_refuse(err, "the Arrow stream is NULL or already released");
     if (!ls_buffer_reserve(held, sizeof(held_stream))) return ls_fail_memory(err);
     held_stream *own = (held_stream *)held->data + held->size / sizeof *own;
     *own = (held_stream){0};

@@ -104,9 +104,8 @@ static ls_status read_setting(const char *text, char *delimiter, ls_error *err)
     if (strcmp(text, "space") == 0) text = " ";
     *delimiter = text[0];
     if (may_delimit(text[0]) && text[1] == '\0') return LS_OK;
-    return ls_fail(err, LS_INVALID_ARGUMENT,
-                   "--delimiter takes tab, space or one ASCII character but a quote, not '%.20s'",
-                   text);
+    return ls_refuse(
+        err, "--delimiter takes tab, space or one ASCII character but a quote, not '%.20s'", text);
 }
 
 static ls_status skip_line(ls_decoder *decoder, ls_error *err)

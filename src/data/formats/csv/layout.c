@@ -230,9 +230,8 @@ ls_status ls_know_names(const ls_data_options *options, const ls_table *table,
     for (size_t i = 0; whole && i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (!*name || ls_table_find_exact(&known->listed, name))
-            return ls_fail(err, LS_INVALID_ARGUMENT,
-                           "--names needs distinct names, and its name %zu is '%.60s'", i + 1,
-                           name);
+            return ls_refuse(err, "--names needs distinct names, and its name %zu is '%.60s'",
+                             i + 1, name);
         whole = add_name(&known->listed, name);
     }
     for (size_t i = 0; !names && table->headerless && i < ls_table_column_count(table); i++)

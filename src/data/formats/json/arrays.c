@@ -1,6 +1,5 @@
 /* Reads JSON whose rows are arrays. Their cells have no names, and the first row may be a header,
  * so they are read as a grid. */
-#include <stdlib.h>
 
 #include "data/formats/grid.h"
 #include "data/formats/json/file.h"
