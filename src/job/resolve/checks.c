@@ -1,5 +1,5 @@
 /* Refuses settings that contradict each other, would be ignored, or could not work. */
-#include "job/resolve/draft.h"
+#include "job/resolve/builder.h"
 
 static ls_status check_linear_setting(const char *name, const json_t *value, ls_error *err)
 {
@@ -133,7 +133,7 @@ ls_status ls_check_effects(const ls_job *job, ls_error *err)
     return ls_check_optimizers(job, err);
 }
 
-ls_status ls_check_length(const ls_draft *in)
+ls_status ls_check_length(const ls_job_builder *in)
 {
     const ls_job *job = in->job;
     const bool holds_out = job->validation.share > 0, validated = in->inputs->validated;

@@ -1,6 +1,6 @@
 /* Chooses the value of a setting that nobody gave, and says in help how. A default comes from the
  * canned model's row, or else from a rule here, or else from the setting's row. */
-#include "job/resolve/draft.h"
+#include "job/resolve/builder.h"
 
 #define NO_CHOICE ((ls_choice){.value = json_null()})
 #define REAL(number, from) ((ls_choice){.value = json_real(number), .origin = (from)})
@@ -8,21 +8,21 @@
 
 typedef struct rule {
     size_t offset; /* of the setting's field */
-    ls_choice (*choose)(const ls_draft *in, const ls_tower *tower);
+    ls_choice (*choose)(const ls_job_builder *in, const ls_tower *tower);
     const char *text;
 } rule;
 
 #define RULE(name, field, words)                                                     \
-    static ls_choice choose_##name(const ls_draft *in, const ls_tower *tower);       \
+    static ls_choice choose_##name(const ls_job_builder *in, const ls_tower *tower); \
     static const rule name##_rule = {offsetof(ls_job, field), choose_##name, words}; \
-    static ls_choice choose_##name(const ls_draft *in __attribute__((unused)),       \
+    static ls_choice choose_##name(const ls_job_builder *in __attribute__((unused)), \
                                    const ls_tower *tower __attribute__((unused)))
 
 /* Patience and the average of the weights both need enough steps in an epoch. */
 enum { LEAST_EPOCH_STEPS = 32 };
 
 /* The training rows of a new run on a table whose encoding lockstep chose, or else 0. */
-static size_t table_rows(const ls_draft *in)
+static size_t table_rows(const ls_job_builder *in)
 {
     const ls_data_facts *facts = in->inputs->facts;
     const ls_data_options *data = &in->job->data;
@@ -31,14 +31,14 @@ static size_t table_rows(const ls_draft *in)
     return fitted ? facts->training_rows : 0;
 }
 
-static bool fits_layers(const ls_draft *in)
+static bool fits_layers(const ls_job_builder *in)
 {
     return table_rows(in) > 0 && in->job->canned->parts & LS_HIDDEN_LAYERS &&
            !ls_job_stated(in->job, LS_SETTING(model.hidden_units));
 }
 
 /* The old weights of a warm start fit no other layers. */
-static json_t *warm_layers(const ls_draft *in, const ls_setting *setting)
+static json_t *warm_layers(const ls_job_builder *in, const ls_setting *setting)
 {
     const json_t *warm = in->inputs->warm;
     const bool deep =
@@ -49,7 +49,7 @@ static json_t *warm_layers(const ls_draft *in, const ls_setting *setting)
 }
 
 /* Several small networks beat a large one until rows are plentiful. */
-static bool takes_small_networks(const ls_draft *in)
+static bool takes_small_networks(const ls_job_builder *in)
 {
     return fits_layers(in) && in->job->canned->parts & LS_ENSEMBLE && table_rows(in) < 200000 &&
            !in->inputs->warm && !ls_job_stated(in->job, LS_SETTING(model.ensemble));
@@ -60,18 +60,18 @@ static bool has_length(const ls_job *job)
     return job->run.epochs > 0 || job->run.steps > 0;
 }
 
-static bool has_epochs(const ls_draft *in)
+static bool has_epochs(const ls_job_builder *in)
 {
     return in->inputs->use == LS_FOR_TRAINING && !in->inputs->streamed;
 }
 
-static bool validates(const ls_draft *in)
+static bool validates(const ls_job_builder *in)
 {
     return in->job->validation.share > 0 || in->inputs->validated;
 }
 
 /* Of a run that resumes, or NULL. */
-static json_t *earlier(const ls_draft *in, const ls_setting *setting)
+static json_t *earlier(const ls_job_builder *in, const ls_setting *setting)
 {
     return in->old && !ls_takes_new_rows(in->inputs->stored) ? ls_job_value(in->old, setting)
                                                              : NULL;
@@ -162,7 +162,7 @@ RULE(patience, validation.patience, "10, where there are validation rows")
     return asked || !has_length(in->job) ? COUNT(10, LS_FROM_RULE) : NO_CHOICE;
 }
 
-static bool needs_length(const ls_draft *in)
+static bool needs_length(const ls_job_builder *in)
 {
     return has_epochs(in) && !validates(in) && !has_length(in->job);
 }
@@ -247,7 +247,7 @@ static const char *default_in(const ls_canned_model *model, const ls_setting *se
     return NULL;
 }
 
-ls_choice ls_default_of(const ls_draft *in, const ls_setting *setting, const ls_tower *tower)
+ls_choice ls_default_of(const ls_job_builder *in, const ls_setting *setting, const ls_tower *tower)
 {
     const ls_job *job = in->job;
     const char *own =
@@ -260,14 +260,14 @@ ls_choice ls_default_of(const ls_draft *in, const ls_setting *setting, const ls_
     return choice;
 }
 
-static ls_status fill(const ls_draft *in, const ls_setting *setting)
+static ls_status fill(const ls_job_builder *in, const ls_setting *setting)
 {
     const bool of_towers = setting->of_tower || setting == LS_SETTING(towers[1].name);
     if (of_towers || ls_job_value(in->job, setting)) return LS_OK;
-    return ls_draft_put(in, setting, ls_default_of(in, setting, NULL));
+    return ls_job_put(in, setting, ls_default_of(in, setting, NULL));
 }
 
-ls_status ls_fill_defaults(const ls_draft *in)
+ls_status ls_fill_defaults(const ls_job_builder *in)
 {
     ls_job *job = in->job;
     LS_TRY(fill(in, LS_SETTING(model_name)));

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/math/float_mode.h"
-#include "job/resolve/draft.h"
+#include "job/resolve/builder.h"
 #include "settings/settings.h"
 
 void ls_fill_field(void *field, const ls_setting *setting, ls_choice choice)
@@ -26,7 +26,7 @@ void ls_fill_field(void *field, const ls_setting *setting, ls_choice choice)
     }
 }
 
-ls_status ls_draft_put(const ls_draft *in, const ls_setting *setting, ls_choice choice)
+ls_status ls_job_put(const ls_job_builder *in, const ls_setting *setting, ls_choice choice)
 {
     ls_job *job = in->job;
     if (json_is_null(choice.value)) {
@@ -42,14 +42,14 @@ ls_status ls_draft_put(const ls_draft *in, const ls_setting *setting, ls_choice 
     return LS_OK;
 }
 
-static ls_status state(const ls_draft *in, json_t *values, ls_origin origin)
+static ls_status state(const ls_job_builder *in, json_t *values, ls_origin origin)
 {
     for (void *each = json_object_iter(values); each; each = json_object_iter_next(values, each)) {
         const ls_setting *setting = NULL;
         LS_TRY(ls_setting_find(json_object_iter_key(each), &setting, in->err));
         const bool in_file =
             origin == LS_FROM_USER && ls_settings_file(in->inputs->settings, setting->name);
-        LS_TRY(ls_draft_put(
+        LS_TRY(ls_job_put(
             in, setting,
             ls_choice_of(json_object_iter_value(each), in_file ? LS_FROM_JOB_FILE : origin)));
     }
@@ -57,8 +57,8 @@ static ls_status state(const ls_draft *in, json_t *values, ls_origin origin)
 }
 
 /* Each source fills what those before it left open: what is stated, what is stored, the defaults.
- * The draft's job is to be destroyed after a failure too. */
-static ls_status compose(ls_draft *in, ls_status (*take_stored)(const ls_draft *))
+ * The builder's job is to be destroyed after a failure too. */
+static ls_status compose(ls_job_builder *in, ls_status (*take_stored)(const ls_job_builder *))
 {
     ls_job *job = in->job = calloc(1, sizeof *job);
     if (!job || !(job->values = json_object())) return ls_fail_memory(in->err);
@@ -77,8 +77,8 @@ static ls_status compose(ls_draft *in, ls_status (*take_stored)(const ls_draft *
 
 static ls_status read_stored(const json_t *stored, const ls_job **out, ls_error *err)
 {
-    ls_draft in = {.inputs = &(ls_job_inputs){.imposed = json_object_get(stored, "settings")},
-                   .err = err};
+    ls_job_builder in = {.inputs = &(ls_job_inputs){.imposed = json_object_get(stored, "settings")},
+                         .err = err};
     const ls_status status = compose(&in, NULL);
     *out = in.job;
     if (status != LS_INVALID_ARGUMENT) return status;
@@ -90,7 +90,7 @@ static ls_status read_stored(const json_t *stored, const ls_job **out, ls_error 
 }
 
 /* Compares the stored job with the one that these settings would have begun. */
-static ls_status check_resumable(ls_draft trial)
+static ls_status check_resumable(ls_job_builder trial)
 {
     ls_status status =
         compose(&trial, ls_was_continued(trial.inputs->stored) ? ls_inherit_stored : NULL);
@@ -101,20 +101,20 @@ static ls_status check_resumable(ls_draft trial)
 
 /* They are stored, so that a later run that spells them out is the same job, and later files with
  * no header are read by the same names. */
-static ls_status take_facts(const ls_draft *in, const ls_data_facts *facts)
+static ls_status take_facts(const ls_job_builder *in, const ls_data_facts *facts)
 {
     const ls_job *job = in->job;
     if (facts->task && !job->head.task)
-        LS_TRY(ls_draft_put(in, LS_SETTING(head.task),
-                            (ls_choice){json_string(facts->task), LS_FROM_DATA}));
+        LS_TRY(ls_job_put(in, LS_SETTING(head.task),
+                          (ls_choice){json_string(facts->task), LS_FROM_DATA}));
     if (facts->label && !job->head.label)
-        LS_TRY(ls_draft_put(in, LS_SETTING(head.label),
-                            (ls_choice){json_string(facts->label), LS_FROM_DATA}));
+        LS_TRY(ls_job_put(in, LS_SETTING(head.label),
+                          (ls_choice){json_string(facts->label), LS_FROM_DATA}));
     if (facts->names && !json_equal(facts->names, job->data.names))
-        LS_TRY(ls_draft_put(in, LS_SETTING(data.names), ls_choice_of(facts->names, LS_FROM_DATA)));
+        LS_TRY(ls_job_put(in, LS_SETTING(data.names), ls_choice_of(facts->names, LS_FROM_DATA)));
     if (!facts->holdout) return LS_OK;
-    return ls_draft_put(in, LS_SETTING(validation.holdout),
-                        ls_choice_of(facts->holdout, LS_FROM_DATA));
+    return ls_job_put(in, LS_SETTING(validation.holdout),
+                      ls_choice_of(facts->holdout, LS_FROM_DATA));
 }
 
 static uint64_t last_step_of(const ls_job *job, const ls_job_inputs *inputs)
@@ -125,7 +125,7 @@ static uint64_t last_step_of(const ls_job *job, const ls_job_inputs *inputs)
     return inputs->first_step + job->run.epochs * ls_epoch_steps(&order);
 }
 
-static ls_status resolve(ls_draft *in)
+static ls_status resolve(ls_job_builder *in)
 {
     const ls_job_inputs *inputs = in->inputs;
     const bool trains = inputs->use == LS_FOR_TRAINING, loops = inputs->use == LS_FOR_CUSTOM_LOOP,
@@ -149,7 +149,7 @@ static ls_status resolve(ls_draft *in)
 
 ls_status ls_job_resolve(const ls_job_inputs *inputs, const ls_job **out, ls_error *err)
 {
-    ls_draft in = {.inputs = inputs, .err = err};
+    ls_job_builder in = {.inputs = inputs, .err = err};
     const ls_float_mode callers = ls_float_mode_enter();
     const ls_status status = resolve(&in);
     ls_float_mode_leave(&callers);

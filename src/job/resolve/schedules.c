@@ -2,7 +2,7 @@
  * from job.json, has nothing to decide. */
 #include <inttypes.h>
 
-#include "job/resolve/draft.h"
+#include "job/resolve/builder.h"
 
 #define START LS_TERM(schedule.start)
 #define LENGTH LS_TERM(schedule.decay_steps)
@@ -19,7 +19,7 @@ static bool is_detail(const ls_setting *setting)
 
 /* For a model that goes on with new rows: a schedule that is changed, or has run out, starts again.
  * Each tower gets a length of its own, since only one of them may. */
-static ls_status restart(const ls_draft *in, ls_tower *tower)
+static ls_status restart(const ls_job_builder *in, ls_tower *tower)
 {
     const ls_job *job = in->job;
     const uint64_t first_step = in->inputs->first_step, last_step = job->run.last_step;
@@ -94,7 +94,7 @@ static ls_status check_end(const ls_job *job, const ls_tower *tower, ls_error *e
     return LS_INVALID_ARGUMENT;
 }
 
-ls_status ls_settle_schedules(const ls_draft *in)
+ls_status ls_settle_schedules(const ls_job_builder *in)
 {
     ls_job *job = in->job;
     /* The wide tower goes first, while the length that it may have shared is still there. */
@@ -105,7 +105,7 @@ ls_status ls_settle_schedules(const ls_draft *in)
         LS_TRY(ls_fill_tower(in, &job->towers[i], false));
         LS_TRY(measure(job, &job->towers[i], &longest, in->err));
     }
-    if (longest > 0) LS_TRY(ls_draft_put(in, LENGTH, steps_or_none(true, longest)));
+    if (longest > 0) LS_TRY(ls_job_put(in, LENGTH, steps_or_none(true, longest)));
     for (size_t i = 0; i < job->tower_count; i++) {
         LS_TRY(ls_fill_tower(in, &job->towers[i], false));
         LS_TRY(check_end(job, &job->towers[i], in->err));

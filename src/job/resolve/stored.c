@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "data/columns/features.h"
-#include "job/resolve/draft.h"
+#include "job/resolve/builder.h"
 
 static void append_value(ls_error *err, const json_t *value)
 {
@@ -34,7 +34,7 @@ static bool spells_out_columns(const json_t *values, const json_t *stored)
 
 /* Leaves "OPTION was A and is now B" as the error. A job that is older than a setting ran as its
  * default does. */
-static bool differs(const ls_draft *in, const json_t *values, const ls_setting *setting)
+static bool differs(const ls_job_builder *in, const json_t *values, const ls_setting *setting)
 {
     const json_t *before = ls_job_value(in->old, setting),
                  *now = json_object_get(values, setting->name);
@@ -58,7 +58,7 @@ static bool is_inherited(const ls_setting *setting)
     return setting != LS_SETTING(validation.share) && setting != LS_SETTING(validation.holdout);
 }
 
-ls_status ls_check_agreement(const ls_draft *in)
+ls_status ls_check_agreement(const ls_job_builder *in)
 {
     const json_t *stored = in->inputs->stored;
     for (const ls_setting *each = ls_all_settings; each->name; each++) {
@@ -76,13 +76,13 @@ ls_status ls_check_agreement(const ls_draft *in)
     return LS_OK;
 }
 
-static ls_status adopt(const ls_draft *in, const ls_setting *setting)
+static ls_status adopt(const ls_job_builder *in, const ls_setting *setting)
 {
-    return ls_draft_put(in, setting,
-                        ls_choice_of(ls_job_stated(in->old, setting), LS_FROM_CHECKPOINT));
+    return ls_job_put(in, setting,
+                      ls_choice_of(ls_job_stated(in->old, setting), LS_FROM_CHECKPOINT));
 }
 
-ls_status ls_adopt_stored(const ls_draft *in)
+ls_status ls_adopt_stored(const ls_job_builder *in)
 {
     for (const ls_setting *each = ls_all_settings; each->name; each++) {
         /* These describe the files in hand, or shape only metrics. */
@@ -98,14 +98,14 @@ ls_status ls_adopt_stored(const ls_draft *in)
 /* A linear model's one optimizer has two spellings for each setting. It is left with the plain
  * ones, so that a new value replaces the old however each was spelled. Of a wide tower's settings,
  * only those that are named change. */
-static ls_status inherit_linear_tower(const ls_draft *in)
+static ls_status inherit_linear_tower(const ls_job_builder *in)
 {
     const ls_job *job = in->job, *old = in->old;
     const ls_tower *tower = &old->towers[old->tower_count - 1];
     const ls_setting *others = LS_SETTING(linear_optimizer_settings),
                      *rate = LS_SETTING(towers[1].optimizer.learning_rate);
     const ls_origin others_origin = ls_job_origin(job, others);
-    LS_TRY(tower->plain ? ls_draft_put(in, others, ls_choice_of(NULL, LS_FROM_DEFAULT))
+    LS_TRY(tower->plain ? ls_job_put(in, others, ls_choice_of(NULL, LS_FROM_DEFAULT))
                         : adopt(in, others));
     for (const ls_setting *each = ls_all_settings; each->name; each++) {
         if (!each->of_tower || each == LS_SETTING(towers[0].name)) continue;
@@ -116,13 +116,12 @@ static ls_status inherit_linear_tower(const ls_draft *in)
             now ? ls_choice_of(now,
                                spelling == others ? others_origin : ls_job_origin(job, spelling))
                 : ls_choice_of(ls_tower_value(old->stated, tower, each), LS_FROM_CHECKPOINT);
-        LS_TRY(tower->plain ? ls_draft_put(in, each, choice)
-                            : ls_tower_put(in, tower, each, choice));
+        LS_TRY(tower->plain ? ls_job_put(in, each, choice) : ls_tower_put(in, tower, each, choice));
     }
-    return tower->plain ? ls_draft_put(in, rate, ls_choice_of(NULL, LS_FROM_DEFAULT)) : LS_OK;
+    return tower->plain ? ls_job_put(in, rate, ls_choice_of(NULL, LS_FROM_DEFAULT)) : LS_OK;
 }
 
-ls_status ls_inherit_stored(const ls_draft *in)
+ls_status ls_inherit_stored(const ls_job_builder *in)
 {
     for (const ls_setting *each = ls_all_settings; each->name; each++) {
         const bool stated = ls_job_stated(in->job, each);

@@ -1,6 +1,6 @@
 /* Gives each head its own settings. */
 #include "data/columns/targets.h"
-#include "job/resolve/draft.h"
+#include "job/resolve/builder.h"
 
 /* All but the first are settings too. */
 static const char *const keys[] = {"name",           "label",           "weight",
@@ -70,7 +70,7 @@ static json_t *list_one(const ls_job *job)
     return ls_json_push(json_array(), target);
 }
 
-ls_status ls_list_targets(const ls_draft *in)
+ls_status ls_list_targets(const ls_job_builder *in)
 {
     ls_job *job = in->job;
     if (job->head_weights && json_array_size(job->head_weights) != json_array_size(job->heads))

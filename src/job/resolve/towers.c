@@ -1,6 +1,6 @@
 /* Gives each tower its optimizer. The table has one row for each option of an optimizer, and a wide
  * tower's value is under a linear_ setting of its own, or else in --linear-optimizer-settings. */
-#include "job/resolve/draft.h"
+#include "job/resolve/builder.h"
 
 #define OTHERS LS_SETTING(linear_optimizer_settings)
 
@@ -43,11 +43,11 @@ bool ls_tower_reads(const ls_tower *tower, const ls_setting *setting)
                0;
 }
 
-ls_status ls_tower_put(const ls_draft *in, const ls_tower *tower, const ls_setting *setting,
+ls_status ls_tower_put(const ls_job_builder *in, const ls_tower *tower, const ls_setting *setting,
                        ls_choice choice)
 {
     const ls_setting *spelling = ls_tower_spelling(in->job->values, tower, setting);
-    if (spelling != OTHERS) return ls_draft_put(in, spelling, choice);
+    if (spelling != OTHERS) return ls_job_put(in, spelling, choice);
     const bool removes = json_is_null(choice.value);
     if (!removes) LS_TRY(ls_setting_accept(setting, &choice.value, in->err));
     /* The object may be the user's, or a checkpoint's. */
@@ -57,8 +57,8 @@ ls_status ls_tower_put(const ls_draft *in, const ls_tower *tower, const ls_setti
         (void)json_object_del(others, setting->name);
     else
         others = ls_json_put(others, setting->name, choice.value);
-    return ls_draft_put(in, OTHERS,
-                        (ls_choice){others, old ? ls_job_origin(in->job, OTHERS) : choice.origin});
+    return ls_job_put(in, OTHERS,
+                      (ls_choice){others, old ? ls_job_origin(in->job, OTHERS) : choice.origin});
 }
 
 static ls_rule rule_of(const ls_tower *tower)
@@ -74,7 +74,7 @@ static ls_rule rule_of(const ls_tower *tower)
 }
 
 /* A field gets its default even if it is not read, but the job stores only what is. */
-static ls_status fill_setting(const ls_draft *in, ls_tower *tower, const ls_setting *setting,
+static ls_status fill_setting(const ls_job_builder *in, ls_tower *tower, const ls_setting *setting,
                               bool rewrites)
 {
     const bool reads = ls_tower_reads(tower, setting),
@@ -97,7 +97,7 @@ static ls_status fill_setting(const ls_draft *in, ls_tower *tower, const ls_sett
     return status;
 }
 
-ls_status ls_fill_tower(const ls_draft *in, ls_tower *tower, bool rewrites)
+ls_status ls_fill_tower(const ls_job_builder *in, ls_tower *tower, bool rewrites)
 {
     const ls_job *job = in->job;
     for (const ls_setting *each = ls_all_settings; each->name; each++)
