@@ -294,8 +294,7 @@ void ls_error_spell_options(ls_error *err, ls_option_speller *spell, void *conte
 ls_status ls_error_from_user(ls_error *err, ls_status status, const ls_error *cause)
 {
     if (!*cause->message) return ls_fail(err, status, "it failed with status %d", (int)status);
-    const ls_error copy = ls_error_clean_copy(cause);
-    if (err) *err = copy;
+    if (err) *err = ls_error_clean_copy(cause);
     if (err) err->status = status;
     return status;
 }

@@ -250,6 +250,10 @@ static ls_status measure(const ls_session *session, const char *workload, ls_rep
 static ls_status run(const char *workload, ls_state_request request, ls_placement *placement,
                      ls_train_state *state, ls_session *session, ls_report **out, ls_error *err)
 {
+    if (ls_is_server(placement)) {
+        LS_TRY(ls_server_run(placement, NULL, NULL, NULL, err));
+        return ls_report_give(json_object(), out, err);
+    }
     ls_cluster_context *cluster_ctx = request.cluster_ctx;
     ls_data *data = ls_data_create();
     request.data = data;
@@ -260,24 +264,18 @@ static ls_status run(const char *workload, ls_state_request request, ls_placemen
                                          ls_json_put(ls_job_shared_values(request.options),
                                                      "the workload", json_string(workload)),
                                          "bench", false, cluster_ctx, err);
-    const bool follows = ls_is_async_worker(cluster_ctx->placement);
+    const bool is_async = ls_is_async_worker(cluster_ctx->placement);
     json_t *report = NULL;
     if (status == LS_OK)
-        status = follows ? ls_train_as_async_worker(request, NULL, &report, err)
-                         : ls_train_state_open(&request, state, err);
+        status = is_async ? ls_train_as_async_worker(request, NULL, &report, err)
+                          : ls_train_state_open(&request, state, err);
     ls_data_destroy(data);
     json_decref(request.imposed);
     LS_TRY(status);
-    if (follows) return ls_report_give(report, out, err);
+    if (is_async) return ls_report_give(report, out, err);
     LS_TRY(ls_session_bind(session, state, false, err));
     LS_TRY(ls_session_admit_workers(session, json_null(), err));
     return measure(session, workload, out, err);
-}
-
-static ls_status serve(const ls_placement *placement, ls_report **out, ls_error *err)
-{
-    LS_TRY(ls_server_run(placement, NULL, NULL, NULL, err));
-    return ls_report_give(json_object(), out, err);
 }
 
 ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_report **out,
@@ -299,9 +297,7 @@ ls_status ls_bench_run(const char *workload, const ls_settings *settings, ls_rep
         .settings = settings, .options = options, .cluster_ctx = &cluster_ctx};
     if (why.status == LS_OK && ls_is_evaluator(&placement)) ls_placement_leave_servers(&placement);
     if (why.status == LS_OK)
-        why.status = ls_is_server(&placement)
-                         ? serve(&placement, out, &why)
-                         : run(workload, request, &placement, &state, &session, out, &why);
+        why.status = run(workload, request, &placement, &state, &session, out, &why);
     ls_cluster_context_dismiss_workers(&cluster_ctx, out ? (json_t *)*out : NULL, &why);
     ls_session_unbind(&session);
     ls_train_state_release(&state);

@@ -15,11 +15,12 @@ typedef struct world {
     size_t here, cpus; /* the ranks on this host, and the CPUs that they were given; 0 if unknown */
     const char *host;  /* where the launcher suggests that the leader listen, or NULL and 0 */
     size_t port;
+    ls_arena *arena;
 } world;
 
 typedef struct launcher {
     const char *source, *rank, *size;
-    void (*describe)(ls_arena *arena, world *ranks);
+    void (*describe)(world *ranks);
 } launcher;
 
 /* For hints, which a job can do without. */
@@ -40,18 +41,16 @@ static void describe_mpi(const char *local_size, uint64_t job, world *ranks)
     if (job != 0) ranks->port = FIRST_DERIVED_PORT + job % DERIVED_PORTS;
 }
 
-static void describe_open_mpi(ls_arena *arena, world *ranks)
+static void describe_open_mpi(world *ranks)
 {
-    (void)arena;
     const char *job = ls_environment("PMIX_NAMESPACE");
     describe_mpi("OMPI_COMM_WORLD_LOCAL_SIZE", job ? ls_hash(ls_text_of(job)) : 0, ranks);
 }
 
 /* MPICH puts no name for the job in the environment. But one proxy starts all of a host's ranks,
  * and the kernel knows that it made the socket that each inherits. */
-static void describe_mpich(ls_arena *arena, world *ranks)
+static void describe_mpich(world *ranks)
 {
-    (void)arena;
     const size_t descriptor = count_or("PMI_FD", SIZE_MAX);
     struct ucred proxy = {0};
     socklen_t size = sizeof proxy;
@@ -102,7 +101,7 @@ size_t ls_slurm_tasks_on(const char *list, size_t node)
     }
 }
 
-static void describe_slurm(ls_arena *arena, world *ranks)
+static void describe_slurm(world *ranks)
 {
     /* A prime, so that neither a job's steps nor consecutive jobs meet on a port. */
     enum { PORTS_PER_JOB = 61 };
@@ -112,15 +111,15 @@ static void describe_slurm(ls_arena *arena, world *ranks)
     ranks->here = tasks ? ls_slurm_tasks_on(tasks, node) : 0;
     ranks->cpus = count_or("SLURM_CPUS_ON_NODE", 0);
     /* An arbitrary distribution can put rank 0 elsewhere, and only it can tell. */
-    if (nodes && (ranks->rank > 0 || node == 0)) ranks->host = ls_slurm_first_node(arena, nodes);
+    if (nodes && (ranks->rank > 0 || node == 0))
+        ranks->host = ls_slurm_first_node(ranks->arena, nodes);
     if (job != 0)
         ranks->port = FIRST_DERIVED_PORT +
                       (job * PORTS_PER_JOB + count_or("SLURM_STEP_ID", 0)) % DERIVED_PORTS;
 }
 
-static void describe_plain(ls_arena *arena, world *ranks)
+static void describe_plain(world *ranks)
 {
-    (void)arena;
     ranks->here = count_or("LOCAL_WORLD_SIZE", 0);
     ranks->cpus = ls_parent_cpus();
 }
@@ -170,11 +169,11 @@ static ls_status read_ranks(const launcher *from, world *ranks, ls_error *err)
 }
 
 /* Each replaces its half of what the launcher suggests. */
-static ls_status read_master(ls_arena *arena, world *ranks, ls_error *err)
+static ls_status read_master(world *ranks, ls_error *err)
 {
     const char *host = ls_environment("MASTER_ADDR"), *port = ls_environment("MASTER_PORT");
     const ls_status status =
-        host ? ls_host_parse(arena, ls_text_of(host), &ranks->host, err) : LS_OK;
+        host ? ls_host_parse(ranks->arena, ls_text_of(host), &ranks->host, err) : LS_OK;
     if (status != LS_OK) ls_error_prefix(err, "MASTER_ADDR");
     if (status != LS_OK || !port) return status;
     if (!ls_parse_count(ls_text_of(port), LS_LAST_PORT, &ranks->port) || ranks->port == 0)
@@ -186,20 +185,20 @@ static ls_status read_master(ls_arena *arena, world *ranks, ls_error *err)
     return LS_OK;
 }
 
-static ls_status place_leader(ls_arena *arena, const launcher *from, world ranks,
-                              const ls_member *coordinator, ls_member *leader, ls_error *err)
+static ls_status place_leader(const launcher *from, world ranks, const ls_member *coordinator,
+                              ls_member *leader, ls_error *err)
 {
     leader->host = coordinator->host;
     leader->port = coordinator->port;
     if (leader->host) return LS_OK;
-    LS_TRY(read_master(arena, &ranks, err));
+    LS_TRY(read_master(&ranks, err));
     if (!ranks.host || ranks.port == 0)
         return ls_refuse(err,
                          "%s makes this one of %zu tasks, but the %s of rank 0 is unknown; give "
                          "every task --coordinator HOST:PORT, or set MASTER_ADDR and MASTER_PORT",
                          from->size, ranks.size, ranks.host ? "port" : "address");
     leader->host = ranks.host;
-    leader->port = ls_arena_format(arena, "%zu", ranks.port);
+    leader->port = ls_arena_format(ranks.arena, "%zu", ranks.port);
     return LS_OK;
 }
 
@@ -208,15 +207,15 @@ ls_status ls_resolve_launcher(const ls_member *coordinator, ls_cluster *cluster,
     const launcher *from = choose_launcher();
     if (!from) return LS_OK;
     ls_arena *arena = &cluster->arena;
-    world ranks = {0};
+    world ranks = {.arena = arena};
     LS_TRY(read_ranks(from, &ranks, err));
-    from->describe(arena, &ranks);
+    from->describe(&ranks);
     ls_member *members = LS_NEW(arena, ls_member, ranks.size);
     if (!members) return ls_fail_memory(err);
     for (size_t i = 0; i < ranks.size; i++)
         members[i] = ls_member_named(arena, "worker", i);
     LS_TRY(ls_arena_check(arena, err));
-    if (ranks.size > 1) LS_TRY(place_leader(arena, from, ranks, coordinator, members, err));
+    if (ranks.size > 1) LS_TRY(place_leader(from, ranks, coordinator, members, err));
     LS_TRY(ls_arena_check(arena, err));
 
     cluster->source = from->source;

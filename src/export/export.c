@@ -32,7 +32,7 @@ static ls_status write_safetensors(const ls_spec *spec, const ls_weights *weight
     LS_TRY(ls_weights_digest(weights, &digest, err));
     json_t *description = describe(spec, weights, step, own, &digest);
     const ls_status status =
-        description ? ls_checkpoint_commit_serving(atomic_file, description, weights, err)
+        description ? ls_checkpoint_commit(atomic_file, description, weights, true, err)
                     : ls_fail_memory(err);
     json_decref(description);
     return status;

@@ -229,13 +229,11 @@ static ls_status merge_all(pairing *in, json_t *columns, json_t *unpaired, size_
                        name);
             continue;
         }
-        if (!found) {
-            ls_error_set(err, LS_CONFLICT,
-                         "--%s, column {item:%zu}: the job does not fit {file:%s}, which has no "
-                         "column '%s' there",
-                         option, i + 1, in->model->graph.path, name);
-            return LS_CONFLICT;
-        }
+        if (!found)
+            return ls_fail(err, LS_CONFLICT,
+                           "--%s, column {item:%zu}: the job does not fit {file:%s}, which has no "
+                           "column '%s' there",
+                           option, i + 1, in->model->graph.path, name);
         LS_TRY(merge(in, given, found, err));
         LS_TRY(finish(in, found, err));
         if (json_array_set(columns, i, found) != 0) return ls_fail_memory(err);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/os/parallel.h"
 #include "distribute/runtime/loop.h"
 #include "score/score.h"
 
@@ -20,7 +21,6 @@ typedef struct ls_scoring_plan {
     ls_row_order order;
     ls_loop *loop;
     bool owns_threads, reusable;
-    ls_error failure;
 
     ls_examples window; /* for the cache: its own feeds and widths, to which lists are padded */
     char **padded;      /* by feed: room for that, or NULL if its width never varies */
@@ -201,25 +201,22 @@ static ls_status keep_outputs(void *context, const ls_batch *batch, ls_error *er
     return LS_OK;
 }
 
-static void run_plan(void *context, size_t thread)
+static ls_status run_plan(void *context, size_t index, ls_error *err)
 {
     call *in = context;
     plan *self = in->plans;
-    while (thread-- > 0)
+    while (index-- > 0)
         self = self->next;
     const size_t span = in->scorer.cache ? CACHED_ROWS : in->rows.count,
                  end = in->rows.first + in->rows.count;
-    self->failure.status = LS_OK;
-    while (self->failure.status == LS_OK) {
-        const size_t first = atomic_fetch_add(&in->next_row, span);
-        if (first >= end) return;
+    for (size_t first; (first = atomic_fetch_add(&in->next_row, span)) < end;) {
         if (in->scorer.cache)
             move_window(self, in->examples, (ls_range){first, ls_min(span, end - first)});
         const uint64_t steps = ls_epoch_steps(&self->order);
-        self->failure.status =
-            ls_loop_run(self->loop, (ls_step_range){.end = steps, .horizon = steps}, keep_outputs,
-                        &(destination){.scores = in->scores, .row = first}, &self->failure);
+        LS_TRY(ls_loop_run(self->loop, (ls_step_range){.end = steps, .horizon = steps},
+                           keep_outputs, &(destination){.scores = in->scores, .row = first}, err));
     }
+    return LS_OK;
 }
 
 static ls_status make_room(const ls_network *network, size_t rows, ls_scores *scores, ls_error *err)
@@ -237,24 +234,12 @@ static ls_status make_room(const ls_network *network, size_t rows, ls_scores *sc
 
 static ls_status run(call *in, ls_error *err)
 {
-    const size_t threads = in->scorer.cache ? ls_min(in->rows.count / ROWS_PER_THREAD,
-                                                     in->scorer.exec->placement->threads)
-                                            : 1;
-    LS_TRY(add_plan(in, err));
-    for (size_t i = 1; i < threads; i++)
+    const size_t most = in->scorer.cache ? in->scorer.exec->placement->threads : 1,
+                 threads = ls_max(ls_min(in->rows.count / ROWS_PER_THREAD, most), 1);
+    for (size_t i = 0; i < threads; i++)
         LS_TRY(add_plan(in, err));
     LS_TRY(make_room(&in->plans->network, in->examples->rows, in->scores, err));
-    if (threads > 1) {
-        ls_pool *pool = NULL;
-        LS_TRY(ls_pool_create(threads, &pool, err));
-        ls_pool_run(pool, run_plan, in);
-        ls_pool_destroy(pool);
-    } else {
-        run_plan(in, 0);
-    }
-    for (const plan *each = in->plans; each; each = each->next)
-        LS_TRY(ls_error_pass(err, &each->failure));
-    return LS_OK;
+    return ls_parallel_for(threads, (ls_range){0, threads}, run_plan, in, err);
 }
 
 ls_status ls_score_rows(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_range rows,

@@ -32,9 +32,8 @@ static const ls_setting command_keys[] = {
     {"quiet", .type = LS_SETTING_FLAG}};
 
 /* Inside a column or a head, these hold text even if it looks like a number. */
-static const char *const text_keys[] = {
-    "name",  "key",    "keys",           "separator",       "weight_feature_key",
-    "label", "weight", "positive_class", "label_vocabulary"};
+static const char text_keys[] =
+    "name key keys separator weight_feature_key label weight positive_class label_vocabulary";
 
 typedef struct job_file {
     const char *path, *command;
@@ -75,8 +74,7 @@ static bool spells_integer(const ls_yaml *node, json_int_t *out)
 
 static bool holds_text(const ls_yaml *member)
 {
-    for (size_t i = 0; i < LS_COUNT(text_keys); i++)
-        if (strcmp(member->key, text_keys[i]) == 0) return true;
+    if (ls_place_of_word(text_keys, member->key) >= 0) return true;
     json_int_t unused = 0;
     for (size_t i = 0; strcmp(member->key, "vocabulary") == 0 && i < member->count; i++)
         if (!spells_integer(&member->children[i], &unused)) return true;
@@ -113,24 +111,15 @@ static json_t *inner_value(const job_file *job, const ls_yaml *node, bool text)
 }
 
 /* A command's lists are of paths, so one alone is not split at commas. */
-static json_t *path_list(const job_file *job, const ls_yaml *node)
+static json_t *typed_list(const job_file *job, const ls_setting *setting, const ls_yaml *node)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < (node->text ? 1 : node->count); i++) {
         const ls_yaml *item = node->text ? node : &node->children[i];
-        list = ls_json_push(list,
-                            item->text ? path_from(job, item->text) : inner_value(job, item, true));
-    }
-    return list;
-}
-
-static json_t *typed_list(const job_file *job, const ls_setting *setting, const ls_yaml *node)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < node->count; i++) {
-        const ls_yaml *item = &node->children[i];
-        list = ls_json_push(list, item->text ? ls_setting_item(setting, ls_text_of(item->text))
-                                             : inner_value(job, item, true));
+        list =
+            ls_json_push(list, !item->text      ? inner_value(job, item, true)
+                               : setting->group ? ls_setting_item(setting, ls_text_of(item->text))
+                                                : path_from(job, item->text));
     }
     return list;
 }
@@ -141,9 +130,7 @@ static ls_status typed_value(const job_file *job, const ls_setting *setting, con
 {
     const bool list = setting->type >= LS_SETTING_INTEGER_LIST && setting->type < LS_SETTING_JSON;
     if (is_plain(node, "")) return ls_refuse(err, "--%s has no value", node->key);
-    if (list && !setting->group && node->kind != LS_YAML_MAP)
-        *out = path_list(job, node);
-    else if (list && node->kind == LS_YAML_LIST)
+    if (list && (node->kind == LS_YAML_LIST || (node->text && !setting->group)))
         *out = typed_list(job, setting, node);
     else if (!node->text)
         *out = inner_value(job, node, false);

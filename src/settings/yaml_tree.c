@@ -39,8 +39,7 @@ typedef struct builder {
     ls_error *err;
 } builder;
 
-static ls_status refuse(const builder *in, size_t line, const char *format, ...) LS_PRINTF(3, 4);
-
+LS_PRINTF(3, 4)
 static ls_status refuse(const builder *in, size_t line, const char *format, ...)
 {
     va_list values;

@@ -70,8 +70,8 @@ static ls_status write_tensors(ls_tensor_writer *writer, ls_atomic_file *atomic_
     return ls_tensor_writer_commit(writer, err);
 }
 
-static ls_status write_file(ls_atomic_file *atomic_file, const json_t *description,
-                            const ls_weights *weights, bool serving, ls_error *err)
+ls_status ls_checkpoint_commit(ls_atomic_file *atomic_file, const json_t *description,
+                               const ls_weights *weights, bool serving, ls_error *err)
 {
     ls_tensor_writer writer = {0};
     const ls_status status =
@@ -80,24 +80,12 @@ static ls_status write_file(ls_atomic_file *atomic_file, const json_t *descripti
     return status;
 }
 
-ls_status ls_checkpoint_commit(ls_atomic_file *atomic_file, const json_t *description,
-                               const ls_weights *weights, ls_error *err)
-{
-    return write_file(atomic_file, description, weights, false, err);
-}
-
-ls_status ls_checkpoint_commit_serving(ls_atomic_file *atomic_file, const json_t *description,
-                                       const ls_weights *weights, ls_error *err)
-{
-    return write_file(atomic_file, description, weights, true, err);
-}
-
 ls_status ls_checkpoint_write(const char *path, const json_t *description,
                               const ls_weights *weights, ls_error *err)
 {
     ls_atomic_file *atomic_file = NULL;
     LS_TRY(ls_atomic_file_open(path, (ls_access){0}, &atomic_file, err));
-    const ls_status status = ls_checkpoint_commit(atomic_file, description, weights, err);
+    const ls_status status = ls_checkpoint_commit(atomic_file, description, weights, false, err);
     ls_atomic_file_destroy(atomic_file);
     return status;
 }

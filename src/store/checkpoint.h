@@ -5,16 +5,12 @@
 #include "backend/weights.h"
 #include "store/safetensors.h"
 
-/* Writes every part of every variable, and commits the atomic file. Values that are not finite give
- * LS_DIVERGED and no file. */
+/* Writes every part of every variable or, for `serving`, only the weights that predictions use, and
+ * commits the atomic file. Values that are not finite give LS_DIVERGED and no file. */
 ls_status ls_checkpoint_commit(ls_atomic_file *atomic_file, const json_t *description,
-                               const ls_weights *weights, ls_error *err);
+                               const ls_weights *weights, bool serving, ls_error *err);
 
-/* The same with only the weights that predictions use, each under its variable's name. */
-ls_status ls_checkpoint_commit_serving(ls_atomic_file *atomic_file, const json_t *description,
-                                       const ls_weights *weights, ls_error *err);
-
-/* The first of those, for a file outside any model directory. */
+/* Every part, for a file outside any model directory. */
 ls_status ls_checkpoint_write(const char *path, const json_t *description,
                               const ls_weights *weights, ls_error *err);
 

@@ -5,31 +5,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define NAME "evaluations.jsonl"
 
-typedef struct step_key {
-    char text[24];
-} step_key;
-
-static step_key key_of(uint64_t step)
-{
-    step_key key;
-    (void)snprintf(key.text, sizeof key.text, "%" PRIu64, step);
-    return key;
-}
-
 bool ls_evaluation_log_has(const ls_evaluation_log *log, uint64_t step)
 {
-    return json_object_get(log->steps, key_of(step).text) != NULL;
+    return ls_dictionary_find(&log->steps, (ls_text){(const char *)&step, sizeof step}) >= 0;
 }
 
 static ls_status note_step(ls_evaluation_log *log, uint64_t step, ls_error *err)
 {
-    log->steps = ls_json_put(log->steps, key_of(step).text, json_true());
-    return log->steps ? LS_OK : ls_fail_memory(err);
+    const ls_text key = {(const char *)&step, sizeof step};
+    return ls_dictionary_add(&log->steps, key) >= 0 ? LS_OK : ls_fail_memory(err);
 }
 
 /* 0 for a line that is not ours. One that was cut short counts as later than any. */
@@ -65,8 +53,7 @@ static ls_status read_lines(ls_evaluation_log *log, FILE *file, uint64_t last_st
 ls_status ls_evaluation_log_open(const ls_model_dir *directory, uint64_t step,
                                  ls_evaluation_log *log, ls_error *err)
 {
-    *log = (ls_evaluation_log){.directory = directory, .steps = json_object()};
-    if (!log->steps) return ls_fail_memory(err);
+    *log = (ls_evaluation_log){.directory = directory};
     const ls_path path = ls_path_in(directory->path, NAME);
     if (!ls_is_plain_file(path.text)) return LS_OK;
     FILE *file = fopen(path.text, "re");
@@ -84,7 +71,7 @@ ls_status ls_evaluation_log_open(const ls_model_dir *directory, uint64_t step,
 
 void ls_evaluation_log_close(ls_evaluation_log *log)
 {
-    json_decref(log->steps);
+    ls_dictionary_release(&log->steps);
     *log = (ls_evaluation_log){0};
 }
 

@@ -2,13 +2,14 @@
 #ifndef LS_STORE_EVALUATION_LOG_H
 #define LS_STORE_EVALUATION_LOG_H
 
+#include "base/dictionary.h"
 #include "store/model_dir.h"
 
 /* Starts as {0}. */
 typedef struct ls_evaluation_log {
     const ls_model_dir *directory;
-    json_t *steps; /* those that have a line, as keys */
-    bool foreign;  /* a file of that name has lines, and none is ours */
+    ls_dictionary steps; /* the bytes of those that have a line */
+    bool foreign;        /* a file of that name has lines, and none is ours */
 } ls_evaluation_log;
 
 /* For a run that goes on from `step`: takes out the lines of later steps, which a killed run left.

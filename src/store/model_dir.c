@@ -66,6 +66,7 @@ static uint64_t step_at(const ls_buffer *steps, size_t index)
     return ((const uint64_t *)steps->data)[index];
 }
 
+/* Fills `steps` with a uint64_t for each checkpoint that has the suffix, newest first. */
 static ls_status list(const char *directory, const char *suffix, ls_buffer *steps, ls_error *err)
 {
     DIR *listing = opendir(directory);
@@ -78,20 +79,6 @@ static ls_status list(const char *directory, const char *suffix, ls_buffer *step
     (void)closedir(listing);
     if (steps->size > 0) qsort(steps->data, count_of(steps), sizeof step, newest_first);
     return whole ? LS_OK : ls_fail_memory(err);
-}
-
-/* Fills `steps` with a uint64_t for each checkpoint, newest first. */
-static ls_status list_checkpoints(const char *directory, ls_buffer *steps, ls_error *err)
-{
-    return list(directory, "", steps, err);
-}
-
-bool ls_has_checkpoint(const char *directory)
-{
-    ls_buffer steps = {0};
-    const bool any = list_checkpoints(directory, &steps, NULL) == LS_OK && steps.size > 0;
-    ls_buffer_release(&steps);
-    return any;
 }
 
 ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *out, ls_error *err)
@@ -196,7 +183,8 @@ ls_status ls_model_dir_save(const ls_model_dir *directory, uint64_t step, const 
 {
     ls_atomic_file *atomic_file = NULL;
     ls_status status = ls_model_dir_new_file(directory, name_of(step, "").text, &atomic_file, err);
-    if (status == LS_OK) status = ls_checkpoint_commit(atomic_file, description, weights, err);
+    if (status == LS_OK)
+        status = ls_checkpoint_commit(atomic_file, description, weights, false, err);
     ls_atomic_file_destroy(atomic_file);
     return status;
 }
@@ -270,7 +258,7 @@ ls_status ls_model_dir_resume(const ls_model_dir *directory, ls_warner *warn, vo
     *out = NULL;
     ls_tensor_file *file = NULL;
     ls_buffer steps = {0};
-    ls_status status = list_checkpoints(directory->path, &steps, err);
+    ls_status status = list(directory->path, "", &steps, err);
     size_t tried = 0;
     while ((status == LS_OK || status == LS_DAMAGED) && !file && tried < count_of(&steps))
         status = ls_tensor_file_open(
@@ -316,7 +304,7 @@ static ls_status prune(const ls_model_dir *directory, const ls_buffer *steps, si
 ls_status ls_model_dir_prune(const ls_model_dir *directory, size_t keep, ls_error *err)
 {
     ls_buffer steps = {0}, pinned = {0};
-    ls_status status = list_checkpoints(directory->path, &steps, err);
+    ls_status status = list(directory->path, "", &steps, err);
     if (status == LS_OK) status = prune(directory, &steps, keep, &pinned, err);
     ls_buffer_release(&steps);
     ls_buffer_release(&pinned);
@@ -343,13 +331,18 @@ ls_status ls_model_dir_remove_checkpoints(const ls_model_dir *directory, ls_erro
 static ls_status find_newest(const char *directory, uint64_t *step, ls_error *err)
 {
     ls_buffer steps = {0};
-    const ls_status status = list_checkpoints(directory, &steps, err);
+    const ls_status status = list(directory, "", &steps, err);
     const bool any = count_of(&steps) > 0;
     if (any) *step = step_at(&steps, 0);
     ls_buffer_release(&steps);
     if (status != LS_OK || any) return status;
     return ls_fail(err, LS_NOT_FOUND, "{file:%s} has no checkpoint; train a model there first",
                    directory);
+}
+
+bool ls_has_checkpoint(const char *directory)
+{
+    return find_newest(directory, &(uint64_t){0}, NULL) == LS_OK;
 }
 
 static ls_status open_newest(const char *directory, bool verify, ls_tensor_file **out,

@@ -218,9 +218,10 @@ static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
     return verify ? check_layout(file, err) : LS_OK;
 }
 
-static ls_status adopt(int descriptor, const char *path, bool verify, ls_tensor_file **out,
-                       ls_error *err)
+ls_status ls_tensor_file_adopt(int descriptor, const char *path, bool verify, ls_tensor_file **out,
+                               ls_error *err)
 {
+    *out = NULL;
     ls_tensor_file *file = calloc(1, sizeof *file);
     if (!file) {
         (void)close(descriptor);
@@ -240,14 +241,7 @@ ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **ou
     *out = NULL;
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return descriptor < 0 ? ls_system_error(err, "read", path)
-                          : adopt(descriptor, path, verify, out, err);
-}
-
-ls_status ls_tensor_file_adopt(int descriptor, const char *name, ls_tensor_file **out,
-                               ls_error *err)
-{
-    *out = NULL;
-    return adopt(descriptor, name, true, out, err);
+                          : ls_tensor_file_adopt(descriptor, path, verify, out, err);
 }
 
 void ls_tensor_file_close(ls_tensor_file *file)

@@ -52,8 +52,8 @@ typedef struct ls_tensor_file {
 /* Unless `verify` is false, this reads the whole file against its checksum. */
 ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **out, ls_error *err);
 
-/* The same for a descriptor, which it takes over, always verifying. `name` is for messages. */
-ls_status ls_tensor_file_adopt(int descriptor, const char *name, ls_tensor_file **out,
+/* The same for a descriptor, which it takes over. `path` is only for messages. */
+ls_status ls_tensor_file_adopt(int descriptor, const char *path, bool verify, ls_tensor_file **out,
                                ls_error *err);
 void ls_tensor_file_close(ls_tensor_file *file);
 

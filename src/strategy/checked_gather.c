@@ -29,11 +29,6 @@ typedef struct note {
     uint64_t subject, detail;
 } note;
 
-static bool same_call(note a, note b)
-{
-    return a.call.length == b.call.length && memcmp(a.call.bytes, b.call.bytes, a.call.length) == 0;
-}
-
 /* A failure explains more than the difference that it causes, so it comes first. */
 static ls_status judge(ls_strategy *strategy, const ls_rank_messages *received, ls_reader *readers,
                        ls_error *err)
@@ -50,14 +45,14 @@ static ls_status judge(ls_strategy *strategy, const ls_rank_messages *received, 
         if (reader->failed)
             return ls_fail_malformed(err, ls_comm_name(strategy->exec.comm, worker));
         if (worker == 0) first = each;
+        const bool same_call = ls_text_equal(each.call, first.call);
         if (difference.status == LS_OK &&
-            !(same_call(each, first) && each.subject == first.subject &&
-              each.detail == first.detail))
+            !(same_call && each.subject == first.subject && each.detail == first.detail))
             ls_error_set(
                 &difference, LS_INVALID_ARGUMENT,
                 "replica %zu is at %.*s%s, and replica 0 at %.*s; all must make the same calls",
                 worker * strategy->placement.replica_count, LS_QUOTED(each.call),
-                same_call(each, first) ? " with other arguments" : "", LS_QUOTED(first.call));
+                same_call ? " with other arguments" : "", LS_QUOTED(first.call));
     }
     const ls_error *root_cause = failure.status != LS_OK ? &failure : &difference;
     if (difference.status != LS_OK) strategy->mismatch = *root_cause;

@@ -214,7 +214,6 @@ static ls_status check_cut(const ls_function *function, const ls_value *counts, 
                      wanted =
                          ls_coord_rows((ls_replica_coord){.worker = worker,
                                                           .worker_count = placement->worker_count,
-                                                          .replica = 0,
                                                           .replica_count = 1},
                                        size, total)
                              .count;
@@ -319,7 +318,6 @@ ls_status ls_replica_compute(ls_replica *replica, ls_function *function, uint64_
         replica,
         (ls_rendezvous){.call_id = {.call = __func__, .subject = function->number, .detail = step},
                         .hold = compute,
-                        .argument = NULL,
                         .extra =
                             &(request){.function = function, .inputs = inputs, .outputs = outputs}},
         NULL, err);
@@ -355,7 +353,6 @@ ls_status ls_replica_apply_gradients(ls_replica *replica, ls_function *function,
         replica,
         (ls_rendezvous){.call_id = {.call = __func__, .subject = function->number},
                         .hold = apply,
-                        .argument = NULL,
                         .extra = function},
         NULL, err);
 }

@@ -134,15 +134,6 @@ ls_status ls_replica_rendezvous(ls_replica *replica, ls_rendezvous rendezvous, l
     return status;
 }
 
-/* Gives the array to every replica as its result, and destroys it. */
-static void rendezvous_give_all(const ls_strategy *strategy, ls_rendezvous *const *all,
-                                ls_array *array)
-{
-    for (size_t i = 0; i < strategy->placement.replica_count; i++)
-        all[i]->result = ls_array_share(array);
-    ls_array_destroy(array);
-}
-
 static void run_replica(void *context, size_t thread)
 {
     group *all = context;
@@ -261,21 +252,18 @@ const char *ls_replica_scope(const ls_replica *replica)
     return replica ? ls_scope_prefix(replica->scope) : NULL;
 }
 
-typedef struct combination {
-    bool reduces;
-    ls_reduction reduction;
-    ls_axis axis;
-} combination;
-
+/* The call's detail is the axis, and its `extra` the reduction; with none, it gathers. */
 static ls_status combine_for_all(ls_strategy *strategy, ls_rendezvous *const *all,
                                  const ls_value *arguments, ls_error *err)
 {
-    const combination *how = all[0]->extra;
+    const ls_reduction *reduction = all[0]->extra;
+    const ls_axis axis = (ls_axis)all[0]->call_id.detail;
     ls_array *result = NULL;
-    LS_TRY(how->reduces
-               ? ls_strategy_reduce(strategy, how->reduction, arguments, how->axis, &result, err)
-               : ls_strategy_gather(strategy, arguments, how->axis, &result, err));
-    rendezvous_give_all(strategy, all, result);
+    LS_TRY(reduction ? ls_strategy_reduce(strategy, *reduction, arguments, axis, &result, err)
+                     : ls_strategy_gather(strategy, arguments, axis, &result, err));
+    for (size_t i = 0; i < arguments->count; i++)
+        all[i]->result = ls_array_share(result);
+    ls_array_destroy(result);
     return LS_OK;
 }
 
@@ -288,7 +276,7 @@ ls_status ls_replica_all_reduce(ls_replica *replica, ls_reduction reduction, con
             .call_id = {.call = __func__, .subject = reduction, .detail = (uint32_t)axis},
             .hold = combine_for_all,
             .argument = array,
-            .extra = &(combination){.reduces = true, .reduction = reduction, .axis = axis}},
+            .extra = &reduction},
         out, err);
 }
 
@@ -297,10 +285,9 @@ ls_status ls_replica_all_gather(ls_replica *replica, const ls_array *array, ls_a
 {
     return ls_replica_rendezvous(
         replica,
-        (ls_rendezvous){.call_id = {.call = __func__, .subject = 0, .detail = (uint32_t)axis},
+        (ls_rendezvous){.call_id = {.call = __func__, .detail = (uint32_t)axis},
                         .hold = combine_for_all,
-                        .argument = array,
-                        .extra = &(combination){.axis = axis}},
+                        .argument = array},
         out, err);
 }
 

@@ -185,7 +185,7 @@ static ls_status take_as_chief(ls_strategy *strategy, uint64_t first, ls_claim c
            ls_coordinator_state_of(cluster_ctx->coordinator).unfinished < claim.before) {
         LS_TRY(ls_shard_client_check(cluster_ctx->shard_client, err));
         const char *stopper = ls_shard_client_stopper(cluster_ctx->shard_client);
-        if (stopper) return ls_fail(err, LS_INTERRUPTED, "%s was asked to stop", stopper);
+        if (stopper) return ls_fail(err, LS_INTERRUPTED, "{peer:%s} was asked to stop", stopper);
         strategy->lease.steps = ls_coordinator_grant(cluster_ctx->coordinator, claim);
     }
     return LS_OK;

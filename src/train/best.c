@@ -123,7 +123,8 @@ static bool improves(const ls_best_export *best, const json_t *metrics)
 }
 
 /* The record goes first and keeps the previous one, so whichever model a crash leaves is in it. */
-static ls_status write_record(ls_best_export *best, uint64_t step, json_t *metrics, ls_error *err)
+static ls_status begin_export(ls_best_export *best, uint64_t step, json_t *metrics,
+                              ls_atomic_file **out, ls_error *err)
 {
     /* Those of another job must not pass their permissions on. */
     if (best->inherited) LS_TRY(ls_best_export_remove(best->directory, err));
@@ -136,7 +137,7 @@ static ls_status write_record(ls_best_export *best, uint64_t step, json_t *metri
              : ls_fail_memory(err);
     free(text);
     json_decref(record);
-    return status;
+    return status == LS_OK ? ls_model_dir_new_file(best->directory, MODEL_NAME, out, err) : status;
 }
 
 static ls_status conclude(ls_best_export *best, ls_status status, uint64_t step, json_t *metrics,
@@ -158,10 +159,8 @@ ls_status ls_best_export_weights(ls_best_export *best, ls_scorer model, uint64_t
 {
     if (!improves(best, metrics)) return LS_OK;
     ls_status status = ls_exec_context_fetch_all(model.exec, model.weights, err);
-    if (status == LS_OK) status = write_record(best, step, metrics, err);
     ls_atomic_file *atomic_file = NULL;
-    if (status == LS_OK)
-        status = ls_model_dir_new_file(best->directory, MODEL_NAME, &atomic_file, err);
+    if (status == LS_OK) status = begin_export(best, step, metrics, &atomic_file, err);
     if (status == LS_OK)
         status = ls_export_safetensors(model.spec, model.weights, step, atomic_file, err);
     ls_atomic_file_destroy(atomic_file);
@@ -176,13 +175,11 @@ ls_status ls_best_export_file(ls_best_export *best, const ls_settings *settings,
     ls_model *model = NULL;
     const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     ls_status status = copy < 0 ? ls_system_error(err, "read", "a checkpoint")
-                                : ls_tensor_file_adopt(copy, "a checkpoint", &file, err);
+                                : ls_tensor_file_adopt(copy, "a checkpoint", true, &file, err);
     if (status == LS_OK)
         status = ls_model_read(file, 0, settings, (ls_custom_model){0}, &model, err);
-    if (status == LS_OK) status = write_record(best, step, metrics, err);
     ls_atomic_file *atomic_file = NULL;
-    if (status == LS_OK)
-        status = ls_model_dir_new_file(best->directory, MODEL_NAME, &atomic_file, err);
+    if (status == LS_OK) status = begin_export(best, step, metrics, &atomic_file, err);
     if (status == LS_OK) status = ls_export_loaded(model, atomic_file, err);
     ls_atomic_file_destroy(atomic_file);
     ls_model_destroy(model);

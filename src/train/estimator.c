@@ -118,8 +118,8 @@ static ls_status serve(ls_estimator *estimator, json_t **out, ls_error *err)
     return LS_OK;
 }
 
-static ls_status follow(ls_estimator *estimator, const ls_data *data, const ls_data *validation,
-                        json_t **out, ls_error *err)
+static ls_status work_for_chief(ls_estimator *estimator, const ls_data *data,
+                                const ls_data *validation, json_t **out, ls_error *err)
 {
     ls_cluster_context cluster_ctx;
     ls_error why = {0};
@@ -145,7 +145,7 @@ static ls_status play_role(ls_estimator *estimator, const ls_data *data, const l
     const ls_placement *placement = &estimator->placement;
     if (ls_is_evaluator(placement)) return ls_evaluate_for_chief(estimator, out, err);
     if (ls_is_server(placement)) return serve(estimator, out, err);
-    return ls_is_async_worker(placement) ? follow(estimator, data, validation, out, err)
+    return ls_is_async_worker(placement) ? work_for_chief(estimator, data, validation, out, err)
                                          : ls_train(estimator, data, validation, out, err);
 }
 

@@ -6,11 +6,9 @@
 static json_t *add_model(json_t *job, const char *key, const ls_tensor_file *file)
 {
     char absolute[PATH_MAX];
-    ls_error path; /* as text that JSON can hold */
     const char *name = realpath(file->path, absolute) ? absolute : file->path;
-    ls_error_set(&path, LS_OK, "%s", name);
     json_t *exact = json_string(name);
-    return ls_json_put(job, key, exact ? exact : json_string(path.message));
+    return ls_json_put(job, key, exact ? exact : ls_json_printable(name));
 }
 
 json_t *ls_job_json_add_start(json_t *values, const char *directory, const ls_job *stated)

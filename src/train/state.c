@@ -52,9 +52,9 @@ static ls_status make_weights(const ls_state_request *request, const ls_exec_con
 {
     const ls_tensor_file *checkpoint = request->checkpoint;
     const ls_graph *graph = state->network.graph;
-    const bool follows = ls_is_async_worker(exec->placement);
+    const bool is_async = ls_is_async_worker(exec->placement);
     const ls_status fits =
-        checkpoint && !follows ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
+        checkpoint && !is_async ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
     if (fits != LS_OK)
         return fits == LS_CONFLICT
                    ? refuse_other_model(request->directory, checkpoint->description, err)
@@ -62,7 +62,7 @@ static ls_status make_weights(const ls_state_request *request, const ls_exec_con
     LS_TRY(ls_weights_create(graph, exec->placement->copies,
                              ls_shard_client_store(request->cluster_ctx->shard_client),
                              &state->weights, err));
-    if (follows) return LS_OK;
+    if (is_async) return LS_OK;
     if (state->spec.custom.build) LS_TRY(try_scoring(state, err));
     if (checkpoint) return ls_checkpoint_restore(checkpoint, false, state->weights, err);
     return ls_weights_initialize(state->weights, 0, state->rows.order.seed, exec->kernels,

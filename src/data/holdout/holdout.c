@@ -18,12 +18,6 @@ typedef struct value_repeats {
 /* Of a sample, so that a wide table is judged quickly. */
 enum { MOST_COMPARED = 1 << 14 };
 
-static int compare_hashes(const void *first, const void *second)
-{
-    const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return (a > b) - (a < b);
-}
-
 static ls_status count_repeats(ls_table *table, const ls_column *column, value_repeats *out,
                                ls_error *err)
 {
@@ -33,7 +27,7 @@ static ls_status count_repeats(ls_table *table, const ls_column *column, value_r
     const size_t count = status == LS_OK ? ls_min(table->rows, MOST_COMPARED) : 0;
     for (size_t i = 0; i < count; i++)
         hashes[i] = hashes[ls_draw_evenly(table->rows, count, i)];
-    if (count > 0) qsort(hashes, count, sizeof *hashes, compare_hashes);
+    if (count > 0) qsort(hashes, count, sizeof *hashes, ls_compare_keys);
     *out = (value_repeats){0};
     for (size_t i = 0, earlier = 0; i < count; i++) {
         earlier = i > 0 && hashes[i] == hashes[i - 1] ? earlier + 1 : 0;

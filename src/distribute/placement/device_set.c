@@ -27,9 +27,9 @@ static ls_status choose_by_mesh(const ls_device_request *device_request, ls_aren
                  wanted = ls_max(device_request->replicas, 1);
     if (wanted > most)
         return ls_refuse(
-            err, "the replicas need %zu devices, and the plugin has %zu on this host; lower %s",
+            err, "the replicas need %zu devices, and the plugin has %zu on this host; lower --%s",
             wanted * device_request->cores, client->count,
-            most > 0 ? "--replicas" : "--cores-per-replica");
+            most > 0 ? "replicas" : "cores_per_replica");
     if (device_request->shards != 0 && device_request->shards != most)
         return ls_refuse(
             err,

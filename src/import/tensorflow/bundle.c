@@ -35,7 +35,7 @@ static ls_status open_block(const table *in, ls_proto *handle, uint64_t *at, ls_
                             ls_error *err)
 {
     const uint64_t offset = ls_proto_varint(handle), size = ls_proto_varint(handle);
-    ls_proto rest = {.next = in->bytes, .left = in->size, .failed = false};
+    ls_proto rest = {.next = in->bytes, .left = in->size};
     (void)ls_proto_take(&rest, offset);
     const ls_proto block = ls_proto_take(&rest, size);
     const uint64_t compression = ls_proto_fixed(&rest, 1), crc = ls_proto_fixed(&rest, 4);
@@ -47,9 +47,9 @@ static ls_status open_block(const table *in, ls_proto *handle, uint64_t *at, ls_
         return ls_fail(err, LS_UNSUPPORTED, "the index is compressed, as no Estimator's is");
     *at = offset + size + TRAILER;
     const uint64_t restarts =
-        ls_proto_fixed(&(ls_proto){.next = block.next + size - 4, .left = 4, .failed = false}, 4);
+        ls_proto_fixed(&(ls_proto){.next = block.next + size - 4, .left = 4}, 4);
     if (restarts >= size / 4) return damaged(err, "a block is malformed");
-    *entries = (ls_proto){.next = block.next, .left = size - 4 * (restarts + 1), .failed = false};
+    *entries = (ls_proto){.next = block.next, .left = size - 4 * (restarts + 1)};
     return LS_OK;
 }
 
@@ -84,7 +84,7 @@ static ls_status visit_block(void *context, ls_text key, ls_proto handle, ls_err
 
 static ls_status visit_table(table *in, ls_error *err)
 {
-    ls_proto footer = {.next = in->bytes + in->size, .left = FOOTER, .failed = false}, index = {0};
+    ls_proto footer = {.next = in->bytes + in->size, .left = FOOTER}, index = {0};
     ls_proto handles = ls_proto_take(&footer, FOOTER - sizeof magic), first = handles;
     if (ls_proto_fixed(&footer, sizeof magic) != magic)
         return damaged(err, "it is cut short, or is not the index of a checkpoint");
@@ -162,14 +162,13 @@ static ls_status read_header(ls_bundle *bundle, ls_proto message, ls_error *err)
 
 static bool read_shape(ls_proto shape, ls_bundle_tensor *tensor)
 {
-    for (ls_proto_field axis; ls_proto_next(&shape, &axis);) {
-        if (axis.number != 2) continue;
+    for (ls_proto axis; ls_proto_next_of(&shape, 2, &axis);) {
         tensor->rank++;
         tensor->rows = tensor->columns;
         tensor->columns = 0;
-        for (ls_proto_field field; ls_proto_next(&axis.bytes, &field);)
+        for (ls_proto_field field; ls_proto_next(&axis, &field);)
             if (field.number == 1) tensor->columns = field.value;
-        if (axis.bytes.failed || tensor->columns > INT64_MAX) return false;
+        if (axis.failed || tensor->columns > INT64_MAX) return false;
     }
     return !shape.failed;
 }
@@ -221,15 +220,14 @@ static ls_status read_slice(const ls_bundle_tensor *tensor, ls_proto slice, ls_r
                  ls_buffer_append(key, tensor->name, strlen(tensor->name)) &&
                  ls_buffer_append(key, after_name, sizeof after_name);
     size_t axis = 2 - tensor->rank;
-    for (ls_proto_field extent; ls_proto_next(&slice, &extent);) {
-        if (extent.number != 1) continue;
+    for (ls_proto extent; ls_proto_next_of(&slice, 1, &extent);) {
         if (axis == 2) return malformed(err, tensor->name);
         const size_t size = place[axis].count;
         uint64_t start = 0, length = UINT64_MAX; /* all */
-        for (ls_proto_field field; ls_proto_next(&extent.bytes, &field);)
+        for (ls_proto_field field; ls_proto_next(&extent, &field);)
             if (field.number <= 2) *(field.number == 1 ? &start : &length) = field.value;
         place[axis] = (ls_range){start, length == UINT64_MAX ? size : length};
-        if (extent.bytes.failed || start > size || place[axis++].count > size - start)
+        if (extent.failed || start > size || place[axis++].count > size - start)
             return malformed(err, tensor->name);
         whole =
             whole && append_ordered(key, (int64_t)start) && append_ordered(key, (int64_t)length);
@@ -275,8 +273,8 @@ static ls_status add_tensor(const index_reader *in, entry from, ls_error *err)
     tensor->pieces = LS_NEW(&in->bundle->arena, ls_bundle_piece, ls_max(from.slice_count, 1));
     if (!tensor->pieces) return ls_fail_memory(err);
     if (from.slice_count == 0) return add_piece(tensor, from.whole, err);
-    for (ls_proto_field field; ls_proto_next(&from.message, &field);)
-        if (field.number == ENTRY_SLICE) LS_TRY(add_slice(in, tensor, field.bytes, err));
+    for (ls_proto slice; ls_proto_next_of(&from.message, ENTRY_SLICE, &slice);)
+        LS_TRY(add_slice(in, tensor, slice, err));
     return LS_OK;
 }
 

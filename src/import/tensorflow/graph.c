@@ -150,7 +150,6 @@ ls_status ls_tf_graph_describe(const ls_tf_model *model, json_t **out, ls_error 
                        .keys = json_object(),
                        .spellings = json_object(),
                        .defaults = json_object(),
-                       .crosses = json_array(),
                        .trains = ls_tf_update_of(model, false) || ls_tf_update_of(model, true)};
     *out = json_object();
     ls_status status = *out ? read_model(&in, *out, err) : ls_fail_memory(err);
@@ -158,7 +157,7 @@ ls_status ls_tf_graph_describe(const ls_tf_model *model, json_t **out, ls_error 
     json_decref(in.keys);
     json_decref(in.spellings);
     json_decref(in.defaults);
-    json_decref(in.crosses);
+    ls_buffer_release(&in.crosses);
     ls_arena_release(&in.arena);
     return status;
 }

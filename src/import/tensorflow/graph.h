@@ -28,12 +28,21 @@ static inline bool ls_tf_column_is(const json_t *column, const char *type)
 
 /* The rest is shared by the files that do the reading. */
 
+enum { LS_TF_MOST_CROSSED = 64 };
+
+/* The keys of a cross are named last, as other columns show which input is which. */
+typedef struct ls_tf_cross {
+    json_t *column; /* borrowed from the facts */
+    const char *name;
+    ls_tf_tensor inputs[LS_TF_MOST_CROSSED];
+} ls_tf_cross;
+
 typedef struct ls_tf_reader {
     const ls_tf_model *model;
     json_t *keys;      /* of the input features whose names are known, by tensor */
     json_t *spellings; /* those names, by their plain form */
     json_t *defaults;  /* of missing numbers, by name */
-    json_t *crosses;   /* those whose keys are still to be named */
+    ls_buffer crosses; /* of ls_tf_cross */
     bool trains;       /* the graph updates the model */
     bool failed;       /* memory ran out */
     ls_arena arena;
@@ -81,9 +90,6 @@ const char *ls_tf_key_named(ls_tf_reader *in, const char *name); /* as a scope s
 /* Gives a column its key, and what is known of that feature. */
 void ls_tf_set_key(ls_tf_reader *in, json_t *column, const char *key, ls_tf_tensor input);
 
-/* The keys of a cross are named last, as other columns show which input is which. */
-void ls_tf_defer_cross(ls_tf_reader *in, json_t *cross, const char *name,
-                       const ls_tf_tensor *inputs);
 void ls_tf_name_crosses(ls_tf_reader *in);
 
 /* normalizer.c: gives a numeric or bucketized column its normalizer, and returns its input. The

@@ -5,15 +5,11 @@
 #include "base/text/digits.h"
 #include "import/tensorflow/graph_def.h"
 #include "import/tensorflow/graph_def_schema.h"
+#include "job/table.h"
 
 bool ls_tf_is(ls_tf_tensor tensor, const char *ops)
 {
-    while (*ops) {
-        const size_t length = strcspn(ops, " ");
-        if (strncmp(tensor.node->op, ops, length) == 0 && !tensor.node->op[length]) return true;
-        ops += length + (ops[length] == ' ');
-    }
-    return false;
+    return ls_place_of_word(ops, tensor.node->op) >= 0;
 }
 
 ls_tf_tensor ls_tf_before(ls_tf_tensor tensor, const char *ops)

@@ -2,8 +2,6 @@
 #include "data/values/hash.h"
 #include "import/tensorflow/graph.h"
 
-enum { MOST_CROSSED = 64 };
-
 /* Goes back through the ops that drop ids, or fill rows that have none. */
 static ls_tf_tensor before_pruning(ls_tf_tensor ids)
 {
@@ -151,19 +149,19 @@ static void read_cross(ls_tf_reader *in, ls_tf_tensor op, const char *name, json
            *dense = ls_tf_attribute_list(op.node, "dense_types"), *keys = json_array();
     const size_t sparse_count = json_array_size(sparse),
                  count = sparse_count + json_array_size(dense);
-    ls_tf_tensor inputs[MOST_CROSSED];
-    for (size_t i = 0; i < ls_min(count, MOST_CROSSED); i++) {
+    ls_tf_cross unnamed = {.column = cross, .name = name};
+    for (size_t i = 0; i < ls_min(count, LS_TF_MOST_CROSSED); i++) {
         const bool is_sparse = i < sparse_count;
         const json_t *type =
             is_sparse ? json_array_get(sparse, i) : json_array_get(dense, i - sparse_count);
         const ls_tf_tensor values = ls_tf_input(op, (is_sparse ? 1 : 2) * sparse_count + i);
         json_t *key = json_object();
         if (is_sparse && ls_tf_in_model(ls_tf_values_of(values))) {
-            inputs[i] = read_leaf(in, ls_tf_values_of(values), NULL, key);
+            unnamed.inputs[i] = read_leaf(in, ls_tf_values_of(values), NULL, key);
         } else {
             put_type(in, key, "raw");
             put_dtype(in, key, json_integer_value(type) == LS_TF_STRING);
-            inputs[i] = (is_sparse ? read_input : read_dense_input)(in, values, key);
+            unnamed.inputs[i] = (is_sparse ? read_input : read_dense_input)(in, values, key);
         }
         ls_tf_push(in, keys, key);
     }
@@ -172,10 +170,10 @@ static void read_cross(ls_tf_reader *in, ls_tf_tensor op, const char *name, json
     ls_tf_put(in, cross, "keys", keys);
     put_count(in, cross, "num_buckets", (double)ls_tf_attribute(op.node, "num_buckets"));
     if (hash_key != LS_DEFAULT_HASH_KEY) ls_tf_put(in, cross, "hash_key", json_integer(hash_key));
-    if (count < 2 || count > MOST_CROSSED)
+    if (count < 2 || count > LS_TF_MOST_CROSSED)
         ls_tf_mark_unknown(in, cross, op);
     else
-        ls_tf_defer_cross(in, cross, name, inputs);
+        in->failed |= !ls_buffer_append(&in->crosses, &unnamed, sizeof unnamed);
     json_decref(sparse);
     json_decref(dense);
 }

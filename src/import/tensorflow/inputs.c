@@ -111,29 +111,6 @@ void ls_tf_set_key(ls_tf_reader *in, json_t *column, const char *key, ls_tf_tens
         ls_tf_mark_unread(in, column, "default_value", "its values have different defaults");
 }
 
-void ls_tf_defer_cross(ls_tf_reader *in, json_t *cross, const char *name,
-                       const ls_tf_tensor *inputs)
-{
-    json_t *places = json_array();
-    for (size_t i = 0; i < json_array_size(json_object_get(cross, "keys")); i++) {
-        const ls_tf_node *node = inputs[i].node;
-        ls_tf_push(
-            in, places,
-            json_pack("[II]",
-                      (json_int_t)(node == &ls_tf_no_node ? -1 : node - in->model->graph.nodes),
-                      (json_int_t)inputs[i].output));
-    }
-    ls_tf_push(in, in->crosses,
-               json_pack("{sO ss so}", "cross", cross, "name", name, "inputs", places));
-}
-
-static ls_tf_tensor input_at(const ls_tf_reader *in, const json_t *place)
-{
-    const json_int_t node = json_integer_value(json_array_get(place, 0));
-    return (ls_tf_tensor){.node = node < 0 ? &ls_tf_no_node : &in->model->graph.nodes[node],
-                          .output = (size_t)json_integer_value(json_array_get(place, 1))};
-}
-
 /* A dataset gives a sparse feature in one piece, which is then taken apart. */
 static ls_tf_tensor dataset_output(ls_tf_tensor input)
 {
@@ -155,13 +132,13 @@ static bool split_keys(ls_tf_reader *in, const char *name, const char **keys, si
 }
 
 /* A dataset's outputs are in the order of its features' names. */
-static const char *key_by_order(const ls_tf_reader *in, const json_t *places, ls_tf_tensor input,
+static const char *key_by_order(const ls_tf_cross *cross, size_t count, ls_tf_tensor input,
                                 const char *const *keys)
 {
     input = dataset_output(input);
     size_t earlier = 0;
-    for (size_t i = 0; i < json_array_size(places); i++) {
-        const ls_tf_tensor other = dataset_output(input_at(in, json_array_get(places, i)));
+    for (size_t i = 0; i < count; i++) {
+        const ls_tf_tensor other = dataset_output(cross->inputs[i]);
         if (other.node != input.node) return NULL;
         earlier += other.output < input.output;
     }
@@ -175,27 +152,25 @@ static bool lists_key(const char *const *keys, size_t count, const char *key)
     return false;
 }
 
-static void name_cross(ls_tf_reader *in, json_t *cross, const char *name, const json_t *places)
+static void name_cross(ls_tf_reader *in, const ls_tf_cross *cross)
 {
-    const size_t count = json_array_size(places);
+    const json_t *columns = json_object_get(cross->column, "keys");
+    const size_t count = json_array_size(columns);
     const char **keys = LS_NEW(&in->arena, const char *, count);
-    const bool split = keys && split_keys(in, name, keys, count);
+    const bool split = keys && split_keys(in, cross->name, keys, count);
     for (size_t i = 0; i < count; i++) {
-        const ls_tf_tensor input = input_at(in, json_array_get(places, i));
+        const ls_tf_tensor input = cross->inputs[i];
         const char *key = ls_tf_key_of(in, input);
-        if (split && !lists_key(keys, count, key)) key = key_by_order(in, places, input, keys);
+        if (split && !lists_key(keys, count, key)) key = key_by_order(cross, count, input, keys);
         if (key)
-            ls_tf_set_key(in, json_array_get(json_object_get(cross, "keys"), i), key, input);
+            ls_tf_set_key(in, json_array_get(columns, i), key, input);
         else
-            ls_tf_mark_unread(in, cross, "keys", "the graph does not name its inputs");
+            ls_tf_mark_unread(in, cross->column, "keys", "the graph does not name its inputs");
     }
 }
 
 void ls_tf_name_crosses(ls_tf_reader *in)
 {
-    for (size_t i = 0; !in->failed && i < json_array_size(in->crosses); i++) {
-        const json_t *each = json_array_get(in->crosses, i);
-        name_cross(in, json_object_get(each, "cross"), ls_json_text(each, "name"),
-                   json_object_get(each, "inputs"));
-    }
+    for (size_t i = 0; !in->failed && i < in->crosses.size / sizeof(ls_tf_cross); i++)
+        name_cross(in, (const ls_tf_cross *)in->crosses.data + i);
 }

@@ -79,15 +79,14 @@ static bool explain(ftrl_rates rates, const equations *all)
     return good;
 }
 
-/* From the variables that `wanted` accepts, which FTRL must train. False unless some rates explain
+/* From the variables of one tower, which FTRL must train. False unless some rates explain
  * every weight that was sampled, and there are enough of those to be sure. */
-static bool recover_ftrl_rates(const ls_weights *weights, bool (*wanted)(const char *variable),
-                               ftrl_rates *out)
+static bool recover_ftrl_rates(const ls_weights *weights, bool linear, ftrl_rates *out)
 {
     equations all = {.count = 0};
     for (size_t i = 0; i < weights->count; i++) {
         const ls_variable_spec *variable = weights->variables[i].variable;
-        if (variable->part_count >= 3 && wanted(variable->name))
+        if (variable->part_count >= 3 && ls_tf_is_linear(variable->name) == linear)
             sample(&weights->variables[i], &all);
     }
     /* The simplest explanation, in the fewest digits. */
@@ -278,17 +277,12 @@ ls_status ls_tf_choose_optimizers(ls_tf_model *model, const ls_job *job, ls_erro
     return LS_OK;
 }
 
-static bool is_deep(const char *variable)
-{
-    return !ls_tf_is_linear(variable);
-}
-
 /* Both tell whether FTRL's state, as far as can be known, gives the weights under the job's terms.
  */
 static bool recover_v1_ftrl(const tower_import *in, const ls_weights *weights)
 {
     ftrl_rates rates;
-    if (!recover_ftrl_rates(weights, in->tower->linear ? ls_tf_is_linear : is_deep, &rates))
+    if (!recover_ftrl_rates(weights, in->tower->linear, &rates))
         return known(in, "learning_rate") != NULL;
     const char *const names[] = {"learning_rate", "l1", "l2"};
     const double values[] = {rates.learning_rate, rates.l1, rates.l2};

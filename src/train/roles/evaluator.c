@@ -54,8 +54,9 @@ static ls_status receive_file(evaluator *self, uint64_t size, ls_spill_file *cop
         LS_TRY(ls_spill_file_add(copy, bytes, part, err));
     }
     const int descriptor = fcntl(copy->descriptor, F_DUPFD_CLOEXEC, 0);
-    return descriptor < 0 ? ls_system_error(err, "read", copy->path)
-                          : ls_tensor_file_adopt(descriptor, "the chief's checkpoint", out, err);
+    return descriptor < 0
+               ? ls_system_error(err, "read", copy->path)
+               : ls_tensor_file_adopt(descriptor, "the chief's checkpoint", true, out, err);
 }
 
 static ls_status receive_model(evaluator *self, uint64_t size, ls_model **model, ls_error *err)

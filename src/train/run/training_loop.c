@@ -281,9 +281,8 @@ static ls_status take_turn(ls_run *run, ls_error *err)
     if (!asked.stop) return advance(run, err);
     /* No worker reports a stop, or success, before the chief has saved. */
     LS_TRY(ls_session_barrier(&run->session, err));
-    ls_error_set(err, LS_INTERRUPTED, "stopped at step %" PRIu64 " and saved %s%s",
-                 run->progress.step, ls_run_is_chief(run) ? "in " : "by ",
-                 ls_run_is_chief(run) ? run->directory : "the chief");
+    ls_error_set(err, LS_INTERRUPTED, "stopped at step %" PRIu64 " and saved ", run->progress.step);
+    ls_error_append(err, ls_run_is_chief(run) ? "in {file:%s}" : "by the chief", run->directory);
     if (asked.stopper) ls_error_append(err, ", as {peer:%s} asked", asked.stopper);
     ls_error_append(err, run->estimator->options->start.overwrite
                              ? "; the same command without --overwrite resumes"
