@@ -36,7 +36,7 @@ static const option own_options[OWN_OPTION_COUNT] = {
     [OPTION_CONFIG] = {.name = "--config", .group = "run", .value = "JOB",
         .help = "a YAML or JSON file of options, over which the command line wins"},
     [OPTION_JSON] = {.name = "--json", .group = "output", .help = "print one JSON object"},
-    [OPTION_QUIET] = {.name = "--quiet", .group = "output", .help = "show no progress"},
+    [OPTION_QUIET] = {.name = "--quiet", .group = "output", .help = "show only results and warnings"},
     [OPTION_HELP] = {.name = "--help", .group = "output", .help = "show this"},
     [OPTION_HELP_ALL] = {.name = "--help-all", .group = "output", .help = "show every option"},
     [OPTION_VERSION] = {.name = "--version", .group = "output", .help = "show the release"}};

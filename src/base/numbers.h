@@ -3,6 +3,7 @@
 #define LS_BASE_NUMBERS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define LS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -41,6 +42,13 @@ static inline ls_range ls_share(size_t total, size_t parts, size_t part)
 {
     const size_t each = total / parts, longer = total % parts;
     return (ls_range){part * each + ls_min(part, longer), each + (part < longer)};
+}
+
+/* For qsort and bsearch, over uint64_t. */
+static inline int ls_compare_uint64(const void *first, const void *second)
+{
+    const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+    return (a > b) - (a < b);
 }
 
 #endif

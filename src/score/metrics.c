@@ -216,7 +216,7 @@ static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encode
 {
     const size_t rows = dataset->examples.rows;
     json_t *metrics =
-        json_pack("{sI sn}", "examples", (json_int_t)(rows + dataset->weightless_rows), "loss");
+        json_pack("{so sn}", "examples", ls_json_count(rows + dataset->weightless_rows), "loss");
     double total = 0;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];

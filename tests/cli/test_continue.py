@@ -105,7 +105,7 @@ class Continue(ClusterCase):
         self.assertIn("recall/positive_threshold_0.7", metrics)
         self.assertNotIn("recall/positive_threshold_0.2", metrics)
         job = f"train --model-dir old {DAY_1} --steps 5 --thresholds 0.3"
-        self.refused(job, code=1, says=["was [0.2] and is now [0.3]"])
+        self.refused(job, code=1, says=["was 0.2 and is now 0.3"])
 
     def test_the_summary_counts_in_english(self):
         self.train("old", DAY_1, "--steps 5")

@@ -87,6 +87,13 @@ class Docs(ClusterCase):
             if any(not ELSEWHERE.search(block) for block in blocks(page, "sh")):
                 self.assertIn(f'"{page.relative_to(ROOT)}"', source)
 
+    def test_the_architecture_page_names_files_that_exist(self):
+        text = (ROOT / "docs/architecture.md").read_text()
+        paths = set(re.findall(r"`([a-z_]+/[a-z_0-9./]*)`", text)) - {"build/pypi"}
+        self.assertGreater(len(paths), 40)
+        absent = [p for p in paths if not (ROOT / p).exists() and not (ROOT / "src" / p).exists()]
+        self.assertEqual(absent, [])
+
     def test_links(self):
         links = [(p, link) for p in PAGES for link in re.findall(r"\]\((\S+?)\)", p.read_text())]
         self.assertGreater(len(links), 100)

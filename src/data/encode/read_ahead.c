@@ -16,7 +16,7 @@ typedef struct load {
     uint64_t first;     /* step */
     size_t steps;       /* 0 if it is not planned */
     uint32_t *places;   /* for each step, the records of its own rows */
-    wanted_row *wishes; /* in rising order of rows */
+    wanted_row *wanted; /* in rising order of rows */
     size_t count, done;
     size_t first_record;
 } load;
@@ -58,7 +58,7 @@ static ls_status make_room(ls_read_ahead *ahead, ls_error *err)
     load *loads[] = {&ahead->now, &ahead->next};
     for (size_t i = 0; i < LS_COUNT(loads); i++) {
         loads[i]->places = LS_NEW(arena, uint32_t, rows);
-        loads[i]->wishes = LS_NEW(arena, wanted_row, rows);
+        loads[i]->wanted = LS_NEW(arena, wanted_row, rows);
         loads[i]->first_record = i * rows;
     }
     LS_TRY(ls_arena_check(arena, err));
@@ -94,9 +94,9 @@ const ls_feed *ls_read_ahead_feeds(const ls_read_ahead *ahead)
 }
 
 /* By radix, as qsort would take longer than a linear model's steps. */
-static void sort_wishes(wanted_row *wishes, wanted_row *spare, size_t count)
+static void sort_wanted(wanted_row *wanted, wanted_row *spare, size_t count)
 {
-    wanted_row *lists[] = {wishes, spare};
+    wanted_row *lists[] = {wanted, spare};
     for (unsigned pass = 0; pass < sizeof(uint32_t); pass++) {
         const wanted_row *from = lists[pass % 2];
         size_t starts[UINT8_MAX + 2] = {0};
@@ -132,19 +132,19 @@ static void plan(ls_read_ahead *ahead, uint64_t first)
     for (size_t step = 0; step < next->steps; step++) {
         (void)ls_rows_of_step(ahead->order, first + step, ahead->own, ahead->batch);
         for (size_t i = 0, count = own_rows_in_step(ahead, first + step); i < count; i++)
-            next->wishes[next->count++] =
+            next->wanted[next->count++] =
                 (wanted_row){.row = ahead->batch[ahead->own.first + i],
                              .entry = (uint32_t)(step * ahead->own.count + i)};
     }
-    sort_wishes(next->wishes, ahead->spare, next->count);
+    sort_wanted(next->wanted, ahead->spare, next->count);
     for (size_t i = 0; i < next->count; i++)
-        next->places[next->wishes[i].entry] = (uint32_t)(next->first_record + i);
+        next->places[next->wanted[i].entry] = (uint32_t)(next->first_record + i);
 }
 
 static ls_status read_run(ls_read_ahead *ahead, ls_error *err)
 {
     load *next = &ahead->next;
-    const wanted_row *first = &next->wishes[next->done];
+    const wanted_row *first = &next->wanted[next->done];
     const size_t size = ahead->examples->record_size;
     const size_t most = ls_min(next->count - next->done, ls_ceil_div(BYTES_AT_A_TIME, size));
     size_t count = 1;

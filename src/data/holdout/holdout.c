@@ -27,7 +27,7 @@ static ls_status count_repeats(ls_table *table, const ls_column *column, value_r
     const size_t count = status == LS_OK ? ls_min(table->rows, MOST_COMPARED) : 0;
     for (size_t i = 0; i < count; i++)
         hashes[i] = hashes[ls_draw_evenly(table->rows, count, i)];
-    if (count > 0) qsort(hashes, count, sizeof *hashes, ls_compare_keys);
+    if (count > 0) qsort(hashes, count, sizeof *hashes, ls_compare_uint64);
     *out = (value_repeats){0};
     for (size_t i = 0, earlier = 0; i < count; i++) {
         earlier = i > 0 && hashes[i] == hashes[i - 1] ? earlier + 1 : 0;

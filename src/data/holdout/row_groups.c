@@ -253,7 +253,7 @@ static void hold_if_chosen(void *context, const ls_row_key *key, size_t row)
     const drawing *in = context;
     const uint64_t id = row_group_id(in->groups, key, row);
     if (id <= in->chosen[in->chosen_count - 1] && in->split->count < in->chosen_rows &&
-        bsearch(&id, in->chosen, in->chosen_count, sizeof id, ls_compare_keys))
+        bsearch(&id, in->chosen, in->chosen_count, sizeof id, ls_compare_uint64))
         in->split->held[in->split->count++] = (uint32_t)row;
 }
 
@@ -263,7 +263,7 @@ static ls_status draw(drawing *in, const ls_examples *keys, size_t wanted, ls_er
     list_candidates(in, keys->rows);
     draw_strata(in, wanted);
     if (in->chosen_count == 0) return LS_OK;
-    qsort(in->chosen, in->chosen_count, sizeof *in->chosen, ls_compare_keys);
+    qsort(in->chosen, in->chosen_count, sizeof *in->chosen, ls_compare_uint64);
     in->split->held = malloc(in->chosen_rows * sizeof *in->split->held);
     if (!in->split->held) return ls_fail_memory(err);
     return ls_row_keys_visit(keys, hold_if_chosen, in, err);

@@ -38,11 +38,4 @@ ls_status ls_row_keys_make(const ls_chunks *chunks, const ls_budget *budget,
 /* Fills a hash for each row's value in the column, which is 0 where it is missing. */
 ls_status ls_hash_cells(ls_table *table, const ls_column *column, uint64_t *hashes, ls_error *err);
 
-/* For qsort and bsearch, over uint64_t. */
-static inline int ls_compare_keys(const void *first, const void *second)
-{
-    const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return (a > b) - (a < b);
-}
-
 #endif

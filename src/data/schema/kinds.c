@@ -13,12 +13,6 @@
 /* Enough cells to judge by, and the most values that a short menu of phrases has. */
 enum { MOST_JUDGED = 20000, MOST_PHRASES = 64 };
 
-static int compare_lengths(const void *first, const void *second)
-{
-    const size_t a = *(const size_t *)first, b = *(const size_t *)second;
-    return (a > b) - (a < b);
-}
-
 /* Of the first distinct cells. */
 typedef struct list_counts {
     size_t cells, items, distinct_items;
@@ -33,7 +27,7 @@ static ls_status count_items(const ls_column *column, const char *separator, siz
     ls_dictionary items = {0};
     ls_list_splitter splitter = {.form = {.separator = separator, .brackets = true},
                                  .items = &items};
-    size_t *lengths = calloc(count + 1, sizeof *lengths);
+    uint64_t *lengths = calloc(count + 1, sizeof *lengths);
     bool whole = lengths != NULL;
     *out = (list_counts){0};
     for (size_t i = 0; whole && i < count; i++) {
@@ -47,7 +41,7 @@ static ls_status count_items(const ls_column *column, const char *separator, siz
         out->distinct_items += ls_dictionary_size(&items) - known;
     }
     if (whole) {
-        qsort(lengths, out->cells, sizeof *lengths, compare_lengths);
+        qsort(lengths, out->cells, sizeof *lengths, ls_compare_uint64);
         out->shortest = lengths[0];
         out->usual = lengths[(ls_max(out->cells, 1) - 1) * 99 / 100];
     }

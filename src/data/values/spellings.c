@@ -285,8 +285,9 @@ bool ls_group_spellings(const ls_dictionary *words, ls_folding folding, int32_t 
         whole = add_variant(&seen, ls_dictionary_at(words, i), (int32_t)i, folding, &groups[i]);
     for (size_t i = 0; whole && i < ls_dictionary_size(words); i++) {
         if (groups[i] >= 0) continue;
-        const int32_t place = ls_dictionary_find(&seen.texts, ls_dictionary_at(words, i));
-        groups[i] = place < 0 ? (int32_t)i : ((const int32_t *)seen.firsts.data)[place];
+        const int32_t place = ls_dictionary_find(&seen.texts, ls_dictionary_at(words, i)),
+                      *firsts = seen.firsts.data;
+        groups[i] = firsts && place >= 0 ? firsts[place] : (int32_t)i;
     }
     ls_dictionary_release(&seen.texts);
     ls_buffer_release(&seen.firsts);

@@ -54,7 +54,7 @@ bool ls_placement_is_accelerated(const ls_placement *placement)
 {
     bool any = ls_requests_accelerator(&placement->device_request);
     for (size_t task = 0; task < placement->remote_count; task++)
-        any |= ls_requests_accelerator(&placement->remote_wishes[task]);
+        any |= ls_requests_accelerator(&placement->remote_requests[task]);
     return any;
 }
 
@@ -76,21 +76,23 @@ static bool loads_a_plugin(const ls_placement *placement)
     bool any = ls_requests_accelerator(&placement->device_request) ||
                (placement->scoring && ls_requests_accelerator(placement->scoring));
     for (size_t task = 0; task < placement->remote_count; task++)
-        any |= ls_requests_accelerator(&placement->remote_wishes[task]) &&
+        any |= ls_requests_accelerator(&placement->remote_requests[task]) &&
                strcmp(placement->remotes[task].name, placement->cluster.self->name) == 0;
     return any;
+}
+
+static const char *given_tpu_option(const ls_placement_options *options)
+{
+    if (options->tpu || options->zone) return options->tpu ? "tpu" : "zone";
+    if (options->project) return "project";
+    return options->tpu_job_name ? "tpu_job_name" : options->single_core ? "single_core" : NULL;
 }
 
 static ls_status check_use(const ls_placement_options *options, const ls_placement *placement,
                            ls_error *err)
 {
     const ls_plugin_options *plugin = &options->plugin;
-    const char *unused = options->tpu            ? "tpu"
-                         : options->zone         ? "zone"
-                         : options->project      ? "project"
-                         : options->tpu_job_name ? "tpu_job_name"
-                         : options->single_core  ? "single_core"
-                                                 : NULL;
+    const char *unused = given_tpu_option(options);
     if (unused && strcmp(placement->strategy, "tpu") != 0)
         return ls_refuse(err, "--%s is for --strategy tpu", unused);
     unused = loads_a_plugin(placement) ? NULL
@@ -192,14 +194,14 @@ static ls_status find_remotes(const ls_device *devices, size_t count, ls_placeme
             "--device must list each task's devices together, and as many whole replicas on each");
 
     ls_member *tasks = LS_NEW(&placement->arena, ls_member, count / each);
-    ls_device_request *wishes = placement->remote_wishes =
+    ls_device_request *requests = placement->remote_requests =
         LS_NEW(&placement->arena, ls_device_request, count / each);
-    if (!tasks || !wishes) return ls_fail_memory(err);
+    if (!tasks || !requests) return ls_fail_memory(err);
     for (size_t i = 0; i < count / each; i++) {
         LS_TRY(find_task(&placement->cluster, &devices[i * each], &tasks[i], err));
-        wishes[i] = placement->device_request;
-        LS_TRY(request_devices(&devices[i * each], each, &placement->arena, &wishes[i], err));
-        if (wishes[i].with_cpu)
+        requests[i] = placement->device_request;
+        LS_TRY(request_devices(&devices[i * each], each, &placement->arena, &requests[i], err));
+        if (requests[i].with_cpu)
             return ls_refuse(err, "--device: the devices of %s must be of one kind", tasks[i].name);
     }
     placement->remotes = tasks;

@@ -144,9 +144,9 @@ typedef struct ls_placement {
     size_t remote_count;
     bool shards_tables; /* over the workers */
 
-    ls_device_request device_request; /* of this task */
-    ls_device_request *remote_wishes; /* by remote task */
-    ls_device_request *scoring;       /* NULL unless that has a device of its own */
+    ls_device_request device_request;   /* of this task */
+    ls_device_request *remote_requests; /* by remote task */
+    ls_device_request *scoring;         /* NULL unless that has a device of its own */
     ls_plugin_choice plugin;
     ls_tpu tpu; /* it has no source under other strategies */
 

@@ -101,10 +101,10 @@ static ls_status open_devices(session *self, json_t *description, ls_error *err)
 
 static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
 {
-    json_t *names = NULL, *wishes = NULL;
+    json_t *names = NULL, *requests = NULL;
     json_int_t copies = 0, packs = 0, small_bytes = 0, small_group = 0;
     const char *algorithms = NULL;
-    if (json_unpack(beginning, "[ooIsIII]", &names, &wishes, &copies, &algorithms, &packs,
+    if (json_unpack(beginning, "[ooIsIII]", &names, &requests, &copies, &algorithms, &packs,
                     &small_bytes, &small_group) != 0 ||
         copies < 1 || copies > 1024 || packs < 0 || packs > 1024 || small_bytes < 0 ||
         small_group < 0)
@@ -119,7 +119,7 @@ static ls_status begin_with(session *self, json_t *beginning, ls_error *err)
     LS_TRY(ls_pool_create(self->host->threads, &self->pool, err));
     LS_TRY(ls_weights_create(NULL, (size_t)copies, NULL, &self->weights, err));
     LS_TRY(join_comm(self, names, err));
-    return open_devices(self, json_array_get(wishes, self->comm ? ls_comm_rank(self->comm) : 0),
+    return open_devices(self, json_array_get(requests, self->comm ? ls_comm_rank(self->comm) : 0),
                         err);
 }
 

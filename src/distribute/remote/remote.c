@@ -58,13 +58,14 @@ static json_t *describe_device_request(const ls_device_request *device_request)
 static json_t *describe_beginning(const ls_placement *placement)
 {
     assert(placement->remote_count > 0);
-    json_t *names = json_array(), *wishes = json_array();
+    json_t *names = json_array(), *requests = json_array();
     for (size_t task = 0; task < placement->remote_count; task++) {
         names = ls_json_push(names, json_string(placement->remotes[task].name));
-        wishes = ls_json_push(wishes, describe_device_request(&placement->remote_wishes[task]));
+        requests =
+            ls_json_push(requests, describe_device_request(&placement->remote_requests[task]));
     }
     const ls_reduce_options *reduce = &placement->reduce;
-    return json_pack("[ooIsIII]", names, wishes,
+    return json_pack("[ooIsIII]", names, requests,
                      (json_int_t)ls_ceil_div(placement->copies, placement->remote_count),
                      reduce->algorithms, (json_int_t)reduce->packs, (json_int_t)reduce->small_bytes,
                      (json_int_t)reduce->small_group);

@@ -77,7 +77,7 @@ static json_t *earlier(const ls_job_builder *in, const ls_setting *setting)
                                                              : NULL;
 }
 
-RULE(model, model_name, "the first of these, or the one that given feature columns describe")
+RULE(model, model_name, "dnn, or the one that given feature columns describe")
 {
     const json_t *deep = in->job->data.columns[LS_DEEP], *wide = in->job->data.columns[LS_WIDE];
     const unsigned parts = (deep ? LS_DEEP_TOWER : 0) | (wide ? LS_LINEAR_TOWER : 0);
@@ -87,7 +87,7 @@ RULE(model, model_name, "the first of these, or the one that given feature colum
     return (ls_choice){.value = json_string(model->name), .origin = LS_FROM_RULE};
 }
 
-RULE(batch_size, run.batch_size, "256, halved down to 16 until a table's epoch has 32 steps")
+RULE(batch_size, run.batch_size, "256, halved down to 16 until an epoch has 32 steps or more")
 {
     const size_t rows = table_rows(in);
     size_t batch = 256;
@@ -114,8 +114,8 @@ RULE(ensemble, model.ensemble,
 }
 
 RULE(dropout, model.dropout,
-     "0.2 for those 4 networks on under 10,000 rows, and otherwise 0.1; less for a regression with "
-     "little noise; 0 with --compat")
+     "0.2 for the default ensemble on under 10,000 rows, and otherwise 0.1; less for a "
+     "regression with little noise; 0 with --compat")
 {
     /* So few rows are soon learnt by heart. */
     const bool scarce = takes_small_networks(in) && table_rows(in) < 10000;
@@ -140,7 +140,7 @@ double ls_job_held_share(const ls_job *job, size_t rows)
 }
 
 RULE(validation, validation.share,
-     "0.1, up to 200,000 rows; 0 with --epochs, --steps or --compat, unless --patience is given")
+     "0.1, but 200,000 rows at most; 0 with --epochs, --steps or --compat and no --patience")
 {
     const ls_job *job = in->job;
     if (in->inputs->use != LS_FOR_TRAINING) return NO_CHOICE;
@@ -210,8 +210,8 @@ RULE(
 
 /* Forgetting matters most where rows are few. */
 RULE(weight_decay, towers[0].optimizer.weight_decay,
-     "for adamw, what forgets in 24 epochs of a table, or 0.004 with --learning-rate or on other "
-     "data; otherwise 0")
+     "for adamw, 1 / (its rate * the steps of 24 epochs) on a table, or 0.004 with "
+     "--learning-rate or on other data; otherwise 0")
 {
     if (strcmp(tower->name, "adamw") != 0) return REAL(0, LS_FROM_RULE);
     if (table_rows(in) == 0 || tower->linear || ls_job_stated(in->job, LS_TERM(learning_rate)))

@@ -4,13 +4,15 @@
 #include "data/columns/features.h"
 #include "job/resolve/builder.h"
 
+/* As it would be typed, if it is a number or a list of numbers. */
 static void append_value(ls_error *err, const json_t *value)
 {
-    char number[LS_NUMBER_TEXT_SIZE] = "given";
-    char *text = value && !json_is_real(value) ? ls_job_spell_value(value) : NULL;
-    if (json_is_real(value)) ls_format_number(json_real_value(value), number);
-    ls_error_append(err, "%s%.199s", value ? "" : "not ", text ? text : number);
-    free(text);
+    const bool numbers = json_is_number(json_array_get(value, 0));
+    for (size_t i = 0; i < (numbers ? json_array_size(value) : 1); i++) {
+        char *text = value ? ls_job_spell_value(numbers ? json_array_get(value, i) : value) : NULL;
+        ls_error_append(err, "%s%.199s", i > 0 ? "," : "", text ? text : "not given");
+        free(text);
+    }
 }
 
 static bool is_subset(const json_t *part, const json_t *whole)
