@@ -42,7 +42,9 @@ RUN = """
 
 def documented_functions(*wanted):
     """The manual's own code for computing ids."""
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/export.md").read_text(), re.DOTALL)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/export.md").read_text(), re.DOTALL
+    )
     names = {}
     exec(next(block for block in blocks if "def fingerprint" in block), names)
     return [names[name] for name in wanted]

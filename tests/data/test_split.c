@@ -40,7 +40,7 @@ static void expect_whole_threes(const ls_split *split)
 {
     assert_int_equal(split->count % 3, 0);
     for (size_t i = 0; i < split->count; i++)
-        assert_int_equal(split->held[i], split->held[i - i % 3] / 3 * 3 + i % 3);
+        assert_int_equal(split->held[i], (size_t)split->held[i - i % 3] / 3 * 3 + i % 3);
 }
 
 /* More than a sample of groups holds. */

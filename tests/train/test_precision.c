@@ -46,7 +46,7 @@ static ls_status scaled_rows(void *scale, const ls_input *input, ls_data *rows, 
     for (size_t i = 0; i < count; i++) {
         const uint64_t row = ls_input_first_row(input) + i;
         x[i] = (float)(row % 7) - 3;
-        y[i] = x[i] > 0;
+        y[i] = (float)(x[i] > 0);
         /* The second batch has no weight at all. */
         w[i] = row / 16 == 1 ? 0 : *(const float *)scale * (float)(1 + row % 3);
     }
