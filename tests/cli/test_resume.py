@@ -82,7 +82,7 @@ class Resume(Case):
         rows[500][1] += 1
         self.write("edited.csv", rows)
         for job, says in (
-            (f"{JOB} --hidden-units 19,8", ["--hidden-units", "7]", "8]"]),
+            (f"{JOB} --hidden-units 19,8", ["--hidden-units", "was 19,7 and is now 19,8"]),
             (f"{JOB} --optimizer sgd", ["--optimizer", "adamw", "sgd"]),
             (f"{JOB} --seed 4", ["--seed", "4"]),
             (f"{JOB} --label colour", ["--label", '"y"', '"colour"']),

@@ -180,7 +180,7 @@ static hlo_value adjusted(const update *by, hlo_value gradient, hlo_value weight
 
 static parts apply_rule(const update *by, hlo_value gradient, parts all)
 {
-    hlo_value weight = all.of[0], *state = all.of + 1, step = gradient;
+    hlo_value weight = all.of[0], *state = all.of + 1, step;
     if (by->shrink.hlo) weight = hlo_add(hlo_multiply(by->shrink, weight), weight);
     switch (by->fixed.rule) {
     case LS_SGD: step = hlo_multiply(by->rate, gradient); break;
