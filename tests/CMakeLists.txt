@@ -24,7 +24,7 @@ list(APPEND threaded comm/local comm/connection comm/accept comm/rpc cli/evaluat
 set(slow backend/same_bits conformance/estimator conformance/custom_loop testing/tasks
   train/faults cli/accelerator cli/accelerator_errors cli/accuracy cli/cluster_faults cli/docs
   cli/fashion_mnist cli/file_safety cli/holdout cli/hosts cli/labels cli/large cli/launch
-  cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/server_faults cli/servers)
+  cli/accelerator_setup cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/server_faults cli/servers)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.
 set(plugin ${LOCKSTEP_PJRT}/xla_cpu_pjrt.so)
@@ -104,6 +104,10 @@ target_link_libraries(fuzzer PRIVATE test_support)
 if(plugin)
   add_library(shim_plugin MODULE pjrt/shim_plugin.c)
   target_link_libraries(shim_plugin PRIVATE lockstep_internal ${CMAKE_DL_LIBS})
+  add_library(one_gpu MODULE pjrt/one_gpu.c)
+  target_link_libraries(one_gpu PRIVATE ${CMAKE_DL_LIBS})
+  target_include_directories(one_gpu SYSTEM PRIVATE ${pjrt_headers})
+  add_library(cuda_driver MODULE pjrt/cuda_driver.c)
   add_executable(compile_for pjrt/compile_for.c)
   target_link_libraries(compile_for PRIVATE lockstep_internal lockstep_static)
 endif()

@@ -135,11 +135,11 @@ static unsigned long read_pci_number(const char *directory, const char *device, 
     return strtoul(ls_read_first_line(path, name).text, NULL, 16);
 }
 
-/* Google's network cards have the same vendor, so the models are listed: v2 to TPU7x. */
+/* Google's network cards have the same vendor, so the models are listed: v2 to TPU 8. */
 static bool has_chips(const char *directory)
 {
     static const unsigned long google = 0x1ae0,
-                               models[] = {0x27, 0x56, 0x5e, 0x62, 0x63, 0x6f, 0x76};
+                               models[] = {0x27, 0x56, 0x5e, 0x62, 0x63, 0x6f, 0x76, 0x7c, 0x83};
     DIR *listing = opendir(directory);
     bool found = false;
     for (const struct dirent *each = NULL; listing && !found && (each = readdir(listing));) {
@@ -318,29 +318,89 @@ static ls_status find_own_rank(const ls_tpu *tpu, size_t *rank, size_t *here, ls
         *here);
 }
 
-ls_status ls_cluster_take_tpu(const ls_tpu *tpu, ls_cluster *cluster, ls_error *err)
+/* A multislice job joins several TPUs, and a list of hosts has only those of one. */
+typedef struct tpu_slices {
+    size_t count, own;
+} tpu_slices;
+
+static ls_status read_slices(size_t hosts, tpu_slices *out, ls_error *err)
 {
-    if (tpu->host_count == 0 || (cluster->source && cluster->trainer_count == tpu->host_count))
-        return LS_OK;
-    if (cluster->source) {
-        (void)ls_refuse(err, "the TPU has %zu hosts", tpu->host_count);
-        name_source(err, tpu->source);
-        ls_error_append(err, ", and %s has %zu workers; each host must run one", cluster->source,
-                        cluster->trainer_count);
-        return LS_INVALID_ARGUMENT;
+    const char *count = ls_environment("MEGASCALE_NUM_SLICES");
+    const char *given = ls_environment("MEGASCALE_SLICE_ID"), *own = given ? given : "";
+    const size_t most = LS_MOST_TASKS / hosts;
+    *out = (tpu_slices){.count = 1};
+    if (count && (!ls_parse_count(ls_text_of(count), most, &out->count) || out->count == 0))
+        return ls_refuse(err, "MEGASCALE_NUM_SLICES must be from 1 to %zu, not '%.20s'", most,
+                         count);
+    if (out->count > 1 && !ls_parse_count(ls_text_of(own), out->count - 1, &out->own))
+        return ls_refuse(err, "MEGASCALE_SLICE_ID must be from 0 to %zu, not '%.20s'",
+                         out->count - 1, own);
+    return LS_OK;
+}
+
+/* The first host of the first slice. The variable's port is libtpu's, so it is left out. */
+static ls_status find_first_host(ls_arena *arena, const char **out, ls_error *err)
+{
+    const char *address = ls_environment("MEGASCALE_COORDINATOR_ADDRESS");
+    if (!address)
+        return ls_refuse(err,
+                         "MEGASCALE_NUM_SLICES makes this one of several slices, but the first "
+                         "one's address is unknown; set MEGASCALE_COORDINATOR_ADDRESS");
+    ls_tpu first = {0};
+    const ls_status status = read_list(address, arena, &first, err);
+    if (status == LS_OK)
+        *out = first.hosts->host;
+    else
+        ls_error_prefix(err, "MEGASCALE_COORDINATOR_ADDRESS");
+    return status;
+}
+
+static ls_status check_launched(const ls_tpu *tpu, size_t slices, const ls_cluster *cluster,
+                                ls_error *err)
+{
+    if (tpu->host_count == 0 || cluster->trainer_count == slices * tpu->host_count) return LS_OK;
+    (void)ls_refuse(err, "the TPU has %zu hosts", tpu->host_count);
+    name_source(err, tpu->source);
+    if (slices > 1) ls_error_append(err, " in each of %zu slices", slices);
+    ls_error_append(err, ", and %s has %zu workers; each host must run one", cluster->source,
+                    cluster->trainer_count);
+    return LS_INVALID_ARGUMENT;
+}
+
+/* Of several slices' hosts, only the first has an address, as under a launcher. */
+static ls_status make_cluster(const ls_tpu *tpu, tpu_slices slices, ls_cluster *cluster,
+                              ls_error *err)
+{
+    size_t rank = 0, here = 0;
+    LS_TRY(find_own_rank(tpu, &rank, &here, err));
+    const size_t count = slices.count * tpu->host_count;
+    if (count == 1) return LS_OK;
+    ls_member *hosts = LS_NEW(&cluster->arena, ls_member, count);
+    if (!hosts) return ls_fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        hosts[i] = ls_member_named(&cluster->arena, cluster->tpu_job, i);
+        if (slices.count > 1 && i > 0) continue;
+        hosts[i].host = tpu->hosts[i].host;
+        hosts[i].port = tpu->hosts[i].port;
     }
-    size_t here = 0;
-    LS_TRY(find_own_rank(tpu, &cluster->rank, &here, err));
-    if (tpu->host_count == 1) return LS_OK;
-    for (size_t i = 0; i < tpu->host_count; i++) {
-        tpu->hosts[i].job = cluster->tpu_job;
-        tpu->hosts[i].index = i;
-        tpu->hosts[i].name = ls_member_named(&cluster->arena, cluster->tpu_job, i).name;
-    }
+    if (slices.count > 1) LS_TRY(find_first_host(&cluster->arena, &hosts->host, err));
     cluster->source = tpu->source;
-    cluster->trainers = tpu->hosts;
-    cluster->trainer_count = tpu->host_count;
-    cluster->self = &tpu->hosts[cluster->rank];
+    cluster->trainers = hosts;
+    cluster->trainer_count = count;
+    cluster->rank = slices.own * tpu->host_count + rank;
+    cluster->self = &hosts[cluster->rank];
     cluster->neighbour_count = ls_neighbour_count(ls_max(here, 1), ls_parent_cpus());
     return ls_arena_check(&cluster->arena, err);
+}
+
+ls_status ls_cluster_take_tpu(const ls_tpu *tpu, ls_cluster *cluster, ls_error *err)
+{
+    tpu_slices slices;
+    LS_TRY(read_slices(ls_max(tpu->host_count, 1), &slices, err));
+    if (cluster->source) return check_launched(tpu, slices.count, cluster, err);
+    if (tpu->host_count > 0) return make_cluster(tpu, slices, cluster, err);
+    if (slices.count == 1) return LS_OK;
+    ls_tpu alone = {.source = tpu->source};
+    LS_TRY(read_list("localhost", &cluster->arena, &alone, err));
+    return make_cluster(&alone, slices, cluster, err);
 }

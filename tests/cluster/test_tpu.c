@@ -89,6 +89,56 @@ TEST(each_host_finds_its_place)
     REFUSED(find(A_TPU, NULL), LS_INVALID_ARGUMENT, "from 0 to 2");
 }
 
+TEST(every_chip_that_jax_knows_is_a_tpu)
+{
+    static const char *const models[] = {"0x0027", "0x0056", "0x005e", "0x0062", "0x0063",
+                                         "0x006f", "0x0076", "0x007c", "0x0083"};
+    REQUIRE(clearenv() == 0);
+    for (size_t i = 0; i < LS_COUNT(models); i++)
+        OK(find(pci_with(models[i]), NULL));
+}
+
+TEST(the_hosts_of_every_slice_make_one_cluster)
+{
+    REQUIRE(clearenv() == 0);
+    set("TPU_WORKER_HOSTNAMES", "127.0.0.1,127.0.0.2");
+    set("TPU_WORKER_ID", "1");
+    set("MEGASCALE_NUM_SLICES", "3");
+    set("MEGASCALE_SLICE_ID", "2");
+    REFUSED(find(A_TPU, NULL), LS_INVALID_ARGUMENT, "set MEGASCALE_COORDINATOR_ADDRESS");
+    set("MEGASCALE_COORDINATOR_ADDRESS", "first.example:8081");
+    OK(find(A_TPU, NULL));
+    assert_true(cluster.trainer_count == 6 && cluster.rank == 5 && !cluster.trainers[1].host);
+    assert_string_equal(cluster.self->name, "/job:tpu_worker/task:5");
+    assert_string_equal(cluster.trainers->host, "first.example");
+    assert_string_equal(cluster.trainers->port, "8470");
+
+    set("TPU_WORKER_HOSTNAMES", "127.0.0.1");
+    set("TPU_WORKER_ID", "0");
+    OK(find(A_TPU, NULL));
+    assert_true(cluster.trainer_count == 3 && cluster.rank == 2);
+    set("MEGASCALE_SLICE_ID", "3");
+    REFUSED(find(A_TPU, NULL), LS_INVALID_ARGUMENT, "MEGASCALE_SLICE_ID must be from 0 to 2");
+    set("MEGASCALE_NUM_SLICES", "0");
+    REFUSED(find(A_TPU, NULL), LS_INVALID_ARGUMENT, "MEGASCALE_NUM_SLICES must be from 1");
+}
+
+TEST(a_launcher_starts_a_task_on_every_slices_hosts)
+{
+    REQUIRE(clearenv() == 0);
+    set("TPU_WORKER_HOSTNAMES", "127.0.0.1,127.0.0.2");
+    set("MEGASCALE_NUM_SLICES", "2");
+    REFUSED(find(A_TPU, NULL), LS_INVALID_ARGUMENT, "MEGASCALE_SLICE_ID must be");
+    set("MEGASCALE_SLICE_ID", "0");
+    set("MASTER_ADDR", "127.0.0.1");
+    set("MASTER_PORT", "1");
+    set("RANK", "1");
+    set("WORLD_SIZE", "2");
+    REFUSED(find(A_TPU, NULL), LS_INVALID_ARGUMENT, "in each of 2 slices");
+    set("WORLD_SIZE", "4");
+    OK(find(A_TPU, NULL));
+}
+
 #define CONFIG(jobs, type, more) \
     set("TF_CONFIG",             \
         "{\"cluster\": {" jobs "}, \"task\": {\"type\": \"" type "\", \"index\": 1}" more "}")
@@ -170,5 +220,8 @@ TEST(replicas_take_blocks_of_the_mesh_in_a_ring)
 }
 
 RUN_TESTS(CASE(its_own_chips_come_first_then_the_environment_then_the_name),
-          CASE(each_host_finds_its_place), CASE(the_job_may_have_any_name_in_tf_config),
-          CASE(gcloud_resolves_a_name_once), CASE(replicas_take_blocks_of_the_mesh_in_a_ring))
+          CASE(each_host_finds_its_place), CASE(every_chip_that_jax_knows_is_a_tpu),
+          CASE(the_hosts_of_every_slice_make_one_cluster),
+          CASE(a_launcher_starts_a_task_on_every_slices_hosts),
+          CASE(the_job_may_have_any_name_in_tf_config), CASE(gcloud_resolves_a_name_once),
+          CASE(replicas_take_blocks_of_the_mesh_in_a_ring))

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "backend/pjrt/installation.h"
 #include "backend/pjrt/runner.h"
 #include "base/os/file.h"
 
@@ -15,7 +16,7 @@ static size_t number_after(const char *text, const char *label)
 }
 
 static ls_status compile(const PJRT_Api *api, const PJRT_TopologyDescription *topology,
-                         const char *path, ls_error *err)
+                         const char *cuda, const char *path, ls_error *err)
 {
     static char text[LONGEST_TEXT];
     FILE *file = fopen(path, "re");
@@ -31,7 +32,7 @@ static ls_status compile(const PJRT_Api *api, const PJRT_TopologyDescription *to
     for (int i = 0; i < MOST_DEVICES; i++)
         ids[i] = i;
     ls_proto_writer options =
-        ls_compile_options((ls_device_layout){replicas, replicas, cores, cores > 1}, ids);
+        ls_compile_options((ls_device_layout){replicas, replicas, cores, cores > 1}, ids, cuda);
     LS_PJRT_STRUCT(Program, program, .code = text, .code_size = size, .format = "mlir",
                    .format_size = 4);
     LS_PJRT_STRUCT(Compile_Args, args, .topology = topology, .program = program,
@@ -47,6 +48,7 @@ static ls_status run(char **words, ls_arena *arena, ls_error *err)
 {
     const PJRT_Api *api = NULL;
     PJRT_NamedValue options[MOST_OPTIONS];
+    const char *cuda = ls_prepare_cuda(words[0], arena);
     LS_TRY(ls_plugin_load(words[0], &api, err));
     LS_PJRT_STRUCT(TopologyDescription_Create_Args, args, .topology_name = words[1],
                    .topology_name_size = strlen(words[1]), .create_options = options);
@@ -56,7 +58,7 @@ static ls_status run(char **words, ls_arena *arena, ls_error *err)
     LS_TRY(ls_plugin_check(api, api->PJRT_TopologyDescription_Create(args),
                            "describe that hardware", err));
     while (*words && *++words)
-        LS_TRY(compile(api, args->topology, *words, err));
+        LS_TRY(compile(api, args->topology, cuda, *words, err));
     return LS_OK;
 }
 

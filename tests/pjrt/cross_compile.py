@@ -9,12 +9,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 
-from harness import BUILD, main
+from harness import BUILD, LOCKSTEP, main
 from plugin import PluginCase
 from pypi import OFFLINE
 from sharding import BIG, JOBS, TABLES
 
 WHEELS = Path(os.environ["LOCKSTEP_PLUGIN_WHEELS"])
+CUDA = "jax_plugins/xla_cuda12/xla_cuda_plugin.so"
 NVCC = WHEELS / "nvidia/cuda_nvcc"
 # An A100's published limits, in the text form of XLA's GpuTargetConfigProto.
 A100 = """platform_name: "CUDA" device_description_str: "A100" dnn_version_info {major: 9}
@@ -52,9 +53,23 @@ class CrossCompile(PluginCase):
         print(f"{len(programs)} programs compiled with {target[0].name}")
 
     def test_cuda(self):
-        plugin = WHEELS / "jax_plugins/xla_cuda12/xla_cuda_plugin.so"
-        env = {"XLA_FLAGS": f"--xla_gpu_cuda_data_dir={NVCC}"}
+        """The installation is where XLA would not look by itself, and its ptxas leaves a mark."""
+        plugin, assembler = self.dir / CUDA, self.dir / "nvidia/cuda_nvcc/bin/ptxas"
+        plugin.parent.mkdir(parents=True)
+        plugin.symlink_to(WHEELS / CUDA)
+        assembler.parent.mkdir(parents=True)
+        assembler.write_text(f'#!/bin/sh\necho "$@" >>used\nexec "{NVCC}/bin/ptxas" "$@"\n')
+        assembler.chmod(0o755)
+        (assembler.parents[1] / "nvvm").symlink_to(NVCC / "nvvm")
+        env = {"XLA_FLAGS": ""}
         self.compile_all(plugin, "cuda", "topology=1x1x4", f"target_config={A100}", env=env)
+        self.assertIn("sm_80", (self.dir / "used").read_text())
+
+        # The plugin checks its options' types before it looks for a GPU.
+        job = "bench census --device /gpu:0 --pjrt-option memory_fraction=1 --pjrt-plugin"
+        program, env = [*OFFLINE, *LOCKSTEP], {"CUDA_VISIBLE_DEVICES": "-1"}
+        log = self.lockstep(job, [plugin], program=program, env=env, code=1).stderr
+        self.assertIn("No visible GPU devices", log)
 
     def test_tpu(self):
         env = {"TPU_SKIP_MDS_QUERY": "1", "TPU_LOG_DIR": str(self.dir), "XLA_FLAGS": ""}

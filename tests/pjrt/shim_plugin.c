@@ -58,6 +58,10 @@ static void meet(const PJRT_Client_Create_Args *args)
 static PJRT_Error *create(PJRT_Client_Create_Args *args)
 {
     (void)fprintf(stderr, "shim: connecting, as one of %d\n", (int)option(args, "num_nodes"));
+    for (size_t i = 0; is_mode("tell") && i < args->num_options; i++)
+        (void)fprintf(stderr, "shim: option %.*s has type %d\n",
+                      (int)args->create_options[i].name_size, args->create_options[i].name,
+                      (int)args->create_options[i].type);
     if (is_mode("keys")) meet(args);
     return real->PJRT_Client_Create(args);
 }
@@ -65,6 +69,12 @@ static PJRT_Error *create(PJRT_Client_Create_Args *args)
 static PJRT_Error *compile(PJRT_Client_Compile_Args *args)
 {
     (void)fputs("shim: compiling\n", stderr);
+    if (is_mode("tell")) {
+        (void)fputs("shim: compile options ", stderr);
+        for (size_t i = 0; i < args->compile_options_size; i++)
+            (void)fprintf(stderr, "%02x", (unsigned char)args->compile_options[i]);
+        (void)fputs("\n", stderr);
+    }
     PJRT_Program program = *args->program;
     if (!is_mode("cut")) return real->PJRT_Client_Compile(args);
     /* MLIR's lexer stops at a NUL, and not at the size. */

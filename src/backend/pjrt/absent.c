@@ -17,6 +17,12 @@ ls_status ls_client_connect(const ls_client_request *request, const ls_client **
     return refuse(err);
 }
 
+uint64_t ls_gpu_identity(const char *options, size_t index)
+{
+    (void)options;
+    return index;
+}
+
 void ls_clients_use_keys(ls_keys *keys)
 {
     (void)keys;

@@ -13,6 +13,7 @@ typedef struct ls_client {
     const char *path; /* of the plugin */
     const char *platform, *device_kind;
     int major_version, minor_version;
+    const char *cuda_directory; /* where XLA is to find the CUDA compiler, or NULL */
 
     /* This process's devices. If the plugin spans hosts, it knows of more. */
     size_t count, count_on_all_hosts;
@@ -32,6 +33,10 @@ typedef struct ls_client_request {
 
 /* Threads may call it. It fails if the plugin was started with other options. */
 ls_status ls_client_connect(const ls_client_request *request, const ls_client **out, ls_error *err);
+
+/* A word for the GPU that will have this index on connecting with these options. It is the same
+ * for every task that has that GPU, under whichever index. */
+uint64_t ls_gpu_identity(const char *options, size_t index);
 
 /* Gives the plugins a store through which their hosts meet, until it is taken back. They may use it
  * at any time, even long after connecting. */

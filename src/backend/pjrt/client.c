@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "backend/pjrt/accelerator.h"
+#include "backend/pjrt/installation.h"
 #include "backend/pjrt/plugin.h"
 #include "base/os/clock.h"
-#include "cluster/resolvers.h"
 
 /* The key-value store that a plugin's hosts meet through, as PJRT's callbacks. */
 
@@ -107,55 +107,27 @@ typedef struct connection {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static connection *connections;
 
-static const char *usual_plugin(ls_device_type type)
-{
-    if (type == LS_DEVICE_GPU) return "xla_cuda_plugin.so";
-    return ls_environment("TPU_LIBRARY_PATH") ? ls_environment("TPU_LIBRARY_PATH") : "libtpu.so";
-}
-
-static ls_status add_option(const char *text, PJRT_NamedValue *list, size_t *count, ls_arena *arena,
-                            ls_error *err)
-{
-    if (!text) return ls_fail_memory(err);
-    PJRT_NamedValue option;
-    LS_TRY(ls_plugin_option(text, arena, &option, err));
-    size_t at = 0;
-    while (at < *count && !ls_text_equal((ls_text){list[at].name, list[at].name_size},
-                                         (ls_text){option.name, option.name_size}))
-        at++;
-    list[at] = option;
-    *count += at == *count;
-    return LS_OK;
-}
-
 /* The user's come last, and so replace ours. libtpu finds its hosts by itself. */
 static ls_status list_options(const ls_client_request *request, PJRT_Client_Create_Args *args,
                               ls_arena *arena, ls_error *err)
 {
-    enum { OURS = 3 };
-    PJRT_NamedValue *list = LS_NEW(arena, PJRT_NamedValue, OURS + strlen(request->options));
-    if (!list) return ls_fail_memory(err);
+    const bool gpu = request->type == LS_DEVICE_GPU;
+    /* Or it would take most of every GPU, even those of the host's other tasks. */
+    const char *memory =
+        gpu || ls_ends_with(request->path, LS_CUDA_PLUGIN) ? "preallocate=false," : "";
+    const char *all = gpu ? ls_arena_format(arena, "%snode_id=%zu,num_nodes=%zu,%s", memory,
+                                            request->rank, request->host_count, request->options)
+                          : ls_arena_format(arena, "%s%s", memory, request->options);
+    if (!all) return ls_fail_memory(err);
+    PJRT_NamedValue *list = NULL;
+    LS_TRY(ls_plugin_option_list(all, arena, &list, &args->num_options, err));
     args->create_options = list;
-    size_t *count = &args->num_options;
-    if (request->type == LS_DEVICE_GPU) {
-        /* Or it would take most of every GPU, even those of the host's other tasks. */
-        LS_TRY(add_option("preallocate=false", list, count, arena, err));
-        LS_TRY(add_option(ls_arena_format(arena, "node_id=%zu", request->rank), list, count, arena,
-                          err));
-        LS_TRY(add_option(ls_arena_format(arena, "num_nodes=%zu", request->host_count), list, count,
-                          arena, err));
-    }
-    for (const char *at = request->options; *at; at += *at == ',') {
-        const size_t length = strcspn(at, ",");
-        LS_TRY(add_option(ls_arena_text(arena, at, length), list, count, arena, err));
-        at += length;
-    }
     return LS_OK;
 }
 
 static void read_position(const PJRT_NamedValue *fact, ls_chip *chip)
 {
-    const ls_text name = {fact->name, fact->name_size};
+    const ls_text name = ls_option_name(fact);
     if (ls_text_is_word(name, "core_on_chip") && fact->type == PJRT_NamedValue_kInt64)
         chip->at[LS_MESH_CORE] = (size_t)fact->int64_value;
     if (!ls_text_is_word(name, "coords") || fact->type != PJRT_NamedValue_kInt64List) return;
@@ -212,9 +184,10 @@ static ls_status describe(connection *self, ls_error *err)
     return LS_OK;
 }
 
-static ls_status start(connection *self, const char *path, PJRT_Client_Create_Args *args,
-                       ls_error *err)
+static ls_status start(connection *self, const ls_client_request *request, const char *path,
+                       PJRT_Client_Create_Args *args, ls_error *err)
 {
+    self->client.cuda_directory = ls_prepare_cuda(request->path, &self->arena);
     self->client.path = ls_arena_format(&self->arena, "%s", path);
     LS_TRY(ls_arena_check(&self->arena, err));
     LS_TRY(ls_plugin_load(path, &self->client.api, err));
@@ -236,7 +209,7 @@ static ls_status connect_anew(const ls_client_request *request, const char *path
     ls_error *why = &self->failure;
     why->status =
         self->options ? list_options(request, args, &self->arena, why) : ls_fail_memory(why);
-    if (why->status == LS_OK) why->status = start(self, path, args, why);
+    if (why->status == LS_OK) why->status = start(self, request, path, args, why);
     if (why->status != LS_OK && self->client.api) ls_error_prefix(why, "{file:%s}", path);
     const ls_status status = ls_error_pass(err, why);
     if (status == LS_OK) *out = &self->client;
@@ -281,11 +254,15 @@ static ls_status find_or_connect(const ls_client_request *request, const char *p
 ls_status ls_client_connect(const ls_client_request *request, const ls_client **out, ls_error *err)
 {
     *out = NULL;
+    ls_arena arena = {0};
+    ls_client_request named = *request;
+    if (!named.path) named.path = ls_usual_plugin(request->type, &arena);
     /* Its real name, so that two spellings are one plugin. Or else the loader looks for it. */
-    const char *named = request->path ? request->path : usual_plugin(request->type);
-    char *real = request->path || strchr(named, '/') ? realpath(named, NULL) : NULL;
+    char *real = request->path || strchr(named.path, '/') ? realpath(named.path, NULL) : NULL;
     (void)pthread_mutex_lock(&lock);
-    const ls_status status = find_or_connect(request, real ? real : named, out, err);
+    const ls_status status = arena.failed
+                                 ? ls_fail_memory(err)
+                                 : find_or_connect(&named, real ? real : named.path, out, err);
     (void)pthread_mutex_unlock(&lock);
     if (status == LS_NOT_FOUND)
         ls_error_append(err, "; give --pjrt-plugin the %s",
@@ -293,5 +270,6 @@ ls_status ls_client_connect(const ls_client_request *request, const ls_client **
                             ? "xla_cuda_plugin.so of PyPI's jax-cuda12-pjrt or jax-cuda13-pjrt"
                             : "libtpu.so of PyPI's libtpu");
     free(real);
+    ls_arena_release(&arena);
     return status;
 }

@@ -21,9 +21,22 @@ enum { MOST_UNUSED = 32 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static compiled *latest;
 
-ls_proto_writer ls_compile_options(ls_device_layout layout, const int *ids)
+/* XLA applies it over its defaults and XLA_FLAGS, all of which a DebugOptions would replace. */
+static void override_flag(ls_proto_writer *options, const char *name, const char *text)
 {
-    enum { BUILD_OPTIONS = 3, REPLICAS = 4, PARTITIONS = 5, USE_SPMD = 6, ASSIGNMENT = 9 };
+    enum { OVERRIDES = 7, KEY = 1, VALUE = 2, STRING = 1 };
+    ls_proto_writer entry = {0}, value = {0};
+    ls_proto_put_bytes(&value, STRING, text, strlen(text));
+    ls_proto_put_bytes(&entry, KEY, name, strlen(name));
+    ls_proto_put_message(&entry, VALUE, &value);
+    ls_proto_put_message(options, OVERRIDES, &entry);
+}
+
+ls_proto_writer ls_compile_options(ls_device_layout layout, const int *ids,
+                                   const char *cuda_directory)
+{
+    enum { BUILD_OPTIONS = 3 };
+    enum { ORDINAL = 1, REPLICAS = 4, PARTITIONS = 5, USE_SPMD = 6, ASSIGNMENT = 9 };
     enum { REPLICA_COUNT = 1, PARTITION_COUNT = 2, PARTITION = 3, DEVICE_ID = 1 };
     const size_t replicas = ls_xla_replicas(layout), partitions = ls_xla_partitions(layout);
     ls_proto_writer options = {0}, build = {0}, assignment = {0};
@@ -36,22 +49,27 @@ ls_proto_writer ls_compile_options(ls_device_layout layout, const int *ids)
                                 (uint64_t)ids[replica * partitions + partition]);
         ls_proto_put_message(&assignment, PARTITION, &devices);
     }
+    /* -1 compiles on the assigned device. Left out, it is GPU 0, which may be another task's. */
+    ls_proto_put_varint(&build, ORDINAL, (uint64_t)-1);
     ls_proto_put_varint(&build, REPLICAS, replicas);
     ls_proto_put_varint(&build, PARTITIONS, partitions);
     ls_proto_put_varint(&build, USE_SPMD, layout.spmd);
     ls_proto_put_message(&build, ASSIGNMENT, &assignment);
     ls_proto_put_message(&options, BUILD_OPTIONS, &build);
+    if (cuda_directory) override_flag(&options, "xla_gpu_cuda_data_dir", cuda_directory);
     return options;
 }
 
 static ls_proto_writer options_for(const ls_accelerator *accelerator)
 {
-    if (accelerator->all_ids) return ls_compile_options(accelerator->layout, accelerator->all_ids);
+    const char *cuda = accelerator->client->cuda_directory;
+    if (accelerator->all_ids)
+        return ls_compile_options(accelerator->layout, accelerator->all_ids, cuda);
     int *ids = calloc(ls_device_count(accelerator), sizeof *ids);
     if (!ids) return (ls_proto_writer){.failed = true};
     for (size_t i = 0; i < ls_device_count(accelerator); i++)
         ids[i] = accelerator->client->chips[accelerator->devices[i]].id;
-    const ls_proto_writer options = ls_compile_options(accelerator->layout, ids);
+    const ls_proto_writer options = ls_compile_options(accelerator->layout, ids, cuda);
     free(ids);
     return options;
 }

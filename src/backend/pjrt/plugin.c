@@ -1,10 +1,6 @@
 #include "backend/pjrt/plugin.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <stdlib.h>
-
-#include "base/text/text.h"
 
 /* The first with every struct as we fill it. */
 enum { OLDEST_MINOR_VERSION = 61 };
@@ -67,69 +63,4 @@ ls_status ls_plugin_load(const char *path, const PJRT_Api **out, ls_error *err)
     LS_TRY(ls_plugin_check(api, api->PJRT_Plugin_Initialize(args), "initialise itself", err));
     *out = api;
     return LS_OK;
-}
-
-static bool read_integer(const char **at, int64_t *out)
-{
-    char *end = NULL;
-    errno = 0;
-    *out = strtoll(*at, &end, 10);
-    const bool found = end != *at && errno == 0;
-    *at = end;
-    return found;
-}
-
-/* Such as [0 1], since commas divide the options themselves. */
-static bool read_list(const char *at, ls_arena *arena, PJRT_NamedValue *out)
-{
-    int64_t *values = *at++ == '[' ? LS_NEW(arena, int64_t, strlen(at)) : NULL;
-    size_t count = 0;
-    while (values && read_integer(&at, &values[count]))
-        count++;
-    if (!values || strcmp(at, "]") != 0) return false;
-    out->type = PJRT_NamedValue_kInt64List;
-    out->int64_array_value = values;
-    out->value_size = count;
-    return true;
-}
-
-/* The CPU plugin aborts on one of its own options with another type. */
-static ls_status check_type(const PJRT_NamedValue *option, ls_error *err)
-{
-    const ls_text name = {option->name, option->name_size};
-    const bool whole =
-        ls_text_is_word(name, "cpu_device_count") || ls_text_is_word(name, "process_id");
-    if (whole && (option->type != PJRT_NamedValue_kInt64 || option->int64_value < 0 ||
-                  option->int64_value > 1024))
-        return ls_refuse(err, "--pjrt-option %.*s takes a whole number up to 1024",
-                         LS_QUOTED(name));
-    if (ls_text_is_word(name, "asynchronous") && option->type != PJRT_NamedValue_kBool)
-        return ls_refuse(err, "--pjrt-option asynchronous takes true or false");
-    return LS_OK;
-}
-
-ls_status ls_plugin_option(const char *text, ls_arena *arena, PJRT_NamedValue *out, ls_error *err)
-{
-    const char *equals = strchr(text, '=');
-    if (!equals || equals == text)
-        return ls_refuse(err, "--pjrt-option takes KEY=VALUE, not '%.60s'", text);
-    const char *value = equals + 1, *rest = value;
-    *out = (PJRT_NamedValue){PJRT_NamedValue_STRUCT_SIZE, NULL, text, (size_t)(equals - text),
-                             .value_size = 1};
-    double real = 0;
-    if (read_integer(&rest, &out->int64_value) && !*rest) {
-        out->type = PJRT_NamedValue_kInt64;
-    } else if (strcmp(value, "true") == 0 || strcmp(value, "false") == 0) {
-        out->type = PJRT_NamedValue_kBool;
-        out->bool_value = *value == 't';
-    } else if (ls_parse_number(ls_text_of(value), &real)) {
-        out->type = PJRT_NamedValue_kFloat;
-        out->float_value = (float)real;
-    } else if (!read_list(value, arena, out)) {
-        out->type = PJRT_NamedValue_kString;
-        out->string_value = value;
-        out->value_size = strlen(value);
-    }
-    LS_TRY(ls_arena_check(arena, err));
-    return check_type(out, err);
 }

@@ -5,6 +5,7 @@
 #include <pjrt_c_api.h>
 
 #include "base/arena.h"
+#include "base/text/text.h"
 
 /* Declares `name`, a pointer to such a struct. A plugin refuses one that is shorter than in its own
  * version, so zeros follow it, which the size counts. */
@@ -27,7 +28,17 @@ static inline void ls_plugin_ignore(const PJRT_Api *api, PJRT_Error *error)
     (void)ls_plugin_check(api, error, "", NULL);
 }
 
-/* Reads KEY=VALUE. The value's type follows from its look. */
+/* Reads KEY=VALUE. The type is the one that XLA's plugins want for that key, or else follows from
+ * the value's look. */
 ls_status ls_plugin_option(const char *text, ls_arena *arena, PJRT_NamedValue *out, ls_error *err);
+
+/* Reads several, with commas between. A later one replaces an earlier with its key. */
+ls_status ls_plugin_option_list(const char *text, ls_arena *arena, PJRT_NamedValue **out,
+                                size_t *count, ls_error *err);
+
+static inline ls_text ls_option_name(const PJRT_NamedValue *option)
+{
+    return (ls_text){option->name, option->name_size};
+}
 
 #endif

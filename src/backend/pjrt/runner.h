@@ -68,8 +68,9 @@ static inline PJRT_Buffer **ls_resident_part(const ls_resident *resident, size_t
 
 /* Compiled programs. The process keeps the latest, so that a text seen before costs nothing. */
 
-/* XLA's CompileOptionsProto. `ids` are by replica and then by core. */
-ls_proto_writer ls_compile_options(ls_device_layout layout, const int *ids);
+/* XLA's CompileOptionsProto. `ids` are by replica and then by core. The directory may be NULL. */
+ls_proto_writer ls_compile_options(ls_device_layout layout, const int *ids,
+                                   const char *cuda_directory);
 
 /* `purpose` begins the name of its file, if the accelerator dumps programs. */
 ls_status ls_compile(const ls_accelerator *accelerator, const char *purpose, const ls_buffer *text,

@@ -1,10 +1,6 @@
 #include "distribute/placement/device_set.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "backend/mixed.h"
-#include "base/checksum.h"
 #include "comm/collective/small_collectives.h"
 
 static ls_status check_named(const ls_client *client, const ls_device_request *device_request,
@@ -48,20 +44,6 @@ static ls_status choose_by_mesh(const ls_device_request *device_request, ls_aren
     return ls_mesh_assign(client->chips, client->count, block, order, err);
 }
 
-/* A word for each GPU that this task names, which is the same for any other task that has it. */
-static ls_writer name_gpus(const ls_device_request *device_request)
-{
-    char host[256] = "";
-    (void)gethostname(host, sizeof host - 1);
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    const uint64_t place =
-        ls_hash(ls_text_of(host)) + 3 * ls_hash(ls_text_of(visible ? visible : ""));
-    ls_writer names = {0};
-    for (size_t i = 0; i < device_request->replicas * device_request->cores; i++)
-        ls_write_word(&names, place + device_request->indices[i]);
-    return names;
-}
-
 static bool have_one_in_common(const ls_buffer *a, const ls_buffer *b)
 {
     for (size_t at = 0; at + sizeof(uint64_t) <= a->size; at += sizeof(uint64_t))
@@ -71,10 +53,12 @@ static bool have_one_in_common(const ls_buffer *a, const ls_buffer *b)
 }
 
 /* NCCL refuses two tasks on one GPU, so the plugin must not hear of the others then. */
-static ls_status find_shared_gpu(const ls_device_request *device_request, ls_comm *comm,
-                                 bool *shared, ls_error *err)
+static ls_status find_shared_gpu(const ls_device_request *device_request, const char *options,
+                                 ls_comm *comm, bool *shared, ls_error *err)
 {
-    ls_writer own = name_gpus(device_request);
+    ls_writer own = {0};
+    for (size_t i = 0; i < device_request->replicas * device_request->cores; i++)
+        ls_write_word(&own, ls_gpu_identity(options, device_request->indices[i]));
     ls_rank_messages received;
     const ls_status status =
         ls_comm_all_gather_bytes(comm, &own, LS_LONGEST_CONTROL_MESSAGE, &received, err);
@@ -127,7 +111,7 @@ static ls_status connect_plugin(const ls_device_opening *how, ls_keys *keys, ls_
                             .follows_host = device_request->with_cpu};
     bool alone = !keys;
     if (keys && device_request->type == LS_DEVICE_GPU)
-        LS_TRY(find_shared_gpu(device_request, comm, &alone, err));
+        LS_TRY(find_shared_gpu(device_request, plugin->options, comm, &alone, err));
     const ls_client_request request = {.type = device_request->type,
                                        .path = plugin->path,
                                        .options = plugin->options,
