@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt deb test test-quick test-full demo bench bench-serve bench-accuracy bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb test test-quick test-full demo bench bench-serve bench-accuracy bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -18,6 +18,10 @@ pjrt:
 	@scripts/pjrt.sh
 	@scripts/build.sh -DLOCKSTEP_ACCELERATORS=ON
 
+# Packs the accelerator tests and the GPU benchmark, to run on another machine.
+gpu-check:
+	@scripts/gpu_check.sh pack
+
 deb: all
 	@scripts/packages.sh package
 	@cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
@@ -31,7 +35,7 @@ test-quick:
 
 test-full:
 	@LOCKSTEP_TEST_FULL=1 FUZZ_SECONDS=600 scripts/stages.sh scripts/test.sh scripts/sanitize.sh scripts/emulate.sh \
-	    scripts/cross_compile.sh scripts/fuzz.sh
+	    scripts/cross_compile.sh scripts/gpu_check.sh scripts/fuzz.sh
 
 demo:
 	@scripts/demo.sh

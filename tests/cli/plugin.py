@@ -1,4 +1,7 @@
-"""Runs on the real PJRT plugin that LOCKSTEP_PJRT_PLUGIN names, whose devices are CPUs."""
+"""Runs on the real PJRT plugin that LOCKSTEP_PJRT_PLUGIN names.
+
+Its devices are four CPUs, unless LOCKSTEP_TEST_GPUS says that they are so many GPUs.
+"""
 
 import os
 
@@ -6,6 +9,17 @@ from harness import BUILD
 from sharding import ShardCase
 
 PLUGIN = os.environ.get("LOCKSTEP_PJRT_PLUGIN", "")
+GPUS = int(os.environ.get("LOCKSTEP_TEST_GPUS", "0"))
+DEVICES = GPUS or 4
+
+
+def device(kind, *indices):
+    """For --device. With fewer devices, the indices wrap around."""
+    return ",".join(dict.fromkeys(f"/{kind}:{index % DEVICES}" for index in indices))
+
+
+def if_it_fits(devices, options):
+    return options if devices <= DEVICES else ""
 
 
 def shim(mode="", good_calls=0):

@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 
 from harness import SANITIZE, main
-from plugin import PLUGIN, PluginCase, shim
+from plugin import DEVICES, GPUS, PLUGIN, PluginCase, device, if_it_fits, shim
 from sharding import BIG, JOBS, TABLES
 
 from cluster import free_ports
 
 TPU = "--strategy tpu"
-EIGHT = "--pjrt-option cpu_device_count=8 --pjrt-option asynchronous=true"
+EIGHT = "" if GPUS else "--pjrt-option cpu_device_count=8 --pjrt-option asynchronous=true"
 
 
 class Accelerator(PluginCase):
@@ -27,7 +27,12 @@ class Accelerator(PluginCase):
             self.assert_close(self.logits(f"m{i}"), wanted)
 
     def test_every_kind_of_table_and_of_split(self):
-        splits = ["--replicas 3", "--cores-per-replica 2 --spmd", "--cores-per-replica 4", ""]
+        splits = [
+            if_it_fits(3, "--replicas 3"),
+            if_it_fits(2, "--cores-per-replica 2 --spmd"),
+            if_it_fits(4, "--cores-per-replica 4"),
+            "",
+        ]
         for i, job in enumerate(JOBS.values()):
             job = [*job, "--steps 9 --hidden-units 8,4"]
             data = job[0].split()[0]
@@ -38,7 +43,7 @@ class Accelerator(PluginCase):
     def test_a_run_moves_from_the_cpu_to_the_plugin_and_back(self):
         job = f"in.csv {self.job} --steps"
         self.train("cpu", job, 30)
-        for steps, place in [(10, ""), (20, "--device /gpu:1,/gpu:0"), (30, "")]:
+        for steps, place in [(10, ""), (20, f"--device {device('gpu', 1, 0)}"), (30, "")]:
             self.train("m", job, steps, place)
         self.assert_close(self.logits("m"), self.logits("cpu"))
 
@@ -62,11 +67,11 @@ class Accelerator(PluginCase):
         log = self.lockstep(job, "--steps 23", env=shim()).stderr
         calls = [log.count(f"shim: {call}") for call in ["connecting", "compiling", "running"]]
         self.assertEqual(calls, [1, 1, 5])
-        self.assertIn("with 4 PJRT devices (cpu)", log)
+        self.assertIn(f"with {GPUS} PJRT device" if GPUS else "with 4 PJRT devices (cpu)", log)
         self.assertIn("the weights differ from the CPU's", log)
         (program,) = (path.read_text() for path in (self.dir / "hlo").iterdir())
         loop = program[program.index("stablehlo.while") :]
-        self.assertIn("stablehlo.all_reduce", loop)
+        self.assertEqual("stablehlo.all_reduce" in loop, DEVICES > 1)
         self.assertIn("tf.aliasing_output", program)
 
         more = "--model-dir n --epochs 4 --validation 0.2 --eval in.csv"
@@ -76,7 +81,8 @@ class Accelerator(PluginCase):
     def test_scoring_on_another_device(self):
         job = f"in.csv {self.job} --epochs 2 --validation 0.2 --eval in.csv"
         wanted = self.train("cpu", job)["eval"]["loss"]
-        for i, (trains, scores) in enumerate([(TPU, "/cpu:0"), ("", "/gpu:1"), (TPU, "/tpu:3")]):
+        places = [(TPU, "/cpu:0"), ("", device("gpu", 1)), (TPU, device("tpu", 3))]
+        for i, (trains, scores) in enumerate(places):
             place = f"{trains} --eval-device {scores} --dump-hlo hlo{i}"
             self.assertAlmostEqual(self.train(f"m{i}", job, place)["eval"]["loss"], wanted, 3)
             kinds = {path.name[:5] for path in (self.dir / f"hlo{i}").iterdir()}
@@ -97,14 +103,19 @@ class Accelerator(PluginCase):
         for task in others:
             self.task(task, "worker --threads 1")
         job = f"train in.csv {self.job} --steps 12 --model-dir"
-        place = "--device /job:worker/task:1/gpu:2,/job:worker/task:2/cpu:0"
+        place = f"--device /job:worker/task:1{device('gpu', 2)},/job:worker/task:2/cpu:0"
         env = self.environment(client)
-        self.assertIn("1 PJRT device (cpu)", self.lockstep(job, "m", place, env=env).stderr)
+        self.assertIn(
+            f"1 PJRT device ({'' if GPUS else 'cpu)'}",
+            self.lockstep(job, "m", place, env=env).stderr,
+        )
         self.lockstep(job, "cpu")
         self.assert_close(self.logits("m"), self.logits("cpu"))
         self.refused(job, "n", place, "--dump-hlo d", env=env, code=2, says=["lockstep worker"])
 
     def test_devices_and_their_assignment(self):
+        if GPUS:
+            self.skipTest("it needs the CPU plugin's eight devices")
         report = self.report("devices --pjrt-plugin", [PLUGIN], EIGHT, "--cores-per-replica 4")
         self.assertEqual(sum(device["type"] == "TPU" for device in report["devices"]), 8)
         self.assertEqual(report["accelerator"]["assignment"], [[0, 1, 2, 3], [4, 5, 6, 7]])
@@ -117,7 +128,7 @@ class Accelerator(PluginCase):
         gcloud.write_text(f"#!/bin/sh\necho \"$@\" >>asked\necho '{json.dumps(answer)}'\n")
         gcloud.chmod(0o755)
         job = ["in.csv --label y --batch-size 50 --hidden-units 5 --steps 9 --batch-norm", BIG]
-        place = "--tpu pod --zone z --project p --replicas 2"
+        place = f"--tpu pod --zone z --project p {if_it_fits(2, '--replicas 2')}"
         env = os.environ | {"PATH": f"{self.dir}:{os.environ['PATH']}"}
         tasks = [
             self.start("train --model-dir m", *job, place, env=env | {"TPU_WORKER_ID": str(i)})
@@ -135,6 +146,8 @@ class Accelerator(PluginCase):
         job = f"train in.csv --model-dir m {self.job} --steps 2 --device"
         shared = self.launch(2, "--", job, "/gpu:0 --model-dir n", env=shim()).stderr
         self.assertEqual(shared.count("shim: connecting, as one of 1"), 2)
+        if DEVICES < 3:
+            self.skipTest("two tasks shared a GPU, but the rest needs three")
         tasks = [
             self.task(task, job, f"/gpu:{task[1]}", env=shim("keys"))
             for task in self.cluster(worker=3)

@@ -1,5 +1,8 @@
 """Whatever goes wrong with an accelerator is said clearly, and the CPU never takes over."""
 
+import resource
+from functools import partial
+
 from harness import BUILD, SANITIZE, main, make_rows
 from plugin import PluginCase, shim
 
@@ -13,7 +16,7 @@ class Errors(PluginCase):
             self.assertIn(text, last)
 
     def test_plugins_that_will_not_do(self):
-        none = {"LOCKSTEP_PJRT_PLUGIN": ""}
+        none = {"LOCKSTEP_PJRT_PLUGIN": "", "LOCKSTEP_SITE_PACKAGES": ""}
         self.fails("--device /gpu:0", env=none, code=1, says=["xla_cuda_plugin.so", "jax-cuda12"])
         self.fails("--tpu local", env=none, code=1, says=["libtpu.so", "--pjrt-plugin"])
         self.fails("--strategy tpu", env=none, code=1, says=["this machine has no TPU"])
@@ -41,6 +44,8 @@ class Errors(PluginCase):
             ("--strategy tpu --pjrt-option eight", "KEY=VALUE"),
             ("--strategy mirrored --pjrt-plugin x.so", "no effect on the CPU"),
             ("--strategy tpu --pjrt-option cpu_device_count=8.0", "a whole number"),
+            ("--device /gpu:0 --pjrt-option memory_fraction=half", "takes a number"),
+            ("--device /gpu:0 --pjrt-option visible_devices=0", "a list such as [0 1]"),
             ("--zone z", "is for --strategy tpu"),
             ("--eval-device /job:worker/task:1", "run an evaluator there"),
         ]:
@@ -65,14 +70,15 @@ class Errors(PluginCase):
             self.assert_close(self.logits(f"m{calls}"), self.logits(f"cpu{calls}"), 1e-5)
 
     def test_a_full_device(self):
-        """One layer's outputs need 256 GiB, and the process may map 64."""
+        """One layer's outputs need 256 GiB, and the process may take 64."""
         if SANITIZE:
             return  # a sanitizer maps terabytes
         self.write("many.csv", make_rows(1 << 16))
         job = "--model-dir m many.csv --label y --single-core --steps 1 --batch-size 65536"
         model = "--hidden-units 1,1048576 --validation 0 --dropout 0"
-        program = ["prlimit", f"--as={64 << 30}", str(BUILD / "lockstep")]
-        log = self.lockstep("train", job, model, program=program, code=1).stderr
+        # Not the limit on addresses, as CUDA reserves more than it uses.
+        limit = partial(resource.setrlimit, resource.RLIMIT_DATA, (64 << 30, 64 << 30))
+        log = self.lockstep("train", job, model, preexec_fn=limit, code=1).stderr
         self.assertIn("the device's memory is full, so lower --batch-size", log)
         self.assertEqual(self.steps("m"), [])
 

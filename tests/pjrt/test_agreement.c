@@ -85,12 +85,17 @@ static ls_program begin(trial *test, result *out)
                         .reduce = {"tree"}};
 }
 
+/* The devices are out of order. With too few GPUs, the layout shrinks until it fits. */
 static ls_accelerator accelerator_for(layout where)
 {
-    static const size_t devices[] = {6, 1, 4, 3};
-    return (ls_accelerator){eight_devices(),
-                            {where.replicas, where.replicas, where.cores, where.spmd},
-                            devices,
+    static const size_t of_eight[] = {6, 1, 4, 3}, falling[] = {3, 2, 1, 0};
+    const ls_client *client = connect_to_plugin();
+    const size_t cores = ls_min(where.cores, client->count),
+                 replicas = ls_min(where.replicas, client->count / cores);
+    return (ls_accelerator){client,
+                            {replicas, replicas, cores, where.spmd && cores > 1},
+                            client->count >= 8 ? of_eight
+                                               : falling + LS_COUNT(falling) - replicas * cores,
                             .follows_host = where.with_cpu};
 }
 

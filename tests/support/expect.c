@@ -44,6 +44,8 @@ static bool runs_here(const char *name)
 {
     if (!strstr(name, "GPU") && !strstr(name, "TPU") && !strstr(name, "3Devices"))
         return is_chosen("cpus");
+    if (real_gpus() > 0 && strstr(name, "TPU")) return false;
+    if (real_gpus() == 1 && (strstr(name, "2GPUs") || strstr(name, "3Devices"))) return false;
     const bool forks = strstr(name, "Worker") || strstr(name, "Remote") || strstr(name, "Hosts");
     return is_chosen(forks ? "accelerator-clusters" : "accelerators");
 }
@@ -76,7 +78,7 @@ void run_on_every_strategy(ls_test_cases *more, ls_test_fn *function, void *cont
     (void)scratch_path(""); /* made now, so that every task has the same */
     ls_test_runner *runner = ls_test_runner_create();
     if (!is_chosen("cpus")) (void)require_plugin();
-    if (is_chosen("accelerators")) (void)eight_devices();
+    if (is_chosen("accelerators")) (void)connect_to_plugin();
     ls_test_runner_set(runner, "gpus", 2);
     ls_test_runner_set(runner, "tpu", 1);
     const ls_status status = ls_test_run(runner, cases, function, context, &err);
@@ -85,7 +87,7 @@ void run_on_every_strategy(ls_test_cases *more, ls_test_fn *function, void *cont
     ls_test_runner_destroy(runner);
     ls_test_cases_destroy(cases);
     OK(status);
-    assert_true(passed >= count && count >= 5 && skipped == 0);
+    assert_true(passed >= count && count >= (real_gpus() > 0 ? 3 : 5) && skipped == 0);
 }
 
 bool is_task(const ls_test_case *test, const char *type)

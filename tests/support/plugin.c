@@ -17,11 +17,18 @@ const char *require_plugin(void)
     _exit(SKIPPED);
 }
 
-const ls_client *eight_devices(void)
+size_t real_gpus(void)
+{
+    const char *given = ls_environment("LOCKSTEP_TEST_GPUS");
+    return given ? strtoul(given, NULL, 10) : 0;
+}
+
+const ls_client *connect_to_plugin(void)
 {
     const ls_client *client = NULL;
-    const ls_client_request request = {LS_DEVICE_TPU, require_plugin(), "cpu_device_count=8", 0, 1};
+    const ls_client_request request = {LS_DEVICE_TPU, require_plugin(),
+                                       real_gpus() ? "" : "cpu_device_count=8", 0, 1};
     OK(ls_client_connect(&request, &client, &err));
-    REQUIRE(client->count == 8);
+    REQUIRE(client->count == (real_gpus() ? real_gpus() : 8));
     return client;
 }

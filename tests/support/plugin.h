@@ -7,7 +7,11 @@
 
 const char *require_plugin(void); /* its path; nothing is loaded */
 
-/* Connects, so that every later use in this process has that many. */
-const ls_client *eight_devices(void);
+/* LOCKSTEP_TEST_GPUS says that the plugin's devices are so many GPUs, and the tests then keep to
+ * what fits. Without it this is 0, and they ask the CPU plugin for eight devices. */
+size_t real_gpus(void);
+
+/* Connects, so that every later use in this process has those devices. */
+const ls_client *connect_to_plugin(void);
 
 #endif
