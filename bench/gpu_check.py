@@ -117,6 +117,8 @@ def run_tests(stage: Stage, check: Check) -> None:
     shim.symlink_to(shim.rename(installed))
 
     listed = stage.run([BUILD / "lockstep", "devices", "--json", "--pjrt-plugin", check.plugin])
+    if listed.verdict != "ok":
+        raise RuntimeError("the plugin's devices could not be listed")
     gpus = sum(device["type"] != "CPU" for device in json.loads(listed.output)["devices"])
     shared = {"LOCKSTEP_PJRT_PLUGIN": check.plugin, "LOCKSTEP_TEST_GPUS": str(gpus)}
     shared["LOCKSTEP_TEST_DATA"] = str(ROOT / "data")

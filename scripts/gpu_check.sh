@@ -112,11 +112,11 @@ part_prove() {
 
     copy_glibc "$same"
     run_with_glibc "$same" threads
-    # A stage that runs out of time fails, and the next still starts.
-    run_with_glibc "$same" --seconds 2 tests threads >/dev/null || status=$?
+    # A test that outlasts its stage is ended, and the next stage still runs.
+    run_with_glibc "$same" --seconds 5 tests threads >/dev/null 2>&1 || status=$?
     ((status == 1))
-    grep -q 'out of time' "$work/root/results/log.txt"
-    grep -q '## threads' "$work/root/results/report.md"
+    grep -q '\[out of time, ' "$work/root/results/log.txt"
+    grep -q '"stage": "threads"' "$work/root/results/figures.jsonl"
 }
 
 run_parts "pack prove" "$@"
