@@ -22,7 +22,7 @@ typedef enum ls_status {
     LS_CONFLICT = 6,         /* the model directory holds another job, or is in use */
     LS_DIVERGED = 7,         /* the loss or the weights blew up */
     LS_OUT_OF_MEMORY = 8,
-    LS_INTERRUPTED = 9, /* stopped on request, with all progress saved */
+    LS_INTERRUPTED = 9, /* stopped on request; any model directory has all the progress */
     LS_UNSUPPORTED = 10 /* this build or machine cannot do it */
 } ls_status;
 

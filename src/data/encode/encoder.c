@@ -1,6 +1,7 @@
 #include "data/encode/encoder.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/os/parallel.h"
 #include "data/io/budget.h"
@@ -16,6 +17,7 @@ typedef struct encoder {
     ls_date_order *date_orders; /* by key; NULL if no transform reads dates */
     pthread_mutex_t drift_lock;
     ls_examples *sets[2]; /* by whether a row is held out */
+    atomic_size_t rows_done;
     ls_arena arena;
 } encoder;
 
@@ -201,6 +203,9 @@ static ls_status encode_chunk(void *context, size_t index, ls_error *err)
     const size_t held = ls_held_before(&in->how->split, chunk.first_row);
     ls_record_writer writers[] = {{in->sets[0], chunk.first_row - held}, {in->sets[1], held}};
     if (status == LS_OK) status = write_rows(in, &chunk, writers, err);
+    if (status == LS_OK)
+        status = ls_tell_progress(in->how->chunks->progress, LS_STAGE_ENCODING,
+                                  in->rows_done += chunk.rows, in->how->chunks->rows, err);
     ls_buffer_release(&writers[0].unwritten);
     ls_buffer_release(&writers[1].unwritten);
     ls_table_release(&chunk);

@@ -1,6 +1,7 @@
 #include "data/load/chunks.h"
 
 #include "data/io/budget.h"
+#include "data/table/borrowed_numbers.h"
 #include "data/table/pack.h"
 #include "data/table/table.h"
 #include "data/table/text_cells.h"
@@ -16,10 +17,13 @@ static ls_status spill_chunk(ls_chunks *chunks, size_t index, const ls_table *ta
 {
     ls_chunk_entry *chunk = (ls_chunk_entry *)chunks->list.data + index;
     chunk->first_cut = chunks->cuts.size / sizeof(uint64_t);
-    chunk->column_count = ls_table_column_count(table);
-    for (size_t i = 0; i < chunk->column_count; i++)
-        if (ls_dictionary_add(&chunks->order, ls_text_of(ls_table_column_at(table, i)->name)) < 0)
+    for (size_t i = 0; i < ls_table_column_count(table); i++) {
+        const ls_column *column = ls_table_column_at(table, i);
+        if (column->source) continue;
+        if (ls_dictionary_add(&chunks->order, ls_text_of(column->name)) < 0)
             return ls_fail_memory(err);
+        chunk->column_count++;
+    }
     room->bytes.size = 0;
     cut(chunks, room);
     ls_frame_pack(table, room);
@@ -51,6 +55,7 @@ static ls_status move_to_disk(ls_chunks *chunks, ls_writer *room, ls_error *err)
 
 static bool take_column(ls_column *from, ls_table *table, ls_writer *room)
 {
+    if (from->source) return true;
     if (from->borrowed) {
         room->bytes.size = 0;
         ls_column_pack(from, room);
@@ -79,6 +84,16 @@ static bool hold(ls_chunks *chunks, ls_table *table, ls_writer *room)
     return whole;
 }
 
+static size_t stored_bytes(const ls_table *table)
+{
+    size_t bytes = ls_table_bytes(table);
+    for (size_t i = 0; i < ls_table_column_count(table); i++) {
+        const ls_column *column = ls_table_column_at(table, i);
+        if (column->source) bytes -= table->rows * column->width * sizeof(double);
+    }
+    return bytes;
+}
+
 ls_status ls_chunks_add(ls_chunks *chunks, ls_table *table, ls_writer *room, ls_error *err)
 {
     if (table->rows == 0) return LS_OK;
@@ -90,7 +105,7 @@ ls_status ls_chunks_add(ls_chunks *chunks, ls_table *table, ls_writer *room, ls_
     chunks->count++;
     chunks->large |= ls_table_fills_chunk(table);
     if (!chunks->spill.path) {
-        chunks->held_bytes += ls_table_bytes(table);
+        chunks->held_bytes += stored_bytes(table);
         if (ls_fits_in_memory(chunks->spill.budget, chunks->held_bytes))
             return hold(chunks, table, room) ? LS_OK : ls_fail_memory(err);
         LS_TRY(move_to_disk(chunks, room, err));
@@ -131,18 +146,34 @@ static ls_status fetch_column(loading *in, const char *name, ls_error *err)
     return place < in->chunk->column_count ? unpack(in, 1 + place, name, err) : LS_OK;
 }
 
+static bool read_source(const ls_column *known, ls_table *table)
+{
+    ls_column *column =
+        ls_table_add_column(table, ls_text_of(known->name), LS_CELL_DOUBLE, known->width);
+    const size_t size = table->rows * known->width * sizeof(double);
+    if (!column || !ls_buffer_reserve(&column->cells, size)) return false;
+    column->cells.size = size;
+    ls_borrowed_numbers_read(known->source, (ls_range){table->first_row, table->rows},
+                             column->cells.data);
+    return true;
+}
+
 /* A later chunk may have brought the column, or shown that it holds lists. */
 static ls_status load_column(loading *in, const ls_column *known, ls_text_filter filter,
                              ls_error *err)
 {
     ls_table *table = in->table;
-    LS_TRY(fetch_column(in, known->name, err));
+    if (!known->source)
+        LS_TRY(fetch_column(in, known->name, err));
+    else if (!read_source(known, table))
+        return ls_fail_memory(err);
     ls_column *column = ls_table_find_exact(table, known->name);
     if (!column) {
         column = ls_table_add_column(table, ls_text_of(known->name), LS_CELL_WORD, 1);
         if (!column || !ls_column_pad(column, table->rows)) return ls_fail_memory(err);
     }
     column->unnamed = known->unnamed;
+    column->nominal = known->nominal;
     column->joined_by = known->joined_by;
     column->unreadable = known->unreadable;
     const bool respelt = column->type == LS_CELL_TEXT && ls_keeps_text(filter, column->name);
@@ -177,6 +208,8 @@ ls_status ls_chunks_visit(const ls_chunks *chunks, const ls_column *only, ls_tex
     for (size_t i = 0; status == LS_OK && i < chunks->count; i++) {
         ls_table chunk;
         status = ls_chunks_load(chunks, i, only, filter, &chunk, err);
+        if (status == LS_OK)
+            status = ls_tell_progress(chunks->progress, LS_STAGE_ANALYSING, 0, 0, err);
         if (status == LS_OK) status = visit(context, &chunk, err);
         ls_table_release(&chunk);
     }

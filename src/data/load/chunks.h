@@ -3,6 +3,7 @@
 #ifndef LS_DATA_LOAD_CHUNKS_H
 #define LS_DATA_LOAD_CHUNKS_H
 
+#include "base/progress_hook.h"
 #include "base/wire.h"
 #include "data/columns/options.h"
 #include "data/formats/formats.h"
@@ -29,7 +30,8 @@ typedef struct ls_chunks {
     const char *missing;            /* for each table */
     const ls_data_options *options; /* by which they are being parsed */
 
-    size_t weightless_rows; /* that were left out */
+    ls_progress_hook progress; /* the data's */
+    size_t weightless_rows;    /* that were left out */
 
     const char *cache; /* the file that keeps them for later runs, or NULL */
     bool reused;       /* an earlier run made it */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "data/formats/arrow/arrow.h"
+#include "data/formats/typed_cells.h"
 #include "data/io/paths.h"
 #include "data/load/bad_rows.h"
 
@@ -17,7 +17,7 @@ void ls_data_destroy(ls_data *data)
     ls_buffer_release(&data->paths);
     ls_buffer_release(&data->label_paths);
     ls_table_release(&data->memory);
-    ls_release_held_arrow(&data->arrow);
+    ls_frame_release(&data->frame);
     free(data);
 }
 
@@ -26,11 +26,10 @@ ls_status ls_data_check(const ls_data *data, ls_error *err)
     if (!data) return ls_refuse(err, "the data is NULL");
     LS_TRY(ls_error_pass(err, &data->mistake));
     const int sources = (data->paths.size > 0) + (ls_table_column_count(&data->memory) > 0) +
-                        (data->arrow.size > 0) + (data->input_fn != NULL);
+                        !ls_frame_is_empty(&data->frame) + (data->input_fn != NULL);
     if (sources == 1) return LS_OK;
-    return ls_refuse(
-        err,
-        "data needs either files or columns or Arrow streams or an input_fn, and only one of them");
+    return ls_refuse(err, "data needs either files or copied columns or a frame or an input_fn, "
+                          "and only one of them");
 }
 
 void ls_data_set_input_fn(ls_data *data, ls_input_fn *input_fn, void *context)
@@ -38,6 +37,11 @@ void ls_data_set_input_fn(ls_data *data, ls_input_fn *input_fn, void *context)
     if (!data) return;
     data->input_fn = input_fn;
     data->input_context = context;
+}
+
+void ls_data_set_progress_fn(ls_data *data, ls_progress_fn *progress_fn, void *context)
+{
+    if (data) data->progress = (ls_progress_hook){.hear = progress_fn, .context = context};
 }
 
 static bool may_add(ls_data *data, const char *name)
@@ -63,8 +67,60 @@ void ls_data_add_labels(ls_data *data, const char *path)
 void ls_data_add_arrow(ls_data *data, struct ArrowArrayStream *stream)
 {
     if (data && data->mistake.status == LS_OK)
-        (void)ls_hold_arrow(&data->arrow, stream, &data->mistake);
+        (void)ls_frame_add_stream(&data->frame, NULL, stream, data->progress, &data->mistake);
     if (stream && stream->release) stream->release(stream);
+}
+
+/* `problem` is one that the caller has found, or NULL. */
+static bool may_add_column(ls_data *data, const char *name, const void *values, size_t rows,
+                           size_t width, const char *problem)
+{
+    if (!ls_is_clean_text(ls_text_of(name))) problem = "has a name that is not UTF-8";
+    if ((!values && rows > 0) || width == 0) problem = "has no values";
+    if (rows > LS_MOST_ROWS || width > 1 << 24) problem = "is too large";
+    if (problem)
+        ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "column '{column:%s}' %s", name, problem);
+    return !problem;
+}
+
+void ls_data_add_arrow_column(ls_data *data, const char *name, struct ArrowArrayStream *stream)
+{
+    if (may_add(data, name))
+        (void)ls_frame_add_stream(&data->frame, name, stream, data->progress, &data->mistake);
+    if (stream && stream->release) stream->release(stream);
+}
+
+static const char *judge_type(ls_number_type type)
+{
+    return (unsigned)type > LS_NUMBER_FLOAT64 ? "has an unknown type" : NULL;
+}
+
+void ls_data_borrow_numbers(ls_data *data, const char *name, ls_number_type type,
+                            const void *values, size_t rows, size_t width, ptrdiff_t stride)
+{
+    if (!may_add(data, name) || !may_add_column(data, name, values, rows, width, judge_type(type)))
+        return;
+    const ls_number_run run = {.rows = {0, rows}, .values = values, .stride = stride};
+    (void)ls_frame_add_numbers(&data->frame, name, type, width, run, &data->mistake);
+}
+
+void ls_data_borrow_sparse(ls_data *data, const char *name, ls_number_type type, const void *values,
+                           const int32_t *positions, size_t count, size_t rows)
+{
+    static const int32_t none[1];
+    const char *problem = count > 0 && !positions ? "has no positions" : judge_type(type);
+    for (size_t i = 0; !problem && i < count; i++)
+        if (positions[i] <= (i > 0 ? positions[i - 1] : -1) || (size_t)positions[i] >= rows)
+            problem = "has positions that do not rise, or that lie outside its rows";
+    if (!may_add(data, name) ||
+        !may_add_column(data, name, count > 0 ? values : none, rows, 1, problem))
+        return;
+    const ls_number_run run = {.rows = {0, rows},
+                               .values = values,
+                               .stride = (ptrdiff_t)ls_number_size(type),
+                               .positions = count > 0 ? positions : none,
+                               .count = count};
+    (void)ls_frame_add_numbers(&data->frame, name, type, 1, run, &data->mistake);
 }
 
 static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type, const void *values,
@@ -73,16 +129,10 @@ static ls_column *add_column(ls_data *data, const char *name, ls_cell_type type,
     if (!may_add(data, name)) return NULL;
     ls_table *table = &data->memory;
     const char *problem = NULL;
-    if (!ls_is_clean_text(ls_text_of(name))) problem = "has a name that is not UTF-8";
     if (ls_table_find_exact(table, name)) problem = "is added twice";
     if (ls_table_column_count(table) > 0 && rows != table->rows)
         problem = "has another count of rows than those before it";
-    if ((!values && rows > 0) || width == 0) problem = "has no values";
-    if (rows > LS_MOST_ROWS || width > 1 << 24) problem = "is too large";
-    if (problem) {
-        ls_error_set(&data->mistake, LS_INVALID_ARGUMENT, "column '{column:%s}' %s", name, problem);
-        return NULL;
-    }
+    if (!may_add_column(data, name, values, rows, width, problem)) return NULL;
     table->rows = rows;
     ls_column *column = ls_table_add_column(table, ls_text_of(name), type, width);
     if (column && ls_buffer_reserve(&column->cells, rows * width * ls_cell_size(type)))
@@ -131,8 +181,8 @@ ls_status ls_data_read(const ls_data *data, const ls_data_options *options, ls_t
     if (data->input_fn)
         return ls_refuse(err, "an input_fn is only called to train, evaluate or predict");
     if (count > 0) return ls_read_files(paths, labels, count, options, filter, table, err);
-    if (data->arrow.size > 0)
-        LS_TRY(ls_read_held_arrow(&data->arrow, options, filter, table, err));
+    if (!ls_frame_is_empty(&data->frame))
+        LS_TRY(ls_frame_read(&data->frame, options, filter, table, err));
     else if (!ls_table_borrow(&data->memory, NULL, table))
         return ls_fail_memory(err);
     if (table->first_row + table->rows > 0) return LS_OK;

@@ -4,15 +4,17 @@
 
 #include "data/columns/options.h"
 #include "data/formats/formats.h"
+#include "data/load/frame.h"
 #include "lockstep/input.h"
 
 /* Exactly one of the four sources is in use. */
 struct ls_data {
     ls_buffer paths, label_paths; /* of strings in the arena of `memory` */
     ls_table memory;
-    ls_buffer arrow; /* see data/formats/arrow/arrow.h */
+    ls_frame frame;
     ls_input_fn *input_fn;
     void *input_context;
+    ls_progress_hook progress;
     ls_error mistake;
 };
 

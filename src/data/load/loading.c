@@ -40,7 +40,8 @@ static ls_status take_parsed(void *context, ls_table *chunk, ls_error *err)
     LS_TRY(ls_check_totals(chunk, ends, in->chunks->options, err));
     const size_t last = ends.goes_on ? rows_of_last_file(chunk) : 0;
     in->rows_in_file = last + (last == chunk->rows ? in->rows_in_file : 0);
-    return ls_chunks_add(in->chunks, chunk, &in->room, err);
+    LS_TRY(ls_chunks_add(in->chunks, chunk, &in->room, err));
+    return ls_tell_progress(in->chunks->progress, LS_STAGE_READING, in->chunks->rows, 0, err);
 }
 
 /* The reader's table, once it has passed on its last rows, becomes the chunks' metadata. */
@@ -101,7 +102,8 @@ static ls_status filter_chunks(ls_chunks *chunks, ls_row_filter row_filter, ls_e
     filtering in = {.row_filter = row_filter,
                     .kept = {.large = chunks->large,
                              .spill = {.budget = &row_filter.options->budget},
-                             .missing = chunks->missing}};
+                             .missing = chunks->missing,
+                             .progress = chunks->progress}};
     ls_status status = ls_chunks_visit(chunks, NULL, row_filter.filter, filter_chunk, &in, err);
     ls_buffer_release(&in.room.bytes);
     if (status == LS_OK && chunks->whole &&
@@ -110,6 +112,8 @@ static ls_status filter_chunks(ls_chunks *chunks, ls_row_filter row_filter, ls_e
 
     const ls_table skipped = in.kept.metadata;
     in.kept.metadata = chunks->metadata;
+    for (size_t i = 0; i < ls_table_column_count(&in.kept.metadata); i++)
+        ls_table_column_at(&in.kept.metadata, i)->source = NULL; /* its rows have moved */
     in.kept.cache = chunks->cache;
     in.kept.reused = chunks->reused;
     in.kept.weightless_rows =
@@ -148,7 +152,7 @@ static ls_status drop_weightless_rows(ls_chunks *chunks, ls_row_filter row_filte
     LS_TRY(filter_chunks(chunks, row_filter, err));
     if (chunks->rows > 0) return LS_OK;
     return ls_fail_table(ls_chunks_metadata(chunks), err, LS_BAD_DATA,
-                         ": the weight '{column:%s}' is 0 in every row", column);
+                         ": the weight '{column:%s}' is zero in every row", column);
 }
 
 ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chunks, ls_error *err)
@@ -157,10 +161,10 @@ ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chun
     *chunks = (ls_chunks){
         .spill = {.budget = &options->budget}, .options = options, .missing = options->missing};
     LS_TRY(ls_data_check(data, err));
-    if (ls_table_column_count(&data->memory) > 0)
-        *chunks = ls_chunks_of(&data->memory, chunks->missing);
-    else
-        LS_TRY(find_or_parse(data, how.filter, chunks, err));
+    const bool whole = ls_table_column_count(&data->memory) > 0;
+    if (whole) *chunks = ls_chunks_of(&data->memory, chunks->missing);
+    chunks->progress = data->progress;
+    if (!whole) LS_TRY(find_or_parse(data, how.filter, chunks, err));
     if (chunks->rows > 0 && how.weighed) LS_TRY(drop_weightless_rows(chunks, how, err));
     /* Rows from memory stay, as an input_fn's batch must. */
     if (chunks->rows > 0 && ls_table_has_files(ls_chunks_metadata(chunks)) &&

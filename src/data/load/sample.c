@@ -392,10 +392,24 @@ static bool add_columns(const ls_table *metadata, const bool *numbers, ls_table 
         ls_column *column = ls_table_add_column(table, ls_text_of(known->name), type, known->width);
         if (!column) return false;
         column->unnamed = known->unnamed;
-        column->joined_by = known->joined_by;
-        column->unreadable = known->unreadable;
+        column->nominal = known->nominal;
+        if (known->joined_by)
+            column->joined_by = ls_arena_format(&table->arena, "%s", known->joined_by);
+        if (known->unreadable)
+            column->unreadable = ls_arena_format(&table->arena, "%s", known->unreadable);
     }
-    return true;
+    return !table->arena.failed;
+}
+
+static ls_status gather_rows(gathering *in, const ls_data_options *options,
+                             const prescan_result *prescan, ls_error *err)
+{
+    if (!add_columns(ls_chunks_metadata(in->chunks), prescan->numbers, in->table))
+        return ls_fail_memory(err);
+    in->table->is_large = in->chunks->large;
+    return ls_parallel_for(ls_reader_threads(&options->budget, BYTES_PER_THREAD),
+                           (ls_range){0, 1 + ls_table_column_count(in->table)}, gather_column, in,
+                           err);
 }
 
 static ls_status gather(const ls_chunks *chunks, const ls_data_options *options,
@@ -409,18 +423,14 @@ static ls_status gather(const ls_chunks *chunks, const ls_data_options *options,
         return ls_chunks_load(chunks, 0, NULL, filter, table, err);
     ls_sample_row *rows =
         LS_NEW(&table->arena, ls_sample_row, drawn + prescan->pinned_rows.size / sizeof(uint32_t));
-    if (!rows || !add_columns(ls_chunks_metadata(chunks), prescan->numbers, table))
-        return ls_fail_memory(err);
-    table->is_large = chunks->large;
+    if (!rows) return ls_fail_memory(err);
     if (drawn < chunks->rows) sample->rows = rows;
     gathering in = {.chunks = chunks,
                     .filter = filter,
                     .table = table,
                     .rows = rows,
                     .count = list_rows(chunks->rows, drawn, &prescan->pinned_rows, rows)};
-    return ls_parallel_for(ls_reader_threads(&options->budget, BYTES_PER_THREAD),
-                           (ls_range){0, 1 + ls_table_column_count(table)}, gather_column, &in,
-                           err);
+    return gather_rows(&in, options, prescan, err);
 }
 
 ls_status ls_take_sample(const ls_chunks *chunks, const ls_data_options *options,
@@ -431,6 +441,26 @@ ls_status ls_take_sample(const ls_chunks *chunks, const ls_data_options *options
     prescan_result prescan;
     ls_status status = prescan_chunks(chunks, options, filter, targets, &prescan, err);
     if (status == LS_OK) status = gather(chunks, options, filter, &prescan, sample, err);
+    ls_buffer_release(&prescan.pinned_rows);
+    ls_arena_release(&prescan.arena);
+    return status;
+}
+
+ls_status ls_copy_some_rows(const ls_chunks *chunks, const ls_data_options *options,
+                            ls_text_filter filter, ls_rows among, size_t most, ls_table *table,
+                            ls_error *err)
+{
+    *table = (ls_table){.missing = chunks->missing};
+    const size_t count = ls_min(among.count, most);
+    ls_sample_row *rows = LS_NEW(&table->arena, ls_sample_row, count);
+    LS_TRY(ls_arena_check(&table->arena, err));
+    for (size_t i = 0; i < count; i++)
+        rows[i].row = (uint32_t)ls_rows_at(among, ls_draw_evenly(among.count, count, i));
+    gathering in = {
+        .chunks = chunks, .filter = filter, .table = table, .rows = rows, .count = count};
+    prescan_result prescan;
+    ls_status status = prescan_chunks(chunks, options, filter, NULL, &prescan, err);
+    if (status == LS_OK) status = gather_rows(&in, options, &prescan, err);
     ls_buffer_release(&prescan.pinned_rows);
     ls_arena_release(&prescan.arena);
     return status;

@@ -21,6 +21,12 @@ ls_status ls_take_sample(const ls_chunks *chunks, const ls_data_options *options
                          ls_text_filter filter, const json_t *targets, ls_sample *sample,
                          ls_error *err);
 
+/* Copies at most so many of these rows, drawn evenly, into a table that borrows nothing but the
+ * options' text. Release it after a failure too. */
+ls_status ls_copy_some_rows(const ls_chunks *chunks, const ls_data_options *options,
+                            ls_text_filter filter, ls_rows among, size_t most, ls_table *table,
+                            ls_error *err);
+
 /* One of `count` rows out of `total`: each from a stretch of its own, at a random place, since an
  * even stride could fall in step with the data. */
 size_t ls_draw_evenly(size_t total, size_t count, size_t index);

@@ -245,7 +245,8 @@ ls_status ls_choose_kind(ls_schema *schema, ls_field *field, ls_column *column, 
     ls_settle_column(column);
     field->list.separator = separator_for(schema, field, column);
     bool numeric = is_numeric(schema, field, column);
-    if (!numeric && !field->list.separator && !ls_schema_keeps_text(schema, column->name))
+    if (!numeric && !field->list.separator && !ls_schema_keeps_text(schema, column->name) &&
+        (field->target || !column->nominal))
         LS_TRY(ls_guess_numeric(&schema->table, column, &numeric, err));
     field->kind = numeric ? LS_NUMERIC : LS_CATEGORICAL;
     if (numeric || field->target) return LS_OK;

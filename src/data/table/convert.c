@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/text/unicode.h"
 #include "data/table/notation.h"
+#include "data/values/typed_text.h"
 
 static bool is_missing_category(const ls_table *table, ls_text text)
 {
@@ -172,9 +173,9 @@ static bool spell_numbers(const ls_table *table, const ls_column *column)
     const double missing = ls_missing_number(table, column);
     for (size_t cell = 0; cell < table->rows * column->width; cell++) {
         const double value = ls_number_at(column, cell);
-        char text[LS_NUMBER_TEXT_SIZE] = "";
-        if (!isnan(value) && value != missing) ls_format_number(value, text);
-        if (!add_category(table, column->categories, ls_text_of(text), &cells[cell])) return false;
+        ls_spelling room;
+        const ls_text text = value == missing ? ls_text_of("") : ls_spell_number(value, &room);
+        if (!add_category(table, column->categories, text, &cells[cell])) return false;
     }
     return true;
 }

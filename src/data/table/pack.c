@@ -1,6 +1,8 @@
 #include "data/table/pack.h"
 #include "data/values/typed_text.h"
 
+enum { UNNAMED = 1, NOMINAL = 2 };
+
 void ls_frame_pack(const ls_table *table, ls_writer *writer)
 {
     ls_write_word(writer, table->rows);
@@ -61,7 +63,7 @@ void ls_column_pack(const ls_column *column, ls_writer *writer)
     ls_write_text(writer, ls_text_of(column->name));
     ls_write_word(writer, column->type);
     ls_write_word(writer, column->width);
-    ls_write_word(writer, column->unnamed);
+    ls_write_word(writer, (column->unnamed ? UNNAMED : 0U) | (column->nominal ? NOMINAL : 0U));
     ls_write_text(writer, ls_text_of(column->joined_by ? column->joined_by : ""));
     ls_write_text(writer, ls_text_of(column->unreadable ? column->unreadable : ""));
     ls_write_bytes(writer, column->cells.data, column->cells.size);
@@ -112,7 +114,7 @@ bool ls_column_unpack(ls_reader *reader, ls_table *table)
     const ls_text name = read_name(reader);
     const ls_cell_type type = (ls_cell_type)ls_read_word(reader, LS_CELL_TEXT);
     const size_t width = ls_read_word(reader, 1 << 24), cell_count = table->rows * width;
-    const bool unnamed = ls_read_word(reader, 1);
+    const uint64_t flags = ls_read_word(reader, UNNAMED | NOMINAL);
     const char *joined_by = read_note(reader, &table->arena);
     const char *unreadable = read_note(reader, &table->arena);
     const void *cells = ls_read_bytes(reader, cell_count, ls_cell_size(type));
@@ -123,7 +125,8 @@ bool ls_column_unpack(ls_reader *reader, ls_table *table)
 
     ls_column *column = ls_table_add_column(table, name, type, width);
     if (!column) return false;
-    column->unnamed = unnamed;
+    column->unnamed = flags & UNNAMED;
+    column->nominal = flags & NOMINAL;
     column->joined_by = joined_by;
     column->unreadable = unreadable;
     return ls_buffer_append(&column->cells, cells, cell_count * ls_cell_size(type)) &&

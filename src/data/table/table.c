@@ -291,15 +291,18 @@ ls_status ls_table_pass_on(ls_table *table, ls_error *err)
     const bool more = ls_table_is_full(table);
     ls_row_origin next = ls_table_origin(table, table->rows);
     for (size_t i = 0; i < ls_table_column_count(table); i++)
-        if (!ls_column_pad(ls_table_column_at(table, i), table->rows)) return ls_fail_memory(err);
+        if (!ls_table_column_at(table, i)->source &&
+            !ls_column_pad(ls_table_column_at(table, i), table->rows))
+            return ls_fail_memory(err);
     LS_TRY(table->sink->take(table->sink->context, table, err));
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
         ls_column *column = ls_table_column_at(table, i);
         column->cells.size = column->spellings.size = 0;
         ls_dictionary_clear(&column->words);
         /* If the sink took the cells, the next chunk will need about as many. */
-        if (more && !ls_buffer_reserve(&column->cells,
-                                       table->rows * column->width * ls_cell_size(column->type)))
+        if (more && !column->source &&
+            !ls_buffer_reserve(&column->cells,
+                               table->rows * column->width * ls_cell_size(column->type)))
             return ls_fail_memory(err);
     }
     table->first_row += table->rows;
@@ -349,6 +352,7 @@ bool ls_table_drop_rows(ls_table *table, const bool *marked)
                               .type = old.type,
                               .width = old.width,
                               .unnamed = old.unnamed,
+                              .nominal = old.nominal,
                               .stays_words = old.stays_words,
                               .joined_by = old.joined_by,
                               .unreadable = old.unreadable,

@@ -33,7 +33,11 @@ typedef struct ls_column {
     ls_buffer cells;
     ls_dictionary words;
     bool unnamed;  /* its header was blank */
+    bool nominal;  /* its type says that it holds categories, even if they look like numbers */
     bool borrowed; /* another table owns the cells and words */
+
+    /* If not NULL, it has no cells: each chunk reads them from here when it is loaded. */
+    const struct ls_borrowed_numbers *source;
 
     /* Made on demand by data/table/convert.h, and owned. */
     struct ls_column *numbers, *categories;
@@ -120,7 +124,7 @@ bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *tab
 bool ls_table_borrow_frame(const ls_table *owner, ls_table *table);
 bool ls_table_borrow_column(ls_table *table, const ls_column *original);
 
-/* About how much memory it takes, once every column has all its rows. */
+/* About how much memory it takes, once every column has all its cells. */
 size_t ls_table_bytes(const ls_table *table);
 
 /* NULL if there is none. */

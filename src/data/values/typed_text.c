@@ -8,8 +8,10 @@
 #include "base/numbers.h"
 #include "data/values/calendar.h"
 
-static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
-                                1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
+/* Those that a double holds exactly. */
+static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 /* Within these, a float times a power of ten is near enough to exact to be rounded. */
 enum { MOST_PLACES = 12, FEWEST_PLACES = -6 };
@@ -35,10 +37,32 @@ static double round_slowly(double size, int digits, int above)
     return strtod(text, NULL);
 }
 
+/* A frame's floats are widened in every pass over it, so the usual fraction has a short way. With
+ * just enough places to tell floats apart, the nearest decimal reads back as the float. With one
+ * fewer, at most one does, and any shorter decimal is that one. This gives 0 if it is in doubt. */
+static double widen_fraction(float size)
+{
+    uint32_t bits = 0;
+    memcpy(&bits, &size, sizeof bits);
+    const int last_bit = 150 - (int)(bits >> 23); /* is worth 2 to the minus this */
+    if (last_bit < 1 || last_bit > 72 || (bits & 0x7fffff) == 0) return 0;
+    const int fewer = last_bit * 1233 / 4096; /* about the logarithm of 2 */
+    const uint64_t half_bits = (uint64_t)(1022 - last_bit) << 52;
+    double half = 0;
+    memcpy(&half, &half_bits, sizeof half);
+    const double coarse = (double)size * powers[fewer];
+    const double margin = half * powers[fewer] - fabs(coarse - (coarse + 0x1p52 - 0x1p52));
+    const double power = powers[fewer + (margin < 0)], scaled = (double)size * power;
+    const double digits = scaled + 0x1p52 - 0x1p52;
+    return fabs(margin) < 1e-6 || fabs(scaled - digits) > 0.499999 ? 0 : digits / power;
+}
+
 double ls_widen_float(float value)
 {
     const float size = fabsf(value);
     if (!isfinite(value) || (size < 0x1p24F && size == (float)(int32_t)size)) return (double)value;
+    const double usual = widen_fraction(size);
+    if (usual > 0) return copysign(usual, (double)value);
     int exponent = 0;
     /* Floats lie twice as far apart above a power of two, so the farther decimal may be the one. */
     const int sides = frexpf(size, &exponent) == 0.5F ? 2 : 1;
@@ -77,7 +101,7 @@ ls_text ls_spell_number(double value, ls_spelling *room)
 {
     if (isnan(value)) return ls_text_of("");
     const double size = fabs(value);
-    const int most = size >= 1e-4 ? (int)LS_COUNT(powers) - 1 : 0;
+    const int most = size >= 1e-4 ? 18 : 0;
     for (int places = 0; places <= most && size * powers[places] < 1e15; places++) {
         const int64_t digits = (int64_t)rint(size * powers[places]);
         if ((double)digits / powers[places] == size)

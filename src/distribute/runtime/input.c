@@ -66,7 +66,7 @@ static ls_status call(const ls_input *input, ls_data *rows, ls_error *err)
     const ls_status status = data->input_fn(data->input_context, &told, rows, &cause);
     ls_float_mode_leave(&ours);
     if (status != LS_OK) return ls_error_from_user(err, status, &cause);
-    if (rows->paths.size > 0 || rows->arrow.size > 0 || rows->input_fn)
+    if (rows->paths.size > 0 || !ls_frame_is_empty(&rows->frame) || rows->input_fn)
         return ls_refuse(err, "it may add only columns in memory");
     if (rows->mistake.status != LS_OK) return ls_data_check(rows, err);
     if (rows->memory.rows <= input->rows.count) return LS_OK;

@@ -1,11 +1,11 @@
 #include "data/formats/arrow/arrow.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "data/formats/arrow/types.h"
+#include "data/table/borrowed_numbers.h"
 #include "data/table/table.h"
 
 /* A column is values, which may be numbers into a dictionary, and may be grouped in lists. */
@@ -101,6 +101,8 @@ static ls_status add_field(ls_arrow_reader *in, const struct ArrowSchema *schema
     field *own = &in->fields[index];
     const ls_text name = ls_dictionary_at(&in->names, index);
     if (first) {
+        if (ls_table_find_exact(table, name.bytes))
+            return refuse(in, err, ": two columns are named '{column:%s}'", name.bytes);
         own->column = ls_table_add_column(table, name, LS_CELL_WORD, 1);
         if (!own->column) return ls_fail_memory(err);
         own->column->unnamed = is_unnamed(in, schema, index);
@@ -110,6 +112,7 @@ static ls_status add_field(ls_arrow_reader *in, const struct ArrowSchema *schema
         LS_TRY(match_column(in, name.bytes, &own->column, err));
     }
     own->readable = describe(schema, own);
+    own->column->nominal |= schema->dictionary && !(schema->flags & ARROW_FLAG_DICTIONARY_ORDERED);
     if (!own->readable)
         own->column->unreadable = "its type is not a number, text, a time or a list of those";
     const ls_arrow_hint hint = in->hints ? in->hints[index] : (ls_arrow_hint){0};
@@ -136,7 +139,7 @@ static ls_status check_schema(const ls_arrow_reader *in, const struct ArrowSchem
 ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schema, ls_error *err)
 {
     const ls_table *table = reader->maker.table;
-    const bool first = ls_table_column_count(table) == 0;
+    const bool first = reader->adds_columns || ls_table_column_count(table) == 0;
     LS_TRY(check_schema(reader, schema, err));
     reader->field_count = (size_t)schema->n_children;
     reader->fields = calloc(reader->field_count, sizeof(field));
@@ -219,16 +222,34 @@ static ls_status read_cell(ls_cell_maker *maker, const field *own, const struct 
     return ls_put_list(maker, own->column, err);
 }
 
+ls_status ls_arrow_check(const ls_arrow_reader *reader, const struct ArrowArray *batch,
+                         ls_error *err)
+{
+    if (!ls_arrow_is_sound((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch) ||
+        (size_t)batch->n_children != reader->field_count)
+        return refuse(reader, err, ": a batch does not have the %zu columns of its schema",
+                      reader->field_count);
+    if ((size_t)batch->length > LS_MOST_ROWS - reader->maker.table->rows)
+        return refuse(reader, err, ": more than %d rows", LS_MOST_ROWS);
+    for (size_t i = 0; i < reader->field_count; i++) {
+        const field *own = &reader->fields[i];
+        const struct ArrowArray *array = batch->children[i];
+        if (own->readable &&
+            (!is_sound(own, array) || array->length - batch->offset < batch->length))
+            return refuse(
+                reader, err,
+                ", column '{column:%s}': the Arrow array does not fit its type or its batch",
+                own->column->name);
+    }
+    return LS_OK;
+}
+
 static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch, size_t index,
-                             ls_error *err)
+                             ls_range rows, ls_error *err)
 {
     const field *own = &in->fields[index];
     const struct ArrowArray *array = batch->children[index];
-    if (own->readable && (!is_sound(own, array) || array->length - batch->offset < batch->length))
-        return refuse(in, err,
-                      ", column '{column:%s}': the Arrow array does not fit its type or its batch",
-                      own->column->name);
-    for (size_t row = 0; row < (size_t)batch->length; row++)
+    for (size_t row = rows.first; row < rows.first + rows.count; row++)
         LS_TRY(!own->readable ||
                        ls_arrow_is_null((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch, row)
                    ? ls_put_value(&in->maker, own->column, ls_no_value(), err)
@@ -236,18 +257,21 @@ static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch
     return LS_OK;
 }
 
+ls_status ls_arrow_read_rows(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_range rows,
+                             ls_error *err)
+{
+    for (size_t i = 0; i < reader->field_count; i++)
+        if (reader->fields[i].column && !reader->fields[i].column->source)
+            LS_TRY(read_column(reader, batch, i, rows, err));
+    return LS_OK;
+}
+
 ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_error *err)
 {
     ls_table *table = reader->maker.table;
-    if (!ls_arrow_is_sound((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch) ||
-        (size_t)batch->n_children != reader->field_count)
-        return refuse(reader, err, ": a batch does not have the %zu columns of its schema",
-                      reader->field_count);
     if (ls_table_is_full(table)) LS_TRY(ls_table_pass_on(table, err));
-    if ((size_t)batch->length > LS_MOST_ROWS - table->rows)
-        return refuse(reader, err, ": more than %d rows", LS_MOST_ROWS);
-    for (size_t i = 0; i < reader->field_count; i++)
-        if (reader->fields[i].column) LS_TRY(read_column(reader, batch, i, err));
+    LS_TRY(ls_arrow_check(reader, batch, err));
+    LS_TRY(ls_arrow_read_rows(reader, batch, (ls_range){0, (size_t)batch->length}, err));
     table->rows += (size_t)batch->length;
     /* A column without a name need not be in every file. */
     for (size_t i = 0; i < ls_table_column_count(table); i++)
@@ -255,73 +279,49 @@ ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch,
     return LS_OK;
 }
 
-/* Arrow's structures may be moved, as a growing buffer does. */
-typedef struct held_stream {
-    struct ArrowSchema schema;
-    ls_buffer batches;
-} held_stream;
-
-static ls_status pass_failure(struct ArrowArrayStream *stream, int code, ls_error *err)
+static bool holds_plain_numbers(const field *own, ls_number_type *out)
 {
-    const char *cause = stream->get_last_error ? stream->get_last_error(stream) : NULL;
-    char room[128];
-    return ls_fail(err,
-                   code == ENOMEM ? LS_OUT_OF_MEMORY
-                   : code == EIO  ? LS_IO_ERROR
-                                  : LS_BAD_DATA,
-                   "the Arrow stream failed: %s",
-                   cause ? cause : strerror_r(code, room, sizeof room));
+    const ls_arrow_type type = own->value;
+    if (!own->readable || own->has_lists || own->has_dictionary) return false;
+    if (type.kind == LS_ARROW_FLOAT) {
+        *out = type.size == 4 ? LS_NUMBER_FLOAT32 : LS_NUMBER_FLOAT64;
+        return type.size > 2;
+    }
+    if (type.kind != LS_ARROW_SIGNED && type.kind != LS_ARROW_UNSIGNED) return false;
+    *out =
+        (type.kind == LS_ARROW_SIGNED ? LS_NUMBER_INT8 : LS_NUMBER_UINT8) + ls_ceil_log2(type.size);
+    return true;
 }
 
-ls_status ls_hold_arrow(ls_buffer *held, struct ArrowArrayStream *stream, ls_error *err)
+ls_status ls_arrow_borrow_numbers(ls_arrow_reader *reader, const struct ArrowArray *batches,
+                                  size_t count, ls_error *err)
 {
-    if (!stream || !stream->release || !stream->get_schema || !stream->get_next)
-        return ls_refuse(err, "the Arrow stream is NULL or already released");
-    if (!ls_buffer_reserve(held, sizeof(held_stream))) return ls_fail_memory(err);
-    held_stream *own = (held_stream *)held->data + held->size / sizeof *own;
-    *own = (held_stream){0};
-    int code = stream->get_schema(stream, &own->schema);
-    if (code == 0) held->size += sizeof *own;
-    while (code == 0) {
-        struct ArrowArray batch = {0};
-        if (!ls_buffer_reserve(&own->batches, sizeof batch)) return ls_fail_memory(err);
-        code = stream->get_next(stream, &batch);
-        if (code != 0) break;
-        if (!batch.release) return LS_OK;
-        (void)ls_buffer_append(&own->batches, &batch, sizeof batch);
+    for (size_t n = 0; n < count; n++)
+        if (batches[n].null_count != 0 && batches[n].buffers[0]) return LS_OK;
+    ls_arena *arena = &reader->maker.table->arena;
+    for (size_t i = 0; i < reader->field_count; i++) {
+        ls_borrowed_numbers numbers = {.width = 1};
+        if (!holds_plain_numbers(&reader->fields[i], &numbers.type)) continue;
+        const size_t size = ls_number_size(numbers.type);
+        ls_number_run *runs = LS_NEW(arena, ls_number_run, count);
+        ls_borrowed_numbers *source = LS_NEW(arena, ls_borrowed_numbers, 1);
+        LS_TRY(ls_arena_check(arena, err));
+        numbers.runs = runs;
+        for (size_t n = 0, row = 0; n < count; row += (size_t)batches[n++].length) {
+            if (batches[n].length == 0) continue;
+            const struct ArrowArray *array = batches[n].children[i];
+            const size_t first = (size_t)(batches[n].offset + array->offset);
+            runs[numbers.run_count++] =
+                (ls_number_run){.rows = {row, (size_t)batches[n].length},
+                                .values = (const char *)array->buffers[1] + first * size,
+                                .stride = (ptrdiff_t)size,
+                                .validity = array->null_count != 0 ? array->buffers[0] : NULL,
+                                .first_bit = first};
+        }
+        if (!ls_borrowed_numbers_fit(&numbers)) continue;
+        *source = numbers;
+        reader->fields[i].column->source = source;
+        reader->fields[i].column->type = LS_CELL_DOUBLE;
     }
-    return pass_failure(stream, code, err);
-}
-
-ls_status ls_read_held_arrow(const ls_buffer *held, const ls_data_options *options,
-                             ls_text_filter filter, ls_table *table, ls_error *err)
-{
-    const held_stream *streams = held->data;
-    const size_t count = held->size / sizeof *streams;
-    ls_status status = LS_OK;
-    for (size_t i = 0; status == LS_OK && i < count; i++) {
-        char name[48];
-        (void)snprintf(name, sizeof name, "Arrow stream %zu", i + 1);
-        ls_arrow_reader reader = {.maker = ls_cell_maker_for(table, options, filter),
-                                  .name = count == 1 ? "the Arrow stream" : name};
-        status = ls_arrow_open(&reader, &streams[i].schema, err);
-        const struct ArrowArray *batches = streams[i].batches.data;
-        for (size_t n = 0; status == LS_OK && n < streams[i].batches.size / sizeof *batches; n++)
-            status = ls_arrow_read(&reader, &batches[n], err);
-        ls_arrow_close(&reader);
-    }
-    return status;
-}
-
-void ls_release_held_arrow(ls_buffer *held)
-{
-    held_stream *streams = held->data;
-    for (size_t i = 0; i < held->size / sizeof *streams; i++) {
-        struct ArrowArray *batches = streams[i].batches.data;
-        for (size_t n = 0; n < streams[i].batches.size / sizeof *batches; n++)
-            batches[n].release(&batches[n]);
-        if (streams[i].schema.release) streams[i].schema.release(&streams[i].schema);
-        ls_buffer_release(&streams[i].batches);
-    }
-    ls_buffer_release(held);
+    return LS_OK;
 }

@@ -18,24 +18,27 @@ typedef struct ls_arrow_reader {
     ls_cell_maker maker;
     const char *name;           /* for messages */
     const ls_arrow_hint *hints; /* NULL, or one for each field */
+    bool adds_columns;          /* beside any that the table has, in place of matching those */
     struct ls_arrow_field *fields;
     size_t field_count;
     ls_dictionary names, matched; /* of its fields, and of the columns that they fill */
 } ls_arrow_reader;
 
 /* Gives an empty table the schema's columns, or matches them with those that it has. The reader
- * starts with only its first three members set, and must be closed even if this fails. */
+ * starts with only its first four members set, and must be closed even if this fails. */
 ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schema, ls_error *err);
 ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_error *err);
 void ls_arrow_close(ls_arrow_reader *reader);
 
-/* A user's stream can be read only once, so this adds its schema and its batches, uncopied, to
- * `held`, which starts as {0}. */
-ls_status ls_hold_arrow(ls_buffer *held, struct ArrowArrayStream *stream, ls_error *err);
+/* ls_arrow_read in two calls, which leave it to the caller to count the rows and pass them on. */
+ls_status ls_arrow_check(const ls_arrow_reader *reader, const struct ArrowArray *batch,
+                         ls_error *err);
+ls_status ls_arrow_read_rows(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_range rows,
+                             ls_error *err);
 
-ls_status ls_read_held_arrow(const ls_buffer *held, const ls_data_options *options,
-                             ls_text_filter filter, ls_table *table, ls_error *err);
-
-void ls_release_held_arrow(ls_buffer *held);
+/* Gives each column of plain numbers a `source` in these batches, and reading then passes over it.
+ * They must be checked, hold all the rows, and outlive the table. */
+ls_status ls_arrow_borrow_numbers(ls_arrow_reader *reader, const struct ArrowArray *batches,
+                                  size_t count, ls_error *err);
 
 #endif
