@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "csv.h"
 #include "print.h"
 
 static ls_status report_drift(const arguments *args, const ls_predictions *predictions,
@@ -19,15 +18,12 @@ static ls_status report_drift(const arguments *args, const ls_predictions *predi
 static ls_status write_result(const arguments *args, ls_output *output,
                               const ls_predictions *predictions, ls_error *err)
 {
-    const csv_style style = {.logits = has(args, OPTION_LOGITS), .raw = has(args, OPTION_RAW)};
-    const char *repeated = repeated_column(predictions, style);
-    if (repeated)
-        return fail(err, LS_INVALID_ARGUMENT,
-                    "--keep would give the output two columns named '%s'; leave it out, or rename "
-                    "it in the data",
-                    repeated);
-    const size_t guarded =
-        write_predictions(output ? ls_output_stream(output) : stdout, predictions, style);
+    const unsigned options = (has(args, OPTION_LOGITS) ? LS_WITH_LOGITS : 0U) |
+                             (has(args, OPTION_RAW) ? LS_RAW_TEXT : 0U);
+    FILE *to = output ? ls_output_stream(output) : stdout;
+    size_t guarded = 0;
+    if (ls_predictions_write_csv(predictions, options, to, &guarded, err) != LS_OK)
+        return err->status;
     if (output && ls_output_commit(output, err) != LS_OK) return err->status;
     if (guarded > 0)
         (void)fprintf(

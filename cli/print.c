@@ -55,7 +55,7 @@ ls_status print_json(const ls_report *report, ls_error *err)
     return whole ? LS_OK : fail(err, LS_OUT_OF_MEMORY, "out of memory");
 }
 
-static void print_importance(FILE *to, const ls_report *columns)
+void print_importance(FILE *to, const ls_report *columns)
 {
     enum { BAR = 30 };
     (void)fputs("Rise in loss when a column is shuffled:\n", to);

@@ -24,6 +24,7 @@ void print_warnings(const ls_report *report, const char *key);
 void print_unseen(FILE *to, const char *prefix, const ls_report *unseen);
 
 /* A line for each metric. */
+void print_importance(FILE *to, const ls_report *columns);
 void print_metrics(FILE *to, const ls_report *metrics);
 
 /* The few that matter most, within a line. */

@@ -170,6 +170,8 @@ void print_summary(const arguments *args, const ls_report *report)
         (void)printf(" (export/best.safetensors holds step %s)",
                      grouped(ls_report_number(best, "step")).text);
     (void)printf("\nWeights digest: %s\n", ls_report_text(report, "weights_digest"));
+    if (ls_report_get(report, "importance"))
+        print_importance(stdout, ls_report_get(report, "importance"));
     if (!metrics) return;
     (void)puts("On the --eval data:");
     print_metrics(stdout, metrics);

@@ -1,8 +1,9 @@
-/* Trains a model, canned or custom: data and a label in, a model directory out. */
+/* Trains a model, canned or custom: data and a label in, a model out. */
 #ifndef LOCKSTEP_ESTIMATOR_H
 #define LOCKSTEP_ESTIMATOR_H
 
 #include "lockstep/data.h"
+#include "lockstep/model.h"
 #include "lockstep/network.h"
 #include "lockstep/outfeed.h"
 #include "lockstep/report.h"
@@ -10,7 +11,8 @@
 
 typedef struct ls_estimator ls_estimator;
 
-/* The settings need `label`, unless the data is IDX, and on the chief `model_dir`. */
+/* The settings need `label`, unless the data is IDX. Without `model_dir`, which a cluster's chief
+ * needs, training writes nothing, and only ls_estimator_model gives its result. */
 LS_API ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out,
                                      ls_error *err);
 LS_API void ls_estimator_destroy(ls_estimator *estimator);
@@ -38,6 +40,11 @@ LS_API void ls_estimator_listen(ls_estimator *estimator, ls_listener *listener, 
  * `ps` task it holds variables until the chief is done, and reads no data. */
 LS_API ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
                                     const ls_data *validation, ls_report **out, ls_error *err);
+
+/* Loads the model that the last call of ls_estimator_train gave, with any model_fn, as
+ * ls_model_load does with these settings. It does not depend on the estimator staying. */
+LS_API ls_status ls_estimator_model(const ls_estimator *estimator, const ls_settings *settings,
+                                    ls_model **out, ls_error *err);
 
 /* Ask training to save a checkpoint soon, and then to go on, to return LS_INTERRUPTED, or to end
  * as a success, as if its length had been reached. Safe from any thread, a listener or a signal

@@ -23,6 +23,22 @@ LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls
 LS_API ls_status ls_model_load_own(const char *path, const ls_settings *settings,
                                    ls_model_fn *model_fn, void *context, ls_model **out,
                                    ls_error *err);
+
+/* As ls_model_load, from the bytes of an export or a checkpoint, which it does not keep. A custom
+ * model needs its `model_fn`, and any other NULL. */
+LS_API ls_status ls_model_from_bytes(const void *bytes, size_t size, const ls_settings *settings,
+                                     ls_model_fn *model_fn, void *context, ls_model **out,
+                                     ls_error *err);
+
+/* Gives the bytes that a safetensors export would have. The caller frees them with free(). */
+LS_API ls_status ls_model_to_bytes(const ls_model *model, void **bytes, size_t *size,
+                                   ls_error *err);
+
+/* Gives a model that reads and scores by these settings in place of the first's, such as `keep`,
+ * `importance` and `threads`. It shares the first's weights and devices, and must be destroyed
+ * before it. */
+LS_API ls_status ls_model_configure(const ls_model *model, const ls_settings *settings,
+                                    ls_model **out, ls_error *err);
 LS_API void ls_model_destroy(ls_model *model);
 
 /* Whether `path` looks like a model rather than data. It may still be damaged, or in a format that

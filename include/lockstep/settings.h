@@ -44,10 +44,12 @@ LS_API ls_status ls_settings_check(const ls_settings *settings, ls_error *err);
 
 /* Lists every setting, with its `name`, `group`, `value` (a placeholder, absent for a flag),
  * `default` (if fixed), `default_rule` (in words, where the data or other settings choose it),
- * `help` and the `commands` that read it. */
+ * `help`, the `commands` that read it, and its `type`: flag, integer, real, size, text, path,
+ * choice, integer_list, real_list, text_list, json_list or json_object. */
 LS_API ls_status ls_settings_describe(ls_report **out, ls_error *err);
 
-/* The candidate that `name` is most likely a misspelling of, or TensorFlow's word for; or NULL. */
+/* The candidate that `name` is most likely a misspelling of, or another tool's word for; or NULL.
+ */
 LS_API const char *ls_nearest_name(const char *name, const char *const *candidates, size_t count);
 
 #endif

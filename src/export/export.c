@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/math/float_mode.h"
 #include "score/model.h"
@@ -142,6 +144,7 @@ ls_status ls_model_export(const ls_model *model, const char *path, const char *f
     if (out) *out = NULL;
     if (!model || !path) return ls_fail_null(err, "an argument");
     if (!*path) return ls_refuse(err, "the name of the file to write is empty");
+    LS_TRY(ls_model_check_process(model, err));
     bool onnx = false;
     LS_TRY(choose_format(path, format, &onnx, err));
     json_t *report = json_pack("{ss sI s[]}", "format", onnx ? "onnx" : "safetensors", "step",
@@ -153,5 +156,37 @@ ls_status ls_model_export(const ls_model *model, const char *path, const char *f
     ls_float_mode_leave(&callers);
     if (status == LS_OK) return ls_report_give(report, out, err);
     json_decref(report);
+    return status;
+}
+
+static ls_status read_all(int descriptor, void **bytes, size_t *size, ls_error *err)
+{
+    const off_t end = lseek(descriptor, 0, SEEK_END);
+    if (end <= 0) return ls_system_error(err, "read", LS_IN_MEMORY);
+    void *copy = malloc((size_t)end);
+    const ls_status status =
+        copy ? ls_file_read_at(descriptor, LS_IN_MEMORY, 0, copy, (size_t)end, err)
+             : ls_fail_memory(err);
+    if (status != LS_OK) {
+        free(copy);
+        return status;
+    }
+    *bytes = copy;
+    *size = (size_t)end;
+    return LS_OK;
+}
+
+ls_status ls_model_to_bytes(const ls_model *model, void **bytes, size_t *size, ls_error *err)
+{
+    if (bytes) *bytes = NULL;
+    if (!model || !bytes || !size) return ls_fail_null(err, "an argument");
+    LS_TRY(ls_model_check_process(model, err));
+    ls_atomic_file *memory = NULL;
+    LS_TRY(ls_atomic_file_open_in_memory(LS_IN_MEMORY, &memory, err));
+    const ls_float_mode callers = ls_float_mode_enter();
+    ls_status status = ls_export_loaded(model, memory, err);
+    ls_float_mode_leave(&callers);
+    if (status == LS_OK) status = read_all(ls_atomic_file_descriptor(memory), bytes, size, err);
+    ls_atomic_file_destroy(memory);
     return status;
 }

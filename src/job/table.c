@@ -50,7 +50,7 @@ const ls_setting ls_all_settings[] = {
      .commands = "train evaluate inspect",
      .help = "whether a row that cannot be read ends the run, or is counted and left out"},
     {"importance", "data", NULL, "false", FIELD(run.importance), IS(FLAG), SHARED,
-     .commands = "evaluate",
+     .commands = "train evaluate",
      .help = "rank the columns by how much the loss grows when each is shuffled"},
     {"keep", "data", "A,B", FIELD(data.keep), IS(TEXT_LIST), .commands = "predict", .column_set = true,
      .help = "columns to copy beside the predictions"},

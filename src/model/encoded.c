@@ -344,7 +344,7 @@ static ls_status sum_up(const labeller *in, const ls_table *metadata, ls_encoded
             return ls_fail(err, LS_BAD_DATA, "{file:%s}: the %s '{column:%s}' is %s in every row",
                            ls_table_name(metadata), head->weight ? "weight" : "label",
                            head->weight ? head->weight : head->label,
-                           head->weight ? "0" : "missing");
+                           head->weight ? "zero" : "missing");
         if (in->scored) in->scored->weightless = &heads->list[i];
     }
     dataset->skipped_rows = metadata->skipped_rows;

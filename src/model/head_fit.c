@@ -133,7 +133,7 @@ static ls_status find_classes(fitting *head, ls_error *err)
     if (count == 1)
         return ls_fail(err, LS_BAD_DATA,
                        "{file:%s}: the label '{column:%s}' is '%.60s' in every row; learning needs "
-                       "at least two values",
+                       "at least two classes or values",
                        file, label, json_string_value(json_array_get(head->classes, 0)));
     if (count > LS_MOST_CLASSES)
         return ls_fail(err, LS_BAD_DATA,

@@ -6,7 +6,7 @@
 #include "data/load/sample.h"
 
 /* A small table is shuffled several times, to steady its figures. */
-enum { ENOUGH_ROWS = 20000, MOST_ROUNDS = 10 };
+enum { LEAST_ROWS = 200, ENOUGH_ROWS = 20000, MOST_ROUNDS = 10 };
 
 typedef struct ranked_column {
     const char *name;
@@ -53,11 +53,24 @@ static ls_status measure_loss(ls_scorer scorer, const ls_table *table, ls_shuffl
     return LS_OK;
 }
 
-static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics, ls_error *err)
+static bool thin_out(ls_table *table, size_t rows)
 {
+    bool *dropped = LS_NEW(&table->arena, bool, table->rows);
+    if (!dropped) return false;
+    memset(dropped, true, table->rows);
+    for (size_t i = 0; i < rows; i++)
+        dropped[ls_draw_evenly(table->rows, rows, i)] = false;
+    return ls_table_drop_rows(table, dropped);
+}
+
+ls_status ls_rank_columns(ls_scorer scorer, ls_table *table, uint64_t budget, json_t *report,
+                          ls_error *err)
+{
+    const ls_features *features = &scorer.spec->features;
+    const size_t rows = ls_max(budget / (ls_dictionary_size(&features->keys) + 1), LEAST_ROWS);
+    if (rows < table->rows && !thin_out(table, rows)) return ls_fail_memory(err);
     double plain = 0;
     LS_TRY(measure_loss(scorer, table, (ls_shuffle){0}, &plain, err));
-    const ls_features *features = &scorer.spec->features;
     ranked_column *columns =
         LS_NEW(&table->arena, ranked_column, ls_dictionary_size(&features->keys));
     uint32_t *order = LS_NEW(&table->arena, uint32_t, table->rows);
@@ -67,7 +80,7 @@ static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics
         const char *key = ls_dictionary_at(&features->keys, i).bytes;
         if (is_shuffled(features, key)) columns[count++].name = key;
     }
-    const size_t rounds = ls_min(ls_ceil_div(ENOUGH_ROWS, table->rows), MOST_ROUNDS);
+    const size_t rounds = ls_min(ls_ceil_div(ls_min(rows, ENOUGH_ROWS), table->rows), MOST_ROUNDS);
     for (size_t round = 0; round < rounds; round++) {
         const ls_permutation permutation =
             ls_permutation_draw(ls_random_key_for(0, LS_FOR_IMPORTANCE, 0), round, table->rows);
@@ -77,6 +90,7 @@ static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics
             double shuffled = 0;
             LS_TRY(
                 measure_loss(scorer, table, (ls_shuffle){columns[i].name, order}, &shuffled, err));
+            LS_TRY(ls_tell_progress(scorer.progress, LS_STAGE_ANALYSING, 0, 0, err));
             columns[i].rise += (shuffled - plain) / (double)rounds;
         }
     }
@@ -85,7 +99,7 @@ static ls_status rank_columns(ls_scorer scorer, ls_table *table, json_t *metrics
     for (size_t i = 0; i < count; i++)
         list = ls_json_push(list, json_pack("{ss so}", "column", columns[i].name, "loss_increase",
                                             ls_json_number(columns[i].rise)));
-    return json_object_set_new(metrics, "importance", list) == 0 ? LS_OK : ls_fail_memory(err);
+    return json_object_set_new(report, "importance", list) == 0 ? LS_OK : ls_fail_memory(err);
 }
 
 ls_status ls_evaluate_chunks(ls_scorer scorer, const ls_chunks *chunks, bool ranks_columns,
@@ -97,7 +111,7 @@ ls_status ls_evaluate_chunks(ls_scorer scorer, const ls_chunks *chunks, bool ran
     ls_sample sample;
     ls_status status = ls_take_sample(chunks, &scorer.spec->job->data, ls_spec_filter(scorer.spec),
                                       NULL, &sample, err);
-    if (status == LS_OK) status = rank_columns(scorer, &sample.table, *out, err);
+    if (status == LS_OK) status = ls_rank_columns(scorer, &sample.table, UINT64_MAX, *out, err);
     ls_table_release(&sample.table);
     if (status == LS_OK) return LS_OK;
     json_decref(*out);

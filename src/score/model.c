@@ -1,10 +1,10 @@
 #include "score/model.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/math/float_mode.h"
 #include "data/io/budget.h"
-#include "distribute/runtime/input.h"
 #include "job/resolve/resolve.h"
 #include "store/checkpoint.h"
 #include "store/file_tables.h"
@@ -54,22 +54,22 @@ static ls_status make_graph(ls_model *model, const ls_tensor_file *file, ls_erro
     return ls_checkpoint_check(file, model->graph, false, err);
 }
 
-static ls_status call_damaged(const ls_tensor_file *file, ls_status status, ls_error *err)
+static ls_status call_damaged(const char *path, ls_status status, ls_error *err)
 {
     if (status != LS_INVALID_ARGUMENT && status != LS_DAMAGED && status != LS_CONFLICT)
         return status;
-    ls_error_prefix(err, "{file:%s} is damaged", file->path);
+    ls_error_prefix(err, "{file:%s} is damaged", path);
     if (err) err->status = LS_DAMAGED;
     return LS_DAMAGED;
 }
 
-static ls_status read_spec(ls_spec *spec, const ls_settings *settings, const ls_tensor_file *file,
-                           ls_error *err)
+static ls_status read_spec(ls_spec *spec, const ls_settings *settings, json_t *description,
+                           const char *path, ls_error *err)
 {
-    const ls_job_inputs inputs = {.settings = settings, .stored = file->description};
+    const ls_job_inputs inputs = {.settings = settings, .stored = description};
     LS_TRY(ls_job_resolve(&inputs, &spec->job, err));
     const ls_job *job = spec->job;
-    LS_TRY(call_damaged(file, ls_spec_parse(spec, file->description, err), err));
+    LS_TRY(call_damaged(path, ls_spec_parse(spec, description, err), err));
     LS_TRY(
         ls_replace_thresholds(&spec->heads, ls_job_stated(job, LS_SETTING(head.thresholds)), err));
     LS_TRY(ls_choose_positive_class(&spec->heads,
@@ -96,6 +96,13 @@ static ls_status make_weights(ls_model *model, const ls_tensor_file *file, size_
     return ls_checkpoint_restore(file, true, model->weights, err);
 }
 
+static ls_status make_plan_cache(ls_model *model, ls_error *err)
+{
+    if (model->scoring || model->file_tables) return LS_OK;
+    model->plans = ls_plan_cache_create();
+    return model->plans ? LS_OK : ls_fail_memory(err);
+}
+
 static ls_status read_model(ls_model *model, const ls_settings *settings,
                             const ls_tensor_file *file, size_t table_room, ls_error *err)
 {
@@ -109,17 +116,13 @@ static ls_status read_model(ls_model *model, const ls_settings *settings,
     if (own && !ls_json_text_is(file->description, "model", "own"))
         return ls_fail(err, LS_CONFLICT,
                        "{file:%s} holds a canned model; load it with ls_model_load", file->path);
-    LS_TRY(read_spec(&model->spec, settings, file, err));
+    LS_TRY(read_spec(&model->spec, settings, file->description, file->path, err));
     const ls_status status = make_graph(model, file, err);
     if (status == LS_CONFLICT && own)
         ls_error_prefix(err, "the model_fn is not the one that was trained");
-    if (status != LS_OK) return own ? status : call_damaged(file, status, err);
+    if (status != LS_OK) return own ? status : call_damaged(file->path, status, err);
     LS_TRY(make_weights(model, file, table_room, err));
-    if (model->scoring || model->file_tables) return LS_OK;
-    model->plans = malloc(sizeof *model->plans);
-    if (!model->plans) return ls_fail_memory(err);
-    *model->plans = (ls_plan_cache){.lock = PTHREAD_MUTEX_INITIALIZER};
-    return LS_OK;
+    return make_plan_cache(model, err);
 }
 
 static ls_status open_scoring_context(ls_model *model, const ls_job *options, ls_error *err)
@@ -130,7 +133,7 @@ static ls_status open_scoring_context(ls_model *model, const ls_job *options, ls
         return LS_OK;
     model->scoring = calloc(1, sizeof *model->scoring);
     if (!model->scoring) return ls_fail_memory(err);
-    *model->scoring = (ls_scoring_context){.turn = PTHREAD_MUTEX_INITIALIZER};
+    *model->scoring = (ls_scoring_context){.turn = PTHREAD_MUTEX_INITIALIZER, .process = getpid()};
     return ls_cluster_context_open(&model->placement, ls_job_shared_values(options),
                                    "evaluate or predict", false, &model->scoring->cluster_ctx, err);
 }
@@ -155,15 +158,25 @@ ls_access ls_model_access(const ls_model *model, const char *destination)
     return access;
 }
 
-static ls_status read_path(ls_model *model, const ls_settings *settings, const ls_job *options,
-                           const char *path, ls_error *err)
+/* Where a model comes from: one of the first three. */
+typedef struct origin {
+    const char *path;
+    const ls_atomic_file *memory;
+    const ls_tensor_file *file; /* for a task that works alone, */
+    size_t table_room;          /* as ls_model_read has it */
+} origin;
+
+static ls_status open_and_read(ls_model *model, const ls_settings *settings, const ls_job *options,
+                               origin from, ls_error *err)
 {
     ls_placement_only_score(&model->placement);
     LS_TRY(open_scoring_context(model, options, err));
     ls_comm *comm = model->scoring ? model->scoring->cluster_ctx.comm : NULL;
     ls_tensor_file *file = NULL;
-    ls_status status = ls_comm_is_leader(comm) ? ls_open_model_file(path, &file, err) : LS_OK;
-    if (file) status = note_source(model, file->path, err);
+    ls_status status = !ls_comm_is_leader(comm) ? LS_OK
+                       : from.path              ? ls_open_model_file(from.path, &file, err)
+                                   : ls_tensor_file_open_memory(from.memory, &file, err);
+    if (file && from.path) status = note_source(model, file->path, err);
     if (status == LS_OK) status = ls_tensor_file_share(comm, &file, err);
     if (status == LS_OK)
         status =
@@ -173,10 +186,8 @@ static ls_status read_path(ls_model *model, const ls_settings *settings, const l
     return status;
 }
 
-/* From the path, or else the file. */
-static ls_status load(const char *path, const ls_tensor_file *file, size_t table_room,
-                      const ls_settings *settings, ls_custom_model custom, ls_model **out,
-                      ls_error *err)
+static ls_status load(origin from, const ls_settings *settings, ls_custom_model custom,
+                      ls_model **out, ls_error *err)
 {
     ls_model *model = calloc(1, sizeof *model);
     if (!model) return ls_fail_memory(err);
@@ -188,14 +199,14 @@ static ls_status load(const char *path, const ls_tensor_file *file, size_t table
     if (why.status == LS_OK)
         why.status = ls_placement_resolve(&options->placement, &model->placement, &why);
     /* Only an evaluator scores a model that it has from a file. It works alone, on any device. */
-    if (why.status == LS_OK && !path && ls_is_evaluator(&model->placement)) {
+    if (why.status == LS_OK && from.file && ls_is_evaluator(&model->placement)) {
         ls_placement_only_score(&model->placement);
         if (model->placement.device_request.type != LS_DEVICE_CPU)
             why.status = open_scoring_context(model, options, &why);
     }
     if (why.status == LS_OK)
-        why.status = path ? read_path(model, settings, options, path, &why)
-                          : read_model(model, settings, file, table_room, &why);
+        why.status = from.file ? read_model(model, settings, from.file, from.table_room, &why)
+                               : open_and_read(model, settings, options, from, &why);
     ls_job_destroy(options);
     ls_float_mode_leave(&callers);
     if (why.status == LS_OK) {
@@ -211,7 +222,7 @@ ls_status ls_model_read(const ls_tensor_file *file, size_t table_room, const ls_
                         ls_custom_model custom, ls_model **out, ls_error *err)
 {
     *out = NULL;
-    return load(NULL, file, table_room, settings, custom, out, err);
+    return load((origin){.file = file, .table_room = table_room}, settings, custom, out, err);
 }
 
 ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
@@ -219,7 +230,7 @@ ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model 
 {
     if (out) *out = NULL;
     if (!path || !out) return ls_fail_null(err, "an argument");
-    return load(path, NULL, 0, settings, (ls_custom_model){0}, out, err);
+    return load((origin){.path = path}, settings, (ls_custom_model){0}, out, err);
 }
 
 ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_model_fn *model_fn,
@@ -227,21 +238,82 @@ ls_status ls_model_load_own(const char *path, const ls_settings *settings, ls_mo
 {
     if (out) *out = NULL;
     if (!path || !model_fn || !out) return ls_fail_null(err, "an argument");
-    return load(path, NULL, 0, settings, (ls_custom_model){model_fn, context}, out, err);
+    return load((origin){.path = path}, settings, (ls_custom_model){model_fn, context}, out, err);
 }
 
-void ls_model_destroy(ls_model *model)
+ls_status ls_model_load_memory(const ls_atomic_file *memory, ls_access access,
+                               const ls_settings *settings, ls_custom_model custom, ls_model **out,
+                               ls_error *err)
 {
-    if (!model) return;
+    LS_TRY(load((origin){.memory = memory}, settings, custom, out, err));
+    (*out)->access = access;
+    return LS_OK;
+}
+
+ls_status ls_model_from_bytes(const void *bytes, size_t size, const ls_settings *settings,
+                              ls_model_fn *model_fn, void *context, ls_model **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if ((!bytes && size > 0) || !out) return ls_fail_null(err, "an argument");
+    ls_atomic_file *memory = NULL;
+    ls_status status = ls_atomic_file_open_in_memory(LS_IN_MEMORY, &memory, err);
+    if (status == LS_OK) status = ls_atomic_file_write_at(memory, 0, bytes, size, err);
+    if (status == LS_OK)
+        status = ls_model_load_memory(memory, (ls_access){0}, settings,
+                                      (ls_custom_model){model_fn, context}, out, err);
+    ls_atomic_file_destroy(memory);
+    return status;
+}
+
+ls_status ls_model_configure(const ls_model *model, const ls_settings *settings, ls_model **out,
+                             ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!model || !out) return ls_fail_null(err, "an argument");
+    ls_model *view = malloc(sizeof *view);
+    if (!view) return ls_fail_memory(err);
+    *view = *model;
+    view->spec = (ls_spec){.custom = model->spec.custom};
+    view->plans = NULL;
+    view->is_view = true;
+    const ls_float_mode callers = ls_float_mode_enter();
+    ls_status status = read_spec(&view->spec, settings, model->description, "the model", err);
+    ls_float_mode_leave(&callers);
+    if (status == LS_OK && view->spec.job->placement.threads > 0)
+        view->placement.threads = view->spec.job->placement.threads;
+    if (status == LS_OK) status = make_plan_cache(view, err);
+    if (status == LS_OK)
+        *out = view;
+    else
+        ls_model_destroy(view);
+    return status;
+}
+
+ls_status ls_model_check_process(const ls_model *model, ls_error *err)
+{
+    if (!model->scoring || model->scoring->process == getpid()) return LS_OK;
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "a model on an accelerator or a cluster cannot be used after a fork; start the "
+                   "process afresh, and load the model there");
+}
+
+static void release_shared(ls_model *model)
+{
     if (model->scoring) ls_cluster_context_close(&model->scoring->cluster_ctx, NULL);
     free(model->scoring);
     free(model->source);
-    ls_plan_cache_destroy(model->plans);
     ls_weights_destroy(model->weights);
     ls_file_tables_close(model->file_tables);
     ls_graph_destroy(model->graph);
     ls_placement_release(&model->placement);
     json_decref(model->description);
+}
+
+void ls_model_destroy(ls_model *model)
+{
+    if (!model) return;
+    ls_plan_cache_destroy(model->plans);
+    if (!model->is_view && ls_model_check_process(model, NULL) == LS_OK) release_shared(model);
     ls_spec_release(&model->spec);
     free(model);
 }
@@ -260,6 +332,7 @@ ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err
     static const char *const copied[] = {"step", "release", "model", "heads", "settings"};
     if (out) *out = NULL;
     if (!model) return ls_fail_null(err, "the model");
+    LS_TRY(ls_model_check_process(model, err));
     ls_digest digest;
     LS_TRY(ls_weights_digest(model->weights, &digest, err));
     /* A custom model may have variables that only training uses. */
@@ -296,83 +369,6 @@ ls_status ls_model_read_variable(const ls_model *model, const char *name, float 
     if (count != variable->rows * variable->columns)
         return ls_refuse(err, "variable '%s' has %zu values, not %zu", name,
                          variable->rows * variable->columns, count);
+    LS_TRY(ls_model_check_process(model, err));
     return ls_variable_buffer_get(buffer, 0, (ls_range){0, variable->rows}, values, err);
-}
-
-/* Evaluating and predicting with a loaded model. */
-
-/* One call's rows. Each has its own, so in one process calls never wait for each other. */
-typedef struct call {
-    ls_float_mode callers;
-    ls_local_data local;
-    ls_chunks chunks;
-    ls_exec_context exec;
-    ls_scorer scorer;
-    ls_error why;
-} call;
-
-static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode mode, call *self)
-{
-    *self = (call){.callers = ls_float_mode_enter()};
-    ls_error *err = &self->why;
-    const ls_cluster_context alone = {.placement = &model->placement},
-                             *cluster_ctx = model->scoring ? &model->scoring->cluster_ctx : &alone;
-    if (model->scoring) (void)pthread_mutex_lock(&model->scoring->turn);
-    if (model->scoring) LS_TRY(ls_error_pass(err, &model->scoring->failure));
-    LS_TRY(ls_model_require_model_fn(model, err));
-    LS_TRY(ls_local_data_for_scoring(cluster_ctx, &model->spec.job->data, data, &self->local, err));
-    self->exec = ls_exec_context_of(cluster_ctx);
-    self->scorer = (ls_scorer){.spec = &model->spec,
-                               .weights = model->weights,
-                               .exec = &self->exec,
-                               .cache = model->plans};
-    return ls_spec_load(&model->spec, self->local.data,
-                        mode == LS_PREDICT ? LS_EVERY_ROW : LS_ROWS_WITH_WEIGHT, &self->chunks,
-                        err);
-}
-
-static ls_status end_call(const ls_model *model, call *self, ls_status status, ls_error *err)
-{
-    ls_scoring_context *all = model->scoring;
-    self->why.status = status;
-    ls_chunks_release(&self->chunks);
-    ls_local_data_release(&self->local);
-    /* The others may be waiting for this task, and can only be told by leaving. */
-    if (status != LS_OK && all && all->cluster_ctx.comm) {
-        all->failure = self->why;
-        ls_cluster_context_leave(&all->cluster_ctx, &self->why);
-    }
-    if (all) (void)pthread_mutex_unlock(&all->turn);
-    ls_float_mode_leave(&self->callers);
-    return ls_error_pass(err, &self->why);
-}
-
-ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
-                            ls_error *err)
-{
-    if (out) *out = NULL;
-    if (!model) return ls_fail_null(err, "the model");
-    call self;
-    json_t *metrics = NULL;
-    ls_status status = begin_call(model, data, LS_EVALUATE, &self);
-    if (status == LS_OK)
-        status = ls_evaluate_chunks(self.scorer, &self.chunks, model->spec.job->run.importance,
-                                    &metrics, &self.why);
-    LS_TRY(end_call(model, &self, status, err));
-    return ls_report_give(metrics, out, err);
-}
-
-ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
-                           ls_error *err)
-{
-    if (out) *out = NULL;
-    if (!model || !out) return ls_fail_null(err, "an argument");
-    if (model->spec.job->data.skips_bad_rows)
-        return ls_refuse(
-            err, "predicting gives a row for each row, so it cannot skip any; load the model "
-                 "without on_bad_row");
-    call self;
-    ls_status status = begin_call(model, data, LS_PREDICT, &self);
-    if (status == LS_OK) status = ls_predict(self.scorer, &self.chunks, out, &self.why);
-    return end_call(model, &self, status, err);
 }

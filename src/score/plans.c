@@ -11,6 +11,7 @@
 enum {
     ROWS_PER_THREAD = 256,   /* fewer are not worth a thread */
     CACHED_ROWS = 48,        /* at a time: enough for the matrix kernel, and little memory */
+    ROWS_PER_REPORT = 4096,  /* of progress */
     LONGEST_CACHED_LIST = 64 /* or one outlier would leave every later row that much padding */
 };
 
@@ -25,6 +26,35 @@ typedef struct ls_scoring_plan {
     ls_examples window; /* for the cache: its own feeds and widths, to which lists are padded */
     char **padded;      /* by feed: room for that, or NULL if its width never varies */
 } plan;
+
+struct ls_plan_cache {
+    plan *idle[LS_PREDICT + 1]; /* by mode */
+};
+
+/* One for all caches, so that a fork can wait for it, and a child never finds it held. */
+static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_caches(void)
+{
+    (void)pthread_mutex_lock(&cache_lock);
+}
+
+static void unlock_caches(void)
+{
+    (void)pthread_mutex_unlock(&cache_lock);
+}
+
+static void prepare_for_forks(void)
+{
+    (void)pthread_atfork(lock_caches, unlock_caches, unlock_caches);
+}
+
+ls_plan_cache *ls_plan_cache_create(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, prepare_for_forks);
+    return calloc(1, sizeof(ls_plan_cache));
+}
 
 typedef struct call {
     ls_scorer scorer; /* it has no cache if these examples cannot use one */
@@ -128,9 +158,9 @@ static plan *take_idle(const call *in)
 {
     ls_plan_cache *cache = in->scorer.cache;
     if (!cache) return NULL;
-    (void)pthread_mutex_lock(&cache->lock);
+    lock_caches();
     plan *idle = pop(&cache->idle[in->mode]);
-    (void)pthread_mutex_unlock(&cache->lock);
+    unlock_caches();
     return idle;
 }
 
@@ -140,9 +170,9 @@ static void give_back(const call *in, plan *self)
         destroy(self);
         return;
     }
-    (void)pthread_mutex_lock(&in->scorer.cache->lock);
+    lock_caches();
     push(&in->scorer.cache->idle[in->mode], self);
-    (void)pthread_mutex_unlock(&in->scorer.cache->lock);
+    unlock_caches();
 }
 
 /* On the caller's thread, as a model_fn may expect. */
@@ -185,20 +215,22 @@ static void move_window(plan *self, const ls_examples *examples, ls_range rows)
 }
 
 typedef struct destination {
-    const ls_scores *scores;
+    const call *call;
     size_t row;
 } destination;
 
 static ls_status keep_outputs(void *context, const ls_batch *batch, ls_error *err)
 {
-    (void)err;
     destination *to = context;
-    const ls_scores *scores = to->scores;
+    const ls_scores *scores = to->call->scores;
     for (size_t i = 0; i < scores->count; i++)
         memcpy(scores->outputs[i] + to->row * scores->widths[i], batch->outputs[i],
                batch->row_count * scores->widths[i] * sizeof(float));
     to->row += batch->row_count;
-    return LS_OK;
+    const size_t done = to->row - to->call->rows.first;
+    if (done / ROWS_PER_REPORT == (done - batch->row_count) / ROWS_PER_REPORT) return LS_OK;
+    return ls_tell_progress(to->call->scorer.progress, LS_STAGE_SCORING, done, to->call->rows.count,
+                            err);
 }
 
 static ls_status run_plan(void *context, size_t index, ls_error *err)
@@ -213,8 +245,13 @@ static ls_status run_plan(void *context, size_t index, ls_error *err)
         if (in->scorer.cache)
             move_window(self, in->examples, (ls_range){first, ls_min(span, end - first)});
         const uint64_t steps = ls_epoch_steps(&self->order);
-        LS_TRY(ls_loop_run(self->loop, (ls_step_range){.end = steps, .horizon = steps},
-                           keep_outputs, &(destination){.scores = in->scores, .row = first}, err));
+        const ls_status status =
+            ls_loop_run(self->loop, (ls_step_range){.end = steps, .horizon = steps}, keep_outputs,
+                        &(destination){.call = in, .row = first}, err);
+        if (status == LS_OK) continue;
+        self->reusable = false;
+        in->next_row = end;
+        return status;
     }
     return LS_OK;
 }

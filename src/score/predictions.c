@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "score/result_table.h"
+
 /* What the heads share. Strings live in the arena of the scores. */
 typedef struct results {
     size_t rows, kept_count, head_count;
@@ -17,6 +19,7 @@ struct ls_predictions {
     const char *name;
     ls_range logits, values;
     size_t class_count;
+    bool numeric_label;
     const char **classes;
     const char **lists; /* by row, in a multilabel task */
     double *precise_values;
@@ -128,7 +131,8 @@ static ls_status add_heads(results *all, const ls_heads *heads, ls_error *err)
                                  .name = head->name ? copy_text(all, ls_text_of(head->name)) : NULL,
                                  .logits = head->logits,
                                  .values = head->values,
-                                 .class_count = ls_dictionary_size(&head->classes)};
+                                 .class_count = ls_dictionary_size(&head->classes),
+                                 .numeric_label = head->numeric_label};
         if (head->task == LS_CUSTOM)
             view->logits.count = view->values.count = all->scores.widths[LS_LOGITS];
         view->classes = LS_NEW(arena, const char *, view->class_count);
@@ -208,6 +212,16 @@ size_t ls_predictions_class_count(const ls_predictions *predictions)
 const char *ls_predictions_class_name(const ls_predictions *predictions, size_t index)
 {
     return index < ls_predictions_class_count(predictions) ? predictions->classes[index] : NULL;
+}
+
+bool ls_predictions_have_lists(const ls_predictions *head)
+{
+    return head->lists != NULL;
+}
+
+bool ls_predictions_have_numeric_classes(const ls_predictions *head)
+{
+    return head->numeric_label && !head->lists;
 }
 
 static const float *output_row(const ls_predictions *predictions, size_t output, size_t row)

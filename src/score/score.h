@@ -12,11 +12,10 @@
 /* Plans on this process's CPUs, kept from one call to the next, as making one costs many times more
  * than running it on a row. Each serves one thread at a time, so there come to be as many as have
  * run at once. */
-typedef struct ls_plan_cache {
-    pthread_mutex_t lock;
-    struct ls_scoring_plan *idle[LS_PREDICT + 1]; /* by mode */
-} ls_plan_cache;
+typedef struct ls_plan_cache ls_plan_cache;
 
+/* NULL when out of memory. */
+ls_plan_cache *ls_plan_cache_create(void);
 void ls_plan_cache_destroy(ls_plan_cache *cache);
 
 /* A model, and where to run it. All is borrowed. */
@@ -25,6 +24,7 @@ typedef struct ls_scorer {
     ls_weights *weights;
     const ls_exec_context *exec; /* if it is not started, each call starts the threads it needs */
     ls_plan_cache *cache;        /* or NULL; it needs weights in memory, and no started context */
+    ls_progress_hook progress;
 } ls_scorer;
 
 /* The network's outputs for each row. Release the arena after a failure too. */
@@ -65,6 +65,11 @@ typedef struct ls_areas {
 ls_areas ls_areas_under_curves(ls_ranked_row *rows, size_t count);
 
 /* Permutation importance: how much worse a model does when one column tells it nothing. */
+
+/* Adds the list "importance" to the object. It scores about `budget` rows in all, but enough for
+ * each column, and may thin the table out to do so. */
+ls_status ls_rank_columns(ls_scorer scorer, ls_table *table, uint64_t budget, json_t *report,
+                          ls_error *err);
 
 /* The metrics of all the rows. If `ranks_columns`, they get the list "importance", from a sample.
  */

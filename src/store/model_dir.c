@@ -104,7 +104,11 @@ ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *ou
 
 void ls_model_dir_close(ls_model_dir *directory)
 {
-    if (directory->path) (void)close(directory->descriptor);
+    if (directory->path) {
+        /* A child that was forked meanwhile has the descriptor too, and would keep the lock. */
+        (void)flock(directory->descriptor, LOCK_UN);
+        (void)close(directory->descriptor);
+    }
     *directory = (ls_model_dir){0};
 }
 

@@ -244,6 +244,15 @@ ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **ou
                           : ls_tensor_file_adopt(descriptor, path, verify, out, err);
 }
 
+ls_status ls_tensor_file_open_memory(const ls_atomic_file *memory, ls_tensor_file **out,
+                                     ls_error *err)
+{
+    *out = NULL;
+    const int descriptor = fcntl(ls_atomic_file_descriptor(memory), F_DUPFD_CLOEXEC, 0);
+    return descriptor < 0 ? ls_system_error(err, "read", LS_IN_MEMORY)
+                          : ls_tensor_file_adopt(descriptor, LS_IN_MEMORY, true, out, err);
+}
+
 void ls_tensor_file_close(ls_tensor_file *file)
 {
     if (!file) return;

@@ -12,6 +12,9 @@
 
 enum { LS_FORMAT_VERSION = 2 };
 
+/* What messages call a file that has no path. */
+#define LS_IN_MEMORY "the model in memory"
+
 /* The values follow in the order in which the tensors were declared. Starts as {0}. */
 typedef struct ls_tensor_writer {
     ls_checksum checksum;
@@ -55,6 +58,10 @@ ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **ou
 /* The same for a descriptor, which it takes over. `path` is only for messages. */
 ls_status ls_tensor_file_adopt(int descriptor, const char *path, bool verify, ls_tensor_file **out,
                                ls_error *err);
+
+/* The same for a file in memory, which stays the caller's. */
+ls_status ls_tensor_file_open_memory(const ls_atomic_file *memory, ls_tensor_file **out,
+                                     ls_error *err);
 void ls_tensor_file_close(ls_tensor_file *file);
 
 /* Call it after reading: it fails unless the bytes were those of the file that was opened. */

@@ -2,6 +2,7 @@
 
 #include "base/math/float_mode.h"
 #include "distribute/ps/protocol.h"
+#include "score/model.h"
 #include "settings/settings.h"
 #include "train/estimator.h"
 
@@ -15,10 +16,17 @@ static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
     if (given && listed && strcmp(given, listed) != 0)
         return ls_refuse(err, "--model-dir is %s, and TF_CONFIG's model_dir is %s; they must agree",
                          given, listed);
-    if (!given && !listed && ls_is_chief(placement))
-        return ls_refuse(err, "say where the model goes with --model-dir DIR");
-    /* Other tasks use it only in messages. */
-    estimator->directory = given ? given : listed ? listed : "the chief's model directory";
+    estimator->directory = given ? given : listed;
+    if (estimator->directory) return LS_OK;
+    if (!ls_is_chief(placement)) {
+        estimator->directory = "the chief's model directory"; /* for messages */
+        return LS_OK;
+    }
+    if (placement->worker_count > 1 || placement->cluster.server_count > 0 ||
+        placement->cluster.evaluator)
+        return ls_refuse(err, "say where the cluster's model goes with --model-dir DIR");
+    if (estimator->options->saving.export_best)
+        return ls_refuse(err, "--export-best needs --model-dir DIR");
     return LS_OK;
 }
 
@@ -45,6 +53,7 @@ ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, l
 void ls_estimator_destroy(ls_estimator *estimator)
 {
     if (!estimator) return;
+    ls_atomic_file_destroy(estimator->memory);
     ls_placement_release(&estimator->placement);
     ls_job_destroy(estimator->options);
     ls_settings_destroy(estimator->settings);
@@ -162,10 +171,30 @@ ls_status ls_estimator_train(ls_estimator *estimator, const ls_data *data,
                                                            estimator->options->run.bf16));
     const ls_status status = play_role(estimator, data, validation, &report, err);
     ls_float_mode_leave(&callers);
+    if (status != LS_OK) {
+        ls_atomic_file_destroy(estimator->memory);
+        estimator->memory = NULL;
+    }
     /* A request that came too late for this run is not meant for the next. */
     atomic_store(&estimator->stop_requested, false);
     atomic_store(&estimator->finish_requested, false);
     return status == LS_OK ? ls_report_give(report, out, err) : status;
+}
+
+ls_status ls_estimator_model(const ls_estimator *estimator, const ls_settings *settings,
+                             ls_model **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!estimator || !out) return ls_fail_null(err, "an argument");
+    const ls_custom_model custom = estimator->custom;
+    if (estimator->memory)
+        return ls_model_load_memory(estimator->memory, estimator->access, settings, custom, out,
+                                    err);
+    if (!estimator->directory)
+        return ls_fail(err, LS_NOT_FOUND, "the estimator has no model; train it first");
+    return custom.build ? ls_model_load_own(estimator->directory, settings, custom.build,
+                                            custom.context, out, err)
+                        : ls_model_load(estimator->directory, settings, out, err);
 }
 
 void ls_estimator_request_save(ls_estimator *estimator)

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "base/os/atomic_file.h"
 #include "distribute/placement/placement.h"
 #include "lockstep/estimator.h"
 #include "model/spec.h"
@@ -11,8 +12,10 @@
 
 struct ls_estimator {
     ls_settings *settings;
-    const ls_job *options; /* those settings alone, with no data or checkpoint */
-    const char *directory;
+    const ls_job *options;  /* those settings alone, with no data or checkpoint */
+    const char *directory;  /* or NULL, and then */
+    ls_atomic_file *memory; /* has the checkpoint to predict with, once there is one, */
+    ls_access access;       /* whose exports get this */
     ls_placement placement;
     ls_custom_model custom;
     const ls_data *eval_data;

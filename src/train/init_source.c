@@ -112,7 +112,7 @@ static ls_status start_elsewhere(const ls_job *given, const char *directory, ls_
                      : open_model(given, setting, &init->warm_model, err));
     const ls_tensor_file *file = continues ? init->checkpoint : init->warm_model;
     char real[PATH_MAX];
-    if (realpath(file->path, real) && ls_belongs_to_model(real) &&
+    if (directory && realpath(file->path, real) && ls_belongs_to_model(real) &&
         (lies_in(real, directory) || lies_in(real, ls_path_in(directory, "export").text)))
         return ls_fail(
             err, LS_CONFLICT,
@@ -124,7 +124,7 @@ static ls_status start_elsewhere(const ls_job *given, const char *directory, ls_
 static ls_status find(const ls_job *given, const ls_model_dir *directory, ls_warner *warn,
                       void *context, ls_init_source *init, ls_error *err)
 {
-    if (!given->start.overwrite)
+    if (directory->path && !given->start.overwrite)
         LS_TRY(ls_model_dir_resume(directory, warn, context, &init->checkpoint, err));
     init->elsewhere = !init->checkpoint;
     if (init->elsewhere) return start_elsewhere(given, directory->path, init, err);

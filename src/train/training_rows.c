@@ -176,6 +176,19 @@ static ls_status reload(const ls_rows_request *request, scan *found, ls_training
     return rows->fingerprints ? LS_OK : ls_fail_memory(err);
 }
 
+static ls_status keep_rows_to_rank(const ls_spec *spec, const scan *found, ls_table *out,
+                                   ls_error *err)
+{
+    enum { MOST_ROWS = 4096 };
+    const ls_chunks *chunks = &found->schema.chunks;
+    const ls_split *split = &found->split;
+    return ls_copy_some_rows(chunks, &spec->job->data, ls_spec_filter(spec),
+                             split->count > 0
+                                 ? (ls_rows){.list = split->held, .count = split->count}
+                                 : (ls_rows){.count = chunks->rows},
+                             MOST_ROWS, out, err);
+}
+
 static ls_status scan_and_encode(const ls_rows_request *request, scan *found,
                                  ls_training_rows *rows, ls_error *err)
 {
@@ -188,6 +201,8 @@ static ls_status scan_and_encode(const ls_rows_request *request, scan *found,
     if (chunks->cache && !(rows->cache = ls_cache_describe(chunks))) return ls_fail_memory(err);
     const ls_status status =
         ls_encoded_split(rows->spec, chunks, found->split, &rows->training, &rows->held, err);
+    if (status == LS_OK && rows->spec->job->run.importance)
+        return keep_rows_to_rank(rows->spec, found, &rows->ranked, err);
     return status == LS_BAD_DATA && json_object_get(stored, "data")
                ? refuse_other_data(request, err)
                : status;
@@ -317,6 +332,7 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
 
 void ls_training_rows_release(ls_training_rows *rows)
 {
+    ls_table_release(&rows->ranked);
     json_decref(rows->cache);
     json_decref(rows->fingerprints);
     ls_examples_release(&rows->held.examples);

@@ -19,6 +19,7 @@ typedef struct ls_training_rows {
 
     ls_encoded held;              /* from the training data, or else the validation data */
     const ls_encoded *validation; /* that, or NULL if it has no rows */
+    ls_table ranked;              /* for --importance: some held-out rows, or else training rows */
     json_t *cache;                /* as ls_cache_describe gives it, or NULL */
     json_t *fingerprints;         /* what a checkpoint keeps, to know the same rows again */
 } ls_training_rows;

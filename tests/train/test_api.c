@@ -109,19 +109,23 @@ TEST(mistakes_in_data_are_kept)
     data = sample_rows(0, 3);
     ls_data_add_files(data, scratch_text("in.csv", "a\n1\n"));
     expect_bad_data(data, "only one of them");
-    expect_bad_data(ls_data_create(), "either files or columns");
+    expect_bad_data(ls_data_create(), "either files or copied columns");
 }
 
 TEST(null_is_an_error_and_never_a_crash)
 {
-    ls_estimator *estimator = NULL;
     ls_model *model = NULL;
     ls_predictions *predictions = NULL;
     ls_settings_set(NULL, NULL, NULL);
     ls_data_add_files(NULL, NULL);
     ls_estimator_request_stop(NULL);
     const ls_status statuses[] = {
-        ls_estimator_create(NULL, &estimator, NULL),
+        ls_estimator_model(NULL, NULL, &model, NULL),
+        ls_model_from_bytes(NULL, 1, NULL, NULL, NULL, &model, NULL),
+        ls_model_to_bytes(NULL, NULL, NULL, NULL),
+        ls_model_configure(NULL, NULL, &model, NULL),
+        ls_predictions_to_arrow(NULL, 0, NULL, NULL, NULL),
+        ls_predictions_write_csv(NULL, 0, NULL, NULL, NULL),
         ls_estimator_create(NULL, NULL, NULL),
         ls_estimator_train(NULL, NULL, NULL, NULL, NULL),
         ls_model_load(NULL, NULL, &model, NULL),

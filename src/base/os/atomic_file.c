@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,6 +33,7 @@ typedef struct temporary {
 enum { FREE, TAKEN, LISTED };
 static struct slot {
     atomic_int state;
+    pid_t owner; /* a forked child must leave its parent's alone */
     temporary file;
 } slots[64];
 
@@ -47,7 +49,7 @@ void ls_remove_unfinished_files(void)
 {
     const int cause = errno;
     for (size_t i = 0; i < sizeof slots / sizeof *slots; i++)
-        if (atomic_load(&slots[i].state) == LISTED)
+        if (atomic_load(&slots[i].state) == LISTED && slots[i].owner == getpid())
             (void)unlinkat(slots[i].file.directory, slots[i].file.name, 0);
     errno = cause;
 }
@@ -57,6 +59,7 @@ static struct slot *list_for_signals(const temporary *file)
     for (size_t i = 0; i < sizeof slots / sizeof *slots; i++) {
         if (!atomic_compare_exchange_strong(&slots[i].state, &(int){FREE}, TAKEN)) continue;
         slots[i].file = *file;
+        slots[i].owner = getpid();
         atomic_store(&slots[i].state, LISTED);
         return &slots[i];
     }
@@ -135,6 +138,7 @@ static bool begin(ls_atomic_file *atomic_file, int directory, const char *target
     return true;
 }
 
+/* With no target, it is in memory. */
 static ls_status open_temporary(int directory, const char *target, const char *path,
                                 ls_access access, ls_atomic_file **out, ls_error *err)
 {
@@ -143,7 +147,8 @@ static ls_status open_temporary(int directory, const char *target, const char *p
     if (!atomic_file) return ls_fail_memory(err);
     *atomic_file = (ls_atomic_file){.file.directory = -1, .descriptor = -1};
     memcpy(atomic_file->path, path, size);
-    if (begin(atomic_file, directory, target, access)) {
+    if (!target) atomic_file->descriptor = memfd_create("lockstep", MFD_CLOEXEC);
+    if (target ? begin(atomic_file, directory, target, access) : atomic_file->descriptor >= 0) {
         *out = atomic_file;
         return LS_OK;
     }
@@ -157,6 +162,12 @@ ls_status ls_atomic_file_open_in(int directory, const char *path, ls_access acce
 {
     *out = NULL;
     return open_temporary(directory, path, path, access, out, err);
+}
+
+ls_status ls_atomic_file_open_in_memory(const char *path, ls_atomic_file **out, ls_error *err)
+{
+    *out = NULL;
+    return open_temporary(-1, NULL, path, (ls_access){0}, out, err);
 }
 
 ls_status ls_atomic_file_open(const char *path, ls_access access, ls_atomic_file **out,
@@ -197,6 +208,7 @@ int ls_atomic_file_descriptor(const ls_atomic_file *atomic_file)
 ls_status ls_atomic_file_commit(ls_atomic_file *atomic_file, ls_error *err)
 {
     const int directory = atomic_file->file.directory;
+    if (directory < 0) return LS_OK;
     if (fsync(atomic_file->descriptor) != 0 ||
         renameat(directory, atomic_file->file.name, directory, atomic_file->name) != 0)
         return ls_system_error(err, "write", atomic_file->path);

@@ -20,6 +20,10 @@ ls_status ls_atomic_file_open(const char *path, ls_access access, ls_atomic_file
 ls_status ls_atomic_file_open_in(int directory, const char *path, ls_access access,
                                  ls_atomic_file **out, ls_error *err);
 
+/* A file with no name, in memory, which lasts while any copy of its descriptor does. `path` is only
+ * for messages. */
+ls_status ls_atomic_file_open_in_memory(const char *path, ls_atomic_file **out, ls_error *err);
+
 ls_status ls_atomic_file_write_at(ls_atomic_file *atomic_file, uint64_t offset, const void *bytes,
                                   size_t size, ls_error *err);
 

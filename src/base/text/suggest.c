@@ -1,5 +1,5 @@
 /* Suggests the name that a mistaken one stands for: a near spelling, or our word for one of
- * TensorFlow's. */
+ * TensorFlow's, scikit-learn's or a tree booster's. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text/text.h"
@@ -53,7 +53,20 @@ static const struct {
              {"indicator_column", "indicator"},
              {"embedding_column", "embedding"},
              {"shared_embeddings", "shared_embedding"},
-             {"shared_embedding_columns", "shared_embedding"}};
+             {"shared_embedding_columns", "shared_embedding"},
+             {"random_state", "seed"},
+             {"random_seed", "seed"},
+             {"n_jobs", "threads"},
+             {"thread_count", "threads"},
+             {"n_estimators", "epochs"},
+             {"iterations", "epochs"},
+             {"max_iter", "epochs"},
+             {"early_stopping_rounds", "patience"},
+             {"hidden_layer_sizes", "hidden_units"},
+             {"cat_features", "categorical"},
+             {"categorical_feature", "categorical"},
+             {"text_features", "text"},
+             {"verbose", "quiet"}};
 
 static bool spells(const char *text, const char *name)
 {

@@ -287,6 +287,13 @@ ls_status ls_fill_defaults(const ls_job_builder *in)
 
 static json_t *describe(const ls_setting *setting)
 {
+    static const char *const types[] = {
+        [LS_SETTING_FLAG] = "flag",           [LS_SETTING_INTEGER] = "integer",
+        [LS_SETTING_REAL] = "real",           [LS_SETTING_SIZE] = "size",
+        [LS_SETTING_TEXT] = "text",           [LS_SETTING_PATH] = "path",
+        [LS_SETTING_CHOICE] = "choice",       [LS_SETTING_INTEGER_LIST] = "integer_list",
+        [LS_SETTING_REAL_LIST] = "real_list", [LS_SETTING_TEXT_LIST] = "text_list",
+        [LS_SETTING_JSON] = "json_list",      [LS_SETTING_JSON_OBJECT] = "json_object"};
     ls_error text = {0};
     if (rule_of(setting) && rule_of(setting)->text)
         ls_error_append(&text, "; %s", rule_of(setting)->text);
@@ -303,8 +310,9 @@ static json_t *describe(const ls_setting *setting)
         at += length;
     }
     if (setting->defines_job) commands = ls_json_push(commands, json_string("import"));
-    return json_pack("{ss ss ss* ss* ss* ss so}", "name", setting->name, "group", setting->group,
-                     "value", setting->value, "default", setting->fallback, "default_rule",
+    return json_pack("{ss ss ss ss* ss* ss* ss so}", "name", setting->name, "group", setting->group,
+                     "type", types[setting->type], "value", setting->value, "default",
+                     setting->fallback, "default_rule",
                      *text.message ? text.message + strlen("; ") : NULL, "help", setting->help,
                      "commands", commands);
 }

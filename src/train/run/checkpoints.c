@@ -51,13 +51,29 @@ ls_status ls_run_check_savable(const ls_run *run, ls_error *err)
     return status;
 }
 
+static ls_status keep_in_memory(const ls_run *run, const json_t *description, ls_error *err)
+{
+    ls_estimator *estimator = run->estimator;
+    ls_atomic_file *memory = NULL;
+    ls_status status = ls_atomic_file_open_in_memory(LS_IN_MEMORY, &memory, err);
+    if (status == LS_OK)
+        status = ls_checkpoint_commit(memory, description, run->state.weights, false, err);
+    ls_atomic_file_destroy(status == LS_OK ? estimator->memory : memory);
+    if (status != LS_OK) return status;
+    estimator->memory = memory;
+    estimator->access = run->model_dir.access;
+    return LS_OK;
+}
+
 ls_status ls_run_write_checkpoint(const ls_run *run, ls_error *err)
 {
     LS_TRY(ls_session_fetch_weights(&run->session, err));
     json_t *description = NULL;
     LS_TRY(describe_checkpoint(run, &description, err));
-    const ls_status status = ls_model_dir_save(&run->model_dir, run->progress.step, description,
-                                               run->state.weights, err);
+    const ls_status status = run->directory
+                                 ? ls_model_dir_save(&run->model_dir, run->progress.step,
+                                                     description, run->state.weights, err)
+                                 : keep_in_memory(run, description, err);
     json_decref(description);
     if (status == LS_DIVERGED) return ls_run_diverged(run, run->progress.step, err);
     if (status != LS_OK && status != LS_CONFLICT && run->saved.step != LS_NEVER)
@@ -65,9 +81,20 @@ ls_status ls_run_write_checkpoint(const ls_run *run, ls_error *err)
     return status;
 }
 
+/* Nothing resumes from memory, so only the weights to predict with are kept there. */
+static ls_status save_if_served(ls_run *run, ls_error *err)
+{
+    const ls_progress *progress = &run->progress;
+    run->saved.time = ls_now();
+    const bool served =
+        progress->model ? progress->model_step == progress->step : ls_run_is_finished(run);
+    return served ? ls_run_write_checkpoint(run, err) : LS_OK;
+}
+
 ls_status ls_run_save_again(ls_run *run, ls_error *err)
 {
     if (!ls_run_is_chief(run)) return LS_OK;
+    if (!run->directory) return save_if_served(run, err);
     const uint64_t step = run->progress.step;
     LS_TRY(ls_run_write_checkpoint(run, err));
     run->saved.step = step;

@@ -22,7 +22,7 @@ static void record(ls_run *run, uint64_t step, json_t *metrics, bool logged)
     ls_tensorboard_add_metrics(&run->tensorboard, LS_EVAL_LOG, step, metrics);
     if (!logged || ls_evaluation_log_has(&run->eval.log, step)) return;
     ls_error why;
-    if (ls_run_is_chief(run) && ls_evaluation_log_add(&run->eval.log, step, metrics, &why) != LS_OK)
+    if (run->model_dir.path && ls_evaluation_log_add(&run->eval.log, step, metrics, &why) != LS_OK)
         ls_estimator_warn(run->estimator, why.message);
     ls_estimator_emit(run->estimator, json_pack("{sI sO ss}", "step", (json_int_t)step, "metrics",
                                                 metrics, "event", "evaluation"));
@@ -86,11 +86,15 @@ ls_status ls_run_evaluate(ls_run *run, ls_error *err)
 /* Training is over, so the run's own weights can make way. */
 static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
 {
+    if (step == run->progress.step || run->eval.went_back) return LS_OK;
+    run->eval.went_back = true;
     ls_tensor_file *file = NULL;
-    ls_status status =
-        ls_run_is_chief(run)
-            ? ls_tensor_file_open(ls_checkpoint_path(run->directory, step).text, true, &file, err)
-            : LS_OK;
+    ls_status status = LS_OK;
+    if (!run->directory)
+        status = ls_tensor_file_open_memory(run->estimator->memory, &file, err);
+    else if (ls_run_is_chief(run))
+        status =
+            ls_tensor_file_open(ls_checkpoint_path(run->directory, step).text, true, &file, err);
     if (status == LS_OK) status = ls_session_share_file(&run->session, &file, err);
     if (status == LS_OK)
         status = file ? ls_checkpoint_restore(file, false, run->state.weights, err)
@@ -133,9 +137,27 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
     const bool scores = run->eval.rows.examples.rows > 0;
     /* The export is up to date, unless it was lost or has only now been asked for. */
     const bool exports = progress->model && run->job->saving.export_best;
-    if ((scores || exports) && kept != progress->step) LS_TRY(go_back_to(run, kept, err));
+    if (scores || exports) LS_TRY(go_back_to(run, kept, err));
     if (exports)
         LS_TRY(ls_best_export_weights(&run->best, ls_run_scorer(run), kept,
                                       json_object_get(progress->model, "validation"), err));
     return scores ? score(run, kept, run->timetable.eval_steps != LS_NEVER, err) : LS_OK;
+}
+
+/* Scoring a row costs about a third of training on it, so this adds some 2% to a run. */
+ls_status ls_run_rank_columns(ls_run *run, json_t **report, ls_error *err)
+{
+    enum { TRAINED_PER_SCORED = 25 };
+    const ls_progress *progress = &run->progress;
+    LS_TRY(go_back_to(run, progress->model ? progress->model_step : progress->step, err));
+    ls_error why;
+    if (!*report ||
+        ls_rank_columns(ls_run_scorer(run), &run->state.rows.ranked,
+                        progress->examples / TRAINED_PER_SCORED, *report, &why) == LS_OK)
+        return LS_OK;
+    /* The few rows may happen to lack a head's label, which is no reason to fail the run. */
+    if (why.status != LS_BAD_DATA) return ls_error_pass(err, &why);
+    ls_error_prefix(&why, "--importance is left out");
+    ls_estimator_warn(run->estimator, why.message);
+    return LS_OK;
 }

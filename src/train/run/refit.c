@@ -62,6 +62,7 @@ static ls_status choose_imposed(const ls_run *run, const json_t *report, const c
                                                LS_SETTING(run.epochs),
                                                LS_SETTING(run.steps),
                                                LS_SETTING(run.eval_every),
+                                               LS_SETTING(run.importance),
                                                LS_SETTING(saving.export_best)};
     /* The best length holds only for the same network and batch. */
     const ls_setting *const sized[] = {LS_SETTING(run.batch_size), LS_SETTING(model.hidden_units),
@@ -78,7 +79,7 @@ static ls_status choose_imposed(const ls_run *run, const json_t *report, const c
     *out = impose(*out, LS_SETTING(validation.share), json_real(0));
     *out = impose_length(run, best_length(run, report), *out);
     const bool resumes =
-        ls_run_is_chief(run) && ls_holds_refit(directory, ls_json_text(report, "weights_digest"));
+        run->model_dir.path && ls_holds_refit(directory, ls_json_text(report, "weights_digest"));
     *out = impose(*out, LS_SETTING(start.overwrite), json_boolean(!resumes));
     return *out ? LS_OK : ls_fail_memory(err);
 }
@@ -101,12 +102,12 @@ static json_t *amend(json_t *report, json_t *refit)
 ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
 {
     json_t *digest = json_incref(json_object_get(*report, "weights_digest")), *own = NULL;
-    const ls_path directory = ls_path_in(run->directory, LS_REFIT_DIRECTORY);
+    const ls_path directory = ls_path_in(run->directory ? run->directory : "", LS_REFIT_DIRECTORY);
     ls_cluster_context *cluster_ctx = run->session.cluster_ctx;
     ls_run again = ls_run_begin(run->estimator, cluster_ctx);
-    ls_status status = choose_imposed(run, *report, directory.text, &again.refit.imposed, err);
+    again.directory = run->directory ? directory.text : NULL;
+    ls_status status = choose_imposed(run, *report, again.directory, &again.refit.imposed, err);
     again.options = NULL;
-    again.directory = directory.text;
     again.refit.of = json_string_value(digest);
     again.model_dir.access = run->model_dir.access;
     again.refit.rows = run->refit.rows;
@@ -136,7 +137,8 @@ ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
     json_decref(own);
     json_decref(digest);
     if (status != LS_OK && status != LS_INTERRUPTED)
-        ls_error_prefix(err, "the validated model is saved, but training again on all rows failed");
+        ls_error_prefix(err, "%straining again on all rows failed",
+                        run->directory ? "the validated model is saved, but " : "");
     return status;
 }
 

@@ -52,19 +52,21 @@ static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data 
 {
     ls_estimator *estimator = run->estimator;
     ls_comm *comm = run->session.cluster_ctx->comm;
+    /* A model in memory may later be exported to anywhere. */
+    const char *place = run->directory ? run->directory : "/";
     if (ls_comm_is_leader(comm)) {
-        ls_access access = run->model_dir.access;
-        ls_access_restrict_by_data(&access, data, run->directory);
-        ls_access_restrict_by_data(&access, validation, run->directory);
-        ls_access_restrict_by_data(&access, estimator->eval_data, run->directory);
-        ls_access_restrict_by_job(&access, estimator->settings, run->directory);
-        LS_TRY(ls_model_dir_open(run->directory, access, &run->model_dir, err));
+        ls_access *access = &run->model_dir.access;
+        ls_access_restrict_by_data(access, data, place);
+        ls_access_restrict_by_data(access, validation, place);
+        ls_access_restrict_by_data(access, estimator->eval_data, place);
+        ls_access_restrict_by_job(access, estimator->settings, place);
+        if (run->directory) LS_TRY(ls_model_dir_open(place, *access, &run->model_dir, err));
     }
     LS_TRY(ls_init_source_open(run->options, &run->model_dir, comm, ls_estimator_warn, estimator,
                                init, err));
     const ls_tensor_file *model = init->checkpoint ? init->checkpoint : init->warm_model;
     if (model && ls_comm_is_leader(comm))
-        ls_access_restrict(&run->model_dir.access, model->path, run->directory);
+        ls_access_restrict(&run->model_dir.access, model->path, place);
     return LS_OK;
 }
 
@@ -200,6 +202,7 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
     run->timetable = timetable_of(run->job, &run->state.rows);
     LS_TRY(load_eval_rows(run, err));
     LS_TRY(check_best_metric(run, err));
+    if (!run->directory) return ls_run_check_savable(run, err);
     return ls_run_is_chief(run) ? open_records(run, init, err) : LS_OK;
 }
 
@@ -223,7 +226,7 @@ ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *vali
     LS_TRY(ls_run_to_end(run, err));
     LS_TRY(ls_run_report(run, out, err));
     const ls_status status = ls_run_finish_evaluation(run, err);
-    if (status != LS_OK && ls_run_is_chief(run))
+    if (status != LS_OK && ls_run_is_chief(run) && run->directory)
         ls_error_prefix(err,
                         run->estimator->eval_data
                             ? "the model is saved in {file:%s}, but --eval failed"
@@ -231,6 +234,8 @@ ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *vali
                         run->directory);
     if (status == LS_OK && run->eval.metrics)
         *out = ls_json_put(*out, "eval", json_incref(run->eval.metrics));
+    if (status == LS_OK && run->state.rows.ranked.rows > 0)
+        return ls_run_rank_columns(run, out, err);
     return status;
 }
 

@@ -49,6 +49,7 @@ typedef struct ls_evaluation {
     json_t *metrics;             /* the latest, of `step` */
     uint64_t step;
     ls_evaluation_log log;
+    bool went_back; /* the weights are those of the kept step, and not of the last */
 } ls_evaluation;
 
 /* For refit.c: what passes from a run to the one that trains again on all its rows. */
@@ -60,9 +61,9 @@ typedef struct ls_refit {
 
 typedef struct ls_run {
     ls_estimator *estimator;
-    const ls_job *options; /* its settings and any that are imposed, with no data or checkpoint */
-    const ls_job *job;     /* the state's, once that is open */
-    const char *directory;
+    const ls_job *options;  /* its settings and any that are imposed, with no data or checkpoint */
+    const ls_job *job;      /* the state's, once that is open */
+    const char *directory;  /* NULL if the estimator keeps the model in memory */
     ls_model_dir model_dir; /* open on the chief */
 
     ls_train_state state;
@@ -142,6 +143,9 @@ ls_status ls_run_describe_model(const ls_run *run, json_t *metrics, json_t **out
 /* The training loop: takes steps, and acts between them, until the run is finished or stopped. */
 ls_status ls_run_to_end(ls_run *run, ls_error *err);
 
+/* Saves, and returns LS_INTERRUPTED. `stopper` is the other task that asked for it, or NULL. */
+ls_status ls_run_stop(ls_run *run, const char *stopper, ls_error *err);
+
 /* Adds the step and the likely cause to the message, and returns LS_DIVERGED. */
 ls_status ls_run_diverged(const ls_run *run, uint64_t step, ls_error *err);
 
@@ -162,6 +166,9 @@ ls_status ls_run_check_savable(const ls_run *run, ls_error *err);
 ls_status ls_run_resume_evaluation(ls_run *run, ls_error *err);
 ls_status ls_run_evaluate(ls_run *run, ls_error *err);
 ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err);
+
+/* Follows that, and adds the columns' `importance` to the report. */
+ls_status ls_run_rank_columns(ls_run *run, json_t **report, ls_error *err);
 
 /* An ls_scored_hook for a run. */
 ls_status ls_run_export_scored(void *context, int descriptor, uint64_t step, json_t *metrics,

@@ -224,7 +224,7 @@ static ls_status hear_requests(ls_run *run, ls_requests *all, ls_error *err)
 static ls_status close_here(ls_run *run, ls_error *err)
 {
     const uint64_t step = run->progress.step;
-    if (step > run->timetable.last_step) {
+    if (run->directory && step > run->timetable.last_step) {
         ls_error warning;
         ls_error_set(&warning, LS_OK,
                      "{file:%s} is already at step %" PRIu64 ", past the %" PRIu64
@@ -263,6 +263,25 @@ static ls_status come_to_rest(ls_run *run, ls_error *err)
     return LS_OK;
 }
 
+ls_status ls_run_stop(ls_run *run, const char *stopper, ls_error *err)
+{
+    if (!run->directory)
+        return ls_fail(err, LS_INTERRUPTED,
+                       "stopped at step %" PRIu64
+                       "; to be able to resume a run, give --model-dir DIR",
+                       run->progress.step);
+    LS_TRY(ls_run_save(run, err));
+    /* No worker reports a stop, or success, before the chief has saved. */
+    LS_TRY(ls_session_barrier(&run->session, err));
+    ls_error_set(err, LS_INTERRUPTED, "stopped at step %" PRIu64 " and saved ", run->progress.step);
+    ls_error_append(err, ls_run_is_chief(run) ? "in {file:%s}" : "by the chief", run->directory);
+    if (stopper) ls_error_append(err, ", as {peer:%s} asked", stopper);
+    ls_error_append(err, run->estimator->options->start.overwrite
+                             ? "; the same command without --overwrite resumes"
+                             : "; the same command resumes");
+    return LS_INTERRUPTED;
+}
+
 static ls_status take_turn(ls_run *run, ls_error *err)
 {
     ls_requests asked;
@@ -277,17 +296,9 @@ static ls_status take_turn(ls_run *run, ls_error *err)
         run->timetable.last_step = run->progress.step;
         return close_here(run, err);
     }
-    if (asked.stop || asked.save) LS_TRY(ls_run_save(run, err));
-    if (!asked.stop) return advance(run, err);
-    /* No worker reports a stop, or success, before the chief has saved. */
-    LS_TRY(ls_session_barrier(&run->session, err));
-    ls_error_set(err, LS_INTERRUPTED, "stopped at step %" PRIu64 " and saved ", run->progress.step);
-    ls_error_append(err, ls_run_is_chief(run) ? "in {file:%s}" : "by the chief", run->directory);
-    if (asked.stopper) ls_error_append(err, ", as {peer:%s} asked", asked.stopper);
-    ls_error_append(err, run->estimator->options->start.overwrite
-                             ? "; the same command without --overwrite resumes"
-                             : "; the same command resumes");
-    return LS_INTERRUPTED;
+    if (asked.stop) return ls_run_stop(run, asked.stopper, err);
+    if (asked.save) LS_TRY(ls_run_save(run, err));
+    return advance(run, err);
 }
 
 /* A request to stop ends the wait. */

@@ -48,10 +48,20 @@ static json_t *mark_if_too_few(const ls_run *run, json_t *metrics)
     return ls_json_add_warning(ls_json_put(metrics, "too_few_rows", json_true()), warning.message);
 }
 
+static bool is_not_stopping(void *estimator, ls_stage stage, uint64_t rows, uint64_t total)
+{
+    (void)stage, (void)rows, (void)total;
+    return !atomic_load(&((ls_estimator *)estimator)->stop_requested);
+}
+
 static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
 {
     const ls_training_rows *rows = &run->state.rows;
-    const ls_status status = ls_evaluate(ls_run_scorer(run), rows->validation, metrics, err);
+    ls_scorer scorer = ls_run_scorer(run);
+    /* Workers can stop only where they all agree to, between two loops. */
+    if (!run->session.cluster_ctx->endpoint)
+        scorer.progress = (ls_progress_hook){.hear = is_not_stopping, .context = run->estimator};
+    const ls_status status = ls_evaluate(scorer, rows->validation, metrics, err);
     if (status != LS_OK && status != LS_DIVERGED) return status;
     if (status == LS_OK && !(*metrics = mark_if_too_few(run, *metrics))) return ls_fail_memory(err);
     if (json_is_number(json_object_get(*metrics, "loss")))
@@ -89,7 +99,7 @@ ls_status ls_run_export_validated(ls_run *run, ls_error *err)
 static ls_status save_after_failure(ls_run *run, ls_status status, bool saved, ls_error *err)
 {
     ls_error_prefix(err, "validation failed");
-    if (ls_run_is_chief(run) && (saved || ls_run_save(run, NULL) == LS_OK))
+    if (run->model_dir.path && (saved || ls_run_save(run, NULL) == LS_OK))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->progress.step);
     if (status == LS_OUT_OF_MEMORY)
         ls_error_append(err,
@@ -103,7 +113,7 @@ ls_status ls_run_validate(ls_run *run, ls_error *err)
     run->saved.validation_due = ls_run_ends_epoch(run);
     /* The first validation shows whether there is memory for one, and the system may kill a process
      * that takes too much. */
-    const bool saves_first = ls_run_is_chief(run) && run->saved.step == LS_NEVER;
+    const bool saves_first = run->model_dir.path && run->saved.step == LS_NEVER;
     if (saves_first) LS_TRY(ls_run_write_checkpoint(run, err));
     json_t *metrics = NULL;
     bool best = false;
@@ -115,6 +125,7 @@ ls_status ls_run_validate(ls_run *run, ls_error *err)
         (void)ls_model_dir_remove(&run->model_dir, ls_checkpoint_path("", run->progress.step).text,
                                   NULL);
     if (status == LS_DIVERGED) return status;
+    if (status == LS_INTERRUPTED) return ls_run_stop(run, NULL, err);
     if (status != LS_OK) return save_after_failure(run, status, saves_first, err);
     run->saved.validation_due = false;
     if (!best) return LS_OK;

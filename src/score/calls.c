@@ -1,0 +1,83 @@
+/* Evaluating and predicting with a loaded model. */
+#include "base/math/float_mode.h"
+#include "distribute/runtime/input.h"
+#include "score/model.h"
+
+/* One call's rows. Each has its own, so in one process calls never wait for each other. */
+typedef struct call {
+    ls_float_mode callers;
+    ls_local_data local;
+    ls_chunks chunks;
+    ls_exec_context exec;
+    ls_scorer scorer;
+    ls_error why;
+} call;
+
+static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode mode, call *self)
+{
+    *self = (call){.callers = ls_float_mode_enter()};
+    ls_error *err = &self->why;
+    const ls_cluster_context alone = {.placement = &model->placement},
+                             *cluster_ctx = model->scoring ? &model->scoring->cluster_ctx : &alone;
+    if (model->scoring) (void)pthread_mutex_lock(&model->scoring->turn);
+    if (model->scoring) LS_TRY(ls_error_pass(err, &model->scoring->failure));
+    LS_TRY(ls_model_require_model_fn(model, err));
+    LS_TRY(ls_local_data_for_scoring(cluster_ctx, &model->spec.job->data, data, &self->local, err));
+    self->exec = ls_exec_context_of(cluster_ctx);
+    self->scorer = (ls_scorer){.spec = &model->spec,
+                               .weights = model->weights,
+                               .exec = &self->exec,
+                               .cache = model->plans,
+                               .progress = data ? data->progress : (ls_progress_hook){0}};
+    return ls_spec_load(&model->spec, self->local.data,
+                        mode == LS_PREDICT ? LS_EVERY_ROW : LS_ROWS_WITH_WEIGHT, &self->chunks,
+                        err);
+}
+
+static ls_status end_call(const ls_model *model, call *self, ls_status status, ls_error *err)
+{
+    ls_scoring_context *all = model->scoring;
+    self->why.status = status;
+    ls_chunks_release(&self->chunks);
+    ls_local_data_release(&self->local);
+    /* The others may be waiting for this task, and can only be told by leaving. */
+    if (status != LS_OK && all && all->cluster_ctx.comm) {
+        all->failure = self->why;
+        ls_cluster_context_leave(&all->cluster_ctx, &self->why);
+    }
+    if (all) (void)pthread_mutex_unlock(&all->turn);
+    ls_float_mode_leave(&self->callers);
+    return ls_error_pass(err, &self->why);
+}
+
+ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
+                            ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!model) return ls_fail_null(err, "the model");
+    LS_TRY(ls_model_check_process(model, err));
+    call self;
+    json_t *metrics = NULL;
+    ls_status status = begin_call(model, data, LS_EVALUATE, &self);
+    if (status == LS_OK)
+        status = ls_evaluate_chunks(self.scorer, &self.chunks, model->spec.job->run.importance,
+                                    &metrics, &self.why);
+    LS_TRY(end_call(model, &self, status, err));
+    return ls_report_give(metrics, out, err);
+}
+
+ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
+                           ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!model || !out) return ls_fail_null(err, "an argument");
+    if (model->spec.job->data.skips_bad_rows)
+        return ls_refuse(
+            err, "predicting gives a row for each row, so it cannot skip any; load the model "
+                 "without on_bad_row");
+    LS_TRY(ls_model_check_process(model, err));
+    call self;
+    ls_status status = begin_call(model, data, LS_PREDICT, &self);
+    if (status == LS_OK) status = ls_predict(self.scorer, &self.chunks, out, &self.why);
+    return end_call(model, &self, status, err);
+}

@@ -1,0 +1,73 @@
+#include "score/result_table.h"
+
+/* A lone value goes by the word alone, and several by their classes or their numbers. */
+static void add_group(ls_result_table *table, const ls_predictions *head, ls_result_kind kind,
+                      const char *word, size_t count)
+{
+    const char *head_name = ls_predictions_head_name(head);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = word, *class = ls_predictions_class_name(head, i);
+        if (count > 1)
+            name = class ? ls_arena_format(&table->arena, "%s_%s", word, class)
+                         : ls_arena_format(&table->arena, "%s_%zu", word, i);
+        if (name && head_name) name = ls_arena_format(&table->arena, "%s/%s", name, head_name);
+        table->columns[table->count++] =
+            (ls_result_column){.name = name, .kind = kind, .head = head, .index = i};
+    }
+}
+
+static ls_status check_kept_names(const ls_result_table *table, size_t kept, ls_error *err)
+{
+    for (size_t i = 0; i < kept; i++)
+        for (size_t later = i + 1; later < table->count; later++)
+            if (strcmp(table->columns[i].name, table->columns[later].name) == 0)
+                return ls_refuse(err,
+                                 "--keep would give the output two columns named '{column:%s}'; "
+                                 "leave it out, or rename it in the data",
+                                 table->columns[i].name);
+    return LS_OK;
+}
+
+ls_status ls_result_table_open(const ls_predictions *predictions, unsigned options,
+                               ls_result_table *table, ls_error *err)
+{
+    *table = (ls_result_table){0};
+    const size_t kept = ls_predictions_kept_count(predictions);
+    size_t most = kept;
+    const ls_predictions *head = NULL;
+    for (size_t i = 0; (head = ls_predictions_head(predictions, i)); i++)
+        most += 1 + ls_predictions_value_count(head) + ls_predictions_logit_count(head);
+    table->columns = LS_NEW(&table->arena, ls_result_column, most);
+    LS_TRY(ls_arena_check(&table->arena, err));
+    for (size_t i = 0; i < kept; i++)
+        table->columns[table->count++] =
+            (ls_result_column){.name = ls_predictions_kept_name(predictions, i),
+                               .kind = LS_RESULT_KEPT,
+                               .head = predictions,
+                               .index = i};
+    for (size_t i = 0; (head = ls_predictions_head(predictions, i)); i++) {
+        const size_t classes = ls_predictions_class_count(head);
+        if (classes > 0)
+            add_group(table, head, LS_RESULT_CLASS, "prediction", 1);
+        else
+            add_group(table, head, LS_RESULT_QUANTITY, "prediction",
+                      ls_predictions_value_count(head));
+        add_group(table, head, LS_RESULT_PROBABILITY, "probability", classes);
+        if (options & LS_WITH_LOGITS)
+            add_group(table, head, LS_RESULT_LOGIT, "logit", ls_predictions_logit_count(head));
+    }
+    LS_TRY(ls_arena_check(&table->arena, err));
+    return check_kept_names(table, kept, err);
+}
+
+const char *ls_result_text(const ls_result_column *column, size_t row)
+{
+    return column->kind == LS_RESULT_KEPT ? ls_predictions_kept(column->head, row, column->index)
+                                          : ls_predictions_class(column->head, row);
+}
+
+float ls_result_float(const ls_result_column *column, size_t row)
+{
+    return (column->kind == LS_RESULT_LOGIT ? ls_predictions_logits : ls_predictions_values)(
+        column->head, row)[column->index];
+}

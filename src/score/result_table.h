@@ -1,0 +1,43 @@
+/* Predictions as the columns of a table, for each form in which they are written. */
+#ifndef LS_SCORE_RESULT_TABLE_H
+#define LS_SCORE_RESULT_TABLE_H
+
+#include "base/dictionary.h"
+#include "lockstep/predictions.h"
+
+typedef enum ls_result_kind {
+    LS_RESULT_KEPT,
+    LS_RESULT_CLASS,
+    LS_RESULT_QUANTITY,
+    LS_RESULT_PROBABILITY,
+    LS_RESULT_LOGIT
+} ls_result_kind;
+
+typedef struct ls_result_column {
+    const char *name;
+    ls_result_kind kind;
+    const ls_predictions *head;
+    size_t index; /* among the head's columns of its kind */
+} ls_result_column;
+
+typedef struct ls_result_table {
+    ls_result_column *columns;
+    size_t count;
+    ls_arena arena;
+} ls_result_table;
+
+/* Refuses a kept column that has the name of another. Release the arena after a failure too. */
+ls_status ls_result_table_open(const ls_predictions *predictions, unsigned options,
+                               ls_result_table *table, ls_error *err);
+
+/* A cell of the first two kinds, and one of the last two. */
+const char *ls_result_text(const ls_result_column *column, size_t row);
+float ls_result_float(const ls_result_column *column, size_t row);
+
+/* Whether a row's class is one number, as the label's were. */
+bool ls_predictions_have_numeric_classes(const ls_predictions *head);
+
+/* Whether a row's class is a list of them. */
+bool ls_predictions_have_lists(const ls_predictions *head);
+
+#endif
