@@ -120,6 +120,9 @@ if(PROJECT_IS_TOP_LEVEL)
   endforeach()
 
   include(cmake/Benchmarks.cmake)
+  if(NOT CMAKE_CROSSCOMPILING)
+    include(cmake/Python.cmake)
+  endif()
 endif()
 
 if(LOCKSTEP_INSTALL)

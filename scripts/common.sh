@@ -57,7 +57,7 @@ run_tests() {
 }
 
 c_files() {
-    find bench cli examples include loopback src testing tests -name '*.[ch]' | sort
+    find bench cli examples include loopback python src testing tests -name '*.[ch]' | sort
 }
 
 # install_venv DIR REQUIREMENTS

@@ -1,4 +1,5 @@
-# Every */test_*.c is a cmocka program, and every cli/test_*.py runs the command as a user would.
+# Every */test_*.c is a cmocka program, and every cli/test_*.py runs the command as a user would,
+# as every python/test_*.py does the Python package.
 # A test that cannot run here prints its reason and exits with 77. Those labelled "threaded" also
 # run under TSan, and those labelled "quick" make up `make test-quick`.
 
@@ -24,7 +25,8 @@ list(APPEND threaded comm/local comm/connection comm/accept comm/rpc cli/evaluat
 set(slow backend/same_bits conformance/estimator conformance/custom_loop testing/tasks
   train/faults cli/accelerator cli/accelerator_errors cli/accuracy cli/cluster_faults cli/docs
   cli/fashion_mnist cli/file_safety cli/holdout cli/hosts cli/labels cli/large cli/launch
-  cli/accelerator_setup cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/server_faults cli/servers)
+  cli/accelerator_setup cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/server_faults
+  cli/servers python/frames python/interrupts python/notebook python/sklearn)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.
 set(plugin ${LOCKSTEP_PJRT}/xla_cpu_pjrt.so)
@@ -124,6 +126,24 @@ if(NOT CMAKE_CROSSCOMPILING)
     string(REGEX REPLACE ".*/test_(.*)[.]py" "cli/\\1" name ${script})
     register(${name} ${CMAKE_COMMAND} -E env LOCKSTEP_BUILD=${PROJECT_BINARY_DIR}
       LOCKSTEP_SANITIZE=${LOCKSTEP_SANITIZE} ${PYTHON} -B ${script})
+  endforeach()
+  # Python is not built with a sanitizer, so its runtime must come first. Python itself leaks.
+  set(python_environment PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}/cli
+    GLIBC_TUNABLES=glibc.malloc.tcache_count=0) # freed blocks in that cache would look like leaks
+  if(LOCKSTEP_SANITIZE MATCHES address)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+      OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND python_environment "LD_PRELOAD=${runtime} libstdc++.so.6" PYTHONMALLOC=malloc
+      LSAN_OPTIONS=detect_leaks=0)
+  endif()
+  file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
+  if(LOCKSTEP_SANITIZE) # these mostly run other people's code
+    list(FILTER scripts EXCLUDE REGEX "test_(sklearn|notebook)")
+  endif()
+  foreach(script ${scripts})
+    string(REGEX REPLACE ".*/test_(.*)[.]py" "python/\\1" name ${script})
+    register(${name} ${CMAKE_COMMAND} -E env LOCKSTEP_BUILD=${PROJECT_BINARY_DIR}
+      LOCKSTEP_SANITIZE=${LOCKSTEP_SANITIZE} ${python_environment} ${PYTHON} -B ${script})
   endforeach()
   if(NOT LOCKSTEP_SANITIZE)
     register(package/features ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/package/test_features.py)

@@ -1,0 +1,77 @@
+"""Trains neural models on tables, with the same weights on any number of cores.
+
+model = lockstep.Classifier().fit(X, y)
+model = lockstep.train("clicks/*.parquet", label="clicked", model_dir="m")
+lockstep.load("m").predict(frame)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._core import version as __version__
+from ._errors import (
+    ColumnTypeError,
+    ConflictError,
+    DamagedError,
+    DataError,
+    DivergedError,
+    Error,
+    FileError,
+    LockstepWarning,
+    NotFoundError,
+    OptionError,
+    OutOfMemoryError,
+    StoppedError,
+    UnknownOptionError,
+    UnsupportedError,
+)
+from ._model import Model, devices, import_tensorflow, inspect, load
+from ._training import train
+
+if TYPE_CHECKING:
+    from ._classifier import Classifier
+    from ._estimator import NotFittedError
+    from ._regressor import Regressor
+
+__all__ = [
+    "Classifier",
+    "ColumnTypeError",
+    "ConflictError",
+    "DamagedError",
+    "DataError",
+    "DivergedError",
+    "Error",
+    "FileError",
+    "LockstepWarning",
+    "Model",
+    "NotFittedError",
+    "NotFoundError",
+    "OptionError",
+    "OutOfMemoryError",
+    "Regressor",
+    "StoppedError",
+    "UnknownOptionError",
+    "UnsupportedError",
+    "__version__",
+    "devices",
+    "import_tensorflow",
+    "inspect",
+    "load",
+    "train",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # These import scikit-learn, which takes many times longer than all the rest.
+        homes = {
+            "Classifier": "classifier",
+            "Regressor": "regressor",
+            "NotFittedError": "estimator",
+        }
+        if name not in homes:
+            raise AttributeError(f"module 'lockstep' has no attribute {name!r}")
+        return getattr(import_module(f"._{homes[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__

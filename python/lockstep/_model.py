@@ -1,0 +1,347 @@
+"""A trained model, and the calls that give or describe one."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._calls import run
+from ._errors import UnsupportedError, public, warn
+from ._option_table import OPTIONS, names_for
+from ._options import Path, Report, Settings, as_list, check_keywords, path_bytes, takes_options
+from ._tables import Result, Rows, Table, is_path, table_of
+
+T = TypeVar("T")
+
+WITH_LOGITS, RAW_TEXT = 1, 2  # as in lockstep/predictions.h
+# So few rows are scored in far less than a second, so the call needs no thread to wait on.
+FEW_ROWS = 2048
+
+
+def per_call(command: str) -> tuple[str, ...]:
+    """Where a model runs is settled when it is loaded."""
+    return tuple(
+        name
+        for name in names_for(command)
+        if name == "threads" or OPTIONS[name].group not in ("placement", "accelerator")
+    )
+
+
+LOAD_OPTIONS = names_for("evaluate", "predict")
+EVALUATE_OPTIONS, PREDICT_OPTIONS = per_call("evaluate"), per_call("predict")
+INSPECT_OPTIONS, IMPORT_OPTIONS = names_for("inspect"), names_for("import")
+DEVICE_OPTIONS = names_for("devices")
+
+
+def keys_of(column: Any) -> Iterator[str]:
+    """The columns of the data that feature columns read."""
+    if isinstance(column, list):
+        for each in column:
+            yield from keys_of(each)
+    elif isinstance(column, dict):
+        yield from (column[key] for key in ("key", "weight_feature_key") if key in column)
+        yield from keys_of([column.get("of"), column.get("keys")])
+
+
+def told(text: bytes, key: str = "warnings") -> Report:
+    """The report, once its warnings are raised."""
+    report: Report = json.loads(text)
+    warn(report.get(key, ()))
+    return report
+
+
+@public
+class Model:
+    """A trained model, as `train` and `load` give it. It never changes, so threads may share it.
+
+    Attributes
+    ----------
+    report_ : dict
+        What `lockstep train --json` prints, and how the `columns` were read. Empty once loaded.
+    history_ : list of dict
+        The loss and metrics at each validation, or with none the points of the learning curve.
+    """
+
+    def __init__(
+        self,
+        handle: _core.Model | None,
+        options: Report,
+        report: Report | None = None,
+        history: Sequence[Report] = (),
+        is_local: bool = True,
+    ) -> None:
+        self._loaded, self._options = handle, options
+        self._is_local = is_local  # or else a call may wait for other tasks, or for a compiler
+        self.report_, self.history_ = report or {}, list(history)
+
+    @property
+    def _handle(self) -> _core.Model:
+        if self._loaded is None:
+            raise UnsupportedError("in a cluster, only the chief has the trained model; load it")
+        return self._loaded
+
+    @functools.cached_property
+    def _description(self) -> Report:
+        return self.inspect()
+
+    @functools.cached_property
+    def _inputs(self) -> list[str]:
+        return list(dict.fromkeys(keys_of(self._description["columns"])))
+
+    @property
+    def weights_digest_(self) -> str:
+        """A hash of the weights. Two models with one digest have the same weights."""
+        return str(self.report_.get("weights_digest") or self._description["weights_digest"])
+
+    def _score(
+        self,
+        call: Callable[[_core.Model, _core.Data], T],
+        rows: Rows,
+        options: Report,
+        quiet: bool,
+    ) -> T:
+        def work() -> T:
+            handle = self._handle
+            if options:
+                handle = _core.configure_model(handle, Settings(self._options | options).handle)
+            return call(handle, rows.fill())
+
+        count = rows.table.count
+        ranks = options.get("importance") or self._options.get("importance")
+        if count is not None and count <= FEW_ROWS and self._is_local and not ranks:
+            return work()
+        return run(work, [rows.handle], quiet)
+
+    def _predict(
+        self, table: Table, options: Report, quiet: bool, *output: Any
+    ) -> tuple[_core.Predictions, Report]:
+        kept = as_list(options.get("keep", self._options.get("keep", [])))
+        rows = table.convert([*self._inputs, *map(str, kept)])
+        predictions, guarded = self._score(
+            lambda model, data: _core.predict(model, data, *output), rows, options, quiet
+        )
+        if guarded:
+            warn(
+                [
+                    f"an apostrophe now starts {guarded} cell(s) that a spreadsheet would run as a "
+                    "formula; raw=True turns this off"
+                ]
+            )
+        return predictions, told(_core.report_predictions(predictions))
+
+    @takes_options(PREDICT_OPTIONS)
+    def predict(
+        self,
+        data: Any,
+        *,
+        logits: bool = False,
+        output: Path | None = None,
+        raw: bool = False,
+        quiet: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Gives the columns of `lockstep predict`, in a frame of the same kind as the data.
+
+        A dictionary for one row gives a dictionary, and a list of them a list. Files, arrays and
+        a dictionary of columns give a dictionary of NumPy's arrays.
+
+        Parameters
+        ----------
+        data : path, list of paths, frame, array or dictionaries
+            It needs the model's input columns, in any order. Others are ignored.
+        logits : bool
+            Adds the last layer's outputs.
+        output : path
+            Writes CSV there, and gives what `lockstep predict --json` prints.
+        raw : bool
+            Puts no apostrophe before text of that CSV which a spreadsheet would run.
+        quiet : bool
+            Shows no progress bar.
+        """
+        flags = WITH_LOGITS if logits else 0
+        if type(data) is dict and not options and output is None and self._is_local:
+            row = _core.predict_row(self._handle, data, flags)
+            if row is not None:
+                return row
+        check_keywords(options, PREDICT_OPTIONS, "predict", "logits", "output", "raw", "quiet")
+        options = {name: value for name, value in options.items() if value is not None}
+        table = table_of(data)
+        if output is None:
+            return table.answer(Result(self._predict(table, options, quiet)[0], flags))
+        flags |= RAW_TEXT if raw else 0
+        return self._predict(table, options, quiet, path_bytes(output, "output"), flags)[1]
+
+    @takes_options(EVALUATE_OPTIONS)
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        labels: Path | Sequence[Path] | None = None,
+        quiet: bool = False,
+        **options: Any,
+    ) -> Report:
+        """Gives the metrics on labelled rows, as `lockstep evaluate --json` prints them.
+
+        Parameters
+        ----------
+        data : path, list of paths, frame, array or dictionaries
+            It needs the model's input columns and its label.
+        labels : path or list of paths
+            The labels of IDX files.
+        quiet : bool
+            Shows no progress bar.
+        """
+        check_keywords(options, EVALUATE_OPTIONS, "evaluate", "labels", "quiet")
+        table = table_of(data, labels)
+        heads = self._description["heads"]
+        wanted = self._inputs + [head["label"] for head in heads if "label" in head]
+        wanted += [head["weight"] for head in heads if head.get("weight") in table.names]
+        return told(self._score(_core.evaluate, table.convert(wanted), options, quiet))
+
+    def inspect(self) -> Report:
+        """Gives what `lockstep inspect MODEL --json` prints."""
+        return told(run(lambda: _core.inspect_model(self._handle)))
+
+    def variable(self, name: str) -> NDArray[np.float32]:
+        """Copies one of the `variables` that `inspect` lists."""
+        shapes = {each["name"]: each["shape"] for each in self._description["variables"]}
+        shape = shapes.get(name, [0])
+        values = _core.read_variable(self._handle, name, math.prod(shape))
+        return np.frombuffer(values, np.float32).reshape(shape)
+
+    def export(self, path: Path, format: str | None = None) -> Report:
+        """Writes "safetensors" or "onnx", as `lockstep export` does. The name may say which."""
+        target = path_bytes(path, "path")
+        return told(run(lambda: _core.export_model(self._handle, target, format)))
+
+    def save(self, path: Path) -> None:
+        """Writes one safetensors file, which `load`, the command and the C API read."""
+        self.export(path)
+
+    def to_bytes(self) -> bytes:
+        """The bytes of that file, which `load` takes too."""
+        return run(lambda: _core.model_to_bytes(self._handle))
+
+    def __getstate__(self) -> Report:
+        # Paths, devices and counts of cores belong to this machine.
+        kept = {name: self._options.get(name) for name in ("keep", "thresholds", "positive_class")}
+        return {
+            "model": self.to_bytes(),
+            "options": kept,
+            "report": self.report_,
+            "history": self.history_,
+        }
+
+    def __setstate__(self, state: Report) -> None:
+        self.__dict__.update(load(state["model"], strategy="default", **state["options"]).__dict__)
+        self.report_, self.history_ = state["report"], state["history"]
+
+    def __repr__(self) -> str:
+        if self._loaded is None:
+            return "<lockstep.Model, which the chief has>"
+        heads = self._description["heads"]
+        tasks = " and ".join(f"{head['task']} on {head.get('label')!r}" for head in heads)
+        return f"<lockstep.Model: {self._description['model']}, {tasks}, {self.weights_digest_}>"
+
+    def _repr_html_(self) -> str | None:
+        from ._html import render
+
+        return (
+            None if self._loaded is None else render(self._description, self.report_, self._inputs)
+        )
+
+
+@takes_options(LOAD_OPTIONS)
+def load(model: Path | bytes, *, config: Path | None = None, **options: Any) -> Model:
+    """Loads a model directory, a checkpoint, an exported file, or the bytes of one.
+
+    The options hold for each of its calls.
+
+    Parameters
+    ----------
+    config : path
+        A job file, over which the keywords win.
+    """
+    check_keywords(options, LOAD_OPTIONS, "load", "config")
+    if config is not None:
+        job = Settings({"config": config}).from_file
+        given = {name: value for name, value in options.items() if value is not None}
+        options = {name: job[name] for name in LOAD_OPTIONS if name in job} | given
+    settings = Settings(options)
+
+    def work() -> Model:
+        task = json.loads(_core.describe_task(settings.handle))
+        if isinstance(model, bytes | bytearray | memoryview):
+            handle = _core.model_from_bytes(bytes(model), settings.handle)
+        else:
+            handle = _core.load_model(path_bytes(model, "model"), settings.handle)
+        on_cpus = not any(settings.get(name) for name in ("device", "eval_device", "tpu"))
+        is_local = task["workers"] == 1 and on_cpus and task["strategy"] != "tpu"
+        return Model(handle, settings.given, is_local=is_local)
+
+    return run(work)
+
+
+@takes_options(INSPECT_OPTIONS)
+def inspect(
+    source: Any,
+    *,
+    labels: Path | Sequence[Path] | None = None,
+    config: Path | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Report:
+    """Describes a model, or how training would read some data, as `lockstep inspect --json` does.
+
+    Parameters
+    ----------
+    source : model, path, list of paths, frame, array or dictionaries
+    labels : path or list of paths
+        The labels of IDX files.
+    config : path
+        A job file, over which the keywords win.
+    quiet : bool
+        Shows no progress bar.
+    """
+    check_keywords(options, INSPECT_OPTIONS, "inspect", "labels", "config", "quiet")
+    if is_path(source) and _core.is_model(path_bytes(source, "source")):
+        source = load(source, strategy="default", memory="1M")  # its tables stay in the file
+    if isinstance(source, Model):
+        return source.inspect()
+    settings = Settings(options | {"config": config}, "inspect")
+    rows = table_of(source, labels).convert(ignored=settings.ignored())
+    return told(run(lambda: _core.inspect_data(rows.fill(), settings.handle), [rows.handle], quiet))
+
+
+@takes_options(IMPORT_OPTIONS)
+def import_tensorflow(path: Path, *, config: Path | None = None, **options: Any) -> Model:
+    """Brings a model of TensorFlow's canned estimators into `model_dir`, as `lockstep import` does.
+
+    Parameters
+    ----------
+    path : path
+        The estimator's model directory, one checkpoint's prefix, or a SavedModel.
+    config : path
+        A job file, over which the keywords win.
+    """
+    check_keywords(options, IMPORT_OPTIONS, "import_tensorflow", "config")
+    settings, source = Settings(options | {"config": config}, "import"), path_bytes(path, "path")
+    report = told(run(lambda: _core.import_tensorflow(source, settings.handle)), "notes")
+    model = load(settings.get("model_dir"), strategy="default")
+    model.report_ = report
+    return model
+
+
+@takes_options(DEVICE_OPTIONS)
+def devices(**options: Any) -> Report:
+    """Lists the devices that this process may use, as `lockstep devices --json` does."""
+    check_keywords(options, DEVICE_OPTIONS, "devices")
+    settings = Settings(options)
+    return told(run(lambda: _core.describe_devices(settings.handle)))

@@ -1,0 +1,67 @@
+"""Quantities, from y to the library and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _sklearn
+from ._columns import Column, from_array
+from ._errors import public
+from ._estimator import OPTION_NAMES, Estimator, vector
+from ._options import Settings, refuse, takes_options
+from ._tables import Table
+
+
+@public
+@takes_options(OPTION_NAMES)
+class Regressor(_sklearn.RegressorMixin, Estimator):
+    """Predicts a number, or several, from a table, with no settings needed.
+
+    Keywords are the options of `lockstep train`, with underscores, and `config` and `quiet`.
+    Lists of columns may give them by name or by place.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, to evaluate, inspect or export.
+    feature_names_in_, n_features_in_, feature_importances_, history_, report_, weights_digest_
+    """
+
+    _label_axes = 2
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _label(self, y: NDArray[Any], name: str, settings: Settings | None) -> Column:
+        if settings is not None:
+            if settings.get("task") not in (None, "regression", "poisson", "logistic"):
+                problem = "a Regressor's task is regression, poisson or logistic; use a Classifier"
+                raise refuse("task", problem)
+            if settings.get("task") is None:
+                settings.set("task", "regression")
+            self._row_shape = y.shape[1:]
+        is_plain = y.dtype.kind != "b" and (y.ndim == 1 or y.dtype != object)
+        return from_array(name, y if is_plain else y.astype(np.float64))
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Gives each row's value, or its values if y had columns."""
+        return np.frombuffer(self._values(X), np.float64).reshape(-1, *self._row_shape)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Gives R², averaged over the columns of y."""
+        predicted = self.predict(X)
+        truth = (
+            vector(y, "y", Table(count=len(predicted)), 2).astype(float).reshape(predicted.shape)
+        )
+        mean = np.average(truth, axis=0, weights=sample_weight)
+        error, spread = (
+            np.average((truth - guess) ** 2, axis=0, weights=sample_weight)
+            for guess in (predicted, mean)
+        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(np.mean(np.where(spread > 0, 1 - error / spread, error == 0)))
