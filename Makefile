@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb test test-quick test-full demo bench bench-serve bench-accuracy bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb test test-quick test-full demo bench bench-serve bench-accuracy bench-python bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -74,6 +74,10 @@ bench-kernels:
 # For example: make bench-accuracy ARGS='--tables spam DNA'
 bench-accuracy: all
 	@bench/accuracy.sh $(ARGS)
+
+# For example: LOCKSTEP_TEST_DATA=~/data make bench-python ARGS='--parts fit import'
+bench-python:
+	@bench/python.sh bench/python_front.py $(ARGS)
 
 bench-load: all
 	@scripts/pypi.sh

@@ -89,7 +89,7 @@ class Docs(ClusterCase):
 
     def test_the_architecture_page_names_files_that_exist(self):
         text = (ROOT / "docs/architecture.md").read_text()
-        paths = set(re.findall(r"`([a-z_]+/[a-z_0-9./]*)`", text)) - {"build/pypi"}
+        paths = set(re.findall(r"`(?!build/)([a-z_]+/[a-z_0-9./]*)`", text))
         self.assertGreater(len(paths), 40)
         absent = [p for p in paths if not (ROOT / p).exists() and not (ROOT / "src" / p).exists()]
         self.assertEqual(absent, [])
