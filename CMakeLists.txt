@@ -4,6 +4,7 @@ project(lockstep VERSION 0.2.0 LANGUAGES C
 
 option(LOCKSTEP_BUILD_TESTS "Build the tests" OFF)
 option(LOCKSTEP_INSTALL "Add the rules to install and to package" ${PROJECT_IS_TOP_LEVEL})
+option(LOCKSTEP_PORTABLE_WHEEL "Build for the wheel of scripts/wheel.sh" OFF)
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
 option(LOCKSTEP_EMULATE_AVX512 "Run the AVX-512 kernels through SIMDe, for tests" OFF)
 set(LOCKSTEP_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
@@ -31,13 +32,7 @@ include(GNUInstallDirs)
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(packages REQUIRED IMPORTED_TARGET expat jansson libisal libutf8proc libxxhash libzstd
-  yaml-0.1)
-find_library(FARMHASH_LIBRARY farmhash REQUIRED)
-target_link_libraries(PkgConfig::packages INTERFACE ${FARMHASH_LIBRARY})
-find_path(RANDOM123_INCLUDE_DIR Random123/threefry.h REQUIRED)
+include(cmake/Dependencies.cmake)
 
 # What the library's own sources, and the tests of its inside, are compiled with.
 add_library(lockstep_internal INTERFACE)
@@ -95,11 +90,17 @@ target_compile_definitions(lockstep_testing PRIVATE _GNU_SOURCE)
 # So that a C++ framework's exception can be stopped inside a task's process.
 set_source_files_properties(testing/task.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 
+# All of the command but its main(), as the Python package holds it too.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(lockstep ${cli_sources} $<TARGET_OBJECTS:lockstep_loopback>)
-target_include_directories(lockstep PRIVATE cli loopback)
+list(FILTER cli_sources EXCLUDE REGEX "/cli/main[.]c$")
+add_library(lockstep_cli OBJECT ${cli_sources})
+target_sources(lockstep_cli INTERFACE $<TARGET_OBJECTS:lockstep_loopback>)
+target_include_directories(lockstep_cli PUBLIC cli PRIVATE include loopback)
+target_compile_definitions(lockstep_cli PRIVATE _GNU_SOURCE)
+
+add_executable(lockstep cli/main.c)
 target_compile_definitions(lockstep PRIVATE _GNU_SOURCE)
-target_link_libraries(lockstep PRIVATE lockstep_static)
+target_link_libraries(lockstep PRIVATE lockstep_cli lockstep_static)
 
 # The same names whether the project is fetched or installed.
 function(publish target name type)
@@ -122,6 +123,9 @@ if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Benchmarks.cmake)
   if(NOT CMAKE_CROSSCOMPILING)
     include(cmake/Python.cmake)
+  endif()
+  if(LOCKSTEP_PORTABLE_WHEEL)
+    include(cmake/PortableWheel.cmake)
   endif()
 endif()
 

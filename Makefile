@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb test test-quick test-full demo bench bench-serve bench-accuracy bench-python bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-serve bench-accuracy bench-python bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -25,6 +25,10 @@ gpu-check:
 deb: all
 	@scripts/packages.sh package
 	@cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
+
+# The Python package with the command, and with the libraries that they need.
+wheel:
+	@scripts/wheel.sh
 
 test:
 	@scripts/test.sh

@@ -107,6 +107,11 @@ ls_status run_devices(const arguments *args, ls_error *err);
 /* A parameter server, which passes a signal to stop on to its chief. */
 ls_status run_server(const arguments *args, ls_error *err);
 
+/* The whole program, given the words after its name. It gives the exit code. Inside another
+ * program, such as Python, `starter` has the words that start it again; otherwise it is empty. */
+int run_program(word_list starter, word_list words);
+word_list program_starter(void);
+
 /* NULL if there is none. */
 const command *command_at(size_t index);
 const command *find_command(const char *name);

@@ -1,7 +1,6 @@
 # libarchive reads zip, tar, bzip2 and xz. It is loaded at run time, so only its headers are used
 # here, and no tool would find that the package needs it.
 
-find_path(LIBARCHIVE_INCLUDE_DIR archive_entry.h REQUIRED)
 target_include_directories(lockstep_internal SYSTEM INTERFACE ${LIBARCHIVE_INCLUDE_DIR})
 foreach(library lockstep_shared lockstep_static)
   target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})

@@ -2,7 +2,9 @@
 # is a directory that scripts/pjrt.sh has filled, or any other that has pjrt_c_api.h.
 
 set(LOCKSTEP_PJRT "" CACHE PATH "Where PJRT's header is, if not in a standard place")
-find_path(pjrt_headers pjrt_c_api.h HINTS ${LOCKSTEP_PJRT} PATH_SUFFIXES include xla/pjrt/c NO_CACHE)
+# The last is where pip puts it, for a build of the Python package.
+find_path(pjrt_headers pjrt_c_api.h HINTS ${LOCKSTEP_PJRT}
+  PATH_SUFFIXES include xla/pjrt/c xla_plugins/xla_cpu_pjrt/include NO_CACHE)
 lockstep_feature(with_pjrt LOCKSTEP_ACCELERATORS "TPUs and GPUs"
   pjrt_headers "pjrt_c_api.h (make pjrt)")
 

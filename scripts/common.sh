@@ -17,6 +17,32 @@ die() {
     exit 1
 }
 
+quietly() {
+    local log
+    log=$("$@" 2>&1) || die "'$*' failed: $log"
+}
+
+# follow PAGE TEXT
+# Runs the manual's block of commands that holds TEXT, from the repository's root.
+follow() {
+    local block
+    block=$(awk -v RS='```' -v text="$2" '/^sh\n/ && index($0, text) { print substr($0, 4) }' "$1")
+    [[ -n $block ]] || die "$1 has no commands with '$2'"
+    # shellcheck disable=SC2016 # the block's shell expands it
+    quietly bash -euc "$(sed -E 's|\bbuild([ /])|"$BUILD"\1|' <<<"$block")"
+}
+
+# copy_as_repository DIR
+# Of the sources as they are now, committed or not.
+copy_as_repository() {
+    mkdir "$1"
+    cp -r .gitignore CMakeLists.txt LICENSE README.md bench cli cmake examples include loopback \
+        pyproject.toml python src testing "$1"
+    quietly git -C "$1" init --initial-branch main
+    quietly git -C "$1" add .
+    quietly git -C "$1" -c user.name=lockstep -c user.email= commit --message "A copy"
+}
+
 # configure DIR [CMAKE_OPTION...]
 configure() {
     local tree=$1 log

@@ -3,9 +3,9 @@
 # no package of it, so it comes from conda-forge.
 source "$(dirname "$0")/common.sh"
 
-# The header is the oldest that we support, which keeps us to its functions. The library is newer,
-# because 1.0 crashes on some damaged files. From 1.4 on it needs a later C++ library than Debian
-# 12's, and so cannot be loaded into a program that already has that one.
+# The tests' build checks our declarations against the header, which is the oldest that we support.
+# The library is newer, because 1.0 crashes on some damaged files. From 1.4 on it needs a later C++
+# library than Debian 12's, and so cannot be loaded into a program that already has that one.
 header=libduckdb-devel=0.10.3
 library=libduckdb=1.3.0
 prefix=$BUILD/duckdb

@@ -14,20 +14,6 @@ go_outside() {
     cd "$outside/$1"
 }
 
-quietly() {
-    local log
-    log=$("$@" 2>&1) || die "'$*' failed: $log"
-}
-
-# follow PAGE TEXT
-# Runs the manual's block of commands that holds TEXT, from the repository's root.
-follow() {
-    local block
-    block=$(awk -v RS='```' -v text="$2" '/^sh\n/ && index($0, text) { print substr($0, 4) }' "$1")
-    [[ -n $block ]] || die "$1 has no commands with '$2'"
-    quietly bash -euc "${block// build / \"\$BUILD\" }"
-}
-
 # train_with_cmake [CMAKE_OPTION...]
 train_with_cmake() {
     quietly cmake -S . -B tree -G Ninja "$@"
@@ -64,14 +50,9 @@ part_prefix() {
     train_with_command moved/bin/lockstep
 }
 
-# From a repository of the files as they are now, committed or not.
 part_fetch() {
     local source=$outside/source
-    mkdir "$source"
-    cp -r CMakeLists.txt cli cmake include loopback src testing "$source"
-    quietly git -C "$source" init --initial-branch main
-    quietly git -C "$source" add .
-    quietly git -C "$source" -c user.name=lockstep -c user.email= commit --message "A copy"
+    copy_as_repository "$source"
     go_outside fetch
     train_with_cmake -DGIT_URL="file://$source" -DGIT_TAG=main
 }

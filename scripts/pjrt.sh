@@ -3,7 +3,7 @@
 # Debian has neither, so they come from PyPI.
 source "$(dirname "$0")/common.sh"
 
-package=xla-cpu-pjrt==0.0.1
+package=$(grep -o 'xla-cpu-pjrt==[0-9.]*' pyproject.toml)
 prefix=$BUILD/pjrt
 [[ $(cat "$prefix/packages.txt" 2>/dev/null) != "$package" ]] || exit 0
 

@@ -110,7 +110,7 @@ static ls_status check_command(const command *inner, word_list words, const laun
     return status;
 }
 
-/* `plan->words` has room for the operands and four more. */
+/* `plan->words` has room for the operands, the program's starter and four more. */
 static ls_status choose_program(const arguments *args, bool restarts, launch_plan *plan,
                                 ls_error *err)
 {
@@ -122,10 +122,13 @@ static ls_status choose_program(const arguments *args, bool restarts, launch_pla
     if (inner) {
         const ls_status status = check_command(inner, given, plan, restarts, err);
         if (status != LS_OK) return status;
-        if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+        const word_list starter = program_starter();
+        if (starter.count == 0 && readlink("/proc/self/exe", self, sizeof self - 1) < 0)
             return fail(err, LS_IO_ERROR, "cannot find this program in /proc/self/exe: %s",
                         strerror(errno));
-        *next++ = self;
+        if (starter.count == 0) *next++ = self;
+        for (size_t i = 0; i < starter.count; i++)
+            *next++ = starter.words[i];
     } else if (has(args, OPTION_JSON) || has(args, OPTION_QUIET)) {
         return fail(err, LS_INVALID_ARGUMENT,
                     "--json and --quiet are for a lockstep command, and '%s' is not one",
@@ -166,7 +169,8 @@ static ls_status run_attempts(const launch_plan *plan, size_t restarts, ls_error
 
 ls_status run_launch(const arguments *args, ls_error *err)
 {
-    launch_plan plan = {.words = calloc(args->operands.count + 4, sizeof(char *))};
+    const size_t most_words = args->operands.count + program_starter().count + 4;
+    launch_plan plan = {.words = calloc(most_words, sizeof(char *))};
     if (!plan.words) return fail(err, LS_OUT_OF_MEMORY, "out of memory");
     size_t restarts = 0;
     ls_status status = read_options(args, &plan, &restarts, err);

@@ -25,6 +25,7 @@ from ._errors import (
     UnknownOptionError,
     UnsupportedError,
 )
+from ._extras import find_extras as _find_extras
 from ._model import Model, devices, import_tensorflow, inspect, load
 from ._training import train
 
@@ -59,6 +60,8 @@ __all__ = [
     "load",
     "train",
 ]
+
+_find_extras()
 
 if not TYPE_CHECKING:
 

@@ -1,7 +1,7 @@
 """The public C API, as python/extension gives it. Reports are JSON, and paths are bytes."""
 
 from collections.abc import Callable
-from typing import Any, NewType
+from typing import Any, NewType, NoReturn
 
 from numpy.typing import NDArray
 
@@ -64,3 +64,5 @@ def predicted_columns(
     predictions: Predictions, options: int, /
 ) -> dict[str, tuple[str, bytearray | list[Any]]]: ...
 def predict_row(model: Model, row: dict[Any, Any], options: int, /) -> dict[str, Any] | None: ...
+def seek_duckdb_at(paths: tuple[bytes, ...], /) -> None: ...
+def become_command(starter: tuple[bytes, ...], words: tuple[bytes, ...], /) -> NoReturn: ...

@@ -16,8 +16,10 @@ from plugin import PLUGIN
 from cluster import ClusterCase
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
-# What needs a cluster or never ends. scripts/package.sh follows installing.md, with a real install.
-ELSEWHERE = re.compile(r"kubectl|--host a,b|^tensorboard|pkg-config|--prefix ~|make deb")
+# What needs a cluster or never ends. scripts/package*.sh really install, as installing.md says.
+ELSEWHERE = re.compile(
+    r"kubectl|--host a,b|^tensorboard|pkg-config|--prefix ~|make deb|pip install"
+)
 # The build exists already, and the tests have no Slurm and no /scratch.
 STAND_INS = """
 make() { command make --directory "$SOURCE" --dry-run "$@" >/dev/null; }

@@ -10,7 +10,7 @@ PACKAGES = {
     "LOCKSTEP_HWLOC": "libhwloc-dev",
     "LOCKSTEP_NETWORK": "libucx-dev",
     "LOCKSTEP_ONNX": "libprotobuf-c-dev",
-    "LOCKSTEP_PARQUET": "duckdb.h",
+    "LOCKSTEP_PARQUET": "libduckdb.so",
     "LOCKSTEP_ACCELERATORS": "pjrt_c_api.h",
 }
 PKG_CONFIG = """#!/bin/sh
@@ -27,7 +27,7 @@ class Features(unittest.TestCase):
 
     def configure(self, *options, code=0):
         hidden = [f"-DPKG_CONFIG_EXECUTABLE={self.dir}/pkg-config"]
-        hidden += ["-Dduckdb_headers=OFF", "-Dpjrt_headers=OFF"]
+        hidden += ["-Dduckdb_library=OFF", "-Dpjrt_headers=OFF"]
         command = ["cmake", "-S", ROOT, "-B", self.dir / "tree", *hidden, *options]
         done = subprocess.run(command, capture_output=True, text=True)
         self.assertEqual(done.returncode, code, done.stdout + done.stderr)
@@ -45,6 +45,14 @@ class Features(unittest.TestCase):
             self.assertIn(f"no, as {option} is OFF", log)
         self.assertIn("give AUTO, ON or OFF", self.configure("-DLOCKSTEP_ONNX=maybe", code=1))
 
+    def test_one_message_names_all_that_is_required_and_missing(self):
+        (self.dir / "pkg-config").write_text(PKG_CONFIG.replace("*hwloc*", "*jansson* | *yaml*"))
+        log = self.configure("-DRANDOM123_INCLUDE_DIR=OFF", code=1)
+        self.assertIn("apt-get install libjansson-dev libyaml-dev librandom123-dev Call Stack", log)
+        self.assertEqual(log.count("CMake Error"), 1)
+        log = self.configure("-DSKBUILD=2", "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON", code=1)
+        self.assertIn("librandom123-dev python3-dev", log)
+
     def test_the_defaults_of_an_older_cache_mean_auto(self):
         (self.dir / "tree").mkdir()
         (self.dir / "tree" / "CMakeCache.txt").write_text(
@@ -53,7 +61,7 @@ class Features(unittest.TestCase):
             "//Export to ONNX, if protobuf-c and onnx.proto are installed\nLOCKSTEP_ONNX:BOOL=ON\n"
         )
         log = self.configure("-DLOCKSTEP_ONNX=ON", code=1)
-        self.assertIn("Parquet: no, it needs duckdb.h", log)
+        self.assertIn("Parquet: no, it needs libduckdb.so", log)
         self.assertIn("no, as LOCKSTEP_HWLOC is OFF", log)
         self.assertIn("LOCKSTEP_ONNX is ON, but", log)
 

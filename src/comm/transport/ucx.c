@@ -75,6 +75,9 @@ static void *open_quietly(void)
         ours[i] = !getenv(load_settings[i][0]) &&
                   setenv(load_settings[i][0], load_settings[i][1], 0) == 0;
     void *handle = dlopen("libucp.so.0", RTLD_NOW | RTLD_LOCAL);
+#ifdef LS_BUNDLED_UCX /* the system's comes first, as it may have RDMA */
+    if (!handle) handle = dlopen(LS_BUNDLED_UCX, RTLD_NOW | RTLD_LOCAL);
+#endif
     for (size_t i = 0; i < LS_COUNT(load_settings); i++)
         if (ours[i]) (void)unsetenv(load_settings[i][0]);
     return handle;

@@ -6,6 +6,22 @@
 #include "base/numbers.h"
 #include "base/os/symbols.h"
 
+#ifdef LS_LIBARCHIVE_IS_LINKED
+
+ls_status ls_libarchive_load(const char *file, const ls_libarchive **out, ls_error *err)
+{
+    static const ls_libarchive library = {
+#define ENTRY(name) name,
+        LS_LIBARCHIVE_FUNCTIONS(ENTRY)
+#undef ENTRY
+    };
+    (void)file, (void)err;
+    *out = &library;
+    return LS_OK;
+}
+
+#else
+
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static ls_libarchive library;
 static ls_error load_failure;
@@ -31,3 +47,5 @@ ls_status ls_libarchive_load(const char *file, const ls_libarchive **out, ls_err
     if (ls_error_pass(err, &load_failure) != LS_OK) ls_error_prefix(err, "{file:%s}", file);
     return load_failure.status;
 }
+
+#endif

@@ -8,63 +8,19 @@ static bool is_parquet(ls_text start)
     return ls_starts_with(start, "PAR1\x15", 5);
 }
 
-#ifdef LS_DUCKDB_LIBRARY
+#ifdef LS_HAVE_DUCKDB
 
-#include <pthread.h>
 #include <stdio.h>
 
-#include "base/os/symbols.h"
 #include "data/formats/arrow/arrow.h"
+#include "data/formats/arrow/duckdb_library.h"
 #include "data/formats/arrow/metadata.h"
-
-#include <duckdb.h>
-
-/* The library is large, so these are looked up only when a Parquet file is met. */
-// clang-format off
-#define FUNCTIONS(each) \
-    each(duckdb_create_config) each(duckdb_set_config) each(duckdb_destroy_config) \
-    each(duckdb_open_ext) each(duckdb_close) each(duckdb_free) \
-    each(duckdb_connect) each(duckdb_disconnect) \
-    each(duckdb_query) each(duckdb_result_error) each(duckdb_destroy_result) \
-    each(duckdb_row_count) each(duckdb_value_int64) each(duckdb_value_varchar) each(duckdb_value_blob) \
-    each(duckdb_prepare) each(duckdb_prepare_error) each(duckdb_destroy_prepare) \
-    each(duckdb_query_arrow) each(duckdb_query_arrow_error) each(duckdb_query_arrow_schema) \
-    each(duckdb_destroy_arrow) each(duckdb_execute_prepared_streaming) \
-    each(duckdb_stream_fetch_chunk) each(duckdb_result_arrow_array) each(duckdb_destroy_data_chunk)
-// clang-format on
-
-typedef struct duckdb_api {
-#define MEMBER(name) __typeof__(name) *(name);
-    FUNCTIONS(MEMBER)
-#undef MEMBER
-} duckdb_api;
-
-static pthread_once_t once = PTHREAD_ONCE_INIT;
-static duckdb_api library;
-static ls_error load_failure;
-
-static void load(void)
-{
-    static const ls_symbol functions[] = {
-#define ENTRY(name) {#name, offsetof(duckdb_api, name)},
-        FUNCTIONS(ENTRY)
-#undef ENTRY
-    };
-    /* The system's own comes first, and then the one that the build found. */
-    void *handle = dlopen("libduckdb.so", RTLD_NOW | RTLD_LOCAL);
-    if (!handle) handle = dlopen(LS_DUCKDB_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!ls_symbols_find(handle, functions, LS_COUNT(functions), &library))
-        ls_error_set(&load_failure, LS_UNSUPPORTED,
-                     "cannot load DuckDB (%s); install conda-forge's libduckdb, of version 1.3 or "
-                     "later, and put its directory in LD_LIBRARY_PATH",
-                     dlerror());
-}
 
 /* DuckDB turns longer decimals into doubles, and some of its versions into the wrong ones. */
 enum { MOST_DECIMAL_DIGITS = 38 };
 
 typedef struct query {
-    const duckdb_api *api;
+    const ls_duckdb *api;
     const char *name;
     char path[32];
     duckdb_database database;
@@ -103,7 +59,7 @@ static ls_status open_database(query *own, ls_error *err)
                                              {"preserve_insertion_order", "true"},
                                              {"arrow_large_buffer_size", "true"},
                                              {"threads", "1"}};
-    const duckdb_api *api = own->api;
+    const ls_duckdb *api = own->api;
     duckdb_config config = NULL;
     if (api->duckdb_create_config(&config) != DuckDBSuccess) return ls_fail_memory(err);
     char *message = NULL;
@@ -133,7 +89,7 @@ static ls_status run(const query *own, const char *sql, ls_error *err)
 
 static ls_status read_schema(query *own, ls_error *err)
 {
-    const duckdb_api *api = own->api;
+    const ls_duckdb *api = own->api;
     char sql[96];
     (void)snprintf(sql, sizeof sql, "SELECT * FROM read_parquet('%s') LIMIT 0", own->path);
     duckdb_arrow empty = NULL;
@@ -150,7 +106,7 @@ static ls_status read_schema(query *own, ls_error *err)
  * will not do, as it changes those that differ only in case. */
 static ls_status take_elements(query *own, duckdb_result *elements, ls_error *err)
 {
-    const duckdb_api *api = own->api;
+    const ls_duckdb *api = own->api;
     const idx_t count = api->duckdb_row_count(elements);
     for (idx_t row = 1, column = 0; column < (idx_t)own->schema.n_children; column++) {
         ls_arrow_hint *hint = &own->hints[column];
@@ -228,7 +184,7 @@ static ls_status read_hints(query *own, ls_error *err)
  * one path. Before that it refuses the setting, and checks access only as it prepares. */
 static ls_status start(query *own, ls_error *err)
 {
-    const duckdb_api *api = own->api;
+    const ls_duckdb *api = own->api;
     char sql[96];
     (void)snprintf(sql, sizeof sql, "SET allowed_paths = ['%s']", own->path);
     if (run(own, sql, NULL) == LS_OK) LS_TRY(run(own, "SET enable_external_access = false", err));
@@ -245,7 +201,7 @@ static ls_status start(query *own, ls_error *err)
 
 static ls_status read_batches(query *own, ls_arrow_reader *reader, ls_error *err)
 {
-    const duckdb_api *api = own->api;
+    const ls_duckdb *api = own->api;
     for (duckdb_data_chunk chunk = NULL; (chunk = api->duckdb_stream_fetch_chunk(own->result));) {
         struct ArrowArray batch = {0};
         duckdb_arrow_array place = (duckdb_arrow_array)&batch;
@@ -276,12 +232,8 @@ static ls_status read_file(query *own, const ls_read_request *request, ls_arrow_
 static ls_status read_parquet(const ls_read_request *request, ls_error *err)
 {
     const ls_stream *stream = request->stream;
-    (void)pthread_once(&once, load);
-    if (ls_error_pass(err, &load_failure) != LS_OK) {
-        ls_error_prefix(err, "{file:%s} is Parquet", stream->name);
-        return load_failure.status;
-    }
-    query own = {.api = &library, .name = stream->name};
+    query own = {.name = stream->name};
+    LS_TRY(ls_duckdb_load(stream->name, &own.api, err));
     ls_arrow_reader reader = {
         .maker = ls_cell_maker_for(request->table, request->options, request->filter),
         .name = stream->name};
@@ -303,7 +255,7 @@ static ls_status read_parquet(const ls_read_request *request, ls_error *err)
     const ls_stream *stream = request->stream;
     return ls_fail(err, LS_UNSUPPORTED,
                    "{file:%s} is Parquet, and this lockstep was built without DuckDB; install "
-                   "conda-forge's libduckdb-devel, as `make parquet` does, and build again",
+                   "conda-forge's libduckdb, as `make parquet` does, and build again",
                    stream->name);
 }
 
