@@ -120,22 +120,15 @@ static void show_start(progress *shown, const ls_report *event)
         (void)fprintf(stderr, "Resuming from step %s\n", grouped(shown->first_step).text);
 }
 
-/* With no set length, the bar shows the epoch. */
 static void draw_bar(const progress *shown, const ls_report *event, const char *figures)
 {
     enum { BAR_WIDTH = 20 };
-    const double step = ls_report_number(event, "step"), epoch = ls_report_number(event, "epoch");
-    const bool bounded = !isnan(shown->last_step);
-    const double share = bounded ? (step - shown->origin) / (shown->last_step - shown->origin)
-                                 : epoch - (double)(long long)epoch;
-    char bar[BAR_WIDTH + 1] = "", left[40] = "", line[256];
+    const double share = (ls_report_number(event, "step") - shown->origin) /
+                         (ls_report_number(event, "end_step") - shown->origin);
+    char bar[BAR_WIDTH + 1] = "", line[256];
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < share * BAR_WIDTH ? '#' : '.';
-    if (bounded)
-        (void)snprintf(left, sizeof left, ", %.0f s left",
-                       (now() - shown->started_at) * (shown->last_step - step) /
-                           (step - shown->first_step));
-    (void)snprintf(line, sizeof line, "[%s] %s%s", bar, figures, left);
+    (void)snprintf(line, sizeof line, "[%s] %s", bar, figures);
     struct winsize window = {0};
     const bool sized = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1;
     (void)fprintf(stderr, "\r%.*s\033[K", sized ? window.ws_col - 1 : 79, line);
@@ -152,10 +145,16 @@ static bool is_due(progress *shown)
 static void show_progress(progress *shown, const ls_report *event)
 {
     if (!is_due(shown)) return;
-    char figures[160];
-    (void)snprintf(figures, sizeof figures, "epoch %.1f, loss %s, %s rows/s",
+    const double step = ls_report_number(event, "step"), end = ls_report_number(event, "end_step");
+    char figures[200], left[40] = "";
+    /* A gain would put off the end of a run that stops by itself. */
+    if (!isnan(end))
+        (void)snprintf(left, sizeof left, ", %.0f s%s left",
+                       (now() - shown->started_at) * (end - step) / (step - shown->first_step),
+                       end == shown->last_step ? "" : "+");
+    (void)snprintf(figures, sizeof figures, "epoch %.1f, loss %s, %s rows/s%s",
                    ls_report_number(event, "epoch"), rounded(ls_report_number(event, "loss")).text,
-                   grouped(ls_report_number(event, "examples_per_second")).text);
+                   grouped(ls_report_number(event, "examples_per_second")).text, left);
     shown->bar_shown = shown->terminal;
     if (shown->terminal)
         draw_bar(shown, event, figures);
@@ -171,7 +170,7 @@ static void show_validation(progress *shown, const ls_report *event)
     const double epoch = ls_report_number(event, "epoch");
     if (epoch > ALWAYS_SHOWN && !is_due(shown)) return;
     progress_clear(shown);
-    (void)fprintf(stderr, "epoch %g: validation ", epoch);
+    (void)fprintf(stderr, "epoch %g: validation ", rint(100 * epoch) / 100);
     print_main_metrics(stderr, ls_report_get(event, "metrics"));
     (void)fputs(ls_report_number(event, "best") != 0 ? " (best)\n" : "\n", stderr);
 }

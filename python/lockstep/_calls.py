@@ -50,8 +50,9 @@ class Bar:
             self.open()
         if self.bar is None:
             return
+        self.bar.total = total
         if stage != self.stage:
-            self.stage, self.bar.unit, self.bar.total = stage, " " + unit, total
+            self.stage, self.bar.unit = stage, " " + unit
             self.bar.set_description_str(stage, refresh=False)
             self.bar.reset(total)
         self.bar.set_postfix_str(note, refresh=False)

@@ -58,8 +58,8 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
         kind = event["event"]
         if kind == "warning":
             warn([event["message"]])
-        elif kind in ("start", "refit"):
-            self.start = self.start | event
+        elif kind == "start":
+            self.start = event
         elif kind == "progress":
             self.latest = event
         elif kind in ("validation", "evaluation"):
@@ -75,8 +75,9 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
         loss = self.latest["loss"]
         note = f"epoch {self.latest['epoch']:.1f}" + ("" if loss is None else f", loss {loss:.4g}")
         stage = "Refitting" if self.latest.get("refit") else "Training"
-        last = self.start.get("last_step")
-        self.bar.show(stage, self.latest["step"], last, "steps", note + self.note)
+        self.bar.show(
+            stage, self.latest["step"], self.latest.get("end_step"), "steps", note + self.note
+        )
 
     def cancel(self) -> float | None:
         self.cancelled = True

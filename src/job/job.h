@@ -59,7 +59,7 @@ typedef struct ls_job {
     struct {
         double share;
         json_t *holdout;
-        uint64_t patience;
+        uint64_t patience, per_epoch; /* the second is 0 for once */
         const char *best_metric;
     } validation;
     struct {

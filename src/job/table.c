@@ -217,6 +217,8 @@ const ls_setting ls_all_settings[] = {
     {"patience", "run", "EPOCHS", FIELD(validation.patience), INTEGER(1, 1e9), SHARED,
      .commands = "train", .gives_length = true,
      .help = "stop after so many epochs without gain on the validation rows"},
+    {"validations_per_epoch", "run", "N", FIELD(validation.per_epoch), INTEGER(1, 1000), JOB, MAY_CHANGE,
+     .help = "how often each epoch scores the validation rows"},
     {"best_metric", "run", "NAME", "loss", FIELD(validation.best_metric), IS(TEXT), JOB, MAY_CHANGE,
      .help = "what early stopping and the choice of the best weights go by, such as auc"},
     {"export_best", "run", NULL, "false", FIELD(saving.export_best), IS(FLAG), SHARED,

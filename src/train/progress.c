@@ -172,12 +172,13 @@ bool ls_progress_step(ls_progress *progress, size_t rows, float loss)
     return true;
 }
 
-bool ls_progress_validate(ls_progress *progress, double score, bool ends_epoch, json_t *model)
+bool ls_progress_validate(ls_progress *progress, double score, double least_share, bool was_due,
+                          json_t *model)
 {
     const bool first = progress->best_step == 0;
     if (!first && score >= progress->best_score) return false;
     serve(progress, progress->step, model);
-    if (!ends_epoch) return true;
+    if (!was_due) return true;
 
     json_decref(progress->best_model);
     progress->best_model = json_incref(model);
@@ -185,7 +186,7 @@ bool ls_progress_validate(ls_progress *progress, double score, bool ends_epoch, 
     progress->best_score = score;
     if (first) progress->first_score = score;
     /* On separable data the loss falls for ever, so a gain must be large enough to matter. */
-    const double least_gain = 1e-4 * fabs(score) + 1e-5 * fabs(progress->first_score);
+    const double least_gain = least_share * fabs(score) + 1e-5 * fabs(progress->first_score);
     if (first || score < progress->gain_score - least_gain) {
         progress->gain_step = progress->step;
         progress->gain_score = score;

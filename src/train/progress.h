@@ -34,7 +34,7 @@ typedef struct ls_progress {
     double first_loss;   /* of the first batch whose loss was not 0 */
     ls_curve curve;
 
-    uint64_t best_step; /* the end of the epoch with the least score */
+    uint64_t best_step; /* the due validation with the least score */
     double best_score;
     uint64_t gain_step; /* the last one whose score fell by enough to count as progress */
     double gain_score, first_score;
@@ -60,8 +60,10 @@ static inline uint64_t ls_progress_own_steps(const ls_progress *progress)
 bool ls_progress_step(ls_progress *progress, size_t rows, float loss);
 
 /* Records the validation score now. It is true if these are the best weights so far: `model` then
- * becomes theirs. Only the end of an epoch counts towards early stopping, so that a run that ended
- * elsewhere and was extended equals one long run. */
-bool ls_progress_validate(ls_progress *progress, double score, bool ends_epoch, json_t *model);
+ * becomes theirs. A gain is a fall by `least_share` of the score. Only a validation that was due
+ * counts towards early stopping, so that a run that ended elsewhere and was extended equals one
+ * long run. */
+bool ls_progress_validate(ls_progress *progress, double score, double least_share, bool was_due,
+                          json_t *model);
 
 #endif

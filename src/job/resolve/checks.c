@@ -148,9 +148,9 @@ ls_status ls_check_length(const ls_job_builder *in)
                                                                          : LS_INVALID_ARGUMENT,
                        "this job holds out validation rows, so it takes no validation data");
     if (in->inputs->streamed || holds_out || validated) return LS_OK;
-    if (job->validation.patience)
-        return ls_refuse(in->err,
-                         "--patience needs validation rows, and this job trains on every row");
+    if (job->validation.patience || job->validation.per_epoch)
+        return ls_refuse(in->err, "--%s needs validation rows, and this job trains on every row",
+                         job->validation.patience ? "patience" : "validations_per_epoch");
     if (job->run.epochs || job->run.steps) return LS_OK;
     return ls_refuse(in->err,
                      "without --validation nothing says when to stop; give --epochs or --steps");

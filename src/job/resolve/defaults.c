@@ -21,6 +21,9 @@ typedef struct rule {
 /* Patience and the average of the weights both need enough steps in an epoch. */
 enum { LEAST_EPOCH_STEPS = 32 };
 
+/* From here on, an epoch is long, and one large network does best. */
+enum { MANY_ROWS = 200000 };
+
 /* The training rows of a new run on a table whose encoding lockstep chose, or else 0. */
 static size_t table_rows(const ls_job_builder *in)
 {
@@ -51,7 +54,7 @@ static json_t *warm_layers(const ls_job_builder *in, const ls_setting *setting)
 /* Several small networks beat a large one until rows are plentiful. */
 static bool takes_small_networks(const ls_job_builder *in)
 {
-    return fits_layers(in) && in->job->canned->parts & LS_ENSEMBLE && table_rows(in) < 200000 &&
+    return fits_layers(in) && in->job->canned->parts & LS_ENSEMBLE && table_rows(in) < MANY_ROWS &&
            !in->inputs->warm && !ls_job_stated(in->job, LS_SETTING(model.ensemble));
 }
 
@@ -152,11 +155,25 @@ RULE(validation, validation.share,
     return REAL(share, share < usual ? LS_FROM_DATA : LS_FROM_RULE);
 }
 
-RULE(patience, validation.patience, "10, where there are validation rows")
+RULE(per_epoch, validation.per_epoch, "4 from 200,000 training rows on, and otherwise 1")
+{
+    const bool resumes = in->old && !ls_takes_new_rows(in->inputs->stored);
+    const ls_data_facts *facts = in->inputs->facts;
+    if (!has_epochs(in) || !validates(in) || resumes || in->job->data.compat) return NO_CHOICE;
+    return facts && facts->training_rows >= MANY_ROWS ? COUNT(4, LS_FROM_DATA) : NO_CHOICE;
+}
+
+/* With none, and several validations in an epoch, train/run/timetable.c lets it grow. */
+RULE(patience, validation.patience,
+     "10, where there are validation rows; with no length and several validations in an epoch, "
+     "half of the steps up to the last gain")
 {
     if (!has_epochs(in) || !validates(in)) return NO_CHOICE;
     json_t *old = earlier(in, LS_SETTING(validation.patience));
     if (old) return ls_choice_of(old, LS_FROM_CHECKPOINT);
+    if (in->job->validation.per_epoch > 1 &&
+        (!has_length(in->job) || earlier(in, LS_SETTING(validation.per_epoch))))
+        return NO_CHOICE;
     const bool asked =
         in->inputs->validated || ls_job_stated(in->job, LS_SETTING(validation.share));
     return asked || !has_length(in->job) ? COUNT(10, LS_FROM_RULE) : NO_CHOICE;
@@ -227,11 +244,10 @@ RULE(momentum, towers[0].optimizer.momentum, "0.9 for momentum, and 0 for rmspro
 }
 
 /* Each may read the fields of those before it, and of the settings that have no rule. */
-static const rule *const rules[] = {&model_rule,           &batch_size_rule,    &hidden_units_rule,
-                                    &ensemble_rule,        &dropout_rule,       &validation_rule,
-                                    &patience_rule,        &steps_rule,         &epochs_rule,
-                                    &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule,
-                                    &momentum_rule};
+static const rule *const rules[] = {
+    &model_rule,           &batch_size_rule,    &hidden_units_rule, &ensemble_rule, &dropout_rule,
+    &validation_rule,      &per_epoch_rule,     &patience_rule,     &steps_rule,    &epochs_rule,
+    &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule, &momentum_rule};
 
 static const rule *rule_of(const ls_setting *setting)
 {

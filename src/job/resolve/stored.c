@@ -57,7 +57,8 @@ static bool differs(const ls_job_builder *in, const json_t *values, const ls_set
 /* These go with the length, which each run that continues a model gives for itself. */
 static bool is_inherited(const ls_setting *setting)
 {
-    return setting != LS_SETTING(validation.share) && setting != LS_SETTING(validation.holdout);
+    return setting != LS_SETTING(validation.share) && setting != LS_SETTING(validation.holdout) &&
+           setting != LS_SETTING(validation.per_epoch);
 }
 
 ls_status ls_check_agreement(const ls_job_builder *in)

@@ -56,14 +56,12 @@ static ls_status find_start(const ls_run *run, json_t **out, ls_error *err)
 static ls_status choose_imposed(const ls_run *run, const json_t *report, const char *directory,
                                 json_t **out, ls_error *err)
 {
-    const ls_setting *const of_validation[] = {LS_SETTING(validation.holdout),
-                                               LS_SETTING(validation.patience),
-                                               LS_SETTING(validation.best_metric),
-                                               LS_SETTING(run.epochs),
-                                               LS_SETTING(run.steps),
-                                               LS_SETTING(run.eval_every),
-                                               LS_SETTING(run.importance),
-                                               LS_SETTING(saving.export_best)};
+    const ls_setting *const of_validation[] = {
+        LS_SETTING(validation.holdout),   LS_SETTING(validation.patience),
+        LS_SETTING(validation.per_epoch), LS_SETTING(validation.best_metric),
+        LS_SETTING(run.epochs),           LS_SETTING(run.steps),
+        LS_SETTING(run.eval_every),       LS_SETTING(run.importance),
+        LS_SETTING(saving.export_best)};
     /* The best length holds only for the same network and batch. */
     const ls_setting *const sized[] = {LS_SETTING(run.batch_size), LS_SETTING(model.hidden_units),
                                        LS_SETTING(model.ensemble), LS_SETTING(model.dropout),

@@ -117,6 +117,9 @@ void ls_run_report_loop(const ls_run *run, uint64_t steps)
     event = ls_json_put(event, "last_loss", ls_json_number(run->steps.last_loss * scale));
     event =
         ls_json_put(event, "first_shard_loss", ls_json_number(run->steps.first_shard_loss * scale));
+    const uint64_t end =
+        ls_min(ls_end_of_patience(&run->timetable, &run->progress), run->timetable.last_step);
+    if (end != LS_NEVER) event = ls_json_put(event, "end_step", ls_json_count(end));
     ls_estimator_emit(run->estimator, ls_json_put(event, "examples_per_second",
                                                   ls_json_number(examples_per_second(run))));
 }

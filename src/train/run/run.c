@@ -6,11 +6,6 @@
 #include "train/training_rows.h"
 #include "train/warm_start/ftrl_state.h"
 
-static uint64_t or_never(uint64_t steps)
-{
-    return steps > 0 ? steps : LS_NEVER;
-}
-
 static ls_status open_state(ls_run *run, const ls_data *data, const ls_data *validation,
                             const ls_init_source *init, ls_error *err)
 {
@@ -90,17 +85,6 @@ static ls_status join_cluster(ls_run *run, const ls_data *data, const ls_data *v
     if (placement->worker > 0 || !cluster_ctx->endpoint) return LS_OK;
     return ls_evaluator_client_start(cluster_ctx->endpoint, ls_run_export_scored, run,
                                      &run->eval.client, err);
-}
-
-static ls_timetable timetable_of(const ls_job *job, const ls_training_rows *rows)
-{
-    const uint64_t epoch_steps = rows->slots > 0 ? LS_NEVER : ls_epoch_steps(&rows->order);
-    return (ls_timetable){.epoch_steps = epoch_steps,
-                          .last_step = job->run.last_step,
-                          .patience_steps = or_never(job->validation.patience * epoch_steps),
-                          .checkpoint_steps = or_never(job->saving.checkpoint_steps),
-                          .eval_steps = or_never(job->run.eval_every),
-                          .listen_steps = or_never(job->run.listen_every)};
 }
 
 static ls_status load_eval_rows(ls_run *run, ls_error *err)
@@ -199,7 +183,9 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
                           "update, as in TensorFlow; to keep them, use --continue-from or another "
                           "optimizer, or leave out --compat");
     warn_of_inherited_precision(run);
-    run->timetable = timetable_of(run->job, &run->state.rows);
+    const ls_training_rows *rows = &run->state.rows;
+    run->timetable =
+        ls_timetable_of(run->job, rows->slots > 0 ? LS_NEVER : ls_epoch_steps(&rows->order));
     LS_TRY(load_eval_rows(run, err));
     LS_TRY(check_best_metric(run, err));
     if (!run->directory) return ls_run_check_savable(run, err);

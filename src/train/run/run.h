@@ -9,14 +9,7 @@
 #include "train/monitor/tensorboard.h"
 #include "train/progress.h"
 #include "train/roles/evaluator_client.h"
-
-#define LS_NEVER UINT64_MAX
-
-/* When things happen, in steps. Each may be LS_NEVER. */
-typedef struct ls_timetable {
-    uint64_t epoch_steps, last_step, patience_steps, checkpoint_steps, eval_steps, listen_steps;
-    bool cut_short; /* a request to finish has brought the last step forward */
-} ls_timetable;
+#include "train/run/timetable.h"
 
 /* What training_loop.c knows of this run's steps. */
 typedef struct ls_stepping {
@@ -38,7 +31,7 @@ typedef struct ls_checkpoints {
     double time;
     json_t *given;       /* the names of the settings that the first run gave */
     json_t *origin;      /* the record of the model that it began with, or NULL */
-    bool validation_due; /* this step ends an epoch, and has not been validated */
+    bool validation_due; /* this step is one to validate at, and that has not happened */
 } ls_checkpoints;
 
 /* For evaluation.c: the --eval data and its scores. */
@@ -89,6 +82,12 @@ static inline bool ls_run_is_chief(const ls_run *run)
 static inline bool ls_run_ends_epoch(const ls_run *run)
 {
     return ls_progress_own_steps(&run->progress) % run->timetable.epoch_steps == 0;
+}
+
+static inline bool ls_run_is_due_to_validate(const ls_run *run)
+{
+    const uint64_t steps = ls_progress_own_steps(&run->progress);
+    return steps == 0 || ls_next_validation(&run->timetable, steps - 1) == steps;
 }
 
 /* NaN for an input_fn. */

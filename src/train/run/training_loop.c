@@ -99,9 +99,9 @@ static uint64_t next_stop(const ls_run *run)
     length = ls_min(length, steps_to_multiple(step, run->timetable.checkpoint_steps));
     length = ls_min(length, steps_to_multiple(step, run->timetable.eval_steps));
     length = ls_min(length, steps_to_multiple(step, run->timetable.listen_steps));
+    const uint64_t own = ls_progress_own_steps(&run->progress);
     if (run->state.rows.validation)
-        length = ls_min(length, steps_to_multiple(ls_progress_own_steps(&run->progress),
-                                                  run->timetable.epoch_steps));
+        length = ls_min(length, ls_next_validation(&run->timetable, own) - own);
     return step + length;
 }
 
@@ -166,9 +166,7 @@ static ls_status take_steps(ls_run *run, ls_error *err)
 
 bool ls_run_is_out_of_patience(const ls_run *run)
 {
-    const ls_progress *progress = &run->progress;
-    return progress->gain_step > 0 &&
-           progress->step - progress->gain_step >= run->timetable.patience_steps;
+    return run->progress.step >= ls_end_of_patience(&run->timetable, &run->progress);
 }
 
 bool ls_run_is_finished(const ls_run *run)
@@ -232,8 +230,8 @@ static ls_status close_here(ls_run *run, ls_error *err)
                      run->directory, step, run->timetable.last_step);
         ls_estimator_warn(run->estimator, warning.message);
     }
-    if (step == run->timetable.last_step && run->state.rows.validation && !ls_run_ends_epoch(run) &&
-        run->progress.model_step != step)
+    if (step == run->timetable.last_step && run->state.rows.validation &&
+        !ls_run_is_due_to_validate(run) && run->progress.model_step != step)
         LS_TRY(ls_run_validate(run, err));
     return ls_run_save(run, err);
 }
@@ -242,7 +240,8 @@ static ls_status advance(ls_run *run, ls_error *err)
 {
     LS_TRY(run_loop(run, err));
     const uint64_t step = run->progress.step;
-    if (run->state.rows.validation && (ls_run_ends_epoch(run) || step == run->timetable.last_step))
+    if (run->state.rows.validation &&
+        (ls_run_is_due_to_validate(run) || step == run->timetable.last_step))
         LS_TRY(ls_run_validate(run, err));
 
     const bool due = step % run->timetable.checkpoint_steps == 0 ||

@@ -75,11 +75,12 @@ static ls_status judge(ls_run *run, json_t *metrics, bool *best, ls_error *err)
     ls_progress *progress = &run->progress;
     json_t *model = NULL;
     LS_TRY(ls_run_describe_model(run, metrics, &model, err));
-    const bool ends_epoch = ls_run_ends_epoch(run);
-    if (ends_epoch)
+    const bool due = ls_run_is_due_to_validate(run);
+    if (due)
         ls_curve_add_validation(&progress->curve,
                                 ls_report_number(ls_report_view(metrics), "loss"));
-    *best = ls_progress_validate(progress, ls_best_score(run->job, metrics), ends_epoch, model);
+    *best = ls_progress_validate(progress, ls_best_score(run->job, metrics),
+                                 run->timetable.least_gain, due, model);
     json_decref(model);
     ls_tensorboard_add_metrics(&run->tensorboard, LS_VALIDATION_LOG, progress->step, metrics);
     json_t *event = ls_json_put(ls_run_event(run, "validation"), "best", json_boolean(*best));
@@ -110,7 +111,7 @@ static ls_status save_after_failure(ls_run *run, ls_status status, bool saved, l
 
 ls_status ls_run_validate(ls_run *run, ls_error *err)
 {
-    run->saved.validation_due = ls_run_ends_epoch(run);
+    run->saved.validation_due = ls_run_is_due_to_validate(run);
     /* The first validation shows whether there is memory for one, and the system may kill a process
      * that takes too much. */
     const bool saves_first = run->model_dir.path && run->saved.step == LS_NEVER;
