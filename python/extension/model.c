@@ -10,7 +10,8 @@ int to_model(PyObject *capsule, ls_model **out)
 
 static void destroy(PyObject *capsule)
 {
-    ls_model_destroy(PyCapsule_GetPointer(capsule, kind));
+    ls_model *model = PyCapsule_GetPointer(capsule, kind);
+    WITHOUT_GIL(ls_model_destroy(model)); /* it may wait for other tasks */
     Py_XDECREF(PyCapsule_GetContext(capsule));
 }
 

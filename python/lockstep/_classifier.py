@@ -49,11 +49,12 @@ def class_key(value: Any) -> float | str:
         return float(value) if abs(int(value)) < 2**53 else str(int(value))
     if isinstance(value, complex | np.complexfloating):
         raise DataError("Complex data not supported; give y as whole numbers or text")
-    if value is None:
+    if value is None or (isinstance(value, np.datetime64 | np.timedelta64) and np.isnat(value)):
         raise DataError("y has missing labels; give every row a class")
-    return (
-        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    ).strip()
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    if "\0" in text:
+        raise DataError(f"the class {text!r} has a NUL; remove it")
+    return text.strip()
 
 
 @public
@@ -94,8 +95,9 @@ class Classifier(_sklearn.ClassifierMixin, Estimator):
                 listed = as_list(settings.get("label_vocabulary"))
                 count = max(len(keys), len(listed), settings.get("n_classes") or 0)
                 settings.set("task", "binary" if count == 2 else "multiclass")
-            if not numeric:
-                settings.set("categorical", [name], adds=True)  # so "NA" and "na" stay two classes
+            # So "NA" and "na" stay two classes. A model that is continued has its own.
+            if not numeric and settings.get("continue_from") is None:
+                settings.set("categorical", [name], adds=True)
             self._classes = dict(zip(keys, classes, strict=True)), classes.dtype
         return Layout("i", len(codes), (None, codes), as_layout(from_objects(name, keys)))
 
@@ -105,7 +107,11 @@ class Classifier(_sklearn.ClassifierMixin, Estimator):
         if model._loaded is None:
             return
         numeric = isinstance(next(iter(by_key)), float)
-        keys = [float(n) if numeric else n for n in model._description["heads"][0]["classes"]]
+        names = model._description["heads"][0]["classes"]
+        try:
+            keys = [float(name) if numeric else name for name in names]
+        except ValueError:
+            raise DataError(f"y has numbers, and the model's classes are {names}") from None
         more = {key: int(key) if numeric else key for key in keys if key not in by_key}
         ordered = sorted((by_key | more).items(), key=lambda item: item[1])
         values = [value for _, value in ordered]
@@ -115,7 +121,7 @@ class Classifier(_sklearn.ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """Gives each row's probability for each of `classes_`."""
-        values = np.frombuffer(self._values(X), np.float32).reshape(-1, len(self._places))
+        values = self._values(X, np.float32).reshape(-1, len(self._places))
         if self._places == list(range(len(self.classes_))):
             return values
         ordered = np.zeros((len(values), len(self.classes_)), np.float32)
@@ -130,5 +136,11 @@ class Classifier(_sklearn.ClassifierMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Gives the accuracy."""
         predicted = self.predict(X)
-        hits = predicted == vector(y, "y", Table(count=len(predicted)))
-        return float(np.average(hits, weights=sample_weight))
+        truth = vector(y, "y", Table(count=len(predicted)))
+        found, known = (
+            {type(class_key(value)) for value in each}
+            for each in (distinct(truth)[0], self.classes_)
+        )
+        if not found & known and self.classes_.dtype != bool and truth.dtype != bool:
+            raise DataError(f"y has another type than the classes, such as {self.classes_[0]!r}")
+        return float(np.average(predicted == truth, weights=sample_weight))

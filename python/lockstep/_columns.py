@@ -181,10 +181,11 @@ def from_lists(name: str, cells: list[Any]) -> Layout:
     }
     if len(forms) == 1 and all(axes == 1 and dtype.kind != "O" for dtype, axes in forms):
         return lists_of(offsets, from_array(name, np.concatenate(filled)))
-    return lists_of(offsets, from_objects(name, itertools.chain(*filled), in_list=True))
+    return lists_of(offsets, from_objects(name, itertools.chain(*filled), inner=True))
 
 
-def from_objects(name: str, values: Iterable[Any], in_list: bool = False) -> NDArray[Any] | Layout:
+def from_objects(name: str, values: Iterable[Any], inner: bool = False) -> NDArray[Any] | Layout:
+    """`inner` values are the items of lists, or categories, and so have no rows."""
     objects = tuple(values)
     if text := from_text(name, objects):
         return text
@@ -205,12 +206,12 @@ def from_objects(name: str, values: Iterable[Any], in_list: bool = False) -> NDA
     first_rows.pop(None, None)
     if len(first_rows) > 1:
         a, b = (
-            type(objects[row]).__name__ + ("" if in_list else f" in row {row}")
+            type(objects[row]).__name__ + ("" if inner else f" in row {row}")
             for row in list(first_rows.values())[:2]
         )
         raise refuse(name, f"mixes kinds of objects: {a} and {b}; convert it, as astype(str) does")
     if "list" in first_rows:
-        if in_list:
+        if inner:
             raise refuse(name, "holds lists of lists; flatten them")
         return from_lists(name, cells)
     if not any(isinstance(cell, str | bytes) for cell in cells):
@@ -227,7 +228,11 @@ def from_pandas(name: str, series: Any) -> Column:
         return from_array(name, series.to_numpy())
     if isinstance(dtype, pandas.CategoricalDtype):
         codes = as_layout(series.array.codes)
-        words = as_layout(from_array(name, dtype.categories.to_numpy()))
+        kinds = dtype.categories.to_numpy()
+        is_text = kinds.dtype.kind == "O"
+        words = as_layout(
+            from_objects(name, kinds, inner=True) if is_text else from_array(name, kinds)
+        )
         buffers = (bits(series.array.codes >= 0), codes.buffers[1])
         return Layout(codes.format, codes.length, buffers, words, bool(dtype.ordered))
     if isinstance(dtype, pandas.DatetimeTZDtype):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import importlib
 import inspect
+import itertools
 import warnings
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -15,15 +16,18 @@ from numpy.typing import NDArray
 from . import _core, _sklearn
 from ._columns import Column, from_array, is_instance
 from ._errors import DataError, Error, public
-from ._model import Model
+from ._model import Model, load
 from ._options import Path, Report, Settings, as_list, check_keywords, refuse
 from ._tables import SPARSE_IDS, SPARSE_VALUES, Table, from_sparse, in_memory, is_path, numbered
 from ._training import TRAINING_OPTIONS, Callback, fit
 
 E = TypeVar("E", bound="Estimator")
 
-# y takes the place of the first, and an estimator has one head.
-OPTION_NAMES = tuple(n for n in TRAINING_OPTIONS if n not in ("label", "heads", "head_weights"))
+# An estimator has one head, whose label is y, and reads no files.
+LEFT_OUT = (
+    "label heads head_weights header names delimiter encoding quoting sheet skip_lines on_bad_row"
+)
+OPTION_NAMES = tuple(name for name in TRAINING_OPTIONS if name not in LEFT_OUT.split())
 PARAMETERS = (*OPTION_NAMES, "config", "quiet")
 COLUMN_SETS = ("categorical", "numeric", "text", "ignore")
 SPARSE_DIMENSION = 64
@@ -46,6 +50,8 @@ def vector(values: Any, name: str, table: Table, most_axes: int = 1) -> NDArray[
     """One of the arguments that go with the rows."""
     if is_instance(values, "scipy.sparse", "spmatrix", "sparray"):
         raise DataError(f"{name} is sparse; give it as an array")
+    if isinstance(values, str):
+        raise DataError(f"{name} takes a value for each row; lockstep.train takes a column's name")
     array = np.asarray(values)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         array = np.array(values, object)  # so that None and numbers do not become text
@@ -150,7 +156,7 @@ class Estimator(_sklearn.BaseEstimator):
         table = in_memory(X)
         if names is None:
             table.names = table.names if table.has_names else numbered(len(table.names))
-        elif not table.has_names or names == numbered(len(names)):
+        elif not table.has_names or not self._had_names:
             if len(table.names) != len(names):
                 raise DataError(
                     f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
@@ -161,6 +167,8 @@ class Estimator(_sklearn.BaseEstimator):
             elif table.sparse is not None and not self._is_sparse:
                 table = from_sparse(table.sparse, as_columns=True)
             elif table.stream is not None and table.names != names:
+                if not hasattr(X, "__array__"):
+                    raise DataError("fit had no names for its columns; give X as an array again")
                 table = in_memory(np.asarray(X))
             table.names = names
         return table
@@ -200,11 +208,16 @@ class Estimator(_sklearn.BaseEstimator):
             self.__dict__.pop(name, None)
         table = self._table(X)
         names, self._is_sparse = table.names, table.sparse is not None
+        self._had_names = table.has_names
         if table.count is not None and table.count < 2:
             raise DataError(f"X has {table.count} sample(s), and training needs more")
         settings = self._settings(names, table)
 
         label = free_name(getattr(y, "name", None), "label", names)
+        if settings.get("continue_from") is not None:
+            label = load(settings.get("continue_from"), strategy="default", memory="1M").inspect()[
+                "heads"
+            ][0]["label"]
         settings.set("label", label)
         table.added[label] = self._label(vector(y, "y", table, self._label_axes), label, settings)
         for option, argument, values in (
@@ -234,10 +247,7 @@ class Estimator(_sklearn.BaseEstimator):
             options["warm_start"] = None
         for option in COLUMN_SETS:
             if options[option] is not None:
-                options[option] = [
-                    names[each] if is_place(each, len(names)) else each
-                    for each in as_list(options[option])
-                ]
+                options[option] = names_among(option, as_list(options[option]), names)
         if table.sparse is None:
             settings = Settings(options, "train")
             if settings.get("importance") is None:
@@ -267,9 +277,13 @@ class Estimator(_sklearn.BaseEstimator):
             table.added[name] = from_array(name, vector(eval_set[2], "sample_weight", table))
         return table
 
-    def _values(self, X: Any) -> bytearray:
-        predictions, _ = self._fitted._predict(self._table(X, self._names), {}, bool(self.quiet))
-        return _core.predicted_values(predictions)
+    def _values(self, X: Any, dtype: type[np.generic]) -> NDArray[Any]:
+        """Each row's probabilities or quantities, in a flat array."""
+        model = self._fitted
+        if type(X) is dict and self._had_names and (row := _core.predict_row(model._handle, X, 0)):
+            return np.array([*row.values()][dtype is np.float32 :], dtype)  # without the class
+        predictions, _ = model._predict(self._table(X, self._names), {}, bool(self.quiet))
+        return np.frombuffer(_core.predicted_values(predictions), dtype)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -310,5 +324,11 @@ class Estimator(_sklearn.BaseEstimator):
         return {"text/plain": repr(self)} | ({"text/html": page} if page else {})
 
 
-def is_place(value: object, count: int) -> bool:
-    return isinstance(value, int | np.integer) and 0 <= int(value) < count
+def names_among(option: str, chosen: list[Any], names: list[str]) -> list[Any]:
+    """Columns may be chosen by their names, by their places, or by a flag for each."""
+    if any(isinstance(each, bool | np.bool_) for each in chosen):
+        if len(chosen) != len(names):
+            raise refuse(option, f"`{option}` has {len(chosen)} flags for {len(names)} columns")
+        return list(itertools.compress(names, chosen))
+    places = range(len(names))
+    return [names[n] if isinstance(n, int | np.integer) and n in places else n for n in chosen]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._calls import run
-from ._errors import UnsupportedError, public, warn
+from ._errors import DataError, UnsupportedError, public, warn
 from ._option_table import OPTIONS, names_for
 from ._options import Path, Report, Settings, as_list, check_keywords, path_bytes, takes_options
-from ._tables import Result, Rows, Table, is_path, table_of
+from ._tables import SPARSE_IDS, Result, Rows, Table, is_path, numbered, table_of
 
 T = TypeVar("T")
 
 WITH_LOGITS, RAW_TEXT = 1, 2  # as in lockstep/predictions.h
 # So few rows are scored in far less than a second, so the call needs no thread to wait on.
-FEW_ROWS = 2048
+FEW_ROWS = 256
 
 
 def per_call(command: str) -> tuple[str, ...]:
@@ -40,14 +40,17 @@ INSPECT_OPTIONS, IMPORT_OPTIONS = names_for("inspect"), names_for("import")
 DEVICE_OPTIONS = names_for("devices")
 
 
-def keys_of(column: Any) -> Iterator[str]:
-    """The columns of the data that feature columns read."""
+def readers(column: Any) -> Iterator[Report]:
+    """The feature columns, however deep, that name a column of the data."""
     if isinstance(column, list):
         for each in column:
-            yield from keys_of(each)
+            yield from readers(each)
     elif isinstance(column, dict):
-        yield from (column[key] for key in ("key", "weight_feature_key") if key in column)
-        yield from keys_of([column.get("of"), column.get("keys")])
+        if "key" in column:
+            yield column
+        if "weight_feature_key" in column:
+            yield {"key": column["weight_feature_key"]}
+        yield from readers([column.get("of"), column.get("keys")])
 
 
 def told(text: bytes, key: str = "warnings") -> Report:
@@ -93,7 +96,30 @@ class Model:
 
     @functools.cached_property
     def _inputs(self) -> list[str]:
-        return list(dict.fromkeys(keys_of(self._description["columns"])))
+        return list(dict.fromkeys(each["key"] for each in readers(self._description["columns"])))
+
+    def _table(self, data: Any, labels: Any = None) -> Table:
+        """Refuses data whose shape leaves it open which value is which."""
+        table, columns = table_of(data, labels), self._description["columns"]
+        if isinstance(data, Mapping) and table.count != 1:
+            inputs = [np.ndim(next(iter(data[name]), [])) for name in self._inputs if name in data]
+            takes_lists = ("separator" in each or "shape" in each for each in readers(columns))
+            if all(takes_lists) and not any(inputs):
+                raise DataError("this could be one row or several; give a list of rows, as [row]")
+        if table.has_names:
+            return table
+        trained = self._description["settings"].get("names", [])
+        widths = [each["num_buckets"] for each in readers(columns) if each["key"] == SPARSE_IDS]
+        if trained and trained == numbered(len(trained)):
+            table.names = numbered(len(table.names))
+            ends_with_label = trained[-1] == self._description["heads"][0].get("label")
+            widths = [len(trained), len(trained) - ends_with_label]
+        if widths and len(table.names) not in widths:
+            raise DataError(
+                f"the data has {len(table.names)} columns with no names, and the model was "
+                f"trained on {widths[0]}"
+            )
+        return table
 
     @property
     def weights_digest_(self) -> str:
@@ -172,7 +198,7 @@ class Model:
                 return row
         check_keywords(options, PREDICT_OPTIONS, "predict", "logits", "output", "raw", "quiet")
         options = {name: value for name, value in options.items() if value is not None}
-        table = table_of(data)
+        table = self._table(data)
         if output is None:
             return table.answer(Result(self._predict(table, options, quiet)[0], flags))
         flags |= RAW_TEXT if raw else 0
@@ -199,7 +225,7 @@ class Model:
             Shows no progress bar.
         """
         check_keywords(options, EVALUATE_OPTIONS, "evaluate", "labels", "quiet")
-        table = table_of(data, labels)
+        table = self._table(data, labels)
         heads = self._description["heads"]
         wanted = self._inputs + [head["label"] for head in heads if "label" in head]
         wanted += [head["weight"] for head in heads if head.get("weight") in table.names]

@@ -33,14 +33,22 @@ TYPE_NAMES = {
 }
 
 
+OWN_HELP = {
+    "model_dir": "Where checkpoints go, and a run resumes from. Without it, nothing is written.",
+    "importance": "Rank the columns by how much the loss grows when each is shuffled. Classifier "
+    "and Regressor do so unless this is False.",
+}
+
+
 def describe(names: Iterable[str]) -> str:
     """The options as a section of a docstring, in NumPy's style."""
     lines = ["Other Parameters", "----------------"]
     for option in (OPTIONS[name] for name in names):
         kind = TYPE_NAMES.get(option.type) or f"{{{str(option.value.split('|'))[1:-1]}}}"
         default = option.default.title() if option.type == "flag" else option.default
-        lines.append(f"{option.name} : {kind}" + (f", default {default}" if default else ""))
-        text = option.help[0].upper() + option.help[1:] + "."
+        is_shown = default and option.name not in OWN_HELP
+        lines.append(f"{option.name} : {kind}" + (f", default {default}" if is_shown else ""))
+        text = OWN_HELP.get(option.name) or option.help[0].upper() + option.help[1:] + "."
         if option.default_rule:
             text += f" If not given: {option.default_rule}."
         lines.append("    " + respell(text))
@@ -79,7 +87,10 @@ def check_keywords(given: Iterable[str], known: tuple[str, ...], call: str, *own
 
 def path_bytes(path: object, name: str) -> bytes:
     if not isinstance(path, str | os.PathLike):
-        raise refuse(name, f"`{name}` takes a path, not {type(path).__name__}")
+        problem = f"`{name}` takes a path, not {type(path).__name__}"
+        if name in ("warm_start", "continue_from"):
+            problem += "; train the first model with a `model_dir`, and name that"
+        raise refuse(name, problem)
     encoded = os.fsencode(os.path.expanduser(path))
     if b"\0" in encoded:
         raise refuse(name, f"`{name}` has a NUL in its path")

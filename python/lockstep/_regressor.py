@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _sklearn
 from ._columns import Column, from_array
-from ._errors import public
+from ._errors import DataError, public
 from ._estimator import OPTION_NAMES, Estimator, vector
 from ._options import Settings, refuse, takes_options
 from ._tables import Table
@@ -50,14 +50,16 @@ class Regressor(_sklearn.RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Gives each row's value, or its values if y had columns."""
-        return np.frombuffer(self._values(X), np.float64).reshape(-1, *self._row_shape)
+        return self._values(X, np.float64).reshape(-1, *self._row_shape)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Gives R², averaged over the columns of y."""
         predicted = self.predict(X)
-        truth = (
-            vector(y, "y", Table(count=len(predicted)), 2).astype(float).reshape(predicted.shape)
-        )
+        truth = vector(y, "y", Table(count=len(predicted)), 2)
+        truth = truth / np.timedelta64(1, "s") if truth.dtype.kind == "m" else truth.astype(float)
+        if truth.size != predicted.size or not np.isfinite(truth).all():
+            raise DataError(f"y needs finite numbers, in the shape {predicted.shape}")
+        truth = truth.reshape(predicted.shape)
         mean = np.average(truth, axis=0, weights=sample_weight)
         error, spread = (
             np.average((truth - guess) ** 2, axis=0, weights=sample_weight)

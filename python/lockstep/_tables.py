@@ -62,7 +62,7 @@ class Table:
     has_names: bool = True  # or else they are made up, and columns go by their places
     files: list[bytes] = field(default_factory=list)
     labels: list[bytes] = field(default_factory=list)
-    stream: object = None
+    stream: Callable[[], object] | None = None  # gives its capsule
     column_at: Callable[[int, str], Column] | None = None
     sparse: Any = None  # a matrix that is too wide for columns
     added: dict[str, Column] = field(default_factory=dict)
@@ -79,20 +79,21 @@ class Table:
             values = plain_numbers(SPARSE_VALUES, rows.data).astype(np.float32)
             ids, weights = (lists_of(rows.indptr, each) for each in (rows.indices, values))
             return {SPARSE_IDS: ids, SPARSE_VALUES: weights, **self.added}
-        names = self.names
-        # The library finds a column whose name differs in case, or says which one is nearest.
-        if wanted is not None and not set(wanted) <= {*names, *self.added}:
-            wanted = None
+        # The library also finds a column whose name differs in case or spacing.
+        exact = set(wanted or ())
+        is_whole = wanted is not None and exact <= {*self.names, *self.added}
         found: dict[str, Column] = {}
-        for place, name in enumerate(names):
+        for place, name in enumerate(self.names):
             if name in found:
                 raise refuse(name, "is there twice; rename one", DataError)
-            if not self.column_at or not name or (wanted is not None and name not in wanted):
+            if not self.column_at or not name or (is_whole and name not in exact):
                 continue
-            if name in ignored:
-                found[name] = Layout("n", self.count or 0, ())
-            else:
+            try:
                 found[name] = self.column_at(place, name)
+            except DataError:
+                if name not in ignored and (wanted is None or loosely(name) in map(loosely, exact)):
+                    raise
+                found[name] = Layout("n", self.count or 0, ())
         return found | self.added
 
     def convert(self, wanted: Collection[str] | None = None, ignored: Collection[str] = ()) -> Rows:
@@ -114,7 +115,7 @@ class Rows:
         for path in self.table.labels:
             _core.add_files(self.handle, path, True)
         if self.table.stream is not None:
-            _core.add_stream(self.handle, None, self.table.stream)
+            _core.add_stream(self.handle, None, self.table.stream())
         for name, column in self.columns.items():
             add_column(self.handle, name, column)
         return self.handle
@@ -125,6 +126,10 @@ def name_of(label: object) -> str:
     if "\0" in name or name != name.encode(errors="replace").decode():
         raise DataError(f"the name of column {name!r} is not plain text; rename it")
     return name
+
+
+def loosely(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def numbered(count: int) -> list[str]:
@@ -148,18 +153,22 @@ def from_pandas(frame: Any) -> Table:
 
 
 def from_stream(source: Any) -> Table:
-    stream = source.__arrow_c_stream__()
-    names = _core.names_in_stream(stream)
-    if names is None:
+    is_query = is_instance(source, "duckdb", "DuckDBPyRelation")
+    if is_query:
+        # A connection has one stream open at a time, so each is opened only to be drained.
+        table = Table(source.columns, stream=source.__arrow_c_stream__)
+    else:
+        capsule = source.__arrow_c_stream__()
+        table = Table(_core.names_in_stream(capsule), stream=lambda: capsule)
+    if table.given_names is None:
         raise wrong_shape("one column")
-    table = Table(names, stream=stream)
     if is_instance(source, "polars", "DataFrame"):
         table.count, table.answer = len(source), sys.modules["polars"].DataFrame
     elif is_instance(source, "pyarrow", "RecordBatch"):
         table.count, table.answer = len(source), sys.modules["pyarrow"].record_batch
     elif is_instance(source, "pyarrow", "Table", "RecordBatchReader"):
         table.count, table.answer = getattr(source, "num_rows", None), sys.modules["pyarrow"].table
-    elif is_instance(source, "duckdb", "DuckDBPyRelation") and "pyarrow" in sys.modules:
+    elif is_query and "pyarrow" in sys.modules:
         duckdb, pyarrow = sys.modules["duckdb"], sys.modules["pyarrow"]
         table.answer = lambda result: duckdb.from_arrow(pyarrow.table(result))
     return table
@@ -197,6 +206,8 @@ def wrong_shape(what: str) -> DataError:
 
 def from_array(source: Any) -> Table:
     if isinstance(source, list | tuple):
+        if not source:
+            raise DataError("the data has no rows")
         # Left to itself, NumPy would turn the numbers of a mixed row into text.
         array = np.array(source, object)
         if array.ndim == 1 and any(isinstance(row, list | tuple | np.ndarray) for row in array):

@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from . import _core
 from ._calls import Call
 from ._errors import warn
 from ._model import Model
 from ._option_table import names_for
 from ._options import Path, Report, Settings, as_list, check_keywords, refuse, takes_options
-from ._tables import Table, table_of
+from ._tables import Table, numbered, table_of
 
 Callback: TypeAlias = Callable[[Report], object]
 
@@ -65,7 +67,7 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
         elif kind in ("validation", "evaluation"):
             self.record(event)
         answers = [callback(event) for callback in self.callbacks]
-        if self.estimator is not None and any(answers):
+        if self.estimator is not None and any(each is True or each is np.True_ for each in answers):
             _core.end_training(self.estimator, True)
         self.heard.release()
 
@@ -97,6 +99,10 @@ def fit(
         raise refuse("callbacks", "`callbacks` takes a list of functions")
     if tables[1] and isinstance(settings.from_file.get("validation"), Real):
         settings.set("validation", settings.given.get("validation", 0))  # not the job file's
+    first = tables[0]
+    by_place = first and first.sparse is None and first.names == numbered(len(first.names))
+    if first and by_place and not first.has_names and settings.get("continue_from") is None:
+        settings.set("names", first.names)  # so that the model knows its arrays' width
     rows = [table.convert(ignored=settings.ignored()) if table else None for table in tables]
     scoring = Settings({name: settings.get(name) for name in SCORING_OPTIONS})
     scoring.set("strategy", "default")

@@ -103,6 +103,41 @@ class Estimators(support.Case):
         digests = {lockstep.Regressor(**QUICK).fit(each, y).weights_digest_ for each in forms}
         self.assertEqual(len(digests), 1)
 
+    def test_columns_go_by_name_unless_fit_had_none(self):
+        X, y = matrix()
+        columns = {"x0": X[:, 0], "x1": X[:, 1]}
+        model = lockstep.Regressor(**QUICK).fit(columns, y)
+        wanted = model.predict(columns)
+        np.testing.assert_array_equal(model.predict(dict(reversed(columns.items()))), wanted)
+        self.assertEqual(model.predict({"x1": X[0, 1], "x0": X[0, 0]}).tolist(), [wanted[0]])
+
+        served = lockstep.load(model.fit(X[:, :2], y).model_.to_bytes())
+        np.testing.assert_array_equal(served.predict(X[:, :2])["prediction"], wanted)
+        self.raises(lockstep.DataError, "3 columns with no names", served.predict, X)
+
+    def test_columns_are_chosen_by_name_place_or_flag(self):
+        X, y = matrix()
+        forms = ("x2", [2], [False, False, True], np.array([False, False, True]))
+        digests = {lockstep.Regressor(ignore=f, **QUICK).fit(X, y).weights_digest_ for f in forms}
+        self.assertEqual(len(digests), 1)
+
+    def test_a_classifier_continues_a_model_of_the_command(self):
+        self.write_records("rows.csv", records())
+        self.digest_of_command("rows.csv", QUICK_ARGUMENTS)
+        X, y = split(records(seed=2))
+        model = lockstep.Classifier(continue_from="reference", epochs=1)
+        self.assertEqual(model.fit(X, y).classes_.tolist(), ["no", "yes"])
+        self.assertEqual(model.predict_proba(X[0]).tolist(), model.predict_proba(X)[:1].tolist())
+
+    def test_scores_refuse_labels_that_cannot_be_compared(self):
+        X, y = matrix()
+        self.raises(
+            ValueError, "finite", lockstep.Regressor(**QUICK).fit(X, y).score, X, y * np.nan
+        )
+        classes = (y > 0).astype(int)
+        model = lockstep.Classifier(**QUICK).fit(X, classes)
+        self.raises(ValueError, "another type", model.score, X, classes.astype(str))
+
     def test_mistakes(self):
         X, value = matrix()
         y, model = value > 0, lockstep.Classifier(**QUICK)

@@ -112,6 +112,14 @@ class Frames(support.Case):
             self.assertIs(type(model.predict(source)), type(source))
         self.assertTrue(model.predict(frame).index.equals(frame.index))
 
+    def test_two_queries_of_one_connection(self):
+        self.write_records("rows.csv", records())
+        query = "from 'rows.csv'"
+        ours = train(duckdb.sql(query), validation=duckdb.sql(query))
+        self.assertEqual(
+            ours.weights_digest_, train("rows.csv", validation="rows.csv").weights_digest_
+        )
+
     def test_a_category_of_numbers_is_a_category_unless_it_is_ordered(self):
         frame = pd.DataFrame(records()).assign(code=np.arange(400) % 90 * 1000)
         for ordered, kind in ((False, "categorical"), (True, "numeric")):

@@ -79,7 +79,7 @@ class Training(support.Case):
 
         def finish_at_second(event):
             events.append(event)
-            return event["event"] == "validation" and event["epoch"] == 2
+            return (event["event"] == "validation" and event["epoch"] == 2) or "only True finishes"
 
         model = train(epochs=50, validation=0.3, callbacks=[finish_at_second])
         self.assertEqual((events[0]["event"], events[-1]["event"]), ("start", "end"))
@@ -112,6 +112,12 @@ class Training(support.Case):
         with self.assertWarnsRegex(lockstep.LockstepWarning, "'copy'.* with `ignore`") as caught:
             train(rows)
         self.assertEqual(caught.filename, __file__)
+
+    def test_an_ignored_column_still_groups_the_rows(self):
+        self.write_records("rows.csv", records())
+        flags = "--group shop --ignore shop --validation 0.3"
+        digest = self.digest_of_command("rows.csv", flags, QUICK_ARGUMENTS)
+        self.assertEqual(train(group="shop", ignore="shop", validation=0.3).weights_digest_, digest)
 
     def test_names_with_commas_and_backslashes_stay_whole(self):
         rows = [row | {"a,b": row["x1"], "c\\": row["x2"], "d": row["x3"]} for row in records()]
@@ -220,6 +226,9 @@ class BadInput(support.Case):
         )
         for source in ({"x1": 1.0}, [{"x1": 1.0}]):
             self.raises(lockstep.DataError, "has no column", model.predict, source)
+        self.raises(lockstep.DataError, "has no column", model.predict, [{"x1": 1, "z": {}}])
+        vectors = [{"v": [row["x1"], row["x2"], row["x3"]], "y": row["y"]} for row in rows]
+        self.raises(lockstep.DataError, "[row]", train(vectors).predict, {"v": vectors[0]["v"]})
         self.raises(lockstep.DataError, "Reshape", model.predict, np.zeros(3))
         self.raises(lockstep.DataError, "different lengths", model.predict, [[1, 2], [3]])
         self.raises(lockstep.DataError, "has 2 rows", train, {"y": [0, 1, 0], "x": [1, 2]})
