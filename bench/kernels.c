@@ -73,12 +73,12 @@ static size_t depth_of(const trial *job)
 static void run_our_gradient(const trial *job)
 {
     const matrix *out = &job->out;
-    for (size_t column = 0; column < out->columns; column += LS_FIXED_TILE_COLUMNS)
-        for (size_t row = 0; row < out->rows; row += LS_FIXED_TILE_ROWS)
+    for (size_t column = 0; column < out->columns; column += LS_FIXED_TILE)
+        for (size_t row = 0; row < out->rows; row += LS_FIXED_TILE)
             job->kernels->outer_sum(
                 &(ls_outer_sum){.out = {ls_view_from(out->panels, row, column),
-                                        ls_min(LS_FIXED_TILE_ROWS, out->rows - row),
-                                        ls_min(LS_FIXED_TILE_COLUMNS, out->columns - column)},
+                                        ls_min(LS_FIXED_TILE, out->rows - row),
+                                        ls_min(LS_FIXED_TILE, out->columns - column)},
                                 .x = ls_view_from(job->a.panels, 0, row),
                                 .y = ls_view_from(job->b.panels, 0, column),
                                 .grains = {job->a.rows, ls_grain_rows(job->a.rows)},

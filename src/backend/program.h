@@ -65,6 +65,13 @@ static inline size_t ls_program_output_size(const ls_program *program, size_t ou
     return (tensor->rows == LS_BATCH ? program->most_rows : tensor->rows) * tensor->columns;
 }
 
+/* The row that an op takes from its first operand before it multiplies, or NULL. */
+static inline const float *ls_baseline_of(const ls_program *program, const ls_tensor *op)
+{
+    const bool multiplies = op->op == LS_OP_MATMUL || op->op == LS_OP_OUTER_SUM;
+    return multiplies && !program->bf16 ? op->operands[0]->baseline : NULL;
+}
+
 /* By tensor: whether it is a write, or an output or a write needs it. NULL when out of memory. */
 const bool *ls_program_needs(const ls_program *program, ls_arena *arena);
 

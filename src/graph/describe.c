@@ -47,7 +47,11 @@ static json_t *describe_detail(const ls_tensor *tensor)
         return json_pack("[siiI]", variable->name, variable->kind, variable->initializer,
                          (json_int_t)ls_vf_bits(variable->scale));
     if (tensor->op == LS_OP_ASSIGN) return json_pack("[I]", (json_int_t)variable->tensor->number);
-    return tensor->op == LS_OP_APPLY ? describe_apply(tensor) : json_array();
+    if (tensor->op == LS_OP_APPLY) return describe_apply(tensor);
+    json_t *baseline = json_array();
+    for (size_t i = 0; tensor->baseline && i < tensor->columns; i++)
+        baseline = ls_json_push(baseline, json_integer(ls_vf_bits(tensor->baseline[i])));
+    return baseline;
 }
 
 json_t *ls_graph_describe(const ls_graph *graph)
@@ -110,11 +114,24 @@ static ls_tensor *add_apply(ls_graph *graph, ls_tensor *gradient, ls_tensor *squ
     return ls_graph_apply(graph, &optimizer, earlier(graph, variable), gradient, squared_norm);
 }
 
-/* Variables and their writes have details. All else follows from the table of ops. */
+static ls_tensor *with_baseline(ls_graph *graph, ls_tensor *tensor, const json_t *detail)
+{
+    if (!tensor || json_array_size(detail) == 0) return tensor;
+    float *baseline =
+        json_array_size(detail) == tensor->columns ? ls_graph_set_baseline(graph, tensor) : NULL;
+    for (size_t i = 0; baseline && i < tensor->columns; i++) {
+        baseline[i] = ls_vf_from_bits((uint32_t)json_integer_value(json_array_get(detail, i)));
+        if (!isfinite(baseline[i])) return NULL;
+    }
+    return baseline ? tensor : NULL;
+}
+
+/* Variables, their writes and baselines have details. All else follows from the table of ops. */
 static ls_tensor *build(ls_graph *graph, const ls_tensor *wanted, json_t *detail)
 {
     if (wanted->op == LS_OP_VARIABLE) return add_variable(graph, wanted, detail);
-    if (!ls_op_writes(wanted->op)) return ls_graph_add_op(graph, *wanted);
+    if (!ls_op_writes(wanted->op))
+        return with_baseline(graph, ls_graph_add_op(graph, *wanted), detail);
     ls_tensor *a = wanted->operand_count > 0 ? wanted->operands[0] : NULL,
               *b = wanted->operand_count > 1 ? wanted->operands[1] : NULL;
     if (wanted->op == LS_OP_APPLY) return add_apply(graph, a, b, detail);

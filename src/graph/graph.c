@@ -54,6 +54,12 @@ ls_tensor *ls_graph_refuse(ls_graph *graph, const char *format, ...)
     return NULL;
 }
 
+float *ls_graph_set_baseline(ls_graph *graph, ls_tensor *x)
+{
+    if (!x || !is_sound(graph)) return NULL;
+    return x->baseline = LS_NEW(&graph->arena, float, ls_round_up(x->columns, 16));
+}
+
 void ls_graph_enter(ls_graph *graph, const char *format, ...)
 {
     if (!is_sound(graph)) return;

@@ -24,6 +24,7 @@ struct ls_tensor {
     float value;
     struct ls_variable_spec *variable;
     const struct ls_optimizer *optimizer;
+    float *baseline; /* NULL, or see ls_graph_set_baseline */
     bool mixes_rows; /* a row of it depends on other rows of the batch */
     bool stops_gradient;
     bool stored; /* its values stay in memory, for the caller to read and change */
@@ -69,6 +70,11 @@ void ls_graph_destroy(ls_graph *graph);
 /* For the builders of ops: keeps a mistake, and adds a tensor without checking shapes. */
 ls_tensor *ls_graph_refuse(ls_graph *graph, const char *format, ...) LS_PRINTF(2, 3);
 ls_tensor *ls_graph_add_tensor(ls_graph *graph, ls_tensor tensor);
+
+/* Gives `x` a row of zeros for the caller to fill with finite values that most of its rows share. A
+ * back end may then multiply x - baseline and the baseline apart, and skip the zeros. The row is
+ * padded to a multiple of 16. NULL on failure. */
+float *ls_graph_set_baseline(ls_graph *graph, ls_tensor *x);
 
 /* `marked` is by tensor. Marks all that the marked ones are computed from. */
 void ls_graph_mark_operands(const ls_graph *graph, bool *marked);

@@ -1,5 +1,6 @@
 /* What a model_fn calls. */
 #include "base/text/text.h"
+#include "data/columns/curves.h"
 #include "graph/ops.h"
 #include "model/network.h"
 
@@ -92,6 +93,27 @@ ls_tensor *ls_network_feature(ls_network *network, const char *name)
     return numbers_of(network, &network->spec->features.list[index]);
 }
 
+/* Nearly every ramp of a row lies at its foot or its top, so less a baseline, most are zeros as the
+ * indicators are. That pays only if it leaves few inputs that are not. */
+static void give_baseline(ls_network *network, ls_tensor *const *parts)
+{
+    const ls_features *features = &network->spec->features;
+    float *baseline = ls_graph_set_baseline(network->graph, network->inputs);
+    if (!baseline) return;
+    double nonzeros = 0;
+    size_t ramps = 0;
+    for (size_t i = 0; i < features->deep_count; baseline += parts[i++]->columns) {
+        const ls_feature *feature = &features->list[i];
+        const size_t own =
+            feature->type == LS_NUMERIC_COLUMN ? feature->transform->ramp_centers.count : 0;
+        nonzeros += parts[i]->op == LS_OP_INDICATOR ? 1 : (double)(parts[i]->columns - own);
+        if (own > 0) nonzeros += ls_usual_ramps(feature->transform, baseline);
+        ramps += own;
+    }
+    if (ramps == 0 || nonzeros > 0.6 * (double)network->inputs->columns)
+        network->inputs->baseline = NULL;
+}
+
 ls_tensor *ls_network_features(ls_network *network)
 {
     if (!is_sound(network)) return NULL;
@@ -100,7 +122,9 @@ ls_tensor *ls_network_features(ls_network *network)
     ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, features->deep_count);
     for (size_t i = 0; parts && i < features->deep_count; i++)
         parts[i] = numbers_of(network, &features->list[i]);
-    return network->inputs = ls_graph_concat(network->graph, parts, features->deep_count);
+    network->inputs = ls_graph_concat(network->graph, parts, features->deep_count);
+    give_baseline(network, parts);
+    return network->inputs;
 }
 
 static ls_tensor *linear_term(ls_network *network, const ls_feature *feature, size_t units,

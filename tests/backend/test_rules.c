@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "backend/cpu/planner.h"
+#include "base/math/simd.h"
 #include "support/rig.h"
 
 /* Runs one output on the reference and on every set of kernels, which must agree. */
@@ -44,6 +45,38 @@ TEST(rows_add_by_the_grain_tree)
     assert_true(*output_of(&on, sum, 8, 0) == 0x1p24F + 4);
     assert_true(*output_of(&on, sum, 32, 0) == 0x1p24F + 2);
     ls_graph_destroy(on.graph);
+}
+
+/* x W for one row, with W as xᵀ y of another, which passes it through the outer sum too. */
+static float product_of(const float x[2], const float w[2], const float *baseline)
+{
+    rig on = rig_create(0, 1);
+    ls_tensor *input = rig_given_input(&on, 2, x), *one = rig_given_input(&on, 1, &(float){1});
+    if (baseline) memcpy(ls_graph_set_baseline(on.graph, input), baseline, sizeof(float[2]));
+    ls_tensor *weights =
+        LS_ADD_OP(on.graph, .op = LS_OP_OUTER_SUM, LS_OPERANDS(rig_given_input(&on, 2, w), one));
+    const float result = *output_of(&on, ls_graph_matmul(on.graph, input, weights), 1, 0);
+    ls_graph_destroy(on.graph);
+    return result;
+}
+
+TEST(a_product_leaves_out_its_zero_terms)
+{
+    assert_true(product_of((float[]){0, 2}, (float[]){INFINITY, 3}, NULL) == 6);
+    assert_true(product_of((float[]){-0.0F, 2}, (float[]){NAN, 3}, NULL) == 6);
+    assert_true(product_of((float[]){INFINITY, 2}, (float[]){0, 3}, NULL) == 6);
+    assert_true(isinf(product_of((float[]){0x1p-149F, 2}, (float[]){INFINITY, 3}, NULL)));
+    /* The chain ends at -0. */
+    assert_int_equal(
+        ls_vf_bits(product_of((float[]){0, 0x1p-100F}, (float[]){1, -0x1p-100F}, NULL)), 0);
+}
+
+TEST(a_baseline_is_multiplied_apart)
+{
+    const float x[] = {0x1p24F, 2}, w[] = {1, 1};
+    assert_true(product_of(x, w, NULL) == 0x1p24F + 2);
+    /* (big + 1) + 1, and each sum rounds to even. */
+    assert_true(product_of(x, w, (float[]){0, 1}) == 0x1p24F);
 }
 
 TEST(columns_add_in_sixteen_lanes)
@@ -227,6 +260,7 @@ TEST(weights_beyond_the_machine_are_refused_before_allocating)
 }
 
 RUN_TESTS(CASE(grains_are_an_eighth_of_the_batch_up_to_64_rows), CASE(rows_add_by_the_grain_tree),
+          CASE(a_product_leaves_out_its_zero_terms), CASE(a_baseline_is_multiplied_apart),
           CASE(columns_add_in_sixteen_lanes),
           CASE(special_values_pass_through_every_function_alike),
           CASE(every_formula_agrees_with_libm),

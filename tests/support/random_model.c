@@ -20,6 +20,27 @@ static ls_tensor *any_combining(rig *on, ls_tensor *table, size_t length)
                             kind < 2 ? sqrtf((float)table->columns / 3) : 0);
 }
 
+/* Any share of them are zeros, of either sign. */
+static ls_tensor *any_numbers(rig *on, size_t width)
+{
+    float *values = scratch_memory(on->rows * width, sizeof *values);
+    dice zeros = on->dice;
+    const size_t share = roll(&zeros, 11);
+    for (size_t i = 0; i < on->rows * width; i++) {
+        values[i] = roll_float(&on->dice);
+        if (roll(&zeros, 10) < share) values[i] = copysignf(0, values[i]);
+    }
+    return rig_given_input(on, width, values);
+}
+
+static void maybe_give_baseline(const rig *on, ls_tensor *x)
+{
+    dice from = on->dice;
+    float *baseline = roll(&from, 3) == 0 ? ls_graph_set_baseline(on->graph, x) : NULL;
+    for (size_t i = 0; baseline && i < x->columns; i++)
+        baseline[i] = roll(&from, 8) == 0 ? roll_float(&from) : 0;
+}
+
 static ls_tensor *any_transform(rig *on, ls_tensor **shared_table)
 {
     ls_graph *graph = on->graph;
@@ -27,7 +48,7 @@ static ls_tensor *any_transform(rig *on, ls_tensor **shared_table)
     const size_t size = 1 + roll(&on->dice, 90),
                  length = 1 + roll(&on->dice, 2) * roll(&on->dice, kind > 5 ? 20 : 4);
     switch (kind) {
-    case 0: return rig_input(on, width);
+    case 0: return any_numbers(on, width);
     case 1: return rig_bytes(on, width);
     case 2: {
         ls_tensor *ids = rig_ids(on, length, width, false);
@@ -148,6 +169,7 @@ void build_random_model(rig *on, ls_tensor *outputs[RANDOM_MODEL_OUTPUTS])
         ls_graph_leave(graph);
     }
     ls_tensor *x = ls_graph_concat(graph, transforms, transform_count);
+    maybe_give_baseline(on, x);
     for (size_t layer = roll(&on->dice, 4); layer > 0; layer--) {
         ls_graph_enter(graph, "layer%zu", layer);
         x = any_layer(on, x);

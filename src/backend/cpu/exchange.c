@@ -179,6 +179,7 @@ void ls_sum_blocks(const ls_tile_context *ctx, const ls_instruction *instruction
                                 .x = ls_view_from(x, rows.first, ctx->rows.first),
                                 .y = columns,
                                 .grains = grains,
+                                .baseline = ls_tile_baseline(ctx, sum),
                                 .scratch = ctx->workspace->product_scratch,
                                 .upcoming = {&out.view, 1}});
     }

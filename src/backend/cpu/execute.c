@@ -46,6 +46,18 @@ static ls_dropout dropout_of(const ls_tile_context *ctx, const ls_tensor *tensor
     return ls_dropout_at(tensor, ctx->plan->program.seed, ctx->batch->step);
 }
 
+static void take_baseline(const ls_tile_context *ctx, const ls_tensor *x, ls_matmul *job)
+{
+    job->baseline = x->baseline;
+    job->baseline_product = (ls_view){ctx->workspace->baseline_product, LS_PANEL};
+    ctx->plan->products.matmul(
+        &(ls_matmul){.out = {.view = job->baseline_product, .rows = 1, .columns = job->out.columns},
+                     .x = {x->baseline, LS_PANEL},
+                     .weights = job->weights,
+                     .depth = job->depth,
+                     .scratch = job->scratch});
+}
+
 static void multiply(const ls_tile_context *ctx, const ls_instruction *instruction)
 {
     const ls_tensor *product = instruction->tensor;
@@ -64,6 +76,8 @@ static void multiply(const ls_tile_context *ctx, const ls_instruction *instructi
                      .relu = instruction->relu,
                      .gate_scale = 1};
     if (instruction->split) job.out.columns = ctx->columns.count;
+    if (ls_baseline_of(&ctx->plan->program, product))
+        take_baseline(ctx, product->operands[0], &job);
     if (instruction->bias) job.bias = tile(ctx, instruction->bias);
     if (instruction->gate) job.gate = tile(ctx, instruction->gate);
     if (instruction->gate_dropout)
@@ -76,6 +90,7 @@ static void multiply(const ls_tile_context *ctx, const ls_instruction *instructi
 static void concatenate(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out)
 {
     size_t column = 0;
+    ls_clear_indicators(ctx, tensor, out);
     for (size_t i = 0; i < tensor->operand_count; i++) {
         const ls_tensor *part = tensor->operands[i];
         if (ls_is_gathered(part))
@@ -112,6 +127,7 @@ static void sum_outer_products(const ls_tile_context *ctx, const ls_instruction 
                         .x = ls_view_from(whole(ctx, x), 0, ctx->rows.first),
                         .y = ls_view_from(whole(ctx, y), 0, ctx->columns.first),
                         .grains = grains_of(ctx, x),
+                        .baseline = ls_tile_baseline(ctx, instruction->tensor),
                         .scratch = ctx->workspace->product_scratch,
                         .upcoming = {parts, count}});
 }
@@ -234,7 +250,7 @@ static void compute(const ls_tile_context *ctx, const ls_instruction *instructio
     case LS_OP_LOOKUP:
     case LS_OP_LIST_SIZE:
     case LS_OP_INDICATOR:
-        if (ls_is_gathered(tensor))
+        if (tensor->op == LS_OP_LOOKUP && ls_is_gathered(tensor))
             ls_gather(ctx, tensor, out.view, 0);
         else
             ls_reduce_lists(ctx, tensor, b->op == LS_OP_IDS ? (ls_view){0} : tile(ctx, b),

@@ -43,6 +43,39 @@ const void *const *ls_feed_rows(const ls_tile_context *ctx, const ls_tensor *inp
     return rows;
 }
 
+static void clear_panels(ls_view out, size_t rows, ls_range columns)
+{
+    for (size_t panel = columns.first / LS_PANEL;
+         panel < ls_panel_count(columns.first + columns.count); panel++)
+        memset(ls_view_at(out, 0, panel * LS_PANEL), 0, rows * sizeof(float[LS_PANEL]));
+}
+
+void ls_clear_indicators(const ls_tile_context *ctx, const ls_tensor *concat, ls_view out)
+{
+    for (size_t i = 0, end = 0, cleared = 0; i < concat->operand_count; i++) {
+        const ls_tensor *part = concat->operands[i];
+        const size_t first = ls_max(end, cleared);
+        end += part->columns;
+        if (part->op != LS_OP_INDICATOR || !ls_is_gathered(part) || first >= end) continue;
+        clear_panels(out, ctx->rows.count, (ls_range){first, end - first});
+        cleared = ls_round_up(end, LS_PANEL);
+    }
+}
+
+static void mark_ids(const ls_tile_context *ctx, const ls_tensor *indicator, ls_view weights,
+                     ls_view out, size_t column)
+{
+    const ls_id_rows lists = ls_gathered_rows_ids(NULL, ctx->batch, indicator->operands[0]);
+    const size_t length = indicator->operands[0]->columns, size = indicator->columns;
+    for (size_t row = 0; row < ctx->rows.count; row++) {
+        const int32_t *ids = ls_ids_at(&lists, ctx->rows.first + row);
+        for (size_t i = 0; i < length; i++)
+            if ((size_t)ids[i] < size)
+                *ls_view_at(out, row, column + (size_t)ids[i]) +=
+                    weights.data ? *ls_view_at(weights, row, i) : 1;
+    }
+}
+
 void ls_gather(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out, size_t column)
 {
     const ls_plan *plan = ctx->plan;
@@ -53,6 +86,10 @@ void ls_gather(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out,
             plan->kernels->gather_bytes(block, column, ls_feed_rows(ctx, tensor), scale);
         else
             plan->kernels->gather(block, column, ls_feed_rows(ctx, tensor));
+        return;
+    }
+    if (tensor->op == LS_OP_INDICATOR) {
+        mark_ids(ctx, tensor, (ls_view){0}, out, column);
         return;
     }
     const table_rows table = table_of(ctx, tensor);
@@ -91,20 +128,15 @@ static float count_ids(const int32_t *ids, size_t length, size_t size)
     return (float)ls_max(present, 1);
 }
 
-static void mark_ids(const int32_t *ids, size_t length, ls_view weights, size_t row, ls_block out)
-{
-    for (size_t i = 0; i < length; i++)
-        if ((size_t)ids[i] < out.columns)
-            *ls_view_at(out.view, row, (size_t)ids[i]) +=
-                weights.data ? *ls_view_at(weights, row, i) : 1;
-}
-
 void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
                      ls_view out)
 {
     const ls_tensor *lists = tensor->operands[tensor->op == LS_OP_LOOKUP];
-    for (size_t column = 0; column < tensor->columns; column += LS_PANEL)
-        memset(ls_view_at(out, 0, column), 0, ctx->rows.count * LS_PANEL * sizeof(float));
+    clear_panels(out, ctx->rows.count, (ls_range){0, tensor->columns});
+    if (tensor->op == LS_OP_INDICATOR) {
+        mark_ids(ctx, tensor, weights, out, 0);
+        return;
+    }
     const table_rows table =
         tensor->op == LS_OP_LOOKUP
             ? table_of(ctx, tensor)
@@ -113,11 +145,8 @@ void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_vie
         const int32_t *ids = ls_ids_at(&table.ids, ctx->rows.first + i);
         if (tensor->op == LS_OP_LOOKUP)
             add_rows(&table, ids, lists->columns, tensor->columns, ls_view_from(out, i, 0));
-        else if (tensor->op == LS_OP_LIST_SIZE)
-            *ls_view_at(out, i, 0) = count_ids(ids, lists->columns, tensor->index);
         else
-            mark_ids(ids, lists->columns, weights, i,
-                     (ls_block){.view = out, .rows = ctx->rows.count, .columns = tensor->columns});
+            *ls_view_at(out, i, 0) = count_ids(ids, lists->columns, tensor->index);
     }
 }
 

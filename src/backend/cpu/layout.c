@@ -37,7 +37,7 @@ static void place_result(layout *pass, const ls_instruction *instruction)
     if (instruction->partial || instruction->aliased) return; /* another has its memory */
     if (place->local) {
         const size_t columns =
-            by_rows ? instruction->columns : ls_min(instruction->columns, LS_FIXED_TILE_COLUMNS);
+            by_rows ? instruction->columns : ls_min(instruction->columns, LS_FIXED_TILE);
         place->view.stride = ls_panel_stride(instruction->group->tile_rows);
         place->offset = take(pass, ls_panel_count(columns) * place->view.stride);
         return;
@@ -102,15 +102,26 @@ static void place_aliases(ls_plan *plan)
     }
 }
 
-/* Scoring needs none, which spares each caller of a served model a mapping. */
+/* Scoring needs little, which spares each caller of a served model a mapping. */
 static size_t product_scratch_size(const ls_plan *plan)
 {
-    bool needed = plan->program.bf16;
+    bool large = plan->program.bf16;
     for (size_t i = 0; i < plan->instruction_count; i++) {
         const ls_tensor *tensor = plan->instructions[i].tensor;
-        needed |= tensor && (tensor->op == LS_OP_MATMUL_BACK || tensor->op == LS_OP_OUTER_SUM);
+        large |= tensor && (tensor->op == LS_OP_MATMUL_BACK || tensor->op == LS_OP_OUTER_SUM);
     }
-    return needed ? LS_PRODUCT_SCRATCH : 0;
+    return large ? LS_PRODUCT_SCRATCH : LS_FORWARD_SCRATCH;
+}
+
+static size_t widest_baseline_product(const ls_plan *plan)
+{
+    size_t columns = 0;
+    for (size_t i = 0; i < plan->instruction_count; i++) {
+        const ls_tensor *tensor = plan->instructions[i].tensor;
+        if (tensor && tensor->op == LS_OP_MATMUL && ls_baseline_of(&plan->program, tensor))
+            columns = ls_max(columns, tensor->columns);
+    }
+    return ls_round_up(columns, LS_PANEL);
 }
 
 static void make_workspaces(ls_plan *plan, size_t scratch_size)
@@ -132,6 +143,7 @@ static void make_workspaces(ls_plan *plan, size_t scratch_size)
         ls_workspace *workspace = &plan->workspaces[i];
         workspace->locals = LS_NEW(&plan->arena, float, scratch_size);
         workspace->product_scratch = LS_NEW(&plan->arena, float, product_scratch_size(plan));
+        workspace->baseline_product = LS_NEW(&plan->arena, float, widest_baseline_product(plan));
         workspace->row_pointers =
             LS_NEW(&plan->arena, const void *, ls_round_up(block_rows, LS_CACHE_LINE));
         workspace->table = ls_table_scratch_create(plan);

@@ -10,12 +10,14 @@ const ls_kernels *ls_kernels_usable(size_t index)
     const ls_kernels *usable[3];
     size_t count = 0;
 #if defined(__x86_64__)
-    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                      __builtin_cpu_supports("bmi");
 #ifdef LS_SIMD_EMULATED
     const bool avx512 = true;
 #else
-    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512vl");
 #endif
     if (avx512) usable[count++] = &ls_kernels_avx512;
     if (avx2) usable[count++] = &ls_kernels_avx2;

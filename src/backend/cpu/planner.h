@@ -85,7 +85,7 @@ typedef struct ls_workspace {
      * so that one can be reset while the other counts. */
     alignas(LS_CACHE_LINE) atomic_size_t taken[2];
     alignas(LS_CACHE_LINE) float *locals;
-    float *product_scratch;
+    float *product_scratch, *baseline_product;
     const void **row_pointers;
     struct ls_table_scratch *table;
     ls_step_times profile; /* of this run */
@@ -130,6 +130,7 @@ void ls_plan_lay_out(ls_plan *plan);
 static inline bool ls_is_gathered(const ls_tensor *tensor)
 {
     return tensor->op == LS_OP_INPUT ||
+           (tensor->op == LS_OP_INDICATOR && tensor->operand_count == 1) ||
            (tensor->op == LS_OP_LOOKUP && tensor->operands[1]->columns == 1);
 }
 
@@ -177,12 +178,24 @@ static inline ls_pulled_var *ls_pulled_var_of(const ls_tile_context *ctx, const 
     return ctx->batch->pulled_vars ? ctx->batch->pulled_vars->by_tensor[variable->number] : NULL;
 }
 
+/* The part of an outer sum's baseline that belongs to the tile, or NULL if that is all zeros. */
+static inline const float *ls_tile_baseline(const ls_tile_context *ctx, const ls_tensor *sum)
+{
+    const float *baseline = ls_baseline_of(&ctx->plan->program, sum);
+    for (size_t i = 0; baseline && i < ctx->rows.count; i++)
+        if (baseline[ctx->rows.first + i] != 0) return baseline + ctx->rows.first;
+    return NULL;
+}
+
 void ls_group_run(const ls_group *group, const ls_tile_context *ctx);
 
 /* The ops that read a batch's feeds: inputs, and everything that takes ids. */
 
 /* The tile's rows of a feed, as pointers in its workspace. */
 const void *const *ls_feed_rows(const ls_tile_context *ctx, const ls_tensor *input);
+
+/* Zeroes the panels in which a concat has gathered indicators, which then write only their ones. */
+void ls_clear_indicators(const ls_tile_context *ctx, const ls_tensor *concat, ls_view out);
 
 /* Writes a tensor for which ls_is_gathered holds into `out`, from `column` on. */
 void ls_gather(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out, size_t column);

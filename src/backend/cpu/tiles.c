@@ -2,6 +2,7 @@
  * same thread gets the same run at every step, so optimizer state stays in its cache. Taking
  * the light tiles last gains nothing. */
 #include "backend/cpu/planner.h"
+#include <math.h>
 
 /* Rough costs of one value, in FMAs. Idle threads take over what these misjudge. */
 enum { COST_OF_A_PASS = 4, COST_OF_AN_UPDATE = 24, COST_OF_A_TERM = 64 };
@@ -36,17 +37,26 @@ typedef struct cutter {
     size_t threads, table_count;
     ls_tile *tiles;
     size_t count;
-    size_t rows, columns; /* of a fixed tensor's tiles */
+    double total_cost;
+    double most_cost; /* of a fixed tensor's tile, if it can be cut so small */
 } cutter;
+
+static double cost_of_tile(const ls_plan *plan, const ls_tile *tile)
+{
+    double cost = 0;
+    for (const ls_instruction *each = tile->group->first; each; each = each->next)
+        cost += cost_of(plan, each, tile);
+    return cost;
+}
 
 static void add_tile(cutter *pass, ls_group *group, ls_range rows, ls_range columns, size_t replica)
 {
+    ls_tile tile = {.group = group, .rows = rows, .columns = columns, .replica = replica};
+    tile.cost = cost_of_tile(pass->plan, &tile);
+    pass->total_cost += tile.cost;
     if (pass->tiles) {
-        ls_tile *tile = &pass->tiles[pass->count];
-        *tile = (ls_tile){.group = group, .rows = rows, .columns = columns, .replica = replica};
+        pass->tiles[pass->count] = tile;
         group->tile_rows = ls_max(group->tile_rows, rows.count);
-        for (const ls_instruction *each = group->first; each; each = each->next)
-            tile->cost += cost_of(pass->plan, each, tile);
     }
     pass->count++;
 }
@@ -95,19 +105,45 @@ static void cut_table(cutter *pass, ls_group *group)
     }
 }
 
+static bool is_likely_sparse(const ls_tensor *x)
+{
+    size_t indicators = 0;
+    for (size_t i = 0; x->op == LS_OP_CONCAT && i < x->operand_count; i++)
+        if (x->operands[i]->op == LS_OP_INDICATOR) indicators += x->operands[i]->columns;
+    return x->baseline || x->op == LS_OP_RELU || x->op == LS_OP_DROPOUT ||
+           x->op == LS_OP_INDICATOR || 2 * indicators > x->columns;
+}
+
+/* xᵀ y wants whole rows to skip the zeros of x, and whole columns to skip those of y. So a tile
+ * shrinks along one side first. */
+static void cut_fixed(cutter *pass, ls_group *group)
+{
+    const ls_tensor *first = group->first->tensor;
+    const bool keeps_columns =
+        first && first->op == LS_OP_OUTER_SUM && !is_likely_sparse(first->operands[0]);
+    size_t rows = LS_FIXED_TILE, columns = LS_FIXED_TILE;
+    size_t *sooner = keeps_columns ? &columns : &rows, *later = keeps_columns ? &rows : &columns;
+    while (*later > LS_PANEL &&
+           cost_of_tile(pass->plan, &(ls_tile){.group = group,
+                                               .rows = clip(0, rows, group->rows),
+                                               .columns = clip(0, columns, group->columns)}) >
+               pass->most_cost)
+        *(*sooner > LS_PANEL ? sooner : later) /= 2;
+    /* Down the rows first, so that neighbours read the same columns of a gradient. */
+    for (size_t column = 0; column < group->columns; column += columns)
+        for (size_t row = 0; row < group->rows; row += rows)
+            add_tile(pass, group, clip(row, rows, group->rows),
+                     clip(column, columns, group->columns), 0);
+}
+
 static void cut_group(cutter *pass, ls_group *group)
 {
-    if (group->rows == LS_BATCH) {
+    if (group->rows == LS_BATCH)
         cut_batch(pass, group);
-    } else if (ls_updates_table(group->first) || ls_sums_table(group->first)) {
+    else if (ls_updates_table(group->first) || ls_sums_table(group->first))
         cut_table(pass, group);
-    } else {
-        /* Down the rows first, so that neighbours read the same columns of a gradient. */
-        for (size_t column = 0; column < group->columns; column += pass->columns)
-            for (size_t row = 0; row < group->rows; row += pass->rows)
-                add_tile(pass, group, clip(row, pass->rows, group->rows),
-                         clip(column, pass->columns, group->columns), 0);
-    }
+    else
+        cut_fixed(pass, group);
 }
 
 /* A tile goes to the thread whose share of the total cost holds its middle. */
@@ -152,14 +188,11 @@ static void cut_phase(ls_plan *plan, size_t index, size_t table_count)
     cutter pass = {.plan = plan,
                    .threads = ls_pool_threads(plan->pool),
                    .table_count = table_count,
-                   .rows = LS_FIXED_TILE_ROWS,
-                   .columns = LS_FIXED_TILE_COLUMNS};
+                   .most_cost = (double)INFINITY};
     /* Small tiles are slower, so they are only for threads that would otherwise have too few. */
-    for (cut_groups(&pass, index); pass.count < 2 * (pass.threads - 1) && pass.columns > LS_PANEL;
-         cut_groups(&pass, index)) {
-        if (pass.rows == LS_PANEL) pass.columns /= 2;
-        pass.rows = LS_PANEL;
-    }
+    cut_groups(&pass, index);
+    if (pass.threads > 1) pass.most_cost = pass.total_cost / (double)(3 * pass.threads);
+    cut_groups(&pass, index);
     ls_phase *phase = &plan->phases[index];
     phase->tiles = pass.tiles = LS_NEW(&plan->arena, ls_tile, pass.count);
     phase->starts = LS_NEW(&plan->arena, size_t, pass.threads + 1);

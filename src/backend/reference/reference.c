@@ -149,7 +149,24 @@ static size_t rows_of(const run *step, const ls_tensor *tensor)
 
 static float add_product(const cell *at, float a, float b, float sum)
 {
-    return at->run->program->bf16 ? fmaf(ls_bf16_round(a), ls_bf16_round(b), sum) : fmaf(a, b, sum);
+    if (at->run->program->bf16) return fmaf(ls_bf16_round(a), ls_bf16_round(b), sum);
+    return a == 0 || b == 0 ? sum : fmaf(a, b, sum);
+}
+
+/* Of a cell of a sum over rows. */
+static float base_of(const cell *at)
+{
+    const float *baseline = ls_baseline_of(at->run->program, at->tensor);
+    return baseline ? baseline[at->row] : 0;
+}
+
+static float start_of_grain(const cell *at, size_t first, size_t end)
+{
+    if (base_of(at) == 0) return 0;
+    float sum = 0;
+    for (size_t row = first; row < end; row++)
+        sum += operand(at, 1, row, at->column);
+    return add_product(at, base_of(at), sum, 0);
 }
 
 static void add_row(const cell *at, size_t row, partial *grain)
@@ -158,7 +175,8 @@ static void add_row(const cell *at, size_t row, partial *grain)
     if (tensor->op == LS_OP_SUM_ROWS) {
         *grain = (partial){grain->sum + operand(at, 0, row, at->column), true};
     } else if (tensor->op == LS_OP_OUTER_SUM) {
-        const float x = operand(at, 0, row, at->row), y = operand(at, 1, row, at->column);
+        const float x = operand(at, 0, row, at->row) - base_of(at),
+                    y = operand(at, 1, row, at->column);
         *grain = (partial){add_product(at, x, y, grain->sum), true};
     } else {
         scatter_row(at, row, grain);
@@ -173,10 +191,10 @@ static partial sum_block(const cell *at, ls_range block, size_t grain_rows)
     partial left = {0, false};
     if (block.first >= rows) return left;
     if (block.count == grain_rows) {
-        for (size_t row = block.first; row < ls_min(rows, block.first + block.count); row++)
+        const size_t end = ls_min(rows, block.first + block.count);
+        left.sum = start_of_grain(at, block.first, end);
+        for (size_t row = block.first; row < end; row++)
             add_row(at, row, &left);
-        const bool pairs = at->run->program->bf16 && at->tensor->op == LS_OP_OUTER_SUM;
-        if (pairs && ls_min(rows - block.first, grain_rows) % 2) left.sum += 0;
         return left;
     }
     const size_t half = block.count / 2;
@@ -229,23 +247,27 @@ static float softmax(const cell *at)
     return ls_log(sum) + (maximum - operand(at, 0, at->row, true_class));
 }
 
+static float weight_at(const cell *at, size_t k)
+{
+    return at->tensor->op == LS_OP_MATMUL_BACK ? operand(at, 1, at->column, k)
+                                               : operand(at, 1, k, at->column);
+}
+
 static float product(const cell *at)
 {
-    const bool back = at->tensor->op == LS_OP_MATMUL_BACK;
-    float sum = 0;
+    const float *baseline = ls_baseline_of(at->run->program, at->tensor);
+    float sum = 0, of_baseline = 0;
     const size_t depth = at->tensor->operands[0]->columns, half = LS_BF16_RUN / 2;
     for (size_t i = 0; i < ls_round_up(depth, LS_BF16_RUN); i++) {
         /* In bf16 the order is 0, 16, 1, 17 and so on. */
         const size_t within = i % LS_BF16_RUN;
         const size_t k = at->run->program->bf16 ? i - within + within / 2 + within % 2 * half : i;
-        if (k < depth)
-            sum = add_product(at, operand(at, 0, at->row, k),
-                              back ? operand(at, 1, at->column, k) : operand(at, 1, k, at->column),
-                              sum);
-        else if (at->run->program->bf16 && within % 2 && k - half < depth)
-            sum += 0; /* it pairs with zero */
+        if (k >= depth) continue;
+        const float base = baseline ? baseline[k] : 0;
+        sum = add_product(at, operand(at, 0, at->row, k) - base, weight_at(at, k), sum);
+        if (baseline) of_baseline = add_product(at, base, weight_at(at, k), of_baseline);
     }
-    return sum;
+    return sum + (of_baseline + 0);
 }
 
 static float concatenated(const cell *at)
@@ -312,8 +334,8 @@ static float compute(const cell *at)
     case LS_OP_SOFTMAX:
     case LS_OP_SOFTMAX_LOSS: return softmax(at);
     case LS_OP_SUM_COLUMNS: return sum_across(at, VALUES, 0);
+    case LS_OP_OUTER_SUM: return sum_over_rows(at).sum + 0;
     case LS_OP_SUM_ROWS:
-    case LS_OP_OUTER_SUM:
     case LS_OP_SCATTER_SUM: return sum_over_rows(at).sum;
     case LS_OP_TABLE_SQUARES: return table_squares(at);
     case LS_OP_VARIABLE: /* read whole */

@@ -5,6 +5,7 @@
 #define LS_BASE_MATH_SIMD_H
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -113,6 +114,43 @@ LS_INLINE ls_vf ls_vf_from_bits(ls_vu bits)
     ls_vf value;
     memcpy(&value, &bits, sizeof value);
     return value;
+}
+
+/* A bit for each lane in which the two differ, or either is NaN. The first lane's is the lowest. */
+LS_INLINE uint32_t ls_vf_differing(ls_vf a, ls_vf b)
+{
+#if defined(LS_X86_ASSEMBLY) && LS_LANES == 16
+    return _mm512_cmp_ps_mask(a, b, _CMP_NEQ_UQ);
+#elif defined(LS_X86_ASSEMBLY)
+    return (uint32_t)_mm256_movemask_ps((ls_vf)(a != b));
+#elif defined(LS_SIMD_NEON)
+    return vaddvq_u32((ls_vu)(a != b) & (ls_vu){1, 2, 4, 8});
+#elif LS_LANES > 1
+    uint32_t bits = 0;
+    for (unsigned lane = 0; lane < LS_LANES; lane++)
+        bits |= (uint32_t)(a[lane] != b[lane]) << lane;
+    return bits;
+#else
+    return a != b;
+#endif
+}
+
+/* `bits`, with `more` set too in the lanes where the two differ. */
+LS_INLINE ls_vu ls_vu_mark_differing(ls_vu bits, ls_vu more, ls_vf a, ls_vf b)
+{
+#if defined(LS_X86_ASSEMBLY) && LS_LANES == 16
+    return (ls_vu)_mm512_mask_or_epi32((__m512i)bits, _mm512_cmp_ps_mask(a, b, _CMP_NEQ_UQ),
+                                       (__m512i)bits, (__m512i)more);
+#elif LS_LANES > 1
+    return bits | ((ls_vu)(a != b) & more);
+#else
+    return a != b ? bits | more : bits;
+#endif
+}
+
+LS_INLINE bool ls_vf_has_nan(ls_vf value)
+{
+    return ls_vf_differing(value, value) != 0;
 }
 
 /* Stands in for min and max too, whose instructions treat zeros and NaN differently on each CPU. */

@@ -43,6 +43,17 @@ static void follow_trend(const ls_transform *transform, bool high, double x, flo
                         ramp_at(transform, i, x) + beyond * ls_trend_slope(transform, end, i + 1));
 }
 
+double ls_usual_ramps(const ls_transform *transform, float *out)
+{
+    double unusual = 0;
+    for (size_t i = 0; i < transform->ramp_centers.count; i++) {
+        const double mean = transform->ramp_centers.list[i], level = mean > 0.5;
+        out[1 + transform->missing_flag + i] = scaled_ramp(transform, i, level);
+        unusual += fabs(mean - level);
+    }
+    return unusual;
+}
+
 void ls_encode_curves(const ls_transform *transform, double x, float *out)
 {
     const ls_numbers knots = transform->knots;

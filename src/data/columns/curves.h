@@ -21,6 +21,10 @@ static inline ls_trend_end ls_trend_at(const ls_transform *transform, bool high)
  * before it is scaled. */
 double ls_trend_slope(const ls_transform *transform, ls_trend_end end, size_t input);
 
+/* Writes, in the ramps' places, the level at which each lies more often: its foot or its top. Gives
+ * how many of them a typical row has elsewhere. */
+double ls_usual_ramps(const ls_transform *transform, float *out);
+
 /* Writes the score, if there are knots, and the ramps. `out` is the row's whole feed. */
 void ls_encode_curves(const ls_transform *transform, double x, float *out);
 

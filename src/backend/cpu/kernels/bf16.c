@@ -129,8 +129,9 @@ static ls_view pair_grains(float *room, ls_view from, size_t columns, ls_grains 
     return pairs;
 }
 
-void LS_FOR_ISA(ls_outer_sum_bf16)(const ls_outer_sum *job)
+static void sum_part(const ls_outer_sum *job, ls_vf *probe)
 {
+    (void)probe;
     ls_outer_sum tree = *job;
     float *y_room = job->scratch + X_PANELS * ls_panel_stride(CHUNK_ROWS);
     tree.scratch += PANELS * ls_panel_stride(CHUNK_ROWS);
@@ -144,4 +145,9 @@ void LS_FOR_ISA(ls_outer_sum_bf16)(const ls_outer_sum *job)
                                  .grain_rows = rows.grain_rows / apart};
         sum_chunk(&part);
     }
+}
+
+void LS_FOR_ISA(ls_outer_sum_bf16)(const ls_outer_sum *job)
+{
+    sum_parts(job, sum_part, NULL);
 }

@@ -25,6 +25,11 @@ void LS_FOR_ISA(ls_dropout)(ls_block out, ls_view x, const ls_dropout *dropout, 
     for (size_t start = 0; start < out.columns; start += LS_DROPOUT_SPAN) {
         const size_t panels = ls_panel_count(ls_min(LS_DROPOUT_SPAN, out.columns - start));
         for (size_t row = 0; row < out.rows; row++) {
+            /* Other cores have read the result of the last step, for their weights' gradients. */
+            const uintptr_t ahead =
+                (uintptr_t)ls_view_at(out.view, row, start) + sizeof(float[8][LS_PANEL]);
+            for (size_t panel = 0; panel < panels; panel++)
+                ls_claim_ahead(ahead + panel * out.view.stride * sizeof(float));
             span_words span;
             draw_span(&span, &local, first_row + row, start / LS_DROPOUT_SPAN);
             const float *from = ls_view_at(x, row, start);

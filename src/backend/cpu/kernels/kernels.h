@@ -18,13 +18,24 @@ typedef struct ls_table_part {
     size_t count, columns, stride;
 } ls_table_part;
 
-/* out = x W, or x Wᵀ, and then whichever of the remaining fields are set, in their order. */
+/* The operand whose zeros a float32 product skips. All give the same bits, so a kernel chooses
+ * from a sample of its tile, unless a test or a benchmark says. */
+typedef enum ls_skipping { LS_SKIP_BEST, LS_SKIP_NONE, LS_SKIP_X, LS_SKIP_Y } ls_skipping;
+
+/* out = x W, or x Wᵀ, and then whichever of the fields from `bias` on are set, in their order. */
 typedef struct ls_matmul {
     ls_block out;
     ls_view x, weights;
     size_t depth;
     bool transposed;
-    float *scratch; /* LS_PRODUCT_SCRATCH floats */
+    ls_skipping skipping;
+    float *scratch; /* LS_PRODUCT_SCRATCH floats; for x W in float32, LS_FORWARD_SCRATCH */
+
+    /* NULL, or for x W in float32, a row in whole panels. The product is then (x - baseline) W +
+     * baseline_product. */
+    const float *baseline;
+    ls_view baseline_product;
+
     ls_view bias;
     bool relu;
     ls_view gate; /* gives value × gate_scale where the gate is positive, and +0 elsewhere */
@@ -32,16 +43,15 @@ typedef struct ls_matmul {
     ls_view next_weights; /* of the product that will follow, to fetch early; or none */
 } ls_matmul;
 
-/* Here and in the products, other sizes of block, chunk and tile gain nothing. Nor does more
- * unrolling or more prefetching. */
-enum { LS_WIDEST_TILE = 64 };
+/* The most rows and columns that one outer sum computes. Either way round, that is a whole strip of
+ * the kernels that skip zeros. */
+enum { LS_FIXED_TILE = 128 };
 
-/* The most that one outer sum computes; 48 rows are whole register tiles and whole panels of xᵀ. */
-enum { LS_FIXED_TILE_ROWS = 48, LS_FIXED_TILE_COLUMNS = LS_WIDEST_TILE };
+/* An outer sum needs the most: its tile at each level of the tree, for leaves of 64 rows. Few
+ * levels are ever touched. */
+enum { LS_PRODUCT_SCRATCH = (LS_TREE_LEVELS - 4) * LS_FIXED_TILE * LS_FIXED_TILE };
 
-/* An outer sum needs the most: its tile at each level of the tree, and bf16's pairs of one
- * chunk of rows. Few levels are ever touched. */
-enum { LS_PRODUCT_SCRATCH = (LS_TREE_LEVELS + 2) * LS_FIXED_TILE_ROWS * LS_FIXED_TILE_COLUMNS };
+enum { LS_FORWARD_SCRATCH = 128 * 64 };
 
 /* Views, like the block being computed, that the next kernel will write. */
 typedef struct ls_upcoming {
@@ -59,6 +69,10 @@ typedef struct ls_outer_sum {
     ls_block out;
     ls_view x, y;
     ls_grains grains;
+    /* NULL, or in float32 a row like those of x, in whole panels. A grain then starts from
+     * baselineᵀ times the sum of its rows of y, and adds (x - baseline)ᵀ y. */
+    const float *baseline;
+    ls_skipping skipping;
     float *scratch; /* LS_PRODUCT_SCRATCH floats */
     ls_upcoming upcoming;
 } ls_outer_sum;

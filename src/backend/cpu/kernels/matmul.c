@@ -1,58 +1,52 @@
-/* x W and x Wᵀ, in float32. */
-#include "backend/cpu/kernels/matmul_block.h"
-#include "backend/cpu/kernels/transpose.h"
+/* x W and x Wᵀ in float32, by the kernel that suits x. */
+#include "backend/cpu/kernels/epilogue.h"
+#include "backend/cpu/kernels/products.h"
 
-/* A block of one strip of the weights stays in L1 while every tile of rows uses it. */
-enum { DEPTH_BLOCK = LS_LANES == 16 ? 128 : 272 };
-
-/* A tile of one row has too few sums to hide the latency of its FMAs, so a lone row takes wider
- * strips while they fit. Gives the columns that it has done. */
-static size_t multiply_lone_row(const ls_matmul *job)
+/* Gives whether there may be a NaN. */
+static bool multiply(const ls_matmul *job)
 {
-    enum { VECTORS = 8, COLUMNS = VECTORS * LS_LANES };
-    size_t column = 0;
-    for (; column + COLUMNS <= job->out.columns; column += COLUMNS) {
-        const ls_view weights = {ls_view_at(job->weights, 0, column), job->weights.stride};
-        const pass block = {.job = job,
-                            .column = column,
-                            .depth = {0, job->depth},
-                            .steps = job->depth,
-                            .x = job->x,
-                            .weights = weights,
-                            .next = {.start = (uintptr_t)weights.data}};
-        multiply_tile(&block, 0, 0, 1, VECTORS);
+    const size_t columns = job->out.columns, run = ls_min(job->depth, LS_MASK_BITS);
+    /* With a lone row, the dense kernel too loads a weight for each FMA, and from further away. */
+    const float dense = ls_dense_cost(columns) * (job->out.rows == 1 ? 2 : 1);
+    const bool must = job->baseline || job->skipping == LS_SKIP_X;
+    if (must || (job->skipping == LS_SKIP_BEST && ls_sparse_cost(columns, 0, run) < dense)) {
+        const ls_block x = {.view = job->x, .rows = job->out.rows, .columns = job->depth};
+        const float density = ls_sampled_density(x, job->baseline);
+        if (must || ls_sparse_cost(columns, density, run) < dense)
+            return LS_FOR_ISA(ls_matmul_sparse)(job, density);
     }
-    return column;
+    return LS_FOR_ISA(ls_matmul_dense)(job);
 }
 
-static ls_view weights_of(const pass *block)
+static float careful_sum(const ls_matmul *job, size_t row, size_t column)
 {
-    const ls_matmul *job = block->job;
-    const size_t column = block->column, k = block->depth.first;
-    if (!job->transposed)
-        return (ls_view){ls_view_at(job->weights, k, column), job->weights.stride};
-    return transpose(job->scratch, ls_view_from(job->weights, column, k),
-                     ls_min(LS_TILE_COLUMNS, job->out.columns - column), block->depth.count);
+    float sum = 0;
+    for (size_t k = 0; k < job->depth && !isnan(sum); k++) {
+        const float base = job->baseline ? job->baseline[k] : 0;
+        const float *weight = job->transposed ? ls_view_at(job->weights, column, k)
+                                              : ls_view_at(job->weights, k, column);
+        sum = ls_add_term(*ls_view_at(job->x, row, k) - base, *weight, sum);
+    }
+    return sum;
+}
+
+static void redo_nans(const ls_matmul *job)
+{
+    for (size_t column = 0; column < job->out.columns; column += LS_LANES) {
+        const size_t lanes = ls_min(LS_LANES, job->out.columns - column);
+        for (size_t row = 0; row < job->out.rows; row++) {
+            float *out = ls_view_at(job->out.view, row, column), sums[LS_LANES] = {0};
+            if (ls_vf_differing(ls_vf_load(out), ls_vf_load(out)) % (1U << lanes) == 0) continue;
+            for (size_t lane = 0; lane < lanes; lane++)
+                sums[lane] = careful_sum(job, row, column + lane);
+            ls_vf result = ls_vf_load(sums);
+            ls_epilogue(job, row, column, &result, 1, 1);
+            ls_vf_store(out, result);
+        }
+    }
 }
 
 void LS_FOR_ISA(ls_matmul)(const ls_matmul *job)
 {
-    const size_t blocks = ls_ceil_div(job->depth, DEPTH_BLOCK);
-    const size_t block_depth = ls_round_up(ls_ceil_div(job->depth, blocks), LS_PANEL);
-    const size_t done = job->out.rows == 1 && !job->transposed ? multiply_lone_row(job) : 0;
-    /* The depth is the outer loop, so that its block of x stays in L2 for all the strips. The other
-     * order gains nothing. */
-    for (size_t k = 0; k < job->depth; k += block_depth) {
-        for (size_t column = done; column < job->out.columns; column += LS_TILE_COLUMNS) {
-            const size_t depth = ls_min(block_depth, job->depth - k);
-            pass block = {.job = job,
-                          .column = column,
-                          .depth = {k, depth},
-                          .steps = depth,
-                          .x = ls_view_from(job->x, 0, k)};
-            block.weights = weights_of(&block);
-            block.next = block_after(&block);
-            multiply_block(&block);
-        }
-    }
+    if (multiply(job)) redo_nans(job);
 }

@@ -4,8 +4,7 @@
 #ifndef LS_BACKEND_CPU_KERNELS_MATMUL_BLOCK_H
 #define LS_BACKEND_CPU_KERNELS_MATMUL_BLOCK_H
 
-#include "backend/cpu/kernels/tile.h"
-#include "base/math/functions.h"
+#include "backend/cpu/kernels/epilogue.h"
 
 /* The next block of weights, which another core has often just written. Each of a block's first 16
  * tiles fetches a sixteenth of it: a few lines for every panel of its own depth. */
@@ -22,31 +21,8 @@ typedef struct pass {
     size_t steps;       /* as many as the depth, unless they take pairs */
     ls_view x, weights; /* from the block's first step, and for the weights in the strip */
     lookahead next;
+    ls_vf *probe; /* in float32 */
 } pass;
-
-LS_INLINE void finish(const pass *block, size_t row, ls_vf *sums, size_t rows, size_t vectors)
-{
-    const ls_matmul *job = block->job;
-    if (job->bias.data) {
-        const float *bias = ls_view_at(job->bias, 0, block->column);
-        LS_UNROLL
-        for (size_t i = 0; i < rows * vectors; i++)
-            sums[i] += ls_vf_load(bias + ls_vector_offset(i % vectors, job->bias.stride));
-    }
-    if (job->relu) {
-        LS_UNROLL
-        for (size_t i = 0; i < rows * vectors; i++)
-            sums[i] = ls_relu(sums[i]);
-    }
-    if (job->gate.data) {
-        const ls_strip gate = ls_strip_of(ls_view_from(job->gate, row, block->column), vectors);
-        LS_UNROLL
-        for (size_t i = 0; i < rows * vectors; i++) {
-            const ls_vf opening = ls_vf_load(gate.vectors[i % vectors] + i / vectors * LS_PANEL);
-            sums[i] = ls_vf_keep(opening > 0.0F, sums[i] * job->gate_scale);
-        }
-    }
-}
 
 LS_INLINE void multiply_tile(const pass *block, size_t row, size_t index, size_t rows,
                              size_t vectors)
@@ -88,8 +64,10 @@ LS_INLINE void multiply_tile(const pass *block, size_t row, size_t index, size_t
         left -= steps;
     }
 
-    if (block->depth.first + block->depth.count == job->depth)
-        finish(block, row, sums, rows, vectors);
+    if (block->depth.first + block->depth.count == job->depth) {
+        if (block->probe) ls_tile_probe(block->probe, sums, rows, vectors);
+        ls_epilogue(job, row, block->column, sums, rows, vectors);
+    }
     ls_tile_store(out, sums, rows, vectors);
 }
 

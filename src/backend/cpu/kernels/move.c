@@ -57,10 +57,15 @@ LS_INLINE void scale_bytes(float *restrict to, const uint8_t *restrict from, siz
 
 void LS_FOR_ISA(ls_gather_bytes)(ls_block out, size_t column, const void *const *rows, float scale)
 {
+    enum { ROWS_AHEAD = 4 };
     for (size_t row = 0; row < out.rows; row++) {
+        const size_t ahead = ls_min(row + ROWS_AHEAD, out.rows - 1);
+        for (size_t at = 0; at < out.columns; at += LS_CACHE_LINE)
+            __builtin_prefetch((const char *)rows[ahead] + at);
         for (size_t done = 0, count = 0; done < out.columns; done += count) {
             count = run_length(column + done, out.columns - done);
             float *to = ls_view_at(out.view, row, column + done);
+            __builtin_prefetch(to + (ahead - row) * LS_PANEL, 1);
             const uint8_t *from = (const uint8_t *)rows[row] + done;
             if (count == LS_PANEL)
                 scale_bytes(to, from, LS_PANEL, scale); /* a constant count vectorises */

@@ -1,18 +1,21 @@
-/* One chunk of the rows of xᵀ y, in float32 or, under LS_PAIRED, in pairs of bf16. It stays in
- * cache while every register tile uses it. It is a whole subtree, so chunks join as grains do. */
+/* One chunk of the rows of xᵀ y, for one part of the result, in float32 or, under LS_PAIRED, in
+ * pairs of bf16. It stays in cache while every register tile uses it. It is a whole subtree, so
+ * chunks join as grains do. */
 #ifndef LS_BACKEND_CPU_KERNELS_OUTER_CHUNK_H
 #define LS_BACKEND_CPU_KERNELS_OUTER_CHUNK_H
 
 #include "backend/cpu/kernels/tree.h"
 
 enum {
+    PART_ROWS = 48, /* whole register tiles, and whole panels of xᵀ */
+    PART_COLUMNS = LS_WIDEST_TILE,
     CHUNK_LEVELS = 8,
     CHUNK_ROWS = 1 << CHUNK_LEVELS,
     STEPS_AT_ONCE = 4,
-    LEVEL_SIZE = LS_FIXED_TILE_ROWS * LS_FIXED_TILE_COLUMNS / LS_LANES,
-    X_PANELS = LS_FIXED_TILE_ROWS / LS_PANEL,
-    PANELS = X_PANELS + LS_FIXED_TILE_COLUMNS / LS_PANEL,
-    TILES_PER_PANEL = LS_FIXED_TILE_COLUMNS / LS_TILE_COLUMNS
+    LEVEL_SIZE = PART_ROWS * PART_COLUMNS / LS_LANES,
+    X_PANELS = PART_ROWS / LS_PANEL,
+    PANELS = X_PANELS + PART_COLUMNS / LS_PANEL,
+    TILES_PER_PANEL = PART_COLUMNS / LS_TILE_COLUMNS
 };
 
 _Static_assert(CHUNK_ROWS % LS_LARGEST_GRAIN == 0, "a chunk is whole grains");
@@ -24,6 +27,7 @@ typedef struct chunk {
     ls_view x, y;           /* from the chunk's first row */
     ls_grains steps;        /* as many as its rows, unless they take pairs */
     uintptr_t next[PANELS]; /* the panels that follow, most of which other cores wrote */
+    ls_vf *probe;
 } chunk;
 
 /* The fixed order costs a burst of stores at the end of each grain. All at once, they would stall
@@ -97,10 +101,13 @@ LS_INLINE void sum_tile(const chunk *part, size_t row, size_t column, size_t til
 
     place = ls_tree_join((ls_vf *)job->scratch + tile * LS_TILE_SIZE, LEVEL_SIZE, sums, count,
                          part->index, part->last);
-    if (part->last)
-        ls_tile_store(ls_view_from(job->out.view, row, column), sums, rows, vectors);
-    else
+    if (!part->last) {
         ls_tree_leave(place, sums, count);
+        return;
+    }
+    if (part->probe) ls_tile_probe(part->probe, sums, rows, vectors);
+    ls_tile_clear_zero_signs(sums, count);
+    ls_tile_store(ls_view_from(job->out.view, row, column), sums, rows, vectors);
 }
 
 static inline chunk chunk_at(const ls_outer_sum *job, size_t first)
@@ -112,7 +119,7 @@ static inline chunk chunk_at(const ls_outer_sum *job, size_t first)
                   .x = ls_view_from(job->x, first, 0),
                   .y = ls_view_from(job->y, first, 0),
                   .steps = {.rows = rows, .grain_rows = job->grains.grain_rows}};
-    /* After the last chunk comes the first of the tile below, which has the same y. */
+    /* After the last chunk comes the first of the part below, which has the same y. */
     const size_t row = part.last ? 0 : first + rows;
     const uintptr_t x = (uintptr_t)ls_view_at(job->x, row, 0),
                     y = (uintptr_t)ls_view_at(job->y, row, 0);
@@ -133,6 +140,26 @@ static inline void sum_chunk(const chunk *part)
         for (size_t row = 0, rows = 0; row < out->rows; row += rows, tile++) {
             rows = ls_tile_rows(out->rows - row);
             LS_WITH_SHAPE(rows, vectors, sum_tile, part, row, column, tile, grains)
+        }
+    }
+}
+
+static inline void sum_parts(const ls_outer_sum *job, void (*sum)(const ls_outer_sum *, ls_vf *),
+                             ls_vf *probe)
+{
+    for (size_t column = 0; column < job->out.columns; column += PART_COLUMNS) {
+        for (size_t row = 0; row < job->out.rows; row += PART_ROWS) {
+            ls_view upcoming[LS_MOST_PARTS];
+            for (size_t i = 0; i < job->upcoming.count; i++)
+                upcoming[i] = ls_view_from(job->upcoming.views[i], row, column);
+            ls_outer_sum part = *job;
+            part.out = (ls_block){.view = ls_view_from(job->out.view, row, column),
+                                  .rows = ls_min(PART_ROWS, job->out.rows - row),
+                                  .columns = ls_min(PART_COLUMNS, job->out.columns - column)};
+            part.x = ls_view_from(job->x, 0, row);
+            part.y = ls_view_from(job->y, 0, column);
+            part.upcoming.views = upcoming;
+            sum(&part, probe);
         }
     }
 }

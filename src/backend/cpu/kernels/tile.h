@@ -36,7 +36,8 @@ enum {
     LS_TILE_ROWS = 6,
     LS_TILE_COLUMNS = LS_TILE_VECTORS * LS_LANES,
     LS_TILE_SIZE = LS_TILE_ROWS * LS_TILE_VECTORS,
-    LS_PANEL_VECTORS = LS_PANEL / LS_LANES
+    LS_PANEL_VECTORS = LS_PANEL / LS_LANES,
+    LS_WIDEST_TILE = 64 /* on any instruction set */
 };
 
 /* From a tile's first column to its vector `v`. */
@@ -50,20 +51,23 @@ typedef struct ls_strip {
     float *vectors[LS_TILE_SIZE];
 } ls_strip;
 
-/* GCC would work out every row's addresses ahead of a loop, and then spill them. Not knowing where
- * the panels are, it keeps a register for each. */
+/* Gives a row's vectors, which must be asked for in order. GCC would work out every row's addresses
+ * ahead of a loop, and then spill them. Not knowing where the panels are, it cannot. */
+LS_INLINE float *ls_walk_to(ls_view *row, size_t v)
+{
+    if (v % LS_PANEL_VECTORS == 0) {
+        if (v > 0) row->data += row->stride;
+        __asm__ volatile("" : "+r"(row->data));
+    }
+    return row->data + v % LS_PANEL_VECTORS * LS_LANES;
+}
+
 LS_INLINE ls_strip ls_strip_of(ls_view view, size_t vectors)
 {
     ls_strip strip;
-    float *panel = view.data;
     LS_UNROLL
-    for (size_t v = 0; v < vectors; v++) {
-        if (v % LS_PANEL_VECTORS == 0) {
-            if (v > 0) panel += view.stride;
-            __asm__ volatile("" : "+r"(panel));
-        }
-        strip.vectors[v] = panel + v % LS_PANEL_VECTORS * LS_LANES;
-    }
+    for (size_t v = 0; v < vectors; v++)
+        strip.vectors[v] = ls_walk_to(&view, v);
     return strip;
 }
 
@@ -147,16 +151,39 @@ LS_INLINE void ls_tile_clear(ls_vf *sums, size_t count)
         sums[i] = ls_vf_splat(0);
 }
 
+/* Whether a sum that underflowed to -0 stays so depends on which zero terms were skipped. */
+LS_INLINE void ls_tile_clear_zero_signs(ls_vf *sums, size_t count)
+{
+    LS_UNROLL
+    for (size_t i = 0; i < count; i++)
+        sums[i] += 0.0F;
+}
+
+/* Adds finished sums to a probe, which is then NaN if any of them is. */
+LS_INLINE void ls_tile_probe(ls_vf *probe, const ls_vf *sums, size_t rows, size_t vectors)
+{
+    ls_vf total = *probe;
+    LS_UNROLL
+    for (size_t v = 0; v < vectors; v++) {
+        ls_vf column = sums[v];
+        LS_UNROLL
+        for (size_t i = 1; i < rows; i++)
+            column += sums[i * vectors + v];
+        total += column;
+    }
+    *probe = total;
+}
+
 /* Asks for a tile's cache lines, to write them. Taking a line from a core that has read it costs as
  * much as a miss, and far more between chiplets. */
 LS_INLINE void ls_tile_claim(ls_view tile, size_t rows, size_t vectors)
 {
-    const ls_strip strip = ls_strip_of(tile, vectors);
     LS_UNROLL
     for (size_t v = 0; v < vectors; v += LS_PANEL_VECTORS) {
+        const float *first = ls_walk_to(&tile, v);
         LS_UNROLL
         for (size_t i = 0; i < rows; i++)
-            __builtin_prefetch(strip.vectors[v] + i * LS_PANEL, 1);
+            __builtin_prefetch(first + i * LS_PANEL, 1);
     }
 }
 
@@ -166,20 +193,31 @@ LS_INLINE void ls_fetch_ahead(uintptr_t address)
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
+LS_INLINE void ls_claim_ahead(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 1); // NOLINT(performance-no-int-to-ptr)
+}
+
 LS_INLINE void ls_tile_load(ls_vf *values, ls_view from, size_t rows, size_t vectors)
 {
-    const ls_strip strip = ls_strip_of(from, vectors);
     LS_UNROLL
-    for (size_t i = 0; i < rows * vectors; i++)
-        values[i] = ls_vf_load(strip.vectors[i % vectors] + i / vectors * LS_PANEL);
+    for (size_t v = 0; v < vectors; v++) {
+        const float *first = ls_walk_to(&from, v);
+        LS_UNROLL
+        for (size_t i = 0; i < rows; i++)
+            values[i * vectors + v] = ls_vf_load(first + i * LS_PANEL);
+    }
 }
 
 LS_INLINE void ls_tile_store(ls_view to, const ls_vf *sums, size_t rows, size_t vectors)
 {
-    const ls_strip strip = ls_strip_of(to, vectors);
     LS_UNROLL
-    for (size_t i = 0; i < rows * vectors; i++)
-        ls_vf_store(strip.vectors[i % vectors] + i / vectors * LS_PANEL, sums[i]);
+    for (size_t v = 0; v < vectors; v++) {
+        float *first = ls_walk_to(&to, v);
+        LS_UNROLL
+        for (size_t i = 0; i < rows; i++)
+            ls_vf_store(first + i * LS_PANEL, sums[i * vectors + v]);
+    }
 }
 
 #endif
