@@ -74,7 +74,7 @@ part_bare_root() {
 part_git() {
     copy_as_repository "$outside/source"
     enter_venv git
-    quietly pip install "lockstep-trainer[parquet] @ git+file://$outside/source"
+    quietly pip install "lockstep-trainer[parquet] @ git+file://localhost$outside/source"
     add_stand_in_plugins
     try Installation WithExtras
 }
