@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-serve bench-accuracy bench-python bench-load bench-large bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-serve bench-accuracy bench-python bench-load bench-large bench-scaling bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -90,6 +90,9 @@ bench-load: all
 bench-large: all
 	@scripts/pypi.sh
 	@"$(or $(LOCKSTEP_PYPI),$(BUILD)/pypi)/bin/python" -B bench/large.py --lockstep "$(BUILD)/lockstep" $(ARGS)
+
+bench-scaling: all
+	@python3 -B bench/scaling.py --lockstep "$(BUILD)/lockstep" $(ARGS)
 
 bench-shards: all
 	@python3 -B bench/shards.py --lockstep "$(BUILD)/lockstep"

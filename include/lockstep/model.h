@@ -2,6 +2,8 @@
 #ifndef LOCKSTEP_MODEL_H
 #define LOCKSTEP_MODEL_H
 
+#include <stdio.h>
+
 #include "lockstep/data.h"
 #include "lockstep/network.h"
 #include "lockstep/predictions.h"
@@ -56,6 +58,16 @@ LS_API ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, l
                                    ls_error *err);
 LS_API ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
                                   ls_error *err);
+
+/* Writes predictions as CSV while it reads the data, as the command `predict` does, so its memory
+ * does not grow with the rows. `options` are those of lockstep/predictions.h. Only the caller's
+ * thread writes, and a failure may leave some whole rows written; lockstep/output.h gives a stream
+ * that then leaves no file. Messages call it `name`. A worker that is to write nothing gives NULL
+ * for both. It reports as ls_predictions_report does, and any count of `guarded_cells`, which got
+ * an apostrophe. `out` may be NULL. */
+LS_API ls_status ls_model_write_predictions(const ls_model *model, const ls_data *data,
+                                            unsigned options, FILE *to, const char *name,
+                                            ls_report **out, ls_error *err);
 
 /* Writes one file that scores raw rows, whole or not at all, and over nothing but an earlier
  * export. A new file is no more readable than the model's. `format` is "safetensors", "onnx", or

@@ -3,7 +3,6 @@
 #define LOCKSTEP_PREDICTIONS_H
 
 #include <stddef.h>
-#include <stdio.h>
 
 #include "lockstep/arrow.h"
 #include "lockstep/report.h"
@@ -61,7 +60,8 @@ LS_API const char *ls_predictions_kept_name(const ls_predictions *predictions, s
 LS_API const char *ls_predictions_kept(const ls_predictions *predictions, size_t row,
                                        size_t column);
 
-/* Options of the two calls below, which give the columns of the command `predict`. */
+/* Options of the call below and of ls_model_write_predictions, which give the columns of the
+ * command `predict`. */
 enum {
     LS_WITH_LOGITS = 1, /* add columns for them */
     LS_RAW_TEXT = 2     /* put no apostrophe before CSV cells that a spreadsheet would run */
@@ -73,10 +73,5 @@ enum {
 LS_API ls_status ls_predictions_to_arrow(const ls_predictions *predictions, unsigned options,
                                          struct ArrowSchema *schema, struct ArrowArray *batch,
                                          ls_error *err);
-
-/* Writes them with a header, and leaves the stream's errors in it. `guarded`, unless NULL, gets the
- * count of cells that got an apostrophe. */
-LS_API ls_status ls_predictions_write_csv(const ls_predictions *predictions, unsigned options,
-                                          FILE *to, size_t *guarded, ls_error *err);
 
 #endif

@@ -15,38 +15,52 @@ static void destroy(PyObject *capsule)
     ls_predictions_destroy(PyCapsule_GetPointer(capsule, kind));
 }
 
+FUNCTION(predict)
+{
+    ls_model *model = NULL;
+    ls_data *data = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&", to_model, &model, to_data, &data)) return NULL;
+    ls_predictions *predictions = NULL;
+    ls_error err;
+    ls_status status = LS_OK;
+    WITHOUT_GIL(status = ls_model_predict(model, data, &predictions, &err));
+    PyObject *capsule =
+        status == LS_OK ? PyCapsule_New(predictions, kind, destroy) : raise_error(&err, NULL);
+    if (!capsule) ls_predictions_destroy(predictions);
+    return capsule;
+}
+
 /* The file is checked before any row is scored. */
-static ls_status score(const ls_model *model, const ls_data *data, const char *path,
-                       unsigned options, ls_predictions **out, size_t *guarded, ls_error *err)
+static ls_status write_file(const ls_model *model, const ls_data *data, const char *path,
+                            unsigned options, ls_report **out, ls_error *err)
 {
     ls_output *output = NULL;
-    ls_status status = path ? ls_output_create(path, model, data, &output, err) : LS_OK;
-    if (status == LS_OK) status = ls_model_predict(model, data, out, err);
-    if (status == LS_OK && output)
-        status = ls_predictions_write_csv(*out, options, ls_output_stream(output), guarded, err);
-    if (status == LS_OK && output) status = ls_output_commit(output, err);
+    ls_status status = ls_output_create(path, model, data, &output, err);
+    if (status == LS_OK)
+        status = ls_model_write_predictions(model, data, options, ls_output_stream(output), path,
+                                            out, err);
+    if (status == LS_OK) status = ls_output_commit(output, err);
+    if (status != LS_OK) {
+        ls_report_destroy(*out);
+        *out = NULL;
+    }
     ls_output_destroy(output);
     return status;
 }
 
-FUNCTION(predict)
+FUNCTION(write_predictions)
 {
     ls_model *model = NULL;
     ls_data *data = NULL;
     const char *path = NULL;
     unsigned options = 0;
-    if (!PyArg_ParseTuple(args, "O&O&|yI", to_model, &model, to_data, &data, &path, &options))
+    if (!PyArg_ParseTuple(args, "O&O&yI", to_model, &model, to_data, &data, &path, &options))
         return NULL;
-    ls_predictions *predictions = NULL;
-    size_t guarded = 0;
+    ls_report *report = NULL;
     ls_error err;
     ls_status status = LS_OK;
-    WITHOUT_GIL(status = score(model, data, path, options, &predictions, &guarded, &err));
-    PyObject *capsule =
-        status == LS_OK ? PyCapsule_New(predictions, kind, destroy) : raise_error(&err, NULL);
-    if (capsule) return Py_BuildValue("Nn", capsule, (Py_ssize_t)guarded);
-    ls_predictions_destroy(predictions);
-    return NULL;
+    WITHOUT_GIL(status = write_file(model, data, path, options, &report, &err));
+    return give_report(status, report, &err, NULL);
 }
 
 FUNCTION(report_predictions)
@@ -262,6 +276,7 @@ FUNCTION(predict_row)
 }
 
 PyMethodDef prediction_functions[] = {METHOD(predict),
+                                      METHOD(write_predictions),
                                       METHOD(report_predictions),
                                       METHOD(predicted_values),
                                       METHOD(predicted_arrow),

@@ -282,7 +282,7 @@ class Estimator(_sklearn.BaseEstimator):
         model = self._fitted
         if type(X) is dict and self._had_names and (row := _core.predict_row(model._handle, X, 0)):
             return np.array([*row.values()][dtype is np.float32 :], dtype)  # without the class
-        predictions, _ = model._predict(self._table(X, self._names), {}, bool(self.quiet))
+        predictions = model._predict(self._table(X, self._names), {}, bool(self.quiet))
         return np.frombuffer(_core.predicted_values(predictions), dtype)
 
     @property

@@ -145,22 +145,15 @@ class Model:
             return work()
         return run(work, [rows.handle], quiet)
 
-    def _predict(
-        self, table: Table, options: Report, quiet: bool, *output: Any
-    ) -> tuple[_core.Predictions, Report]:
+    def _rows_to_predict(self, table: Table, options: Report) -> Rows:
         kept = as_list(options.get("keep", self._options.get("keep", [])))
-        rows = table.convert([*self._inputs, *map(str, kept)])
-        predictions, guarded = self._score(
-            lambda model, data: _core.predict(model, data, *output), rows, options, quiet
-        )
-        if guarded:
-            warn(
-                [
-                    f"an apostrophe now starts {guarded} cell(s) that a spreadsheet would run as a "
-                    "formula; raw=True turns this off"
-                ]
-            )
-        return predictions, told(_core.report_predictions(predictions))
+        return table.convert([*self._inputs, *map(str, kept)])
+
+    def _predict(self, table: Table, options: Report, quiet: bool) -> _core.Predictions:
+        rows = self._rows_to_predict(table, options)
+        predictions = self._score(_core.predict, rows, options, quiet)
+        told(_core.report_predictions(predictions))
+        return predictions
 
     @takes_options(PREDICT_OPTIONS)
     def predict(
@@ -200,9 +193,25 @@ class Model:
         options = {name: value for name, value in options.items() if value is not None}
         table = self._table(data)
         if output is None:
-            return table.answer(Result(self._predict(table, options, quiet)[0], flags))
+            return table.answer(Result(self._predict(table, options, quiet), flags))
         flags |= RAW_TEXT if raw else 0
-        return self._predict(table, options, quiet, path_bytes(output, "output"), flags)[1]
+        path, rows = path_bytes(output, "output"), self._rows_to_predict(table, options)
+        report = told(
+            self._score(
+                lambda model, source: _core.write_predictions(model, source, path, flags),
+                rows,
+                options,
+                quiet,
+            )
+        )
+        if guarded := report.get("guarded_cells"):
+            warn(
+                [
+                    f"an apostrophe now starts {guarded} cell(s) that a spreadsheet would run as a "
+                    "formula; raw=True turns this off"
+                ]
+            )
+        return report
 
     @takes_options(EVALUATE_OPTIONS)
     def evaluate(

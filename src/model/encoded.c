@@ -199,9 +199,8 @@ static ls_status read_head_labels(labelling *in, size_t *absences, size_t head_c
     return head->label ? read_rows(in, absences, head_count, err) : LS_OK;
 }
 
-/* Reads one for each head, into the table's arena. */
-static ls_status labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
-                             ls_labels *head_labels, ls_error *err)
+ls_status ls_labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
+                         ls_labels *head_labels, ls_error *err)
 {
     size_t *absences = LS_NEW(&table->arena, size_t, table->rows);
     ls_status status = ls_arena_check(&table->arena, err);
@@ -271,7 +270,7 @@ static ls_status begin_chunk(void *context, ls_table *chunk, void **notes, ls_er
     }
     ls_labels *head_labels = *notes = LS_NEW(&chunk->arena, ls_labels, heads->count);
     if (in->arena.failed || !head_labels) return ls_fail_memory(err);
-    LS_TRY(labels_read(heads, chunk, in->use, head_labels, err));
+    LS_TRY(ls_labels_read(heads, chunk, in->use, head_labels, err));
     if (in->scored && chunk->first_row == 0) LS_TRY(make_head_labels(in, head_labels, err));
     for (size_t i = 0; in->scored && i < heads->count; i++)
         if (head_labels[i].unknown) LS_TRY(note_unknown(in, chunk, i, &head_labels[i], err));
@@ -289,6 +288,25 @@ static void write_label(const ls_head *head, const double *exact, void *feed)
                                                 : exact[i]);
 }
 
+void ls_labels_write(const ls_heads *heads, const ls_labels *head_labels, size_t row,
+                     const size_t *offsets, char *record)
+{
+    for (size_t i = 0; i < heads->count; i++) {
+        const ls_head *head = &heads->list[i];
+        char *feed = record + offsets[head->feed];
+        const double *weights = head_labels[i].weights;
+        /* Far from the mean, even a loss of weight 0 could overflow. */
+        const bool idle =
+            weights && weights[row] == 0 && (head->optional || head->relative_weights);
+        if (idle) memset(feed, 0, head->label_width * sizeof(float));
+        if (!idle && head->label)
+            write_label(head, head_labels[i].values + row * head->label_width, feed);
+        if (weights)
+            *(float *)(void *)(record + offsets[head->feed + 1]) =
+                (float)(weights[row] / head->weight_unit);
+    }
+}
+
 static void write_row(void *context, const void *notes, size_t row, ls_record_place place)
 {
     const labeller *in = context;
@@ -296,19 +314,12 @@ static void write_row(void *context, const void *notes, size_t row, ls_record_pl
     const ls_examples *examples = place.examples;
     const ls_heads *heads = &in->spec->heads;
     const bool scored = in->scored && examples == &in->scored->examples;
+    ls_labels_write(heads, head_labels, row, examples->offsets + in->spec->features.transform_count,
+                    place.record);
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
-        const size_t *offsets = &examples->offsets[in->spec->features.transform_count + head->feed];
         const double *label = head_labels[i].values + row * head->label_width,
                      *weights = head_labels[i].weights;
-        /* Far from the mean, even a loss of weight 0 could overflow. */
-        const bool idle =
-            weights && weights[row] == 0 && (head->optional || head->relative_weights);
-        if (idle) memset(place.record + offsets[0], 0, head->label_width * sizeof(float));
-        if (!idle && head->label) write_label(head, label, place.record + offsets[0]);
-        if (weights)
-            *(float *)(void *)(place.record + offsets[1]) =
-                (float)(weights[row] / head->weight_unit);
         atomic_bool *weighs = &in->weighs[scored * heads->count + i];
         if (!*weighs && (!weights || weights[row] > 0)) *weighs = true;
         if (!scored) continue;
@@ -354,14 +365,13 @@ static ls_status sum_up(const labeller *in, const ls_table *metadata, ls_encoded
     return ls_arena_check(&dataset->examples.arena, err);
 }
 
-ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_shuffle shuffle,
-                            ls_encoded *dataset, ls_error *err)
+ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_encoded *dataset,
+                            ls_error *err)
 {
     *dataset = (ls_encoded){.weightless_rows = chunks->weightless_rows};
     labeller in = {
         .spec = spec, .use = LS_TO_SCORE, .scored = dataset, .lock = PTHREAD_MUTEX_INITIALIZER};
-    ls_encode_request how = encoding_for(&in, chunks);
-    how.shuffle = shuffle;
+    const ls_encode_request how = encoding_for(&in, chunks);
     ls_status status = ls_encode(&how, &dataset->examples, NULL, err);
     if (status == LS_OK) status = sum_up(&in, ls_chunks_metadata(chunks), dataset, err);
     ls_arena_release(&in.arena);

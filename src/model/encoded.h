@@ -22,6 +22,14 @@ typedef struct ls_labels {
 /* To score, an unknown class is only counted, and the weights may be absent. */
 typedef enum ls_label_use { LS_TO_SCORE, LS_TO_TRAIN } ls_label_use;
 
+/* Reads one for each head, into the table's arena. */
+ls_status ls_labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
+                         ls_labels *head_labels, ls_error *err);
+
+/* Writes a row's into the heads' feeds, which lie at these offsets in the record. */
+void ls_labels_write(const ls_heads *heads, const ls_labels *head_labels, size_t row,
+                     const size_t *offsets, char *record);
+
 /* Starts as {0}. Release the examples after a failure too. They borrow the spec's job. */
 typedef struct ls_encoded {
     ls_examples examples;
@@ -32,8 +40,8 @@ typedef struct ls_encoded {
 } ls_encoded;
 
 /* Gives rows to score. */
-ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_shuffle shuffle,
-                            ls_encoded *dataset, ls_error *err);
+ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_encoded *dataset,
+                            ls_error *err);
 
 /* Gives rows to train on, and those that the split holds out, which may be none. */
 ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_split split,

@@ -7,13 +7,12 @@
 typedef struct call {
     ls_float_mode callers;
     ls_local_data local;
-    ls_chunks chunks;
     ls_exec_context exec;
     ls_scorer scorer;
     ls_error why;
 } call;
 
-static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode mode, call *self)
+static ls_status begin_call(const ls_model *model, const ls_data *data, call *self)
 {
     *self = (call){.callers = ls_float_mode_enter()};
     ls_error *err = &self->why;
@@ -29,16 +28,13 @@ static ls_status begin_call(const ls_model *model, const ls_data *data, ls_mode 
                                .exec = &self->exec,
                                .cache = model->plans,
                                .progress = data ? data->progress : (ls_progress_hook){0}};
-    return ls_spec_load(&model->spec, self->local.data,
-                        mode == LS_PREDICT ? LS_EVERY_ROW : LS_ROWS_WITH_WEIGHT, &self->chunks,
-                        err);
+    return LS_OK;
 }
 
 static ls_status end_call(const ls_model *model, call *self, ls_status status, ls_error *err)
 {
     ls_scoring_context *all = model->scoring;
     self->why.status = status;
-    ls_chunks_release(&self->chunks);
     ls_local_data_release(&self->local);
     /* The others may be waiting for this task, and can only be told by leaving. */
     if (status != LS_OK && all && all->cluster_ctx.comm) {
@@ -58,12 +54,26 @@ ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_repor
     LS_TRY(ls_model_check_process(model, err));
     call self;
     json_t *metrics = NULL;
-    ls_status status = begin_call(model, data, LS_EVALUATE, &self);
+    ls_chunks chunks = {0};
+    ls_status status = begin_call(model, data, &self);
     if (status == LS_OK)
-        status = ls_evaluate_chunks(self.scorer, &self.chunks, model->spec.job->run.importance,
-                                    &metrics, &self.why);
+        status =
+            ls_spec_load(&model->spec, self.local.data, LS_ROWS_WITH_WEIGHT, &chunks, &self.why);
+    if (status == LS_OK)
+        status = ls_evaluate_chunks(self.scorer, &chunks, model->spec.job->run.importance, &metrics,
+                                    &self.why);
+    ls_chunks_release(&chunks);
     LS_TRY(end_call(model, &self, status, err));
     return ls_report_give(metrics, out, err);
+}
+
+static ls_status check_can_predict(const ls_model *model, ls_error *err)
+{
+    if (model->spec.job->data.skips_bad_rows)
+        return ls_refuse(
+            err, "predicting gives a row for each row, so it cannot skip any; load the model "
+                 "without on_bad_row");
+    return ls_model_check_process(model, err);
 }
 
 ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predictions **out,
@@ -71,13 +81,26 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
 {
     if (out) *out = NULL;
     if (!model || !out) return ls_fail_null(err, "an argument");
-    if (model->spec.job->data.skips_bad_rows)
-        return ls_refuse(
-            err, "predicting gives a row for each row, so it cannot skip any; load the model "
-                 "without on_bad_row");
-    LS_TRY(ls_model_check_process(model, err));
+    LS_TRY(check_can_predict(model, err));
     call self;
-    ls_status status = begin_call(model, data, LS_PREDICT, &self);
-    if (status == LS_OK) status = ls_predict(self.scorer, &self.chunks, out, &self.why);
+    ls_status status = begin_call(model, data, &self);
+    if (status == LS_OK) status = ls_predict(self.scorer, self.local.data, out, &self.why);
     return end_call(model, &self, status, err);
+}
+
+ls_status ls_model_write_predictions(const ls_model *model, const ls_data *data, unsigned options,
+                                     FILE *to, const char *name, ls_report **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!model || (to && !name)) return ls_fail_null(err, "an argument");
+    LS_TRY(check_can_predict(model, err));
+    call self;
+    json_t *report = NULL;
+    ls_status status = begin_call(model, data, &self);
+    if (status == LS_OK)
+        status = ls_predict_to_csv(self.scorer, self.local.data,
+                                   (ls_csv_target){.stream = to, .name = name, .options = options},
+                                   &report, &self.why);
+    LS_TRY(end_call(model, &self, status, err));
+    return ls_report_give(report, out, err);
 }

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/math/permutation.h"
 #include "data/load/sample.h"
+#include "score/shuffled_losses.h"
 
 /* A small table is shuffled several times, to steady its figures. */
 enum { LEAST_ROWS = 200, ENOUGH_ROWS = 20000, MOST_ROUNDS = 10 };
@@ -13,44 +13,11 @@ typedef struct ranked_column {
     double rise;
 } ranked_column;
 
-static ls_status measure(ls_scorer scorer, const ls_chunks *chunks, ls_shuffle shuffle,
-                         json_t **out, ls_error *err)
-{
-    ls_encoded dataset;
-    ls_status status = ls_encoded_encode(scorer.spec, chunks, shuffle, &dataset, err);
-    if (status == LS_OK) status = ls_evaluate(scorer, &dataset, out, err);
-    ls_examples_release(&dataset.examples);
-    return status;
-}
-
 static int compare_rises(const void *first, const void *second)
 {
     const ranked_column *a = first, *b = second;
     if (a->rise > b->rise || a->rise < b->rise) return a->rise < b->rise ? 1 : -1;
     return strcmp(a->name, b->name);
-}
-
-/* The weights of ids move with their ids, and so are no column of their own here. */
-static bool is_shuffled(const ls_features *features, const char *key)
-{
-    for (const ls_transform *transform = features->transforms;
-         transform < features->transforms + features->transform_count; transform++) {
-        if (!transform->weighed && strcmp(transform->key, key) == 0) return true;
-        for (size_t i = 0; i < transform->child_count; i++)
-            if (strcmp(transform->children[i].key, key) == 0) return true;
-    }
-    return false;
-}
-
-static ls_status measure_loss(ls_scorer scorer, const ls_table *table, ls_shuffle shuffle,
-                              double *loss, ls_error *err)
-{
-    const ls_chunks chunks = ls_chunks_of(table, table->missing);
-    json_t *metrics = NULL;
-    LS_TRY(measure(scorer, &chunks, shuffle, &metrics, err));
-    *loss = ls_report_number(ls_report_view(metrics), "loss");
-    json_decref(metrics);
-    return LS_OK;
 }
 
 static bool thin_out(ls_table *table, size_t rows)
@@ -67,33 +34,23 @@ ls_status ls_rank_columns(ls_scorer scorer, ls_table *table, uint64_t budget, js
                           ls_error *err)
 {
     const ls_features *features = &scorer.spec->features;
-    const size_t rows = ls_max(budget / (ls_dictionary_size(&features->keys) + 1), LEAST_ROWS);
+    const size_t keys = ls_dictionary_size(&features->keys);
+    double cost = 1;
+    if (budget < UINT64_MAX) LS_TRY(ls_cost_of_shuffles(scorer.spec, &cost, err));
+    const size_t rows = ls_max((size_t)fmin((double)budget / cost, LS_MOST_ROWS), LEAST_ROWS);
     if (rows < table->rows && !thin_out(table, rows)) return ls_fail_memory(err);
-    double plain = 0;
-    LS_TRY(measure_loss(scorer, table, (ls_shuffle){0}, &plain, err));
-    ranked_column *columns =
-        LS_NEW(&table->arena, ranked_column, ls_dictionary_size(&features->keys));
-    uint32_t *order = LS_NEW(&table->arena, uint32_t, table->rows);
+    const size_t rounds =
+        ls_min(ls_min(ls_ceil_div(ENOUGH_ROWS, table->rows), rows / table->rows), MOST_ROUNDS);
+    ranked_column *columns = LS_NEW(&table->arena, ranked_column, keys);
+    double *rises = LS_NEW(&table->arena, double, keys);
+    bool *shuffled = LS_NEW(&table->arena, bool, keys);
     LS_TRY(ls_arena_check(&table->arena, err));
+    LS_TRY(ls_measure_shuffles(scorer, table, rounds, rises, shuffled, err));
     size_t count = 0;
-    for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++) {
-        const char *key = ls_dictionary_at(&features->keys, i).bytes;
-        if (is_shuffled(features, key)) columns[count++].name = key;
-    }
-    const size_t rounds = ls_min(ls_ceil_div(ls_min(rows, ENOUGH_ROWS), table->rows), MOST_ROUNDS);
-    for (size_t round = 0; round < rounds; round++) {
-        const ls_permutation permutation =
-            ls_permutation_draw(ls_random_key_for(0, LS_FOR_IMPORTANCE, 0), round, table->rows);
-        for (size_t row = 0; row < table->rows; row++)
-            order[row] = (uint32_t)ls_permutation_at(&permutation, row);
-        for (size_t i = 0; i < count; i++) {
-            double shuffled = 0;
-            LS_TRY(
-                measure_loss(scorer, table, (ls_shuffle){columns[i].name, order}, &shuffled, err));
-            LS_TRY(ls_tell_progress(scorer.progress, LS_STAGE_ANALYSING, 0, 0, err));
-            columns[i].rise += (shuffled - plain) / (double)rounds;
-        }
-    }
+    for (size_t i = 0; i < keys; i++)
+        if (shuffled[i])
+            columns[count++] =
+                (ranked_column){ls_dictionary_at(&features->keys, i).bytes, rises[i]};
     qsort(columns, count, sizeof *columns, compare_rises);
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
@@ -106,11 +63,14 @@ ls_status ls_evaluate_chunks(ls_scorer scorer, const ls_chunks *chunks, bool ran
                              json_t **out, ls_error *err)
 {
     *out = NULL;
-    LS_TRY(measure(scorer, chunks, (ls_shuffle){0}, out, err));
-    if (!ranks_columns) return LS_OK;
+    ls_encoded dataset;
+    ls_status status = ls_encoded_encode(scorer.spec, chunks, &dataset, err);
+    if (status == LS_OK) status = ls_evaluate(scorer, &dataset, out, err);
+    ls_examples_release(&dataset.examples);
+    if (status != LS_OK || !ranks_columns) return status;
     ls_sample sample;
-    ls_status status = ls_take_sample(chunks, &scorer.spec->job->data, ls_spec_filter(scorer.spec),
-                                      NULL, &sample, err);
+    status = ls_take_sample(chunks, &scorer.spec->job->data, ls_spec_filter(scorer.spec), NULL,
+                            &sample, err);
     if (status == LS_OK) status = ls_rank_columns(scorer, &sample.table, UINT64_MAX, *out, err);
     ls_table_release(&sample.table);
     if (status == LS_OK) return LS_OK;

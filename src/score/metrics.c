@@ -1,37 +1,8 @@
-#include "score/score.h"
-
-#include <stdlib.h>
-
+/* Reduces scores to metrics a block at a time. The sums are exact, so neither the blocks nor the
+ * threads change a bit. */
 #include "base/math/exact_sum.h"
-
-/* Best score first. Ordering ties too makes the sums below a function of the set of rows. */
-static int compare_ranks(const void *first, const void *second)
-{
-    const ls_ranked_row *a = first, *b = second;
-    if (a->score != b->score) return a->score < b->score ? 1 : -1;
-    if (a->positive != b->positive) return a->positive ? 1 : -1;
-    return (a->weight > b->weight) - (a->weight < b->weight);
-}
-
-ls_areas ls_areas_under_curves(ls_ranked_row *rows, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (isnan(rows[i].score))
-            return (ls_areas){.roc = (double)NAN, .precision_recall = (double)NAN};
-    qsort(rows, count, sizeof *rows, compare_ranks);
-    double positives = 0, negatives = 0, pairs = 0, precisions = 0;
-    for (size_t i = 0; i < count;) {
-        double tied[2] = {0, 0};
-        for (const float score = rows[i].score; i < count && rows[i].score == score; i++)
-            tied[rows[i].positive] += rows[i].weight;
-        pairs += tied[0] * (positives + tied[1] / 2);
-        positives += tied[1];
-        negatives += tied[0];
-        if (tied[1] > 0) precisions += tied[1] * (positives / (positives + negatives));
-    }
-    return (ls_areas){.roc = pairs / (positives * negatives),
-                      .precision_recall = precisions / positives};
-}
+#include "score/areas.h"
+#include "score/scoring.h"
 
 enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, SUM_COUNT };
 enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
@@ -39,18 +10,14 @@ enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
 /* One head's sums. A label of several values counts as that many rows. */
 typedef struct tally {
     const ls_head *head;
-    const ls_scores *scores;
+    const ls_labels *labels;
     size_t loss_column;
+    bool own_losses; /* the model_fn replaced the task's */
     ls_exact_sum sums[SUM_COUNT];
     ls_exact_sum (*calls)[CALL_COUNT]; /* by the logits, and then at each threshold */
     ls_exact_sum unknown; /* the weight of classes that the model lacks, and so gets wrong */
-    ls_ranked_row *ranked;
+    uint64_t *ranked;     /* of all the rows, and so shared by the threads */
 } tally;
-
-static const float *score_at(const ls_scores *scores, size_t output, size_t index, size_t column)
-{
-    return scores->outputs[output] + index * scores->widths[output] + column;
-}
 
 static void add_call(ls_exact_sum *sums, double chosen, double label, double weight)
 {
@@ -59,14 +26,18 @@ static void add_call(ls_exact_sum *sums, double chosen, double label, double wei
     ls_exact_sum_add(&sums[TRUE_POSITIVE], weight * chosen * label);
 }
 
-static void add_element(tally *all, size_t index, size_t element, double label, double weight)
+/* `row` is among the block's. */
+static void add_element(tally *all, const ls_scored *block, size_t row, size_t element)
 {
     const ls_head *head = all->head;
+    const size_t index = block->rows.first + row, place = index * head->label_width + element;
+    double label = all->labels->values[place],
+           weight = all->labels->weights ? all->labels->weights[index] : 1;
     if (ls_task_has_classes(head->task) && label == LS_UNKNOWN_CLASS) {
         ls_exact_sum_add(&all->unknown, weight);
         weight = 0;
     }
-    const float *logits = score_at(all->scores, LS_LOGITS, index, head->logits.first + element);
+    const float *logits = ls_scored_at(block, LS_LOGITS, row) + head->logits.first + element;
     const float opposite = -*logits;
     if (head->swapped) {
         logits = &opposite;
@@ -74,19 +45,15 @@ static void add_element(tally *all, size_t index, size_t element, double label, 
     }
     const size_t value = element + (head->task == LS_BINARY && !head->swapped);
     const double prediction = ls_head_precise_value(
-        head, *score_at(all->scores, LS_VALUES, index, head->values.first + value), *logits);
+        head, ls_scored_at(block, LS_VALUES, row)[head->values.first + value], *logits);
     if (all->ranked)
-        all->ranked[index * head->label_width + element] =
-            (ls_ranked_row){.score = *logits, .positive = label == 1, .weight = weight};
+        all->ranked[place] = weight == 0 ? LS_UNRANKED : ls_rank_key(*logits, label == 1, index);
     if (weight == 0) return;
     const double error = fabs(prediction - label);
     const double terms[SUM_COUNT] = {
-        [WEIGHT] = 1,
-        [LOSS] = (double)*score_at(all->scores, LS_ROW_LOSSES, index, all->loss_column),
-        [LABEL] = label,
-        [PREDICTION] = prediction,
-        [ERROR] = error,
-        [SQUARED_ERROR] = error * error};
+        [WEIGHT] = 1,    [LOSS] = (double)ls_scored_at(block, LS_ROW_LOSSES, row)[all->loss_column],
+        [LABEL] = label, [PREDICTION] = prediction,
+        [ERROR] = error, [SQUARED_ERROR] = error * error};
     for (size_t i = 0; i < SUM_COUNT; i++)
         ls_exact_sum_add(&all->sums[i], weight * terms[i]);
     if (!ls_task_has_classes(head->task)) return;
@@ -147,7 +114,8 @@ static void report_calls(json_t **metrics, const tally *all, const ls_exact_sum 
 static void report_ranking(json_t **metrics, const tally *all, size_t rows)
 {
     const ls_head *head = all->head;
-    const ls_areas areas = ls_areas_under_curves(all->ranked, rows * head->label_width);
+    const ls_areas areas =
+        ls_areas_under_curves(all->ranked, rows * head->label_width, all->labels->weights);
     const double positive = mean(all, LABEL);
     put(metrics, all, "accuracy_baseline", positive > 0.5 ? positive : 1 - positive);
     put(metrics, all, "auc", areas.roc);
@@ -164,7 +132,7 @@ static void report(json_t **metrics, const tally *all, size_t rows)
 {
     const ls_task_kind task = all->head->task;
     put(metrics, all, "loss",
-        mean(all, task == LS_REGRESSION && !all->scores->own_losses ? SQUARED_ERROR : LOSS));
+        mean(all, task == LS_REGRESSION && !all->own_losses ? SQUARED_ERROR : LOSS));
     if (task == LS_CUSTOM) return;
     if (ls_task_has_classes(task)) {
         report_calls(metrics, all, all->calls[0], "");
@@ -178,24 +146,66 @@ static void report(json_t **metrics, const tally *all, size_t rows)
     put(metrics, all, "prediction/mean", mean(all, PREDICTION));
 }
 
-/* NULL when out of memory. */
-static tally *count_head(const ls_head *head, size_t number, ls_scores *scores,
-                         const ls_labels *labels, size_t rows)
+typedef struct tallies {
+    tally *list; /* by thread, and then by head */
+    size_t heads, threads;
+    ls_arena arena;
+} tallies;
+
+static size_t call_count(const ls_head *head)
 {
-    ls_arena *arena = &scores->arena;
-    tally *all = LS_NEW(arena, tally, 1);
-    if (!all) return NULL;
-    *all = (tally){.head = head, .scores = scores, .loss_column = number};
-    all->calls = ls_arena_alloc(arena, json_array_size(head->thresholds) + 1, sizeof *all->calls);
-    if (head->task == LS_BINARY || head->task == LS_MULTILABEL)
-        all->ranked = LS_NEW(arena, ls_ranked_row, rows * head->label_width);
-    if (arena->failed) return NULL;
-    for (size_t row = 0; row < rows; row++) {
-        for (size_t element = 0; element < head->label_width; element++)
-            add_element(all, row, element, labels->values[row * head->label_width + element],
-                        labels->weights ? labels->weights[row] : 1);
+    return json_array_size(head->thresholds) + 1;
+}
+
+static ls_status make_tallies(const ls_scoring *scoring, const ls_encoded *dataset, tallies *all,
+                              ls_error *err)
+{
+    const ls_heads *heads = &scoring->request.scorer.spec->heads;
+    all->heads = heads->count;
+    all->threads = scoring->thread_count;
+    all->list = LS_NEW(&all->arena, tally, all->threads * all->heads);
+    for (size_t i = 0; all->list && i < all->threads * all->heads; i++) {
+        const size_t number = i % all->heads;
+        const ls_head *head = &heads->list[number];
+        tally *own = &all->list[i];
+        own->head = head;
+        own->labels = &dataset->head_labels[number];
+        own->loss_column = number;
+        own->own_losses = scoring->network->losses != NULL;
+        own->calls = ls_arena_alloc(&all->arena, call_count(head), sizeof *own->calls);
+        own->ranked = all->list[number].ranked;
+        if (i == number && (head->task == LS_BINARY || head->task == LS_MULTILABEL))
+            own->ranked = LS_NEW(&all->arena, uint64_t, dataset->examples.rows * head->label_width);
     }
-    return all;
+    return ls_arena_check(&all->arena, err);
+}
+
+static ls_status add_block(void *context, const ls_scored *block, ls_error *err)
+{
+    (void)err;
+    const tallies *all = context;
+    for (size_t i = 0; i < all->heads; i++) {
+        tally *own = &all->list[block->thread * all->heads + i];
+        for (size_t row = 0; row < block->rows.count; row++)
+            for (size_t element = 0; element < own->head->label_width; element++)
+                add_element(own, block, row, element);
+    }
+    return LS_OK;
+}
+
+/* Into the first thread's. */
+static void merge_tallies(const tallies *all)
+{
+    for (size_t i = all->heads; i < all->threads * all->heads; i++) {
+        const tally *from = &all->list[i];
+        tally *to = &all->list[from->loss_column];
+        for (size_t n = 0; n < SUM_COUNT; n++)
+            ls_exact_sum_merge(&to->sums[n], from->sums[n]);
+        for (size_t call = 0; call < call_count(to->head); call++)
+            for (size_t n = 0; n < CALL_COUNT; n++)
+                ls_exact_sum_merge(&to->calls[call][n], from->calls[call][n]);
+        ls_exact_sum_merge(&to->unknown, from->unknown);
+    }
 }
 
 static void report_unknown(json_t **metrics, const ls_head *head, const ls_labels *labels)
@@ -212,7 +222,7 @@ static void report_unknown(json_t **metrics, const ls_head *head, const ls_label
     *metrics = ls_json_add_warning(*metrics, warning.message);
 }
 
-static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encoded *dataset)
+static json_t *measure(const ls_heads *heads, const tally *by_head, const ls_encoded *dataset)
 {
     const size_t rows = dataset->examples.rows;
     json_t *metrics =
@@ -220,8 +230,7 @@ static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encode
     double total = 0;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
-        const tally *all = count_head(head, i, scores, &dataset->head_labels[i], rows);
-        if (!all) return ls_json_put(metrics, "loss", NULL);
+        const tally *all = &by_head[i];
         report(&metrics, all, rows);
         if (head->weight)
             put_json(&metrics, head, "weighted", "",
@@ -233,11 +242,30 @@ static json_t *measure(const ls_heads *heads, ls_scores *scores, const ls_encode
     return heads->count > 1 ? ls_json_put(metrics, "loss", ls_json_number(total)) : metrics;
 }
 
+static ls_status add_rows(ls_scoring *scoring, const ls_encoded *dataset, tallies *all,
+                          ls_error *err)
+{
+    const ls_examples *examples = &dataset->examples;
+    LS_TRY(ls_scoring_agree(scoring, examples, err));
+    LS_TRY(ls_scoring_prepare(scoring, examples, err));
+    LS_TRY(make_tallies(scoring, dataset, all, err));
+    LS_TRY(ls_scoring_run(scoring, (ls_row_source){examples}, (ls_range){0, examples->rows},
+                          (ls_score_taker){.take = add_block, .context = all}, err));
+    merge_tallies(all);
+    return LS_OK;
+}
+
 ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out, ls_error *err)
 {
-    ls_scores scores;
-    const ls_status status = ls_score(scorer, LS_EVALUATE, &dataset->examples, &scores, err);
-    *out = status == LS_OK ? measure(&scorer.spec->heads, &scores, dataset) : NULL;
+    const size_t rows = dataset->examples.rows;
+    ls_scoring_threads threads;
+    ls_status status = ls_scoring_threads_open(scorer, rows, &threads, err);
+    ls_scoring scoring = ls_scoring_of(&threads, LS_EVALUATE, NULL, rows);
+    tallies all = {0};
+    if (status == LS_OK) status = add_rows(&scoring, dataset, &all, err);
+    ls_scoring_release(&scoring);
+    ls_scoring_threads_release(&threads);
+    *out = status == LS_OK ? measure(&scorer.spec->heads, all.list, dataset) : NULL;
 
     if (dataset->skipped_rows > 0)
         *out = ls_json_put(*out, "skipped_rows", ls_json_count(dataset->skipped_rows));
@@ -245,6 +273,6 @@ ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out,
     if (!ls_drift_unseen(dataset->examples.drift, &unseen) || unseen)
         *out = ls_json_put(*out, "unseen", unseen);
     *out = ls_drift_report(dataset->examples.drift, *out);
-    ls_arena_release(&scores.arena);
+    ls_arena_release(&all.arena);
     return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }

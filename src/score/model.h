@@ -1,6 +1,8 @@
 #ifndef LS_SCORE_MODEL_H
 #define LS_SCORE_MODEL_H
 
+#include <pthread.h>
+
 #include "lockstep/model.h"
 #include "score/score.h"
 #include "store/safetensors.h"

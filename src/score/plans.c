@@ -1,31 +1,16 @@
-/* Every score comes from a plan: a network, and a loop that runs it. A cached plan has one thread
- * and a small batch, so a large call runs several side by side. Any other is made for one call, and
- * has all its threads and devices. No op here mixes rows, so all give the same bits. */
-#include <stdatomic.h>
+#include "score/plans.h"
+
+#include <pthread.h>
 #include <stdlib.h>
 
-#include "base/os/parallel.h"
-#include "distribute/runtime/loop.h"
-#include "score/score.h"
+/* A block is enough for the matrix kernel, and stays in a core's cache unless its rows are wide. */
+enum { BLOCK_BYTES = 2 << 20, FEWEST_ROWS = 12, BLOCK_ROWS = 96 };
+enum { WINDOW_BYTES = 8 << 20, WINDOW_ROWS = 16384, ROWS_PER_PART = 256 };
 
-enum {
-    ROWS_PER_THREAD = 256,   /* fewer are not worth a thread */
-    CACHED_ROWS = 48,        /* at a time: enough for the matrix kernel, and little memory */
-    ROWS_PER_REPORT = 4096,  /* of progress */
-    LONGEST_CACHED_LIST = 64 /* or one outlier would leave every later row that much padding */
-};
+/* Or one outlier would leave every later row that much padding. */
+enum { LONGEST_KEPT_LIST = 64 };
 
-typedef struct ls_scoring_plan {
-    struct ls_scoring_plan *next;
-    ls_network network;
-    ls_exec_context exec;
-    ls_row_order order;
-    ls_loop *loop;
-    bool owns_threads, reusable;
-
-    ls_examples window; /* for the cache: its own feeds and widths, to which lists are padded */
-    char **padded;      /* by feed: room for that, or NULL if its width never varies */
-} plan;
+typedef ls_scoring_plan plan;
 
 struct ls_plan_cache {
     plan *idle[LS_PREDICT + 1]; /* by mode */
@@ -56,23 +41,15 @@ ls_plan_cache *ls_plan_cache_create(void)
     return calloc(1, sizeof(ls_plan_cache));
 }
 
-typedef struct call {
-    ls_scorer scorer; /* it has no cache if these examples cannot use one */
-    ls_mode mode;
-    const ls_examples *examples;
-    ls_range rows;
-    ls_scores *scores;
-    plan *plans; /* one for each thread */
-    atomic_size_t next_row;
-} call;
-
 static void destroy(plan *self)
 {
     if (!self) return;
     ls_loop_destroy(self->loop);
-    if (self->owns_threads) ls_exec_context_release(&self->exec);
-    ls_graph_destroy(self->network.graph);
+    if (self->has_one_thread) ls_exec_context_release(&self->exec);
+    if (self->owns_graph) ls_graph_destroy(self->network.graph);
     ls_arena_release(&self->window.arena);
+    ls_buffer_release(&self->room);
+    ls_buffer_release(&self->padded);
     free(self);
 }
 
@@ -97,201 +74,187 @@ void ls_plan_cache_destroy(ls_plan_cache *cache)
     free(cache);
 }
 
-/* Widths only grow, by powers of two, so planning soon stops. */
-static ls_status lay_out(plan *self, const call *in, const plan *before, ls_error *err)
+static ls_plan_cache *cache_of(const ls_plan_request *how)
 {
-    const ls_features *features = &in->scorer.spec->features;
-    const size_t count = in->examples->feed_count;
-    ls_examples *window = &self->window;
-    window->records = in->examples->records; /* tells the loop that the rows are in memory */
-    window->widths = LS_NEW(&window->arena, size_t, count);
-    window->feeds = LS_NEW(&window->arena, ls_feed, count);
-    self->padded = LS_NEW(&window->arena, char *, count);
-    LS_TRY(ls_arena_check(&window->arena, err));
-    self->reusable = true;
-    for (size_t i = 0; i < count; i++) {
-        const ls_transform *ids = i < features->transform_count ? &features->transforms[i] : NULL;
-        if (ids && ids->weighed) ids = ids->weighed;
-        size_t width = ls_max(in->examples->widths[i], before ? before->window.widths[i] : 0);
-        if (ids && ids->type > LS_BUCKETIZED_COLUMN && width > 1) {
-            const size_t longest = ls_max(LONGEST_CACHED_LIST, ids->width);
-            self->reusable &= width <= longest;
-            if (width < longest) width = ls_min((size_t)1 << ls_ceil_log2(width), longest);
-            self->padded[i] = ls_arena_alloc(&window->arena, CACHED_ROWS * width, sizeof(float));
-        }
-        window->widths[i] = width;
-    }
-    return ls_arena_check(&window->arena, err);
+    return how->network ? NULL : how->scorer.cache;
 }
 
-static ls_status build(plan *self, const call *in, const plan *before, ls_error *err)
+static plan *take_idle(const ls_plan_request *how)
 {
-    const bool cached = in->scorer.cache != NULL;
-    const ls_examples *examples = cached ? &self->window : in->examples;
-    if (cached) LS_TRY(lay_out(self, in, before, err));
-    LS_TRY(ls_network_build(in->scorer.spec, in->mode, examples, &self->network, err));
-    if (!cached && in->rows.count == 0) return LS_OK;
-
-    self->exec = *in->scorer.exec;
-    self->owns_threads = !self->exec.pool;
-    if (self->owns_threads)
-        LS_TRY(ls_exec_context_start(
-            &self->exec, cached ? 1 : ls_ceil_div(examples->rows, ROWS_PER_THREAD), err));
-    const ls_device_set devices = self->exec.devices;
-    const size_t parts =
-        devices.driver->parallelism(devices.state, ls_pool_threads(self->exec.pool));
-    self->order = cached
-                      ? (ls_row_order){.rows = {.count = CACHED_ROWS}, .batch_size = CACHED_ROWS}
-                      : (ls_row_order){.rows = {.count = in->rows.count, .first = in->rows.first},
-                                       .batch_size = ROWS_PER_THREAD * parts};
-    const ls_program program = {.graph = self->network.graph,
-                                .outputs = self->network.outputs,
-                                .output_count = self->network.output_count,
-                                .weights = in->scorer.weights,
-                                .serving = true};
-    return ls_loop_create(&self->exec, program,
-                          (ls_loop_ends){.examples = examples, .order = &self->order}, &self->loop,
-                          err);
-}
-
-static plan *take_idle(const call *in)
-{
-    ls_plan_cache *cache = in->scorer.cache;
-    if (!cache) return NULL;
+    if (!cache_of(how)) return NULL;
     lock_caches();
-    plan *idle = pop(&cache->idle[in->mode]);
+    plan *idle = pop(&cache_of(how)->idle[how->mode]);
     unlock_caches();
     return idle;
 }
 
-static void give_back(const call *in, plan *self)
+void ls_scoring_plan_give_back(const ls_plan_request *how, plan *self)
 {
-    if (!self || !self->reusable) {
+    if (!self || !self->reusable || !cache_of(how)) {
         destroy(self);
         return;
     }
     lock_caches();
-    push(&in->scorer.cache->idle[in->mode], self);
+    push(&cache_of(how)->idle[how->mode], self);
     unlock_caches();
 }
 
-/* On the caller's thread, as a model_fn may expect. */
-static ls_status add_plan(call *in, ls_error *err)
+/* The longest list of a feed that later rows are padded to, or 0 if it holds no lists. */
+static size_t longest_kept(const ls_features *features, size_t feed)
 {
-    plan *idle = take_idle(in);
-    bool fits = idle != NULL;
-    for (size_t i = 0; fits && i < in->examples->feed_count; i++)
-        fits = in->examples->widths[i] <= idle->window.widths[i];
-    plan *self = fits ? idle : calloc(1, sizeof *self);
-    if (self) push(&in->plans, self);
-    if (fits) return LS_OK;
-    const ls_status status = self ? build(self, in, idle, err) : ls_fail_memory(err);
-    if (self && status != LS_OK) self->reusable = false;
-    if (idle && self && self->reusable) idle->reusable = false; /* the new one takes its place */
-    give_back(in, idle);
-    return status;
+    const ls_transform *ids = feed < features->transform_count ? &features->transforms[feed] : NULL;
+    if (ids && ids->weighed) ids = ids->weighed;
+    return ids && ids->type > LS_BUCKETIZED_COLUMN ? ls_max(LONGEST_KEPT_LIST, ids->width) : 0;
 }
 
-static void move_window(plan *self, const ls_examples *examples, ls_range rows)
+static bool fits(const plan *self, const ls_examples *layout)
 {
-    self->order.rows.count = rows.count;
-    for (size_t i = 0; i < examples->feed_count; i++) {
-        ls_feed *feed = &self->window.feeds[i];
-        *feed = examples->feeds[i];
-        feed->data = ls_examples_at(examples, i, rows.first);
-        const size_t given = examples->widths[i] * sizeof(float),
-                     wanted = self->window.widths[i] * sizeof(float);
-        if (given == wanted) continue;
-        /* Bytes of all ones make the id -1, and zeros the weight 0. */
-        const int filler =
-            ls_transform_gives_ids(&self->network.spec->features.transforms[i]) ? 0xff : 0;
-        for (size_t row = 0; row < rows.count; row++) {
-            char *to = self->padded[i] + row * wanted;
-            memcpy(to, ls_examples_at(examples, i, rows.first + row), given);
-            memset(to + given, filler, wanted - given);
-        }
-        *feed = (ls_feed){.data = self->padded[i], .stride = wanted};
+    for (size_t i = 0; i < layout->feed_count; i++) {
+        const size_t own = self->window.widths[i];
+        if (own == layout->widths[i]) continue;
+        if (own < layout->widths[i] || own > longest_kept(&self->network.spec->features, i))
+            return false;
     }
+    return true;
 }
 
-typedef struct destination {
-    const call *call;
-    size_t row;
-} destination;
-
-static ls_status keep_outputs(void *context, const ls_batch *batch, ls_error *err)
+/* Where plans are kept or replaced, widths only grow, by powers of two, so planning soon stops. */
+static ls_status lay_out(plan *self, const ls_plan_request *how, const ls_examples *layout,
+                         const plan *before, ls_error *err)
 {
-    destination *to = context;
-    const ls_scores *scores = to->call->scores;
-    for (size_t i = 0; i < scores->count; i++)
-        memcpy(scores->outputs[i] + to->row * scores->widths[i], batch->outputs[i],
-               batch->row_count * scores->widths[i] * sizeof(float));
-    to->row += batch->row_count;
-    const size_t done = to->row - to->call->rows.first;
-    if (done / ROWS_PER_REPORT == (done - batch->row_count) / ROWS_PER_REPORT) return LS_OK;
-    return ls_tell_progress(to->call->scorer.progress, LS_STAGE_SCORING, done, to->call->rows.count,
-                            err);
-}
-
-static ls_status run_plan(void *context, size_t index, ls_error *err)
-{
-    call *in = context;
-    plan *self = in->plans;
-    while (index-- > 0)
-        self = self->next;
-    const size_t span = in->scorer.cache ? CACHED_ROWS : in->rows.count,
-                 end = in->rows.first + in->rows.count;
-    for (size_t first; (first = atomic_fetch_add(&in->next_row, span)) < end;) {
-        if (in->scorer.cache)
-            move_window(self, in->examples, (ls_range){first, ls_min(span, end - first)});
-        const uint64_t steps = ls_epoch_steps(&self->order);
-        const ls_status status =
-            ls_loop_run(self->loop, (ls_step_range){.end = steps, .horizon = steps}, keep_outputs,
-                        &(destination){.call = in, .row = first}, err);
-        if (status == LS_OK) continue;
-        self->reusable = false;
-        in->next_row = end;
-        return status;
+    ls_examples *window = &self->window;
+    window->feed_count = layout->feed_count;
+    window->widths = LS_NEW(&window->arena, size_t, layout->feed_count);
+    window->feeds = LS_NEW(&window->arena, ls_feed, layout->feed_count);
+    LS_TRY(ls_arena_check(&window->arena, err));
+    if (!ls_buffer_reserve(&self->room, 1) || !ls_buffer_reserve(&self->padded, 1))
+        return ls_fail_memory(err);
+    window->records = (char *)window->feeds; /* only tells the loop that the rows are in memory */
+    self->reusable = true;
+    for (size_t i = 0; i < layout->feed_count; i++) {
+        const size_t longest =
+            cache_of(how) || before ? longest_kept(&how->scorer.spec->features, i) : 0;
+        size_t width = layout->widths[i];
+        if (before && before->window.widths[i] <= longest)
+            width = ls_max(width, before->window.widths[i]);
+        self->reusable &= longest == 0 || width <= longest;
+        window->widths[i] =
+            width < longest ? ls_min((size_t)1 << ls_ceil_log2(width), longest) : width;
     }
     return LS_OK;
 }
 
-static ls_status make_room(const ls_network *network, size_t rows, ls_scores *scores, ls_error *err)
+static ls_status make_loop(plan *self, size_t rows, ls_error *err)
 {
-    scores->count = network->output_count;
-    scores->own_losses = network->losses != NULL;
-    for (size_t i = 0; i < scores->count; i++) {
-        scores->widths[i] = network->outputs[i]->columns;
-        scores->outputs[i] = LS_NEW(&scores->arena, float, rows * scores->widths[i]);
-        if (i >= LS_FIRST_NAMED && network->output_names[i])
-            scores->names[i] = ls_arena_format(&scores->arena, "%s", network->output_names[i]);
+    const ls_device_set devices = self->exec.devices;
+    const size_t parts =
+        devices.driver->parallelism(devices.state, ls_pool_threads(self->exec.pool));
+    self->order = (ls_row_order){.rows = {.count = rows},
+                                 .batch_size = ls_min(ROWS_PER_PART * parts, self->window_rows)};
+    const ls_program program = {.graph = self->network.graph,
+                                .outputs = self->network.outputs,
+                                .output_count = self->network.output_count,
+                                .weights = self->weights,
+                                .serving = true};
+    ls_loop_destroy(self->loop);
+    self->window.rows = rows;
+    return ls_loop_create(&self->exec, program,
+                          (ls_loop_ends){.examples = &self->window, .order = &self->order},
+                          &self->loop, err);
+}
+
+static size_t rows_within(size_t bytes, size_t row_bytes, size_t most, size_t multiple)
+{
+    const size_t rows = ls_min(ls_max(bytes / row_bytes, FEWEST_ROWS), most);
+    return rows > multiple ? rows / multiple * multiple : rows;
+}
+
+/* The sizes depend on neither threads nor devices, as all workers must cut the same windows. */
+static ls_status build(plan *self, const ls_plan_request *how, const ls_examples *layout,
+                       ls_error *err)
+{
+    self->owns_graph = !how->network;
+    if (how->network)
+        self->network = *how->network;
+    else
+        LS_TRY(ls_network_build(how->scorer.spec, how->mode, &self->window, &self->network, err));
+    for (size_t i = 0; i < self->network.output_count; i++)
+        self->output_bytes += self->network.outputs[i]->columns * sizeof(float);
+    const size_t row_bytes = layout->record_size + self->output_bytes;
+    self->block_rows = rows_within(BLOCK_BYTES, row_bytes, BLOCK_ROWS, FEWEST_ROWS);
+    self->window_rows = rows_within(WINDOW_BYTES, row_bytes, WINDOW_ROWS, ROWS_PER_PART);
+    self->weights = how->scorer.weights;
+    self->exec = *how->scorer.exec;
+    if (!how->scorer.cache) return LS_OK;
+    self->has_one_thread = true;
+    self->window_rows = self->block_rows;
+    LS_TRY(ls_exec_context_start(&self->exec, 1, err));
+    return make_loop(self, self->window_rows, err);
+}
+
+ls_status ls_scoring_plan_fit(const ls_plan_request *how, const ls_examples *layout, plan **slot,
+                              ls_error *err)
+{
+    if (*slot && !(*slot)->reusable && cache_of(how) && !fits(*slot, layout)) {
+        destroy(*slot);
+        *slot = NULL;
     }
-    return ls_arena_check(&scores->arena, err);
+    if (!*slot) *slot = take_idle(how);
+    plan *before = *slot;
+    if (before && fits(before, layout)) return LS_OK;
+    plan *self = calloc(1, sizeof *self);
+    if (!self) return ls_fail_memory(err);
+    ls_status status = lay_out(self, how, layout, before, err);
+    if (status == LS_OK) status = build(self, how, layout, err);
+    if (status != LS_OK) self->reusable = false;
+    if (before && self->reusable) before->reusable = false; /* the new one takes its place */
+    ls_scoring_plan_give_back(how, before);
+    *slot = self;
+    return status;
 }
 
-static ls_status run(call *in, ls_error *err)
+static bool move_window(plan *self, ls_window rows)
 {
-    const size_t most = in->scorer.cache ? in->scorer.exec->placement->threads : 1,
-                 threads = ls_max(ls_min(in->rows.count / ROWS_PER_THREAD, most), 1);
-    for (size_t i = 0; i < threads; i++)
-        LS_TRY(add_plan(in, err));
-    LS_TRY(make_room(&in->plans->network, in->examples->rows, in->scores, err));
-    return ls_parallel_for(threads, (ls_range){0, threads}, run_plan, in, err);
+    const ls_examples *layout = rows.layout;
+    size_t padded_size = 0;
+    for (size_t i = 0; i < layout->feed_count; i++)
+        if (self->window.widths[i] != layout->widths[i])
+            padded_size += rows.rows * self->window.widths[i] * sizeof(float);
+    if (!ls_buffer_reserve(&self->padded, padded_size)) return false;
+    char *to = self->padded.data;
+    self->order.rows.count = rows.rows;
+    for (size_t i = 0; i < layout->feed_count; i++) {
+        ls_feed *feed = &self->window.feeds[i];
+        const char *from = rows.records + layout->offsets[i];
+        *feed = (ls_feed){from, layout->record_size, layout->feeds[i].byte_scale};
+        const size_t given = layout->widths[i] * sizeof(float),
+                     wanted = self->window.widths[i] * sizeof(float);
+        if (given == wanted) continue;
+        *feed = (ls_feed){.data = to, .stride = wanted};
+        /* Bytes of all ones make the id -1, and zeros the weight 0. */
+        const int filler =
+            ls_transform_gives_ids(&self->network.spec->features.transforms[i]) ? 0xff : 0;
+        for (size_t row = 0; row < rows.rows; row++, to += wanted) {
+            memcpy(to, from + row * layout->record_size, given);
+            memset(to + given, filler, wanted - given);
+        }
+    }
+    return true;
 }
 
-ls_status ls_score_rows(ls_scorer scorer, ls_mode mode, const ls_examples *examples, ls_range rows,
-                        ls_scores *scores, ls_error *err)
+static ls_status run(plan *self, ls_window rows, ls_drain *drain, void *context, ls_error *err)
 {
-    /* A loop that reads rows from disk is bound to their file. */
-    if (!examples->records) scorer.cache = NULL;
-    call in = {.scorer = scorer,
-               .mode = mode,
-               .examples = examples,
-               .rows = rows,
-               .scores = scores,
-               .next_row = rows.first};
-    const ls_status status = run(&in, err);
-    while (in.plans)
-        give_back(&in, pop(&in.plans));
+    if (rows.rows > self->window.rows) LS_TRY(make_loop(self, rows.rows, err));
+    if (!move_window(self, rows)) return ls_fail_memory(err);
+    const uint64_t steps = ls_epoch_steps(&self->order);
+    return ls_loop_run(self->loop, (ls_step_range){.end = steps, .horizon = steps}, drain, context,
+                       err);
+}
+
+ls_status ls_scoring_plan_run(plan *self, ls_window rows, ls_drain *drain, void *context,
+                              ls_error *err)
+{
+    const ls_status status = run(self, rows, drain, context, err);
+    self->reusable &= status == LS_OK;
     return status;
 }

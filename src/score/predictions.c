@@ -1,16 +1,19 @@
-#include "score/score.h"
-
+/* Predictions in memory. */
 #include <stdlib.h>
 
 #include "score/result_table.h"
 
-/* What the heads share. Strings live in the arena of the scores. */
+/* What the heads share. Strings live in the arena of the summary. */
 typedef struct results {
-    size_t rows, kept_count, head_count;
-    ls_scores scores;
-    const char **kept_names, **kept;
+    size_t rows, kept_count, head_count, output_count;
+    size_t first_row; /* of the latest chunk */
+    ls_buffer outputs[LS_MOST_OUTPUTS];
+    size_t widths[LS_MOST_OUTPUTS];
+    const char *names[LS_MOST_OUTPUTS];
+    const char **kept_names;
+    ls_buffer kept; /* of strings, row by row */
     ls_predictions *heads;
-    ls_drift drift;
+    ls_prediction_summary summary;
     json_t *unseen;
 } results;
 
@@ -27,78 +30,134 @@ struct ls_predictions {
 
 static const char *copy_text(results *all, ls_text text)
 {
-    return ls_arena_text(&all->scores.arena, text.bytes, text.length);
+    return ls_arena_text(&all->summary.arena, text.bytes, text.length);
 }
 
-typedef struct keeping {
-    results *all;
-    size_t index;
-} keeping;
-
-static ls_status keep_chunk(void *context, ls_table *chunk, ls_error *err)
+static void describe_head(results *all, const ls_head *head, ls_predictions *view)
 {
-    const keeping *in = context;
-    results *all = in->all;
-    const ls_column *column = ls_table_column_at(chunk, 0);
-    const size_t word_count = ls_dictionary_size(&column->words);
-    const char **words = LS_NEW(&chunk->arena, const char *, word_count);
-    if (!words) return ls_fail_memory(err);
-    for (size_t i = 0; i < word_count; i++)
-        words[i] = copy_text(all, ls_dictionary_at(&column->words, i));
-    for (size_t row = 0; row < chunk->rows; row++) {
-        const char **cell = &all->kept[(chunk->first_row + row) * all->kept_count + in->index];
-        if (column->type == LS_CELL_WORD) {
-            *cell = ls_word_at(column, row) < 0 ? "" : words[ls_word_at(column, row)];
-            continue;
-        }
-        char text[LS_NUMBER_TEXT_SIZE] = "";
-        if (!isnan(ls_number_at(column, row))) ls_format_number(ls_number_at(column, row), text);
-        *cell = copy_text(all, ls_text_of(text));
+    *view = (ls_predictions){.all = all,
+                             .name = head->name ? copy_text(all, ls_text_of(head->name)) : NULL,
+                             .logits = head->logits,
+                             .values = head->values,
+                             .class_count = ls_dictionary_size(&head->classes),
+                             .numeric_label = head->numeric_label};
+    if (head->task == LS_CUSTOM) view->logits.count = view->values.count = all->widths[LS_LOGITS];
+    view->classes = LS_NEW(&all->summary.arena, const char *, view->class_count);
+    for (size_t n = 0; view->classes && n < view->class_count; n++)
+        view->classes[n] = copy_text(all, ls_dictionary_at(&head->classes, n));
+}
+
+static ls_status describe(results *all, const ls_predicted_chunk *chunk, ls_error *err)
+{
+    const ls_network *network = chunk->network;
+    const ls_heads *heads = &network->spec->heads;
+    ls_arena *arena = &all->summary.arena;
+    all->output_count = network->output_count;
+    for (size_t i = 0; i < all->output_count; i++) {
+        all->widths[i] = network->outputs[i]->columns;
+        if (i >= LS_FIRST_NAMED)
+            all->names[i] = copy_text(all, ls_text_of(network->output_names[i]));
     }
-    return LS_OK;
-}
-
-static ls_status keep_columns(results *all, const ls_spec *spec, const ls_chunks *chunks,
-                              ls_error *err)
-{
-    const json_t *keep = spec->job->data.keep;
-    const ls_table *metadata = ls_chunks_metadata(chunks);
-    ls_arena *arena = &all->scores.arena;
-    all->kept_count = json_array_size(keep);
+    all->kept_count = chunk->kept_count;
     all->kept_names = LS_NEW(arena, const char *, all->kept_count);
-    all->kept = LS_NEW(arena, const char *, all->kept_count * chunks->rows);
+    all->head_count = heads->count;
+    all->heads = LS_NEW(arena, ls_predictions, heads->count);
     LS_TRY(ls_arena_check(arena, err));
-    for (size_t i = 0; i < all->kept_count; i++) {
-        ls_column *column = NULL;
-        LS_TRY(ls_table_require_option(metadata, json_string_value(json_array_get(keep, i)), "keep",
-                                       LS_INVALID_ARGUMENT, &column, err));
-        LS_TRY(ls_check_readable(metadata, column, err));
-        if (column->width != 1)
-            return ls_refuse(err, "--keep cannot copy '%s', which is an array", column->name);
-        all->kept_names[i] = copy_text(all, ls_text_of(column->name));
-        LS_TRY(ls_chunks_visit(chunks, column, ls_spec_filter(spec), keep_chunk, &(keeping){all, i},
-                               err));
-    }
+    for (size_t i = 0; i < all->kept_count; i++)
+        all->kept_names[i] = copy_text(all, ls_text_of(chunk->kept[i]->name));
+    for (size_t i = 0; i < heads->count; i++)
+        describe_head(all, &heads->list[i], &all->heads[i]);
     return ls_arena_check(arena, err);
+}
+
+static void destroy(results *all)
+{
+    json_decref(all->unseen);
+    for (size_t i = 0; i < all->output_count; i++)
+        ls_buffer_release(&all->outputs[i]);
+    ls_buffer_release(&all->kept);
+    ls_arena_release(&all->summary.arena);
+    free(all);
+}
+
+/* Hands them over, or else destroys them. */
+static ls_status finish(results *all, ls_status status, ls_predictions **out)
+{
+    *out = status == LS_OK ? all->heads : NULL;
+    if (status != LS_OK) destroy(all);
+    return status;
+}
+
+ls_status ls_predictions_without_rows(const ls_predicted_chunk *chunk, ls_predictions **out,
+                                      ls_error *err)
+{
+    results *all = calloc(1, sizeof *all);
+    return all ? finish(all, describe(all, chunk, err), out) : ls_fail_memory(err);
+}
+
+static bool keep_column(results *all, const ls_predicted_chunk *chunk, size_t index)
+{
+    const ls_column *column = chunk->kept[index];
+    const size_t word_count = ls_dictionary_size(&column->words);
+    const char **words = calloc(word_count + 1, sizeof *words);
+    if (!words) return false;
+    words[0] = "";
+    for (size_t i = 0; i < word_count; i++)
+        words[i + 1] = copy_text(all, ls_dictionary_at(&column->words, i));
+    const char **cell = (const char **)all->kept.data + all->first_row * all->kept_count + index;
+    for (size_t row = 0; row < chunk->rows; row++, cell += all->kept_count) {
+        ls_spelling room;
+        *cell = column->type == LS_CELL_WORD ? words[ls_word_at(column, row) + 1]
+                                             : copy_text(all, ls_kept_text(column, row, &room));
+    }
+    free((void *)words);
+    return !all->summary.arena.failed;
+}
+
+/* For all the rows at once, if their count is known. */
+static bool make_room(const results *all, const ls_predicted_chunk *chunk, ls_buffer *buffer,
+                      size_t row_size)
+{
+    if (row_size == 0) return true;
+    if (!ls_buffer_reserve(buffer, ls_max(all->rows, chunk->total) * row_size - buffer->size))
+        return false;
+    buffer->size = all->rows * row_size;
+    return true;
+}
+
+static ls_status begin_chunk(void *context, const ls_predicted_chunk *chunk, ls_error *err)
+{
+    results *all = context;
+    if (!all->heads) LS_TRY(describe(all, chunk, err));
+    all->first_row = all->rows;
+    all->rows += chunk->rows;
+    bool whole = make_room(all, chunk, &all->kept, all->kept_count * sizeof(char *));
+    for (size_t i = 0; whole && i < all->output_count; i++)
+        whole = make_room(all, chunk, &all->outputs[i], all->widths[i] * sizeof(float));
+    for (size_t i = 0; whole && i < all->kept_count; i++)
+        whole = keep_column(all, chunk, i);
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status keep_block(void *context, const ls_scored *block, ls_error *err)
+{
+    (void)err;
+    const results *all = context;
+    for (size_t i = 0; i < all->output_count; i++)
+        memcpy((float *)all->outputs[i].data +
+                   (all->first_row + block->rows.first) * all->widths[i],
+               block->outputs[i], block->rows.count * all->widths[i] * sizeof(float));
+    return LS_OK;
 }
 
 static ls_status list_classes(ls_predictions *view, const ls_head *head, ls_error *err)
 {
     results *all = view->all;
-    view->lists = LS_NEW(&all->scores.arena, const char *, all->rows);
-    const char *separator = head->separator ? head->separator : "|";
+    view->lists = LS_NEW(&all->summary.arena, const char *, all->rows);
     ls_buffer text = {0};
-    bool whole = view->lists && ls_buffer_reserve(&text, 1);
+    bool whole = view->lists != NULL;
     for (size_t row = 0; whole && row < all->rows; row++) {
-        const float *logits = ls_predictions_logits(view, row);
-        text.size = 0;
-        for (size_t i = 0; i < view->class_count; i++) {
-            const ls_text name = ls_dictionary_at(&head->classes, i);
-            if (logits[i] > 0)
-                whole &=
-                    ls_buffer_append(&text, separator, text.size > 0 ? strlen(separator) : 0) &&
-                    ls_buffer_append(&text, name.bytes, name.length);
-        }
+        whole = ls_list_likely_classes(head, ls_predictions_logits(view, row), &text);
         view->lists[row] = copy_text(all, (ls_text){text.data, text.size});
     }
     ls_buffer_release(&text);
@@ -108,7 +167,7 @@ static ls_status list_classes(ls_predictions *view, const ls_head *head, ls_erro
 static void widen_values(ls_predictions *view, const ls_head *head)
 {
     const size_t count = view->values.count;
-    view->precise_values = LS_NEW(&view->all->scores.arena, double, view->all->rows *count);
+    view->precise_values = LS_NEW(&view->all->summary.arena, double, view->all->rows *count);
     for (size_t row = 0; view->precise_values && row < view->all->rows; row++) {
         const float *values = ls_predictions_values(view, row),
                     *logits = ls_predictions_logits(view, row);
@@ -118,60 +177,26 @@ static void widen_values(ls_predictions *view, const ls_head *head)
     }
 }
 
-static ls_status add_heads(results *all, const ls_heads *heads, ls_error *err)
+static ls_status complete(results *all, const ls_heads *heads, ls_error *err)
 {
-    ls_arena *arena = &all->scores.arena;
-    all->head_count = heads->count;
-    all->heads = LS_NEW(arena, ls_predictions, heads->count);
-    LS_TRY(ls_arena_check(arena, err));
     for (size_t i = 0; i < heads->count; i++) {
-        const ls_head *head = &heads->list[i];
-        ls_predictions *view = &all->heads[i];
-        *view = (ls_predictions){.all = all,
-                                 .name = head->name ? copy_text(all, ls_text_of(head->name)) : NULL,
-                                 .logits = head->logits,
-                                 .values = head->values,
-                                 .class_count = ls_dictionary_size(&head->classes),
-                                 .numeric_label = head->numeric_label};
-        if (head->task == LS_CUSTOM)
-            view->logits.count = view->values.count = all->scores.widths[LS_LOGITS];
-        view->classes = LS_NEW(arena, const char *, view->class_count);
-        for (size_t n = 0; view->classes && n < view->class_count; n++)
-            view->classes[n] = copy_text(all, ls_dictionary_at(&head->classes, n));
-        if (view->class_count == 0) widen_values(view, head);
-        if (head->task == LS_MULTILABEL) LS_TRY(list_classes(view, head, err));
+        if (all->heads[i].class_count == 0) widen_values(&all->heads[i], &heads->list[i]);
+        if (heads->list[i].task == LS_MULTILABEL)
+            LS_TRY(list_classes(&all->heads[i], &heads->list[i], err));
     }
-    return ls_arena_check(arena, err);
+    LS_TRY(ls_arena_check(&all->summary.arena, err));
+    return ls_drift_unseen(all->summary.drift, &all->unseen) ? LS_OK : ls_fail_memory(err);
 }
 
-static void destroy(results *all)
+ls_status ls_predict(ls_scorer scorer, const ls_data *data, ls_predictions **out, ls_error *err)
 {
-    json_decref(all->unseen);
-    ls_arena_release(&all->scores.arena);
-    free(all);
-}
-
-ls_status ls_predict(ls_scorer scorer, const ls_chunks *chunks, ls_predictions **out, ls_error *err)
-{
-    const ls_spec *spec = scorer.spec;
     results *all = calloc(1, sizeof *all);
     if (!all) return ls_fail_memory(err);
-    all->rows = chunks->rows;
-    const ls_encode_request how = ls_spec_encoding(spec, chunks);
-    ls_examples examples;
-    ls_status status = ls_encode(&how, &examples, NULL, err);
-    if (status == LS_OK) status = ls_score(scorer, LS_PREDICT, &examples, &all->scores, err);
-    all->drift = ls_drift_copy(examples.drift, &all->scores.arena);
-    if (status == LS_OK && !ls_drift_unseen(examples.drift, &all->unseen))
-        status = ls_fail_memory(err);
-    ls_examples_release(&examples);
-    if (status == LS_OK) status = keep_columns(all, spec, chunks, err);
-    if (status == LS_OK) status = add_heads(all, &spec->heads, err);
-    if (status == LS_OK)
-        *out = all->heads;
-    else
-        destroy(all);
-    return status;
+    const ls_prediction_sink sink = {.begin = begin_chunk,
+                                     .taker = {.take = keep_block, .context = all}};
+    ls_status status = ls_predict_chunks(scorer, data, sink, &all->summary, err);
+    if (status == LS_OK) status = complete(all, &scorer.spec->heads, err);
+    return finish(all, status, out);
 }
 
 void ls_predictions_destroy(ls_predictions *predictions)
@@ -227,11 +252,11 @@ bool ls_predictions_have_numeric_classes(const ls_predictions *head)
 static const float *output_row(const ls_predictions *predictions, size_t output, size_t row)
 {
     if (row >= ls_predictions_rows(predictions)) return NULL;
-    const ls_scores *scores = &predictions->all->scores;
+    const results *all = predictions->all;
     const size_t first = output == LS_LOGITS   ? predictions->logits.first
                          : output == LS_VALUES ? predictions->values.first
                                                : 0;
-    return scores->outputs[output] + row * scores->widths[output] + first;
+    return (const float *)all->outputs[output].data + row * all->widths[output] + first;
 }
 
 const char *ls_predictions_class(const ls_predictions *predictions, size_t row)
@@ -269,10 +294,10 @@ const float *ls_predictions_output(const ls_predictions *predictions, const char
 {
     if (count) *count = 0;
     for (size_t i = LS_FIRST_NAMED;
-         name && row < ls_predictions_rows(predictions) && i < predictions->all->scores.count;
+         name && row < ls_predictions_rows(predictions) && i < predictions->all->output_count;
          i++) {
-        if (strcmp(name, predictions->all->scores.names[i]) != 0) continue;
-        if (count) *count = predictions->all->scores.widths[i];
+        if (strcmp(name, predictions->all->names[i]) != 0) continue;
+        if (count) *count = predictions->all->widths[i];
         return output_row(predictions, i, row);
     }
     return NULL;
@@ -293,7 +318,8 @@ const char *ls_predictions_kept(const ls_predictions *predictions, size_t row, s
 {
     if (column >= ls_predictions_kept_count(predictions) || row >= predictions->all->rows)
         return NULL;
-    return predictions->all->kept[row * predictions->all->kept_count + column];
+    return (
+        (const char **)predictions->all->kept.data)[row * predictions->all->kept_count + column];
 }
 
 const ls_report *ls_predictions_unseen(const ls_predictions *predictions)
@@ -305,8 +331,5 @@ ls_status ls_predictions_report(const ls_predictions *predictions, ls_report **o
 {
     if (out) *out = NULL;
     if (!predictions) return ls_fail_null(err, "the predictions");
-    const results *all = predictions->all;
-    json_t *report =
-        json_pack("{sI sO*}", "examples", (json_int_t)all->rows, "unseen", all->unseen);
-    return ls_report_give(ls_drift_report(all->drift, report), out, err);
+    return ls_report_give(ls_prediction_summary_report(&predictions->all->summary), out, err);
 }

@@ -1,93 +1,175 @@
-/* Writes predictions as CSV. */
-#include <locale.h>
-#include <stdlib.h>
-
-#include "base/math/float_mode.h"
+/* Writes predictions as CSV while they are scored. Each thread spells its own rows. */
+#include "base/os/file.h"
+#include "score/figures.h"
 #include "score/result_table.h"
 
 typedef struct writer {
-    FILE *to;
-    bool raw;
-    size_t guarded;
+    ls_csv_target to;
+    const ls_heads *heads;
+    ls_predictions *shape; /* NULL before the first chunk */
+    ls_result_table table;
+    ls_buffer header; /* until it is written */
+    const ls_column **kept;
+    atomic_size_t guarded;
 } writer;
 
-static bool is_number(const char *text)
+/* Some lines on their way. Between cells, the text has room for a row of numbers. */
+typedef struct lines {
+    const writer *writer;
+    ls_buffer text, list;
+    size_t guarded;
+} lines;
+
+static size_t room_for_numbers(const writer *out)
 {
-    char *end = NULL;
-    (void)strtod(text, &end);
-    return end != text && end[strspn(end, " ")] == '\0' &&
-           text[strspn(text, "+-.0123456789eE ")] == '\0';
+    return (out->table.count + 1) * LS_FIGURES_ROOM;
 }
 
 /* Spreadsheets skip leading spaces before they look. */
-static bool is_formula(const char *text)
+static bool is_formula(ls_text text)
 {
-    const char first = text[strspn(text, " ")];
-    return first && strchr("=+-@\t\r\n", first) && !is_number(text);
+    while (ls_take_prefix(&text, " "))
+        continue;
+    if (text.length == 0 || *text.bytes > '@' || !strchr("=+-@\t\r\n", *text.bytes)) return false;
+    while (ls_take_suffix(&text, " "))
+        continue;
+    return !ls_parse_number(text, &(double){0});
 }
 
-static void write_text(writer *out, const char *text)
+static bool add_text(lines *out, ls_text text)
 {
     /* Some spreadsheets split on semicolons and tabs too. */
-    const bool quoted = strpbrk(text, ",\"\r\n;\t") != NULL;
-    const bool guarded = !out->raw && is_formula(text);
+    static const bool needs_quotes[256] = {
+        [','] = true, ['"'] = true, ['\r'] = true, ['\n'] = true, [';'] = true, ['\t'] = true};
+    if (!ls_buffer_reserve(&out->text, 2 * text.length + room_for_numbers(out->writer)))
+        return false;
+    bool quoted = false;
+    for (size_t i = 0; i < text.length; i++)
+        quoted |= needs_quotes[(uint8_t)text.bytes[i]];
+    const bool guarded = !(out->writer->to.options & LS_RAW_TEXT) && is_formula(text);
     out->guarded += guarded;
-    if (quoted) (void)fputc('"', out->to);
-    if (guarded) (void)fputc('\'', out->to);
-    for (; *text; text++) {
-        if (*text == '"') (void)fputc('"', out->to);
-        (void)fputc(*text, out->to);
+    char *to = (char *)out->text.data + out->text.size;
+    if (quoted) *to++ = '"';
+    if (guarded) *to++ = '\'';
+    for (size_t i = 0; i < text.length; i++) {
+        if (text.bytes[i] == '"') *to++ = '"';
+        *to++ = text.bytes[i];
     }
-    if (quoted) (void)fputc('"', out->to);
+    if (quoted) *to++ = '"';
+    out->text.size = (size_t)(to - (char *)out->text.data);
+    return true;
+}
+
+static bool add_class(lines *out, const ls_head *head, const float *logits)
+{
+    if (head->task != LS_MULTILABEL)
+        return add_text(out, ls_dictionary_at(&head->classes,
+                                              ls_most_likely_class(logits, head->logits.count)));
+    return ls_list_likely_classes(head, logits, &out->list) &&
+           add_text(out, (ls_text){out->list.data, out->list.size});
 }
 
 /* Nine figures bring back any float. A quantity around a large offset is more than a float, and
  * needs seventeen. */
-static void write_cell(writer *out, const ls_result_column *column, size_t row)
+static bool add_cell(lines *out, const ls_result_column *column, const ls_scored *block, size_t row)
 {
-    if (column->kind <= LS_RESULT_CLASS) {
-        write_text(out, ls_result_text(column, row));
-        return;
-    }
-    const double rounded = (double)ls_result_float(column, row);
+    ls_spelling room;
+    if (column->kind == LS_RESULT_KEPT)
+        return add_text(
+            out, ls_kept_text(out->writer->kept[column->index], block->rows.first + row, &room));
+    const ls_head *head = &out->writer->heads->list[column->head_number];
+    const float *logits = ls_scored_at(block, LS_LOGITS, row) + head->logits.first,
+                *values = ls_scored_at(block, LS_VALUES, row) + head->values.first;
+    if (column->kind == LS_RESULT_CLASS) return add_class(out, head, logits);
+    const float rounded = (column->kind == LS_RESULT_LOGIT ? logits : values)[column->index];
     const double value = column->kind == LS_RESULT_QUANTITY
-                             ? ls_predictions_quantities(column->head, row)[column->index]
-                             : rounded;
-    char text[32];
-    (void)snprintf(text, sizeof text, "%.*g", value == rounded ? 9 : 17, value);
-    (void)fputs(text, out->to);
+                             ? ls_head_precise_value(head, rounded, logits[column->index])
+                             : (double)rounded;
+    char *to = (char *)out->text.data + out->text.size;
+    to = value == (double)rounded ? ls_write_float(to, rounded) : ls_write_double(to, value);
+    out->text.size = (size_t)(to - (char *)out->text.data);
+    return true;
 }
 
-static void write_table(writer *out, const ls_result_table *table, size_t rows)
+static void end_cell(lines *out, size_t column)
 {
-    for (size_t i = 0; i < table->count; i++) {
-        write_text(out, table->columns[i].name);
-        (void)fputc(i + 1 < table->count ? ',' : '\n', out->to);
-    }
-    for (size_t row = 0; row < rows && !ferror(out->to); row++)
-        for (size_t i = 0; i < table->count; i++) {
-            write_cell(out, &table->columns[i], row);
-            (void)fputc(i + 1 < table->count ? ',' : '\n', out->to);
+    ((char *)out->text.data)[out->text.size++] = column + 1 < out->writer->table.count ? ',' : '\n';
+}
+
+static ls_status spell_block(void *context, const ls_scored *block, ls_error *err)
+{
+    writer *all = context;
+    lines out = {.writer = all, .text = *block->text};
+    bool whole = true;
+    for (size_t row = 0; whole && all->to.stream && row < block->rows.count; row++) {
+        whole = ls_buffer_reserve(&out.text, room_for_numbers(all));
+        for (size_t i = 0; whole && i < all->table.count; i++) {
+            whole = add_cell(&out, &all->table.columns[i], block, row);
+            end_cell(&out, i);
         }
+    }
+    *block->text = out.text;
+    ls_buffer_release(&out.list);
+    if (out.guarded > 0) all->guarded += out.guarded;
+    return whole ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_predictions_write_csv(const ls_predictions *predictions, unsigned options, FILE *to,
-                                   size_t *guarded, ls_error *err)
+static ls_status begin_chunk(void *context, const ls_predicted_chunk *chunk, ls_error *err)
 {
-    if (!predictions || !to) return ls_fail_null(err, "an argument");
-    /* The caller's locale may have a decimal comma, and its mode may round otherwise. */
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) return ls_fail_memory(err);
-    const locale_t callers_locale = uselocale(plain);
-    const ls_float_mode callers = ls_float_mode_enter();
-    writer out = {.to = to, .raw = options & LS_RAW_TEXT};
-    ls_result_table table;
-    const ls_status status = ls_result_table_open(predictions, options, &table, err);
-    if (status == LS_OK) write_table(&out, &table, ls_predictions_rows(predictions));
-    ls_arena_release(&table.arena);
-    ls_float_mode_leave(&callers);
-    (void)uselocale(callers_locale);
-    freelocale(plain);
-    if (guarded) *guarded = out.guarded;
-    return status;
+    writer *all = context;
+    all->kept = chunk->kept;
+    if (all->shape) return LS_OK;
+    LS_TRY(ls_predictions_without_rows(chunk, &all->shape, err));
+    LS_TRY(ls_result_table_open(all->shape, all->to.options, &all->table, err));
+    lines out = {.writer = all};
+    bool whole = true;
+    for (size_t i = 0; whole && all->to.stream && i < all->table.count; i++) {
+        whole = add_text(&out, ls_text_of(all->table.columns[i].name));
+        if (whole) end_cell(&out, i);
+    }
+    all->header = out.text;
+    all->guarded += out.guarded;
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+static bool put(FILE *stream, const ls_buffer *text)
+{
+    return text->size == 0 || fwrite(text->data, 1, text->size, stream) == text->size;
+}
+
+/* The header waits for the first rows, so that a mistake in those leaves no output. */
+static ls_status write_text(void *context, const ls_buffer *text, ls_error *err)
+{
+    writer *all = context;
+    if (!put(all->to.stream, &all->header) || !put(all->to.stream, text))
+        return ls_system_error(err, "write", all->to.name);
+    all->header.size = 0;
+    return LS_OK;
+}
+
+/* Whoever reads a pipe should not have to wait for the next chunk. */
+static ls_status end_chunk(void *context, ls_error *err)
+{
+    const writer *all = context;
+    if (!all->to.stream || fflush(all->to.stream) == 0) return LS_OK;
+    return ls_system_error(err, "write", all->to.name);
+}
+
+ls_status ls_predict_to_csv(ls_scorer scorer, const ls_data *data, ls_csv_target to, json_t **out,
+                            ls_error *err)
+{
+    writer all = {.to = to, .heads = &scorer.spec->heads};
+    const ls_prediction_sink sink = {
+        .begin = begin_chunk,
+        .end = end_chunk,
+        .taker = {.take = spell_block, .emit = write_text, .context = &all}};
+    ls_prediction_summary summary = {0};
+    const ls_status status = ls_predict_chunks(scorer, data, sink, &summary, err);
+    *out = status == LS_OK ? ls_prediction_summary_report(&summary) : NULL;
+    if (all.guarded > 0) *out = ls_json_put(*out, "guarded_cells", ls_json_count(all.guarded));
+    ls_arena_release(&summary.arena);
+    ls_arena_release(&all.table.arena);
+    ls_buffer_release(&all.header);
+    ls_predictions_destroy(all.shape);
+    return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }

@@ -46,7 +46,7 @@ ls_status ls_result_table_open(const ls_predictions *predictions, unsigned optio
                                .head = predictions,
                                .index = i};
     for (size_t i = 0; (head = ls_predictions_head(predictions, i)); i++) {
-        const size_t classes = ls_predictions_class_count(head);
+        const size_t classes = ls_predictions_class_count(head), first = table->count;
         if (classes > 0)
             add_group(table, head, LS_RESULT_CLASS, "prediction", 1);
         else
@@ -55,9 +55,25 @@ ls_status ls_result_table_open(const ls_predictions *predictions, unsigned optio
         add_group(table, head, LS_RESULT_PROBABILITY, "probability", classes);
         if (options & LS_WITH_LOGITS)
             add_group(table, head, LS_RESULT_LOGIT, "logit", ls_predictions_logit_count(head));
+        for (size_t n = first; n < table->count; n++)
+            table->columns[n].head_number = i;
     }
     LS_TRY(ls_arena_check(&table->arena, err));
     return check_kept_names(table, kept, err);
+}
+
+bool ls_list_likely_classes(const ls_head *head, const float *logits, ls_buffer *text)
+{
+    const char *separator = head->separator ? head->separator : "|";
+    text->size = 0;
+    bool whole = ls_buffer_reserve(text, 1);
+    for (size_t i = 0; whole && i < head->logits.count; i++) {
+        const ls_text name = ls_dictionary_at(&head->classes, i);
+        if (logits[i] > 0)
+            whole = ls_buffer_append(text, separator, text->size > 0 ? strlen(separator) : 0) &&
+                    ls_buffer_append(text, name.bytes, name.length);
+    }
+    return whole;
 }
 
 const char *ls_result_text(const ls_result_column *column, size_t row)

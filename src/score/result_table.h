@@ -2,8 +2,8 @@
 #ifndef LS_SCORE_RESULT_TABLE_H
 #define LS_SCORE_RESULT_TABLE_H
 
-#include "base/dictionary.h"
-#include "lockstep/predictions.h"
+#include "data/values/typed_text.h"
+#include "score/predicting.h"
 
 typedef enum ls_result_kind {
     LS_RESULT_KEPT,
@@ -17,6 +17,7 @@ typedef struct ls_result_column {
     const char *name;
     ls_result_kind kind;
     const ls_predictions *head;
+    size_t head_number;
     size_t index; /* among the head's columns of its kind */
 } ls_result_column;
 
@@ -29,6 +30,20 @@ typedef struct ls_result_table {
 /* Refuses a kept column that has the name of another. Release the arena after a failure too. */
 ls_status ls_result_table_open(const ls_predictions *predictions, unsigned options,
                                ls_result_table *table, ls_error *err);
+
+/* Predictions that have the columns of this chunk's. */
+ls_status ls_predictions_without_rows(const ls_predicted_chunk *chunk, ls_predictions **out,
+                                      ls_error *err);
+
+/* A kept cell, as the data has it. */
+static inline ls_text ls_kept_text(const ls_column *column, size_t row, ls_spelling *room)
+{
+    return column->type == LS_CELL_WORD ? ls_text_at(column, row)
+                                        : ls_spell_number(ls_number_at(column, row), room);
+}
+
+/* Replaces the text with a multilabel head's prediction. False when out of memory. */
+bool ls_list_likely_classes(const ls_head *head, const float *logits, ls_buffer *text);
 
 /* A cell of the first two kinds, and one of the last two. */
 const char *ls_result_text(const ls_result_column *column, size_t row);

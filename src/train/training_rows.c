@@ -250,8 +250,7 @@ ls_status ls_load_scored_rows(const ls_spec *spec, const ls_cluster_context *clu
 {
     *dataset = (ls_encoded){0};
     ls_status status = read_scored_rows(spec, cluster_ctx, data, kept, err);
-    if (status == LS_OK)
-        status = ls_encoded_encode(spec, &kept->chunks, (ls_shuffle){0}, dataset, err);
+    if (status == LS_OK) status = ls_encoded_encode(spec, &kept->chunks, dataset, err);
     if (status != LS_OK || !ls_will_refit(spec->job)) ls_kept_rows_release(kept);
     return status;
 }

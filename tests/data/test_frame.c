@@ -137,12 +137,14 @@ typedef struct watcher {
     int cancelled_stage; /* or -1 */
     atomic_size_t calls[LS_STAGE_SCORING + 1];
     atomic_bool too_many;
+    uint64_t scored;
 } watcher;
 
 static bool watch(void *context, ls_stage stage, uint64_t rows, uint64_t total)
 {
     watcher *seen = context;
     seen->calls[stage]++;
+    if (stage == LS_STAGE_SCORING && total == ROWS) seen->scored = rows;
     if (rows > ROWS || (total != 0 && total != ROWS)) seen->too_many = true;
     return (int)stage != seen->cancelled_stage;
 }
@@ -167,8 +169,12 @@ TEST(each_stage_reports_its_progress_and_can_be_cancelled)
 
     seen = (watcher){.cancelled_stage = -1};
     OK(ls_model_predict(model, data, &predictions, &err));
+    /* Predicting does all its stages at once, so one bar can follow it to the end. */
+    assert_true(seen.calls[LS_STAGE_READING] == 0 && seen.calls[LS_STAGE_ENCODING] == 0 &&
+                seen.calls[LS_STAGE_SCORING] > 1 && seen.scored == ROWS && !seen.too_many);
+    OK(ls_model_evaluate(model, data, NULL, &err));
     assert_true(seen.calls[LS_STAGE_READING] > 1 && seen.calls[LS_STAGE_ENCODING] > 1 &&
-                seen.calls[LS_STAGE_SCORING] > 1 && !seen.too_many);
+                !seen.too_many);
     ls_predictions_destroy(predictions);
     ls_model_destroy(model);
     ls_data_destroy(data);

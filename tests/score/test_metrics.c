@@ -1,14 +1,32 @@
-#include "score/score.h"
+#include "score/areas.h"
 #include "support/testing.h"
 
+typedef struct ranked_row {
+    float score;
+    bool positive;
+    double weight;
+} ranked_row;
+
+static ls_areas areas_of(const ranked_row *rows, size_t count, bool weighted)
+{
+    uint64_t *keys = scratch_memory(count, sizeof *keys);
+    double *weights = scratch_memory(count, sizeof *weights);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] =
+            rows[i].weight == 0 ? LS_UNRANKED : ls_rank_key(rows[i].score, rows[i].positive, i);
+        weights[i] = rows[i].weight;
+    }
+    return ls_areas_under_curves(keys, count, weighted ? weights : NULL);
+}
+
 /* Both areas from their definitions, pair by pair. */
-static ls_areas by_definition(const ls_ranked_row *rows, size_t count)
+static ls_areas by_definition(const ranked_row *rows, size_t count)
 {
     double wins = 0, pairs = 0, precisions = 0, positives = 0;
-    for (const ls_ranked_row *a = rows; a < rows + count; a++) {
-        if (!a->positive) continue;
+    for (const ranked_row *a = rows; a < rows + count; a++) {
+        if (!a->positive || a->weight == 0) continue;
         double above[2] = {0, 0};
-        for (const ls_ranked_row *b = rows; b < rows + count; b++) {
+        for (const ranked_row *b = rows; b < rows + count; b++) {
             if (b->score >= a->score) above[b->positive] += b->weight;
             if (b->positive) continue;
             pairs += a->weight * b->weight;
@@ -23,28 +41,32 @@ static ls_areas by_definition(const ls_ranked_row *rows, size_t count)
     return (ls_areas){wins / pairs, precisions / positives};
 }
 
+/* Half the scores tie in long runs, among them 0 and -0, and the others are spread widely. */
 TEST(areas_are_exact_with_ties_and_weights_in_any_order)
 {
-    enum { COUNT = 300 };
+    enum { COUNT = 3000 };
     dice from = {1, 0};
-    ls_ranked_row rows[COUNT], reversed[COUNT];
-    for (size_t i = 0; i < COUNT; i++) {
-        const size_t score = roll(&from, 40);
-        const bool positive = roll(&from, 60) < score;
-        rows[i] = reversed[COUNT - 1 - i] =
-            (ls_ranked_row){(float)score, positive, 1.1 + (double)roll_float(&from)};
+    static ranked_row rows[COUNT], reversed[COUNT];
+    for (int weighted = 0; weighted < 2; weighted++) {
+        for (size_t i = 0; i < COUNT; i++) {
+            const float score =
+                (i % 2 ? (float)roll(&from, 5) : 4 * roll_float(&from)) * (i % 3 ? 1.0F : -1.0F);
+            const double weight = weighted ? 1.1 + (double)roll_float(&from) : 1;
+            rows[i] = reversed[COUNT - 1 - i] =
+                (ranked_row){score, 6 * roll_float(&from) < score, i % 29 ? weight : 0};
+        }
+        const ls_areas wanted = by_definition(rows, COUNT), got = areas_of(rows, COUNT, weighted);
+        CLOSE(got.roc, wanted.roc, 1e-12);
+        CLOSE(got.precision_recall, wanted.precision_recall, 1e-12);
+        const ls_areas again = areas_of(reversed, COUNT, weighted);
+        assert_true(again.roc == got.roc && again.precision_recall == got.precision_recall);
     }
-    const ls_areas wanted = by_definition(rows, COUNT), got = ls_areas_under_curves(rows, COUNT);
-    CLOSE(got.roc, wanted.roc, 1e-13);
-    CLOSE(got.precision_recall, wanted.precision_recall, 1e-13);
-    const ls_areas again = ls_areas_under_curves(reversed, COUNT);
-    assert_true(again.roc == got.roc && again.precision_recall == got.precision_recall);
 }
 
 TEST(an_area_without_both_classes_is_undefined)
 {
-    ls_ranked_row rows[] = {{1, false, 1}, {2, false, 1}};
-    const ls_areas areas = ls_areas_under_curves(rows, 2);
+    ranked_row rows[] = {{1, false, 1}, {2, false, 1}};
+    const ls_areas areas = areas_of(rows, 2, false);
     assert_true(isnan(areas.roc) && isnan(areas.precision_recall));
 }
 

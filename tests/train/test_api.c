@@ -125,7 +125,7 @@ TEST(null_is_an_error_and_never_a_crash)
         ls_model_to_bytes(NULL, NULL, NULL, NULL),
         ls_model_configure(NULL, NULL, &model, NULL),
         ls_predictions_to_arrow(NULL, 0, NULL, NULL, NULL),
-        ls_predictions_write_csv(NULL, 0, NULL, NULL, NULL),
+        ls_model_write_predictions(NULL, NULL, 0, NULL, NULL, NULL, NULL),
         ls_estimator_create(NULL, NULL, NULL),
         ls_estimator_train(NULL, NULL, NULL, NULL, NULL),
         ls_model_load(NULL, NULL, &model, NULL),

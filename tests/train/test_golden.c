@@ -77,10 +77,10 @@ static void expect_evaluation(const ls_session *session, const ls_data *data, co
     OK(ls_load_scored_rows(&session->state->spec, session->cluster_ctx, data, &(ls_kept_rows){0},
                            &dataset, &err));
 
-    ls_scores scores;
-    OK(ls_score(scorer, LS_PREDICT, &dataset.examples, &scores, &err));
-    expect_values(scores.outputs[LS_LOGITS], json_object_get(test, "eval_logits"),
-                  dataset.examples.rows * scores.widths[LS_LOGITS]);
+    ls_predictions *predictions = NULL;
+    OK(ls_predict(scorer, data, &predictions, &err));
+    expect_values(ls_predictions_logits(predictions, 0), json_object_get(test, "eval_logits"),
+                  dataset.examples.rows * session->state->spec.heads.logit_count);
 
     json_t *metrics = NULL;
     OK(ls_evaluate(scorer, &dataset, &metrics, &err));
@@ -96,7 +96,7 @@ static void expect_evaluation(const ls_session *session, const ls_data *data, co
               ls_report_number(wanted, key), tolerance);
     }
     json_decref(metrics);
-    ls_arena_release(&scores.arena);
+    ls_predictions_destroy(predictions);
     ls_examples_release(&dataset.examples);
 }
 

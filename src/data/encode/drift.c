@@ -26,36 +26,42 @@ ls_drift ls_drift_copy(ls_drift drift, ls_arena *arena)
 static void count_words(const ls_bound_transform *bound, ls_column_drift *found)
 {
     const size_t width = bound->values->width;
+    const int32_t *words = bound->values->cells.data;
+    size_t values = 0, missing = 0;
     for (size_t row = 0; row < found->rows; row++) {
-        size_t present = 0;
-        for (size_t cell = row * width; cell < (row + 1) * width; cell++) {
-            const int32_t word = ls_word_at(bound->values, cell);
-            if (word >= 0 && bound->by_word[word] != bound->blank) present++;
-        }
-        found->values += present;
-        if (present == 0) found->missing++;
+        const size_t before = values;
+        for (size_t i = 0; i < width; i++, words++)
+            values += *(*words < 0 ? &bound->blank : &bound->by_word[*words]) != bound->blank;
+        missing += values == before;
     }
+    found->values = values;
+    found->missing = missing;
     found->unseen = bound->unknown_cells;
 }
 
 static void count_numbers(const ls_bound_transform *bound, ls_column_drift *found)
 {
-    const ls_column *numbers = bound->values;
-    const double least = found->training.least, greatest = found->training.greatest;
-    for (size_t row = 0; row < found->rows; row++) {
-        size_t present = 0;
-        for (size_t cell = row * numbers->width; cell < (row + 1) * numbers->width; cell++) {
-            const double value = ls_number_at(numbers, cell);
-            if (!isnan(value)) present++;
-            if (value < least || value > greatest) found->out_of_range++;
-            if (4 * fabs(value) < fabs(found->training.median)) found->small++;
+    const ls_column numbers = *bound->values;
+    const double least = found->training.least, greatest = found->training.greatest,
+                 median = fabs(found->training.median);
+    size_t values = 0, missing = 0, out_of_range = 0, small = 0;
+    for (size_t row = 0, cell = 0; row < found->rows; row++) {
+        const size_t before = values;
+        for (size_t i = 0; i < numbers.width; i++) {
+            const double value = ls_number_at(&numbers, cell++);
+            values += isnan(value) == 0;
+            out_of_range += (size_t)(value < least) | (size_t)(value > greatest);
+            small += 4 * fabs(value) < median;
         }
-        found->values += present;
-        if (present == 0) found->missing++;
+        missing += values == before;
     }
+    found->values = values;
+    found->missing = missing;
+    found->out_of_range = out_of_range;
+    found->small = small;
 }
 
-static void count_column(ls_drift chunk, const ls_bound_transform *bound)
+static void count_column(ls_drift chunk, const ls_bound_transform *bound, pthread_mutex_t *lock)
 {
     const ls_transform *transform = bound->transform;
     ls_column_drift *column = &chunk.columns[transform->key_number];
@@ -64,6 +70,7 @@ static void count_column(ls_drift chunk, const ls_bound_transform *bound)
     ls_column_drift found = {.training = column->training, .rows = bound->table->rows};
     (words ? count_words : count_numbers)(bound, &found);
     /* Several transforms may read the column, and each sees the same cells. */
+    if (lock) (void)pthread_mutex_lock(lock);
     column->is_date |= transform->date_part != LS_NO_DATE;
     column->rows = found.rows;
     column->values = ls_max(column->values, found.values);
@@ -71,13 +78,14 @@ static void count_column(ls_drift chunk, const ls_bound_transform *bound)
     column->out_of_range = ls_max(column->out_of_range, found.out_of_range);
     column->small = ls_max(column->small, found.small);
     column->missing = ls_max(column->missing, found.missing);
+    if (lock) (void)pthread_mutex_unlock(lock);
 }
 
-void ls_drift_count(ls_drift chunk, const ls_bound_transform *bound)
+void ls_drift_count(ls_drift chunk, const ls_bound_transform *bound, pthread_mutex_t *lock)
 {
     for (size_t i = 0; i < bound->transform->child_count; i++)
-        count_column(chunk, &bound->children[i]);
-    if (!bound->transform->children) count_column(chunk, bound);
+        count_column(chunk, &bound->children[i], lock);
+    if (!bound->transform->children) count_column(chunk, bound, lock);
 }
 
 void ls_drift_add(ls_drift all, ls_drift chunk)

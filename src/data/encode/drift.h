@@ -2,6 +2,8 @@
 #ifndef LS_DATA_ENCODE_DRIFT_H
 #define LS_DATA_ENCODE_DRIFT_H
 
+#include <pthread.h>
+
 #include "data/columns/features.h"
 #include "data/encode/bound_transform.h"
 
@@ -24,8 +26,9 @@ typedef struct ls_drift {
 ls_drift ls_drift_begin(const ls_features *features, ls_arena *arena);
 ls_drift ls_drift_copy(ls_drift drift, ls_arena *arena);
 
-/* Takes a transform that is bound to a chunk. All the counts so far must be of that chunk. */
-void ls_drift_count(ls_drift chunk, const ls_bound_transform *bound);
+/* Takes a transform that is bound to a chunk. All the counts so far must be of that chunk. Threads
+ * that count at once share a lock, and one alone gives NULL. */
+void ls_drift_count(ls_drift chunk, const ls_bound_transform *bound, pthread_mutex_t *lock);
 void ls_drift_add(ls_drift all, ls_drift chunk);
 
 /* Adds `drift` and, where a large share of a column has drifted, `warnings`; in the manner of

@@ -2,7 +2,6 @@
 #ifndef LS_DATA_ENCODE_ENCODER_H
 #define LS_DATA_ENCODE_ENCODER_H
 
-#include "data/encode/bound_transform.h"
 #include "data/encode/examples.h"
 #include "data/load/chunks.h"
 #include "data/load/split.h"
@@ -28,8 +27,7 @@ typedef struct ls_encode_request {
     ls_text_filter filter;
     const ls_data_options *options;
     ls_recipe recipe;
-    ls_extras extras;   /* {0} if the recipe has none */
-    ls_shuffle shuffle; /* only for one chunk */
+    ls_extras extras; /* {0} if the recipe has none */
     ls_split split;
     bool trains; /* so there is no drift to look for */
 } ls_encode_request;

@@ -81,18 +81,27 @@ ls_status ls_records_add(ls_record_writer *writer, char **record, ls_error *err)
     return LS_OK;
 }
 
+ls_status ls_examples_read(const ls_examples *examples, ls_range rows, ls_buffer *room,
+                           const char **records, ls_error *err)
+{
+    const size_t size = examples->record_size;
+    if (!examples->records)
+        LS_TRY(
+            ls_spill_file_read(&examples->disk, rows.first * size, rows.count * size, room, err));
+    *records = examples->records ? examples->records + rows.first * size : room->data;
+    return LS_OK;
+}
+
 ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *visit, void *context,
                             ls_error *err)
 {
-    const size_t size = examples->record_size;
     ls_buffer room = {0};
     ls_status status = LS_OK;
     for (size_t first = 0, count = 0; status == LS_OK && first < examples->rows; first += count) {
-        count = ls_min(ls_ceil_div(BYTES_AT_A_TIME, size), examples->rows - first);
-        if (!examples->records)
-            status = ls_spill_file_read(&examples->disk, first * size, count * size, &room, err);
-        if (status == LS_OK)
-            visit(context, examples->records ? examples->records + first * size : room.data, count);
+        count = ls_min(ls_ceil_div(BYTES_AT_A_TIME, examples->record_size), examples->rows - first);
+        const char *records = NULL;
+        status = ls_examples_read(examples, (ls_range){first, count}, &room, &records, err);
+        if (status == LS_OK) visit(context, records, count);
     }
     ls_buffer_release(&room);
     return status;

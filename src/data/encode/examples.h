@@ -17,7 +17,7 @@ typedef struct ls_examples {
     size_t feed_count;
     ls_drift drift; /* of rows that were encoded to be scored */
     size_t record_size;
-    char *records; /* NULL if they are on disk, where only data/encode/read_ahead.h can feed them */
+    char *records; /* NULL if they are on disk */
     ls_spill_file disk;
 
     ls_arena arena;
@@ -56,6 +56,11 @@ typedef struct ls_record_writer {
 /* Gives the next record, zeroed, to fill before the next call. After the last comes `flush`. */
 ls_status ls_records_add(ls_record_writer *writer, char **record, ls_error *err);
 ls_status ls_records_flush(ls_record_writer *writer, ls_error *err);
+
+/* Points to some records: where they lie in memory, or else in `room`. Threads may call it at once.
+ */
+ls_status ls_examples_read(const ls_examples *examples, ls_range rows, ls_buffer *room,
+                           const char **records, ls_error *err);
 
 /* Gives all the records in order, some at a time. */
 typedef void ls_records_visitor(void *context, const char *records, size_t count);

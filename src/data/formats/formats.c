@@ -39,11 +39,24 @@ static ls_status refuse_labels(const char *file, ls_error *err)
     return LS_INVALID_ARGUMENT;
 }
 
+ls_status ls_reader_pool(const ls_table *table, size_t threads, ls_pool **own, ls_pool **out,
+                         ls_error *err)
+{
+    *own = *out = NULL;
+    if (threads <= 1) return LS_OK;
+    ls_shared_pool *shared = table->sink ? table->sink->threads : NULL;
+    LS_TRY(shared ? ls_shared_pool_start(shared, SIZE_MAX, err)
+                  : ls_pool_create(threads, own, err));
+    *out = shared ? shared->pool : *own;
+    return LS_OK;
+}
+
 typedef struct loading {
     ls_read_request request; /* what all the files share, and the labels of the current one */
     ls_partitions partitions;
     const ls_format *format;
     const char *first, *empty; /* the first files with and without content */
+    bool has_several;          /* files */
 } loading;
 
 static ls_status read_as(loading *in, const ls_format *own, ls_read_request request, ls_error *err)
@@ -58,6 +71,8 @@ static ls_status read_as(loading *in, const ls_format *own, ls_read_request requ
                        "{file:%s} and {file:%s} are in different formats, %s and %s", in->first,
                        file, in->format->name, own->name);
     if (request.labels && !own->takes_labels) return refuse_labels(file, err);
+    /* Files of text have the same columns, unless their directories add some. */
+    request.table->may_change |= own->adds_columns || (in->has_several && own != &ls_csv_format);
     LS_TRY(ls_partitions_note(&in->partitions, file, request.table, err));
     return own->read(&request, err);
 }
@@ -88,6 +103,7 @@ static ls_status read_archive(loading *in, ls_read_request request, ls_error *er
         LS_TRY(ls_refuse_foreign_zip(request.stream->name, archive->member, err));
         LS_TRY(ls_archive_next(archive, err));
     }
+    request.table->may_change = true;
     const ls_member_visitor visitor = {
         .visit = read_stream, .context = in, .names = &request.table->arena};
     return ls_visit_members(archive, &request.options->budget, visitor, err);
@@ -146,7 +162,10 @@ ls_status ls_read_files(const char *const *paths, const char *const *labels, siz
                         const ls_data_options *options, ls_text_filter filter, ls_table *table,
                         ls_error *err)
 {
-    loading in = {.request = {.options = options, .filter = filter, .table = table}};
+    loading in = {.request = {.options = options, .filter = filter, .table = table},
+                  .has_several = count > 1};
+    for (size_t i = 1; i < count; i++)
+        table->may_change |= strchr(paths[i], '=') != NULL;
     const ls_status status = read_each(&in, paths, labels, count, err);
     ls_partitions_release(&in.partitions, table);
     return status;

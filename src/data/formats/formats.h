@@ -5,6 +5,7 @@
 
 #include "data/columns/options.h"
 #include "data/io/charset.h"
+#include "data/io/shared_pool.h"
 #include "data/table/table.h"
 
 /* A column with very many distinct numbers is stored as numbers, unless this says that its text
@@ -44,7 +45,13 @@ typedef struct ls_format {
     bool has_header;       /* a file with no rows still names its columns */
     bool has_empty_shards; /* among several files, one of 0 bytes is valid */
     bool takes_labels;     /* from a second file */
+    bool adds_columns;     /* any row may bring a new one */
 } ls_format;
+
+/* Gives a reader the threads that it wants: NULL for one, those of the table's sink, or else a new
+ * pool in `own` too, which the reader destroys. */
+ls_status ls_reader_pool(const ls_table *table, size_t threads, ls_pool **own, ls_pool **out,
+                         ls_error *err);
 
 /* Reads files of one format into an empty table, and gives it at least one row. `labels` is NULL or
  * has a path for each file. The table borrows the paths. */

@@ -122,7 +122,8 @@ ls_status ls_partitions_note(ls_partitions *partitions, const char *path, ls_tab
     if (ls_dictionary_size(&partitions->keys) == 0 || !table->sink || partitions->next)
         return LS_OK;
     partitions->next = table->sink;
-    partitions->adder = (ls_sink){.take = pass_with_partitions, .context = partitions};
+    partitions->adder = (ls_sink){
+        .take = pass_with_partitions, .context = partitions, .threads = table->sink->threads};
     table->sink = &partitions->adder;
     return LS_OK;
 }

@@ -310,5 +310,8 @@ static ls_status read_tfrecord(const ls_read_request *request, ls_error *err)
     return status;
 }
 
-const ls_format ls_tfrecord_format = {
-    .name = "TFRecord", .sniff = is_tfrecord, .read = read_tfrecord, .has_empty_shards = true};
+const ls_format ls_tfrecord_format = {.name = "TFRecord",
+                                      .sniff = is_tfrecord,
+                                      .read = read_tfrecord,
+                                      .has_empty_shards = true,
+                                      .adds_columns = true};

@@ -72,6 +72,40 @@ ls_status ls_put_value(ls_cell_maker *maker, ls_column *column, ls_typed_value v
     return added ? LS_OK : ls_fail_memory(err);
 }
 
+static bool is_clean(ls_text text)
+{
+    unsigned odd = 0; /* a NUL, or a byte beyond ASCII */
+    for (size_t i = 0; i < text.length; i++)
+        odd |= (uint8_t)text.bytes[i] | ((uint8_t)text.bytes[i] - 1U);
+    return odd < 0x80 || ls_is_clean_text(text);
+}
+
+ls_status ls_put_texts(ls_cell_maker *maker, ls_column *column, const ls_text *texts, size_t count,
+                       ls_error *err)
+{
+    ls_text filled[LS_DICTIONARY_BATCH];
+    int32_t found[LS_DICTIONARY_BATCH];
+    size_t filled_count = 0;
+    bool clean = true;
+    for (size_t i = 0; i < count; i++) {
+        filled[filled_count] = texts[i];
+        filled_count += texts[i].length > 0;
+        clean &= is_clean(texts[i]);
+    }
+    if (!ls_buffer_reserve(&column->cells, count * sizeof *found) ||
+        (clean && !ls_dictionary_add_batch(&column->words, filled, filled_count, found)))
+        return ls_fail_memory(err);
+    for (size_t i = 0, next = 0; i < count; i++) {
+        const bool blank = texts[i].length == 0;
+        if (blank || clean)
+            (void)ls_buffer_append(&column->cells, blank ? &(int32_t){-1} : &found[next++],
+                                   sizeof *found);
+        else if (!add_text(maker, column, texts[i]))
+            return ls_fail_memory(err);
+    }
+    return LS_OK;
+}
+
 ls_status ls_put_item(ls_cell_maker *maker, ls_typed_value item, ls_error *err)
 {
     ls_spelling room;

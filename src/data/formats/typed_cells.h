@@ -54,6 +54,10 @@ static inline size_t ls_cells_made(const ls_column *column)
 ls_status ls_put_value(ls_cell_maker *maker, ls_column *column, ls_typed_value value,
                        ls_error *err);
 
+/* The same for up to LS_DICTIONARY_BATCH texts and a column of words, but faster. */
+ls_status ls_put_texts(ls_cell_maker *maker, ls_column *column, const ls_text *texts, size_t count,
+                       ls_error *err);
+
 /* Gathers items, and then adds them as one cell, joined by the list separator. */
 ls_status ls_put_item(ls_cell_maker *maker, ls_typed_value item, ls_error *err);
 ls_status ls_put_list(ls_cell_maker *maker, ls_column *column, ls_error *err);

@@ -13,15 +13,14 @@
 typedef struct table_filter {
     ls_table *table;
     const ls_data_options *options;
-    ls_chunk_ends ends;
-    bool *bad;          /* by row; NULL if a bad row is an error */
+    bool *bad;          /* by row */
     size_t *unlabelled; /* by row: the count of its labels that are missing */
     ls_buffer numbers;  /* of the current column of words */
     ls_error first;
 } table_filter;
 
 /* The column's numbers, with an infinity for each cell that is none. */
-static ls_status view_numbers(table_filter *in, const ls_column *column, bool *bad, ls_column *view,
+static ls_status view_numbers(table_filter *in, const ls_column *column, ls_column *view,
                               ls_error *why)
 {
     *view = *column;
@@ -30,90 +29,7 @@ static ls_status view_numbers(table_filter *in, const ls_column *column, bool *b
         return ls_fail_memory(why);
     *view = (ls_column){
         .name = column->name, .type = LS_CELL_DOUBLE, .width = column->width, .cells = in->numbers};
-    return ls_read_words(in->table, column, view, bad, why);
-}
-
-static bool says_total(const ls_column *column, size_t row)
-{
-    static const char *const words[] = {"total", "totals", "grandtotal", "sum",
-                                        "summe", "gesamt", "totale",     "totaal"};
-    if (column->type != LS_CELL_WORD || column->width != 1) return false;
-    ls_text text = ls_text_trim(ls_text_at(column, row));
-    text.length -= text.length > 0 && text.bytes[text.length - 1] == ':';
-    for (size_t i = 0; i < LS_COUNT(words); i++)
-        if (ls_text_alike(text, ls_text_of(words[i]))) return true;
-    return false;
-}
-
-/* A column's numbers in the rows of a file, from `first_row` of the data to before its last. */
-typedef struct tally {
-    size_t first_row, last_row;
-    double sum, size, largest, last;
-} tally;
-
-static ls_status add_to_tally(tally *into, ls_table *chunk, const ls_column *column, ls_error *err)
-{
-    if (chunk->first_row + chunk->rows <= into->first_row || column->width != 1) return LS_OK;
-    table_filter reader = {.table = chunk};
-    bool *unread = calloc(chunk->rows, sizeof *unread);
-    ls_column numbers;
-    ls_error why = {0};
-    const ls_status status =
-        unread ? view_numbers(&reader, column, unread, &numbers, &why) : LS_OUT_OF_MEMORY;
-    for (size_t i = 0, row = chunk->first_row; status == LS_OK && i < chunk->rows; i++, row++) {
-        const double value = ls_number_at(&numbers, i);
-        if (row == into->last_row) into->last = value;
-        if (row < into->first_row || row >= into->last_row || !isfinite(value)) continue;
-        into->sum += value;
-        into->size += fabs(value);
-        into->largest = fmax(into->largest, fabs(value));
-    }
-    free(unread);
-    ls_buffer_release(&reader.numbers);
-    return status == LS_OUT_OF_MEMORY ? ls_fail_memory(err) : LS_OK;
-}
-
-static ls_status add_earlier_chunk(void *into, ls_table *chunk, ls_error *err)
-{
-    return add_to_tally(into, chunk, ls_table_column_at(chunk, 0), err);
-}
-
-/* Whether in some column the last of the rows holds the sum of the others, to within their
- * rounding. Few files get this far, so it can afford to read their earlier chunks again. */
-static ls_status sums_rows(const table_filter *in, ls_range rows, bool *out, ls_error *err)
-{
-    const size_t first = in->table->first_row + rows.first,
-                 before = rows.first == 0 ? in->ends.rows_before : 0;
-    for (size_t i = 0; !*out && i < ls_table_column_count(in->table); i++) {
-        const ls_column *column = ls_table_column_at(in->table, i);
-        tally found = {
-            .first_row = first - before, .last_row = first + rows.count - 1, .last = (double)NAN};
-        if (before > 0)
-            LS_TRY(ls_chunks_visit(in->ends.earlier, column, (ls_text_filter){0}, add_earlier_chunk,
-                                   &found, err));
-        LS_TRY(add_to_tally(&found, in->table, column, err));
-        *out = found.size > found.largest && fabs(found.sum - found.last) <= 1e-4 * found.size;
-    }
-    return LS_OK;
-}
-
-static ls_status find_total(table_filter *in, ls_range rows, ls_error *err)
-{
-    const size_t last = rows.first + rows.count - 1;
-    const ls_column *column = NULL;
-    for (size_t i = 0; !column && i < ls_table_column_count(in->table); i++)
-        if (says_total(ls_table_column_at(in->table, i), last))
-            column = ls_table_column_at(in->table, i);
-    bool found = false;
-    if (column && ls_table_origin(in->table, last).line > 0)
-        LS_TRY(sums_rows(in, rows, &found, err));
-    if (!found) return LS_OK;
-    if (in->first.status == LS_OK)
-        ls_cell_error(in->table, column, last, &in->first,
-                      "this is a row of totals; remove it, or give --on-bad-row skip");
-    if (!in->bad) return ls_error_pass(err, &in->first);
-    in->bad[last] = true;
-    return LS_OK;
+    return ls_read_words(in->table, column, view, in->bad, why);
 }
 
 /* One head of several may go without its label. */
@@ -127,7 +43,7 @@ static ls_status mark_numbers(table_filter *in, const ls_column *column, bool is
 {
     ls_column numbers;
     ls_error why = {0};
-    const ls_status status = view_numbers(in, column, in->bad, &numbers, &why);
+    const ls_status status = view_numbers(in, column, &numbers, &why);
     if (status != LS_OK) return ls_error_pass(err, &why);
     const double missing = ls_missing_number(in->table, column);
     for (size_t cell = 0; cell < in->table->rows * column->width; cell++) {
@@ -205,58 +121,31 @@ static ls_status mark_column(table_filter *in, ls_column *column, const ls_row_f
     return LS_OK;
 }
 
-static ls_status drop_bad_rows(const table_filter *in, ls_error *err)
+ls_status ls_skip_rows(ls_table *table, const bool *marked, const ls_error *why, ls_error *err)
 {
-    const size_t rows = in->table->rows;
-    if (!ls_table_drop_rows(in->table, in->bad)) return ls_fail_memory(err);
-    return ls_table_count_skipped(in->table, rows - in->table->rows, in->first.message, err);
-}
-
-static ls_status find_totals(table_filter *in, ls_error *err)
-{
-    for (size_t row = 0, end = 0; row < in->table->rows; row = end) {
-        end = ls_table_file_end(in->table, row);
-        if (end < in->table->rows || !in->ends.goes_on)
-            LS_TRY(find_total(in, (ls_range){row, end - row}, err));
-    }
-    return LS_OK;
+    const size_t rows = table->rows;
+    if (!ls_table_drop_rows(table, marked)) return ls_fail_memory(err);
+    return ls_table_count_skipped(table, rows - table->rows, why->message, err);
 }
 
 static ls_status mark_columns(table_filter *in, const ls_row_filter *how, ls_error *err)
 {
+    in->bad = calloc(in->table->rows, sizeof *in->bad);
     in->unlabelled = calloc(in->table->rows, sizeof *in->unlabelled);
-    if (!in->unlabelled) return ls_fail_memory(err);
+    if (!in->bad || !in->unlabelled) return ls_fail_memory(err);
     for (size_t i = 0; i < ls_table_column_count(in->table); i++)
         LS_TRY(mark_column(in, ls_table_column_at(in->table, i), how, err));
     return LS_OK;
 }
 
-/* With no `how`, it looks for totals. */
-static ls_status filter_table(table_filter in, const ls_row_filter *how, ls_error *err)
+ls_status ls_filter_rows(ls_table *table, const ls_row_filter *how, ls_error *err)
 {
-    const ls_table *table = in.table;
-    if (in.options->skips_bad_rows) {
-        in.bad = calloc(table->rows + 1, sizeof *in.bad);
-        if (!in.bad) return ls_fail_memory(err);
-    }
-    ls_status status = how && in.bad ? mark_columns(&in, how, err) : find_totals(&in, err);
-    if (status == LS_OK && in.bad && in.first.status != LS_OK) status = drop_bad_rows(&in, err);
+    table_filter in = {.table = table, .options = how->options};
+    ls_status status = mark_columns(&in, how, err);
+    if (status == LS_OK && in.first.status != LS_OK)
+        status = ls_skip_rows(table, in.bad, &in.first, err);
     free(in.bad);
     free(in.unlabelled);
     ls_buffer_release(&in.numbers);
     return status;
-}
-
-ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_data_options *options,
-                          ls_error *err)
-{
-    return ls_table_has_files(table)
-               ? filter_table((table_filter){.table = table, .options = options, .ends = ends},
-                              NULL, err)
-               : LS_OK;
-}
-
-ls_status ls_filter_rows(ls_table *table, const ls_row_filter *how, ls_error *err)
-{
-    return filter_table((table_filter){.table = table, .options = how->options}, how, err);
 }

@@ -1,5 +1,4 @@
-/* Finds the bad rows that a reader cannot: rows of totals, missing labels, and text in a column of
- * numbers. */
+/* Finds bad rows that a reader cannot: missing labels, and text in a column of numbers. */
 #ifndef LS_DATA_LOAD_BAD_ROWS_H
 #define LS_DATA_LOAD_BAD_ROWS_H
 
@@ -9,17 +8,6 @@
 /* What the columns are whose text the filter does not keep. A model knows, and a schema guesses. */
 typedef enum ls_other_columns { LS_OTHERS_MAY_BE_NUMBERS, LS_OTHERS_ARE_NUMBERS } ls_other_columns;
 
-/* Where a chunk lies in its files. {0} is for a table of whole files. */
-typedef struct ls_chunk_ends {
-    const ls_chunks *earlier;
-    size_t rows_before; /* of its first file, which are the last of the earlier chunks' */
-    bool goes_on;       /* its last file does */
-} ls_chunk_ends;
-
-/* Refuses a row of totals or, under --on-bad-row skip, leaves it out. */
-ls_status ls_check_totals(ls_table *table, ls_chunk_ends ends, const ls_data_options *options,
-                          ls_error *err);
-
 typedef struct ls_row_filter {
     const ls_data_options *options;
     ls_text_filter filter;
@@ -28,6 +16,9 @@ typedef struct ls_row_filter {
     const json_t *weighed;       /* heads, if a row that weighs 0 for them all is to be left out */
     const ls_table *guide;       /* has the same columns, and shows what they hold */
 } ls_row_filter;
+
+/* Leaves out the marked rows, and counts them as skipped for that reason. */
+ls_status ls_skip_rows(ls_table *table, const bool *marked, const ls_error *why, ls_error *err);
 
 /* Leaves out each row with a missing label or with text in a column of numbers. */
 ls_status ls_filter_rows(ls_table *table, const ls_row_filter *how, ls_error *err);

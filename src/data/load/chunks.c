@@ -146,16 +146,32 @@ static ls_status fetch_column(loading *in, const char *name, ls_error *err)
     return place < in->chunk->column_count ? unpack(in, 1 + place, name, err) : LS_OK;
 }
 
-static bool read_source(const ls_column *known, ls_table *table)
+static bool make_room_for_source(const ls_column *known, ls_table *table)
 {
     ls_column *column =
         ls_table_add_column(table, ls_text_of(known->name), LS_CELL_DOUBLE, known->width);
     const size_t size = table->rows * known->width * sizeof(double);
     if (!column || !ls_buffer_reserve(&column->cells, size)) return false;
     column->cells.size = size;
-    ls_borrowed_numbers_read(known->source, (ls_range){table->first_row, table->rows},
-                             column->cells.data);
     return true;
+}
+
+/* The table has the known columns in their order, or else only the one. */
+typedef struct converting {
+    const ls_table *known, *table;
+    const ls_column *only;
+} converting;
+
+static ls_status read_source(void *context, size_t index, ls_error *err)
+{
+    (void)err;
+    const converting *in = context;
+    const ls_borrowed_numbers *source =
+        (in->only ? in->only : ls_table_column_at(in->known, index))->source;
+    if (source)
+        ls_borrowed_numbers_read(source, (ls_range){in->table->first_row, in->table->rows},
+                                 ls_table_column_at(in->table, index)->cells.data);
+    return LS_OK;
 }
 
 /* A later chunk may have brought the column, or shown that it holds lists. */
@@ -165,7 +181,7 @@ static ls_status load_column(loading *in, const ls_column *known, ls_text_filter
     ls_table *table = in->table;
     if (!known->source)
         LS_TRY(fetch_column(in, known->name, err));
-    else if (!read_source(known, table))
+    else if (!make_room_for_source(known, table))
         return ls_fail_memory(err);
     ls_column *column = ls_table_find_exact(table, known->name);
     if (!column) {
@@ -178,6 +194,27 @@ static ls_status load_column(loading *in, const ls_column *known, ls_text_filter
     column->unreadable = known->unreadable;
     const bool respelt = column->type == LS_CELL_TEXT && ls_keeps_text(filter, column->name);
     return !respelt || ls_column_keep_words(column) ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status load_columns(loading *in, const ls_table *known, const ls_column *only,
+                              ls_text_filter filter, ls_pool *pool, ls_error *err)
+{
+    const size_t count = only ? 1 : ls_table_column_count(known);
+    for (size_t i = 0; i < count; i++)
+        LS_TRY(load_column(in, only ? only : ls_table_column_at(known, i), filter, err));
+    return ls_pool_for(pool, (ls_range){0, count}, read_source,
+                       &(converting){.known = known, .table = in->table, .only = only}, err);
+}
+
+ls_status ls_chunk_view(const ls_table *parsed, ls_text_filter filter, ls_pool *pool,
+                        ls_table *table, ls_error *err)
+{
+    *table = (ls_table){.missing = parsed->missing,
+                        .first_row = parsed->first_row,
+                        .may_change = parsed->may_change};
+    if (!ls_table_borrow_frame(parsed, table)) return ls_fail_memory(err);
+    return load_columns(&(loading){.held = parsed, .table = table}, parsed, NULL, filter, pool,
+                        err);
 }
 
 ls_status ls_chunks_load(const ls_chunks *chunks, size_t index, const ls_column *only,
@@ -193,10 +230,7 @@ ls_status ls_chunks_load(const ls_chunks *chunks, size_t index, const ls_column 
     table->first_row = in.chunk->first_row;
     if (in.held && !ls_table_borrow_frame(in.held, table)) return ls_fail_memory(err);
     ls_status status = in.held ? LS_OK : unpack(&in, 0, NULL, err);
-    for (size_t i = 0; status == LS_OK && i < (only ? 1 : ls_table_column_count(&chunks->metadata));
-         i++)
-        status =
-            load_column(&in, only ? only : ls_table_column_at(&chunks->metadata, i), filter, err);
+    if (status == LS_OK) status = load_columns(&in, &chunks->metadata, only, filter, NULL, err);
     ls_buffer_release(&in.room);
     return status;
 }

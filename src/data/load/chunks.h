@@ -57,7 +57,12 @@ ls_status ls_chunks_add(ls_chunks *chunks, ls_table *table, ls_writer *room, ls_
 ls_status ls_chunks_load(const ls_chunks *chunks, size_t index, const ls_column *only,
                          ls_text_filter filter, ls_table *table, ls_error *err);
 
-/* Loads each chunk in turn like that. */
+/* Gives the rows that a reader passes on as ls_chunks_load would, but without storing them. It
+ * borrows their cells. The pool may be NULL. */
+ls_status ls_chunk_view(const ls_table *parsed, ls_text_filter filter, ls_pool *pool,
+                        ls_table *table, ls_error *err);
+
+/* Loads each chunk in turn as ls_chunks_load does. */
 typedef ls_status ls_chunk_visitor(void *context, ls_table *chunk, ls_error *err);
 ls_status ls_chunks_visit(const ls_chunks *chunks, const ls_column *only, ls_text_filter filter,
                           ls_chunk_visitor *visit, void *context, ls_error *err);

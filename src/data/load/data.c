@@ -4,7 +4,7 @@
 
 #include "data/formats/typed_cells.h"
 #include "data/io/paths.h"
-#include "data/load/bad_rows.h"
+#include "data/load/totals.h"
 
 ls_data *ls_data_create(void)
 {
@@ -189,6 +189,11 @@ ls_status ls_data_read(const ls_data *data, const ls_data_options *options, ls_t
     return ls_fail(err, LS_BAD_DATA, "the data has no rows");
 }
 
+size_t ls_data_known_rows(const ls_data *data)
+{
+    return data->memory.rows + ls_frame_rows(&data->frame);
+}
+
 static bool keeps_all_text(const void *context, const char *column)
 {
     (void)context, (void)column;
@@ -203,7 +208,7 @@ ls_status ls_data_hold(const ls_data *data, const ls_data_options *options, ls_d
     ls_table *table = &(*out)->memory;
     table->missing = options->missing;
     LS_TRY(ls_data_read(data, options, (ls_text_filter){keeps_all_text}, table, err));
-    return ls_check_totals(table, (ls_chunk_ends){0}, options, err);
+    return ls_check_totals(&(ls_totals_search){options}, table, true, err);
 }
 
 bool ls_data_reads_file(const ls_data *data, const char *path)

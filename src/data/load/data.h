@@ -23,6 +23,9 @@ struct ls_data {
 ls_status ls_data_read(const ls_data *data, const ls_data_options *options, ls_text_filter filter,
                        ls_table *table, ls_error *err);
 
+/* 0 if only reading it can tell. */
+size_t ls_data_known_rows(const ls_data *data);
+
 /* Reads the data once, into data in memory that borrows from it. The caller destroys that, after a
  * failure too. */
 ls_status ls_data_hold(const ls_data *data, const ls_data_options *options, ls_data **out,

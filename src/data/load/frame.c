@@ -83,6 +83,17 @@ ls_status ls_frame_add_numbers(ls_frame *frame, const char *name, ls_number_type
     return LS_OK;
 }
 
+size_t ls_frame_rows(const ls_frame *frame)
+{
+    size_t in_streams = 0, in_columns = 0;
+    for (size_t i = 0; i < part_count(frame); i++) {
+        const part *own = (const part *)frame->parts.data + i;
+        in_streams += own->name ? 0 : own->rows;
+        in_columns = own->name ? own->rows : in_columns;
+    }
+    return ls_max(in_streams, in_columns);
+}
+
 void ls_frame_release(ls_frame *frame)
 {
     for (size_t i = 0; i < part_count(frame); i++) {
@@ -167,8 +178,6 @@ static ls_status read_numbers(cursor *at, size_t count, ls_error *err)
     const ls_borrowed_numbers *numbers = &at->part->numbers;
     const ls_range rows = {at->row, count};
     ls_buffer *cells = &at->column->cells;
-    at->row += count;
-    if (at->column->source) return LS_OK;
     if (!at->spells) {
         const size_t size = count * numbers->width * sizeof(double);
         if (!ls_buffer_reserve(cells, size)) return ls_fail_memory(err);
@@ -177,7 +186,7 @@ static ls_status read_numbers(cursor *at, size_t count, ls_error *err)
         cells->size += size;
         return LS_OK;
     }
-    for (size_t row = rows.first; row < at->row; row++) {
+    for (size_t row = rows.first; row < rows.first + count; row++) {
         uint64_t bits = 0;
         memcpy(&bits, numbers->runs->values + (ptrdiff_t)row * numbers->runs->stride, sizeof bits);
         ls_spelling room;
@@ -189,37 +198,107 @@ static ls_status read_numbers(cursor *at, size_t count, ls_error *err)
     return LS_OK;
 }
 
-static ls_status read_batches(cursor *at, size_t count, ls_error *err)
+/* One column of a part, whose cells must be made. */
+typedef struct task {
+    cursor *at;
+    size_t field;
+} task;
+
+/* The next `rows` of each. */
+typedef struct slice {
+    const task *tasks;
+    size_t rows;
+} slice;
+
+/* Moves past as many of `*left` rows as one batch has, and gives their place in it. */
+static ls_range take_rows(const struct ArrowArray **batch, size_t *row, size_t *left)
 {
-    while (count > 0) {
-        for (; at->row == (size_t)at->batch->length; at->row = 0)
-            at->batch++;
-        const ls_range rows = {at->row, ls_min(count, (size_t)at->batch->length - at->row)};
-        LS_TRY(ls_arrow_read_rows(&at->reader, at->batch, rows, err));
-        at->row += rows.count;
-        count -= rows.count;
+    for (; *row == (size_t)(*batch)->length; *row = 0)
+        ++*batch;
+    const ls_range rows = {*row, ls_min(*left, (size_t)(*batch)->length - *row)};
+    *row += rows.count;
+    *left -= rows.count;
+    return rows;
+}
+
+static ls_status read_column(void *context, size_t index, ls_error *err)
+{
+    const slice *next = context;
+    const task *own = &next->tasks[index];
+    if (own->at->column) return read_numbers(own->at, next->rows, err);
+    const struct ArrowArray *batch = own->at->batch;
+    for (size_t row = own->at->row, left = next->rows; left > 0;) {
+        const ls_range rows = take_rows(&batch, &row, &left);
+        LS_TRY(ls_arrow_read_field(&own->at->reader, batch, own->field, rows, err));
     }
     return LS_OK;
 }
 
-/* In slices of rows, since one batch may be far larger than a chunk. */
-static ls_status read_side_by_side(cursor *cursors, size_t count, ls_table *table, ls_error *err)
+static void advance(cursor *at, size_t rows)
 {
-    enum { SLICE_CELLS = 1 << 17, LEAST_ROWS = 64 };
+    if (at->column) at->row += rows;
+    while (!at->column && rows > 0)
+        (void)take_rows(&at->batch, &at->row, &rows);
+}
+
+/* The parts on their way into the table. */
+typedef struct frame_reader {
+    cursor *cursors;
+    size_t count;
+    task *tasks; /* first those that any thread may take */
+    size_t task_count, shared_count;
+    ls_pool *pool, *own_pool;
+} frame_reader;
+
+static void list_tasks(frame_reader *in, ls_arrow_work wanted)
+{
+    for (cursor *at = in->cursors; at < in->cursors + in->count; at++) {
+        if (at->column && !at->column->source && wanted == LS_ARROW_WORK_ANYWHERE)
+            in->tasks[in->task_count++] = (task){at};
+        for (size_t field = 0; field < at->reader.field_count; field++)
+            if (ls_arrow_work_of(&at->reader, field) == wanted)
+                in->tasks[in->task_count++] = (task){at, field};
+    }
+}
+
+static ls_status share_out(frame_reader *in, const ls_table *table, const ls_budget *budget,
+                           ls_arena *arena, ls_error *err)
+{
+    enum { ROWS_WORTH_THREADS = 512, CELLS_WORTH_THREADS = 1 << 15, BYTES_PER_THREAD = 1 << 20 };
+    in->tasks = LS_NEW(arena, task, ls_table_column_count(table));
+    LS_TRY(ls_arena_check(arena, err));
+    list_tasks(in, LS_ARROW_WORK_ANYWHERE);
+    in->shared_count = in->task_count;
+    list_tasks(in, LS_ARROW_WORK_ALONE);
+    const size_t rows = in->cursors->part->rows;
+    if (rows < ROWS_WORTH_THREADS || in->shared_count * rows < CELLS_WORTH_THREADS) return LS_OK;
+    const size_t threads = ls_min(ls_reader_threads(budget, BYTES_PER_THREAD), in->shared_count);
+    return ls_reader_pool(table, threads, &in->own_pool, &in->pool, err);
+}
+
+/* In slices of rows, since one batch may be far larger than a chunk. */
+static ls_status read_side_by_side(const frame_reader *in, ls_table *table, ls_error *err)
+{
+    enum { SLICE_CELLS = 1 << 18, LEAST_ROWS = 64 };
     size_t width = 1;
     for (size_t i = 0; i < ls_table_column_count(table); i++)
         width += ls_table_column_at(table, i)->width;
-    for (size_t left = cursors->part->rows; left > 0;) {
-        const size_t rows = ls_min(left, ls_max(SLICE_CELLS / width, LEAST_ROWS));
+    const ls_range shared = {0, in->shared_count},
+                   others = {in->shared_count, in->task_count - in->shared_count};
+    for (size_t left = in->cursors->part->rows; left > 0;) {
+        slice next = {in->tasks, ls_min(left, ls_max(SLICE_CELLS / width, LEAST_ROWS))};
         if (ls_table_is_full(table)) LS_TRY(ls_table_pass_on(table, err));
-        for (cursor *at = cursors; at < cursors + count; at++)
-            LS_TRY((at->column ? read_numbers : read_batches)(at, rows, err));
-        table->rows += rows;
-        left -= rows;
+        LS_TRY(ls_pool_for(in->pool, shared, read_column, &next, err));
+        LS_TRY(ls_pool_for(NULL, others, read_column, &next, err));
+        for (size_t i = 0; i < in->count; i++)
+            advance(&in->cursors[i], next.rows);
+        table->rows += next.rows;
+        left -= next.rows;
         /* A column without a name need not be in every stream. */
         for (size_t i = 0; i < ls_table_column_count(table); i++)
             if (!ls_table_column_at(table, i)->source)
-                LS_TRY(ls_put_missing(&cursors->reader.maker, ls_table_column_at(table, i), err));
+                LS_TRY(
+                    ls_put_missing(&in->cursors->reader.maker, ls_table_column_at(table, i), err));
     }
     return LS_OK;
 }
@@ -240,7 +319,7 @@ static ls_status check_rows(const part *parts, size_t count, ls_error *err)
 
 /* `alone` says that these parts have all the rows. */
 static ls_status read_parts(const part *parts, size_t count, ls_arrow_reader reader, bool alone,
-                            ls_error *err)
+                            const ls_budget *budget, ls_error *err)
 {
     LS_TRY(check_rows(parts, count, err));
     ls_table *table = reader.maker.table;
@@ -256,7 +335,10 @@ static ls_status read_parts(const part *parts, size_t count, ls_arrow_reader rea
                      ? open_numbers(&cursors[i], table, err)
                      : open_stream(&cursors[i], alone && table->sink, &arena, err);
     }
-    if (status == LS_OK) status = read_side_by_side(cursors, count, table, err);
+    frame_reader in = {.cursors = cursors, .count = count};
+    if (status == LS_OK) status = share_out(&in, table, budget, &arena, err);
+    if (status == LS_OK) status = read_side_by_side(&in, table, err);
+    ls_pool_destroy(in.own_pool);
     for (size_t i = 0; i < count; i++)
         ls_arrow_close(&cursors[i].reader);
     ls_arena_release(&arena);
@@ -275,13 +357,14 @@ ls_status ls_frame_read(const ls_frame *frame, const ls_data_options *options,
                               .name = "the Arrow stream"};
     if (count > LS_MOST_COLUMNS)
         return ls_fail(err, LS_BAD_DATA, "the data: more than %d columns", LS_MOST_COLUMNS);
-    if (streams <= 1) return read_parts(parts, count, reader, true, err);
+    if (streams <= 1) return read_parts(parts, count, reader, true, &options->budget, err);
     if (streams < count) return ls_refuse(err, "columns can stand beside only one Arrow stream");
+    table->may_change = true;
     for (size_t i = 0; i < count; i++) {
         char name[48];
         (void)snprintf(name, sizeof name, "Arrow stream %zu", i + 1);
         reader.name = name;
-        LS_TRY(read_parts(&parts[i], 1, reader, false, err));
+        LS_TRY(read_parts(&parts[i], 1, reader, false, &options->budget, err));
     }
     return LS_OK;
 }

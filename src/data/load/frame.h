@@ -30,6 +30,7 @@ ls_status ls_frame_add_numbers(ls_frame *frame, const char *name, ls_number_type
 ls_status ls_frame_read(const ls_frame *frame, const ls_data_options *options,
                         ls_text_filter filter, ls_table *table, ls_error *err);
 
+size_t ls_frame_rows(const ls_frame *frame);
 void ls_frame_release(ls_frame *frame);
 
 #endif

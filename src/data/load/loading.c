@@ -3,43 +3,22 @@
 #include "data/load/cache.h"
 #include "data/load/row_weights.h"
 #include "data/load/sample.h"
+#include "data/load/totals.h"
 #include "data/table/table.h"
 
 typedef struct filling {
     ls_chunks *chunks;
     ls_writer room;
     ls_row_origin first;
-    size_t rows_in_file; /* that earlier chunks have, of the file being read */
+    ls_totals_search totals;
     bool ended;
 } filling;
-
-/* A reader notes a new file before it makes room for its rows. */
-static bool is_inside_file(const ls_table *chunk)
-{
-    return chunk->rows > 0 &&
-           ls_table_origin(chunk, chunk->rows).line >
-               ls_table_origin(chunk, chunk->rows - 1).line &&
-           ls_table_origin(chunk, chunk->rows).file == ls_table_origin(chunk, chunk->rows - 1).file;
-}
-
-static size_t rows_of_last_file(const ls_table *chunk)
-{
-    size_t first = 0;
-    while (ls_table_file_end(chunk, first) < chunk->rows)
-        first = ls_table_file_end(chunk, first);
-    return chunk->rows - first;
-}
 
 static ls_status take_parsed(void *context, ls_table *chunk, ls_error *err)
 {
     filling *in = context;
     if (!in->first.file && ls_table_has_files(chunk)) in->first.file = ls_table_name(chunk);
-    const ls_chunk_ends ends = {.earlier = in->chunks,
-                                .rows_before = in->rows_in_file,
-                                .goes_on = !in->ended && is_inside_file(chunk)};
-    LS_TRY(ls_check_totals(chunk, ends, in->chunks->options, err));
-    const size_t last = ends.goes_on ? rows_of_last_file(chunk) : 0;
-    in->rows_in_file = last + (last == chunk->rows ? in->rows_in_file : 0);
+    LS_TRY(ls_check_totals(&in->totals, chunk, in->ended, err));
     LS_TRY(ls_chunks_add(in->chunks, chunk, &in->room, err));
     return ls_tell_progress(in->chunks->progress, LS_STAGE_READING, in->chunks->rows, 0, err);
 }
@@ -47,7 +26,7 @@ static ls_status take_parsed(void *context, ls_table *chunk, ls_error *err)
 /* The reader's table, once it has passed on its last rows, becomes the chunks' metadata. */
 static ls_status parse(const ls_data *data, ls_text_filter filter, ls_chunks *chunks, ls_error *err)
 {
-    filling in = {.chunks = chunks};
+    filling in = {.chunks = chunks, .totals = {chunks->options, chunks}};
     const ls_sink sink = {take_parsed, &in};
     ls_table *table = &chunks->metadata;
     *table = (ls_table){.missing = chunks->missing, .sink = &sink};
@@ -63,15 +42,18 @@ static ls_status parse(const ls_data *data, ls_text_filter filter, ls_chunks *ch
     return ls_table_add_origin(table, in.first) ? LS_OK : ls_fail_memory(err);
 }
 
-static ls_status find_or_parse(const ls_data *data, ls_text_filter filter, ls_chunks *chunks,
-                               ls_error *err)
+/* Unless it is `needed`, it parses only for a cache that the options ask for. */
+static ls_status find_or_parse(const ls_data *data, ls_text_filter filter, bool needed,
+                               ls_chunks *chunks, ls_error *err)
 {
     const ls_data_options *options = chunks->options;
     const ls_cache_key key = ls_cache_key_of(data, options);
     LS_TRY(ls_cache_find(&key, chunks, err));
-    if (chunks->reused) return LS_OK;
+    chunks->progress = data->progress;
+    const bool kept = key.usable && options->budget.cache_dir;
+    if (chunks->reused || !(needed || kept)) return LS_OK;
     chunks->spill.keeps_name = key.usable;
-    if (key.usable && options->budget.cache_dir) LS_TRY(ls_spill_file_open(&chunks->spill, err));
+    if (kept) LS_TRY(ls_spill_file_open(&chunks->spill, err));
     LS_TRY(parse(data, filter, chunks, err));
     if (!key.usable || !chunks->spill.path || chunks->count == 0) return LS_OK;
     const bool unchanged = strcmp(key.state.hex, ls_cache_key_of(data, options).state.hex) == 0;
@@ -155,16 +137,29 @@ static ls_status drop_weightless_rows(ls_chunks *chunks, ls_row_filter row_filte
                          ": the weight '{column:%s}' is zero in every row", column);
 }
 
-ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chunks, ls_error *err)
+static ls_status get_chunks(const ls_data *data, const ls_data_options *options,
+                            ls_text_filter filter, bool needed, ls_chunks *chunks, ls_error *err)
 {
-    const ls_data_options *options = how.options;
     *chunks = (ls_chunks){
         .spill = {.budget = &options->budget}, .options = options, .missing = options->missing};
     LS_TRY(ls_data_check(data, err));
-    const bool whole = ls_table_column_count(&data->memory) > 0;
-    if (whole) *chunks = ls_chunks_of(&data->memory, chunks->missing);
+    if (ls_table_column_count(&data->memory) == 0)
+        return find_or_parse(data, filter, needed, chunks, err);
+    *chunks = ls_chunks_of(&data->memory, chunks->missing);
     chunks->progress = data->progress;
-    if (!whole) LS_TRY(find_or_parse(data, how.filter, chunks, err));
+    return chunks->rows > 0 ? LS_OK : ls_fail(err, LS_BAD_DATA, "the data has no rows");
+}
+
+ls_status ls_load_stored_chunks(const ls_data *data, const ls_data_options *options,
+                                ls_text_filter filter, ls_chunks *chunks, ls_error *err)
+{
+    return get_chunks(data, options, filter, false, chunks, err);
+}
+
+ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chunks, ls_error *err)
+{
+    const ls_data_options *options = how.options;
+    LS_TRY(get_chunks(data, options, how.filter, true, chunks, err));
     if (chunks->rows > 0 && how.weighed) LS_TRY(drop_weightless_rows(chunks, how, err));
     /* Rows from memory stay, as an input_fn's batch must. */
     if (chunks->rows > 0 && ls_table_has_files(ls_chunks_metadata(chunks)) &&

@@ -10,4 +10,9 @@
  * data and the row filter's options. Release them after a failure too. */
 ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chunks, ls_error *err);
 
+/* The same for data that is in memory or in the cache, or that the options put there. Any other
+ * gives no chunks. No row is left out. */
+ls_status ls_load_stored_chunks(const ls_data *data, const ls_data_options *options,
+                                ls_text_filter filter, ls_chunks *chunks, ls_error *err);
+
 #endif

@@ -119,29 +119,25 @@ ls_status ls_guess_dates(const ls_table *table, ls_field *field, ls_error *err)
     return status;
 }
 
-/* What the files have shown so far. */
-typedef struct order_search {
-    ls_date_order order;
-    const char *file; /* in the arena */
-    bool settled;
-    ls_error ambiguous; /* for the first such date of that file */
-    ls_arena arena;
-} order_search;
-
-static ls_status end_file(order_search *in, ls_error *err)
+bool ls_date_order_is_open(const ls_date_order_search *search)
 {
-    const bool open = in->ambiguous.status != LS_OK && !in->settled;
-    if (open) return ls_error_pass(err, &in->ambiguous);
-    in->ambiguous.status = LS_OK;
-    in->settled = false;
+    return search->ambiguous.status != LS_OK && !search->settled;
+}
+
+ls_status ls_date_order_end_file(ls_date_order_search *search, ls_error *err)
+{
+    if (ls_date_order_is_open(search)) return ls_error_pass(err, &search->ambiguous);
+    search->ambiguous.status = LS_OK;
+    search->settled = false;
     return LS_OK;
 }
 
-static ls_status search_rows(order_search *in, const date_scan *seen, ls_range rows, ls_error *err)
+static ls_status search_rows(ls_date_order_search *in, const date_scan *seen, ls_range rows,
+                             ls_error *err)
 {
     const char *file = ls_table_origin(seen->table, rows.first).file;
     if (file && (!in->file || strcmp(file, in->file) != 0)) {
-        LS_TRY(end_file(in, err));
+        LS_TRY(ls_date_order_end_file(in, err));
         in->file = ls_arena_format(&in->arena, "%s", file);
     }
     for (size_t row = rows.first; row < rows.first + rows.count; row++) {
@@ -166,9 +162,9 @@ static bool starts_with_year(ls_text text)
     return ls_take_digits(&text).length == 4;
 }
 
-static ls_status search_chunk(void *context, ls_table *chunk, ls_error *err)
+ls_status ls_date_order_add_chunk(ls_date_order_search *search, ls_table *chunk, ls_column *column,
+                                  ls_error *err)
 {
-    ls_column *column = ls_table_column_at(chunk, 0);
     bool plain = true;
     for (size_t i = 0; plain && i < ls_dictionary_size(&column->words); i++)
         plain = starts_with_year(ls_dictionary_at(&column->words, i));
@@ -180,20 +176,25 @@ static ls_status search_chunk(void *context, ls_table *chunk, ls_error *err)
     (void)read_words(&seen);
     for (size_t first = 0, end = 0; first < chunk->rows; first = end) {
         end = ls_table_file_end(chunk, first);
-        LS_TRY(search_rows(context, &seen, (ls_range){first, end - first}, err));
+        LS_TRY(search_rows(search, &seen, (ls_range){first, end - first}, err));
     }
     return LS_OK;
+}
+
+static ls_status search_chunk(void *search, ls_table *chunk, ls_error *err)
+{
+    return ls_date_order_add_chunk(search, chunk, ls_table_column_at(chunk, 0), err);
 }
 
 ls_status ls_find_date_order(const ls_chunks *chunks, const char *name, ls_date_order *out,
                              ls_error *err)
 {
-    order_search in = {.order = LS_ORDER_UNKNOWN};
+    ls_date_order_search in = {.order = LS_ORDER_UNKNOWN};
     const ls_column *column = ls_table_find(ls_chunks_metadata(chunks), name);
     ls_status status =
         column ? ls_chunks_visit(chunks, column, (ls_text_filter){0}, search_chunk, &in, err)
                : LS_OK;
-    if (status == LS_OK) status = end_file(&in, err);
+    if (status == LS_OK) status = ls_date_order_end_file(&in, err);
     ls_arena_release(&in.arena);
     *out = in.order;
     return status;

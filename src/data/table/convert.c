@@ -167,12 +167,23 @@ static bool clean_words(const ls_table *table, const ls_column *column)
     return whole;
 }
 
+/* Codes repeat, so it remembers recent ones. */
 static bool spell_numbers(const ls_table *table, const ls_column *column)
 {
+    enum { RECENT_BITS = 8 };
     int32_t *cells = column->categories->cells.data;
     const double missing = ls_missing_number(table, column);
+    size_t recent[1 << RECENT_BITS] = {0}; /* cells */
     for (size_t cell = 0; cell < table->rows * column->width; cell++) {
         const double value = ls_number_at(column, cell);
+        uint64_t bits = 0;
+        memcpy(&bits, &value, sizeof bits);
+        size_t *earlier = &recent[(bits ^ bits >> 32) * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+        if (cell > 0 && ls_number_at(column, *earlier) == value) {
+            cells[cell] = cells[*earlier];
+            continue;
+        }
+        *earlier = cell;
         ls_spelling room;
         const ls_text text = value == missing ? ls_text_of("") : ls_spell_number(value, &room);
         if (!add_category(table, column->categories, text, &cells[cell])) return false;

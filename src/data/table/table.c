@@ -79,6 +79,7 @@ bool ls_table_borrow_column(ls_table *table, const ls_column *original)
     if (!column) return false;
     *column = *original;
     column->borrowed = true;
+    column->numbers = column->categories = column->split = NULL; /* each table makes its own */
     return true;
 }
 
@@ -95,6 +96,7 @@ bool ls_table_borrow_frame(const ls_table *owner, ls_table *table)
 bool ls_table_borrow(const ls_table *owner, const ls_column *only, ls_table *table)
 {
     table->is_large = owner->is_large;
+    table->may_change = owner->may_change;
     for (size_t i = 0; i < (only ? 1 : ls_table_column_count(owner)); i++)
         if (!ls_table_borrow_column(table, only ? only : ls_table_column_at(owner, i)))
             return false;

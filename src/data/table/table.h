@@ -90,6 +90,7 @@ typedef struct ls_table {
 
     size_t first_row;           /* of the data, if earlier chunks hold the rows before it */
     bool is_large;              /* the data is, so its files may have rows that this lacks */
+    bool may_change;            /* later rows may bring new columns, or make lists of these */
     const struct ls_sink *sink; /* NULL if a reader is to keep every row here */
 } ls_table;
 
@@ -241,6 +242,7 @@ static inline size_t ls_rows_at(ls_rows rows, size_t index)
 typedef struct ls_sink {
     ls_status (*take)(void *context, ls_table *chunk, ls_error *err);
     void *context;
+    struct ls_shared_pool *threads; /* for the reader to use too, or NULL */
 } ls_sink;
 
 bool ls_table_fills_chunk(const ls_table *table);

@@ -29,50 +29,65 @@ static bool needs_hash(const ls_transform *transform)
            (transform->type == LS_VOCABULARY_COLUMN && unknown_buckets(transform) > 1);
 }
 
-static bool reads(const ls_onnx_feed *feed, const char *key)
+/* How the transforms take one column of the data. */
+typedef struct column_use {
+    bool is_read, text, numbers;
+    size_t columns;
+    const char *input;
+    ls_onnx_type type;
+    const char *date_inputs[LS_DATE_PART_COUNT];
+} column_use;
+
+static bool reads_column(const ls_onnx_feed *feed)
 {
-    return feed->transform && !feed->takes_ids && feed->transform->date_part == LS_NO_DATE &&
-           strcmp(feed->transform->key, key) == 0;
+    return feed->transform && !feed->takes_ids && feed->transform->date_part == LS_NO_DATE;
 }
 
 /* The declared type, or else the narrowest that serves every transform that reads the column. */
-static ls_onnx_io io_for_column(const ls_spec *spec, const ls_onnx_feed *feeds, const char *key)
+static ls_onnx_io io_for_column(const ls_spec *spec, const column_use *use, const char *key)
 {
-    bool text = false, numbers = false;
-    size_t columns = 0;
-    for (size_t i = 0; i < spec->features.transform_count; i++) {
-        if (!reads(&feeds[i], key)) continue;
-        const ls_transform *transform = feeds[i].transform;
-        text |= ls_transform_reads_text(transform) && !transform->integers;
-        numbers |= !ls_transform_reads_text(transform);
-        if (!ls_transform_is_ragged(transform)) columns = ls_max(columns, transform->width);
-    }
     const ls_value_type declared = ls_declared_for(&spec->job->data, key).type;
-    if (text)
+    if (use->text)
         return (ls_onnx_io){.name = key,
                             .type = LS_ONNX_STRING,
-                            .columns = columns,
+                            .columns = use->columns,
                             .doc = "\"\" is missing, and pads lists"};
-    if (declared == LS_INTEGERS || !numbers)
+    if (declared == LS_INTEGERS || !use->numbers)
         return (ls_onnx_io){.name = key,
                             .type = LS_ONNX_INT64,
-                            .columns = columns,
+                            .columns = use->columns,
                             .doc = "as a category, -1 is missing, and pads lists"};
     return (ls_onnx_io){.name = key,
                         .type = declared == LS_FLOATS ? LS_ONNX_FLOAT : LS_ONNX_DOUBLE,
-                        .columns = columns,
+                        .columns = use->columns,
                         .doc = "NaN is missing, and pads lists"};
 }
 
-static void add_column(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, const char *key)
+static void add_columns(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, column_use *uses)
 {
-    const ls_onnx_io io = io_for_column(spec, feeds, key);
-    const char *input = NULL;
-    for (size_t i = 0; i < spec->features.transform_count; i++) {
-        if (!reads(&feeds[i], key)) continue;
-        if (!input) input = ls_onnx_input(onnx, io);
-        feeds[i].input = input;
-        feeds[i].type = io.type;
+    const ls_features *features = &spec->features;
+    const ls_onnx_feed *end = feeds + features->transform_count;
+    for (const ls_onnx_feed *feed = feeds; feed < end; feed++) {
+        if (!reads_column(feed)) continue;
+        const ls_transform *transform = feed->transform;
+        column_use *use = &uses[transform->key_number];
+        use->is_read = true;
+        use->text |= ls_transform_reads_text(transform) && !transform->integers;
+        use->numbers |= !ls_transform_reads_text(transform);
+        if (!ls_transform_is_ragged(transform))
+            use->columns = ls_max(use->columns, transform->width);
+    }
+    for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++) {
+        if (!uses[i].is_read) continue;
+        const ls_onnx_io io =
+            io_for_column(spec, &uses[i], ls_dictionary_at(&features->keys, i).bytes);
+        uses[i].input = ls_onnx_input(onnx, io);
+        uses[i].type = io.type;
+    }
+    for (ls_onnx_feed *feed = feeds; feed < end; feed++) {
+        if (!reads_column(feed)) continue;
+        feed->input = uses[feed->transform->key_number].input;
+        feed->type = uses[feed->transform->key_number].type;
     }
 }
 
@@ -126,7 +141,7 @@ static void add_ids(ls_onnx *onnx, ls_onnx_feed *feed, json_t *warnings)
         json_array_append_new(warnings, json_sprintf("input '%s' %s", feed->input, doc)) != 0;
 }
 
-static void add_date_part(ls_onnx *onnx, ls_onnx_feed *feeds, size_t index, json_t *warnings)
+static void add_date_part(ls_onnx *onnx, ls_onnx_feed *feed, column_use *use, json_t *warnings)
 {
     static const char *const meanings[LS_DATE_PART_COUNT] = {
         [LS_DATE_TIME] = "days since 1970 began in UTC",
@@ -134,21 +149,16 @@ static void add_date_part(ls_onnx *onnx, ls_onnx_feed *feeds, size_t index, json
         [LS_DATE_DAY] = "day of the month, from 0",
         [LS_DATE_WEEKDAY] = "weekday, with 0 for Monday",
         [LS_DATE_HOUR] = "hour"};
-    const ls_transform *transform = feeds[index].transform;
-    feeds[index].type = LS_ONNX_DOUBLE;
-    for (const ls_onnx_feed *other = feeds; other < feeds + index; other++) {
-        if (!other->transform || other->transform->date_part != transform->date_part ||
-            strcmp(other->transform->key, transform->key) != 0)
-            continue;
-        feeds[index].input = other->input;
-        return;
-    }
+    const ls_transform *transform = feed->transform;
+    feed->type = LS_ONNX_DOUBLE;
+    feed->input = use->date_inputs[transform->date_part];
+    if (feed->input) return;
     const char *name = ls_arena_format(&onnx->arena, "%s_%s", transform->key,
                                        ls_date_part_names[transform->date_part]);
     const char *doc = ls_arena_format(
         &onnx->arena, "takes a number, as ONNX cannot read dates: for %s, the %s, or NaN for none",
         transform->key, meanings[transform->date_part]);
-    const char *input = feeds[index].input = ls_onnx_input(
+    const char *input = feed->input = use->date_inputs[transform->date_part] = ls_onnx_input(
         onnx, (ls_onnx_io){
                   .name = name, .type = LS_ONNX_DOUBLE, .columns = transform->width, .doc = doc});
     onnx->failed |= !input || !doc ||
@@ -160,9 +170,10 @@ void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds,
     const ls_features *features = &spec->features;
     for (size_t i = 0; i < features->transform_count; i++)
         feeds[i].takes_ids = feeds[i].transform && needs_hash(feeds[i].transform);
+    column_use *uses = LS_NEW(&onnx->arena, column_use, ls_dictionary_size(&features->keys));
+    if (!uses) return;
     /* Columns first, so that each keeps its own name. */
-    for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++)
-        add_column(onnx, spec, feeds, ls_dictionary_at(&features->keys, i).bytes);
+    add_columns(onnx, spec, feeds, uses);
     for (size_t i = 0; i < ls_dictionary_size(&features->keys); i++) {
         const char *separator = ls_use_at(features, i)->list.separator;
         if (!separator || *separator) continue;
@@ -177,5 +188,5 @@ void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds,
         if (feeds[i].takes_ids)
             add_ids(onnx, &feeds[i], warnings);
         else if (feeds[i].transform && feeds[i].transform->date_part != LS_NO_DATE)
-            add_date_part(onnx, feeds, i, warnings);
+            add_date_part(onnx, &feeds[i], &uses[feeds[i].transform->key_number], warnings);
 }

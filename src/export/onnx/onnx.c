@@ -392,17 +392,32 @@ static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
     return ls_onnx_check(&self->onnx, err);
 }
 
+/* NULL when out of memory. */
+static const char *describe_model(exporter *self, const json_t *warnings)
+{
+    ls_buffer notes = {0};
+    bool whole = ls_buffer_reserve(&notes, 1);
+    for (size_t i = 0; whole && i < json_array_size(warnings); i++) {
+        const char *warning = json_string_value(json_array_get(warnings, i));
+        whole = ls_buffer_append(&notes, "\nThe ", strlen("\nThe ")) &&
+                ls_buffer_append(&notes, warning, strlen(warning)) &&
+                ls_buffer_append(&notes, ".", 1);
+    }
+    const char *doc =
+        whole ? ls_arena_format(&self->onnx.arena,
+                                "A lockstep model (%s) that takes raw columns.%.*s",
+                                ls_spec_kind(self->spec), (int)notes.size, (const char *)notes.data)
+              : NULL;
+    ls_buffer_release(&notes);
+    return doc;
+}
+
 static ls_status write_file(exporter *self, uint64_t step, const json_t *warnings,
                             ls_atomic_file *atomic_file, ls_error *err)
 {
-    ls_arena *arena = &self->onnx.arena;
     ls_digest digest;
     LS_TRY(ls_weights_digest(self->translation.weights, &digest, err));
-    const char *doc = ls_arena_format(arena, "A lockstep model (%s) that takes raw columns.",
-                                      ls_spec_kind(self->spec));
-    for (size_t i = 0; doc && i < json_array_size(warnings); i++)
-        doc = ls_arena_format(arena, "%s\nThe %s.", doc,
-                              json_string_value(json_array_get(warnings, i)));
+    const char *doc = describe_model(self, warnings);
     char *columns = json_dumps(self->spec->features.description, JSON_COMPACT);
     json_t *metadata = json_pack("{so ss ss}", "step", json_sprintf("%" PRIu64, step),
                                  "weights_digest", digest.hex, "columns", columns);

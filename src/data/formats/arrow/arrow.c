@@ -244,26 +244,91 @@ ls_status ls_arrow_check(const ls_arrow_reader *reader, const struct ArrowArray 
     return LS_OK;
 }
 
-static ls_status read_column(ls_arrow_reader *in, const struct ArrowArray *batch, size_t index,
-                             ls_range rows, ls_error *err)
+static bool holds_text(const field *own)
 {
-    const field *own = &in->fields[index];
-    const struct ArrowArray *array = batch->children[index];
-    for (size_t row = rows.first; row < rows.first + rows.count; row++)
-        LS_TRY(!own->readable ||
-                       ls_arrow_is_null((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch, row)
-                   ? ls_put_value(&in->maker, own->column, ls_no_value(), err)
-                   : read_cell(&in->maker, own, array, (size_t)batch->offset + row, err));
+    const ls_arrow_kind kind = own->value.kind;
+    return own->readable && !own->has_lists && own->column->type == LS_CELL_WORD &&
+           (kind == LS_ARROW_BYTES || kind == LS_ARROW_BYTES_VIEW || kind == LS_ARROW_BOOLEAN);
+}
+
+static ls_status read_texts(ls_cell_maker *maker, const field *own, const struct ArrowArray *array,
+                            ls_range rows, ls_error *err)
+{
+    ls_text texts[LS_DICTIONARY_BATCH];
+    for (size_t done = 0, count = 0; done < rows.count; done += count) {
+        const size_t most = ls_min(rows.count - done, LS_COUNT(texts));
+        ls_spelling room;
+        ls_typed_value value;
+        for (count = 0;
+             count < most && value_at(own, array, rows.first + done + count, &room, &value);)
+            texts[count++] = value.text;
+        LS_TRY(ls_put_texts(maker, own->column, texts, count, err));
+        if (count < most) return refuse_offset(maker, own->column, err);
+    }
     return LS_OK;
 }
 
-ls_status ls_arrow_read_rows(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_range rows,
-                             ls_error *err)
+/* Most keys have come before, and then their text need not be looked at again. */
+static ls_status read_keys(ls_cell_maker *maker, const field *own, const struct ArrowArray *array,
+                           ls_range rows, ls_error *err)
 {
-    for (size_t i = 0; i < reader->field_count; i++)
-        if (reader->fields[i].column && !reader->fields[i].column->source)
-            LS_TRY(read_column(reader, batch, i, rows, err));
+    enum { MOST_RECENT = 2048 };
+    struct {
+        int64_t key;
+        int32_t word;
+    } recent[MOST_RECENT];
+    const size_t places = (size_t)1 << ls_ceil_log2(ls_min(
+                              ls_min((size_t)array->dictionary->length, rows.count), MOST_RECENT));
+    memset(recent, 0xff, places * sizeof *recent);
+    ls_buffer *cells = &own->column->cells;
+    for (size_t row = rows.first; row < rows.first + rows.count; row++) {
+        const int64_t key = ls_arrow_key(own->index, array, row);
+        const size_t place = (size_t)key & (places - 1);
+        if (key >= 0 && recent[place].key == key) {
+            if (!ls_buffer_append(cells, &recent[place].word, sizeof(int32_t)))
+                return ls_fail_memory(err);
+            continue;
+        }
+        LS_TRY(read_texts(maker, own, array, (ls_range){row, 1}, err));
+        recent[place].key = key;
+        recent[place].word = ls_word_at(own->column, ls_cells_made(own->column) - 1);
+    }
     return LS_OK;
+}
+
+static ls_status read_cells(ls_cell_maker *maker, const field *own, const struct ArrowArray *batch,
+                            const struct ArrowArray *array, ls_range rows, ls_error *err)
+{
+    if (holds_text(own) && (batch->null_count == 0 || !batch->buffers[0]))
+        return (own->has_dictionary ? read_keys : read_texts)(
+            maker, own, array, (ls_range){(size_t)batch->offset + rows.first, rows.count}, err);
+    for (size_t row = rows.first; row < rows.first + rows.count; row++)
+        LS_TRY(!own->readable ||
+                       ls_arrow_is_null((ls_arrow_type){.kind = LS_ARROW_STRUCT}, batch, row)
+                   ? ls_put_value(maker, own->column, ls_no_value(), err)
+                   : read_cell(maker, own, array, (size_t)batch->offset + row, err));
+    return LS_OK;
+}
+
+ls_arrow_work ls_arrow_work_of(const ls_arrow_reader *reader, size_t index)
+{
+    const field *own = &reader->fields[index];
+    return !own->column || own->column->source ? LS_ARROW_NO_WORK
+           : own->has_lists                    ? LS_ARROW_WORK_ALONE
+                                               : LS_ARROW_WORK_ANYWHERE;
+}
+
+ls_status ls_arrow_read_field(const ls_arrow_reader *reader, const struct ArrowArray *batch,
+                              size_t index, ls_range rows, ls_error *err)
+{
+    if (ls_arrow_work_of(reader, index) == LS_ARROW_NO_WORK) return LS_OK;
+    ls_cell_maker maker = {.table = reader->maker.table,
+                           .filter = reader->maker.filter,
+                           .separator = reader->maker.separator};
+    const ls_status status =
+        read_cells(&maker, &reader->fields[index], batch, batch->children[index], rows, err);
+    ls_cell_maker_release(&maker);
+    return status;
 }
 
 ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_error *err)
@@ -271,7 +336,8 @@ ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch,
     ls_table *table = reader->maker.table;
     if (ls_table_is_full(table)) LS_TRY(ls_table_pass_on(table, err));
     LS_TRY(ls_arrow_check(reader, batch, err));
-    LS_TRY(ls_arrow_read_rows(reader, batch, (ls_range){0, (size_t)batch->length}, err));
+    for (size_t i = 0; i < reader->field_count; i++)
+        LS_TRY(ls_arrow_read_field(reader, batch, i, (ls_range){0, (size_t)batch->length}, err));
     table->rows += (size_t)batch->length;
     /* A column without a name need not be in every file. */
     for (size_t i = 0; i < ls_table_column_count(table); i++)

@@ -30,11 +30,20 @@ ls_status ls_arrow_open(ls_arrow_reader *reader, const struct ArrowSchema *schem
 ls_status ls_arrow_read(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_error *err);
 void ls_arrow_close(ls_arrow_reader *reader);
 
-/* ls_arrow_read in two calls, which leave it to the caller to count the rows and pass them on. */
+/* ls_arrow_read in parts, which leave it to the caller to count the rows and pass them on. */
 ls_status ls_arrow_check(const ls_arrow_reader *reader, const struct ArrowArray *batch,
                          ls_error *err);
-ls_status ls_arrow_read_rows(ls_arrow_reader *reader, const struct ArrowArray *batch, ls_range rows,
-                             ls_error *err);
+ls_status ls_arrow_read_field(const ls_arrow_reader *reader, const struct ArrowArray *batch,
+                              size_t index, ls_range rows, ls_error *err);
+
+/* Threads may read different fields at once, but for those of lists, which change the table. */
+typedef enum ls_arrow_work {
+    LS_ARROW_NO_WORK,
+    LS_ARROW_WORK_ANYWHERE,
+    LS_ARROW_WORK_ALONE
+} ls_arrow_work;
+
+ls_arrow_work ls_arrow_work_of(const ls_arrow_reader *reader, size_t index);
 
 /* Gives each column of plain numbers a `source` in these batches, and reading then passes over it.
  * They must be checked, hold all the rows, and outlive the table. */

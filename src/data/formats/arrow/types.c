@@ -148,6 +148,14 @@ static uint64_t unsigned_at(const void *buffer, size_t size, size_t index)
     return (uint64_t)signed_at(buffer, size, index) & UINT64_MAX >> (64 - 8 * size);
 }
 
+int64_t ls_arrow_key(ls_arrow_type type, const struct ArrowArray *array, size_t index)
+{
+    if (ls_arrow_is_null(type, array, index)) return -1;
+    const size_t at = (size_t)array->offset + index;
+    return type.kind == LS_ARROW_SIGNED ? signed_at(array->buffers[1], type.size, at)
+                                        : (int64_t)unsigned_at(array->buffers[1], type.size, at);
+}
+
 static float half_to_float(uint16_t bits)
 {
     const int exponent = bits >> 10 & 31, fraction = bits & 1023;

@@ -46,4 +46,7 @@ bool ls_arrow_value(ls_arrow_type type, const struct ArrowArray *array, size_t i
 bool ls_arrow_items(ls_arrow_type type, const struct ArrowArray *array, size_t index,
                     ls_range *out);
 
+/* A dictionary's key, likewise. It is negative if it is null, or if it fits no int64. */
+int64_t ls_arrow_key(ls_arrow_type type, const struct ArrowArray *array, size_t index);
+
 #endif

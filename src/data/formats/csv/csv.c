@@ -196,7 +196,7 @@ typedef struct reader {
     splitting splitting;
     ls_table *table;
     ls_filler *fillers; /* by field */
-    ls_pool *pool;
+    ls_pool *pool, *own_pool;
     size_t line; /* where the window starts */
 
     csv_piece pieces[MOST_THREADS * PIECES_PER_THREAD];
@@ -350,7 +350,7 @@ static ls_status start_threads(reader *in, const ls_data_options *options, ls_er
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     in->batch_bytes = in->piece_count * piece_bytes;
     in->field_groups = ls_min(in->head.count, 8 * in->piece_count);
-    return ls_pool_create(threads, &in->pool, err);
+    return ls_reader_pool(in->table, threads, &in->own_pool, &in->pool, err);
 }
 
 static ls_status start_columns(reader *in, ls_text_filter filter, ls_error *err)
@@ -395,7 +395,7 @@ static ls_status read_file(reader *in, const ls_data_options *options, ls_text_f
 
 static void release(reader *in)
 {
-    ls_pool_destroy(in->pool);
+    ls_pool_destroy(in->own_pool);
     for (size_t i = 0; i < in->piece_count; i++) {
         ls_scanner_release(&in->pieces[i].scanner);
         ls_buffer_release(&in->pieces[i].spans);

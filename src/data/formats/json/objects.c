@@ -37,7 +37,7 @@ typedef struct reader {
     ls_dictionary keys, claimed; /* the file's, and the names of the columns that they fill */
     ls_buffer fillers;           /* by key */
     size_t late_keys;
-    ls_pool *pool;
+    ls_pool *pool, *own_pool;
 
     piece pieces[MOST_THREADS * PIECES_PER_THREAD];
     size_t cuts[MOST_THREADS * PIECES_PER_THREAD + 1]; /* where each starts in the window */
@@ -331,7 +331,7 @@ static ls_status start_threads(reader *in, ls_error *err)
             ? ls_min(ls_reader_threads(&in->request->options->budget, bytes_each), MOST_THREADS)
             : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
-    return ls_pool_create(threads, &in->pool, err);
+    return ls_reader_pool(in->request->table, threads, &in->own_pool, &in->pool, err);
 }
 
 static ls_status read_file(reader *in, ls_error *err)
@@ -377,7 +377,7 @@ static ls_status read_json_objects(const ls_read_request *request, ls_error *err
     if (!in) return ls_fail_memory(err);
     in->request = request;
     const ls_status status = read_file(in, err);
-    ls_pool_destroy(in->pool);
+    ls_pool_destroy(in->own_pool);
     for (piece *each = in->pieces; each < in->pieces + in->piece_count; each++) {
         ls_json_scanner_release(&each->scanner);
         ls_buffer_release(&each->runs);
@@ -404,4 +404,5 @@ const ls_format ls_json_objects_format = {.name = "JSON",
                                           .sniff = has_objects,
                                           .read = read_json_objects,
                                           .is_lenient = true,
-                                          .has_empty_shards = true};
+                                          .has_empty_shards = true,
+                                          .adds_columns = true};

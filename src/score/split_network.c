@@ -1,0 +1,267 @@
+#include "score/split_network.h"
+
+#include "graph/ops.h"
+
+/* In place of a feed. A label counts as several. */
+#define NO_FEED SIZE_MAX
+#define SEVERAL_FEEDS (SIZE_MAX - 1)
+
+/* What is known of a tensor. */
+typedef struct facts {
+    size_t feed;
+    bool is_sum;     /* of terms that each have one feed */
+    bool in_tail;    /* the tail computes it or takes it */
+    size_t part_end; /* among the parts' columns, or 0 if it is no part */
+    ls_tensor *copy; /* in the tail */
+} facts;
+
+typedef struct splitting {
+    ls_split_network *split;
+    ls_graph *graph;
+    facts *facts;                   /* by tensor */
+    ls_buffer sums, parts, pending; /* of tensors */
+    ls_buffer terms;
+    bool failed;
+} splitting;
+
+static facts *facts_of(const splitting *in, const ls_tensor *tensor)
+{
+    return &in->facts[tensor->number];
+}
+
+static void push(splitting *in, ls_buffer *list, const ls_tensor *tensor)
+{
+    in->failed |= !ls_buffer_append(list, &tensor, sizeof(ls_tensor *));
+}
+
+static size_t count_of(const ls_buffer *list)
+{
+    return list->size / sizeof(ls_tensor *);
+}
+
+static bool is_feed(const ls_tensor *tensor)
+{
+    return tensor->op == LS_OP_INPUT || tensor->op == LS_OP_IDS;
+}
+
+static size_t feed_of(const splitting *in, const ls_tensor *tensor)
+{
+    const ls_features *features = &in->split->front.spec->features;
+    if (is_feed(tensor) && tensor->index >= features->transform_count) return SEVERAL_FEEDS;
+    if (is_feed(tensor)) {
+        const ls_transform *ids = features->transforms[tensor->index].weighed;
+        return ids ? ls_feed_of(features, ids) : tensor->index;
+    }
+    size_t feed = NO_FEED;
+    for (size_t i = 0; i < tensor->operand_count; i++) {
+        const size_t own = facts_of(in, tensor->operands[i])->feed;
+        if (own != NO_FEED) feed = feed == NO_FEED || feed == own ? own : SEVERAL_FEEDS;
+    }
+    return feed;
+}
+
+static bool is_sum(const splitting *in, const ls_tensor *tensor)
+{
+    const bool product = tensor->op == LS_OP_MATMUL && tensor->operands[0]->op == LS_OP_CONCAT &&
+                         tensor->operands[1]->op == LS_OP_VARIABLE;
+    if (!product && tensor->op != LS_OP_ADD) return false;
+    const ls_tensor *whole = product ? tensor->operands[0] : tensor;
+    for (size_t i = 0; i < whole->operand_count; i++) {
+        const ls_tensor *operand = whole->operands[i];
+        const facts *own = facts_of(in, operand);
+        if (own->feed == SEVERAL_FEEDS && (product || !own->is_sum)) return false;
+        if (own->feed != NO_FEED && !product && operand->columns != tensor->columns) return false;
+    }
+    return true;
+}
+
+/* Whether the tail takes it, if it needs it. */
+static bool is_cut(const facts *own)
+{
+    return own->is_sum || own->feed < SEVERAL_FEEDS;
+}
+
+static void find_facts(const splitting *in, const ls_tensor *losses)
+{
+    const size_t size = ls_graph_size(in->graph);
+    for (size_t n = 0; n < size; n++) {
+        const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
+        in->facts[n].feed = feed_of(in, tensor);
+        in->facts[n].is_sum = in->facts[n].feed == SEVERAL_FEEDS && is_sum(in, tensor);
+    }
+    facts_of(in, losses)->in_tail = true;
+    for (size_t n = size; n-- > 0;) {
+        const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
+        if (!in->facts[n].in_tail || is_cut(&in->facts[n])) continue;
+        for (size_t i = 0; i < tensor->operand_count; i++)
+            facts_of(in, tensor->operands[i])->in_tail = true;
+    }
+}
+
+static void add_term(splitting *in, const ls_tensor *part, ls_sum_term term)
+{
+    facts *own = facts_of(in, part);
+    if (own->feed == NO_FEED) return;
+    if (own->part_end == 0) {
+        own->part_end = in->split->part_width += part->columns;
+        push(in, &in->parts, part);
+    }
+    term.feed = own->feed;
+    term.part = (ls_range){own->part_end - part->columns, part->columns};
+    in->failed |= !ls_buffer_append(&in->terms, &term, sizeof term);
+}
+
+static void add_sum(splitting *in, const ls_tensor *sum)
+{
+    ls_split_network *split = in->split;
+    const ls_range columns = {split->sum_width, sum->columns};
+    split->sum_width += sum->columns;
+    push(in, &in->sums, sum);
+    for (push(in, &in->pending, sum); in->pending.size > 0;) {
+        in->pending.size -= sizeof(ls_tensor *);
+        const ls_tensor *tensor = ((ls_tensor **)in->pending.data)[count_of(&in->pending)];
+        if (!facts_of(in, tensor)->is_sum) {
+            add_term(in, tensor, (ls_sum_term){.sums = columns});
+        } else if (tensor->op == LS_OP_ADD) {
+            push(in, &in->pending, tensor->operands[0]);
+            push(in, &in->pending, tensor->operands[1]);
+        } else {
+            const ls_tensor *parts = tensor->operands[0];
+            ls_sum_term term = {.sums = columns, .matrix = tensor->operands[1]};
+            for (size_t i = 0; i < parts->operand_count; i++) {
+                add_term(in, parts->operands[i], term);
+                term.first_row += parts->operands[i]->columns;
+            }
+        }
+    }
+}
+
+static void add_tail_feed(const splitting *in, const ls_tensor *tensor)
+{
+    ls_graph *tail = in->split->tail.graph;
+    in->split->tail_widths[tail->feed_count] = tensor->columns;
+    facts_of(in, tensor)->copy =
+        (tensor->op == LS_OP_IDS ? ls_graph_ids : ls_graph_input)(tail, tensor->columns);
+}
+
+static void add_tail_feeds(splitting *in)
+{
+    ls_split_network *split = in->split;
+    const ls_spec *spec = split->front.spec;
+    for (size_t n = 0; n < ls_graph_size(in->graph); n++) {
+        const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
+        if (!in->facts[n].in_tail || !is_cut(&in->facts[n]) || tensor->op == LS_OP_IDS) continue;
+        add_sum(in, tensor);
+        add_tail_feed(in, tensor);
+    }
+    split->sum_count = count_of(&in->sums);
+    for (size_t i = 0; i < spec->features.transform_count + spec->heads.feed_count; i++) {
+        const ls_tensor *feed = split->front.feeds[i];
+        const bool is_label = i >= spec->features.transform_count;
+        if (!is_label && (feed->op != LS_OP_IDS || !facts_of(in, feed)->in_tail)) continue;
+        if (!is_label) split->id_feeds[split->id_count++] = i;
+        add_tail_feed(in, feed);
+    }
+}
+
+static ls_tensor *copy_into_tail(const splitting *in, const ls_tensor *tensor)
+{
+    ls_graph *tail = in->split->tail.graph;
+    const ls_variable_spec *variable = tensor->variable;
+    if (tensor->op == LS_OP_VARIABLE)
+        return ls_graph_variable(tail, variable->name, variable->kind, variable->rows,
+                                 variable->columns, variable->initializer, variable->scale);
+    ls_tensor **operands = LS_NEW(&tail->arena, ls_tensor *, tensor->operand_count);
+    if (!operands) return NULL;
+    for (size_t i = 0; i < tensor->operand_count; i++)
+        operands[i] = facts_of(in, tensor->operands[i])->copy;
+    return ls_graph_add_op(tail, (ls_tensor){.op = tensor->op,
+                                             .rows = tensor->rows,
+                                             .columns = tensor->columns,
+                                             .operands = operands,
+                                             .operand_count = tensor->operand_count,
+                                             .index = tensor->index,
+                                             .value = tensor->value});
+}
+
+static void add_cost(const splitting *in, const ls_tensor *tensor)
+{
+    enum { COST_OF_A_VALUE = 16 };
+    const facts *own = facts_of(in, tensor);
+    if (tensor->rows != LS_BATCH || (!own->in_tail && !is_cut(own))) return;
+    const size_t depth = tensor->op == LS_OP_MATMUL ? tensor->operands[0]->columns : 0;
+    *(is_cut(own) ? &in->split->front_cost : &in->split->tail_cost) +=
+        (double)tensor->columns * (double)(depth + COST_OF_A_VALUE);
+}
+
+static ls_status sort_terms(const splitting *in, ls_error *err)
+{
+    ls_split_network *split = in->split;
+    const size_t feeds = split->front.spec->features.transform_count,
+                 count = in->terms.size / sizeof(ls_sum_term);
+    const ls_sum_term *terms = in->terms.data;
+    split->terms = LS_NEW(&split->arena, ls_sum_term, count);
+    split->first_terms = LS_NEW(&split->arena, size_t, feeds + 2);
+    LS_TRY(ls_arena_check(&split->arena, err));
+    for (size_t i = 0; i < count; i++)
+        split->first_terms[terms[i].feed + 2]++;
+    for (size_t feed = 0; feed < feeds; feed++)
+        split->first_terms[feed + 2] += split->first_terms[feed + 1];
+    for (size_t i = 0; i < count; i++)
+        split->terms[split->first_terms[terms[i].feed + 1]++] = terms[i];
+    return LS_OK;
+}
+
+static ls_status split_graph(splitting *in, ls_error *err)
+{
+    ls_split_network *split = in->split;
+    const size_t size = ls_graph_size(in->graph);
+    const ls_tensor *losses = split->front.outputs[LS_ROW_LOSSES];
+    in->facts = LS_NEW(&split->arena, facts, size);
+    split->tail_widths = LS_NEW(&split->arena, size_t, size);
+    split->id_feeds = LS_NEW(&split->arena, size_t, split->front.spec->features.transform_count);
+    split->tail = (ls_network){.graph = ls_graph_create(false), .spec = split->front.spec};
+    if (split->arena.failed || !split->tail.graph) return ls_fail_memory(err);
+    find_facts(in, losses);
+    add_tail_feeds(in);
+    for (size_t n = 0; n < size; n++) {
+        const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
+        if (in->facts[n].in_tail && !in->facts[n].copy)
+            in->facts[n].copy = copy_into_tail(in, tensor);
+        add_cost(in, tensor);
+    }
+    if (in->failed) return ls_fail_memory(err);
+    split->tail.outputs[split->tail.output_count++] = facts_of(in, losses)->copy;
+    LS_TRY(ls_graph_check(split->tail.graph, err));
+
+    split->front.output_count = split->sum_count > 0 ? LS_SUMS + 1 : 0;
+    if (split->sum_count > 0) {
+        split->front.outputs[LS_PARTS] =
+            ls_graph_concat(in->graph, in->parts.data, count_of(&in->parts));
+        split->front.outputs[LS_SUMS] = ls_graph_concat(in->graph, in->sums.data, split->sum_count);
+    }
+    LS_TRY(ls_graph_check(in->graph, err));
+    return sort_terms(in, err);
+}
+
+ls_status ls_network_split(const ls_spec *spec, const ls_examples *layout, ls_split_network *out,
+                           ls_error *err)
+{
+    *out = (ls_split_network){0};
+    LS_TRY(ls_network_build(spec, LS_EVALUATE, layout, &out->front, err));
+    splitting in = {.split = out, .graph = out->front.graph};
+    const ls_status status = split_graph(&in, err);
+    ls_buffer_release(&in.sums);
+    ls_buffer_release(&in.parts);
+    ls_buffer_release(&in.pending);
+    ls_buffer_release(&in.terms);
+    return status;
+}
+
+void ls_split_network_release(ls_split_network *split)
+{
+    ls_graph_destroy(split->front.graph);
+    ls_graph_destroy(split->tail.graph);
+    ls_arena_release(&split->arena);
+    *split = (ls_split_network){0};
+}
