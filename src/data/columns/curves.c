@@ -1,14 +1,20 @@
 #include "data/columns/curves.h"
 
+/* The number of the last point at or below x, or 0; but never the very last, unless it is alone.
+ * The search takes no branch on x, which no CPU could predict. */
+static size_t segment_of(ls_numbers points, double x)
+{
+    size_t low = 0;
+    for (size_t left = points.count - 1; left > 1; left -= left / 2)
+        low += x < points.list[low + left / 2] ? 0 : left / 2;
+    return low;
+}
+
 /* Straight between the knots, and level beyond them. */
 static double knot_score(const ls_transform *transform, double x)
 {
     const double *knots = transform->knots.list, *scores = transform->scores.list;
-    size_t low = 0, high = transform->knots.count - 1;
-    while (high - low > 1) {
-        const size_t middle = (low + high) / 2;
-        *(x < knots[middle] ? &high : &low) = middle;
-    }
+    const size_t low = segment_of(transform->knots, x), high = low + (transform->knots.count > 1);
     return scores[low] + (scores[high] - scores[low]) * ls_ramp(x, knots[low], knots[high]);
 }
 
@@ -56,6 +62,7 @@ double ls_usual_ramps(const ls_transform *transform, float *out)
 
 void ls_encode_curves(const ls_transform *transform, double x, float *out)
 {
+    static const double levels[] = {0, 1}; /* a table, or the compiler would branch */
     const ls_numbers knots = transform->knots;
     float *ramps = out + 1 + transform->missing_flag;
     if (transform->trend.count > 0 && (x < knots.list[0] || x > knots.list[knots.count - 1])) {
@@ -63,6 +70,9 @@ void ls_encode_curves(const ls_transform *transform, double x, float *out)
         return;
     }
     if (knots.count > 0) *out = (float)knot_score(transform, x);
+    if (transform->ramp_centers.count == 0) return;
+    const size_t rising = segment_of(transform->ramp_edges, x);
     for (size_t i = 0; i < transform->ramp_centers.count; i++)
-        ramps[i] = scaled_ramp(transform, i, ramp_at(transform, i, x));
+        ramps[i] = scaled_ramp(transform, i, levels[i < rising]);
+    ramps[rising] = scaled_ramp(transform, rising, ramp_at(transform, rising, x));
 }

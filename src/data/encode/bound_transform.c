@@ -178,14 +178,9 @@ static double prepared(const ls_transform *transform, size_t index, double value
 /* The count of boundaries at or below the value. NaN takes the last bucket. */
 static size_t bucket_of(const ls_transform *transform, float value)
 {
-    size_t low = 0, high = transform->boundary_count;
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-        if (value < transform->boundaries[middle])
-            high = middle;
-        else
-            low = middle + 1;
-    }
+    size_t low = 0;
+    for (size_t left = transform->boundary_count + 1; left > 1; left -= left / 2)
+        low += value < transform->boundaries[low + left / 2 - 1] ? 0 : left / 2;
     return low;
 }
 

@@ -13,7 +13,8 @@ static const double score_limit = 10, linear_score_limit = 1e6;
 
 enum { MANY_COLUMNS = 32, MOST_INDICATED = 64, HASHED_ROWS = 1 << 20 };
 
-/* Ramps and indicators are stored and multiplied whole, so a wide or long table gets fewer. */
+/* Ramps and indicators each have a row of weights, and ramps are stored whole, so a wide or long
+ * table gets fewer. */
 enum { MOST_EXTRA_INPUTS = 1024, MOST_STORED_RAMPS = 1 << 26 };
 
 enum {
