@@ -179,9 +179,7 @@ static void write_variable(const ls_tile_context *ctx, const ls_tensor *write)
         kernels->copy(shaped_like(source, parts[0]), 0, source.view, 0);
     } else {
         const ls_update update = update_of(ctx, write);
-        kernels->update(&update, source, parts);
-        if (average)
-            kernels->average(update.average_rate, shaped_like(source, parts[average]), parts[0]);
+        kernels->update(&update, source, parts, average ? parts[average] : (ls_view){0});
     }
     const ls_variable_buffer *buffer = ctx->plan->places[write->variable->tensor->number].buffer;
     for (size_t i = 0; i < buffer->mirror_count; i++) {

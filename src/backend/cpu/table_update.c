@@ -59,7 +59,8 @@ void ls_rows_update(const ls_row_chunk *rows, const ls_update *update)
     const size_t parts = 1 + ls_rule_state_count(update->rule);
     for (size_t part = 0; part < parts; part++)
         load_part(rows, part);
-    rows->kernels->update(update, block_of(rows, rows->room->gradient), rows->room->parts);
+    rows->kernels->update(update, block_of(rows, rows->room->gradient), rows->room->parts,
+                          (ls_view){0});
     for (size_t part = 0; part < parts; part++)
         store_part(rows, part);
 }
@@ -282,8 +283,6 @@ ls_exact_sum ls_table_squares(const ls_tile_context *ctx, const ls_tensor *scatt
 static void update_chunk(const ls_row_chunk *rows, const scratch *room, const ls_update *update,
                          const int32_t *firsts)
 {
-    /* The rows arrive while their gradients are summed. */
-    ls_rows_prefetch(rows, update);
     rows->kernels->sum_terms(ls_rows_gradient(rows), room->terms, firsts, room->stride);
     ls_rows_update(rows, update);
 }
@@ -302,15 +301,26 @@ static void update_idle_rows(ls_row_chunk rows, const scratch *room, const ls_up
     }
 }
 
+static ls_row_chunk chunk_at(ls_row_chunk rows, const scratch *room, size_t first)
+{
+    rows.ids = room->ids + first;
+    rows.count = ls_min(LS_CHUNK_ROWS, room->distinct.count - first);
+    return rows;
+}
+
 void ls_table_update(const ls_tile_context *ctx, const ls_tensor *apply, const ls_update *update)
 {
     scratch *room = ctx->workspace->table;
     const ls_variable_buffer *table = ctx->plan->places[apply->variable->tensor->number].buffer;
     ls_row_chunk rows = {.kernels = ctx->plan->kernels, .table = table, .room = &room->panels};
     chain_batch(ctx, apply->operands[0], ctx->rows);
-    for (size_t done = 0; done < room->distinct.count; done += LS_CHUNK_ROWS) {
-        rows.ids = room->ids + done;
-        rows.count = ls_min(LS_CHUNK_ROWS, room->distinct.count - done);
+    /* Each chunk's rows arrive while the one before it is updated. */
+    ls_row_chunk next = chunk_at(rows, room, 0);
+    ls_rows_prefetch(&next, update);
+    for (size_t done = 0; next.count > 0; done += rows.count) {
+        rows = next;
+        next = chunk_at(rows, room, done + rows.count);
+        ls_rows_prefetch(&next, update);
         update_chunk(&rows, room, update, room->firsts + done);
     }
     ls_update idle;

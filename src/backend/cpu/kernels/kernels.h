@@ -118,9 +118,9 @@ typedef struct ls_normals {
     /* These two write one column of `out`. Each row's class is the first id at its pointer. */    \
     X(void, sum_columns, (ls_view out, ls_block x))                                                \
     X(void, softmax_loss, (ls_view out, ls_block x, const void *const *classes))                   \
-    /* `parts` are the weights, then the rule's state. */                                          \
-    X(void, update, (const ls_update *update, ls_block gradient, const ls_view *parts))            \
-    X(void, average, (float rate, ls_block average, ls_view weights))                              \
+    /* `parts` are the weights, then the rule's state. `average` may have no data. */              \
+    X(void, update,                                                                                \
+      (const ls_update *update, ls_block gradient, const ls_view *parts, ls_view average))         \
     X(void, average_rows, (float rate, ls_table_part average, const float *weights))               \
     /* These four move out.columns values of each row, starting at `column` of the panels. */      \
     X(void, gather, (ls_block out, size_t column, const void *const *rows))                        \

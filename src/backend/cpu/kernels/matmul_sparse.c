@@ -81,7 +81,7 @@ LS_INLINE void fetch_row(ls_view row, size_t vectors)
 
 LS_INLINE void multiply_rows(pass *block, bool deep, size_t vectors)
 {
-    const ls_panels weights = ls_panels_of(block->weights);
+    const ls_panels weights = ls_panels_of(block->weights, vectors);
     for (size_t i = 0; i < block->rows.count; i++) {
         ls_free_registers();
         ls_vf sums[LS_STRIP_VECTORS];

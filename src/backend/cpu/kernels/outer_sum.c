@@ -6,8 +6,8 @@ static float cost_of_skipping(const ls_outer_sum *job, ls_view operand, size_t c
                               size_t columns)
 {
     const ls_block all = {.view = operand, .rows = job->grains.rows, .columns = count};
-    return (float)count *
-           ls_sparse_cost(columns, ls_sampled_density(all, NULL), job->grains.grain_rows);
+    return (float)count * ls_sparse_cost(columns, ls_sampled_density(all, NULL),
+                                         ls_min(2 * job->grains.grain_rows, LS_MASK_BITS));
 }
 
 static ls_skipping best_skipping(const ls_outer_sum *job)

@@ -97,7 +97,7 @@ static void find_nonzeros(pass *part, size_t column)
 
 LS_INLINE void sum_y(pass *part, size_t vectors)
 {
-    const ls_panels y = ls_panels_of(ls_view_from(part->y, 0, part->column));
+    const ls_panels y = ls_panels_of(ls_view_from(part->y, 0, part->column), vectors);
     for (size_t grain = 0, row = 0; grain < 2; grain++) {
         ls_vf sums[LS_STRIP_VECTORS];
         ls_tile_clear(sums, vectors);
@@ -131,7 +131,7 @@ LS_INLINE void fetch_operands(const pass *part, ls_panels y, uintptr_t next_x, s
     if (!part->last && i < part->rows) {
         uintptr_t ahead = (uintptr_t)y.first + (part->rows + i) * LINE;
         LS_UNROLL
-        for (size_t v = 0; v < vectors; v += LS_PANEL_VECTORS, ahead += y.one)
+        for (size_t v = 0; v < vectors; v += LS_PANEL_VECTORS, ahead += y.to[1])
             ls_fetch_ahead(ahead);
     }
     if (part->column > 0) return;
@@ -146,7 +146,7 @@ LS_INLINE void sum_columns(pass *part, size_t first, bool has_baseline, size_t v
     const float *x = ls_view_at(part->x, 0, first);
     const uintptr_t next_x = end < part->out.rows ? (uintptr_t)(x + part->x.stride)
                                                   : (uintptr_t)part->x.data + part->rows * LINE;
-    const ls_panels y = ls_panels_of(ls_view_from(part->y, 0, part->column));
+    const ls_panels y = ls_panels_of(ls_view_from(part->y, 0, part->column), vectors);
     for (size_t i = first; i < end; i++, x++) {
         ls_free_registers();
         fetch_operands(part, y, next_x, i, vectors);
@@ -213,7 +213,7 @@ static bool sum_leaves(const ls_outer_sum *job, ls_block out, ls_view x, ls_view
                  .two_grains = grains.grain_rows <= HALF,
                  .stack = (ls_vf *)scratch};
     const size_t turns = ls_ceil_div(grains.rows, 2 * part.half_rows) * out.rows *
-                         ls_ceil_div(ls_panel_count(out.columns), LS_STRIP_PANELS),
+                         ls_strip_count(out.columns),
                  panels = job->upcoming.count * ls_panel_count(job->out.columns);
     part.upcoming = (claims){
         .job = job, .at_once = ls_ceil_div(panels * job->out.rows, turns), .panels_left = panels};

@@ -17,7 +17,8 @@ enum {
     LS_STRIP_PANELS = LS_LANES == 16 ? 8
                       : LS_LANES > 1 ? 4
                                      : 1,
-    LS_STRIP_VECTORS = LS_STRIP_PANELS * LS_PANEL_VECTORS,
+    LS_LAST_STRIP_PANELS = LS_LANES == 8 ? 6 : LS_STRIP_PANELS, /* at most */
+    LS_STRIP_VECTORS = LS_LAST_STRIP_PANELS * LS_PANEL_VECTORS,
     LS_MASK_BITS = 64
 };
 
@@ -25,13 +26,20 @@ enum {
 LS_INLINE size_t ls_strip_panels(size_t columns_left)
 {
     const size_t panels = ls_panel_count(columns_left);
-    return panels <= LS_STRIP_PANELS ? panels : ls_min(LS_STRIP_PANELS, (panels + 1) / 2);
+    return panels <= LS_LAST_STRIP_PANELS ? panels : ls_min(LS_STRIP_PANELS, (panels + 1) / 2);
+}
+
+LS_INLINE size_t ls_strip_count(size_t columns)
+{
+    const size_t panels = ls_panel_count(columns);
+    return 1 + ls_ceil_div(panels - ls_min(panels, LS_LAST_STRIP_PANELS), LS_STRIP_PANELS);
 }
 
 /* Calls strip(..., vectors) with a constant, so that its sums stay in registers. */
-#define LS_PANELS_CASE(panels, strip, ...)                                                      \
-    case panels:                                                                                \
-        if ((panels) <= LS_STRIP_PANELS) strip(__VA_ARGS__, (size_t)(panels)*LS_PANEL_VECTORS); \
+#define LS_PANELS_CASE(panels, strip, ...)                         \
+    case panels:                                                   \
+        if ((panels) <= LS_LAST_STRIP_PANELS)                      \
+            strip(__VA_ARGS__, (size_t)(panels)*LS_PANEL_VECTORS); \
         break;
 #define LS_WITH_PANELS(panels, ...)    \
     switch (panels) {                  \
@@ -62,15 +70,18 @@ LS_INLINE size_t ls_lowest_bit(uint64_t mask)
 /* Where a strip's panels lie, in few enough registers that the loop over a mask spills none. */
 typedef struct ls_panels {
     const char *first;
-    size_t one, three; /* bytes to the panels that far on */
+    size_t to[5]; /* bytes to the panel that far on */
 } ls_panels;
 
-LS_INLINE ls_panels ls_panels_of(ls_view view)
+LS_INLINE ls_panels ls_panels_of(ls_view view, size_t vectors)
 {
-    ls_panels strip = {.first = (const char *)view.data,
-                       .one = view.stride * sizeof(float),
-                       .three = 3 * view.stride * sizeof(float)};
-    __asm__("" : "+r"(strip.one), "+r"(strip.three));
+    ls_panels strip = {.first = (const char *)view.data};
+    LS_UNROLL
+    for (size_t i = 1; i < LS_COUNT(strip.to); i++) {
+        strip.to[i] = i * view.stride * sizeof(float);
+        /* Or GCC would add its way from panel to panel, for every term. */
+        if (i * LS_PANEL_VECTORS < vectors) __asm__("" : "+r"(strip.to[i]));
+    }
     return strip;
 }
 
@@ -80,12 +91,12 @@ LS_INLINE void ls_strip_add(ls_vf *sums, ls_vf factor, ls_panels strip, size_t r
     const char *base = strip.first + row * sizeof(float[LS_PANEL]);
     LS_UNROLL
     for (size_t v = 0; v < vectors; v++) {
-        const size_t panel = v / LS_PANEL_VECTORS;
-        if (v == 4 * (size_t)LS_PANEL_VECTORS) base += 4 * strip.one;
+        if (v == 4 * (size_t)LS_PANEL_VECTORS) base += strip.to[4];
         if (v % (4 * (size_t)LS_PANEL_VECTORS) == 0) __asm__("" : "+r"(base));
-        const void *at = base + (panel % 4 == 3 ? strip.three : panel % 4 * strip.one);
-        sums[v] = ls_vf_fma(factor, ls_vf_load((const float *)at + v % LS_PANEL_VECTORS * LS_LANES),
-                            sums[v]);
+        const char *panel = base + strip.to[v / LS_PANEL_VECTORS % 4];
+        sums[v] = ls_vf_fma(
+            factor, ls_vf_load((const void *)(panel + v % LS_PANEL_VECTORS * sizeof(ls_vf))),
+            sums[v]);
     }
 }
 
@@ -127,12 +138,13 @@ static inline float ls_dense_cost(size_t columns)
     return vectors == 1 ? 1.4F : (float)vectors;
 }
 
-/* The same for a sparse kernel, which loads and stores its sums after each `run` of terms. */
+/* The same for a sparse kernel, which loads and stores its sums after each `run` of terms. The
+ * constants are fitted to timings on a Zen 5. */
 static inline float ls_sparse_cost(size_t columns, float density, size_t run)
 {
-    const size_t panels = ls_panel_count(columns), strips = ls_ceil_div(panels, LS_STRIP_PANELS);
+    const size_t panels = ls_panel_count(columns), strips = ls_strip_count(columns);
     const float vectors = (float)ls_max(panels * LS_PANEL_VECTORS, 6 * strips);
-    return density * (vectors + 2 * (float)strips) +
+    return density * (vectors + 2.5F * (float)strips) +
            (3 * vectors + 24 * (float)strips) / (float)run;
 }
 

@@ -103,8 +103,14 @@ LS_INLINE ls_vf adjusted(const ls_update *update, ls_vf weight, ls_vf gradient)
     return ls_vf_fma(ls_vf_splat(update->twice_l2), weight, sloped);
 }
 
+LS_INLINE void move_average(float rate, float *average, ls_vf weight)
+{
+    const ls_vf old = ls_vf_load(average);
+    ls_vf_store(average, ls_vf_fma(ls_vf_splat(rate), weight - old, old));
+}
+
 LS_INLINE void update_block(ls_rule rule, bool adjusts, ls_update update, const ls_block *gradient,
-                            const ls_view *parts)
+                            const ls_view *parts, ls_view average)
 {
     const size_t size = gradient->rows * LS_PANEL, state_count = ls_rule_state_count(rule);
     for (size_t column = 0; column < gradient->columns; column += LS_PANEL) {
@@ -113,26 +119,30 @@ LS_INLINE void update_block(ls_rule rule, bool adjusts, ls_update update, const 
         float *first = ls_view_at(parts[ls_min(1, state_count)], 0, column);
         float *second = ls_view_at(parts[ls_min(2, state_count)], 0, column);
         float *third = ls_view_at(parts[ls_min(3, state_count)], 0, column);
+        float *averages = average.data ? ls_view_at(average, 0, column) : NULL;
         for (size_t i = 0; i < size; i += LS_LANES) {
             float *const states[LS_MOST_STATES] = {first + i, second + i, third + i};
             ls_vf weight = ls_vf_load(weights + i), slope = ls_vf_load(gradients + i);
             if (adjusts) slope = adjusted(&update, weight, slope);
             if (update.shrink != 0) weight = ls_vf_fma(ls_vf_splat(update.shrink), weight, weight);
-            ls_vf_store(weights + i, next_weight(rule, &update, weight, slope, states));
+            weight = next_weight(rule, &update, weight, slope, states);
+            ls_vf_store(weights + i, weight);
+            if (averages) move_average(update.average_rate, averages + i, weight);
         }
     }
 }
 
 /* A loop of its own for each rule, and another for penalties and clipping. */
-#define UPDATE(rule)                                              \
-    case rule:                                                    \
-        if (update->adjusts)                                      \
-            update_block(rule, true, *update, &gradient, parts);  \
-        else                                                      \
-            update_block(rule, false, *update, &gradient, parts); \
+#define UPDATE(rule)                                                       \
+    case rule:                                                             \
+        if (update->adjusts)                                               \
+            update_block(rule, true, *update, &gradient, parts, average);  \
+        else                                                               \
+            update_block(rule, false, *update, &gradient, parts, average); \
         break
 
-void LS_FOR_ISA(ls_update)(const ls_update *update, ls_block gradient, const ls_view *parts)
+void LS_FOR_ISA(ls_update)(const ls_update *update, ls_block gradient, const ls_view *parts,
+                           ls_view average)
 {
     switch (update->rule) {
         UPDATE(LS_SGD);
@@ -149,22 +159,6 @@ void LS_FOR_ISA(ls_update)(const ls_update *update, ls_block gradient, const ls_
     }
 }
 
-LS_INLINE void move_average(float rate, float *average, const float *weights)
-{
-    const ls_vf old = ls_vf_load(average);
-    ls_vf_store(average, ls_vf_fma(ls_vf_splat(rate), ls_vf_load(weights) - old, old));
-}
-
-void LS_FOR_ISA(ls_average)(float rate, ls_block average, ls_view weights)
-{
-    for (size_t column = 0; column < average.columns; column += LS_PANEL) {
-        const float *from = ls_view_at(weights, 0, column);
-        float *to = ls_view_at(average.view, 0, column);
-        for (size_t i = 0; i < average.rows * LS_PANEL; i += LS_LANES)
-            move_average(rate, to + i, from + i);
-    }
-}
-
 void LS_FOR_ISA(ls_average_rows)(float rate, ls_table_part average, const float *weights)
 {
     if (average.columns == 1) { /* as in a linear model, which has many */
@@ -175,7 +169,7 @@ void LS_FOR_ISA(ls_average_rows)(float rate, ls_table_part average, const float 
     const size_t whole = average.columns - average.columns % LS_LANES;
     for (size_t at = 0; at < average.count * average.stride; at += average.stride) {
         for (size_t i = at; i < at + whole; i += LS_LANES)
-            move_average(rate, average.data + i, weights + i);
+            move_average(rate, average.data + i, ls_vf_load(weights + i));
         for (size_t i = at + whole; i < at + average.columns; i++)
             average.data[i] = fmaf(rate, weights[i] - average.data[i], average.data[i]);
     }
