@@ -52,7 +52,7 @@ LS_API bool ls_is_model(const char *path);
 LS_API bool ls_belongs_to_model(const char *path);
 
 /* Both find the data's columns by name, and ignore others. Only evaluating needs the label.
- * In a task that works alone, a call of under 512 rows runs on the caller's thread, by a plan that
+ * In a task that works alone, a call of up to 256 rows runs on the caller's thread, by a plan that
  * the model keeps. */
 LS_API ls_status ls_model_evaluate(const ls_model *model, const ls_data *data, ls_report **out,
                                    ls_error *err);

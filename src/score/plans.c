@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* A block is enough for the matrix kernel, and stays in a core's cache unless its rows are wide. */
-enum { BLOCK_BYTES = 2 << 20, FEWEST_ROWS = 12, BLOCK_ROWS = 96 };
+enum { BLOCK_BYTES = 2 << 20, FEWEST_ROWS = 12, BLOCK_ROWS = 128, ROW_MULTIPLE = 16 };
 enum { WINDOW_BYTES = 8 << 20, WINDOW_ROWS = 16384, ROWS_PER_PART = 256 };
 
 /* Or one outlier would leave every later row that much padding. */
@@ -181,7 +181,7 @@ static ls_status build(plan *self, const ls_plan_request *how, const ls_examples
     for (size_t i = 0; i < self->network.output_count; i++)
         self->output_bytes += self->network.outputs[i]->columns * sizeof(float);
     const size_t row_bytes = layout->record_size + self->output_bytes;
-    self->block_rows = rows_within(BLOCK_BYTES, row_bytes, BLOCK_ROWS, FEWEST_ROWS);
+    self->block_rows = rows_within(BLOCK_BYTES, row_bytes, BLOCK_ROWS, ROW_MULTIPLE);
     self->window_rows = rows_within(WINDOW_BYTES, row_bytes, WINDOW_ROWS, ROWS_PER_PART);
     self->weights = how->scorer.weights;
     self->exec = *how->scorer.exec;
@@ -195,10 +195,6 @@ static ls_status build(plan *self, const ls_plan_request *how, const ls_examples
 ls_status ls_scoring_plan_fit(const ls_plan_request *how, const ls_examples *layout, plan **slot,
                               ls_error *err)
 {
-    if (*slot && !(*slot)->reusable && cache_of(how) && !fits(*slot, layout)) {
-        destroy(*slot);
-        *slot = NULL;
-    }
     if (!*slot) *slot = take_idle(how);
     plan *before = *slot;
     if (before && fits(before, layout)) return LS_OK;

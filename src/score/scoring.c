@@ -6,7 +6,7 @@
 #include "base/checksum.h"
 
 enum {
-    ROWS_PER_THREAD = 256,  /* fewer are not worth starting one */
+    ROWS_PER_THREAD = 256,  /* so few stay on the caller's, whatever they cost */
     ROWS_PER_REPORT = 4096, /* of progress */
     EXCHANGED_BYTES = 16 << 20
 };
@@ -60,9 +60,21 @@ static bool grow_to(ls_buffer *buffer, size_t size)
     return size <= buffer->size || ls_buffer_fill(buffer, 0, size - buffer->size);
 }
 
+/* A thread must get several times the work that it takes to start, so that the time of a call never
+ * leaps as its rows grow. The costs are in multiplications. */
 ls_status ls_scoring_start_threads(ls_scoring *scoring, size_t rows, ls_error *err)
 {
-    return ls_shared_pool_start(scoring->shared, rows / ROWS_PER_THREAD, err);
+    enum { COST_OF_A_FEED = 1000, COST_OF_A_THREAD = 10000000 };
+    if (rows <= ROWS_PER_THREAD || scoring->shared->pool) return LS_OK;
+    const ls_scorer *scorer = &scoring->request.scorer;
+    size_t cost = COST_OF_A_FEED * scorer->spec->features.transform_count;
+    for (size_t i = 0; i < scorer->weights->count; i++) {
+        const ls_variable_spec *variable = scorer->weights->variables[i].variable;
+        if (variable->kind != LS_VARIABLE_TABLE) cost += variable->rows * variable->columns;
+    }
+    const size_t each = ls_max(COST_OF_A_THREAD / cost, 1);
+    return ls_shared_pool_start(scoring->shared,
+                                ls_min(ls_ceil_div(rows, ROWS_PER_THREAD), rows / each), err);
 }
 
 ls_status ls_scoring_prepare(ls_scoring *scoring, const ls_examples *examples, ls_error *err)

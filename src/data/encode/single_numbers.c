@@ -1,13 +1,13 @@
 #include "data/encode/single_numbers.h"
 
-enum { BLOCK_ROWS = 96, LANES = 4 };
+enum { BLOCK_ROWS = 128, TOGETHER = 8, LANES = 4 };
 
 typedef int32_t lanes __attribute__((vector_size(LANES * sizeof(int32_t))));
 
 typedef struct block {
     const ls_transform *transform;
     size_t count;
-    double values[BLOCK_ROWS]; /* after the default */
+    double values[BLOCK_ROWS]; /* after the default, and padded for the search */
     char *out;
     size_t stride;
 } block;
@@ -17,16 +17,23 @@ static float *feed_at(const block *in, size_t row)
     return (float *)(void *)(in->out + row * in->stride);
 }
 
-/* For each value, the last point but one that is not above it, or else the first. The rows take
+/* For each value, the last point but one that is not above it, or else the first. Several rows take
  * each step together, so their loads overlap. */
 static void find_segments(const block *in, ls_numbers points, size_t *segments)
 {
-    memset(segments, 0, in->count * sizeof *segments);
-    for (size_t left = points.count - 1; left > 1; left -= left / 2) {
-        const size_t half = left / 2;
-        const double *middles = points.list + half;
-        for (size_t i = 0; i < in->count; i++)
-            segments[i] += half & -(size_t)(in->values[i] >= middles[segments[i]]);
+    for (size_t first = 0; first < in->count; first += TOGETHER) {
+        size_t found[TOGETHER] = {0};
+        for (size_t left = points.count - 1; left > 1; left -= left / 2) {
+            const size_t half = left / 2;
+#pragma GCC unroll 8
+            for (size_t i = 0; i < TOGETHER; i++) {
+                const size_t middle = found[i] + half;
+                found[i] = in->values[first + i] >= points.list[middle] ? middle : found[i];
+            }
+        }
+#pragma GCC unroll 8
+        for (size_t i = 0; i < TOGETHER; i++)
+            segments[first + i] = found[i];
     }
 }
 
@@ -78,13 +85,14 @@ static void write_levels(const block *in, const size_t *segments, size_t first, 
     memcpy(&feet, levels[0], sizeof feet);
     memcpy(&tops, levels[1], sizeof tops);
     const lanes ramps = (lanes){0, 1, 2, 3} + (int32_t)first;
-    const size_t place = 1 + in->transform->missing_flag + first;
-    for (size_t i = 0; i < in->count; i++) {
-        const lanes chosen = feet ^ ((feet ^ tops) & (ramps < (int32_t)segments[i]));
+    char *to = (char *)(feed_at(in, 0) + 1 + in->transform->missing_flag + first);
+    const size_t stride = in->stride;
+    for (const size_t *own = segments, *end = own + in->count; own < end; own++, to += stride) {
+        const lanes chosen = feet ^ ((feet ^ tops) & (ramps < (int32_t)*own));
         if (count == LANES)
-            memcpy(feed_at(in, i) + place, &chosen, sizeof chosen);
+            memcpy(to, &chosen, sizeof chosen);
         else
-            memcpy(feed_at(in, i) + place, &chosen, count * sizeof(float));
+            memcpy(to, &chosen, count * sizeof(float));
     }
 }
 
@@ -115,6 +123,8 @@ static void read_values(block *in, const ls_bound_transform *bound, size_t first
         in->values[i] = choices[missing];
         if (transform->missing_flag) feed_at(in, i)[1] = (float)missing;
     }
+    for (size_t i = in->count; i % TOGETHER != 0; i++)
+        in->values[i] = 0;
 }
 
 ls_status ls_encode_single_numbers(const ls_bound_transform *bound, ls_range *rows, char *out,

@@ -159,13 +159,25 @@ void ls_data_add_text(ls_data *data, const char *name, const char *const *values
                       size_t width)
 {
     ls_column *column = add_column(data, name, LS_CELL_WORD, values, rows, width);
-    for (size_t cell = 0; column && cell < rows * width && data->mistake.status == LS_OK; cell++) {
-        const char *text = values[cell] ? values[cell] : "";
-        const int32_t word = ls_dictionary_add(&column->words, ls_text_of(text));
-        (void)ls_buffer_append(&column->cells, &word, sizeof word);
-        if (word < 0) (void)ls_fail_memory(&data->mistake);
-        if (!ls_is_clean_text(ls_text_of(text)))
-            ls_cell_error(&data->memory, column, cell, &data->mistake, "the text is not UTF-8");
+    const size_t cells = column ? rows * width : 0;
+    for (size_t first = 0; first < cells; first += LS_DICTIONARY_BATCH) {
+        const size_t count = ls_min(cells - first, LS_DICTIONARY_BATCH);
+        ls_text texts[LS_DICTIONARY_BATCH];
+        for (size_t i = 0; i < count; i++)
+            texts[i] = ls_text_of(values[first + i] ? values[first + i] : "");
+        int32_t *words = (int32_t *)column->cells.data + first;
+        if (!ls_dictionary_add_batch(&column->words, texts, count, words)) {
+            (void)ls_fail_memory(&data->mistake);
+            return;
+        }
+        column->cells.size += count * sizeof *words;
+    }
+    for (size_t word = 0; column && word < ls_dictionary_size(&column->words); word++) {
+        const ls_text text = ls_dictionary_at(&column->words, word);
+        if (ls_utf8_valid_length(text.bytes, text.length) == text.length) continue;
+        ls_cell_error(&data->memory, column, ls_first_cell_of(column, word), &data->mistake,
+                      "the text is not UTF-8");
+        return;
     }
 }
 

@@ -264,7 +264,7 @@ static void list_tasks(frame_reader *in, ls_arrow_work wanted)
 static ls_status share_out(frame_reader *in, const ls_table *table, const ls_budget *budget,
                            ls_arena *arena, ls_error *err)
 {
-    enum { ROWS_WORTH_THREADS = 512, CELLS_WORTH_THREADS = 1 << 15, BYTES_PER_THREAD = 1 << 20 };
+    enum { ROWS_WORTH_THREADS = 1024, CELLS_WORTH_THREADS = 1 << 15, BYTES_PER_THREAD = 1 << 20 };
     in->tasks = LS_NEW(arena, task, ls_table_column_count(table));
     LS_TRY(ls_arena_check(arena, err));
     list_tasks(in, LS_ARROW_WORK_ANYWHERE);

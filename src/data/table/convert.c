@@ -24,7 +24,7 @@ static bool is_one_of(ls_text text, const char *const *words, size_t count)
 bool ls_spells_missing(ls_text text)
 {
     static const char *const words[] = {"?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"};
-    return is_one_of(text, words, LS_COUNT(words));
+    return text.length <= strlen("null") && is_one_of(text, words, LS_COUNT(words));
 }
 
 bool ls_cell_number(const ls_table *table, ls_text text, double *out)

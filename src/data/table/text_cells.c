@@ -156,6 +156,20 @@ static bool may_be_code(ls_text text)
     return ls_is_zero_padded(ls_text_trim(text));
 }
 
+/* Gives how many of the first cells are short numbers. By itself, the loop stays in registers. */
+static __attribute__((noinline)) size_t read_short_numbers(const char *text,
+                                                           const ls_cell_span *cells, size_t count,
+                                                           double *restrict values,
+                                                           char *restrict spellings)
+{
+    size_t done = 0;
+    for (; done < count &&
+           read_short((ls_text){text + cells[done].start, cells[done].length}, &values[done]);
+         done++)
+        spellings[done] = (char)cells[done].length;
+    return done;
+}
+
 /* Adds up to a batch of cells, and stops before one that is no plain number. */
 static bool add_numbers(const ls_filler *filler, const char *text, const ls_cell_span *cells,
                         size_t *count)
@@ -169,11 +183,13 @@ static bool add_numbers(const ls_filler *filler, const char *text, const ls_cell
     const bool own_missing = filler->table->missing != NULL;
     size_t done = 0;
     for (; done < *count; done++) {
+        const size_t run =
+            read_short_numbers(text, cells + done, own_missing ? 0 : *count - done, values + done,
+                               (char *)spellings->data + spellings->size);
+        spellings->size += run;
+        done += run;
+        if (done == *count) break;
         const ls_text cell = {text + cells[done].start, cells[done].length};
-        if (!own_missing && read_short(cell, &values[done])) {
-            ((char *)spellings->data)[spellings->size++] = (char)cell.length;
-            continue;
-        }
         values[done] = (double)NAN;
         if (cell.length == 0 ||
             (!own_missing && ls_parse_number(cell, &values[done]) && is_usual(cell))) {
@@ -301,6 +317,9 @@ bool ls_filler_add(ls_filler *filler, const char *text, const ls_cell_span *cell
 {
     for (size_t done = 0, added = 0; done < count; done += added) {
         const size_t batch = added = ls_min(count - done, LS_DICTIONARY_BATCH);
+        /* Each cell is on a cache line of its own, which another thread may have. */
+        for (size_t i = done + batch; i < ls_min(count, done + 2 * batch); i++)
+            __builtin_prefetch(text + cells[i].start);
         const bool whole = filler->column->type == LS_CELL_TEXT
                                ? add_numbers(filler, text, cells + done, &added)
                                : add_words(filler, text, cells + done, batch);

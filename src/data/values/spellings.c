@@ -140,15 +140,16 @@ static bool append_canonical(ls_buffer *to, ls_text text, ls_folding folding)
 /* True of most words and ids, of which a column may have millions. */
 static bool is_plainly_canonical(ls_text text)
 {
-    bool letters = false, others = false;
+    bool letters = false, plain = text.length > 0;
     for (size_t i = 0; i < text.length; i++) {
         const char c = text.bytes[i];
-        const bool letter = (c >= 'a' && c <= 'z') || c == '_';
+        const bool letter = ((uint8_t)(c - 'a') < 26) | (c == '_');
         letters |= letter;
-        others |= !letter && !ls_is_digit(c);
+        plain &= letter | ((uint8_t)(c - '0') < 10);
     }
-    if (others || text.length == 0) return false;
-    return letters ? !ls_text_is_word(text, "true") && !ls_text_is_word(text, "false")
+    if (!plain) return false;
+    return letters ? !ls_text_equal(text, ls_text_of("true")) &&
+                         !ls_text_equal(text, ls_text_of("false"))
                    : text.bytes[0] != '0';
 }
 
@@ -242,9 +243,10 @@ bool ls_spellings_find(const ls_spellings *index, const ls_dictionary *words, ls
                        ls_buffer *room, int32_t *out)
 {
     *out = ls_dictionary_find(words, text);
+    const bool plain = *out < 0 && is_plainly_canonical(text);
     for (ls_folding folding = LS_FOLD_FORM; *out < 0 && folding < index->foldings; folding++) {
         ls_text canonical = text;
-        if (!ls_make_canonical(&canonical, folding, room)) return false;
+        if (!plain && !ls_make_canonical(&canonical, folding, room)) return false;
         const int32_t place = ls_dictionary_find(&index->texts[folding], canonical);
         if (place >= 0) {
             *out = ((const int32_t *)index->words[folding].data)[place];

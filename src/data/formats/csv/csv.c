@@ -300,9 +300,9 @@ static ls_status fill_columns(void *context, size_t turn, ls_error *err)
     const reader *in = context;
     if (turn == 0) return ls_decoder_fill(in->decoder, in->batch_bytes, err);
     const ls_range fields = ls_share(in->head.count, in->field_groups, turn - 1);
-    for (size_t field = fields.first; field < fields.first + fields.count; field++)
-        for (size_t i = 0; in->fillers[field].column && i < in->piece_count; i++) {
-            const csv_piece *piece = &in->pieces[i];
+    for (const csv_piece *piece = in->pieces; piece < in->pieces + in->piece_count; piece++)
+        for (size_t field = fields.first; field < fields.first + fields.count; field++) {
+            if (!in->fillers[field].column) continue;
             if (!ls_filler_add(&in->fillers[field], piece->scanner.text, column_spans(piece, field),
                                piece->rows))
                 return ls_fail_memory(err);
@@ -349,7 +349,7 @@ static ls_status start_threads(reader *in, const ls_data_options *options, ls_er
             : 1;
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     in->batch_bytes = in->piece_count * piece_bytes;
-    in->field_groups = ls_min(in->head.count, 8 * in->piece_count);
+    in->field_groups = ls_min(in->head.count, 3 * in->piece_count);
     return ls_reader_pool(in->table, threads, &in->own_pool, &in->pool, err);
 }
 
