@@ -44,9 +44,9 @@ test-full:
 demo:
 	@scripts/demo.sh
 
-# For example: make bench ARGS='--workloads census --peers jax'
+# For example: LOCKSTEP_TEST_DATA=~/data make bench ARGS='--workloads census --peers jax'
 bench: all
-	@scripts/packages.sh bench
+	@scripts/packages.sh bench demo
 	@python3 -B bench/compare.py --lockstep "$(BUILD)/lockstep" $(ARGS)
 
 # For example: LOCKSTEP_TEST_DATA=~/data make bench-serve ARGS='--rounds 5'

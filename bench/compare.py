@@ -1,9 +1,13 @@
-"""Measures `lockstep bench` beside its peers, and prints a Markdown table.
+"""Measures training beside release 0.1 and other frameworks, and prints a Markdown table.
 
-A machine's busy spells last tens of seconds, so the programs take turns for several rounds and
-each keeps its best pass. The peers are installed from conda-forge on first use. With all workloads
-and peers, the table and its chart also go into the docs.
+Our speed depends on the zeros in the data, so we train on real rows, from fresh weights. That needs
+adult/train.csv.gz in LOCKSTEP_TEST_DATA, and Fashion-MNIST. The peers' speed does not, so they get
+generated rows of the same shape, and keep their best pass. A machine's busy spells last tens of
+seconds, so the programs take turns for several rounds. The peers are installed from conda-forge on
+first use, and 0.1 is built from the repository's history. With all workloads and the usual peers,
+the table and its chart also go into the docs.
 
+The other comparisons run `lockstep bench`.
 --scaling compares one and two one-core workers instead, --servers one worker with one parameter
 server, --strategies our own ways of using two cores, --pjrt a plugin with JAX, and --bf16 the two
 precisions.
@@ -14,14 +18,14 @@ import json
 import os
 import statistics
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from chart import bar_chart
-from running import cpu_name, markdown, note, offline, output_of, python_of
+from running import cpu_name, markdown, note, offline, output_of, python_of, release_program
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = ["census", "fashion", "clicks", "wide"]
@@ -34,8 +38,8 @@ PEERS = {
     "torch-bf16": "torch",
     "jax": "torch",
 }
-# The workloads are float32, so bfloat16 is not the same work.
-DEFAULT_PEERS = [peer for peer in PEERS if peer != "torch-bf16"]
+# The others are slower, or in bfloat16, which is not the same work.
+DEFAULT_PEERS = ["keras", "torch", "jax"]
 DISTRIBUTED_PEERS = {"torch-ddp": "torch", "tensorflow-multi-worker": "tensorflow"}
 SERVED_PEERS = {"estimator-ps": "tensorflow", "tensorflow-ps": "tensorflow"}
 
@@ -43,18 +47,50 @@ SERVED_PEERS = {"estimator-ps": "tensorflow", "tensorflow-ps": "tensorflow"}
 Trials = dict[tuple[str, str], Callable[[], float]]
 
 
+@dataclass(frozen=True)
+class Job:
+    """Our command, and the arguments of peers.py for the same work, if there are any."""
+
+    words: str
+    for_peers: str = ""
+
+
+PLAIN = "--dropout 0 --no-average-weights --optimizer adam --learning-rate 0.001"
+CENSUS = (
+    f"train ADULT --label income {PLAIN} --hidden-units 256,128,64"
+    " --numeric-encoding standard --embedding-dim 8 --epochs 10"
+)
+JOBS = {
+    "census": Job(CENSUS, "census"),
+    "fashion": Job(f"train IMAGES {PLAIN} --hidden-units 512,256 --epochs 3", "fashion"),
+    "wide": Job(
+        f"train IMAGES {PLAIN} --hidden-units 1024,1024,1024 --batch-size 1024 --epochs 1",
+        "wide --numbers 784",
+    ),
+    "clicks": Job("bench clicks", "clicks"),
+    # The peers are spared its dropout, weight decay and moving average.
+    "demo": Job("train IMAGES --hidden-units 512,256 --epochs 10", "fashion"),
+    "adult": Job("train ADULT --label income"),
+    "gelu": Job(f"{CENSUS} --activation gelu"),
+}
+OURS, RELEASE = "lockstep", "release 0.1"
+
+
 @dataclass
 class Result:
-    """Our report from each round of a workload, and each peer's best examples per second."""
+    """Examples per second in each round, by program."""
 
-    reports: list[dict[str, Any]] = field(default_factory=list)
-    peers: dict[str, float] = field(default_factory=dict)
+    rates: dict[str, list[float]] = field(default_factory=dict)
 
-    def best(self, key: str) -> float:
-        return max(float(report[key]) for report in self.reports)
+    def best(self) -> dict[str, float]:
+        return {name: max(rates) for name, rates in self.rates.items()}
 
-    def median(self) -> float:
-        return statistics.median(float(r["median_examples_per_second"]) for r in self.reports)
+    def fastest_peer(self) -> float:
+        return max((rate for name, rate in self.best().items() if name in PEERS), default=0)
+
+    def is_contender(self, peer: str) -> bool:
+        """One that is far behind after its first turn gets no more."""
+        return peer not in self.rates or self.best()[peer] > 0.6 * self.fastest_peer()
 
 
 def run_peer(python: Path, peer: str, workload: str, seconds: float, *options: str) -> float:
@@ -62,49 +98,71 @@ def run_peer(python: Path, peer: str, workload: str, seconds: float, *options: s
     return float(output_of(offline(command)).split()[-1])
 
 
+def data_files() -> dict[str, str]:
+    fashion = os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist")
+    return {
+        "ADULT": str(Path(os.environ.get("LOCKSTEP_TEST_DATA", ""), "adult/train.csv.gz")),
+        "IMAGES": str(Path(fashion, "train-images-idx3-ubyte.gz")),
+    }
+
+
+def run_job(program: str, job: Job, seconds: float) -> float:
+    words = [data_files().get(word, word) for word in job.words.split()]
+    with tempfile.TemporaryDirectory() as folder:
+        trains = words[0] == "train"
+        words += ["--quiet", "--model-dir", folder] if trains else ["--seconds", str(seconds)]
+        report = json.loads(output_of([program, *words, "--json"]))
+    return float(report["examples_per_second"])
+
+
 def measure(args: argparse.Namespace) -> dict[str, Result]:
+    programs = {OURS: args.lockstep, RELEASE: args.release or str(release_program())}
     pythons = {peer: python_of(PEERS[peer]) for peer in args.peers}
     results = {workload: Result() for workload in args.workloads}
     for turn in range(1, args.rounds + 1):
+        of_peers: dict[tuple[str, str], float] = {}
         for workload, result in results.items():
-            place = f"round {turn} of {args.rounds}, {workload}"
-            ours = [args.lockstep, "bench", workload, "--seconds", str(args.seconds), "--json"]
-            result.reports.append(json.loads(output_of(ours)))
-            note(f"{place}: lockstep {result.reports[-1]['examples_per_second']:,.0f}")
-            for peer, python in pythons.items():
-                rate = run_peer(python, peer, workload, args.seconds)
-                result.peers[peer] = max(rate, result.peers.get(peer, 0))
-                note(f"{place}: {peer} {rate:,.0f}")
+            job = JOBS[workload]
+            rates = {name: run_job(path, job, args.seconds) for name, path in programs.items()}
+            for peer in filter(result.is_contender, pythons if job.for_peers else []):
+                if (peer, job.for_peers) not in of_peers:
+                    name, *options = job.for_peers.split()
+                    rate = run_peer(pythons[peer], peer, name, args.seconds, *options)
+                    of_peers[peer, job.for_peers] = rate
+                rates[peer] = of_peers[peer, job.for_peers]
+            for name, rate in rates.items():
+                result.rates.setdefault(name, []).append(rate)
+                note(f"round {turn} of {args.rounds}, {workload}: {name} {rate:,.0f}")
     return results
 
 
 def speed_table(results: dict[str, Result], args: argparse.Namespace) -> str:
-    columns = list(results.values())
-    first = columns[0].reports[0]
-    # A probe can only fall short of the true peak, so the highest of the run counts for all.
-    peak = max(result.best("peak_gflops") for result in columns)
-    rows = {peer: [f"{r.peers[peer]:,.0f}" for r in columns] for peer in args.peers}
-    rows["**lockstep**"] = [f"**{r.best('examples_per_second'):,.0f}**" for r in columns]
-    rows["lockstep, median pass"] = [f"{r.median():,.0f}" for r in columns]
-    if args.peers:
-        ratios = [r.best("examples_per_second") / max(r.peers.values()) for r in columns]
-        rows["ratio to the fastest peer"] = [f"{ratio:.2f}×" for ratio in ratios]
-    rows["share of FMA peak"] = [f"{r.best('gflops') / peak:.0%}" for r in columns]
-
+    rows: dict[str, list[str]] = {}
+    for result in results.values():
+        best, peer = result.best(), result.fastest_peer()
+        pairs = zip(result.rates[OURS], result.rates[RELEASE], strict=True)
+        cells = {name: f"{best[name]:,.0f}" if name in best else "" for name in args.peers} | {
+            RELEASE: f"{best[RELEASE]:,.0f}",
+            f"**{OURS}**": f"**{best[OURS]:,.0f}**",
+            f"{OURS}, median round": f"{statistics.median(result.rates[OURS]):,.0f}",
+            "ratio to 0.1": f"{best[OURS] / best[RELEASE]:.2f}×",
+            "ratio to 0.1, median round": f"{statistics.median(a / b for a, b in pairs):.2f}×",
+            "ratio to the fastest peer": f"{best[OURS] / peer:.2f}×" if peer else "",
+        }
+        for name, cell in cells.items():
+            rows.setdefault(name, []).append(cell)
+    ours = json.loads(output_of([args.lockstep, "bench", "census", "--seconds", "0.01", "--json"]))
     return (
-        f"{cpu_name()}, {first['threads']} threads, {first['isa']}, FMA peak {peak:.0f} GFLOP/s.\n"
-        f"Examples per second, in the best pass of {args.rounds} × {args.seconds:g} s.\n\n"
-    ) + markdown(list(results), rows)
+        f"{cpu_name()}, {ours['threads']} threads, {ours['isa']}.\n"
+        f"Examples per second, in the best of {args.rounds} rounds.\n\n"
+    ) + markdown(list(results), {name: cells for name, cells in rows.items() if any(cells)})
 
 
 def publish(table: str, results: dict[str, Result]) -> None:
     page, start, end = HERE.parent / "docs/performance.md", "<!-- make bench -->", "<!-- end -->"
     before, rest = page.read_text().split(start)
     page.write_text(f"{before}{start}\n{table}\n{rest[rest.index(end) :]}")
-    groups = {
-        workload: {"lockstep": result.best("examples_per_second"), **result.peers}
-        for workload, result in results.items()
-    }
+    groups = {workload: results[workload].best() for workload in WORKLOADS}
     page.with_name("speed.svg").write_text(
         bar_chart(f"Examples per second on {cpu_name()}", groups)
     )
@@ -247,10 +305,13 @@ def compare_precisions(args: argparse.Namespace) -> None:
 
 
 def compare_peers(args: argparse.Namespace) -> None:
+    for word, path in data_files().items():
+        if any(word in JOBS[name].words for name in args.workloads) and not Path(path).exists():
+            sys.exit(f"{path} is missing; set LOCKSTEP_TEST_DATA and FASHION_MNIST")
     results = measure(args)
     table = speed_table(results, args)
     print(table)
-    if args.workloads == WORKLOADS and args.peers == DEFAULT_PEERS:
+    if args.workloads == list(JOBS) and args.peers == DEFAULT_PEERS:
         publish(table, results)
 
 
@@ -258,13 +319,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     program = str(HERE.parent / "build" / "lockstep")
     parser.add_argument("--lockstep", default=program, metavar="PATH", help="the program to run")
+    parser.add_argument("--release", metavar="PATH", help="release 0.1, if it is already built")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--scaling", action="store_true", help="1 and 2 workers: wide and clicks")
     mode.add_argument("--servers", action="store_true", help="a worker and a server: clicks")
     mode.add_argument("--strategies", action="store_true", help="replicas: fashion and clicks")
     mode.add_argument("--pjrt", action="store_true", help="the CPU plugin: census and fashion")
     mode.add_argument("--bf16", action="store_true", help="bf16 beside float32: all workloads")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS)
+    parser.add_argument("--workloads", nargs="+", choices=JOBS)
     parser.add_argument("--peers", nargs="*", choices=PEERS | DISTRIBUTED_PEERS | SERVED_PEERS)
     parser.add_argument("--seconds", type=float, default=3, help="of each turn (default: 3)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each (default: 3)")
@@ -272,7 +334,7 @@ def main() -> None:
     if args.rounds < 1 or not args.seconds > 0:
         parser.error("--rounds and --seconds must be positive")
 
-    compare, workloads, allowed, peers = compare_peers, WORKLOADS, PEERS, DEFAULT_PEERS
+    compare, workloads, allowed, peers = compare_peers, list(JOBS), PEERS, DEFAULT_PEERS
     if args.scaling:
         compare, workloads = compare_scaling, ["wide", "clicks"]
         allowed, peers = DISTRIBUTED_PEERS, list(DISTRIBUTED_PEERS)
@@ -282,13 +344,15 @@ def main() -> None:
     elif args.pjrt:
         compare, workloads, peers = compare_pjrt, ["census", "fashion"], ["jax"]
     elif args.bf16:
-        compare, peers = compare_precisions, ["torch-bf16"]
+        compare, workloads, peers = compare_precisions, WORKLOADS, ["torch-bf16"]
     elif args.strategies:
         compare, workloads, allowed, peers = compare_strategies, ["fashion", "clicks"], {}, []
     args.workloads = list(dict.fromkeys(args.workloads or workloads))
     args.peers = peers if args.peers is None else args.peers
     if not set(args.peers) <= set(allowed):
         parser.error(f"the peers of this comparison are: {', '.join(allowed) or 'none'}")
+    if compare is not compare_peers and not set(args.workloads) <= set(WORKLOADS):
+        parser.error(f"the workloads of this comparison are: {', '.join(WORKLOADS)}")
     compare(args)
 
 

@@ -2,7 +2,9 @@
  *
  * Ours are called tile by tile, as a plan calls them. oneDNN gets each product whole, and keeps the
  * better of its sgemm and of its matmul with weights packed beforehand. A machine's busy spells
- * outlast one layer's turns, so all the layers are swept many times, and each keeps its best. */
+ * outlast one layer's turns, so all the layers are swept many times, and each keeps its best.
+ *
+ * That is for our dense kernels. A second table has the gain from skipping zeros. */
 #include <dnnl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,6 +37,7 @@ typedef struct trial {
     product kind;
     matrix a, b, out;
     const ls_kernels *kernels;
+    ls_skipping skipping;
     float *scratch;
     dnnl_stream_t stream;
     dnnl_primitive_t matmul;
@@ -82,6 +85,7 @@ static void run_our_gradient(const trial *job)
                                 .x = ls_view_from(job->a.panels, 0, row),
                                 .y = ls_view_from(job->b.panels, 0, column),
                                 .grains = {job->a.rows, ls_grain_rows(job->a.rows)},
+                                .skipping = job->skipping,
                                 .scratch = job->scratch});
 }
 
@@ -98,6 +102,7 @@ static void run_ours(const trial *job)
             .weights = job->b.panels,
             .depth = depth_of(job),
             .transposed = job->kind == BACKWARD,
+            .skipping = job->skipping,
             .scratch = job->scratch});
 }
 
@@ -256,11 +261,54 @@ static void print_row(const char *name, const timings *best)
     (void)printf(" %.0f%% |\n", 100 * all.theirs / all.ours);
 }
 
+static matrix make_sparse_matrix(size_t rows, size_t columns, unsigned percent, ls_arena *arena)
+{
+    const matrix made = make_matrix(rows, columns, arena);
+    for (size_t i = 0; i < rows * columns; i++)
+        made.plain[i] = ls_random((ls_random_key){0}, i, 0).v[0] % 100 < percent ? 1 : 0;
+    ls_view_write(made.panels, rows, columns, made.plain);
+    return made;
+}
+
+static double gain_from_skipping(trial job, unsigned percent)
+{
+    enum { BATCH = 256, WIDTH = 512 };
+    ls_arena arena = {0};
+    const bool gradient = job.kind == GRADIENT;
+    job.scratch = LS_NEW(&arena, float, LS_PRODUCT_SCRATCH);
+    job.a = make_sparse_matrix(BATCH, WIDTH, percent, &arena);
+    job.b = make_sparse_matrix(gradient ? BATCH : WIDTH, WIDTH, 100, &arena);
+    job.out = make_matrix(gradient ? WIDTH : BATCH, WIDTH, &arena);
+    double dense = INFINITY, chosen = INFINITY;
+    for (size_t turn = 0; turn < (size_t)SWEEPS * TURNS; turn++) {
+        job.skipping = LS_SKIP_NONE;
+        dense = fmin(dense, time_once(run_ours, &job));
+        job.skipping = LS_SKIP_BEST;
+        chosen = fmin(chosen, time_once(run_ours, &job));
+    }
+    ls_arena_release(&arena);
+    return dense / chosen;
+}
+
+static void print_gains(trial job)
+{
+    static const unsigned percents[] = {100, 50, 35, 20, 10};
+    (void)printf(
+        "\nOur speed over that of our dense kernels, for 256 rows and 512 × 512 weights.\n\n"
+        "| nonzeros | forward | backward | weight gradient |\n|---|---:|---:|---:|\n");
+    for (size_t i = 0; i < LS_COUNT(percents); i++) {
+        (void)printf("| %u%% |", percents[i]);
+        for (job.kind = FORWARD; job.kind < PRODUCT_COUNT; job.kind++)
+            (void)printf(" %.2f× |", gain_from_skipping(job, percents[i]));
+        (void)printf("\n");
+    }
+}
+
 int main(void)
 {
     const char *threads = getenv("OMP_NUM_THREADS");
     require(threads && strcmp(threads, "1") == 0, "set OMP_NUM_THREADS=1, so that each has a core");
-    trial job = {0};
+    trial job = {.skipping = LS_SKIP_NONE};
     ls_error err;
     require(ls_kernels_choose(&job.kernels, &err) == LS_OK, err.message);
     dnnl_engine_t engine = NULL;
@@ -276,6 +324,7 @@ int main(void)
             sweep(&workloads[i], job, engine, &best[i]);
     for (size_t i = 0; i < LS_COUNT(workloads); i++)
         print_row(workloads[i].name, &best[i]);
+    print_gains(job);
     DNNL(dnnl_stream_destroy(job.stream));
     DNNL(dnnl_engine_destroy(engine));
     return 0;

@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -491,6 +491,7 @@ def main() -> None:
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("seconds", type=float, nargs="?", default=4)
     parser.add_argument("--cores", type=int, nargs="+", metavar="CPU", help="one for each worker")
+    parser.add_argument("--numbers", type=int, help="in a row, in place of the workload's")
     args = parser.parse_args()
     if bool(args.cores) != (args.peer in DISTRIBUTED):
         parser.error(f"--cores goes with {' and '.join(DISTRIBUTED)}, and only with them")
@@ -499,6 +500,7 @@ def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("JAX_PLATFORMS", "cpu")
     work = WORKLOADS[args.workload]
+    work = replace(work, numbers=args.numbers or work.numbers)
     rate = PEERS[args.peer](args.peer, work, Data(work), args.seconds)
     print(f"{args.peer} {args.workload}: {rate * work.flops_per_example / 1e9:.0f} GFLOP/s")
     print(f"{rate:.0f}")

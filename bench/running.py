@@ -1,12 +1,14 @@
-"""What the comparisons share: the peers' environments, running a program, and writing a table."""
+"""What the comparisons share: the peers and release 0.1, running a program, and writing a table."""
 
 import os
 import platform
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+RELEASE_COMMIT = "944d4c995c632d0a374c5a849a094c81473c6dd1"  # 0.1
 ENVIRONMENTS = {
     "tensorflow": "python=3.11 tensorflow-cpu=2.15 pandas numpy<2 setuptools<80",
     "torch": "python=3.12 pytorch-cpu pandas scikit-learn jaxlib=*=cpu* jax optax",
@@ -27,10 +29,30 @@ def output_of(command: list[str]) -> str:
     return done.stdout
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lockstep"
+
+
+def release_program() -> Path:
+    """Builds release 0.1 from the repository's history, if it is absent."""
+    program = cache_folder() / "releases" / RELEASE_COMMIT / "lockstep"
+    if program.exists():
+        return program
+    note(f"Building release 0.1 as {program}")
+    with tempfile.TemporaryDirectory() as folder:
+        root, archive = str(Path(__file__).resolve().parent.parent), f"{folder}/source.tar"
+        output_of(["git", "-C", root, "archive", "--output", archive, RELEASE_COMMIT])
+        output_of(["tar", "-C", folder, "-xf", archive])
+        output_of(["cmake", "-S", folder, "-B", f"{folder}/build", "-G", "Ninja"])
+        output_of(["cmake", "--build", f"{folder}/build", "--target", "lockstep"])
+        program.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(f"{folder}/build/lockstep", program)
+    return program
+
+
 def python_of(environment: str) -> Path:
     """Installs the environment if it is absent."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    prefix = cache / "lockstep" / "peers" / environment
+    prefix = cache_folder() / "peers" / environment
     python = prefix / "bin" / "python"
     if python.exists():
         return python
