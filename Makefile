@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-serve bench-accuracy bench-python bench-load bench-large bench-scaling bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-accuracy bench-python bench-load bench-large bench-scaling bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -44,8 +44,9 @@ test-full:
 demo:
 	@scripts/demo.sh
 
+# Every command and front, and then training. ARGS go to the second, and leave out the first.
 # For example: LOCKSTEP_TEST_DATA=~/data make bench ARGS='--workloads census --peers jax'
-bench: all
+bench: all $(if $(ARGS),,bench-commands)
 	@scripts/packages.sh bench demo
 	@python3 -B bench/compare.py --lockstep "$(BUILD)/lockstep" $(ARGS)
 
@@ -82,6 +83,10 @@ bench-accuracy: all
 # For example: LOCKSTEP_TEST_DATA=~/data make bench-python ARGS='--parts fit import'
 bench-python:
 	@bench/python.sh bench/python_front.py $(ARGS)
+
+# For example: make bench-commands ARGS='--kind sensors --rows 100000'
+bench-commands:
+	@bench/python.sh bench/everything.py $(ARGS)
 
 bench-load: all
 	@scripts/pypi.sh

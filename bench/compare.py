@@ -25,7 +25,7 @@ from functools import partial
 from pathlib import Path
 
 from chart import bar_chart
-from running import cpu_name, markdown, note, offline, output_of, python_of, release_program
+from running import cpu_name, markdown, note, offline, output_of, python_of, release_build
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = ["census", "fashion", "clicks", "wide"]
@@ -116,7 +116,7 @@ def run_job(program: str, job: Job, seconds: float) -> float:
 
 
 def measure(args: argparse.Namespace) -> dict[str, Result]:
-    programs = {OURS: args.lockstep, RELEASE: args.release or str(release_program())}
+    programs = {OURS: args.lockstep, RELEASE: str(release_build() / "lockstep")}
     pythons = {peer: python_of(PEERS[peer]) for peer in args.peers}
     results = {workload: Result() for workload in args.workloads}
     for turn in range(1, args.rounds + 1):
@@ -319,7 +319,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     program = str(HERE.parent / "build" / "lockstep")
     parser.add_argument("--lockstep", default=program, metavar="PATH", help="the program to run")
-    parser.add_argument("--release", metavar="PATH", help="release 0.1, if it is already built")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--scaling", action="store_true", help="1 and 2 workers: wide and clicks")
     mode.add_argument("--servers", action="store_true", help="a worker and a server: clicks")

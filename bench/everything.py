@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import lightgbm
 import numpy as np
 import polars as pl
-from running import cpu_name, markdown, note, output_of
+from running import cpu_name, markdown, note, output_of, release_build
 from sklearn.metrics import log_loss, roc_auc_score
 from tables import KINDS, LABEL, table
 
@@ -194,13 +194,12 @@ def cells_of(work: Work, seconds: float) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--release", type=Path, metavar="DIR", help="a build of release 0.1")
     parser.add_argument("--kind", choices=KINDS, default="customers", help="of table")
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 1_000_000])
     parser.add_argument("--seconds", type=float, default=2, help="for each cell (default: 2)")
     parser.add_argument("--only-train", action="store_true", help="stop after the first row")
     args = parser.parse_args()
-    args.build, args.release = args.build.resolve(), args.release.resolve()
+    args.build, args.release = args.build.resolve(), release_build()
 
     print(f"{cpu_name()}, {len(os.sched_getaffinity(0))} threads, the table '{args.kind}'\n")
     lines: dict[str, list[str]] = {}

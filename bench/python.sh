@@ -7,5 +7,5 @@ scripts/packages.sh test pypi
 peers=${LOCKSTEP_PEERS:-$BUILD/python-peers}
 install_venv "$peers" bench/python-requirements.txt
 configure "$BUILD" -DLOCKSTEP_PYTHON=ON
-compile "$BUILD" --target lockstep lockstep_python bench_serve
+compile "$BUILD" --target lockstep lockstep_shared lockstep_python bench_serve
 PYTHONPATH=$BUILD/python exec "$peers/bin/python" -B "$@" --build "$BUILD"

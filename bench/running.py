@@ -33,21 +33,22 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lockstep"
 
 
-def release_program() -> Path:
-    """Builds release 0.1 from the repository's history, if it is absent."""
-    program = cache_folder() / "releases" / RELEASE_COMMIT / "lockstep"
-    if program.exists():
-        return program
-    note(f"Building release 0.1 as {program}")
+def release_build() -> Path:
+    """A directory with release 0.1's command and library, built from the repository's history."""
+    build = cache_folder() / "releases" / RELEASE_COMMIT
+    if (build / "lockstep").exists():
+        return build
+    note(f"Building release 0.1 in {build}")
     with tempfile.TemporaryDirectory() as folder:
         root, archive = str(Path(__file__).resolve().parent.parent), f"{folder}/source.tar"
         output_of(["git", "-C", root, "archive", "--output", archive, RELEASE_COMMIT])
         output_of(["tar", "-C", folder, "-xf", archive])
         output_of(["cmake", "-S", folder, "-B", f"{folder}/build", "-G", "Ninja"])
-        output_of(["cmake", "--build", f"{folder}/build", "--target", "lockstep"])
-        program.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(f"{folder}/build/lockstep", program)
-    return program
+        output_of(["cmake", "--build", f"{folder}/build", "-t", "lockstep", "lockstep_shared"])
+        build.mkdir(parents=True, exist_ok=True)
+        for name in ("liblockstep.so", "lockstep"):
+            shutil.copy(f"{folder}/build/{name}", build)
+    return build
 
 
 def python_of(environment: str) -> Path:

@@ -1,4 +1,4 @@
-"""Checks that ten times the rows, columns, classes or categories cost at most twelve times the time.
+"""Checks that ten times the rows, columns, classes or categories take at most 12 times as long.
 
 It runs each command on a generated table, and on one that is ten times as large along one axis. The
 two take turns, and each keeps its best time. It also gives the peak memory of `predict`.
