@@ -62,9 +62,9 @@ LS_API ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls
 /* Writes predictions as CSV while it reads the data, as the command `predict` does, so its memory
  * does not grow with the rows. `options` are those of lockstep/predictions.h. Only the caller's
  * thread writes, and a failure may leave some whole rows written; lockstep/output.h gives a stream
- * that then leaves no file. Messages call it `name`. A worker that is to write nothing gives NULL
- * for both. It reports as ls_predictions_report does, and any count of `guarded_cells`, which got
- * an apostrophe. `out` may be NULL. */
+ * that then leaves no file. Messages call it `name`, which must not end as another format's files
+ * do. A worker that is to write nothing gives NULL for both. It reports as ls_predictions_report
+ * does, and any count of `guarded_cells`, which got an apostrophe. `out` may be NULL. */
 LS_API ls_status ls_model_write_predictions(const ls_model *model, const ls_data *data,
                                             unsigned options, FILE *to, const char *name,
                                             ls_report **out, ls_error *err);

@@ -24,7 +24,8 @@ LS_API ls_status ls_output_commit(ls_output *output, ls_error *err);
 LS_API void ls_output_destroy(ls_output *output);
 
 /* Removes the temporary file of each output, export and checkpoint that is being written. It is for
- * a signal handler that then ends the program; the library installs no handlers of its own. */
+ * a program's exit, or a signal handler that then ends it; the library installs no handlers of its
+ * own. */
 LS_API void ls_remove_unfinished_files(void);
 
 #endif

@@ -6,6 +6,7 @@
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <stdatomic.h>
 
 #include "lockstep/lockstep.h"
 
@@ -42,6 +43,9 @@ PyObject *give_report(ls_status status, ls_report *report, ls_error *err,
 int to_settings(PyObject *capsule, ls_settings **out);
 int to_data(PyObject *capsule, ls_data **out);
 int to_model(PyObject *capsule, ls_model **out);
+
+/* Whether `cancel` has been called on the data. It needs no GIL to read. */
+const atomic_bool *cancellation_of(PyObject *capsule);
 
 /* Has the data keep an object alive for as long as it lasts. False sets an exception. */
 bool keep_with_data(PyObject *capsule, PyObject *owner);

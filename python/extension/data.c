@@ -1,8 +1,6 @@
 /* Data from files and Arrow streams, and its progress. */
 #include "core.h"
 
-#include <stdatomic.h>
-
 static const char kind[] = "lockstep.data";
 
 /* The library's threads only store their progress here, so they never need the GIL. */
@@ -25,6 +23,12 @@ int to_data(PyObject *capsule, ls_data **out)
     if (capsule != Py_None && !to_held(capsule, &held)) return 0;
     *out = held ? held->data : NULL;
     return 1;
+}
+
+const atomic_bool *cancellation_of(PyObject *capsule)
+{
+    held_data *held = NULL;
+    return to_held(capsule, &held) ? &held->cancelled : NULL;
 }
 
 bool keep_with_data(PyObject *capsule, PyObject *owner)

@@ -66,5 +66,7 @@ PyMODINIT_FUNC PyInit__core(void) // NOLINT(bugprone-reserved-identifier)
     if (module && PyModule_AddStringConstant(module, "version", ls_version()) < 0) Py_CLEAR(module);
     for (size_t i = 0; module && i < sizeof tables / sizeof(PyMethodDef *); i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0) Py_CLEAR(module);
+    /* Python may exit while an interrupted call still waits on its thread. */
+    if (module) (void)Py_AtExit(ls_remove_unfinished_files);
     return module;
 }

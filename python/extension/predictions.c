@@ -30,16 +30,18 @@ FUNCTION(predict)
     return capsule;
 }
 
-/* The file is checked before any row is scored. */
+/* The file is checked before any row is scored. A call that was cancelled while it waited for its
+ * last rows has long been given up, and must not replace the file. */
 static ls_status write_file(const ls_model *model, const ls_data *data, const char *path,
-                            unsigned options, ls_report **out, ls_error *err)
+                            unsigned options, const atomic_bool *cancelled, ls_report **out,
+                            ls_error *err)
 {
     ls_output *output = NULL;
     ls_status status = ls_output_create(path, model, data, &output, err);
     if (status == LS_OK)
         status = ls_model_write_predictions(model, data, options, ls_output_stream(output), path,
                                             out, err);
-    if (status == LS_OK) status = ls_output_commit(output, err);
+    if (status == LS_OK && !*cancelled) status = ls_output_commit(output, err);
     if (status != LS_OK) {
         ls_report_destroy(*out);
         *out = NULL;
@@ -51,15 +53,17 @@ static ls_status write_file(const ls_model *model, const ls_data *data, const ch
 FUNCTION(write_predictions)
 {
     ls_model *model = NULL;
+    PyObject *source = NULL;
     ls_data *data = NULL;
     const char *path = NULL;
     unsigned options = 0;
-    if (!PyArg_ParseTuple(args, "O&O&yI", to_model, &model, to_data, &data, &path, &options))
-        return NULL;
+    if (!PyArg_ParseTuple(args, "O&OyI", to_model, &model, &source, &path, &options)) return NULL;
+    const atomic_bool *cancelled = cancellation_of(source);
+    if (!cancelled || !to_data(source, &data)) return NULL;
     ls_report *report = NULL;
     ls_error err;
     ls_status status = LS_OK;
-    WITHOUT_GIL(status = write_file(model, data, path, options, &report, &err));
+    WITHOUT_GIL(status = write_file(model, data, path, options, cancelled, &report, &err));
     return give_report(status, report, &err, NULL);
 }
 

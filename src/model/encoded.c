@@ -100,10 +100,12 @@ static bool is_missing(const labelling *in, size_t cell)
 
 static ls_status refuse_missing(const labelling *in, size_t cell, ls_error *err)
 {
-    return ls_fail_cell(in->table, in->labels, cell, err, "the label is missing; fill it in, or %s",
-                        ls_table_has_files(in->table)
-                            ? "give --on-bad-row skip to leave such rows out"
-                            : "remove the row");
+    if (!ls_table_has_files(in->table))
+        return ls_fail_cell(in->table, in->labels, cell, err,
+                            "the label is missing; fill it in, or remove the row");
+    return ls_fail_cell(in->table, in->labels, cell, err,
+                        "the label is missing; fill it in, or give --on-bad-row skip to leave such "
+                        "rows out");
 }
 
 /* Fills `label_width` values, which start as zeros. */

@@ -1,4 +1,6 @@
 /* Evaluating and predicting with a loaded model. */
+#include <fnmatch.h>
+
 #include "base/math/float_mode.h"
 #include "distribute/runtime/input.h"
 #include "score/model.h"
@@ -88,6 +90,14 @@ ls_status ls_model_predict(const ls_model *model, const ls_data *data, ls_predic
     return end_call(model, &self, status, err);
 }
 
+static ls_status check_names_csv(const char *name, ls_error *err)
+{
+    const char *others = "*.@(parquet|pq|feather|arrow|xlsx|xls|gz|zst|bz2|xz|zip)";
+    if (!name || fnmatch(others, name, FNM_EXTMATCH | FNM_CASEFOLD) != 0) return LS_OK;
+    return ls_refuse(
+        err, "predictions are plain CSV, but {file:%s} names another format; end it in .csv", name);
+}
+
 ls_status ls_model_write_predictions(const ls_model *model, const ls_data *data, unsigned options,
                                      FILE *to, const char *name, ls_report **out, ls_error *err)
 {
@@ -97,6 +107,7 @@ ls_status ls_model_write_predictions(const ls_model *model, const ls_data *data,
     call self;
     json_t *report = NULL;
     ls_status status = begin_call(model, data, &self);
+    if (status == LS_OK) status = check_names_csv(name, &self.why);
     if (status == LS_OK)
         status = ls_predict_to_csv(self.scorer, self.local.data,
                                    (ls_csv_target){.stream = to, .name = name, .options = options},

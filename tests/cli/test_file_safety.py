@@ -81,6 +81,9 @@ class Outputs(FileCase):
             (self.dir / name).write_bytes(content)
             self.refused("predict m rows.csv --output", name, code=2, says=["would overwrite"])
             self.assertEqual((self.dir / name).read_bytes(), content)
+        for name in ("p.parquet", "p.CSV.GZ"):
+            self.refused("predict m rows.csv --output", name, code=2, says=["plain CSV", ".csv"])
+            self.assertFalse((self.dir / name).exists())
 
     def test_exports_at_once_leave_one_whole_file(self):
         wholes = []

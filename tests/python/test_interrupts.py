@@ -99,6 +99,32 @@ class Interrupts(support.Case):
         feeder.join(harness.DEADLINE)
         self.assertFalse(feeder.is_alive())
 
+    def test_an_interrupted_predict_leaves_no_file(self):
+        os.mkfifo("pipe.csv")
+        model = lockstep.train("rows.csv", label="y", model_dir="m", **QUICK)
+        process = self.python("lockstep.load('m').predict('pipe.csv', output='out.csv')")
+        with open("pipe.csv", "w"):
+            self.assertEqual(self.interrupt(process), "KeyboardInterrupt")
+        self.assertEqual(list(Path().glob("out.csv*")), [])
+
+        # Here the rows arrive after the caller has given up.
+        given_up = threading.Event()
+
+        def feed():
+            with open("pipe.csv", "w") as pipe:
+                signal.raise_signal(signal.SIGINT)
+                given_up.wait(harness.DEADLINE)
+                pipe.writelines(Path("rows.csv").read_text().splitlines(True)[:5])
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=feed, daemon=True).start()
+        self.assertRaises(KeyboardInterrupt, model.predict, "pipe.csv", output="out.csv")
+        given_up.set()
+        for thread in threading.enumerate():
+            if thread.name == "lockstep":
+                thread.join(harness.DEADLINE)
+        self.assertEqual(list(Path().glob("out.csv*")), [])
+
 
 if __name__ == "__main__":
     harness.main()
