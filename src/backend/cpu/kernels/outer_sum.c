@@ -15,7 +15,8 @@ static ls_skipping best_skipping(const ls_outer_sum *job)
     const size_t rows = job->out.rows, columns = job->out.columns;
     const float transposing =
         5 * (float)(rows * ls_round_up(columns, LS_PANEL)) / (float)(LS_LANES * job->grains.rows);
-    const float none = (float)rows * ls_dense_cost(columns),
+    /* The dense kernel too loads more here than in the other products, for the tree. */
+    const float none = (float)rows * ls_dense_cost(columns) * (ls_loads_are_scarce() ? 1.2F : 1),
                 x = cost_of_skipping(job, job->x, rows, columns),
                 y = cost_of_skipping(job, job->y, columns, rows) + transposing;
     return none <= x && none <= y ? LS_SKIP_NONE : x <= y ? LS_SKIP_X : LS_SKIP_Y;

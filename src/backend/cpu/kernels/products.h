@@ -138,13 +138,24 @@ static inline float ls_dense_cost(size_t columns)
     return vectors == 1 ? 1.4F : (float)vectors;
 }
 
-/* The same for a sparse kernel, which loads and stores its sums after each `run` of terms. The
- * constants are fitted to timings on a Zen 5. */
+/* A sparse kernel loads a vector for each FMA. With AVX-512, Intel's cores keep up only half as many
+ * loads as FMAs, and AMD's as many. */
+static inline bool ls_loads_are_scarce(void)
+{
+#if LS_LANES == 16 && defined(__x86_64__)
+    return __builtin_cpu_is("intel");
+#else
+    return false;
+#endif
+}
+
+/* The same cost for a sparse kernel, which loads and stores its sums after each `run` of terms. The
+ * constants are fitted to timings on a Zen 5 and an Ice Lake. */
 static inline float ls_sparse_cost(size_t columns, float density, size_t run)
 {
     const size_t panels = ls_panel_count(columns), strips = ls_strip_count(columns);
     const float vectors = (float)ls_max(panels * LS_PANEL_VECTORS, 6 * strips);
-    return density * (vectors + 2.5F * (float)strips) +
+    return density * ((ls_loads_are_scarce() ? 1.7F : 1) * vectors + 2.5F * (float)strips) +
            (3 * vectors + 24 * (float)strips) / (float)run;
 }
 
