@@ -70,7 +70,7 @@ JOBS = {
     "clicks": Job("bench clicks", "clicks"),
     # The peers are spared its dropout, weight decay and moving average.
     "demo": Job("train IMAGES --hidden-units 512,256 --epochs 10", "fashion"),
-    "adult": Job("train ADULT --label income"),
+    "adult": Job("train ADULT --label income --validation 0.1"),
     "gelu": Job(f"{CENSUS} --activation gelu"),
 }
 OURS, RELEASE = "lockstep", "release 0.1"

@@ -110,7 +110,7 @@ static void give_baseline(ls_network *network, ls_tensor *const *parts)
         if (own > 0) nonzeros += ls_usual_ramps(feature->transform, baseline);
         ramps += own;
     }
-    if (ramps == 0 || nonzeros > 0.6 * (double)network->inputs->columns)
+    if (ramps == 0 || nonzeros > 0.4 * (double)network->inputs->columns)
         network->inputs->baseline = NULL;
 }
 
