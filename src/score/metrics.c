@@ -1,8 +1,9 @@
-/* Reduces scores to metrics a block at a time. The sums are exact, so neither the blocks nor the
- * threads change a bit. */
+#include "score/metrics.h"
+
+#include <stdlib.h>
+
 #include "base/math/exact_sum.h"
 #include "score/areas.h"
-#include "score/scoring.h"
 
 enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, SUM_COUNT };
 enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
@@ -146,26 +147,36 @@ static void report(json_t **metrics, const tally *all, size_t rows)
     put(metrics, all, "prediction/mean", mean(all, PREDICTION));
 }
 
-typedef struct tallies {
+struct ls_tallies {
+    const ls_heads *heads;
+    const ls_encoded *dataset;
     tally *list; /* by thread, and then by head */
-    size_t heads, threads;
+    size_t count;
     ls_arena arena;
-} tallies;
+};
 
 static size_t call_count(const ls_head *head)
 {
     return json_array_size(head->thresholds) + 1;
 }
 
-static ls_status make_tallies(const ls_scoring *scoring, const ls_encoded *dataset, tallies *all,
-                              ls_error *err)
+void ls_tallies_destroy(ls_tallies *all)
 {
-    const ls_heads *heads = &scoring->request.scorer.spec->heads;
-    all->heads = heads->count;
-    all->threads = scoring->thread_count;
-    all->list = LS_NEW(&all->arena, tally, all->threads * all->heads);
-    for (size_t i = 0; all->list && i < all->threads * all->heads; i++) {
-        const size_t number = i % all->heads;
+    if (all) ls_arena_release(&all->arena);
+    free(all);
+}
+
+ls_tallies *ls_tallies_create(const ls_scoring *scoring, const ls_heads *heads,
+                              const ls_encoded *dataset)
+{
+    ls_tallies *all = calloc(1, sizeof *all);
+    if (!all) return NULL;
+    *all = (ls_tallies){.heads = heads,
+                        .dataset = dataset,
+                        .count = ls_threads_of(scoring->shared->pool) * heads->count};
+    all->list = LS_NEW(&all->arena, tally, all->count);
+    for (size_t i = 0; all->list && i < all->count; i++) {
+        const size_t number = i % heads->count;
         const ls_head *head = &heads->list[number];
         tally *own = &all->list[i];
         own->head = head;
@@ -177,26 +188,25 @@ static ls_status make_tallies(const ls_scoring *scoring, const ls_encoded *datas
         if (i == number && (head->task == LS_BINARY || head->task == LS_MULTILABEL))
             own->ranked = LS_NEW(&all->arena, uint64_t, dataset->examples.rows * head->label_width);
     }
-    return ls_arena_check(&all->arena, err);
+    if (!all->arena.failed) return all;
+    ls_tallies_destroy(all);
+    return NULL;
 }
 
-static ls_status add_block(void *context, const ls_scored *block, ls_error *err)
+void ls_tallies_add(const ls_tallies *all, const ls_scored *block)
 {
-    (void)err;
-    const tallies *all = context;
-    for (size_t i = 0; i < all->heads; i++) {
-        tally *own = &all->list[block->thread * all->heads + i];
+    for (size_t i = 0; i < all->heads->count; i++) {
+        tally *own = &all->list[block->thread * all->heads->count + i];
         for (size_t row = 0; row < block->rows.count; row++)
             for (size_t element = 0; element < own->head->label_width; element++)
                 add_element(own, block, row, element);
     }
-    return LS_OK;
 }
 
 /* Into the first thread's. */
-static void merge_tallies(const tallies *all)
+static void merge_tallies(const ls_tallies *all)
 {
-    for (size_t i = all->heads; i < all->threads * all->heads; i++) {
+    for (size_t i = all->heads->count; i < all->count; i++) {
         const tally *from = &all->list[i];
         tally *to = &all->list[from->loss_column];
         for (size_t n = 0; n < SUM_COUNT; n++)
@@ -222,15 +232,18 @@ static void report_unknown(json_t **metrics, const ls_head *head, const ls_label
     *metrics = ls_json_add_warning(*metrics, warning.message);
 }
 
-static json_t *measure(const ls_heads *heads, const tally *by_head, const ls_encoded *dataset)
+json_t *ls_tallies_report(const ls_tallies *tallies)
 {
+    merge_tallies(tallies);
+    const ls_heads *heads = tallies->heads;
+    const ls_encoded *dataset = tallies->dataset;
     const size_t rows = dataset->examples.rows;
     json_t *metrics =
         json_pack("{so sn}", "examples", ls_json_count(rows + dataset->weightless_rows), "loss");
     double total = 0;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
-        const tally *all = &by_head[i];
+        const tally *all = &tallies->list[i];
         report(&metrics, all, rows);
         if (head->weight)
             put_json(&metrics, head, "weighted", "",
@@ -240,39 +253,4 @@ static json_t *measure(const ls_heads *heads, const tally *by_head, const ls_enc
             total += (double)head->share * mean(all, LOSS);
     }
     return heads->count > 1 ? ls_json_put(metrics, "loss", ls_json_number(total)) : metrics;
-}
-
-static ls_status add_rows(ls_scoring *scoring, const ls_encoded *dataset, tallies *all,
-                          ls_error *err)
-{
-    const ls_examples *examples = &dataset->examples;
-    LS_TRY(ls_scoring_agree(scoring, examples, err));
-    LS_TRY(ls_scoring_prepare(scoring, examples, err));
-    LS_TRY(make_tallies(scoring, dataset, all, err));
-    LS_TRY(ls_scoring_run(scoring, (ls_row_source){examples}, (ls_range){0, examples->rows},
-                          (ls_score_taker){.take = add_block, .context = all}, err));
-    merge_tallies(all);
-    return LS_OK;
-}
-
-ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out, ls_error *err)
-{
-    const size_t rows = dataset->examples.rows;
-    ls_scoring_threads threads;
-    ls_status status = ls_scoring_threads_open(scorer, rows, &threads, err);
-    ls_scoring scoring = ls_scoring_of(&threads, LS_EVALUATE, NULL, rows);
-    tallies all = {0};
-    if (status == LS_OK) status = add_rows(&scoring, dataset, &all, err);
-    ls_scoring_release(&scoring);
-    ls_scoring_threads_release(&threads);
-    *out = status == LS_OK ? measure(&scorer.spec->heads, all.list, dataset) : NULL;
-
-    if (dataset->skipped_rows > 0)
-        *out = ls_json_put(*out, "skipped_rows", ls_json_count(dataset->skipped_rows));
-    json_t *unseen = NULL;
-    if (!ls_drift_unseen(dataset->examples.drift, &unseen) || unseen)
-        *out = ls_json_put(*out, "unseen", unseen);
-    *out = ls_drift_report(dataset->examples.drift, *out);
-    ls_arena_release(&all.arena);
-    return status == LS_OK && !*out ? ls_fail_memory(err) : status;
 }
