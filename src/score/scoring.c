@@ -48,7 +48,7 @@ void ls_scoring_release(ls_scoring *scoring)
         ls_scoring_plan_give_back(&scoring->request, *plan_at(scoring, i));
     for (size_t i = 0; i < scoring->texts.size / sizeof(ls_buffer); i++)
         ls_buffer_release((ls_buffer *)scoring->texts.data + i);
-    for (size_t i = 0; scoring->outputs->data && i < LS_MOST_OUTPUTS; i++)
+    for (size_t i = 0; i < LS_COUNT(scoring->outputs); i++)
         ls_buffer_release(&scoring->outputs[i]);
     ls_buffer_release(&scoring->plans);
     ls_buffer_release(&scoring->texts);

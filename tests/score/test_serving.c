@@ -1,9 +1,11 @@
 /* An exported model at work: rows one at a time, from many threads, with no files left. The linker
  * sends the library's calls to the system through the counters below. */
 #include <fcntl.h>
+#include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -284,7 +286,32 @@ TEST(an_export_that_runs_out_of_memory_leaves_no_file)
     ls_data_destroy(data);
 }
 
-RUN_TESTS(CASE(one_row_calls_from_four_threads_read_no_file_and_keep_no_memory),
+static long blocks_kept_by_training(const char *epochs)
+{
+    const long before = live_blocks;
+    ls_data *data = sample_rows(0, SAMPLE_ROWS);
+    ls_settings *settings = SETTINGS("label=y", "hidden_units=8", "validation=0.2", epochs);
+    ls_estimator *estimator = NULL;
+    OK(ls_estimator_create(settings, &estimator, &err));
+    OK(ls_estimator_train(estimator, data, NULL, NULL, &err));
+    ls_estimator_destroy(estimator);
+    ls_settings_destroy(settings);
+    ls_data_destroy(data);
+    return live_blocks - before;
+}
+
+TEST(a_validation_keeps_no_memory)
+{
+    json_set_alloc_funcs(malloc, free);        /* the library frees the text that Jansson writes */
+    (void)blocks_kept_by_training("epochs=1"); /* the process sets some things up once */
+    const long by_one = blocks_kept_by_training("epochs=1"),
+               by_four = blocks_kept_by_training("epochs=4");
+    json_set_alloc_funcs(__real_malloc, __real_free);
+    assert_int_equal(by_four, by_one);
+}
+
+RUN_TESTS(CASE(a_validation_keeps_no_memory),
+          CASE(one_row_calls_from_four_threads_read_no_file_and_keep_no_memory),
           CASE(large_calls_use_the_cached_plans_too),
           CASE(lists_of_any_length_score_the_same_alone),
           CASE(a_call_that_runs_out_of_memory_leaves_the_model_sound),
