@@ -1,7 +1,8 @@
 #include "data/encode/bound_chunk.h"
 
-#include "data/encode/single_numbers.h"
 #include <pthread.h>
+
+#include "data/encode/single_numbers.h"
 
 enum { PARTS_PER_THREAD = 4, CELLS_WORTH_THREADS = 1 << 14 };
 
@@ -34,10 +35,13 @@ static bool borrow_key(const ls_table *chunk, const ls_transform *transform, ls_
 
 static bool borrow_columns(const ls_table *chunk, const ls_transform *transform, ls_table *part)
 {
-    bool whole = transform->children || borrow_key(chunk, transform, part);
+    if (!transform->children)
+        return borrow_key(chunk, transform, part) &&
+               (!transform->weighed || borrow_key(chunk, transform->weighed, part));
+    bool whole = true;
     for (size_t i = 0; whole && i < transform->child_count; i++)
         whole = borrow_key(chunk, &transform->children[i], part);
-    return whole && (!transform->weighed || borrow_key(chunk, transform->weighed, part));
+    return whole;
 }
 
 /* Converting a column changes its table, so each turn has one of its own. */
@@ -185,9 +189,9 @@ ls_status ls_bound_chunk_encode(const ls_bound_chunk *bound, const ls_examples *
 {
     ls_status outcome = LS_OK;
     for (size_t feed = 0; feed < bound->count && rows.count > 0; feed++) {
-        const ls_feed_place to = {.first = records + layout->offsets[feed],
-                                  .stride = layout->record_size,
-                                  .width = layout->widths[feed]};
+        char *first = records + layout->offsets[feed];
+        const ls_feed_place to = {
+            .first = first, .stride = layout->record_size, .width = layout->widths[feed]};
         ls_status status = LS_OK;
         if (layout->feeds[feed].byte_scale != 0)
             copy_bytes(&bound->transforms[feed], rows, to);

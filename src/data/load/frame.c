@@ -331,7 +331,7 @@ static ls_status read_parts(const part *parts, size_t count, ls_arrow_reader rea
     for (size_t i = 0; status == LS_OK && i < count; i++) {
         cursors[i] = (cursor){.part = &parts[i], .reader = reader};
         if (parts[i].name) cursors[i].reader.name = "the data";
-        status = parts[i].numbers.runs
+        status = parts[i].name && parts[i].numbers.runs
                      ? open_numbers(&cursors[i], table, err)
                      : open_stream(&cursors[i], alone && table->sink, &arena, err);
     }

@@ -125,7 +125,8 @@ static ls_status check_file(const ls_totals_search *search, const ls_table *chun
     if (!sums) return LS_OK;
     if (found->first.status == LS_OK)
         ls_cell_error(chunk, column, last, &found->first,
-                      "this is a row of totals; remove it, or give --on-bad-row skip");
+                      "this is a row of totals; remove it, or to train or evaluate without it, "
+                      "give --on-bad-row skip");
     if (!search->options->skips_bad_rows) return ls_error_pass(err, &found->first);
     if (!found->marked) found->marked = calloc(chunk->rows, sizeof *found->marked);
     if (!found->marked) return ls_fail_memory(err);
@@ -151,12 +152,13 @@ static ls_status keep_sums(ls_totals_search *search, const ls_table *chunk, ls_e
     const tally empty = tally_from(chunk->first_row + chunk->rows - search->rows_before);
     const size_t count = ls_table_column_count(chunk);
     for (size_t i = 0; i < count; i++) {
-        const ls_column *column = ls_table_column_at(chunk, i);
-        tally *kept = kept_tally(search, column);
-        if (kept && kept->first_row != empty.first_row) *kept = empty;
-        if (!kept && (!ls_buffer_append(&search->sums, &empty, sizeof empty) ||
-                      ls_dictionary_add(&search->names, ls_text_of(column->name)) < 0))
+        const int32_t index =
+            ls_dictionary_add(&search->names, ls_text_of(ls_table_column_at(chunk, i)->name));
+        const bool is_new = (size_t)index == search->sums.size / sizeof empty;
+        if (index < 0 || (is_new && !ls_buffer_append(&search->sums, &empty, sizeof empty)))
             return ls_fail_memory(err);
+        tally *kept = (tally *)search->sums.data + index;
+        if (kept->first_row != empty.first_row) *kept = empty;
     }
     return ls_pool_for(search->pool, (ls_range){0, count}, sum_column, &(summing){search, chunk},
                        err);

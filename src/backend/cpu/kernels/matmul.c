@@ -7,7 +7,7 @@ static bool multiply(const ls_matmul *job)
 {
     const size_t columns = job->out.columns, run = ls_min(job->depth, LS_MASK_BITS);
     /* With a lone row, the dense kernel too loads a weight for each FMA, and from further away. */
-    const float dense = ls_dense_cost(columns) * (job->out.rows == 1 ? 2 : 1);
+    const float dense = ls_dense_cost(columns) * (job->out.rows == 1 ? 2.0F : 1.0F);
     const bool must = job->baseline || job->skipping == LS_SKIP_X;
     if (must || (job->skipping == LS_SKIP_BEST && ls_sparse_cost(columns, 0, run) < dense)) {
         const ls_block x = {.view = job->x, .rows = job->out.rows, .columns = job->depth};

@@ -99,6 +99,7 @@ LS_INLINE void multiply_rows(pass *block, bool deep, size_t vectors)
         ls_panels rows = weights;
         for (size_t word = 0; word < count; word++) {
             __asm__("" : "+r"(x));
+            // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a row has at least one
             for (uint64_t mask = block->masks[i * count + word]; LS_USUALLY(mask);
                  mask &= mask - 1) {
                 const size_t k = ls_lowest_bit(mask);

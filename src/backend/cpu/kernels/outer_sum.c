@@ -2,11 +2,10 @@
 #include "backend/cpu/kernels/products.h"
 #include "backend/cpu/kernels/tree.h"
 
-static float cost_of_skipping(const ls_outer_sum *job, ls_view operand, size_t count,
-                              size_t columns)
+static float cost_of_skipping(const ls_outer_sum *job, ls_view operand, size_t count, size_t width)
 {
     const ls_block all = {.view = operand, .rows = job->grains.rows, .columns = count};
-    return (float)count * ls_sparse_cost(columns, ls_sampled_density(all, NULL),
+    return (float)count * ls_sparse_cost(width, ls_sampled_density(all, NULL),
                                          ls_min(2 * job->grains.grain_rows, LS_MASK_BITS));
 }
 

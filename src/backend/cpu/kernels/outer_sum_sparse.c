@@ -204,6 +204,7 @@ static void sum_leaf(pass *part)
 }
 
 /* `out`, `x` and `y` take the place of the job's. */
+// NOLINTNEXTLINE(readability-non-const-parameter): the scratch is written through the pass
 static bool sum_leaves(const ls_outer_sum *job, ls_block out, ls_view x, ls_view y, float *scratch)
 {
     const ls_grains grains = job->grains;
