@@ -1,4 +1,4 @@
-"""Times the Python package beside the command, the C API, LightGBM and CatBoost.
+"""Times the Python package beside the command, the C API, LightGBM, CatBoost and SHAP.
 
 The programs take turns, and each figure is a median. It needs adult/train.csv.gz and
 adult/test.csv.gz in $LOCKSTEP_TEST_DATA, and the packages of python-requirements.txt.
@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
+import shap
 from running import cpu_name, markdown, output_of
 
 import lockstep
@@ -33,6 +35,7 @@ import lockstep
 LABEL = "income"
 SIZES = (100, 10_000, 1_000_000)
 MATRIX = (1_000_000, 40)
+EXPLAINED_ROWS, BACKGROUND_ROWS = 100, 100
 
 
 def in_turns(
@@ -148,6 +151,61 @@ def part_predict(args: argparse.Namespace, work: Path) -> None:
     print("Milliseconds to score so many rows\n\n" + markdown(list(times), table), "\n")
 
 
+def agreement(ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
+    by_row = ours.corrwith(theirs, axis=1)
+    return [
+        f"{ours.abs().mean().corr(theirs.abs().mean(), method='spearman'):.3f}",
+        f"{by_row.median():.3f}",
+        f"{by_row.min():.3f}",
+        f"{(ours.abs().idxmax(axis=1) == theirs.abs().idxmax(axis=1)).mean():.0%}",
+        f"{(ours - theirs).abs().mean(axis=None) / theirs.abs().mean(axis=None):.0%}",
+    ]
+
+
+def part_explain(args: argparse.Namespace, work: Path) -> None:
+    """SHAP's permutation explainer calls our model, with its defaults and real training rows as
+    its background. A second run with other such rows shows how well it agrees with itself."""
+    frame = pd.read_csv(args.data / "adult/train.csv.gz")
+    model = lockstep.train(frame, label=LABEL, quiet=True)
+    X = frame.drop(columns=LABEL)
+    types = {name: X[name].astype("category").dtype for name in X if X[name].dtype.kind not in "if"}
+    test = pd.read_csv(args.data / "adult/test.csv.gz")[X.columns]
+    rows = test.sample(EXPLAINED_ROWS, random_state=0).reset_index(drop=True)
+
+    def coded(table: pd.DataFrame) -> Any:
+        codes = {name: table[name].astype(kind).cat.codes for name, kind in types.items()}
+        return table.assign(**codes).to_numpy(float)
+
+    def logits(matrix: Any) -> Any:
+        columns = dict(zip(X.columns, matrix.T, strict=True))
+        for name, kind in types.items():
+            columns[name] = pd.Categorical.from_codes(columns[name].astype(int), dtype=kind)
+        return model.predict(pd.DataFrame(columns), logits=True, quiet=True)["logit"].to_numpy()
+
+    def by_shap(seed: int) -> tuple[pd.DataFrame, float]:
+        background = coded(X.sample(BACKGROUND_ROWS, random_state=seed))
+        explainer = shap.PermutationExplainer(logits, background, seed=seed)
+        explainer(coded(rows[:1]))  # Numba compiles
+        start = time.perf_counter()
+        values = explainer(coded(rows), silent=True).values
+        return pd.DataFrame(values, columns=X.columns), time.perf_counter() - start
+
+    explain = partial(model.predict, rows, explain=True, quiet=True)
+    ours = explain()[[f"contribution_{name}" for name in X]].set_axis(X.columns, axis=1)
+    seconds = in_turns({"ours": explain}, args.rounds)["ours"]
+    # SHAP's batches repeat a row's values, which looks like drift.
+    with warnings.catch_warnings(action="ignore", category=lockstep.LockstepWarning):
+        (theirs, first), (again, second) = by_shap(0), by_shap(1)
+    each = 1e3 / len(rows)
+    print(
+        f"Explaining a row: {seconds * each:.3f} ms, and SHAP {min(first, second) * each:.1f} ms, "
+        f"ratio {min(first, second) / seconds:.0f}\n"
+    )
+    titles = ["rank correlation", "median row", "worst row", "same top column", "difference"]
+    table = {"lockstep": agreement(ours, theirs), "SHAP again": agreement(again, theirs)}
+    print(markdown(titles, table), "\n")
+
+
 def part_import(args: argparse.Namespace, work: Path) -> None:
     # With compiled files, as an installed package has them.
     command = [
@@ -167,7 +225,13 @@ def part_import(args: argparse.Namespace, work: Path) -> None:
 
 
 def main() -> None:
-    parts = {"fit": part_fit, "memory": part_memory, "predict": part_predict, "import": part_import}
+    parts = {
+        "fit": part_fit,
+        "memory": part_memory,
+        "predict": part_predict,
+        "explain": part_explain,
+        "import": part_import,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, metavar="DIR")
     parser.add_argument("--data", type=Path, default=os.environ.get("LOCKSTEP_TEST_DATA"))

@@ -19,7 +19,8 @@ target_link_libraries(test_support
 set(threaded base/pool backend/same_bits distribute/loop score/threads cli/same_bits
   cli/signals cli/strategies testing/tasks)
 list(APPEND threaded comm/local comm/connection comm/accept comm/rpc cli/evaluator score/serving data/readers
-  cli/json cli/streaming score/importance data/frame data/chunks data/fit backend/pull_push cli/server_faults)
+  cli/json cli/streaming score/importance data/frame data/chunks data/fit backend/pull_push cli/server_faults
+  score/explain)
 
 # A test is quick unless it is in pjrt/ or listed here, as it takes more than about 3 s.
 set(slow backend/same_bits conformance/estimator conformance/custom_loop testing/tasks

@@ -45,6 +45,19 @@ LS_API const float *ls_predictions_logits(const ls_predictions *predictions, siz
 LS_API const float *ls_predictions_output(const ls_predictions *predictions, const char *name,
                                           size_t row, size_t *count);
 
+/* With the setting `explain`, a baseline and a contribution for each input column add up to each
+ * explained output: a regression's value, the logarithm of a count, or else a logit. A binary task
+ * has one, its positive class's, and a multiclass task one, that of the row's predicted class. Any
+ * other task has one for each value. Without the setting, both counts are 0. */
+LS_API size_t ls_predictions_explained_count(const ls_predictions *predictions);
+LS_API size_t ls_predictions_input_count(const ls_predictions *predictions);
+LS_API const char *ls_predictions_input_name(const ls_predictions *predictions, size_t column);
+LS_API const double *ls_predictions_contributions(const ls_predictions *predictions, size_t row,
+                                                  size_t output);
+
+/* NaN for an index out of range. */
+LS_API double ls_predictions_baseline(const ls_predictions *predictions, size_t row, size_t output);
+
 /* For each column that had values outside its vocabulary, their count. NULL if none had. */
 LS_API const ls_report *ls_predictions_unseen(const ls_predictions *predictions);
 
@@ -69,7 +82,8 @@ enum {
 
 /* Copies them into one record batch. The caller releases both, which need not outlive each other or
  * the predictions. Classes come as int64 or double if the label was numeric, as bool if they are
- * false and true, and otherwise as text, like kept columns. Quantities are doubles. */
+ * false and true, and otherwise as text, like kept columns. Quantities, baselines and contributions
+ * are doubles. */
 LS_API ls_status ls_predictions_to_arrow(const ls_predictions *predictions, unsigned options,
                                          struct ArrowSchema *schema, struct ArrowArray *batch,
                                          ls_error *err);

@@ -140,8 +140,8 @@ class Model:
             return call(handle, rows.fill())
 
         count = rows.table.count
-        ranks = options.get("importance") or self._options.get("importance")
-        if count is not None and count <= FEW_ROWS and self._is_local and not ranks:
+        is_slow = any(map((self._options | options).get, ("importance", "explain")))
+        if count is not None and count <= FEW_ROWS and self._is_local and not is_slow:
             return work()
         return run(work, [rows.handle], quiet)
 
@@ -266,7 +266,8 @@ class Model:
 
     def __getstate__(self) -> Report:
         # Paths, devices and counts of cores belong to this machine.
-        kept = {name: self._options.get(name) for name in ("keep", "thresholds", "positive_class")}
+        names = ("keep", "explain", "thresholds", "positive_class")
+        kept = {name: self._options.get(name) for name in names}
         return {
             "model": self.to_bytes(),
             "options": kept,

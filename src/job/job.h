@@ -54,7 +54,7 @@ typedef struct ls_job {
         uint64_t last_step; /* where the epochs or steps end; UINT64_MAX if that is not known */
         uint64_t initial_infeed_sleep_secs;
         double seconds;
-        bool shuffle, bf16, profile, importance;
+        bool shuffle, bf16, profile, importance, explain;
     } run;
     struct {
         double share;

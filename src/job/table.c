@@ -52,6 +52,8 @@ const ls_setting ls_all_settings[] = {
     {"importance", "data", NULL, "false", FIELD(run.importance), IS(FLAG), SHARED,
      .commands = "train evaluate",
      .help = "rank the columns by how much the loss grows when each is shuffled"},
+    {"explain", "data", NULL, "false", FIELD(run.explain), IS(FLAG), SHARED, .commands = "predict",
+     .help = "add a baseline and each input column's contribution, which sum to the prediction or its logit"},
     {"keep", "data", "A,B", FIELD(data.keep), IS(TEXT_LIST), .commands = "predict", .column_set = true,
      .help = "columns to copy beside the predictions"},
     {"header", "data", NULL, FIELD(data.header), IS(FLAG), READING,

@@ -12,6 +12,9 @@ typedef struct predicting {
     ls_lookahead ahead;
     ls_examples examples; /* one chunk's layout, or else all the rows */
     ls_bound_chunk bound;
+    bool explains;
+    ls_explaining explaining;
+    ls_progress_hook progress; /* while it explains, as the scoring would count rows too early */
 } predicting;
 
 static ls_status find_kept(const json_t *names, ls_table *chunk, ls_predicted_chunk *out,
@@ -32,6 +35,38 @@ static ls_status find_kept(const json_t *names, ls_table *chunk, ls_predicted_ch
     return LS_OK;
 }
 
+static ls_status take_explained(void *context, const ls_scored *block, ls_error *err)
+{
+    const predicting *in = context;
+    ls_scored in_chunk = *block;
+    in_chunk.rows.first += in->explaining.stretch.first;
+    return in->sink.taker.take(in->sink.taker.context, &in_chunk, err);
+}
+
+static ls_status emit_explained(void *context, const ls_buffer *text, ls_error *err)
+{
+    const ls_score_taker *taker = &((const predicting *)context)->sink.taker;
+    return taker->emit(taker->context, text, err);
+}
+
+/* Among workers, each explains every row for itself, since their chunks may end anywhere. */
+static ls_status explain_and_score(predicting *in, ls_row_source source, ls_range rows,
+                                   ls_error *err)
+{
+    const ls_score_taker taker = {
+        .take = take_explained, .emit = in->sink.taker.emit ? emit_explained : NULL, .context = in};
+    const ls_range *stretch = &in->explaining.stretch;
+    for (size_t done = 0; done < rows.count;) {
+        LS_TRY(ls_explaining_advance(&in->explaining, err));
+        LS_TRY(ls_scoring_run(&in->scoring, source, (ls_range){rows.first + done, stretch->count},
+                              taker, err));
+        done += stretch->count;
+        LS_TRY(ls_tell_progress(in->progress, LS_STAGE_SCORING, in->summary->rows + done,
+                                in->scoring.total, err));
+    }
+    return LS_OK;
+}
+
 /* The chunk's rows are those of the source from `first` on. */
 static ls_status score_chunk(predicting *in, ls_table *chunk, ls_row_source source, size_t first,
                              ls_error *err)
@@ -39,12 +74,16 @@ static ls_status score_chunk(predicting *in, ls_table *chunk, ls_row_source sour
     ls_predicted_chunk next = {.first_row = chunk->first_row,
                                .rows = chunk->rows,
                                .total = in->scoring.total,
-                               .network = in->scoring.network};
+                               .network = in->scoring.network,
+                               .explained = in->explains ? &in->explaining : NULL};
     void *context = in->sink.taker.context;
     LS_TRY(find_kept(in->spec->job->data.keep, chunk, &next, err));
+    if (in->explains)
+        LS_TRY(ls_explaining_begin(&in->explaining, &in->scoring, chunk, &in->bound, err));
     LS_TRY(in->sink.begin(context, &next, err));
-    LS_TRY(
-        ls_scoring_run(&in->scoring, source, (ls_range){first, chunk->rows}, in->sink.taker, err));
+    const ls_range rows = {first, chunk->rows};
+    LS_TRY(in->explains ? explain_and_score(in, source, rows, err)
+                        : ls_scoring_run(&in->scoring, source, rows, in->sink.taker, err));
     in->summary->rows += chunk->rows;
     return in->sink.end ? in->sink.end(context, err) : LS_OK;
 }
@@ -116,7 +155,13 @@ static ls_status stream(predicting *in, const ls_data *data, ls_error *err)
 static ls_status take_stored(void *context, ls_table *chunk, ls_error *err)
 {
     predicting *in = context;
-    return score_chunk(in, chunk, (ls_row_source){&in->examples}, chunk->first_row, err);
+    const ls_bind_request how = {.features = &in->spec->features,
+                                 .date_orders = in->ahead.date_orders};
+    ls_status status = in->explains ? ls_chunk_bind(chunk, how, &in->bound, err) : LS_OK;
+    if (status == LS_OK)
+        status = score_chunk(in, chunk, (ls_row_source){&in->examples}, chunk->first_row, err);
+    ls_bound_chunk_release(&in->bound);
+    return status;
 }
 
 /* Workers must know that they have the same rows, and their chunks may end anywhere. So each stores
@@ -132,6 +177,7 @@ static ls_status score_together(predicting *in, const ls_data *data, ls_chunks *
     LS_TRY(ls_scoring_agree(&in->scoring, &in->examples, err));
     LS_TRY(ls_scoring_prepare(&in->scoring, &in->examples, err));
     chunks->progress = (ls_progress_hook){0}; /* the stage is now that of scoring */
+    if (in->explains) LS_TRY(ls_lookahead_add_all(&in->ahead, chunks, err));
     return ls_chunks_visit(chunks, NULL, how.filter, take_stored, in, err);
 }
 
@@ -145,7 +191,12 @@ ls_status ls_predict_chunks(ls_scorer scorer, const ls_data *data, ls_prediction
                      .scoring = ls_scoring_of(&threads, LS_PREDICT, NULL, rows),
                      .sink = sink,
                      .summary = summary,
-                     .ahead = {&scorer.spec->features, &scorer.spec->job->data}};
+                     .ahead = {&scorer.spec->features, &scorer.spec->job->data},
+                     .explains = scorer.spec->job->run.explain,
+                     .progress = scorer.progress};
+    if (in.explains) in.scoring.request.scorer.progress = (ls_progress_hook){0};
+    if (status == LS_OK && in.explains)
+        status = ls_explaining_start_threads(&threads.shared, rows, err);
     if (status == LS_OK && scorer.exec->comm) {
         ls_chunks chunks;
         status = score_together(&in, data, &chunks, err);
@@ -155,6 +206,7 @@ ls_status ls_predict_chunks(ls_scorer scorer, const ls_data *data, ls_prediction
         status = stream(&in, data, err);
     }
     ls_lookahead_release(&in.ahead);
+    ls_explaining_release(&in.explaining);
     ls_scoring_release(&in.scoring);
     ls_scoring_threads_release(&threads);
     return status;

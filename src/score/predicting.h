@@ -2,7 +2,7 @@
 #ifndef LS_SCORE_PREDICTING_H
 #define LS_SCORE_PREDICTING_H
 
-#include "score/scoring.h"
+#include "score/explaining.h"
 
 /* Rows that are about to be scored. All lasts until they have been. */
 typedef struct ls_predicted_chunk {
@@ -11,6 +11,7 @@ typedef struct ls_predicted_chunk {
     const ls_network *network;
     const ls_column **kept; /* those of the setting `keep` */
     size_t kept_count;
+    const ls_explaining *explained; /* or NULL; it has each block's rows while that is taken */
 } ls_predicted_chunk;
 
 typedef struct ls_prediction_sink {

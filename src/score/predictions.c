@@ -11,7 +11,11 @@ typedef struct results {
     size_t widths[LS_MOST_OUTPUTS];
     const char *names[LS_MOST_OUTPUTS];
     const char **kept_names;
-    ls_buffer kept; /* of strings, row by row */
+    ls_buffer kept;                  /* of strings, row by row */
+    const ls_explaining *explaining; /* while the rows come, or NULL */
+    const char **input_names;
+    size_t input_count, explanation_width;
+    ls_buffer explanations; /* of doubles, row by row */
     ls_predictions *heads;
     ls_prediction_summary summary;
     json_t *unseen;
@@ -20,7 +24,7 @@ typedef struct results {
 struct ls_predictions {
     results *all;
     const char *name;
-    ls_range logits, values;
+    ls_range logits, values, explained;
     size_t class_count;
     bool numeric_label;
     const char **classes;
@@ -47,6 +51,17 @@ static void describe_head(results *all, const ls_head *head, ls_predictions *vie
         view->classes[n] = copy_text(all, ls_dictionary_at(&head->classes, n));
 }
 
+static void describe_explanations(results *all, const ls_shapley *shapley)
+{
+    all->input_count = shapley->paths.column_count;
+    all->explanation_width = ls_shapley_width(shapley);
+    all->input_names = LS_NEW(&all->summary.arena, const char *, all->input_count);
+    for (size_t i = 0; all->input_names && i < all->input_count; i++)
+        all->input_names[i] = copy_text(all, ls_text_of(shapley->paths.names[i]));
+    for (size_t i = 0; i < all->head_count; i++)
+        all->heads[i].explained = shapley->heads[i];
+}
+
 static ls_status describe(results *all, const ls_predicted_chunk *chunk, ls_error *err)
 {
     const ls_network *network = chunk->network;
@@ -67,6 +82,7 @@ static ls_status describe(results *all, const ls_predicted_chunk *chunk, ls_erro
         all->kept_names[i] = copy_text(all, ls_text_of(chunk->kept[i]->name));
     for (size_t i = 0; i < heads->count; i++)
         describe_head(all, &heads->list[i], &all->heads[i]);
+    if (chunk->explained) describe_explanations(all, &chunk->explained->shapley);
     return ls_arena_check(arena, err);
 }
 
@@ -76,6 +92,7 @@ static void destroy(results *all)
     for (size_t i = 0; i < all->output_count; i++)
         ls_buffer_release(&all->outputs[i]);
     ls_buffer_release(&all->kept);
+    ls_buffer_release(&all->explanations);
     ls_arena_release(&all->summary.arena);
     free(all);
 }
@@ -131,7 +148,9 @@ static ls_status begin_chunk(void *context, const ls_predicted_chunk *chunk, ls_
     if (!all->heads) LS_TRY(describe(all, chunk, err));
     all->first_row = all->rows;
     all->rows += chunk->rows;
-    bool whole = make_room(all, chunk, &all->kept, all->kept_count * sizeof(char *));
+    all->explaining = chunk->explained;
+    bool whole = make_room(all, chunk, &all->kept, all->kept_count * sizeof(char *)) &&
+                 make_room(all, chunk, &all->explanations, all->explanation_width * sizeof(double));
     for (size_t i = 0; whole && i < all->output_count; i++)
         whole = make_room(all, chunk, &all->outputs[i], all->widths[i] * sizeof(float));
     for (size_t i = 0; whole && i < all->kept_count; i++)
@@ -147,6 +166,11 @@ static ls_status keep_block(void *context, const ls_scored *block, ls_error *err
         memcpy((float *)all->outputs[i].data +
                    (all->first_row + block->rows.first) * all->widths[i],
                block->outputs[i], block->rows.count * all->widths[i] * sizeof(float));
+    if (all->explaining)
+        memcpy((double *)all->explanations.data +
+                   (all->first_row + block->rows.first) * all->explanation_width,
+               ls_explanation_at(all->explaining, block->rows.first),
+               block->rows.count * all->explanation_width * sizeof(double));
     return LS_OK;
 }
 
@@ -301,6 +325,47 @@ const float *ls_predictions_output(const ls_predictions *predictions, const char
         return output_row(predictions, i, row);
     }
     return NULL;
+}
+
+size_t ls_predictions_explained_count(const ls_predictions *predictions)
+{
+    return predictions ? predictions->explained.count : 0;
+}
+
+size_t ls_predictions_input_count(const ls_predictions *predictions)
+{
+    return predictions ? predictions->all->input_count : 0;
+}
+
+const char *ls_predictions_input_name(const ls_predictions *predictions, size_t column)
+{
+    return column < ls_predictions_input_count(predictions) ? predictions->all->input_names[column]
+                                                            : NULL;
+}
+
+size_t ls_predictions_baseline_place(const ls_predictions *head, size_t output)
+{
+    return (head->explained.first + output) * (1 + head->all->input_count);
+}
+
+const double *ls_predictions_explanation(const ls_predictions *head, size_t row)
+{
+    return (const double *)head->all->explanations.data + row * head->all->explanation_width;
+}
+
+const double *ls_predictions_contributions(const ls_predictions *predictions, size_t row,
+                                           size_t output)
+{
+    if (row >= ls_predictions_rows(predictions) || output >= predictions->explained.count)
+        return NULL;
+    return ls_predictions_explanation(predictions, row) +
+           ls_predictions_baseline_place(predictions, output) + 1;
+}
+
+double ls_predictions_baseline(const ls_predictions *predictions, size_t row, size_t output)
+{
+    const double *contributions = ls_predictions_contributions(predictions, row, output);
+    return contributions ? contributions[-1] : (double)NAN;
 }
 
 size_t ls_predictions_kept_count(const ls_predictions *predictions)

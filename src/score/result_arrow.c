@@ -67,7 +67,8 @@ static const char *format_of_classes(const ls_predictions *head)
 static const char *format_of(const ls_result_column *column)
 {
     if (column->kind == LS_RESULT_CLASS) return format_of_classes(column->head);
-    return column->kind == LS_RESULT_KEPT ? "U" : column->kind == LS_RESULT_QUANTITY ? "g" : "f";
+    if (column->kind == LS_RESULT_KEPT) return "U";
+    return column->kind == LS_RESULT_QUANTITY || column->kind == LS_RESULT_EXPLANATION ? "g" : "f";
 }
 
 static bool fill_text(const ls_result_column *column, size_t rows, struct ArrowArray *array)
@@ -92,8 +93,8 @@ static bool fill(const ls_result_column *column, char format, size_t rows, struc
     for (size_t row = 0; values && row < rows; row++) {
         if (format == 'f')
             ((float *)values)[row] = ls_result_float(column, row);
-        else if (column->kind == LS_RESULT_QUANTITY)
-            ((double *)values)[row] = ls_predictions_quantities(column->head, row)[column->index];
+        else if (column->kind != LS_RESULT_CLASS)
+            ((double *)values)[row] = ls_result_double(column, row);
         else if (format == 'g')
             ((double *)values)[row] = number_of(ls_result_text(column, row));
         else if (format == 'l')

@@ -10,6 +10,7 @@ typedef struct writer {
     ls_result_table table;
     ls_buffer header; /* until it is written */
     const ls_column **kept;
+    const ls_explaining *explained;
     atomic_size_t guarded;
 } writer;
 
@@ -71,24 +72,32 @@ static bool add_class(lines *out, const ls_head *head, const float *logits)
 
 /* Nine figures bring back any float. A quantity around a large offset is more than a float, and
  * needs seventeen. */
+static bool add_number(lines *out, double value)
+{
+    char *to = (char *)out->text.data + out->text.size;
+    to = value == (double)(float)value ? ls_write_float(to, (float)value)
+                                       : ls_write_double(to, value);
+    out->text.size = (size_t)(to - (char *)out->text.data);
+    return true;
+}
+
 static bool add_cell(lines *out, const ls_result_column *column, const ls_scored *block, size_t row)
 {
     ls_spelling room;
     if (column->kind == LS_RESULT_KEPT)
         return add_text(
             out, ls_kept_text(out->writer->kept[column->index], block->rows.first + row, &room));
+    if (column->kind == LS_RESULT_EXPLANATION)
+        return add_number(
+            out, ls_explanation_at(out->writer->explained, block->rows.first + row)[column->index]);
     const ls_head *head = &out->writer->heads->list[column->head_number];
     const float *logits = ls_scored_at(block, LS_LOGITS, row) + head->logits.first,
                 *values = ls_scored_at(block, LS_VALUES, row) + head->values.first;
     if (column->kind == LS_RESULT_CLASS) return add_class(out, head, logits);
     const float rounded = (column->kind == LS_RESULT_LOGIT ? logits : values)[column->index];
-    const double value = column->kind == LS_RESULT_QUANTITY
-                             ? ls_head_precise_value(head, rounded, logits[column->index])
-                             : (double)rounded;
-    char *to = (char *)out->text.data + out->text.size;
-    to = value == (double)rounded ? ls_write_float(to, rounded) : ls_write_double(to, value);
-    out->text.size = (size_t)(to - (char *)out->text.data);
-    return true;
+    return add_number(out, column->kind == LS_RESULT_QUANTITY
+                               ? ls_head_precise_value(head, rounded, logits[column->index])
+                               : (double)rounded);
 }
 
 static void end_cell(lines *out, size_t column)
@@ -118,6 +127,7 @@ static ls_status begin_chunk(void *context, const ls_predicted_chunk *chunk, ls_
 {
     writer *all = context;
     all->kept = chunk->kept;
+    all->explained = chunk->explained;
     if (all->shape) return LS_OK;
     LS_TRY(ls_predictions_without_rows(chunk, &all->shape, err));
     LS_TRY(ls_result_table_open(all->shape, all->to.options, &all->table, err));

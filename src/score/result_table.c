@@ -16,6 +16,26 @@ static void add_group(ls_result_table *table, const ls_predictions *head, ls_res
     }
 }
 
+/* Several outputs go by their classes or their numbers, after a slash as a head does. */
+static void add_explanation(ls_result_table *table, const ls_predictions *head, size_t output)
+{
+    ls_arena *arena = &table->arena;
+    const char *head_name = ls_predictions_head_name(head),
+               *class = ls_predictions_class_name(head, output), *ending = "";
+    if (ls_predictions_explained_count(head) > 1)
+        ending =
+            class ? ls_arena_format(arena, "/%s", class) : ls_arena_format(arena, "/%zu", output);
+    if (ending && head_name) ending = ls_arena_format(arena, "%s/%s", ending, head_name);
+    for (size_t i = 0; ending && i <= ls_predictions_input_count(head); i++)
+        table->columns[table->count++] = (ls_result_column){
+            .name = i == 0 ? ls_arena_format(arena, "baseline%s", ending)
+                           : ls_arena_format(arena, "contribution_%s%s",
+                                             ls_predictions_input_name(head, i - 1), ending),
+            .kind = LS_RESULT_EXPLANATION,
+            .head = head,
+            .index = ls_predictions_baseline_place(head, output) + i};
+}
+
 static ls_status check_kept_names(const ls_result_table *table, size_t kept, ls_error *err)
 {
     for (size_t i = 0; i < kept; i++)
@@ -36,7 +56,8 @@ ls_status ls_result_table_open(const ls_predictions *predictions, unsigned optio
     size_t most = kept;
     const ls_predictions *head = NULL;
     for (size_t i = 0; (head = ls_predictions_head(predictions, i)); i++)
-        most += 1 + ls_predictions_value_count(head) + ls_predictions_logit_count(head);
+        most += 1 + ls_predictions_value_count(head) + ls_predictions_logit_count(head) +
+                ls_predictions_explained_count(head) * (1 + ls_predictions_input_count(head));
     table->columns = LS_NEW(&table->arena, ls_result_column, most);
     LS_TRY(ls_arena_check(&table->arena, err));
     for (size_t i = 0; i < kept; i++)
@@ -55,6 +76,8 @@ ls_status ls_result_table_open(const ls_predictions *predictions, unsigned optio
         add_group(table, head, LS_RESULT_PROBABILITY, "probability", classes);
         if (options & LS_WITH_LOGITS)
             add_group(table, head, LS_RESULT_LOGIT, "logit", ls_predictions_logit_count(head));
+        for (size_t n = 0; n < ls_predictions_explained_count(head); n++)
+            add_explanation(table, head, n);
         for (size_t n = first; n < table->count; n++)
             table->columns[n].head_number = i;
     }
@@ -86,4 +109,11 @@ float ls_result_float(const ls_result_column *column, size_t row)
 {
     return (column->kind == LS_RESULT_LOGIT ? ls_predictions_logits : ls_predictions_values)(
         column->head, row)[column->index];
+}
+
+double ls_result_double(const ls_result_column *column, size_t row)
+{
+    return (column->kind == LS_RESULT_QUANTITY
+                ? ls_predictions_quantities
+                : ls_predictions_explanation)(column->head, row)[column->index];
 }

@@ -10,7 +10,8 @@ typedef enum ls_result_kind {
     LS_RESULT_CLASS,
     LS_RESULT_QUANTITY,
     LS_RESULT_PROBABILITY,
-    LS_RESULT_LOGIT
+    LS_RESULT_LOGIT,
+    LS_RESULT_EXPLANATION
 } ls_result_kind;
 
 typedef struct ls_result_column {
@@ -18,7 +19,7 @@ typedef struct ls_result_column {
     ls_result_kind kind;
     const ls_predictions *head;
     size_t head_number;
-    size_t index; /* among the head's columns of its kind */
+    size_t index; /* among the head's columns of its kind, or in a row's whole explanation */
 } ls_result_column;
 
 typedef struct ls_result_table {
@@ -45,9 +46,15 @@ static inline ls_text ls_kept_text(const ls_column *column, size_t row, ls_spell
 /* Replaces the text with a multilabel head's prediction. False when out of memory. */
 bool ls_list_likely_classes(const ls_head *head, const float *logits, ls_buffer *text);
 
-/* A cell of the first two kinds, and one of the last two. */
+/* A cell of the first two kinds, one of the two that are floats, and one of the others. */
 const char *ls_result_text(const ls_result_column *column, size_t row);
 float ls_result_float(const ls_result_column *column, size_t row);
+double ls_result_double(const ls_result_column *column, size_t row);
+
+/* A row's values for all the heads, and the place among them of one output's baseline, which its
+ * contributions follow. */
+const double *ls_predictions_explanation(const ls_predictions *head, size_t row);
+size_t ls_predictions_baseline_place(const ls_predictions *head, size_t output);
 
 /* Whether a row's class is one number, as the label's were. */
 bool ls_predictions_have_numeric_classes(const ls_predictions *head);

@@ -5,7 +5,6 @@
 
 #include <pthread.h>
 
-#include "backend/param_store.h"
 #include "base/math/exact_sum.h"
 #include "base/math/permutation.h"
 #include "data/encode/bound_chunk.h"
@@ -53,7 +52,6 @@ typedef struct shuffling {
 
     ls_split_network split;
     ls_network parts_only;
-    const float **matrices; /* by tensor, row-major */
     ls_examples layout, tail_layout;
     ls_scoring fronts[2], tail; /* the second front is for the shuffled variants */
     size_t most_rows;
@@ -91,7 +89,8 @@ static ls_status list_trials(shuffling *in, ls_error *err)
     in->order = LS_NEW(&in->arena, uint32_t, in->table->rows);
     in->trials = LS_NEW(&in->arena, trial, keys + 1);
     reader **readers = LS_NEW(&in->arena, reader *, keys);
-    for (size_t i = 0; in->variants && i < in->variant_count; i++)
+    LS_TRY(ls_arena_check(&in->arena, err));
+    for (size_t i = 0; i < in->variant_count; i++)
         in->variants[i] = (variant){
             .all = in, .shuffles = LS_NEW(&in->arena, ls_shuffle, features->transform_count)};
     LS_TRY(ls_arena_check(&in->arena, err));
@@ -176,26 +175,6 @@ static ls_status weigh_heads(shuffling *in, size_t rounds, ls_error *err)
                          in->table->rows);
 }
 
-static ls_status fetch_matrices(shuffling *in, ls_error *err)
-{
-    const ls_split_network *split = &in->split;
-    in->matrices = LS_NEW(&in->arena, const float *, ls_graph_size(split->front.graph));
-    LS_TRY(ls_arena_check(&in->arena, err));
-    for (size_t i = 0; i < split->first_terms[in->spec->features.transform_count]; i++) {
-        const ls_tensor *matrix = split->terms[i].matrix;
-        if (!matrix || in->matrices[matrix->number]) continue;
-        float *values = LS_NEW(&in->arena, float, matrix->rows * matrix->columns);
-        LS_TRY(ls_arena_check(&in->arena, err));
-        const ls_variable_buffer *buffer = NULL;
-        LS_TRY(ls_weights_match(in->threads.scorer.weights, matrix->variable, &buffer, err));
-        LS_TRY(ls_exec_context_fetch(&in->threads.exec, buffer, err));
-        LS_TRY(ls_variable_buffer_get(buffer, buffer->variable->serving_part,
-                                      (ls_range){0, matrix->rows}, values, err));
-        in->matrices[matrix->number] = values;
-    }
-    return LS_OK;
-}
-
 static ls_status make_room(shuffling *in, ls_error *err)
 {
     const ls_split_network *split = &in->split;
@@ -208,10 +187,7 @@ static ls_status make_room(shuffling *in, ls_error *err)
     for (size_t i = 0; i < in->variant_count; i++)
         in->variants[i].parts = LS_NEW(&in->arena, float, in->most_rows * split->part_width);
     LS_TRY(ls_arena_check(&in->arena, err));
-    const ls_recipe recipe = {.features = &(ls_features){0},
-                              .extra_widths = split->tail_widths,
-                              .extra_count = split->tail.graph->feed_count};
-    return ls_examples_lay_out(recipe, NULL, &in->tail_layout, err);
+    return ls_split_lay_out_tail(split, &in->tail_layout, err);
 }
 
 static ls_status prepare(shuffling *in, size_t rounds, ls_error *err)
@@ -222,11 +198,11 @@ static ls_status prepare(shuffling *in, size_t rounds, ls_error *err)
     LS_TRY(ls_scoring_start_threads(&in->tail, in->trial_count * in->table->rows, err));
     LS_TRY(bind_variant(in, in->variants, err));
     LS_TRY(lay_out(in, err));
-    LS_TRY(ls_network_split(in->spec, &in->layout, &in->split, err));
+    LS_TRY(ls_network_split(in->spec, LS_EVALUATE, &in->layout, &in->split, err));
     in->parts_only = in->split.front;
     in->parts_only.output_count = LS_PARTS + 1;
     LS_TRY(weigh_heads(in, rounds, err));
-    LS_TRY(fetch_matrices(in, err));
+    LS_TRY(ls_split_fetch_matrices(&in->split, in->threads.scorer, err));
     return make_room(in, err);
 }
 
@@ -250,59 +226,6 @@ static ls_status keep_front(void *context, const ls_scored *block, ls_error *err
     return LS_OK;
 }
 
-typedef float lanes __attribute__((vector_size(16), aligned(4), may_alias));
-
-/* Of an indicator's inputs two change, and of a number's ramps those between its two values. */
-static void add_product(const float *now, const float *before, size_t depth, const float *matrix,
-                        size_t width, float *sums)
-{
-    enum { MOST_CHANGES = 64, VECTORS = 8, AT_ONCE = VECTORS * sizeof(lanes) / sizeof(float) };
-    float changes[MOST_CHANGES];
-    const float *rows[MOST_CHANGES];
-    for (size_t next = 0; next < depth;) {
-        size_t count = 0, column = 0;
-        for (; next < depth && count < MOST_CHANGES; next++) {
-            changes[count] = now[next] - before[next];
-            rows[count] = matrix + next * width;
-            count += now[next] != before[next];
-        }
-        for (; count > 0 && column + AT_ONCE <= width; column += AT_ONCE) {
-            lanes *to = (lanes *)(sums + column), own[VECTORS];
-#pragma GCC unroll 8
-            for (size_t v = 0; v < VECTORS; v++)
-                own[v] = to[v];
-            for (size_t i = 0; i < count; i++)
-#pragma GCC unroll 8
-                for (size_t v = 0; v < VECTORS; v++)
-                    own[v] += changes[i] * ((const lanes *)(rows[i] + column))[v];
-#pragma GCC unroll 8
-            for (size_t v = 0; v < VECTORS; v++)
-                to[v] = own[v];
-        }
-        for (size_t i = 0; i < count; i++)
-            for (size_t rest = column; rest < width; rest++)
-                sums[rest] += changes[i] * rows[i][rest];
-    }
-}
-
-static void change_sums(const shuffling *in, const reader *by, size_t row, float *sums)
-{
-    const ls_split_network *split = &in->split;
-    for (size_t i = split->first_terms[by->feed]; i < split->first_terms[by->feed + 1]; i++) {
-        const ls_sum_term *term = &split->terms[i];
-        const size_t place = row * split->part_width + term->part.first;
-        const float *now = in->variants[by->variant].parts + place,
-                    *before = in->variants->parts + place;
-        float *own = sums + term->sums.first;
-        if (term->matrix)
-            add_product(now, before, term->part.count,
-                        in->matrices[term->matrix->number] + term->first_row * term->sums.count,
-                        term->sums.count, own);
-        for (size_t n = 0; !term->matrix && n < term->part.count; n++)
-            own[n] += now[n] - before[n];
-    }
-}
-
 /* These rows are among the stretch's. */
 static ls_status fill_trial(const shuffling *in, const trial *own, ls_range rows, char *records,
                             ls_error *err)
@@ -313,7 +236,9 @@ static ls_status fill_trial(const shuffling *in, const trial *own, ls_range rows
         char *record = records + i * layout->record_size;
         memcpy(record, in->sums + row * split->sum_width, split->sum_width * sizeof(float));
         for (const reader *by = own->readers; by; by = by->next)
-            change_sums(in, by, row, (float *)(void *)record);
+            ls_split_change_sums(
+                split, by->feed, in->variants[by->variant].parts + row * split->part_width,
+                in->variants->parts + row * split->part_width, (float *)(void *)record);
         ls_labels_write(&in->spec->heads, in->labels, in->stretch.first + row,
                         layout->offsets + split->sum_count + split->id_count, record);
     }
@@ -461,7 +386,7 @@ ls_status ls_cost_of_shuffles(const ls_spec *spec, double *out, ls_error *err)
 {
     enum { COST_OF_A_SUM = 96, COST_OF_A_TRIAL = 4000 };
     ls_split_network split;
-    const ls_status status = ls_network_split(spec, NULL, &split, err);
+    const ls_status status = ls_network_split(spec, LS_EVALUATE, NULL, &split, err);
     const double trials = (double)ls_dictionary_size(&spec->features.keys) + 1,
                  each = split.tail_cost + COST_OF_A_SUM * (double)split.sum_width + COST_OF_A_TRIAL;
     *out = ((double)count_variants(&spec->features) * split.front_cost + trials * each) /

@@ -17,6 +17,7 @@ typedef struct facts {
 
 typedef struct splitting {
     ls_split_network *split;
+    ls_mode mode;
     ls_graph *graph;
     facts *facts;                   /* by tensor */
     ls_buffer sums, parts, pending; /* of tensors */
@@ -81,7 +82,7 @@ static bool is_cut(const facts *own)
     return own->is_sum || own->feed < SEVERAL_FEEDS;
 }
 
-static void find_facts(const splitting *in, const ls_tensor *losses)
+static void find_facts(const splitting *in, const ls_tensor *result)
 {
     const size_t size = ls_graph_size(in->graph);
     for (size_t n = 0; n < size; n++) {
@@ -89,7 +90,7 @@ static void find_facts(const splitting *in, const ls_tensor *losses)
         in->facts[n].feed = feed_of(in, tensor);
         in->facts[n].is_sum = in->facts[n].feed == SEVERAL_FEEDS && is_sum(in, tensor);
     }
-    facts_of(in, losses)->in_tail = true;
+    facts_of(in, result)->in_tail = true;
     for (size_t n = size; n-- > 0;) {
         const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
         if (!in->facts[n].in_tail || is_cut(&in->facts[n])) continue;
@@ -121,7 +122,7 @@ static void add_sum(splitting *in, const ls_tensor *sum)
         in->pending.size -= sizeof(ls_tensor *);
         const ls_tensor *tensor = ((ls_tensor **)in->pending.data)[count_of(&in->pending)];
         if (!facts_of(in, tensor)->is_sum) {
-            add_term(in, tensor, (ls_sum_term){.sums = columns});
+            add_term(in, tensor, (ls_sum_term){.sums = columns, .alone = tensor == sum});
         } else if (tensor->op == LS_OP_ADD) {
             push(in, &in->pending, tensor->operands[0]);
             push(in, &in->pending, tensor->operands[1]);
@@ -155,7 +156,8 @@ static void add_tail_feeds(splitting *in)
         add_tail_feed(in, tensor);
     }
     split->sum_count = count_of(&in->sums);
-    for (size_t i = 0; i < spec->features.transform_count + spec->heads.feed_count; i++) {
+    const size_t labels = in->mode == LS_EVALUATE ? spec->heads.feed_count : 0;
+    for (size_t i = 0; i < spec->features.transform_count + labels; i++) {
         const ls_tensor *feed = split->front.feeds[i];
         const bool is_label = i >= spec->features.transform_count;
         if (!is_label && (feed->op != LS_OP_IDS || !facts_of(in, feed)->in_tail)) continue;
@@ -216,13 +218,13 @@ static ls_status split_graph(splitting *in, ls_error *err)
 {
     ls_split_network *split = in->split;
     const size_t size = ls_graph_size(in->graph);
-    const ls_tensor *losses = split->front.outputs[LS_ROW_LOSSES];
+    ls_tensor *result = split->front.outputs[in->mode == LS_PREDICT ? LS_LOGITS : LS_ROW_LOSSES];
     in->facts = LS_NEW(&split->arena, facts, size);
     split->tail_widths = LS_NEW(&split->arena, size_t, size);
     split->id_feeds = LS_NEW(&split->arena, size_t, split->front.spec->features.transform_count);
     split->tail = (ls_network){.graph = ls_graph_create(false), .spec = split->front.spec};
     if (split->arena.failed || !split->tail.graph) return ls_fail_memory(err);
-    find_facts(in, losses);
+    find_facts(in, result);
     add_tail_feeds(in);
     for (size_t n = 0; n < size; n++) {
         const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
@@ -231,7 +233,7 @@ static ls_status split_graph(splitting *in, ls_error *err)
         add_cost(in, tensor);
     }
     if (in->failed) return ls_fail_memory(err);
-    split->tail.outputs[split->tail.output_count++] = facts_of(in, losses)->copy;
+    split->tail.outputs[split->tail.output_count++] = facts_of(in, result)->copy;
     LS_TRY(ls_graph_check(split->tail.graph, err));
 
     split->front.output_count = split->sum_count > 0 ? LS_SUMS + 1 : 0;
@@ -240,22 +242,31 @@ static ls_status split_graph(splitting *in, ls_error *err)
             ls_graph_concat(in->graph, in->parts.data, count_of(&in->parts));
         split->front.outputs[LS_SUMS] = ls_graph_concat(in->graph, in->sums.data, split->sum_count);
     }
+    if (in->mode == LS_PREDICT) split->front.outputs[split->front.output_count++] = result;
     LS_TRY(ls_graph_check(in->graph, err));
     return sort_terms(in, err);
 }
 
-ls_status ls_network_split(const ls_spec *spec, const ls_examples *layout, ls_split_network *out,
-                           ls_error *err)
+ls_status ls_network_split(const ls_spec *spec, ls_mode mode, const ls_examples *layout,
+                           ls_split_network *out, ls_error *err)
 {
     *out = (ls_split_network){0};
-    LS_TRY(ls_network_build(spec, LS_EVALUATE, layout, &out->front, err));
-    splitting in = {.split = out, .graph = out->front.graph};
+    LS_TRY(ls_network_build(spec, mode, layout, &out->front, err));
+    splitting in = {.split = out, .mode = mode, .graph = out->front.graph};
     const ls_status status = split_graph(&in, err);
     ls_buffer_release(&in.sums);
     ls_buffer_release(&in.parts);
     ls_buffer_release(&in.pending);
     ls_buffer_release(&in.terms);
     return status;
+}
+
+ls_status ls_split_lay_out_tail(const ls_split_network *split, ls_examples *out, ls_error *err)
+{
+    const ls_recipe recipe = {.features = &(ls_features){0},
+                              .extra_widths = split->tail_widths,
+                              .extra_count = split->tail.graph->feed_count};
+    return ls_examples_lay_out(recipe, NULL, out, err);
 }
 
 void ls_split_network_release(ls_split_network *split)

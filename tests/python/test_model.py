@@ -152,6 +152,17 @@ class Scoring(support.Case):
             self.assertIs(type(found), kind)
             self.assertIn(found, values)
 
+    def test_explanations_are_those_of_the_command(self):
+        self.write_records("rows.csv", records()[:20])
+        model = train(model_dir="m")
+        rows = model.predict(records()[:20], explain=True)
+        for ours, theirs in zip(rows, self.predict("m rows.csv --explain"), strict=True):
+            self.assertEqual(list(ours), list(theirs))
+            for name in list(ours)[list(ours).index("baseline") :]:
+                self.assertEqual(f"{ours[name]:.9g}", theirs[name])
+        self.assertEqual(lockstep.load("m", explain=True).predict(records()[3]), rows[3])
+        self.assertNotIn("baseline", model.predict(records()[3]))
+
     def test_evaluate_inspect_and_export_agree_with_the_command(self):
         self.write_records("rows.csv", records())
         model = train(model_dir="m")

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/os/parallel.h"
+#include "data/fit/typical.h"
 #include "data/io/budget.h"
 #include "data/table/convert.h"
 
@@ -12,6 +13,7 @@ typedef struct summing {
     const ls_field *field;
     double least, greatest;
     size_t missing_rows;
+    json_t *typical;
 } summing;
 
 const char *ls_missing_word(const ls_field *field)
@@ -81,8 +83,10 @@ static ls_status summarize(void *context, size_t index, ls_error *err)
                     .least = (double)INFINITY,
                     .greatest = -(double)INFINITY,
                     .missing_rows = field->kind == LS_CATEGORICAL ? field->all.missing : 0};
+    if (!ls_is_input(field)) return LS_OK;
+    LS_TRY(ls_find_typical_values(all->schema, field, &in->typical, err));
     /* Pixels cannot leave their range, and a hashed column is too large to go through again. */
-    if (!ls_is_input(field) || field->values->type == LS_CELL_BYTE ||
+    if (field->values->type == LS_CELL_BYTE ||
         (field->kind == LS_CATEGORICAL && (field->all.has_more || field->list.separator)))
         return LS_OK;
     return ls_visit_field(all->schema, field, add_chunk, in, err);
@@ -90,7 +94,8 @@ static ls_status summarize(void *context, size_t index, ls_error *err)
 
 static json_t *describe(const summing *in, size_t rows)
 {
-    json_t *entry = json_pack("{sf}", "missing", (double)in->missing_rows / (double)rows);
+    json_t *entry = ls_json_put(json_incref(in->typical), "missing",
+                                json_real((double)in->missing_rows / (double)rows));
     if (in->field->all.vocabulary)
         entry = ls_json_put(entry, "rare", json_real(in->field->all.rare_share));
     if (in->least > in->greatest) return entry;
@@ -121,6 +126,8 @@ ls_status ls_summarize_inputs(const ls_schema *schema, json_t *description, ls_e
         if (ls_is_input(all.list[i].field))
             seen = ls_json_put(seen, all.list[i].field->name,
                                describe(&all.list[i], schema->chunks.rows));
+    for (size_t i = 0; i < schema->count; i++)
+        json_decref(all.list[i].typical);
     free(all.list);
     LS_TRY(status);
     return json_object_set_new(description, "seen", seen) == 0 ? LS_OK : ls_fail_memory(err);
