@@ -101,6 +101,16 @@ class Streaming(ClusterCase):
         failed = self.lockstep("predict m -", stdin=text.encode(), code=1)
         self.assertIn("a second column like 'X'", failed.stderr)
 
+    def test_a_list_in_a_plain_column_changes_no_other_row(self):
+        shops = [[shop, int(shop == "NA")] for shop in ["s1", "s2", "NA"] * 30]
+        self.train("shops", self.write("shops.csv", shops, ["shop", "y"]), "--label y --steps 20")
+        rows = [{"shop": "s1"}, {"shop": None}]
+        alone, beside = (
+            self.lockstep("predict shops -", stdin=self.json_lines(each).encode()).stdout
+            for each in [rows, [*rows, {"shop": ["s1", "s2"]}]]
+        )
+        self.assertEqual(beside.splitlines()[:3], alone.splitlines())
+
     def test_a_row_of_totals_is_found_and_leaves_no_file(self):
         last = self.rows[0] | {"id": "Total", "x": round(sum(row["x"] for row in self.rows), 1)}
         error = self.output(csv_of([*self.rows, last]), "--output out.csv", code=1)

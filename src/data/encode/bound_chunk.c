@@ -123,7 +123,7 @@ static void encode_words(const ls_bound_transform *bound, ls_range rows, ls_feed
         for (size_t i = 0; i < bound->width; i++) {
             const int32_t word = ls_word_at(bound->values, first + i);
             const int64_t id = *(word < 0 ? &bound->blank : &bound->by_word[word]);
-            ids[i] = id >= 0 ? (int32_t)id : -1;
+            ids[i] = id >= 0 && (word >= 0 || i == 0) ? (int32_t)id : -1;
         }
         for (size_t i = bound->width; i < to.width; i++)
             ids[i] = -1;

@@ -83,10 +83,9 @@ static ls_status look_up_words(ls_bound_transform *in, ls_arena *arena, ls_error
     const ls_dictionary *words = &in->values->words;
     in->by_word = LS_NEW(arena, int64_t, ls_dictionary_size(words));
     in->unknown = LS_NEW(arena, bool, ls_dictionary_size(words));
-    in->blank =
-        transform->missing_value && in->width == 1
-            ? ls_dictionary_find(&transform->vocabulary, ls_text_of(transform->missing_value))
-            : LS_ABSENT;
+    in->blank = transform->missing_value ? ls_dictionary_find(&transform->vocabulary,
+                                                              ls_text_of(transform->missing_value))
+                                         : LS_ABSENT;
     lookup self = {.bound = in};
     ls_status status = ls_arena_check(arena, err);
     for (size_t i = 0; status == LS_OK && i < ls_dictionary_size(words); i++) {
@@ -221,7 +220,7 @@ static ls_status read_ids(const ls_bound_transform *in, size_t row, ls_error *er
             LS_TRY(identity_of(in, first + i, &in->ids[i], err));
         } else {
             const int32_t word = ls_word_at(in->values, first + i);
-            in->ids[i] = word < 0 ? in->blank : in->by_word[word];
+            in->ids[i] = word >= 0 ? in->by_word[word] : i == 0 ? in->blank : LS_ABSENT;
         }
     }
     /* In TensorFlow's crosses, the mark for a missing raw value is a value like any other. */

@@ -28,7 +28,7 @@ typedef struct ls_bound_transform {
     int64_t *by_word;      /* what each of the column's words becomes */
     bool *unknown;         /* by word: a vocabulary lacks it */
     size_t unknown_cells;
-    int64_t blank;                       /* what an empty cell becomes */
+    int64_t blank;                       /* what an empty cell becomes, but not padding */
     struct ls_bound_transform *children; /* a cross's keys, or the ids that weights go with */
     int64_t *ids;                        /* of the latest row */
 } ls_bound_transform;
