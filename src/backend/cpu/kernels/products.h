@@ -155,7 +155,7 @@ static inline float ls_sparse_cost(size_t columns, float density, size_t run)
 {
     const size_t panels = ls_panel_count(columns), strips = ls_strip_count(columns);
     const float vectors = (float)ls_max(panels * LS_PANEL_VECTORS, 6 * strips);
-    return density * ((ls_loads_are_scarce() ? 1.7F : 1) * vectors + 2.5F * (float)strips) +
+    return density * ((ls_loads_are_scarce() ? 2.1F : 1) * vectors + 2.5F * (float)strips) +
            (3 * vectors + 24 * (float)strips) / (float)run;
 }
 
