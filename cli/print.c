@@ -98,6 +98,50 @@ static bool is_count(const char *key)
            strncmp(key, "unknown_class_rows", strlen("unknown_class_rows")) == 0;
 }
 
+/* The head's name and its slash, if the key is this one with or without them; or else NULL. */
+static const char *head_in(const char *key, const char *wanted)
+{
+    const size_t length = strlen(wanted);
+    return strncmp(key, wanted, length) == 0 && (!key[length] || key[length] == '/') ? key + length
+                                                                                     : NULL;
+}
+
+static void print_best_thresholds(FILE *to, const ls_report *best, const char *head)
+{
+    for (size_t i = 0; i < ls_report_count(best); i++) {
+        const ls_report *figures = ls_report_at(best, i);
+        (void)fprintf(to, "Best threshold for %s", ls_report_key_at(best, i));
+        print_text(to, head, 0);
+        (void)fprintf(to, ": %.9g", ls_report_number(figures, "threshold"));
+        for (size_t n = 1; n < ls_report_count(figures); n++)
+            (void)fprintf(to, "%s%s %s", n == 1 ? ", with " : ", ", ls_report_key_at(figures, n),
+                          rounded(ls_report_number(ls_report_at(figures, n), NULL)).text);
+        (void)fputs("\n", to);
+    }
+}
+
+/* Two classes have their figures among the other metrics. */
+static void print_classes(FILE *to, const ls_report *classes, const char *head)
+{
+    enum { MOST_CLASSES = 20 };
+    const size_t count = ls_report_count(classes);
+    if (count <= 2 || count > MOST_CLASSES) return;
+    (void)fputs("By class", to);
+    print_text(to, head, 15);
+    (void)fprintf(to, " %11s %9s %9s %9s\n", "support", "precision", "recall", "f1");
+    for (size_t i = 0; i < count; i++) {
+        const ls_report *own = ls_report_at(classes, i);
+        const double support = ls_report_number(own, "support");
+        (void)fputs("  ", to);
+        print_text(to, ls_report_text(own, "class"), 21);
+        (void)fprintf(
+            to, " %11s %9.4f %9.4f %9.4f\n",
+            (support == floor(support) && support < 1e15 ? grouped : rounded)(support).text,
+            ls_report_number(own, "precision"), ls_report_number(own, "recall"),
+            ls_report_number(own, "f1"));
+    }
+}
+
 void print_metrics(FILE *to, const ls_report *metrics)
 {
     int width = 20;
@@ -106,8 +150,7 @@ void print_metrics(FILE *to, const ls_report *metrics)
             width = character_count(ls_report_key_at(metrics, i));
     for (size_t i = 0; i < ls_report_count(metrics); i++) {
         const char *key = ls_report_key_at(metrics, i);
-        if (strcmp(key, "importance") == 0 || strcmp(key, "unseen") == 0 ||
-            strcmp(key, "drift") == 0 || strcmp(key, "warnings") == 0)
+        if (ls_report_count(ls_report_at(metrics, i)) > 0 || strcmp(key, "importance") == 0)
             continue;
         const double value = ls_report_number(metrics, key);
         (void)fputs("  ", to);
@@ -118,6 +161,12 @@ void print_metrics(FILE *to, const ls_report *metrics)
             (void)fprintf(to, "%s\n", (is_count(key) ? grouped : rounded)(value).text);
     }
     print_unseen(to, "  ", ls_report_get(metrics, "unseen"));
+    for (size_t i = 0; i < ls_report_count(metrics); i++) {
+        const char *key = ls_report_key_at(metrics, i), *head = NULL;
+        if ((head = head_in(key, "best_threshold")))
+            print_best_thresholds(to, ls_report_at(metrics, i), head);
+        if ((head = head_in(key, "per_class"))) print_classes(to, ls_report_at(metrics, i), head);
+    }
     if (ls_report_get(metrics, "importance"))
         print_importance(to, ls_report_get(metrics, "importance"));
 }

@@ -7,7 +7,7 @@ from ._errors import respell
 from ._options import Report
 
 MOST_COLUMNS = 40
-METRICS = "examples loss accuracy auc auc_precision_recall precision recall rmse mae".split()  # noqa: SIM905
+METRICS = "examples loss accuracy auc auc_precision_recall precision recall f1 rmse mae r2".split()  # noqa: SIM905
 TRAINING, VALIDATION = "#4c78a8", "#f58518"
 WIDTH, HEIGHT, LEFT, BOTTOM = 420, 220, 56, 24
 

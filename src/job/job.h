@@ -35,6 +35,7 @@ typedef struct ls_job {
         const char *label, *weight, *task, *positive_class;
         size_t n_classes, label_dimension;
         json_t *label_vocabulary, *thresholds;
+        double false_positive_cost, false_negative_cost;
     } head;
     json_t *heads, *head_weights;
 

@@ -1,5 +1,7 @@
 #include "score/areas.h"
 
+#include <math.h>
+
 enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW_KEYS = 48 };
 
 static void sort_few(uint64_t *keys, size_t count)
@@ -44,11 +46,27 @@ static void sort(uint64_t *keys, size_t count, unsigned top, unsigned bottom)
         sort(keys + start, ends[digit] - start, shift, bottom);
 }
 
-/* By class. Weights are added from the least, so the sums are a function of the set of rows. */
-static void weigh_ties(uint64_t *keys, size_t count, const double *weights, double tied[2])
+size_t ls_sort_keys(uint64_t *keys, size_t count)
+{
+    sort(keys, count, 64, 32);
+    while (count > 0 && keys[count - 1] == LS_UNRANKED)
+        count--;
+    return count;
+}
+
+size_t ls_count_ties(const uint64_t *keys, size_t count)
+{
+    size_t tied = 1;
+    while (tied < count && keys[tied] >> 32 == *keys >> 32)
+        tied++;
+    return tied;
+}
+
+/* Weights are added from the least. */
+void ls_weigh_ties(uint64_t *keys, size_t count, const double *weights, double tied[2])
 {
     for (size_t i = 0; i < count; i++) {
-        const uint64_t positive = keys[i] >> 31 & 1;
+        const uint64_t positive = ls_is_positive_key(keys[i]);
         if (!weights) {
             tied[positive] += 1;
             continue;
@@ -66,21 +84,23 @@ static void weigh_ties(uint64_t *keys, size_t count, const double *weights, doub
     }
 }
 
-ls_areas ls_areas_under_curves(uint64_t *keys, size_t count, const double *weights)
+ls_areas ls_areas_under_curves(uint64_t *keys, size_t count, const double *weights,
+                               ls_cut_visitor visitor)
 {
-    sort(keys, count, 64, 32);
-    while (count > 0 && keys[count - 1] == LS_UNRANKED)
-        count--;
+    count = ls_sort_keys(keys, count);
     double positives = 0, negatives = 0, pairs = 0, precisions = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && keys[end] >> 32 == keys[first] >> 32)
-            end++;
+        end += ls_count_ties(keys + first, count - first);
+        const float score = ls_score_of_key(keys[first]),
+                    next = end < count ? ls_score_of_key(keys[end]) : -INFINITY;
         double tied[2] = {0, 0};
-        weigh_ties(keys + first, end - first, weights, tied);
+        ls_weigh_ties(keys + first, end - first, weights, tied);
         pairs += tied[0] * (positives + tied[1] / 2);
         positives += tied[1];
         negatives += tied[0];
         if (tied[1] > 0) precisions += tied[1] * (positives / (positives + negatives));
+        if (visitor.visit)
+            visitor.visit(visitor.context, &(ls_cut){score, next, positives, negatives});
     }
     return (ls_areas){.roc = pairs / (positives * negatives),
                       .precision_recall = precisions / positives};

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 
 #include "base/math/exact_sum.h"
-#include "score/areas.h"
+#include "score/best_thresholds.h"
+#include "score/constant_scores.h"
 
 enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, SUM_COUNT };
 enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
+enum { CALIBRATION_BINS = 10 };
 
 /* One head's sums. A label of several values counts as that many rows. */
 typedef struct tally {
@@ -16,8 +18,14 @@ typedef struct tally {
     bool own_losses; /* the model_fn replaced the task's */
     ls_exact_sum sums[SUM_COUNT];
     ls_exact_sum (*calls)[CALL_COUNT]; /* by the logits, and then at each threshold */
-    ls_exact_sum unknown; /* the weight of classes that the model lacks, and so gets wrong */
-    uint64_t *ranked;     /* of all the rows, and so shared by the threads */
+    ls_exact_sum unknown;     /* the weight of classes that the model lacks, and so gets wrong */
+    ls_exact_sum cells[2][2]; /* of a binary task, by the actual class and the predicted one */
+    ls_exact_sum overconfidence[CALIBRATION_BINS];
+
+    /* The threads share these. */
+    uint64_t *ranked;  /* of score/areas.h, for each value of each row */
+    uint64_t *classes; /* of score/class_figures.h, for each row of a multiclass task */
+    ls_class_totals *totals;
 } tally;
 
 static void add_call(ls_exact_sum *sums, double chosen, double label, double weight)
@@ -25,6 +33,13 @@ static void add_call(ls_exact_sum *sums, double chosen, double label, double wei
     ls_exact_sum_add(&sums[CORRECT], weight * (chosen == label));
     ls_exact_sum_add(&sums[CALLED_POSITIVE], weight * chosen);
     ls_exact_sum_add(&sums[TRUE_POSITIVE], weight * chosen * label);
+}
+
+static void add_claim(tally *all, double probability, bool came_true, double weight)
+{
+    const size_t bin = probability < 1 ? (size_t)(probability * CALIBRATION_BINS) : SIZE_MAX;
+    ls_exact_sum_add(&all->overconfidence[ls_min(bin, CALIBRATION_BINS - 1)],
+                     weight * (probability - came_true));
 }
 
 /* `row` is among the block's. */
@@ -49,6 +64,8 @@ static void add_element(tally *all, const ls_scored *block, size_t row, size_t e
         head, ls_scored_at(block, LS_VALUES, row)[head->values.first + value], *logits);
     if (all->ranked)
         all->ranked[place] = weight == 0 ? LS_UNRANKED : ls_rank_key(*logits, label == 1, index);
+    const size_t chosen = ls_most_likely_class(logits, head->logits.count / head->label_width);
+    if (all->classes) all->classes[index] = weight == 0 ? LS_UNRANKED : ls_class_key(chosen, index);
     if (weight == 0) return;
     const double error = fabs(prediction - label);
     const double terms[SUM_COUNT] = {
@@ -58,9 +75,15 @@ static void add_element(tally *all, const ls_scored *block, size_t row, size_t e
     for (size_t i = 0; i < SUM_COUNT; i++)
         ls_exact_sum_add(&all->sums[i], weight * terms[i]);
     if (!ls_task_has_classes(head->task)) return;
-    add_call(all->calls[0],
-             (double)ls_most_likely_class(logits, head->logits.count / head->label_width), label,
-             weight);
+    add_call(all->calls[0], (double)chosen, label, weight);
+    if (head->task == LS_MULTICLASS)
+        add_claim(all, (double)ls_scored_at(block, LS_VALUES, row)[head->values.first + chosen],
+                  (double)chosen == label, weight);
+    else
+        add_claim(all, prediction, label == 1, weight);
+    if (head->task == LS_BINARY)
+        ls_exact_sum_add(&all->cells[(label == 1) != head->swapped][(chosen == 1) != head->swapped],
+                         weight);
     for (size_t i = 0; i < json_array_size(head->thresholds); i++)
         add_call(all->calls[i + 1],
                  (float)prediction > (float)json_number_value(json_array_get(head->thresholds, i)),
@@ -98,25 +121,39 @@ static void put(json_t **metrics, const tally *all, const char *key, double valu
     put_json(metrics, all->head, key, "", ls_json_number(value));
 }
 
+static double weight_of_every_row(const tally *all)
+{
+    ls_exact_sum sum = all->sums[WEIGHT];
+    ls_exact_sum_merge(&sum, all->unknown);
+    return ls_exact_sum_value(&sum);
+}
+
 static void report_calls(json_t **metrics, const tally *all, const ls_exact_sum *calls,
                          const char *detail)
 {
     const ls_head *head = all->head;
-    ls_exact_sum every_row = all->sums[WEIGHT];
-    ls_exact_sum_merge(&every_row, all->unknown);
-    put_json(metrics, head, "accuracy", detail, ls_json_number(ratio(&calls[CORRECT], &every_row)));
+    put_json(metrics, head, "accuracy", detail,
+             ls_json_number(ls_exact_sum_value(&calls[CORRECT]) / weight_of_every_row(all)));
     if (head->task == LS_MULTICLASS) return;
     put_json(metrics, head, "precision", detail,
              ls_json_number(share(&calls[TRUE_POSITIVE], &calls[CALLED_POSITIVE])));
     put_json(metrics, head, "recall", detail,
              ls_json_number(share(&calls[TRUE_POSITIVE], &all->sums[LABEL])));
+    const ls_class_totals positive = {ls_exact_sum_value(&all->sums[LABEL]),
+                                      ls_exact_sum_value(&calls[CALLED_POSITIVE]),
+                                      ls_exact_sum_value(&calls[TRUE_POSITIVE])};
+    put_json(metrics, head, "f1", detail, ls_json_number(ls_f1(positive)));
 }
 
-static void report_ranking(json_t **metrics, const tally *all, size_t rows)
+static void report_ranking(json_t **metrics, const tally *all, size_t rows, ls_error_costs costs)
 {
     const ls_head *head = all->head;
+    const double positives = ls_exact_sum_value(&all->sums[LABEL]),
+                 negatives = ls_exact_sum_value(&all->sums[WEIGHT]) - positives;
+    ls_threshold_search search = ls_threshold_search_begin(positives, negatives, costs);
     const ls_areas areas =
-        ls_areas_under_curves(all->ranked, rows * head->label_width, all->labels->weights);
+        ls_areas_under_curves(all->ranked, rows * head->label_width, all->labels->weights,
+                              (ls_cut_visitor){ls_threshold_search_try, &search});
     const double positive = mean(all, LABEL);
     put(metrics, all, "accuracy_baseline", positive > 0.5 ? positive : 1 - positive);
     put(metrics, all, "auc", areas.roc);
@@ -127,22 +164,78 @@ static void report_ranking(json_t **metrics, const tally *all, size_t rows)
                          detail + strlen(detail));
         report_calls(metrics, all, all->calls[i + 1], detail);
     }
+    const double found = ls_exact_sum_value(&all->calls[0][TRUE_POSITIVE]),
+                 alarms = ls_exact_sum_value(&all->calls[0][CALLED_POSITIVE]) - found;
+    if (costs.false_positive > 0)
+        put(metrics, all, "cost", ls_cost_of_calls(&search, found, alarms));
+    if (positives > 0 && negatives > 0)
+        put_json(metrics, head, "best_threshold", "", ls_threshold_search_report(&search));
 }
 
-static void report(json_t **metrics, const tally *all, size_t rows)
+static void count_classes(const tally *all, size_t rows, ls_class_figures *figures)
+{
+    if (all->classes) ls_class_figures_count(figures, all->classes, rows, all->labels);
+    if (all->head->task == LS_MULTILABEL)
+        ls_class_figures_count_labels(figures, all->ranked, rows, all->labels->weights);
+    for (size_t i = 0; all->head->task == LS_BINARY && i < 4; i++)
+        ls_class_figures_add(
+            figures,
+            (ls_confusion_cell){i / 2, i % 2, ls_exact_sum_value(&all->cells[i / 2][i % 2])});
+}
+
+static void report_classes(json_t **metrics, const tally *all, size_t rows, ls_error_costs costs)
+{
+    const ls_head *head = all->head;
+    const double weight = ls_exact_sum_value(&all->sums[WEIGHT]);
+    ls_class_figures figures = {head, all->totals};
+    count_classes(all, rows, &figures);
+    if (!all->own_losses)
+        put(metrics, all, "loss_baseline",
+            ls_constant_class_loss(&figures, weight / (double)head->label_width));
+    report_calls(metrics, all, all->calls[0], "");
+    if (head->task == LS_MULTICLASS) {
+        double commonest = 0;
+        for (size_t i = 0; i < ls_dictionary_size(&head->classes); i++)
+            commonest = fmax(commonest, all->totals[i].actual);
+        put(metrics, all, "accuracy_baseline", commonest / weight_of_every_row(all));
+        put(metrics, all, "f1", ls_macro_f1(&figures));
+    } else {
+        report_ranking(metrics, all, rows, costs);
+    }
+    double gaps = 0;
+    for (size_t i = 0; i < CALIBRATION_BINS; i++)
+        gaps += fabs(ls_exact_sum_value(&all->overconfidence[i]));
+    put(metrics, all, "calibration_error", gaps / weight);
+    if (weight == 0) return;
+    json_t *classes = ls_per_class_report(&figures);
+    if (!classes || json_array_size(classes) > 0)
+        put_json(metrics, head, "per_class", "", json_incref(classes));
+    json_decref(classes);
+    if (head->task != LS_MULTILABEL)
+        put_json(metrics, head, "confusion", "", ls_confusion_report(&figures));
+}
+
+static void report_quantities(json_t **metrics, const tally *all, size_t rows)
+{
+    const ls_constant_scores constant = ls_score_constant_quantities(all->head, all->labels, rows);
+    if (!all->own_losses) put(metrics, all, "loss_baseline", constant.loss);
+    put(metrics, all, "rmse", sqrt(mean(all, SQUARED_ERROR)));
+    put(metrics, all, "rmse_baseline", sqrt(constant.squared_error));
+    put(metrics, all, "mae", mean(all, ERROR));
+    put(metrics, all, "r2", 1 - mean(all, SQUARED_ERROR) / constant.squared_error);
+}
+
+static void report(json_t **metrics, const tally *all, size_t rows, ls_error_costs costs)
 {
     const ls_task_kind task = all->head->task;
     put(metrics, all, "loss",
         mean(all, task == LS_REGRESSION && !all->own_losses ? SQUARED_ERROR : LOSS));
     if (task == LS_CUSTOM) return;
-    if (ls_task_has_classes(task)) {
-        report_calls(metrics, all, all->calls[0], "");
-    } else {
-        put(metrics, all, "rmse", sqrt(mean(all, SQUARED_ERROR)));
-        put(metrics, all, "mae", mean(all, ERROR));
-    }
+    if (ls_task_has_classes(task))
+        report_classes(metrics, all, rows, costs);
+    else
+        report_quantities(metrics, all, rows);
     if (task == LS_MULTICLASS) return;
-    if (all->ranked) report_ranking(metrics, all, rows);
     put(metrics, all, "label/mean", mean(all, LABEL));
     put(metrics, all, "prediction/mean", mean(all, PREDICTION));
 }
@@ -150,6 +243,7 @@ static void report(json_t **metrics, const tally *all, size_t rows)
 struct ls_tallies {
     const ls_heads *heads;
     const ls_encoded *dataset;
+    ls_error_costs costs;
     tally *list; /* by thread, and then by head */
     size_t count;
     ls_arena arena;
@@ -158,6 +252,14 @@ struct ls_tallies {
 static size_t call_count(const ls_head *head)
 {
     return json_array_size(head->thresholds) + 1;
+}
+
+/* If only one is given, the other is 1. */
+static ls_error_costs costs_of(const ls_job *job)
+{
+    const double alarm = job->head.false_positive_cost, miss = job->head.false_negative_cost;
+    if (alarm == 0 && miss == 0) return (ls_error_costs){0};
+    return (ls_error_costs){alarm > 0 ? alarm : 1, miss > 0 ? miss : 1};
 }
 
 void ls_tallies_destroy(ls_tallies *all)
@@ -173,6 +275,7 @@ ls_tallies *ls_tallies_create(const ls_scoring *scoring, const ls_heads *heads,
     if (!all) return NULL;
     *all = (ls_tallies){.heads = heads,
                         .dataset = dataset,
+                        .costs = costs_of(scoring->request.scorer.spec->job),
                         .count = ls_threads_of(scoring->shared->pool) * heads->count};
     all->list = LS_NEW(&all->arena, tally, all->count);
     for (size_t i = 0; all->list && i < all->count; i++) {
@@ -185,7 +288,12 @@ ls_tallies *ls_tallies_create(const ls_scoring *scoring, const ls_heads *heads,
         own->own_losses = scoring->network->losses != NULL;
         own->calls = ls_arena_alloc(&all->arena, call_count(head), sizeof *own->calls);
         own->ranked = all->list[number].ranked;
-        if (i == number && (head->task == LS_BINARY || head->task == LS_MULTILABEL))
+        own->classes = all->list[number].classes;
+        if (i != number || !ls_task_has_classes(head->task)) continue;
+        own->totals = LS_NEW(&all->arena, ls_class_totals, ls_dictionary_size(&head->classes));
+        if (head->task == LS_MULTICLASS)
+            own->classes = LS_NEW(&all->arena, uint64_t, dataset->examples.rows);
+        else
             own->ranked = LS_NEW(&all->arena, uint64_t, dataset->examples.rows * head->label_width);
     }
     if (!all->arena.failed) return all;
@@ -214,6 +322,10 @@ static void merge_tallies(const ls_tallies *all)
         for (size_t call = 0; call < call_count(to->head); call++)
             for (size_t n = 0; n < CALL_COUNT; n++)
                 ls_exact_sum_merge(&to->calls[call][n], from->calls[call][n]);
+        for (size_t n = 0; n < 4; n++)
+            ls_exact_sum_merge(&to->cells[n / 2][n % 2], from->cells[n / 2][n % 2]);
+        for (size_t n = 0; n < CALIBRATION_BINS; n++)
+            ls_exact_sum_merge(&to->overconfidence[n], from->overconfidence[n]);
         ls_exact_sum_merge(&to->unknown, from->unknown);
     }
 }
@@ -241,10 +353,12 @@ json_t *ls_tallies_report(const ls_tallies *tallies)
     json_t *metrics =
         json_pack("{so sn}", "examples", ls_json_count(rows + dataset->weightless_rows), "loss");
     double total = 0;
+    bool has_calls = false;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
         const tally *all = &tallies->list[i];
-        report(&metrics, all, rows);
+        report(&metrics, all, rows, tallies->costs);
+        has_calls |= all->ranked != NULL;
         if (head->weight)
             put_json(&metrics, head, "weighted", "",
                      json_boolean(dataset->head_labels[i].weighted));
@@ -252,5 +366,9 @@ json_t *ls_tallies_report(const ls_tallies *tallies)
         if (ls_exact_sum_value(&all->sums[WEIGHT]) > 0)
             total += (double)head->share * mean(all, LOSS);
     }
+    if (tallies->costs.false_positive > 0 && !has_calls)
+        metrics = ls_json_add_warning(
+            metrics,
+            "the costs of errors are for a binary or multilabel task, and this model has none");
     return heads->count > 1 ? ls_json_put(metrics, "loss", ls_json_number(total)) : metrics;
 }

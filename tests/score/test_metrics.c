@@ -16,7 +16,7 @@ static ls_areas areas_of(const ranked_row *rows, size_t count, bool weighted)
             rows[i].weight == 0 ? LS_UNRANKED : ls_rank_key(rows[i].score, rows[i].positive, i);
         weights[i] = rows[i].weight;
     }
-    return ls_areas_under_curves(keys, count, weighted ? weights : NULL);
+    return ls_areas_under_curves(keys, count, weighted ? weights : NULL, (ls_cut_visitor){0});
 }
 
 /* Both areas from their definitions, pair by pair. */

@@ -1,0 +1,86 @@
+#include "score/constant_scores.h"
+
+#include "base/math/exact_sum.h"
+
+/* The C library's differs between machines in its last bit, and checkpoints hold these scores. */
+static double portable_log(double x)
+{
+    enum { LAST_POWER = 23 };
+    int exponent = 0;
+    double mantissa = frexp(x, &exponent);
+    if (mantissa < M_SQRT1_2) mantissa *= 2, exponent--;
+    const double s = (mantissa - 1) / (mantissa + 1);
+    double series = 0;
+    for (int power = LAST_POWER; power > 0; power -= 2)
+        series = series * (s * s) + 1.0 / power;
+    return exponent * M_LN2 + 2 * s * series;
+}
+
+static double entropy_term(double share)
+{
+    return share <= 0 ? 0 : -share * portable_log(share);
+}
+
+static double binary_entropy(double share)
+{
+    return entropy_term(share) + entropy_term(1 - share);
+}
+
+double ls_constant_class_loss(const ls_class_figures *figures, double weight)
+{
+    const ls_head *head = figures->head;
+    double sum = 0;
+    for (size_t i = 0; i < ls_dictionary_size(&head->classes); i++)
+        sum += (head->task == LS_MULTILABEL ? binary_entropy
+                                            : entropy_term)(figures->totals[i].actual / weight);
+    return sum / (double)head->label_width;
+}
+
+/* Stirling's, as the Poisson loss has it. */
+static double log_factorial(double count)
+{
+    return count > 1 ? (count + 0.5) * portable_log(count) - count + portable_log(2 * M_PI) / 2 : 0;
+}
+
+static ls_constant_scores score_quantity(const ls_head *head, const double *values,
+                                         const double *weights, size_t rows)
+{
+    ls_exact_sum total = {0}, sum = {0}, squares = {0}, factorials = {0};
+    double least = HUGE_VAL, most = -HUGE_VAL;
+    for (size_t row = 0; row < rows; row++) {
+        const double weight = weights ? weights[row] : 1, value = values[row * head->label_width];
+        if (weight == 0) continue;
+        ls_exact_sum_add(&total, weight);
+        ls_exact_sum_add(&sum, weight * value);
+        if (head->task == LS_POISSON) ls_exact_sum_add(&factorials, weight * log_factorial(value));
+        if (value < least) least = value;
+        if (value > most) most = value;
+    }
+    /* Rounding must not give equal labels a variance. */
+    const double all = ls_exact_sum_value(&total),
+                 mean = least == most ? least : ls_exact_sum_value(&sum) / all;
+    for (size_t row = 0; row < rows; row++) {
+        const double weight = weights ? weights[row] : 1,
+                     error = values[row * head->label_width] - mean;
+        if (weight > 0) ls_exact_sum_add(&squares, weight * (error * error));
+    }
+    const double variance = ls_exact_sum_value(&squares) / all;
+    const double loss = head->task == LS_REGRESSION ? variance
+                        : head->task == LS_LOGISTIC
+                            ? binary_entropy(mean)
+                            : mean + entropy_term(mean) + ls_exact_sum_value(&factorials) / all;
+    return (ls_constant_scores){loss, variance};
+}
+
+ls_constant_scores ls_score_constant_quantities(const ls_head *head, const ls_labels *labels,
+                                                size_t rows)
+{
+    ls_constant_scores all = {0};
+    for (size_t i = 0; i < head->label_width; i++) {
+        const ls_constant_scores own =
+            score_quantity(head, labels->values + i, labels->weights, rows);
+        all.loss += own.loss / (double)head->label_width;
+        all.squared_error += own.squared_error / (double)head->label_width;
+    }
+    return all;
+}
