@@ -340,8 +340,7 @@ static void release(shuffling *in)
         ls_scoring_release(&in->fronts[i]);
     ls_scoring_release(&in->tail);
     ls_scoring_threads_release(&in->threads);
-    if (!in->variants) return ls_fail_memory(err);
-    for (size_t i = 0; i < in->variant_count; i++)
+    for (size_t i = 0; in->variants && i < in->variant_count; i++)
         ls_bound_chunk_release(&in->variants[i].bound);
     ls_examples_release(&in->layout);
     ls_examples_release(&in->tail_layout);
