@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/math/exact_sum.h"
-#include "score/best_thresholds.h"
-#include "score/constant_scores.h"
+#include "score/metrics/best_thresholds.h"
+#include "score/metrics/constant_scores.h"
 
 enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, SUM_COUNT };
 enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
@@ -23,8 +23,8 @@ typedef struct tally {
     ls_exact_sum overconfidence[CALIBRATION_BINS];
 
     /* The threads share these. */
-    uint64_t *ranked;  /* of score/areas.h, for each value of each row */
-    uint64_t *classes; /* of score/class_figures.h, for each row of a multiclass task */
+    uint64_t *ranked;  /* of score/metrics/areas.h, for each value of each row */
+    uint64_t *classes; /* of score/metrics/class_figures.h, for each row of a multiclass task */
     ls_class_totals *totals;
 } tally;
 

@@ -1,8 +1,8 @@
 /* How well the best constant prediction does on some rows, which is what a model has to beat. */
-#ifndef LS_SCORE_CONSTANT_SCORES_H
-#define LS_SCORE_CONSTANT_SCORES_H
+#ifndef LS_SCORE_METRICS_CONSTANT_SCORES_H
+#define LS_SCORE_METRICS_CONSTANT_SCORES_H
 
-#include "score/class_figures.h"
+#include "score/metrics/class_figures.h"
 
 /* The loss of each class's share as its probability. `weight` is that of all the rows. */
 double ls_constant_class_loss(const ls_class_figures *figures, double weight);

@@ -1,4 +1,4 @@
-#include "score/areas.h"
+#include "score/metrics/areas.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
-#include "score/best_thresholds.h"
+#include "score/metrics/best_thresholds.h"
 
 #include "base/math/functions.h"
-#include "score/class_figures.h"
+#include "score/metrics/class_figures.h"
 
 ls_threshold_search ls_threshold_search_begin(double positives, double negatives,
                                               ls_error_costs costs)

@@ -1,4 +1,4 @@
-#include "score/constant_scores.h"
+#include "score/metrics/constant_scores.h"
 
 #include "base/math/exact_sum.h"
 

@@ -1,9 +1,9 @@
-#include "score/class_figures.h"
+#include "score/metrics/class_figures.h"
 
 #include <stdlib.h>
 
 #include "base/math/exact_sum.h"
-#include "score/areas.h"
+#include "score/metrics/areas.h"
 
 /* Of equals, the earlier stays. */
 static void keep_if_large(ls_largest_cells *largest, ls_confusion_cell cell)

@@ -1,9 +1,9 @@
 /* Finds the thresholds with the best F1 and with the least cost, among all that part the rows. */
-#ifndef LS_SCORE_BEST_THRESHOLDS_H
-#define LS_SCORE_BEST_THRESHOLDS_H
+#ifndef LS_SCORE_METRICS_BEST_THRESHOLDS_H
+#define LS_SCORE_METRICS_BEST_THRESHOLDS_H
 
 #include "base/json.h"
-#include "score/areas.h"
+#include "score/metrics/areas.h"
 
 /* Of one wrong call. Both are 0 if the user gave none. */
 typedef struct ls_error_costs {

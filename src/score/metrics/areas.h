@@ -1,6 +1,6 @@
 /* The areas under the ROC and precision-recall curves, exactly. */
-#ifndef LS_SCORE_AREAS_H
-#define LS_SCORE_AREAS_H
+#ifndef LS_SCORE_METRICS_AREAS_H
+#define LS_SCORE_METRICS_AREAS_H
 
 #include <stdbool.h>
 #include <stdint.h>

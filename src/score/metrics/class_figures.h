@@ -1,7 +1,7 @@
 /* A classifier's figures class by class, and its confusion matrix. Memory grows with the classes
  * and not with their pairs, and what is reported has a bounded size, since checkpoints hold it. */
-#ifndef LS_SCORE_CLASS_FIGURES_H
-#define LS_SCORE_CLASS_FIGURES_H
+#ifndef LS_SCORE_METRICS_CLASS_FIGURES_H
+#define LS_SCORE_METRICS_CLASS_FIGURES_H
 
 #include "model/encoded.h"
 
@@ -36,8 +36,8 @@ static inline uint64_t ls_class_key(size_t class_number, size_t row)
 }
 
 /* One of these three fills the figures: with each cell once and in a fixed order; from the keys of
- * the predicted classes, which it overwrites; or from a multilabel head's keys of score/areas.h,
- * while they are still in their places. */
+ * the predicted classes, which it overwrites; or from a multilabel head's keys of
+ * score/metrics/areas.h, while they are still in their places. */
 void ls_class_figures_add(ls_class_figures *figures, ls_confusion_cell cell);
 void ls_class_figures_count(ls_class_figures *figures, uint64_t *keys, size_t rows,
                             const ls_labels *labels);
