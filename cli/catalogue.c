@@ -5,7 +5,7 @@
 // clang-format off
 static const option own_options[OWN_OPTION_COUNT] = {
     [OPTION_LABELS] = {.name = "--labels", .group = "data", .value = "FILE",
-        .commands = "train evaluate predict inspect",
+        .commands = "train evaluate predict report inspect",
         .help = "the labels of an IDX file; NAME-images-idx3 finds NAME-labels-idx1 by itself"},
     [OPTION_EVAL] = {.name = "--eval", .group = "data", .value = "DATA", .commands = "train",
         .help = "rows to report on at the end; they never steer training"},
@@ -16,7 +16,7 @@ static const option own_options[OWN_OPTION_COUNT] = {
     [OPTION_VALIDATION_LABELS] = {.name = "--validation-labels", .group = "run", .value = "FILE",
         .commands = "train", .help = "the labels of an IDX file given to --validation"},
     [OPTION_OUTPUT] = {.name = "--output", .group = "output", .value = "FILE",
-        .commands = "predict export", .help = "write here, whole or not at all"},
+        .commands = "predict report export", .help = "write here, whole or not at all"},
     [OPTION_FORMAT] = {.name = "--format", .group = "output", .value = "safetensors|onnx",
         .commands = "export", .help = "the kind of file; chosen from its name if not given"},
     [OPTION_LOGITS] = {.name = "--logits", .group = "output", .commands = "predict",

@@ -26,7 +26,7 @@ list(APPEND threaded comm/local comm/connection comm/accept comm/rpc cli/evaluat
 set(slow backend/same_bits conformance/estimator conformance/custom_loop testing/tasks
   train/faults cli/accelerator cli/accelerator_errors cli/accuracy cli/cluster_faults cli/docs
   cli/fashion_mnist cli/file_safety cli/holdout cli/hosts cli/labels cli/large cli/launch
-  cli/accelerator_setup cli/metrics cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/server_faults
+  cli/accelerator_setup cli/metrics cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/report cli/server_faults
   cli/servers python/frames python/interrupts python/notebook python/sklearn)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.

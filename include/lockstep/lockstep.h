@@ -11,6 +11,7 @@
 #include "lockstep/estimator.h"
 #include "lockstep/function.h"
 #include "lockstep/graph.h"
+#include "lockstep/html.h"
 #include "lockstep/import.h"
 #include "lockstep/input.h"
 #include "lockstep/model.h"

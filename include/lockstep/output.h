@@ -16,6 +16,10 @@ typedef struct ls_output ls_output;
 LS_API ls_status ls_output_create(const char *path, const ls_model *model, const ls_data *data,
                                   ls_output **out, ls_error *err);
 
+/* The same for a page of lockstep/html.h, which replaces nothing but another HTML file. */
+LS_API ls_status ls_output_create_html(const char *path, const ls_model *model, const ls_data *data,
+                                       ls_output **out, ls_error *err);
+
 /* Borrowed. Its errors are reported by the commit. */
 LS_API FILE *ls_output_stream(const ls_output *output);
 

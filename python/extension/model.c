@@ -114,6 +114,76 @@ FUNCTION(evaluate)
     return give_report(status, report, &err, NULL);
 }
 
+/* Takes the text over. */
+static PyObject *give_text(ls_status status, char *text, ls_error *err)
+{
+    PyObject *copy = status == LS_OK ? PyUnicode_FromString(text) : raise_error(err, NULL);
+    free(text);
+    return copy;
+}
+
+/* Gives the page and its metrics. */
+FUNCTION(report)
+{
+    ls_model *model = NULL;
+    ls_data *data = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&", to_model, &model, to_data, &data)) return NULL;
+    char *html = NULL;
+    ls_report *metrics = NULL;
+    ls_error err;
+    ls_status status = LS_OK;
+    WITHOUT_GIL(status = ls_model_report(model, data, &html, &metrics, &err));
+    PyObject *page = give_text(status, html, &err), *json = page ? json_of(metrics) : NULL;
+    ls_report_destroy(metrics);
+    if (json) return Py_BuildValue("NN", page, json);
+    Py_XDECREF(page);
+    return NULL;
+}
+
+static ls_status save_html(const ls_model *model, const ls_data *data, const char *path,
+                           const char *html, ls_error *err)
+{
+    ls_output *output = NULL;
+    ls_status status = ls_output_create_html(path, model, data, &output, err);
+    if (status == LS_OK) (void)fputs(html, ls_output_stream(output));
+    if (status == LS_OK) status = ls_output_commit(output, err);
+    ls_output_destroy(output);
+    return status;
+}
+
+FUNCTION(save_page)
+{
+    ls_model *model = NULL;
+    ls_data *data = NULL;
+    const char *path = NULL, *html = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&ys", to_model, &model, to_data, &data, &path, &html))
+        return NULL;
+    ls_error err;
+    ls_status status = LS_OK;
+    WITHOUT_GIL(status = save_html(model, data, path, html, &err));
+    return status == LS_OK ? Py_NewRef(Py_None) : raise_error(&err, NULL);
+}
+
+FUNCTION(draw_learning_curve)
+{
+    PyObject *list = NULL;
+    double kept_step = 0;
+    if (!PyArg_ParseTuple(args, "O!d", &PyTuple_Type, &list, &kept_step)) return NULL;
+    const Py_ssize_t count = PyTuple_Size(list);
+    ls_loss_point *points = calloc((size_t)count + 1, sizeof *points);
+    if (!points) return PyErr_NoMemory();
+    bool whole = true;
+    for (Py_ssize_t i = 0; whole && i < count; i++)
+        whole = PyArg_Parse(PyTuple_GetItem(list, i), "(ddd)", &points[i].step, &points[i].loss,
+                            &points[i].validation_loss);
+    char *svg = NULL;
+    ls_error err;
+    const ls_status status =
+        whole ? ls_draw_learning_curve(points, (size_t)count, kept_step, &svg, &err) : LS_OK;
+    free(points);
+    return whole ? give_text(status, svg, &err) : NULL;
+}
+
 FUNCTION(export_model)
 {
     ls_model *model = NULL;
@@ -144,8 +214,16 @@ FUNCTION(read_variable)
     return raise_error(&err, NULL);
 }
 
-PyMethodDef model_functions[] = {METHOD(load_model),     METHOD(model_from_bytes),
-                                 METHOD(model_to_bytes), METHOD(configure_model),
-                                 METHOD(is_model),       METHOD(inspect_model),
-                                 METHOD(evaluate),       METHOD(export_model),
-                                 METHOD(read_variable),  {0}};
+PyMethodDef model_functions[] = {METHOD(load_model),
+                                 METHOD(model_from_bytes),
+                                 METHOD(model_to_bytes),
+                                 METHOD(configure_model),
+                                 METHOD(is_model),
+                                 METHOD(inspect_model),
+                                 METHOD(evaluate),
+                                 METHOD(export_model),
+                                 METHOD(read_variable),
+                                 METHOD(report),
+                                 METHOD(save_page),
+                                 METHOD(draw_learning_curve),
+                                 {0}};

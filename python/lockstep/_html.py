@@ -1,15 +1,15 @@
 """A model as a notebook shows it. It has no script, and takes the page's own colours."""
 
+import math
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from . import _core
 from ._errors import respell
 from ._options import Report
 
 MOST_COLUMNS = 40
 METRICS = "examples loss accuracy auc auc_precision_recall precision recall f1 rmse mae r2".split()  # noqa: SIM905
-TRAINING, VALIDATION = "#4c78a8", "#f58518"
-WIDTH, HEIGHT, LEFT, BOTTOM = 420, 220, 56, 24
 
 
 def number(value: object) -> str:
@@ -54,52 +54,15 @@ def columns(report: Report, inputs: Sequence[str]) -> str:
 
 
 def learning_curve(report: Report) -> str:
-    lines = {
-        (title, colour): [
-            (p["step"], p[key]) for p in report.get("curve", ()) if p.get(key) is not None
-        ]
-        for title, key, colour in (
-            ("training", "loss", TRAINING),
-            ("validation", "validation_loss", VALIDATION),
-        )
-    }
-    points = [point for line in lines.values() for point in line]
-    if len(points) < 2:
-        return ""
-    (first, last), (low, high) = ((min(axis), max(axis)) for axis in zip(*points, strict=True))
+    def known(value: float | None) -> float:
+        return math.nan if value is None else value
 
-    def x_of(step: float) -> float:
-        return float(LEFT + (WIDTH - LEFT - 4) * (step - first) / (last - first or 1))
-
-    def y_of(loss: float) -> float:
-        return float(24 + (HEIGHT - BOTTOM - 24) * (high - loss) / (high - low or 1))
-
-    def label(x: float, y: float, text: str, anchor: str, colour: str = "currentColor") -> str:
-        return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}">{text}</text>'
-
-    floor = HEIGHT - BOTTOM
-    parts = [
-        f'<path d="M{LEFT} 24V{floor}H{WIDTH}" fill="none" stroke="currentColor" opacity=".4"/>',
-        label(LEFT - 6, y_of(high) + 4, number(high), "end"),
-        label(LEFT - 6, floor, number(low), "end"),
-        label(LEFT, HEIGHT - 6, number(first), "start"),
-        label((LEFT + WIDTH) / 2, HEIGHT - 6, "step", "middle"),
-        label(WIDTH, HEIGHT - 6, number(last), "end"),
-    ]
-    for place, ((title, colour), line) in enumerate(item for item in lines.items() if item[1]):
-        path = " ".join(f"{x_of(step):.1f},{y_of(loss):.1f}" for step, loss in line)
-        parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        parts.append(label(LEFT + 110 * place, 12, f"{title} loss", "start", colour))
-    if "validation" in report:
-        kept = x_of(max(report["model_step"], first))
-        parts.append(
-            f'<path d="M{kept:.1f} 24V{floor}" stroke="currentColor" stroke-dasharray="3"/>'
-        )
-        parts.append(label(WIDTH, 12, f"kept step {report['model_step']:,}", "end"))
-    return (
-        f'<svg width="{WIDTH}" height="{HEIGHT}" font-size="12" role="img" '
-        f'aria-label="learning curve">{"".join(parts)}</svg>'
+    points = tuple(
+        (point["step"], known(point.get("loss")), known(point.get("validation_loss")))
+        for point in report.get("curve", ())
     )
+    kept = report["model_step"] if "validation" in report else math.nan
+    return _core.draw_learning_curve(points, kept) if len(points) > 1 else ""
 
 
 def render(description: Report, report: Report, inputs: Sequence[str]) -> str:

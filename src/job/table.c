@@ -18,7 +18,7 @@
 #define MAY_CHANGE .may_change = true
 #define JOB .commands = "train", .defines_job = true
 #define COLUMNS .commands = "train inspect", .defines_job = true
-#define READING SHARED, .commands = "train evaluate predict inspect"
+#define READING SHARED, .commands = "train evaluate predict report inspect"
 #define PLACEMENT .commands = "train evaluate predict bench"
 #define NETWORK .commands = "train evaluate predict bench worker"
 #define DEVICES .commands = "train evaluate predict bench devices"
@@ -47,7 +47,7 @@ const ls_setting ls_all_settings[] = {
     {"list_separator", "data", "TEXT", FIELD(data.list_separator), IS(TEXT), COLUMNS,
      .help = "split text cells into lists at this; declared lists use | if it is not given"},
     {"on_bad_row", "data", "error|skip", "error", FIELD(data.skips_bad_rows), IS(CHOICE), SHARED,
-     .commands = "train evaluate inspect",
+     .commands = "train evaluate report inspect",
      .help = "whether a row that cannot be read ends the run, or is counted and left out"},
     {"importance", "data", NULL, "false", FIELD(run.importance), IS(FLAG), SHARED,
      .commands = "train evaluate",
@@ -73,10 +73,10 @@ const ls_setting ls_all_settings[] = {
     {"skip_lines", "data", "N", FIELD(data.skip_lines), INTEGER(0, 1e15), READING,
      .help = "lines above the header or first row of each file; found out if not given"},
     {"memory", "data", "SIZE", FIELD(data.budget.memory), IS(SIZE),
-     .commands = "train evaluate predict inspect",
+     .commands = "train evaluate predict report inspect",
      .help = "the most for rows and their statistics, such as 512M; half the machine's if not given"},
     {"cache_dir", "data", "DIR", FIELD(data.budget.cache_dir), IS(PATH),
-     .commands = "train evaluate predict inspect",
+     .commands = "train evaluate predict report inspect",
      .help = "keep parsed rows here; without it, only those beyond --memory go to ~/.cache/lockstep/rows"},
 
     {"model", "model", &LS_CANNED_MODELS(CHOICE_OF_MODEL)[1], FIELD(model_name), IS(CHOICE), JOB,
@@ -89,7 +89,7 @@ const ls_setting ls_all_settings[] = {
     {"label_vocabulary", "model", "A,B", FIELD(head.label_vocabulary), IS(TEXT_LIST), JOB,
      .help = "fixes the classes as these names, in this order"},
     {"positive_class", "model", "NAME", FIELD(head.positive_class), IS(TEXT),
-     .commands = "train evaluate", .defines_job = true,
+     .commands = "train evaluate report", .defines_job = true,
      .help = "the positive one of two classes; yes, true, 1 or else the rarer, if not given"},
     {"label_dimension", "model", "N", FIELD(head.label_dimension), INTEGER(1, 100000), JOB,
      .help = "how many numbers each row's label has, for regression and poisson"},
@@ -97,10 +97,10 @@ const ls_setting ls_all_settings[] = {
      .commands = "train evaluate", .defines_job = true, MAY_CHANGE,
      .help = "also give accuracy, precision, recall and F1 at these probabilities"},
     {"false_positive_cost", "model", "X", FIELD(head.false_positive_cost), REAL(1e-30, 1e30), SHARED,
-     .commands = "train evaluate",
+     .commands = "train evaluate report",
      .help = "what a false alarm costs, to find the cheapest threshold; 1 if only the other cost is given"},
     {"false_negative_cost", "model", "X", FIELD(head.false_negative_cost), REAL(1e-30, 1e30), SHARED,
-     .commands = "train evaluate", .help = "likewise what a missed positive costs"},
+     .commands = "train evaluate report", .help = "likewise what a missed positive costs"},
     {"heads", "model", "JSON", FIELD(heads), IS(JSON), JOB,
      .help = "a list of heads, each with a label of its own, to learn at once"},
     {"head_weights", "model", "X,X", FIELD(head_weights), IS(REAL_LIST), .least = 0, .most = 1e30, JOB,
@@ -125,7 +125,7 @@ const ls_setting ls_all_settings[] = {
     {"hash_buckets", "model", "N", FIELD(data.hash_buckets), INTEGER(1, 2147483647), COLUMNS,
      .infers_columns = true, .help = "hash every categorical column into this many rows"},
     {"date_order", "data", "dmy|mdy|ymd", FIELD(data.date_order), IS(CHOICE),
-     .commands = "train evaluate predict inspect", .defines_job = true, MAY_CHANGE,
+     .commands = "train evaluate predict report inspect", .defines_job = true, MAY_CHANGE,
      .help = "the order of day, month and year in a date such as 01/02/24"},
     {"holdout", "run", "JSON", FIELD(validation.holdout), IS(JSON_OBJECT), JOB, MAY_CHANGE,
      .help = "how the validation rows are drawn; {} draws them at random; from the data if not given"},
@@ -266,7 +266,7 @@ const ls_setting ls_all_settings[] = {
     {"replicas", "placement", "N", FIELD(placement.replicas), INTEGER(1, 1024), PLACEMENT,
      .help = "how many in each process share a batch; they are logical, and may outnumber the threads"},
     {"threads", "placement", "N", FIELD(placement.threads), INTEGER(1, 4096),
-     .commands = "train evaluate predict inspect bench worker",
+     .commands = "train evaluate predict report inspect bench worker",
      .help = "real cores to use; all that this process may use if not given"},
     {"device", "placement", "A,B", FIELD(placement.devices), IS(TEXT_LIST), PLACEMENT,
      .help = "devices, such as /gpu:0,/gpu:1; those of a CPU are logical"},

@@ -13,6 +13,7 @@
 struct ls_output {
     ls_atomic_file *atomic_file; /* NULL if the stream goes straight to its path */
     FILE *stream;
+    bool is_html;
     char path[];
 };
 
@@ -72,10 +73,26 @@ static const char *harm_to_data(const char *path, const ls_spec *spec)
     return is_text ? NULL : "would overwrite a file that is not UTF-8 text";
 }
 
-static ls_status check_target(const char *path, bool exists, const ls_model *model,
+static const char *harm_of_html(const char *path)
+{
+    static const char doctype[] = "<!doctype html";
+    const char *others = "*.@(pdf|png|jpg|svg|md|txt|csv|tsv|json|jsonl|parquet|docx|xlsx|gz|zip)";
+    char start[sizeof doctype - 1];
+    FILE *file = fopen(path, "re");
+    const size_t size = file ? fread(start, 1, sizeof start, file) : 0;
+    const bool unreadable = !file && access(path, F_OK) == 0;
+    if (file) (void)fclose(file);
+    if (unreadable ||
+        (size > 0 && !ls_text_is_word((ls_text){.bytes = start, .length = size}, doctype)))
+        return "would overwrite a file that is not an HTML page";
+    if (fnmatch(others, path, FNM_EXTMATCH | FNM_CASEFOLD) != 0) return NULL;
+    return "names another format than the report's, which is .html";
+}
+
+static ls_status check_target(const ls_output *output, bool exists, const ls_model *model,
                               const ls_data *data, ls_error *err)
 {
-    const char *harm = NULL;
+    const char *path = output->path, *harm = NULL;
     if (ls_data_reads_file(data, path))
         harm = "would overwrite an input";
     else if (ls_is_model(path))
@@ -83,7 +100,7 @@ static ls_status check_target(const char *path, bool exists, const ls_model *mod
     else if (ls_belongs_to_model(path))
         harm = "would overwrite a file of a model directory";
     else
-        harm = harm_to_data(path, &model->spec);
+        harm = output->is_html ? harm_of_html(path) : harm_to_data(path, &model->spec);
     if (!harm) return LS_OK;
     return ls_refuse(err, "--output {file:%s} %s; write somewhere else", path, harm);
 }
@@ -100,7 +117,7 @@ static ls_status open_stream(ls_output *output, const ls_model *model, const ls_
     const char *path = output->path;
     struct stat facts;
     const bool exists = stat(path, &facts) == 0, special = exists && !S_ISREG(facts.st_mode);
-    if (!special) LS_TRY(check_target(path, exists, model, data, err));
+    if (!special) LS_TRY(check_target(output, exists, model, data, err));
     if (!special && !names_descriptor(path)) {
         ls_access access = ls_model_access(model, path);
         ls_access_restrict_by_data(&access, data, path);
@@ -117,8 +134,8 @@ static ls_status open_stream(ls_output *output, const ls_model *model, const ls_
     return status;
 }
 
-ls_status ls_output_create(const char *path, const ls_model *model, const ls_data *data,
-                           ls_output **out, ls_error *err)
+static ls_status create(const char *path, bool is_html, const ls_model *model, const ls_data *data,
+                        ls_output **out, ls_error *err)
 {
     if (out) *out = NULL;
     if (!path || !model || !out) return ls_fail_null(err, "an argument");
@@ -127,12 +144,25 @@ ls_status ls_output_create(const char *path, const ls_model *model, const ls_dat
     ls_output *output = calloc(1, sizeof *output + size);
     if (!output) return ls_fail_memory(err);
     memcpy(output->path, path, size);
+    output->is_html = is_html;
     const ls_status status = open_stream(output, model, data, err);
     if (status == LS_OK)
         *out = output;
     else
         ls_output_destroy(output);
     return status;
+}
+
+ls_status ls_output_create(const char *path, const ls_model *model, const ls_data *data,
+                           ls_output **out, ls_error *err)
+{
+    return create(path, false, model, data, out, err);
+}
+
+ls_status ls_output_create_html(const char *path, const ls_model *model, const ls_data *data,
+                                ls_output **out, ls_error *err)
+{
+    return create(path, true, model, data, out, err);
 }
 
 FILE *ls_output_stream(const ls_output *output)
