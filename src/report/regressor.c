@@ -127,18 +127,18 @@ static void add_histogram(ls_page *page, ls_points misses, double total)
 static void add_residuals(ls_page *page, const ls_head_findings *own, ls_point *room)
 {
     const size_t rows = page->findings->sample.table.rows;
-    size_t count = 0;
+    size_t kept = 0;
     for (const ls_outcome *each = own->outcomes; each < own->outcomes + rows; each++)
-        if (each->weight > 0) room[count++] = (ls_point){each->predicted, each->actual};
-    if (count == 0) return;
-    const size_t dots = ls_min(count, MOST_DOTS);
+        if (each->weight > 0) room[kept++] = (ls_point){each->predicted, each->actual};
+    if (kept == 0) return;
+    const size_t dots = ls_min(kept, MOST_DOTS);
     for (size_t i = 0; i < dots; i++)
-        room[i] = room[ls_draw_evenly(count, dots, i)];
+        room[i] = room[ls_draw_evenly(kept, dots, i)];
     ls_begin_section(page, "How far off it is", own->head);
     add_clouds(page, room, dots);
 
     double total = 0;
-    count = 0;
+    size_t count = 0;
     for (const ls_outcome *each = own->outcomes; each < own->outcomes + rows; each++) {
         if (each->weight > 0) room[count++] = (ls_point){miss_of(each), each->weight};
         total += each->weight;

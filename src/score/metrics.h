@@ -17,6 +17,6 @@ void ls_tallies_destroy(ls_tallies *all);
 void ls_tallies_add(const ls_tallies *all, const ls_scored *block);
 
 /* Once, after every row. NULL when out of memory. */
-json_t *ls_tallies_report(const ls_tallies *all);
+json_t *ls_tallies_report(const ls_tallies *tallies);
 
 #endif

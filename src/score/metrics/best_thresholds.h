@@ -19,8 +19,8 @@ typedef struct ls_threshold_search {
 ls_threshold_search ls_threshold_search_begin(double positives, double negatives,
                                               ls_error_costs costs);
 
-/* Visits the cuts of logits. Of two that are as good, the higher threshold wins. */
-void ls_threshold_search_try(void *search, const ls_cut *cut);
+/* Takes a search through the cuts of logits. Of two that are as good, the higher threshold wins. */
+void ls_threshold_search_try(void *context, const ls_cut *cut);
 
 /* The mean cost of a row, where these weights of each class are called positive. */
 double ls_cost_of_calls(const ls_threshold_search *search, double positives, double negatives);
