@@ -86,7 +86,7 @@ static void print_data(const ls_report *report)
     }
     print_cache(stdout, ls_report_get(report, "cache"));
     (void)puts("Columns:");
-    print_columns(stdout, columns, ls_report_count(columns));
+    print_columns_with_values(stdout, columns, ls_report_number(report, "rows"));
 }
 
 ls_status run_inspect(const arguments *args, ls_error *err)

@@ -180,6 +180,47 @@ void print_main_metrics(FILE *to, const ls_report *metrics)
                           rounded(ls_report_number(metrics, keys[i])).text);
 }
 
+/* A whole number has no decimals. */
+static number_text plain(double value)
+{
+    number_text number = rounded(value);
+    if (value == floor(value) && fabs(value) < 1e15)
+        (void)snprintf(number.text, sizeof number.text, "%.0f", value);
+    return number;
+}
+
+static void print_range(FILE *to, const ls_report *column)
+{
+    if (ls_report_text(column, "least"))
+        (void)fprintf(to, "from %s to %s", ls_report_text(column, "least"),
+                      ls_report_text(column, "greatest"));
+    else
+        (void)fprintf(to, "from %s to %s, mean %s", plain(ls_report_number(column, "least")).text,
+                      plain(ls_report_number(column, "greatest")).text,
+                      plain(ls_report_number(column, "mean")).text);
+}
+
+/* A line under the column's own. The items of lists have counts, as a row may repeat them. */
+static void print_values(FILE *to, const ls_report *column, int indent, double rows)
+{
+    const ls_report *common = ls_report_get(column, "common_values");
+    if (ls_report_count(common) == 0 && !ls_report_get(column, "least")) return;
+    (void)fprintf(to, "%*s", indent, "");
+    if (ls_report_count(common) == 0) print_range(to, column);
+    for (size_t i = 0; i < ls_report_count(common); i++) {
+        const double count = ls_report_number(ls_report_at(common, i), "count");
+        (void)fputs(i > 0 ? ", " : "", to);
+        print_text(to, ls_report_text(ls_report_at(common, i), "value"), 0);
+        if (ls_report_get(column, "width") || 1000 * count < rows)
+            (void)fprintf(to, " (%s)", grouped(count).text);
+        else
+            (void)fprintf(to, " %.1f%%", 100 * count / rows);
+    }
+    (void)fputs(ls_report_number(column, "distinct") > (double)ls_report_count(common) ? ", ...\n"
+                                                                                       : "\n",
+                to);
+}
+
 static void print_column(FILE *to, const ls_report *column, int name_width)
 {
     static const char *const counts[][2] = {
@@ -201,14 +242,29 @@ static void print_column(FILE *to, const ls_report *column, int name_width)
     (void)fputs("\n", to);
 }
 
-void print_columns(FILE *to, const ls_report *columns, size_t most)
+static int width_of_names(const ls_report *columns)
 {
-    const size_t count = ls_report_count(columns);
     int width = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < ls_report_count(columns); i++) {
         const int length = character_count(ls_report_text(ls_report_at(columns, i), "name"));
         if (length > width && length <= 40) width = length;
     }
+    return width;
+}
+
+void print_columns_with_values(FILE *to, const ls_report *columns, double rows)
+{
+    const int width = width_of_names(columns);
+    for (size_t i = 0; i < ls_report_count(columns); i++) {
+        print_column(to, ls_report_at(columns, i), width);
+        print_values(to, ls_report_at(columns, i), width + 6, rows);
+    }
+}
+
+void print_columns(FILE *to, const ls_report *columns, size_t most)
+{
+    const size_t count = ls_report_count(columns);
+    const int width = width_of_names(columns);
     size_t hidden = 0;
     for (size_t i = 0; i < count; i++) {
         const ls_report *column = ls_report_at(columns, i);

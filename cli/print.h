@@ -32,6 +32,7 @@ void print_main_metrics(FILE *to, const ls_report *metrics);
 
 /* A line for each column of data, up to `most`. */
 void print_columns(FILE *to, const ls_report *columns, size_t most);
+void print_columns_with_values(FILE *to, const ls_report *columns, double rows);
 void print_cache(FILE *to, const ls_report *cache); /* which may be NULL */
 
 /* One line: the task, the label and the classes. */

@@ -1,7 +1,10 @@
 /* Reports how training would use each column. */
 #include "base/math/float_mode.h"
+#include "base/os/parallel.h"
 #include "data/fit/fit.h"
+#include "data/io/budget.h"
 #include "data/load/cache.h"
+#include "inspect/values.h"
 #include "job/resolve/resolve.h"
 
 /* Fits the columns as a run on every row would, so that the two cannot disagree. */
@@ -26,6 +29,34 @@ static json_t *describe(const ls_schema *schema)
                                 : report;
 }
 
+typedef struct describing {
+    const ls_schema *schema;
+    const json_t *columns;
+} describing;
+
+static ls_status add_values(void *context, size_t index, ls_error *err)
+{
+    const describing *in = context;
+    return ls_describe_values(in->schema, &in->schema->fields[index],
+                              json_array_get(in->columns, index), err);
+}
+
+static ls_status give_report(const ls_schema *schema, ls_report **out, ls_error *err)
+{
+    enum { BYTES_PER_THREAD = 32 << 20 };
+    json_t *report = describe(schema);
+    if (!report) return ls_fail_memory(err);
+    const size_t threads = schema->table.rows < schema->chunks.rows
+                               ? ls_reader_threads(&schema->options->budget, BYTES_PER_THREAD)
+                               : 1;
+    describing in = {schema, json_object_get(report, "columns")};
+    const ls_status status =
+        ls_parallel_for(threads, (ls_range){0, schema->count}, add_values, &in, err);
+    if (status == LS_OK) return ls_report_give(report, out, err);
+    json_decref(report);
+    return status;
+}
+
 ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_report **out,
                           ls_error *err)
 {
@@ -38,7 +69,7 @@ ls_status ls_data_inspect(const ls_data *data, const ls_settings *settings, ls_r
     if (status == LS_OK) status = ls_schema_read(data, &job->data, &schema, err);
     if (status == LS_OK) status = ls_schema_infer(&schema, &none, err);
     if (status == LS_OK) status = leave_out_useless(&schema, err);
-    if (status == LS_OK) status = ls_report_give(describe(&schema), out, err);
+    if (status == LS_OK) status = give_report(&schema, out, err);
     ls_schema_release(&schema);
     ls_job_destroy(job);
     ls_float_mode_leave(&callers);

@@ -85,6 +85,7 @@ class Reports(WithRows):
             ],
         )
         shown = self.lockstep("inspect ids.csv --label y").stdout.partition("Columns:\n")[2]
+        shown = re.sub(r"(?m)^ {4}.*\n", "", shown)  # training leaves out the values
         log = self.lockstep("train ids.csv --model-dir model", TINY).stderr
         warning = columns[0]["warning"]
         self.assertIn(shown.replace(f"; warning: {warning}", ""), log)
