@@ -95,7 +95,10 @@ static void show_start(progress *shown, const ls_report *event)
     (void)fprintf(stderr, "Training %s weights on %s rows",
                   grouped(ls_report_number(event, "parameters")).text,
                   grouped(ls_report_number(event, "rows")).text);
-    if (ls_report_number(event, "validation_rows") > 0)
+    const double folds = ls_report_number(ls_report_get(event, "settings"), "folds");
+    if (folds > 1)
+        (void)fprintf(stderr, ", validating in %.0f folds", folds);
+    else if (ls_report_number(event, "validation_rows") > 0)
         (void)fprintf(stderr, ", validating on %s",
                       grouped(ls_report_number(event, "validation_rows")).text);
     show_holdout(ls_report_get(ls_report_get(event, "settings"), "holdout"));

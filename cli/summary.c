@@ -147,6 +147,15 @@ void print_profile(const ls_report *report)
                      100 * ls_report_number(ls_report_at(shares, i), NULL));
 }
 
+static void print_standard_error(const ls_report *metrics)
+{
+    const size_t folds = ls_report_count(ls_report_get(metrics, "folds"));
+    if (folds == 0) return;
+    (void)printf("Standard error over %zu folds: ", folds);
+    print_main_metrics(stdout, ls_report_get(metrics, "standard_error"));
+    (void)putchar('\n');
+}
+
 void print_summary(const arguments *args, const ls_report *report)
 {
     const ls_report *metrics = ls_report_get(report, "eval"),
@@ -160,6 +169,7 @@ void print_summary(const arguments *args, const ls_report *report)
         if (ls_report_get(ls_report_get(report, "validation"), "too_few_rows"))
             (void)fputs(" (too few rows to rely on)", stdout);
         (void)putchar('\n');
+        print_standard_error(ls_report_get(report, "validation"));
     }
     if (ls_report_get(report, "refit"))
         (void)printf("Then trained again on all the rows, the latest too, for %s steps\n",

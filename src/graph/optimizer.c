@@ -1,5 +1,7 @@
 #include "graph/optimizer.h"
 
+#include <stdlib.h>
+
 #include "graph/ops.h"
 
 /* An average touches every value on every step, which a large table cannot afford. */
@@ -92,10 +94,21 @@ static ls_tensor *sum_all_squares(ls_graph *graph, ls_tensor *const *gradients)
     return sum;
 }
 
+const char *ls_name_within_fold(const char *name, size_t *fold)
+{
+    const size_t length = strlen(LS_FOLD_SCOPE);
+    char *end = NULL;
+    const size_t number =
+        strncmp(name, LS_FOLD_SCOPE, length) == 0 ? strtoul(name + length, &end, 10) : 0;
+    const bool scoped = number > 1 && *end == '/';
+    if (fold) *fold = scoped ? number - 1 : 0;
+    return scoped ? end + 1 : name;
+}
+
 bool ls_is_wide_variable(const char *name)
 {
     static const char scope[] = "linear/";
-    return strncmp(name, scope, sizeof scope - 1) == 0;
+    return strncmp(ls_name_within_fold(name, NULL), scope, sizeof scope - 1) == 0;
 }
 
 void ls_graph_minimize_towers(ls_graph *graph, const ls_optimizer *deep, const ls_optimizer *wide,

@@ -68,7 +68,13 @@ bool ls_is_optimizer_part(const char *suffix);
 ls_tensor *ls_graph_apply(ls_graph *graph, const ls_optimizer *optimizer, ls_tensor *variable,
                           ls_tensor *gradient, ls_tensor *squared_norm);
 
-/* Whether its name starts with "linear/". */
+/* The variables of a model's second fold lie in the scope "fold_2", and so on. */
+#define LS_FOLD_SCOPE "fold_"
+
+/* A variable's name without that scope. `fold` may be NULL, and counts from 0. */
+const char *ls_name_within_fold(const char *name, size_t *fold);
+
+/* Whether that starts with "linear/". */
 bool ls_is_wide_variable(const char *name);
 
 /* Applies the gradient of `loss` to every variable that has one, by `wide` for those. The two

@@ -182,7 +182,7 @@ static ls_status read_model(import *in, const char *path, ls_error *err)
 {
     LS_TRY(ls_tf_model_open(path, &in->source, err));
     LS_TRY(infer_job(in, err));
-    LS_TRY(ls_spec_fit(&in->spec, NULL, NULL, err));
+    LS_TRY(ls_spec_fit(&in->spec, NULL, NULL, NULL, err));
     if (!in->source.described) LS_TRY(check_crosses(&in->spec, err));
     LS_TRY(ls_network_build(&in->spec, LS_TRAIN, NULL, &in->network, err));
     LS_TRY(ls_tf_read_weights(&in->source, in->network.graph, &in->weights, err));

@@ -11,7 +11,7 @@
 static ls_status leave_out_useless(ls_schema *schema, ls_error *err)
 {
     json_t *columns = NULL;
-    const ls_status status = ls_fit_columns(schema, false, &columns, err);
+    const ls_status status = ls_fit_columns(schema, (ls_fit_options){0}, &columns, err);
     /* Data with no column to learn from cannot be trained on, but the report shows why. */
     const bool fitted = columns != NULL;
     json_decref(columns);

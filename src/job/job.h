@@ -59,6 +59,7 @@ typedef struct ls_job {
     } run;
     struct {
         double share;
+        size_t folds; /* 0 or 1 for none */
         json_t *holdout;
         uint64_t patience, per_epoch; /* the second is 0 for once */
         const char *best_metric;
@@ -120,6 +121,11 @@ static inline ls_row_order ls_job_row_order(const ls_job *job, size_t rows)
                           .batch_size = job->run.batch_size,
                           .seed = job->run.seed,
                           .shuffled = job->run.shuffle};
+}
+
+static inline bool ls_cross_validates(const ls_job *job)
+{
+    return job->validation.folds > 1;
 }
 
 /* Whether it holds out the latest rows, which a second run on all of them then learns from. */

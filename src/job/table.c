@@ -1,6 +1,7 @@
 #include "job/table.h"
 
 #include "base/numbers.h"
+#include "data/columns/features.h"
 #include "job/job.h"
 
 // clang-format off
@@ -217,6 +218,8 @@ const ls_setting ls_all_settings[] = {
      .gives_length = true, .help = "batches, in total"},
     {"validation", "run", "FRACTION", FIELD(validation.share), FRACTION, JOB, MAY_CHANGE,
      .help = "the share of rows held out to stop early and pick the best weights"},
+    {"folds", "run", "K", FIELD(validation.folds), INTEGER(1, LS_MOST_FOLDS), JOB, MAY_CHANGE,
+     .help = "cross-validate in so many folds, and predict with their mean; 1 turns that off"},
     {"group", "run", "COLUMN", FIELD(data.group), IS(TEXT), COLUMNS, .only_once = true, MAY_CHANGE,
      .help = "rows with one value of this column stay on one side of the validation split; it is not an input"},
     {"time", "run", "COLUMN", FIELD(data.time), IS(TEXT), COLUMNS, .only_once = true, MAY_CHANGE,

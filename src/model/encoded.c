@@ -228,19 +228,24 @@ typedef struct labeller {
     size_t *unknown_from; /* by head: where the chunk of the first one starts */
 } labeller;
 
+ls_labels *ls_labels_like(const ls_heads *heads, const ls_labels *head_labels, size_t rows,
+                          ls_arena *arena)
+{
+    ls_labels *list = LS_NEW(arena, ls_labels, heads->count);
+    for (size_t i = 0; list && i < heads->count; i++)
+        list[i] = (ls_labels){
+            .values = ls_arena_alloc(arena, rows, heads->list[i].label_width * sizeof(double)),
+            .weights = head_labels[i].weights ? LS_NEW(arena, double, rows) : NULL,
+            .weighted = head_labels[i].weighted};
+    return arena->failed ? NULL : list;
+}
+
 static ls_status make_head_labels(const labeller *in, const ls_labels *first, ls_error *err)
 {
-    const ls_heads *heads = &in->spec->heads;
-    ls_encoded *scored = in->scored;
-    ls_arena *arena = &scored->examples.arena;
-    const size_t rows = scored->examples.rows;
-    scored->head_labels = LS_NEW(arena, ls_labels, heads->count);
-    for (size_t i = 0; scored->head_labels && i < heads->count; i++)
-        scored->head_labels[i] = (ls_labels){
-            .values = ls_arena_alloc(arena, rows, heads->list[i].label_width * sizeof(double)),
-            .weights = first[i].weights ? LS_NEW(arena, double, rows) : NULL,
-            .weighted = first[i].weighted};
-    return ls_arena_check(arena, err);
+    ls_examples *examples = &in->scored->examples;
+    in->scored->head_labels =
+        ls_labels_like(&in->spec->heads, first, examples->rows, &examples->arena);
+    return ls_arena_check(&examples->arena, err);
 }
 
 static ls_status note_unknown(labeller *in, const ls_table *chunk, size_t head,
@@ -367,17 +372,29 @@ static ls_status sum_up(const labeller *in, const ls_table *metadata, ls_encoded
     return ls_arena_check(&dataset->examples.arena, err);
 }
 
-ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_encoded *dataset,
-                            ls_error *err)
+static ls_status encode_with_labels(const ls_spec *spec, const ls_chunks *chunks, ls_recipe recipe,
+                                    ls_label_use use, ls_encoded *dataset, ls_error *err)
 {
     *dataset = (ls_encoded){.weightless_rows = chunks->weightless_rows};
-    labeller in = {
-        .spec = spec, .use = LS_TO_SCORE, .scored = dataset, .lock = PTHREAD_MUTEX_INITIALIZER};
-    const ls_encode_request how = encoding_for(&in, chunks);
+    labeller in = {.spec = spec, .use = use, .scored = dataset, .lock = PTHREAD_MUTEX_INITIALIZER};
+    ls_encode_request how = encoding_for(&in, chunks);
+    how.recipe = recipe;
     ls_status status = ls_encode(&how, &dataset->examples, NULL, err);
     if (status == LS_OK) status = sum_up(&in, ls_chunks_metadata(chunks), dataset, err);
     ls_arena_release(&in.arena);
     return status;
+}
+
+ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_encoded *dataset,
+                            ls_error *err)
+{
+    return encode_with_labels(spec, chunks, ls_spec_recipe(spec), LS_TO_SCORE, dataset, err);
+}
+
+ls_status ls_encoded_for_folds(const ls_spec *spec, const ls_chunks *chunks, ls_recipe recipe,
+                               ls_encoded *dataset, ls_error *err)
+{
+    return encode_with_labels(spec, chunks, recipe, LS_TO_TRAIN, dataset, err);
 }
 
 ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_split split,

@@ -26,6 +26,10 @@ typedef enum ls_label_use { LS_TO_SCORE, LS_TO_TRAIN } ls_label_use;
 ls_status ls_labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
                          ls_labels *head_labels, ls_error *err);
 
+/* Room for so many rows' labels, with weights where these have them. NULL when out of memory. */
+ls_labels *ls_labels_like(const ls_heads *heads, const ls_labels *head_labels, size_t rows,
+                          ls_arena *arena);
+
 /* Writes a row's into the heads' feeds, which lie at these offsets in the record. */
 void ls_labels_write(const ls_heads *heads, const ls_labels *head_labels, size_t row,
                      const size_t *offsets, char *record);
@@ -46,6 +50,10 @@ ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_enc
 /* Gives rows to train on, and those that the split holds out, which may be none. */
 ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_split split,
                            ls_encoded *training, ls_encoded *held, ls_error *err);
+
+/* Gives rows that are both to train on and to score. The recipe is the spec's, with more feeds. */
+ls_status ls_encoded_for_folds(const ls_spec *spec, const ls_chunks *chunks, ls_recipe recipe,
+                               ls_encoded *dataset, ls_error *err);
 
 /* Encodes the data into examples that are already laid out, with its labels and any weights. */
 ls_status ls_encoded_fill(const ls_spec *spec, const ls_data *data, const ls_examples *examples,

@@ -2,6 +2,7 @@
 #include "base/text/text.h"
 #include "data/columns/curves.h"
 #include "graph/ops.h"
+#include "model/label_means.h"
 #include "model/network.h"
 
 ls_graph *ls_network_graph(ls_network *network)
@@ -30,18 +31,26 @@ static void refuse_feature(const ls_network *network, const char *name)
     ls_error_suggest(&network->graph->mistake, name, keys, features->count);
 }
 
+static bool is_taken(const ls_network *network, size_t index)
+{
+    return ls_fold_takes(network->fold, &network->spec->features.list[index]);
+}
+
 static bool find_feature(const ls_network *network, const char *name, size_t *index)
 {
     if (!is_sound(network)) return false;
     if (!name) name = "";
     const ls_features *features = &network->spec->features;
     for (*index = 0; *index < features->count; ++*index)
-        if (strcmp(features->list[*index].name, name) == 0) return true;
+        if (is_taken(network, *index) && strcmp(features->list[*index].name, name) == 0)
+            return true;
     for (*index = 0; *index < features->count; ++*index)
-        if (ls_text_alike(ls_text_of(features->list[*index].name), ls_text_of(name))) return true;
+        if (is_taken(network, *index) &&
+            ls_text_alike(ls_text_of(features->list[*index].name), ls_text_of(name)))
+            return true;
     size_t readers = 0;
     for (size_t i = 0; i < features->count; i++) {
-        if (strcmp(features->list[i].transform->key, name) != 0) continue;
+        if (!is_taken(network, i) || strcmp(features->list[i].transform->key, name) != 0) continue;
         *index = i;
         readers++;
     }
@@ -53,12 +62,27 @@ static bool find_feature(const ls_network *network, const char *name, size_t *in
     return readers == 1;
 }
 
-/* As in TensorFlow, a shared table lies outside every scope. */
-static ls_tensor *make_table(ls_graph *graph, const ls_feature *feature)
+ls_tensor *ls_network_table_of_means(ls_network *network, const ls_feature *feature)
 {
+    ls_graph *graph = network->graph;
+    ls_tensor **table = &network->tables[feature->table];
+    if (*table) return *table;
+    const ls_scope *scope = graph->scope;
+    graph->scope = NULL;
+    *table = ls_graph_variable(
+        graph, ls_arena_format(&graph->arena, LS_LABEL_MEANS_SCOPE "%s", feature->name),
+        LS_VARIABLE_TABLE, feature->transform->id_count, feature->dimension, LS_INITIAL_FILLED, 0);
+    graph->scope = scope;
+    return *table;
+}
+
+/* As in TensorFlow, a shared table lies outside the model_fn's scopes. */
+static ls_tensor *make_table(const ls_network *network, const ls_feature *feature)
+{
+    ls_graph *graph = network->graph;
     const ls_scope *scope = graph->scope;
     if (feature->shared_table)
-        graph->scope = NULL;
+        graph->scope = network->fold_scope;
     else
         ls_graph_enter(graph, "%s", feature->name);
     ls_tensor *table = ls_graph_embedding_table(
@@ -80,7 +104,8 @@ static ls_tensor *numbers_of(ls_network *network, const ls_feature *feature)
     if (*numbers) return *numbers;
     if (feature->dimension == 0)
         return *numbers = ls_graph_indicator(graph, feed, weights, feature->transform->id_count);
-    if (!*table) *table = make_table(graph, feature);
+    if (feature->type == LS_LABEL_MEANS_COLUMN) (void)ls_network_table_of_means(network, feature);
+    if (!*table) *table = make_table(network, feature);
     *numbers = ls_graph_combine(graph, *table, feed, weights, feature->combiner, feature->max_norm);
     if (feature->frozen && graph->training) *numbers = ls_graph_stop_gradient(graph, *numbers);
     return *numbers;
@@ -102,13 +127,16 @@ static void give_baseline(ls_network *network, ls_tensor *const *parts)
     if (!baseline) return;
     double nonzeros = 0;
     size_t ramps = 0;
-    for (size_t i = 0; i < features->deep_count; baseline += parts[i++]->columns) {
+    for (size_t i = 0; i < features->deep_count; i++) {
         const ls_feature *feature = &features->list[i];
+        if (!is_taken(network, i)) continue;
+        const ls_tensor *part = *parts++;
         const size_t own =
             feature->type == LS_NUMERIC_COLUMN ? feature->transform->ramp_centers.count : 0;
-        nonzeros += parts[i]->op == LS_OP_INDICATOR ? 1 : (double)(parts[i]->columns - own);
+        nonzeros += part->op == LS_OP_INDICATOR ? 1 : (double)(part->columns - own);
         if (own > 0) nonzeros += ls_usual_ramps(feature->transform, baseline);
         ramps += own;
+        baseline += part->columns;
     }
     if (ramps == 0 || nonzeros > 0.4 * (double)network->inputs->columns)
         network->inputs->baseline = NULL;
@@ -120,9 +148,10 @@ ls_tensor *ls_network_features(ls_network *network)
     if (network->inputs) return network->inputs;
     const ls_features *features = &network->spec->features;
     ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, features->deep_count);
+    size_t count = 0;
     for (size_t i = 0; parts && i < features->deep_count; i++)
-        parts[i] = numbers_of(network, &features->list[i]);
-    network->inputs = ls_graph_concat(network->graph, parts, features->deep_count);
+        if (is_taken(network, i)) parts[count++] = numbers_of(network, &features->list[i]);
+    network->inputs = ls_graph_concat(network->graph, parts, count);
     give_baseline(network, parts);
     return network->inputs;
 }
@@ -154,6 +183,7 @@ ls_tensor *ls_network_linear(ls_network *network, size_t units, ls_combiner comb
                                       "--model that infers them");
     ls_tensor *sum = NULL;
     for (size_t i = features->deep_count; i < features->count; i++) {
+        if (!is_taken(network, i)) continue;
         ls_tensor *term = linear_term(network, &features->list[i], units, combiner);
         sum = sum ? ls_graph_add(graph, sum, term) : term;
     }
@@ -241,7 +271,7 @@ void ls_network_add_member(ls_network *network, ls_tensor *logits)
 
 void ls_network_add_summary(ls_network *network, ls_tensor *layer, const char *format, ...)
 {
-    if (!accept(network, "a summary", layer, true, 0)) return;
+    if (!accept(network, "a summary", layer, true, 0) || network->fold > 0) return;
     ls_graph *graph = network->graph;
     network->layers = grown(graph, network->layers, network->layer_count);
     network->layer_names = grown(graph, network->layer_names, network->layer_count);
@@ -272,7 +302,7 @@ void ls_network_add_penalty(ls_network *network, ls_tensor *penalty)
 
 void ls_network_add_output(ls_network *network, const char *name, ls_tensor *output)
 {
-    if (!accept(network, "an output", output, false, 0)) return;
+    if (!accept(network, "an output", output, false, 0) || network->fold > 0) return;
     bool taken = !name || !*name;
     for (size_t i = 0; !taken && i < network->output_count; i++)
         taken = strcmp(name, network->output_names[i]) == 0;

@@ -5,6 +5,20 @@
 #include "base/math/float_mode.h"
 #include "graph/ops.h"
 
+static void add_fold_feeds(ls_network *network)
+{
+    const ls_features *features = &network->spec->features;
+    ls_graph *graph = network->graph;
+    ls_tensor **means = network->fed_means =
+        ls_arena_alloc(&graph->arena, features->fold_count, features->count * sizeof(ls_tensor *));
+    for (size_t fold = 0; means && fold < features->fold_count; fold++) {
+        network->fold_weights[fold] = ls_graph_input(graph, 1);
+        for (size_t i = 0; i < features->count; i++, means++)
+            if (features->list[i].type == LS_LABEL_MEANS_COLUMN)
+                *means = ls_graph_input(graph, features->list[i].dimension);
+    }
+}
+
 static void add_feeds(ls_network *network, const ls_examples *examples)
 {
     const ls_features *features = &network->spec->features;
@@ -26,7 +40,30 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
             (head->task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(graph, head->label_width);
         if (ls_head_feeds_weights(head)) *feed++ = ls_graph_input(graph, 1);
     }
+    const ls_spec *spec = network->spec;
+    if (graph->training ? ls_cross_validates(spec->job) : spec->only_fold > 0)
+        add_fold_feeds(network);
     graph->feeds_closed = true;
+}
+
+/* Label means are the same in every fold, unless they are fed. */
+static void begin_fold(ls_network *network, size_t fold)
+{
+    const ls_features *features = &network->spec->features;
+    ls_graph *graph = network->graph;
+    for (size_t i = 0; i < features->count; i++) {
+        const ls_feature *feature = &features->list[i];
+        if (feature->type != LS_LABEL_MEANS_COLUMN)
+            network->features[i] = network->tables[feature->table] = NULL;
+        else if (network->fed_means)
+            network->features[i] = network->fed_means[fold * features->count + i];
+    }
+    network->inputs = network->logits = network->losses = NULL;
+    network->members = NULL;
+    network->member_count = 0;
+    network->fold = fold;
+    if (fold > 0) ls_graph_enter(graph, LS_FOLD_SCOPE "%zu", fold + 1);
+    network->fold_scope = graph->scope;
 }
 
 static ls_status call_model_fn(ls_network *network, ls_error *err)
@@ -110,16 +147,49 @@ static ls_tensor *weighted_losses(const ls_network *network)
     return sum;
 }
 
+static ls_tensor *add_to(ls_graph *graph, ls_tensor *sum, ls_tensor *term)
+{
+    return sum && term ? ls_graph_add(graph, sum, term) : term;
+}
+
+/* Leaves the mean of the folds' logits, and gives that of their losses in training. */
+static ls_status build_folds(ls_network *network, ls_tensor **losses, ls_error *err)
+{
+    const ls_spec *spec = network->spec;
+    const ls_range folds = spec->only_fold > 0 ? (ls_range){spec->only_fold - 1, 1}
+                                               : (ls_range){0, spec->features.fold_count};
+    ls_graph *graph = network->graph;
+    ls_tensor *logits = NULL, *own_losses = NULL;
+    for (size_t fold = folds.first; fold < folds.first + folds.count; fold++) {
+        begin_fold(network, fold);
+        LS_TRY(call_model_fn(network, err));
+        logits = add_to(graph, logits, network->logits);
+        own_losses = add_to(graph, own_losses, network->losses);
+        if (!graph->training) continue;
+        ls_tensor *term = weighted_losses(network), *weights = network->fold_weights[fold];
+        *losses = add_to(graph, *losses, weights ? ls_graph_multiply(graph, term, weights) : term);
+    }
+    if (folds.count == 1) return LS_OK;
+    network->logits = ls_graph_mean_of(graph, logits, folds.count);
+    if (own_losses) network->losses = ls_graph_mean_of(graph, own_losses, folds.count);
+    if (*losses) *losses = ls_graph_mean_of(graph, *losses, folds.count);
+    if (network->penalty) network->penalty = ls_graph_mean_of(graph, network->penalty, folds.count);
+    /* Training must hold their tables, even where it has no use for them. */
+    for (size_t i = 0; graph->training && i < spec->features.count; i++)
+        if (spec->features.list[i].type == LS_LABEL_MEANS_COLUMN)
+            (void)ls_network_table_of_means(network, &spec->features.list[i]);
+    return ls_graph_check(graph, err);
+}
+
 static ls_tensor *with_penalty(const ls_network *network, ls_tensor *loss)
 {
     return network->penalty ? ls_graph_add(network->graph, loss, network->penalty) : loss;
 }
 
-static void finish_training(ls_network *network, ls_mode mode)
+static void finish_training(ls_network *network, ls_tensor *losses, ls_mode mode)
 {
     const ls_job *job = network->spec->job;
     ls_graph *graph = network->graph;
-    ls_tensor *losses = weighted_losses(network);
     ls_tensor *mean = with_penalty(network, ls_graph_batch_mean(graph, losses)), *followed = mean;
     if (job->sums_loss) {
         /* TensorFlow 1 also sums over the values of a label. */
@@ -130,6 +200,10 @@ static void finish_training(ls_network *network, ls_mode mode)
         followed = with_penalty(network,
                                 ls_graph_multiply(graph, ls_graph_sum_rows(graph, losses), count));
     }
+    /* Each fold then takes the steps that it would take alone. */
+    const size_t folds = network->spec->features.fold_count;
+    if (folds > 1)
+        followed = ls_graph_multiply(graph, followed, ls_graph_constant(graph, (float)folds));
     ls_graph_train(graph, job, followed);
     network->outputs[LS_LOSS] = mean;
     network->outputs[LS_WEIGHTED_LOSSES] = losses;
@@ -140,11 +214,12 @@ static void finish_training(ls_network *network, ls_mode mode)
 static const bool *find_label_users(const ls_network *network)
 {
     ls_graph *graph = network->graph;
+    const size_t first = network->spec->features.transform_count;
     bool *uses = LS_NEW(&graph->arena, bool, ls_graph_size(graph));
     for (size_t n = 0; uses && n < ls_graph_size(graph); n++) {
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
         uses[n] = (tensor->op == LS_OP_INPUT || tensor->op == LS_OP_IDS) &&
-                  tensor->index >= network->spec->features.transform_count;
+                  tensor->index >= first && tensor->index < first + network->spec->heads.feed_count;
         for (size_t i = 0; i < tensor->operand_count; i++)
             uses[n] |= uses[tensor->operands[i]->number];
     }
@@ -190,11 +265,11 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
     if (!network->graph) return ls_fail_memory(err);
     add_feeds(network, examples);
     LS_TRY(ls_graph_check(network->graph, err));
-    ls_status status = call_model_fn(network, err);
-    if (status == LS_OK) {
-        (training ? finish_training : finish_scoring)(network, mode);
-        status = ls_graph_check(network->graph, err);
-    }
+    ls_tensor *losses = NULL;
+    ls_status status = build_folds(network, &losses, err);
+    if (status == LS_OK && training) finish_training(network, losses, mode);
+    if (status == LS_OK && !training) finish_scoring(network, mode);
+    if (status == LS_OK) status = ls_graph_check(network->graph, err);
     if (status != LS_OK && spec->custom.build) ls_error_prefix(err, "the model_fn");
     return status;
 }

@@ -22,14 +22,23 @@ struct ls_network {
     size_t output_count;
 
     const ls_spec *spec;
-    ls_tensor **feeds;    /* in the order of ls_spec_recipe */
+    ls_tensor **feeds; /* in the order of ls_spec_recipe */
+    /* By fold and feature, the label means among the feeds of model/fold_rows.h; or NULL. */
+    ls_tensor **fed_means;
+    ls_tensor *fold_weights[LS_MOST_FOLDS]; /* likewise */
+
+    /* The model_fn builds one fold's network at a time, and these start afresh for each. */
+    size_t fold;
+    const ls_scope *fold_scope;
     ls_tensor **features; /* by feature column, as numbers, once it is asked for */
     ls_tensor **tables;   /* likewise, by a feature's `table` */
     ls_tensor *inputs;    /* all the deep features, once they are asked for */
     ls_tensor **members;  /* the logits of each network of an ensemble, which each learn alone */
     size_t member_count;
     ls_tensor *logits; /* while the model_fn adds members, their sum */
-    ls_tensor *losses, *penalty;
+    ls_tensor *losses; /* the model_fn's own, or NULL; and once all are built, the folds' mean */
+
+    ls_tensor *penalty;
 
     ls_tensor **layers; /* those that summaries show */
     const char **layer_names;
@@ -40,6 +49,9 @@ struct ls_network {
  * that is wanted only for its variables. */
 ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples *examples,
                            ls_network *network, ls_error *err);
+
+/* The table that a feature of label means looks its rows up in. */
+ls_tensor *ls_network_table_of_means(ls_network *network, const ls_feature *feature);
 
 /* The feed of a transform, which may be NULL. */
 static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_transform *transform)

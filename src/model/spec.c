@@ -4,6 +4,7 @@
 #include "data/fit/summary.h"
 #include "data/load/loading.h"
 #include "lockstep/version.h"
+#include "model/label_means.h"
 
 /* Keeps an old model's fitted encodings for a warm start. What lockstep chooses for a
  * table changes with its rows, and the old weights would then no longer fit or mean the same. */
@@ -77,12 +78,37 @@ static json_t *wrapped_as_before(json_t *column, const json_t *old)
     return json_incref(column);
 }
 
+static bool gives_label_means(const json_t *column)
+{
+    return ls_json_text_is(column, "type", "label_means");
+}
+
+static bool reads_words_of(const json_t *list, const json_t *key)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *column = json_array_get(list, i), *ids = transform_of(column);
+        if (wraps_words(column) && json_equal(json_object_get(ids, "key"), key))
+            return !json_object_get(ids, "separator") && !json_object_get(ids, "split");
+    }
+    return false;
+}
+
+/* Whether the list still takes as categories the column of these ids, or both of a pair. */
+static bool has_words(const json_t *list, const json_t *ids)
+{
+    const json_t *keys = json_object_get(ids, "keys");
+    return keys ? reads_words_of(list, json_array_get(keys, 0)) &&
+                      reads_words_of(list, json_array_get(keys, 1))
+                : reads_words_of(list, json_object_get(ids, "key"));
+}
+
 static json_t *merge(const ls_data_options *options, const json_t *now, const json_t *old)
 {
     json_t *merged = json_array();
     for (size_t i = 0; i < json_array_size(now); i++) {
         json_t *column = json_array_get(now, i);
         if (with_curves(now, column) && with_curves(old, column)) continue;
+        if (gives_label_means(column)) continue;
         column = named_as_before(column, old);
         merged = ls_json_push(merged,
                               wrapped_as_before(column, options->embedding_dim > 0 ? NULL : old));
@@ -93,12 +119,15 @@ static json_t *merge(const ls_data_options *options, const json_t *now, const js
         const json_t *successor = with_curves(now, column);
         if (successor && with_curves(old, column))
             merged = ls_json_push(merged, in_new_date_order(column, successor));
+        if (gives_label_means(column) && has_words(now, transform_of(column)))
+            merged = ls_json_push(merged, json_incref(column));
     }
     return merged;
 }
 
 /* Takes the old model's description, and changes fitted columns before they are parsed:
- * it keeps each number's curves, and each category's way in, with its new vocabulary. */
+ * it keeps each number's curves, its label means, and each category's way in, with its new
+ * vocabulary. */
 static ls_status keep_old_columns(const ls_data_options *options, const json_t *old,
                                   json_t *columns, ls_error *err)
 {
@@ -112,7 +141,25 @@ static ls_status keep_old_columns(const ls_data_options *options, const json_t *
     return LS_OK;
 }
 
-static ls_status fit_features(ls_spec *spec, ls_schema *schema, const json_t *warm, ls_error *err)
+/* A model that starts from one with folds has as many networks, whether it cross-validates or not.
+ */
+static ls_status note_folds(json_t *columns, const ls_folds *folds, const json_t *warm,
+                            ls_error *err)
+{
+    const size_t old =
+        (size_t)json_integer_value(json_object_get(json_object_get(warm, "columns"), "folds"));
+    if (folds && old > 1 && old != folds->count)
+        return ls_refuse(
+            err, "the model of --warm-start has %zu folds; give --folds %zu, or leave it out", old,
+            old);
+    const size_t count = folds ? folds->count : old;
+    return count < 2 || json_object_set_new(columns, "folds", ls_json_count(count)) == 0
+               ? LS_OK
+               : ls_fail_memory(err);
+}
+
+static ls_status fit_features(ls_spec *spec, ls_schema *schema, const ls_folds *folds,
+                              const json_t *warm, ls_error *err)
 {
     if (!schema) {
         LS_TRY(ls_features_given(&spec->job->data, &spec->features, err));
@@ -122,7 +169,11 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, const json_t *wa
                  "dnn_columns or linear_columns");
     }
     json_t *columns = NULL;
-    ls_status status = ls_fit_columns(schema, spec->custom.build != NULL, &columns, err);
+    const ls_fit_options how = {.for_custom_model = spec->custom.build != NULL,
+                                .folds = folds,
+                                .label_means = ls_label_mean_count(spec->heads.list)};
+    ls_status status = ls_fit_columns(schema, how, &columns, err);
+    if (status == LS_OK) status = note_folds(columns, folds, warm, err);
     if (status == LS_OK && warm && schema->given.count == 0)
         status = keep_old_columns(&spec->job->data, warm, columns, err);
     if (status == LS_OK) status = ls_summarize_inputs(schema, columns, err);
@@ -131,13 +182,16 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, const json_t *wa
     return status;
 }
 
-ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const json_t *warm, ls_error *err)
+ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const ls_folds *folds, const json_t *warm,
+                      ls_error *err)
 {
     json_t *heads = NULL;
     ls_status status = ls_heads_fit(schema, spec->job, &heads, err);
     if (status == LS_OK) status = ls_heads_parse(heads, &spec->heads, err);
     json_decref(heads);
-    if (status == LS_OK) status = fit_features(spec, schema, warm, err);
+    if (status == LS_OK) status = fit_features(spec, schema, folds, warm, err);
+    if (status == LS_OK && (folds || !warm))
+        status = ls_check_label_means(spec, folds != NULL, err);
     for (size_t i = 0; status == LS_OK && i < spec->heads.count; i++) {
         const char *label = spec->heads.list[i].label;
         if (label && ls_features_use(&spec->features, label))

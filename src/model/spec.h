@@ -3,6 +3,7 @@
 #define LS_MODEL_SPEC_H
 
 #include "data/encode/encoder.h"
+#include "data/holdout/folds.h"
 #include "model/head.h"
 
 /* With no function, it is a canned model. */
@@ -17,12 +18,14 @@ typedef struct ls_spec {
     ls_features features;
     ls_heads heads;
     ls_custom_model custom;
+    size_t only_fold; /* from 1, in a copy that scores one fold's rows of model/fold_rows.h */
 } ls_spec;
 
 /* Both fill the features and the heads of a spec that has its job: from the training rows, or from
  * a checkpoint's description. With no schema, the job must say everything. `warm` describes a model
- * to start from, or is NULL. */
-ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const json_t *warm, ls_error *err);
+ * to start from, or is NULL; and so may the folds be. */
+ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const ls_folds *folds, const json_t *warm,
+                      ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
 void ls_spec_release(ls_spec *spec);
 

@@ -4,7 +4,7 @@
 
 #include "distribute/runtime/exec_context.h"
 #include "lockstep/predictions.h"
-#include "model/encoded.h"
+#include "model/fold_rows.h"
 #include "model/network.h"
 
 /* Plans on this process's CPUs, kept from one call to the next, as making one costs many times more
@@ -28,6 +28,11 @@ typedef struct ls_scorer {
 /* Scores the rows, and gives an object of exact, weighted metrics, which do not depend on the order
  * of the rows. An undefined one is null. */
 ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out, ls_error *err);
+
+/* The metrics of all the validation rows, each scored by its own fold alone. They have the list
+ * `folds`, with each one's main metrics, and the `standard_error` of those. */
+ls_status ls_evaluate_out_of_fold(ls_scorer scorer, const ls_fold_rows *folds,
+                                  const ls_encoded *pooled, json_t **out, ls_error *err);
 
 /* Permutation importance: how much worse a model does when one column tells it nothing. */
 

@@ -12,6 +12,7 @@
 typedef struct scan {
     ls_schema schema; /* of a stored model, only the chunks */
     ls_split split;
+    ls_folds folds;      /* in its place */
     ls_data_facts facts; /* it owns their JSON */
 } scan;
 
@@ -19,6 +20,46 @@ static ls_holdout_options holdout_of(const ls_job *job, double share)
 {
     return (ls_holdout_options){
         .data = &job->data, .share = share, .seed = job->run.seed, .plan = job->validation.holdout};
+}
+
+/* Folds are dealt by the plan that a hold-out of one fold's size would have. */
+static double share_to_plan_for(const ls_job *job, double share)
+{
+    return ls_cross_validates(job) ? 1 / (double)job->validation.folds : share;
+}
+
+/* In place of the hold-out. Folds that nobody asked for give way to it if the rows are too few. */
+static ls_status deal_folds(const ls_job *job, size_t count, scan *found, ls_error *err)
+{
+    if (count < 2) return LS_OK;
+    ls_holdout_options how = holdout_of(job, 0);
+    if (found->facts.holdout) how.plan = found->facts.holdout;
+    const ls_status status = ls_folds_deal(&found->schema.chunks, &how, count, &found->folds, err);
+    if (status == LS_OK) {
+        ls_split_release(&found->split);
+        found->facts.folds = count;
+    } else if (status == LS_BAD_DATA && !ls_cross_validates(job)) {
+        ls_folds_release(&found->folds);
+        return LS_OK;
+    }
+    return status;
+}
+
+/* Rows in the order of time keep their hold-out, as only the refit that follows it learns from the
+ * latest. */
+static size_t count_folds(const ls_rows_request *request, const ls_spec *spec, const scan *found)
+{
+    const ls_job *job = spec->job;
+    const ls_schema *schema = &found->schema;
+    if (job->validation.folds > 0) return job->validation.folds;
+    const json_t *plan = found->facts.holdout ? found->facts.holdout : job->validation.holdout;
+    if (spec->custom.build || ls_json_text(plan, "time")) return 0;
+    size_t columns = 0;
+    for (const ls_field *field = schema->fields; field < schema->fields + schema->count; field++) {
+        if (ls_is_input(field) && field->kind == LS_NUMERIC && field->values->width > 1) return 0;
+        columns += ls_is_input(field);
+    }
+    return ls_job_usual_folds(job, request->inputs, schema->chunks.rows, columns);
 }
 
 static ls_status resolve(const ls_rows_request *request, ls_data_facts facts,
@@ -63,11 +104,13 @@ static ls_status fit(const ls_rows_request *request, scan *found, ls_training_ro
                                   .fields = schema->fields,
                                   .count = schema->count,
                                   .label = ls_schema_field(schema, label)};
-    const ls_holdout_options how =
-        holdout_of(spec->job, ls_job_held_share(spec->job, schema->chunks.rows));
+    const ls_holdout_options how = holdout_of(
+        spec->job, share_to_plan_for(spec->job, ls_job_held_share(spec->job, schema->chunks.rows)));
     LS_TRY(ls_holdout_plan(&view, &how, &found->split, &facts->holdout, err));
+    LS_TRY(deal_folds(spec->job, count_folds(request, spec, found), found, err));
     LS_TRY(ls_schema_infer(schema, &found->split, err));
-    LS_TRY(ls_spec_fit(spec, schema, request->inputs->warm, err));
+    LS_TRY(ls_spec_fit(spec, schema, facts->folds > 0 ? &found->folds : NULL, request->inputs->warm,
+                       err));
     if (spec->heads.count == 1 && spec->heads.list->task == LS_REGRESSION)
         LS_TRY(ls_estimate_noise(schema, view.label, &facts->noise, err));
     facts->is_table = !spec->custom.build;
@@ -160,9 +203,20 @@ static ls_status reload(const ls_rows_request *request, scan *found, ls_training
     *request->chunks = (ls_chunks){0};
     if (chunks->rows == 0)
         LS_TRY(ls_spec_load(spec, request->data, LS_ROWS_WITH_WEIGHT, chunks, err));
-    const ls_holdout_options how = holdout_of(spec->job, spec->job->validation.share);
-    if (!before) return plan_for_new_rows(spec, &how, found, err);
-    const ls_status drawn = ls_holdout_draw(chunks, &how, &found->split, err);
+    const ls_job *job = spec->job;
+    const size_t folds = job->validation.folds;
+    if (ls_cross_validates(job) && folds != spec->features.fold_count)
+        return ls_refuse(
+            err,
+            "the model has %zu fold%s, so it cannot go on with --folds %zu; leave that out, "
+            "or take only the weights with --warm-start",
+            spec->features.fold_count, spec->features.fold_count == 1 ? "" : "s", folds);
+    const ls_holdout_options how = holdout_of(job, share_to_plan_for(job, job->validation.share));
+    if (!before) LS_TRY(plan_for_new_rows(spec, &how, found, err));
+    if (!before) return deal_folds(job, folds, found, err);
+    const ls_status drawn = ls_cross_validates(job)
+                                ? deal_folds(job, folds, found, err)
+                                : ls_holdout_draw(chunks, &how, &found->split, err);
     if (drawn != LS_OK) return drawn == LS_BAD_DATA ? refuse_other_data(request, err) : drawn;
     json_t *names = json_object_get(before, "names");
     if (!names) return LS_OK;
@@ -200,7 +254,10 @@ static ls_status scan_and_encode(const ls_rows_request *request, scan *found,
     LS_TRY(resolve(request, found->facts, rows, err));
     if (chunks->cache && !(rows->cache = ls_cache_describe(chunks))) return ls_fail_memory(err);
     const ls_status status =
-        ls_encoded_split(rows->spec, chunks, found->split, &rows->training, &rows->held, err);
+        found->folds.count > 0
+            ? ls_fold_rows_encode(rows->spec, chunks, &found->folds, &rows->training, &rows->held,
+                                  &rows->folds, err)
+            : ls_encoded_split(rows->spec, chunks, found->split, &rows->training, &rows->held, err);
     if (status == LS_OK && rows->spec->job->run.importance)
         return keep_rows_to_rank(rows->spec, found, &rows->ranked, err);
     return status == LS_BAD_DATA && json_object_get(stored, "data")
@@ -219,6 +276,7 @@ static ls_status load(const ls_rows_request *request, ls_training_rows *rows, ls
     }
     ls_schema_release(&found.schema);
     ls_split_release(&found.split);
+    ls_folds_release(&found.folds);
     json_decref(found.facts.names);
     json_decref(found.facts.holdout);
 #ifdef __GLIBC__
@@ -270,7 +328,8 @@ static ls_status take_fingerprints(const ls_rows_request *request, ls_training_r
 {
     static const char *const sets[] = {"training", "validation"};
     LS_TRY(add_fingerprint(rows, sets[0], &rows->training,
-                           request->validation ? NULL : rows->validation, err));
+                           request->validation || rows->folds.count > 0 ? NULL : rows->validation,
+                           err));
     if (request->validation) LS_TRY(add_fingerprint(rows, sets[1], &rows->held, NULL, err));
     const json_t *before = json_object_get(request->inputs->stored, "data");
     for (size_t i = 0; before && i < LS_COUNT(sets); i++)
@@ -306,7 +365,7 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
         LS_TRY(ls_heads_fit_weights(NULL, &spec->job->data, json_object_get(stored, "heads"), err));
     if (stored) LS_TRY(ls_spec_parse(spec, stored, err));
     if (data->input_fn) {
-        if (!stored) LS_TRY(ls_spec_fit(spec, NULL, NULL, err));
+        if (!stored) LS_TRY(ls_spec_fit(spec, NULL, NULL, NULL, err));
         LS_TRY(resolve(request, (ls_data_facts){0}, rows, err));
         return make_slots(rows, err);
     }
@@ -334,6 +393,7 @@ void ls_training_rows_release(ls_training_rows *rows)
     ls_table_release(&rows->ranked);
     json_decref(rows->cache);
     json_decref(rows->fingerprints);
+    ls_fold_rows_release(&rows->folds);
     ls_examples_release(&rows->held.examples);
     ls_examples_release(&rows->training.examples);
     json_decref(rows->schema);

@@ -5,7 +5,7 @@
 #include "data/encode/row_order.h"
 #include "distribute/runtime/input.h"
 #include "job/resolve/resolve.h"
-#include "model/encoded.h"
+#include "model/fold_rows.h"
 
 /* Starts as {0}, and may not move. */
 typedef struct ls_training_rows {
@@ -19,6 +19,7 @@ typedef struct ls_training_rows {
 
     ls_encoded held;              /* from the training data, or else the validation data */
     const ls_encoded *validation; /* that, or NULL if it has no rows */
+    ls_fold_rows folds;           /* if there are any, `held` has only their labels */
     ls_table ranked;              /* for --importance: some held-out rows, or else training rows */
     json_t *cache;                /* as ls_cache_describe gives it, or NULL */
     json_t *fingerprints;         /* what a checkpoint keeps, to know the same rows again */

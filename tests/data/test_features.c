@@ -42,7 +42,8 @@ static ls_status encode(const char *csv, const char *columns, size_t fitted_rows
         split.held[split.count++] = (uint32_t)row;
     if (status == LS_OK) status = ls_schema_infer(&schema, &split, &err);
     list = json_incref(schema.given.description);
-    if (status == LS_OK && !list) status = ls_fit_columns(&schema, false, &list, &err);
+    if (status == LS_OK && !list)
+        status = ls_fit_columns(&schema, (ls_fit_options){0}, &list, &err);
     if (status == LS_OK) status = ls_features_parse(list, &features, &err);
     if (status == LS_OK)
         status = ls_encode(

@@ -41,7 +41,7 @@ static json_t *fit(const char *path, ls_settings *settings)
     json_t *description = NULL;
     OK(ls_schema_read(data, &job_of(settings)->data, &schema, &err));
     OK(ls_schema_infer(&schema, &none, &err));
-    OK(ls_fit_columns(&schema, false, &description, &err));
+    OK(ls_fit_columns(&schema, (ls_fit_options){0}, &description, &err));
     for (const ls_field *field = schema.fields; field < schema.fields + schema.count; field++)
         assert_int_equal(field->warning != NULL, strcmp(field->name, "told") == 0);
     ls_schema_release(&schema);

@@ -20,19 +20,21 @@ static const type_keys types[LS_COLUMN_TYPE_COUNT] = {
     [LS_NUMERIC_COLUMN] = {"numeric",
                            {READS, PREPARES, "mean", "deviation", "clip", "missing_flag", "knots",
                             "scores", "ramp_edges", "ramp_centers", "trend", "currency", "brackets",
-                            DATED}},
-    [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, PREPARES, "boundaries", DATED}},
+                            DATED, "fold"}},
+    [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, PREPARES, "boundaries", DATED, "fold"}},
     [LS_IDENTITY_COLUMN] = {"identity", {READS, "num_buckets", "default_value", DATED}},
     [LS_VOCABULARY_COLUMN] = {"vocabulary",
                               {READS, WORDS, "missing_value", "vocabulary", "vocabulary_file",
                                "vocabulary_size", "num_oov_buckets", "default_value"}},
     [LS_HASH_COLUMN] = {"hash", {READS, WORDS, "num_buckets"}},
     [LS_CROSSED_COLUMN] = {"crossed", {"keys", "num_buckets", "hash_key"}},
+    [LS_PAIR_COLUMN] = {"pair", {"keys", "num_buckets"}},
     [LS_RAW_COLUMN] = {"raw", {READS, "dtype"}},
     [LS_WEIGHTED_COLUMN] = {"weighted", {"of", "weight_feature_key"}},
     [LS_EMBEDDING_COLUMN] = {"embedding", {EMBEDS}},
     [LS_SHARED_EMBEDDING_COLUMN] = {"shared_embedding", {EMBEDS}},
-    [LS_INDICATOR_COLUMN] = {"indicator", {"of"}}};
+    [LS_INDICATOR_COLUMN] = {"indicator", {"of"}},
+    [LS_LABEL_MEANS_COLUMN] = {"label_means", {"of", "dimension"}}};
 
 const char *ls_column_type_name(ls_column_type type)
 {

@@ -12,12 +12,14 @@ typedef enum ls_column_type {
     LS_VOCABULARY_COLUMN,
     LS_HASH_COLUMN,
     LS_CROSSED_COLUMN,
-    LS_RAW_COLUMN, /* a key of a cross, as the data has it */
+    LS_PAIR_COLUMN, /* the words of two columns, for their label means */
+    LS_RAW_COLUMN,  /* a key of a cross, as the data has it */
     LS_WEIGHTED_COLUMN,
     /* These turn ids into numbers. */
     LS_EMBEDDING_COLUMN,
     LS_SHARED_EMBEDDING_COLUMN,
     LS_INDICATOR_COLUMN,
+    LS_LABEL_MEANS_COLUMN,
     LS_COLUMN_TYPE_COUNT
 } ls_column_type;
 

@@ -80,6 +80,7 @@ static ls_status add_transform(parser *in, json_t *column, ls_feature *feature, 
     if (is_new) LS_TRY(ls_transform_parse(column, &in->features->arena, transform, err));
     transform->lenient = (is_new || transform->lenient) && feature->type == LS_INDICATOR_COLUMN;
     feature->transform = transform;
+    LS_TRY(ls_column_count(column, "fold", 0, LS_MOST_FOLDS, &feature->fold, err));
     feature->name = ls_json_text(column, "name") ? ls_json_text(column, "name") : transform->name;
     for (size_t i = 0; i < transform->child_count; i++)
         LS_TRY(note_use(in->features, &transform->children[i], err));
@@ -182,12 +183,55 @@ static ls_status add_shared(parser *in, const json_t *column, ls_error *err)
     return ls_arena_check(arena, err);
 }
 
+/* The vocabulary of an earlier column of label means, or NULL. */
+static const ls_transform *words_with_means(const ls_features *features, const json_t *key)
+{
+    for (const ls_feature *each = features->list; each + 1 < features->list + features->count;
+         each++)
+        if (each->type == LS_LABEL_MEANS_COLUMN && each->transform->type == LS_VOCABULARY_COLUMN &&
+            ls_is_named(json_string_value(key), each->transform->key))
+            return each->transform;
+    return NULL;
+}
+
+static ls_status add_pair(parser *in, json_t *column, ls_feature *feature, ls_error *err)
+{
+    const json_t *keys = json_object_get(column, "keys");
+    const ls_transform *words[] = {words_with_means(in->features, json_array_get(keys, 0)),
+                                   words_with_means(in->features, json_array_get(keys, 1))};
+    if (json_array_size(keys) != 2 || !words[0] || !words[1])
+        return ls_refuse(err, "'keys' must name two columns whose label means come earlier");
+    ls_transform *pair = NULL;
+    bool is_new = false;
+    LS_TRY(find_transform(in, column, &pair, &is_new, err));
+    if (is_new) LS_TRY(ls_pair_parse(column, words, &in->features->arena, pair, err));
+    feature->transform = pair;
+    feature->name = ls_json_text(column, "name") ? ls_json_text(column, "name") : pair->name;
+    return LS_OK;
+}
+
+static ls_status add_label_means(parser *in, json_t *column, ls_feature *feature, ls_error *err)
+{
+    json_t *ids = json_object_get(column, "of");
+    ls_column_type type = LS_RAW_COLUMN;
+    if (ids) LS_TRY(ls_column_type_of(ids, &type, err));
+    if (type != LS_VOCABULARY_COLUMN && type != LS_PAIR_COLUMN)
+        return ls_refuse(err, "'of' must be a vocabulary column or a pair");
+    LS_TRY((type == LS_PAIR_COLUMN ? add_pair : add_transform)(in, ids, feature, err));
+    in->features->transforms[ls_feed_of(in->features, feature->transform)].one_value = true;
+    feature->frozen = true;
+    if (feature->transform->list.separator || feature->transform->width > 1)
+        return ls_refuse(err, "label means are of a column with one value a row");
+    return ls_column_count(column, "dimension", 2, 1 << 16, &feature->dimension, err);
+}
+
 static ls_status add_column(parser *in, json_t *column, ls_error *err)
 {
     ls_column_type type = LS_RAW_COLUMN;
     LS_TRY(ls_column_type_of(column, &type, err));
     if (type == LS_SHARED_EMBEDDING_COLUMN) return add_shared(in, column, err);
     if (type == LS_RAW_COLUMN) return ls_refuse(err, "a raw column can only be crossed");
+    if (type == LS_PAIR_COLUMN) return ls_refuse(err, "a pair can only give label means");
     ls_feature *feature = begin_feature(in, type);
     if (type <= LS_BUCKETIZED_COLUMN) return add_transform(in, column, feature, err);
     if (type <= LS_WEIGHTED_COLUMN && in->tower == LS_WIDE)
@@ -197,7 +241,9 @@ static ls_status add_column(parser *in, json_t *column, ls_error *err)
                          "a DNN takes a column of type %s only inside an embedding or an indicator",
                          ls_column_type_name(type));
 
-    LS_TRY(add_ids(in, json_object_get(column, "of"), feature, err));
+    LS_TRY(type == LS_LABEL_MEANS_COLUMN
+               ? add_label_means(in, column, feature, err)
+               : add_ids(in, json_object_get(column, "of"), feature, err));
     if (type == LS_EMBEDDING_COLUMN) LS_TRY(parse_embedding(column, feature, err));
     const char *name = ls_json_text(column, "name");
     feature->name = name ? name
@@ -206,9 +252,17 @@ static ls_status add_column(parser *in, json_t *column, ls_error *err)
     return ls_arena_check(&in->features->arena, err);
 }
 
-static int compare_features(const void *a, const void *b)
+static int compare_features(const void *first, const void *second)
 {
-    return strcmp(((const ls_feature *)a)->name, ((const ls_feature *)b)->name);
+    const ls_feature *a = first, *b = second;
+    const int order = strcmp(a->name, b->name);
+    return order != 0 ? order : (a->fold > b->fold) - (a->fold < b->fold);
+}
+
+static bool clash(const ls_feature *earlier, const ls_feature *later)
+{
+    return strcmp(earlier->name, later->name) == 0 &&
+           (earlier->fold == 0 || earlier->fold == later->fold);
 }
 
 static ls_status add_tower(parser *in, const json_t *columns, ls_error *err)
@@ -226,7 +280,7 @@ static ls_status add_tower(parser *in, const json_t *columns, ls_error *err)
     const size_t count = (size_t)(&in->features->list[in->features->count] - list);
     qsort(list, count, sizeof *list, compare_features);
     for (size_t i = 1; i < count; i++)
-        if (compare_features(&list[i - 1], &list[i]) == 0)
+        if (clash(&list[i - 1], &list[i]))
             return ls_refuse(err,
                              "--%s: two feature columns are named '%s'; give one a 'name' "
                              "of its own, beside its 'type'",
@@ -247,7 +301,8 @@ static size_t most_features(const json_t *description)
 
 ls_status ls_features_parse(json_t *description, ls_features *features, ls_error *err)
 {
-    *features = (ls_features){.description = json_incref(description)};
+    *features = (ls_features){.description = json_incref(description), .fold_count = 1};
+    LS_TRY(ls_column_count(description, "folds", 1, LS_MOST_FOLDS, &features->fold_count, err));
     const size_t most = most_features(description);
     features->list = LS_NEW(&features->arena, ls_feature, most);
     features->transforms = LS_NEW(&features->arena, ls_transform, 2 * most);

@@ -10,13 +10,16 @@
 /* The options that list each tower's columns, which are also their keys in a description. */
 extern const char *const ls_tower_settings[LS_TOWER_COUNT];
 
+enum { LS_MOST_FOLDS = 32 };
+
 typedef struct ls_feature {
     const char *name;
     ls_model_tower tower;
     ls_column_type type;                     /* of the outermost column */
     const ls_transform *transform, *weights; /* the weights may be NULL */
+    size_t fold; /* from 1, if only that fold's network takes it; or else 0 */
 
-    size_t dimension; /* of the embedding, or 0 */
+    size_t dimension; /* of the embedding or the label means, or 0 */
     ls_combiner combiner;
     float max_norm;           /* 0 for none */
     bool frozen;              /* training leaves its table alone */
@@ -41,6 +44,7 @@ typedef struct ls_use {
 typedef struct ls_features {
     ls_feature *list; /* the DNN's and then the linear model's, each sorted by name */
     size_t count, deep_count;
+    size_t fold_count;        /* of the networks whose mean the model is; at least 1 */
     ls_transform *transforms; /* one for each feed; features that read alike share one */
     size_t transform_count;
     ls_dictionary keys; /* the columns of the data that are read */
@@ -69,6 +73,12 @@ const ls_use *ls_features_use(const ls_features *features, const char *key);
 static inline const ls_use *ls_use_at(const ls_features *features, size_t key_number)
 {
     return (const ls_use *)features->uses.data + key_number;
+}
+
+/* `fold` is from 0. */
+static inline bool ls_fold_takes(size_t fold, const ls_feature *feature)
+{
+    return feature->fold == 0 || feature->fold == fold + 1;
 }
 
 static inline size_t ls_feed_of(const ls_features *features, const ls_transform *transform)

@@ -304,7 +304,8 @@ static ls_status add_child(json_t *key, ls_arena *arena, ls_transform *cross, ls
 {
     ls_column_type type = LS_RAW_COLUMN;
     LS_TRY(ls_column_type_of(key, &type, err));
-    if (type == LS_NUMERIC_COLUMN || type == LS_HASH_COLUMN || type > LS_RAW_COLUMN)
+    if (type == LS_NUMERIC_COLUMN || type == LS_HASH_COLUMN || type == LS_PAIR_COLUMN ||
+        type > LS_RAW_COLUMN)
         return ls_refuse(err, "a %s column cannot be crossed; %s", ls_column_type_name(type),
                          type == LS_NUMERIC_COLUMN ? "bucketize it first"
                          : type == LS_HASH_COLUMN  ? "give the name of its key instead"
@@ -345,6 +346,20 @@ ls_status ls_transform_parse(json_t *column, ls_arena *arena, ls_transform *tran
                                                 : parse_leaf(column, arena, transform, err);
 }
 
+ls_status ls_pair_parse(const json_t *column, const ls_transform *const words[2], ls_arena *arena,
+                        ls_transform *pair, ls_error *err)
+{
+    *pair = blank(LS_PAIR_COLUMN);
+    pair->name = pair->key = ls_arena_format(arena, "%s_X_%s", words[0]->name, words[1]->name);
+    pair->children = LS_NEW(arena, ls_transform, 2);
+    LS_TRY(ls_arena_check(arena, err));
+    for (size_t i = 0; i < 2; i++) {
+        pair->paired[i] = words[i];
+        pair->children[pair->child_count++] = *words[i];
+    }
+    return ls_column_count(column, "num_buckets", 1, INT32_MAX, &pair->id_count, err);
+}
+
 static void release_words(ls_transform *transform)
 {
     ls_dictionary_release(&transform->vocabulary);
@@ -353,7 +368,7 @@ static void release_words(ls_transform *transform)
 
 void ls_transform_release(ls_transform *transform)
 {
-    for (size_t i = 0; i < transform->child_count; i++)
+    for (size_t i = 0; transform->type != LS_PAIR_COLUMN && i < transform->child_count; i++)
         release_words(&transform->children[i]);
     release_words(transform);
 }

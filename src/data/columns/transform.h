@@ -58,11 +58,13 @@ typedef struct ls_transform {
     ls_spellings spellings;
     const char *missing_value; /* the word that stands for an empty cell, or NULL */
     bool joins_accents;        /* its text is first made plain, by data/values/spellings.h */
+    bool one_value;            /* its words may not come as lists */
     bool lenient; /* only indicators take it, so an identity out of range counts for nothing */
 
     struct ls_transform *children; /* of a cross, in the order in which they are hashed */
     size_t child_count;
     uint64_t hash_key;
+    const struct ls_transform *paired[2]; /* what a pair's children are borrowed copies of */
 
     const struct ls_transform *weighed; /* the ids that these weights go with */
 } ls_transform;
@@ -72,6 +74,13 @@ typedef struct ls_transform {
 ls_status ls_transform_parse(json_t *column, ls_arena *arena, ls_transform *transform,
                              ls_error *err);
 void ls_transform_release(ls_transform *transform);
+
+/* A pair is a cross of two vocabularies whose ids need no hash, so that ONNX can work them out. */
+ls_status ls_pair_parse(const json_t *column, const ls_transform *const words[2], ls_arena *arena,
+                        ls_transform *pair, ls_error *err);
+
+/* Its id is (the first's × this + the second's) modulo its count. */
+#define LS_PAIR_FACTOR INT64_C(2654435761)
 
 /* Lets a vocabulary find its words by value. */
 ls_status ls_transform_match_by_value(ls_transform *transform, ls_folding folding, ls_error *err);

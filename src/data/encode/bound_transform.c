@@ -126,8 +126,8 @@ static ls_status check_width(const ls_bound_transform *in, ls_error *err)
             err, LS_BAD_DATA,
             "column '{column:%s}' holds lists and is crossed; declare it a list in --inputs",
             transform->key);
-    if (transform->type > LS_BUCKETIZED_COLUMN || width == transform->width ||
-        (transform->list.separator && width < transform->width))
+    if ((transform->type > LS_BUCKETIZED_COLUMN && !transform->one_value) ||
+        width == transform->width || (transform->list.separator && width < transform->width))
         return LS_OK;
     return ls_fail_table(in->table, err, LS_BAD_DATA,
                          ": column '{column:%s}' has %zu values a row, and the model takes %zu",
@@ -317,6 +317,17 @@ static ls_status read_cross(const ls_bound_transform *cross, size_t row, ls_erro
     return LS_OK;
 }
 
+static ls_status read_pair(const ls_bound_transform *pair, size_t row, ls_error *err)
+{
+    size_t tuples = 0;
+    LS_TRY(read_keys(pair, row, &tuples, err));
+    const int64_t first = *pair->children[0].ids, second = *pair->children[1].ids;
+    *pair->ids = first < 0 || second < 0
+                     ? LS_ABSENT
+                     : (first * LS_PAIR_FACTOR + second) % (int64_t)pair->transform->id_count;
+    return LS_OK;
+}
+
 static ls_status refuse_number(const ls_bound_transform *in, size_t cell, double given,
                                ls_error *err)
 {
@@ -380,7 +391,9 @@ ls_status ls_bound_transform_encode(const ls_bound_transform *bound, size_t row,
     const ls_transform *transform = bound->transform;
     if (transform->type == LS_NUMERIC_COLUMN) return encode_numbers(bound, row, out, err);
     if (transform->type == LS_WEIGHTED_COLUMN) return encode_weights(bound, row, out, width, err);
-    LS_TRY((transform->children ? read_cross : read_ids)(bound, row, err));
+    LS_TRY((transform->type == LS_PAIR_COLUMN ? read_pair
+            : transform->children             ? read_cross
+                                              : read_ids)(bound, row, err));
     for (size_t i = 0; i < width; i++)
         ((int32_t *)out)[i] = i < bound->width && bound->ids[i] >= 0 ? (int32_t)bound->ids[i] : -1;
     return LS_OK;

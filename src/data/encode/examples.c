@@ -5,16 +5,21 @@
 
 enum { BYTES_AT_A_TIME = 256 << 10 };
 
+static ls_status begin_layout(size_t feed_count, ls_examples *examples, ls_error *err)
+{
+    *examples = (ls_examples){.feed_count = feed_count};
+    ls_arena *arena = &examples->arena;
+    examples->feeds = LS_NEW(arena, ls_feed, feed_count);
+    examples->widths = LS_NEW(arena, size_t, feed_count);
+    examples->offsets = LS_NEW(arena, size_t, feed_count);
+    return ls_arena_check(arena, err);
+}
+
 ls_status ls_examples_lay_out(ls_recipe recipe, const ls_extent *extents, ls_examples *examples,
                               ls_error *err)
 {
     const size_t transforms = recipe.features->transform_count;
-    *examples = (ls_examples){.feed_count = transforms + recipe.extra_count};
-    ls_arena *arena = &examples->arena;
-    examples->feeds = LS_NEW(arena, ls_feed, examples->feed_count);
-    examples->widths = LS_NEW(arena, size_t, examples->feed_count);
-    examples->offsets = LS_NEW(arena, size_t, examples->feed_count);
-    LS_TRY(ls_arena_check(arena, err));
+    LS_TRY(begin_layout(transforms + recipe.extra_count, examples, err));
     for (size_t i = 0; i < examples->feed_count; i++) {
         if (i < transforms) {
             const ls_transform *transform = &recipe.features->transforms[i];
@@ -53,6 +58,19 @@ ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_budge
     examples->rows = rows;
     examples->disk = (ls_spill_file){.budget = budget};
     return ls_spill_file_open(&examples->disk, err);
+}
+
+ls_status ls_examples_reserve_like(const ls_examples *others, size_t rows, const ls_budget *budget,
+                                   ls_examples *examples, ls_error *err)
+{
+    LS_TRY(begin_layout(others->feed_count, examples, err));
+    for (size_t i = 0; i < others->feed_count; i++) {
+        examples->feeds[i].byte_scale = others->feeds[i].byte_scale;
+        examples->widths[i] = others->widths[i];
+        examples->offsets[i] = others->offsets[i];
+    }
+    examples->record_size = others->record_size;
+    return ls_examples_reserve(examples, rows, budget, err);
 }
 
 ls_status ls_records_flush(ls_record_writer *writer, ls_error *err)

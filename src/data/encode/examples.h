@@ -46,6 +46,10 @@ ls_status ls_examples_allocate(ls_examples *examples, size_t rows, ls_error *err
 ls_status ls_examples_reserve(ls_examples *examples, size_t rows, const ls_budget *budget,
                               ls_error *err);
 
+/* Lays them out as the others are, and makes room. */
+ls_status ls_examples_reserve_like(const ls_examples *others, size_t rows, const ls_budget *budget,
+                                   ls_examples *examples, ls_error *err);
+
 /* Fills a run of records. It starts as {examples, first row}. Threads may each have one. */
 typedef struct ls_record_writer {
     const ls_examples *examples;

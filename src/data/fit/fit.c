@@ -4,6 +4,7 @@
 #include "base/text/unicode.h"
 #include "data/fit/column_checks.h"
 #include "data/fit/fit_curves.h"
+#include "data/fit/fit_label_means.h"
 #include "data/fit/summary.h"
 #include "data/io/budget.h"
 #include "data/schema/statistics.h"
@@ -32,6 +33,8 @@ typedef struct fitter {
     ls_schema *schema;
     const ls_data_options *options;
     bool automatic, shaped; /* the second adds curves and indicators */
+    const ls_folds *folds;  /* NULL unless each has columns of its own */
+    size_t fold, label_means;
     const char **names; /* of the inputs, sorted, so that their order in the file means nothing */
     size_t count;
     double *gains, typical_gain;       /* by field, and their root mean square */
@@ -58,6 +61,7 @@ static ls_status scan_share(void *context, size_t turn, ls_error *err)
     for (size_t i = inputs.first; i < inputs.first + inputs.count; i++) {
         ls_field *field = input_at(fit, i);
         if (field->all.width > 1 || field->kind == LS_DATETIME) continue;
+        if (fit->fold > 0 && field->kind != LS_NUMERIC) continue;
         if (stats->slot_count > 0) {
             ls_label_stats_take(stats, field->values);
             ls_warn_of_leak(field, stats, ls_is_named(fit->options->time, field->name));
@@ -72,6 +76,7 @@ static ls_status scan_share(void *context, size_t turn, ls_error *err)
 static void end_scan(fitter *fit)
 {
     size_t numbers = 0, others = 0;
+    fit->typical_gain = 0;
     for (size_t i = 0; i < fit->count; i++) {
         const ls_field *field = input_at(fit, i);
         if (field->all.width > 1) continue;
@@ -81,8 +86,8 @@ static void end_scan(fitter *fit)
     }
     numbers = ls_max(numbers, 1);
     fit->typical_gain = sqrt(fit->typical_gain / (double)numbers);
-    fit->most_ramps =
-        ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / fit->schema->chunks.rows) / numbers;
+    const size_t stored = fit->schema->chunks.rows * (fit->folds ? fit->folds->count : 1);
+    fit->most_ramps = ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / stored) / numbers;
     fit->most_indicated = ls_min(MOST_INDICATED, ls_max(MOST_EXTRA_INPUTS / ls_max(others, 1), 4));
 }
 
@@ -286,7 +291,7 @@ static ls_status fit_share(void *context, size_t turn, ls_error *err)
             LS_TRY(fit_dates(fit, own, field, err));
         else if (field->kind == LS_NUMERIC)
             LS_TRY(fit_numbers(fit, own, field, field->values, LS_NO_DATE, err));
-        else
+        else if (fit->fold == 0)
             fit_categories(fit, own, field);
     }
     return own->columns ? LS_OK : ls_fail_memory(err);
@@ -300,9 +305,13 @@ static void join_shares(fitter *fit)
         for (size_t i = 0; i < json_array_size(each->columns); i++) {
             json_t *column = json_array_get(each->columns, i);
             const size_t count = json_array_size(json_object_get(column, "boundaries"));
-            if (buckets + count > MOST_EXTRA_INPUTS) continue;
+            const bool is_own =
+                fit->folds && !json_object_get(column, "of") && !json_object_get(column, "shape");
+            if (buckets + count > MOST_EXTRA_INPUTS || (fit->fold > 0 && !is_own)) continue;
             buckets += count;
-            fit->columns = ls_json_push(fit->columns, json_incref(column));
+            json_incref(column);
+            if (is_own) column = ls_json_put(column, "fold", ls_json_count(fit->fold + 1));
+            fit->columns = ls_json_push(fit->columns, column);
         }
     }
 }
@@ -317,7 +326,8 @@ static json_t *describe_towers(json_t *columns, const ls_data_options *options)
     json_t *wide = json_array();
     for (size_t i = 0; i < json_array_size(columns); i++) {
         json_t *column = json_array_get(columns, i), *ids = json_object_get(column, "of");
-        wide = ls_json_push(wide, json_incref(ids ? ids : column));
+        if (!ls_json_text_is(column, "type", "label_means"))
+            wide = ls_json_push(wide, json_incref(ids ? ids : column));
     }
     return ls_json_put(towers, ls_tower_settings[LS_WIDE], wide);
 }
@@ -338,17 +348,54 @@ static ls_status deal_inputs(fitter *fit, ls_error *err)
     return LS_OK;
 }
 
+static ls_status fit_inputs(fitter *fit, ls_error *err)
+{
+    const ls_range shares = {0, fit->share_count};
+    ls_status status = ls_parallel_for(shares.count, shares, scan_share, fit, err);
+    if (status == LS_OK) end_scan(fit);
+    if (status == LS_OK && fit->schema->given.count == 0)
+        status = ls_parallel_for(shares.count, shares, fit_share, fit, err);
+    join_shares(fit);
+    for (share *each = fit->shares; each < fit->shares + fit->share_count; each++) {
+        json_decref(each->columns);
+        ls_arena_release(&each->stats.arena);
+        *each = (share){0};
+    }
+    return status;
+}
+
+static ls_status fit_each_fold(fitter *fit, ls_error *err)
+{
+    ls_schema *schema = fit->schema;
+    const ls_rows all = schema->training;
+    uint32_t *list = LS_NEW(&fit->arena, uint32_t, all.count);
+    ls_status status = ls_arena_check(&fit->arena, err);
+    for (; status == LS_OK && fit->fold < fit->folds->count; fit->fold++) {
+        schema->training = (ls_rows){.list = list};
+        for (size_t i = 0; i < all.count; i++) {
+            const size_t row = ls_rows_at(all, i),
+                         part =
+                             fit->folds
+                                 ->parts[schema->sample_rows ? schema->sample_rows[row].row : row];
+            if (ls_fold_trains(fit->folds, fit->fold, part))
+                list[schema->training.count++] = (uint32_t)row;
+        }
+        /* The sample can miss the few earliest rows, which are all that the first fold has. */
+        if (schema->training.count == 0) schema->training = all;
+        status = fit_inputs(fit, err);
+    }
+    schema->training = all;
+    if (status == LS_OK && fit->options->has_tower[LS_DEEP])
+        fit->columns = ls_add_label_means(fit->columns, schema, fit->label_means);
+    return status;
+}
+
 static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
 {
     ls_schema *schema = fit->schema;
     if (schema->given.count == 0) ls_filter_columns(schema);
     LS_TRY(deal_inputs(fit, err));
-    const ls_range shares = {0, fit->share_count};
-    LS_TRY(ls_parallel_for(shares.count, shares, scan_share, fit, err));
-    end_scan(fit);
-    if (schema->given.count == 0)
-        LS_TRY(ls_parallel_for(shares.count, shares, fit_share, fit, err));
-    join_shares(fit);
+    LS_TRY((fit->folds ? fit_each_fold : fit_inputs)(fit, err));
     if (!fit->columns) return ls_fail_memory(err);
     *out = schema->given.count > 0 ? json_incref(schema->given.description)
                                    : describe_towers(fit->columns, fit->options);
@@ -360,20 +407,18 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
                          "empty, constant, a row id, or text that never repeats");
 }
 
-ls_status ls_fit_columns(ls_schema *schema, bool for_custom_model, json_t **out, ls_error *err)
+ls_status ls_fit_columns(ls_schema *schema, ls_fit_options how, json_t **out, ls_error *err)
 {
     *out = NULL;
     fitter fit = {.schema = schema,
                   .options = schema->options,
                   .automatic = schema->options->numeric_encoding == LS_AUTO_NUMBERS,
+                  .label_means = how.label_means,
                   .columns = json_array()};
-    fit.shaped = fit.automatic && !for_custom_model;
+    fit.shaped = fit.automatic && !how.for_custom_model;
+    if (fit.shaped && schema->given.count == 0) fit.folds = how.folds;
     const ls_status status = fit_all(&fit, out, err);
     json_decref(fit.columns);
-    for (size_t i = 0; i < fit.share_count; i++) {
-        json_decref(fit.shares[i].columns);
-        ls_arena_release(&fit.shares[i].stats.arena);
-    }
     ls_arena_release(&fit.arena);
     return status;
 }

@@ -35,8 +35,7 @@ static bool is_grouped(const ls_split_plan *plan)
     return plan->group || plan->equal;
 }
 
-/* The id of the row's group. */
-static uint64_t row_group_id(const ls_row_groups *groups, const ls_row_key *key, size_t row)
+uint64_t ls_row_group_id(const ls_row_groups *groups, const ls_row_key *key, size_t row)
 {
     if (is_grouped(groups->plan)) return ls_hash_join(groups->order.round_keys[0], key->group);
     if (!groups->plan->time) return ls_permutation_at(&groups->order, row);
@@ -108,7 +107,7 @@ static void compact(collecting *in)
 static void collect(void *context, const ls_row_key *key, size_t row)
 {
     collecting *in = context;
-    const uint64_t id = row_group_id(in->groups, key, row);
+    const uint64_t id = ls_row_group_id(in->groups, key, row);
     if (in->failed || id > in->highest_id) return;
     const int32_t label = ls_dictionary_find(&in->labels, bytes_of(&key->label));
     const ls_row_group group = {.id = id,
@@ -151,18 +150,9 @@ size_t ls_rows_to_hold(size_t rows, double fraction)
     return ls_min(ls_max((size_t)(fraction * (double)rows + 0.5), 1), rows - 1);
 }
 
-/* A group, in the order in which it is offered. That order goes by where the rows are and not by
- * their hashes, so that it is the same for every spelling of them. */
-typedef struct candidate {
-    uint64_t id;
-    double time;
-    uint32_t stratum_rows, stratum; /* the rarest class comes first, and then the earliest */
-    uint32_t turn, rows;
-} candidate;
-
 static int compare_candidates(const void *first, const void *second)
 {
-    const candidate *a = first, *b = second;
+    const ls_candidate *a = first, *b = second;
     if (a->stratum_rows != b->stratum_rows) return a->stratum_rows < b->stratum_rows ? -1 : 1;
     if (a->stratum != b->stratum) return a->stratum < b->stratum ? -1 : 1;
     if (a->time != b->time) return a->time > b->time ? -1 : 1;
@@ -176,20 +166,11 @@ static int compare_labels(const void *first, const void *second)
     return (a->first_row > b->first_row) - (a->first_row < b->first_row);
 }
 
-typedef struct drawing {
-    const ls_row_groups *groups;
-    candidate *list;
-    size_t count, rows, strata; /* of the candidates */
-    uint64_t *chosen;
-    size_t chosen_count, chosen_rows;
-    ls_split *split;
-} drawing;
-
-static void list_candidates(drawing *in, size_t all_rows)
+void ls_list_candidates(const ls_row_groups *found, size_t all_rows, ls_candidates *in)
 {
-    const ls_split_plan *plan = in->groups->plan;
-    ls_row_group *groups = in->groups->list.data;
-    const size_t count = in->groups->list.size / sizeof *groups;
+    const ls_split_plan *plan = found->plan;
+    ls_row_group *groups = found->list.data;
+    const size_t count = found->list.size / sizeof *groups;
     const bool stratified = plan->stratify && !plan->time;
     if (stratified && count > 0) qsort(groups, count, sizeof *groups, compare_labels);
     uint32_t stratum = 0;
@@ -201,18 +182,26 @@ static void list_candidates(drawing *in, size_t all_rows)
         }
         if (plan->equal && ls_is_common_row(group, all_rows)) continue;
         in->rows += group->rows;
-        in->list[in->count++] =
-            (candidate){.id = group->id,
-                        .time = plan->time && !isnan(group->time) ? group->time : -(double)INFINITY,
-                        .stratum_rows = stratified ? group->label_rows : 0,
-                        .stratum = stratum,
-                        .turn = (uint32_t)ls_permutation_at(&in->groups->order, group->first_row),
-                        .rows = group->rows};
+        in->list[in->count++] = (ls_candidate){
+            .id = group->id,
+            .time = plan->time && !isnan(group->time) ? group->time : -(double)INFINITY,
+            .stratum_rows = stratified ? group->label_rows : 0,
+            .stratum = stratum,
+            .turn = (uint32_t)ls_permutation_at(&found->order, group->first_row),
+            .rows = group->rows};
     }
     if (in->count > 0) qsort(in->list, in->count, sizeof *in->list, compare_candidates);
 }
 
-static void choose(drawing *in, const candidate *group)
+typedef struct drawing {
+    const ls_row_groups *groups;
+    ls_candidates all;
+    uint64_t *chosen;
+    size_t chosen_count, chosen_rows;
+    ls_split *split;
+} drawing;
+
+static void choose(drawing *in, const ls_candidate *group)
 {
     in->chosen[in->chosen_count++] = group->id;
     in->chosen_rows += group->rows;
@@ -224,7 +213,7 @@ static void draw_stratum(drawing *in, ls_range stratum, size_t share, bool needs
     const size_t first_chosen = in->chosen_count, first_rows = in->chosen_rows;
     for (size_t i = 0; i < stratum.count && in->chosen_count - first_chosen + 1 < stratum.count;
          i++) {
-        const candidate *group = &in->list[stratum.first + i];
+        const ls_candidate *group = &in->all.list[stratum.first + i];
         const size_t held = in->chosen_rows - first_rows;
         if (2 * held + group->rows <= 2 * share || (held == 0 && needs_one))
             choose(in, group);
@@ -235,23 +224,24 @@ static void draw_stratum(drawing *in, ls_range stratum, size_t share, bool needs
 
 static void draw_strata(drawing *in, size_t wanted)
 {
-    const bool each_gives_one = in->strata <= FEW_STRATA;
-    for (size_t first = 0, end = 0, left = in->rows; first < in->count; first = end) {
+    const bool each_gives_one = in->all.strata <= FEW_STRATA;
+    for (size_t first = 0, end = 0, left = in->all.rows; first < in->all.count; first = end) {
         size_t rows = 0;
-        for (; end < in->count && in->list[end].stratum == in->list[first].stratum; end++)
-            rows += in->list[end].rows;
+        for (; end < in->all.count && in->all.list[end].stratum == in->all.list[first].stratum;
+             end++)
+            rows += in->all.list[end].rows;
         const size_t lacking = wanted - ls_min(wanted, in->chosen_rows);
         const size_t share = (size_t)((double)lacking * (double)rows / (double)left + 0.5);
         draw_stratum(in, (ls_range){first, end - first}, share, each_gives_one);
         left -= rows;
     }
-    if (in->chosen_count == 0 && in->count > 1) choose(in, &in->list[in->count - 1]);
+    if (in->chosen_count == 0 && in->all.count > 1) choose(in, &in->all.list[in->all.count - 1]);
 }
 
 static void hold_if_chosen(void *context, const ls_row_key *key, size_t row)
 {
     const drawing *in = context;
-    const uint64_t id = row_group_id(in->groups, key, row);
+    const uint64_t id = ls_row_group_id(in->groups, key, row);
     if (id <= in->chosen[in->chosen_count - 1] && in->split->count < in->chosen_rows &&
         bsearch(&id, in->chosen, in->chosen_count, sizeof id, ls_compare_uint64))
         in->split->held[in->split->count++] = (uint32_t)row;
@@ -259,8 +249,8 @@ static void hold_if_chosen(void *context, const ls_row_key *key, size_t row)
 
 static ls_status draw(drawing *in, const ls_examples *keys, size_t wanted, ls_error *err)
 {
-    if (!in->list || !in->chosen) return ls_fail_memory(err);
-    list_candidates(in, keys->rows);
+    if (!in->all.list || !in->chosen) return ls_fail_memory(err);
+    ls_list_candidates(in->groups, keys->rows, &in->all);
     draw_strata(in, wanted);
     if (in->chosen_count == 0) return LS_OK;
     qsort(in->chosen, in->chosen_count, sizeof *in->chosen, ls_compare_uint64);
@@ -275,11 +265,11 @@ ls_status ls_split_draw(const ls_examples *keys, ls_row_groups *groups, size_t w
     *split = (ls_split){0};
     const size_t count = groups->list.size / sizeof(ls_row_group) + 1;
     drawing in = {.groups = groups,
-                  .list = calloc(count, sizeof *in.list),
+                  .all.list = calloc(count, sizeof *in.all.list),
                   .chosen = calloc(count, sizeof *in.chosen),
                   .split = split};
     const ls_status status = draw(&in, keys, wanted, err);
-    free(in.list);
+    free(in.all.list);
     free(in.chosen);
     return status;
 }

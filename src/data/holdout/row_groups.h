@@ -39,6 +39,27 @@ static inline bool ls_is_common_row(const ls_row_group *group, size_t all_rows)
     return group->rows > 1 && 20 * (size_t)group->rows > all_rows;
 }
 
+/* The id of the row's group. */
+uint64_t ls_row_group_id(const ls_row_groups *groups, const ls_row_key *key, size_t row);
+
+/* A group, in the order in which it is offered. That order goes by where the rows are and not by
+ * their hashes, so that it is the same for every spelling of them. */
+typedef struct ls_candidate {
+    uint64_t id;
+    double time;
+    uint32_t stratum_rows, stratum; /* the rarest class comes first, and then the earliest */
+    uint32_t turn, rows;
+} ls_candidate;
+
+typedef struct ls_candidates {
+    ls_candidate *list; /* the caller's, with room for every group */
+    size_t count, rows, strata;
+} ls_candidates;
+
+/* By class, and then the latest first or else at random. Common rows are left out. It leaves the
+ * groups out of order. */
+void ls_list_candidates(const ls_row_groups *found, size_t all_rows, ls_candidates *in);
+
 /* Of two rows or more, it is at least one, and never all. */
 size_t ls_rows_to_hold(size_t rows, double fraction);
 

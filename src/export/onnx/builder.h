@@ -125,6 +125,10 @@ bool ls_transform_is_ragged(const ls_transform *transform);
  * ids. */
 void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, json_t *warnings);
 
+/* Gives a pair's ids, from those of its two vocabularies. */
+const char *ls_onnx_pair(ls_onnx *onnx, const ls_transform *pair, const char *first,
+                         const char *second);
+
 /* Gives the feed's floats, or its int64 ids with -1 for none. `missing` is the user's own spelling
  * of a missing value, or NULL. Weights need the `ids` that they go with. */
 const char *ls_onnx_apply_transform(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,

@@ -40,7 +40,8 @@ typedef struct column_use {
 
 static bool reads_column(const ls_onnx_feed *feed)
 {
-    return feed->transform && !feed->takes_ids && feed->transform->date_part == LS_NO_DATE;
+    return feed->transform && !feed->takes_ids && !feed->transform->children &&
+           feed->transform->date_part == LS_NO_DATE;
 }
 
 /* The declared type, or else the narrowest that serves every transform that reads the column. */

@@ -277,9 +277,12 @@ static void mark_needed(exporter *self)
     for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
         self->needed[network->outputs[i]->number] = true;
     ls_graph_mark_operands(network->graph, self->needed);
-    for (size_t i = 0; i < features->transform_count; i++)
-        if (features->transforms[i].weighed && self->needed[network->feeds[i]->number])
-            self->needed[ls_network_feed(network, features->transforms[i].weighed)->number] = true;
+    for (size_t i = 0; i < features->transform_count; i++) {
+        const ls_transform *each = &features->transforms[i],
+                           *sources[] = {each->weighed, each->paired[0], each->paired[1]};
+        for (size_t n = 0; self->needed[network->feeds[i]->number] && n < LS_COUNT(sources); n++)
+            if (sources[n]) self->needed[ls_network_feed(network, sources[n])->number] = true;
+    }
 }
 
 static void add_feeds(exporter *self, json_t *warnings)
@@ -296,7 +299,15 @@ static void add_feeds(exporter *self, json_t *warnings)
     const char **values = self->translation.values;
     for (size_t i = 0; i < features->transform_count; i++) {
         if (!feeds[i].transform) continue;
-        /* Ids come before their weights. */
+        /* Ids come before their pairs and their weights. */
+        const ls_transform *const *paired = feeds[i].transform->paired;
+        if (*paired) {
+            values[self->network.feeds[i]->number] =
+                ls_onnx_pair(&self->onnx, feeds[i].transform,
+                             values[ls_network_feed(&self->network, paired[0])->number],
+                             values[ls_network_feed(&self->network, paired[1])->number]);
+            continue;
+        }
         const ls_tensor *ids = ls_network_feed(&self->network, feeds[i].transform->weighed);
         self->translation.any_input = feeds[i].input;
         values[self->network.feeds[i]->number] = ls_onnx_apply_transform(

@@ -370,6 +370,17 @@ static const char *read_weights(const reader *in, const char *ids)
     return LS_ONNX(onnx, "Where", absent, ls_onnx_scalar(onnx, LS_ONNX_FLOAT, 0), weights);
 }
 
+const char *ls_onnx_pair(ls_onnx *onnx, const ls_transform *pair, const char *first,
+                         const char *second)
+{
+    const char *id = LS_ONNX(onnx, "Mul", first, LS_ONNX_INTEGERS(onnx, LS_PAIR_FACTOR));
+    id = LS_ONNX(onnx, "Add", id, second);
+    id = LS_ONNX(onnx, "Mod", id, LS_ONNX_INTEGERS(onnx, (int64_t)pair->id_count));
+    const char *least = LS_ONNX(onnx, "Min", first, second);
+    const char *absent = LS_ONNX(onnx, "Less", least, LS_ONNX_INTEGERS(onnx, 0));
+    return LS_ONNX(onnx, "Where", absent, LS_ONNX_INTEGERS(onnx, -1), id);
+}
+
 const char *ls_onnx_apply_transform(ls_onnx *onnx, const ls_onnx_feed *feed, const char *missing,
                                     const char *ids)
 {

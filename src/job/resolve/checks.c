@@ -136,11 +136,12 @@ ls_status ls_check_effects(const ls_job *job, ls_error *err)
 ls_status ls_check_length(const ls_job_builder *in)
 {
     const ls_job *job = in->job;
-    const bool holds_out = job->validation.share > 0, validated = in->inputs->validated;
+    const bool holds_out = job->validation.share > 0 || ls_cross_validates(job),
+               validated = in->inputs->validated;
     if (in->inputs->streamed &&
         (job->run.epochs || job->validation.patience || validated || holds_out))
         return ls_refuse(in->err,
-                         "an input_fn has no epochs, so it takes neither epochs, validation "
+                         "an input_fn has no epochs, so it takes neither epochs, validation, folds "
                          "nor patience; give steps, or let it end");
     if (holds_out && validated)
         return ls_fail(in->err,
@@ -189,6 +190,8 @@ ls_status ls_job_check(const ls_job *job, ls_error *err)
 {
     if (job->run.epochs && job->run.steps)
         return ls_refuse(err, "give --epochs or --steps, not both");
+    if (ls_cross_validates(job) && job->validation.share > 0)
+        return ls_refuse(err, "give --folds or --validation, not both");
     if (job->start.continue_from && job->start.warm_start)
         return ls_refuse(err, "give --continue-from or --warm-start, not both");
     LS_TRY(check_warm_start(job, err));

@@ -70,7 +70,7 @@ static bool has_epochs(const ls_job_builder *in)
 
 static bool validates(const ls_job_builder *in)
 {
-    return in->job->validation.share > 0 || in->inputs->validated;
+    return in->job->validation.share > 0 || ls_cross_validates(in->job) || in->inputs->validated;
 }
 
 /* Of a run that resumes, or NULL. */
@@ -88,6 +88,28 @@ RULE(model, model_name, "dnn, or the one that given feature columns describe")
     while (model[1].name && parts & ~model->parts)
         model++;
     return (ls_choice){.value = json_string(model->name), .origin = LS_FROM_RULE};
+}
+
+size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, size_t rows,
+                          size_t columns)
+{
+    /* Each fold encodes the numbers in its own way. */
+    enum { FOLDS = 5, MOST_COLUMNS = 500, MOST_CELLS = 1 << 23 };
+    const bool is_free = !has_length(job) && !inputs->validated && !inputs->warm &&
+                         !job->data.compat && !ls_has_given_columns(&job->data) &&
+                         !ls_job_stated(job, LS_SETTING(validation.share)) &&
+                         !ls_job_stated(job, LS_SETTING(validation.folds));
+    return is_free && rows < MANY_ROWS && columns <= MOST_COLUMNS && rows * columns <= MOST_CELLS
+               ? FOLDS
+               : 0;
+}
+
+RULE(folds, validation.folds,
+     "5 for a small table that is not in the order of time; 1 with a length, --validation, "
+     "--compat, given columns or a model to start from")
+{
+    const ls_data_facts *facts = in->inputs->facts;
+    return facts && facts->folds > 1 ? COUNT(facts->folds, LS_FROM_DATA) : NO_CHOICE;
 }
 
 RULE(batch_size, run.batch_size, "256, halved down to 16 until an epoch has 32 steps or more")
@@ -109,11 +131,13 @@ RULE(hidden_units, model.hidden_units,
 }
 
 RULE(ensemble, model.ensemble,
-     "4 for a table of under 200,000 rows, unless --hidden-units is given; otherwise 1")
+     "4 for a table of under 200,000 rows, unless it has folds or --hidden-units is given; "
+     "otherwise 1")
 {
     json_t *old = warm_layers(in, LS_SETTING(model.ensemble));
     if (old && in->job->canned->parts & LS_ENSEMBLE) return ls_choice_of(old, LS_FROM_CHECKPOINT);
-    return takes_small_networks(in) ? COUNT(4, LS_FROM_DATA) : COUNT(1, LS_FROM_DEFAULT);
+    return takes_small_networks(in) && !ls_cross_validates(in->job) ? COUNT(4, LS_FROM_DATA)
+                                                                    : COUNT(1, LS_FROM_DEFAULT);
 }
 
 RULE(dropout, model.dropout,
@@ -143,13 +167,16 @@ double ls_job_held_share(const ls_job *job, size_t rows)
 }
 
 RULE(validation, validation.share,
-     "0.1, but 200,000 rows at most; 0 with --epochs, --steps or --compat and no --patience")
+     "0.1, but 200,000 rows at most; 0 with folds, or with --epochs, --steps or --compat and no "
+     "--patience")
 {
     const ls_job *job = in->job;
     if (in->inputs->use != LS_FOR_TRAINING) return NO_CHOICE;
     const bool stops_itself =
         job->validation.patience > 0 || !(has_length(job) || job->data.compat);
-    const double usual = stops_itself && has_epochs(in) && !in->inputs->validated ? 0.1 : 0;
+    const double usual =
+        stops_itself && has_epochs(in) && !in->inputs->validated && !ls_cross_validates(job) ? 0.1
+                                                                                             : 0;
     const double share =
         in->inputs->facts && !in->old ? at_most_enough(usual, in->inputs->facts->rows) : usual;
     return REAL(share, share < usual ? LS_FROM_DATA : LS_FROM_RULE);
@@ -174,8 +201,8 @@ RULE(patience, validation.patience,
     if (in->job->validation.per_epoch > 1 &&
         (!has_length(in->job) || earlier(in, LS_SETTING(validation.per_epoch))))
         return NO_CHOICE;
-    const bool asked =
-        in->inputs->validated || ls_job_stated(in->job, LS_SETTING(validation.share));
+    const bool asked = in->inputs->validated || ls_cross_validates(in->job) ||
+                       ls_job_stated(in->job, LS_SETTING(validation.share));
     return asked || !has_length(in->job) ? COUNT(10, LS_FROM_RULE) : NO_CHOICE;
 }
 
@@ -245,9 +272,9 @@ RULE(momentum, towers[0].optimizer.momentum, "0.9 for momentum, and 0 for rmspro
 
 /* Each may read the fields of those before it, and of the settings that have no rule. */
 static const rule *const rules[] = {
-    &model_rule,           &batch_size_rule,    &hidden_units_rule, &ensemble_rule, &dropout_rule,
-    &validation_rule,      &per_epoch_rule,     &patience_rule,     &steps_rule,    &epochs_rule,
-    &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule, &momentum_rule};
+    &model_rule,   &folds_rule,           &batch_size_rule,    &hidden_units_rule, &ensemble_rule,
+    &dropout_rule, &validation_rule,      &per_epoch_rule,     &patience_rule,     &steps_rule,
+    &epochs_rule,  &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule, &momentum_rule};
 
 static const rule *rule_of(const ls_setting *setting)
 {

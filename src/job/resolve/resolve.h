@@ -15,7 +15,7 @@ typedef enum ls_job_use {
 
 /* What the scan of the training data has found. All but the counts may be NULL. */
 typedef struct ls_data_facts {
-    size_t rows, training_rows;
+    size_t rows, training_rows, folds;
     bool is_table; /* with no arrays, for a canned model; so its size may choose defaults */
     double noise;  /* of data/fit/noise.h */
     const char *task, *label;
@@ -53,6 +53,10 @@ bool ls_job_needs(const ls_job *job, const ls_setting *setting, bool has_columns
 
 /* The share of so many rows that a new run holds out. */
 double ls_job_held_share(const ls_job *job, size_t rows);
+
+/* The folds that a new run on a table of this size takes if none are asked for, or 0. */
+size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, size_t rows,
+                          size_t columns);
 
 /* Compiles --warm-start-variables. After a success, the caller frees the pattern. */
 ls_status ls_warm_start_pattern(const ls_job *job, regex_t *pattern, ls_error *err);

@@ -58,7 +58,7 @@ static bool differs(const ls_job_builder *in, const json_t *values, const ls_set
 static bool is_inherited(const ls_setting *setting)
 {
     return setting != LS_SETTING(validation.share) && setting != LS_SETTING(validation.holdout) &&
-           setting != LS_SETTING(validation.per_epoch);
+           setting != LS_SETTING(validation.per_epoch) && setting != LS_SETTING(validation.folds);
 }
 
 ls_status ls_check_agreement(const ls_job_builder *in)

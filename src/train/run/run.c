@@ -122,8 +122,9 @@ static ls_status check_best_metric(ls_run *run, ls_error *err)
                           "--best-metric has no effect without --validation or --export-best");
     if (!rows->validation && !(exports && has_eval)) return LS_OK;
     json_t *metrics = NULL;
-    ls_status status = ls_evaluate(
-        ls_run_scorer(run), rows->validation ? rows->validation : &run->eval.rows, &metrics, err);
+    ls_status status = rows->validation
+                           ? ls_run_score_validation(run, ls_run_scorer(run), &metrics, err)
+                           : ls_evaluate(ls_run_scorer(run), &run->eval.rows, &metrics, err);
     if (status == LS_OK)
         status = ls_best_check(job, metrics, rows->validation ? "validation" : "--eval", err);
     json_decref(metrics);

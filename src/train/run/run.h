@@ -127,6 +127,9 @@ ls_status ls_refit_remove(const ls_model_dir *directory, ls_error *err);
 bool ls_run_is_finished(const ls_run *run);
 bool ls_run_is_out_of_patience(const ls_run *run);
 
+/* The metrics of the validation rows, which with folds are all the rows. */
+ls_status ls_run_score_validation(const ls_run *run, ls_scorer scorer, json_t **out, ls_error *err);
+
 /* Scores the validation rows, and saves the weights if they are the best so far. */
 ls_status ls_run_validate(ls_run *run, ls_error *err);
 

@@ -54,14 +54,20 @@ static bool is_not_stopping(void *estimator, ls_stage stage, uint64_t rows, uint
     return !atomic_load(&((ls_estimator *)estimator)->stop_requested);
 }
 
-static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
+ls_status ls_run_score_validation(const ls_run *run, ls_scorer scorer, json_t **out, ls_error *err)
 {
     const ls_training_rows *rows = &run->state.rows;
+    if (rows->folds.count == 0) return ls_evaluate(scorer, rows->validation, out, err);
+    return ls_evaluate_out_of_fold(scorer, &rows->folds, rows->validation, out, err);
+}
+
+static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
+{
     ls_scorer scorer = ls_run_scorer(run);
     /* Workers can stop only where they all agree to, between two loops. */
     if (!run->session.cluster_ctx->endpoint)
         scorer.progress = (ls_progress_hook){.hear = is_not_stopping, .context = run->estimator};
-    const ls_status status = ls_evaluate(scorer, rows->validation, metrics, err);
+    const ls_status status = ls_run_score_validation(run, scorer, metrics, err);
     if (status != LS_OK && status != LS_DIVERGED) return status;
     if (status == LS_OK && !(*metrics = mark_if_too_few(run, *metrics))) return ls_fail_memory(err);
     if (json_is_number(json_object_get(*metrics, "loss")))

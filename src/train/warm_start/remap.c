@@ -128,24 +128,42 @@ static void match_feature(ls_match *matches, const ls_feature *now, const ls_fea
         match_ids(matches, now->transform, old->transform, old_first, arena);
 }
 
-static size_t input_width(const ls_features *features)
+/* The deep features that one fold takes. */
+typedef struct inputs {
+    const ls_features *features;
+    size_t fold;
+} inputs;
+
+/* 0 unless the fold takes it. */
+static size_t width_in(inputs of, size_t index)
+{
+    const ls_feature *feature = &of.features->list[index];
+    return ls_fold_takes(of.fold, feature) ? width_of(feature) : 0;
+}
+
+static size_t input_width(inputs of)
 {
     size_t width = 0;
-    for (size_t i = 0; i < features->deep_count; i++)
-        width += width_of(&features->list[i]);
+    for (size_t i = 0; i < of.features->deep_count; i++)
+        width += width_in(of, i);
     return width;
 }
 
 /* Both lists are sorted by name. */
-static ls_axis_map match_inputs(const ls_features *now, const ls_features *old, ls_arena *arena)
+static ls_axis_map match_inputs(inputs now, inputs old, ls_arena *arena)
 {
+    const ls_feature *before = old.features->list;
+    const size_t old_count = old.features->deep_count;
     ls_match *matches = unmatched(arena, input_width(now));
     size_t first = 0, old_first = 0, j = 0;
-    for (size_t i = 0; matches && i < now->deep_count; first += width_of(&now->list[i++])) {
-        while (j < old->deep_count && strcmp(old->list[j].name, now->list[i].name) < 0)
-            old_first += width_of(&old->list[j++]);
-        if (j < old->deep_count && strcmp(old->list[j].name, now->list[i].name) == 0)
-            match_feature(matches + first, &now->list[i], &old->list[j], old_first, arena);
+    for (size_t i = 0; matches && i < now.features->deep_count; first += width_in(now, i++)) {
+        const ls_feature *feature = &now.features->list[i];
+        if (width_in(now, i) == 0) continue;
+        while (j < old_count &&
+               (width_in(old, j) == 0 || strcmp(before[j].name, feature->name) < 0))
+            old_first += width_in(old, j++);
+        if (j < old_count && strcmp(before[j].name, feature->name) == 0)
+            match_feature(matches + first, feature, &before[j], old_first, arena);
     }
     return (ls_axis_map){matches, input_width(old)};
 }
@@ -163,10 +181,13 @@ static bool lies_under(const char *variable, const char *name, const char *last)
 /* The feature whose table, or whose linear weights, this is; or NULL. */
 static const ls_feature *owner_of(const ls_features *features, const char *variable)
 {
+    size_t fold = 0;
+    variable = ls_name_within_fold(variable, &fold);
     const bool linear = ls_is_linear_weights(variable);
     const ls_feature *owner = NULL;
     for (size_t i = 0; i < features->count; i++) {
         const ls_feature *feature = &features->list[i];
+        if (!ls_fold_takes(fold, feature)) continue;
         const bool owns =
             linear ? feature->tower == LS_WIDE && lies_under(variable, feature->name, "/weights")
             : feature->shared_table ? strcmp(variable, feature->shared_table) == 0
@@ -249,15 +270,20 @@ ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, cons
     /* What a custom model does with its features and logits is not known. */
     if (now->custom.build) return remap;
 
+    inputs taken = {&now->features}, old_taken = {&old->features};
+    const char *name = ls_name_within_fold(variable->name, &taken.fold),
+               *before = ls_name_within_fold(old_name, &old_taken.fold);
     const bool layered = ls_report_count(now->job->model.hidden_units) > 0;
-    if (ls_is_linear_weights(variable->name)) remap.bias = LS_LINEAR_BIAS;
-    if (ls_is_in_dnn(variable->name, layered ? "hiddenlayer_0/kernel" : "logits/kernel") &&
-        strcmp(variable->name, old_name) == 0) {
-        remap.rows = match_inputs(&now->features, &old->features, arena);
-        remap.bias = ls_arena_format(arena, "%.*sbias", (int)(strlen(old_name) - strlen("kernel")),
-                                     old_name);
+    if (ls_is_linear_weights(name))
+        remap.bias = ls_arena_format(arena, "%.*s" LS_LINEAR_BIAS, (int)(name - variable->name),
+                                     variable->name);
+    if (ls_is_in_dnn(name, layered ? "hiddenlayer_0/kernel" : "logits/kernel") &&
+        strcmp(name, before) == 0) {
+        remap.rows = match_inputs(taken, old_taken, arena);
+        remap.bias = ls_arena_format(
+            arena, "%.*sbias", (int)(strlen(variable->name) - strlen("kernel")), variable->name);
     }
-    if (gives_logits(variable->name) && gives_logits(old_name))
+    if (gives_logits(name) && gives_logits(before))
         remap.columns = match_logits(&now->heads, &old->heads, arena);
     return remap;
 }

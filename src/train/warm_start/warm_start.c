@@ -134,6 +134,7 @@ static ls_status find_old(const transfer *self, const ls_variable_spec *variable
 static bool takes_label_shift(const transfer *self, const char *name)
 {
     const bool deep = self->spec->features.deep_count > 0 && self->old.features.deep_count > 0;
+    name = ls_name_within_fold(name, NULL);
     return deep ? ls_is_in_dnn(name, "logits/bias") : strcmp(name, LS_LINEAR_BIAS) == 0;
 }
 
@@ -163,18 +164,28 @@ static ls_status load(transfer *self, const ls_variable_buffer *buffer, const ch
     return ls_arena_check(&self->arena, err);
 }
 
-/* As in TensorFlow, the pattern must match at the start of the name. */
+/* As in TensorFlow, the pattern must match at the start of the name. It chooses alike in every
+ * fold. */
 static bool is_chosen(const transfer *self, const char *name)
 {
     regmatch_t where;
-    return regexec(&self->pattern, name, 1, &where, 0) == 0 && where.rm_so == 0;
+    return regexec(&self->pattern, ls_name_within_fold(name, NULL), 1, &where, 0) == 0 &&
+           where.rm_so == 0;
+}
+
+/* Every fold starts from the one network of a model without folds. */
+static const char *old_name_of(const transfer *self, const char *name)
+{
+    if (self->old.features.fold_count < self->spec->features.fold_count)
+        name = ls_name_within_fold(name, NULL);
+    const char *renamed = ls_json_text(self->renames, name);
+    return renamed ? renamed : name;
 }
 
 static ls_status start_variable(transfer *self, size_t index, json_t **report, ls_error *err)
 {
     const ls_variable_buffer *buffer = &self->weights->variables[index];
-    const char *name = buffer->variable->name, *renamed = ls_json_text(self->renames, name),
-               *old_name = renamed ? renamed : name, *reason = NULL;
+    const char *name = buffer->variable->name, *old_name = old_name_of(self, name), *reason = NULL;
     size_t count = 0;
     if (!is_chosen(self, name)) {
         reason = "not chosen";

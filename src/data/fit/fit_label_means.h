@@ -1,0 +1,11 @@
+/* Chooses the categories, and the pairs of them, that get label means. It reads no label. */
+#ifndef LS_DATA_FIT_FIT_LABEL_MEANS_H
+#define LS_DATA_FIT_FIT_LABEL_MEANS_H
+
+#include "data/schema/schema.h"
+
+/* Adds to the fitted columns, in the manner of ls_json_push. Each gets so many means, and a count.
+ */
+json_t *ls_add_label_means(json_t *columns, const ls_schema *schema, size_t means);
+
+#endif

@@ -1,0 +1,112 @@
+/* Scores each fold's validation rows by that fold's network. */
+#include "score/metrics.h"
+
+typedef struct pooling {
+    ls_scoring_threads threads;
+    const ls_encoded *pooled;
+    ls_tallies *all, *own;
+    size_t first_row; /* of the fold, among the pooled */
+    json_t *folds;
+} pooling;
+
+static ls_status add_block(void *context, const ls_scored *block, ls_error *err)
+{
+    (void)err;
+    const pooling *in = context;
+    ls_scored moved = *block;
+    moved.rows.first += in->first_row;
+    ls_tallies_add(in->own, block);
+    ls_tallies_add(in->all, &moved);
+    return LS_OK;
+}
+
+static bool is_main(const char *key)
+{
+    static const char *const names[] = {
+        "examples", "loss", "accuracy", "auc", "auc_precision_recall", "f1", "rmse", "mae", "r2"};
+    const size_t length = strcspn(key, "/");
+    for (size_t i = 0; i < LS_COUNT(names); i++)
+        if (length == strlen(names[i]) && strncmp(key, names[i], length) == 0) return true;
+    return false;
+}
+
+/* Takes them over. */
+static json_t *main_metrics(json_t *metrics)
+{
+    json_t *kept = metrics ? json_object() : NULL;
+    for (void *each = json_object_iter(metrics); each; each = json_object_iter_next(metrics, each))
+        if (is_main(json_object_iter_key(each)))
+            kept = ls_json_put(kept, json_object_iter_key(each),
+                               json_incref(json_object_iter_value(each)));
+    json_decref(metrics);
+    return kept;
+}
+
+static ls_status add_fold(pooling *in, ls_scoring *scoring, const ls_encoded *held, ls_error *err)
+{
+    const ls_heads *heads = &in->threads.scorer.spec->heads;
+    const ls_examples *examples = &held->examples;
+    LS_TRY(ls_scoring_prepare(scoring, examples, err));
+    if (!in->all) in->all = ls_tallies_create(scoring, heads, in->pooled);
+    in->own = ls_tallies_create(scoring, heads, held);
+    if (!in->all || !in->own) return ls_fail_memory(err);
+    LS_TRY(ls_scoring_run(scoring, (ls_row_source){examples}, (ls_range){0, examples->rows},
+                          (ls_score_taker){.take = add_block, .context = in}, err));
+    in->first_row += examples->rows;
+    in->folds = ls_json_push(in->folds, main_metrics(ls_tallies_report(in->own)));
+    return in->folds ? LS_OK : ls_fail_memory(err);
+}
+
+static ls_status score_fold(pooling *in, size_t fold, const ls_encoded *held, ls_error *err)
+{
+    ls_spec alone = *in->threads.scorer.spec;
+    alone.only_fold = fold + 1;
+    ls_scoring scoring = ls_scoring_of(&in->threads, LS_EVALUATE, NULL, in->pooled->examples.rows);
+    scoring.request.scorer.spec = &alone;
+    scoring.done = scoring.told = in->first_row;
+    const ls_status status = add_fold(in, &scoring, held, err);
+    ls_scoring_release(&scoring);
+    ls_tallies_destroy(in->own);
+    in->own = NULL;
+    return status;
+}
+
+/* Of the mean over the folds. NaN unless each has the metric. */
+static double standard_error(const json_t *folds, const char *key)
+{
+    const size_t count = json_array_size(folds);
+    double values[LS_MOST_FOLDS], mean = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] = ls_report_number(ls_report_view(json_array_get(folds, i)), key);
+        mean += values[i] / (double)count;
+    }
+    for (size_t i = 0; i < count; i++)
+        squares += (values[i] - mean) * (values[i] - mean);
+    return sqrt(squares / (double)(count * (count - 1)));
+}
+
+static json_t *report(const pooling *in)
+{
+    json_t *errors = json_object(), *first = json_array_get(in->folds, 0);
+    for (void *each = json_object_iter(first); each; each = json_object_iter_next(first, each)) {
+        const char *key = json_object_iter_key(each);
+        if (strcmp(key, "examples") != 0)
+            errors = ls_json_put(errors, key, ls_json_number(standard_error(in->folds, key)));
+    }
+    json_t *metrics = ls_json_put(ls_tallies_report(in->all), "standard_error", errors);
+    return ls_json_put(metrics, "folds", json_incref(in->folds));
+}
+
+ls_status ls_evaluate_out_of_fold(ls_scorer scorer, const ls_fold_rows *folds,
+                                  const ls_encoded *pooled, json_t **out, ls_error *err)
+{
+    pooling in = {.pooled = pooled, .folds = json_array()};
+    ls_status status = ls_scoring_threads_open(scorer, pooled->examples.rows, &in.threads, err);
+    for (size_t fold = 0; status == LS_OK && fold < folds->count; fold++)
+        status = score_fold(&in, fold, &folds->held[fold], err);
+    ls_scoring_threads_release(&in.threads);
+    *out = status == LS_OK ? report(&in) : NULL;
+    ls_tallies_destroy(in.all);
+    json_decref(in.folds);
+    return status == LS_OK && !*out ? ls_fail_memory(err) : status;
+}
