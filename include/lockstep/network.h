@@ -32,8 +32,8 @@ LS_API ls_tensor *ls_network_linear(ls_network *network, size_t units, ls_combin
 /* A categorical feature column's ids, for a table of your own with `*id_count` rows. */
 LS_API ls_tensor *ls_network_ids(ls_network *network, const char *name, size_t *id_count);
 
-/* How many logits the task needs: one for each of three or more classes, and otherwise one. The
- * task "custom" takes any count. */
+/* How many logits the task needs: one for each of three or more classes, and otherwise one; and
+ * one more for each of a regression's quantiles. The task "custom" takes any count. */
 LS_API size_t ls_network_logit_count(const ls_network *network);
 
 /* A class id for three or more classes, 0 or 1 for two, and a regression's standard score. When

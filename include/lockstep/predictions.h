@@ -37,6 +37,12 @@ LS_API const float *ls_predictions_values(const ls_predictions *predictions, siz
  * has. NULL in a task with classes. */
 LS_API const double *ls_predictions_quantities(const ls_predictions *predictions, size_t row);
 
+/* Those of a regression that was trained with the setting `quantiles`, in rising order. A level is
+ * such as 0.05, or NaN for an index out of range. */
+LS_API size_t ls_predictions_quantile_count(const ls_predictions *predictions);
+LS_API double ls_predictions_quantile_level(const ls_predictions *predictions, size_t index);
+LS_API const double *ls_predictions_quantiles(const ls_predictions *predictions, size_t row);
+
 /* The last layer's outputs: one in a binary task, and otherwise one for each value. */
 LS_API size_t ls_predictions_logit_count(const ls_predictions *predictions);
 LS_API const float *ls_predictions_logits(const ls_predictions *predictions, size_t row);
@@ -82,8 +88,8 @@ enum {
 
 /* Copies them into one record batch. The caller releases both, which need not outlive each other or
  * the predictions. Classes come as int64 or double if the label was numeric, as bool if they are
- * false and true, and otherwise as text, like kept columns. Quantities, baselines and contributions
- * are doubles. */
+ * false and true, and otherwise as text, like kept columns. Quantities, quantiles, baselines and
+ * contributions are doubles. */
 LS_API ls_status ls_predictions_to_arrow(const ls_predictions *predictions, unsigned options,
                                          struct ArrowSchema *schema, struct ArrowArray *batch,
                                          ls_error *err);

@@ -96,6 +96,20 @@ FUNCTION(predicted_values)
     return bytes;
 }
 
+/* Likewise float64 quantiles. */
+FUNCTION(predicted_quantiles)
+{
+    ls_predictions *predictions = NULL;
+    if (!PyArg_ParseTuple(args, "O&", to_predictions, &predictions)) return NULL;
+    const size_t rows = ls_predictions_rows(predictions),
+                 size = ls_predictions_quantile_count(predictions) * sizeof(double);
+    PyObject *bytes = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)(rows * size));
+    char *to = bytes && size > 0 ? PyByteArray_AsString(bytes) : NULL;
+    for (size_t row = 0; to && row < rows; row++)
+        memcpy(to + row * size, ls_predictions_quantiles(predictions, row), size);
+    return bytes;
+}
+
 typedef struct batch {
     struct ArrowSchema schema;
     struct ArrowArray array;
@@ -279,11 +293,7 @@ FUNCTION(predict_row)
     return status == LS_OK ? by_name(&table, only_cell) : raise_error(&err, NULL);
 }
 
-PyMethodDef prediction_functions[] = {METHOD(predict),
-                                      METHOD(write_predictions),
-                                      METHOD(report_predictions),
-                                      METHOD(predicted_values),
-                                      METHOD(predicted_arrow),
-                                      METHOD(predicted_columns),
-                                      METHOD(predict_row),
-                                      {0}};
+PyMethodDef prediction_functions[] = {
+    METHOD(predict),           METHOD(write_predictions),   METHOD(report_predictions),
+    METHOD(predicted_values),  METHOD(predicted_quantiles), METHOD(predicted_arrow),
+    METHOD(predicted_columns), METHOD(predict_row),         {0}};

@@ -281,7 +281,8 @@ class Estimator(_sklearn.BaseEstimator):
         """Each row's probabilities or quantities, in a flat array."""
         model = self._fitted
         if type(X) is dict and self._had_names and (row := _core.predict_row(model._handle, X, 0)):
-            return np.array([*row.values()][dtype is np.float32 :], dtype)  # without the class
+            wanted = "probability" if dtype is np.float32 else "prediction"
+            return np.array([row[name] for name in row if name.startswith(wanted)], dtype)
         predictions = model._predict(self._table(X, self._names), {}, bool(self.quiet))
         return np.frombuffer(_core.predicted_values(predictions), dtype)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _sklearn
+from . import _core, _sklearn
 from ._columns import Column, from_array
 from ._errors import DataError, public
 from ._estimator import OPTION_NAMES, Estimator, vector
@@ -25,6 +25,8 @@ class Regressor(_sklearn.RegressorMixin, Estimator):
 
     Attributes
     ----------
+    quantiles_ : array
+        Those that `quantiles` lists, in rising order.
     model_ : Model
         The trained model, to evaluate, inspect or export.
     feature_names_in_, n_features_in_, feature_importances_, history_, report_, weights_digest_
@@ -51,6 +53,19 @@ class Regressor(_sklearn.RegressorMixin, Estimator):
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Gives each row's value, or its values if y had columns."""
         return self._values(X, np.float64).reshape(-1, *self._row_shape)
+
+    @property
+    def quantiles_(self) -> NDArray[np.float64]:
+        """The quantile that each column of `predict_quantiles` is."""
+        return np.array(self._fitted._description["heads"][0].get("quantiles", []), np.float64)
+
+    def predict_quantiles(self, X: Any) -> NDArray[np.float64]:
+        """Gives each row's value for each of `quantiles_`."""
+        count = len(self.quantiles_)
+        if count == 0:
+            raise refuse("quantiles", "the model has no quantiles; fit with quantiles=[0.05, 0.95]")
+        predictions = self._fitted._predict(self._table(X, self._names), {}, bool(self.quiet))
+        return np.frombuffer(_core.predicted_quantiles(predictions), np.float64).reshape(-1, count)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Gives R², averaged over the columns of y."""

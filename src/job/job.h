@@ -34,7 +34,7 @@ typedef struct ls_job {
     struct {
         const char *label, *weight, *task, *positive_class;
         size_t n_classes, label_dimension;
-        json_t *label_vocabulary, *thresholds;
+        json_t *label_vocabulary, *thresholds, *quantiles;
         double false_positive_cost, false_negative_cost;
     } head;
     json_t *heads, *head_weights;
@@ -126,6 +126,13 @@ static inline ls_row_order ls_job_row_order(const ls_job *job, size_t rows)
 static inline bool ls_cross_validates(const ls_job *job)
 {
     return job->validation.folds > 1;
+}
+
+static inline bool ls_asks_for_quantiles(const ls_job *job)
+{
+    for (size_t i = 0; i < json_array_size(job->heads); i++)
+        if (json_object_get(json_array_get(job->heads, i), "quantiles")) return true;
+    return job->head.quantiles != NULL;
 }
 
 /* Whether it holds out the latest rows, which a second run on all of them then learns from. */

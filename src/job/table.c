@@ -94,6 +94,8 @@ const ls_setting ls_all_settings[] = {
      .help = "the positive one of two classes; yes, true, 1 or else the rarer, if not given"},
     {"label_dimension", "model", "N", FIELD(head.label_dimension), INTEGER(1, 100000), JOB,
      .help = "how many numbers each row's label has, for regression and poisson"},
+    {"quantiles", "model", "P,P", FIELD(head.quantiles), IS(REAL_LIST), .least = 0, .most = 1, JOB,
+     .help = "also predict these quantiles of a regression's label; 0.05,0.95 is a 90% interval"},
     {"thresholds", "model", "P,P", FIELD(head.thresholds), IS(REAL_LIST), .least = 0, .most = 1,
      .commands = "train evaluate", .defines_job = true, MAY_CHANGE,
      .help = "also give accuracy, precision, recall and F1 at these probabilities"},

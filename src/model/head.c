@@ -3,6 +3,7 @@
 #include "data/columns/targets.h"
 #include "data/schema/classes.h"
 #include "graph/ops.h"
+#include "model/quantiles.h"
 
 const char *const ls_task_names[LS_TASK_COUNT] = {
     "binary", "multiclass", "multilabel", "regression", "poisson", "logistic", "custom"};
@@ -47,7 +48,9 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     *head = (ls_head){.relative_weights = json_object_get(description, "weight_unit") != NULL,
                       .weight_unit = 1,
                       .deviation = 1,
-                      .thresholds = json_object_get(description, "thresholds")};
+                      .thresholds = json_object_get(description, "thresholds"),
+                      .quantile_levels = json_object_get(description, "quantiles"),
+                      .quantile_shifts = json_object_get(description, "quantile_shifts")};
     const bool unpacked =
         json_unpack(description, "{s?s ss s?s s?s s?s sb s?o s?I s?F s?F s?F s?b s?F}", "name",
                     &head->name, "task", &task, "label", &head->label, "weight", &head->weight,
@@ -71,9 +74,10 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     head->label_width = head->task == LS_MULTILABEL ? count : (size_t)dimension;
     head->logits.count = head->task == LS_MULTICLASS ? count : head->label_width;
     head->values.count = count > 0 ? count : head->label_width;
-    if (unpacked && suits_task(head, dimension) && count == json_array_size(classes) &&
-        head->deviation > 0 && head->weight_unit > 0 && share >= 0 &&
-        are_probabilities(head->thresholds) && (!head->separator || *head->separator))
+    head->quantiles.count = json_array_size(head->quantile_levels);
+    if (unpacked && ls_quantiles_are_valid(head) && suits_task(head, dimension) &&
+        count == json_array_size(classes) && head->deviation > 0 && head->weight_unit > 0 &&
+        share >= 0 && are_probabilities(head->thresholds) && (!head->separator || *head->separator))
         return LS_OK;
     return ls_fail(err, LS_DAMAGED, "the description of the label is not valid");
 }
@@ -97,7 +101,8 @@ ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err)
         head->logits.first = heads->logit_count;
         head->values.first = values;
         head->feed = heads->feed_count;
-        heads->logit_count += head->logits.count;
+        head->quantiles.first = head->logits.first + head->logits.count;
+        heads->logit_count += head->logits.count + head->quantiles.count;
         values += head->values.count;
         heads->feed_widths[heads->feed_count++] = head->label_width;
         if (ls_head_feeds_weights(head)) heads->feed_widths[heads->feed_count++] = 1;
@@ -198,15 +203,31 @@ static ls_tensor *element_losses(const ls_head *head, ls_graph *graph, ls_tensor
     return ls_graph_add(graph, losses, log_factorial(graph, labels));
 }
 
+static ls_tensor *plain_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,
+                               ls_tensor *labels)
+{
+    logits = ls_graph_slice(graph, logits, head->logits.first, head->logits.count);
+    if (head->task == LS_MULTICLASS) return ls_graph_softmax_loss(graph, logits, labels);
+    ls_tensor *sum = ls_graph_sum_columns(graph, element_losses(head, graph, logits, labels));
+    return ls_graph_mean_of(graph, sum, head->label_width);
+}
+
+/* Zeros that have the gradient of `x`. The loss that training shows then stays the one that
+ * validation measures. */
+static ls_tensor *gradient_alone(ls_graph *graph, ls_tensor *x)
+{
+    return ls_graph_subtract(graph, x, ls_graph_stop_gradient(graph, x));
+}
+
 ls_tensor *ls_head_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,
                           ls_tensor *labels)
 {
     if (head->task == LS_CUSTOM)
         return ls_graph_refuse(graph, "the task custom needs ls_network_set_losses");
-    logits = ls_graph_slice(graph, logits, head->logits.first, head->logits.count);
-    if (head->task == LS_MULTICLASS) return ls_graph_softmax_loss(graph, logits, labels);
-    ls_tensor *sum = ls_graph_sum_columns(graph, element_losses(head, graph, logits, labels));
-    return ls_graph_mean_of(graph, sum, head->label_width);
+    ls_tensor *losses = plain_losses(head, graph, logits, labels);
+    if (!graph->training || !head->quantile_levels) return losses;
+    return ls_graph_add(graph, losses,
+                        gradient_alone(graph, ls_quantile_losses(head, graph, logits, labels)));
 }
 
 ls_tensor *ls_head_values(const ls_head *head, ls_graph *graph, ls_tensor *logits)

@@ -37,9 +37,11 @@ typedef struct ls_head {
     double mean,
         deviation; /* a regression, or the logarithm of a count, is logit × deviation + mean */
     const json_t *thresholds;
-    float share; /* of its loss in the model's */
+    const json_t *quantile_levels, *quantile_shifts; /* of model/quantiles.h, or NULL */
+    float share;                                     /* of its loss in the model's */
 
     ls_range logits, values; /* its columns of the network's; a custom task has them all */
+    ls_range quantiles;      /* more logits, which follow those */
     size_t feed;             /* of its label, after the features'; that of any weight is next */
 } ls_head;
 
@@ -100,7 +102,8 @@ ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_data_options *o
 /* The first of the largest, which for one logit is class 1 if it is positive. */
 size_t ls_most_likely_class(const float *logits, size_t count);
 
-/* Both take all the network's logits. The first gives each row's loss, which a custom task lacks.
+/* Both take all the network's logits. The first gives each row's loss, which a custom task lacks;
+ * in training, its gradient also teaches any quantiles.
  * The second gives each class's probability, a prediction in the label's units, or else the logits.
  */
 ls_tensor *ls_head_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,

@@ -7,6 +7,7 @@
 #include "data/load/row_weights.h"
 #include "data/schema/classes.h"
 #include "data/schema/statistics.h"
+#include "model/quantiles.h"
 
 /* One head, as far as it is decided. */
 typedef struct fitting {
@@ -14,7 +15,7 @@ typedef struct fitting {
     const ls_schema *schema; /* NULL, like the label, if the rows cannot be read in advance */
     const ls_field *label;
     ls_task_kind task; /* LS_TASK_COUNT while it is open */
-    json_t *classes;
+    json_t *classes, *quantiles;
     bool numeric_label;
     ls_moments moments; /* of a quantity */
 } fitting;
@@ -181,6 +182,22 @@ static ls_status check_options(const fitting *head, ls_error *err)
     return positive ? put_positive_last(head->classes, positive, err) : LS_OK;
 }
 
+static ls_status list_quantiles(fitting *head, ls_error *err)
+{
+    const json_t *given = json_object_get(head->target, "quantiles");
+    if (!given) return LS_OK;
+    if (head->task != LS_REGRESSION)
+        return ls_refuse(err, "--quantiles is for regression, not %s; %s",
+                         ls_task_names[head->task],
+                         head->numeric_label ? "if the label is a quantity, give --task regression"
+                                             : "leave it out");
+    if (json_integer_value(json_object_get(head->target, "label_dimension")) > 1 ||
+        (head->label && head->label->values->width > 1))
+        return ls_refuse(err, "--quantiles needs a label of one number; give each of several a "
+                              "column and a head of its own, with --heads");
+    return ls_quantiles_sort(given, &head->quantiles, err);
+}
+
 /* Within 0.06 of the logarithm, and the same with any C library. */
 static double rough_log(double x)
 {
@@ -213,6 +230,8 @@ static json_t *describe(const fitting *head, const ls_job *job)
         if (json_object_get(head->target, copied[i]))
             description = ls_json_put(description, copied[i],
                                       json_incref(json_object_get(head->target, copied[i])));
+    if (head->quantiles)
+        description = ls_json_put(description, "quantiles", json_incref(head->quantiles));
     if (json_object_get(head->target, "name") && head->task != LS_MULTILABEL)
         description = ls_json_put(description, "optional", json_true());
     json_t *thresholds = job->head.thresholds;
@@ -239,6 +258,7 @@ static ls_status decide(fitting *head, ls_error *err)
     LS_TRY(choose_task(head, err));
     if (head->label && (head->task == LS_REGRESSION || head->task == LS_POISSON))
         LS_TRY(ls_field_moments(head->schema, head->label, &head->moments, err));
+    LS_TRY(list_quantiles(head, err));
     return check_options(head, err);
 }
 
@@ -278,6 +298,7 @@ ls_status ls_heads_fit(const ls_schema *schema, const ls_job *job, json_t **out,
         if (status != LS_OK && json_array_size(targets) > 1)
             ls_error_prefix(err, "--heads, head {item:%zu}", i + 1);
         json_decref(head.classes);
+        json_decref(head.quantiles);
     }
     LS_TRY(status);
     if (!*out) return ls_fail_memory(err);

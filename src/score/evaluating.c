@@ -30,6 +30,7 @@ ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out,
     if (status == LS_OK) status = add_rows(&scoring, dataset, &all, err);
     ls_scoring_release(&scoring);
     ls_scoring_threads_release(&threads);
+    if (status == LS_OK) status = ls_tallies_calibrate(all, scorer.calibrated, err);
     *out = status == LS_OK ? ls_tallies_report(all) : NULL;
     ls_tallies_destroy(all);
 

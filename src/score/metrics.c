@@ -5,6 +5,7 @@
 #include "base/math/exact_sum.h"
 #include "score/metrics/best_thresholds.h"
 #include "score/metrics/constant_scores.h"
+#include "score/metrics/quantile_figures.h"
 
 enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, SUM_COUNT };
 enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
@@ -26,6 +27,7 @@ typedef struct tally {
     uint64_t *ranked;  /* of score/metrics/areas.h, for each value of each row */
     uint64_t *classes; /* of score/metrics/class_figures.h, for each row of a multiclass task */
     ls_class_totals *totals;
+    float *quantile_logits; /* of score/metrics/quantile_figures.h */
 } tally;
 
 static void add_call(ls_exact_sum *sums, double chosen, double label, double weight)
@@ -54,6 +56,9 @@ static void add_element(tally *all, const ls_scored *block, size_t row, size_t e
         weight = 0;
     }
     const float *logits = ls_scored_at(block, LS_LOGITS, row) + head->logits.first + element;
+    const size_t kept = 1 + head->quantiles.count;
+    if (all->quantile_logits)
+        memcpy(all->quantile_logits + index * kept, logits, kept * sizeof *logits);
     const float opposite = -*logits;
     if (head->swapped) {
         logits = &opposite;
@@ -215,6 +220,21 @@ static void report_classes(json_t **metrics, const tally *all, size_t rows, ls_e
         put_json(metrics, head, "confusion", "", ls_confusion_report(&figures));
 }
 
+static ls_quantile_rows quantile_rows(const tally *all, size_t rows)
+{
+    return (ls_quantile_rows){all->head, all->labels, all->quantile_logits, rows};
+}
+
+static void report_quantiles(json_t **metrics, const tally *all, size_t rows)
+{
+    json_t *figures = ls_quantile_figures(quantile_rows(all, rows));
+    if (!figures) put_json(metrics, all->head, "pinball_loss", "", NULL);
+    for (void *each = json_object_iter(figures); each; each = json_object_iter_next(figures, each))
+        put_json(metrics, all->head, json_object_iter_key(each), "",
+                 json_incref(json_object_iter_value(each)));
+    json_decref(figures);
+}
+
 static void report_quantities(json_t **metrics, const tally *all, size_t rows)
 {
     const ls_constant_scores constant = ls_score_constant_quantities(all->head, all->labels, rows);
@@ -223,6 +243,7 @@ static void report_quantities(json_t **metrics, const tally *all, size_t rows)
     put(metrics, all, "rmse_baseline", sqrt(constant.squared_error));
     put(metrics, all, "mae", mean(all, ERROR));
     put(metrics, all, "r2", 1 - mean(all, SQUARED_ERROR) / constant.squared_error);
+    if (all->quantile_logits) report_quantiles(metrics, all, rows);
 }
 
 static void report(json_t **metrics, const tally *all, size_t rows, ls_error_costs costs)
@@ -289,6 +310,10 @@ ls_tallies *ls_tallies_create(const ls_scoring *scoring, const ls_heads *heads,
         own->calls = ls_arena_alloc(&all->arena, call_count(head), sizeof *own->calls);
         own->ranked = all->list[number].ranked;
         own->classes = all->list[number].classes;
+        own->quantile_logits = all->list[number].quantile_logits;
+        if (i == number && head->quantile_levels)
+            own->quantile_logits =
+                LS_NEW(&all->arena, float, (1 + head->quantiles.count) * dataset->examples.rows);
         if (i != number || !ls_task_has_classes(head->task)) continue;
         own->totals = LS_NEW(&all->arena, ls_class_totals, ls_dictionary_size(&head->classes));
         if (head->task == LS_MULTICLASS)
@@ -309,6 +334,15 @@ void ls_tallies_add(const ls_tallies *all, const ls_scored *block)
             for (size_t element = 0; element < own->head->label_width; element++)
                 add_element(own, block, row, element);
     }
+}
+
+ls_status ls_tallies_calibrate(const ls_tallies *tallies, ls_heads *heads, ls_error *err)
+{
+    for (size_t i = 0; heads && i < heads->count; i++)
+        if (tallies->list[i].quantile_logits)
+            LS_TRY(ls_calibrate_quantiles(
+                quantile_rows(&tallies->list[i], tallies->dataset->examples.rows), heads, err));
+    return LS_OK;
 }
 
 /* Into the first thread's. */

@@ -105,6 +105,7 @@ ls_status ls_evaluate_out_of_fold(ls_scorer scorer, const ls_fold_rows *folds,
     for (size_t fold = 0; status == LS_OK && fold < folds->count; fold++)
         status = score_fold(&in, fold, &folds->held[fold], err);
     ls_scoring_threads_release(&in.threads);
+    if (status == LS_OK) status = ls_tallies_calibrate(in.all, scorer.calibrated, err);
     *out = status == LS_OK ? report(&in) : NULL;
     ls_tallies_destroy(in.all);
     json_decref(in.folds);

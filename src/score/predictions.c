@@ -1,6 +1,7 @@
 /* Predictions in memory. */
 #include <stdlib.h>
 
+#include "model/quantiles.h"
 #include "score/result_table.h"
 
 /* What the heads share. Strings live in the arena of the summary. */
@@ -30,6 +31,8 @@ struct ls_predictions {
     const char **classes;
     const char **lists; /* by row, in a multilabel task */
     double *precise_values;
+    size_t quantile_count;
+    double *levels, *quantiles; /* the second by row */
 };
 
 static const char *copy_text(results *all, ls_text text)
@@ -46,6 +49,10 @@ static void describe_head(results *all, const ls_head *head, ls_predictions *vie
                              .class_count = ls_dictionary_size(&head->classes),
                              .numeric_label = head->numeric_label};
     if (head->task == LS_CUSTOM) view->logits.count = view->values.count = all->widths[LS_LOGITS];
+    view->quantile_count = head->quantiles.count;
+    view->levels = LS_NEW(&all->summary.arena, double, view->quantile_count);
+    for (size_t n = 0; view->levels && n < view->quantile_count; n++)
+        view->levels[n] = ls_quantile_level(head, n);
     view->classes = LS_NEW(&all->summary.arena, const char *, view->class_count);
     for (size_t n = 0; view->classes && n < view->class_count; n++)
         view->classes[n] = copy_text(all, ls_dictionary_at(&head->classes, n));
@@ -201,10 +208,19 @@ static void widen_values(ls_predictions *view, const ls_head *head)
     }
 }
 
+static void find_quantiles(ls_predictions *view, const ls_head *head)
+{
+    const size_t rows = view->all->rows, count = view->quantile_count;
+    view->quantiles = ls_arena_alloc(&view->all->summary.arena, rows, count * sizeof(double));
+    for (size_t row = 0; view->quantiles && row < rows; row++)
+        ls_quantiles_of(head, ls_predictions_logits(view, row), view->quantiles + row * count);
+}
+
 static ls_status complete(results *all, const ls_heads *heads, ls_error *err)
 {
     for (size_t i = 0; i < heads->count; i++) {
         if (all->heads[i].class_count == 0) widen_values(&all->heads[i], &heads->list[i]);
+        if (all->heads[i].quantile_count > 0) find_quantiles(&all->heads[i], &heads->list[i]);
         if (heads->list[i].task == LS_MULTILABEL)
             LS_TRY(list_classes(&all->heads[i], &heads->list[i], err));
     }
@@ -301,6 +317,23 @@ const double *ls_predictions_quantities(const ls_predictions *predictions, size_
 {
     if (row >= ls_predictions_rows(predictions) || !predictions->precise_values) return NULL;
     return predictions->precise_values + row * predictions->values.count;
+}
+
+size_t ls_predictions_quantile_count(const ls_predictions *predictions)
+{
+    return predictions ? predictions->quantile_count : 0;
+}
+
+double ls_predictions_quantile_level(const ls_predictions *predictions, size_t index)
+{
+    return index < ls_predictions_quantile_count(predictions) ? predictions->levels[index]
+                                                              : (double)NAN;
+}
+
+const double *ls_predictions_quantiles(const ls_predictions *predictions, size_t row)
+{
+    if (row >= ls_predictions_rows(predictions) || !predictions->quantiles) return NULL;
+    return predictions->quantiles + row * predictions->quantile_count;
 }
 
 size_t ls_predictions_logit_count(const ls_predictions *predictions)

@@ -1,5 +1,6 @@
 /* Writes predictions as CSV while they are scored. Each thread spells its own rows. */
 #include "base/os/file.h"
+#include "model/quantiles.h"
 #include "score/figures.h"
 #include "score/result_table.h"
 
@@ -19,6 +20,7 @@ typedef struct lines {
     const writer *writer;
     ls_buffer text, list;
     size_t guarded;
+    double quantiles[LS_MOST_QUANTILES]; /* of the row and head in hand */
 } lines;
 
 static size_t room_for_numbers(const writer *out)
@@ -94,6 +96,10 @@ static bool add_cell(lines *out, const ls_result_column *column, const ls_scored
     const float *logits = ls_scored_at(block, LS_LOGITS, row) + head->logits.first,
                 *values = ls_scored_at(block, LS_VALUES, row) + head->values.first;
     if (column->kind == LS_RESULT_CLASS) return add_class(out, head, logits);
+    if (column->kind == LS_RESULT_QUANTILE) {
+        if (column->index == 0) ls_quantiles_of(head, logits, out->quantiles);
+        return add_number(out, out->quantiles[column->index]);
+    }
     const float rounded = (column->kind == LS_RESULT_LOGIT ? logits : values)[column->index];
     return add_number(out, column->kind == LS_RESULT_QUANTITY
                                ? ls_head_precise_value(head, rounded, logits[column->index])

@@ -16,6 +16,21 @@ static void add_group(ls_result_table *table, const ls_predictions *head, ls_res
     }
 }
 
+static void add_quantiles(ls_result_table *table, const ls_predictions *head)
+{
+    const char *head_name = ls_predictions_head_name(head);
+    for (size_t i = 0; i < ls_predictions_quantile_count(head); i++) {
+        char level[LS_NUMBER_TEXT_SIZE];
+        ls_format_number(ls_predictions_quantile_level(head, i), level);
+        table->columns[table->count++] = (ls_result_column){
+            .name = ls_arena_format(&table->arena, "quantile_%s%s%s", level, head_name ? "/" : "",
+                                    head_name ? head_name : ""),
+            .kind = LS_RESULT_QUANTILE,
+            .head = head,
+            .index = i};
+    }
+}
+
 /* Several outputs go by their classes or their numbers, after a slash as a head does. */
 static void add_explanation(ls_result_table *table, const ls_predictions *head, size_t output)
 {
@@ -57,6 +72,7 @@ ls_status ls_result_table_open(const ls_predictions *predictions, unsigned optio
     const ls_predictions *head = NULL;
     for (size_t i = 0; (head = ls_predictions_head(predictions, i)); i++)
         most += 1 + ls_predictions_value_count(head) + ls_predictions_logit_count(head) +
+                ls_predictions_quantile_count(head) +
                 ls_predictions_explained_count(head) * (1 + ls_predictions_input_count(head));
     table->columns = LS_NEW(&table->arena, ls_result_column, most);
     LS_TRY(ls_arena_check(&table->arena, err));
@@ -73,6 +89,7 @@ ls_status ls_result_table_open(const ls_predictions *predictions, unsigned optio
         else
             add_group(table, head, LS_RESULT_QUANTITY, "prediction",
                       ls_predictions_value_count(head));
+        add_quantiles(table, head);
         add_group(table, head, LS_RESULT_PROBABILITY, "probability", classes);
         if (options & LS_WITH_LOGITS)
             add_group(table, head, LS_RESULT_LOGIT, "logit", ls_predictions_logit_count(head));
@@ -113,7 +130,8 @@ float ls_result_float(const ls_result_column *column, size_t row)
 
 double ls_result_double(const ls_result_column *column, size_t row)
 {
-    return (column->kind == LS_RESULT_QUANTITY
-                ? ls_predictions_quantities
+    return (column->kind == LS_RESULT_QUANTITY ? ls_predictions_quantities
+            : column->kind == LS_RESULT_QUANTILE
+                ? ls_predictions_quantiles
                 : ls_predictions_explanation)(column->head, row)[column->index];
 }

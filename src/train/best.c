@@ -15,9 +15,15 @@ static int sign_of(const char *metric)
     static const struct {
         const char *name;
         int sign;
-    } known[] = {{"loss", 1},       {"rmse", 1},   {"mae", 1},
-                 {"accuracy", -1},  {"auc", -1},   {"auc_precision_recall", -1},
-                 {"precision", -1}, {"recall", -1}};
+    } known[] = {{"loss", 1},
+                 {"rmse", 1},
+                 {"mae", 1},
+                 {"pinball_loss", 1},
+                 {"accuracy", -1},
+                 {"auc", -1},
+                 {"auc_precision_recall", -1},
+                 {"precision", -1},
+                 {"recall", -1}};
     /* A threshold or a head may follow a slash. */
     const size_t length = strcspn(metric, "/");
     for (size_t i = 0; i < LS_COUNT(known); i++)

@@ -7,6 +7,7 @@
 #include "data/columns/features.h"
 #include "export/onnx/builder.h"
 #include "model/network.h"
+#include "model/quantiles.h"
 #include "store/checkpoint.h"
 
 /* A graph's ops, as ONNX operators. */
@@ -350,16 +351,47 @@ static void add_classes(ls_onnx *onnx, const ls_head *head, const char *logits)
     add_output(onnx, head, "class_ids", LS_ONNX_INT64, 1, "that class's number", ids);
 }
 
+/* Puts a column among some that are sorted. */
+static const char *insert_column(ls_onnx *onnx, const char *sorted, const char *x)
+{
+    const char *lesser = LS_ONNX(onnx, "Min", sorted, x);
+    const char *capped = ls_onnx_concat(onnx, (const char *[]){lesser, x}, 2, 1);
+    const char *least = ls_onnx_columns(onnx, lesser, (ls_range){0, 1});
+    return LS_ONNX(onnx, "Max", capped,
+                   ls_onnx_concat(onnx, (const char *[]){least, sorted}, 2, 1));
+}
+
+/* As ls_quantiles_of, from all the network's logits. */
+static void add_quantiles(ls_onnx *onnx, const ls_head *head, const char *logits)
+{
+    const char *prediction = ls_onnx_columns(onnx, logits, head->logits), *sorted = NULL;
+    for (size_t i = 0; i < head->quantiles.count; i++) {
+        const char *x = ls_onnx_columns(onnx, logits, (ls_range){head->quantiles.first + i, 1});
+        x = LS_ONNX(onnx, "Add", prediction, x);
+        x = LS_ONNX(onnx, "Mul", x, number(onnx, head->deviation));
+        x = LS_ONNX(onnx, "Add", x, number(onnx, head->mean + ls_quantile_shift(head, i)));
+        sorted = i > 0 ? insert_column(onnx, sorted, x) : x;
+    }
+    for (size_t i = 0; i < head->quantiles.count; i++) {
+        char name[16 + LS_NUMBER_TEXT_SIZE] = "quantile_";
+        ls_format_number(ls_quantile_level(head, i), name + strlen(name));
+        add_output(onnx, head, ls_arena_format(&onnx->arena, "%s", name), LS_ONNX_FLOAT, 1,
+                   "in the label's units", ls_onnx_columns(onnx, sorted, (ls_range){i, 1}));
+    }
+}
+
 static void add_head(exporter *self, size_t index)
 {
     ls_onnx *onnx = &self->onnx;
     const ls_head *head = &self->spec->heads.list[index];
     const ls_tensor *values = self->values[index], *all = self->network.logits;
-    const bool has_classes = ls_task_has_classes(head->task), alone = self->spec->heads.count == 1;
+    const bool has_classes = ls_task_has_classes(head->task),
+               alone = self->spec->heads.count == 1 && !head->quantile_levels;
     add_output(onnx, head, has_classes ? "probabilities" : "predictions", LS_ONNX_FLOAT,
                values->columns, has_classes ? "each class's probability" : "in the label's units",
                self->translation.values[values->number]);
     const char *logits = self->translation.values[all->number];
+    if (head->quantile_levels) add_quantiles(onnx, head, logits);
     if (!alone) logits = ls_onnx_columns(onnx, logits, head->logits);
     add_output(onnx, head, "logits", LS_ONNX_FLOAT, alone ? all->columns : head->logits.count,
                "the last layer's outputs", logits);

@@ -3,9 +3,9 @@
 #include "job/resolve/builder.h"
 
 /* All but the first are settings too. */
-static const char *const keys[] = {"name",           "label",           "weight",
-                                   "task",           "n_classes",       "label_vocabulary",
-                                   "positive_class", "label_dimension", "thresholds"};
+static const char *const keys[] = {
+    "name",           "label",           "weight",     "task",     "n_classes", "label_vocabulary",
+    "positive_class", "label_dimension", "thresholds", "quantiles"};
 
 static ls_status check_member(const char *key, const json_t *value, ls_error *err)
 {

@@ -1,5 +1,6 @@
 /* Scores the --eval data, here or on an evaluator task, and keeps a log of it. */
 #include "base/os/clock.h"
+#include "model/quantiles.h"
 #include "score/score.h"
 #include "store/checkpoint.h"
 #include "store/model_dir.h"
@@ -99,6 +100,9 @@ static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
     if (status == LS_OK)
         status = file ? ls_checkpoint_restore(file, false, run->state.weights, err)
                       : ls_fail_malformed(err, "the chief");
+    if (status == LS_OK && file)
+        status = ls_copy_quantile_shifts(&run->state.spec.heads,
+                                         json_object_get(file->description, "heads"), err);
     ls_tensor_file_close(file);
     return status;
 }
@@ -137,7 +141,9 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
     const bool scores = run->eval.rows.examples.rows > 0;
     /* The export is up to date, unless it was lost or has only now been asked for. */
     const bool exports = progress->model && run->job->saving.export_best;
-    if (scores || exports) LS_TRY(go_back_to(run, kept, err));
+    /* A refit takes over the calibration of the model that was kept. */
+    if (scores || exports || (ls_will_refit(run->job) && ls_asks_for_quantiles(run->job)))
+        LS_TRY(go_back_to(run, kept, err));
     if (exports)
         LS_TRY(ls_best_export_weights(&run->best, ls_run_scorer(run), kept,
                                       json_object_get(progress->model, "validation"), err));

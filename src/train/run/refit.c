@@ -107,6 +107,7 @@ ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
     ls_status status = choose_imposed(run, *report, again.directory, &again.refit.imposed, err);
     again.options = NULL;
     again.refit.of = json_string_value(digest);
+    again.refit.heads = json_incref(run->state.spec.heads.description);
     again.model_dir.access = run->model_dir.access;
     again.refit.rows = run->refit.rows;
     again.refit.eval_rows = run->refit.eval_rows;
@@ -132,6 +133,7 @@ ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
     ls_job_destroy(job);
     ls_job_destroy(scan_job);
     json_decref(again.refit.imposed);
+    json_decref(again.refit.heads);
     json_decref(own);
     json_decref(digest);
     if (status != LS_OK && status != LS_INTERRUPTED)

@@ -1,5 +1,6 @@
 /* Sets a run up, has it trained, and takes it down. */
 #include "train/run/run.h"
+#include "model/quantiles.h"
 #include "model/source_files.h"
 #include "score/score.h"
 #include "train/job_json.h"
@@ -38,7 +39,7 @@ static ls_status open_state(ls_run *run, const ls_data *data, const ls_data *val
                                       .kept = &run->refit.rows};
     LS_TRY(ls_train_state_open(&request, &run->state, err));
     run->job = run->state.spec.job;
-    return LS_OK;
+    return ls_copy_quantile_shifts(&run->state.spec.heads, run->refit.heads, err);
 }
 
 /* Its files are no more readable than anything that goes into them. */
@@ -171,6 +172,18 @@ static void warn_of_inherited_precision(ls_run *run)
     if (warning && !run->options->run.bf16) ls_estimator_warn(estimator, warning);
 }
 
+static void warn_of_uncalibrated_quantiles(const ls_run *run)
+{
+    const ls_heads *heads = &run->state.spec.heads;
+    bool any = false;
+    for (size_t i = 0; i < heads->count; i++)
+        any |= heads->list[i].quantile_levels && !heads->list[i].quantile_shifts;
+    if (any && !run->state.rows.validation && ls_run_is_chief(run))
+        ls_estimator_warn(run->estimator,
+                          "no rows are held out to calibrate the quantiles on, so their intervals "
+                          "will probably be too narrow; give --validation or --folds");
+}
+
 static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *validation,
                            ls_init_source *init, ls_error *err)
 {
@@ -184,6 +197,7 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
                           "update, as in TensorFlow; to keep them, use --continue-from or another "
                           "optimizer, or leave out --compat");
     warn_of_inherited_precision(run);
+    warn_of_uncalibrated_quantiles(run);
     const ls_training_rows *rows = &run->state.rows;
     run->timetable =
         ls_timetable_of(run->job, rows->slots > 0 ? LS_NEVER : ls_epoch_steps(&rows->order));

@@ -49,6 +49,7 @@ typedef struct ls_evaluation {
 typedef struct ls_refit {
     const char *of;  /* in the second run, the digest of the first's model; or else NULL */
     json_t *imposed; /* on the estimator's settings */
+    json_t *heads;   /* the description of those of the first's model, for their calibration */
     ls_kept_rows rows, eval_rows;
 } ls_refit;
 

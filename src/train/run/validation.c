@@ -61,9 +61,10 @@ ls_status ls_run_score_validation(const ls_run *run, ls_scorer scorer, json_t **
     return ls_evaluate_out_of_fold(scorer, &rows->folds, rows->validation, out, err);
 }
 
-static ls_status measure(const ls_run *run, json_t **metrics, ls_error *err)
+static ls_status measure(ls_run *run, json_t **metrics, ls_error *err)
 {
     ls_scorer scorer = ls_run_scorer(run);
+    scorer.calibrated = &run->state.spec.heads;
     /* Workers can stop only where they all agree to, between two loops. */
     if (!run->session.cluster_ctx->endpoint)
         scorer.progress = (ls_progress_hook){.hear = is_not_stopping, .context = run->estimator};

@@ -1,6 +1,7 @@
 #include "train/warm_start/warm_start.h"
 
 #include "canned/canned.h"
+#include "model/quantiles.h"
 
 static ls_match *unmatched(ls_arena *arena, size_t count)
 {
@@ -234,6 +235,16 @@ static void match_head(ls_match *matches, const ls_head *now, const ls_head *old
     }
 }
 
+/* These logits are distances from the prediction, so they take no shift. */
+static void match_quantiles(ls_match *matches, const ls_head *now, const ls_head *old)
+{
+    for (size_t i = 0; i < now->quantiles.count; i++)
+        for (size_t n = 0; n < old->quantiles.count; n++)
+            if (ls_quantile_level(now, i) == ls_quantile_level(old, n))
+                matches[i] = (ls_match){.from = (int32_t)(old->quantiles.first + n),
+                                        .scale = (float)(old->deviation / now->deviation)};
+}
+
 /* Heads correspond if they learn one label in one way. If none does, the logits keep their places.
  */
 static ls_axis_map match_logits(const ls_heads *now, const ls_heads *old, ls_arena *arena)
@@ -246,6 +257,7 @@ static ls_axis_map match_logits(const ls_heads *now, const ls_heads *old, ls_are
                 strcmp(head->label, other->label) != 0)
                 continue;
             match_head(matches + head->logits.first, head, other, arena);
+            match_quantiles(matches + head->quantiles.first, head, other);
             any = true;
             break;
         }
