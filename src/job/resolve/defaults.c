@@ -168,15 +168,15 @@ double ls_job_held_share(const ls_job *job, size_t rows)
 
 RULE(validation, validation.share,
      "0.1, but 200,000 rows at most; 0 with folds, or with --epochs, --steps or --compat and no "
-     "--patience")
+     "--patience or --quantiles")
 {
     const ls_job *job = in->job;
     if (in->inputs->use != LS_FOR_TRAINING) return NO_CHOICE;
-    const bool stops_itself =
-        job->validation.patience > 0 || !(has_length(job) || job->data.compat);
+    const bool needs_rows = job->validation.patience > 0 || ls_asks_for_quantiles(job) ||
+                            !(has_length(job) || job->data.compat);
     const double usual =
-        stops_itself && has_epochs(in) && !in->inputs->validated && !ls_cross_validates(job) ? 0.1
-                                                                                             : 0;
+        needs_rows && has_epochs(in) && !in->inputs->validated && !ls_cross_validates(job) ? 0.1
+                                                                                           : 0;
     const double share =
         in->inputs->facts && !in->old ? at_most_enough(usual, in->inputs->facts->rows) : usual;
     return REAL(share, share < usual ? LS_FROM_DATA : LS_FROM_RULE);
