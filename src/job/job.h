@@ -32,10 +32,10 @@ typedef struct ls_tower {
 typedef struct ls_job {
     ls_data_options data;
     struct {
-        const char *label, *weight, *task, *positive_class;
+        const char *label, *weight, *task, *positive_class, *loss;
         size_t n_classes, label_dimension;
         json_t *label_vocabulary, *thresholds, *quantiles;
-        double false_positive_cost, false_negative_cost;
+        double false_positive_cost, false_negative_cost, huber_delta;
     } head;
     json_t *heads, *head_weights;
 

@@ -4,6 +4,7 @@
 #include "data/schema/classes.h"
 #include "graph/ops.h"
 #include "model/quantiles.h"
+#include "model/robust_loss.h"
 
 const char *const ls_task_names[LS_TASK_COUNT] = {
     "binary", "multiclass", "multilabel", "regression", "poisson", "logistic", "custom"};
@@ -36,6 +37,16 @@ static bool suits_task(const ls_head *head, json_int_t dimension)
     if (count < 2 || dimension != 1) return false;
     return head->task == LS_MULTILABEL ? !head->numeric_label
                                        : (count == 2) == (head->task == LS_BINARY);
+}
+
+static bool parse_loss(const json_t *description, ls_head *head)
+{
+    if (!json_object_get(description, "loss")) return true;
+    head->loss = ls_json_text_is(description, "loss", "huber") ? LS_HUBER_LOSS : LS_ABSOLUTE_LOSS;
+    head->huber_delta = json_number_value(json_object_get(description, "huber_delta"));
+    return head->task == LS_REGRESSION &&
+           (head->loss == LS_HUBER_LOSS ? head->huber_delta > 0
+                                        : ls_json_text_is(description, "loss", "absolute"));
 }
 
 static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
@@ -75,9 +86,10 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     head->logits.count = head->task == LS_MULTICLASS ? count : head->label_width;
     head->values.count = count > 0 ? count : head->label_width;
     head->quantiles.count = json_array_size(head->quantile_levels);
-    if (unpacked && ls_quantiles_are_valid(head) && suits_task(head, dimension) &&
-        count == json_array_size(classes) && head->deviation > 0 && head->weight_unit > 0 &&
-        share >= 0 && are_probabilities(head->thresholds) && (!head->separator || *head->separator))
+    if (unpacked && parse_loss(description, head) && ls_quantiles_are_valid(head) &&
+        suits_task(head, dimension) && count == json_array_size(classes) && head->deviation > 0 &&
+        head->weight_unit > 0 && share >= 0 && are_probabilities(head->thresholds) &&
+        (!head->separator || *head->separator))
         return LS_OK;
     return ls_fail(err, LS_DAMAGED, "the description of the label is not valid");
 }
@@ -195,7 +207,8 @@ static ls_tensor *element_losses(const ls_head *head, ls_graph *graph, ls_tensor
 {
     if (head->task == LS_REGRESSION) {
         ls_tensor *error = ls_graph_subtract(graph, logits, labels);
-        return ls_graph_multiply(graph, error, error);
+        return head->loss == LS_USUAL_LOSS ? ls_graph_multiply(graph, error, error)
+                                           : ls_robust_losses(head, graph, error);
     }
     if (head->task != LS_POISSON) return ls_graph_sigmoid_loss(graph, logits, labels);
     ls_tensor *log_rate = plus(graph, logits, head->mean), *rate = ls_graph_exp(graph, log_rate);

@@ -20,6 +20,8 @@ typedef enum ls_task_kind {
 
 extern const char *const ls_task_names[LS_TASK_COUNT];
 
+typedef enum ls_loss_kind { LS_USUAL_LOSS, LS_ABSOLUTE_LOSS, LS_HUBER_LOSS } ls_loss_kind;
+
 typedef struct ls_head {
     const char *name; /* NULL if it is the only head */
     ls_task_kind task;
@@ -36,6 +38,8 @@ typedef struct ls_head {
     size_t label_width;         /* values in a row of its feed */
     double mean,
         deviation; /* a regression, or the logarithm of a count, is logit × deviation + mean */
+    ls_loss_kind loss;
+    double huber_delta; /* in the label's units */
     const json_t *thresholds;
     const json_t *quantile_levels, *quantile_shifts; /* of model/quantiles.h, or NULL */
     float share;                                     /* of its loss in the model's */
@@ -79,6 +83,12 @@ static inline bool ls_task_has_classes(ls_task_kind task)
 static inline bool ls_head_feeds_weights(const ls_head *head)
 {
     return head->weight || head->optional;
+}
+
+/* What turns its loss into the label's units. */
+static inline double ls_head_loss_scale(const ls_head *head)
+{
+    return head->loss == LS_ABSOLUTE_LOSS ? head->deviation : head->deviation * head->deviation;
 }
 
 /* Whether a float cannot hold its predictions as finely as the logits give them. */

@@ -8,6 +8,7 @@
 #include "data/schema/classes.h"
 #include "data/schema/statistics.h"
 #include "model/quantiles.h"
+#include "model/robust_loss.h"
 
 /* One head, as far as it is decided. */
 typedef struct fitting {
@@ -182,15 +183,31 @@ static ls_status check_options(const fitting *head, ls_error *err)
     return positive ? put_positive_last(head->classes, positive, err) : LS_OK;
 }
 
+static bool has_robust_loss(const fitting *head)
+{
+    return json_object_get(head->target, "loss") &&
+           !ls_json_text_is(head->target, "loss", "squared");
+}
+
+static ls_status check_regression_options(const fitting *head, ls_error *err)
+{
+    static const char *const keys[] = {"quantiles", "loss"};
+    for (size_t i = 0; head->task != LS_REGRESSION && i < LS_COUNT(keys); i++)
+        if (json_object_get(head->target, keys[i]))
+            return ls_refuse(
+                err, "--%s is for regression, not %s; %s", keys[i], ls_task_names[head->task],
+                head->numeric_label ? "if the label is a quantity, give --task regression"
+                                    : "leave it out");
+    if (json_object_get(head->target, "huber_delta") &&
+        !ls_json_text_is(head->target, "loss", "huber"))
+        return ls_refuse(err, "--huber-delta has no effect without --loss huber");
+    return LS_OK;
+}
+
 static ls_status list_quantiles(fitting *head, ls_error *err)
 {
     const json_t *given = json_object_get(head->target, "quantiles");
     if (!given) return LS_OK;
-    if (head->task != LS_REGRESSION)
-        return ls_refuse(err, "--quantiles is for regression, not %s; %s",
-                         ls_task_names[head->task],
-                         head->numeric_label ? "if the label is a quantity, give --task regression"
-                                             : "leave it out");
     if (json_integer_value(json_object_get(head->target, "label_dimension")) > 1 ||
         (head->label && head->label->values->width > 1))
         return ls_refuse(err, "--quantiles needs a label of one number; give each of several a "
@@ -217,6 +234,16 @@ static json_t *add_scale(json_t *description, const fitting *head)
     return ls_json_put(description, "deviation", json_real(moments.deviation));
 }
 
+static json_t *add_robust_loss(json_t *description, const fitting *head)
+{
+    description = ls_json_put(description, "loss", json_string(ls_json_text(head->target, "loss")));
+    if (!ls_json_text_is(head->target, "loss", "huber")) return description;
+    const json_t *given = json_object_get(head->target, "huber_delta");
+    const double usual = (head->label ? head->moments.deviation : 1) / 2;
+    return ls_json_put(description, "huber_delta",
+                       json_real(given ? json_number_value(given) : usual));
+}
+
 static json_t *describe(const fitting *head, const ls_job *job)
 {
     static const char *const copied[] = {"name",       "label",      "weight", "label_dimension",
@@ -230,6 +257,7 @@ static json_t *describe(const fitting *head, const ls_job *job)
         if (json_object_get(head->target, copied[i]))
             description = ls_json_put(description, copied[i],
                                       json_incref(json_object_get(head->target, copied[i])));
+    if (has_robust_loss(head)) description = add_robust_loss(description, head);
     if (head->quantiles)
         description = ls_json_put(description, "quantiles", json_incref(head->quantiles));
     if (json_object_get(head->target, "name") && head->task != LS_MULTILABEL)
@@ -258,6 +286,9 @@ static ls_status decide(fitting *head, ls_error *err)
     LS_TRY(choose_task(head, err));
     if (head->label && (head->task == LS_REGRESSION || head->task == LS_POISSON))
         LS_TRY(ls_field_moments(head->schema, head->label, &head->moments, err));
+    LS_TRY(check_regression_options(head, err));
+    if (head->label && has_robust_loss(head))
+        LS_TRY(ls_make_moments_robust(head->schema, head->label, &head->moments, err));
     LS_TRY(list_quantiles(head, err));
     return check_options(head, err);
 }

@@ -47,9 +47,8 @@ bool ls_add_learning_curve(ls_html *html, const ls_model *model, bool own_losses
     const ls_heads *heads = &model->spec.heads;
     ls_progress progress = {0};
     if (ls_progress_parse(model->description, &progress, NULL) != LS_OK) return false;
-    /* A regression's squared error is shown in the label's units. */
-    const double unit = own_losses || heads->count > 1 ? 1 : heads->list->deviation;
-    json_t *curve = ls_curve_report(&progress.curve, progress.first_step, unit * unit);
+    const double scale = own_losses || heads->count > 1 ? 1 : ls_head_loss_scale(heads->list);
+    json_t *curve = ls_curve_report(&progress.curve, progress.first_step, scale);
     ls_progress_release(&progress);
     html->failed |= !curve;
     ls_loss_point points[LS_CURVE_POINTS];

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "base/math/exact_sum.h"
+#include "model/robust_loss.h"
 #include "score/metrics/best_thresholds.h"
 #include "score/metrics/constant_scores.h"
 #include "score/metrics/quantile_figures.h"
 
-enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, SUM_COUNT };
+enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, LOSS_IN_UNITS, SUM_COUNT };
 enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
 enum { CALIBRATION_BINS = 10 };
 
@@ -74,9 +75,14 @@ static void add_element(tally *all, const ls_scored *block, size_t row, size_t e
     if (weight == 0) return;
     const double error = fabs(prediction - label);
     const double terms[SUM_COUNT] = {
-        [WEIGHT] = 1,    [LOSS] = (double)ls_scored_at(block, LS_ROW_LOSSES, row)[all->loss_column],
-        [LABEL] = label, [PREDICTION] = prediction,
-        [ERROR] = error, [SQUARED_ERROR] = error * error};
+        [WEIGHT] = 1,
+        [LOSS] = (double)ls_scored_at(block, LS_ROW_LOSSES, row)[all->loss_column],
+        [LABEL] = label,
+        [PREDICTION] = prediction,
+        [ERROR] = error,
+        [SQUARED_ERROR] = error * error,
+        [LOSS_IN_UNITS] =
+            head->loss == LS_USUAL_LOSS ? error * error : ls_robust_loss(head, error)};
     for (size_t i = 0; i < SUM_COUNT; i++)
         ls_exact_sum_add(&all->sums[i], weight * terms[i]);
     if (!ls_task_has_classes(head->task)) return;
@@ -250,7 +256,7 @@ static void report(json_t **metrics, const tally *all, size_t rows, ls_error_cos
 {
     const ls_task_kind task = all->head->task;
     put(metrics, all, "loss",
-        mean(all, task == LS_REGRESSION && !all->own_losses ? SQUARED_ERROR : LOSS));
+        mean(all, task == LS_REGRESSION && !all->own_losses ? LOSS_IN_UNITS : LOSS));
     if (task == LS_CUSTOM) return;
     if (ls_task_has_classes(task))
         report_classes(metrics, all, rows, costs);

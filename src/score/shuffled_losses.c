@@ -164,7 +164,7 @@ static ls_status weigh_heads(shuffling *in, size_t rounds, ls_error *err)
             total += weight_at(in, i, row);
         const bool in_units = head->task == LS_REGRESSION && !in->split.front.losses;
         const double scale = heads->count > 1 ? (double)head->share
-                             : in_units       ? head->deviation * head->deviation
+                             : in_units       ? ls_head_loss_scale(head)
                                               : 1;
         in->factors[i] = total > 0 ? scale / (total * (double)rounds) : 0;
         any |= total > 0;

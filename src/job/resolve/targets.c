@@ -4,8 +4,8 @@
 
 /* All but the first are settings too. */
 static const char *const keys[] = {
-    "name",           "label",           "weight",     "task",     "n_classes", "label_vocabulary",
-    "positive_class", "label_dimension", "thresholds", "quantiles"};
+    "name",           "label",           "weight",     "task",      "n_classes", "label_vocabulary",
+    "positive_class", "label_dimension", "thresholds", "quantiles", "loss",      "huber_delta"};
 
 static ls_status check_member(const char *key, const json_t *value, ls_error *err)
 {

@@ -1,6 +1,7 @@
 #include "score/metrics/constant_scores.h"
 
 #include "base/math/exact_sum.h"
+#include "model/robust_loss.h"
 
 /* The C library's differs between machines in its last bit, and checkpoints hold these scores. */
 static double portable_log(double x)
@@ -42,6 +43,35 @@ static double log_factorial(double count)
     return count > 1 ? (count + 0.5) * portable_log(count) - count + portable_log(2 * M_PI) / 2 : 0;
 }
 
+typedef struct quantity {
+    const ls_head *head;
+    const double *values, *weights;
+    size_t rows;
+} quantity;
+
+static double sum_over_errors(quantity in, double guess, double (*term)(const ls_head *, double))
+{
+    ls_exact_sum sum = {0};
+    for (size_t row = 0; row < in.rows; row++) {
+        const double weight = in.weights ? in.weights[row] : 1;
+        if (weight > 0)
+            ls_exact_sum_add(&sum,
+                             weight * term(in.head, guess - in.values[row * in.head->label_width]));
+    }
+    return ls_exact_sum_value(&sum);
+}
+
+/* The rows' total under the best constant, which lies where the slope changes its sign. */
+static double least_robust_loss(quantity in, double low, double high)
+{
+    enum { HALVINGS = 32 };
+    for (size_t i = 0; i < HALVINGS; i++) {
+        const double middle = low + (high - low) / 2;
+        *(sum_over_errors(in, middle, ls_robust_slope) < 0 ? &low : &high) = middle;
+    }
+    return sum_over_errors(in, high, ls_robust_loss);
+}
+
 static ls_constant_scores score_quantity(const ls_head *head, const double *values,
                                          const double *weights, size_t rows)
 {
@@ -65,6 +95,10 @@ static ls_constant_scores score_quantity(const ls_head *head, const double *valu
         if (weight > 0) ls_exact_sum_add(&squares, weight * (error * error));
     }
     const double variance = ls_exact_sum_value(&squares) / all;
+    if (head->loss != LS_USUAL_LOSS)
+        return (ls_constant_scores){
+            least_robust_loss((quantity){head, values, weights, rows}, least, most) / all,
+            variance};
     const double loss = head->task == LS_REGRESSION ? variance
                         : head->task == LS_LOGISTIC
                             ? binary_entropy(mean)

@@ -101,11 +101,8 @@ void ls_run_announce(const ls_run *run)
 
 double ls_run_loss_scale(const ls_run *run)
 {
-    /* A regression's squared error is shown in the label's units. */
     const ls_heads *heads = &run->state.spec.heads;
-    const double deviation =
-        run->state.network.losses || heads->count > 1 ? 1 : heads->list->deviation;
-    return deviation * deviation;
+    return run->state.network.losses || heads->count > 1 ? 1 : ls_head_loss_scale(heads->list);
 }
 
 void ls_run_report_loop(const ls_run *run, uint64_t steps)
