@@ -34,6 +34,8 @@ TYPE_NAMES = {
 
 
 OWN_HELP = {
+    "class_weight": "'balanced', or a dict of weights by class. It weighs training alone: "
+    "probabilities and metrics stay those of the real rows.",
     "model_dir": "Where checkpoints go, and a run resumes from. Without it, nothing is written.",
     "importance": "Rank the columns by how much the loss grows when each is shuffled. Classifier "
     "and Regressor do so unless this is False.",
@@ -133,6 +135,8 @@ def spell(option: Option, value: object) -> bytes:
             problem = f"`{option.name}` takes plain lists, dicts, text and numbers: {cause}"
             raise refuse(option.name, problem) from None
     elif option.type.endswith("_list"):
+        if option.name == "class_weight" and isinstance(value, Mapping):
+            value = [f"{spell_item(option, k)}={spell_item(option, x)}" for k, x in value.items()]
         items = [spell_item(option, item) for item in as_list(value)]
         if option.type == "text_list":
             # The space, which is trimmed, keeps a last backslash from escaping the next comma.

@@ -34,7 +34,7 @@ typedef struct ls_job {
     struct {
         const char *label, *weight, *task, *positive_class, *loss;
         size_t n_classes, label_dimension;
-        json_t *label_vocabulary, *thresholds, *quantiles;
+        json_t *label_vocabulary, *thresholds, *quantiles, *class_weight;
         double false_positive_cost, false_negative_cost, huber_delta;
     } head;
     json_t *heads, *head_weights;

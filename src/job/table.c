@@ -94,6 +94,8 @@ const ls_setting ls_all_settings[] = {
      .help = "the positive one of two classes; yes, true, 1 or else the rarer, if not given"},
     {"label_dimension", "model", "N", FIELD(head.label_dimension), INTEGER(1, 100000), JOB,
      .help = "how many numbers each row's label has, for regression and poisson"},
+    {"class_weight", "model", "balanced|CLASS=X,CLASS=X", FIELD(head.class_weight), IS(TEXT_LIST), JOB,
+     .help = "weigh the classes in training; probabilities and metrics stay those of the real rows"},
     {"loss", "model", "squared|absolute|huber", FIELD(head.loss), IS(CHOICE), JOB,
      .help = "a regression's loss; squared if not given, and the others heed outliers less"},
     {"huber_delta", "model", "X", FIELD(head.huber_delta), REAL(1e-30, 1e30), JOB,

@@ -3,6 +3,7 @@
 #include "data/columns/targets.h"
 #include "data/schema/classes.h"
 #include "graph/ops.h"
+#include "model/class_weights.h"
 #include "model/quantiles.h"
 #include "model/robust_loss.h"
 
@@ -60,6 +61,7 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
                       .weight_unit = 1,
                       .deviation = 1,
                       .thresholds = json_object_get(description, "thresholds"),
+                      .class_weights = json_object_get(description, "class_weights"),
                       .quantile_levels = json_object_get(description, "quantiles"),
                       .quantile_shifts = json_object_get(description, "quantile_shifts")};
     const bool unpacked =
@@ -86,10 +88,10 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     head->logits.count = head->task == LS_MULTICLASS ? count : head->label_width;
     head->values.count = count > 0 ? count : head->label_width;
     head->quantiles.count = json_array_size(head->quantile_levels);
-    if (unpacked && parse_loss(description, head) && ls_quantiles_are_valid(head) &&
-        suits_task(head, dimension) && count == json_array_size(classes) && head->deviation > 0 &&
-        head->weight_unit > 0 && share >= 0 && are_probabilities(head->thresholds) &&
-        (!head->separator || *head->separator))
+    if (unpacked && ls_class_weights_are_valid(head) && parse_loss(description, head) &&
+        ls_quantiles_are_valid(head) && suits_task(head, dimension) &&
+        count == json_array_size(classes) && head->deviation > 0 && head->weight_unit > 0 &&
+        share >= 0 && are_probabilities(head->thresholds) && (!head->separator || *head->separator))
         return LS_OK;
     return ls_fail(err, LS_DAMAGED, "the description of the label is not valid");
 }
@@ -216,10 +218,10 @@ static ls_tensor *element_losses(const ls_head *head, ls_graph *graph, ls_tensor
     return ls_graph_add(graph, losses, log_factorial(graph, labels));
 }
 
+/* Of the head's own logits. */
 static ls_tensor *plain_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,
                                ls_tensor *labels)
 {
-    logits = ls_graph_slice(graph, logits, head->logits.first, head->logits.count);
     if (head->task == LS_MULTICLASS) return ls_graph_softmax_loss(graph, logits, labels);
     ls_tensor *sum = ls_graph_sum_columns(graph, element_losses(head, graph, logits, labels));
     return ls_graph_mean_of(graph, sum, head->label_width);
@@ -233,11 +235,19 @@ static ls_tensor *gradient_alone(ls_graph *graph, ls_tensor *x)
 }
 
 ls_tensor *ls_head_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,
-                          ls_tensor *labels)
+                          ls_tensor *labels, ls_class_weighing classes)
 {
     if (head->task == LS_CUSTOM)
         return ls_graph_refuse(graph, "the task custom needs ls_network_set_losses");
-    ls_tensor *losses = plain_losses(head, graph, logits, labels);
+    ls_tensor *own = ls_graph_slice(graph, logits, head->logits.first, head->logits.count);
+    ls_tensor *losses = plain_losses(head, graph, own, labels);
+    if (classes.weights) {
+        ls_tensor *weighted = ls_graph_multiply(
+            graph, plain_losses(head, graph, ls_graph_add(graph, own, classes.offsets), labels),
+            classes.weights);
+        losses = ls_graph_stop_gradient(graph, losses);
+        return ls_graph_add(graph, losses, gradient_alone(graph, weighted));
+    }
     if (!graph->training || !head->quantile_levels) return losses;
     return ls_graph_add(graph, losses,
                         gradient_alone(graph, ls_quantile_losses(head, graph, logits, labels)));

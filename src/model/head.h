@@ -41,6 +41,7 @@ typedef struct ls_head {
     ls_loss_kind loss;
     double huber_delta; /* in the label's units */
     const json_t *thresholds;
+    const json_t *class_weights;                     /* of model/class_weights.h, or NULL */
     const json_t *quantile_levels, *quantile_shifts; /* of model/quantiles.h, or NULL */
     float share;                                     /* of its loss in the model's */
 
@@ -112,12 +113,17 @@ ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_data_options *o
 /* The first of the largest, which for one logit is class 1 if it is positive. */
 size_t ls_most_likely_class(const float *logits, size_t count);
 
+/* Each row's class weight, and what its loss adds to the head's logits. */
+typedef struct ls_class_weighing {
+    ls_tensor *weights, *offsets;
+} ls_class_weighing;
+
 /* Both take all the network's logits. The first gives each row's loss, which a custom task lacks;
- * in training, its gradient also teaches any quantiles.
+ * in training, its gradient is also that of any quantiles and class weights.
  * The second gives each class's probability, a prediction in the label's units, or else the logits.
  */
 ls_tensor *ls_head_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,
-                          ls_tensor *labels);
+                          ls_tensor *labels, ls_class_weighing classes);
 ls_tensor *ls_head_values(const ls_head *head, ls_graph *graph, ls_tensor *logits);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/math/float_mode.h"
 #include "graph/ops.h"
+#include "model/class_weights.h"
 
 static void add_fold_feeds(ls_network *network)
 {
@@ -91,15 +92,25 @@ static ls_tensor *const *feeds_of(const ls_network *network, const ls_head *head
     return &network->feeds[network->spec->features.transform_count + head->feed];
 }
 
+static void weigh_classes(ls_network *network)
+{
+    const ls_heads *heads = &network->spec->heads;
+    network->classes = LS_NEW(&network->graph->arena, ls_class_weighing, heads->count);
+    for (size_t i = 0; network->classes && network->feeds && i < heads->count; i++)
+        network->classes[i] = ls_class_weighing_of(&heads->list[i], network->graph,
+                                                   feeds_of(network, &heads->list[i])[0]);
+}
+
 static ls_tensor *row_losses(const ls_network *network, const ls_head *head)
 {
     if (network->losses) return network->losses;
     ls_graph *graph = network->graph;
     ls_tensor *labels = feeds_of(network, head)[0], *sum = NULL;
+    const ls_class_weighing classes = network->classes[head - network->spec->heads.list];
     if (!graph->training || !network->members)
-        return ls_head_losses(head, graph, network->logits, labels);
+        return ls_head_losses(head, graph, network->logits, labels, classes);
     for (size_t i = 0; i < network->member_count; i++) {
-        ls_tensor *losses = ls_head_losses(head, graph, network->members[i], labels);
+        ls_tensor *losses = ls_head_losses(head, graph, network->members[i], labels, classes);
         sum = sum ? ls_graph_add(graph, sum, losses) : losses;
     }
     return ls_graph_mean_of(graph, sum, network->member_count);
@@ -264,6 +275,7 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
                             .spec = spec};
     if (!network->graph) return ls_fail_memory(err);
     add_feeds(network, examples);
+    weigh_classes(network);
     LS_TRY(ls_graph_check(network->graph, err));
     ls_tensor *losses = NULL;
     ls_status status = build_folds(network, &losses, err);

@@ -27,6 +27,8 @@ struct ls_network {
     ls_tensor **fed_means;
     ls_tensor *fold_weights[LS_MOST_FOLDS]; /* likewise */
 
+    ls_class_weighing *classes; /* by head; every member and fold shares them */
+
     /* The model_fn builds one fold's network at a time, and these start afresh for each. */
     size_t fold;
     const ls_scope *fold_scope;

@@ -4,6 +4,7 @@
 #include "data/fit/summary.h"
 #include "data/load/loading.h"
 #include "lockstep/version.h"
+#include "model/class_weights.h"
 #include "model/label_means.h"
 
 /* Keeps an old model's fitted encodings for a warm start. What lockstep chooses for a
@@ -189,6 +190,7 @@ ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const ls_folds *folds, c
     ls_status status = ls_heads_fit(schema, spec->job, &heads, err);
     if (status == LS_OK) status = ls_heads_parse(heads, &spec->heads, err);
     json_decref(heads);
+    if (status == LS_OK) status = ls_class_weights_fit(schema, spec->job, &spec->heads, err);
     if (status == LS_OK) status = fit_features(spec, schema, folds, warm, err);
     if (status == LS_OK && (folds || !warm))
         status = ls_check_label_means(spec, folds != NULL, err);

@@ -26,6 +26,19 @@ class Losses(support.Case):
         plain = lockstep.Regressor(**QUICK).fit(X, y)
         self.raises(lockstep.OptionError, "fit with quantiles=", plain.predict_quantiles, X)
 
+    def test_class_weights_come_as_in_scikit_learn(self):
+        rows = records()
+        X, y = split(rows)
+        name = self.write_records("in.csv", rows)
+        for given, typed in [("balanced", "balanced"), ({"yes": 3, "no": 0.5}, "yes=3,no=0.5")]:
+            digest = self.digest_of_command(name, QUICK_ARGUMENTS, "--class-weight", typed)
+            model = lockstep.Classifier(class_weight=given, **QUICK).fit(X, y)
+            self.assertEqual(model.weights_digest_, digest)
+        for kind in (bool, int):
+            labels = [kind(label == "yes") for label in y]
+            model = lockstep.Classifier(class_weight={kind(1): 3}, **QUICK).fit(X, labels)
+            self.assertEqual(model.model_._description["heads"][0]["class_weights"], [1, 3])
+
 
 if __name__ == "__main__":
     harness.main()

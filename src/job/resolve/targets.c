@@ -5,7 +5,8 @@
 /* All but the first are settings too. */
 static const char *const keys[] = {
     "name",           "label",           "weight",     "task",      "n_classes", "label_vocabulary",
-    "positive_class", "label_dimension", "thresholds", "quantiles", "loss",      "huber_delta"};
+    "positive_class", "label_dimension", "thresholds", "quantiles", "loss",      "huber_delta",
+    "class_weight"};
 
 static ls_status check_member(const char *key, const json_t *value, ls_error *err)
 {

@@ -1,25 +1,12 @@
 #include "score/metrics/constant_scores.h"
 
 #include "base/math/exact_sum.h"
+#include "base/math/portable_log.h"
 #include "model/robust_loss.h"
-
-/* The C library's differs between machines in its last bit, and checkpoints hold these scores. */
-static double portable_log(double x)
-{
-    enum { LAST_POWER = 23 };
-    int exponent = 0;
-    double mantissa = frexp(x, &exponent);
-    if (mantissa < M_SQRT1_2) mantissa *= 2, exponent--;
-    const double s = (mantissa - 1) / (mantissa + 1);
-    double series = 0;
-    for (int power = LAST_POWER; power > 0; power -= 2)
-        series = series * (s * s) + 1.0 / power;
-    return exponent * M_LN2 + 2 * s * series;
-}
 
 static double entropy_term(double share)
 {
-    return share <= 0 ? 0 : -share * portable_log(share);
+    return share <= 0 ? 0 : -share * ls_portable_log(share);
 }
 
 static double binary_entropy(double share)
@@ -40,7 +27,9 @@ double ls_constant_class_loss(const ls_class_figures *figures, double weight)
 /* Stirling's, as the Poisson loss has it. */
 static double log_factorial(double count)
 {
-    return count > 1 ? (count + 0.5) * portable_log(count) - count + portable_log(2 * M_PI) / 2 : 0;
+    return count > 1
+               ? (count + 0.5) * ls_portable_log(count) - count + ls_portable_log(2 * M_PI) / 2
+               : 0;
 }
 
 typedef struct quantity {
