@@ -152,7 +152,7 @@ ls_tensor *ls_network_features(ls_network *network)
     for (size_t i = 0; parts && i < features->deep_count; i++)
         if (is_taken(network, i)) parts[count++] = numbers_of(network, &features->list[i]);
     network->inputs = ls_graph_concat(network->graph, parts, count);
-    give_baseline(network, parts);
+    if (parts) give_baseline(network, parts);
     return network->inputs;
 }
 

@@ -3,6 +3,7 @@
 
 #include "data/load/sample.h"
 #include "report/sections.h"
+#include "score/metrics/quantile_figures.h"
 
 enum { MOST_DOTS = 1000, BARS = 40 };
 
@@ -28,6 +29,20 @@ static double size_within(ls_points misses, double total, double share)
     return fabs(misses.list[i].x);
 }
 
+/* From the lowest quantile to the highest. */
+static void add_interval(ls_page *page, const ls_head *head)
+{
+    const double low = ls_quantile_level(head, 0),
+                 high = ls_quantile_level(head, head->quantiles.count - 1);
+    const double coverage = ls_found_number(page->findings, head,
+                                            ls_interval_key("coverage", low, high).text),
+                 width = ls_found_number(page->findings, head,
+                                         ls_interval_key("mean_width", low, high).text);
+    ls_add_card(page, "Within the interval", ls_percentage(coverage).text, "the aim is",
+                ls_percentage(high - low).text);
+    ls_add_card(page, "Interval's width", ls_rounded(width).text, "on average", NULL);
+}
+
 static void add_verdict(ls_page *page, const ls_head *head)
 {
     const ls_findings *findings = page->findings;
@@ -50,6 +65,7 @@ static void add_verdict(ls_page *page, const ls_head *head)
     ls_add_card(page, "Mean prediction",
                 ls_rounded(ls_found_number(findings, head, "prediction/mean")).text, "actual mean",
                 ls_rounded(ls_found_number(findings, head, "label/mean")).text);
+    if (head->quantiles.count > 1) add_interval(page, head);
     ls_html_add(&page->html, "</dl>\n");
 }
 

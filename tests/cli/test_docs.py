@@ -137,6 +137,9 @@ class Docs(ClusterCase):
     def test_data(self):
         self.follow("docs/guides/data.md")
 
+    def test_losses(self):
+        self.follow("docs/reference/losses.md")
+
     def test_click_models(self):
         page = "docs/guides/click-models.md"
         (self.dir / "clicks.yaml").write_text(blocks(ROOT / page, "yaml")[0])

@@ -77,9 +77,9 @@ def rare_rows(count, classes, seed):
 
 class ClassWeights(LossCase):
     def weights(self, model):
-        header = self.newest(model).read_bytes()
-        text = header[8 : 8 + int.from_bytes(header[:8], "little")].decode()
-        return json.loads(text.split('class_weights\\":')[1].split("]")[0] + "]")
+        data = self.newest(model).read_bytes()
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        return json.loads(header["__metadata__"]["lockstep"])["heads"][0]["class_weights"]
 
     def test_probabilities_and_metrics_stay_those_of_the_real_rows(self):
         for classes in ("ab", "abc"):

@@ -144,6 +144,7 @@ class Quantiles(Case):
             self.assertAlmostEqual(parts, float(row["prediction"]), 3)
             self.assertLess(float(row[LOW]), float(row[HIGH]))
         self.lockstep("report m few.csv --output r.html")
+        self.assertRegex((self.dir / "r.html").read_text(), r"Within the interval\D+\d+(\.\d)?%")
         before = self.report("evaluate m new.csv")
         for start in ("--continue-from m", "--warm-start m " + INTERVAL):
             after = self.fit("n --overwrite --folds 2 --steps 1 --eval new.csv", start)["eval"]

@@ -1,5 +1,6 @@
 #include "score/metrics/quantile_figures.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/math/exact_sum.h"
@@ -37,15 +38,28 @@ static void add_row(ls_quantile_rows rows, size_t row, sums *all)
     }
 }
 
-/* A quantile has no `top`. */
-static json_t *put(json_t *figures, const char *metric, const char *level, const char *top,
-                   double value)
+ls_figure_key ls_interval_key(const char *metric, double low, double high)
 {
-    json_t *key = top ? json_sprintf("%s/interval_%s_%s", metric, level, top)
-                      : json_sprintf("%s/quantile_%s", metric, level);
-    figures = ls_json_put(figures, json_string_value(key), ls_json_number(value));
-    json_decref(key);
-    return figures;
+    char from[LS_NUMBER_TEXT_SIZE], to[LS_NUMBER_TEXT_SIZE];
+    ls_format_number(low, from);
+    ls_format_number(high, to);
+    ls_figure_key key;
+    (void)snprintf(key.text, sizeof key.text, "%.20s/interval_%s_%s", metric, from, to);
+    return key;
+}
+
+static ls_figure_key quantile_key(const char *metric, double level)
+{
+    char name[LS_NUMBER_TEXT_SIZE];
+    ls_format_number(level, name);
+    ls_figure_key key;
+    (void)snprintf(key.text, sizeof key.text, "%.20s/quantile_%s", metric, name);
+    return key;
+}
+
+static json_t *put(json_t *figures, ls_figure_key key, const ls_exact_sum *sum, double weight)
+{
+    return ls_json_put(figures, key.text, ls_json_number(ls_exact_sum_value(sum) / weight));
 }
 
 json_t *ls_quantile_figures(ls_quantile_rows rows)
@@ -59,26 +73,20 @@ json_t *ls_quantile_figures(ls_quantile_rows rows)
         add_row(rows, row, all);
     }
     const double weight = ls_exact_sum_value(&weights);
-    char names[LS_MOST_QUANTILES][LS_NUMBER_TEXT_SIZE];
-    for (size_t i = 0; i < count; i++) {
-        ls_format_number(ls_quantile_level(rows.head, i), names[i]);
+    for (size_t i = 0; i < count; i++)
         ls_exact_sum_merge(&losses, all[i].loss);
-    }
     json_t *figures =
-        json_pack("{so}", "pinball_loss",
-                  ls_json_number(ls_exact_sum_value(&losses) / weight / (double)count));
+        put(json_object(), (ls_figure_key){"pinball_loss"}, &losses, weight * (double)count);
     for (size_t i = 0; i < count / 2; i++) {
-        const char *top = names[count - 1 - i];
-        figures =
-            put(figures, "coverage", names[i], top, ls_exact_sum_value(&all[i].inside) / weight);
-        figures =
-            put(figures, "mean_width", names[i], top, ls_exact_sum_value(&all[i].width) / weight);
+        const double low = ls_quantile_level(rows.head, i),
+                     high = ls_quantile_level(rows.head, count - 1 - i);
+        figures = put(figures, ls_interval_key("coverage", low, high), &all[i].inside, weight);
+        figures = put(figures, ls_interval_key("mean_width", low, high), &all[i].width, weight);
     }
     for (size_t i = 0; i < count; i++) {
-        figures =
-            put(figures, "coverage", names[i], NULL, ls_exact_sum_value(&all[i].below) / weight);
-        figures =
-            put(figures, "pinball_loss", names[i], NULL, ls_exact_sum_value(&all[i].loss) / weight);
+        const double level = ls_quantile_level(rows.head, i);
+        figures = put(figures, quantile_key("coverage", level), &all[i].below, weight);
+        figures = put(figures, quantile_key("pinball_loss", level), &all[i].loss, weight);
     }
     free(all);
     return figures;

@@ -12,6 +12,13 @@ typedef struct ls_quantile_rows {
     size_t count;
 } ls_quantile_rows;
 
+typedef struct ls_figure_key {
+    char text[32 + 2 * LS_NUMBER_TEXT_SIZE];
+} ls_figure_key;
+
+/* Such as "coverage/interval_0.05_0.95". */
+ls_figure_key ls_interval_key(const char *metric, double low, double high);
+
 /* An object of metrics. NULL when out of memory. */
 json_t *ls_quantile_figures(ls_quantile_rows rows);
 
