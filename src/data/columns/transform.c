@@ -208,8 +208,10 @@ static ls_status parse_list_form(const json_t *column, ls_list_form *form, ls_er
         return ls_refuse(err, "'separator' must be text");
     form->separator = json_string_value(separator);
     if (json_object_get(column, "split")) {
-        if (separator || !ls_json_text_is(column, "split", "words"))
-            return ls_refuse(err, "'split' must be words, and takes the place of 'separator'");
+        form->terms = ls_json_text_is(column, "split", "terms");
+        if (separator || !(form->terms || ls_json_text_is(column, "split", "words")))
+            return ls_refuse(err,
+                             "'split' must be words or terms, and takes the place of 'separator'");
         form->separator = LS_WORDS;
     }
     LS_TRY(ls_column_flag(column, "brackets", &form->brackets, err));

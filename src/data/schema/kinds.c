@@ -9,6 +9,7 @@
 #include "data/table/lists.h"
 #include "data/table/notation.h"
 #include "data/table/table.h"
+#include "data/table/words.h"
 
 /* Enough cells to judge by, and the most values that a short menu of phrases has. */
 enum { MOST_JUDGED = 20000, MOST_PHRASES = 64 };

@@ -1,79 +1,11 @@
 #include "data/table/lists.h"
 
 #include <stdlib.h>
-#include <utf8proc.h>
 
 #include "base/numbers.h"
 #include "base/text/unicode.h"
 #include "data/table/convert.h"
-
-typedef enum character_role {
-    GAP,
-    APOSTROPHE,
-    LETTER,
-    DIGIT,
-    ACCENT,
-    UNSPACED,
-    SYMBOL
-} character_role;
-
-/* Thai and Lao, Myanmar, Khmer, the kana and the Han characters. */
-static bool is_unspaced(int32_t code)
-{
-    static const int32_t ranges[][2] = {{0xe00, 0xeff},    {0x1000, 0x109f}, {0x1780, 0x17ff},
-                                        {0x3040, 0x30ff},  {0x3400, 0x9fff}, {0xf900, 0xfaff},
-                                        {0x20000, 0x3ffff}};
-    for (size_t i = 0; i < LS_COUNT(ranges) && code >= ranges[i][0]; i++)
-        if (code <= ranges[i][1]) return true;
-    return false;
-}
-
-static character_role take_role(ls_text *text)
-{
-    const int32_t code = ls_take_character(text);
-    if (code == '\'' || code == 0x2019) return APOSTROPHE;
-    const utf8proc_category_t category = utf8proc_category(code);
-    if (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO)
-        return is_unspaced(code) ? UNSPACED : LETTER;
-    if (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME) return ACCENT;
-    if (category >= UTF8PROC_CATEGORY_ND && category <= UTF8PROC_CATEGORY_NO) return DIGIT;
-    return category == UTF8PROC_CATEGORY_SO ? SYMBOL : GAP;
-}
-
-/* Takes the next word off free text, in any script; it is empty at the end. A word is a run of
- * letters and digits, with any apostrophes inside it. In scripts that use no spaces each character
- * is one, and so is an emoji. Stored models depend on this. */
-static ls_text take_word(ls_text *text)
-{
-    character_role first = GAP;
-    ls_text word = *text;
-    while (text->length > 0 && (first <= APOSTROPHE || first == ACCENT)) {
-        word = *text;
-        first = take_role(text);
-    }
-    if (first <= APOSTROPHE || first == ACCENT) return *text;
-    for (ls_text rest = *text; rest.length > 0; *text = rest) {
-        character_role next = take_role(&rest);
-        if (next == APOSTROPHE && rest.length > 0 && take_role(&rest) == LETTER) next = LETTER;
-        if (next != ACCENT && (first >= UNSPACED || (next != LETTER && next != DIGIT))) break;
-    }
-    word.length -= text->length;
-    return word;
-}
-
-double ls_count_spoken_words(ls_text text)
-{
-    double count = 0;
-    for (bool counted = false; text.length > 0;) {
-        if (*text.bytes == ' ' || *text.bytes == '\n') counted = false;
-        const character_role next = take_role(&text);
-        if (next == UNSPACED) count += 0.5;
-        if (next != LETTER) continue;
-        count += !counted;
-        counted = true;
-    }
-    return count;
-}
+#include "data/table/words.h"
 
 /* The items of each distinct cell, end to end. */
 typedef struct items {
@@ -82,8 +14,9 @@ typedef struct items {
     ls_buffer seen; /* of size_t, by item: the last cell that had it, plus one */
 } items;
 
-static bool add_item(ls_list_splitter *splitter, ls_text item)
+static bool add_item(void *context, ls_text item)
 {
+    ls_list_splitter *splitter = context;
     const int32_t number = ls_dictionary_add(splitter->items, item);
     return number >= 0 && ls_buffer_append(&splitter->numbers, &number, sizeof number);
 }
@@ -91,11 +24,10 @@ static bool add_item(ls_list_splitter *splitter, ls_text item)
 static bool split_words(ls_list_splitter *splitter, ls_text cell)
 {
     splitter->room.size = 0;
-    if (!ls_append_composed(&splitter->room, cell, true)) return false;
-    ls_text rest = {splitter->room.data, splitter->room.size};
-    for (ls_text word = take_word(&rest); word.length > 0; word = take_word(&rest))
-        if (!add_item(splitter, word)) return false;
-    return true;
+    return ls_append_composed(&splitter->room, cell, true) &&
+           ls_visit_terms((ls_text){splitter->room.data, splitter->room.size},
+                          !splitter->form.terms, &splitter->term,
+                          (ls_term_visitor){add_item, splitter});
 }
 
 /* Takes an item in quotes, without them and its backslashes. */
@@ -154,6 +86,7 @@ void ls_list_splitter_release(ls_list_splitter *splitter)
 {
     ls_buffer_release(&splitter->numbers);
     ls_buffer_release(&splitter->room);
+    ls_buffer_release(&splitter->term);
 }
 
 /* Leaves the cell that was split last with its first `most` distinct items. */
@@ -241,7 +174,7 @@ ls_status ls_split_lists(ls_table *table, ls_column **column, ls_list_form form,
     for (*column = whole->split; *column; *column = (*column)->split)
         if (strcmp((*column)->form.separator, form.separator) == 0 &&
             (*column)->form.most_items == form.most_items &&
-            (*column)->form.brackets == form.brackets)
+            (*column)->form.brackets == form.brackets && (*column)->form.terms == form.terms)
             return LS_OK;
     *column = LS_NEW(&table->arena, ls_column, 1);
     if (!*column) return ls_fail_memory(err);

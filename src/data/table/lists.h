@@ -5,9 +5,6 @@
 #include "base/text/text.h"
 #include "data/table/table.h"
 
-/* About how many words a reader would count: an address or a code with no space in it is one. */
-double ls_count_spoken_words(ls_text text);
-
 enum { LS_LONGEST_LIST = 1 << 16 };
 
 /* Replaces `*column` by one with a cell for each item, as wide as the longest list. The table owns
@@ -28,7 +25,7 @@ typedef struct ls_list_splitter {
     ls_list_form form;
     ls_dictionary *items;
     ls_buffer numbers; /* of int32_t: each cell's items so far, end to end */
-    ls_buffer room;
+    ls_buffer room, term;
 } ls_list_splitter;
 
 /* False when out of memory. */

@@ -24,6 +24,7 @@ typedef struct ls_list_form {
     const char *separator;
     size_t most_items; /* a longer list keeps so many distinct items; 0 to keep them all */
     bool brackets;     /* a cell may also be written like ['a', 'b'] */
+    bool terms;        /* free text also gives its pairs of words, and its words' pieces */
 } ls_list_form;
 
 typedef struct ls_column {
