@@ -49,7 +49,7 @@ typedef struct ls_model_options {
     size_t ensemble;
     ls_activation activation;
     double dropout;
-    bool batch_norm;
+    bool batch_norm, input_scale;
     float batch_norm_rate;
     ls_combiner sparse_combiner;
 } ls_model_options;
@@ -58,6 +58,7 @@ typedef struct ls_model_options {
 ls_tensor *ls_dnn_logits(ls_network *network, const ls_model_options *options, size_t member);
 ls_tensor *ls_linear_logits(ls_network *network, const ls_model_options *options);
 
+#define LS_INPUT_SCALE "input_scale"
 #define LS_LINEAR_SCOPE "linear/linear_model"
 #define LS_LINEAR_BIAS LS_LINEAR_SCOPE "/bias_weights"
 

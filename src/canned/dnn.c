@@ -23,6 +23,16 @@ static ls_tensor *hidden_layer(ls_graph *graph, const ls_model_options *options,
     return x;
 }
 
+/* The gain lets the factors move faster than the weights, and weight decay draws them towards 1. */
+static ls_tensor *scale_inputs(ls_graph *graph, ls_tensor *x)
+{
+    const float gain = 6;
+    ls_tensor *learned = ls_graph_variable(graph, LS_INPUT_SCALE, LS_VARIABLE_VECTOR, 1,
+                                           ls_tensor_columns(x), LS_INITIAL_FILLED, 0);
+    ls_tensor *change = ls_graph_multiply(graph, ls_graph_constant(graph, gain), learned);
+    return ls_graph_multiply(graph, x, ls_graph_add(graph, ls_graph_constant(graph, 1), change));
+}
+
 ls_tensor *ls_dnn_logits(ls_network *network, const ls_model_options *options, size_t member)
 {
     ls_graph *graph = ls_network_graph(network);
@@ -31,6 +41,7 @@ ls_tensor *ls_dnn_logits(ls_network *network, const ls_model_options *options, s
     ls_tensor *x = ls_network_features(network);
     ls_graph_leave(graph);
     if (member > 0) ls_graph_enter(graph, "member_%zu", member);
+    if (options->input_scale) x = scale_inputs(graph, x);
     for (size_t i = 0; i < ls_report_count(options->hidden_units); i++) {
         x = hidden_layer(graph, options, i, x);
         if (member == 0) ls_network_add_summary(network, x, "dnn/hiddenlayer_%zu", i);

@@ -21,16 +21,16 @@ ls_tensor *ls_graph_dense(ls_graph *graph, ls_tensor *x, size_t units)
 }
 
 ls_tensor *ls_graph_embedding_table(ls_graph *graph, const char *name, size_t size,
-                                    size_t dimension)
+                                    size_t dimension, float scale)
 {
     return ls_graph_variable(graph, name, LS_VARIABLE_TABLE, size, dimension,
-                             LS_INITIAL_TRUNCATED_NORMAL, 1 / sqrtf((float)dimension));
+                             LS_INITIAL_TRUNCATED_NORMAL, scale / sqrtf((float)dimension));
 }
 
 ls_tensor *ls_graph_embedding(ls_graph *graph, ls_tensor *ids, size_t size, size_t dimension,
                               ls_combiner combiner)
 {
-    ls_tensor *table = ls_graph_embedding_table(graph, "embedding_weights", size, dimension);
+    ls_tensor *table = ls_graph_embedding_table(graph, "embedding_weights", size, dimension, 1);
     return ls_graph_combine(graph, table, ids, NULL, combiner, 0);
 }
 

@@ -35,7 +35,7 @@ static inline ls_tensor *ls_graph_mean_of(ls_graph *graph, ls_tensor *sum, size_
 
 /* With TensorFlow's initial distribution. */
 ls_tensor *ls_graph_embedding_table(ls_graph *graph, const char *name, size_t size,
-                                    size_t dimension);
+                                    size_t dimension, float scale);
 
 /* Gives a variable a new value at the end of each step. A variable has one writer. */
 ls_tensor *ls_graph_assign(ls_graph *graph, ls_tensor *variable, ls_tensor *value);

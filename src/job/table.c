@@ -128,6 +128,8 @@ const ls_setting ls_all_settings[] = {
      MAY_CHANGE, .help = "the share of hidden units dropped in training"},
     {"batch_norm", "model", NULL, "false", FIELD(model.batch_norm), IS(FLAG), JOB,
      .part = LS_HIDDEN_LAYERS, .help = "normalise each hidden layer over the global batch"},
+    {"input_scale", "model", NULL, FIELD(model.input_scale), IS(FLAG), JOB, .part = LS_HIDDEN_LAYERS,
+     .help = "learn a factor for each input of a DNN, which helps it to pass over useless ones"},
     {"embedding_dim", "model", "N", FIELD(data.embedding_dim), INTEGER(1, 4096), JOB,
      .infers_columns = true, .part = LS_DEEP_TOWER,
      .help = "the width of every embedding; chosen from each vocabulary if not given"},

@@ -87,7 +87,7 @@ static ls_tensor *make_table(const ls_network *network, const ls_feature *featur
         ls_graph_enter(graph, "%s", feature->name);
     ls_tensor *table = ls_graph_embedding_table(
         graph, feature->shared_table ? feature->shared_table : "embedding_weights",
-        feature->transform->id_count, feature->dimension);
+        feature->transform->id_count, feature->dimension, feature->initial_scale);
     graph->scope = scope;
     return table;
 }

@@ -71,10 +71,12 @@ static json_t *wrapped_as_before(json_t *column, const json_t *old)
 {
     for (size_t i = 0; wraps_words(column) && i < json_array_size(old); i++) {
         const json_t *before = json_array_get(old, i);
-        if (wraps_words(before) && read_one_column(before, column))
-            return json_pack("{sO sO sO*}", "type", json_object_get(before, "type"), "of",
-                             json_object_get(column, "of"), "dimension",
-                             json_object_get(before, "dimension"));
+        if (!wraps_words(before) || !read_one_column(before, column)) continue;
+        /* A text's count of buckets follows its words, and another count would move them all. */
+        const bool texts = ls_json_text_is(transform_of(before), "split", "terms") &&
+                           ls_json_text_is(transform_of(column), "split", "terms");
+        return ls_json_put(json_deep_copy(before), "of",
+                           json_incref(json_object_get(texts ? before : column, "of")));
     }
     return json_incref(column);
 }

@@ -61,12 +61,22 @@ static size_t feed_of(const splitting *in, const ls_tensor *tensor)
     return feed;
 }
 
+/* The concat that a product takes, perhaps with a factor for each of its columns; or NULL. */
+static const ls_tensor *joined_input(const splitting *in, const ls_tensor *product)
+{
+    const ls_tensor *x = product->operands[0];
+    if (x->op == LS_OP_MULTIPLY && facts_of(in, x->operands[1])->feed == NO_FEED &&
+        x->operands[0]->columns == x->columns)
+        x = x->operands[0];
+    return x->op == LS_OP_CONCAT ? x : NULL;
+}
+
 static bool is_sum(const splitting *in, const ls_tensor *tensor)
 {
-    const bool product = tensor->op == LS_OP_MATMUL && tensor->operands[0]->op == LS_OP_CONCAT &&
+    const bool product = tensor->op == LS_OP_MATMUL && joined_input(in, tensor) &&
                          tensor->operands[1]->op == LS_OP_VARIABLE;
     if (!product && tensor->op != LS_OP_ADD) return false;
-    const ls_tensor *whole = product ? tensor->operands[0] : tensor;
+    const ls_tensor *whole = product ? joined_input(in, tensor) : tensor;
     for (size_t i = 0; i < whole->operand_count; i++) {
         const ls_tensor *operand = whole->operands[i];
         const facts *own = facts_of(in, operand);
@@ -99,16 +109,20 @@ static void find_facts(const splitting *in, const ls_tensor *result)
     }
 }
 
-static void add_term(splitting *in, const ls_tensor *part, ls_sum_term term)
+/* `scaled` is NULL, or has the part's columns times their factors, at the term's first row. */
+static void add_term(splitting *in, const ls_tensor *part, ls_tensor *scaled, ls_sum_term term)
 {
     facts *own = facts_of(in, part);
     if (own->feed == NO_FEED) return;
-    if (own->part_end == 0) {
-        own->part_end = in->split->part_width += part->columns;
-        push(in, &in->parts, part);
+    size_t end = scaled ? 0 : own->part_end;
+    if (end == 0) {
+        end = in->split->part_width += part->columns;
+        push(in, &in->parts,
+             scaled ? ls_graph_slice(in->graph, scaled, term.first_row, part->columns) : part);
     }
+    if (!scaled) own->part_end = end;
     term.feed = own->feed;
-    term.part = (ls_range){own->part_end - part->columns, part->columns};
+    term.part = (ls_range){end - part->columns, part->columns};
     in->failed |= !ls_buffer_append(&in->terms, &term, sizeof term);
 }
 
@@ -122,15 +136,16 @@ static void add_sum(splitting *in, const ls_tensor *sum)
         in->pending.size -= sizeof(ls_tensor *);
         const ls_tensor *tensor = ((ls_tensor **)in->pending.data)[count_of(&in->pending)];
         if (!facts_of(in, tensor)->is_sum) {
-            add_term(in, tensor, (ls_sum_term){.sums = columns, .alone = tensor == sum});
+            add_term(in, tensor, NULL, (ls_sum_term){.sums = columns, .alone = tensor == sum});
         } else if (tensor->op == LS_OP_ADD) {
             push(in, &in->pending, tensor->operands[0]);
             push(in, &in->pending, tensor->operands[1]);
         } else {
-            const ls_tensor *parts = tensor->operands[0];
+            const ls_tensor *parts = joined_input(in, tensor);
+            ls_tensor *scaled = parts == tensor->operands[0] ? NULL : tensor->operands[0];
             ls_sum_term term = {.sums = columns, .matrix = tensor->operands[1]};
             for (size_t i = 0; i < parts->operand_count; i++) {
-                add_term(in, parts->operands[i], term);
+                add_term(in, parts->operands[i], scaled, term);
                 term.first_row += parts->operands[i]->columns;
             }
         }
@@ -149,7 +164,8 @@ static void add_tail_feeds(splitting *in)
 {
     ls_split_network *split = in->split;
     const ls_spec *spec = split->front.spec;
-    for (size_t n = 0; n < ls_graph_size(in->graph); n++) {
+    /* The graph grows by the slices of scaled parts. */
+    for (size_t n = 0, size = ls_graph_size(in->graph); n < size; n++) {
         const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
         if (!in->facts[n].in_tail || !is_cut(&in->facts[n]) || tensor->op == LS_OP_IDS) continue;
         add_sum(in, tensor);

@@ -86,6 +86,16 @@ static json_t *list_names(const ls_table *table)
     return names;
 }
 
+static double categorical_share(const ls_schema *schema)
+{
+    size_t inputs = 0, categories = 0;
+    for (const ls_field *field = schema->fields; field < schema->fields + schema->count; field++) {
+        inputs += ls_is_input(field);
+        categories += ls_is_input(field) && field->kind == LS_CATEGORICAL;
+    }
+    return (double)categories / (double)ls_max(inputs, 1);
+}
+
 static ls_status fit(const ls_rows_request *request, scan *found, ls_training_rows *rows,
                      ls_error *err)
 {
@@ -108,11 +118,13 @@ static ls_status fit(const ls_rows_request *request, scan *found, ls_training_ro
         spec->job, share_to_plan_for(spec->job, ls_job_held_share(spec->job, schema->chunks.rows)));
     LS_TRY(ls_holdout_plan(&view, &how, &found->split, &facts->holdout, err));
     LS_TRY(deal_folds(spec->job, count_folds(request, spec, found), found, err));
+    schema->in_folds = facts->folds > 0;
     LS_TRY(ls_schema_infer(schema, &found->split, err));
     LS_TRY(ls_spec_fit(spec, schema, facts->folds > 0 ? &found->folds : NULL, request->inputs->warm,
                        err));
     if (spec->heads.count == 1 && spec->heads.list->task == LS_REGRESSION)
         LS_TRY(ls_estimate_noise(schema, view.label, &facts->noise, err));
+    facts->categorical_share = categorical_share(schema);
     facts->is_table = !spec->custom.build;
     for (size_t i = 0; i < spec->features.transform_count; i++)
         facts->is_table &= spec->features.transforms[i].width <= 1;
@@ -207,9 +219,7 @@ static ls_status reload(const ls_rows_request *request, scan *found, ls_training
     const size_t folds = job->validation.folds;
     if (ls_cross_validates(job) && folds != spec->features.fold_count)
         return ls_refuse(
-            err,
-            "the model has %zu fold%s, so it cannot go on with --folds %zu; leave that out, "
-            "or take only the weights with --warm-start",
+            err, "the model has %zu fold%s, so it cannot go on with --folds %zu; leave that out",
             spec->features.fold_count, spec->features.fold_count == 1 ? "" : "s", folds);
     const ls_holdout_options how = holdout_of(job, share_to_plan_for(job, job->validation.share));
     if (!before) LS_TRY(plan_for_new_rows(spec, &how, found, err));

@@ -56,8 +56,11 @@ class Accelerator(PluginCase):
             self.report("evaluate m 101.csv", TPU, EIGHT),
         )
         self.assertEqual(got["examples"], 101)
-        for key in ("drift", "warnings"):
+        for key in ("drift", "warnings", "per_class", "confusion"):
             self.assertEqual(got.pop(key, None), wanted.pop(key, None))
+        self.assert_close(
+            *(each.pop("best_threshold")["f1"].values() for each in (got, wanted)), 1e-5
+        )
         self.assert_close(got.values(), wanted.values(), 1e-5)
         self.assert_close(self.logits("m", TPU, EIGHT, data="13.csv"), self.logits("m")[:13], 1e-5)
 

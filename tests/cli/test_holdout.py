@@ -113,7 +113,7 @@ class Holdout(ClusterCase):
             "train", self.write("few.csv", noise(20, 7), NAMES), JOB, "--patience 1"
         )
         self.assertIn("(too few rows to rely on)", done.stdout)
-        self.assertIn("only 2 rows", done.stderr)
+        self.assertIn("only 20 rows", done.stderr)
         self.assertTrue(self.train("model", "few.csv", JOB)["validation"]["too_few_rows"])
         self.assertNotIn(
             "too_few_rows", self.train("m", self.data, JOB, "--patience 1")["validation"]

@@ -46,13 +46,15 @@ class Large(ClusterCase):
         report = self.report("inspect rows.csv --label y --list-separator |")
         found = {column.pop("name"): column for column in report["columns"]}
         self.assertIn("counts the rows", found["row"]["reason"])
-        self.assertEqual(found["x"], {"type": "numeric", "missing": 1})
-        self.assertEqual(found["rare"], {"type": "numeric", "missing": 0})
-        self.assertEqual(found["code"], {"type": "categorical", "missing": 0, "distinct": 8})
+        self.assertEqual((found["x"]["type"], found["x"]["missing"]), ("numeric", 1))
+        self.assertEqual((found["rare"]["type"], found["rare"]["missing"]), ("numeric", 0))
+        self.assertEqual(
+            [found["code"][key] for key in ("type", "missing", "distinct")], ["categorical", 0, 8]
+        )
         users = {line.split(",")[5] for line in long_lines()}
         self.assertEqual(found["user"]["distinct"], len(users))
         self.assertEqual((found["tags"]["type"], found["tags"]["width"]), ("list", 3))
-        self.assertEqual(found["day"], {"type": "datetime", "missing": 1})
+        self.assertEqual((found["day"]["type"], found["day"]["missing"]), ("datetime", 1))
         self.assertEqual(found["y"]["distinct"], 3)
 
     def test_the_same_bytes_from_any_store(self):

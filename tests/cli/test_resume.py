@@ -64,7 +64,7 @@ class Resume(Case):
     def test_with_no_length_it_stops_by_itself(self):
         report = self.train("model", OVERFITS)
         self.assertTrue(report["stopped_early"])
-        self.assertEqual(report["validation"]["examples"], 20)
+        self.assertEqual(report["validation"]["examples"], 200)
         self.assertEqual(self.train("model", OVERFITS)["step"], report["step"])
 
     def test_finished_run_changes_nothing(self):

@@ -56,7 +56,7 @@ class Sharded(ShardCase):
         self.assert_equals_one_process()
 
     def test_tables_that_will_not_fit_say_how_much_they_need(self):
-        job = "train in.csv --label y --model-dir m --hash-buckets 1000000000 --embedding-dim 4096"
+        job = "train in.csv --label y --folds 1 --hash-buckets 1000000000 --embedding-dim 4096"
         self.refused(job, code=1, says=["need 91552.8 GiB", "--shard-tables"])
         log = self.launch(2, "--", job, "--shard-tables", code=1).stderr
         self.assertIn("will not fit: the weights and their optimizer state need 45776.4 GiB", log)

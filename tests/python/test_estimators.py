@@ -13,7 +13,7 @@ from support import QUICK, QUICK_ARGUMENTS, records, split
 
 import lockstep
 
-LEARNS = {"hidden_units": [16], "ensemble": 1, "learning_rate": 0.03, "patience": 5}
+LEARNS = {"hidden_units": [16], "ensemble": 1, "learning_rate": 0.03, "patience": 5, "folds": 1}
 
 
 def matrix(count=400):

@@ -14,13 +14,13 @@ typedef struct type_keys {
 #define PREPARES "default_value", "normalizer"
 #define DATED "date_part", "date_order", "utc"
 #define WORDS "dtype", "match", "split", "max_items", "brackets"
-#define EMBEDS "of", "dimension", "combiner", "max_norm", "trainable"
+#define EMBEDS "of", "dimension", "combiner", "max_norm", "trainable", "initial_scale"
 
 static const type_keys types[LS_COLUMN_TYPE_COUNT] = {
     [LS_NUMERIC_COLUMN] = {"numeric",
                            {READS, PREPARES, "mean", "deviation", "clip", "missing_flag", "knots",
-                            "scores", "ramp_edges", "ramp_centers", "trend", "currency", "brackets",
-                            DATED, "fold"}},
+                            "scores", "ramp_edges", "ramp_centers", "ramp_height", "trend",
+                            "currency", "brackets", DATED, "fold"}},
     [LS_BUCKETIZED_COLUMN] = {"bucketized", {READS, PREPARES, "boundaries", DATED, "fold"}},
     [LS_IDENTITY_COLUMN] = {"identity", {READS, "num_buckets", "default_value", DATED}},
     [LS_VOCABULARY_COLUMN] = {"vocabulary",

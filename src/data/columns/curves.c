@@ -34,7 +34,7 @@ double ls_trend_slope(const ls_transform *transform, ls_trend_end end, size_t in
 
 static float scaled_ramp(const ls_transform *transform, size_t ramp, double value)
 {
-    return (float)((value - transform->ramp_centers.list[ramp]) * LS_RAMP_HEIGHT);
+    return (float)((value - transform->ramp_centers.list[ramp]) * transform->ramp_height);
 }
 
 static void follow_trend(const ls_transform *transform, bool high, double x, float *score,

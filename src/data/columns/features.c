@@ -130,13 +130,15 @@ static ls_status parse_embedding(const json_t *column, ls_feature *feature, ls_e
 {
     static const char *const combiners[] = {"sum", "mean", "sqrtn"};
     size_t combiner = LS_COMBINE_MEAN;
-    double max_norm = 0;
+    double max_norm = 0, initial_scale = 1;
     bool trainable = true;
     LS_TRY(ls_column_flag(column, "trainable", &trainable, err));
     LS_TRY(ls_column_choice(column, "combiner", combiners, LS_COUNT(combiners), &combiner, err));
     LS_TRY(ls_column_number(column, "max_norm", 1e-15, &max_norm, err));
+    LS_TRY(ls_column_number(column, "initial_scale", 1e-15, &initial_scale, err));
     feature->combiner = (ls_combiner)combiner;
     feature->max_norm = (float)max_norm;
+    feature->initial_scale = (float)initial_scale;
     feature->frozen = !trainable;
     return ls_column_count(column, "dimension", 1, 1 << 16, &feature->dimension, err);
 }

@@ -21,6 +21,7 @@ typedef struct ls_feature {
 
     size_t dimension; /* of the embedding or the label means, or 0 */
     ls_combiner combiner;
+    float initial_scale;      /* of its table's first values, as a share of the usual */
     float max_norm;           /* 0 for none */
     bool frozen;              /* training leaves its table alone */
     const char *shared_table; /* the name of its table, if other features use that too */

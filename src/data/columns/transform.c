@@ -52,6 +52,7 @@ static ls_status parse_curves(const json_t *column, ls_transform *transform, ls_
     LS_TRY(parse_numbers(column, "scores", false, arena, &transform->scores, err));
     LS_TRY(parse_numbers(column, "ramp_edges", true, arena, &transform->ramp_edges, err));
     LS_TRY(parse_numbers(column, "ramp_centers", false, arena, &transform->ramp_centers, err));
+    LS_TRY(ls_column_number(column, "ramp_height", 1e-15, &transform->ramp_height, err));
     LS_TRY(parse_trend(column, transform, arena, err));
     if (transform->knots.count != transform->scores.count)
         return ls_refuse(err, "give one of 'scores' for each of 'knots'");
@@ -235,6 +236,7 @@ static ls_transform blank(ls_column_type type)
     return (ls_transform){.type = type,
                           .width = 1,
                           .deviation = 1,
+                          .ramp_height = 0.5,
                           .clip = (double)FLT_MAX,
                           .default_value = (double)NAN};
 }

@@ -47,6 +47,7 @@ typedef struct ls_transform {
     bool missing_flag;    /* a second input says whether the number was missing */
     ls_numbers knots, scores;
     ls_numbers ramp_edges, ramp_centers; /* an input for each ramp follows */
+    double ramp_height;                  /* which is (ramp - center) × this */
     ls_numbers trend;                    /* by ls_trend_point; none if the inputs level off */
 
     size_t id_count;
@@ -87,9 +88,6 @@ ls_status ls_transform_match_by_value(ls_transform *transform, ls_folding foldin
 
 /* Sorts the names, and gives them in one string. NULL when out of memory. */
 const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena);
-
-/* A ramp enters the model as (ramp - center) × this. */
-#define LS_RAMP_HEIGHT 0.5
 
 static inline double ls_ramp(double x, double low, double high)
 {

@@ -66,9 +66,9 @@ static void write_knot_scores(const block *in)
     }
 }
 
-static float scaled(double ramp, double center)
+static float scaled(double ramp, double center, double height)
 {
-    return (float)((ramp - center) * LS_RAMP_HEIGHT);
+    return (float)((ramp - center) * height);
 }
 
 /* Some neighbouring ramps of each row: at their tops before the row's own, and else at their feet.
@@ -78,8 +78,8 @@ static void write_levels(const block *in, const size_t *segments, size_t first, 
     const double *centers = in->transform->ramp_centers.list + first;
     float levels[2][LANES] = {{0}};
     for (size_t i = 0; i < count; i++) {
-        levels[0][i] = scaled(0, centers[i]);
-        levels[1][i] = scaled(1, centers[i]);
+        levels[0][i] = scaled(0, centers[i], in->transform->ramp_height);
+        levels[1][i] = scaled(1, centers[i], in->transform->ramp_height);
     }
     lanes feet, tops;
     memcpy(&feet, levels[0], sizeof feet);
@@ -108,7 +108,8 @@ static void write_ramps(const block *in)
     for (size_t i = 0; i < in->count; i++) {
         const size_t own = segments[i];
         feed_at(in, i)[1 + transform->missing_flag + own] =
-            scaled(ramp_from(transform->ramp_edges.list + own, in->values[i]), centers.list[own]);
+            scaled(ramp_from(transform->ramp_edges.list + own, in->values[i]), centers.list[own],
+                   transform->ramp_height);
     }
 }
 

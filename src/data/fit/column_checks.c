@@ -90,6 +90,9 @@ static void warn_of_collisions(ls_schema *schema, const json_t *column)
         column = json_object_get(column, "of");
     const ls_field *found = ls_schema_field(schema, ls_json_text(column, "key"));
     if (!ls_json_text_is(column, "type", "hash") || !found || found->kind != LS_CATEGORICAL) return;
+    /* Most words of a text are rare, and lose little by sharing a bucket. */
+    if (ls_is_free_text(found) && schema->given.count == 0 && schema->options->hash_buckets == 0)
+        return;
     /* From here on, well over half of the values share a bucket. */
     const size_t values = found->all.distinct;
     const json_int_t buckets = json_integer_value(json_object_get(column, "num_buckets"));

@@ -8,11 +8,12 @@
 #include "data/fit/summary.h"
 #include "data/io/budget.h"
 #include "data/schema/statistics.h"
+#include "data/table/lists.h"
 
 /* Beyond this many deviations, an outlier says no more, and would shake the first layer. */
 static const double score_limit = 10, linear_score_limit = 1e6;
 
-enum { MANY_COLUMNS = 32, MOST_INDICATED = 64, HASHED_ROWS = 1 << 20 };
+enum { MANY_COLUMNS = 32, HASHED_ROWS = 1 << 20 };
 
 /* Ramps and indicators each have a row of weights, and ramps are stored whole, so a wide or long
  * table gets fewer. */
@@ -64,7 +65,8 @@ static ls_status scan_share(void *context, size_t turn, ls_error *err)
         if (fit->fold > 0 && field->kind != LS_NUMERIC) continue;
         if (stats->slot_count > 0) {
             ls_label_stats_take(stats, field->values);
-            ls_warn_of_leak(field, stats, ls_is_named(fit->options->time, field->name));
+            if (fit->fold == 0)
+                ls_warn_of_leak(field, stats, ls_is_named(fit->options->time, field->name));
         }
         if (field->kind == LS_NUMERIC)
             fit->gains[field - fit->schema->fields] =
@@ -88,7 +90,8 @@ static void end_scan(fitter *fit)
     fit->typical_gain = sqrt(fit->typical_gain / (double)numbers);
     const size_t stored = fit->schema->chunks.rows * (fit->folds ? fit->folds->count : 1);
     fit->most_ramps = ls_min(MOST_EXTRA_INPUTS, MOST_STORED_RAMPS / stored) / numbers;
-    fit->most_indicated = ls_min(MOST_INDICATED, ls_max(MOST_EXTRA_INPUTS / ls_max(others, 1), 4));
+    fit->most_indicated =
+        ls_min(LS_FEW_CATEGORIES, ls_max(MOST_EXTRA_INPUTS / ls_max(others, 1), 4));
 }
 
 /* A column that says little by itself starts smaller, so that noise takes longer to learn. */
@@ -133,11 +136,9 @@ static json_t *add_name(const fitter *fit, json_t *column, const ls_field *field
 static json_t *begin_column(const fitter *fit, const char *type, const ls_field *field,
                             ls_date_part part)
 {
-    const bool text = ls_is_free_text(field);
     json_t *column = json_pack(
-        "{ss ss ss* ss* ss* ss*}", "type", type, "key", field->name, "separator",
-        text ? NULL : field->list.separator, "split", text ? "words" : NULL, "date_part",
-        part != LS_NO_DATE ? ls_date_part_names[part] : NULL, "date_order",
+        "{ss ss ss* ss* ss*}", "type", type, "key", field->name, "separator", field->list.separator,
+        "date_part", part != LS_NO_DATE ? ls_date_part_names[part] : NULL, "date_order",
         field->date_order != LS_ORDER_UNKNOWN ? ls_date_order_names[field->date_order] : NULL);
     if (field->list.most_items > 0)
         column = ls_json_put(column, "max_items", ls_json_count(field->list.most_items));
@@ -196,8 +197,10 @@ static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *fiel
     } else if (!curved) {
         add(own, add_scale(fit, column, field, moments));
     } else {
-        const ls_curve_options options = {
-            .weight = weight_of(fit, field), .reach = reach_of(fit), .most_ramps = fit->most_ramps};
+        const ls_curve_options options = {.weight = weight_of(fit, field),
+                                          .reach = reach_of(fit),
+                                          .most_ramps = fit->most_ramps,
+                                          .in_folds = fit->folds != NULL};
         add(own, ls_add_curves(column, &own->stats, options));
         add_value_buckets(fit, own, field, part);
     }
@@ -254,6 +257,25 @@ static json_int_t embedding_width(const fitter *fit, size_t size)
     return size <= 4 ? 4 : size <= 64 ? 8 : size <= 4096 ? 16 : 32;
 }
 
+/* A text has dozens of terms, whose rows the square root of their count keeps in scale. */
+static void fit_text(const fitter *fit, share *own, const ls_field *field)
+{
+    enum { TERMS_PER_WORD = 6, LEAST_ROWS = 1 << 10, MOST_ROWS_IN_FOLDS = 1 << 16, WIDTH = 16 };
+    const ls_data_options *options = fit->options;
+    size_t rows = LEAST_ROWS;
+    while (rows < TERMS_PER_WORD * field->all.distinct &&
+           rows < (fit->folds ? MOST_ROWS_IN_FOLDS : HASHED_ROWS))
+        rows *= 2;
+    json_t *ids = json_pack(
+        "{ss ss ss so so}", "type", "hash", "key", field->name, "split", "terms", "max_items",
+        ls_json_count(ls_min(TERMS_PER_WORD * field->list.most_items, LS_LONGEST_LIST)),
+        "num_buckets", ls_json_count(options->hash_buckets > 0 ? options->hash_buckets : rows));
+    add(own, json_pack("{ss so so ss sf}", "type", "embedding", "of",
+                       add_name(fit, ids, field, LS_NO_DATE), "dimension",
+                       ls_json_count(options->embedding_dim > 0 ? options->embedding_dim : WIDTH),
+                       "combiner", "sqrtn", "initial_scale", LS_SMALL_START));
+}
+
 static void fit_categories(const fitter *fit, share *own, const ls_field *field)
 {
     json_t *words = json_incref(field->all.vocabulary);
@@ -292,7 +314,7 @@ static ls_status fit_share(void *context, size_t turn, ls_error *err)
         else if (field->kind == LS_NUMERIC)
             LS_TRY(fit_numbers(fit, own, field, field->values, LS_NO_DATE, err));
         else if (fit->fold == 0)
-            fit_categories(fit, own, field);
+            (ls_is_free_text(field) ? fit_text : fit_categories)(fit, own, field);
     }
     return own->columns ? LS_OK : ls_fail_memory(err);
 }

@@ -140,9 +140,10 @@ json_t *ls_add_curves(json_t *column, const ls_label_stats *stats, ls_curve_opti
     const spread all = spread_of(stats);
     const bool varied = !is_flag(stats) && all.deviation > 0;
     size_t cuts[LS_MOST_CUTS];
-    const size_t count = varied && options.most_ramps > 1
-                             ? ls_label_stats_cuts(stats, options.most_ramps - 1, cuts)
-                             : 0;
+    const size_t count =
+        varied && options.most_ramps > 1
+            ? ls_label_stats_cuts(stats, options.most_ramps - 1, options.in_folds, cuts)
+            : 0;
     /* Where a quantity follows the number in a straight line, ranks would only bend it. */
     const bool straight =
         count > 0 && stats->slot_count == 1 &&
@@ -151,6 +152,8 @@ json_t *ls_add_curves(json_t *column, const ls_label_stats *stats, ls_curve_opti
                  ? add_line(column, stats, all, options.weight)
                  : add_ranks(column, stats, options.weight);
     if (count > 0) column = add_ramps(column, stats, cuts, count);
+    /* Taller ramps are learnt sooner, which pays where the input scale can hold them back. */
+    if (count > 0 && options.in_folds) column = ls_json_put(column, "ramp_height", json_real(1));
     return add_trend(column, stats, options.reach * all.deviation);
 }
 

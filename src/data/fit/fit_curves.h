@@ -8,6 +8,7 @@ typedef struct ls_curve_options {
     double weight; /* scales the scores */
     double reach;  /* in deviations: how far the inputs go on beyond the range */
     size_t most_ramps;
+    bool in_folds; /* it is for one fold's network among several */
 } ls_curve_options;
 
 /* Both take the current column of `stats`, which must have two values or more. This adds the knots,

@@ -12,7 +12,7 @@ enum { MOST_INPUTS = 48, MOST_ROWS = 200000, MOST_PAIRED = 10, MOST_PAIRS = 12 }
 enum { SPARE_ROWS = 6, MOST_PAIR_ROWS = 1 << 18 };
 
 typedef struct category {
-    json_t *ids;
+    json_t *column, *vocabulary; /* its embedding or indicator, and all its values */
     const ls_column *words;
     size_t size;
 } category;
@@ -37,18 +37,17 @@ static int compare_pairs(const void *first, const void *second)
     return (a->keys[key] > b->keys[key]) - (a->keys[key] < b->keys[key]);
 }
 
-/* Those that are too large for indicators. */
+/* Even one row of a value says something of its mean, so these have a vocabulary of their own. */
 static size_t list_categories(const json_t *columns, const ls_schema *schema, category *list)
 {
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(columns); i++) {
-        const json_t *column = json_array_get(columns, i);
-        json_t *ids = json_object_get(column, "of");
-        const size_t size = json_array_size(json_object_get(ids, "vocabulary"));
-        if (!ls_json_text_is(column, "type", "embedding") || size <= 64) continue;
-        const ls_field *field = ls_schema_field(schema, ls_json_text(ids, "key"));
-        if (!field->list.separator && field->all.width == 1)
-            list[count++] = (category){ids, field->values, size};
+        json_t *column = json_array_get(columns, i);
+        const char *key = ls_json_text(json_object_get(column, "of"), "key");
+        const ls_field *field = key ? ls_schema_field(schema, key) : NULL;
+        if (field && field->all.every_word)
+            list[count++] = (category){column, field->all.every_word, field->values,
+                                       json_array_size(field->all.every_word)};
     }
     qsort(list, count, sizeof *list, compare_categories);
     return count;
@@ -103,6 +102,23 @@ static json_t *add_means(json_t *columns, json_t *ids, size_t means)
                                            "dimension", ls_json_count(means + 1)));
 }
 
+/* Two large categories, such as users and items, need room to interact. Many together tell the rows
+ * apart, and wide embeddings of them would learn the rows by heart. */
+static bool shrink_embedding(json_t *column, size_t halvings)
+{
+    json_t *width = json_object_get(column, "dimension");
+    if (!width) return true;
+    (void)json_integer_set(width,
+                           (json_int_t)ls_max((size_t)json_integer_value(width) >> halvings, 1));
+    return json_object_set_new(column, "initial_scale", json_real(LS_SMALL_START)) == 0;
+}
+
+static json_t *describe_words(const category *chosen)
+{
+    return ls_json_put(json_copy(json_object_get(chosen->column, "of")), "vocabulary",
+                       json_incref(chosen->vocabulary));
+}
+
 static json_t *describe_pair(const pair *chosen)
 {
     return json_pack(
@@ -120,11 +136,14 @@ json_t *ls_add_label_means(json_t *columns, const ls_schema *schema, size_t mean
     if (arena.failed) columns = ls_json_push(columns, NULL);
     const size_t most = MOST_INPUTS / (means + 1),
                  count = columns ? ls_min(list_categories(columns, schema, list), most) : 0;
+    const size_t halvings = schema->options->embedding_dim > 0 ? 0 : ls_max(count, 2) - 2;
     pair pairs[MOST_PAIRED * MOST_PAIRED / 2];
     const size_t pair_count =
         count > 1 ? list_pairs(list, ls_min(count, MOST_PAIRED), schema->training, room, pairs) : 0;
     for (size_t i = 0; columns && i < count; i++)
-        columns = add_means(columns, json_incref(list[i].ids), means);
+        columns = add_means(
+            columns, shrink_embedding(list[i].column, halvings) ? describe_words(&list[i]) : NULL,
+            means);
     for (size_t i = 0; i < ls_min(ls_min(pair_count, MOST_PAIRS), most - count); i++)
         columns = add_means(columns, describe_pair(&pairs[i]), means);
     ls_arena_release(&arena);

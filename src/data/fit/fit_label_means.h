@@ -4,8 +4,11 @@
 
 #include "data/schema/schema.h"
 
-/* Adds to the fitted columns, in the manner of ls_json_push. Each gets so many means, and a count.
- */
+/* The `initial_scale` of a table whose rare rows get too few steps to shed their first noise. */
+#define LS_SMALL_START 0.1
+
+/* Adds to the fitted columns, in the manner of ls_json_push. Each category gets so many means, and
+ * a count, and its embedding may become narrower. */
 json_t *ls_add_label_means(json_t *columns, const ls_schema *schema, size_t means);
 
 #endif

@@ -9,8 +9,18 @@ enum {
     MOST_SLOTS = 1000
 };
 
+typedef struct cut_rule {
+    size_t least_leaf;
+    double least_gain;
+} cut_rule;
+
 /* Smaller leaves chase outliers. The best of many cuts by chance gains about this much. */
-enum { LEAST_LEAF = 16, LEAST_GAIN = 8 };
+static const cut_rule coarse_cuts = {16, 8};
+
+/* Few rows prove few cuts. So a column that clearly matters gets cuts that they do not prove, and
+ * the mean over the folds evens out those that are chance. */
+static const cut_rule fine_cuts = {4, 2};
+enum { FEW_ROWS = 4000, CLEAR_GAIN = 20 };
 
 static double value_at(const ls_column *column, size_t row)
 {
@@ -181,7 +191,7 @@ typedef struct leaf {
     double gain;
 } leaf;
 
-static leaf search(const ls_label_stats *stats, ls_range range)
+static leaf search(const ls_label_stats *stats, ls_range range, size_t least_leaf)
 {
     const ls_point *points = stats->points + range.first;
     double *left = stats->sums, *right = left + stats->slot_count;
@@ -189,13 +199,13 @@ static leaf search(const ls_label_stats *stats, ls_range range)
            right_square = add_up(stats, points, range.count, right);
     const double uncut = right_square / (double)range.count;
     leaf best = {.points = range};
-    for (size_t size = 1; size + LEAST_LEAF <= range.count; size++) {
+    for (size_t size = 1; size + least_leaf <= range.count; size++) {
         const ls_point moved = points[size - 1];
         left_square += moved.value * (2 * left[moved.slot] + moved.value);
         right_square -= moved.value * (2 * right[moved.slot] - moved.value);
         left[moved.slot] += moved.value;
         right[moved.slot] -= moved.value;
-        if (size < LEAST_LEAF || moved.x == points[size].x) continue;
+        if (size < least_leaf || moved.x == points[size].x) continue;
         const double gain =
             (left_square / (double)size + right_square / (double)(range.count - size) - uncut) /
             stats->variance;
@@ -205,20 +215,25 @@ static leaf search(const ls_label_stats *stats, ls_range range)
     return best;
 }
 
-size_t ls_label_stats_cuts(const ls_label_stats *stats, size_t most, size_t cuts[LS_MOST_CUTS])
+size_t ls_label_stats_cuts(const ls_label_stats *stats, size_t most, bool in_folds,
+                           size_t cuts[LS_MOST_CUTS])
 {
     if (stats->slot_count == 0 || stats->count == 0) return 0;
-    leaf leaves[LS_MOST_CUTS + 1] = {search(stats, (ls_range){0, stats->count})}; /* in order */
+    const ls_range all = {0, stats->count};
+    const bool fine = in_folds && all.count < FEW_ROWS &&
+                      search(stats, all, fine_cuts.least_leaf).gain > CLEAR_GAIN;
+    const cut_rule rule = fine ? fine_cuts : coarse_cuts;
+    leaf leaves[LS_MOST_CUTS + 1] = {search(stats, all, rule.least_leaf)}; /* in order */
     size_t count = 0;
     for (; count < ls_min(most, LS_MOST_CUTS); count++) {
         leaf *best = leaves;
         for (leaf *each = leaves; each <= leaves + count; each++)
             if (each->gain > best->gain) best = each;
-        if (!(best->gain > LEAST_GAIN)) break;
+        if (!(best->gain > rule.least_gain)) break;
         memmove(best + 1, best, (size_t)(leaves + count + 1 - best) * sizeof *best);
         const size_t first = best->points.first, end = first + best->points.count, cut = best->cut;
-        best[0] = search(stats, (ls_range){first, cut - first});
-        best[1] = search(stats, (ls_range){cut, end - cut});
+        best[0] = search(stats, (ls_range){first, cut - first}, rule.least_leaf);
+        best[1] = search(stats, (ls_range){cut, end - cut}, rule.least_leaf);
     }
     for (size_t i = 0; i < count; i++)
         cuts[i] = leaves[i + 1].points.first;
@@ -302,7 +317,7 @@ bool ls_label_stats_is_decisive(const ls_label_stats *stats, bool ordered)
     if (stats->slot_count == 0 || stats->row_count < LEAST_ROWS) return false;
     if (ordered && stats->count == stats->row_count && follows_x(stats)) return true;
     size_t cuts[LS_MOST_CUTS], groups = 0;
-    const size_t cut_count = ordered ? ls_label_stats_cuts(stats, LS_MOST_CUTS, cuts) : 0;
+    const size_t cut_count = ordered ? ls_label_stats_cuts(stats, LS_MOST_CUTS, false, cuts) : 0;
     /* The rows that lack the column are a group too. */
     double left = variation(stats, stats->points + stats->count, stats->row_count - stats->count);
     for (size_t first = 0, end = 0; first < stats->count; first = end, groups++) {

@@ -46,7 +46,8 @@ enum { LS_MOST_CUTS = 47 };
 
 /* Grows a decision tree, best cut first, while a cut gains clearly more than chance. Gives the
  * count of cuts, each as the place of the first point after it, in rising order. */
-size_t ls_label_stats_cuts(const ls_label_stats *stats, size_t most, size_t cuts[LS_MOST_CUTS]);
+size_t ls_label_stats_cuts(const ls_label_stats *stats, size_t most, bool in_folds,
+                           size_t cuts[LS_MOST_CUTS]);
 
 /* The label's variation that is left by a straight line in x, and by the mean of each piece between
  * the cuts. Both are in units of its variance. */

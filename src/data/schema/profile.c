@@ -165,8 +165,10 @@ static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, 
     all->case_matters = merged.case_matters;
     const size_t least = least_count(schema, all->distinct);
     uint64_t cells = 0, rare = 0;
+    size_t repeated = 0;
     for (size_t i = 0; i < words; i++) {
         all->common += counts[i] >= least;
+        repeated += counts[i] > 1;
         cells += counts[i];
         /* A word that is only just common enough would not be, without the current row. */
         rare += counts[i] <= least ? counts[i] : 0;
@@ -176,7 +178,12 @@ static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, 
         return LS_OK;
     all->rare_share = (double)rare / (double)ls_max(cells, 1);
     all->vocabulary = ls_list_words(&in->words, counts, least);
-    return all->vocabulary ? LS_OK : ls_fail_memory(err);
+    if (!all->vocabulary) return ls_fail_memory(err);
+    if (!schema->in_folds || repeated <= LS_FEW_CATEGORIES || in->field->list.separator ||
+        all->width > 1)
+        return LS_OK;
+    all->every_word = ls_list_words(&in->words, counts, 1);
+    return all->every_word ? LS_OK : ls_fail_memory(err);
 }
 
 static ls_status profile_field(void *context, size_t index, ls_error *err)

@@ -160,8 +160,10 @@ ls_status ls_schema_take(ls_chunks chunks, const ls_data_options *options, ls_sc
 
 void ls_schema_release_fields(ls_schema *schema)
 {
-    for (size_t i = 0; i < schema->count; i++)
+    for (size_t i = 0; i < schema->count; i++) {
         json_decref(schema->fields[i].all.vocabulary);
+        json_decref(schema->fields[i].all.every_word);
+    }
     schema->count = 0;
     ls_table_release(&schema->table);
 }

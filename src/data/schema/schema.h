@@ -11,6 +11,9 @@
 
 typedef enum ls_kind { LS_NUMERIC, LS_CATEGORICAL, LS_DATETIME, LS_IGNORED } ls_kind;
 
+/* So many can each have an input of their own. */
+enum { LS_FEW_CATEGORIES = 64 };
+
 /* What all the rows show of a field, by ls_schema_infer. */
 typedef struct ls_profile {
     size_t missing, width;
@@ -25,6 +28,7 @@ typedef struct ls_profile {
     size_t common;      /* those that training sees often enough to learn */
     json_t *vocabulary; /* the same in order; NULL if the column is to be hashed */
     double rare_share;  /* of new rows' values, which the vocabulary can be expected to lack */
+    json_t *every_word; /* the rare ones too, if the column can have label means; or NULL */
 } ls_profile;
 
 typedef struct ls_field {
@@ -46,6 +50,7 @@ typedef struct ls_schema {
     ls_table table;                   /* a sample of them */
     const ls_sample_row *sample_rows; /* NULL if it has them all */
     const ls_split *split;
+    bool in_folds;    /* its categories may get label means */
     ls_rows training; /* the sample's rows that stand for the training rows */
     ls_field *fields; /* one for each column */
     size_t count;

@@ -303,7 +303,8 @@ static const char *centred_ramps(ls_onnx *onnx, const char *x, const ls_transfor
     x = follow_trend(onnx, x, transform, (ls_range){1, transform->ramp_centers.count},
                      ramps(onnx, x, transform->ramp_edges));
     x = LS_ONNX(onnx, "Sub", x, center);
-    return ls_onnx_cast(onnx, LS_ONNX(onnx, "Mul", x, real(onnx, LS_RAMP_HEIGHT)), LS_ONNX_FLOAT);
+    return ls_onnx_cast(onnx, LS_ONNX(onnx, "Mul", x, real(onnx, transform->ramp_height)),
+                        LS_ONNX_FLOAT);
 }
 
 static const char *read_numeric(const reader *in)

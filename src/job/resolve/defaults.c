@@ -140,18 +140,33 @@ RULE(ensemble, model.ensemble,
                                                                     : COUNT(1, LS_FROM_DEFAULT);
 }
 
+RULE(input_scale, model.input_scale, "on for a table with folds")
+{
+    json_t *old = json_object_get(json_object_get(in->inputs->warm, "settings"),
+                                  LS_SETTING(model.input_scale)->name);
+    if (!(in->job->canned->parts & LS_HIDDEN_LAYERS)) return NO_CHOICE;
+    if (in->inputs->warm) return ls_choice_of(old, LS_FROM_CHECKPOINT);
+    return table_rows(in) > 0 && ls_cross_validates(in->job)
+               ? (ls_choice){json_true(), LS_FROM_DATA}
+               : NO_CHOICE;
+}
+
 RULE(dropout, model.dropout,
-     "0.2 for the default ensemble on under 10,000 rows, and otherwise 0.1; less for a "
-     "regression with little noise; 0 with --compat")
+     "0.2 for the default ensemble on under 10,000 rows, and otherwise 0.1; with folds, up to 0.4 "
+     "as more of the columns are categories; less for a regression with little noise; 0 with "
+     "--compat")
 {
     /* So few rows are soon learnt by heart. */
     const bool scarce = takes_small_networks(in) && table_rows(in) < 10000;
-    const double rate = in->job->data.compat ? 0 : scarce ? 0.2 : 0.1;
+    double rate = in->job->data.compat ? 0 : scarce ? 0.2 : 0.1;
+    /* So are the many combinations of categories. */
+    const bool folded = takes_small_networks(in) && ls_cross_validates(in->job);
+    if (folded) rate = fmax(rate, floor(8 * in->inputs->facts->categorical_share + 0.5) / 20);
     /* Dropout pulls the highest and lowest predictions in, by more than a clean label's noise. */
     if (table_rows(in) > 0 && in->job->canned->parts & LS_HIDDEN_LAYERS && !in->inputs->warm &&
-        in->inputs->facts->noise < rate)
+        in->inputs->facts->noise < fmin(rate, 0.2))
         return REAL(floor(20 * in->inputs->facts->noise) / 20, LS_FROM_DATA);
-    return REAL(rate, scarce ? LS_FROM_DATA : LS_FROM_DEFAULT);
+    return REAL(rate, scarce || folded ? LS_FROM_DATA : LS_FROM_DEFAULT);
 }
 
 /* More would tell no more, and slow each epoch. */
@@ -272,9 +287,10 @@ RULE(momentum, towers[0].optimizer.momentum, "0.9 for momentum, and 0 for rmspro
 
 /* Each may read the fields of those before it, and of the settings that have no rule. */
 static const rule *const rules[] = {
-    &model_rule,   &folds_rule,           &batch_size_rule,    &hidden_units_rule, &ensemble_rule,
-    &dropout_rule, &validation_rule,      &per_epoch_rule,     &patience_rule,     &steps_rule,
-    &epochs_rule,  &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule, &momentum_rule};
+    &model_rule,           &folds_rule,         &batch_size_rule,   &hidden_units_rule,
+    &ensemble_rule,        &input_scale_rule,   &dropout_rule,      &validation_rule,
+    &per_epoch_rule,       &patience_rule,      &steps_rule,        &epochs_rule,
+    &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule, &momentum_rule};
 
 static const rule *rule_of(const ls_setting *setting)
 {

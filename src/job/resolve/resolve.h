@@ -18,6 +18,7 @@ typedef struct ls_data_facts {
     size_t rows, training_rows, folds;
     bool is_table; /* with no arrays, for a canned model; so its size may choose defaults */
     double noise;  /* of data/fit/noise.h */
+    double categorical_share; /* of the input columns */
     const char *task, *label;
     json_t *names, *holdout; /* of the columns of files with no header, and how rows are held out */
 } ls_data_facts;

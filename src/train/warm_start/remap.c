@@ -96,7 +96,7 @@ static void match_numbers(ls_match *matches, const ls_transform *now, const ls_t
         return;
     const size_t ramps = now->ramp_centers.count;
     if (are_equal(now->ramp_edges, old->ramp_edges) &&
-        are_equal(now->ramp_centers, old->ramp_centers))
+        are_equal(now->ramp_centers, old->ramp_centers) && now->ramp_height == old->ramp_height)
         match_in_order(matches + ls_feed_width(now, now->width) - ramps,
                        old_first + ls_feed_width(old, old->width) - ramps, ramps);
     for (size_t i = 0; i < now->width; i++)
@@ -127,6 +127,14 @@ static void match_feature(ls_match *matches, const ls_feature *now, const ls_fea
         match_in_order(matches, old_first, now->dimension);
     else
         match_ids(matches, now->transform, old->transform, old_first, arena);
+}
+
+/* For a factor, which is the same in any unit. */
+static ls_axis_map without_units(ls_axis_map map, size_t count)
+{
+    for (size_t i = 0; map.matches && i < count; i++)
+        map.matches[i].scale = 1;
+    return map;
 }
 
 /* The deep features that one fold takes. */
@@ -295,6 +303,8 @@ ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, cons
         remap.bias = ls_arena_format(
             arena, "%.*sbias", (int)(strlen(variable->name) - strlen("kernel")), variable->name);
     }
+    if (ls_is_in_dnn(name, LS_INPUT_SCALE) && strcmp(name, before) == 0)
+        remap.columns = without_units(match_inputs(taken, old_taken, arena), input_width(taken));
     if (gives_logits(name) && gives_logits(before))
         remap.columns = match_logits(&now->heads, &old->heads, arena);
     return remap;
