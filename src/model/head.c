@@ -56,7 +56,7 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     json_t *classes = NULL;
     int numeric = 0, optional = 0;
     json_int_t dimension = 1;
-    double share = 1;
+    double share = 1, logit_scale = 1;
     *head = (ls_head){.relative_weights = json_object_get(description, "weight_unit") != NULL,
                       .weight_unit = 1,
                       .deviation = 1,
@@ -65,12 +65,12 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
                       .quantile_levels = json_object_get(description, "quantiles"),
                       .quantile_shifts = json_object_get(description, "quantile_shifts")};
     const bool unpacked =
-        json_unpack(description, "{s?s ss s?s s?s s?s sb s?o s?I s?F s?F s?F s?b s?F}", "name",
+        json_unpack(description, "{s?s ss s?s s?s s?s sb s?o s?I s?F s?F s?F s?b s?F s?F}", "name",
                     &head->name, "task", &task, "label", &head->label, "weight", &head->weight,
                     "separator", &head->separator, "numeric_label", &numeric, "classes", &classes,
                     "label_dimension", &dimension, "mean", &head->mean, "deviation",
                     &head->deviation, "head_weight", &share, "optional", &optional, "weight_unit",
-                    &head->weight_unit) == 0;
+                    &head->weight_unit, "logit_scale", &logit_scale) == 0;
     for (size_t i = 0; i < json_array_size(classes); i++) {
         const char *name = json_string_value(json_array_get(classes, i));
         if (name && ls_dictionary_add(&head->classes, ls_text_of(name)) < 0)
@@ -84,6 +84,7 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     head->task = ls_task_named(task);
     head->numeric_label = numeric;
     head->share = (float)share;
+    head->logit_scale = (float)logit_scale;
     head->label_width = head->task == LS_MULTILABEL ? count : (size_t)dimension;
     head->logits.count = head->task == LS_MULTICLASS ? count : head->label_width;
     head->values.count = count > 0 ? count : head->label_width;
@@ -91,7 +92,8 @@ static ls_status parse_head(json_t *description, ls_head *head, ls_error *err)
     if (unpacked && ls_class_weights_are_valid(head) && parse_loss(description, head) &&
         ls_quantiles_are_valid(head) && suits_task(head, dimension) &&
         count == json_array_size(classes) && head->deviation > 0 && head->weight_unit > 0 &&
-        share >= 0 && are_probabilities(head->thresholds) && (!head->separator || *head->separator))
+        logit_scale > 0 && logit_scale <= 1 && share >= 0 && are_probabilities(head->thresholds) &&
+        (!head->separator || *head->separator))
         return LS_OK;
     return ls_fail(err, LS_DAMAGED, "the description of the label is not valid");
 }

@@ -40,6 +40,7 @@ typedef struct ls_head {
         deviation; /* a regression, or the logarithm of a count, is logit × deviation + mean */
     ls_loss_kind loss;
     double huber_delta; /* in the label's units */
+    float logit_scale;  /* of model/calibration.h */
     const json_t *thresholds;
     const json_t *class_weights;                     /* of model/class_weights.h, or NULL */
     const json_t *quantile_levels, *quantile_shifts; /* of model/quantiles.h, or NULL */

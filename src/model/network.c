@@ -163,6 +163,20 @@ static ls_tensor *add_to(ls_graph *graph, ls_tensor *sum, ls_tensor *term)
     return sum && term ? ls_graph_add(graph, sum, term) : term;
 }
 
+/* Folds train without the factor, which follows from what they learn. A later run without them
+ * takes it as a part of the network. */
+static void scale_logits(ls_network *network)
+{
+    const ls_spec *spec = network->spec;
+    ls_graph *graph = network->graph;
+    const float scale = spec->heads.list->logit_scale;
+    if (scale == 1 || spec->unscaled || (graph->training && ls_cross_validates(spec->job))) return;
+    ls_tensor *factor = ls_graph_constant(graph, scale);
+    network->logits = ls_graph_multiply(graph, network->logits, factor);
+    for (size_t i = 0; graph->training && i < network->member_count; i++)
+        network->members[i] = ls_graph_multiply(graph, network->members[i], factor);
+}
+
 /* Leaves the mean of the folds' logits, and gives that of their losses in training. */
 static ls_status build_folds(ls_network *network, ls_tensor **losses, ls_error *err)
 {
@@ -174,6 +188,7 @@ static ls_status build_folds(ls_network *network, ls_tensor **losses, ls_error *
     for (size_t fold = folds.first; fold < folds.first + folds.count; fold++) {
         begin_fold(network, fold);
         LS_TRY(call_model_fn(network, err));
+        scale_logits(network);
         logits = add_to(graph, logits, network->logits);
         own_losses = add_to(graph, own_losses, network->losses);
         if (!graph->training) continue;

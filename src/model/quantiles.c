@@ -60,16 +60,6 @@ ls_status ls_set_quantile_shifts(ls_heads *heads, size_t number, json_t *shifts,
     return LS_OK;
 }
 
-ls_status ls_copy_quantile_shifts(ls_heads *heads, const json_t *description, ls_error *err)
-{
-    for (size_t i = 0; i < heads->count; i++) {
-        const json_t *shifts = json_object_get(json_array_get(description, i), "quantile_shifts");
-        if (shifts && heads->list[i].quantile_levels)
-            LS_TRY(ls_set_quantile_shifts(heads, i, json_deep_copy(shifts), err));
-    }
-    return LS_OK;
-}
-
 ls_tensor *ls_quantile_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,
                               ls_tensor *labels)
 {

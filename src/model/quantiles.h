@@ -28,9 +28,6 @@ static inline double ls_quantile_shift(const ls_head *head, size_t index)
 /* Takes over a list with one for each quantile, and stores it in the description too. */
 ls_status ls_set_quantile_shifts(ls_heads *heads, size_t number, json_t *shifts, ls_error *err);
 
-/* Takes the shifts from another description of the same heads, where that has any. */
-ls_status ls_copy_quantile_shifts(ls_heads *heads, const json_t *description, ls_error *err);
-
 /* Each row's pinball loss, from all the network's logits. */
 ls_tensor *ls_quantile_losses(const ls_head *head, ls_graph *graph, ls_tensor *logits,
                               ls_tensor *labels);

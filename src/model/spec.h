@@ -18,6 +18,7 @@ typedef struct ls_spec {
     ls_features features;
     ls_heads heads;
     ls_custom_model custom;
+    bool unscaled;    /* in a copy whose logits are to give the factor of model/calibration.h */
     size_t only_fold; /* from 1, in a copy that scores one fold's rows of model/fold_rows.h */
 } ls_spec;
 

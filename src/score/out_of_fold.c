@@ -1,4 +1,7 @@
 /* Scores each fold's validation rows by that fold's network. */
+#include <stdlib.h>
+
+#include "model/calibration.h"
 #include "score/metrics.h"
 
 typedef struct pooling {
@@ -7,6 +10,8 @@ typedef struct pooling {
     ls_tallies *all, *own;
     size_t first_row; /* of the fold, among the pooled */
     json_t *folds;
+    float *logits; /* of every `stride`th row, while the factor is fitted; or else NULL */
+    size_t stride;
 } pooling;
 
 static ls_status add_block(void *context, const ls_scored *block, ls_error *err)
@@ -17,6 +22,18 @@ static ls_status add_block(void *context, const ls_scored *block, ls_error *err)
     moved.rows.first += in->first_row;
     ls_tallies_add(in->own, block);
     ls_tallies_add(in->all, &moved);
+    return LS_OK;
+}
+
+static ls_status keep_logits(void *context, const ls_scored *block, ls_error *err)
+{
+    (void)err;
+    const pooling *in = context;
+    const size_t count = block->network->outputs[LS_LOGITS]->columns;
+    for (size_t i = 0, row = in->first_row + block->rows.first; i < block->rows.count; i++, row++)
+        if (row % in->stride == 0)
+            memcpy(in->logits + row / in->stride * count, ls_scored_at(block, LS_LOGITS, i),
+                   count * sizeof(float));
     return LS_OK;
 }
 
@@ -46,13 +63,16 @@ static ls_status add_fold(pooling *in, ls_scoring *scoring, const ls_encoded *he
 {
     const ls_heads *heads = &in->threads.scorer.spec->heads;
     const ls_examples *examples = &held->examples;
+    const ls_range rows = {0, examples->rows};
     LS_TRY(ls_scoring_prepare(scoring, examples, err));
+    if (in->logits)
+        return ls_scoring_run(scoring, (ls_row_source){examples}, rows,
+                              (ls_score_taker){.take = keep_logits, .context = in}, err);
     if (!in->all) in->all = ls_tallies_create(scoring, heads, in->pooled);
     in->own = ls_tallies_create(scoring, heads, held);
     if (!in->all || !in->own) return ls_fail_memory(err);
-    LS_TRY(ls_scoring_run(scoring, (ls_row_source){examples}, (ls_range){0, examples->rows},
+    LS_TRY(ls_scoring_run(scoring, (ls_row_source){examples}, rows,
                           (ls_score_taker){.take = add_block, .context = in}, err));
-    in->first_row += examples->rows;
     in->folds = ls_json_push(in->folds, main_metrics(ls_tallies_report(in->own)));
     return in->folds ? LS_OK : ls_fail_memory(err);
 }
@@ -61,6 +81,7 @@ static ls_status score_fold(pooling *in, size_t fold, const ls_encoded *held, ls
 {
     ls_spec alone = *in->threads.scorer.spec;
     alone.only_fold = fold + 1;
+    alone.unscaled = in->logits != NULL;
     ls_scoring scoring = ls_scoring_of(&in->threads, LS_EVALUATE, NULL, in->pooled->examples.rows);
     scoring.request.scorer.spec = &alone;
     scoring.done = scoring.told = in->first_row;
@@ -68,6 +89,31 @@ static ls_status score_fold(pooling *in, size_t fold, const ls_encoded *held, ls
     ls_scoring_release(&scoring);
     ls_tallies_destroy(in->own);
     in->own = NULL;
+    in->first_row += held->examples.rows;
+    return status;
+}
+
+static ls_status score_folds(pooling *in, const ls_fold_rows *folds, ls_error *err)
+{
+    in->first_row = 0;
+    for (size_t fold = 0; fold < folds->count; fold++)
+        LS_TRY(score_fold(in, fold, &folds->held[fold], err));
+    return LS_OK;
+}
+
+static ls_status fit_logit_scale(pooling *in, const ls_fold_rows *folds, ls_heads *heads,
+                                 ls_error *err)
+{
+    enum { ENOUGH_LOGITS = 1 << 17, LEAST_ROWS = 2000 };
+    const size_t rows = in->pooled->examples.rows, count = heads->list->logits.count;
+    in->stride = ls_ceil_div(rows, ls_max(ENOUGH_LOGITS / count, LEAST_ROWS));
+    in->logits = calloc(ls_ceil_div(rows, in->stride), count * sizeof(float));
+    ls_status status = in->logits ? score_folds(in, folds, err) : ls_fail_memory(err);
+    if (status == LS_OK)
+        status = ls_set_logit_scale(
+            heads, ls_fit_logit_scale(heads->list, in->logits, in->pooled, in->stride), err);
+    free(in->logits);
+    in->logits = NULL;
     return status;
 }
 
@@ -102,8 +148,9 @@ ls_status ls_evaluate_out_of_fold(ls_scorer scorer, const ls_fold_rows *folds,
 {
     pooling in = {.pooled = pooled, .folds = json_array()};
     ls_status status = ls_scoring_threads_open(scorer, pooled->examples.rows, &in.threads, err);
-    for (size_t fold = 0; status == LS_OK && fold < folds->count; fold++)
-        status = score_fold(&in, fold, &folds->held[fold], err);
+    if (status == LS_OK && scorer.calibrated && ls_takes_logit_scale(scorer.spec))
+        status = fit_logit_scale(&in, folds, scorer.calibrated, err);
+    if (status == LS_OK) status = score_folds(&in, folds, err);
     ls_scoring_threads_release(&in.threads);
     if (status == LS_OK) status = ls_tallies_calibrate(in.all, scorer.calibrated, err);
     *out = status == LS_OK ? report(&in) : NULL;

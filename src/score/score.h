@@ -23,8 +23,7 @@ typedef struct ls_scorer {
     const ls_exec_context *exec; /* if it is not started, each call starts the threads it needs */
     ls_plan_cache *cache;        /* or NULL; it needs weights in memory, and no started context */
     ls_progress_hook progress;
-    ls_heads
-        *calibrated; /* NULL, or the spec's: an evaluation first fits their quantiles to its rows */
+    ls_heads *calibrated; /* NULL, or the spec's, which an evaluation fits to its rows */
 } ls_scorer;
 
 /* Scores the rows, and gives an object of exact, weighted metrics, which do not depend on the order

@@ -106,8 +106,24 @@ class Folds(ClusterCase):
             row[-1] = 1 - row[-1]
         self.write("days.csv", rows, ["day", *SHOPS])
         after = self.train("after", job)["validation"]
-        self.assertEqual(after["folds"][:2], before["folds"][:2])
-        self.assertAlmostEqual(after["folds"][2]["auc"], 1 - before["folds"][2]["auc"])
+        first, second, last = (fold["auc"] for fold in before["folds"])
+        self.assert_close([fold["auc"] for fold in after["folds"]], [first, second, 1 - last])
+
+    def test_a_classifier_that_is_too_sure_is_scaled_back(self):
+        self.write("few.csv", make_rows(300, noise=2))
+        self.write("new.csv", make_rows(3000, seed=2, noise=2))
+        job = f"few.csv {NET} --folds 3 --dropout 0 --best-metric recall --steps 40"
+        report = self.train("m", job, "--learning-rate 0.1 --eval new.csv")
+        self.assertLess(self.report("inspect m")["heads"][0]["logit_scale"], 0.7)
+        self.assertLess(report["eval"]["calibration_error"], 0.06)
+        self.assertEqual(self.report("evaluate m new.csv")["loss"], report["eval"]["loss"])
+        wanted = self.logits("m")
+        for start in ("--continue-from", "--warm-start"):
+            still = "--overwrite --steps 1 --learning-rate 1e-9"
+            self.train("later", "few.csv --label y", start, "m", still)
+            self.assertAlmostEqual(
+                statistics.stdev(self.logits("later")) / statistics.stdev(wanted), 1, delta=0.2
+            )
 
     def test_a_class_with_one_row(self):
         rows = make_rows(150, "multiclass")

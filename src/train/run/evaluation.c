@@ -1,5 +1,6 @@
 /* Scores the --eval data, here or on an evaluator task, and keeps a log of it. */
 #include "base/os/clock.h"
+#include "model/calibration.h"
 #include "model/quantiles.h"
 #include "score/score.h"
 #include "store/checkpoint.h"
@@ -101,8 +102,8 @@ static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
         status = file ? ls_checkpoint_restore(file, false, run->state.weights, err)
                       : ls_fail_malformed(err, "the chief");
     if (status == LS_OK && file)
-        status = ls_copy_quantile_shifts(&run->state.spec.heads,
-                                         json_object_get(file->description, "heads"), err);
+        status = ls_copy_calibration(&run->state.spec.heads,
+                                     json_object_get(file->description, "heads"), err);
     ls_tensor_file_close(file);
     return status;
 }

@@ -1,5 +1,6 @@
 /* Sets a run up, has it trained, and takes it down. */
 #include "train/run/run.h"
+#include "model/calibration.h"
 #include "model/quantiles.h"
 #include "model/source_files.h"
 #include "score/score.h"
@@ -39,7 +40,7 @@ static ls_status open_state(ls_run *run, const ls_data *data, const ls_data *val
                                       .kept = &run->refit.rows};
     LS_TRY(ls_train_state_open(&request, &run->state, err));
     run->job = run->state.spec.job;
-    return ls_copy_quantile_shifts(&run->state.spec.heads, run->refit.heads, err);
+    return ls_copy_calibration(&run->state.spec.heads, run->refit.heads, err);
 }
 
 /* Its files are no more readable than anything that goes into them. */

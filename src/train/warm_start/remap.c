@@ -241,6 +241,8 @@ static void match_head(ls_match *matches, const ls_head *now, const ls_head *old
                                     .scale = (float)(old->deviation / now->deviation),
                                     .shift = (float)((old->mean - now->mean) / now->deviation)};
     }
+    for (size_t i = 0; i < now->logits.count; i++)
+        matches[i].scale *= old->logit_scale;
 }
 
 /* These logits are distances from the prediction, so they take no shift. */
