@@ -108,7 +108,9 @@ def list_work(args: argparse.Namespace, rows: int, scores: dict[str, float]) -> 
         if words.startswith(("train", "launch")):
             output_of(["rm", "-rf", words.split()[-1].format(who=who)])
         program = str(builds[who] / "lockstep")
-        return output_of([program, *words.format(who=who, program=program).split()])
+        # It has no folds either.
+        one_fold = ["--folds", "1"] if who == "ours" and words.startswith("train") else []
+        return output_of([program, *words.format(who=who, program=program).split(), *one_fold])
 
     def command(name: str, words: str, peer: tuple[str, Call] | None = None) -> Work:
         return Work(name, partial(run, "ours", words), partial(run, "released", words), peer)
@@ -127,7 +129,7 @@ def list_work(args: argparse.Namespace, rows: int, scores: dict[str, float]) -> 
     scores[peer] = light.evaluate(test)
     yield Work(
         "Python `fit`",
-        lambda: lockstep.Classifier(quiet=True).fit(train.drop(LABEL), train[LABEL]),
+        lambda: lockstep.Classifier(folds=1, quiet=True).fit(train.drop(LABEL), train[LABEL]),
         peer=(peer, partial(light.fit, train)),
     )
     yield command(

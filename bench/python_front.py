@@ -57,11 +57,12 @@ def part_fit(args: argparse.Namespace, work: Path) -> None:
     with gzip.open(args.data / "adult/train.csv.gz") as packed:
         (work / "train.csv").write_bytes(packed.read())
     frame = pd.read_csv(work / "train.csv")
-    X, y, model = frame.drop(columns=LABEL), frame[LABEL], lockstep.Classifier(quiet=True)
+    X, y, model = frame.drop(columns=LABEL), frame[LABEL], lockstep.Classifier(folds=1, quiet=True)
 
     def command() -> None:
         shutil.rmtree(work / "m", ignore_errors=True)
         train = [args.build / "lockstep", "train", work / "train.csv", "--label", LABEL]
+        train += ["--folds", "1"]
         output_of([*map(str, train), "--model-dir", str(work / "m"), "--quiet"])
 
     times = in_turns({"command": command, "fit": lambda: model.fit(X, y)}, args.rounds)
@@ -120,7 +121,7 @@ def part_predict(args: argparse.Namespace, work: Path) -> None:
     X, y = frame.drop(columns=LABEL), frame[LABEL]
     words = [name for name in X if X[name].dtype.kind not in "if"]
     X = X.astype(dict.fromkeys(words, "category"))
-    ours = lockstep.Classifier(quiet=True).fit(X, y)
+    ours = lockstep.Classifier(folds=1, quiet=True).fit(X, y)
     light = lightgbm.LGBMClassifier(verbose=-1).fit(X, y)
     cat = catboost.CatBoostClassifier(cat_features=words, verbose=0, allow_writing_files=False)
     cat.fit(X, y)

@@ -31,7 +31,9 @@ def prepare(lockstep: str, adult: Path, work: Path, plain: bool) -> str:
     """Leaves the models and the job in `work`, and gives the rows as bench_serve reads them."""
     model = str(work / "model")
     train = [lockstep, "train", str(adult / "train.csv.gz"), "--label", LABEL, "--epochs", "1"]
-    output_of([*train, "--model-dir", model, *["--numeric-encoding", "standard"] * plain])
+    # A length turns the default folds off, so they are asked for.
+    train += ["--numeric-encoding", "standard"] if plain else ["--folds", "5"]
+    output_of([*train, "--model-dir", model])
     for name in ("model.safetensors", "model.onnx"):
         output_of([lockstep, "export", model, "--output", str(work / name)])
     job = json.loads(output_of([lockstep, "inspect", model, "--json"]))

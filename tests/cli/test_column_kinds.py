@@ -111,6 +111,25 @@ class Kinds(Case):
             report = self.train("m", "in.csv --overwrite --eval new.csv", LINEAR)
             self.assertEqual(report["eval"]["accuracy"], 1)
 
+    def test_pairs_and_pieces_of_words_count(self):
+        def write(name, rows):
+            return self.write(name, rows, ["review", "y"])
+
+        job = "--label y --text review --epochs 8 --overwrite --eval new.csv"
+        orders = [["the dog bit the man", 0], ["the man bit the dog", 1]]
+        write("new.csv", orders)
+        self.assertEqual(self.train("m", write("in.csv", orders * 99), job)["eval"]["accuracy"], 1)
+        write(
+            "new.csv", [["so terribly", 0], ["so wonderfully", 1], ["terrrible", 0], ["wonder", 1]]
+        )
+        stems = [["so terrible", 0], ["so wonderful", 1]]
+        self.assertEqual(self.train("m", write("in.csv", stems * 99), job)["eval"]["accuracy"], 1)
+
+    def test_a_text_column_of_empty_cells_is_left_out(self):
+        self.write("in.csv", [["", i % 7, i % 2] for i in range(40)], ["review", "x", "y"])
+        done = self.lockstep("train in.csv --label y --text review --epochs 1")
+        self.assertRegex(done.stderr, "review +ignored: it is empty")
+
     def test_phrases_and_codes_are_no_free_text_unless_named(self):
         phrases = [f"some college no degree {i % 30}" for i in range(300)]
         self.assertEqual(self.kind(phrases), "categorical")

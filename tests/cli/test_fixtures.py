@@ -7,6 +7,7 @@ import shutil
 from harness import ROOT, Case, main
 
 VERSIONS = sorted((ROOT / "tests/fixtures").glob("format-*"))
+MODELS = sorted(job.parent for version in VERSIONS for job in version.rglob("job.yaml"))
 
 
 class Fixtures(Case):
@@ -15,7 +16,7 @@ class Fixtures(Case):
         self.assertIn(f"LS_FORMAT_VERSION = {len(VERSIONS)} ", header)
 
     def test_they_predict_as_they_did(self):
-        for folder in VERSIONS:
+        for folder in MODELS:
             with open(folder / "predictions.csv", encoding="utf-8") as file:
                 wanted = list(csv.DictReader(file))
             digest = json.loads((folder / "report.json").read_text())["weights_digest"]
@@ -27,7 +28,7 @@ class Fixtures(Case):
                     self.assertAlmostEqual(float(ours["logit"]), float(theirs["logit"]), 5)
 
     def test_a_run_resumes_with_its_optimizer_and_its_place(self):
-        for folder in VERSIONS:
+        for folder in MODELS:
             shutil.copytree(folder, self.dir / folder.name)
             report = self.report(
                 f"train {folder.name}/rows.csv --config {folder.name}/job.yaml --epochs 4"

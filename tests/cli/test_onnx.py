@@ -291,6 +291,26 @@ class Onnx(Case):
             self.run_onnx("a.onnx", ids)[0], self.predict("model rows.csv --logits")
         )
 
+    def test_the_manuals_formula_gives_a_texts_ids(self):
+        texts = [
+            "Don't STOP, me now!!",
+            "Zu\u0308rich's 24h Stra\u00dfe",
+            "\u597d\u8d5e ok \U0001f600",
+        ]
+        texts += ["a", "none of it", "\u0939\u093f\u0928\u094d\u0926\u0940 \u0e19\u0e49\u0e33"]
+        self.write("rows.csv", [[texts[i % 6], i % 2] for i in range(60)], ["note", "y"])
+        self.train("model rows.csv --label y --epochs 20 --text note")
+        self.assertIn(
+            "fingerprint(term) % 1024 for each of terms(note)",
+            self.lockstep("export model --output a.onnx").stderr,
+        )
+        fingerprint, terms = documented_functions("fingerprint", "terms")
+        ids = ["|".join(str(fingerprint(term) % 1024) for term in terms(text)) for text in texts]
+        self.assert_head_agrees(
+            self.run_onnx("a.onnx", [{"note_ids": each} for each in ids * 10])[0],
+            self.predict("model rows.csv --logits"),
+        )
+
     def test_a_column_keeps_a_name_that_an_output_would_have(self):
         header = ["logits", "Cast_7", "constant_6", "classes", "shop", "y"]
         rows = make_rows(200)

@@ -111,6 +111,9 @@ static const char *cross_formula(ls_arena *arena, const ls_transform *cross)
 static const char *formula(ls_arena *arena, const ls_transform *transform)
 {
     if (transform->type == LS_CROSSED_COLUMN) return cross_formula(arena, transform);
+    if (transform->type == LS_HASH_COLUMN && transform->list.terms && !transform->by_value)
+        return ls_arena_format(arena, "fingerprint(term) %% %zu for each of terms(%s)",
+                               transform->id_count, transform->key);
     if (transform->type == LS_HASH_COLUMN)
         return ls_arena_format(arena, "fingerprint(%s%s%s) %% %zu",
                                !transform->by_value                 ? ""
