@@ -7,7 +7,8 @@ static void print_keys(const ls_report *column)
     const ls_report *keys = ls_report_get(column, "keys");
     if (!keys) print_text(stdout, ls_report_text(column, "key"), 24);
     for (size_t i = 0; i < ls_report_count(keys); i++) {
-        const char *key = ls_report_text(ls_report_at(keys, i), "key");
+        const ls_report *each = ls_report_at(keys, i);
+        const char *key = ls_report_text(each, ls_report_get(each, "key") ? "key" : NULL);
         if (i > 0) (void)fputs(" × ", stdout);
         print_text(stdout, key ? key : "a cross", 0);
     }
@@ -26,7 +27,8 @@ static void print_feature(const ls_report *outer, const ls_report *column)
             " of %s",
             grouped(words > 0 ? (double)words : ls_report_number(source, "num_buckets")).text);
     if (ls_report_get(source, "separator")) (void)fputs(", in lists", stdout);
-    if (ls_report_get(source, "split")) (void)fputs(", by its words", stdout);
+    if (ls_report_get(source, "split"))
+        (void)printf(", by its %s", ls_report_text(source, "split"));
     if (ls_report_get(source, "normalizer")) (void)fputs(", normalized", stdout);
     if (ls_report_get(source, "mean"))
         (void)printf(", mean %s", rounded(ls_report_number(source, "mean")).text);
@@ -46,6 +48,7 @@ static void print_tower(const char *title, const ls_report *columns)
     for (size_t i = 0; i < ls_report_count(columns); i++) {
         const ls_report *column = ls_report_at(columns, i), *inner = ls_report_get(column, "of");
         const char *type = ls_report_text(column, "type");
+        if (ls_report_number(column, "fold") > 1) continue;
         if (strcmp(type, "shared_embedding") != 0)
             print_feature(column, inner && strcmp(type, "weighted") != 0 ? inner : column);
         else

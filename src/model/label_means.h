@@ -9,9 +9,6 @@
 
 #include "model/spec.h"
 
-/* The scope of the tables, each of which has its feature's name. */
-#define LS_LABEL_MEANS_SCOPE "label_means/"
-
 /* How many means describe this label, or 0 if it has no such summary. */
 size_t ls_label_mean_count(const ls_head *head);
 

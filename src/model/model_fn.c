@@ -2,7 +2,6 @@
 #include "base/text/text.h"
 #include "data/columns/curves.h"
 #include "graph/ops.h"
-#include "model/label_means.h"
 #include "model/network.h"
 
 ls_graph *ls_network_graph(ls_network *network)
@@ -62,20 +61,6 @@ static bool find_feature(const ls_network *network, const char *name, size_t *in
     return readers == 1;
 }
 
-ls_tensor *ls_network_table_of_means(ls_network *network, const ls_feature *feature)
-{
-    ls_graph *graph = network->graph;
-    ls_tensor **table = &network->tables[feature->table];
-    if (*table) return *table;
-    const ls_scope *scope = graph->scope;
-    graph->scope = NULL;
-    *table = ls_graph_variable(
-        graph, ls_arena_format(&graph->arena, LS_LABEL_MEANS_SCOPE "%s", feature->name),
-        LS_VARIABLE_TABLE, feature->transform->id_count, feature->dimension, LS_INITIAL_FILLED, 0);
-    graph->scope = scope;
-    return *table;
-}
-
 /* As in TensorFlow, a shared table lies outside the model_fn's scopes. */
 static ls_tensor *make_table(const ls_network *network, const ls_feature *feature)
 {
@@ -104,7 +89,6 @@ static ls_tensor *numbers_of(ls_network *network, const ls_feature *feature)
     if (*numbers) return *numbers;
     if (feature->dimension == 0)
         return *numbers = ls_graph_indicator(graph, feed, weights, feature->transform->id_count);
-    if (feature->type == LS_LABEL_MEANS_COLUMN) (void)ls_network_table_of_means(network, feature);
     if (!*table) *table = make_table(network, feature);
     *numbers = ls_graph_combine(graph, *table, feed, weights, feature->combiner, feature->max_norm);
     if (feature->frozen && graph->training) *numbers = ls_graph_stop_gradient(graph, *numbers);

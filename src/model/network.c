@@ -163,6 +163,13 @@ static ls_tensor *add_to(ls_graph *graph, ls_tensor *sum, ls_tensor *term)
     return sum && term ? ls_graph_add(graph, sum, term) : term;
 }
 
+static ls_tensor *table_of_means(ls_graph *graph, const ls_feature *feature)
+{
+    return ls_graph_variable(graph, ls_arena_format(&graph->arena, "label_means/%s", feature->name),
+                             LS_VARIABLE_TABLE, feature->transform->id_count, feature->dimension,
+                             LS_INITIAL_FILLED, 0);
+}
+
 /* Folds train without the factor, which follows from what they learn. A later run without them
  * takes it as a part of the network. */
 static void scale_logits(ls_network *network)
@@ -185,6 +192,12 @@ static ls_status build_folds(ls_network *network, ls_tensor **losses, ls_error *
                                                : (ls_range){0, spec->features.fold_count};
     ls_graph *graph = network->graph;
     ls_tensor *logits = NULL, *own_losses = NULL;
+    /* Training holds these even where it has no use for them. They come first in every graph, as a
+     * digest follows the order of the variables. */
+    for (size_t i = 0; network->tables && i < spec->features.count; i++)
+        if (spec->features.list[i].type == LS_LABEL_MEANS_COLUMN)
+            network->tables[spec->features.list[i].table] =
+                table_of_means(graph, &spec->features.list[i]);
     for (size_t fold = folds.first; fold < folds.first + folds.count; fold++) {
         begin_fold(network, fold);
         LS_TRY(call_model_fn(network, err));
@@ -200,10 +213,6 @@ static ls_status build_folds(ls_network *network, ls_tensor **losses, ls_error *
     if (own_losses) network->losses = ls_graph_mean_of(graph, own_losses, folds.count);
     if (*losses) *losses = ls_graph_mean_of(graph, *losses, folds.count);
     if (network->penalty) network->penalty = ls_graph_mean_of(graph, network->penalty, folds.count);
-    /* Training must hold their tables, even where it has no use for them. */
-    for (size_t i = 0; graph->training && i < spec->features.count; i++)
-        if (spec->features.list[i].type == LS_LABEL_MEANS_COLUMN)
-            (void)ls_network_table_of_means(network, &spec->features.list[i]);
     return ls_graph_check(graph, err);
 }
 

@@ -52,9 +52,6 @@ struct ls_network {
 ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples *examples,
                            ls_network *network, ls_error *err);
 
-/* The table that a feature of label means looks its rows up in. */
-ls_tensor *ls_network_table_of_means(ls_network *network, const ls_feature *feature);
-
 /* The feed of a transform, which may be NULL. */
 static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_transform *transform)
 {

@@ -128,7 +128,7 @@ class Kinds(Case):
     def test_a_text_column_of_empty_cells_is_left_out(self):
         self.write("in.csv", [["", i % 7, i % 2] for i in range(40)], ["review", "x", "y"])
         done = self.lockstep("train in.csv --label y --text review --epochs 1")
-        self.assertRegex(done.stderr, "review +ignored: it is empty")
+        self.assertRegex(done.stderr, "review +ignored, 40 missing: it is empty")
 
     def test_phrases_and_codes_are_no_free_text_unless_named(self):
         phrases = [f"some college no degree {i % 30}" for i in range(300)]

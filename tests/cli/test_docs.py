@@ -137,6 +137,9 @@ class Docs(ClusterCase):
     def test_data(self):
         self.follow("docs/guides/data.md")
 
+    def test_folds(self):
+        self.follow("docs/reference/folds.md")
+
     def test_losses(self):
         self.follow("docs/reference/losses.md")
 

@@ -166,6 +166,9 @@ class Folds(ClusterCase):
             self.assertAlmostEqual(float(row["baseline"]) + sum(parts), logit, 3)
         self.lockstep("export m --output m.safetensors")
         self.assertEqual(self.logits("m.safetensors"), wanted)
+        shown = self.lockstep("inspect m.safetensors").stdout
+        self.assertIn(report["weights_digest"], shown)
+        self.assertRegex(shown, r"(item × shop|shop × item) pair of")
         self.lockstep("export m --output m.onnx")
         cells = dict(zip(SHOPS, zip(*shop_rows(500, 2), strict=True), strict=True))
         (self.dir / "cells.json").write_text(json.dumps(cells))
