@@ -27,12 +27,11 @@ LABEL = "income"
 OURS, BARE = "lockstep", "ONNX Runtime, less a call from Python"
 
 
-def prepare(lockstep: str, adult: Path, work: Path, plain: bool) -> str:
+def prepare(lockstep: str, adult: Path, work: Path, plain: bool, folds: int) -> str:
     """Leaves the models and the job in `work`, and gives the rows as bench_serve reads them."""
     model = str(work / "model")
     train = [lockstep, "train", str(adult / "train.csv.gz"), "--label", LABEL, "--epochs", "1"]
-    # A length turns the default folds off, so they are asked for.
-    train += ["--numeric-encoding", "standard"] if plain else ["--folds", "5"]
+    train += ["--numeric-encoding", "standard"] if plain else ["--folds", str(folds)]
     output_of([*train, "--model-dir", model])
     for name in ("model.safetensors", "model.onnx"):
         output_of([lockstep, "export", model, "--output", str(work / name)])
@@ -59,7 +58,7 @@ def run(command: list[str], rows: str) -> dict[str, Any]:
 
 def measure(args: argparse.Namespace, work: Path, plain: bool) -> dict[str, list[float]]:
     """The microseconds a row of every pass, by program."""
-    rows = prepare(str(args.build / "lockstep"), args.data / "adult", work, plain)
+    rows = prepare(str(args.build / "lockstep"), args.data / "adult", work, plain, args.folds)
     pypi = Path(os.environ.get("LOCKSTEP_PYPI") or args.build / "pypi") / "bin" / "python"
 
     def peer(python: Path, name: str) -> list[str]:
@@ -114,6 +113,7 @@ def main() -> None:
         metavar="DIR",
         help="has adult/train.csv.gz and adult/test.csv.gz (default: $LOCKSTEP_TEST_DATA)",
     )
+    parser.add_argument("--folds", type=int, default=5, help="of the default model (default: 5)")
     parser.add_argument("--seconds", type=float, default=3, help="of each turn (default: 3)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each (default: 3)")
     args = parser.parse_args()

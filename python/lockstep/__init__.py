@@ -27,6 +27,7 @@ from ._errors import (
 )
 from ._extras import find_extras as _find_extras
 from ._model import Model, devices, import_tensorflow, inspect, load
+from ._page import Page
 from ._training import train
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ __all__ = [
     "NotFoundError",
     "OptionError",
     "OutOfMemoryError",
+    "Page",
     "Regressor",
     "StoppedError",
     "UnknownOptionError",

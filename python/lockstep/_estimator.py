@@ -18,6 +18,7 @@ from ._columns import Column, from_array, is_instance
 from ._errors import DataError, Error, public
 from ._model import Model, load
 from ._options import Path, Report, Settings, as_list, check_keywords, refuse
+from ._page import Page
 from ._tables import SPARSE_IDS, SPARSE_VALUES, Table, from_sparse, in_memory, is_path, numbered
 from ._training import TRAINING_OPTIONS, Callback, fit
 
@@ -312,6 +313,13 @@ class Estimator(_sklearn.BaseEstimator):
     def report_(self) -> Report:
         """What `lockstep train --json` prints, and how the `columns` were read."""
         return self._fitted.report_
+
+    def report(self, X: Any, y: Any) -> Page:
+        """Gives the page of `lockstep report` for rows that `fit` has not seen."""
+        model = self._fitted
+        table, label = self._table(X, self._names), model._description["heads"][0]["label"]
+        table.added[label] = self._label(vector(y, "y", table, self._label_axes), label, None)
+        return model._report(table, {}, bool(self.quiet))
 
     def save(self, path: Path) -> None:
         """Writes one safetensors file, which `lockstep.load`, the command and the C API read."""

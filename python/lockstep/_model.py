@@ -16,6 +16,7 @@ from ._calls import run
 from ._errors import DataError, UnsupportedError, public, warn
 from ._option_table import OPTIONS, names_for
 from ._options import Path, Report, Settings, as_list, check_keywords, path_bytes, takes_options
+from ._page import Page
 from ._tables import SPARSE_IDS, Result, Rows, Table, is_path, numbered, table_of
 
 T = TypeVar("T")
@@ -37,7 +38,7 @@ def per_call(command: str) -> tuple[str, ...]:
 LOAD_OPTIONS = names_for("evaluate", "predict")
 EVALUATE_OPTIONS, PREDICT_OPTIONS = per_call("evaluate"), per_call("predict")
 INSPECT_OPTIONS, IMPORT_OPTIONS = names_for("inspect"), names_for("import")
-DEVICE_OPTIONS = names_for("devices")
+DEVICE_OPTIONS, REPORT_OPTIONS = names_for("devices"), per_call("report")
 
 
 def readers(column: Any) -> Iterator[Report]:
@@ -132,6 +133,7 @@ class Model:
         rows: Rows,
         options: Report,
         quiet: bool,
+        is_slow: bool = False,
     ) -> T:
         def work() -> T:
             handle = self._handle
@@ -140,7 +142,7 @@ class Model:
             return call(handle, rows.fill())
 
         count = rows.table.count
-        is_slow = any(map((self._options | options).get, ("importance", "explain")))
+        is_slow |= any(map((self._options | options).get, ("importance", "explain")))
         if count is not None and count <= FEW_ROWS and self._is_local and not is_slow:
             return work()
         return run(work, [rows.handle], quiet)
@@ -234,11 +236,44 @@ class Model:
             Shows no progress bar.
         """
         check_keywords(options, EVALUATE_OPTIONS, "evaluate", "labels", "quiet")
-        table = self._table(data, labels)
+        rows = self._labelled_rows(self._table(data, labels))
+        return told(self._score(_core.evaluate, rows, options, quiet))
+
+    def _labelled_rows(self, table: Table) -> Rows:
         heads = self._description["heads"]
         wanted = self._inputs + [head["label"] for head in heads if "label" in head]
         wanted += [head["weight"] for head in heads if head.get("weight") in table.names]
-        return told(self._score(_core.evaluate, table.convert(wanted), options, quiet))
+        return table.convert(wanted)
+
+    @takes_options(REPORT_OPTIONS)
+    def report(
+        self,
+        data: Any,
+        *,
+        labels: Path | Sequence[Path] | None = None,
+        quiet: bool = False,
+        **options: Any,
+    ) -> Page:
+        """Gives the page of `lockstep report`, which a notebook shows.
+
+        Parameters
+        ----------
+        data : path, list of paths, frame, array or dictionaries
+            Labelled rows that training has not seen.
+        labels : path or list of paths
+            The labels of IDX files.
+        quiet : bool
+            Shows no progress bar.
+        """
+        check_keywords(options, REPORT_OPTIONS, "report", "labels", "quiet")
+        return self._report(self._table(data, labels), options, quiet)
+
+    def _report(self, table: Table, options: Report, quiet: bool) -> Page:
+        rows = self._labelled_rows(table)
+        html, metrics = self._score(_core.report, rows, options, quiet, is_slow=True)
+        # The file may be no more readable than the model and the data.
+        write = functools.partial(_core.save_page, self._handle, rows.handle)
+        return Page(html, told(metrics), write)
 
     def inspect(self) -> Report:
         """Gives what `lockstep inspect MODEL --json` prints."""

@@ -24,7 +24,7 @@ static double expected_logit(const float *logits, size_t count, float scale)
     return weighed / sum;
 }
 
-/* Of the loss, which is convex in the factor. */
+/* The loss is convex in the factor, so its least is where this derivative is 0. */
 static double slope_at(const ls_head *head, const float *logits, const ls_encoded *rows,
                        size_t stride, float scale)
 {

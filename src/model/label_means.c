@@ -139,9 +139,12 @@ static void write_all(const summing *in, source *sources, ls_label_means *means)
     for (size_t i = 0; i < in->rows->rows * folds; i++)
         write_inputs(in, &sources[in->folds->parts[i / folds] * folds + i % folds],
                      in->of_row[i / folds], means->inputs + i * in->width);
-    const source every_part = source_for(in, folds, 0);
-    for (size_t id = 0; id < means->feature->transform->id_count; id++)
+    const source every_part = source_for(in, folds, 0),
+                 last_fold = source_for(in, folds - 1, ls_part_count(in->folds) - 1);
+    for (size_t id = 0; id < means->feature->transform->id_count; id++) {
         write_inputs(in, &every_part, in->places[id], means->table + id * in->width);
+        write_inputs(in, &last_fold, in->places[id], means->held_table + id * in->width);
+    }
 }
 
 ls_status ls_label_means_fit(const ls_spec *spec, const ls_examples *rows, const ls_folds *folds,
@@ -163,8 +166,9 @@ ls_status ls_label_means_fit(const ls_spec *spec, const ls_examples *rows, const
                   .squares = ls_arena_alloc(&scratch, parts, width * sizeof(double))};
     source *sources = ls_arena_alloc(&scratch, parts, folds->count * sizeof *sources);
     means->table = ls_arena_alloc(arena, ids, width * sizeof(float));
+    means->held_table = ls_arena_alloc(arena, ids, width * sizeof(float));
     means->inputs = calloc(rows->rows * folds->count, width * sizeof(float));
-    ls_status status = !scratch.failed && means->table && means->inputs
+    ls_status status = !scratch.failed && means->table && means->held_table && means->inputs
                            ? ls_examples_visit(rows, add_records, &in, err)
                            : ls_fail_memory(err);
     if (status == LS_OK && in.failed) status = ls_fail_memory(err);

@@ -9,6 +9,9 @@
 
 #include "model/spec.h"
 
+/* The scope of the tables, each of which has its feature's name. */
+#define LS_LABEL_MEANS_SCOPE "label_means/"
+
 /* How many means describe this label, or 0 if it has no such summary. */
 size_t ls_label_mean_count(const ls_head *head);
 
@@ -18,8 +21,10 @@ ls_status ls_check_label_means(const ls_spec *spec, bool has_folds, ls_error *er
 /* One feature's. Each row of either has the feature's `dimension`. */
 typedef struct ls_label_means {
     const ls_feature *feature;
-    float *table;  /* by id */
-    float *inputs; /* by row, and then by fold; the caller frees these */
+    float *table; /* by id */
+    float *
+        held_table; /* the same from the last fold's training rows, to rank columns on its others */
+    float *inputs;  /* by row, and then by fold; the caller frees these */
 } ls_label_means;
 
 /* Fills them from all the run's rows. The table is in the arena. */

@@ -5,6 +5,7 @@
 #include "base/math/float_mode.h"
 #include "graph/ops.h"
 #include "model/class_weights.h"
+#include "model/label_means.h"
 
 static void add_fold_feeds(ls_network *network)
 {
@@ -42,7 +43,7 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
         if (ls_head_feeds_weights(head)) *feed++ = ls_graph_input(graph, 1);
     }
     const ls_spec *spec = network->spec;
-    if (graph->training ? ls_cross_validates(spec->job) : spec->only_fold > 0)
+    if (graph->training ? ls_cross_validates(spec->job) : spec->takes_fold_rows)
         add_fold_feeds(network);
     graph->feeds_closed = true;
 }
@@ -165,9 +166,9 @@ static ls_tensor *add_to(ls_graph *graph, ls_tensor *sum, ls_tensor *term)
 
 static ls_tensor *table_of_means(ls_graph *graph, const ls_feature *feature)
 {
-    return ls_graph_variable(graph, ls_arena_format(&graph->arena, "label_means/%s", feature->name),
-                             LS_VARIABLE_TABLE, feature->transform->id_count, feature->dimension,
-                             LS_INITIAL_FILLED, 0);
+    return ls_graph_variable(
+        graph, ls_arena_format(&graph->arena, LS_LABEL_MEANS_SCOPE "%s", feature->name),
+        LS_VARIABLE_TABLE, feature->transform->id_count, feature->dimension, LS_INITIAL_FILLED, 0);
 }
 
 /* Folds train without the factor, which follows from what they learn. A later run without them

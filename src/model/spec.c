@@ -81,37 +81,16 @@ static json_t *wrapped_as_before(json_t *column, const json_t *old)
     return json_incref(column);
 }
 
-static bool gives_label_means(const json_t *column)
-{
-    return ls_json_text_is(column, "type", "label_means");
-}
-
-static bool reads_words_of(const json_t *list, const json_t *key)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *column = json_array_get(list, i), *ids = transform_of(column);
-        if (wraps_words(column) && json_equal(json_object_get(ids, "key"), key))
-            return !json_object_get(ids, "separator") && !json_object_get(ids, "split");
-    }
-    return false;
-}
-
-/* Whether the list still takes as categories the column of these ids, or both of a pair. */
-static bool has_words(const json_t *list, const json_t *ids)
-{
-    const json_t *keys = json_object_get(ids, "keys");
-    return keys ? reads_words_of(list, json_array_get(keys, 0)) &&
-                      reads_words_of(list, json_array_get(keys, 1))
-                : reads_words_of(list, json_object_get(ids, "key"));
-}
-
 static json_t *merge(const ls_data_options *options, const json_t *now, const json_t *old)
 {
     json_t *merged = json_array();
     for (size_t i = 0; i < json_array_size(now); i++) {
         json_t *column = json_array_get(now, i);
         if (with_curves(now, column) && with_curves(old, column)) continue;
-        if (gives_label_means(column)) continue;
+        if (ls_json_text_is(column, "type", "label_means")) {
+            merged = ls_json_push(merged, json_incref(column));
+            continue;
+        }
         column = named_as_before(column, old);
         merged = ls_json_push(merged,
                               wrapped_as_before(column, options->embedding_dim > 0 ? NULL : old));
@@ -122,15 +101,13 @@ static json_t *merge(const ls_data_options *options, const json_t *now, const js
         const json_t *successor = with_curves(now, column);
         if (successor && with_curves(old, column))
             merged = ls_json_push(merged, in_new_date_order(column, successor));
-        if (gives_label_means(column) && has_words(now, transform_of(column)))
-            merged = ls_json_push(merged, json_incref(column));
     }
     return merged;
 }
 
 /* Takes the old model's description, and changes fitted columns before they are parsed:
- * it keeps each number's curves, its label means, and each category's way in, with its new
- * vocabulary. */
+ * it keeps each number's curves, and each category's way in, with its new vocabulary. Label means
+ * are the new rows' own, as the old ones may hold those rows' labels. */
 static ls_status keep_old_columns(const ls_data_options *options, const json_t *old,
                                   json_t *columns, ls_error *err)
 {
@@ -150,13 +127,13 @@ static ls_status note_folds(json_t *columns, const ls_folds *folds, const json_t
                             ls_error *err)
 {
     const size_t old =
-        (size_t)json_integer_value(json_object_get(json_object_get(warm, "columns"), "folds"));
+        (size_t)json_integer_value(json_object_get(json_object_get(warm, "columns"), "networks"));
     if (folds && old > 1 && old != folds->count)
         return ls_refuse(
             err, "the model of --warm-start has %zu folds; give --folds %zu, or leave it out", old,
             old);
     const size_t count = folds ? folds->count : old;
-    return count < 2 || json_object_set_new(columns, "folds", ls_json_count(count)) == 0
+    return count < 2 || json_object_set_new(columns, "networks", ls_json_count(count)) == 0
                ? LS_OK
                : ls_fail_memory(err);
 }
@@ -194,8 +171,8 @@ ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const ls_folds *folds, c
     json_decref(heads);
     if (status == LS_OK) status = ls_class_weights_fit(schema, spec->job, &spec->heads, err);
     if (status == LS_OK) status = fit_features(spec, schema, folds, warm, err);
-    if (status == LS_OK && (folds || !warm))
-        status = ls_check_label_means(spec, folds != NULL, err);
+    if (status == LS_OK) status = ls_features_check_folds(&spec->features, err);
+    if (status == LS_OK) status = ls_check_label_means(spec, folds != NULL, err);
     for (size_t i = 0; status == LS_OK && i < spec->heads.count; i++) {
         const char *label = spec->heads.list[i].label;
         if (label && ls_features_use(&spec->features, label))

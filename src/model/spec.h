@@ -18,8 +18,9 @@ typedef struct ls_spec {
     ls_features features;
     ls_heads heads;
     ls_custom_model custom;
-    bool unscaled;    /* in a copy whose logits are to give the factor of model/calibration.h */
-    size_t only_fold; /* from 1, in a copy that scores one fold's rows of model/fold_rows.h */
+    bool unscaled;        /* in a copy whose logits are to give the factor of model/calibration.h */
+    size_t only_fold;     /* from 1, in a copy that scores by one fold's network */
+    bool takes_fold_rows; /* of model/fold_rows.h, in such a copy */
 } ls_spec;
 
 /* Both fill the features and the heads of a spec that has its job: from the training rows, or from

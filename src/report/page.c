@@ -27,6 +27,7 @@ static void add_head(ls_html *html)
         "#dde2e9;break-after:avoid}\n"
         "h3{font-size:14px;margin:0 0 6px}\n"
         "q{unicode-bidi:isolate}\n"
+        "dd b{white-space:nowrap}\n"
         ".note,figcaption,footer,dd,th{color:#566173;font-size:13px;font-weight:400}\n"
         ".note{margin:0}figcaption{margin-top:8px}footer{margin-top:36px}\n"
         ".verdict{font-size:19px;margin:18px 0}\n"

@@ -58,7 +58,8 @@ static void add_verdict(ls_page *page, const ls_head *head)
     else
         ls_html_add(&page->html, ", so <b>the model is no better</b>.</p>\n<dl>");
     ls_add_card(page, "RMSE", ls_rounded(error).text, "baseline", ls_rounded(baseline).text);
-    ls_add_card(page, "Mean error", ls_rounded(ls_found_number(findings, head, "mae")).text,
+    ls_add_card(page, "Mean absolute error",
+                ls_rounded(ls_found_number(findings, head, "mae")).text,
                 "in either direction (MAE)", NULL);
     ls_add_card(page, "R²", ls_with_decimals(ls_found_number(findings, head, "r2"), 3).text,
                 "of the variance is explained", NULL);

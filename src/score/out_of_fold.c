@@ -81,6 +81,7 @@ static ls_status score_fold(pooling *in, size_t fold, const ls_encoded *held, ls
 {
     ls_spec alone = *in->threads.scorer.spec;
     alone.only_fold = fold + 1;
+    alone.takes_fold_rows = true;
     alone.unscaled = in->logits != NULL;
     ls_scoring scoring = ls_scoring_of(&in->threads, LS_EVALUATE, NULL, in->pooled->examples.rows);
     scoring.request.scorer.spec = &alone;

@@ -70,8 +70,7 @@ static ls_status make_weights(const ls_state_request *request, const ls_exec_con
                                  exec->pool, err);
 }
 
-/* They come from the run's own rows, whatever model it starts from. */
-static ls_status put_label_means(const ls_train_state *state, ls_error *err)
+ls_status ls_put_label_means(const ls_train_state *state, bool held, ls_error *err)
 {
     const ls_fold_rows *folds = &state->rows.folds;
     for (const ls_label_means *each = folds->means; each && each < folds->means + folds->mean_count;
@@ -79,8 +78,9 @@ static ls_status put_label_means(const ls_train_state *state, ls_error *err)
         const ls_variable_buffer *buffer = ls_weights_find(
             state->weights, state->network.tables[each->feature->table]->variable->name);
         const ls_range rows = ls_variable_buffer_owned_rows(buffer);
-        LS_TRY(ls_variable_buffer_put(buffer, 0, rows,
-                                      each->table + rows.first * each->feature->dimension, err));
+        LS_TRY(ls_variable_buffer_put(
+            buffer, 0, rows,
+            (held ? each->held_table : each->table) + rows.first * each->feature->dimension, err));
     }
     return LS_OK;
 }
@@ -126,7 +126,7 @@ static ls_status open_with(const ls_state_request *request, const ls_data *data,
                              err));
     if (ls_takes_new_rows(inputs.stored) || (inputs.warm && !job->data.compat))
         LS_TRY(ls_ftrl_take_over(job, inputs.stored, state->weights, err));
-    if (!ls_is_async_worker(exec->placement)) LS_TRY(put_label_means(state, err));
+    if (!ls_is_async_worker(exec->placement)) LS_TRY(ls_put_label_means(state, false, err));
     return ls_weights_settle(state->weights, err);
 }
 

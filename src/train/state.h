@@ -42,4 +42,8 @@ ls_status ls_train_state_open(const ls_state_request *request, ls_train_state *s
                               ls_error *err);
 void ls_train_state_release(ls_train_state *state);
 
+/* Gives the weights the label means of the run's own rows: of all of them, or else the
+ * `held_table`s. The weights must then be settled. */
+ls_status ls_put_label_means(const ls_train_state *state, bool held, ls_error *err);
+
 #endif

@@ -12,7 +12,7 @@
 typedef struct scan {
     ls_schema schema; /* of a stored model, only the chunks */
     ls_split split;
-    ls_folds folds;      /* in its place */
+    ls_folds folds;      /* in place of the split */
     ls_data_facts facts; /* it owns their JSON */
 } scan;
 
@@ -245,12 +245,21 @@ static ls_status keep_rows_to_rank(const ls_spec *spec, const scan *found, ls_ta
 {
     enum { MOST_ROWS = 4096 };
     const ls_chunks *chunks = &found->schema.chunks;
-    const ls_split *split = &found->split;
-    return ls_copy_some_rows(chunks, &spec->job->data, ls_spec_filter(spec),
-                             split->count > 0
-                                 ? (ls_rows){.list = split->held, .count = split->count}
-                                 : (ls_rows){.count = chunks->rows},
-                             MOST_ROWS, out, err);
+    const ls_folds *folds = &found->folds;
+    ls_rows held = {.list = found->split.held, .count = found->split.count};
+    ls_arena arena = {0};
+    uint32_t *list = folds->count > 0 ? LS_NEW(&arena, uint32_t, chunks->rows) : NULL;
+    if (list) held = (ls_rows){.list = list};
+    for (size_t row = 0; list && row < chunks->rows; row++)
+        if (ls_fold_validates(folds, folds->count - 1, folds->parts[row]))
+            list[held.count++] = (uint32_t)row;
+    ls_status status = ls_arena_check(&arena, err);
+    if (status == LS_OK)
+        status = ls_copy_some_rows(chunks, &spec->job->data, ls_spec_filter(spec),
+                                   held.count > 0 ? held : (ls_rows){.count = chunks->rows},
+                                   MOST_ROWS, out, err);
+    ls_arena_release(&arena);
+    return status;
 }
 
 static ls_status scan_and_encode(const ls_rows_request *request, scan *found,

@@ -174,13 +174,35 @@ class Folds(ClusterCase):
         (self.dir / "cells.json").write_text(json.dumps(cells))
         self.assert_close(pypi.run(self, RUN_ONNX), wanted)
 
+    def test_labels_reach_neither_a_warm_start_nor_the_importance(self):
+        self.write("shops.csv", shop_rows(3000, 1, signal=False), SHOPS)
+        self.train("m", self.shops, "--epochs 1")
+        report = self.train("warm", "shops.csv --warm-start m --patience 1", NET)
+        self.assertEqual(len(report["validation"]["folds"]), 3)
+        report = self.train("split", "shops.csv --warm-start m --patience 1 --validation 0.3", NET)
+        self.assertLess(report["validation"]["auc"], 0.6)
+        self.write("shops.csv", shop_rows(1000, 1), SHOPS)
+        report = self.train("ranked", self.shops, "--epochs 6 --importance")
+        seen = self.report("evaluate ranked shops.csv --importance")
+        held, trained = (each["importance"][0]["loss_increase"] for each in (report, seen))
+        self.assertLess(held, 0.8 * trained)
+
+    def test_a_job_file_keeps_its_count_of_folds(self):
+        self.write("few.csv", make_rows(200))
+        self.train("m", "few.csv --folds 3 --epochs 1", NET)
+        self.refused("train few.csv --config m/job.json --folds 4", code=2, says=["for 3 folds"])
+        for start in ("--continue-from", "--warm-start"):
+            first = self.train("first", "few.csv --label y --epochs 1 --overwrite", start, "m")
+            again = self.train("again", "few.csv --config first/job.json --overwrite")
+            self.assertEqual(again["weights_digest"], first["weights_digest"])
+
     def test_a_later_run_starts_from_all_the_folds(self):
         self.train("m", self.shops, "--epochs 3")
         wanted = self.logits("m")
         self.write("more.csv", shop_rows(3000, 5), SHOPS)
         still = "--steps 1 --learning-rate 1e-9"
         self.train("continued", "more.csv --label y --continue-from m", still)
-        self.train("warm", "more.csv --label y --warm-start m", still)
+        self.train("warm", "shops.csv --label y --warm-start m --folds 3", still)
         for model in ("continued", "warm"):
             self.assertGreater(statistics.correlation(self.logits(model), wanted), 0.99, model)
         self.refused(

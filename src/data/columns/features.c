@@ -301,10 +301,30 @@ static size_t most_features(const json_t *description)
     return most;
 }
 
+ls_status ls_features_check_folds(const ls_features *features, ls_error *err)
+{
+    size_t last = 0, shared = 0;
+    bool taken[LS_MOST_FOLDS + 1] = {0};
+    for (const ls_feature *each = features->list; each < features->list + features->count; each++) {
+        last = ls_max(last, each->fold);
+        shared += each->fold == 0;
+        taken[each->fold] = true;
+    }
+    if (last > 0 && last != features->fold_count)
+        return ls_refuse(
+            err,
+            "the feature columns were fitted for %zu folds; give --folds %zu, or leave "
+            "the columns out to have them fitted again",
+            last, last);
+    for (size_t fold = 1; shared == 0 && fold < last; fold++)
+        if (!taken[fold]) return ls_refuse(err, "fold %zu has no feature column", fold);
+    return LS_OK;
+}
+
 ls_status ls_features_parse(json_t *description, ls_features *features, ls_error *err)
 {
     *features = (ls_features){.description = json_incref(description), .fold_count = 1};
-    LS_TRY(ls_column_count(description, "folds", 1, LS_MOST_FOLDS, &features->fold_count, err));
+    LS_TRY(ls_column_count(description, "networks", 1, LS_MOST_FOLDS, &features->fold_count, err));
     const size_t most = most_features(description);
     features->list = LS_NEW(&features->arena, ls_feature, most);
     features->transforms = LS_NEW(&features->arena, ls_transform, 2 * most);

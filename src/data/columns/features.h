@@ -57,6 +57,9 @@ typedef struct ls_features {
 /* Shares the description, an object that holds a list of columns for each tower that has any.
  * Release the features after a failure too. */
 ls_status ls_features_parse(json_t *description, ls_features *features, ls_error *err);
+/* Refuses columns that were fitted for another count of folds than the model's. */
+ls_status ls_features_check_folds(const ls_features *features, ls_error *err);
+
 void ls_features_release(ls_features *features);
 
 /* An empty description. NULL when out of memory. */

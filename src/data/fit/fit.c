@@ -291,8 +291,11 @@ static void fit_categories(const fitter *fit, share *own, const ls_field *field)
         size = fit->options->hash_buckets > 0 ? fit->options->hash_buckets : HASHED_ROWS;
         ids = ls_json_put(ids, "num_buckets", ls_json_count(size));
     } else {
-        ids =
-            ls_json_put(ls_json_put(ids, "vocabulary", words), "num_oov_buckets", json_integer(1));
+        ids = ls_json_put(ids, "vocabulary", words);
+        /* Folds by group or time validate on words that they have not learnt, which count for about
+         * nothing. So must unknown words, or the score would not speak for them. */
+        if (!fit->folds || !(fit->folds->by_time || fit->options->group))
+            ids = ls_json_put(ids, "num_oov_buckets", json_integer(1));
     }
     if (fit->shaped && size <= fit->most_indicated && fit->options->embedding_dim == 0)
         add(own, json_pack("{ss so}", "type", "indicator", "of", ids));

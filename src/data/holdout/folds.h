@@ -13,7 +13,7 @@ enum {
     LS_MOST_PARTS_OF_FOLDS = (LS_MOST_FOLDS + 1) * LS_PARTS_OF_A_BLOCK
 };
 
-/* Their groups are all in memory. */
+/* Dealing keeps a record of every group of rows in memory. */
 enum { LS_MOST_ROWS_IN_FOLDS = 5000000 };
 
 /* {0} is no cross-validation. */

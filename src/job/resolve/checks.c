@@ -143,6 +143,9 @@ ls_status ls_check_length(const ls_job_builder *in)
         return ls_refuse(in->err,
                          "an input_fn has no epochs, so it takes neither epochs, validation, folds "
                          "nor patience; give steps, or let it end");
+    if (ls_cross_validates(job) && validated)
+        return ls_refuse(in->err, "folds validate on the training rows, so they take no validation "
+                                  "data; leave it out, or give --folds 1");
     if (holds_out && validated)
         return ls_fail(in->err,
                        in->old && !ls_takes_new_rows(in->inputs->stored) ? LS_CONFLICT

@@ -1,5 +1,6 @@
 /* Chooses the value of a setting that nobody gave, and says in help how. A default comes from the
  * canned model's row, or else from a rule here, or else from the setting's row. */
+#include "data/columns/features.h"
 #include "job/resolve/builder.h"
 
 #define NO_CHOICE ((ls_choice){.value = json_null()})
@@ -90,23 +91,36 @@ RULE(model, model_name, "dnn, or the one that given feature columns describe")
     return (ls_choice){.value = json_string(model->name), .origin = LS_FROM_RULE};
 }
 
+/* A warm start has no folds, unless the old network relies on label means, which only folds give.
+ */
+static size_t folds_to_start_from(const json_t *warm)
+{
+    const json_t *columns = json_object_get(warm, "columns"),
+                 *deep = json_object_get(columns, LS_SETTING(data.columns[LS_DEEP])->name);
+    for (size_t i = 0; i < json_array_size(deep); i++)
+        if (ls_json_text_is(json_array_get(deep, i), "type", "label_means"))
+            return (size_t)json_integer_value(json_object_get(columns, "networks"));
+    return 0;
+}
+
 size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, size_t rows,
                           size_t columns)
 {
     /* Each fold encodes the numbers in its own way. */
     enum { FOLDS = 5, MOST_COLUMNS = 500, MOST_CELLS = 1 << 23 };
-    const bool is_free = !has_length(job) && !inputs->validated && !inputs->warm &&
-                         !job->data.compat && !ls_has_given_columns(&job->data) &&
+    const bool is_free = !has_length(job) && !inputs->validated && !job->data.compat &&
+                         !ls_has_given_columns(&job->data) &&
                          !ls_job_stated(job, LS_SETTING(validation.share)) &&
                          !ls_job_stated(job, LS_SETTING(validation.folds));
-    return is_free && rows < MANY_ROWS && columns <= MOST_COLUMNS && rows * columns <= MOST_CELLS
-               ? FOLDS
-               : 0;
+    if (!is_free || rows >= MANY_ROWS || columns > MOST_COLUMNS || rows * columns > MOST_CELLS)
+        return 0;
+    return inputs->warm ? ls_min(folds_to_start_from(inputs->warm), LS_MOST_FOLDS) : FOLDS;
 }
 
 RULE(folds, validation.folds,
-     "5 for a small table that is not in the order of time; 1 with a length, --validation, "
-     "--compat, given columns or a model to start from")
+     "5 for a small table with no arrays that is not in the order of time; 1 with a length, "
+     "--validation, --compat, given columns, a model_fn, or a model to start from that has no "
+     "label means")
 {
     const ls_data_facts *facts = in->inputs->facts;
     return facts && facts->folds > 1 ? COUNT(facts->folds, LS_FROM_DATA) : NO_CHOICE;

@@ -152,16 +152,31 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
 }
 
 /* Scoring a row costs about a third of training on it, so this adds some 2% to a run. */
+static ls_status use_label_means(const ls_run *run, bool held, ls_error *err)
+{
+    if (run->state.rows.folds.mean_count == 0) return LS_OK;
+    LS_TRY(ls_put_label_means(&run->state, held, err));
+    return ls_weights_settle(run->state.weights, err);
+}
+
 ls_status ls_run_rank_columns(ls_run *run, json_t **report, ls_error *err)
 {
     enum { TRAINED_PER_SCORED = 25 };
     const ls_progress *progress = &run->progress;
     LS_TRY(go_back_to(run, progress->model ? progress->model_step : progress->step, err));
+    if (!*report) return LS_OK;
+    /* The ranked rows are those that the last fold validates on. */
+    const size_t folds = run->state.rows.folds.count;
+    ls_spec spec = run->state.spec;
+    spec.only_fold = folds;
+    ls_scorer scorer = ls_run_scorer(run);
+    scorer.spec = &spec;
+    LS_TRY(use_label_means(run, true, err));
     ls_error why;
-    if (!*report ||
-        ls_rank_columns(ls_run_scorer(run), &run->state.rows.ranked,
-                        progress->examples / TRAINED_PER_SCORED, *report, &why) == LS_OK)
-        return LS_OK;
+    const ls_status status = ls_rank_columns(
+        scorer, &run->state.rows.ranked, progress->examples / TRAINED_PER_SCORED, *report, &why);
+    LS_TRY(use_label_means(run, false, err));
+    if (status == LS_OK) return LS_OK;
     /* The few rows may happen to lack a head's label, which is no reason to fail the run. */
     if (why.status != LS_BAD_DATA) return ls_error_pass(err, &why);
     ls_error_prefix(&why, "--importance is left out");

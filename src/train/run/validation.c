@@ -42,9 +42,9 @@ static json_t *mark_if_too_few(const ls_run *run, json_t *metrics)
     const size_t count = rows < FEW_ROWS ? rows : rarer;
     ls_error warning;
     ls_error_set(&warning, LS_OK,
-                 "the score comes from only %zu row%s%s, too few to rely on; give more rows, or a "
-                 "larger share of them",
-                 count, count == 1 ? "" : "s", rows < FEW_ROWS ? "" : " of the rarer class");
+                 "the score comes from only %zu row%s%s, too few to rely on; give more rows%s",
+                 count, count == 1 ? "" : "s", rows < FEW_ROWS ? "" : " of the rarer class",
+                 run->state.rows.folds.count > 0 ? "" : ", or a larger share of them");
     return ls_json_add_warning(ls_json_put(metrics, "too_few_rows", json_true()), warning.message);
 }
 

@@ -5,6 +5,7 @@
 #include "backend/param_store.h"
 #include "canned/canned.h"
 #include "job/resolve/resolve.h"
+#include "model/label_means.h"
 
 enum { BYTES_AT_A_TIME = 64 << 20 };
 
@@ -189,6 +190,8 @@ static ls_status start_variable(transfer *self, size_t index, json_t **report, l
     size_t count = 0;
     if (!is_chosen(self, name)) {
         reason = "not chosen";
+    } else if (strncmp(name, LS_LABEL_MEANS_SCOPE, strlen(LS_LABEL_MEANS_SCOPE)) == 0) {
+        reason = "worked out from the new rows";
     } else if (!json_object_get(self->file->header, old_name)) {
         reason = "not in the old model";
     } else {
