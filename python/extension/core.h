@@ -48,7 +48,7 @@ int to_model(PyObject *capsule, ls_model **out);
 const atomic_bool *cancellation_of(PyObject *capsule);
 
 /* Has the data keep an object alive for as long as it lasts. False sets an exception. */
-bool keep_with_data(PyObject *capsule, PyObject *owner);
+bool keep_with_data(PyObject *data, PyObject *owner);
 
 /* Gives a model's capsule, or else the error. The model keeps `parent`, unless NULL, alive. */
 PyObject *give_model(ls_status status, ls_model *model, PyObject *parent, ls_error *err,

@@ -31,10 +31,10 @@ const atomic_bool *cancellation_of(PyObject *capsule)
     return to_held(capsule, &held) ? &held->cancelled : NULL;
 }
 
-bool keep_with_data(PyObject *capsule, PyObject *owner)
+bool keep_with_data(PyObject *data, PyObject *owner)
 {
     held_data *held = NULL;
-    return to_held(capsule, &held) && PyList_Append(held->owners, owner) == 0;
+    return to_held(data, &held) && PyList_Append(held->owners, owner) == 0;
 }
 
 static void release(held_data *held)

@@ -103,15 +103,8 @@ static ls_status add_chunk(void *context, const ls_table *chunk, const ls_column
 {
     summing *in = context;
     if (in->field->kind == LS_CATEGORICAL) return add_words(in, values, chunk->rows, err);
-    ls_arena arena = {0};
-    const ls_status status =
-        in->field->kind == LS_DATETIME
-            ? ls_date_numbers(chunk, values, LS_DATE_TIME,
-                              (ls_date_style){.order = in->field->date_order}, &arena, &values, err)
-            : LS_OK;
-    if (status == LS_OK) add_numbers(in, values, chunk->rows);
-    ls_arena_release(&arena);
-    return status;
+    add_numbers(in, values, chunk->rows);
+    return LS_OK;
 }
 
 static json_t *describe_end(const ls_field *field, double value)

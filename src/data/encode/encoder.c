@@ -145,7 +145,8 @@ static ls_status encode_chunk(void *context, size_t index, ls_error *err)
     if (status == LS_OK) status = write_rows(in, &chunk, writers, err);
     if (status == LS_OK)
         status = ls_tell_progress(in->how->chunks->progress, LS_STAGE_ENCODING,
-                                  in->rows_done += chunk.rows, in->how->chunks->rows, err);
+                                  atomic_fetch_add(&in->rows_done, chunk.rows) + chunk.rows,
+                                  in->how->chunks->rows, err);
     ls_buffer_release(&writers[0].unwritten);
     ls_buffer_release(&writers[1].unwritten);
     ls_table_release(&chunk);

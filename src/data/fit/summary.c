@@ -56,17 +56,9 @@ static void add_words(summing *in, const ls_column *words, size_t rows)
 static ls_status add_chunk(void *context, const ls_table *chunk, const ls_column *values,
                            ls_error *err)
 {
-    summing *in = context;
-    ls_arena arena = {0};
-    const ls_status status =
-        in->field->kind == LS_DATETIME
-            ? ls_date_numbers(chunk, values, LS_DATE_TIME,
-                              (ls_date_style){.order = in->field->date_order}, &arena, &values, err)
-            : LS_OK;
-    if (status == LS_OK)
-        (values->type == LS_CELL_WORD ? add_words : add_numbers)(in, values, chunk->rows);
-    ls_arena_release(&arena);
-    return status;
+    (void)err;
+    (values->type == LS_CELL_WORD ? add_words : add_numbers)(context, values, chunk->rows);
+    return LS_OK;
 }
 
 typedef struct summaries {

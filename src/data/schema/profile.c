@@ -130,19 +130,6 @@ static ls_status count_categories(void *context, const ls_table *chunk, const ls
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
-static ls_status count_dates(void *context, const ls_table *chunk, const ls_column *values,
-                             ls_error *err)
-{
-    counting *in = context;
-    ls_arena arena = {0};
-    const ls_column *times = NULL;
-    ls_status status = ls_date_numbers(chunk, values, LS_DATE_TIME,
-                                       (ls_date_style){in->field->date_order}, &arena, &times, err);
-    if (status == LS_OK) status = count_numbers(in, chunk, times, err);
-    ls_arena_release(&arena);
-    return status;
-}
-
 /* Rarer words share the unknown slot, which teaches that slot what a new value is like. */
 static size_t least_count(const ls_schema *schema, size_t distinct)
 {
@@ -190,13 +177,11 @@ static ls_status profile_field(void *context, size_t index, ls_error *err)
 {
     const ls_schema *schema = context;
     ls_field *field = &schema->fields[index];
-    static ls_field_visitor *const counters[] = {[LS_NUMERIC] = count_numbers,
-                                                 [LS_CATEGORICAL] = count_categories,
-                                                 [LS_DATETIME] = count_dates};
     if (field->kind == LS_IGNORED) return LS_OK;
     ls_profile all = {.counts_rows = field->kind == LS_NUMERIC};
     counting in = {.field = field, .all = &all, .walk = {schema->split}};
-    ls_status status = ls_visit_field(schema, field, counters[field->kind], &in, err);
+    ls_status status = ls_visit_field(
+        schema, field, field->kind == LS_CATEGORICAL ? count_categories : count_numbers, &in, err);
     if (status == LS_OK && field->kind == LS_CATEGORICAL)
         status = choose_vocabulary(schema, &in, err);
     all.counts_rows &= 5 * in.steps_of_one >= 4 * (schema->chunks.rows - 1);

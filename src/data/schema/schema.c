@@ -58,26 +58,40 @@ static bool is_text(const void *field, const char *column)
     return own->kind != LS_NUMERIC && strcmp(column, own->name) == 0;
 }
 
+static ls_status visit_values(const field_visit *in, const ls_table *chunk, const ls_column *values,
+                              ls_error *err)
+{
+    ls_arena arena = {0};
+    ls_status status = LS_OK;
+    if (in->field->kind == LS_DATETIME)
+        status =
+            ls_date_numbers(chunk, values, LS_DATE_TIME,
+                            (ls_date_style){.order = in->field->date_order}, &arena, &values, err);
+    if (status == LS_OK) status = in->visit(in->context, chunk, values, err);
+    ls_arena_release(&arena);
+    return status;
+}
+
 static ls_status visit_chunk(void *context, ls_table *chunk, ls_error *err)
 {
     const field_visit *in = context;
     const ls_column *values = NULL;
     LS_TRY(read_values(in->schema, chunk, in->field, &values, err));
-    return in->visit(in->context, chunk, values, err);
+    return visit_values(in, chunk, values, err);
 }
 
 ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,
                          void *context, ls_error *err)
 {
+    field_visit in = {.schema = schema, .field = field, .visit = visit, .context = context};
     if (schema->table.rows == schema->chunks.rows)
-        return visit(context, &schema->table, field->values, err);
+        return visit_values(&in, &schema->table, field->values, err);
     const ls_column *column =
         ls_json_text(field->target, "weight")
             ? NULL
             : ls_table_find_exact(ls_chunks_metadata(&schema->chunks), field->name);
-    return ls_chunks_visit(
-        &schema->chunks, column, (ls_text_filter){is_text, field}, visit_chunk,
-        &(field_visit){.schema = schema, .field = field, .visit = visit, .context = context}, err);
+    return ls_chunks_visit(&schema->chunks, column, (ls_text_filter){is_text, field}, visit_chunk,
+                           &in, err);
 }
 
 static ls_status infer_field(ls_schema *schema, ls_field *field, ls_column *column, ls_error *err)

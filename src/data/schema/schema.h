@@ -85,8 +85,8 @@ static inline bool ls_is_input(const ls_field *field)
     return field->kind != LS_IGNORED && !field->target && !field->is_weight;
 }
 
-/* Gives the field's values in each chunk in turn; a label's chunk has its weights too. Threads may
- * do this together. */
+/* Gives the field's values in each chunk in turn, with dates as days. A label's chunk has its
+ * weights too. Threads may do this together. */
 typedef ls_status ls_field_visitor(void *context, const ls_table *chunk, const ls_column *values,
                                    ls_error *err);
 ls_status ls_visit_field(const ls_schema *schema, const ls_field *field, ls_field_visitor *visit,

@@ -138,8 +138,8 @@ static inline float ls_dense_cost(size_t columns)
     return vectors == 1 ? 1.4F : (float)vectors;
 }
 
-/* A sparse kernel loads a vector for each FMA. With AVX-512, Intel's cores keep up only half as many
- * loads as FMAs, and AMD's as many. */
+/* A sparse kernel loads a vector for each FMA. With AVX-512, Intel's cores keep up only half as
+ * many loads as FMAs, and AMD's as many. */
 static inline bool ls_loads_are_scarce(void)
 {
 #if LS_LANES == 16 && defined(__x86_64__)
