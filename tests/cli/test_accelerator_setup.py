@@ -108,10 +108,12 @@ class Setup(PluginCase):
         plugin.parent.mkdir(parents=True)
         plugin.symlink_to(self.install("cache/1"))
         compiler = self.install("system/nvidia/cu13/bin/ptxas").parents[1]
+        # The tests' own flags keep XLA from a compiler that leaks.
+        own = os.environ.get("XLA_FLAGS", "") + " --xla_gpu_cuda_data_dir=/own"
         for env, wanted in [
             (self.among("venv", "system"), [str(compiler)]),
             (self.among("venv"), []),
-            (self.among("venv", "system", XLA_FLAGS="--xla_gpu_cuda_data_dir=/own"), []),
+            (self.among("venv", "system", XLA_FLAGS=own), []),
         ]:
             flags = overridden_flags(self.log("--device /gpu:0", env=env))
             self.assertEqual(list(flags.values()), wanted)
