@@ -20,8 +20,9 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes
-  -Wmissing-prototypes -Wcast-qual -Wdouble-promotion -Wformat=2 -Wundef -Wvla -Wwrite-strings
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wcast-qual -Wdouble-promotion
+  "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+  -Wformat=2 -Wundef -Wvla -Wwrite-strings
   -Wno-missing-field-initializers $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror>)
 if(LOCKSTEP_SANITIZE)
   add_compile_options(-g1 -fsanitize=${LOCKSTEP_SANITIZE} -fno-sanitize-recover=all)
@@ -97,6 +98,8 @@ add_library(lockstep_cli OBJECT ${cli_sources})
 target_sources(lockstep_cli INTERFACE $<TARGET_OBJECTS:lockstep_loopback>)
 target_include_directories(lockstep_cli PUBLIC cli PRIVATE include loopback)
 target_compile_definitions(lockstep_cli PRIVATE _GNU_SOURCE)
+
+include(cmake/Server.cmake)
 
 add_executable(lockstep cli/main.c)
 target_compile_definitions(lockstep PRIVATE _GNU_SOURCE)

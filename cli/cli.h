@@ -98,6 +98,7 @@ ls_status run_evaluate(const arguments *args, ls_error *err);
 ls_status run_predict(const arguments *args, ls_error *err);
 ls_status run_report(const arguments *args, ls_error *err);
 ls_status run_export(const arguments *args, ls_error *err);
+ls_status run_serve(const arguments *args, ls_error *err);
 ls_status run_import(const arguments *args, ls_error *err);
 ls_status run_launch(const arguments *args, ls_error *err);
 ls_status run_worker(const arguments *args, ls_error *err);

@@ -32,6 +32,8 @@ static const command commands[] = {
      "Writes a page of a model's results on labelled rows.", 2, SIZE_MAX, run_report},
     {"export", "MODEL --output FILE [--format safetensors|onnx]",
      "Writes a model as one file that scores raw rows.", 1, 1, run_export},
+    {"serve", "MODEL [--name model] [--host 127.0.0.1] [--port 8501] [options]",
+     "Scores rows over HTTP, for clients of TensorFlow Serving, Triton or KServe.", 1, 1, run_serve},
     {"import", "TF_MODEL_DIR --model-dir DIR [--config JOB]",
      "Reads a TensorFlow canned estimator's checkpoint or SavedModel.", 1, 1, run_import},
     {"launch", "--workers N [options] -- train|evaluate|predict|bench|PROGRAM ...",

@@ -37,7 +37,7 @@ follow() {
 copy_as_repository() {
     mkdir "$1"
     cp -r .gitignore CMakeLists.txt LICENSE README.md bench cli cmake examples include loopback \
-        pyproject.toml python src testing "$1"
+        pyproject.toml python serve src testing "$1"
     quietly git -C "$1" init --initial-branch main
     quietly git -C "$1" add .
     quietly git -C "$1" -c user.name=lockstep -c user.email= commit --message "A copy"
@@ -83,7 +83,8 @@ run_tests() {
 }
 
 c_files() {
-    find bench cli examples include loopback python src testing tests -name '*.[ch]' | sort
+    find bench cli examples include loopback python serve src testing tests \
+        -name '*.[ch]' -o -name '*.cpp' | sort
 }
 
 # install_venv DIR REQUIREMENTS

@@ -23,7 +23,7 @@ fuzz() {
 }
 
 scripts/packages.sh test fuzz
-CC=clang configure "$tree" -DLOCKSTEP_BUILD_TESTS=ON -DPYTHON="$PYTHON" -DLOCKSTEP_PJRT= \
+CC=clang CXX=clang++ configure "$tree" -DLOCKSTEP_BUILD_TESTS=ON -DPYTHON="$PYTHON" -DLOCKSTEP_PJRT= \
     -DCMAKE_C_FLAGS=-w -DLOCKSTEP_SANITIZE=fuzzer-no-link,address,undefined
 compile "$tree" --target fuzzer
 (($#)) || mapfile -t all < <(ls tests/fuzz/inputs)

@@ -55,7 +55,7 @@ echo "Building in ${work#"$PWD"/}"
 # hwloc would load the system's plugins, which are made for the system's copy of it.
 CMAKE_BUILD_PARALLEL_LEVEL=$JOBS quietly pip wheel . --no-deps --no-build-isolation \
     --wheel-dir "$work/plain" --config-settings=build-dir="$work/tree" \
-    --config-settings=cmake.define.LOCKSTEP_{{PORTABLE_WHEEL,NETWORK,ONNX,ACCELERATORS}=ON,HWLOC=OFF,PJRT="$pjrt"}
+    --config-settings=cmake.define.LOCKSTEP_{{PORTABLE_WHEEL,NETWORK,ONNX,SERVER,ACCELERATORS}=ON,HWLOC=OFF,PJRT="$pjrt"}
 
 tree=$(unpack "$work"/plain/*.whl)
 add_ucx "$tree/lockstep/ucx"

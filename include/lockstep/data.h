@@ -40,6 +40,11 @@ LS_API void ls_data_add_doubles(ls_data *data, const char *name, const double *v
 LS_API void ls_data_add_text(ls_data *data, const char *name, const char *const *values,
                              size_t rows, size_t width);
 
+/* Makes the one row that those calls have added so far the context of `rows` rows, such as a user
+ * who is to be scored with many items. Later columns have that many rows. Predicting encodes the
+ * context once for each block of rows, and gives the bits that it would for copies of it. */
+LS_API void ls_data_share_row(ls_data *data, size_t rows);
+
 /* The next four build a frame, which is never copied whole. Its columns are in the order of the
  * calls, and must have the same count of rows. */
 

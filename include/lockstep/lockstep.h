@@ -23,6 +23,7 @@
 #include "lockstep/settings.h"
 #include "lockstep/status.h"
 #include "lockstep/strategy.h"
+#include "lockstep/text.h"
 #include "lockstep/variable.h"
 #include "lockstep/version.h"
 

@@ -73,6 +73,19 @@ LS_API const ls_report *ls_predictions_unseen(const ls_predictions *predictions)
 LS_API ls_status ls_predictions_report(const ls_predictions *predictions, ls_report **out,
                                        ls_error *err);
 
+/* Later releases may add kinds. */
+typedef enum ls_cell_count {
+    LS_CELLS_PRESENT = 0, /* the values: a list has many, and a missing cell none */
+    LS_CELLS_MISSING = 1,
+    LS_CELLS_UNSEEN = 2,
+    LS_CELLS_OUT_OF_RANGE = 3
+} ls_cell_count;
+
+/* The plain counts behind that report, which can be added up over many calls. `input` is a place
+ * among the `inputs` of ls_model_signature, and one out of range gives 0. */
+LS_API size_t ls_predictions_count_cells(const ls_predictions *predictions, size_t input,
+                                         ls_cell_count kind);
+
 /* The columns that the `keep` setting named, as the data spelled them. */
 LS_API size_t ls_predictions_kept_count(const ls_predictions *predictions);
 LS_API const char *ls_predictions_kept_name(const ls_predictions *predictions, size_t column);

@@ -42,6 +42,11 @@ LS_API void ls_settings_locate(const ls_settings *settings, ls_error *err);
 /* Reports the first mistake now. */
 LS_API ls_status ls_settings_check(const ls_settings *settings, ls_error *err);
 
+/* Reports the value of each setting that the command reads, by name: what was given, or else the
+ * default, where that does not depend on data. A size is in bytes. */
+LS_API ls_status ls_settings_values(const ls_settings *settings, const char *command,
+                                    ls_report **out, ls_error *err);
+
 /* Lists every setting, with its `name`, `group`, `value` (a placeholder, absent for a flag),
  * `default` (if fixed), `default_rule` (in words, where the data or other settings choose it),
  * `help`, the `commands` that read it, and its `type`: flag, integer, real, size, text, path,

@@ -76,6 +76,11 @@ typedef struct ls_job {
         bool export_best;
     } saving;
     ls_placement_options placement;
+    struct { /* the server is outside the library, and has these from ls_settings_values */
+        const char *name, *host, *token_file, *tls_cert, *tls_key, *request_log;
+        uint64_t port, versions, max_body, max_rows, max_connections, max_queue, max_buffered;
+        double reload_seconds, request_timeout;
+    } serving;
 
     /* By name: what the fields hold and borrow from, and what was given or imposed. */
     json_t *values, *stated;

@@ -24,6 +24,7 @@
 #define NETWORK .commands = "train evaluate predict bench worker"
 #define DEVICES .commands = "train evaluate predict bench devices"
 #define PLUGIN .commands = "train evaluate predict bench devices worker"
+#define SERVING(member) FIELD(serving.member), .commands = "serve"
 #define TOWER(member) FIELD(towers[0].member), JOB, .of_tower = true
 #define TERM(member) TOWER(optimizer.member), MAY_CHANGE
 #define LINEAR(member) FIELD(member), JOB, .part = LS_LINEAR_TOWER
@@ -279,7 +280,7 @@ const ls_setting ls_all_settings[] = {
     {"replicas", "placement", "N", FIELD(placement.replicas), INTEGER(1, 1024), PLACEMENT,
      .help = "how many in each process share a batch; they are logical, and may outnumber the threads"},
     {"threads", "placement", "N", FIELD(placement.threads), INTEGER(1, 4096),
-     .commands = "train evaluate predict report inspect bench worker",
+     .commands = "train evaluate predict report inspect bench worker serve",
      .help = "real cores to use; all that this process may use if not given"},
     {"device", "placement", "A,B", FIELD(placement.devices), IS(TEXT_LIST), PLACEMENT,
      .help = "devices, such as /gpu:0,/gpu:1; those of a CPU are logical"},
@@ -354,6 +355,35 @@ const ls_setting ls_all_settings[] = {
      .help = "score on this device, such as /cpu:0 or /gpu:1, and not where training runs"},
     {"dump_hlo", "accelerator", "DIR", FIELD(placement.plugin.dump), IS(PATH), NETWORK,
      .help = "write each program that the plugin compiles there, as StableHLO"},
+
+    {"name", "serving", "NAME", "model", SERVING(name), IS(TEXT),
+     .help = "the model's name in addresses, unless MODEL is a directory of named models"},
+    {"host", "serving", "ADDRESS", "127.0.0.1", SERVING(host), IS(TEXT),
+     .help = "where to listen; 0.0.0.0 lets other machines in"},
+    {"port", "serving", "N", "8501", SERVING(port), INTEGER(0, 65535), .help = "0 takes any free one"},
+    {"versions", "serving", "N", "1", SERVING(versions), INTEGER(1, 1000),
+     .help = "how many of each model's highest versions to serve"},
+    {"reload_seconds", "serving", "SECONDS", "1", SERVING(reload_seconds), REAL(0, 86400),
+     .help = "how often to look for new models; with 0, only on SIGHUP"},
+    {"token_file", "serving", "FILE", SERVING(token_file), IS(PATH),
+     .help = "holds a bearer token that requests must carry"},
+    {"tls_cert", "serving", "FILE", SERVING(tls_cert), IS(PATH),
+     .help = "speak HTTPS, with this PEM chain of certificates"},
+    {"tls_key", "serving", "FILE", SERVING(tls_key), IS(PATH),
+     .help = "its private key, unless that is in the same file"},
+    {"request_log", "serving", "FILE", SERVING(request_log), IS(PATH),
+     .help = "add a line of JSON here for each request; - is standard output"},
+    {"max_body", "serving", "SIZE", "8M", SERVING(max_body), IS(SIZE), .help = "the largest body of a request"},
+    {"max_rows", "serving", "N", "10000", SERVING(max_rows), INTEGER(1, 1e6),
+     .help = "the most rows in a request"},
+    {"max_connections", "serving", "N", "1000", SERVING(max_connections), INTEGER(1, 1e6),
+     .help = "the most open connections"},
+    {"max_queue", "serving", "N", "256", SERVING(max_queue), INTEGER(1, 1e6),
+     .help = "the most requests that wait to be scored"},
+    {"max_buffered", "serving", "SIZE", "256M", SERVING(max_buffered), IS(SIZE),
+     .help = "the most memory for the bytes of all requests and replies"},
+    {"request_timeout", "serving", "SECONDS", "30", SERVING(request_timeout), REAL(0.1, 86400),
+     .help = "how long a request may take to arrive, to wait its turn, or its reply to be read"},
     {0}};
 // clang-format on
 

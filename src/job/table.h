@@ -56,7 +56,7 @@ typedef struct ls_setting {
     bool only_once; /* whoever repeats it means both values, so the last alone would be wrong */
 } ls_setting;
 
-enum { LS_MOST_SETTINGS = 160 };
+enum { LS_MOST_SETTINGS = 192 };
 
 /* It ends in a row with no name. */
 extern const ls_setting ls_all_settings[];

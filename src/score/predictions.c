@@ -431,3 +431,17 @@ ls_status ls_predictions_report(const ls_predictions *predictions, ls_report **o
     if (!predictions) return ls_fail_null(err, "the predictions");
     return ls_report_give(ls_prediction_summary_report(&predictions->all->summary), out, err);
 }
+
+size_t ls_predictions_count_cells(const ls_predictions *predictions, size_t input,
+                                  ls_cell_count kind)
+{
+    if (!predictions || input >= predictions->all->summary.drift.count) return 0;
+    const ls_column_drift *column = &predictions->all->summary.drift.columns[input];
+    switch (kind) {
+    case LS_CELLS_PRESENT: return column->values;
+    case LS_CELLS_MISSING: return column->missing;
+    case LS_CELLS_UNSEEN: return column->unseen;
+    case LS_CELLS_OUT_OF_RANGE: return column->out_of_range;
+    }
+    return 0;
+}

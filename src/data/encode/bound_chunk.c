@@ -182,6 +182,27 @@ static void copy_bytes(const ls_bound_transform *bound, ls_range rows, ls_feed_p
                cells + ls_bound_transform_first_cell(bound, rows.first + i), bound->width);
 }
 
+static bool is_shared(const ls_bound_transform *bound)
+{
+    const ls_transform *transform = bound->transform;
+    if (!transform->children)
+        return bound->shared && (!transform->weighed || bound->children->shared);
+    bool shared = true;
+    for (size_t i = 0; i < transform->child_count; i++)
+        shared &= bound->children[i].shared;
+    return shared;
+}
+
+static ls_status encode_once(const ls_bound_transform *bound, ls_range *rows, ls_feed_place to,
+                             ls_error *err)
+{
+    const ls_status status = ls_encode_feed(bound, &(ls_range){rows->first, 1}, to, err);
+    if (status != LS_OK) rows->count = 0;
+    for (size_t i = 1; i < rows->count; i++)
+        memcpy(to.first + i * to.stride, to.first, to.width * sizeof(float));
+    return status;
+}
+
 /* After a failure, the other feeds are tried on the rows before it, which may hold an earlier one.
  */
 ls_status ls_bound_chunk_encode(const ls_bound_chunk *bound, const ls_examples *layout,
@@ -195,6 +216,8 @@ ls_status ls_bound_chunk_encode(const ls_bound_chunk *bound, const ls_examples *
         ls_status status = LS_OK;
         if (layout->feeds[feed].byte_scale != 0)
             copy_bytes(&bound->transforms[feed], rows, to);
+        else if (is_shared(&bound->transforms[feed]))
+            status = encode_once(&bound->transforms[feed], &rows, to, err);
         else
             status = ls_encode_feed(&bound->transforms[feed], &rows, to, err);
         if (status != LS_OK) outcome = status;

@@ -142,6 +142,7 @@ static ls_status open_column(ls_table *table, const ls_transform *transform,
     ls_column *column = NULL;
     LS_TRY(ls_table_require(table, transform->key, "an input of the model", LS_BAD_DATA, &column,
                             err));
+    in->shared = column->shared;
     LS_TRY(ls_split_lists(table, &column, transform->list, err));
     const bool text = ls_transform_reads_text(transform);
     const bool dated = transform->date_part != LS_NO_DATE;

@@ -25,6 +25,7 @@ typedef struct ls_bound_transform {
     const ls_column *values;
     const uint32_t *order; /* or NULL */
     size_t width;          /* the most values that a row gives */
+    bool shared;           /* every row has the same cells in its column */
     int64_t *by_word;      /* what each of the column's words becomes */
     bool *unknown;         /* by word: a vocabulary lacks it */
     size_t unknown_cells;

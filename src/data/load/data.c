@@ -181,6 +181,31 @@ void ls_data_add_text(ls_data *data, const char *name, const char *const *values
     }
 }
 
+void ls_data_share_row(ls_data *data, size_t rows)
+{
+    if (!data || data->mistake.status != LS_OK) return;
+    ls_table *table = &data->memory;
+    if (table->rows != 1 || rows == 0 || rows > LS_MOST_ROWS) {
+        ls_error_set(&data->mistake, LS_INVALID_ARGUMENT,
+                     "sharing needs copied columns of one row, and from 1 to %d rows to share it",
+                     LS_MOST_ROWS);
+        return;
+    }
+    for (size_t i = 0; i < ls_table_column_count(table); i++) {
+        ls_column *column = ls_table_column_at(table, i);
+        const size_t size = column->cells.size;
+        if (!ls_buffer_reserve(&column->cells, (rows - 1) * size)) {
+            (void)ls_fail_memory(&data->mistake);
+            return;
+        }
+        for (size_t row = 1; row < rows; row++)
+            memcpy((char *)column->cells.data + row * size, column->cells.data, size);
+        column->cells.size = rows * size;
+        column->shared = true;
+    }
+    table->rows = rows;
+}
+
 ls_status ls_data_read(const ls_data *data, const ls_data_options *options, ls_text_filter filter,
                        ls_table *table, ls_error *err)
 {

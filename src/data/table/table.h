@@ -35,6 +35,7 @@ typedef struct ls_column {
     ls_dictionary words;
     bool unnamed;  /* its header was blank */
     bool nominal;  /* its type says that it holds categories, even if they look like numbers */
+    bool shared;   /* every row has the same cells */
     bool borrowed; /* another table owns the cells and words */
 
     /* If not NULL, it has no cells: each chunk reads them from here when it is loaded. */

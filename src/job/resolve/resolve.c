@@ -159,3 +159,18 @@ ls_status ls_job_resolve(const ls_job_inputs *inputs, const ls_job **out, ls_err
     *out = status == LS_OK ? in.job : NULL;
     return status;
 }
+
+ls_status ls_settings_values(const ls_settings *settings, const char *command, ls_report **out,
+                             ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!command) return ls_fail_null(err, "the command");
+    const ls_job *job = NULL;
+    LS_TRY(ls_job_resolve(&(ls_job_inputs){.settings = settings}, &job, err));
+    json_t *values = json_object();
+    for (const ls_setting *each = ls_all_settings; each->name; each++)
+        if (ls_setting_serves(each, command) && ls_job_value(job, each))
+            values = ls_json_put(values, each->name, json_incref(ls_job_value(job, each)));
+    ls_job_destroy(job);
+    return ls_report_give(values, out, err);
+}
