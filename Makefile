@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-accuracy bench-python bench-load bench-large bench-scaling bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-load bench-large bench-scaling bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -39,7 +39,7 @@ test-quick:
 
 test-full:
 	@LOCKSTEP_TEST_FULL=1 FUZZ_SECONDS=600 scripts/stages.sh scripts/test.sh scripts/sanitize.sh scripts/emulate.sh \
-	    scripts/cross_compile.sh scripts/gpu_check.sh scripts/fuzz.sh
+	    scripts/cross_compile.sh scripts/gpu_check.sh scripts/fuzz.sh scripts/soak.sh scripts/image.sh
 
 demo:
 	@scripts/demo.sh
@@ -56,6 +56,10 @@ bench-serve: all
 	@scripts/pypi.sh
 	@cmake --build "$(BUILD)" --target bench_serve
 	@python3 -B bench/serve.py --build "$(BUILD)" $(ARGS)
+
+# For example: LOCKSTEP_TEST_DATA=~/data make bench-http ARGS='--connections 1'
+bench-http: all
+	@bench/http.sh $(ARGS)
 
 # For example: make bench-all-reduce RANKS=4 ARGS=xring
 bench-all-reduce:

@@ -5,7 +5,7 @@
 #include "catalogue.h"
 
 static const char *const groups[] = {"data",      "model",       "optimizer", "run",
-                                     "placement", "accelerator", "serving", "output"};
+                                     "placement", "accelerator", "serving",   "output"};
 
 static const char operands[] =
     "DATA is a file in any supported format, a directory, a quoted glob, or - for standard "

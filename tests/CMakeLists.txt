@@ -21,6 +21,7 @@ set(threaded base/pool backend/same_bits distribute/loop score/threads cli/same_
 list(APPEND threaded comm/local comm/connection comm/accept comm/rpc cli/evaluator score/serving data/readers
   cli/json cli/streaming score/importance data/frame data/chunks data/fit backend/pull_push cli/server_faults
   score/explain)
+list(APPEND threaded cli/serve_operations)
 
 # A test is quick unless it is in pjrt/ or listed here, as it takes more than about 3 s.
 set(slow backend/same_bits conformance/estimator conformance/custom_loop testing/tasks
@@ -103,6 +104,16 @@ else()
   add_library(fuzzer OBJECT fuzz/fuzzer.c)
 endif()
 target_link_libraries(fuzzer PRIVATE test_support)
+
+if(with_server)
+  add_library(fuzz_request OBJECT fuzz/request.c)
+  target_include_directories(fuzz_request PRIVATE ../serve ../include)
+  target_compile_definitions(fuzz_request PRIVATE _GNU_SOURCE)
+  set_source_files_properties(fuzz/targets.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_SERVER)
+  foreach(program fuzzer test_fuzz_inputs)
+    target_link_libraries(${program} PRIVATE fuzz_request lockstep_server)
+  endforeach()
+endif()
 
 if(plugin)
   add_library(shim_plugin MODULE pjrt/shim_plugin.c)

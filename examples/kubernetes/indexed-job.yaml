@@ -1,5 +1,5 @@
 # Four workers, with no operator. The Service gives pod 0 the name that the others dial.
-# It needs your image, the claim lockstep-work, and the Secret that docs/guides/clusters.md shows.
+# It needs the Dockerfile's image, the claim lockstep-work, and the Secret that docs/guides/clusters.md shows.
 apiVersion: v1
 kind: Service
 metadata:
@@ -24,6 +24,7 @@ spec:
       subdomain: lockstep-train
       restartPolicy: Never
       terminationGracePeriodSeconds: 120 # time to save after SIGTERM
+      securityContext: {fsGroup: 10001} # lets the image's user write to the volume
       containers:
         - name: lockstep
           image: registry.example.com/lockstep:0.2.0

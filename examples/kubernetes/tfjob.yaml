@@ -1,5 +1,5 @@
 # A chief, three workers and an evaluator, under Kubeflow's training operator, which sets TF_CONFIG.
-# It needs your image, the claim lockstep-work, and the Secret that docs/guides/clusters.md shows.
+# It needs the Dockerfile's image, the claim lockstep-work, and the Secret that docs/guides/clusters.md shows.
 apiVersion: kubeflow.org/v1
 kind: TFJob
 metadata:
@@ -15,6 +15,7 @@ spec:
       template: &pod
         spec:
           terminationGracePeriodSeconds: 120 # time to save after SIGTERM
+          securityContext: {fsGroup: 10001} # lets the image's user write to the volume
           containers:
             - name: tensorflow # the operator looks for this name
               image: registry.example.com/lockstep:0.2.0

@@ -80,11 +80,11 @@ LS_API ls_status ls_model_export(const ls_model *model, const char *path, const 
 /* Reports the `step`, `weights_digest`, `heads`, `columns`, `variables` and `settings`. */
 LS_API ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err);
 
-/* Reports what a canned model takes and gives. Each of its `inputs` has a `name`; a `type`, which is
- * number, category, text or date; a `width`, the count of values in a row, or 0 for any; an
- * `example`, as text; training's `missing_share`, if that is known; any `separator` of its lists; and
- * the first 100 `values` of any vocabulary. Each of its `heads` has any `name`, a `label`, a `task`,
- * its `classes`, its counts of `logits` and `values`, and the levels of its `quantiles`. */
+/* Reports what a canned model takes and gives. Each of its `inputs` has a `name`; a `type`, which
+ * is number, category, text or date; a `width`, the count of values in a row, or 0 for any; an
+ * `example`, as text; training's `missing_share`, if that is known; any `separator` of its lists;
+ * and the first 100 `values` of any vocabulary. Each of its `heads` has any `name`, a `label`, a
+ * `task`, its `classes`, its counts of `logits` and `values`, and the levels of its `quantiles`. */
 LS_API ls_status ls_model_signature(const ls_model *model, ls_report **out, ls_error *err);
 
 /* Copies a variable, row-major, as predictions use it. `count` must be its size. */

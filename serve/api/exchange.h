@@ -1,4 +1,5 @@
-/* A request and its reply, with nothing of sockets, and the handlers that turn one into the other. */
+/* A request and its reply, with nothing of sockets, and the handlers that turn one into the other.
+ */
 #ifndef SERVE_API_EXCHANGE_H
 #define SERVE_API_EXCHANGE_H
 
@@ -16,7 +17,7 @@ typedef struct service {
 typedef struct exchange {
     const char *method, *path;
     const char *authorization, *content_type, *content_encoding; /* each may be NULL, */
-    const char *json_length;                                     /* as may this header of Triton's */
+    const char *json_length; /* as may this header of Triton's */
     span body;
 
     const struct route *route; /* NULL if the path names none */

@@ -7,9 +7,10 @@
 
 bool inference_server(const call *self)
 {
-    put_format(self->reply,
-               "{\"name\":\"lockstep\",\"version\":\"%s\",\"extensions\":[\"binary_tensor_data\"]}\n",
-               ls_version());
+    put_format(
+        self->reply,
+        "{\"name\":\"lockstep\",\"version\":\"%s\",\"extensions\":[\"binary_tensor_data\"]}\n",
+        ls_version());
     return true;
 }
 
@@ -147,7 +148,8 @@ static bool read_request(const call *self, request *out)
     out->id = token_member(root, "id");
     out->inputs = token_member(root, "inputs");
     out->binary = (span){body.bytes + length, body.length - length};
-    if (out->id && out->id->kind != TOKEN_STRING) return REFUSE(self->why, "the id must be a string");
+    if (out->id && out->id->kind != TOKEN_STRING)
+        return REFUSE(self->why, "the id must be a string");
     return read_wanted(self, root, out);
 }
 
@@ -157,7 +159,8 @@ static bool read_rows(batch *to, const void *context)
     return read_tensors(to, from->inputs, from->binary);
 }
 
-static void put_tensor(buffer *to, buffer *binary, const ls_predictions *scores, wanted_output wanted)
+static void put_tensor(buffer *to, buffer *binary, const ls_predictions *scores,
+                       wanted_output wanted)
 {
     const model_output *output = wanted.output;
     const size_t rows = ls_predictions_rows(scores), before = binary->size;

@@ -4,8 +4,8 @@
 
 #include "api/routes.h"
 
-static const double bounds[] = {0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025,
-                                0.05,    0.1,    0.25,    0.5,    1,     2.5,    10};
+static const double bounds[] = {0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01,
+                                0.025,   0.05,   0.1,     0.25,   0.5,   1,      2.5,   10};
 
 /* The requests of one route to one model, with one status. It outlasts the model's versions. */
 typedef struct series {
@@ -70,8 +70,8 @@ static void put_single(buffer *to, const char *name, const char *type, const cha
 /* These two leave the labels open. */
 static void begin_duration(buffer *to, const char *part, const series *each)
 {
-    put_format(to, "lockstep_request_duration_seconds_%s{model=\"%s\",route=\"%s\",code=\"%d\"", part,
-               each->model, each->route, (int)each->status);
+    put_format(to, "lockstep_request_duration_seconds_%s{model=\"%s\",route=\"%s\",code=\"%d\"",
+               part, each->model, each->route, (int)each->status);
 }
 
 static void begin_sample(buffer *to, const char *name, const servable *model)

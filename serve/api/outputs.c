@@ -47,7 +47,8 @@ static element element_at(const ls_predictions *head, const model_output *output
     return (element){.text = ls_predictions_class_name(head, index)};
 }
 
-void put_output_json(buffer *to, const ls_predictions *scores, const model_output *output, size_t row)
+void put_output_json(buffer *to, const ls_predictions *scores, const model_output *output,
+                     size_t row)
 {
     const ls_predictions *head = ls_predictions_head(scores, output->head);
     const element_type type = output_type(output);
@@ -59,7 +60,8 @@ void put_output_json(buffer *to, const ls_predictions *scores, const model_outpu
         case ELEMENT_FLOAT: put_float(to, value.narrow); break;
         case ELEMENT_DOUBLE: put_double(to, value.wide); break;
         case ELEMENT_TEXT: put_string(to, value.text); break;
-        case ELEMENT_INTEGER: put_bytes(to, digits, ls_double_to_text((double)value.integer, digits));
+        case ELEMENT_INTEGER:
+            put_bytes(to, digits, ls_double_to_text((double)value.integer, digits));
         }
     }
 }

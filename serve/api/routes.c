@@ -76,8 +76,9 @@ static bool check(exchange *self, const service *all, refusal *why)
     const route *found = self->route;
     const buffer *secret = &all->options->token;
     if (secret->size > 0 && !(found && found->kind == ROUTE_OPEN) && !has_token(self, secret))
-        return REFUSE_AS(why, STATUS_UNAUTHORIZED,
-                         "this server needs its token, in the header 'Authorization: Bearer TOKEN'");
+        return REFUSE_AS(
+            why, STATUS_UNAUTHORIZED,
+            "this server needs its token, in the header 'Authorization: Bearer TOKEN'");
     if (!found)
         return REFUSE_AS(why, STATUS_NOT_FOUND,
                          "there is nothing at %.*s; to score rows, POST them to "

@@ -82,7 +82,7 @@ static bool read_rows(batch *to, const void *context)
 
 static bool is_usual_signature(span name)
 {
-    static const char *const usual[] = {"",         "serving_default", "predict",   "classify",
+    static const char *const usual[] = {"",        "serving_default", "predict",   "classify",
                                         "regress", "classification",  "regression"};
     (void)span_take(&name, "tensorflow/serving/");
     for (size_t i = 0; i < COUNT(usual); i++)
@@ -132,8 +132,9 @@ static bool read_request(const call *self, bool predicts, request *out)
     out->columns = predicts ? token_member(root, "inputs") : NULL;
     if (!out->rows == !out->columns)
         return REFUSE(self->why, "the request needs %s",
-                      predicts ? "either 'instances', a list of rows, or 'inputs', an object of columns"
-                               : "'examples', a list of rows");
+                      predicts
+                          ? "either 'instances', a list of rows, or 'inputs', an object of columns"
+                          : "'examples', a list of rows");
     return find_head(self, token_member(root, "signature_name"), &out->head);
 }
 
@@ -174,7 +175,8 @@ bool tensorflow_predict(const call *self)
     if (!read_request(self, true, &asked)) return false;
     ls_predictions *scores = score_request(self, read_rows, &asked);
     if (!scores) return false;
-    (asked.columns ? put_by_column : put_by_row)(self->reply, scores, &self->exchange->model->takes);
+    (asked.columns ? put_by_column : put_by_row)(self->reply, scores,
+                                                 &self->exchange->model->takes);
     ls_predictions_destroy(scores);
     return true;
 }

@@ -37,7 +37,12 @@ typedef struct json_reader json_reader;
 json_reader *json_reader_create(void);
 void json_reader_destroy(json_reader *reader);
 
-typedef enum json_outcome { JSON_READ, JSON_MALFORMED, JSON_TOO_LARGE, JSON_NO_MEMORY } json_outcome;
+typedef enum json_outcome {
+    JSON_READ,
+    JSON_MALFORMED,
+    JSON_TOO_LARGE,
+    JSON_NO_MEMORY
+} json_outcome;
 
 /* The text must hold an object, which lasts until the next call. Otherwise the message says what
  * is wrong, and where. */

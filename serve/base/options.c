@@ -27,7 +27,8 @@ static ls_status read_token(const char *path, buffer *token, ls_error *err)
         usable &= text[i] > ' ' && text[i] <= '~';
     if (!usable || length == 0)
         return FAIL_AS(err, LS_INVALID_ARGUMENT,
-                       "%s must hold one word of ASCII; make one with 'openssl rand -hex 32'", path);
+                       "%s must hold one word of ASCII; make one with 'openssl rand -hex 32'",
+                       path);
     put_bytes(token, text, length);
     return token->failed ? FAIL_MEMORY(err) : LS_OK;
 }

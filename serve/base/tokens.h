@@ -23,8 +23,9 @@ static inline const token *token_after(const token *value)
     for (const token *(item) = (array) + 1; (item) < token_after(array); (item) = token_after(item))
 
 /* The value of each is `key + 1`. */
-#define FOR_EACH_KEY(key, object) \
-    for (const token *(key) = (object) + 1; (key) < token_after(object); (key) = token_after((key) + 1))
+#define FOR_EACH_KEY(key, object)                                        \
+    for (const token *(key) = (object) + 1; (key) < token_after(object); \
+         (key) = token_after((key) + 1))
 
 /* These three accept NULL, so lookups chain. A member that is null counts as absent. */
 const token *token_member(const token *object, const char *key);

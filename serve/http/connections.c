@@ -67,7 +67,8 @@ static void destroy(connection *self)
     counts->connections--;
     if (self->is_surplus && owner->surplus-- >= SPARE_CONNECTIONS && owner->socket)
         (void)evconnlistener_enable(owner->socket);
-    if (owner->service->draining && counts->connections == 0) (void)event_base_loopbreak(owner->base);
+    if (owner->service->draining && counts->connections == 0)
+        (void)event_base_loopbreak(owner->base);
     (void)evbuffer_remove_cb_entry(bufferevent_get_input(self->stream), self->meter);
     (void)bufferevent_decref(self->stream);
     event_free(self->deadline);
@@ -165,8 +166,8 @@ static struct bufferevent *make_stream(const connections *owner)
 {
     if (!owner->tls) return bufferevent_socket_new(owner->base, -1, BEV_OPT_CLOSE_ON_FREE);
     SSL *session = SSL_new(owner->tls);
-    return session ? bufferevent_openssl_socket_new(owner->base, -1, session,
-                                                    BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
+    return session ? bufferevent_openssl_socket_new(
+                         owner->base, -1, session, BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
                    : NULL;
 }
 
@@ -183,7 +184,8 @@ struct bufferevent *connections_accept(struct event_base *base, void *self)
                          .deadline = evtimer_new(base, on_deadline, made),
                          .is_surplus = counts->connections - owner->surplus >=
                                        owner->service->options->max_connections};
-    if (made->deadline) made->meter = evbuffer_add_cb(bufferevent_get_input(stream), on_input, made);
+    if (made->deadline)
+        made->meter = evbuffer_add_cb(bufferevent_get_input(stream), on_input, made);
     if (!made->meter) {
         if (made->deadline) event_free(made->deadline);
         free(made);
@@ -204,7 +206,8 @@ void connections_drain(connections *self)
 {
     self->socket = NULL;
     for (connection *each = LIST_FIRST(&self->all); each; each = LIST_NEXT(each, link))
-        if (each->phase == IDLE || (each->phase == RECEIVING && each->bytes == 0)) enter(each, IDLE);
+        if (each->phase == IDLE || (each->phase == RECEIVING && each->bytes == 0))
+            enter(each, IDLE);
     if (LIST_EMPTY(&self->all)) (void)event_base_loopbreak(self->base);
 }
 

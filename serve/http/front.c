@@ -29,14 +29,13 @@ static bool read_request(struct evhttp_request *request, exchange *out)
     struct evbuffer *body = evhttp_request_get_input_buffer(request);
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     const size_t length = evbuffer_get_length(body);
-    *out = (exchange){
-        .method = method_name(evhttp_request_get_command(request)),
-        .path = path ? path : "",
-        .authorization = evhttp_find_header(headers, "Authorization"),
-        .content_type = evhttp_find_header(headers, "Content-Type"),
-        .content_encoding = evhttp_find_header(headers, "Content-Encoding"),
-        .json_length = evhttp_find_header(headers, "Inference-Header-Content-Length"),
-        .body = {length > 0 ? (const char *)evbuffer_pullup(body, -1) : "", length}};
+    *out = (exchange){.method = method_name(evhttp_request_get_command(request)),
+                      .path = path ? path : "",
+                      .authorization = evhttp_find_header(headers, "Authorization"),
+                      .content_type = evhttp_find_header(headers, "Content-Type"),
+                      .content_encoding = evhttp_find_header(headers, "Content-Encoding"),
+                      .json_length = evhttp_find_header(headers, "Inference-Header-Content-Length"),
+                      .body = {length > 0 ? (const char *)evbuffer_pullup(body, -1) : "", length}};
     return out->body.bytes != NULL;
 }
 
@@ -84,7 +83,8 @@ static void send_reply(front *self, job *done)
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     const buffer *reply = &done->exchange.reply;
     connection *own = connection_of(&self->connections, request);
-    /* libevent would send the body, and would take any that the request had for the next request. */
+    /* libevent would send the body, and would take any that the request had for the next request.
+     */
     const bool is_head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
     if (!is_head && reply->size > 0 &&
         evbuffer_add(evhttp_request_get_output_buffer(request), reply->bytes, reply->size) != 0)

@@ -28,8 +28,9 @@ static void describe(listening *self, const serve_options *options)
     (void)getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
                       NI_NUMERICHOST | NI_NUMERICSERV);
     const bool is_v6 = bound.ss_family == AF_INET6;
-    (void)snprintf(self->url, sizeof self->url, "%s://%s%s%s:%s", options->tls_cert ? "https" : "http",
-                   is_v6 ? "[" : "", host, is_v6 ? "]" : "", port);
+    (void)snprintf(self->url, sizeof self->url, "%s://%s%s%s:%s",
+                   options->tls_cert ? "https" : "http", is_v6 ? "[" : "", host, is_v6 ? "]" : "",
+                   port);
     self->is_loopback = strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
 }
 

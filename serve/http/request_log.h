@@ -1,4 +1,5 @@
-/* A line of JSON for each request. It holds no body, header or query, and so no row and no token. */
+/* A line of JSON for each request. It holds no body, header or query, and so no row and no token.
+ */
 #ifndef SERVE_HTTP_REQUEST_LOG_H
 #define SERVE_HTTP_REQUEST_LOG_H
 

@@ -120,7 +120,8 @@ ls_status workers_start(struct event_base *base, const service *all,
     if (code == 0) return LS_OK;
     workers_destroy(self);
     *out = NULL;
-    return FAIL_AS(err, LS_IO_ERROR, "cannot start the threads: %s; lower --threads", strerror(code));
+    return FAIL_AS(err, LS_IO_ERROR, "cannot start the threads: %s; lower --threads",
+                   strerror(code));
 }
 
 void workers_submit(workers *self, job *next)

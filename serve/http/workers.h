@@ -10,7 +10,8 @@
 typedef struct job {
     STAILQ_ENTRY(job) link;
     exchange exchange;
-    struct evhttp_request *request; /* which the exchange borrows from; for the loop's thread alone */
+    struct evhttp_request
+        *request; /* which the exchange borrows from; for the loop's thread alone */
     double arrived;
 } job;
 

@@ -68,14 +68,16 @@ static servable *load(const refresh *self, source *from)
     from->failed = servable_load(from, &made, &err) != LS_OK;
     ++*(made ? &all->loads : &all->failed_loads);
     if (made)
-        tell(all->listener, SERVE_NOTE, "Loaded version %" PRIu64 " of %s from %s, at step %" PRIu64,
-             made->version, made->name, from->path, made->step);
+        tell(all->listener, SERVE_NOTE,
+             "Loaded version %" PRIu64 " of %s from %s, at step %" PRIu64, made->version,
+             made->name, from->path, made->step);
     else if (self->only_failure && self->sources.count == 1)
         *self->only_failure = err;
     else
         tell(all->listener, SERVE_WARNING, "cannot load version %" PRIu64 " of %s: %s%s",
              from->version, from->name, err.message,
-             find_in(&all->current, span_of(from->name), LATEST_VERSION) ? "; the old one stays" : "");
+             find_in(&all->current, span_of(from->name), LATEST_VERSION) ? "; the old one stays"
+                                                                         : "");
     return made;
 }
 
@@ -177,10 +179,11 @@ ls_status registry_open(registry *self, ls_error *err)
     if (self->seen.count == 1) return err->status;
     if (self->seen.count > 1)
         return FAIL_AS(err, LS_DAMAGED, "no model in %s can be loaded", self->path);
-    return FAIL_AS(err, LS_NOT_FOUND,
-                   "%s holds no model; give a model, a directory of versions such as 1.safetensors, "
-                   "or a directory of those by name",
-                   self->path);
+    return FAIL_AS(
+        err, LS_NOT_FOUND,
+        "%s holds no model; give a model, a directory of versions such as 1.safetensors, "
+        "or a directory of those by name",
+        self->path);
 }
 
 void registry_release(registry *self)

@@ -118,8 +118,8 @@ ls_status servable_load(const source *from, servable **out, ls_error *err)
     enum { MANY_ROWS = 256 };
     *out = NULL;
     if (!is_model_name(span_of(from->name)))
-        return FAIL_AS(err, LS_INVALID_ARGUMENT, "a model's name takes " MODEL_NAME_RULE "; rename %s",
-                       from->path);
+        return FAIL_AS(err, LS_INVALID_ARGUMENT,
+                       "a model's name takes " MODEL_NAME_RULE "; rename %s", from->path);
     servable *self = calloc(1, sizeof *self);
     if (!self) return FAIL_MEMORY(err);
     self->references = 1;

@@ -1,5 +1,5 @@
-/* One version of a model, ready to score. Each request holds a reference, so that it finishes on the
- * version that it began with, whatever has been loaded since. */
+/* One version of a model, ready to score. Each request holds a reference, so that it finishes on
+ * the version that it began with, whatever has been loaded since. */
 #ifndef SERVE_MODELS_SERVABLE_H
 #define SERVE_MODELS_SERVABLE_H
 
@@ -22,7 +22,8 @@ typedef struct servable {
     atomic_size_t references;
 } servable;
 
-/* Checks the whole file, and scores some rows, which also makes the plans that requests will use. */
+/* Checks the whole file, and scores some rows, which also makes the plans that requests will use.
+ */
 ls_status servable_load(const source *from, servable **out, ls_error *err);
 
 servable *servable_retain(servable *self);

@@ -76,7 +76,8 @@ static void add_source(search *self, const char *path, uint64_t version)
     if (!list) return;
     found->list = list;
     source *made = &list[found->count++];
-    *made = (source){strndup(self->name.bytes, self->name.length), strdup(path), version, self->stamp};
+    *made =
+        (source){strndup(self->name.bytes, self->name.length), strdup(path), version, self->stamp};
     self->failed |= !made->name || !made->path;
 }
 
@@ -120,7 +121,8 @@ bool sources_find(const char *path, const char *name, source_list *out)
     if (!is_directory(path) || ls_is_model(path)) add_source(&self, path, 1);
     if (out->count == 0) visit(&self, path, add_version);
     if (out->count == 0) visit(&self, path, add_named);
-    if (!self.failed && out->count > 1) qsort(out->list, out->count, sizeof(source), compare_sources);
+    if (!self.failed && out->count > 1)
+        qsort(out->list, out->count, sizeof(source), compare_sources);
     return !self.failed;
 }
 

@@ -48,7 +48,8 @@ static bool add_field(stream *self, flat field, size_t depth)
     arrow_array values = {0};
     if (!arrow_type_of(field, encoding.at ? &values.type : &array.type) ||
         (encoding.at && (flat_count(children) > 0 || !arrow_key_type_of(encoding, &array.type))))
-        return REFUSE(why, "column '%.*s' has an Arrow type that cannot be read; drop it or cast it",
+        return REFUSE(why,
+                      "column '%.*s' has an Arrow type that cannot be read; drop it or cast it",
                       QUOTED(array.name));
     if (!buffer_reserve(&self->arrays, sizeof array) ||
         (encoding.at && !(array.dictionary = malloc(sizeof values))))
@@ -84,7 +85,8 @@ static span take(span *from, uint64_t size)
 static bool lay_out(const stream *self, flat records, span body, arrow_array *arrays, size_t count)
 {
     if (flat_child(records, RECORDS_COMPRESSION).at != 0)
-        return REFUSE(self->to->why, "the Arrow stream is compressed; write it without compression");
+        return REFUSE(self->to->why,
+                      "the Arrow stream is compressed; write it without compression");
     span nodes = flat_items(flat_child(records, RECORDS_NODES), PAIR_SIZE),
          places = flat_items(flat_child(records, RECORDS_BUFFERS), PAIR_SIZE),
          view_counts = flat_items(flat_child(records, RECORDS_VIEW_COUNTS), 8);

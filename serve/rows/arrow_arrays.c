@@ -226,7 +226,8 @@ static bool put_value(batch *to, batch_column *column, const arrow_array *array,
         return text.bytes ? batch_put_text(to, column, text) : refuse_damaged(to, column);
     }
     default:
-        return REFUSE_CELL(to, column, "its Arrow type cannot be read; cast it to float64 or string");
+        return REFUSE_CELL(to, column,
+                           "its Arrow type cannot be read; cast it to float64 or string");
     }
 }
 // NOLINTEND(misc-no-recursion)

@@ -54,8 +54,7 @@ void batch_blame(const batch *self, const batch_column *column, const char *form
 bool batch_admit(const batch *self, uint64_t rows)
 {
     if (rows <= self->most_rows) return true;
-    return REFUSE_AS(self->why, STATUS_TOO_LARGE,
-                     "there are over %zu rows; send fewer at a time",
+    return REFUSE_AS(self->why, STATUS_TOO_LARGE, "there are over %zu rows; send fewer at a time",
                      self->most_rows);
 }
 
@@ -259,7 +258,8 @@ static bool check_columns(batch *self)
     size_t cells = 0;
     for (const batch_column *each = self->columns; each < end; each++) {
         if (each->rows == 0)
-            return REFUSE(self->why, "the request has no rows of the column '%s', which the model takes",
+            return REFUSE(self->why,
+                          "the request has no rows of the column '%s', which the model takes",
                           each->input->name.bytes);
         if (!each->is_shared && each->rows != self->rows && longest)
             return REFUSE(self->why, "column '%s' has %zu rows, but '%s' has %zu",

@@ -16,8 +16,8 @@ typedef struct batch_column {
     buffer cells;   /* end to end */
     buffer lengths; /* of uint32_t: the count of each row's cells */
     size_t rows;
-    size_t open;    /* the cells of the row that is being filled */
-    size_t widest;  /* of the rows */
+    size_t open;   /* the cells of the row that is being filled */
+    size_t widest; /* of the rows */
     bool has_text;
     bool is_shared; /* its one row is the context of all the rows */
 } batch_column;

@@ -6,7 +6,12 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they lie");
 
-typedef enum binary_kind { BINARY_SIGNED, BINARY_UNSIGNED, BINARY_FLOAT, BINARY_BOOLEAN } binary_kind;
+typedef enum binary_kind {
+    BINARY_SIGNED,
+    BINARY_UNSIGNED,
+    BINARY_FLOAT,
+    BINARY_BOOLEAN
+} binary_kind;
 
 typedef struct binary_type {
     binary_kind kind;

@@ -20,7 +20,8 @@ static bool take_quoted(csv *self, span *out)
 {
     self->unquoted.size = 0;
     for (bool doubled = true; doubled;) {
-        const char *start = self->next + 1, *quote = memchr(start, '"', (size_t)(self->end - start));
+        const char *start = self->next + 1,
+                   *quote = memchr(start, '"', (size_t)(self->end - start));
         if (!quote) return false;
         self->next = quote + 1;
         doubled = self->next < self->end && *self->next == '"';

@@ -23,7 +23,8 @@ bool read_json_value(batch *to, batch_column *column, const token *value)
     case TOKEN_NULL: return batch_put_number(to, column, (double)NAN);
     case TOKEN_STRING:
     case TOKEN_BOOLEAN: return batch_put_text(to, column, token_text(value));
-    default: return REFUSE_CELL(to, column, "give a number, a string, null or a list, and no object");
+    default:
+        return REFUSE_CELL(to, column, "give a number, a string, null or a list, and no object");
     }
 }
 
@@ -100,7 +101,8 @@ static bool refuse_absent(const batch *to, size_t row)
     const batch_column *column = to->columns;
     while (column->is_shared || column->rows > row)
         column++;
-    return REFUSE_CELL(to, column, "the model takes it, but the row lacks it; give null for a missing value");
+    return REFUSE_CELL(to, column,
+                       "the model takes it, but the row lacks it; give null for a missing value");
 }
 
 /* The columns that the context has left. `last` gets one of them. */
@@ -128,7 +130,8 @@ bool read_json_rows(batch *to, const token *rows)
         if (row->kind != TOKEN_OBJECT && wanted != 1)
             return REFUSE(to->why, "row %zu (from 0) must be an object of columns and their values",
                           self.row);
-        if (row->kind == TOKEN_OBJECT ? !read_object(&self, row, 0) : !read_member(&self, only, row))
+        if (row->kind == TOKEN_OBJECT ? !read_object(&self, row, 0)
+                                      : !read_member(&self, only, row))
             return false;
         if (self.filled < wanted) return refuse_absent(to, self.row);
         self.row++;

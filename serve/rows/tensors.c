@@ -33,10 +33,11 @@ static bool read_datatype(const batch *to, tensor *self, const token *name)
     for (size_t i = 0; token_is(name, TOKEN_STRING) && i < COUNT(datatypes); i++)
         if (span_is(token_text(name), datatypes[i].name)) self->datatype = &datatypes[i];
     if (self->datatype) return true;
-    return REFUSE(to->why,
-                  "input '%s' needs a datatype: BYTES, FP32, FP64, BOOL, or INT or UINT with 8, 16, "
-                  "32 or 64",
-                  self->name);
+    return REFUSE(
+        to->why,
+        "input '%s' needs a datatype: BYTES, FP32, FP64, BOOL, or INT or UINT with 8, 16, "
+        "32 or 64",
+        self->name);
 }
 
 /* The first dimension counts the rows, and the others the values of each. */

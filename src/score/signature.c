@@ -58,12 +58,10 @@ static json_t *describe_input(const input *column, const char *name, const ls_us
 {
     const char *separator = use->list.separator;
     const bool is_prose = separator && !*separator;
-    json_t *made = json_pack(
-        "{ss ss sI ss* so so}", "name", name, "type",
-type_of(column, use),
-        "width", (json_int_t)(separator ? 0 : column->width), "separator",
-        is_prose ? NULL : separator, "example", example_of(column, use), "missing_share",
-        ls_json_number(use->seen.missing_share));
+    json_t *made = json_pack("{ss ss sI ss* so so}", "name", name, "type", type_of(column, use),
+                             "width", (json_int_t)(separator ? 0 : column->width), "separator",
+                             is_prose ? NULL : separator, "example", example_of(column, use),
+                             "missing_share", ls_json_number(use->seen.missing_share));
     if (!column->vocabulary || is_prose) return made;
     return ls_json_put(made, "values",
                        list_words(&column->vocabulary->vocabulary, MOST_VALUES_SHOWN));

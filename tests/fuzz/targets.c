@@ -9,6 +9,7 @@
 #include "data/load/cache.h"
 #include "data/table/pack.h"
 #include "distribute/shards/service.h"
+#include "fuzz/request.h"
 #include "graph/describe.h"
 #include "support/cells.h"
 #include "support/minimize.h"
@@ -244,9 +245,19 @@ static bool connection_stream(ls_text input)
     return connection_accepts(input, is_greeting);
 }
 
+#ifdef LS_HAVE_SERVER
+static bool request(ls_text input)
+{
+    return request_accepts(input.bytes, input.length);
+}
+#endif
+
 const fuzz_target *fuzz_target_at(size_t index)
 {
     static const fuzz_target targets[] = {
+#ifdef LS_HAVE_SERVER
+        {"request", request},
+#endif
         {"text", text},           {"idx", any_file},
         {"archive", any_file},    {"json", json},
         {"xlsx", xlsx},           {"arrow_metadata", arrow_metadata},

@@ -10,11 +10,12 @@ PACKAGES = {
     "LOCKSTEP_HWLOC": "libhwloc-dev",
     "LOCKSTEP_NETWORK": "libucx-dev",
     "LOCKSTEP_ONNX": "libprotobuf-c-dev",
+    "LOCKSTEP_SERVER": "libevent-dev",
     "LOCKSTEP_PARQUET": "libduckdb.so",
     "LOCKSTEP_ACCELERATORS": "pjrt_c_api.h",
 }
 PKG_CONFIG = """#!/bin/sh
-case "$*" in *hwloc* | *sodium* | *ucx* | *protobuf-c*) exit 1 ;; esac
+case "$*" in *hwloc* | *sodium* | *ucx* | *protobuf-c* | *libevent*) exit 1 ;; esac
 exec pkg-config "$@"
 """
 
