@@ -1,4 +1,4 @@
-"""`lockstep serve` gives predict's bits in every form of request, and says what is wrong with one."""
+"""`lockstep serve` gives predict's bits for every form of request, and explains each refusal."""
 
 import csv
 import io
@@ -141,7 +141,8 @@ class Scores(ServingCase):
         heads = [{"name": "y", "label": "y"}, {"name": "size", "label": "size"}]
         heads += [{"name": "kinds", "label": "kinds", "task": "multilabel"}]
         self.lockstep(
-            "train rows.json --epochs 2 --hidden-units 8 --folds 1 --text note --categorical user.id",
+            "train rows.json --epochs 2 --hidden-units 8 --folds 1 --text note",
+            "--categorical user.id",
             ["--heads", json.dumps(heads)],
         )
         server, printed = self.serve("model"), self.predict("model rows.json")

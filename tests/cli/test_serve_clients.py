@@ -13,14 +13,15 @@ from serving import ServingCase, single
 WITH_SERVER = """
 import subprocess, urllib.request, urllib.error
 subprocess.run("PATH=$PATH:/usr/sbin:/sbin ip link set lo up", shell=True, check=True)
-server = subprocess.Popen([sys.argv[1], "serve", "model", "--json", "--quiet"], stdout=subprocess.PIPE)
+server = subprocess.Popen([sys.argv[1], "serve", "model", "--json"], stdout=subprocess.PIPE)
 url = json.loads(server.stdout.readline())["url"]
 rows = json.load(open("rows.json"))
 
 def post(body, kind="application/json"):
     request = urllib.request.Request(url + "/v1/models/model:predict", body, {"Content-Type": kind})
     try:
-        return [row["logits"][0] for row in json.load(urllib.request.urlopen(request))["predictions"]]
+        reply = json.load(urllib.request.urlopen(request))
+        return [row["logits"][0] for row in reply["predictions"]]
     except urllib.error.HTTPError as error:
         return json.load(error)["error"]
 
@@ -55,14 +56,16 @@ class Clients(ServingCase):
             def inputs(number, **options):
                 for each in metadata["inputs"]:
                     kind = "BYTES" if each["datatype"] == "BYTES" else number
-                    values = np.array([[row[each["name"]]] for row in rows], triton.triton_to_np_dtype(kind))
+                    cells = [[row[each["name"]]] for row in rows]
+                    values = np.array(cells, triton.triton_to_np_dtype(kind))
                     tensor = triton.InferInput(each["name"], values.shape, kind)
                     yield tensor.set_data_from_numpy(values, **options)
 
             seen = {"logits": []}
             for number in ("FP64", "FP32"):
                 whole = client.infer("model", list(inputs(number)), request_id="7")
-                asked = [triton.InferRequestedOutput("logits", binary_data=False), triton.InferRequestedOutput("classes")]
+                asked = [triton.InferRequestedOutput("logits", binary_data=False)]
+                asked += [triton.InferRequestedOutput("classes")]
                 part = client.infer("model", list(inputs(number, binary_data=False)), outputs=asked)
                 seen["logits"] += [each.as_numpy("logits")[:, 0].tolist() for each in (whole, part)]
             assert whole.get_response()["id"] == "7" and part.as_numpy("probabilities") is None
@@ -107,14 +110,19 @@ class Clients(ServingCase):
         )
         *scores, compressed, halves, cut = self.run_client("""
             import io, polars, pyarrow as pa
-            types = {"x": pa.float32(), "n": pa.int8(), "id": pa.uint64(), "flag": pa.bool_(), "day": pa.date32(), "at": pa.timestamp("ms")}
-            columns = {name: pa.array([row[name] for row in rows], pa.uint64() if name == "id" else None) for name in reversed(rows[0])}
-            table = pa.table({name: each.cast(types.get(name, each.type)) for name, each in columns.items()})
+            types = {"x": pa.float32(), "n": pa.int8(), "day": pa.date32()}
+            types |= {"at": pa.timestamp("ms")}
+
+            def column(name):
+                made = pa.array([row[name] for row in rows], pa.uint64() if name == "id" else None)
+                return made.cast(types.get(name, made.type))
+
+            table = pa.table({name: column(name) for name in reversed(rows[0])})
             place = table.column_names.index
 
             def packed(table, writer=pa.ipc.new_stream, **options):
-                sink = io.BytesIO()
-                with writer(sink, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as stream:
+                sink, options = io.BytesIO(), pa.ipc.IpcWriteOptions(**options)
+                with writer(sink, table.schema, options=options) as stream:
                     stream.write_table(table, max_chunksize=64)
                 return sink.getvalue()
 
@@ -127,7 +135,8 @@ class Clients(ServingCase):
                 packed(table.set_column(place("x"), "x", table["x"].cast(pa.float16()))),
                 packed(table)[:-99],
             ]
-            print(json.dumps([post(body, "application/vnd.apache.arrow.stream") for body in bodies]))
+            kind = "application/vnd.apache.arrow.stream"
+            print(json.dumps([post(body, kind) for body in bodies]))
         """)
         self.assertEqual(
             [list(map(single, each)) for each in scores], [self.logits(data="rows.json")] * 4
@@ -146,7 +155,8 @@ class Clients(ServingCase):
             for each in [*rows, {}]:
                 post(json.dumps({"instances": [each]}).encode())
             families = parse(urllib.request.urlopen(url + "/metrics").read().decode())
-            print(json.dumps([[f.type, s.name, s.labels, s.value] for f in families for s in f.samples]))
+            samples = [[f.type, s.name, s.labels, s.value] for f in families for s in f.samples]
+            print(json.dumps(samples))
         """)
         self.assertEqual({kind for kind, *_ in samples}, {"histogram", "counter", "gauge"})
 

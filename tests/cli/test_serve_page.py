@@ -1,4 +1,4 @@
-"""The server's page, in headless Chromium. $LOCKSTEP_SCREENSHOTS may name a directory for pictures."""
+"""The server's page, in headless Chromium. $LOCKSTEP_SCREENSHOTS may say where to put pictures."""
 
 import base64
 import itertools
@@ -15,7 +15,7 @@ COLUMN, WORD, CLASS = "<img src=x onerror=alert(1)>", "</option><b>'", "<script>
 
 
 class Browser:
-    """Drives one tab through the DevTools protocol, which Chromium speaks on descriptors 3 and 4."""
+    """Drives one tab by the DevTools protocol, which Chromium speaks on descriptors 3 and 4."""
 
     def __init__(self, case):
         self.case, self.ids, self.unread, self.session = case, itertools.count(1), b"", {}
@@ -123,7 +123,8 @@ class Page(ServingCase):
                 Path(folder, f"page-{width}.png").write_bytes(base64.b64decode(picture))
 
         browser.run(
-            "const list = document.querySelector('select'); list.selectedIndex = 1; list.dispatchEvent(new Event('change'))"
+            "const list = document.querySelector('select'); list.selectedIndex = 1;"
+            "list.dispatchEvent(new Event('change'))"
         )
         browser.wait_for("y (regression)")
         browser.submit(number, "0.5")
