@@ -34,7 +34,7 @@ def make_parser(description: str | None, seconds: int) -> argparse.ArgumentParse
 def train(args: argparse.Namespace, directory: Path, *options: str) -> None:
     rows = str(args.data / "adult/train.csv.gz")
     command = [args.lockstep, "train", rows, "--label", LABEL, "--model-dir", str(directory)]
-    output_of([*command, "--epochs", "1", *options])
+    output_of([*command, *options])
 
 
 def write_body(args: argparse.Namespace, size: int, work: Path) -> Path:

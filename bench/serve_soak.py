@@ -67,7 +67,7 @@ def make_models(args: argparse.Namespace, work: Path, body: bytes) -> dict[Path,
     replies = {}
     for seed in "12":
         export = work / f"{seed}.safetensors"
-        load.train(args, work / seed, "--seed", seed, "--folds", "1")
+        load.train(args, work / seed, "--seed", seed, "--folds", "1", "--epochs", "1")
         output_of([args.lockstep, "export", str(work / seed), "--output", str(export)])
         with load.started(load.lockstep_server(args, export)) as (_, url):
             replies[export] = load.fetch(url + load.ROUTE, body)

@@ -40,3 +40,6 @@ target_compile_definitions(lockstep_server PRIVATE _GNU_SOURCE)
 target_link_libraries(lockstep_server PRIVATE lockstep_static
   PkgConfig::packages PkgConfig::event PkgConfig::server_tls PkgConfig::simdjson Threads::Threads m)
 target_link_libraries(lockstep_cli INTERFACE lockstep_server)
+if(NOT LOCKSTEP_SANITIZE) # or simdjson checks its own state at every token
+  set_source_files_properties(serve/base/json.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG)
+endif()
