@@ -11,6 +11,14 @@ set_source_files_properties(src/data/io/archive_library.c
   PROPERTIES COMPILE_DEFINITIONS LS_LIBARCHIVE_IS_LINKED)
 target_sources(lockstep_python PRIVATE python/wheel/arc4random.c)
 
+# The shared libevent needs glibc 2.36.
+if(with_server)
+  set_target_properties(PkgConfig::event PROPERTIES
+    INTERFACE_LINK_LIBRARIES "-l:libevent_extra.a;-l:libevent_openssl.a;-l:libevent_core.a")
+  target_sources(lockstep_python PRIVATE python/wheel/stderr.c)
+  target_link_options(lockstep_python PRIVATE LINKER:--wrap=stderr)
+endif()
+
 # scripts/wheel.sh puts it there.
 set_source_files_properties(src/comm/transport/ucx.c
   PROPERTIES COMPILE_DEFINITIONS LS_BUNDLED_UCX="$ORIGIN/ucx/libucp.so.0")

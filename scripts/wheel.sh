@@ -27,7 +27,7 @@ add_ucx() {
 # add_licences TREE
 # Of each library in the tree, and of what is compiled into the module.
 add_licences() {
-    local licences name package files=(/usr/include/{archive.h,expat.h,Random123/threefry.h,onnx/onnx.proto})
+    local licences name package files=(/usr/include/{archive.h,event.h,expat.h,Random123/threefry.h,onnx/onnx.proto})
     licences=$(echo "$1"/*.dist-info)/licenses
     while read -r name; do
         files+=("*/$(sed -E 's/-[0-9a-f]{8}[.]/./' <<<"$name")") # without auditwheel's hash

@@ -14,7 +14,7 @@ bool buffer_reserve(buffer *self, size_t more)
     if (more <= self->room - self->size) return true;
     const size_t needed = self->size + more, doubled = 2 * self->room + 256,
                  room = needed > doubled ? needed : doubled;
-    char *bytes = needed < more ? NULL : realloc(self->bytes, room);
+    char *bytes = room <= self->room || needed < more ? NULL : realloc(self->bytes, room);
     self->failed |= !bytes;
     if (!bytes) return false;
     self->bytes = bytes;

@@ -8,15 +8,19 @@ servable *servable_retain(servable *self)
     return self;
 }
 
-void servable_release(servable *self)
+static void destroy(servable *self)
 {
-    if (!self || --self->references > 0) return;
     signature_release(&self->takes);
     ls_model_destroy(self->model);
     free((void *)self->cells);
     free(self->name);
     free(self->digest);
     free(self);
+}
+
+void servable_release(servable *self)
+{
+    if (self && --self->references == 0) destroy(self);
 }
 
 static void count_cells(servable *self, const ls_predictions *scores)
@@ -130,6 +134,6 @@ ls_status servable_load(const source *from, servable **out, ls_error *err)
     if (status == LS_OK)
         *out = self;
     else
-        servable_release(self);
+        destroy(self);
     return status;
 }
