@@ -4,7 +4,7 @@ pkg_check_modules(event QUIET IMPORTED_TARGET libevent_extra>=2.1 libevent_core 
 pkg_check_modules(server_tls QUIET IMPORTED_TARGET openssl>=3)
 pkg_check_modules(simdjson QUIET IMPORTED_TARGET simdjson>=3)
 set(cxx_FOUND TRUE)
-if(simdjson_FOUND) # whose interface is C++
+if(event_FOUND AND simdjson_FOUND) # simdjson's interface is C++
   include(CheckLanguage)
   check_language(CXX)
   set(cxx_FOUND ${CMAKE_CXX_COMPILER})
