@@ -49,17 +49,6 @@ static ls_status hear_signals(server *self, ls_error *err)
     return LS_OK;
 }
 
-/* libevent turns reading and writing on and off for each request, and this merges those changes. */
-static struct event_base *make_base(void)
-{
-    struct event_config *config = event_config_new();
-    if (!config) return NULL;
-    (void)event_config_set_flag(config, EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
-    struct event_base *base = event_base_new_with_config(config);
-    event_config_free(config);
-    return base;
-}
-
 static void announce(const server *self)
 {
     const listening *address = &self->front.address;
@@ -76,7 +65,7 @@ static void announce(const server *self)
 static ls_status run(server *self, const ls_settings *settings, ls_error *err)
 {
     ls_status status = serve_options_read(settings, &self->options, err);
-    if (status == LS_OK && !(self->base = make_base())) status = FAIL_MEMORY(err);
+    if (status == LS_OK && !(self->base = event_base_new())) status = FAIL_MEMORY(err);
     if (status == LS_OK) status = front_open(&self->front, self->base, &self->service, err);
     if (status == LS_OK) status = registry_open(&self->models, err);
     if (status == LS_OK) status = watcher_start(&self->models, &self->watcher, err);

@@ -80,6 +80,8 @@ static void on_closed(struct evhttp_connection *http, void *context)
     connection *self = context, **slot = slot_of(self->owner, self->stream);
     evhttp_connection_set_closecb(http, NULL, NULL);
     if (slot) *slot = NULL;
+    if (self->bytes > 0 && (self->phase == RECEIVING || self->phase == CLOSING))
+        lingering_add(&self->owner->refused, self->owner->base, bufferevent_getfd(self->stream));
     destroy(self);
 }
 
@@ -217,6 +219,7 @@ void connections_release(connections *self)
         next = LIST_NEXT(each, link);
         destroy(each);
     }
+    lingering_release(&self->refused);
     buffer_release(&self->by_descriptor);
     SSL_CTX_free(self->tls);
 }

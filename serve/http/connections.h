@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 
 #include "api/exchange.h"
+#include "http/lingering.h"
 #include "http/tls.h"
 
 /* So many beyond the limit are let in for one request, to be refused or to probe the health. */
@@ -23,6 +24,7 @@ typedef struct connections {
     LIST_HEAD(connection_list, connection) all;
     buffer by_descriptor;
     size_t surplus; /* of those that are open */
+    lingering refused;
 } connections;
 
 /* For evhttp_set_bevcb. */

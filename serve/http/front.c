@@ -174,7 +174,8 @@ ls_status front_open_files(front *self, ls_error *err)
 static ls_status start_listening(front *self, struct event_base *base, ls_error *err)
 {
     const serve_options *options = self->service->options;
-    const size_t descriptors = options->max_connections + SPARE_CONNECTIONS + OTHER_DESCRIPTORS;
+    const size_t descriptors =
+        options->max_connections + SPARE_CONNECTIONS + MOST_LINGERING + OTHER_DESCRIPTORS;
     const ls_status status = listening_open(base, options, descriptors, &self->address, err);
     if (status != LS_OK) return status;
     self->bound = evhttp_bind_listener(self->http, self->address.socket);

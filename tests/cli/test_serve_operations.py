@@ -170,6 +170,8 @@ class Operations(ServingCase):
             connection.sendall(head)
             self.assertEqual(read_reply(connection).status, status)
         server.ask(PREDICT, self.body.ljust(2**20))
+        # A client that sends it all before it reads must get the reply too, and no broken pipe.
+        self.assertEqual(server.send(PREDICT, bytes(2**24)).status, 413)
 
     def test_surplus_connections_get_503_but_probes_pass(self):
         server = self.serve(self.model, "--max-connections 2")
@@ -203,6 +205,14 @@ class Operations(ServingCase):
         for each in uploads:
             each.sendall(body[-1:])
             self.assertEqual(read_reply(each).status, 200)
+        server.wait_until(lambda: server.metric("buffered_bytes") < 1000)
+
+    def test_a_client_that_never_reads_is_dropped(self):
+        server = self.serve(self.model, "--max-body 1M --max-buffered 2M")
+        deaf, request = server.socket(), head_of(PREDICT, len(self.body)) + self.body
+        with self.assertRaises(ConnectionError):
+            for _ in range(10**5):
+                deaf.sendall(request)
         server.wait_until(lambda: server.metric("buffered_bytes") < 1000)
 
     def test_overload_gives_503_and_passes(self):
