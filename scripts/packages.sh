@@ -24,7 +24,7 @@ declare -A groups=(
     [wheel]="libbz2-dev liblzma-dev nettle-dev zlib1g-dev"
     [bare-root]="debootstrap"
     # What the command loads at run time, which its package therefore does not bring to the image.
-    [image]="libucx0 libarchive13 libcurl4 ca-certificates"
+    [image]="libucx0 libcurl4 ca-certificates"
     [image-replay]="curl openssl iproute2"
     [fuzz]="clang libclang-rt-dev util-linux"
     [pypi]="python3-venv util-linux"
