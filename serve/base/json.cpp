@@ -18,7 +18,8 @@ struct json_reader {
     std::vector<size_t> open; /* the arrays and objects around the value being read */
 };
 
-namespace {
+namespace
+{
 
 struct fault {
     json_outcome outcome;
