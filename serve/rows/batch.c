@@ -121,11 +121,30 @@ static bool takes_doubles(const model_input *input)
     return input->is_number && !is_joined(input);
 }
 
+/* Beside a cell such as "2,5", the point of 1.234 would divide thousands. That of 1.2340 cannot. */
+static span settle_point(span numeral, char room[LS_NUMBER_ROOM])
+{
+    const size_t length = numeral.length;
+    if (length < 4 || length >= LS_NUMBER_ROOM || numeral.bytes[length - 4] != '.' ||
+        numeral.bytes[length - 2] > '9') /* the e of 1.2e3 */
+        return numeral;
+    memcpy(room, numeral.bytes, length);
+    room[length] = '0';
+    return (span){room, length + 1};
+}
+
+static bool put_as_text(batch *self, batch_column *column, span numeral)
+{
+    char room[LS_NUMBER_ROOM];
+    return batch_put_text(self, column,
+                          column->input->is_number ? settle_point(numeral, room) : numeral);
+}
+
 bool batch_put_number(batch *self, batch_column *column, double number)
 {
     if (takes_doubles(column->input)) return put_cell(self, column, (cell){.number = number});
     char text[LS_NUMBER_ROOM];
-    return batch_put_text(self, column, (span){text, ls_double_to_text(number, text)});
+    return put_as_text(self, column, (span){text, ls_double_to_text(number, text)});
 }
 
 /* Up to 15 digits and their power of ten are exact as doubles, so one division rounds correctly. */
@@ -154,7 +173,7 @@ bool batch_put_numeral(batch *self, batch_column *column, span numeral)
 {
     char text[64];
     if (!takes_doubles(column->input) || numeral.length >= sizeof text)
-        return batch_put_text(self, column, numeral);
+        return put_as_text(self, column, numeral);
     double number = 0;
     if (numeral.length > 0 && !read_short_numeral(numeral, &number)) {
         memcpy(text, numeral.bytes, numeral.length);
@@ -208,15 +227,18 @@ static size_t width_of(const batch_column *column)
     return is_joined(column->input) || column->widest == 0 ? 1 : column->widest;
 }
 
-/* A column that mixes the two goes as text, which the library reads as it would a file's. */
+/* A column of both numbers and text goes as text, which the library reads as it would a file's. */
 static void spell_numbers(batch *self, batch_column *column)
 {
     cell *cells = (cell *)(void *)column->cells.bytes;
     for (size_t i = 0; i < column->cells.size / sizeof *cells; i++) {
         if (cells[i].text != 0) continue;
-        char text[LS_NUMBER_ROOM];
+        char text[LS_NUMBER_ROOM], room[LS_NUMBER_ROOM];
+        const span numeral =
+            settle_point((span){text, ls_double_to_text(cells[i].number, text)}, room);
         cells[i].text = self->text.size;
-        put_bytes(&self->text, text, ls_double_to_text(cells[i].number, text) + 1);
+        put_bytes(&self->text, numeral.bytes, numeral.length);
+        put_bytes(&self->text, "", 1);
     }
 }
 

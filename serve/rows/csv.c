@@ -1,5 +1,5 @@
 /* The library's reader is made for files: it guesses at dialects and headers, and unpacks archives.
- * A request gets no guesses, so that a row means the same in any company. */
+ * A request has one dialect, so that its cells are divided alike whatever they hold. */
 #include "rows/readers.h"
 
 typedef struct csv {

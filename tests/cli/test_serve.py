@@ -166,6 +166,14 @@ class Scores(ServingCase):
         padded = [rows[1] | {"tags": "a|" * 50000}, *rows]
         server.refuses(PREDICT, {"instances": padded}, status=413, says=["longest"])
 
+    def test_another_rows_decimal_comma_cannot_change_a_list(self):
+        rows = [[f"{i / 7:.4f}|{i / 9:.4f}", i % 2] for i in range(200)]
+        self.export(data=self.write("pairs.csv", rows, ["pair", "y"]))
+        server = self.serve("model")
+        wanted = self.logits(data=self.write("pair.csv", [["1.234|1200"]], ["pair"]))
+        self.assertEqual(logits_of(server.ask(PREDICT, b'{"instances": [[1.234, 1.2e3]]}')), wanted)
+        server.refuses(PREDICT, {"instances": [[1.234, 1], "2,5|1"]}, says=["'pair'"])
+
 
 class BadRequests(ServingCase):
     def setUp(self):
@@ -205,6 +213,13 @@ class BadRequests(ServingCase):
             with self.subTest(says=says):
                 self.server.refuses(PREDICT, request, says=[says])
         self.server.refuses(PREDICT, {"instances": [good] * 51}, status=413, says=["50 rows"])
+
+    def test_another_rows_decimal_comma_cannot_change_a_number(self):
+        row = self.rows[0] | {"x2": 1.234}
+        [alone] = logits_of(self.server.ask(PREDICT, {"instances": [row]}))
+        mixed = self.server.ask(PREDICT, {"instances": [row, row | {"x2": "2.5"}]})
+        self.assertEqual(logits_of(mixed)[0], alone)
+        self.server.refuses(PREDICT, {"instances": [row, row | {"x2": "2,5"}]}, says=["'x2'"])
 
     def test_bad_csv(self):
         header = ",".join(INPUTS).encode() + b"\n1,2,3,red,s\n"
