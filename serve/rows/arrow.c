@@ -1,6 +1,9 @@
-/* The messages of an Arrow IPC stream. The numbers here are those of Arrow's Message.fbs. */
+/* The messages of an Arrow IPC stream or file. The numbers here are those of Arrow's Message.fbs
+ * and File.fbs. */
 #include "rows/arrow_arrays.h"
 #include "rows/readers.h"
+
+#define FILE_MAGIC "ARROW1"
 
 enum { MOST_ARRAYS = 1 << 14, MOST_DEPTH = 8, MOST_DICTIONARY_BATCHES = 1 << 10 };
 enum { MESSAGE_TAG = 1, MESSAGE_HEADER = 2, MESSAGE_BODY_LENGTH = 3 };
@@ -9,7 +12,9 @@ enum { SCHEMA_ENDIANNESS = 0, SCHEMA_FIELDS = 1 };
 enum { FIELD_NAME = 0, FIELD_DICTIONARY = 4, FIELD_CHILDREN = 5 };
 enum { RECORDS_LENGTH, RECORDS_NODES, RECORDS_BUFFERS, RECORDS_COMPRESSION, RECORDS_VIEW_COUNTS };
 enum { DICTIONARY_ID, DICTIONARY_RECORDS, DICTIONARY_IS_DELTA };
-enum { PAIR_SIZE = 16 }; /* of a node, and of a buffer's place */
+enum { FOOTER_SCHEMA = 1, FOOTER_DICTIONARIES = 2, FOOTER_RECORDS = 3 };
+enum { PAIR_SIZE = 16 };  /* of a node, and of a buffer's place */
+enum { BLOCK_SIZE = 24 }; /* of a message's place in a file, which starts with its offset */
 
 typedef struct stream {
     batch *to;
@@ -29,7 +34,7 @@ static size_t array_count(const stream *self)
 
 static bool refuse_stream(const stream *self)
 {
-    return REFUSE(self->to->why, "the body is not a whole Arrow IPC stream; write one with "
+    return REFUSE(self->to->why, "the body is not a whole Arrow IPC stream or file; write one with "
                                  "pyarrow.ipc.new_stream");
 }
 
@@ -140,33 +145,64 @@ static bool read_records(stream *self, flat records, span body)
     return true;
 }
 
-static bool read_messages(stream *self, span rest)
+static bool read_message(stream *self, span *rest)
 {
-    /* A file is a stream, between these bytes and a footer. */
-    if (span_take(&rest, "ARROW1")) (void)take(&rest, 2);
-    while (rest.length > 0) {
-        const span size = span_take(&rest, "\xff\xff\xff\xff") ? take(&rest, 4) : (span){0};
-        if (!size.bytes) return refuse_stream(self);
-        if (unsigned_at(size.bytes, 4) == 0) return true;
-        const flat message = flat_root(take(&rest, unsigned_at(size.bytes, 4))),
-                   header = flat_child(message, MESSAGE_HEADER);
-        const span body = take(&rest, (uint64_t)flat_integer(message, MESSAGE_BODY_LENGTH, 8, 0));
-        bool whole = false;
-        switch (body.bytes && header.at ? flat_integer(message, MESSAGE_TAG, 1, 0) : 0) {
-        case TAG_SCHEMA: whole = read_schema(self, header); break;
-        case TAG_DICTIONARY: whole = read_dictionary(self, header, body); break;
-        case TAG_RECORDS: whole = read_records(self, header, body); break;
-        default: return refuse_stream(self);
-        }
-        if (!whole) return false;
+    const span size = span_take(rest, "\xff\xff\xff\xff") ? take(rest, 4) : (span){0};
+    if (!size.bytes) return refuse_stream(self);
+    const flat message = flat_root(take(rest, unsigned_at(size.bytes, 4))),
+               header = flat_child(message, MESSAGE_HEADER);
+    const span body = take(rest, (uint64_t)flat_integer(message, MESSAGE_BODY_LENGTH, 8, 0));
+    switch (body.bytes && header.at ? flat_integer(message, MESSAGE_TAG, 1, 0) : 0) {
+    case TAG_SCHEMA: return read_schema(self, header);
+    case TAG_DICTIONARY: return read_dictionary(self, header, body);
+    case TAG_RECORDS: return read_records(self, header, body);
+    default: return refuse_stream(self);
+    }
+}
+
+static bool read_stream(stream *self, span rest)
+{
+    const uint64_t end_mark = 0xffffffff; /* how a message of no bytes would start */
+    while (rest.length > 0 && (rest.length < 8 || unsigned_at(rest.bytes, 8) != end_mark))
+        if (!read_message(self, &rest)) return false;
+    return true;
+}
+
+/* Each must lie after the last, or a short file could have one message read any number of times. */
+static bool read_blocks(stream *self, span file, flat list)
+{
+    const span blocks = flat_items(list, BLOCK_SIZE);
+    span rest = file;
+    for (size_t at = 0; at < blocks.length; at += BLOCK_SIZE) {
+        const uint64_t offset = unsigned_at(blocks.bytes + at, 8),
+                       passed = file.length - rest.length;
+        if (offset < passed || !take(&rest, offset - passed).bytes) return refuse_stream(self);
+        if (!read_message(self, &rest)) return false;
     }
     return true;
+}
+
+/* A file ends with a footer, the footer's size and the magic again. Only the footer can be relied
+ * on: the bytes before it are not a stream as Polars writes them. */
+static bool read_file(stream *self, span file)
+{
+    const size_t tail = 4 + strlen(FILE_MAGIC);
+    if (file.length < tail) return refuse_stream(self);
+    const char *end = file.bytes + file.length - tail;
+    const uint64_t size = unsigned_at(end, 4);
+    if (!span_is((span){end + 4, tail - 4}, FILE_MAGIC) || size > file.length - tail)
+        return refuse_stream(self);
+    const flat footer = flat_root((span){end - size, size});
+    return read_schema(self, flat_child(footer, FOOTER_SCHEMA)) &&
+           read_blocks(self, file, flat_child(footer, FOOTER_DICTIONARIES)) &&
+           read_blocks(self, file, flat_child(footer, FOOTER_RECORDS));
 }
 
 bool read_arrow(batch *to, span bytes)
 {
     stream self = {.to = to};
-    const bool whole = read_messages(&self, bytes);
+    span start = bytes;
+    const bool whole = (span_take(&start, FILE_MAGIC) ? read_file : read_stream)(&self, bytes);
     for (size_t i = 0; i < array_count(&self); i++)
         free(array_at(&self, i)->dictionary);
     buffer_release(&self.arrays);

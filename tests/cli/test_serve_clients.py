@@ -108,7 +108,7 @@ class Clients(ServingCase):
         self.export(
             "model.safetensors", "--categorical id --ignore other.a,other.b", data="rows.json"
         )
-        *scores, compressed, halves, cut = self.run_client("""
+        *scores, compressed, halves, cut, cut_file = self.run_client("""
             import io, polars, pyarrow as pa
             types = {"x": pa.float32(), "n": pa.int8(), "day": pa.date32()}
             types |= {"at": pa.timestamp("ms")}
@@ -126,24 +126,28 @@ class Clients(ServingCase):
                     stream.write_table(table, max_chunksize=64)
                 return sink.getvalue()
 
+            words = polars.from_arrow(table).cast({"word": polars.Categorical})
             bodies = [
                 packed(table),
                 packed(table, pa.ipc.new_file),
                 packed(table.set_column(place("word"), "word", table["word"].dictionary_encode())),
                 polars.from_arrow(table).write_ipc_stream(None).getvalue(),
+                words.write_ipc(None).getvalue(),
                 packed(table, compression="zstd"),
                 packed(table.set_column(place("x"), "x", table["x"].cast(pa.float16()))),
                 packed(table)[:-99],
+                packed(table, pa.ipc.new_file)[:-1],
             ]
             kind = "application/vnd.apache.arrow.stream"
             print(json.dumps([post(body, kind) for body in bodies]))
         """)
         self.assertEqual(
-            [list(map(single, each)) for each in scores], [self.logits(data="rows.json")] * 4
+            [list(map(single, each)) for each in scores], [self.logits(data="rows.json")] * 5
         )
         self.assertIn("without compression", compressed)
         self.assertIn("row 1 (from 0), column 'x'", halves)
         self.assertIn("not a whole Arrow", cut)
+        self.assertIn("not a whole Arrow", cut_file)
 
     def test_prometheus_reads_the_latencies_and_the_drift(self):
         name = 'a "b"\\c'
