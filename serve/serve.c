@@ -25,10 +25,8 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 {
     (void)what;
     server *self = context;
-    ls_error err;
     if (number == SIGHUP) {
-        if (front_open_files(&self->front, &err) != LS_OK)
-            tell(self->listener, SERVE_WARNING, "%s; the old one stays", err.message);
+        front_reopen_files(&self->front);
         watcher_wake(self->watcher);
     } else if (self->service.draining) {
         self->was_cut_short = true;

@@ -165,10 +165,14 @@ static void on_request(struct evhttp_request *request, void *context)
     free(next);
 }
 
-ls_status front_open_files(front *self, ls_error *err)
+void front_reopen_files(front *self)
 {
-    const ls_status status = request_log_open(&self->log, err);
-    return status == LS_OK ? tls_load(self->service->options, &self->connections.tls, err) : status;
+    const serve_listener listener = self->service->models->listener;
+    ls_error err;
+    if (request_log_open(&self->log, &err) != LS_OK)
+        tell(listener, SERVE_WARNING, "%s; the old log stays open", err.message);
+    if (tls_load(self->service->options, &self->connections.tls, &err) != LS_OK)
+        tell(listener, SERVE_WARNING, "%s; the old certificate stays", err.message);
 }
 
 static ls_status start_listening(front *self, struct event_base *base, ls_error *err)
@@ -202,7 +206,8 @@ ls_status front_open(front *self, struct event_base *base, service *all, ls_erro
                                                EVHTTP_REQ_PATCH | EVHTTP_REQ_OPTIONS);
     evhttp_set_bevcb(self->http, connections_accept, &self->connections);
     evhttp_set_gencb(self->http, on_request, self);
-    ls_status status = front_open_files(self, err);
+    ls_status status = request_log_open(&self->log, err);
+    if (status == LS_OK) status = tls_load(all->options, &self->connections.tls, err);
     if (status == LS_OK) status = start_listening(self, base, err);
     if (status == LS_OK) status = workers_start(base, all, finish_job, self, &self->workers, err);
     return status;

@@ -23,8 +23,9 @@ typedef struct front {
 ls_status front_open(front *self, struct event_base *base, service *all, ls_error *err);
 void front_close(front *self);
 
-/* Opens the request log and reads the certificate again, as both get rotated. */
-ls_status front_open_files(front *self, ls_error *err);
+/* Opens the request log and reads the certificate again, as both get rotated. It warns of either
+ * that fails, and keeps the old one. */
+void front_reopen_files(front *self);
 
 /* Stops listening, and ends the loop once every request that has begun is answered. */
 void front_drain(front *self);

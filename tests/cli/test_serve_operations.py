@@ -286,7 +286,7 @@ class Operations(ServingCase):
 
     def test_tls_and_a_renewed_certificate(self):
         trusted = self.make_certificate()
-        server = self.serve(self.model, "--tls-cert cert.pem --tls-key key.pem")
+        server = self.serve(self.model, "--tls-cert cert.pem --tls-key key.pem --request-log log")
         self.assertTrue(server.url.startswith("https://"))
 
         def score(context):
@@ -301,6 +301,8 @@ class Operations(ServingCase):
         self.assertRaises((OSError, http.client.HTTPException), server.send, "/v2")
         renewed = self.make_certificate()
         self.assertIsNone(score(renewed))
+        (self.dir / "log").unlink()
+        (self.dir / "log").mkdir()  # a log that cannot be opened must not hold the certificate back
         server.process.send_signal(signal.SIGHUP)
         server.wait_until(lambda: score(renewed))
 
