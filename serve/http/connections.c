@@ -142,8 +142,7 @@ static void on_deadline(evutil_socket_t unused, short what, void *context)
     else if (self->phase != RECEIVING || self->bytes == 0)
         evhttp_connection_free(self->http);
     else if (self->is_over_budget || self->is_surplus)
-        cut_short(self, STATUS_UNAVAILABLE, "Service Unavailable\r\nRetry-After: 1",
-                  "the server has no room for this request now; try again");
+        cut_short(self, STATUS_UNAVAILABLE, "Service Unavailable\r\nRetry-After: 1", NO_ROOM);
     else
         cut_short(self, STATUS_TOO_SLOW, "Request Timeout",
                   "the request did not arrive within the server's --request-timeout");
@@ -154,12 +153,10 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 {
     (void)input;
     connection *self = context;
-    const service *all = self->owner->service;
     if (change->n_added == 0) return;
     hold_bytes(self, self->bytes + change->n_added);
     if (self->phase == IDLE) enter(self, RECEIVING);
-    self->is_over_budget =
-        self->bytes > FREE_BYTES && all->metrics->buffered_bytes > all->options->max_buffered;
+    self->is_over_budget = !connection_has_room(self, self->bytes);
     if (self->is_over_budget && (self->phase == RECEIVING || self->phase == SENDING))
         event_active(self->deadline, EV_TIMEOUT, 0);
 }
@@ -236,6 +233,12 @@ connection *connection_of(const connections *self, struct evhttp_request *reques
 bool connection_is_surplus(const connection *self)
 {
     return self->is_surplus;
+}
+
+bool connection_has_room(const connection *self, size_t bytes)
+{
+    const service *all = self->owner->service;
+    return bytes <= FREE_BYTES || all->metrics->buffered_bytes <= all->options->max_buffered;
 }
 
 void connection_begin_answer(connection *self)

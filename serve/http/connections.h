@@ -41,6 +41,10 @@ connection *connection_of(const connections *self, struct evhttp_request *reques
 
 bool connection_is_surplus(const connection *self);
 
+/* Whether it may hold so many bytes: a few always, and more while --max-buffered is not passed. */
+bool connection_has_room(const connection *self, size_t bytes);
+#define NO_ROOM "the server has no room for this request now; try again"
+
 /* Its request is whole, so its clock stops until the reply is about to be sent. */
 void connection_begin_answer(connection *self);
 void connection_begin_reply(connection *self, struct evhttp_request *request, size_t bytes);

@@ -83,8 +83,8 @@ static void send_reply(front *self, job *done)
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     const buffer *reply = &done->exchange.reply;
     connection *own = connection_of(&self->connections, request);
-    /* libevent would send the body, and would take any that the request had for the next request.
-     */
+    /* For HEAD, libevent would send the reply's body, and would read the request's as the next
+     * request. So the first is left out, and the connection is closed. */
     const bool is_head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
     if (!is_head && reply->size > 0 &&
         evbuffer_add(evhttp_request_get_output_buffer(request), reply->bytes, reply->size) != 0)
@@ -102,6 +102,10 @@ static void finish_job(void *context, job *done)
 {
     front *self = context;
     self->service->metrics->pending_requests--;
+    /* Small requests are all admitted at once, and each may have a reply of many megabytes. */
+    const connection *own = connection_of(&self->connections, done->request);
+    if (own && !connection_has_room(own, done->exchange.reply.size))
+        exchange_refuse(&done->exchange, STATUS_UNAVAILABLE, NO_ROOM);
     send_reply(self, done);
     free(done);
 }
@@ -116,8 +120,7 @@ static const char *find_overload(const front *self, const connection *own, route
     if (kind != ROUTE_SCORES) return NULL;
     if (counts->pending_requests >= options->threads + options->max_queue)
         return "too many requests are waiting; try again";
-    if (counts->buffered_bytes > options->max_buffered)
-        return "the server has no room for this request now; try again";
+    if (counts->buffered_bytes > options->max_buffered) return NO_ROOM;
     return NULL;
 }
 

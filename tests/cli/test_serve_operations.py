@@ -215,6 +215,22 @@ class Operations(ServingCase):
                 deaf.sendall(request)
         server.wait_until(lambda: server.metric("buffered_bytes") < 1000)
 
+    def test_unread_replies_cannot_fill_the_memory(self):
+        rows = [[i % 7, "class" * 200 + str(i % 10)] for i in range(200)]
+        self.export(self.model, data=self.write("wordy.csv", rows, ["x", "y"]))
+        server = self.serve(self.model, "--threads 2 --max-body 1M --max-buffered 2M")
+        body = json.dumps({"instances": [1] * 1000}).encode()  # its reply has 11 MB
+        clients = [server.socket() for _ in range(6)]
+        server.wait_until(lambda: server.metric("connections") > len(clients))
+        server.process.send_signal(signal.SIGSTOP)  # so that all are admitted
+        for each in clients:
+            each.sendall(head_of(PREDICT, len(body)) + body)
+        server.process.send_signal(signal.SIGCONT)
+        statuses = sorted(each.recv(12, socket.MSG_WAITALL)[-3:] for each in clients)
+        self.assertEqual(statuses, [b"200"] + [b"503"] * 5)
+        for each in clients:
+            each.close()
+
     def test_overload_gives_503_and_passes(self):
         self.export(self.model, "--hidden-units 512,512")
         server = self.serve(self.model, "--threads 1 --max-queue 1")
