@@ -65,6 +65,7 @@ static ls_status run(server *self, const ls_settings *settings, ls_error *err)
     ls_status status = serve_options_read(settings, &self->options, err);
     if (status == LS_OK && !(self->base = event_base_new())) status = FAIL_MEMORY(err);
     if (status == LS_OK) status = front_open(&self->front, self->base, &self->service, err);
+    self->service.is_loopback = self->front.address.is_loopback;
     if (status == LS_OK) status = registry_open(&self->models, err);
     if (status == LS_OK) status = watcher_start(&self->models, &self->watcher, err);
     if (status == LS_OK) status = hear_signals(self, err);

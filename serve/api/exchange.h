@@ -11,12 +11,12 @@ typedef struct service {
     const serve_options *options;
     registry *models;
     struct metrics *metrics;
-    bool draining;
+    bool is_loopback, draining;
 } service;
 
 typedef struct exchange {
     const char *method, *path;
-    const char *authorization, *content_type, *content_encoding; /* each may be NULL, */
+    const char *host, *authorization, *content_type, *content_encoding; /* each may be NULL, */
     const char *json_length; /* as may this header of Triton's */
     span body;
 

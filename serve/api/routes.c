@@ -54,6 +54,17 @@ static bool has_token(const exchange *self, const buffer *wanted)
     return strlen(given) == wanted->size && CRYPTO_memcmp(given, wanted->bytes, wanted->size) == 0;
 }
 
+/* A web page can reach loopback under a name of its own that it points there. A token or a
+ * certificate stops that, and so does taking no such name. */
+static bool has_safe_host(const exchange *self, const service *all)
+{
+    const serve_options *options = all->options;
+    const char *host = self->host;
+    if (!host || !all->is_loopback || options->token.size > 0 || options->tls_cert) return true;
+    return *host == '[' || host[strspn(host, "0123456789.")] == '\0' ||
+           strcasecmp(host, "localhost") == 0 || strcasecmp(host, options->host) == 0;
+}
+
 static bool find_model(exchange *self, const service *all, address wanted, refusal *why)
 {
     self->names_version = wanted.version != LATEST_VERSION;
@@ -79,6 +90,10 @@ static bool check(exchange *self, const service *all, refusal *why)
         return REFUSE_AS(
             why, STATUS_UNAUTHORIZED,
             "this server needs its token, in the header 'Authorization: Bearer TOKEN'");
+    if (!(found && found->kind == ROUTE_OPEN) && !has_safe_host(self, all))
+        return REFUSE_AS(why, STATUS_FORBIDDEN,
+                         "without --token-file, a server on loopback answers only to its address "
+                         "or to localhost; have a proxy send one of those as the Host");
     if (!found)
         return REFUSE_AS(why, STATUS_NOT_FOUND,
                          "there is nothing at %.*s; to score rows, POST them to "

@@ -31,6 +31,7 @@ static bool read_request(struct evhttp_request *request, exchange *out)
     const size_t length = evbuffer_get_length(body);
     *out = (exchange){.method = method_name(evhttp_request_get_command(request)),
                       .path = path ? path : "",
+                      .host = evhttp_request_get_host(request),
                       .authorization = evhttp_find_header(headers, "Authorization"),
                       .content_type = evhttp_find_header(headers, "Content-Type"),
                       .content_encoding = evhttp_find_header(headers, "Content-Encoding"),

@@ -217,8 +217,13 @@ void batch_share_single_rows(batch *self)
     bool has_longer = false;
     for (size_t i = 0; i < self->takes->input_count; i++)
         has_longer |= self->columns[i].rows > 1;
-    for (size_t i = 0; has_longer && i < self->takes->input_count; i++)
-        self->columns[i].is_shared |= self->columns[i].rows == 1;
+    for (size_t i = 0; has_longer && i < self->takes->input_count; i++) {
+        batch_column *column = &self->columns[i];
+        /* A category of the shape [1, N] is far more likely N rows, turned the wrong way. */
+        const bool turned =
+            column->widest > 1 && column->input->width == 0 && !is_joined(column->input);
+        column->is_shared |= column->rows == 1 && !turned;
+    }
 }
 
 static size_t width_of(const batch_column *column)

@@ -44,7 +44,7 @@ def read_reply(connection):
 
 
 def head_of(path, length, *headers):
-    lines = [f"POST {path} HTTP/1.1", "Host: x", f"Content-Length: {length}", *headers]
+    lines = [f"POST {path} HTTP/1.1", "Host: localhost", f"Content-Length: {length}", *headers]
     return "".join(f"{line}\r\n" for line in [*lines, ""]).encode()
 
 

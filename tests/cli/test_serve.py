@@ -221,6 +221,16 @@ class BadRequests(ServingCase):
         self.assertEqual(logits_of(mixed)[0], alone)
         self.server.refuses(PREDICT, {"instances": [row, row | {"x2": "2,5"}]}, says=["'x2'"])
 
+    def test_a_column_that_is_turned_the_wrong_way_is_not_shared(self):
+        columns = {name: [row[name] for row in self.rows] for name in INPUTS}
+        turned = columns | {"colour": [columns["colour"]]}
+        self.server.refuses(PREDICT, {"inputs": turned}, says=["'colour' has 1 rows"])
+
+    def test_a_strange_name_for_loopback_is_refused(self):
+        self.server.refuses("/models", headers={"Host": "example.test"}, status=403)
+        for host in ("localhost:8501", "[::1]:8501", "127.0.0.1"):
+            self.server.ask("/models", headers={"Host": host})
+
     def test_bad_csv(self):
         header = ",".join(INPUTS).encode() + b"\n1,2,3,red,s\n"
         for body, says in [
