@@ -40,5 +40,6 @@ set(CPACK_PACKAGE_CONTACT "The lockstep project" CACHE STRING "The package's mai
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libucx0) # loaded at run time, so no tool would find it
+# These are loaded at run time, so no tool would find them.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libucx0, libcurl4, ca-certificates")
 include(CPack)

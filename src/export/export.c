@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/math/float_mode.h"
+#include "remote/files.h"
+#include "remote/upload.h"
 #include "score/model.h"
 #include "store/checkpoint.h"
 
@@ -74,15 +76,16 @@ static bool is_our_onnx(const char *path)
     return read && start[0] == 0x08 && memcmp(start + 2, producer, sizeof producer - 1) == 0;
 }
 
-/* A checkpoint holds state that an export lacks, and lockstep cannot read ONNX. */
-ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err)
+/* A checkpoint holds state that an export lacks, and lockstep cannot read ONNX. `old` is a local
+ * path to what is at `path` now. */
+static ls_status judge_old(const char *old, const char *path, bool onnx, ls_error *err)
 {
-    if (ls_is_vacant(path)) return LS_OK;
-    if (!ls_is_plain_file(path))
+    if (ls_is_vacant(old)) return LS_OK;
+    if (!ls_is_plain_file(old))
         return ls_refuse(err, "cannot export to {file:%s}, which is not a plain file", path);
-    if (is_our_onnx(path)) return LS_OK;
+    if (is_our_onnx(old)) return LS_OK;
     ls_tensor_file *file = NULL;
-    if (ls_tensor_file_open(path, false, &file, NULL) == LS_OUT_OF_MEMORY)
+    if (ls_tensor_file_open(old, false, &file, NULL) == LS_OUT_OF_MEMORY)
         return ls_fail_memory(err);
     const char *loss = !file                              ? "a file that is not an earlier export"
                        : !ls_is_export(file->description) ? "a checkpoint"
@@ -95,10 +98,20 @@ ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err
         loss);
 }
 
+ls_status ls_export_check_replaceable(const char *path, bool onnx, ls_error *err)
+{
+    ls_stand_in old;
+    ls_status status = ls_stand_in_open(&old, path, LS_LONGEST_HEADER + sizeof(uint64_t), err);
+    if (status == LS_OK) status = judge_old(old.path, path, onnx, err);
+    ls_stand_in_close(&old);
+    return status;
+}
+
 static ls_status check_target(const char *path, bool onnx, ls_error *err)
 {
     char target[PATH_MAX];
-    if (ls_resolve_path(path, target) &&
+    if (ls_is_url(path)) LS_TRY(ls_require_bucket(path, err));
+    if (ls_resolve_place(path, target) &&
         fnmatch("checkpoint-[0-9]*.safetensors", strrchr(target, '/') + 1, 0) == 0)
         return ls_refuse(err, "{file:%s} is the name of a checkpoint; export to another name",
                          path);
@@ -131,7 +144,7 @@ static ls_status write_model(const ls_model *model, const char *path, bool onnx,
 {
     LS_TRY(check_target(path, onnx, err));
     ls_atomic_file *atomic_file = NULL;
-    LS_TRY(ls_atomic_file_open(path, ls_model_access(model, path), &atomic_file, err));
+    LS_TRY(ls_open_for_writing(path, ls_model_access(model, path), &atomic_file, err));
     const ls_status status = onnx ? write_onnx(model, atomic_file, report, err)
                                   : ls_export_loaded(model, atomic_file, err);
     ls_atomic_file_destroy(atomic_file);

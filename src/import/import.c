@@ -5,6 +5,7 @@
 
 #include "base/math/float_mode.h"
 #include "base/os/file.h"
+#include "base/text/url.h"
 #include "data/columns/declared.h"
 #include "import/graph.h"
 #include "import/tensorflow/model.h"
@@ -197,6 +198,9 @@ static ls_status read_model(import *in, const char *path, ls_error *err)
 
 static ls_status require_empty(const char *directory, ls_error *err)
 {
+    if (ls_is_in_bucket(directory) && ls_has_checkpoint(directory))
+        return ls_fail(err, LS_CONFLICT, "{file:%s} holds a model; import into a new directory",
+                       directory);
     if (!ls_is_directory(directory)) return LS_OK;
     DIR *listing = opendir(directory);
     if (!listing) return ls_system_error(err, "list", directory);
@@ -235,12 +239,13 @@ static ls_status write_model(import *in, ls_error *err)
     if (in->source.graph.path) ls_access_restrict(&in->access, in->source.graph.path, directory);
     LS_TRY(restrict_by_source(&in->access, in->source.bundle.prefix, directory, err));
     LS_TRY(ls_model_dir_open(directory, in->access, &in->directory, err));
-    LS_TRY(require_empty(directory, err));
+    LS_TRY(require_empty(in->directory.path, err));
     const ls_status status =
         ls_model_dir_save(&in->directory, in->source.step, in->description, in->weights, err);
     if (status == LS_DIVERGED) ls_error_prefix(err, "{file:%s}", in->source.bundle.prefix);
-    return status == LS_OK ? ls_job_json_save(&in->directory, &in->spec, &(ls_init_source){0}, err)
-                           : status;
+    LS_TRY(status);
+    LS_TRY(ls_job_json_save(&in->directory, &in->spec, &(ls_init_source){0}, err));
+    return ls_model_dir_publish(&in->directory, err);
 }
 
 static ls_status describe(const import *in, json_t **out, ls_error *err)

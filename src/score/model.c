@@ -6,6 +6,7 @@
 #include "base/math/float_mode.h"
 #include "data/io/budget.h"
 #include "job/resolve/resolve.h"
+#include "remote/fetch.h"
 #include "store/checkpoint.h"
 #include "store/file_tables.h"
 #include "store/foreign_model.h"
@@ -141,6 +142,7 @@ static ls_status open_scoring_context(ls_model *model, const ls_job *options, ls
 static ls_status note_source(ls_model *model, const char *path, ls_error *err)
 {
     char real[PATH_MAX];
+    if (ls_is_url(path)) return LS_OK;
     /* Training has pruned it already, and nothing says who could read it. */
     if (!realpath(path, real)) {
         model->access = LS_OWNER_ONLY;
@@ -321,10 +323,12 @@ void ls_model_destroy(ls_model *model)
 bool ls_is_model(const char *path)
 {
     if (!path) return false;
-    if (ls_refuse_foreign_model(path, NULL) != LS_OK) return true;
-    if (ls_is_directory(path)) return ls_has_checkpoint(path);
-    const char *extension = strrchr(path, '.');
-    return (extension && strcmp(extension, ".safetensors") == 0) || ls_is_tensor_file(path);
+    bool is_directory = ls_is_directory(path);
+    if (!ls_is_url(path) && ls_refuse_foreign_model(path, NULL) != LS_OK) return true;
+    const bool is_named_so = ls_ends_with(ls_public_name_of(path).text, ".safetensors");
+    if (is_named_so && !is_directory) return true;
+    if (ls_is_url(path) && ls_object_is_prefix(path, &is_directory, NULL) != LS_OK) return false;
+    return is_directory ? ls_has_checkpoint(path) : ls_is_tensor_file(path);
 }
 
 ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err)

@@ -8,7 +8,11 @@
 
 #include "base/text/text.h"
 #include "model/source_files.h"
+#include "remote/files.h"
 #include "score/model.h"
+
+/* The bytes by which a file is judged. */
+enum { JUDGED_START = 1 << 16 };
 
 struct ls_output {
     ls_atomic_file *atomic_file; /* NULL if the stream goes straight to its path */
@@ -58,7 +62,7 @@ static const char *harm_to_data(const char *path, const ls_spec *spec)
     enum { LINES_TO_HEADER = 101, LONGEST_CHARACTER = 4 };
     FILE *file = fopen(path, "re");
     if (!file) return NULL;
-    char start[1 << 16];
+    char start[JUDGED_START];
     const size_t size = fread(start, 1, sizeof start - 1, file);
     (void)fclose(file);
     start[size] = '\0';
@@ -73,7 +77,7 @@ static const char *harm_to_data(const char *path, const ls_spec *spec)
     return is_text ? NULL : "would overwrite a file that is not UTF-8 text";
 }
 
-static const char *harm_of_html(const char *path)
+static const char *harm_of_html(const char *path, const char *name)
 {
     static const char doctype[] = "<!doctype html";
     const char *others = "*.@(pdf|png|jpg|svg|md|txt|csv|tsv|json|jsonl|parquet|docx|xlsx|gz|zip)";
@@ -85,24 +89,32 @@ static const char *harm_of_html(const char *path)
     if (unreadable ||
         (size > 0 && !ls_text_is_word((ls_text){.bytes = start, .length = size}, doctype)))
         return "would overwrite a file that is not an HTML page";
-    if (fnmatch(others, path, FNM_EXTMATCH | FNM_CASEFOLD) != 0) return NULL;
+    if (fnmatch(others, name, FNM_EXTMATCH | FNM_CASEFOLD) != 0) return NULL;
     return "names another format than the report's, which is .html";
 }
 
-static ls_status check_target(const ls_output *output, bool exists, const ls_model *model,
-                              const ls_data *data, ls_error *err)
+/* `old` is a local path to what is there now. */
+static const char *harm_of(const ls_output *output, const char *old, const ls_model *model,
+                           const ls_data *data)
 {
-    const char *path = output->path, *harm = NULL;
-    if (ls_data_reads_file(data, path))
-        harm = "would overwrite an input";
-    else if (ls_is_model(path))
-        harm = exists ? "would overwrite a model or a checkpoint" : "is a name for a model";
-    else if (ls_belongs_to_model(path))
-        harm = "would overwrite a file of a model directory";
-    else
-        harm = output->is_html ? harm_of_html(path) : harm_to_data(path, &model->spec);
-    if (!harm) return LS_OK;
-    return ls_refuse(err, "--output {file:%s} %s; write somewhere else", path, harm);
+    const char *path = output->path;
+    if (ls_data_reads_file(data, path)) return "would overwrite an input";
+    if (ls_is_model(path))
+        return access(old, F_OK) == 0 ? "would overwrite a model or a checkpoint"
+                                      : "is a name for a model";
+    if (ls_belongs_to_model(path)) return "would overwrite a file of a model directory";
+    return output->is_html ? harm_of_html(old, path) : harm_to_data(old, &model->spec);
+}
+
+static ls_status check_target(const ls_output *output, const ls_model *model, const ls_data *data,
+                              ls_error *err)
+{
+    ls_stand_in old;
+    const ls_status status = ls_stand_in_open(&old, output->path, JUDGED_START, err);
+    const char *harm = status == LS_OK ? harm_of(output, old.path, model, data) : NULL;
+    ls_stand_in_close(&old);
+    if (!harm) return status;
+    return ls_refuse(err, "--output {file:%s} %s; write somewhere else", output->path, harm);
 }
 
 /* Whoever opened it has chosen whether to keep what it holds. */
@@ -116,12 +128,12 @@ static ls_status open_stream(ls_output *output, const ls_model *model, const ls_
 {
     const char *path = output->path;
     struct stat facts;
-    const bool exists = stat(path, &facts) == 0, special = exists && !S_ISREG(facts.st_mode);
-    if (!special) LS_TRY(check_target(output, exists, model, data, err));
+    const bool special = stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
+    if (!special) LS_TRY(check_target(output, model, data, err));
     if (!special && !names_descriptor(path)) {
         ls_access access = ls_model_access(model, path);
         ls_access_restrict_by_data(&access, data, path);
-        LS_TRY(ls_atomic_file_open(path, access, &output->atomic_file, err));
+        LS_TRY(ls_open_for_writing(path, access, &output->atomic_file, err));
     }
     const int descriptor =
         output->atomic_file

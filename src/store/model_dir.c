@@ -10,12 +10,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "remote/fetch.h"
+#include "remote/listing.h"
+#include "remote/mirror.h"
 #include "store/checkpoint.h"
 #include "store/foreign_model.h"
 
 #define PREFIX "checkpoint-"
 #define NAME_FORMAT PREFIX "%09" PRIu64 ".safetensors"
 #define DAMAGED_SUFFIX ".damaged"
+
+/* In the order of their upload: whoever sees a checkpoint sees the records that led to it. */
+const char *const ls_model_dir_files[] = {LS_JOB_FILE,
+                                          "evaluations.jsonl",
+                                          "events.out.tfevents.*",
+                                          "eval/events.out.tfevents.*",
+                                          "validation/events.out.tfevents.*",
+                                          "export/best.json",
+                                          "export/best.safetensors",
+                                          PREFIX "[0-9]*.safetensors*",
+                                          NULL};
 
 ls_path ls_path_in(const char *directory, const char *name)
 {
@@ -66,25 +80,51 @@ static uint64_t step_at(const ls_buffer *steps, size_t index)
     return ((const uint64_t *)steps->data)[index];
 }
 
-/* Fills `steps` with a uint64_t for each checkpoint that has the suffix, newest first. */
-static ls_status list(const char *directory, const char *suffix, ls_buffer *steps, ls_error *err)
+/* False when out of memory. */
+static bool add_step(const char *name, const char *suffix, ls_buffer *steps)
+{
+    uint64_t step = 0;
+    return !parse_name(name, suffix, &step) || ls_buffer_append(steps, &step, sizeof step);
+}
+
+static ls_status list_bucket(const char *url, const char *suffix, ls_buffer *steps, ls_error *err)
+{
+    const ls_path start = ls_path_in(url, PREFIX);
+    const size_t name_at = strlen(start.text) - strlen(PREFIX);
+    ls_arena arena = {0};
+    ls_buffer urls = {0};
+    ls_status status = ls_list_objects(start.text, &arena, &urls, err);
+    for (size_t i = 0; status == LS_OK && i < urls.size / sizeof url; i++)
+        if (!add_step(((const char **)urls.data)[i] + name_at, suffix, steps))
+            status = ls_fail_memory(err);
+    ls_buffer_release(&urls);
+    ls_arena_release(&arena);
+    return status;
+}
+
+static ls_status list_directory(const char *directory, const char *suffix, ls_buffer *steps,
+                                ls_error *err)
 {
     DIR *listing = opendir(directory);
     if (!listing) return ls_system_error(err, "read", directory);
     bool whole = true;
-    uint64_t step = 0;
     for (const struct dirent *entry = NULL; whole && (entry = readdir(listing));)
-        if (parse_name(entry->d_name, suffix, &step))
-            whole = ls_buffer_append(steps, &step, sizeof step);
+        whole = add_step(entry->d_name, suffix, steps);
     (void)closedir(listing);
-    if (steps->size > 0) qsort(steps->data, count_of(steps), sizeof step, newest_first);
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *out, ls_error *err)
+/* Fills `steps` with a uint64_t for each checkpoint that has the suffix, newest first. */
+static ls_status list(const char *directory, const char *suffix, ls_buffer *steps, ls_error *err)
 {
-    *out = (ls_model_dir){0};
-    LS_TRY(ls_require_local(path, err));
+    LS_TRY(
+        (ls_is_in_bucket(directory) ? list_bucket : list_directory)(directory, suffix, steps, err));
+    if (steps->size > 0) qsort(steps->data, count_of(steps), sizeof(uint64_t), newest_first);
+    return LS_OK;
+}
+
+static ls_status open_local(const char *path, ls_access access, ls_model_dir *out, ls_error *err)
+{
     LS_TRY(ls_create_directories(path, access, err));
     /* Better now than at the first save, after the work is done. */
     if (faccessat(AT_FDCWD, path, W_OK, 0) != 0) return ls_system_error(err, "write to", path);
@@ -98,8 +138,31 @@ ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *ou
             "another run is training in {file:%s}; wait for it, or use another --model-dir", path);
     }
     ls_remove_stale_temporaries(descriptor, "");
-    *out = (ls_model_dir){.path = path, .descriptor = descriptor, .access = access};
+    *out = (ls_model_dir){.path = path, .descriptor = descriptor, .access = access, .name = path};
     return LS_OK;
+}
+
+ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *out, ls_error *err)
+{
+    *out = (ls_model_dir){0};
+    if (!ls_is_url(path)) return open_local(path, access, out, err);
+    ls_mirror *mirror = NULL;
+    LS_TRY(ls_mirror_open(path, ls_model_dir_files, &mirror, err));
+    const ls_status status = open_local(ls_mirror_directory(mirror), access, out, err);
+    out->name = path;
+    out->mirror = mirror;
+    if (status != LS_OK) ls_model_dir_close(out);
+    return status;
+}
+
+ls_status ls_model_dir_publish(const ls_model_dir *directory, ls_error *err)
+{
+    /* A pre-empted job has little time, but its last checkpoint is worth a few tries. */
+    const ls_haste haste = {.asked = directory->stopping, .seconds = 5};
+    if (!directory->mirror) return LS_OK;
+    LS_TRY(
+        ls_model_dir_check(directory, err)); /* a mirror that has gone must not empty the bucket */
+    return ls_mirror_publish(directory->mirror, haste, err);
 }
 
 void ls_model_dir_close(ls_model_dir *directory)
@@ -109,6 +172,7 @@ void ls_model_dir_close(ls_model_dir *directory)
         (void)flock(directory->descriptor, LOCK_UN);
         (void)close(directory->descriptor);
     }
+    ls_mirror_close(directory->mirror);
     *directory = (ls_model_dir){0};
 }
 
@@ -190,13 +254,13 @@ ls_status ls_model_dir_save(const ls_model_dir *directory, uint64_t step, const 
     if (status == LS_OK)
         status = ls_checkpoint_commit(atomic_file, description, weights, false, err);
     ls_atomic_file_destroy(atomic_file);
-    return status;
+    return status == LS_OK ? ls_model_dir_publish(directory, err) : status;
 }
 
 static ls_status set_aside(const ls_model_dir *directory, uint64_t step, ls_warner *warn,
                            void *context, ls_error *err)
 {
-    const ls_path path = ls_checkpoint_path(directory->path, step);
+    const ls_path path = ls_checkpoint_path(directory->name, step);
     const file_name aside = name_of(step, DAMAGED_SUFFIX);
     const int within = directory->descriptor;
     if (renameat(within, name_of(step, "").text, within, aside.text) != 0)
@@ -312,7 +376,7 @@ ls_status ls_model_dir_prune(const ls_model_dir *directory, size_t keep, ls_erro
     if (status == LS_OK) status = prune(directory, &steps, keep, &pinned, err);
     ls_buffer_release(&steps);
     ls_buffer_release(&pinned);
-    return status;
+    return status == LS_OK ? ls_model_dir_publish(directory, err) : status;
 }
 
 /* Newest first, so that whatever a crash leaves still has the checkpoints that it points to. */
@@ -329,7 +393,8 @@ static ls_status remove_all(const ls_model_dir *directory, const char *suffix, l
 ls_status ls_model_dir_remove_checkpoints(const ls_model_dir *directory, ls_error *err)
 {
     LS_TRY(remove_all(directory, DAMAGED_SUFFIX, err));
-    return remove_all(directory, "", err);
+    LS_TRY(remove_all(directory, "", err));
+    return ls_model_dir_publish(directory, err);
 }
 
 static ls_status find_newest(const char *directory, uint64_t *step, ls_error *err)
@@ -380,7 +445,12 @@ static ls_status prefer_refit(const char *directory, ls_tensor_file **out, ls_er
     const json_t *model =
         json_object_get(json_object_get((*out)->description, "progress"), "model");
     const char *digest = ls_json_text(model, "weights_digest");
-    if (!digest || !ls_has_checkpoint(path.text)) return LS_OK;
+    if (!digest) return LS_OK;
+    ls_error why = {0};
+    /* A bucket that fails to answer may still hold a refit. */
+    if (find_newest(path.text, &(uint64_t){0}, &why) != LS_OK)
+        return why.status == LS_NOT_FOUND || !ls_is_url(directory) ? LS_OK
+                                                                   : ls_error_pass(err, &why);
     ls_tensor_file *refit = NULL;
     const ls_status status = open_newest(path.text, true, &refit, err);
     const bool serves = status != LS_OK || (is_refit(refit, digest) &&
@@ -418,15 +488,16 @@ static ls_status open_served(const char *directory, uint64_t newest, ls_tensor_f
 ls_status ls_open_model_file(const char *path, ls_tensor_file **out, ls_error *err)
 {
     *out = NULL;
-    LS_TRY(ls_require_local(path, err));
-    LS_TRY(ls_refuse_foreign_model(path, err));
-    if (!ls_is_directory(path)) return ls_tensor_file_open(path, true, out, err);
+    bool is_directory = ls_is_directory(path);
+    LS_TRY(ls_is_url(path) ? ls_object_is_prefix(path, &is_directory, err)
+                           : ls_refuse_foreign_model(path, err));
+    if (!is_directory) return ls_tensor_file_open(path, true, out, err);
     /* A run that is still training may remove a checkpoint between our listing and opening it. */
     ls_status status = LS_NOT_FOUND;
     for (int attempt = 0; attempt < 20 && status == LS_NOT_FOUND; attempt++) {
         uint64_t newest = 0;
-        status = find_newest(path, &newest, err);
-        if (status == LS_OK) status = open_served(path, newest, out, err);
+        LS_TRY(find_newest(path, &newest, err));
+        status = open_served(path, newest, out, err);
         if (status == LS_OK) status = prefer_refit(path, out, err);
     }
     return status;

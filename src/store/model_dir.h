@@ -5,6 +5,7 @@
 #define LS_STORE_MODEL_DIR_H
 
 #include <limits.h>
+#include <stdatomic.h>
 
 #include "backend/weights.h"
 #include "base/buffer.h"
@@ -21,6 +22,10 @@ typedef struct ls_path {
 ls_path ls_path_in(const char *directory, const char *name);
 ls_path ls_checkpoint_path(const char *directory, uint64_t step);
 
+/* Globs for the files that a run keeps in its directory, and then NULL. */
+extern const char *const ls_model_dir_files[];
+
+/* Here and below, a directory may be a prefix in a bucket. */
 bool ls_has_checkpoint(const char *directory);
 
 /* The right to write in a directory. Every change goes through the descriptor, and so never reaches
@@ -29,11 +34,20 @@ typedef struct ls_model_dir {
     const char *path; /* borrowed; NULL unless it is open */
     int descriptor;
     ls_access access; /* of new files */
+
+    /* For a bucket, `path` is a local mirror, and `name` is the URL. Otherwise they are the same.
+     */
+    const char *name;
+    struct ls_mirror *mirror;
+    const atomic_bool *stopping; /* may be set; once true, a bucket that fails is not waited for */
 } ls_model_dir;
 
 /* Makes the directory, locks it and removes unfinished saves. Closing it, or dying, unlocks it. */
 ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *out, ls_error *err);
 void ls_model_dir_close(ls_model_dir *directory);
+
+/* Makes a bucket hold what its mirror does. Saving and removing checkpoints do so themselves. */
+ls_status ls_model_dir_publish(const ls_model_dir *directory, ls_error *err);
 
 /* Fails if the path has stopped leading to it, as does each call below. */
 ls_status ls_model_dir_check(const ls_model_dir *directory, ls_error *err);

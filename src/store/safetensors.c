@@ -9,6 +9,8 @@
 
 #include "base/numbers.h"
 #include "comm/collective/small_collectives.h"
+#include "remote/fetch.h"
+#include "remote/files.h"
 
 /* The header starts with these bytes and the checksum's digits, so a reader can verify a file
  * before it parses anything. The checksum covers the header's length, and all after the digits. */
@@ -18,7 +20,6 @@ enum {
     LENGTH_SIZE = 8,
     DIGITS_AT = LENGTH_SIZE + sizeof opening - 1,
     COVERED_FROM = DIGITS_AT + LS_CHECKSUM_DIGITS,
-    LONGEST_HEADER = 100000000, /* the format's own limit */
     CHUNK = 1 << 18
 };
 
@@ -58,7 +59,7 @@ static char *header_text(json_t *tensors, const json_t *description)
 
 static ls_status check_header_size(size_t size, ls_error *err)
 {
-    if (size <= LONGEST_HEADER) return LS_OK;
+    if (size <= LS_LONGEST_HEADER) return LS_OK;
     return ls_fail(err, LS_UNSUPPORTED,
                    "the vocabularies need more than the 100 MB that a checkpoint's header holds; "
                    "leave out the largest with --ignore, or give it a hash column");
@@ -210,7 +211,7 @@ static ls_status read_file(ls_tensor_file *file, bool verify, ls_error *err)
     memcpy(file->stamp.checksum, start + DIGITS_AT, LS_CHECKSUM_DIGITS);
     uint64_t length = 0;
     memcpy(&length, start, sizeof length);
-    if (length > LONGEST_HEADER || length > file->size - LENGTH_SIZE)
+    if (length > LS_LONGEST_HEADER || length > file->size - LENGTH_SIZE)
         return damaged(file, "it ends inside its header", err);
     file->data_start = LENGTH_SIZE + length;
     if (verify) LS_TRY(verify_checksum(file, start, err));
@@ -239,9 +240,9 @@ ls_status ls_tensor_file_adopt(int descriptor, const char *path, bool verify, ls
 ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **out, ls_error *err)
 {
     *out = NULL;
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return descriptor < 0 ? ls_system_error(err, "read", path)
-                          : ls_tensor_file_adopt(descriptor, path, verify, out, err);
+    int descriptor = -1;
+    LS_TRY(ls_open_for_reading(path, &descriptor, err));
+    return ls_tensor_file_adopt(descriptor, ls_public_name_of(path).text, verify, out, err);
 }
 
 ls_status ls_tensor_file_open_memory(const ls_atomic_file *memory, ls_tensor_file **out,
@@ -303,8 +304,21 @@ ls_status ls_tensor_file_find(const ls_tensor_file *file, const char *name, cons
                    name);
 }
 
+static bool is_tensor_object(const char *url)
+{
+    const size_t size = LENGTH_SIZE + sizeof opening - 1;
+    ls_buffer start = {0};
+    const bool ours =
+        ls_object_peek(url, size, (ls_haste){0}, &start, &(ls_object_facts){0}, NULL) == LS_OK &&
+        start.size == size &&
+        memcmp((const char *)start.data + LENGTH_SIZE, opening, sizeof opening - 1) == 0;
+    ls_buffer_release(&start);
+    return ours;
+}
+
 bool ls_is_tensor_file(const char *path)
 {
+    if (ls_is_url(path)) return is_tensor_object(path);
     /* Reading a pipe would take its first bytes from whoever reads it next. */
     if (!ls_is_plain_file(path)) return false;
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);

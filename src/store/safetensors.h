@@ -10,7 +10,7 @@
 #include "base/os/file.h"
 #include "comm/collective/communicator.h"
 
-enum { LS_FORMAT_VERSION = 2 };
+enum { LS_FORMAT_VERSION = 2, LS_LONGEST_HEADER = 100000000 /* the format's own limit */ };
 
 /* What messages call a file that has no path. */
 #define LS_IN_MEMORY "the model in memory"
@@ -52,7 +52,8 @@ typedef struct ls_tensor_file {
     ls_file_stamp stamp; /* from before it was verified */
 } ls_tensor_file;
 
-/* Unless `verify` is false, this reads the whole file against its checksum. */
+/* Takes a path or a URL. Unless `verify` is false, this reads the whole file against its checksum.
+ */
 ls_status ls_tensor_file_open(const char *path, bool verify, ls_tensor_file **out, ls_error *err);
 
 /* The same for a descriptor, which it takes over. `path` is only for messages. */

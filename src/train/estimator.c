@@ -6,6 +6,9 @@
 #include "settings/settings.h"
 #include "train/estimator.h"
 
+#include "base/text/url.h"
+#include "remote/upload.h"
+
 _Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "signal handlers make requests");
 
 static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
@@ -13,6 +16,7 @@ static ls_status find_model_dir(ls_estimator *estimator, ls_error *err)
     const ls_placement *placement = &estimator->placement;
     const char *given = estimator->options->saving.model_dir,
                *listed = placement->cluster.model_dir;
+    if (given && ls_is_url(given)) LS_TRY(ls_require_bucket(given, err));
     if (given && listed && strcmp(given, listed) != 0)
         return ls_refuse(err, "--model-dir is %s, and TF_CONFIG's model_dir is %s; they must agree",
                          given, listed);

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "comm/collective/small_collectives.h"
 #include "lockstep/model.h"
+#include "remote/files.h"
 #include "store/checkpoint.h"
 
 static const char *const warm_start_details[] = {"warm_start_variables", "warm_start_renames"};
@@ -42,7 +43,7 @@ static const char *setting_of(const ls_job *given)
 static bool lies_in(const char *real_file, const char *path)
 {
     char real[PATH_MAX];
-    if (!real_file || !ls_resolve_path(path, real)) return false;
+    if (!real_file || !ls_resolve_place(path, real)) return false;
     size_t length = strlen(real);
     length -= real[length - 1] == '/';
     return strncmp(real_file, real, length) == 0 &&
@@ -63,12 +64,12 @@ static ls_status is_same_model(const char *path, const char *checksum, const cha
 }
 
 /* A run that resumes need not be told where it began, but must not be told otherwise. */
-static ls_status check_same_start(const ls_job *given, const char *directory, const json_t *record,
-                                  ls_error *err)
+static ls_status check_same_start(const ls_job *given, const ls_model_dir *directory,
+                                  const json_t *record, ls_error *err)
 {
     const char *setting = setting_of(given);
     if (!setting) return LS_OK;
-    json_t *job = json_load_file(ls_path_in(directory, LS_JOB_FILE).text, 0, NULL);
+    json_t *job = json_load_file(ls_path_in(directory->path, LS_JOB_FILE).text, 0, NULL);
     const json_t *began = record ? record : job;
     const bool had_one = json_object_get(began, setting) != NULL;
     bool same = false;
@@ -87,7 +88,7 @@ static ls_status check_same_start(const ls_job *given, const char *directory, co
         err, LS_CONFLICT,
         "{file:%s} holds a model that %s --%s; leave that out to resume it, or use a new "
         "--model-dir or --overwrite",
-        directory, had_one ? "started with another" : "did not start with", setting);
+        directory->name, had_one ? "started with another" : "did not start with", setting);
 }
 
 static ls_status note_start(const ls_job *given, const char *setting, const ls_tensor_file *file,
@@ -112,7 +113,7 @@ static ls_status start_elsewhere(const ls_job *given, const char *directory, ls_
                      : open_model(given, setting, &init->warm_model, err));
     const ls_tensor_file *file = continues ? init->checkpoint : init->warm_model;
     char real[PATH_MAX];
-    if (directory && realpath(file->path, real) && ls_belongs_to_model(real) &&
+    if (directory && ls_resolve_place(file->path, real) && ls_belongs_to_model(real) &&
         (lies_in(real, directory) || lies_in(real, ls_path_in(directory, "export").text)))
         return ls_fail(
             err, LS_CONFLICT,
@@ -127,9 +128,9 @@ static ls_status find(const ls_job *given, const ls_model_dir *directory, ls_war
     if (directory->path && !given->start.overwrite)
         LS_TRY(ls_model_dir_resume(directory, warn, context, &init->checkpoint, err));
     init->elsewhere = !init->checkpoint;
-    if (init->elsewhere) return start_elsewhere(given, directory->path, init, err);
+    if (init->elsewhere) return start_elsewhere(given, directory->name, init, err);
     init->record = json_incref(json_object_get(init->checkpoint->description, "origin"));
-    return check_same_start(given, directory->path, init->record, err);
+    return check_same_start(given, directory, init->record, err);
 }
 
 ls_status ls_init_source_open(const ls_job *given, const ls_model_dir *directory, ls_comm *comm,

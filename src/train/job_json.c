@@ -104,7 +104,7 @@ ls_status ls_job_json_remove(const ls_model_dir *directory, ls_error *err)
         err, LS_CONFLICT,
         "training would overwrite {file:%s}, which lockstep did not write; rename it, or use "
         "another --model-dir",
-        path.text);
+        ls_path_in(directory->name, LS_JOB_FILE).text);
 }
 
 ls_status ls_job_json_save(const ls_model_dir *directory, const ls_spec *spec,

@@ -36,15 +36,15 @@ class Errors(Case):
         (self.dir / "empty").mkdir()
         self.refused("predict empty rows.csv", code=1, says=["empty has no checkpoint"])
 
-    def test_bucket_address(self):
-        for address in ("gs://bucket.invalid/rows.csv", "s3://bucket.invalid/rows.csv"):
-            self.refuse_training(address, code=2, says=[address, "mount"])
+    def test_unknown_scheme(self):
+        address = "hdfs://bucket.invalid/rows.csv"
+        self.refuse_training(address, code=2, says=[address, "s3://, gs:// or https://"])
 
-    def test_bucket_address_as_a_model(self):
-        address = "gs://bucket.invalid/model"
-        self.refused("train rows.csv", JOB, "--model-dir", address, code=2, says=["mount"])
-        self.assertFalse((self.dir / "gs:").exists())
-        self.refused("evaluate", address, "rows.csv", code=2, says=[address, "mount"])
+    def test_unknown_scheme_as_a_model(self):
+        address = "hdfs://bucket.invalid/model"
+        self.refused("train rows.csv", JOB, "--model-dir", address, code=2, says=["s3://"])
+        self.assertFalse((self.dir / "hdfs:").exists())
+        self.refused("evaluate", address, "rows.csv", code=2, says=[address, "s3://"])
 
     def test_unknown_label(self):
         says = ["rows.csv", "'color'", "did you mean 'colour'"]

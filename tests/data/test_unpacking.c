@@ -7,7 +7,7 @@
 static ls_status unpacks_to(const void *packed, size_t size, ls_text wanted)
 {
     ls_stream stream;
-    ls_status status = ls_stream_open(&stream, scratch_file("in", packed, size), &err);
+    ls_status status = ls_stream_open(&stream, scratch_file("in", packed, size), NULL, &err);
     if (status == LS_OK) status = ls_stream_fill(&stream, SIZE_MAX, &err);
     if (status == LS_OK)
         REQUIRE(stream.available == wanted.length &&

@@ -40,7 +40,8 @@ static struct slot {
 struct ls_atomic_file {
     temporary file; /* its name is empty unless there is a file to remove */
     int descriptor;
-    struct slot *slot; /* NULL if all were in use */
+    struct slot *slot;   /* NULL if all were in use */
+    ls_courier *deliver; /* or NULL */
     char name[NAME_MAX + 1];
     char path[]; /* for messages */
 };
@@ -138,15 +139,22 @@ static bool begin(ls_atomic_file *atomic_file, int directory, const char *target
     return true;
 }
 
+static ls_atomic_file *allocate(const char *path)
+{
+    const size_t size = strlen(path) + 1;
+    ls_atomic_file *atomic_file = malloc(sizeof *atomic_file + size);
+    if (!atomic_file) return NULL;
+    *atomic_file = (ls_atomic_file){.file.directory = -1, .descriptor = -1};
+    memcpy(atomic_file->path, path, size);
+    return atomic_file;
+}
+
 /* With no target, it is in memory. */
 static ls_status open_temporary(int directory, const char *target, const char *path,
                                 ls_access access, ls_atomic_file **out, ls_error *err)
 {
-    const size_t size = strlen(path) + 1;
-    ls_atomic_file *atomic_file = malloc(sizeof *atomic_file + size);
+    ls_atomic_file *atomic_file = allocate(path);
     if (!atomic_file) return ls_fail_memory(err);
-    *atomic_file = (ls_atomic_file){.file.directory = -1, .descriptor = -1};
-    memcpy(atomic_file->path, path, size);
     if (!target) atomic_file->descriptor = memfd_create("lockstep", MFD_CLOEXEC);
     if (target ? begin(atomic_file, directory, target, access) : atomic_file->descriptor >= 0) {
         *out = atomic_file;
@@ -168,6 +176,19 @@ ls_status ls_atomic_file_open_in_memory(const char *path, ls_atomic_file **out, 
 {
     *out = NULL;
     return open_temporary(-1, NULL, path, (ls_access){0}, out, err);
+}
+
+ls_status ls_atomic_file_adopt(int descriptor, const char *path, ls_courier *deliver,
+                               ls_atomic_file **out, ls_error *err)
+{
+    *out = allocate(path);
+    if (!*out) {
+        (void)close(descriptor);
+        return ls_fail_memory(err);
+    }
+    (*out)->descriptor = descriptor;
+    (*out)->deliver = deliver;
+    return LS_OK;
 }
 
 ls_status ls_atomic_file_open(const char *path, ls_access access, ls_atomic_file **out,
@@ -207,6 +228,8 @@ int ls_atomic_file_descriptor(const ls_atomic_file *atomic_file)
 
 ls_status ls_atomic_file_commit(ls_atomic_file *atomic_file, ls_error *err)
 {
+    if (atomic_file->deliver)
+        return atomic_file->deliver(atomic_file->path, atomic_file->descriptor, err);
     const int directory = atomic_file->file.directory;
     if (directory < 0) return LS_OK;
     if (fsync(atomic_file->descriptor) != 0 ||

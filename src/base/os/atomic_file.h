@@ -24,6 +24,11 @@ ls_status ls_atomic_file_open_in(int directory, const char *path, ls_access acce
  * for messages. */
 ls_status ls_atomic_file_open_in_memory(const char *path, ls_atomic_file **out, ls_error *err);
 
+/* Takes over a file with no name, whose commit is to call `deliver`. */
+typedef ls_status ls_courier(const char *path, int descriptor, ls_error *err);
+ls_status ls_atomic_file_adopt(int descriptor, const char *path, ls_courier *deliver,
+                               ls_atomic_file **out, ls_error *err);
+
 ls_status ls_atomic_file_write_at(ls_atomic_file *atomic_file, uint64_t offset, const void *bytes,
                                   size_t size, ls_error *err);
 

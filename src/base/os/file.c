@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text/url.h"
 
 ls_status ls_system_error(ls_error *err, const char *action, const char *path)
 {
@@ -21,12 +22,10 @@ ls_status ls_system_error(ls_error *err, const char *action, const char *path)
 
 ls_status ls_require_local(const char *path, ls_error *err)
 {
-    const char *after_scheme = path + strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789");
-    if (after_scheme == path || strncmp(after_scheme, "://", 3) != 0) return LS_OK;
-    return ls_refuse(err,
-                     "cannot use {file:%s}: lockstep works on local files; mount the bucket (with "
-                     "gcsfuse or mount-s3) and give the path",
-                     path);
+    if (!ls_is_url(path)) return LS_OK;
+    return ls_refuse(
+        err, "cannot use {file:%s}: only data, models and outputs can be URLs; give a local path",
+        ls_public_name_of(path).text);
 }
 
 bool ls_is_directory(const char *path)

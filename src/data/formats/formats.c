@@ -144,7 +144,7 @@ static ls_status read_each(loading *in, const char *const *paths, const char *co
     for (size_t i = 0; i < count; i++) {
         ls_stream stream;
         in->request.labels = labels ? labels[i] : NULL;
-        ls_status status = ls_stream_open(&stream, paths[i], err);
+        ls_status status = ls_stream_open(&stream, paths[i], &table->arena, err);
         if (status == LS_OK) status = read_stream(in, &stream, err);
         ls_stream_close(&stream);
         LS_TRY(status);

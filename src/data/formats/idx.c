@@ -185,7 +185,7 @@ static ls_status read_idx(const ls_read_request *request, ls_error *err)
     ls_stream second;
     source sources[] = {{stream}, {&second}};
     if (!labels) return read_rows(sources, 1, table, err);
-    ls_status status = ls_stream_open(&second, labels, err);
+    ls_status status = ls_stream_open(&second, labels, &table->arena, err);
     if (status == LS_OK) status = read_rows(sources, 2, table, err);
     ls_stream_close(&second);
     return status;

@@ -11,6 +11,8 @@
 #include "base/dictionary.h"
 #include "base/os/file.h"
 #include "data/io/spill_file.h"
+#include "remote/fetch.h"
+#include "remote/listing.h"
 
 static ls_status add_path(ls_buffer *paths, const char *path, ls_error *err)
 {
@@ -36,6 +38,7 @@ static bool is_hidden(const char *name)
                                            "evaluations.jsonl",
                                            "@(job|best).json?(.partial)",
                                            "*.lockstep.partial",
+                                           "*_$folder$",
                                            "~$*.xlsx",
                                            "@(Thumbs.db|desktop.ini)"};
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
@@ -140,11 +143,62 @@ static ls_status add_tree(const char *path, bool is_pattern, ls_arena *arena, ls
     return status;
 }
 
+/* As the search of a directory would treat what lies at `below` in it. */
+static ls_status add_object(const char *url, const char *below, const char *container,
+                            ls_buffer *paths, ls_error *err)
+{
+    LS_TRY(ls_refuse_versioned(container, below, err));
+    return ls_is_hidden_path(below) ? LS_OK : add_path(paths, url, err);
+}
+
+/* The pattern may match the object, or a directory above it. */
+static ls_status add_if_matched(const char *url, const char *pattern, ls_arena *arena,
+                                ls_buffer *paths, ls_error *err)
+{
+    if (fnmatch(pattern, url, FNM_PATHNAME | FNM_PERIOD) == 0) return add_path(paths, url, err);
+    char *directory = ls_arena_format(arena, "%s", url);
+    LS_TRY(ls_arena_check(arena, err));
+    for (char *slash = NULL; (slash = strrchr(directory, '/'));) {
+        slash[1] = '\0';
+        if (!ls_ends_with(pattern, "/")) *slash = '\0';
+        if (fnmatch(pattern, directory, FNM_PATHNAME | FNM_PERIOD) == 0)
+            return is_hidden(last_name(directory))
+                       ? LS_OK
+                       : add_object(url, url + (slash + 1 - directory), directory, paths, err);
+        *slash = '\0';
+    }
+    return LS_OK;
+}
+
+/* Lists all that starts as the URL does, up to any wildcard. */
+static ls_status add_objects(const char *url, ls_arena *arena, ls_buffer *paths, ls_error *err)
+{
+    const char *key = ls_url_key(url);
+    const bool is_pattern = strpbrk(key, "*?[") != NULL;
+    const char *prefix =
+        is_pattern ? ls_arena_text(arena, url, (size_t)(key - url) + strcspn(key, "*?[\\"))
+                   : ls_arena_format(arena, "%s%s", url, ls_ends_with(url, "/") ? "" : "/");
+    LS_TRY(ls_arena_check(arena, err));
+    ls_buffer found = {0};
+    ls_status status = ls_list_objects(prefix, arena, &found, err);
+    for (size_t i = 0; status == LS_OK && i < found.size / sizeof url; i++) {
+        const char *each = ((const char **)found.data)[i];
+        status = is_pattern ? add_if_matched(each, url, arena, paths, err)
+                            : add_object(each, each + strlen(prefix), url, paths, err);
+    }
+    ls_buffer_release(&found);
+    return status;
+}
+
 ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls_error *err)
 {
     const size_t before = paths->size;
-    LS_TRY(ls_require_local(path, err));
-    if (ls_is_directory(path)) {
+    if (ls_is_url(path)) {
+        bool is_prefix = false;
+        LS_TRY(ls_object_is_prefix(path, &is_prefix, err));
+        if (!is_prefix) return add_path(paths, ls_arena_format(arena, "%s", path), err);
+        LS_TRY(add_objects(path, arena, paths, err));
+    } else if (ls_is_directory(path)) {
         LS_TRY(add_tree(path, false, arena, paths, err));
     } else if (strcmp(path, "-") == 0 || access(path, R_OK) == 0) {
         return add_path(paths, ls_arena_format(arena, "%s", path), err);
@@ -159,6 +213,12 @@ ls_status ls_expand_path(const char *path, ls_arena *arena, ls_buffer *paths, ls
     return LS_OK;
 }
 
+static bool exists(const char *path)
+{
+    if (!ls_is_url(path)) return access(path, F_OK) == 0;
+    return ls_object_look_up(path, &(ls_object_facts){0}, NULL) == LS_OK;
+}
+
 const char *ls_sibling_labels(const char *path, ls_arena *arena)
 {
     static const char *const pairs[][2] = {{"images-idx3", "labels-idx1"},
@@ -169,13 +229,14 @@ const char *ls_sibling_labels(const char *path, ls_arena *arena)
         const char *sibling = at ? ls_arena_format(arena, "%.*s%s%s", (int)(at - path), path,
                                                    pairs[i][1], at + strlen(pairs[i][0]))
                                  : NULL;
-        if (sibling && access(sibling, F_OK) == 0) return sibling;
+        if (sibling && exists(sibling)) return sibling;
     }
     return NULL;
 }
 
-static bool names_file(const char *path, const struct stat *file)
+static bool names_file(const char *path, const char *name, const struct stat *file)
 {
+    if (path && ls_is_url(name)) return strcmp(path, name) == 0;
     struct stat facts;
     return path &&
            (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &facts) : stat(path, &facts)) == 0 &&
@@ -184,14 +245,14 @@ static bool names_file(const char *path, const struct stat *file)
 
 bool ls_paths_reach(const ls_buffer *paths, const char *file)
 {
-    struct stat facts;
-    if (stat(file, &facts) != 0) return false;
+    struct stat facts = {0};
+    if (!ls_is_url(file) && stat(file, &facts) != 0) return false;
     const char *const *list = paths->data;
     ls_arena arena = {0};
     bool found = false;
     for (size_t i = 0; !found && i < paths->size / sizeof *list; i++)
-        found =
-            names_file(list[i], &facts) || names_file(ls_sibling_labels(list[i], &arena), &facts);
+        found = names_file(list[i], file, &facts) ||
+                names_file(ls_sibling_labels(list[i], &arena), file, &facts);
     ls_arena_release(&arena);
     return found;
 }

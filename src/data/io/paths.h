@@ -1,4 +1,4 @@
-/* Turns the DATA arguments, which may be directories or globs, into lists of files. */
+/* Turns the DATA arguments, which may be directories, globs or URLs, into lists of files. */
 #ifndef LS_DATA_IO_PATHS_H
 #define LS_DATA_IO_PATHS_H
 

@@ -9,9 +9,11 @@
 
 #include "base/error.h"
 #include "base/os/file.h"
+#include "base/text/url.h"
 #include "data/io/archive_library.h"
 #include "data/io/record_frame.h"
 #include "data/io/spill_file.h"
+#include "remote/reader.h"
 
 /* A frame says how much memory it needs. zstd's own command allows as much as this. */
 enum { ZSTD_WINDOW_BITS = 27 };
@@ -228,7 +230,7 @@ static bool holds_records(unpacker *own)
 }
 
 /* If the window starts compressed data, sets `*out` to a source that has taken over the stream's
- * window, descriptor and source. */
+ * window and where its bytes come from. */
 static ls_status create_unpacker(const ls_stream *packed, ls_byte_source *out, ls_error *err)
 {
     const packing found = packing_of(ls_stream_window(packed));
@@ -256,8 +258,10 @@ static ls_status read_file(ls_stream *stream, ls_error *err)
     ls_buffer *window = &stream->window;
     if (!ls_buffer_reserve(window, LS_STREAM_CHUNK)) return ls_fail_memory(err);
     size_t got = 0;
-    LS_TRY(ls_file_read(stream->descriptor, stream->name, (char *)window->data + window->size,
-                        LS_STREAM_CHUNK, &got, err));
+    char *to = (char *)window->data + window->size;
+    LS_TRY(stream->object
+               ? ls_object_read(stream->object, to, LS_STREAM_CHUNK, &got, err)
+               : ls_file_read(stream->descriptor, stream->name, to, LS_STREAM_CHUNK, &got, err));
     window->size += got;
     stream->sizes->file += got;
     stream->ended = got < LS_STREAM_CHUNK;
@@ -309,8 +313,19 @@ static ls_status unpack_layers(ls_stream *stream, ls_error *err)
     }
 }
 
-ls_status ls_stream_open(ls_stream *stream, const char *path, ls_error *err)
+static ls_status open_url(ls_stream *stream, const char *url, ls_arena *names, ls_error *err)
 {
+    *stream = (ls_stream){.name = ls_arena_format(names, "%s", ls_public_name_of(url).text),
+                          .descriptor = -1,
+                          .sizes = &stream->own_sizes};
+    LS_TRY(ls_arena_check(names, err));
+    LS_TRY(ls_object_reader_open(url, &stream->object, err));
+    return unpack_layers(stream, err);
+}
+
+ls_status ls_stream_open(ls_stream *stream, const char *path, ls_arena *names, ls_error *err)
+{
+    if (ls_is_url(path)) return open_url(stream, path, names, err);
     const bool standard = strcmp(path, "-") == 0;
     *stream = (ls_stream){.name = standard ? "standard input" : path,
                           .descriptor = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -353,7 +368,7 @@ static ls_status copy_rest(ls_stream *stream, ls_spool *copy, ls_error *err)
 
 ls_status ls_stream_make_seekable(ls_stream *stream, const ls_budget *budget, ls_error *err)
 {
-    if (!stream->source.read &&
+    if (stream->descriptor >= 0 && !stream->source.read &&
         lseek(stream->descriptor, 0, SEEK_CUR) == (off_t)stream->available) {
         const off_t size = lseek(stream->descriptor, 0, SEEK_END);
         if (size < 0) return ls_system_error(err, "read", stream->name);
@@ -370,6 +385,7 @@ ls_status ls_stream_make_seekable(ls_stream *stream, const ls_budget *budget, ls
 void ls_stream_close(ls_stream *stream)
 {
     if (stream->descriptor >= 0) (void)close(stream->descriptor);
+    ls_object_reader_close(stream->object);
     if (stream->source.close) stream->source.close(stream->source.context);
     ls_buffer_release(&stream->window);
     *stream = (ls_stream){.descriptor = -1};

@@ -1,8 +1,9 @@
-/* The bytes of a file, of standard input or of any other source, through a window. Data in gzip,
- * zlib, zstd, bzip2 or xz is decompressed as it is read. */
+/* The bytes of a file, of a URL, of standard input or of any other source, through a window. Data
+ * in gzip, zlib, zstd, bzip2 or xz is decompressed as it is read. */
 #ifndef LS_DATA_IO_STREAM_H
 #define LS_DATA_IO_STREAM_H
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/text/text.h"
 #include "data/io/budget.h"
@@ -30,15 +31,17 @@ typedef struct ls_stream {
     bool ended;    /* nothing follows the window */
     size_t layers; /* of compression and archives around these bytes */
 
-    int descriptor;        /* -1 unless the bytes are just those of a file */
-    ls_byte_source source; /* or else they come from here */
+    int descriptor;                  /* -1 unless the bytes are just those of a file */
+    struct ls_object_reader *object; /* NULL unless they are just those at a URL */
+    ls_byte_source source;           /* or else they come from here */
     ls_buffer window;
     ls_unpacked_sizes *sizes, own_sizes;
 } ls_stream;
 
-/* Both unpack compressed bytes, and fill the window with a chunk. The second is for a member of
- * the archive that `outer` holds. */
-ls_status ls_stream_open(ls_stream *stream, const char *path, ls_error *err);
+/* Both unpack compressed bytes, and fill the window with a chunk. The first takes a path or a URL,
+ * whose public name it keeps in `names`. The second is for a member of the archive that `outer`
+ * holds. */
+ls_status ls_stream_open(ls_stream *stream, const char *path, ls_arena *names, ls_error *err);
 ls_status ls_stream_open_member(ls_stream *stream, const char *name, const ls_stream *outer,
                                 ls_byte_source source, ls_error *err);
 
@@ -51,8 +54,8 @@ void ls_stream_close(ls_stream *stream);
 ls_status ls_stream_fill(ls_stream *stream, size_t wanted, ls_error *err);
 
 /* For a format that is not read from front to back. Before anything is consumed, makes `descriptor`
- * a file that holds just these bytes, by copying them if they are piped or packed. The window is of
- * no use afterwards. */
+ * a file that holds just these bytes, by copying them if they are remote, piped or packed. The
+ * window is of no use afterwards. */
 ls_status ls_stream_make_seekable(ls_stream *stream, const ls_budget *budget, ls_error *err);
 
 /* Fails if the stream's file is too small to unpack to so many bytes, which stops decompression

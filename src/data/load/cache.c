@@ -7,11 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/os/parallel.h"
 #include "data/formats/csv/layout.h"
 #include "data/io/paths.h"
 #include "data/io/spill_file.h"
 #include "data/table/pack.h"
 #include "lockstep/version.h"
+#include "remote/fetch.h"
 
 /* Raise it when the layout changes, or what a reader makes of a file. */
 enum { FORMAT = 2 };
@@ -40,9 +42,22 @@ static void add_dialect(ls_checksum *sum, const ls_data_options *options)
     ls_checksum_add(sum, numbers, sizeof numbers);
 }
 
+/* On the web the query may choose the content, and an ETag is unique only to a whole URL. */
+static bool add_object(ls_checksum *place, ls_checksum *state, const char *url)
+{
+    ls_object_facts facts;
+    if (ls_object_look_up(url, &facts, NULL) != LS_OK) return false;
+    add_text(place, ls_public_name_of(url).text);
+    add_text(state, facts.version.text);
+    ls_checksum_add(state, &facts.size, sizeof facts.size);
+    add_text(state, url);
+    return *facts.version.text || facts.size == 0;
+}
+
 /* The name as it was typed counts too, since messages give it. */
 static bool add_file(ls_checksum *place, ls_checksum *state, const char *path)
 {
+    if (ls_is_url(path)) return add_object(place, state, path);
     struct stat facts;
     char full[PATH_MAX];
     if (strcmp(path, "-") == 0 || stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) ||
@@ -56,24 +71,50 @@ static bool add_file(ls_checksum *place, ls_checksum *state, const char *path)
     return true;
 }
 
+typedef struct keying {
+    const char *const *paths, *const *labels;
+    ls_cache_key *keys; /* of each file */
+} keying;
+
+static ls_status key_file(void *context, size_t index, ls_error *err)
+{
+    const keying *all = context;
+    ls_checksum place, state;
+    ls_checksum_start(&place);
+    ls_checksum_start(&state);
+    ls_arena arena = {0};
+    const char *path = all->paths[index],
+               *second = all->labels ? all->labels[index] : ls_sibling_labels(path, &arena);
+    const bool usable = !arena.failed && add_file(&place, &state, path) &&
+                        (!second || add_file(&place, &state, second));
+    ls_arena_release(&arena);
+    all->keys[index] =
+        (ls_cache_key){.place = ls_checksum_finish(&place), .state = ls_checksum_finish(&state)};
+    return usable ? LS_OK : ls_fail(err, LS_NOT_FOUND, "a file has no lasting identity");
+}
+
 ls_cache_key ls_cache_key_of(const ls_data *data, const ls_data_options *options)
 {
-    const char *const *paths = data->paths.data, *const *labels = data->label_paths.data;
+    enum { REQUESTS_AT_ONCE = 16 };
+    const size_t count = data->paths.size / sizeof(char *);
+    keying all = {.paths = data->paths.data, .labels = data->label_paths.data};
+    if (count == 0 || (all.labels && data->label_paths.size != data->paths.size))
+        return (ls_cache_key){0};
+    all.keys = calloc(count, sizeof *all.keys);
+    const size_t threads = ls_is_url(all.paths[0]) ? REQUESTS_AT_ONCE : 1;
+    const bool usable =
+        all.keys && ls_parallel_for(threads, (ls_range){0, count}, key_file, &all, NULL) == LS_OK;
     ls_checksum place, state;
     ls_checksum_start(&place);
     ls_checksum_start(&state);
     ls_checksum_add(&state, &(int){FORMAT}, sizeof(int));
     add_text(&state, ls_version());
-    bool usable = data->paths.size > 0 && (!labels || data->label_paths.size == data->paths.size);
-    ls_arena arena = {0};
-    for (size_t i = 0; usable && i < data->paths.size / sizeof *paths; i++) {
-        const char *second = labels ? labels[i] : ls_sibling_labels(paths[i], &arena);
-        usable =
-            add_file(&place, &state, paths[i]) && (!second || add_file(&place, &state, second));
+    for (size_t i = 0; usable && i < count; i++) {
+        add_text(&place, all.keys[i].place.hex);
+        add_text(&state, all.keys[i].state.hex);
     }
+    free(all.keys);
     add_dialect(&state, options);
-    usable &= !arena.failed;
-    ls_arena_release(&arena);
     return (ls_cache_key){
         .usable = usable, .place = ls_checksum_finish(&place), .state = ls_checksum_finish(&state)};
 }

@@ -99,7 +99,7 @@ ls_status ls_run_save_again(ls_run *run, ls_error *err)
     LS_TRY(ls_run_write_checkpoint(run, err));
     run->saved.step = step;
     run->saved.time = ls_now();
-    ls_evaluator_client_offer(run->eval.client, run->directory, step, false);
+    ls_evaluator_client_offer(run->eval.client, run->model_dir.path, step, false);
     if (!run->refit.of) ls_estimator_emit(run->estimator, ls_run_event(run, "checkpoint"));
     return ls_model_dir_prune(&run->model_dir, run->job->saving.keep_checkpoints, err);
 }

@@ -95,8 +95,8 @@ static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
     if (!run->directory)
         status = ls_tensor_file_open_memory(run->estimator->memory, &file, err);
     else if (ls_run_is_chief(run))
-        status =
-            ls_tensor_file_open(ls_checkpoint_path(run->directory, step).text, true, &file, err);
+        status = ls_tensor_file_open(ls_checkpoint_path(run->model_dir.path, step).text, true,
+                                     &file, err);
     if (status == LS_OK) status = ls_session_share_file(&run->session, &file, err);
     if (status == LS_OK)
         status = file ? ls_checkpoint_restore(file, false, run->state.weights, err)
@@ -110,8 +110,8 @@ static ls_status go_back_to(ls_run *run, uint64_t step, ls_error *err)
 
 static void await_evaluator(ls_run *run, uint64_t kept)
 {
-    ls_evaluator_client_offer(run->eval.client, run->directory, run->progress.step, true);
-    ls_evaluator_client_offer(run->eval.client, run->directory, kept, true);
+    ls_evaluator_client_offer(run->eval.client, run->model_dir.path, run->progress.step, true);
+    ls_evaluator_client_offer(run->eval.client, run->model_dir.path, kept, true);
     const double end =
         ls_now() +
         (has_evaluator(run) ? fmin(evaluator_grace, run->estimator->placement.timeout) : 0);

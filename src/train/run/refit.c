@@ -127,6 +127,7 @@ ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
     if (status == LS_OK)
         status = ls_run_to_report(&again, again.refit.rows.data.data, NULL, &own, err);
     if (status == LS_OK) *report = amend(*report, own);
+    status = ls_run_publish(&again, status, err);
     ls_run_release(&again);
     ls_model_dir_close(&again.model_dir);
     ls_job_destroy(again.options);
@@ -144,7 +145,7 @@ ls_status ls_run_refit(ls_run *run, json_t **report, ls_error *err)
 
 ls_status ls_refit_remove(const ls_model_dir *directory, ls_error *err)
 {
-    const ls_path path = ls_path_in(directory->path, LS_REFIT_DIRECTORY);
+    const ls_path path = ls_path_in(directory->name, LS_REFIT_DIRECTORY);
     if (!ls_holds_refit(path.text, NULL)) return LS_OK;
     ls_model_dir own;
     LS_TRY(ls_model_dir_open(path.text, directory->access, &own, err));

@@ -58,6 +58,7 @@ static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data 
         ls_access_restrict_by_data(access, estimator->eval_data, place);
         ls_access_restrict_by_job(access, estimator->settings, place);
         if (run->directory) LS_TRY(ls_model_dir_open(place, *access, &run->model_dir, err));
+        run->model_dir.stopping = &estimator->stop_requested;
     }
     LS_TRY(ls_init_source_open(run->options, &run->model_dir, comm, ls_estimator_warn, estimator,
                                init, err));
@@ -241,6 +242,14 @@ ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *vali
     return status;
 }
 
+ls_status ls_run_publish(const ls_run *run, ls_status outcome, ls_error *err)
+{
+    /* After any other failure, a bucket keeps what it had at the last checkpoint. */
+    if (outcome != LS_OK && outcome != LS_DIVERGED) return outcome;
+    const ls_status status = ls_model_dir_publish(&run->model_dir, outcome == LS_OK ? err : NULL);
+    return outcome == LS_OK ? status : outcome;
+}
+
 ls_run ls_run_begin(ls_estimator *estimator, ls_cluster_context *cluster_ctx)
 {
     return (ls_run){.estimator = estimator,
@@ -295,6 +304,7 @@ ls_status ls_train(ls_estimator *estimator, const ls_data *data, const ls_data *
     /* A directory that has gone undoes a success, and explains a failure. */
     if (run.model_dir.path) (void)ls_model_dir_check(&run.model_dir, &why);
     ls_evaluator_client_stop(run.eval.client, &why);
+    why.status = ls_run_publish(&run, why.status, &why);
     if (why.status == LS_OK && run.best.record)
         *out = ls_json_put(*out, "best_export", json_incref(run.best.record));
     if (why.status == LS_OK && !*out) (void)ls_fail_memory(&why);

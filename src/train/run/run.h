@@ -112,6 +112,9 @@ void ls_run_release(ls_run *run);
 /* Frees all but what the report and the last events need. */
 void ls_run_release_model(ls_run *run);
 
+/* Gives a bucket the records that came after the last checkpoint, and passes on the outcome. */
+ls_status ls_run_publish(const ls_run *run, ls_status outcome, ls_error *err);
+
 /* Takes it from the start, or from its checkpoint, to its report. */
 ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *validation,
                            json_t **out, ls_error *err);

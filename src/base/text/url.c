@@ -1,0 +1,55 @@
+#include "base/text/url.h"
+
+#include <stdio.h>
+
+#define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+
+ls_scheme ls_scheme_of(const char *path)
+{
+    const ls_text scheme = {path, strspn(path, LOWER_CASE_AND_DIGITS)};
+    if (scheme.length == 0 || strncmp(path + scheme.length, "://", 3) != 0) return LS_NO_SCHEME;
+    if (ls_text_is_word(scheme, "s3")) return LS_S3;
+    if (ls_text_is_word(scheme, "gs")) return LS_GS;
+    const bool web = ls_text_is_word(scheme, "https") || ls_text_is_word(scheme, "http");
+    return web ? LS_WEB : LS_OTHER_SCHEME;
+}
+
+ls_public_name ls_public_name_of(const char *path)
+{
+    ls_public_name name;
+    const char *authority = path, *host = path;
+    size_t length = strlen(path);
+    if (ls_is_url(path)) {
+        /* In a key, these are ordinary characters or a glob's. */
+        if (!ls_is_in_bucket(path)) length = strcspn(path, "?#");
+        authority = host = strstr(path, "://") + 3;
+        for (const char *at = authority; at < path + length && *at != '/'; at++)
+            if (*at == '@') host = at + 1;
+    }
+    (void)snprintf(name.text, sizeof name.text, "%.*s%.*s", (int)(authority - path), path,
+                   (int)(path + length - host), host);
+    return name;
+}
+
+ls_text ls_url_bucket(const char *url)
+{
+    const char *bucket = strstr(url, "://") + 3;
+    return (ls_text){bucket, strcspn(bucket, "/")};
+}
+
+const char *ls_url_key(const char *url)
+{
+    const ls_text bucket = ls_url_bucket(url);
+    return bucket.bytes + bucket.length + (bucket.bytes[bucket.length] == '/');
+}
+
+const char *ls_url_escape(ls_arena *arena, const char *text, const char *kept)
+{
+    char *escaped = LS_NEW(arena, char, 3 * strlen(text) + 1);
+    for (char *to = escaped; to && *text; text++)
+        if (strchr(LOWER_CASE_AND_DIGITS "-._~", ls_ascii_lower(*text)) || strchr(kept, *text))
+            *to++ = *text;
+        else
+            to += snprintf(to, 4, "%%%02X", (unsigned char)*text);
+    return escaped ? escaped : ""; /* the arena keeps the failure */
+}

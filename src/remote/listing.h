@@ -1,0 +1,12 @@
+/* Lists the objects of a bucket. */
+#ifndef LS_REMOTE_LISTING_H
+#define LS_REMOTE_LISTING_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+/* Appends to `urls` a string in the arena for each object whose URL starts with `prefix`, at any
+ * depth. Keys that end in a slash only mark directories, and are left out. */
+ls_status ls_list_objects(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_error *err);
+
+#endif
