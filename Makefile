@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-load bench-large bench-scaling bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-load bench-buckets bench-large bench-scaling bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -95,6 +95,10 @@ bench-commands:
 bench-load: all
 	@scripts/pypi.sh
 	@"$(or $(LOCKSTEP_PYPI),$(BUILD)/pypi)/bin/python" bench/load.py $(ARGS)
+
+bench-buckets: all
+	@scripts/seaweedfs.sh
+	@python3 -B bench/buckets.py $(ARGS)
 
 bench-large: all
 	@scripts/pypi.sh

@@ -21,7 +21,7 @@ set(threaded base/pool backend/same_bits distribute/loop score/threads cli/same_
 list(APPEND threaded comm/local comm/connection comm/accept comm/rpc cli/evaluator score/serving data/readers
   cli/json cli/streaming score/importance data/frame data/chunks data/fit backend/pull_push cli/server_faults
   score/explain)
-list(APPEND threaded cli/serve_operations)
+list(APPEND threaded cli/serve_operations cli/object_faults)
 
 # A test is quick unless it is in pjrt/ or listed here, as it takes more than about 3 s.
 set(slow backend/same_bits conformance/estimator conformance/custom_loop testing/tasks
@@ -29,6 +29,7 @@ set(slow backend/same_bits conformance/estimator conformance/custom_loop testing
   cli/fashion_mnist cli/file_safety cli/holdout cli/hosts cli/labels cli/large cli/launch
   cli/accelerator_setup cli/metrics cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/report cli/server_faults
   cli/servers python/frames python/interrupts python/notebook python/sklearn)
+list(APPEND slow cli/object_faults cli/seaweedfs)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.
 set(plugin ${LOCKSTEP_PJRT}/xla_cpu_pjrt.so)

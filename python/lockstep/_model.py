@@ -382,7 +382,7 @@ def inspect(
         Shows no progress bar.
     """
     check_keywords(options, INSPECT_OPTIONS, "inspect", "labels", "config", "quiet")
-    if is_path(source) and _core.is_model(path_bytes(source, "source")):
+    if is_path(source) and run(lambda: _core.is_model(path_bytes(source, "source"))):
         source = load(source, strategy="default", memory="1M")  # its tables stay in the file
     if isinstance(source, Model):
         return source.inspect()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from html import escape
 
+from ._calls import run
 from ._errors import public
 from ._options import Path, Report, path_bytes
 
@@ -24,7 +25,7 @@ class Page:
 
     def save(self, path: Path) -> None:
         """Writes the page. It replaces no file but another page."""
-        self._write(path_bytes(path, "path"), self.html)
+        run(lambda: self._write(path_bytes(path, "path"), self.html))
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles and the notebook's apart.

@@ -210,7 +210,7 @@ const ls_setting ls_all_settings[] = {
      IS(JSON_OBJECT), .help = "its other settings, by their names here, such as {\"l1\": 0.5, \"l2\": 1}"},
 
     {"model_dir", "run", "DIR", FIELD(saving.model_dir), IS(PATH), .commands = "train import",
-     .help = "where checkpoints go; train takes ./model if not given, and resumes a run that is there"},
+     .help = "where checkpoints go, on a disk or in a bucket; train takes ./model if not given, and resumes a run that is there"},
     {"overwrite", "run", NULL, "false", FIELD(start.overwrite), IS(FLAG), .commands = "train",
      .help = "start afresh, and remove an earlier run's files from the model directory"},
     {"continue_from", "run", "MODEL", FIELD(start.continue_from), IS(PATH), .commands = "train",

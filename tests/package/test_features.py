@@ -9,13 +9,14 @@ ROOT = Path(__file__).resolve().parents[2]
 PACKAGES = {
     "LOCKSTEP_HWLOC": "libhwloc-dev",
     "LOCKSTEP_NETWORK": "libucx-dev",
+    "LOCKSTEP_OBJECT_STORAGE": "libcurl4-openssl-dev",
     "LOCKSTEP_ONNX": "libprotobuf-c-dev",
     "LOCKSTEP_SERVER": "libevent-dev",
     "LOCKSTEP_PARQUET": "libduckdb.so",
     "LOCKSTEP_ACCELERATORS": "pjrt_c_api.h",
 }
 PKG_CONFIG = """#!/bin/sh
-case "$*" in *hwloc* | *sodium* | *ucx* | *protobuf-c* | *libevent*) exit 1 ;; esac
+case "$*" in *hwloc* | *sodium* | *ucx* | *protobuf-c* | *libevent* | *libcurl*) exit 1 ;; esac
 exec pkg-config "$@"
 """
 

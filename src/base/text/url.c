@@ -4,14 +4,22 @@
 
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 
+static ls_scheme scheme_named(ls_text name)
+{
+    if (ls_text_is_word(name, "s3")) return LS_S3;
+    if (ls_text_is_word(name, "gs")) return LS_GS;
+    const bool web = ls_text_is_word(name, "https") || ls_text_is_word(name, "http");
+    return web ? LS_WEB : LS_OTHER_SCHEME;
+}
+
 ls_scheme ls_scheme_of(const char *path)
 {
     const ls_text scheme = {path, strspn(path, LOWER_CASE_AND_DIGITS)};
-    if (scheme.length == 0 || strncmp(path + scheme.length, "://", 3) != 0) return LS_NO_SCHEME;
-    if (ls_text_is_word(scheme, "s3")) return LS_S3;
-    if (ls_text_is_word(scheme, "gs")) return LS_GS;
-    const bool web = ls_text_is_word(scheme, "https") || ls_text_is_word(scheme, "http");
-    return web ? LS_WEB : LS_OTHER_SCHEME;
+    if (scheme.length == 0 || strncmp(path + scheme.length, ":/", 2) != 0) return LS_NO_SCHEME;
+    const ls_scheme found = scheme_named(scheme);
+    if (path[scheme.length + 2] == '/') return found;
+    /* Python's pathlib makes s3:/bucket of a URL, which must not become a local directory. */
+    return found == LS_OTHER_SCHEME ? LS_NO_SCHEME : LS_OTHER_SCHEME;
 }
 
 ls_public_name ls_public_name_of(const char *path)
@@ -22,7 +30,8 @@ ls_public_name ls_public_name_of(const char *path)
     if (ls_is_url(path)) {
         /* In a key, these are ordinary characters or a glob's. */
         if (!ls_is_in_bucket(path)) length = strcspn(path, "?#");
-        authority = host = strstr(path, "://") + 3;
+        const char *slashes = strchr(path, '/');
+        authority = host = slashes + strspn(slashes, "/");
         for (const char *at = authority; at < path + length && *at != '/'; at++)
             if (*at == '@') host = at + 1;
     }

@@ -60,11 +60,11 @@ CURL *ls_libcurl_borrow(void)
     return handle ? handle : library.curl_easy_init();
 }
 
-void ls_libcurl_give_back(CURL *handle)
+void ls_libcurl_give_back(CURL *handle, bool sound)
 {
     library.curl_easy_reset(handle);
     (void)pthread_mutex_lock(&idle.lock);
-    const bool kept = idle.count < LS_COUNT(idle.handles);
+    const bool kept = sound && idle.count < LS_COUNT(idle.handles);
     if (kept) idle.handles[idle.count++] = handle;
     (void)pthread_mutex_unlock(&idle.lock);
     if (!kept) library.curl_easy_cleanup(handle);

@@ -27,6 +27,8 @@ ls_status ls_libcurl_load(const ls_libcurl **out, ls_error *err);
 /* A handle keeps its connections open, so handles are lent out and come back. NULL when out of
  * memory. */
 CURL *ls_libcurl_borrow(void);
-void ls_libcurl_give_back(CURL *handle);
+
+/* After a transfer that failed it is not kept, as 7.88 may then refuse options to the next. */
+void ls_libcurl_give_back(CURL *handle, bool sound);
 
 #endif

@@ -17,7 +17,6 @@ typedef struct transfer {
     CURL *handle;
     const ls_http_request *request;
     ls_http_reply *reply;
-    double last_heard;
     curl_off_t moved;
     bool had_enough, met_metadata_address;
 } transfer;
@@ -67,9 +66,9 @@ static int watch(void *context, curl_off_t to_receive, curl_off_t received, curl
 {
     (void)to_receive, (void)to_send;
     transfer *own = context;
-    if (received + sent != own->moved) own->last_heard = ls_now();
+    if (received + sent != own->moved) own->reply->last_heard = ls_now();
     own->moved = received + sent;
-    const double silence = ls_now() - own->last_heard;
+    const double silence = ls_now() - own->reply->last_heard;
     return silence > own->request->longest_silence ||
            ls_haste_ends_wait(own->request->haste, silence);
 }
@@ -159,17 +158,21 @@ static const char *reason_of(const transfer *own, CURLcode code)
     }
 }
 
-static void perform(transfer *own)
+/* Whether the transfer ran to its end. */
+static bool perform(transfer *own)
 {
     ls_http_reply *reply = own->reply;
-    own->last_heard = ls_now();
+    reply->last_heard = ls_now();
     const CURLcode code = own->api->curl_easy_perform(own->handle);
     read_head(own);
     reply->fault = own->had_enough ? LS_HTTP_ANSWERED : fault_of(code);
     reply->reason = reason_of(own, code);
-    if (reply->fault != LS_HTTP_UNREACHABLE || !own->met_metadata_address) return;
-    reply->fault = LS_HTTP_HOPELESS;
-    reply->reason = "it leads to a link-local or metadata address, which lockstep never contacts";
+    if (reply->fault == LS_HTTP_UNREACHABLE && own->met_metadata_address) {
+        reply->fault = LS_HTTP_HOPELESS;
+        reply->reason =
+            "it leads to a link-local or metadata address, which lockstep never contacts";
+    }
+    return code == CURLE_OK;
 }
 
 ls_status ls_http_send(const ls_http_request *request, ls_http_reply *reply, ls_error *err)
@@ -187,8 +190,7 @@ ls_status ls_http_send(const ls_http_request *request, ls_http_reply *reply, ls_
         if (ready) headers = longer;
     }
     ready = ready && set_options(&own, headers);
-    if (ready) perform(&own);
-    ls_libcurl_give_back(own.handle);
+    ls_libcurl_give_back(own.handle, ready && perform(&own));
     own.api->curl_slist_free_all(headers);
     if (ready) return LS_OK;
     return ls_fail(

@@ -23,6 +23,7 @@ typedef struct ls_http_header {
 typedef struct ls_http_reply {
     ls_http_fault fault;
     const char *reason; /* for a fault; static, so it quotes nothing of the request */
+    double last_heard;  /* when bytes last moved, or else when it was sent */
     long code;
     ls_http_header etag, last_modified, content_range, content_length, retry_after, bucket_region;
     uint64_t received; /* of the body, before the bytes that a sink is being given */

@@ -177,7 +177,7 @@ static ls_status keep_trying(const ls_request *request, ls_http_reply *reply, ls
         } else if (!learned && service->learn && service->learn(request, reply)) {
             learned = true;
         } else {
-            if (failures++ == 0) failing_since = ls_now();
+            if (failures++ == 0) failing_since = reply->last_heard;
             if (!may_pass(reply, failures) ||
                 !wait_to_retry(pause_after(reply, failures), failing_since, patience,
                                request->haste))
