@@ -16,12 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 KEY_ID, SECRET, BUCKET = "LOOPBACKKEYID", "loopback/secret+key", "bucket"
-# Any port is free in a network of our own, but SeaweedFS also names sockets in /tmp after them.
-PORTS = {
-    part: 2000 + os.getpid() % 2000 * 4 + i
-    for i, part in enumerate(["master", "volume", "filer", "s3"])
-}
-S3_PORT, FILER_PORT = PORTS["s3"], PORTS["filer"]
+S3_PORT, FILER_PORT = 8333, 8888  # always free, in a network of our own
 CREDENTIALS = ("AWS_", "GOOGLE_", "CLOUDSDK_", "STORAGE_EMULATOR_", "LOCKSTEP_GOOGLE_")
 TRUST = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "LOCKSTEP_STORAGE_TIMEOUT")
 STARTUP_SECONDS = 120
@@ -99,7 +94,6 @@ def seaweedfs(weed: Path, folder: Path) -> Iterator[None]:
         "-volume.max=100",
         "-master.volumeSizeLimitMB=1024",
     ]
-    command += [f"-{part}.port={port}" for part, port in PORTS.items()]
     log = folder / "log"
     with log.open("w") as to, subprocess.Popen(command, cwd=folder, stdout=to, stderr=to) as server:
         try:
@@ -111,8 +105,6 @@ def seaweedfs(weed: Path, folder: Path) -> Iterator[None]:
             yield
         finally:
             server.kill()
-            for part, port in PORTS.items():
-                Path(f"/tmp/seaweedfs-{part}-grpc-{port + 10000}.sock").unlink(missing_ok=True)
 
 
 class CuttingProxy(socketserver.ThreadingTCPServer):

@@ -3,7 +3,8 @@
 # $BUILD/seaweedfs. Debian has no package of it, so it comes from conda-forge.
 source "$(dirname "$0")/common.sh"
 
-package=seaweedfs=4.18
+# 4.18 takes no second write for 15 seconds after it starts.
+package=seaweedfs=4.09
 prefix=${LOCKSTEP_SEAWEEDFS:-$BUILD/seaweedfs}
 ! compgen -G "$prefix/conda-meta/${package/=/-}*.json" >/dev/null || exit 0
 

@@ -77,19 +77,19 @@ static const char *harm_to_data(const char *path, const ls_spec *spec)
     return is_text ? NULL : "would overwrite a file that is not UTF-8 text";
 }
 
-static const char *harm_of_html(const char *path, const char *name)
+static const char *harm_of_html(const char *old, const char *path)
 {
     static const char doctype[] = "<!doctype html";
     const char *others = "*.@(pdf|png|jpg|svg|md|txt|csv|tsv|json|jsonl|parquet|docx|xlsx|gz|zip)";
     char start[sizeof doctype - 1];
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(old, "re");
     const size_t size = file ? fread(start, 1, sizeof start, file) : 0;
-    const bool unreadable = !file && access(path, F_OK) == 0;
+    const bool unreadable = !file && access(old, F_OK) == 0;
     if (file) (void)fclose(file);
     if (unreadable ||
         (size > 0 && !ls_text_is_word((ls_text){.bytes = start, .length = size}, doctype)))
         return "would overwrite a file that is not an HTML page";
-    if (fnmatch(others, name, FNM_EXTMATCH | FNM_CASEFOLD) != 0) return NULL;
+    if (fnmatch(others, path, FNM_EXTMATCH | FNM_CASEFOLD) != 0) return NULL;
     return "names another format than the report's, which is .html";
 }
 

@@ -28,7 +28,7 @@ const char *const ls_model_dir_files[] = {LS_JOB_FILE,
                                           "validation/events.out.tfevents.*",
                                           "export/best.json",
                                           "export/best.safetensors",
-                                          PREFIX "[0-9]*.safetensors*",
+                                          "checkpoint-[0-9]*.safetensors*",
                                           NULL};
 
 ls_path ls_path_in(const char *directory, const char *name)

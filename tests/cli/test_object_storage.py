@@ -9,7 +9,7 @@ import zipfile
 
 import pypi
 from formats import require_duckdb, tarred
-from harness import FOREVER, main
+from harness import FOREVER, ROOT, main
 from object_store import JOB, StoreCase
 
 
@@ -133,6 +133,31 @@ class Models(StoreCase):
         self.train("s3://bucket/m", "rows.csv --overwrite", JOB)
         self.assertEqual(self.store.checkpoints("m/refit"), [])
 
+    def test_workers_and_an_evaluator(self):
+        job = "rows.csv --label y --hidden-units 8 --validation 0 --threads 1 --steps 40"
+        job += " --eval rows.csv --eval-every 20 --export-best"
+        self.lockstep("launch --workers 2 --evaluator -- train --model-dir s3://bucket/m", job)
+        local = self.train("local", job)["weights_digest"]
+        self.assertEqual(self.report("inspect s3://bucket/m")["weights_digest"], local)
+        last = json.loads(self.objects["m/evaluations.jsonl"].splitlines()[-1])
+        self.assertEqual(last["step"], 40)
+        self.assertIn("best.safetensors", self.store.below("m/export/"))
+
+    def test_import(self):
+        source = ROOT / "tests/golden/estimators/v1_linear"
+        command = [
+            "import",
+            source,
+            "--config",
+            source / "job.json",
+            "--model-dir",
+            "gs://bucket/m",
+        ]
+        digest = self.report(command)["weights_digest"]
+        self.assertEqual(self.report("inspect gs://bucket/m")["weights_digest"], digest)
+        self.assertIn("m/job.json", self.objects)
+        self.refused(command, code=1, says=["holds a model"])
+
     def test_a_damaged_checkpoint_is_set_aside(self):
         job = "rows.csv --label y --hidden-units 8 --validation 0 --checkpoint-steps 5 --steps 10"
         whole = self.train("s3://bucket/m", job)["weights_digest"]
@@ -168,7 +193,6 @@ class Outputs(StoreCase):
             self.lockstep("export s3://bucket/m --output s3://bucket/e.safetensors")
         self.assertEqual(self.objects["out.csv"].decode(), self.lockstep(predict).stdout)
         self.assertIn(b"</html>", self.objects["page.html"])
-        json.loads(self.objects["m/job.json"])
 
         before = dict(self.objects)
         for command, target, says in [

@@ -171,20 +171,20 @@ static ls_status add_if_matched(const char *url, const char *pattern, ls_arena *
 }
 
 /* Lists all that starts as the URL does, up to any wildcard. */
-static ls_status add_objects(const char *url, ls_arena *arena, ls_buffer *paths, ls_error *err)
+static ls_status add_objects(const char *given, ls_arena *arena, ls_buffer *paths, ls_error *err)
 {
-    const char *key = ls_url_key(url);
+    const char *key = ls_url_key(given);
     const bool is_pattern = strpbrk(key, "*?[") != NULL;
     const char *prefix =
-        is_pattern ? ls_arena_text(arena, url, (size_t)(key - url) + strcspn(key, "*?[\\"))
-                   : ls_arena_format(arena, "%s%s", url, ls_ends_with(url, "/") ? "" : "/");
+        is_pattern ? ls_arena_text(arena, given, (size_t)(key - given) + strcspn(key, "*?[\\"))
+                   : ls_arena_format(arena, "%s%s", given, ls_ends_with(given, "/") ? "" : "/");
     LS_TRY(ls_arena_check(arena, err));
     ls_buffer found = {0};
     ls_status status = ls_list_objects(prefix, arena, &found, err);
-    for (size_t i = 0; status == LS_OK && i < found.size / sizeof url; i++) {
-        const char *each = ((const char **)found.data)[i];
-        status = is_pattern ? add_if_matched(each, url, arena, paths, err)
-                            : add_object(each, each + strlen(prefix), url, paths, err);
+    for (size_t i = 0; status == LS_OK && i < found.size / sizeof given; i++) {
+        const char *url = ((const char **)found.data)[i];
+        status = is_pattern ? add_if_matched(url, given, arena, paths, err)
+                            : add_object(url, url + strlen(prefix), given, paths, err);
     }
     ls_buffer_release(&found);
     return status;
