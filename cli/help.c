@@ -9,7 +9,8 @@ static const char *const groups[] = {"data",      "model",       "optimizer", "r
 
 static const char operands[] =
     "DATA is a file in any supported format, a directory, a quoted glob, or - for standard "
-    "input.\nMODEL is a model directory, a checkpoint or an export.\n";
+    "input.\nMODEL is a model directory, a checkpoint or an export.\n"
+    "Either may be an s3://, gs:// or https:// URL.\n";
 
 void print_help(FILE *to)
 {
