@@ -69,7 +69,10 @@ static ls_status download(ls_mirror *own, const char *url, ls_error *err)
     ls_status status = ls_object_download(url, file, err);
     if (status == LS_OK) status = note_published(own, name, stamp_of(file), err);
     (void)close(file);
-    return status;
+    if (status != LS_NOT_FOUND) return status;
+    /* The run that is being taken over has just pruned it. */
+    (void)unlinkat(own->scratch.descriptor, name, 0);
+    return LS_OK;
 }
 
 /* It writes first, so that a job that may not write learns so before its work is done. */

@@ -1,6 +1,7 @@
 """Object storage that is busy, silent, cut off, changing or unlike S3."""
 
 import itertools
+import os
 import signal
 import socket
 
@@ -8,7 +9,7 @@ from harness import FOREVER, main
 from object_store import JOB, StoreCase
 
 MANY = "s3://bucket/many.csv --ignore note"
-BRIEFLY = {"LOCKSTEP_STORAGE_TIMEOUT": "0.3"}
+TIMEOUT = "LOCKSTEP_STORAGE_TIMEOUT"
 
 
 class Reading(StoreCase):
@@ -30,10 +31,12 @@ class Reading(StoreCase):
 
     def test_a_server_that_stays_busy_or_silent_or_away_is_given_up(self):
         self.store.fault = lambda request: request.refuse(503, "SlowDown", Retry_After=3600)
-        says = ["503 SlowDown, after 2 tries", "LOCKSTEP_STORAGE_TIMEOUT"]
-        self.refused("train s3://bucket/rows.csv", env=BRIEFLY, code=1, says=says)
+        says = ["503 SlowDown, after 2 tries", TIMEOUT]
+        self.refused("train s3://bucket/rows.csv", env={TIMEOUT: "1.5"}, code=1, says=says)
         self.store.fault = lambda request: request.hang()
-        self.refused("train s3://bucket/rows.csv", env=BRIEFLY, code=1, says=["gone silent"])
+        self.refused(
+            "train s3://bucket/rows.csv", env={TIMEOUT: "0.3"}, code=1, says=["gone silent"]
+        )
         with socket.socket() as unheard:
             unheard.bind(("127.0.0.1", 0))
             self.point_at(unheard.getsockname()[1])
@@ -77,12 +80,20 @@ class Reading(StoreCase):
             self.store.fault = lambda request, page=page: request.reply(200, page)
             self.refused("train s3://bucket/set/", code=1, says=["not a listing"])
 
-    def test_a_bad_row_does_not_wait_for_blocks_that_hang(self):
-        self.objects["many.csv"] = self.many_rows(30).replace(b"\n", b"\n1,2\n", 2)
-        self.store.fault = lambda request: request.first > 20 << 20 and request.hang()
-        self.refused("train", MANY, JOB, code=1, says=["s3://bucket/many.csv", "line 2"])
-        hung = [each for each in self.store.requests if each[2]["Range"].startswith("bytes=2202")]
-        self.assertLessEqual(len(hung), 1)
+    def test_a_bad_row_does_not_wait_for_a_block_that_hangs(self):
+        def answer(request):
+            if request.first > 20 << 20:
+                return request.hang()
+            if request.first > 0:
+                self.store.hanging.wait(60)
+
+        lines = self.many_rows(24).split(b"\n")
+        self.objects["many.csv"] = b"\n".join([*lines[:200], b"1,2", *lines[200:]])
+        self.store.fault = answer
+        run = self.start("train", MANY, JOB, env=os.environ | {TIMEOUT: "3600"})
+        self.assertEqual(run.wait(50), 1)  # before the server lets go
+        self.assertIn("s3://bucket/many.csv, line 201", run.log())
+        self.assertTrue(self.store.hanging.is_set())
 
     def test_ctrl_c_ends_a_read_that_hangs(self):
         self.objects["many.csv"] = self.many_rows(2)

@@ -169,6 +169,13 @@ class Models(StoreCase):
         self.assertIn(whole, done.stdout)
         self.assertEqual(self.objects[newest + ".damaged"], damaged)
 
+    def test_a_checkpoint_that_goes_after_the_listing_is_passed_over(self):
+        job = "rows.csv --label y --hidden-units 8 --validation 0 --checkpoint-steps 5 --steps 10"
+        whole = self.train("s3://bucket/m", job)["weights_digest"]
+        oldest = "m/checkpoint-000000005.safetensors"
+        self.store.fault = lambda r: r.key == oldest and r.refuse(404, "NoSuchKey")
+        self.assertEqual(self.train("s3://bucket/m", job)["weights_digest"], whole)
+
     def test_the_later_of_two_runs_takes_over(self):
         job = "train rows.csv --label y --hidden-units 8 --validation 0 --model-dir s3://bucket/m"
         earlier = self.start(job, "--steps", FOREVER, "--checkpoint-steps 20")
