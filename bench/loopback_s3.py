@@ -57,7 +57,9 @@ def filer(method: str, key: str, body: bytes | None = None) -> tuple[int, bytes]
     """Reaches the bucket behind S3's back, through SeaweedFS's own interface."""
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", FILER_PORT, 60)) as connection:
         path = urllib.parse.quote(f"/buckets/{BUCKET}/{key}")
-        connection.request(method, path, body, {"Accept": "application/json"})
+        # It would gzip text, and then unpack a whole chunk for each range, which S3 does not.
+        headers = {"Accept": "application/json", "Content-Type": "application/zstd"}
+        connection.request(method, path, body, headers)
         reply = connection.getresponse()
         return reply.status, reply.read()
 

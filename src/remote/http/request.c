@@ -109,6 +109,7 @@ static bool may_pass(const ls_http_reply *reply, unsigned failures)
 /* It doubles, with a random share so that the tasks of a job do not all come back at once. */
 static double pause_after(const ls_http_reply *reply, unsigned failures)
 {
+    if (reply->fault == LS_HTTP_CUT && failures == 1) return 0; /* a new connection may do */
     uint8_t chance = 0;
     if (getentropy(&chance, sizeof chance) != 0) chance = 0;
     size_t asked = 0;
