@@ -6,6 +6,7 @@
 
 #include "base/os/environment.h"
 #include "remote/fetch.h"
+#include "remote/listing.h"
 #include "remote/reader.h"
 #include "remote/upload.h"
 
@@ -40,10 +41,14 @@ static ls_status deliver(const char *url, int descriptor, ls_error *err)
     return ls_object_upload(url, descriptor, (ls_haste){0}, err);
 }
 
+/* A bucket would take an object with the name of a prefix, which would then be read in its place.
+ */
 static ls_status require_object(const char *url, ls_error *err)
 {
     LS_TRY(ls_require_bucket(url, err));
-    if (*ls_url_key(url) && !ls_ends_with(url, "/")) return LS_OK;
+    bool is_directory = !*ls_url_key(url) || ls_ends_with(url, "/");
+    if (!is_directory) LS_TRY(ls_has_objects_below(url, &is_directory, err));
+    if (!is_directory) return LS_OK;
     return ls_refuse(err, "cannot write {file:%s}, which is a directory; add a name to it",
                      ls_public_name_of(url).text);
 }
@@ -54,7 +59,7 @@ ls_status ls_open_for_writing(const char *path, ls_access access, ls_atomic_file
     if (!ls_is_url(path)) return ls_atomic_file_open(path, access, out, err);
     *out = NULL;
     int descriptor = -1;
-    LS_TRY(require_object(path, err));
+    LS_TRY(ls_require_bucket(path, err));
     LS_TRY(create_nameless(&descriptor, err));
     return ls_atomic_file_adopt(descriptor, path, deliver, out, err);
 }

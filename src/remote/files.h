@@ -8,7 +8,7 @@
 /* Gives a descriptor of the file, or of a nameless copy of the object. */
 ls_status ls_open_for_reading(const char *path, int *descriptor, ls_error *err);
 
-/* As ls_atomic_file_open. Committing it to a URL uploads it. */
+/* As ls_atomic_file_open. Committing it to a URL uploads it, so judge a stand-in first. */
 ls_status ls_open_for_writing(const char *path, ls_access access, ls_atomic_file **out,
                               ls_error *err);
 
@@ -19,8 +19,8 @@ typedef struct ls_stand_in {
     char room[32];
 } ls_stand_in;
 
-/* A copy has the object's first `most` bytes. It must stay where it is, and be closed after a
- * failure too. */
+/* A copy has the object's first `most` bytes, and a bucket's directory is refused. It must stay
+ * where it is, and be closed after a failure too. */
 ls_status ls_stand_in_open(ls_stand_in *stand_in, const char *path, size_t most, ls_error *err);
 void ls_stand_in_close(ls_stand_in *stand_in);
 

@@ -61,12 +61,30 @@ static ls_status list_page(listing *own, ls_error *err)
     return status;
 }
 
-ls_status ls_list_objects(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_error *err)
+static ls_status list(const char *prefix, bool one_will_do, ls_arena *arena, ls_buffer *urls,
+                      ls_error *err)
 {
     listing own = {.prefix = prefix, .arena = arena, .urls = urls, .tokens = json_object()};
     ls_status status = list_page(&own, err);
-    while (status == LS_OK && own.token)
+    while (status == LS_OK && own.token && !(one_will_do && urls->size > 0))
         status = list_page(&own, err);
     json_decref(own.tokens);
+    return status;
+}
+
+ls_status ls_list_objects(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_error *err)
+{
+    return list(prefix, false, arena, urls, err);
+}
+
+ls_status ls_has_objects_below(const char *url, bool *out, ls_error *err)
+{
+    ls_arena arena = {0};
+    ls_buffer urls = {0};
+    const char *prefix = ls_arena_format(&arena, "%s%s", url, ls_ends_with(url, "/") ? "" : "/");
+    const ls_status status = prefix ? list(prefix, true, &arena, &urls, err) : ls_fail_memory(err);
+    *out = urls.size > 0;
+    ls_buffer_release(&urls);
+    ls_arena_release(&arena);
     return status;
 }

@@ -75,6 +75,16 @@ static ls_status download(ls_mirror *own, const char *url, ls_error *err)
     return LS_OK;
 }
 
+/* Whoever gave this URL later would get the object, and not what is published below it. Rights that
+ * cover only what is below may forbid the question, so a failure is no reason to stop. */
+static ls_status refuse_object(const char *url, ls_error *err)
+{
+    bool is_prefix = true;
+    if (ls_object_is_prefix(url, &is_prefix, NULL) != LS_OK || is_prefix) return LS_OK;
+    return ls_fail(err, LS_CONFLICT,
+                   "{file:%s} is an object, not a directory; use another --model-dir", url);
+}
+
 /* It writes first, so that a job that may not write learns so before its work is done. */
 static ls_status take_over(ls_mirror *own, const char *url, ls_error *err)
 {
@@ -103,6 +113,7 @@ ls_status ls_mirror_open(const char *url, const char *const *patterns, ls_mirror
 {
     *out = NULL;
     LS_TRY(ls_require_bucket(url, err));
+    LS_TRY(refuse_object(url, err));
     ls_mirror *own = calloc(1, sizeof *own);
     if (!own) return ls_fail_memory(err);
     own->patterns = patterns;

@@ -201,13 +201,18 @@ class Outputs(StoreCase):
         self.assertEqual(self.objects["out.csv"].decode(), self.lockstep(predict).stdout)
         self.assertIn(b"</html>", self.objects["page.html"])
 
+        self.objects["set/a.csv"] = self.objects["rows.csv"]
         before = dict(self.objects)
+        train = "train rows.csv --model-dir s3://bucket/e.safetensors"
+        self.refused(train, JOB, code=1, says=["not a directory"])
         for command, target, says in [
             ("predict s3://bucket/m s3://bucket/rows.csv", "rows.csv", "an input"),
             (predict, "rows.csv", "labelled data"),
             (predict, "e.safetensors", "a model"),
             (predict, "m/job.json", "a model directory"),
             (predict, "folder/", "a directory"),
+            (predict, "set", "a directory"),
+            ("export s3://bucket/m --format safetensors", "m", "a directory"),
             (report, "out.csv", "not an HTML page"),
             ("export s3://bucket/m --format safetensors", "rows.csv", "not an earlier export"),
         ]:
