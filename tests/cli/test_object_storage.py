@@ -28,6 +28,11 @@ class Data(StoreCase):
         for path in ("set", "set/", "set/*", "set/day=?", "set/*/", "set/*/a.csv", "se[t]/*1/*"):
             self.assertEqual(self.digest(f"s3://bucket/{path}"), self.digest(path), path)
 
+    def test_a_prefix_with_brackets_is_not_a_glob(self):
+        for seed, name in enumerate(["run[1]/a.csv", "run1/a.csv"]):
+            self.objects[name] = self.rows(name, 60, seed)
+        self.assertEqual(self.digest("s3://bucket/run[1]"), self.digest("run[1]"))
+
     def test_packed_files_and_those_that_need_seeking(self):
         rows, zipped = self.objects["rows.csv"], io.BytesIO()
         with zipfile.ZipFile(zipped, "w") as archive:

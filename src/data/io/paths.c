@@ -174,7 +174,10 @@ static ls_status add_if_matched(const char *url, const char *pattern, ls_arena *
 static ls_status add_objects(const char *given, ls_arena *arena, ls_buffer *paths, ls_error *err)
 {
     const char *key = ls_url_key(given);
-    const bool is_pattern = strpbrk(key, "*?[") != NULL;
+    const bool has_wildcard = strpbrk(key, "*?[") != NULL;
+    bool is_literal = false; /* as on a disk, a directory of just that name comes first */
+    if (has_wildcard) LS_TRY(ls_has_objects_below(given, &is_literal, err));
+    const bool is_pattern = has_wildcard && !is_literal;
     const char *prefix =
         is_pattern ? ls_arena_text(arena, given, (size_t)(key - given) + strcspn(key, "*?[\\"))
                    : ls_arena_format(arena, "%s%s", given, ls_ends_with(given, "/") ? "" : "/");
