@@ -91,12 +91,14 @@ static ls_status fetch_some(fetching *own, ls_haste haste, ls_http_reply *reply,
     if (status == LS_NOT_FOUND && facts->known) return refuse_change(own, err);
     LS_TRY(status);
     if (reply->code == 416) {
-        if (facts->known) return refuse_change(own, err);
-        *facts = (ls_object_facts){.known = true, .size = 0};
+        if (facts->known && facts->size != LS_UNKNOWN_SIZE) return refuse_change(own, err);
+        facts->size = facts->known ? own->left.next : 0;
+        facts->known = true;
         return LS_OK;
     }
     if (reply->received == 0 && own->left.next == before) LS_TRY(check_head(own, reply, err));
-    if (facts->size == LS_UNKNOWN_SIZE && own->left.next < own->left.end)
+    /* A range that stops short does not show where the object ends, but a whole reply does. */
+    if (facts->size == LS_UNKNOWN_SIZE && reply->code != 206 && own->left.next < own->left.end)
         facts->size = own->left.next;
     return own->left.next > before || before == facts->size ? LS_OK : refuse_range(own, err);
 }

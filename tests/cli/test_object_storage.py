@@ -33,6 +33,17 @@ class Data(StoreCase):
             self.objects[name] = self.rows(name, 60, seed)
         self.assertEqual(self.digest("s3://bucket/run[1]"), self.digest("run[1]"))
 
+    def test_short_ranges_of_an_unstated_size_are_read_to_the_end(self):
+        rows = self.objects["rows.csv"]
+
+        def stingy(request):
+            part = rows[request.first : rows.find(b"\n", request.first + 3000) + 1 or None]
+            place = f"bytes {request.first}-{request.first + len(part) - 1}/*"
+            return part and request.reply(206, part, ETag='"1"', Content_Range=place)
+
+        self.store.fault = stingy
+        self.assertEqual(self.digest(f"{self.store.url}/bucket/rows.csv"), self.digest("rows.csv"))
+
     def test_packed_files_and_those_that_need_seeking(self):
         rows, zipped = self.objects["rows.csv"], io.BytesIO()
         with zipfile.ZipFile(zipped, "w") as archive:
