@@ -96,6 +96,11 @@ class Data(StoreCase):
             ("s3:///rows.csv", 2, "bucket's name"),
         ]:
             self.refused("train", url, JOB, code=code, says=[says])
+        self.refused("train rows.csv --model-dir S3://bucket/m", JOB, code=2, says=["s3:// or"])
+        for user in ("me:se/cret", "me:se?cret", "me:secret"):
+            url = f"{self.store.url}/bucket/m?cret".replace("//", f"//{user}@")
+            says = [f"to {self.store.url}/bucket/m;"]
+            self.refused("train rows.csv --model-dir", url, JOB, code=2, says=says)
         web = f"{self.store.url}/bucket/model"
         self.refused("train rows.csv --model-dir", web, JOB, code=2, says=["s3:// or gs://"])
         self.refused("train rows.csv --cache-dir s3://bucket/c", JOB, code=2, says=["local path"])

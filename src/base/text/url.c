@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static ls_scheme scheme_named(ls_text name)
 {
@@ -14,12 +15,26 @@ static ls_scheme scheme_named(ls_text name)
 
 ls_scheme ls_scheme_of(const char *path)
 {
-    const ls_text scheme = {path, strspn(path, LOWER_CASE_AND_DIGITS)};
+    const ls_text scheme = {path, strspn(path, LOWER_CASE_AND_DIGITS CAPITALS)};
     if (scheme.length == 0 || strncmp(path + scheme.length, ":/", 2) != 0) return LS_NO_SCHEME;
     const ls_scheme found = scheme_named(scheme);
-    if (path[scheme.length + 2] == '/') return found;
+    const bool has_capitals = strcspn(path, CAPITALS) < scheme.length;
+    if (path[scheme.length + 2] == '/') return has_capitals ? LS_OTHER_SCHEME : found;
     /* Python's pathlib makes s3:/bucket of a URL, which must not become a local directory. */
     return found == LS_OTHER_SCHEME ? LS_NO_SCHEME : LS_OTHER_SCHEME;
+}
+
+/* Past any user and password. A password that was not escaped may hold one of "/?#", and then shows
+ * as a port that is no number. */
+static const char *host_in(const char *authority)
+{
+    size_t length = strcspn(authority, "/?#");
+    const char *colon = memchr(authority, ':', length);
+    if (colon && *authority != '[' && !memchr(authority, '@', length) &&
+        colon + 1 + strspn(colon + 1, "0123456789") < authority + length)
+        length = strlen(authority);
+    const char *at = memrchr(authority, '@', length);
+    return at ? at + 1 : authority;
 }
 
 ls_public_name ls_public_name_of(const char *path)
@@ -28,15 +43,14 @@ ls_public_name ls_public_name_of(const char *path)
     const char *authority = path, *host = path;
     size_t length = strlen(path);
     if (ls_is_url(path)) {
-        /* In a key, these are ordinary characters or a glob's. */
-        if (!ls_is_in_bucket(path)) length = strcspn(path, "?#");
         const char *slashes = strchr(path, '/');
-        authority = host = slashes + strspn(slashes, "/");
-        for (const char *at = authority; at < path + length && *at != '/'; at++)
-            if (*at == '@') host = at + 1;
+        authority = slashes + strspn(slashes, "/");
+        host = host_in(authority);
+        /* In a key, these are ordinary characters or a glob's. */
+        length = strcspn(host, ls_is_in_bucket(path) ? "" : "?#");
     }
     (void)snprintf(name.text, sizeof name.text, "%.*s%.*s", (int)(authority - path), path,
-                   (int)(path + length - host), host);
+                   (int)length, host);
     return name;
 }
 
