@@ -133,6 +133,11 @@ const char *ls_mirror_directory(const ls_mirror *mirror)
     return mirror->scratch.path;
 }
 
+ls_status ls_mirror_note_stray(ls_mirror *mirror, const char *name, ls_error *err)
+{
+    return note_published(mirror, name, json_null(), err);
+}
+
 void ls_mirror_close(ls_mirror *mirror)
 {
     if (!mirror) return;

@@ -20,6 +20,9 @@ const char *ls_mirror_directory(const ls_mirror *mirror);
  */
 ls_status ls_mirror_publish(ls_mirror *mirror, ls_haste haste, ls_error *err);
 
+/* Says that the bucket has this file, so that publishing removes it unless the directory has it. */
+ls_status ls_mirror_note_stray(ls_mirror *mirror, const char *name, ls_error *err);
+
 /* Removes the directory, and publishes nothing. */
 void ls_mirror_close(ls_mirror *mirror);
 

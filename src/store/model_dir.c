@@ -160,8 +160,8 @@ ls_status ls_model_dir_publish(const ls_model_dir *directory, ls_error *err)
     /* A pre-empted job has little time, but its last checkpoint is worth a few tries. */
     const ls_haste haste = {.asked = directory->stopping, .seconds = 5};
     if (!directory->mirror) return LS_OK;
-    LS_TRY(
-        ls_model_dir_check(directory, err)); /* a mirror that has gone must not empty the bucket */
+    /* A mirror that has gone must not empty the bucket. */
+    LS_TRY(ls_model_dir_check(directory, err));
     return ls_mirror_publish(directory->mirror, haste, err);
 }
 
@@ -369,11 +369,27 @@ static ls_status prune(const ls_model_dir *directory, const ls_buffer *steps, si
     return LS_OK;
 }
 
+/* A run that was taken over may have finished an upload since, and its checkpoint would be served
+ * in place of ours. Publishing checks the owner after this listing, so a later run's are safe. */
+static ls_status note_strays(const ls_model_dir *directory, uint64_t newest, ls_error *err)
+{
+    ls_buffer steps = {0};
+    ls_status status = list(directory->name, "", &steps, err);
+    for (size_t i = 0; status == LS_OK && i < count_of(&steps) && step_at(&steps, i) > newest; i++)
+        status = ls_mirror_note_stray(directory->mirror, name_of(step_at(&steps, i), "").text, err);
+    ls_buffer_release(&steps);
+    return status;
+}
+
 ls_status ls_model_dir_prune(const ls_model_dir *directory, size_t keep, ls_error *err)
 {
     ls_buffer steps = {0}, pinned = {0};
     ls_status status = list(directory->path, "", &steps, err);
     if (status == LS_OK) status = prune(directory, &steps, keep, &pinned, err);
+    /* A listing may wait for longer than a job that is stopping has. */
+    const bool stopping = directory->stopping && atomic_load(directory->stopping);
+    if (status == LS_OK && directory->mirror && count_of(&steps) > 0 && !stopping)
+        status = note_strays(directory, step_at(&steps, 0), err);
     ls_buffer_release(&steps);
     ls_buffer_release(&pinned);
     return status == LS_OK ? ls_model_dir_publish(directory, err) : status;

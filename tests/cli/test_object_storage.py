@@ -197,6 +197,15 @@ class Models(StoreCase):
         self.store.fault = lambda r: r.key == oldest and r.refuse(404, "NoSuchKey")
         self.assertEqual(self.train("s3://bucket/m", job)["weights_digest"], whole)
 
+    def test_a_late_upload_of_the_run_that_was_taken_over_is_removed(self):
+        def land(request):
+            if request.key == "m/job.json":
+                self.objects["m/checkpoint-000999999.safetensors"] = b"the earlier run's"
+
+        self.store.fault = land
+        digest = self.train("s3://bucket/m", "rows.csv", JOB)["weights_digest"]
+        self.assertEqual(self.report("inspect s3://bucket/m")["weights_digest"], digest)
+
     def test_the_later_of_two_runs_takes_over(self):
         job = "train rows.csv --label y --hidden-units 8 --validation 0 --model-dir s3://bucket/m"
         earlier = self.start(job, "--steps", FOREVER, "--checkpoint-steps 20")
