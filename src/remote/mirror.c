@@ -75,6 +75,22 @@ static ls_status download(ls_mirror *own, const char *url, ls_error *err)
     return LS_OK;
 }
 
+/* Some stores tidy such a key when it is written and not when it is listed, so nothing would ever
+ * resume. */
+static ls_status refuse_untidy(const char *url, ls_error *err)
+{
+    for (const char *part = ls_url_key(url); *part; part += *part == '/') {
+        const size_t length = strcspn(part, "/");
+        if (length <= 2 && strspn(part, ".") == length)
+            return ls_refuse(err,
+                             "{file:%s} has a doubled slash, a . or a .. in it, which stores treat "
+                             "differently; leave that out",
+                             ls_public_name_of(url).text);
+        part += length;
+    }
+    return LS_OK;
+}
+
 /* Whoever gave this URL later would get the object, and not what is published below it. Rights that
  * cover only what is below may forbid the question, so a failure is no reason to stop. */
 static ls_status refuse_object(const char *url, ls_error *err)
@@ -113,6 +129,7 @@ ls_status ls_mirror_open(const char *url, const char *const *patterns, ls_mirror
 {
     *out = NULL;
     LS_TRY(ls_require_bucket(url, err));
+    LS_TRY(refuse_untidy(url, err));
     LS_TRY(refuse_object(url, err));
     ls_mirror *own = calloc(1, sizeof *own);
     if (!own) return ls_fail_memory(err);

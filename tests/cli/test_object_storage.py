@@ -97,6 +97,9 @@ class Data(StoreCase):
         ]:
             self.refused("train", url, JOB, code=code, says=[says])
         self.refused("train rows.csv --model-dir S3://bucket/m", JOB, code=2, says=["s3:// or"])
+        for key in ("/m", "a//m", "m//", "./m", "a/../m"):
+            untidy = f"train rows.csv --model-dir s3://bucket/{key}"
+            self.refused(untidy, JOB, code=2, says=["doubled slash"])
         for user in ("me:se/cret", "me:se?cret", "me:secret"):
             url = f"{self.store.url}/bucket/m?cret".replace("//", f"//{user}@")
             says = [f"to {self.store.url}/bucket/m;"]
