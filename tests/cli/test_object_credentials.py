@@ -59,6 +59,16 @@ class Amazon(CredentialsCase):
         self.assertRegex(given["Authorization"], r"=SET/\d+/r/s3/")
         self.assert_discreet("s3://bucket/rows.csv", 2, "no profile 'typo'", AWS_PROFILE="typo")
 
+    def test_the_endpoint_for_s3_goes_before_the_profiles_own(self):
+        own, s3 = (
+            f"endpoint_url = {self.store.url}/other\n",
+            f"s3 =\n  endpoint_url = {self.store.url}\n",
+        )
+        unset = {"AWS_ENDPOINT_URL": "", "AWS_ENDPOINT_URL_S3": ""}
+        for config in (s3, f"services = own\n[services own]\nsts =\n  {own}{s3}"):
+            self.create(".aws/config", f"[default]\n{own}{config}")
+            self.assertIsNone(self.sent("s3", **unset)["Authorization"])
+
     def test_a_command_runs_again_only_when_its_keys_expire(self):
         self.create(".aws/config", "[default]\ncredential_process = echo >>runs; cat keys\n")
         for expiry, once in [

@@ -48,8 +48,9 @@ static const char *region_of(const ls_request *request, const json_t *profile, l
 static const char *root_of(ls_text bucket, const json_t *profile, const char *region,
                            ls_arena *arena)
 {
-    const char *endpoint = ls_environment("AWS_ENDPOINT_URL_S3");
-    if (!endpoint) endpoint = ls_aws_setting(profile, "AWS_ENDPOINT_URL", "endpoint_url");
+    const char *endpoint = ls_environment_either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
+    if (!endpoint) endpoint = ls_json_text(profile, LS_AWS_S3_ENDPOINT);
+    if (!endpoint) endpoint = ls_json_text(profile, "endpoint_url");
     if (endpoint) return ls_bucket_at(endpoint, "https://", bucket, arena);
     const char *domain = strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
     /* Amazon's certificate covers only one level of names. */

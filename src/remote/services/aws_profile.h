@@ -4,6 +4,9 @@
 
 #include "base/json.h"
 
+/* The key of the `endpoint_url` under `s3`, in the profile or in its section of services. */
+#define LS_AWS_S3_ENDPOINT "s3.endpoint_url"
+
 /* Gives an object of strings, which is empty if there are no such files. */
 ls_status ls_aws_profile_read(json_t **out, ls_error *err);
 
