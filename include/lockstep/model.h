@@ -47,6 +47,11 @@ LS_API void ls_model_destroy(ls_model *model);
  * cannot be loaded. */
 LS_API bool ls_is_model(const char *path);
 
+/* For a program that reloads models. Lists the objects whose URLs start with a bucket's, or the one
+ * at a web address, each with its `url` and a `version` that changes when it does, or is "". A web
+ * address is given without its query and password. For a local path, `*out` is NULL. */
+LS_API ls_status ls_list_url(const char *url, ls_report **out, ls_error *err);
+
 /* Whether training keeps a file of this name in a model directory, so that nothing else should be
  * written there. The file need not exist yet. */
 LS_API bool ls_belongs_to_model(const char *path);

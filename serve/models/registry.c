@@ -65,12 +65,14 @@ static servable *load(const refresh *self, source *from)
     ls_error err;
     from->failed = !self->forced && failed_before(all, from);
     if (from->failed) return NULL;
-    from->failed = servable_load(from, &made, &err) != LS_OK;
+    const ls_status status = servable_load(from, &made, &err);
+    /* A network may be back by the next turn. */
+    from->failed = status != LS_OK && !(from->is_remote && status == LS_IO_ERROR);
     ++*(made ? &all->loads : &all->failed_loads);
     if (made)
         tell(all->listener, SERVE_NOTE,
              "Loaded version %" PRIu64 " of %s from %s, at step %" PRIu64, made->version,
-             made->name, from->path, made->step);
+             made->name, from->shown, made->step);
     else if (self->only_failure && self->sources.count == 1)
         *self->only_failure = err;
     else
@@ -85,7 +87,7 @@ static servable *load(const refresh *self, source *from)
 static servable *choose(const refresh *self, source *from)
 {
     servable *old = find_in(&self->all->current, span_of(from->name), from->version);
-    const bool is_same = old && old->stamp == from->stamp && !(self->forced && from->stamp == 0);
+    const bool is_same = old && old->stamp == from->stamp && !(self->forced && from->is_remote);
     servable *made = is_same ? NULL : load(self, from);
     return made || !old ? made : servable_retain(old);
 }
@@ -147,15 +149,16 @@ static void swap_in(refresh *self)
     self->sources = seen;
 }
 
-/* False when out of memory, which leaves all as it was. */
-static bool run_refresh(refresh self)
+/* A failure leaves all as it was. */
+static ls_status run_refresh(refresh self, ls_error *err)
 {
     registry *all = self.all;
     const uint64_t loads = all->loads;
-    if (sources_find(all->path, all->options->name, &self.sources))
+    ls_status status = sources_find(all->path, all->options->name, &self.sources, err);
+    if (status == LS_OK)
         self.next.list = calloc(self.sources.count + all->current.count + 1, sizeof(servable *));
-    const bool whole = self.next.list != NULL;
-    if (whole) {
+    if (status == LS_OK && !self.next.list) status = FAIL_MEMORY(err);
+    if (self.next.list) {
         choose_versions(&self);
         keep_or_drop_others(&self);
         swap_in(&self);
@@ -164,17 +167,22 @@ static bool run_refresh(refresh self)
     sources_release(&self.sources);
     /* Or the heap would keep the room of two models for good. */
     if (all->loads != loads) (void)malloc_trim(0);
-    return whole;
+    return status;
 }
 
 void registry_refresh(registry *self, bool forced)
 {
-    (void)run_refresh((refresh){.all = self, .forced = forced});
+    ls_error err;
+    const bool was_blind = self->is_blind;
+    self->is_blind = run_refresh((refresh){.all = self, .forced = forced}, &err) != LS_OK;
+    if (self->is_blind && !was_blind)
+        tell(self->listener, SERVE_WARNING, "%s; the models stay as they are", err.message);
 }
 
 ls_status registry_open(registry *self, ls_error *err)
 {
-    if (!run_refresh((refresh){.all = self, .only_failure = err})) return FAIL_MEMORY(err);
+    const ls_status status = run_refresh((refresh){.all = self, .only_failure = err}, err);
+    if (status != LS_OK) return status;
     if (self->current.count > 0) return LS_OK;
     if (self->seen.count == 1) return err->status;
     if (self->seen.count > 1)

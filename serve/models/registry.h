@@ -23,6 +23,7 @@ typedef struct registry {
     pthread_mutex_t lock; /* held only to replace or to copy from `current` */
     lineup current;
     source_list seen; /* at the last refresh */
+    bool is_blind;    /* that could not list the models */
     _Atomic uint64_t loads, failed_loads;
 } registry;
 
@@ -31,8 +32,8 @@ ls_status registry_open(registry *self, ls_error *err);
 void registry_release(registry *self);
 
 /* Loads what is new beside what is served, and then swaps. A model whose files are damaged or gone
- * keeps its old versions. If `forced`, it tries failed files again, loads anew those that it cannot
- * see, and drops models that are gone. */
+ * keeps its old versions. If `forced`, it tries failed files again, loads remote ones anew,
+ * and drops models that are gone. */
 void registry_refresh(registry *self, bool forced);
 
 #define LATEST_VERSION UINT64_MAX

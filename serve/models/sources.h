@@ -6,8 +6,10 @@
 
 typedef struct source {
     char *name, *path;
+    char *shown; /* the path, without any secret */
+    bool is_remote;
     uint64_t version;
-    uint64_t stamp; /* changes whenever its files do; 0 if they cannot be seen, as in a bucket */
+    uint64_t stamp; /* changes whenever its files do; 0 if there are none */
     bool failed;    /* for the caller to note */
 } source;
 
@@ -18,8 +20,8 @@ typedef struct source_list {
 } source_list;
 
 /* The path is a model, a directory of its numbered versions, or a directory of either kind by name.
- * The first two get `name`. False when out of memory; release the list in any case. */
-bool sources_find(const char *path, const char *name, source_list *out);
+ * The first two get `name`. Release the list after a failure too. */
+ls_status sources_find(const char *path, const char *name, source_list *out, ls_error *err);
 void sources_release(source_list *sources);
 
 #endif

@@ -6,13 +6,15 @@
 typedef struct listing {
     const char *prefix;
     ls_arena *arena;
-    ls_buffer *urls;
-    json_t *tokens;    /* those that were given so far */
-    const char *token; /* of the next page; NULL at the first, and after the last */
+    ls_buffer *urls, *etags; /* the second may be NULL */
+    json_t *tokens;          /* those that were given so far */
+    const char *token;       /* of the next page; NULL at the first, and after the last */
 } listing;
 
-static ls_status add_keys(const listing *own, const json_t *keys, ls_error *err)
+static ls_status add_keys(const listing *own, const json_t *page, ls_error *err)
 {
+    const json_t *keys = json_object_get(page, "Key"), *etags = json_object_get(page, "ETag");
+    if (json_array_size(etags) != json_array_size(keys)) etags = NULL;
     const ls_text bucket = ls_url_bucket(own->prefix);
     const int root_length = (int)(bucket.bytes + bucket.length - own->prefix);
     const char *start = ls_url_key(own->prefix);
@@ -21,6 +23,10 @@ static ls_status add_keys(const listing *own, const json_t *keys, ls_error *err)
         if (ls_ends_with(key, "/") || strncmp(key, start, strlen(start)) != 0) continue;
         const char *url = ls_arena_format(own->arena, "%.*s/%s", root_length, own->prefix, key);
         if (!url || !ls_buffer_append(own->urls, &url, sizeof url)) return ls_fail_memory(err);
+        if (!own->etags) continue;
+        const char *etag = ls_arena_format(
+            own->arena, "%s", etags ? json_string_value(json_array_get(etags, i)) : "");
+        if (!etag || !ls_buffer_append(own->etags, &etag, sizeof etag)) return ls_fail_memory(err);
     }
     return LS_OK;
 }
@@ -40,7 +46,7 @@ static ls_status read_page(listing *own, const json_t *page, ls_error *err)
     own->token = goes_on ? ls_url_escape(own->arena, token, "") : NULL;
     if (goes_on && json_object_set_new(own->tokens, token, json_true()) != 0)
         return ls_fail_memory(err);
-    return add_keys(own, json_object_get(page, "Key"), err);
+    return add_keys(own, page, err);
 }
 
 static ls_status list_page(listing *own, ls_error *err)
@@ -61,12 +67,11 @@ static ls_status list_page(listing *own, ls_error *err)
     return status;
 }
 
-static ls_status list(const char *prefix, bool one_will_do, ls_arena *arena, ls_buffer *urls,
-                      ls_error *err)
+static ls_status list(listing own, bool one_will_do, ls_error *err)
 {
-    listing own = {.prefix = prefix, .arena = arena, .urls = urls, .tokens = json_object()};
+    own.tokens = json_object();
     ls_status status = list_page(&own, err);
-    while (status == LS_OK && own.token && !(one_will_do && urls->size > 0))
+    while (status == LS_OK && own.token && !(one_will_do && own.urls->size > 0))
         status = list_page(&own, err);
     json_decref(own.tokens);
     return status;
@@ -74,7 +79,14 @@ static ls_status list(const char *prefix, bool one_will_do, ls_arena *arena, ls_
 
 ls_status ls_list_objects(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_error *err)
 {
-    return list(prefix, false, arena, urls, err);
+    return list((listing){.prefix = prefix, .arena = arena, .urls = urls}, false, err);
+}
+
+ls_status ls_list_versions(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_buffer *etags,
+                           ls_error *err)
+{
+    return list((listing){.prefix = prefix, .arena = arena, .urls = urls, .etags = etags}, false,
+                err);
 }
 
 ls_status ls_has_objects_below(const char *url, bool *out, ls_error *err)
@@ -82,7 +94,9 @@ ls_status ls_has_objects_below(const char *url, bool *out, ls_error *err)
     ls_arena arena = {0};
     ls_buffer urls = {0};
     const char *prefix = ls_arena_format(&arena, "%s%s", url, ls_ends_with(url, "/") ? "" : "/");
-    const ls_status status = prefix ? list(prefix, true, &arena, &urls, err) : ls_fail_memory(err);
+    const ls_status status =
+        prefix ? list((listing){.prefix = prefix, .arena = &arena, .urls = &urls}, true, err)
+               : ls_fail_memory(err);
     *out = urls.size > 0;
     ls_buffer_release(&urls);
     ls_arena_release(&arena);

@@ -9,6 +9,10 @@
  * depth. Keys that end in a slash only mark directories, and are left out. */
 ls_status ls_list_objects(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_error *err);
 
+/* The same, with each one's ETag in `etags`, or "" if the store gives none. */
+ls_status ls_list_versions(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_buffer *etags,
+                           ls_error *err);
+
 /* Whether a bucket's URL, taken as a directory, holds any object. */
 ls_status ls_has_objects_below(const char *url, bool *out, ls_error *err);
 

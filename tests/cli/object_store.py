@@ -72,7 +72,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def listing(self, objects):
         after = self.query.get("continuation-token", "").removeprefix("a+b/=")
         keys = sorted(k for k in list(objects) if k.startswith(self.query["prefix"]) and k > after)
-        text = "".join(f"<Contents><Key>{escape(key)}</Key></Contents>" for key in keys[:PAGE])
+        text = "".join(
+            f"<Contents><Key>{escape(key)}</Key><ETag>{hash(objects.get(key))}</ETag></Contents>"
+            for key in keys[:PAGE]
+        )
         text += f"<IsTruncated>{str(len(keys) > PAGE).lower()}</IsTruncated>"
         if len(keys) > PAGE:
             text += f"<NextContinuationToken>a+b/={escape(keys[PAGE - 1])}</NextContinuationToken>"
