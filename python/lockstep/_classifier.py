@@ -129,9 +129,10 @@ class Classifier(_sklearn.ClassifierMixin, Estimator):
         return ordered
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Gives each row's most likely class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        """Gives each row's most likely class, after any `class_weight`, as in scikit-learn."""
+        probabilities, weights = self.predict_proba(X), np.ones(len(self.classes_), np.float32)
+        weights[self._places] = self._fitted._description["heads"][0].get("class_weights", 1)
+        return np.asarray(self.classes_[(probabilities * weights).argmax(axis=1)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Gives the accuracy."""

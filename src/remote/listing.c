@@ -5,6 +5,7 @@
 
 typedef struct listing {
     const char *prefix;
+    ls_haste haste;
     ls_arena *arena;
     ls_buffer *urls, *etags; /* the second may be NULL */
     json_t *tokens;          /* those that were given so far */
@@ -56,8 +57,12 @@ static ls_status list_page(listing *own, ls_error *err)
                                         own->token ? own->token : "", own->token ? "&" : "",
                                         ls_url_escape(own->arena, ls_url_key(own->prefix), ""));
     LS_TRY(ls_arena_check(own->arena, err));
-    const ls_request request = {
-        .url = own->prefix, .action = "list", .method = "GET", .of_bucket = true, .query = query};
+    const ls_request request = {.url = own->prefix,
+                                .action = "list",
+                                .method = "GET",
+                                .of_bucket = true,
+                                .query = query,
+                                .haste = own->haste};
     ls_http_reply reply = {0};
     ls_status status = ls_service_send(request, &reply, err);
     json_t *page = status == LS_OK ? ls_xml_texts(ls_http_body(&reply)) : NULL;
@@ -77,9 +82,11 @@ static ls_status list(listing own, bool one_will_do, ls_error *err)
     return status;
 }
 
-ls_status ls_list_objects(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_error *err)
+ls_status ls_list_objects(const char *prefix, ls_haste haste, ls_arena *arena, ls_buffer *urls,
+                          ls_error *err)
 {
-    return list((listing){.prefix = prefix, .arena = arena, .urls = urls}, false, err);
+    return list((listing){.prefix = prefix, .haste = haste, .arena = arena, .urls = urls}, false,
+                err);
 }
 
 ls_status ls_list_versions(const char *prefix, ls_arena *arena, ls_buffer *urls, ls_buffer *etags,

@@ -117,7 +117,7 @@ static ls_status take_over(ls_mirror *own, const char *url, ls_error *err)
 static ls_status fill(ls_mirror *own, ls_error *err)
 {
     ls_buffer urls = {0};
-    ls_status status = ls_list_objects(own->prefix, &own->arena, &urls, err);
+    ls_status status = ls_list_objects(own->prefix, (ls_haste){0}, &own->arena, &urls, err);
     for (size_t i = 0; status == LS_OK && i < urls.size / sizeof(char *); i++)
         status = download(own, ((const char **)urls.data)[i], err);
     ls_buffer_release(&urls);

@@ -87,13 +87,14 @@ static bool add_step(const char *name, const char *suffix, ls_buffer *steps)
     return !parse_name(name, suffix, &step) || ls_buffer_append(steps, &step, sizeof step);
 }
 
-static ls_status list_bucket(const char *url, const char *suffix, ls_buffer *steps, ls_error *err)
+static ls_status list_bucket(const char *url, const char *suffix, ls_haste haste, ls_buffer *steps,
+                             ls_error *err)
 {
     const ls_path start = ls_path_in(url, PREFIX);
     const size_t name_at = strlen(start.text) - strlen(PREFIX);
     ls_arena arena = {0};
     ls_buffer urls = {0};
-    ls_status status = ls_list_objects(start.text, &arena, &urls, err);
+    ls_status status = ls_list_objects(start.text, haste, &arena, &urls, err);
     for (size_t i = 0; status == LS_OK && i < urls.size / sizeof url; i++)
         if (!add_step(((const char **)urls.data)[i] + name_at, suffix, steps))
             status = ls_fail_memory(err);
@@ -117,8 +118,8 @@ static ls_status list_directory(const char *directory, const char *suffix, ls_bu
 /* Fills `steps` with a uint64_t for each checkpoint that has the suffix, newest first. */
 static ls_status list(const char *directory, const char *suffix, ls_buffer *steps, ls_error *err)
 {
-    LS_TRY(
-        (ls_is_in_bucket(directory) ? list_bucket : list_directory)(directory, suffix, steps, err));
+    LS_TRY(ls_is_in_bucket(directory) ? list_bucket(directory, suffix, (ls_haste){0}, steps, err)
+                                      : list_directory(directory, suffix, steps, err));
     if (steps->size > 0) qsort(steps->data, count_of(steps), sizeof(uint64_t), newest_first);
     return LS_OK;
 }
@@ -155,14 +156,18 @@ ls_status ls_model_dir_open(const char *path, ls_access access, ls_model_dir *ou
     return status;
 }
 
+/* A pre-empted job has little time, but its last checkpoint is worth a few tries. */
+static ls_haste haste_of(const ls_model_dir *directory)
+{
+    return (ls_haste){.asked = directory->stopping, .seconds = 5};
+}
+
 ls_status ls_model_dir_publish(const ls_model_dir *directory, ls_error *err)
 {
-    /* A pre-empted job has little time, but its last checkpoint is worth a few tries. */
-    const ls_haste haste = {.asked = directory->stopping, .seconds = 5};
     if (!directory->mirror) return LS_OK;
     /* A mirror that has gone must not empty the bucket. */
     LS_TRY(ls_model_dir_check(directory, err));
-    return ls_mirror_publish(directory->mirror, haste, err);
+    return ls_mirror_publish(directory->mirror, haste_of(directory), err);
 }
 
 void ls_model_dir_close(ls_model_dir *directory)
@@ -374,9 +379,11 @@ static ls_status prune(const ls_model_dir *directory, const ls_buffer *steps, si
 static ls_status note_strays(const ls_model_dir *directory, uint64_t newest, ls_error *err)
 {
     ls_buffer steps = {0};
-    ls_status status = list(directory->name, "", &steps, err);
-    for (size_t i = 0; status == LS_OK && i < count_of(&steps) && step_at(&steps, i) > newest; i++)
-        status = ls_mirror_note_stray(directory->mirror, name_of(step_at(&steps, i), "").text, err);
+    ls_status status = list_bucket(directory->name, "", haste_of(directory), &steps, err);
+    for (size_t i = 0; status == LS_OK && i < count_of(&steps); i++)
+        if (step_at(&steps, i) > newest)
+            status =
+                ls_mirror_note_stray(directory->mirror, name_of(step_at(&steps, i), "").text, err);
     ls_buffer_release(&steps);
     return status;
 }
@@ -386,7 +393,7 @@ ls_status ls_model_dir_prune(const ls_model_dir *directory, size_t keep, ls_erro
     ls_buffer steps = {0}, pinned = {0};
     ls_status status = list(directory->path, "", &steps, err);
     if (status == LS_OK) status = prune(directory, &steps, keep, &pinned, err);
-    /* A listing may wait for longer than a job that is stopping has. */
+    /* A job that is stopping needs its time for the upload. */
     const bool stopping = directory->stopping && atomic_load(directory->stopping);
     if (status == LS_OK && directory->mirror && count_of(&steps) > 0 && !stopping)
         status = note_strays(directory, step_at(&steps, 0), err);

@@ -13,7 +13,7 @@ MODELS = sorted(job.parent for version in VERSIONS for job in version.rglob("job
 class Fixtures(Case):
     def test_the_current_version_has_fixtures(self):
         header = (ROOT / "src/store/safetensors.h").read_text()
-        self.assertIn(f"LS_FORMAT_VERSION = {len(VERSIONS)} ", header)
+        self.assertRegex(header, rf"LS_FORMAT_VERSION = {len(VERSIONS)}\b")
 
     def test_they_predict_as_they_did(self):
         for folder in MODELS:

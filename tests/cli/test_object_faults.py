@@ -143,15 +143,19 @@ class Writing(StoreCase):
         self.refused("train --model-dir s3://bucket/m", self.ENDLESS, code=1, says=["cannot write"])
 
     def test_ctrl_c_saves_to_the_bucket_or_soon_gives_it_up(self):
-        for model in ("sound", "silent"):
+        for model in ("sound", "unlisted", "silent"):
             command = f"train --model-dir s3://bucket/{model} --checkpoint-steps 100"
             run = self.start(command, self.ENDLESS)
             self.wait_until(lambda model=model: self.store.checkpoints(model), run)
-            if model == "silent":
-                self.store.fault = lambda request: request.hang()
+            if model != "sound":
+                self.store.hanging.clear()
+                self.store.fault = lambda request, model=model: (
+                    ("list-type" in request.query) == (model == "unlisted") and request.hang()
+                )
                 self.wait_until(self.store.hanging.is_set, run)
             run.send_signal(signal.SIGINT)
             run.wait(50)  # a run that is not stopping would try for a minute
+            self.store.fault = lambda request: None
             if model == "sound":
                 step = self.report("inspect s3://bucket/sound")["step"]
                 self.assertIn(f"stopped at step {step} and saved in s3://bucket/sound", run.log())

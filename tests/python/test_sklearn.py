@@ -21,8 +21,6 @@ import lockstep
 WEIGHTS_AS_REPEATS = {
     f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")
 }
-# Class weights leave the probabilities those of the real rows, and so do not tilt predict.
-TILTED_CLASSES = {"check_class_weight_classifiers"}
 LEARNS = {"hidden_units": [16], "ensemble": 1, "epochs": 20, "learning_rate": 0.02}
 
 
@@ -37,7 +35,7 @@ class Ecosystem(support.Case):
         for estimator in (lockstep.Classifier(), lockstep.Regressor()):
             results = check_estimator(estimator, on_fail=None)
             failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-            self.assertEqual(set(failed) - TILTED_CLASSES, WEIGHTS_AS_REPEATS, failed)
+            self.assertEqual(set(failed), WEIGHTS_AS_REPEATS, failed)
             self.assertGreater(sum(r["status"] == "passed" for r in results), 50)
 
     def test_a_search_over_a_pipeline_in_two_processes(self):

@@ -183,7 +183,7 @@ static ls_status add_objects(const char *given, ls_arena *arena, ls_buffer *path
                    : ls_arena_format(arena, "%s%s", given, ls_ends_with(given, "/") ? "" : "/");
     LS_TRY(ls_arena_check(arena, err));
     ls_buffer found = {0};
-    ls_status status = ls_list_objects(prefix, arena, &found, err);
+    ls_status status = ls_list_objects(prefix, (ls_haste){0}, arena, &found, err);
     for (size_t i = 0; status == LS_OK && i < found.size / sizeof given; i++) {
         const char *url = ((const char **)found.data)[i];
         status = is_pattern ? add_if_matched(url, given, arena, paths, err)
