@@ -53,10 +53,12 @@ class Reloading(ServingCase):
         (self.dir / "damaged").write_bytes(damaged)
         self.put("damaged", "live.safetensors")
         server.wait_until(lambda: "the old one stays" in server.process.log())
-        time.sleep(0.05)  # it is not tried again
-        self.assertEqual(server.metric("model_load_failures_total"), 1)
+        time.sleep(0.2)
+        # It is not tried again, unless it came between a look at the last file and its loading.
+        failures = server.metric("model_load_failures_total")
+        self.assertIn(failures, (1, 2))
         (self.dir / "live.safetensors").unlink()
-        server.wait_until(lambda: server.metric("model_load_failures_total") == 2)
+        server.wait_until(lambda: server.metric("model_load_failures_total") > failures)
         self.assertEqual(score(), wanted[0])
 
     def test_a_directory_of_names_and_versions(self):
