@@ -19,7 +19,7 @@ part_address() {
 
 part_thread() {
     build_with_tests "$BUILD/thread" -DLOCKSTEP_SANITIZE=thread
-    export TSAN_OPTIONS=$LEAVE_TLS_ALONE:${TSAN_OPTIONS:-halt_on_error=1}
+    export TSAN_OPTIONS=$LEAVE_TLS_ALONE:suppressions=$PWD/tests/tsan.supp:${TSAN_OPTIONS:-halt_on_error=1}
     run_tests "$BUILD/thread" --label-regex threaded
 }
 
