@@ -123,11 +123,11 @@ static bool wait_to_retry(double pause, double failing_since, double patience, l
 {
     const double last_try = failing_since + patience, until = fmin(ls_now() + pause, last_try);
     if (ls_now() >= last_try) return false;
-    do {
-        if (ls_haste_ends_wait(haste, ls_now() - failing_since)) return false;
+    while (!ls_haste_ends_wait(haste, ls_now() - failing_since)) {
+        if (ls_now() >= until) return true;
         ls_nap();
-    } while (ls_now() < until);
-    return true;
+    }
+    return false;
 }
 
 static ls_status describe_fault(const ls_service *service, const ls_http_reply *reply,
