@@ -80,7 +80,7 @@ static ls_status score(const char *model_dir, const ls_settings *settings, ls_er
     ls_model *model = NULL;
     ls_report *metrics = NULL;
     ls_predictions *predictions = NULL;
-    ls_status status = ls_model_load_own(model_dir, settings, model_fn, NULL, &model, err);
+    ls_status status = ls_model_load(model_dir, settings, &model, err);
     if (status == LS_OK) status = ls_model_evaluate(model, data, &metrics, err);
     if (status == LS_OK) status = ls_model_predict(model, data, &predictions, err);
     if (status == LS_OK)

@@ -21,13 +21,14 @@ typedef struct ls_model ls_model;
 LS_API ls_status ls_model_load(const char *path, const ls_settings *settings, ls_model **out,
                                ls_error *err);
 
-/* As ls_model_load, for a custom model. The context must outlive it. */
+/* As ls_model_load, but a custom model runs by this function, and not by the graph that its file
+ * holds. Files from before format 3 hold none. The context must outlive the model. */
 LS_API ls_status ls_model_load_own(const char *path, const ls_settings *settings,
                                    ls_model_fn *model_fn, void *context, ls_model **out,
                                    ls_error *err);
 
-/* As ls_model_load, from the bytes of an export or a checkpoint, which it does not keep. A custom
- * model needs its `model_fn`, and any other NULL. */
+/* As ls_model_load, from the bytes of an export or a checkpoint, which it does not keep. The
+ * `model_fn` is NULL, or as for ls_model_load_own. */
 LS_API ls_status ls_model_from_bytes(const void *bytes, size_t size, const ls_settings *settings,
                                      ls_model_fn *model_fn, void *context, ls_model **out,
                                      ls_error *err);
@@ -85,11 +86,12 @@ LS_API ls_status ls_model_export(const ls_model *model, const char *path, const 
 /* Reports the `step`, `weights_digest`, `heads`, `columns`, `variables` and `settings`. */
 LS_API ls_status ls_model_inspect(const ls_model *model, ls_report **out, ls_error *err);
 
-/* Reports what a canned model takes and gives. Each of its `inputs` has a `name`; a `type`, which
+/* Reports what a model takes and gives. Each of its `inputs` has a `name`; a `type`, which
  * is number, category, text or date; a `width`, the count of values in a row, or 0 for any; an
  * `example`, as text; training's `missing_share`, if that is known; any `separator` of its lists;
  * and the first 100 `values` of any vocabulary. Each of its `heads` has any `name`, a `label`, a
- * `task`, its `classes`, its counts of `logits` and `values`, and the levels of its `quantiles`. */
+ * `task`, its `classes`, its counts of `logits` and `values`, and the levels of its `quantiles`.
+ * Each of the `outputs` that a model_fn named has a `name` and a `width`. */
 LS_API ls_status ls_model_signature(const ls_model *model, ls_report **out, ls_error *err);
 
 /* Copies a variable, row-major, as predictions use it. `count` must be its size. */

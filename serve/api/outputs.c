@@ -11,6 +11,7 @@ element_type output_type(const model_output *output)
 {
     switch (output->kind) {
     case OUTPUT_LOGITS:
+    case OUTPUT_NAMED:
     case OUTPUT_PROBABILITIES: return ELEMENT_FLOAT;
     case OUTPUT_PREDICTIONS:
     case OUTPUT_QUANTILE: return ELEMENT_DOUBLE;
@@ -37,6 +38,9 @@ static element element_at(const ls_predictions *head, const model_output *output
     case OUTPUT_PREDICTIONS: return (element){.wide = ls_predictions_quantities(head, row)[index]};
     case OUTPUT_QUANTILE:
         return (element){.wide = ls_predictions_quantiles(head, row)[output->quantile]};
+    case OUTPUT_NAMED:
+        return (element){.narrow =
+                             ls_predictions_output(head, output->given_name, row, NULL)[index]};
     case OUTPUT_CLASS_ID: return (element){.integer = class_id(head, row)};
     case OUTPUT_CLASS: return (element){.text = ls_predictions_class(head, row)};
     case OUTPUT_LIKELY_CLASSES:

@@ -58,7 +58,7 @@ function makeField(input, index) {
 function showModel() {
   const model = chosenModel();
   const facts = {
-    Predicts: model.heads.map((head) => `${head.label} (${head.task})`).join(", "),
+    Predicts: model.heads.map((head) => `${head.label ?? "values"} (${head.task})`).join(", "),
     Version: model.version,
     "Training step": model.step.toLocaleString("en"),
     "Weights' digest": model.weights_digest,
@@ -86,7 +86,7 @@ function describeHead(head, prediction) {
     : head.quantiles.map((level) => line(`quantile ${level}`, String(output(`quantile_${level}`))));
   const answer = (output("classes") ?? output("predictions")).filter((each) => each !== "").join(", ");
   return [
-    make("p", { className: "answer" }, `${head.label}: `, make("strong", {}, answer || "none")),
+    make("p", { className: "answer" }, `${head.label ?? "values"}: `, make("strong", {}, answer || "none")),
     make("table", {}, ...lines),
   ];
 }

@@ -82,6 +82,23 @@ static bool add_head(signature *self, const ls_report *head, size_t index)
            add_output(self, head, "class_ids", (model_output){NULL, OUTPUT_CLASS_ID, index, 1});
 }
 
+/* As in ONNX, a name that is taken gets a number. */
+static bool add_named(signature *self, const ls_report *named)
+{
+    const char *given = ls_report_text(named, "name");
+    char *name = strdup(given);
+    for (size_t number = 2; name && signature_output(self, span_of(name)); number++) {
+        free(name);
+        if (asprintf(&name, "%s_%zu", given, number) < 0) name = NULL;
+    }
+    const model_output output = {.kind = OUTPUT_NAMED,
+                                 .width = (size_t)ls_report_number(named, "width"),
+                                 .given_name = given};
+    const bool added = name && add_output(self, NULL, name, output);
+    free(name);
+    return added;
+}
+
 ls_status signature_read(const ls_model *model, signature *out, ls_error *err)
 {
     *out = (signature){0};
@@ -91,6 +108,9 @@ ls_status signature_read(const ls_model *model, signature *out, ls_error *err)
     bool whole = read_inputs(out, ls_report_get(out->report, "inputs"));
     for (size_t i = 0; whole && i < ls_report_count(heads); i++)
         whole = add_head(out, ls_report_at(heads, i), i);
+    const ls_report *named = ls_report_get(out->report, "outputs");
+    for (size_t i = 0; whole && i < ls_report_count(named); i++)
+        whole = add_named(out, ls_report_at(named, i));
     return whole ? LS_OK : FAIL_MEMORY(err);
 }
 

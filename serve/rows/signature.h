@@ -22,7 +22,8 @@ typedef enum output_kind {
     OUTPUT_LIKELY_CLASSES, /* of a multilabel task: each name, or "" */
     OUTPUT_ALL_CLASSES,
     OUTPUT_PREDICTIONS,
-    OUTPUT_QUANTILE
+    OUTPUT_QUANTILE,
+    OUTPUT_NAMED
 } output_kind;
 
 typedef struct model_output {
@@ -30,6 +31,7 @@ typedef struct model_output {
     output_kind kind;
     size_t head, width;
     size_t quantile;
+    const char *given_name; /* by the model_fn */
 } model_output;
 
 typedef struct signature {

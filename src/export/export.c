@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/math/float_mode.h"
+#include "model/stored_graph.h"
 #include "remote/files.h"
 #include "remote/upload.h"
 #include "score/model.h"
@@ -28,7 +29,7 @@ static json_t *describe(const ls_spec *spec, const ls_weights *weights, uint64_t
     return ls_json_put(description, "variables", ls_weights_describe(weights));
 }
 
-/* A custom model's spec does not say that it is one, if it was loaded without its model_fn. */
+/* A custom model's spec does not say that it is one, if it has no function and no graph. */
 static ls_status write_safetensors(const ls_spec *spec, const ls_weights *weights, uint64_t step,
                                    bool own, ls_atomic_file *atomic_file, ls_error *err)
 {
@@ -50,8 +51,17 @@ ls_status ls_export_safetensors(const ls_spec *spec, const ls_weights *weights, 
 
 ls_status ls_export_loaded(const ls_model *model, ls_atomic_file *atomic_file, ls_error *err)
 {
-    return write_safetensors(&model->spec, model->weights, ls_model_step(model),
-                             ls_json_text_is(model->description, "model", "own"), atomic_file, err);
+    /* The function that it scores by need not be the one that its file was written with. */
+    ls_spec spec = model->spec;
+    json_t *graph = NULL;
+    if (spec.custom.build && ls_stored_graph_make(&spec, &graph, NULL) == LS_OUT_OF_MEMORY)
+        return ls_fail_memory(err);
+    if (graph) spec.graph = graph;
+    const ls_status status =
+        write_safetensors(&spec, model->weights, ls_model_step(model),
+                          ls_json_text_is(model->description, "model", "own"), atomic_file, err);
+    json_decref(graph);
+    return status;
 }
 
 static ls_status choose_format(const char *path, const char *format, bool *onnx, ls_error *err)

@@ -6,6 +6,7 @@
 #include "graph/ops.h"
 #include "model/class_weights.h"
 #include "model/label_means.h"
+#include "model/stored_graph.h"
 
 static void add_fold_feeds(ls_network *network)
 {
@@ -303,10 +304,26 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
     weigh_classes(network);
     LS_TRY(ls_graph_check(network->graph, err));
     ls_tensor *losses = NULL;
-    ls_status status = build_folds(network, &losses, err);
+    ls_status status = spec->graph && !spec->custom.build ? ls_stored_graph_build(network, err)
+                                                          : build_folds(network, &losses, err);
     if (status == LS_OK && training) finish_training(network, losses, mode);
     if (status == LS_OK && !training) finish_scoring(network, mode);
     if (status == LS_OK) status = ls_graph_check(network->graph, err);
     if (status != LS_OK && spec->custom.build) ls_error_prefix(err, "the model_fn");
+    return status;
+}
+
+ls_status ls_network_build_for_lists(const ls_spec *spec, bool (*is_list)(const ls_transform *),
+                                     size_t extra_width, ls_network *network, ls_error *err)
+{
+    *network = (ls_network){0};
+    ls_examples layout;
+    ls_status status =
+        ls_examples_lay_out((ls_recipe){.features = &spec->features}, NULL, &layout, err);
+    for (size_t i = 0; status == LS_OK && i < layout.feed_count; i++)
+        if (is_list(&spec->features.transforms[i]))
+            layout.widths[i] = ls_max(layout.widths[i], 2) + extra_width;
+    if (status == LS_OK) status = ls_network_build(spec, LS_PREDICT, &layout, network, err);
+    ls_examples_release(&layout);
     return status;
 }

@@ -45,12 +45,19 @@ struct ls_network {
     ls_tensor **layers; /* those that summaries show */
     const char **layer_names;
     size_t layer_count;
+
+    size_t row_bytes; /* all that a stored graph computes for one row; 0 for any other */
 };
 
 /* The examples give the lengths of lists, which no variable depends on. NULL will do for a graph
  * that is wanted only for its variables. */
 ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples *examples,
                            ls_network *network, ls_error *err);
+
+/* For prediction, with these feeds at least two wide, and then wider by `extra_width`. A graph for
+ * lists of one would leave out the work that longer ones need. */
+ls_status ls_network_build_for_lists(const ls_spec *spec, bool (*is_list)(const ls_transform *),
+                                     size_t extra_width, ls_network *network, ls_error *err);
 
 /* The feed of a transform, which may be NULL. */
 static inline ls_tensor *ls_network_feed(const ls_network *network, const ls_transform *transform)

@@ -190,19 +190,20 @@ ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err)
 
 const char *ls_spec_kind(const ls_spec *spec)
 {
-    return spec->custom.build ? "own" : spec->job->model_name;
+    return spec->custom.build || spec->graph ? "own" : spec->job->model_name;
 }
 
 json_t *ls_spec_describe(const ls_spec *spec)
 {
-    return json_pack("{ss ss so sO sO}", "release", ls_version(), "model", ls_spec_kind(spec),
+    return json_pack("{ss ss so sO sO sO*}", "release", ls_version(), "model", ls_spec_kind(spec),
                      "settings", ls_job_values(spec->job), "heads", spec->heads.description,
-                     "columns", spec->features.description);
+                     "columns", spec->features.description, "graph", spec->graph);
 }
 
 void ls_spec_release(ls_spec *spec)
 {
     ls_job_destroy(spec->job);
+    json_decref(spec->graph);
     ls_features_release(&spec->features);
     ls_heads_release(&spec->heads);
     *spec = (ls_spec){0};

@@ -6,7 +6,7 @@
 #include "data/holdout/folds.h"
 #include "model/head.h"
 
-/* With no function, it is a canned model. */
+/* With no function, the spec is of a canned model or of a stored graph. */
 typedef struct ls_custom_model {
     ls_model_fn *build;
     void *context;
@@ -18,8 +18,9 @@ typedef struct ls_spec {
     ls_features features;
     ls_heads heads;
     ls_custom_model custom;
-    bool unscaled;        /* in a copy whose logits are to give the factor of model/calibration.h */
-    size_t only_fold;     /* from 1, in a copy that scores by one fold's network */
+    json_t *graph;    /* owned, or NULL: that of model/stored_graph.h, for want of the function */
+    bool unscaled;    /* in a copy whose logits are to give the factor of model/calibration.h */
+    size_t only_fold; /* from 1, in a copy that scores by one fold's network */
     bool takes_fold_rows; /* of model/fold_rows.h, in such a copy */
 } ls_spec;
 

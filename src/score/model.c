@@ -14,18 +14,20 @@
 
 static bool lacks_model_fn(const ls_model *model)
 {
-    return !model->spec.custom.build && ls_json_text_is(model->description, "model", "own");
+    return !model->spec.custom.build && !model->spec.graph &&
+           ls_json_text_is(model->description, "model", "own");
 }
 
 ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err)
 {
     if (!lacks_model_fn(model)) return LS_OK;
     return ls_fail(err, LS_UNSUPPORTED,
-                   "this model was made by a model_fn, so only a program that gives that to "
-                   "ls_model_load_own can run it");
+                   "this model was made by a model_fn, and its file holds no graph, as none before "
+                   "format 3 does; give the function to ls_model_load_own, and export the model "
+                   "from there");
 }
 
-/* Without its model_fn, a custom model can still be inspected. */
+/* With neither its model_fn nor its graph, a custom model can still be inspected. */
 static ls_status list_variables(ls_model *model, ls_error *err)
 {
     const json_t *list = json_object_get(model->description, "variables");
@@ -70,6 +72,8 @@ static ls_status read_spec(ls_spec *spec, const ls_settings *settings, json_t *d
     const ls_job_inputs inputs = {.settings = settings, .stored = description};
     LS_TRY(ls_job_resolve(&inputs, &spec->job, err));
     const ls_job *job = spec->job;
+    if (!spec->custom.build && ls_json_text_is(description, "model", "own"))
+        spec->graph = json_incref(json_object_get(description, "graph"));
     LS_TRY(call_damaged(path, ls_spec_parse(spec, description, err), err));
     LS_TRY(
         ls_replace_thresholds(&spec->heads, ls_job_stated(job, LS_SETTING(head.thresholds)), err));
@@ -121,6 +125,7 @@ static ls_status read_model(ls_model *model, const ls_settings *settings,
     const ls_status status = make_graph(model, file, err);
     if (status == LS_CONFLICT && own)
         ls_error_prefix(err, "the model_fn is not the one that was trained");
+    if (status == LS_UNSUPPORTED && !own) ls_error_prefix(err, "{file:%s}", file->path);
     if (status != LS_OK) return own ? status : call_damaged(file->path, status, err);
     LS_TRY(make_weights(model, file, table_room, err));
     return make_plan_cache(model, err);

@@ -38,7 +38,7 @@ static inline uint64_t ls_model_step(const ls_model *model)
 /* Who may read what is made from the model and written to `destination`. */
 ls_access ls_model_access(const ls_model *model, const char *destination);
 
-/* Refuses a custom model that was loaded without its function. */
+/* Refuses a custom model that has neither its function nor a stored graph. */
 ls_status ls_model_require_model_fn(const ls_model *model, ls_error *err);
 
 /* Refuses a model whose devices or connections are those of the process that forked this one. */

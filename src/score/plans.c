@@ -7,6 +7,9 @@
 enum { BLOCK_BYTES = 2 << 20, FEWEST_ROWS = 12, BLOCK_ROWS = 128, ROW_MULTIPLE = 16 };
 enum { WINDOW_BYTES = 8 << 20, WINDOW_ROWS = 16384, ROWS_PER_PART = 256 };
 
+/* For all that a stored graph computes, which a small file could otherwise make enormous. */
+enum { STORED_GRAPH_BYTES = 512 << 20 };
+
 /* Or one outlier would leave every later row that much padding. */
 enum { LONGEST_KEPT_LIST = 64 };
 
@@ -181,8 +184,10 @@ static ls_status build(plan *self, const ls_plan_request *how, const ls_examples
     for (size_t i = 0; i < self->network.output_count; i++)
         self->output_bytes += self->network.outputs[i]->columns * sizeof(float);
     const size_t row_bytes = layout->record_size + self->output_bytes;
-    self->block_rows = rows_within(BLOCK_BYTES, row_bytes, BLOCK_ROWS, ROW_MULTIPLE);
-    self->window_rows = rows_within(WINDOW_BYTES, row_bytes, WINDOW_ROWS, ROWS_PER_PART);
+    const size_t most =
+        rows_within(STORED_GRAPH_BYTES, self->network.row_bytes + 1, WINDOW_ROWS, ROW_MULTIPLE);
+    self->block_rows = rows_within(BLOCK_BYTES, row_bytes, ls_min(most, BLOCK_ROWS), ROW_MULTIPLE);
+    self->window_rows = rows_within(WINDOW_BYTES, row_bytes, most, ROWS_PER_PART);
     self->weights = how->scorer.weights;
     self->exec = *how->scorer.exec;
     if (!how->scorer.cache) return LS_OK;

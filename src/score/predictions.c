@@ -289,7 +289,7 @@ bool ls_predictions_have_numeric_classes(const ls_predictions *head)
     return head->numeric_label && !head->lists;
 }
 
-static const float *output_row(const ls_predictions *predictions, size_t output, size_t row)
+const float *ls_predictions_output_row(const ls_predictions *predictions, size_t output, size_t row)
 {
     if (row >= ls_predictions_rows(predictions)) return NULL;
     const results *all = predictions->all;
@@ -301,7 +301,7 @@ static const float *output_row(const ls_predictions *predictions, size_t output,
 
 const char *ls_predictions_class(const ls_predictions *predictions, size_t row)
 {
-    const float *logits = output_row(predictions, LS_LOGITS, row);
+    const float *logits = ls_predictions_output_row(predictions, LS_LOGITS, row);
     if (!logits) return NULL;
     if (predictions->lists) return predictions->lists[row];
     return ls_predictions_class_name(
@@ -310,7 +310,7 @@ const char *ls_predictions_class(const ls_predictions *predictions, size_t row)
 
 const float *ls_predictions_values(const ls_predictions *predictions, size_t row)
 {
-    return output_row(predictions, LS_VALUES, row);
+    return ls_predictions_output_row(predictions, LS_VALUES, row);
 }
 
 const double *ls_predictions_quantities(const ls_predictions *predictions, size_t row)
@@ -343,7 +343,7 @@ size_t ls_predictions_logit_count(const ls_predictions *predictions)
 
 const float *ls_predictions_logits(const ls_predictions *predictions, size_t row)
 {
-    return output_row(predictions, LS_LOGITS, row);
+    return ls_predictions_output_row(predictions, LS_LOGITS, row);
 }
 
 const float *ls_predictions_output(const ls_predictions *predictions, const char *name, size_t row,
@@ -355,9 +355,17 @@ const float *ls_predictions_output(const ls_predictions *predictions, const char
          i++) {
         if (strcmp(name, predictions->all->names[i]) != 0) continue;
         if (count) *count = predictions->all->widths[i];
-        return output_row(predictions, i, row);
+        return ls_predictions_output_row(predictions, i, row);
     }
     return NULL;
+}
+
+const char *ls_predictions_output_at(const ls_predictions *predictions, size_t output,
+                                     size_t *width)
+{
+    if (!predictions || output >= predictions->all->output_count) return NULL;
+    *width = predictions->all->widths[output];
+    return predictions->all->names[output];
 }
 
 size_t ls_predictions_explained_count(const ls_predictions *predictions)

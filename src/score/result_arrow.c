@@ -68,7 +68,10 @@ static const char *format_of(const ls_result_column *column)
 {
     if (column->kind == LS_RESULT_CLASS) return format_of_classes(column->head);
     if (column->kind == LS_RESULT_KEPT) return "U";
-    return column->kind == LS_RESULT_PROBABILITY || column->kind == LS_RESULT_LOGIT ? "f" : "g";
+    return column->kind == LS_RESULT_PROBABILITY || column->kind == LS_RESULT_LOGIT ||
+                   column->kind == LS_RESULT_NAMED
+               ? "f"
+               : "g";
 }
 
 static bool fill_text(const ls_result_column *column, size_t rows, struct ArrowArray *array)

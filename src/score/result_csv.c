@@ -92,6 +92,8 @@ static bool add_cell(lines *out, const ls_result_column *column, const ls_scored
     if (column->kind == LS_RESULT_EXPLANATION)
         return add_number(
             out, ls_explanation_at(out->writer->explained, block->rows.first + row)[column->index]);
+    if (column->kind == LS_RESULT_NAMED)
+        return add_number(out, (double)ls_scored_at(block, column->output, row)[column->index]);
     const ls_head *head = &out->writer->heads->list[column->head_number];
     const float *logits = ls_scored_at(block, LS_LOGITS, row) + head->logits.first,
                 *values = ls_scored_at(block, LS_VALUES, row) + head->values.first;

@@ -51,6 +51,40 @@ static void add_explanation(ls_result_table *table, const ls_predictions *head, 
             .index = ls_predictions_baseline_place(head, output) + i};
 }
 
+static size_t count_named(const ls_predictions *predictions)
+{
+    size_t count = 0, width = 0;
+    for (size_t i = LS_FIRST_NAMED; ls_predictions_output_at(predictions, i, &width); i++)
+        count += width;
+    return count;
+}
+
+static ls_status add_named(ls_result_table *table, const ls_predictions *predictions, ls_error *err)
+{
+    const size_t first = table->count;
+    const char *name = NULL;
+    for (size_t n = LS_FIRST_NAMED, width = 0;
+         (name = ls_predictions_output_at(predictions, n, &width)); n++)
+        for (size_t i = 0; i < width; i++)
+            table->columns[table->count++] = (ls_result_column){
+                .name = width > 1 ? ls_arena_format(&table->arena, "output_%s_%zu", name, i)
+                                  : ls_arena_format(&table->arena, "output_%s", name),
+                .kind = LS_RESULT_NAMED,
+                .head = predictions,
+                .output = n,
+                .index = i};
+    LS_TRY(ls_arena_check(&table->arena, err));
+    /* As "a_0" would with a wide "a". */
+    const ls_result_column *end = table->columns + table->count;
+    for (const ls_result_column *one = table->columns + first; one < end; one++)
+        for (const ls_result_column *other = table->columns + first; one->index == 0 && other < end;
+             other++)
+            if (other != one && strcmp(one->name, other->name) == 0)
+                return ls_refuse(err, "two of the model's outputs give a column '{column:%s}'",
+                                 one->name);
+    return LS_OK;
+}
+
 static ls_status check_kept_names(const ls_result_table *table, size_t kept, ls_error *err)
 {
     for (size_t i = 0; i < kept; i++)
@@ -68,7 +102,7 @@ ls_status ls_result_table_open(const ls_predictions *predictions, unsigned optio
 {
     *table = (ls_result_table){0};
     const size_t kept = ls_predictions_kept_count(predictions);
-    size_t most = kept;
+    size_t most = kept + count_named(predictions);
     const ls_predictions *head = NULL;
     for (size_t i = 0; (head = ls_predictions_head(predictions, i)); i++)
         most += 1 + ls_predictions_value_count(head) + ls_predictions_logit_count(head) +
@@ -98,7 +132,7 @@ ls_status ls_result_table_open(const ls_predictions *predictions, unsigned optio
         for (size_t n = first; n < table->count; n++)
             table->columns[n].head_number = i;
     }
-    LS_TRY(ls_arena_check(&table->arena, err));
+    LS_TRY(add_named(table, predictions, err));
     return check_kept_names(table, kept, err);
 }
 
@@ -124,6 +158,8 @@ const char *ls_result_text(const ls_result_column *column, size_t row)
 
 float ls_result_float(const ls_result_column *column, size_t row)
 {
+    if (column->kind == LS_RESULT_NAMED)
+        return ls_predictions_output_row(column->head, column->output, row)[column->index];
     return (column->kind == LS_RESULT_LOGIT ? ls_predictions_logits : ls_predictions_values)(
         column->head, row)[column->index];
 }

@@ -87,28 +87,43 @@ static json_t *describe_inputs(const ls_features *features)
     return list;
 }
 
-static json_t *describe_head(const ls_head *head)
+/* The task "custom" has the logits that its graph gives. */
+static json_t *describe_head(const ls_head *head, const ls_network *network)
 {
+    const size_t own = head->task == LS_CUSTOM ? ls_tensor_columns(network->logits) : 0;
     json_t *levels = json_array();
     for (size_t i = 0; i < head->quantiles.count; i++)
         levels = ls_json_push(levels, json_real(ls_quantile_level(head, i)));
     return json_pack("{ss* ss* ss so sI sI so}", "name", head->name, "label", head->label, "task",
                      ls_task_names[head->task], "classes", list_words(&head->classes, SIZE_MAX),
-                     "logits", (json_int_t)head->logits.count, "values",
-                     (json_int_t)head->values.count, "quantiles", levels);
+                     "logits", (json_int_t)(own ? own : head->logits.count), "values",
+                     (json_int_t)(own ? own : head->values.count), "quantiles", levels);
+}
+
+static json_t *describe_model(const ls_spec *spec, const ls_network *network)
+{
+    json_t *heads = json_array(), *outputs = json_array();
+    for (size_t i = 0; i < spec->heads.count; i++)
+        heads = ls_json_push(heads, describe_head(&spec->heads.list[i], network));
+    for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
+        outputs = ls_json_push(
+            outputs, json_pack("{so sI}", "name", ls_json_printable(network->output_names[i]),
+                               "width", (json_int_t)network->outputs[i]->columns));
+    return json_pack("{so so so}", "inputs", describe_inputs(&spec->features), "heads", heads,
+                     "outputs", outputs);
 }
 
 ls_status ls_model_signature(const ls_model *model, ls_report **out, ls_error *err)
 {
     if (out) *out = NULL;
     if (!model) return ls_fail_null(err, "the model");
-    if (model->spec.custom.build)
-        return ls_fail(err, LS_UNSUPPORTED, "only its model_fn knows a custom model's outputs");
     LS_TRY(ls_model_require_model_fn(model, err));
-    json_t *heads = json_array();
-    for (size_t i = 0; i < model->spec.heads.count; i++)
-        heads = ls_json_push(heads, describe_head(&model->spec.heads.list[i]));
-    return ls_report_give(
-        json_pack("{so so}", "inputs", describe_inputs(&model->spec.features), "heads", heads), out,
-        err);
+    const ls_spec *spec = &model->spec;
+    ls_network network = {0};
+    ls_status status = spec->custom.build || spec->graph
+                           ? ls_network_build(spec, LS_PREDICT, NULL, &network, err)
+                           : LS_OK;
+    if (status == LS_OK) status = ls_report_give(describe_model(spec, &network), out, err);
+    ls_graph_destroy(network.graph);
+    return status;
 }

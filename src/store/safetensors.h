@@ -10,7 +10,7 @@
 #include "base/os/file.h"
 #include "comm/collective/communicator.h"
 
-enum { LS_FORMAT_VERSION = 2, LS_LONGEST_HEADER = 100000000 /* the format's own limit */ };
+enum { LS_FORMAT_VERSION = 3, LS_LONGEST_HEADER = 100000000 /* the format's own limit */ };
 
 /* What messages call a file that has no path. */
 #define LS_IN_MEMORY "the model in memory"

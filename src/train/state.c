@@ -3,6 +3,8 @@
 #include "backend/param_store.h"
 #include "base/os/clock.h"
 #include "distribute/runtime/exec_context.h"
+#include "lockstep/version.h"
+#include "model/stored_graph.h"
 #include "store/checkpoint.h"
 #include "train/warm_start/ftrl_state.h"
 #include "train/warm_start/warm_start.h"
@@ -25,7 +27,7 @@ static ls_status check_kind(const ls_train_state *state, const ls_job_inputs *in
     const json_t *stored = inputs->stored;
     const bool own = state->spec.custom.build != NULL;
     if (!own && ls_task_named(state->spec.job->head.task) == LS_CUSTOM)
-        return ls_refuse(err, "--task custom is for a model_fn in a C program");
+        return ls_refuse(err, "--task custom is for a model_fn, in Python or C");
     if (!stored || ls_json_text_is(stored, "model", "own") == own) return LS_OK;
     ls_error_set(err, LS_CONFLICT, "it was trained %s a model_fn", own ? "without" : "with");
     return refuse_other_model(inputs->directory, stored, err);
@@ -48,6 +50,22 @@ static ls_status try_scoring(const ls_train_state *state, ls_error *err)
     return status;
 }
 
+/* Another release may build the same layers of other ops, so only this one's graphs can differ. */
+static ls_status keep_graph(const ls_state_request *request, ls_train_state *state, ls_error *err)
+{
+    ls_error why;
+    const ls_status status = ls_stored_graph_make(&state->spec, &state->spec.graph, &why);
+    if (status == LS_OUT_OF_MEMORY) return ls_fail_memory(err);
+    if (status != LS_OK) state->why_no_graph = why;
+    const json_t *stored = request->checkpoint ? request->checkpoint->description : NULL,
+                 *before = json_object_get(stored, "graph");
+    if (!before || ls_takes_new_rows(stored) || !ls_json_text_is(stored, "release", ls_version()) ||
+        json_equal(before, state->spec.graph))
+        return LS_OK;
+    ls_error_set(err, LS_CONFLICT, "its model_fn built another graph");
+    return refuse_other_model(request->directory, stored, err);
+}
+
 static ls_status make_weights(const ls_state_request *request, const ls_exec_context *exec,
                               ls_train_state *state, ls_error *err)
 {
@@ -65,6 +83,7 @@ static ls_status make_weights(const ls_state_request *request, const ls_exec_con
                              &state->weights, err));
     if (is_async) return LS_OK;
     if (state->spec.custom.build) LS_TRY(try_scoring(state, err));
+    if (state->spec.custom.build) LS_TRY(keep_graph(request, state, err));
     if (checkpoint) return ls_checkpoint_restore(checkpoint, false, state->weights, err);
     return ls_weights_initialize(state->weights, 0, state->rows.order.seed, exec->kernels,
                                  exec->pool, err);

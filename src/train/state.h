@@ -32,8 +32,9 @@ typedef struct ls_train_state {
     ls_weights *weights;
     bool has_host_call;
     uint64_t first_step;
-    json_t *warm_start;  /* its report, or NULL */
-    double read_seconds; /* to read and encode the rows */
+    json_t *warm_start;    /* its report, or NULL */
+    ls_error why_no_graph; /* LS_OK, unless a custom model's files will hold none */
+    double read_seconds;   /* to read and encode the rows */
 } ls_train_state;
 
 /* Collective. It keeps nothing of the cluster, but for the store of any sharded weights. Release

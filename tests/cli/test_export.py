@@ -70,7 +70,7 @@ class Export(Case):
         (_, saved), (metadata, served) = pypi.run(
             self, snippet, self.newest("model"), "out.safetensors"
         )
-        self.assertEqual(metadata["lockstep_format"], "2")
+        self.assertEqual(metadata["lockstep_format"], "3")
         names = [each["name"] for each in self.report("inspect model")["variables"]]
         self.assertEqual(sorted(served), sorted(names))
         self.assertNotEqual(saved["dnn/logits/kernel/average"], saved["dnn/logits/kernel"])
@@ -102,7 +102,7 @@ class Export(Case):
         attempt(lambda header, _: header[bias].update(shape=[2**40]))
         attempt(lambda header, _: header[bias].update(data_offsets=[0, 4]), says="do not add up")
         attempt(lambda _, model: model["settings"].update(hidden_units=[60000, 60000]))
-        attempt(lambda header, _: header["__metadata__"].update(lockstep_format="3"), says="newer")
+        attempt(lambda header, _: header["__metadata__"].update(lockstep_format="4"), says="newer")
 
     def test_it_overwrites_only_an_export(self):
         before = self.files("model")

@@ -4,10 +4,11 @@ import csv
 import json
 import shutil
 
-from harness import ROOT, Case, main
+from harness import ROOT, Case, main, read_csv
 
 VERSIONS = sorted((ROOT / "tests/fixtures").glob("format-*"))
 MODELS = sorted(job.parent for version in VERSIONS for job in version.rglob("job.yaml"))
+GRAPHS = [ROOT / "tests/fixtures/format-3/custom"]
 
 
 class Fixtures(Case):
@@ -26,6 +27,15 @@ class Fixtures(Case):
                 for ours, theirs in zip(got, wanted, strict=True):
                     self.assertEqual(ours["prediction"], theirs["prediction"])
                     self.assertAlmostEqual(float(ours["logit"]), float(theirs["logit"]), 5)
+
+    def test_a_stored_graph_computes_what_it_did(self):
+        for folder in GRAPHS:
+            got = self.predict([folder / "export.safetensors", folder / "rows.csv"], "--logits")
+            wanted = read_csv((folder / "predictions.csv").read_text())
+            for ours, theirs in zip(got, wanted, strict=True):
+                self.assertEqual(ours.pop("prediction"), theirs.pop("prediction"))
+                for name, value in theirs.items():
+                    self.assertAlmostEqual(float(ours[name]), float(value), 5)
 
     def test_a_run_resumes_with_its_optimizer_and_its_place(self):
         for folder in MODELS:

@@ -330,10 +330,10 @@ class Onnx(Case):
         got = [a + b for a, b in zip(outputs["logits"], outputs["extra"], strict=True)]
         self.assert_close(got, [line.split() for line in printed.splitlines()], "the outputs")
 
-        self.refused("export own --output again.onnx", code=1, says=["ls_model_load_own"])
-        self.lockstep("export own --output again.safetensors")
-        ours, again = (self.dir / f"{name}.safetensors" for name in ("own", "again"))
-        self.assertEqual(ours.read_bytes(), again.read_bytes())
+        for kind in ("onnx", "safetensors"):  # the command has none of the model's code
+            self.lockstep(f"export own --output again.{kind}")
+            ours, again = (self.dir / f"{name}.{kind}" for name in ("own", "again"))
+            self.assertEqual(ours.read_bytes(), again.read_bytes())
 
 
 if os.environ.get("LOCKSTEP_TEST_FULL"):

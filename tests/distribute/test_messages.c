@@ -32,13 +32,7 @@ TEST(a_graph_with_a_changed_number_is_refused_or_runs)
         build_random_model(&on, outputs);
         json_t *description = ls_graph_describe(on.graph);
         dice from = {seed, 0};
-        json_t *entry = json_array_get(description, roll(&from, json_array_size(description)));
-        const size_t field = roll(&from, 7);
-        json_t *list = field < 4 ? entry : json_array_get(entry, field < 6 ? 6 : 7);
-        json_t *number =
-            json_array_get(list, field < 4 ? field : roll(&from, json_array_size(list) + 1));
-        (void)json_integer_set(number, roll(&from, 2) ? json_integer_value(number) + 1
-                                                      : (json_int_t)roll(&from, 40) - 1);
+        change_a_tensor(description, &from);
         ls_graph *graph = NULL;
         const bool sound = ls_graph_parse(description, &graph, &err) == LS_OK;
         if (sound) step_on_zeros(graph);

@@ -1,10 +1,12 @@
 #include <isa-l/crc.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/checksum.h"
 #include "base/crc32c.h"
 #include "base/wire.h"
 #include "fuzz/targets.h"
+#include "store/safetensors.h"
 #include "support/testing.h"
 
 const char *write_input(const char *name, ls_text bytes)
@@ -67,6 +69,32 @@ const char *seal_checkpoint(ls_text file)
                LS_CHECKSUM_DIGITS);
     }
     return finish("model.safetensors", &sealed);
+}
+
+const char *seal_with_graph(const char *model, json_t *graph)
+{
+    ls_tensor_file *file = NULL;
+    OK(ls_tensor_file_open(model, false, &file, &err));
+    REQUIRE(json_object_set(file->description, "graph", graph) == 0);
+    char *described = json_dumps(file->description, JSON_COMPACT);
+    REQUIRE(json_object_set_new(json_object_get(file->header, "__metadata__"), "lockstep",
+                                json_string(described)) == 0);
+    char *header = json_dumps(file->header, JSON_COMPACT);
+    const size_t size = file->size - file->data_start;
+    void *weights = malloc(size);
+    REQUIRE(header && weights);
+    OK(ls_tensor_file_read(file, file->data_start, weights, size, &err));
+    ls_writer copy = {0};
+    ls_write_word(&copy, strlen(header));
+    ls_write_bytes(&copy, header, strlen(header));
+    ls_write_bytes(&copy, weights, size);
+    const char *path = seal_checkpoint((ls_text){copy.bytes.data, copy.bytes.size});
+    ls_buffer_release(&copy.bytes);
+    free(weights);
+    free(header);
+    free(described);
+    ls_tensor_file_close(file);
+    return path;
 }
 
 /* Adds a block, and writes where it is as two varints of three bytes each. */

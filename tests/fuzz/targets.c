@@ -90,18 +90,36 @@ static bool tfrecord(ls_text input)
     return inspects(seal_records(input), ls_settings_create());
 }
 
-static bool checkpoint(ls_text input)
+static bool predicts(const char *path, const char *rows)
 {
     ls_model *model = NULL;
     ls_data *data = ls_data_create();
     ls_predictions *predictions = NULL;
-    ls_data_add_files(data, GOLDEN_DIR "/../fixtures/format-1/rows.csv");
-    ls_status status = ls_model_load(seal_checkpoint(input), NULL, &model, &err);
+    ls_data_add_files(data, rows);
+    ls_status status = ls_model_load(path, NULL, &model, &err);
     if (status == LS_OK) status = ls_model_predict(model, data, &predictions, &err);
     ls_predictions_destroy(predictions);
     ls_model_destroy(model);
     ls_data_destroy(data);
     return status == LS_OK;
+}
+
+#define FIXTURES GOLDEN_DIR "/../fixtures"
+
+static bool checkpoint(ls_text input)
+{
+    return predicts(seal_checkpoint(input), FIXTURES "/format-1/rows.csv");
+}
+
+/* The input takes the place of a custom model's graph. */
+static bool stored_graph(ls_text input)
+{
+    json_t *graph = json_loadb(input.bytes, input.length, 0, NULL);
+    const bool accepted =
+        graph && predicts(seal_with_graph(FIXTURES "/format-3/custom/export.safetensors", graph),
+                          FIXTURES "/format-3/custom/rows.csv");
+    json_decref(graph);
+    return accepted;
 }
 
 #define ESTIMATOR GOLDEN_DIR "/estimators/v1_sgd"
@@ -265,6 +283,6 @@ const fuzz_target *fuzz_target_at(size_t index)
         {"bundle", bundle},       {"job_file", job_file},
         {"tf_config", tf_config}, {"cache", cache},
         {"message", message},     {"connection", connection_stream},
-        {"graph", graph_accepts}};
+        {"graph", graph_accepts}, {"stored_graph", stored_graph}};
     return index < LS_COUNT(targets) ? &targets[index] : NULL;
 }

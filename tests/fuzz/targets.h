@@ -3,6 +3,7 @@
 #ifndef TESTS_FUZZ_TARGETS_H
 #define TESTS_FUZZ_TARGETS_H
 
+#include "base/json.h"
 #include "base/text/text.h"
 
 typedef struct fuzz_target {
@@ -18,7 +19,8 @@ const char *write_input(const char *name, ls_text bytes);
 const char *seal_records(ls_text payloads); /* divided by two bytes of 0xff */
 const char *seal_workbook(ls_text members); /* in seal.c's order, divided by 0xff */
 const char *seal_checkpoint(ls_text file);
-const char *seal_bundle_index(ls_text block); /* the one block of entries */
+const char *seal_with_graph(const char *model, json_t *graph); /* a copy of that file */
+const char *seal_bundle_index(ls_text block);                  /* the one block of entries */
 
 /* graph.c */
 bool graph_accepts(ls_text input);

@@ -10,6 +10,7 @@ typedef enum twist {
     MIXES_ROWS,
     FAILS,
     WIDER,
+    NEGATED,
     OWN_LOSS,
     FICKLE,
     NO_VARIABLES,
@@ -31,6 +32,7 @@ static ls_status model_fn(void *context, ls_network *network, ls_error *why)
     if (with == CLASH)
         (void)ls_graph_variable(graph, "kernel/m", LS_VARIABLE_VECTOR, 1, 1, LS_INITIAL_FILLED, 0);
     if (with == WIDER) x = ls_network_features(network);
+    if (with == NEGATED) x = ls_graph_negate(graph, x);
     if (with == USES_LABEL) x = ls_graph_add(graph, x, ls_network_label(network));
     if (with == MIXES_ROWS) x = ls_graph_subtract(graph, x, ls_graph_batch_mean(graph, x));
     if (with == FICKLE && !ls_network_is_training(network)) ls_graph_enter(graph, "other");
@@ -90,6 +92,8 @@ TEST(a_checkpoint_belongs_to_its_model_fn)
     ls_settings *settings = stream_job(SETTINGS("steps=2"), &directory);
     OK(train(settings, &(twist){NONE}));
     REFUSED(train(settings, &(twist){WIDER}), LS_CONFLICT, "holds another model");
+    REFUSED(train(settings, &(twist){NEGATED}), LS_CONFLICT, "its model_fn built another graph");
+    OK(train(settings, &(twist){NONE}));
     REFUSED(train(settings, NULL), LS_CONFLICT, "trained with a model_fn");
     ls_settings_destroy(settings);
 
@@ -101,7 +105,7 @@ TEST(a_checkpoint_belongs_to_its_model_fn)
     OK(ls_model_load(directory, NULL, &model, &err));
     OK(ls_model_inspect(model, &report, &err));
     assert_int_equal(ls_report_count(ls_report_get(report, "variables")), 2);
-    REFUSED(ls_model_evaluate(model, data, NULL, &err), LS_UNSUPPORTED, "ls_model_load_own");
+    OK(ls_model_evaluate(model, data, NULL, &err));
     ls_report_destroy(report);
     ls_model_destroy(model);
     ls_data_destroy(data);

@@ -186,3 +186,18 @@ void build_random_model(rig *on, ls_tensor *outputs[RANDOM_MODEL_OUTPUTS])
     ls_graph_minimize_towers(graph, &deep, &wide, outputs[0]);
     OK(ls_graph_check(graph, &err));
 }
+
+void change_a_tensor(json_t *tensors, dice *from)
+{
+    json_t *entry = json_array_get(tensors, roll(from, json_array_size(tensors)));
+    const char *key = ls_report_key_at(ls_report_view(entry), roll(from, json_object_size(entry)));
+    json_t *value = json_object_get(entry, key);
+    if (json_is_string(value)) {
+        const json_t *other = json_array_get(tensors, roll(from, json_array_size(tensors)));
+        REQUIRE(json_object_set(entry, "op", json_object_get(other, "op")) == 0);
+        return;
+    }
+    if (json_is_array(value)) value = json_array_get(value, roll(from, json_array_size(value)));
+    (void)json_integer_set(value, roll(from, 2) ? json_integer_value(value) + 1
+                                                : (json_int_t)roll(from, 40) - 1);
+}

@@ -388,3 +388,23 @@ const char *ls_join_names(const char **names, size_t count, const char *joint, l
         end = stpcpy(i > 0 ? stpcpy(end, joint) : end, names[i]);
     return joined;
 }
+
+static bool holds_lists(const ls_transform *transform)
+{
+    return transform->list.separator || transform->width > 1;
+}
+
+bool ls_transform_is_ragged(const ls_transform *transform)
+{
+    if (transform->weighed) transform = transform->weighed;
+    bool ragged = transform->type > LS_BUCKETIZED_COLUMN && holds_lists(transform);
+    for (size_t i = 0; i < transform->child_count; i++)
+        ragged |= holds_lists(&transform->children[i]);
+    return ragged;
+}
+
+bool ls_transform_accepts_lists(const ls_transform *transform)
+{
+    if (transform->weighed) transform = transform->weighed;
+    return transform->type > LS_BUCKETIZED_COLUMN && !transform->one_value;
+}

@@ -89,6 +89,10 @@ ls_status ls_transform_match_by_value(ls_transform *transform, ls_folding foldin
 /* Sorts the names, and gives them in one string. NULL when out of memory. */
 const char *ls_join_names(const char **names, size_t count, const char *joint, ls_arena *arena);
 
+/* Whether its description gives its feed lists of any length; and whether the data may do so. */
+bool ls_transform_is_ragged(const ls_transform *transform);
+bool ls_transform_accepts_lists(const ls_transform *transform);
+
 static inline double ls_ramp(double x, double low, double high)
 {
     return x <= low ? 0 : x >= high ? 1 : (x - low) / (high - low);

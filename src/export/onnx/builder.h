@@ -118,9 +118,6 @@ typedef struct ls_onnx_feed {
     bool takes_ids;
 } ls_onnx_feed;
 
-/* Whether the transform's rows are lists of any length. */
-bool ls_transform_is_ragged(const ls_transform *transform);
-
 /* Completes a feed for each of the spec's transforms. Adds a text to `warnings` for each that takes
  * ids. */
 void ls_onnx_add_inputs(ls_onnx *onnx, const ls_spec *spec, ls_onnx_feed *feeds, json_t *warnings);

@@ -4,20 +4,6 @@
 
 #include "data/columns/declared.h"
 
-static bool holds_lists(const ls_transform *transform)
-{
-    return transform->list.separator || transform->width > 1;
-}
-
-bool ls_transform_is_ragged(const ls_transform *transform)
-{
-    if (transform->weighed) transform = transform->weighed;
-    bool ragged = transform->type > LS_BUCKETIZED_COLUMN && holds_lists(transform);
-    for (size_t i = 0; i < transform->child_count; i++)
-        ragged |= holds_lists(&transform->children[i]);
-    return ragged;
-}
-
 static size_t unknown_buckets(const ls_transform *transform)
 {
     return transform->id_count - ls_dictionary_size(&transform->vocabulary);

@@ -247,19 +247,10 @@ typedef struct exporter {
     bool *needed;       /* by tensor */
 } exporter;
 
-/* A graph for lists of one would leave out the work that longer ones need. */
 static ls_status build_network(exporter *self, ls_error *err)
 {
     const ls_spec *spec = self->spec;
-    ls_examples layout;
-    ls_status status =
-        ls_examples_lay_out((ls_recipe){.features = &spec->features}, NULL, &layout, err);
-    for (size_t i = 0; status == LS_OK && i < layout.feed_count; i++)
-        if (ls_transform_is_ragged(&spec->features.transforms[i]))
-            layout.widths[i] = ls_max(layout.widths[i], 2);
-    if (status == LS_OK) status = ls_network_build(spec, LS_PREDICT, &layout, &self->network, err);
-    ls_examples_release(&layout);
-    if (status != LS_OK) return status;
+    LS_TRY(ls_network_build_for_lists(spec, ls_transform_is_ragged, 0, &self->network, err));
     self->values = LS_NEW(&self->onnx.arena, ls_tensor *, spec->heads.count);
     if (!self->values) return ls_fail_memory(err);
     for (size_t i = 0; i < spec->heads.count; i++)

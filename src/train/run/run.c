@@ -186,6 +186,16 @@ static void warn_of_uncalibrated_quantiles(const ls_run *run)
                           "will probably be too narrow; give --validation or --folds");
 }
 
+static void warn_of_absent_graph(const ls_run *run)
+{
+    ls_error why = run->state.why_no_graph;
+    if (why.status == LS_OK || run->refit.of) return;
+    ls_error_prefix(
+        &why, "the model's files can hold no graph, so they will not run without the model_fn");
+    ls_estimator_emit(run->estimator, json_pack("{ss ss sb}", "event", "warning", "message",
+                                                why.message, "lacks_graph", true));
+}
+
 static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *validation,
                            ls_init_source *init, ls_error *err)
 {
@@ -199,6 +209,7 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
                           "update, as in TensorFlow; to keep them, use --continue-from or another "
                           "optimizer, or leave out --compat");
     warn_of_inherited_precision(run);
+    warn_of_absent_graph(run);
     warn_of_uncalibrated_quantiles(run);
     const ls_training_rows *rows = &run->state.rows;
     run->timetable =
