@@ -17,6 +17,9 @@ typedef ls_status ls_model_fn(void *context, ls_network *network, ls_error *err)
 LS_API ls_graph *ls_network_graph(ls_network *network);
 LS_API bool ls_network_is_training(const ls_network *network);
 
+/* The rows of a full global batch in training, for ls_graph_batch_products. */
+LS_API size_t ls_network_batch_size(const ls_network *network);
+
 /* A feature column as numbers, by its name or by the data column that it reads. A category comes
  * embedded, in a table that is made in the scope of the first call. */
 LS_API ls_tensor *ls_network_feature(ls_network *network, const char *name);
@@ -55,7 +58,7 @@ LS_API void ls_network_set_losses(ls_network *network, ls_tensor *losses);
 LS_API void ls_network_add_penalty(ls_network *network, ls_tensor *penalty);
 
 /* Names a tensor that the host call gets in training. If it has the batch's rows and needs no
- * label, predictions have it too. There may be 16. */
+ * label, predictions have it too. There may be 16. A row with a shape is flattened. */
 LS_API void ls_network_add_output(ls_network *network, const char *name, ls_tensor *output);
 
 /* Shows a layer in TensorBoard, as a histogram and its share of zeros. It must have the batch's

@@ -25,6 +25,10 @@ LS_INLINE ls_vf ls_elementwise_formula(ls_op op, ls_vf a, ls_vf b)
     case LS_OP_MULTIPLY: return a * b;
     case LS_OP_DIVIDE: return a / b;
     case LS_OP_SIGMOID_LOSS: return ls_vf_fma(-a, b, ls_relu(a)) + ls_log1p(ls_exp(-ls_vf_abs(a)));
+    case LS_OP_GREATER: return ls_vf_keep(a > b, ls_vf_splat(1));
+    case LS_OP_EQUAL: return ls_vf_keep(a == b, ls_vf_splat(1));
+    case LS_OP_KEEP: return ls_vf_keep(b != 0.0F, a);
+    case LS_OP_CLEAR: return ls_vf_keep(b == 0.0F, a);
     case LS_OP_RELU_GRAD: return ls_vf_keep(b > 0.0F, a);
     case LS_OP_GELU_GRAD: return a * ls_vf_fma(b, ls_normal_density(b), ls_normal_probability(b));
     case LS_OP_TANH_GRAD: return a * ls_vf_fma(-b, b, ls_vf_splat(1));

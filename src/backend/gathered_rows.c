@@ -4,7 +4,8 @@ static const ls_tensor *ids_that_look_up(const ls_tensor *op, const ls_tensor *t
                                          const ls_tensor *const *inputs)
 {
     const bool reads =
-        (op->op == LS_OP_LOOKUP || op->op == LS_OP_COMBINE) && op->operands[0] == table;
+        (op->op == LS_OP_LOOKUP || op->op == LS_OP_COMBINE || op->op == LS_OP_SEQUENCE) &&
+        op->operands[0] == table;
     return reads && inputs[op->operands[1]->index] ? op->operands[1] : NULL;
 }
 

@@ -9,6 +9,17 @@ ls_status ls_program_check_outputs(const ls_program *program, ls_error *err)
         if (!output || output->graph != program->graph || !ls_holds_numbers(output))
             return ls_refuse(err, "output %zu must be a dense tensor of numbers from this graph",
                              i);
+        if (ls_has_positions(output))
+            return ls_refuse(err, "output %zu has the shape %s; flatten it", i,
+                             ls_shape_of(output).text);
+    }
+    for (size_t n = 0; n < ls_graph_size(program->graph); n++) {
+        const ls_tensor *tensor = ls_graph_tensor(program->graph, n);
+        if (tensor->op == LS_OP_ROW_NUMBER && program->graph->training &&
+            tensor->index < program->batch_size)
+            return ls_refuse(err,
+                             "the graph sees across a batch of %zu rows, but the batch has %zu",
+                             tensor->index, program->batch_size);
     }
     return LS_OK;
 }
@@ -86,6 +97,19 @@ ls_activity ls_activity_of(const ls_tensor *op)
     case LS_OP_CONSTANT:
     case LS_OP_ROW_COUNT:
     case LS_OP_AVERAGE_RATE:
+    case LS_OP_ROW_NUMBER:
+    case LS_OP_COLUMN_NUMBER:
+    case LS_OP_ID_VALUES:
+    case LS_OP_LOG_SUM_EXP:
+    case LS_OP_RESHAPE:
+    case LS_OP_TRANSPOSE:
+    case LS_OP_PRODUCT:
+    case LS_OP_TRIANGLE:
+    case LS_OP_TRIANGLE_BACK:
+    case LS_OP_SUM_POOL:
+    case LS_OP_SUM_POOL_BACK:
+    case LS_OP_MAX_POOL:
+    case LS_OP_MAX_POOL_BACK:
     case LS_OP_SLICE:
     case LS_OP_DROPOUT:
     case LS_OP_LIST_SIZE:
@@ -97,12 +121,17 @@ ls_activity ls_activity_of(const ls_tensor *op)
     case LS_OP_CONCAT:
     case LS_OP_LOOKUP:
     case LS_OP_COMBINE:
+    case LS_OP_SEQUENCE:
     case LS_OP_INDICATOR: return LS_GATHERING;
+    case LS_OP_CONVOLVE:
     case LS_OP_MATMUL: return LS_FORWARD_PRODUCTS;
+    case LS_OP_CONVOLVE_BACK:
     case LS_OP_MATMUL_BACK: return LS_BACKWARD_PRODUCTS;
     case LS_OP_OUTER_SUM:
+    case LS_OP_CONVOLVE_SUM:
     case LS_OP_SUM_ROWS: return LS_WEIGHT_GRADIENTS;
     case LS_OP_COMBINE_GRAD:
+    case LS_OP_SEQUENCE_GRAD:
     case LS_OP_SCATTER_SUM:
     case LS_OP_TABLE_SQUARES: return LS_TABLE_UPDATES;
     case LS_OP_APPLY:

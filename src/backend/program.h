@@ -69,7 +69,9 @@ static inline size_t ls_program_output_size(const ls_program *program, size_t ou
 static inline const float *ls_baseline_of(const ls_program *program, const ls_tensor *op)
 {
     const bool multiplies = op->op == LS_OP_MATMUL || op->op == LS_OP_OUTER_SUM;
-    return multiplies && !program->bf16 ? op->operands[0]->baseline : NULL;
+    return multiplies && !program->bf16 && !ls_has_positions(op->operands[0])
+               ? op->operands[0]->baseline
+               : NULL;
 }
 
 /* By tensor: whether it is a write, or an output or a write needs it. NULL when out of memory. */

@@ -23,6 +23,13 @@ static const struct field {
     }
     FIELD("rows", rows, LS_BATCH),
     FIELD("columns", columns, 0),
+    FIELD("height", height, 0),
+    FIELD("width", width, 0),
+    FIELD("window_height", window.height, 0),
+    FIELD("window_width", window.width, 0),
+    FIELD("stride", window.stride, 0),
+    FIELD("top", window.top, 0),
+    FIELD("left", window.left, 0),
     FIELD("index", index, 0),
     FIELD("value", value, 0),
 };
@@ -306,7 +313,8 @@ static ls_tensor *parse_tensor(const parser *in, json_t *entry)
     ls_tensor wanted;
     ls_tensor *made = read_tensor(in, entry, &wanted) ? build(in, &wanted, entry) : NULL;
     if (made && (in->graph->feeds_closed || made->number == in->count) &&
-        made->rows == wanted.rows && made->columns == wanted.columns)
+        made->rows == wanted.rows && ls_same_positions(made, &wanted) &&
+        made->columns == wanted.columns)
         return made;
     return ls_graph_refuse(in->graph, "it is not valid");
 }

@@ -27,14 +27,58 @@ static ls_tensor *matmul_gradient(ls_graph *graph, const ls_tensor *y, size_t wh
                       : LS_ADD_OP(graph, .op = LS_OP_OUTER_SUM, LS_OPERANDS(y->operands[0], dy));
 }
 
+static ls_tensor *outer_sum_gradient(ls_graph *graph, const ls_tensor *y, size_t which,
+                                     ls_tensor *dy)
+{
+    return LS_ADD_OP(graph, .op = which == 0 ? LS_OP_MATMUL_BACK : LS_OP_MATMUL,
+                     LS_OPERANDS(y->operands[1 - which], dy));
+}
+
+/* An op on `dy` that has the attributes of `y`, and the shape of its operand. */
+static ls_tensor *like(ls_graph *graph, ls_op op, const ls_tensor *y, ls_tensor *dy)
+{
+    return LS_ADD_OP(graph, .op = op, LS_OPERANDS(dy), LS_SHAPE_OF(y->operands[0]),
+                     .index = y->index, .window = y->window);
+}
+
+static ls_tensor *product_gradient(ls_graph *graph, const ls_tensor *y, size_t which, ls_tensor *dy)
+{
+    ls_tensor *other = ls_graph_transpose_last(graph, y->operands[1 - which]);
+    return which == 0 ? ls_graph_product(graph, dy, other) : ls_graph_product(graph, other, dy);
+}
+
+static ls_tensor *convolution_gradient(ls_graph *graph, const ls_tensor *y, size_t which,
+                                       ls_tensor *dy)
+{
+    ls_tensor *x = y->operands[0];
+    if (which == 1)
+        return LS_ADD_OP(graph, .op = LS_OP_CONVOLVE_SUM, LS_OPERANDS(x, dy), .window = y->window);
+    return LS_ADD_OP(graph, .op = LS_OP_CONVOLVE_BACK, LS_OPERANDS(dy, y->operands[1]),
+                     LS_SHAPE_OF(x), .window = y->window);
+}
+
+static ls_tensor *max_pool_gradient(ls_graph *graph, ls_tensor *y, ls_tensor *dy)
+{
+    return LS_ADD_OP(graph, .op = LS_OP_MAX_POOL_BACK, LS_OPERANDS(dy, y, y->operands[0]),
+                     LS_SHAPE_OF(y->operands[0]), .window = y->window);
+}
+
+static ls_tensor *zeros(ls_graph *graph, ls_tensor *zero, const ls_tensor *positions,
+                        size_t columns)
+{
+    ls_tensor shape = *positions;
+    shape.columns = columns;
+    return ls_graph_broadcast_like(graph, zero, &shape);
+}
+
 static ls_tensor *slice_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *dy)
 {
     const size_t before = y->index, after = y->operands[0]->columns - before - y->columns;
     ls_tensor *zero = ls_graph_constant(graph, 0), *parts[3];
     size_t count = 0;
-    if (before > 0) parts[count++] = ls_graph_broadcast(graph, zero, LS_BATCH, before);
+    if (before > 0) parts[count++] = zeros(graph, zero, y, before);
     parts[count++] = dy;
-    if (after > 0) parts[count++] = ls_graph_broadcast(graph, zero, LS_BATCH, after);
+    if (after > 0) parts[count++] = zeros(graph, zero, y, after);
     return ls_graph_concat(graph, parts, count);
 }
 
@@ -54,6 +98,13 @@ static ls_tensor *combine_gradient(ls_graph *graph, const ls_tensor *y, ls_tenso
     ls_tensor *terms =
         LS_ADD_OP(graph, .op = LS_OP_COMBINE_GRAD, .index = y->index, .value = y->value,
                   LS_OPERANDS(y->operands[0], y->operands[1], y->operands[2], dy));
+    return table_gradient(graph, y, terms);
+}
+
+static ls_tensor *sequence_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *dy)
+{
+    ls_tensor *terms = LS_ADD_OP(graph, .op = LS_OP_SEQUENCE_GRAD,
+                                 LS_OPERANDS(y->operands[0], y->operands[1], dy));
     return table_gradient(graph, y, terms);
 }
 
@@ -117,11 +168,19 @@ static ls_tensor *join_scatters(ls_graph *graph, const ls_tensor *earlier, const
     return ls_graph_add_op(graph, joined);
 }
 
+/* A small change to a mask, or to what is compared, changes nothing. */
+static bool is_constant_in(const ls_tensor *y, size_t which)
+{
+    const bool masks = y->op == LS_OP_KEEP || y->op == LS_OP_CLEAR || y->op == LS_OP_SOFTMAX;
+    return y->stops_gradient || y->op == LS_OP_GREATER || y->op == LS_OP_EQUAL ||
+           (masks && which == 1);
+}
+
 static void pass_back(const backward *pass, ls_tensor *y)
 {
     for (size_t i = 0, first = 0; i < y->operand_count; first += y->operands[i++]->columns) {
         const ls_tensor *operand = y->operands[i];
-        if (!pass->learns[operand->number]) continue;
+        if (!pass->learns[operand->number] || is_constant_in(y, i)) continue;
         ls_tensor *share = operand_gradient(pass->graph, y, i, first, pass->gradients[y->number]);
         ls_tensor **sum = &pass->gradients[operand->number];
         if (!share || !*sum)
@@ -151,8 +210,9 @@ ls_tensor **ls_graph_gradients(ls_graph *graph, ls_tensor *loss)
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
         pass.learns[n] =
             tensor->op == LS_OP_VARIABLE && tensor->variable->kind != LS_VARIABLE_STATISTIC;
-        for (size_t i = 0; !tensor->stops_gradient && i < tensor->operand_count; i++)
-            pass.learns[n] |= pass.learns[tensor->operands[i]->number];
+        for (size_t i = 0; i < tensor->operand_count; i++)
+            pass.learns[n] |=
+                pass.learns[tensor->operands[i]->number] && !is_constant_in(tensor, i);
     }
     if (pass.learns[loss->number]) pass.gradients[loss->number] = ls_graph_constant(graph, 1);
     for (size_t n = size; n-- > 0;)

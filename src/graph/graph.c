@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text/text.h"
@@ -17,6 +18,29 @@ ls_graph *ls_graph_create(bool training)
 size_t ls_tensor_columns(const ls_tensor *tensor)
 {
     return tensor ? tensor->columns : 0;
+}
+
+size_t ls_tensor_rank(const ls_tensor *tensor)
+{
+    return tensor ? 1U + (tensor->width > 0) + (tensor->height > 0) : 0;
+}
+
+size_t ls_tensor_size(const ls_tensor *tensor, size_t axis)
+{
+    const size_t rank = ls_tensor_rank(tensor);
+    if (axis >= rank) return 0;
+    return (size_t[]){tensor->columns, tensor->width, tensor->height}[rank - 1 - axis];
+}
+
+ls_shape_text ls_shape_of(const ls_tensor *tensor)
+{
+    ls_shape_text shape;
+    char *end = shape.text;
+    end += tensor->rows == LS_BATCH ? sprintf(end, "[batch") : sprintf(end, "[%zu", tensor->rows);
+    for (size_t axis = 0; axis < ls_tensor_rank(tensor); axis++)
+        end += sprintf(end, ", %zu", ls_tensor_size(tensor, axis));
+    memcpy(end, "]", 2);
+    return shape;
 }
 
 void ls_graph_destroy(ls_graph *graph)
@@ -60,15 +84,36 @@ float *ls_graph_set_baseline(ls_graph *graph, ls_tensor *x)
     return x->baseline = LS_NEW(&graph->arena, float, ls_round_up(x->columns, 16));
 }
 
-void ls_graph_enter(ls_graph *graph, const char *format, ...)
+LS_PRINTF(2, 0) static void enter(ls_graph *graph, const char *format, va_list values)
 {
     if (!is_sound(graph)) return;
-    va_list values;
-    va_start(values, format);
     const char *name = format ? ls_arena_vformat(&graph->arena, format, values) : "";
-    va_end(values);
     if (name && !*name) (void)ls_graph_refuse(graph, "a scope needs a name");
     if (name) (void)ls_scope_enter(&graph->arena, &graph->scope, name);
+}
+
+void ls_graph_enter(ls_graph *graph, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    enter(graph, format, values);
+    va_end(values);
+}
+
+static bool shares_variables(const ls_graph *graph)
+{
+    for (const ls_scope *scope = graph->scope; scope; scope = scope->enclosing)
+        if (scope == graph->shared_scope) return true;
+    return false;
+}
+
+void ls_graph_enter_shared(ls_graph *graph, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    enter(graph, format, values);
+    va_end(values);
+    if (is_sound(graph) && !shares_variables(graph)) graph->shared_scope = graph->scope;
 }
 
 void ls_graph_leave(ls_graph *graph)
@@ -99,10 +144,16 @@ ls_tensor *ls_graph_add_tensor(ls_graph *graph, ls_tensor tensor)
     if (tensor.rows == 0 || (tensor.rows > most_rows && tensor.rows != LS_BATCH))
         return ls_graph_refuse(graph, "a tensor needs 1 to %zu rows, not %zu", most_rows,
                                tensor.rows);
+    if (tensor.height > most_columns || tensor.width > most_columns ||
+        ls_positions(&tensor) > most_columns / tensor.columns)
+        return ls_graph_refuse(graph, "a row may have %zu values, and %s has more", most_columns,
+                               ls_shape_of(&tensor).text);
+    if (ls_has_positions(&tensor) ? tensor.rows != LS_BATCH : tensor.height > 0)
+        return ls_graph_refuse(graph, "only the rows of a batch can have a shape");
     ls_tensor *added = LS_NEW(&graph->arena, ls_tensor, 1);
     ls_tensor **operands = LS_NEW(&graph->arena, ls_tensor *, tensor.operand_count);
     if (!added || !operands) return NULL;
-    tensor.mixes_rows = tensor.op == LS_OP_ROW_COUNT;
+    tensor.mixes_rows = tensor.op == LS_OP_ROW_COUNT || tensor.op == LS_OP_ROW_NUMBER;
     for (size_t i = 0; i < tensor.operand_count; i++) {
         operands[i] = tensor.operands[i];
         tensor.mixes_rows |=
@@ -124,6 +175,18 @@ void ls_graph_mark_operands(const ls_graph *graph, bool *marked)
     }
 }
 
+static ls_tensor *use_again(ls_graph *graph, const ls_variable_spec *variable,
+                            ls_variable_kind kind, const ls_tensor *wanted)
+{
+    if (variable->kind == kind && variable->rows == wanted->rows &&
+        variable->columns == wanted->columns)
+        return variable->tensor;
+    return ls_graph_refuse(graph, "variable '%s' of shape %s cannot be used again as %s%s",
+                           variable->name, ls_shape_of(variable->tensor).text,
+                           ls_shape_of(wanted).text,
+                           variable->kind == kind ? "" : " of another kind");
+}
+
 ls_tensor *ls_graph_variable(ls_graph *graph, const char *name, ls_variable_kind kind, size_t rows,
                              size_t columns, ls_initializer initializer, float scale)
 {
@@ -136,9 +199,14 @@ ls_tensor *ls_graph_variable(ls_graph *graph, const char *name, ls_variable_kind
         ls_arena_format(&graph->arena, "%s%s", ls_scope_prefix(graph->scope), name);
     ls_variable_spec *variable = LS_NEW(&graph->arena, ls_variable_spec, 1);
     if (!full_name || !variable) return NULL;
-    if (ls_dictionary_find(&graph->variable_names, ls_text_of(full_name)) >= 0)
-        return ls_graph_refuse(graph, "two variables are named '%s'; give each layer a scope",
-                               name);
+    const int32_t found = ls_dictionary_find(&graph->variable_names, ls_text_of(full_name));
+    if (found >= 0 && shares_variables(graph))
+        return use_again(graph, ls_graph_variable_at(graph, (size_t)found), kind,
+                         &(ls_tensor){.rows = rows, .columns = columns});
+    if (found >= 0)
+        return ls_graph_refuse(
+            graph, "two variables are named '%s'; give each layer a scope, or enter a shared one",
+            name);
     if (ls_dictionary_add(&graph->variable_names, ls_text_of(full_name)) < 0)
         graph->arena.failed = true;
     if (rows == LS_BATCH ||

@@ -13,11 +13,21 @@
 
 #define LS_BATCH SIZE_MAX
 
+/* Where a convolution or a pooling looks. The window of output (y, x) starts at the input's
+ * (y × stride - top, x × stride - left). */
+typedef struct ls_window {
+    uint32_t height, width, stride, top, left;
+} ls_window;
+
+/* A row of the batch has the shape [columns], [width, columns] or [height, width, columns]. Back
+ * ends hold it as one row of a matrix for each of its positions. */
 struct ls_tensor {
     struct ls_graph *graph;
     size_t number; /* its place in the graph; operands come earlier */
     ls_op op;
     size_t rows, columns;
+    size_t height, width; /* 0 for an axis that it lacks */
+    ls_window window;
     struct ls_tensor *const *operands;
     size_t operand_count;
     size_t index;
@@ -60,6 +70,8 @@ struct ls_graph {
     bool feeds_closed; /* it belongs to a network, which gives it all its inputs */
     bool compiled;     /* a function has been made of it, so it may not grow */
     const ls_scope *scope;
+    const ls_scope *shared_scope; /* within it, variables are used again */
+    ls_tensor *identity;          /* the last that ls_graph_batch_identity made */
     ls_error mistake;
 };
 
@@ -78,6 +90,55 @@ float *ls_graph_set_baseline(ls_graph *graph, ls_tensor *x);
 
 /* `marked` is by tensor. Marks all that the marked ones are computed from. */
 void ls_graph_mark_operands(const ls_graph *graph, bool *marked);
+
+typedef struct ls_shape_text {
+    char text[96];
+} ls_shape_text;
+
+/* For messages, such as "[batch, 28, 28, 1]". */
+ls_shape_text ls_shape_of(const ls_tensor *tensor);
+
+static inline bool ls_has_positions(const ls_tensor *tensor)
+{
+    return tensor->width > 0;
+}
+
+/* These count an axis that it lacks as 1. */
+static inline size_t ls_height(const ls_tensor *tensor)
+{
+    return ls_max(tensor->height, 1);
+}
+
+static inline size_t ls_width(const ls_tensor *tensor)
+{
+    return ls_max(tensor->width, 1);
+}
+
+static inline size_t ls_positions(const ls_tensor *tensor)
+{
+    return ls_height(tensor) * ls_width(tensor);
+}
+
+static inline bool ls_same_positions(const ls_tensor *a, const ls_tensor *b)
+{
+    return a->height == b->height && a->width == b->width;
+}
+
+static inline size_t ls_window_area(ls_window window)
+{
+    return (size_t)window.height * window.width;
+}
+
+/* Whether the windows take each axis whole or leave it alone, so that their "back" only repeats. */
+static inline bool ls_sums_whole_axes(ls_window window, const ls_tensor *input,
+                                      const ls_tensor *output)
+{
+    return window.stride == 1 && window.top == 0 && window.left == 0 &&
+           window.height * ls_height(output) == ls_height(input) &&
+           window.width * ls_width(output) == ls_width(input) &&
+           (window.height == 1 || ls_height(output) == 1) &&
+           (window.width == 1 || ls_width(output) == 1);
+}
 
 static inline size_t ls_graph_size(const ls_graph *graph)
 {
@@ -104,14 +165,20 @@ static inline bool ls_is_table(const ls_tensor *tensor)
     return tensor->op == LS_OP_VARIABLE && tensor->variable->kind == LS_VARIABLE_TABLE;
 }
 
-/* In a SCATTER_SUM, the ids of a list share one gradient, unless that is a COMBINE_GRAD. Its terms
- * lie this many columns apart. */
+/* In a SCATTER_SUM, the ids of a list share one gradient, unless that is a COMBINE_GRAD or a
+ * SEQUENCE_GRAD. Their terms lie this many columns apart. */
 enum { LS_TERM_ALIGNMENT = 16 };
 static inline size_t ls_term_spacing(const ls_tensor *gradient)
 {
-    return gradient->op == LS_OP_COMBINE_GRAD
+    return gradient->op == LS_OP_COMBINE_GRAD || gradient->op == LS_OP_SEQUENCE_GRAD
                ? ls_round_up(gradient->operands[0]->columns, LS_TERM_ALIGNMENT)
                : 0;
+}
+
+/* The places of a list that a gradient has terms for. */
+static inline size_t ls_term_count(const ls_tensor *ids, const ls_tensor *gradient)
+{
+    return gradient->op == LS_OP_SEQUENCE_GRAD ? gradient->operands[2]->width : ids->columns;
 }
 
 /* Of a SCATTER_SUM: the most terms that one row of the batch has. */
@@ -119,8 +186,18 @@ static inline size_t ls_ids_per_row(const ls_tensor *scatter)
 {
     size_t count = 0;
     for (size_t pair = 0; pair < scatter->operand_count; pair += 2)
-        count += scatter->operands[pair]->columns;
+        count += ls_term_count(scatter->operands[pair], scatter->operands[pair + 1]);
     return count;
+}
+
+/* The places of a list that a sequence of `length` takes. They end with its last id below `size`,
+ * so padding changes nothing. */
+static inline ls_range ls_sequence_places(const int32_t *ids, size_t count, size_t size,
+                                          size_t length)
+{
+    while (count > 0 && (size_t)ids[count - 1] >= size)
+        count--;
+    return (ls_range){count - ls_min(count, length), ls_min(count, length)};
 }
 
 /* Whether a COMBINE, or its gradient, counts an id of this weight as present. */

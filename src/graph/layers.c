@@ -10,14 +10,19 @@ static ls_tensor *filled(ls_graph *graph, const char *name, ls_variable_kind kin
     return ls_graph_variable(graph, name, kind, 1, columns, LS_INITIAL_FILLED, value);
 }
 
+ls_layer_weights ls_graph_layer_weights(ls_graph *graph, size_t area, size_t inputs, size_t units)
+{
+    const float glorot = sqrtf(6 / (float)(area * (inputs + units)));
+    ls_tensor *kernel = ls_graph_variable(graph, "kernel", LS_VARIABLE_MATRIX, area * inputs, units,
+                                          LS_INITIAL_UNIFORM, glorot);
+    return (ls_layer_weights){kernel, filled(graph, "bias", LS_VARIABLE_VECTOR, units, 0)};
+}
+
 ls_tensor *ls_graph_dense(ls_graph *graph, ls_tensor *x, size_t units)
 {
     if (!x) return ls_graph_refuse(graph, "dense: the input is NULL");
-    const float glorot = sqrtf(6 / (float)(x->columns + units));
-    ls_tensor *kernel = ls_graph_variable(graph, "kernel", LS_VARIABLE_MATRIX, x->columns, units,
-                                          LS_INITIAL_UNIFORM, glorot);
-    ls_tensor *bias = filled(graph, "bias", LS_VARIABLE_VECTOR, units, 0);
-    return ls_graph_add(graph, ls_graph_matmul(graph, x, kernel), bias);
+    const ls_layer_weights weights = ls_graph_layer_weights(graph, 1, x->columns, units);
+    return ls_graph_add(graph, ls_graph_matmul(graph, x, weights.kernel), weights.bias);
 }
 
 ls_tensor *ls_graph_embedding_table(ls_graph *graph, const char *name, size_t size,
@@ -59,11 +64,13 @@ ls_tensor *ls_graph_batch_mean(ls_graph *graph, ls_tensor *x)
     if (x && x->rows != LS_BATCH)
         return ls_graph_refuse(graph, "batch mean: the operand does not have the batch's rows");
     ls_tensor *sum = ls_graph_sum_rows(graph, x);
-    return ls_graph_divide(graph, sum, LS_ADD_OP(graph, .op = LS_OP_ROW_COUNT));
+    ls_tensor *mean = ls_graph_divide(graph, sum, LS_ADD_OP(graph, .op = LS_OP_ROW_COUNT));
+    return x ? ls_graph_mean_of(graph, mean, ls_positions(x)) : NULL;
 }
 
 static void move_towards(ls_graph *graph, ls_tensor *average, ls_tensor *value, ls_tensor *rate)
 {
+    if (average && average->variable->writer) return; /* the layer is shared */
     ls_tensor *change = ls_graph_multiply(graph, ls_graph_subtract(graph, value, average), rate);
     (void)ls_graph_assign(graph, average, ls_graph_add(graph, average, change));
 }
@@ -93,4 +100,31 @@ ls_tensor *ls_graph_batch_norm(ls_graph *graph, ls_tensor *x, float rate)
     ls_tensor *padded = ls_graph_add(graph, variance, ls_graph_constant(graph, epsilon));
     ls_tensor *scale = ls_graph_divide(graph, gamma, ls_graph_sqrt(graph, padded));
     return ls_graph_add(graph, ls_graph_multiply(graph, centred, scale), beta);
+}
+
+ls_tensor *ls_graph_layer_norm(ls_graph *graph, ls_tensor *x)
+{
+    const float epsilon = 1e-5F;
+    if (!ls_graph_accepts_rows(graph, "layer norm", x)) return NULL;
+    ls_tensor *gamma = filled(graph, "gamma", LS_VARIABLE_VECTOR, x->columns, 1);
+    ls_tensor *beta = filled(graph, "beta", LS_VARIABLE_VECTOR, x->columns, 0);
+    ls_tensor *mean = ls_graph_mean_of(graph, ls_graph_sum_columns(graph, x), x->columns);
+    ls_tensor *centred = ls_graph_subtract(graph, x, mean);
+    ls_tensor *squares = ls_graph_sum_columns(graph, ls_graph_multiply(graph, centred, centred));
+    ls_tensor *variance = ls_graph_mean_of(graph, squares, x->columns);
+    ls_tensor *deviation =
+        ls_graph_sqrt(graph, ls_graph_add(graph, variance, ls_graph_constant(graph, epsilon)));
+    ls_tensor *scale = ls_graph_divide(graph, ls_graph_constant(graph, 1), deviation);
+    ls_tensor *normal = ls_graph_multiply(graph, centred, scale);
+    return ls_graph_add(graph, ls_graph_multiply(graph, normal, gamma), beta);
+}
+
+ls_tensor *ls_graph_position_embedding(ls_graph *graph, ls_tensor *x)
+{
+    if (!ls_graph_accepts_rows(graph, "position embedding", x)) return NULL;
+    ls_tensor *vectors =
+        ls_graph_variable(graph, "position_embeddings", LS_VARIABLE_VECTOR, 1,
+                          ls_positions(x) * x->columns, LS_INITIAL_TRUNCATED_NORMAL, 0.02F);
+    return ls_graph_add(graph, x,
+                        ls_graph_reshape_to(graph, vectors, x->height, x->width, x->columns));
 }

@@ -41,6 +41,11 @@
     X(LS_OP_SIGMOID_LOSS, "sigmoid loss", ls_graph_sigmoid_loss,                                   \
       ls_graph_multiply(graph, dy, ls_graph_subtract(graph, ls_graph_sigmoid(graph, a), b)),       \
       ls_graph_multiply(graph, dy, ls_graph_negate(graph, a)))                                     \
+    X(LS_OP_GREATER, "greater", ls_graph_greater, NO_GRADIENT, NO_GRADIENT)                        \
+    X(LS_OP_EQUAL, "equal", ls_graph_equal, NO_GRADIENT, NO_GRADIENT)                              \
+    /* `a` where `b` is not 0, and `a` where it is. The rest is +0. */                             \
+    X(LS_OP_KEEP, "keep", ls_graph_keep, ls_graph_keep(graph, dy, b), NO_GRADIENT)                 \
+    X(LS_OP_CLEAR, "clear", ls_graph_clear, ls_graph_clear(graph, dy, b), NO_GRADIENT)             \
     X(LS_OP_RELU_GRAD, "relu gradient", ls_graph_relu_grad, NO_GRADIENT, NO_GRADIENT)              \
     X(LS_OP_GELU_GRAD, "gelu gradient", ls_graph_gelu_grad, NO_GRADIENT, NO_GRADIENT)              \
     X(LS_OP_TANH_GRAD, "tanh gradient", ls_graph_tanh_grad, NO_GRADIENT, NO_GRADIENT)              \
@@ -50,7 +55,7 @@
  *
  * X(op, name, gradient of operand `which`, shape rule, fewest operands, most, their kinds...)
  *
- * The rules and the kinds are in graph/ops.c. Where MANY are allowed, the kinds repeat. */
+ * The rules and the kinds are in graph/shape_rules.c. Where MANY are allowed, the kinds repeat. */
 #define LS_BROADCAST_OPS(X)                                                                        \
     X(LS_OP_BROADCAST, "broadcast", unstretch(graph, dy, a), broadcast_shape, 1, 1, NUMBERS)
 
@@ -61,6 +66,9 @@
     X(LS_OP_VARIABLE, "variable", NO_GRADIENT, ls_graph_add_tensor, 0, 0, ANYTHING)                \
     X(LS_OP_CONSTANT, "constant", NO_GRADIENT, scalar_shape, 0, 0, ANYTHING)                       \
     X(LS_OP_ROW_COUNT, "row count", NO_GRADIENT, scalar_shape, 0, 0, ANYTHING)                     \
+    /* Each row's place in a global batch of at most `index`, and one row of 0, 1, 2... */         \
+    X(LS_OP_ROW_NUMBER, "row number", NO_GRADIENT, number_shape, 0, 0, ANYTHING)                   \
+    X(LS_OP_COLUMN_NUMBER, "column number", NO_GRADIENT, number_shape, 0, 0, ANYTHING)             \
     /* The weight of this step in a moving average, at least `value`. */                           \
     X(LS_OP_AVERAGE_RATE, "average rate", NO_GRADIENT, scalar_shape, 0, 0, ANYTHING)
 
@@ -81,28 +89,64 @@
     /* That with weights, by combiner `index`, and with rows cut to length `value`. */             \
     X(LS_OP_COMBINE, "combine",                                                                    \
       which == 0 ? combine_gradient(graph, y, dy) : refuse_weights(graph, y),                      \
-      combine_shape, 3, 3, TABLE, IDS, ROWS)                                                       \
+      combine_shape, 3, 3, TABLE, IDS, FLAT)                                                       \
     /* From those operands and its gradient, a term for each place of the list. */                 \
     X(LS_OP_COMBINE_GRAD, "combine gradient", NO_GRADIENT,                                         \
-      combine_shape, 4, 4, TABLE, IDS, ROWS, ROWS)                                                 \
+      combine_shape, 4, 4, TABLE, IDS, FLAT, FLAT)                                                 \
     /* How many ids are below `index`, but at least 1. */                                          \
     X(LS_OP_LIST_SIZE, "list size", NO_GRADIENT, column_shape, 1, 1, IDS)                          \
     /* How often each id occurs, or what it weighs. */                                             \
-    X(LS_OP_INDICATOR, "indicator", refuse_weights(graph, y), indicator_shape, 1, 2, IDS, ROWS)    \
-    X(LS_OP_SOFTMAX, "softmax", softmax_gradient(graph, y, dy), same_shape, 1, 1, ROWS)            \
+    X(LS_OP_INDICATOR, "indicator", refuse_weights(graph, y), indicator_shape, 1, 2, IDS, FLAT)    \
+    /* The row for each of the list's ls_sequence_places, and from its gradient a term for each. */\
+    X(LS_OP_SEQUENCE, "sequence", sequence_gradient(graph, y, dy),                                 \
+      sequence_shape, 2, 2, TABLE, IDS)                                                            \
+    X(LS_OP_SEQUENCE_GRAD, "sequence gradient", NO_GRADIENT,                                       \
+      sequence_shape, 3, 3, TABLE, IDS, ROWS)                                                      \
+    /* The ids at those places, for a table of `index` rows; -1 for an absent one. */              \
+    X(LS_OP_ID_VALUES, "id values", NO_GRADIENT, id_values_shape, 1, 1, IDS)                       \
+    /* Causal if `index` is 1. A mask has its shape, or one vector for all a row's positions. */   \
+    X(LS_OP_SOFTMAX, "softmax", softmax_gradient(graph, y, dy), softmax_shape, 1, 2, ROWS, ROWS)   \
     X(LS_OP_SOFTMAX_LOSS, "softmax loss", softmax_loss_gradient(graph, y, dy),                     \
-      softmax_loss_shape, 2, 2, ROWS, IDS)                                                         \
-    X(LS_OP_SUM_COLUMNS, "sum", ls_graph_broadcast(graph, dy, a->rows, a->columns),                \
+      softmax_loss_shape, 2, 2, FLAT, IDS)                                                         \
+    X(LS_OP_LOG_SUM_EXP, "log sum exp", ls_graph_multiply(graph, dy, ls_graph_softmax(graph, a)),  \
+      column_shape, 1, 1, ROWS)                                                                    \
+    X(LS_OP_SUM_COLUMNS, "sum columns", ls_graph_broadcast_like(graph, dy, a),                     \
       sum_columns_shape, 1, 1, NUMBERS)
 
-/* Sums over rows, by the grain tree. */
+/* Those that also move values among a row's positions. Each "back" is the transpose of the op
+ * before it, and comes with the shape of that op's input. */
+#define LS_POSITION_OPS(X)                                                                         \
+    X(LS_OP_RESHAPE, "reshape", like(graph, LS_OP_RESHAPE, y, dy), reshape_shape, 1, 1, ROWS)      \
+    /* Of the last two axes if `index` is 1, and of the first two of three if it is 0. */          \
+    X(LS_OP_TRANSPOSE, "transpose", like(graph, LS_OP_TRANSPOSE, y, dy),                           \
+      transpose_shape, 1, 1, ROWS)                                                                 \
+    X(LS_OP_PRODUCT, "product", product_gradient(graph, y, which, dy),                             \
+      product_shape, 2, 2, ROWS, ROWS)                                                             \
+    X(LS_OP_TRIANGLE, "lower triangle", like(graph, LS_OP_TRIANGLE_BACK, y, dy),                   \
+      triangle_shape, 1, 1, ROWS)                                                                  \
+    X(LS_OP_TRIANGLE_BACK, "lower triangle gradient", NO_GRADIENT, triangle_shape, 1, 1, FLAT)     \
+    /* The rest have a `window`, and come with their positions. */                                 \
+    X(LS_OP_CONVOLVE, "convolution", convolution_gradient(graph, y, which, dy),                    \
+      window_shape, 2, 2, ROWS, FIXED)                                                             \
+    X(LS_OP_CONVOLVE_BACK, "convolution gradient", NO_GRADIENT, window_shape, 2, 2, ROWS, FIXED)   \
+    X(LS_OP_SUM_POOL, "sum pool", like(graph, LS_OP_SUM_POOL_BACK, y, dy),                         \
+      window_shape, 1, 1, ROWS)                                                                    \
+    /* This one also repeats an axis of size 1. */                                                 \
+    X(LS_OP_SUM_POOL_BACK, "repeat", like(graph, LS_OP_SUM_POOL, y, dy), window_shape, 1, 1, ROWS) \
+    X(LS_OP_MAX_POOL, "max pool", max_pool_gradient(graph, y, dy), window_shape, 1, 1, ROWS)       \
+    /* From the gradient, the result and the input. A window's first largest value takes all. */   \
+    X(LS_OP_MAX_POOL_BACK, "max pool gradient", NO_GRADIENT, window_shape, 3, 3, ROWS, ROWS, ROWS)
+
+/* Sums over rows and their positions, by the grain tree. */
 #define LS_SUM_OPS(X)                                                                              \
-    X(LS_OP_SUM_ROWS, "sum", ls_graph_broadcast(graph, dy, a->rows, a->columns),                   \
+    X(LS_OP_SUM_ROWS, "sum rows", ls_graph_broadcast_like(graph, dy, a),                           \
       sum_rows_shape, 1, 1, NUMBERS)                                                               \
-    /* The transpose of x, times y. */                                                             \
-    X(LS_OP_OUTER_SUM, "outer sum", NO_GRADIENT, outer_sum_shape, 2, 2, ROWS, ROWS)                \
+    /* The transpose of x, times y; and that with each window of x in place of its positions. */   \
+    X(LS_OP_OUTER_SUM, "outer sum", outer_sum_gradient(graph, y, which, dy),                       \
+      outer_sum_shape, 2, 2, ROWS, ROWS)                                                           \
+    X(LS_OP_CONVOLVE_SUM, "kernel gradient", NO_GRADIENT, convolve_sum_shape, 2, 2, ROWS, ROWS)    \
     /* The gradient of a table, from that of each lookup. */                                       \
-    X(LS_OP_SCATTER_SUM, "scatter sum", NO_GRADIENT, scatter_shape, 2, MANY, IDS, ROWS)            \
+    X(LS_OP_SCATTER_SUM, "scatter sum", NO_GRADIENT, scatter_shape, 2, MANY, IDS, FLAT)            \
     /* The sum of its squares; but this one is an exact sum of its rows'. */                       \
     X(LS_OP_TABLE_SQUARES, "norm", NO_GRADIENT, scalar_shape, 1, 1, TABLE_GRADIENT)
 
@@ -115,8 +159,9 @@
 // clang-format on
 
 #define LS_ELEMENTWISE_OPS(X) LS_BROADCAST_OPS(X) LS_UNARY_OPS(X) LS_BINARY_OPS(X)
-#define LS_NON_ELEMENTWISE_OPS(X) LS_SOURCE_OPS(X) LS_ROW_OPS(X) LS_SUM_OPS(X) LS_WRITE_OPS(X)
-#define LS_OPS(X) LS_SOURCE_OPS(X) LS_ELEMENTWISE_OPS(X) LS_ROW_OPS(X) LS_SUM_OPS(X) LS_WRITE_OPS(X)
+#define LS_NON_ELEMENTWISE_OPS(X) \
+    LS_SOURCE_OPS(X) LS_ROW_OPS(X) LS_POSITION_OPS(X) LS_SUM_OPS(X) LS_WRITE_OPS(X)
+#define LS_OPS(X) LS_ELEMENTWISE_OPS(X) LS_NON_ELEMENTWISE_OPS(X)
 
 /* The order means nothing, and no file stores the numbers. */
 #define LS_OP_LIST_ITEM(op, ...) op,

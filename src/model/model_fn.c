@@ -14,6 +14,11 @@ bool ls_network_is_training(const ls_network *network)
     return network && network->graph->training;
 }
 
+size_t ls_network_batch_size(const ls_network *network)
+{
+    return network ? network->spec->job->run.batch_size : 0;
+}
+
 static bool is_sound(const ls_network *network)
 {
     return network && ls_graph_check(network->graph, NULL) == LS_OK;
@@ -215,6 +220,9 @@ static bool accept(const ls_network *network, const char *what, const ls_tensor 
                               what);
     else if (by_rows && tensor->rows != LS_BATCH)
         (void)ls_graph_refuse(graph, "%s must have a row for each row of the batch", what);
+    else if (by_rows && ls_has_positions(tensor))
+        (void)ls_graph_refuse(graph, "%s must have one axis, not the shape %s; flatten or pool it",
+                              what, ls_shape_of(tensor).text);
     else if (columns != 0 && tensor->columns != columns)
         (void)ls_graph_refuse(graph, "%s must have %zu column%s, not %zu", what, columns,
                               columns == 1 ? "" : "s", tensor->columns);
@@ -255,6 +263,7 @@ void ls_network_add_member(ls_network *network, ls_tensor *logits)
 
 void ls_network_add_summary(ls_network *network, ls_tensor *layer, const char *format, ...)
 {
+    if (layer && is_sound(network)) layer = ls_graph_flatten(network->graph, layer);
     if (!accept(network, "a summary", layer, true, 0) || network->fold > 0) return;
     ls_graph *graph = network->graph;
     network->layers = grown(graph, network->layers, network->layer_count);
@@ -303,6 +312,6 @@ void ls_network_add_output(ls_network *network, const char *name, ls_tensor *out
     } else {
         network->output_names[network->output_count] =
             ls_arena_format(&network->graph->arena, "%s", name);
-        network->outputs[network->output_count++] = output;
+        network->outputs[network->output_count++] = ls_graph_flatten(network->graph, output);
     }
 }

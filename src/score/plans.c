@@ -214,7 +214,7 @@ ls_status ls_scoring_plan_fit(const ls_plan_request *how, const ls_examples *lay
     return status;
 }
 
-static bool move_window(plan *self, ls_window rows)
+static bool move_window(plan *self, ls_row_window rows)
 {
     const ls_examples *layout = rows.layout;
     size_t padded_size = 0;
@@ -243,7 +243,7 @@ static bool move_window(plan *self, ls_window rows)
     return true;
 }
 
-static ls_status run(plan *self, ls_window rows, ls_drain *drain, void *context, ls_error *err)
+static ls_status run(plan *self, ls_row_window rows, ls_drain *drain, void *context, ls_error *err)
 {
     if (rows.rows > self->window.rows) LS_TRY(make_loop(self, rows.rows, err));
     if (!move_window(self, rows)) return ls_fail_memory(err);
@@ -252,7 +252,7 @@ static ls_status run(plan *self, ls_window rows, ls_drain *drain, void *context,
                        err);
 }
 
-ls_status ls_scoring_plan_run(plan *self, ls_window rows, ls_drain *drain, void *context,
+ls_status ls_scoring_plan_run(plan *self, ls_row_window rows, ls_drain *drain, void *context,
                               ls_error *err)
 {
     const ls_status status = run(self, rows, drain, context, err);

@@ -38,14 +38,14 @@ ls_status ls_scoring_plan_fit(const ls_plan_request *how, const ls_examples *lay
                               ls_scoring_plan **slot, ls_error *err);
 void ls_scoring_plan_give_back(const ls_plan_request *how, ls_scoring_plan *self);
 
-typedef struct ls_window {
+typedef struct ls_row_window {
     const ls_examples *layout;
     const char *records;
     size_t rows;
-} ls_window;
+} ls_row_window;
 
 /* The drain gets their outputs in order. */
-ls_status ls_scoring_plan_run(ls_scoring_plan *self, ls_window rows, ls_drain *drain, void *context,
-                              ls_error *err);
+ls_status ls_scoring_plan_run(ls_scoring_plan *self, ls_row_window rows, ls_drain *drain,
+                              void *context, ls_error *err);
 
 #endif

@@ -244,7 +244,7 @@ static ls_status score_block(const run *in, ls_scored *block, ls_error *err)
 {
     const ls_row_source *source = &in->source;
     ls_scoring_plan *plan = *plan_at(in->scoring, block->thread);
-    ls_window rows = {.layout = source->examples, .rows = block->rows.count};
+    ls_row_window rows = {.layout = source->examples, .rows = block->rows.count};
     if (!source->fill) {
         LS_TRY(ls_examples_read(source->examples, block->rows, &plan->room, &rows.records, err));
     } else {
@@ -306,7 +306,7 @@ static ls_status score_own_rows(const run *in, ls_error *err)
 {
     const ls_examples *examples = in->source.examples;
     ls_scoring_plan *plan = *plan_at(in->scoring, 0);
-    ls_window rows = {.layout = examples, .rows = in->own.count};
+    ls_row_window rows = {.layout = examples, .rows = in->own.count};
     if (!in->source.fill) {
         LS_TRY(ls_examples_read(examples, in->own, &plan->room, &rows.records, err));
     } else {

@@ -65,7 +65,7 @@ static ls_status keep_outputs(void *context, const ls_batch *batch, ls_error *er
 }
 
 /* Writes each row's outputs end to end. */
-static ls_status run(ls_scoring_plan *plan, ls_window rows, float *outputs, ls_error *err)
+static ls_status run(ls_scoring_plan *plan, ls_row_window rows, float *outputs, ls_error *err)
 {
     keeping to = {.network = &plan->network};
     to.next = outputs;
@@ -139,7 +139,8 @@ ls_status ls_shapley_open(ls_scorer scorer, ls_examples layout, size_t most_lane
     LS_TRY(lay_out_tail(self, err));
     LS_TRY(encode_background(self, &spec->features, err));
     LS_TRY(ls_shapley_prepare(self, 1, err));
-    return run(self->lanes->front, (ls_window){&self->layout, self->background.records, LS_PATHS},
+    return run(self->lanes->front,
+               (ls_row_window){&self->layout, self->background.records, LS_PATHS},
                self->background.outputs, err);
 }
 
@@ -206,7 +207,7 @@ static ls_status score_stops(lane *own, ls_error *err)
     const ls_shapley *all = own->all;
     const size_t count = own->stop_count;
     own->stop_count = 0;
-    LS_TRY(run(own->tail, (ls_window){&all->tail_layout, own->waiting, count * LS_DIRECTIONS},
+    LS_TRY(run(own->tail, (ls_row_window){&all->tail_layout, own->waiting, count * LS_DIRECTIONS},
                own->results, err));
     for (size_t i = 0; i < count; i++) {
         const float *path = own->results + i * LS_DIRECTIONS * all->logit_count,
@@ -316,8 +317,8 @@ static ls_status run_front(const lane *own, ls_shapley_row row, ls_error *err)
         memcpy(own->rows.records + i * size, row.record, size);
     LS_TRY(ls_encode_mixed(&all->paths, (ls_path_ends){&all->bound, row.chunk, row.row},
                            &all->layout, own->rows.records + size, err));
-    return run(own->front, (ls_window){&all->layout, own->rows.records, count}, own->rows.outputs,
-               err);
+    return run(own->front, (ls_row_window){&all->layout, own->rows.records, count},
+               own->rows.outputs, err);
 }
 
 static void choose_logits(const lane *own, const ls_heads *heads)

@@ -10,6 +10,7 @@
 typedef struct facts {
     size_t feed;
     bool is_sum;     /* of terms that each have one feed */
+    bool shaped;     /* so that it cannot be fed */
     bool in_tail;    /* the tail computes it or takes it */
     size_t part_end; /* among the parts' columns, or 0 if it is no part */
     ls_tensor *copy; /* in the tail */
@@ -89,7 +90,7 @@ static bool is_sum(const splitting *in, const ls_tensor *tensor)
 /* Whether the tail takes it, if it needs it. */
 static bool is_cut(const facts *own)
 {
-    return own->is_sum || own->feed < SEVERAL_FEEDS;
+    return own->is_sum || (own->feed < SEVERAL_FEEDS && !own->shaped);
 }
 
 static void find_facts(const splitting *in, const ls_tensor *result)
@@ -98,7 +99,9 @@ static void find_facts(const splitting *in, const ls_tensor *result)
     for (size_t n = 0; n < size; n++) {
         const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
         in->facts[n].feed = feed_of(in, tensor);
-        in->facts[n].is_sum = in->facts[n].feed == SEVERAL_FEEDS && is_sum(in, tensor);
+        in->facts[n].shaped = ls_has_positions(tensor);
+        in->facts[n].is_sum =
+            in->facts[n].feed == SEVERAL_FEEDS && !in->facts[n].shaped && is_sum(in, tensor);
     }
     facts_of(in, result)->in_tail = true;
     for (size_t n = size; n-- > 0;) {
@@ -194,8 +197,8 @@ static ls_tensor *copy_into_tail(const splitting *in, const ls_tensor *tensor)
     for (size_t i = 0; i < tensor->operand_count; i++)
         operands[i] = facts_of(in, tensor->operands[i])->copy;
     return ls_graph_add_op(tail, (ls_tensor){.op = tensor->op,
-                                             .rows = tensor->rows,
-                                             .columns = tensor->columns,
+                                             LS_SHAPE_OF(tensor),
+                                             .window = tensor->window,
                                              .operands = operands,
                                              .operand_count = tensor->operand_count,
                                              .index = tensor->index,
@@ -209,7 +212,7 @@ static void add_cost(const splitting *in, const ls_tensor *tensor)
     if (tensor->rows != LS_BATCH || (!own->in_tail && !is_cut(own))) return;
     const size_t depth = tensor->op == LS_OP_MATMUL ? tensor->operands[0]->columns : 0;
     *(is_cut(own) ? &in->split->front_cost : &in->split->tail_cost) +=
-        (double)tensor->columns * (double)(depth + COST_OF_A_VALUE);
+        (double)(ls_positions(tensor) * tensor->columns) * (double)(depth + COST_OF_A_VALUE);
 }
 
 static ls_status sort_terms(const splitting *in, ls_error *err)

@@ -132,7 +132,8 @@ ls_status ls_strategy_compile(ls_strategy *strategy, ls_graph *graph, ls_tensor 
     ls_tensor **kept = LS_NEW(&strategy->arena, ls_tensor *, output_count);
     LS_TRY(ls_arena_check(&strategy->arena, err));
     for (size_t i = 0; i < output_count; i++)
-        kept[i] = outputs[i];
+        kept[i] = outputs[i] && ls_has_positions(outputs[i]) ? ls_graph_flatten(graph, outputs[i])
+                                                             : outputs[i];
     *function = (ls_function){.strategy = strategy,
                               .program = {.graph = graph,
                                           .outputs = kept,

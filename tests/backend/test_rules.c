@@ -123,6 +123,10 @@ static double by_libm(ls_op op, double a, double b)
     case LS_OP_MULTIPLY: return a * b;
     case LS_OP_DIVIDE: return a / b;
     case LS_OP_SIGMOID_LOSS: return b * log1p(exp(-a)) + (1 - b) * log1p(exp(a));
+    case LS_OP_GREATER: return a > b;
+    case LS_OP_EQUAL: return a == b;
+    case LS_OP_KEEP: return b != 0 ? a : 0;
+    case LS_OP_CLEAR: return b != 0 ? 0 : a;
     case LS_OP_RELU_GRAD: return b > 0 ? a : 0;
     case LS_OP_GELU_GRAD:
         return a * (erfc(-b * M_SQRT1_2) / 2 + b * exp(-b * b / 2) / sqrt(2 * M_PI));
@@ -140,6 +144,8 @@ static void check_formula(ls_op op, bool binary)
     for (size_t i = 0; i < COUNT; i++) {
         a[i] = 6 * roll_float(&on.dice);
         b[i] = 2 * roll_float(&on.dice);
+        if (op != LS_OP_DIVIDE && i % 16 == 0) b[i] = 0;
+        if (i % 16 == 1) a[i] = b[i];
         if (isnan(by_libm(op, (double)a[i], (double)b[i]))) a[i] = -a[i]; /* into its domain */
     }
     ls_tensor *x = rig_given_input(&on, COLUMNS, a), *y = rig_given_input(&on, COLUMNS, b);

@@ -186,6 +186,20 @@ TEST(random_models_match_the_reference)
         check_model(seed, false);
 }
 
+TEST(they_have_every_op)
+{
+    bool found[LS_OP_COUNT] = {0};
+    for (uint64_t seed = 0; seed < MODELS; seed++) {
+        trial test;
+        prepare(&test, seed);
+        for (size_t n = 0; n < ls_graph_size(test.rig.graph); n++)
+            found[ls_graph_tensor(test.rig.graph, n)->op] = true;
+        ls_graph_destroy(test.rig.graph);
+    }
+    for (size_t op = 0; op < LS_OP_COUNT; op++)
+        if (!found[op]) FAIL("no model has the op '%s'", ls_op_name((ls_op)op));
+}
+
 TEST(so_they_do_in_bf16)
 {
     for (uint64_t seed = 0; seed < MODELS / 5; seed += sweep_stride())
@@ -316,7 +330,7 @@ TEST(the_comparison_sees_another_grain_size)
     ls_graph_destroy(test.rig.graph);
 }
 
-RUN_TESTS(CASE(random_models_match_the_reference), CASE(so_they_do_in_bf16),
-          CASE(every_one_of_several_workers_matches_the_reference),
+RUN_TESTS(CASE(random_models_match_the_reference), CASE(they_have_every_op),
+          CASE(so_they_do_in_bf16), CASE(every_one_of_several_workers_matches_the_reference),
           CASE(a_graph_that_was_sent_gives_the_same_bytes),
           CASE(the_comparison_sees_another_grain_size))

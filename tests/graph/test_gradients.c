@@ -59,6 +59,7 @@ static bool checked[LS_OP_COUNT];
 static void check(rig *on, ls_tensor *y)
 {
     ls_graph *graph = on->graph;
+    y = ls_graph_flatten(graph, y);
     OK(ls_graph_check(graph, &err));
     ls_tensor *noise = y->rows == LS_BATCH ? rig_bytes(on, y->columns)
                                            : ls_graph_sum_rows(graph, rig_bytes(on, y->columns));
@@ -98,9 +99,11 @@ static ls_tensor *operand_of_shape(rig *on, size_t shape)
     return shape < 2 ? free_rows(on, columns) : rig_variable(on, LS_VARIABLE_VECTOR, 1, columns);
 }
 
-static bool is_gradient(ls_op op)
+/* These are gradients themselves, or are checked with ls_graph_select. */
+static bool is_special(ls_op op)
 {
-    return op == LS_OP_RELU_GRAD || op == LS_OP_GELU_GRAD || op == LS_OP_TANH_GRAD ||
+    return op == LS_OP_GREATER || op == LS_OP_EQUAL || op == LS_OP_KEEP || op == LS_OP_CLEAR ||
+           op == LS_OP_RELU_GRAD || op == LS_OP_GELU_GRAD || op == LS_OP_TANH_GRAD ||
            op == LS_OP_SIGMOID_GRAD;
 }
 
@@ -110,7 +113,7 @@ TEST(arithmetic_with_every_broadcast)
     static const ls_op ops[] = {LS_BINARY_OPS(LS_OP_LIST_ITEM)};
     for (size_t i = 0; i < LS_COUNT(ops); i++) {
         const ls_op op = ops[i];
-        for (size_t shapes = 0; !is_gradient(op) && shapes < 16; shapes++) {
+        for (size_t shapes = 0; !is_special(op) && shapes < 16; shapes++) {
             ls_tensor *a = operand_of_shape(&on, shapes / 4),
                       *b = operand_of_shape(&on, shapes % 4);
             if (op == LS_OP_DIVIDE || op == LS_OP_MULTIPLY) b = shifted(&on, b);
@@ -183,6 +186,96 @@ TEST(a_table_that_is_looked_up_twice)
     ls_graph_destroy(on.graph);
 }
 
+static ls_tensor *free_images(rig *on, size_t height, size_t width, size_t columns)
+{
+    ls_tensor *flat = free_rows(on, ls_max(height, 1) * width * columns);
+    return ls_graph_reshape_to(on->graph, flat, height, width, columns);
+}
+
+static ls_tensor *any_mask(rig *on, size_t columns)
+{
+    ls_tensor *values = rig_input(on, columns);
+    return ls_graph_greater(on->graph, values, ls_graph_constant(on->graph, -0.4F));
+}
+
+TEST(moving_values_within_a_row)
+{
+    rig on = rig_create(800, ROWS);
+    for (size_t axis = 0; axis < 3; axis++) {
+        check(&on, ls_graph_transpose(on.graph, free_images(&on, 2, 3, 4), axis, (axis + 1) % 3));
+        ls_tensor *x = free_images(&on, 2, 3, 4);
+        ls_tensor *part = ls_graph_slice_along(on.graph, x, axis, 1, 1);
+        ls_tensor *parts[] = {part, ls_graph_multiply(on.graph, x, part)};
+        check(&on, ls_graph_concat_along(on.graph, parts, 2, axis));
+    }
+    ls_tensor *a = free_images(&on, 2, 3, 4);
+    check(&on, ls_graph_product(on.graph, a, free_images(&on, 2, 4, 2)));
+    check(&on, ls_graph_lower_triangle(on.graph, free_images(&on, 0, 4, 4)));
+    ls_tensor *mask = any_mask(&on, 4);
+    a = free_images(&on, 0, 3, 4);
+    check(&on, ls_graph_select(on.graph, mask, a, free_rows(&on, 1)));
+    ls_graph_destroy(on.graph);
+}
+
+/* Far enough apart that no small step changes which is the largest. */
+static ls_tensor *spread_images(rig *on, size_t height, size_t width, size_t columns)
+{
+    const size_t size = height * width * columns;
+    float *offsets = scratch_memory(ROWS * size, sizeof *offsets);
+    for (size_t i = 0; i < ROWS * size; i++)
+        offsets[i] = (float)(i * 7 % size) / 4;
+    ls_tensor *small = free_rows(on, size);
+    small = ls_graph_multiply(on->graph, small, ls_graph_constant(on->graph, 0.1F));
+    ls_tensor *x = ls_graph_add(on->graph, small, rig_given_input(on, size, offsets));
+    return ls_graph_reshape_to(on->graph, x, height, width, columns);
+}
+
+TEST(windows)
+{
+    rig on = rig_create(900, ROWS);
+    for (size_t kind = 0; kind < 4; kind++) {
+        const size_t stride = 1 + kind / 2;
+        const ls_padding padding = (ls_padding)(kind % 2);
+        check(&on, ls_graph_conv_2d(on.graph, free_images(&on, 4, 5, 2), 2, 3, 2, stride, padding));
+        check(&on, ls_graph_conv_1d(on.graph, free_images(&on, 0, 6, 2), 3, 3, stride, padding));
+        check(&on, ls_graph_pool_2d(on.graph, spread_images(&on, 4, 5, 1), LS_POOL_MAX, 2, 3,
+                                    stride, padding));
+        check(&on, ls_graph_pool_1d(on.graph, free_images(&on, 0, 6, 2), LS_POOL_MEAN, 3, stride,
+                                    padding));
+    }
+    for (ls_pooling pooling = LS_POOL_MAX; pooling <= LS_POOL_SUM; pooling++) {
+        ls_tensor *mask = any_mask(&on, 3);
+        check(&on, ls_graph_pool(on.graph, spread_images(&on, 1, 3, 2), pooling, mask));
+    }
+    ls_graph_destroy(on.graph);
+}
+
+TEST(sequences_and_attention)
+{
+    rig on = rig_create(1000, ROWS);
+    for (size_t length = 2; length < 7; length += 4) {
+        ls_tensor *table = rig_variable(&on, LS_VARIABLE_TABLE, 6, 4),
+                  *ids = rig_ids(&on, 4, 7, false);
+        ls_tensor *mask = ls_graph_sequence_mask(on.graph, table, ids, length);
+        ls_tensor *x =
+            ls_graph_position_embedding(on.graph, ls_graph_sequence(on.graph, table, ids, length));
+        check(&on, ls_graph_attend(on.graph, x, x, x, mask, 2, length > 2));
+    }
+    check(&on, ls_graph_layer_norm(on.graph, free_images(&on, 0, 2, WIDTH)));
+    check(&on, ls_graph_batch_norm(on.graph, free_images(&on, 2, 2, 3), 0));
+    ls_graph_destroy(on.graph);
+}
+
+TEST(across_the_batch)
+{
+    rig on = rig_create(1100, ROWS);
+    ls_tensor *a = free_rows(&on, 3);
+    ls_tensor *scores = ls_graph_batch_products(on.graph, a, free_rows(&on, 3), ROWS + 1);
+    ls_tensor *offsets = ls_graph_batch_values(on.graph, free_rows(&on, 1), ROWS + 1);
+    check(&on, ls_graph_log_sum_exp(on.graph, ls_graph_add(on.graph, scores, offsets)));
+    ls_graph_destroy(on.graph);
+}
+
 /* A new op fails this until it has a check above. */
 TEST(no_op_was_left_out)
 {
@@ -194,4 +287,5 @@ TEST(no_op_was_left_out)
 
 RUN_TESTS(CASE(functions), CASE(arithmetic_with_every_broadcast), CASE(layers),
           CASE(weights_and_max_norm), CASE(joining_cutting_and_summing), CASE(softmax_and_its_loss),
-          CASE(a_table_that_is_looked_up_twice), CASE(no_op_was_left_out))
+          CASE(a_table_that_is_looked_up_twice), CASE(moving_values_within_a_row), CASE(windows),
+          CASE(sequences_and_attention), CASE(across_the_batch), CASE(no_op_was_left_out))

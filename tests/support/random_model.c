@@ -1,6 +1,7 @@
 #include "support/random_model.h"
 
 #include "graph/optimizer.h"
+#include "support/random_shapes.h"
 
 /* Around the edges of vectors, panels, register tiles and, rarely, depth blocks. */
 static size_t any_width(rig *on)
@@ -170,6 +171,7 @@ void build_random_model(rig *on, ls_tensor *outputs[RANDOM_MODEL_OUTPUTS])
     }
     ls_tensor *x = ls_graph_concat(graph, transforms, transform_count);
     maybe_give_baseline(on, x);
+    if (on->dice.seed % 7 < 3 && on->rows < 700) x = add_random_shapes(on, x, shared_table);
     for (size_t layer = roll(&on->dice, 4); layer > 0; layer--) {
         ls_graph_enter(graph, "layer%zu", layer);
         x = any_layer(on, x);

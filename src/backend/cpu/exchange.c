@@ -158,8 +158,6 @@ void ls_sum_blocks(const ls_tile_context *ctx, const ls_instruction *instruction
     const ls_plan *plan = ctx->plan;
     const ls_phase *phase = &plan->phases[instruction->phase];
     const ls_tensor *sum = instruction->tensor;
-    const ls_view x = plan->places[sum->operands[0]->number].view,
-                  y = plan->places[sum->operands[sum->operand_count - 1]->number].view;
     for (size_t block = 0; block < plan->block_count; block++) {
         const ls_range rows = ls_block_rows(ctx, block);
         if (rows.count == 0) break;
@@ -168,20 +166,7 @@ void ls_sum_blocks(const ls_tile_context *ctx, const ls_instruction *instruction
         const ls_block out = {.view = ls_view_from(whole, ctx->rows.first, ctx->columns.first),
                               .rows = ctx->rows.count,
                               .columns = ctx->columns.count};
-        const ls_grains grains = {.rows = rows.count,
-                                  .grain_rows = ls_grain_rows(plan->program.batch_size)};
-        const ls_view columns = ls_view_from(y, rows.first, ctx->columns.first);
-        if (sum->op == LS_OP_SUM_ROWS)
-            plan->kernels->sum_rows(out, columns, grains);
-        else
-            plan->products.outer_sum(
-                &(ls_outer_sum){.out = out,
-                                .x = ls_view_from(x, rows.first, ctx->rows.first),
-                                .y = columns,
-                                .grains = grains,
-                                .baseline = ls_tile_baseline(ctx, sum),
-                                .scratch = ctx->workspace->product_scratch,
-                                .upcoming = {&out.view, 1}});
+        ls_sum_over_rows(ctx, sum, rows, out, (ls_upcoming){&out.view, 1});
     }
     atomic_fetch_add_explicit(&phase->tiles_done[instruction->slot], 1, memory_order_release);
 }

@@ -2,43 +2,19 @@
 #include "backend/cpu/planner.h"
 #include "base/os/clock.h"
 
-/* A value that other threads computed, or a variable. */
-static ls_view whole(const ls_tile_context *ctx, const ls_tensor *tensor)
-{
-    const ls_place *place = &ctx->plan->places[tensor->number];
-    if (place->buffer && ctx->replica > 0)
-        return ls_variable_buffer_view(ls_variable_buffer_copy(place->buffer, ctx->replica), 0);
-    if (!place->local) return place->view;
-    return (ls_view){ctx->workspace->locals + place->offset, place->view.stride};
-}
-
-/* The current tile of a tensor. A single row or column is the same for every tile. */
-static ls_view tile(const ls_tile_context *ctx, const ls_tensor *tensor)
-{
-    if (ctx->plan->places[tensor->number].local) return whole(ctx, tensor);
-    return ls_view_from(whole(ctx, tensor), tensor->rows == 1 ? 0 : ctx->rows.first,
-                        tensor->columns == 1 ? 0 : ctx->columns.first);
-}
-
 static ls_block block(const ls_tile_context *ctx, const ls_tensor *tensor)
 {
     const size_t columns = tensor->rows == LS_BATCH ? tensor->columns : ctx->columns.count;
-    return (ls_block){.view = tile(ctx, tensor), .rows = ctx->rows.count, .columns = columns};
+    return (ls_block){.view = ls_tile_of(ctx, tensor),
+                      .rows = ctx->rows.count * ls_positions(tensor),
+                      .columns = columns};
 }
 
 static ls_operand stretched(const ls_tile_context *ctx, const ls_tensor *tensor)
 {
-    return (ls_operand){.view = tile(ctx, tensor),
+    return (ls_operand){.view = ls_tile_of(ctx, tensor),
                         .one_row = tensor->rows == 1,
                         .one_column = tensor->columns == 1};
-}
-
-static ls_grains grains_of(const ls_tile_context *ctx, const ls_tensor *tensor)
-{
-    if (tensor->rows != LS_BATCH)
-        return (ls_grains){.rows = tensor->rows, .grain_rows = ls_grain_rows(tensor->rows)};
-    return (ls_grains){.rows = ctx->batch->row_count,
-                       .grain_rows = ls_grain_rows(ctx->plan->program.batch_size)};
 }
 
 static ls_dropout dropout_of(const ls_tile_context *ctx, const ls_tensor *tensor)
@@ -67,9 +43,9 @@ static void multiply(const ls_tile_context *ctx, const ls_instruction *instructi
     ls_tile_context all_columns = *ctx;
     all_columns.columns.first = 0;
     ls_matmul job = {.out = block(ctx, instruction->result),
-                     .x = tile(&all_columns, product->operands[0]),
-                     .weights = ls_view_from(whole(ctx, product->operands[1]), back ? first : 0,
-                                             back ? 0 : first),
+                     .x = ls_tile_of(&all_columns, product->operands[0]),
+                     .weights = ls_view_from(ls_whole_of(ctx, product->operands[1]),
+                                             back ? first : 0, back ? 0 : first),
                      .depth = product->operands[0]->columns,
                      .transposed = back,
                      .scratch = ctx->workspace->product_scratch,
@@ -78,27 +54,27 @@ static void multiply(const ls_tile_context *ctx, const ls_instruction *instructi
     if (instruction->split) job.out.columns = ctx->columns.count;
     if (ls_baseline_of(&ctx->plan->program, product))
         take_baseline(ctx, product->operands[0], &job);
-    if (instruction->bias) job.bias = tile(ctx, instruction->bias);
-    if (instruction->gate) job.gate = tile(ctx, instruction->gate);
+    if (instruction->bias) job.bias = ls_tile_of(ctx, instruction->bias);
+    if (instruction->gate) job.gate = ls_tile_of(ctx, instruction->gate);
     if (instruction->gate_dropout)
         job.gate_scale = dropout_of(ctx, instruction->gate_dropout).scale;
     if (instruction->next_product && !instruction->split)
-        job.next_weights = whole(ctx, instruction->next_product->operands[1]);
+        job.next_weights = ls_whole_of(ctx, instruction->next_product->operands[1]);
     ctx->plan->products.matmul(&job);
 }
 
-static void concatenate(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out)
+static void concatenate(const ls_tile_context *ctx, const ls_tensor *tensor, ls_block out)
 {
     size_t column = 0;
-    ls_clear_indicators(ctx, tensor, out);
+    ls_clear_indicators(ctx, tensor, out.view);
     for (size_t i = 0; i < tensor->operand_count; i++) {
         const ls_tensor *part = tensor->operands[i];
         if (ls_is_gathered(part))
-            ls_gather(ctx, part, out, column);
+            ls_gather(ctx, part, out.view, column);
         else
             ctx->plan->kernels->copy(
-                (ls_block){.view = out, .rows = ctx->rows.count, .columns = part->columns}, column,
-                tile(ctx, part), 0);
+                (ls_block){.view = out.view, .rows = out.rows, .columns = part->columns}, column,
+                ls_tile_of(ctx, part), 0);
         column += part->columns;
     }
 }
@@ -114,27 +90,49 @@ static const ls_variable_spec *parts_of(const ls_tile_context *ctx, const ls_ten
     return buffer->variable;
 }
 
-static void sum_outer_products(const ls_tile_context *ctx, const ls_instruction *instruction,
-                               ls_block out)
+static void sum_over_rows(const ls_tile_context *ctx, const ls_instruction *instruction,
+                          ls_block out)
 {
-    const ls_tensor *x = instruction->tensor->operands[0], *y = instruction->tensor->operands[1];
+    const size_t declared = instruction->tensor->operands[0]->rows;
     const ls_tensor *last = instruction->group->last->tensor;
     ls_view parts[LS_MOST_PARTS];
     const size_t count =
         last && ls_op_writes(last->op) ? parts_of(ctx, last, parts)->part_count : 0;
-    ctx->plan->products.outer_sum(
-        &(ls_outer_sum){.out = out,
-                        .x = ls_view_from(whole(ctx, x), 0, ctx->rows.first),
-                        .y = ls_view_from(whole(ctx, y), 0, ctx->columns.first),
-                        .grains = grains_of(ctx, x),
-                        .baseline = ls_tile_baseline(ctx, instruction->tensor),
-                        .scratch = ctx->workspace->product_scratch,
-                        .upcoming = {parts, count}});
+    ls_sum_over_rows(ctx, instruction->tensor,
+                     (ls_range){0, declared == LS_BATCH ? ctx->batch->row_count : declared}, out,
+                     (ls_upcoming){parts, count});
+}
+
+static void softmax(const ls_tile_context *ctx, const ls_tensor *tensor, ls_block out)
+{
+    ls_visibility seen = {.causal_width = tensor->index == 1 ? tensor->width : 0};
+    if (tensor->operand_count > 1) {
+        seen.mask = ls_tile_of(ctx, tensor->operands[1]);
+        seen.rows_per_mask = ls_positions(tensor) / ls_positions(tensor->operands[1]);
+    }
+    ctx->plan->kernels->softmax(out, ls_tile_of(ctx, tensor->operands[0]), seen);
+}
+
+static void number(const ls_tile_context *ctx, ls_block out)
+{
+    for (size_t row = 0; row < out.rows; row++)
+        for (size_t column = 0; column < out.columns; column++)
+            *ls_view_at(out.view, row, column) =
+                (float)(ctx->rows.first + row + ctx->columns.first + column);
+}
+
+/* Each term starts a panel, so this reshapes the rows with their padding. */
+static void spread_terms(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out)
+{
+    const ls_tensor *dy = tensor->operands[2];
+    ls_images terms = ls_images_of(ls_tile_of(ctx, dy), dy);
+    terms.columns = ls_term_spacing(tensor);
+    ctx->plan->kernels->reshape(ls_images_of(out, tensor), terms, ctx->rows.count);
 }
 
 static float squared_norm_for(const ls_tile_context *ctx, const ls_tensor *write)
 {
-    return write->operand_count > 1 ? *whole(ctx, write->operands[1]).data : 0;
+    return write->operand_count > 1 ? *ls_whole_of(ctx, write->operands[1]).data : 0;
 }
 
 static ls_update update_of(const ls_tile_context *ctx, const ls_tensor *apply)
@@ -232,17 +230,19 @@ static void compute(const ls_tile_context *ctx, const ls_instruction *instructio
     case LS_OP_INPUT: ls_gather(ctx, tensor, out.view, 0); break;
     case LS_OP_CONSTANT: *out.view.data = tensor->value; break;
     case LS_OP_ROW_COUNT: *out.view.data = (float)ctx->batch->row_count; break;
+    case LS_OP_ROW_NUMBER:
+    case LS_OP_COLUMN_NUMBER: number(ctx, out); break;
     case LS_OP_AVERAGE_RATE:
         *out.view.data = ls_statistic_rate(ctx->batch->step, tensor->value, ctx->batch->row_count,
                                            ctx->plan->program.batch_size);
         break;
     case LS_OP_MATMUL:
     case LS_OP_MATMUL_BACK: multiply(ctx, instruction); break;
-    case LS_OP_CONCAT: concatenate(ctx, tensor, out.view); break;
-    case LS_OP_SLICE: kernels->copy(out, 0, tile(ctx, a), tensor->index); break;
+    case LS_OP_CONCAT: concatenate(ctx, tensor, out); break;
+    case LS_OP_SLICE: kernels->copy(out, 0, ls_tile_of(ctx, a), tensor->index); break;
     case LS_OP_DROPOUT: {
         const ls_dropout dropout = dropout_of(ctx, tensor);
-        kernels->dropout(out, tile(ctx, a), &dropout, ctx->rows.first);
+        kernels->dropout(out, ls_tile_of(ctx, a), &dropout, ctx->rows.first * ls_positions(tensor));
         break;
     }
     case LS_OP_LOOKUP:
@@ -251,27 +251,36 @@ static void compute(const ls_tile_context *ctx, const ls_instruction *instructio
         if (tensor->op == LS_OP_LOOKUP && ls_is_gathered(tensor))
             ls_gather(ctx, tensor, out.view, 0);
         else
-            ls_reduce_lists(ctx, tensor, b->op == LS_OP_IDS ? (ls_view){0} : tile(ctx, b),
+            ls_reduce_lists(ctx, tensor, b->op == LS_OP_IDS ? (ls_view){0} : ls_tile_of(ctx, b),
                             out.view);
         break;
-    case LS_OP_COMBINE: ls_combine(ctx, tensor, tile(ctx, b), out.view); break;
+    case LS_OP_COMBINE: ls_combine(ctx, tensor, ls_tile_of(ctx, b), out.view); break;
     case LS_OP_COMBINE_GRAD:
-        ls_combine_back(ctx, tensor, tile(ctx, tensor->operands[2]), tile(ctx, b), out.view);
+        ls_combine_back(ctx, tensor, ls_tile_of(ctx, tensor->operands[2]), ls_tile_of(ctx, b),
+                        out.view);
         break;
     case LS_OP_TABLE_SQUARES: square_table(ctx, instruction, out.view); break;
-    case LS_OP_SOFTMAX: kernels->softmax(out, tile(ctx, a)); break;
+    case LS_OP_SEQUENCE: ls_gather_sequences(ctx, tensor, out.view); break;
+    case LS_OP_SEQUENCE_GRAD: spread_terms(ctx, tensor, out.view); break;
+    case LS_OP_ID_VALUES:
+        ls_gather_id_values(ctx, tensor, out.view);
+        break;
+        LS_CASES(LS_POSITION_OPS)
+        ls_run_position_op(ctx, instruction);
+        break;
+    case LS_OP_SOFTMAX: softmax(ctx, tensor, out); break;
+    case LS_OP_LOG_SUM_EXP: kernels->log_sum_exp(out.view, block(ctx, a)); break;
     case LS_OP_SOFTMAX_LOSS:
         kernels->softmax_loss(out.view, block(ctx, a), ls_feed_rows(ctx, b));
         break;
     case LS_OP_SUM_COLUMNS:
         kernels->sum_columns(
-            out.view, (ls_block){.view = tile(ctx, a), .rows = out.rows, .columns = a->columns});
+            out.view,
+            (ls_block){.view = ls_tile_of(ctx, a), .rows = out.rows, .columns = a->columns});
         break;
     case LS_OP_SUM_ROWS:
-        kernels->sum_rows(out, ls_view_from(whole(ctx, a), 0, ctx->columns.first),
-                          grains_of(ctx, a));
-        break;
-    case LS_OP_OUTER_SUM: sum_outer_products(ctx, instruction, out); break;
+    case LS_OP_OUTER_SUM:
+    case LS_OP_CONVOLVE_SUM: sum_over_rows(ctx, instruction, out); break;
     case LS_OP_IDS: /* none of these has a result of its own to compute */
     case LS_OP_VARIABLE:
     case LS_OP_SCATTER_SUM: LS_CASES(LS_WRITE_OPS) break;

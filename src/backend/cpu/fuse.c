@@ -31,13 +31,14 @@ static const ls_tensor *absorb(const fuser *pass, const ls_tensor *tensor, ls_op
     return operand->op == op && same_shape && pass->uses[operand->number] == 1 ? operand : NULL;
 }
 
-/* x W + bias, with or without a ReLU. */
+/* x W + bias, or a convolution and its bias, with or without a ReLU. */
 static void fuse_forward(const fuser *pass, ls_instruction *instruction)
 {
     const bool relu = instruction->result->op == LS_OP_RELU;
     const ls_tensor *sum =
         relu ? absorb(pass, instruction->result, LS_OP_ADD) : instruction->result;
     const ls_tensor *product = sum ? absorb(pass, sum, LS_OP_MATMUL) : NULL;
+    if (sum && !product) product = absorb(pass, sum, LS_OP_CONVOLVE);
     if (!product || sum->operands[1]->rows != 1 || sum->operands[1]->columns != sum->columns)
         return;
     instruction->tensor = product;
@@ -77,6 +78,7 @@ static void list_reads(const fuser *pass, ls_instruction *instruction)
         const ls_tensor *operand = tensor->operands[i];
         if (tensor->op == LS_OP_CONCAT && ls_is_gathered(operand))
             operand = operand->op == LS_OP_LOOKUP ? operand->operands[0] : NULL;
+        if (tensor->op == LS_OP_SEQUENCE_GRAD && i == 0) continue; /* it takes only its shape */
         /* Weights, too, say which ids are present. */
         if (tensor->op == LS_OP_SCATTER_SUM && i % 2 == 0 &&
             tensor->operands[i + 1]->op == LS_OP_COMBINE_GRAD)
@@ -98,9 +100,10 @@ static ls_instruction instruction_for(const fuser *pass, const ls_tensor *tensor
     const ls_op op = instruction.tensor->op;
     instruction.split = pass->plan->program.cores_per_replica > 1 &&
                         (op == LS_OP_MATMUL || op == LS_OP_MATMUL_BACK);
-    instruction.partial = pass->plan->program.comm &&
-                          (op == LS_OP_SCATTER_SUM || op == LS_OP_OUTER_SUM ||
-                           (op == LS_OP_SUM_ROWS && tensor->operands[0]->rows == LS_BATCH));
+    instruction.partial =
+        pass->plan->program.comm &&
+        (op == LS_OP_SCATTER_SUM || op == LS_OP_OUTER_SUM || op == LS_OP_CONVOLVE_SUM ||
+         (op == LS_OP_SUM_ROWS && tensor->operands[0]->rows == LS_BATCH));
     list_reads(pass, &instruction);
     return instruction;
 }

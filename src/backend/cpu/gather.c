@@ -43,13 +43,6 @@ const void *const *ls_feed_rows(const ls_tile_context *ctx, const ls_tensor *inp
     return rows;
 }
 
-static void clear_panels(ls_view out, size_t rows, ls_range columns)
-{
-    for (size_t panel = columns.first / LS_PANEL;
-         panel < ls_panel_count(columns.first + columns.count); panel++)
-        memset(ls_view_at(out, 0, panel * LS_PANEL), 0, rows * sizeof(float[LS_PANEL]));
-}
-
 void ls_clear_indicators(const ls_tile_context *ctx, const ls_tensor *concat, ls_view out)
 {
     for (size_t i = 0, end = 0, cleared = 0; i < concat->operand_count; i++) {
@@ -57,7 +50,7 @@ void ls_clear_indicators(const ls_tile_context *ctx, const ls_tensor *concat, ls
         const size_t first = ls_max(end, cleared);
         end += part->columns;
         if (part->op != LS_OP_INDICATOR || !ls_is_gathered(part) || first >= end) continue;
-        clear_panels(out, ctx->rows.count, (ls_range){first, end - first});
+        ls_clear_panels(out, ctx->rows.count, (ls_range){first, end - first});
         cleared = ls_round_up(end, LS_PANEL);
     }
 }
@@ -132,7 +125,7 @@ void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_vie
                      ls_view out)
 {
     const ls_tensor *lists = tensor->operands[tensor->op == LS_OP_LOOKUP];
-    clear_panels(out, ctx->rows.count, (ls_range){0, tensor->columns});
+    ls_clear_panels(out, ctx->rows.count, (ls_range){0, tensor->columns});
     if (tensor->op == LS_OP_INDICATOR) {
         mark_ids(ctx, tensor, weights, out, 0);
         return;
@@ -147,6 +140,45 @@ void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_vie
             add_rows(&table, ids, lists->columns, tensor->columns, ls_view_from(out, i, 0));
         else
             *ls_view_at(out, i, 0) = count_ids(ids, lists->columns, tensor->index);
+    }
+}
+
+void ls_gather_sequences(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out)
+{
+    enum { AT_ONCE = 64 };
+    const table_rows table = table_of(ctx, tensor);
+    const size_t length = tensor->width;
+    for (size_t row = 0; row < ctx->rows.count; row++) {
+        const int32_t *ids = ls_ids_at(&table.ids, ctx->rows.first + row);
+        const ls_range places =
+            ls_sequence_places(ids, tensor->operands[1]->columns, table.count, length);
+        for (size_t first = 0; first < length; first += AT_ONCE) {
+            const ls_block part = {.view = ls_view_from(out, row * length + first, 0),
+                                   .rows = ls_min(AT_ONCE, length - first),
+                                   .columns = tensor->columns};
+            const void *rows[AT_ONCE];
+            for (size_t i = 0; i < part.rows; i++) {
+                const float *found = first + i < places.count
+                                         ? table_row(&table, ids[places.first + first + i])
+                                         : NULL;
+                rows[i] = found ? found : ctx->plan->zeros;
+                __builtin_prefetch(rows[i]);
+            }
+            ctx->plan->kernels->gather(part, 0, rows);
+        }
+    }
+}
+
+void ls_gather_id_values(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out)
+{
+    for (size_t row = 0; row < ctx->rows.count; row++) {
+        const int32_t *ids = ls_batch_row(ctx->batch, tensor->operands[0], ctx->rows.first + row);
+        const ls_range places =
+            ls_sequence_places(ids, tensor->operands[0]->columns, tensor->index, tensor->columns);
+        for (size_t i = 0; i < tensor->columns; i++) {
+            const int32_t id = i < places.count ? ids[places.first + i] : -1;
+            *ls_view_at(out, row, i) = (size_t)id < tensor->index ? (float)id : -1;
+        }
     }
 }
 

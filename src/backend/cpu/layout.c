@@ -35,14 +35,16 @@ static void place_result(layout *pass, const ls_instruction *instruction)
     ls_place *place = &plan->places[instruction->result->number];
     const bool by_rows = instruction->rows == LS_BATCH;
     if (instruction->partial || instruction->aliased) return; /* another has its memory */
+    const size_t positions = ls_positions(instruction->result);
     if (place->local) {
         const size_t columns =
             by_rows ? instruction->columns : ls_min(instruction->columns, LS_FIXED_TILE);
-        place->view.stride = ls_panel_stride(instruction->group->tile_rows);
+        place->view.stride = ls_panel_stride(instruction->group->tile_rows * positions);
         place->offset = take(pass, ls_panel_count(columns) * place->view.stride);
         return;
     }
-    place->view.stride = ls_panel_stride(by_rows ? plan->program.most_rows : instruction->rows);
+    place->view.stride =
+        ls_panel_stride(by_rows ? plan->program.most_rows * positions : instruction->rows);
     place->view.data =
         LS_NEW(&plan->arena, float, ls_panel_count(instruction->columns) * place->view.stride);
 }
@@ -108,7 +110,8 @@ static size_t product_scratch_size(const ls_plan *plan)
     bool large = plan->program.bf16;
     for (size_t i = 0; i < plan->instruction_count; i++) {
         const ls_tensor *tensor = plan->instructions[i].tensor;
-        large |= tensor && (tensor->op == LS_OP_MATMUL_BACK || tensor->op == LS_OP_OUTER_SUM);
+        large |= tensor && (tensor->op == LS_OP_MATMUL_BACK || tensor->op == LS_OP_OUTER_SUM ||
+                            tensor->op == LS_OP_CONVOLVE_SUM);
     }
     return large ? LS_PRODUCT_SCRATCH : LS_FORWARD_SCRATCH;
 }
@@ -137,6 +140,17 @@ static void make_workspaces(ls_plan *plan, size_t scratch_size)
     }
     plan->zeros = LS_NEW(&plan->arena, float, widest_table);
 
+    size_t patches = 0, turned = 0, subtrees = 0;
+    for (size_t i = 0; i < plan->instruction_count; i++) {
+        const ls_tensor *op = plan->instructions[i].tensor;
+        if (!op) continue;
+        patches = ls_max(patches, ls_patches_size(op));
+        subtrees = ls_max(subtrees, ls_subtrees_size(plan, op));
+        if (op->op != LS_OP_CONVOLVE_BACK) continue;
+        const ls_tensor *kernel = op->operands[1];
+        turned = ls_max(turned, ls_panel_count(kernel->rows) * ls_panel_stride(kernel->columns));
+    }
+
     const size_t threads = ls_pool_threads(plan->pool);
     plan->workspaces = LS_NEW(&plan->arena, ls_workspace, threads);
     for (size_t i = 0; i < threads && !plan->arena.failed; i++) {
@@ -144,6 +158,9 @@ static void make_workspaces(ls_plan *plan, size_t scratch_size)
         workspace->locals = LS_NEW(&plan->arena, float, scratch_size);
         workspace->product_scratch = LS_NEW(&plan->arena, float, product_scratch_size(plan));
         workspace->baseline_product = LS_NEW(&plan->arena, float, widest_baseline_product(plan));
+        workspace->patches = LS_NEW(&plan->arena, float, patches);
+        workspace->turned_kernel = LS_NEW(&plan->arena, float, turned);
+        workspace->subtrees = LS_NEW(&plan->arena, float, subtrees);
         workspace->row_pointers =
             LS_NEW(&plan->arena, const void *, ls_round_up(block_rows, LS_CACHE_LINE));
         workspace->table = ls_table_scratch_create(plan);

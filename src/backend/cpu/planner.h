@@ -86,6 +86,8 @@ typedef struct ls_workspace {
     alignas(LS_CACHE_LINE) atomic_size_t taken[2];
     alignas(LS_CACHE_LINE) float *locals;
     float *product_scratch, *baseline_product;
+    float *patches, *turned_kernel; /* for convolutions */
+    float *subtrees;                /* for sums over positions */
     const void **row_pointers;
     struct ls_table_scratch *table;
     ls_step_times profile; /* of this run */
@@ -178,16 +180,53 @@ static inline ls_pulled_var *ls_pulled_var_of(const ls_tile_context *ctx, const 
     return ctx->batch->pulled_vars ? ctx->batch->pulled_vars->by_tensor[variable->number] : NULL;
 }
 
-/* The part of an outer sum's baseline that belongs to the tile, or NULL if that is all zeros. */
-static inline const float *ls_tile_baseline(const ls_tile_context *ctx, const ls_tensor *sum)
+/* A value that other threads computed, or a variable. */
+static inline ls_view ls_whole_of(const ls_tile_context *ctx, const ls_tensor *tensor)
 {
-    const float *baseline = ls_baseline_of(&ctx->plan->program, sum);
-    for (size_t i = 0; baseline && i < ctx->rows.count; i++)
-        if (baseline[ctx->rows.first + i] != 0) return baseline + ctx->rows.first;
-    return NULL;
+    const ls_place *place = &ctx->plan->places[tensor->number];
+    if (place->buffer && ctx->replica > 0)
+        return ls_variable_buffer_view(ls_variable_buffer_copy(place->buffer, ctx->replica), 0);
+    if (!place->local) return place->view;
+    return (ls_view){ctx->workspace->locals + place->offset, place->view.stride};
+}
+
+/* The current tile of a tensor. A single row or column is the same for every tile. */
+static inline ls_view ls_tile_of(const ls_tile_context *ctx, const ls_tensor *tensor)
+{
+    if (ctx->plan->places[tensor->number].local) return ls_whole_of(ctx, tensor);
+    return ls_view_from(ls_whole_of(ctx, tensor),
+                        tensor->rows == 1 ? 0 : ctx->rows.first * ls_positions(tensor),
+                        tensor->columns == 1 ? 0 : ctx->columns.first);
+}
+
+static inline ls_images ls_images_of(ls_view view, const ls_tensor *tensor)
+{
+    return (ls_images){view, ls_height(tensor), ls_width(tensor), tensor->columns};
+}
+
+static inline void ls_clear_panels(ls_view out, size_t rows, ls_range columns)
+{
+    for (size_t panel = columns.first / LS_PANEL;
+         panel < ls_panel_count(columns.first + columns.count); panel++)
+        memset(ls_view_at(out, 0, panel * LS_PANEL), 0, rows * sizeof(float[LS_PANEL]));
 }
 
 void ls_group_run(const ls_group *group, const ls_tile_context *ctx);
+
+/* Any of LS_POSITION_OPS. */
+void ls_run_position_op(const ls_tile_context *ctx, const ls_instruction *instruction);
+
+/* The floats of a workspace's `patches` that an op needs. */
+size_t ls_patches_size(const ls_tensor *op);
+
+/* The tile of a dense sum over some rows, which are an aligned block of grains. */
+void ls_sum_over_rows(const ls_tile_context *ctx, const ls_tensor *sum, ls_range rows, ls_block out,
+                      ls_upcoming upcoming);
+
+/* The floats of a workspace's `subtrees` that it needs. */
+size_t ls_subtrees_size(const ls_plan *plan, const ls_tensor *op);
+
+enum { LS_SUMMED_PATCHES = 512 }; /* at once; whole subtrees */
 
 /* The ops that read a batch's feeds: inputs, and everything that takes ids. */
 
@@ -204,6 +243,10 @@ void ls_gather(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out,
  * none. */
 void ls_reduce_lists(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights,
                      ls_view out);
+
+/* LS_OP_SEQUENCE and LS_OP_ID_VALUES. */
+void ls_gather_sequences(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out);
+void ls_gather_id_values(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view out);
 
 /* LS_OP_COMBINE and its gradient. The views are the current tiles. */
 void ls_combine(const ls_tile_context *ctx, const ls_tensor *tensor, ls_view weights, ls_view out);

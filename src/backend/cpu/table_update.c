@@ -83,6 +83,7 @@ void ls_rows_average(const ls_kernels *kernels, const ls_variable_buffer *table,
 typedef struct source {
     ls_id_rows ids;
     size_t length;
+    size_t sequence_length; /* 0, unless only the places of a sequence have terms */
     const float *gradient;
     size_t term_stride;     /* floats from one id's term to the next; 0 if they share one */
     const ls_tensor *terms; /* a COMBINE_GRAD, whose weights may leave ids out; or NULL */
@@ -165,6 +166,8 @@ static source source_of(const ls_tile_context *ctx, const ls_gathered_rows *gath
     const ls_view gradient = ctx->plan->places[terms->number].view;
     return (source){.ids = ls_gathered_rows_ids(gathered, ctx->batch, lists),
                     .length = lists->columns,
+                    .sequence_length =
+                        terms->op == LS_OP_SEQUENCE_GRAD ? ls_term_count(lists, terms) : 0,
                     .gradient = gradient.data,
                     .term_stride = ls_term_spacing(terms) / LS_PANEL * gradient.stride,
                     .terms = terms->op == LS_OP_COMBINE_GRAD ? terms : NULL};
@@ -186,7 +189,12 @@ static void chain_terms(const ls_tile_context *ctx, const ls_tensor *scatter,
     for (size_t row = rows.first + rows.count; row-- > rows.first;) {
         for (const source *from = room->sources; from < end; from++) {
             const int32_t *ids = ls_ids_at(&from->ids, row);
-            for (size_t i = from->length; i-- > 0;) {
+            ls_range places = {0, from->length};
+            if (from->sequence_length > 0)
+                places =
+                    ls_sequence_places(ids, from->length, scatter->rows, from->sequence_length);
+            ids += places.first;
+            for (size_t i = places.count; i-- > 0;) {
                 if ((size_t)ids[i] - own.first >= own.count) continue;
                 if (from->terms && is_weightless(plan, from->terms, row, i)) continue;
                 room->terms[count] =

@@ -11,13 +11,18 @@ static double cost_of(const ls_plan *plan, const ls_instruction *instruction, co
 {
     const ls_tensor *tensor = instruction->tensor;
     const size_t columns = tile->group->columns == 0 ? instruction->columns : tile->columns.count;
-    const double values = (double)tile->rows.count * (double)ls_round_up(columns, LS_PANEL);
+    const size_t positions = tensor ? ls_positions(tensor) : 1;
+    const double values =
+        (double)(tile->rows.count * positions) * (double)ls_round_up(columns, LS_PANEL);
     const double batch = (double)plan->program.most_rows;
     switch (ls_activity_of(tensor)) {
     case LS_FORWARD_PRODUCTS:
-    case LS_BACKWARD_PRODUCTS: return values * (double)tensor->operands[0]->columns;
+    case LS_BACKWARD_PRODUCTS:
+        return values *
+               (double)(tensor->operands[0]->columns * ls_max(ls_window_area(tensor->window), 1));
     case LS_WEIGHT_GRADIENTS:
-        return values * batch * (tensor->op == LS_OP_OUTER_SUM ? 1 : COST_OF_A_PASS);
+        return values * batch * (double)ls_positions(tensor->operands[tensor->operand_count - 1]) *
+               (tensor->op == LS_OP_SUM_ROWS ? COST_OF_A_PASS : 1);
     case LS_OPTIMIZER: return values * COST_OF_AN_UPDATE;
     case LS_TABLE_UPDATES:
         if (ls_squares_table(instruction))
@@ -66,6 +71,26 @@ static ls_range clip(size_t first, size_t count, size_t total)
     return (ls_range){first, ls_min(count, total - first)};
 }
 
+/* Rows with many positions fill the cache with few of them. But the products that have no positions
+ * read all their weights for each tile, which should cost less than the tile's own values do. */
+static size_t most_tile_rows(const ls_group *group)
+{
+    enum { COST_OF_A_WEIGHT = 4 };
+    size_t positions = 1, values = 0, weights = 0;
+    for (const ls_instruction *each = group->first; each; each = each->next) {
+        const ls_tensor *op = each->tensor;
+        if (!op) continue;
+        positions = ls_max(positions, ls_positions(op));
+        if (ls_has_positions(op))
+            values += ls_positions(op) * ls_round_up(op->columns, LS_PANEL);
+        else if (op->op == LS_OP_MATMUL || op->op == LS_OP_MATMUL_BACK)
+            weights += op->operands[1]->rows * op->operands[1]->columns;
+    }
+    if (values == 0) return LS_BATCH_TILE_ROWS;
+    return ls_min(LS_BATCH_TILE_ROWS, ls_max(ls_ceil_div(LS_BATCH_TILE_ROWS, positions),
+                                             COST_OF_A_WEIGHT * weights / values));
+}
+
 /* Replicas that share one copy of the variables are cut as one, so that many small ones cost no
  * more than a few large ones. A split product has a tile for each core that gets a panel. */
 static void cut_batch(cutter *pass, ls_group *group)
@@ -81,7 +106,7 @@ static void cut_batch(cutter *pass, ls_group *group)
         const ls_range own = ls_coord_rows(coord, program->batch_size, program->most_rows);
         const size_t threads = ls_ceil_div(pass->threads, copies * cores);
         const size_t blocks =
-            ls_min(ls_round_up(ls_ceil_div(own.count, LS_BATCH_TILE_ROWS), threads), own.count);
+            ls_min(ls_round_up(ls_ceil_div(own.count, most_tile_rows(group)), threads), own.count);
         for (size_t i = 0; i < cores * blocks; i++) {
             const ls_range rows = ls_share(own.count, blocks, i % blocks);
             const ls_range share = ls_share(panels, cores, i / blocks);

@@ -1,40 +1,14 @@
 #include "backend/reference/reference.h"
 
 #include "backend/elementwise.h"
-#include "base/math/bf16.h"
+#include "backend/reference/cell.h"
 #include "base/math/exact_sum.h"
-
-typedef struct run {
-    const ls_program *program;
-    const ls_batch *batch;
-    float **values; /* by tensor */
-    ls_arena arena;
-} run;
-
-typedef struct cell {
-    const run *run;
-    const ls_tensor *tensor;
-    size_t row, column;
-} cell;
 
 /* A sum that may have had no terms, which is not the same as a zero. */
 typedef struct partial {
     float sum;
     bool any;
 } partial;
-
-/* A value of operand `which`, repeated where it has one row or column. */
-static float operand(const cell *at, size_t which, size_t row, size_t column)
-{
-    const ls_tensor *tensor = at->tensor->operands[which];
-    return at->run->values[tensor->number][(tensor->rows == 1 ? 0 : row) * tensor->columns +
-                                           (tensor->columns == 1 ? 0 : column)];
-}
-
-static const int32_t *ids_of(const cell *at, size_t which, size_t row)
-{
-    return ls_batch_row(at->run->batch, at->tensor->operands[which], row);
-}
 
 static float looked_up(const cell *at)
 {
@@ -128,29 +102,55 @@ static float term(const cell *at)
     return factor(at, place) * (operand(at, 3, at->row, column) - along * entry(at, place, column));
 }
 
+/* The id at a place of a sequence, or -1. */
+static int32_t sequence_id(const cell *at, size_t which, size_t row, size_t size, size_t length,
+                           size_t place)
+{
+    const int32_t *ids = ids_of(at, which, row);
+    const ls_range places =
+        ls_sequence_places(ids, at->tensor->operands[which]->columns, size, length);
+    if (place >= places.count || (size_t)ids[places.first + place] >= size) return -1;
+    return ids[places.first + place];
+}
+
+static float sequence(const cell *at)
+{
+    const size_t length = at->tensor->width;
+    const int32_t id = sequence_id(at, 1, at->row / length, at->tensor->operands[0]->rows, length,
+                                   at->row % length);
+    return id < 0 ? 0 : operand(at, 0, (size_t)id, at->column);
+}
+
+static float sequence_term(const cell *at)
+{
+    const ls_tensor *dy = at->tensor->operands[2];
+    const size_t spacing = ls_term_spacing(at->tensor), column = at->column % spacing;
+    return column < dy->columns ? operand(at, 2, at->row * dy->width + at->column / spacing, column)
+                                : 0;
+}
+
 /* Adds what one row of the batch gives to a cell of an LS_OP_SCATTER_SUM. */
 static void scatter_row(const cell *at, size_t row, partial *grain)
 {
     for (size_t pair = 0; pair < at->tensor->operand_count; pair += 2) {
         const cell terms = {.run = at->run, .tensor = at->tensor->operands[pair + 1], .row = row};
         const size_t spacing = ls_term_spacing(terms.tensor);
-        for (size_t i = 0; i < at->tensor->operands[pair]->columns; i++)
-            if ((size_t)ids_of(at, pair, row)[i] == at->row &&
-                (spacing == 0 || is_present(&terms, i)))
+        const size_t count = ls_term_count(at->tensor->operands[pair], terms.tensor);
+        for (size_t i = 0; i < count; i++) {
+            const int32_t id = terms.tensor->op == LS_OP_SEQUENCE_GRAD
+                                   ? sequence_id(at, pair, row, at->tensor->rows, count, i)
+                                   : ids_of(at, pair, row)[i];
+            if ((size_t)id == at->row &&
+                (terms.tensor->op != LS_OP_COMBINE_GRAD || is_present(&terms, i)))
                 *grain = (partial){
                     grain->sum + operand(at, pair + 1, row, i * spacing + at->column), true};
+        }
     }
 }
 
 static size_t rows_of(const run *step, const ls_tensor *tensor)
 {
-    return tensor->rows == LS_BATCH ? step->batch->row_count : tensor->rows;
-}
-
-static float add_product(const cell *at, float a, float b, float sum)
-{
-    if (at->run->program->bf16) return fmaf(ls_bf16_round(a), ls_bf16_round(b), sum);
-    return a == 0 || b == 0 ? sum : fmaf(a, b, sum);
+    return tensor->rows == LS_BATCH ? step->batch->row_count * ls_positions(tensor) : tensor->rows;
 }
 
 /* Of a cell of a sum over rows. */
@@ -178,44 +178,76 @@ static void add_row(const cell *at, size_t row, partial *grain)
         const float x = operand(at, 0, row, at->row) - base_of(at),
                     y = operand(at, 1, row, at->column);
         *grain = (partial){add_product(at, x, y, grain->sum), true};
+    } else if (tensor->op == LS_OP_CONVOLVE_SUM) {
+        const float x = ls_reference_window(at, tensor->operands[1], row, at->row);
+        *grain = (partial){add_product(at, x, operand(at, 1, row, at->column), grain->sum), true};
     } else {
         scatter_row(at, row, grain);
     }
 }
 
+/* The rows that one tree sums, up to `end`. With several positions, each grain of them is summed
+ * by a tree of its own. */
+typedef struct tree {
+    size_t end, grain_rows, positions;
+} tree;
+
+static ls_range whole_tree(size_t first, size_t rows, size_t grain_rows)
+{
+    return (ls_range){first, ls_max((size_t)1 << ls_ceil_log2(rows), grain_rows)};
+}
+
 /* The sum over an aligned block of rows, whose size is a grain times a power of two. */
 // NOLINTNEXTLINE(misc-no-recursion): the tree is clearest as it is defined
-static partial sum_block(const cell *at, ls_range block, size_t grain_rows)
+static partial sum_block(const cell *at, ls_range block, tree over)
 {
-    const size_t rows = rows_of(at->run, at->tensor->operands[0]);
     partial left = {0, false};
-    if (block.first >= rows) return left;
-    if (block.count == grain_rows) {
-        const size_t end = ls_min(rows, block.first + block.count);
+    if (block.first >= over.end) return left;
+    const size_t end = ls_min(over.end, block.first + block.count), each = over.positions;
+    if (block.count == over.grain_rows && each > 1)
+        return sum_block(
+            at, whole_tree(block.first * each, (end - block.first) * each, LS_LARGEST_GRAIN),
+            (tree){end * each, LS_LARGEST_GRAIN, 1});
+    if (block.count == over.grain_rows) {
         left.sum = start_of_grain(at, block.first, end);
         for (size_t row = block.first; row < end; row++)
             add_row(at, row, &left);
         return left;
     }
     const size_t half = block.count / 2;
-    left = sum_block(at, (ls_range){block.first, half}, grain_rows);
-    const partial right = sum_block(at, (ls_range){block.first + half, half}, grain_rows);
+    left = sum_block(at, (ls_range){block.first, half}, over);
+    const partial right = sum_block(at, (ls_range){block.first + half, half}, over);
     if (left.any && right.any) return (partial){left.sum + right.sum, true};
     return left.any ? left : right;
 }
 
 static partial sum_over_rows(const cell *at)
 {
-    const size_t declared = at->tensor->operands[0]->rows;
-    const size_t rows = declared == LS_BATCH ? at->run->program->batch_size : declared;
-    return sum_block(at, (ls_range){0, (size_t)1 << ls_ceil_log2(rows)}, ls_grain_rows(rows));
+    const ls_tensor *terms = at->tensor->operands[at->tensor->operand_count - 1];
+    const bool of_batch = terms->rows == LS_BATCH;
+    const size_t rows = of_batch ? at->run->program->batch_size : terms->rows;
+    const tree over = {of_batch ? at->run->batch->row_count : rows, ls_grain_rows(rows),
+                       ls_positions(terms)};
+    return sum_block(at, whole_tree(0, rows, over.grain_rows), over);
+}
+
+/* Whether a softmax counts this column of the cell's row. Other ops count all. */
+static bool is_seen(const cell *at, size_t column)
+{
+    const ls_tensor *op = at->tensor;
+    if (op->op != LS_OP_SOFTMAX) return true;
+    if (op->index == 1 && column > at->row % op->width) return false;
+    if (op->operand_count == 1) return true;
+    const size_t row = ls_has_positions(op->operands[1]) ? at->row : at->row / ls_positions(op);
+    return operand(at, 1, row, column) != 0;
 }
 
 static float row_maximum(const cell *at)
 {
-    float maximum = operand(at, 0, at->row, 0);
-    for (size_t column = 1; column < at->tensor->operands[0]->columns; column++)
-        if (operand(at, 0, at->row, column) > maximum) maximum = operand(at, 0, at->row, column);
+    float maximum = -INFINITY;
+    for (size_t column = 0; column < at->tensor->operands[0]->columns; column++)
+        if (is_seen(at, column) && operand(at, 0, at->row, column) > maximum)
+            maximum = operand(at, 0, at->row, column);
     return maximum;
 }
 
@@ -226,6 +258,7 @@ static float sum_across(const cell *at, summand kind, float maximum)
 {
     float lanes[LS_VIRTUAL_LANES] = {0};
     for (size_t column = 0; column < at->tensor->operands[0]->columns; column++) {
+        if (!is_seen(at, column)) continue;
         const float value = operand(at, 0, at->row, column);
         lanes[column % LS_VIRTUAL_LANES] += kind == VALUES    ? value
                                             : kind == SQUARES ? value * value
@@ -239,9 +272,11 @@ static float sum_across(const cell *at, summand kind, float maximum)
 
 static float softmax(const cell *at)
 {
+    if (!is_seen(at, at->column)) return 0;
     const float maximum = row_maximum(at), sum = sum_across(at, EXPONENTIALS, maximum);
     if (at->tensor->op == LS_OP_SOFTMAX)
         return ls_exp(operand(at, 0, at->row, at->column) - maximum) / sum;
+    if (at->tensor->op == LS_OP_LOG_SUM_EXP) return ls_log(sum) + maximum;
     const size_t true_class = (size_t)ids_of(at, 1, at->row)[0];
     if (true_class >= at->tensor->operands[0]->columns) return NAN;
     return ls_log(sum) + (maximum - operand(at, 0, at->row, true_class));
@@ -257,11 +292,9 @@ static float product(const cell *at)
 {
     const float *baseline = ls_baseline_of(at->run->program, at->tensor);
     float sum = 0, of_baseline = 0;
-    const size_t depth = at->tensor->operands[0]->columns, half = LS_BF16_RUN / 2;
+    const size_t depth = at->tensor->operands[0]->columns;
     for (size_t i = 0; i < ls_round_up(depth, LS_BF16_RUN); i++) {
-        /* In bf16 the order is 0, 16, 1, 17 and so on. */
-        const size_t within = i % LS_BF16_RUN;
-        const size_t k = at->run->program->bf16 ? i - within + within / 2 + within % 2 * half : i;
+        const size_t k = term_of_product(at, i);
         if (k >= depth) continue;
         const float base = baseline ? baseline[k] : 0;
         sum = add_product(at, operand(at, 0, at->row, k) - base, weight_at(at, k), sum);
@@ -318,6 +351,8 @@ static float compute(const cell *at)
     case LS_OP_INPUT: return fed(at);
     case LS_OP_CONSTANT: return tensor->value;
     case LS_OP_ROW_COUNT: return (float)at->run->batch->row_count;
+    case LS_OP_ROW_NUMBER: return (float)at->row;
+    case LS_OP_COLUMN_NUMBER: return (float)at->column;
     case LS_OP_AVERAGE_RATE:
         return ls_statistic_rate(at->run->batch->step, tensor->value, at->run->batch->row_count,
                                  at->run->program->batch_size);
@@ -331,9 +366,16 @@ static float compute(const cell *at)
     case LS_OP_COMBINE_GRAD: return term(at);
     case LS_OP_LIST_SIZE: return list_size(at);
     case LS_OP_INDICATOR: return indicated(at);
+    case LS_OP_SEQUENCE: return sequence(at);
+    case LS_OP_SEQUENCE_GRAD: return sequence_term(at);
+    case LS_OP_ID_VALUES:
+        return (float)sequence_id(at, 0, at->row, tensor->index, tensor->columns, at->column);
+        LS_CASES(LS_POSITION_OPS) return ls_reference_position_op(at);
     case LS_OP_SOFTMAX:
+    case LS_OP_LOG_SUM_EXP:
     case LS_OP_SOFTMAX_LOSS: return softmax(at);
     case LS_OP_SUM_COLUMNS: return sum_across(at, VALUES, 0);
+    case LS_OP_CONVOLVE_SUM:
     case LS_OP_OUTER_SUM: return sum_over_rows(at).sum + 0;
     case LS_OP_SUM_ROWS:
     case LS_OP_SCATTER_SUM: return sum_over_rows(at).sum;

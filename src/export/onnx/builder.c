@@ -242,6 +242,12 @@ static void set_integers(ls_onnx *onnx, const char *name, int64_t *values, size_
     attribute->ints = values;
 }
 
+void ls_onnx_set_ints(ls_onnx *onnx, const char *name, const int64_t *values, size_t count)
+{
+    int64_t *kept = LS_NEW(&onnx->arena, int64_t, count);
+    if (kept) set_integers(onnx, name, memcpy(kept, values, count * sizeof *kept), count);
+}
+
 const char *ls_onnx_encode(ls_onnx *onnx, const char *x, const ls_onnx_map *map)
 {
     Onnx__NodeProto *node = add_node(onnx, "LabelEncoder", &x, 1, invent_name(onnx, "ids"));

@@ -59,6 +59,10 @@ const char *ls_onnx_node(ls_onnx *onnx, const char *op, const char *const *input
 
 /* These give an attribute to the newest operator. */
 void ls_onnx_set_int(ls_onnx *onnx, const char *name, int64_t value);
+void ls_onnx_set_ints(ls_onnx *onnx, const char *name, const int64_t *values, size_t count);
+#define LS_ONNX_SET_INTS(onnx, name, ...)                        \
+    ls_onnx_set_ints(onnx, name, (const int64_t[]){__VA_ARGS__}, \
+                     LS_COUNT(((int64_t[]){__VA_ARGS__})))
 void ls_onnx_set_text(ls_onnx *onnx, const char *name, const char *value);
 
 /* Maps each of the keys, which are either texts or integers, to its id, and all else to `other`. */
@@ -89,7 +93,7 @@ static inline const char *ls_onnx_columns(ls_onnx *onnx, const char *x, ls_range
 {
     return LS_ONNX(onnx, "Slice", x, LS_ONNX_INTEGERS(onnx, (int64_t)columns.first),
                    LS_ONNX_INTEGERS(onnx, (int64_t)(columns.first + columns.count)),
-                   LS_ONNX_INTEGERS(onnx, 1));
+                   LS_ONNX_INTEGERS(onnx, -1));
 }
 
 const char *ls_onnx_concat(ls_onnx *onnx, const char *const *parts, size_t count, int64_t axis);

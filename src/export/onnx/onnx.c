@@ -5,7 +5,7 @@
 
 #include "backend/param_store.h"
 #include "data/columns/features.h"
-#include "export/onnx/builder.h"
+#include "export/onnx/positions.h"
 #include "model/network.h"
 #include "model/quantiles.h"
 #include "store/checkpoint.h"
@@ -114,6 +114,20 @@ static const char *lookup(const ls_onnx_translation *self, const ls_tensor *tens
     return ls_onnx_sum(onnx, LS_ONNX(onnx, "Gather", operand(self, tensor, 0), ids), 1, false);
 }
 
+static const char *sequence(const ls_onnx_translation *self, const ls_tensor *tensor)
+{
+    const char *ids = ids_below(self, tensor->operands[1], tensor->operands[0]->rows);
+    return LS_ONNX(self->onnx, "Gather", operand(self, tensor, 0),
+                   ls_onnx_sequence_ids(self->onnx, ids, tensor->width));
+}
+
+static const char *id_values(const ls_onnx_translation *self, const ls_tensor *tensor)
+{
+    const char *ids = ids_below(self, tensor->operands[0], tensor->index);
+    return ls_onnx_cast(self->onnx, ls_onnx_sequence_ids(self->onnx, ids, tensor->columns),
+                        LS_ONNX_FLOAT);
+}
+
 static const char *list_size(const ls_onnx_translation *self, const ls_tensor *tensor)
 {
     ls_onnx *onnx = self->onnx;
@@ -143,17 +157,16 @@ static const char *concat(const ls_onnx_translation *self, const ls_tensor *tens
     if (!parts) return NULL;
     for (size_t i = 0; i < tensor->operand_count; i++)
         parts[i] = operand(self, tensor, i);
-    return ls_onnx_concat(self->onnx, parts, tensor->operand_count, 1);
+    return ls_onnx_concat(self->onnx, parts, tensor->operand_count, -1);
 }
 
 static const char *broadcast(const ls_onnx_translation *self, const ls_tensor *tensor)
 {
     ls_onnx *onnx = self->onnx;
-    const char *shape =
-        tensor->rows == LS_BATCH
-            ? ls_onnx_shape_like(onnx, self->any_input, tensor->columns)
-            : LS_ONNX_INTEGERS(onnx, (int64_t)tensor->rows, (int64_t)tensor->columns);
-    return LS_ONNX(onnx, "Expand", operand(self, tensor, 0), shape);
+    if (tensor->rows == LS_BATCH)
+        return ls_onnx_expand(onnx, operand(self, tensor, 0), tensor, self->any_input);
+    return LS_ONNX(onnx, "Expand", operand(self, tensor, 0),
+                   LS_ONNX_INTEGERS(onnx, (int64_t)tensor->rows, (int64_t)tensor->columns));
 }
 
 static const char *gelu(ls_onnx *onnx, const char *x)
@@ -167,6 +180,20 @@ static const char *sigmoid_loss(ls_onnx *onnx, const char *logits, const char *l
 {
     const char *soft = LS_ONNX(onnx, "Softplus", logits);
     return LS_ONNX(onnx, "Sub", soft, LS_ONNX(onnx, "Mul", logits, labels));
+}
+
+static const char *keep(ls_onnx *onnx, const char *x, const char *condition, bool if_zero)
+{
+    const char *zero = number(onnx, 0), *is_zero = LS_ONNX(onnx, "Equal", condition, zero);
+    return LS_ONNX(onnx, "Where", is_zero, if_zero ? x : zero, if_zero ? zero : x);
+}
+
+static ls_status refuse_op(const ls_tensor *tensor, ls_error *err)
+{
+    return ls_fail(err, LS_UNSUPPORTED,
+                   "the model's predictions use an op, '%s', that has no form in ONNX; "
+                   "export it as safetensors",
+                   ls_op_name(tensor->op));
 }
 
 static const char *softmax_loss(ls_onnx *onnx, const char *logits, const char *ids)
@@ -203,6 +230,31 @@ static ls_status onnx_translate(const ls_onnx_translation *self, const ls_tensor
     case LS_OP_MULTIPLY: *out = LS_ONNX(onnx, "Mul", a, b); break;
     case LS_OP_DIVIDE: *out = LS_ONNX(onnx, "Div", a, b); break;
     case LS_OP_SIGMOID_LOSS: *out = sigmoid_loss(onnx, a, b); break;
+    case LS_OP_GREATER:
+    case LS_OP_EQUAL:
+        *out = LS_ONNX(onnx, tensor->op == LS_OP_EQUAL ? "Equal" : "Greater", a, b);
+        *out = ls_onnx_cast(onnx, *out, LS_ONNX_FLOAT);
+        break;
+    case LS_OP_KEEP:
+    case LS_OP_CLEAR: *out = keep(onnx, a, b, tensor->op == LS_OP_CLEAR); break;
+    case LS_OP_RESHAPE: *out = ls_onnx_reshape(onnx, tensor, a); break;
+    case LS_OP_TRANSPOSE: *out = ls_onnx_transpose(onnx, tensor, a); break;
+    case LS_OP_TRIANGLE: *out = ls_onnx_triangle(onnx, tensor, a); break;
+    case LS_OP_CONVOLVE:
+    case LS_OP_SUM_POOL:
+    case LS_OP_MAX_POOL: *out = ls_onnx_windows(onnx, tensor, a, b); break;
+    case LS_OP_SUM_POOL_BACK:
+        if (!ls_sums_whole_axes(tensor->window, tensor, tensor->operands[0]))
+            return refuse_op(tensor, err);
+        *out = ls_onnx_repeat(onnx, tensor, a);
+        break;
+    case LS_OP_SEQUENCE: *out = sequence(self, tensor); break;
+    case LS_OP_ID_VALUES: *out = id_values(self, tensor); break;
+    case LS_OP_LOG_SUM_EXP:
+        *out = LS_ONNX(onnx, "ReduceLogSumExp", a);
+        LS_ONNX_SET_INTS(onnx, "axes", -1);
+        break;
+    case LS_OP_PRODUCT:
     case LS_OP_MATMUL: *out = LS_ONNX(onnx, "MatMul", a, b); break;
     case LS_OP_CONCAT: *out = concat(self, tensor); break;
     case LS_OP_SLICE:
@@ -212,9 +264,9 @@ static ls_status onnx_translate(const ls_onnx_translation *self, const ls_tensor
     case LS_OP_COMBINE: *out = combine(self, tensor); break;
     case LS_OP_LIST_SIZE: *out = list_size(self, tensor); break;
     case LS_OP_INDICATOR: *out = indicator(self, tensor); break;
-    case LS_OP_SOFTMAX: *out = LS_ONNX(onnx, "Softmax", a); break;
+    case LS_OP_SOFTMAX: *out = ls_onnx_softmax(onnx, tensor, a, b); break;
     case LS_OP_SOFTMAX_LOSS: *out = softmax_loss(onnx, a, b); break;
-    case LS_OP_SUM_COLUMNS: *out = ls_onnx_sum(onnx, a, 1, true); break;
+    case LS_OP_SUM_COLUMNS: *out = ls_onnx_sum(onnx, a, -1, true); break;
     case LS_OP_SUM_ROWS: *out = ls_onnx_sum(onnx, a, 0, true); break;
     case LS_OP_ROW_COUNT: /* these are for training */
     case LS_OP_AVERAGE_RATE:
@@ -229,11 +281,14 @@ static ls_status onnx_translate(const ls_onnx_translation *self, const ls_tensor
     case LS_OP_SCATTER_SUM:
     case LS_OP_TABLE_SQUARES:
     case LS_OP_ASSIGN:
-    case LS_OP_APPLY:
-        return ls_fail(err, LS_UNSUPPORTED,
-                       "the model's predictions use an op, '%s', that has no form in ONNX; "
-                       "export it as safetensors",
-                       ls_op_name(tensor->op));
+    case LS_OP_ROW_NUMBER:
+    case LS_OP_COLUMN_NUMBER:
+    case LS_OP_SEQUENCE_GRAD:
+    case LS_OP_TRIANGLE_BACK:
+    case LS_OP_CONVOLVE_BACK:
+    case LS_OP_CONVOLVE_SUM:
+    case LS_OP_MAX_POOL_BACK:
+    case LS_OP_APPLY: return refuse_op(tensor, err);
     }
     return LS_OK;
 }

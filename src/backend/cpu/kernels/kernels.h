@@ -91,6 +91,31 @@ typedef struct ls_term {
     int32_t next; /* -1 ends the chain */
 } ls_term;
 
+/* Which columns a softmax counts. Its rows are the positions of whole rows of the batch. */
+typedef struct ls_visibility {
+    ls_view mask;         /* may have no data */
+    size_t rows_per_mask; /* that share a row of it */
+    size_t causal_width;  /* 0, or row r sees no column beyond r modulo this */
+} ls_visibility;
+
+/* Rows of the batch that have a shape, as the rows of a matrix. Absent axes count as 1. */
+typedef struct ls_images {
+    ls_view view;
+    size_t height, width, columns;
+} ls_images;
+
+/* The windows of `input`, one for each position of `output`. */
+typedef struct ls_windows {
+    ls_images input, output;
+    ls_window window;
+} ls_windows;
+
+/* Some of those windows, each as a row of values in the order of a kernel's. */
+typedef struct ls_patches {
+    ls_block block;
+    size_t first_row, first_column;
+} ls_patches;
+
 enum { LS_MOST_NORMALS = 512 };
 
 /* values[i] = ls_random_normal(key, elements[i], limit) */
@@ -114,10 +139,22 @@ typedef struct ls_normals {
     X(void, elementwise, (ls_op op, ls_block out, ls_operand a, ls_operand b))                     \
     X(void, dropout, (ls_block out, ls_view x, const ls_dropout *dropout, size_t first_row))       \
     X(void, draw_normals, (ls_normals * job))                                                      \
-    X(void, softmax, (ls_block out, ls_view x))                                                    \
-    /* These two write one column of `out`. Each row's class is the first id at its pointer. */    \
+    X(void, softmax, (ls_block out, ls_view x, ls_visibility seen))                                \
+    /* These three write one column of `out`. Each row's class is the first id at its pointer. */  \
     X(void, sum_columns, (ls_view out, ls_block x))                                                \
+    X(void, log_sum_exp, (ls_view out, ls_block x))                                                \
     X(void, softmax_loss, (ls_view out, ls_block x, const void *const *classes))                   \
+    /* `count` is of the batch's rows, here and below. */                                          \
+    X(void, reshape, (ls_images out, ls_images x, size_t count))                                   \
+    X(void, swap_positions, (ls_images out, ls_view x, size_t count))                              \
+    X(void, transpose, (ls_images out, ls_view x, size_t count))                                   \
+    /* From the squares to the triangles, or back. */                                              \
+    X(void, triangle, (ls_view triangles, ls_images squares, size_t count, bool back))             \
+    /* Copies the input to the patches; and adds them to the input. */                             \
+    X(void, gather_patches, (const ls_windows *job, ls_patches patches))                           \
+    X(void, add_patches, (const ls_windows *job, ls_patches patches))                              \
+    /* A pooling op. Its "back" writes the input, and that of a maximum needs both values. */      \
+    X(void, pool, (ls_op op, const ls_windows *job, const ls_windows *values, size_t count))       \
     /* `parts` are the weights, then the rule's state. `average` may have no data. */              \
     X(void, update,                                                                                \
       (const ls_update *update, ls_block gradient, const ls_view *parts, ls_view average))         \

@@ -1,36 +1,5 @@
 /* Moves values between panels and rows that lie anywhere. */
-#include "backend/cpu/kernels/tile.h"
-
-/* Two moves of one fixed size, which overlap, cover any count from that size to twice it. */
-LS_INLINE void move_both_ends(float *to, const float *from, size_t count, size_t size)
-{
-    memcpy(to, from, size * sizeof(float));
-    memcpy(to + count - size, from + count - size, size * sizeof(float));
-}
-
-/* 1 to 16 floats. */
-LS_INLINE void move_run(float *to, const float *from, size_t count)
-{
-    if (count == LS_PANEL) {
-        LS_UNROLL
-        for (size_t lane = 0; lane < LS_PANEL; lane += LS_LANES)
-            ls_vf_store(to + lane, ls_vf_load(from + lane));
-    } else if (count >= 8) {
-        move_both_ends(to, from, count, 8);
-    } else if (count >= 4) {
-        move_both_ends(to, from, count, 4);
-    } else if (count >= 2) {
-        move_both_ends(to, from, count, 2);
-    } else {
-        *to = *from;
-    }
-}
-
-/* How many of `left` columns, from `column` on, lie in its panel. */
-LS_INLINE size_t run_length(size_t column, size_t left)
-{
-    return ls_min(left, LS_PANEL - column % LS_PANEL);
-}
+#include "backend/cpu/kernels/runs.h"
 
 /* A few rows at a time, so that long rows are read as streams that the CPU can follow. */
 enum { ROWS_AT_ONCE = 8 };
@@ -79,10 +48,8 @@ void LS_FOR_ISA(ls_copy)(ls_block out, size_t column, ls_view from, size_t from_
 {
     for (size_t done = 0, count = 0; done < out.columns; done += count) {
         count = run_length(from_column + done, run_length(column + done, out.columns - done));
-        float *to = ls_view_at(out.view, 0, column + done);
-        const float *source = ls_view_at(from, 0, from_column + done);
-        for (size_t row = 0; row < out.rows; row++)
-            move_run(to + row * LS_PANEL, source + row * LS_PANEL, count);
+        move_runs(ls_view_at(out.view, 0, column + done), LS_PANEL,
+                  ls_view_at(from, 0, from_column + done), LS_PANEL, count, out.rows);
     }
 }
 

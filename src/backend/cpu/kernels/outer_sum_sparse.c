@@ -237,12 +237,9 @@ static void transpose_back(ls_block out, ls_view turned)
         memset(ls_view_at(turned, out.columns, row), 0, padding * sizeof(float[LS_PANEL]));
     for (size_t column = 0; column < out.columns + padding; column += LS_LANES) {
         for (size_t row = 0; row < out.rows; row += LS_LANES) {
-            float square[LS_LANES * LS_PANEL], *to = ls_view_at(out.view, row, column);
-            const bool ragged = row + LS_LANES > out.rows;
             // NOLINTNEXTLINE(readability-suspicious-call-argument): that is what transposing is
-            transpose_square(ragged ? square : to, ls_view_at(turned, column, row));
-            for (size_t i = 0; ragged && row + i < out.rows; i++)
-                ls_vf_store(to + i * LS_PANEL, ls_vf_load(square + i * LS_PANEL));
+            const float *from = ls_view_at(turned, column, row);
+            transpose_corner(ls_view_at(out.view, row, column), from, LS_LANES, out.rows - row);
         }
     }
 }

@@ -30,12 +30,13 @@
     }
 #endif
 
-LS_INLINE void transpose_square(float *to, const float *from)
+/* Of the first `rows` by `columns` values of a square, with zeros for the other rows. */
+LS_INLINE void transpose_corner(float *to, const float *from, size_t rows, size_t columns)
 {
     ls_vf square[LS_LANES];
     LS_UNROLL
     for (size_t i = 0; i < LS_LANES; i++)
-        square[i] = ls_vf_load(from + i * LS_PANEL);
+        square[i] = i < rows ? ls_vf_load(from + i * LS_PANEL) : ls_vf_splat(0);
 #if LS_LANES > 1
     SWAP_SQUARES(square, 1)
     SWAP_SQUARES(square, 2)
@@ -48,7 +49,12 @@ LS_INLINE void transpose_square(float *to, const float *from)
 #endif
     LS_UNROLL
     for (size_t i = 0; i < LS_LANES; i++)
-        ls_vf_store(to + i * LS_PANEL, square[i]);
+        if (i < columns) ls_vf_store(to + i * LS_PANEL, square[i]);
+}
+
+LS_INLINE void transpose_square(float *to, const float *from)
+{
+    transpose_corner(to, from, LS_LANES, LS_LANES);
 }
 
 /* `from` has `rows` by `columns` values, and `to` room for whole squares. */

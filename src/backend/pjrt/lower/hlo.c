@@ -96,30 +96,31 @@ static void print_array(ls_hlo *hlo, const char *name, const size_t *values, uns
     ls_hlo_print(hlo, ">%s", after);
 }
 
-static void begin_region(ls_hlo *hlo, hlo_kind kind, hlo_value *arguments, size_t count)
+static void begin_region(ls_hlo *hlo, const char *opening, hlo_kind kind, hlo_value *arguments,
+                         size_t count)
 {
     for (size_t i = 0; i < count; i++)
         arguments[i] = ls_hlo_declare(hlo, HLO_SCALAR(kind));
-    ls_hlo_print(hlo, "({ ^bb0(");
+    ls_hlo_print(hlo, "%s ^bb0(", opening);
     ls_hlo_list(hlo, HLO_ARGUMENTS, arguments, count);
     ls_hlo_print(hlo, "):\n");
 }
 
-static void end_region(hlo_value result)
+static void end_region(hlo_value result, const char *closing)
 {
     ls_hlo_print(result.hlo, "  stablehlo.return ");
     ls_hlo_list(result.hlo, HLO_NAMES, &result, 1);
     ls_hlo_print(result.hlo, " : ");
     print_type(result.hlo, result.type);
-    ls_hlo_print(result.hlo, " }) ");
+    ls_hlo_print(result.hlo, " %s ", closing);
 }
 
 /* The region that joins two scalars by an op or, without one, takes the second. */
 static void print_joiner(ls_hlo *hlo, hlo_kind kind, const char *op)
 {
     hlo_value pair[2];
-    begin_region(hlo, kind, pair, 2);
-    end_region(op ? ls_hlo_binary(op, pair[0], pair[1]) : pair[1]);
+    begin_region(hlo, "({", kind, pair, 2);
+    end_region(op ? ls_hlo_binary(op, pair[0], pair[1]) : pair[1], "})");
 }
 
 hlo_value ls_hlo_fill(ls_hlo *hlo, hlo_type type, double value)
@@ -149,7 +150,7 @@ static bool same_shape(hlo_type a, hlo_type b)
 
 hlo_value ls_hlo_stretch(hlo_value x, hlo_type to)
 {
-    static const size_t axes[HLO_MOST_AXES] = {0, 1, 2};
+    static const size_t axes[HLO_MOST_AXES] = {0, 1, 2, 3};
     if (same_shape(x.type, to)) return x;
     assert(x.type.rank == 0 || x.type.rank == to.rank);
     const open_op op = begin("broadcast_in_dim", &x, 1, hlo_with_kind(to, x.type.kind));
@@ -159,7 +160,7 @@ hlo_value ls_hlo_stretch(hlo_value x, hlo_type to)
 
 static void stretch_together(hlo_value *values, size_t count)
 {
-    hlo_type widest = {.kind = HLO_F32, .rank = 0, .dims = {1, 1, 1}};
+    hlo_type widest = {.kind = HLO_F32, .rank = 0, .dims = {1, 1, 1, 1}};
     for (size_t i = 0; i < count; i++) {
         if (values[i].type.rank > 0) widest.rank = values[i].type.rank;
         for (unsigned axis = 0; axis < ls_min(values[i].type.rank, HLO_MOST_AXES); axis++)
@@ -211,7 +212,7 @@ hlo_value ls_hlo_reshape(hlo_value x, hlo_type to)
 
 hlo_value ls_hlo_slice(hlo_value x, unsigned axis, size_t first, size_t count)
 {
-    static const size_t strides[HLO_MOST_AXES] = {1, 1, 1};
+    static const size_t strides[HLO_MOST_AXES] = {1, 1, 1, 1};
     if (count == x.type.dims[axis]) return x;
     hlo_type result = x.type, limits = x.type;
     size_t starts[HLO_MOST_AXES] = {0};
@@ -228,7 +229,7 @@ hlo_value ls_hlo_slice(hlo_value x, unsigned axis, size_t first, size_t count)
 hlo_value ls_hlo_slice_at(hlo_value x, unsigned axis, hlo_value first, size_t count)
 {
     const hlo_value zero = hlo_like(first, 0);
-    hlo_value operands[1 + HLO_MOST_AXES] = {x, zero, zero, zero};
+    hlo_value operands[1 + HLO_MOST_AXES] = {x, zero, zero, zero, zero};
     hlo_type result = x.type;
     operands[1 + axis] = first;
     result.dims[axis] = count;
@@ -282,18 +283,121 @@ hlo_value ls_hlo_maximum(hlo_value x, unsigned axis)
 }
 
 /* By default a TPU would round float32 to bf16, and a GPU to TF32. */
+static hlo_value end_with_precision(open_op op)
+{
+    const char *precision = op.operands->type.kind == HLO_F32 ? "HIGHEST" : "DEFAULT";
+    ls_hlo_print(op.hlo,
+                 "precision_config = [#stablehlo<precision %s>, #stablehlo<precision %s>]} ",
+                 precision, precision);
+    return end(op);
+}
+
 hlo_value ls_hlo_product(hlo_value a, unsigned a_axis, hlo_value b, unsigned b_axis)
 {
-    const char *precision = a.type.kind == HLO_F32 ? "HIGHEST" : "DEFAULT";
     const hlo_value both[] = {a, b};
     const open_op op = begin("dot_general", both, 2,
                              HLO_MATRIX(HLO_F32, a.type.dims[1 - a_axis], b.type.dims[1 - b_axis]));
     ls_hlo_print(a.hlo,
                  "{dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [%u], "
-                 "rhs_contracting_dimensions = [%u]>, precision_config = "
-                 "[#stablehlo<precision %s>, #stablehlo<precision %s>]} ",
-                 a_axis, b_axis, precision, precision);
+                 "rhs_contracting_dimensions = [%u]>, ",
+                 a_axis, b_axis);
+    return end_with_precision(op);
+}
+
+hlo_value ls_hlo_stacked_product(hlo_value a, hlo_value b)
+{
+    const hlo_value both[] = {a, b};
+    const open_op op = begin("dot_general", both, 2,
+                             HLO_STACK(HLO_F32, a.type.dims[0], a.type.dims[1], b.type.dims[2]));
+    ls_hlo_print(a.hlo, "{dot_dimension_numbers = #stablehlo.dot<lhs_batching_dimensions = [0], "
+                        "rhs_batching_dimensions = [0], lhs_contracting_dimensions = [2], "
+                        "rhs_contracting_dimensions = [1]>, ");
+    return end_with_precision(op);
+}
+
+hlo_value ls_hlo_swap(hlo_value images, unsigned axis)
+{
+    size_t order[] = {0, 1, 2, 3};
+    order[axis] = axis + 1;
+    order[axis + 1] = axis;
+    hlo_type result = images.type;
+    for (unsigned each = 0; each < HLO_MOST_AXES; each++)
+        result.dims[each] = images.type.dims[order[each]];
+    const open_op op = begin("transpose", &images, 1, result);
+    print_array(op.hlo, "{permutation", order, HLO_MOST_AXES, "} ");
     return end(op);
+}
+
+hlo_value ls_hlo_pad(hlo_value images, hlo_padding padding, double value)
+{
+    hlo_type result = images.type;
+    for (unsigned axis = 0; axis < 2; axis++)
+        result.dims[1 + axis] += (result.dims[1 + axis] - 1) * padding.between +
+                                 (size_t)(padding.before[axis] + padding.after[axis]);
+    const hlo_value both[] = {images, hlo_like(images, value)};
+    const open_op op = begin("pad", both, 2, result);
+    ls_hlo_print(op.hlo,
+                 "{edge_padding_low = array<i64: 0, %" PRId64 ", %" PRId64 ", 0>, "
+                 "edge_padding_high = array<i64: 0, %" PRId64 ", %" PRId64 ", 0>, "
+                 "interior_padding = array<i64: 0, %zu, %zu, 0>} ",
+                 padding.before[0], padding.before[1], padding.after[0], padding.after[1],
+                 padding.between, padding.between);
+    return end(op);
+}
+
+static hlo_value end_with_window(open_op op, hlo_window window)
+{
+    print_array(op.hlo, "{window_dimensions", (size_t[]){1, window.height, window.width, 1},
+                HLO_MOST_AXES, ", ");
+    print_array(op.hlo, "window_strides", (size_t[]){1, window.stride, window.stride, 1},
+                HLO_MOST_AXES, "} ");
+    return end(op);
+}
+
+hlo_value ls_hlo_pool(hlo_value images, hlo_window window, bool largest)
+{
+    hlo_type result = images.type;
+    result.dims[1] = (result.dims[1] - window.height) / window.stride + 1;
+    result.dims[2] = (result.dims[2] - window.width) / window.stride + 1;
+    const hlo_value both[] = {images, hlo_like(images, largest ? -(double)INFINITY : 0)};
+    const open_op op = begin("reduce_window", both, 2, result);
+    print_joiner(op.hlo, HLO_F32, largest ? "maximum" : "add");
+    return end_with_window(op, window);
+}
+
+hlo_value ls_hlo_max_pool_back(hlo_value images, hlo_window window, hlo_value dy)
+{
+    const hlo_value all[] = {images, dy, hlo_like(dy, 0)};
+    const open_op op = begin("select_and_scatter", all, 3, images.type);
+    hlo_value pair[2];
+    begin_region(op.hlo, "({", HLO_F32, pair, 2);
+    end_region(ls_hlo_compare(pair[0], "GE", pair[1]), "},");
+    begin_region(op.hlo, "{", HLO_F32, pair, 2);
+    end_region(hlo_add(pair[0], pair[1]), "})");
+    return end_with_window(op, window);
+}
+
+hlo_value ls_hlo_convolve(hlo_value images, hlo_value kernel, const hlo_convolution *how)
+{
+    if (how->reverses) {
+        const open_op op = begin("reverse", &kernel, 1, kernel.type);
+        print_array(op.hlo, "{dimensions", (size_t[]){0, 1}, 2, "} ");
+        kernel = end(op);
+    }
+    const hlo_padding *padding = &how->padding;
+    const hlo_value both[] = {images, kernel};
+    const open_op op = begin("convolution", both, 2, how->result);
+    ls_hlo_print(op.hlo,
+                 "{dimension_numbers = #stablehlo.conv<%s>, padding = dense<[[%" PRId64 ", %" PRId64
+                 "], [%" PRId64 ", %" PRId64 "]]> : tensor<2x2xi64>, feature_group_count = 1 : "
+                 "i64, batch_group_count = 1 : i64, ",
+                 how->axes, padding->before[0], padding->after[0], padding->before[1],
+                 padding->after[1]);
+    const char *const names[] = {"window_strides", "lhs_dilation", "rhs_dilation"};
+    const size_t values[] = {how->stride, padding->between + 1, how->kernel_dilation};
+    for (size_t i = 0; i < LS_COUNT(names); i++)
+        print_array(op.hlo, names[i], (size_t[]){values[i], values[i]}, 2, ", ");
+    return end_with_precision(op);
 }
 
 hlo_value ls_hlo_gather(hlo_value table, hlo_value ids)
@@ -341,8 +445,8 @@ void ls_hlo_sort(hlo_value *keys, hlo_value *values)
     *values = op.results[1] = ls_hlo_declare(hlo, values->type);
     print_start(&op, "sort");
     hlo_value pairs[4];
-    begin_region(hlo, keys->type.kind, pairs, 4);
-    end_region(ls_hlo_compare(pairs[0], "LT", pairs[1]));
+    begin_region(hlo, "({", keys->type.kind, pairs, 4);
+    end_region(ls_hlo_compare(pairs[0], "LT", pairs[1]), "})");
     ls_hlo_print(hlo, "{dimension = 0 : i64, is_stable = false} ");
     (void)end(op);
 }

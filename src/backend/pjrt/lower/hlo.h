@@ -10,7 +10,7 @@
 
 typedef enum hlo_kind { HLO_F32, HLO_BF16, HLO_I32, HLO_U32, HLO_BOOL } hlo_kind;
 
-enum { HLO_MOST_AXES = 3 };
+enum { HLO_MOST_AXES = 4 };
 
 typedef struct hlo_type {
     hlo_kind kind;
@@ -80,6 +80,39 @@ hlo_value ls_hlo_maximum(hlo_value x, unsigned axis);
 
 /* Of two matrices, over these axes, in float32. */
 hlo_value ls_hlo_product(hlo_value a, unsigned a_axis, hlo_value b, unsigned b_axis);
+
+/* Of two stacks, layer by layer. */
+hlo_value ls_hlo_stacked_product(hlo_value a, hlo_value b);
+
+/* These take images: [count, height, width, channels]. */
+
+hlo_value ls_hlo_swap(hlo_value images, unsigned axis); /* with the next */
+
+/* By axis, down and then across. A negative count cuts. */
+typedef struct hlo_padding {
+    int64_t before[2], after[2];
+    size_t between;
+} hlo_padding;
+
+hlo_value ls_hlo_pad(hlo_value images, hlo_padding padding, double value);
+
+typedef struct hlo_window {
+    size_t height, width, stride;
+} hlo_window;
+
+/* Each window's sum or largest value. The second gives each value of `dy` to the place of that. */
+hlo_value ls_hlo_pool(hlo_value images, hlo_window window, bool largest);
+hlo_value ls_hlo_max_pool_back(hlo_value images, hlo_window window, hlo_value dy);
+
+typedef struct hlo_convolution {
+    const char *axes; /* as StableHLO spells them */
+    hlo_padding padding;
+    size_t stride, kernel_dilation;
+    bool reverses; /* the kernel's first two axes */
+    hlo_type result;
+} hlo_convolution;
+
+hlo_value ls_hlo_convolve(hlo_value images, hlo_value kernel, const hlo_convolution *how);
 
 /* Rows of a matrix, by a column of ids. One that is out of range reads any row, and writes none. */
 hlo_value ls_hlo_gather(hlo_value table, hlo_value ids);

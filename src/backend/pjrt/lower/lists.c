@@ -39,10 +39,31 @@ typedef struct listed {
     hlo_value present, rows; /* an absent id's row is zeros */
 } listed;
 
+/* Those at the ls_sequence_places of each list, with -1 for any that is absent. */
+static hlo_value sequence_ids(hlo_value ids, size_t size, size_t length)
+{
+    ls_hlo *hlo = ids.hlo;
+    const size_t rows = ids.type.dims[0], width = ids.type.dims[1];
+    const hlo_value known = ls_lower_is_below(ids, size);
+    const hlo_value ends = hlo_plus(ls_hlo_iota(hlo, HLO_MATRIX(HLO_F32, rows, width), 1), 1);
+    const hlo_value end = ls_hlo_convert(ls_hlo_maximum(hlo_keep(known, ends), 1), HLO_I32);
+    const hlo_value excess = hlo_plus(end, -(double)length);
+    const hlo_value first = ls_hlo_binary("maximum", excess, hlo_like(excess, 0));
+    const hlo_type type = HLO_MATRIX(HLO_I32, rows, length);
+    const hlo_value places = hlo_add(first, ls_hlo_iota(hlo, type, 1));
+    const hlo_value starts = hlo_times(ls_hlo_iota(hlo, type, 0), (double)width);
+    const hlo_value all = as_column(ls_hlo_select(known, ids, hlo_like(ids, -1)));
+    const hlo_value taken =
+        ls_hlo_reshape(ls_hlo_gather(all, as_column(hlo_add(starts, places))), type);
+    const hlo_value inside = ls_hlo_compare(places, "LT", end);
+    return ls_hlo_select(inside, taken, hlo_like(taken, -1));
+}
+
 static listed look_up(ls_lowering *in, const ls_tensor *op)
 {
     const hlo_value table = ls_lower_whole(in, op->operands[0]);
-    const hlo_value ids = ls_lower_ids(in, op->operands[1], op->operands[0]);
+    hlo_value ids = ls_lower_ids(in, op->operands[1], op->operands[0]);
+    if (op->op == LS_OP_SEQUENCE) ids = sequence_ids(ids, table.type.dims[0], op->width);
     const hlo_value present = by_place(present_mask(in, op, ids, table.type.dims[0]));
     const hlo_value rows =
         ls_hlo_reshape(ls_hlo_gather(table, as_column(ids)),
@@ -53,6 +74,19 @@ static listed look_up(ls_lowering *in, const ls_tensor *op)
 hlo_value ls_lower_lookup(ls_lowering *in, const ls_tensor *op)
 {
     return sum_places(look_up(in, op).rows);
+}
+
+hlo_value ls_lower_sequence(ls_lowering *in, const ls_tensor *op)
+{
+    const hlo_value rows =
+        op->op == LS_OP_SEQUENCE ? look_up(in, op).rows : ls_lower_whole(in, op->operands[2]);
+    return ls_hlo_reshape(rows, ls_lower_type(in, op));
+}
+
+hlo_value ls_lower_id_values(ls_lowering *in, const ls_tensor *op)
+{
+    const hlo_value ids = ls_lower_ids(in, op->operands[0], NULL);
+    return ls_hlo_convert(sequence_ids(ids, op->index, op->columns), HLO_F32);
 }
 
 static hlo_value shares_of(ls_lowering *in, const ls_tensor *op, hlo_value present)
@@ -120,11 +154,13 @@ void ls_lower_scatter(ls_lowering *in, const ls_tensor *scatter)
     hlo_value *terms = ids + pairs;
     for (size_t i = 0; i < pairs; i++) {
         const ls_tensor *list = scatter->operands[2 * i], *gradient = scatter->operands[2 * i + 1];
-        const bool own_terms = gradient->op == LS_OP_COMBINE_GRAD;
-        const hlo_type stack = HLO_STACK(HLO_F32, rows, list->columns, scatter->columns);
-        const hlo_value fed = ls_lower_ids(in, list, table);
-        const hlo_value present = present_mask(in, own_terms ? gradient : scatter, fed,
-                                               ls_lowered_table_rows(in->lowered, table));
+        const bool own_terms = ls_term_spacing(gradient) > 0;
+        const size_t length = ls_term_count(list, gradient),
+                     size = ls_lowered_table_rows(in->lowered, table);
+        const hlo_type stack = HLO_STACK(HLO_F32, rows, length, scatter->columns);
+        hlo_value fed = ls_lower_ids(in, list, table);
+        if (gradient->op == LS_OP_SEQUENCE_GRAD) fed = sequence_ids(fed, size, length);
+        const hlo_value present = present_mask(in, own_terms ? gradient : scatter, fed, size);
         ids[i] = ls_hlo_select(present, fed, hlo_like(fed, -1));
         terms[i] = ls_lower_whole(in, gradient);
         terms[i] = own_terms ? ls_hlo_reshape(terms[i], stack)

@@ -12,12 +12,16 @@ typedef struct ls_table_sums {
 } ls_table_sums;
 
 /* What is known of the rows that pad a tensor of the batch, so long as the weights are sound. */
-typedef enum ls_padding { LS_PADDED_ANYHOW, LS_PADDED_FINITELY, LS_PADDED_WITH_ZEROS } ls_padding;
+typedef enum ls_row_padding {
+    LS_PADDED_ANYHOW,
+    LS_PADDED_FINITELY,
+    LS_PADDED_WITH_ZEROS
+} ls_row_padding;
 
 /* Each is made when it is first wanted. */
 typedef struct ls_lowered {
     hlo_value whole;
-    ls_padding padding;
+    ls_row_padding padding;
     hlo_value share;                /* this core's columns */
     hlo_value parts[LS_MOST_PARTS]; /* of a variable, as the device holds them */
     hlo_value written[LS_MOST_PARTS];
@@ -50,7 +54,12 @@ const ls_lowered *ls_lower_terms(ls_lowering *in, const ls_tensor *scatter);
 hlo_value ls_lower_number(ls_lowering *in, size_t index);
 hlo_value ls_lower_word(ls_lowering *in, ls_step_word word, hlo_kind kind);
 hlo_value ls_lower_is_real(ls_lowering *in);
+
+/* A matrix, with a row for each position. */
 hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor);
+
+/* Each row of a matrix, so many times in a row. */
+hlo_value ls_lower_repeat(hlo_value rows, size_t times);
 
 /* Whether each core holds a share of these columns, and the text has the collectives for that. */
 static inline bool ls_shares_columns(const ls_lowering *in, size_t columns)
@@ -94,6 +103,10 @@ hlo_value ls_lower_lookup(ls_lowering *in, const ls_tensor *op);
 hlo_value ls_lower_combine(ls_lowering *in, const ls_tensor *op);
 hlo_value ls_lower_list_size(ls_lowering *in, const ls_tensor *op);
 hlo_value ls_lower_indicator(ls_lowering *in, const ls_tensor *op);
+hlo_value ls_lower_sequence(ls_lowering *in, const ls_tensor *op);
+hlo_value ls_lower_id_values(ls_lowering *in, const ls_tensor *op);
+hlo_value ls_lower_position_op(ls_lowering *in, const ls_tensor *op);
+hlo_value ls_lower_convolution(ls_lowering *in, const ls_tensor *op); /* or either gradient */
 void ls_lower_scatter(ls_lowering *in, const ls_tensor *scatter);
 ls_table_sums ls_lower_table_sums(ls_lowering *in, const ls_tensor *scatter);
 void ls_lower_write(ls_lowering *in, const ls_tensor *write);

@@ -47,15 +47,17 @@ static words threefry(ls_random_key key, words x)
     return x;
 }
 
-static hlo_value draw_mask(ls_lowering *in, const ls_dropout *dropout, size_t columns)
+static hlo_value draw_mask(ls_lowering *in, const ls_dropout *dropout, const ls_tensor *x)
 {
     enum { DRAWS = LS_DROPOUT_SPAN / LS_VIRTUAL_LANES };
-    const size_t rows = in->lowered->rows, spans = ls_ceil_div(columns, LS_DROPOUT_SPAN);
+    const size_t columns = x->columns, rows = in->lowered->rows * ls_positions(x),
+                 spans = ls_ceil_div(columns, LS_DROPOUT_SPAN);
     const hlo_type calls = HLO_STACK(HLO_U32, rows, spans, LS_VIRTUAL_LANES);
     words position;
     position.v[0] = hlo_times(ls_hlo_iota(in->hlo, calls, 1), LS_VIRTUAL_LANES);
     position.v[0] = hlo_add(position.v[0], ls_hlo_iota(in->hlo, calls, 2));
-    position.v[1] = ls_lower_word(in, LS_WORD_FIRST_ROW, HLO_U32);
+    position.v[1] =
+        hlo_times(ls_lower_word(in, LS_WORD_FIRST_ROW, HLO_U32), (double)ls_positions(x));
     position.v[1] = hlo_add(position.v[1], ls_hlo_iota(in->hlo, calls, 0));
     position.v[2] = ls_lower_word(in, LS_WORD_STEP_LOW, HLO_U32);
     position.v[3] = ls_lower_word(in, LS_WORD_STEP_HIGH, HLO_U32);
@@ -78,7 +80,7 @@ static hlo_value lower_dropout(ls_lowering *in, const ls_tensor *dropout)
 {
     const ls_dropout rule = ls_dropout_at(dropout, in->lowered->program->seed, 0);
     hlo_value *mask = &in->masks[dropout->index];
-    if (!mask->hlo) *mask = draw_mask(in, &rule, dropout->columns);
+    if (!mask->hlo) *mask = draw_mask(in, &rule, dropout);
     return hlo_keep(*mask, hlo_times(ls_lower_whole(in, dropout->operands[0]), (double)rule.scale));
 }
 
@@ -158,6 +160,10 @@ static hlo_value elementwise(ls_op op, hlo_value a, hlo_value b)
     case LS_OP_MULTIPLY: return hlo_multiply(a, b);
     case LS_OP_DIVIDE: return hlo_divide(a, b);
     case LS_OP_SIGMOID_LOSS: return sigmoid_loss(a, b);
+    case LS_OP_GREATER: return ls_hlo_convert(ls_hlo_compare(a, "GT", b), HLO_F32);
+    case LS_OP_EQUAL: return ls_hlo_convert(ls_hlo_compare(a, "EQ", b), HLO_F32);
+    case LS_OP_KEEP: return hlo_clear(hlo_is(b, "EQ", 0), a);
+    case LS_OP_CLEAR: return hlo_keep(hlo_is(b, "EQ", 0), a);
     case LS_OP_RELU_GRAD: return hlo_keep(hlo_is(b, "GT", 0), a);
     case LS_OP_GELU_GRAD: return hlo_multiply(a, gelu_slope(b));
     case LS_OP_TANH_GRAD: return hlo_multiply(a, one_minus(hlo_multiply(b, b)));
@@ -166,29 +172,42 @@ static hlo_value elementwise(ls_op op, hlo_value a, hlo_value b)
     return (hlo_value){0};
 }
 
-static ls_padding padding_of(const ls_lowering *in, const ls_tensor *tensor)
+static ls_row_padding padding_of(const ls_lowering *in, const ls_tensor *tensor)
 {
     if (tensor->rows != LS_BATCH) return LS_PADDED_FINITELY;
     return tensor->op == LS_OP_INPUT ? LS_PADDED_WITH_ZEROS : in->tensors[tensor->number].padding;
 }
 
-static ls_padding least_of_operands(const ls_lowering *in, const ls_tensor *tensor)
+static ls_row_padding least_of_operands(const ls_lowering *in, const ls_tensor *tensor)
 {
-    ls_padding least = LS_PADDED_WITH_ZEROS;
+    ls_row_padding least = LS_PADDED_WITH_ZEROS;
     for (size_t i = 0; i < tensor->operand_count; i++)
-        least = (ls_padding)ls_min(least, padding_of(in, tensor->operands[i]));
+        least = (ls_row_padding)ls_min(least, padding_of(in, tensor->operands[i]));
     return least;
 }
 
 /* LS_PADDED_ANYHOW is always right, and may cost a pass to clear the rows. */
-static ls_padding infer_padding(const ls_lowering *in, const ls_tensor *tensor)
+static ls_row_padding infer_padding(const ls_lowering *in, const ls_tensor *tensor)
 {
     switch (tensor->op) {
     case LS_OP_LOOKUP:
     case LS_OP_COMBINE:
+    case LS_OP_SEQUENCE:
     case LS_OP_INDICATOR: return LS_PADDED_WITH_ZEROS; /* its ids are absent */
     case LS_OP_MATMUL:
     case LS_OP_MATMUL_BACK:
+    case LS_OP_KEEP:
+    case LS_OP_CLEAR:
+    case LS_OP_RESHAPE:
+    case LS_OP_TRANSPOSE:
+    case LS_OP_TRIANGLE:
+    case LS_OP_TRIANGLE_BACK:
+    case LS_OP_CONVOLVE:
+    case LS_OP_CONVOLVE_BACK:
+    case LS_OP_SUM_POOL:
+    case LS_OP_SUM_POOL_BACK:
+    case LS_OP_MAX_POOL:
+    case LS_OP_MAX_POOL_BACK:
     case LS_OP_RELU_GRAD: return padding_of(in, tensor->operands[0]);
     case LS_OP_RELU:
     case LS_OP_GELU:
@@ -198,6 +217,7 @@ static ls_padding infer_padding(const ls_lowering *in, const ls_tensor *tensor)
     case LS_OP_CONCAT:
     case LS_OP_ADD:
     case LS_OP_SUBTRACT:
+    case LS_OP_PRODUCT:
     case LS_OP_MULTIPLY: return least_of_operands(in, tensor);
     case LS_OP_BROADCAST:
     case LS_OP_NEGATE:
@@ -210,6 +230,11 @@ static ls_padding infer_padding(const ls_lowering *in, const ls_tensor *tensor)
     case LS_OP_GELU_GRAD:
     case LS_OP_TANH_GRAD:
     case LS_OP_SIGMOID_GRAD:
+    case LS_OP_GREATER:
+    case LS_OP_EQUAL:
+    case LS_OP_SEQUENCE_GRAD:
+    case LS_OP_ID_VALUES:
+    case LS_OP_LOG_SUM_EXP:
     case LS_OP_COMBINE_GRAD:
     case LS_OP_LIST_SIZE:
     case LS_OP_SOFTMAX:
@@ -222,12 +247,13 @@ static ls_padding infer_padding(const ls_lowering *in, const ls_tensor *tensor)
 
 /* Sums over the batch need zeros there. The cleared value replaces the tensor, since nothing wants
  * its padding. */
-static void require_padding(ls_lowering *in, const ls_tensor *tensor, ls_padding least)
+static void require_padding(ls_lowering *in, const ls_tensor *tensor, ls_row_padding least)
 {
     if (padding_of(in, tensor) >= least) return;
     const hlo_value whole = ls_lower_whole(in, tensor);
-    in->tensors[tensor->number] = (ls_lowered){.whole = hlo_keep(ls_lower_is_real(in), whole),
-                                               .padding = LS_PADDED_WITH_ZEROS};
+    const hlo_value is_real = ls_lower_repeat(ls_lower_is_real(in), ls_positions(tensor));
+    in->tensors[tensor->number] =
+        (ls_lowered){.whole = hlo_keep(is_real, whole), .padding = LS_PADDED_WITH_ZEROS};
 }
 
 /* Transposing the operands here gains nothing over naming their axes. */
@@ -282,12 +308,20 @@ static void sum_outer_products(ls_lowering *in, const ls_tensor *tensor, ls_lowe
         ls_hlo_all_reduce(product(in, x, 0, dy, 0), ls_across_replicas(in));
 }
 
+static hlo_value sum_windows(ls_lowering *in, const ls_tensor *tensor)
+{
+    require_padding(in, tensor->operands[0], LS_PADDED_FINITELY);
+    require_padding(in, tensor->operands[1], LS_PADDED_WITH_ZEROS);
+    return ls_hlo_all_reduce(ls_lower_convolution(in, tensor), ls_across_replicas(in));
+}
+
 static hlo_value sum_rows(ls_lowering *in, const ls_tensor *tensor)
 {
     if (tensor->operands[0]->rows != LS_BATCH) return ls_hlo_sum(operand(in, tensor, 0), 0);
     require_padding(in, tensor->operands[0], LS_PADDED_WITH_ZEROS);
     /* As a product, which XLA does faster than a sum down the columns. */
-    const hlo_value ones = ls_hlo_fill(in->hlo, HLO_MATRIX(HLO_F32, 1, in->lowered->rows), 1);
+    const size_t rows = in->lowered->rows * ls_positions(tensor->operands[0]);
+    const hlo_value ones = ls_hlo_fill(in->hlo, HLO_MATRIX(HLO_F32, 1, rows), 1);
     return ls_hlo_all_reduce(ls_hlo_product(ones, 1, operand(in, tensor, 0), 0),
                              ls_across_replicas(in));
 }
@@ -301,13 +335,35 @@ static hlo_value concatenate(ls_lowering *in, const ls_tensor *tensor)
     return ls_hlo_concat(parts, tensor->operand_count, 1);
 }
 
+/* The columns that a softmax counts; no value if it counts all. */
+static hlo_value seen_by(ls_lowering *in, const ls_tensor *tensor)
+{
+    hlo_value seen = {0};
+    if (tensor->op != LS_OP_SOFTMAX) return seen;
+    if (tensor->operand_count > 1)
+        seen = ls_lower_repeat(hlo_is(operand(in, tensor, 1), "NE", 0),
+                               ls_positions(tensor) / ls_positions(tensor->operands[1]));
+    if (tensor->index == 0) return seen;
+    const hlo_type type =
+        HLO_STACK(HLO_I32, in->lowered->rows * ls_height(tensor), tensor->width, tensor->columns);
+    const hlo_value position = ls_hlo_iota(in->hlo, type, 1);
+    const hlo_value earlier = ls_hlo_reshape(
+        ls_hlo_compare(ls_hlo_iota(in->hlo, type, 2), "LE", position), ls_lower_type(in, tensor));
+    return seen.hlo ? hlo_and(seen, earlier) : earlier;
+}
+
 static hlo_value softmax(ls_lowering *in, const ls_tensor *tensor)
 {
-    const hlo_value logits = operand(in, tensor, 0);
-    const hlo_value shifted = hlo_subtract(logits, ls_hlo_maximum(logits, 1));
+    const hlo_value seen = seen_by(in, tensor);
+    hlo_value logits = operand(in, tensor, 0);
+    if (seen.hlo) logits = ls_hlo_select(seen, logits, hlo_like(logits, -(double)INFINITY));
+    const hlo_value maximum = ls_hlo_maximum(logits, 1);
+    const hlo_value shifted = hlo_subtract(logits, maximum);
     const hlo_value powers = exponential(shifted);
     const hlo_value sum = ls_hlo_sum(powers, 1);
+    if (seen.hlo) return hlo_keep(seen, hlo_divide(powers, sum));
     if (tensor->op == LS_OP_SOFTMAX) return hlo_divide(powers, sum);
+    if (tensor->op == LS_OP_LOG_SUM_EXP) return hlo_add(ls_hlo_unary("log", sum), maximum);
     const hlo_value true_class = ls_lower_ids(in, tensor->operands[1], NULL);
     const hlo_value is_true = ls_hlo_compare(
         ls_hlo_iota(in->hlo, hlo_with_kind(logits.type, HLO_I32), 1), "EQ", true_class);
@@ -349,6 +405,16 @@ void ls_lower_op(ls_lowering *in, const ls_tensor *tensor)
     case LS_OP_COMBINE_GRAD: out->whole = ls_lower_combine(in, tensor); break;
     case LS_OP_LIST_SIZE: out->whole = ls_lower_list_size(in, tensor); break;
     case LS_OP_INDICATOR: out->whole = ls_lower_indicator(in, tensor); break;
+    case LS_OP_SEQUENCE:
+    case LS_OP_SEQUENCE_GRAD: out->whole = ls_lower_sequence(in, tensor); break;
+    case LS_OP_ID_VALUES:
+        out->whole = ls_lower_id_values(in, tensor);
+        break;
+        LS_CASES(LS_POSITION_OPS)
+        out->whole = ls_lower_position_op(in, tensor);
+        break;
+    case LS_OP_CONVOLVE_SUM: out->whole = sum_windows(in, tensor); break;
+    case LS_OP_LOG_SUM_EXP:
     case LS_OP_SOFTMAX:
     case LS_OP_SOFTMAX_LOSS: out->whole = softmax(in, tensor); break;
     case LS_OP_SUM_COLUMNS: out->whole = ls_hlo_sum(operand(in, tensor, 0), 1); break;

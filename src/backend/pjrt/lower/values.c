@@ -44,14 +44,25 @@ hlo_value ls_lower_is_real(ls_lowering *in)
     return in->is_real = ls_hlo_compare(row, "LT", ls_lower_word(in, LS_WORD_REAL_ROWS, HLO_I32));
 }
 
-/* A combiner's terms lie side by side, without the CPU's gaps. */
+/* The terms of a table's gradient lie side by side, without the CPU's gaps. */
 hlo_type ls_lower_type(const ls_lowering *in, const ls_tensor *tensor)
 {
-    const size_t columns = tensor->op == LS_OP_COMBINE_GRAD
-                               ? tensor->operands[1]->columns * tensor->operands[0]->columns
-                               : tensor->columns;
+    const size_t spacing = ls_term_spacing(tensor);
+    const size_t columns =
+        spacing > 0 ? tensor->columns / spacing * tensor->operands[0]->columns : tensor->columns;
     return HLO_MATRIX(tensor->op == LS_OP_IDS ? HLO_I32 : HLO_F32,
-                      tensor->rows == LS_BATCH ? in->lowered->rows : tensor->rows, columns);
+                      tensor->rows == LS_BATCH ? in->lowered->rows * ls_positions(tensor)
+                                               : tensor->rows,
+                      columns);
+}
+
+hlo_value ls_lower_repeat(hlo_value rows, size_t times)
+{
+    const size_t count = rows.type.dims[0], columns = rows.type.dims[1];
+    if (times == 1) return rows;
+    const hlo_value stack = ls_hlo_reshape(rows, HLO_STACK(HLO_F32, count, 1, columns));
+    return ls_hlo_reshape(ls_hlo_stretch(stack, HLO_STACK(HLO_F32, count, times, columns)),
+                          HLO_MATRIX(HLO_F32, count * times, columns));
 }
 
 static hlo_type lower_part_type(const ls_lowering *in, const ls_tensor *variable)
@@ -95,11 +106,17 @@ static hlo_value source(ls_lowering *in, const ls_tensor *tensor)
     const hlo_type type = ls_lower_type(in, tensor);
     switch (tensor->op) {
         LS_CASES(LS_ELEMENTWISE_OPS)
-        LS_CASES(LS_ROW_OPS) LS_CASES(LS_SUM_OPS) LS_CASES(LS_WRITE_OPS) break;
+        LS_CASES(LS_ROW_OPS)
+        LS_CASES(LS_POSITION_OPS) LS_CASES(LS_SUM_OPS) LS_CASES(LS_WRITE_OPS) break;
     case LS_OP_VARIABLE:
         if (!ls_shares_variable(in, tensor)) return lower_read(in, tensor);
         return ls_hlo_all_gather(lower_read(in, tensor), 1, ls_across_cores(in));
     case LS_OP_CONSTANT: return ls_hlo_fill(in->hlo, type, (double)tensor->value);
+    case LS_OP_COLUMN_NUMBER: return ls_hlo_iota(in->hlo, type, 1);
+    case LS_OP_ROW_NUMBER: {
+        const hlo_value first = ls_lower_word(in, LS_WORD_FIRST_ROW, HLO_F32);
+        return hlo_add(first, ls_hlo_iota(in->hlo, type, 0));
+    }
     case LS_OP_ROW_COUNT:
     case LS_OP_AVERAGE_RATE:
         return ls_hlo_reshape(ls_lower_number(in, in->lowered->tensor_plans[tensor->number].number),
