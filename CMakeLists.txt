@@ -51,7 +51,7 @@ include(cmake/Kernels.cmake)
 # The kernels, the optional features and the tests' reference are added elsewhere.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(backend/(cpu/kernels|pjrt|reference)|export/onnx)/")
-list(FILTER sources EXCLUDE REGEX "/src/comm/transport/ucx[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/comm/(transport/ucx|connection/tls)[^/]*$")
 list(FILTER sources EXCLUDE REGEX "/src/remote/http/curl_library[.]c$")
 add_library(lockstep_objects OBJECT ${sources})
 target_link_libraries(lockstep_objects PRIVATE lockstep_internal)

@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-load bench-buckets bench-large bench-scaling bench-shards bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-load bench-buckets bench-large bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -106,6 +106,11 @@ bench-large: all
 
 bench-scaling: all
 	@python3 -B bench/scaling.py --lockstep "$(BUILD)/lockstep" $(ARGS)
+
+# For example: make bench-network ARGS=--ddp
+bench-network: all
+	@scripts/packages.sh bench
+	@python3 -B bench/network.py --lockstep "$(BUILD)/lockstep" $(ARGS)
 
 bench-shards: all
 	@python3 -B bench/shards.py --lockstep "$(BUILD)/lockstep"

@@ -25,7 +25,16 @@ from functools import partial
 from pathlib import Path
 
 from chart import bar_chart
-from running import cpu_name, markdown, note, offline, output_of, python_of, release_build
+from running import (
+    cpu_name,
+    markdown,
+    note,
+    offline,
+    output_of,
+    python_of,
+    release_build,
+    two_cores,
+)
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = ["census", "fashion", "clicks", "wide"]
@@ -167,21 +176,6 @@ def publish(table: str, results: dict[str, Result]) -> None:
         bar_chart(f"Examples per second on {cpu_name()}", groups)
     )
     note(f"Wrote the table in {page}, and the chart beside it.")
-
-
-def two_cores() -> list[str]:
-    """Two threads of one core would halve every ratio, so this takes one thread of each."""
-    cores: dict[str, str] = {}
-    for cpu in sorted(os.sched_getaffinity(0)):
-        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
-        cores.setdefault(siblings.read_text() if siblings.exists() else str(cpu), str(cpu))
-    if len(cores) >= 2:
-        return list(cores.values())[:2]
-    allowed = sorted(os.sched_getaffinity(0))
-    if len(allowed) < 2:
-        sys.exit("This comparison needs two cores, and the process may use only one.")
-    note("Warning: the only two CPUs are threads of one core.")
-    return [str(cpu) for cpu in allowed[:2]]
 
 
 def run_ours(args: argparse.Namespace, cores: list[str], words: str) -> float:

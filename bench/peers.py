@@ -171,8 +171,8 @@ def run_ddp(peer: str, work: Workload, data: Data, seconds: float) -> float:
     rank, workers = place()
     if workers == 1:
         return run_torch(peer, work, data, seconds)
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    address = f"tcp://127.0.0.1:{FIRST_PORT}"
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    address = f"tcp://{os.environ.get('PEER_LEADER', '127.0.0.1')}:{FIRST_PORT}"
     distributed.init_process_group("gloo", address, rank=rank, world_size=workers)
     net, table, optimizers = torch_parts(work)
 

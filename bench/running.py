@@ -82,6 +82,21 @@ def offline(command: list[str]) -> list[str]:
     return [*words, "env", "-u", "OPENBLAS_CORETYPE", "-u", "OPENBLAS_L2_SIZE", *command]
 
 
+def two_cores() -> list[str]:
+    """Two threads of one core would halve every ratio, so this takes one thread of each."""
+    cores: dict[str, str] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        cores.setdefault(siblings.read_text() if siblings.exists() else str(cpu), str(cpu))
+    if len(cores) >= 2:
+        return list(cores.values())[:2]
+    allowed = sorted(os.sched_getaffinity(0))
+    if len(allowed) < 2:
+        sys.exit("This comparison needs two cores, and the process may use only one.")
+    note("Warning: the only two CPUs are threads of one core.")
+    return [str(cpu) for cpu in allowed[:2]]
+
+
 def cpu_name() -> str:
     """With the family and the model, since a hypervisor may leave little of the name."""
     lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())

@@ -131,9 +131,11 @@ static const char man_page_end[] =
     ".TP\n128 + n\nSignal n stopped training, which saved first.\n"
     ".SH ENVIRONMENT\n"
     ".TP\nLOCKSTEP_ISA\nThe kernels to use: scalar, avx2, avx512 or neon.\n"
-    ".TP\nLOCKSTEP_JOB_TOKEN\nThe secret that the tasks of a job share.\n"
+    ".TP\nLOCKSTEP_JOB_TOKEN\nThe secret that the tasks of a job share, of 16 characters or more. "
+    "Without it they use ~/.config/lockstep/job-token, which is made once.\n"
     ".TP\nLOCKSTEP_PJRT_PLUGIN\nThe plugin for a TPU or GPU.\n"
     ".TP\nLOCKSTEP_SITE_PACKAGES\nWhere pip has installed such plugins, for when none is named.\n"
+    ".TP\nLOCKSTEP_TRANSPORT\nWhat carries gradients: auto, tls, or ucx, which is not encrypted.\n"
     ".TP\nTF_CONFIG\nThe cluster, and this task's place in it.\n"
     ".SH SEE ALSO\nThe manual, in share/doc/lockstep under the prefix of the installation.\n";
 

@@ -9,7 +9,7 @@ target_compile_definitions(bench_gpu_train PRIVATE _GNU_SOURCE)
 target_link_libraries(bench_gpu_train PRIVATE lockstep_static)
 
 pkg_check_modules(mpi QUIET IMPORTED_TARGET ompi-c)
-if(mpi_FOUND AND with_ucx)
+if(mpi_FOUND AND with_tls)
   add_executable(bench_all_reduce EXCLUDE_FROM_ALL bench/all_reduce.c)
   target_link_libraries(bench_all_reduce PRIVATE lockstep_internal lockstep_static PkgConfig::mpi)
 endif()

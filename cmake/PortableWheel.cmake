@@ -20,5 +20,5 @@ if(with_server)
 endif()
 
 # scripts/wheel.sh puts it there.
-set_source_files_properties(src/comm/transport/ucx.c
+set_source_files_properties(src/comm/transport/ucx_library.c
   PROPERTIES COMPILE_DEFINITIONS LS_BUNDLED_UCX="$ORIGIN/ucx/libucp.so.0")

@@ -1,7 +1,6 @@
 # `lockstep serve`, as part of the command. It sees only the library's public headers.
 
 pkg_check_modules(event QUIET IMPORTED_TARGET libevent_extra>=2.1 libevent_core libevent_openssl)
-pkg_check_modules(server_tls QUIET IMPORTED_TARGET openssl>=3)
 pkg_check_modules(simdjson QUIET IMPORTED_TARGET simdjson>=3)
 set(cxx_FOUND TRUE)
 if(event_FOUND AND simdjson_FOUND) # simdjson's interface is C++
@@ -10,7 +9,7 @@ if(event_FOUND AND simdjson_FOUND) # simdjson's interface is C++
   set(cxx_FOUND ${CMAKE_CXX_COMPILER})
 endif()
 lockstep_feature(with_server LOCKSTEP_SERVER "the server" event_FOUND libevent-dev
-  server_tls_FOUND libssl-dev simdjson_FOUND libsimdjson-dev cxx_FOUND g++)
+  openssl_FOUND libssl-dev simdjson_FOUND libsimdjson-dev cxx_FOUND g++)
 
 target_include_directories(lockstep_cli PRIVATE serve)
 if(NOT with_server)
@@ -38,7 +37,7 @@ set_target_properties(lockstep_server PROPERTIES
 target_include_directories(lockstep_server PRIVATE serve include ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(lockstep_server PRIVATE _GNU_SOURCE)
 target_link_libraries(lockstep_server PRIVATE lockstep_static
-  PkgConfig::packages PkgConfig::event PkgConfig::server_tls PkgConfig::simdjson Threads::Threads m)
+  PkgConfig::packages PkgConfig::event PkgConfig::openssl PkgConfig::simdjson Threads::Threads m)
 target_link_libraries(lockstep_cli INTERFACE lockstep_server)
 if(NOT LOCKSTEP_SANITIZE) # or simdjson checks its own state at every token
   set_source_files_properties(serve/base/json.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG)

@@ -7,7 +7,7 @@ build="build-essential cmake ninja-build pkg-config"
 libraries="libjansson-dev libisal-dev libxxhash-dev librandom123-dev libfarmhash-dev libyaml-dev"
 libraries+=" libzstd-dev libutf8proc-dev libarchive-dev libexpat1-dev"
 # The cross build goes without these, which keeps that case compiling.
-optional="libhwloc-dev libucx-dev libsodium-dev libonnx-dev libprotobuf-c-dev protobuf-c-compiler"
+optional="libhwloc-dev libucx-dev libonnx-dev libprotobuf-c-dev protobuf-c-compiler"
 optional+=" libevent-dev libssl-dev libsimdjson-dev libcurl4-openssl-dev"
 declare -A groups=(
     [build]="$build $libraries $optional"

@@ -6,10 +6,13 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c ../src/backend/reference/*.c
-  comm/task_group.c comm/suite_*.c fuzz/graph.c fuzz/connection.c fuzz/seal.c fuzz/targets.c)
+  comm/task_group.c comm/stream_pair.c comm/suite_*.c fuzz/graph.c fuzz/connection.c
+  fuzz/seal.c fuzz/targets.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ../loopback)
 target_compile_definitions(test_support PUBLIC GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+set_property(SOURCE comm/task_group.c fuzz/targets.c APPEND PROPERTY COMPILE_DEFINITIONS
+  $<$<BOOL:${with_tls}>:LS_HAVE_TLS> $<$<BOOL:${with_ucx}>:LS_HAVE_UCX>)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   target_compile_definitions(test_support PRIVATE UNDER_EMULATOR)
 endif()
@@ -44,6 +47,8 @@ list(JOIN quick_compiles " " quick_compiles)
 function(register name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  # A task with no token makes a secret there, and not in the home directory.
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT XDG_CONFIG_HOME=${PROJECT_BINARY_DIR}/config)
   if(name IN_LIST threaded OR name MATCHES "^conformance/")
     set_property(TEST ${name} APPEND PROPERTY LABELS threaded)
   endif()
@@ -110,7 +115,7 @@ if(with_server)
   add_library(fuzz_request OBJECT fuzz/request.c)
   target_include_directories(fuzz_request PRIVATE ../serve ../include)
   target_compile_definitions(fuzz_request PRIVATE _GNU_SOURCE)
-  set_source_files_properties(fuzz/targets.c PROPERTIES COMPILE_DEFINITIONS LS_HAVE_SERVER)
+  set_property(SOURCE fuzz/targets.c APPEND PROPERTY COMPILE_DEFINITIONS LS_HAVE_SERVER)
   foreach(program fuzzer test_fuzz_inputs)
     target_link_libraries(${program} PRIVATE fuzz_request lockstep_server)
   endforeach()

@@ -16,9 +16,9 @@
  * which says what named the TPU. */
 LS_API ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err);
 
-/* Serves this task's devices to one client after another, at its address in TF_CONFIG. It needs
- * LOCKSTEP_JOB_TOKEN, reads `threads`, `timeout` and the plugin's settings, and returns only if it
- * cannot serve.
+/* Serves this task's devices to one client after another, at its address in TF_CONFIG. A client
+ * must have the same secret. It reads `threads`, `timeout` and the plugin's settings, and returns
+ * only if it cannot serve.
  *
  * The listener, unless NULL, is called on this thread. Its events are "listening" (with `task` and
  * `address`), "session_start" (`client`), "session_end" (`client`, and the reason as `message`) and

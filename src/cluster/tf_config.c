@@ -204,12 +204,26 @@ static void describe(const roster *all, size_t self, ls_cluster *cluster)
     cluster->neighbour_count = ls_neighbour_count(here, ls_parent_cpus());
 }
 
+/* Kubeflow's dynamic workers are told of no trainer but themselves, so each would train alone. Up
+ * to 1.6 it gives that another key. Since then only its shape tells: always and only a map of
+ * workers and the key ps. */
+static ls_status check_whole(const json_t *config, ls_error *err)
+{
+    if (field(config, "sparseCluster") && !field(config, "cluster"))
+        return ls_refuse(err, "sparseCluster lists only some tasks; turn enableDynamicWorker off");
+    const json_t *jobs = field(config, "cluster"), *workers = field(jobs, "worker");
+    if (json_object_size(jobs) != 2 || !json_object_get(jobs, "ps") || !json_is_object(workers) ||
+        json_object_size(workers) > 1)
+        return LS_OK;
+    return ls_refuse(err, "cluster seems to list only some tasks, as Kubeflow gives it to dynamic "
+                          "workers; turn enableDynamicWorker off, or if there is just one worker, "
+                          "give cluster.worker as a list");
+}
+
 /* A task that missed its cluster would train alone, and nothing would show it. */
 static ls_status check_meant_alone(json_t *config, const roster *none, ls_error *err)
 {
     static const char *const wanted = "cluster";
-    if (field(config, "sparseCluster"))
-        return ls_refuse(err, "sparseCluster lists only some tasks; turn enableDynamicWorker off");
     for (void *at = json_object_iter(config); at; at = json_object_iter_next(config, at)) {
         const char *key = json_object_iter_key(at);
         if (strcmp(key, wanted) != 0 && ls_nearest_name(key, &wanted, 1))
@@ -303,6 +317,7 @@ static ls_status read_config(json_t *config, ls_cluster *cluster, ls_error *err)
     roster all = {0};
     size_t self = 0;
     bool renamed = false;
+    LS_TRY(check_whole(config, err));
     if (cluster->tpu_job) LS_TRY(find_tpu_job(config, cluster, &renamed, err));
     LS_TRY(count_tasks(field(config, "cluster"), &all, err));
     LS_TRY(ls_arena_check(arena, err));

@@ -7,7 +7,7 @@ import subprocess
 
 from harness import DEADLINE, FOREVER, SMALL, Case, make_rows
 
-TOKEN = {"LOCKSTEP_JOB_TOKEN": "a secret"}
+TOKEN = {"LOCKSTEP_JOB_TOKEN": "a secret of some length"}
 BRIEF = 4  # a timeout for the tests that wait one out; a busy machine must not trip it
 CLAIMS = []
 

@@ -72,6 +72,7 @@ class Case(unittest.TestCase):
     def setUp(self):
         self.dir = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="lockstep-")))
         os.environ["XDG_CACHE_HOME"] = str(self.dir / ".cache")
+        os.environ["XDG_CONFIG_HOME"] = str(self.dir / ".config")
 
     def write(self, name, rows, header=HEADER):
         (self.dir / name).parent.mkdir(exist_ok=True)

@@ -170,7 +170,10 @@ class Faults(ClusterCase):
                 with socket.create_connection(tuple(address.split(":"))) as stray:
                     stray.sendall(junk)
         outsider = self.task(
-            ("evaluator", 0), self.endless, "--eval in.csv", env={"LOCKSTEP_JOB_TOKEN": "a guess"}
+            ("evaluator", 0),
+            self.endless,
+            "--eval in.csv",
+            env={"LOCKSTEP_JOB_TOKEN": "a guess of some length"},
         )
         self.finish(outsider, code=1, says=["LOCKSTEP_JOB_TOKEN"])
         step = self.last_step("m")

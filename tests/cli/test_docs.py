@@ -24,7 +24,7 @@ ELSEWHERE = re.compile(
 STAND_INS = """
 make() { command make --directory "$SOURCE" --dry-run "$@" >/dev/null; }
 srun() { while [[ $1 == -* ]]; do shift; done; "$@"; }
-openssl() { echo token; }
+openssl() { echo a-token-of-some-length; }
 """
 NUMBERS = ["age", "education_num", "capital_gain", "capital_loss", "hours_per_week"]
 WORDS = ["education", "marital_status", "relationship", "workclass", "occupation"]

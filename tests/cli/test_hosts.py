@@ -3,17 +3,24 @@
 The test runs inside new namespaces itself, so nothing of its network outlives it.
 """
 
+import contextlib
 import os
+import select
 import shutil
+import socket
+import ssl
 import subprocess
 import sys
+import threading
 
-from harness import LOCKSTEP, main
+from harness import DEADLINE, LOCKSTEP, main
 
 from cluster import BRIEF, ClusterCase
 
 INSIDE = "LOCKSTEP_TEST_IN_NAMESPACE"
 HOSTS = ["h0", "h1", "h2"]
+HUB = "192.0.2.254"  # the test's own address
+NO_TOKEN = {"LOCKSTEP_JOB_TOKEN": "", "XDG_CONFIG_HOME": "/run/shared-home"}
 
 
 def ip(command):
@@ -22,6 +29,7 @@ def ip(command):
 
 def make_network():
     ip("link add hub up type bridge")
+    ip(f"address add {HUB}/24 dev hub")
     for i, host in enumerate(HOSTS):
         ip(f"netns add {host}")
         ip(f"link add to-{host} up master hub type veth peer name eth0 netns {host}")
@@ -35,6 +43,54 @@ def remove_network():
         ip(f"link delete to-{host}")
         ip(f"netns delete {host}")
     ip("link delete hub")
+
+
+def listening(host):
+    """The addresses of the host's open ports, TCP and UDP."""
+    command = ["ip", "netns", "exec", host, "ss", "-Hltun"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return [line.split()[4] for line in lines]
+
+
+class Capture:
+    """Every packet between the hosts. The kernel keeps them until they are read."""
+
+    def __init__(self):
+        all_protocols, so_rcvbufforce = socket.htons(3), 33
+        self.tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, all_protocols)
+        self.tap.setsockopt(socket.SOL_SOCKET, so_rcvbufforce, 1 << 28)
+        self.tap.setblocking(False)
+
+    def stop(self):
+        packets = []
+        with self.tap, contextlib.suppress(BlockingIOError):
+            while True:
+                packets.append(self.tap.recv(1 << 17))
+        return b"".join(packets)
+
+
+def relay(listener, target, victim, place):
+    """Passes two connections on, and changes one byte of what the dialler sends on one of them."""
+    others, diallers = {}, []
+    with contextlib.ExitStack() as sockets, listener, contextlib.suppress(OSError):
+        while ready := select.select([listener, *others], [], [], DEADLINE)[0]:
+            for each in ready:
+                if each is listener:
+                    near = sockets.enter_context(listener.accept()[0])
+                    far = sockets.enter_context(socket.create_connection(target))
+                    others |= {near: far, far: near}
+                    diallers.append(near)
+                    continue
+                piece = bytearray(each.recv(1 << 16))
+                if [each] == diallers[victim : victim + 1]:
+                    if 0 <= place < len(piece):
+                        piece[place] ^= 1
+                    place -= len(piece)
+                others[each].sendall(piece)
+                if not piece:
+                    others.pop(each).shutdown(socket.SHUT_WR)
+            if diallers and not others:
+                break
 
 
 class Hosts(ClusterCase):
@@ -53,26 +109,15 @@ class Hosts(ClusterCase):
                 usable.append(("avx512", (entry.removeprefix("avx512="),)))
         return (usable * 3)[:3]
 
-    def on_host(self, rank, *arguments, isa="", program=LOCKSTEP, env=None):
-        """Any host but the first gets an empty disk with a copy of the data, and its own IPC."""
+    def on_host(self, rank, *arguments, isa="", program=LOCKSTEP, env=None, host=None, names=""):
+        """Any task but the first gets an empty disk with a copy of the data, and its own IPC."""
         own_disk = 'exec 3<in.csv; mount -t tmpfs none "$PWD"; cd "$PWD"; cat <&3 >in.csv; '
-        script = (own_disk if rank > 0 else "") + 'exec "$@"'
-        enter = (
-            "ip",
-            "netns",
-            "exec",
-            HOSTS[rank],
-            "unshare",
-            "--mount",
-            "--ipc",
-            "--uts",
-            "sh",
-            "-ec",
-            script,
-            "sh",
-        )
-        env = {"LOCKSTEP_ISA": isa} | (env or {})
-        return self.task(("worker", rank), *arguments, program=enter + program, env=env)
+        script = f"mount --bind {names} /etc/hosts; " if names else ""
+        script += (own_disk if rank > 0 else "") + 'exec "$@"'
+        enter = f"ip netns exec {host or HOSTS[rank]} unshare --mount --ipc --uts sh -ec".split()
+        program = (*enter, script, "sh", *program)
+        env = {"LOCKSTEP_ISA": isa} | NO_TOKEN | (env or {})
+        return self.task(("worker", rank), *arguments, program=program, env=env)
 
     def test_other_kernels_and_no_shared_disk(self):
         job = f"train in.csv {self.job} --validation 0.2 --model-dir"
@@ -88,23 +133,112 @@ class Hosts(ClusterCase):
         self.assert_same_checkpoint("m", "alone")
 
     def test_a_cut_link(self):
-        no_token = {"LOCKSTEP_JOB_TOKEN": ""}
-        started = [
-            self.on_host(rank, self.endless, f"--timeout {BRIEF}", env=no_token)
-            for rank in range(3)
-        ]
+        started = [self.on_host(rank, self.endless, f"--timeout {BRIEF}") for rank in range(3)]
         self.wait_until(lambda: self.steps("m"), started[0])
-        listening = subprocess.run(
-            ["ip", "netns", "exec", "h1", "ss", "-Hltn"], capture_output=True, text=True, check=True
-        )
-        addresses = {line.split()[3].rsplit(":", 1)[0] for line in listening.stdout.splitlines()}
-        self.assertEqual(addresses, {"192.0.2.2"})
         ip("link set to-h2 down")
         for process, lost in zip(started, [2, 2, 0], strict=True):
-            self.finish(
-                process, code=1, says=[f"/job:worker/task:{lost}", "LOCKSTEP_JOB_TOKEN is not set"]
-            )
+            self.finish(process, code=1, says=[f"/job:worker/task:{lost}"])
         self.assert_equals_one_process()
+
+    def secrets_on_the_wire(self, env):
+        """Resumes from the chief's checkpoint, with its rows, so that all of it has to cross."""
+        rows = [[i % 7, 1234.5 + i % 3, f"patient-{i % 5}", i % 2] for i in range(200)]
+        self.write("in.csv", rows, ["diagnosis", "salary", "who", "y"])
+        job = f"train in.csv --model-dir m {self.job} --input-mode broadcast --steps"
+        self.report(job, "1 --overwrite")
+        (checkpoint,) = (self.dir / "m").glob("checkpoint-*")
+        stored = checkpoint.read_bytes()
+        pieces = (stored[at : at + 16] for at in range(len(stored) // 2, len(stored), 64))
+        secrets = {
+            "weights": [piece for piece in pieces if len(set(piece)) > 12],
+            "names": [b"diagnosis", b"salary"],
+            "rows": [b"patient-"],
+            "tasks": [b"/job:worker", b"lockstep"],
+        }
+        capture = Capture()
+        for process in [self.on_host(rank, job, 9, env=env) for rank in range(3)]:
+            self.finish(process)
+        seen = capture.stop()
+        self.assertGreater(len(seen), 2 * len(stored))
+        return {kind for kind, texts in secrets.items() if any(text in seen for text in texts)}
+
+    def test_nothing_crosses_in_clear_unless_asked(self):
+        self.assertEqual(self.secrets_on_the_wire({}), set())
+        # Which shows that the capture would have found them.
+        asked = self.secrets_on_the_wire({"LOCKSTEP_TRANSPORT": "ucx"})
+        self.assertLessEqual({"weights", "names", "rows"}, asked)
+
+    def test_every_port_turns_strangers_away(self):
+        few_files = ("prlimit", "--nofile=128", *LOCKSTEP)
+        started = [self.on_host(rank, self.endless, program=few_files) for rank in range(3)]
+        self.wait_until(lambda: self.steps("m"), started[0])
+        credulous = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        credulous.check_hostname, credulous.verify_mode = False, ssl.CERT_NONE
+        for host, address in zip(HOSTS, self.jobs["worker"], strict=True):
+            self.assertEqual(listening(host), [address])
+            place = tuple(address.split(":"))
+            for _ in range(200):
+                self.enterContext(socket.create_connection(place))
+            with socket.create_connection(place, DEADLINE) as stranger:
+                self.assertRaisesRegex(ssl.SSLError, "alert", credulous.wrap_socket, stranger)
+        elsewhere = {"XDG_CONFIG_HOME": "/run/another-home"}
+        outsider = self.task(
+            ("evaluator", 0), self.endless, "--eval in.csv", env=NO_TOKEN | elsewhere
+        )
+        self.finish(outsider, code=1, says=["another secret", "LOCKSTEP_JOB_TOKEN"])
+        step = self.last_step("m")
+        self.wait_until(lambda: self.last_step("m") > step, started[0])
+        started[0].terminate()
+        for process in started:
+            self.finish(process, code=143)
+        self.assert_equals_one_process()
+
+    def test_a_changed_byte_ends_the_job(self):
+        # The first connection has the join and the heartbeats, and the second the gradients.
+        for victim, place in [(0, 700), (1, 100_000)]:
+            self.jobs = {"worker": ["192.0.2.1:2222", "192.0.2.2:2222"]}
+            chief = self.on_host(0, self.endless, "--overwrite")
+            self.wait_until(lambda: listening("h0"), chief)
+            listener = socket.create_server((HUB, 0))
+            self.jobs["worker"][0] = f"{HUB}:{listener.getsockname()[1]}"
+            between = (listener, ("192.0.2.1", 2222), victim, place)
+            threading.Thread(target=relay, args=between, daemon=True).start()
+            self.finish(self.on_host(1, self.endless), code=1, says=["changed on the way"])
+            if victim == 0:
+                chief.kill()  # it would wait for the task to come again
+                chief.wait()
+        self.finish(chief, code=1, says=["/job:worker/task:1", "changed on the way"])
+        self.assert_equals_one_process()
+
+    def test_a_host_whose_own_name_is_loopback(self):
+        for own in range(3):
+            lines = [
+                f"{'127.0.1.1' if i == own else f'192.0.2.{i + 1}'} node{i}\n" for i in range(3)
+            ]
+            (self.dir / f"names-h{own}").write_text("".join(lines))
+        job = f"train in.csv {self.job} --steps 5 --shard-tables --model-dir"
+        self.jobs = {"worker": [f"node{i}:2222" for i in range(3)]}
+        launcher = {
+            "TF_CONFIG": "",
+            "WORLD_SIZE": "3",
+            "MASTER_ADDR": "node0",
+            "MASTER_PORT": "2222",
+        }
+        for model, hosts, env in [("named", HOSTS, {}), ("launched", ["h0", "h0", "h1"], launcher)]:
+            started = [
+                self.on_host(
+                    rank,
+                    job,
+                    model,
+                    host=host,
+                    names=f"names-{host}",
+                    env=env | {"RANK": str(rank)},
+                )
+                for rank, host in enumerate(hosts)
+            ]
+            for process in started:
+                self.finish(process)
+            self.assertEqual(self.last_step(model), 5)
 
 
 if __name__ == "__main__":

@@ -62,9 +62,9 @@ class RemoteDevices(ClusterCase):
         self.assert_equals_one_process()
         self.report("evaluate m in.csv", on(1), env=self.environment(self.client))
 
-    def test_a_worker_needs_a_token_and_a_cluster(self):
-        env = self.environment(self.client) | {"LOCKSTEP_JOB_TOKEN": ""}
-        self.refused("worker", env=env, code=2, says=["LOCKSTEP_JOB_TOKEN"])
+    def test_a_worker_needs_a_long_token_and_a_cluster(self):
+        env = self.environment(self.client) | {"LOCKSTEP_JOB_TOKEN": "short"}
+        self.refused("worker", env=env, code=2, says=["LOCKSTEP_JOB_TOKEN has fewer than 16"])
         self.refused("worker", code=2, says=["TF_CONFIG"])
 
 
@@ -163,7 +163,7 @@ class Mistakes(ClusterCase):
     def test_only_silence_is_blamed_on_a_missing_worker(self):
         self.serve(0)
         advice = "needs 'lockstep worker'"
-        client = self.evaluate(0, env={"LOCKSTEP_JOB_TOKEN": "a guess"})
+        client = self.evaluate(0, env={"LOCKSTEP_JOB_TOKEN": "a guess of some length"})
         self.finish(client, code=1, says=["/job:worker/task:0", "another LOCKSTEP_JOB_TOKEN"])
         self.assertNotIn(advice, client.log())
         client = self.task(self.tasks[3], "evaluate m in.csv --timeout 0.1", on(1))

@@ -161,6 +161,16 @@ TEST(a_mistake_in_tf_config_names_its_field)
         {"{'model_dir': 3}", "model_dir must be a string"},
         {"{'clusters': {'worker': ['a:1']}}", "did you mean 'cluster'?"},
         {"{'sparseCluster': {}}", "enableDynamicWorker"},
+        {"{'cluster': {'worker': {}, 'ps': []}, 'task': {'type': 'chief', 'index': 0}}",
+         "enableDynamicWorker"},
+        {"{'cluster': {'worker': {'0': 'a:1'}, 'ps': null}, 'task': {'type': 'worker', 'index': "
+         "0}}",
+         "enableDynamicWorker"},
+        {"{'cluster': {'worker': {'2': 'a:1'}, 'ps': ['b:1']}, 'task': {'type': 'worker', 'index': "
+         "2}}",
+         "enableDynamicWorker"},
+        {"{'cluster': {'worker': {}, 'ps': ['b:1']}, 'task': {'type': 'ps', 'index': 1}}",
+         "enableDynamicWorker"},
         {"{'cluster': []}", "cluster must be an object"},
         {"{'cluster': {'workers': []}}", "cluster: unknown job 'workers'; did you mean 'worker'?"},
         {"{'cluster': {'worker': 'a:1'}}", "cluster.worker must be a list"},

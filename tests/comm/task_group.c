@@ -11,7 +11,7 @@
 
 #include "base/os/clock.h"
 #include "comm/connection/address.h"
-#include "comm/connection/handshake.h"
+#include "comm/connection/tls.h"
 
 enum { MOST_SECONDS = 300 };
 
@@ -20,18 +20,24 @@ void pause_for(double seconds)
     (void)ls_poll(NULL, 0, seconds);
 }
 
-bool prepare_network(bool needs_ucx)
+bool prepare_network(void)
 {
     (void)alarm(MOST_SECONDS);
-    (void)setenv("LOCKSTEP_JOB_TOKEN", "the tests' own", 1);
+    (void)setenv("LOCKSTEP_JOB_TOKEN", "the tests' own secret", 1);
+    (void)unsetenv("LOCKSTEP_TRANSPORT");
     (void)unsetenv("UCX_NET_DEVICES");
-    ls_token token;
-    ls_comm *none = NULL;
-    if ((!needs_ucx || ls_comm_join(NULL, NULL, 2, 0, &none, &err) != LS_UNSUPPORTED) &&
-        ls_token_read(&token, &err) == LS_OK)
-        return true;
-    printf("Skipped: %s\n", err.message);
-    return false;
+    ls_tls_context *context = NULL;
+    const ls_status status = ls_tls_context_create(&context, &err);
+    ls_tls_context_destroy(context);
+    if (status != LS_OK) printf("Skipped: %s\n", err.message);
+    return status == LS_OK;
+}
+
+void require_ucx(void)
+{
+#ifndef LS_HAVE_UCX
+    skip();
+#endif
 }
 
 static const char *numbered(const char *prefix, size_t number)
@@ -127,7 +133,12 @@ static pid_t start_process(task_start own)
     const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS};
     for (size_t i = 0; i < LS_COUNT(crashes); i++)
         (void)signal(crashes[i], SIG_DFL);
-    if (own.task.task_group->carrier == TCP) (void)setenv("UCX_TLS", "tcp", 1);
+    const carrier by = own.task.task_group->carrier;
+    if (by == TLS || (by == MIXED && own.task.rank % 2))
+        (void)setenv("LOCKSTEP_TRANSPORT", "tls", 1);
+    if (by == UCX_TCP) (void)setenv("LOCKSTEP_TRANSPORT", "ucx", 1);
+    /* Shared memory must not heed it. */
+    (void)setenv("UCX_TLS", "tcp", 1);
     join_clock();
     (void)run_task_start(&own);
     leave_clock();

@@ -19,7 +19,8 @@ enum { MOST_TASKS = 9 };
 #define BRIEF 4.0
 #define BRIEF_TEXT "4 s"
 
-typedef enum carrier { THREADS, SHARED_MEMORY, TCP } carrier;
+/* In a build without UCX, shared memory is TLS too. MIXED has TLS for the odd ranks. */
+typedef enum carrier { THREADS, SHARED_MEMORY, TLS, MIXED, UCX_TCP } carrier;
 
 typedef struct task_group {
     carrier carrier;
@@ -84,13 +85,16 @@ void pause_for(double seconds);
     pause_for(0.002)
 
 /* Like RUN_TESTS, but skips the program in a build that lacks what it needs. */
-#define RUN_NETWORK_TESTS(needs_ucx, ...)                                \
+#define RUN_NETWORK_TESTS(...)                                           \
     int main(void)                                                       \
     {                                                                    \
         const struct CMUnitTest tests[] = {__VA_ARGS__};                 \
-        if (!prepare_network(needs_ucx)) return 77;                      \
+        if (!prepare_network()) return 77;                               \
         return cmocka_run_group_tests(tests, NULL, remove_scratch) != 0; \
     }
-bool prepare_network(bool needs_ucx);
+bool prepare_network(void);
+
+/* Skips the test in a build without it. */
+void require_ucx(void);
 
 #endif

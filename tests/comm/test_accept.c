@@ -4,12 +4,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "comm/connection/endpoint.h"
+#include "comm/stream_pair.h"
 #include "comm/task_group.h"
+
+static const char right[] = "the right long token", wrong[] = "the wrong long token";
 
 static ls_endpoint *open_with(const ls_member *member, const char *token, double timeout)
 {
     ls_endpoint *endpoint = NULL;
+    REQUIRE(setenv("XDG_CONFIG_HOME", scratch_path("config"), 1) == 0);
     REQUIRE((token ? setenv("LOCKSTEP_JOB_TOKEN", token, 1) : unsetenv("LOCKSTEP_JOB_TOKEN")) == 0);
     OK(ls_endpoint_open(member, NULL, timeout, &endpoint, &err));
     return endpoint;
@@ -41,18 +44,18 @@ static size_t count_visitors(ls_endpoint *endpoint)
 TEST(the_token_must_be_the_same)
 {
     const ls_member host = member_at("127.0.0.1", 0);
-    ls_endpoint *endpoint = open_with(&host, "right", NEVER);
+    ls_endpoint *endpoint = open_with(&host, right, NEVER);
     REFUSED(dial_once(&host, NULL, NEVER), LS_CONFLICT, "task:1 has no LOCKSTEP_JOB_TOKEN");
-    REFUSED(dial_once(&host, "wrong", NEVER), LS_CONFLICT, "it has another LOCKSTEP_JOB_TOKEN");
-    OK(dial_once(&host, "right", NEVER));
+    REFUSED(dial_once(&host, wrong, NEVER), LS_CONFLICT, "it has another LOCKSTEP_JOB_TOKEN");
+    OK(dial_once(&host, right, NEVER));
     assert_int_equal(count_visitors(endpoint), 1);
     ls_error_set(&err, LS_IO_ERROR, "nobody came");
     ls_endpoint_mention_refusals(endpoint, &err);
-    REFUSED(err.status, LS_IO_ERROR, "task:1 was turned away for having another");
+    REFUSED(err.status, LS_IO_ERROR, "someone at 127.0.0.1 was turned away");
     ls_endpoint_close(endpoint);
 
     endpoint = open_with(&host, NULL, NEVER);
-    REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "task:0 has no LOCKSTEP_JOB_TOKEN");
+    REFUSED(dial_once(&host, right, NEVER), LS_CONFLICT, "another LOCKSTEP_JOB_TOKEN, or none");
     OK(dial_once(&host, NULL, NEVER));
     assert_int_equal(count_visitors(endpoint), 1);
     ls_endpoint_close(endpoint);
@@ -61,15 +64,15 @@ TEST(the_token_must_be_the_same)
 TEST(another_release_is_refused_on_both_sides)
 {
     const ls_member host = member_at("127.0.0.1", 0);
-    ls_endpoint *endpoint = open_with(&host, "right", NEVER);
+    ls_endpoint *endpoint = open_with(&host, right, NEVER);
     ls_endpoint_lock(endpoint);
     memcpy(endpoint->greeting.release, "99.0.0", sizeof "99.0.0");
     ls_endpoint_unlock(endpoint);
     /* Without the token, it is no concern of the listener's. */
-    REFUSED(dial_once(&host, "wrong", NEVER), LS_CONFLICT, "LOCKSTEP_JOB_TOKEN");
+    REFUSED(dial_once(&host, wrong, NEVER), LS_CONFLICT, "LOCKSTEP_JOB_TOKEN");
     assert_int_equal(count_visitors(endpoint), 0);
 
-    REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "task:0 runs lockstep 99.0.0");
+    REFUSED(dial_once(&host, right, NEVER), LS_CONFLICT, "task:0 runs lockstep 99.0.0");
     REFUSED(err.status, LS_CONFLICT, ls_version());
     ls_connection *conn = NULL;
     REFUSED(ls_endpoint_accept(endpoint, "test", NEVER, &conn, &err), LS_CONFLICT,
@@ -98,20 +101,24 @@ static void expect_hang_up(int stray)
 TEST(strays_block_nobody)
 {
     const ls_member host = member_at("127.0.0.1", 0);
-    ls_endpoint *endpoint = open_with(&host, "right", NEVER);
+    ls_endpoint *endpoint = open_with(&host, right, NEVER);
     const char *http = "GET /healthz HTTP/1.1\r\n\r\n";
     expect_hang_up(connect_to(endpoint, http, strlen(http)));
-    char noise[4096] = "lockstep";
+    char noise[4096] = "lockstep"; /* as 0.1 begins */
     memset(noise + 8, 0xff, sizeof noise - 8);
     expect_hang_up(connect_to(endpoint, noise, sizeof noise));
 
-    /* Silent ones, and slow ones that stop partway through the greeting or before the proof. */
-    const ls_greeting greeting = ls_greeting_fresh(&endpoint->greeting, "test");
-    const size_t lengths[] = {0, 5, 100, sizeof greeting};
+    /* Silent ones, slow ones that stop partway, and those that replay a real task's opening. */
+    const stream_end real = open_stream_end(endpoint->tls, LS_DIALLER);
+    char opening[4096];
+    (void)ls_tls_shake(real.tls);
+    const size_t lengths[] = {0, 5, 100, (size_t)read(real.far, opening, sizeof opening)};
+    ls_tls_destroy(real.tls);
+    (void)close(real.far);
     int strays[300];
     for (size_t i = 0; i < LS_COUNT(strays); i++)
-        strays[i] = connect_to(endpoint, &greeting, lengths[i % LS_COUNT(lengths)]);
-    OK(dial_once(&host, "right", NEVER));
+        strays[i] = connect_to(endpoint, opening, lengths[i % LS_COUNT(lengths)]);
+    OK(dial_once(&host, right, NEVER));
     assert_int_equal(count_visitors(endpoint), 1);
     ls_endpoint_close(endpoint);
     for (size_t i = 0; i < LS_COUNT(strays); i++)
@@ -121,7 +128,7 @@ TEST(strays_block_nobody)
 TEST(a_silent_stray_is_dropped_in_time)
 {
     const ls_member host = member_at("127.0.0.1", 0);
-    ls_endpoint *endpoint = open_with(&host, "right", BRIEF);
+    ls_endpoint *endpoint = open_with(&host, right, BRIEF);
     struct pollfd stray = {.fd = connect_to(endpoint, "", 0), .events = POLLIN};
     pass_time(BRIEF / 2);
     assert_int_equal(poll(&stray, 1, 0), 0);
@@ -130,27 +137,12 @@ TEST(a_silent_stray_is_dropped_in_time)
     ls_endpoint_close(endpoint);
 }
 
-TEST(a_proof_is_good_for_one_connection)
+TEST(a_name_that_is_loopback_only_here_is_told_apart)
 {
-    const ls_member host = member_at("127.0.0.1", 0);
-    ls_endpoint *endpoint = open_with(&host, "right", NEVER);
-    const ls_greeting ours = ls_greeting_fresh(&endpoint->greeting, "test");
-    ls_proof proof;
-    int sockets[2];
-    for (size_t i = 0; i < 2; i++) {
-        ls_greeting theirs;
-        ls_proof reply;
-        sockets[i] = connect_to(endpoint, &ours, sizeof ours);
-        REQUIRE(recv(sockets[i], &theirs, sizeof theirs, MSG_WAITALL) == sizeof theirs);
-        if (i == 0) proof = ls_greetings_prove(&endpoint->token, LS_DIALLER, &ours, &theirs);
-        REQUIRE(send(sockets[i], &proof, sizeof proof, MSG_NOSIGNAL) == sizeof proof);
-        REQUIRE(recv(sockets[i], &reply, sizeof reply, MSG_WAITALL) == sizeof reply);
-        assert_int_equal(ls_proofs_match(&reply, &(ls_proof){0}), i == 1);
-        assert_false(ls_proofs_match(&reply, &proof));
-    }
-    (void)close(sockets[0]);
-    expect_hang_up(sockets[1]);
-    ls_endpoint_close(endpoint);
+    const char *const everywhere[] = {"127.0.1.1", "::1", "localhost", "ip6-loopback"};
+    for (size_t i = 0; i < LS_COUNT(everywhere); i++)
+        assert_true(ls_member_means_loopback(&(ls_member){.host = everywhere[i]}));
+    assert_false(ls_member_means_loopback(&(ls_member){.host = "node7"}));
 }
 
 static void *answer_as_a_web_server(void *argument)
@@ -166,7 +158,7 @@ TEST(dialling_says_what_it_found)
 {
     ls_member host = member_at("127.0.0.1", 0);
     run_clock();
-    REFUSED(dial_once(&host, "right", BRIEF), LS_IO_ERROR, "task:0 did not answer at 127.0.0.1:");
+    REFUSED(dial_once(&host, right, BRIEF), LS_IO_ERROR, "task:0 did not answer at 127.0.0.1:");
     FIELD(LS_ERROR_PEER, host.name);
     FIELD(LS_ERROR_OPTION, "timeout");
     hold_clock();
@@ -178,7 +170,7 @@ TEST(dialling_says_what_it_found)
     REQUIRE(bind(server, &address->any, sizeof address->v4) == 0 && listen(server, 1) == 0);
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, answer_as_a_web_server, &server) == 0);
-    REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "is not lockstep");
+    REFUSED(dial_once(&host, right, NEVER), LS_CONFLICT, "is not lockstep");
     REQUIRE(pthread_join(thread, NULL) == 0);
     ls_endpoint *endpoint = NULL;
     run_clock();
@@ -187,9 +179,9 @@ TEST(dialling_says_what_it_found)
     hold_clock();
     (void)close(server);
 
-    endpoint = open_with(&host, "right", NEVER);
+    endpoint = open_with(&host, right, NEVER);
     host.name = "/job:chief/task:0";
-    REFUSED(dial_once(&host, "right", NEVER), LS_CONFLICT, "the task there is /job:worker/task:0");
+    REFUSED(dial_once(&host, right, NEVER), LS_CONFLICT, "the task there is /job:worker/task:0");
     ls_endpoint_close(endpoint);
 }
 
@@ -207,13 +199,12 @@ TEST(a_bad_address_is_explained)
     self.host = "no..name";
     self.port = "0";
     REFUSED(ls_endpoint_open(&self, NULL, 0.05, &endpoint, &err), LS_IO_ERROR, "does not resolve");
-    REFUSED(dial_once(&self, "right", 0.05), LS_IO_ERROR,
+    REFUSED(dial_once(&self, right, 0.05), LS_IO_ERROR,
             "within 0.05 s: the name no..name does not");
 }
 
-RUN_NETWORK_TESTS(false, CASE(the_token_must_be_the_same),
-                  CASE(another_release_is_refused_on_both_sides),
+RUN_NETWORK_TESTS(CASE(the_token_must_be_the_same), CASE(another_release_is_refused_on_both_sides),
                   FAKE_CLOCK_CASE(strays_block_nobody),
                   FAKE_CLOCK_CASE(a_silent_stray_is_dropped_in_time),
-                  CASE(a_proof_is_good_for_one_connection),
+                  CASE(a_name_that_is_loopback_only_here_is_told_apart),
                   FAKE_CLOCK_CASE(dialling_says_what_it_found), CASE(a_bad_address_is_explained))

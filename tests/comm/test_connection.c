@@ -245,18 +245,18 @@ static ls_status outlive(task *self, ls_error *why)
 
 TEST(a_killed_peer_is_noticed_at_once_and_a_frozen_one_in_time)
 {
-    task_group all = task_group_of(TCP, 2, NEVER);
+    task_group all = task_group_of(TLS, 2, NEVER);
     all.input = &(int){SIGKILL};
     run_apart(&all, outlive);
     FAILED(&all, 0, LS_IO_ERROR, "/job:worker/task:1 is gone");
 
-    all = task_group_of(TCP, 2, BRIEF);
+    all = task_group_of(TLS, 2, BRIEF);
     all.input = &(int){SIGSTOP};
     run_apart(&all, outlive);
     FAILED(&all, 0, LS_IO_ERROR, "/job:worker/task:1 has been silent for " BRIEF_TEXT);
 }
 
-RUN_NETWORK_TESTS(false, FAKE_CLOCK_CASE(a_killed_peer_is_noticed_at_once_and_a_frozen_one_in_time),
+RUN_NETWORK_TESTS(FAKE_CLOCK_CASE(a_killed_peer_is_noticed_at_once_and_a_frozen_one_in_time),
                   CASE(messages_pass_both_ways_at_any_kind_of_address),
                   CASE(what_was_sent_arrives_before_the_reason_for_closing),
                   FAKE_CLOCK_CASE(a_slow_receiver_holds_the_sender_back_and_neither_is_blamed),

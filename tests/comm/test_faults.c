@@ -50,7 +50,7 @@ static void check_blame(carrier by, fault harm, double timeout, const char *text
 
 TEST(all_blame_a_killed_task_at_once)
 {
-    for (carrier by = SHARED_MEMORY; by <= TCP; by++) {
+    for (carrier by = SHARED_MEMORY; by <= MIXED; by++) {
         check_blame(by, (fault){2, SIGKILL}, NEVER, "/job:worker/task:2 is gone");
         check_blame(by, (fault){0, SIGKILL}, NEVER, "/job:worker/task:0 is gone");
     }
@@ -59,7 +59,7 @@ TEST(all_blame_a_killed_task_at_once)
 TEST(all_blame_a_frozen_task_after_the_timeout)
 {
     check_blame(SHARED_MEMORY, (fault){3, SIGSTOP}, BRIEF, "/job:worker/task:3 has been silent");
-    check_blame(TCP, (fault){0, SIGSTOP}, BRIEF, "/job:worker/task:0 has been silent");
+    check_blame(TLS, (fault){0, SIGSTOP}, BRIEF, "/job:worker/task:0 has been silent");
 }
 
 static ls_status die_behind_a_busy_leader(task *self, ls_error *why)
@@ -93,7 +93,7 @@ static ls_status keep_the_others_waiting(task *self, ls_error *why)
 
 TEST(a_busy_task_is_not_blamed)
 {
-    task_group all = task_group_of(TCP, 3, BRIEF);
+    task_group all = task_group_of(TLS, 3, BRIEF);
     run_comm(&all, keep_the_others_waiting);
     all_succeeded(&all);
 }
@@ -119,7 +119,7 @@ TEST(a_communicator_in_which_nothing_moves_gives_up)
         FAILED(&all, rank, LS_IO_ERROR, "no data has moved for " BRIEF_TEXT);
 }
 
-RUN_NETWORK_TESTS(true, CASE(all_blame_a_killed_task_at_once),
+RUN_NETWORK_TESTS(CASE(all_blame_a_killed_task_at_once),
                   FAKE_CLOCK_CASE(all_blame_a_frozen_task_after_the_timeout),
                   CASE(the_news_does_not_wait_for_a_busy_leader),
                   FAKE_CLOCK_CASE(a_busy_task_is_not_blamed),

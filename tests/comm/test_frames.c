@@ -1,37 +1,31 @@
 /* Frames through sockets that take and give only a piece at a time. The endpoint has no thread, so
  * the test decides where each piece ends. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "comm/connection/endpoint.h"
-#include "support/testing.h"
+#include "comm/stream_pair.h"
+#include "comm/task_group.h"
 
-enum { TOTAL = 300 << 10, MOST_PIECE = 20 << 10 };
+enum { TOTAL = 300 << 10 };
 
 typedef struct end {
     ls_connection *conn;
-    int far; /* the other socket of its pair */
+    stream_end stream;
 } end;
 
-static end open_end(ls_endpoint *endpoint)
+static end open_end(ls_endpoint *endpoint, ls_side side)
 {
-    int pair[2];
-    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
-    REQUIRE(setsockopt(pair[0], SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)) == 0);
+    const stream_end stream = open_stream_end(endpoint->tls, side);
     ls_connection *conn =
-        ls_endpoint_add_connection(endpoint, pair[0], &endpoint->address, LS_CONNECTION_HELD);
+        ls_endpoint_add_connection(endpoint, stream.tls, &endpoint->address, LS_CONNECTION_HELD);
     REQUIRE(conn);
-    return (end){conn, pair[1]};
+    return (end){conn, stream};
 }
 
 static void close_end(end side)
 {
-    REQUIRE(close(side.conn->socket) == 0 && close(side.far) == 0);
-    ls_buffer_release(&side.conn->in.bytes);
-    ls_buffer_release(&side.conn->out.bytes);
-    ls_buffer_release(&side.conn->inbox.bytes);
-    free(side.conn);
+    free_connection(side.conn);
+    REQUIRE(close(side.stream.far) == 0);
 }
 
 /* As often a few bytes, which split a header, as many. */
@@ -41,12 +35,9 @@ static size_t draw_size(dice *from)
 }
 
 /* False if the sender's socket was empty. */
-static bool pass_piece(end sender, end receiver, size_t most)
+static bool deliver(end sender, end receiver, size_t most)
 {
-    char piece[MOST_PIECE];
-    const ssize_t size = read(sender.far, piece, most);
-    if (size > 0) REQUIRE(write(receiver.far, piece, (size_t)size) == size);
-    ls_connection_read(receiver.conn);
+    const size_t size = pass_piece(sender.stream, receiver.stream, most);
     ls_connection_read(receiver.conn);
     return size > 0;
 }
@@ -60,7 +51,9 @@ static void count_note(void *context, const void *note, size_t size)
 static void check_stream(dice *from, const uint8_t *bytes)
 {
     ls_endpoint endpoint = {PTHREAD_MUTEX_INITIALIZER, .listener = -1, .waker = -1};
-    const end sender = open_end(&endpoint), receiver = open_end(&endpoint);
+    OK(ls_tls_context_create(&endpoint.tls, &err));
+    const end sender = open_end(&endpoint, LS_DIALLER), receiver = open_end(&endpoint, LS_LISTENER);
+    shake_ends(sender.stream, receiver.stream);
     size_t notes_sent = 0, notes_heard = 0, most_queued = 0;
     receiver.conn->on_note = count_note;
     receiver.conn->context = &notes_heard;
@@ -73,13 +66,13 @@ static void check_stream(dice *from, const uint8_t *bytes)
         ls_connection_put(sender.conn, LS_FRAME_DATA, bytes + sent, size);
         most_queued = ls_max(most_queued, ls_queue_size(&sender.conn->out));
         for (size_t turns = roll(from, 8); turns > 0; turns--) {
-            (void)pass_piece(sender, receiver, draw_size(from));
+            (void)deliver(sender, receiver, draw_size(from));
             ls_connection_flush(sender.conn);
         }
     }
     do
         ls_connection_flush(sender.conn);
-    while (pass_piece(sender, receiver, draw_size(from)));
+    while (deliver(sender, receiver, draw_size(from)));
 
     const ls_connection *got = receiver.conn;
     REQUIRE(most_queued > 0 && !sender.conn->ending && !got->ending);
@@ -88,6 +81,7 @@ static void check_stream(dice *from, const uint8_t *bytes)
     assert_int_equal(got->peer_credit, LS_CONNECTION_WINDOW - TOTAL);
     close_end(sender);
     close_end(receiver);
+    ls_tls_context_destroy(endpoint.tls);
 }
 
 TEST(frames_arrive_whole_wherever_sends_and_reads_end)
@@ -100,4 +94,4 @@ TEST(frames_arrive_whole_wherever_sends_and_reads_end)
         check_stream(&from, bytes);
 }
 
-RUN_TESTS(CASE(frames_arrive_whole_wherever_sends_and_reads_end))
+RUN_NETWORK_TESTS(CASE(frames_arrive_whole_wherever_sends_and_reads_end))

@@ -187,7 +187,7 @@ TEST(either_side_can_be_stopped)
     stop();
 }
 
-RUN_NETWORK_TESTS(false, CASE(requests_may_go_ahead_of_their_replies),
+RUN_NETWORK_TESTS(CASE(requests_may_go_ahead_of_their_replies),
                   CASE(a_failure_keeps_its_fields_in_a_reply_and_in_a_goodbye),
                   CASE(what_is_malformed_is_refused_on_either_side),
                   CASE(a_wait_ends_with_the_failure_of_another_server),

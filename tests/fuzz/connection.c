@@ -1,64 +1,84 @@
-/* What a listener reads: a greeting, a proof that the target supplies, and frames. The endpoint has
- * no thread, and its connection is one end of a pair of sockets. */
+/* What a listener reads: a stranger's bytes, and within TLS a greeting and frames. The endpoint has
+ * no thread. */
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "comm/connection/endpoint.h"
+#include "base/numbers.h"
+#include "comm/stream_pair.h"
 #include "fuzz/targets.h"
 #include "support/testing.h"
 
-enum { MOST_BYTES = 64 << 10 }; /* the pair takes so many without a reader */
+enum { MOST_BYTES = 64 << 10 }; /* a pair of sockets takes so many without a reader */
 
-static void deliver(int socket, const void *bytes, size_t size)
+typedef struct visit {
+    ls_connection *conn;
+    stream_end dialler, listener;
+} visit;
+
+static void deliver(const visit *call, ls_text text)
 {
-    REQUIRE(send(socket, bytes, size, MSG_NOSIGNAL) == (ssize_t)size);
+    (void)ls_tls_write(call->dialler.tls, text.bytes, ls_min(text.length, MOST_BYTES));
+    do
+        (void)ls_tls_flush(call->dialler.tls);
+    while (pass_piece(call->dialler, call->listener, MOST_PIECE));
 }
 
-static bool shakes_hands(ls_connection *conn, int far_end, ls_text greeting)
+static bool greets(const visit *call, ls_text greeting)
 {
-    deliver(far_end, greeting.bytes, greeting.length);
-    ls_accept_handshake(conn);
-    if (conn->ending || conn->stage != LS_CONNECTION_PROVING) return false;
-    const ls_proof proof =
-        ls_greetings_prove(&conn->endpoint->token, LS_DIALLER, &conn->theirs, &conn->ours);
-    deliver(far_end, &proof, sizeof proof);
-    ls_accept_handshake(conn);
-    return conn->stage == LS_CONNECTION_WAITING;
+    shake_ends(call->dialler, call->listener);
+    deliver(call, greeting);
+    ls_accept_handshake(call->conn);
+    return call->conn->stage == LS_CONNECTION_WAITING;
 }
 
-static bool receives(ls_connection *conn, int far_end, ls_text frames)
+static bool receives(const visit *call, ls_text frames)
 {
-    deliver(far_end, frames.bytes, ls_min(frames.length, MOST_BYTES));
-    REQUIRE(shutdown(far_end, SHUT_WR) == 0);
-    while (!conn->ending)
-        ls_connection_read(conn);
+    deliver(call, frames);
+    REQUIRE(shutdown(call->listener.far, SHUT_WR) == 0);
+    while (!call->conn->ending)
+        ls_connection_read(call->conn);
     ls_buffer message = {0};
     bool any = false;
-    while (ls_connection_receive(conn, MOST_BYTES, &message, &err) == LS_OK)
+    while (ls_connection_receive(call->conn, MOST_BYTES, &message, &err) == LS_OK)
         any = true;
     ls_buffer_release(&message);
     return any;
 }
 
-bool connection_accepts(ls_text input, bool is_greeting)
+static bool turns_away(const visit *call, ls_text bytes)
 {
-    int ends[2];
-    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    const size_t size = ls_min(bytes.length, MOST_BYTES);
+    REQUIRE(write(call->listener.far, bytes.bytes, size) == (ssize_t)size);
+    REQUIRE(shutdown(call->listener.far, SHUT_WR) == 0);
+    while (!call->conn->ending)
+        ls_accept_handshake(call->conn);
+    REQUIRE(call->conn->stage <= LS_CONNECTION_PROVING);
+    return true;
+}
+
+bool connection_accepts(ls_text input, connection_part part)
+{
+    static ls_tls_context *context;
+    if (!context) {
+        REQUIRE(setenv("LOCKSTEP_JOB_TOKEN", "the fuzzer's own token", 1) == 0);
+        OK(ls_tls_context_create(&context, &err));
+    }
     ls_endpoint endpoint = {PTHREAD_MUTEX_INITIALIZER, .listener = -1, .waker = -1, .timeout = 1};
-    endpoint.greeting = ls_greeting_of("a listener", endpoint.timeout, &endpoint.token);
-    ls_connection *conn =
-        ls_endpoint_add_connection(&endpoint, ends[0], &endpoint.address, LS_CONNECTION_GREETING);
-    REQUIRE(conn);
-    const ls_greeting sound = ls_greeting_fresh(&endpoint.greeting, "fuzzing");
-    const bool accepted =
-        is_greeting
-            ? shakes_hands(conn, ends[1], (ls_text){input.bytes, ls_min(input.length, MOST_BYTES)})
-            : shakes_hands(conn, ends[1], (ls_text){(const char *)&sound, sizeof sound}) &&
-                  receives(conn, ends[1], input);
-    ls_buffer_release(&conn->in.bytes);
-    ls_buffer_release(&conn->out.bytes);
-    ls_buffer_release(&conn->inbox.bytes);
-    free(conn);
-    REQUIRE(close(ends[0]) == 0 && close(ends[1]) == 0);
+    endpoint.greeting = ls_greeting_of("a listener", endpoint.timeout);
+    ls_greeting sound = endpoint.greeting;
+    memcpy(sound.service, "fuzzing", sizeof "fuzzing");
+    visit call = {.dialler = open_stream_end(context, LS_DIALLER),
+                  .listener = open_stream_end(context, LS_LISTENER)};
+    call.conn = ls_endpoint_add_connection(&endpoint, call.listener.tls, &endpoint.address,
+                                           LS_CONNECTION_UNKNOWN);
+    REQUIRE(call.conn);
+    const bool accepted = part == CONNECTION_STRANGER ? turns_away(&call, input)
+                          : part == CONNECTION_GREETING
+                              ? greets(&call, input)
+                              : greets(&call, (ls_text){(const char *)&sound, sizeof sound}) &&
+                                    receives(&call, input);
+    free_connection(call.conn);
+    ls_tls_destroy(call.dialler.tls);
+    REQUIRE(close(call.dialler.far) == 0 && close(call.listener.far) == 0);
     return accepted;
 }

@@ -257,11 +257,13 @@ static bool message(ls_text input)
     return accepted;
 }
 
+#ifdef LS_HAVE_TLS
 static bool connection_stream(ls_text input)
 {
-    const bool is_greeting = take_choice(&input, 2);
-    return connection_accepts(input, is_greeting);
+    const connection_part part = (connection_part)take_choice(&input, CONNECTION_STRANGER + 1);
+    return connection_accepts(input, part);
 }
+#endif
 
 #ifdef LS_HAVE_SERVER
 static bool request(ls_text input)
@@ -276,13 +278,23 @@ const fuzz_target *fuzz_target_at(size_t index)
 #ifdef LS_HAVE_SERVER
         {"request", request},
 #endif
-        {"text", text},           {"idx", any_file},
-        {"archive", any_file},    {"json", json},
-        {"xlsx", xlsx},           {"arrow_metadata", arrow_metadata},
-        {"tfrecord", tfrecord},   {"checkpoint", checkpoint},
-        {"bundle", bundle},       {"job_file", job_file},
-        {"tf_config", tf_config}, {"cache", cache},
-        {"message", message},     {"connection", connection_stream},
-        {"graph", graph_accepts}, {"stored_graph", stored_graph}};
+#ifdef LS_HAVE_TLS
+        {"connection", connection_stream},
+#endif
+        {"text", text},
+        {"idx", any_file},
+        {"archive", any_file},
+        {"json", json},
+        {"xlsx", xlsx},
+        {"arrow_metadata", arrow_metadata},
+        {"tfrecord", tfrecord},
+        {"checkpoint", checkpoint},
+        {"bundle", bundle},
+        {"job_file", job_file},
+        {"tf_config", tf_config},
+        {"cache", cache},
+        {"message", message},
+        {"graph", graph_accepts},
+        {"stored_graph", stored_graph}};
     return index < LS_COUNT(targets) ? &targets[index] : NULL;
 }

@@ -25,7 +25,12 @@ const char *seal_bundle_index(ls_text block);                  /* the one block 
 /* graph.c */
 bool graph_accepts(ls_text input);
 
-/* connection.c: the input is a greeting, or else the frames that follow a sound one. */
-bool connection_accepts(ls_text input, bool is_greeting);
+/* connection.c: the input is that part of what a listener reads. */
+typedef enum connection_part {
+    CONNECTION_FRAMES,
+    CONNECTION_GREETING,
+    CONNECTION_STRANGER
+} connection_part;
+bool connection_accepts(ls_text input, connection_part part);
 
 #endif

@@ -16,7 +16,7 @@ PACKAGES = {
     "LOCKSTEP_ACCELERATORS": "pjrt_c_api.h",
 }
 PKG_CONFIG = """#!/bin/sh
-case "$*" in *hwloc* | *sodium* | *ucx* | *protobuf-c* | *libevent* | *libcurl*) exit 1 ;; esac
+case "$*" in *hwloc* | *ucx* | *protobuf-c* | *libevent* | *libcurl*) exit 1 ;; esac
 exec pkg-config "$@"
 """
 

@@ -241,6 +241,17 @@ ls_status ls_atomic_file_commit(ls_atomic_file *atomic_file, ls_error *err)
     return ls_system_error(err, "sync the directory of", atomic_file->path);
 }
 
+ls_status ls_atomic_file_commit_if_absent(ls_atomic_file *atomic_file, ls_error *err)
+{
+    const int directory = atomic_file->file.directory;
+    const char *from = atomic_file->file.name, *to = atomic_file->name;
+    /* NFS lacks the first way, and some other file systems the second. */
+    const bool placed = fsync(atomic_file->descriptor) == 0 &&
+                        (renameat2(directory, from, directory, to, RENAME_NOREPLACE) == 0 ||
+                         linkat(directory, from, directory, to, 0) == 0 || errno == EEXIST);
+    return placed ? LS_OK : ls_system_error(err, "write", atomic_file->path);
+}
+
 void ls_atomic_file_destroy(ls_atomic_file *atomic_file)
 {
     if (!atomic_file) return;

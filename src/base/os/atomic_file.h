@@ -38,6 +38,9 @@ int ls_atomic_file_descriptor(const ls_atomic_file *atomic_file);
 /* Syncs the file, renames it and syncs its directory. */
 ls_status ls_atomic_file_commit(ls_atomic_file *atomic_file, ls_error *err);
 
+/* The same for a file in a directory, but one that has the name by now stays in its place. */
+ls_status ls_atomic_file_commit_if_absent(ls_atomic_file *atomic_file, ls_error *err);
+
 /* Removes the file unless it was committed. */
 void ls_atomic_file_destroy(ls_atomic_file *atomic_file);
 

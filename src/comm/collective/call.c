@@ -36,7 +36,7 @@ ls_status ls_comm_create(const ls_member *members, size_t count, size_t rank, do
     return LS_OK;
 }
 
-static ls_status comm_fail_with(ls_comm *comm, const ls_error *why, ls_error *err)
+ls_status ls_comm_fail_with(ls_comm *comm, const ls_error *why, ls_error *err)
 {
     if (comm->failure.status != LS_OK) return ls_error_pass(err, &comm->failure);
     comm->failure = *why;
@@ -60,7 +60,7 @@ ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const cha
     va_start(values, format);
     ls_error_vset(&why, status, format, values);
     va_end(values);
-    return comm_fail_with(comm, &why, err);
+    return ls_comm_fail_with(comm, &why, err);
 }
 
 void ls_comm_leave(ls_comm *comm, const ls_error *why)
@@ -70,7 +70,7 @@ void ls_comm_leave(ls_comm *comm, const ls_error *why)
     if (why) {
         ls_error named = *why;
         ls_error_prefix(&named, "{peer:%s}", name);
-        (void)comm_fail_with(comm, &named, NULL);
+        (void)ls_comm_fail_with(comm, &named, NULL);
     } else if (comm->open) {
         (void)ls_comm_fail(comm, NULL, LS_CONFLICT, "{peer:%s} left in the middle of an all-reduce",
                            name);
@@ -93,6 +93,11 @@ size_t ls_comm_size(const ls_comm *comm)
 const char *ls_comm_name(const ls_comm *comm, size_t rank)
 {
     return comm->names[rank];
+}
+
+const ls_member *ls_comm_member(const ls_comm *comm, size_t rank)
+{
+    return &comm->members[rank];
 }
 
 uint64_t ls_comm_bytes_sent(const ls_comm *comm)
@@ -170,7 +175,7 @@ ls_status ls_comm_check(ls_comm *comm, ls_error *err)
     LS_TRY(ls_error_pass(err, &comm->failure));
     ls_error news;
     if (comm->transport && comm->transport->check(comm->self, comm->begun, &news) != LS_OK)
-        return comm_fail_with(comm, &news, err);
+        return ls_comm_fail_with(comm, &news, err);
 
     for (const ls_call *call = comm->open; call; call = call->next) {
         if (!call->receiving.done || memcmp(&call->ours, &call->theirs, sizeof call->ours) == 0)

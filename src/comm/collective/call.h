@@ -44,8 +44,9 @@ struct ls_comm {
     void *self;
     size_t rank, size;
     const char **names;
-    size_t *hosts; /* ranks with equal numbers share one, which two-level sums use */
-    bool crowded;  /* its tasks on this machine outnumber the cores */
+    ls_member *members; /* NULL unless it was joined */
+    size_t *hosts;      /* ranks with equal numbers share one, which two-level sums use */
+    bool crowded;       /* its tasks on this machine outnumber the cores */
     double timeout;
     uint64_t begun, finished, bytes_sent;
     ls_call *open;
@@ -62,6 +63,7 @@ ls_status ls_comm_create(const ls_member *members, size_t count, size_t rank, do
 /* Makes the communicator fail, and reports its first failure, which need not be this one. */
 ls_status ls_comm_fail(ls_comm *comm, ls_error *err, ls_status status, const char *format, ...)
     LS_PRINTF(4, 5);
+ls_status ls_comm_fail_with(ls_comm *comm, const ls_error *why, ls_error *err);
 
 /* Every task exchanges a message with every other, so that a missing route shows at the start. */
 ls_status ls_comm_check_routes(ls_comm *comm, ls_error *err);

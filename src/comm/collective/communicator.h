@@ -10,7 +10,8 @@
 
 typedef struct ls_comm ls_comm;
 
-/* Joins the others over UCX. Only members[0] needs an address. A single rank needs no endpoint. */
+/* Joins the others. Only members[0] needs an address. A single rank needs no endpoint. An endpoint
+ * may serve one communicator after another, with other members, however the last one ended. */
 ls_status ls_comm_join(ls_endpoint *endpoint, const ls_member *members, size_t count, size_t rank,
                        ls_comm **out, ls_error *err);
 
@@ -32,6 +33,9 @@ size_t ls_comm_rank(const ls_comm *comm);
 size_t ls_comm_size(const ls_comm *comm);
 const char *ls_comm_name(const ls_comm *comm, size_t rank);
 uint64_t ls_comm_bytes_sent(const ls_comm *comm);
+
+/* The name of a rank that has joined, and the address by which this task can dial it. */
+const ls_member *ls_comm_member(const ls_comm *comm, size_t rank);
 
 ls_status ls_comm_barrier(ls_comm *comm, ls_error *err);
 

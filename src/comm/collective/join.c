@@ -1,21 +1,18 @@
-/* Forms a communicator of processes. Each rank sends its UCX address to rank 0, the leader, which
- * sends the whole list back once it has them all. Addresses thus only ever come from authenticated
- * tasks. */
+/* Forms a communicator of processes. Each rank sends its address and its card to rank 0, the
+ * leader, which sends the whole list back once it has them all. Addresses thus only ever come from
+ * authenticated tasks. */
 #include <math.h>
 
-#include "base/numbers.h"
 #include "base/os/clock.h"
 #include "comm/collective/call.h"
-#include "comm/connection/endpoint.h"
-#include "comm/transport/ucx.h"
-
-#ifdef LS_HAVE_UCX
+#include "comm/transport/fabric.h"
 
 enum { MOST_PEER_INFO = 33 << 10, MOST_NAMED = 8 };
 
 typedef struct peer_info {
-    size_t count, rank;
-    ls_text host, ucx_version, address;
+    size_t count, rank, port;
+    ls_text host; /* empty from a task that listens on every interface */
+    ls_fabric_card card;
 } peer_info;
 
 typedef struct join_state {
@@ -23,45 +20,57 @@ typedef struct join_state {
     const char *service;
     ls_connection *cancel_on;
     ls_comm *comm;
-    ls_ucx *ucx;
-    ls_failure_detector *detector;
+    ls_fabric *fabric;
+    uint64_t group;
     ls_connection **conns; /* by rank, until the failure detector has them */
-    ls_buffer *peer_infos; /* by rank */
-    ls_text *addresses;
+    ls_writer *peer_infos; /* by rank */
+    ls_fabric_card *cards;
     ls_text *hosts;
     ls_buffer message;
     ls_arena arena;
 } join_state;
 
-static ls_status write_own_peer_info(join_state *join, ls_error *err)
+static ls_status keep_peer_info(join_state *join, const peer_info *info, ls_error *err)
 {
-    const ls_comm *comm = join->comm;
-    const ls_address *own = &join->endpoint->address;
-    ls_status status = ls_ucx_open(own, comm, &join->ucx, err);
-    if (status == LS_OK)
-        status = ls_failure_detector_create(join->endpoint, comm, &join->detector, err);
-    if (status != LS_OK) {
-        ls_error_prefix(err, "{peer:%s}", comm->names[comm->rank]);
-        return status;
-    }
-    ls_writer ours = {0};
-    ls_write_word(&ours, comm->size);
-    ls_write_word(&ours, comm->rank);
-    ls_write_text(&ours, ls_text_of(ls_address_host(own).text));
-    ls_ucx_describe(join->ucx, &ours);
-    join->peer_infos[comm->rank] = ours.bytes;
-    return ours.failed ? ls_fail_memory(err) : LS_OK;
+    ls_writer *writer = &join->peer_infos[info->rank];
+    ls_write_word(writer, info->count);
+    ls_write_word(writer, info->rank);
+    ls_write_word(writer, info->port);
+    ls_write_text(writer, info->host);
+    ls_fabric_card_write(writer, &info->card);
+    return writer->failed ? ls_fail_memory(err) : LS_OK;
 }
 
 static peer_info read_peer_info(ls_reader *reader)
 {
     peer_info info = {.count = ls_read_word(reader, SIZE_MAX)};
     info.rank = ls_read_word(reader, SIZE_MAX);
+    info.port = ls_read_word(reader, LS_LAST_PORT);
     info.host = ls_read_text(reader);
-    info.ucx_version = ls_read_text(reader);
-    info.address = ls_read_text(reader);
-    reader->failed |= info.rank >= info.count || info.address.length == 0;
+    info.card = ls_fabric_card_read(reader);
+    reader->failed |= info.rank >= info.count;
     return info;
+}
+
+static ls_status write_own_peer_info(join_state *join, ls_error *err)
+{
+    ls_comm *comm = join->comm;
+    const ls_status status = ls_fabric_create(join->endpoint, comm, &join->fabric, err);
+    if (status != LS_OK) {
+        ls_error_prefix(err, "{peer:%s}", comm->names[comm->rank]);
+        return status;
+    }
+    const ls_address *own = &join->endpoint->address;
+    const ls_address_text number = ls_address_host(own);
+    const char *loopback = own->any.sa_family == AF_INET ? "127.0.0.1" : "::1";
+    const char *host = !ls_address_is_wide(own) ? number.text : comm->rank == 0 ? loopback : "";
+    return keep_peer_info(join,
+                          &(peer_info){.count = comm->size,
+                                       .rank = comm->rank,
+                                       .port = ls_address_port(own),
+                                       .host = ls_text_of(host),
+                                       .card = *ls_fabric_own_card(join->fabric)},
+                          err);
 }
 
 static ls_status refuse_peer_info(const char *giver, ls_error *err)
@@ -75,9 +84,7 @@ static ls_status judge_peer_info(const join_state *join, const ls_connection *co
     const ls_comm *comm = join->comm;
     const char *name = ls_connection_peer(conn), *leader = comm->names[0];
     const char *advice = "give every task the same cluster, and an index of its own";
-    ls_reader reader = ls_reader_of(join->peer_infos);
-    const ls_text version = read_peer_info(&reader).ucx_version;
-    reader = ls_reader_of(&join->message);
+    ls_reader reader = ls_reader_of(&join->message);
     *theirs = read_peer_info(&reader);
     if (reader.failed || reader.left > 0) return refuse_peer_info(name, err);
     if (theirs->count != comm->size)
@@ -94,12 +101,7 @@ static ls_status judge_peer_info(const join_state *join, const ls_connection *co
         return ls_fail(err, LS_CONFLICT,
                        "{peer:%s} claims rank %zu, which belongs to {peer:%s}; %s", name,
                        theirs->rank, comm->names[theirs->rank], advice);
-    if (!ls_text_equal(theirs->ucx_version, version))
-        return ls_fail(
-            err, LS_CONFLICT,
-            "{peer:%s} has UCX %.*s, but {peer:%s} has UCX %.*s; install one version everywhere",
-            name, LS_QUOTED(theirs->ucx_version), leader, LS_QUOTED(version));
-    return LS_OK;
+    return ls_fabric_admit(join->fabric, name, &theirs->card, err);
 }
 
 static ls_status receive_peer_info(join_state *join, ls_connection *conn, ls_error *err)
@@ -109,7 +111,7 @@ static ls_status receive_peer_info(join_state *join, ls_connection *conn, ls_err
         LS_TRY(ls_connection_check(join->cancel_on, err));
         if (ls_now() >= deadline)
             return ls_fail(err, LS_IO_ERROR,
-                           "{peer:%s} came, but did not start UCX within %g s; see its log",
+                           "{peer:%s} came, but did not get ready within %g s; see its log",
                            ls_connection_peer(conn), join->comm->timeout);
     }
     return ls_connection_receive(conn, MOST_PEER_INFO, &join->message, err);
@@ -131,9 +133,9 @@ static ls_status admit(join_state *join, ls_connection *conn, ls_error *err)
         return status;
     }
     join->conns[theirs.rank] = conn;
-    join->peer_infos[theirs.rank] = join->message;
-    join->message = (ls_buffer){0};
-    return LS_OK;
+    const ls_address_text seen = ls_address_host(&conn->from);
+    if (theirs.host.length == 0) theirs.host = ls_text_of(seen.text);
+    return keep_peer_info(join, &theirs, err);
 }
 
 static ls_status name_the_absent(join_state *join, size_t absent, ls_error *err)
@@ -186,19 +188,48 @@ static ls_status gather_peer_infos(join_state *join, ls_error *err)
     }
 }
 
+/* In the list, loopback means the leader's machine. A follower knows a way there: the one by which
+ * it came. */
+static void note_member(join_state *join, const peer_info *info)
+{
+    ls_comm *comm = join->comm;
+    const ls_address *way = comm->rank > 0 ? &join->conns[0]->from : NULL;
+    const char *host = ls_arena_text(&comm->arena, info->host.bytes, info->host.length);
+    if (way && host && (info->rank == 0 || (ls_is_loopback(host) && !ls_address_is_loopback(way))))
+        host = ls_arena_format(&comm->arena, "%s", ls_address_host(way).text);
+    const size_t port = way && info->rank == 0 ? ls_address_port(way) : info->port;
+    comm->members[info->rank] = (ls_member){.name = comm->names[info->rank],
+                                            .host = host,
+                                            .port = ls_arena_format(&comm->arena, "%zu", port)};
+}
+
 static ls_status read_pack(join_state *join, ls_error *err)
 {
     ls_comm *comm = join->comm;
     ls_reader reader = ls_reader_of(&join->message);
+    join->group = ls_read_word(&reader, UINT64_MAX);
     for (size_t rank = 0; rank < comm->size; rank++) {
         const peer_info each = read_peer_info(&reader);
-        reader.failed |= each.rank != rank;
-        join->addresses[rank] = each.address;
+        if (reader.failed || each.rank != rank) return refuse_peer_info(comm->names[0], err);
+        note_member(join, &each);
+        join->cards[rank] = each.card;
         join->hosts[rank] = each.host;
         while (!ls_text_equal(join->hosts[comm->hosts[rank]], each.host))
             comm->hosts[rank]++;
     }
-    return reader.failed || reader.left > 0 ? refuse_peer_info(comm->names[0], err) : LS_OK;
+    LS_TRY(ls_arena_check(&comm->arena, err));
+    return reader.left > 0 ? refuse_peer_info(comm->names[0], err) : LS_OK;
+}
+
+static ls_status write_pack(join_state *join, ls_error *err)
+{
+    ls_writer pack = {.bytes = join->message};
+    ls_writer_clear(&pack);
+    ls_write_word(&pack, ls_service_nonce());
+    for (size_t rank = 0; rank < join->comm->size; rank++)
+        ls_write_bytes(&pack, join->peer_infos[rank].bytes.data, join->peer_infos[rank].bytes.size);
+    join->message = pack.bytes;
+    return pack.failed ? ls_fail_memory(err) : LS_OK;
 }
 
 static ls_status lead(join_state *join, ls_error *err)
@@ -206,14 +237,10 @@ static ls_status lead(join_state *join, ls_error *err)
     const size_t size = join->comm->size;
     LS_TRY(write_own_peer_info(join, err));
     LS_TRY(gather_peer_infos(join, err));
-    join->message.size = 0;
-    for (size_t rank = 0; rank < size; rank++)
-        if (!ls_buffer_append(&join->message, join->peer_infos[rank].data,
-                              join->peer_infos[rank].size))
-            return ls_fail_memory(err);
+    LS_TRY(write_pack(join, err));
     LS_TRY(read_pack(join, err));
     for (size_t rank = 1; rank < size; rank++)
-        ls_failure_detector_add(join->detector, rank, join->conns[rank]);
+        ls_failure_detector_add(ls_fabric_detector(join->fabric), rank, join->conns[rank]);
     /* From here on, the failure detector reports a connection that fails. */
     for (size_t rank = 1; rank < size; rank++) {
         (void)ls_connection_send(join->conns[rank], join->message.data, join->message.size, NULL);
@@ -222,16 +249,22 @@ static ls_status lead(join_state *join, ls_error *err)
     return LS_OK;
 }
 
+static ls_status check_client(void *client, ls_error *err)
+{
+    return ls_connection_check(client, err);
+}
+
 static ls_status follow(join_state *join, const ls_member *leader, ls_error *err)
 {
     const ls_comm *comm = join->comm;
-    const ls_buffer *ours = &join->peer_infos[comm->rank];
+    const ls_buffer *ours = &join->peer_infos[comm->rank].bytes;
+    const ls_canceller canceller = {check_client, join->cancel_on};
     ls_connection **conn = &join->conns[0];
     for (;;) {
-        /* Dialling comes first, so that the leader hears why if UCX does not start. */
-        LS_TRY(ls_endpoint_dial_cancellable(join->endpoint, leader, join->service, join->cancel_on,
-                                            conn, err));
-        if (!join->ucx) LS_TRY(write_own_peer_info(join, err));
+        /* Dialling comes first, so that the leader hears why if the transport does not start. */
+        LS_TRY(ls_endpoint_dial_cancellable(join->endpoint, leader, join->service, canceller, conn,
+                                            err));
+        if (!join->fabric) LS_TRY(write_own_peer_info(join, err));
         (void)ls_connection_send(*conn, ours->data, ours->size, NULL);
         while (!ls_connection_poll(*conn, LS_CANCEL_POLL_SECONDS))
             LS_TRY(ls_connection_check(join->cancel_on, err));
@@ -244,7 +277,7 @@ static ls_status follow(join_state *join, const ls_member *leader, ls_error *err
         *conn = NULL;
     }
     LS_TRY(read_pack(join, err));
-    ls_failure_detector_add(join->detector, 0, *conn);
+    ls_failure_detector_add(ls_fabric_detector(join->fabric), 0, *conn);
     *conn = NULL;
     return LS_OK;
 }
@@ -259,30 +292,29 @@ static void call_off(join_state *join, const ls_error *why)
             join->conns[i] = late;
     for (size_t rank = 0; rank < join->comm->size; rank++)
         ls_connection_close(join->conns[rank], why);
-    ls_failure_detector_destroy(join->detector);
-    ls_ucx_close(join->ucx);
+    ls_fabric_destroy(join->fabric);
 }
 
 static ls_status assemble(join_state *join, const ls_member *leader, ls_error *err)
 {
     const size_t size = join->comm->size;
     join->conns = LS_NEW(&join->arena, ls_connection *, size);
-    join->peer_infos = LS_NEW(&join->arena, ls_buffer, size);
-    join->addresses = LS_NEW(&join->arena, ls_text, size);
+    join->peer_infos = LS_NEW(&join->arena, ls_writer, size);
+    join->cards = LS_NEW(&join->arena, ls_fabric_card, size);
     join->hosts = LS_NEW(&join->arena, ls_text, size);
+    join->comm->members = LS_NEW(&join->comm->arena, ls_member, size);
     LS_TRY(ls_arena_check(&join->arena, err));
+    LS_TRY(ls_arena_check(&join->comm->arena, err));
 
-    const ls_status status = join->comm->rank == 0 ? lead(join, err) : follow(join, leader, err);
+    ls_status status = join->comm->rank == 0 ? lead(join, err) : follow(join, leader, err);
     if (status == LS_OK)
-        ls_ucx_connect(join->ucx, join->comm, join->detector, join->addresses);
+        status = ls_fabric_connect(join->fabric, join->group, join->cards, join->cancel_on, err);
     else
         call_off(join, err);
     for (size_t rank = 0; rank < size; rank++)
-        ls_buffer_release(&join->peer_infos[rank]);
-    return status == LS_OK ? ls_comm_check_routes(join->comm, err) : status;
+        ls_buffer_release(&join->peer_infos[rank].bytes);
+    return status;
 }
-
-#endif
 
 ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connection *client,
                            const ls_member *members, size_t count, size_t rank, ls_comm **out,
@@ -290,7 +322,6 @@ ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connec
 {
     if (count <= 1) return ls_comm_create(members, count, rank, INFINITY, out, err);
     *out = NULL;
-#ifdef LS_HAVE_UCX
     if (!endpoint) return ls_fail_null(err, "endpoint");
     join_state join = {.endpoint = endpoint, .service = service, .cancel_on = client};
     LS_TRY(ls_comm_create(members, count, rank, endpoint->timeout, &join.comm, err));
@@ -304,12 +335,6 @@ ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connec
     else
         ls_comm_leave(join.comm, NULL);
     return ls_error_pass(err, &why);
-#else
-    (void)endpoint, (void)service, (void)client;
-    return ls_fail(err, LS_UNSUPPORTED,
-                   "this build cannot train across processes, as it has no UCX; install libucx-dev "
-                   "and libsodium-dev, and build lockstep again");
-#endif
 }
 
 ls_status ls_comm_join(ls_endpoint *endpoint, const ls_member *members, size_t count, size_t rank,

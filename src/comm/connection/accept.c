@@ -1,10 +1,11 @@
-/* Who gets a connection to a listener. Until its proof holds, a peer gets one socket and a few
- * fixed bytes, and nothing waits for it. It is then pending until it is accepted. Its heartbeats go
- * on, so any that will never be accepted must be refused. */
+/* Who gets a connection to a listener. Until it has proved itself, a peer gets one socket for a few
+ * seconds, and nothing waits for it. It is then pending until it is accepted. Its heartbeats go on,
+ * so any that will never be accepted must be refused. */
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <sys/resource.h>
 
+#include "base/numbers.h"
 #include "comm/connection/endpoint.h"
 
 static void send_away(ls_connection *conn, const ls_error *why)
@@ -110,7 +111,15 @@ void ls_endpoint_set_role(ls_endpoint *endpoint, const char *role)
 /* Admitting few at a time lets a real task finish its handshake in the midst of a flood. */
 enum { MOST_UNAUTHENTICATED = 128, ADMITTED_AT_ONCE = 8 };
 
-/* A real task that is dropped dials again. Those that have not even greeted go first. */
+/* Strangers must not use up the descriptors that the task needs for its files. */
+static size_t room_for_strangers(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0) return MOST_UNAUTHENTICATED;
+    return ls_min(MOST_UNAUTHENTICATED, files.rlim_cur / 8);
+}
+
+/* A real task that is dropped dials again. Those that have sent nothing sound go first. */
 static void make_room(ls_endpoint *endpoint, size_t most)
 {
     ls_connection *oldest = NULL;
@@ -139,40 +148,20 @@ void ls_accept_sockets(ls_endpoint *endpoint)
             endpoint->resting = true;
             return;
         }
-        make_room(endpoint, MOST_UNAUTHENTICATED);
-        if (!ls_endpoint_add_connection(endpoint, socket, &from, LS_CONNECTION_GREETING))
-            (void)close(socket);
+        make_room(endpoint, room_for_strangers());
+        (void)ls_endpoint_add_connection(endpoint,
+                                         ls_tls_create(endpoint->tls, socket, LS_LISTENER), &from,
+                                         LS_CONNECTION_UNKNOWN);
     }
 }
 
-/* A new socket's buffer takes so few bytes whole. */
-static bool say(ls_connection *conn, const void *bytes, size_t size)
+static void answer_greeting(ls_connection *conn)
 {
-    if (send(conn->socket, bytes, size, MSG_NOSIGNAL) == (ssize_t)size) return true;
-    ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
-    return false;
-}
-
-static void judge_proof(ls_connection *conn)
-{
-    ls_endpoint *endpoint = conn->endpoint;
-    ls_proof proof = ls_greetings_prove(&endpoint->token, LS_DIALLER, &conn->theirs, &conn->ours);
-    if (!ls_proofs_match(&proof, &conn->proof)) {
-        ls_error_set(&endpoint->last_refusal, LS_CONFLICT,
-                     "someone at %s who claimed to be {peer:%s} was turned away for having %s "
-                     "LOCKSTEP_JOB_TOKEN",
-                     ls_address_host(&conn->from).text, conn->theirs.name,
-                     conn->theirs.has_token ? "another" : "no");
-        /* Any answer at all tells the dialler that trying again is no use. */
-        (void)say(conn, &(ls_proof){0}, sizeof proof);
-        ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
-        return;
-    }
-    proof = ls_greetings_prove(&endpoint->token, LS_LISTENER, &conn->theirs, &conn->ours);
-    if (!say(conn, &proof, sizeof proof)) return;
-    conn->stage = LS_CONNECTION_WAITING;
+    const char *service = conn->theirs.service;
+    conn->ours = ls_greeting_send(conn->tls, &conn->endpoint->greeting, service);
+    const bool bare = strncmp(service, LS_STREAM_PREFIX, strlen(LS_STREAM_PREFIX)) == 0;
+    conn->stage = bare ? LS_CONNECTION_PARKED : LS_CONNECTION_WAITING;
     conn->unheard = 0;
-    /* Only now, so that no unauthenticated peer can make the listener fail. */
     ls_error why;
     if (ls_greetings_agree(&conn->ours, &conn->theirs, &why) != LS_OK)
         ls_connection_end(conn, LS_CONNECTION_FOREIGN, &why);
@@ -181,22 +170,16 @@ static void judge_proof(ls_connection *conn)
 
 void ls_accept_handshake(ls_connection *conn)
 {
-    const bool greeting = conn->stage == LS_CONNECTION_GREETING;
-    char *into = greeting ? (char *)&conn->theirs : (char *)&conn->proof;
-    const size_t size = greeting ? sizeof conn->theirs : sizeof conn->proof;
-    const ssize_t got = recv(conn->socket, into + conn->shaken, size - conn->shaken, 0);
-    if (got < 0 && errno == EAGAIN) return;
-    if (got > 0) conn->shaken += (size_t)got;
-    if (got <= 0 || (greeting && !ls_greeting_is_sound(&conn->theirs, conn->shaken))) {
+    const ls_tls_state state = ls_tls_shake(conn->tls);
+    if (state == LS_TLS_PROVING) conn->stage = LS_CONNECTION_PROVING;
+    if (state == LS_TLS_OTHER_TOKEN)
+        ls_error_set(&conn->endpoint->last_refusal, LS_CONFLICT,
+                     "someone at %s was turned away for lacking this task's secret, so give every "
+                     "task the same LOCKSTEP_JOB_TOKEN",
+                     ls_address_host(&conn->from).text);
+    const bool greeted = ls_greeting_read(conn->tls, &conn->theirs, &conn->greeted);
+    if (greeted && ls_greeting_is_sound(&conn->theirs))
+        answer_greeting(conn);
+    else if (greeted || ls_tls_state_of(conn->tls) > LS_TLS_READY)
         ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
-        return;
-    }
-    if (conn->shaken < size) return;
-    conn->shaken = 0;
-    if (!greeting) {
-        judge_proof(conn);
-        return;
-    }
-    conn->ours = ls_greeting_fresh(&conn->endpoint->greeting, conn->theirs.service);
-    if (say(conn, &conn->ours, sizeof conn->ours)) conn->stage = LS_CONNECTION_PROVING;
 }

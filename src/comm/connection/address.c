@@ -32,6 +32,13 @@ bool ls_member_has_host_name(const ls_member *member)
     return !strchr(member->host, ':') && inet_pton(AF_INET, member->host, &number) != 1;
 }
 
+/* Also localhost.localdomain, ip6-localhost and the like. */
+bool ls_member_means_loopback(const ls_member *member)
+{
+    return !ls_member_has_host_name(member) || strcasestr(member->host, "localhost") ||
+           strcasestr(member->host, "loopback");
+}
+
 ls_address_text ls_member_address(const ls_member *member)
 {
     ls_address_text result;
@@ -97,6 +104,20 @@ bool ls_address_is_loopback(const ls_address *address)
     const struct in6_addr *v6 = &address->v6.sin6_addr;
     return IN6_IS_ADDR_LOOPBACK(v6) ||
            (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET);
+}
+
+bool ls_address_is_wide(const ls_address *address)
+{
+    return is_v4(address) ? address->v4.sin_addr.s_addr == htonl(INADDR_ANY)
+                          : IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
+}
+
+void ls_address_widen(ls_address *address)
+{
+    if (is_v4(address))
+        address->v4.sin_addr.s_addr = htonl(INADDR_ANY);
+    else
+        address->v6.sin6_addr = in6addr_any;
 }
 
 bool ls_address_towards(const ls_address *peer, ls_address *own)

@@ -23,6 +23,10 @@ typedef struct ls_address_text {
 /* Refuses a member with no address, or with one that could never resolve. */
 ls_status ls_member_check_address(const ls_member *member, ls_error *err);
 bool ls_member_has_host_name(const ls_member *member); /* and not a number */
+
+/* Whether an address of loopback is what its host means on any machine: a number does, and so does
+ * "localhost". Debian gives a machine's own name 127.0.1.1, though others reach it by that name. */
+bool ls_member_means_loopback(const ls_member *member);
 ls_address_text ls_member_address(const ls_member *member);
 
 /* Counts the member's addresses, IPv4 first. With none, `err` says why. */
@@ -33,6 +37,10 @@ socklen_t ls_address_size(const ls_address *address);
 unsigned ls_address_port(const ls_address *address);
 ls_address_text ls_address_host(const ls_address *address);
 bool ls_address_is_loopback(const ls_address *address);
+
+/* The address that stands for every interface, as 0.0.0.0 does. Widening keeps the port. */
+bool ls_address_is_wide(const ls_address *address);
+void ls_address_widen(ls_address *address);
 
 /* This machine's end of the route to `peer`, with port 0. Sends nothing. False sets errno. */
 bool ls_address_towards(const ls_address *peer, ls_address *own);

@@ -1,7 +1,5 @@
 /* Messages over a connection's stream of frames. */
-#include <errno.h>
 #include <math.h>
-#include <sys/uio.h>
 
 #include "base/numbers.h"
 #include "base/os/clock.h"
@@ -66,27 +64,18 @@ static bool begin_frame(ls_connection *conn, ls_frame_kind kind, size_t size)
     return true;
 }
 
-/* Sends the queue and then these bytes, of which only what the socket will not take is copied. */
+/* Sends the queue and then these bytes, of which only what the stream will not take is copied. */
 static void flush_before(ls_connection *conn, const char *bytes, size_t size)
 {
-    const size_t queued = ls_queue_size(&conn->out);
-    const union {
-        const char *ours;
-        void *base; /* an iovec's is not const, though sending only reads it */
-    } rest = {bytes};
-    struct iovec parts[] = {{queue_front(&conn->out), queued}, {rest.base, size}};
-    const ssize_t sent =
-        sendmsg(conn->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
-    size_t gone = sent > 0 ? (size_t)sent : 0;
-    /* Reading reports a broken socket, after any goodbye that is still in it. */
-    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
-        gone = queued + size;
-        (void)shutdown(conn->socket, SHUT_RDWR);
+    ls_queue *out = &conn->out;
+    size_t taken = 0;
+    while (ls_tls_flush(conn->tls) && (ls_queue_size(out) > 0 || taken < size)) {
+        queue_take(out, NULL, ls_tls_write(conn->tls, queue_front(out), ls_queue_size(out)));
+        if (ls_queue_size(out) == 0 && taken < size)
+            taken += ls_tls_write(conn->tls, bytes + taken, size - taken);
     }
-    queue_take(&conn->out, NULL, ls_min(gone, queued));
-    const size_t left = ls_min(queued + size - gone, size);
-    if (left > 0) (void)ls_buffer_append(&conn->out.bytes, bytes + size - left, left);
-    if (ls_queue_size(&conn->out) > 0) ls_endpoint_wake(conn->endpoint);
+    if (taken < size) (void)ls_buffer_append(&out->bytes, bytes + taken, size - taken);
+    if (ls_connection_has_unsent(conn)) ls_endpoint_wake(conn->endpoint);
 }
 
 void ls_connection_put(ls_connection *conn, ls_frame_kind kind, const void *bytes, size_t size)
@@ -102,7 +91,7 @@ void ls_connection_put_for_later(ls_connection *conn, ls_frame_kind kind, const 
 
 void ls_connection_flush(ls_connection *conn)
 {
-    if (!conn->ending && ls_queue_size(&conn->out) > 0) flush_before(conn, NULL, 0);
+    if (ls_connection_has_unsent(conn)) flush_before(conn, NULL, 0);
 }
 
 void ls_connection_send_last(ls_connection *conn, ls_frame_kind kind, const ls_error *why)
@@ -197,34 +186,37 @@ static void take_frames(ls_connection *conn)
     }
 }
 
-/* The rest of a frame of data goes straight to the inbox, and a little of what follows to `in`. */
+/* The rest of a frame of data goes straight to the inbox, and anything else to `in`. False when
+ * all that was received has been read. */
+static bool read_some(ls_connection *conn)
+{
+    enum { AHEAD = 4 << 10 };
+    const bool is_data = conn->data_to_come > 0;
+    const size_t wanted = is_data ? conn->data_to_come : AHEAD;
+    ls_buffer *into = is_data ? &conn->inbox.bytes : &conn->in.bytes;
+    if (!ls_buffer_reserve(into, wanted)) {
+        run_out_of_memory(conn);
+        return false;
+    }
+    const size_t got = ls_tls_read(conn->tls, (char *)into->data + into->size, wanted);
+    into->size += got;
+    if (got > 0) conn->unheard = 0;
+    if (is_data) {
+        conn->data_to_come -= got;
+        conn->peer_credit -= got;
+    }
+    take_frames(conn);
+    return got == wanted;
+}
+
 void ls_connection_read(ls_connection *conn)
 {
-    enum { AHEAD = 16 << 10 };
-    ls_buffer *inbox = &conn->inbox.bytes, *in = &conn->in.bytes;
-    if (!ls_buffer_reserve(inbox, conn->data_to_come) || !ls_buffer_reserve(in, AHEAD)) {
-        run_out_of_memory(conn);
-        return;
+    ls_tls_receive(conn->tls);
+    while (!conn->ending && read_some(conn)) {
     }
-    const struct iovec parts[] = {{(char *)inbox->data + inbox->size, conn->data_to_come},
-                                  {(char *)in->data + in->size, AHEAD}};
-    const ssize_t got = readv(conn->socket, parts, 2);
-    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    if (got <= 0) {
-        ls_error why;
-        ls_error_set(&why, LS_IO_ERROR,
-                     "{peer:%s} is gone (%s): it has probably crashed or been killed; see its log",
-                     conn->theirs.name, got < 0 ? strerror(errno) : "Connection closed");
+    ls_error why;
+    if (ls_tls_check(conn->tls, conn->ours.name, conn->theirs.name, &why) != LS_OK)
         ls_connection_end(conn, LS_CONNECTION_LOST, &why);
-        return;
-    }
-    const size_t data = ls_min((size_t)got, conn->data_to_come);
-    conn->data_to_come -= data;
-    conn->peer_credit -= data;
-    inbox->size += data;
-    in->size += (size_t)got - data;
-    conn->unheard = 0;
-    take_frames(conn);
 }
 
 static void await_credit(ls_connection *conn)

@@ -1,4 +1,4 @@
-/* Authenticated streams of messages between two tasks. A background thread keeps each alive, so a
+/* Encrypted streams of messages between two tasks. A background thread keeps each alive, so a
  * wait fails when the peer is dead or has been silent for the timeout, and not when it is busy. */
 #ifndef LS_COMM_CONNECTION_CONNECTION_H
 #define LS_COMM_CONNECTION_CONNECTION_H
@@ -17,13 +17,17 @@
 #define LS_CHIEF_SERVICE "lead"            /* from that chief to a server */
 #define LS_SHARDS_SERVICE "shards" /* to an owner of slices; on a server, with the job's number */
 
+/* For a service's name, to keep out those who came for an earlier one. It is new, but no secret. */
+uint64_t ls_service_nonce(void);
+
 /* This task on the network. Its calls, and calls on different connections, may come from any
  * thread. */
 typedef struct ls_endpoint ls_endpoint;
 typedef struct ls_connection ls_connection;
 
 /* Listens on the task's own address. One without an address takes a free port on the interface that
- * leads to `coordinator`. The token comes from LOCKSTEP_JOB_TOKEN. */
+ * leads to `coordinator`. Where the name leads to loopback only on this machine, as Debian makes a
+ * host's own name do, it listens on every interface. */
 ls_status ls_endpoint_open(const ls_member *self, const ls_member *coordinator, double timeout,
                            ls_endpoint **out, ls_error *err);
 void ls_endpoint_close(ls_endpoint *endpoint); /* after its connections and communicators */

@@ -9,6 +9,12 @@
 #include "base/os/clock.h"
 #include "base/os/thread.h"
 
+uint64_t ls_service_nonce(void)
+{
+    uint64_t nonce = 0;
+    return getentropy(&nonce, sizeof nonce) == 0 ? nonce : (uint64_t)(1e9 * ls_now());
+}
+
 void ls_endpoint_lock(ls_endpoint *endpoint)
 {
     (void)pthread_mutex_lock(&endpoint->lock);
@@ -31,13 +37,16 @@ bool ls_endpoint_wait(ls_endpoint *endpoint, double deadline)
     return left > 0;
 }
 
-ls_connection *ls_endpoint_add_connection(ls_endpoint *endpoint, int socket, const ls_address *from,
-                                          ls_connection_stage stage)
+ls_connection *ls_endpoint_add_connection(ls_endpoint *endpoint, ls_tls *tls,
+                                          const ls_address *from, ls_connection_stage stage)
 {
-    ls_connection *conn = calloc(1, sizeof *conn);
-    if (!conn) return NULL;
+    ls_connection *conn = tls ? calloc(1, sizeof *conn) : NULL;
+    if (!conn) {
+        ls_tls_destroy(tls);
+        return NULL;
+    }
     conn->endpoint = endpoint;
-    conn->socket = socket;
+    conn->tls = tls;
     conn->from = *from;
     conn->stage = stage;
     conn->credit = conn->peer_credit = LS_CONNECTION_WINDOW;
@@ -76,7 +85,10 @@ static double try_to_listen(ls_endpoint *endpoint, const ls_member *member, bool
     /* With the port taken, another address would only hide this task behind whoever has it. */
     for (size_t i = 0; i < count && endpoint->listener < 0 && cause != EADDRINUSE; i++) {
         ls_address own = found[i];
-        cause = towards && !ls_address_towards(&found[i], &own) ? errno : listen_at(endpoint, &own);
+        const bool routed = !towards || ls_address_towards(&found[i], &own);
+        if (routed && ls_address_is_loopback(&found[i]) && !ls_member_means_loopback(member))
+            ls_address_widen(&own);
+        cause = routed ? listen_at(endpoint, &own) : errno;
     }
     ls_error_set(why, LS_IO_ERROR, "%s", strerror(cause));
     if (cause == EADDRINUSE) {
@@ -120,8 +132,9 @@ static double beat_of(const ls_connection *conn)
 static void check_pulse(ls_connection *conn)
 {
     const double timeout = conn->endpoint->timeout;
-    if (conn->stage <= LS_CONNECTION_PROVING) {
-        if (conn->unheard > fmin(timeout, HANDSHAKE_SECONDS))
+    if (conn->stage <= LS_CONNECTION_PARKED) {
+        const bool parked = conn->stage == LS_CONNECTION_PARKED;
+        if (conn->unheard > (parked ? timeout : fmin(timeout, HANDSHAKE_SECONDS)))
             ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
     } else if (conn->unheard > timeout) {
         ls_connection_break(
@@ -129,17 +142,15 @@ static void check_pulse(ls_connection *conn)
             "{peer:%s} has been silent for %g s: it is frozen, or the network between it and "
             "{peer:%s} is cut; if it is only starved of CPU, raise --timeout",
             conn->theirs.name, timeout, conn->ours.name);
-    } else if (conn->unspoken >= beat_of(conn) && ls_queue_size(&conn->out) == 0) {
+    } else if (conn->unspoken >= beat_of(conn) && !ls_connection_has_unsent(conn)) {
         ls_connection_put(conn, LS_FRAME_CREDIT, &(uint32_t){0}, sizeof(uint32_t));
     }
 }
 
 static void close_socket(ls_connection *conn)
 {
-    if (conn->socket < 0) return;
-    (void)shutdown(conn->socket, SHUT_WR); /* a forked child may hold a copy */
-    (void)close(conn->socket);
-    conn->socket = -1;
+    ls_tls_destroy(conn->tls);
+    conn->tls = NULL;
     ls_buffer_release(&conn->in.bytes);
     ls_buffer_release(&conn->out.bytes);
     conn->in.taken = conn->out.taken = 0;
@@ -170,6 +181,15 @@ static void sweep(ls_endpoint *endpoint)
     }
 }
 
+static struct pollfd entry_of(const ls_connection *conn)
+{
+    if (!conn->tls) return (struct pollfd){-1};
+    const int socket = ls_tls_socket(conn->tls);
+    if (conn->stage == LS_CONNECTION_PARKED) return (struct pollfd){socket, POLLRDHUP};
+    const bool sends = conn->stage > LS_CONNECTION_PARKED && ls_connection_has_unsent(conn);
+    return (struct pollfd){socket, sends ? POLLIN | POLLOUT : POLLIN};
+}
+
 /* Lists the sockets in the connections' order, and gives the longest that the poll may last. Short
  * of memory it lists what fits, and the rest are heard later or time out. */
 static double list_sockets(ls_endpoint *endpoint, ls_buffer *polled)
@@ -181,10 +201,9 @@ static double list_sockets(ls_endpoint *endpoint, ls_buffer *polled)
     polled->size = 0;
     bool fits = ls_buffer_append(polled, own, sizeof own);
     for (const ls_connection *conn = endpoint->conns; conn && fits; conn = conn->next) {
-        const struct pollfd entry = {conn->socket,
-                                     ls_queue_size(&conn->out) > 0 ? POLLIN | POLLOUT : POLLIN};
+        const struct pollfd entry = entry_of(conn);
         fits = ls_buffer_append(polled, &entry, sizeof entry);
-        if (conn->stage > LS_CONNECTION_PROVING) tick = fmin(tick, beat_of(conn));
+        if (conn->stage > LS_CONNECTION_PARKED) tick = fmin(tick, beat_of(conn));
     }
     return tick;
 }
@@ -195,6 +214,8 @@ static void serve_conn(ls_connection *conn, int events)
     if (conn->ending || !(events & ~POLLOUT)) return;
     if (conn->stage <= LS_CONNECTION_PROVING)
         ls_accept_handshake(conn);
+    else if (conn->stage == LS_CONNECTION_PARKED)
+        ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
     else
         ls_connection_read(conn);
 }
@@ -262,8 +283,8 @@ ls_status ls_endpoint_open(const ls_member *self, const ls_member *coordinator, 
     (void)pthread_cond_init(&endpoint->changed, NULL);
     (void)pthread_mutex_init(&endpoint->lock, NULL);
 
-    ls_status status = ls_token_read(&endpoint->token, err);
-    endpoint->greeting = ls_greeting_of(self->name, timeout, &endpoint->token);
+    ls_status status = ls_tls_context_create(&endpoint->tls, err);
+    endpoint->greeting = ls_greeting_of(self->name, timeout);
     if (status == LS_OK) status = start_listening(endpoint, self, coordinator, err);
     if (status == LS_OK) status = start_thread(endpoint, err);
     if (status == LS_OK)
@@ -279,7 +300,7 @@ static bool dismiss_waiting(ls_endpoint *endpoint)
 {
     bool pending = false;
     for (ls_connection *conn = endpoint->conns; conn; conn = conn->next) {
-        if (conn->stage <= LS_CONNECTION_PROVING) ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
+        if (conn->stage <= LS_CONNECTION_PARKED) ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
         if (conn->stage == LS_CONNECTION_WAITING)
             ls_connection_send_last(conn, LS_FRAME_UNTAKEN, NULL);
         pending |= conn->parting && !conn->ending;
@@ -306,7 +327,7 @@ void ls_endpoint_close(ls_endpoint *endpoint)
     if (endpoint->waker >= 0) (void)close(endpoint->waker);
     (void)pthread_cond_destroy(&endpoint->changed);
     (void)pthread_mutex_destroy(&endpoint->lock);
-    explicit_bzero(&endpoint->token, sizeof endpoint->token);
+    ls_tls_context_destroy(endpoint->tls);
     free(endpoint);
 }
 
@@ -323,13 +344,29 @@ void ls_endpoint_mention_refusals(ls_endpoint *endpoint, ls_error *err)
     ls_endpoint_unlock(endpoint);
 }
 
-static ls_connection *first_waiting(const ls_endpoint *endpoint, const char *service)
+/* The oldest at this stage for the service, or NULL if there is none by the deadline. */
+static ls_connection *await_first(ls_endpoint *endpoint, ls_connection_stage stage,
+                                  const char *service, double deadline)
 {
-    ls_connection *conn = endpoint->conns;
-    while (conn &&
-           (conn->stage != LS_CONNECTION_WAITING || strcmp(conn->theirs.service, service) != 0))
-        conn = conn->next;
-    return conn;
+    do {
+        for (ls_connection *conn = endpoint->conns; conn; conn = conn->next)
+            if (conn->stage == stage && strcmp(conn->theirs.service, service) == 0) return conn;
+    } while (ls_endpoint_wait(endpoint, deadline));
+    return NULL;
+}
+
+ls_tls *ls_endpoint_accept_stream(ls_endpoint *endpoint, const char *service, double seconds)
+{
+    ls_endpoint_lock(endpoint);
+    ls_connection *conn = await_first(endpoint, LS_CONNECTION_PARKED, service, ls_now() + seconds);
+    ls_tls *tls = conn ? conn->tls : NULL;
+    if (conn) {
+        conn->tls = NULL;
+        conn->stage = LS_CONNECTION_RELEASED;
+        ls_connection_end(conn, LS_CONNECTION_LOST, NULL);
+    }
+    ls_endpoint_unlock(endpoint);
+    return tls;
 }
 
 ls_status ls_endpoint_accept(ls_endpoint *endpoint, const char *service, double seconds,
@@ -339,9 +376,7 @@ ls_status ls_endpoint_accept(ls_endpoint *endpoint, const char *service, double 
     const double deadline = ls_now() + seconds;
     ls_status status = LS_OK;
     ls_endpoint_lock(endpoint);
-    ls_connection *conn = first_waiting(endpoint, service);
-    while (!conn && ls_endpoint_wait(endpoint, deadline))
-        conn = first_waiting(endpoint, service);
+    ls_connection *conn = await_first(endpoint, LS_CONNECTION_WAITING, service, deadline);
     if (conn && conn->ending == LS_CONNECTION_FOREIGN) {
         status = ls_error_pass(err, &conn->end);
         conn->stage = LS_CONNECTION_RELEASED;

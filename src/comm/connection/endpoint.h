@@ -34,9 +34,10 @@ typedef struct ls_queue {
 } ls_queue;
 
 typedef enum ls_connection_stage {
-    LS_CONNECTION_GREETING, /* not yet authenticated */
-    LS_CONNECTION_PROVING,  /* nor is this */
-    LS_CONNECTION_WAITING,  /* to be accepted */
+    LS_CONNECTION_UNKNOWN, /* not yet authenticated */
+    LS_CONNECTION_PROVING, /* nor is this, though its opening was sound */
+    LS_CONNECTION_PARKED,  /* a bare stream, which is left unread until it is taken */
+    LS_CONNECTION_WAITING, /* to be accepted */
     LS_CONNECTION_HELD,
     LS_CONNECTION_RELEASED /* to be freed when it has ended */
 } ls_connection_stage;
@@ -55,12 +56,11 @@ typedef void ls_note_handler(void *context, const void *note, size_t size);
 struct ls_connection {
     ls_endpoint *endpoint;
     ls_connection *next;
-    int socket;
+    ls_tls *tls; /* NULL once it is closed */
     ls_address from;
     ls_connection_stage stage;
     ls_greeting ours, theirs;
-    ls_proof proof;
-    size_t shaken; /* bytes of the greeting or the proof that have come */
+    size_t greeted; /* bytes of their greeting that have come */
 
     ls_queue in, out;    /* of frames */
     ls_queue inbox;      /* of messages */
@@ -84,7 +84,7 @@ struct ls_endpoint {
     bool resting; /* out of descriptors, so the listener is left alone for a while */
     ls_address address;
     double timeout;
-    ls_token token;
+    ls_tls_context *tls;
     ls_greeting greeting;
     ls_connection *conns; /* the oldest first */
     ls_error last_refusal;
@@ -96,10 +96,29 @@ struct ls_endpoint {
 /* How often a wait looks at what may call it off: a flag, or another connection's end. */
 #define LS_CANCEL_POLL_SECONDS 0.02
 
-/* dial.c: ls_endpoint_dial, which gives up as soon as `cancel_on` ends, unless that is NULL. */
+/* A peer that is not frozen hears a goodbye well within this. */
+#define LS_PARTING_SECONDS 1.0
+
+/* Calls a wait off by failing. */
+typedef struct ls_canceller {
+    ls_status (*check)(void *context, ls_error *err);
+    void *context;
+} ls_canceller;
+
+/* dial.c */
 ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *peer,
-                                       const char *service, ls_connection *cancel_on,
+                                       const char *service, ls_canceller canceller,
                                        ls_connection **out, ls_error *err);
+
+/* A bare stream is authenticated like a connection, but is then the caller's own: it has no frames,
+ * no heartbeats and no thread. Its service starts with this, and needs no offer. */
+#define LS_STREAM_PREFIX "stream "
+
+ls_status ls_endpoint_dial_stream(ls_endpoint *endpoint, const ls_member *peer, const char *service,
+                                  ls_canceller canceller, ls_tls **out, ls_error *err);
+
+/* endpoint.c: NULL if none came within `seconds`. */
+ls_tls *ls_endpoint_accept_stream(ls_endpoint *endpoint, const char *service, double seconds);
 
 /* connection.c */
 ls_connection_ending ls_connection_ending_of(ls_connection *conn);
@@ -112,9 +131,9 @@ void ls_endpoint_wake(ls_endpoint *endpoint);
 /* Everything below needs the lock. This one waits for any change, and is false once it is late. */
 bool ls_endpoint_wait(ls_endpoint *endpoint, double deadline);
 
-/* Takes the socket, unless it gives NULL for lack of memory. */
-ls_connection *ls_endpoint_add_connection(ls_endpoint *endpoint, int socket, const ls_address *from,
-                                          ls_connection_stage stage);
+/* Takes the stream, and destroys it if it gives NULL for lack of memory. */
+ls_connection *ls_endpoint_add_connection(ls_endpoint *endpoint, ls_tls *tls,
+                                          const ls_address *from, ls_connection_stage stage);
 
 /* accept.c */
 void ls_accept_sockets(ls_endpoint *endpoint);
@@ -122,10 +141,15 @@ void ls_accept_handshake(ls_connection *conn);
 void ls_pending_age(ls_connection *conn, double seconds);
 void ls_pending_refuse(ls_endpoint *endpoint, const char *service); /* NULL lets them in again */
 
-/* frames.c */
+/* connection.c */
 static inline size_t ls_queue_size(const ls_queue *queue)
 {
     return queue->bytes.size - queue->taken;
+}
+
+static inline bool ls_connection_has_unsent(const ls_connection *conn)
+{
+    return !conn->ending && (ls_queue_size(&conn->out) > 0 || ls_tls_unsent(conn->tls) > 0);
 }
 
 /* Sends a frame, and queues what cannot go yet. Nothing waits here or below, and a failure ends the

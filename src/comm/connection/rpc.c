@@ -230,9 +230,6 @@ ls_reader *ls_rpc_dial_and_call(ls_rpc_client *client, size_t to, ls_endpoint *e
     }
 }
 
-/* A peer that is not frozen hears a goodbye well within this. */
-static const double parting_seconds = 1;
-
 typedef struct ls_conn_thread {
     struct ls_conn_thread *next;
     ls_connection *conn;
@@ -248,7 +245,7 @@ static void *run_thread(void *argument)
     (void)ls_float_mode_enter();
     ls_thread_stop_preempting();
     self->handler(self->context, self->conn);
-    ls_connection_hang_up(self->conn, NULL, parting_seconds);
+    ls_connection_hang_up(self->conn, NULL, LS_PARTING_SECONDS);
     self->returned = true;
     return NULL;
 }
@@ -306,7 +303,7 @@ void ls_conn_threads_stop(ls_conn_threads *all, double seconds, const ls_error *
 {
     for (const double end = ls_now() + seconds; ls_conn_threads_busy(all) && ls_now() < end;)
         ls_nap();
-    const double end = ls_now() + parting_seconds;
+    const double end = ls_now() + LS_PARTING_SECONDS;
     for (const conn_thread *each = all->first; each; each = each->next)
         ls_connection_hang_up(each->conn, why, end - ls_now());
     while (all->first)

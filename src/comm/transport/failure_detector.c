@@ -1,4 +1,4 @@
-#include "comm/transport/ucx.h"
+#include "comm/transport/failure_detector.h"
 
 #include <errno.h>
 #include <math.h>
@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/os/clock.h"
 #include "comm/collective/call.h"
 #include "comm/connection/endpoint.h"
 
@@ -91,7 +92,7 @@ static void look_for_deadlock(ls_failure_detector *detector)
     ls_error_set(
         &why, LS_IO_ERROR,
         "no data has moved for %g s though every task is alive: {peer:%s} waits for {peer:%s}; "
-        "tasks must reach each other directly, on the ports of UCX_TCP_PORT_RANGE",
+        "check the network between those two",
         detector->comm->timeout, detector->comm->names[waiter],
         detector->comm->names[tasks[waiter].awaited]);
     decide(detector, &why);
@@ -194,10 +195,14 @@ void ls_failure_detector_destroy(ls_failure_detector *detector)
 {
     if (!detector) return;
     /* The communicator has ended by now, so the connections that are still open use none of the
-     * others. */
-    for (size_t rank = 0; rank < detector->comm->size; rank++)
-        ls_connection_close(detector->tasks[rank].conn,
-                            detector->root_cause.status ? &detector->root_cause : NULL);
+     * others. After a failure, a frozen peer must not keep the rest from forming another. */
+    const ls_error *why = detector->root_cause.status ? &detector->root_cause : NULL;
+    const double deadline = ls_now() + LS_PARTING_SECONDS;
+    for (size_t rank = 0; rank < detector->comm->size; rank++) {
+        ls_connection *conn = detector->tasks[rank].conn;
+        if (conn && why) ls_connection_hang_up(conn, why, deadline - ls_now());
+        ls_connection_close(conn, why);
+    }
     (void)close(detector->alarm);
     free(detector);
 }

@@ -26,6 +26,7 @@ typedef struct ls_transfer {
 
     struct ls_transfer *next, **back; /* the transport's, as are these: */
     void *owner, *request;
+    size_t mark;
 } ls_transfer;
 
 typedef struct ls_transport {

@@ -1,55 +1,22 @@
-/* The transport between processes: UCX moves the bytes, and a failure detector finds lost ranks. */
+/* The carrier through UCX, which neither authenticates nor encrypts. */
 #ifndef LS_COMM_TRANSPORT_UCX_H
 #define LS_COMM_TRANSPORT_UCX_H
 
-#include "base/text/text.h"
 #include "comm/collective/communicator.h"
 #include "comm/connection/address.h"
+#include "comm/transport/carrier.h"
 
-/* Detects failed ranks, over a connection from each task to the leader, rank 0.
- *
- * Every failure goes to the leader, whose first becomes everyone's root cause, so all blame the
- * task that really failed and not a survivor that left before them. The endpoints' threads do this,
- * so it does not matter who is busy. */
+/* Both last as long as the carrier. */
+typedef struct ls_ucx_identity {
+    ls_text version, address;
+} ls_ucx_identity;
 
-typedef struct ls_failure_detector ls_failure_detector;
+/* Starts a worker. With `network` NULL it has only shared memory, and opens no port. Otherwise it
+ * also has RDMA, and listens on the interface of that address. The communicator must outlive it. */
+ls_status ls_ucx_open(const ls_address *network, const ls_comm *comm, ls_carrier **out,
+                      ls_ucx_identity *identity, ls_error *err);
 
-/* The communicator must outlive it. */
-ls_status ls_failure_detector_create(ls_endpoint *endpoint, const ls_comm *comm,
-                                     ls_failure_detector **out, ls_error *err);
-void ls_failure_detector_destroy(ls_failure_detector *detector);
-
-/* Takes over the connection to `peer`, before anything that would let the peer start its own
- * failure detector. Once the leader has them all, it turns away any further task until the
- * communicator has ended. */
-void ls_failure_detector_add(ls_failure_detector *detector, size_t peer, ls_connection *conn);
-
-/* An eventfd, which is raised when there is news. */
-int ls_failure_detector_alarm(const ls_failure_detector *detector);
-
-/* These are as in ls_transport. */
-ls_status ls_failure_detector_check(ls_failure_detector *detector, uint64_t calls, ls_error *err);
-void ls_failure_detector_stalled(ls_failure_detector *detector, size_t peer);
-void ls_failure_detector_finished(ls_failure_detector *detector, uint64_t calls);
-void ls_failure_detector_fail(ls_failure_detector *detector, ls_error *failure);
-
-/* What a leaver sent may be lost if it goes before the communicator has ended: by a failure, or by
- * everyone finishing as many calls. */
-void ls_failure_detector_leave(ls_failure_detector *detector, uint64_t calls);
-bool ls_failure_detector_has_ended(const ls_failure_detector *detector);
-
-typedef struct ls_ucx ls_ucx;
-
-/* Starts a worker, which listens on the interface of `own`. The communicator must outlive it. */
-ls_status ls_ucx_open(const ls_address *own, const ls_comm *comm, ls_ucx **out, ls_error *err);
-void ls_ucx_close(ls_ucx *ucx);
-
-/* Writes two texts: UCX's version, and the worker's address. */
-void ls_ucx_describe(const ls_ucx *ucx, ls_writer *out);
-
-/* Becomes the communicator's transport, which then owns `ucx` and `detector`. `addresses` has one
- * for each rank. A failure shows in the communicator's first call. */
-void ls_ucx_connect(ls_ucx *ucx, ls_comm *comm, ls_failure_detector *detector,
-                    const ls_text *addresses);
+/* A peer that is `near` may be on this machine. A failure is the carrier's trouble. */
+void ls_ucx_connect(ls_carrier *carrier, size_t peer, ls_text address, bool near);
 
 #endif

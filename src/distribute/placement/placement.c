@@ -278,22 +278,9 @@ void ls_placement_release(ls_placement *placement)
 
 /* What the user should know about a placement. */
 
-static bool is_unauthenticated(const ls_placement *placement)
-{
-    const ls_cluster *cluster = &placement->cluster;
-    const char *token = getenv("LOCKSTEP_JOB_TOKEN");
-    if (!cluster->source || (token && *token)) return false;
-    const char *host = cluster->self->host ? cluster->self->host : cluster->trainers[0].host;
-    return host && !ls_is_loopback(host);
-}
-
 json_t *ls_placement_warnings(const ls_placement *placement)
 {
     json_t *list = json_array();
-    if (is_unauthenticated(placement))
-        list = ls_json_push(
-            list, json_string("LOCKSTEP_JOB_TOKEN is not set, so anyone who can reach this task "
-                              "can join its job; set the same secret on every task"));
     if (placement->device_request.spmd && placement->cores_per_replica == 1)
         list = ls_json_push(
             list,

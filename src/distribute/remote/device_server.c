@@ -374,7 +374,7 @@ void ls_serve_client(const ls_device_host *host, ls_connection *conn, ls_error *
     session self = {
         .rpc = {.handlers = handlers, .longest = LS_LONGEST_COMMAND, .failure_is_final = true},
         .host = host};
-    ls_token_nonce(&self.nonce, sizeof self.nonce);
+    self.nonce = ls_service_nonce();
     ls_endpoint_offer(host->endpoint, service_of(self.nonce).text);
     (void)ls_rpc_serve(&self.rpc, conn, why);
     /* The client hears before the other ranks do, so that it blames the right task. */

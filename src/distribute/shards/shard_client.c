@@ -2,8 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "comm/collective/small_collectives.h"
-#include "comm/connection/endpoint.h"
 #include "distribute/shards/client_state.h"
 
 static ls_status create(const ls_placement *placement, ls_comm *comm, ls_shard_client **out,
@@ -59,24 +57,6 @@ static void serve_peer(void *slices, ls_connection *conn)
     (void)ls_shard_service_run(&service, conn, NULL);
 }
 
-/* Under most launchers, only the first task's address is known beforehand. */
-static ls_status dial_peer(ls_shard_client *client, ls_endpoint *endpoint, size_t rank,
-                           const ls_buffer *peer_info, ls_error *err)
-{
-    ls_member peer = client->members[rank];
-    ls_reader reader = ls_reader_of(peer_info);
-    const ls_text host = ls_read_text(&reader);
-    const unsigned port = (unsigned)ls_read_word(&reader, UINT16_MAX);
-    LS_TRY(ls_reader_finish(&reader, peer.name, err));
-    if (!peer.host) {
-        peer.host = ls_arena_text(&client->arena, host.bytes, host.length);
-        peer.port = ls_arena_format(&client->arena, "%u", port);
-        LS_TRY(ls_arena_check(&client->arena, err));
-    }
-    return ls_endpoint_dial(endpoint, &peer, LS_SHARDS_SERVICE, &client->rpc.channels[rank].conn,
-                            err);
-}
-
 ls_status ls_shard_client_open_peers(const ls_placement *placement, ls_endpoint *endpoint,
                                      ls_comm *comm, ls_shard_client **out, ls_error *err)
 {
@@ -88,19 +68,14 @@ ls_status ls_shard_client_open_peers(const ls_placement *placement, ls_endpoint 
     client->own.rpc.client = name;
     client->rpc.local = &client->own.rpc;
     ls_endpoint_offer(endpoint, LS_SHARDS_SERVICE);
-    ls_writer peer_info = {0};
-    ls_write_text(&peer_info, ls_text_of(ls_address_host(&endpoint->address).text));
-    ls_write_word(&peer_info, ls_endpoint_port(endpoint));
-    ls_rank_messages peer_infos;
-    ls_status status =
-        ls_comm_all_gather_bytes(comm, &peer_info, 2 * sizeof(ls_address_text), &peer_infos, err);
-    for (size_t rank = 0; status == LS_OK && rank < client->rpc.count; rank++)
+    LS_TRY(ls_comm_barrier(comm, err)); /* all have made their offer */
+    for (size_t rank = 0; rank < client->rpc.count; rank++)
         if (rank != placement->worker)
-            status = dial_peer(client, endpoint, rank, &peer_infos.by_rank[rank], err);
-    ls_rank_messages_release(&peer_infos);
-    LS_TRY(status);
+            LS_TRY(ls_endpoint_dial(endpoint, ls_comm_member(comm, rank), LS_SHARDS_SERVICE,
+                                    &client->rpc.channels[rank].conn, err));
     /* It fails at once if a worker has, where accepting would wait. */
     LS_TRY(ls_comm_barrier(comm, err));
+    ls_status status = LS_OK;
     for (size_t i = 1; status == LS_OK && i < client->rpc.count; i++)
         status = ls_conn_threads_accept(&client->conn_threads, endpoint, LS_SHARDS_SERVICE,
                                         placement->timeout, serve_peer, client->own.slices, err);

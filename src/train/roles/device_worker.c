@@ -111,17 +111,12 @@ static ls_status hold_variables(const worker *self, ls_placement_options options
 static ls_status listen_for_clients(worker *self, const ls_placement_options *options,
                                     ls_cluster *cluster, ls_error *err)
 {
-    const char *token = getenv("LOCKSTEP_JOB_TOKEN");
     LS_TRY(ls_cluster_resolve(NULL, cluster, err));
     if (cluster->role == LS_ROLE_SERVER) return hold_variables(self, *options, err);
     if (!cluster->source || strcmp(cluster->source, "TF_CONFIG") != 0 ||
         cluster->role != LS_ROLE_TRAINER)
         return ls_refuse(err,
                          "a worker needs a TF_CONFIG that lists it as a chief, a worker or a ps");
-    if (!token || !*token)
-        return ls_refuse(err,
-                         "a worker runs whatever its clients send, so set LOCKSTEP_JOB_TOKEN to a "
-                         "secret that they share");
     const size_t threads = options->threads;
     const ls_plugin_choice plugin = ls_plugin_choice_read(&options->plugin, &cluster->arena);
     LS_TRY(ls_arena_check(&cluster->arena, err));
