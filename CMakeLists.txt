@@ -119,7 +119,7 @@ publish(lockstep command executable)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_custom_target(examples)
-  foreach(example train_and_predict two_tower custom_loop serve)
+  foreach(example train_and_predict two_tower convolution custom_loop serve)
     add_executable(${example} examples/${example}.c)
     target_link_libraries(${example} PRIVATE lockstep_shared)
     add_dependencies(examples ${example})

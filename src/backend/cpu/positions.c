@@ -80,12 +80,14 @@ static void convolve_back(const ls_tile_context *ctx, const ls_tensor *op)
     }
 }
 
+/* A small product would spend more on looking for zeros than it could save. */
 static void multiply(const ls_tile_context *ctx, const ls_tensor *op)
 {
     const ls_view a = ls_tile_of(ctx, op->operands[0]), b = ls_tile_of(ctx, op->operands[1]),
                   out = ls_tile_of(ctx, op);
     ls_matmul job = {.out = {.rows = op->width, .columns = op->columns},
                      .depth = op->operands[0]->columns,
+                     .skipping = op->width * op->columns < 8192 ? LS_SKIP_NONE : LS_SKIP_BEST,
                      .scratch = ctx->workspace->product_scratch};
     for (size_t i = 0; i < ctx->rows.count * ls_height(op); i++) {
         job.out.view = ls_view_from(out, i * op->width, 0);
