@@ -101,6 +101,9 @@ ls_activity ls_activity_of(const ls_tensor *op)
     case LS_OP_COLUMN_NUMBER:
     case LS_OP_ID_VALUES:
     case LS_OP_LOG_SUM_EXP:
+    case LS_OP_SOFTMAX_GRAD:
+    case LS_OP_NORMALIZE:
+    case LS_OP_NORMALIZE_GRAD:
     case LS_OP_RESHAPE:
     case LS_OP_TRANSPOSE:
     case LS_OP_PRODUCT:

@@ -116,10 +116,10 @@ static ls_tensor *refuse_weights(ls_graph *graph, const ls_tensor *y)
                            ls_op_name(y->op));
 }
 
-static ls_tensor *softmax_gradient(ls_graph *graph, ls_tensor *y, ls_tensor *dy)
+static ls_tensor *fused_gradient(ls_graph *graph, ls_op op, const ls_tensor *y, ls_tensor *dy,
+                                 ls_tensor *values)
 {
-    ls_tensor *mean = ls_graph_sum_columns(graph, ls_graph_multiply(graph, dy, y));
-    return ls_graph_multiply(graph, y, ls_graph_subtract(graph, dy, mean));
+    return LS_ADD_OP(graph, .op = op, LS_OPERANDS(dy, values), .value = y->value);
 }
 
 static ls_tensor *softmax_loss_gradient(ls_graph *graph, const ls_tensor *y, ls_tensor *dy)

@@ -108,14 +108,7 @@ ls_tensor *ls_graph_layer_norm(ls_graph *graph, ls_tensor *x)
     if (!ls_graph_accepts_rows(graph, "layer norm", x)) return NULL;
     ls_tensor *gamma = filled(graph, "gamma", LS_VARIABLE_VECTOR, x->columns, 1);
     ls_tensor *beta = filled(graph, "beta", LS_VARIABLE_VECTOR, x->columns, 0);
-    ls_tensor *mean = ls_graph_mean_of(graph, ls_graph_sum_columns(graph, x), x->columns);
-    ls_tensor *centred = ls_graph_subtract(graph, x, mean);
-    ls_tensor *squares = ls_graph_sum_columns(graph, ls_graph_multiply(graph, centred, centred));
-    ls_tensor *variance = ls_graph_mean_of(graph, squares, x->columns);
-    ls_tensor *deviation =
-        ls_graph_sqrt(graph, ls_graph_add(graph, variance, ls_graph_constant(graph, epsilon)));
-    ls_tensor *scale = ls_graph_divide(graph, ls_graph_constant(graph, 1), deviation);
-    ls_tensor *normal = ls_graph_multiply(graph, centred, scale);
+    ls_tensor *normal = LS_ADD_OP(graph, .op = LS_OP_NORMALIZE, LS_OPERANDS(x), .value = epsilon);
     return ls_graph_add(graph, ls_graph_multiply(graph, normal, gamma), beta);
 }
 

@@ -105,7 +105,13 @@
     /* The ids at those places, for a table of `index` rows; -1 for an absent one. */              \
     X(LS_OP_ID_VALUES, "id values", NO_GRADIENT, id_values_shape, 1, 1, IDS)                       \
     /* Causal if `index` is 1. A mask has its shape, or one vector for all a row's positions. */   \
-    X(LS_OP_SOFTMAX, "softmax", softmax_gradient(graph, y, dy), softmax_shape, 1, 2, ROWS, ROWS)   \
+    X(LS_OP_SOFTMAX, "softmax", fused_gradient(graph, LS_OP_SOFTMAX_GRAD, y, dy, y),               \
+      softmax_shape, 1, 2, ROWS, ROWS)                                                             \
+    X(LS_OP_SOFTMAX_GRAD, "softmax gradient", NO_GRADIENT, twin_shape, 2, 2, ROWS, ROWS)           \
+    /* To a mean of 0 and a variance of 1, with `value` added to the variance. */                  \
+    X(LS_OP_NORMALIZE, "normalize", fused_gradient(graph, LS_OP_NORMALIZE_GRAD, y, dy, a),         \
+      same_shape, 1, 1, ROWS)                                                                      \
+    X(LS_OP_NORMALIZE_GRAD, "normalize gradient", NO_GRADIENT, twin_shape, 2, 2, ROWS, ROWS)       \
     X(LS_OP_SOFTMAX_LOSS, "softmax loss", softmax_loss_gradient(graph, y, dy),                     \
       softmax_loss_shape, 2, 2, FLAT, IDS)                                                         \
     X(LS_OP_LOG_SUM_EXP, "log sum exp", ls_graph_multiply(graph, dy, ls_graph_softmax(graph, a)),  \

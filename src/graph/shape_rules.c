@@ -119,6 +119,14 @@ static ls_tensor *same_shape(ls_graph *graph, ls_tensor y)
     return with_positions(graph, y, y.operands[0], y.operands[0]->columns);
 }
 
+static ls_tensor *twin_shape(ls_graph *graph, ls_tensor y)
+{
+    const ls_tensor *a = y.operands[0], *b = y.operands[1];
+    return ls_same_positions(a, b) && a->columns == b->columns
+               ? same_shape(graph, y)
+               : ls_graph_mismatch(graph, ls_op_name(y.op), a, b);
+}
+
 static bool stretches(const ls_tensor *x, const ls_tensor *like, size_t columns)
 {
     return (x->rows == 1 || (x->rows == like->rows && ls_same_positions(x, like))) &&

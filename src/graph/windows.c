@@ -82,6 +82,10 @@ static ls_tensor *pool(ls_graph *graph, ls_tensor *x, ls_pooling pooling, const 
                        ls_tensor *counts)
 {
     if ((unsigned)pooling > LS_POOL_SUM) return ls_graph_refuse(graph, "pool: unknown pooling");
+    /* The same values, with fewer for the ReLU and its gradient. */
+    if (pooling == LS_POOL_MAX && x && x->op == LS_OP_RELU)
+        return ls_graph_relu(graph,
+                             over_windows(graph, LS_OP_MAX_POOL, windows, x->operands[0], NULL));
     if (pooling == LS_POOL_MAX) return over_windows(graph, LS_OP_MAX_POOL, windows, x, NULL);
     ls_tensor *sum = over_windows(graph, LS_OP_SUM_POOL, windows, x, NULL);
     if (pooling == LS_POOL_SUM) return sum;

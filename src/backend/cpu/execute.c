@@ -269,6 +269,14 @@ static void compute(const ls_tile_context *ctx, const ls_instruction *instructio
         ls_run_position_op(ctx, instruction);
         break;
     case LS_OP_SOFTMAX: softmax(ctx, tensor, out); break;
+    case LS_OP_SOFTMAX_GRAD:
+        kernels->softmax_back(out, ls_tile_of(ctx, a), ls_tile_of(ctx, b));
+        break;
+    case LS_OP_NORMALIZE:
+    case LS_OP_NORMALIZE_GRAD:
+        kernels->normalize(out, count > 1 ? ls_tile_of(ctx, a) : (ls_view){0}, ls_tile_of(ctx, b),
+                           tensor->value);
+        break;
     case LS_OP_LOG_SUM_EXP: kernels->log_sum_exp(out.view, block(ctx, a)); break;
     case LS_OP_SOFTMAX_LOSS:
         kernels->softmax_loss(out.view, block(ctx, a), ls_feed_rows(ctx, b));

@@ -53,6 +53,13 @@ static inline size_t term_of_product(const cell *at, size_t i)
     return at->run->program->bf16 ? i - within + within / 2 + within % 2 * (LS_BF16_RUN / 2) : i;
 }
 
+/* across.c: the ops that sum across a row. */
+float ls_reference_sum(const cell *at);
+float ls_reference_squares(const cell *at);
+float ls_reference_softmax(const cell *at); /* or its loss, or the logarithm of its sum */
+float ls_reference_softmax_back(const cell *at);
+float ls_reference_normalize(const cell *at); /* or its gradient */
+
 /* positions.c: any of LS_POSITION_OPS. */
 float ls_reference_position_op(const cell *at);
 

@@ -231,57 +231,6 @@ static partial sum_over_rows(const cell *at)
     return sum_block(at, whole_tree(0, rows, over.grain_rows), over);
 }
 
-/* Whether a softmax counts this column of the cell's row. Other ops count all. */
-static bool is_seen(const cell *at, size_t column)
-{
-    const ls_tensor *op = at->tensor;
-    if (op->op != LS_OP_SOFTMAX) return true;
-    if (op->index == 1 && column > at->row % op->width) return false;
-    if (op->operand_count == 1) return true;
-    const size_t row = ls_has_positions(op->operands[1]) ? at->row : at->row / ls_positions(op);
-    return operand(at, 1, row, column) != 0;
-}
-
-static float row_maximum(const cell *at)
-{
-    float maximum = -INFINITY;
-    for (size_t column = 0; column < at->tensor->operands[0]->columns; column++)
-        if (is_seen(at, column) && operand(at, 0, at->row, column) > maximum)
-            maximum = operand(at, 0, at->row, column);
-    return maximum;
-}
-
-typedef enum summand { VALUES, SQUARES, EXPONENTIALS } summand;
-
-/* The exponentials are e^(value - maximum). */
-static float sum_across(const cell *at, summand kind, float maximum)
-{
-    float lanes[LS_VIRTUAL_LANES] = {0};
-    for (size_t column = 0; column < at->tensor->operands[0]->columns; column++) {
-        if (!is_seen(at, column)) continue;
-        const float value = operand(at, 0, at->row, column);
-        lanes[column % LS_VIRTUAL_LANES] += kind == VALUES    ? value
-                                            : kind == SQUARES ? value * value
-                                                              : ls_exp(value - maximum);
-    }
-    for (size_t half = LS_VIRTUAL_LANES / 2; half > 0; half /= 2)
-        for (size_t lane = 0; lane < half; lane++)
-            lanes[lane] += lanes[lane + half];
-    return lanes[0];
-}
-
-static float softmax(const cell *at)
-{
-    if (!is_seen(at, at->column)) return 0;
-    const float maximum = row_maximum(at), sum = sum_across(at, EXPONENTIALS, maximum);
-    if (at->tensor->op == LS_OP_SOFTMAX)
-        return ls_exp(operand(at, 0, at->row, at->column) - maximum) / sum;
-    if (at->tensor->op == LS_OP_LOG_SUM_EXP) return ls_log(sum) + maximum;
-    const size_t true_class = (size_t)ids_of(at, 1, at->row)[0];
-    if (true_class >= at->tensor->operands[0]->columns) return NAN;
-    return ls_log(sum) + (maximum - operand(at, 0, at->row, true_class));
-}
-
 static float weight_at(const cell *at, size_t k)
 {
     return at->tensor->op == LS_OP_MATMUL_BACK ? operand(at, 1, at->column, k)
@@ -328,8 +277,7 @@ static float table_squares(const cell *at)
     ls_exact_sum total = {0};
     for (size_t id = 0; id < at->tensor->operands[0]->rows; id++)
         ls_exact_sum_add(
-            &total,
-            sum_across(&(cell){.run = at->run, .tensor = at->tensor, .row = id}, SQUARES, 0));
+            &total, ls_reference_squares(&(cell){.run = at->run, .tensor = at->tensor, .row = id}));
     return (float)ls_exact_sum_value(&total);
 }
 
@@ -373,8 +321,11 @@ static float compute(const cell *at)
         LS_CASES(LS_POSITION_OPS) return ls_reference_position_op(at);
     case LS_OP_SOFTMAX:
     case LS_OP_LOG_SUM_EXP:
-    case LS_OP_SOFTMAX_LOSS: return softmax(at);
-    case LS_OP_SUM_COLUMNS: return sum_across(at, VALUES, 0);
+    case LS_OP_SOFTMAX_LOSS: return ls_reference_softmax(at);
+    case LS_OP_SOFTMAX_GRAD: return ls_reference_softmax_back(at);
+    case LS_OP_NORMALIZE:
+    case LS_OP_NORMALIZE_GRAD: return ls_reference_normalize(at);
+    case LS_OP_SUM_COLUMNS: return ls_reference_sum(at);
     case LS_OP_CONVOLVE_SUM:
     case LS_OP_OUTER_SUM: return sum_over_rows(at).sum + 0;
     case LS_OP_SUM_ROWS:

@@ -45,14 +45,18 @@ LS_INLINE ls_exp_parts ls_exp_split(ls_vf x)
                               ls_vf_fma(r * r, ls_polynomial(r, taylor, LS_COUNT(taylor)), r)};
 }
 
-/* Gives 0 below -86, so never a denormal. */
-LS_INLINE ls_vf ls_exp(ls_vf x)
+/* ls_exp, for an x of at most 89. It gives 0 below -86, so never a denormal. */
+LS_INLINE ls_vf ls_bounded_exp(ls_vf x)
 {
     const ls_vi vanishes = x < -86.0F;
-    const ls_vf bounded = ls_vf_select(x > 89.0F, ls_vf_splat(89), x);
-    const ls_exp_parts parts = ls_exp_split(ls_vf_select(vanishes, ls_vf_splat(0), bounded));
+    const ls_exp_parts parts = ls_exp_split(ls_vf_select(vanishes, ls_vf_splat(0), x));
     const ls_vf value = ls_vf_fma(parts.excess, parts.half_scale, parts.half_scale) * 2.0F;
     return ls_vf_select(vanishes, ls_vf_splat(0), value);
+}
+
+LS_INLINE ls_vf ls_exp(ls_vf x)
+{
+    return ls_bounded_exp(ls_vf_select(x > 89.0F, ls_vf_splat(89), x));
 }
 
 /* ln(1 + x) for x in [-1/2, 1], as 2 atanh(x / (2 + x)). */

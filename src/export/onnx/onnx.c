@@ -188,6 +188,21 @@ static const char *keep(ls_onnx *onnx, const char *x, const char *condition, boo
     return LS_ONNX(onnx, "Where", is_zero, if_zero ? x : zero, if_zero ? zero : x);
 }
 
+static const char *mean_of(ls_onnx *onnx, const char *x)
+{
+    x = LS_ONNX(onnx, "ReduceMean", x);
+    LS_ONNX_SET_INTS(onnx, "axes", -1);
+    return x;
+}
+
+static const char *normalize(ls_onnx *onnx, const ls_tensor *tensor, const char *x)
+{
+    const char *centred = LS_ONNX(onnx, "Sub", x, mean_of(onnx, x));
+    const char *variance = mean_of(onnx, LS_ONNX(onnx, "Mul", centred, centred));
+    variance = LS_ONNX(onnx, "Add", variance, number(onnx, (double)tensor->value));
+    return LS_ONNX(onnx, "Div", centred, LS_ONNX(onnx, "Sqrt", variance));
+}
+
 static ls_status refuse_op(const ls_tensor *tensor, ls_error *err)
 {
     return ls_fail(err, LS_UNSUPPORTED,
@@ -250,6 +265,7 @@ static ls_status onnx_translate(const ls_onnx_translation *self, const ls_tensor
         break;
     case LS_OP_SEQUENCE: *out = sequence(self, tensor); break;
     case LS_OP_ID_VALUES: *out = id_values(self, tensor); break;
+    case LS_OP_NORMALIZE: *out = normalize(onnx, tensor, a); break;
     case LS_OP_LOG_SUM_EXP:
         *out = LS_ONNX(onnx, "ReduceLogSumExp", a);
         LS_ONNX_SET_INTS(onnx, "axes", -1);
@@ -284,6 +300,8 @@ static ls_status onnx_translate(const ls_onnx_translation *self, const ls_tensor
     case LS_OP_ROW_NUMBER:
     case LS_OP_COLUMN_NUMBER:
     case LS_OP_SEQUENCE_GRAD:
+    case LS_OP_SOFTMAX_GRAD:
+    case LS_OP_NORMALIZE_GRAD:
     case LS_OP_TRIANGLE_BACK:
     case LS_OP_CONVOLVE_BACK:
     case LS_OP_CONVOLVE_SUM:

@@ -140,6 +140,9 @@ typedef struct ls_normals {
     X(void, dropout, (ls_block out, ls_view x, const ls_dropout *dropout, size_t first_row))       \
     X(void, draw_normals, (ls_normals * job))                                                      \
     X(void, softmax, (ls_block out, ls_view x, ls_visibility seen))                                \
+    X(void, softmax_back, (ls_block out, ls_view dy, ls_view y))                                   \
+    /* Its gradient, unless `dy` has no data. */                                                   \
+    X(void, normalize, (ls_block out, ls_view dy, ls_view x, float epsilon))                       \
     /* These three write one column of `out`. Each row's class is the first id at its pointer. */  \
     X(void, sum_columns, (ls_view out, ls_block x))                                                \
     X(void, log_sum_exp, (ls_view out, ls_block x))                                                \

@@ -235,6 +235,9 @@ static ls_row_padding infer_padding(const ls_lowering *in, const ls_tensor *tens
     case LS_OP_SEQUENCE_GRAD:
     case LS_OP_ID_VALUES:
     case LS_OP_LOG_SUM_EXP:
+    case LS_OP_SOFTMAX_GRAD:
+    case LS_OP_NORMALIZE:
+    case LS_OP_NORMALIZE_GRAD:
     case LS_OP_COMBINE_GRAD:
     case LS_OP_LIST_SIZE:
     case LS_OP_SOFTMAX:
@@ -373,6 +376,30 @@ static hlo_value softmax(ls_lowering *in, const ls_tensor *tensor)
     return ls_hlo_select(known, loss, hlo_like(loss, (double)NAN));
 }
 
+static hlo_value softmax_back(ls_lowering *in, const ls_tensor *tensor)
+{
+    const hlo_value dy = operand(in, tensor, 0), y = operand(in, tensor, 1);
+    return hlo_multiply(y, hlo_subtract(dy, ls_hlo_sum(hlo_multiply(dy, y), 1)));
+}
+
+static hlo_value mean_of(hlo_value x)
+{
+    return hlo_times(ls_hlo_sum(x, 1), 1 / (double)x.type.dims[1]);
+}
+
+static hlo_value normalize(ls_lowering *in, const ls_tensor *tensor)
+{
+    const hlo_value x = operand(in, tensor, tensor->operand_count - 1);
+    const hlo_value centred = hlo_subtract(x, mean_of(x));
+    const hlo_value deviation =
+        hlo_sqrt(hlo_plus(mean_of(hlo_multiply(centred, centred)), (double)tensor->value));
+    const hlo_value y = hlo_divide(centred, deviation);
+    if (tensor->op == LS_OP_NORMALIZE) return y;
+    const hlo_value dy = operand(in, tensor, 0);
+    const hlo_value along = hlo_multiply(y, mean_of(hlo_multiply(dy, y)));
+    return hlo_divide(hlo_subtract(hlo_subtract(dy, mean_of(dy)), along), deviation);
+}
+
 static hlo_value table_squares(ls_lowering *in, const ls_tensor *tensor)
 {
     const hlo_value sums = ls_lower_table_sums(in, tensor->operands[0]).sums;
@@ -413,6 +440,9 @@ void ls_lower_op(ls_lowering *in, const ls_tensor *tensor)
         LS_CASES(LS_POSITION_OPS)
         out->whole = ls_lower_position_op(in, tensor);
         break;
+    case LS_OP_SOFTMAX_GRAD: out->whole = softmax_back(in, tensor); break;
+    case LS_OP_NORMALIZE:
+    case LS_OP_NORMALIZE_GRAD: out->whole = normalize(in, tensor); break;
     case LS_OP_CONVOLVE_SUM: out->whole = sum_windows(in, tensor); break;
     case LS_OP_LOG_SUM_EXP:
     case LS_OP_SOFTMAX:
