@@ -55,7 +55,7 @@ function(register name)
   if(NOT name IN_LIST slow AND NOT name MATCHES "^pjrt/")
     set_property(TEST ${name} APPEND PROPERTY LABELS quick)
   endif()
-  if(name MATCHES "^pjrt/|^cli/(accelerator|docs)")
+  if(name MATCHES "^pjrt/|^cli/(accelerator|docs)|^python/model_fn")
     set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT LOCKSTEP_PJRT_PLUGIN=${plugin}
       "XLA_FLAGS=${quick_compiles}")
   endif()

@@ -26,7 +26,8 @@
 
 /* Each ends with {0}. */
 extern PyMethodDef settings_functions[], data_functions[], column_functions[],
-    estimator_functions[], model_functions[], prediction_functions[], process_functions[];
+    estimator_functions[], model_functions[], prediction_functions[], process_functions[],
+    graph_functions[];
 
 /* Raises the exception for the error, and gives NULL. The settings, which may be NULL, add the
  * place in any job file. */
@@ -53,5 +54,8 @@ bool keep_with_data(PyObject *data, PyObject *owner);
 /* Gives a model's capsule, or else the error. The model keeps `parent`, unless NULL, alive. */
 PyObject *give_model(ls_status status, ls_model *model, PyObject *parent, ls_error *err,
                      const ls_settings *settings);
+
+/* Its context is a lockstep._graph.Builder. It takes the GIL. */
+ls_model_fn call_model_fn;
 
 #endif

@@ -49,14 +49,17 @@ FUNCTION(train)
     ls_estimator *estimator = NULL;
     ls_settings *settings = NULL;
     ls_data *data = NULL, *validation = NULL, *eval = NULL;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&O&", to_estimator, &estimator, to_settings, &settings,
-                          to_data, &data, to_data, &validation, to_data, &eval))
+    PyObject *builder = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&O&O&O&O", to_estimator, &estimator, to_settings, &settings,
+                          to_data, &data, to_data, &validation, to_data, &eval, &builder))
         return NULL;
     ls_estimator_set_eval_data(estimator, eval);
+    if (builder != Py_None) ls_estimator_set_model_fn(estimator, call_model_fn, builder);
     ls_report *report = NULL;
     ls_error err;
     ls_status status = LS_OK;
     WITHOUT_GIL(status = ls_estimator_train(estimator, data, validation, &report, &err));
+    ls_estimator_set_model_fn(estimator, NULL, NULL); /* its model runs by the stored graph */
     return give_report(status, report, &err, settings);
 }
 

@@ -8,6 +8,7 @@ lockstep.load("m").predict(frame)
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import nn
 from ._core import version as __version__
 from ._errors import (
     ColumnTypeError,
@@ -26,6 +27,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._extras import find_extras as _find_extras
+from ._graph import Ids, Network, Tensor
 from ._model import Model, devices, import_tensorflow, inspect, load
 from ._page import Page
 from ._training import train
@@ -44,8 +46,10 @@ __all__ = [
     "DivergedError",
     "Error",
     "FileError",
+    "Ids",
     "LockstepWarning",
     "Model",
+    "Network",
     "NotFittedError",
     "NotFoundError",
     "OptionError",
@@ -53,6 +57,7 @@ __all__ = [
     "Page",
     "Regressor",
     "StoppedError",
+    "Tensor",
     "UnknownOptionError",
     "UnsupportedError",
     "__version__",
@@ -60,6 +65,7 @@ __all__ = [
     "import_tensorflow",
     "inspect",
     "load",
+    "nn",
     "train",
 ]
 

@@ -62,8 +62,8 @@ def class_key(value: Any) -> float | str:
 class Classifier(_sklearn.ClassifierMixin, Estimator):
     """Predicts a class from a table, with no settings needed.
 
-    Keywords are the options of `lockstep train`, with underscores, and `config` and `quiet`.
-    Lists of columns may give them by name or by place.
+    Keywords are the options of `lockstep.train`, and its `model_fn`, `config`
+    and `quiet`. Lists of columns may give them by name or by place.
 
     Attributes
     ----------

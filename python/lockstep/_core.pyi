@@ -10,6 +10,8 @@ Data = NewType("Data", object)
 Estimator = NewType("Estimator", object)
 Model = NewType("Model", object)
 Predictions = NewType("Predictions", object)
+Network = NewType("Network", object)
+Tensor = NewType("Tensor", object)
 
 version: str
 
@@ -41,10 +43,14 @@ def train(
     data: Data | None,
     validation: Data | None,
     eval: Data | None,
+    builder: Callable[[Network, int, int, int], bytes | None] | None,
     /,
 ) -> bytes: ...
 def end_training(estimator: Estimator, as_success: bool, /) -> None: ...
 def trained_model(estimator: Estimator, settings: Settings, /) -> Model: ...
+def build(
+    network: Network, builder: str, arguments: tuple[object, ...], /
+) -> tuple[Tensor, tuple[int, int, int, int], int] | None: ...
 def load_model(path: bytes, settings: Settings, /) -> Model: ...
 def model_from_bytes(content: bytes, settings: Settings, /) -> Model: ...
 def model_to_bytes(model: Model, /) -> bytes: ...

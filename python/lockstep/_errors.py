@@ -131,6 +131,7 @@ def as_keyword(found: re.Match[str]) -> str:
 
 
 def with_keywords(message: str) -> str:
+    message = re.sub(r"\bls_graph_", "nn.", re.sub(r"\bls_network_", "Network.", message))
     return re.sub(r"`(?P<name>\w+)`(?: (?P<word>\w(?:[\w.+-]*\w)?))?", as_keyword, message)
 
 

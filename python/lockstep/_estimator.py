@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from . import _core, _sklearn
 from ._columns import Column, from_array, is_instance
 from ._errors import DataError, Error, public
+from ._graph import ModelFn, Unpickled
 from ._model import Model, load
 from ._options import Path, Report, Settings, as_list, check_keywords, refuse
 from ._page import Page
@@ -29,7 +30,7 @@ LEFT_OUT = (
     "label heads head_weights header names delimiter encoding quoting sheet skip_lines on_bad_row"
 )
 OPTION_NAMES = tuple(name for name in TRAINING_OPTIONS if name not in LEFT_OUT.split())
-PARAMETERS = (*OPTION_NAMES, "config", "quiet")
+PARAMETERS = (*OPTION_NAMES, "config", "quiet", "model_fn")
 COLUMN_SETS = ("categorical", "numeric", "text", "ignore")
 SPARSE_DIMENSION = 64
 
@@ -86,6 +87,7 @@ class Estimator(_sklearn.BaseEstimator):
 
     config: Path | None
     quiet: bool | None
+    model_fn: ModelFn | None
 
     model_: Model
     n_features_in_: int
@@ -128,6 +130,13 @@ class Estimator(_sklearn.BaseEstimator):
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         given = (f"{k}={v!r}" for k, v in self.get_params().items() if v is not None)
         return f"{type(self).__name__}({', '.join(given)})"
+
+    def __getstate__(self) -> Report:
+        state = dict(vars(self))
+        # The model holds its graph, and the function may be unknown where the pickle is loaded.
+        if self.model_fn is not None and self.__sklearn_is_fitted__():
+            state["model_fn"] = Unpickled(self.model_fn)
+        return state
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -235,7 +244,7 @@ class Estimator(_sklearn.BaseEstimator):
             settings.set(option, name)
 
         validation = self._validation(eval_set, names, settings)
-        model = fit(settings, [table, validation, None], callbacks, bool(self.quiet))
+        model = fit(settings, [table, validation, None], callbacks, bool(self.quiet), self.model_fn)
         self._finish_fit(model)
         self._names, self.n_features_in_, self.model_ = names, len(names), model
         if table.has_names:

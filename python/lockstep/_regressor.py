@@ -20,8 +20,8 @@ from ._tables import Table
 class Regressor(_sklearn.RegressorMixin, Estimator):
     """Predicts a number, or several, from a table, with no settings needed.
 
-    Keywords are the options of `lockstep train`, with underscores, and `config` and `quiet`.
-    Lists of columns may give them by name or by place.
+    Keywords are the options of `lockstep.train`, and its `model_fn`, `config`
+    and `quiet`. Lists of columns may give them by name or by place.
 
     Attributes
     ----------

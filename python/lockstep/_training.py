@@ -12,7 +12,8 @@ import numpy as np
 
 from . import _core
 from ._calls import Call
-from ._errors import warn
+from ._errors import Error, UnsupportedError, warn
+from ._graph import Builder, ModelFn
 from ._model import Model
 from ._option_table import names_for
 from ._options import Path, Report, Settings, as_list, check_keywords, refuse, takes_options
@@ -26,9 +27,15 @@ SCORING_OPTIONS = ("threads", "memory", "cache_dir")
 
 
 class Training(Call[tuple[Report, "_core.Model | None"]]):
-    def __init__(self, data: Sequence[_core.Data], quiet: bool, callbacks: list[Callback]) -> None:
+    def __init__(
+        self,
+        data: Sequence[_core.Data],
+        quiet: bool,
+        callbacks: list[Callback],
+        builder: Builder | None,
+    ) -> None:
         super().__init__(data, quiet)
-        self.callbacks = callbacks
+        self.callbacks, self.builder = callbacks, builder
         self.estimator: _core.Estimator | None = None
         self.saves = self.started = self.cancelled = False
         self.heard = threading.Semaphore(0)
@@ -58,6 +65,8 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
 
     def hear(self, event: Report) -> None:
         kind = event["event"]
+        if event.get("lacks_graph") and self.builder:  # the package runs a model by its graph alone
+            raise UnsupportedError(event["message"]) from self.builder.failure
         if kind == "warning":
             warn([event["message"]])
         elif kind == "start":
@@ -91,12 +100,18 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
 
 
 def fit(
-    settings: Settings, tables: Sequence[Table | None], callbacks: Iterable[Callback], quiet: bool
+    settings: Settings,
+    tables: Sequence[Table | None],
+    callbacks: Iterable[Callback],
+    quiet: bool,
+    model_fn: ModelFn | None,
 ) -> Model:
     """The tables are for training, validation and evaluation."""
     hooks = as_list(callbacks)
     if not all(map(callable, hooks)):
         raise refuse("callbacks", "`callbacks` takes a list of functions")
+    if model_fn is not None and not callable(model_fn):
+        raise refuse("model_fn", "`model_fn` takes a function of a lockstep.Network")
     if tables[1] and isinstance(settings.from_file.get("validation"), Real):
         settings.set("validation", settings.given.get("validation", 0))  # not the job file's
     first = tables[0]
@@ -106,7 +121,8 @@ def fit(
     rows = [table.convert(ignored=settings.ignored()) if table else None for table in tables]
     scoring = Settings({name: settings.get(name) for name in SCORING_OPTIONS})
     scoring.set("strategy", "default")
-    call = Training([each.handle for each in rows if each], quiet, hooks)
+    builder = None if model_fn is None else Builder(model_fn)
+    call = Training([each.handle for each in rows if each], quiet, hooks, builder)
 
     def work() -> tuple[Report, _core.Model | None]:
         task = json.loads(_core.describe_task(settings.handle))
@@ -117,12 +133,16 @@ def fit(
             data, validation, evaluation = (each.fill() if each else None for each in rows)
             if call.cancelled:
                 return {}, None
-            report = _core.train(estimator, settings.handle, data, validation, evaluation)
+            report = _core.train(estimator, settings.handle, data, validation, evaluation, builder)
             is_chief = task["role"] == "chief"
             model = _core.trained_model(estimator, scoring.handle) if is_chief else None
             return json.loads(report), model
+        except Error:
+            if builder is None or builder.failure is None:
+                raise
         finally:
             call.estimator = None  # it holds the listener, which holds the call
+        raise builder.failure  # out here, so that its context stays its own
 
     report, handle = call.run(work)
     if "columns" in call.start:
@@ -134,6 +154,7 @@ def fit(
 def train(
     data: Any,
     *,
+    model_fn: ModelFn | None = None,
     validation: Any = None,
     eval: Any = None,
     labels: Path | Sequence[Path] | None = None,
@@ -152,6 +173,8 @@ def train(
     ----------
     data : path, list of paths, frame, array or dictionaries
         The rows, with the label among their columns. A path may be a directory or a glob.
+    model_fn : function
+        Builds a model of your own on a `Network`, and returns its logits.
     validation : float or data
         The share of rows to hold out, or else rows of their own, to stop early by.
     eval : data
@@ -165,7 +188,7 @@ def train(
     quiet : bool
         Shows no progress bar.
     """
-    own = ("eval", "labels", "config", "callbacks", "quiet")
+    own = ("model_fn", "eval", "labels", "config", "callbacks", "quiet")
     check_keywords(options, TRAINING_OPTIONS, "train", *own)
     holds_out = isinstance(validation, Real)
     settings = Settings(
@@ -181,4 +204,4 @@ def train(
         (job.get("eval") if eval is None else eval, eval_labels or job.get("eval_labels")),
     ]
     tables = [None if rows is None else table_of(rows, more) for rows, more in sources]
-    return fit(settings, tables, callbacks, quiet or bool(job.get("quiet")))
+    return fit(settings, tables, callbacks, quiet or bool(job.get("quiet")), model_fn)

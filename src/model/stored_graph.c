@@ -136,7 +136,7 @@ static ls_status check_size(ls_network *network, ls_error *err)
         if (tensor->op == LS_OP_VARIABLE)
             weights += (double)tensor->rows * (double)tensor->columns;
         else if (tensor->rows == LS_BATCH)
-            in_a_row += columns;
+            in_a_row += (double)ls_positions(tensor) * columns;
         else
             fixed += (double)tensor->rows * columns;
     }

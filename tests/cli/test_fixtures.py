@@ -8,7 +8,7 @@ from harness import ROOT, Case, main, read_csv
 
 VERSIONS = sorted((ROOT / "tests/fixtures").glob("format-*"))
 MODELS = sorted(job.parent for version in VERSIONS for job in version.rglob("job.yaml"))
-GRAPHS = [ROOT / "tests/fixtures/format-3/custom"]
+GRAPHS = [ROOT / "tests/fixtures/format-3" / name for name in ("custom", "shapes")]
 
 
 class Fixtures(Case):

@@ -114,10 +114,12 @@ static bool checkpoint(ls_text input)
 /* The input takes the place of a custom model's graph. */
 static bool stored_graph(ls_text input)
 {
+    static const char *const models[][2] = {
+        {FIXTURES "/format-3/custom/export.safetensors", FIXTURES "/format-3/custom/rows.csv"},
+        {FIXTURES "/format-3/shapes/export.safetensors", FIXTURES "/format-3/shapes/rows.csv"}};
+    const char *const *model = models[take_choice(&input, LS_COUNT(models))];
     json_t *graph = json_loadb(input.bytes, input.length, 0, NULL);
-    const bool accepted =
-        graph && predicts(seal_with_graph(FIXTURES "/format-3/custom/export.safetensors", graph),
-                          FIXTURES "/format-3/custom/rows.csv");
+    const bool accepted = graph && predicts(seal_with_graph(model[0], graph), model[1]);
     json_decref(graph);
     return accepted;
 }

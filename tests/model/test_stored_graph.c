@@ -252,6 +252,9 @@ TEST(a_damaged_cyclic_or_enormous_graph_is_refused)
         {X ", {'op': 'BROADCAST', 'of': [0], 'columns': 16777216},"
            "{'op': 'RELU', 'of': [0], 'columns': 1}",
          LS_DAMAGED, "16777232 values for each row"},
+        {X ", {'op': 'SUM_POOL_BACK', 'of': [0], 'columns': 1, 'height': 2048, 'width': 2048,"
+           "'window_height': 2048, 'window_width': 2048, 'stride': 1}",
+         LS_DAMAGED, "67108864 values for each row"},
         {"{'op': 'CONSTANT', 'rows': 1, 'columns': 1},"
          "{'op': 'BROADCAST', 'of': [0], 'rows': 2000000000, 'columns': 16777216}",
          LS_DAMAGED, "from only 0 weights"}};
