@@ -13,6 +13,8 @@ declare -A groups=(
     [build]="$build $libraries $optional"
     [demo]="$build $libraries $optional dataset-fashion-mnist"
     [test]="$build $libraries $optional dataset-fashion-mnist libcmocka-dev python3 python3-dev python3-numpy iproute2 openmpi-bin groff-base chromium openssl curl util-linux"
+    # For the tests that compare with PyTorch, which skip without it.
+    [torch]="python3-torch"
     [bench]="python3 util-linux iproute2 time"
     [http-load]="wrk util-linux python3-venv"
     [bench-all-reduce]="$build $libraries $optional libopenmpi-dev openmpi-bin"

@@ -30,6 +30,22 @@ LS_API ls_tensor *ls_network_feature(ls_network *network, const char *name);
 /* All the feature columns side by side, in the order of their names. */
 LS_API ls_tensor *ls_network_features(ls_network *network);
 
+/* Walk those same columns. The key is the column of the data that one reads, or a cross's name.
+ * Beyond the count they give NULL or false. */
+LS_API size_t ls_network_feature_count(const ls_network *network);
+LS_API const char *ls_network_feature_name(const ls_network *network, size_t index);
+LS_API const char *ls_network_feature_key(const ls_network *network, size_t index);
+LS_API bool ls_network_feature_is_embedding(const ls_network *network, size_t index);
+
+/* An embedded column's list by position, in the column's own table, as ls_graph_sequence gives it.
+ * `mask` may be NULL. */
+LS_API ls_tensor *ls_network_sequence(ls_network *network, const char *name, size_t length,
+                                      ls_tensor **mask);
+
+/* Later calls give these numbers for the column, such as its list pooled in a way of your own. They
+ * must be as many as before. */
+LS_API void ls_network_set_feature(ls_network *network, const char *name, ls_tensor *numbers);
+
 /* A linear model of the job's `linear_columns`, with `units` outputs. It makes "NAME/weights" for
  * each column, and "bias_weights", in the current scope. They start at 0. In a job that also has
  * `dnn_columns`, the linear optimizer trains the variables whose names start with "linear/". */

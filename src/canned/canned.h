@@ -9,11 +9,12 @@
 /* A row has the fields of ls_canned_model. */
 // clang-format off
 #define LS_CANNED_MODELS(ROW) \
-    ROW("dnn", ls_build_dnn, LS_DEEP_TOWER | LS_HIDDEN_LAYERS | LS_ENSEMBLE) \
+    ROW("dnn", ls_build_dnn, LS_DNN_PARTS) \
     ROW("linear", ls_build_linear, LS_LINEAR_TOWER, {{"optimizer", "ftrl"}}) \
-    ROW("wide-deep", ls_build_wide_deep, \
-        LS_DEEP_TOWER | LS_HIDDEN_LAYERS | LS_ENSEMBLE | LS_LINEAR_TOWER, \
-        {{"linear_optimizer", "ftrl"}})
+    ROW("wide-deep", ls_build_wide_deep, LS_DNN_PARTS | LS_LINEAR_TOWER, \
+        {{"linear_optimizer", "ftrl"}}) \
+    ROW("dcn", ls_build_dcn, LS_DNN_PARTS | LS_CROSS_LAYERS) \
+    ROW("dlrm", ls_build_dlrm, LS_DNN_PARTS | LS_BOTTOM_LAYERS, {{"embedding_dim", "16"}})
 // clang-format on
 
 /* A model takes only the options of the parts that it has. Each tower has its own feature columns
@@ -22,7 +23,11 @@ typedef enum ls_model_part {
     LS_DEEP_TOWER = 1,
     LS_LINEAR_TOWER = 2,
     LS_HIDDEN_LAYERS = 4,
-    LS_ENSEMBLE = 8 /* its build adds a member for each of `ensemble` */
+    LS_ENSEMBLE = 8, /* its build adds a member for each of `ensemble` */
+    LS_HISTORIES = 16,
+    LS_CROSS_LAYERS = 32,
+    LS_BOTTOM_LAYERS = 64,
+    LS_DNN_PARTS = LS_DEEP_TOWER | LS_HIDDEN_LAYERS | LS_ENSEMBLE | LS_HISTORIES
 } ls_model_part;
 
 typedef struct ls_canned_model {
@@ -52,12 +57,47 @@ typedef struct ls_model_options {
     bool batch_norm, input_scale;
     float batch_norm_rate;
     ls_combiner sparse_combiner;
+    size_t cross_layers, cross_rank; /* a rank of 0 is full */
+    bool stacked;
+    const ls_report *bottom_units;
+    const ls_report *histories; /* of canned/history.h */
+    size_t history_length;
 } ls_model_options;
 
-/* Those of one member of an ensemble, and of the linear tower. */
-ls_tensor *ls_dnn_logits(ls_network *network, const ls_model_options *options, size_t member);
+/* Fills the error, which a model_fn is always given, and returns the status. */
+ls_status ls_canned_fail(ls_error *err, ls_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Gives the logits of one member of an ensemble, in that member's scope. */
+typedef ls_tensor *ls_member_fn(ls_network *network, const ls_model_options *options,
+                                const void *context, bool is_first);
+
+/* Makes the tables and attends to the histories, which all the members share. */
+ls_status ls_build_input_layer(ls_network *network, const ls_model_options *options, ls_error *err);
+
+/* Then the first gives each member's logits, and the second makes them the network's. */
+void ls_build_members(ls_network *network, const ls_model_options *options, ls_member_fn *build,
+                      const void *context, ls_tensor **logits);
+ls_status ls_build_ensemble(ls_network *network, const ls_model_options *options,
+                            ls_member_fn *build, const void *context, ls_error *err);
+
+/* The parts of a member. Hidden layers are called NAME_0, NAME_1 and so on. */
+ls_tensor *ls_scaled_inputs(ls_graph *graph, const ls_model_options *options, ls_tensor *x);
+ls_tensor *ls_activate(ls_graph *graph, const ls_model_options *options, ls_tensor *x);
+ls_tensor *ls_hidden_layer(ls_graph *graph, const ls_model_options *options, const char *name,
+                           size_t index, size_t units, ls_tensor *x);
+ls_tensor *ls_dnn_layers(ls_network *network, const ls_model_options *options, ls_tensor *x,
+                         bool is_first);
+
+static inline size_t ls_units_at(const ls_report *layers, size_t index)
+{
+    return (size_t)ls_report_number(ls_report_at(layers, index), NULL);
+}
+
+ls_member_fn ls_dnn_member;
 ls_tensor *ls_linear_logits(ls_network *network, const ls_model_options *options);
 
+#define LS_TABLES_SCOPE "dnn/input_from_feature_columns/input_layer"
 #define LS_INPUT_SCALE "input_scale"
 #define LS_LINEAR_SCOPE "linear/linear_model"
 #define LS_LINEAR_BIAS LS_LINEAR_SCOPE "/bias_weights"

@@ -87,22 +87,32 @@ static ls_tensor *make_table(const ls_network *network, const ls_feature *featur
     return table;
 }
 
+static ls_tensor *table_of(ls_network *network, const ls_feature *feature)
+{
+    ls_tensor **table = &network->tables[feature->table];
+    if (!*table) *table = make_table(network, feature);
+    return *table;
+}
+
+static ls_tensor *unless_frozen(ls_graph *graph, const ls_feature *feature, ls_tensor *rows)
+{
+    return feature->frozen && graph->training ? ls_graph_stop_gradient(graph, rows) : rows;
+}
+
 /* Its table, if it has one of its own, is made in the scope of the first call. */
 static ls_tensor *numbers_of(ls_network *network, const ls_feature *feature)
 {
     ls_graph *graph = network->graph;
     ls_tensor *feed = ls_network_feed(network, feature->transform),
               *weights = ls_network_feed(network, feature->weights);
-    ls_tensor **numbers = &network->features[feature - network->spec->features.list],
-              **table = &network->tables[feature->table];
-    if (feature->type == LS_NUMERIC_COLUMN) return feed;
+    ls_tensor **numbers = &network->features[feature - network->spec->features.list];
     if (*numbers) return *numbers;
+    if (feature->type == LS_NUMERIC_COLUMN) return feed;
     if (feature->dimension == 0)
         return *numbers = ls_graph_indicator(graph, feed, weights, feature->transform->id_count);
-    if (!*table) *table = make_table(network, feature);
-    *numbers = ls_graph_combine(graph, *table, feed, weights, feature->combiner, feature->max_norm);
-    if (feature->frozen && graph->training) *numbers = ls_graph_stop_gradient(graph, *numbers);
-    return *numbers;
+    ls_tensor *rows = ls_graph_combine(graph, table_of(network, feature), feed, weights,
+                                       feature->combiner, feature->max_norm);
+    return *numbers = unless_frozen(graph, feature, rows);
 }
 
 ls_tensor *ls_network_feature(ls_network *network, const char *name)
@@ -110,6 +120,61 @@ ls_tensor *ls_network_feature(ls_network *network, const char *name)
     size_t index = 0;
     if (!find_feature(network, name, &index)) return NULL;
     return numbers_of(network, &network->spec->features.list[index]);
+}
+
+size_t ls_network_feature_count(const ls_network *network)
+{
+    size_t count = 0;
+    for (size_t i = 0; network && i < network->spec->features.deep_count; i++)
+        count += is_taken(network, i);
+    return count;
+}
+
+static const ls_feature *feature_at(const ls_network *network, size_t index)
+{
+    if (!network || index >= network->spec->features.deep_count) return NULL;
+    const ls_features *features = &network->spec->features;
+    if (features->fold_count == 1) return &features->list[index];
+    for (size_t i = 0; i < features->deep_count; i++)
+        if (is_taken(network, i) && index-- == 0) return &features->list[i];
+    return NULL;
+}
+
+const char *ls_network_feature_name(const ls_network *network, size_t index)
+{
+    const ls_feature *feature = feature_at(network, index);
+    return feature ? feature->name : NULL;
+}
+
+const char *ls_network_feature_key(const ls_network *network, size_t index)
+{
+    const ls_feature *feature = feature_at(network, index);
+    return feature ? feature->transform->key : NULL;
+}
+
+bool ls_network_feature_is_embedding(const ls_network *network, size_t index)
+{
+    const ls_feature *feature = feature_at(network, index);
+    return feature && ls_is_embedding(feature);
+}
+
+ls_tensor *ls_network_sequence(ls_network *network, const char *name, size_t length,
+                               ls_tensor **mask)
+{
+    size_t index = 0;
+    if (mask) *mask = NULL;
+    if (!find_feature(network, name, &index)) return NULL;
+    const ls_feature *feature = &network->spec->features.list[index];
+    ls_graph *graph = network->graph;
+    if (!ls_is_embedding(feature) || feature->weights || feature->max_norm > 0)
+        return ls_graph_refuse(graph,
+                               "feature column '%s' cannot be looked up by position; make it an "
+                               "embedding with no weights and no 'max_norm'",
+                               feature->name);
+    ls_tensor *table = table_of(network, feature),
+              *ids = ls_network_feed(network, feature->transform);
+    if (mask) *mask = ls_graph_sequence_mask(graph, table, ids, length);
+    return unless_frozen(graph, feature, ls_graph_sequence(graph, table, ids, length));
 }
 
 /* Nearly every ramp of a row lies at its foot or its top, so less a baseline, most are zeros as the
@@ -232,6 +297,16 @@ static bool accept(const ls_network *network, const char *what, const ls_tensor 
         (void)ls_graph_refuse(graph, "%s must have %zu column%s, not %zu", what, columns,
                               columns == 1 ? "" : "s", tensor->columns);
     return is_sound(network);
+}
+
+void ls_network_set_feature(ls_network *network, const char *name, ls_tensor *numbers)
+{
+    size_t index = 0;
+    if (!find_feature(network, name, &index)) return;
+    const size_t width = ls_feature_width(&network->spec->features.list[index]);
+    if (!accept(network, "a feature column's numbers", numbers, true, width)) return;
+    network->features[index] = numbers;
+    network->inputs = NULL;
 }
 
 static bool accept_logits(ls_network *network, const ls_tensor *logits, bool of_member)

@@ -56,8 +56,9 @@ static void begin_fold(ls_network *network, size_t fold)
     ls_graph *graph = network->graph;
     for (size_t i = 0; i < features->count; i++) {
         const ls_feature *feature = &features->list[i];
+        network->features[i] = NULL;
         if (feature->type != LS_LABEL_MEANS_COLUMN)
-            network->features[i] = network->tables[feature->table] = NULL;
+            network->tables[feature->table] = NULL;
         else if (network->fed_means)
             network->features[i] = network->fed_means[fold * features->count + i];
     }

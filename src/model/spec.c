@@ -1,6 +1,7 @@
 #include "model/spec.h"
 
 #include "data/fit/fit.h"
+#include "data/fit/histories.h"
 #include "data/fit/summary.h"
 #include "data/load/loading.h"
 #include "lockstep/version.h"
@@ -115,8 +116,11 @@ static ls_status keep_old_columns(const ls_data_options *options, const json_t *
         const char *name = ls_tower_settings[tower];
         const json_t *now = json_object_get(columns, name),
                      *before = json_object_get(json_object_get(old, "columns"), name);
-        if (now && before && json_object_set_new(columns, name, merge(options, now, before)) != 0)
-            return ls_fail_memory(err);
+        if (!now || !before) continue;
+        json_t *apart = ls_unshared_columns(before);
+        json_t *merged = apart ? merge(options, now, apart) : NULL;
+        json_decref(apart);
+        if (json_object_set_new(columns, name, merged) != 0) return ls_fail_memory(err);
     }
     return LS_OK;
 }
@@ -156,6 +160,8 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, const ls_folds *
     if (status == LS_OK) status = note_folds(columns, folds, warm, err);
     if (status == LS_OK && warm && schema->given.count == 0)
         status = keep_old_columns(&spec->job->data, warm, columns, err);
+    if (status == LS_OK && schema->given.count == 0)
+        status = ls_share_history_tables(&spec->job->data, columns, err);
     if (status == LS_OK) status = ls_summarize_inputs(schema, columns, err);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
     json_decref(columns);

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import clicks
 from harness import SANITIZE, main
 from plugin import DEVICES, GPUS, PLUGIN, PluginCase, device, if_it_fits, shim
 from sharding import BIG, JOBS, TABLES
@@ -39,6 +40,15 @@ class Accelerator(PluginCase):
             self.train(f"cpu{i}", *job)
             self.train(f"m{i}", *job, TPU, splits[i])
             self.assert_close(self.logits(f"m{i}", data=data), self.logits(f"cpu{i}", data=data))
+
+    def test_click_models(self):
+        clicks.write_clicks(self)
+        for i, job in enumerate(clicks.JOBS):
+            job = f"clicks.csv {job} --steps 9 --save-summary-steps 0"
+            self.train(f"cpu{i}", job)
+            self.train(f"m{i}", job, TPU, if_it_fits(2, "--replicas 2"))
+            got, wanted = (self.logits(m, data="clicks.csv") for m in (f"m{i}", f"cpu{i}"))
+            self.assert_close(got, wanted, 1e-4)
 
     def test_a_run_moves_from_the_cpu_to_the_plugin_and_back(self):
         job = f"in.csv {self.job} --steps"

@@ -8,6 +8,7 @@ import random
 import re
 from pathlib import Path
 
+import clicks
 import pypi
 from harness import BUILD, HEADER, ROOT, Case, main, make_rows
 
@@ -228,6 +229,14 @@ class Onnx(Case):
 
     def test_housing(self):
         self.check_data_set("housing", "median_house_value")
+
+    def test_click_models(self):
+        rows = clicks.write_clicks(self)
+        for i, job in enumerate(clicks.JOBS):
+            self.train(f"m{i}", "clicks.csv --steps 9", job)
+            self.report(f"export m{i} --output model.onnx")
+            outputs, _ = self.run_onnx("model.onnx", rows)
+            self.assert_head_agrees(outputs, self.predict(f"m{i} clicks.csv --logits --raw"))
 
     def test_every_column_and_head(self):
         heads = [

@@ -9,6 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 
+import clicks
 from harness import BUILD, LOCKSTEP, main
 from plugin import PluginCase
 from pypi import OFFLINE
@@ -37,11 +38,13 @@ RUNS = [
     [TABLES, "--model wide-deep --clip-norm 1"],
     ["in.csv --label y --batch-size 50 --hidden-units 5", BIG],
     JOBS["lists"],
+    *(["clicks.csv", job] for job in clicks.JOBS),
 ]
 
 
 class CrossCompile(PluginCase):
     def compile_all(self, *target, env):
+        clicks.write_clicks(self)
         for i, run in enumerate(RUNS):
             data = run[0].split()[0]
             self.train(f"m{i}", *run, f"--strategy tpu --steps 2 --eval {data} --dump-hlo hlo")

@@ -13,7 +13,7 @@ typedef struct type_keys {
 #define READS "key", "shape", "separator"
 #define PREPARES "default_value", "normalizer"
 #define DATED "date_part", "date_order", "utc"
-#define WORDS "dtype", "match", "split", "max_items", "brackets"
+#define WORDS "dtype", "match", "split", "max_items", "last_items", "brackets"
 #define EMBEDS "of", "dimension", "combiner", "max_norm", "trainable", "initial_scale"
 
 static const type_keys types[LS_COLUMN_TYPE_COUNT] = {

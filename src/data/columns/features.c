@@ -101,7 +101,8 @@ static ls_status add_weights(parser *in, const json_t *column, ls_feature *featu
         name ? name
              : ls_arena_format(&in->features->arena, "%s_weighted_by_%s", feature->name, key);
     if (ids->list.most_items > 0)
-        return ls_refuse(err, "a list that is cut at 'max_items' cannot be weighted");
+        return ls_refuse(err,
+                         "a list that is cut at 'max_items' or 'last_items' cannot be weighted");
     *weights = (ls_transform){.type = LS_WEIGHTED_COLUMN,
                               .name = feature->name,
                               .key = key,

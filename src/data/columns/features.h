@@ -79,6 +79,19 @@ static inline const ls_use *ls_use_at(const ls_features *features, size_t key_nu
     return (const ls_use *)features->uses.data + key_number;
 }
 
+static inline bool ls_is_embedding(const ls_feature *feature)
+{
+    return feature->type == LS_EMBEDDING_COLUMN || feature->type == LS_SHARED_EMBEDDING_COLUMN;
+}
+
+/* Of the feature as numbers, or of its linear weights. */
+static inline size_t ls_feature_width(const ls_feature *feature)
+{
+    const ls_transform *transform = feature->transform;
+    if (feature->type == LS_NUMERIC_COLUMN) return ls_feed_width(transform, transform->width);
+    return feature->dimension > 0 ? feature->dimension : transform->id_count;
+}
+
 /* `fold` is from 0. */
 static inline bool ls_fold_takes(size_t fold, const ls_feature *feature)
 {

@@ -216,7 +216,11 @@ static ls_status parse_list_form(const json_t *column, ls_list_form *form, ls_er
         form->separator = LS_WORDS;
     }
     LS_TRY(ls_column_flag(column, "brackets", &form->brackets, err));
-    return ls_column_count(column, "max_items", 0, LS_LONGEST_LIST, &form->most_items, err);
+    form->keeps_last = json_object_get(column, "last_items") != NULL;
+    if (form->keeps_last && json_object_get(column, "max_items"))
+        return ls_refuse(err, "give 'max_items' or 'last_items', not both");
+    return ls_column_count(column, form->keeps_last ? "last_items" : "max_items", 0,
+                           LS_LONGEST_LIST, &form->most_items, err);
 }
 
 static ls_status parse_cells(const json_t *column, ls_transform *transform, ls_error *err)

@@ -107,7 +107,8 @@ static void warn_of_collisions(ls_schema *schema, const json_t *column)
 ls_status ls_warn_of_hash_sizes(ls_schema *schema, const json_t *description, ls_error *err)
 {
     for (ls_field *field = schema->fields; field < schema->fields + schema->count; field++)
-        if (field->list.most_items > 0 && field->all.width == field->list.most_items)
+        if (field->list.most_items > 0 && !field->list.keeps_last &&
+            field->all.width == field->list.most_items)
             field->warning = ls_arena_format(
                 &schema->table.arena,
                 "a few rows are far longer than the rest, and keep their first %zu distinct %s",

@@ -5,6 +5,7 @@
 #include "data/fit/column_checks.h"
 #include "data/fit/fit_curves.h"
 #include "data/fit/fit_label_means.h"
+#include "data/fit/histories.h"
 #include "data/fit/summary.h"
 #include "data/io/budget.h"
 #include "data/schema/statistics.h"
@@ -141,7 +142,8 @@ static json_t *begin_column(const fitter *fit, const char *type, const ls_field 
         "date_part", part != LS_NO_DATE ? ls_date_part_names[part] : NULL, "date_order",
         field->date_order != LS_ORDER_UNKNOWN ? ls_date_order_names[field->date_order] : NULL);
     if (field->list.most_items > 0)
-        column = ls_json_put(column, "max_items", ls_json_count(field->list.most_items));
+        column = ls_json_put(column, field->list.keeps_last ? "last_items" : "max_items",
+                             ls_json_count(field->list.most_items));
     if (field->list.brackets) column = ls_json_put(column, "brackets", json_true());
     if (field->is_zoned && part > LS_DATE_TIME) column = ls_json_put(column, "utc", json_true());
     return add_name(fit, column, field, part);
@@ -419,6 +421,7 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
 {
     ls_schema *schema = fit->schema;
     if (schema->given.count == 0) ls_filter_columns(schema);
+    if (schema->given.count == 0) LS_TRY(ls_check_histories(schema, err));
     LS_TRY(deal_inputs(fit, err));
     LS_TRY((fit->folds ? fit_each_fold : fit_inputs)(fit, err));
     if (!fit->columns) return ls_fail_memory(err);

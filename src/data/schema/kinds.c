@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "data/columns/declared.h"
+#include "data/columns/histories.h"
 #include "data/schema/date_guess.h"
 #include "data/table/convert.h"
 #include "data/table/lists.h"
@@ -173,7 +174,8 @@ bool ls_schema_keeps_text(const void *context, const char *column)
     const ls_use *use = ls_features_use(&schema->given, column);
     if (target) return false;
     if (schema->given.count > 0) return !use || use->as_text;
-    return ls_is_id_name(column) && declared.type != LS_FLOATS;
+    return ls_is_in_history(options, column) ||
+           (ls_is_id_name(column) && declared.type != LS_FLOATS);
 }
 
 static const char *reason_to_ignore(const ls_schema *schema, const ls_field *field,
@@ -192,6 +194,15 @@ static const char *reason_to_ignore(const ls_schema *schema, const ls_field *fie
     return wanted ? NULL : column->unreadable;
 }
 
+/* A history is known to be a list, and logs divide theirs in several ways. */
+static const char *history_separator(const ls_data_options *options, const ls_column *column)
+{
+    static const char *const usual[] = {"|", ";", ",", " "};
+    for (size_t i = 0; !options->list_separator && i < LS_COUNT(usual); i++)
+        if (ls_holds_separator(column, usual[i])) return usual[i];
+    return ls_list_separator(options);
+}
+
 static const char *separator_for(const ls_schema *schema, const ls_field *field,
                                  const ls_column *column)
 {
@@ -202,9 +213,12 @@ static const char *separator_for(const ls_schema *schema, const ls_field *field,
     if (use) return use->list.separator;
     if (ls_is_listed(schema->options->text, field->name)) return LS_WORDS;
     if (column->joined_by) return separator;
-    return declared.is_list || (declared.may_be_list && ls_holds_separator(column, separator))
-               ? separator
-               : NULL;
+    if (ls_history_with_list(schema->options, field->name))
+        return history_separator(schema->options, column);
+    const bool may_be_list =
+        declared.may_be_list || ls_is_history_item(schema->options, field->name);
+    return declared.is_list || (may_be_list && ls_holds_separator(column, separator)) ? separator
+                                                                                      : NULL;
 }
 
 static bool is_numeric(const ls_schema *schema, const ls_field *field, const ls_column *column)
@@ -226,7 +240,7 @@ static ls_status guess_structure(ls_schema *schema, ls_field *field, ls_column *
 {
     const ls_data_options *options = schema->options;
     if (field->list.separator || column->width > 1 ||
-        ls_is_listed(options->categorical, field->name))
+        ls_is_listed(options->categorical, field->name) || ls_is_in_history(options, field->name))
         return LS_OK;
     LS_TRY(ls_as_categories(&schema->table, column, &field->values, err));
     field->date_order = options->date_order;
@@ -263,5 +277,9 @@ ls_status ls_choose_kind(ls_schema *schema, ls_field *field, ls_column *column, 
         return LS_OK;
     }
     LS_TRY(guess_structure(schema, field, column, err));
-    return field->list.separator ? complete_list_form(column, &field->list, err) : LS_OK;
+    if (!field->list.separator) return LS_OK;
+    LS_TRY(complete_list_form(column, &field->list, err));
+    field->list.keeps_last = ls_history_with_list(schema->options, field->name) != NULL;
+    if (field->list.keeps_last) field->list.most_items = schema->options->history_length;
+    return LS_OK;
 }

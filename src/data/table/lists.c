@@ -106,6 +106,15 @@ static bool shorten(items *all, size_t cell, size_t most)
     return true;
 }
 
+static void keep_last(items *all, size_t cell, size_t most)
+{
+    int32_t *numbers = all->splitter.numbers.data;
+    memmove(numbers + all->starts[cell], numbers + all->starts[cell + 1] - most,
+            most * sizeof *numbers);
+    all->starts[cell + 1] = all->starts[cell] + most;
+    all->splitter.numbers.size = all->starts[cell + 1] * sizeof *numbers;
+}
+
 static ls_range items_at(const items *all, const ls_column *column, size_t row)
 {
     const int32_t word = ls_word_at(column, row);
@@ -153,7 +162,10 @@ static ls_status split_column(const ls_table *table, const ls_column *column, ls
         const ls_text cell = ls_dictionary_at(&column->words, i);
         whole = ls_text_equal(ls_text_trim(cell), missing) || ls_split_cell(&all.splitter, cell);
         all.starts[i + 1] = all.splitter.numbers.size / sizeof(int32_t);
-        if (whole && most > 0 && all.starts[i + 1] - all.starts[i] > most)
+        if (!whole || most == 0 || all.starts[i + 1] - all.starts[i] <= most) continue;
+        if (lists->form.keeps_last)
+            keep_last(&all, i, most);
+        else
             whole = shorten(&all, i, most);
     }
     const ls_status status = whole ? spread(table, column, &all, lists, err) : ls_fail_memory(err);
@@ -174,6 +186,7 @@ ls_status ls_split_lists(ls_table *table, ls_column **column, ls_list_form form,
     for (*column = whole->split; *column; *column = (*column)->split)
         if (strcmp((*column)->form.separator, form.separator) == 0 &&
             (*column)->form.most_items == form.most_items &&
+            (*column)->form.keeps_last == form.keeps_last &&
             (*column)->form.brackets == form.brackets && (*column)->form.terms == form.terms)
             return LS_OK;
     *column = LS_NEW(&table->arena, ls_column, 1);

@@ -23,6 +23,7 @@ typedef enum ls_cell_type {
 typedef struct ls_list_form {
     const char *separator;
     size_t most_items; /* a longer list keeps so many distinct items; 0 to keep them all */
+    bool keeps_last;   /* or else its last so many, with any repeats */
     bool brackets;     /* a cell may also be written like ['a', 'b'] */
     bool terms;        /* free text also gives its pairs of words, and its words' pieces */
 } ls_list_form;

@@ -126,6 +126,8 @@ ls_status ls_check_effects(const ls_job *job, ls_error *err)
                wide = ls_job_stated(job, LS_SETTING(data.columns[LS_WIDE]));
     for (const ls_setting *each = ls_all_settings; each->name; each++)
         if (ls_job_stated(job, each)) LS_TRY(check_part(job, each, deep || wide, err));
+    if (ls_job_stated(job, LS_SETTING(data.history_length)) && !job->data.histories)
+        return ls_refuse(err, "--history-length has no effect without --history");
     if (job->tower_count == 2 && deep != wide)
         return ls_refuse(err,
                          "--model %s takes both --dnn-columns and --linear-columns, or neither",

@@ -183,6 +183,11 @@ RULE(dropout, model.dropout,
     return REAL(rate, scarce || folded ? LS_FROM_DATA : LS_FROM_DEFAULT);
 }
 
+RULE(history_length, data.history_length, "50")
+{
+    return in->job->data.histories ? COUNT(50, LS_FROM_RULE) : NO_CHOICE;
+}
+
 /* More would tell no more, and slow each epoch. */
 static double at_most_enough(double share, size_t rows)
 {
@@ -300,11 +305,12 @@ RULE(momentum, towers[0].optimizer.momentum, "0.9 for momentum, and 0 for rmspro
 }
 
 /* Each may read the fields of those before it, and of the settings that have no rule. */
-static const rule *const rules[] = {
-    &model_rule,           &folds_rule,         &batch_size_rule,   &hidden_units_rule,
-    &ensemble_rule,        &input_scale_rule,   &dropout_rule,      &validation_rule,
-    &per_epoch_rule,       &patience_rule,      &steps_rule,        &epochs_rule,
-    &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule, &momentum_rule};
+static const rule *const rules[] = {&model_rule,           &folds_rule,         &batch_size_rule,
+                                    &hidden_units_rule,    &ensemble_rule,      &input_scale_rule,
+                                    &dropout_rule,         &validation_rule,    &per_epoch_rule,
+                                    &patience_rule,        &steps_rule,         &epochs_rule,
+                                    &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule,
+                                    &momentum_rule,        &history_length_rule};
 
 static const rule *rule_of(const ls_setting *setting)
 {

@@ -141,6 +141,8 @@ static ls_status resolve(ls_job_builder *in)
     ls_job *job = in->job;
     job->run.last_step = last_step_of(job, inputs);
     job->data.budget.threads = job->placement.threads;
+    job->model.histories = ls_report_view(job->data.histories);
+    job->model.history_length = job->data.history_length;
     job->model.batch_norm_rate = job->data.compat ? 0.001F : 0;
     if (inputs->facts || loops) LS_TRY(ls_settle_schedules(in));
     /* Part of the heads may then be in a model that is not open yet. */

@@ -1,6 +1,6 @@
 #include "train/warm_start/warm_start.h"
 
-#include "canned/canned.h"
+#include "canned/axes.h"
 #include "model/quantiles.h"
 
 static ls_match *unmatched(ls_arena *arena, size_t count)
@@ -107,14 +107,6 @@ static void match_numbers(ls_match *matches, const ls_transform *now, const ls_t
         match_in_order(matches + now->width, old_first + old->width, now->width);
 }
 
-/* Of the feature as numbers, or of its linear weights. */
-static size_t width_of(const ls_feature *feature)
-{
-    const ls_transform *transform = feature->transform;
-    if (feature->type == LS_NUMERIC_COLUMN) return ls_feed_width(transform, transform->width);
-    return feature->dimension > 0 ? feature->dimension : transform->id_count;
-}
-
 static void match_feature(ls_match *matches, const ls_feature *now, const ls_feature *old,
                           size_t old_first, ls_arena *arena)
 {
@@ -141,13 +133,15 @@ static ls_axis_map without_units(ls_axis_map map, size_t count)
 typedef struct inputs {
     const ls_features *features;
     size_t fold;
+    bool without_embeddings;
 } inputs;
 
 /* 0 unless the fold takes it. */
 static size_t width_in(inputs of, size_t index)
 {
     const ls_feature *feature = &of.features->list[index];
-    return ls_fold_takes(of.fold, feature) ? width_of(feature) : 0;
+    if (of.without_embeddings && ls_is_embedding(feature)) return 0;
+    return ls_fold_takes(of.fold, feature) ? ls_feature_width(feature) : 0;
 }
 
 static size_t input_width(inputs of)
@@ -175,6 +169,59 @@ static ls_axis_map match_inputs(inputs now, inputs old, ls_arena *arena)
             match_feature(matches + first, feature, &before[j], old_first, arena);
     }
     return (ls_axis_map){matches, input_width(old)};
+}
+
+static inputs of_bottom(inputs all)
+{
+    inputs numbers = all;
+    numbers.without_embeddings = true;
+    return input_width(numbers) > 0 ? numbers : all;
+}
+
+/* From 1, as the bottom's outputs come first; or 0 if there is none. With no name, their count. */
+static size_t place_of_embedding(const ls_features *features, const char *name)
+{
+    size_t place = 0;
+    for (size_t i = 0; i < features->deep_count; i++) {
+        if (!ls_is_embedding(&features->list[i])) continue;
+        place++;
+        if (ls_is_named(name, features->list[i].name)) return place;
+    }
+    return name ? 0 : place;
+}
+
+/* Of the vector at that place and each one before it. */
+static size_t first_pair(size_t place)
+{
+    return place * (place - 1) / 2;
+}
+
+static ls_axis_map match_interactions(const ls_features *now, const ls_features *old, size_t rows,
+                                      ls_arena *arena)
+{
+    const size_t count = place_of_embedding(now, NULL), width = rows - first_pair(count + 1);
+    ls_match *matches = unmatched(arena, rows);
+    size_t *places = LS_NEW(arena, size_t, count + 1);
+    if (!matches || !places) return (ls_axis_map){NULL, rows};
+    for (size_t i = 0, next = 1; i < now->deep_count; i++)
+        if (ls_is_embedding(&now->list[i]))
+            places[next++] = place_of_embedding(old, now->list[i].name);
+    match_in_order(matches, 0, width);
+    for (size_t i = 1; i <= count; i++)
+        for (size_t j = 0; places[i] > 0 && j < i; j++)
+            if (j == 0 || places[j] > 0)
+                matches[width + first_pair(i) + j].from =
+                    (int32_t)(width + first_pair(places[i]) + places[j]);
+    return (ls_axis_map){matches, width + first_pair(place_of_embedding(old, NULL) + 1)};
+}
+
+static ls_axis_map match_axis(ls_axis_meaning axis, size_t size, inputs now, inputs old,
+                              ls_arena *arena)
+{
+    if (axis == LS_DLRM_INTERACTIONS)
+        return match_interactions(now.features, old.features, size, arena);
+    return axis == LS_BOTTOM_INPUTS ? match_inputs(of_bottom(now), of_bottom(old), arena)
+                                    : match_inputs(now, old, arena);
 }
 
 /* Whether the variable is called .../NAME/LAST. */
@@ -216,12 +263,12 @@ static ls_axis_map match_owned_rows(const ls_feature *now, const ls_variable_spe
                                          !ids_agree(now->transform, old->transform))
                                   : now->dimension == old->dimension;
     /* Others keep their places, so their shapes must fit. */
-    if (!comparable || variable->rows != (by_id ? now->transform->id_count : width_of(now)))
+    if (!comparable || variable->rows != (by_id ? now->transform->id_count : ls_feature_width(now)))
         return (ls_axis_map){NULL, variable->rows};
     ls_match *matches = unmatched(arena, variable->rows);
     if (matches && by_id) match_ids(matches, now->transform, old->transform, 0, arena);
     if (matches && !by_id) match_feature(matches, now, old, 0, arena);
-    return (ls_axis_map){matches, by_id ? old->transform->id_count : width_of(old)};
+    return (ls_axis_map){matches, by_id ? old->transform->id_count : ls_feature_width(old)};
 }
 
 static void match_head(ls_match *matches, const ls_head *now, const ls_head *old, ls_arena *arena)
@@ -277,7 +324,8 @@ static ls_axis_map match_logits(const ls_heads *now, const ls_heads *old, ls_are
 
 static bool gives_logits(const char *variable)
 {
-    return ls_is_in_dnn(variable, "logits/kernel") || ls_is_in_dnn(variable, "logits/bias") ||
+    return ls_is_in_dnn(variable, "cross_logits/kernel") ||
+           ls_is_in_dnn(variable, "logits/kernel") || ls_is_in_dnn(variable, "logits/bias") ||
            strcmp(variable, LS_LINEAR_BIAS) == 0 || ls_is_linear_weights(variable);
 }
 
@@ -295,18 +343,21 @@ ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, cons
     inputs taken = {&now->features}, old_taken = {&old->features};
     const char *name = ls_name_within_fold(variable->name, &taken.fold),
                *before = ls_name_within_fold(old_name, &old_taken.fold);
-    const bool layered = ls_report_count(now->job->model.hidden_units) > 0;
     if (ls_is_linear_weights(name))
         remap.bias = ls_arena_format(arena, "%.*s" LS_LINEAR_BIAS, (int)(name - variable->name),
                                      variable->name);
-    if (ls_is_in_dnn(name, layered ? "hiddenlayer_0/kernel" : "logits/kernel") &&
-        strcmp(name, before) == 0) {
-        remap.rows = match_inputs(taken, old_taken, arena);
+    const ls_axes axes = strcmp(name, before) == 0
+                             ? ls_axes_of(now->job->canned, &now->job->model, name)
+                             : (ls_axes){0};
+    if (axes.rows) remap.rows = match_axis(axes.rows, variable->rows, taken, old_taken, arena);
+    if (axes.rows && !axes.is_linear) remap.rows = without_units(remap.rows, variable->rows);
+    if (axes.is_linear)
         remap.bias = ls_arena_format(
             arena, "%.*sbias", (int)(strlen(variable->name) - strlen("kernel")), variable->name);
-    }
-    if (ls_is_in_dnn(name, LS_INPUT_SCALE) && strcmp(name, before) == 0)
-        remap.columns = without_units(match_inputs(taken, old_taken, arena), input_width(taken));
+    if (axes.columns)
+        remap.columns =
+            without_units(match_axis(axes.columns, variable->columns, taken, old_taken, arena),
+                          variable->columns);
     if (gives_logits(name) && gives_logits(before))
         remap.columns = match_logits(&now->heads, &old->heads, arena);
     return remap;

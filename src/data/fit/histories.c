@@ -1,0 +1,194 @@
+#include "data/fit/histories.h"
+
+#include "data/columns/histories.h"
+#include "data/values/spellings.h"
+
+static ls_status check_column(const ls_schema *schema, const char *name, ls_error *err)
+{
+    ls_column *column = NULL;
+    LS_TRY(ls_table_require_option(&schema->table, name, "history", LS_INVALID_ARGUMENT, &column,
+                                   err));
+    const ls_field *field = ls_schema_field(schema, name);
+    if (!field)
+        return ls_refuse(err, "--history names '%s'; write it as the data does, '{column:%s}'",
+                         name, column->name);
+    const char *fault = field->reason                   ? field->reason
+                        : !ls_is_input(field)           ? "it is the label or the weight"
+                        : field->kind != LS_CATEGORICAL ? "it is read as numbers"
+                        : ls_is_free_text(field)        ? "--text names it"
+                                                        : NULL;
+    if (!fault) return LS_OK;
+    return ls_refuse(err, "--history cannot take its ids from column '{column:%s}': %s", name,
+                     fault);
+}
+
+static ls_status check_history(const ls_schema *schema, const char *history, ls_arena *arena,
+                               ls_error *err)
+{
+    const char *list = ls_arena_text(arena, history, ls_history_list_length(history)),
+               *item = ls_history_item(history);
+    if (!list) return ls_fail_memory(err);
+    LS_TRY(check_column(schema, list, err));
+    if (item) LS_TRY(check_column(schema, item, err));
+    if (ls_history_with_list(schema->options, list) == history &&
+        !ls_is_history_item(schema->options, list))
+        return LS_OK;
+    return ls_refuse(
+        err, "--history names the list '{column:%s}' twice; give each once, as LIST=ITEM", list);
+}
+
+ls_status ls_check_histories(const ls_schema *schema, ls_error *err)
+{
+    ls_arena arena = {0};
+    ls_status status = LS_OK;
+    for (size_t i = 0; status == LS_OK && i < json_array_size(schema->options->histories); i++)
+        status = check_history(schema, ls_history_at(schema->options, i), &arena, err);
+    ls_arena_release(&arena);
+    return status;
+}
+
+/* The column of the data that an embedding or an indicator reads, or else "". */
+static const char *key_of(const json_t *column)
+{
+    const char *key = ls_json_text(json_object_get(column, "of"), "key");
+    return key && !ls_json_text_is(column, "type", "label_means") ? key : "";
+}
+
+/* Adds the words of `more` that `words` has in no spelling. False when out of memory. */
+static bool add_words(json_t *words, const json_t *more)
+{
+    ls_dictionary known = {0};
+    ls_buffer room = {0};
+    const size_t count = json_array_size(words);
+    bool whole = true;
+    for (size_t i = 0; whole && i < count + json_array_size(more); i++) {
+        json_t *word = i < count ? json_array_get(words, i) : json_array_get(more, i - count);
+        ls_text text = ls_text_of(json_string_value(word));
+        const size_t before = ls_dictionary_size(&known);
+        whole =
+            ls_make_canonical(&text, LS_FOLD_FORM, &room) && ls_dictionary_add(&known, text) >= 0;
+        if (whole && i >= count && ls_dictionary_size(&known) > before)
+            whole = json_array_append(words, word) == 0;
+    }
+    ls_dictionary_release(&known);
+    ls_buffer_release(&room);
+    return whole;
+}
+
+/* Makes `to` give the ids that `from` does. False when out of memory. */
+static bool copy_ids(const json_t *from, json_t *to)
+{
+    static const char *const keys[] = {"type", "match", "num_buckets", "vocabulary",
+                                       "num_oov_buckets"};
+    for (size_t i = 0; i < LS_COUNT(keys); i++) {
+        json_t *value = json_object_get(from, keys[i]);
+        if (!value) (void)json_object_del(to, keys[i]);
+        if (value && json_object_set(to, keys[i], value) != 0) return false;
+    }
+    if (!json_object_get(to, "vocabulary")) (void)json_object_del(to, "missing_value");
+    return true;
+}
+
+/* If any of them is hashed, all are. */
+static bool unite_ids(const json_t *members)
+{
+    const json_t *model = json_array_get(members, 0);
+    bool whole = true;
+    for (size_t i = 1;
+         whole && ls_json_text_is(model, "type", "vocabulary") && i < json_array_size(members);
+         i++) {
+        const json_t *member = json_array_get(members, i),
+                     *words = json_object_get(member, "vocabulary");
+        if (words)
+            whole = add_words(json_object_get(model, "vocabulary"), words);
+        else
+            model = member;
+    }
+    for (size_t i = 0; whole && i < json_array_size(members); i++)
+        if (json_array_get(members, i) != model)
+            whole = copy_ids(model, json_array_get(members, i));
+    return whole;
+}
+
+/* Columns of few values come as indicators, which have no width. */
+static size_t width_of(const json_t *column)
+{
+    enum { FOR_FEW_VALUES = 8 };
+    const json_t *dimension = json_object_get(column, "dimension");
+    return dimension ? (size_t)json_integer_value(dimension) : FOR_FEW_VALUES;
+}
+
+static json_t *embedded(json_t *column, const char *type, json_t *ids, size_t width)
+{
+    json_t *embedding = ls_json_put(json_copy(column), "of", ids);
+    embedding = ls_json_put(embedding, "type", json_string(type));
+    return ls_json_put(embedding, "dimension", ls_json_count(width));
+}
+
+/* The table is named after the item alone, so that it stays the same as histories come and go. */
+static json_t *shared_with_histories(const ls_data_options *options, json_t *item,
+                                     const json_t *columns)
+{
+    const json_t *ids = json_object_get(item, "of");
+    json_t *members = ls_json_push(json_array(), json_deep_copy(ids));
+    size_t width = width_of(item);
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const json_t *column = json_array_get(columns, i);
+        const char *history = ls_history_with_list(options, key_of(column));
+        if (!history || !ls_is_named(ls_history_item(history), key_of(item))) continue;
+        members = ls_json_push(members, json_deep_copy(json_object_get(column, "of")));
+        width = ls_max(width, width_of(column));
+    }
+    if (members && !unite_ids(members)) members = ls_json_push(members, NULL);
+    const char *name = ls_json_text(ids, "name");
+    return ls_json_put(embedded(item, "shared_embedding", members, width), "name",
+                       json_sprintf("%s_shared_embedding", name ? name : key_of(item)));
+}
+
+static json_t *deep_columns(const ls_data_options *options, const json_t *columns)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        json_t *column = json_array_get(columns, i);
+        const char *history = ls_history_with_list(options, key_of(column));
+        if (ls_is_history_item(options, key_of(column)))
+            list = ls_json_push(list, shared_with_histories(options, column, columns));
+        else if (!history)
+            list = ls_json_push(list, json_incref(column));
+        else if (!ls_history_item(history))
+            list = ls_json_push(list, embedded(column, "embedding",
+                                               json_incref(json_object_get(column, "of")),
+                                               width_of(column)));
+    }
+    return list;
+}
+
+ls_status ls_share_history_tables(const ls_data_options *options, json_t *description,
+                                  ls_error *err)
+{
+    const char *deep = ls_tower_settings[LS_DEEP];
+    if (!options->histories || !json_object_get(description, deep)) return LS_OK;
+    json_t *wide = json_object_get(description, ls_tower_settings[LS_WIDE]);
+    /* A tower cannot be empty. */
+    for (size_t i = json_array_size(wide); i-- > 0 && json_array_size(wide) > 1;)
+        if (ls_history_with_list(options, ls_json_text(json_array_get(wide, i), "key")))
+            (void)json_array_remove(wide, i);
+    json_t *columns = deep_columns(options, json_object_get(description, deep));
+    return json_object_set_new(description, deep, columns) == 0 ? LS_OK : ls_fail_memory(err);
+}
+
+json_t *ls_unshared_columns(const json_t *columns)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        json_t *column = json_array_get(columns, i), *members = json_object_get(column, "of");
+        if (!json_is_array(members)) list = ls_json_push(list, json_incref(column));
+        for (size_t n = 0; n < json_array_size(members); n++) {
+            json_t *own = embedded(column, "embedding", json_incref(json_array_get(members, n)),
+                                   width_of(column));
+            (void)json_object_del(own, "name");
+            list = ls_json_push(list, own);
+        }
+    }
+    return list;
+}
