@@ -10,8 +10,9 @@
 typedef struct ls_network ls_network;
 
 /* Called whenever a graph is needed, perhaps from several threads at once if they share a loaded
- * model. It must make the same variables each time. Mistakes are kept in the graph, so most can end
- * in `return LS_OK`. The network and its tensors last until it returns. */
+ * model. It must make the same variables each time, and for scoring the same graph, which the
+ * model's files then hold. Mistakes are kept in the graph, so most can end in `return LS_OK`. The
+ * network and its tensors last until it returns. */
 typedef ls_status ls_model_fn(void *context, ls_network *network, ls_error *err);
 
 LS_API ls_graph *ls_network_graph(ls_network *network);

@@ -17,6 +17,7 @@ typedef struct call {
     const char *wanted; /* and what it should be */
     void *list;         /* the one that a builder may take */
     size_t id_count;    /* that ls_network_ids gave */
+    ls_tensor *mask;    /* that ls_network_sequence gave */
 } call;
 
 static bool expect(call *in, bool holds, const char *wanted, PyObject *given)
@@ -93,10 +94,10 @@ static void *as_list(call *in, PyObject *given, bool of_tensors)
 #define TENSORS(place) as_list(in, argument(in, place), true), length_of(argument(in, place))
 #define SIZES(place) as_list(in, argument(in, place), false), length_of(argument(in, place))
 
-/* A new builder takes a row here, and a typed function in lockstep/nn.py. The rows are those of
- * ls_graph_NAME and of ls_network_NAME that give a tensor, and then whole calls. */
+/* A new builder takes a row here, and a typed function in lockstep/nn.py. A row has the arguments
+ * of ls_graph_NAME, or a whole call that gives a tensor, or one that gives nothing. */
 // clang-format off
-#define BUILDERS(GRAPH, NETWORK, OTHER)                                                            \
+#define BUILDERS(GRAPH, TENSOR_OF, OTHER)                                                          \
     GRAPH(constant, REAL(0))                                                                       \
     GRAPH(variable, TEXT(0), CHOICE(ls_variable_kind, 1), SIZE(2), SIZE(3),                        \
           CHOICE(ls_initializer, 4), REAL(5))                                                      \
@@ -153,14 +154,16 @@ static void *as_list(call *in, PyObject *given, bool of_tensors)
     GRAPH(position_embedding, TENSOR(0))                                                           \
     GRAPH(layer_norm, TENSOR(0))                                                                   \
     GRAPH(batch_norm, TENSOR(0), REAL(1))                                                          \
-    NETWORK(feature, in->network, TEXT(0))                                                         \
-    NETWORK(features, in->network)                                                                 \
-    NETWORK(linear, in->network, SIZE(0), CHOICE(ls_combiner, 1))                                  \
-    NETWORK(ids, in->network, TEXT(0), &in->id_count)                                              \
-    NETWORK(label, in->network)                                                                    \
+    TENSOR_OF(feature, ls_network_feature(in->network, TEXT(0)))                                   \
+    TENSOR_OF(features, ls_network_features(in->network))                                          \
+    TENSOR_OF(linear, ls_network_linear(in->network, SIZE(0), CHOICE(ls_combiner, 1)))             \
+    TENSOR_OF(ids, ls_network_ids(in->network, TEXT(0), &in->id_count))                            \
+    TENSOR_OF(feature_sequence, ls_network_sequence(in->network, TEXT(0), SIZE(1), &in->mask))     \
+    TENSOR_OF(label, ls_network_label(in->network))                                                \
     OTHER(enter, ls_graph_enter(in->graph, "%s", TEXT(0)))                                         \
     OTHER(enter_shared, ls_graph_enter_shared(in->graph, "%s", TEXT(0)))                           \
     OTHER(leave, ls_graph_leave(in->graph))                                                        \
+    OTHER(set_feature, ls_network_set_feature(in->network, TEXT(0), TENSOR(1)))                    \
     OTHER(set_logits, ls_network_set_logits(in->network, TENSOR(0)))                               \
     OTHER(add_member, ls_network_add_member(in->network, TENSOR(0)))                               \
     OTHER(set_losses, ls_network_set_losses(in->network, TENSOR(0)))                               \
@@ -170,9 +173,8 @@ static void *as_list(call *in, PyObject *given, bool of_tensors)
 
 #define DEFINE(name, result) static ls_tensor *build_##name(call *in) { return result; }
 #define DEFINE_GRAPH(name, ...) DEFINE(name, ls_graph_##name(in->graph, __VA_ARGS__))
-#define DEFINE_NETWORK(name, ...) DEFINE(name, ls_network_##name(__VA_ARGS__))
 #define DEFINE_OTHER(name, statement) DEFINE(name, ((statement), NULL))
-BUILDERS(DEFINE_GRAPH, DEFINE_NETWORK, DEFINE_OTHER)
+BUILDERS(DEFINE_GRAPH, DEFINE, DEFINE_OTHER)
 
 #define ROW(name, ...) {#name, build_##name},
 static const struct builder {
@@ -214,7 +216,26 @@ FUNCTION(build)
         return PyErr_Format(PyExc_TypeError, "%s takes %s, not %R", in.name, in.wanted, in.misfit);
     ls_error err;
     if (ls_graph_check(in.graph, &err) != LS_OK) return raise_error(&err, NULL);
-    return made ? give_tensor(&in, made) : Py_NewRef(Py_None);
+    if (!made) return PyTuple_New(0);
+    PyObject *first = give_tensor(&in, made);
+    return first && in.mask ? Py_BuildValue("(NN)", first, give_tensor(&in, in.mask))
+                            : Py_BuildValue("(N)", first);
+}
+
+FUNCTION(list_features)
+{
+    PyObject *capsule = NULL;
+    if (!PyArg_ParseTuple(args, "O", &capsule)) return NULL;
+    const ls_network *network = PyCapsule_GetPointer(capsule, network_kind);
+    const size_t count = ls_network_feature_count(network);
+    PyObject *list = network ? PyList_New((Py_ssize_t)count) : NULL;
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *item = Py_BuildValue(
+            "ssN", ls_network_feature_name(network, i), ls_network_feature_key(network, i),
+            PyBool_FromLong(ls_network_feature_is_embedding(network, i)));
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0) Py_CLEAR(list);
+    }
+    return list;
 }
 
 ls_status call_model_fn(void *function, ls_network *network, ls_error *err)
@@ -239,4 +260,4 @@ ls_status call_model_fn(void *function, ls_network *network, ls_error *err)
     return status;
 }
 
-PyMethodDef graph_functions[] = {METHOD(build), {0}};
+PyMethodDef graph_functions[] = {METHOD(build), METHOD(list_features), {0}};

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 from types import EllipsisType
-from typing import Literal, NoReturn, SupportsIndex, TypeAlias, get_args
+from typing import Literal, NamedTuple, NoReturn, SupportsIndex, TypeAlias, get_args
 
 from . import _core
 from ._errors import Error, OptionError, public
@@ -189,6 +189,12 @@ class Ids(Node):
         return f"<lockstep.Ids below {self.count}>"
 
 
+class FeatureColumn(NamedTuple):
+    name: str
+    key: str  # the column of the data that it reads, or a cross's name
+    is_embedding: bool
+
+
 @public
 class Network:
     """What a model_fn builds on. It lasts until the function returns.
@@ -231,13 +237,17 @@ class Network:
 
     def _build(
         self, builder: str, *arguments: object
-    ) -> tuple[_core.Tensor, tuple[int, int, int, int], int] | None:
+    ) -> tuple[tuple[_core.Tensor, tuple[int, int, int, int], int], ...]:
+        """Gives the handle, the sizes and any count of ids of each tensor that is made."""
         return _core.build(self._live_handle(), builder, tuple(map(self._convert, arguments)))
 
     def _tensor(self, builder: str, *arguments: object) -> Tensor:
-        made = self._build(builder, *arguments)
-        assert made is not None
-        return Tensor(self, made[0], made[1])
+        ((handle, sizes, _),) = self._build(builder, *arguments)
+        return Tensor(self, handle, sizes)
+
+    def feature_columns(self) -> list[FeatureColumn]:
+        """Those that `features` joins."""
+        return [FeatureColumn(*each) for each in _core.list_features(self._live_handle())]
 
     def features(self) -> Tensor:
         """All the feature columns side by side, in the order of their names."""
@@ -249,9 +259,18 @@ class Network:
 
     def ids(self, name: str) -> Ids:
         """A categorical feature column's ids, for a table of your own."""
-        made = self._build("ids", name)
-        assert made is not None
-        return Ids(self, made[0], made[2])
+        ((handle, _, count),) = self._build("ids", name)
+        return Ids(self, handle, count)
+
+    def sequence(self, name: str, length: int) -> tuple[Tensor, Tensor]:
+        """An embedded column's list by position, as `nn.sequence` gives it, and its mask."""
+        made = self._build("feature_sequence", name, length)
+        rows, mask = (Tensor(self, handle, sizes) for handle, sizes, _ in made)
+        return rows, mask
+
+    def set_feature(self, name: str, numbers: Tensor) -> None:
+        """Later calls give these for the column, such as its list pooled in a way of your own."""
+        self._build("set_feature", name, numbers)
 
     def linear(self, units: int, combiner: Combiner = "sum") -> Tensor:
         """A linear model of the job's `linear_columns`, with its variables in the current scope."""

@@ -241,7 +241,9 @@ static ls_status split_graph(splitting *in, ls_error *err)
     in->facts = LS_NEW(&split->arena, facts, size);
     split->tail_widths = LS_NEW(&split->arena, size_t, size);
     split->id_feeds = LS_NEW(&split->arena, size_t, split->front.spec->features.transform_count);
-    split->tail = (ls_network){.graph = ls_graph_create(false), .spec = split->front.spec};
+    split->tail = (ls_network){.graph = ls_graph_create(false),
+                               .spec = split->front.spec,
+                               .row_bytes = split->front.row_bytes};
     if (split->arena.failed || !split->tail.graph) return ls_fail_memory(err);
     find_facts(in, result);
     add_tail_feeds(in);

@@ -1,6 +1,7 @@
 """Models that are written in Python."""
 
 import copy
+import json
 import math
 import os
 import pickle
@@ -16,6 +17,7 @@ import support
 from support import records, split
 
 import lockstep
+from cluster import ClusterCase
 from lockstep import nn
 
 ITEMS = {"type": "identity", "key": "items", "num_buckets": 7, "separator": "|"}
@@ -63,7 +65,12 @@ def layers_of(network, x):
     matrix = network.variable("matrix", (6, 2), "uniform", 1)
     with network.scope("twice", shared=True):
         twice = nn.dense(nn.dense(x, 6), 6)
+    history, present = network.sequence("items", 3)
+    network.set_feature("items", nn.pool(history, "max", present))
+    columns = network.feature_columns()
+    assert [(each.key, each.is_embedding) for each in columns] == [("items", True), ("v", False)]
     return {
+        "feature": network.feature(columns[0].name),
         "functions": nn.sqrt(nn.exp(x)) + nn.log(nn.sigmoid(x)) * nn.tanh(x) - nn.relu(x),
         "gelu": nn.gelu(nn.stop_gradient(nn.dropout(x, 0.5))),
         "select": nn.select(x > 0, nn.log(x), -1),
@@ -109,7 +116,9 @@ def layers_by_numpy(model, x):
     )
     projected = (dense(f"self/{name}", x) for name in ("query", "key", "value"))
     (places,) = (v["name"] for v in model.inspect()["variables"] if v["name"].startswith("places/"))
+    own = model.variable("items_embedding/embedding_weights")
     return {
+        "feature": np.array([own[each[-3:]].max(0) if each else [0, 0] for each in LISTS]),
         "functions": np.exp(x / 2) - np.log1p(np.exp(-x)) * np.tanh(x) - np.maximum(x, 0),
         "gelu": x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2,
         "select": np.where(x > 0, np.log(np.abs(x) + 1e-30), -1),
@@ -321,7 +330,7 @@ class Fronts(serving.ServingCase, support.Case):
         self.assertIn("<svg", model.report(records(200)).html)
 
 
-class Training(support.Case):
+class Training(ClusterCase, support.Case):
     def test_estimators_learn_and_pickle_without_the_function(self):
         X, y = split(records(600))
         options = {"model_fn": lambda network: small(network), "learning_rate": 0.03, "epochs": 8}
@@ -359,6 +368,15 @@ class Training(support.Case):
         ]:
             self.lockstep("launch", layout, "--", self.script(model_dir=name, **options))
             self.assertEqual(lockstep.load(name).weights_digest_, digest)
+
+    def test_the_command_can_be_its_evaluator(self):
+        (chief,) = self.cluster(chief=1, evaluator=1)[:1]
+        job = "train in.csv --label y --steps 6 --batch-size 32 --model-dir m --eval in.csv"
+        evaluator = self.task(("evaluator", 0), job)
+        self.finish(self.task(chief, program=self.script(model_dir="m")))
+        self.finish(evaluator)
+        logged = json.loads((self.dir / "m/evaluations.jsonl").read_text().splitlines()[-1])
+        self.assertEqual(logged["metrics"]["loss"], self.report("evaluate m in.csv")["loss"])
 
     def test_an_accelerator_agrees(self):
         if not os.environ.get("LOCKSTEP_PJRT_PLUGIN") or harness.SANITIZE:
