@@ -41,7 +41,6 @@ class Relay:
     def __init__(self) -> None:
         self.delay = 0.0
         self.ends = [self.open_tun(host) for host in HOSTS]
-        threading.Thread(target=self.run, daemon=True).start()
 
     @staticmethod
     def open_tun(host: str) -> int:
@@ -73,6 +72,7 @@ def make_network() -> Relay:
             if name != "lo":
                 ip(f"-n {host} address add {prefix}.{i + 1}/24 dev {name}")
             ip(f"-n {host} link set {name} up")
+    threading.Thread(target=relay.run, daemon=True).start()
     return relay
 
 
@@ -81,7 +81,7 @@ Worker = Callable[[list[str], int, str], tuple[list[str], dict[str, str]]]
 
 
 def ours(program: Path, args: argparse.Namespace) -> Worker:
-    command = [str(program), "bench", args.workload, "--threads", "1", "--json"]
+    command = [str(program), "bench", args.workload, "--threads", "1", "--timeout", "20", "--json"]
 
     def worker(addresses: list[str], rank: int, _: str) -> tuple[list[str], dict[str, str]]:
         cluster = {"worker": [f"{host}:{2222 + i}" for i, host in enumerate(addresses)]}
@@ -126,7 +126,7 @@ def main() -> None:
     parser.add_argument("--workload", default="wide")
     parser.add_argument("--ddp", action="store_true", help="add PyTorch DDP, which takes minutes")
     parser.add_argument("--seconds", type=float, default=1, help="of each turn (default: 1)")
-    parser.add_argument("--rounds", type=int, default=3, help="turns for each (default: 3)")
+    parser.add_argument("--rounds", type=int, default=1, help="turns for each (default: 1)")
     args = parser.parse_args()
     workers = {
         "lockstep": ours(args.lockstep.resolve(), args),
@@ -150,7 +150,7 @@ def main() -> None:
         (way, name): partial(run, worker, relay, *how)
         for way, how in ways.items()
         for name, worker in workers.items()
-        if name != "release 0.1" or how[1] == "lo"
+        if name != "release 0.1" or way == "2 on one host"
     }
     best = dict.fromkeys(trials, 0.0)
     for turn in range(1, args.rounds + 1):
@@ -160,8 +160,10 @@ def main() -> None:
             note(f"round {turn} of {args.rounds}, {way}: {name} {rate:,.0f}")
 
     def cell(way: str, name: str) -> str:
-        rate = best.get((way, name))
-        return f"{rate:,.0f} ({rate / best['1 worker', name]:.2f}×)" if rate else ""
+        rate, alone = best.get((way, name)), best.get(("1 worker", name))
+        return (f"{rate:,.0f}" if rate else "") + (
+            f" ({rate / alone:.2f}×)" if rate and alone else ""
+        )
 
     print(f"{cpu_name()}. Examples per second on {args.workload}, and the ratio to one worker.\n")
     print(markdown(list(workers), {way: [cell(way, name) for name in workers] for way in ways}))

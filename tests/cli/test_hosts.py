@@ -4,14 +4,15 @@ The test runs inside new namespaces itself, so nothing of its network outlives i
 """
 
 import contextlib
+import itertools
 import os
-import select
 import shutil
 import socket
 import ssl
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import DEADLINE, LOCKSTEP, main
 
@@ -69,28 +70,28 @@ class Capture:
         return b"".join(packets)
 
 
-def relay(listener, target, victim, place):
-    """Passes two connections on, and changes one byte of what the dialler sends on one of them."""
-    others, diallers = {}, []
-    with contextlib.ExitStack() as sockets, listener, contextlib.suppress(OSError):
-        while ready := select.select([listener, *others], [], [], DEADLINE)[0]:
-            for each in ready:
-                if each is listener:
-                    near = sockets.enter_context(listener.accept()[0])
-                    far = sockets.enter_context(socket.create_connection(target))
-                    others |= {near: far, far: near}
-                    diallers.append(near)
-                    continue
-                piece = bytearray(each.recv(1 << 16))
-                if [each] == diallers[victim : victim + 1]:
-                    if 0 <= place < len(piece):
-                        piece[place] ^= 1
-                    place -= len(piece)
-                others[each].sendall(piece)
-                if not piece:
-                    others.pop(each).shutdown(socket.SHUT_WR)
-            if diallers and not others:
+def pass_records(source, sink, victim):
+    """Passes TLS records on, and changes the last byte of the one with that number."""
+    with contextlib.suppress(OSError):
+        for number in itertools.count():
+            header = source.recv(5, socket.MSG_WAITALL)
+            if len(header) < 5:
                 break
+            size = int.from_bytes(header[3:], "big")
+            record = bytearray(header + source.recv(size, socket.MSG_WAITALL))
+            record[-1] ^= number == victim
+            sink.sendall(record)
+        sink.shutdown(socket.SHUT_WR)
+
+
+def relay(listener, target, victims):
+    """Passes on a connection for each victim: a record of the dialler's to change, or None."""
+    with contextlib.ExitStack() as sockets, ThreadPoolExecutor(2 * len(victims)) as pool, listener:
+        for victim in victims:
+            near = sockets.enter_context(listener.accept()[0])
+            far = sockets.enter_context(socket.create_connection(target))
+            pool.submit(pass_records, near, far, victim)
+            pool.submit(pass_records, far, near, None)
 
 
 class Hosts(ClusterCase):
@@ -195,16 +196,16 @@ class Hosts(ClusterCase):
 
     def test_a_changed_byte_ends_the_job(self):
         # The first connection has the join and the heartbeats, and the second the gradients.
-        for victim, place in [(0, 700), (1, 100_000)]:
+        for victims in [[3], [None, 400]]:
             self.jobs = {"worker": ["192.0.2.1:2222", "192.0.2.2:2222"]}
             chief = self.on_host(0, self.endless, "--overwrite")
             self.wait_until(lambda: listening("h0"), chief)
             listener = socket.create_server((HUB, 0))
             self.jobs["worker"][0] = f"{HUB}:{listener.getsockname()[1]}"
-            between = (listener, ("192.0.2.1", 2222), victim, place)
+            between = (listener, ("192.0.2.1", 2222), victims)
             threading.Thread(target=relay, args=between, daemon=True).start()
             self.finish(self.on_host(1, self.endless), code=1, says=["changed on the way"])
-            if victim == 0:
+            if len(victims) == 1:
                 chief.kill()  # it would wait for the task to come again
                 chief.wait()
         self.finish(chief, code=1, says=["/job:worker/task:1", "changed on the way"])

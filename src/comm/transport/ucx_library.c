@@ -19,8 +19,8 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static ls_ucx_library library;
 static ls_error load_failure;
 
-/* Never freed, as another thread may still be reading it. */
-static char **wider_environment;
+/* Never freed, as another thread may still be reading it. Leak checkers find it here. */
+static char **volatile wider_environment;
 
 static bool is_set(const char *setting)
 {
@@ -37,8 +37,9 @@ static bool open_quietly(void **handle)
     size_t count = 0;
     while (own && own[count])
         count++;
-    char **wider = wider_environment = calloc(count + LS_COUNT(load_settings) + 1, sizeof *wider);
+    char **wider = calloc(count + LS_COUNT(load_settings) + 1, sizeof *wider);
     if (!wider) return false;
+    wider_environment = wider;
     if (own) memcpy(wider, own, count * sizeof *own);
     for (size_t i = 0, end = count; i < LS_COUNT(load_settings); i++)
         if (!is_set(load_settings[i])) wider[end++] = load_settings[i];
