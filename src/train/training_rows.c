@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "data/fit/fit_label_means.h"
 #include "data/fit/noise.h"
 #include "data/holdout/holdout.h"
 #include "data/load/cache.h"
@@ -118,7 +119,8 @@ static ls_status fit(const ls_rows_request *request, scan *found, ls_training_ro
         spec->job, share_to_plan_for(spec->job, ls_job_held_share(spec->job, schema->chunks.rows)));
     LS_TRY(ls_holdout_plan(&view, &how, &found->split, &facts->holdout, err));
     LS_TRY(deal_folds(spec->job, count_folds(request, spec, found), found, err));
-    schema->in_folds = facts->folds > 0;
+    schema->wants_label_means =
+        facts->folds > 0 && !spec->custom.build && ls_may_add_label_means(schema);
     LS_TRY(ls_schema_infer(schema, &found->split, err));
     LS_TRY(ls_spec_fit(spec, schema, facts->folds > 0 ? &found->folds : NULL, request->inputs->warm,
                        err));

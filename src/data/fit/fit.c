@@ -115,6 +115,12 @@ static void add(share *own, json_t *column)
     own->columns = ls_json_push(own->columns, column);
 }
 
+/* The labels shape how a single number is encoded, so each fold has its own. */
+static void add_for_fold(const fitter *fit, share *own, json_t *column)
+{
+    add(own, fit->folds ? ls_json_put(column, "fold", ls_json_count(fit->fold + 1)) : column);
+}
+
 /* Variables go by the column's name in small letters and without spaces, so that the header's case
  * changes no weight. Names that only their case tells apart stay as they are. */
 static json_t *add_name(const fitter *fit, json_t *column, const ls_field *field, ls_date_part part)
@@ -168,7 +174,8 @@ static void add_value_buckets(const fitter *fit, share *own, const ls_field *fie
     if (boundaries && json_array_size(boundaries) == 0)
         json_decref(boundaries);
     else
-        add(own,
+        add_for_fold(
+            fit, own,
             ls_json_put(begin_column(fit, "bucketized", field, part), "boundaries", boundaries));
 }
 
@@ -178,6 +185,7 @@ static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *fiel
     const bool raw = part == LS_NO_DATE && fit->options->numeric_encoding == LS_RAW_NUMBERS;
     const bool is_array = field->all.width > 1,
                pixels = fit->automatic && is_array && numbers->type == LS_CELL_BYTE;
+    if (is_array && fit->fold > 0) return LS_OK;
     if (fit->shaped && !is_array) ls_label_stats_take(&own->stats, numbers);
     const bool curved =
         fit->shaped && !is_array && ls_label_stats_run(&own->stats, 0).count < own->stats.count;
@@ -195,17 +203,21 @@ static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *fiel
     if (field->all.has_gaps && !raw && !(fit->automatic && is_array))
         column = ls_json_put(column, "missing_flag", json_true());
     if (raw || pixels) {
-        add(own, raw ? column : ls_json_put(column, "deviation", json_real(255)));
+        if (pixels) column = ls_json_put(column, "deviation", json_real(255));
     } else if (!curved) {
-        add(own, add_scale(fit, column, field, moments));
+        column = add_scale(fit, column, field, moments);
     } else {
         const ls_curve_options options = {.weight = weight_of(fit, field),
                                           .reach = reach_of(fit),
                                           .most_ramps = fit->most_ramps,
                                           .in_folds = fit->folds != NULL};
-        add(own, ls_add_curves(column, &own->stats, options));
-        add_value_buckets(fit, own, field, part);
+        column = ls_add_curves(column, &own->stats, options);
     }
+    if (is_array)
+        add(own, column);
+    else
+        add_for_fold(fit, own, column);
+    if (curved) add_value_buckets(fit, own, field, part);
     return LS_OK;
 }
 
@@ -230,6 +242,7 @@ static ls_status fit_date_part(const fitter *fit, share *own, ls_field *field,
         return LS_OK;
     }
     if (cycles[part].values == 0) return fit_numbers(fit, own, field, numbers, part, err);
+    if (fit->fold > 0) return LS_OK;
     json_t *ids = ls_json_put(begin_column(fit, "identity", field, part), "num_buckets",
                               json_integer(cycles[part].values));
     add(own, json_pack("{ss so}", "type", "indicator", "of", ids));
@@ -332,13 +345,9 @@ static void join_shares(fitter *fit)
         for (size_t i = 0; i < json_array_size(each->columns); i++) {
             json_t *column = json_array_get(each->columns, i);
             const size_t count = json_array_size(json_object_get(column, "boundaries"));
-            const bool is_own =
-                fit->folds && !json_object_get(column, "of") && !json_object_get(column, "shape");
-            if (buckets + count > MOST_EXTRA_INPUTS || (fit->fold > 0 && !is_own)) continue;
+            if (buckets + count > MOST_EXTRA_INPUTS) continue;
             buckets += count;
-            json_incref(column);
-            if (is_own) column = ls_json_put(column, "fold", ls_json_count(fit->fold + 1));
-            fit->columns = ls_json_push(fit->columns, column);
+            fit->columns = ls_json_push(fit->columns, json_incref(column));
         }
     }
 }
@@ -412,8 +421,7 @@ static ls_status fit_each_fold(fitter *fit, ls_error *err)
         status = fit_inputs(fit, err);
     }
     schema->training = all;
-    if (status == LS_OK && fit->options->has_tower[LS_DEEP])
-        fit->columns = ls_add_label_means(fit->columns, schema, fit->label_means);
+    if (status == LS_OK) fit->columns = ls_add_label_means(fit->columns, schema, fit->label_means);
     return status;
 }
 

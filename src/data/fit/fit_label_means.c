@@ -127,9 +127,15 @@ static json_t *describe_pair(const pair *chosen)
         ls_json_count(next_prime(ls_min(SPARE_ROWS * chosen->distinct, MOST_PAIR_ROWS))));
 }
 
+bool ls_may_add_label_means(const ls_schema *schema)
+{
+    return schema->options->has_tower[LS_DEEP] &&
+           schema->options->numeric_encoding == LS_AUTO_NUMBERS && schema->chunks.rows <= MOST_ROWS;
+}
+
 json_t *ls_add_label_means(json_t *columns, const ls_schema *schema, size_t means)
 {
-    if (!columns || means == 0 || schema->chunks.rows > MOST_ROWS) return columns;
+    if (!columns || means == 0 || !schema->wants_label_means) return columns;
     ls_arena arena = {0};
     category *list = LS_NEW(&arena, category, json_array_size(columns));
     uint64_t *room = LS_NEW(&arena, uint64_t, schema->training.count);

@@ -7,6 +7,9 @@
 /* The `initial_scale` of a table whose rare rows get too few steps to shed their first noise. */
 #define LS_SMALL_START 0.1
 
+/* Whether a canned model in folds could have any, before the fields are profiled. */
+bool ls_may_add_label_means(const ls_schema *schema);
+
 /* Adds to the fitted columns, in the manner of ls_json_push. Each category gets so many means, and
  * a count, and its embedding may become narrower. */
 json_t *ls_add_label_means(json_t *columns, const ls_schema *schema, size_t means);

@@ -220,10 +220,11 @@ size_t ls_label_stats_cuts(const ls_label_stats *stats, size_t most, bool in_fol
 {
     if (stats->slot_count == 0 || stats->count == 0) return 0;
     const ls_range all = {0, stats->count};
-    const bool fine = in_folds && all.count < FEW_ROWS &&
-                      search(stats, all, fine_cuts.least_leaf).gain > CLEAR_GAIN;
+    leaf leaves[LS_MOST_CUTS + 1] = {0}; /* in order */
+    if (in_folds && all.count < FEW_ROWS) leaves[0] = search(stats, all, fine_cuts.least_leaf);
+    const bool fine = leaves[0].gain > CLEAR_GAIN;
     const cut_rule rule = fine ? fine_cuts : coarse_cuts;
-    leaf leaves[LS_MOST_CUTS + 1] = {search(stats, all, rule.least_leaf)}; /* in order */
+    if (!fine) leaves[0] = search(stats, all, rule.least_leaf);
     size_t count = 0;
     for (; count < ls_min(most, LS_MOST_CUTS); count++) {
         leaf *best = leaves;

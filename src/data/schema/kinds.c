@@ -19,7 +19,19 @@ enum { MOST_JUDGED = 20000, MOST_PHRASES = 64 };
 typedef struct list_counts {
     size_t cells, items, distinct_items;
     size_t shortest, usual; /* 99 in 100 are no longer than the second */
+    size_t fractions;       /* among the distinct items; 0 unless all are numbers */
 } list_counts;
+
+static size_t count_fractions(const ls_dictionary *items)
+{
+    size_t fractions = 0;
+    for (size_t i = 0; i < ls_dictionary_size(items); i++) {
+        double value = 0;
+        if (!ls_parse_number(ls_dictionary_at(items, i), &value)) return 0;
+        fractions += value != floor(value);
+    }
+    return fractions;
+}
 
 /* Cells with more than `longest` items are passed over. */
 static ls_status count_items(const ls_column *column, const char *separator, size_t most_cells,
@@ -46,6 +58,7 @@ static ls_status count_items(const ls_column *column, const char *separator, siz
         qsort(lengths, out->cells, sizeof *lengths, ls_compare_uint64);
         out->shortest = lengths[0];
         out->usual = lengths[(ls_max(out->cells, 1) - 1) * 99 / 100];
+        out->fractions = count_fractions(&items);
     }
     free(lengths);
     ls_list_splitter_release(&splitter);
@@ -115,28 +128,12 @@ static ls_status guess_vectors(const ls_column *column, const char *separator, b
                                ls_error *err)
 {
     enum { CELLS = 256 };
-    ls_dictionary items = {0};
-    ls_list_splitter splitter = {.form = {.separator = separator, .brackets = true},
-                                 .items = &items};
-    const size_t cells = ls_min(ls_dictionary_size(&column->words), CELLS);
-    size_t width = 0, fractions = 0;
-    bool whole = true, fits = column->type == LS_CELL_WORD && column->width == 1;
-    for (size_t i = 0; whole && fits && i < cells; i++) {
-        splitter.numbers.size = 0;
-        whole = ls_split_cell(&splitter, ls_dictionary_at(&column->words, i));
-        const size_t length = splitter.numbers.size / sizeof(int32_t);
-        fits = length == 0 || (length > 1 && (width == 0 || length == width));
-        width = ls_max(width, length);
-    }
-    for (size_t i = 0; fits && i < ls_dictionary_size(&items); i++) {
-        double value = 0;
-        fits = ls_parse_number(ls_dictionary_at(&items, i), &value);
-        fractions += value != floor(value);
-    }
-    *out = fits && 2 * fractions > ls_dictionary_size(&items);
-    ls_list_splitter_release(&splitter);
-    ls_dictionary_release(&items);
-    return whole ? LS_OK : ls_fail_memory(err);
+    list_counts found = {0};
+    if (column->type == LS_CELL_WORD && column->width == 1)
+        LS_TRY(count_items(column, separator, CELLS, SIZE_MAX, &found, err));
+    *out = found.shortest > 1 && found.items == found.cells * found.shortest &&
+           2 * found.fractions > found.distinct_items;
+    return LS_OK;
 }
 
 /* For an inferred column with a separator. Every list takes the room of the longest, so one that is

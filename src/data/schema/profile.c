@@ -1,17 +1,14 @@
 /* Counts what each field holds in all the rows, a column at a time and in bounded memory. */
 
-#include <stdlib.h>
-
 #include "base/os/parallel.h"
 #include "data/io/budget.h"
 #include "data/schema/schema.h"
 #include "data/schema/vocabulary.h"
+#include "data/schema/word_counts.h"
 #include "data/table/convert.h"
 
-/* Beyond either of the first two, counting stops taking new words. All three decide which columns
- * are hashed, so changing them changes the weights. */
-enum { MOST_COUNTED = 750000, MOST_COUNTED_BYTES = 24 << 20, LARGEST_VOCABULARY = 1 << 18 };
-enum { BYTES_PER_THREAD = 80 << 20 };
+/* A column with more common words is hashed. */
+enum { LARGEST_VOCABULARY = 1 << 18 };
 
 typedef struct counting {
     const ls_field *field;
@@ -20,8 +17,7 @@ typedef struct counting {
     size_t trained; /* cells of numbers so far */
     double first_trained, last;
     size_t steps_of_one;
-    ls_dictionary words;
-    ls_buffer counts; /* of uint32_t, for each of those: how often training has it */
+    ls_word_counts counted;
 } counting;
 
 /* A counter starts near 0, and may have gaps where rows were taken out. */
@@ -62,52 +58,19 @@ static ls_status count_numbers(void *context, const ls_table *chunk, const ls_co
     return LS_OK;
 }
 
-/* Gives each of a chunk's words its number among all, or -1 if there is no more room. */
-static bool number_words(counting *in, const ls_dictionary *words, int32_t *numbers)
-{
-    for (size_t i = 0, count = 0; i < ls_dictionary_size(words); i += count) {
-        const ls_text *texts = &words->entries[i];
-        count = ls_min(ls_dictionary_size(words) - i, LS_DICTIONARY_BATCH);
-        size_t bytes = in->words.text_size;
-        for (size_t n = 0; n < count; n++)
-            bytes += texts[n].length + 1;
-        if (!in->all->has_more && in->words.size + count <= MOST_COUNTED &&
-            bytes <= MOST_COUNTED_BYTES) {
-            if (!ls_dictionary_add_batch(&in->words, texts, count, &numbers[i])) return false;
-            continue;
-        }
-        /* One at a time, so that where it stops does not depend on the chunks. */
-        count = 1;
-        numbers[i] = ls_dictionary_find(&in->words, *texts);
-        if (numbers[i] >= 0) continue;
-        in->all->has_more |= in->words.size == MOST_COUNTED ||
-                             in->words.text_size + texts->length + 1 > MOST_COUNTED_BYTES;
-        if (!in->all->has_more && (numbers[i] = ls_dictionary_add(&in->words, *texts)) < 0)
-            return false;
-    }
-    return ls_buffer_fill(&in->counts, 0, in->words.size * sizeof(uint32_t) - in->counts.size);
-}
-
-/* By word from -1, which is missing: how often the chunk's training rows have it. */
-static void tally_words(counting *in, const ls_table *chunk, const ls_column *values,
-                        uint32_t *tally)
+static size_t count_empty_rows(const ls_table *chunk, const ls_column *values)
 {
     const size_t width = values->width;
+    if (width == 1) return ls_count_missing(values);
     const int32_t *cells = values->cells.data;
-    for (size_t cell = 0; cell < chunk->rows * width; cell++)
-        tally[cells[cell]]++;
-    if (width == 1) in->all->missing += tally[-1];
-    for (size_t row = 0; width > 1 && row < chunk->rows; row++) {
+    size_t count = 0;
+    for (size_t row = 0; row < chunk->rows; row++) {
         size_t absent = 0;
         while (absent < width && cells[row * width + absent] < 0)
             absent++;
-        in->all->missing += absent == width;
+        count += absent == width;
     }
-    const ls_split *split = in->walk.split;
-    const size_t end = ls_held_before(split, chunk->first_row + chunk->rows);
-    for (size_t held = ls_held_before(split, chunk->first_row); held < end; held++)
-        for (size_t i = 0; i < width; i++)
-            tally[cells[(split->held[held] - chunk->first_row) * width + i]]--;
+    return count;
 }
 
 static ls_status count_categories(void *context, const ls_table *chunk, const ls_column *values,
@@ -115,42 +78,29 @@ static ls_status count_categories(void *context, const ls_table *chunk, const ls
 {
     counting *in = context;
     in->all->width = ls_max(in->all->width, values->width);
-    const size_t count = ls_dictionary_size(&values->words);
-    int32_t *numbers = calloc(count + 1, sizeof *numbers);
-    uint32_t *tally = calloc(count + 1, sizeof *tally);
-    const bool whole = numbers && tally && number_words(in, &values->words, numbers);
-    if (whole) tally_words(in, chunk, values, tally + 1);
-    uint32_t *counts = in->counts.data;
-    for (size_t i = 0; whole && i < count; i++)
-        if (numbers[i] >= 0)
-            counts[numbers[i]] =
-                (uint32_t)ls_min((size_t)counts[numbers[i]] + tally[i + 1], UINT32_MAX);
-    free(numbers);
-    free(tally);
+    in->all->missing += count_empty_rows(chunk, values);
+    ls_arena arena = {0};
+    const uint32_t *tally = ls_tally_words(chunk, values, in->walk.split, &arena);
+    const bool whole = tally && ls_word_counts_add(&in->counted, values->words.entries, tally,
+                                                   ls_dictionary_size(&values->words));
+    ls_arena_release(&arena);
     return whole ? LS_OK : ls_fail_memory(err);
-}
-
-/* Rarer words share the unknown slot, which teaches that slot what a new value is like. */
-static size_t least_count(const ls_schema *schema, size_t distinct)
-{
-    const bool many = distinct > 1000 && ls_schema_training_rows(schema) > 5000;
-    return many && schema->options->hash_buckets == 0 &&
-                   schema->options->numeric_encoding == LS_AUTO_NUMBERS
-               ? 5
-               : 2;
 }
 
 static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, ls_error *err)
 {
     ls_profile *all = in->all;
-    uint32_t *counts = in->counts.data;
-    const size_t words = ls_dictionary_size(&in->words);
+    uint32_t *counts = in->counted.counts.data;
+    const size_t words = ls_dictionary_size(&in->counted.words);
     const bool inferred = ls_is_input(in->field) && schema->given.count == 0;
     ls_merged_spellings merged = {.values = words};
-    if (inferred && !ls_merge_counts(&in->words, counts, &merged)) return ls_fail_memory(err);
+    if (inferred && !ls_merge_counts(&in->counted.words, counts, &merged))
+        return ls_fail_memory(err);
     all->distinct = merged.values;
+    all->has_more = in->counted.has_more;
     all->case_matters = merged.case_matters;
-    const size_t least = least_count(schema, all->distinct);
+    const size_t least =
+        ls_least_word_count(schema->options, ls_schema_training_rows(schema), all->distinct);
     uint64_t cells = 0, rare = 0;
     size_t repeated = 0;
     for (size_t i = 0; i < words; i++) {
@@ -160,16 +110,16 @@ static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, 
         /* A word that is only just common enough would not be, without the current row. */
         rare += counts[i] <= least ? counts[i] : 0;
     }
-    if (!inferred || all->has_more || all->common > LARGEST_VOCABULARY ||
-        schema->options->hash_buckets > 0)
+    if (!inferred || ls_is_free_text(in->field) || all->has_more ||
+        all->common > LARGEST_VOCABULARY || schema->options->hash_buckets > 0)
         return LS_OK;
     all->rare_share = (double)rare / (double)ls_max(cells, 1);
-    all->vocabulary = ls_list_words(&in->words, counts, least);
+    all->vocabulary = ls_list_words(&in->counted.words, counts, least);
     if (!all->vocabulary) return ls_fail_memory(err);
-    if (!schema->in_folds || repeated <= LS_FEW_CATEGORIES || in->field->list.separator ||
+    if (!schema->wants_label_means || repeated <= LS_FEW_CATEGORIES || in->field->list.separator ||
         all->width > 1)
         return LS_OK;
-    all->every_word = ls_list_words(&in->words, counts, 1);
+    all->every_word = ls_list_words(&in->counted.words, counts, 1);
     return all->every_word ? LS_OK : ls_fail_memory(err);
 }
 
@@ -186,8 +136,7 @@ static ls_status profile_field(void *context, size_t index, ls_error *err)
         status = choose_vocabulary(schema, &in, err);
     all.counts_rows &= 5 * in.steps_of_one >= 4 * (schema->chunks.rows - 1);
     field->all = all;
-    ls_dictionary_release(&in.words);
-    ls_buffer_release(&in.counts);
+    ls_word_counts_release(&in.counted);
     return status;
 }
 
@@ -205,8 +154,9 @@ ls_status ls_schema_infer(ls_schema *schema, const ls_split *split, ls_error *er
     }
     if (schema->training.count == 0)
         return ls_refuse(err, "--validation leaves too few rows to train on");
-    const size_t threads = schema->table.rows < schema->chunks.rows
-                               ? ls_reader_threads(&schema->options->budget, BYTES_PER_THREAD)
-                               : 1;
+    const size_t threads =
+        schema->table.rows < schema->chunks.rows
+            ? ls_reader_threads(&schema->options->budget, LS_BYTES_TO_COUNT_WORDS)
+            : 1;
     return ls_parallel_for(threads, (ls_range){0, schema->count}, profile_field, schema, err);
 }

@@ -50,9 +50,9 @@ typedef struct ls_schema {
     ls_table table;                   /* a sample of them */
     const ls_sample_row *sample_rows; /* NULL if it has them all */
     const ls_split *split;
-    bool in_folds;    /* its categories may get label means */
-    ls_rows training; /* the sample's rows that stand for the training rows */
-    ls_field *fields; /* one for each column */
+    bool wants_label_means; /* so its categories need `every_word` */
+    ls_rows training;       /* the sample's rows that stand for the training rows */
+    ls_field *fields;       /* one for each column */
     size_t count;
     json_t *targets;                /* of data/columns/targets.h */
     ls_features given;              /* none, unless the options list columns */
