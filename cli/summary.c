@@ -156,6 +156,33 @@ static void print_standard_error(const ls_report *metrics)
     (void)putchar('\n');
 }
 
+static void print_retraining(const ls_report *retraining)
+{
+    const ls_report *vocabularies = ls_report_get(retraining, "vocabularies");
+    for (size_t i = 0; i < ls_report_count(vocabularies); i++) {
+        const ls_report *each = ls_report_at(vocabularies, i);
+        const double added = ls_report_number(each, "added"),
+                     evicted = ls_report_number(each, "evicted"),
+                     left_out = ls_report_number(each, "left_out");
+        if (added + evicted + left_out == 0) continue;
+        (void)fputs("Values of ", stdout);
+        print_text(stdout, ls_report_text(each, "column"), 0);
+        (void)printf(": %s kept, %s added, %s evicted",
+                     grouped(ls_report_number(each, "kept")).text, grouped(added).text,
+                     grouped(evicted).text);
+        if (left_out > 0) (void)printf(", and no room for %s more", grouped(left_out).text);
+        (void)putchar('\n');
+    }
+    const char *means = ls_report_text(retraining, "label_means");
+    if (means)
+        (void)printf(
+            "Label means: %s\n",
+            strcmp(means, "added") == 0 ? "the new rows were added to the old counts"
+            : strcmp(means, "renewed") == 0
+                ? "counted afresh for the values in these rows, which the old counts may hold"
+                : "kept as they were, as the new rows are too many to add");
+}
+
 void print_summary(const arguments *args, const ls_report *report)
 {
     const ls_report *metrics = ls_report_get(report, "eval"),
@@ -174,6 +201,7 @@ void print_summary(const arguments *args, const ls_report *report)
     if (ls_report_get(report, "refit"))
         (void)printf("Then trained again on all the rows, the latest too, for %s steps\n",
                      grouped(ls_report_number(ls_report_get(report, "refit"), "steps")).text);
+    print_retraining(ls_report_get(report, "retraining"));
     (void)fputs("Model: ", stdout);
     print_text(stdout, args->model_dir, 0);
     if (best)

@@ -133,6 +133,14 @@ static inline bool ls_cross_validates(const ls_job *job)
     return job->validation.folds > 1;
 }
 
+/* If it starts from another model. Columns that a continuing job spells out count as given too. */
+static inline bool ls_job_grows_vocabularies(const ls_job *job)
+{
+    return job->data.max_vocabulary > 0 && !ls_has_given_columns(&job->data) &&
+           !ls_job_stated(job, LS_SETTING(data.columns[LS_DEEP])) &&
+           !ls_job_stated(job, LS_SETTING(data.columns[LS_WIDE]));
+}
+
 static inline bool ls_asks_for_quantiles(const ls_job *job)
 {
     for (size_t i = 0; i < json_array_size(job->heads); i++)

@@ -397,12 +397,13 @@ ls_status ls_encoded_for_folds(const ls_spec *spec, const ls_chunks *chunks, ls_
     return encode_with_labels(spec, chunks, recipe, LS_TO_TRAIN, dataset, err);
 }
 
-ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_split split,
-                           ls_encoded *training, ls_encoded *held, ls_error *err)
+ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_recipe recipe,
+                           ls_split split, ls_encoded *training, ls_encoded *held, ls_error *err)
 {
     *training = *held = (ls_encoded){0};
     labeller in = {.spec = spec, .use = LS_TO_TRAIN, .scored = split.count > 0 ? held : NULL};
     ls_encode_request how = encoding_for(&in, chunks);
+    how.recipe = recipe;
     how.split = split;
     ls_status status = ls_encode(&how, &training->examples, &held->examples, err);
     if (status == LS_OK) status = sum_up(&in, ls_chunks_metadata(chunks), training, err);

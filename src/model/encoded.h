@@ -47,11 +47,12 @@ typedef struct ls_encoded {
 ls_status ls_encoded_encode(const ls_spec *spec, const ls_chunks *chunks, ls_encoded *dataset,
                             ls_error *err);
 
-/* Gives rows to train on, and those that the split holds out, which may be none. */
-ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_split split,
-                           ls_encoded *training, ls_encoded *held, ls_error *err);
+/* Gives rows to train on, and those that the split holds out, which may be none. The recipe is the
+ * spec's, perhaps with more feeds. */
+ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_recipe recipe,
+                           ls_split split, ls_encoded *training, ls_encoded *held, ls_error *err);
 
-/* Gives rows that are both to train on and to score. The recipe is the spec's, with more feeds. */
+/* Gives rows that are both to train on and to score. */
 ls_status ls_encoded_for_folds(const ls_spec *spec, const ls_chunks *chunks, ls_recipe recipe,
                                ls_encoded *dataset, ls_error *err);
 

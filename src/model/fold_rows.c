@@ -1,10 +1,9 @@
 #include "model/fold_rows.h"
 
-#include <stdlib.h>
-
 typedef struct dealing {
     const ls_spec *spec;
     const ls_folds *folds;
+    size_t fold_feeds; /* that each fold has */
     ls_fold_rows *out;
     ls_encoded all; /* its feeds for the folds are still zeros */
     ls_record_writer training, held[LS_MOST_FOLDS];
@@ -12,30 +11,6 @@ typedef struct dealing {
     size_t row;
     ls_error failure;
 } dealing;
-
-static ls_status encode_all(dealing *in, const ls_chunks *chunks, ls_error *err)
-{
-    const ls_features *features = &in->spec->features;
-    const ls_heads *heads = &in->spec->heads;
-    ls_fold_rows *out = in->out;
-    out->means = LS_NEW(&out->arena, ls_label_means, features->count);
-    for (size_t i = 0; out->means && i < features->count; i++)
-        if (features->list[i].type == LS_LABEL_MEANS_COLUMN)
-            out->means[out->mean_count++].feature = &features->list[i];
-    const size_t each = 1 + out->mean_count, count = heads->feed_count + in->folds->count * each;
-    size_t *widths = LS_NEW(&out->arena, size_t, count);
-    LS_TRY(ls_arena_check(&out->arena, err));
-    memcpy(widths, heads->feed_widths, heads->feed_count * sizeof *widths);
-    for (size_t i = 0; heads->feed_count + i < count; i++)
-        widths[heads->feed_count + i] =
-            i % each == 0 ? 1 : out->means[i % each - 1].feature->dimension;
-    LS_TRY(ls_encoded_for_folds(in->spec, chunks, (ls_recipe){features, widths, count}, &in->all,
-                                err));
-    for (size_t i = 0; i < out->mean_count; i++)
-        LS_TRY(ls_label_means_fit(in->spec, &in->all.examples, in->folds, &out->arena,
-                                  &out->means[i], err));
-    return LS_OK;
-}
 
 /* A view of the pool's labels, from its row `first` on. */
 static ls_labels *labels_within(const ls_heads *heads, const ls_labels *pool, size_t first,
@@ -81,19 +56,13 @@ static ls_status make_room(dealing *in, ls_encoded *training, ls_encoded *pooled
     return ls_arena_check(&out->arena, err);
 }
 
-static void fill_feeds(const dealing *in, size_t part, char *record)
+static void fill_weights(const dealing *in, size_t part, char *record)
 {
     const size_t *offset =
         in->all.examples.offsets + in->spec->features.transform_count + in->spec->heads.feed_count;
     for (size_t fold = 0; fold < in->folds->count; fold++) {
         const float weight = ls_fold_trains(in->folds, fold, part) ? in->weights[fold] : 0;
-        memcpy(record + *offset++, &weight, sizeof weight);
-        for (size_t i = 0; i < in->out->mean_count; i++) {
-            const ls_label_means *means = &in->out->means[i];
-            const size_t width = means->feature->dimension;
-            memcpy(record + *offset++, means->inputs + (in->row * in->folds->count + fold) * width,
-                   width * sizeof(float));
-        }
+        memcpy(record + offset[fold * in->fold_feeds], &weight, sizeof weight);
     }
 }
 
@@ -119,7 +88,7 @@ static ls_status deal_row(dealing *in, const char *from, ls_error *err)
     char *record = NULL;
     LS_TRY(ls_records_add(&in->training, &record, err));
     memcpy(record, from, in->all.examples.record_size);
-    fill_feeds(in, part, record);
+    fill_weights(in, part, record);
     for (size_t fold = 0; fold < in->folds->count; fold++)
         if (ls_fold_validates(in->folds, fold, part)) return hold_out(in, fold, record, err);
     return LS_OK;
@@ -141,20 +110,17 @@ static ls_status deal(dealing *in, ls_error *err)
     return ls_records_flush(&in->training, err);
 }
 
-ls_status ls_fold_rows_encode(const ls_spec *spec, const ls_chunks *chunks, const ls_folds *folds,
-                              ls_encoded *training, ls_encoded *pooled, ls_fold_rows *out,
-                              ls_error *err)
+ls_status ls_fold_rows_encode(const ls_spec *spec, const ls_chunks *chunks,
+                              const ls_mean_rows *means, ls_encoded *training, ls_encoded *pooled,
+                              ls_fold_rows *out, ls_error *err)
 {
     *training = *pooled = (ls_encoded){0};
     *out = (ls_fold_rows){0};
-    dealing in = {.spec = spec, .folds = folds, .out = out};
-    ls_status status = encode_all(&in, chunks, err);
+    const ls_folds *folds = &means->parts;
+    dealing in = {.spec = spec, .folds = folds, .fold_feeds = 1 + means->count, .out = out};
+    ls_status status = ls_encoded_for_folds(spec, chunks, means->recipe, &in.all, err);
     if (status == LS_OK) status = make_room(&in, training, pooled, err);
     if (status == LS_OK) status = deal(&in, err);
-    for (size_t i = 0; i < out->mean_count; i++) {
-        free(out->means[i].inputs);
-        out->means[i].inputs = NULL;
-    }
     for (size_t fold = 0; fold < folds->count; fold++)
         ls_buffer_release(&in.held[fold].unwritten);
     ls_buffer_release(&in.training.unwritten);

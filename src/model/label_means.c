@@ -1,7 +1,5 @@
 #include "model/label_means.h"
 
-#include <stdlib.h>
-
 enum { MOST_CLASSES = 8 };
 
 /* A mean is drawn towards that of all rows, as if this many rows of those were among its own. */
@@ -14,21 +12,14 @@ size_t ls_label_mean_count(const ls_head *head)
     return head->task != LS_CUSTOM && head->label_width == 1;
 }
 
-ls_status ls_check_label_means(const ls_spec *spec, bool has_folds, ls_error *err)
+ls_status ls_refuse_label_means(const ls_features *features, ls_error *err)
 {
-    const size_t count = ls_label_mean_count(spec->heads.list);
-    for (size_t i = 0; i < spec->features.count; i++) {
-        const ls_feature *feature = &spec->features.list[i];
-        if (feature->type != LS_LABEL_MEANS_COLUMN) continue;
-        if (!has_folds)
+    for (const ls_feature *each = features->list; each < features->list + features->count; each++)
+        if (each->type == LS_LABEL_MEANS_COLUMN)
             return ls_refuse(err,
                              "the feature column '%s' is fitted within folds; give --folds 5, or "
                              "remove the columns of type label_means",
-                             feature->name);
-        if (feature->dimension != count + 1)
-            return ls_refuse(err, "the feature column '%s' does not fit this label; remove it",
-                             feature->name);
-    }
+                             each->name);
     return LS_OK;
 }
 
@@ -37,6 +28,7 @@ typedef struct summing {
     const ls_head *head;
     const ls_examples *rows;
     const ls_folds *folds;
+    bool in_folds;
     size_t id_feed, label_feed, width, row;
     int32_t *places; /* by id, from 1, among those that occur */
     int32_t *of_row; /* likewise, or 0 */
@@ -96,13 +88,21 @@ static double sum_over(const summing *in, const source *from, const double *sums
     return sum;
 }
 
-/* With a fold past the last, it is of every part. */
-static source source_for(const summing *in, size_t fold, size_t own)
+enum { EVERY_PART = LS_MOST_PARTS_OF_FOLDS };
+
+static bool may_use(const summing *in, size_t set, size_t part, size_t own)
+{
+    if (own == EVERY_PART) return true;
+    if (in->in_folds) return ls_fold_may_use(in->folds, set, part, own);
+    return in->folds->by_time ? part < own : part != own;
+}
+
+static source source_for(const summing *in, size_t set, size_t own)
 {
     source from = {0};
     size_t rows = 0;
     for (size_t part = 0; part < ls_part_count(in->folds); part++) {
-        if (fold < in->folds->count && !ls_fold_may_use(in->folds, fold, part, own)) continue;
+        if (!may_use(in, set, part, own)) continue;
         from.parts[from.count++] = (uint8_t)part;
         rows += in->folds->part_rows[part];
     }
@@ -116,64 +116,152 @@ static source source_for(const summing *in, size_t fold, size_t own)
     return from;
 }
 
-/* A category that has no rows gives zeros. Square roots round alike anywhere. */
-static void write_inputs(const summing *in, const source *from, int32_t place, float *out)
+/* What some rows of one id come to. */
+typedef struct tally {
+    double weight;
+    double scores[MOST_CLASSES]; /* the weighted sums of their labels' standard scores */
+} tally;
+
+/* Below this, the labels count as all the same. */
+static const double least_deviation = 1e-6;
+
+static const double *sums_at(const summing *in, int32_t place)
 {
-    if (place == 0) return;
-    const size_t last = in->width - 1;
-    const double *sums =
-        (const double *)in->sums.data + (size_t)(place - 1) * ls_part_count(in->folds) * in->width;
-    const double weight = sum_over(in, from, sums, last);
-    for (size_t i = 0; i < last; i++)
-        if (from->deviations[i] > 1e-6)
-            out[i] = (float)((sum_over(in, from, sums, i) - weight * from->means[i]) /
-                             (weight + prior_rows) / from->deviations[i]);
-    out[last] = (float)(sqrt(sqrt(sqrt(1 + weight * from->growth))) - 1);
+    return (const double *)in->sums.data +
+           (size_t)(place - 1) * ls_part_count(in->folds) * in->width;
 }
 
-static void write_all(const summing *in, source *sources, ls_label_means *means)
+/* Square roots round alike anywhere. */
+static void write_inputs(const summing *in, const source *from, int32_t place, const tally *earlier,
+                         float *out)
 {
-    const size_t folds = in->folds->count;
-    for (size_t i = 0; i < ls_part_count(in->folds) * folds; i++)
-        sources[i] = source_for(in, i % folds, i / folds);
-    for (size_t i = 0; i < in->rows->rows * folds; i++)
-        write_inputs(in, &sources[in->folds->parts[i / folds] * folds + i % folds],
-                     in->of_row[i / folds], means->inputs + i * in->width);
-    const source every_part = source_for(in, folds, 0),
-                 last_fold = source_for(in, folds - 1, ls_part_count(in->folds) - 1);
+    const size_t last = in->width - 1;
+    const double *sums = sums_at(in, place), weight = sum_over(in, from, sums, last),
+                 divisor = earlier->weight + weight + prior_rows;
+    for (size_t i = 0; i < last; i++) {
+        const double deviation = from->deviations[i],
+                     excess = sum_over(in, from, sums, i) - weight * from->means[i];
+        out[i] = (float)(deviation > least_deviation
+                             ? (excess + earlier->scores[i] * deviation) / divisor / deviation
+                             : earlier->scores[i] / divisor);
+    }
+    out[last] = (float)(sqrt(sqrt(sqrt(1 + earlier->weight + weight * from->growth))) - 1);
+}
+
+/* The inverse of that, for a row of the table. */
+static tally read_tally(const float *stored, size_t width)
+{
+    double power = 1 + (double)stored[width - 1];
+    for (int i = 0; i < 3; i++)
+        power *= power;
+    tally found = {.weight = power - 1};
+    for (size_t i = 0; i + 1 < width; i++)
+        found.scores[i] = (double)stored[i] * (found.weight + prior_rows);
+    return found;
+}
+
+/* What a row of the table has from earlier runs. A run that resumes has only the table with its own
+ * rows in it, so every run works this out from that. */
+static tally earlier_tally(const summing *in, const source *all, int32_t place, const float *stored)
+{
+    const double *sums = sums_at(in, place), weight = sum_over(in, all, sums, in->width - 1);
+    tally left = read_tally(stored, in->width);
+    left.weight -= weight;
+    const double rounding = 1e-5 * (1 + weight);
+    if (!(left.weight > rounding)) return (tally){0};
+    for (size_t i = 0; i + 1 < in->width; i++)
+        if (all->deviations[i] > least_deviation)
+            left.scores[i] -=
+                (sum_over(in, all, sums, i) - weight * all->means[i]) / all->deviations[i];
+    return left;
+}
+
+/* Leaves the earlier tallies, by place. */
+static void write_tables(const summing *in, bool counted, const ls_label_means *means,
+                         tally *earlier)
+{
+    const source all = source_for(in, 0, EVERY_PART),
+                 last_fold = source_for(in, in->folds->count - 1, ls_part_count(in->folds) - 1);
     for (size_t id = 0; id < means->feature->transform->id_count; id++) {
-        write_inputs(in, &every_part, in->places[id], means->table + id * in->width);
-        write_inputs(in, &last_fold, in->places[id], means->held_table + id * in->width);
+        float *stored = means->table + id * in->width, *held = means->held_table + id * in->width;
+        const int32_t place = in->places[id];
+        if (place > 0 && !counted) {
+            const tally before = read_tally(stored, in->width);
+            write_inputs(in, &all, place, &before, stored);
+        }
+        memcpy(held, stored, in->width * sizeof *held);
+        if (place == 0) continue;
+        earlier[place] = earlier_tally(in, &all, place, stored);
+        if (in->in_folds) write_inputs(in, &last_fold, place, &earlier[place], held);
     }
 }
 
-ls_status ls_label_means_fit(const ls_spec *spec, const ls_examples *rows, const ls_folds *folds,
-                             ls_arena *arena, ls_label_means *means, ls_error *err)
+static ls_status fit(summing *in, size_t sets, bool counted, const ls_label_means *means,
+                     float *inputs, ls_arena *scratch, ls_error *err)
+{
+    LS_TRY(ls_arena_check(scratch, err));
+    LS_TRY(ls_examples_visit(in->rows, add_records, in, err));
+    const size_t parts = ls_part_count(in->folds);
+    source *sources = LS_NEW(scratch, source, parts * sets);
+    tally *earlier = LS_NEW(scratch, tally, in->place_count + 1);
+    if (in->failed || !sources || !earlier) return ls_fail_memory(err);
+    write_tables(in, counted, means, earlier);
+    for (size_t i = 0; i < parts * sets; i++)
+        sources[i] = source_for(in, i % sets, i / sets);
+    for (size_t i = 0; i < in->rows->rows * sets; i++) {
+        const int32_t place = in->of_row[i / sets];
+        if (place > 0)
+            write_inputs(in, &sources[in->folds->parts[i / sets] * sets + i % sets], place,
+                         &earlier[place], inputs + i * in->width);
+    }
+    return LS_OK;
+}
+
+ls_status ls_label_means_fit(const ls_spec *spec, ls_parted_rows rows, bool counted,
+                             const ls_label_means *means, float *inputs, ls_error *err)
 {
     const ls_feature *feature = means->feature;
-    const size_t ids = feature->transform->id_count, width = feature->dimension,
-                 parts = ls_part_count(folds);
+    const size_t width = feature->dimension, parts = ls_part_count(rows.parts);
     ls_arena scratch = {0};
     summing in = {.head = spec->heads.list,
-                  .rows = rows,
-                  .folds = folds,
+                  .rows = rows.examples,
+                  .folds = rows.parts,
+                  .in_folds = rows.in_folds,
                   .id_feed = ls_feed_of(&spec->features, feature->transform),
                   .label_feed = spec->features.transform_count,
                   .width = width,
-                  .places = LS_NEW(&scratch, int32_t, ids),
-                  .of_row = LS_NEW(&scratch, int32_t, rows->rows),
+                  .places = LS_NEW(&scratch, int32_t, feature->transform->id_count),
+                  .of_row = LS_NEW(&scratch, int32_t, rows.examples->rows),
                   .all = ls_arena_alloc(&scratch, parts, width * sizeof(double)),
                   .squares = ls_arena_alloc(&scratch, parts, width * sizeof(double))};
-    source *sources = ls_arena_alloc(&scratch, parts, folds->count * sizeof *sources);
-    means->table = ls_arena_alloc(arena, ids, width * sizeof(float));
-    means->held_table = ls_arena_alloc(arena, ids, width * sizeof(float));
-    means->inputs = calloc(rows->rows * folds->count, width * sizeof(float));
-    ls_status status = !scratch.failed && means->table && means->held_table && means->inputs
-                           ? ls_examples_visit(rows, add_records, &in, err)
-                           : ls_fail_memory(err);
-    if (status == LS_OK && in.failed) status = ls_fail_memory(err);
-    if (status == LS_OK) write_all(&in, sources, means);
+    const ls_status status = fit(&in, ls_input_sets(rows), counted, means, inputs, &scratch, err);
     ls_buffer_release(&in.sums);
     ls_arena_release(&scratch);
     return status;
+}
+
+typedef struct forgetting {
+    const ls_label_means *means;
+    size_t offset, record_size;
+} forgetting;
+
+static void forget_records(void *context, const char *records, size_t count)
+{
+    const forgetting *in = context;
+    const size_t width = in->means->feature->dimension;
+    for (size_t i = 0; i < count; i++) {
+        int32_t id = 0;
+        memcpy(&id, records + i * in->record_size + in->offset, sizeof id);
+        if (id >= 0) memset(in->means->table + (size_t)id * width, 0, width * sizeof(float));
+    }
+}
+
+ls_status ls_label_means_forget(const ls_spec *spec, const ls_examples *rows,
+                                const ls_label_means *means, ls_error *err)
+{
+    forgetting in = {.means = means,
+                     .offset =
+                         rows->offsets[ls_feed_of(&spec->features, means->feature->transform)],
+                     .record_size = rows->record_size};
+    return ls_examples_visit(rows, forget_records, &in, err);
 }

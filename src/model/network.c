@@ -8,17 +8,19 @@
 #include "model/label_means.h"
 #include "model/stored_graph.h"
 
-static void add_fold_feeds(ls_network *network)
+/* Without folds to validate in, all the networks take the first one's. */
+static void add_fold_feeds(ls_network *network, bool in_folds)
 {
     const ls_features *features = &network->spec->features;
     ls_graph *graph = network->graph;
     ls_tensor **means = network->fed_means =
         ls_arena_alloc(&graph->arena, features->fold_count, features->count * sizeof(ls_tensor *));
     for (size_t fold = 0; means && fold < features->fold_count; fold++) {
-        network->fold_weights[fold] = ls_graph_input(graph, 1);
+        if (in_folds) network->fold_weights[fold] = ls_graph_input(graph, 1);
         for (size_t i = 0; i < features->count; i++, means++)
             if (features->list[i].type == LS_LABEL_MEANS_COLUMN)
-                *means = ls_graph_input(graph, features->list[i].dimension);
+                *means = in_folds || fold == 0 ? ls_graph_input(graph, features->list[i].dimension)
+                                               : network->fed_means[i];
     }
 }
 
@@ -44,8 +46,9 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
         if (ls_head_feeds_weights(head)) *feed++ = ls_graph_input(graph, 1);
     }
     const ls_spec *spec = network->spec;
-    if (graph->training ? ls_cross_validates(spec->job) : spec->takes_fold_rows)
-        add_fold_feeds(network);
+    const bool in_folds = graph->training ? ls_cross_validates(spec->job) : spec->takes_fold_rows;
+    if (in_folds || (graph->training && ls_updates_label_means(spec)))
+        add_fold_feeds(network, in_folds);
     graph->feeds_closed = true;
 }
 

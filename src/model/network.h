@@ -23,7 +23,7 @@ struct ls_network {
 
     const ls_spec *spec;
     ls_tensor **feeds; /* in the order of ls_spec_recipe */
-    /* By fold and feature, the label means among the feeds of model/fold_rows.h; or NULL. */
+    /* By fold and feature, the label means among the feeds of model/mean_rows.h; or NULL. */
     ls_tensor **fed_means;
     ls_tensor *fold_weights[LS_MOST_FOLDS]; /* likewise */
 

@@ -2,128 +2,12 @@
 
 #include "data/fit/fit.h"
 #include "data/fit/histories.h"
+#include "data/fit/old_columns.h"
 #include "data/fit/summary.h"
 #include "data/load/loading.h"
 #include "lockstep/version.h"
 #include "model/class_weights.h"
 #include "model/label_means.h"
-
-/* Keeps an old model's fitted encodings for a warm start. What lockstep chooses for a
- * table changes with its rows, and the old weights would then no longer fit or mean the same. */
-
-static const json_t *transform_of(const json_t *column)
-{
-    return json_object_get(column, "of") ? json_object_get(column, "of") : column;
-}
-
-static bool read_one_column(const json_t *a, const json_t *b)
-{
-    return json_equal(json_object_get(transform_of(a), "key"),
-                      json_object_get(transform_of(b), "key")) &&
-           !json_object_get(transform_of(a), "date_part") ==
-               !json_object_get(transform_of(b), "date_part");
-}
-
-/* The column with knots that reads the same data, or NULL. */
-static const json_t *with_curves(const json_t *list, const json_t *column)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_object_get(json_array_get(list, i), "knots") &&
-            read_one_column(json_array_get(list, i), column))
-            return json_array_get(list, i);
-    return NULL;
-}
-
-/* How dates are written is a fact of the new data. */
-static json_t *in_new_date_order(const json_t *old, const json_t *now)
-{
-    json_t *column = json_deep_copy(old), *order = json_object_get(now, "date_order");
-    json_t *transform = json_object_get(column, "of") ? json_object_get(column, "of") : column;
-    (void)json_object_del(transform, "date_order");
-    if (!order || json_object_set(transform, "date_order", order) == 0) return column;
-    json_decref(column);
-    return NULL;
-}
-
-static bool wraps_words(const json_t *column)
-{
-    return ls_json_text_is(json_object_get(column, "of"), "type", "vocabulary") ||
-           ls_json_text_is(json_object_get(column, "of"), "type", "hash");
-}
-
-/* Its variables keep their names and its hashes their form, so that they find the old weights. */
-static json_t *named_as_before(json_t *column, const json_t *old)
-{
-    static const char *const keys[] = {"name", "match"};
-    json_t *copy = json_deep_copy(column);
-    json_t *transform = json_object_get(copy, "of") ? json_object_get(copy, "of") : copy;
-    for (size_t i = 0; copy && i < json_array_size(old); i++) {
-        const json_t *before = transform_of(json_array_get(old, i));
-        if (!read_one_column(before, copy) || json_object_get(before, "name") ||
-            json_object_get(before, "match"))
-            continue;
-        for (size_t key = 0; key < (ls_json_text_is(transform, "type", "hash") ? 2 : 1); key++)
-            (void)json_object_del(transform, keys[key]);
-    }
-    return copy;
-}
-
-static json_t *wrapped_as_before(json_t *column, const json_t *old)
-{
-    for (size_t i = 0; wraps_words(column) && i < json_array_size(old); i++) {
-        const json_t *before = json_array_get(old, i);
-        if (!wraps_words(before) || !read_one_column(before, column)) continue;
-        /* A text's count of buckets follows its words, and another count would move them all. */
-        const bool texts = ls_json_text_is(transform_of(before), "split", "terms") &&
-                           ls_json_text_is(transform_of(column), "split", "terms");
-        return ls_json_put(json_deep_copy(before), "of",
-                           json_incref(json_object_get(texts ? before : column, "of")));
-    }
-    return json_incref(column);
-}
-
-static json_t *merge(const ls_data_options *options, const json_t *now, const json_t *old)
-{
-    json_t *merged = json_array();
-    for (size_t i = 0; i < json_array_size(now); i++) {
-        json_t *column = json_array_get(now, i);
-        if (with_curves(now, column) && with_curves(old, column)) continue;
-        if (ls_json_text_is(column, "type", "label_means")) {
-            merged = ls_json_push(merged, json_incref(column));
-            continue;
-        }
-        column = named_as_before(column, old);
-        merged = ls_json_push(merged,
-                              wrapped_as_before(column, options->embedding_dim > 0 ? NULL : old));
-        json_decref(column);
-    }
-    for (size_t i = 0; i < json_array_size(old); i++) {
-        json_t *column = json_array_get(old, i);
-        const json_t *successor = with_curves(now, column);
-        if (successor && with_curves(old, column))
-            merged = ls_json_push(merged, in_new_date_order(column, successor));
-    }
-    return merged;
-}
-
-/* Takes the old model's description, and changes fitted columns before they are parsed:
- * it keeps each number's curves, and each category's way in, with its new vocabulary. Label means
- * are the new rows' own, as the old ones may hold those rows' labels. */
-static ls_status keep_old_columns(const ls_data_options *options, const json_t *old,
-                                  json_t *columns, ls_error *err)
-{
-    for (size_t tower = 0; tower < LS_TOWER_COUNT; tower++) {
-        const char *name = ls_tower_settings[tower];
-        const json_t *now = json_object_get(columns, name),
-                     *before = json_object_get(json_object_get(old, "columns"), name);
-        if (!now || !before) continue;
-        json_t *apart = ls_unshared_columns(before);
-        json_t *merged = apart ? merge(options, now, apart) : NULL;
-        json_decref(apart);
-        if (json_object_set_new(columns, name, merged) != 0) return ls_fail_memory(err);
-    }
-    return LS_OK;
-}
 
 /* A model that starts from one with folds has as many networks, whether it cross-validates or not.
  */
@@ -142,6 +26,42 @@ static ls_status note_folds(json_t *columns, const ls_folds *folds, const json_t
                : ls_fail_memory(err);
 }
 
+/* Stored label means are standard scores, so they outlast a change of the label's scale. */
+static bool can_keep_label_means(const ls_spec *spec, const json_t *warm)
+{
+    static const char *const keys[] = {"label", "task", "classes"};
+    const json_t *head = json_array_get(spec->heads.description, 0),
+                 *old = json_array_get(json_object_get(warm, "heads"), 0);
+    for (size_t i = 0; i < LS_COUNT(keys); i++) {
+        const json_t *now = json_object_get(head, keys[i]), *before = json_object_get(old, keys[i]);
+        if (now != before && !json_equal(now, before)) return false;
+    }
+    return !spec->custom.build && spec->job->data.has_tower[LS_DEEP];
+}
+
+static ls_status describe_columns(ls_spec *spec, ls_schema *schema, const ls_folds *folds,
+                                  const json_t *warm, ls_kept_ids *kept, json_t **out,
+                                  ls_error *err)
+{
+    const json_t *old = json_object_get(warm, "columns");
+    if (old && ls_job_grows_vocabularies(spec->job)) {
+        LS_TRY(ls_keep_old_ids(schema, old, can_keep_label_means(spec, warm), kept, err));
+        LS_TRY(ls_spec_note_retraining(spec, kept->report, json_array_size(kept->label_means) > 0,
+                                       err));
+    }
+    const ls_fit_options how = {
+        .for_custom_model = spec->custom.build != NULL,
+        .folds = folds,
+        .label_means = ls_keeps_label_means(spec) ? 0 : ls_label_mean_count(spec->heads.list),
+        .kept_ids = kept->by_key};
+    LS_TRY(ls_fit_columns(schema, how, out, err));
+    LS_TRY(note_folds(*out, folds, warm, err));
+    if (old && schema->given.count == 0)
+        LS_TRY(ls_keep_old_columns(&spec->job->data, old, kept, *out, err));
+    if (schema->given.count == 0) LS_TRY(ls_share_history_tables(&spec->job->data, *out, err));
+    return ls_summarize_inputs(schema, *out, err);
+}
+
 static ls_status fit_features(ls_spec *spec, ls_schema *schema, const ls_folds *folds,
                               const json_t *warm, ls_error *err)
 {
@@ -153,16 +73,9 @@ static ls_status fit_features(ls_spec *spec, ls_schema *schema, const ls_folds *
                  "dnn_columns or linear_columns");
     }
     json_t *columns = NULL;
-    const ls_fit_options how = {.for_custom_model = spec->custom.build != NULL,
-                                .folds = folds,
-                                .label_means = ls_label_mean_count(spec->heads.list)};
-    ls_status status = ls_fit_columns(schema, how, &columns, err);
-    if (status == LS_OK) status = note_folds(columns, folds, warm, err);
-    if (status == LS_OK && warm && schema->given.count == 0)
-        status = keep_old_columns(&spec->job->data, warm, columns, err);
-    if (status == LS_OK && schema->given.count == 0)
-        status = ls_share_history_tables(&spec->job->data, columns, err);
-    if (status == LS_OK) status = ls_summarize_inputs(schema, columns, err);
+    ls_kept_ids kept = {0};
+    ls_status status = describe_columns(spec, schema, folds, warm, &kept, &columns, err);
+    ls_kept_ids_release(&kept);
     if (status == LS_OK) status = ls_features_parse(columns, &spec->features, err);
     json_decref(columns);
     return status;
@@ -178,7 +91,8 @@ ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const ls_folds *folds, c
     if (status == LS_OK) status = ls_class_weights_fit(schema, spec->job, &spec->heads, err);
     if (status == LS_OK) status = fit_features(spec, schema, folds, warm, err);
     if (status == LS_OK) status = ls_features_check_folds(&spec->features, err);
-    if (status == LS_OK) status = ls_check_label_means(spec, folds != NULL, err);
+    if (status == LS_OK && !folds && !ls_keeps_label_means(spec))
+        status = ls_refuse_label_means(&spec->features, err);
     for (size_t i = 0; status == LS_OK && i < spec->heads.count; i++) {
         const char *label = spec->heads.list[i].label;
         if (label && ls_features_use(&spec->features, label))
@@ -192,6 +106,14 @@ ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err)
 {
     LS_TRY(ls_heads_parse(json_object_get(description, "heads"), &spec->heads, err));
     return ls_features_parse(json_object_get(description, "columns"), &spec->features, err);
+}
+
+ls_status ls_spec_note_retraining(ls_spec *spec, json_t *vocabularies, bool keeps_label_means,
+                                  ls_error *err)
+{
+    spec->retraining = json_pack("{sO ss*}", "vocabularies", vocabularies, "label_means",
+                                 keeps_label_means ? "kept" : NULL);
+    return spec->retraining ? LS_OK : ls_fail_memory(err);
 }
 
 const char *ls_spec_kind(const ls_spec *spec)
@@ -212,6 +134,7 @@ void ls_spec_release(ls_spec *spec)
     json_decref(spec->graph);
     ls_features_release(&spec->features);
     ls_heads_release(&spec->heads);
+    json_decref(spec->retraining);
     *spec = (ls_spec){0};
 }
 

@@ -18,9 +18,12 @@ typedef struct ls_spec {
     ls_features features;
     ls_heads heads;
     ls_custom_model custom;
-    json_t *graph;    /* owned, or NULL: that of model/stored_graph.h, for want of the function */
-    bool unscaled;    /* in a copy whose logits are to give the factor of model/calibration.h */
-    size_t only_fold; /* from 1, in a copy that scores by one fold's network */
+    json_t *graph; /* owned, or NULL: that of model/stored_graph.h, for want of the function */
+    /* In a run that keeps an old model's ids: the report on its `vocabularies`, and whether any
+     * `label_means` are "kept" as they were, "added" to or "renewed". Otherwise NULL. */
+    json_t *retraining;
+    bool unscaled;        /* in a copy whose logits are to give the factor of model/calibration.h */
+    size_t only_fold;     /* from 1, in a copy that scores by one fold's network */
     bool takes_fold_rows; /* of model/fold_rows.h, in such a copy */
 } ls_spec;
 
@@ -31,6 +34,21 @@ ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const ls_folds *folds, c
                       ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
 void ls_spec_release(ls_spec *spec);
+
+/* Shares the report. */
+ls_status ls_spec_note_retraining(ls_spec *spec, json_t *vocabularies, bool keeps_label_means,
+                                  ls_error *err);
+
+/* Whether its label means go on from an old model's, and whether the run's rows then go in too. */
+static inline bool ls_keeps_label_means(const ls_spec *spec)
+{
+    return json_object_get(spec->retraining, "label_means") != NULL;
+}
+
+static inline bool ls_updates_label_means(const ls_spec *spec)
+{
+    return ls_keeps_label_means(spec) && !ls_json_text_is(spec->retraining, "label_means", "kept");
+}
 
 /* The part of a stored model's description that ls_spec_parse and ls_job_resolve read. */
 json_t *ls_spec_describe(const ls_spec *spec);

@@ -62,7 +62,8 @@ static ls_status check_header_size(size_t size, ls_error *err)
     if (size <= LS_LONGEST_HEADER) return LS_OK;
     return ls_fail(err, LS_UNSUPPORTED,
                    "the vocabularies need more than the 100 MB that a checkpoint's header holds; "
-                   "leave out the largest with --ignore, or give it a hash column");
+                   "leave out the largest with --ignore, give it a hash column, or retrain with a "
+                   "lower --max-vocabulary");
 }
 
 ls_status ls_tensor_writer_check_header(const ls_tensor_writer *writer, const json_t *description,

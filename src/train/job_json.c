@@ -31,8 +31,10 @@ json_t *ls_job_json_add_start(json_t *values, const char *directory, const ls_jo
 static json_t *list_settings(const ls_spec *spec, const ls_init_source *init, const char *directory)
 {
     const ls_job *job = spec->job;
-    /* A refit fits the columns again, which it could not do with given ones. */
-    const json_t *columns = ls_will_refit(job) ? NULL : spec->features.description;
+    /* A refit fits the columns again and retraining grows them, which given ones would not allow.
+     */
+    const json_t *columns =
+        ls_will_refit(job) || spec->retraining ? NULL : spec->features.description;
     json_t *values = json_object();
     for (const ls_setting *each = ls_all_settings; each->name; each++) {
         json_t *value = json_object_get(columns, each->name);

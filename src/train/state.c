@@ -6,6 +6,7 @@
 #include "lockstep/version.h"
 #include "model/stored_graph.h"
 #include "store/checkpoint.h"
+#include "train/warm_start/carry_over.h"
 #include "train/warm_start/ftrl_state.h"
 #include "train/warm_start/warm_start.h"
 
@@ -66,42 +67,84 @@ static ls_status keep_graph(const ls_state_request *request, ls_train_state *sta
     return refuse_other_model(request->directory, stored, err);
 }
 
+static ls_status blame_model(const ls_state_request *request, ls_status status, ls_error *err)
+{
+    return status == LS_CONFLICT
+               ? refuse_other_model(request->directory, request->checkpoint->description, err)
+               : status;
+}
+
 static ls_status make_weights(const ls_state_request *request, const ls_exec_context *exec,
                               ls_train_state *state, ls_error *err)
 {
     const ls_tensor_file *checkpoint = request->checkpoint;
     const ls_graph *graph = state->network.graph;
-    const bool is_async = ls_is_async_worker(exec->placement);
-    const ls_status fits =
-        checkpoint && !is_async ? ls_checkpoint_check(checkpoint, graph, true, err) : LS_OK;
-    if (fits != LS_OK)
-        return fits == LS_CONFLICT
-                   ? refuse_other_model(request->directory, checkpoint->description, err)
-                   : fits;
+    const ls_features *earlier = &state->rows.earlier;
+    const bool is_async = ls_is_async_worker(exec->placement),
+               grew = ls_ids_have_changed(&state->spec.features, earlier);
+    if (checkpoint && !grew && !is_async)
+        LS_TRY(blame_model(request, ls_checkpoint_check(checkpoint, graph, true, err), err));
     LS_TRY(ls_weights_create(graph, exec->placement->copies,
                              ls_shard_client_store(request->cluster_ctx->shard_client),
                              &state->weights, err));
     if (is_async) return LS_OK;
     if (state->spec.custom.build) LS_TRY(try_scoring(state, err));
     if (state->spec.custom.build) LS_TRY(keep_graph(request, state, err));
-    if (checkpoint) return ls_checkpoint_restore(checkpoint, false, state->weights, err);
-    return ls_weights_initialize(state->weights, 0, state->rows.order.seed, exec->kernels,
-                                 exec->pool, err);
+    if (checkpoint && !grew) return ls_checkpoint_restore(checkpoint, false, state->weights, err);
+    LS_TRY(ls_weights_initialize(state->weights, 0, state->rows.order.seed, exec->kernels,
+                                 exec->pool, err));
+    if (!checkpoint) return LS_OK;
+    return blame_model(
+        request, ls_carry_over(&state->network, earlier, checkpoint, state->weights, err), err);
+}
+
+static const ls_variable_buffer *table_of(const ls_train_state *state, const ls_label_means *means)
+{
+    return ls_weights_find(state->weights,
+                           state->network.tables[means->feature->table]->variable->name);
 }
 
 ls_status ls_put_label_means(const ls_train_state *state, bool held, ls_error *err)
 {
-    const ls_fold_rows *folds = &state->rows.folds;
-    for (const ls_label_means *each = folds->means; each && each < folds->means + folds->mean_count;
-         each++) {
-        const ls_variable_buffer *buffer = ls_weights_find(
-            state->weights, state->network.tables[each->feature->table]->variable->name);
+    for (size_t i = 0; i < state->rows.means.count; i++) {
+        const ls_label_means *each = &state->rows.means.list[i];
+        const ls_variable_buffer *buffer = table_of(state, each);
         const ls_range rows = ls_variable_buffer_owned_rows(buffer);
         LS_TRY(ls_variable_buffer_put(
             buffer, 0, rows,
             (held ? each->held_table : each->table) + rows.first * each->feature->dimension, err));
     }
     return LS_OK;
+}
+
+/* Workers that share a table must all have read it before any adds to it. */
+static ls_status get_label_means(const ls_train_state *state, bool renews, ls_error *err)
+{
+    const ls_training_rows *rows = &state->rows;
+    LS_TRY(ls_weights_settle(state->weights, err));
+    for (size_t i = 0; i < rows->means.count; i++) {
+        const ls_label_means *each = &rows->means.list[i];
+        const ls_variable_buffer *buffer = table_of(state, each);
+        LS_TRY(ls_variable_buffer_get(buffer, 0, (ls_range){0, buffer->variable->rows}, each->table,
+                                      err));
+        if (!renews) continue;
+        LS_TRY(ls_label_means_forget(&state->spec, &rows->training.examples, each, err));
+        if (rows->validation && rows->folds.count == 0)
+            LS_TRY(ls_label_means_forget(&state->spec, &rows->validation->examples, each, err));
+    }
+    return ls_weights_settle(state->weights, err);
+}
+
+/* Those that go on from an old model's are in the weights, with this run's rows if it resumes. */
+static ls_status feed_label_means(const ls_train_state *state, bool resumes, ls_error *err)
+{
+    const ls_spec *spec = &state->spec;
+    const bool goes_on = ls_updates_label_means(spec);
+    if (goes_on)
+        LS_TRY(get_label_means(
+            state, !resumes && ls_json_text_is(spec->retraining, "label_means", "renewed"), err));
+    return ls_mean_rows_feed(spec, &state->rows.means, goes_on && resumes,
+                             &state->rows.training.examples, state->rows.folds.held, err);
 }
 
 static ls_status open_with(const ls_state_request *request, const ls_data *data, ls_chunks *chunks,
@@ -140,11 +183,13 @@ static ls_status open_with(const ls_state_request *request, const ls_data *data,
                             &rows->training.examples, network, err));
     LS_TRY(ls_exec_context_agree_on_graph(exec, network->graph, err));
     LS_TRY(make_weights(request, exec, state, err));
+    ls_features_release(&rows->earlier);
     if (request->warm_model)
-        LS_TRY(ls_warm_start(&state->spec, request->warm_model, state->weights, &state->warm_start,
-                             err));
+        LS_TRY(
+            ls_warm_start(network, request->warm_model, state->weights, &state->warm_start, err));
     if (ls_takes_new_rows(inputs.stored) || (inputs.warm && !job->data.compat))
         LS_TRY(ls_ftrl_take_over(job, inputs.stored, state->weights, err));
+    LS_TRY(feed_label_means(state, inputs.stored && !ls_takes_new_rows(inputs.stored), err));
     if (!ls_is_async_worker(exec->placement)) LS_TRY(ls_put_label_means(state, false, err));
     return ls_weights_settle(state->weights, err);
 }

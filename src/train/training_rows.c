@@ -8,12 +8,14 @@
 #include "data/load/cache.h"
 #include "data/schema/date_guess.h"
 #include "distribute/runtime/loop.h"
+#include "train/retraining.h"
 
 /* What the scan leaves for the job and for the encoding. */
 typedef struct scan {
     ls_schema schema; /* of a stored model, only the chunks */
     ls_split split;
     ls_folds folds;      /* in place of the split */
+    ls_folds parts;      /* for label means without folds */
     ls_data_facts facts; /* it owns their JSON */
 } scan;
 
@@ -224,8 +226,13 @@ static ls_status reload(const ls_rows_request *request, scan *found, ls_training
             err, "the model has %zu fold%s, so it cannot go on with --folds %zu; leave that out",
             spec->features.fold_count, spec->features.fold_count == 1 ? "" : "s", folds);
     const ls_holdout_options how = holdout_of(job, share_to_plan_for(job, job->validation.share));
-    if (!before) LS_TRY(plan_for_new_rows(spec, &how, found, err));
-    if (!before) return deal_folds(job, folds, found, err);
+    if (!before) {
+        LS_TRY(plan_for_new_rows(spec, &how, found, err));
+        LS_TRY(deal_folds(job, folds, found, err));
+        if (!ls_job_grows_vocabularies(job)) return LS_OK;
+        return ls_grow_continued(spec, chunks, &found->split, &rows->earlier, err);
+    }
+    spec->retraining = json_incref(json_object_get(before, "retraining"));
     const ls_status drawn = ls_cross_validates(job)
                                 ? deal_folds(job, folds, found, err)
                                 : ls_holdout_draw(chunks, &how, &found->split, err);
@@ -264,6 +271,26 @@ static ls_status keep_rows_to_rank(const ls_spec *spec, const scan *found, ls_ta
     return status;
 }
 
+static ls_status encode(scan *found, ls_training_rows *rows, ls_error *err)
+{
+    const ls_spec *spec = rows->spec;
+    const ls_chunks *chunks = &found->schema.chunks;
+    if (found->folds.count > 0) {
+        LS_TRY(
+            ls_mean_rows_open(spec, &found->folds, chunks->rows, &found->split, &rows->means, err));
+        return ls_fold_rows_encode(spec, chunks, &rows->means, &rows->training, &rows->held,
+                                   &rows->folds, err);
+    }
+    ls_recipe recipe = ls_spec_recipe(spec);
+    if (ls_updates_label_means(spec)) {
+        LS_TRY(ls_deal_for_label_means(spec, chunks, &found->parts, err));
+        LS_TRY(
+            ls_mean_rows_open(spec, &found->parts, chunks->rows, &found->split, &rows->means, err));
+        recipe = rows->means.recipe;
+    }
+    return ls_encoded_split(spec, chunks, recipe, found->split, &rows->training, &rows->held, err);
+}
+
 static ls_status scan_and_encode(const ls_rows_request *request, scan *found,
                                  ls_training_rows *rows, ls_error *err)
 {
@@ -274,11 +301,12 @@ static ls_status scan_and_encode(const ls_rows_request *request, scan *found,
     found->facts.training_rows = chunks->rows - found->split.count;
     LS_TRY(resolve(request, found->facts, rows, err));
     if (chunks->cache && !(rows->cache = ls_cache_describe(chunks))) return ls_fail_memory(err);
-    const ls_status status =
-        found->folds.count > 0
-            ? ls_fold_rows_encode(rows->spec, chunks, &found->folds, &rows->training, &rows->held,
-                                  &rows->folds, err)
-            : ls_encoded_split(rows->spec, chunks, found->split, &rows->training, &rows->held, err);
+    if (!json_object_get(stored, "data"))
+        LS_TRY(ls_plan_label_means(rows->spec, request->inputs, chunks, err));
+    json_t *retraining = rows->spec->retraining;
+    if (retraining && json_object_set(rows->fingerprints, "retraining", retraining) != 0)
+        return ls_fail_memory(err);
+    const ls_status status = encode(found, rows, err);
     if (status == LS_OK && rows->spec->job->run.importance)
         return keep_rows_to_rank(rows->spec, found, &rows->ranked, err);
     return status == LS_BAD_DATA && json_object_get(stored, "data")
@@ -298,6 +326,7 @@ static ls_status load(const ls_rows_request *request, ls_training_rows *rows, ls
     ls_schema_release(&found.schema);
     ls_split_release(&found.split);
     ls_folds_release(&found.folds);
+    ls_folds_release(&found.parts);
     json_decref(found.facts.names);
     json_decref(found.facts.holdout);
 #ifdef __GLIBC__
@@ -415,6 +444,8 @@ void ls_training_rows_release(ls_training_rows *rows)
     json_decref(rows->cache);
     json_decref(rows->fingerprints);
     ls_fold_rows_release(&rows->folds);
+    ls_arena_release(&rows->means.arena);
+    ls_features_release(&rows->earlier);
     ls_examples_release(&rows->held.examples);
     ls_examples_release(&rows->training.examples);
     json_decref(rows->schema);

@@ -11,6 +11,7 @@
 typedef struct ls_training_rows {
     ls_spec *spec;
     const ls_job *scan_job; /* the one that the rows were read and split by */
+    ls_features earlier;    /* of a continued model, before its vocabularies grew; or none */
     json_t *schema;         /* how the columns were read; NULL when resuming, and for an input_fn */
 
     ls_encoded training; /* for an input_fn, the slots of the infeed */
@@ -20,9 +21,10 @@ typedef struct ls_training_rows {
     ls_encoded held;              /* from the training data, or else the validation data */
     const ls_encoded *validation; /* that, or NULL if it has no rows */
     ls_fold_rows folds;           /* if there are any, `held` has only their labels */
-    ls_table ranked;              /* for --importance: some held-out rows, or else training rows */
-    json_t *cache;                /* as ls_cache_describe gives it, or NULL */
-    json_t *fingerprints;         /* what a checkpoint keeps, to know the same rows again */
+    ls_mean_rows means;   /* their feeds are filled once the weights have any earlier counts */
+    ls_table ranked;      /* for --importance: some held-out rows, or else training rows */
+    json_t *cache;        /* as ls_cache_describe gives it, or NULL */
+    json_t *fingerprints; /* what a checkpoint keeps, to know the same rows again */
 } ls_training_rows;
 
 /* Parsed rows that outlast a run that will be refitted, as a pipe cannot be read twice. Starts as

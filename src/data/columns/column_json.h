@@ -25,6 +25,25 @@ typedef enum ls_column_type {
 
 const char *ls_column_type_name(ls_column_type type);
 
+/* The column that an embedding, an indicator or label means are `of`; or else the column itself. */
+static inline json_t *ls_inner_column(json_t *column)
+{
+    json_t *inner = json_object_get(column, "of");
+    return inner ? inner : column;
+}
+
+/* The same where there may be several, as in a shared embedding. */
+static inline size_t ls_member_count(json_t *column)
+{
+    return json_is_array(ls_inner_column(column)) ? json_array_size(ls_inner_column(column)) : 1;
+}
+
+static inline json_t *ls_member_at(json_t *column, size_t index)
+{
+    json_t *inner = ls_inner_column(column);
+    return json_is_array(inner) ? json_array_get(inner, index) : inner;
+}
+
 /* Also checks that the column has no key that its type lacks. */
 ls_status ls_column_type_of(json_t *column, ls_column_type *type, ls_error *err);
 

@@ -54,7 +54,7 @@ static ls_status note_use(ls_features *features, ls_transform *transform, ls_err
     if ((size_t)index == known) use->seen = read_summary(features->description, transform->key);
     summarize_knots(transform, &use->seen);
     transform->key_number = (size_t)index;
-    transform->joins_accents = !json_is_true(json_object_get(features->description, "exact_text"));
+    transform->joins_accents = ls_joins_accents(features->description);
     return LS_OK;
 }
 

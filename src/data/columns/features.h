@@ -65,6 +65,12 @@ void ls_features_release(ls_features *features);
 /* An empty description. NULL when out of memory. */
 json_t *ls_features_begin_description(void);
 
+/* Whether text is made plain before it is looked up, as in format 1. */
+static inline bool ls_joins_accents(const json_t *description)
+{
+    return !json_is_true(json_object_get(description, "exact_text"));
+}
+
 /* For inferred columns whose description does not say that they match by value. */
 ls_status ls_features_match_by_value(ls_features *features, ls_error *err);
 

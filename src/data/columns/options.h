@@ -35,7 +35,7 @@ typedef struct ls_data_options {
 
     bool has_tower[LS_TOWER_COUNT];
     json_t *columns[LS_TOWER_COUNT]; /* each tower's feature columns, if they are not inferred */
-    size_t embedding_dim, hash_buckets;
+    size_t embedding_dim, hash_buckets, max_vocabulary;
     json_t *histories; /* of canned/history.h */
     size_t history_length;
     ls_numeric_encoding numeric_encoding;

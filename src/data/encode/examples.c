@@ -125,6 +125,27 @@ ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *vis
     return status;
 }
 
+ls_status ls_examples_edit(const ls_examples *examples, ls_records_editor *edit, void *context,
+                           ls_error *err)
+{
+    if (examples->records) {
+        edit(context, examples->records, examples->rows);
+        return LS_OK;
+    }
+    const size_t size = examples->record_size, most = ls_ceil_div(BYTES_AT_A_TIME, size);
+    ls_buffer room = {0};
+    ls_status status = LS_OK;
+    for (size_t first = 0; status == LS_OK && first < examples->rows; first += most) {
+        const size_t count = ls_min(most, examples->rows - first);
+        status = ls_spill_file_read(&examples->disk, first * size, count * size, &room, err);
+        if (status != LS_OK) break;
+        edit(context, room.data, count);
+        status = ls_spill_file_write(&examples->disk, first * size, room.data, count * size, err);
+    }
+    ls_buffer_release(&room);
+    return status;
+}
+
 void ls_examples_release(ls_examples *examples)
 {
     ls_spill_file_release(&examples->disk);

@@ -71,6 +71,11 @@ typedef void ls_records_visitor(void *context, const char *records, size_t count
 ls_status ls_examples_visit(const ls_examples *examples, ls_records_visitor *visit, void *context,
                             ls_error *err);
 
+/* The same, and keeps what the editor changes. */
+typedef void ls_records_editor(void *context, char *records, size_t count);
+ls_status ls_examples_edit(const ls_examples *examples, ls_records_editor *edit, void *context,
+                           ls_error *err);
+
 void ls_examples_release(ls_examples *examples);
 
 /* For examples in memory. */

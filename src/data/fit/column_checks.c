@@ -27,14 +27,15 @@ static const char *judge_words(const ls_field *field)
                                       : "its values seldom or never repeat";
 }
 
-void ls_filter_columns(ls_schema *schema)
+void ls_filter_columns(ls_schema *schema, const json_t *kept)
 {
     ls_field *end = schema->fields + schema->count;
     bool any = false;
     for (ls_field *field = schema->fields; field < end; field++) {
         if (!ls_is_input(field)) continue;
-        field->reason =
-            field->kind == LS_CATEGORICAL ? judge_words(field) : judge_numbers(schema, field);
+        if (!json_object_get(kept, field->name))
+            field->reason =
+                field->kind == LS_CATEGORICAL ? judge_words(field) : judge_numbers(schema, field);
         any |= !field->reason;
     }
     for (ls_field *field = schema->fields; field < end; field++) {

@@ -5,8 +5,8 @@
 
 #include "data/fit/label_stats.h"
 
-/* Makes those of the first kind ignored, each with its reason. */
-void ls_filter_columns(ls_schema *schema);
+/* Makes those of the first kind ignored, each with its reason, unless they are keys of `kept`. */
+void ls_filter_columns(ls_schema *schema, const json_t *kept);
 
 /* The field must be the current column of `stats`: for dates, as their times. */
 void ls_warn_of_leak(ls_field *field, const ls_label_stats *stats, bool is_time);

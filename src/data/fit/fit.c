@@ -37,6 +37,7 @@ typedef struct fitter {
     bool automatic, shaped; /* the second adds curves and indicators */
     const ls_folds *folds;  /* NULL unless each has columns of its own */
     size_t fold, label_means;
+    const json_t *kept_ids;
     const char **names; /* of the inputs, sorted, so that their order in the file means nothing */
     size_t count;
     double *gains, typical_gain;       /* by field, and their root mean square */
@@ -291,10 +292,9 @@ static void fit_text(const fitter *fit, share *own, const ls_field *field)
                        "combiner", "sqrtn", "initial_scale", LS_SMALL_START));
 }
 
-static void fit_categories(const fitter *fit, share *own, const ls_field *field)
+static json_t *describe_ids(const fitter *fit, const ls_field *field)
 {
     json_t *words = json_incref(field->all.vocabulary);
-    size_t size = json_array_size(words);
     const bool hashed = !words;
     json_t *ids = begin_column(fit, hashed ? "hash" : "vocabulary", field, LS_NO_DATE);
     const char *blank = ls_missing_word(field);
@@ -302,16 +302,23 @@ static void fit_categories(const fitter *fit, share *own, const ls_field *field)
     /* A vocabulary keeps such spellings apart by itself. */
     ids = ls_json_put(ids, "match",
                       json_string(hashed && field->all.case_matters ? "cased_value" : "value"));
-    if (hashed) {
-        size = fit->options->hash_buckets > 0 ? fit->options->hash_buckets : HASHED_ROWS;
-        ids = ls_json_put(ids, "num_buckets", ls_json_count(size));
-    } else {
-        ids = ls_json_put(ids, "vocabulary", words);
-        /* Folds by group or time validate on words that they have not learnt, which count for about
-         * nothing. So must unknown words, or the score would not speak for them. */
-        if (!fit->folds || !(fit->folds->by_time || fit->options->group))
-            ids = ls_json_put(ids, "num_oov_buckets", json_integer(1));
-    }
+    if (hashed)
+        return ls_json_put(ids, "num_buckets",
+                           ls_json_count(fit->options->hash_buckets > 0 ? fit->options->hash_buckets
+                                                                        : HASHED_ROWS));
+    ids = ls_json_put(ids, "vocabulary", words);
+    /* Folds by group or time validate on words that they have not learnt, which count for about
+     * nothing. So must unknown words, or the score would not speak for them. */
+    if (fit->folds && (fit->folds->by_time || fit->options->group)) return ids;
+    return ls_json_put(ids, "num_oov_buckets", json_integer(1));
+}
+
+static void fit_categories(const fitter *fit, share *own, const ls_field *field)
+{
+    json_t *kept = json_object_get(fit->kept_ids, field->name),
+           *ids = kept ? json_incref(kept) : describe_ids(fit, field);
+    const size_t size = json_array_size(json_object_get(ids, "vocabulary")) +
+                        (size_t)json_integer_value(json_object_get(ids, "num_buckets"));
     if (fit->shaped && size <= fit->most_indicated && fit->options->embedding_dim == 0)
         add(own, json_pack("{ss so}", "type", "indicator", "of", ids));
     else
@@ -428,7 +435,7 @@ static ls_status fit_each_fold(fitter *fit, ls_error *err)
 static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
 {
     ls_schema *schema = fit->schema;
-    if (schema->given.count == 0) ls_filter_columns(schema);
+    if (schema->given.count == 0) ls_filter_columns(schema, fit->kept_ids);
     if (schema->given.count == 0) LS_TRY(ls_check_histories(schema, err));
     LS_TRY(deal_inputs(fit, err));
     LS_TRY((fit->folds ? fit_each_fold : fit_inputs)(fit, err));
@@ -450,6 +457,7 @@ ls_status ls_fit_columns(ls_schema *schema, ls_fit_options how, json_t **out, ls
                   .options = schema->options,
                   .automatic = schema->options->numeric_encoding == LS_AUTO_NUMBERS,
                   .label_means = how.label_means,
+                  .kept_ids = how.kept_ids,
                   .columns = json_array()};
     fit.shaped = fit.automatic && !how.for_custom_model;
     if (fit.shaped && schema->given.count == 0) fit.folds = how.folds;

@@ -6,8 +6,9 @@
 
 typedef struct ls_fit_options {
     bool for_custom_model;
-    const ls_folds *folds; /* or NULL; each gets its own columns, wherever the label shapes them */
-    size_t label_means;    /* how many a category could have, or 0 */
+    const ls_folds *folds;  /* or NULL; each gets its own columns, wherever the label shapes them */
+    size_t label_means;     /* how many a category could have, or 0 */
+    const json_t *kept_ids; /* by key, the columns of ids that an old model gives; or NULL */
 } ls_fit_options;
 
 /* Gives a description for ls_features_parse: of the columns that the options list, or else of

@@ -43,9 +43,11 @@ static size_t list_categories(const json_t *columns, const ls_schema *schema, ca
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(columns); i++) {
         json_t *column = json_array_get(columns, i);
-        const char *key = ls_json_text(json_object_get(column, "of"), "key");
-        const ls_field *field = key ? ls_schema_field(schema, key) : NULL;
-        if (field && field->all.every_word)
+        const json_t *ids = json_object_get(column, "of");
+        const ls_field *field = ls_schema_field(schema, ls_json_text(ids, "key"));
+        /* The ids that an old model gave may be hashes or lists, whatever the new rows hold. */
+        if (field && field->all.every_word && json_object_get(ids, "vocabulary") &&
+            !json_object_get(ids, "separator"))
             list[count++] = (category){column, field->all.every_word, field->values,
                                        json_array_size(field->all.every_word)};
     }
@@ -115,8 +117,12 @@ static bool shrink_embedding(json_t *column, size_t halvings)
 
 static json_t *describe_words(const category *chosen)
 {
-    return ls_json_put(json_copy(json_object_get(chosen->column, "of")), "vocabulary",
-                       json_incref(chosen->vocabulary));
+    json_t *ids = json_copy(json_object_get(chosen->column, "of"));
+    const char *blank = ls_json_text(ids, "missing_value");
+    if (blank && !ls_is_listed(chosen->vocabulary, blank))
+        (void)json_object_del(ids, "missing_value");
+    (void)json_object_del(ids, "runs_unseen");
+    return ls_json_put(ids, "vocabulary", json_incref(chosen->vocabulary));
 }
 
 static json_t *describe_pair(const pair *chosen)

@@ -78,8 +78,8 @@ static bool add_words(json_t *words, const json_t *more)
 /* Makes `to` give the ids that `from` does. False when out of memory. */
 static bool copy_ids(const json_t *from, json_t *to)
 {
-    static const char *const keys[] = {"type", "match", "num_buckets", "vocabulary",
-                                       "num_oov_buckets"};
+    static const char *const keys[] = {"type",       "match",           "num_buckets",
+                                       "vocabulary", "num_oov_buckets", "runs_unseen"};
     for (size_t i = 0; i < LS_COUNT(keys); i++) {
         json_t *value = json_object_get(from, keys[i]);
         if (!value) (void)json_object_del(to, keys[i]);

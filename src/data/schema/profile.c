@@ -87,6 +87,16 @@ static ls_status count_categories(void *context, const ls_table *chunk, const ls
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
+/* Rarer words share the unknown slot, which teaches that slot what a new value is like. */
+static size_t least_count(const ls_schema *schema, size_t distinct)
+{
+    const bool many = distinct > 1000 && ls_schema_training_rows(schema) > 5000;
+    return many && schema->options->hash_buckets == 0 &&
+                   schema->options->numeric_encoding == LS_AUTO_NUMBERS
+               ? 5
+               : 2;
+}
+
 static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, ls_error *err)
 {
     ls_profile *all = in->all;
@@ -99,8 +109,7 @@ static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, 
     all->distinct = merged.values;
     all->has_more = in->counted.has_more;
     all->case_matters = merged.case_matters;
-    const size_t least =
-        ls_least_word_count(schema->options, ls_schema_training_rows(schema), all->distinct);
+    const size_t least = least_count(schema, all->distinct);
     uint64_t cells = 0, rare = 0;
     size_t repeated = 0;
     for (size_t i = 0; i < words; i++) {

@@ -66,11 +66,3 @@ void ls_word_counts_release(ls_word_counts *all)
     ls_dictionary_release(&all->words);
     ls_buffer_release(&all->counts);
 }
-
-/* Rarer words share the unknown slot, which teaches that slot what a new value is like. */
-size_t ls_least_word_count(const ls_data_options *options, size_t training_rows, size_t distinct)
-{
-    const bool many = distinct > 1000 && training_rows > 5000;
-    return many && options->hash_buckets == 0 && options->numeric_encoding == LS_AUTO_NUMBERS ? 5
-                                                                                              : 2;
-}

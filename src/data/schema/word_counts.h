@@ -2,7 +2,6 @@
 #ifndef LS_DATA_SCHEMA_WORD_COUNTS_H
 #define LS_DATA_SCHEMA_WORD_COUNTS_H
 
-#include "data/columns/options.h"
 #include "data/load/split.h"
 #include "data/table/table.h"
 
@@ -25,8 +24,5 @@ const uint32_t *ls_tally_words(const ls_table *chunk, const ls_column *values,
 bool ls_word_counts_add(ls_word_counts *all, const ls_text *words, const uint32_t *tally,
                         size_t count);
 void ls_word_counts_release(ls_word_counts *all);
-
-/* How often training must see a word for it to enter a vocabulary. */
-size_t ls_least_word_count(const ls_data_options *options, size_t training_rows, size_t distinct);
 
 #endif

@@ -40,10 +40,10 @@ static bool differs(const ls_job_builder *in, const json_t *values, const ls_set
 {
     const json_t *before = ls_job_value(in->old, setting),
                  *now = json_object_get(values, setting->name);
-    const bool of_columns = setting == LS_SETTING(data.columns[LS_DEEP]) ||
-                            setting == LS_SETTING(data.columns[LS_WIDE]) ||
-                            setting == LS_SETTING(data.embedding_dim) ||
-                            setting == LS_SETTING(data.numeric_encoding);
+    const bool of_columns =
+        setting == LS_SETTING(data.columns[LS_DEEP]) ||
+        setting == LS_SETTING(data.columns[LS_WIDE]) || setting == LS_SETTING(data.embedding_dim) ||
+        setting == LS_SETTING(data.max_vocabulary) || setting == LS_SETTING(data.numeric_encoding);
     const bool same = setting->column_set ? is_subset(before, now) && is_subset(now, before)
                                           : before == now || json_equal(before, now);
     if (same || (of_columns && spells_out_columns(values, in->inputs->stored))) return false;

@@ -154,7 +154,7 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
 /* Scoring a row costs about a third of training on it, so this adds some 2% to a run. */
 static ls_status use_label_means(const ls_run *run, bool held, ls_error *err)
 {
-    if (run->state.rows.folds.mean_count == 0) return LS_OK;
+    if (run->state.rows.means.count == 0) return LS_OK;
     LS_TRY(ls_put_label_means(&run->state, held, err));
     return ls_weights_settle(run->state.weights, err);
 }

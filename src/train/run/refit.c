@@ -84,7 +84,7 @@ static ls_status choose_imposed(const ls_run *run, const json_t *report, const c
 
 static json_t *amend(json_t *report, json_t *refit)
 {
-    static const char *const replaced[] = {"weights_digest", "eval"};
+    static const char *const replaced[] = {"weights_digest", "eval", "retraining"};
     for (size_t i = 0; i < LS_COUNT(replaced); i++)
         if (json_object_get(refit, replaced[i]))
             report =

@@ -91,6 +91,8 @@ void ls_run_announce(const ls_run *run)
         event = ls_json_put(event, "partitions", describe_partitions(run->state.weights));
     if (run->state.warm_start)
         event = ls_json_put(event, "warm_start", json_incref(run->state.warm_start));
+    if (run->state.spec.retraining)
+        event = ls_json_put(event, "retraining", json_incref(run->state.spec.retraining));
     if (run->progress.continued)
         event = ls_json_put(event, "first_step", ls_json_count(run->progress.first_step));
     if (run->timetable.last_step != LS_NEVER)
@@ -153,9 +155,10 @@ ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
     const bool whole = json_object_update_new(*out, model) == 0;
     const ls_loop_times times = ls_loop_times_of(run->session.loop);
     json_t *more = json_pack(
-        "{sf sf sf sO* so}", "read_seconds", run->state.read_seconds, "input_wait_seconds",
+        "{sf sf sf sO* sO* so}", "read_seconds", run->state.read_seconds, "input_wait_seconds",
         times.input_wait, "compute_seconds", times.compute, "warm_start", run->state.warm_start,
-        "curve", ls_curve_report(&progress->curve, progress->first_step, ls_run_loss_scale(run)));
+        "retraining", run->state.spec.retraining, "curve",
+        ls_curve_report(&progress->curve, progress->first_step, ls_run_loss_scale(run)));
     if (json_object_update_new(*out, more) == 0 && whole) return LS_OK;
     json_decref(*out);
     *out = NULL;

@@ -1,4 +1,4 @@
-#include "train/warm_start/warm_start.h"
+#include "train/warm_start/remap.h"
 
 #include "canned/axes.h"
 #include "model/quantiles.h"
@@ -47,7 +47,7 @@ static bool leaves_agree(const ls_transform *now, const ls_transform *old)
     return same;
 }
 
-static bool ids_agree(const ls_transform *now, const ls_transform *old)
+bool ls_ids_agree(const ls_transform *now, const ls_transform *old)
 {
     bool same = leaves_agree(now, old) && now->hash_key == old->hash_key &&
                 now->child_count == old->child_count;
@@ -61,13 +61,33 @@ static bool are_vocabularies(const ls_transform *now, const ls_transform *old)
     return now->type == LS_VOCABULARY_COLUMN && old->type == LS_VOCABULARY_COLUMN;
 }
 
+/* Whether the words that both have are where they were. */
+static bool words_stay(const ls_transform *now, const ls_transform *old)
+{
+    for (size_t i = 0; i < ls_dictionary_size(&now->vocabulary); i++) {
+        const int32_t id =
+            ls_dictionary_find(&old->vocabulary, ls_dictionary_at(&now->vocabulary, i));
+        if (id >= 0 && (size_t)id != i) return false;
+    }
+    return true;
+}
+
+/* A pair's id follows from those of its words alone. */
+static bool pairs_stay(const ls_transform *now, const ls_transform *old)
+{
+    return now->type == LS_PAIR_COLUMN && old->type == LS_PAIR_COLUMN &&
+           now->id_count == old->id_count && words_stay(&now->children[0], &old->children[0]) &&
+           words_stay(&now->children[1], &old->children[1]);
+}
+
 /* Ids that have come to mean something else, as a cross's do when a vocabulary changes, get none.
  */
 static void match_ids(ls_match *matches, const ls_transform *now, const ls_transform *old,
                       size_t old_first, ls_arena *arena)
 {
     if (!are_vocabularies(now, old)) {
-        if (ids_agree(now, old)) match_in_order(matches, old_first, now->id_count);
+        if (ls_ids_agree(now, old) || pairs_stay(now, old))
+            match_in_order(matches, old_first, now->id_count);
         return;
     }
     match_by_name(matches, &now->vocabulary, &old->vocabulary, &old->spellings, old_first, arena);
@@ -78,6 +98,19 @@ static void match_ids(ls_match *matches, const ls_transform *now, const ls_trans
      */
     for (size_t i = 0; old_buckets > 0 && buckets % old_buckets == 0 && i < buckets; i++)
         matches[words + i].from = (int32_t)(old_first + old_words + i % old_buckets);
+    /* With no bucket, an unknown word counted for nothing. */
+    const ls_match unknown = {.from = (int32_t)(old_first + (old_buckets > 0 ? old_words : 0)),
+                              .scale = old_buckets > 0 ? 1 : 0,
+                              .is_new = true};
+    for (size_t i = 0; i < words; i++)
+        if (matches[i].from == LS_NO_MATCH) matches[i] = unknown;
+}
+
+ls_axis_map ls_match_ids(const ls_transform *now, const ls_transform *old, ls_arena *arena)
+{
+    ls_match *matches = unmatched(arena, now->id_count);
+    if (matches) match_ids(matches, now, old, 0, arena);
+    return (ls_axis_map){matches, old->id_count};
 }
 
 static bool are_equal(ls_numbers a, ls_numbers b)
@@ -125,7 +158,7 @@ static void match_feature(ls_match *matches, const ls_feature *now, const ls_fea
 static ls_axis_map without_units(ls_axis_map map, size_t count)
 {
     for (size_t i = 0; map.matches && i < count; i++)
-        map.matches[i].scale = 1;
+        if (!map.matches[i].is_new) map.matches[i].scale = 1;
     return map;
 }
 
@@ -260,15 +293,15 @@ static ls_axis_map match_owned_rows(const ls_feature *now, const ls_variable_spe
     const bool by_id = variable->kind == LS_VARIABLE_TABLE;
     const bool comparable = by_id ? are_vocabularies(now->transform, old->transform) ||
                                         (now->transform->id_count == old->transform->id_count &&
-                                         !ids_agree(now->transform, old->transform))
+                                         !ls_ids_agree(now->transform, old->transform))
                                   : now->dimension == old->dimension;
     /* Others keep their places, so their shapes must fit. */
     if (!comparable || variable->rows != (by_id ? now->transform->id_count : ls_feature_width(now)))
         return (ls_axis_map){NULL, variable->rows};
+    if (by_id) return ls_match_ids(now->transform, old->transform, arena);
     ls_match *matches = unmatched(arena, variable->rows);
-    if (matches && by_id) match_ids(matches, now->transform, old->transform, 0, arena);
-    if (matches && !by_id) match_feature(matches, now, old, 0, arena);
-    return (ls_axis_map){matches, by_id ? old->transform->id_count : ls_feature_width(old)};
+    if (matches) match_feature(matches, now, old, 0, arena);
+    return (ls_axis_map){matches, ls_feature_width(old)};
 }
 
 static void match_head(ls_match *matches, const ls_head *now, const ls_head *old, ls_arena *arena)

@@ -6,14 +6,16 @@
 #include "canned/canned.h"
 #include "job/resolve/resolve.h"
 #include "model/label_means.h"
-
-enum { BYTES_AT_A_TIME = 64 << 20 };
+#include "train/warm_start/copy_matches.h"
+#include "train/warm_start/id_flow.h"
 
 typedef struct transfer {
+    const ls_network *network;
     const ls_spec *spec;
     const ls_tensor_file *file;
     ls_weights *weights;
     ls_spec old; /* only its features and heads, if it has any */
+    ls_id_flow ids;
     regex_t pattern;
     json_t *renames;
     double **owed; /* by variable: what is still to add to each value of a bias; or NULL */
@@ -41,96 +43,6 @@ static double *debt_to(transfer *self, const char *bias)
     return *owed;
 }
 
-/* Some rows of an old tensor, which may be too large to hold whole. */
-typedef struct old_rows {
-    const ls_remap *remap;
-    ls_range rows;
-    float *values;
-} old_rows;
-
-/* NULL unless these hold the new row's match. */
-static const float *match_of(const old_rows *old, size_t row)
-{
-    const ls_match down = ls_axis_at(&old->remap->rows, row);
-    const size_t place = (size_t)down.from - old->rows.first;
-    return down.from != LS_NO_MATCH && place < old->rows.count
-               ? old->values + place * old->remap->columns.old_count
-               : NULL;
-}
-
-static ls_status copy_matches(void *context, const ls_variable_block *block, ls_error *err)
-{
-    const old_rows *old = context;
-    const size_t columns = block->buffer->variable->columns;
-    bool any = false;
-    for (size_t i = 0; i < block->rows.count; i++) {
-        const float *from = match_of(old, block->rows.first + i);
-        if (!from) continue;
-        if (!any) LS_TRY(ls_variable_block_get(block, err));
-        any = true;
-        const float scale = ls_axis_at(&old->remap->rows, block->rows.first + i).scale;
-        for (size_t j = 0; j < columns; j++) {
-            const ls_match across = ls_axis_at(&old->remap->columns, j);
-            if (across.from != LS_NO_MATCH)
-                block->values[i * columns + j] = from[across.from] * across.scale * scale;
-        }
-    }
-    return any ? put_values(block, err) : LS_OK;
-}
-
-/* Counts the values that have a match, and adds what their shifts owe to a bias. */
-static size_t tally_matches(const old_rows *old, const ls_variable_spec *variable, double *owed)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < variable->rows; i++) {
-        const float *from = match_of(old, i);
-        for (size_t j = 0; from && j < variable->columns; j++) {
-            const ls_match across = ls_axis_at(&old->remap->columns, j);
-            if (across.from == LS_NO_MATCH) continue;
-            if (owed)
-                owed[j] += (double)(from[across.from] * across.scale) *
-                           (double)ls_axis_at(&old->remap->rows, i).shift;
-            count++;
-        }
-    }
-    return count;
-}
-
-static void explain_shapes(const transfer *self, const ls_variable_spec *variable,
-                           const json_t *shape, ls_error *err)
-{
-    char old[80];
-    (void)ls_report_json(ls_report_view(shape), old, sizeof old);
-    if (variable->kind == LS_VARIABLE_VECTOR)
-        ls_error_set(err, LS_CONFLICT, "'%s' is [%zu]", variable->name, variable->columns);
-    else
-        ls_error_set(err, LS_CONFLICT, "'%s' is [%zu, %zu]", variable->name, variable->rows,
-                     variable->columns);
-    ls_error_append(err,
-                    " here, and %s in {file:%s}; give it the old shape, or leave it out with "
-                    "--warm-start-variables",
-                    old, self->file->path);
-}
-
-/* Of a moving average and the value itself, the one that the old model predicts with. */
-static ls_status find_old(const transfer *self, const ls_variable_spec *variable, const char *name,
-                          const ls_remap *remap, ls_arena *arena, uint64_t *offset, ls_error *err)
-{
-    const char *average = ls_arena_format(arena, "%s/" LS_AVERAGE_PART, name);
-    if (!average) return ls_fail_memory(err);
-    if (json_object_get(self->file->header, average)) name = average;
-    const json_t *shape = json_object_get(json_object_get(self->file->header, name), "shape");
-    const size_t rank = json_array_size(shape), rows = remap->rows.old_count,
-                 columns = remap->columns.old_count;
-    if (rank < 1 || rank > 2 || rows > INT32_MAX || columns > INT32_MAX ||
-        (rank == 1 ? 1 : (size_t)json_integer_value(json_array_get(shape, 0))) != rows ||
-        (size_t)json_integer_value(json_array_get(shape, rank - 1)) != columns) {
-        explain_shapes(self, variable, shape, err);
-        return LS_CONFLICT;
-    }
-    return ls_tensor_file_find(self->file, name, shape, offset, err);
-}
-
 /* Of two biases that add up to the logits, only one takes a label's shift. */
 static bool takes_label_shift(const transfer *self, const char *name)
 {
@@ -139,26 +51,67 @@ static bool takes_label_shift(const transfer *self, const char *name)
     return deep ? ls_is_in_dnn(name, "logits/bias") : strcmp(name, LS_LINEAR_BIAS) == 0;
 }
 
+/* Of a moving average and the value itself, it takes the one that the old model predicts with. */
+static ls_status load_weights(transfer *self, ls_copy copy, size_t *count, ls_arena *arena,
+                              ls_error *err)
+{
+    const char *average = ls_arena_format(arena, "%s/" LS_AVERAGE_PART, copy.name);
+    if (!average) return ls_fail_memory(err);
+    if (json_object_get(self->file->header, average)) copy.name = average;
+    ls_copy counted = copy;
+    counted.count = count;
+    counted.owed = debt_to(self, copy.remap->bias);
+    const ls_status status = ls_copy_matches(&counted, err);
+    if (status == LS_CONFLICT)
+        ls_error_append(err,
+                        "; give it the old shape, or leave it out with --warm-start-variables");
+    copy.part = copy.buffer->variable->serving_part;
+    return status == LS_OK && copy.part > 0 ? ls_copy_matches(&copy, err) : status;
+}
+
+/* The gradients of another label would say nothing of the size of these. */
+static bool keeps_state(const transfer *self)
+{
+    const ls_head *head = self->spec->heads.list, *old = self->old.heads.list;
+    return self->spec->retraining && head->task == old->task && head->label &&
+           ls_is_named(old->label, head->label);
+}
+
+/* Only if the old model has all of this optimizer's state. */
+static ls_status load_state(const transfer *self, ls_copy copy, ls_arena *arena, ls_error *err)
+{
+    const ls_variable_spec *variable = copy.buffer->variable;
+    const char *names[LS_MOST_PARTS] = {0};
+    for (size_t part = 1; part < variable->part_count; part++) {
+        if (part == variable->serving_part) continue;
+        names[part] = ls_arena_format(arena, "%s%s", copy.name,
+                                      variable->parts[part].name + strlen(variable->name));
+        if (!names[part]) return ls_fail_memory(err);
+        if (!json_object_get(self->file->header, names[part])) return LS_OK;
+    }
+    copy.is_state = true;
+    for (copy.part = 1; copy.part < variable->part_count; copy.part++) {
+        copy.name = names[copy.part];
+        if (copy.name) LS_TRY(ls_copy_matches(&copy, err));
+    }
+    return LS_OK;
+}
+
 static ls_status load(transfer *self, const ls_variable_buffer *buffer, const char *old_name,
                       ls_arena *arena, size_t *count, ls_error *err)
 {
     const ls_variable_spec *variable = buffer->variable;
-    const ls_remap remap = ls_remap_for(self->spec, variable, &self->old, old_name, arena);
-    uint64_t offset = 0;
+    ls_remap remap = ls_remap_for(self->spec, variable, &self->old, old_name, arena);
     LS_TRY(ls_arena_check(arena, err));
-    LS_TRY(find_old(self, variable, old_name, &remap, arena, &offset, err));
-    const size_t rows = remap.rows.old_count, size = remap.columns.old_count * sizeof(float),
-                 most = ls_min(ls_ceil_div(BYTES_AT_A_TIME, ls_max(size, 1)), rows);
-    old_rows old = {.remap = &remap, .values = ls_arena_alloc(arena, most, size)};
-    if (!old.values) return ls_fail_memory(err);
-    for (; old.rows.first < rows; old.rows.first += most) {
-        old.rows.count = ls_min(most, rows - old.rows.first);
-        LS_TRY(ls_tensor_file_read(self->file, offset + old.rows.first * size, old.values,
-                                   old.rows.count * size, err));
-        LS_TRY(ls_visit_blocks(buffer, 0, ls_variable_buffer_owned_rows(buffer), copy_matches, &old,
-                               err));
-        *count += tally_matches(&old, variable, debt_to(self, remap.bias));
-    }
+    if (strcmp(old_name, variable->name) == 0)
+        ls_id_flow_apply(&self->ids, variable, self->file, &remap);
+    const ls_copy copy = {.file = self->file,
+                          .name = old_name,
+                          .remap = &remap,
+                          .buffer = buffer,
+                          .starts_new_ids = self->spec->retraining != NULL};
+    LS_TRY(load_weights(self, copy, count, arena, err));
+    if (keeps_state(self)) LS_TRY(load_state(self, copy, arena, err));
     double *owed = takes_label_shift(self, variable->name) ? debt_to(self, variable->name) : NULL;
     for (size_t i = 0; owed && i < variable->columns; i++)
         owed[i] += (double)ls_axis_at(&remap.columns, i).shift;
@@ -190,7 +143,8 @@ static ls_status start_variable(transfer *self, size_t index, json_t **report, l
     size_t count = 0;
     if (!is_chosen(self, name)) {
         reason = "not chosen";
-    } else if (strncmp(name, LS_LABEL_MEANS_SCOPE, strlen(LS_LABEL_MEANS_SCOPE)) == 0) {
+    } else if (!ls_keeps_label_means(self->spec) &&
+               strncmp(name, LS_LABEL_MEANS_SCOPE, strlen(LS_LABEL_MEANS_SCOPE)) == 0) {
         reason = "worked out from the new rows";
     } else if (!json_object_get(self->file->header, old_name)) {
         reason = "not in the old model";
@@ -250,6 +204,7 @@ static ls_status start_all(transfer *self, json_t **report, ls_error *err)
     if (json_object_get(self->file->description, "columns"))
         LS_TRY(ls_spec_parse(&self->old, self->file->description, err));
     LS_TRY(check_renames(self, err));
+    LS_TRY(ls_id_flow_trace(self->network, &self->old.features, &self->arena, &self->ids, err));
     self->owed = LS_NEW(&self->arena, double *, self->weights->count);
     self->loaded = LS_NEW(&self->arena, bool, self->weights->count);
     LS_TRY(ls_arena_check(&self->arena, err));
@@ -266,10 +221,12 @@ static ls_status start_all(transfer *self, json_t **report, ls_error *err)
         self->file->path);
 }
 
-ls_status ls_warm_start(const ls_spec *spec, const ls_tensor_file *file, ls_weights *weights,
+ls_status ls_warm_start(const ls_network *network, const ls_tensor_file *file, ls_weights *weights,
                         json_t **report, ls_error *err)
 {
-    transfer self = {.spec = spec,
+    const ls_spec *spec = network->spec;
+    transfer self = {.network = network,
+                     .spec = spec,
                      .file = file,
                      .weights = weights,
                      .renames = spec->job->start.warm_start_renames};
