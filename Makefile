@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-load bench-buckets bench-large bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-models bench-load bench-buckets bench-large bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -91,6 +91,10 @@ bench-python:
 # For example: make bench-commands ARGS='--kind sensors --rows 100000'
 bench-commands:
 	@bench/python.sh bench/everything.py $(ARGS)
+
+# For example: LOCKSTEP_TEST_DATA=~/data make bench-models ARGS='--workloads dlrm --peers jax'
+bench-models:
+	@bench/python.sh bench/models.py $(ARGS)
 
 bench-load: all
 	@scripts/pypi.sh

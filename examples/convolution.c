@@ -37,7 +37,7 @@ static ls_settings *read_settings(int argc, char **argv)
     ls_settings_set(settings, "optimizer", "adam");
     ls_settings_set_float(settings, "learning_rate", 0.001);
     ls_settings_set_int(settings, "batch_size", 128);
-    if (argc == 4) ls_settings_set_int(settings, "epochs", 4);
+    ls_settings_set_int(settings, "steps", 1500);
     for (int i = 4; i < argc; i++) {
         char *equals = strchr(argv[i], '=');
         if (equals) *equals = '\0';

@@ -32,6 +32,7 @@ set(slow backend/same_bits conformance/estimator conformance/custom_loop testing
   cli/fashion_mnist cli/file_safety cli/holdout cli/hosts cli/labels cli/large cli/launch
   cli/accelerator_setup cli/metrics cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/report cli/server_faults
   cli/servers python/frames python/interrupts python/notebook python/sklearn)
+list(APPEND slow python/examples python/layer_references)
 list(APPEND slow cli/object_faults cli/seaweedfs)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.
@@ -55,7 +56,7 @@ function(register name)
   if(NOT name IN_LIST slow AND NOT name MATCHES "^pjrt/")
     set_property(TEST ${name} APPEND PROPERTY LABELS quick)
   endif()
-  if(name MATCHES "^pjrt/|^cli/(accelerator|docs)|^python/model_fn")
+  if(name MATCHES "^pjrt/|^cli/(accelerator|docs)|^python/examples|^python/model_fn")
     set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT LOCKSTEP_PJRT_PLUGIN=${plugin}
       "XLA_FLAGS=${quick_compiles}")
   endif()
@@ -156,7 +157,7 @@ if(NOT CMAKE_CROSSCOMPILING)
   endif()
   file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
   if(LOCKSTEP_SANITIZE) # these mostly run other people's code
-    list(FILTER scripts EXCLUDE REGEX "test_(sklearn|notebook)")
+    list(FILTER scripts EXCLUDE REGEX "test_(sklearn|notebook|layer_references|examples)")
   endif()
   foreach(script ${scripts})
     string(REGEX REPLACE ".*/test_(.*)[.]py" "python/\\1" name ${script})
@@ -164,6 +165,7 @@ if(NOT CMAKE_CROSSCOMPILING)
       LOCKSTEP_SANITIZE=${LOCKSTEP_SANITIZE} ${python_environment} ${PYTHON} -B ${script})
   endforeach()
   if(NOT LOCKSTEP_SANITIZE)
+    set_tests_properties(python/examples PROPERTIES TIMEOUT 2400) # for `make test-full`
     register(package/features ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/package/test_features.py)
   endif()
 endif()

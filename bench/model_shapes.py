@@ -1,4 +1,4 @@
-"""The sizes of the workloads of networks.py, for lockstep and its peers alike."""
+"""The sizes of the workloads of models.py, for lockstep and its peers alike."""
 
 BATCH = {"dcn": 1024, "dlrm": 1024, "convolution": 128, "attention": 128}
 

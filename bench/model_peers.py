@@ -1,6 +1,6 @@
-"""usage: network_peers.py torch|torch-compile|jax WORKLOAD ROWS.npz SECONDS
+"""usage: model_peers.py torch|torch-compile|jax WORKLOAD ROWS.npz SECONDS
 
-Trains a workload of networks.py in another framework, and prints its examples per second. The rows
+Trains a workload of models.py in another framework, and prints its examples per second. The rows
 are numeric and in memory, so reading them is free. Never slow a peer down.
 """
 
@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from network_shapes import (
+from model_shapes import (
     BATCH,
     BOTTOM,
     CROSSES,
