@@ -4,30 +4,41 @@
 
 #include "base/checksum.h"
 
+enum { FEW_WORDS = 16, RUN_WORDS = 1024 };
+
 typedef struct hashing {
     const ls_examples *layout;
     ls_checksum *sums; /* by feed */
 } hashing;
+
+/* Most feeds have a few values, which is too little for a call of their own. */
+static void hash_words(ls_checksum *sum, const char *values, size_t words, size_t stride,
+                       size_t rows)
+{
+    uint32_t run[RUN_WORDS];
+    for (size_t count = 0; rows > 0; rows -= count, values += count * stride) {
+        count = ls_min(rows, RUN_WORDS / words);
+        for (size_t word = 0; word < words; word++)
+            for (size_t row = 0; row < count; row++)
+                memcpy(&run[row * words + word], values + row * stride + word * sizeof *run,
+                       sizeof *run);
+        ls_checksum_add(sum, run, count * words * sizeof *run);
+    }
+}
 
 static void hash_records(void *context, const char *records, size_t count)
 {
     const hashing *in = context;
     const ls_examples *layout = in->layout;
     for (size_t feed = 0; feed < layout->feed_count; feed++) {
-        const size_t size = layout->widths[feed] * (layout->feeds[feed].byte_scale != 0 ? 1 : 4);
+        const size_t width = layout->widths[feed], stride = layout->record_size;
+        const bool bytes = layout->feeds[feed].byte_scale != 0;
         const char *values = records + layout->offsets[feed];
-        /* Most feeds are one value, which is too little for a call of its own. */
-        uint32_t run[1024];
-        for (size_t row = 0, filled = 0; row < count; row++, values += layout->record_size) {
-            if (size != sizeof *run) {
-                ls_checksum_add(&in->sums[feed], values, size);
-                continue;
-            }
-            memcpy(&run[filled++], values, sizeof *run);
-            if (filled < LS_COUNT(run) && row + 1 < count) continue;
-            ls_checksum_add(&in->sums[feed], run, filled * sizeof *run);
-            filled = 0;
-        }
+        if (!bytes && width > 0 && width <= FEW_WORDS)
+            hash_words(&in->sums[feed], values, width, stride, count);
+        else
+            for (size_t row = 0; row < count; row++)
+                ls_checksum_add(&in->sums[feed], values + row * stride, width * (bytes ? 1 : 4));
     }
 }
 
