@@ -28,6 +28,9 @@ declare -A groups=(
     # What the command loads at run time, which its package therefore does not bring to the image.
     [image]="libucx0 libcurl4 ca-certificates"
     [image-replay]="curl openssl iproute2"
+    [slurm]="libmunge2 libhwloc15 libnuma1 liblz4-1 libpam0g libgcrypt20 iproute2 util-linux hostname python3"
+    # Never installed, as that would start their daemons: slurm.sh unpacks them.
+    [slurm-unpacked]="slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge"
     [fuzz]="clang libclang-rt-dev util-linux"
     [pypi]="python3-venv util-linux"
     [format]="clang-format python3-venv"
