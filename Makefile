@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-models bench-load bench-buckets bench-large bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-models bench-load bench-buckets bench-large bench-start bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -39,7 +39,7 @@ test-quick:
 
 test-full:
 	@LOCKSTEP_TEST_FULL=1 FUZZ_SECONDS=600 scripts/stages.sh scripts/test.sh scripts/sanitize.sh scripts/emulate.sh \
-	    scripts/cross_compile.sh scripts/gpu_check.sh scripts/fuzz.sh scripts/soak.sh scripts/image.sh
+	    scripts/cross_compile.sh scripts/gpu_check.sh scripts/fuzz.sh scripts/soak.sh scripts/image.sh scripts/slurm.sh
 
 demo:
 	@scripts/demo.sh
@@ -107,6 +107,12 @@ bench-buckets: all
 bench-large: all
 	@scripts/pypi.sh
 	@"$(or $(LOCKSTEP_PYPI),$(BUILD)/pypi)/bin/python" -B bench/large.py --lockstep "$(BUILD)/lockstep" $(ARGS)
+
+# For example: make bench-start ARGS='--gigabytes 0.2 --alone'
+bench-start: all
+	@scripts/packages.sh bench
+	@scripts/pypi.sh
+	@"$(or $(LOCKSTEP_PYPI),$(BUILD)/pypi)/bin/python" -B bench/start.py --lockstep "$(BUILD)/lockstep" $(ARGS)
 
 bench-scaling: all
 	@python3 -B bench/scaling.py --lockstep "$(BUILD)/lockstep" $(ARGS)

@@ -155,6 +155,11 @@ bool ls_dictionary_list(ls_dictionary *dictionary, ls_text strings, size_t count
 
 bool ls_dictionary_move_list(ls_dictionary *from, ls_dictionary *to)
 {
+    if (!from->slots) { /* it is a list already */
+        *to = *from;
+        *from = (ls_dictionary){0};
+        return true;
+    }
     ls_text *entries = LS_NEW(&from->bytes, ls_text, from->size);
     if (!entries) return false;
     if (from->size > 0) memcpy(entries, from->entries, from->size * sizeof *entries);

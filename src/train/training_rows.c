@@ -7,6 +7,7 @@
 #include "data/holdout/holdout.h"
 #include "data/load/cache.h"
 #include "data/schema/date_guess.h"
+#include "distribute/runtime/joint_reading.h"
 #include "distribute/runtime/loop.h"
 #include "train/retraining.h"
 
@@ -314,10 +315,22 @@ static ls_status scan_and_encode(const ls_rows_request *request, scan *found,
                : status;
 }
 
+/* The one place that decides with whom a worker reads. */
+static ls_status begin_reading(const ls_cluster_context *cluster_ctx, const ls_data *data,
+                               ls_joint_reading *reading, ls_error *err)
+{
+    return ls_joint_reading_begin(cluster_ctx->comm, data, reading, err);
+}
+
 static ls_status load(const ls_rows_request *request, ls_training_rows *rows, ls_error *err)
 {
     scan found = {.facts.noise = 1};
-    const ls_status status = scan_and_encode(request, &found, rows, err);
+    ls_joint_reading reading;
+    ls_status status = begin_reading(request->cluster_ctx, request->data, &reading, err);
+    ls_rows_request joint = *request;
+    joint.data = reading.data;
+    if (status == LS_OK) status = scan_and_encode(&joint, &found, rows, err);
+    status = ls_joint_reading_end(&reading, status, &found.schema.chunks, err);
     const bool large = found.schema.chunks.count > 1;
     if (status == LS_OK && ls_will_refit(rows->spec->job)) {
         *request->chunks = found.schema.chunks;
@@ -349,7 +362,11 @@ static ls_status read_scored_rows(const ls_spec *spec, const ls_cluster_context 
 {
     if (kept->chunks.rows > 0) return LS_OK;
     LS_TRY(ls_local_data_for_scoring(cluster_ctx, &spec->job->data, data, &kept->data, err));
-    return ls_spec_load(spec, kept->data.data, LS_ROWS_WITH_WEIGHT, &kept->chunks, err);
+    ls_joint_reading reading;
+    ls_status status = begin_reading(cluster_ctx, kept->data.data, &reading, err);
+    if (status == LS_OK)
+        status = ls_spec_load(spec, reading.data, LS_ROWS_WITH_WEIGHT, &kept->chunks, err);
+    return ls_joint_reading_end(&reading, status, &kept->chunks, err);
 }
 
 ls_status ls_load_scored_rows(const ls_spec *spec, const ls_cluster_context *cluster_ctx,

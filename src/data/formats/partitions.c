@@ -122,8 +122,9 @@ ls_status ls_partitions_note(ls_partitions *partitions, const char *path, ls_tab
     if (ls_dictionary_size(&partitions->keys) == 0 || !table->sink || partitions->next)
         return LS_OK;
     partitions->next = table->sink;
-    partitions->adder = (ls_sink){
-        .take = pass_with_partitions, .context = partitions, .threads = table->sink->threads};
+    partitions->adder = *table->sink;
+    partitions->adder.take = pass_with_partitions;
+    partitions->adder.context = partitions;
     table->sink = &partitions->adder;
     return LS_OK;
 }

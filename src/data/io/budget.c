@@ -40,3 +40,9 @@ size_t ls_encoding_threads(const ls_budget *budget, size_t bytes_each)
 {
     return threads_within(budget, 1, bytes_each);
 }
+
+/* Its cells may take nine times as much, for which the sample and the counts have left room. */
+size_t ls_shared_text_room(const ls_budget *budget)
+{
+    return (WORKING_BYTES + ls_store_room(budget)) / 16;
+}

@@ -25,4 +25,7 @@ bool ls_fits_in_memory(const ls_budget *budget, uint64_t bytes);
 size_t ls_reader_threads(const ls_budget *budget, size_t bytes_each);
 size_t ls_encoding_threads(const ls_budget *budget, size_t bytes_each);
 
+/* The most text that workers may hold at once to divide its parsing. */
+size_t ls_shared_text_room(const ls_budget *budget);
+
 #endif

@@ -96,14 +96,15 @@ ls_status ls_decoder_fill(ls_decoder *decoder, size_t wanted, ls_error *err)
 {
     ls_stream *stream = decoder->stream;
     if (!decoder->converts) {
-        LS_TRY(ls_stream_fill(stream, wanted, err));
+        const ls_status status = ls_stream_fill(stream, wanted, err);
         decoder->window = (ls_text){stream->next, stream->available};
         decoder->ended = stream->ended;
-        return LS_OK;
+        return status;
     }
     if (decoder->window.length >= wanted || decoder->ended) return LS_OK;
     if (decoder->window.length > 0)
-        memmove(decoder->converted.data, decoder->window.bytes, decoder->window.length);
+        decoder->window.bytes =
+            memmove(decoder->converted.data, decoder->window.bytes, decoder->window.length);
     decoder->converted.size = decoder->window.length;
     while (decoder->window.length < wanted && !decoder->ended)
         LS_TRY(convert_chunk(decoder, err));

@@ -26,7 +26,8 @@ ls_status ls_decoder_open(ls_decoder *decoder, ls_stream *stream, const char *en
                           ls_error *err);
 void ls_decoder_close(ls_decoder *decoder);
 
-/* Widens the window to at least `wanted` bytes, or to the end. It may move. */
+/* Widens the window to at least `wanted` bytes, or to the end. It may move. After a failure it has
+ * what came before. */
 ls_status ls_decoder_fill(ls_decoder *decoder, size_t wanted, ls_error *err);
 void ls_decoder_consume(ls_decoder *decoder, size_t count);
 

@@ -2,6 +2,7 @@
 
 #include "data/io/budget.h"
 #include "data/table/borrowed_numbers.h"
+#include "data/table/move.h"
 #include "data/table/pack.h"
 #include "data/table/table.h"
 #include "data/table/text_cells.h"
@@ -53,35 +54,10 @@ static ls_status move_to_disk(ls_chunks *chunks, ls_writer *room, ls_error *err)
     return LS_OK;
 }
 
-static bool take_column(ls_column *from, ls_table *table, ls_writer *room)
-{
-    if (from->source) return true;
-    if (from->borrowed) {
-        room->bytes.size = 0;
-        ls_column_pack(from, room);
-        ls_reader copy = ls_reader_of(&room->bytes);
-        return !room->failed && ls_column_unpack(&copy, table);
-    }
-    ls_column *to = ls_table_add_column(table, ls_text_of(from->name), from->type, from->width);
-    if (!to) return false;
-    to->cells = from->cells;
-    to->spellings = from->spellings;
-
-    from->cells = from->spellings = (ls_buffer){0};
-    return ls_dictionary_move_list(&from->words, &to->words);
-}
-
 static bool hold(ls_chunks *chunks, ls_table *table, ls_writer *room)
 {
     if (!ls_buffer_append(&chunks->held, &(ls_table){0}, sizeof(ls_table))) return false;
-    ls_table *own = (ls_table *)chunks->held.data + chunks->count - 1;
-    room->bytes.size = 0;
-    ls_frame_pack(table, room);
-    ls_reader frame = ls_reader_of(&room->bytes);
-    bool whole = !room->failed && ls_frame_unpack(&frame, own);
-    for (size_t i = 0; whole && i < ls_table_column_count(table); i++)
-        whole = take_column(ls_table_column_at(table, i), own, room);
-    return whole;
+    return ls_table_move(table, (ls_table *)chunks->held.data + chunks->count - 1, room);
 }
 
 static size_t stored_bytes(const ls_table *table)

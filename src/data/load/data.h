@@ -15,6 +15,7 @@ struct ls_data {
     ls_input_fn *input_fn;
     void *input_context;
     ls_progress_hook progress;
+    struct ls_read_group *group; /* workers that load these files now too, or NULL */
     ls_error mistake;
 };
 

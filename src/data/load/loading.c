@@ -1,5 +1,6 @@
 #include "data/load/loading.h"
 
+#include "data/io/read_group.h"
 #include "data/load/cache.h"
 #include "data/load/row_weights.h"
 #include "data/load/sample.h"
@@ -27,7 +28,7 @@ static ls_status take_parsed(void *context, ls_table *chunk, ls_error *err)
 static ls_status parse(const ls_data *data, ls_text_filter filter, ls_chunks *chunks, ls_error *err)
 {
     filling in = {.chunks = chunks, .totals = {chunks->options, chunks}};
-    const ls_sink sink = {take_parsed, &in};
+    const ls_sink sink = {.take = take_parsed, .context = &in, .group = data->group};
     ls_table *table = &chunks->metadata;
     *table = (ls_table){.missing = chunks->missing, .sink = &sink};
     ls_status status = ls_data_read(data, chunks->options, filter, table, err);
@@ -52,6 +53,8 @@ static ls_status find_or_parse(const ls_data *data, ls_text_filter filter, bool 
     chunks->progress = data->progress;
     const bool kept = key.usable && options->budget.cache_dir;
     if (chunks->reused || !(needed || kept)) return LS_OK;
+    /* Whoever writes to a pipe may be waiting for the very worker that this one would wait for. */
+    if (!key.usable) LS_TRY(ls_read_group_leave(data->group, err));
     chunks->spill.keeps_name = key.usable;
     if (kept) LS_TRY(ls_spill_file_open(&chunks->spill, err));
     LS_TRY(parse(data, filter, chunks, err));
@@ -160,6 +163,7 @@ ls_status ls_load_chunks(const ls_data *data, ls_row_filter how, ls_chunks *chun
 {
     const ls_data_options *options = how.options;
     LS_TRY(get_chunks(data, options, how.filter, true, chunks, err));
+    LS_TRY(ls_read_group_leave(data->group, err));
     if (chunks->rows > 0 && how.weighed) LS_TRY(drop_weightless_rows(chunks, how, err));
     /* Rows from memory stay, as an input_fn's batch must. */
     if (chunks->rows > 0 && ls_table_has_files(ls_chunks_metadata(chunks)) &&

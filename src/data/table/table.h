@@ -246,6 +246,7 @@ typedef struct ls_sink {
     ls_status (*take)(void *context, ls_table *chunk, ls_error *err);
     void *context;
     struct ls_shared_pool *threads; /* for the reader to use too, or NULL */
+    struct ls_read_group *group;    /* with whom it may divide the parsing, or NULL */
 } ls_sink;
 
 bool ls_table_fills_chunk(const ls_table *table);

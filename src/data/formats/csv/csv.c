@@ -4,10 +4,11 @@
 #include <stdlib.h>
 
 #include "base/os/parallel.h"
-#include "data/formats/csv/head.h"
+#include "data/formats/csv/reader.h"
 #include "data/formats/csv/records.h"
 #include "data/formats/grid.h"
 #include "data/io/budget.h"
+#include "data/table/move.h"
 #include "data/table/table.h"
 #include "data/table/text_cells.h"
 
@@ -190,25 +191,26 @@ enum {
     PIECES_PER_THREAD = 2
 };
 
-typedef struct reader {
+typedef struct ls_csv_reader {
     ls_decoder *decoder;
     ls_csv_head head;
     splitting splitting;
-    ls_table *table;
-    ls_filler *fillers; /* by field */
+    ls_csv_target own, *to; /* the file's table, and where the batch goes */
     ls_pool *pool, *own_pool;
-    size_t line; /* where the window starts */
 
+    ls_text batch;
+    bool ended; /* nothing follows the batch */
     csv_piece pieces[MOST_THREADS * PIECES_PER_THREAD];
-    size_t cuts[MOST_THREADS * PIECES_PER_THREAD + 1]; /* where each starts in the window */
+    size_t cuts[MOST_THREADS * PIECES_PER_THREAD + 1]; /* where each starts in the batch */
     size_t piece_count, batch_bytes;
     size_t field_groups; /* neighbours share cache lines of the text, so a thread takes several */
 } reader;
 
 /* Guesses that a line end is the end of a record. */
-static void cut_batch(reader *in, size_t bytes)
+static void cut_batch(reader *in)
 {
-    const char *text = in->decoder->window.bytes;
+    const char *text = in->batch.bytes;
+    const size_t bytes = in->batch.length;
     for (size_t i = 1; i < in->piece_count; i++) {
         const size_t from = ls_max(in->cuts[i - 1], bytes / in->piece_count * i);
         const char *line_end = memchr(text + from, '\n', bytes - from);
@@ -219,10 +221,9 @@ static void cut_batch(reader *in, size_t bytes)
 
 static void split_piece(reader *in, size_t index, size_t from)
 {
-    const ls_text window = in->decoder->window;
     const size_t to = in->cuts[index + 1];
-    split_text(&in->pieces[index], &in->splitting, (ls_text){window.bytes + from, to - from},
-               in->decoder->ended && to == window.length);
+    split_text(&in->pieces[index], &in->splitting, (ls_text){in->batch.bytes + from, to - from},
+               in->ended && to == in->batch.length);
 }
 
 static ls_status split_at_cut(void *context, size_t index, ls_error *err)
@@ -236,7 +237,7 @@ static ls_status split_at_cut(void *context, size_t index, ls_error *err)
 static void place_fault(const reader *in, row_fault *fault)
 {
     const char *file = in->decoder->stream->name;
-    const size_t line = in->line + fault->line;
+    const size_t line = in->to->line + fault->line;
     const ls_column *column = fault->field < in->head.count ? in->head.columns[fault->field] : NULL;
     if (column)
         ls_error_prefix(&fault->why, "{file:%s}, line {line:%zu}, column %zu ('{column:%s}')", file,
@@ -251,7 +252,7 @@ static ls_status refuse_row(const reader *in, row_fault *fault, size_t rows_befo
     if (fault->why.status != LS_BAD_DATA) return ls_error_pass(err, &fault->why);
     place_fault(in, fault);
     if (rows_before == 0 && !in->head.dialect.is_grid &&
-        in->line + fault->line <= in->head.line + 1)
+        in->to->line + fault->line <= in->head.line + 1)
         ls_error_append(&fault->why, "; if the table starts further down or is divided otherwise, "
                                      "give --skip-lines or --delimiter");
     return ls_error_pass(err, &fault->why);
@@ -259,7 +260,7 @@ static ls_status refuse_row(const reader *in, row_fault *fault, size_t rows_befo
 
 static ls_status count_rows(reader *in, csv_piece *piece, ls_error *err)
 {
-    ls_table *table = in->table;
+    ls_table *table = in->to->table;
     const char *file = in->decoder->stream->name;
     if (piece->fatal.why.status != LS_OK) return refuse_row(in, &piece->fatal, piece->rows, err);
     if (piece->skipped > 0) {
@@ -273,11 +274,11 @@ static ls_status count_rows(reader *in, csv_piece *piece, ls_error *err)
     for (size_t i = 0; i < piece->jumps.size / sizeof *jumps; i++)
         if (!ls_table_add_origin(table, (ls_row_origin){.file = file,
                                                         .row = table->rows + jumps[i].row,
-                                                        .line = in->line + jumps[i].line,
+                                                        .line = in->to->line + jumps[i].line,
                                                         .decimal = in->head.decimal}))
             return ls_fail_memory(err);
     table->rows += piece->rows;
-    in->line += piece->scanner.lines;
+    in->to->line += piece->scanner.lines;
     return LS_OK;
 }
 
@@ -302,38 +303,71 @@ static ls_status fill_columns(void *context, size_t turn, ls_error *err)
     const ls_range fields = ls_share(in->head.count, in->field_groups, turn - 1);
     for (const csv_piece *piece = in->pieces; piece < in->pieces + in->piece_count; piece++)
         for (size_t field = fields.first; field < fields.first + fields.count; field++) {
-            if (!in->fillers[field].column) continue;
-            if (!ls_filler_add(&in->fillers[field], piece->scanner.text, column_spans(piece, field),
-                               piece->rows))
+            if (!in->to->fillers[field].column) continue;
+            if (!ls_filler_add(&in->to->fillers[field], piece->scanner.text,
+                               column_spans(piece, field), piece->rows))
                 return ls_fail_memory(err);
         }
     return LS_OK;
 }
 
-static ls_status make_room(reader *in, ls_error *err)
+ls_status ls_csv_pass_on(const ls_csv_head *head, const ls_csv_target *to, ls_error *err)
 {
-    if (!ls_table_is_full(in->table)) return LS_OK;
-    for (size_t i = 0; i < in->head.count; i++)
-        ls_filler_release(&in->fillers[i]);
-    return ls_table_pass_on(in->table, err);
+    if (to->table->rows == 0) return LS_OK;
+    for (size_t i = 0; i < head->count; i++)
+        ls_filler_release(&to->fillers[i]);
+    return ls_table_pass_on(to->table, err);
+}
+
+/* Counts the rows among the text's first `wanted` bytes, and leaves their cells in the pieces. */
+static ls_status split_batch(reader *in, ls_text text, bool ended, size_t wanted, size_t *taken,
+                             ls_error *err)
+{
+    const ls_table *table = in->to->table;
+    if (ls_table_is_full(table) || ls_table_is_sealed(table))
+        LS_TRY(ls_csv_pass_on(&in->head, in->to, err));
+    in->splitting.encoding = in->decoder->encoding;
+    in->batch = (ls_text){text.bytes, ls_min(text.length, wanted)};
+    in->ended = ended && text.length <= wanted;
+    cut_batch(in);
+    LS_TRY(ls_pool_for(in->pool, (ls_range){0, in->piece_count}, split_at_cut, in, err));
+    return join_pieces(in, taken, err);
+}
+
+/* A record longer than the batch needs a longer one, up to the scanner's limit. */
+static size_t next_batch_bytes(const reader *in, size_t wanted, size_t taken)
+{
+    return taken > 0 ? in->batch_bytes : ls_min(4 * wanted, LS_LONGEST_RECORD + PIECE_BYTES);
 }
 
 static ls_status read_rows(reader *in, ls_error *err)
 {
-    for (size_t wanted = in->batch_bytes;;) {
-        LS_TRY(ls_decoder_fill(in->decoder, wanted, err));
-        if (in->decoder->window.length == 0) return LS_OK;
-        LS_TRY(make_room(in, err));
-        in->splitting.encoding = in->decoder->encoding;
-        cut_batch(in, ls_min(in->decoder->window.length, wanted));
-        LS_TRY(ls_pool_for(in->pool, (ls_range){0, in->piece_count}, split_at_cut, in, err));
-        size_t taken = 0;
-        LS_TRY(join_pieces(in, &taken, err));
-        ls_decoder_consume(in->decoder, taken);
-        /* A record longer than the batch needs a longer one, up to the scanner's limit. */
-        wanted = taken > 0 ? in->batch_bytes : ls_min(4 * wanted, LS_LONGEST_RECORD + PIECE_BYTES);
+    ls_decoder *decoder = in->decoder;
+    in->to = &in->own;
+    for (size_t wanted = in->batch_bytes, taken = 0;;
+         wanted = next_batch_bytes(in, wanted, taken)) {
+        LS_TRY(ls_decoder_fill(decoder, wanted, err));
+        if (decoder->window.length == 0) return LS_OK;
+        LS_TRY(split_batch(in, decoder->window, decoder->ended, wanted, &taken, err));
+        ls_decoder_consume(decoder, taken);
         LS_TRY(ls_pool_for(in->pool, (ls_range){0, 1 + in->field_groups}, fill_columns, in, err));
     }
+}
+
+ls_status ls_csv_read_span(reader *in, ls_csv_target *to, ls_text text, bool ended, size_t *taken,
+                           ls_error *err)
+{
+    in->to = to;
+    *taken = 0;
+    for (size_t wanted = in->batch_bytes, more = 0; *taken < text.length;
+         wanted = next_batch_bytes(in, wanted, more)) {
+        const ls_text rest = {text.bytes + *taken, text.length - *taken};
+        LS_TRY(split_batch(in, rest, ended, wanted, &more, err));
+        LS_TRY(ls_pool_for(in->pool, (ls_range){1, in->field_groups}, fill_columns, in, err));
+        *taken += more;
+        if (rest.length <= wanted) break;
+    }
+    return LS_OK;
 }
 
 static ls_status start_threads(reader *in, const ls_data_options *options, ls_error *err)
@@ -350,18 +384,18 @@ static ls_status start_threads(reader *in, const ls_data_options *options, ls_er
     in->piece_count = threads == 1 ? 1 : threads * PIECES_PER_THREAD;
     in->batch_bytes = in->piece_count * piece_bytes;
     in->field_groups = ls_min(in->head.count, 3 * in->piece_count);
-    return ls_reader_pool(in->table, threads, &in->own_pool, &in->pool, err);
+    return ls_reader_pool(in->own.table, threads, &in->own_pool, &in->pool, err);
 }
 
 static ls_status start_columns(reader *in, ls_text_filter filter, ls_error *err)
 {
     /* Only there does a cell such as 1.234 mean the same whatever else its column holds. */
     const bool plain = in->head.decimal == LS_DECIMAL_PLAIN || in->head.decimal == LS_DECIMAL_POINT;
-    in->fillers = LS_NEW(&in->head.arena, ls_filler, in->head.count);
-    if (!in->fillers) return ls_fail_memory(err);
+    in->own.fillers = LS_NEW(&in->head.arena, ls_filler, in->head.count);
+    if (!in->own.fillers) return ls_fail_memory(err);
     for (size_t i = 0; i < in->head.count; i++) {
         ls_column *column = in->head.columns[i];
-        in->fillers[i] = (ls_filler){.table = in->table, .column = column};
+        in->own.fillers[i] = (ls_filler){.table = in->own.table, .column = column};
         if (column && (!plain || column->unnamed || ls_keeps_text(filter, column->name)) &&
             !ls_column_keep_words(column))
             return ls_fail_memory(err);
@@ -372,18 +406,25 @@ static ls_status start_columns(reader *in, ls_text_filter filter, ls_error *err)
 static ls_status read_file(reader *in, const ls_data_options *options, ls_text_filter filter,
                            ls_error *err)
 {
-    ls_table *table = in->table;
+    ls_table *table = in->own.table;
     const ls_stream *stream = in->decoder->stream;
     LS_TRY(ls_csv_read_head(in->decoder, options, table, &in->head, err));
-    in->line = in->head.line;
+    in->own.line = in->head.line;
     in->splitting = (splitting){.head = &in->head, .skips = options->skips_bad_rows};
     if (!ls_table_add_origin(table, (ls_row_origin){.file = stream->name,
                                                     .row = table->rows,
-                                                    .line = in->line,
+                                                    .line = in->own.line,
                                                     .decimal = in->head.decimal}))
         return ls_fail_memory(err);
     LS_TRY(start_columns(in, filter, err));
     LS_TRY(start_threads(in, options, err));
+    LS_TRY(ls_csv_read_shares(&(ls_csv_file){.reader = in,
+                                             .decoder = in->decoder,
+                                             .head = &in->head,
+                                             .target = &in->own,
+                                             .options = options,
+                                             .has_threads = in->pool != NULL},
+                              err));
     LS_TRY(read_rows(in, err));
     /* A column without a name need not be in every file. */
     for (size_t i = 0; i < ls_table_column_count(table); i++) {
@@ -401,8 +442,8 @@ static void release(reader *in)
         ls_buffer_release(&in->pieces[i].spans);
         ls_buffer_release(&in->pieces[i].jumps);
     }
-    for (size_t i = 0; in->fillers && i < in->head.count; i++)
-        ls_filler_release(&in->fillers[i]);
+    for (size_t i = 0; in->own.fillers && i < in->head.count; i++)
+        ls_filler_release(&in->own.fillers[i]);
     ls_arena_release(&in->head.arena);
     free(in);
 }
@@ -412,7 +453,7 @@ static ls_status read_text(const ls_read_request *request, ls_decoder *text, boo
 {
     reader *in = calloc(1, sizeof *in);
     if (!in) return ls_fail_memory(err);
-    in->table = request->table;
+    in->own.table = request->table;
     in->decoder = text;
     in->head.dialect.is_grid = is_grid;
     const ls_status status = read_file(in, request->options, request->filter, err);

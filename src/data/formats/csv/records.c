@@ -38,6 +38,20 @@ static inline uint64_t marks_in(const char *block, char delimiter)
     return marks;
 }
 
+bool ls_has_odd_quotes(ls_text text)
+{
+    bytes16 lanes = {0};
+    size_t at = 0;
+    for (bytes16 x; at + sizeof x <= text.length; at += sizeof x) {
+        memcpy(&x, text.bytes + at, sizeof x);
+        lanes ^= (bytes16)(x == '"');
+    }
+    bool odd = __builtin_parityll(bits_of(lanes));
+    for (; at < text.length; at++)
+        odd ^= text.bytes[at] == '"';
+    return odd;
+}
+
 /* The last mark is the end of the text. */
 static bool list_marks(ls_scanner *scanner)
 {

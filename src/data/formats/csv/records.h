@@ -55,6 +55,8 @@ static inline ls_text ls_span_text(const ls_scanner *scanner, ls_cell_span span)
     return (ls_text){scanner->text + span.start, span.length};
 }
 
+bool ls_has_odd_quotes(ls_text text);
+
 /* Sets the message for anything but a record, without its place. */
 void ls_scan_explain(ls_scanned fault, ls_error *err);
 
