@@ -186,6 +186,31 @@ static void show_evaluation(progress *shown, const ls_report *event)
     (void)fputs("\n", stderr);
 }
 
+/* Who has left an elastic job or come to it, and how it goes on. */
+static void show_membership(progress *shown, const char *kind, const ls_report *event)
+{
+    const char *task = ls_report_text(event, "task");
+    const double workers = ls_report_number(event, "workers");
+    char line[256];
+    if (strcmp(kind, "worker_left") == 0)
+        (void)snprintf(line, sizeof line, "%s has left: ", task);
+    else if (strcmp(kind, "worker_joined") == 0)
+        (void)snprintf(line, sizeof line, "%s has joined", task);
+    else if (strcmp(kind, "waiting") == 0)
+        (void)snprintf(
+            line, sizeof line, "Waiting up to %.0f s for workers: %.0f of the %.0f needed",
+            ls_report_number(event, "seconds"), workers, ls_report_number(event, "min_workers"));
+    else if (strcmp(kind, "regrouped") == 0)
+        (void)snprintf(line, sizeof line, "Going on from step %s, on %.0f worker%s",
+                       grouped(ls_report_number(event, "step")).text, workers,
+                       workers == 1 ? "" : "s");
+    else
+        return;
+    progress_clear(shown);
+    const char *message = ls_report_text(event, "message");
+    (void)fprintf(stderr, "%s%s\n", line, message ? message : "");
+}
+
 void progress_show(void *context, const ls_report *event)
 {
     progress *shown = context;
@@ -204,4 +229,5 @@ void progress_show(void *context, const ls_report *event)
     if (strcmp(kind, "progress") == 0) show_progress(shown, event);
     if (strcmp(kind, "validation") == 0) show_validation(shown, event);
     if (strcmp(kind, "evaluation") == 0) show_evaluation(shown, event);
+    show_membership(shown, kind, event);
 }

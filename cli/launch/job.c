@@ -11,7 +11,14 @@ typedef struct task {
     task_name name;
     process_state state;
     line_stream streams[2];
+    double started_at;
+    double restart_at; /* of an elastic job's worker that has ended; or 0 */
+    size_t restarts;   /* since it last ran for long */
 } task;
+
+/* A worker of an elastic job is started again after a pause, in which a chief that has failed too
+ * will have ended. That stops once it has failed so often in a row, each time within so long. */
+enum { PAUSE_SECONDS = 1, MOST_RESTARTS = 5, HEALTHY_SECONDS = 60 };
 
 typedef enum job_phase { RUNNING, TERMINATED, KILLED } job_phase;
 
@@ -40,30 +47,52 @@ static ls_status start_task(job *run, size_t number, ls_error *err)
     if (status != LS_OK) return status;
     run->tasks[number] = (task){.name = name_task(run->plan, number),
                                 .state = PROCESS_RUNNING,
-                                .streams = {{pipes[0]}, {pipes[1]}}};
+                                .streams = {{pipes[0]}, {pipes[1]}},
+                                .started_at = now(),
+                                .restarts = run->tasks[number].restarts};
     run->live++;
     return LS_OK;
 }
 
-/* With servers, the chief does a lost worker's steps, and its own end decides the job's. */
+/* With servers or --min-workers, the chief does a lost worker's steps, and its own end decides the
+ * job's. */
 static bool is_dispensable(const job *run, const task *worker)
 {
-    return run->plan->counts[TASK_PS] > 0 && worker->name.kind == TASK_WORKER;
+    return (run->plan->counts[TASK_PS] > 0 || run->plan->elastic) &&
+           worker->name.kind == TASK_WORKER;
 }
 
-static void replace_worker(job *run, const task *ended, const siginfo_t *end, job_outcome found)
+static bool wants_workers(const job *run)
 {
-    if (found.kind == OUTCOME_SUCCESS || requested_stop() || run->doomed ||
-        run->tasks->state == PROCESS_ENDED)
-        return;
-    /* One that failed by itself would only do so again. */
-    const bool again = *run->restarts_left > 0 && end->si_code != CLD_EXITED;
-    *run->restarts_left -= again;
+    return !requested_stop() && !run->doomed && run->tasks->state != PROCESS_ENDED;
+}
+
+static void restart(job *run, task *ended)
+{
+    ls_error why;
+    ended->restart_at = 0;
+    if (wants_workers(run) && start_task(run, (size_t)(ended - run->tasks), &why) != LS_OK)
+        (void)fprintf(stderr, "lockstep: %s\n", why.message);
+}
+
+static void replace_worker(job *run, task *ended, const siginfo_t *end, job_outcome found)
+{
+    if (found.kind == OUTCOME_SUCCESS || !wants_workers(run)) return;
+    bool again = false;
+    if (run->plan->elastic) {
+        if (now() - ended->started_at >= HEALTHY_SECONDS) ended->restarts = 0;
+        again = found.kind == OUTCOME_FAILED && ended->restarts++ < MOST_RESTARTS;
+    } else {
+        /* One that failed by itself would only do so again. */
+        again = *run->restarts_left > 0 && end->si_code != CLD_EXITED;
+        *run->restarts_left -= again;
+    }
     (void)fprintf(stderr, "lockstep: %s; %s\n", found.reason,
                   again ? "starting it again" : "it is not started again");
-    ls_error why;
-    if (again && start_task(run, (size_t)(ended - run->tasks), &why) != LS_OK)
-        (void)fprintf(stderr, "lockstep: %s\n", why.message);
+    if (again && run->plan->elastic)
+        ended->restart_at = now() + PAUSE_SECONDS;
+    else if (again)
+        restart(run, ended);
 }
 
 static void record_end(job *run, task *ended, const siginfo_t *end)
@@ -92,6 +121,7 @@ static void check_tasks(job *run, bool wait)
 {
     for (size_t i = 0; i < run->count; i++) {
         task *each = &run->tasks[i];
+        if (each->restart_at > 0 && now() >= each->restart_at) restart(run, each);
         if (each->state == PROCESS_ENDED) continue;
         siginfo_t end;
         each->state = check_process(i, wait, &end);
@@ -154,7 +184,10 @@ static void copy_output(job *run)
     for (size_t i = 0; i < streams; i++)
         watched[i] = (struct pollfd){run->tasks[i / 2].streams[i % 2].from, POLLIN};
     watched[streams] = (struct pollfd){wakeup_pipe(), POLLIN};
-    if (poll(watched, streams + 1, isinf(run->deadline) ? -1 : 20) <= 0) return;
+    bool timed = !isinf(run->deadline);
+    for (size_t i = 0; i < run->count; i++)
+        timed |= run->tasks[i].restart_at > 0;
+    if (poll(watched, streams + 1, timed ? 20 : -1) <= 0) return;
     for (size_t i = 0; i < streams; i++) {
         task *each = &run->tasks[i / 2];
         if (watched[i].revents) (void)copy_lines(&each->streams[i % 2], &each->name);

@@ -6,7 +6,7 @@
 #include "launch/outcome.h"
 
 /* Fails only if a task could not be started. With servers, it spends restarts on workers that are
- * killed. */
+ * killed. An elastic job's workers are started again without spending any. */
 ls_status run_job(const launch_plan *plan, const ls_loopback *cluster, size_t *restarts_left,
                   job_outcome *out, ls_error *err);
 

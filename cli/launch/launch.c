@@ -80,6 +80,15 @@ static ls_status check_shared_input(const arguments *args, ls_error *err)
                 "the others the rows, or put them in a file");
 }
 
+static bool is_elastic(const arguments *args)
+{
+    ls_report *task = NULL;
+    const bool elastic = ls_task_describe(args->settings, &task, NULL) == LS_OK &&
+                         ls_report_get(task, "min_workers");
+    ls_report_destroy(task);
+    return elastic;
+}
+
 static ls_status check_repeatable(const command *inner, const arguments *args, ls_error *err)
 {
     if (reads_standard_input(args))
@@ -96,7 +105,7 @@ static ls_status check_repeatable(const command *inner, const arguments *args, l
 }
 
 /* A mistake in the command then shows once, and not once for each task. */
-static ls_status check_command(const command *inner, word_list words, const launch_plan *plan,
+static ls_status check_command(const command *inner, word_list words, launch_plan *plan,
                                bool restarts, ls_error *err)
 {
     if (inner->run == run_launch)
@@ -106,6 +115,7 @@ static ls_status check_command(const command *inner, word_list words, const laun
         parse_arguments(inner, (word_list){words.words + 1, words.count - 1}, &args, err);
     if (status == LS_OK && restarts) status = check_repeatable(inner, &args, err);
     if (status == LS_OK && plan->counts[TASK_WORKER] > 0) status = check_shared_input(&args, err);
+    plan->elastic = status == LS_OK && inner->run == run_train && is_elastic(&args);
     release_arguments(&args);
     return status;
 }

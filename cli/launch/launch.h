@@ -13,6 +13,7 @@ typedef struct launch_plan {
     size_t counts[TASK_KINDS];
     const char **words; /* the program and its arguments, up to a NULL */
     bool own;           /* the program is this one */
+    bool elastic;       /* its command has --min-workers */
     double grace;       /* seconds */
 } launch_plan;
 

@@ -10,17 +10,18 @@ static json_t *describe(const ls_placement *placement, bool bf16)
                        : ls_is_chief(placement)   ? "chief"
                                                   : "worker";
     return json_pack(
-        "{ss ss ss sI sI sI so* sI ss sb so so ss* ss*}", "strategy", placement->strategy, "task",
-        cluster->source ? cluster->self->name : "/job:localhost/task:0", "role", role, "rank",
-        (json_int_t)(placement->uses_servers ? cluster->rank : placement->worker), "workers",
-        (json_int_t)ls_placement_workers(placement), "servers",
+        "{ss ss ss sI sI sI so* sI ss sb so so ss* ss* so*}", "strategy", placement->strategy,
+        "task", cluster->source ? cluster->self->name : "/job:localhost/task:0", "role", role,
+        "rank", (json_int_t)(placement->uses_servers ? cluster->rank : placement->worker),
+        "workers", (json_int_t)ls_placement_workers(placement), "servers",
         (json_int_t)(placement->uses_servers ? cluster->server_count : 0), "replicas",
         placement->replica_count > 0 ? ls_json_count(ls_placement_replicas(placement)) : NULL,
         "threads", (json_int_t)placement->threads, "input_mode",
         ls_input_mode_names[placement->training_input], "reads_data", ls_reads_data(placement),
         "warnings", ls_placement_warnings(placement), "training_warnings",
         ls_placement_training_warnings(placement, bf16), "model_dir", cluster->model_dir,
-        "tpu_source", placement->tpu.source);
+        "tpu_source", placement->tpu.source, "min_workers",
+        placement->min_workers > 0 ? ls_json_count(placement->min_workers) : NULL);
 }
 
 ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err)

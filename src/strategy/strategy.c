@@ -17,6 +17,9 @@ static ls_status start(ls_strategy *strategy, const ls_job *job, ls_error *err)
         return ls_refuse(
             err, "{peer:%s} is a parameter server, which runs no loop; call ls_worker_serve there",
             placement->cluster.self->name);
+    if (ls_is_elastic(placement))
+        return ls_refuse(err,
+                         "--min-workers is for an estimator; a custom loop needs all its workers");
     LS_TRY(ls_cluster_context_open(&strategy->placement, ls_job_shared_values(job), "a custom loop",
                                    false, &strategy->cluster_ctx, err));
     strategy->cluster_ctx.servers_linger = true;

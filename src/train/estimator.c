@@ -46,6 +46,7 @@ ls_status ls_estimator_create(const ls_settings *settings, ls_estimator **out, l
     if (status == LS_OK) status = ls_job_check(estimator->options, err);
     if (status == LS_OK)
         status = ls_placement_resolve(&estimator->options->placement, &estimator->placement, err);
+    if (status == LS_OK) status = ls_placement_check_elastic(&estimator->placement, err);
     if (status == LS_OK) status = find_model_dir(estimator, err);
     if (status == LS_OK)
         *out = estimator;

@@ -131,13 +131,21 @@ ls_status ls_session_bind(ls_session *session, ls_train_state *state, bool alone
     return ls_async_loop_create(session->cluster_ctx, session->loop, &session->async, err);
 }
 
+ls_loop_times ls_session_times(const ls_session *session)
+{
+    const ls_loop_times own = session->loop ? ls_loop_times_of(session->loop) : (ls_loop_times){0};
+    return (ls_loop_times){.input_wait = session->earlier.input_wait + own.input_wait,
+                           .compute = session->earlier.compute + own.compute};
+}
+
 void ls_session_unbind(ls_session *session)
 {
+    const ls_loop_times times = ls_session_times(session);
     ls_async_loop_destroy(session->async);
     ls_loop_destroy(session->loop);
     free(session->infeed.supplies);
     ls_exec_context_release(&session->exec);
-    *session = (ls_session){.cluster_ctx = session->cluster_ctx};
+    *session = (ls_session){.cluster_ctx = session->cluster_ctx, .earlier = times};
 }
 
 ls_status ls_session_admit_workers(const ls_session *session, json_t *run, ls_error *err)
@@ -190,6 +198,7 @@ ls_status ls_session_agree(const ls_session *session, ls_requests *requests, ls_
     ls_write_word(&own, requests->stop);
     ls_write_word(&own, requests->save);
     ls_write_word(&own, requests->finish);
+    ls_write_word(&own, requests->regroup);
     ls_write_word(&own, requests->loop_steps - 1);
     ls_rank_messages received;
     ls_status status = ls_comm_all_gather_bytes(comm, &own, own.bytes.size, &received, err);
@@ -200,6 +209,7 @@ ls_status ls_session_agree(const ls_session *session, ls_requests *requests, ls_
         requests->stop |= requests->stopper != NULL;
         requests->save |= ls_read_word(&reader, 1) != 0;
         requests->finish |= ls_read_word(&reader, 1) != 0;
+        requests->regroup |= ls_read_word(&reader, 1) != 0;
         const uint64_t steps = ls_read_word(&reader, INT64_MAX) + 1;
         if (rank == 0) requests->loop_steps = steps;
         status = ls_reader_finish(&reader, ls_comm_name(comm, rank), err);

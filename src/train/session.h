@@ -15,7 +15,8 @@ typedef struct ls_session {
     ls_infeed infeed; /* for an input_fn */
     ls_step_times profile;
     ls_loop *loop;
-    ls_async_loop *async; /* where workers share the steps out */
+    ls_async_loop *async;  /* where workers share the steps out */
+    ls_loop_times earlier; /* of the loops that it was bound to before */
 } ls_session;
 
 /* It reads no rows, and leaves the weights as they are, so a state may be bound again between two
@@ -23,6 +24,8 @@ typedef struct ls_session {
  */
 ls_status ls_session_bind(ls_session *session, ls_train_state *state, bool alone, ls_error *err);
 void ls_session_unbind(ls_session *session);
+
+ls_loop_times ls_session_times(const ls_session *session);
 
 /* Lets in any workers that wait for the chief. `run`, which is taken over, describes it as a
  * checkpoint would; or is JSON's null if they can fit the rows by themselves. */
@@ -45,6 +48,7 @@ uint64_t ls_session_pause(const ls_session *session, uint64_t step);
 
 typedef struct ls_requests {
     bool stop, save, finish;
+    bool regroup;        /* a worker is to join or leave an elastic job */
     const char *stopper; /* the first task that asked to stop, or NULL */
     uint64_t loop_steps; /* the most in the next loop */
 } ls_requests;
@@ -61,7 +65,7 @@ json_t *ls_session_add_worker_steps(const ls_session *session, json_t *report, u
 
 static inline bool ls_session_is_chief(const ls_session *session)
 {
-    return ls_comm_is_leader(session->cluster_ctx->comm);
+    return session->cluster_ctx->placement->worker == 0;
 }
 
 /* These three are collective. The last two give every worker the chief's. */

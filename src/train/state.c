@@ -23,6 +23,13 @@ static ls_status refuse_other_model(const char *directory, const json_t *stored,
     return LS_CONFLICT;
 }
 
+void ls_explain_other_run(ls_error *err)
+{
+    ls_error_drop_advice(err);
+    ls_error_prefix(err, "this worker cannot join the chief's run");
+    ls_error_append(err, "; give every worker the same data and options");
+}
+
 static ls_status check_kind(const ls_train_state *state, const ls_job_inputs *inputs, ls_error *err)
 {
     const json_t *stored = inputs->stored;
@@ -74,6 +81,16 @@ static ls_status blame_model(const ls_state_request *request, ls_status status, 
                : status;
 }
 
+ls_status ls_train_state_new_weights(ls_train_state *state, const ls_cluster_context *cluster_ctx,
+                                     ls_error *err)
+{
+    ls_weights_destroy(state->weights);
+    state->weights = NULL;
+    return ls_weights_create(state->network.graph, cluster_ctx->placement->copies,
+                             ls_shard_client_store(cluster_ctx->shard_client), &state->weights,
+                             err);
+}
+
 static ls_status make_weights(const ls_state_request *request, const ls_exec_context *exec,
                               ls_train_state *state, ls_error *err)
 {
@@ -84,9 +101,7 @@ static ls_status make_weights(const ls_state_request *request, const ls_exec_con
                grew = ls_ids_have_changed(&state->spec.features, earlier);
     if (checkpoint && !grew && !is_async)
         LS_TRY(blame_model(request, ls_checkpoint_check(checkpoint, graph, true, err), err));
-    LS_TRY(ls_weights_create(graph, exec->placement->copies,
-                             ls_shard_client_store(request->cluster_ctx->shard_client),
-                             &state->weights, err));
+    LS_TRY(ls_train_state_new_weights(state, request->cluster_ctx, err));
     if (is_async) return LS_OK;
     if (state->spec.custom.build) LS_TRY(try_scoring(state, err));
     if (state->spec.custom.build) LS_TRY(keep_graph(request, state, err));
@@ -117,11 +132,9 @@ ls_status ls_put_label_means(const ls_train_state *state, bool held, ls_error *e
     return LS_OK;
 }
 
-/* Workers that share a table must all have read it before any adds to it. */
 static ls_status get_label_means(const ls_train_state *state, bool renews, ls_error *err)
 {
     const ls_training_rows *rows = &state->rows;
-    LS_TRY(ls_weights_settle(state->weights, err));
     for (size_t i = 0; i < rows->means.count; i++) {
         const ls_label_means *each = &rows->means.list[i];
         const ls_variable_buffer *buffer = table_of(state, each);
@@ -132,7 +145,7 @@ static ls_status get_label_means(const ls_train_state *state, bool renews, ls_er
         if (rows->validation && rows->folds.count == 0)
             LS_TRY(ls_label_means_forget(&state->spec, &rows->validation->examples, each, err));
     }
-    return ls_weights_settle(state->weights, err);
+    return LS_OK;
 }
 
 /* Those that go on from an old model's are in the weights, with this run's rows if it resumes. */
@@ -145,6 +158,13 @@ static ls_status feed_label_means(const ls_train_state *state, bool resumes, ls_
             state, !resumes && ls_json_text_is(spec->retraining, "label_means", "renewed"), err));
     return ls_mean_rows_feed(spec, &state->rows.means, goes_on && resumes,
                              &state->rows.training.examples, state->rows.folds.held, err);
+}
+
+ls_status ls_train_state_take_weights(ls_train_state *state, ls_error *err)
+{
+    if (state->awaits_weights) LS_TRY(feed_label_means(state, true, err));
+    state->awaits_weights = false;
+    return LS_OK;
 }
 
 static ls_status open_with(const ls_state_request *request, const ls_data *data, ls_chunks *chunks,
@@ -182,6 +202,9 @@ static ls_status open_with(const ls_state_request *request, const ls_data *data,
     LS_TRY(ls_network_build(&state->spec, request->has_host_call ? LS_TRAIN_FOR_HOST : LS_TRAIN,
                             &rows->training.examples, network, err));
     LS_TRY(ls_exec_context_agree_on_graph(exec, network->graph, err));
+    const bool reads_means = ls_updates_label_means(&state->spec);
+    state->awaits_weights = request->without_weights && reads_means;
+    if (request->without_weights) return reads_means ? LS_OK : feed_label_means(state, true, err);
     LS_TRY(make_weights(request, exec, state, err));
     ls_features_release(&rows->earlier);
     if (request->warm_model)
@@ -189,7 +212,10 @@ static ls_status open_with(const ls_state_request *request, const ls_data *data,
             ls_warm_start(network, request->warm_model, state->weights, &state->warm_start, err));
     if (ls_takes_new_rows(inputs.stored) || (inputs.warm && !job->data.compat))
         LS_TRY(ls_ftrl_take_over(job, inputs.stored, state->weights, err));
+    /* Workers that share a table must all have read it before any adds to it. */
+    if (reads_means) LS_TRY(ls_weights_settle(state->weights, err));
     LS_TRY(feed_label_means(state, inputs.stored && !ls_takes_new_rows(inputs.stored), err));
+    if (reads_means) LS_TRY(ls_weights_settle(state->weights, err));
     if (!ls_is_async_worker(exec->placement)) LS_TRY(ls_put_label_means(state, false, err));
     return ls_weights_settle(state->weights, err);
 }

@@ -70,7 +70,6 @@ ls_status ls_comm_check_routes(ls_comm *comm, ls_error *err);
 
 /* When any of these fails the call is over, and its transfers are free. */
 ls_status ls_call_begin(ls_comm *comm, ls_signature signature, ls_call *call, ls_error *err);
-ls_status ls_comm_check(ls_comm *comm, ls_error *err);
 ls_status ls_call_wait(ls_call *call, const ls_transfer *transfers, size_t count, ls_error *err);
 ls_status ls_call_end(ls_call *call, ls_error *err);
 

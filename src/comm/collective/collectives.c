@@ -220,21 +220,28 @@ static ls_status name_fact(const char *key, ls_error *err)
     return LS_CONFLICT;
 }
 
+ls_status ls_facts_agree(json_t *ours, const char *name, json_t *theirs, const char *peer,
+                         ls_error *err)
+{
+    const char *key = first_difference(theirs, ours);
+    if (!key) key = first_difference(ours, theirs);
+    if (!key) return LS_OK;
+    const ls_status status = name_fact(key, err);
+    ls_error_append(err,
+                    " is %s on {peer:%s}, and %s on {peer:%s}; every task must run the same "
+                    "job on the same data",
+                    spell(json_object_get(ours, key)).text, name,
+                    spell(json_object_get(theirs, key)).text, peer);
+    return status;
+}
+
 ls_status ls_comm_agree(ls_comm *comm, json_t *facts, ls_error *err)
 {
     json_t *leaders = json_incref(facts);
     ls_status status = facts ? ls_comm_broadcast_json(comm, &leaders, err) : ls_fail_memory(err);
-    const char *key = status == LS_OK ? first_difference(leaders, facts) : NULL;
-    if (status == LS_OK && !key) key = first_difference(facts, leaders);
-    if (key) {
-        status = name_fact(key, err);
-        ls_error_append(err,
-                        " is %s on {peer:%s}, and %s on {peer:%s}; every task must run the same "
-                        "job on the same data",
-                        spell(json_object_get(facts, key)).text,
-                        ls_comm_name(comm, ls_comm_rank(comm)),
-                        spell(json_object_get(leaders, key)).text, ls_comm_name(comm, 0));
-    }
+    if (status == LS_OK && comm)
+        status = ls_facts_agree(facts, ls_comm_name(comm, ls_comm_rank(comm)), leaders,
+                                ls_comm_name(comm, 0), err);
     json_decref(leaders);
     json_decref(facts);
     return status == LS_OK && comm ? ls_comm_barrier(comm, err) : status;

@@ -15,9 +15,9 @@ typedef struct ls_comm ls_comm;
 ls_status ls_comm_join(ls_endpoint *endpoint, const ls_member *members, size_t count, size_t rank,
                        ls_comm **out, ls_error *err);
 
-/* As ls_comm_join, on behalf of a client and only while its connection lasts. A service name of its
- * own keeps out those who came for an earlier client. */
-ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connection *client,
+/* As ls_comm_join, for one occasion, which the canceller may call off. A service name of its own
+ * keeps out those who came for an earlier one. */
+ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_canceller canceller,
                            const ls_member *members, size_t count, size_t rank, ls_comm **out,
                            ls_error *err);
 
@@ -28,6 +28,9 @@ ls_status ls_comm_create_local(size_t count, double timeout, ls_comm **out, ls_e
 /* `why`, unless NULL, becomes the others' error, with this task's name before it. Without one, it
  * waits until the others have finished the calls that this task made. */
 void ls_comm_leave(ls_comm *comm, const ls_error *why);
+
+/* Fails if any call has, or if there is news of a failure. */
+ls_status ls_comm_check(ls_comm *comm, ls_error *err);
 
 size_t ls_comm_rank(const ls_comm *comm);
 size_t ls_comm_size(const ls_comm *comm);

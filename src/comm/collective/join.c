@@ -18,7 +18,7 @@ typedef struct peer_info {
 typedef struct join_state {
     ls_endpoint *endpoint;
     const char *service;
-    ls_connection *cancel_on;
+    ls_canceller canceller;
     ls_comm *comm;
     ls_fabric *fabric;
     uint64_t group;
@@ -108,7 +108,7 @@ static ls_status receive_peer_info(join_state *join, ls_connection *conn, ls_err
 {
     const double deadline = ls_now() + join->comm->timeout;
     while (!ls_connection_poll(conn, LS_CANCEL_POLL_SECONDS)) {
-        LS_TRY(ls_connection_check(join->cancel_on, err));
+        LS_TRY(ls_canceller_check(join->canceller, err));
         if (ls_now() >= deadline)
             return ls_fail(err, LS_IO_ERROR,
                            "{peer:%s} came, but did not get ready within %g s; see its log",
@@ -177,7 +177,7 @@ static ls_status gather_peer_infos(join_state *join, ls_error *err)
         ls_connection *conn = NULL;
         LS_TRY(count_absent(join, &absent, err));
         if (absent == 0) return LS_OK;
-        LS_TRY(ls_connection_check(join->cancel_on, err));
+        LS_TRY(ls_canceller_check(join->canceller, err));
         const double left = deadline - ls_now();
         LS_TRY(ls_endpoint_accept(join->endpoint, join->service, fmin(left, LS_CANCEL_POLL_SECONDS),
                                   &conn, err));
@@ -249,25 +249,19 @@ static ls_status lead(join_state *join, ls_error *err)
     return LS_OK;
 }
 
-static ls_status check_client(void *client, ls_error *err)
-{
-    return ls_connection_check(client, err);
-}
-
 static ls_status follow(join_state *join, const ls_member *leader, ls_error *err)
 {
     const ls_comm *comm = join->comm;
     const ls_buffer *ours = &join->peer_infos[comm->rank].bytes;
-    const ls_canceller canceller = {check_client, join->cancel_on};
     ls_connection **conn = &join->conns[0];
     for (;;) {
         /* Dialling comes first, so that the leader hears why if the transport does not start. */
-        LS_TRY(ls_endpoint_dial_cancellable(join->endpoint, leader, join->service, canceller, conn,
-                                            err));
+        LS_TRY(ls_endpoint_dial_cancellable(join->endpoint, leader, join->service, join->canceller,
+                                            conn, err));
         if (!join->fabric) LS_TRY(write_own_peer_info(join, err));
         (void)ls_connection_send(*conn, ours->data, ours->size, NULL);
         while (!ls_connection_poll(*conn, LS_CANCEL_POLL_SECONDS))
-            LS_TRY(ls_connection_check(join->cancel_on, err));
+            LS_TRY(ls_canceller_check(join->canceller, err));
         const ls_status status =
             ls_connection_receive(*conn, comm->size * MOST_PEER_INFO, &join->message, err);
         if (status == LS_OK) break;
@@ -308,7 +302,7 @@ static ls_status assemble(join_state *join, const ls_member *leader, ls_error *e
 
     ls_status status = join->comm->rank == 0 ? lead(join, err) : follow(join, leader, err);
     if (status == LS_OK)
-        status = ls_fabric_connect(join->fabric, join->group, join->cards, join->cancel_on, err);
+        status = ls_fabric_connect(join->fabric, join->group, join->cards, join->canceller, err);
     else
         call_off(join, err);
     for (size_t rank = 0; rank < size; rank++)
@@ -316,14 +310,14 @@ static ls_status assemble(join_state *join, const ls_member *leader, ls_error *e
     return status;
 }
 
-ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connection *client,
+ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_canceller canceller,
                            const ls_member *members, size_t count, size_t rank, ls_comm **out,
                            ls_error *err)
 {
     if (count <= 1) return ls_comm_create(members, count, rank, INFINITY, out, err);
     *out = NULL;
     if (!endpoint) return ls_fail_null(err, "endpoint");
-    join_state join = {.endpoint = endpoint, .service = service, .cancel_on = client};
+    join_state join = {.endpoint = endpoint, .service = service, .canceller = canceller};
     LS_TRY(ls_comm_create(members, count, rank, endpoint->timeout, &join.comm, err));
 
     ls_error why; /* the others need it even if the caller does not */
@@ -340,5 +334,6 @@ ls_status ls_comm_join_for(ls_endpoint *endpoint, const char *service, ls_connec
 ls_status ls_comm_join(ls_endpoint *endpoint, const ls_member *members, size_t count, size_t rank,
                        ls_comm **out, ls_error *err)
 {
-    return ls_comm_join_for(endpoint, LS_COMM_SERVICE, NULL, members, count, rank, out, err);
+    return ls_comm_join_for(endpoint, LS_COMM_SERVICE, (ls_canceller){0}, members, count, rank, out,
+                            err);
 }

@@ -21,6 +21,10 @@ ls_status ls_comm_broadcast_json(ls_comm *comm, json_t **tree, ls_error *err);
  * taken over, and whose keys are phrases for the message, such as "the count of --eval rows". */
 ls_status ls_comm_agree(ls_comm *comm, json_t *facts, ls_error *err);
 
+/* The same check between two named tasks, whose facts are both at hand and are borrowed. */
+ls_status ls_facts_agree(json_t *ours, const char *name, json_t *theirs, const char *peer,
+                         ls_error *err);
+
 /* Everyone's messages, by rank. Starts as {0}. */
 typedef struct ls_rank_messages {
     ls_buffer *by_rank;

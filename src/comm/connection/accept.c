@@ -66,11 +66,13 @@ void ls_pending_refuse(ls_endpoint *endpoint, const char *service)
 }
 
 /* Workers connect before they read any data, so no scan can make one late. An evaluator has to wait
- * for the workers, or for its own predecessor to time out, and the chief's end dismisses it. */
+ * for the workers, or for its own predecessor to time out, and the chief's end dismisses it. A
+ * worker that returns to an elastic job waits likewise for the end of a loop. */
 void ls_pending_age(ls_connection *conn, double seconds)
 {
     if (conn->stage != LS_CONNECTION_WAITING || conn->parting ||
-        strcmp(conn->theirs.service, LS_EVALUATOR_SERVICE) == 0)
+        strcmp(conn->theirs.service, LS_EVALUATOR_SERVICE) == 0 ||
+        strcmp(conn->theirs.service, LS_ROSTER_SERVICE) == 0)
         return;
     const double patience = 1e-3 * (double)conn->theirs.timeout_ms;
     conn->waited += seconds;

@@ -352,6 +352,16 @@ ls_status ls_connection_check(ls_connection *conn, ls_error *err)
     return status;
 }
 
+static ls_status check_connection(void *conn, ls_error *err)
+{
+    return ls_connection_check(conn, err);
+}
+
+ls_canceller ls_connection_canceller(ls_connection *conn)
+{
+    return (ls_canceller){check_connection, conn};
+}
+
 bool ls_connection_has_rival(const ls_connection *conn)
 {
     bool found = false;

@@ -9,6 +9,7 @@
 /* A service's name pairs a dial with an accept. */
 #define LS_COMM_SERVICE "worker group"
 #define LS_EVALUATOR_SERVICE "evaluate"
+#define LS_ROSTER_SERVICE "roster" /* from a worker to the chief of an elastic job */
 #define LS_KEYS_SERVICE "keys"
 #define LS_DEVICE_SERVICE "device"
 #define LS_OWN_DEVICE_SERVICE "own device" /* from a client to its own task */
@@ -24,6 +25,20 @@ uint64_t ls_service_nonce(void);
  * thread. */
 typedef struct ls_endpoint ls_endpoint;
 typedef struct ls_connection ls_connection;
+
+/* Calls a wait off by failing. Starts as {0}, which never does. */
+typedef struct ls_canceller {
+    ls_status (*check)(void *context, ls_error *err);
+    void *context;
+} ls_canceller;
+
+static inline ls_status ls_canceller_check(ls_canceller canceller, ls_error *err)
+{
+    return canceller.check ? canceller.check(canceller.context, err) : LS_OK;
+}
+
+/* Calls it off when the connection ends. */
+ls_canceller ls_connection_canceller(ls_connection *conn);
 
 /* Listens on the task's own address. One without an address takes a free port on the interface that
  * leads to `coordinator`. Where the name leads to loopback only on this machine, as Debian makes a

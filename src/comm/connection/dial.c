@@ -19,11 +19,14 @@ typedef struct attempt {
     ls_tls *tls;
     ls_greeting ours, theirs;
     ls_error why;
+    bool again;    /* the peer has been reached before */
+    size_t closed; /* the addresses that refused this round's connection */
     bool hopeless; /* the peer would only answer the same again, or it was called off */
 } attempt;
 
 static bool give_cause(attempt *call, int cause)
 {
+    call->closed += cause == ECONNREFUSED;
     /* The last attempt is cut short by the deadline, so an earlier one knows more. */
     if (cause != ETIMEDOUT || call->why.status == LS_OK)
         ls_error_set(&call->why, LS_IO_ERROR, "%s", strerror(cause));
@@ -32,9 +35,7 @@ static bool give_cause(attempt *call, int cause)
 
 static bool is_called_off(attempt *call)
 {
-    const ls_canceller *canceller = &call->canceller;
-    if (canceller->check && canceller->check(canceller->context, &call->why) != LS_OK)
-        call->hopeless = true;
+    if (ls_canceller_check(call->canceller, &call->why) != LS_OK) call->hopeless = true;
     return call->hopeless;
 }
 
@@ -127,12 +128,14 @@ static bool try_each_address(attempt *call)
 {
     ls_address found[LS_MOST_ADDRESSES];
     const size_t count = ls_member_resolve(call->peer, found, &call->why);
+    call->closed = 0;
     for (size_t i = 0; i < count && !call->hopeless; i++) {
         call->address = found[i];
         if (reach(call) && shake_hands(call)) return true;
         ls_tls_destroy(call->tls);
         call->tls = NULL;
     }
+    call->hopeless |= call->again && count > 0 && call->closed == count;
     return false;
 }
 
@@ -171,24 +174,41 @@ ls_status ls_endpoint_dial_stream(ls_endpoint *endpoint, const ls_member *peer, 
     return status;
 }
 
-ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *peer,
-                                       const char *service, ls_canceller canceller,
-                                       ls_connection **out, ls_error *err)
+static ls_status dial_connection(attempt *call, ls_connection **out, ls_error *err)
 {
+    ls_endpoint *endpoint = call->endpoint;
     *out = NULL;
-    attempt call = {.endpoint = endpoint, .peer = peer, .service = service, .canceller = canceller};
-    LS_TRY(dial(&call, err));
+    LS_TRY(dial(call, err));
     ls_endpoint_lock(endpoint);
     ls_connection *conn = *out =
-        ls_endpoint_add_connection(endpoint, call.tls, &call.address, LS_CONNECTION_HELD);
+        ls_endpoint_add_connection(endpoint, call->tls, &call->address, LS_CONNECTION_HELD);
     if (conn) {
-        conn->ours = call.ours;
-        conn->theirs = call.theirs;
+        conn->ours = call->ours;
+        conn->theirs = call->theirs;
         ls_connection_read(conn); /* no poll would show what came along with the greeting */
         ls_endpoint_wake(endpoint);
     }
     ls_endpoint_unlock(endpoint);
     return conn ? LS_OK : ls_fail_memory(err);
+}
+
+ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *peer,
+                                       const char *service, ls_canceller canceller,
+                                       ls_connection **out, ls_error *err)
+{
+    attempt call = {.endpoint = endpoint, .peer = peer, .service = service, .canceller = canceller};
+    return dial_connection(&call, out, err);
+}
+
+ls_status ls_endpoint_redial(ls_endpoint *endpoint, const ls_member *peer, const char *service,
+                             ls_canceller canceller, ls_connection **out, ls_error *err)
+{
+    return dial_connection(&(attempt){.endpoint = endpoint,
+                                      .peer = peer,
+                                      .service = service,
+                                      .canceller = canceller,
+                                      .again = true},
+                           out, err);
 }
 
 ls_status ls_endpoint_dial(ls_endpoint *endpoint, const ls_member *peer, const char *service,

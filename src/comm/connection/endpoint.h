@@ -81,7 +81,8 @@ struct ls_endpoint {
     pthread_t thread;
     bool running, stopping;
     int listener, waker;
-    bool resting; /* out of descriptors, so the listener is left alone for a while */
+    bool resting;        /* out of descriptors, so the listener is left alone for a while */
+    bool outlives_peers; /* so its communicators use UCX only if the user asks for it */
     ls_address address;
     double timeout;
     ls_tls_context *tls;
@@ -99,16 +100,14 @@ struct ls_endpoint {
 /* A peer that is not frozen hears a goodbye well within this. */
 #define LS_PARTING_SECONDS 1.0
 
-/* Calls a wait off by failing. */
-typedef struct ls_canceller {
-    ls_status (*check)(void *context, ls_error *err);
-    void *context;
-} ls_canceller;
-
 /* dial.c */
 ls_status ls_endpoint_dial_cancellable(ls_endpoint *endpoint, const ls_member *peer,
                                        const char *service, ls_canceller canceller,
                                        ls_connection **out, ls_error *err);
+
+/* The same for a peer that has been reached before, so a closed port means that it has ended. */
+ls_status ls_endpoint_redial(ls_endpoint *endpoint, const ls_member *peer, const char *service,
+                             ls_canceller canceller, ls_connection **out, ls_error *err);
 
 /* A bare stream is authenticated like a connection, but is then the caller's own: it has no frames,
  * no heartbeats and no thread. Its service starts with this, and needs no offer. */

@@ -20,7 +20,7 @@ struct ls_fabric {
     ls_comm *comm;
     ls_fabric_card card;
     ls_failure_detector *detector;
-    ls_connection *cancel_on;
+    ls_canceller canceller;
     ls_carrier *carriers[CARRIER_COUNT]; /* NULL if no peer needs it, and after a failure */
     ls_carrier **routes;                 /* by rank */
     struct pollfd *entries;
@@ -157,6 +157,8 @@ static ls_status start_ucx(ls_fabric *fabric, ls_error *err)
     ls_fabric_card *card = &fabric->card;
     ls_carrier **ucx = &fabric->carriers[UCX];
     if (!choice || strcmp(choice, "auto") == 0) {
+        /* UCX 1.13 can abort if a peer dies while they connect. */
+        if (fabric->endpoint->outlives_peers) return LS_OK;
         (void)ls_ucx_open(NULL, fabric->comm, ucx, &card->ucx, NULL); /* TLS does without it */
         return LS_OK;
     }
@@ -264,7 +266,7 @@ static void choose_routes(ls_fabric *fabric, const ls_fabric_card *cards)
 
 static ls_status check_while_connecting(void *self, ls_error *err)
 {
-    LS_TRY(ls_connection_check(((ls_fabric *)self)->cancel_on, err));
+    LS_TRY(ls_canceller_check(((ls_fabric *)self)->canceller, err));
     return check(self, 0, err);
 }
 
@@ -309,12 +311,12 @@ static ls_status open_streams(ls_fabric *fabric, uint64_t group, ls_error *err)
 }
 
 ls_status ls_fabric_connect(ls_fabric *fabric, uint64_t group, const ls_fabric_card *cards,
-                            ls_connection *cancel_on, ls_error *err)
+                            ls_canceller canceller, ls_error *err)
 {
     ls_comm *comm = fabric->comm;
     comm->transport = &transport;
     comm->self = fabric;
-    fabric->cancel_on = cancel_on;
+    fabric->canceller = canceller;
     choose_routes(fabric, cards);
     ls_error why;
     if (open_streams(fabric, group, &why) != LS_OK) return ls_comm_fail_with(comm, &why, err);

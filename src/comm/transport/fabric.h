@@ -41,6 +41,6 @@ ls_status ls_fabric_admit(const ls_fabric *fabric, const char *name, const ls_fa
  * must have its connections, and the communicator its members. `group` is the same on all, and new
  * for each communicator. A failure is the communicator's. */
 ls_status ls_fabric_connect(ls_fabric *fabric, uint64_t group, const ls_fabric_card *cards,
-                            ls_connection *cancel_on, ls_error *err);
+                            ls_canceller canceller, ls_error *err);
 
 #endif

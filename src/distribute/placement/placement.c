@@ -184,6 +184,7 @@ static ls_status read_network_settings(const ls_placement_options *options, ls_p
                                        ls_error *err)
 {
     placement->timeout = options->timeout;
+    placement->min_workers = options->min_workers;
     placement->reduce = options->reduce;
     placement->reduce.algorithms =
         ls_arena_format(&placement->arena, "%s", options->reduce.algorithms);
@@ -248,6 +249,30 @@ ls_status ls_placement_resolve(const ls_placement_options *options, ls_placement
     LS_TRY(ls_placement_read_accelerator(options, placement, err));
     LS_TRY(read_network_settings(options, placement, err));
     return ls_pace_parse(options->iterations_per_loop, &placement->pace, err);
+}
+
+ls_status ls_placement_check_elastic(const ls_placement *placement, ls_error *err)
+{
+    if (placement->min_workers == 0) return LS_OK;
+    if (placement->uses_servers)
+        return ls_refuse(err, "--min-workers is for synchronous workers, and a job with parameter "
+                              "servers already outlives its workers; leave it out");
+    if (placement->remote_count > 0)
+        return ls_refuse(err,
+                         "--min-workers is for --strategy multi-worker, not for remote devices");
+    if (ls_is_evaluator(placement)) return LS_OK;
+    if (placement->min_workers > placement->worker_count)
+        return ls_refuse(err, "--min-workers is %zu, but the job has only %zu worker%s",
+                         placement->min_workers, placement->worker_count,
+                         placement->worker_count == 1 ? "" : "s");
+    if (!ls_is_elastic(placement)) return LS_OK;
+    if (ls_placement_is_accelerated(placement) || placement->scoring)
+        return ls_refuse(err, "--min-workers is for CPUs, as accelerators cannot form a new group; "
+                              "leave it out, and start a failed job again to resume it");
+    if (placement->training_input == LS_INPUT_BROADCAST)
+        return ls_refuse(err, "under --min-workers a worker that returns reads the rows by itself, "
+                              "so --input-mode cannot be broadcast; give every worker the data");
+    return LS_OK;
 }
 
 void ls_placement_leave_servers(ls_placement *placement)

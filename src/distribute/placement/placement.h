@@ -112,7 +112,7 @@ extern const char *const ls_input_mode_names[];
 /* job/table.c explains each. What was not given is 0 or NULL, and all is borrowed. */
 typedef struct ls_placement_options {
     const char *strategy, *coordinator, *iterations_per_loop;
-    size_t replicas, threads, num_shards;
+    size_t replicas, threads, num_shards, min_workers;
     json_t *devices, *computation_shape;
     ls_optional cores_per_replica, packed_variables, max_staleness;
     ls_input_mode_kind input_mode;
@@ -131,6 +131,7 @@ typedef struct ls_placement {
     const char *strategy; /* never "auto" */
     size_t threads;
     size_t worker, worker_count;
+    size_t min_workers;   /* with which training goes on; 0 if it needs them all */
     size_t replica_count; /* of each worker; on a TPU, 0 until its cluster context has counted the
                              cores */
     size_t cores_per_replica;
@@ -177,6 +178,15 @@ ls_status ls_placement_read_accelerator(const ls_placement_options *options,
 /* Takes the devices that the mesh gave, with each replica's cores together. */
 ls_status ls_placement_take_devices(ls_placement *placement, const size_t *indices, size_t replicas,
                                     ls_error *err);
+
+/* Refuses to train with `min_workers` where that could not be kept to. */
+ls_status ls_placement_check_elastic(const ls_placement *placement, ls_error *err);
+
+/* Whether training outlives the workers other than the chief. */
+static inline bool ls_is_elastic(const ls_placement *placement)
+{
+    return placement->min_workers > 0 && placement->worker_count > 1;
+}
 
 /* Whether any task that it trains on uses one. */
 bool ls_placement_is_accelerated(const ls_placement *placement);

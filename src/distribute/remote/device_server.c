@@ -72,7 +72,8 @@ static ls_status join_comm(session *self, const json_t *names, ls_error *err)
     return count == 1
                ? LS_OK
                : ls_comm_join_for(self->host->endpoint, service_of(self->leaders_session).text,
-                                  self->rpc.conn, members, count, rank, &self->comm, err);
+                                  ls_connection_canceller(self->rpc.conn), members, count, rank,
+                                  &self->comm, err);
 }
 
 static ls_status open_devices(session *self, json_t *description, ls_error *err)

@@ -10,10 +10,10 @@ static ls_status create(const ls_placement *placement, ls_comm *comm, ls_shard_c
     const ls_cluster *cluster = &placement->cluster;
     ls_shard_client *client = *out = calloc(1, sizeof *client);
     if (!client) return ls_fail_memory(err);
-    const size_t count = comm ? cluster->trainer_count : cluster->server_count;
+    const size_t count = comm ? ls_comm_size(comm) : cluster->server_count;
     *client = (ls_shard_client){.store = {&ls_shard_store_calls, !comm},
                                 .placement = placement,
-                                .members = comm ? cluster->trainers : cluster->servers,
+                                .members = comm ? ls_comm_member(comm, 0) : cluster->servers,
                                 .getting = PTHREAD_MUTEX_INITIALIZER,
                                 .comm = comm};
     ls_error_set(
@@ -98,6 +98,7 @@ void ls_shard_client_leave(ls_shard_client *client, const ls_error *why, bool li
     if (told) ls_error_prefix(&reason, "{peer:%s} failed", name);
     ls_rpc_client_disconnect(&client->rpc, told);
     ls_conn_threads_stop(&client->conn_threads, told ? 0 : (double)INFINITY, told);
+    client->comm = NULL;
     if (client->rpc.failure.status == LS_OK)
         ls_error_set(&client->rpc.failure, LS_CONFLICT,
                      "{peer:%s} has left the job that holds the tables", name);

@@ -181,6 +181,7 @@ void ls_tensorboard_open(ls_tensorboard *tensorboard, const ls_model_dir *direct
                                     .session = session,
                                     .warn = warn,
                                     .warn_context = context,
+                                    .times = ls_session_times(session),
                                     .probed_step = step};
     ls_error why;
     for (size_t i = 0; tensorboard->period > 0 && i < LS_LOG_COUNT; i++)
@@ -256,7 +257,7 @@ void ls_tensorboard_end_loop(ls_tensorboard *tensorboard, uint64_t step, uint64_
                              uint64_t rows, double seconds)
 {
     if (tensorboard->period == 0) return;
-    const ls_loop_times times = ls_loop_times_of(tensorboard->session->loop);
+    const ls_loop_times times = ls_session_times(tensorboard->session);
     tensorboard->speed = (struct ls_tensorboard_speed){
         .steps = (double)steps / seconds,
         .rows = (double)rows / seconds,

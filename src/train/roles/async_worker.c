@@ -23,11 +23,7 @@ static ls_status work(const ls_state_request *request, const ls_estimator *estim
                       ls_train_state *state, ls_session *session, ls_error *err)
 {
     const ls_status status = join(*request, state, session, err);
-    if (status == LS_CONFLICT) {
-        ls_error_drop_advice(err); /* which is for a run that resumes */
-        ls_error_prefix(err, "this worker cannot join the chief's run");
-        ls_error_append(err, "; give every worker the same data and options");
-    }
+    if (status == LS_CONFLICT) ls_explain_other_run(err);
     LS_TRY(status);
     if (estimator)
         ls_estimator_emit(estimator,

@@ -138,7 +138,8 @@ ls_status ls_run_finish_evaluation(ls_run *run, ls_error *err)
 {
     const ls_progress *progress = &run->progress;
     const uint64_t kept = progress->model ? progress->model_step : progress->step;
-    if (run->eval.client) await_evaluator(run, kept);
+    if (run->eval.client && !run->eval.awaited) await_evaluator(run, kept);
+    run->eval.awaited = true;
     const bool scores = run->eval.rows.examples.rows > 0;
     /* The export is up to date, unless it was lost or has only now been asked for. */
     const bool exports = progress->model && run->job->saving.export_best;

@@ -153,7 +153,7 @@ ls_status ls_run_report(const ls_run *run, json_t **out, ls_error *err)
         *out = ls_json_put(*out, "cache", json_incref(run->state.rows.cache));
     *out = ls_loop_add_profile(run->session.loop, add_cluster_figures(run, *out));
     const bool whole = json_object_update_new(*out, model) == 0;
-    const ls_loop_times times = ls_loop_times_of(run->session.loop);
+    const ls_loop_times times = ls_session_times(&run->session);
     json_t *more = json_pack(
         "{sf sf sf sO* sO* so}", "read_seconds", run->state.read_seconds, "input_wait_seconds",
         times.input_wait, "compute_seconds", times.compute, "warm_start", run->state.warm_start,

@@ -9,7 +9,7 @@
 #include "train/warm_start/ftrl_state.h"
 
 static ls_status open_state(ls_run *run, const ls_data *data, const ls_data *validation,
-                            const ls_init_source *init, ls_error *err)
+                            const ls_init_source *init, bool alone, ls_error *err)
 {
     const ls_estimator *estimator = run->estimator;
     const ls_tensor_file *checkpoint = init->checkpoint;
@@ -28,13 +28,14 @@ static ls_status open_state(ls_run *run, const ls_data *data, const ls_data *val
     const ls_state_request request = {.settings = estimator->settings,
                                       .imposed = run->refit.imposed,
                                       .options = run->options,
-                                      .directory = run->directory,
+                                      .directory = alone ? NULL : run->directory,
                                       .cluster_ctx = run->session.cluster_ctx,
                                       .data = data,
                                       .validation = validation,
                                       .checkpoint = checkpoint,
                                       .custom = estimator->custom,
                                       .has_host_call = estimator->host_call && !run->refit.of,
+                                      .without_weights = alone,
                                       .first_step = run->progress.first_step,
                                       .warm_model = init->warm_model,
                                       .kept = &run->refit.rows};
@@ -57,7 +58,8 @@ static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data 
         ls_access_restrict_by_data(access, validation, place);
         ls_access_restrict_by_data(access, estimator->eval_data, place);
         ls_access_restrict_by_job(access, estimator->settings, place);
-        if (run->directory) LS_TRY(ls_model_dir_open(place, *access, &run->model_dir, err));
+        if (run->directory && !run->model_dir.path)
+            LS_TRY(ls_model_dir_open(place, *access, &run->model_dir, err));
         run->model_dir.stopping = &estimator->stop_requested;
     }
     LS_TRY(ls_init_source_open(run->options, &run->model_dir, comm, ls_estimator_warn, estimator,
@@ -68,21 +70,48 @@ static ls_status open_directory(ls_run *run, const ls_data *data, const ls_data 
     return LS_OK;
 }
 
+json_t *ls_run_use_of_data(const ls_run *run, const ls_data *validation)
+{
+    const ls_estimator *estimator = run->estimator;
+    return json_pack("{sb sb}", "the use of validation data", validation != NULL,
+                     "the use of --eval data",
+                     estimator->eval_data && !estimator->placement.cluster.evaluator);
+}
+
+static void emit(void *estimator, json_t *event)
+{
+    ls_estimator_emit(estimator, event);
+}
+
+static ls_status connect_elastic(ls_run *run, const ls_data *data, ls_error *err)
+{
+    ls_estimator *estimator = run->estimator;
+    if (data && data->input_fn)
+        return ls_refuse(err,
+                         "under --min-workers any worker may be given any rows of a step again, "
+                         "which an input_fn cannot promise; give files or columns");
+    if (estimator->host_call)
+        return ls_refuse(err, "under --min-workers a lost worker's outputs would never reach the "
+                              "host call; leave one of them out");
+    return ls_cluster_context_open_elastic((ls_elastic_task){.placement = &estimator->placement,
+                                                             .stopping = &estimator->stop_requested,
+                                                             .emit = emit,
+                                                             .context = estimator},
+                                           run->session.cluster_ctx, err);
+}
+
 /* It connects to the others first, so that they hear of any mistake here. */
 static ls_status join_cluster(ls_run *run, const ls_data *data, const ls_data *validation,
                               ls_error *err)
 {
-    ls_estimator *estimator = run->estimator;
     ls_cluster_context *cluster_ctx = run->session.cluster_ctx;
-    ls_placement *placement = &estimator->placement;
-    LS_TRY(ls_cluster_context_open(placement, ls_job_shared_values(run->options), "train", true,
-                                   cluster_ctx, err));
+    ls_placement *placement = &run->estimator->placement;
+    LS_TRY(ls_is_elastic(placement)
+               ? connect_elastic(run, data, err)
+               : ls_cluster_context_open(placement, ls_job_shared_values(run->options), "train",
+                                         true, cluster_ctx, err));
     if (cluster_ctx->comm)
-        LS_TRY(ls_comm_agree(cluster_ctx->comm,
-                             json_pack("{sb sb}", "the use of validation data", validation != NULL,
-                                       "the use of --eval data",
-                                       estimator->eval_data && !placement->cluster.evaluator),
-                             err));
+        LS_TRY(ls_comm_agree(cluster_ctx->comm, ls_run_use_of_data(run, validation), err));
     if (ls_reads_data(placement)) LS_TRY(ls_data_check(data, err));
     if (ls_reads_data(placement) && validation) LS_TRY(ls_data_check(validation, err));
     if (placement->worker > 0 || !cluster_ctx->endpoint) return LS_OK;
@@ -100,7 +129,7 @@ static ls_status load_eval_rows(ls_run *run, ls_error *err)
     ls_status status = ls_load_scored_rows(&run->state.spec, cluster_ctx, data,
                                            &run->refit.eval_rows, &run->eval.rows, err);
     const bool picks = run->job->saving.export_best;
-    if (status == LS_OK && (cluster_ctx->comm || picks))
+    if (status == LS_OK && (run->estimator->placement.worker_count > 1 || picks))
         status = ls_fingerprint(&run->state.spec, &run->eval.rows.examples, NULL,
                                 &run->eval.fingerprint, err);
     if (status == LS_OK && cluster_ctx->comm)
@@ -200,7 +229,7 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
                            ls_init_source *init, ls_error *err)
 {
     LS_TRY(open_directory(run, data, validation, init, err));
-    LS_TRY(open_state(run, data, validation, init, err));
+    LS_TRY(open_state(run, data, validation, init, false, err));
     LS_TRY(ls_session_bind(&run->session, &run->state, run->refit.of != NULL, err));
     if (run->job->data.compat &&
         ls_ftrl_trains_loaded(run->job, run->state.weights, run->state.warm_start))
@@ -220,7 +249,7 @@ static ls_status open_from(ls_run *run, const ls_data *data, const ls_data *vali
     return ls_run_is_chief(run) ? open_records(run, init, err) : LS_OK;
 }
 
-static ls_status start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err)
+ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err)
 {
     ls_init_source init = {0};
     const ls_status status = open_from(run, data, validation, &init, err);
@@ -229,13 +258,20 @@ static ls_status start(ls_run *run, const ls_data *data, const ls_data *validati
     LS_TRY(ls_session_admit_workers(&run->session, ls_run_describe(run), err));
     ls_run_announce(run);
     run->announced = true;
-    return ls_run_resume_evaluation(run, err);
+    return LS_OK;
 }
 
-ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *validation,
-                           json_t **out, ls_error *err)
+ls_status ls_run_open_described(ls_run *run, json_t *description, const ls_data *data,
+                                const ls_data *validation, ls_error *err)
 {
-    LS_TRY(start(run, data, validation, err));
+    ls_tensor_file stored = {.description = description};
+    LS_TRY(open_state(run, data, validation, &(ls_init_source){.checkpoint = &stored}, true, err));
+    return load_eval_rows(run, err);
+}
+
+ls_status ls_run_proceed(ls_run *run, json_t **out, ls_error *err)
+{
+    LS_TRY(ls_run_resume_evaluation(run, err));
     LS_TRY(ls_run_resume_validation(run, err));
     LS_TRY(ls_run_to_end(run, err));
     LS_TRY(ls_run_report(run, out, err));
@@ -253,6 +289,15 @@ ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *vali
     return status;
 }
 
+ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *validation,
+                           json_t **out, ls_error *err)
+{
+    if (run->session.cluster_ctx->roster)
+        return ls_run_lead_groups(run, data, validation, out, err);
+    LS_TRY(ls_run_start(run, data, validation, err));
+    return ls_run_proceed(run, out, err);
+}
+
 ls_status ls_run_publish(const ls_run *run, ls_status outcome, ls_error *err)
 {
     /* After any other failure, a bucket keeps what it had at the last checkpoint. */
@@ -267,6 +312,7 @@ ls_run ls_run_begin(ls_estimator *estimator, ls_cluster_context *cluster_ctx)
                     .options = estimator->options,
                     .directory = estimator->directory,
                     .session = {.cluster_ctx = cluster_ctx},
+                    .timetable = {.epoch_steps = LS_NEVER},
                     .steps = {.pace = estimator->placement.pace, .pause_step = LS_NEVER},
                     .saved = {.step = LS_NEVER}};
 }
@@ -294,10 +340,26 @@ void ls_run_release(ls_run *run)
     ls_run_release_model(run);
 }
 
+void ls_run_reset(ls_run *run)
+{
+    ls_run fresh = ls_run_begin(run->estimator, run->session.cluster_ctx);
+    fresh.options = run->options;
+    fresh.directory = run->directory;
+    fresh.model_dir = run->model_dir;
+    fresh.eval.client = run->eval.client;
+    fresh.refit =
+        (ls_refit){.of = run->refit.of, .imposed = run->refit.imposed, .heads = run->refit.heads};
+    fresh.announced = run->announced;
+    ls_run_release(run);
+    *run = fresh;
+}
+
 static ls_status train(ls_run *run, const ls_data *data, const ls_data *validation, json_t **out,
                        ls_error *err)
 {
     LS_TRY(join_cluster(run, data, validation, err));
+    if (ls_is_elastic(&run->estimator->placement) && !ls_run_is_chief(run))
+        return ls_run_follow_groups(run, data, validation, out, err);
     LS_TRY(ls_run_to_report(run, data, validation, out, err));
     if (*out && ls_will_refit(run->job)) LS_TRY(ls_run_refit(run, out, err));
     if (ls_run_is_chief(run)) ls_run_warn_of_metrics(run, *out);

@@ -42,6 +42,7 @@ typedef struct ls_evaluation {
     json_t *metrics;             /* the latest, of `step` */
     uint64_t step;
     ls_evaluation_log log;
+    bool awaited;   /* any evaluator has had its time for the last checkpoints */
     bool went_back; /* the weights are those of the kept step, and not of the last */
 } ls_evaluation;
 
@@ -52,6 +53,13 @@ typedef struct ls_refit {
     json_t *heads;   /* the description of those of the first's model, for their calibration */
     ls_kept_rows rows, eval_rows;
 } ls_refit;
+
+/* For elastic.c. */
+typedef struct ls_regrouping {
+    uint64_t count; /* of the groups before this one; on a worker, as of its last catching up */
+    uint64_t first_step; /* of this group */
+    bool agreed;         /* this group is ending because all agreed to, and not for a failure */
+} ls_regrouping;
 
 typedef struct ls_run {
     ls_estimator *estimator;
@@ -69,6 +77,7 @@ typedef struct ls_run {
     ls_checkpoints saved;
     ls_evaluation eval;
     ls_refit refit;
+    ls_regrouping groups;
     ls_tensorboard tensorboard;
     ls_best_export
         best;       /* the evaluator client's thread has it, if only an evaluator can pick it */
@@ -109,6 +118,9 @@ static inline ls_scorer ls_run_scorer(const ls_run *run)
 ls_run ls_run_begin(ls_estimator *estimator, ls_cluster_context *cluster_ctx);
 void ls_run_release(ls_run *run);
 
+/* Takes it back to where it began, but keeps the directory and any evaluator. */
+void ls_run_reset(ls_run *run);
+
 /* Frees all but what the report and the last events need. */
 void ls_run_release_model(ls_run *run);
 
@@ -118,6 +130,37 @@ ls_status ls_run_publish(const ls_run *run, ls_status outcome, ls_error *err);
 /* Takes it from the start, or from its checkpoint, to its report. */
 ls_status ls_run_to_report(ls_run *run, const ls_data *data, const ls_data *validation,
                            json_t **out, ls_error *err);
+
+/* The two halves of that for one group of workers. The second can follow any catching up. */
+ls_status ls_run_start(ls_run *run, const ls_data *data, const ls_data *validation, ls_error *err);
+ls_status ls_run_proceed(ls_run *run, json_t **out, ls_error *err);
+
+/* Reads the rows and builds the graph of the run that ls_run_describe gave, alone. */
+ls_status ls_run_open_described(ls_run *run, json_t *description, const ls_data *data,
+                                const ls_data *validation, ls_error *err);
+
+/* Which rows it scores, as facts for ls_comm_agree. NULL when out of memory. */
+json_t *ls_run_use_of_data(const ls_run *run, const ls_data *validation);
+
+/* ls_run_to_report for the chief of an elastic job; and all that another worker does there, until
+ * it has the chief's report. */
+ls_status ls_run_lead_groups(ls_run *run, const ls_data *data, const ls_data *validation,
+                             json_t **out, ls_error *err);
+ls_status ls_run_follow_groups(ls_run *run, const ls_data *data, const ls_data *validation,
+                               json_t **out, ls_error *err);
+
+/* Whether a new group will take over from this failure, so that there is nothing to save. */
+bool ls_run_can_regroup(const ls_run *run, ls_status failure);
+
+/* Collective, in a group that has just been entered. Gives all the chief's progress and weights,
+ * from its memory or else from its last checkpoint, and binds the session. */
+ls_status ls_run_catch_up(ls_run *run, ls_error *err);
+
+/* Whether the weights in memory cannot outlast this group. */
+static inline bool ls_run_must_go_back(const ls_run *run)
+{
+    return run->estimator->placement.shards_tables || run->eval.went_back;
+}
 
 /* A run that holds out the latest rows has not learnt from them. So a second run, in a directory
  * inside the first's, trains on all the rows for as long as was best, and gives the model to keep.

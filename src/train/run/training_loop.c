@@ -133,7 +133,7 @@ static ls_status take_steps(ls_run *run, ls_error *err)
     const ls_network *network = &run->state.network;
     const uint64_t first = run->progress.step, first_examples = run->progress.examples;
     accounting books = {.run = run,
-                        .outfeed = {.placement = &run->estimator->placement,
+                        .outfeed = {.placement = session->exec.placement,
                                     .batch_size = run->state.rows.order.batch_size,
                                     .names = network->output_names,
                                     .tensors = network->outputs,
@@ -189,6 +189,7 @@ static bool is_time_to_save(const ls_run *run)
 static ls_status run_loop(ls_run *run, ls_error *err)
 {
     const ls_status status = take_steps(run, err);
+    if (ls_run_can_regroup(run, status)) return status;
     if (status == LS_OK && ls_progress_own_steps(&run->progress) == 0)
         return ls_fail(err, LS_BAD_DATA, "the input_fn gave no rows");
     if (status != LS_OK && !run->steps.weights_dirty && is_at_rest(run) &&
@@ -205,17 +206,26 @@ static ls_status hear_requests(ls_run *run, ls_requests *all, ls_error *err)
 {
     ls_estimator *estimator = run->estimator;
     const ls_pace *pace = &run->steps.pace;
+    ls_roster *roster = run->session.cluster_ctx->roster;
+    const bool stops = atomic_load(&estimator->stop_requested),
+               saves = atomic_exchange(&estimator->save_requested, false);
+    /* A worker that an elastic job can do without stops by leaving it. */
+    const bool leaves = stops && ls_is_elastic(&estimator->placement) && !roster;
+    const bool admits =
+        roster && run->progress.step > run->groups.first_step && ls_roster_has_newcomer(roster);
     *all =
-        (ls_requests){.stop = atomic_load(&estimator->stop_requested),
-                      .save = atomic_exchange(&estimator->save_requested, false),
+        (ls_requests){.stop = stops && !leaves,
+                      .save = saves,
+                      .regroup = leaves || admits,
                       .finish = !run->refit.of && atomic_load(&estimator->finish_requested),
                       .loop_steps = pace->seconds == 0
                                         ? pace->steps
                                         : ls_tensorboard_fit_loop(&run->tensorboard,
                                                                   run->progress.step, pace->steps)};
-    LS_TRY(ls_session_agree(&run->session, all, err));
+    const ls_status status = ls_session_agree(&run->session, all, err);
+    if (saves && ls_run_can_regroup(run, status)) atomic_store(&estimator->save_requested, true);
     run->steps.loop_steps = all->loop_steps;
-    return LS_OK;
+    return status;
 }
 
 /* For a run that finds itself at its end, where no loop brought it. */
@@ -281,6 +291,15 @@ ls_status ls_run_stop(ls_run *run, const char *stopper, ls_error *err)
     return LS_INTERRUPTED;
 }
 
+/* It unwinds as a lost worker would make it. */
+static ls_status end_group(ls_run *run, ls_error *err)
+{
+    if (ls_run_must_go_back(run)) LS_TRY(ls_run_save(run, err));
+    LS_TRY(ls_session_barrier(&run->session, err));
+    run->groups.agreed = true;
+    return ls_fail(err, LS_IO_ERROR, "the workers form a new group");
+}
+
 static ls_status take_turn(ls_run *run, ls_error *err)
 {
     ls_requests asked;
@@ -297,7 +316,7 @@ static ls_status take_turn(ls_run *run, ls_error *err)
     }
     if (asked.stop) return ls_run_stop(run, asked.stopper, err);
     if (asked.save) LS_TRY(ls_run_save(run, err));
-    return advance(run, err);
+    return asked.regroup ? end_group(run, err) : advance(run, err);
 }
 
 /* A request to stop ends the wait. */
@@ -312,9 +331,9 @@ ls_status ls_run_to_end(ls_run *run, ls_error *err)
 {
     if (ls_run_is_finished(run))
         LS_TRY(close_here(run, err));
-    else
+    else if (run->groups.count == 0)
         delay_first_batch(run);
-    run->saved.time = ls_now();
+    if (run->groups.count == 0) run->saved.time = ls_now();
     while (!ls_run_is_finished(run))
         LS_TRY(take_turn(run, err));
     ls_tensorboard_finish(&run->tensorboard, run->progress.step);

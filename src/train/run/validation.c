@@ -132,7 +132,7 @@ ls_status ls_run_validate(ls_run *run, ls_error *err)
     if (status == LS_DIVERGED && saves_first)
         (void)ls_model_dir_remove(&run->model_dir, ls_checkpoint_path("", run->progress.step).text,
                                   NULL);
-    if (status == LS_DIVERGED) return status;
+    if (status == LS_DIVERGED || ls_run_can_regroup(run, status)) return status;
     if (status == LS_INTERRUPTED) return ls_run_stop(run, NULL, err);
     if (status != LS_OK) return save_after_failure(run, status, saves_first, err);
     run->saved.validation_due = false;
