@@ -13,6 +13,17 @@ static ls_tensor *project(ls_graph *graph, const char *name, ls_tensor *x, size_
     return ls_graph_matmul(graph, x, kernel);
 }
 
+/* It starts at 0, so that a cross layer starts as the identity. A stacked model then begins as the
+ * DNN does, and can take over from one that is trained. */
+static ls_tensor *dense_from_zero(ls_graph *graph, ls_tensor *x, size_t units)
+{
+    ls_tensor *kernel = ls_graph_variable(graph, "kernel", LS_VARIABLE_MATRIX, ls_tensor_columns(x),
+                                          units, LS_INITIAL_FILLED, 0);
+    ls_tensor *bias =
+        ls_graph_variable(graph, "bias", LS_VARIABLE_VECTOR, 1, units, LS_INITIAL_FILLED, 0);
+    return ls_graph_add(graph, ls_graph_matmul(graph, x, kernel), bias);
+}
+
 static ls_tensor *cross_layers(ls_network *network, const ls_model_options *options,
                                ls_tensor *inputs, bool is_first)
 {
@@ -22,7 +33,7 @@ static ls_tensor *cross_layers(ls_network *network, const ls_model_options *opti
         ls_graph_enter(graph, "cross_%zu", i);
         ls_tensor *thin =
             options->cross_rank > 0 ? project(graph, "down", x, options->cross_rank) : x;
-        ls_tensor *factors = ls_graph_dense(graph, thin, ls_tensor_columns(inputs));
+        ls_tensor *factors = dense_from_zero(graph, thin, ls_tensor_columns(inputs));
         x = ls_graph_add(graph, ls_graph_multiply(graph, inputs, factors), x);
         ls_graph_leave(graph);
         if (is_first) ls_network_add_summary(network, x, "dnn/cross_%zu", i);

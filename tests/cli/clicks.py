@@ -7,8 +7,8 @@ ITEMS, TASTES = 24, 4
 LAYERS = "--label y --hidden-units 9,5"
 HISTORIES = "--history seen=item,searched --history-length 5"
 JOBS = [
-    f"{LAYERS} --model dcn --cross-layers 2 --cross-rank 3 --ensemble 2 {HISTORIES}",
-    f"{LAYERS} --model dcn --cross-rank 0 --cross-structure stacked --input-scale",
+    f"{LAYERS} --model dcn --cross-rank 3 --ensemble 2 {HISTORIES}",
+    f"{LAYERS} --model dcn --cross-rank 0 --cross-structure parallel --input-scale",
     f"{LAYERS} --model dlrm --bottom-units 7 --embedding-dim 6 --batch-norm {HISTORIES}",
 ]
 

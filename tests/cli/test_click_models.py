@@ -122,6 +122,12 @@ class ClickModels(ClickCase):
             self.train(f"next{i}", f"more.csv --continue-from old{i} --learning-rate 0", BRIEF)
             self.assertEqual(len(self.logits(f"next{i}")), len(self.rows))
 
+    def test_a_dcn_takes_over_from_a_dnn(self):
+        self.train("dnn", "clicks.csv", LAYERS, HISTORIES, BRIEF)
+        start = "--model dcn --warm-start dnn --learning-rate 0"
+        self.train("dcn", "clicks.csv", LAYERS, HISTORIES, start, BRIEF)
+        self.assert_close(self.logits("dcn"), self.logits("dnn"))
+
     def test_refusals(self):
         wide = [[*"ab"[i % 2] * 513, i % 2] for i in range(8)]
         self.write("wide.csv", wide, [*(f"c{i}" for i in range(513)), "y"])

@@ -8,6 +8,7 @@ from torch_reference import TorchCase, dense, torch
 
 INPUT = "dnn/input_from_feature_columns/input_layer"
 LENGTH = 5
+PARALLEL = "--model dcn --cross-layers 3 --cross-structure parallel"
 WORDS = {"city": [f"c{i}" for i in range(5)], "searched": list("abcdef")}
 WORDS["item"] = WORDS["seen"] = [str(i) for i in range(ITEMS)]
 
@@ -100,19 +101,18 @@ class ClickReferences(TorchCase):
     def check(self, network, options):
         rows = write_clicks(self, 50)
         job = ["clicks.csv --dropout 0", LAYERS, options, ["--dnn-columns", json.dumps(COLUMNS)]]
-        before = self.take_steps("m", *job, rows=50, steps=3)
+        before = self.take_steps("m", *job, rows=50, steps=60)
         logits = network(before, input_layer(before, rows, "--history" in options))
         self.assert_close(self.predicted("m", "clicks.csv"), logits, "the logits")
         labels = torch.tensor([[float(row["y"])] for row in rows])
         loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, labels)
-        self.assert_gradients(before, self.take_steps("m", *job, rows=50, steps=4), loss)
+        self.assert_gradients(before, self.take_steps("m", *job, rows=50, steps=61), loss)
 
     def test_a_parallel_dcn_of_low_rank(self):
-        self.check(parallel_dcn, "--model dcn --cross-layers 3 --cross-rank 3")
+        self.check(parallel_dcn, f"{PARALLEL} --cross-rank 3")
 
     def test_a_stacked_dcn_of_full_rank(self):
-        options = "--model dcn --cross-layers 2 --cross-rank 0 --cross-structure stacked"
-        self.check(stacked_dcn, options)
+        self.check(stacked_dcn, "--model dcn --cross-rank 0")
 
     def test_dlrm(self):
         self.check(dlrm, "--model dlrm --bottom-units 7")
@@ -121,7 +121,7 @@ class ClickReferences(TorchCase):
         self.check(dnn, HISTORIES)
 
     def test_attention_in_a_dcn(self):
-        self.check(parallel_dcn, f"--model dcn --cross-layers 3 {HISTORIES}")
+        self.check(parallel_dcn, f"{PARALLEL} {HISTORIES}")
 
     def test_attention_in_a_dlrm_whose_bottom_is_written_out(self):
         self.check(dlrm, f"--model dlrm --bottom-units 7,6 {HISTORIES}")
