@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-python bench-models bench-load bench-buckets bench-large bench-start bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-clicks bench-python bench-models bench-load bench-buckets bench-large bench-start bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -83,6 +83,10 @@ bench-kernels:
 # For example: make bench-accuracy ARGS='--tables spam DNA'
 bench-accuracy: all
 	@bench/accuracy.sh $(ARGS)
+
+# For example: LOCKSTEP_TEST_DATA=~/data make bench-clicks ARGS='--tasks criteo --seeds 1'
+bench-clicks:
+	@bench/python.sh bench/click_models.py $(ARGS)
 
 # For example: LOCKSTEP_TEST_DATA=~/data make bench-python ARGS='--parts fit import'
 bench-python:

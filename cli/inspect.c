@@ -27,6 +27,8 @@ static void print_feature(const ls_report *outer, const ls_report *column)
             " of %s",
             grouped(words > 0 ? (double)words : ls_report_number(source, "num_buckets")).text);
     if (ls_report_get(source, "separator")) (void)fputs(", in lists", stdout);
+    if (ls_report_get(source, "last_items"))
+        (void)printf(", the last %.0f", ls_report_number(source, "last_items"));
     if (ls_report_get(source, "split"))
         (void)printf(", by its %s", ls_report_text(source, "split"));
     if (ls_report_get(source, "normalizer")) (void)fputs(", normalized", stdout);

@@ -135,7 +135,7 @@ def spell(option: Option, value: object) -> bytes:
             problem = f"`{option.name}` takes plain lists, dicts, text and numbers: {cause}"
             raise refuse(option.name, problem) from None
     elif option.type.endswith("_list"):
-        if option.name == "class_weight" and isinstance(value, Mapping):
+        if option.name in ("class_weight", "history") and isinstance(value, Mapping):
             value = [f"{spell_item(option, k)}={spell_item(option, x)}" for k, x in value.items()]
         items = [spell_item(option, item) for item in as_list(value)]
         if option.type == "text_list":

@@ -6,6 +6,7 @@ import random
 
 from clicks import HEADER, HISTORIES, JOBS, LAYERS, make_clicks, write_clicks
 from harness import main
+from serving import PREDICT, ServingCase, logits_of
 
 from cluster import ClusterCase
 
@@ -193,6 +194,17 @@ class Histories(ClickCase):
         self.train("alone", job)
         self.lockstep("launch --workers 2 -- train", job, "--model-dir spread --shard-tables")
         self.assert_same_checkpoint("spread", "alone")
+
+
+class Served(ServingCase):
+    def test_a_history_comes_as_a_list_of_any_length(self):
+        rows = write_clicks(self)
+        self.export("model.safetensors", "--model dcn", HISTORIES, data="clicks.csv")
+        for row in rows:
+            row["seen"] = [int(item) for item in row["seen"].split("|") if item]
+            del row["y"]
+        reply = self.serve("model.safetensors").ask(PREDICT, {"instances": rows})
+        self.assertEqual(logits_of(reply), self.logits(data="clicks.csv"))
 
 
 if __name__ == "__main__":

@@ -145,6 +145,8 @@ class Docs(ClusterCase):
 
     def test_click_models(self):
         page = "docs/guides/click-models.md"
+        header, *rows = blocks(ROOT / page, "text")[0].splitlines(keepends=True)
+        (self.dir / "sessions.csv").write_text(header + "".join(rows) * 30)
         (self.dir / "clicks.yaml").write_text(blocks(ROOT / page, "yaml")[0])
         self.follow(page)
         self.assert_same_weights("ctr", "big", "sharded")

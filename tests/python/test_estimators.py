@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 
+import clicks
 import harness
 import numpy as np
 import support
@@ -37,6 +38,17 @@ class Estimators(support.Case):
             digest = self.digest_of_command("rows.csv", flags, QUICK_ARGUMENTS)
             self.assertEqual(model.weights_digest_, digest)
             self.assertEqual(model.feature_names_in_.tolist(), harness.HEADER[:-1])
+
+    def test_a_click_model_takes_histories_as_lists(self):
+        rows = clicks.write_clicks(self)
+        X, y = split(
+            [row | {"seen": [*map(int, row["seen"].replace("|", " ").split())]} for row in rows]
+        )
+        options = {"model": "dlrm", "bottom_units": [5], "history": {"seen": "item"}}
+        model = lockstep.Classifier(**options, **QUICK).fit(X, y)
+        flags = "--model dlrm --bottom-units 5 --history seen=item"
+        digest = self.digest_of_command("clicks.csv", flags, QUICK_ARGUMENTS)
+        self.assertEqual(model.weights_digest_, digest)
 
     def test_eval_set_takes_the_place_of_held_out_rows(self):
         self.write_records("rows.csv", records())
