@@ -178,7 +178,7 @@ class Histories(ClickCase):
             digests.add(self.train(f"m{i}", *job, BRIEF)["weights_digest"])
         self.assertEqual(len(digests), 1)
 
-    def test_an_item_and_its_histories_share_one_table_of_all_their_words(self):
+    def test_an_item_and_its_histories_share_one_table_of_the_items_words(self):
         self.write_dicts("old.csv", [row | {"item": row["item"] % 3} for row in self.rows])
         job = f"old.csv {LAYERS} --history seen=item,searched=item"
         for model, options in [("words", "--model wide-deep"), ("hashed", "--hash-buckets 99")]:
@@ -187,7 +187,7 @@ class Histories(ClickCase):
             (shared,) = (each for each in columns if each["type"] == "shared_embedding")
             self.assertEqual([ids["key"] for ids in shared["of"]], ["item", "searched", "seen"])
             sizes = {ids.get("num_buckets") or len(ids["vocabulary"]) for ids in shared["of"]}
-            self.assertEqual(sizes, {30 if model == "words" else 99})
+            self.assertEqual(sizes, {3 if model == "words" else 99})
 
     def test_workers_share_out_the_table(self):
         job = f"clicks.csv {LAYERS} --model dlrm {HISTORIES} --batch-size 50 --steps 4"

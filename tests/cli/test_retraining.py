@@ -163,7 +163,7 @@ class Retraining(ClusterCase):
         for name, first in (("one", 0), ("two", 10)):
             rows = clicks(range(5 * first, 5 * first + 100), 500, name, "cde" if first else "abc")
             for n, row in enumerate(rows):
-                row[1:3] = f"i{first + n % 20}", f"i{first + n % 23}|i{first + n % 7}"
+                row[1:3] = f"i{first + n % 20}", f"i{first + n % 19}|i{first + n % 7}"
             self.write(f"{name}.csv", rows, HEADER)
         for model in ("dcn", "dlrm", "dnn"):
             job = f"{NET} --overwrite --model {model} --history tags=item --no-average-weights"
@@ -171,7 +171,7 @@ class Retraining(ClusterCase):
             for start in STARTS:
                 with self.subTest(model=model, start=start):
                     report = self.train("new", "two.csv", job, STILL, start, "old")
-                    self.assertEqual(self.change(report, "item"), [23, 10, 0, 0])
+                    self.assertEqual(self.change(report, "item"), [20, 10, 0, 0])
                     self.assert_predict_alike("old", "new", "one.csv")
 
     def test_given_vocabularies_never_grow(self):

@@ -1,7 +1,6 @@
 #include "data/fit/histories.h"
 
 #include "data/columns/histories.h"
-#include "data/values/spellings.h"
 
 static ls_status check_column(const ls_schema *schema, const char *name, ls_error *err)
 {
@@ -54,60 +53,19 @@ static const char *key_of(const json_t *column)
     return key && !ls_json_text_is(column, "type", "label_means") ? key : "";
 }
 
-/* Adds the words of `more` that `words` has in no spelling. False when out of memory. */
-static bool add_words(json_t *words, const json_t *more)
-{
-    ls_dictionary known = {0};
-    ls_buffer room = {0};
-    const size_t count = json_array_size(words);
-    bool whole = true;
-    for (size_t i = 0; whole && i < count + json_array_size(more); i++) {
-        json_t *word = i < count ? json_array_get(words, i) : json_array_get(more, i - count);
-        ls_text text = ls_text_of(json_string_value(word));
-        const size_t before = ls_dictionary_size(&known);
-        whole =
-            ls_make_canonical(&text, LS_FOLD_FORM, &room) && ls_dictionary_add(&known, text) >= 0;
-        if (whole && i >= count && ls_dictionary_size(&known) > before)
-            whole = json_array_append(words, word) == 0;
-    }
-    ls_dictionary_release(&known);
-    ls_buffer_release(&room);
-    return whole;
-}
-
-/* Makes `to` give the ids that `from` does. False when out of memory. */
-static bool copy_ids(const json_t *from, json_t *to)
+/* A history takes its item's words and no others. Its own would give the label away: a rare item
+ * gets into many histories if it was clicked, so an unknown one would be one that nobody clicks. */
+static json_t *with_ids_of(const json_t *item, const json_t *history)
 {
     static const char *const keys[] = {"type",       "match",           "num_buckets",
                                        "vocabulary", "num_oov_buckets", "runs_unseen"};
+    json_t *copy = json_deep_copy(history);
     for (size_t i = 0; i < LS_COUNT(keys); i++) {
-        json_t *value = json_object_get(from, keys[i]);
-        if (!value) (void)json_object_del(to, keys[i]);
-        if (value && json_object_set(to, keys[i], value) != 0) return false;
+        json_t *value = json_object_get(item, keys[i]);
+        (void)json_object_del(copy, keys[i]);
+        if (value) copy = ls_json_put(copy, keys[i], json_incref(value));
     }
-    if (!json_object_get(to, "vocabulary")) (void)json_object_del(to, "missing_value");
-    return true;
-}
-
-/* If any of them is hashed, all are. */
-static bool unite_ids(const json_t *members)
-{
-    const json_t *model = json_array_get(members, 0);
-    bool whole = true;
-    for (size_t i = 1;
-         whole && ls_json_text_is(model, "type", "vocabulary") && i < json_array_size(members);
-         i++) {
-        const json_t *member = json_array_get(members, i),
-                     *words = json_object_get(member, "vocabulary");
-        if (words)
-            whole = add_words(json_object_get(model, "vocabulary"), words);
-        else
-            model = member;
-    }
-    for (size_t i = 0; whole && i < json_array_size(members); i++)
-        if (json_array_get(members, i) != model)
-            whole = copy_ids(model, json_array_get(members, i));
-    return whole;
+    return copy;
 }
 
 /* Columns of few values come as indicators, which have no width. */
@@ -136,10 +94,9 @@ static json_t *shared_with_histories(const ls_data_options *options, json_t *ite
         const json_t *column = json_array_get(columns, i);
         const char *history = ls_history_with_list(options, key_of(column));
         if (!history || !ls_is_named(ls_history_item(history), key_of(item))) continue;
-        members = ls_json_push(members, json_deep_copy(json_object_get(column, "of")));
+        members = ls_json_push(members, with_ids_of(ids, json_object_get(column, "of")));
         width = ls_max(width, width_of(column));
     }
-    if (members && !unite_ids(members)) members = ls_json_push(members, NULL);
     const char *name = ls_json_text(ids, "name");
     return ls_json_put(embedded(item, "shared_embedding", members, width), "name",
                        json_sprintf("%s_shared_embedding", name ? name : key_of(item)));

@@ -8,7 +8,7 @@
 ls_status ls_check_histories(const ls_schema *schema, ls_error *err);
 
 /* Changes a description of inferred columns, each of which has its own embedding or indicator. An
- * item and its histories get one shared embedding, over all their words, and a history alone gets
+ * item and its histories get one shared embedding, over the item's words, and a history alone gets
  * an embedding. A linear tower loses the histories, as it has no use for their order. */
 ls_status ls_share_history_tables(const ls_data_options *options, json_t *description,
                                   ls_error *err);
