@@ -95,6 +95,8 @@ void print_warnings(const ls_report *report, const char *key)
 static bool is_count(const char *key)
 {
     return strcmp(key, "examples") == 0 || strcmp(key, "skipped_rows") == 0 ||
+           strncmp(key, "queries", strlen("queries")) == 0 ||
+           strncmp(key, "ranked_queries", strlen("ranked_queries")) == 0 ||
            strncmp(key, "unknown_class_rows", strlen("unknown_class_rows")) == 0;
 }
 
@@ -173,7 +175,8 @@ void print_metrics(FILE *to, const ls_report *metrics)
 
 void print_main_metrics(FILE *to, const ls_report *metrics)
 {
-    static const char *const keys[] = {"loss", "accuracy", "auc", "rmse"};
+    static const char *const keys[] = {"loss", "accuracy",  "auc",
+                                       "rmse", "group_auc", "ndcg_at_10"};
     for (size_t i = 0; i < COUNT(keys); i++)
         if (ls_report_get(metrics, keys[i]))
             (void)fprintf(to, "%s%s %s", i > 0 ? ", " : "", keys[i],

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "data/encode/queries.h"
 #include "data/table/convert.h"
 #include "data/table/lists.h"
 
@@ -232,10 +233,12 @@ ls_labels *ls_labels_like(const ls_heads *heads, const ls_labels *head_labels, s
                           ls_arena *arena)
 {
     ls_labels *list = LS_NEW(arena, ls_labels, heads->count);
+    uint64_t *queries = head_labels->queries ? LS_NEW(arena, uint64_t, rows) : NULL;
     for (size_t i = 0; list && i < heads->count; i++)
         list[i] = (ls_labels){
             .values = ls_arena_alloc(arena, rows, heads->list[i].label_width * sizeof(double)),
             .weights = head_labels[i].weights ? LS_NEW(arena, double, rows) : NULL,
+            .queries = queries,
             .weighted = head_labels[i].weighted};
     return arena->failed ? NULL : list;
 }
@@ -266,6 +269,22 @@ static ls_status note_unknown(labeller *in, const ls_table *chunk, size_t head,
     return earliest && !copy ? ls_fail_memory(err) : LS_OK;
 }
 
+/* Rows to score may lack the column that a model was trained with, unless it is named again. */
+static ls_status read_queries(const labeller *in, ls_table *chunk, ls_labels *head_labels,
+                              ls_error *err)
+{
+    const ls_job *job = in->spec->job;
+    const ls_heads *heads = &in->spec->heads;
+    if (!job->data.query || (!in->scored && heads->query_feed == 0)) return LS_OK;
+    if (in->use == LS_TO_SCORE && !ls_job_stated(job, LS_SETTING(data.query)) &&
+        !ls_table_find(chunk, job->data.query))
+        return LS_OK;
+    LS_TRY(ls_queries_read(chunk, job->data.query, &head_labels->queries, err));
+    for (size_t i = 1; i < heads->count; i++)
+        head_labels[i].queries = head_labels->queries;
+    return LS_OK;
+}
+
 /* Its notes are the chunk's labels, by head. */
 static ls_status begin_chunk(void *context, ls_table *chunk, void **notes, ls_error *err)
 {
@@ -278,6 +297,7 @@ static ls_status begin_chunk(void *context, ls_table *chunk, void **notes, ls_er
     ls_labels *head_labels = *notes = LS_NEW(&chunk->arena, ls_labels, heads->count);
     if (in->arena.failed || !head_labels) return ls_fail_memory(err);
     LS_TRY(ls_labels_read(heads, chunk, in->use, head_labels, err));
+    LS_TRY(read_queries(in, chunk, head_labels, err));
     if (in->scored && chunk->first_row == 0) LS_TRY(make_head_labels(in, head_labels, err));
     for (size_t i = 0; in->scored && i < heads->count; i++)
         if (head_labels[i].unknown) LS_TRY(note_unknown(in, chunk, i, &head_labels[i], err));
@@ -312,6 +332,9 @@ void ls_labels_write(const ls_heads *heads, const ls_labels *head_labels, size_t
             *(float *)(void *)(record + offsets[head->feed + 1]) =
                 (float)(weights[row] / head->weight_unit);
     }
+    if (heads->query_feed > 0)
+        ls_query_write(head_labels->queries ? head_labels->queries[row] : LS_NO_QUERY,
+                       (float *)(void *)(record + offsets[heads->query_feed]));
 }
 
 static void write_row(void *context, const void *notes, size_t row, ls_record_place place)
@@ -335,6 +358,7 @@ static void write_row(void *context, const void *notes, size_t row, ls_record_pl
         memcpy(kept->values + place.index * head->label_width, label,
                head->label_width * sizeof *label);
         if (weights) kept->weights[place.index] = weights[row];
+        if (kept->queries) kept->queries[place.index] = head_labels[i].queries[row];
     }
 }
 

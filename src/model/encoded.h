@@ -14,6 +14,7 @@ typedef struct ls_labels {
     double *values; /* `label_width` for each row: a class's number, 0 or 1, or a quantity */
     double
         *weights; /* NULL if every row counts the same; 0 where the label may be, and is, missing */
+    uint64_t *queries;       /* of data/encode/queries.h, or NULL; all heads share them */
     bool weighted;           /* the data has its column of weights */
     size_t unknown_rows;     /* with a class that the model does not know, */
     const ls_error *unknown; /* and what training would have said of the first */
@@ -26,7 +27,8 @@ typedef enum ls_label_use { LS_TO_SCORE, LS_TO_TRAIN } ls_label_use;
 ls_status ls_labels_read(const ls_heads *heads, ls_table *table, ls_label_use use,
                          ls_labels *head_labels, ls_error *err);
 
-/* Room for so many rows' labels, with weights where these have them. NULL when out of memory. */
+/* Room for so many rows' labels, with weights and queries where these have them. NULL when out of
+ * memory. */
 ls_labels *ls_labels_like(const ls_heads *heads, const ls_labels *head_labels, size_t rows,
                           ls_arena *arena);
 

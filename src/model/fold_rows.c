@@ -20,6 +20,7 @@ static ls_labels *labels_within(const ls_heads *heads, const ls_labels *pool, si
     for (size_t i = 0; list && i < heads->count; i++)
         list[i] = (ls_labels){.values = pool[i].values + first * heads->list[i].label_width,
                               .weights = pool[i].weights ? pool[i].weights + first : NULL,
+                              .queries = pool[i].queries ? pool[i].queries + first : NULL,
                               .weighted = pool[i].weighted};
     return list;
 }
@@ -75,6 +76,7 @@ static ls_status hold_out(dealing *in, size_t fold, const char *record, ls_error
         const size_t width = heads->list[i].label_width;
         memcpy(to->values + place * width, from->values + in->row * width, width * sizeof(double));
         if (to->weights) to->weights[place] = from->weights[in->row];
+        if (to->queries) to->queries[place] = from->queries[in->row];
     }
     char *copy = NULL;
     LS_TRY(ls_records_add(&in->held[fold], &copy, err));

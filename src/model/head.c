@@ -1,6 +1,6 @@
 #include "model/head.h"
 
-#include "data/columns/targets.h"
+#include "data/encode/queries.h"
 #include "data/schema/classes.h"
 #include "graph/ops.h"
 #include "model/class_weights.h"
@@ -43,6 +43,8 @@ static bool suits_task(const ls_head *head, json_int_t dimension)
 static bool parse_loss(const json_t *description, ls_head *head)
 {
     if (!json_object_get(description, "loss")) return true;
+    head->ranking = ls_ranking_loss_named(ls_json_text(description, "loss"));
+    if (head->ranking != LS_NO_RANKING) return head->task != LS_CUSTOM && head->logits.count == 1;
     head->loss = ls_json_text_is(description, "loss", "huber") ? LS_HUBER_LOSS : LS_ABSOLUTE_LOSS;
     head->huber_delta = json_number_value(json_object_get(description, "huber_delta"));
     return head->task == LS_REGRESSION &&
@@ -104,7 +106,7 @@ ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err)
     const size_t count = json_array_size(description);
     if (count == 0) return ls_fail(err, LS_DAMAGED, "the label is not described");
     heads->list = LS_NEW(&heads->arena, ls_head, count);
-    heads->feed_widths = LS_NEW(&heads->arena, size_t, 2 * count);
+    heads->feed_widths = LS_NEW(&heads->arena, size_t, 2 * count + 1);
     LS_TRY(ls_arena_check(&heads->arena, err));
     for (size_t values = 0; heads->count < count;) {
         ls_head *head = &heads->list[heads->count];
@@ -122,6 +124,11 @@ ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err)
         values += head->values.count;
         heads->feed_widths[heads->feed_count++] = head->label_width;
         if (ls_head_feeds_weights(head)) heads->feed_widths[heads->feed_count++] = 1;
+    }
+    for (size_t i = 0; i < count && heads->query_feed == 0; i++) {
+        if (heads->list[i].ranking == LS_NO_RANKING) continue;
+        heads->query_feed = heads->feed_count++;
+        heads->feed_widths[heads->query_feed] = LS_QUERY_FEED_WIDTH;
     }
     return LS_OK;
 }
@@ -229,9 +236,7 @@ static ls_tensor *plain_losses(const ls_head *head, ls_graph *graph, ls_tensor *
     return ls_graph_mean_of(graph, sum, head->label_width);
 }
 
-/* Zeros that have the gradient of `x`. The loss that training shows then stays the one that
- * validation measures. */
-static ls_tensor *gradient_alone(ls_graph *graph, ls_tensor *x)
+ls_tensor *ls_gradient_alone(ls_graph *graph, ls_tensor *x)
 {
     return ls_graph_subtract(graph, x, ls_graph_stop_gradient(graph, x));
 }
@@ -248,11 +253,11 @@ ls_tensor *ls_head_losses(const ls_head *head, ls_graph *graph, ls_tensor *logit
             graph, plain_losses(head, graph, ls_graph_add(graph, own, classes.offsets), labels),
             classes.weights);
         losses = ls_graph_stop_gradient(graph, losses);
-        return ls_graph_add(graph, losses, gradient_alone(graph, weighted));
+        return ls_graph_add(graph, losses, ls_gradient_alone(graph, weighted));
     }
     if (!graph->training || !head->quantile_levels) return losses;
     return ls_graph_add(graph, losses,
-                        gradient_alone(graph, ls_quantile_losses(head, graph, logits, labels)));
+                        ls_gradient_alone(graph, ls_quantile_losses(head, graph, logits, labels)));
 }
 
 ls_tensor *ls_head_values(const ls_head *head, ls_graph *graph, ls_tensor *logits)

@@ -2,6 +2,7 @@
 #ifndef LS_MODEL_HEAD_H
 #define LS_MODEL_HEAD_H
 
+#include "data/columns/targets.h"
 #include "data/schema/schema.h"
 #include "data/values/spellings.h"
 #include "graph/graph.h"
@@ -39,8 +40,9 @@ typedef struct ls_head {
     double mean,
         deviation; /* a regression, or the logarithm of a count, is logit × deviation + mean */
     ls_loss_kind loss;
-    double huber_delta; /* in the label's units */
-    float logit_scale;  /* of model/calibration.h */
+    ls_ranking_loss ranking; /* of model/ranking_loss.h, which training adds to that */
+    double huber_delta;      /* in the label's units */
+    float logit_scale;       /* of model/calibration.h */
     const json_t *thresholds;
     const json_t *class_weights;                     /* of model/class_weights.h, or NULL */
     const json_t *quantile_levels, *quantile_shifts; /* of model/quantiles.h, or NULL */
@@ -56,6 +58,7 @@ typedef struct ls_heads {
     ls_head *list;
     size_t count, logit_count;
     size_t *feed_widths, feed_count;
+    size_t query_feed; /* the last, if a head has a ranking loss; or else 0 */
     json_t *description;
     ls_arena arena;
 } ls_heads;
@@ -113,6 +116,10 @@ ls_status ls_heads_fit_weights(const ls_chunks *chunks, const ls_data_options *o
 
 /* The first of the largest, which for one logit is class 1 if it is positive. */
 size_t ls_most_likely_class(const float *logits, size_t count);
+
+/* Zeros that have the gradient of `x`. The loss that training shows then stays the one that
+ * validation measures. */
+ls_tensor *ls_gradient_alone(ls_graph *graph, ls_tensor *x);
 
 /* Each row's class weight, and what its loss adds to the head's logits. */
 typedef struct ls_class_weighing {

@@ -18,6 +18,7 @@ typedef struct fitting {
     ls_task_kind task; /* LS_TASK_COUNT while it is open */
     json_t *classes, *quantiles;
     bool numeric_label;
+    ls_ranking_loss ranking;
     ls_moments moments; /* of a quantity */
 } fitting;
 
@@ -141,7 +142,8 @@ static ls_status find_classes(fitting *head, ls_error *err)
         return ls_fail(err, LS_BAD_DATA,
                        "{file:%s}: the label '{column:%s}' has more than %d classes; is it an id?",
                        file, label, LS_MOST_CLASSES);
-    const bool look_like_classes = count == 2 || (whole && count <= LS_FEW_CLASSES);
+    const bool look_like_classes =
+        count == 2 || (whole && count <= LS_FEW_CLASSES && head->ranking == LS_NO_RANKING);
     if (head->task == LS_TASK_COUNT && head->numeric_label &&
         (!look_like_classes || cells > table->rows))
         head->task = LS_REGRESSION;
@@ -185,14 +187,15 @@ static ls_status check_options(const fitting *head, ls_error *err)
 
 static bool has_robust_loss(const fitting *head)
 {
-    return json_object_get(head->target, "loss") &&
+    return json_object_get(head->target, "loss") && head->ranking == LS_NO_RANKING &&
            !ls_json_text_is(head->target, "loss", "squared");
 }
 
 static ls_status check_regression_options(const fitting *head, ls_error *err)
 {
     static const char *const keys[] = {"quantiles", "loss"};
-    for (size_t i = 0; head->task != LS_REGRESSION && i < LS_COUNT(keys); i++)
+    const size_t count = head->ranking == LS_NO_RANKING ? LS_COUNT(keys) : 1;
+    for (size_t i = 0; head->task != LS_REGRESSION && i < count; i++)
         if (json_object_get(head->target, keys[i]))
             return ls_refuse(
                 err, "--%s is for regression, not %s; %s", keys[i], ls_task_names[head->task],
@@ -201,6 +204,22 @@ static ls_status check_regression_options(const fitting *head, ls_error *err)
     if (json_object_get(head->target, "huber_delta") &&
         !ls_json_text_is(head->target, "loss", "huber"))
         return ls_refuse(err, "--huber-delta has no effect without --loss huber");
+    return LS_OK;
+}
+
+static ls_status check_ranking(const fitting *head, const ls_job *job, ls_error *err)
+{
+    if (head->ranking == LS_NO_RANKING) return LS_OK;
+    const char *loss = ls_json_text(head->target, "loss");
+    if (!job->data.query)
+        return ls_refuse(
+            err, "--loss %s compares the rows of each query; name their column with --query", loss);
+    if (head->task == LS_MULTICLASS || head->task == LS_CUSTOM ||
+        ls_target_has_lists(head->target) || (head->label && head->label->values->width > 1))
+        return ls_refuse(err,
+                         "--loss %s needs a label of two classes, or of one number that is greater "
+                         "for better rows; for grades, give --task regression",
+                         loss);
     return LS_OK;
 }
 
@@ -234,7 +253,7 @@ static json_t *add_scale(json_t *description, const fitting *head)
     return ls_json_put(description, "deviation", json_real(moments.deviation));
 }
 
-static json_t *add_robust_loss(json_t *description, const fitting *head)
+static json_t *add_loss(json_t *description, const fitting *head)
 {
     description = ls_json_put(description, "loss", json_string(ls_json_text(head->target, "loss")));
     if (!ls_json_text_is(head->target, "loss", "huber")) return description;
@@ -257,7 +276,8 @@ static json_t *describe(const fitting *head, const ls_job *job)
         if (json_object_get(head->target, copied[i]))
             description = ls_json_put(description, copied[i],
                                       json_incref(json_object_get(head->target, copied[i])));
-    if (has_robust_loss(head)) description = add_robust_loss(description, head);
+    if (has_robust_loss(head) || head->ranking != LS_NO_RANKING)
+        description = add_loss(description, head);
     if (head->quantiles)
         description = ls_json_put(description, "quantiles", json_incref(head->quantiles));
     if (json_object_get(head->target, "name") && head->task != LS_MULTILABEL)
@@ -274,7 +294,7 @@ static json_t *describe(const fitting *head, const ls_job *job)
     return job->data.compat ? description : add_scale(description, head);
 }
 
-static ls_status decide(fitting *head, ls_error *err)
+static ls_status decide(fitting *head, const ls_job *job, ls_error *err)
 {
     if (!ls_json_text(head->target, "label") && head->task != LS_CUSTOM) {
         ls_column *unused = NULL;
@@ -284,6 +304,7 @@ static ls_status decide(fitting *head, ls_error *err)
         return ls_refuse(err, "name the column to predict with --label COLUMN");
     }
     LS_TRY(choose_task(head, err));
+    LS_TRY(check_ranking(head, job, err));
     if (head->label && (head->task == LS_REGRESSION || head->task == LS_POISSON))
         LS_TRY(ls_field_moments(head->schema, head->label, &head->moments, err));
     LS_TRY(check_regression_options(head, err));
@@ -323,8 +344,9 @@ ls_status ls_heads_fit(const ls_schema *schema, const ls_job *job, json_t **out,
                         .schema = schema,
                         .label =
                             schema ? ls_schema_field(schema, ls_json_text(target, "label")) : NULL,
-                        .task = ls_task_named(ls_json_text(target, "task"))};
-        status = decide(&head, err);
+                        .task = ls_task_named(ls_json_text(target, "task")),
+                        .ranking = ls_ranking_loss_named(ls_json_text(target, "loss"))};
+        status = decide(&head, job, err);
         if (status == LS_OK) *out = ls_json_push(*out, describe(&head, job));
         if (status != LS_OK && json_array_size(targets) > 1)
             ls_error_prefix(err, "--heads, head {item:%zu}", i + 1);

@@ -361,7 +361,8 @@ void ls_network_set_losses(ls_network *network, ls_tensor *losses)
     if (is_sound(network) && network->spec->heads.count > 1)
         (void)ls_graph_refuse(network->graph, "several heads keep their own losses");
     const ls_head *head = is_sound(network) ? network->spec->heads.list : NULL;
-    if (head && (head->quantile_levels || head->class_weights || head->loss != LS_USUAL_LOSS))
+    if (head && (head->quantile_levels || head->class_weights || head->loss != LS_USUAL_LOSS ||
+                 head->ranking != LS_NO_RANKING))
         (void)ls_graph_refuse(network->graph, "losses of its own cannot go with --loss, "
                                               "--quantiles or --class-weight; leave those out");
     if (accept(network, "the losses", losses, true, 1)) network->losses = losses;

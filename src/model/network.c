@@ -6,6 +6,7 @@
 #include "graph/ops.h"
 #include "model/class_weights.h"
 #include "model/label_means.h"
+#include "model/ranking_loss.h"
 #include "model/stored_graph.h"
 
 /* Without folds to validate in, all the networks take the first one's. */
@@ -45,6 +46,7 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
             (head->task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(graph, head->label_width);
         if (ls_head_feeds_weights(head)) *feed++ = ls_graph_input(graph, 1);
     }
+    if (heads->query_feed > 0) *feed = ls_graph_input(graph, heads->feed_widths[heads->query_feed]);
     const ls_spec *spec = network->spec;
     const bool in_folds = graph->training ? ls_cross_validates(spec->job) : spec->takes_fold_rows;
     if (in_folds || (graph->training && ls_updates_label_means(spec)))
@@ -148,6 +150,45 @@ static ls_tensor *row_weights(const ls_network *network, const ls_head *head)
     return ls_graph_divide(graph, weights, mean);
 }
 
+static ls_tensor *add_to(ls_graph *graph, ls_tensor *sum, ls_tensor *term)
+{
+    return sum && term ? ls_graph_add(graph, sum, term) : term;
+}
+
+static void add_ranking_factors(ls_network *network)
+{
+    const ls_heads *heads = &network->spec->heads;
+    ls_graph *graph = network->graph;
+    network->factors = LS_NEW(&graph->arena, ls_tensor *, heads->count);
+    graph->scope = network->fold_scope;
+    for (size_t i = 0; network->factors && i < heads->count; i++)
+        if (heads->list[i].ranking != LS_NO_RANKING)
+            network->factors[i] = ls_ranking_factor(&heads->list[i], graph);
+    graph->scope = NULL;
+}
+
+/* A row that this fold holds out is no rival, or its label would leak. */
+static ls_tensor *ranking_losses(const ls_network *network, const ls_head *head)
+{
+    const ls_spec *spec = network->spec;
+    ls_graph *graph = network->graph;
+    if (!network->factors) return NULL;
+    ls_tensor *weights = network->fold_weights[network->fold], *sum = NULL;
+    if (ls_head_feeds_weights(head))
+        weights = weights ? ls_graph_multiply(graph, weights, row_weights(network, head))
+                          : row_weights(network, head);
+    const ls_ranked_batch batch = ls_ranked_batch_of(
+        graph, network->feeds[spec->features.transform_count + spec->heads.query_feed],
+        feeds_of(network, head)[0], weights, ls_network_batch_size(network));
+    const size_t count = network->members ? network->member_count : 1;
+    for (size_t i = 0; i < count; i++)
+        sum = add_to(graph, sum,
+                     ls_ranking_losses(head, graph, batch,
+                                       network->members ? network->members[i] : network->logits,
+                                       network->factors[head - spec->heads.list]));
+    return ls_gradient_alone(graph, ls_graph_mean_of(graph, sum, count));
+}
+
 static ls_tensor *weighted_losses(const ls_network *network)
 {
     const ls_heads *heads = &network->spec->heads;
@@ -155,6 +196,8 @@ static ls_tensor *weighted_losses(const ls_network *network)
     ls_tensor *sum = NULL;
     for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
         ls_tensor *losses = row_losses(network, head);
+        if (head->ranking != LS_NO_RANKING)
+            losses = ls_graph_add(graph, losses, ranking_losses(network, head));
         if (ls_head_feeds_weights(head))
             losses = ls_graph_multiply(graph, losses, row_weights(network, head));
         if (head->share != 1)
@@ -162,11 +205,6 @@ static ls_tensor *weighted_losses(const ls_network *network)
         sum = sum ? ls_graph_add(graph, sum, losses) : losses;
     }
     return sum;
-}
-
-static ls_tensor *add_to(ls_graph *graph, ls_tensor *sum, ls_tensor *term)
-{
-    return sum && term ? ls_graph_add(graph, sum, term) : term;
 }
 
 static ls_tensor *table_of_means(ls_graph *graph, const ls_feature *feature)
@@ -208,6 +246,7 @@ static ls_status build_folds(ls_network *network, ls_tensor **losses, ls_error *
         begin_fold(network, fold);
         LS_TRY(call_model_fn(network, err));
         scale_logits(network);
+        add_ranking_factors(network);
         logits = add_to(graph, logits, network->logits);
         own_losses = add_to(graph, own_losses, network->losses);
         if (!graph->training) continue;

@@ -37,8 +37,9 @@ struct ls_network {
     ls_tensor *inputs;    /* all the deep features, once they are asked for */
     ls_tensor **members;  /* the logits of each network of an ensemble, which each learn alone */
     size_t member_count;
-    ls_tensor *logits; /* while the model_fn adds members, their sum */
-    ls_tensor *losses; /* the model_fn's own, or NULL; and once all are built, the folds' mean */
+    ls_tensor **factors; /* by head, those of model/ranking_loss.h */
+    ls_tensor *logits;   /* while the model_fn adds members, their sum */
+    ls_tensor *losses;   /* the model_fn's own, or NULL; and once all are built, the folds' mean */
 
     ls_tensor *penalty;
 

@@ -141,7 +141,8 @@ void ls_spec_release(ls_spec *spec)
 static bool keeps_text(const void *context, const char *column)
 {
     const ls_spec *spec = context;
-    if (ls_is_listed(spec->job->data.keep, column)) return true;
+    if (ls_is_listed(spec->job->data.keep, column) || ls_is_named(spec->job->data.query, column))
+        return true;
     const ls_use *use = ls_features_use(&spec->features, column);
     bool as_text = use && use->as_text, as_numbers = use && use->as_numbers;
     for (const ls_head *head = spec->heads.list; head < spec->heads.list + spec->heads.count;

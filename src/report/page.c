@@ -119,6 +119,25 @@ static void add_score(ls_page *page, const ls_head_findings *own)
         (ls_task_has_classes(head->task) ? ls_add_classifier : ls_add_regressor)(page, own);
 }
 
+static void add_ranking(ls_page *page, const ls_head *head)
+{
+    const ls_findings *findings = page->findings;
+    if (!(ls_found_number(findings, head, "ranked_queries") > 0)) return;
+    ls_html_add(&page->html,
+                "<section><h2>The order within each query</h2><p>Each query's rows are put in the "
+                "order of their predictions. These are means over the queries.</p>\n<dl>");
+    ls_add_card(page, "Group AUC",
+                ls_with_decimals(ls_found_number(findings, head, "group_auc"), 3).text, "baseline",
+                "0.5");
+    ls_add_card(page, "NDCG at 10",
+                ls_with_decimals(ls_found_number(findings, head, "ndcg_at_10"), 3).text,
+                "the best order has", "1");
+    ls_add_card(page, "Recall at 10",
+                ls_percentage(ls_found_number(findings, head, "recall_at_10")).text,
+                "of the relevant rows are in the top ten", NULL);
+    ls_html_add(&page->html, "</dl></section>\n");
+}
+
 static void add_closing(ls_page *page, const ls_model *model, const char *digest)
 {
     ls_html *html = &page->html;
@@ -152,8 +171,10 @@ static ls_status write_page(const ls_model *model, const ls_findings *findings, 
     ls_page page = {.findings = findings};
     const ls_head_findings *end = findings->heads + findings->head_count;
     add_opening(&page);
-    for (const ls_head_findings *each = findings->heads; each < end; each++)
+    for (const ls_head_findings *each = findings->heads; each < end; each++) {
         add_score(&page, each);
+        add_ranking(&page, each->head);
+    }
     ls_add_importance(&page);
     for (const ls_head_findings *each = findings->heads; each < end; each++) {
         if (isnan(ls_found_number(findings, each->head, "loss"))) continue;

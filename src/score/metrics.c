@@ -7,6 +7,7 @@
 #include "score/metrics/best_thresholds.h"
 #include "score/metrics/constant_scores.h"
 #include "score/metrics/quantile_figures.h"
+#include "score/metrics/query_figures.h"
 
 enum { WEIGHT, LOSS, LABEL, PREDICTION, ERROR, SQUARED_ERROR, LOSS_IN_UNITS, SUM_COUNT };
 enum { CORRECT, CALLED_POSITIVE, TRUE_POSITIVE, CALL_COUNT };
@@ -29,6 +30,8 @@ typedef struct tally {
     uint64_t *classes; /* of score/metrics/class_figures.h, for each row of a multiclass task */
     ls_class_totals *totals;
     float *quantile_logits; /* of score/metrics/quantile_figures.h */
+    float *scores;          /* these two are of score/metrics/query_figures.h */
+    double *grades;
 } tally;
 
 static void add_call(ls_exact_sum *sums, double chosen, double label, double weight)
@@ -43,6 +46,17 @@ static void add_claim(tally *all, double probability, bool came_true, double wei
     const size_t bin = probability < 1 ? (size_t)(probability * CALIBRATION_BINS) : SIZE_MAX;
     ls_exact_sum_add(&all->overconfidence[ls_min(bin, CALIBRATION_BINS - 1)],
                      weight * (probability - came_true));
+}
+
+/* Classes that are numbers are grades, and a row is ranked by the one that it is expected to have.
+ */
+static float score_of(const tally *all, const float *logits, const float *values)
+{
+    if (all->head->task != LS_MULTICLASS) return *logits;
+    double expected = 0;
+    for (size_t i = 0; i < all->head->values.count; i++)
+        expected += (double)values[all->head->values.first + i] * all->grades[i];
+    return (float)expected;
 }
 
 /* `row` is among the block's. */
@@ -70,6 +84,9 @@ static void add_element(tally *all, const ls_scored *block, size_t row, size_t e
         head, ls_scored_at(block, LS_VALUES, row)[head->values.first + value], *logits);
     if (all->ranked)
         all->ranked[place] = weight == 0 ? LS_UNRANKED : ls_rank_key(*logits, label == 1, index);
+    if (all->scores)
+        all->scores[index] =
+            weight == 0 ? NAN : score_of(all, logits, ls_scored_at(block, LS_VALUES, row));
     const size_t chosen = ls_most_likely_class(logits, head->logits.count / head->label_width);
     if (all->classes) all->classes[index] = weight == 0 ? LS_UNRANKED : ls_class_key(chosen, index);
     if (weight == 0) return;
@@ -252,6 +269,32 @@ static void report_quantities(json_t **metrics, const tally *all, size_t rows)
     if (all->quantile_logits) report_quantiles(metrics, all, rows);
 }
 
+static void report_queries(json_t **metrics, const tally *all, size_t rows)
+{
+    const ls_labels *labels = all->labels;
+    /* The other figures are done with these. */
+    uint64_t *used = all->ranked ? all->ranked : all->classes,
+             *own = used ? NULL : calloc(rows, sizeof *own);
+    const ls_query_rows scored = {.count = rows,
+                                  .queries = labels->queries,
+                                  .scores = all->scores,
+                                  .labels = labels->values,
+                                  .weights = labels->weights,
+                                  .grades = all->grades};
+    ls_query_figures figures = {0};
+    const bool whole = (used || own) && ls_measure_queries(scored, used ? used : own, &figures);
+    free(own);
+    put(metrics, all, "group_auc", figures.auc);
+    put(metrics, all, "ndcg_at_10", figures.ndcg);
+    put(metrics, all, "recall_at_10", figures.recall);
+    put_json(metrics, all->head, "queries", "", whole ? ls_json_count(figures.queries) : NULL);
+    put_json(metrics, all->head, "ranked_queries", "", ls_json_count(figures.ranked));
+    if (figures.ranked == 0)
+        *metrics = ls_json_add_warning(
+            *metrics, "no query has rows with different labels, so its metrics "
+                      "say nothing of the model; does --query name the right column?");
+}
+
 static void report(json_t **metrics, const tally *all, size_t rows, ls_error_costs costs)
 {
     const ls_task_kind task = all->head->task;
@@ -289,6 +332,26 @@ static ls_error_costs costs_of(const ls_job *job)
     return (ls_error_costs){alarm > 0 ? alarm : 1, miss > 0 ? miss : 1};
 }
 
+static bool can_rank(const ls_head *head, const ls_network *network)
+{
+    if (head->task == LS_MULTICLASS) return head->numeric_label;
+    return head->label && head->label_width == 1 &&
+           (head->task != LS_CUSTOM || network->outputs[LS_LOGITS]->columns == 1);
+}
+
+static void prepare_to_rank(tally *own, size_t rows, ls_arena *arena)
+{
+    const ls_head *head = own->head;
+    const size_t count = ls_dictionary_size(&head->classes);
+    own->scores = LS_NEW(arena, float, rows);
+    own->grades = count > 0 ? LS_NEW(arena, double, count) : NULL;
+    for (size_t i = 0; own->grades && i < count; i++)
+        if (head->task == LS_BINARY)
+            own->grades[i] = (i == 1) != head->swapped;
+        else
+            (void)ls_parse_number(ls_dictionary_at(&head->classes, i), &own->grades[i]);
+}
+
 void ls_tallies_destroy(ls_tallies *all)
 {
     if (all) ls_arena_release(&all->arena);
@@ -317,6 +380,10 @@ ls_tallies *ls_tallies_create(const ls_scoring *scoring, const ls_heads *heads,
         own->ranked = all->list[number].ranked;
         own->classes = all->list[number].classes;
         own->quantile_logits = all->list[number].quantile_logits;
+        own->scores = all->list[number].scores;
+        own->grades = all->list[number].grades;
+        if (i == number && own->labels->queries && can_rank(head, scoring->network))
+            prepare_to_rank(own, dataset->examples.rows, &all->arena);
         if (i == number && head->quantile_levels)
             own->quantile_logits =
                 LS_NEW(&all->arena, float, (1 + head->quantiles.count) * dataset->examples.rows);
@@ -393,12 +460,14 @@ json_t *ls_tallies_report(const ls_tallies *tallies)
     json_t *metrics =
         json_pack("{so sn}", "examples", ls_json_count(rows + dataset->weightless_rows), "loss");
     double total = 0;
-    bool has_calls = false;
+    bool has_calls = false, has_scores = false;
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
         const tally *all = &tallies->list[i];
         report(&metrics, all, rows, tallies->costs);
+        if (all->scores) report_queries(&metrics, all, rows);
         has_calls |= all->ranked != NULL;
+        has_scores |= all->scores != NULL;
         if (head->weight)
             put_json(&metrics, head, "weighted", "",
                      json_boolean(dataset->head_labels[i].weighted));
@@ -410,5 +479,8 @@ json_t *ls_tallies_report(const ls_tallies *tallies)
         metrics = ls_json_add_warning(
             metrics,
             "the costs of errors are for a binary or multilabel task, and this model has none");
+    if (dataset->head_labels->queries && !has_scores)
+        metrics = ls_json_add_warning(metrics, "--query adds no metrics, as they need a label of "
+                                               "two classes or of one number");
     return heads->count > 1 ? ls_json_put(metrics, "loss", ls_json_number(total)) : metrics;
 }

@@ -40,7 +40,8 @@ static ls_status keep_logits(void *context, const ls_scored *block, ls_error *er
 static bool is_main(const char *key)
 {
     static const char *const names[] = {
-        "examples", "loss", "accuracy", "auc", "auc_precision_recall", "f1", "rmse", "mae", "r2"};
+        "examples", "loss", "accuracy", "auc",       "auc_precision_recall", "f1",
+        "rmse",     "mae",  "r2",       "group_auc", "ndcg_at_10",           "recall_at_10"};
     const size_t length = strcspn(key, "/");
     for (size_t i = 0; i < LS_COUNT(names); i++)
         if (length == strlen(names[i]) && strncmp(key, names[i], length) == 0) return true;

@@ -9,48 +9,71 @@
 #define MODEL_NAME "export/best.safetensors"
 #define RECORD_NAME "export/best.json"
 
-/* 1 if less is better, -1 if more is, and 0 for a figure that ranks nothing. */
-static int sign_of(const char *metric)
+typedef struct criterion {
+    const char *name;
+    int sign; /* 1 if less is better, -1 if more is, and 0 for a figure that ranks nothing */
+    bool by_query;
+} criterion;
+
+static criterion criterion_of(const char *metric)
 {
-    static const struct {
-        const char *name;
-        int sign;
-    } known[] = {{"loss", 1},
-                 {"rmse", 1},
-                 {"mae", 1},
-                 {"pinball_loss", 1},
-                 {"accuracy", -1},
-                 {"auc", -1},
-                 {"auc_precision_recall", -1},
-                 {"precision", -1},
-                 {"recall", -1}};
+    static const criterion known[] = {{"loss", 1},
+                                      {"rmse", 1},
+                                      {"mae", 1},
+                                      {"pinball_loss", 1},
+                                      {"accuracy", -1},
+                                      {"auc", -1},
+                                      {"auc_precision_recall", -1},
+                                      {"precision", -1},
+                                      {"recall", -1},
+                                      {"group_auc", -1, true},
+                                      {"ndcg_at_10", -1, true},
+                                      {"recall_at_10", -1, true}};
     /* A threshold or a head may follow a slash. */
     const size_t length = strcspn(metric, "/");
     for (size_t i = 0; i < LS_COUNT(known); i++)
         if (strlen(known[i].name) == length && strncmp(metric, known[i].name, length) == 0)
-            return known[i].sign;
-    return 0;
+            return known[i];
+    return (criterion){0};
 }
 
 double ls_best_score(const ls_job *job, const json_t *metrics)
 {
     const char *metric = job->validation.best_metric;
-    const int sign = sign_of(metric);
+    const int sign = criterion_of(metric).sign;
     return sign == 0 ? (double)NAN : sign * ls_report_number(ls_report_view(metrics), metric);
+}
+
+static ls_status check_queries(const ls_job *job, const json_t *metrics, const char *rows,
+                               ls_error *err)
+{
+    const char *metric = job->validation.best_metric;
+    if (!job->data.query) return ls_refuse(err, "--best-metric %s needs --query COLUMN", metric);
+    json_t *key = json_sprintf("ranked_queries%s", metric + strcspn(metric, "/"));
+    if (!key) return ls_fail_memory(err);
+    const double ranked = ls_report_number(ls_report_view(metrics), json_string_value(key));
+    json_decref(key);
+    if (ranked != 0) return LS_OK;
+    return ls_fail(
+        err, LS_BAD_DATA,
+        "no value of '{column:%s}' has %s rows with different labels, so %s cannot choose "
+        "the best weights; check --query, or give --best-metric loss",
+        job->data.query, rows, metric);
 }
 
 ls_status ls_best_check(const ls_job *job, json_t *metrics, const char *rows, ls_error *err)
 {
     const char *metric = job->validation.best_metric, *joint = "";
+    if (criterion_of(metric).by_query) LS_TRY(check_queries(job, metrics, rows, err));
     if (!isnan(ls_best_score(job, metrics))) return LS_OK;
-    if (sign_of(metric) != 0 && json_object_get(metrics, metric))
+    if (criterion_of(metric).sign != 0 && json_object_get(metrics, metric))
         return ls_fail(err, LS_BAD_DATA,
                        "--best-metric %s is undefined on the %s rows; do they hold only one class?",
                        metric, rows);
     ls_error_set(err, LS_INVALID_ARGUMENT, "--best-metric cannot be '%s'; this model has ", metric);
     for (void *each = json_object_iter(metrics); each;
          each = json_object_iter_next(metrics, each)) {
-        if (sign_of(json_object_iter_key(each)) == 0) continue;
+        if (criterion_of(json_object_iter_key(each)).sign == 0) continue;
         ls_error_append(err, "%s%s", joint, json_object_iter_key(each));
         joint = ", ";
     }

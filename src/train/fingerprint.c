@@ -62,7 +62,8 @@ static json_t *list_hashes(const ls_spec *spec, const ls_checksum *sums)
             hashes = add_feed(hashes, head->weight ? head->weight : head->label,
                               &sums[transforms + head->feed + 1]);
     }
-    return hashes;
+    const size_t query = spec->heads.query_feed;
+    return add_feed(hashes, query > 0 ? spec->job->data.query : NULL, &sums[transforms + query]);
 }
 
 ls_status ls_fingerprint(const ls_spec *spec, const ls_examples *examples, const ls_examples *more,

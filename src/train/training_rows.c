@@ -1,7 +1,9 @@
 #include "train/training_rows.h"
 
 #include <malloc.h>
+#include <stdlib.h>
 
+#include "data/encode/queries.h"
 #include "data/fit/fit_label_means.h"
 #include "data/fit/noise.h"
 #include "data/holdout/holdout.h"
@@ -350,6 +352,17 @@ static ls_status load(const ls_rows_request *request, ls_training_rows *rows, ls
     return status;
 }
 
+static ls_status order_by_query(ls_training_rows *rows, ls_error *err)
+{
+    const ls_spec *spec = rows->spec;
+    if (spec->heads.query_feed == 0) return LS_OK;
+    LS_TRY(ls_sort_by_query(&rows->training.examples,
+                            spec->features.transform_count + spec->heads.query_feed,
+                            &spec->job->data.budget, &rows->by_query, err));
+    rows->order.by_query = rows->by_query;
+    return LS_OK;
+}
+
 void ls_kept_rows_release(ls_kept_rows *rows)
 {
     ls_chunks_release(&rows->chunks);
@@ -437,6 +450,7 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
         return make_slots(rows, err);
     }
     LS_TRY(load(request, rows, err));
+    LS_TRY(order_by_query(rows, err));
     if (request->validation)
         LS_TRY(ls_load_scored_rows(spec, cluster_ctx, request->validation, &(ls_kept_rows){0},
                                    &rows->held, err));
@@ -458,6 +472,7 @@ ls_status ls_training_rows_open(ls_spec *spec, const ls_rows_request *request,
 void ls_training_rows_release(ls_training_rows *rows)
 {
     ls_table_release(&rows->ranked);
+    free(rows->by_query);
     json_decref(rows->cache);
     json_decref(rows->fingerprints);
     ls_fold_rows_release(&rows->folds);

@@ -16,6 +16,7 @@ typedef struct ls_training_rows {
 
     ls_encoded training; /* for an input_fn, the slots of the infeed */
     ls_row_order order;  /* for an input_fn, it has no rows */
+    uint64_t *by_query;  /* which the order borrows, or NULL */
     size_t slots;        /* of batches from an input_fn; 0 for stored rows */
 
     ls_encoded held;              /* from the training data, or else the validation data */

@@ -143,6 +143,9 @@ class Docs(ClusterCase):
     def test_losses(self):
         self.follow("docs/reference/losses.md")
 
+    def test_ranking(self):
+        self.follow("docs/reference/ranking.md")
+
     def test_click_models(self):
         page = "docs/guides/click-models.md"
         header, *rows = blocks(ROOT / page, "text")[0].splitlines(keepends=True)

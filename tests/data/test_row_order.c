@@ -67,6 +67,34 @@ TEST(a_batch_of_many_sorted_rows_is_mixed)
     }
 }
 
-RUN_TESTS(CASE(each_epoch_takes_each_row_once_in_a_new_order),
+TEST(batches_bring_the_rows_of_a_query_together)
+{
+    enum { ROWS = 5003, BATCH = 256, LARGE = 1000, SMALL = 8 };
+    uint64_t *by_query = scratch_memory(ROWS, sizeof *by_query);
+    for (uint64_t row = 0; row < ROWS; row++)
+        by_query[row] = (row < LARGE ? 0 : row / SMALL) << 32 | row;
+    const ls_row_order order = {{NULL, ROWS}, BATCH, 5, true, by_query};
+    assert_int_not_equal(expect_each_row_once(&order, 0), expect_each_row_once(&order, 1));
+    size_t pairs = 0, with_large = 0;
+    for (uint64_t step = 0; step < ls_epoch_steps(&order); step++) {
+        uint32_t rows[BATCH], some[BATCH];
+        const size_t count = ls_rows_of_step(&order, step, (ls_range){0, BATCH}, rows);
+        (void)ls_rows_of_step(&order, step, (ls_range){37, 50}, some);
+        assert_memory_equal(rows + 37, some + 37, 50 * sizeof *rows);
+        bool has_large = false;
+        for (size_t i = 0; i < count; i++) {
+            has_large |= rows[i] < LARGE;
+            for (size_t j = 0; j < i && rows[i] >= LARGE; j++)
+                pairs += rows[i] / SMALL == rows[j] / SMALL;
+        }
+        with_large += has_large;
+    }
+    const size_t all_pairs = (ROWS - LARGE) * (SMALL - 1) / 2;
+    assert_in_range(pairs, all_pairs * 9 / 10, all_pairs);
+    assert_in_range(with_large, 2 * LARGE / BATCH, ls_epoch_steps(&order));
+}
+
+RUN_TESTS(CASE(batches_bring_the_rows_of_a_query_together),
+          CASE(each_epoch_takes_each_row_once_in_a_new_order),
           CASE(a_worker_of_many_rows_reads_long_runs_of_its_own),
           CASE(a_batch_of_many_sorted_rows_is_mixed))

@@ -19,7 +19,8 @@ typedef enum ls_random_purpose {
     LS_FOR_GENERATED_DATA = 5,
     LS_FOR_IMPORTANCE = 6,
     LS_FOR_SAMPLING = 7,
-    LS_FOR_BLOCK_ORDER = 8
+    LS_FOR_BLOCK_ORDER = 8,
+    LS_FOR_QUERY_ORDER = 9
 } ls_random_purpose;
 
 typedef threefry4x32_key_t ls_random_key;

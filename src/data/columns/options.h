@@ -28,7 +28,7 @@ typedef struct ls_data_options {
     size_t eval_batch_size, eval_steps; /* of the rows to score that an input_fn gives */
 
     json_t *ignore, *categorical, *numeric, *text, *keep; /* lists of columns */
-    const char *group, *time;
+    const char *group, *time, *query;
     json_t *inputs;
     json_t *targets; /* of data/columns/targets.h */
     double weight_unit;

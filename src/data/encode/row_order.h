@@ -1,5 +1,5 @@
-/* Which rows each step takes: a function of the seed, the step, the row count and the batch size.
- */
+/* Which rows each step takes: a function of the seed, the step, the row count and the batch size,
+ * and for a ranking loss of the rows' queries. */
 #ifndef LS_DATA_ENCODE_ROW_ORDER_H
 #define LS_DATA_ENCODE_ROW_ORDER_H
 
@@ -11,6 +11,9 @@ typedef struct ls_row_order {
     size_t batch_size;
     uint64_t seed;
     bool shuffled;
+    /* NULL, or every row's number under 32 bits of its query's hash, sorted. Batches are then made
+     * of runs of these. */
+    const uint64_t *by_query;
 } ls_row_order;
 
 /* An epoch ends with a short batch, if the rows do not divide evenly. */

@@ -309,7 +309,7 @@ static json_t *describe_ids(const fitter *fit, const ls_field *field)
     ids = ls_json_put(ids, "vocabulary", words);
     /* Folds by group or time validate on words that they have not learnt, which count for about
      * nothing. So must unknown words, or the score would not speak for them. */
-    if (fit->folds && (fit->folds->by_time || fit->options->group)) return ids;
+    if (fit->folds && (fit->folds->by_time || fit->folds->by_group)) return ids;
     return ls_json_put(ids, "num_oov_buckets", json_integer(1));
 }
 

@@ -103,6 +103,7 @@ static ls_status deal(dealing *in, const ls_chunks *chunks, const ls_holdout_opt
     const size_t room = in->groups.list.size / sizeof(ls_row_group) + 1;
     ls_folds *folds = in->folds;
     folds->by_time = in->plan.time != NULL;
+    folds->by_group = in->plan.group != NULL;
     folds->parts = malloc(chunks->rows);
     in->candidates.list = calloc(room, sizeof *in->candidates.list);
     in->dealt = calloc(room, sizeof *in->dealt);

@@ -19,7 +19,7 @@ enum { LS_MOST_ROWS_IN_FOLDS = 5000000 };
 /* {0} is no cross-validation. */
 typedef struct ls_folds {
     size_t count;
-    bool by_time;
+    bool by_time, by_group;
     uint8_t *parts; /* by row */
     size_t part_rows[LS_MOST_PARTS_OF_FOLDS];
 } ls_folds;

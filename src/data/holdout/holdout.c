@@ -340,6 +340,16 @@ static ls_status keep_copies_together(splitting *in, const ls_holdout_view *view
     return find_groups(in, err);
 }
 
+/* A query that the model takes as a category is a user or a shop, which new rows will have again.
+ */
+static bool queries_return(const ls_holdout_view *view, const char *query)
+{
+    for (const ls_field *field = view->fields; field < view->fields + view->count; field++)
+        if (ls_text_alike(ls_text_of(query), ls_text_of(field->name)))
+            return ls_is_input(field) && field->kind == LS_CATEGORICAL && !ls_is_free_text(field);
+    return false;
+}
+
 static ls_status plan_and_draw(splitting *in, const ls_holdout_view *view, json_t *columns,
                                ls_split *split, ls_error *err)
 {
@@ -355,6 +365,8 @@ static ls_status plan_and_draw(splitting *in, const ls_holdout_view *view, json_
             LS_TRY(try_time(in, view->label ? view->label->name : NULL, split, &usable, err));
         if (usable) return LS_OK;
         plan->time = NULL;
+        const char *query = in->how->data->query;
+        if (query && !plan->group && !queries_return(view, query)) plan->group = query;
     }
     LS_TRY(plan->group || plan->time ? read_rows(in, plan->stratify, err)
                                      : keep_copies_together(in, view, columns, err));

@@ -165,14 +165,25 @@ bool ls_schema_keeps_text(const void *context, const char *column)
     const json_t *target = ls_target_with(schema->targets, "label", column);
     const ls_declared declared = ls_declared_for(options, column);
     if (ls_is_listed(options->categorical, column) || ls_is_listed(options->text, column) ||
-        ls_is_named(options->group, column) || ls_is_listed(options->ignore, column) ||
-        declared.type == LS_STRINGS || declared.is_list || ls_target_has_lists(target))
+        ls_is_named(options->group, column) || ls_is_named(options->query, column) ||
+        ls_is_listed(options->ignore, column) || declared.type == LS_STRINGS || declared.is_list ||
+        ls_target_has_lists(target))
         return true;
     const ls_use *use = ls_features_use(&schema->given, column);
     if (target) return false;
     if (schema->given.count > 0) return !use || use->as_text;
     return ls_is_in_history(options, column) ||
            (ls_is_id_name(column) && declared.type != LS_FLOATS);
+}
+
+/* Unlike a user, such a query is never seen again, so a model could only learn it by heart. */
+static bool names_one_occasion(const char *query)
+{
+    static const char *const words[] = {"qid",     "query",   "search",    "srch",
+                                        "session", "request", "impression"};
+    for (size_t i = 0; i < LS_COUNT(words); i++)
+        if (strcasestr(query, words[i])) return true;
+    return false;
 }
 
 static const char *reason_to_ignore(const ls_schema *schema, const ls_field *field,
@@ -188,7 +199,10 @@ static const char *reason_to_ignore(const ls_schema *schema, const ls_field *fie
                         ls_is_listed(schema->options->numeric, column->name) ||
                         ls_is_listed(schema->options->text, column->name) ||
                         ls_declared_for(schema->options, column->name).type != LS_UNDECLARED;
-    return wanted ? NULL : column->unreadable;
+    if (wanted) return NULL;
+    if (ls_is_named(schema->options->query, column->name) && names_one_occasion(column->name))
+        return "it is the query; --categorical or --text would make it an input too";
+    return column->unreadable;
 }
 
 /* A history is known to be a list, and logs divide theirs in several ways. */

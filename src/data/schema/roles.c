@@ -15,6 +15,7 @@ ls_status ls_check_roles(const ls_schema *schema, const ls_field *field, ls_erro
     const char *taken = field->target ? "label" : field->is_weight ? "weight" : NULL;
     const char *other = field->is_group                             ? "group"
                         : ls_is_named(schema->options->time, name)  ? "time"
+                        : ls_is_named(schema->options->query, name) ? "query"
                         : ls_is_listed(schema->options->text, name) ? "text"
                                                                     : NULL;
     const bool ignored = ls_is_listed(schema->options->ignore, name);
@@ -68,6 +69,7 @@ ls_status ls_check_named_columns(const ls_schema *schema, ls_error *err)
     }
     LS_TRY(require(table, schema->options->group, "group", err));
     LS_TRY(require(table, schema->options->time, "time", err));
+    LS_TRY(require(table, schema->options->query, "query", err));
     json_t *inputs = schema->options->inputs;
     for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each))
         LS_TRY(require(table, json_object_iter_key(each), "inputs", err));

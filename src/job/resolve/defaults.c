@@ -1,6 +1,7 @@
 /* Chooses the value of a setting that nobody gave, and says in help how. A default comes from the
  * canned model's row, or else from a rule here, or else from the setting's row. */
 #include "data/columns/features.h"
+#include "data/columns/targets.h"
 #include "job/resolve/builder.h"
 
 #define NO_CHOICE ((ls_choice){.value = json_null()})
@@ -240,6 +241,14 @@ RULE(patience, validation.patience,
     return asked || !has_length(in->job) ? COUNT(10, LS_FROM_RULE) : NO_CHOICE;
 }
 
+/* The metric `loss` is of each row alone, and so says little of their order. */
+RULE(best_metric, validation.best_metric, "ndcg_at_10 with --loss pairwise or listwise")
+{
+    const bool ranks = ls_ranking_loss_named(in->job->head.loss) != LS_NO_RANKING;
+    return (ls_choice){json_string(ranks ? "ndcg_at_10" : "loss"),
+                       ranks ? LS_FROM_RULE : LS_FROM_DEFAULT};
+}
+
 static bool needs_length(const ls_job_builder *in)
 {
     return has_epochs(in) && !validates(in) && !has_length(in->job);
@@ -305,12 +314,12 @@ RULE(momentum, towers[0].optimizer.momentum, "0.9 for momentum, and 0 for rmspro
 }
 
 /* Each may read the fields of those before it, and of the settings that have no rule. */
-static const rule *const rules[] = {&model_rule,           &folds_rule,         &batch_size_rule,
-                                    &hidden_units_rule,    &ensemble_rule,      &input_scale_rule,
-                                    &dropout_rule,         &validation_rule,    &per_epoch_rule,
-                                    &patience_rule,        &steps_rule,         &epochs_rule,
-                                    &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule,
-                                    &momentum_rule,        &history_length_rule};
+static const rule *const rules[] = {&model_rule,           &folds_rule,          &batch_size_rule,
+                                    &hidden_units_rule,    &ensemble_rule,       &input_scale_rule,
+                                    &dropout_rule,         &validation_rule,     &per_epoch_rule,
+                                    &patience_rule,        &steps_rule,          &epochs_rule,
+                                    &eval_batch_size_rule, &learning_rate_rule,  &weight_decay_rule,
+                                    &momentum_rule,        &history_length_rule, &best_metric_rule};
 
 static const rule *rule_of(const ls_setting *setting)
 {

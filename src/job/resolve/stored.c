@@ -91,7 +91,7 @@ ls_status ls_adopt_stored(const ls_job_builder *in)
         /* These describe the files in hand, or shape only metrics. */
         const bool callers = each == LS_SETTING(data.names) ||
                              each == LS_SETTING(data.date_order) ||
-                             each == LS_SETTING(head.thresholds);
+                             each == LS_SETTING(head.thresholds) || each == LS_SETTING(data.query);
         if (each->defines_job && !(callers && ls_job_stated(in->job, each)))
             LS_TRY(adopt(in, each));
     }

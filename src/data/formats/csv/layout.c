@@ -205,8 +205,9 @@ static bool add_mentioned(const ls_data_options *options, ls_known_names *known)
     const json_t *targets = options->targets, *const lists[] = {
                                                   options->ignore, options->categorical,
                                                   options->numeric, options->text, options->keep};
-    bool whole =
-        add_name(&known->mentioned, options->group) && add_name(&known->mentioned, options->time);
+    bool whole = add_name(&known->mentioned, options->group) &&
+                 add_name(&known->mentioned, options->time) &&
+                 add_name(&known->mentioned, options->query);
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);
         whole &= add_name(&known->labels, ls_json_text(target, "label"));
