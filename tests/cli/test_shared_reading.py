@@ -8,10 +8,10 @@ from harness import main
 
 from cluster import ClusterCase
 
-ROWS = 110000
-# The blank cells fill the first chunk early, so that a small file is divided.
+ROWS = 150000
+# The blank cells fill a chunk within the first 4 MiB of text, so the last third is divided.
 BLANKS = [f"blank{i}" for i in range(26)]
-TAIL = "," * len(BLANKS) + "a remark that takes up much of the line\n"
+TAIL = "," * len(BLANKS) + "ok\n"
 JOB = "--label y --hidden-units 4 --steps 3 --threads 1"
 
 
@@ -40,14 +40,14 @@ class SharedReading(ClusterCase):
             self.assertEqual(self.report("inspect m")["weights_digest"], wanted)
 
     def test_one_changed_cell_is_caught_whoever_parses_it(self):
-        for at in [len(self.text) * 55 // 100, len(self.text) * 95 // 100]:
+        for at in [len(self.text) * 75 // 100, len(self.text) * 95 // 100]:
             changed = self.text[:at] + self.text[at:].replace(b",shop1,", b",shop2,", 1)
             (self.dir / "other.csv").write_bytes(changed)
             for process in self.pair("big.csv", "other.csv"):
                 self.finish(process, 1, ["from column 'shop'", "the same job on the same data"])
 
     def test_the_first_fault_in_a_file_that_is_cut_short_is_the_one_named(self):
-        at = self.text.index(b"\n", len(self.text) * 7 // 10)
+        at = self.text.index(b"\n", len(self.text) * 8 // 10)
         for text, fault in [
             (self.text, "the gzip data is cut short"),
             (self.text[:at] + b"\nshort,row" + self.text[at:], "the row ends after 2"),

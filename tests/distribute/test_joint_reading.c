@@ -6,7 +6,7 @@
 #include "distribute/runtime/joint_reading.h"
 #include "support/cells.h"
 
-/* The blank cells fill the first chunk within the opening, and the rest takes two rounds. */
+/* Each worker reads the first 8 MiB alone, and the other 5 to 8 are divided. */
 enum { ROWS = 150000, LATE = 140000, MOST_WORKERS = 3 };
 #define HEADER "id,price,note,code,a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q,r,s,t,u,v,w,x,y,z,place\n"
 #define BLANKS ",,,,,,,,,,,,,,,,,,,,,,,,,,,"
@@ -23,7 +23,7 @@ static const char *write_rows(const char *name, ls_range rows, const char *note,
             (void)fputs(odd, file);
         else /* The codes look like numbers in all but one share. */
             (void)fprintf(file, "u%zu,%zu.50,%s,%s%zu" BLANKS PLACE "\n%s", row % 5003, row % 997,
-                          note ? note : "\"two\n\"\"lines\"\"\"", row == ROWS / 2 ? "x" : "",
+                          note ? note : "\"two\n\"\"lines\"\"\"", row == LATE - 30000 ? "x" : "",
                           row % 89, row % 9000 == 8999 ? "\n" : "");
     }
     REQUIRE(fclose(file) == 0);
@@ -40,6 +40,7 @@ typedef struct worker {
     const ls_data_options *options;
     ls_comm *comm;
     ls_progress_fn *hear;
+    double seconds_lost; /* as if in earlier rounds */
 
     ls_error outcome;
     ls_digest rows; /* their cells, files and lines, and what was skipped */
@@ -81,6 +82,7 @@ static void *work(void *context)
     ls_chunks chunks = {0};
     ls_error *why = &self->outcome;
     ls_status status = ls_joint_reading_begin(self->comm, data, &reading, why);
+    reading.group.seconds_saved = -self->seconds_lost;
     if (status == LS_OK) status = ls_load_chunks(reading.data, how, &chunks, why);
     status = ls_joint_reading_end(&reading, status, &chunks, why);
     if (self->comm) self->bytes_sent = ls_comm_bytes_sent(self->comm);
@@ -136,6 +138,11 @@ static void expect_rows(const worker *got, const worker *wanted)
     assert_string_equal(got->rows.hex, wanted->rows.hex);
 }
 
+static bool sent_a_share(const worker *one)
+{
+    return one->bytes_sent > 1 << 20;
+}
+
 static void expect_shared(const char *path, size_t count, const char *on_bad_row)
 {
     worker workers[MOST_WORKERS];
@@ -146,7 +153,7 @@ static void expect_shared(const char *path, size_t count, const char *on_bad_row
     const worker wanted = alone(path, on_bad_row);
     for (size_t i = 0; i < count; i++) {
         expect_rows(&workers[i], &wanted);
-        REQUIRE(workers[i].bytes_sent > 1 << 20);
+        REQUIRE(sent_a_share(&workers[i]));
     }
 }
 
@@ -155,7 +162,7 @@ static void expect_refusal(const char *path, const char *text)
     worker workers[] = {{.path = path}, {.path = path}};
     run(workers, 2);
     const worker wanted = alone(path, NULL);
-    REQUIRE(strstr(wanted.outcome.message, text));
+    REQUIRE(strstr(wanted.outcome.message, text) && sent_a_share(&workers[0]));
     for (size_t i = 0; i < 2; i++) {
         assert_int_equal(workers[i].outcome.status, LS_BAD_DATA);
         REQUIRE(strstr(workers[i].outcome.message, wanted.outcome.message));
@@ -167,15 +174,20 @@ TEST(one_file_is_divided)
     expect_shared(write_all("one.csv", NULL, NULL), 3, NULL);
 }
 
-/* The quote inside a field turns the guess round, so that every cut falls inside a record. */
+/* The quote inside a field turns the guess round, so that the cut falls inside a record. */
 TEST(a_cut_inside_quotes_is_mended)
 {
     const char *path = write_all("cut.csv", "\"two\nlines\"", NULL);
     const char *text = read_whole(path).bytes;
     FILE *file = fopen(path, "r+");
-    REQUIRE(file && fseek(file, strstr(text + (5 << 20), "whose") - text, SEEK_SET) == 0);
+    REQUIRE(file && fseek(file, strstr(text + (9 << 20), "whose") - text, SEEK_SET) == 0);
     REQUIRE(fputc('"', file) != EOF && fclose(file) == 0);
-    expect_shared(path, 2, NULL);
+    worker workers[] = {{.path = path}, {.path = path}};
+    run(workers, 2);
+    const worker wanted = alone(path, NULL);
+    expect_rows(&workers[0], &wanted);
+    expect_rows(&workers[1], &wanted);
+    REQUIRE(sent_a_share(&workers[0]) && !sent_a_share(&workers[1]));
 }
 
 TEST(many_files_are_divided_unless_they_are_small)
@@ -219,12 +231,26 @@ TEST(workers_with_other_text_keep_their_own_rows)
     run(workers, 2);
     for (size_t i = 0; i < 2; i++) {
         const worker wanted = alone(workers[i].path, NULL);
+        REQUIRE(sent_a_share(&workers[i]));
         expect_rows(&workers[i], &wanted);
     }
     workers[1] = (worker){.path = write_rows("few.csv", (ls_range){0, 10}, "", NULL)};
     const worker before = workers[0];
     run(workers, 2);
     expect_rows(&workers[0], &before);
+}
+
+TEST(sharing_ends_only_once_every_worker_loses_time)
+{
+    const char *path = write_all("slow.csv", "", NULL);
+    const worker wanted = alone(path, NULL);
+    for (size_t all = 0; all < 2; all++) {
+        worker workers[] = {{.path = path, .seconds_lost = 9},
+                            {.path = path, .seconds_lost = all ? 9 : 0}};
+        run(workers, 2);
+        expect_rows(&workers[0], &wanted);
+        assert_int_equal(sent_a_share(&workers[0]), !all);
+    }
 }
 
 static bool give_up(void *context, ls_stage stage, uint64_t rows, uint64_t total)
@@ -247,4 +273,5 @@ RUN_TESTS(CASE(one_file_is_divided), CASE(a_cut_inside_quotes_is_mended),
           CASE(a_bad_row_is_refused_or_skipped_as_it_is_alone),
           CASE(a_row_of_totals_is_found_at_the_end_of_a_share),
           CASE(workers_with_other_text_keep_their_own_rows),
+          CASE(sharing_ends_only_once_every_worker_loses_time),
           CASE(a_worker_that_fails_ends_the_others))
