@@ -189,6 +189,20 @@ class Histories(ClickCase):
             sizes = {ids.get("num_buckets") or len(ids["vocabulary"]) for ids in shared["of"]}
             self.assertEqual(sizes, {3 if model == "words" else 99})
 
+    def test_words_that_only_histories_have_are_no_drift_and_are_never_added(self):
+        self.write_dicts("old.csv", [row | {"item": row["item"] % 12} for row in self.rows])
+        job = f"{LAYERS} --history seen=item {BRIEF}"
+        self.train("m", "old.csv", job)
+        self.assertEqual(self.lockstep("evaluate m old.csv --quiet").stderr, "")
+        self.write_dicts("odd.csv", [row | {"item": 1, "seen": "77|78"} for row in self.rows])
+        self.assertIn("column 'seen'", self.lockstep("evaluate m odd.csv --quiet").stderr)
+        self.write_dicts("new.csv", [row | {"item": row["item"] % 15} for row in self.rows])
+        for start in ["continue-from", "warm-start"]:
+            self.train(start, f"new.csv --{start} m", job)
+            columns = self.report("inspect", start)["dnn_columns"]
+            (shared,) = (each for each in columns if each["type"] == "shared_embedding")
+            self.assertEqual({len(ids["vocabulary"]) for ids in shared["of"]}, {15})
+
     def test_workers_share_out_the_table(self):
         job = f"clicks.csv {LAYERS} --model dlrm {HISTORIES} --batch-size 50 --steps 4"
         self.train("alone", job)

@@ -27,6 +27,7 @@ typedef struct grower {
     const ls_growth *how;
     vocabulary *own;
     ls_transform old;     /* of the member that is being counted */
+    bool adds_words;      /* that member does */
     int32_t blank;        /* the id of the word for an empty cell, which must stay; or -1 */
     size_t size;          /* of the old vocabulary */
     bool *seen, *evicted; /* by old id */
@@ -44,8 +45,9 @@ static ls_status count_bound(grower *in, const ls_bound_transform *bound, ls_are
     for (size_t i = 0; whole && i < ls_dictionary_size(words); i++) {
         ls_text word = ls_dictionary_at(words, i);
         if (bound->unknown[i])
-            whole = (!in->old.joins_accents || ls_make_plain(&word, &in->plain)) &&
-                    ls_word_counts_add(&in->unknown, &word, &tally[i], 1);
+            whole =
+                !in->adds_words || ((!in->old.joins_accents || ls_make_plain(&word, &in->plain)) &&
+                                    ls_word_counts_add(&in->unknown, &word, &tally[i], 1));
         else if (bound->by_word[i] >= 0 && tally[i] > 0)
             in->seen[bound->by_word[i]] = true;
     }
@@ -74,6 +76,8 @@ static ls_status count_member(grower *in, json_t *member, ls_error *err)
     ls_transform_release(&in->old);
     LS_TRY(ls_transform_parse(member, &in->arena, &in->old, err));
     in->old.joins_accents = in->how->joins_accents;
+    /* As in a first run, a history has only its item's words. Its own would give the label away. */
+    in->adds_words = member == in->own->column || !in->old.list.keeps_last;
     if (ls_dictionary_size(&in->old.vocabulary) != in->size)
         return ls_refuse(err, "columns that share a table must have one vocabulary for it to grow; "
                               "give --max-vocabulary 0");

@@ -1,6 +1,8 @@
 #include "data/fit/histories.h"
 
 #include "data/columns/histories.h"
+#include "data/schema/word_counts.h"
+#include "data/values/spellings.h"
 
 static ls_status check_column(const ls_schema *schema, const char *name, ls_error *err)
 {
@@ -132,6 +134,62 @@ ls_status ls_share_history_tables(const ls_data_options *options, json_t *descri
             (void)json_array_remove(wide, i);
     json_t *columns = deep_columns(options, json_object_get(description, deep));
     return json_object_set_new(description, deep, columns) == 0 ? LS_OK : ls_fail_memory(err);
+}
+
+typedef struct coverage {
+    const ls_split *split;
+    ls_dictionary words; /* the item's */
+    ls_spellings spellings;
+    ls_buffer room;
+    uint64_t cells, unknown;
+} coverage;
+
+static ls_status cover_chunk(void *context, const ls_table *chunk, const ls_column *values,
+                             ls_error *err)
+{
+    coverage *in = context;
+    ls_arena arena = {0};
+    const uint32_t *tally = ls_tally_words(chunk, values, in->split, &arena);
+    bool whole = tally != NULL;
+    for (size_t i = 0; whole && i < ls_dictionary_size(&values->words); i++) {
+        int32_t known = -1;
+        whole = ls_spellings_find(&in->spellings, &in->words, ls_dictionary_at(&values->words, i),
+                                  &in->room, &known);
+        in->cells += tally[i];
+        in->unknown += known < 0 ? tally[i] : 0;
+    }
+    ls_arena_release(&arena);
+    return whole ? LS_OK : ls_fail_memory(err);
+}
+
+static bool index_words(const json_t *vocabulary, coverage *in)
+{
+    for (size_t i = 0; i < json_array_size(vocabulary); i++)
+        if (ls_dictionary_add(&in->words,
+                              ls_text_of(json_string_value(json_array_get(vocabulary, i)))) < 0)
+            return false;
+    return ls_spellings_index(&in->words, LS_FOLD_PUNCTUATION, &in->spellings);
+}
+
+ls_status ls_find_rare_share(const ls_schema *schema, const ls_field *field, double *out,
+                             ls_error *err)
+{
+    const char *history = ls_history_with_list(schema->options, field->name);
+    const ls_field *item = history && ls_history_item(history)
+                               ? ls_schema_field(schema, ls_history_item(history))
+                               : NULL;
+    const json_t *vocabulary = (item ? item : field)->all.vocabulary;
+    *out = vocabulary ? field->all.rare_share : (double)NAN;
+    if (!item || !vocabulary) return LS_OK;
+    coverage in = {.split = schema->split};
+    const ls_status status = index_words(vocabulary, &in)
+                                 ? ls_visit_field(schema, field, cover_chunk, &in, err)
+                                 : ls_fail_memory(err);
+    *out = (double)in.unknown / (double)ls_max(in.cells, 1);
+    ls_dictionary_release(&in.words);
+    ls_spellings_release(&in.spellings);
+    ls_buffer_release(&in.room);
+    return status;
 }
 
 json_t *ls_unshared_columns(const json_t *columns)
