@@ -161,6 +161,35 @@ class Time(ClusterCase):
         self.assertEqual(self.report("evaluate kept late.csv"), report["eval"])
         self.assertEqual(self.digest("kept"), report["weights_digest"])
 
+    def test_numbers_are_times_by_their_name_and_their_range(self):
+        seconds = [1_600_000_000 + 86_400 * (i // 2) for i in range(600)]
+        days = [int(f"{row[0]:%Y%m%d}") for row in self.rows]
+        times = {"timestamp": seconds, "eventTs": [1000 * each for each in seconds], "DAY": days}
+        times["created_at"] = [f"{day}0930" for day in days]
+        others = {"account": seconds, "candidate": days, "time_spent": range(100, 1300, 2)}
+        others["time"] = random.Random(1).sample(seconds, 600)
+        for name, values in (times | others).items():
+            with self.subTest(name):
+                rows = [[value, *row[1:]] for value, row in zip(values, self.rows, strict=True)]
+                self.write("numbers.csv", rows, [name, *self.names[1:]])
+                self.train("m", "numbers.csv --overwrite --steps 1 --validation 0.1", JOB)
+                plan = json.loads((self.dir / "m/job.json").read_text())["holdout"]
+                self.assertEqual(plan, {"time": name} if name in times else {})
+
+    def test_unix_times_get_no_folds_and_no_false_warnings(self):
+        def write(name, hours, unit=1):
+            rows = [[unit * (1_600_000_000 + 3600 * hour), hour / 7] for hour in hours]
+            return self.write(name, rows, ["ts", "y"])
+
+        old, new = write("old.csv", range(300)), write("new.csv", range(300, 600))
+        for data in [f"{old} --model-dir m", f"{new} --model-dir n --continue-from m"]:
+            done = self.lockstep("train", data, JOB, "--patience 1 --json --quiet")
+            self.assertIn("refit", json.loads(done.stdout))
+            self.assertEqual(done.stderr, "")
+        self.assertEqual(self.lockstep("evaluate m", new, "--quiet").stderr, "")
+        finer = write("finer.csv", range(300, 600), unit=1000)
+        self.assertIn("check their unit", self.lockstep("evaluate m", finer, "--quiet").stderr)
+
     def test_short_series_one_after_another_hold_out_their_last_date(self):
         rows = [
             [datetime.date(2024, month, 1), shop % 7, f"s{shop}", month + shop % 2 / 2]

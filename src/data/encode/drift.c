@@ -1,5 +1,7 @@
 #include "data/encode/drift.h"
 
+#include "data/values/numeric_times.h"
+
 /* Of a column's values, beyond the share that training's own rows would give. */
 static const double large_share = 0.1;
 
@@ -42,8 +44,10 @@ static void count_words(const ls_bound_transform *bound, ls_column_drift *found)
 static void count_numbers(const ls_bound_transform *bound, ls_column_drift *found)
 {
     const ls_column numbers = *bound->values;
-    const double least = found->training.least, greatest = found->training.greatest,
-                 median = fabs(found->training.median);
+    const double least = found->training.least, median = fabs(found->training.median);
+    /* Later times are expected, but not times in another unit. */
+    const double greatest = fmax(found->training.greatest,
+                                 ls_latest_time(found->name, least, found->training.greatest));
     size_t values = 0, missing = 0, out_of_range = 0, small = 0;
     for (size_t row = 0, cell = 0; row < found->rows; row++) {
         const size_t before = values;
@@ -67,7 +71,8 @@ static void count_column(ls_drift chunk, const ls_bound_transform *bound, pthrea
     ls_column_drift *column = &chunk.columns[transform->key_number];
     const bool words = bound->values->type == LS_CELL_WORD;
     if (transform->date_part > LS_DATE_TIME || bound->values->type == LS_CELL_BYTE) return;
-    ls_column_drift found = {.training = column->training, .rows = bound->table->rows};
+    ls_column_drift found = {
+        .name = column->name, .training = column->training, .rows = bound->table->rows};
     (words ? count_words : count_numbers)(bound, &found);
     /* Several transforms may read the column, and each sees the same cells. */
     if (lock) (void)pthread_mutex_lock(lock);

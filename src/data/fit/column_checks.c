@@ -1,5 +1,7 @@
 #include "data/fit/column_checks.h"
 
+#include "data/values/numeric_times.h"
+
 static const char constant[] = "it is the same in every row";
 static const char counter[] = "it counts the rows; name it in --numeric to use it";
 static const char empty[] = "it is empty";
@@ -75,11 +77,18 @@ static bool counts_steps(const ls_label_stats *stats)
     return 4 * unit_steps >= 3 * steps && follows_rows(stats);
 }
 
+static bool tells_time(const ls_field *field, const ls_label_stats *stats)
+{
+    return field->kind == LS_NUMERIC && stats->count > 0 &&
+           (counts_steps(stats) ||
+            ls_holds_times(field->name, stats->points[0].x, stats->points[stats->count - 1].x));
+}
+
 void ls_warn_of_leak(ls_field *field, const ls_label_stats *stats, bool is_time)
 {
     /* A quantity that follows the time has a trend, and the time is known in advance. */
     const bool has_trend = stats->slot_count == 1 && stats->count == stats->row_count &&
-                           (is_time || (field->kind == LS_NUMERIC && counts_steps(stats)));
+                           (is_time || tells_time(field, stats));
     if (!has_trend && ls_label_stats_is_decisive(stats, field->kind != LS_CATEGORICAL))
         field->warning = "it alone gives the label away; if it is not known before the label, "
                          "leave it out with --ignore";

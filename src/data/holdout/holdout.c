@@ -9,6 +9,7 @@
 #include "data/schema/date_guess.h"
 #include "data/table/convert.h"
 #include "data/table/notation.h"
+#include "data/values/numeric_times.h"
 
 typedef struct value_repeats {
     size_t distinct;
@@ -272,6 +273,31 @@ static bool runs_one_way(const ls_column *times, size_t rows, size_t stride)
     return moves >= LEAST_MOVES * stride && one_in * ls_min(up, down) <= moves;
 }
 
+/* Leaves `*out` as it is, unless the field is an input of dates, or of numbers that are times. */
+static ls_status find_times(ls_table *sample, const ls_field *field, const ls_column **out,
+                            ls_error *err)
+{
+    ls_column *column = ls_table_find(sample, field->name);
+    const ls_column *values = NULL;
+    if (column && field->kind == LS_DATETIME) {
+        LS_TRY(ls_as_categories(sample, column, &values, err));
+        return ls_date_numbers(sample, values, LS_DATE_TIME,
+                               (ls_date_style){.order = field->date_order}, &sample->arena, out,
+                               err);
+    }
+    if (!column || field->kind != LS_NUMERIC || !ls_is_input(field) || field->list.separator ||
+        column->width > 1 || !ls_is_time_name(field->name))
+        return LS_OK;
+    LS_TRY(ls_as_numbers(sample, column, &values, err));
+    double least = (double)NAN, greatest = (double)NAN;
+    for (size_t row = 0; row < sample->rows; row++) {
+        least = fmin(least, ls_number_at(values, row));
+        greatest = fmax(greatest, ls_number_at(values, row));
+    }
+    if (ls_holds_times(field->name, least, greatest)) *out = values;
+    return LS_OK;
+}
+
 /* Short steps find a series for each of many stores, and long ones a log that is only roughly in
  * order. Among several such columns, the first by name is taken. */
 static ls_status notice_time(const ls_holdout_view *view, ls_split_plan *plan, ls_error *err)
@@ -279,20 +305,16 @@ static ls_status notice_time(const ls_holdout_view *view, ls_split_plan *plan, l
     enum { LEAST_ROWS = 30 };
     ls_table *sample = view->sample;
     for (const ls_field *field = view->fields; field < view->fields + view->count; field++) {
-        ls_column *column = ls_table_find(sample, field->name);
-        if (field->kind != LS_DATETIME || !column || sample->rows < LEAST_ROWS ||
+        if (sample->rows < LEAST_ROWS ||
             (plan->time && ls_compare_names(plan->time, field->name) < 0))
             continue;
         const ls_column *times = NULL;
-        LS_TRY(ls_as_categories(sample, column, &times, err));
-        LS_TRY(ls_date_numbers(sample, times, LS_DATE_TIME,
-                               (ls_date_style){.order = field->date_order}, &sample->arena, &times,
-                               err));
-        if (!runs_one_way(times, sample->rows, 1) &&
-            !runs_one_way(times, sample->rows, sample->rows / 20))
+        LS_TRY(find_times(sample, field, &times, err));
+        if (!times || (!runs_one_way(times, sample->rows, 1) &&
+                       !runs_one_way(times, sample->rows, sample->rows / 20)))
             continue;
         plan->time = field->name;
-        plan->time_is_date = true;
+        plan->time_is_date = field->kind == LS_DATETIME;
         plan->date_order = field->date_order;
     }
     return LS_OK;
