@@ -1,7 +1,5 @@
 #include "distribute/runtime/joint_reading.h"
 
-#include "comm/collective/call.h"
-
 /* Far more than the cells of any share. */
 static const size_t longest_message = (size_t)1 << 32;
 
