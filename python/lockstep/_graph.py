@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral, Real
 from types import EllipsisType
 from typing import Literal, NamedTuple, NoReturn, SupportsIndex, TypeAlias, get_args
@@ -28,6 +28,12 @@ def choose(value: str, choices: object) -> int:
     if value not in names:
         raise OptionError(f"{value!r} is not one of {', '.join(map(repr, names))}")
     return names.index(value)
+
+
+def pair(sizes: Sequence[int], what: str) -> tuple[int, int]:
+    if len(sizes) != 2:
+        raise OptionError(f"{what} has one size or two, not {sizes}")
+    return sizes[0], sizes[1]
 
 
 class Node:
@@ -263,7 +269,11 @@ class Network:
         return Ids(self, handle, count)
 
     def sequence(self, name: str, length: int) -> tuple[Tensor, Tensor]:
-        """An embedded column's list by position, as `nn.sequence` gives it, and its mask."""
+        """An embedded column's list by position, as `nn.sequence` gives it, and its mask.
+
+        For the words of a text, give its feature column `"split": "words"`. An inferred one lists
+        terms, which are also pairs and pieces of words.
+        """
         made = self._build("feature_sequence", name, length)
         rows, mask = (Tensor(self, handle, sizes) for handle, sizes, _ in made)
         return rows, mask
@@ -301,7 +311,7 @@ class Network:
 
         It starts filled with `scale`, uniform within ±`scale`, or with that deviation.
         """
-        rows, columns = shape if isinstance(shape, tuple | list) else (1, shape)
+        rows, columns = pair(shape, "a variable") if isinstance(shape, tuple | list) else (1, shape)
         kind = STATISTIC if not trainable else MATRIX if isinstance(shape, tuple | list) else VECTOR
         start = choose(initializer, Initializer)
         return self._tensor("variable", name, kind, rows, columns, start, scale)

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
 from ._errors import OptionError
-from ._graph import Combiner, Ids, Operand, Tensor, apply, choose, elementwise, network_of
+from ._graph import Combiner, Ids, Operand, Tensor, apply, choose, elementwise, network_of, pair
 
 # Each is in the order of its enum in lockstep/graph.h.
 Pooling: TypeAlias = Literal["max", "mean", "sum"]
@@ -29,8 +29,7 @@ def _layer(builder: str, name: str | None, *arguments: object) -> Tensor:
 
 
 def _sides(size: Window) -> tuple[int, int]:
-    height, width = size if isinstance(size, tuple | list) else (size, size)
-    return height, width
+    return pair(size, "a window") if isinstance(size, tuple | list) else (size, size)
 
 
 def _count(ids: Ids | Tensor, size: int | None) -> int | None:
@@ -87,9 +86,11 @@ def dropout(x: Tensor, rate: float) -> Tensor:
     return apply("dropout", x, rate)
 
 
-def reshape(x: Tensor, shape: Sequence[int]) -> Tensor:
+def reshape(x: Tensor, shape: int | Sequence[int]) -> Tensor:
     """Gives each row this shape, which leaves out the batch. One size may be -1, for the rest."""
-    sizes = list(shape)
+    sizes = list(shape) if isinstance(shape, Iterable) else [shape]
+    if None in sizes or sizes.count(-1) > 1:
+        raise OptionError(f"reshape takes a row's shape, not {shape}; leave out the batch")
     if sizes.count(-1) == 1 and isinstance(x, Tensor):
         sizes[sizes.index(-1)] = max(math.prod(x._row) // max(-math.prod(sizes), 1), 1)
     return apply("reshape", x, sizes)
@@ -102,6 +103,8 @@ def flatten(x: Tensor) -> Tensor:
 
 def transpose(x: Tensor, axis: int = -2, other_axis: int = -1) -> Tensor:
     """Swaps two axes of a row."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"transpose takes a tensor, not {x!r}")
     return apply("transpose", x, x._axis(axis), x._axis(other_axis))
 
 

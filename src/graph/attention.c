@@ -62,8 +62,11 @@ ls_tensor *ls_graph_attention(ls_graph *graph, ls_tensor *x, ls_tensor *context,
     if (!ls_graph_accepts_rows(graph, "attention", x) ||
         !ls_graph_accepts_rows(graph, "attention", context))
         return NULL;
-    if (x->height > 0 || ls_tensor_rank(context) != 2)
-        return ls_graph_mismatch(graph, "attention", x, context);
+    if (ls_tensor_rank(context) != 2)
+        return ls_graph_refuse(graph,
+                               "attention: the context must be [batch, length, columns], not %s",
+                               ls_shape_of(context).text);
+    if (x->height > 0) return ls_graph_mismatch(graph, "attention", x, context);
     ls_tensor *queries = project(graph, "query", x, x->columns);
     ls_tensor *keys = project(graph, "key", context, x->columns);
     ls_tensor *values = project(graph, "value", context, x->columns);

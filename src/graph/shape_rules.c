@@ -25,7 +25,10 @@ static const char *lacks(const ls_tensor *tensor, kind wanted)
     case FLAT:
         if (ls_has_positions(tensor)) return "rows of one axis; flatten or pool it";
         /* fall through */
-    case ROWS: return numbers && by_rows ? NULL : "numbers with a row for each row of the batch";
+    case ROWS:
+        if (numbers && tensor->rows == 1)
+            return "numbers with a row for each row of the batch; reshape it, which repeats it";
+        return numbers && by_rows ? NULL : "numbers with a row for each row of the batch";
     case FIXED: return numbers && !by_rows ? NULL : "numbers with a fixed count of rows";
     case IDS: return tensor->op == LS_OP_IDS ? NULL : "ids";
     case TABLE: return ls_is_table(tensor) ? NULL : "a table";

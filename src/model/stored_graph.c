@@ -1,10 +1,14 @@
 #include "model/stored_graph.h"
 
 #include "base/text/text.h"
+#include "graph/depth.h"
 #include "graph/describe.h"
+#include "graph/training_ops.h"
 
 /* A file's size bounds its weights, but not what is computed from them. */
-enum { MOST_TENSORS = 1 << 16, MOST_VALUES = 1 << 24, COPIES_OF_WEIGHTS = 8 };
+enum { MOST_TENSORS = 1 << 16, MOST_IN_A_ROW = 1 << 26 };
+enum { MOST_FIXED = 1 << 24, COPIES_OF_WEIGHTS = 8 };
+static const double most_terms = 0x1p36;
 
 /* Names the feeds that a stored graph takes at any width. */
 typedef bool list_test(const ls_transform *transform);
@@ -125,25 +129,40 @@ static ls_status check_feed(const ls_network *network, const json_t *entry, ls_e
                    transform->key);
 }
 
+static ls_status check_ops(const ls_graph *graph, ls_error *err)
+{
+    for (size_t n = 0; n < ls_graph_size(graph); n++) {
+        const ls_op op = ls_graph_tensor(graph, n)->op;
+        if (ls_op_only_trains(op))
+            return ls_refuse(err, "the graph has an op, '%s', that only training uses",
+                             ls_op_name(op));
+    }
+    return LS_OK;
+}
+
 /* Memory is laid out in whole vectors. */
 static ls_status check_size(ls_network *network, ls_error *err)
 {
     const ls_graph *graph = network->graph;
-    double weights = 0, fixed = 0, in_a_row = 0;
+    double weights = 0, fixed = 0, in_a_row = 0, terms = 0;
     for (size_t n = graph->feed_count; n < ls_graph_size(graph); n++) {
         const ls_tensor *tensor = ls_graph_tensor(graph, n);
-        const double columns = (double)ls_round_up(tensor->columns, 16);
+        const double values = (double)(ls_positions(tensor) * ls_round_up(tensor->columns, 16));
         if (tensor->op == LS_OP_VARIABLE)
             weights += (double)tensor->rows * (double)tensor->columns;
         else if (tensor->rows == LS_BATCH)
-            in_a_row += (double)ls_positions(tensor) * columns;
+            in_a_row += values;
         else
-            fixed += (double)tensor->rows * columns;
+            fixed += (double)tensor->rows * values;
+        terms += values * (double)ls_depth_of(tensor);
     }
-    if (in_a_row > MOST_VALUES)
+    if (in_a_row > MOST_IN_A_ROW)
         return ls_refuse(err, "the graph computes %.0f values for each row, and the limit is %d",
-                         in_a_row, MOST_VALUES);
-    if (fixed > MOST_VALUES + COPIES_OF_WEIGHTS * weights)
+                         in_a_row, MOST_IN_A_ROW);
+    if (terms > most_terms)
+        return ls_refuse(err, "the graph adds up %.0f terms for each row, and the limit is %.0f",
+                         terms, most_terms);
+    if (fixed > MOST_FIXED + COPIES_OF_WEIGHTS * weights)
         return ls_refuse(err, "the graph computes %.0f values from only %.0f weights", fixed,
                          weights);
     network->row_bytes = (size_t)in_a_row * sizeof(float);
@@ -168,6 +187,7 @@ ls_status ls_stored_graph_build(ls_network *network, ls_error *err)
         LS_TRY(check_feed(network, json_array_get(list, i), err));
     ls_tensor **tensors = ls_graph_parse_part(network->graph, list);
     if (!tensors) return ls_graph_check(network->graph, err);
+    LS_TRY(check_ops(network->graph, err));
     LS_TRY(check_size(network, err));
 
     ls_network_set_logits(network, tensor_at(tensors, count, json_object_get(stored, "logits")));

@@ -7,8 +7,9 @@
 enum { BLOCK_BYTES = 2 << 20, FEWEST_ROWS = 12, BLOCK_ROWS = 128, ROW_MULTIPLE = 16 };
 enum { WINDOW_BYTES = 8 << 20, WINDOW_ROWS = 16384, ROWS_PER_PART = 256 };
 
-/* For all that a stored graph computes, which a small file could otherwise make enormous. */
-enum { STORED_GRAPH_BYTES = 512 << 20 };
+/* For all that a stored graph computes, which a small file could otherwise make enormous. An
+ * explanation scores its rows in pairs. */
+enum { STORED_GRAPH_BYTES = 512 << 20, FEWEST_STORED_ROWS = 2 };
 
 /* Or one outlier would leave every later row that much padding. */
 enum { LONGEST_KEPT_LIST = 64 };
@@ -185,7 +186,8 @@ static ls_status build(plan *self, const ls_plan_request *how, const ls_examples
         self->output_bytes += self->network.outputs[i]->columns * sizeof(float);
     const size_t row_bytes = layout->record_size + self->output_bytes;
     const size_t most =
-        rows_within(STORED_GRAPH_BYTES, self->network.row_bytes + 1, WINDOW_ROWS, ROW_MULTIPLE);
+        ls_min(ls_max(STORED_GRAPH_BYTES / (self->network.row_bytes + 1), FEWEST_STORED_ROWS),
+               WINDOW_ROWS);
     self->block_rows = rows_within(BLOCK_BYTES, row_bytes, ls_min(most, BLOCK_ROWS), ROW_MULTIPLE);
     self->window_rows = rows_within(WINDOW_BYTES, row_bytes, most, ROWS_PER_PART);
     self->weights = how->scorer.weights;

@@ -1,5 +1,6 @@
 #include "score/split_network.h"
 
+#include "graph/depth.h"
 #include "graph/ops.h"
 
 /* In place of a feed. A label counts as several. */
@@ -10,6 +11,7 @@
 typedef struct facts {
     size_t feed;
     bool is_sum;     /* of terms that each have one feed */
+    size_t terms;    /* of that sum, with any repeats; or else 1 */
     bool shaped;     /* so that it cannot be fed */
     bool in_tail;    /* the tail computes it or takes it */
     size_t part_end; /* among the parts' columns, or 0 if it is no part */
@@ -87,6 +89,20 @@ static bool is_sum(const splitting *in, const ls_tensor *tensor)
     return true;
 }
 
+/* A sum that is added to itself doubles its terms, so their count needs a bound. */
+static void find_sum(const splitting *in, const ls_tensor *tensor)
+{
+    enum { TERMS_FOR_EACH_TENSOR = 16 };
+    facts *own = facts_of(in, tensor);
+    own->terms = 1;
+    if (own->feed != SEVERAL_FEEDS || own->shaped || !is_sum(in, tensor)) return;
+    const size_t terms = tensor->op == LS_OP_ADD ? facts_of(in, tensor->operands[0])->terms +
+                                                       facts_of(in, tensor->operands[1])->terms
+                                                 : joined_input(in, tensor)->operand_count;
+    own->is_sum = terms <= TERMS_FOR_EACH_TENSOR * ls_graph_size(in->graph);
+    if (own->is_sum) own->terms = terms;
+}
+
 /* Whether the tail takes it, if it needs it. */
 static bool is_cut(const facts *own)
 {
@@ -100,8 +116,7 @@ static void find_facts(const splitting *in, const ls_tensor *result)
         const ls_tensor *tensor = ls_graph_tensor(in->graph, n);
         in->facts[n].feed = feed_of(in, tensor);
         in->facts[n].shaped = ls_has_positions(tensor);
-        in->facts[n].is_sum =
-            in->facts[n].feed == SEVERAL_FEEDS && !in->facts[n].shaped && is_sum(in, tensor);
+        find_sum(in, tensor);
     }
     facts_of(in, result)->in_tail = true;
     for (size_t n = size; n-- > 0;) {
@@ -209,10 +224,11 @@ static void add_cost(const splitting *in, const ls_tensor *tensor)
 {
     enum { COST_OF_A_VALUE = 16 };
     const facts *own = facts_of(in, tensor);
-    if (tensor->rows != LS_BATCH || (!own->in_tail && !is_cut(own))) return;
-    const size_t depth = tensor->op == LS_OP_MATMUL ? tensor->operands[0]->columns : 0;
-    *(is_cut(own) ? &in->split->front_cost : &in->split->tail_cost) +=
-        (double)(ls_positions(tensor) * tensor->columns) * (double)(depth + COST_OF_A_VALUE);
+    const bool in_front = is_cut(own) || (own->shaped && !own->in_tail);
+    if (tensor->rows != LS_BATCH || (!own->in_tail && !in_front)) return;
+    *(in_front ? &in->split->front_cost : &in->split->tail_cost) +=
+        (double)(ls_positions(tensor) * tensor->columns) *
+        (double)(ls_depth_of(tensor) + COST_OF_A_VALUE);
 }
 
 static ls_status sort_terms(const splitting *in, ls_error *err)

@@ -47,6 +47,19 @@ TEST(rows_add_by_the_grain_tree)
     ls_graph_destroy(on.graph);
 }
 
+/* Gradients never do this, but a graph may come from a peer. */
+TEST(a_relu_of_one_column_gates_every_column)
+{
+    rig on = rig_create(0, 2);
+    ls_tensor *x = rig_given_input(&on, 1, (float[]){3, -3}),
+              *ones = ls_graph_broadcast(on.graph, ls_graph_constant(on.graph, 1), 40, 1),
+              *dy = LS_ADD_OP(on.graph, .op = LS_OP_MATMUL_BACK, LS_OPERANDS(x, ones));
+    const float *dx =
+        output_of(&on, ls_graph_relu_grad(on.graph, dy, ls_graph_relu(on.graph, x)), 2, 0);
+    assert_true(dx[39] == 3 && dx[79] == 0);
+    ls_graph_destroy(on.graph);
+}
+
 /* x W for one row, with W as xᵀ y of another, which passes it through the outer sum too. */
 static float product_of(const float x[2], const float w[2], const float *baseline)
 {
@@ -266,8 +279,8 @@ TEST(weights_beyond_the_machine_are_refused_before_allocating)
 }
 
 RUN_TESTS(CASE(grains_are_an_eighth_of_the_batch_up_to_64_rows), CASE(rows_add_by_the_grain_tree),
-          CASE(a_product_leaves_out_its_zero_terms), CASE(a_baseline_is_multiplied_apart),
-          CASE(columns_add_in_sixteen_lanes),
+          CASE(a_relu_of_one_column_gates_every_column), CASE(a_product_leaves_out_its_zero_terms),
+          CASE(a_baseline_is_multiplied_apart), CASE(columns_add_in_sixteen_lanes),
           CASE(special_values_pass_through_every_function_alike),
           CASE(every_formula_agrees_with_libm),
           CASE(dropout_keeps_its_share_and_changes_with_step_and_layer),

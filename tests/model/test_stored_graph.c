@@ -38,9 +38,8 @@ static ls_status model_fn(void *context, ls_network *network, ls_error *why)
         x = ls_graph_divide(graph, x, ls_graph_constant(graph, (float)ls_tensor_columns(ids)));
     ls_network_add_output(network, "hidden", x);
     ls_network_add_output(network, "mean", ls_graph_batch_mean(graph, x));
-    for (int i = 0; with == ENORMOUS && i < 2 && !ls_network_is_training(network); i++)
-        ls_network_add_output(network, i ? "a" : "b",
-                              ls_graph_indicator(graph, ids, NULL, 1 << 23));
+    for (int i = 0; with == ENORMOUS && i < 4 && !ls_network_is_training(network); i++)
+        ls_network_add_output(network, &"abcd"[i], ls_graph_indicator(graph, ids, NULL, 1 << 24));
     ls_tensor *logits = dense(graph, "last", x, 1);
     (with == ENSEMBLE ? ls_network_add_member : ls_network_set_logits)(network, logits);
     if (with == ENSEMBLE) ls_network_add_member(network, dense(graph, "other", x, 1));
@@ -249,12 +248,17 @@ TEST(a_damaged_cyclic_or_enormous_graph_is_refused)
          LS_DAMAGED, "tensor 2 of the graph"},
         {"{'op': 'VARIABLE', 'name': 'table', 'kind': 3, 'rows': 2000000000, 'columns': 9999}," X,
          LS_DAMAGED, "no tensor 'table' of 2000000000"},
-        {X ", {'op': 'BROADCAST', 'of': [0], 'columns': 16777216},"
-           "{'op': 'RELU', 'of': [0], 'columns': 1}",
-         LS_DAMAGED, "16777232 values for each row"},
+        {X ", {'op': 'TANH_GRAD', 'of': [0, 0], 'columns': 1}", LS_DAMAGED, "only training uses"},
         {X ", {'op': 'SUM_POOL_BACK', 'of': [0], 'columns': 1, 'height': 2048, 'width': 2048,"
-           "'window_height': 2048, 'window_width': 2048, 'stride': 1}",
-         LS_DAMAGED, "67108864 values for each row"},
+           "'window_height': 2048, 'window_width': 2048, 'stride': 1},"
+           "{'op': 'RELU', 'of': [0], 'columns': 1}",
+         LS_DAMAGED, "67108880 values for each row"},
+        {X ", {'op': 'BROADCAST', 'of': [0], 'columns': 1},"
+           "{'op': 'SUM_POOL_BACK', 'of': [0], 'columns': 1, 'width': 400000,"
+           "'window_height': 1, 'window_width': 400000, 'stride': 1},"
+           "{'op': 'SUM_POOL', 'of': [2], 'columns': 1, 'width': 200001,"
+           "'window_height': 1, 'window_width': 200000, 'stride': 1}",
+         LS_DAMAGED, "terms for each row"},
         {"{'op': 'CONSTANT', 'rows': 1, 'columns': 1},"
          "{'op': 'BROADCAST', 'of': [0], 'rows': 2000000000, 'columns': 16777216}",
          LS_DAMAGED, "from only 0 weights"}};

@@ -216,6 +216,32 @@ class Building(support.Case):
         self.assertEqual(model.evaluate(rows)["loss"], 2)
         self.assertEqual([each["last_loss"] for each in events if "last_loss" in each][-1], 2.5)
 
+    def test_a_text_gives_its_words_in_order_and_a_mask_finds_the_last(self):
+        def last_word(network):
+            words, mask = network.sequence("text", 4)
+            is_last = mask - nn.concat([mask[:, 1:], 0 * mask[:, 0]])
+            ids = nn.id_values(network.ids("text"), 4)
+            network.add_output("last", nn.pool(ids[..., None], "sum", is_last))
+            return nn.dense(nn.pool(words, "max", mask), 1)
+
+        words = {"type": "vocabulary", "key": "text", "vocabulary": list("abcd"), "split": "words"}
+        texts = ["", "c", "d d b", "a b c d a b c", "b, c d b"]
+        rows = [{"text": text, "y": i % 2} for i, text in enumerate(texts)]
+        columns = [{"type": "embedding", "of": words, "dimension": 2}]
+        model = lockstep.train(rows, label="y", model_fn=last_word, dnn_columns=columns, steps=1)
+        self.assertEqual([row["output_last"] for row in model.predict(rows)], [0, 2, 1, 2, 1])
+
+    def test_a_sum_that_doubles_is_explained(self):
+        def doubles(network):
+            x = network.feature("x1") + network.feature("x2")
+            for _ in range(60):
+                x = x + x
+            return nn.dense(x / 2**60, 1)
+
+        row = train(doubles).predict(records(1)[0], explain=True, logits=True)
+        parts = [value for name, value in row.items() if name.startswith(("base", "contrib"))]
+        self.assertAlmostEqual(sum(parts), row["logit"], 4)
+
     def test_every_builder_of_the_headers_is_bound(self):
         headers = "".join(
             (harness.ROOT / f"include/lockstep/{name}.h").read_text()
@@ -247,6 +273,11 @@ class Mistakes(support.Case):
             (wrong, "'avg' is not one of 'max'", lambda _, x: nn.pool(x, "avg")),
             (wrong, "axis 0 is not within a row", lambda _, x: nn.concat([x, x], 0)),
             (wrong, "must be numbers, not ids", lambda network, x: x * network.ids("shop")),
+            (wrong, "leave out the batch", lambda _, x: nn.reshape(x, x.shape)),
+            (wrong, "one size or two, not (1, 2, 3)", lambda _, x: nn.conv_2d(x, 1, (1, 2, 3))),
+            (wrong, "the context must be", lambda _, x: nn.attention(x[:, None], x)),
+            (wrong, "which repeats it", lambda network, x: nn.concat([x, network.constant(1)])),
+            (TypeError, "transpose takes a tensor", lambda _, x: nn.transpose((x, x))),
             (TypeError, "dense takes a count, not -1", lambda _, x: nn.dense(x, -1)),
             (TypeError, "dense takes a count, not a tensor", lambda _, x: nn.dense(x, x)),
             (TypeError, "relu takes a tensor, not 1", lambda *_: nn.relu(1)),
@@ -302,6 +333,19 @@ class Mistakes(support.Case):
             self.raises(lockstep.OptionError, "only until their model_fn returns", use)
         self.raises(lockstep.OptionError, "only until", train, lambda n: n.features() * tensor)
         self.assertEqual(tensor.shape, (None, 1))
+
+    def test_onnx_says_what_it_cannot_take(self):
+        model = train(lambda network: nn.reshape(network.variable("odds", 1, "filled", 0), 1))
+        self.raises(lockstep.UnsupportedError, "read no column", model.export, "model.onnx")
+
+        def by_position(network):
+            return nn.dense(nn.flatten(network.sequence("items", 3)[0]), 1)
+
+        ids = {"type": "identity", "key": "items", "num_buckets": 7}
+        rows = [{"items": items, "y": i % 2} for i, items in enumerate(LISTS)]
+        columns = [{"type": "embedding", "of": ids, "dimension": 2}]
+        model = lockstep.train(rows, label="y", model_fn=by_position, dnn_columns=columns, steps=1)
+        self.raises(lockstep.LockstepWarning, "'items' takes one value", model.export, "model.onnx")
 
     def test_one_function_is_one_model(self):
         noise = iter(range(99))

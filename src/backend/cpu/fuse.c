@@ -23,12 +23,18 @@ static void count_uses(const fuser *pass)
     }
 }
 
+static bool is_stretched(const ls_tensor *operand, const ls_tensor *result)
+{
+    return operand->rows != result->rows || operand->columns != result->columns;
+}
+
 /* The first operand, if it is this op and nothing else needs it. */
 static const ls_tensor *absorb(const fuser *pass, const ls_tensor *tensor, ls_op op)
 {
     const ls_tensor *operand = tensor->operands[0];
-    const bool same_shape = operand->rows == tensor->rows && operand->columns == tensor->columns;
-    return operand->op == op && same_shape && pass->uses[operand->number] == 1 ? operand : NULL;
+    return operand->op == op && !is_stretched(operand, tensor) && pass->uses[operand->number] == 1
+               ? operand
+               : NULL;
 }
 
 /* x W + bias, or a convolution and its bias, with or without a ReLU. */
@@ -55,7 +61,7 @@ static void fuse_backward(const fuser *pass, ls_instruction *instruction)
     const ls_tensor *forward = dropout ? pass->dropouts[dropout->index] : NULL;
     if (forward && forward->operands[0] != activation) return;
     const ls_tensor *product = absorb(pass, dropout ? dropout : last, LS_OP_MATMUL_BACK);
-    if (!product || activation->op != LS_OP_RELU) return;
+    if (!product || activation->op != LS_OP_RELU || is_stretched(activation, last)) return;
     instruction->tensor = product;
     instruction->gate = forward ? forward : activation;
     instruction->gate_dropout = forward;

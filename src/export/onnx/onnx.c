@@ -6,6 +6,7 @@
 #include "backend/param_store.h"
 #include "data/columns/features.h"
 #include "export/onnx/positions.h"
+#include "graph/training_ops.h"
 #include "model/network.h"
 #include "model/quantiles.h"
 #include "store/checkpoint.h"
@@ -283,30 +284,11 @@ static ls_status onnx_translate(const ls_onnx_translation *self, const ls_tensor
     case LS_OP_SOFTMAX: *out = ls_onnx_softmax(onnx, tensor, a, b); break;
     case LS_OP_SOFTMAX_LOSS: *out = softmax_loss(onnx, a, b); break;
     case LS_OP_SUM_COLUMNS: *out = ls_onnx_sum(onnx, a, -1, true); break;
-    case LS_OP_SUM_ROWS: *out = ls_onnx_sum(onnx, a, 0, true); break;
-    case LS_OP_ROW_COUNT: /* these are for training */
-    case LS_OP_AVERAGE_RATE:
-    case LS_OP_RELU_GRAD:
-    case LS_OP_GELU_GRAD:
-    case LS_OP_TANH_GRAD:
-    case LS_OP_SIGMOID_GRAD:
-    case LS_OP_MATMUL_BACK:
-    case LS_OP_DROPOUT:
-    case LS_OP_COMBINE_GRAD:
-    case LS_OP_OUTER_SUM:
-    case LS_OP_SCATTER_SUM:
-    case LS_OP_TABLE_SQUARES:
-    case LS_OP_ASSIGN:
-    case LS_OP_ROW_NUMBER:
-    case LS_OP_COLUMN_NUMBER:
-    case LS_OP_SEQUENCE_GRAD:
-    case LS_OP_SOFTMAX_GRAD:
-    case LS_OP_NORMALIZE_GRAD:
-    case LS_OP_TRIANGLE_BACK:
-    case LS_OP_CONVOLVE_BACK:
-    case LS_OP_CONVOLVE_SUM:
-    case LS_OP_MAX_POOL_BACK:
-    case LS_OP_APPLY: return refuse_op(tensor, err);
+    case LS_OP_SUM_ROWS:
+        *out = ls_onnx_sum(onnx, a, 0, true);
+        break;
+        LS_CASES(LS_TRAINING_OPS)
+        return refuse_op(tensor, err);
     }
     return LS_OK;
 }
@@ -473,6 +455,20 @@ static void warn_of_rounding(exporter *self, const ls_head *head, json_t *warnin
                          head->label, head->deviation, head->mean)) != 0;
 }
 
+/* A column takes lists here only if its description says that it holds them. */
+static void warn_of_single_ids(exporter *self, const ls_tensor *tensor, json_t *warnings)
+{
+    if (tensor->op != LS_OP_SEQUENCE || tensor->width == 1) return;
+    const ls_transform *ids = &self->spec->features.transforms[tensor->operands[1]->index];
+    if (ls_transform_is_ragged(ids)) return;
+    self->onnx.failed |=
+        json_array_append_new(warnings,
+                              json_sprintf("column '%s' takes one value a row, though the model "
+                                           "reads a sequence; for lists, train with a 'separator' "
+                                           "in its feature column",
+                                           ids->key)) != 0;
+}
+
 static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
 {
     const ls_network *network = &self->network;
@@ -482,9 +478,17 @@ static ls_status translate(exporter *self, json_t *warnings, ls_error *err)
     if (!self->needed || !self->translation.values) return ls_fail_memory(err);
     mark_needed(self);
     add_feeds(self, warnings);
-    for (size_t n = 0; n < size; n++)
-        if (self->needed[n])
-            LS_TRY(onnx_translate(&self->translation, ls_graph_tensor(network->graph, n), err));
+    LS_TRY(ls_onnx_check(&self->onnx, err));
+    if (!self->translation.any_input)
+        return ls_fail(err, LS_UNSUPPORTED,
+                       "the model's predictions read no column, from which ONNX could take the "
+                       "count of rows; export it as safetensors");
+    for (size_t n = 0; n < size; n++) {
+        if (!self->needed[n]) continue;
+        const ls_tensor *tensor = ls_graph_tensor(network->graph, n);
+        warn_of_single_ids(self, tensor, warnings);
+        LS_TRY(onnx_translate(&self->translation, tensor, err));
+    }
     for (size_t i = 0; i < self->spec->heads.count; i++) {
         add_head(self, i);
         warn_of_rounding(self, &self->spec->heads.list[i], warnings);
