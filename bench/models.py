@@ -138,7 +138,8 @@ def our_rate(name: str, rows: Rows) -> float:
     table |= {f"c{i}": ids for i, ids in enumerate(lists)}
     task = "multiclass" if name == "convolution" else "binary"
     run = {"batch_size": BATCH[name], "steps": STEPS[name], "average_weights": False, "threads": 2}
-    model = lockstep.train(table, label="y", task=task, quiet=True, **OPTIONS[name] | run)
+    options: dict[str, Any] = OPTIONS[name] | run
+    model = lockstep.train(table, label="y", task=task, quiet=True, **options)
     return float(model.report_["examples_per_second"])
 
 
