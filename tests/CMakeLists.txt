@@ -33,6 +33,7 @@ set(slow backend/same_bits conformance/estimator conformance/custom_loop testing
   cli/accelerator_setup cli/metrics cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/report cli/server_faults
   cli/servers python/frames python/interrupts python/notebook python/sklearn)
 list(APPEND slow python/examples python/layer_references)
+list(APPEND slow cli/elastic cli/elastic_soak python/elastic)
 list(APPEND slow cli/object_faults cli/seaweedfs)
 
 # The tests in pjrt/, and the conformance suite on accelerators, need a plugin.

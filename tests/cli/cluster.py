@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from pathlib import Path
 
 from harness import DEADLINE, FOREVER, SMALL, Case, make_rows
 
@@ -30,6 +31,12 @@ def free_ports(count):
         if len(ports) == count:
             return ports
     raise AssertionError("no free ports")
+
+
+def tasks_of(launcher):
+    """It has a helper too, which has no TF_CONFIG."""
+    listed = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+    return [int(pid) for pid in listed if b"TF_CONFIG" in Path(f"/proc/{pid}/environ").read_bytes()]
 
 
 class ClusterCase(Case):

@@ -1,49 +1,21 @@
-"""Three hosts, as network namespaces on a bridge, each with a disk of its own.
-
-The test runs inside new namespaces itself, so nothing of its network outlives it.
-"""
+"""Three hosts, as network namespaces on a bridge, each with a disk of its own."""
 
 import contextlib
 import itertools
 import os
-import shutil
 import socket
 import ssl
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import DEADLINE, LOCKSTEP, main
+from harness import DEADLINE, LOCKSTEP
+from network import HUB, ip, main_in_namespaces, make_network, remove_network
 
 from cluster import BRIEF, ClusterCase
 
-INSIDE = "LOCKSTEP_TEST_IN_NAMESPACE"
 HOSTS = ["h0", "h1", "h2"]
-HUB = "192.0.2.254"  # the test's own address
 NO_TOKEN = {"LOCKSTEP_JOB_TOKEN": "", "XDG_CONFIG_HOME": "/run/shared-home"}
-
-
-def ip(command):
-    subprocess.run(["ip", *command.split()], check=True)
-
-
-def make_network():
-    ip("link add hub up type bridge")
-    ip(f"address add {HUB}/24 dev hub")
-    for i, host in enumerate(HOSTS):
-        ip(f"netns add {host}")
-        ip(f"link add to-{host} up master hub type veth peer name eth0 netns {host}")
-        ip(f"-n {host} address add 192.0.2.{i + 1}/24 dev eth0")
-        ip(f"-n {host} link set eth0 up")
-        ip(f"-n {host} link set lo up")
-
-
-def remove_network():
-    for host in HOSTS:
-        ip(f"link delete to-{host}")
-        ip(f"netns delete {host}")
-    ip("link delete hub")
 
 
 def listening(host):
@@ -99,8 +71,8 @@ class Hosts(ClusterCase):
         super().setUp()
         self.jobs = {"worker": [f"192.0.2.{i + 1}:2222" for i in range(3)]}
         # After a cut, a host's unanswered ARP query would fail the next test's first connection.
-        make_network()
-        self.addCleanup(remove_network)
+        make_network(HOSTS)
+        self.addCleanup(remove_network, HOSTS)
 
     def kernels(self):
         """An instruction set and a program for each host, all different where that can be."""
@@ -243,13 +215,4 @@ class Hosts(ClusterCase):
 
 
 if __name__ == "__main__":
-    if INSIDE not in os.environ:
-        isolate = ["unshare", "--net", "--mount"]
-        if not shutil.which("ip") or subprocess.run([*isolate, "true"]).returncode != 0:
-            print("skipped: needs Debian's iproute2, and the right to make namespaces")
-            sys.exit(77)
-        os.execvpe(
-            "unshare", [*isolate, sys.executable, "-B", *sys.argv], os.environ | {INSIDE: "1"}
-        )
-    subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)
-    main()
+    main_in_namespaces()

@@ -8,20 +8,13 @@ import os
 import random
 import signal
 import time
-from pathlib import Path
 
 from harness import DEADLINE, FOREVER, SMALL, main
 
-from cluster import ClusterCase
+from cluster import ClusterCase, tasks_of
 
 KILLS = 200 if os.environ.get("LOCKSTEP_TEST_FULL") else 5
 JOB = f"in.csv --label y {SMALL}"
-
-
-def tasks_of(launcher):
-    """It has a helper too, which has no TF_CONFIG."""
-    listed = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-    return [int(pid) for pid in listed if b"TF_CONFIG" in Path(f"/proc/{pid}/environ").read_bytes()]
 
 
 def any_place(draw):
