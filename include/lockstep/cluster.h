@@ -12,8 +12,8 @@
  * ask gcloud about a TPU's name. The keys are `strategy`, `task` (its name), `role` ("chief",
  * "worker", "server" or "evaluator"; a process alone is the chief), `rank`, `workers`, `servers`,
  * `replicas` (unless a TPU's cores will decide), `threads`, `input_mode`, `reads_data`, lists of
- * `warnings` and `training_warnings`, any `model_dir` that TF_CONFIG gives, and any `tpu_source`,
- * which says what named the TPU. */
+ * `warnings` and `training_warnings`, any `model_dir` that TF_CONFIG gives, any `min_workers`, and
+ * any `tpu_source`, which says what named the TPU. */
 LS_API ls_status ls_task_describe(const ls_settings *settings, ls_report **out, ls_error *err);
 
 /* Serves this task's devices to one client after another, at its address in TF_CONFIG. A client

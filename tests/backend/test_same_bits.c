@@ -1,5 +1,6 @@
 /* Random models give the reference's bytes, on every instruction set, in any placement, and
  * wherever they are stopped and resumed. */
+#include "backend/cpu/planner.h"
 #include "base/os/thread.h"
 #include "graph/describe.h"
 #include "store/checkpoint.h"
@@ -316,6 +317,33 @@ TEST(a_graph_that_was_sent_gives_the_same_bytes)
     }
 }
 
+/* Elastic training takes a step again with the weights that its failure left. */
+TEST(no_weight_is_written_before_the_last_sum_among_workers)
+{
+    ls_comm *comm = NULL;
+    OK(ls_comm_create_local(1, 1, &comm, &err));
+    for (uint64_t seed = 0; seed < MODELS; seed++) {
+        trial test;
+        prepare(&test, seed);
+        ls_plan plan = {
+            .program = {test.rig.graph, test.outputs, RANDOM_MODEL_OUTPUTS, .comm = comm}};
+        plan.places = LS_NEW(&plan.arena, ls_place, ls_graph_size(test.rig.graph));
+        ls_plan_fuse(&plan);
+        ls_plan_schedule(&plan);
+        size_t last_sum = 0, first_write = SIZE_MAX;
+        for (size_t i = 0; i < plan.instruction_count; i++) {
+            const ls_instruction *each = &plan.instructions[i];
+            if (each->partial) last_sum = ls_max(last_sum, each->phase);
+            if (each->tensor && ls_op_writes(each->tensor->op))
+                first_write = ls_min(first_write, each->phase);
+        }
+        assert_in_range(first_write, last_sum + 1, plan.phase_count - 1);
+        ls_arena_release(&plan.arena);
+        ls_graph_destroy(test.rig.graph);
+    }
+    ls_comm_leave(comm, NULL);
+}
+
 TEST(the_comparison_sees_another_grain_size)
 {
     trial test;
@@ -333,4 +361,5 @@ TEST(the_comparison_sees_another_grain_size)
 RUN_TESTS(CASE(random_models_match_the_reference), CASE(they_have_every_op),
           CASE(so_they_do_in_bf16), CASE(every_one_of_several_workers_matches_the_reference),
           CASE(a_graph_that_was_sent_gives_the_same_bytes),
+          CASE(no_weight_is_written_before_the_last_sum_among_workers),
           CASE(the_comparison_sees_another_grain_size))

@@ -61,7 +61,7 @@ class Job:
         """As a scheduler would, it replaces those that gave up on reaching the chief."""
         for rank, worker in enumerate(self.workers):
             if rank > 0 and rank not in self.faults and worker.poll() is not None:
-                self.case.assertIn("did not answer", worker.log())
+                self.case.assertIn("did not answer", worker.log(), self.chief.log())
                 self.replace(rank)
         return group_sizes(self.chief)[-1:] == [self.size - len(self.faults)]
 
@@ -123,7 +123,8 @@ class Soak(ElasticCase):
             job.settle()
             job.end()
             self.assert_unbroken(more, job.model)
-        print(f"\n{self.made.total()} faults: {dict(self.made)}")
+            print(end=f"{self.made.total()} ", flush=True)
+        print(f"faults: {dict(self.made)}")
         if self.pauses:
             print(
                 f"after {len(self.pauses)} kills, training went on in a median of "

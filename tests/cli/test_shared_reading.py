@@ -4,9 +4,8 @@ import gzip
 import os
 import signal
 
-from harness import main
-
-from cluster import ClusterCase
+from elastic import ElasticCase
+from harness import FOREVER, main
 
 ROWS = 150000
 # The blank cells fill a chunk within the first 4 MiB of text, so the last third is divided.
@@ -15,7 +14,7 @@ TAIL = "," * len(BLANKS) + "ok\n"
 JOB = "--label y --hidden-units 4 --steps 3 --threads 1"
 
 
-class SharedReading(ClusterCase):
+class SharedReading(ElasticCase):
     def setUp(self):
         super().setUp()
         lines = [
@@ -63,6 +62,19 @@ class SharedReading(ClusterCase):
         with open(self.dir / "pipe", "wb"):
             lost.send_signal(signal.SIGKILL)
             self.finish(chief, 1, ["/job:worker/task:1"])
+
+    def test_a_worker_that_returns_reads_the_same_rows_alone(self):
+        self.data, self.job = "big.csv", JOB
+        command = f"train big.csv --model-dir m {JOB} --steps {FOREVER} --min-workers 2"
+        tasks = self.cluster(worker=2)
+        chief, lost = (self.task(task, command, "--checkpoint-steps 20") for task in tasks)
+        self.await_steps(chief)
+        lost.kill()
+        self.task(tasks[1], command, "--checkpoint-steps 20")
+        self.wait_until(lambda: "Going on" in chief.log(), chief)
+        self.await_steps(chief)
+        self.stop(chief)
+        self.assert_unbroken()
 
 
 if __name__ == "__main__":

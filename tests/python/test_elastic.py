@@ -1,13 +1,13 @@
 """A worker of an elastic job is lost at a chosen moment, by a callback that kills it."""
 
 import json
+import os
 import signal
 import sys
 
 import support  # noqa: F401
-
 from elastic import ElasticCase, group_sizes
-from harness import main
+from harness import FOREVER, main, make_rows
 
 # It dies at the first event that has these values.
 WORKER = """
@@ -21,6 +21,16 @@ def strike(event):
         os.kill(os.getpid(), signal.SIGKILL)
 
 lockstep.train("in.csv", callbacks=[strike], quiet=True, **options)
+"""
+CHIEF = """
+import json, os, sys, time
+import lockstep
+
+def is_enough(event):
+    time.sleep(0.01)
+    return os.path.exists("enough")
+
+lockstep.train("in.csv", callbacks=[is_enough], quiet=True, **json.loads(sys.argv[1]))
 """
 JOB = {
     "label": "y",
@@ -101,17 +111,33 @@ class Moments(ElasticCase):
         newcomer = self.task(self.tasks[1], self.command)
         self.assert_same_report(chief, wanted)
         self.finish(newcomer)
+        return wanted
 
     def test_a_newcomer_to_a_refit(self):
         self.replace(REFITTED, {"refit": True, "step": 2})
 
-    def test_a_newcomer_to_folds_that_continue_a_model(self):
-        self.write(
-            "in.csv", [[*row[:4], f"shop{i % 90}", row[5]] for i, row in enumerate(self.rows)]
-        )
-        self.train("old", "in.csv", spell(JOB | {"folds": 3, "epochs": 1}))
-        options = {"continue_from": "old", "epochs": 3, "threads": 1, "iterations_per_loop": "1"}
-        self.replace(options, {"event": "validation"})
+    def test_a_newcomer_to_label_means_that_go_on_from_another_model(self):
+        """Its rows' inputs then depend on the chief's weights."""
+        rows = [[*row[:4], f"shop{i % 100}", row[5]] for i, row in enumerate(make_rows(1000))]
+        self.write("in.csv", rows)
+        self.train("old", "in.csv", spell(JOB | {"folds": 2, "epochs": 1}))
+        self.write("in.csv", rows[300:])
+        options = JOB | {"continue_from": "old", "folds": 2, "epochs": 2}
+        self.assertIn("label_means", self.replace(options, {"event": "validation"})["retraining"])
+
+    def test_a_worker_that_comes_as_the_job_succeeds(self):
+        """It is still reading its rows when the chief has gone."""
+        tasks = self.cluster(chief=1, worker=1)
+        options = JOB | {"steps": FOREVER, "min_workers": 1, "model_dir": "m", "timeout": 2}
+        chief = self.task(tasks[0], program=(sys.executable, "-c", CHIEF, json.dumps(options)))
+        self.wait_until((self.dir / "m/job.json").exists, chief)
+        os.mkfifo(self.dir / "pipe.csv")
+        late = self.task(tasks[1], "train pipe.csv", spell(options))
+        with open(self.dir / "pipe.csv", "wb") as pipe:
+            (self.dir / "enough").touch()
+            self.finish(chief)
+            pipe.write((self.dir / "in.csv").read_bytes())
+        self.finish(late)
 
 
 if __name__ == "__main__":

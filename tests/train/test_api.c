@@ -5,6 +5,7 @@
 #endif
 
 #include "canned/canned.h"
+#include "lockstep/strategy.h"
 #include "support/sample.h"
 
 /* y = w x + b on x = 1..8 and y = 2x, from the stored first step to the second. */
@@ -165,7 +166,47 @@ TEST(a_canned_model_builds_an_ensemble_or_refuses_one)
     ls_data_destroy(data);
 }
 
-RUN_TESTS(CASE(a_canned_model_builds_an_ensemble_or_refuses_one),
+static ls_status give_no_rows(void *context, const ls_input *input, ls_data *rows, ls_error *why)
+{
+    (void)context, (void)input, (void)rows, (void)why;
+    return LS_OK;
+}
+
+static ls_status ignore_outputs(void *context, const ls_outfeed *outfeed, ls_error *why)
+{
+    (void)context, (void)outfeed, (void)why;
+    return LS_OK;
+}
+
+/* No port is opened for any of these. */
+TEST(what_cannot_outlive_a_worker_refuses_min_workers)
+{
+    REQUIRE(setenv("RANK", "0", 1) == 0 && setenv("WORLD_SIZE", "2", 1) == 0);
+    ls_settings *settings = ls_settings_create();
+    ls_settings_set(settings, "coordinator", "127.0.0.1:1");
+    ls_settings_set_int(settings, "min_workers", 1);
+    ls_strategy *strategy = NULL;
+    REFUSED(ls_strategy_create(settings, &strategy, &err), LS_INVALID_ARGUMENT, "a custom loop");
+
+    ls_settings_set(settings, "model_dir", scratch_path("elastic"));
+    ls_estimator *estimator = NULL;
+    OK(ls_estimator_create(settings, &estimator, &err));
+    ls_data *stream = ls_data_create(), *rows = sample_rows(0, SAMPLE_ROWS);
+    ls_data_set_input_fn(stream, give_no_rows, NULL);
+    REFUSED(ls_estimator_train(estimator, stream, NULL, NULL, &err), LS_INVALID_ARGUMENT,
+            "an input_fn");
+    ls_estimator_set_host_call(estimator, ignore_outputs, NULL);
+    REFUSED(ls_estimator_train(estimator, rows, NULL, NULL, &err), LS_INVALID_ARGUMENT,
+            "host call");
+    ls_data_destroy(rows);
+    ls_data_destroy(stream);
+    ls_estimator_destroy(estimator);
+    ls_settings_destroy(settings);
+    REQUIRE(unsetenv("RANK") == 0 && unsetenv("WORLD_SIZE") == 0);
+}
+
+RUN_TESTS(CASE(what_cannot_outlive_a_worker_refuses_min_workers),
+          CASE(a_canned_model_builds_an_ensemble_or_refuses_one),
           CASE(a_step_of_sgd_equals_the_one_on_paper),
           CASE(the_callers_rounding_mode_changes_nothing_and_is_kept),
           CASE(a_stopped_estimator_goes_on_when_it_is_called_again),

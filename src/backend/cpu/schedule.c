@@ -106,7 +106,8 @@ static size_t start_early(ls_plan *plan, edges all, bool deferred, size_t first)
 }
 
 /* Work on rows runs as early as it can. The rest runs as late as it can, which brings each weight
- * gradient into the phase of its update. */
+ * gradient into the phase of its update. It also puts every write after the last sum among workers,
+ * so a step that loses a worker changes no weight. */
 static void assign_phases(ls_plan *plan, edges all)
 {
     const bool defers = plan->program.deferred_writes;

@@ -410,7 +410,7 @@ static void announce_group(ls_roster *roster, const ls_error *failure)
 {
     FOR_EACH_SEAT (each, roster) {
         ls_error why = *failure;
-        if (why.status == LS_OK) ls_error_set(&why, LS_OK, "it was late for the new group");
+        if (!each->waits) ls_error_set(&why, LS_OK, "it was late for the new group");
         if (!each->called) announce_absence(roster, each, why);
         if (each->called && !each->announced && roster->has_begun)
             emit(roster,

@@ -2,6 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/os/clock.h"
+#include "comm/connection/endpoint.h"
 #include "distribute/shards/client_state.h"
 
 static ls_status create(const ls_placement *placement, ls_comm *comm, ls_shard_client **out,
@@ -57,6 +59,41 @@ static void serve_peer(void *slices, ls_connection *conn)
     (void)ls_shard_service_run(&service, conn, NULL);
 }
 
+static ls_status check_comm(void *comm, ls_error *err)
+{
+    return ls_comm_check(comm, err);
+}
+
+static ls_status accept_peer(ls_shard_client *client, ls_endpoint *endpoint, ls_error *err)
+{
+    const double deadline = ls_now() + client->placement->timeout;
+    do {
+        const ls_status status =
+            ls_conn_threads_accept(&client->conn_threads, endpoint, LS_SHARDS_SERVICE,
+                                   LS_CANCEL_POLL_SECONDS, serve_peer, client->own.slices, err);
+        if (status != LS_NOT_FOUND) return status;
+        LS_TRY(ls_comm_check(client->comm, err));
+    } while (ls_now() < deadline);
+    return ls_fail(err, LS_IO_ERROR,
+                   "a worker did not reach the port of {peer:%s}, as --shard-tables needs",
+                   client->placement->cluster.self->name);
+}
+
+static ls_status connect_peers(ls_shard_client *client, ls_endpoint *endpoint, ls_error *err)
+{
+    ls_comm *comm = client->comm;
+    ls_endpoint_offer(endpoint, LS_SHARDS_SERVICE);
+    LS_TRY(ls_comm_barrier(comm, err)); /* all have made their offer */
+    for (size_t rank = 0; rank < client->rpc.count; rank++)
+        if (rank != client->placement->worker)
+            LS_TRY(ls_endpoint_dial_cancellable(endpoint, ls_comm_member(comm, rank),
+                                                LS_SHARDS_SERVICE, (ls_canceller){check_comm, comm},
+                                                &client->rpc.channels[rank].conn, err));
+    for (size_t i = 1; i < client->rpc.count; i++)
+        LS_TRY(accept_peer(client, endpoint, err));
+    return LS_OK;
+}
+
 ls_status ls_shard_client_open_peers(const ls_placement *placement, ls_endpoint *endpoint,
                                      ls_comm *comm, ls_shard_client **out, ls_error *err)
 {
@@ -67,21 +104,8 @@ ls_status ls_shard_client_open_peers(const ls_placement *placement, ls_endpoint 
     client->own = ls_shard_service_of(client->own.slices, LS_REQUEST_PULL);
     client->own.rpc.client = name;
     client->rpc.local = &client->own.rpc;
-    ls_endpoint_offer(endpoint, LS_SHARDS_SERVICE);
-    LS_TRY(ls_comm_barrier(comm, err)); /* all have made their offer */
-    for (size_t rank = 0; rank < client->rpc.count; rank++)
-        if (rank != placement->worker)
-            LS_TRY(ls_endpoint_dial(endpoint, ls_comm_member(comm, rank), LS_SHARDS_SERVICE,
-                                    &client->rpc.channels[rank].conn, err));
-    /* It fails at once if a worker has, where accepting would wait. */
-    LS_TRY(ls_comm_barrier(comm, err));
-    ls_status status = LS_OK;
-    for (size_t i = 1; status == LS_OK && i < client->rpc.count; i++)
-        status = ls_conn_threads_accept(&client->conn_threads, endpoint, LS_SHARDS_SERVICE,
-                                        placement->timeout, serve_peer, client->own.slices, err);
-    if (status != LS_NOT_FOUND) return status;
-    return ls_fail(err, LS_IO_ERROR,
-                   "a worker did not reach the port of {peer:%s}, as --shard-tables needs", name);
+    client->rpc.failure.status = connect_peers(client, endpoint, &client->rpc.failure);
+    return ls_error_pass(err, &client->rpc.failure);
 }
 
 void ls_shard_client_leave(ls_shard_client *client, const ls_error *why, bool linger)
