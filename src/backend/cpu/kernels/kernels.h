@@ -147,6 +147,9 @@ typedef struct ls_normals {
     X(void, sum_columns, (ls_view out, ls_block x))                                                \
     X(void, log_sum_exp, (ls_view out, ls_block x))                                                \
     X(void, softmax_loss, (ls_view out, ls_block x, const void *const *classes))                   \
+    /* For each run of 64 columns, and in it for each row: a bit for each value above its bound.   \
+     */                                                                                            \
+    X(void, mark_above, (uint64_t * marks, ls_block x, const float *bounds))                       \
     /* `count` is of the batch's rows, here and below. */                                          \
     X(void, reshape, (ls_images out, ls_images x, size_t count))                                   \
     X(void, swap_positions, (ls_images out, ls_view x, size_t count))                              \
