@@ -2,7 +2,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-clicks bench-python bench-models bench-load bench-buckets bench-large bench-start bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
+.PHONY: all parquet pjrt gpu-check deb wheel test test-quick test-full demo bench bench-commands bench-serve bench-http bench-accuracy bench-clicks bench-retrieval bench-python bench-models bench-load bench-buckets bench-large bench-start bench-scaling bench-shards bench-network bench-all-reduce bench-kernels bench-runs format lint clean
 .NOTPARALLEL:
 
 all:
@@ -87,6 +87,10 @@ bench-accuracy: all
 # For example: LOCKSTEP_TEST_DATA=~/data make bench-clicks ARGS='--tasks criteo --seeds 1'
 bench-clicks:
 	@bench/python.sh bench/click_models.py $(ARGS)
+
+# For example: make bench-retrieval ARGS='quality ratings.csv'
+bench-retrieval: all
+	@bench/retrieval.sh $(or $(ARGS),speed)
 
 # For example: LOCKSTEP_TEST_DATA=~/data make bench-python ARGS='--parts fit import'
 bench-python:

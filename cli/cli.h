@@ -23,6 +23,8 @@ typedef enum own_option {
     OPTION_EVAL_LABELS,
     OPTION_VALIDATION,
     OPTION_VALIDATION_LABELS,
+    OPTION_ITEMS,
+    OPTION_EXCLUDE,
     OPTION_OUTPUT,
     OPTION_FORMAT,
     OPTION_LOGITS,
@@ -96,6 +98,7 @@ ls_status find_task(const command *chosen, arguments *args, ls_error *err);
 ls_status run_train(const arguments *args, ls_error *err);
 ls_status run_evaluate(const arguments *args, ls_error *err);
 ls_status run_predict(const arguments *args, ls_error *err);
+ls_status run_recommend(const arguments *args, ls_error *err);
 ls_status run_report(const arguments *args, ls_error *err);
 ls_status run_export(const arguments *args, ls_error *err);
 ls_status run_serve(const arguments *args, ls_error *err);
@@ -135,6 +138,12 @@ ls_status open_data(const arguments *args, word_list paths, word_list labels, ls
 /* Loads the model that the first operand names, and the data that the others do. */
 ls_status open_model_and_data(const arguments *args, ls_model **model, ls_data **data,
                               ls_error *err);
+
+/* Where a command's CSV goes: NULL for standard output, which --json would need too. */
+ls_status find_csv_path(const arguments *args, const char **path, ls_error *err);
+
+/* Tells of guarded cells, new values and warnings, and prints the report under --json. */
+ls_status print_csv_notes(const arguments *args, const ls_report *report, ls_error *err);
 
 /* For a command that only passes through a model once. */
 void leave_tables_in_file(const arguments *args);

@@ -28,6 +28,8 @@ static const command commands[] = {
      run_evaluate, true},
     {"predict", "MODEL DATA... [--output FILE] [options]", "Writes a CSV row for each row of data.",
      2, SIZE_MAX, run_predict, true},
+    {"recommend", "MODEL USERS... --items ITEMS [--top K] [--exclude DATA] [options]",
+     "Writes each user's best items by a two-tower model, as CSV.", 2, SIZE_MAX, run_recommend},
     {"report", "MODEL DATA... [--output report.html] [options]",
      "Writes a page of a model's results on labelled rows.", 2, SIZE_MAX, run_report},
     {"export", "MODEL --output FILE [--format safetensors|onnx]",
@@ -92,8 +94,8 @@ static ls_status run(const command *chosen, arguments *args, ls_error *err)
         return fail(err, LS_INVALID_ARGUMENT, "too %s arguments; usage: lockstep %s %s",
                     count < chosen->least_operands ? "few" : "many", chosen->name, chosen->usage);
     if (chosen->joins_cluster && find_task(chosen, args, err) != LS_OK) return err->status;
-    if (chosen->run == run_predict || chosen->run == run_report || chosen->run == run_export ||
-        chosen->run == run_import)
+    if (chosen->run == run_predict || chosen->run == run_recommend || chosen->run == run_report ||
+        chosen->run == run_export || chosen->run == run_import)
         clean_up_on_signals();
     return chosen->run(args, err);
 }

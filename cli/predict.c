@@ -2,7 +2,7 @@
 
 #include "print.h"
 
-static ls_status print_notes(const arguments *args, const ls_report *report, ls_error *err)
+ls_status print_csv_notes(const arguments *args, const ls_report *report, ls_error *err)
 {
     const double guarded = ls_report_number(report, "guarded_cells");
     if (guarded > 0)
@@ -17,13 +17,19 @@ static ls_status print_notes(const arguments *args, const ls_report *report, ls_
     return has(args, OPTION_JSON) ? print_json(report, err) : LS_OK;
 }
 
+ls_status find_csv_path(const arguments *args, const char **path, ls_error *err)
+{
+    *path = last_value(args, OPTION_OUTPUT, NULL);
+    if (*path && strcmp(*path, "-") == 0) *path = NULL;
+    if (*path || !has(args, OPTION_JSON)) return LS_OK;
+    return fail(err, LS_INVALID_ARGUMENT, "predictions are CSV, so --json needs --output FILE");
+}
+
 ls_status run_predict(const arguments *args, ls_error *err)
 {
     if (is_server(args)) return LS_OK; /* the workers hold the tables */
-    const char *path = last_value(args, OPTION_OUTPUT, NULL);
-    if (path && strcmp(path, "-") == 0) path = NULL;
-    if (!path && has(args, OPTION_JSON))
-        return fail(err, LS_INVALID_ARGUMENT, "predictions are CSV, so --json needs --output FILE");
+    const char *path = NULL;
+    if (find_csv_path(args, &path, err) != LS_OK) return err->status;
     ls_model *model = NULL;
     ls_data *data = NULL;
     ls_report *report = NULL;
@@ -38,7 +44,7 @@ ls_status run_predict(const arguments *args, ls_error *err)
         status = ls_model_write_predictions(model, data, options, to,
                                             path ? path : "standard output", &report, err);
     if (status == LS_OK && output) status = ls_output_commit(output, err);
-    if (status == LS_OK && is_chief(args)) status = print_notes(args, report, err);
+    if (status == LS_OK && is_chief(args)) status = print_csv_notes(args, report, err);
     ls_output_destroy(output);
     ls_report_destroy(report);
     ls_data_destroy(data);

@@ -97,6 +97,7 @@ static bool is_count(const char *key)
     return strcmp(key, "examples") == 0 || strcmp(key, "skipped_rows") == 0 ||
            strncmp(key, "queries", strlen("queries")) == 0 ||
            strncmp(key, "ranked_queries", strlen("ranked_queries")) == 0 ||
+           strcmp(key, "items") == 0 || strcmp(key, "ranked_examples") == 0 ||
            strncmp(key, "unknown_class_rows", strlen("unknown_class_rows")) == 0;
 }
 
@@ -175,8 +176,8 @@ void print_metrics(FILE *to, const ls_report *metrics)
 
 void print_main_metrics(FILE *to, const ls_report *metrics)
 {
-    static const char *const keys[] = {"loss", "accuracy",  "auc",
-                                       "rmse", "group_auc", "ndcg_at_10"};
+    static const char *const keys[] = {"loss",      "accuracy",   "auc",          "rmse",
+                                       "group_auc", "ndcg_at_10", "recall_at_100"};
     for (size_t i = 0; i < COUNT(keys); i++)
         if (ls_report_get(metrics, keys[i]))
             (void)fprintf(to, "%s%s %s", i > 0 ? ", " : "", keys[i],
@@ -291,7 +292,9 @@ static void print_head(FILE *to, const ls_report *head)
 {
     const ls_report *classes = ls_report_get(head, "classes");
     const size_t count = ls_report_count(classes);
-    (void)fprintf(to, "%s on '", ls_report_text(head, "task"));
+    (void)fputs(ls_report_text(head, "task"), to);
+    if (!ls_report_text(head, "label")) return;
+    (void)fputs(" on '", to);
     print_text(to, ls_report_text(head, "label"), 0);
     (void)fputs("'", to);
     const bool binary = strcmp(ls_report_text(head, "task"), "binary") == 0;

@@ -19,6 +19,7 @@
 #include "lockstep/outfeed.h"
 #include "lockstep/output.h"
 #include "lockstep/predictions.h"
+#include "lockstep/recommendations.h"
 #include "lockstep/report.h"
 #include "lockstep/settings.h"
 #include "lockstep/status.h"

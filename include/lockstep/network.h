@@ -47,6 +47,13 @@ LS_API ls_tensor *ls_network_sequence(ls_network *network, const char *name, siz
  * must be as many as before. */
 LS_API void ls_network_set_feature(ls_network *network, const char *name, ls_tensor *numbers);
 
+/* The model "two-tower" deals the columns to two sides, by `user_columns` and `item_columns`. */
+typedef enum ls_side { LS_USER_SIDE = 0, LS_ITEM_SIDE = 1 } ls_side;
+
+/* One side's feature columns, likewise side by side. A tower that runs alone lacks the other's. */
+LS_API bool ls_network_has_side(const ls_network *network, ls_side side);
+LS_API ls_tensor *ls_network_side_features(ls_network *network, ls_side side);
+
 /* A linear model of the job's `linear_columns`, with `units` outputs. It makes "NAME/weights" for
  * each column, and "bias_weights", in the current scope. They start at 0. In a job that also has
  * `dnn_columns`, the linear optimizer trains the variables whose names start with "linear/". */
@@ -69,6 +76,10 @@ LS_API void ls_network_set_logits(ls_network *network, ls_tensor *logits);
 /* For an ensemble, in place of that: each member learns from its own loss, and the model predicts
  * with the mean of their logits. */
 LS_API void ls_network_add_member(ls_network *network, ls_tensor *logits);
+
+/* For two towers, in place of that: the logit is the dot product of their vectors. The task
+ * "retrieval" needs this, as it also scores each row's user with the other rows' items. */
+LS_API void ls_network_set_towers(ls_network *network, ls_tensor *user, ls_tensor *item);
 
 /* Replaces the task's loss by one column with each row's. lockstep weights the rows and takes the
  * mean over the global batch, so do not scale it. The task "custom" needs this. */

@@ -9,8 +9,8 @@
 typedef struct ls_output ls_output;
 
 /* Call it before scoring, to hear of a bad path at once. It refuses to replace a model, a model
- * directory's own file, a file of `data`, a table of `model`'s inputs that has no column
- * `prediction`, or a file that is not UTF-8 text. A new file is no more
+ * directory's own file, a file of `data`, a table of `model`'s inputs that holds neither
+ * predictions nor recommendations, or a file that is not UTF-8 text. A new file is no more
  * readable than the model and the data, and one that is replaced keeps its permissions. A device or
  * a pipe is written directly. */
 LS_API ls_status ls_output_create(const char *path, const ls_model *model, const ls_data *data,

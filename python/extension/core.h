@@ -27,7 +27,7 @@
 /* Each ends with {0}. */
 extern PyMethodDef settings_functions[], data_functions[], column_functions[],
     estimator_functions[], model_functions[], prediction_functions[], process_functions[],
-    graph_functions[];
+    graph_functions[], recommendation_functions[];
 
 /* Raises the exception for the error, and gives NULL. The settings, which may be NULL, add the
  * place in any job file. */

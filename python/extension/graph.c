@@ -156,6 +156,7 @@ static void *as_list(call *in, PyObject *given, bool of_tensors)
     GRAPH(batch_norm, TENSOR(0), REAL(1))                                                          \
     TENSOR_OF(feature, ls_network_feature(in->network, TEXT(0)))                                   \
     TENSOR_OF(features, ls_network_features(in->network))                                          \
+    TENSOR_OF(side_features, ls_network_side_features(in->network, CHOICE(ls_side, 0))) \
     TENSOR_OF(linear, ls_network_linear(in->network, SIZE(0), CHOICE(ls_combiner, 1)))             \
     TENSOR_OF(ids, ls_network_ids(in->network, TEXT(0), &in->id_count))                            \
     TENSOR_OF(feature_sequence, ls_network_sequence(in->network, TEXT(0), SIZE(1), &in->mask))     \
@@ -165,6 +166,7 @@ static void *as_list(call *in, PyObject *given, bool of_tensors)
     OTHER(leave, ls_graph_leave(in->graph))                                                        \
     OTHER(set_feature, ls_network_set_feature(in->network, TEXT(0), TENSOR(1)))                    \
     OTHER(set_logits, ls_network_set_logits(in->network, TENSOR(0)))                               \
+    OTHER(set_towers, ls_network_set_towers(in->network, TENSOR(0), TENSOR(1))) \
     OTHER(add_member, ls_network_add_member(in->network, TENSOR(0)))                               \
     OTHER(set_losses, ls_network_set_losses(in->network, TENSOR(0)))                               \
     OTHER(add_penalty, ls_network_add_penalty(in->network, TENSOR(0)))                             \

@@ -61,7 +61,7 @@ PyMODINIT_FUNC PyInit__core(void) // NOLINT(bugprone-reserved-identifier)
                                      .m_size = -1};
     PyMethodDef *const tables[] = {settings_functions,  data_functions,  column_functions,
                                    estimator_functions, model_functions, prediction_functions,
-                                   process_functions,   graph_functions};
+                                   process_functions,   graph_functions, recommendation_functions};
     PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddStringConstant(module, "version", ls_version()) < 0) Py_CLEAR(module);
     for (size_t i = 0; module && i < sizeof tables / sizeof(PyMethodDef *); i++)

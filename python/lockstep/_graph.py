@@ -16,6 +16,7 @@ from ._errors import Error, OptionError, public
 # Each is in the order of its enum in lockstep/graph.h.
 Combiner: TypeAlias = Literal["sum", "mean", "sqrtn"]
 Initializer: TypeAlias = Literal["filled", "uniform", "truncated_normal"]
+Side: TypeAlias = Literal["user", "item"]
 MATRIX, VECTOR, STATISTIC, TABLE = range(4)
 
 Operand: TypeAlias = "Tensor | float"
@@ -347,6 +348,15 @@ class Network:
     def add_member(self, logits: Tensor) -> None:
         """In place of that, for an ensemble. Each member learns alone, and their mean predicts."""
         self._build("add_member", logits)
+        self._has_logits = True
+
+    def side_features(self, side: Side) -> Tensor:
+        """The features of `user_columns` or of `item_columns`, side by side."""
+        return self._tensor("side_features", choose(side, Side))
+
+    def set_towers(self, user: Tensor, item: Tensor) -> None:
+        """The logit is their dot product. With no label, it learns by in-batch softmax."""
+        self._build("set_towers", user, item)
         self._has_logits = True
 
     def set_losses(self, losses: Tensor) -> None:

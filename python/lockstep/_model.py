@@ -17,6 +17,7 @@ from ._errors import DataError, UnsupportedError, public, warn
 from ._option_table import OPTIONS, names_for
 from ._options import Path, Report, Settings, as_list, check_keywords, path_bytes, takes_options
 from ._page import Page
+from ._recommendations import frame_of
 from ._tables import SPARSE_IDS, Result, Rows, Table, is_path, numbered, table_of
 
 T = TypeVar("T")
@@ -37,6 +38,7 @@ def per_call(command: str) -> tuple[str, ...]:
 
 LOAD_OPTIONS = names_for("evaluate", "predict")
 EVALUATE_OPTIONS, PREDICT_OPTIONS = per_call("evaluate"), per_call("predict")
+RECOMMEND_OPTIONS = per_call("recommend")
 INSPECT_OPTIONS, IMPORT_OPTIONS = names_for("inspect"), names_for("import")
 DEVICE_OPTIONS, REPORT_OPTIONS = names_for("devices"), per_call("report")
 
@@ -58,6 +60,17 @@ def told(text: bytes, key: str = "warnings") -> Report:
     """The report, once its warnings are raised."""
     report: Report = json.loads(text)
     warn(report.get(key, ()))
+    return report
+
+
+def note_guarded(report: Report) -> Report:
+    if guarded := report.get("guarded_cells"):
+        warn(
+            [
+                f"an apostrophe now starts {guarded} cell(s) that a spreadsheet would run as a "
+                "formula; raw=True turns this off"
+            ]
+        )
     return report
 
 
@@ -206,14 +219,71 @@ class Model:
                 quiet,
             )
         )
-        if guarded := report.get("guarded_cells"):
-            warn(
-                [
-                    f"an apostrophe now starts {guarded} cell(s) that a spreadsheet would run as a "
-                    "formula; raw=True turns this off"
-                ]
+        return note_guarded(report)
+
+    @takes_options(RECOMMEND_OPTIONS)
+    def recommend(
+        self,
+        users: Any,
+        items: Any,
+        *,
+        exclude: Any = None,
+        output: Path | None = None,
+        raw: bool = False,
+        quiet: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Gives each user's best items by a two-tower model, as `lockstep recommend` does.
+
+        A frame of users gives a frame of its kind, and a list of dictionaries a list. Anything else
+        gives a dictionary of NumPy's arrays.
+
+        Parameters
+        ----------
+        users, items : path, list of paths, frame or dictionaries
+            Each needs the columns of its tower and of its key.
+        exclude : path, list of paths, frame or dictionaries
+            Pairs of a user and an item to leave out, such as the training rows.
+        output : path
+            Writes CSV there, and gives what `lockstep recommend --json` prints.
+        raw : bool
+            Puts no apostrophe before text of that CSV which a spreadsheet would run.
+        quiet : bool
+            Shows no progress bar.
+        """
+        check_keywords(options, RECOMMEND_OPTIONS, "recommend", "exclude", "output", "raw", "quiet")
+        settings, options = self._description["settings"], self._options | options
+        kept = list(map(str, as_list(options.get("keep") or [])))
+        keys = settings.get("user_key", []) + settings.get("item_key", [])
+        wanted = settings.get("user_columns", []) + settings.get("item_columns", []) + keys + kept
+        given = [users, items] if exclude is None else [users, items, exclude]
+        tables = [table_of(each) for each in given]
+        rows = [each.convert([x for x in wanted if x in each.names] or None) for each in tables]
+        files = Table(files=[path for each in tables for path in each.files]).convert()
+        path = None if output is None else path_bytes(output, "output")
+
+        def work() -> Any:
+            handle = _core.configure_model(self._handle, Settings(options).handle)
+            first, second, third = [*(each.fill() for each in rows), None][:3]
+            assert first is not None and second is not None
+            if path is None:
+                return _core.recommend(handle, first, second, third)
+            flags = RAW_TEXT if raw else 0
+            return _core.write_recommendations(
+                handle, first, second, third, files.fill(), path, flags
             )
-        return report
+
+        result = run(work, [each.handle for each in rows], quiet)
+        if path is not None:
+            return note_guarded(told(result))
+        told(result[3])
+        return frame_of(result[0], given[:2], result[1:3])
+
+    def tower(self, side: str) -> Model:
+        """One tower of a two-tower model, "user" or "item", as a model that predicts its vector."""
+        options = self._options | {"tower": side}
+        handle = _core.configure_model(self._handle, Settings(options).handle)
+        return Model(handle, options, is_local=self._is_local)
 
     @takes_options(EVALUATE_OPTIONS)
     def evaluate(
@@ -243,6 +313,8 @@ class Model:
         heads = self._description["heads"]
         wanted = self._inputs + [head["label"] for head in heads if "label" in head]
         wanted += [head["weight"] for head in heads if head.get("weight") in table.names]
+        if heads[0]["task"] == "retrieval":
+            wanted += self._description["settings"]["item_key"]
         return table.convert(wanted)
 
     @takes_options(REPORT_OPTIONS)
@@ -318,7 +390,9 @@ class Model:
         if self._loaded is None:
             return "<lockstep.Model, which the chief has>"
         heads = self._description["heads"]
-        tasks = " and ".join(f"{head['task']} on {head.get('label')!r}" for head in heads)
+        tasks = " and ".join(
+            head["task"] + (f" on {head['label']!r}" if "label" in head else "") for head in heads
+        )
         return f"<lockstep.Model: {self._description['model']}, {tasks}, {self.weights_digest_}>"
 
     def _repr_html_(self) -> str | None:

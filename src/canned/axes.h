@@ -6,8 +6,10 @@
 #include "canned/canned.h"
 
 typedef enum ls_axis_meaning {
-    LS_OWN_AXIS,         /* each place is what it was */
-    LS_ALL_INPUTS,       /* those of ls_network_features */
+    LS_OWN_AXIS,    /* each place is what it was */
+    LS_ALL_INPUTS,  /* those of ls_network_features */
+    LS_USER_INPUTS, /* those of ls_network_side_features */
+    LS_ITEM_INPUTS,
     LS_BOTTOM_INPUTS,    /* those that are no embeddings, or all if that leaves none */
     LS_DLRM_INTERACTIONS /* the bottom's outputs; then the pairs among those and the embeddings */
 } ls_axis_meaning;

@@ -14,7 +14,10 @@
     ROW("wide-deep", ls_build_wide_deep, LS_DNN_PARTS | LS_LINEAR_TOWER, \
         {{"linear_optimizer", "ftrl"}}) \
     ROW("dcn", ls_build_dcn, LS_DNN_PARTS | LS_CROSS_LAYERS) \
-    ROW("dlrm", ls_build_dlrm, LS_DNN_PARTS | LS_BOTTOM_LAYERS, {{"embedding_dim", "16"}})
+    ROW("dlrm", ls_build_dlrm, LS_DNN_PARTS | LS_BOTTOM_LAYERS, {{"embedding_dim", "16"}}) \
+    ROW("two-tower", ls_build_two_tower, LS_DEEP_TOWER | LS_HIDDEN_LAYERS | LS_SIDES, \
+        {{"embedding_dim", "128"}, {"hidden_units", "128"}, {"dropout", "0.5"}, \
+         {"optimizer", "adagrad"}, {"initial_accumulator_value", "1e-6"}})
 // clang-format on
 
 /* A model takes only the options of the parts that it has. Each tower has its own feature columns
@@ -27,6 +30,7 @@ typedef enum ls_model_part {
     LS_HISTORIES = 16,
     LS_CROSS_LAYERS = 32,
     LS_BOTTOM_LAYERS = 64,
+    LS_SIDES = 128, /* a network for users and one for items */
     LS_DNN_PARTS = LS_DEEP_TOWER | LS_HIDDEN_LAYERS | LS_ENSEMBLE | LS_HISTORIES
 } ls_model_part;
 
@@ -36,7 +40,7 @@ typedef struct ls_canned_model {
     unsigned parts;
     struct {
         const char *setting, *text;
-    } defaults[4]; /* in place of the usual ones */
+    } defaults[6]; /* in place of the usual ones */
 } ls_canned_model;
 
 /* It ends in a row with no name. */
@@ -62,6 +66,7 @@ typedef struct ls_model_options {
     const ls_report *bottom_units;
     const ls_report *histories; /* of canned/history.h */
     size_t history_length;
+    size_t vector_dim;
 } ls_model_options;
 
 /* Fills the error, which a model_fn is always given, and returns the status. */
@@ -98,6 +103,8 @@ ls_member_fn ls_dnn_member;
 ls_tensor *ls_linear_logits(ls_network *network, const ls_model_options *options);
 
 #define LS_TABLES_SCOPE "dnn/input_from_feature_columns/input_layer"
+#define LS_USER_SCOPE "user_tower"
+#define LS_ITEM_SCOPE "item_tower"
 #define LS_INPUT_SCALE "input_scale"
 #define LS_LINEAR_SCOPE "linear/linear_model"
 #define LS_LINEAR_BIAS LS_LINEAR_SCOPE "/bias_weights"

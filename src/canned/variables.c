@@ -19,8 +19,20 @@ bool ls_is_in_dnn(const char *name, const char *part)
     return strcmp(part_of(name), part) == 0;
 }
 
+static ls_axes axes_in_tower(const char *name)
+{
+    const ls_axis_meaning inputs =
+        fnmatch(LS_USER_SCOPE "/*", name, 0) == 0 ? LS_USER_INPUTS : LS_ITEM_INPUTS;
+    if (fnmatch("*/" LS_INPUT_SCALE, name, FNM_PATHNAME) == 0) return (ls_axes){.columns = inputs};
+    if (fnmatch("*/linear/kernel", name, FNM_PATHNAME) == 0 ||
+        fnmatch("*/hiddenlayer_0/kernel", name, FNM_PATHNAME) == 0)
+        return (ls_axes){.rows = inputs, .is_linear = true};
+    return (ls_axes){0};
+}
+
 ls_axes ls_axes_of(const ls_canned_model *model, const ls_model_options *options, const char *name)
 {
+    if (model->parts & LS_SIDES) return axes_in_tower(name);
     const bool dlrm = model->parts & LS_BOTTOM_LAYERS;
     const struct {
         const char *pattern;

@@ -55,6 +55,8 @@ typedef struct ls_job {
         uint64_t last_step; /* where the epochs or steps end; UINT64_MAX if that is not known */
         uint64_t initial_infeed_sleep_secs;
         double seconds;
+        size_t top;
+        unsigned tower; /* 0, or one more than the ls_side that runs alone */
         bool shuffle, bf16, profile, importance, explain;
     } run;
     struct {

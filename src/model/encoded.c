@@ -7,6 +7,7 @@
 #include "data/encode/queries.h"
 #include "data/table/convert.h"
 #include "data/table/lists.h"
+#include "model/matches.h"
 
 typedef struct labelling {
     const ls_head *head;
@@ -220,6 +221,7 @@ ls_status ls_labels_read(const ls_heads *heads, ls_table *table, ls_label_use us
 typedef struct labeller {
     const ls_spec *spec;
     ls_label_use use;
+    ls_item_counts items; /* of the rows that a retrieval trains on */
 
     ls_encoded *scored;  /* the rows whose labels are kept, or NULL */
     atomic_bool *weighs; /* by head, for the others and then for those: some row has a weight */
@@ -298,6 +300,8 @@ static ls_status begin_chunk(void *context, ls_table *chunk, void **notes, ls_er
     if (in->arena.failed || !head_labels) return ls_fail_memory(err);
     LS_TRY(ls_labels_read(heads, chunk, in->use, head_labels, err));
     LS_TRY(read_queries(in, chunk, head_labels, err));
+    if (ls_retrieves(in->spec))
+        LS_TRY(ls_read_item_keys(chunk, &in->spec->job->data, head_labels->values, err));
     if (in->scored && chunk->first_row == 0) LS_TRY(make_head_labels(in, head_labels, err));
     for (size_t i = 0; in->scored && i < heads->count; i++)
         if (head_labels[i].unknown) LS_TRY(note_unknown(in, chunk, i, &head_labels[i], err));
@@ -344,8 +348,10 @@ static void write_row(void *context, const void *notes, size_t row, ls_record_pl
     const ls_examples *examples = place.examples;
     const ls_heads *heads = &in->spec->heads;
     const bool scored = in->scored && examples == &in->scored->examples;
-    ls_labels_write(heads, head_labels, row, examples->offsets + in->spec->features.transform_count,
-                    place.record);
+    const size_t *offsets = examples->offsets + in->spec->features.transform_count;
+    ls_labels_write(heads, head_labels, row, offsets, place.record);
+    if (ls_retrieves(in->spec))
+        ls_write_match(&in->items, head_labels->values[row], (void *)(place.record + *offsets));
     for (size_t i = 0; i < heads->count; i++) {
         const ls_head *head = &heads->list[i];
         const double *label = head_labels[i].values + row * head->label_width,
@@ -429,8 +435,12 @@ ls_status ls_encoded_split(const ls_spec *spec, const ls_chunks *chunks, ls_reci
     ls_encode_request how = encoding_for(&in, chunks);
     how.recipe = recipe;
     how.split = split;
-    ls_status status = ls_encode(&how, &training->examples, &held->examples, err);
+    ls_status status = ls_retrieves(spec)
+                           ? ls_count_items(chunks, how.filter, how.options, split, &in.items, err)
+                           : LS_OK;
+    if (status == LS_OK) status = ls_encode(&how, &training->examples, &held->examples, err);
     if (status == LS_OK) status = sum_up(&in, ls_chunks_metadata(chunks), training, err);
+    ls_item_counts_release(&in.items);
     ls_arena_release(&in.arena);
     return status;
 }

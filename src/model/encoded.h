@@ -11,7 +11,7 @@ enum { LS_UNKNOWN_CLASS = -1 };
 
 /* What one head is measured against, before any rounding. */
 typedef struct ls_labels {
-    double *values; /* `label_width` for each row: a class's number, 0 or 1, or a quantity */
+    double *values; /* `label_width` for each row: a class's number, 0 or 1, a quantity or a key */
     double
         *weights; /* NULL if every row counts the same; 0 where the label may be, and is, missing */
     uint64_t *queries;       /* of data/encode/queries.h, or NULL; all heads share them */

@@ -4,11 +4,13 @@
 #include "data/schema/classes.h"
 #include "graph/ops.h"
 #include "model/class_weights.h"
+#include "model/matches.h"
 #include "model/quantiles.h"
 #include "model/robust_loss.h"
 
-const char *const ls_task_names[LS_TASK_COUNT] = {
-    "binary", "multiclass", "multilabel", "regression", "poisson", "logistic", "custom"};
+const char *const ls_task_names[LS_TASK_COUNT] = {"binary",     "multiclass", "multilabel",
+                                                  "regression", "poisson",    "logistic",
+                                                  "custom",     "retrieval"};
 
 ls_task_kind ls_task_named(const char *name)
 {
@@ -32,6 +34,7 @@ static bool are_probabilities(const json_t *list)
 static bool suits_task(const ls_head *head, json_int_t dimension)
 {
     const size_t count = ls_dictionary_size(&head->classes);
+    if (head->task == LS_RETRIEVAL) return !head->label && count == 0 && dimension == 1;
     if (head->task == LS_TASK_COUNT || (!head->label && head->task != LS_CUSTOM)) return false;
     if (!ls_task_has_classes(head->task))
         return count == 0 && head->numeric_label && dimension >= 1 && dimension <= 1 << 24;
@@ -111,7 +114,7 @@ ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err)
     for (size_t values = 0; heads->count < count;) {
         ls_head *head = &heads->list[heads->count];
         LS_TRY(parse_head(json_array_get(description, heads->count++), head, err));
-        if (count > 1 && (!head->name || head->task == LS_CUSTOM ||
+        if (count > 1 && (!head->name || head->task >= LS_CUSTOM ||
                           ls_target_with(description, "name", head->name) !=
                               json_array_get(description, heads->count - 1)))
             return ls_fail(err, LS_DAMAGED, "the description of head %zu is not valid",
@@ -122,7 +125,8 @@ ls_status ls_heads_parse(json_t *description, ls_heads *heads, ls_error *err)
         head->quantiles.first = head->logits.first + head->logits.count;
         heads->logit_count += head->logits.count + head->quantiles.count;
         values += head->values.count;
-        heads->feed_widths[heads->feed_count++] = head->label_width;
+        heads->feed_widths[heads->feed_count++] =
+            head->task == LS_RETRIEVAL ? LS_MATCH_WIDTH : head->label_width;
         if (ls_head_feeds_weights(head)) heads->feed_widths[heads->feed_count++] = 1;
     }
     for (size_t i = 0; i < count && heads->query_feed == 0; i++) {
@@ -262,7 +266,7 @@ ls_tensor *ls_head_losses(const ls_head *head, ls_graph *graph, ls_tensor *logit
 
 ls_tensor *ls_head_values(const ls_head *head, ls_graph *graph, ls_tensor *logits)
 {
-    if (head->task == LS_CUSTOM) return logits;
+    if (head->task >= LS_CUSTOM) return logits;
     logits = ls_graph_slice(graph, logits, head->logits.first, head->logits.count);
     switch (head->task) {
     case LS_BINARY: {

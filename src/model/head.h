@@ -16,6 +16,7 @@ typedef enum ls_task_kind {
     LS_POISSON,
     LS_LOGISTIC,
     LS_CUSTOM,
+    LS_RETRIEVAL, /* of model/matches.h */
     LS_TASK_COUNT
 } ls_task_kind;
 
@@ -26,17 +27,18 @@ typedef enum ls_loss_kind { LS_USUAL_LOSS, LS_ABSOLUTE_LOSS, LS_HUBER_LOSS } ls_
 typedef struct ls_head {
     const char *name; /* NULL if it is the only head */
     ls_task_kind task;
-    const char *label, *weight; /* columns; either may be NULL, the label only for a custom task */
-    const char *separator;      /* if the label's cells hold lists */
-    ls_dictionary classes;      /* of two, the second is positive */
-    bool numeric_label;         /* so "1" and "1.0" are one class */
-    ls_spellings spellings;     /* of the classes */
-    bool swapped;               /* for its metrics, the first class is the positive one */
-    bool optional;              /* a row may lack this label, if it has another head's */
-    bool relative_weights;      /* so rows of weight 0 are left out */
-    bool weights_by_batch;      /* each batch's mean weight counts as 1 */
-    double weight_unit;         /* the weight that counts as 1 in training */
-    size_t label_width;         /* values in a row of its feed */
+    const char *label,
+        *weight;            /* columns; either may be NULL, the label only in the last two tasks */
+    const char *separator;  /* if the label's cells hold lists */
+    ls_dictionary classes;  /* of two, the second is positive */
+    bool numeric_label;     /* so "1" and "1.0" are one class */
+    ls_spellings spellings; /* of the classes */
+    bool swapped;           /* for its metrics, the first class is the positive one */
+    bool optional;          /* a row may lack this label, if it has another head's */
+    bool relative_weights;  /* so rows of weight 0 are left out */
+    bool weights_by_batch;  /* each batch's mean weight counts as 1 */
+    double weight_unit;     /* the weight that counts as 1 in training */
+    size_t label_width;     /* values in a row of its feed */
     double mean,
         deviation; /* a regression, or the logarithm of a count, is logit × deviation + mean */
     ls_loss_kind loss;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "data/columns/sides.h"
 #include "data/columns/targets.h"
 #include "data/load/row_weights.h"
 #include "data/schema/classes.h"
@@ -294,9 +295,21 @@ static json_t *describe(const fitting *head, const ls_job *job)
     return job->data.compat ? description : add_scale(description, head);
 }
 
+/* Two towers with no label take every row as a match. */
+static ls_status choose_retrieval(fitting *head, const ls_job *job, ls_error *err)
+{
+    const bool suits = ls_has_sides(&job->data) && !ls_json_text(head->target, "label");
+    if (suits && head->task == LS_TASK_COUNT) head->task = LS_RETRIEVAL;
+    if (suits || head->task != LS_RETRIEVAL) return LS_OK;
+    return ls_refuse(err, "--task retrieval takes every row as a match, so it needs "
+                          "--user-columns and --item-columns, and no --label");
+}
+
 static ls_status decide(fitting *head, const ls_job *job, ls_error *err)
 {
-    if (!ls_json_text(head->target, "label") && head->task != LS_CUSTOM) {
+    LS_TRY(choose_retrieval(head, job, err));
+    if (!ls_json_text(head->target, "label") && head->task != LS_CUSTOM &&
+        head->task != LS_RETRIEVAL) {
         ls_column *unused = NULL;
         if (head->schema && head->schema->table.from_idx)
             return ls_table_require(&head->schema->table, "label", "the label", LS_INVALID_ARGUMENT,

@@ -1,6 +1,7 @@
 /* What a model_fn calls. */
 #include "base/text/text.h"
 #include "data/columns/curves.h"
+#include "data/columns/sides.h"
 #include "graph/ops.h"
 #include "model/network.h"
 
@@ -215,6 +216,27 @@ ls_tensor *ls_network_features(ls_network *network)
     return network->inputs;
 }
 
+bool ls_network_has_side(const ls_network *network, ls_side side)
+{
+    return network && (unsigned)side < LS_SIDE_COUNT &&
+           ls_count_readers(&network->spec->features, network->spec->job->data.sides[side]) > 0;
+}
+
+ls_tensor *ls_network_side_features(ls_network *network, ls_side side)
+{
+    if (!is_sound(network)) return NULL;
+    if (!ls_network_has_side(network, side))
+        return ls_graph_refuse(network->graph,
+                               "the job has no such side; give --user-columns and --item-columns");
+    const ls_features *features = &network->spec->features;
+    ls_tensor **parts = LS_NEW(&network->graph->arena, ls_tensor *, features->deep_count);
+    size_t count = 0;
+    for (size_t i = 0; parts && i < features->deep_count; i++)
+        if (ls_reads_only(&features->list[i], network->spec->job->data.sides[side]))
+            parts[count++] = numbers_of(network, &features->list[i]);
+    return ls_graph_concat(network->graph, parts, count);
+}
+
 static ls_tensor *linear_term(ls_network *network, const ls_feature *feature, size_t units,
                               ls_combiner combiner)
 {
@@ -321,6 +343,18 @@ static bool accept_logits(ls_network *network, const ls_tensor *logits, bool of_
 void ls_network_set_logits(ls_network *network, ls_tensor *logits)
 {
     if (accept_logits(network, logits, false)) network->logits = logits;
+}
+
+void ls_network_set_towers(ls_network *network, ls_tensor *user, ls_tensor *item)
+{
+    if (!accept(network, "the user's vector", user, true, 0) ||
+        !accept(network, "the item's vector", item, true, user->columns))
+        return;
+    network->towers[LS_USER_SIDE] = user;
+    network->towers[LS_ITEM_SIDE] = item;
+    ls_network_set_logits(
+        network,
+        ls_graph_sum_columns(network->graph, ls_graph_multiply(network->graph, user, item)));
 }
 
 /* Gives a list in the graph's arena room for one more. NULL when out of memory. */

@@ -6,8 +6,10 @@
 #include "graph/ops.h"
 #include "model/class_weights.h"
 #include "model/label_means.h"
+#include "model/matches.h"
 #include "model/ranking_loss.h"
 #include "model/stored_graph.h"
+#include "model/towers.h"
 
 /* Without folds to validate in, all the networks take the first one's. */
 static void add_fold_feeds(ls_network *network, bool in_folds)
@@ -42,8 +44,8 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
         *feed++ = (ls_transform_gives_ids(transform) ? ls_graph_ids : ls_graph_input)(graph, width);
     }
     for (const ls_head *head = heads->list; head < heads->list + heads->count; head++) {
-        *feed++ =
-            (head->task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(graph, head->label_width);
+        *feed++ = (head->task == LS_MULTICLASS ? ls_graph_ids : ls_graph_input)(
+            graph, heads->feed_widths[head->feed]);
         if (ls_head_feeds_weights(head)) *feed++ = ls_graph_input(graph, 1);
     }
     if (heads->query_feed > 0) *feed = ls_graph_input(graph, heads->feed_widths[heads->query_feed]);
@@ -89,6 +91,8 @@ static ls_status call_model_fn(ls_network *network, ls_error *err)
     network->graph->scope = NULL;
     if (network->members)
         network->logits = ls_graph_mean_of(network->graph, network->logits, network->member_count);
+    if (ls_retrieves(spec) && !network->towers[LS_USER_SIDE])
+        (void)ls_graph_refuse(network->graph, "the task retrieval needs ls_network_set_towers");
     if (!network->logits)
         (void)ls_graph_refuse(network->graph, "it must call ls_network_set_logits");
     if (spec->custom.build) ls_network_add_summary(network, network->logits, "logits");
@@ -114,6 +118,8 @@ static ls_tensor *row_losses(const ls_network *network, const ls_head *head)
     if (network->losses) return network->losses;
     ls_graph *graph = network->graph;
     ls_tensor *labels = feeds_of(network, head)[0], *sum = NULL;
+    if (head->task == LS_RETRIEVAL)
+        return ls_match_losses(graph, network->towers, labels, ls_network_batch_size(network));
     const ls_class_weighing classes = network->classes[head - network->spec->heads.list];
     if (!graph->training || !network->members)
         return ls_head_losses(head, graph, network->logits, labels, classes);
@@ -330,7 +336,11 @@ static void finish_scoring(ls_network *network, ls_mode mode)
     }
     network->outputs[LS_LOGITS] = network->logits;
     network->outputs[LS_VALUES] = side_by_side(network, values);
-    if (mode == LS_EVALUATE) network->outputs[count++] = side_by_side(network, row_losses);
+    if (mode == LS_EVALUATE && ls_retrieves(network->spec))
+        for (size_t side = 0; side < LS_SIDE_COUNT; side++)
+            network->outputs[count++] = network->towers[side];
+    else if (mode == LS_EVALUATE)
+        network->outputs[count++] = side_by_side(network, row_losses);
     network->output_count = count;
 }
 
@@ -343,6 +353,8 @@ ls_status ls_network_build(const ls_spec *spec, ls_mode mode, const ls_examples 
                             .output_count = LS_FIRST_NAMED,
                             .spec = spec};
     if (!network->graph) return ls_fail_memory(err);
+    if (mode != LS_PREDICT && ls_is_lone_tower(spec))
+        return ls_refuse(err, "a tower alone only gives vectors; this needs the whole model");
     add_feeds(network, examples);
     weigh_classes(network);
     LS_TRY(ls_graph_check(network->graph, err));

@@ -12,6 +12,7 @@ typedef enum ls_mode { LS_TRAIN, LS_TRAIN_FOR_HOST, LS_EVALUATE, LS_PREDICT } ls
 /* The places of the outputs. In prediction, and in training for the host, the named ones follow. */
 enum { LS_LOSS, LS_WEIGHTED_LOSSES };
 enum { LS_LOGITS, LS_VALUES, LS_ROW_LOSSES /* a column for each head */ };
+enum { LS_FIRST_VECTOR = LS_ROW_LOSSES }; /* a retrieval has each side's in their place */
 enum { LS_FIRST_NAMED = 2, LS_MOST_NAMED = 16, LS_MOST_OUTPUTS = LS_FIRST_NAMED + LS_MOST_NAMED };
 
 /* The caller destroys the graph, after a failure too. It owns all the rest. */
@@ -40,6 +41,8 @@ struct ls_network {
     ls_tensor **factors; /* by head, those of model/ranking_loss.h */
     ls_tensor *logits;   /* while the model_fn adds members, their sum */
     ls_tensor *losses;   /* the model_fn's own, or NULL; and once all are built, the folds' mean */
+
+    ls_tensor *towers[2]; /* by side, if the model_fn set them */
 
     ls_tensor *penalty;
 

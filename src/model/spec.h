@@ -56,6 +56,11 @@ json_t *ls_spec_describe(const ls_spec *spec);
 /* The canned model's name, or "own". */
 const char *ls_spec_kind(const ls_spec *spec);
 
+static inline bool ls_retrieves(const ls_spec *spec)
+{
+    return spec->heads.list->task == LS_RETRIEVAL;
+}
+
 /* A labelled row: the features' feeds, and then the heads'. */
 static inline ls_recipe ls_spec_recipe(const ls_spec *spec)
 {

@@ -30,6 +30,8 @@ static json_t *describe_network(const ls_network *network, list_test *is_list)
         wanted[ls_graph_variable_at(graph, i)->tensor->number] = true;
     wanted[network->logits->number] = true;
     if (network->losses) wanted[network->losses->number] = true;
+    ls_tensor *const *towers = ls_retrieves(network->spec) ? network->towers : NULL;
+    if (towers) wanted[towers[0]->number] = wanted[towers[1]->number] = true;
     for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
         wanted[network->outputs[i]->number] = true;
     ls_graph_mark_operands(graph, wanted);
@@ -47,6 +49,10 @@ static json_t *describe_network(const ls_network *network, list_test *is_list)
         stored = NULL;
     }
     stored = ls_json_put(stored, "logits", ls_json_count(places[network->logits->number]));
+    if (towers)
+        stored = ls_json_put(stored, "towers",
+                             json_pack("[oo]", ls_json_count(places[towers[0]->number]),
+                                       ls_json_count(places[towers[1]->number])));
     if (network->losses)
         stored = ls_json_put(stored, "losses", ls_json_count(places[network->losses->number]));
     for (size_t i = LS_FIRST_NAMED; i < network->output_count; i++)
@@ -190,6 +196,10 @@ ls_status ls_stored_graph_build(ls_network *network, ls_error *err)
     LS_TRY(check_ops(network->graph, err));
     LS_TRY(check_size(network, err));
 
+    const json_t *towers = json_object_get(stored, "towers");
+    if (ls_retrieves(network->spec))
+        ls_network_set_towers(network, tensor_at(tensors, count, json_array_get(towers, 0)),
+                              tensor_at(tensors, count, json_array_get(towers, 1)));
     ls_network_set_logits(network, tensor_at(tensors, count, json_object_get(stored, "logits")));
     if (losses) ls_network_set_losses(network, tensor_at(tensors, count, losses));
     json_t *outputs = json_object_get(stored, "outputs");

@@ -193,6 +193,9 @@ ls_status ls_model_report(const ls_model *model, const ls_data *data, char **htm
     if (metrics) *metrics = NULL;
     if (!model || !html) return ls_fail_null(err, "an argument");
     LS_TRY(ls_model_require_model_fn(model, err));
+    if (ls_retrieves(&model->spec))
+        return ls_refuse(
+            err, "a report needs a model with a label; 'lockstep evaluate' measures a retrieval");
     if (model->scoring)
         return ls_fail(err, LS_UNSUPPORTED,
                        "a report is made on one process's CPUs; load the model with --strategy "

@@ -1,9 +1,10 @@
-/* Evaluating and predicting with a loaded model. */
+/* Evaluating, predicting and recommending with a loaded model. */
 #include <fnmatch.h>
 
 #include "base/math/float_mode.h"
 #include "distribute/runtime/input.h"
 #include "score/model.h"
+#include "score/retrieval/recommending.h"
 
 /* One call's rows. Each has its own, so in one process calls never wait for each other. */
 typedef struct call {
@@ -114,4 +115,55 @@ ls_status ls_model_write_predictions(const ls_model *model, const ls_data *data,
                                    &report, &self.why);
     LS_TRY(end_call(model, &self, status, err));
     return ls_report_give(report, out, err);
+}
+
+/* Gives the recommendations in memory if `out` is set, and otherwise writes them. */
+static ls_status recommend(const ls_model *model, ls_recommend_request how,
+                           ls_recommendations **out, ls_csv_target to, json_t **report,
+                           ls_error *err)
+{
+    LS_TRY(check_can_predict(model, err));
+    if (model->scoring)
+        return ls_fail(err, LS_UNSUPPORTED,
+                       "recommending runs on one process's CPUs; load the model with --strategy "
+                       "default, and with no other device");
+    const ls_data *const all[] = {how.users, how.items, how.excluded};
+    for (size_t i = 0; i < LS_COUNT(all); i++)
+        if (all[i] && all[i]->input_fn)
+            return ls_refuse(err, "recommending takes files or frames, and no input_fn");
+    call self;
+    ls_status status = begin_call(model, how.users, &self);
+    how.scorer = self.scorer;
+    how.description = model->description;
+    if (status == LS_OK) status = check_names_csv(to.name, &self.why);
+    if (status == LS_OK)
+        status = out ? ls_recommend(&how, out, &self.why)
+                     : ls_recommend_to_csv(&how, to, report, &self.why);
+    return end_call(model, &self, status, err);
+}
+
+ls_status ls_model_recommend(const ls_model *model, const ls_data *users, const ls_data *items,
+                             const ls_data *excluded, ls_recommendations **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!model || !users || !items || !out) return ls_fail_null(err, "an argument");
+    const ls_recommend_request how = {.users = users, .items = items, .excluded = excluded};
+    return recommend(model, how, out, (ls_csv_target){0}, NULL, err);
+}
+
+ls_status ls_model_write_recommendations(const ls_model *model, const ls_data *users,
+                                         const ls_data *items, const ls_data *excluded,
+                                         unsigned options, FILE *to, const char *name,
+                                         ls_report **out, ls_error *err)
+{
+    if (out) *out = NULL;
+    if (!model || !users || !items || !to || !name) return ls_fail_null(err, "an argument");
+    const ls_recommend_request how = {.users = users, .items = items, .excluded = excluded};
+    json_t *report = NULL;
+    const ls_status status =
+        recommend(model, how, NULL, (ls_csv_target){.stream = to, .name = name, .options = options},
+                  &report, err);
+    if (status == LS_OK) return ls_report_give(report, out, err);
+    json_decref(report);
+    return status;
 }

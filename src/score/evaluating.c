@@ -1,5 +1,6 @@
 /* Scores labelled rows, and gives their metrics. */
 #include "score/metrics.h"
+#include "score/retrieval/match_metrics.h"
 
 static ls_status add_block(void *tallies, const ls_scored *block, ls_error *err)
 {
@@ -20,19 +21,30 @@ static ls_status add_rows(ls_scoring *scoring, const ls_encoded *dataset, ls_tal
                           (ls_score_taker){.take = add_block, .context = *all}, err);
 }
 
+static ls_status measure_labels(ls_scoring *scoring, const ls_encoded *dataset, json_t **out,
+                                ls_error *err)
+{
+    ls_tallies *all = NULL;
+    ls_status status = add_rows(scoring, dataset, &all, err);
+    if (status == LS_OK)
+        status = ls_tallies_calibrate(all, scoring->request.scorer.calibrated, err);
+    if (status == LS_OK) *out = ls_tallies_report(all);
+    ls_tallies_destroy(all);
+    return status;
+}
+
 ls_status ls_evaluate(ls_scorer scorer, const ls_encoded *dataset, json_t **out, ls_error *err)
 {
     const size_t rows = dataset->examples.rows;
     ls_scoring_threads threads;
     ls_status status = ls_scoring_threads_open(scorer, rows, &threads, err);
     ls_scoring scoring = ls_scoring_of(&threads, LS_EVALUATE, NULL, rows);
-    ls_tallies *all = NULL;
-    if (status == LS_OK) status = add_rows(&scoring, dataset, &all, err);
+    *out = NULL;
+    if (status == LS_OK)
+        status = (ls_retrieves(scorer.spec) ? ls_measure_matches
+                                            : measure_labels)(&scoring, dataset, out, err);
     ls_scoring_release(&scoring);
     ls_scoring_threads_release(&threads);
-    if (status == LS_OK) status = ls_tallies_calibrate(all, scorer.calibrated, err);
-    *out = status == LS_OK ? ls_tallies_report(all) : NULL;
-    ls_tallies_destroy(all);
 
     if (dataset->skipped_rows > 0)
         *out = ls_json_put(*out, "skipped_rows", ls_json_count(dataset->skipped_rows));

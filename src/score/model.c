@@ -6,6 +6,7 @@
 #include "base/math/float_mode.h"
 #include "data/io/budget.h"
 #include "job/resolve/resolve.h"
+#include "model/towers.h"
 #include "remote/fetch.h"
 #include "store/checkpoint.h"
 #include "store/file_tables.h"
@@ -66,15 +67,27 @@ static ls_status call_damaged(const char *path, ls_status status, ls_error *err)
     return LS_DAMAGED;
 }
 
-static ls_status read_spec(ls_spec *spec, const ls_settings *settings, json_t *description,
-                           const char *path, ls_error *err)
+static ls_status take_tower(ls_model *model, ls_side side, ls_error *err)
 {
-    const ls_job_inputs inputs = {.settings = settings, .stored = description};
+    json_t *tower = NULL;
+    LS_TRY(ls_describe_tower(model->spec.job, model->description, side, &tower, err));
+    json_decref(model->description);
+    model->description = tower;
+    return LS_OK;
+}
+
+static ls_status read_spec(ls_model *model, const ls_settings *settings, const char *path,
+                           ls_error *err)
+{
+    ls_spec *spec = &model->spec;
+    const ls_job_inputs inputs = {.settings = settings, .stored = model->description};
     LS_TRY(ls_job_resolve(&inputs, &spec->job, err));
     const ls_job *job = spec->job;
-    if (!spec->custom.build && ls_json_text_is(description, "model", "own"))
-        spec->graph = json_incref(json_object_get(description, "graph"));
-    LS_TRY(call_damaged(path, ls_spec_parse(spec, description, err), err));
+    if (job->run.tower) LS_TRY(take_tower(model, (ls_side)(job->run.tower - 1), err));
+    if (!spec->custom.build && ls_json_text_is(model->description, "model", "own"))
+        spec->graph = json_incref(json_object_get(model->description, "graph"));
+    LS_TRY(call_damaged(path, ls_spec_parse(spec, model->description, err), err));
+    LS_TRY(ls_check_towers(spec, err));
     LS_TRY(
         ls_replace_thresholds(&spec->heads, ls_job_stated(job, LS_SETTING(head.thresholds)), err));
     LS_TRY(ls_choose_positive_class(&spec->heads,
@@ -121,7 +134,7 @@ static ls_status read_model(ls_model *model, const ls_settings *settings,
     if (own && !ls_json_text_is(file->description, "model", "own"))
         return ls_fail(err, LS_CONFLICT,
                        "{file:%s} holds a canned model; load it with ls_model_load", file->path);
-    LS_TRY(read_spec(&model->spec, settings, file->description, file->path, err));
+    LS_TRY(read_spec(model, settings, file->path, err));
     const ls_status status = make_graph(model, file, err);
     if (status == LS_CONFLICT && own)
         ls_error_prefix(err, "the model_fn is not the one that was trained");
@@ -272,6 +285,30 @@ ls_status ls_model_from_bytes(const void *bytes, size_t size, const ls_settings 
     return status;
 }
 
+/* So that a tower's export and digest hold nothing of the other. */
+static ls_status borrow_own_weights(ls_model *view, ls_error *err)
+{
+    ls_network network;
+    ls_status status = ls_network_build(&view->spec, LS_PREDICT, NULL, &network, err);
+    const size_t count = status == LS_OK ? ls_graph_variable_count(network.graph) : 0;
+    ls_weights *own = &view->tower_weights;
+    *own = (ls_weights){.copies = view->weights->copies, .store = view->weights->store};
+    own->variables = LS_NEW(&own->arena, ls_variable_buffer, count);
+    if (status == LS_OK && !own->variables) status = ls_fail_memory(err);
+    while (status == LS_OK && own->count < count) {
+        const ls_variable_buffer *buffer = NULL;
+        status = ls_weights_match(view->weights, ls_graph_variable_at(network.graph, own->count),
+                                  &buffer, err);
+        if (status != LS_OK) break;
+        own->variables[own->count++] = *buffer;
+        if (ls_dictionary_add(&own->names, ls_text_of(buffer->variable->name)) < 0)
+            status = ls_fail_memory(err);
+    }
+    ls_graph_destroy(network.graph);
+    view->weights = own;
+    return status;
+}
+
 ls_status ls_model_configure(const ls_model *model, const ls_settings *settings, ls_model **out,
                              ls_error *err)
 {
@@ -282,9 +319,12 @@ ls_status ls_model_configure(const ls_model *model, const ls_settings *settings,
     *view = *model;
     view->spec = (ls_spec){.custom = model->spec.custom};
     view->plans = NULL;
+    view->tower_weights = (ls_weights){0};
     view->is_view = true;
+    json_incref(view->description);
     const ls_float_mode callers = ls_float_mode_enter();
-    ls_status status = read_spec(&view->spec, settings, model->description, "the model", err);
+    ls_status status = read_spec(view, settings, "the model", err);
+    if (status == LS_OK && view->spec.job->run.tower) status = borrow_own_weights(view, err);
     ls_float_mode_leave(&callers);
     if (status == LS_OK && view->spec.job->placement.threads > 0)
         view->placement.threads = view->spec.job->placement.threads;
@@ -313,7 +353,6 @@ static void release_shared(ls_model *model)
     ls_file_tables_close(model->file_tables);
     ls_graph_destroy(model->graph);
     ls_placement_release(&model->placement);
-    json_decref(model->description);
 }
 
 void ls_model_destroy(ls_model *model)
@@ -321,6 +360,9 @@ void ls_model_destroy(ls_model *model)
     if (!model) return;
     ls_plan_cache_destroy(model->plans);
     if (!model->is_view && ls_model_check_process(model, NULL) == LS_OK) release_shared(model);
+    ls_dictionary_release(&model->tower_weights.names);
+    ls_arena_release(&model->tower_weights.arena);
+    json_decref(model->description);
     ls_spec_release(&model->spec);
     free(model);
 }

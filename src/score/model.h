@@ -27,7 +27,8 @@ struct ls_model {
     ls_scoring_context *scoring; /* NULL if it works alone */
     char *source;                /* the real path of its file, or NULL */
     ls_access access;            /* as that file itself allowed */
-    bool is_view; /* it owns only its spec and its plans, and borrows the rest from another */
+    bool is_view; /* it owns only its spec, description and plans, and borrows the rest */
+    ls_weights tower_weights; /* of a view of one tower: a list of some of the other's buffers */
 };
 
 static inline uint64_t ls_model_step(const ls_model *model)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text/text.h"
+#include "data/columns/sides.h"
 #include "model/source_files.h"
 #include "remote/files.h"
 #include "score/model.h"
@@ -39,7 +40,7 @@ static bool is_input(const ls_features *features, ls_text name)
 /* Of a line that may be a header, or a row of JSON. Predictions may have the data's columns beside
  * their own. */
 typedef struct line_facts {
-    bool prediction, label, input;
+    bool prediction, rank, score, label, input;
 } line_facts;
 
 static line_facts judge_line(char *line, const ls_spec *spec)
@@ -49,6 +50,8 @@ static line_facts judge_line(char *line, const ls_spec *spec)
         const char *name = strsep(&line, ",;|\t\"\r");
         if (!*name) continue;
         has.prediction |= fnmatch("prediction?([_/]*)", name, FNM_EXTMATCH) == 0;
+        has.rank |= strcmp(name, "rank") == 0;
+        has.score |= strcmp(name, "score") == 0;
         has.label = has.label || is_label(&spec->heads, ls_text_of(name));
         has.input = has.input || is_input(&spec->features, ls_text_of(name));
     }
@@ -71,7 +74,9 @@ static const char *harm_to_data(const char *path, const ls_spec *spec)
     char *rest = start + (ls_starts_with(ls_text_of(start), "\xef\xbb\xbf", 3) ? 3 : 0);
     for (size_t i = 0; rest && i < LINES_TO_HEADER; i++) {
         const line_facts has = judge_line(strsep(&rest, "\n"), spec);
-        if (has.prediction && i == 0) return NULL;
+        const bool recommends =
+            ls_has_sides(&spec->job->data) && has.rank && has.score && !has.label;
+        if ((has.prediction || recommends) && i == 0) return NULL;
         if (has.input) return has.label ? "would overwrite labelled data" : "would overwrite data";
     }
     return is_text ? NULL : "would overwrite a file that is not UTF-8 text";

@@ -75,9 +75,10 @@ static ls_status score_chunk(predicting *in, ls_table *chunk, ls_row_source sour
                                .rows = chunk->rows,
                                .total = in->scoring.total,
                                .network = in->scoring.network,
+                               .table = chunk,
                                .explained = in->explains ? &in->explaining : NULL};
     void *context = in->sink.taker.context;
-    LS_TRY(find_kept(in->spec->job->data.keep, chunk, &next, err));
+    if (!in->sink.finds_kept) LS_TRY(find_kept(in->spec->job->data.keep, chunk, &next, err));
     if (in->explains)
         LS_TRY(ls_explaining_begin(&in->explaining, &in->scoring, chunk, &in->bound, err));
     LS_TRY(in->sink.begin(context, &next, err));

@@ -9,6 +9,7 @@ typedef struct ls_predicted_chunk {
     size_t first_row, rows;
     size_t total; /* of the data's rows, or 0 if it is not known */
     const ls_network *network;
+    ls_table *table;
     const ls_column **kept; /* those of the setting `keep` */
     size_t kept_count;
     const ls_explaining *explained; /* or NULL; it has each block's rows while that is taken */
@@ -20,6 +21,7 @@ typedef struct ls_prediction_sink {
     /* NULL, or likewise once it has them all. */
     ls_status (*end)(void *context, ls_error *err);
     ls_score_taker taker;
+    bool finds_kept; /* in the table, so the chunk lists none */
 } ls_prediction_sink;
 
 /* What is known of all the rows. It starts as {0}, and the caller releases the arena. */

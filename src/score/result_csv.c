@@ -1,6 +1,7 @@
 /* Writes predictions as CSV while they are scored. Each thread spells its own rows. */
 #include "base/os/file.h"
 #include "model/quantiles.h"
+#include "score/csv_text.h"
 #include "score/figures.h"
 #include "score/result_table.h"
 
@@ -28,37 +29,12 @@ static size_t room_for_numbers(const writer *out)
     return (out->table.count + 1) * LS_FIGURES_ROOM;
 }
 
-/* Spreadsheets skip leading spaces before they look. */
-static bool is_formula(ls_text text)
-{
-    while (ls_take_prefix(&text, " "))
-        continue;
-    if (text.length == 0 || *text.bytes > '@' || !strchr("=+-@\t\r\n", *text.bytes)) return false;
-    while (ls_take_suffix(&text, " "))
-        continue;
-    return !ls_parse_number(text, &(double){0});
-}
-
 static bool add_text(lines *out, ls_text text)
 {
-    /* Some spreadsheets split on semicolons and tabs too. */
-    static const bool needs_quotes[256] = {
-        [','] = true, ['"'] = true, ['\r'] = true, ['\n'] = true, [';'] = true, ['\t'] = true};
-    if (!ls_buffer_reserve(&out->text, 2 * text.length + room_for_numbers(out->writer)))
+    if (!ls_buffer_reserve(&out->text, ls_csv_text_room(text) + room_for_numbers(out->writer)))
         return false;
-    bool quoted = false;
-    for (size_t i = 0; i < text.length; i++)
-        quoted |= needs_quotes[(uint8_t)text.bytes[i]];
-    const bool guarded = !(out->writer->to.options & LS_RAW_TEXT) && is_formula(text);
-    out->guarded += guarded;
     char *to = (char *)out->text.data + out->text.size;
-    if (quoted) *to++ = '"';
-    if (guarded) *to++ = '\'';
-    for (size_t i = 0; i < text.length; i++) {
-        if (text.bytes[i] == '"') *to++ = '"';
-        *to++ = text.bytes[i];
-    }
-    if (quoted) *to++ = '"';
+    to = ls_write_csv_text(to, text, out->writer->to.options, &out->guarded);
     out->text.size = (size_t)(to - (char *)out->text.data);
     return true;
 }

@@ -24,6 +24,7 @@ typedef struct ls_scorer {
     ls_plan_cache *cache;        /* or NULL; it needs weights in memory, and no started context */
     ls_progress_hook progress;
     ls_heads *calibrated; /* NULL, or the spec's, which an evaluation fits to its rows */
+    bool may_sample;      /* a retrieval's rows, if ranking them all would take long */
 } ls_scorer;
 
 /* Scores the rows, and gives an object of exact, weighted metrics, which do not depend on the order

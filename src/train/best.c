@@ -26,6 +26,7 @@ static criterion criterion_of(const char *metric)
                                       {"auc_precision_recall", -1},
                                       {"precision", -1},
                                       {"recall", -1},
+                                      {"recall_at_100", -1},
                                       {"group_auc", -1, true},
                                       {"ndcg_at_10", -1, true},
                                       {"recall_at_10", -1, true}};
@@ -64,7 +65,8 @@ static ls_status check_queries(const ls_job *job, const json_t *metrics, const c
 ls_status ls_best_check(const ls_job *job, json_t *metrics, const char *rows, ls_error *err)
 {
     const char *metric = job->validation.best_metric, *joint = "";
-    if (criterion_of(metric).by_query) LS_TRY(check_queries(job, metrics, rows, err));
+    const bool retrieves = ls_task_named(job->head.task) == LS_RETRIEVAL;
+    if (criterion_of(metric).by_query && !retrieves) LS_TRY(check_queries(job, metrics, rows, err));
     if (!isnan(ls_best_score(job, metrics))) return LS_OK;
     if (criterion_of(metric).sign != 0 && json_object_get(metrics, metric))
         return ls_fail(err, LS_BAD_DATA,

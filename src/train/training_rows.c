@@ -11,6 +11,7 @@
 #include "data/schema/date_guess.h"
 #include "distribute/runtime/joint_reading.h"
 #include "distribute/runtime/loop.h"
+#include "model/towers.h"
 #include "train/retraining.h"
 
 /* What the scan leaves for the job and for the encoding. */
@@ -81,7 +82,10 @@ static ls_status resolve(const ls_rows_request *request, ls_data_facts facts,
     rows->scan_job = spec->job;
     LS_TRY(ls_job_resolve(&inputs, &spec->job, err));
     rows->order = ls_job_row_order(spec->job, facts.training_rows);
-    return LS_OK;
+    if (inputs.streamed && ls_retrieves(spec))
+        return ls_refuse(err, "the task retrieval counts each item's rows in advance, so it takes "
+                              "files or a frame, and no input_fn");
+    return ls_check_towers(spec, err);
 }
 
 static json_t *list_names(const ls_table *table)

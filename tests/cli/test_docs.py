@@ -134,6 +134,12 @@ class Docs(ClusterCase):
         self.follow("docs/reference/testing.md")
         self.assertIn("on=TPU batch=64", self.lockstep(program=["./a.out"]).stdout)
 
+    def test_recommenders(self):
+        plays = [[i % 7, 20 + i % 7, i % 11, "ab"[i % 11 % 2], f"song {i % 11}"] for i in range(60)]
+        for name in ["plays", "users", "songs"]:
+            self.write(f"{name}.csv", plays, ["user_id", "age", "song_id", "genre", "title"])
+        self.follow("docs/guides/recommenders.md")
+
     def test_data(self):
         self.follow("docs/guides/data.md")
 

@@ -5,7 +5,7 @@
 
 #include "support/testing.h"
 
-stream_end open_stream_end(ls_tls_context *context, ls_side side)
+stream_end open_stream_end(ls_tls_context *context, ls_tls_side side)
 {
     int pair[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);

@@ -11,7 +11,7 @@ typedef struct stream_end {
     int far; /* where what it sends comes out, and what it receives goes in */
 } stream_end;
 
-stream_end open_stream_end(ls_tls_context *context, ls_side side);
+stream_end open_stream_end(ls_tls_context *context, ls_tls_side side);
 
 /* Moves up to `most` bytes, and counts them. */
 size_t pass_piece(stream_end from, stream_end to, size_t most);

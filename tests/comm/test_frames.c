@@ -13,7 +13,7 @@ typedef struct end {
     stream_end stream;
 } end;
 
-static end open_end(ls_endpoint *endpoint, ls_side side)
+static end open_end(ls_endpoint *endpoint, ls_tls_side side)
 {
     const stream_end stream = open_stream_end(endpoint->tls, side);
     ls_connection *conn =

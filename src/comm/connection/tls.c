@@ -35,7 +35,7 @@ struct ls_tls_context {
 struct ls_tls {
     ls_tls_context *context;
     int socket;
-    ls_side side;
+    ls_tls_side side;
     ls_tls_state state;
     SSL *session;
     BIO *wire;    /* the encrypted bytes, in both directions */
@@ -125,7 +125,7 @@ void ls_tls_context_destroy(ls_tls_context *context)
     free(context);
 }
 
-ls_tls *ls_tls_create(ls_tls_context *context, int socket, ls_side side)
+ls_tls *ls_tls_create(ls_tls_context *context, int socket, ls_tls_side side)
 {
     ls_tls *tls = malloc(sizeof *tls);
     if (tls)

@@ -18,11 +18,11 @@ typedef struct ls_tls ls_tls;
 ls_status ls_tls_context_create(ls_tls_context **out, ls_error *err);
 void ls_tls_context_destroy(ls_tls_context *context); /* after its streams */
 
-typedef enum ls_side { LS_DIALLER, LS_LISTENER } ls_side;
+typedef enum ls_tls_side { LS_DIALLER, LS_LISTENER } ls_tls_side;
 
 /* Takes over the socket, and closes it if it gives NULL for lack of memory. It takes only a few
  * bytes until the handshake begins. */
-ls_tls *ls_tls_create(ls_tls_context *context, int socket, ls_side side);
+ls_tls *ls_tls_create(ls_tls_context *context, int socket, ls_tls_side side);
 void ls_tls_destroy(ls_tls *tls);
 
 typedef enum ls_tls_state {

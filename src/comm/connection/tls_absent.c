@@ -16,7 +16,7 @@ void ls_tls_context_destroy(ls_tls_context *context)
     (void)context;
 }
 
-ls_tls *ls_tls_create(ls_tls_context *context, int socket, ls_side side)
+ls_tls *ls_tls_create(ls_tls_context *context, int socket, ls_tls_side side)
 {
     (void)context, (void)socket, (void)side;
     return NULL;

@@ -29,6 +29,7 @@ typedef struct ls_data_options {
 
     json_t *ignore, *categorical, *numeric, *text, *keep; /* lists of columns */
     const char *group, *time, *query;
+    json_t *sides[2], *side_keys[2]; /* of data/columns/sides.h */
     json_t *inputs;
     json_t *targets; /* of data/columns/targets.h */
     double weight_unit;

@@ -2,6 +2,7 @@
 
 #include "base/os/parallel.h"
 #include "base/text/unicode.h"
+#include "data/columns/sides.h"
 #include "data/fit/column_checks.h"
 #include "data/fit/fit_curves.h"
 #include "data/fit/fit_label_means.h"
@@ -292,6 +293,16 @@ static void fit_text(const fitter *fit, share *own, const ls_field *field)
                        "combiner", "sqrtn", "initial_scale", LS_SMALL_START));
 }
 
+/* In a tower, a row that training seldom or never reaches must count for about nothing. */
+static json_t *embed(const fitter *fit, json_t *ids, size_t size)
+{
+    json_t *column = json_pack("{ss so sI}", "type", "embedding", "of", ids, "dimension",
+                               embedding_width(fit, size));
+    return ls_has_sides(fit->options)
+               ? ls_json_put(column, "initial_scale", json_real(LS_SMALL_START))
+               : column;
+}
+
 static json_t *describe_ids(const fitter *fit, const ls_field *field)
 {
     json_t *words = json_incref(field->all.vocabulary);
@@ -322,8 +333,7 @@ static void fit_categories(const fitter *fit, share *own, const ls_field *field)
     if (fit->shaped && size <= fit->most_indicated && fit->options->embedding_dim == 0)
         add(own, json_pack("{ss so}", "type", "indicator", "of", ids));
     else
-        add(own, json_pack("{ss so sI}", "type", "embedding", "of", ids, "dimension",
-                           embedding_width(fit, size)));
+        add(own, embed(fit, ids, size));
 }
 
 static ls_status fit_share(void *context, size_t turn, ls_error *err)

@@ -5,6 +5,7 @@
 
 #include "data/columns/declared.h"
 #include "data/columns/histories.h"
+#include "data/columns/sides.h"
 #include "data/schema/date_guess.h"
 #include "data/table/convert.h"
 #include "data/table/lists.h"
@@ -158,9 +159,9 @@ bool ls_is_id_name(const char *name)
     return strchr("_-. ", before) || (before >= 'a' && before <= 'z' && name[length - 2] == 'I');
 }
 
-bool ls_schema_keeps_text(const void *context, const char *column)
+/* Whether the options or its name say that it holds words, whatever they look like. */
+static bool holds_words(const ls_schema *schema, const char *column)
 {
-    const ls_schema *schema = context;
     const ls_data_options *options = schema->options;
     const json_t *target = ls_target_with(schema->targets, "label", column);
     const ls_declared declared = ls_declared_for(options, column);
@@ -186,6 +187,12 @@ static bool names_one_occasion(const char *query)
     return false;
 }
 
+bool ls_schema_keeps_text(const void *context, const char *column)
+{
+    const ls_schema *schema = context;
+    return holds_words(schema, column) || ls_leads_a_side(schema->options, column);
+}
+
 static const char *reason_to_ignore(const ls_schema *schema, const ls_field *field,
                                     const ls_column *column)
 {
@@ -194,6 +201,8 @@ static const char *reason_to_ignore(const ls_schema *schema, const ls_field *fie
     if (schema->given.count > 0)
         return ls_features_use(&schema->given, column->name) ? NULL : "no feature column uses it";
     if (field->is_group) return "--group names it";
+    if (ls_has_sides(schema->options) && !ls_is_on_a_side(schema->options, column->name))
+        return "neither tower takes it";
     if (column->unnamed) return "it has no name";
     const bool wanted = ls_is_listed(schema->options->categorical, column->name) ||
                         ls_is_listed(schema->options->numeric, column->name) ||
@@ -258,9 +267,27 @@ static ls_status guess_structure(ls_schema *schema, ls_field *field, ls_column *
     LS_TRY(ls_guess_dates(&schema->table, field, err));
     if (field->kind == LS_DATETIME) return LS_OK;
     field->date_order = LS_ORDER_UNKNOWN;
-    if (ls_schema_keeps_text(schema, field->name)) return LS_OK;
+    if (holds_words(schema, field->name)) return LS_OK;
     return guess_separator(&schema->table, column, ls_list_separator(options),
                            &field->list.separator, err);
+}
+
+/* Whole numbers that lead a tower's columns are ids, under any name. */
+static ls_status guess_numbers(ls_schema *schema, const ls_field *field, ls_column *column,
+                               bool *out, ls_error *err)
+{
+    LS_TRY(ls_guess_numeric(&schema->table, column, out, err));
+    if (!*out || field->target || column->width > 1 ||
+        !ls_leads_a_side(schema->options, field->name))
+        return LS_OK;
+    const ls_column *values = NULL;
+    LS_TRY(ls_as_categories(&schema->table, column, &values, err));
+    *out = false;
+    for (size_t i = 0; !*out && i < ls_dictionary_size(&values->words); i++) {
+        const ls_text word = ls_dictionary_at(&values->words, i);
+        *out = !ls_cell_integer(word, &(int64_t){0}) && !ls_spells_missing(word);
+    }
+    return LS_OK;
 }
 
 ls_status ls_choose_kind(ls_schema *schema, ls_field *field, ls_column *column, ls_error *err)
@@ -271,17 +298,16 @@ ls_status ls_choose_kind(ls_schema *schema, ls_field *field, ls_column *column, 
     ls_settle_column(column);
     field->list.separator = separator_for(schema, field, column);
     bool numeric = is_numeric(schema, field, column);
-    if (!numeric && !field->list.separator && !ls_schema_keeps_text(schema, column->name) &&
+    if (!numeric && !field->list.separator && !holds_words(schema, column->name) &&
         (field->target || !column->nominal))
-        LS_TRY(ls_guess_numeric(&schema->table, column, &numeric, err));
+        LS_TRY(guess_numbers(schema, field, column, &numeric, err));
     field->kind = numeric ? LS_NUMERIC : LS_CATEGORICAL;
     if (numeric || field->target) return LS_OK;
     const ls_use *use = ls_features_use(&schema->given, field->name);
     if (use) field->list = use->list;
     if (use) return LS_OK;
     const char *separator = ls_list_separator(schema->options);
-    if (!ls_schema_keeps_text(schema, field->name))
-        LS_TRY(guess_vectors(column, separator, &numeric, err));
+    if (!holds_words(schema, field->name)) LS_TRY(guess_vectors(column, separator, &numeric, err));
     if (numeric) {
         field->kind = LS_NUMERIC;
         field->list = (ls_list_form){.separator = separator, .brackets = true};

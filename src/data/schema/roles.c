@@ -1,5 +1,7 @@
 #include "data/schema/roles.h"
 
+#include "data/columns/sides.h"
+
 static ls_status refuse_both(const char *column, const char *option, const char *other,
                              ls_error *err)
 {
@@ -51,6 +53,25 @@ static ls_status require(const ls_table *table, const char *name, const char *op
     return ls_table_require_option(table, name, option, LS_INVALID_ARGUMENT, &column, err);
 }
 
+/* A key need not be an input, so only --ignore and --group may name it. */
+static ls_status check_side(const ls_schema *schema, const json_t *names, const char *option,
+                            bool are_inputs, ls_error *err)
+{
+    const ls_data_options *options = schema->options;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        LS_TRY(require(ls_chunks_metadata(&schema->chunks), name, option, err));
+        const char *other = ls_target_with(schema->targets, "label", name)    ? "label"
+                            : ls_target_with(schema->targets, "weight", name) ? "weight"
+                            : !are_inputs                                     ? NULL
+                            : ls_is_listed(options->ignore, name)             ? "ignore"
+                            : ls_is_named(options->group, name)               ? "group"
+                                                                              : NULL;
+        if (other) return refuse_both(name, option, other, err);
+    }
+    return LS_OK;
+}
+
 ls_status ls_check_named_columns(const ls_schema *schema, ls_error *err)
 {
     const ls_data_options *options = schema->options;
@@ -70,6 +91,10 @@ ls_status ls_check_named_columns(const ls_schema *schema, ls_error *err)
     LS_TRY(require(table, schema->options->group, "group", err));
     LS_TRY(require(table, schema->options->time, "time", err));
     LS_TRY(require(table, schema->options->query, "query", err));
+    for (size_t side = 0; side < LS_SIDE_COUNT; side++) {
+        LS_TRY(check_side(schema, options->sides[side], ls_side_names[side].columns, true, err));
+        LS_TRY(check_side(schema, options->side_keys[side], ls_side_names[side].key, false, err));
+    }
     json_t *inputs = schema->options->inputs;
     for (void *each = json_object_iter(inputs); each; each = json_object_iter_next(inputs, each))
         LS_TRY(require(table, json_object_iter_key(each), "inputs", err));

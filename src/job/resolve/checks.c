@@ -1,4 +1,5 @@
 /* Refuses settings that contradict each other, would be ignored, or could not work. */
+#include "data/columns/sides.h"
 #include "job/resolve/builder.h"
 
 static ls_status check_linear_setting(const char *name, const json_t *value, ls_error *err)
@@ -120,6 +121,29 @@ ls_status ls_check_optimizers(const ls_job *job, ls_error *err)
     return LS_OK;
 }
 
+static ls_status check_sides(const ls_job *job, ls_error *err)
+{
+    const ls_data_options *data = &job->data;
+    for (size_t side = 0; side < LS_SIDE_COUNT; side++) {
+        if (json_array_size(data->sides[side]) == 0)
+            return ls_refuse(err, "--model %s needs --%s, the columns that describe %s %s",
+                             job->model_name, ls_side_names[side].columns,
+                             side == LS_USER_SIDE ? "a" : "an", ls_side_names[side].word);
+        if (json_array_size(data->side_keys[side]) == 0)
+            return ls_refuse(err, "--%s must list at least one column", ls_side_names[side].key);
+    }
+    for (size_t i = 0; i < json_array_size(data->sides[LS_USER_SIDE]); i++) {
+        const char *name = json_string_value(json_array_get(data->sides[LS_USER_SIDE], i));
+        if (ls_is_listed(data->sides[LS_ITEM_SIDE], name))
+            return ls_refuse(
+                err, "column '{column:%s}' is given to both --user-columns and --item-columns",
+                name);
+    }
+    if (!ls_cross_validates(job)) return LS_OK;
+    return ls_refuse(err, "--model %s gives each user one vector, so it takes no --folds",
+                     job->model_name);
+}
+
 ls_status ls_check_effects(const ls_job *job, ls_error *err)
 {
     const bool deep = ls_job_stated(job, LS_SETTING(data.columns[LS_DEEP])),
@@ -128,6 +152,7 @@ ls_status ls_check_effects(const ls_job *job, ls_error *err)
         if (ls_job_stated(job, each)) LS_TRY(check_part(job, each, deep || wide, err));
     if (ls_job_stated(job, LS_SETTING(data.history_length)) && !job->data.histories)
         return ls_refuse(err, "--history-length has no effect without --history");
+    if (job->canned->parts & LS_SIDES) LS_TRY(check_sides(job, err));
     if (job->tower_count == 2 && deep != wide)
         return ls_refuse(err,
                          "--model %s takes both --dnn-columns and --linear-columns, or neither",

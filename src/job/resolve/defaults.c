@@ -1,7 +1,8 @@
 /* Chooses the value of a setting that nobody gave, and says in help how. A default comes from the
  * canned model's row, or else from a rule here, or else from the setting's row. */
-#include "data/columns/features.h"
+#include "data/columns/sides.h"
 #include "data/columns/targets.h"
+#include "data/schema/schema.h"
 #include "job/resolve/builder.h"
 
 #define NO_CHOICE ((ls_choice){.value = json_null()})
@@ -82,10 +83,11 @@ static json_t *earlier(const ls_job_builder *in, const ls_setting *setting)
                                                              : NULL;
 }
 
-RULE(model, model_name, "dnn, or the one that given feature columns describe")
+RULE(model, model_name, "dnn, or the one that given feature columns or --user-columns describe")
 {
     const json_t *deep = in->job->data.columns[LS_DEEP], *wide = in->job->data.columns[LS_WIDE];
-    const unsigned parts = (deep ? LS_DEEP_TOWER : 0) | (wide ? LS_LINEAR_TOWER : 0);
+    const unsigned parts = (deep ? LS_DEEP_TOWER : 0) | (wide ? LS_LINEAR_TOWER : 0) |
+                           (ls_has_sides(&in->job->data) ? LS_SIDES : 0);
     const ls_canned_model *model = ls_canned_models;
     while (model[1].name && parts & ~model->parts)
         model++;
@@ -110,7 +112,7 @@ size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, size_t
     /* Each fold encodes the numbers in its own way. */
     enum { FOLDS = 5, MOST_COLUMNS = 500, MOST_CELLS = 1 << 23 };
     const bool is_free = !has_length(job) && !inputs->validated && !job->data.compat &&
-                         !ls_has_given_columns(&job->data) &&
+                         !ls_has_given_columns(&job->data) && !ls_has_sides(&job->data) &&
                          !ls_job_stated(job, LS_SETTING(validation.share)) &&
                          !ls_job_stated(job, LS_SETTING(validation.folds));
     if (!is_free || rows >= MANY_ROWS || columns > MOST_COLUMNS || rows * columns > MOST_CELLS)
@@ -120,7 +122,8 @@ size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, size_t
 
 RULE(folds, validation.folds,
      "5 for a small table with no arrays that is not in the order of time; 1 with a length, "
-     "--validation, --compat, given columns, a model_fn, or a model to start from that has no "
+     "--validation, --compat, given columns, two towers, a model_fn, or a model to start from that "
+     "has no "
      "label means")
 {
     const ls_data_facts *facts = in->inputs->facts;
@@ -187,6 +190,31 @@ RULE(dropout, model.dropout,
 RULE(history_length, data.history_length, "50")
 {
     return in->job->data.histories ? COUNT(50, LS_FROM_RULE) : NO_CHOICE;
+}
+
+static ls_choice choose_key(const ls_job *job, ls_side side)
+{
+    json_t *columns = job->data.sides[side], *ids = json_array();
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const char *name = json_string_value(json_array_get(columns, i));
+        if (ls_is_id_name(name) || ls_text_is_word(ls_text_of(name), ls_side_names[side].word))
+            ids = ls_json_push(ids, json_incref(json_array_get(columns, i)));
+    }
+    if (!ids || json_array_size(ids) > 0) return (ls_choice){ids, LS_FROM_RULE};
+    json_decref(ids);
+    return ls_choice_of(columns, LS_FROM_RULE);
+}
+
+RULE(user_key, data.side_keys[LS_USER_SIDE],
+     "those of --user-columns with a name like user, user_id or userId, or else all of them")
+{
+    return choose_key(in->job, LS_USER_SIDE);
+}
+
+RULE(item_key, data.side_keys[LS_ITEM_SIDE],
+     "those of --item-columns with a name like item, item_id or movieId, or else all of them")
+{
+    return choose_key(in->job, LS_ITEM_SIDE);
 }
 
 /* More would tell no more, and slow each epoch. */
@@ -314,12 +342,12 @@ RULE(momentum, towers[0].optimizer.momentum, "0.9 for momentum, and 0 for rmspro
 }
 
 /* Each may read the fields of those before it, and of the settings that have no rule. */
-static const rule *const rules[] = {&model_rule,           &folds_rule,          &batch_size_rule,
-                                    &hidden_units_rule,    &ensemble_rule,       &input_scale_rule,
-                                    &dropout_rule,         &validation_rule,     &per_epoch_rule,
-                                    &patience_rule,        &steps_rule,          &epochs_rule,
-                                    &eval_batch_size_rule, &learning_rate_rule,  &weight_decay_rule,
-                                    &momentum_rule,        &history_length_rule, &best_metric_rule};
+static const rule *const rules[] = {
+    &model_rule,           &folds_rule,         &batch_size_rule,   &hidden_units_rule,
+    &ensemble_rule,        &input_scale_rule,   &dropout_rule,      &validation_rule,
+    &per_epoch_rule,       &patience_rule,      &steps_rule,        &epochs_rule,
+    &eval_batch_size_rule, &learning_rate_rule, &weight_decay_rule, &momentum_rule,
+    &history_length_rule,  &best_metric_rule,   &user_key_rule,     &item_key_rule};
 
 static const rule *rule_of(const ls_setting *setting)
 {

@@ -32,8 +32,9 @@ static ls_status complete(const ls_job *job, json_t *targets, size_t index, ls_e
         LS_TRY(check_member(json_object_iter_key(each), json_object_iter_value(each), err));
     if (!ls_json_text(target, "label"))
         return ls_refuse(err, "a head must be an object with a 'label'");
-    if (ls_json_text_is(target, "task", "custom"))
-        return ls_refuse(err, "the task custom takes the place of all heads");
+    if (ls_json_text_is(target, "task", "custom") || ls_json_text_is(target, "task", "retrieval"))
+        return ls_refuse(err, "the task %s takes the place of all heads",
+                         ls_json_text(target, "task"));
     if (!add_default(target, "name", json_object_get(target, "label")) ||
         !add_default(target, "weight", ls_job_value(job, LS_SETTING(head.weight))) ||
         !add_default(target, "head_weight", json_array_get(job->head_weights, index)))

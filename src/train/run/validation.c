@@ -65,6 +65,7 @@ static ls_status measure(ls_run *run, json_t **metrics, ls_error *err)
 {
     ls_scorer scorer = ls_run_scorer(run);
     scorer.calibrated = &run->state.spec.heads;
+    scorer.may_sample = true;
     /* Workers can stop only where they all agree to, between two loops. */
     if (!run->session.cluster_ctx->endpoint)
         scorer.progress = (ls_progress_hook){.hear = is_not_stopping, .context = run->estimator};

@@ -1,6 +1,7 @@
 #include "train/warm_start/remap.h"
 
 #include "canned/axes.h"
+#include "data/columns/sides.h"
 #include "model/quantiles.h"
 
 static ls_match *unmatched(ls_arena *arena, size_t count)
@@ -167,6 +168,7 @@ typedef struct inputs {
     const ls_features *features;
     size_t fold;
     bool without_embeddings;
+    const json_t *side; /* unless NULL, only those that read these columns */
 } inputs;
 
 /* 0 unless the fold takes it. */
@@ -174,6 +176,7 @@ static size_t width_in(inputs of, size_t index)
 {
     const ls_feature *feature = &of.features->list[index];
     if (of.without_embeddings && ls_is_embedding(feature)) return 0;
+    if (of.side && !ls_reads_only(feature, of.side)) return 0;
     return ls_fold_takes(of.fold, feature) ? ls_feature_width(feature) : 0;
 }
 
@@ -363,7 +366,7 @@ static bool gives_logits(const char *variable)
 }
 
 ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, const ls_spec *old,
-                      const char *old_name, ls_arena *arena)
+                      const json_t *old_settings, const char *old_name, ls_arena *arena)
 {
     ls_remap remap = {.rows = {NULL, variable->rows}, .columns = {NULL, variable->columns}};
     if (old->features.count == 0) return remap;
@@ -382,6 +385,12 @@ ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, cons
     const ls_axes axes = strcmp(name, before) == 0
                              ? ls_axes_of(now->job->canned, &now->job->model, name)
                              : (ls_axes){0};
+    const ls_axis_meaning meaning = axes.rows ? axes.rows : axes.columns;
+    if (meaning == LS_USER_INPUTS || meaning == LS_ITEM_INPUTS) {
+        const ls_side side = meaning == LS_USER_INPUTS ? LS_USER_SIDE : LS_ITEM_SIDE;
+        taken.side = now->job->data.sides[side];
+        old_taken.side = json_object_get(old_settings, ls_side_names[side].columns);
+    }
     if (axes.rows) remap.rows = match_axis(axes.rows, variable->rows, taken, old_taken, arena);
     if (axes.rows && !axes.is_linear) remap.rows = without_units(remap.rows, variable->rows);
     if (axes.is_linear)

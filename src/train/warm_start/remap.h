@@ -39,6 +39,6 @@ ls_axis_map ls_match_ids(const ls_transform *now, const ls_transform *old, ls_ar
 
 /* `old` may be empty, if its file describes no columns. Check the arena afterwards. */
 ls_remap ls_remap_for(const ls_spec *now, const ls_variable_spec *variable, const ls_spec *old,
-                      const char *old_name, ls_arena *arena);
+                      const json_t *old_settings, const char *old_name, ls_arena *arena);
 
 #endif

@@ -101,7 +101,9 @@ static ls_status load(transfer *self, const ls_variable_buffer *buffer, const ch
                       ls_arena *arena, size_t *count, ls_error *err)
 {
     const ls_variable_spec *variable = buffer->variable;
-    ls_remap remap = ls_remap_for(self->spec, variable, &self->old, old_name, arena);
+    ls_remap remap =
+        ls_remap_for(self->spec, variable, &self->old,
+                     json_object_get(self->file->description, "settings"), old_name, arena);
     LS_TRY(ls_arena_check(arena, err));
     if (strcmp(old_name, variable->name) == 0)
         ls_id_flow_apply(&self->ids, variable, self->file, &remap);
