@@ -210,6 +210,17 @@ class Time(ClusterCase):
         plain = self.train("plain", "in.csv --epochs", round(report["refit"]["epochs"]), job)
         self.assertEqual(report["weights_digest"], plain["weights_digest"])
 
+    def test_a_model_that_ranks_the_latest_rows_is_not_refitted_for_long(self):
+        """Their classes have other shares, so no loss beats an untrained model's."""
+        for says, epochs in [(1, 2), (0, 5)]:
+            rows = [
+                [i, x, int(says * x + (1 - says) * other > (1 if i >= 1800 else -1.5))]
+                for i, (x, other, *_) in enumerate(noise(2000, 1))
+            ]
+            job = "--time i --ignore i --batch-size 16 --epochs 5 --validation 0.1 --overwrite"
+            report = self.train("m", self.write("shift.csv", rows, ["i", "x", "y"]), JOB, job)
+            self.assertEqual(report["refit"]["epochs"], epochs)
+
     def test_its_job_file_a_pipe_and_a_longer_run_give_the_same_model(self):
         wanted = self.train("m", self.job)["weights_digest"]
         self.assertEqual(

@@ -1,25 +1,37 @@
 /* Trains again on all the rows, after a run that held out the latest. */
 #include <fcntl.h>
+#include <math.h>
 #include <unistd.h>
 
 #include "job/resolve/resolve.h"
 #include "train/job_json.h"
 #include "train/run/run.h"
 
+/* Whether there is an AUC, and it lies four standard errors above that of random scores. */
+static bool ranks_rows(const ls_report *metrics)
+{
+    const double share = ls_report_number(metrics, "label/mean"),
+                 variance = 1 / (12 * ls_report_number(metrics, "examples") * share * (1 - share));
+    return ls_report_number(metrics, "auc") > 0.5 + 4 * sqrt(variance);
+}
+
 /* If the latest rows are so unlike the rest that no step beat an untrained model on them, the best
- * step says nothing, and may come before anything was learnt. */
+ * step says nothing, and may come before anything was learnt. But a model that ranks them has
+ * learnt, and is only too sure of itself, as with new users. Many more steps would make that worse.
+ */
 static uint64_t best_length(const ls_run *run, const json_t *report)
 {
-    enum { ENOUGH_STEPS = 1000 };
+    enum { ENOUGH_STEPS = 1000, ENOUGH_IF_RANKED = 200 };
     const ls_progress *progress = &run->progress;
     const uint64_t best =
         (progress->model ? progress->model_step : progress->step) - progress->first_step;
-    const ls_report *view = ls_report_view(report);
+    const ls_report *view = ls_report_view(report), *metrics = ls_report_get(view, "validation");
     const double untrained =
         ls_report_number(ls_report_at(ls_report_get(view, "curve"), 0), "loss");
-    if (!(ls_report_number(ls_report_get(view, "validation"), "loss") > untrained)) return best;
-    const uint64_t enough =
-        ls_ceil_div(ENOUGH_STEPS, run->timetable.epoch_steps) * run->timetable.epoch_steps;
+    if (!(ls_report_number(metrics, "loss") > untrained)) return best;
+    const uint64_t enough = ls_ceil_div(ranks_rows(metrics) ? ENOUGH_IF_RANKED : ENOUGH_STEPS,
+                                        run->timetable.epoch_steps) *
+                            run->timetable.epoch_steps;
     return ls_max(best, ls_min(ls_progress_own_steps(progress), enough));
 }
 
