@@ -36,6 +36,20 @@ class Edges(Case):
         self.assertAlmostEqual(got[1], 378, delta=20)
         self.assertEqual(got[2], got[3])
 
+    def test_later_times_follow_a_trend_only_in_a_regression(self):
+        for name, time_of in [("ts", lambda i: 10**9 + 10**5 * i), ("since", "{}-01-01".format)]:
+            rows = [[time_of(i), i, int(i % 7 < (i - 1950) / 20)] for i in range(1950, 2050)]
+            self.write("in.csv", rows, [name, "amount", "y"])
+            # These years begin on one weekday.
+            self.write("later.csv", [[time_of(i)] for i in (2049, 2055, 2077)], [name])
+            for roles, count in [
+                ("--label amount --ignore y", 3),
+                ("--label y --ignore amount", 1),
+            ]:
+                self.train("m", "in.csv --overwrite --steps 5", roles, SMALL)
+                scored = {tuple(row.values()) for row in self.predict("m later.csv")}
+                self.assertEqual(len(scored), count, (name, roles))
+
 
 class Drift(Case):
     def setUp(self):

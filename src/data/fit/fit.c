@@ -11,6 +11,7 @@
 #include "data/io/budget.h"
 #include "data/schema/statistics.h"
 #include "data/table/lists.h"
+#include "data/values/numeric_times.h"
 
 /* Beyond this many deviations, an outlier says no more, and would shake the first layer. */
 static const double score_limit = 10, linear_score_limit = 1e6;
@@ -112,6 +113,17 @@ static double reach_of(const fitter *fit)
     return fit->options->has_tower[LS_DEEP] ? score_limit : linear_score_limit;
 }
 
+/* A quantity may grow with time, but the odds of a class mostly wander. Every row to be scored lies
+ * beyond the last time, and a network makes much of a slope that only chance gave. */
+static bool has_trend(const fitter *fit, const ls_field *field, ls_date_part part,
+                      const ls_label_stats *stats)
+{
+    const bool is_time =
+        part == LS_DATE_TIME || ls_is_named(fit->options->time, field->name) ||
+        ls_holds_times(field->name, stats->points[0].x, stats->points[stats->count - 1].x);
+    return !is_time || stats->slot_count <= 1 || !fit->options->has_tower[LS_DEEP];
+}
+
 static void add(share *own, json_t *column)
 {
     own->columns = ls_json_push(own->columns, column);
@@ -209,10 +221,11 @@ static ls_status fit_numbers(const fitter *fit, share *own, const ls_field *fiel
     } else if (!curved) {
         column = add_scale(fit, column, field, moments);
     } else {
-        const ls_curve_options options = {.weight = weight_of(fit, field),
-                                          .reach = reach_of(fit),
-                                          .most_ramps = fit->most_ramps,
-                                          .in_folds = fit->folds != NULL};
+        const ls_curve_options options = {
+            .weight = weight_of(fit, field),
+            .reach = has_trend(fit, field, part, &own->stats) ? reach_of(fit) : 0,
+            .most_ramps = fit->most_ramps,
+            .in_folds = fit->folds != NULL};
         column = ls_add_curves(column, &own->stats, options);
     }
     if (is_array)

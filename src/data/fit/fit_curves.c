@@ -154,7 +154,7 @@ json_t *ls_add_curves(json_t *column, const ls_label_stats *stats, ls_curve_opti
     if (count > 0) column = add_ramps(column, stats, cuts, count);
     /* Taller ramps are learnt sooner, which pays where the input scale can hold them back. */
     if (count > 0 && options.in_folds) column = ls_json_put(column, "ramp_height", json_real(1));
-    return add_trend(column, stats, options.reach * all.deviation);
+    return options.reach > 0 ? add_trend(column, stats, options.reach * all.deviation) : column;
 }
 
 json_t *ls_value_boundaries(const ls_label_stats *stats)

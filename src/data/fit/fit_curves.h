@@ -6,7 +6,7 @@
 
 typedef struct ls_curve_options {
     double weight; /* scales the scores */
-    double reach;  /* in deviations: how far the inputs go on beyond the range */
+    double reach;  /* in deviations: how far the inputs go on beyond the range; may be 0 */
     size_t most_ramps;
     bool in_folds; /* it is for one fold's network among several */
 } ls_curve_options;
