@@ -17,10 +17,15 @@ import resource  # noqa: E402
 import subprocess  # noqa: E402
 import tempfile  # noqa: E402
 import time  # noqa: E402
+from collections.abc import Callable, Iterable  # noqa: E402
 from pathlib import Path  # noqa: E402
+from typing import Any  # noqa: E402
 
 import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
+
+Halves = tuple[pd.DataFrame, pd.DataFrame]
+Found = dict[int, Any]  # each user's items
 
 TOP = 10
 USER, ITEM, TIME = "userId", "movieId", "timestamp"
@@ -31,47 +36,47 @@ ALS_GRID = [
 
 
 class Lockstep:
-    def __init__(self, program, directory):
+    def __init__(self, program: str, directory: str) -> None:
         self.program, self.directory = Path(program).resolve(), Path(directory)
 
-    def run(self, command, *words):
+    def run(self, command: str, *words: str) -> float:
         """Gives the CPU seconds of the whole process."""
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        line = [self.program, command, *words, "--threads", "1", "--quiet"]
+        line = [str(self.program), command, *words, "--threads", "1", "--quiet"]
         done = subprocess.run(line, cwd=self.directory, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(done.stderr)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
-    def write(self, name, frame):
+    def write(self, name: str, frame: pd.DataFrame) -> str:
         frame.to_csv(self.directory / name, index=False)
         return name
 
-    def read(self, name):
+    def read(self, name: str) -> pd.DataFrame:
         return pd.read_csv(self.directory / name)
 
-    def train(self, rows, user, item, *options):
+    def train(self, rows: pd.DataFrame, user: str, item: str, *options: str) -> float:
         sides = ("--user-columns", user, "--item-columns", item)
         return self.run("train", self.write("train.csv", rows), *sides, "--overwrite", *options)
 
-    def recommend(self, *options):
+    def recommend(self, *options: str) -> float:
         """From users.csv and items.csv to top.csv."""
         files = ("users.csv", "--items", "items.csv", "--output", "top.csv")
         return self.run("recommend", "model", *files, "--top", str(TOP), *options)
 
 
-def split_at_one_time(rows):
+def split_at_one_time(rows: pd.DataFrame) -> Halves:
     later = rows[TIME] > rows[TIME].quantile(0.8)
     return rows[~later], rows[later]
 
 
-def split_each_user(rows):
+def split_each_user(rows: pd.DataFrame) -> Halves:
     later = rows.groupby(USER)[TIME].rank(method="first", pct=True) > 0.8
     return rows[~later], rows[later]
 
 
-def by_popularity(train, users):
+def by_popularity(train: pd.DataFrame, users: Iterable[int]) -> Found:
     order, seen = train[ITEM].value_counts().index, train.groupby(USER)[ITEM].agg(set)
     return {
         user: list(itertools.islice((i for i in order if i not in seen.get(user, ())), TOP))
@@ -79,7 +84,7 @@ def by_popularity(train, users):
     }
 
 
-def by_als(train, users, options):
+def by_als(train: pd.DataFrame, users: Iterable[int], options: dict[str, int]) -> Found:
     """It has nothing for a new user, who gets the popular items."""
     from implicit.cpu.als import AlternatingLeastSquares
     from scipy.sparse import csr_matrix
@@ -93,28 +98,28 @@ def by_als(train, users, options):
     return by_popularity(train, set(users) - set(known)) | found
 
 
-def by_two_towers(lockstep, train, users, *options):
-    lockstep.train(train[[USER, ITEM, TIME]], USER, ITEM, *options)
+def by_two_towers(lockstep: Lockstep, train: pd.DataFrame, users: Iterable[int]) -> Found:
+    lockstep.train(train[[USER, ITEM, TIME]], USER, ITEM)
     lockstep.write("users.csv", pd.DataFrame({USER: users}))
     lockstep.write("items.csv", train[[ITEM]].drop_duplicates())
     lockstep.recommend("--exclude", "train.csv")
-    return lockstep.read("top.csv").groupby(USER)[ITEM].agg(list).to_dict()
+    return dict(lockstep.read("top.csv").groupby(USER)[ITEM].agg(list))
 
 
-def recalls(found, test):
+def recalls(found: Found, test: pd.DataFrame) -> Any:
     """By user: the share of their later items that are among their top 10."""
     wanted = test.groupby(USER)[ITEM].agg(set)
     return pd.Series({user: len(own & set(found[user])) / len(own) for user, own in wanted.items()})
 
 
-def tune_als(train, split):
+def tune_als(train: pd.DataFrame, split: Callable[[pd.DataFrame], Halves]) -> dict[str, int]:
     """On the training rows alone, split again in the same way."""
     early, late = split(train)
     late = late[late[USER].isin(early[USER])]
     return max(ALS_GRID, key=lambda each: recalls(by_als(early, [], each), late).mean())
 
 
-def quality(lockstep, path):
+def quality(lockstep: Lockstep, path: str) -> None:
     # The file is in the order of the ids, which must not settle ties in time.
     rows = pd.read_csv(path).sample(frac=1, random_state=0).sort_values(TIME, kind="stable")
     print("| split | users | popularity | ALS | two-tower | less ALS |\n|---|---|---|---|---|---|")
@@ -137,13 +142,13 @@ def quality(lockstep, path):
         print(f"ALS took {options}", flush=True)
 
 
-def speed(lockstep, users, items, rounds):
+def speed(lockstep: Lockstep, users: int, items: int, rounds: int) -> None:
     """Each item has a vector of its own, from its brand and its price."""
     import faiss
 
     random = np.random.default_rng(0)
 
-    def draw(count):
+    def draw(count: int) -> pd.DataFrame:
         names = ("user_id", "brand", "price")
         cells = (*random.integers(1000, size=(2, count)), random.lognormal(size=count).round(4))
         frame = pd.DataFrame(dict(zip(names, cells, strict=True)))
@@ -174,7 +179,7 @@ def speed(lockstep, users, items, rounds):
     print(f"  {min(theirs) / min(ours):.2f} times as fast, with the same scores")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lockstep")
     parser.add_argument("what", choices=("speed", "quality"))
