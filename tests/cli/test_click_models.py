@@ -190,18 +190,30 @@ class Histories(ClickCase):
             self.assertEqual(sizes, {3 if model == "words" else 99})
 
     def test_words_that_only_histories_have_are_no_drift_and_are_never_added(self):
-        self.write_dicts("old.csv", [row | {"item": row["item"] % 12} for row in self.rows])
+        self.write_dicts("old.csv", [row | {"item": row["item"] % 15} for row in self.rows])
         job = f"{LAYERS} --history seen=item {BRIEF}"
         self.train("m", "old.csv", job)
         self.assertEqual(self.lockstep("evaluate m old.csv --quiet").stderr, "")
         self.write_dicts("odd.csv", [row | {"item": 1, "seen": "77|78"} for row in self.rows])
         self.assertIn("column 'seen'", self.lockstep("evaluate m odd.csv --quiet").stderr)
-        self.write_dicts("new.csv", [row | {"item": row["item"] % 15} for row in self.rows])
+        self.write_dicts("new.csv", [row | {"item": row["item"] % 18} for row in self.rows])
         for start in ["continue-from", "warm-start"]:
             self.train(start, f"new.csv --{start} m", job)
             columns = self.report("inspect", start)["dnn_columns"]
             (shared,) = (each for each in columns if each["type"] == "shared_embedding")
-            self.assertEqual({len(ids["vocabulary"]) for ids in shared["of"]}, {15})
+            self.assertEqual({len(ids["vocabulary"]) for ids in shared["of"]}, {18})
+
+    def test_a_history_that_does_not_fit_its_item_brings_a_warning(self):
+        rows = [row | {"seen": row["seen"].replace("|", "^")} for row in self.rows]
+        self.write_dicts("carets.csv", rows * 2)
+        for options, says in [
+            ("clicks.csv --history seen=item", r"\A\Z"),
+            ("clicks.csv --history seen=city", "'seen'.* most of its ids"),
+            ("carets.csv --history seen=item", "'seen'.* --list-separator"),
+            ("clicks.csv --history item=seen", "'item'.* the list first"),
+        ]:
+            done = self.lockstep("train", options, LAYERS, BRIEF, "--overwrite --quiet")
+            self.assertRegex(done.stderr, says)
 
     def test_workers_share_out_the_table(self):
         job = f"clicks.csv {LAYERS} --model dlrm {HISTORIES} --batch-size 50 --steps 4"

@@ -460,6 +460,7 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
     ls_schema *schema = fit->schema;
     if (schema->given.count == 0) ls_filter_columns(schema, fit->kept_ids);
     if (schema->given.count == 0) LS_TRY(ls_check_histories(schema, err));
+    if (schema->given.count == 0) LS_TRY(ls_profile_histories(schema, fit->kept_ids, err));
     LS_TRY(deal_inputs(fit, err));
     LS_TRY((fit->folds ? fit_each_fold : fit_inputs)(fit, err));
     if (!fit->columns) return ls_fail_memory(err);

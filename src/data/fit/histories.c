@@ -171,25 +171,38 @@ static bool index_words(const json_t *vocabulary, coverage *in)
     return ls_spellings_index(&in->words, LS_FOLD_PUNCTUATION, &in->spellings);
 }
 
-ls_status ls_find_rare_share(const ls_schema *schema, const ls_field *field, double *out,
-                             ls_error *err)
+static ls_status find_rare_share(const ls_schema *schema, ls_field *field, const json_t *vocabulary,
+                                 ls_error *err)
 {
-    const char *history = ls_history_with_list(schema->options, field->name);
-    const ls_field *item = history && ls_history_item(history)
-                               ? ls_schema_field(schema, ls_history_item(history))
-                               : NULL;
-    const json_t *vocabulary = (item ? item : field)->all.vocabulary;
-    *out = vocabulary ? field->all.rare_share : (double)NAN;
-    if (!item || !vocabulary) return LS_OK;
     coverage in = {.split = schema->split};
     const ls_status status = index_words(vocabulary, &in)
                                  ? ls_visit_field(schema, field, cover_chunk, &in, err)
                                  : ls_fail_memory(err);
-    *out = (double)in.unknown / (double)ls_max(in.cells, 1);
+    field->all.rare_share = (double)in.unknown / (double)ls_max(in.cells, 1);
     ls_dictionary_release(&in.words);
     ls_spellings_release(&in.spellings);
     ls_buffer_release(&in.room);
     return status;
+}
+
+ls_status ls_profile_histories(ls_schema *schema, const json_t *kept_ids, ls_error *err)
+{
+    for (ls_field *field = schema->fields; field < schema->fields + schema->count; field++) {
+        const char *history = ls_history_with_list(schema->options, field->name);
+        if (!history || !ls_history_item(history)) continue;
+        const ls_field *item = ls_schema_field(schema, ls_history_item(history));
+        const json_t *kept = json_object_get(kept_ids, item->name),
+                     *words = kept ? json_object_get(kept, "vocabulary") : item->all.vocabulary;
+        if (words) LS_TRY(find_rare_share(schema, field, words, err));
+        if (field->all.width == 1 && item->all.width > 1)
+            field->warning = "it has one value a row, and its item has lists; --history takes the "
+                             "list first, as LIST=ITEM";
+        else if (words && field->all.rare_share > 0.5)
+            field->warning = "most of its ids are rare or absent in its item's column, and count "
+                             "as unknown; check --history LIST=ITEM and --list-separator, or give "
+                             "--history LIST for a table of its own";
+    }
+    return LS_OK;
 }
 
 json_t *ls_unshared_columns(const json_t *columns)

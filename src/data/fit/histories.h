@@ -13,10 +13,9 @@ ls_status ls_check_histories(const ls_schema *schema, ls_error *err);
 ls_status ls_share_history_tables(const ls_data_options *options, json_t *description,
                                   ls_error *err);
 
-/* The share of a field's values in new rows that its vocabulary can be expected to lack, or NaN if
- * it has none. A history's vocabulary is its item's. */
-ls_status ls_find_rare_share(const ls_schema *schema, const ls_field *field, double *out,
-                             ls_error *err);
+/* A history takes its item's words, so this sets its `rare_share` by those, and warns if they are
+ * not its own. `kept_ids` is that of ls_fit_options. */
+ls_status ls_profile_histories(ls_schema *schema, const json_t *kept_ids, ls_error *err);
 
 /* A new list of a tower's columns, with an embedding for each member of a shared one. NULL when out
  * of memory. */

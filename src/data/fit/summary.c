@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/os/parallel.h"
-#include "data/fit/histories.h"
 #include "data/fit/typical.h"
 #include "data/io/budget.h"
 #include "data/table/convert.h"
@@ -12,7 +11,7 @@ enum { BYTES_PER_THREAD = 32 << 20 };
 
 typedef struct summing {
     const ls_field *field;
-    double least, greatest, rare_share;
+    double least, greatest;
     size_t missing_rows;
     json_t *typical;
 } summing;
@@ -78,7 +77,6 @@ static ls_status summarize(void *context, size_t index, ls_error *err)
                     .missing_rows = field->kind == LS_CATEGORICAL ? field->all.missing : 0};
     if (!ls_is_input(field)) return LS_OK;
     LS_TRY(ls_find_typical_values(all->schema, field, &in->typical, err));
-    LS_TRY(ls_find_rare_share(all->schema, field, &in->rare_share, err));
     /* Pixels cannot leave their range, and a hashed column is too large to go through again. */
     if (field->values->type == LS_CELL_BYTE ||
         (field->kind == LS_CATEGORICAL && (field->all.has_more || field->list.separator)))
@@ -90,7 +88,8 @@ static json_t *describe(const summing *in, size_t rows)
 {
     json_t *entry = ls_json_put(json_incref(in->typical), "missing",
                                 json_real((double)in->missing_rows / (double)rows));
-    if (!isnan(in->rare_share)) entry = ls_json_put(entry, "rare", json_real(in->rare_share));
+    if (in->field->all.vocabulary || in->field->all.rare_share > 0)
+        entry = ls_json_put(entry, "rare", json_real(in->field->all.rare_share));
     if (in->least > in->greatest) return entry;
     /* Either end of the range has about one row in so many beyond it. */
     entry = ls_json_put(entry, "rare", json_real(2 / ((double)rows + 1)));
