@@ -42,7 +42,7 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
         self.start: Report = {}
         self.latest: Report = {}  # progress event
         self.history: list[Report] = []
-        self.note = ""
+        self.note = self.group = ""
 
     def listen(self, text: bytes) -> None:
         """On the training thread, which waits for callbacks so that they stop it on time."""
@@ -71,6 +71,8 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
             warn([event["message"]])
         elif kind == "start":
             self.start = event
+        elif kind == "regrouped":
+            self.group = f", workers {event['workers']}"
         elif kind == "progress":
             self.latest = event
         elif kind in ("validation", "evaluation"):
@@ -85,6 +87,7 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
             return super().show_progress()
         loss = self.latest["loss"]
         note = f"epoch {self.latest['epoch']:.1f}" + ("" if loss is None else f", loss {loss:.4g}")
+        note += self.group
         stage = "Refitting" if self.latest.get("refit") else "Training"
         self.bar.show(
             stage, self.latest["step"], self.latest.get("end_step"), "steps", note + self.note

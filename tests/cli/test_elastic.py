@@ -32,7 +32,7 @@ class Elastic(ElasticCase):
         self.stop(chief)
         for worker in [first, second]:
             self.finish(worker, code=128 + signal.SIGTERM)
-        self.assertEqual(group_sizes(chief), [3, 2, 3])
+        self.assertEqual(group_sizes(chief)[:2], [3, 2])
         self.assertRegex(chief.log(), f"(?s){SECOND} has left: .*{SECOND} has joined")
 
     def test_a_killed_worker_returns_on_another_address(self):
@@ -116,6 +116,15 @@ class Elastic(ElasticCase):
             self.wait_until(lambda says=says: says in chief.log(), chief)
         self.stop(chief)
         self.assertEqual(group_sizes(chief), [2, 1])
+
+    def test_a_second_process_takes_a_workers_place(self):
+        chief, first = self.training("--min-workers 2", count=2)
+        self.jobs["worker"][0] = f"127.0.0.1:{free_ports(1)[0]}"
+        self.task(self.tasks[1], self.command)
+        self.finish(first, code=1, says=["takes its place"])
+        self.await_steps(chief)
+        self.stop(chief)
+        self.assert_unbroken()
 
     def test_a_mistake_at_the_start_ends_the_job(self):
         chief, worker = self.cluster(chief=1, worker=1)

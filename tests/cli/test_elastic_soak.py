@@ -11,13 +11,15 @@ import time
 from collections import Counter
 
 from elastic import ElasticCase, group_sizes
-from harness import FOREVER, LOCKSTEP
+from harness import FOREVER, LOCKSTEP, SANITIZE
 from network import ip, main_in_namespaces, make_network, remove_network
+
+from cluster import BRIEF
 
 FAULTS = int(os.environ.get("ELASTIC_FAULTS", 1000 if os.environ.get("LOCKSTEP_TEST_FULL") else 20))
 HOSTS = [f"h{i}" for i in range(5)]
 # A busy machine may trip it, which is only one more fault.
-TIMEOUT = 0.5
+TIMEOUT = 1 if SANITIZE else 0.5
 # Steps with several exchanges, and much to do between them.
 VALIDATED = "--clip-norm 0.5 --validation 0.2 --patience 1000000 --eval in.csv --eval-every 30"
 
@@ -86,13 +88,9 @@ class Soak(ElasticCase):
         self.addCleanup(ip, "link delete island")
 
     def begin(self, model, size, more=""):
-        command = f"train in.csv --model-dir {model} {self.job} --steps {FOREVER} {more}"
-        job = Job(
-            self,
-            model,
-            size,
-            f"{command} --checkpoint-steps 100 --min-workers 1 --timeout {TIMEOUT}",
-        )
+        command = f"train in.csv --model-dir {model} {self.job} --steps {FOREVER}"
+        command += f" --checkpoint-steps 100 --min-workers 1 --timeout {TIMEOUT} {more}"
+        job = Job(self, model, size, command)
         job.settle()
         return job
 
@@ -131,11 +129,22 @@ class Soak(ElasticCase):
                 f"{statistics.median(self.pauses):.3f} s, and at most {max(self.pauses):.3f} s"
             )
 
-    def test_a_cut_between_two_workers_that_both_reach_the_chief(self):
-        job = self.begin("m", 3)
+    def cut_between_workers(self, more=""):
+        """Both still reach the chief."""
+        job = self.begin("m", 3, more)
+        self.await_steps(job.chief)
         ip("-n h1 neighbour replace 192.0.2.3 lladdr 02:00:00:00:00:01 dev eth0 nud permanent")
+        return job
+
+    def test_one_of_two_workers_that_cannot_meet_is_left_out(self):
+        job = self.cut_between_workers()
         self.wait_until(lambda: group_sizes(job.chief)[-1] < 3, job.chief)
         job.end()
+        self.assert_unbroken()
+
+    def test_the_job_ends_if_neither_can_be_spared(self):
+        job = self.cut_between_workers(f"--min-workers 3 --timeout {BRIEF / 2}")
+        self.finish(job.chief, code=1, says=["groups of workers failed in a row", "is saved"])
         self.assert_unbroken()
 
 

@@ -41,7 +41,7 @@ struct ls_roster {
 };
 
 #define FOR_EACH_SEAT(each, roster) \
-    for (seat *each = (roster)->seats; each < (roster)->seats + (roster)->count; each++)
+    for (seat * (each) = (roster)->seats; (each) < (roster)->seats + (roster)->count; (each)++)
 
 ls_status ls_roster_create(ls_elastic_task task, ls_roster **out, ls_error *err)
 {

@@ -15,8 +15,7 @@ bool ls_run_can_regroup(const ls_run *run, ls_status failure)
         return false;
     if (run->groups.agreed) return true;
     const ls_status cause = ls_cluster_context_check_group(run->session.cluster_ctx, NULL);
-    /* A mistake in the job would fail the next group too. The others hear of that from the chief.
-     */
+    /* A mistake in the job would fail the next group too. The chief tells the others of it. */
     return ls_run_is_chief(run) ? cause == LS_IO_ERROR : cause != LS_OK;
 }
 
