@@ -306,12 +306,13 @@ static void fit_text(const fitter *fit, share *own, const ls_field *field)
                        "combiner", "sqrtn", "initial_scale", LS_SMALL_START));
 }
 
-/* In a tower, a row that training seldom or never reaches must count for about nothing. */
+/* In a tower or a large table, a row that training seldom or never reaches must count for about
+ * nothing. With folds, fit_label_means.c chooses which tables start small. */
 static json_t *embed(const fitter *fit, json_t *ids, size_t size)
 {
     json_t *column = json_pack("{ss so sI}", "type", "embedding", "of", ids, "dimension",
                                embedding_width(fit, size));
-    return ls_has_sides(fit->options)
+    return ls_has_sides(fit->options) || (fit->shaped && !fit->folds && size > LS_FEW_CATEGORIES)
                ? ls_json_put(column, "initial_scale", json_real(LS_SMALL_START))
                : column;
 }

@@ -88,13 +88,30 @@ static ls_status count_categories(void *context, const ls_table *chunk, const ls
 }
 
 /* Rarer words share the unknown slot, which teaches that slot what a new value is like. */
-static size_t least_count(const ls_schema *schema, size_t distinct)
+enum { LEAST_COUNT = 2, LEAST_COUNT_IN_LONG_TAIL = 5 };
+
+/* Under Zipf's law, the words that only the lower count admits have 1.6 times the rows of those
+ * that come once, and are mostly learnt by heart. With far more they are no tail but the usual
+ * case, as users with a few rows a day are, and later runs could not make up for their rows. */
+static bool has_long_tail(const uint32_t *counts, size_t words)
 {
-    const bool many = distinct > 1000 && ls_schema_training_rows(schema) > 5000;
-    return many && schema->options->hash_buckets == 0 &&
-                   schema->options->numeric_encoding == LS_AUTO_NUMBERS
-               ? 5
-               : 2;
+    uint64_t once = 0, seldom = 0;
+    for (size_t i = 0; i < words; i++)
+        if (counts[i] < LEAST_COUNT_IN_LONG_TAIL)
+            *(counts[i] < LEAST_COUNT ? &once : &seldom) += counts[i];
+    return seldom <= 3 * once;
+}
+
+/* Label means speak for the words that this leaves out. */
+static size_t least_count(const ls_schema *schema, const counting *in)
+{
+    if (in->all->distinct <= 1000 || ls_schema_training_rows(schema) <= 5000 ||
+        schema->options->hash_buckets > 0 || schema->options->numeric_encoding != LS_AUTO_NUMBERS)
+        return LEAST_COUNT;
+    return schema->wants_label_means ||
+                   has_long_tail(in->counted.counts.data, ls_dictionary_size(&in->counted.words))
+               ? LEAST_COUNT_IN_LONG_TAIL
+               : LEAST_COUNT;
 }
 
 static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, ls_error *err)
@@ -109,7 +126,7 @@ static ls_status choose_vocabulary(const ls_schema *schema, const counting *in, 
     all->distinct = merged.values;
     all->has_more = in->counted.has_more;
     all->case_matters = merged.case_matters;
-    const size_t least = least_count(schema, all->distinct);
+    const size_t least = least_count(schema, in);
     uint64_t cells = 0, rare = 0;
     size_t repeated = 0;
     for (size_t i = 0; i < words; i++) {
