@@ -195,6 +195,8 @@ void print_summary(const arguments *args, const ls_report *report)
         print_main_metrics(stdout, ls_report_get(report, "validation"));
         if (ls_report_get(ls_report_get(report, "validation"), "too_few_rows"))
             (void)fputs(" (too few rows to rely on)", stdout);
+        if (ls_report_get(ls_report_get(report, "validation"), "learnt_rows"))
+            (void)fputs(" (too good: the old model has learnt held-out rows)", stdout);
         (void)putchar('\n');
         print_standard_error(ls_report_get(report, "validation"));
     }

@@ -2,16 +2,9 @@
 
 #include <stdlib.h>
 
-#include "data/fit/counted_rows.h"
+#include "data/fit/fit_label_means.h"
 #include "data/fit/growth.h"
 #include "model/label_means.h"
-
-static bool has_label_means(const ls_features *features)
-{
-    for (size_t i = 0; i < features->count; i++)
-        if (features->list[i].type == LS_LABEL_MEANS_COLUMN) return true;
-    return false;
-}
 
 static json_t *list_columns(const json_t *description)
 {
@@ -39,7 +32,7 @@ ls_status ls_grow_continued(ls_spec *spec, const ls_chunks *chunks, const ls_spl
         columns ? ls_grow_vocabularies(&how, columns, &report, err) : ls_fail_memory(err);
     if (status == LS_OK) status = ls_features_parse(description, &spec->features, err);
     if (status == LS_OK)
-        status = ls_spec_note_retraining(spec, report, has_label_means(earlier), err);
+        status = ls_spec_note_retraining(spec, report, ls_has_label_means(earlier), err);
     json_decref(report);
     json_decref(columns);
     json_decref(description);
@@ -53,27 +46,41 @@ static const char *choose_update(ls_novelty novelty, bool warm)
     return novelty == LS_COUNTED_ROWS || (novelty == LS_CANNOT_TELL && warm) ? "renewed" : "added";
 }
 
-ls_status ls_plan_label_means(ls_spec *spec, const ls_job_inputs *inputs, const ls_chunks *chunks,
-                              ls_error *err)
+static const char record_key[] = "counted_rows";
+
+static const json_t *old_columns(const ls_job_inputs *inputs)
 {
-    static const char key[] = "counted_rows";
-    const bool keeps = ls_keeps_label_means(spec);
-    if (!keeps && !(ls_cross_validates(spec->job) && has_label_means(&spec->features)))
-        return LS_OK;
-    if (ls_label_mean_count(spec->heads.list) == 0) return LS_OK; /* encoding refuses that */
-    /* Working out each row's inputs takes memory. */
-    if (chunks->rows > LS_MOST_ROWS_IN_FOLDS) return LS_OK;
-    const json_t *old = json_object_get(inputs->warm ? inputs->warm : inputs->stored, "columns");
-    ls_novelty novelty = LS_CANNOT_TELL;
-    json_t *record = NULL;
-    LS_TRY(ls_record_counted_rows(chunks, &spec->features, spec->heads.list->label,
-                                  keeps ? json_object_get(old, key) : NULL, &novelty, &record,
-                                  err));
-    if (json_object_set_new(spec->features.description, key, record) != 0 ||
-        (keeps && json_object_set_new(spec->retraining, "label_means",
-                                      json_string(choose_update(novelty, inputs->warm))) != 0))
+    return json_object_get(inputs->warm ? inputs->warm : inputs->stored, "columns");
+}
+
+/* Only a model that has had folds has label means. */
+ls_status ls_judge_novelty(const ls_job_inputs *inputs, ls_run_rows rows, ls_novelty *out,
+                           ls_error *err)
+{
+    const json_t *old = old_columns(inputs);
+    const bool matters =
+        json_object_get(old, "networks") && rows.chunks->rows <= LS_MOST_ROWS_IN_FOLDS;
+    return ls_judge_rows(rows, matters ? json_object_get(old, record_key) : NULL, out, err);
+}
+
+ls_status ls_plan_retraining(ls_spec *spec, const ls_job_inputs *inputs, ls_run_rows rows,
+                             ls_novelty novelty, bool *holds_out_learnt_rows, ls_error *err)
+{
+    /* Encoding refuses a label without means, and working out each row's inputs takes memory. */
+    if (ls_keeps_label_means(spec) && ls_label_mean_count(spec->heads.list) > 0 &&
+        rows.chunks->rows <= LS_MOST_ROWS_IN_FOLDS &&
+        json_object_set_new(spec->retraining, "label_means",
+                            json_string(choose_update(novelty, inputs->warm))) != 0)
         return ls_fail_memory(err);
-    return LS_OK;
+    const json_t *earlier = json_object_get(old_columns(inputs), record_key);
+    LS_TRY(ls_holds_out_learnt_rows(rows, earlier, holds_out_learnt_rows, err));
+    const ls_head *head = spec->heads.list;
+    const char *label = head->label_width == 1 && head->task != LS_MULTILABEL ? head->label : NULL;
+    json_t *record = NULL;
+    LS_TRY(ls_record_counted_rows(rows, &spec->features, label, earlier, &record, err));
+    return json_object_set_new(spec->features.description, record_key, record) == 0
+               ? LS_OK
+               : ls_fail_memory(err);
 }
 
 /* With no validation to plan for, a group still stays together, and so do a row's copies. */

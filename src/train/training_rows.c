@@ -21,7 +21,16 @@ typedef struct scan {
     ls_folds folds;      /* in place of the split */
     ls_folds parts;      /* for label means without folds */
     ls_data_facts facts; /* it owns their JSON */
+    ls_novelty novelty;  /* of the rows, to a model that the run starts from */
 } scan;
+
+static ls_run_rows run_rows_of(const ls_job *job, const scan *found)
+{
+    return (ls_run_rows){.chunks = &found->schema.chunks,
+                         .budget = &job->data.budget,
+                         .split = &found->split,
+                         .folds = &found->folds};
+}
 
 static ls_holdout_options holdout_of(const ls_job *job, double share)
 {
@@ -54,19 +63,31 @@ static ls_status deal_folds(const ls_job *job, size_t count, scan *found, ls_err
 
 /* Rows in the order of time keep their hold-out, as only the refit that follows it learns from the
  * latest. */
-static size_t count_folds(const ls_rows_request *request, const ls_spec *spec, const scan *found)
+static ls_status choose_folds(const ls_rows_request *request, const ls_spec *spec, size_t columns,
+                              bool has_arrays, scan *found, ls_error *err)
 {
     const ls_job *job = spec->job;
-    const ls_schema *schema = &found->schema;
-    if (job->validation.folds > 0) return job->validation.folds;
+    LS_TRY(ls_judge_novelty(request->inputs, run_rows_of(job, found), &found->novelty, err));
+    if (job->validation.folds > 0) return deal_folds(job, job->validation.folds, found, err);
     const json_t *plan = found->facts.holdout ? found->facts.holdout : job->validation.holdout;
-    if (spec->custom.build || ls_json_text(plan, "time")) return 0;
+    if (spec->custom.build || has_arrays || ls_json_text(plan, "time")) return LS_OK;
+    const ls_folded_table table = {.rows = found->schema.chunks.rows,
+                                   .columns = columns,
+                                   .comes_again = found->novelty == LS_COUNTED_ROWS};
+    return deal_folds(job, ls_job_usual_folds(job, request->inputs, table), found, err);
+}
+
+static ls_status choose_folds_for_schema(const ls_rows_request *request, const ls_spec *spec,
+                                         scan *found, ls_error *err)
+{
+    const ls_schema *schema = &found->schema;
     size_t columns = 0;
+    bool has_arrays = false;
     for (const ls_field *field = schema->fields; field < schema->fields + schema->count; field++) {
-        if (ls_is_input(field) && field->kind == LS_NUMERIC && field->values->width > 1) return 0;
+        has_arrays |= ls_is_input(field) && field->kind == LS_NUMERIC && field->values->width > 1;
         columns += ls_is_input(field);
     }
-    return ls_job_usual_folds(job, request->inputs, schema->chunks.rows, columns);
+    return choose_folds(request, spec, columns, has_arrays, found, err);
 }
 
 static ls_status resolve(const ls_rows_request *request, ls_data_facts facts,
@@ -127,7 +148,7 @@ static ls_status fit(const ls_rows_request *request, scan *found, ls_training_ro
     const ls_holdout_options how = holdout_of(
         spec->job, share_to_plan_for(spec->job, ls_job_held_share(spec->job, schema->chunks.rows)));
     LS_TRY(ls_holdout_plan(&view, &how, &found->split, &facts->holdout, err));
-    LS_TRY(deal_folds(spec->job, count_folds(request, spec, found), found, err));
+    LS_TRY(choose_folds_for_schema(request, spec, found, err));
     schema->wants_label_means =
         facts->folds > 0 && !spec->custom.build && ls_may_add_label_means(schema);
     LS_TRY(ls_schema_infer(schema, &found->split, err));
@@ -235,7 +256,8 @@ static ls_status reload(const ls_rows_request *request, scan *found, ls_training
     const ls_holdout_options how = holdout_of(job, share_to_plan_for(job, job->validation.share));
     if (!before) {
         LS_TRY(plan_for_new_rows(spec, &how, found, err));
-        LS_TRY(deal_folds(job, folds, found, err));
+        LS_TRY(choose_folds(request, spec, ls_dictionary_size(&spec->features.keys), false, found,
+                            err));
         if (!ls_job_grows_vocabularies(job)) return LS_OK;
         return ls_grow_continued(spec, chunks, &found->split, &rows->earlier, err);
     }
@@ -298,6 +320,25 @@ static ls_status encode(scan *found, ls_training_rows *rows, ls_error *err)
     return ls_encoded_split(spec, chunks, recipe, found->split, &rows->training, &rows->held, err);
 }
 
+/* A run that resumes cannot work these out again, as the old model may have gone. */
+static ls_status note_retraining(const ls_rows_request *request, const scan *found,
+                                 ls_training_rows *rows, ls_error *err)
+{
+    static const char learnt_key[] = "holds_out_learnt_rows";
+    ls_spec *spec = rows->spec;
+    const json_t *before = json_object_get(request->inputs->stored, "data");
+    rows->holds_out_learnt_rows = json_is_true(json_object_get(before, learnt_key));
+    if (!before)
+        LS_TRY(ls_plan_retraining(spec, request->inputs, run_rows_of(spec->job, found),
+                                  found->novelty, &rows->holds_out_learnt_rows, err));
+    if (spec->retraining)
+        rows->fingerprints =
+            ls_json_put(rows->fingerprints, "retraining", json_incref(spec->retraining));
+    if (rows->holds_out_learnt_rows)
+        rows->fingerprints = ls_json_put(rows->fingerprints, learnt_key, json_true());
+    return rows->fingerprints ? LS_OK : ls_fail_memory(err);
+}
+
 static ls_status scan_and_encode(const ls_rows_request *request, scan *found,
                                  ls_training_rows *rows, ls_error *err)
 {
@@ -308,11 +349,7 @@ static ls_status scan_and_encode(const ls_rows_request *request, scan *found,
     found->facts.training_rows = chunks->rows - found->split.count;
     LS_TRY(resolve(request, found->facts, rows, err));
     if (chunks->cache && !(rows->cache = ls_cache_describe(chunks))) return ls_fail_memory(err);
-    if (!json_object_get(stored, "data"))
-        LS_TRY(ls_plan_label_means(rows->spec, request->inputs, chunks, err));
-    json_t *retraining = rows->spec->retraining;
-    if (retraining && json_object_set(rows->fingerprints, "retraining", retraining) != 0)
-        return ls_fail_memory(err);
+    LS_TRY(note_retraining(request, found, rows, err));
     const ls_status status = encode(found, rows, err);
     if (status == LS_OK && rows->spec->job->run.importance)
         return keep_rows_to_rank(rows->spec, found, &rows->ranked, err);

@@ -21,6 +21,7 @@ typedef struct ls_training_rows {
 
     ls_encoded held;              /* from the training data, or else the validation data */
     const ls_encoded *validation; /* that, or NULL if it has no rows */
+    bool holds_out_learnt_rows;   /* that the model it starts from has trained on */
     ls_fold_rows folds;           /* if there are any, `held` has only their labels */
     ls_mean_rows means;   /* their feeds are filled once the weights have any earlier counts */
     ls_table ranked;      /* for --importance: some held-out rows, or else training rows */

@@ -179,9 +179,11 @@ class Folds(ClusterCase):
         self.train("m", self.shops, "--epochs 1")
         report = self.train("warm", "shops.csv --warm-start m --patience 1", NET)
         self.assertEqual(len(report["validation"]["folds"]), 3)
-        # The old embeddings have learnt these rows too, so only the label means are loaded.
-        job = "shops.csv --warm-start m --warm-start-variables label_means --patience 1"
-        report = self.train("split", job, "--validation 0.3", NET)
+        self.assertLess(report["validation"]["auc"], 0.55)
+        # A new hold-out is of rows that the old embeddings have learnt, and must say so.
+        job = "shops.csv --warm-start m --patience 1 --validation 0.3"
+        self.assertTrue(self.train("split", job, NET)["validation"]["learnt_rows"])
+        report = self.train("means", job, "--warm-start-variables label_means", NET)
         self.assertLess(report["validation"]["auc"], 0.55)
         self.write("shops.csv", shop_rows(1000, 1), SHOPS)
         report = self.train("ranked", self.shops, "--epochs 6 --importance")
@@ -204,8 +206,10 @@ class Folds(ClusterCase):
         self.write("more.csv", shop_rows(3000, 5), SHOPS)
         still = "--steps 1 --learning-rate 1e-9"
         self.train("continued", "more.csv --continue-from m --max-vocabulary 0", still)
+        # New rows move the label means, but the same rows give the same.
+        self.train("again", "shops.csv --continue-from m", still)
         self.train("warm", "shops.csv --label y --warm-start m --folds 3", still)
-        for model in ("continued", "warm"):
+        for model in ("continued", "again", "warm"):
             self.assertGreater(statistics.correlation(self.logits(model), wanted), 0.99, model)
         self.refused(
             "train more.csv --label y --continue-from m --folds 4", code=2, says=["has 3 folds"]

@@ -56,17 +56,19 @@ class Retraining(ClusterCase):
         words = self.vocabulary(model, kind="label_means")["vocabulary"]
         return {w: round((1 + row[-1]) ** 8 - 1, 2) for w, row in zip(words, table, strict=False)}
 
+    def after_three_days(self, groups, start, *options):
+        self.train("m0", "day0.csv --overwrite", *options)
+        for n in (1, 2):
+            self.train(f"m{n}", f"day{n}.csv --overwrite {start} m{n - 1}", *options)
+        return [self.report("evaluate m2", group)["auc"] for group in groups]
+
     def test_over_three_days_old_and_new_users_score_as_with_hashing(self):
         for n in range(3):
             self.day(f"day{n}", [*range(20), *range(100 * n + 20, 100 * n + 120)], 4000)
         groups = [self.day("old", range(20, 120), 3000), self.day("new", range(220, 320), 3000)]
 
-        def scores(start, *options):
-            self.train("m0", "day0.csv --overwrite --patience 3", NET, *options)
-            for n in (1, 2):
-                job = f"day{n}.csv --overwrite --patience 3 {start} m{n - 1}"
-                self.train(f"m{n}", job, NET, *options)
-            return [self.report("evaluate m2", group)["auc"] for group in groups]
+        def scores(start, options):
+            return self.after_three_days(groups, start, NET, "--patience 3", options)
 
         hashed = scores("--continue-from", "--hash-buckets 4096 --folds 1")
         self.assertGreater(min(hashed), 0.75)
@@ -77,6 +79,64 @@ class Retraining(ClusterCase):
                         self.assertGreater(ours, wanted - 0.01)
         frozen = scores("--continue-from", "--folds 1 --max-vocabulary 0")
         self.assertLess(frozen[1], hashed[1] - 0.1)
+
+    def test_without_folds_users_with_few_rows_score_as_with_hashing(self):
+        for n in range(3):
+            users = [*range(300), *range(1200 * n + 300, 1200 * n + 1500)]
+            self.day(f"day{n}", random.Random(n).choices(users, k=7500), 7500)
+        groups = [self.day("old", range(300, 1500), 6000), self.day("new", range(2700, 3900), 6000)]
+        net = "--label y --hidden-units 32 --folds 1 --patience 2 --threads 1"
+        hashed = self.after_three_days(groups, "--continue-from", net, "--hash-buckets 32768")
+        self.assertGreater(min(hashed), 0.7)
+        for start in STARTS:
+            for ours, wanted in zip(self.after_three_days(groups, start, net), hashed, strict=True):
+                self.assertGreater(ours, wanted - 0.01, start)
+
+    def test_a_first_run_leaves_out_only_a_long_tail(self):
+        tail = [user for user in range(3000) for _ in range(3000 // (user + 1))]
+        usual = [user for user in range(2000) for _ in range(2 + user % 4)]
+        for users, size in ((tail, 600), (usual, 2000)):
+            self.train("m", self.day("one", users, len(users)), NET, "--overwrite --steps 1")
+            self.assertEqual(len(self.vocabulary("m")["vocabulary"]), size)
+
+    def test_rows_that_come_again_keep_their_folds(self):
+        # Too few users for label means, and labels of pure noise.
+        self.day("one", range(60), 600, signal=0)
+        self.train("old", "one.csv --folds 3 --epochs 3 --seed 0", NET)
+        self.day("two", range(60), 600, signal=0)
+        for start in STARTS:
+            job = f"{NET} --overwrite --patience 1 {start} old"
+            self.assertNotIn("folds", self.train("new", "two.csv", job)["validation"])
+            report = self.train("new", "one.csv", job)
+            self.assertEqual(len(report["validation"]["folds"]), 3)
+            self.assertNotIn("learnt_rows", report["validation"])
+            resumed = self.train("new", "one.csv", job.replace("--overwrite", ""))
+            self.assertEqual(resumed["validation"], report["validation"])
+            self.assertTrue(self.train("new", "one.csv --seed 1", job)["validation"]["learnt_rows"])
+
+    def test_a_score_on_rows_that_the_old_model_has_learnt_is_marked(self):
+        rows = clicks(range(300), 4000, 1)
+        for n, first in enumerate((0, 1000, 2000)):
+            self.write(f"from{n}.csv", rows[first : first + 2000], HEADER)
+        held = f"{NET} --overwrite --validation 0.2 --epochs 1"
+        self.train("old", "from0.csv", held)
+        for start in STARTS:
+            # The same rows are split as before, and the last are all new.
+            for data, learnt in (("from0.csv", False), ("from2.csv", False), ("from1.csv", True)):
+                scores = self.train("new", data, held, start, "old")["validation"]
+                self.assertEqual("learnt_rows" in scores, learnt, (start, data))
+        log = self.lockstep("train from1.csv --model-dir new --validation 0.2 --epochs 2", NET)
+        self.assertIn("the old model has learnt held-out rows", log.stdout)
+        self.assertIn("so the score flatters", log.stderr)
+        report = self.train("new", "from1.csv --warm-start old --ignore site", held)
+        self.assertTrue(report["validation"]["learnt_rows"])
+        # A window of days that ends in new rows is validated on those.
+        dated = [[*row, n] for n, row in enumerate(rows)]
+        self.write("early.csv", dated[:2000], [*HEADER, "time"])
+        self.write("late.csv", dated[1000:3000], [*HEADER, "time"])
+        self.train("old", "early.csv --time time", held)
+        report = self.train("new", "late.csv --time time --continue-from old", held)
+        self.assertNotIn("learnt_rows", report["validation"])
 
     def test_growth_alone_changes_no_prediction(self):
         # The second day has new users, tags, and sites, which are indicators.
@@ -208,6 +268,13 @@ class Retraining(ClusterCase):
             job = f"one.csv {NET} --overwrite --epochs 1 {start} new"
             self.assertEqual(self.train("again", job)["retraining"]["label_means"], "renewed")
             self.assertEqual(self.counts("again"), {f"u{n}": 10 - 5 * (n > 99) for n in range(150)})
+
+    def test_a_warm_start_renews_label_means_of_rows_that_all_have_copies(self):
+        self.day("one", range(80), 2400)
+        job = f"one.csv {NET} --ignore item,tags,site,x --folds 2 --epochs 1"
+        self.train("old", job)
+        self.train("new", job, "--warm-start old")
+        self.assertEqual(set(self.counts("new").values()), {30})
 
     def test_no_row_sees_its_own_label(self):
         # With so few rows to a user, a mean that held the row's label would give that away.

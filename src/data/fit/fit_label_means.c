@@ -161,3 +161,10 @@ json_t *ls_add_label_means(json_t *columns, const ls_schema *schema, size_t mean
     ls_arena_release(&arena);
     return columns;
 }
+
+bool ls_has_label_means(const ls_features *features)
+{
+    for (size_t i = 0; i < features->count; i++)
+        if (features->list[i].type == LS_LABEL_MEANS_COLUMN) return true;
+    return false;
+}

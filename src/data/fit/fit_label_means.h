@@ -14,4 +14,6 @@ bool ls_may_add_label_means(const ls_schema *schema);
  * a count, and its embedding may become narrower. */
 json_t *ls_add_label_means(json_t *columns, const ls_schema *schema, size_t means);
 
+bool ls_has_label_means(const ls_features *features);
+
 #endif

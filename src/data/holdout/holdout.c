@@ -24,7 +24,8 @@ static ls_status count_repeats(ls_table *table, const ls_column *column, value_r
 {
     uint64_t *hashes = malloc(table->rows * sizeof *hashes);
     const ls_status status =
-        hashes ? ls_hash_cells(table, column, hashes, err) : ls_fail_memory(err);
+        hashes ? ls_hash_cells(table, column, (ls_rows){.count = table->rows}, hashes, err)
+               : ls_fail_memory(err);
     const size_t count = status == LS_OK ? ls_min(table->rows, MOST_COMPARED) : 0;
     for (size_t i = 0; i < count; i++)
         hashes[i] = hashes[ls_draw_evenly(table->rows, count, i)];

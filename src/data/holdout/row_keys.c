@@ -69,39 +69,42 @@ static bool hash_word(const ls_table *table, ls_text text, bool as_text, ls_buff
     return whole;
 }
 
-static ls_status hash_cells(ls_table *table, const ls_column *column, bool as_text,
+static ls_status hash_cells(ls_table *table, const ls_column *column, bool as_text, ls_rows rows,
                             uint64_t *hashes, ls_error *err)
 {
     const size_t width = column->width, size = width * ls_cell_size(column->type);
     if (column->type != LS_CELL_WORD) {
-        for (size_t row = 0; row < table->rows; row++)
-            hashes[row] =
+        for (size_t i = 0; i < rows.count; i++) {
+            const size_t row = ls_rows_at(rows, i);
+            hashes[i] =
                 width == 1
                     ? hash_number(ls_number_at(column, row))
                     : ls_hash((ls_text){(const char *)column->cells.data + row * size, size});
+        }
         return LS_OK;
     }
-    const size_t count = ls_dictionary_size(&column->words);
     ls_buffer room = {0};
-    uint64_t *by_word = calloc(count + 1, sizeof *by_word);
+    /* Filled on demand, as a few rows may be wanted of a column with many words. */
+    uint64_t *by_word = calloc(ls_dictionary_size(&column->words) + 1, sizeof *by_word);
     bool whole = by_word != NULL;
-    for (size_t i = 0; whole && i < count; i++)
-        whole =
-            hash_word(table, ls_dictionary_at(&column->words, i), as_text, &room, &by_word[i + 1]);
-    for (size_t row = 0; whole && row < table->rows; row++) {
-        hashes[row] = by_word[ls_word_at(column, row * width) + 1];
-        for (size_t i = 1; i < width; i++)
-            hashes[row] =
-                ls_hash_join(hashes[row], by_word[ls_word_at(column, row * width + i) + 1]);
-    }
+    for (size_t i = 0; whole && i < rows.count; i++)
+        for (size_t item = 0; whole && item < width; item++) {
+            const int32_t word = ls_word_at(column, ls_rows_at(rows, i) * width + item);
+            uint64_t *hash = &by_word[word + 1];
+            if (word >= 0 && *hash == 0)
+                whole = hash_word(table, ls_dictionary_at(&column->words, (size_t)word), as_text,
+                                  &room, hash);
+            hashes[i] = item == 0 ? *hash : ls_hash_join(hashes[i], *hash);
+        }
     free(by_word);
     ls_buffer_release(&room);
     return whole ? LS_OK : ls_fail_memory(err);
 }
 
-ls_status ls_hash_cells(ls_table *table, const ls_column *column, uint64_t *hashes, ls_error *err)
+ls_status ls_hash_cells(ls_table *table, const ls_column *column, ls_rows rows, uint64_t *hashes,
+                        ls_error *err)
 {
-    return hash_cells(table, column, false, hashes, err);
+    return hash_cells(table, column, false, rows, hashes, err);
 }
 
 typedef struct making {
@@ -122,7 +125,7 @@ static ls_status hash_named(ls_table *chunk, const char *name, bool as_text, uin
 {
     ls_column *column = NULL;
     LS_TRY(find(chunk, name, &column, err));
-    return hash_cells(chunk, column, as_text, hashes, err);
+    return hash_cells(chunk, column, as_text, (ls_rows){.count = chunk->rows}, hashes, err);
 }
 
 static ls_status read_times(const ls_split_plan *plan, ls_table *chunk, const ls_column **out,

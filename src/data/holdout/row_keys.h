@@ -35,7 +35,8 @@ ls_status ls_row_keys_make(const ls_chunks *chunks, const ls_budget *budget,
                            const ls_split_plan *plan, const char *label, ls_examples *keys,
                            ls_error *err);
 
-/* Fills a hash for each row's value in the column, which is 0 where it is missing. */
-ls_status ls_hash_cells(ls_table *table, const ls_column *column, uint64_t *hashes, ls_error *err);
+/* Fills a hash for each of these rows' value in the column, which is 0 where it is missing. */
+ls_status ls_hash_cells(ls_table *table, const ls_column *column, ls_rows rows, uint64_t *hashes,
+                        ls_error *err);
 
 #endif

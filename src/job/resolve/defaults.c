@@ -94,20 +94,26 @@ RULE(model, model_name, "dnn, or the one that given feature columns or --user-co
     return (ls_choice){.value = json_string(model->name), .origin = LS_FROM_RULE};
 }
 
-/* A warm start has no folds, unless the old network relies on label means, which only folds give.
- */
-static size_t folds_to_start_from(const json_t *warm)
+static bool has_label_means(const json_t *model)
 {
-    const json_t *columns = json_object_get(warm, "columns"),
-                 *deep = json_object_get(columns, LS_SETTING(data.columns[LS_DEEP])->name);
+    const json_t *deep =
+        json_object_get(json_object_get(model, "columns"), LS_SETTING(data.columns[LS_DEEP])->name);
     for (size_t i = 0; i < json_array_size(deep); i++)
-        if (ls_json_text_is(json_array_get(deep, i), "type", "label_means"))
-            return (size_t)json_integer_value(json_object_get(columns, "networks"));
-    return 0;
+        if (ls_json_text_is(json_array_get(deep, i), "type", "label_means")) return true;
+    return false;
 }
 
-size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, size_t rows,
-                          size_t columns)
+/* A later run has no folds, unless a warm start's network relies on label means, which only folds
+ * give; or unless the rows come again, and only their old folds have a network that lacks each. */
+static size_t folds_to_start_from(const ls_job_inputs *inputs, bool rows_come_again)
+{
+    if (!rows_come_again && !has_label_means(inputs->warm)) return 0;
+    const json_t *columns =
+        json_object_get(inputs->warm ? inputs->warm : inputs->stored, "columns");
+    return ls_min((size_t)json_integer_value(json_object_get(columns, "networks")), LS_MOST_FOLDS);
+}
+
+size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, ls_folded_table table)
 {
     /* Each fold encodes the numbers in its own way. */
     enum { FOLDS = 5, MOST_COLUMNS = 500, MOST_CELLS = 1 << 23 };
@@ -115,16 +121,16 @@ size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, size_t
                          !ls_has_given_columns(&job->data) && !ls_has_sides(&job->data) &&
                          !ls_job_stated(job, LS_SETTING(validation.share)) &&
                          !ls_job_stated(job, LS_SETTING(validation.folds));
-    if (!is_free || rows >= MANY_ROWS || columns > MOST_COLUMNS || rows * columns > MOST_CELLS)
+    if (!is_free || table.rows >= MANY_ROWS || table.columns > MOST_COLUMNS ||
+        table.rows * table.columns > MOST_CELLS)
         return 0;
-    return inputs->warm ? ls_min(folds_to_start_from(inputs->warm), LS_MOST_FOLDS) : FOLDS;
+    return inputs->warm || inputs->stored ? folds_to_start_from(inputs, table.comes_again) : FOLDS;
 }
 
 RULE(folds, validation.folds,
      "5 for a small table with no arrays that is not in the order of time; 1 with a length, "
-     "--validation, --compat, given columns, two towers, a model_fn, or a model to start from that "
-     "has no "
-     "label means")
+     "--validation, --compat, given columns, two towers, a model_fn, or a model to start from, "
+     "which keeps its folds on rows that it has had, or in a warm start with label means")
 {
     const ls_data_facts *facts = in->inputs->facts;
     return facts && facts->folds > 1 ? COUNT(facts->folds, LS_FROM_DATA) : NO_CHOICE;

@@ -55,9 +55,13 @@ bool ls_job_needs(const ls_job *job, const ls_setting *setting, bool has_columns
 /* The share of so many rows that a new run holds out. */
 double ls_job_held_share(const ls_job *job, size_t rows);
 
-/* The folds that a new run on a table of this size takes if none are asked for, or 0. */
-size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, size_t rows,
-                          size_t columns);
+typedef struct ls_folded_table {
+    size_t rows, columns;
+    bool comes_again; /* a model that the run starts from has had some of the rows */
+} ls_folded_table;
+
+/* The folds that a new run on such a table takes if none are asked for, or 0. */
+size_t ls_job_usual_folds(const ls_job *job, const ls_job_inputs *inputs, ls_folded_table table);
 
 /* Compiles --warm-start-variables. After a success, the caller frees the pattern. */
 ls_status ls_warm_start_pattern(const ls_job *job, regex_t *pattern, ls_error *err);

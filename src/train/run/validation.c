@@ -48,6 +48,16 @@ static json_t *mark_if_too_few(const ls_run *run, json_t *metrics)
     return ls_json_add_warning(ls_json_put(metrics, "too_few_rows", json_true()), warning.message);
 }
 
+static json_t *mark_if_learnt(const ls_run *run, json_t *metrics)
+{
+    if (!run->state.rows.holds_out_learnt_rows) return metrics;
+    return ls_json_add_warning(
+        ls_json_put(metrics, "learnt_rows", json_true()),
+        "the model that this run starts from has trained on rows that are now held out, so the "
+        "score flatters and may keep the wrong step; give other rows as --validation DATA, or "
+        "train on new rows alone");
+}
+
 static bool is_not_stopping(void *estimator, ls_stage stage, uint64_t rows, uint64_t total)
 {
     (void)stage, (void)rows, (void)total;
@@ -71,7 +81,8 @@ static ls_status measure(ls_run *run, json_t **metrics, ls_error *err)
         scorer.progress = (ls_progress_hook){.hear = is_not_stopping, .context = run->estimator};
     const ls_status status = ls_run_score_validation(run, scorer, metrics, err);
     if (status != LS_OK && status != LS_DIVERGED) return status;
-    if (status == LS_OK && !(*metrics = mark_if_too_few(run, *metrics))) return ls_fail_memory(err);
+    if (status == LS_OK && !(*metrics = mark_if_learnt(run, mark_if_too_few(run, *metrics))))
+        return ls_fail_memory(err);
     if (json_is_number(json_object_get(*metrics, "loss")))
         return ls_best_check(run->job, *metrics, "validation", err);
     ls_error_set(err, LS_DIVERGED, "the validation loss is not finite");
