@@ -55,10 +55,12 @@ configure() {
     sed -n 's/^-- lockstep: /  /p' <<<"$log"
 }
 
-# build_with_tests DIR [CMAKE_OPTION...]
+# [TARGETS="TARGET..."] build_with_tests DIR [CMAKE_OPTION...]
 build_with_tests() {
     configure "$@" -DLOCKSTEP_BUILD_TESTS=ON -DPYTHON="$PYTHON"
-    compile "$1"
+    local targets
+    read -ra targets <<<"${TARGETS:-all}"
+    compile "$1" --target "${targets[@]}"
 }
 
 # compile DIR [BUILD_OPTION...]
@@ -76,7 +78,8 @@ run_tests() {
     local tree=$1 status=0
     shift
     rm -f "$tree/results.xml"
-    ctest --test-dir "$tree" --parallel "$JOBS" --output-on-failure --no-tests=error \
+    # One more than the cores, as the tests of clusters and timeouts mostly wait.
+    ctest --test-dir "$tree" --parallel $((JOBS + 1)) --output-on-failure --no-tests=error \
         --test-output-size-passed 65536 --output-junit "$tree/results.xml" "$@" || status=1
     "$PYTHON" scripts/count_tests.py "$tree/results.xml" || status=1
     return $status

@@ -5,12 +5,14 @@ source "$(dirname "$0")/common.sh"
 
 build_neon() {
     scripts/sysroot.sh "$BUILD/sysroot"
+    local TARGETS="lockstep tests_base tests_settings tests_graph tests_backend"
     build_with_tests "$BUILD/neon" --toolchain "$PWD/cmake/aarch64-linux-gnu.cmake" \
         -DLOCKSTEP_SYSROOT="$BUILD/sysroot" -DLOCKSTEP_WERROR=ON
 }
 
 # QEMU has no AVX-512, so these kernels go through SIMDe.
 build_avx512() {
+    local TARGETS="lockstep tests_backend"
     build_with_tests "$BUILD/avx512" -DLOCKSTEP_EMULATE_AVX512=ON
 }
 

@@ -11,8 +11,8 @@ part_address() {
     build_with_tests "$BUILD/address" -DLOCKSTEP_SANITIZE=address,undefined
     export ASAN_OPTIONS=$LEAVE_TLS_ALONE:${ASAN_OPTIONS:-}
     export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}
-    # These spend minutes in the plugin's compiler, so they wait for `make test-full`.
-    local left_out=(--exclude-regex '^pjrt/.*/estimator$')
+    # These spend minutes in the plugin's compiler or on large files, so they wait for `make test-full`.
+    local left_out=(--exclude-regex '^pjrt/.*/estimator$|^cli/large$')
     [[ -z ${LOCKSTEP_TEST_FULL:-} ]] || left_out=()
     run_tests "$BUILD/address" "${left_out[@]}"
 }
