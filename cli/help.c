@@ -102,12 +102,13 @@ ls_status print_short_help(const command *chosen, ls_error *err)
     return status;
 }
 
-/* A plain hyphen would not be the one that a shell takes. */
+/* A plain hyphen would not be the one that a shell takes. A line may break between choices. */
 static void print_roff(const char *before, const char *text)
 {
     (void)printf("%s\\&", before);
     for (; *text; text++)
-        (void)printf("%s%c", *text == '-' || *text == '\\' ? "\\" : "", *text);
+        (void)printf("%s%c%s", *text == '-' || *text == '\\' ? "\\" : "", *text,
+                     *text == '|' ? "\\:" : "");
 }
 
 static void print_roff_option(const option *each)
