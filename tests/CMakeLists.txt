@@ -31,7 +31,7 @@ set(slow backend/same_bits conformance/estimator conformance/custom_loop testing
   train/faults cli/accelerator cli/accelerator_errors cli/accuracy cli/cluster_faults cli/docs
   cli/fashion_mnist cli/file_safety cli/holdout cli/hosts cli/labels cli/large cli/launch
   cli/accelerator_setup cli/metrics cli/multi_worker cli/onnx cli/optimizers cli/parquet cli/report cli/server_faults
-  cli/servers python/frames python/interrupts python/notebook python/sklearn)
+  cli/servers python/frames python/interrupts python/notebook python/ray python/sklearn)
 list(APPEND slow python/examples python/layer_references)
 list(APPEND slow cli/elastic cli/elastic_soak python/elastic)
 list(APPEND slow cli/object_faults cli/seaweedfs)
@@ -163,7 +163,7 @@ if(NOT CMAKE_CROSSCOMPILING)
   endif()
   file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
   if(LOCKSTEP_SANITIZE) # these mostly run other people's code
-    list(FILTER scripts EXCLUDE REGEX "test_(sklearn|notebook|layer_references|examples)")
+    list(FILTER scripts EXCLUDE REGEX "test_(sklearn|notebook|ray|layer_references|examples)")
   endif()
   foreach(script ${scripts})
     string(REGEX REPLACE ".*/test_(.*)[.]py" "python/\\1" name ${script})

@@ -1,10 +1,13 @@
-/* What concerns the whole process: where DuckDB is, and becoming the command. */
+/* What concerns the whole process: where DuckDB is, the library's variables, scratch directories,
+ * and becoming the command. */
 #include "core.h"
 
 #include <locale.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "base/os/environment.h"
+#include "base/os/scratch_directory.h"
 #include "cli.h"
 #include "data/formats/arrow/duckdb_library.h"
 
@@ -23,15 +26,53 @@ static bool to_words(PyObject *tuple, word_list *out)
     return true;
 }
 
+/* The library keeps the list for good. */
+static PyObject *lend_words(PyObject *args, void (*borrow)(const char *const *))
+{
+    PyObject *tuple = NULL;
+    word_list list;
+    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &tuple) || !to_words(tuple, &list))
+        return NULL;
+    Py_INCREF(tuple);
+    borrow((const char *const *)list.words);
+    Py_RETURN_NONE;
+}
+
 FUNCTION(seek_duckdb_at)
 {
-    PyObject *paths = NULL;
-    word_list list;
-    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &paths) || !to_words(paths, &list))
+    return lend_words(args, ls_duckdb_use_python_module);
+}
+
+FUNCTION(override_environment)
+{
+    return lend_words(args, ls_environment_override);
+}
+
+static const char scratch_kind[] = "lockstep.scratch";
+
+static void remove_scratch(PyObject *capsule)
+{
+    ls_scratch_directory *scratch = PyCapsule_GetPointer(capsule, scratch_kind);
+    ls_scratch_directory_close(scratch);
+    free(scratch);
+}
+
+FUNCTION(create_scratch)
+{
+    (void)args;
+    ls_scratch_directory *scratch = calloc(1, sizeof *scratch);
+    PyObject *capsule =
+        scratch ? PyCapsule_New(scratch, scratch_kind, remove_scratch) : PyErr_NoMemory();
+    if (!capsule) {
+        free(scratch);
         return NULL;
-    Py_INCREF(paths);
-    ls_duckdb_use_python_module(list.words);
-    Py_RETURN_NONE;
+    }
+    ls_error err;
+    ls_status status = LS_OK;
+    WITHOUT_GIL(status = ls_scratch_directory_open(scratch, &err));
+    if (status == LS_OK) return Py_BuildValue("Ny", capsule, scratch->path);
+    Py_DECREF(capsule);
+    return raise_error(&err, NULL);
 }
 
 // NOLINTBEGIN(performance-no-int-to-ptr): SIG_IGN and SIG_DFL are casts
@@ -64,4 +105,8 @@ FUNCTION(become_command)
     return NULL;
 }
 
-PyMethodDef process_functions[] = {METHOD(seek_duckdb_at), METHOD(become_command), {0}};
+PyMethodDef process_functions[] = {METHOD(seek_duckdb_at),
+                                   METHOD(override_environment),
+                                   METHOD(create_scratch),
+                                   METHOD(become_command),
+                                   {0}};

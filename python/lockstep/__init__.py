@@ -33,6 +33,7 @@ from ._page import Page
 from ._training import train
 
 if TYPE_CHECKING:
+    from . import ray as ray
     from ._classifier import Classifier
     from ._estimator import NotFittedError
     from ._regressor import Regressor
@@ -74,6 +75,8 @@ _find_extras()
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "ray":
+            return import_module(".ray", __name__)
         # These import scikit-learn, which takes many times longer than all the rest.
         homes = {
             "Classifier": "classifier",

@@ -13,6 +13,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 from . import _core
@@ -24,6 +25,8 @@ POLL_SECONDS = 0.1
 BAR_DELAY_SECONDS = 0.5
 # A cancelled call that has not ended by then is blocked, and is left to end by itself.
 GRACE_SECONDS = 0.5
+# Once set, it is Ctrl-C to a caller that is not on the main thread, as in one of Ray's actors.
+INTERRUPT: ContextVar[threading.Event | None] = ContextVar("interrupt", default=None)
 
 
 class Bar:
@@ -94,7 +97,10 @@ class Call(Generic[T]):
 
     def wait(self) -> None:
         due = time.monotonic() + POLL_SECONDS
+        interrupt = INTERRUPT.get()
         while True:
+            if interrupt and interrupt.is_set():
+                raise KeyboardInterrupt
             if time.monotonic() >= due:
                 self.show_progress()
                 due = time.monotonic() + POLL_SECONDS

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
-from ._calls import Call
+from ._calls import Call, T
 from ._errors import Error, UnsupportedError, warn
 from ._graph import Builder, ModelFn
 from ._model import Model
@@ -26,7 +26,7 @@ TRAINING_OPTIONS = names_for("train")
 SCORING_OPTIONS = ("threads", "memory", "cache_dir")
 
 
-class Training(Call[tuple[Report, "_core.Model | None"]]):
+class Training(Call[T]):
     def __init__(
         self,
         data: Sequence[_core.Data],
@@ -45,8 +45,10 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
         self.note = self.group = ""
 
     def listen(self, text: bytes) -> None:
+        self.post(json.loads(text))
+
+    def post(self, event: Report) -> None:
         """On the training thread, which waits for callbacks so that they stop it on time."""
-        event = json.loads(text)
         self.started |= event["event"] in ("start", "joined", "serving")
         self.inbox.put(lambda: self.hear(event))
         if self.callbacks and not self.cancelled:
@@ -78,9 +80,13 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
         elif kind in ("validation", "evaluation"):
             self.record(event)
         answers = [callback(event) for callback in self.callbacks]
-        if self.estimator is not None and any(each is True or each is np.True_ for each in answers):
-            _core.end_training(self.estimator, True)
+        if any(each is True or each is np.True_ for each in answers):
+            self.finish()
         self.heard.release()
+
+    def finish(self) -> None:
+        if self.estimator is not None:
+            _core.end_training(self.estimator, True)
 
     def show_progress(self) -> None:
         if not self.latest:
@@ -102,6 +108,15 @@ class Training(Call[tuple[Report, "_core.Model | None"]]):
         return None if self.saves and self.started else patience
 
 
+def checked_callbacks(callbacks: Iterable[Callback], model_fn: ModelFn | None) -> list[Callback]:
+    hooks = as_list(callbacks)
+    if not all(map(callable, hooks)):
+        raise refuse("callbacks", "`callbacks` takes a list of functions")
+    if model_fn is not None and not callable(model_fn):
+        raise refuse("model_fn", "`model_fn` takes a function of a lockstep.Network")
+    return hooks
+
+
 def fit(
     settings: Settings,
     tables: Sequence[Table | None],
@@ -110,11 +125,7 @@ def fit(
     model_fn: ModelFn | None,
 ) -> Model:
     """The tables are for training, validation and evaluation."""
-    hooks = as_list(callbacks)
-    if not all(map(callable, hooks)):
-        raise refuse("callbacks", "`callbacks` takes a list of functions")
-    if model_fn is not None and not callable(model_fn):
-        raise refuse("model_fn", "`model_fn` takes a function of a lockstep.Network")
+    hooks = checked_callbacks(callbacks, model_fn)
     if tables[1] and isinstance(settings.from_file.get("validation"), Real):
         settings.set("validation", settings.given.get("validation", 0))  # not the job file's
     first = tables[0]
@@ -125,6 +136,7 @@ def fit(
     scoring = Settings({name: settings.get(name) for name in SCORING_OPTIONS})
     scoring.set("strategy", "default")
     builder = None if model_fn is None else Builder(model_fn)
+    call: Training[tuple[Report, _core.Model | None]]
     call = Training([each.handle for each in rows if each], quiet, hooks, builder)
 
     def work() -> tuple[Report, _core.Model | None]:

@@ -143,6 +143,8 @@ static const launcher *choose_launcher(void)
                           slurm = {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", describe_slurm},
                           plain = {"RANK", "RANK", "WORLD_SIZE", describe_plain};
     const bool ranked = ls_environment(plain.rank), step = in_slurm_step();
+    /* The program itself gave the rank, as one of Ray's workers does. */
+    if (ls_environment_is_overridden(plain.rank)) return &plain;
     if (ranked && ls_environment("TORCHELASTIC_RUN_ID")) return &plain;
     if (ls_environment(open_mpi.size)) return &open_mpi;
     /* srun --mpi=pmi2 sets PMI_SIZE as well, but not MPICH's own variable. */

@@ -2,8 +2,7 @@
 #ifndef LS_CLUSTER_RESOLVERS_H
 #define LS_CLUSTER_RESOLVERS_H
 
-#include <stdlib.h>
-
+#include "base/os/environment.h"
 #include "cluster/cluster.h"
 
 /* The most tasks in a cluster. It bounds what a wrong variable can make us allocate. */
@@ -28,13 +27,6 @@ static inline ls_member ls_member_named(ls_arena *arena, const char *job, size_t
 {
     return (ls_member){
         .job = job, .index = index, .name = ls_arena_format(arena, "/job:%s/task:%zu", job, index)};
-}
-
-/* An empty variable counts as unset, since that is how manifests and scripts turn one off. */
-static inline const char *ls_environment(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
 }
 
 #endif

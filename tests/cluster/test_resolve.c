@@ -317,6 +317,18 @@ TEST(the_innermost_launcher_wins)
     expect_trainer("RANK", 2, 14, "worker 0 head 29500");
 }
 
+TEST(a_rank_that_the_program_gives_wins)
+{
+    static const char *const own[] = {"RANKS=9", "RANK=1", "WORLD_SIZE=2", "TF_CONFIG=", NULL};
+    ls_environment_override(own);
+    const ls_status status =
+        WITH("c:1", STEP, OPEN_MPI(4), "TF_CONFIG={'cluster': {'chief': ['a:1']}}");
+    ls_environment_override(NULL);
+    OK(status);
+    expect_trainer("RANK", 1, 2, "worker 0 c 1");
+    REQUIRE(!getenv("RANK") && !ls_environment("RANK"));
+}
+
 TEST(a_task_with_its_own_cores_has_no_neighbours)
 {
     cpu_set_t all, one;
@@ -341,4 +353,5 @@ RUN_TESTS(CASE(there_may_be_no_cluster), CASE(tf_config_gives_each_role),
           CASE(a_mistake_in_tf_config_names_its_field), CASE(rank_and_world_size_need_an_address),
           CASE(mpirun_on_one_host_meets_on_loopback), CASE(only_a_job_step_is_a_slurm_cluster),
           CASE(slurm_lists_are_expanded), CASE(the_innermost_launcher_wins),
+          CASE(a_rank_that_the_program_gives_wins),
           CASE(a_task_with_its_own_cores_has_no_neighbours))
