@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from typing import Any, TypeVar
 
 import numpy as np
@@ -256,7 +256,9 @@ class Model:
         kept = list(map(str, as_list(options.get("keep") or [])))
         keys = settings.get("user_key", []) + settings.get("item_key", [])
         wanted = settings.get("user_columns", []) + settings.get("item_columns", []) + keys + kept
-        given = [users, items] if exclude is None else [users, items, exclude]
+        # A new user has an empty history.
+        is_empty = isinstance(exclude, Sized) and not is_path(exclude) and len(exclude) == 0
+        given = [users, items] if exclude is None or is_empty else [users, items, exclude]
         tables = [table_of(each) for each in given]
         rows = [each.convert([x for x in wanted if x in each.names] or None) for each in tables]
         files = Table(files=[path for each in tables for path in each.files]).convert()

@@ -9,6 +9,7 @@ import decimal
 import random
 import sys
 import unittest.mock
+import warnings
 
 import duckdb
 import harness
@@ -50,6 +51,28 @@ def train(source, **options):
 
 
 class Frames(support.Case):
+    def test_recommendations_keep_the_types_of_each_kind_of_frame(self):
+        seen = datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)
+        rows = [
+            {"user": n % 5, "item": 2**60 + n if n else None, "tags": ["a"] * n, "seen": seen}
+            for n in range(9)
+        ]
+        table = pa.Table.from_pylist(rows)
+        sides = {"user_columns": ["user"], "item_columns": ["item"]}
+        model = lockstep.train(rows * 9, steps=1, **sides)
+        pandas = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)[::-1]
+        frames, cells = (table, pl.from_arrow(table), pandas), ["item", "tags", "seen"]
+        for users in frames:
+            for items in frames:
+                found = model.recommend(users[:1], items, exclude=users[:0], keep=cells[1:])
+                self.assertIs(type(found), type(users))
+                got, given = (pa.table(each).select(cells) for each in (found, items))
+                self.assertCountEqual(got.to_pylist(), table.select(cells).to_pylist())
+                if users is items:
+                    self.assertEqual(got.schema.types, given.schema.types)
+        with warnings.catch_warnings(action="error", category=pl.exceptions.PerformanceWarning):
+            self.assertEqual(len(model.recommend(table, frames[1].lazy(), top=2)), 10)
+
     def test_the_same_rows_give_the_digest_and_predictions_of_the_command(self):
         rows = rich_rows()
         self.write_records("rows.csv", [row | {"tags": "|".join(row["tags"])} for row in rows])
