@@ -8,7 +8,10 @@ from harness import ROOT, Case, main, read_csv
 
 VERSIONS = sorted((ROOT / "tests/fixtures").glob("format-*"))
 MODELS = sorted(job.parent for version in VERSIONS for job in version.rglob("job.yaml"))
-GRAPHS = [ROOT / "tests/fixtures/format-3" / name for name in ("custom", "shapes")]
+EXPORTS = [
+    ROOT / "tests/fixtures/format-3" / name
+    for name in ("custom", "shapes", "dcn", "dlrm", "two-tower", "item-tower")
+]
 
 
 class Fixtures(Case):
@@ -28,12 +31,14 @@ class Fixtures(Case):
                     self.assertEqual(ours["prediction"], theirs["prediction"])
                     self.assertAlmostEqual(float(ours["logit"]), float(theirs["logit"]), 5)
 
-    def test_a_stored_graph_computes_what_it_did(self):
-        for folder in GRAPHS:
+    def test_stored_graphs_and_canned_models_compute_what_they_did(self):
+        for folder in EXPORTS:
             got = self.predict([folder / "export.safetensors", folder / "rows.csv"], "--logits")
             wanted = read_csv((folder / "predictions.csv").read_text())
             for ours, theirs in zip(got, wanted, strict=True):
-                self.assertEqual(ours.pop("prediction"), theirs.pop("prediction"))
+                self.assertEqual(list(ours), list(theirs))
+                if "probability" in "".join(theirs):
+                    self.assertEqual(ours.pop("prediction"), theirs.pop("prediction"))
                 for name, value in theirs.items():
                     self.assertAlmostEqual(float(ours[name]), float(value), 5)
 
