@@ -7,7 +7,9 @@ static ls_status check_retrieval(const ls_job *job, ls_error *err)
     if (!ls_has_sides(&job->data))
         return ls_refuse(err, "the task retrieval needs --user-columns and --item-columns");
     if (job->data.query)
-        return ls_refuse(err, "--query needs a --label; without one, all the items are ranked");
+        return ls_refuse(err,
+                         "two towers with no --label rank all the items for each row, so leave "
+                         "out --query; or train with a --label to rank the rows of each query");
     if (job->run.importance)
         return ls_refuse(err,
                          "--importance needs a --label, as a match's loss depends on other rows");

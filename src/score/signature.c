@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "model/quantiles.h"
+#include "model/towers.h"
 #include "score/model.h"
 
 enum { MOST_VALUES_SHOWN = 100 };
@@ -120,7 +121,7 @@ ls_status ls_model_signature(const ls_model *model, ls_report **out, ls_error *e
     LS_TRY(ls_model_require_model_fn(model, err));
     const ls_spec *spec = &model->spec;
     ls_network network = {0};
-    ls_status status = spec->custom.build || spec->graph
+    ls_status status = spec->custom.build || spec->graph || ls_is_lone_tower(spec)
                            ? ls_network_build(spec, LS_PREDICT, NULL, &network, err)
                            : LS_OK;
     if (status == LS_OK) status = ls_report_give(describe_model(spec, &network), out, err);

@@ -5,6 +5,7 @@ import random
 HEADER = ["user", "age", "item", "tags", "price", "w", "liked", "stars"]
 SIDES = "--user-columns user,age --item-columns item,tags,price"
 SMALL = f"{SIDES} --list-separator | --embedding-dim 5 --hidden-units 7 --vector-dim 19"
+BRIEF = f"matches.csv {SMALL} --batch-size 50 --steps 7 --threads 1"
 
 
 def describe_item(item):

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import clicks
+import matches
 from harness import SANITIZE, main
 from plugin import DEVICES, GPUS, PLUGIN, PluginCase, device, if_it_fits, shim
 from sharding import BIG, JOBS, TABLES
@@ -40,6 +41,14 @@ class Accelerator(PluginCase):
             self.train(f"cpu{i}", *job)
             self.train(f"m{i}", *job, TPU, splits[i])
             self.assert_close(self.logits(f"m{i}", data=data), self.logits(f"cpu{i}", data=data))
+
+    def test_two_towers(self):
+        matches.write_matches(self)
+        job = f"{matches.BRIEF} --weight w --eval matches.csv --optimizer sgd"
+        cpu, plugin = self.train("cpu", job), self.train("plugin", job, TPU)
+        self.assertAlmostEqual(cpu["eval"]["loss"], plugin["eval"]["loss"], 4)
+        logits = [self.logits(model, data="matches.csv") for model in ("cpu", "plugin")]
+        self.assert_close(*logits, 1e-4)
 
     def test_click_models(self):
         clicks.write_clicks(self)

@@ -1,5 +1,6 @@
 """--query, its metrics, and the pairwise and listwise losses."""
 
+import json
 import random
 
 import numpy as np
@@ -169,6 +170,14 @@ class Losses(ClusterCase):
             self.train("parts", job, "--steps 31 --threads 3 --replicas 2 --memory 1M")
             found = self.report("launch --workers 2 -- train", job, "--model-dir parts --steps 50")
             self.assertEqual(found["weights_digest"], wanted)
+
+    def test_an_evaluator_task_gives_the_metrics_of_evaluate(self):
+        self.write("in.csv", make_rows(), HEADER)
+        job = f"train in.csv {NET} --loss pairwise --steps 9 --eval in.csv --model-dir m --json"
+        tasks = [self.task(task, job) for task in self.cluster(chief=1, evaluator=1)]
+        report, _ = map(self.finish, tasks)
+        self.assertGreater(json.loads(report)["eval"]["ranked_queries"], 0)
+        self.assertEqual(json.loads(report)["eval"], self.report("evaluate m in.csv"))
 
     def test_predictions_keep_their_meaning(self):
         self.write("in.csv", make_rows(4, users=100), HEADER)

@@ -6,12 +6,10 @@ from collections import Counter, defaultdict
 
 import pypi
 from harness import main, read_csv
-from matches import HEADER, SIDES, SMALL, describe_item, make_matches, write_matches
-from plugin import PluginCase
+from matches import BRIEF, HEADER, SIDES, SMALL, describe_item, make_matches, write_matches
+from serving import PREDICT, ServingCase, as_objects, single
 
 from cluster import ClusterCase
-
-BRIEF = f"matches.csv {SMALL} --batch-size 50 --steps 7 --threads 1"
 
 RUN_ONNX = """
     import numpy as np, onnxruntime
@@ -123,9 +121,25 @@ class Training(TowerCase):
         self.write("fresh.csv", [[35, 30], [36, 30]], HEADER[:2])
         self.assertNotEqual(*self.vectors("more fresh.csv --tower user"))
 
-    def test_a_split_by_time_is_followed_by_a_refit(self):
-        job = "matches.csv --user-columns age --item-columns price --time stars --patience 1"
-        self.assertIn("refit", self.train("m", job, "--threads 1"))
+    def test_a_refit_follows_a_split_by_time_or_one_of_many_matches(self):
+        job = (
+            "matches.csv --user-columns age --item-columns price --epochs 1 --threads 1 --overwrite"
+        )
+        for options, rows in [
+            ("--validation 0.2", len(self.rows)),
+            ("--validation 0.04", None),
+            ("--validation 0.04 --time stars", len(self.rows)),
+            ("--validation 0.2 --label liked", None),
+        ]:
+            report = self.train("m", job, options)
+            self.assertEqual(report.get("refit", {}).get("examples"), rows, options)
+
+    def test_a_query_that_a_tower_takes_is_an_input_under_any_name(self):
+        self.write("searches.csv", self.rows, ["query", *HEADER[1:]])
+        job = "searches.csv --user-columns query --item-columns item --label liked --query query"
+        self.train("m", job, "--loss listwise --steps 3 --threads 1")
+        self.write("two.csv", [[1], [2]], ["query"])
+        self.assertNotEqual(*self.vectors("m two.csv --tower user"))
 
     def test_refusals(self):
         for options, says in [
@@ -137,6 +151,7 @@ class Training(TowerCase):
             (f"{SIDES} --model dnn", "no effect"),
             (f"{SIDES} --folds 3", "no --folds"),
             (f"{SIDES} --importance", "needs a --label"),
+            (f"{SIDES} --query user", "leave out --query"),
             (f"{SIDES} --batch-size 9000", "8192"),
             ("--task retrieval", "needs --user-columns"),
         ]:
@@ -189,6 +204,19 @@ class Towers(TowerCase):
             self.assertLess(math.dist(values, wanted[name]), 1e-4, name)
 
 
+class Serving(ServingCase):
+    def test_a_tower_and_the_whole_model_give_what_predict_does(self):
+        rows = as_objects([row[:5] for row in write_matches(self)], HEADER)
+        self.train("m", BRIEF)
+        for tower, columns in (("--tower user", HEADER[:2]), ("", HEADER[:5])):
+            self.lockstep("export m --output model.safetensors", tower)
+            instances = [{name: row[name] for name in columns} for row in rows]
+            reply = self.serve("model.safetensors").ask(PREDICT, {"instances": instances})
+            wanted = self.predict("m matches.csv", tower)
+            for got, row in zip(reply["predictions"], wanted, strict=True):
+                self.assertEqual([*map(single, got["predictions"])], [*map(single, row.values())])
+
+
 class Recommending(TowerCase):
     def setUp(self):
         super().setUp()
@@ -238,16 +266,6 @@ class Recommending(TowerCase):
         self.refused("recommend", job, "--output items.csv", code=2, says=["an input"])
         self.refused("recommend", job, "--exclude users.csv", code=1, says=["'item'"])
         self.refused("recommend m users.csv", code=2, says=["--items"])
-
-
-class OnAPlugin(PluginCase):
-    def test_training_and_evaluating_agree_with_the_cpu(self):
-        write_matches(self)
-        job = f"{BRIEF} --weight w --eval matches.csv --optimizer sgd"
-        cpu, plugin = self.train("cpu", job), self.train("plugin", job, "--strategy tpu")
-        self.assertAlmostEqual(cpu["eval"]["loss"], plugin["eval"]["loss"], 4)
-        logits = [self.logits(model, data="matches.csv") for model in ("cpu", "plugin")]
-        self.assert_close(*logits, 1e-4)
 
 
 if __name__ == "__main__":

@@ -207,6 +207,7 @@ static const char *reason_to_ignore(const ls_schema *schema, const ls_field *fie
     const bool wanted = ls_is_listed(schema->options->categorical, column->name) ||
                         ls_is_listed(schema->options->numeric, column->name) ||
                         ls_is_listed(schema->options->text, column->name) ||
+                        ls_is_on_a_side(schema->options, column->name) ||
                         ls_declared_for(schema->options, column->name).type != LS_UNDECLARED;
     if (wanted) return NULL;
     if (ls_is_named(schema->options->query, column->name) && names_one_occasion(column->name))
