@@ -69,7 +69,7 @@ static void show_refit(progress *shown, const ls_report *event)
     progress_clear(shown);
     start_clock(shown, event);
     (void)fprintf(stderr,
-                  "Training again on all %s rows, so that the model learns from the latest\n",
+                  "Training again on all %s rows, so that the model learns from those held out\n",
                   grouped(ls_report_number(event, "rows")).text);
 }
 

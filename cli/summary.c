@@ -201,7 +201,7 @@ void print_summary(const arguments *args, const ls_report *report)
         print_standard_error(ls_report_get(report, "validation"));
     }
     if (ls_report_get(report, "refit"))
-        (void)printf("Then trained again on all the rows, the latest too, for %s steps\n",
+        (void)printf("Then trained again on all the rows, for %s steps\n",
                      grouped(ls_report_number(ls_report_get(report, "refit"), "steps")).text);
     print_retraining(ls_report_get(report, "retraining"));
     (void)fputs("Model: ", stdout);

@@ -150,9 +150,11 @@ static inline bool ls_asks_for_quantiles(const ls_job *job)
     return job->head.quantiles != NULL;
 }
 
-/* Whether it holds out the latest rows, which a second run on all of them then learns from. */
+/* Whether a second run on all the rows follows: those held out are the latest, or are a good part
+ * of what is known of each user's taste. */
 static inline bool ls_will_refit(const ls_job *job)
 {
+    if (job->validation.share >= 0.05 && ls_is_named(job->head.task, "retrieval")) return true;
     return job->validation.share > 0 && ls_json_text(job->validation.holdout, "time");
 }
 

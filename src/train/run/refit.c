@@ -1,4 +1,4 @@
-/* Trains again on all the rows, after a run that held out the latest. */
+/* Trains again on all the rows, after a run that held out some that matter. */
 #include <fcntl.h>
 #include <math.h>
 #include <unistd.h>
