@@ -117,20 +117,54 @@ class Elastic(ElasticCase):
         self.stop(chief)
         self.assertEqual(group_sizes(chief), [2, 1])
 
-    def test_a_second_process_takes_a_workers_place(self):
-        chief, first = self.training("--min-workers 2", count=2)
+    def worker_that_reads(self):
+        """The job waits for it, and spends no CPU, until the pipe is closed."""
+        chief, lost = self.training("--min-workers 2 --timeout 1000", count=2)
+        lost.kill()
+        os.mkfifo(self.dir / "pipe.csv")
+        worker = self.task(self.tasks[1], self.command.replace("in.csv", "pipe.csv"))
         self.jobs["worker"][0] = f"127.0.0.1:{free_ports(1)[0]}"
+        pipe = (self.dir / "pipe.csv").open("wb")
+        self.addCleanup(pipe.close)
+        pipe.write((self.dir / "in.csv").read_bytes())
+        return chief, worker, pipe
+
+    def test_a_second_job_on_the_same_port_leaves_the_first_its_workers(self):
+        chief, worker, pipe = self.worker_that_reads()
+        says = "whose place is taken"
+        self.finish(self.task(self.tasks[1], self.command, "--seed 7"), code=1, says=[says])
+        pipe.close()
+        self.wait_until(lambda: "has joined" in chief.log(), chief)
+        self.stop(chief)
+        self.finish(worker, code=128 + signal.SIGTERM)
+        self.assertIn(says, chief.log())
+
+    def test_a_second_process_takes_the_place_of_one_that_is_silent(self):
+        chief, frozen, pipe = self.worker_that_reads()
+        frozen.send_signal(signal.SIGSTOP)
         self.task(self.tasks[1], self.command)
-        self.finish(first, code=1, says=["takes its place"])
+        self.wait_until(lambda: "has joined" in chief.log(), chief)
+        frozen.send_signal(signal.SIGCONT)
+        pipe.close()
+        self.finish(frozen, code=1, says=["took its place"])
         self.await_steps(chief)
         self.stop(chief)
         self.assert_unbroken()
+
+    def test_a_pipe_is_refused_before_any_training(self):
+        os.mkfifo(self.dir / "pipe.csv")
+        for data in ["pipe.csv", "in.csv --eval pipe.csv", "in.csv --validation -"]:
+            chief, worker = self.cluster(chief=1, worker=1)
+            command = f"train {data} {self.job} --model-dir m --min-workers 1"
+            for process in [self.task(chief, command), self.task(worker, command)]:
+                self.finish(process, code=2, says=["--min-workers", "put them in a file"])
 
     def test_a_mistake_at_the_start_ends_the_job(self):
         chief, worker = self.cluster(chief=1, worker=1)
         command = f"{self.endless} --min-workers 1"
         for process in [self.task(chief, command), self.task(worker, command, "--seed 7")]:
             self.finish(process, code=1, says=["--seed is 7"])
+            self.assertNotIn("warning", process.log())
 
     def test_a_worker_lost_while_it_reads(self):
         os.mkfifo(self.dir / "pipe.csv")

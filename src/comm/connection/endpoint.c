@@ -129,6 +129,18 @@ static double beat_of(const ls_connection *conn)
     return fmax(fmin(timeout / 8, 1), 1e-3);
 }
 
+ls_pulse ls_connection_pulse_since(ls_connection *conn, double time)
+{
+    /* A beat can come a whole one late, and the count of the silence can lag by as much. */
+    enum { BEATS_TO_SILENCE = 3, BEATS_TO_PROOF = 5 };
+    ls_endpoint_lock(conn->endpoint);
+    const double beat = beat_of(conn);
+    const bool silent = conn->ending || conn->unheard > BEATS_TO_SILENCE * beat;
+    ls_endpoint_unlock(conn->endpoint);
+    if (silent) return LS_PULSE_STOPPED;
+    return ls_now() > time + BEATS_TO_PROOF * beat ? LS_PULSE_BEATS : LS_PULSE_UNKNOWN;
+}
+
 static void check_pulse(ls_connection *conn)
 {
     const double timeout = conn->endpoint->timeout;

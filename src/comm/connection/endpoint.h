@@ -122,6 +122,12 @@ ls_tls *ls_endpoint_accept_stream(ls_endpoint *endpoint, const char *service, do
 /* connection.c */
 ls_connection_ending ls_connection_ending_of(ls_connection *conn);
 
+typedef enum ls_pulse { LS_PULSE_UNKNOWN, LS_PULSE_BEATS, LS_PULSE_STOPPED } ls_pulse;
+
+/* endpoint.c: whether the peer has lived on past that time. It is known within 5 s of it, and
+ * sooner than the timeout would tell. */
+ls_pulse ls_connection_pulse_since(ls_connection *conn, double time);
+
 /* endpoint.c */
 void ls_endpoint_lock(ls_endpoint *endpoint);
 void ls_endpoint_unlock(ls_endpoint *endpoint);

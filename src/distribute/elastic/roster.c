@@ -23,6 +23,8 @@ typedef struct seat {
     bool called;    /* to the last group */
     bool announced; /* the user knows it to be at work */
     double rest, rests_until;
+    ls_connection *rival; /* a later process with the same name, or NULL */
+    double rival_since;
 } seat;
 
 struct ls_roster {
@@ -31,6 +33,7 @@ struct ls_roster {
     json_t *briefing;
     bool published;
     bool has_begun;   /* a group has been formed */
+    bool has_ended;   /* so those who leave or fail are no news */
     bool is_fruitful; /* the last has run a loop */
     bool is_whole;    /* it has lost no worker's connection */
     size_t fruitless; /* groups in a row that were whole, and failed before that */
@@ -64,7 +67,10 @@ ls_status ls_roster_create(ls_elastic_task task, ls_roster **out, ls_error *err)
 
 static void emit(const ls_roster *roster, json_t *event)
 {
-    roster->task.emit(roster->task.context, event);
+    if (roster->has_ended)
+        json_decref(event);
+    else
+        roster->task.emit(roster->task.context, event);
 }
 
 static void warn(const ls_roster *roster, const ls_error *warning)
@@ -104,27 +110,47 @@ static void vacate(ls_roster *roster, seat *taken, const ls_error *why)
 {
     announce_absence(roster, taken, *why);
     roster->is_whole &= !taken->called;
-    *taken = (seat){.member = taken->member, .rest = taken->rest};
+    *taken = (seat){.member = taken->member, .rest = taken->rest, .conn = taken->rival};
 }
 
-/* The newer of two with one name wins, as the older is probably cut off and has been replaced. */
+static void refuse_rival(ls_roster *roster, seat *taken)
+{
+    if (!taken->rival) return;
+    ls_error why;
+    ls_error_set(&why, LS_CONFLICT,
+                 "a second process came as {peer:%s}, whose place is taken; give each task an "
+                 "index of its own, and each job a port",
+                 taken->member->name);
+    warn(roster, &why);
+    turn_away(taken->rival, &why);
+    taken->rival = NULL;
+}
+
+/* A rival replaces a worker that is cut off. Beside one that lives it is a mistake, such as a
+ * second job that was given this chief's port, and must do this job no harm. */
+static void judge_rival(ls_roster *roster, seat *taken)
+{
+    const ls_pulse pulse = ls_connection_pulse_since(taken->conn, taken->rival_since);
+    if (pulse == LS_PULSE_BEATS) refuse_rival(roster, taken);
+    if (pulse != LS_PULSE_STOPPED) return;
+    ls_error why;
+    ls_error_set(&why, LS_CONFLICT, "{peer:%s} fell silent, and another process took its place",
+                 taken->member->name);
+    turn_away(taken->conn, &why);
+    vacate(roster, taken, &why);
+}
+
 static void give_seat(ls_roster *roster, ls_connection *conn)
 {
     const char *name = ls_connection_peer(conn);
-    ls_error why;
     FOR_EACH_SEAT (each, roster) {
         if (strcmp(each->member->name, name) != 0) continue;
-        if (each->conn) {
-            ls_error_set(&why, LS_CONFLICT,
-                         "another process has come as {peer:%s}, and takes its place; check that "
-                         "no two tasks have one index",
-                         name);
-            turn_away(each->conn, &why);
-            vacate(roster, each, &why);
-        }
-        each->conn = conn;
+        refuse_rival(roster, each);
+        *(each->conn ? &each->rival : &each->conn) = conn;
+        each->rival_since = ls_now();
         return;
     }
+    ls_error why;
     ls_error_set(&why, LS_CONFLICT,
                  "{peer:%s} is no worker in the cluster of {peer:%s}; give every task the same "
                  "cluster, and an index of its own",
@@ -185,6 +211,7 @@ static void attend(ls_roster *roster)
     hear_all(roster);
     accept_all(roster);
     FOR_EACH_SEAT (each, roster) {
+        if (each->rival) judge_rival(roster, each);
         if (!each->waits || !roster->published || each->held_run == roster->run) continue;
         each->waits = each->called = false;
         answer(each->conn, NULL, word_for(roster, each));
@@ -194,13 +221,12 @@ static void attend(ls_roster *roster)
 void ls_roster_close(ls_roster *roster, json_t *report, const ls_error *why)
 {
     if (!roster) return;
-    FOR_EACH_SEAT (each, roster) {
-        each->announced = false; /* those who leave a job that has ended are no news */
-    }
+    roster->has_ended = true;
     hear_all(roster);
     accept_all(roster);
     FOR_EACH_SEAT (each, roster) {
         if (each->conn) answer(each->conn, why, json_pack("{sO}", "report", report));
+        refuse_rival(roster, each);
     }
     const double deadline = ls_now() + LS_PARTING_SECONDS;
     FOR_EACH_SEAT (each, roster) {

@@ -4,7 +4,9 @@
  * unwinds to here with its rows and its weights. The next group catches up with the chief, and
  * proceeds as a run does that resumes. */
 #include <inttypes.h>
+#include <sys/stat.h>
 
+#include "data/load/data.h"
 #include "graph/describe.h"
 #include "train/run/run.h"
 
@@ -92,10 +94,36 @@ static json_t *brief(const ls_run *run, const ls_data *validation)
     return ls_json_put(briefing, "state", list_facts_of_state(run));
 }
 
+static ls_status refuse_pipes(const ls_buffer *list, ls_error *err)
+{
+    const char *const *paths = list->data;
+    for (size_t i = 0; i < list->size / sizeof *paths; i++) {
+        struct stat facts;
+        const bool is_input = strcmp(paths[i], "-") == 0;
+        if (is_input || (stat(paths[i], &facts) == 0 && S_ISFIFO(facts.st_mode)))
+            return ls_refuse(err,
+                             "under --min-workers the rows may be read again, which {file:%s} does "
+                             "not allow; put them in a file",
+                             is_input ? "standard input" : paths[i]);
+    }
+    return LS_OK;
+}
+
+/* Or a refit would fail, or wait for ever, when the training is done. */
+static ls_status check_rereadable(const ls_data *data, ls_error *err)
+{
+    if (!data) return LS_OK;
+    LS_TRY(refuse_pipes(&data->paths, err));
+    return refuse_pipes(&data->label_paths, err);
+}
+
 /* Sharded tables need a checkpoint to go back to from the first step on. */
 static ls_status open_together(ls_run *run, const ls_data *data, const ls_data *validation,
                                ls_error *err)
 {
+    LS_TRY(check_rereadable(data, err));
+    LS_TRY(check_rereadable(validation, err));
+    LS_TRY(check_rereadable(run->estimator->eval_data, err));
     LS_TRY(ls_run_start(run, data, validation, err));
     run->groups.first_step = run->progress.step;
     if (!ls_run_must_go_back(run) || run->saved.step != LS_NEVER) return LS_OK;
