@@ -8,9 +8,10 @@ import socket
 import subprocess
 import sys
 import termios
+import time
 from pathlib import Path
 
-from harness import main, make_rows
+from harness import DEADLINE, main, make_rows
 
 from cluster import BRIEF, ClusterCase
 
@@ -182,6 +183,20 @@ class Faults(ClusterCase):
         for process in started:
             self.finish(process, code=128 + signal.SIGTERM)
         self.assert_equals_one_process()
+
+    def test_a_listener_that_never_ends_its_handshake_holds_no_task_past_the_timeout(self):
+        # A record full of HelloRequest messages, of which a TLS client skips any number.
+        record = b"\x16\x03\x03\x40\x00" + bytes(0x4000)
+        task = self.cluster(chief=1, worker=1)[1]
+        host, port = self.jobs["chief"][0].split(":")
+        with socket.create_server((host, int(port))) as server:
+            worker = self.task(task, self.endless, "--timeout 0.5")
+            server.settimeout(DEADLINE)
+            with server.accept()[0] as line, self.assertRaises(ConnectionError):
+                deadline = time.monotonic() + DEADLINE
+                while time.monotonic() < deadline:
+                    line.sendall(record * 64)
+        self.finish(worker, code=1, says=["did not answer"])
 
 
 if __name__ == "__main__":

@@ -96,7 +96,11 @@ static bool explain(attempt *call, ls_tls_state state)
 static bool hear_more(attempt *call)
 {
     const ls_tls_state state = ls_tls_state_of(call->tls);
-    return state > LS_TLS_READY ? explain(call, state) : await(call, POLLIN, call->deadline);
+    if (state > LS_TLS_READY) return explain(call, state);
+    /* A peer that never stops sending would leave the wait no occasion to look. */
+    if (is_called_off(call)) return false;
+    if (ls_now() >= call->deadline) return give_cause(call, ETIMEDOUT);
+    return await(call, POLLIN, call->deadline);
 }
 
 static ls_status judge(const attempt *call, ls_error *err)
