@@ -24,6 +24,9 @@ LS_API ls_status ls_graph_check(const ls_graph *graph, ls_error *err);
 /* 0 for NULL. */
 LS_API size_t ls_tensor_columns(const ls_tensor *tensor);
 
+/* Its fixed count of rows, or 0 if it has the batch's or is NULL. */
+LS_API size_t ls_tensor_rows(const ls_tensor *tensor);
+
 /* The count of a row's axes, and the size of one. Both are 0 where there is no such thing. */
 enum { LS_MOST_AXES = 3 };
 LS_API size_t ls_tensor_rank(const ls_tensor *tensor);

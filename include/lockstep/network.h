@@ -21,9 +21,6 @@ LS_API bool ls_network_is_training(const ls_network *network);
 /* The rows of a full global batch in training, for ls_graph_batch_products. */
 LS_API size_t ls_network_batch_size(const ls_network *network);
 
-/* A tensor's fixed count of rows, or 0 if it has the batch's or is NULL. */
-LS_API size_t ls_tensor_rows(const ls_tensor *tensor);
-
 /* A feature column as numbers, by its name or by the data column that it reads. A category comes
  * embedded, in a table that is made in the scope of the first call. */
 LS_API ls_tensor *ls_network_feature(ls_network *network, const char *name);

@@ -20,6 +20,11 @@ size_t ls_tensor_columns(const ls_tensor *tensor)
     return tensor ? tensor->columns : 0;
 }
 
+size_t ls_tensor_rows(const ls_tensor *tensor)
+{
+    return tensor && tensor->rows != LS_BATCH ? tensor->rows : 0;
+}
+
 size_t ls_tensor_rank(const ls_tensor *tensor)
 {
     return tensor ? 1U + (tensor->width > 0) + (tensor->height > 0) : 0;

@@ -20,11 +20,6 @@ size_t ls_network_batch_size(const ls_network *network)
     return network ? network->spec->job->run.batch_size : 0;
 }
 
-size_t ls_tensor_rows(const ls_tensor *tensor)
-{
-    return tensor && tensor->rows != LS_BATCH ? tensor->rows : 0;
-}
-
 static bool is_sound(const ls_network *network)
 {
     return network && ls_graph_check(network->graph, NULL) == LS_OK;

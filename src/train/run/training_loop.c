@@ -186,12 +186,10 @@ static bool is_time_to_save(const ls_run *run)
 }
 
 /* The steps before a failure of the input or of a peer are sound, and are kept. */
-static ls_status run_loop(ls_run *run, ls_error *err)
+/* Keeps the steps that were finished before a failure. */
+static ls_status save_if_failed(ls_run *run, ls_status status, ls_error *err)
 {
-    const ls_status status = take_steps(run, err);
     if (ls_run_can_regroup(run, status)) return status;
-    if (status == LS_OK && ls_progress_own_steps(&run->progress) == 0)
-        return ls_fail(err, LS_BAD_DATA, "the input_fn gave no rows");
     if (status != LS_OK && !run->steps.weights_dirty && is_at_rest(run) &&
         ls_progress_own_steps(&run->progress) > 0)
         (void)ls_run_save(run, NULL);
@@ -199,6 +197,14 @@ static ls_status run_loop(ls_run *run, ls_error *err)
         ls_run_is_chief(run))
         ls_error_append(err, "; step %" PRIu64 " is saved", run->saved.step);
     return status;
+}
+
+static ls_status run_loop(ls_run *run, ls_error *err)
+{
+    const ls_status status = take_steps(run, err);
+    if (status == LS_OK && ls_progress_own_steps(&run->progress) == 0)
+        return ls_fail(err, LS_BAD_DATA, "the input_fn gave no rows");
+    return save_if_failed(run, status, err);
 }
 
 /* The chief's clock sets the length of the next loop, unless the user fixed it. */
@@ -303,7 +309,7 @@ static ls_status end_group(ls_run *run, ls_error *err)
 static ls_status take_turn(ls_run *run, ls_error *err)
 {
     ls_requests asked;
-    LS_TRY(hear_requests(run, &asked, err));
+    LS_TRY(save_if_failed(run, hear_requests(run, &asked, err), err));
     if (asked.stop || asked.save || asked.finish || is_time_to_save(run)) {
         LS_TRY(come_to_rest(run, err));
         if (ls_run_is_finished(run)) return LS_OK;
