@@ -29,7 +29,9 @@ static double cost_of(const ls_plan *plan, const ls_instruction *instruction, co
             return (double)ls_round_up(tensor->operands[0]->columns, LS_PANEL) * batch *
                    COST_OF_A_TERM;
         if (instruction->rows == LS_BATCH) break;
-        return values / (double)instruction->rows * batch * COST_OF_A_TERM;
+        const ls_tensor *scatter = ls_sums_table(instruction) ? tensor : tensor->operands[0];
+        return values / (double)instruction->rows * batch * (double)ls_ids_per_row(scatter) *
+               COST_OF_A_TERM;
     case LS_GATHERING:
     case LS_OTHER_OPS: break;
     }
