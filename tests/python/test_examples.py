@@ -58,7 +58,7 @@ class Transformer(support.Case):
         if not RATINGS.exists():
             self.skipTest(f"{RATINGS} is absent; set LOCKSTEP_TEST_DATA")
         program = (sys.executable, "-B", str(harness.ROOT / "examples/transformer.py"))
-        length = "" if FULL else "steps=100 batch_size=64"
+        length = "" if FULL else "steps=300 batch_size=64"
         scores = figures(self.lockstep([RATINGS], length, program=program))
         self.assertGreater(
             float(scores["hit rate"]), (3 if FULL else 1) * float(scores["by popularity"])
