@@ -19,7 +19,7 @@
 /* How many means describe this label, or 0 if it has no such summary. */
 size_t ls_label_mean_count(const ls_head *head);
 
-/* Refuses any given columns of label means, for a new run that has no folds to fill them in. */
+/* Refuses any given columns of label means, for a new run that cannot fill them in. */
 ls_status ls_refuse_label_means(const ls_features *features, ls_error *err);
 
 /* One feature's. Each row of either has the feature's `dimension`. */

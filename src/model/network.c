@@ -51,7 +51,7 @@ static void add_feeds(ls_network *network, const ls_examples *examples)
     if (heads->query_feed > 0) *feed = ls_graph_input(graph, heads->feed_widths[heads->query_feed]);
     const ls_spec *spec = network->spec;
     const bool in_folds = graph->training ? ls_cross_validates(spec->job) : spec->takes_fold_rows;
-    if (in_folds || (graph->training && ls_updates_label_means(spec)))
+    if (in_folds || (graph->training && ls_feeds_label_means(spec)))
         add_fold_feeds(network, in_folds);
     graph->feeds_closed = true;
 }

@@ -1,6 +1,7 @@
 #include "model/spec.h"
 
 #include "data/fit/fit.h"
+#include "data/fit/fit_label_means.h"
 #include "data/fit/histories.h"
 #include "data/fit/old_columns.h"
 #include "data/fit/summary.h"
@@ -91,7 +92,8 @@ ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const ls_folds *folds, c
     if (status == LS_OK) status = ls_class_weights_fit(schema, spec->job, &spec->heads, err);
     if (status == LS_OK) status = fit_features(spec, schema, folds, warm, err);
     if (status == LS_OK) status = ls_features_check_folds(&spec->features, err);
-    if (status == LS_OK && !folds && !ls_keeps_label_means(spec))
+    spec->means_by_time &= ls_has_label_means(&spec->features) && !ls_keeps_label_means(spec);
+    if (status == LS_OK && !folds && !spec->means_by_time && !ls_keeps_label_means(spec))
         status = ls_refuse_label_means(&spec->features, err);
     for (size_t i = 0; status == LS_OK && i < spec->heads.count; i++) {
         const char *label = spec->heads.list[i].label;

@@ -22,6 +22,7 @@ typedef struct ls_spec {
     /* In a run that keeps an old model's ids: the report on its `vocabularies`, and whether any
      * `label_means` are "kept" as they were, "added" to or "renewed". Otherwise NULL. */
     json_t *retraining;
+    bool means_by_time;   /* this run fits label means anew, with no folds */
     bool unscaled;        /* in a copy whose logits are to give the factor of model/calibration.h */
     size_t only_fold;     /* from 1, in a copy that scores by one fold's network */
     bool takes_fold_rows; /* of model/fold_rows.h, in such a copy */
@@ -29,7 +30,8 @@ typedef struct ls_spec {
 
 /* Both fill the features and the heads of a spec that has its job: from the training rows, or from
  * a checkpoint's description. With no schema, the job must say everything. `warm` describes a model
- * to start from, or is NULL; and so may the folds be. */
+ * to start from, or is NULL; and so may the folds be. Fitting clears `means_by_time` if there are
+ * none to fit. */
 ls_status ls_spec_fit(ls_spec *spec, ls_schema *schema, const ls_folds *folds, const json_t *warm,
                       ls_error *err);
 ls_status ls_spec_parse(ls_spec *spec, const json_t *description, ls_error *err);
@@ -48,6 +50,12 @@ static inline bool ls_keeps_label_means(const ls_spec *spec)
 static inline bool ls_updates_label_means(const ls_spec *spec)
 {
     return ls_keeps_label_means(spec) && !ls_json_text_is(spec->retraining, "label_means", "kept");
+}
+
+/* Whether its training rows bring label means of their own, folds or not. */
+static inline bool ls_feeds_label_means(const ls_spec *spec)
+{
+    return spec->means_by_time || ls_updates_label_means(spec);
 }
 
 /* The part of a stored model's description that ls_spec_parse and ls_job_resolve read. */

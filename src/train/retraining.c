@@ -53,13 +53,17 @@ static const json_t *old_columns(const ls_job_inputs *inputs)
     return json_object_get(inputs->warm ? inputs->warm : inputs->stored, "columns");
 }
 
-/* Only a model that has had folds has label means. */
+bool ls_starts_from_means_by_time(const ls_job_inputs *inputs)
+{
+    return ls_lists_means_by_time(old_columns(inputs));
+}
+
 ls_status ls_judge_novelty(const ls_job_inputs *inputs, ls_run_rows rows, ls_novelty *out,
                            ls_error *err)
 {
     const json_t *old = old_columns(inputs);
-    const bool matters =
-        json_object_get(old, "networks") && rows.chunks->rows <= LS_MOST_ROWS_IN_FOLDS;
+    const bool matters = (json_object_get(old, "networks") || ls_lists_label_means(old)) &&
+                         rows.chunks->rows <= LS_MOST_ROWS_IN_FOLDS;
     return ls_judge_rows(rows, matters ? json_object_get(old, record_key) : NULL, out, err);
 }
 
@@ -98,11 +102,10 @@ static json_t *plan_of(const ls_spec *spec)
 ls_status ls_deal_for_label_means(const ls_spec *spec, const ls_chunks *chunks, ls_folds *parts,
                                   ls_error *err)
 {
-    enum { BLOCKS = 5 };
     const ls_holdout_options how = {
         .data = &spec->job->data, .seed = spec->job->run.seed, .plan = plan_of(spec)};
     const ls_status status =
-        how.plan ? ls_folds_deal(chunks, &how, BLOCKS, parts, err) : ls_fail_memory(err);
+        how.plan ? ls_parts_deal(chunks, &how, parts, err) : ls_fail_memory(err);
     json_decref(how.plan);
     if (status != LS_BAD_DATA) return status;
     /* Rows too few to deal are all one part, and train on the earlier counts alone. */

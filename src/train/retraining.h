@@ -11,6 +11,9 @@
 ls_status ls_grow_continued(ls_spec *spec, const ls_chunks *chunks, const ls_split *split,
                             ls_features *earlier, ls_error *err);
 
+/* Whether the run starts from a model whose label means were fitted by time. */
+bool ls_starts_from_means_by_time(const ls_job_inputs *inputs);
+
 /* For a run that begins: whether the old model has had these rows, where that decides the folds or
  * the label means. */
 ls_status ls_judge_novelty(const ls_job_inputs *inputs, ls_run_rows rows, ls_novelty *out,

@@ -44,12 +44,34 @@ static double share_to_plan_for(const ls_job *job, double share)
     return ls_cross_validates(job) ? 1 / (double)job->validation.folds : share;
 }
 
+/* Label means by time go on by time, which takes a plan even if no rows are held out. */
+static bool plans_only_for_means(const ls_rows_request *request, const ls_holdout_options *how)
+{
+    return how->share == 0 && !how->plan && ls_starts_from_means_by_time(request->inputs);
+}
+
+static ls_status plan_holdout(const ls_rows_request *request, const ls_holdout_view *view,
+                              ls_holdout_options how, scan *found, ls_error *err)
+{
+    const bool only_plan = plans_only_for_means(request, &how);
+    if (only_plan) how.share = 0.1;
+    const ls_status status = ls_holdout_plan(view, &how, &found->split, &found->facts.holdout, err);
+    if (!only_plan) return status;
+    ls_split_release(&found->split);
+    return status == LS_BAD_DATA ? LS_OK : status;
+}
+
+static json_t *plan_of(const ls_job *job, const scan *found)
+{
+    return found->facts.holdout ? found->facts.holdout : job->validation.holdout;
+}
+
 /* In place of the hold-out. Folds that nobody asked for give way to it if the rows are too few. */
 static ls_status deal_folds(const ls_job *job, size_t count, scan *found, ls_error *err)
 {
     if (count < 2) return LS_OK;
     ls_holdout_options how = holdout_of(job, 0);
-    if (found->facts.holdout) how.plan = found->facts.holdout;
+    how.plan = plan_of(job, found);
     const ls_status status = ls_folds_deal(&found->schema.chunks, &how, count, &found->folds, err);
     if (status == LS_OK) {
         ls_split_release(&found->split);
@@ -69,8 +91,7 @@ static ls_status choose_folds(const ls_rows_request *request, const ls_spec *spe
     const ls_job *job = spec->job;
     LS_TRY(ls_judge_novelty(request->inputs, run_rows_of(job, found), &found->novelty, err));
     if (job->validation.folds > 0) return deal_folds(job, job->validation.folds, found, err);
-    const json_t *plan = found->facts.holdout ? found->facts.holdout : job->validation.holdout;
-    if (spec->custom.build || has_arrays || ls_json_text(plan, "time")) return LS_OK;
+    if (spec->custom.build || has_arrays || ls_json_text(plan_of(job, found), "time")) return LS_OK;
     const ls_folded_table table = {.rows = found->schema.chunks.rows,
                                    .columns = columns,
                                    .comes_again = found->novelty == LS_COUNTED_ROWS};
@@ -88,6 +109,28 @@ static ls_status choose_folds_for_schema(const ls_rows_request *request, const l
         columns += ls_is_input(field);
     }
     return choose_folds(request, spec, columns, has_arrays, found, err);
+}
+
+/* Rows that are validated by time have no folds, but can have label means. The network could not
+ * learn to use those if the times were few, or if most rows had the same. */
+static ls_status choose_means_by_time(const ls_rows_request *request, ls_spec *spec, scan *found,
+                                      ls_error *err)
+{
+    const ls_job *job = spec->job;
+    const ls_chunks *chunks = &found->schema.chunks;
+    ls_holdout_options how = holdout_of(job, 0);
+    how.plan = plan_of(job, found);
+    if (!ls_json_text(how.plan, "time") || job->validation.folds > 0 || job->data.compat ||
+        ls_has_sides(&job->data) ||
+        (request->inputs->warm && !ls_starts_from_means_by_time(request->inputs)))
+        return LS_OK;
+    ls_folds parts;
+    const ls_status status = ls_parts_deal(chunks, &how, &parts, err);
+    spec->means_by_time = status == LS_OK;
+    for (size_t part = 0; part < ls_part_count(&parts); part++)
+        spec->means_by_time &= 2 * parts.part_rows[part] <= chunks->rows;
+    ls_folds_release(&parts);
+    return status == LS_BAD_DATA ? LS_OK : status;
 }
 
 static ls_status resolve(const ls_rows_request *request, ls_data_facts facts,
@@ -147,10 +190,12 @@ static ls_status fit(const ls_rows_request *request, scan *found, ls_training_ro
                                   .label = ls_schema_field(schema, label)};
     const ls_holdout_options how = holdout_of(
         spec->job, share_to_plan_for(spec->job, ls_job_held_share(spec->job, schema->chunks.rows)));
-    LS_TRY(ls_holdout_plan(&view, &how, &found->split, &facts->holdout, err));
+    LS_TRY(plan_holdout(request, &view, how, found, err));
     LS_TRY(choose_folds_for_schema(request, spec, found, err));
-    schema->wants_label_means =
-        facts->folds > 0 && !spec->custom.build && ls_may_add_label_means(schema);
+    if (!spec->custom.build && ls_may_add_label_means(schema)) {
+        LS_TRY(choose_means_by_time(request, spec, found, err));
+        schema->wants_label_means = facts->folds > 0 || spec->means_by_time;
+    }
     LS_TRY(ls_schema_infer(schema, &found->split, err));
     LS_TRY(ls_spec_fit(spec, schema, facts->folds > 0 ? &found->folds : NULL, request->inputs->warm,
                        err));
@@ -206,8 +251,8 @@ static ls_field *list_fields(const ls_spec *spec, ls_arena *arena)
 }
 
 /* A continued model keeps its columns, but the hold-out and the weights' unit go with the rows. */
-static ls_status plan_for_new_rows(ls_spec *spec, const ls_holdout_options *how, scan *found,
-                                   ls_error *err)
+static ls_status plan_for_new_rows(const ls_rows_request *request, ls_spec *spec,
+                                   const ls_holdout_options *how, scan *found, ls_error *err)
 {
     const ls_chunks *chunks = &found->schema.chunks;
     json_t *heads = json_incref(spec->heads.description);
@@ -215,7 +260,7 @@ static ls_status plan_for_new_rows(ls_spec *spec, const ls_holdout_options *how,
     ls_heads_release(&spec->heads);
     if (status == LS_OK) status = ls_heads_parse(heads, &spec->heads, err);
     json_decref(heads);
-    if (status != LS_OK || how->share == 0) return status;
+    if (status != LS_OK || (how->share == 0 && !plans_only_for_means(request, how))) return status;
 
     ls_sample sample;
     status = ls_take_sample(chunks, how->data, ls_spec_filter(spec), NULL, &sample, err);
@@ -227,12 +272,13 @@ static ls_status plan_for_new_rows(ls_spec *spec, const ls_holdout_options *how,
             status = ls_find_date_order(chunks, fields[i].name, &fields[i].date_order, err);
     if (status == LS_OK)
         status =
-            ls_holdout_plan(&(ls_holdout_view){.chunks = chunks,
-                                               .sample = &sample.table,
-                                               .fields = fields,
-                                               .count = count,
-                                               .label = fields[count].name ? &fields[count] : NULL},
-                            how, &found->split, &found->facts.holdout, err);
+            plan_holdout(request,
+                         &(ls_holdout_view){.chunks = chunks,
+                                            .sample = &sample.table,
+                                            .fields = fields,
+                                            .count = count,
+                                            .label = fields[count].name ? &fields[count] : NULL},
+                         *how, found, err);
     ls_table_release(&sample.table);
     return status;
 }
@@ -255,13 +301,14 @@ static ls_status reload(const ls_rows_request *request, scan *found, ls_training
             spec->features.fold_count, spec->features.fold_count == 1 ? "" : "s", folds);
     const ls_holdout_options how = holdout_of(job, share_to_plan_for(job, job->validation.share));
     if (!before) {
-        LS_TRY(plan_for_new_rows(spec, &how, found, err));
+        LS_TRY(plan_for_new_rows(request, spec, &how, found, err));
         LS_TRY(choose_folds(request, spec, ls_dictionary_size(&spec->features.keys), false, found,
                             err));
         if (!ls_job_grows_vocabularies(job)) return LS_OK;
         return ls_grow_continued(spec, chunks, &found->split, &rows->earlier, err);
     }
     spec->retraining = json_incref(json_object_get(before, "retraining"));
+    spec->means_by_time = json_is_true(json_object_get(before, "means_by_time"));
     const ls_status drawn = ls_cross_validates(job)
                                 ? deal_folds(job, folds, found, err)
                                 : ls_holdout_draw(chunks, &how, &found->split, err);
@@ -311,7 +358,7 @@ static ls_status encode(scan *found, ls_training_rows *rows, ls_error *err)
                                    &rows->folds, err);
     }
     ls_recipe recipe = ls_spec_recipe(spec);
-    if (ls_updates_label_means(spec)) {
+    if (ls_feeds_label_means(spec)) {
         LS_TRY(ls_deal_for_label_means(spec, chunks, &found->parts, err));
         LS_TRY(
             ls_mean_rows_open(spec, &found->parts, chunks->rows, &found->split, &rows->means, err));
@@ -334,6 +381,8 @@ static ls_status note_retraining(const ls_rows_request *request, const scan *fou
     if (spec->retraining)
         rows->fingerprints =
             ls_json_put(rows->fingerprints, "retraining", json_incref(spec->retraining));
+    if (spec->means_by_time)
+        rows->fingerprints = ls_json_put(rows->fingerprints, "means_by_time", json_true());
     if (rows->holds_out_learnt_rows)
         rows->fingerprints = ls_json_put(rows->fingerprints, learnt_key, json_true());
     return rows->fingerprints ? LS_OK : ls_fail_memory(err);

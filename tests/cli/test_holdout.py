@@ -207,6 +207,8 @@ class Time(ClusterCase):
     def test_the_kept_model_is_that_of_all_rows_for_the_best_length(self):
         job = f"{JOB} --weight-decay 0.1"
         report = self.train("m", "in.csv --patience 2", job)
+        plan = json.loads((self.dir / "m/job.json").read_text())["holdout"]
+        job += f" --holdout {json.dumps(plan, separators=(',', ':'))}"
         plain = self.train("plain", "in.csv --epochs", round(report["refit"]["epochs"]), job)
         self.assertEqual(report["weights_digest"], plain["weights_digest"])
 
@@ -230,6 +232,8 @@ class Time(ClusterCase):
             "piped", self.job.replace("in.csv", "-"), stdin=(self.dir / "in.csv").read_bytes()
         )
         self.assertEqual(piped["weights_digest"], wanted)
+        refit = self.train("refit", "in.csv --config m/refit/job.json")
+        self.assertEqual(refit["weights_digest"], wanted)
         self.train("longer", self.job, "--epochs 1")
         self.assertEqual(self.train("longer", self.job)["weights_digest"], wanted)
         self.assertEqual(self.digest("longer"), wanted)
@@ -276,6 +280,63 @@ class Time(ClusterCase):
     def test_a_time_must_be_a_date_or_a_number(self):
         self.refused("train --time shop", self.job, code=1, says=["line 2", "--time"])
         self.refused("train --time y", self.job, code=2, says=["--label and --time"])
+
+
+class MeansByTime(ClusterCase):
+    """The tests of `Time` cover resuming and placements, as its shops get label means."""
+
+    NET = "--label y --hidden-units 16 --batch-size 32 --threads 1"
+
+    def visits(self, name, hours, shop_at, x_by_shop=False, level=1):
+        draw, rows = random.Random(name), []
+        for hour in hours:
+            own = random.Random(shop := shop_at(hour))
+            effect, x = level * own.gauss(0, 1), (own if x_by_shop else draw).gauss(0, 1)
+            y = effect + x + draw.gauss(0, 0.2)
+            rows.append([1_600_000_000 + 3600 * hour, f"s{shop}", round(x, 3), round(y, 3)])
+        return self.write(name, rows, ["ts", "shop", "x", "y"])
+
+    def has_means(self, model):
+        return "label_means" in [each["type"] for each in self.report("inspect", model)["columns"]]
+
+    def test_they_help_and_leak_nothing(self):
+        for level in (1, 0):
+            data = self.visits("in.csv", range(2000), lambda hour: hour * hour % 997, level=level)
+            new = self.visits("new.csv", range(2000, 2500), lambda i: i * i % 997, level=level)
+            job = f"{data} {self.NET} --eval {new} --validation 0.1 --epochs 4 --overwrite"
+            means, plain = self.train("m", job), self.train("plain", job, "--folds 1")
+            self.assertEqual([self.has_means("m"), self.has_means("plain")], [True, False])
+            self.assertLess(means["eval"]["rmse"], (0.95 if level else 1.1) * plain["eval"]["rmse"])
+            self.assertAlmostEqual(means["validation"]["rmse"], means["eval"]["rmse"], delta=0.1)
+
+    def test_ids_that_never_come_back_do_not_displace_other_columns(self):
+        """Means from random parts would tell nearly all of the label, and nothing of new rows."""
+        old, more, new = (
+            self.visits(f"{n}.csv", range(2000 * n, 2000 * n + 2000), lambda i: i // 10, True, 0.3)
+            for n in range(3)
+        )
+        job = f"{self.NET} --time ts --ignore ts --eval {new} --epochs 8"
+        self.assertLess(self.train("m", old, job, "--validation 0.1")["eval"]["rmse"], 0.6)
+        self.assertTrue(self.has_means("m"))
+        for start in ("--continue-from", "--warm-start"):
+            report = self.train("later", more, job, start, "m --overwrite")
+            self.assertEqual(report["retraining"]["label_means"], "added")
+            at_random = self.train("later", more, job, start, "m --overwrite --holdout {}")
+            self.assertLess(report["eval"]["rmse"], 0.95 * at_random["eval"]["rmse"])
+            self.train("resumed", more, job, start, "m --overwrite --epochs 1")
+            resumed = self.train("resumed", more, job, start, "m")
+            self.assertEqual(resumed["weights_digest"], report["weights_digest"])
+        again = self.train("again", old, "--continue-from m --steps 1")
+        self.assertEqual(again["retraining"]["label_means"], "renewed")
+        self.train("anew", more, self.NET, "--warm-start m --max-vocabulary 0 --steps 1 --time ts")
+        self.assertTrue(self.has_means("anew"))
+
+    def test_too_few_times_give_none(self):
+        for days in ([i // 100 for i in range(400)], [0] * 300 + list(range(100))):
+            rows = [[day, f"s{i % 80}", i % 80 / 7] for i, day in enumerate(days)]
+            self.write("in.csv", rows, ["day", "shop", "y"])
+            self.train("m", "in.csv --time day --validation 0.2 --steps 1 --overwrite", self.NET)
+            self.assertFalse(self.has_means("m"))
 
 
 if __name__ == "__main__":

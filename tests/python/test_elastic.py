@@ -116,6 +116,12 @@ class Moments(ElasticCase):
     def test_a_newcomer_to_a_refit(self):
         self.replace(REFITTED, {"refit": True, "step": 2})
 
+    def test_a_newcomer_to_a_refit_with_label_means(self):
+        rows = [[*row[:4], f"shop{i % 100}", row[5]] for i, row in enumerate(make_rows(1000))]
+        self.write("in.csv", rows)
+        self.replace(REFITTED, {"refit": True, "step": 2})
+        self.assertIn("label_means", self.lockstep("inspect m --json").stdout)
+
     def test_a_newcomer_to_label_means_that_go_on_from_another_model(self):
         """Its rows' inputs then depend on the chief's weights."""
         rows = [[*row[:4], f"shop{i % 100}", row[5]] for i, row in enumerate(make_rows(1000))]

@@ -452,7 +452,6 @@ static ls_status fit_each_fold(fitter *fit, ls_error *err)
         status = fit_inputs(fit, err);
     }
     schema->training = all;
-    if (status == LS_OK) fit->columns = ls_add_label_means(fit->columns, schema, fit->label_means);
     return status;
 }
 
@@ -464,6 +463,8 @@ static ls_status fit_all(fitter *fit, json_t **out, ls_error *err)
     if (schema->given.count == 0) LS_TRY(ls_profile_histories(schema, fit->kept_ids, err));
     LS_TRY(deal_inputs(fit, err));
     LS_TRY((fit->folds ? fit_each_fold : fit_inputs)(fit, err));
+    if (schema->given.count == 0)
+        fit->columns = ls_add_label_means(fit->columns, schema, fit->label_means);
     if (!fit->columns) return ls_fail_memory(err);
     *out = schema->given.count > 0 ? json_incref(schema->given.description)
                                    : describe_towers(fit->columns, fit->options);

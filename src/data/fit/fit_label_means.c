@@ -168,3 +168,16 @@ bool ls_has_label_means(const ls_features *features)
         if (features->list[i].type == LS_LABEL_MEANS_COLUMN) return true;
     return false;
 }
+
+bool ls_lists_label_means(const json_t *description)
+{
+    const json_t *deep = json_object_get(description, ls_tower_settings[LS_DEEP]);
+    for (size_t i = 0; i < json_array_size(deep); i++)
+        if (ls_json_text_is(json_array_get(deep, i), "type", "label_means")) return true;
+    return false;
+}
+
+bool ls_lists_means_by_time(const json_t *description)
+{
+    return ls_lists_label_means(description) && !json_object_get(description, "networks");
+}

@@ -17,6 +17,7 @@ typedef struct dealing {
     ls_row_groups groups;
     ls_candidates candidates;
     dealt_group *dealt;
+    bool interleaves; /* the parts of each block of time */
 } dealing;
 
 /* Each group goes to the block with the fewest rows of its class, and then with the fewest of all.
@@ -48,7 +49,8 @@ static void deal_by_time(dealing *in)
         const size_t least = (blocks - ls_min(left, blocks)) * LS_PARTS_OF_A_BLOCK,
                      most = (part / LS_PARTS_OF_A_BLOCK + 2) * LS_PARTS_OF_A_BLOCK - 1;
         part = ls_max(ls_min(before * parts / in->candidates.rows, most), ls_max(least, part));
-        in->dealt[left - 1] = (dealt_group){group->id, part};
+        const size_t in_turn = part - part % LS_PARTS_OF_A_BLOCK + left % LS_PARTS_OF_A_BLOCK;
+        in->dealt[left - 1] = (dealt_group){group->id, in->interleaves ? in_turn : part};
         before += group->rows;
     }
 }
@@ -115,20 +117,33 @@ static ls_status deal(dealing *in, const ls_chunks *chunks, const ls_holdout_opt
     return has_empty_block(folds) ? refuse_too_few(in, chunks, err) : LS_OK;
 }
 
-ls_status ls_folds_deal(const ls_chunks *chunks, const ls_holdout_options *how, size_t count,
-                        ls_folds *folds, ls_error *err)
+static ls_status deal_and_release(dealing in, const ls_chunks *chunks,
+                                  const ls_holdout_options *how, ls_error *err)
 {
-    *folds = (ls_folds){.count = count};
     if (chunks->rows > LS_MOST_ROWS_IN_FOLDS)
         return ls_refuse(err, "--folds takes at most %d rows, and there are %zu; leave it out",
                          LS_MOST_ROWS_IN_FOLDS, chunks->rows);
-    dealing in = {.folds = folds};
     const ls_status status = deal(&in, chunks, how, err);
     ls_examples_release(&in.keys);
     ls_buffer_release(&in.groups.list);
     free(in.candidates.list);
     free(in.dealt);
     return status;
+}
+
+ls_status ls_folds_deal(const ls_chunks *chunks, const ls_holdout_options *how, size_t count,
+                        ls_folds *folds, ls_error *err)
+{
+    *folds = (ls_folds){.count = count};
+    return deal_and_release((dealing){.folds = folds}, chunks, how, err);
+}
+
+ls_status ls_parts_deal(const ls_chunks *chunks, const ls_holdout_options *how, ls_folds *parts,
+                        ls_error *err)
+{
+    enum { BLOCKS = 5 }; /* and one more by time */
+    *parts = (ls_folds){.count = BLOCKS};
+    return deal_and_release((dealing){.folds = parts, .interleaves = true}, chunks, how, err);
 }
 
 void ls_folds_release(ls_folds *folds)

@@ -27,6 +27,14 @@ typedef struct ls_folds {
 /* The share is not read. Too few groups give LS_BAD_DATA. Release the folds after a failure too. */
 ls_status ls_folds_deal(const ls_chunks *chunks, const ls_holdout_options *how, size_t count,
                         ls_folds *folds, ls_error *err);
+
+/* The same, for label means without folds. By time, the groups of a block go to its parts in turn.
+ * A row's means come from the parts before its own, so a quarter of the rows then know only earlier
+ * blocks, and the others some rows of their own time too. The network thus meets a short-lived id,
+ * such as a session's, both as new and as known. */
+ls_status ls_parts_deal(const ls_chunks *chunks, const ls_holdout_options *how, ls_folds *parts,
+                        ls_error *err);
+
 void ls_folds_release(ls_folds *folds);
 
 static inline size_t ls_part_count(const ls_folds *folds)

@@ -2,6 +2,7 @@
  * canned model's row, or else from a rule here, or else from the setting's row. */
 #include "data/columns/sides.h"
 #include "data/columns/targets.h"
+#include "data/fit/fit_label_means.h"
 #include "data/schema/schema.h"
 #include "job/resolve/builder.h"
 
@@ -94,20 +95,12 @@ RULE(model, model_name, "dnn, or the one that given feature columns or --user-co
     return (ls_choice){.value = json_string(model->name), .origin = LS_FROM_RULE};
 }
 
-static bool has_label_means(const json_t *model)
-{
-    const json_t *deep =
-        json_object_get(json_object_get(model, "columns"), LS_SETTING(data.columns[LS_DEEP])->name);
-    for (size_t i = 0; i < json_array_size(deep); i++)
-        if (ls_json_text_is(json_array_get(deep, i), "type", "label_means")) return true;
-    return false;
-}
-
-/* A later run has no folds, unless a warm start's network relies on label means, which only folds
- * give; or unless the rows come again, and only their old folds have a network that lacks each. */
+/* A later run has no folds, unless a warm start's network relies on label means within them; or
+ * unless the rows come again, and only their old folds have a network that lacks each. */
 static size_t folds_to_start_from(const ls_job_inputs *inputs, bool rows_come_again)
 {
-    if (!rows_come_again && !has_label_means(inputs->warm)) return 0;
+    if (!rows_come_again && !ls_lists_label_means(json_object_get(inputs->warm, "columns")))
+        return 0;
     const json_t *columns =
         json_object_get(inputs->warm ? inputs->warm : inputs->stored, "columns");
     return ls_min((size_t)json_integer_value(json_object_get(columns, "networks")), LS_MOST_FOLDS);

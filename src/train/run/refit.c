@@ -3,6 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "data/fit/fit_label_means.h"
 #include "job/resolve/resolve.h"
 #include "train/job_json.h"
 #include "train/run/run.h"
@@ -86,6 +87,9 @@ static ls_status choose_imposed(const ls_run *run, const json_t *report, const c
     for (size_t i = 0; i < (sizes ? LS_COUNT(sized) : 1); i++)
         if (ls_job_origin(job, sized[i]) != LS_FROM_DEFAULT)
             *out = impose(*out, sized[i], json_incref(ls_job_value(job, sized[i])));
+    /* It holds nothing out, but deals the rows for their label means by the same plan. */
+    if (ls_lists_means_by_time(run->state.spec.features.description))
+        *out = impose(*out, LS_SETTING(validation.holdout), json_incref(job->validation.holdout));
     *out = impose(*out, LS_SETTING(validation.share), json_real(0));
     *out = impose_length(run, best_length(run, report), *out);
     const bool resumes =
