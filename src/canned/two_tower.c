@@ -9,9 +9,18 @@ static ls_tensor *dense_in(ls_graph *graph, const char *scope, ls_tensor *x, siz
     return x;
 }
 
+typedef ls_tensor *dropout_fn(ls_graph *graph, ls_tensor *x, float rate);
+
+/* Dropout that keeps or drops all of a row's numbers together. */
+static ls_tensor *whole_dropout(ls_graph *graph, ls_tensor *x, float rate)
+{
+    ls_tensor *first = ls_graph_slice(graph, x, 0, 1), *ones = ls_graph_equal(graph, first, first);
+    return ls_graph_multiply(graph, x, ls_graph_dropout(graph, ones, rate));
+}
+
 /* An id is soon learnt by heart, so dropout takes the embeddings too. It would only blur a number.
  */
-static void embed(ls_network *network, const ls_model_options *options)
+static void drop_embeddings(ls_network *network, dropout_fn *drop, double rate)
 {
     ls_graph *graph = ls_network_graph(network);
     ls_graph_enter(graph, "embeddings");
@@ -19,21 +28,27 @@ static void embed(ls_network *network, const ls_model_options *options)
         if (!ls_network_feature_is_embedding(network, i)) continue;
         const char *name = ls_network_feature_name(network, i);
         ls_tensor *rows = ls_network_feature(network, name);
-        ls_network_set_feature(network, name,
-                               ls_graph_dropout(graph, rows, (float)options->dropout));
+        ls_network_set_feature(network, name, drop(graph, rows, (float)rate));
     }
     ls_graph_leave(graph);
 }
 
-/* The linear part alone would factorise the matrix of matches, and hidden layers add to it. NULL
- * for a side that the model lacks. */
-static ls_tensor *tower(ls_network *network, const ls_model_options *options, ls_side side)
+/* NULL for a side that the model lacks. */
+static ls_tensor *inputs_of(ls_network *network, ls_side side)
 {
-    if (!ls_network_has_side(network, side)) return NULL;
+    return ls_network_has_side(network, side) ? ls_network_side_features(network, side) : NULL;
+}
+
+/* The linear part alone would factorise the matrix of matches, and hidden layers add to it. NULL
+ * with no inputs. */
+static ls_tensor *tower(ls_network *network, const ls_model_options *options, ls_side side,
+                        ls_tensor *inputs)
+{
+    if (!inputs) return NULL;
     const char *scope = side == LS_USER_SIDE ? LS_USER_SCOPE : LS_ITEM_SCOPE;
     ls_graph *graph = ls_network_graph(network);
     ls_graph_enter(graph, "%s", scope);
-    ls_tensor *x = ls_scaled_inputs(graph, options, ls_network_side_features(network, side));
+    ls_tensor *x = ls_scaled_inputs(graph, options, inputs);
     ls_tensor *vector = dense_in(graph, "linear", x, options->vector_dim);
     const size_t layers = ls_report_count(options->hidden_units);
     for (size_t i = 0; i < layers; i++) {
@@ -60,9 +75,15 @@ static ls_tensor *several_logits(ls_graph *graph, ls_tensor *user, ls_tensor *it
 ls_status ls_build_two_tower(void *context, ls_network *network, ls_error *err)
 {
     ls_graph *graph = ls_network_graph(network);
-    embed(network, context);
-    ls_tensor *user = tower(network, context, LS_USER_SIDE);
-    ls_tensor *item = tower(network, context, LS_ITEM_SIDE);
+    const ls_model_options *options = context;
+    drop_embeddings(network, ls_graph_dropout, options->dropout);
+    ls_tensor *item_inputs = inputs_of(network, LS_ITEM_SIDE);
+    /* If no user is rare, an unknown one's embedding stays near 0. Rows without their user teach
+     * the tower what that means. The item's inputs are already taken, and so are spared. */
+    if (ls_network_is_training(network) && options->dropout > 0)
+        drop_embeddings(network, whole_dropout, options->dropout / 5);
+    ls_tensor *user = tower(network, options, LS_USER_SIDE, inputs_of(network, LS_USER_SIDE));
+    ls_tensor *item = tower(network, options, LS_ITEM_SIDE, item_inputs);
     const size_t count = ls_network_logit_count(network);
     if (!user || !item)
         ls_network_set_logits(network, user ? user : item);

@@ -59,6 +59,16 @@ class Training(TowerCase):
         self.assertLess(min(found["new"]), 3)
         self.assertLess(max(found["new"]), 24, "rare items share a slot, but not their counts")
 
+    def test_a_new_user_gets_each_items_share_though_no_user_was_rare(self):
+        taken = [0, 1, 1, 2, 2, 2, 3, 3, 3, 3]
+        self.write("loyal.csv", list(enumerate(taken)) * 100, ["user", "item"])
+        job = "loyal.csv --user-columns user --item-columns item --hidden-units 8 --vector-dim 8"
+        self.train("m", job, "--batch-size 64 --steps 1000 --threads 1")
+        self.write("new.csv", [["new", item] for item in range(4)], ["user", "item"])
+        odds = [math.exp(score) for (score,) in self.vectors("m new.csv")]
+        for item, own in enumerate(odds):
+            self.assertAlmostEqual(own / sum(odds), taken.count(item) / len(taken), delta=0.04)
+
     def test_the_metrics_rank_each_item_among_all(self):
         rows = make_matches(450, seed=2, items=3000)
         self.write("wide.csv", rows, HEADER)
