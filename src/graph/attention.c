@@ -7,10 +7,10 @@
 static ls_tensor *split_heads(ls_graph *graph, ls_tensor *x, size_t heads)
 {
     if (!x) return NULL;
-    const size_t positions = ls_width(x), width = x->columns / heads;
-    if (heads == 1) return ls_graph_reshape_to(graph, x, 0, positions, width);
-    if (positions == 1) return ls_graph_reshape_to(graph, x, heads, 1, width);
-    return ls_graph_transpose(graph, ls_graph_reshape_to(graph, x, positions, heads, width), 0, 1);
+    const size_t length = ls_width(x), share = x->columns / heads;
+    if (heads == 1) return ls_graph_reshape_to(graph, x, 0, length, share);
+    if (length == 1) return ls_graph_reshape_to(graph, x, heads, 1, share);
+    return ls_graph_transpose(graph, ls_graph_reshape_to(graph, x, length, heads, share), 0, 1);
 }
 
 static bool accept(ls_graph *graph, const ls_tensor *queries, const ls_tensor *keys,

@@ -33,7 +33,7 @@ static bool slide(ls_graph *graph, const char *name, const ls_tensor *x, size_t 
     else if (padding == LS_PADDING_VALID && (size[0] > ls_height(x) || size[1] > x->width))
         (void)ls_graph_refuse(graph, "%s: a window of %zu by %zu does not fit in %s", name, size[0],
                               size[1], ls_shape_of(x).text);
-    if (ls_graph_check(graph, NULL) != LS_OK) return false;
+    if (stride == 0 || ls_graph_check(graph, NULL) != LS_OK) return false;
     const span down = span_of(ls_height(x), size[0], stride, padding),
                across = span_of(x->width, size[1], stride, padding);
     *op = (ls_tensor){.height = rank == 3 ? down.count : 0,

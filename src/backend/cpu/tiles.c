@@ -11,7 +11,7 @@ static double cost_of(const ls_plan *plan, const ls_instruction *instruction, co
 {
     const ls_tensor *tensor = instruction->tensor;
     const size_t columns = tile->group->columns == 0 ? instruction->columns : tile->columns.count;
-    const size_t positions = tensor ? ls_positions(tensor) : 1;
+    const size_t positions = instruction->result ? ls_positions(instruction->result) : 1;
     const double values =
         (double)(tile->rows.count * positions) * (double)ls_round_up(columns, LS_PANEL);
     const double batch = (double)plan->program.most_rows;

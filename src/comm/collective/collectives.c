@@ -198,11 +198,11 @@ static value_text spell(const json_t *value)
     return spelled;
 }
 
-static const char *first_difference(json_t *some, const json_t *others)
+static const char *first_difference(json_t *a, const json_t *b)
 {
-    for (void *each = json_object_iter(some); each; each = json_object_iter_next(some, each))
+    for (void *each = json_object_iter(a); each; each = json_object_iter_next(a, each))
         if (!json_equal(json_object_iter_value(each),
-                        json_object_get(others, json_object_iter_key(each))))
+                        json_object_get(b, json_object_iter_key(each))))
             return json_object_iter_key(each);
     return NULL;
 }

@@ -9,17 +9,22 @@ static ls_status refuse_both(const char *column, const char *option, const char 
                      other);
 }
 
+/* A role that neither a label nor a weight can have, or NULL. */
+static const char *other_role(const ls_data_options *options, const ls_field *field)
+{
+    if (field->is_group) return "group";
+    if (ls_is_named(options->time, field->name)) return "time";
+    if (ls_is_named(options->query, field->name)) return "query";
+    return ls_is_listed(options->text, field->name) ? "text" : NULL;
+}
+
 ls_status ls_check_roles(const ls_schema *schema, const ls_field *field, ls_error *err)
 {
     const char *name = field->name;
     const bool used = ls_features_use(&schema->given, name) != NULL;
     const bool categorical = ls_is_listed(schema->options->categorical, name);
     const char *taken = field->target ? "label" : field->is_weight ? "weight" : NULL;
-    const char *other = field->is_group                             ? "group"
-                        : ls_is_named(schema->options->time, name)  ? "time"
-                        : ls_is_named(schema->options->query, name) ? "query"
-                        : ls_is_listed(schema->options->text, name) ? "text"
-                                                                    : NULL;
+    const char *other = other_role(schema->options, field);
     const bool ignored = ls_is_listed(schema->options->ignore, name);
     if (used && ignored)
         return ls_refuse(

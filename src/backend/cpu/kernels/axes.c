@@ -4,13 +4,11 @@
 
 static size_t common_multiple(size_t a, size_t b)
 {
-    size_t divisor = a;
-    for (size_t rest = b; rest > 0;) {
-        const size_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
-    }
-    return a / divisor * b;
+    const size_t larger = ls_max(a, b), smaller = ls_min(a, b);
+    size_t multiple = larger;
+    while (multiple % smaller != 0)
+        multiple += larger;
+    return multiple;
 }
 
 /* The two shapes line up again after a period of values, so each run of it is moved for all. */
@@ -64,7 +62,7 @@ void LS_FOR_ISA(ls_transpose)(ls_images out, ls_view x, size_t count)
                          ls_view_from(x, i * out.columns, 0), out.columns, out.width);
 }
 
-void LS_FOR_ISA(ls_triangle)(ls_view triangles, ls_images squares, size_t count, bool back)
+void LS_FOR_ISA(ls_triangle)(ls_view triangles, ls_images squares, size_t rows, bool back)
 {
     const size_t step = squares.width * LS_PANEL;
     for (size_t line = 1, column = 0; line < squares.width; line++) {
@@ -73,9 +71,9 @@ void LS_FOR_ISA(ls_triangle)(ls_view triangles, ls_images squares, size_t count,
             float *triangle = ls_view_at(triangles, 0, column),
                   *square = ls_view_at(squares.view, line, done);
             if (back)
-                move_runs(square, step, triangle, LS_PANEL, run, count);
+                move_runs(square, step, triangle, LS_PANEL, run, rows);
             else
-                move_runs(triangle, LS_PANEL, square, step, run, count);
+                move_runs(triangle, LS_PANEL, square, step, run, rows);
         }
     }
 }

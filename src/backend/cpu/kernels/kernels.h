@@ -155,7 +155,7 @@ typedef struct ls_normals {
     X(void, swap_positions, (ls_images out, ls_view x, size_t count))                              \
     X(void, transpose, (ls_images out, ls_view x, size_t count))                                   \
     /* From the squares to the triangles, or back. */                                              \
-    X(void, triangle, (ls_view triangles, ls_images squares, size_t count, bool back))             \
+    X(void, triangle, (ls_view triangles, ls_images squares, size_t rows, bool back))              \
     /* Copies the input to the patches; and adds them to the input. */                             \
     X(void, gather_patches, (const ls_windows *job, ls_patches patches))                           \
     X(void, add_patches, (const ls_windows *job, ls_patches patches))                              \

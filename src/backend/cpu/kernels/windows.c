@@ -43,7 +43,8 @@ LS_INLINE void move_tap(const ls_windows *job, const ls_patches *patches, const 
                  first = ls_max(start, patches->first_column),
                  end = ls_min(start + channels, patches->first_column + patches->block.columns);
     if (first >= end) return;
-    const size_t y = part->y * window.stride + down - window.top, step = window.stride * LS_PANEL;
+    const size_t y = part->y * window.stride + down - window.top,
+                 step = (size_t)window.stride * LS_PANEL;
     const ls_range real =
         y < job->input.height ? inside(job, part->x, across) : (ls_range){part->x.first, 0};
     const size_t before = real.first - part->x.first, after = before + real.count,
