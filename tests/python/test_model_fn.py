@@ -423,8 +423,8 @@ class Training(ClusterCase, support.Case):
         self.assertEqual(logged["metrics"]["loss"], self.report("evaluate m in.csv")["loss"])
 
     def test_an_accelerator_agrees(self):
-        if not os.environ.get("LOCKSTEP_PJRT_PLUGIN") or harness.SANITIZE:
-            self.skipTest("it needs a PJRT plugin, which 'make pjrt' installs, and no sanitizer")
+        if not os.environ.get("LOCKSTEP_PJRT_PLUGIN"):
+            self.skipTest("it needs a PJRT plugin, which 'make pjrt' installs")
         self.lockstep(program=self.script(model_dir="tpu", strategy="tpu"))
         got, wanted = (
             [row["logit"] for row in model.predict(records(200), logits=True)]
